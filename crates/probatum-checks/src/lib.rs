@@ -1,0 +1,1 @@
+//! Detects and runs a project's checks.

@@ -1,0 +1,1 @@
+//! Loads, layers, validates and trusts Probatum's config.

@@ -1,0 +1,99 @@
+//! What a call declares that it will do.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Effect {
+    Read(Place),
+    Write(Place),
+    Start {
+        command: Command,
+        cwd: Place,
+        network: bool,
+    },
+    /// Text for a running job, which may well take it as commands.
+    Feed(String),
+    /// Ends a job, or runs a check that the user declared.
+    Supervise,
+}
+
+/// The kind of an [`Effect`], as the record names it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EffectKind {
+    Read,
+    Write,
+    Process,
+    Network,
+}
+
+impl Effect {
+    pub fn kinds(&self) -> &'static [EffectKind] {
+        match self {
+            Self::Read(_) => &[EffectKind::Read],
+            Self::Write(_) => &[EffectKind::Write],
+            Self::Start { network: true, .. } => &[EffectKind::Process, EffectKind::Network],
+            Self::Start { .. } | Self::Feed(_) | Self::Supervise => &[EffectKind::Process],
+        }
+    }
+
+    pub fn mutates(&self) -> bool {
+        !matches!(self, Self::Read(_))
+    }
+}
+
+/// A path with every link resolved.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Place {
+    /// Relative to the project, and empty for its root.
+    Inside(PathBuf),
+    /// Absolute.
+    Outside(PathBuf),
+}
+
+impl Place {
+    pub fn path(&self) -> &Path {
+        let (Self::Inside(path) | Self::Outside(path)) = self;
+        path
+    }
+
+    pub fn join(&self, below: impl AsRef<Path>) -> Self {
+        let path = self.path().components().chain(below.as_ref().components()).collect();
+        match self {
+            Self::Inside(_) => Self::Inside(path),
+            Self::Outside(_) => Self::Outside(path),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.path();
+        if path.as_os_str().is_empty() { f.pad(".") } else { f.pad(&path.to_string_lossy()) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Command {
+    /// A script for bash.
+    Shell(String),
+    /// A program and its arguments.
+    Argv(Vec<String>),
+}
+
+impl fmt::Display for Command {
+    /// Writes the command as a person would type it.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shell(script) => f.pad(script),
+            Self::Argv(argv) => {
+                let words =
+                    shlex::Quoter::new().allow_nul(true).join(argv.iter().map(String::as_str));
+                f.pad(&words.map_err(|_| fmt::Error)?)
+            }
+        }
+    }
+}

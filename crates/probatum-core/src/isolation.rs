@@ -1,0 +1,71 @@
+//! What a sandbox was seen to enforce.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of probing the sandbox, as `doctor` and the record state it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Isolation {
+    pub backend: Backend,
+    pub protections: BTreeMap<Protection, Enforcement>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Backend {
+    Bubblewrap,
+    Landlock,
+    /// No backend passed its probe.
+    None,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "landlock",
+            Self::None => "none",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protection {
+    ConfinedWrites,
+    HiddenState,
+    NoNetwork,
+    NoHostSockets,
+    NoCapabilities,
+    NoHostProcesses,
+    ProtectedProjectFiles,
+    PrivateLoopback,
+}
+
+impl Protection {
+    /// The promise, in words for a person.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::ConfinedWrites => "writes stay in the project and the run's temporary directory",
+            Self::HiddenState => "the state directory and credential stores cannot be read",
+            Self::NoNetwork => "no network unless granted",
+            Self::NoHostSockets => "the host's Unix sockets cannot be reached",
+            Self::NoCapabilities => "no capabilities, even as root",
+            Self::NoHostProcesses => "other processes cannot be signalled or read",
+            Self::ProtectedProjectFiles => {
+                "git hooks, git config and probatum.yaml are read-only; denied files are hidden"
+            }
+            Self::PrivateLoopback => "a command can connect to its own loopback port",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Enforcement {
+    Enforced,
+    Partial,
+    Missing,
+}

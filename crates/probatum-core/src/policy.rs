@@ -1,0 +1,218 @@
+//! Decides whether a call's effects may happen.
+
+mod rule;
+mod shell;
+
+use std::path::{Component, Path, PathBuf};
+
+use rule::Match;
+pub use rule::{InvalidRule, Rule};
+use shell::{Redirect, Script};
+
+use crate::{Command, Effect, Mode, Network, Permissions, Place};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Decision {
+    Allow,
+    Ask,
+    Deny(Denial),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Denial {
+    #[error("the rule `{0}` denies it")]
+    Rule(String),
+    #[error("{0} is outside the project (permissions.workspaceOnly)")]
+    OutsideProject(Place),
+    #[error("{0} is protected: no tool may change git's own files or Probatum's config")]
+    Protected(Place),
+    #[error("{0} is private: it holds credentials or Probatum's own state")]
+    Private(Place),
+    #[error("the network is denied (permissions.network)")]
+    Network,
+}
+
+/// The user's permissions, applied to one project.
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub permissions: Permissions,
+    pub project: PathBuf,
+    /// Absolute paths that nothing may read or write.
+    pub private: Vec<PathBuf>,
+    /// Absolute paths that nothing may write.
+    pub protected: Vec<PathBuf>,
+}
+
+impl Policy {
+    /// The strictest decision over all of a call's effects.
+    pub fn decide(&self, tool: &str, effects: &[Effect]) -> Decision {
+        if let Some(rule) = self.permissions.deny.iter().find(|rule| rule.covers_tool(tool)) {
+            return denied_by(rule);
+        }
+        let by_name = self.permissions.allow.iter().any(|rule| rule.covers_tool(tool));
+        let decide = |effect: &Effect| match self.decide_effect(effect) {
+            Decision::Ask if by_name && !matches!(effect, Effect::Start { network: true, .. }) => {
+                Decision::Allow
+            }
+            decision => decision,
+        };
+        strictest(effects.iter().map(decide))
+    }
+
+    /// Whether a listing, a search or a diff may show this place.
+    pub fn may_read(&self, place: &Place) -> bool {
+        self.forbid(place, false).is_none()
+    }
+
+    /// Whether a deny rule keeps this place from being written.
+    pub fn denies_writing(&self, place: &Place) -> bool {
+        matches!(self.forbid(place, true), Some(Denial::Rule(_)))
+    }
+
+    pub fn has_denied_paths(&self) -> bool {
+        self.permissions.deny.iter().any(|rule| rule.is_about_reads() || rule.is_about_writes())
+    }
+
+    fn decide_effect(&self, effect: &Effect) -> Decision {
+        match effect {
+            Effect::Read(place) => {
+                self.forbid(place, false).map_or(Decision::Allow, Decision::Deny)
+            }
+            Effect::Write(place) => self.decide_write(place),
+            Effect::Start { command, cwd, network } => strictest([
+                self.decide_effect(&Effect::Read(cwd.clone())),
+                self.decide_command(command, cwd),
+                match (network, self.permissions.network) {
+                    (false, _) | (true, Network::Allow) => Decision::Allow,
+                    (true, Network::Ask) => Decision::Ask,
+                    (true, Network::Deny) => Decision::Deny(Denial::Network),
+                },
+            ]),
+            Effect::Feed(_) => allow_if(self.allows_every_command()),
+            Effect::Supervise => Decision::Allow,
+        }
+    }
+
+    fn decide_write(&self, place: &Place) -> Decision {
+        if let Some(denial) = self.forbid(place, true) {
+            return Decision::Deny(denial);
+        }
+        let needed = if matches!(place, Place::Inside(_)) { Mode::Assisted } else { Mode::Full };
+        let by_mode = self.permissions.mode == Mode::Full || self.permissions.mode == needed;
+        let by_rule = |rule: &Rule| {
+            rule.is_about_writes()
+                && self.covers(rule, place)
+                && (needed == Mode::Assisted || rule.is_absolute())
+        };
+        allow_if(by_mode || self.permissions.allow.iter().any(by_rule))
+    }
+
+    fn forbid(&self, place: &Place, writing: bool) -> Option<Denial> {
+        let absolute = self.project.join(place.path());
+        let under = |roots: &[PathBuf]| roots.iter().any(|root| absolute.starts_with(root));
+        // An edit shows and matches a file's text, so what cannot be read cannot be written either.
+        let applies = |rule: &&Rule| (writing || rule.is_about_reads()) && self.covers(rule, place);
+        if let Some(rule) = self.permissions.deny.iter().find(applies) {
+            Some(Denial::Rule(rule.to_string()))
+        } else if under(&self.private) {
+            Some(Denial::Private(place.clone()))
+        } else if matches!(place, Place::Outside(_)) && !self.permissions.outside_project {
+            Some(Denial::OutsideProject(place.clone()))
+        } else if writing
+            && (under(&self.protected)
+                || place.path().iter().any(|name| name.eq_ignore_ascii_case(".git")))
+        {
+            Some(Denial::Protected(place.clone()))
+        } else {
+            None
+        }
+    }
+
+    fn covers(&self, rule: &Rule, place: &Place) -> bool {
+        if rule.is_absolute() {
+            rule.covers_path(&self.project.join(place.path()))
+        } else {
+            rule.covers_path(place.path())
+        }
+    }
+
+    fn allows_every_command(&self) -> bool {
+        self.permissions.mode == Mode::Full
+            || self.permissions.allow.iter().any(Rule::covers_every_command)
+    }
+
+    fn decide_command(&self, command: &Command, cwd: &Place) -> Decision {
+        let Permissions { allow, deny, .. } = &self.permissions;
+        if deny.is_empty() && self.allows_every_command() {
+            return Decision::Allow;
+        }
+        let script = match command {
+            Command::Shell(source) => Script::parse(source),
+            Command::Argv(argv) => Script::of_argv(argv),
+        };
+        let stays_put = !script
+            .commands
+            .iter()
+            .flat_map(|words| words.first()?.literal())
+            .any(|name| ["cd", "pushd"].contains(&name));
+        let redirect_is_allowed = |redirect: &Redirect| {
+            stays_put
+                && redirect_effect(redirect, cwd)
+                    .is_some_and(|effect| self.decide_effect(&effect) == Decision::Allow)
+        };
+        let allowed = self.allows_every_command()
+            || !script.opaque
+                && !script.broken
+                && !script.commands.is_empty()
+                && script
+                    .commands
+                    .iter()
+                    .all(|words| allow.iter().any(|rule| rule.match_command(words) == Match::Yes))
+                && script.redirects.iter().all(redirect_is_allowed);
+        strictest([allow_if(allowed), self.apply_deny_rules(&script.with_indirect_commands(), cwd)])
+    }
+
+    /// A rule that matches denies. One that might match asks, in every mode.
+    fn apply_deny_rules(&self, script: &Script, cwd: &Place) -> Decision {
+        let by_command =
+            self.permissions.deny.iter().filter(|rule| rule.is_about_commands()).map(|rule| {
+                match script.commands.iter().map(|words| rule.match_command(words)).max() {
+                    _ if rule.covers_every_command() => denied_by(rule),
+                    Some(Match::Yes) => denied_by(rule),
+                    found => allow_if(found != Some(Match::Maybe) && !script.broken),
+                }
+            });
+        let by_redirect =
+            script.redirects.iter().filter_map(|redirect| redirect_effect(redirect, cwd)).map(
+                |effect| match self.decide_effect(&effect) {
+                    denied @ Decision::Deny(Denial::Rule(_)) => denied,
+                    _ => Decision::Allow,
+                },
+            );
+        strictest(by_command.chain(by_redirect))
+    }
+}
+
+/// The file that a redirect opens, where that is plain from its text.
+fn redirect_effect(redirect: &Redirect, cwd: &Place) -> Option<Effect> {
+    let path = Path::new(redirect.target.literal()?);
+    let below: Option<PathBuf> = path
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .map(|part| matches!(part, Component::Normal(_)).then_some(part))
+        .collect();
+    let place = cwd.join(below?);
+    Some(if redirect.writes { Effect::Write(place) } else { Effect::Read(place) })
+}
+
+fn strictest(decisions: impl IntoIterator<Item = Decision>) -> Decision {
+    decisions.into_iter().max().unwrap_or(Decision::Allow)
+}
+
+fn allow_if(allowed: bool) -> Decision {
+    if allowed { Decision::Allow } else { Decision::Ask }
+}
+
+fn denied_by(rule: &Rule) -> Decision {
+    Decision::Deny(Denial::Rule(rule.to_string()))
+}

@@ -1,0 +1,214 @@
+//! Allow and deny rules, such as `bash(cargo test *)` and `read(.env)`.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use super::shell::Word;
+use crate::id::serde_as_text;
+
+/// `tool`, or `tool(pattern)`.
+#[derive(Debug, Clone)]
+pub struct Rule {
+    text: String,
+    scope: Scope,
+}
+
+#[derive(Debug, Clone)]
+enum Scope {
+    Tool(&'static str),
+    Reads(Option<GlobMatcher>),
+    Writes(Option<GlobMatcher>),
+    Commands(Option<CommandPattern>),
+}
+
+#[derive(Debug, Clone)]
+struct CommandPattern {
+    words: Vec<GlobMatcher>,
+    /// The pattern ends in a lone `*`, which stands for any further words, or none.
+    open_ended: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidRule {
+    #[error("a rule is `tool` or `tool(pattern)`, such as `bash(cargo test *)` or `read(.env)`")]
+    Shape,
+    #[error("`{0}` is not a tool; most rules name `bash`, `read` or `edit`")]
+    UnknownTool(String),
+    #[error(
+        "`{0}` takes no pattern; `read(..)` covers every tool that reads, and `edit(..)` every tool that writes"
+    )]
+    NoPattern(&'static str),
+    #[error("the pattern has an unclosed quote")]
+    Quoting,
+    #[error(
+        "a command rule matches one command at a time, so write one rule for each side of `{0}`"
+    )]
+    Compound(String),
+    #[error("a path pattern is relative to the project, or absolute; `{0}` is not expanded")]
+    Unexpanded(&'static str),
+    #[error(transparent)]
+    Glob(#[from] globset::Error),
+}
+
+/// The tools that a rule can only name as a whole.
+const WHOLE_TOOLS: [&str; 11] = [
+    "ls",
+    "find",
+    "grep",
+    "job_input",
+    "job_wait",
+    "job_output",
+    "job_stop",
+    "diff",
+    "plan",
+    "run_checks",
+    "finish",
+];
+
+impl FromStr for Rule {
+    type Err = InvalidRule;
+
+    fn from_str(text: &str) -> Result<Self, InvalidRule> {
+        let text = text.trim();
+        let (tool, pattern) = match text.split_once('(') {
+            None => (text, None),
+            Some((tool, rest)) => {
+                let pattern =
+                    rest.strip_suffix(')').map(str::trim).filter(|pattern| !pattern.is_empty());
+                (tool.trim(), Some(pattern.ok_or(InvalidRule::Shape)?))
+            }
+        };
+        let scope = match tool.to_ascii_lowercase().as_str() {
+            "bash" | "exec" => Scope::Commands(pattern.map(command_pattern).transpose()?),
+            "read" => Scope::Reads(pattern.map(path_pattern).transpose()?),
+            "edit" | "write" | "edit_project_files" => {
+                Scope::Writes(pattern.map(path_pattern).transpose()?)
+            }
+            "" => return Err(InvalidRule::Shape),
+            other => match (WHOLE_TOOLS.into_iter().find(|name| *name == other), pattern) {
+                (Some(name), None) => Scope::Tool(name),
+                (Some(name), Some(_)) => return Err(InvalidRule::NoPattern(name)),
+                (None, _) => return Err(InvalidRule::UnknownTool(tool.to_owned())),
+            },
+        };
+        Ok(Self { text: text.to_owned(), scope })
+    }
+}
+
+fn command_pattern(pattern: &str) -> Result<CommandPattern, InvalidRule> {
+    let mut words = shlex::split(pattern).ok_or(InvalidRule::Quoting)?;
+    if let Some(operator) =
+        words.iter().find(|word| ["&&", "||", "|", ";"].contains(&word.as_str()))
+    {
+        return Err(InvalidRule::Compound(operator.clone()));
+    }
+    let open_ended = words.pop_if(|word| word == "*").is_some();
+    // Only `*` is special in a command: brackets and braces are common in real arguments.
+    let glob = |word: &String| {
+        let parts: Vec<_> = word.split('*').map(globset::escape).collect();
+        Ok(GlobBuilder::new(&parts.join("*")).backslash_escape(false).build()?.compile_matcher())
+    };
+    Ok(CommandPattern {
+        words: words.iter().map(glob).collect::<Result<_, InvalidRule>>()?,
+        open_ended,
+    })
+}
+
+/// As in `.gitignore`, a pattern with no inner slash matches at any depth.
+fn path_pattern(pattern: &str) -> Result<GlobMatcher, InvalidRule> {
+    if let Some(prefix) = ["~", "$"].into_iter().find(|prefix| pattern.starts_with(prefix)) {
+        return Err(InvalidRule::Unexpanded(prefix));
+    }
+    let pattern = pattern.trim_end_matches('/');
+    let glob = match pattern.strip_prefix("./") {
+        Some(anchored) => anchored.to_owned(),
+        None if pattern.contains('/') => pattern.to_owned(),
+        None => format!("**/{pattern}"),
+    };
+    Ok(GlobBuilder::new(&glob).literal_separator(true).build()?.compile_matcher())
+}
+
+impl Rule {
+    pub(super) fn covers_tool(&self, tool: &str) -> bool {
+        matches!(self.scope, Scope::Tool(name) if name == tool)
+    }
+
+    pub(super) fn is_about_reads(&self) -> bool {
+        matches!(self.scope, Scope::Reads(_))
+    }
+
+    pub(super) fn is_about_writes(&self) -> bool {
+        matches!(self.scope, Scope::Writes(_))
+    }
+
+    pub(super) fn is_about_commands(&self) -> bool {
+        matches!(self.scope, Scope::Commands(_))
+    }
+
+    pub(super) fn covers_every_command(&self) -> bool {
+        matches!(self.scope, Scope::Commands(None))
+    }
+
+    /// Whether the pattern matches `path` or a directory above it.
+    pub(super) fn covers_path(&self, path: &Path) -> bool {
+        match &self.scope {
+            Scope::Reads(glob) | Scope::Writes(glob) => glob.as_ref().is_none_or(|glob| {
+                path.ancestors()
+                    .filter(|part| !part.as_os_str().is_empty())
+                    .any(|part| glob.is_match(part))
+            }),
+            Scope::Tool(_) | Scope::Commands(_) => false,
+        }
+    }
+
+    /// Whether the rule speaks of places outside the project.
+    pub(super) fn is_absolute(&self) -> bool {
+        matches!(&self.scope, Scope::Reads(Some(glob)) | Scope::Writes(Some(glob)) if glob.glob().glob().starts_with('/'))
+    }
+
+    pub(super) fn match_command(&self, words: &[Word]) -> Match {
+        let pattern = match &self.scope {
+            Scope::Commands(Some(pattern)) => pattern,
+            Scope::Commands(None) => return Match::Yes,
+            _ => return Match::No,
+        };
+        let mut words = words.iter();
+        for glob in &pattern.words {
+            match words.next() {
+                Some(Word::Literal(word)) if glob.is_match(word) => {}
+                Some(Word::Dynamic) => return Match::Maybe,
+                _ => return Match::No,
+            }
+        }
+        match words.as_slice() {
+            rest if rest.is_empty() || pattern.open_ended => Match::Yes,
+            rest if rest.iter().all(|word| *word == Word::Dynamic) => Match::Maybe,
+            _ => Match::No,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Match {
+    No,
+    /// It depends on a word that only the shell will know.
+    Maybe,
+    Yes,
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+serde_as_text!(Rule);

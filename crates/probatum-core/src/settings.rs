@@ -1,0 +1,119 @@
+//! What a run is asked to hold to. It is fixed when the run starts.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Rule;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Permissions {
+    pub mode: Mode,
+    /// The opposite of the config's `workspaceOnly`.
+    pub outside_project: bool,
+    pub network: Network,
+    pub allow: Vec<Rule>,
+    pub deny: Vec<Rule>,
+}
+
+impl Permissions {
+    /// With all three limits lifted, which no default does, commands may run where there is no sandbox.
+    pub fn waives_sandbox(&self) -> bool {
+        self.mode == Mode::Full && self.outside_project && self.network == Network::Allow
+    }
+}
+
+/// What needs no approval.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Reads.
+    #[default]
+    Ask,
+    /// Reads and file edits.
+    Assisted,
+    /// Reads, file edits and commands.
+    Full,
+}
+
+/// Whether commands get the network.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Network {
+    /// A command that asks for it prompts, in every mode.
+    #[default]
+    Ask,
+    Allow,
+    Deny,
+}
+
+/// The bounds under `runtime`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    pub max_turns: u32,
+    pub max_tool_calls: u32,
+    pub max_retries: u32,
+    pub max_repairs: u32,
+    pub run_timeout_ms: u64,
+    pub max_tokens: Option<u64>,
+    pub max_cost_usd: Option<f64>,
+    pub max_tool_failures: Option<u32>,
+    pub max_steps: Option<u32>,
+    pub step_timeout_ms: Option<u64>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_turns: 200,
+            max_tool_calls: 1000,
+            max_retries: 5,
+            max_repairs: 3,
+            run_timeout_ms: 14_400_000,
+            max_tokens: None,
+            max_cost_usd: None,
+            max_tool_failures: None,
+            max_steps: None,
+            step_timeout_ms: None,
+        }
+    }
+}
+
+/// A command that the runtime runs to decide whether the task is done.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    /// Unique within a run.
+    pub name: String,
+    /// A program and its arguments. No shell reads them.
+    pub command: Vec<String>,
+    /// Relative to the project.
+    pub cwd: PathBuf,
+    pub timeout_ms: u64,
+    pub origin: CheckOrigin,
+}
+
+impl Check {
+    pub const DEFAULT_TIMEOUT_MS: u64 = 1_800_000;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckOrigin {
+    /// Named by the user. It always applies and needs no approval.
+    Declared,
+    /// Guessed from the project. It applies once the tree has changed, and is approved like any command.
+    Detected,
+}
+
+/// How much evidence success takes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Profile {
+    /// A run without checks may succeed unproven.
+    #[default]
+    #[serde(alias = "development")]
+    Standard,
+    /// Only a proven run succeeds.
+    Strict,
+}

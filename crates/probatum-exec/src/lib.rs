@@ -1,0 +1,1 @@
+//! Jobs, their supervisor and the sandbox.

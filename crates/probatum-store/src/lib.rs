@@ -1,0 +1,1 @@
+//! Probatum's ledger and content store.

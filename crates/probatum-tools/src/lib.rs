@@ -1,0 +1,1 @@
+//! Probatum's tool catalogue.

@@ -1,0 +1,1 @@
+//! Reads, searches, edits and snapshots a project.
