@@ -4,8 +4,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+use crate::Digest;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effect {
     Read(Place),
     Write(Place),
@@ -30,6 +33,12 @@ pub enum EffectKind {
     Network,
 }
 
+impl EffectKind {
+    pub fn mutates(self) -> bool {
+        self != Self::Read
+    }
+}
+
 impl Effect {
     pub fn kinds(&self) -> &'static [EffectKind] {
         match self {
@@ -41,12 +50,24 @@ impl Effect {
     }
 
     pub fn mutates(&self) -> bool {
-        !matches!(self, Self::Read(_))
+        self.kinds().iter().any(|kind| kind.mutates())
+    }
+
+    /// What approving this effect for the whole run covers: every edit in the project, or this very command.
+    pub fn scope(&self) -> Option<Digest> {
+        let scope = match self {
+            Self::Read(_) | Self::Supervise => return None,
+            Self::Write(Place::Inside(_)) => json!(["edits"]),
+            Self::Write(outside) => json!(["write", outside.to_string()]),
+            Self::Start { command, cwd, network } => json!(["start", command.to_string(), cwd.to_string(), network]),
+            Self::Feed(data) => json!(["feed", data]),
+        };
+        Some(Digest::of(scope.to_string()))
     }
 }
 
 /// A path with every link resolved.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     /// Relative to the project, and empty for its root.
     Inside(PathBuf),
@@ -76,7 +97,7 @@ impl fmt::Display for Place {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Command {
     /// A script for bash.
     Shell(String),

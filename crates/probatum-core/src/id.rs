@@ -96,6 +96,12 @@ impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }
+
+    /// A number short enough for a model to repeat, which stands for this content.
+    pub fn revision(self) -> u32 {
+        let [a, b, c, d, ..] = self.0;
+        100_000 + u32::from_be_bytes([a, b, c, d]) % 900_000
+    }
 }
 
 impl fmt::Display for Digest {

@@ -1,6 +1,12 @@
 //! Probatum's vocabulary and pure rules. Nothing here does I/O, reads a clock or starts a thread.
 
+mod budget;
 mod cancel;
+mod content;
+mod event;
+mod outcome;
+mod state;
+mod verdict;
 mod effect;
 mod id;
 mod isolation;
@@ -17,3 +23,9 @@ pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};
 pub use secrets::{MASK, Sanitised, Secrets, StreamMask, is_secret_name};
 pub use settings::{Check, CheckOrigin, Limits, Mode, Network, Permissions, Profile};
+pub use budget::{Repeats, Spent};
+pub use content::Content;
+pub use event::{Answer, Author, Caller, Charter, CheckTerms, Driver, EVENT_VERSION, ErrorKind, Event, FileWrite, Record, SeenFile, Waiver};
+pub use outcome::{Outcome, Reason, Stop};
+pub use state::{CheckState, Ending, OpenCall, PendingApproval, RunState, Span};
+pub use verdict::{CheckResult, Judgement, OutputFile, Shortfall, Verdict};

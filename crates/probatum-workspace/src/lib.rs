@@ -1,1 +1,18 @@
-//! Reads, searches, edits and snapshots a project.
+//! Reads, searches, edits and snapshots a project. It knows nothing of models or policy.
+
+mod edit;
+mod error;
+mod os;
+mod page;
+mod patch;
+mod project;
+mod search;
+mod tree;
+
+pub use edit::{ChangeSet, Fence, Replacement};
+pub use error::FileError;
+pub use page::{Page, Position};
+pub use patch::Patch;
+pub use project::{LARGEST_FILE, TextFile, Workspace};
+pub use search::{Found, Hit, Query, Search};
+pub use tree::{Change, Entry, Kind, Scan, Tracker, changes};

@@ -1,0 +1,111 @@
+//! What a run has used, and whether it may go on.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+use crate::{Digest, Limits, Reason, Stop, Usage};
+
+/// The same failure this often, with nothing new in between, stops the run.
+const MOST_REPEATED_FAILURES: u32 = 5;
+/// Repeating what works is less surely a loop.
+const MOST_REPEATED_SUCCESSES: u32 = 12;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Spent {
+    pub turns: u32,
+    pub tool_calls: u32,
+    pub tool_failures: u32,
+    pub steps: u32,
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// False once a reply came without token counts.
+    pub tokens_known: bool,
+    /// `None` once any reply's cost was unknown.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Spent {
+    fn default() -> Self {
+        let usage = Usage::default();
+        Self { turns: 0, tool_calls: 0, tool_failures: 0, steps: 0, usage, tokens_known: true, cost_usd: Some(0.0) }
+    }
+}
+
+impl Spent {
+    pub(crate) fn bill(&mut self, usage: Option<Usage>, cost_usd: Option<f64>) {
+        self.usage += usage.unwrap_or_default();
+        self.tokens_known &= usage.is_some();
+        self.cost_usd = self.cost_usd.zip(cost_usd).map(|(so_far, more)| so_far + more);
+    }
+}
+
+impl Limits {
+    pub fn allow_turn(&self, spent: &Spent) -> Result<(), Stop> {
+        self.hold(spent)?;
+        let tokens_left = self.max_tokens.is_none_or(|most| spent.usage.total() < most);
+        within(tokens_left, Reason::MaxTokens, || "runtime.maxTokens is used up".to_owned())?;
+        within(spent.turns < self.max_turns, Reason::MaxTurns, || {
+            format!("all {} turns are used (--max-turns)", self.max_turns)
+        })
+    }
+
+    pub fn allow_call(&self, spent: &Spent) -> Result<(), Stop> {
+        self.hold(spent)?;
+        within(spent.tool_calls < self.max_tool_calls, Reason::MaxToolCalls, || {
+            format!("all {} calls are used (runtime.maxToolCalls)", self.max_tool_calls)
+        })
+    }
+
+    pub fn allow_step(&self, spent: &Spent) -> Result<(), Stop> {
+        within(self.max_steps.is_none_or(|most| spent.steps < most), Reason::MaxSteps, || {
+            format!("all {} steps are used (runtime.maxSteps)", spent.steps)
+        })
+    }
+
+    /// Checks the budgets that can only be seen to be passed afterwards.
+    pub fn hold(&self, spent: &Spent) -> Result<(), Stop> {
+        let unknown = |what: &str| Stop::new(Reason::UsageUnknown, format!("a reply's {what} is unknown, so its budget cannot be kept"));
+        if let Some(most) = self.max_cost_usd {
+            let cost = spent.cost_usd.ok_or_else(|| unknown("cost"))?;
+            within(cost <= most, Reason::MaxCost, || format!("${cost:.4} is spent, over the ${most} of --max-cost"))?;
+        }
+        if let Some(most) = self.max_tokens {
+            let tokens = spent.tokens_known.then(|| spent.usage.total()).ok_or_else(|| unknown("token count"))?;
+            within(tokens <= most, Reason::MaxTokens, || format!("{tokens} tokens are used, over the {most} of runtime.maxTokens"))?;
+        }
+        within(self.max_tool_failures.is_none_or(|most| spent.tool_failures <= most), Reason::MaxToolFailures, || {
+            format!("{} calls failed, more than runtime.maxToolFailures", spent.tool_failures)
+        })
+    }
+}
+
+fn within(holds: bool, reason: Reason, detail: impl FnOnce() -> String) -> Result<(), Stop> {
+    if holds { Ok(()) } else { Err(Stop::new(reason, detail())) }
+}
+
+/// Notices a run that goes round in circles, also through several calls.
+#[derive(Debug, Clone, Default)]
+pub struct Repeats {
+    ever: HashSet<Digest>,
+    since_anything_new: HashMap<Digest, u32>,
+    stuck_after: Option<u32>,
+}
+
+impl Repeats {
+    pub(crate) fn note(&mut self, fingerprint: Digest, ok: bool) {
+        if self.ever.insert(fingerprint) {
+            self.since_anything_new.clear();
+        }
+        let times = self.since_anything_new.entry(fingerprint).or_default();
+        *times += 1;
+        let most = if ok { MOST_REPEATED_SUCCESSES } else { MOST_REPEATED_FAILURES };
+        self.stuck_after = (*times >= most).then_some(*times);
+    }
+
+    pub fn allow_more(&self) -> Result<(), Stop> {
+        self.stuck_after.map_or(Ok(()), |times| {
+            Err(Stop::new(Reason::NoProgress, format!("the same call gave the same result on the same files {times} times")))
+        })
+    }
+}

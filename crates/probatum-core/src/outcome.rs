@@ -1,0 +1,105 @@
+//! How a run ends.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Interrupt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    Paused,
+    Aborted,
+    Timeout,
+    BudgetExceeded,
+}
+
+impl Outcome {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Succeeded => 0,
+            Self::Failed => 1,
+            Self::Paused => 2,
+            Self::BudgetExceeded => 3,
+            Self::Timeout => 124,
+            Self::Aborted => 130,
+        }
+    }
+}
+
+/// The cause of an [`Outcome`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Completed,
+
+    Refuted,
+    Unproven,
+    NoProgress,
+    Unauthorised,
+    ProviderUnreachable,
+    ProviderError,
+    RetriesExhausted,
+    ContextOverflow,
+    RuntimeError,
+
+    ApprovalRequired,
+    Denied,
+    Blocked,
+    ProviderUnavailable,
+
+    MaxTurns,
+    MaxToolCalls,
+    MaxToolFailures,
+    MaxSteps,
+    MaxTokens,
+    MaxCost,
+    /// A token or cost budget is set, and the provider did not say what a reply used.
+    UsageUnknown,
+
+    RunTimeout,
+    StepTimeout,
+
+    Aborted,
+}
+
+impl Reason {
+    pub fn outcome(self) -> Outcome {
+        use Reason::*;
+        match self {
+            Completed => Outcome::Succeeded,
+            Refuted | Unproven | NoProgress | Unauthorised | ProviderUnreachable | ProviderError | RetriesExhausted
+            | ContextOverflow | RuntimeError => Outcome::Failed,
+            ApprovalRequired | Denied | Blocked | ProviderUnavailable => Outcome::Paused,
+            MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost | UsageUnknown => {
+                Outcome::BudgetExceeded
+            }
+            RunTimeout | StepTimeout => Outcome::Timeout,
+            Aborted => Outcome::Aborted,
+        }
+    }
+}
+
+/// A reason to end the run, with its cause in words for a person.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Stop {
+    pub reason: Reason,
+    pub detail: String,
+}
+
+impl Stop {
+    pub fn new(reason: Reason, detail: impl ToString) -> Self {
+        Self { reason, detail: detail.to_string() }
+    }
+}
+
+impl From<Interrupt> for Stop {
+    fn from(interrupt: Interrupt) -> Self {
+        match interrupt {
+            Interrupt::Aborted => Self::new(Reason::Aborted, "the run was interrupted"),
+            Interrupt::RunTimeout => Self::new(Reason::RunTimeout, "the run reached its time limit (--timeout)"),
+            Interrupt::StepTimeout => Self::new(Reason::StepTimeout, "a step reached runtime.stepTimeoutMs"),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Appends to a run's chain of events, and reads it back.
+
+use probatum_core::{Digest, EVENT_VERSION, Event, Record, RunId, RunState};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+
+use crate::content::Unwritten;
+use crate::database::Inner;
+use crate::{Store, StoreError};
+
+/// A record, and the exact text that is stored and hashed.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub record: Record,
+    pub json: String,
+}
+
+/// What an append must survive before it returns. Either way it survives the death of this process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    Crash,
+    /// This also makes every earlier append safe from a power cut.
+    PowerLoss,
+}
+
+/// How many events are held in memory while a run is read.
+const PAGE: usize = 512;
+
+impl Store {
+    /// Adds `event` to the end of the chain, which another process may have extended.
+    pub fn append(&self, run: RunId, event: Event, durability: Durability) -> Result<Entry, StoreError> {
+        let Inner { connection, unwritten } = &mut *self.inner.lock();
+        connection.execute_batch(match durability {
+            Durability::Crash => "PRAGMA synchronous = NORMAL",
+            Durability::PowerLoss => "PRAGMA synchronous = FULL",
+        })?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let last = last_link(&transaction, run, u64::MAX)?;
+        let record = Record {
+            event,
+            run_id: run,
+            seq: last.map_or(1, |(seq, _)| seq + 1),
+            time_ms: jiff::Timestamp::now().as_millisecond(),
+            v: EVENT_VERSION,
+            prev: last.map(|(_, hash)| hash),
+        };
+        let json = serde_json::to_string(&record)?;
+        unwritten.write(&transaction)?;
+        transaction
+            .prepare_cached("INSERT INTO events (run, seq, record, hash) VALUES (?, ?, ?, ?)")?
+            .execute((run.to_string(), column(record.seq), &json, Digest::of(&json).0))?;
+        transaction.commit()?;
+        *unwritten = Unwritten::default();
+        Ok(Entry { record, json })
+    }
+
+    /// Gives `visit` each event after `seq`, in order, checking the chain on the way.
+    pub fn read_after<E: From<StoreError>>(
+        &self,
+        run: RunId,
+        mut seq: u64,
+        mut visit: impl FnMut(Entry) -> Result<(), E>,
+    ) -> Result<(), E> {
+        loop {
+            let page = read_page(&self.inner.lock().connection, run, seq)?;
+            let is_last = page.len() < PAGE;
+            seq += page.len() as u64;
+            page.into_iter().try_for_each(&mut visit)?;
+            if is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn state(&self, run: RunId) -> Result<RunState, StoreError> {
+        let mut state = RunState::default();
+        self.read_after(run, 0, |entry| {
+            state.apply(&entry.record);
+            Ok::<_, StoreError>(())
+        })?;
+        Ok(state)
+    }
+}
+
+fn read_page(connection: &Connection, run: RunId, after: u64) -> Result<Vec<Entry>, StoreError> {
+    let mut prev = last_link(connection, run, after)?.map(|(_, hash)| hash);
+    let mut select =
+        connection.prepare_cached("SELECT record, hash FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?")?;
+    let rows = select.query_map((run.to_string(), column(after), PAGE as i64), |row| Ok((row.get(0)?, Digest(row.get(1)?))))?;
+    let mut page = Vec::new();
+    for (seq, row) in (after + 1..).zip(rows) {
+        let (json, hash): (String, Digest) = row?;
+        let is_linked = |record: &Record| (record.run_id, record.seq, record.prev) == (run, seq, prev);
+        let record = serde_json::from_str(&json).ok().filter(|record| is_linked(record) && Digest::of(&json) == hash);
+        page.push(Entry { record: record.ok_or(StoreError::BrokenChain { run, seq })?, json });
+        prev = Some(hash);
+    }
+    Ok(page)
+}
+
+/// The number and hash of the last event up to `seq`.
+fn last_link(connection: &Connection, run: RunId, seq: u64) -> rusqlite::Result<Option<(u64, Digest)>> {
+    connection
+        .prepare_cached("SELECT seq, hash FROM events WHERE run = ? AND seq <= ? ORDER BY seq DESC LIMIT 1")?
+        .query_row((run.to_string(), column(seq)), |row| Ok((row.get::<_, i64>(0)?.cast_unsigned(), Digest(row.get(1)?))))
+        .optional()
+}
+
+fn column(seq: u64) -> i64 {
+    seq.try_into().unwrap_or(i64::MAX)
+}

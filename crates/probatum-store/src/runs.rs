@@ -1,0 +1,68 @@
+//! Makes runs and finds them again.
+
+use std::path::Path;
+
+use probatum_core::{Record, RunId};
+use rusqlite::Row;
+use rusqlite::types::Type;
+
+use crate::{Store, StoreError};
+
+/// The two ends of a run's chain: enough to list it without reading it all.
+#[derive(Debug, Clone)]
+pub struct RunInfo {
+    pub id: RunId,
+    /// `None` where the record is damaged.
+    pub first: Option<Record>,
+    pub last: Option<Record>,
+}
+
+impl Store {
+    pub fn create_run(&self, project: &Path) -> Result<RunId, StoreError> {
+        let mut id = RunId([0; 6]);
+        getrandom::fill(&mut id.0).map_err(StoreError::Random)?;
+        let values = (id.to_string(), key(project));
+        self.inner.lock().connection.execute("INSERT INTO runs (id, project) VALUES (?, ?)", values)?;
+        Ok(id)
+    }
+
+    /// The newest runs first, of one project or of all.
+    pub fn runs(&self, project: Option<&Path>, most: u32) -> Result<Vec<RunInfo>, StoreError> {
+        let inner = self.inner.lock();
+        let mut select = inner.connection.prepare(
+            "SELECT id,
+                    (SELECT record FROM events WHERE run = id ORDER BY seq LIMIT 1) AS first,
+                    (SELECT record FROM events WHERE run = id ORDER BY seq DESC LIMIT 1)
+             FROM runs WHERE (?1 IS NULL OR project = ?1) AND first IS NOT NULL ORDER BY number DESC LIMIT ?2",
+        )?;
+        let record = |json: String| serde_json::from_str(&json).ok();
+        let rows = select.query_map((project.map(key), most), |row| {
+            Ok(RunInfo { id: run_id(row)?, first: record(row.get(1)?), last: record(row.get(2)?) })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// Finds a run by its id, a unique prefix of it, or `last`: the newest run of `project`.
+    pub fn find_run(&self, name: &str, project: &Path) -> Result<RunId, StoreError> {
+        let prefix = name.trim().to_ascii_lowercase();
+        if prefix == "last" {
+            return self.runs(Some(project), 1)?.pop().map(|run| run.id).ok_or(StoreError::NoRuns);
+        }
+        let inner = self.inner.lock();
+        let mut select = inner.connection.prepare("SELECT id FROM runs WHERE ?1 != '' AND instr(id, ?1) = 1 LIMIT 2")?;
+        match select.query_map([prefix], run_id)?.collect::<Result<Vec<_>, _>>()?.as_slice() {
+            [run] => Ok(*run),
+            [] => Err(StoreError::UnknownRun(name.to_owned())),
+            _ => Err(StoreError::AmbiguousRun(name.to_owned())),
+        }
+    }
+}
+
+fn key(project: &Path) -> &[u8] {
+    project.as_os_str().as_encoded_bytes()
+}
+
+fn run_id(row: &Row<'_>) -> rusqlite::Result<RunId> {
+    let text: String = row.get(0)?;
+    text.parse().map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error)))
+}

@@ -1,0 +1,200 @@
+//! Plans changes to files in memory, so that they can be shown, approved and then made all at once.
+
+mod apply;
+mod nearest;
+mod splice;
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use probatum_core::{Digest, FileWrite, MASK, Place, SeenFile};
+pub use splice::Replacement;
+
+use crate::os::Attributes;
+use crate::patch::Side;
+use crate::{FileError, LARGEST_FILE, Patch, Workspace};
+
+/// What the caller believes that a file holds.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Fence {
+    /// The revision that it named.
+    pub revision: Option<u32>,
+    /// The content that it last read or wrote.
+    pub seen: Option<Digest>,
+}
+
+impl Fence {
+    /// Whether a file with this content, or no file, is what the caller expects.
+    pub fn holds(self, content: Option<Digest>) -> bool {
+        match (self.revision, self.seen) {
+            // Where the short number can be traced to a whole hash, that is what counts.
+            (Some(revision), Some(seen)) if seen.revision() == revision => content == Some(seen),
+            (Some(revision), _) => content.is_some_and(|content| content.revision() == revision),
+            (None, Some(seen)) => content.is_none_or(|content| content == seen),
+            (None, None) => true,
+        }
+    }
+
+    fn is_blind(self) -> bool {
+        self.revision.is_none() && self.seen.is_none()
+    }
+}
+
+/// A file's or a link's whole state.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Version {
+    /// For a link, its target.
+    bytes: Vec<u8>,
+    is_link: bool,
+    /// `None` for a new file, which takes the defaults.
+    attributes: Option<Attributes>,
+}
+
+impl Version {
+    fn on_disk(workspace: &Workspace, place: &Place) -> Result<Option<Self>, FileError> {
+        let metadata = match workspace.metadata(place) {
+            Err(FileError::NotFound(_)) => return Ok(None),
+            other => other?,
+        };
+        let is_link = metadata.is_symlink();
+        let bytes = if is_link {
+            let (dir, path) = workspace.anchor(place);
+            dir.read_link_contents(path).map_err(FileError::at(place))?.into_os_string().into_encoded_bytes()
+        } else {
+            workspace.read_bytes(place)?
+        };
+        Ok(Some(Self { bytes, is_link, attributes: Some(Attributes::of(&metadata)) }))
+    }
+
+    fn digest(&self) -> Digest {
+        Digest::of(&self.bytes)
+    }
+
+    fn side(&self) -> Side<'_> {
+        Side { bytes: Some(&self.bytes), is_link: self.is_link, mode: self.attributes.map_or(0o644, |held| held.mode) }
+    }
+}
+
+#[derive(Debug)]
+struct Planned {
+    before: Option<Version>,
+    after: Option<Version>,
+    /// The caller has seen the file, or supplied all of it.
+    known: bool,
+}
+
+/// Changes to any number of files. Each step sees the ones before it, and nothing is written until
+/// [`ChangeSet::apply`].
+#[derive(Debug, Default)]
+pub struct ChangeSet {
+    files: BTreeMap<Place, Planned>,
+}
+
+impl ChangeSet {
+    pub fn edit(&mut self, workspace: &Workspace, place: &Place, fence: Fence, edits: &[Replacement<'_>]) -> Result<(), FileError> {
+        let file = self.open(workspace, place, fence)?;
+        let mut bytes = file.after.as_ref().ok_or_else(|| FileError::NotFound(place.clone()))?.bytes.clone();
+        for edit in edits {
+            bytes = splice::replace(&bytes, edit, place)?;
+        }
+        file.known = true;
+        file.set_bytes(bytes, place)
+    }
+
+    pub fn write(&mut self, workspace: &Workspace, place: &Place, fence: Fence, content: &str) -> Result<(), FileError> {
+        let file = self.open(workspace, place, fence)?;
+        if let Some(current) = &file.after {
+            if !file.known {
+                return Err(FileError::Unseen(place.clone()));
+            }
+            splice::refuse_lossy(&current.bytes, content, place)?;
+        }
+        file.known = true;
+        file.set_bytes(content.as_bytes().to_vec(), place)
+    }
+
+    pub fn delete(&mut self, workspace: &Workspace, place: &Place, fence: Fence) -> Result<(), FileError> {
+        self.take(workspace, place, fence).map(drop)
+    }
+
+    pub fn rename(&mut self, workspace: &Workspace, from: &Place, fence: Fence, to: &Place) -> Result<(), FileError> {
+        let (moved, known) = self.take(workspace, from, fence)?;
+        let destination = self.open(workspace, to, Fence::default())?;
+        if destination.after.replace(moved).is_some() {
+            return Err(FileError::AlreadyExists(to.clone()));
+        }
+        destination.known = known;
+        Ok(())
+    }
+
+    fn take(&mut self, workspace: &Workspace, place: &Place, fence: Fence) -> Result<(Version, bool), FileError> {
+        let file = self.open(workspace, place, fence)?;
+        Ok((file.after.take().ok_or_else(|| FileError::NotFound(place.clone()))?, file.known))
+    }
+
+    fn open(&mut self, workspace: &Workspace, place: &Place, fence: Fence) -> Result<&mut Planned, FileError> {
+        let file = match self.files.entry(place.clone()) {
+            Entry::Occupied(planned) => planned.into_mut(),
+            Entry::Vacant(vacant) => {
+                let before = Version::on_disk(workspace, place)?;
+                vacant.insert(Planned { after: before.clone(), before, known: false })
+            }
+        };
+        // A link is read through, so no revision stands for the link itself.
+        let is_link = file.before.as_ref().is_some_and(|version| version.is_link);
+        if !is_link && !fence.holds(file.before.as_ref().map(Version::digest)) {
+            return Err(FileError::Stale(place.clone()));
+        }
+        file.known |= !fence.is_blind();
+        Ok(file)
+    }
+
+    fn changed(&self) -> impl Iterator<Item = (&Place, &Planned)> {
+        self.files.iter().filter(|(_, file)| file.before != file.after)
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        self.changed().map(|(place, _)| place)
+    }
+
+    pub fn diff(&self) -> String {
+        let patch = |(place, file): (&Place, &Planned)| {
+            Patch::between(&place.to_string(), file.before.as_ref().map(Version::side), file.after.as_ref().map(Version::side)).text
+        };
+        self.changed().map(patch).collect()
+    }
+
+    /// The hashes before and after, from which an interrupted edit can be settled.
+    pub fn writes(&self) -> Vec<FileWrite> {
+        let write = |(place, file): (&Place, &Planned)| FileWrite {
+            path: place.to_string(),
+            before: file.before.as_ref().map(Version::digest),
+            after: file.after.as_ref().map(Version::digest),
+        };
+        self.changed().map(write).collect()
+    }
+
+    /// The files whose new content the caller knows.
+    pub fn produced(&self) -> Vec<SeenFile> {
+        let known = self.files.iter().filter(|(_, file)| file.known);
+        known.filter_map(|(place, file)| Some(SeenFile { path: place.to_string(), sha256: file.after.as_ref()?.digest() })).collect()
+    }
+}
+
+impl Planned {
+    fn set_bytes(&mut self, bytes: Vec<u8>, place: &Place) -> Result<(), FileError> {
+        let masks = |bytes: &[u8]| memchr::memmem::find_iter(bytes, MASK).count();
+        if masks(&bytes) > self.after.as_ref().map_or(0, |current| masks(&current.bytes)) {
+            return Err(FileError::Masked(place.clone()));
+        }
+        if bytes.len() as u64 > LARGEST_FILE {
+            return Err(FileError::TooLarge(place.clone()));
+        }
+        if self.after.as_ref().is_some_and(|current| current.is_link) {
+            return Err(FileError::NotAFile(place.clone(), "a link"));
+        }
+        let attributes = self.after.as_ref().and_then(|current| current.attributes);
+        self.after = Some(Version { bytes, is_link: false, attributes });
+        Ok(())
+    }
+}

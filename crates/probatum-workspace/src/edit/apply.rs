@@ -1,0 +1,114 @@
+//! Writes a change set: all of it, or none.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use cap_std::fs::{Dir, OpenOptions};
+use probatum_core::Place;
+
+use super::{ChangeSet, Version};
+use crate::{FileError, Workspace, os};
+
+impl ChangeSet {
+    pub fn apply(&self, workspace: &Workspace) -> Result<(), FileError> {
+        // Whatever is likely to fail, such as a full disk, does so here, while no file has changed yet.
+        let mut staging = Staging::default();
+        let mut steps = Vec::new();
+        for (place, file) in self.changed() {
+            let (dir, path) = workspace.anchor(place);
+            let step = staging.prepare(dir, path, file.before.as_ref(), file.after.as_ref());
+            steps.push((place, file, step.map_err(FileError::at(place))?));
+        }
+        // A person may have saved a file while the approval was on the screen.
+        for &(place, file, _) in &steps {
+            if Version::on_disk(workspace, place)? != file.before {
+                return Err(FileError::Stale(place.clone()));
+            }
+        }
+        for (done, (place, _, step)) in steps.iter().enumerate() {
+            if let Err(source) = step.commit(workspace, place) {
+                let touched = done + usize::from(matches!(step, Step::Overwrite(_)));
+                for &(place, file, _) in steps[..touched].iter().rev() {
+                    let (dir, path) = workspace.anchor(place);
+                    let undo = staging.prepare(dir, path, file.after.as_ref(), file.before.as_ref());
+                    // The first error is the one to report. What could not be put back shows in the next snapshot.
+                    undo.and_then(|step| step.commit(workspace, place)).ok();
+                }
+                return Err(FileError::Io { place: Place::clone(place), source });
+            }
+        }
+        Ok(())
+    }
+}
+
+enum Step<'a> {
+    Remove,
+    RenameFrom(PathBuf),
+    /// A rename would part the file from its other names.
+    Overwrite(&'a [u8]),
+}
+
+impl Step<'_> {
+    fn commit(&self, workspace: &Workspace, place: &Place) -> io::Result<()> {
+        let (dir, path) = workspace.anchor(place);
+        match self {
+            Self::Remove => dir.remove_file(path),
+            Self::RenameFrom(staged) => dir.rename(staged, dir, path),
+            Self::Overwrite(bytes) => {
+                let mut file = os::open_regular(dir, path, OpenOptions::new().write(true))?;
+                file.write_all(bytes)?;
+                file.set_len(bytes.len() as u64)?;
+                file.sync_all()
+            }
+        }
+    }
+}
+
+/// Temporary files and new directories. Those that no commit put to use go when this is dropped.
+#[derive(Default)]
+struct Staging<'a> {
+    files: Vec<(&'a Dir, PathBuf)>,
+    directories: Vec<(&'a Dir, PathBuf)>,
+}
+
+impl<'a> Staging<'a> {
+    fn prepare<'v>(&mut self, dir: &'a Dir, path: &Path, current: Option<&Version>, wanted: Option<&'v Version>) -> io::Result<Step<'v>> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+
+        let Some(wanted) = wanted else { return Ok(Step::Remove) };
+        let keeps_identity = current.is_some_and(|current| current.attributes == wanted.attributes && !current.is_link);
+        if keeps_identity && !wanted.is_link && wanted.attributes.is_some_and(|held| held.has_other_names) {
+            return Ok(Step::Overwrite(&wanted.bytes));
+        }
+
+        let missing = |above: &&Path| !above.as_os_str().is_empty() && !dir.exists(above);
+        for directory in path.ancestors().skip(1).take_while(missing).collect::<Vec<_>>().into_iter().rev() {
+            dir.create_dir(directory)?;
+            self.directories.push((dir, directory.to_owned()));
+        }
+        let staged = path.with_file_name(format!(".probatum-{}-{}.tmp", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed)));
+        self.files.push((dir, staged.clone()));
+        if wanted.is_link {
+            os::symlink(dir, &wanted.bytes, &staged)?;
+        } else {
+            let mut file = dir.open_with(&staged, OpenOptions::new().write(true).create_new(true))?;
+            wanted.attributes.map(|attributes| attributes.give_to(&file)).transpose()?;
+            file.write_all(&wanted.bytes)?;
+            file.sync_all()?;
+        }
+        Ok(Step::RenameFrom(staged))
+    }
+}
+
+impl Drop for Staging<'_> {
+    fn drop(&mut self) {
+        // After a commit the files are gone and the directories are not empty, so these fail harmlessly.
+        for (dir, file) in &self.files {
+            dir.remove_file(file).ok();
+        }
+        for (dir, directory) in self.directories.iter().rev() {
+            dir.remove_dir(directory).ok();
+        }
+    }
+}

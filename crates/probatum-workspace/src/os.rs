@@ -1,0 +1,74 @@
+//! The parts of file handling that are particular to Unix.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
+use rustix::fs::OFlags;
+
+/// Opens a regular file and nothing else, even if a link or a pipe has just taken its place.
+pub(crate) fn open_regular(dir: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY;
+    let file = dir.open_with(path, options.custom_flags(flags.bits().cast_signed()))?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+pub(crate) fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub(crate) fn symlink(dir: &Dir, target: &[u8], link: &Path) -> io::Result<()> {
+    dir.symlink_contents(path_of(target), link)
+}
+
+/// What a replacement must take over from the file that it replaces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Attributes {
+    pub mode: u32,
+    pub has_other_names: bool,
+    owner: (u32, u32),
+}
+
+impl Attributes {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self { mode: metadata.mode() & 0o7777, has_other_names: metadata.nlink() > 1, owner: (metadata.uid(), metadata.gid()) }
+    }
+
+    pub(crate) fn give_to(self, file: &File) -> io::Result<()> {
+        // Only root can give a file away. Anyone else's edit makes it theirs, as in an editor.
+        std::os::unix::fs::fchown(file, Some(self.owner.0), Some(self.owner.1)).ok();
+        file.set_permissions(Permissions::from_mode(self.mode))
+    }
+}
+
+/// Changes whenever a file does. Unlike the modification time, the change time cannot be set back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    changed: (i64, i64),
+    modified: (i64, i64),
+    inode: u64,
+    size: u64,
+}
+
+impl Stamp {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self {
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            inode: metadata.ino(),
+            size: metadata.len(),
+        }
+    }
+
+    /// Whether any write after `moment` must give another stamp. File times move in ticks, so a write in the
+    /// same tick as the last one would not.
+    pub(crate) fn is_settled_at(self, moment: SystemTime) -> bool {
+        let (seconds, nanos) = self.changed;
+        let tick = if nanos == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
+        let changed = Duration::new(seconds.try_into().unwrap_or(0), nanos.try_into().unwrap_or(0));
+        moment.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|moment| changed + tick < moment)
+    }
+}

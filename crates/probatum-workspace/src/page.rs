@@ -1,0 +1,57 @@
+//! Cuts a text into pages of bounded size, such that following them reaches all of it.
+
+use crate::FileError;
+
+const PAGE_BYTES: usize = 32 << 10;
+const DEFAULT_LINES: usize = 2000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Position {
+    /// Counts from 1.
+    Line(usize),
+    /// An offset into the decoded text, for a line that is longer than a page.
+    Byte(usize),
+}
+
+#[derive(Debug)]
+pub struct Page<'a> {
+    pub content: &'a str,
+    pub start_line: usize,
+    pub total_lines: usize,
+    pub next: Option<Position>,
+}
+
+impl<'a> Page<'a> {
+    pub fn of(text: &'a str, from: Position, most_lines: Option<usize>) -> Result<Self, FileError> {
+        let total_lines = text.split_inclusive('\n').count();
+        let start = match from {
+            Position::Line(line) if line <= total_lines.max(1) => length_of_lines(text, line.saturating_sub(1)),
+            Position::Byte(offset) if offset <= text.len() => text.floor_char_boundary(offset),
+            Position::Line(_) => return Err(FileError::Invalid(format!("start_line is past the last line, {total_lines}"))),
+            Position::Byte(_) => return Err(FileError::Invalid(format!("start_byte is past the end, {}", text.len()))),
+        };
+        let rest = &text[start..];
+        let wanted = &rest[..length_of_lines(rest, most_lines.unwrap_or(DEFAULT_LINES).max(1))];
+        let content = if wanted.len() <= PAGE_BYTES {
+            wanted
+        } else {
+            let fitting = &wanted[..wanted.floor_char_boundary(PAGE_BYTES)];
+            fitting.rfind('\n').map_or(fitting, |newline| &fitting[..=newline])
+        };
+
+        let start_line = 1 + newlines(&text[..start]);
+        let next = (content.len() < rest.len()).then(|| match content.ends_with('\n') {
+            true => Position::Line(start_line + newlines(content)),
+            false => Position::Byte(start + content.len()),
+        });
+        Ok(Self { content, start_line, total_lines, next })
+    }
+}
+
+fn length_of_lines(text: &str, lines: usize) -> usize {
+    text.split_inclusive('\n').take(lines).map(str::len).sum()
+}
+
+pub(crate) fn newlines(text: impl AsRef<[u8]>) -> usize {
+    memchr::memchr_iter(b'\n', text.as_ref()).count()
+}

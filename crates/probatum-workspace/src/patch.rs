@@ -1,0 +1,71 @@
+//! Shows the change to one file as a unified diff.
+
+use std::time::Duration;
+
+use similar::{ChangeTag, TextDiff};
+
+use crate::project::decode;
+
+/// Past this the diff is still right, but may be longer than it need be.
+const PATIENCE: Duration = Duration::from_millis(500);
+const LINK_MODE: u32 = 0o120_000;
+const FILE_MODE: u32 = 0o100_000;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Patch {
+    pub text: String,
+    pub added: usize,
+    pub removed: usize,
+}
+
+/// One side of a patch.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    /// `None` where the content was not kept.
+    pub bytes: Option<&'a [u8]>,
+    pub is_link: bool,
+    pub mode: u32,
+}
+
+impl Side<'_> {
+    fn git_mode(&self) -> u32 {
+        match (self.is_link, self.mode & 0o100 != 0) {
+            (true, _) => LINK_MODE,
+            (false, true) => FILE_MODE | 0o755,
+            (false, false) => FILE_MODE | 0o644,
+        }
+    }
+}
+
+impl Patch {
+    pub(crate) fn between(path: &str, before: Option<Side<'_>>, after: Option<Side<'_>>) -> Self {
+        let (a, b) = (quoted("a/", path), quoted("b/", path));
+        let mut text = format!("diff --git {a} {b}\n");
+        text += &match (before.map(|side| side.git_mode()), after.map(|side| side.git_mode())) {
+            (None, Some(mode)) => format!("new file mode {mode:o}\n"),
+            (Some(mode), None) => format!("deleted file mode {mode:o}\n"),
+            (Some(old), Some(new)) if old != new => format!("old mode {old:o}\nnew mode {new:o}\n"),
+            _ => String::new(),
+        };
+        let (a, b) = (before.map_or("/dev/null", |_| &a), after.map_or("/dev/null", |_| &b));
+        let [old, new] = [before, after].map(|side| side.map_or(Some(&[][..]), |side| side.bytes));
+        if old.is_some() && old == new {
+            return Self { text, ..Self::default() };
+        }
+        let [Some(old), Some(new)] = [old, new].map(|bytes| bytes.map(decode).filter(|text| !text.contains('\0'))) else {
+            return Self { text: format!("{text}Binary files {a} and {b} differ\n"), ..Self::default() };
+        };
+
+        let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let diff = TextDiff::configure().timeout(PATIENCE).newline_terminated(true).diff_slices(&old, &new);
+        let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
+        text += &diff.unified_diff().header(a, b).to_string();
+        Self { text, added: count(ChangeTag::Insert), removed: count(ChangeTag::Delete) }
+    }
+}
+
+/// A name with a line break in it must not pass for a line of the diff.
+fn quoted(prefix: &str, path: &str) -> String {
+    let name = format!("{prefix}{path}");
+    if name.contains(|c: char| c.is_control() || c == '"') { format!("{name:?}") } else { name }
+}

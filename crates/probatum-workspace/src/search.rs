@@ -1,0 +1,223 @@
+//! Lists, finds and greps, a bounded page at a time.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use globset::GlobBuilder;
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::{DirEntry, WalkBuilder};
+use probatum_core::{Cancel, Place, Secrets};
+
+use crate::tree::is_well_known_cache;
+use crate::{FileError, LARGEST_FILE, Workspace};
+
+const PAGE_BYTES: usize = 16 << 10;
+const SHOWN_OF_A_LINE: usize = 400;
+const MOST_CONTEXT: usize = 20;
+
+/// Where to look, and what must stay out of sight.
+pub struct Search<'a> {
+    pub workspace: &'a Workspace,
+    pub place: &'a Place,
+    /// How many results earlier pages held.
+    pub offset: usize,
+    pub visible: &'a dyn Fn(&Place) -> bool,
+    pub secrets: &'a Secrets,
+    pub cancel: &'a Cancel,
+}
+
+pub struct Query<'a> {
+    pub pattern: &'a str,
+    pub glob: Option<&'a str>,
+    pub literal: bool,
+    pub ignore_case: bool,
+    pub context: usize,
+}
+
+/// One line that grep shows.
+#[derive(Debug)]
+pub struct Hit {
+    pub place: Place,
+    pub line: u64,
+    pub is_context: bool,
+    pub text: String,
+    /// Where in the file `text` starts, when it is only part of a long line.
+    pub start_byte: Option<u64>,
+}
+
+#[derive(Debug)]
+pub struct Found<T> {
+    pub items: Vec<T>,
+    /// The offset of the next page.
+    pub next: Option<usize>,
+    offset: usize,
+    passed: usize,
+    bytes: usize,
+}
+
+impl<T> Found<T> {
+    fn after(offset: usize) -> Self {
+        Self { items: Vec::new(), next: None, offset, passed: 0, bytes: 0 }
+    }
+
+    fn offer(&mut self, item: T, bytes: usize) -> ControlFlow<()> {
+        if self.passed < self.offset {
+            self.passed += 1;
+        } else if self.bytes + bytes > PAGE_BYTES && !self.items.is_empty() {
+            self.next = Some(self.offset + self.items.len());
+            return ControlFlow::Break(());
+        } else {
+            self.bytes += bytes;
+            self.items.push(item);
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+impl Found<String> {
+    fn of_names(offset: usize, mut names: impl Iterator<Item = String>) -> Self {
+        let mut found = Self::after(offset);
+        let _ = names.try_for_each(|name| found.offer(name.clone(), name.len() + 3));
+        found
+    }
+}
+
+impl Search<'_> {
+    /// The names in one directory, ignored ones too.
+    pub fn list(&self) -> Result<Found<String>, FileError> {
+        self.workspace.require_directory(self.place)?;
+        let (dir, path) = self.workspace.anchor(self.place);
+        let entries = dir.read_dir(path).map_err(FileError::at(self.place))?.flatten();
+        let mut names: Vec<_> = entries
+            .filter(|entry| (self.visible)(&self.place.join(entry.file_name())))
+            .map(|entry| marked(&entry.file_name().to_string_lossy(), entry.file_type().is_ok_and(|kind| kind.is_dir())))
+            .collect();
+        names.sort();
+        Ok(Found::of_names(self.offset, names.into_iter()))
+    }
+
+    pub fn find(&self, glob: &str) -> Result<Found<String>, FileError> {
+        let names = self.walk(Some(glob))?.map(|(place, entry)| marked(&place.to_string(), is_directory(&entry)));
+        Ok(Found::of_names(self.offset, names))
+    }
+
+    pub fn grep(&self, query: &Query<'_>) -> Result<Found<Hit>, FileError> {
+        let matcher = RegexMatcherBuilder::new()
+            .fixed_strings(query.literal)
+            .case_insensitive(query.ignore_case)
+            .multi_line(true)
+            .crlf(true)
+            .line_terminator(Some(b'\n'))
+            .build(query.pattern)
+            .map_err(|error| FileError::Invalid(format!("{error}\nTo search for the text as it is, set literal: true")))?;
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(LARGEST_FILE as usize))
+            .before_context(query.context.min(MOST_CONTEXT))
+            .after_context(query.context.min(MOST_CONTEXT))
+            .build();
+        let mut found = Found::after(self.offset);
+        for (place, entry) in self.walk(query.glob)?.filter(|(_, entry)| !is_directory(entry)) {
+            let lines = Lines { found: &mut found, place: &place, matcher: &matcher, secrets: self.secrets };
+            let searched = self.workspace.open_file(&place).and_then(|file| {
+                searcher.search_reader(&matcher, file, lines).map_err(FileError::at(&place))
+            });
+            // A file that was named must be searchable. One that the walk came across may be a pipe or a link.
+            if entry.depth() == 0 {
+                searched?;
+            }
+            if found.next.is_some() {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// What lies below the place, in a stable order, without what git or a package manager would ignore.
+    fn walk(&self, glob: Option<&str>) -> Result<impl Iterator<Item = (Place, DirEntry)>, FileError> {
+        self.workspace.metadata(self.place)?;
+        let start = self.workspace.absolute(self.place);
+        let glob = glob.map(|glob| {
+            let glob = glob.strip_prefix("./").unwrap_or(glob);
+            let anywhere = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
+            let built = GlobBuilder::new(&anywhere).literal_separator(true).build();
+            built.map(|glob| glob.compile_matcher()).map_err(|error| FileError::Invalid(error.to_string()))
+        });
+        let glob = glob.transpose()?;
+        let walk = WalkBuilder::new(&start)
+            .hidden(false)
+            .git_global(false)
+            .require_git(self.workspace.root().ancestors().any(|above| above.join(".git").exists()))
+            .sort_by_file_name(Ord::cmp)
+            .filter_entry(is_worth_entering)
+            .build();
+        Ok(walk
+            .take_while(|_| self.cancel.raised().is_none())
+            .flatten()
+            .filter(|entry| entry.depth() > 0 || !is_directory(entry))
+            .map(|entry| (self.workspace.place_of(entry.path().to_owned()), entry))
+            .filter(move |(place, entry)| {
+                let spellings = [place.path(), entry.path(), entry.path().strip_prefix(&start).unwrap_or(Path::new(""))];
+                glob.as_ref().is_none_or(|glob| spellings.iter().any(|path| glob.is_match(path))) && (self.visible)(place)
+            }))
+    }
+}
+
+impl Workspace {
+    /// Every file and directory in the project, ignored ones too, but nothing inside a cache or git's own files.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        let walk = WalkBuilder::new(self.root()).standard_filters(false).filter_entry(is_worth_entering).build();
+        walk.flatten().map(|entry| self.place_of(entry.into_path()))
+    }
+}
+
+fn is_worth_entering(entry: &DirEntry) -> bool {
+    entry.file_name() != ".git" && !is_well_known_cache(entry.file_name())
+}
+
+fn is_directory(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_dir())
+}
+
+fn marked(name: &str, is_directory: bool) -> String {
+    format!("{name}{}", if is_directory { "/" } else { "" })
+}
+
+/// Collects one file's lines into a page.
+struct Lines<'a> {
+    found: &'a mut Found<Hit>,
+    place: &'a Place,
+    matcher: &'a RegexMatcher,
+    secrets: &'a Secrets,
+}
+
+impl Lines<'_> {
+    fn add(&mut self, bytes: &[u8], line: Option<u64>, offset: u64, is_context: bool) -> bool {
+        let decoded = String::from_utf8_lossy(bytes);
+        let whole = self.secrets.mask(decoded.trim_end_matches(['\r', '\n']));
+        let (text, start_byte) = if whole.len() <= SHOWN_OF_A_LINE {
+            (&*whole, None)
+        } else {
+            let matched = self.matcher.find(whole.as_bytes()).ok().flatten().map_or(0, |found| found.start());
+            let start = whole.floor_char_boundary(matched.saturating_sub(SHOWN_OF_A_LINE / 4));
+            (&whole[start..whole.floor_char_boundary(start + SHOWN_OF_A_LINE)], Some(offset + start as u64))
+        };
+        let size = self.place.path().as_os_str().len() + text.len() + 12;
+        let hit = Hit { place: self.place.clone(), line: line.unwrap_or(0), is_context, text: text.to_owned(), start_byte };
+        self.found.offer(hit, size).is_continue()
+    }
+}
+
+impl Sink for Lines<'_> {
+    type Error = std::io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> Result<bool, Self::Error> {
+        Ok(self.add(found.bytes(), found.line_number(), found.absolute_byte_offset(), false))
+    }
+
+    fn context(&mut self, _: &Searcher, near: &SinkContext<'_>) -> Result<bool, Self::Error> {
+        Ok(self.add(near.bytes(), near.line_number(), near.absolute_byte_offset(), true))
+    }
+}

@@ -1,0 +1,50 @@
+//! Reads what git knows of a checkout, without running git: a repository's config can name programs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use gix_index::entry::Mode;
+use gix_index::hash::Kind;
+
+use crate::os;
+
+pub(super) struct Checkout {
+    git_dir: PathBuf,
+}
+
+impl Checkout {
+    /// The checkout whose top is `directory`.
+    pub(super) fn at(directory: &Path) -> Option<Self> {
+        let dot_git = directory.join(".git");
+        let git_dir = match read_text(&dot_git) {
+            Some(pointer) => directory.join(pointer.strip_prefix("gitdir:")?.trim()),
+            None => dot_git,
+        };
+        git_dir.join("HEAD").is_file().then_some(Self { git_dir })
+    }
+
+    /// The files in the index, relative to the top.
+    pub(super) fn tracked(&self) -> Vec<PathBuf> {
+        let path = self.git_dir.join("index");
+        // The index does not say which hash it uses, but its checksum fits only one.
+        let read = |hash| gix_index::File::at(&path, hash, false, Default::default()).ok();
+        let Some(index) = path.is_file().then(|| read(Kind::Sha1).or_else(|| read(Kind::Sha256))).flatten() else {
+            return Vec::new();
+        };
+        let files = index.entries().iter().filter(|entry| ![Mode::COMMIT, Mode::DIR].contains(&entry.mode));
+        files.map(|entry| os::path_of(entry.path(&index)).to_owned()).collect()
+    }
+
+    /// The repository's private ignore rules, which all of its worktrees share.
+    pub(super) fn excludes(&self) -> Option<String> {
+        let common = read_text(&self.git_dir.join("commondir")).unwrap_or_default();
+        read_text(&self.git_dir.join(common.trim()).join("info/exclude"))
+    }
+}
+
+/// A regular file's text. Anything else is not opened.
+pub(super) fn read_text(path: &Path) -> Option<String> {
+    let is_fit = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= crate::LARGEST_FILE);
+    let bytes = is_fit.then(|| fs::read(path).ok()).flatten()?;
+    Some(crate::project::decode(&bytes).into_owned())
+}

@@ -1,0 +1,216 @@
+//! Walks the project, and hashes what may have changed since the last walk.
+
+use std::collections::BTreeMap;
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+use probatum_core::{Body, Content, Digest, Hasher, Snapshot};
+
+use super::coverage::{Coverage, Reach};
+use super::listing::{self, Entry, Kind, Name};
+use crate::os::{self, Attributes, Stamp};
+use crate::project::read_whole;
+
+/// A deeper directory counts as unreadable, which bounds the stack and the open handles.
+pub(super) const DEEPEST: usize = 128;
+
+/// A directory as a walk found it: the next walk's stat cache.
+#[derive(Clone)]
+pub(super) struct Folder {
+    nodes: Arc<BTreeMap<Name, Node>>,
+    snapshot: Snapshot,
+}
+
+#[derive(Clone)]
+struct Node {
+    entry: Entry,
+    /// False for what only a check made, and for a directory with nothing covered in it.
+    covered: bool,
+    /// Absent while the file is too fresh for its stamp to be trusted.
+    stamp: Option<Stamp>,
+    folder: Option<Folder>,
+}
+
+impl Folder {
+    pub(super) fn snapshot(&self) -> Snapshot {
+        self.snapshot
+    }
+
+    pub(super) fn entry(&self, path: &Path) -> Option<Entry> {
+        let parent = path.parent()?.iter().try_fold(self, |folder, name| folder.nodes.get(Path::new(name))?.folder.as_ref())?;
+        parent.nodes.get(Path::new(path.file_name()?)).filter(|node| node.covered).map(|node| node.entry)
+    }
+
+    pub(super) fn collect_named(&self, wanted: &str, path: &Path, found: &mut Vec<PathBuf>) {
+        for (name, node) in self.nodes.iter() {
+            match &node.folder {
+                Some(folder) => folder.collect_named(wanted, &path.join(&name.0), found),
+                None if name.0 == Path::new(wanted) => found.push(path.join(wanted)),
+                None => {}
+            }
+        }
+    }
+}
+
+fn covered(nodes: &BTreeMap<Name, Node>) -> impl Iterator<Item = (&Name, Entry)> {
+    nodes.iter().filter(|(_, node)| node.covered).map(|(name, node)| (name, node.entry))
+}
+
+pub(super) struct Walk<'a> {
+    pub coverage: &'a mut Coverage,
+    pub content: &'a dyn Content,
+    /// The run's first walk.
+    pub first: Option<&'a Folder>,
+    pub after_check: bool,
+    pub now: SystemTime,
+    pub distrust_since: Option<SystemTime>,
+}
+
+/// One directory entry under the walk.
+struct Spot<'a> {
+    dir: &'a Dir,
+    name: &'a Path,
+    path: &'a Path,
+    metadata: Metadata,
+    previous: Option<&'a Node>,
+    reach: Reach,
+}
+
+impl Walk<'_> {
+    pub(super) fn root(&mut self, dir: &Dir, previous: Option<&Folder>) -> io::Result<Folder> {
+        self.folder(dir, list(dir)?, Path::new(""), previous, Reach::ByRules)
+    }
+
+    fn folder(&mut self, dir: &Dir, entries: Entries, path: &Path, previous: Option<&Folder>, reach: Reach) -> io::Result<Folder> {
+        let mut nodes = BTreeMap::new();
+        for (name, metadata) in entries {
+            let is_dir = metadata.is_dir();
+            let path = path.join(&name);
+            let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
+            if is_dir && self.after_check && previous.is_none() && self.is_new(&path) {
+                self.coverage.credit_check_with_directory(&path);
+            }
+            let Some(reach) = self.coverage.reach(reach, &path, is_dir) else { continue };
+            let spot = Spot { dir, name: &name, path: &path, metadata, previous, reach };
+            let node = match spot.metadata.file_type() {
+                kind if kind.is_dir() => self.directory(&spot)?,
+                kind if kind.is_file() || kind.is_symlink() => self.file(&spot)?,
+                _ => None,
+            };
+            nodes.extend(node.map(|node| (Name(name), node)));
+        }
+        let snapshot = match previous {
+            Some(previous) if covered(&previous.nodes).eq(covered(&nodes)) => previous.snapshot,
+            _ => listing::store(&covered(&nodes).collect::<Vec<_>>(), self.content)?,
+        };
+        Ok(Folder { nodes: Arc::new(nodes), snapshot })
+    }
+
+    fn directory(&mut self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
+        let opened = spot.dir.open_dir(spot.name).and_then(|dir| Ok((list(&dir)?, dir)));
+        let (entries, dir) = match unless_gone(opened) {
+            Ok(None) => return Ok(None),
+            Ok(Some(opened)) if spot.path.components().count() < DEEPEST => opened,
+            _ => return Ok(Some(unreadable(&spot.metadata))),
+        };
+        let folder = self.folder(&dir, entries, spot.path, spot.previous.and_then(|node| node.folder.as_ref()), spot.reach)?;
+        let entry = Entry {
+            kind: Kind::Directory(folder.snapshot.listing),
+            sha256: folder.snapshot.tree.0,
+            bytes: covered(&folder.nodes).map(|(_, entry)| entry.bytes).sum(),
+            mode: Attributes::of(&spot.metadata).mode,
+        };
+        let has_files = covered(&folder.nodes).next().is_some();
+        Ok(Some(Node { entry, covered: has_files, stamp: None, folder: Some(folder) }))
+    }
+
+    fn file(&mut self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
+        let was = spot.previous.filter(|node| node.covered).map(|node| node.entry.sha256);
+        let by_check = self.coverage.made_by_check(spot.path);
+        let may_be_a_checks = by_check.is_some() || self.after_check && was.is_none() && self.is_new(spot.path);
+        if may_be_a_checks && spot.reach != Reach::Everything {
+            let Some(node) = self.hash(spot, false)? else { return Ok(None) };
+            let content = node.entry.sha256;
+            if self.after_check && was != Some(content) {
+                self.coverage.credit_check_with_file(spot.path, content);
+            }
+            if self.coverage.made_by_check(spot.path) == Some(content) {
+                return Ok(Some(Node { covered: false, ..node }));
+            }
+        }
+        self.hash(spot, true)
+    }
+
+    fn is_new(&self, path: &Path) -> bool {
+        self.first.is_some_and(|first| first.entry(path).is_none())
+    }
+
+    /// Hashes a file or a link. A covered one's content is kept too.
+    fn hash(&self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
+        let stamp = Stamp::of(&spot.metadata);
+        let is_trusted = self.distrust_since.is_none_or(|since| stamp.is_settled_at(since));
+        if let Some(node) = spot.previous.filter(|node| is_trusted && node.stamp == Some(stamp) && node.covered == covered) {
+            return Ok(Some(node.clone()));
+        }
+        let body = match unless_gone(read(spot)) {
+            Ok(None) => return Ok(None),
+            Ok(Some(Read::Whole(bytes))) if covered => self.content.put(&bytes)?,
+            Ok(Some(Read::Whole(bytes))) => Body::of(&bytes),
+            Ok(Some(Read::TooLargeToKeep(body))) => body,
+            Err(_) => return Ok(Some(unreadable(&spot.metadata))),
+        };
+        let kind = if spot.metadata.is_symlink() { Kind::Link } else { Kind::File };
+        let entry = Entry { kind, sha256: body.sha256, bytes: body.bytes, mode: Attributes::of(&spot.metadata).mode };
+        Ok(Some(Node { entry, covered, stamp: stamp.is_settled_at(self.now).then_some(stamp), folder: None }))
+    }
+}
+
+type Entries = Vec<(PathBuf, Metadata)>;
+
+fn list(dir: &Dir) -> io::Result<Entries> {
+    let mut entries = Vec::new();
+    for entry in dir.entries()? {
+        let entry = entry?;
+        let name = entry.file_name();
+        // Jobs keep running during a walk, so an entry can be gone by the time that it is looked at.
+        if name != ".git" && let Some(metadata) = unless_gone(entry.metadata())? {
+            entries.push((name.into(), metadata));
+        }
+    }
+    Ok(entries)
+}
+
+enum Read {
+    Whole(Vec<u8>),
+    TooLargeToKeep(Body),
+}
+
+fn read(spot: &Spot<'_>) -> io::Result<Read> {
+    if spot.metadata.is_symlink() {
+        return Ok(Read::Whole(spot.dir.read_link_contents(spot.name)?.into_os_string().into_encoded_bytes()));
+    }
+    let mut file = os::open_regular(spot.dir, spot.name, OpenOptions::new().read(true))?;
+    if let Some(bytes) = read_whole(&file)? {
+        return Ok(Read::Whole(bytes));
+    }
+    let mut hasher = Hasher::default();
+    file.rewind()?;
+    let bytes = io::copy(&mut file, &mut hasher)?;
+    Ok(Read::TooLargeToKeep(Body { sha256: hasher.finish(), bytes }))
+}
+
+fn unreadable(metadata: &Metadata) -> Node {
+    let sha256 = Digest::of(format!("{:?}", Stamp::of(metadata)));
+    let entry = Entry { kind: Kind::Unreadable, sha256, bytes: metadata.len(), mode: Attributes::of(metadata).mode };
+    Node { entry, covered: true, stamp: None, folder: None }
+}
+
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
