@@ -1,1 +1,63 @@
 //! Loads, layers, validates and trusts Probatum's config.
+//!
+//! Each file, and the flags, becomes a `Layer` that is valid on its own; the layers then fold into
+//! a [`Config`]. To add a key, give its section in `keys` a field and a line in that section's
+//! `apply`. Parsing, errors, suggestions and the schema follow from the field.
+
+mod checks;
+mod command;
+mod error;
+mod excerpt;
+mod flags;
+mod keys;
+mod layer;
+mod loader;
+mod number;
+mod path;
+mod powers;
+mod provider;
+mod source;
+mod suggest;
+mod template;
+mod yaml;
+
+use std::path::PathBuf;
+
+use probatum_core::{Check, Limits, Permissions, Profile, ProviderSettings};
+use serde::{Deserialize, Serialize};
+
+pub use error::{ConfigError, Invalid};
+pub use flags::Flags;
+pub use keys::schema;
+pub use loader::{Loader, ProjectFile};
+
+/// The name of a project's own config file.
+pub const FILE_NAME: &str = "probatum.yaml";
+
+/// What the files and flags come to.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Config {
+    /// `None` until some layer names a provider, or one is remembered.
+    pub provider: Option<ProviderSettings>,
+    pub checks: CheckSource,
+    /// Normalised, and relative to the project.
+    pub outputs: Vec<PathBuf>,
+    pub permissions: Permissions,
+    pub limits: Limits,
+    pub profile: Profile,
+    /// The config files that were used, lowest layer first.
+    pub files: Vec<PathBuf>,
+}
+
+/// Where a run's checks come from.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckSource {
+    /// Nothing declares any, so the project's test command is to be detected.
+    #[default]
+    Detect,
+    /// Empty when a project's or a named file has no checks.
+    Declared(Vec<Check>),
+    /// `--no-check`.
+    Waived,
+}

@@ -1,0 +1,169 @@
+//! The `checks` key.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::Path;
+
+use probatum_core::{Check, CheckOrigin};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde_saphyr::Spanned;
+
+use crate::number::Millis;
+use crate::source::Source;
+use crate::{ConfigError, command, path};
+
+const MAX_CHECKS: usize = 100;
+const MAX_DEFAULT_NAME_CHARS: usize = 60;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct CheckKeys {
+    /// Unique among the checks. By default, the command.
+    #[schemars(with = "Option<String>")]
+    name: Option<Spanned<String>>,
+    /// A program and its arguments: a list, or a line that is split into words. No shell reads them.
+    #[schemars(schema_with = "command_schema")]
+    command: Spanned<Command>,
+    /// The directory to run it in, inside the project.
+    #[schemars(with = "Option<String>")]
+    cwd: Option<Spanned<String>>,
+    /// Milliseconds that it may take.
+    timeout_ms: Option<Millis>,
+}
+
+impl CheckKeys {
+    fn to_check(&self, source: &Source, project: &Path) -> Result<Check, ConfigError> {
+        let Self { name, command, cwd, timeout_ms } = self;
+        let mut check = unnamed(words(command, source)?);
+        if let Some(name) = name {
+            check.name.clone_from(&name.value);
+        }
+        if let Some(cwd) = cwd {
+            check.cwd = path::directory(project, Path::new(&cwd.value))
+                .map_err(|why| source.error(cwd.referenced, why))?;
+        }
+        check.timeout_ms = timeout_ms.map_or(check.timeout_ms, |n| n.0);
+        Ok(check)
+    }
+}
+
+pub(crate) fn from_file(
+    entries: &[CheckKeys],
+    source: &Source,
+    project: &Path,
+) -> Result<Vec<Check>, ConfigError> {
+    if let Some(extra) = entries.get(MAX_CHECKS) {
+        let message = format!("a config may have {MAX_CHECKS} checks at most");
+        return Err(source.error(extra.command.referenced, &message));
+    }
+    let mut names = HashSet::new();
+    for name in entries.iter().flat_map(|entry| &entry.name) {
+        if !name.value.is_empty() && !names.insert(&name.value) {
+            return Err(source.error(name.referenced, "another check has this name; rename one"));
+        }
+    }
+    let checks = entries.iter().map(|entry| entry.to_check(source, project));
+    checks.collect::<Result<_, _>>().map(with_names)
+}
+
+pub(crate) fn from_lines(lines: &[String]) -> Result<Vec<Check>, String> {
+    let checks = lines.iter().map(|line| command::split(line).map(unnamed));
+    checks.collect::<Result<_, _>>().map(with_names)
+}
+
+fn unnamed(command: Vec<String>) -> Check {
+    Check {
+        name: String::new(),
+        command,
+        cwd: ".".into(),
+        timeout_ms: Check::DEFAULT_TIMEOUT_MS,
+        origin: CheckOrigin::Declared,
+    }
+}
+
+/// Names each unnamed check after its command, with a number where that name is taken.
+fn with_names(mut checks: Vec<Check>) -> Vec<Check> {
+    let mut taken: HashSet<_> = checks.iter().map(|check| check.name.clone()).collect();
+    for check in checks.iter_mut().filter(|check| check.name.is_empty()) {
+        let words: Vec<_> = check.command.iter().flat_map(|word| word.split_whitespace()).collect();
+        let line: String = words.join(" ").chars().take(MAX_DEFAULT_NAME_CHARS).collect();
+        check.name = line.trim_end().to_owned();
+        let mut number = 1;
+        while !taken.insert(check.name.clone()) {
+            number += 1;
+            check.name = format!("{} ({number})", line.trim_end());
+        }
+    }
+    checks
+}
+
+enum Command {
+    List(Vec<Spanned<String>>),
+    Line(String),
+    /// One word that YAML took for a boolean, so only the source has its spelling.
+    Word,
+}
+
+fn words(command: &Spanned<Command>, source: &Source) -> Result<Vec<String>, ConfigError> {
+    let words = match &command.value {
+        Command::Line(line) => command::split(line),
+        Command::Word => command::split(source.typed(command.defined)),
+        Command::List(words) => {
+            if let Some(word) = words.iter().find(|word| is_swallowed(word, source)) {
+                let message = "YAML dropped a word here, as it does with a bare `&&` or `!`; \
+                    put the word in quotes, or use `sh -c` if it is meant for a shell";
+                return Err(source.error(word.referenced, message));
+            }
+            command::validate(words.iter().map(|word| word.value.clone()).collect())
+        }
+    };
+    words.map_err(|why| source.error(command.referenced, &why))
+}
+
+/// YAML reads `&&` as an anchor and `!` as a tag, each on a value that is not there.
+fn is_swallowed(word: &Spanned<String>, source: &Source) -> bool {
+    word.value.is_empty() && !source.typed(word.defined).starts_with(['"', '\''])
+}
+
+fn command_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({
+        "type": ["array", "string", "boolean"],
+        "items": {"type": ["string", "number", "boolean", "null"]},
+        "minItems": 1,
+    })
+}
+
+impl<'de> Deserialize<'de> for Command {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(CommandVisitor)
+    }
+}
+
+/// An untagged enum would buffer the words as values, which turns `1.10` into `1.1`.
+struct CommandVisitor;
+
+impl<'de> Visitor<'de> for CommandVisitor {
+    type Value = Command;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a command, such as `[cargo, test]`")
+    }
+
+    fn visit_str<E: de::Error>(self, line: &str) -> Result<Command, E> {
+        Ok(Command::Line(line.to_owned()))
+    }
+
+    fn visit_bool<E: de::Error>(self, _: bool) -> Result<Command, E> {
+        Ok(Command::Word)
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Command, E> {
+        Ok(Command::List(Vec::new()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Command, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(words)).map(Command::List)
+    }
+}

@@ -1,0 +1,103 @@
+//! Makes a config's text safe to show: no credentials, and nothing that a terminal would obey.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use probatum_core::{MASK, Secrets, is_secret_name};
+use regex::Regex;
+
+/// The line of a file that an error points at.
+#[derive(Debug)]
+pub(crate) struct Excerpt {
+    pub(crate) line: usize,
+    pub(crate) column: usize,
+    pub(crate) text: String,
+    /// The bytes of `text` to underline.
+    pub(crate) mark: Range<usize>,
+}
+
+impl Excerpt {
+    /// `span` counts bytes of `source`, whose lines end in `\n`.
+    pub(crate) fn new(source: &str, span: Range<usize>) -> Self {
+        let start = source.floor_char_boundary(span.start);
+        let line_start = source[..start].rfind('\n').map_or(0, |at| at + 1);
+        let line_end = source[start..].find('\n').map_or(source.len(), |at| start + at);
+        // A secret's name can be on an earlier line than its value, so masking starts from the top.
+        let shown_up_to = |end: usize| {
+            let masked = mask_values(&source[..end]);
+            printable(masked.rsplit('\n').next().unwrap_or_default())
+        };
+        let text = shown_up_to(line_end);
+        let shown_at = |offset: usize| text.floor_char_boundary(shown_up_to(offset).len());
+        let from = shown_at(start);
+        let to = shown_at(source.floor_char_boundary(span.end.clamp(start, line_end)));
+        Self {
+            line: source[..start].matches('\n').count() + 1,
+            column: source[line_start..start].chars().count() + 1,
+            mark: from..to.max(from),
+            text,
+        }
+    }
+}
+
+/// Masks whatever has the shape of a credential, and escapes control characters.
+pub(crate) fn printable(text: &str) -> String {
+    escaped(Secrets::default().sanitise(text).as_str())
+}
+
+pub(crate) fn printable_path(path: &Path) -> String {
+    escaped(&path.to_string_lossy())
+}
+
+pub(crate) fn escaped(text: &str) -> String {
+    text.chars()
+        .map(|c| if is_visible(c) { c.into() } else { c.escape_default().to_string() })
+        .collect()
+}
+
+/// False for control characters, and for those that reorder or hide the text around them.
+pub(crate) fn is_visible(c: char) -> bool {
+    !c.is_control()
+        && !matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+}
+
+/// Whether the text holds something that the ledger would mask.
+pub(crate) fn has_credential(text: &str) -> bool {
+    Secrets::default().sanitise(text).as_str() != text
+}
+
+#[expect(clippy::expect_used, reason = "the patterns are constants, and the tests compile them")]
+static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [
+        r#"(?<name>[[:word:]-]+)["']?[ \t]*[:=][[:space:]]*(?:[|>][+-]?[[:space:]]+)?"#,
+        r#"^(?:"[^"\n]*"|'[^'\n]*'|[^,}\n]+)"#,
+    ]
+    .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+});
+
+/// Masks the value of each key that may hold a credential, whatever its shape. This works on text,
+/// because the file may not parse.
+fn mask_values(source: &str) -> String {
+    let [key, value] = &*PATTERNS;
+    let mut masked = String::new();
+    let mut done = 0;
+    for found in key.captures_iter(source) {
+        let name = found["name"].to_ascii_lowercase().replace(['_', '-'], "");
+        let start = found.get_match().end();
+        if start >= done
+            && (is_secret_name(&found["name"]) || name.contains("apikey"))
+            && let Some(secret) = value.find(&source[start..])
+        {
+            masked.extend([&source[done..start], MASK]);
+            done = start + secret.end();
+        } else if start >= done
+            && name == "baseurl"
+            && let Some(at) = source[start..].lines().next().and_then(|line| line.rfind('@'))
+        {
+            masked.extend([&source[done..start], MASK]);
+            done = start + at;
+        }
+    }
+    masked + &source[done..]
+}

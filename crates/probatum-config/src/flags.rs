@@ -1,0 +1,89 @@
+//! The command line's settings, held to the same rules as a file's.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use probatum_core::Mode;
+
+use crate::keys::{Keys, PermissionKeys, RuntimeKeys};
+use crate::layer::Layer;
+use crate::number::{Count, Dollars, Millis};
+use crate::provider::{BaseUrl, Id, Model, ProviderKeys};
+use crate::{CheckSource, ConfigError, checks, path};
+
+/// The highest layer.
+#[derive(Debug, Clone, Default)]
+pub struct Flags {
+    /// Used in place of the project's file, and trusted because it was named.
+    pub config: Option<PathBuf>,
+    /// `PROVIDER/MODEL`, split at the first slash, or a bare `PROVIDER`.
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub mode: Option<Mode>,
+    /// Each is split into words. No shell reads them.
+    pub checks: Vec<String>,
+    pub no_check: bool,
+    /// Relative to the project, or absolute and inside it.
+    pub outputs: Vec<PathBuf>,
+    pub max_turns: Option<u32>,
+    pub max_cost_usd: Option<f64>,
+    pub timeout: Option<Duration>,
+}
+
+impl Flags {
+    pub(crate) fn to_layer(&self, project: &Path) -> Result<Layer, ConfigError> {
+        let mut keys = Keys::default();
+        keys.provider = Some(self.provider()?);
+        keys.permissions = Some(PermissionKeys { mode: self.mode, ..Default::default() });
+        keys.runtime = Some(self.runtime()?);
+        let outputs = self.outputs.iter().map(|output| {
+            path::output(project, output).map_err(|why| format!("`{}`: {why}", output.display()))
+        });
+        let outputs = checked("--output", Some(outputs.collect()))?;
+        Ok(Layer { file: None, keys, checks: self.check_source()?, outputs })
+    }
+
+    fn provider(&self) -> Result<ProviderKeys, ConfigError> {
+        let mut parts = self.model.iter().flat_map(|text| text.splitn(2, '/')).map(str::to_owned);
+        let id = parts.next().map(|id| {
+            Id::try_from(id)
+                .map_err(|_| "expected PROVIDER/MODEL or PROVIDER, such as `ollama/qwen3:8b`")
+        });
+        Ok(ProviderKeys {
+            id: checked("--model", id)?,
+            model: checked("--model", parts.next().map(Model::try_from))?,
+            base_url: checked("--base-url", self.base_url.clone().map(BaseUrl::try_from))?,
+            ..Default::default()
+        })
+    }
+
+    fn runtime(&self) -> Result<RuntimeKeys, ConfigError> {
+        let timeout = self.timeout.map(|timeout| {
+            Millis::new(timeout.as_millis() as f64)
+                .map_err(|_| "expected a time from a millisecond to a year (31536000 seconds)")
+        });
+        Ok(RuntimeKeys {
+            max_turns: checked("--max-turns", self.max_turns.map(|n| Count::new(n.into())))?,
+            max_cost_usd: checked("--max-cost", self.max_cost_usd.map(Dollars::new))?,
+            run_timeout_ms: checked("--timeout", timeout)?,
+            ..Default::default()
+        })
+    }
+
+    fn check_source(&self) -> Result<Option<CheckSource>, ConfigError> {
+        let source = match (self.checks.as_slice(), self.no_check) {
+            ([], false) => None,
+            ([], true) => Some(Ok(CheckSource::Waived)),
+            (lines, false) => Some(checks::from_lines(lines).map(CheckSource::Declared)),
+            (_, true) => Some(Err("it contradicts --no-check; give one of the two".to_owned())),
+        };
+        checked("--check", source)
+    }
+}
+
+fn checked<T>(
+    flag: &str,
+    value: Option<Result<T, impl AsRef<str>>>,
+) -> Result<Option<T>, ConfigError> {
+    value.transpose().map_err(|why| ConfigError::in_setting(flag, why.as_ref()))
+}

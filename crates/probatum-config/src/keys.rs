@@ -1,0 +1,179 @@
+//! The keys of a config file. Their doc comments are the schema's descriptions.
+//!
+//! Each `apply` takes its section apart in full, so a key that nothing uses does not compile.
+
+use probatum_core::{Limits, Mode, Network, Permissions, Profile, Rule};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use crate::checks::CheckKeys;
+use crate::number::{Count, CountOrZero, Dollars, Millis, Real, Tokens, Whole};
+use crate::provider::{OptionKeys, ProviderKeys};
+
+/// The JSON Schema of a config file.
+pub fn schema() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<Keys>().to_value()
+}
+
+/// A project's probatum.yaml, or the user's own config file.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(title = "Probatum config")]
+pub(crate) struct Keys {
+    /// The version of this format.
+    #[serde(rename = "schemaVersion")]
+    _schema_version: Option<Whole<u8, 2, 2>>,
+    /// A name for the project, for people to read.
+    #[serde(rename = "name")]
+    _name: Option<String>,
+    /// A note for people to read.
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    /// The model, and where it is served.
+    pub(crate) provider: Option<ProviderKeys>,
+    /// How the model is asked to answer.
+    pub(crate) options: Option<OptionKeys>,
+    /// The commands that decide whether a task is done.
+    pub(crate) checks: Option<Vec<CheckKeys>>,
+    /// Paths in the project that must exist when a task is done.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub(crate) outputs: Option<Vec<Spanned<String>>>,
+    /// What a run may do without asking.
+    pub(crate) permissions: Option<PermissionKeys>,
+    /// The bounds of a run.
+    pub(crate) runtime: Option<RuntimeKeys>,
+    /// How much evidence success takes.
+    pub(crate) quality: Option<QualityKeys>,
+    /// Accepted and ignored.
+    #[serde(rename = "session")]
+    #[schemars(with = "Option<Value>")]
+    _session: Option<IgnoredAny>,
+    /// Accepted and ignored.
+    #[serde(rename = "telemetry")]
+    #[schemars(with = "Option<Value>")]
+    _telemetry: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct PermissionKeys {
+    /// What needs no approval.
+    pub(crate) mode: Option<Mode>,
+    /// Whether tools are kept inside the project.
+    pub(crate) workspace_only: Option<bool>,
+    /// Whether commands get the network.
+    pub(crate) network: Option<Network>,
+    /// Rules for calls that need no approval, such as `bash(cargo test *)`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub(crate) allow: Option<Vec<Rule>>,
+    /// Rules for calls that are refused in every mode, such as `read(.env)`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub(crate) deny: Option<Vec<Rule>>,
+}
+
+impl PermissionKeys {
+    pub(crate) fn apply(&self, to: &mut Permissions) {
+        let Self { mode, workspace_only, network, allow, deny } = self;
+        set(&mut to.mode, *mode);
+        set(&mut to.outside_project, workspace_only.map(|only| !only));
+        set(&mut to.network, *network);
+        add(&mut to.allow, allow.iter().flatten());
+        add(&mut to.deny, deny.iter().flatten());
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct RuntimeKeys {
+    /// Model turns in a run.
+    pub(crate) max_turns: Option<Count>,
+    /// Tool calls in a run.
+    pub(crate) max_tool_calls: Option<Count>,
+    /// Retries of a model request after a transient fault.
+    pub(crate) max_retries: Option<CountOrZero>,
+    /// Times that a refuted finish goes back to the model.
+    pub(crate) max_repairs: Option<CountOrZero>,
+    /// Milliseconds that a run may take.
+    pub(crate) run_timeout_ms: Option<Millis>,
+    /// Input and output tokens in a run.
+    pub(crate) max_tokens: Option<Tokens>,
+    /// US dollars that a run may cost.
+    pub(crate) max_cost_usd: Option<Dollars>,
+    /// Failed tool calls in a run.
+    pub(crate) max_tool_failures: Option<CountOrZero>,
+    /// Steps in a run. The task is one step, and each repair another.
+    pub(crate) max_steps: Option<Count>,
+    /// Milliseconds that a step may take.
+    pub(crate) step_timeout_ms: Option<Millis>,
+}
+
+impl RuntimeKeys {
+    pub(crate) fn apply(&self, to: &mut Limits) {
+        let Self {
+            max_turns,
+            max_tool_calls,
+            max_retries,
+            max_repairs,
+            run_timeout_ms,
+            max_tokens,
+            max_cost_usd,
+            max_tool_failures,
+            max_steps,
+            step_timeout_ms,
+        } = self;
+        set(&mut to.max_turns, max_turns.map(|n| n.0));
+        set(&mut to.max_tool_calls, max_tool_calls.map(|n| n.0));
+        set(&mut to.max_retries, max_retries.map(|n| n.0));
+        set(&mut to.max_repairs, max_repairs.map(|n| n.0));
+        set(&mut to.run_timeout_ms, run_timeout_ms.map(|n| n.0));
+        set(&mut to.max_tokens, max_tokens.map(|n| n.0));
+        set(&mut to.max_cost_usd, max_cost_usd.map(|n| n.0));
+        set(&mut to.max_tool_failures, max_tool_failures.map(|n| n.0));
+        set(&mut to.max_steps, max_steps.map(|n| n.0));
+        set(&mut to.step_timeout_ms, step_timeout_ms.map(|n| n.0));
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct QualityKeys {
+    /// Whether a run without checks may succeed.
+    profile: Option<Profile>,
+    /// Accepted, with no effect on a run.
+    #[serde(rename = "minScenarioPassRate")]
+    _min_scenario_pass_rate: Option<Real<1>>,
+    /// Accepted, with no effect on a run.
+    #[serde(rename = "allowOverride")]
+    _allow_override: Option<bool>,
+}
+
+impl QualityKeys {
+    pub(crate) fn apply(&self, to: &mut Profile) {
+        let Self { profile, _min_scenario_pass_rate, _allow_override } = self;
+        set(to, *profile);
+    }
+}
+
+/// A higher layer's value, where it has one, replaces the lower layer's.
+pub(crate) fn set<T>(slot: &mut T, value: Option<impl Into<T>>) {
+    if let Some(value) = value {
+        *slot = value.into();
+    }
+}
+
+/// A higher layer's items join the lower layer's.
+pub(crate) fn add<'a, T: Clone + PartialEq + 'a>(
+    list: &mut Vec<T>,
+    items: impl IntoIterator<Item = &'a T>,
+) {
+    for item in items {
+        if !list.contains(item) {
+            list.push(item.clone());
+        }
+    }
+}

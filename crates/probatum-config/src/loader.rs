@@ -1,0 +1,196 @@
+//! Finds the files, and keeps the user's two decisions: what is trusted, and which provider.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use probatum_core::{Check, Digest, ProviderSettings};
+use tempfile::NamedTempFile;
+
+use crate::layer::{Layer, fold};
+use crate::path::with_links_followed;
+use crate::provider::Id;
+use crate::source::{Source, refuse_misnamed};
+use crate::{CheckSource, Config, ConfigError, FILE_NAME, Flags, powers, template};
+
+/// Where one project's config comes from.
+#[derive(Debug, Clone)]
+pub struct Loader {
+    /// Absolute.
+    pub project: PathBuf,
+    /// It need not exist.
+    pub user_file: PathBuf,
+    /// The private state directory, which exists.
+    pub state: PathBuf,
+}
+
+/// A project's valid `probatum.yaml`, as it was when it was read.
+#[derive(Debug, Clone)]
+pub struct ProjectFile {
+    path: PathBuf,
+    text: String,
+    trusted: bool,
+    powers: Vec<String>,
+}
+
+impl ProjectFile {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Exactly what was read, so it must be escaped before it reaches a terminal.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.trusted
+    }
+
+    /// What trusting it grants, safe to print. Each line continues "This file will".
+    pub fn powers(&self) -> Vec<String> {
+        self.powers.clone()
+    }
+}
+
+impl Loader {
+    /// The flags over the project's file, or the one they name, over the user's.
+    pub fn load(&self, flags: &Flags) -> Result<Config, ConfigError> {
+        let top = flags.to_layer(&self.project)?;
+        let user = self.user_layer()?;
+        let project = match &flags.config {
+            Some(path) => Some(Layer::parse(&Source::read(&absolute(path)?)?, &self.project)?),
+            None => match self.read_project(&user)? {
+                Some((file, _)) if !file.trusted => return Err(ConfigError::Untrusted(file)),
+                found => found.map(|(_, layer)| layer),
+            },
+        };
+        let layers: Vec<_> = [&user].into_iter().chain(&project).chain([&top]).collect();
+        let mut config = fold(&layers);
+        if project.is_some() && config.checks == CheckSource::Detect {
+            config.checks = CheckSource::Declared(Vec::new());
+        }
+        if let Some(unnamed) = config.provider.take_if(|provider| provider.id.is_empty()) {
+            config.provider = self.with_remembered_id(unnamed)?;
+        }
+        Ok(config)
+    }
+
+    /// The project's `probatum.yaml`, if it has one, trusted or not.
+    pub fn project_file(&self) -> Result<Option<ProjectFile>, ConfigError> {
+        Ok(self.read_project(&self.user_layer()?)?.map(|(file, _)| file))
+    }
+
+    /// Trusts the text that was read, whatever the file holds by now, in place of any earlier text.
+    pub fn trust(&self, file: &ProjectFile) -> Result<(), ConfigError> {
+        self.trust_text(&file.text)
+    }
+
+    /// Writes a new `probatum.yaml` with these checks, and trusts it.
+    pub fn init(&self, checks: &[Check]) -> Result<PathBuf, ConfigError> {
+        let path = self.project.join(FILE_NAME);
+        refuse_misnamed(&path)?;
+        let source = Source::new(&path, template::render(checks).into_bytes())?;
+        Layer::parse(&source, &self.project)?;
+        let mut file = File::create_new(&path).map_err(|cause| match cause.kind() {
+            ErrorKind::AlreadyExists => ConfigError::Exists(path.clone()),
+            _ => ConfigError::io("write", &path)(cause),
+        })?;
+        if let Err(cause) = file.write_all(source.raw.as_bytes()) {
+            // Half a file would block the next attempt. The error to report is the first one.
+            fs::remove_file(&path).ok();
+            return Err(ConfigError::io("write", &path)(cause));
+        }
+        self.trust_text(&source.raw)?;
+        Ok(path)
+    }
+
+    /// Keeps the user's choice for every later [`Loader::load`] in which no layer names a provider.
+    pub fn remember_provider(&self, id: &str) -> Result<(), ConfigError> {
+        let id =
+            Id::try_from(id.to_owned()).map_err(|why| ConfigError::in_setting("provider", why))?;
+        write_record(&self.provider_record(), &id.0)
+    }
+
+    fn user_layer(&self) -> Result<Layer, ConfigError> {
+        let Some(source) = Source::find(&absolute(&self.user_file)?)? else {
+            return Ok(Layer::default());
+        };
+        let mut layer = Layer::parse(&source, &self.project)?;
+        // An empty list here would switch detection off in every project.
+        if layer.declared_checks().is_empty() {
+            layer.checks = None;
+        }
+        Ok(layer)
+    }
+
+    fn read_project(&self, user: &Layer) -> Result<Option<(ProjectFile, Layer)>, ConfigError> {
+        let Some(source) = Source::find(&self.project.join(FILE_NAME))? else { return Ok(None) };
+        let layer = Layer::parse(&source, &self.project)?;
+        let file = ProjectFile {
+            trusted: read_record(&self.trust_record())?
+                == Some(Digest::of(&source.raw).to_string()),
+            powers: powers::describe(user, &layer),
+            path: source.path,
+            text: source.raw,
+        };
+        Ok(Some((file, layer)))
+    }
+
+    fn with_remembered_id(
+        &self,
+        settings: ProviderSettings,
+    ) -> Result<Option<ProviderSettings>, ConfigError> {
+        // The user chose a provider's own host and key, so neither may be swapped under that choice.
+        if settings.base_url.is_some() || settings.api_key_env.is_some() {
+            let given = if settings.base_url.is_some() { "a base URL" } else { "apiKeyEnv" };
+            let message = format!(
+                "{given} is set, but no provider is named; set `provider.id` or pass \
+                --model PROVIDER/MODEL (with a base URL, any name will do, as in local/qwen3)"
+            );
+            return Err(ConfigError::in_setting("provider", &message));
+        }
+        // A damaged record is no answer, so the user is asked again.
+        let id = read_record(&self.provider_record())?.and_then(|id| Id::try_from(id).ok());
+        Ok(id.map(|Id(id)| ProviderSettings { id, ..settings }))
+    }
+
+    fn trust_text(&self, text: &str) -> Result<(), ConfigError> {
+        write_record(&self.trust_record(), &Digest::of(text).to_string())
+    }
+
+    fn trust_record(&self) -> PathBuf {
+        let project = Digest::of(with_links_followed(&self.project).as_os_str().as_encoded_bytes());
+        self.state.join("trusted").join(project.to_string())
+    }
+
+    fn provider_record(&self) -> PathBuf {
+        self.state.join("provider")
+    }
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, ConfigError> {
+    std::path::absolute(path).map_err(ConfigError::io("read", path))
+}
+
+fn read_record(path: &Path) -> Result<Option<String>, ConfigError> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(ConfigError::io("read", path)(cause)),
+    }
+}
+
+/// Replaces a one-line record, all at once.
+fn write_record(path: &Path, line: &str) -> Result<(), ConfigError> {
+    let write = || -> io::Result<()> {
+        let directory = path.parent().ok_or(ErrorKind::InvalidInput)?;
+        fs::create_dir_all(directory)?;
+        let mut file = NamedTempFile::new_in(directory)?;
+        writeln!(file, "{line}")?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(ConfigError::io("write", path))
+}

@@ -1,0 +1,95 @@
+//! Numbers that carry their range in their type, for the parser, the flags and the schema alike.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{self, Deserialize, Deserializer, Visitor};
+
+const BILLION: u64 = 1_000_000_000;
+const YEAR_MS: u64 = 365 * 24 * 60 * 60 * 1000;
+
+pub(crate) type Count = Whole<u32, 1, BILLION>;
+pub(crate) type CountOrZero = Whole<u32, 0, BILLION>;
+pub(crate) type Tokens = Whole<u64, 1, { 1000 * BILLION }>;
+/// Capped, so that adding it to an `Instant` cannot overflow.
+pub(crate) type Millis = Whole<u64, 1, YEAR_MS>;
+pub(crate) type Dollars = Real<BILLION>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Whole<T, const MIN: u64, const MAX: u64>(pub(crate) T);
+
+impl<T: TryFrom<u64>, const MIN: u64, const MAX: u64> Whole<T, MIN, MAX> {
+    /// Every range here is small enough for an `f64` to hold exactly.
+    pub(crate) fn new(number: f64) -> Result<Self, String> {
+        match T::try_from(number as u64) {
+            Ok(whole) if number.fract() == 0.0 && (MIN as f64..=MAX as f64).contains(&number) => {
+                Ok(Self(whole))
+            }
+            _ if MIN == MAX => Err(format!("expected {MIN}, the only value supported")),
+            _ => Err(format!("expected a whole number from {MIN} to {MAX}")),
+        }
+    }
+}
+
+/// From zero to `MAX`.
+#[derive(Clone, Copy)]
+pub(crate) struct Real<const MAX: u64>(pub(crate) f64);
+
+impl<const MAX: u64> Real<MAX> {
+    pub(crate) fn new(number: f64) -> Result<Self, String> {
+        if (0.0..=MAX as f64).contains(&number) {
+            Ok(Self(number))
+        } else {
+            Err(format!("expected a number from 0 to {MAX}"))
+        }
+    }
+}
+
+impl<'de, T: TryFrom<u64>, const MIN: u64, const MAX: u64> Deserialize<'de> for Whole<T, MIN, MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Number(Self::new))
+    }
+}
+
+impl<'de, const MAX: u64> Deserialize<'de> for Real<MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Number(Self::new))
+    }
+}
+
+/// Reads the digits as typed, so that quotes make no difference and `010` is not octal.
+struct Number<T>(fn(f64) -> Result<T, String>);
+
+impl<T> Visitor<'_> for Number<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        // What is no number is out of every range, and gets the message that states the range.
+        self.0(text.trim().replace('_', "").parse().unwrap_or(f64::NAN)).map_err(E::custom)
+    }
+}
+
+impl<T, const MIN: u64, const MAX: u64> JsonSchema for Whole<T, MIN, MAX> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("Whole{MIN}To{MAX}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "integer", "minimum": MIN, "maximum": MAX})
+    }
+}
+
+impl<const MAX: u64> JsonSchema for Real<MAX> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("RealTo{MAX}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "number", "minimum": 0, "maximum": MAX})
+    }
+}

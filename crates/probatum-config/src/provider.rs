@@ -1,0 +1,201 @@
+//! The `provider` and `options` keys. They layer by provider, so that no key reaches another's host.
+
+use std::path::Path;
+
+use probatum_core::{Api, Price, ProviderSettings, ThinkingLevel};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::excerpt::has_credential;
+use crate::keys::set;
+use crate::layer::Layer;
+use crate::number::{Count, Dollars, Real, Tokens};
+
+pub(crate) const SCRIPTED: &str = "scripted";
+
+pub(crate) const INLINE_KEY: &str = "a config must not hold a key; put it in an environment \
+    variable, and name that under `provider`, as in `apiKeyEnv: MY_KEY`";
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct ProviderKeys {
+    /// A built-in provider, or any name together with baseUrl.
+    pub(crate) id: Option<Id>,
+    /// The model's name. For the scripted provider, a script's path, relative to this file.
+    pub(crate) model: Option<Model>,
+    /// Where requests go, such as `http://127.0.0.1:8080/v1`.
+    pub(crate) base_url: Option<BaseUrl>,
+    /// The wire format.
+    pub(crate) api: Option<Api>,
+    /// The name of the environment variable that holds the key. Never the key itself.
+    pub(crate) api_key_env: Option<KeyVariable>,
+    /// The tokens that the model can hold.
+    pub(crate) context_window: Option<Tokens>,
+    /// The most tokens in one reply.
+    pub(crate) max_tokens: Option<Count>,
+    /// US dollars per million tokens.
+    pub(crate) price: Option<PriceKeys>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PriceKeys {
+    input: Dollars,
+    output: Dollars,
+}
+
+impl ProviderKeys {
+    fn apply(&self, file: Option<&Path>, to: &mut ProviderSettings) {
+        let Self { id: _, model, base_url, api, api_key_env, context_window, max_tokens, price } =
+            self;
+        if let Some(Model(model)) = model {
+            let model = match file.and_then(Path::parent) {
+                Some(directory) if to.id == SCRIPTED => directory.join(model).display().to_string(),
+                _ => model.clone(),
+            };
+            if to.model.as_ref().is_some_and(|lower| *lower != model) {
+                (to.price, to.context_window) = (None, None);
+            }
+            to.model = Some(model);
+        }
+        set(&mut to.base_url, base_url.as_ref().map(|url| url.0.clone()));
+        set(&mut to.api, *api);
+        set(&mut to.api_key_env, api_key_env.as_ref().map(|name| name.0.clone()));
+        set(&mut to.context_window, context_window.map(|n| n.0));
+        set(&mut to.max_tokens, max_tokens.map(|n| n.0));
+        set(&mut to.price, price.map(|usd| Price { input: usd.input.0, output: usd.output.0 }));
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct OptionKeys {
+    /// How much the model's answers vary.
+    temperature: Option<Real<2>>,
+    /// How much the model may reason before it answers.
+    thinking_level: Option<ThinkingLevel>,
+}
+
+impl OptionKeys {
+    fn apply(&self, to: &mut ProviderSettings) {
+        let Self { temperature, thinking_level } = self;
+        set(&mut to.temperature, temperature.map(|n| n.0));
+        set(&mut to.thinking_level, *thinking_level);
+    }
+}
+
+/// The settings of the provider that the highest layer names. The id is empty if none names one.
+///
+/// A block belongs to the provider that it names, else to the nearest one named below it, else to
+/// the nearest above. Blocks that belong to another provider are left out.
+pub(crate) fn resolve(layers: &[&Layer]) -> ProviderSettings {
+    let named = |layer: &&Layer| Some(layer.keys.provider.as_ref()?.id.as_ref()?.0.clone());
+    let chosen = layers.iter().rev().find_map(named);
+    let mut owner = layers.iter().find_map(named);
+    let mut settings =
+        ProviderSettings { id: chosen.clone().unwrap_or_default(), ..Default::default() };
+    for layer in layers {
+        owner = named(layer).or(owner);
+        if let Some(provider) = layer.keys.provider.as_ref().filter(|_| owner == chosen) {
+            provider.apply(layer.file.as_deref(), &mut settings);
+        }
+        if let Some(options) = &layer.keys.options {
+            options.apply(&mut settings);
+        }
+    }
+    settings
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct Id(pub(crate) String);
+
+impl TryFrom<String> for Id {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let id = text.trim().to_lowercase();
+        if id.is_empty() || !id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+            return Err(
+                "expected a provider's name, such as `anthropic`: letters, digits, `-`, `_` and `.`",
+            );
+        }
+        Ok(Self(id))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct Model(String);
+
+impl TryFrom<String> for Model {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let model = text.trim();
+        if model.is_empty() || model.contains(char::is_control) {
+            return Err(
+                "expected a model's name, on one line; leave it out for the provider's default",
+            );
+        }
+        Ok(Self(model.to_owned()))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct BaseUrl(String);
+
+impl TryFrom<String> for BaseUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = text.trim();
+        if url.contains('@') || has_credential(url) {
+            return Err(
+                "a URL must not hold credentials; put the key in an environment variable, \
+                and name that under `provider`, as in `apiKeyEnv: MY_KEY`",
+            );
+        }
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let scheme = scheme.to_ascii_lowercase();
+        if !["http", "https"].contains(&scheme.as_str())
+            || !rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '[')
+            || !rest.chars().all(|c| c.is_ascii_graphic() && c != '\\')
+        {
+            return Err(
+                "expected an http or https URL in ASCII, such as `http://127.0.0.1:8080/v1`",
+            );
+        }
+        Ok(Self(format!("{scheme}://{rest}")))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct KeyVariable(String);
+
+impl TryFrom<String> for KeyVariable {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let name = text.trim();
+        // Some keys are valid variable names, but no name has so long a word with digits in it.
+        let is_random =
+            |word: &str| word.len() >= 32 || word.len() >= 16 && word.contains(char::is_numeric);
+        if name.is_empty() || name.starts_with('$') {
+            Err("expected a variable's bare name, such as MY_KEY, with no `$`")
+        } else if !is_variable_name(name) || name.split('_').any(is_random) || has_credential(name)
+        {
+            Err("this looks like a key, not a variable's name; put the key in an environment \
+                variable, and name that here, as in `apiKeyEnv: MY_KEY`")
+        } else {
+            Ok(Self(name.to_owned()))
+        }
+    }
+}
+
+pub(crate) fn is_variable_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

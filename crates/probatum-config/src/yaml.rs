@@ -1,0 +1,83 @@
+//! Parses YAML within limits, and puts the parser's errors in the user's terms.
+
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
+
+use crate::keys::Keys;
+use crate::source::{MAX_BYTES, Source};
+use crate::{ConfigError, suggest};
+
+const MAX_DEPTH: usize = 32;
+/// Keys, values, lists and mappings, with each alias counted as what it stands for.
+const MAX_NODES: usize = 20_000;
+const MAX_ALIASES: usize = 100;
+
+pub(crate) fn parse(source: &Source) -> Result<Keys, ConfigError> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            flow_nesting_limit: MAX_DEPTH,
+            max_nodes: MAX_NODES,
+            max_aliases: MAX_ALIASES,
+            max_total_scalar_bytes: MAX_BYTES,
+            enforce_alias_anchor_ratio: false,
+        },
+        emit_comments: false,
+        // In `[ls, ~]`, the second word is a tilde.
+        null_as_string: true,
+        reject_unsupported_tags: true,
+        with_snippet: false,
+    };
+    match serde_saphyr::from_str_with_options::<Option<Keys>>(&source.yaml, options) {
+        Ok(keys) => Ok(keys.unwrap_or_default()),
+        Err(error) => {
+            let location = error.location().unwrap_or(Location::UNKNOWN);
+            Err(source.error(location, &explain(error.original_error())))
+        }
+    }
+}
+
+fn explain(error: &Error) -> String {
+    match error {
+        Error::SerdeUnknownField { field, expected, .. } => suggest::for_key(field, expected),
+        Error::SerdeUnknownVariant { variant, expected, .. } => suggest::for_value(variant, expected),
+        Error::SerdeMissingField { field, .. } => format!("`{field}` is missing here; add it"),
+        Error::DuplicateMappingKey { .. } => "this key is given twice; keep one of the two".into(),
+        Error::MultipleDocuments { .. } => {
+            "a config is one YAML document; remove the `---` that starts another".into()
+        }
+        Error::Unexpected { expected, .. } => format!("expected {}", shape(expected)),
+        Error::InvalidScalar { ty: "boolean", .. } => "expected true or false".into(),
+        Error::UnknownAnchor { .. } => {
+            "YAML reads a leading `*` as an alias, and this one has no anchor; put the text in quotes".into()
+        }
+        Error::UnsupportedTag { .. } => "YAML reads a leading `!` as a tag; put the text in quotes".into(),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
+        Error::Budget { .. } => format!(
+            "a config may hold {MAX_ALIASES} aliases and, with those expanded, {MAX_NODES} values and {} KiB of text at most",
+            MAX_BYTES / 1024
+        ),
+        Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => too_deep(),
+        Error::ExternalMessage { msg, .. } if msg.contains("tab") => {
+            "YAML does not allow a tab here; indent with spaces".into()
+        }
+        Error::ExternalMessage { msg, .. } => format!("this is not valid YAML: {msg}"),
+        _ => UserMessageFormatter.format_message(error).into_owned(),
+    }
+}
+
+fn too_deep() -> String {
+    format!("a config may nest {MAX_DEPTH} levels deep at most")
+}
+
+/// What the parser calls a kind of node, as a user would write it.
+fn shape(expected: &str) -> &str {
+    match expected {
+        "mapping start" => "a mapping, written as `key: value`",
+        "sequence start" => "a list, written as `[a, b]` or as lines that start with `- `",
+        "string scalar" | "scalar" => {
+            "a single value; put text that holds `: ` or brackets in quotes"
+        }
+        other => other,
+    }
+}
