@@ -1,1 +1,15 @@
-//! A loopback model server for Probatum's tests.
+//! A loopback server that answers as a model provider would, in any of the four wire formats.
+//!
+//! It shares no code with `probatum-model`, so that a misreading of a format in one is not hidden by the other.
+
+#![expect(clippy::unwrap_used, reason = "only tests call this crate, and a panic is how they fail")]
+
+mod answer;
+mod events;
+mod received;
+mod server;
+
+pub use answer::Answer;
+pub use probatum_core::Api;
+pub use received::Received;
+pub use server::ModelServer;

@@ -1,0 +1,192 @@
+//! The listener: one thread and one request for each connection.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use probatum_core::Api;
+use serde_json::json;
+
+use crate::answer::Ending;
+use crate::{Answer, Received, events};
+
+/// How long a test waits for something that should be on its way.
+const PATIENCE: Duration = Duration::from_secs(60);
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Listens on a free loopback port until it is dropped.
+///
+/// As a real service would, it answers a wrong path with 404, and with 400 a history that breaks the rules, such as a
+/// tool call without its result. Such a request is recorded, and uses up no answer.
+pub struct ModelServer {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+    acceptor: Option<JoinHandle<()>>,
+}
+
+type Responder = Box<dyn FnMut(&Received) -> Answer + Send>;
+
+struct Shared {
+    api: Api,
+    responder: Mutex<Responder>,
+    requests: Mutex<Vec<Received>>,
+    arrived: Condvar,
+    closed: AtomicBool,
+}
+
+impl ModelServer {
+    /// Gives these answers in order, and a 400 after the last.
+    pub fn start(api: Api, answers: impl IntoIterator<Item = Answer>) -> Self {
+        let mut answers = Vec::from_iter(answers).into_iter();
+        Self::with(api, move |_| {
+            answers.next().unwrap_or_else(|| refusal(400, "the test server has no answer left"))
+        })
+    }
+
+    pub fn with(api: Api, responder: impl FnMut(&Received) -> Answer + Send + 'static) -> Self {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let address = listener.local_addr().unwrap();
+        let shared = Arc::new(Shared {
+            api,
+            responder: Mutex::new(Box::new(responder)),
+            requests: Mutex::default(),
+            arrived: Condvar::new(),
+            closed: AtomicBool::new(false),
+        });
+        let acceptor = thread::spawn({
+            let shared = Arc::clone(&shared);
+            move || {
+                for stream in listener.incoming().flatten().take_while(|_| !shared.is_closed()) {
+                    let shared = Arc::clone(&shared);
+                    // A client may hang up at any moment, so an I/O error only ends the connection.
+                    thread::spawn(move || shared.serve(&stream));
+                }
+            }
+        });
+        Self { address, shared, acceptor: Some(acceptor) }
+    }
+
+    /// With the format's version segment.
+    pub fn base_url(&self) -> String {
+        let version = if self.shared.api == Api::Gemini { "v1beta" } else { "v1" };
+        format!("http://{}/{version}", self.address)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn requests(&self) -> Vec<Received> {
+        self.shared.requests.lock().clone()
+    }
+
+    /// Blocks until at least `count` requests have arrived. Panics after a minute.
+    pub fn wait_for_requests(&self, count: usize) -> Vec<Received> {
+        let mut requests = self.shared.requests.lock();
+        self.shared.arrived.wait_while_for(&mut requests, |all| all.len() < count, PATIENCE);
+        assert!(requests.len() >= count, "expected {count} requests, got {}", requests.len());
+        requests.clone()
+    }
+}
+
+impl Drop for ModelServer {
+    fn drop(&mut self) {
+        self.shared.closed.store(true, Ordering::SeqCst);
+        // One more connection wakes the acceptor, which then closes the port.
+        if let (Ok(_), Some(acceptor)) = (TcpStream::connect(self.address), self.acceptor.take()) {
+            let _ = acceptor.join();
+        }
+    }
+}
+
+impl Shared {
+    fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::SeqCst)
+    }
+
+    fn serve(&self, stream: &TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let request = self.receive(stream)?;
+        let answer = if !request.has_known_path() {
+            refusal(404, "no such path")
+        } else if let Err(fault) = request.validate() {
+            refusal(400, &fault)
+        } else {
+            self.responder.lock()(&request)
+        };
+        self.send(stream, answer, request.index)
+    }
+
+    fn receive(&self, stream: &TcpStream) -> io::Result<Received> {
+        let mut reader = BufReader::new(stream);
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            if reader.read_until(b'\n', &mut head)? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+        let mut headers = [httparse::EMPTY_HEADER; 64];
+        let mut parsed = httparse::Request::new(&mut headers);
+        parsed.parse(&head).map_err(io::Error::other)?;
+        let headers: BTreeMap<String, String> = (parsed.headers.iter())
+            .map(|header| {
+                (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into())
+            })
+            .collect();
+        let mut body =
+            vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        reader.read_exact(&mut body)?;
+
+        let mut requests = self.requests.lock();
+        let request = Received {
+            index: requests.len(),
+            api: self.api,
+            path: parsed.path.unwrap().into(),
+            headers,
+            body: serde_json::from_slice(&body).unwrap_or_default(),
+            raw_length: body.len(),
+        };
+        requests.push(request.clone());
+        self.arrived.notify_all();
+        Ok(request)
+    }
+
+    fn send(&self, mut stream: &TcpStream, answer: Answer, index: usize) -> io::Result<()> {
+        let mut head = format!("HTTP/1.1 {} \r\n", answer.status);
+        if !answer.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
+            head += "content-type: text/event-stream\r\n";
+        }
+        head.extend(answer.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        head += "transfer-encoding: chunked\r\nconnection: close\r\n\r\n";
+        stream.write_all(head.as_bytes())?;
+
+        let body =
+            answer.bytes.unwrap_or_else(|| events::stream(self.api, &answer.turn, index).into());
+        body.chunks(answer.packet_size).try_for_each(|packet| write_chunk(stream, packet))?;
+        match answer.ending {
+            Ending::Clean => write_chunk(stream, b""),
+            Ending::HangUp => Ok(()),
+            Ending::Stall => stream.read(&mut [0]).map(drop),
+            Ending::KeepAlive => {
+                while !self.is_closed() {
+                    write_chunk(stream, events::keep_alive(self.api).as_bytes())?;
+                    thread::sleep(KEEP_ALIVE_INTERVAL);
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+fn write_chunk(mut stream: &TcpStream, bytes: &[u8]) -> io::Result<()> {
+    stream.write_all(&[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat())
+}
+
+fn refusal(status: u16, message: &str) -> Answer {
+    Answer::status(status, json!({"error": {"type": "invalid_request_error", "message": message}}))
+}
