@@ -1,1 +1,88 @@
-//! Model providers behind one trait.
+//! Model providers behind one blocking trait and one message type. Nothing here knows what a tool means.
+
+mod catalogue;
+mod endpoint;
+mod error;
+mod fault;
+mod history;
+mod message;
+mod pricing;
+mod remote;
+mod scripted;
+mod setup;
+mod transport;
+mod wire;
+
+use std::time::Duration;
+
+use probatum_core::{Cancel, ToolSpec, Usage};
+
+pub use catalogue::{KNOWN_PROVIDERS, KnownProvider, SCRIPTED};
+pub use error::{ModelError, SetupError};
+pub use message::{Arguments, Message, ToolCall, Turn};
+pub use scripted::scripted;
+pub use setup::connect;
+
+pub trait Model: Send + Sync {
+    fn info(&self) -> &ModelInfo;
+
+    /// Whether replies are expected to have a cost. This may load the price table.
+    fn is_priced(&self) -> bool;
+
+    /// Blocks until the model has finished one turn, which is never empty.
+    fn reply(
+        &self,
+        request: Request<'_>,
+        max_retries: u32,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Reply, ModelError>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ModelInfo {
+    pub provider: String,
+    pub model: String,
+    /// The base URL, without credentials or query.
+    pub endpoint: Option<String>,
+    /// The variable whose value is sent as the key.
+    pub key_variable: Option<String>,
+    pub simulated: bool,
+}
+
+/// Every call in `messages` must be followed by its result.
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub messages: &'a [Message],
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reply {
+    pub turn: Turn,
+    pub usage: Option<Usage>,
+    /// `None` is unknown, never zero.
+    pub cost_usd: Option<f64>,
+    /// The turn hit the token limit.
+    pub truncated: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Progress<'a> {
+    Text(&'a str),
+    Reasoning(&'a str),
+    /// The text so far is discarded. `attempt` is the one that failed, from 1, and `spent` is what it reported.
+    Retry {
+        attempt: u32,
+        wait: Duration,
+        reason: String,
+        spent: Option<Usage>,
+        spent_usd: Option<f64>,
+    },
+    /// The last attempt was billed, though `reply` is about to return an error.
+    Abandoned {
+        spent: Usage,
+        spent_usd: Option<f64>,
+    },
+}

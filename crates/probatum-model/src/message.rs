@@ -1,0 +1,140 @@
+//! A conversation in no provider's format. Its serialised form is stored and replayed, so it may only gain fields.
+
+use probatum_core::Api;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Message {
+    User { text: String },
+    Assistant(Turn),
+    ToolResult { call_id: String, tool: String, content: String, is_error: bool },
+}
+
+/// What a model said, in order.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<Origin>,
+    pub(crate) parts: Vec<Part>,
+}
+
+/// Who wrote a turn, and so alone can read its native fields.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub api: Api,
+    pub provider: String,
+    pub model: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Part {
+    #[serde(flatten)]
+    pub content: Content,
+    /// Fields of the wire format that go back as they came: reasoning, signatures, item ids.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub native: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Content {
+    Text {
+        text: String,
+    },
+    /// All of it is native.
+    Reasoning,
+    Call(ToolCall),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Never empty, and unique in the history that the turn answered.
+    pub id: String,
+    pub name: String,
+    pub arguments: Arguments,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Arguments {
+    /// The text as the model sent it. It may be empty or malformed.
+    Complete(String),
+    /// Ended by the token limit: never to be repaired or run.
+    CutOff,
+}
+
+impl Turn {
+    /// A turn that no provider wrote.
+    pub fn new(text: impl Into<String>, calls: impl IntoIterator<Item = ToolCall>) -> Self {
+        let text = Some(text.into()).filter(|text| !text.is_empty()).map(Content::text);
+        let contents = text.into_iter().chain(calls.into_iter().map(Content::Call));
+        Self { origin: None, parts: contents.map(Part::from).collect() }
+    }
+
+    pub fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match &part.content {
+            Content::Text { text } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(|part| match &part.content {
+            Content::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn calls_mut(&mut self) -> impl Iterator<Item = &mut ToolCall> {
+        self.parts.iter_mut().filter_map(|part| match &mut part.content {
+            Content::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    /// Reasoning alone says nothing.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.calls().next().is_none() && self.text().trim().is_empty()
+    }
+}
+
+impl Content {
+    pub(crate) fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into() }
+    }
+
+    pub(crate) fn call(id: &str, name: &str, arguments: String) -> Self {
+        Self::Call(ToolCall {
+            id: id.into(),
+            name: name.into(),
+            arguments: Arguments::Complete(arguments),
+        })
+    }
+}
+
+impl From<Content> for Part {
+    fn from(content: Content) -> Self {
+        Self { content, native: Map::new() }
+    }
+}
+
+impl Arguments {
+    /// `None` unless the arguments are one whole JSON object.
+    pub(crate) fn object(&self) -> Option<Map<String, Value>> {
+        match self {
+            Self::Complete(text) => serde_json::from_str(text).ok(),
+            Self::CutOff => None,
+        }
+    }
+
+    /// The text for a history. Servers parse it, and refuse the request if they cannot.
+    pub(crate) fn valid_text(&self) -> &str {
+        match self {
+            Self::Complete(text) if self.object().is_some() => text,
+            _ => "{}",
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What a reply cost.
+
+use genai_prices::{PriceRequest, UsageKey};
+use probatum_core::{Price, Usage};
+
+use crate::KnownProvider;
+use crate::endpoint::BaseUrl;
+
+pub(crate) struct Pricing {
+    configured: Option<Price>,
+    listing: Option<Listing>,
+    model: String,
+}
+
+/// How the provider is found in the bundled table, which is decoded on first use.
+enum Listing {
+    Id(&'static str),
+    Url(String),
+}
+
+impl Pricing {
+    pub(crate) fn new(
+        configured: Option<Price>,
+        known: Option<&KnownProvider>,
+        base: &BaseUrl,
+        model: &str,
+    ) -> Self {
+        let listing = match known {
+            Some(known) => known.priced_as.map(Listing::Id),
+            None => (!base.is_loopback()).then(|| Listing::Url(base.to_string())),
+        };
+        Self { configured, listing, model: model.strip_prefix("models/").unwrap_or(model).into() }
+    }
+
+    pub(crate) fn is_known(&self) -> bool {
+        let reports_cost = matches!(self.listing, Some(Listing::Id("openrouter")));
+        reports_cost || self.cost(Some(Usage::default()), None).is_some()
+    }
+
+    pub(crate) fn cost(&self, usage: Option<Usage>, reported: Option<f64>) -> Option<f64> {
+        match (self.configured, usage) {
+            (Some(price), Some(usage)) => Some(at_price(price, usage)),
+            _ => reported.or_else(|| self.listed_cost(usage?)),
+        }
+    }
+
+    fn listed_cost(&self, usage: Usage) -> Option<f64> {
+        let tokens = genai_prices::Usage::from([
+            (UsageKey::INPUT_TOKENS, usage.input_tokens as f64),
+            (UsageKey::OUTPUT_TOKENS, usage.output_tokens as f64),
+            (UsageKey::CACHE_READ_TOKENS, usage.cache_read_tokens as f64),
+            (UsageKey::CACHE_WRITE_TOKENS, usage.cache_write_tokens as f64),
+        ]);
+        let request = PriceRequest::new(&self.model, &tokens);
+        let request = match self.listing.as_ref()? {
+            Listing::Id(id) => request.with_provider_id(id),
+            Listing::Url(url) => request.with_provider_api_url(url),
+        };
+        genai_prices::calculate(&request).ok().map(|price| price.total_price)
+    }
+}
+
+/// A configured price has no cache rates, so cached tokens count as any other input.
+pub(crate) fn at_price(price: Price, usage: Usage) -> f64 {
+    (usage.input_tokens as f64 * price.input + usage.output_tokens as f64 * price.output) / 1e6
+}

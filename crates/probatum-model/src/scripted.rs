@@ -1,0 +1,160 @@
+//! A simulated model that replays a file.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+
+use probatum_core::{Cancel, Price, Usage};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    Arguments, Message, Model, ModelError, ModelInfo, Progress, Reply, Request, SCRIPTED,
+    SetupError, ToolCall, Turn, history, pricing,
+};
+
+const LARGEST_SCRIPT: u64 = 4 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Script {
+    turns: Vec<ScriptedTurn>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ScriptedTurn {
+    text: String,
+    calls: Vec<ScriptedCall>,
+    usage: ScriptedUsage,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScriptedCall {
+    tool: String,
+    #[serde(default)]
+    arguments: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ScriptedUsage {
+    #[serde(alias = "inputTokens")]
+    input_tokens: u64,
+    #[serde(alias = "outputTokens")]
+    output_tokens: u64,
+}
+
+struct Scripted {
+    info: ModelInfo,
+    replies: Vec<Reply>,
+}
+
+/// The scripted provider, from the text of a script.
+pub fn scripted(source: &str) -> Result<Box<dyn Model>, SetupError> {
+    load("bundled", source.as_bytes(), None)
+}
+
+pub(crate) fn from_file(path: &str, price: Option<Price>) -> Result<Box<dyn Model>, SetupError> {
+    let file = open(path)
+        .map_err(|error| bad_script(path, format!("{error}; name a YAML file of turns")))?;
+    load(path, file, price)
+}
+
+fn open(path: &str) -> io::Result<File> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        Err(io::Error::other("it is not a regular file"))
+    } else if metadata.len() > LARGEST_SCRIPT {
+        Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_SCRIPT >> 20)))
+    } else {
+        File::open(path)
+    }
+}
+
+fn load(name: &str, source: impl Read, price: Option<Price>) -> Result<Box<dyn Model>, SetupError> {
+    // In a tool's arguments, `yes` and `no` are words.
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let script: Script = serde_saphyr::from_reader_with_options(source, options)
+        .map_err(|error| bad_script(name, error.to_string()))?;
+    let replies: Vec<_> = script.turns.into_iter().map(|turn| turn.into_reply(price)).collect();
+    if replies.is_empty() {
+        return Err(bad_script(name, "it has no turns; list at least one under `turns`".into()));
+    }
+    if let Some(index) = replies.iter().position(|reply| reply.turn.is_empty()) {
+        return Err(bad_script(
+            name,
+            format!("turn {} is empty; give it `text` or `calls`", index + 1),
+        ));
+    }
+    let info = ModelInfo {
+        provider: SCRIPTED.into(),
+        model: name.into(),
+        endpoint: None,
+        key_variable: None,
+        simulated: true,
+    };
+    Ok(Box::new(Scripted { info, replies }))
+}
+
+fn bad_script(name: &str, problem: String) -> SetupError {
+    SetupError::BadScript { name: name.into(), problem }
+}
+
+impl ScriptedTurn {
+    fn into_reply(self, price: Option<Price>) -> Reply {
+        let ScriptedUsage { input_tokens, output_tokens } = self.usage;
+        let usage = Usage { input_tokens, output_tokens, ..Usage::default() };
+        let calls = self.calls.into_iter().map(|call| {
+            let arguments = match call.arguments {
+                Value::Null => "{}".into(),
+                Value::String(text) => text,
+                value => value.to_string(),
+            };
+            ToolCall {
+                id: String::new(),
+                name: call.tool,
+                arguments: Arguments::Complete(arguments),
+            }
+        });
+        Reply {
+            turn: Turn::new(self.text, calls),
+            usage: Some(usage),
+            cost_usd: Some(price.map_or(0.0, |price| pricing::at_price(price, usage))),
+            truncated: false,
+        }
+    }
+}
+
+impl Model for Scripted {
+    fn info(&self) -> &ModelInfo {
+        &self.info
+    }
+
+    fn is_priced(&self) -> bool {
+        true
+    }
+
+    fn reply(
+        &self,
+        request: Request<'_>,
+        _max_retries: u32,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Reply, ModelError> {
+        if let Some(cause) = cancel.raised() {
+            return Err(ModelError::Interrupted(cause));
+        }
+        let played = request
+            .messages
+            .iter()
+            .filter(|message| matches!(message, Message::Assistant(_)))
+            .count();
+        let mut reply = self.replies.get(played).cloned().ok_or_else(|| ModelError::Rejected {
+            message: format!("the script {} has no turn {}; add one", self.info.model, played + 1),
+        })?;
+        history::make_ids_unique(&mut reply.turn, request.messages);
+        reply.turn.text().split_inclusive(' ').for_each(|word| progress(Progress::Text(word)));
+        Ok(reply)
+    }
+}

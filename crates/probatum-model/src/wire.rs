@@ -1,0 +1,157 @@
+//! The four wire formats. Each module writes a request and reads its stream of events, and none does I/O.
+//!
+//! Events are read as plain JSON values, because servers of one format differ in what they omit or set to null.
+
+mod anthropic;
+mod call_deltas;
+mod completions;
+mod draft;
+mod gemini;
+mod responses;
+
+use probatum_core::{Api, ThinkingLevel};
+use serde_json::{Map, Value};
+
+pub(crate) use self::draft::Draft;
+use crate::fault::Fault;
+use crate::message::{Origin, Part};
+use crate::{Message, Request};
+
+/// What is the same in every request to one model.
+pub(crate) struct Profile {
+    pub origin: Origin,
+    pub max_tokens: Option<u32>,
+    pub temperature: Option<f64>,
+    pub thinking: Option<ThinkingLevel>,
+}
+
+pub(crate) trait Decoder {
+    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault>;
+
+    fn into_parts(self: Box<Self>) -> Vec<Part>;
+}
+
+/// The messages must have passed [`crate::history::for_reader`].
+pub(crate) fn encode(profile: &Profile, request: Request<'_>) -> Value {
+    without_nulls(match profile.origin.api {
+        Api::OpenaiCompletions => completions::encode(profile, request),
+        Api::OpenaiResponses => responses::encode(profile, request),
+        Api::Anthropic => anthropic::encode(profile, request),
+        Api::Gemini => gemini::encode(profile, request),
+    })
+}
+
+pub(crate) fn decoder(api: Api) -> Box<dyn Decoder> {
+    match api {
+        Api::OpenaiCompletions => Box::<completions::Stream>::default(),
+        Api::OpenaiResponses => Box::<responses::Stream>::default(),
+        Api::Anthropic => Box::<anthropic::Stream>::default(),
+        Api::Gemini => Box::<gemini::Stream>::default(),
+    }
+}
+
+/// Reads the data of one event.
+pub(crate) fn decode(
+    decoder: &mut dyn Decoder,
+    data: &str,
+    draft: &mut Draft<'_>,
+) -> Result<(), Fault> {
+    draft.is_closed = data == "[DONE]";
+    if data.is_empty() || draft.is_closed {
+        return Ok(());
+    }
+    let event: Value = serde_json::from_str(data)
+        .map_err(|error| Fault::transient(format!("an event of the reply is not JSON: {error}")))?;
+    // An error can come with the usage of the attempt, so the decoder sees it first.
+    let decoded = decoder.event(&event, draft);
+    if !event["error"].is_null() || event["type"] == "error" {
+        return Err(Fault::from_event(&event));
+    }
+    decoded.and_then(|()| draft.check_size())
+}
+
+pub(crate) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// Arguments are text in some formats, but a server may send the object itself.
+fn json_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        value => value.to_string(),
+    }
+}
+
+/// The fields of `object` that have these names and a value.
+fn pick(object: &Value, names: &[&str]) -> Map<String, Value> {
+    let present = names.iter().filter(|name| !object[name].is_null());
+    present.map(|&name| (name.to_owned(), object[name].clone())).collect()
+}
+
+/// Appends to a text field, which may not exist yet.
+fn append(fields: &mut Map<String, Value>, name: &str, more: &str) {
+    match fields.get_mut(name) {
+        Some(Value::String(text)) => text.push_str(more),
+        _ => drop(fields.insert(name.into(), more.into())),
+    }
+}
+
+/// The native fields of `part`, and those of `object` over them.
+fn with_native(part: &Part, object: Value) -> Value {
+    let mut fields = part.native.clone();
+    if let Value::Object(object) = object {
+        fields.extend(object);
+    }
+    fields.into()
+}
+
+/// Leaves out the settings that have no value.
+fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn unless_empty(values: impl Iterator<Item = Value>) -> Option<Vec<Value>> {
+    Some(Vec::from_iter(values)).filter(|values| !values.is_empty())
+}
+
+/// Groups the results of one turn's calls, for the formats that want them in a single message.
+fn batches(messages: &[Message]) -> impl Iterator<Item = &[Message]> {
+    messages
+        .chunk_by(|a, b| matches!((a, b), (Message::ToolResult { .. }, Message::ToolResult { .. })))
+}
+
+/// A level in OpenAI's words, which most servers share.
+fn effort(level: ThinkingLevel) -> &'static str {
+    match level {
+        ThinkingLevel::Off => "none",
+        ThinkingLevel::Minimal => "minimal",
+        ThinkingLevel::Low => "low",
+        ThinkingLevel::Medium => "medium",
+        ThinkingLevel::High => "high",
+        ThinkingLevel::Xhigh => "xhigh",
+    }
+}
+
+/// A level for the older models that take a number of tokens.
+fn thinking_budget(level: ThinkingLevel) -> u32 {
+    match level {
+        ThinkingLevel::Off => 0,
+        ThinkingLevel::Minimal => 1_024,
+        ThinkingLevel::Low => 4_096,
+        ThinkingLevel::Medium => 8_192,
+        ThinkingLevel::High => 16_384,
+        ThinkingLevel::Xhigh => 24_576,
+    }
+}

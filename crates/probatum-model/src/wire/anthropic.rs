@@ -1,0 +1,180 @@
+//! Anthropic Messages.
+
+use probatum_core::{ThinkingLevel, Usage};
+use serde_json::{Map, Value, json};
+
+use super::draft::Stop;
+use super::{
+    Decoder, Draft, Profile, append, batches, effort, json_text, string, thinking_budget,
+    unless_empty,
+};
+use crate::fault::Fault;
+use crate::message::{Content, Part};
+use crate::{Message, Request};
+
+/// The format has no default, and every current model allows this much.
+const DEFAULT_MAX_TOKENS: u32 = 32_000;
+const SMALLEST_THINKING_BUDGET: u32 = 1_024;
+
+pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
+    let model = &profile.origin.model;
+    let max_tokens = profile.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+    let cache = json!({"type": "ephemeral"});
+    let system = json!([{"type": "text", "text": request.system, "cache_control": cache}]);
+    let tools = (request.tools.iter())
+        .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}));
+    let messages = batches(request.messages).map(|batch| {
+        let role = if matches!(batch, [Message::Assistant(_)]) { "assistant" } else { "user" };
+        json!({"role": role, "content": Vec::from_iter(batch.iter().flat_map(blocks))})
+    });
+    let is_thinking = profile.thinking.is_some_and(|level| level != ThinkingLevel::Off);
+    let mut body = json!({
+        "model": model,
+        "stream": true,
+        "max_tokens": max_tokens,
+        "temperature": profile.temperature.filter(|_| !is_thinking),
+        // At the top level the server moves the breakpoint to the last block, so no message is ever rewritten.
+        "cache_control": cache,
+        "system": (!request.system.trim().is_empty()).then_some(system),
+        "tools": unless_empty(tools),
+        "messages": Vec::from_iter(messages),
+    });
+    match profile.thinking {
+        None => {}
+        Some(ThinkingLevel::Off) => body["thinking"] = json!({"type": "disabled"}),
+        Some(level) if takes_budget(model) => {
+            let budget =
+                thinking_budget(level).min(max_tokens / 4 * 3).max(SMALLEST_THINKING_BUDGET);
+            body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+        }
+        Some(level) => {
+            let effort = match level {
+                ThinkingLevel::Minimal => "low",
+                ThinkingLevel::Xhigh if model.contains("-4-6") => "max",
+                level => effort(level),
+            };
+            body["thinking"] = json!({"type": "adaptive"});
+            body["output_config"] = json!({"effort": effort});
+        }
+    }
+    body
+}
+
+/// Claude thinks adaptively from 4.6 on. Earlier models, and other makers' servers, take a number of tokens.
+fn takes_budget(model: &str) -> bool {
+    !model.contains("claude")
+        || ["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"].iter().any(|old| model.contains(old))
+}
+
+fn blocks(message: &Message) -> Vec<Value> {
+    let block = |part: &Part| match &part.content {
+        Content::Text { text } if text.trim().is_empty() => None,
+        Content::Text { text } => Some(json!({"type": "text", "text": text})),
+        Content::Reasoning => Some(part.native.clone().into()),
+        Content::Call(call) => {
+            let input = call.arguments.object().unwrap_or_default();
+            Some(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input}))
+        }
+    };
+    match message {
+        Message::User { text } => vec![json!({"type": "text", "text": text})],
+        Message::Assistant(turn) => turn.parts.iter().filter_map(block).collect(),
+        Message::ToolResult { call_id, content, is_error, .. } => {
+            vec![
+                json!({"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": is_error}),
+            ]
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// Each block as it began, with its deltas appended to the fields of the same name.
+    blocks: Vec<(Option<u64>, Map<String, Value>)>,
+    uncached_tokens: u64,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+        let index = event["index"].as_u64();
+        match string(&event["type"]) {
+            "message_start" => self.read_usage(&event["message"]["usage"], draft),
+            "content_block_start" => {
+                let block = &event["content_block"];
+                draft.begin_part();
+                draft.text(string(&block["text"]));
+                draft.unseen(string(&block["data"]));
+                self.blocks.push((index, block.as_object().cloned().unwrap_or_default()));
+            }
+            "content_block_delta" => {
+                let (_, block) = (self.blocks.iter_mut().rfind(|(begun, _)| *begun == index))
+                    .ok_or_else(|| {
+                        Fault::transient("the reply continued a block that never began")
+                    })?;
+                for field in ["text", "thinking", "signature", "partial_json"] {
+                    let Some(more) = event["delta"][field].as_str() else { continue };
+                    append(block, field, more);
+                    match field {
+                        "text" => draft.text(more),
+                        "thinking" => draft.reasoning(more),
+                        _ => draft.unseen(more),
+                    }
+                }
+            }
+            "message_delta" => {
+                self.read_usage(&event["usage"], draft);
+                draft.stop = Some(match string(&event["delta"]["stop_reason"]) {
+                    "" => return Ok(()),
+                    "max_tokens" | "model_context_window_exceeded" => Stop::TokenLimit,
+                    reason @ "refusal" => Stop::Filtered(reason.into()),
+                    _ => Stop::Finished,
+                });
+            }
+            "message_stop" => draft.is_closed = true,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn into_parts(self: Box<Self>) -> Vec<Part> {
+        self.blocks.into_iter().filter_map(|(_, block)| part(block)).collect()
+    }
+}
+
+impl Stream {
+    /// Counts are cumulative, and a later event repeats only some. Its `input_tokens` leaves out the cached ones.
+    fn read_usage(&mut self, reported: &Value, draft: &mut Draft<'_>) {
+        if !reported.is_object() {
+            return;
+        }
+        let usage: &mut Usage = draft.usage.get_or_insert_default();
+        for (name, tokens) in [
+            ("input_tokens", &mut self.uncached_tokens),
+            ("output_tokens", &mut usage.output_tokens),
+            ("cache_read_input_tokens", &mut usage.cache_read_tokens),
+            ("cache_creation_input_tokens", &mut usage.cache_write_tokens),
+        ] {
+            *tokens = reported[name].as_u64().unwrap_or(*tokens);
+        }
+        usage.input_tokens = self
+            .uncached_tokens
+            .saturating_add(usage.cache_read_tokens)
+            .saturating_add(usage.cache_write_tokens);
+    }
+}
+
+fn part(block: Map<String, Value>) -> Option<Part> {
+    let field = |name: &str| block.get(name).unwrap_or(&Value::Null);
+    match string(field("type")) {
+        "text" => Some(Content::text(string(field("text"))).into()),
+        "thinking" | "redacted_thinking" => {
+            Some(Part { content: Content::Reasoning, native: block })
+        }
+        "tool_use" => {
+            let streamed = Some(field("partial_json")).filter(|text| !string(text).is_empty());
+            let arguments = json_text(streamed.unwrap_or(field("input")));
+            Some(Content::call(string(field("id")), string(field("name")), arguments).into())
+        }
+        _ => None,
+    }
+}

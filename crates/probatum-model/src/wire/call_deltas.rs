@@ -1,0 +1,78 @@
+//! Joins the tool-call deltas of chat completions, whose `index` and `id` may be missing, constant or reused.
+
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+use super::{Draft, json_text, pick, string};
+use crate::message::{Content, Part};
+
+#[derive(Default)]
+pub(super) struct Calls(Vec<Call>);
+
+#[derive(Default)]
+struct Call {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+    native: Map<String, Value>,
+    /// It began by repeating a finished call's name and id, so it is a call only if arguments follow.
+    may_be_echo: bool,
+}
+
+impl Calls {
+    pub(super) fn push(&mut self, delta: &Value, draft: &mut Draft<'_>) {
+        let (index, id, name) =
+            (delta["index"].as_u64(), string(&delta["id"]), string(&delta["function"]["name"]));
+        let in_slot = |call: &Call| index.is_none() || call.index == index;
+        let latest =
+            (self.0.iter().rposition(|call| in_slot(call) && !id.is_empty() && call.id == id))
+                .or_else(|| self.0.iter().rposition(in_slot));
+        let position = match latest.map(|position| (position, &self.0[position])) {
+            Some((position, call)) if name.is_empty() || call.name.is_empty() => position,
+            Some((position, call)) if call.name == name && (id.is_empty() || call.id == id) => {
+                if call.is_finished() {
+                    self.begin(index, true, draft)
+                } else {
+                    position
+                }
+            }
+            _ => self.begin(index, false, draft),
+        };
+
+        let call = &mut self.0[position];
+        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+            if field.is_empty() {
+                draft.unseen(value);
+                field.push_str(value);
+            }
+        }
+        let arguments = json_text(&delta["function"]["arguments"]);
+        draft.unseen(&arguments);
+        call.arguments += &arguments;
+        // Gemini's compatible endpoint puts its thought signature here.
+        call.native.extend(pick(delta, &["extra_content"]));
+    }
+
+    fn begin(&mut self, index: Option<u64>, may_be_echo: bool, draft: &mut Draft<'_>) -> usize {
+        draft.begin_part();
+        self.0.push(Call { index, may_be_echo, ..Call::default() });
+        self.0.len() - 1
+    }
+
+    pub(super) fn into_parts(self) -> impl Iterator<Item = Part> {
+        let is_real =
+            |call: &Call| !call.arguments.is_empty() || !(call.may_be_echo || call.name.is_empty());
+        (self.0.into_iter().filter(is_real)).map(|call| Part {
+            content: Content::call(&call.id, &call.name, call.arguments),
+            native: call.native,
+        })
+    }
+}
+
+impl Call {
+    fn is_finished(&self) -> bool {
+        self.arguments.trim_end().ends_with('}')
+            && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
+    }
+}

@@ -1,0 +1,197 @@
+//! OpenAI chat completions, as OpenAI and the many compatible servers speak it.
+
+use probatum_core::{ThinkingLevel, Usage};
+use serde_json::{Map, Value, json};
+
+use super::call_deltas::Calls;
+use super::draft::Stop;
+use super::{
+    Decoder, Draft, Profile, append, count, effort, list, string, unless_empty, with_native,
+};
+use crate::fault::Fault;
+use crate::message::{Content, Part};
+use crate::{Message, Request, Turn};
+
+pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
+    let (provider, model) = (profile.origin.provider.as_str(), profile.origin.model.as_str());
+    let system =
+        (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
+    let messages = request.messages.iter().map(|message| match message {
+        Message::User { text } => json!({"role": "user", "content": text}),
+        Message::Assistant(turn) => assistant(turn, provider),
+        Message::ToolResult { call_id, content, .. } => {
+            json!({"role": "tool", "tool_call_id": call_id, "content": content})
+        }
+    });
+    let tools = request.tools.iter().map(|tool| json!({"type": "function", "function": tool}));
+    let mut body = json!({
+        "model": model,
+        "stream": true,
+        "stream_options": {"include_usage": true},
+        "temperature": profile.temperature,
+        token_limit_field(model): profile.max_tokens,
+        "tools": unless_empty(tools),
+        "messages": Vec::from_iter(system.into_iter().chain(messages)),
+    });
+    match (provider, profile.thinking) {
+        (_, None) => {}
+        ("openrouter", Some(level)) => body["reasoning"] = json!({"effort": effort(level)}),
+        ("deepseek", Some(ThinkingLevel::Off)) => body["thinking"] = json!({"type": "disabled"}),
+        ("deepseek", Some(level)) => {
+            body["thinking"] = json!({"type": "enabled"});
+            body["reasoning_effort"] =
+                json!(if level == ThinkingLevel::Minimal { "low" } else { effort(level) });
+        }
+        (_, Some(level)) => body["reasoning_effort"] = json!(effort(level)),
+    }
+    if provider == "openrouter" && model.starts_with("anthropic/") {
+        body["cache_control"] = json!({"type": "ephemeral"});
+    }
+    body
+}
+
+/// OpenAI's own models refuse the older field, and many other servers ignore the newer.
+fn token_limit_field(model: &str) -> &'static str {
+    let version = model.strip_prefix("gpt-").or_else(|| model.strip_prefix('o'));
+    let is_openai =
+        version.is_some_and(|version| version.starts_with(|c: char| c.is_ascii_digit()));
+    if is_openai { "max_completion_tokens" } else { "max_tokens" }
+}
+
+fn assistant(turn: &Turn, provider: &str) -> Value {
+    let mut message = json!({"role": "assistant", "content": turn.text()});
+    if provider == "deepseek" {
+        // While thinking, it refuses a turn without this field, even one that another model wrote.
+        message["reasoning_content"] = json!("");
+    }
+    let mut calls = Vec::new();
+    for part in &turn.parts {
+        match &part.content {
+            Content::Text { .. } => {}
+            Content::Reasoning => {
+                part.native.iter().for_each(|(name, value)| message[name] = value.clone())
+            }
+            Content::Call(call) => {
+                let function = json!({"name": call.name, "arguments": call.arguments.valid_text()});
+                calls.push(with_native(
+                    part,
+                    json!({"id": call.id, "type": "function", "function": function}),
+                ));
+            }
+        }
+    }
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
+        if message["content"] == "" {
+            message["content"] = Value::Null;
+        }
+    }
+    message
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// By the name of the field that it came in, and goes back in.
+    reasoning: Map<String, Value>,
+    reasoning_details: Vec<Map<String, Value>>,
+    text: String,
+    calls: Calls,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+        read_usage(&event["usage"], draft);
+        let choice = &event["choices"][0];
+        if !choice["error"].is_null() {
+            return Err(Fault::from_event(choice));
+        }
+
+        let delta = &choice["delta"];
+        if let Some(field) =
+            ["reasoning_content", "reasoning"].into_iter().find(|f| !string(&delta[f]).is_empty())
+        {
+            append(&mut self.reasoning, field, string(&delta[field]));
+            draft.reasoning(string(&delta[field]));
+        }
+        for detail in list(&delta["reasoning_details"]).iter().filter_map(Value::as_object) {
+            self.push_detail(detail, draft);
+        }
+        for text in [string(&delta["content"]), string(&delta["refusal"])] {
+            self.text += text;
+            draft.text(text);
+        }
+        list(&delta["tool_calls"]).iter().for_each(|call| self.calls.push(call, draft));
+
+        draft.stop = Some(match string(&choice["finish_reason"]) {
+            "" => return Ok(()),
+            // A closing chunk must not hide that the turn was cut short.
+            "stop" | "tool_calls" if draft.has_stopped() => return Ok(()),
+            "length" | "model_length" => Stop::TokenLimit,
+            reason @ "content_filter" => Stop::Filtered(reason.into()),
+            reason @ ("error" | "abort" | "insufficient_system_resource") => {
+                Stop::Failed(reason.into())
+            }
+            _ => Stop::Finished,
+        });
+        Ok(())
+    }
+
+    fn into_parts(self: Box<Self>) -> Vec<Part> {
+        let Self { reasoning: mut native, reasoning_details, text, calls } = *self;
+        if !reasoning_details.is_empty() {
+            native.insert("reasoning_details".into(), reasoning_details.into());
+        }
+        let reasoning =
+            (!native.is_empty()).then_some(Part { content: Content::Reasoning, native });
+        let text = (!text.is_empty()).then(|| Content::text(text).into());
+        reasoning.into_iter().chain(text).chain(calls.into_parts()).collect()
+    }
+}
+
+impl Stream {
+    /// OpenRouter streams a signed block in fragments, and wants it back whole.
+    fn push_detail(&mut self, detail: &Map<String, Value>, draft: &mut Draft<'_>) {
+        let payload = ["text", "summary", "data", "signature"];
+        payload
+            .iter()
+            .filter_map(|&name| detail.get(name))
+            .for_each(|value| draft.unseen(string(value)));
+        let continued = self.reasoning_details.last_mut().filter(|last| {
+            let is_signed =
+                last.get("signature").is_some_and(|signature| !string(signature).is_empty());
+            let is_same = ["type", "index"].iter().all(|&name| last.get(name) == detail.get(name));
+            is_same && !is_signed && !detail.contains_key("data")
+        });
+        let Some(last) = continued else {
+            draft.begin_part();
+            return self.reasoning_details.push(detail.clone());
+        };
+        for (name, value) in detail.iter().filter(|(_, value)| !value.is_null()) {
+            if payload.contains(&name.as_str()) {
+                append(last, name, string(value));
+            } else {
+                last.insert(name.clone(), value.clone());
+            }
+        }
+    }
+}
+
+fn read_usage(usage: &Value, draft: &mut Draft<'_>) {
+    let Some(input_tokens) = usage["prompt_tokens"].as_u64() else { return };
+    let details = &usage["prompt_tokens_details"];
+    // xAI and Gemini count reasoning in the total only.
+    let beyond_input = count(&usage["total_tokens"]).saturating_sub(input_tokens);
+    draft.usage = Some(Usage {
+        input_tokens,
+        output_tokens: count(&usage["completion_tokens"]).max(beyond_input),
+        cache_read_tokens: count(&details["cached_tokens"])
+            .max(count(&usage["prompt_cache_hit_tokens"])),
+        cache_write_tokens: count(&details["cache_write_tokens"]),
+    });
+    // With the user's own upstream key, OpenRouter's cost is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"]
+        .as_f64()
+        .filter(|_| usage["is_byok"] == true);
+    let cost = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or_default());
+    draft.reported_cost = cost.filter(|&cost| cost >= 0.0);
+}

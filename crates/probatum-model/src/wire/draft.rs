@@ -1,0 +1,127 @@
+//! What is known of a reply while it streams, and the rules that make it a turn.
+
+use probatum_core::Usage;
+
+use crate::fault::Fault;
+use crate::message::{Content, Origin, Part};
+use crate::{Arguments, Progress, Turn};
+
+const LARGEST_REPLY: usize = 4 << 20;
+const MOST_PARTS: usize = 4096;
+
+pub(super) enum Stop {
+    /// Whether there are calls to run is for the content to say.
+    Finished,
+    TokenLimit,
+    Filtered(String),
+    /// The server gave up on the turn, and another attempt may do better.
+    Failed(String),
+}
+
+pub(crate) struct Draft<'a> {
+    pub usage: Option<Usage>,
+    pub reported_cost: Option<f64>,
+    /// The format's last event has come.
+    pub is_closed: bool,
+    pub(super) stop: Option<Stop>,
+    size: usize,
+    parts: usize,
+    progress: &'a mut dyn FnMut(Progress<'_>),
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(progress: &'a mut dyn FnMut(Progress<'_>)) -> Self {
+        Self {
+            usage: None,
+            reported_cost: None,
+            is_closed: false,
+            stop: None,
+            size: 0,
+            parts: 0,
+            progress,
+        }
+    }
+
+    pub(super) fn text(&mut self, text: &str) {
+        self.show(text, Progress::Text(text));
+    }
+
+    pub(super) fn reasoning(&mut self, text: &str) {
+        self.show(text, Progress::Reasoning(text));
+    }
+
+    /// Output that is not shown, such as arguments and signatures.
+    pub(super) fn unseen(&mut self, text: &str) {
+        self.size += text.len();
+    }
+
+    pub(super) fn begin_part(&mut self) {
+        self.parts += 1;
+    }
+
+    fn show(&mut self, text: &str, progress: Progress<'_>) {
+        self.size += text.len();
+        if !text.is_empty() && self.size <= LARGEST_REPLY {
+            (self.progress)(progress);
+        }
+    }
+
+    /// The bytes that the model has produced. While this grows, it has not stalled.
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.stop.is_some()
+    }
+
+    pub(crate) fn is_truncated(&self) -> bool {
+        matches!(self.stop, Some(Stop::TokenLimit))
+    }
+
+    pub(super) fn check_size(&self) -> Result<(), Fault> {
+        if self.size <= LARGEST_REPLY && self.parts <= MOST_PARTS {
+            return Ok(());
+        }
+        Err(Fault::permanent(format!(
+            "the reply is larger than {} MiB or {MOST_PARTS} parts; set provider.maxTokens",
+            LARGEST_REPLY >> 20
+        )))
+    }
+
+    pub(crate) fn into_turn(self, parts: Vec<Part>, origin: &Origin) -> Result<Turn, Fault> {
+        let mut turn = Turn { origin: Some(origin.clone()), parts };
+        let when_empty = match self.stop {
+            Some(Stop::Filtered(reason)) => {
+                return Err(Fault::permanent(format!(
+                    "the provider's content filter stopped the reply ({reason})"
+                )));
+            }
+            Some(Stop::Failed(reason)) => {
+                return Err(Fault::transient(format!(
+                    "the provider broke off the reply ({reason})"
+                )));
+            }
+            Some(Stop::TokenLimit) => {
+                mark_cut_off(&mut turn);
+                "the model reached the token limit before it said anything; raise provider.maxTokens"
+            }
+            Some(Stop::Finished) | None => "the reply was empty",
+        };
+        // Reasoning that led to nothing may lack its signature, and providers refuse it in a history.
+        while turn.parts.pop_if(|part| part.content == Content::Reasoning).is_some() {}
+        if turn.is_empty() { Err(Fault::transient(when_empty)) } else { Ok(turn) }
+    }
+}
+
+/// The last call is cut off even if it parses, since some servers close the open brackets themselves.
+fn mark_cut_off(turn: &mut Turn) {
+    let last = turn.parts.iter_mut().rfind(|part| part.content != Content::text(""));
+    if let Some(Part { content: Content::Call(call), .. }) = last {
+        call.arguments = Arguments::CutOff;
+    }
+    // Calls can stream side by side, so an earlier one may be unfinished too.
+    for call in turn.calls_mut().filter(|call| call.arguments.object().is_none()) {
+        call.arguments = Arguments::CutOff;
+    }
+}

@@ -1,0 +1,162 @@
+//! Gemini's `streamGenerateContent`.
+
+use probatum_core::{ThinkingLevel, Usage};
+use serde_json::{Value, json};
+
+use super::draft::Stop;
+use super::{
+    Decoder, Draft, Profile, batches, count, effort, json_text, list, pick, string,
+    thinking_budget, unless_empty, with_native, without_nulls,
+};
+use crate::fault::Fault;
+use crate::message::{Content, Part};
+use crate::{Message, Request, Turn};
+
+const SIGNATURE: &str = "thoughtSignature";
+/// Gemini refuses an unsigned call. This is its documented stand-in for one that another model made.
+const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
+    // `parameters` takes only a subset of OpenAPI, without `additionalProperties`.
+    let functions = request.tools.iter().map(
+        |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}),
+    );
+    let contents = batches(request.messages).map(|batch| {
+        let role = if matches!(batch, [Message::Assistant(_)]) { "model" } else { "user" };
+        json!({"role": role, "parts": Vec::from_iter(batch.iter().flat_map(parts))})
+    });
+    json!({
+        "generationConfig": without_nulls(json!({
+            "temperature": profile.temperature,
+            "maxOutputTokens": profile.max_tokens,
+            "thinkingConfig": profile.thinking.map(|level| thinking(level, &profile.origin.model)),
+        })),
+        "systemInstruction": (!request.system.is_empty()).then(|| json!({"parts": [{"text": request.system}]})),
+        "tools": unless_empty(functions).map(|functions| json!([{"functionDeclarations": functions}])),
+        "contents": Vec::from_iter(contents),
+    })
+}
+
+/// Gemini 2 takes a number of tokens and later models a level. A Pro model cannot stop thinking.
+fn thinking(level: ThinkingLevel, model: &str) -> Value {
+    let is_pro = model.contains("-pro");
+    let shown = level != ThinkingLevel::Off;
+    if model.contains("gemini-2") {
+        let budget = thinking_budget(level).max(if is_pro { 128 } else { 0 });
+        return json!({"thinkingBudget": budget, "includeThoughts": shown});
+    }
+    let level = match level {
+        ThinkingLevel::Off | ThinkingLevel::Minimal if is_pro => "low",
+        ThinkingLevel::Off => "minimal",
+        ThinkingLevel::Xhigh => "high",
+        level => effort(level),
+    };
+    json!({"thinkingLevel": level, "includeThoughts": shown})
+}
+
+fn parts(message: &Message) -> Vec<Value> {
+    match message {
+        Message::User { text } => vec![json!({"text": text})],
+        Message::Assistant(turn) => model_parts(turn),
+        Message::ToolResult { call_id, tool, content, is_error } => {
+            let field = if *is_error { "error" } else { "output" };
+            vec![
+                json!({"functionResponse": {"id": call_id, "name": tool, "response": {field: content}}}),
+            ]
+        }
+    }
+}
+
+fn model_parts(turn: &Turn) -> Vec<Value> {
+    let fields = |part: &Part| match &part.content {
+        Content::Text { text } => json!({"text": text}),
+        Content::Reasoning => json!({}),
+        Content::Call(call) => {
+            let args = call.arguments.object().unwrap_or_default();
+            json!({"functionCall": {"id": call.id, "name": call.name, "args": args}})
+        }
+    };
+    let mut parts: Vec<_> = turn.parts.iter().map(|part| with_native(part, fields(part))).collect();
+    if turn.origin.is_none()
+        && let Some(first_call) = parts.iter_mut().find(|part| part["functionCall"].is_object())
+    {
+        first_call[SIGNATURE] = FOREIGN_SIGNATURE.into();
+    }
+    parts
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    parts: Vec<Part>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+        let usage = &event["usageMetadata"];
+        if let Some(input_tokens) = usage["promptTokenCount"].as_u64() {
+            draft.usage = Some(Usage {
+                input_tokens,
+                output_tokens: count(&usage["candidatesTokenCount"])
+                    .saturating_add(count(&usage["thoughtsTokenCount"])),
+                cache_read_tokens: count(&usage["cachedContentTokenCount"]),
+                cache_write_tokens: 0,
+            });
+        }
+        if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
+            draft.stop = Some(Stop::Filtered(reason.into()));
+            return Ok(());
+        }
+        let candidate = &event["candidates"][0];
+        list(&candidate["content"]["parts"]).iter().for_each(|part| self.push(part, draft));
+        draft.stop = Some(match string(&candidate["finishReason"]) {
+            "" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
+            "STOP" => Stop::Finished,
+            "MAX_TOKENS" => Stop::TokenLimit,
+            reason @ ("SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT"
+            | "SPII") => Stop::Filtered(reason.into()),
+            reason => Stop::Failed(reason.into()),
+        });
+        Ok(())
+    }
+
+    fn into_parts(self: Box<Self>) -> Vec<Part> {
+        self.parts
+    }
+}
+
+impl Stream {
+    /// A signed part goes back as it came, so it is never joined with another.
+    fn push(&mut self, part: &Value, draft: &mut Draft<'_>) {
+        let text = string(&part["text"]);
+        let mut native = pick(part, &[SIGNATURE]);
+        let is_signed = !native.is_empty();
+        draft.unseen(string(&part[SIGNATURE]));
+        let content = if let Some(call) = part.get("functionCall") {
+            let (name, arguments) = (string(&call["name"]), json_text(&call["args"]));
+            draft.unseen(name);
+            draft.unseen(&arguments);
+            Content::call(string(&call["id"]), name, arguments)
+        } else if part["thought"] == true {
+            draft.reasoning(text);
+            if !is_signed {
+                return;
+            }
+            native.extend(pick(part, &["text", "thought"]));
+            Content::Reasoning
+        } else {
+            draft.text(text);
+            match self.parts.last_mut() {
+                _ if is_signed => Content::text(text),
+                Some(Part { content: Content::Text { text: earlier }, native })
+                    if native.is_empty() =>
+                {
+                    return earlier.push_str(text);
+                }
+                _ if text.is_empty() => return,
+                _ => Content::text(text),
+            }
+        };
+        draft.begin_part();
+        self.parts.push(Part { content, native });
+    }
+}

@@ -1,0 +1,153 @@
+//! OpenAI Responses, with nothing stored by the provider: each request carries the earlier output items.
+
+use probatum_core::Usage;
+use serde_json::{Value, json};
+
+use super::draft::Stop;
+use super::{
+    Decoder, Draft, Profile, count, effort, json_text, list, pick, string, unless_empty,
+    with_native,
+};
+use crate::fault::Fault;
+use crate::message::{Content, Part};
+use crate::{Message, Request};
+
+pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
+    let model = &profile.origin.model;
+    let input = request.messages.iter().flat_map(|message| match message {
+        Message::User { text } => vec![json!({"role": "user", "content": text})],
+        Message::Assistant(turn) => turn.parts.iter().map(item).collect(),
+        Message::ToolResult { call_id, content, .. } => {
+            vec![json!({"type": "function_call_output", "call_id": call_id, "output": content})]
+        }
+    });
+    // Strict mode, the default, would make every optional argument required.
+    let tools = request.tools.iter().map(|tool| {
+        json!({
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.parameters,
+            "strict": false,
+        })
+    });
+    let can_reason = !["gpt-3", "gpt-4", "chatgpt-"].iter().any(|family| model.starts_with(family));
+    json!({
+        "model": model,
+        "stream": true,
+        "store": false,
+        "include": can_reason.then_some(["reasoning.encrypted_content"]),
+        "reasoning": profile.thinking.filter(|_| can_reason).map(|level| json!({"effort": effort(level)})),
+        "temperature": profile.temperature,
+        "max_output_tokens": profile.max_tokens,
+        "instructions": Some(request.system).filter(|system| !system.is_empty()),
+        "tools": unless_empty(tools),
+        "input": Vec::from_iter(input),
+    })
+}
+
+fn item(part: &Part) -> Value {
+    let fields = match &part.content {
+        Content::Reasoning => json!({}),
+        Content::Text { text } if !part.native.contains_key("id") => {
+            json!({"role": "assistant", "content": text})
+        }
+        Content::Text { text } => json!({
+            "type": "message",
+            "role": "assistant",
+            "status": "completed",
+            "content": [{"type": "output_text", "text": text, "annotations": []}],
+        }),
+        Content::Call(call) => json!({
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments.valid_text(),
+        }),
+    };
+    with_native(part, fields)
+}
+
+/// Deltas are only shown. The turn is made of the finished items.
+#[derive(Default)]
+pub(super) struct Stream {
+    items: Vec<Value>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+        let delta = string(&event["delta"]);
+        match string(&event["type"]) {
+            "response.output_text.delta" | "response.refusal.delta" => draft.text(delta),
+            "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
+                draft.reasoning(delta)
+            }
+            "response.function_call_arguments.delta" => draft.unseen(delta),
+            "response.output_item.done" => {
+                draft.begin_part();
+                draft.unseen(string(&event["item"]["encrypted_content"]));
+                self.items.push(event["item"].clone());
+            }
+            "response.completed" | "response.incomplete" | "response.failed" => {
+                return self.close(event, draft);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn into_parts(self: Box<Self>) -> Vec<Part> {
+        self.items.iter().filter_map(part).collect()
+    }
+}
+
+impl Stream {
+    fn close(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+        let response = &event["response"];
+        let usage = &response["usage"];
+        draft.usage = usage["input_tokens"].as_u64().map(|input_tokens| Usage {
+            input_tokens,
+            output_tokens: count(&usage["output_tokens"]),
+            cache_read_tokens: count(&usage["input_tokens_details"]["cached_tokens"]),
+            cache_write_tokens: count(&usage["input_tokens_details"]["cache_write_tokens"]),
+        });
+        if !response["error"].is_null() {
+            return Err(Fault::from_event(response));
+        }
+        // An item that was cut short may be listed only here.
+        for item in list(&response["output"]).iter().skip(self.items.len()) {
+            draft.begin_part();
+            self.items.push(item.clone());
+        }
+        draft.is_closed = true;
+        draft.stop = Some(
+            match (string(&event["type"]), string(&response["incomplete_details"]["reason"])) {
+                (_, "max_output_tokens" | "max_tokens") => Stop::TokenLimit,
+                (_, reason @ "content_filter") => Stop::Filtered(reason.into()),
+                ("response.completed", _) => Stop::Finished,
+                (kind, _) => Stop::Failed(kind.into()),
+            },
+        );
+        Ok(())
+    }
+}
+
+fn part(item: &Value) -> Option<Part> {
+    let (content, native) = match string(&item["type"]) {
+        "reasoning" => (Content::Reasoning, item.as_object()?.clone()),
+        "message" => {
+            let pieces =
+                list(&item["content"]).iter().flat_map(|piece| [&piece["text"], &piece["refusal"]]);
+            (Content::text(pieces.map(string).collect::<String>()), pick(item, &["id", "phase"]))
+        }
+        "function_call" => {
+            let arguments = json_text(&item["arguments"]);
+            (
+                Content::call(string(&item["call_id"]), string(&item["name"]), arguments),
+                pick(item, &["id"]),
+            )
+        }
+        _ => return None,
+    };
+    Some(Part { content, native })
+}
