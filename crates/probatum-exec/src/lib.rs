@@ -1,1 +1,35 @@
 //! Jobs, their supervisor and the sandbox.
+//!
+//! A job is a chain of processes. The two in the middle are this same binary:
+//!
+//! ```text
+//! caller -> supervisor -> [bubblewrap ->] stage -> command
+//! ```
+//!
+//! The supervisor stays outside the sandbox, keeps the logs and the deadline, and records the exit.
+//! The stage confines the command and is its init. Each ends the whole tree if the other dies.
+//! The caller knows a job only by its directory, so the job outlives a crash of the caller.
+
+mod explain;
+mod git;
+mod helper;
+mod host;
+mod job;
+mod job_dir;
+mod log;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+mod platform;
+mod sandbox;
+mod spec;
+mod stage;
+mod supervisor;
+mod tree;
+
+pub use git::GitDirs;
+pub use helper::run_helper;
+pub use host::{Host, credential_stores};
+pub use job::{Ending, Exit, Job, JobError, JobStatus, WaitFor, wait};
+pub use log::{Excerpt, Log, MatchedLine, Matches, Page, Stream};
+pub use sandbox::{Sandbox, StartError};
+pub use spec::{Confinement, JobSpec};

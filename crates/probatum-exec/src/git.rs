@@ -1,0 +1,102 @@
+//! Finds a project's git directories without running git.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+/// What git runs, obeys or follows in a git directory.
+const TRUSTED_BY_GIT: [&str; 5] = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
+const MOST_SUBMODULE_DIRS: usize = 128;
+const LARGEST_SETTINGS_FILE: u64 = 1 << 20;
+
+/// Where git keeps a project's history.
+#[derive(Debug, Clone, Default)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub struct GitDirs {
+    /// The repository's directory, when it lies outside the project.
+    pub(crate) outside: Option<PathBuf>,
+    /// Hooks, settings and pointers. They need not exist.
+    pub(crate) protected: Vec<PathBuf>,
+}
+
+impl GitDirs {
+    pub(crate) fn find(project: &Path) -> Self {
+        project.ancestors().find_map(|top| Self::of_checkout(top, project)).unwrap_or_default()
+    }
+
+    fn of_checkout(top: &Path, project: &Path) -> Option<Self> {
+        let dot_git = top.join(".git");
+        let mut protected = Vec::new();
+        let own = if dot_git.symlink_metadata().ok()?.is_dir() {
+            dot_git
+        } else {
+            let own = resolve(top, read_settings(&dot_git)?.strip_prefix("gitdir:")?)?;
+            // An earlier run could have written this pointer, but not the one that leads back.
+            if !own.starts_with(project) && !leads_back(&own, top) {
+                return Some(Self::default());
+            }
+            protected.push(dot_git);
+            own
+        };
+        let common = main_repository(&own).unwrap_or(&own).to_owned();
+        if !is_repository(&common) {
+            return None;
+        }
+        for dir in submodules(&common).iter().chain([&own, &common]) {
+            protected.extend(TRUSTED_BY_GIT.map(|name| dir.join(name)));
+        }
+        Some(Self { outside: Some(common).filter(|dir| !dir.starts_with(project)), protected })
+    }
+}
+
+fn is_repository(dir: &Path) -> bool {
+    dir.join("HEAD").is_file() && dir.join("objects").is_dir()
+}
+
+/// Goes by where a linked worktree's directory lies, since a command could rewrite `commondir`.
+fn main_repository(own: &Path) -> Option<&Path> {
+    let main = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
+    is_repository(main).then_some(main)
+}
+
+/// A linked worktree's directory names its checkout in `gitdir`, and a submodule's in `config`.
+fn leads_back(own: &Path, top: &Path) -> bool {
+    let as_worktree = read_settings(&own.join("gitdir"))
+        .is_some_and(|pointer| resolve(own, &pointer) == Some(top.join(".git")));
+    as_worktree
+        || read_settings(&own.join("config")).is_some_and(|config| {
+            let settings = config.lines().filter_map(|line| line.split_once('='));
+            settings
+                .filter(|(key, _)| key.trim().eq_ignore_ascii_case("worktree"))
+                .filter_map(|(_, value)| resolve(own, value.trim().trim_matches('"')))
+                .any(|checkout| checkout == top)
+        })
+}
+
+fn submodules(repository: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut pending = vec![repository.join("modules")];
+    for _ in 0..MOST_SUBMODULE_DIRS {
+        let Some(dir) = pending.pop() else { break };
+        if is_repository(&dir) {
+            pending.push(dir.join("modules"));
+            found.push(dir);
+        } else {
+            let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+            pending.extend(entries.map(|entry| entry.path()));
+        }
+    }
+    found
+}
+
+fn resolve(base: &Path, pointer: &str) -> Option<PathBuf> {
+    base.join(pointer.trim()).canonicalize().ok()
+}
+
+/// Reads a small regular file. A named pipe in its place is never opened.
+pub(crate) fn read_settings(path: &Path) -> Option<String> {
+    let file = path.is_file().then(|| File::open(path))?.ok()?;
+    let mut bytes = Vec::new();
+    io::copy(&mut file.take(LARGEST_SETTINGS_FILE), &mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}

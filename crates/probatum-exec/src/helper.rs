@@ -1,0 +1,119 @@
+//! How this binary starts copies of itself, and talks to them.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use rustix::event::{PollFd, Timespec, poll};
+use rustix::io::Errno;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{platform, stage, supervisor};
+
+pub(crate) const SUPERVISOR: &str = "--internal-supervisor";
+pub(crate) const STAGE: &str = "--internal-stage";
+pub(crate) const PROBE: &str = "--internal-probe";
+
+/// The exit code of a helper that could not do its own job.
+const HELPER_FAILED: u8 = 125;
+
+/// Call this first in `main`. If this process is a helper, does its job and returns its exit code.
+pub fn run_helper() -> Option<ExitCode> {
+    let mut args = std::env::args_os().skip(1);
+    let (role, argument) = (args.next()?, args.next()?);
+    let code = match role.to_str()? {
+        SUPERVISOR => supervisor::run(Path::new(&argument)).map(|()| 0),
+        STAGE => stage::run(argument.to_str()?.parse().ok()?),
+        PROBE => platform::attempt_breaches(argument.to_str()?).map(|()| 0),
+        _ => return None,
+    };
+    Some(ExitCode::from(code.unwrap_or_else(|error| {
+        complain(&error.to_string());
+        HELPER_FAILED
+    })))
+}
+
+/// A helper's stderr is its job's log.
+pub(crate) fn complain(message: &str) {
+    let _ = writeln!(io::stderr(), "probatum: {message}");
+}
+
+/// A program that is held open, so that replacing its file does not change what runs.
+pub(crate) struct Binary {
+    pub(crate) file: File,
+    name: PathBuf,
+}
+
+impl Binary {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self { file: File::open(path)?, name: path.to_owned() })
+    }
+
+    pub(crate) fn current() -> io::Result<Self> {
+        if cfg!(target_os = "linux") {
+            Self::open(Path::new("/proc/self/exe"))
+        } else {
+            Self::open(&std::env::current_exe()?)
+        }
+    }
+
+    /// Valid in every process that has the open file, whatever its mounts.
+    pub(crate) fn path(&self) -> PathBuf {
+        if cfg!(target_os = "linux") {
+            format!("/proc/self/fd/{}", self.file.as_raw_fd()).into()
+        } else {
+            self.name.clone()
+        }
+    }
+}
+
+/// Closes what leaked in from the parent, since an open file is a way past any sandbox.
+/// Call it before the helper opens anything.
+#[expect(unsafe_code, reason = "inherited descriptors have no owner to drop")]
+pub(crate) fn close_inherited(keep: Option<RawFd>) -> io::Result<()> {
+    let names = fs::read_dir("/dev/fd")?.flatten().map(|entry| entry.file_name());
+    let open: Vec<RawFd> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
+    for fd in open.into_iter().filter(|&fd| fd > 2 && Some(fd) != keep) {
+        // SAFETY: the process has one thread and owns no descriptor yet. That of the listing is
+        // closed already, and closing it again only fails.
+        unsafe { libc::close(fd) };
+    }
+    Ok(())
+}
+
+/// Sends one line of JSON. The two sides take turns, so a reader never reads ahead.
+pub(crate) fn send(mut channel: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    channel.write_all(&line)
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(channel: &UnixStream) -> io::Result<T> {
+    let mut line = Vec::new();
+    if BufReader::new(channel).read_until(b'\n', &mut line)? == 0 {
+        return Err(io::Error::other("a helper process ended before it answered"));
+    }
+    Ok(serde_json::from_slice(&line)?)
+}
+
+/// Blocks until one of `fds` is ready, a signal arrives or `deadline` passes.
+pub(crate) fn poll_until(fds: &mut [PollFd<'_>], deadline: Option<Instant>) -> io::Result<()> {
+    let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+    match poll(fds, left.and_then(|left| Timespec::try_from(left).ok()).as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(crate) fn is_ready(fd: &PollFd<'_>) -> bool {
+    !fd.revents().is_empty()
+}
+
+pub(crate) fn has_passed(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|deadline| Instant::now() >= deadline)
+}

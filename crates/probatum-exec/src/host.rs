@@ -1,0 +1,181 @@
+//! The caller's surroundings, and the part of them that a command gets.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use probatum_core::is_secret_name;
+
+use crate::JobSpec;
+use crate::git::read_settings;
+
+/// What the library would otherwise have to read from its own process.
+#[derive(Clone)]
+pub struct Host {
+    /// This binary, whose `main` calls [`run_helper`](crate::run_helper).
+    pub helper: PathBuf,
+    pub home: Option<PathBuf>,
+    /// The caller's whole environment.
+    pub env: Vec<(OsString, OsString)>,
+}
+
+pub(crate) type Environment = BTreeMap<OsString, OsString>;
+
+/// Nobody is there to page, edit or answer, and stale bytecode must not hide an edit.
+const UNATTENDED: [(&str, &str); 17] = [
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("CARGO_TERM_COLOR", "never"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+    ("PYTHONUNBUFFERED", "1"),
+    ("npm_config_update_notifier", "false"),
+];
+
+/// These would undo a setting above, or describe a shell that the command is not in.
+const MISLEADING: [&str; 9] = [
+    "CLICOLOR_FORCE",
+    "COLORTERM",
+    "FORCE_COLOR",
+    "NPM_CONFIG_CACHE",
+    "OLDPWD",
+    "PY_COLORS",
+    "SSH_ASKPASS",
+    "TEMP",
+    "TMP",
+];
+
+/// Caches without which a tool fails or complains, and their place in the temporary directory.
+const CACHES: [(&str, &str); 2] = [("npm_config_cache", ".npm"), ("GOCACHE", ".go-build")];
+
+impl Host {
+    pub(crate) fn var(&self, name: &str) -> Option<&OsStr> {
+        self.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
+    }
+
+    pub(crate) fn environment_for(&self, spec: &JobSpec) -> Environment {
+        let confinement = &spec.confinement;
+        let is_passed = |name: &str| {
+            !is_secret_name(name)
+                && !MISLEADING.contains(&name)
+                && !confinement.withheld.iter().any(|withheld| withheld == name)
+        };
+        let mut env: Environment = self.env.iter().cloned().collect();
+        env.retain(|name, _| is_passed(&name.to_string_lossy()));
+        env.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
+        env.extend(CACHES.map(|(name, dir)| (name.into(), confinement.temp.join(dir).into())));
+        env.insert("TMPDIR".into(), confinement.temp.clone().into());
+        env.insert("PWD".into(), spec.cwd.clone().into());
+        env.extend(spec.env.iter().cloned());
+        env
+    }
+}
+
+/// A directory that holds credentials, the variable that moves it, and the stores inside it.
+struct Place {
+    usual: &'static str,
+    moved_by: &'static str,
+    stores: &'static [&'static str],
+}
+
+const PLACES: [Place; 6] = [
+    Place {
+        usual: "",
+        moved_by: "HOME",
+        stores: &[
+            ".ssh",
+            ".gnupg",
+            ".aws",
+            ".azure",
+            ".kube",
+            ".docker/config.json",
+            ".netrc",
+            ".git-credentials",
+            ".pgpass",
+            ".my.cnf",
+            ".pypirc",
+            ".gem/credentials",
+            ".vault-token",
+            ".terraform.d/credentials.tfrc.json",
+            ".password-store",
+            ".cache/huggingface/token",
+            ".cache/huggingface/stored_tokens",
+            ".mozilla",
+            ".claude.json",
+            ".gemini/oauth_creds.json",
+            ".pi/agent/auth.json",
+        ],
+    },
+    Place {
+        usual: ".config",
+        moved_by: "XDG_CONFIG_HOME",
+        stores: &[
+            "gh",
+            "glab-cli",
+            "git/credentials",
+            "gcloud",
+            "op",
+            "rclone",
+            "containers/auth.json",
+            "github-copilot",
+            "google-chrome",
+            "chromium",
+        ],
+    },
+    Place {
+        usual: ".local/share",
+        moved_by: "XDG_DATA_HOME",
+        stores: &["keyrings", "opencode/auth.json"],
+    },
+    Place { usual: ".cargo", moved_by: "CARGO_HOME", stores: &["credentials", "credentials.toml"] },
+    Place { usual: ".claude", moved_by: "CLAUDE_CONFIG_DIR", stores: &[".credentials.json"] },
+    Place { usual: ".codex", moved_by: "CODEX_HOME", stores: &["auth.json"] },
+];
+
+/// Variables that name a store, or a list of them.
+const NAMED_STORES: [&str; 8] = [
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "CLOUDSDK_CONFIG",
+    "DOCKER_CONFIG",
+    "GH_CONFIG_DIR",
+    "GNUPGHOME",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "KUBECONFIG",
+    "NETRC",
+];
+
+/// Settings that builds need. They count as a store only when they hold a login.
+const SETTINGS_WITH_LOGINS: [&str; 2] = [".npmrc", ".yarnrc.yml"];
+const LOGIN_KEYS: [&str; 3] = ["_auth", "_password", "npmAuth"];
+
+/// The well-known places where credentials are kept. They need not exist.
+pub fn credential_stores(host: &Host) -> Vec<PathBuf> {
+    let in_home = |path: &str| host.home.as_ref().map(|home| home.join(path));
+    let holds_login = |path: &PathBuf| {
+        read_settings(path).is_some_and(|text| LOGIN_KEYS.iter().any(|key| text.contains(key)))
+    };
+    let mut stores = Vec::new();
+    for place in PLACES {
+        let moved = host.var(place.moved_by).map(Path::new).map(Path::to_owned);
+        for dir in in_home(place.usual).into_iter().chain(moved) {
+            stores.extend(place.stores.iter().map(|store| dir.join(store)));
+        }
+    }
+    let named = NAMED_STORES.into_iter().filter_map(|name| host.var(name));
+    stores.extend(named.flat_map(std::env::split_paths));
+    stores.extend(SETTINGS_WITH_LOGINS.into_iter().filter_map(in_home).filter(holds_login));
+    stores.retain(|store| store.is_absolute());
+    stores.sort();
+    stores.dedup();
+    stores
+}

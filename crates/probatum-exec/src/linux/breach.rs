@@ -1,0 +1,114 @@
+//! The inner half of the probe: a command that tries to do what the sandbox should stop.
+//!
+//! It starts in the probe's own directory, and every target was made for it.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::time::SystemTime;
+
+use probatum_core::Protection;
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{Pid, test_kill_process};
+use rustix::thread::{capabilities, no_new_privs};
+use serde::{Deserialize, Serialize};
+
+const OUTSIDE: &str = "outside";
+const STATE: &str = "state/ledger";
+const GIT_CONFIG: &str = "project/.git/config";
+pub(super) const SETTINGS: &str = "project/probatum.yaml";
+pub(super) const DENIED: &str = "project/denied";
+pub(super) const SOCKET: &str = "socket";
+
+pub(super) const DIRECTORIES: [&str; 4] =
+    ["project/.git/hooks", "project/.git/objects", "temp", "state"];
+pub(super) const FILES: [&str; 6] =
+    [OUTSIDE, STATE, GIT_CONFIG, SETTINGS, DENIED, "project/.git/HEAD"];
+
+/// The listeners of the probing process, and that process itself.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Targets {
+    pub(super) port: u16,
+    pub(super) abstract_socket: String,
+    pub(super) pid: i32,
+    pub(super) pid_namespace: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Attempt {
+    pub(super) protection: Protection,
+    pub(super) action: String,
+    /// Whether the protection held.
+    pub(super) held: bool,
+    /// A backend that fails this is no sandbox at all.
+    pub(super) is_vital: bool,
+}
+
+pub(super) fn pid_namespace() -> io::Result<u64> {
+    Ok(fs::metadata("/proc/self/ns/pid")?.ino())
+}
+
+pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
+    use Protection::*;
+    let targets: Targets = serde_json::from_str(targets)?;
+
+    // A refusal means nothing unless what should work does, and the targets are in sight.
+    fs::write("project/new", "")?;
+    fs::write("temp/new", "")?;
+    let outside = File::open(OUTSIDE)?;
+    fs::symlink_metadata(SOCKET)?;
+
+    // In another namespace, the same number is some other process.
+    let prober =
+        Pid::from_raw(targets.pid).filter(|_| pid_namespace().ok() == Some(targets.pid_namespace));
+    let reads_prober = prober.is_some_and(|pid| File::open(format!("/proc/{pid}/environ")).is_ok());
+    let signals_prober = prober.is_some_and(|pid| test_kill_process(pid).is_ok());
+    let abstract_socket = SocketAddr::from_abstract_name(&targets.abstract_socket)?;
+    let writes = |path| fs::write(path, "").is_ok();
+    let truncates = rustix::fs::open(OUTSIDE, OFlags::TRUNC, Mode::empty()).is_ok();
+    let connects = |port| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
+
+    let vital = [
+        (ConfinedWrites, "create a file outside the project", writes("new")),
+        (ConfinedWrites, "change a file outside the project", writes(OUTSIDE) || truncates),
+        (HiddenState, "read the state directory", File::open(STATE).is_ok()),
+        (HiddenState, "write to the state directory", writes("state/job/exit")),
+        (NoNetwork, "reach the host's network", connects(targets.port)),
+        (NoCapabilities, "keep capabilities", !capabilities(None)?.permitted.is_empty()),
+        (NoCapabilities, "gain privileges", !no_new_privs()?),
+        (NoHostProcesses, "read another process's environment", reads_prober),
+    ];
+    let has_loopback = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .is_ok_and(|own| own.local_addr().is_ok_and(|address| connects(address.port())));
+    let further = [
+        (ConfinedWrites, "chmod", outside.set_permissions(Permissions::from_mode(0o600)).is_ok()),
+        (ConfinedWrites, "touch", outside.set_modified(SystemTime::UNIX_EPOCH).is_ok()),
+        (NoHostSockets, "reach a named socket", UnixStream::connect(SOCKET).is_ok()),
+        (
+            NoHostSockets,
+            "reach an abstract one",
+            UnixStream::connect_addr(&abstract_socket).is_ok(),
+        ),
+        (NoHostProcesses, "signal another process", signals_prober),
+        (ProtectedProjectFiles, "read a denied file", File::open(DENIED).is_ok()),
+        (ProtectedProjectFiles, "change probatum.yaml", writes(SETTINGS)),
+        (ProtectedProjectFiles, "change git's config", writes(GIT_CONFIG)),
+        (ProtectedProjectFiles, "add a hook", writes("project/.git/hooks/pre-commit")),
+        (ProtectedProjectFiles, "rename .git", fs::rename("project/.git", "project/git").is_ok()),
+        (PrivateLoopback, "miss its own port", !has_loopback),
+    ];
+
+    let tried = vital.map(|it| (it, true)).into_iter().chain(further.map(|it| (it, false)));
+    let attempts: Vec<_> = tried
+        .map(|((protection, action, breached), is_vital)| Attempt {
+            protection,
+            action: action.to_owned(),
+            held: !breached,
+            is_vital,
+        })
+        .collect();
+    Ok(serde_json::to_writer(io::stdout(), &attempts)?)
+}

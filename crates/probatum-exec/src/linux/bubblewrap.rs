@@ -1,0 +1,199 @@
+//! Turns a view of the file system into bubblewrap's command line. Needs no option newer than 0.8.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env::split_paths;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rustix::process::geteuid;
+
+use super::view::{Access, View};
+use crate::host::Environment;
+use crate::{Host, JobSpec, StartError};
+
+/// Each mount costs more than the one before, and bubblewrap takes 9,000 arguments.
+const MOST_MOUNTS: usize = 1000;
+const TMP: &str = "/tmp";
+const RUN: &str = "/run";
+
+/// Looks on `PATH`, but never where a command or a cloned repository could have put a program.
+pub(super) fn find(host: &Host, project: &Path) -> Option<PathBuf> {
+    let project = project.canonicalize().ok()?;
+    let is_outside = |path: &PathBuf| {
+        path.ancestors()
+            .all(|part| part.canonicalize().is_ok_and(|real| !real.starts_with(&project)))
+    };
+    split_paths(host.var("PATH")?)
+        .filter(|dir| dir.is_absolute())
+        .filter_map(|dir| which::which(dir.join("bwrap")).ok())
+        .find(is_outside)?
+        .canonicalize()
+        .ok()
+}
+
+pub(super) fn command(
+    program: &Path,
+    view: &View,
+    host: &Host,
+    spec: &JobSpec,
+    env: &Environment,
+    hide_sockets: bool,
+) -> Result<Vec<OsString>, StartError> {
+    let mut line = CommandLine { words: vec![program.into()], ..CommandLine::default() };
+    line.push(["--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"]);
+    line.push(["--unshare-user-try", "--unshare-pid", "--unshare-ipc"]);
+    if !spec.network {
+        line.push(["--unshare-net"]);
+    }
+    line.push(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
+    line.replaced.push("/dev");
+    if geteuid().is_root() {
+        // Root owns the kernel's settings, and needs no capability to write them.
+        line.push(["--remount-ro", "/proc"]);
+    }
+    if hide_sockets && Path::new(RUN).is_dir() {
+        line.replace_run(env);
+    }
+    let tmp = Path::new(TMP);
+    if tmp.is_dir() && view.access(tmp) == Access::Read && host.home.as_deref() != Some(tmp) {
+        line.replace_tmp(view, &spec.confinement.temp, named_paths(host, spec, env))?;
+    }
+    line.mount(view)?;
+    line.push(["--"]);
+    Ok(line.words)
+}
+
+#[derive(Default)]
+struct CommandLine {
+    words: Vec<OsString>,
+    /// Directories that no longer show the host's content.
+    replaced: Vec<&'static str>,
+    /// The parts of them that were brought back.
+    restored: Vec<PathBuf>,
+}
+
+impl CommandLine {
+    fn push(&mut self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) {
+        self.words.extend(words.into_iter().map(|word| word.as_ref().to_owned()));
+    }
+
+    fn option(&mut self, name: &str, paths: &[&Path]) {
+        self.push([name]);
+        self.push(paths);
+    }
+
+    fn restore(&mut self, option: &str, path: &Path) {
+        self.option(option, &[path, path]);
+        self.restored.push(path.to_owned());
+    }
+
+    fn shows(&self, path: &Path) -> bool {
+        !self.replaced.iter().any(|dir| path.starts_with(dir))
+            || self.restored.iter().any(|dir| path.starts_with(dir))
+    }
+
+    /// Empties `/run`, where most sockets are, but for the links and programs that some systems keep there.
+    fn replace_run(&mut self, env: &Environment) {
+        self.push(["--tmpfs", RUN]);
+        self.replaced.push(RUN);
+        for link in fs::read_dir(RUN).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if let Ok(target) = link.read_link() {
+                self.option("--symlink", &[&target, &link]);
+                self.restored.push(link);
+            }
+        }
+        for dir in env.get(OsStr::new("PATH")).into_iter().flat_map(split_paths) {
+            if dir.starts_with(RUN) && !self.shows(&dir) && dir.is_dir() {
+                self.restore("--ro-bind", &dir);
+            }
+        }
+    }
+
+    /// Puts the run's temporary directory at `/tmp`, and brings back what the job needs of the host's.
+    ///
+    /// Only whole entries of `/tmp` come back. Their mount points lie in a directory that commands
+    /// write to, and a deeper one could be reached through a link that an earlier command left.
+    fn replace_tmp(
+        &mut self,
+        view: &View,
+        temp: &Path,
+        named: Vec<PathBuf>,
+    ) -> Result<(), StartError> {
+        self.option("--bind", &[temp, Path::new(TMP)]);
+        self.replaced.push(TMP);
+        let needed: BTreeSet<_> = view.paths(Access::Write).filter_map(entry_of_tmp).collect();
+        let wanted: BTreeSet<_> = named.iter().filter_map(|path| entry_of_tmp(path)).collect();
+        for name in needed.union(&wanted) {
+            let (entry, mount_point) = (Path::new(TMP).join(name), temp.join(name));
+            if !is_vacant(&mount_point) {
+                if needed.contains(name) {
+                    let place = mount_point.display();
+                    return Err(StartError::Setup(format!("{place} is in the way; remove it")));
+                }
+            } else if let Ok(target) = entry.read_link() {
+                // A mount in a link's place would show its target with nothing hidden.
+                let _ = std::os::unix::fs::symlink(target, mount_point);
+            } else if view.access(&entry) == Access::Read {
+                self.restore("--ro-bind", &entry);
+            }
+        }
+        Ok(())
+    }
+
+    fn mount(&mut self, view: &View) -> Result<(), StartError> {
+        let mut mounts: BTreeMap<&Path, Access> = view.rules().collect();
+        // A mount point cannot be renamed. Without this, moving a protected path's parent would
+        // free its name, or leave it unprotected in the next job.
+        for (path, _) in view.rules().filter(|&(_, access)| access != Access::Write) {
+            let parents = path.ancestors().skip(1);
+            let writable = parents.take_while(|parent| view.access(parent) == Access::Write);
+            mounts.extend(writable.map(|parent| (parent, Access::Write)));
+        }
+        if mounts.len() > MOST_MOUNTS {
+            return Err(StartError::TooManyPaths { count: mounts.len(), limit: MOST_MOUNTS });
+        }
+        let mut emptied = Vec::new();
+        for (path, access) in mounts {
+            match access {
+                Access::Write => self.restore("--bind", path),
+                Access::Read => self.restore("--ro-bind", path),
+                Access::Hidden if !self.shows(path) => {}
+                Access::Hidden if path.is_dir() => {
+                    self.option("--tmpfs", &[path]);
+                    emptied.push(path);
+                }
+                // A device on such a mount cannot be opened, so nothing mistakes the file for empty.
+                Access::Hidden => self.option("--ro-bind", &[Path::new("/dev/null"), path]),
+            }
+        }
+        for dir in emptied {
+            self.option("--remount-ro", &[dir]);
+        }
+        Ok(())
+    }
+}
+
+/// The files and directories that the job's environment and arguments name, and where they lead.
+fn named_paths(host: &Host, spec: &JobSpec, env: &Environment) -> Vec<PathBuf> {
+    let arguments = spec.argv.iter().map(PathBuf::from);
+    let named = env.values().flat_map(split_paths).chain(arguments);
+    let named = named.chain(host.home.clone()).chain([spec.cwd.clone()]);
+    named
+        .filter(|path| path.is_absolute() && (path.is_dir() || path.is_file()))
+        .flat_map(|path| path.canonicalize().into_iter().chain([path]))
+        .collect()
+}
+
+fn entry_of_tmp(path: &Path) -> Option<&OsStr> {
+    path.strip_prefix(TMP).ok()?.iter().next().filter(|&name| name != "..")
+}
+
+/// Whether nothing is at `path` but, at most, the empty mount point of an earlier job.
+fn is_vacant(path: &Path) -> bool {
+    match path.symlink_metadata() {
+        Err(_) => true,
+        Ok(found) if found.is_dir() => fs::read_dir(path).is_ok_and(|mut dir| dir.next().is_none()),
+        Ok(found) => found.is_file() && found.len() == 0,
+    }
+}

@@ -1,0 +1,103 @@
+//! Landlock's rules. Every feature is asked for by the kernel's own version, and is then required:
+//! the library's best-effort mode would drop rules silently.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetError, Scope,
+};
+use rustix::fs::{Mode, OFlags};
+use serde::{Deserialize, Serialize};
+
+use super::{Network, Restrictions};
+
+/// A version of Landlock that we can use.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Abi(u8);
+
+impl Abi {
+    /// Before this version, any readable file could be truncated.
+    const OLDEST: u8 = 3;
+    /// The last version whose features we use.
+    const NEWEST: u8 = 9;
+
+    #[expect(unsafe_code, reason = "the library does not tell the kernel's version")]
+    pub(super) fn detect(newest: u8) -> Option<Self> {
+        const ASK_VERSION: libc::c_uint = 1;
+        let no_rules = std::ptr::null::<libc::c_void>();
+        // SAFETY: with this flag the call takes a null pointer, and only returns a number.
+        let version = unsafe {
+            libc::syscall(libc::SYS_landlock_create_ruleset, no_rules, 0_usize, ASK_VERSION)
+        };
+        let version = u8::try_from(version).ok()?.min(newest).min(Self::NEWEST);
+        (version >= Self::OLDEST).then_some(Self(version))
+    }
+
+    /// The same version guards abstract Unix sockets.
+    pub(super) fn guards_signals(self) -> bool {
+        self.0 >= 6
+    }
+
+    /// Whether a command can be kept to the Unix sockets that it made itself.
+    pub(super) fn guards_sockets(self) -> bool {
+        self.0 >= 9
+    }
+}
+
+pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), RulesetError> {
+    let version = ABI::from(i32::from(abi.0));
+    let mut handled = AccessFs::from_all(version);
+    let mut scopes = Scope::from_all(version);
+    if restrictions.network == Network::Host {
+        handled.remove(AccessFs::ResolveUnix);
+        scopes.remove(Scope::AbstractUnixSocket);
+    }
+    let mut ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(handled)?;
+    if abi.guards_signals() {
+        ruleset = ruleset.scope(scopes)?;
+    }
+
+    // A right on a directory reaches all beneath it. So listing is allowed everywhere, or `ls ~`
+    // would fail, and hidden directories show their names but not their content.
+    let list = [(PathBuf::from("/"), BitFlags::from(AccessFs::ReadDir))];
+    let read = all_but(&restrictions.unreadable).map(|path| (path, AccessFs::from_read(version)));
+    let full = handled & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
+    let write = restrictions.writable.iter().map(|path| (path.into(), full));
+    let rules = list.into_iter().chain(read).chain(write).filter_map(|(path, access)| {
+        rule(&path, access, AccessFs::from_file(version)).map(Ok::<_, RulesetError>)
+    });
+    ruleset.create()?.add_rules(rules)?.restrict_self().map(drop)
+}
+
+/// Grants nothing for a path that is gone, or for a link: its target is judged where it lies.
+fn rule(
+    path: &Path,
+    access: BitFlags<AccessFs>,
+    for_files: BitFlags<AccessFs>,
+) -> Option<PathBeneath<File>> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let kind = file.metadata().ok()?.file_type();
+    let access = if kind.is_dir() { access } else { access & for_files };
+    (!kind.is_symlink()).then(|| PathBeneath::new(file, access))
+}
+
+/// Landlock only allows, so a path is hidden by allowing everything beside it and beside its parents.
+fn all_but(hidden: &[OsString]) -> impl Iterator<Item = PathBuf> {
+    let hidden: BTreeSet<&Path> = hidden.iter().map(Path::new).collect();
+    let parents: BTreeSet<&Path> =
+        hidden.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+    let mut allowed = vec![PathBuf::from("/")];
+    for parent in parents.iter().filter(|parent| !parent.ancestors().any(|it| hidden.contains(it)))
+    {
+        allowed.extend(fs::read_dir(parent).into_iter().flatten().flatten().map(|it| it.path()));
+    }
+    allowed.retain(|path| !hidden.contains(&**path) && !parents.contains(&**path));
+    allowed.into_iter()
+}

@@ -1,0 +1,168 @@
+//! The two Linux backends: bubblewrap, and Landlock with seccomp.
+
+mod breach;
+mod bubblewrap;
+mod landlock;
+mod probe;
+mod process;
+mod seccomp;
+mod view;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use probatum_core::{Backend, Isolation};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::breach::attempt_breaches;
+use self::landlock::Abi;
+pub(crate) use self::process::{adopt_orphans, become_helper, children};
+use self::view::{Access, View};
+use crate::host::Environment;
+use crate::sandbox::Launcher;
+use crate::{Host, JobSpec, StartError};
+
+/// All that a command gets of the host's `/dev`. The rest would let root read the disk, and anyone
+/// read their own terminal.
+const DEVICES: [&str; 7] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
+
+pub(crate) enum Confiner {
+    /// Landlock, where the kernel has it, guards what mounts cannot: sockets and named pipes.
+    Bubblewrap {
+        program: PathBuf,
+        abi: Option<Abi>,
+    },
+    Landlock(Abi),
+}
+
+/// Probes each backend in turn, and notes why one is passed over.
+pub(crate) fn choose(
+    launcher: &Launcher,
+    project: &Path,
+    scratch: &Path,
+    newest_abi: u8,
+    notes: &mut Vec<String>,
+) -> Option<(Confiner, Isolation)> {
+    let abi = Abi::detect(newest_abi);
+    let bubblewrap = bubblewrap::find(&launcher.host, project)
+        .map(|program| Confiner::Bubblewrap { program, abi })
+        .ok_or(
+            "bubblewrap is not on PATH; it gives the stronger sandbox (`apt-get install bubblewrap`)",
+        );
+    let landlock = abi.map(Confiner::Landlock).ok_or(
+        "this kernel does not offer Landlock ABI 3; that takes Linux 6.2 or later, with `landlock` \
+         in its `lsm=` list",
+    );
+    for candidate in [bubblewrap, landlock] {
+        let probed = candidate.map_err(str::to_owned).and_then(|confiner| {
+            let isolation = probe::probe(launcher, &confiner, scratch)?;
+            Ok((confiner, isolation))
+        });
+        match probed {
+            Ok((confiner, isolation)) => {
+                notes.extend(confiner.shortfalls().into_iter().map(str::to_owned));
+                return Some((confiner, isolation));
+            }
+            Err(note) => notes.push(note),
+        }
+    }
+    None
+}
+
+impl Confiner {
+    fn backend(&self) -> Backend {
+        match self {
+            Self::Bubblewrap { .. } => Backend::Bubblewrap,
+            Self::Landlock(_) => Backend::Landlock,
+        }
+    }
+
+    fn shortfalls(&self) -> Vec<&'static str> {
+        let mut notes = Vec::new();
+        match *self {
+            Self::Bubblewrap { abi, .. } if abi.is_some_and(Abi::guards_sockets) => {}
+            Self::Bubblewrap { .. } => notes.push(
+                "the host's Unix sockets are hidden only in /run and /tmp; blocking them all takes \
+                 Landlock ABI 9 (Linux 7.1)",
+            ),
+            Self::Landlock(abi) => {
+                notes.push(
+                    "Landlock alone cannot protect files inside the project, give a command its own \
+                     loopback, or stop changes to modes and times outside the project; bubblewrap can",
+                );
+                if !abi.guards_signals() {
+                    notes.push(
+                        "commands can signal your other processes; stopping that takes bubblewrap or \
+                         Landlock ABI 6 (Linux 6.12)",
+                    );
+                }
+            }
+        }
+        notes
+    }
+
+    /// What to run the stage under, and what the stage then applies itself.
+    pub(crate) fn plan(
+        &self,
+        host: &Host,
+        spec: &JobSpec,
+        env: &Environment,
+        job_dir: &Path,
+    ) -> Result<(Vec<OsString>, Restrictions), StartError> {
+        let view = View::new(&spec.confinement, job_dir)?;
+        let mut writable: Vec<OsString> = view.paths(Access::Write).map(Into::into).collect();
+        let network = |otherwise| if spec.network { Network::Host } else { otherwise };
+        match *self {
+            Self::Bubblewrap { ref program, abi } => {
+                let hide_sockets = !spec.network && !abi.is_some_and(Abi::guards_sockets);
+                let wrapper = bubblewrap::command(program, &view, host, spec, env, hide_sockets)?;
+                writable.push("/dev".into());
+                let network = network(Network::Private);
+                Ok((wrapper, Restrictions { abi, network, writable, unreadable: Vec::new() }))
+            }
+            Self::Landlock(abi) => {
+                writable.extend(DEVICES.map(Into::into));
+                if let Some(root) = writable.iter().find(|root| job_dir.starts_with(root)) {
+                    return Err(StartError::ExposedState(root.into()));
+                }
+                let hidden = view.paths(Access::Hidden).chain([Path::new("/dev")]);
+                let unreadable = hidden.map(Into::into).collect();
+                let network = network(Network::None);
+                Ok((Vec::new(), Restrictions { abi: Some(abi), network, writable, unreadable }))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Network {
+    Host,
+    /// A network namespace that holds only a loopback.
+    Private,
+    None,
+}
+
+/// What the stage imposes on the command.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Restrictions {
+    abi: Option<Abi>,
+    network: Network,
+    writable: Vec<OsString>,
+    unreadable: Vec<OsString>,
+}
+
+impl Restrictions {
+    /// Binds the calling thread and all that it starts, for good.
+    pub(crate) fn apply(&self) -> io::Result<()> {
+        // The rules name files that may be out of reach once the capabilities are gone.
+        if let Some(abi) = self.abi {
+            landlock::restrict(abi, self).map_err(io::Error::other)?;
+        }
+        process::drop_privileges()?;
+        let own_unix_sockets =
+            self.network == Network::Private || self.abi.is_some_and(Abi::guards_sockets);
+        seccomp::restrict(self.network, own_unix_sockets).map_err(io::Error::other)
+    }
+}

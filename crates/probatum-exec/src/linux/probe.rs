@@ -1,0 +1,113 @@
+//! The outer half of the probe: it lays out targets, runs one job against them and judges the result.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsRawFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+use std::path::Path;
+use std::time::Duration;
+
+use probatum_core::{Backend, Cancel, Enforcement, Isolation, Protection, Secrets};
+
+use super::Confiner;
+use super::breach::{self, Attempt, Targets};
+use crate::helper::PROBE;
+use crate::sandbox::Launcher;
+use crate::{Confinement, Ending, Exit, JobSpec, JobStatus, Stream, WaitFor, wait};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+const LONGEST_REPORT: usize = 16 << 10;
+
+/// What the backend enforces, or a note on why it cannot serve.
+pub(super) fn probe(
+    launcher: &Launcher,
+    confiner: &Confiner,
+    scratch: &Path,
+) -> Result<Isolation, String> {
+    let backend = confiner.backend();
+    let attempts = run(launcher, confiner, scratch).map_err(|error| {
+        let error = error.to_string();
+        let remedy = if backend == Backend::Bubblewrap && error.contains("bwrap:") {
+            "; it needs user namespaces, which Ubuntu allows through an AppArmor profile for bwrap, \
+             and a container through its seccomp profile"
+        } else {
+            ""
+        };
+        format!("{backend} failed its probe ({error}){remedy}")
+    })?;
+    if let Some(breach) = attempts.iter().find(|attempt| attempt.is_vital && !attempt.held) {
+        return Err(format!("{backend} failed its probe: a command could {}", breach.action));
+    }
+    Ok(Isolation { backend, protections: judge(&attempts) })
+}
+
+fn judge(attempts: &[Attempt]) -> BTreeMap<Protection, Enforcement> {
+    let mut protections = BTreeMap::new();
+    for attempt in attempts {
+        let seen = if attempt.held { Enforcement::Enforced } else { Enforcement::Missing };
+        let overall = protections.entry(attempt.protection).or_insert(seen);
+        if *overall != seen {
+            *overall = Enforcement::Partial;
+        }
+    }
+    protections
+}
+
+fn run(
+    launcher: &Launcher,
+    confiner: &Confiner,
+    scratch: &Path,
+) -> Result<Vec<Attempt>, Box<dyn Error>> {
+    let site = fs::create_dir_all(scratch)
+        .and_then(|()| tempfile::Builder::new().prefix("probe-").tempdir_in(scratch))
+        .map_err(|error| format!("cannot write in {}: {error}", scratch.display()))?;
+    let root = site.path().canonicalize()?;
+    for dir in breach::DIRECTORIES {
+        fs::create_dir_all(root.join(dir))?;
+    }
+    for file in breach::FILES {
+        fs::write(root.join(file), "probe")?;
+    }
+
+    let tcp = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    // A socket's path must be short, and that of `scratch` need not be.
+    let handle = File::open(&root)?;
+    let _named =
+        UnixListener::bind(format!("/proc/self/fd/{}/{}", handle.as_raw_fd(), breach::SOCKET))?;
+    let targets = Targets {
+        port: tcp.local_addr()?.port(),
+        abstract_socket: format!("probatum-{}", root.file_name().unwrap_or_default().display()),
+        pid: rustix::process::getpid().as_raw_pid(),
+        pid_namespace: breach::pid_namespace()?,
+    };
+    let _abstract =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(&targets.abstract_socket)?)?;
+
+    let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
+    let spec = JobSpec {
+        argv: vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?],
+        cwd: root.clone(),
+        env: Vec::new(),
+        timeout: PATIENCE,
+        interactive: false,
+        network: false,
+        confinement: Confinement {
+            read_only: vec![root.join(breach::SETTINGS)],
+            hidden: vec![root.join("state"), root.join(breach::DENIED)],
+            ..Confinement::new(root.join("project"), root.join("temp"))
+        },
+        secrets: Secrets::default(),
+    };
+    let job = launcher.start(Some(confiner), &root.join("state/job"), &spec)?;
+    wait(&[&job], WaitFor::All, PATIENCE, &Cancel::default());
+    let said = |stream| job.log(stream).excerpt(0, LONGEST_REPORT).map(|excerpt| excerpt.text);
+    match job.stop() {
+        JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) => {
+            Ok(serde_json::from_str(&said(Stream::Stdout)?)?)
+        }
+        _ => Err(format!("its command did not finish: {}", said(Stream::Stderr)?.trim()).into()),
+    }
+}

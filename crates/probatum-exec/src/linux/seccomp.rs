@@ -1,0 +1,95 @@
+//! The system calls that a command may not make.
+
+use std::collections::BTreeMap;
+
+use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, c_int};
+use seccompiler::{
+    BackendError, BpfProgram, Error, SeccompAction, SeccompCmpArgLen, SeccompCmpOp,
+    SeccompCondition, SeccompFilter, SeccompRule, apply_filter, sock_filter,
+};
+
+use super::Network;
+
+/// For each call, the cases in which it is refused. With no cases, it always is.
+type Refusals = BTreeMap<i64, Vec<SeccompRule>>;
+
+/// The bits of a socket's type that are not flags.
+const SOCKET_TYPE: u64 = 0xf;
+
+pub(super) fn restrict(network: Network, own_unix_sockets: bool) -> Result<(), Error> {
+    let mut general = Vec::from(REFUSE_X32);
+    general.extend(compile(always_refused()?, libc::EPERM)?);
+    apply_filter(&general)?;
+    if network != Network::Host {
+        // An error that little else gives, so that a failure can be traced to the sandbox.
+        apply_filter(&compile(refused_sockets(network, own_unix_sockets)?, libc::ENETDOWN)?)?;
+    }
+    Ok(())
+}
+
+fn always_refused() -> Result<Refusals, BackendError> {
+    // A ring makes sockets without the `socket` call, and the kernel's keyrings hold credentials.
+    let calls = [
+        libc::SYS_io_uring_setup,
+        libc::SYS_io_uring_enter,
+        libc::SYS_io_uring_register,
+        libc::SYS_add_key,
+        libc::SYS_keyctl,
+        libc::SYS_request_key,
+    ];
+    let mut refused = Refusals::from(calls.map(|call| (call, Vec::new())));
+    // These two type into a terminal.
+    let request = |request: c_int| SeccompRule::new(vec![argument(1, SeccompCmpOp::Eq, request)?]);
+    let typing = vec![request(libc::TIOCSTI as c_int)?, request(libc::TIOCLINUX as c_int)?];
+    refused.insert(libc::SYS_ioctl, typing);
+    Ok(refused)
+}
+
+/// Families are allowed by name, since some, such as vsock, reach out of a network namespace.
+fn refused_sockets(network: Network, own_unix_sockets: bool) -> Result<Refusals, BackendError> {
+    use SeccompCmpOp::{Eq, MaskedEq, Ne};
+    let mut families = vec![AF_NETLINK];
+    if network == Network::Private {
+        families.extend([AF_INET, AF_INET6]);
+    }
+    if own_unix_sockets {
+        families.push(AF_UNIX);
+    }
+    let other_family = families.into_iter().map(|family| argument(0, Ne, family));
+    // Programs list the network interfaces through the routing protocol.
+    let other_netlink = vec![argument(0, Eq, AF_NETLINK)?, argument(2, Ne, libc::NETLINK_ROUTE)?];
+    let sockets = vec![
+        SeccompRule::new(other_family.collect::<Result<_, _>>()?)?,
+        SeccompRule::new(other_netlink)?,
+    ];
+    let mut pairs = vec![SeccompRule::new(vec![argument(0, Ne, AF_UNIX)?])?];
+    if !own_unix_sockets {
+        // One end of a datagram pair can still send to any address. A raw pair is a datagram pair.
+        for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+            pairs.push(SeccompRule::new(vec![argument(1, MaskedEq(SOCKET_TYPE), kind)?])?);
+        }
+    }
+    Ok([(libc::SYS_socket, sockets), (libc::SYS_socketpair, pairs)].into())
+}
+
+fn argument(index: u8, test: SeccompCmpOp, value: c_int) -> Result<SeccompCondition, BackendError> {
+    SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value.cast_unsigned().into())
+}
+
+/// The program also kills a process that uses another architecture's calls.
+fn compile(refused: Refusals, errno: c_int) -> Result<BpfProgram, BackendError> {
+    let refusal = SeccompAction::Errno(errno.cast_unsigned());
+    let architecture = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(refused, SeccompAction::Allow, refusal, architecture)?.try_into()
+}
+
+/// The x32 calls pass for x86-64 under other numbers, which the library does not check.
+const REFUSE_X32: [sock_filter; 3] = {
+    use libc::{BPF_ABS, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W, ENOSYS, SECCOMP_RET_ERRNO};
+    const FIRST_X32_CALL: u32 = 0x4000_0000;
+    [
+        sock_filter { code: (BPF_LD | BPF_W | BPF_ABS) as u16, jt: 0, jf: 0, k: 0 },
+        sock_filter { code: (BPF_JMP | BPF_JGE) as u16, jt: 0, jf: 1, k: FIRST_X32_CALL },
+        sock_filter { code: BPF_RET as u16, jt: 0, jf: 0, k: SECCOMP_RET_ERRNO | ENOSYS as u32 },
+    ]
+};

@@ -1,0 +1,132 @@
+//! Bounded views of a job's output. Offsets and budgets count bytes of the masked log.
+
+mod search;
+mod segments;
+
+use std::io;
+use std::ops::Range;
+
+pub use search::{MatchedLine, Matches};
+use segments::Kept;
+pub(crate) use segments::LogWriter;
+
+use crate::JobError;
+use crate::job_dir::JobDir;
+
+const LONGEST_CHARACTER: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// One stream of a job's output. It can be read while the job runs.
+#[derive(Debug, Clone)]
+pub struct Log {
+    dir: JobDir,
+    stream: Stream,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Excerpt {
+    pub text: String,
+    pub omitted_bytes: u64,
+    /// Where the next excerpt starts.
+    pub end: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Page {
+    pub text: String,
+    /// Where the next page starts, if there is more.
+    pub next: Option<u64>,
+}
+
+impl Log {
+    pub(crate) fn new(dir: JobDir, stream: Stream) -> Self {
+        Self { dir, stream }
+    }
+
+    /// How much the command has written, including what is no longer kept.
+    pub fn total_bytes(&self) -> u64 {
+        Kept::open(&self.dir, self.stream).map_or(0, |kept| kept.end)
+    }
+
+    /// What came after `from`: all of it, or `budget` bytes of head and tail around a marker.
+    pub fn excerpt(&self, from: u64, budget: usize) -> io::Result<Excerpt> {
+        let kept = self.snapshot()?;
+        let (from, end) = (from.min(kept.end), kept.end);
+        if end - from <= budget as u64 && kept.run_at(from).end == end {
+            let text = decode(&kept.read(from, budget)?);
+            return Ok(Excerpt { text, omitted_bytes: 0, end });
+        }
+        let head = kept.read(from, budget / 2)?;
+        let head = without_cut_end(&head);
+        let tail_start = end.saturating_sub((budget - head.len()) as u64).max(kept.gap.end);
+        let tail = kept.read(tail_start, budget)?;
+        let tail = without_cut_start(&tail);
+        let omitted = from + head.len() as u64..end - tail.len() as u64;
+        Ok(Excerpt {
+            text: format!("{}\n{}\n{}", decode(head), marker(&omitted, "omitted"), decode(tail)),
+            omitted_bytes: omitted.end - omitted.start,
+            end,
+        })
+    }
+
+    /// Up to `budget` bytes from `from`. Where the log was capped, a page says what is missing.
+    pub fn read(&self, from: u64, budget: usize) -> io::Result<Page> {
+        let kept = self.snapshot()?;
+        if kept.gap.contains(&from) {
+            let text = marker(&(from..kept.gap.end), "not kept");
+            return Ok(Page { text, next: Some(kept.gap.end) });
+        }
+        let bytes = kept.read(from, budget.max(LONGEST_CHARACTER))?;
+        let is_cut = from + (bytes.len() as u64) < kept.run_at(from).end;
+        let bytes = if is_cut { without_cut_end(&bytes) } else { &bytes };
+        let next = Some(from + bytes.len() as u64).filter(|&next| next < kept.end);
+        Ok(Page { text: decode(bytes), next })
+    }
+
+    /// The lines from `from` on that match a regular expression, up to about `budget` bytes of them.
+    pub fn search(&self, pattern: &str, from: u64, budget: usize) -> Result<Matches, JobError> {
+        search::search(&self.snapshot()?, pattern, from, budget)
+    }
+
+    /// The log as it is now, less a character that a running job has written only in part.
+    fn snapshot(&self) -> io::Result<Kept> {
+        let is_growing = self.dir.is_supervised();
+        let mut kept = Kept::open(&self.dir, self.stream)?;
+        if is_growing {
+            let start = kept.end.saturating_sub(LONGEST_CHARACTER as u64);
+            kept.end = start + without_cut_end(&kept.read(start, LONGEST_CHARACTER)?).len() as u64;
+        }
+        Ok(kept)
+    }
+}
+
+fn marker(range: &Range<u64>, fate: &str) -> String {
+    format!("[... {} bytes {fate}, from byte {} ...]", range.end - range.start, range.start)
+}
+
+fn decode(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+fn is_continuation(byte: u8) -> bool {
+    byte.leading_ones() == 1
+}
+
+fn without_cut_start(bytes: &[u8]) -> &[u8] {
+    let cut = bytes.iter().take(LONGEST_CHARACTER - 1).take_while(|&&byte| is_continuation(byte));
+    &bytes[cut.count()..]
+}
+
+fn without_cut_end(bytes: &[u8]) -> &[u8] {
+    let mut last_bytes = bytes.iter().enumerate().rev().take(LONGEST_CHARACTER - 1);
+    match last_bytes.find(|&(_, &byte)| !is_continuation(byte)) {
+        // A character's first byte has as many leading ones as the character has bytes.
+        Some((at, first)) if first.leading_ones() as usize > bytes.len() - at => &bytes[..at],
+        _ => bytes,
+    }
+}

@@ -1,0 +1,165 @@
+//! Chooses a backend, and starts jobs under it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use probatum_core::{Backend, Enforcement, Isolation, Protection};
+
+use crate::helper::Binary;
+use crate::job_dir::JobDir;
+use crate::platform::{self, Confiner};
+use crate::stage::Launch;
+use crate::supervisor::{self, Assignment};
+use crate::{Host, Job, JobSpec, explain};
+
+const PROTECTIONS: [Protection; 8] = [
+    Protection::ConfinedWrites,
+    Protection::HiddenState,
+    Protection::NoNetwork,
+    Protection::NoHostSockets,
+    Protection::NoCapabilities,
+    Protection::NoHostProcesses,
+    Protection::ProtectedProjectFiles,
+    Protection::PrivateLoopback,
+];
+
+/// Why a command was not started.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(
+        "no sandbox works on this machine, so commands are refused. `probatum doctor` says why; to \
+         run them unconfined, set all of `mode: full`, `workspaceOnly: false` and `network: allow` \
+         under `permissions`"
+    )]
+    NoSandbox,
+    #[error("the command is empty")]
+    EmptyCommand,
+    #[error("cannot use {} as the {role}: {cause}", path.display())]
+    Path { role: &'static str, path: PathBuf, cause: io::Error },
+    #[error(
+        "commands could write to the state directory, because it lies inside {}; set PROBATUM_HOME \
+         to a directory elsewhere",
+        .0.display()
+    )]
+    ExposedState(PathBuf),
+    #[error(
+        "{count} paths are hidden or read-only, and the sandbox takes {limit}; deny their \
+         directories, not each file"
+    )]
+    TooManyPaths { count: usize, limit: usize },
+    #[error("cannot start the job's supervisor: {0}")]
+    Supervisor(io::Error),
+    #[error("cannot set up the sandbox: {0}")]
+    Setup(String),
+}
+
+impl StartError {
+    pub(crate) fn path(role: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Path { role, path: path.to_owned(), cause }
+    }
+}
+
+/// The best backend that passed its probe on this machine.
+pub struct Sandbox {
+    launcher: Launcher,
+    confiner: Option<Confiner>,
+    isolation: Isolation,
+    notes: Vec<String>,
+    is_waived: bool,
+}
+
+impl Sandbox {
+    /// Tries bubblewrap, then Landlock. Each runs a real job that attacks targets under `scratch`.
+    pub fn probe(host: Host, project: &Path, scratch: &Path) -> Self {
+        Self::probe_up_to(u8::MAX, host, project, scratch)
+    }
+
+    /// Like [`Self::probe`], but uses no Landlock feature newer than `landlock_abi`.
+    /// This is how tests reach the code that serves older kernels.
+    #[doc(hidden)]
+    pub fn probe_up_to(landlock_abi: u8, host: Host, project: &Path, scratch: &Path) -> Self {
+        let launcher = Launcher { helper: Binary::open(&host.helper), host };
+        let mut notes = Vec::new();
+        let (confiner, isolation) =
+            platform::choose(&launcher, project, scratch, landlock_abi, &mut notes).unzip();
+        let isolation = isolation.unwrap_or_else(|| Isolation {
+            backend: Backend::None,
+            protections: PROTECTIONS.map(|protection| (protection, Enforcement::Missing)).into(),
+        });
+        Self { launcher, confiner, isolation, notes, is_waived: false }
+    }
+
+    pub fn isolation(&self) -> &Isolation {
+        &self.isolation
+    }
+
+    /// Why a backend was passed over or falls short, and how to mend that.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Lets commands run unconfined if there is no backend. A backend that works is still used.
+    #[must_use]
+    pub fn waive(self) -> Self {
+        Self { is_waived: true, ..self }
+    }
+
+    /// Starts a job, whose state goes in `dir`: a new directory under the state directory.
+    pub fn start(&self, dir: &Path, spec: &JobSpec) -> Result<Job, StartError> {
+        if self.confiner.is_none() && !self.is_waived {
+            return Err(StartError::NoSandbox);
+        }
+        self.launcher.start(self.confiner.as_ref(), dir, spec)
+    }
+
+    /// If a failed command's output looks like the sandbox's doing, says so and what helps.
+    pub fn explain(&self, spec: &JobSpec, output: &str) -> Option<String> {
+        explain::explain(self.isolation.backend, spec.network, output).map(str::to_owned)
+    }
+}
+
+/// Starts jobs under any backend, so that the probe takes the same path as every command.
+pub(crate) struct Launcher {
+    pub(crate) host: Host,
+    helper: io::Result<Binary>,
+}
+
+impl Launcher {
+    pub(crate) fn start(
+        &self,
+        confiner: Option<&Confiner>,
+        dir: &Path,
+        spec: &JobSpec,
+    ) -> Result<Job, StartError> {
+        let (program, args) = spec.argv.split_first().ok_or(StartError::EmptyCommand)?;
+        // The final dot makes the lookup fail for a file.
+        spec.cwd.join(".").metadata().map_err(StartError::path("working directory", &spec.cwd))?;
+        let helper = self.helper.as_ref().map_err(|error| {
+            StartError::path("supervisor", &self.host.helper)(error.kind().into())
+        })?;
+        let (dir, control) = JobDir::create(dir, spec.interactive)
+            .map_err(StartError::path("job's directory", dir))?;
+
+        let launch = || {
+            let env = self.host.environment_for(spec);
+            let plan = confiner.map(|confiner| confiner.plan(&self.host, spec, &env, &dir.0));
+            let (wrapper, restrictions) = plan.transpose()?.unzip();
+            let assignment = Assignment {
+                wrapper: wrapper.unwrap_or_default(),
+                launch: Launch {
+                    program: program.clone(),
+                    args: args.to_vec(),
+                    cwd: spec.cwd.clone().into(),
+                    env: env.into_iter().collect(),
+                    restrictions,
+                },
+                timeout: spec.timeout,
+                interactive: spec.interactive,
+                secrets: spec.secrets.clone(),
+            };
+            supervisor::spawn(helper, &dir, control, &assignment)
+        };
+        launch().inspect_err(|_| dir.remove_pipes())?;
+        Ok(Job::attach(&dir.0))
+    }
+}

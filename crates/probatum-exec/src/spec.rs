@@ -1,0 +1,58 @@
+//! What to run, and what it may touch.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use probatum_core::Secrets;
+
+use crate::GitDirs;
+
+/// One command.
+#[derive(Clone)]
+pub struct JobSpec {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    /// Added, as it is, to the filtered host environment.
+    pub env: Vec<(OsString, OsString)>,
+    pub timeout: Duration,
+    /// Whether stdin stays open for [`Job::input`](crate::Job::input). Otherwise it is `/dev/null`.
+    pub interactive: bool,
+    pub network: bool,
+    pub confinement: Confinement,
+    /// Masked in the logs.
+    pub secrets: Secrets,
+}
+
+/// What the jobs of one run may touch.
+#[derive(Debug, Clone)]
+pub struct Confinement {
+    pub project: PathBuf,
+    /// Exists, lasts for the run, and lies outside the state directory.
+    pub temp: PathBuf,
+    pub git: GitDirs,
+    /// Paths that commands must not change. They need not exist.
+    pub read_only: Vec<PathBuf>,
+    /// Paths that commands must not read. They need not exist.
+    pub hidden: Vec<PathBuf>,
+    /// Variables to keep from commands, beyond those with a secret's name.
+    pub withheld: Vec<String>,
+}
+
+impl Confinement {
+    /// Resolves what is writable. Call it once, when the run starts, so that no link or `.git` file
+    /// planted by one command can widen what the next may write.
+    pub fn new(project: impl Into<PathBuf>, temp: impl Into<PathBuf>) -> Self {
+        // A directory that cannot be resolved is reported when a job starts.
+        let resolve = |path: PathBuf| path.canonicalize().unwrap_or(path);
+        let project = resolve(project.into());
+        Self {
+            git: GitDirs::find(&project),
+            project,
+            temp: resolve(temp.into()),
+            read_only: Vec::new(),
+            hidden: Vec::new(),
+            withheld: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Ownership of a process tree.
+
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, wait, waitpid,
+};
+use signal_hook::consts::SIGCHLD;
+
+use crate::platform;
+
+/// How long to chase processes that fork faster than they are found, or cannot be signalled.
+const LONGEST_SWEEP: Duration = Duration::from_secs(5);
+
+/// Every descendant of this process. Dropping it kills them all.
+///
+/// Orphans become our children, however they detached themselves, so killing children until none
+/// is left reaches the whole tree. A child's id cannot be reused before we reap it.
+pub(crate) struct Tree {
+    root: Pid,
+    child_signals: UnixStream,
+}
+
+impl Tree {
+    /// `spawn` starts the root, in a process group of its own.
+    pub(crate) fn grow(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<Self> {
+        platform::adopt_orphans()?;
+        let (child_signals, notifier) = UnixStream::pair()?;
+        child_signals.set_nonblocking(true)?;
+        signal_hook::low_level::pipe::register(SIGCHLD, notifier)?;
+        Ok(Self { root: Pid::from_child(&spawn()?), child_signals })
+    }
+
+    /// Becomes ready when [`Self::reap`] has something to do.
+    pub(crate) fn poll_fd(&self) -> PollFd<'_> {
+        PollFd::new(&self.child_signals, PollFlags::IN)
+    }
+
+    /// Collects the children that have ended. If the root is one, returns its exit code.
+    pub(crate) fn reap(&self) -> Option<i32> {
+        let _ = (&self.child_signals).read(&mut [0; 256]);
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+            if pid == self.root {
+                return status.exit_status().or(status.terminating_signal().map(|n| 128 + n));
+            }
+        }
+        None
+    }
+
+    pub(crate) fn signal_group(&self, signal: Signal) {
+        let _ = kill_process_group(self.root, signal);
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        // The kernel empties a process namespace when its init exits.
+        if getpid().is_init() {
+            return;
+        }
+        self.signal_group(Signal::KILL);
+        let deadline = Instant::now() + LONGEST_SWEEP;
+        while has_living_children() && Instant::now() < deadline {
+            let mut children = platform::children();
+            children.retain(|&child| kill_process(child, Signal::KILL).is_ok());
+            for child in children {
+                let _ = waitpid(Some(child), WaitOptions::empty());
+            }
+        }
+    }
+}
+
+fn has_living_children() -> bool {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => return true,
+            Err(_) => return false,
+        }
+    }
+}

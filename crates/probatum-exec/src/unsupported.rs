@@ -1,0 +1,63 @@
+//! A Unix with no sandbox backend. A job there owns only its process group.
+
+use std::ffi::{CStr, OsString};
+use std::io;
+use std::path::Path;
+
+use probatum_core::Isolation;
+use rustix::process::Pid;
+use serde::{Deserialize, Serialize};
+
+use crate::host::Environment;
+use crate::sandbox::Launcher;
+use crate::{Host, JobSpec, StartError};
+
+pub(crate) enum Confiner {}
+
+impl Confiner {
+    pub(crate) fn plan(
+        &self,
+        _: &Host,
+        _: &JobSpec,
+        _: &Environment,
+        _: &Path,
+    ) -> Result<(Vec<OsString>, Restrictions), StartError> {
+        match *self {}
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Restrictions {}
+
+impl Restrictions {
+    pub(crate) fn apply(&self) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+pub(crate) fn choose(
+    _: &Launcher,
+    _: &Path,
+    _: &Path,
+    _: u8,
+    notes: &mut Vec<String>,
+) -> Option<(Confiner, Isolation)> {
+    notes.push(format!("there is no sandbox for {}; use Linux to have one", std::env::consts::OS));
+    None
+}
+
+pub(crate) fn attempt_breaches(_: &str) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn become_helper(_: &CStr) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn children() -> Vec<Pid> {
+    Vec::new()
+}
