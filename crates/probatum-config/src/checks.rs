@@ -107,24 +107,24 @@ enum Command {
 }
 
 fn words(command: &Spanned<Command>, source: &Source) -> Result<Vec<String>, ConfigError> {
+    const DROPPED: &str = "YAML drops a bare `!` or `&&`, and an empty word; put it in quotes, \
+        or use `sh -c` if it is meant for a shell";
     let words = match &command.value {
+        _ if source.follows_bang(command.defined) => Err(DROPPED.to_owned()),
         Command::Line(line) => command::split(line),
         Command::Word => command::split(source.typed(command.defined)),
-        Command::List(words) => {
-            if let Some(word) = words.iter().find(|word| is_swallowed(word, source)) {
-                let message = "YAML dropped a word here, as it does with a bare `&&` or `!`; \
-                    put the word in quotes, or use `sh -c` if it is meant for a shell";
-                return Err(source.error(word.referenced, message));
-            }
-            command::validate(words.iter().map(|word| word.value.clone()).collect())
-        }
+        Command::List(words) => match words.iter().find(|word| lost_text(word, source)) {
+            Some(word) => return Err(source.error(word.referenced, DROPPED)),
+            None => command::validate(words.iter().map(|word| word.value.clone()).collect()),
+        },
     };
     words.map_err(|why| source.error(command.referenced, &why))
 }
 
-/// YAML reads `&&` as an anchor and `!` as a tag, each on a value that is not there.
-fn is_swallowed(word: &Spanned<String>, source: &Source) -> bool {
-    word.value.is_empty() && !source.typed(word.defined).starts_with(['"', '\''])
+/// YAML reads `!` as a tag, and `&&` as an anchor on a value that is not there.
+fn lost_text(word: &Spanned<String>, source: &Source) -> bool {
+    source.follows_bang(word.defined)
+        || word.value.is_empty() && !source.typed(word.defined).starts_with(['"', '\''])
 }
 
 fn command_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {

@@ -1,15 +1,17 @@
 //! Turns a command line into words, refusing what only a shell would understand.
 
+use crate::excerpt::is_odd_space;
 use crate::provider::is_variable_name;
 
 pub(crate) fn split(line: &str) -> Result<Vec<String>, String> {
     let line = line.trim();
+    if line.contains(is_odd_space) && !line.contains(['"', '\'']) {
+        return Err("this command holds a no-break or other special space; retype it as a plain \
+            one, or put the word in quotes"
+            .into());
+    }
     let words = shlex::split(line).ok_or("this command has an unclosed quote, or ends in `\\`")?;
-    let assigns =
-        |word: &String| word.split_once('=').is_some_and(|(name, _)| is_variable_name(name));
-    let syntax =
-        shell_syntax(line).or(words.first().filter(|word| assigns(word)).map(|_| "NAME=value"));
-    match syntax {
+    match shell_syntax(line).or_else(|| shell_prefix(words.first()?)) {
         Some(syntax) => Err(format!(
             "no shell reads a check, so `{syntax}` would not work; to use one, write: sh -c {}",
             quote(line)
@@ -35,6 +37,14 @@ pub(crate) fn join(words: &[String]) -> String {
 
 fn quote(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from)
+}
+
+/// A first word that a shell would not take for the program.
+fn shell_prefix(word: &str) -> Option<&'static str> {
+    match word.split_once('=') {
+        Some((name, _)) if is_variable_name(name) => Some("NAME=value"),
+        _ => (word == "!").then_some("!"),
+    }
 }
 
 /// The first operator or expansion outside quotes.

@@ -2,7 +2,7 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::ProjectFile;
 use crate::excerpt::{Excerpt, printable, printable_path};
@@ -45,17 +45,13 @@ impl fmt::Display for Invalid {
 impl ConfigError {
     /// The whole report, from `error:` on, with the source line where there is one.
     pub fn render(&self, colour: bool) -> String {
-        let report = match self {
-            Self::Invalid(invalid) if let Some(excerpt) = &invalid.excerpt => {
-                let origin =
-                    Origin::path(&invalid.origin).line(excerpt.line).char_column(excerpt.column);
-                let snippet = Snippet::source(&excerpt.text)
-                    .line_start(excerpt.line)
-                    .annotation(AnnotationKind::Primary.span(excerpt.mark.clone()));
-                Level::ERROR.primary_title(&invalid.message).element(origin).element(snippet)
-            }
-            _ => Group::with_title(Level::ERROR.primary_title(self.to_string())),
-        };
+        let mut report = Group::with_title(Level::ERROR.primary_title(self.to_string()));
+        if let Self::Invalid(invalid) = self
+            && let Some(Excerpt { line, text, mark, .. }) = &invalid.excerpt
+        {
+            let mark = AnnotationKind::Primary.span(mark.clone());
+            report = report.element(Snippet::source(text).line_start(*line).annotation(mark));
+        }
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[report])
     }
 

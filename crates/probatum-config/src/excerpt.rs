@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use probatum_core::{MASK, Secrets, is_secret_name};
 use regex::Regex;
 
+use crate::suggest::folded;
+
 /// The line of a file that an error points at.
 #[derive(Debug)]
 pub(crate) struct Excerpt {
@@ -62,6 +64,11 @@ pub(crate) fn is_visible(c: char) -> bool {
         && !matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
+/// It looks like a space, but neither YAML nor a shell splits at it.
+pub(crate) fn is_odd_space(c: char) -> bool {
+    c.is_whitespace() && !c.is_ascii()
+}
+
 /// Whether the text holds something that the ledger would mask.
 pub(crate) fn has_credential(text: &str) -> bool {
     Secrets::default().sanitise(text).as_str() != text
@@ -70,7 +77,7 @@ pub(crate) fn has_credential(text: &str) -> bool {
 #[expect(clippy::expect_used, reason = "the patterns are constants, and the tests compile them")]
 static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [
-        r#"(?<name>[[:word:]-]+)["']?[ \t]*[:=][[:space:]]*(?:[|>][+-]?[[:space:]]+)?"#,
+        r#"(?<name>[[:word:]-]+)["']?[ \t]*(?<colon>[:=][[:space:]]*(?:[|>][+-]?[[:space:]]+)?)?"#,
         r#"^(?:"[^"\n]*"|'[^'\n]*'|[^,}\n]+)"#,
     ]
     .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
@@ -83,20 +90,23 @@ fn mask_values(source: &str) -> String {
     let mut masked = String::new();
     let mut done = 0;
     for found in key.captures_iter(source) {
-        let name = found["name"].to_ascii_lowercase().replace(['_', '-'], "");
         let start = found.get_match().end();
-        if start >= done
-            && (is_secret_name(&found["name"]) || name.contains("apikey"))
-            && let Some(secret) = value.find(&source[start..])
-        {
+        if start < done {
+            continue;
+        }
+        let name = folded(&found["name"]);
+        let is_assigned = found.name("colon").is_some();
+        let secret_length =
+            if name.contains("apikey") || is_assigned && is_secret_name(&found["name"]) {
+                value.find(&source[start..]).map(|secret| secret.end())
+            } else if name == "baseurl" {
+                source[start..].split(char::is_whitespace).next().and_then(|url| url.rfind('@'))
+            } else {
+                None
+            };
+        if let Some(length) = secret_length {
             masked.extend([&source[done..start], MASK]);
-            done = start + secret.end();
-        } else if start >= done
-            && name == "baseurl"
-            && let Some(at) = source[start..].lines().next().and_then(|line| line.rfind('@'))
-        {
-            masked.extend([&source[done..start], MASK]);
-            done = start + at;
+            done = start + length;
         }
     }
     masked + &source[done..]

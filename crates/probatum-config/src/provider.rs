@@ -114,10 +114,12 @@ impl TryFrom<String> for Id {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let id = text.trim().to_lowercase();
-        if id.is_empty() || !id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+        let id = text.trim().to_ascii_lowercase();
+        let is_word =
+            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric());
+        if !id.split(['-', '_', '.']).all(is_word) {
             return Err(
-                "expected a provider's name, such as `anthropic`: letters, digits, `-`, `_` and `.`",
+                "expected a provider's name, such as `anthropic`: ASCII letters and digits, joined by `-`, `_` or `.`",
             );
         }
         Ok(Self(id))

@@ -66,6 +66,12 @@ impl Source {
         bytes_of(location).and_then(|span| self.yaml.get(span)).unwrap_or_default()
     }
 
+    /// Whether a lone `!` precedes the value at `location`. YAML takes it for a tag, and drops it.
+    pub(crate) fn follows_bang(&self, location: Location) -> bool {
+        let before = bytes_of(location).and_then(|span| self.yaml.get(..span.start));
+        before.is_some_and(|text| text.trim_end_matches([' ', '\t']).ends_with('!'))
+    }
+
     pub(crate) fn error(&self, location: Location, message: &str) -> ConfigError {
         let span = bytes_of(location).or_else(|| self.position_of(location));
         ConfigError::in_file(&self.path, span.map(|span| Excerpt::new(&self.yaml, span)), message)

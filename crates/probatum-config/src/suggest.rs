@@ -61,7 +61,8 @@ fn section_of(key: &str) -> Option<String> {
     (!holders.is_empty()).then(|| holders.join(" or "))
 }
 
-fn folded(name: &str) -> String {
+/// One spelling for camelCase, snake_case and the like.
+pub(crate) fn folded(name: &str) -> String {
     name.to_lowercase().replace(['_', '-', ' '], "")
 }
 

@@ -3,13 +3,14 @@
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 
+use crate::excerpt::is_odd_space;
 use crate::keys::Keys;
 use crate::source::{MAX_BYTES, Source};
 use crate::{ConfigError, suggest};
 
 const MAX_DEPTH: usize = 32;
 /// Keys, values, lists and mappings, with each alias counted as what it stands for.
-const MAX_NODES: usize = 20_000;
+const MAX_NODES: usize = 10_000;
 const MAX_ALIASES: usize = 100;
 
 pub(crate) fn parse(source: &Source) -> Result<Keys, ConfigError> {
@@ -32,8 +33,24 @@ pub(crate) fn parse(source: &Source) -> Result<Keys, ConfigError> {
         Ok(keys) => Ok(keys.unwrap_or_default()),
         Err(error) => {
             let location = error.location().unwrap_or(Location::UNKNOWN);
-            Err(source.error(location, &explain(error.original_error())))
+            let line =
+                (1..).zip(source.yaml.lines()).find(|(number, _)| *number == location.line());
+            let hint = line.and_then(|(_, text)| pasted(text)).unwrap_or_default();
+            Err(source.error(location, &(explain(error.original_error()) + hint)))
         }
+    }
+}
+
+/// What a paste from a web page or a chat leaves on a line, which the parser cannot name.
+fn pasted(line: &str) -> Option<&'static str> {
+    if line.contains(is_odd_space) {
+        Some(" (this line holds a no-break or other special space; retype it as a plain one)")
+    } else if line.trim_start().starts_with("```") {
+        Some(" (this line is a Markdown fence; remove it)")
+    } else if line.trim_start().starts_with("//") {
+        Some(" (a comment starts with `#`, not `//`)")
+    } else {
+        None
     }
 }
 
@@ -48,6 +65,8 @@ fn explain(error: &Error) -> String {
         }
         Error::Unexpected { expected, .. } => format!("expected {}", shape(expected)),
         Error::InvalidScalar { ty: "boolean", .. } => "expected true or false".into(),
+        Error::ExternallyTaggedEnumExpectedScalarOrMapping { .. } => "expected a single word".into(),
+        Error::TaggedScalarCannotDeserializeIntoString { .. } => "a config needs no YAML tags; remove this one".into(),
         Error::UnknownAnchor { .. } => {
             "YAML reads a leading `*` as an alias, and this one has no anchor; put the text in quotes".into()
         }
