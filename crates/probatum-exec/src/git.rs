@@ -1,7 +1,7 @@
 //! Finds a project's git directories without running git.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// What git runs, obeys or follows in a git directory.
@@ -97,6 +97,6 @@ fn resolve(base: &Path, pointer: &str) -> Option<PathBuf> {
 pub(crate) fn read_settings(path: &Path) -> Option<String> {
     let file = path.is_file().then(|| File::open(path))?.ok()?;
     let mut bytes = Vec::new();
-    io::copy(&mut file.take(LARGEST_SETTINGS_FILE), &mut bytes).ok()?;
+    file.take(LARGEST_SETTINGS_FILE).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

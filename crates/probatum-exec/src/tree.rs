@@ -1,6 +1,7 @@
 //! Ownership of a process tree.
 
 use std::io::{self, Read};
+use std::mem::MaybeUninit;
 use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::time::{Duration, Instant};
@@ -32,6 +33,7 @@ impl Tree {
         let (child_signals, notifier) = UnixStream::pair()?;
         child_signals.set_nonblocking(true)?;
         signal_hook::low_level::pipe::register(SIGCHLD, notifier)?;
+        unblock_signals();
         Ok(Self { root: Pid::from_child(&spawn()?), child_signals })
     }
 
@@ -71,6 +73,17 @@ impl Drop for Tree {
                 let _ = waitpid(Some(child), WaitOptions::empty());
             }
         }
+    }
+}
+
+/// A signal mask is inherited from whatever started us, and could hide every child's exit.
+#[expect(unsafe_code, reason = "neither std nor rustix sets the signal mask")]
+fn unblock_signals() {
+    let mut none = MaybeUninit::uninit();
+    // SAFETY: the first call fills the set that the second reads.
+    unsafe {
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
     }
 }
 

@@ -163,8 +163,14 @@ impl CommandLine {
                     self.option("--tmpfs", &[path]);
                     emptied.push(path);
                 }
-                // A device on such a mount cannot be opened, so nothing mistakes the file for empty.
-                Access::Hidden => self.option("--ro-bind", &[Path::new("/dev/null"), path]),
+                // A project's file must fail to open, or git could commit it as empty. A credential
+                // store reads as empty, since some tools give up on one that they cannot open.
+                Access::Hidden => {
+                    let in_project =
+                        path.parent().map(|dir| view.access(dir)) == Some(Access::Write);
+                    let option = if in_project { "--ro-bind" } else { "--dev-bind" };
+                    self.option(option, &[Path::new("/dev/null"), path]);
+                }
             }
         }
         for dir in emptied {
