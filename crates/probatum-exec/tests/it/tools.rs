@@ -16,6 +16,7 @@ cases![
     a_command_reaches_its_own_port_or_is_told_how,
     a_terminal_of_its_own_takes_bubblewrap,
     a_virtual_environment_under_tmp_is_readable,
+    a_home_at_tmp_stays_readable,
     a_project_outside_tmp_works,
 ];
 
@@ -139,6 +140,14 @@ fn a_virtual_environment_under_tmp_is_readable(bed: Bed) {
         bed.spec(&format!("python -c 'import sys; print(sys.prefix)' && ! touch {path}/x"));
     spec.env = vec![("PATH".into(), format!("{path}/bin:/usr/bin").into())];
     assert_eq!(bed.run(&spec).ok(), format!("{path}\n"));
+}
+
+fn a_home_at_tmp_stays_readable(mut bed: Bed) {
+    let settings = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    let path = settings.path().display();
+    let spec = bed.spec(&format!("cat {path} && ! rm -f {path} && touch here $TMPDIR/there"));
+    bed.host.home = Some("/tmp".into());
+    bed.run(&spec).ok();
 }
 
 fn a_project_outside_tmp_works(bed: Bed) {
