@@ -13,6 +13,7 @@ use crate::{
 };
 
 const LARGEST_SCRIPT: u64 = 4 << 20;
+const EXAMPLE: &str = "turns: [{calls: [{tool: read, arguments: {path: a.py}}]}, {text: Done}]";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,7 +24,7 @@ struct Script {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ScriptedTurn {
-    text: String,
+    text: Option<String>,
     calls: Vec<ScriptedCall>,
     usage: ScriptedUsage,
 }
@@ -76,7 +77,7 @@ fn load(name: &str, source: impl Read, price: Option<Price>) -> Result<Box<dyn M
     // In a tool's arguments, `yes` and `no` are words.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let script: Script = serde_saphyr::from_reader_with_options(source, options)
-        .map_err(|error| bad_script(name, error.to_string()))?;
+        .map_err(|error| bad_script(name, format!("{error}; write it like `{EXAMPLE}`")))?;
     let replies: Vec<_> = script.turns.into_iter().map(|turn| turn.into_reply(price)).collect();
     if replies.is_empty() {
         return Err(bad_script(name, "it has no turns; list at least one under `turns`".into()));
@@ -118,7 +119,7 @@ impl ScriptedTurn {
             }
         });
         Reply {
-            turn: Turn::new(self.text, calls),
+            turn: Turn::new(self.text.unwrap_or_default(), calls),
             usage: Some(usage),
             cost_usd: Some(price.map_or(0.0, |price| pricing::at_price(price, usage))),
             truncated: false,

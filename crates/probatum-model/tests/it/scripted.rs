@@ -60,7 +60,7 @@ fn a_script_reads_the_same_however_it_was_saved() {
     let windows = format!("\u{feff}{}\r\n", SCRIPT.replace('\n', "\r\n"));
     assert_eq!(play(windows.as_bytes()), expected);
     assert_eq!(play(&Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes))), expected);
-    assert!(scripted(r#"{"turns": [{"text": "JSON too"}]}"#).is_ok());
+    assert!(scripted(r#"{"turns": [{"text": null, "calls": [{"tool": "ls"}]}]}"#).is_ok());
 }
 
 #[test]
@@ -72,6 +72,7 @@ fn a_bad_script_names_its_fault() {
         (saved("turns: [{text: a, usage: {input: 1}}]", None), "input_tokens"),
         (saved("turns: [{text: a}, {}]", None), "turn 2 is empty"),
         (saved("turns: []", None), "no turns"),
+        (saved("", None), "write it like `turns:"),
         (saved("#".repeat(5 << 20), None), "larger than 4 MiB"),
         (open(directory.path(), None), "not a regular file"),
         (open(&directory.path().join("absent.yaml"), None), "absent.yaml"),
