@@ -28,7 +28,15 @@ pub struct Spent {
 impl Default for Spent {
     fn default() -> Self {
         let usage = Usage::default();
-        Self { turns: 0, tool_calls: 0, tool_failures: 0, steps: 0, usage, tokens_known: true, cost_usd: Some(0.0) }
+        Self {
+            turns: 0,
+            tool_calls: 0,
+            tool_failures: 0,
+            steps: 0,
+            usage,
+            tokens_known: true,
+            cost_usd: Some(0.0),
+        }
     }
 }
 
@@ -65,18 +73,32 @@ impl Limits {
 
     /// Checks the budgets that can only be seen to be passed afterwards.
     pub fn hold(&self, spent: &Spent) -> Result<(), Stop> {
-        let unknown = |what: &str| Stop::new(Reason::UsageUnknown, format!("a reply's {what} is unknown, so its budget cannot be kept"));
+        let unknown = |what: &str| {
+            Stop::new(
+                Reason::UsageUnknown,
+                format!("a reply's {what} is unknown, so its budget cannot be kept"),
+            )
+        };
         if let Some(most) = self.max_cost_usd {
             let cost = spent.cost_usd.ok_or_else(|| unknown("cost"))?;
-            within(cost <= most, Reason::MaxCost, || format!("${cost:.4} is spent, over the ${most} of --max-cost"))?;
+            within(cost <= most, Reason::MaxCost, || {
+                format!("${cost:.4} is spent, over the ${most} of --max-cost")
+            })?;
         }
         if let Some(most) = self.max_tokens {
-            let tokens = spent.tokens_known.then(|| spent.usage.total()).ok_or_else(|| unknown("token count"))?;
-            within(tokens <= most, Reason::MaxTokens, || format!("{tokens} tokens are used, over the {most} of runtime.maxTokens"))?;
+            let tokens = spent
+                .tokens_known
+                .then(|| spent.usage.total())
+                .ok_or_else(|| unknown("token count"))?;
+            within(tokens <= most, Reason::MaxTokens, || {
+                format!("{tokens} tokens are used, over the {most} of runtime.maxTokens")
+            })?;
         }
-        within(self.max_tool_failures.is_none_or(|most| spent.tool_failures <= most), Reason::MaxToolFailures, || {
-            format!("{} calls failed, more than runtime.maxToolFailures", spent.tool_failures)
-        })
+        within(
+            self.max_tool_failures.is_none_or(|most| spent.tool_failures <= most),
+            Reason::MaxToolFailures,
+            || format!("{} calls failed, more than runtime.maxToolFailures", spent.tool_failures),
+        )
     }
 }
 
@@ -105,7 +127,10 @@ impl Repeats {
 
     pub fn allow_more(&self) -> Result<(), Stop> {
         self.stuck_after.map_or(Ok(()), |times| {
-            Err(Stop::new(Reason::NoProgress, format!("the same call gave the same result on the same files {times} times")))
+            Err(Stop::new(
+                Reason::NoProgress,
+                format!("the same call gave the same result on the same files {times} times"),
+            ))
         })
     }
 }

@@ -59,7 +59,9 @@ impl Effect {
             Self::Read(_) | Self::Supervise => return None,
             Self::Write(Place::Inside(_)) => json!(["edits"]),
             Self::Write(outside) => json!(["write", outside.to_string()]),
-            Self::Start { command, cwd, network } => json!(["start", command.to_string(), cwd.to_string(), network]),
+            Self::Start { command, cwd, network } => {
+                json!(["start", command.to_string(), cwd.to_string(), network])
+            }
             Self::Feed(data) => json!(["feed", data]),
         };
         Some(Digest::of(scope.to_string()))

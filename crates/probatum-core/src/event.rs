@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Body, CallId, CheckOrigin, CheckResult, Digest, EffectKind, Isolation, JobId, Judgement, Limits, Mode, Network,
-    Outcome, Profile, Reason, RunId, Sanitised, Snapshot, Usage, Verdict,
+    Body, CallId, CheckOrigin, CheckResult, Digest, EffectKind, Isolation, JobId, Judgement,
+    Limits, Mode, Network, Outcome, Profile, Reason, RunId, Sanitised, Snapshot, Usage, Verdict,
 };
 
 /// The version of the events that this build writes.
@@ -54,6 +54,11 @@ pub enum Event {
         reason: Sanitised,
         /// What the discarded attempt was billed, where the provider said.
         usage: Option<Usage>,
+        cost_usd: Option<f64>,
+    },
+    /// A request failed for good, and was billed all the same.
+    ModelAbandoned {
+        usage: Usage,
         cost_usd: Option<f64>,
     },
     ModelReplied {
@@ -208,6 +213,13 @@ pub enum Answer {
     Once,
     ForRun,
     No,
+}
+
+/// The body of [`Event::PlanUpdated`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub steps: Vec<String>,
+    pub done_when: Vec<String>,
 }
 
 /// A file's content before and after an edit, where `None` is no file.

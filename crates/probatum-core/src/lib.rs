@@ -3,29 +3,32 @@
 mod budget;
 mod cancel;
 mod content;
-mod event;
-mod outcome;
-mod state;
-mod verdict;
 mod effect;
+mod event;
 mod id;
 mod isolation;
+mod outcome;
 mod policy;
 mod provider;
 mod secrets;
 mod settings;
+mod state;
+mod verdict;
 
+pub use budget::{Repeats, Spent};
 pub use cancel::{Cancel, Interrupt, Subscription};
+pub use content::Content;
 pub use effect::{Command, Effect, EffectKind, Place};
+pub use event::{
+    Answer, Author, Caller, Charter, CheckTerms, Driver, EVENT_VERSION, ErrorKind, Event,
+    FileWrite, Plan, Record, SeenFile, Waiver,
+};
 pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, RunId, Snapshot, TreeId};
 pub use isolation::{Backend, Enforcement, Isolation, Protection};
+pub use outcome::{Outcome, Reason, Stop};
 pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};
 pub use secrets::{MASK, Sanitised, Secrets, StreamMask, is_secret_name};
 pub use settings::{Check, CheckOrigin, Limits, Mode, Network, Permissions, Profile};
-pub use budget::{Repeats, Spent};
-pub use content::Content;
-pub use event::{Answer, Author, Caller, Charter, CheckTerms, Driver, EVENT_VERSION, ErrorKind, Event, FileWrite, Record, SeenFile, Waiver};
-pub use outcome::{Outcome, Reason, Stop};
 pub use state::{CheckState, Ending, OpenCall, PendingApproval, RunState, Span};
 pub use verdict::{CheckResult, Judgement, OutputFile, Shortfall, Verdict};

@@ -69,12 +69,11 @@ impl Reason {
         use Reason::*;
         match self {
             Completed => Outcome::Succeeded,
-            Refuted | Unproven | NoProgress | Unauthorised | ProviderUnreachable | ProviderError | RetriesExhausted
-            | ContextOverflow | RuntimeError => Outcome::Failed,
+            Refuted | Unproven | NoProgress | Unauthorised | ProviderUnreachable
+            | ProviderError | RetriesExhausted | ContextOverflow | RuntimeError => Outcome::Failed,
             ApprovalRequired | Denied | Blocked | ProviderUnavailable => Outcome::Paused,
-            MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost | UsageUnknown => {
-                Outcome::BudgetExceeded
-            }
+            MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost
+            | UsageUnknown => Outcome::BudgetExceeded,
             RunTimeout | StepTimeout => Outcome::Timeout,
             Aborted => Outcome::Aborted,
         }
@@ -98,8 +97,12 @@ impl From<Interrupt> for Stop {
     fn from(interrupt: Interrupt) -> Self {
         match interrupt {
             Interrupt::Aborted => Self::new(Reason::Aborted, "the run was interrupted"),
-            Interrupt::RunTimeout => Self::new(Reason::RunTimeout, "the run reached its time limit (--timeout)"),
-            Interrupt::StepTimeout => Self::new(Reason::StepTimeout, "a step reached runtime.stepTimeoutMs"),
+            Interrupt::RunTimeout => {
+                Self::new(Reason::RunTimeout, "the run reached its time limit (--timeout)")
+            }
+            Interrupt::StepTimeout => {
+                Self::new(Reason::StepTimeout, "a step reached runtime.stepTimeoutMs")
+            }
         }
     }
 }

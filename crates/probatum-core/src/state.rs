@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::{
-    Answer, Author, Body, CallId, Caller, Charter, CheckResult, CheckTerms, Digest, ErrorKind, Event, JobId, Judgement,
-    Reason, Record, Repeats, Sanitised, Snapshot, Spent,
+    Answer, Author, Body, CallId, Caller, Charter, CheckResult, CheckTerms, Digest, ErrorKind,
+    Event, JobId, Judgement, Reason, Record, Repeats, Sanitised, Snapshot, Spent,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -25,6 +25,7 @@ pub struct RunState {
 
     pub last_job: u32,
     pub running_jobs: BTreeSet<JobId>,
+    pub networked_jobs: HashSet<JobId>,
 
     pub first_snapshot: Option<Snapshot>,
     pub snapshot: Option<Snapshot>,
@@ -80,24 +81,35 @@ impl RunState {
         self.seq = record.seq;
         match &record.event {
             Event::RunStarted(charter) => {
-                let unrun = |terms: &CheckTerms| CheckState { terms: terms.clone(), baseline: None, latest: None };
+                let unrun = |terms: &CheckTerms| CheckState {
+                    terms: terms.clone(),
+                    baseline: None,
+                    latest: None,
+                };
                 self.checks = charter.checks.iter().map(unrun).collect();
                 self.charter = Some(Charter::clone(charter));
             }
-            Event::TreeObserved { snapshot, author, coverage } => self.observe(*snapshot, *author, *coverage),
+            Event::TreeObserved { snapshot, author, coverage } => {
+                self.observe(*snapshot, *author, *coverage)
+            }
             Event::StepStarted { step } => self.spent.steps = *step,
-            Event::ModelRetried { usage: usage @ Some(_), cost_usd, .. } => self.spent.bill(*usage, *cost_usd),
+            Event::ModelRetried { usage: usage @ Some(_), cost_usd, .. } => {
+                self.spent.bill(*usage, *cost_usd)
+            }
+            Event::ModelAbandoned { usage, cost_usd } => self.spent.bill(Some(*usage), *cost_usd),
             Event::ModelReplied { usage, cost_usd, .. } => {
                 self.spent.turns += 1;
                 self.spent.bill(*usage, *cost_usd);
             }
             Event::CallRequested { call_id, caller, .. } => {
                 self.last_call = call_id.0;
-                self.open_calls.insert(*call_id, OpenCall { caller: *caller, started: false, awaits: None });
+                self.open_calls
+                    .insert(*call_id, OpenCall { caller: *caller, started: false, awaits: None });
             }
             Event::ApprovalRequested { call_id, target, scopes } => {
                 if let Some(call) = self.open_calls.get_mut(call_id) {
-                    call.awaits = Some(PendingApproval { target: target.clone(), scopes: scopes.clone() });
+                    call.awaits =
+                        Some(PendingApproval { target: target.clone(), scopes: scopes.clone() });
                 }
             }
             Event::ApprovalSettled { call_id, answer } => {
@@ -120,7 +132,8 @@ impl RunState {
                     self.repeats.note(*fingerprint, *ok);
                 }
             }
-            Event::JobStarted { job_id, .. } => {
+            Event::JobStarted { job_id, network, .. } => {
+                self.networked_jobs.extend(network.then_some(*job_id));
                 self.last_job = job_id.0;
                 self.running_jobs.insert(*job_id);
             }
@@ -128,7 +141,9 @@ impl RunState {
                 self.running_jobs.remove(job_id);
             }
             Event::CheckFinished(result) => {
-                if let Some(check) = self.checks.iter_mut().find(|check| check.terms.name == result.name) {
+                if let Some(check) =
+                    self.checks.iter_mut().find(|check| check.terms.name == result.name)
+                {
                     if result.baseline {
                         check.baseline = Some(result.clone());
                     }
@@ -163,7 +178,10 @@ impl RunState {
     fn finish_call(&mut self, call_id: CallId, error: Option<ErrorKind>) {
         let Some(call) = self.open_calls.remove(&call_id) else { return };
         // A call that the runtime held back is not the model's to pay for.
-        let held_back = matches!(error, Some(ErrorKind::Blocked | ErrorKind::BudgetExceeded | ErrorKind::Interrupted));
+        let held_back = matches!(
+            error,
+            Some(ErrorKind::Blocked | ErrorKind::BudgetExceeded | ErrorKind::Interrupted)
+        );
         if call.caller == Caller::Model && !held_back {
             self.spent.tool_calls += u32::from(!call.started);
             self.spent.tool_failures += u32::from(error.is_some());

@@ -64,8 +64,12 @@ impl fmt::Display for Shortfall {
         match self {
             Self::CheckFailed { name } => write!(f, "the check `{name}` failed on the final files"),
             Self::OutputMissing { path } => write!(f, "the declared output {path} is missing"),
-            Self::CheckNotRun { name } => write!(f, "the check `{name}` has not run on the final files"),
-            Self::CheckChangesFiles { name } => write!(f, "the files change each time the check `{name}` runs"),
+            Self::CheckNotRun { name } => {
+                write!(f, "the check `{name}` has not run on the final files")
+            }
+            Self::CheckChangesFiles { name } => {
+                write!(f, "the files change each time the check `{name}` runs")
+            }
             Self::JobRunning { job_id } => write!(f, "job {job_id} is still running"),
             Self::NothingChecked => write!(f, "nothing was checked"),
         }
@@ -84,21 +88,30 @@ impl Judgement {
     /// Judges `tree` by the run's recorded checks and jobs.
     pub fn of(state: &RunState, tree: TreeId, outputs: Vec<OutputFile>) -> Self {
         let mut shortfalls = Vec::new();
-        let applied: Vec<_> = state.checks.iter().filter(|check| state.applies(check.terms.origin, tree)).collect();
+        let applied: Vec<_> =
+            state.checks.iter().filter(|check| state.applies(check.terms.origin, tree)).collect();
         for check in &applied {
             let name = check.terms.name.clone();
             shortfalls.extend(match &check.latest {
-                Some(result) if result.speaks_for(tree) => (!result.ok).then_some(Shortfall::CheckFailed { name }),
-                Some(result) if result.tree_after == tree => Some(Shortfall::CheckChangesFiles { name }),
+                Some(result) if result.speaks_for(tree) => {
+                    (!result.ok).then_some(Shortfall::CheckFailed { name })
+                }
+                Some(result) if result.tree_after == tree => {
+                    Some(Shortfall::CheckChangesFiles { name })
+                }
                 _ => Some(Shortfall::CheckNotRun { name }),
             });
         }
         let missing = outputs.iter().filter(|output| output.sha256.is_none());
-        shortfalls.extend(missing.map(|output| Shortfall::OutputMissing { path: output.path.clone() }));
-        shortfalls.extend(state.running_jobs.iter().map(|&job_id| Shortfall::JobRunning { job_id }));
+        shortfalls
+            .extend(missing.map(|output| Shortfall::OutputMissing { path: output.path.clone() }));
+        shortfalls
+            .extend(state.running_jobs.iter().map(|&job_id| Shortfall::JobRunning { job_id }));
         shortfalls.extend(applied.is_empty().then_some(Shortfall::NothingChecked));
 
-        let refutes = |shortfall| matches!(shortfall, &Shortfall::CheckFailed { .. } | &Shortfall::OutputMissing { .. });
+        let refutes = |shortfall| {
+            matches!(shortfall, &Shortfall::CheckFailed { .. } | &Shortfall::OutputMissing { .. })
+        };
         let verdict = if shortfalls.is_empty() {
             Verdict::Proven
         } else if shortfalls.iter().any(refutes) {
@@ -125,10 +138,14 @@ impl Judgement {
 impl From<&Judgement> for Stop {
     /// The failure of a run that ends on this judgement.
     fn from(judgement: &Judgement) -> Self {
-        let reason = if judgement.verdict == Verdict::Refuted { Reason::Refuted } else { Reason::Unproven };
+        let reason =
+            if judgement.verdict == Verdict::Refuted { Reason::Refuted } else { Reason::Unproven };
         let mendable: Vec<_> = judgement.mendable().map(Shortfall::to_string).collect();
         if mendable.is_empty() {
-            return Self::new(reason, "nothing was checked, and under quality.profile: strict only a proven run succeeds");
+            return Self::new(
+                reason,
+                "nothing was checked, and under quality.profile: strict only a proven run succeeds",
+            );
         }
         Self::new(reason, mendable.join("; "))
     }
@@ -137,6 +154,7 @@ impl From<&Judgement> for Stop {
 impl RunState {
     /// A detected check has no say over a run that only looked around.
     pub fn applies(&self, origin: CheckOrigin, tree: TreeId) -> bool {
-        origin == CheckOrigin::Declared || self.has_worked && self.first_snapshot.is_none_or(|first| first.tree != tree)
+        origin == CheckOrigin::Declared
+            || self.has_worked && self.first_snapshot.is_none_or(|first| first.tree != tree)
     }
 }

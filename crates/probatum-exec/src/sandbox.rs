@@ -113,8 +113,8 @@ impl Sandbox {
     }
 
     /// If a failed command's output looks like the sandbox's doing, says so and what helps.
-    pub fn explain(&self, spec: &JobSpec, output: &str) -> Option<String> {
-        explain::explain(self.isolation.backend, spec.network, output).map(str::to_owned)
+    pub fn explain(&self, had_network: bool, output: &str) -> Option<String> {
+        explain::explain(self.isolation.backend, had_network, output).map(str::to_owned)
     }
 }
 

@@ -22,22 +22,29 @@ pub(crate) struct Unwritten {
 
 impl Unwritten {
     pub(crate) fn write(&self, connection: &Connection) -> rusqlite::Result<()> {
-        let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO content (hash, compressed) VALUES (?, ?)")?;
-        self.compressed.iter().try_for_each(|(digest, compressed)| insert.execute((digest.0, compressed)).map(drop))
+        let mut insert = connection
+            .prepare_cached("INSERT OR IGNORE INTO content (hash, compressed) VALUES (?, ?)")?;
+        self.compressed
+            .iter()
+            .try_for_each(|(digest, compressed)| insert.execute((digest.0, compressed)).map(drop))
     }
 }
 
 impl Inner {
     fn has(&self, digest: Digest) -> rusqlite::Result<bool> {
         Ok(self.unwritten.compressed.contains_key(&digest)
-            || self.connection.prepare_cached("SELECT 1 FROM content WHERE hash = ?")?.exists([digest.0])?)
+            || self
+                .connection
+                .prepare_cached("SELECT 1 FROM content WHERE hash = ?")?
+                .exists([digest.0])?)
     }
 
     fn add(&mut self, digest: Digest, compressed: Vec<u8>) -> rusqlite::Result<()> {
         self.unwritten.bytes += compressed.len();
         self.unwritten.compressed.insert(digest, compressed);
         if self.unwritten.bytes >= BATCH_BYTES {
-            let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction =
+                self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             self.unwritten.write(&transaction)?;
             transaction.commit()?;
             self.unwritten = Unwritten::default();
@@ -49,7 +56,8 @@ impl Inner {
         if let Some(compressed) = self.unwritten.compressed.get(&digest) {
             return Ok(Some(compressed.clone()));
         }
-        let mut select = self.connection.prepare_cached("SELECT compressed FROM content WHERE hash = ?")?;
+        let mut select =
+            self.connection.prepare_cached("SELECT compressed FROM content WHERE hash = ?")?;
         select.query_row([digest.0], |row| row.get(0)).optional()
     }
 }
@@ -65,10 +73,13 @@ impl Content for Store {
     }
 
     fn get(&self, digest: Digest) -> io::Result<Vec<u8>> {
-        let fault = |kind, what| io::Error::new(kind, format!("the stored content {digest:.12} is {what}"));
+        let fault =
+            |kind, what| io::Error::new(kind, format!("the stored content {digest:.12} is {what}"));
         let compressed = self.inner.lock().compressed(digest).map_err(io::Error::other)?;
         let compressed = compressed.ok_or_else(|| fault(io::ErrorKind::NotFound, "missing"))?;
-        let bytes = zstd::decode_all(compressed.as_slice()).ok().filter(|bytes| Digest::of(bytes) == digest);
+        let bytes = zstd::decode_all(compressed.as_slice())
+            .ok()
+            .filter(|bytes| Digest::of(bytes) == digest);
         bytes.ok_or_else(|| fault(io::ErrorKind::InvalidData, "damaged"))
     }
 }

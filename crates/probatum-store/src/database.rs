@@ -49,7 +49,8 @@ pub(crate) struct Inner {
 impl Store {
     /// Makes `directory` if need be, for its owner alone, and returns its real path.
     pub fn prepare(directory: &Path) -> Result<PathBuf, StoreError> {
-        make_private(directory).map_err(|source| StoreError::Directory { path: directory.to_owned(), source })
+        make_private(directory)
+            .map_err(|source| StoreError::Directory { path: directory.to_owned(), source })
     }
 
     pub fn open(directory: &Path) -> Result<Self, StoreError> {
@@ -66,11 +67,18 @@ impl Store {
         let mut connection = Connection::open(path)?;
         connection.busy_timeout(PATIENCE)?;
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
-        Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(|error| match error {
-            rusqlite_migration::Error::MigrationDefinition(MigrationDefinitionError::DatabaseTooFarAhead) => StoreError::TooNew,
-            other => StoreError::Migration(other),
-        })?;
-        Ok(Self { directory, inner: Mutex::new(Inner { connection, unwritten: Unwritten::default() }) })
+        Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(
+            |error| match error {
+                rusqlite_migration::Error::MigrationDefinition(
+                    MigrationDefinitionError::DatabaseTooFarAhead,
+                ) => StoreError::TooNew,
+                other => StoreError::Migration(other),
+            },
+        )?;
+        Ok(Self {
+            directory,
+            inner: Mutex::new(Inner { connection, unwritten: Unwritten::default() }),
+        })
     }
 
     pub fn directory(&self) -> &Path {

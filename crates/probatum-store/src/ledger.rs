@@ -27,7 +27,12 @@ const PAGE: usize = 512;
 
 impl Store {
     /// Adds `event` to the end of the chain, which another process may have extended.
-    pub fn append(&self, run: RunId, event: Event, durability: Durability) -> Result<Entry, StoreError> {
+    pub fn append(
+        &self,
+        run: RunId,
+        event: Event,
+        durability: Durability,
+    ) -> Result<Entry, StoreError> {
         let Inner { connection, unwritten } = &mut *self.inner.lock();
         connection.execute_batch(match durability {
             Durability::Crash => "PRAGMA synchronous = NORMAL",
@@ -83,14 +88,20 @@ impl Store {
 
 fn read_page(connection: &Connection, run: RunId, after: u64) -> Result<Vec<Entry>, StoreError> {
     let mut prev = last_link(connection, run, after)?.map(|(_, hash)| hash);
-    let mut select =
-        connection.prepare_cached("SELECT record, hash FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?")?;
-    let rows = select.query_map((run.to_string(), column(after), PAGE as i64), |row| Ok((row.get(0)?, Digest(row.get(1)?))))?;
+    let mut select = connection.prepare_cached(
+        "SELECT record, hash FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?",
+    )?;
+    let rows = select.query_map((run.to_string(), column(after), PAGE as i64), |row| {
+        Ok((row.get(0)?, Digest(row.get(1)?)))
+    })?;
     let mut page = Vec::new();
     for (seq, row) in (after + 1..).zip(rows) {
         let (json, hash): (String, Digest) = row?;
-        let is_linked = |record: &Record| (record.run_id, record.seq, record.prev) == (run, seq, prev);
-        let record = serde_json::from_str(&json).ok().filter(|record| is_linked(record) && Digest::of(&json) == hash);
+        let is_linked =
+            |record: &Record| (record.run_id, record.seq, record.prev) == (run, seq, prev);
+        let record = serde_json::from_str(&json)
+            .ok()
+            .filter(|record| is_linked(record) && Digest::of(&json) == hash);
         page.push(Entry { record: record.ok_or(StoreError::BrokenChain { run, seq })?, json });
         prev = Some(hash);
     }
@@ -98,10 +109,18 @@ fn read_page(connection: &Connection, run: RunId, after: u64) -> Result<Vec<Entr
 }
 
 /// The number and hash of the last event up to `seq`.
-fn last_link(connection: &Connection, run: RunId, seq: u64) -> rusqlite::Result<Option<(u64, Digest)>> {
+fn last_link(
+    connection: &Connection,
+    run: RunId,
+    seq: u64,
+) -> rusqlite::Result<Option<(u64, Digest)>> {
     connection
-        .prepare_cached("SELECT seq, hash FROM events WHERE run = ? AND seq <= ? ORDER BY seq DESC LIMIT 1")?
-        .query_row((run.to_string(), column(seq)), |row| Ok((row.get::<_, i64>(0)?.cast_unsigned(), Digest(row.get(1)?))))
+        .prepare_cached(
+            "SELECT seq, hash FROM events WHERE run = ? AND seq <= ? ORDER BY seq DESC LIMIT 1",
+        )?
+        .query_row((run.to_string(), column(seq)), |row| {
+            Ok((row.get::<_, i64>(0)?.cast_unsigned(), Digest(row.get(1)?)))
+        })
         .optional()
 }
 

@@ -22,7 +22,10 @@ impl Store {
         let mut id = RunId([0; 6]);
         getrandom::fill(&mut id.0).map_err(StoreError::Random)?;
         let values = (id.to_string(), key(project));
-        self.inner.lock().connection.execute("INSERT INTO runs (id, project) VALUES (?, ?)", values)?;
+        self.inner
+            .lock()
+            .connection
+            .execute("INSERT INTO runs (id, project) VALUES (?, ?)", values)?;
         Ok(id)
     }
 
@@ -49,7 +52,9 @@ impl Store {
             return self.runs(Some(project), 1)?.pop().map(|run| run.id).ok_or(StoreError::NoRuns);
         }
         let inner = self.inner.lock();
-        let mut select = inner.connection.prepare("SELECT id FROM runs WHERE ?1 != '' AND instr(id, ?1) = 1 LIMIT 2")?;
+        let mut select = inner
+            .connection
+            .prepare("SELECT id FROM runs WHERE ?1 != '' AND instr(id, ?1) = 1 LIMIT 2")?;
         match select.query_map([prefix], run_id)?.collect::<Result<Vec<_>, _>>()?.as_slice() {
             [run] => Ok(*run),
             [] => Err(StoreError::UnknownRun(name.to_owned())),
@@ -64,5 +69,6 @@ fn key(project: &Path) -> &[u8] {
 
 fn run_id(row: &Row<'_>) -> rusqlite::Result<RunId> {
     let text: String = row.get(0)?;
-    text.parse().map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error)))
+    text.parse()
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error)))
 }

@@ -1,1 +1,46 @@
-//! Probatum's tool catalogue.
+//! The tool catalogue, a file for each tool.
+//!
+//! Descriptions and the doc comments on arguments are sent with every request, so they say only what the names
+//! do not.
+
+mod bash;
+mod diff;
+mod edit;
+mod edit_project_files;
+mod exec;
+mod find;
+mod finish;
+mod grep;
+mod job_input;
+mod job_output;
+mod job_stop;
+mod job_wait;
+mod ls;
+mod plan;
+mod read;
+mod run_checks;
+mod shared;
+mod write;
+
+use probatum_gate::Catalogue;
+
+pub fn catalogue() -> Catalogue {
+    Catalogue::default()
+        .with(read::Read)
+        .with(ls::Ls)
+        .with(find::Find)
+        .with(grep::Grep)
+        .with(edit::Edit)
+        .with(write::Write)
+        .with(edit_project_files::EditProjectFiles)
+        .with(bash::Bash)
+        .with(exec::Exec)
+        .with(job_input::JobInput)
+        .with(job_wait::JobWait)
+        .with(job_output::JobOutput)
+        .with(job_stop::JobStop)
+        .with(diff::Diff)
+        .with(plan::Plan)
+        .with(run_checks::RunChecks)
+        .with(finish::Finish)
+}

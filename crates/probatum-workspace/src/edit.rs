@@ -59,7 +59,10 @@ impl Version {
         let is_link = metadata.is_symlink();
         let bytes = if is_link {
             let (dir, path) = workspace.anchor(place);
-            dir.read_link_contents(path).map_err(FileError::at(place))?.into_os_string().into_encoded_bytes()
+            dir.read_link_contents(path)
+                .map_err(FileError::at(place))?
+                .into_os_string()
+                .into_encoded_bytes()
         } else {
             workspace.read_bytes(place)?
         };
@@ -71,7 +74,11 @@ impl Version {
     }
 
     fn side(&self) -> Side<'_> {
-        Side { bytes: Some(&self.bytes), is_link: self.is_link, mode: self.attributes.map_or(0o644, |held| held.mode) }
+        Side {
+            bytes: Some(&self.bytes),
+            is_link: self.is_link,
+            mode: self.attributes.map_or(0o644, |held| held.mode),
+        }
     }
 }
 
@@ -91,9 +98,16 @@ pub struct ChangeSet {
 }
 
 impl ChangeSet {
-    pub fn edit(&mut self, workspace: &Workspace, place: &Place, fence: Fence, edits: &[Replacement<'_>]) -> Result<(), FileError> {
+    pub fn edit(
+        &mut self,
+        workspace: &Workspace,
+        place: &Place,
+        fence: Fence,
+        edits: &[Replacement<'_>],
+    ) -> Result<(), FileError> {
         let file = self.open(workspace, place, fence)?;
-        let mut bytes = file.after.as_ref().ok_or_else(|| FileError::NotFound(place.clone()))?.bytes.clone();
+        let mut bytes =
+            file.after.as_ref().ok_or_else(|| FileError::NotFound(place.clone()))?.bytes.clone();
         for edit in edits {
             bytes = splice::replace(&bytes, edit, place)?;
         }
@@ -101,7 +115,13 @@ impl ChangeSet {
         file.set_bytes(bytes, place)
     }
 
-    pub fn write(&mut self, workspace: &Workspace, place: &Place, fence: Fence, content: &str) -> Result<(), FileError> {
+    pub fn write(
+        &mut self,
+        workspace: &Workspace,
+        place: &Place,
+        fence: Fence,
+        content: &str,
+    ) -> Result<(), FileError> {
         let file = self.open(workspace, place, fence)?;
         if let Some(current) = &file.after {
             if !file.known {
@@ -113,11 +133,22 @@ impl ChangeSet {
         file.set_bytes(content.as_bytes().to_vec(), place)
     }
 
-    pub fn delete(&mut self, workspace: &Workspace, place: &Place, fence: Fence) -> Result<(), FileError> {
+    pub fn delete(
+        &mut self,
+        workspace: &Workspace,
+        place: &Place,
+        fence: Fence,
+    ) -> Result<(), FileError> {
         self.take(workspace, place, fence).map(drop)
     }
 
-    pub fn rename(&mut self, workspace: &Workspace, from: &Place, fence: Fence, to: &Place) -> Result<(), FileError> {
+    pub fn rename(
+        &mut self,
+        workspace: &Workspace,
+        from: &Place,
+        fence: Fence,
+        to: &Place,
+    ) -> Result<(), FileError> {
         let (moved, known) = self.take(workspace, from, fence)?;
         let destination = self.open(workspace, to, Fence::default())?;
         if destination.after.replace(moved).is_some() {
@@ -127,12 +158,22 @@ impl ChangeSet {
         Ok(())
     }
 
-    fn take(&mut self, workspace: &Workspace, place: &Place, fence: Fence) -> Result<(Version, bool), FileError> {
+    fn take(
+        &mut self,
+        workspace: &Workspace,
+        place: &Place,
+        fence: Fence,
+    ) -> Result<(Version, bool), FileError> {
         let file = self.open(workspace, place, fence)?;
         Ok((file.after.take().ok_or_else(|| FileError::NotFound(place.clone()))?, file.known))
     }
 
-    fn open(&mut self, workspace: &Workspace, place: &Place, fence: Fence) -> Result<&mut Planned, FileError> {
+    fn open(
+        &mut self,
+        workspace: &Workspace,
+        place: &Place,
+        fence: Fence,
+    ) -> Result<&mut Planned, FileError> {
         let file = match self.files.entry(place.clone()) {
             Entry::Occupied(planned) => planned.into_mut(),
             Entry::Vacant(vacant) => {
@@ -159,7 +200,12 @@ impl ChangeSet {
 
     pub fn diff(&self) -> String {
         let patch = |(place, file): (&Place, &Planned)| {
-            Patch::between(&place.to_string(), file.before.as_ref().map(Version::side), file.after.as_ref().map(Version::side)).text
+            Patch::between(
+                &place.to_string(),
+                file.before.as_ref().map(Version::side),
+                file.after.as_ref().map(Version::side),
+            )
+            .text
         };
         self.changed().map(patch).collect()
     }
@@ -177,7 +223,11 @@ impl ChangeSet {
     /// The files whose new content the caller knows.
     pub fn produced(&self) -> Vec<SeenFile> {
         let known = self.files.iter().filter(|(_, file)| file.known);
-        known.filter_map(|(place, file)| Some(SeenFile { path: place.to_string(), sha256: file.after.as_ref()?.digest() })).collect()
+        known
+            .filter_map(|(place, file)| {
+                Some(SeenFile { path: place.to_string(), sha256: file.after.as_ref()?.digest() })
+            })
+            .collect()
     }
 }
 

@@ -24,9 +24,13 @@ pub enum FileError {
     Unseen(Place),
     #[error("old_text is not in {place}{hint}")]
     NoMatch { place: Place, hint: String },
-    #[error("old_text matches {place} more than once, at lines {lines}; add context, or set replace_all")]
+    #[error(
+        "old_text matches {place} more than once, at lines {lines}; add context, or set replace_all"
+    )]
     Ambiguous { place: Place, lines: String },
-    #[error("{0} has bytes that are not valid text, which a read shows as U+FFFD; edit around them")]
+    #[error(
+        "{0} has bytes that are not valid text, which a read shows as U+FFFD; edit around them"
+    )]
     Lossy(Place),
     #[error("the new text of {0} holds {MASK}, which stands for a secret; edit around it")]
     Masked(Place),
@@ -54,7 +58,9 @@ impl FileError {
             Self::Unseen(_) => ErrorKind::UnseenFile,
             Self::NoMatch { .. } => ErrorKind::NoMatch,
             Self::Ambiguous { .. } => ErrorKind::AmbiguousMatch,
-            Self::NotADirectory(_) | Self::Lossy(_) | Self::Masked(_) | Self::Invalid(_) => ErrorKind::InvalidArguments,
+            Self::NotADirectory(_) | Self::Lossy(_) | Self::Masked(_) | Self::Invalid(_) => {
+                ErrorKind::InvalidArguments
+            }
             Self::Io { .. } => ErrorKind::Io,
         }
     }

@@ -6,7 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
+use cap_std::fs::{
+    Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt,
+};
 use rustix::fs::OFlags;
 
 /// Opens a regular file and nothing else, even if a link or a pipe has just taken its place.
@@ -34,7 +36,11 @@ pub(crate) struct Attributes {
 
 impl Attributes {
     pub(crate) fn of(metadata: &Metadata) -> Self {
-        Self { mode: metadata.mode() & 0o7777, has_other_names: metadata.nlink() > 1, owner: (metadata.uid(), metadata.gid()) }
+        Self {
+            mode: metadata.mode() & 0o7777,
+            has_other_names: metadata.nlink() > 1,
+            owner: (metadata.uid(), metadata.gid()),
+        }
     }
 
     pub(crate) fn give_to(self, file: &File) -> io::Result<()> {

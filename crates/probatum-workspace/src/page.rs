@@ -25,10 +25,21 @@ impl<'a> Page<'a> {
     pub fn of(text: &'a str, from: Position, most_lines: Option<usize>) -> Result<Self, FileError> {
         let total_lines = text.split_inclusive('\n').count();
         let start = match from {
-            Position::Line(line) if line <= total_lines.max(1) => length_of_lines(text, line.saturating_sub(1)),
+            Position::Line(line) if line <= total_lines.max(1) => {
+                length_of_lines(text, line.saturating_sub(1))
+            }
             Position::Byte(offset) if offset <= text.len() => text.floor_char_boundary(offset),
-            Position::Line(_) => return Err(FileError::Invalid(format!("start_line is past the last line, {total_lines}"))),
-            Position::Byte(_) => return Err(FileError::Invalid(format!("start_byte is past the end, {}", text.len()))),
+            Position::Line(_) => {
+                return Err(FileError::Invalid(format!(
+                    "start_line is past the last line, {total_lines}"
+                )));
+            }
+            Position::Byte(_) => {
+                return Err(FileError::Invalid(format!(
+                    "start_byte is past the end, {}",
+                    text.len()
+                )));
+            }
         };
         let rest = &text[start..];
         let wanted = &rest[..length_of_lines(rest, most_lines.unwrap_or(DEFAULT_LINES).max(1))];

@@ -52,12 +52,20 @@ impl Patch {
         if old.is_some() && old == new {
             return Self { text, ..Self::default() };
         }
-        let [Some(old), Some(new)] = [old, new].map(|bytes| bytes.map(decode).filter(|text| !text.contains('\0'))) else {
-            return Self { text: format!("{text}Binary files {a} and {b} differ\n"), ..Self::default() };
+        let [Some(old), Some(new)] =
+            [old, new].map(|bytes| bytes.map(decode).filter(|text| !text.contains('\0')))
+        else {
+            return Self {
+                text: format!("{text}Binary files {a} and {b} differ\n"),
+                ..Self::default()
+            };
         };
 
         let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-        let diff = TextDiff::configure().timeout(PATIENCE).newline_terminated(true).diff_slices(&old, &new);
+        let diff = TextDiff::configure()
+            .timeout(PATIENCE)
+            .newline_terminated(true)
+            .diff_slices(&old, &new);
         let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
         text += &diff.unified_diff().header(a, b).to_string();
         Self { text, added: count(ChangeTag::Insert), removed: count(ChangeTag::Delete) }

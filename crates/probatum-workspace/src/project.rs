@@ -45,14 +45,18 @@ impl Workspace {
     pub fn locate(&self, path: impl AsRef<Path>) -> Result<Place, FileError> {
         let mut links_left = MOST_LINKS;
         let real = follow(self.root.clone(), path.as_ref(), &mut links_left);
-        let looped = || FileError::Invalid(format!("{} leads through too many links", path.as_ref().display()));
+        let looped = || {
+            FileError::Invalid(format!("{} leads through too many links", path.as_ref().display()))
+        };
         Ok(self.place_of(real.ok_or_else(looped)?))
     }
 
     /// As [`Self::locate`], but a link at the end stands for itself, as it does for `rm` and `mv`.
     pub fn locate_name(&self, path: impl AsRef<Path>) -> Result<Place, FileError> {
         let path = path.as_ref();
-        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return self.locate(path) };
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return self.locate(path);
+        };
         let parent = self.absolute(&self.locate(parent)?);
         Ok(self.place_of(parent.join(spelling_on_disk(&parent, name))))
     }
@@ -83,7 +87,11 @@ impl Workspace {
     }
 
     pub fn require_directory(&self, place: &Place) -> Result<(), FileError> {
-        if self.metadata(place)?.is_dir() { Ok(()) } else { Err(FileError::NotADirectory(place.clone())) }
+        if self.metadata(place)?.is_dir() {
+            Ok(())
+        } else {
+            Err(FileError::NotADirectory(place.clone()))
+        }
     }
 
     pub(crate) fn open_file(&self, place: &Place) -> Result<File, FileError> {
@@ -148,9 +156,13 @@ fn follow(mut real: PathBuf, path: &Path, links_left: &mut u32) -> Option<PathBu
 /// The entry of `directory` that is `name` in another Unicode form, when `name` itself is not there.
 fn spelling_on_disk(directory: &Path, name: &OsStr) -> OsString {
     let other_form = || {
-        let typed = name.to_str().filter(|typed| !typed.is_ascii() && directory.join(name).symlink_metadata().is_err())?;
+        let typed = name.to_str().filter(|typed| {
+            !typed.is_ascii() && directory.join(name).symlink_metadata().is_err()
+        })?;
         let mut names = fs::read_dir(directory).ok()?.flatten().map(|entry| entry.file_name());
-        names.find(|candidate| candidate.to_str().is_some_and(|candidate| candidate.nfc().eq(typed.nfc())))
+        names.find(|candidate| {
+            candidate.to_str().is_some_and(|candidate| candidate.nfc().eq(typed.nfc()))
+        })
     };
     other_form().unwrap_or_else(|| name.to_owned())
 }

@@ -92,14 +92,21 @@ impl Search<'_> {
         let entries = dir.read_dir(path).map_err(FileError::at(self.place))?.flatten();
         let mut names: Vec<_> = entries
             .filter(|entry| (self.visible)(&self.place.join(entry.file_name())))
-            .map(|entry| marked(&entry.file_name().to_string_lossy(), entry.file_type().is_ok_and(|kind| kind.is_dir())))
+            .map(|entry| {
+                marked(
+                    &entry.file_name().to_string_lossy(),
+                    entry.file_type().is_ok_and(|kind| kind.is_dir()),
+                )
+            })
             .collect();
         names.sort();
         Ok(Found::of_names(self.offset, names.into_iter()))
     }
 
     pub fn find(&self, glob: &str) -> Result<Found<String>, FileError> {
-        let names = self.walk(Some(glob))?.map(|(place, entry)| marked(&place.to_string(), is_directory(&entry)));
+        let names = self
+            .walk(Some(glob))?
+            .map(|(place, entry)| marked(&place.to_string(), is_directory(&entry)));
         Ok(Found::of_names(self.offset, names))
     }
 
@@ -111,7 +118,11 @@ impl Search<'_> {
             .crlf(true)
             .line_terminator(Some(b'\n'))
             .build(query.pattern)
-            .map_err(|error| FileError::Invalid(format!("{error}\nTo search for the text as it is, set literal: true")))?;
+            .map_err(|error| {
+                FileError::Invalid(format!(
+                    "{error}\nTo search for the text as it is, set literal: true"
+                ))
+            })?;
         let mut searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
             .heap_limit(Some(LARGEST_FILE as usize))
@@ -120,7 +131,12 @@ impl Search<'_> {
             .build();
         let mut found = Found::after(self.offset);
         for (place, entry) in self.walk(query.glob)?.filter(|(_, entry)| !is_directory(entry)) {
-            let lines = Lines { found: &mut found, place: &place, matcher: &matcher, secrets: self.secrets };
+            let lines = Lines {
+                found: &mut found,
+                place: &place,
+                matcher: &matcher,
+                secrets: self.secrets,
+            };
             let searched = self.workspace.open_file(&place).and_then(|file| {
                 searcher.search_reader(&matcher, file, lines).map_err(FileError::at(&place))
             });
@@ -136,14 +152,19 @@ impl Search<'_> {
     }
 
     /// What lies below the place, in a stable order, without what git or a package manager would ignore.
-    fn walk(&self, glob: Option<&str>) -> Result<impl Iterator<Item = (Place, DirEntry)>, FileError> {
+    fn walk(
+        &self,
+        glob: Option<&str>,
+    ) -> Result<impl Iterator<Item = (Place, DirEntry)>, FileError> {
         self.workspace.metadata(self.place)?;
         let start = self.workspace.absolute(self.place);
         let glob = glob.map(|glob| {
             let glob = glob.strip_prefix("./").unwrap_or(glob);
             let anywhere = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
             let built = GlobBuilder::new(&anywhere).literal_separator(true).build();
-            built.map(|glob| glob.compile_matcher()).map_err(|error| FileError::Invalid(error.to_string()))
+            built
+                .map(|glob| glob.compile_matcher())
+                .map_err(|error| FileError::Invalid(error.to_string()))
         });
         let glob = glob.transpose()?;
         let walk = WalkBuilder::new(&start)
@@ -159,17 +180,39 @@ impl Search<'_> {
             .filter(|entry| entry.depth() > 0 || !is_directory(entry))
             .map(|entry| (self.workspace.place_of(entry.path().to_owned()), entry))
             .filter(move |(place, entry)| {
-                let spellings = [place.path(), entry.path(), entry.path().strip_prefix(&start).unwrap_or(Path::new(""))];
-                glob.as_ref().is_none_or(|glob| spellings.iter().any(|path| glob.is_match(path))) && (self.visible)(place)
+                let spellings = [
+                    place.path(),
+                    entry.path(),
+                    entry.path().strip_prefix(&start).unwrap_or(Path::new("")),
+                ];
+                glob.as_ref().is_none_or(|glob| spellings.iter().any(|path| glob.is_match(path)))
+                    && (self.visible)(place)
             }))
     }
 }
 
 impl Workspace {
-    /// Every file and directory in the project, ignored ones too, but nothing inside a cache or git's own files.
-    pub fn places(&self) -> impl Iterator<Item = Place> {
-        let walk = WalkBuilder::new(self.root()).standard_filters(false).filter_entry(is_worth_entering).build();
-        walk.flatten().map(|entry| self.place_of(entry.into_path()))
+    /// The places in the project that match and have no match above them. Ignored files count, but nothing inside a
+    /// cache or git's own files, and no link: it is a link's target that is judged.
+    pub fn topmost_places(&self, matches: impl Fn(&Place) -> bool) -> Vec<Place> {
+        let walk = WalkBuilder::new(self.root())
+            .standard_filters(false)
+            .filter_entry(is_worth_entering)
+            .build();
+        let mut found = Vec::<Place>::new();
+        for place in walk
+            .flatten()
+            .filter(|entry| !entry.path_is_symlink())
+            .map(|entry| self.place_of(entry.into_path()))
+        {
+            // The walk is depth first, so only the latest match can lie above this place.
+            if !found.last().is_some_and(|above| place.path().starts_with(above.path()))
+                && matches(&place)
+            {
+                found.push(place);
+            }
+        }
+        found
     }
 }
 
@@ -200,12 +243,22 @@ impl Lines<'_> {
         let (text, start_byte) = if whole.len() <= SHOWN_OF_A_LINE {
             (&*whole, None)
         } else {
-            let matched = self.matcher.find(whole.as_bytes()).ok().flatten().map_or(0, |found| found.start());
+            let matched =
+                self.matcher.find(whole.as_bytes()).ok().flatten().map_or(0, |found| found.start());
             let start = whole.floor_char_boundary(matched.saturating_sub(SHOWN_OF_A_LINE / 4));
-            (&whole[start..whole.floor_char_boundary(start + SHOWN_OF_A_LINE)], Some(offset + start as u64))
+            (
+                &whole[start..whole.floor_char_boundary(start + SHOWN_OF_A_LINE)],
+                Some(offset + start as u64),
+            )
         };
         let size = self.place.path().as_os_str().len() + text.len() + 12;
-        let hit = Hit { place: self.place.clone(), line: line.unwrap_or(0), is_context, text: text.to_owned(), start_byte };
+        let hit = Hit {
+            place: self.place.clone(),
+            line: line.unwrap_or(0),
+            is_context,
+            text: text.to_owned(),
+            start_byte,
+        };
         self.found.offer(hit, size).is_continue()
     }
 }

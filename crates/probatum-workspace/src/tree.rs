@@ -41,11 +41,21 @@ pub struct Tracker {
 impl Tracker {
     /// Fixes the ignore rules as they are now. `user_ignores` is git's global excludes file.
     pub fn new(workspace: &Workspace, user_ignores: Option<&Path>) -> io::Result<Self> {
-        Ok(Self { began: SystemTime::now(), coverage: Coverage::survey(workspace, user_ignores)?, first: None, latest: None })
+        Ok(Self {
+            began: SystemTime::now(),
+            coverage: Coverage::survey(workspace, user_ignores)?,
+            first: None,
+            latest: None,
+        })
     }
 
     /// Hashes the project and keeps whatever content is new.
-    pub fn scan(&mut self, workspace: &Workspace, content: &dyn Content, scan: Scan) -> io::Result<Snapshot> {
+    pub fn scan(
+        &mut self,
+        workspace: &Workspace,
+        content: &dyn Content,
+        scan: Scan,
+    ) -> io::Result<Snapshot> {
         let mut walk = Walk {
             coverage: &mut self.coverage,
             content,

@@ -1,1 +1,31 @@
-fn main() {}
+//! The `probatum` command: arguments and the terminal. The libraries do the rest.
+
+mod cli;
+mod commands;
+mod failure;
+mod machine;
+mod report;
+mod session;
+mod setup;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::Cli;
+use crate::failure::USAGE;
+
+fn main() -> ExitCode {
+    if let Some(code) = probatum_exec::run_helper() {
+        return code;
+    }
+    match Cli::try_parse() {
+        Ok(cli) => commands::dispatch(cli).unwrap_or_else(failure::Failure::report),
+        Err(message) => {
+            message.print().ok();
+            // clap's own code for bad usage is the one that means "paused" here.
+            if message.use_stderr() { USAGE.into() } else { ExitCode::SUCCESS }
+        }
+    }
+}

@@ -41,6 +41,10 @@ pub enum InvalidRule {
         "`{0}` takes no pattern; `read(..)` covers every tool that reads, and `edit(..)` every tool that writes"
     )]
     NoPattern(&'static str),
+    #[error(
+        "the rule holds {0:?}, which looks like a space but would never match one; type it again"
+    )]
+    OddSpace(char),
     #[error("the pattern has an unclosed quote")]
     Quoting,
     #[error(
@@ -73,6 +77,9 @@ impl FromStr for Rule {
 
     fn from_str(text: &str) -> Result<Self, InvalidRule> {
         let text = text.trim();
+        if let Some(odd) = text.chars().find(|c| c.is_whitespace() && !c.is_ascii()) {
+            return Err(InvalidRule::OddSpace(odd));
+        }
         let (tool, pattern) = match text.split_once('(') {
             None => (text, None),
             Some((tool, rest)) => {

@@ -88,7 +88,10 @@ fn temporary_files_last_for_the_run(bed: Bed) {
         assert_eq!(bed.sh(&format!("cat {name}")).ok(), "kept\n");
     } else {
         assert!(
-            bed.sandbox().explain(&spec, &bed.run(&spec).failed()).unwrap().contains("$TMPDIR")
+            bed.sandbox()
+                .explain(spec.network, &bed.run(&spec).failed())
+                .unwrap()
+                .contains("$TMPDIR")
         );
     }
     assert!(!fs::exists(name).unwrap());
@@ -122,7 +125,7 @@ fn works_or_needs_network(bed: &Bed, spec: JobSpec, works: bool) {
     if works {
         bed.run(&spec).ok();
     } else {
-        let advice = bed.sandbox().explain(&spec, &bed.run(&spec).failed()).unwrap();
+        let advice = bed.sandbox().explain(spec.network, &bed.run(&spec).failed()).unwrap();
         assert!(advice.contains("`network: true`") && advice.contains("bubblewrap"), "{advice}");
         bed.run(&JobSpec { network: true, ..spec }).ok();
     }

@@ -31,7 +31,8 @@ impl ChangeSet {
                 let touched = done + usize::from(matches!(step, Step::Overwrite(_)));
                 for &(place, file, _) in steps[..touched].iter().rev() {
                     let (dir, path) = workspace.anchor(place);
-                    let undo = staging.prepare(dir, path, file.after.as_ref(), file.before.as_ref());
+                    let undo =
+                        staging.prepare(dir, path, file.after.as_ref(), file.before.as_ref());
                     // The first error is the one to report. What could not be put back shows in the next snapshot.
                     undo.and_then(|step| step.commit(workspace, place)).ok();
                 }
@@ -73,26 +74,43 @@ struct Staging<'a> {
 }
 
 impl<'a> Staging<'a> {
-    fn prepare<'v>(&mut self, dir: &'a Dir, path: &Path, current: Option<&Version>, wanted: Option<&'v Version>) -> io::Result<Step<'v>> {
+    fn prepare<'v>(
+        &mut self,
+        dir: &'a Dir,
+        path: &Path,
+        current: Option<&Version>,
+        wanted: Option<&'v Version>,
+    ) -> io::Result<Step<'v>> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
 
         let Some(wanted) = wanted else { return Ok(Step::Remove) };
-        let keeps_identity = current.is_some_and(|current| current.attributes == wanted.attributes && !current.is_link);
-        if keeps_identity && !wanted.is_link && wanted.attributes.is_some_and(|held| held.has_other_names) {
+        let keeps_identity = current
+            .is_some_and(|current| current.attributes == wanted.attributes && !current.is_link);
+        if keeps_identity
+            && !wanted.is_link
+            && wanted.attributes.is_some_and(|held| held.has_other_names)
+        {
             return Ok(Step::Overwrite(&wanted.bytes));
         }
 
         let missing = |above: &&Path| !above.as_os_str().is_empty() && !dir.exists(above);
-        for directory in path.ancestors().skip(1).take_while(missing).collect::<Vec<_>>().into_iter().rev() {
+        for directory in
+            path.ancestors().skip(1).take_while(missing).collect::<Vec<_>>().into_iter().rev()
+        {
             dir.create_dir(directory)?;
             self.directories.push((dir, directory.to_owned()));
         }
-        let staged = path.with_file_name(format!(".probatum-{}-{}.tmp", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed)));
+        let staged = path.with_file_name(format!(
+            ".probatum-{}-{}.tmp",
+            std::process::id(),
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        ));
         self.files.push((dir, staged.clone()));
         if wanted.is_link {
             os::symlink(dir, &wanted.bytes, &staged)?;
         } else {
-            let mut file = dir.open_with(&staged, OpenOptions::new().write(true).create_new(true))?;
+            let mut file =
+                dir.open_with(&staged, OpenOptions::new().write(true).create_new(true))?;
             wanted.attributes.map(|attributes| attributes.give_to(&file)).transpose()?;
             file.write_all(&wanted.bytes)?;
             file.sync_all()?;

@@ -18,16 +18,27 @@ pub struct Replacement<'a> {
     pub replace_all: bool,
 }
 
-pub(super) fn replace(bytes: &[u8], edit: &Replacement<'_>, place: &Place) -> Result<Vec<u8>, FileError> {
+pub(super) fn replace(
+    bytes: &[u8],
+    edit: &Replacement<'_>,
+    place: &Place,
+) -> Result<Vec<u8>, FileError> {
     refuse_lossy(bytes, edit.new_text, place)?;
-    let Some((encoding, mark)) = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8) else {
+    let Some((encoding, mark)) =
+        Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8)
+    else {
         return splice(bytes, edit, place);
     };
     // Valid UTF-16 comes back from UTF-8 byte for byte.
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-    let edited = splice(text.ok_or_else(|| FileError::Lossy(place.clone()))?.as_bytes(), edit, place)?;
+    let edited =
+        splice(text.ok_or_else(|| FileError::Lossy(place.clone()))?.as_bytes(), edit, place)?;
     let encode = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-    Ok(bytes[..mark].iter().copied().chain(String::from_utf8_lossy(&edited).encode_utf16().flat_map(encode)).collect())
+    Ok(bytes[..mark]
+        .iter()
+        .copied()
+        .chain(String::from_utf8_lossy(&edited).encode_utf16().flat_map(encode))
+        .collect())
 }
 
 /// Text copied from a lossy view of `bytes` would replace the real bytes with its placeholders.
@@ -39,21 +50,30 @@ pub(super) fn refuse_lossy(bytes: &[u8], new_text: &str, place: &Place) -> Resul
 fn splice(bytes: &[u8], edit: &Replacement<'_>, place: &Place) -> Result<Vec<u8>, FileError> {
     let [old, new] = [edit.old_text, edit.new_text].map(|text| text.replace("\r\n", "\n"));
     if old.is_empty() || old == new {
-        return Err(FileError::Invalid("old_text must not be empty, and new_text must differ from it".to_owned()));
+        return Err(FileError::Invalid(
+            "old_text must not be empty, and new_text must differ from it".to_owned(),
+        ));
     }
     let view = LfView::of(bytes);
     let starts: Vec<_> = memmem::find_iter(&view.bytes, &old).collect();
     let &[first, ..] = starts.as_slice() else {
-        return Err(FileError::NoMatch { place: place.clone(), hint: nearest::hint(&view.bytes, &old) });
+        return Err(FileError::NoMatch {
+            place: place.clone(),
+            hint: nearest::hint(&view.bytes, &old),
+        });
     };
     if !edit.replace_all && memmem::find(&view.bytes[first + 1..], old.as_bytes()).is_some() {
-        return Err(FileError::Ambiguous { place: place.clone(), lines: lines_of_matches(&view.bytes, &old) });
+        return Err(FileError::Ambiguous {
+            place: place.clone(),
+            lines: lines_of_matches(&view.bytes, &old),
+        });
     }
     if (starts.len() * new.len().saturating_sub(old.len())) as u64 > LARGEST_FILE {
         return Err(FileError::TooLarge(place.clone()));
     }
 
-    let [old_lines, new_lines] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let [old_lines, new_lines] =
+        [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     let steps = similar::capture_diff_slices(Algorithm::Myers, &old_lines, &new_lines);
     let mut edited = Vec::with_capacity(bytes.len());
     let mut done = 0;
@@ -69,7 +89,10 @@ fn splice(bytes: &[u8], edit: &Replacement<'_>, place: &Place) -> Result<Vec<u8>
                 for line in &new_lines[inserted] {
                     edited.extend_from_slice(line.replace('\n', view.ending_at(ending)).as_bytes());
                     // Line for line, each takes the ending of the one that it replaces.
-                    ending = ending.and_then(|newline| view.next_newline(newline + 1)).filter(|next| *next < end).or(ending);
+                    ending = ending
+                        .and_then(|newline| view.next_newline(newline + 1))
+                        .filter(|next| *next < end)
+                        .or(ending);
                 }
             }
             at = end;
@@ -90,7 +113,11 @@ struct LfView {
 
 impl LfView {
     fn of(original: &[u8]) -> Self {
-        let mut view = Self { bytes: Vec::with_capacity(original.len()), newlines: Vec::new(), shortened: Vec::new() };
+        let mut view = Self {
+            bytes: Vec::with_capacity(original.len()),
+            newlines: Vec::new(),
+            shortened: Vec::new(),
+        };
         for line in original.split_inclusive(|byte| *byte == b'\n') {
             if let Some(text) = line.strip_suffix(b"\r\n") {
                 view.bytes.extend_from_slice(text);
@@ -110,18 +137,30 @@ impl LfView {
 
     /// The end of the line that holds `offset`, or of the line before when it has none.
     fn next_newline(&self, offset: usize) -> Option<usize> {
-        self.newlines.get(self.newlines.partition_point(|newline| *newline < offset)).or(self.newlines.last()).copied()
+        self.newlines
+            .get(self.newlines.partition_point(|newline| *newline < offset))
+            .or(self.newlines.last())
+            .copied()
     }
 
     fn ending_at(&self, newline: Option<usize>) -> &'static str {
-        if newline.is_some_and(|newline| self.shortened.binary_search(&newline).is_ok()) { "\r\n" } else { "\n" }
+        if newline.is_some_and(|newline| self.shortened.binary_search(&newline).is_ok()) {
+            "\r\n"
+        } else {
+            "\n"
+        }
     }
 }
 
 /// Overlapping matches count, since each is a different edit.
 fn lines_of_matches(bytes: &[u8], old: &str) -> String {
-    let find_from = |from: usize| memmem::find(&bytes[from..], old.as_bytes()).map(|offset| from + offset);
+    let find_from =
+        |from: usize| memmem::find(&bytes[from..], old.as_bytes()).map(|offset| from + offset);
     let mut starts = std::iter::successors(find_from(0), |start| find_from(start + 1));
-    let listed: Vec<_> = starts.by_ref().take(MOST_MATCHES_LISTED).map(|start| (1 + newlines(&bytes[..start])).to_string()).collect();
+    let listed: Vec<_> = starts
+        .by_ref()
+        .take(MOST_MATCHES_LISTED)
+        .map(|start| (1 + newlines(&bytes[..start])).to_string())
+        .collect();
     listed.join(", ") + if starts.next().is_some() { " and more" } else { "" }
 }

@@ -22,18 +22,32 @@ pub struct Change {
 pub fn changes(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>> {
     let mut net = BTreeMap::<PathBuf, Change>::new();
     for span in spans {
-        compare(Path::new(""), [Some(span.from.listing), Some(span.to.listing)], content, &mut |change| {
-            net.entry(change.path.clone()).and_modify(|earlier| earlier.after = change.after).or_insert(change);
-        })?;
+        compare(
+            Path::new(""),
+            [Some(span.from.listing), Some(span.to.listing)],
+            content,
+            &mut |change| {
+                net.entry(change.path.clone())
+                    .and_modify(|earlier| earlier.after = change.after)
+                    .or_insert(change);
+            },
+        )?;
     }
     Ok(net.into_values().filter(|change| change.before != change.after).collect())
 }
 
-fn compare(directory: &Path, listings: [Option<Digest>; 2], content: &dyn Content, found: &mut dyn FnMut(Change)) -> io::Result<()> {
+fn compare(
+    directory: &Path,
+    listings: [Option<Digest>; 2],
+    content: &dyn Content,
+    found: &mut dyn FnMut(Change),
+) -> io::Result<()> {
     if listings[0] == listings[1] {
         return Ok(());
     }
-    let [old, new] = listings.map(|listing| listing.map_or(Ok(BTreeMap::new()), |listing| listing::load(listing, content)));
+    let [old, new] = listings.map(|listing| {
+        listing.map_or(Ok(BTreeMap::new()), |listing| listing::load(listing, content))
+    });
     let (old, new) = (old?, new?);
     for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let path = directory.join(&name.0);
@@ -43,7 +57,8 @@ fn compare(directory: &Path, listings: [Option<Digest>; 2], content: &dyn Conten
             _ => None,
         });
         compare(&path, below, content, found)?;
-        let [before, after] = sides.map(|side| side.filter(|entry| !matches!(entry.kind, Kind::Directory(_))));
+        let [before, after] =
+            sides.map(|side| side.filter(|entry| !matches!(entry.kind, Kind::Directory(_))));
         if before != after {
             found(Change { path, before, after });
         }
@@ -54,12 +69,17 @@ fn compare(directory: &Path, listings: [Option<Digest>; 2], content: &dyn Conten
 impl Change {
     pub fn patch(&self, content: &dyn Content) -> io::Result<Patch> {
         let load = |entry: Option<Entry>| {
-            let kept = entry.filter(|entry| entry.kind != Kind::Unreadable && entry.bytes <= LARGEST_FILE);
+            let kept =
+                entry.filter(|entry| entry.kind != Kind::Unreadable && entry.bytes <= LARGEST_FILE);
             kept.map(|entry| content.get(entry.sha256)).transpose()
         };
         let (old, new) = (load(self.before)?, load(self.after)?);
         let [before, after] = [(self.before, &old), (self.after, &new)].map(|(entry, bytes)| {
-            entry.map(|entry| Side { bytes: bytes.as_deref(), is_link: entry.kind == Kind::Link, mode: entry.mode })
+            entry.map(|entry| Side {
+                bytes: bytes.as_deref(),
+                is_link: entry.kind == Kind::Link,
+                mode: entry.mode,
+            })
         });
         Ok(Patch::between(&self.path.to_string_lossy(), before, after))
     }

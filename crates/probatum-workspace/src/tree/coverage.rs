@@ -19,7 +19,9 @@ const CACHE_TAG: &str = "CACHEDIR.TAG";
 const CACHE_TAG_SIGNATURE: &str = "Signature: 8a477f597d28d172789f06886806bc55";
 
 pub(crate) fn is_well_known_cache(name: &OsStr) -> bool {
-    ["__pycache__", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache"].iter().any(|cache| name == *cache)
+    ["__pycache__", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache"]
+        .iter()
+        .any(|cache| name == *cache)
 }
 
 fn is_tagged_as_cache(directory: &Path) -> bool {
@@ -50,7 +52,10 @@ pub(super) struct Rules {
 }
 
 /// A name need not be text, so it cannot be a JSON key.
-fn as_pairs<S: serde::Serializer>(map: &BTreeMap<Name, Digest>, serializer: S) -> Result<S::Ok, S::Error> {
+fn as_pairs<S: serde::Serializer>(
+    map: &BTreeMap<Name, Digest>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(map)
 }
 
@@ -73,7 +78,11 @@ impl Coverage {
     }
 
     /// The rules that reach the project from the repository around it.
-    fn inherited(root: &Path, user_ignores: Option<&Path>, tracked: &mut BTreeSet<Name>) -> Option<Self> {
+    fn inherited(
+        root: &Path,
+        user_ignores: Option<&Path>,
+        tracked: &mut BTreeSet<Name>,
+    ) -> Option<Self> {
         let (top, checkout) = root.ancestors().find_map(|top| Some((top, Checkout::at(top)?)))?;
         let prefix = root.strip_prefix(top).ok()?;
         let mut coverage = Self::default();
@@ -87,7 +96,12 @@ impl Coverage {
         if prefix.ancestors().any(|part| coverage.is_ignored(part, true)) {
             return None;
         }
-        tracked.extend(checkout.tracked().iter().filter_map(|file| Some(Name(file.strip_prefix(prefix).ok()?.to_owned()))));
+        tracked.extend(
+            checkout
+                .tracked()
+                .iter()
+                .filter_map(|file| Some(Name(file.strip_prefix(prefix).ok()?.to_owned()))),
+        );
         coverage.rules.prefix = Name(prefix.to_owned());
         Some(coverage)
     }
@@ -98,17 +112,26 @@ impl Coverage {
         entries.sort_by_cached_key(fs::DirEntry::file_name);
         let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
         if has(".gitignore") {
-            self.add_ignores(&self.rules.prefix.0.join(path), read_text(&absolute.join(".gitignore")));
+            self.add_ignores(
+                &self.rules.prefix.0.join(path),
+                read_text(&absolute.join(".gitignore")),
+            );
         }
         if has(".git") && path.parent().is_some() {
-            tracked.extend(Checkout::at(&absolute).iter().flat_map(Checkout::tracked).map(|file| Name(path.join(file))));
+            tracked.extend(
+                Checkout::at(&absolute)
+                    .iter()
+                    .flat_map(Checkout::tracked)
+                    .map(|file| Name(path.join(file))),
+            );
         }
         // Cargo will tag this directory, but only once it has built something.
         if has("Cargo.toml") && !has("target") {
             self.rules.caches.insert(Name(path.join("target")));
         }
         for entry in entries.iter().filter(|entry| entry.file_name() != ".git") {
-            let (child, is_dir) = (path.join(entry.file_name()), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            let (child, is_dir) =
+                (path.join(entry.file_name()), entry.file_type().is_ok_and(|kind| kind.is_dir()));
             if is_dir && is_tagged_as_cache(&entry.path()) {
                 self.rules.caches.insert(Name(child.clone()));
             }
@@ -134,13 +157,20 @@ impl Coverage {
     fn is_ignored(&self, in_repository: &Path, is_dir: bool) -> bool {
         let mut rulings = in_repository.ancestors().skip(1).flat_map(|directory| {
             let below = in_repository.strip_prefix(directory).unwrap_or(in_repository);
-            self.matchers.get(directory).into_iter().flatten().rev().map(move |rules| rules.matched(below, is_dir))
+            self.matchers
+                .get(directory)
+                .into_iter()
+                .flatten()
+                .rev()
+                .map(move |rules| rules.matched(below, is_dir))
         });
         rulings.find(|ruling| !ruling.is_none()).is_some_and(|ruling| ruling.is_ignore())
     }
 
     fn leaves_out(&self, path: &Path, is_dir: bool) -> bool {
-        is_dir && (path.file_name().is_some_and(is_well_known_cache) || self.rules.caches.contains(path))
+        is_dir
+            && (path.file_name().is_some_and(is_well_known_cache)
+                || self.rules.caches.contains(path))
             || self.is_ignored(&self.rules.prefix.0.join(path), is_dir)
     }
 
@@ -151,14 +181,17 @@ impl Coverage {
         } else if parent == Reach::ByRules && !self.leaves_out(path, is_dir) {
             Some(Reach::ByRules)
         } else {
-            (is_dir && at_or_below(&self.rules.pinned, path).next().is_some()).then_some(Reach::PinnedOnly)
+            (is_dir && at_or_below(&self.rules.pinned, path).next().is_some())
+                .then_some(Reach::PinnedOnly)
         }
     }
 
     pub(super) fn covers(&self, file: &Path) -> bool {
         let mut downwards = file.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1);
-        let reach = downwards.try_fold(Reach::ByRules, |parent, part| self.reach(parent, part, part != file));
-        reach == Some(Reach::Everything) || reach.is_some() && !self.rules.made_by_checks.contains_key(file)
+        let reach = downwards
+            .try_fold(Reach::ByRules, |parent, part| self.reach(parent, part, part != file));
+        reach == Some(Reach::Everything)
+            || reach.is_some() && !self.rules.made_by_checks.contains_key(file)
     }
 
     pub(super) fn pin(&mut self, path: &Path) -> bool {
@@ -186,5 +219,7 @@ impl Coverage {
 }
 
 fn at_or_below<'a>(names: &'a BTreeSet<Name>, path: &'a Path) -> impl Iterator<Item = &'a Name> {
-    names.range::<Path, _>((Bound::Included(path), Bound::Unbounded)).take_while(move |name| name.0.starts_with(path))
+    names
+        .range::<Path, _>((Bound::Included(path), Bound::Unbounded))
+        .take_while(move |name| name.0.starts_with(path))
 }

@@ -28,10 +28,13 @@ impl Checkout {
         let path = self.git_dir.join("index");
         // The index does not say which hash it uses, but its checksum fits only one.
         let read = |hash| gix_index::File::at(&path, hash, false, Default::default()).ok();
-        let Some(index) = path.is_file().then(|| read(Kind::Sha1).or_else(|| read(Kind::Sha256))).flatten() else {
+        let Some(index) =
+            path.is_file().then(|| read(Kind::Sha1).or_else(|| read(Kind::Sha256))).flatten()
+        else {
             return Vec::new();
         };
-        let files = index.entries().iter().filter(|entry| ![Mode::COMMIT, Mode::DIR].contains(&entry.mode));
+        let files =
+            index.entries().iter().filter(|entry| ![Mode::COMMIT, Mode::DIR].contains(&entry.mode));
         files.map(|entry| os::path_of(entry.path(&index)).to_owned()).collect()
     }
 
@@ -44,7 +47,8 @@ impl Checkout {
 
 /// A regular file's text. Anything else is not opened.
 pub(super) fn read_text(path: &Path) -> Option<String> {
-    let is_fit = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= crate::LARGEST_FILE);
+    let is_fit =
+        path.metadata().is_ok_and(|file| file.is_file() && file.len() <= crate::LARGEST_FILE);
     let bytes = is_fit.then(|| fs::read(path).ok()).flatten()?;
     Some(crate::project::decode(&bytes).into_owned())
 }

@@ -78,7 +78,10 @@ pub(super) fn store(entries: &[(&Name, Entry)], content: &dyn Content) -> io::Re
         tree.update(name.0.as_os_str().as_encoded_bytes());
         tree.update([0]);
     }
-    Ok(Snapshot { tree: TreeId(tree.finish()), listing: content.put(&serde_json::to_vec(entries)?)?.sha256 })
+    Ok(Snapshot {
+        tree: TreeId(tree.finish()),
+        listing: content.put(&serde_json::to_vec(entries)?)?.sha256,
+    })
 }
 
 pub(super) fn load(listing: Digest, content: &dyn Content) -> io::Result<BTreeMap<Name, Entry>> {

@@ -40,8 +40,15 @@ impl Folder {
     }
 
     pub(super) fn entry(&self, path: &Path) -> Option<Entry> {
-        let parent = path.parent()?.iter().try_fold(self, |folder, name| folder.nodes.get(Path::new(name))?.folder.as_ref())?;
-        parent.nodes.get(Path::new(path.file_name()?)).filter(|node| node.covered).map(|node| node.entry)
+        let parent = path
+            .parent()?
+            .iter()
+            .try_fold(self, |folder, name| folder.nodes.get(Path::new(name))?.folder.as_ref())?;
+        parent
+            .nodes
+            .get(Path::new(path.file_name()?))
+            .filter(|node| node.covered)
+            .map(|node| node.entry)
     }
 
     pub(super) fn collect_named(&self, wanted: &str, path: &Path, found: &mut Vec<PathBuf>) {
@@ -84,7 +91,14 @@ impl Walk<'_> {
         self.folder(dir, list(dir)?, Path::new(""), previous, Reach::ByRules)
     }
 
-    fn folder(&mut self, dir: &Dir, entries: Entries, path: &Path, previous: Option<&Folder>, reach: Reach) -> io::Result<Folder> {
+    fn folder(
+        &mut self,
+        dir: &Dir,
+        entries: Entries,
+        path: &Path,
+        previous: Option<&Folder>,
+        reach: Reach,
+    ) -> io::Result<Folder> {
         let mut nodes = BTreeMap::new();
         for (name, metadata) in entries {
             let is_dir = metadata.is_dir();
@@ -116,7 +130,13 @@ impl Walk<'_> {
             Ok(Some(opened)) if spot.path.components().count() < DEEPEST => opened,
             _ => return Ok(Some(unreadable(&spot.metadata))),
         };
-        let folder = self.folder(&dir, entries, spot.path, spot.previous.and_then(|node| node.folder.as_ref()), spot.reach)?;
+        let folder = self.folder(
+            &dir,
+            entries,
+            spot.path,
+            spot.previous.and_then(|node| node.folder.as_ref()),
+            spot.reach,
+        )?;
         let entry = Entry {
             kind: Kind::Directory(folder.snapshot.listing),
             sha256: folder.snapshot.tree.0,
@@ -130,7 +150,8 @@ impl Walk<'_> {
     fn file(&mut self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
         let was = spot.previous.filter(|node| node.covered).map(|node| node.entry.sha256);
         let by_check = self.coverage.made_by_check(spot.path);
-        let may_be_a_checks = by_check.is_some() || self.after_check && was.is_none() && self.is_new(spot.path);
+        let may_be_a_checks =
+            by_check.is_some() || self.after_check && was.is_none() && self.is_new(spot.path);
         if may_be_a_checks && spot.reach != Reach::Everything {
             let Some(node) = self.hash(spot, false)? else { return Ok(None) };
             let content = node.entry.sha256;
@@ -152,7 +173,10 @@ impl Walk<'_> {
     fn hash(&self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
         let stamp = Stamp::of(&spot.metadata);
         let is_trusted = self.distrust_since.is_none_or(|since| stamp.is_settled_at(since));
-        if let Some(node) = spot.previous.filter(|node| is_trusted && node.stamp == Some(stamp) && node.covered == covered) {
+        if let Some(node) = spot
+            .previous
+            .filter(|node| is_trusted && node.stamp == Some(stamp) && node.covered == covered)
+        {
             return Ok(Some(node.clone()));
         }
         let body = match unless_gone(read(spot)) {
@@ -163,8 +187,18 @@ impl Walk<'_> {
             Err(_) => return Ok(Some(unreadable(&spot.metadata))),
         };
         let kind = if spot.metadata.is_symlink() { Kind::Link } else { Kind::File };
-        let entry = Entry { kind, sha256: body.sha256, bytes: body.bytes, mode: Attributes::of(&spot.metadata).mode };
-        Ok(Some(Node { entry, covered, stamp: stamp.is_settled_at(self.now).then_some(stamp), folder: None }))
+        let entry = Entry {
+            kind,
+            sha256: body.sha256,
+            bytes: body.bytes,
+            mode: Attributes::of(&spot.metadata).mode,
+        };
+        Ok(Some(Node {
+            entry,
+            covered,
+            stamp: stamp.is_settled_at(self.now).then_some(stamp),
+            folder: None,
+        }))
     }
 }
 
@@ -176,7 +210,9 @@ fn list(dir: &Dir) -> io::Result<Entries> {
         let entry = entry?;
         let name = entry.file_name();
         // Jobs keep running during a walk, so an entry can be gone by the time that it is looked at.
-        if name != ".git" && let Some(metadata) = unless_gone(entry.metadata())? {
+        if name != ".git"
+            && let Some(metadata) = unless_gone(entry.metadata())?
+        {
             entries.push((name.into(), metadata));
         }
     }
@@ -190,7 +226,9 @@ enum Read {
 
 fn read(spot: &Spot<'_>) -> io::Result<Read> {
     if spot.metadata.is_symlink() {
-        return Ok(Read::Whole(spot.dir.read_link_contents(spot.name)?.into_os_string().into_encoded_bytes()));
+        return Ok(Read::Whole(
+            spot.dir.read_link_contents(spot.name)?.into_os_string().into_encoded_bytes(),
+        ));
     }
     let mut file = os::open_regular(spot.dir, spot.name, OpenOptions::new().read(true))?;
     if let Some(bytes) = read_whole(&file)? {
@@ -204,7 +242,12 @@ fn read(spot: &Spot<'_>) -> io::Result<Read> {
 
 fn unreadable(metadata: &Metadata) -> Node {
     let sha256 = Digest::of(format!("{:?}", Stamp::of(metadata)));
-    let entry = Entry { kind: Kind::Unreadable, sha256, bytes: metadata.len(), mode: Attributes::of(metadata).mode };
+    let entry = Entry {
+        kind: Kind::Unreadable,
+        sha256,
+        bytes: metadata.len(),
+        mode: Attributes::of(metadata).mode,
+    };
     Node { entry, covered: true, stamp: None, folder: None }
 }
 

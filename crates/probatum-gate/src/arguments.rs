@@ -1,0 +1,76 @@
+//! A tool's schema, and the reading of what a model sends for it.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Map, Value};
+
+use crate::ToolError;
+
+/// The smallest schema that says the same, in the subset that every provider takes.
+pub(crate) fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings
+        .with_transform(RecursiveTransform(trim))
+        .into_generator()
+        .into_root_schema_for::<T>();
+    schema.remove("description");
+    schema.ensure_object().entry("properties").or_insert_with(|| Map::new().into());
+    schema.to_value()
+}
+
+fn trim(schema: &mut Schema) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.retain(|keyword, _| {
+        !["title", "format", "default", "minimum"].contains(&keyword.as_str())
+    });
+    // An optional argument is one that is not required. It need not also be nullable.
+    if let Some(Value::Array(types)) = keywords.get("type") {
+        keywords.insert("type".to_owned(), types.first().cloned().into());
+    }
+    if let Some(Value::Array(choices)) = keywords.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+}
+
+pub(crate) fn parse(json: &str, schema: &Value) -> Result<Value, ToolError> {
+    let json = if json.trim().is_empty() { "{}" } else { json };
+    let sent = serde_json::from_str(json)
+        .map_err(|error| ToolError::invalid(format!("the arguments are not JSON: {error}")))?;
+    match coerce(sent, schema) {
+        Value::Null => Ok(Map::new().into()),
+        object @ Value::Object(_) => Ok(object),
+        _ => Err(ToolError::invalid("the arguments must be a JSON object")),
+    }
+}
+
+/// Undoes the double encoding that some models apply, but only where the schema asks for something other than
+/// text: a file's content that happens to be JSON stays text.
+fn coerce(value: Value, schema: &Value) -> Value {
+    match (value, schema["type"].as_str()) {
+        (Value::String(text), Some("object" | "array" | "integer" | "number" | "boolean")) => {
+            match serde_json::from_str(&text) {
+                Ok(Value::String(_)) | Err(_) => Value::String(text),
+                Ok(decoded) => coerce(decoded, schema),
+            }
+        }
+        (Value::Number(number), Some("integer")) if number.is_f64() => match number.as_f64() {
+            Some(whole) if whole.fract() == 0.0 && whole >= 0.0 => Value::from(whole as u64),
+            _ => Value::Number(number),
+        },
+        (Value::Array(items), _) => {
+            items.into_iter().map(|item| coerce(item, &schema["items"])).collect()
+        }
+        (Value::Object(fields), _) => {
+            let properties = &schema["properties"];
+            let given = fields
+                .into_iter()
+                .filter(|(name, value)| !value.is_null() || properties[name].is_null());
+            given.map(|(name, value)| (name.clone(), coerce(value, &properties[&name]))).collect()
+        }
+        (value, _) => value,
+    }
+}

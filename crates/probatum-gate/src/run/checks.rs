@@ -1,0 +1,140 @@
+//! Runs the checks and judges the tree.
+
+use std::time::Duration;
+
+use probatum_checks::CheckRun;
+use probatum_core::{
+    Author, Check, CheckOrigin, CheckResult, CheckState, Command, Effect, Event, Judgement, Place,
+    TreeId,
+};
+use probatum_exec::{JobStatus, WaitFor};
+use probatum_workspace::Scan;
+
+use super::{Launch, Run, RunError};
+use crate::{Intent, ToolError};
+
+impl Run {
+    /// The intent of running the checks that `wanted` picks.
+    pub fn checks_intent(&self, wanted: impl Fn(&Check) -> bool) -> Intent {
+        let checks: Vec<_> = self.checks().iter().filter(|check| wanted(check)).collect();
+        let commands: Vec<_> =
+            checks.iter().map(|check| Command::Argv(check.command.clone()).to_string()).collect();
+        Intent {
+            runs_checks: true,
+            ..Intent::new(commands.join("; "), checks.into_iter().map(effect))
+        }
+    }
+
+    /// Whether the check has a say in the verdict on `tree`.
+    pub fn applies(&self, check: &Check, tree: TreeId) -> bool {
+        self.read(|state| state.applies(check.origin, tree))
+    }
+
+    /// The files as they are now.
+    pub fn tree(&self) -> Result<TreeId, RunError> {
+        self.observe(Scan::Thorough)
+    }
+
+    /// Runs the checks that `allowed` covers, and returns the tree that they leave. A check that changes a covered
+    /// file, such as a lock file, gets one more run to show that it has settled.
+    pub fn run_checks(&self, allowed: &[Effect]) -> Result<TreeId, ToolError> {
+        let before = self.tree()?;
+        let after = self.run_checks_once(allowed, before)?;
+        if after == before { Ok(after) } else { self.run_checks_once(allowed, after) }
+    }
+
+    pub(crate) fn run_checks_once(
+        &self,
+        allowed: &[Effect],
+        mut tree: TreeId,
+    ) -> Result<TreeId, ToolError> {
+        for check in self.checks().iter().filter(|check| allowed.contains(&effect(check))) {
+            if self.cancel.raised().is_none() && !self.has_passed(check, tree) {
+                tree = self.run_check(check, tree)?;
+            }
+        }
+        Ok(tree)
+    }
+
+    /// Judges the files as they are now, by the evidence that is on record.
+    pub fn judge(&self) -> Result<Judgement, RunError> {
+        let tree = self.tree()?;
+        let outputs = self.output_files();
+        let judgement = self.read(|state| Judgement::of(state, tree, outputs));
+        if self.read(|state| state.judgement.as_ref() != Some(&judgement)) {
+            self.record(Event::VerdictReached(judgement.clone()))?;
+        }
+        Ok(judgement)
+    }
+
+    fn state_of(&self, check: &Check) -> Option<CheckState> {
+        let position = self.checks().iter().position(|known| known.name == check.name)?;
+        self.read(|state| state.checks.get(position).cloned())
+    }
+
+    pub fn has_passed(&self, check: &Check, tree: TreeId) -> bool {
+        self.state_of(check)
+            .and_then(|state| state.latest)
+            .is_some_and(|result| result.ok && result.speaks_for(tree))
+    }
+
+    /// Returns the tree that the check left.
+    fn run_check(&self, check: &Check, tree: TreeId) -> Result<TreeId, ToolError> {
+        let name = self.secrets().sanitise(&check.name);
+        let is_first = self.state_of(check).is_some_and(|state| state.latest.is_none());
+        let (has_worked, is_alone) =
+            self.read(|state| (state.has_worked, state.running_jobs.is_empty()));
+        let baseline = is_first && !has_worked;
+        self.record_durably(Event::CheckStarted { name: name.clone(), baseline })?;
+
+        let timeout = Duration::from_millis(check.timeout_ms);
+        let launch = Launch {
+            command: &Command::Argv(check.command.clone()),
+            cwd: &Place::Inside(check.cwd.clone()),
+            timeout,
+            interactive: false,
+            network: self.has_open_network(),
+        };
+        let scratch = self.scratch_directory()?;
+        let (job_id, job) =
+            self.launch_with(&launch, |spec| probatum_checks::prepare(spec, scratch.path()))?;
+        // The supervisor keeps the deadline. An interrupt ends the wait, and then the job.
+        probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, &self.cancel);
+        let status = job.stop();
+
+        // Beside another job, a new file may be that job's, and must not be left out as the check's.
+        let tree_after =
+            if is_alone { self.observe_as(Author::Check, Scan::AfterCheck)? } else { self.tree()? };
+        let JobStatus::Ended(exit) = status else { return Ok(tree_after) };
+        if let Some(CheckRun { passed, exit_code, mut output }) = CheckRun::of(&job, &exit)? {
+            if !passed && let Some(hint) = self.explain(job_id, &output) {
+                output = format!("{output}\n[{hint}]");
+            }
+            let (duration_ms, output) = (exit.duration_ms, self.keep(&output)?);
+            let result = CheckResult {
+                name,
+                ok: passed,
+                exit_code,
+                duration_ms,
+                baseline,
+                tree,
+                tree_after,
+                job_id,
+                output,
+            };
+            self.record(Event::CheckFinished(result))?;
+        }
+        Ok(tree_after)
+    }
+}
+
+fn effect(check: &Check) -> Effect {
+    match check.origin {
+        CheckOrigin::Declared => Effect::Supervise,
+        CheckOrigin::Detected => Effect::Start {
+            command: Command::Argv(check.command.clone()),
+            cwd: Place::Inside(check.cwd.clone()),
+            network: false,
+        },
+    }
+}

@@ -1,0 +1,40 @@
+//! Finds the project's instructions for agents.
+
+use std::path::{Path, PathBuf};
+
+use probatum_core::Place;
+
+use super::Run;
+
+/// The second counts only in a directory that lacks the first.
+const FILE_NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+
+#[derive(Debug, Default)]
+pub struct Instructions {
+    /// The name and text of the file at the project's root.
+    pub root: Option<(&'static str, String)>,
+    /// The files further down, which each apply to their own directory.
+    pub nested: Vec<PathBuf>,
+}
+
+impl Run {
+    /// Only what policy would let `read` show.
+    pub fn instructions(&self) -> Instructions {
+        let readable = |path: &Path| {
+            self.workspace.locate(path).ok().filter(|place: &Place| self.policy().may_read(place))
+        };
+        let root = FILE_NAMES.into_iter().find_map(|name| {
+            let file = self.workspace.read_text(&readable(name.as_ref())?).ok()?;
+            Some((name, self.secrets().mask(&file.text).into_owned()))
+        });
+        let [preferred, fallback] = FILE_NAMES.map(|name| self.tracker.lock().files_named(name));
+        let is_needed = |path: &PathBuf| !preferred.contains(&path.with_file_name(FILE_NAMES[0]));
+        let all = preferred.iter().cloned().chain(fallback.into_iter().filter(is_needed));
+        Instructions {
+            root,
+            nested: all
+                .filter(|path| path.components().count() > 1 && readable(path).is_some())
+                .collect(),
+        }
+    }
+}

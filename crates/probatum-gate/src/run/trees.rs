@@ -1,0 +1,116 @@
+//! Observes the project, and records whose each change is.
+
+use std::path::Path;
+
+use probatum_core::{Author, Event, OutputFile, Place, TreeId};
+use probatum_workspace::{Change, Scan, Tracker};
+
+use super::{Run, RunError};
+
+impl Run {
+    /// Looks at the project between calls. Only a job of this run can then have changed it for the run.
+    pub(crate) fn observe(&self, scan: Scan) -> Result<TreeId, RunError> {
+        let has_jobs = self.read(|state| !state.running_jobs.is_empty());
+        self.observe_as(if has_jobs { Author::Run } else { Author::Others }, scan)
+    }
+
+    /// Looks at the project after a mutating call.
+    pub(crate) fn observe_own_work(&self) -> Result<TreeId, RunError> {
+        self.observe_as(Author::Run, Scan::Quick)
+    }
+
+    pub(super) fn observe_as(&self, author: Author, scan: Scan) -> Result<TreeId, RunError> {
+        let mut tracker = self.tracker.lock();
+        // Only a job that had ended before the scan is sure to have all of its changes in it.
+        let ended = self.ended_jobs();
+        let snapshot = tracker.scan(&self.workspace, self.content(), scan)?;
+        // A check's files can change the coverage and leave the tree as it was.
+        if scan == Scan::AfterCheck || self.read(|state| state.snapshot) != Some(snapshot) {
+            let coverage = tracker.store_coverage(self.content())?;
+            if self.read(|state| (state.snapshot, state.coverage))
+                != (Some(snapshot), Some(coverage))
+            {
+                self.record(Event::TreeObserved { snapshot, author, coverage })?;
+            }
+        }
+        for (job_id, exit_code) in ended {
+            self.record(Event::JobFinished { job_id, exit_code })?;
+        }
+        Ok(snapshot.tree)
+    }
+
+    pub(crate) fn notice_ended_jobs(&self) -> Result<(), RunError> {
+        if !self.ended_jobs().is_empty() {
+            self.observe(Scan::Quick)?;
+        }
+        Ok(())
+    }
+
+    /// Observes the project, with `paths` brought into the tree as they are before a tool writes them.
+    pub(crate) fn checkpoint<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a Path>,
+    ) -> Result<TreeId, RunError> {
+        let tree = self.observe(Scan::Quick)?;
+        let is_wider = self.widen(paths, Tracker::cover);
+        if is_wider { self.observe_as(Author::Coverage, Scan::Quick) } else { Ok(tree) }
+    }
+
+    /// Replaces the outputs that the caller has declared.
+    pub fn declare_outputs(&self, outputs: &[Place]) -> Result<(), RunError> {
+        self.observe(Scan::Quick)?;
+        self.record(Event::OutputsDeclared {
+            paths: outputs.iter().map(Place::to_string).collect(),
+        })?;
+        if self.pin_outputs() {
+            self.observe_as(Author::Coverage, Scan::Quick)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn pin_outputs(&self) -> bool {
+        let outputs = self.outputs();
+        self.widen(
+            outputs.iter().filter_map(|(_, place)| Some(place.as_ref()?.path())),
+            Tracker::pin,
+        )
+    }
+
+    fn widen<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a Path>,
+        add: fn(&mut Tracker, &Path) -> bool,
+    ) -> bool {
+        let mut tracker = self.tracker.lock();
+        paths.filter(|path| add(&mut tracker, path)).count() > 0
+    }
+
+    /// The declared outputs, as the last observation found them.
+    pub(super) fn output_files(&self) -> Vec<OutputFile> {
+        let file = |(path, place): (String, Option<Place>)| {
+            let entry = place.and_then(|place| self.tracker.lock().entry(place.path()));
+            OutputFile {
+                path,
+                sha256: entry.map(|entry| entry.sha256),
+                bytes: entry.map(|entry| entry.bytes),
+            }
+        };
+        self.outputs().into_iter().map(file).collect()
+    }
+
+    /// Each output, and where in the project it leads. A link to elsewhere, or to nothing, is no output.
+    fn outputs(&self) -> Vec<(String, Option<Place>)> {
+        let locate = |path: &str| {
+            self.workspace.locate(path).ok().filter(|place| matches!(place, Place::Inside(_)))
+        };
+        self.read(|state| {
+            state.outputs().into_iter().map(|path| (path.to_owned(), locate(path))).collect()
+        })
+    }
+
+    /// What this run has changed so far.
+    pub fn changes(&self) -> Result<Vec<Change>, RunError> {
+        self.observe(Scan::Quick)?;
+        Ok(probatum_workspace::changes(&self.read(|state| state.spans.clone()), self.content())?)
+    }
+}

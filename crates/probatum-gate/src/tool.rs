@@ -1,0 +1,168 @@
+//! What a tool is.
+
+use std::io;
+
+use probatum_core::{Effect, ErrorKind, Judgement, SeenFile};
+use probatum_workspace::{ChangeSet, FileError};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::{Run, RunError};
+
+/// A tool is defined once, and every front end uses that definition.
+pub trait Tool: Send + Sync + 'static {
+    /// Its schema is derived from this, doc comments included.
+    type Args: DeserializeOwned + JsonSchema + Send + Sync;
+
+    fn name(&self) -> &str;
+
+    fn description(&self) -> &str;
+
+    /// Declares what the call would do. Policy has not spoken yet, so this must reveal no file's content.
+    fn intent(&self, args: &Self::Args, run: &Run) -> Result<Intent, ToolError>;
+
+    /// Plans the call's edits, which the gate shows for approval, records, and applies before [`Tool::run`].
+    fn edits(&self, _args: &Self::Args, _run: &Run) -> Result<ChangeSet, ToolError> {
+        Ok(ChangeSet::default())
+    }
+
+    fn run(&self, args: &Self::Args, call: &Call<'_>) -> Result<Output, ToolError>;
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Intent {
+    /// What the call is aimed at, in a few words: a path, a pattern or a command.
+    pub target: String,
+    pub effects: Vec<Effect>,
+    /// The call runs the checks itself, so it needs no baseline first.
+    pub runs_checks: bool,
+}
+
+impl Intent {
+    pub fn new(target: impl ToString, effects: impl IntoIterator<Item = Effect>) -> Self {
+        Self {
+            target: target.to_string(),
+            effects: effects.into_iter().collect(),
+            runs_checks: false,
+        }
+    }
+
+    pub(crate) fn mutates(&self) -> bool {
+        self.effects.iter().any(Effect::mutates)
+    }
+}
+
+/// A call that the gate has let through.
+pub struct Call<'a> {
+    pub run: &'a Run,
+    /// What was allowed. A tool acts on these places, and does not resolve its paths again.
+    pub effects: &'a [Effect],
+    pub edits: &'a ChangeSet,
+}
+
+/// What the caller says of its task.
+#[derive(Debug, Clone)]
+pub enum Claim {
+    Done { summary: String, judgement: Judgement },
+    Blocked { summary: String },
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    fields: Map<String, Value>,
+    pub(crate) failure: Option<(ErrorKind, String)>,
+    pub(crate) seen: Vec<SeenFile>,
+    pub(crate) took_effect: bool,
+    pub(crate) is_waiting: bool,
+    pub(crate) claim: Option<Claim>,
+}
+
+impl Output {
+    /// A result with the fields of a JSON object, less the null ones.
+    pub fn new(object: Value) -> Self {
+        let Value::Object(mut fields) = object else { return Self::default() };
+        fields.retain(|_, value| !value.is_null());
+        Self { fields, ..Self::default() }
+    }
+
+    pub fn failed(self, kind: ErrorKind, message: impl ToString) -> Self {
+        Self { failure: Some((kind, message.to_string())), ..self }
+    }
+
+    /// Later edits of these files are fenced to this content.
+    pub fn showing(self, seen: Vec<SeenFile>) -> Self {
+        Self { seen, ..self }
+    }
+
+    /// The call may have changed something that the tree does not cover.
+    pub fn with_effect(self) -> Self {
+        Self { took_effect: true, ..self }
+    }
+
+    /// Asking again about a job that is still running is not a loop.
+    pub fn waiting(self, is_waiting: bool) -> Self {
+        Self { is_waiting, ..self }
+    }
+
+    pub fn claiming(self, claim: Claim) -> Self {
+        Self { claim: Some(claim), ..self }
+    }
+
+    /// The result as its caller gets it.
+    pub fn to_json(&self) -> Value {
+        let mut result = match &self.failure {
+            None => json!({ "ok": true }),
+            Some((kind, message)) => {
+                json!({ "ok": false, "error_kind": kind, "message": message, "state_changed": self.took_effect })
+            }
+        };
+        for (name, value) in &self.fields {
+            result[name] = value.clone();
+        }
+        result
+    }
+}
+
+#[derive(Debug)]
+pub enum ToolError {
+    /// The call fails, and the caller is told why.
+    Failed(ErrorKind, String),
+    /// The record cannot be kept, so the run cannot go on.
+    Fatal(RunError),
+}
+
+impl ToolError {
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        Self::Failed(kind, message.to_string())
+    }
+
+    pub fn invalid(message: impl ToString) -> Self {
+        Self::new(ErrorKind::InvalidArguments, message)
+    }
+
+    pub(crate) fn into_output(self) -> Result<Output, RunError> {
+        match self {
+            Self::Failed(kind, message) => Ok(Output::default().failed(kind, message)),
+            Self::Fatal(error) => Err(error),
+        }
+    }
+}
+
+impl From<FileError> for ToolError {
+    fn from(error: FileError) -> Self {
+        Self::new(error.kind(), error)
+    }
+}
+
+impl From<io::Error> for ToolError {
+    fn from(error: io::Error) -> Self {
+        Self::new(ErrorKind::Io, error)
+    }
+}
+
+impl From<RunError> for ToolError {
+    fn from(error: RunError) -> Self {
+        Self::Fatal(error)
+    }
+}

@@ -1,0 +1,49 @@
+//! `bash`: runs a shell script as a job.
+
+use probatum_core::Command;
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::shared::commands::{self, Options};
+
+pub(crate) struct Bash;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    command: String,
+    cwd: Option<String>,
+    timeout_secs: Option<u64>,
+    wait_secs: Option<u64>,
+    #[serde(default)]
+    interactive: bool,
+    network: Option<bool>,
+}
+
+impl Args {
+    fn options(&self) -> Options<'_> {
+        let Self { timeout_secs, wait_secs, interactive, network, .. } = *self;
+        Options { cwd: self.cwd.as_deref(), timeout_secs, wait_secs, interactive, network }
+    }
+}
+
+impl Tool for Bash {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "bash"
+    }
+
+    fn description(&self) -> &str {
+        "Run a shell command. After wait_secs (120) it goes on as a pending job. interactive keeps stdin open for job_input. Offline unless network."
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        commands::intent(run, Command::Shell(args.command.clone()), &args.options())
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        commands::start(call, &args.options())
+    }
+}

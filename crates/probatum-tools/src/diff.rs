@@ -1,0 +1,62 @@
+//! `diff`: what this run has changed, by any means.
+
+use probatum_core::Place;
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::shared::reads;
+
+const PAGE_BYTES: usize = 32 << 10;
+
+pub(crate) struct Diff;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    path: Option<String>,
+    start_byte: Option<usize>,
+}
+
+impl Tool for Diff {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "diff"
+    }
+
+    fn description(&self) -> &str {
+        "Show this run's changes."
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        reads::intent(run, args.path.as_deref(), None)
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        let (run, below) = (call.run, reads::place(call)?.path());
+        let mut changes = run.changes()?;
+        changes.retain(|change| {
+            change.path.starts_with(below)
+                && run.policy().may_read(&Place::Inside(change.path.clone()))
+        });
+
+        // Patches are made only as far as this page reaches.
+        let from = args.start_byte.unwrap_or(0);
+        let (mut passed, mut text) = (0, String::new());
+        for change in &changes {
+            let patch = change.patch(run.content())?.text;
+            let patch = run.secrets().mask(&patch);
+            text += &patch[patch.floor_char_boundary(from.saturating_sub(passed))..];
+            passed += patch.len();
+            if text.len() > PAGE_BYTES {
+                break;
+            }
+        }
+        let page = reads::clip(&text, PAGE_BYTES);
+        let next = (page.len() < text.len())
+            .then(|| reads::next(Args { start_byte: Some(from + page.len()), ..args.clone() }));
+        Ok(Output::new(json!({ "files_changed": changes.len(), "diff": page, "next": next })))
+    }
+}

@@ -1,0 +1,53 @@
+//! `edit`: replaces text in one file.
+
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_workspace::{ChangeSet, Replacement};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::shared::edits;
+
+pub(crate) struct Edit;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    path: String,
+    old_text: String,
+    new_text: String,
+    #[serde(default)]
+    replace_all: bool,
+    expected_read_revision: Option<u32>,
+}
+
+impl Tool for Edit {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "edit"
+    }
+
+    fn description(&self) -> &str {
+        "Replace exact text, which must match once unless replace_all."
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        Ok(edits::intent(vec![run.workspace().locate(&args.path)?]))
+    }
+
+    fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
+        let (place, mut changes) = (run.workspace().locate(&args.path)?, ChangeSet::default());
+        let fence = edits::fence(run, &place, args.expected_read_revision);
+        let edit = Replacement {
+            old_text: &args.old_text,
+            new_text: &args.new_text,
+            replace_all: args.replace_all,
+        };
+        changes.edit(run.workspace(), &place, fence, &[edit])?;
+        Ok(changes)
+    }
+
+    fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        Ok(edits::applied(call))
+    }
+}

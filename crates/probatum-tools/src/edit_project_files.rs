@@ -1,0 +1,152 @@
+//! `edit_project_files`: changes several files, all or none.
+
+use probatum_core::{Effect, Place};
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_workspace::{ChangeSet, Replacement};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::shared::edits;
+
+const MOST_CHANGES: usize = 200;
+
+pub(crate) struct EditProjectFiles;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    changes: Vec<Change>,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Change {
+    kind: Kind,
+    path: String,
+    to: Option<String>,
+    content: Option<String>,
+    edits: Option<Vec<TextEdit>>,
+    expected_read_revision: Option<u32>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Edit,
+    Create,
+    Delete,
+    Rename,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TextEdit {
+    old_text: String,
+    new_text: String,
+}
+
+/// A change with just the fields that its kind takes.
+enum Step<'a> {
+    Edit(&'a [TextEdit]),
+    Create(&'a str),
+    Delete,
+    Rename(Place),
+}
+
+impl Change {
+    fn resolve(&self, run: &Run) -> Result<(Place, Step<'_>), ToolError> {
+        let workspace = run.workspace();
+        // Some models fill in every field, and leave the ones that they do not mean empty.
+        let to = self.to.as_deref().filter(|to| !to.is_empty());
+        let edits = self.edits.as_deref().filter(|edits| !edits.is_empty());
+        Ok(match (self.kind, to, self.content.as_deref(), edits) {
+            (Kind::Edit, None, None | Some(""), Some(edits)) => {
+                (workspace.locate(&self.path)?, Step::Edit(edits))
+            }
+            (Kind::Create, None, Some(content), None) => {
+                (workspace.locate(&self.path)?, Step::Create(content))
+            }
+            (Kind::Delete, None, None | Some(""), None) => {
+                (workspace.locate_name(&self.path)?, Step::Delete)
+            }
+            (Kind::Rename, Some(to), None | Some(""), None) => {
+                (workspace.locate_name(&self.path)?, Step::Rename(workspace.locate_name(to)?))
+            }
+            _ => {
+                let rule =
+                    "edit takes `edits`, create `content`, rename `to`, and delete none of them";
+                return Err(ToolError::invalid(format!("the change to {}: {rule}", self.path)));
+            }
+        })
+    }
+}
+
+fn plan(changes: &[Change], run: &Run) -> Result<ChangeSet, ToolError> {
+    let (workspace, mut planned) = (run.workspace(), ChangeSet::default());
+    for change in changes {
+        let (place, step) = change.resolve(run)?;
+        let fence = edits::fence(run, &place, change.expected_read_revision);
+        match step {
+            Step::Edit(edits) => {
+                let replacements = edits.iter().map(|edit| Replacement {
+                    old_text: &edit.old_text,
+                    new_text: &edit.new_text,
+                    replace_all: false,
+                });
+                planned.edit(workspace, &place, fence, &replacements.collect::<Vec<_>>())?;
+            }
+            Step::Create(content) => planned.write(workspace, &place, fence, content)?,
+            Step::Delete => planned.delete(workspace, &place, fence)?,
+            Step::Rename(to) => planned.rename(workspace, &place, fence, &to)?,
+        }
+    }
+    Ok(planned)
+}
+
+impl Tool for EditProjectFiles {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "edit_project_files"
+    }
+
+    fn description(&self) -> &str {
+        "Change several files, all or nothing."
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        if !(1..=MOST_CHANGES).contains(&args.changes.len()) {
+            return Err(ToolError::invalid(format!(
+                "changes must hold from 1 to {MOST_CHANGES} changes"
+            )));
+        }
+        let mut places = Vec::new();
+        for change in &args.changes {
+            let (place, step) = change.resolve(run)?;
+            places.push(place);
+            if let Step::Rename(to) = step {
+                places.push(to);
+            }
+        }
+        let mut intent = edits::intent(places.clone());
+        if args.dry_run {
+            intent.effects = places.into_iter().map(Effect::Read).collect();
+        }
+        Ok(intent)
+    }
+
+    fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
+        if args.dry_run { Ok(ChangeSet::default()) } else { plan(&args.changes, run) }
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        if args.dry_run {
+            let diff = edits::shown(call.run, &plan(&args.changes, call.run)?.diff());
+            return Ok(Output::new(json!({ "dry_run": true, "diff": diff })));
+        }
+        Ok(edits::applied(call))
+    }
+}

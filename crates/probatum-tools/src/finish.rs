@@ -1,0 +1,117 @@
+//! `finish`: ends the task, and has the runtime judge it.
+
+use probatum_core::{ErrorKind, Judgement, Place, Shortfall, Verdict};
+use probatum_gate::{Call, Claim, Intent, Output, Run, Tool, ToolError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::shared::checks;
+
+const MOST_OUTPUTS: usize = 200;
+
+pub(crate) struct Finish;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    summary: String,
+    status: Option<Status>,
+    outputs: Option<Vec<String>>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Done,
+    Blocked,
+}
+
+/// `None` leaves the outputs of an earlier `finish` standing.
+fn outputs(args: &Args, run: &Run) -> Result<Option<Vec<Place>>, ToolError> {
+    let locate = |path: &String| match run.workspace().locate(path)? {
+        place @ Place::Inside(_)
+            if place.path().file_name().is_some() && run.policy().may_read(&place) =>
+        {
+            Ok(place)
+        }
+        _ => Err(ToolError::invalid(format!(
+            "the output {path} must be a readable path inside the project"
+        ))),
+    };
+    match &args.outputs {
+        Some(paths) if paths.len() > MOST_OUTPUTS => {
+            Err(ToolError::invalid(format!("at most {MOST_OUTPUTS} outputs; name their directory")))
+        }
+        paths => paths.as_ref().map(|paths| paths.iter().map(locate).collect()).transpose(),
+    }
+}
+
+fn report(
+    run: &Run,
+    judgement: &Judgement,
+    blocking_reasons: &[String],
+) -> Result<Value, ToolError> {
+    let blocking = !blocking_reasons.is_empty();
+    let status = match judgement.verdict {
+        _ if blocking => "fail",
+        Verdict::Proven => "pass",
+        Verdict::Refuted | Verdict::Unproven => "warn",
+    };
+    let verified = judgement.outputs.iter().filter(|output| output.sha256.is_some()).count();
+    Ok(json!({
+        "verdict": judgement.verdict,
+        "task_outcome": { "status": status, "blocking": blocking, "blocking_reasons": blocking_reasons },
+        "task_outputs": {
+            "items": judgement.outputs,
+            "verified_count": verified,
+            "missing_count": judgement.outputs.len() - verified,
+        },
+        "checks": checks::results(run, judgement.tree)?,
+    }))
+}
+
+impl Tool for Finish {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "finish"
+    }
+
+    fn description(&self) -> &str {
+        "End the task. outputs: files it was to produce."
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        let brings_outputs = outputs(args, run)?.is_some_and(|outputs| !outputs.is_empty());
+        if args.status == Some(Status::Blocked) {
+            return Ok(Intent::new("blocked", []));
+        }
+        // A new output can widen the tree, and so make a pass stale.
+        let tree = run.tree()?;
+        Ok(run.checks_intent(|check| {
+            run.applies(check, tree) && (brings_outputs || !run.has_passed(check, tree))
+        }))
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        let (run, summary) = (call.run, args.summary.clone());
+        if let Some(outputs) = outputs(args, run)? {
+            run.declare_outputs(&outputs)?;
+        }
+        if args.status == Some(Status::Blocked) {
+            let fields = report(run, &run.judge()?, &["the task is blocked".to_owned()])?;
+            return Ok(Output::new(fields).claiming(Claim::Blocked { summary }));
+        }
+        run.run_checks(call.effects)?;
+        let judgement = run.judge()?;
+        let reasons: Vec<_> = judgement.mendable().map(Shortfall::to_string).collect();
+        let output = Output::new(report(run, &judgement, &reasons)?)
+            .claiming(Claim::Done { summary, judgement });
+        Ok(if reasons.is_empty() {
+            output
+        } else {
+            output.failed(ErrorKind::NotProven, format!("not done: {}", reasons.join("; ")))
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! `grep`: the lines that match a pattern.
+
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_workspace::{Hit, Query};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::shared::reads;
+
+pub(crate) struct Grep;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+    literal: Option<bool>,
+    ignore_case: Option<bool>,
+    context: Option<usize>,
+    offset: Option<usize>,
+}
+
+/// In grep's own form, which every model knows.
+fn line(hit: &Hit) -> String {
+    let Hit { place, line, text, .. } = hit;
+    let mark = if hit.is_context { '-' } else { ':' };
+    let part = hit
+        .start_byte
+        .map(|offset| format!("[part of a long line, from start_byte {offset}] "))
+        .unwrap_or_default();
+    format!("{place}{mark}{line}{mark}{part}{text}")
+}
+
+impl Tool for Grep {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "grep"
+    }
+
+    fn description(&self) -> &str {
+        "Search files by regex."
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        reads::intent(run, args.path.as_deref(), Some(&args.pattern))
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        let query = Query {
+            pattern: &args.pattern,
+            glob: args.glob.as_deref(),
+            literal: args.literal == Some(true),
+            ignore_case: args.ignore_case == Some(true),
+            context: args.context.unwrap_or(0),
+        };
+        let found = reads::search(call, args.offset, |search| search.grep(&query))?;
+        let next =
+            found.next.map(|offset| reads::next(Args { offset: Some(offset), ..args.clone() }));
+        Ok(Output::new(
+            json!({ "matches": found.items.iter().map(line).collect::<Vec<_>>(), "next": next }),
+        ))
+    }
+}

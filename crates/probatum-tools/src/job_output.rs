@@ -1,0 +1,77 @@
+//! `job_output`: reads or searches a job's log.
+
+use probatum_exec::{JobStatus, Stream};
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::shared::commands::job_error;
+use crate::shared::reads;
+
+const PAGE_BYTES: usize = 16 << 10;
+
+pub(crate) struct JobOutput;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    job_id: String,
+    stream: Option<Channel>,
+    start_byte: Option<u64>,
+    pattern: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Channel {
+    Stdout,
+    Stderr,
+}
+
+impl Tool for JobOutput {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "job_output"
+    }
+
+    fn description(&self) -> &str {
+        "Page through a job's whole log, or search it by regex."
+    }
+
+    fn intent(&self, args: &Args, _: &Run) -> Result<Intent, ToolError> {
+        Ok(Intent::new(&args.job_id, []))
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        let (_, job) = call.run.job(&args.job_id)?;
+        let is_waiting = job.status() == JobStatus::Running;
+        let log = job.log(if matches!(args.stream, Some(Channel::Stderr)) {
+            Stream::Stderr
+        } else {
+            Stream::Stdout
+        });
+        let from = args.start_byte.unwrap_or(0);
+        let next = |offset: Option<u64>| {
+            offset.map(|offset| reads::next(Args { start_byte: Some(offset), ..args.clone() }))
+        };
+        let fields = match &args.pattern {
+            Some(pattern) => {
+                let found = log.search(pattern, from, PAGE_BYTES).map_err(job_error)?;
+                let matches: Vec<_> = found
+                    .lines
+                    .iter()
+                    .map(|line| json!({ "start_byte": line.offset, "text": line.text }))
+                    .collect();
+                let not_kept = (found.skipped_bytes > 0).then_some(found.skipped_bytes);
+                json!({ "matches": matches, "bytes_not_kept": not_kept, "total_bytes": log.total_bytes(), "next": next(found.next) })
+            }
+            None => {
+                let page = log.read(from, PAGE_BYTES)?;
+                json!({ "content": page.text, "total_bytes": log.total_bytes(), "next": next(page.next) })
+            }
+        };
+        Ok(Output::new(fields).waiting(is_waiting))
+    }
+}

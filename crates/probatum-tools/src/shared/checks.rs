@@ -1,0 +1,28 @@
+//! Shared by the tools that run the checks.
+
+use probatum_core::TreeId;
+use probatum_gate::{Run, ToolError};
+use serde_json::{Value, json};
+
+/// The results that concern `tree`, with the output of those that failed.
+pub(crate) fn results(run: &Run, tree: TreeId) -> Result<Vec<Value>, ToolError> {
+    let mut results = Vec::new();
+    for check in run.read(|state| state.checks.clone()) {
+        let Some(result) = check.latest.filter(|result| result.tree_after == tree) else {
+            continue;
+        };
+        let mut fields = json!({
+            "name": result.name,
+            "command": check.terms.command,
+            "ok": result.ok,
+            "exit_code": result.exit_code,
+            "tree": result.tree,
+            "job_id": result.job_id,
+        });
+        if !result.ok {
+            fields["output"] = run.content().get_text(result.output)?.into();
+        }
+        results.push(fields);
+    }
+    Ok(results)
+}

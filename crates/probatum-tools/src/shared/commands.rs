@@ -1,0 +1,158 @@
+//! Shared by the tools that start and watch jobs.
+
+use std::time::Duration;
+
+use probatum_core::{Command, Effect, ErrorKind, JobId, MASK};
+use probatum_exec::{Ending, Job, JobError, JobStatus, Stream, WaitFor};
+use probatum_gate::{Call, Intent, Launch, Output, Run, ToolError};
+use serde_json::{Value, json};
+
+use super::locate;
+
+const DEFAULT_TIMEOUT_SECS: u64 = 3600;
+const LONGEST_SECS: u64 = 24 * 3600;
+const DEFAULT_WAIT_SECS: u64 = 120;
+/// A command that waits for input will not end by itself.
+const INTERACTIVE_WAIT_SECS: u64 = 1;
+/// The kernel's limit on one argument.
+const LONGEST_COMMAND: usize = 128 * 1024 - 1;
+/// How much of each stream a result shows. A pending job's is shown again and again, so it gets less.
+const ENDED_OUTPUT_BYTES: usize = 12 << 10;
+const PENDING_OUTPUT_BYTES: usize = 3 << 10;
+
+/// The arguments that `bash` and `exec` share.
+pub(crate) struct Options<'a> {
+    pub cwd: Option<&'a str>,
+    pub timeout_secs: Option<u64>,
+    pub wait_secs: Option<u64>,
+    pub interactive: bool,
+    pub network: Option<bool>,
+}
+
+pub(crate) fn intent(
+    run: &Run,
+    command: Command,
+    options: &Options<'_>,
+) -> Result<Intent, ToolError> {
+    let typed = command.to_string();
+    let fault = if typed.trim().is_empty() {
+        "the command is empty".to_owned()
+    } else if typed.contains('\0') {
+        "the command holds a NUL character".to_owned()
+    } else if typed.len() > LONGEST_COMMAND {
+        format!("the command is over {LONGEST_COMMAND} bytes; write it to a file and run that")
+    } else if typed.contains(MASK) {
+        format!("the command holds {MASK}, which only stands for a secret")
+    } else if options.timeout_secs.is_some_and(|secs| !(1..=LONGEST_SECS).contains(&secs)) {
+        format!("timeout_secs must be from 1 to {LONGEST_SECS}")
+    } else {
+        let (cwd, network) =
+            (locate(run, options.cwd)?, options.network.unwrap_or(run.has_open_network()));
+        return Ok(Intent::new(typed, [Effect::Start { command, cwd, network }]));
+    };
+    Err(ToolError::invalid(fault))
+}
+
+/// Starts the command that policy judged, and waits a while for it.
+pub(crate) fn start(call: &Call<'_>, options: &Options<'_>) -> Result<Output, ToolError> {
+    let [Effect::Start { command, cwd, network }] = call.effects else {
+        return Err(ToolError::invalid("the call declared no command"));
+    };
+    call.run.workspace().require_directory(cwd)?;
+    let timeout = Duration::from_secs(options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS));
+    let (id, job) = call.run.launch(&Launch {
+        command,
+        cwd,
+        timeout,
+        interactive: options.interactive,
+        network: *network,
+    })?;
+    wait(
+        call.run,
+        &[&job],
+        WaitFor::All,
+        options.wait_secs.or(options.interactive.then_some(INTERACTIVE_WAIT_SECS)),
+    );
+    Ok(Report::of(call.run, id, &job)?.into_output().with_effect())
+}
+
+/// An interrupt ends the jobs as well as the wait.
+pub(crate) fn wait(run: &Run, jobs: &[&Job], until: WaitFor, secs: Option<u64>) {
+    probatum_exec::wait(
+        jobs,
+        until,
+        Duration::from_secs(secs.unwrap_or(DEFAULT_WAIT_SECS).min(LONGEST_SECS)),
+        run.cancel(),
+    );
+    if run.cancel().raised().is_some() {
+        run.stop_jobs();
+    }
+}
+
+pub(crate) fn job_error(error: JobError) -> ToolError {
+    let kind =
+        if matches!(error, JobError::Io(_)) { ErrorKind::Io } else { ErrorKind::InvalidArguments };
+    ToolError::new(kind, error)
+}
+
+/// A job as a result shows it.
+pub(crate) struct Report {
+    pub fields: Value,
+    pub failure: Option<(ErrorKind, String)>,
+    pub is_pending: bool,
+}
+
+impl Report {
+    pub(crate) fn of(run: &Run, id: JobId, job: &Job) -> Result<Self, ToolError> {
+        let status = job.status();
+        let is_pending = status == JobStatus::Running;
+        let budget = if is_pending { PENDING_OUTPUT_BYTES } else { ENDED_OUTPUT_BYTES };
+        let (stdout, stderr) = (
+            job.log(Stream::Stdout).excerpt(0, budget)?,
+            job.log(Stream::Stderr).excerpt(0, budget)?,
+        );
+
+        let failed = |kind, message: &str| Some((kind, message.to_owned()));
+        let (state, exit_code, failure) = match status {
+            JobStatus::Running => ("pending", None, None),
+            JobStatus::Lost => (
+                "lost",
+                None,
+                failed(ErrorKind::Io, "the job's supervisor died, so how it ended is unknown"),
+            ),
+            JobStatus::Ended(exit) => match exit.ending {
+                Ending::Exited(0) => ("exited", Some(0), None),
+                Ending::Exited(code) => {
+                    let hint =
+                        run.explain(id, &stderr.text).or_else(|| run.explain(id, &stdout.text));
+                    let message = format!(
+                        "exit code {code}{}",
+                        hint.map(|hint| format!(". {hint}")).unwrap_or_default()
+                    );
+                    ("exited", Some(code), failed(ErrorKind::CommandFailed, &message))
+                }
+                Ending::TimedOut => (
+                    "timeout",
+                    None,
+                    failed(ErrorKind::Timeout, "it ran past timeout_secs, and was ended"),
+                ),
+                Ending::Stopped => {
+                    ("stopped", None, failed(ErrorKind::Interrupted, "it was stopped"))
+                }
+            },
+        };
+        let mut fields = json!({ "job_id": id, "state": state, "exit_code": exit_code, "stdout": stdout.text, "stderr": stderr.text });
+        let omitted_bytes = stdout.omitted_bytes + stderr.omitted_bytes;
+        if omitted_bytes > 0 {
+            fields["omitted_bytes"] = omitted_bytes.into();
+        }
+        Ok(Self { fields, failure, is_pending })
+    }
+
+    pub(crate) fn into_output(self) -> Output {
+        let output = Output::new(self.fields).waiting(self.is_pending);
+        self.failure
+            .into_iter()
+            .fold(output, |output, (kind, message)| output.failed(kind, message))
+    }
+}

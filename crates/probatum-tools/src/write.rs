@@ -1,0 +1,45 @@
+//! `write`: creates or replaces one file.
+
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_workspace::ChangeSet;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::shared::edits;
+
+pub(crate) struct Write;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    path: String,
+    content: String,
+    expected_read_revision: Option<u32>,
+}
+
+impl Tool for Write {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "write"
+    }
+
+    fn description(&self) -> &str {
+        "Create a file, or overwrite one you have read."
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        Ok(edits::intent(vec![run.workspace().locate(&args.path)?]))
+    }
+
+    fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
+        let (place, mut changes) = (run.workspace().locate(&args.path)?, ChangeSet::default());
+        let fence = edits::fence(run, &place, args.expected_read_revision);
+        changes.write(run.workspace(), &place, fence, &args.content)?;
+        Ok(changes)
+    }
+
+    fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        Ok(edits::applied(call))
+    }
+}

@@ -1,0 +1,39 @@
+//! `probatum run`
+
+use std::io::{self, Read};
+use std::process::ExitCode;
+
+use probatum_config::Flags;
+
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::{session, setup};
+
+const LONGEST_PROMPT: usize = 1 << 20;
+
+pub(super) fn run(
+    machine: &Machine,
+    prompt: String,
+    flags: &Flags,
+    json: bool,
+) -> Result<ExitCode, Failure> {
+    let prompt = if prompt == "-" { read_prompt()? } else { prompt };
+    if prompt.trim().is_empty() {
+        return Err(Failure::usage(
+            "the prompt is empty; say what to do, as in: probatum run \"fix the failing test\"",
+        ));
+    }
+    let config = setup::config(&machine.loader()?, flags)?;
+    session::run(machine, &config, &*setup::model(&config)?, prompt, json)
+}
+
+fn read_prompt() -> Result<String, Failure> {
+    let mut bytes = Vec::new();
+    io::stdin().take(LONGEST_PROMPT as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > LONGEST_PROMPT {
+        return Err(Failure::usage(
+            "the prompt is over 1 MiB; put the material in a file in the project, and name that",
+        ));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}

@@ -1,0 +1,97 @@
+//! An error that ends a command, and its exit code.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use probatum_checks::Unrunnable;
+use probatum_config::ConfigError;
+use probatum_gate::RunError;
+use probatum_model::SetupError;
+use probatum_store::StoreError;
+
+use crate::ui::text::{self, BAD, paint};
+
+/// Bad usage or config, as in `sysexits.h`.
+pub(crate) const USAGE: u8 = 64;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The user can mend it, and nothing has happened yet.
+    Usage(String),
+    Config(Box<ConfigError>),
+    Runtime(String),
+    /// Whoever read the output has stopped, as `head` does.
+    OutputClosed,
+}
+
+impl Failure {
+    pub(crate) fn usage(message: impl ToString) -> Self {
+        Self::Usage(message.to_string())
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        let plain = |message: &str| format!("{} {}", paint(BAD, "error:"), text::block(message));
+        let (message, code) = match &self {
+            Self::Usage(message) => (plain(message), USAGE),
+            Self::Config(error) => (error.render(true), USAGE),
+            Self::Runtime(message) => (plain(message), 1),
+            Self::OutputClosed => return ExitCode::SUCCESS,
+        };
+        writeln!(anstream::stderr(), "{message}").ok();
+        code.into()
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Usage(message) | Self::Runtime(message) => f.write_str(message),
+            Self::Config(error) => error.fmt(f),
+            Self::OutputClosed => f.write_str("the output was closed"),
+        }
+    }
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::Config(Box::new(error))
+    }
+}
+
+impl From<SetupError> for Failure {
+    fn from(error: SetupError) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<Unrunnable> for Failure {
+    fn from(error: Unrunnable) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        use StoreError::{AmbiguousRun, Directory, NoRuns, UnknownRun};
+        match error {
+            Directory { .. } | UnknownRun(_) | AmbiguousRun(_) | NoRuns => Self::usage(error),
+            _ => Self::Runtime(error.to_string()),
+        }
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        Self::Runtime(error.to_string())
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Self::OutputClosed
+        } else {
+            Self::Runtime(error.to_string())
+        }
+    }
+}

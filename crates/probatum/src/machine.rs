@@ -1,0 +1,126 @@
+//! What this process knows of its surroundings. The libraries get it from here, and read none of it themselves.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use probatum_checks::Programs;
+use probatum_config::Loader;
+use probatum_core::{Place, Secrets, is_secret_name};
+use probatum_exec::{Host, Sandbox};
+use probatum_store::Store;
+use probatum_workspace::Workspace;
+
+use crate::failure::Failure;
+
+pub(crate) struct Machine {
+    /// Absolute, with every link resolved.
+    pub project: PathBuf,
+    state: PathBuf,
+    user_config: PathBuf,
+    search_path: Option<OsString>,
+}
+
+impl Machine {
+    pub(crate) fn at(directory: &Path) -> Result<Self, Failure> {
+        let project = directory.join(".").canonicalize().map_err(|error| {
+            Failure::usage(format!(
+                "{} cannot be the project: {error}; -C takes a directory",
+                directory.display()
+            ))
+        })?;
+        let (state, user_config) = match env::var_os("PROBATUM_HOME")
+            .filter(|home| !home.is_empty())
+        {
+            Some(home) => {
+                let home = std::path::absolute(home)?;
+                (home.clone(), home.join("config.yaml"))
+            }
+            None => {
+                let base = etcetera::choose_base_strategy().map_err(|_| {
+                    Failure::usage("there is no home directory to keep state in; set PROBATUM_HOME")
+                })?;
+                let state = base.state_dir().unwrap_or_else(|| base.data_dir());
+                (state.join("probatum"), base.config_dir().join("probatum/config.yaml"))
+            }
+        };
+        Ok(Self { project, state, user_config, search_path: env::var_os("PATH") })
+    }
+
+    /// Refuses a directory that an agent must not be given whole.
+    pub(crate) fn require_workable_project(&self) -> Result<(), Failure> {
+        let workspace = Workspace::open(&self.project)?;
+        let holds = |path: &Path| matches!(workspace.locate(path), Ok(Place::Inside(_)));
+        let (project, state) = (self.project.display(), self.state.display());
+        let elsewhere = "change to the project's own directory, or name it with -C";
+        let problem = if self.project.parent().is_none() {
+            format!("the project cannot be the root directory; {elsewhere}")
+        } else if env::home_dir().is_some_and(|home| holds(&home)) {
+            format!(
+                "the project cannot be {project}, since that is or holds your home directory; {elsewhere}"
+            )
+        } else if holds(&self.state)
+            || self.state.canonicalize().is_ok_and(|state| self.project.starts_with(state))
+        {
+            format!(
+                "the project {project} and the state directory {state} overlap; set PROBATUM_HOME to a directory elsewhere"
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Failure::Usage(problem))
+    }
+
+    pub(crate) fn store(&self) -> Result<Store, Failure> {
+        Ok(Store::open(&self.state)?)
+    }
+
+    pub(crate) fn loader(&self) -> Result<Loader, Failure> {
+        self.require_workable_project()?;
+        Ok(Loader {
+            project: self.project.clone(),
+            user_file: self.user_config.clone(),
+            state: Store::prepare(&self.state)?,
+        })
+    }
+
+    pub(crate) fn programs(&self) -> Programs<'_> {
+        Programs { project: &self.project, search_path: self.search_path.as_deref() }
+    }
+
+    pub(crate) fn probe_sandbox(&self) -> Result<Sandbox, Failure> {
+        let scratch = tempfile::tempdir_in(self.temp_root())?;
+        Ok(Sandbox::probe(host()?, &self.project, scratch.path()))
+    }
+
+    /// The system's temporary directory, unless that would put a run's scratch files into its own tree.
+    pub(crate) fn temp_root(&self) -> PathBuf {
+        let usual = env::temp_dir().canonicalize().ok();
+        usual
+            .filter(|temp| !temp.starts_with(&self.project) && !temp.starts_with(&self.state))
+            .unwrap_or_else(|| "/tmp".into())
+    }
+}
+
+pub(crate) fn host() -> Result<Host, Failure> {
+    Ok(Host { helper: env::current_exe()?, home: env::home_dir(), env: env::vars_os().collect() })
+}
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    env::var(name).ok()
+}
+
+/// The values of the secret-named variables, and of the ones named in `also`.
+pub(crate) fn secrets(also: &[String]) -> Secrets {
+    let variables = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let secret = variables.filter(|(name, _)| is_secret_name(name) || also.contains(name));
+    // Such a variable often just says where a secret is kept.
+    let is_a_path = |value: &str| value.starts_with('/') && Path::new(value).exists();
+    secret
+        .map(|(_, value)| value.trim().to_owned())
+        .filter(|value| !is_a_path(value))
+        .collect::<Vec<_>>()
+        .into()
+}

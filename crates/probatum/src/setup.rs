@@ -1,0 +1,90 @@
+//! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
+
+use probatum_config::{CheckSource, Config, ConfigError, Flags, Loader};
+use probatum_core::{Backend, Check};
+use probatum_exec::{Sandbox, StartError};
+use probatum_model::{KNOWN_PROVIDERS, KnownProvider, Model};
+
+use crate::failure::Failure;
+use crate::machine::{self, Machine};
+use crate::ui::ask;
+
+/// Loads the config, and puts its two open questions to the person at the terminal, if there is one.
+pub(crate) fn config(loader: &Loader, flags: &Flags) -> Result<Config, Failure> {
+    let config = match loader.load(flags) {
+        Err(ConfigError::Untrusted(file)) if ask::is_anyone_there() && ask::trust(&file) => {
+            loader.trust(&file)?;
+            loader.load(flags)?
+        }
+        other => other?,
+    };
+    let offered = providers_with_keys();
+    if config.provider.is_none()
+        && ask::is_anyone_there()
+        && let Some(chosen) = ask::provider(&offered)
+    {
+        loader.remember_provider(chosen.id)?;
+        return Ok(loader.load(flags)?);
+    }
+    Ok(config)
+}
+
+fn providers_with_keys() -> Vec<&'static KnownProvider> {
+    let is_set = |name: &&str| machine::variable(name).is_some_and(|key| !key.trim().is_empty());
+    KNOWN_PROVIDERS.iter().filter(|known| known.key_variables.iter().any(is_set)).collect()
+}
+
+pub(crate) fn model(config: &Config) -> Result<Box<dyn Model>, Failure> {
+    let settings = config.provider.as_ref().ok_or_else(no_provider)?;
+    let model = probatum_model::connect(settings, &machine::variable)?;
+    if config.limits.max_cost_usd.is_some() && !model.is_priced() {
+        return Err(Failure::usage(format!(
+            "the price of {} is unknown, so a cost limit cannot be kept; set provider.price, or drop the limit",
+            model.info().model
+        )));
+    }
+    Ok(model)
+}
+
+fn no_provider() -> Failure {
+    let flag = |known: &&KnownProvider| {
+        format!("--model {}/{}", known.id, known.default_model.unwrap_or("MODEL"))
+    };
+    let flags: Vec<_> = providers_with_keys().iter().map(flag).collect();
+    if !flags.is_empty() {
+        return Failure::usage(format!(
+            "no provider has been chosen to see your code; pass {}",
+            flags.join(" or ")
+        ));
+    }
+    let usual: Vec<_> = KNOWN_PROVIDERS
+        .iter()
+        .filter(|known| known.default_model.is_some())
+        .flat_map(|known| known.key_variables.first().copied())
+        .collect();
+    Failure::usage(format!(
+        "no provider key is set. Set one of {}, or name a local model, as in --model ollama/qwen3. `probatum demo` needs neither",
+        usual.join(", ")
+    ))
+}
+
+pub(crate) fn checks(machine: &Machine, config: &Config) -> Result<Vec<Check>, Failure> {
+    let checks = match &config.checks {
+        CheckSource::Detect => probatum_checks::detect(machine.programs()).into_iter().collect(),
+        CheckSource::Declared(checks) => checks.clone(),
+        CheckSource::Waived => Vec::new(),
+    };
+    checks.iter().try_for_each(|check| machine.programs().require(check))?;
+    Ok(checks)
+}
+
+/// Whether commands would run unconfined.
+pub(crate) fn is_sandbox_waived(sandbox: &Sandbox, config: &Config) -> bool {
+    sandbox.isolation().backend == Backend::None && config.permissions.waives_sandbox()
+}
+
+pub(crate) fn require_commands(sandbox: &Sandbox, config: &Config) -> Result<(), Failure> {
+    let is_closed =
+        sandbox.isolation().backend == Backend::None && !config.permissions.waives_sandbox();
+    if is_closed { Err(Failure::usage(StartError::NoSandbox)) } else { Ok(()) }
+}

@@ -1,0 +1,93 @@
+//! Puts questions to the person at the terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use probatum_config::ProjectFile;
+use probatum_core::Cancel;
+use probatum_model::KnownProvider;
+use rustix::event::{PollFd, PollFlags, poll};
+
+use super::text::{self, STRONG, paint};
+
+/// Input from a pipe is never taken for a person's answer.
+pub(crate) fn is_anyone_there() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+pub(crate) fn trust(file: &ProjectFile) -> bool {
+    say(&format!(
+        "{} has not been trusted as it is now.{}\n",
+        text::line(&file.path().to_string_lossy()),
+        powers(file)
+    ));
+    let answer = choose("Trust it? [y] yes  [n] no", &Cancel::default(), |typed| match typed {
+        "y" | "yes" => Some(true),
+        "n" | "no" | "" => Some(false),
+        _ => None,
+    });
+    answer == Some(true)
+}
+
+pub(crate) fn powers(file: &ProjectFile) -> String {
+    match file.powers().as_slice() {
+        [] => " It names no command or host, and widens no permission.".to_owned(),
+        powers => format!(" It will:\n  {}", powers.join("\n  ")),
+    }
+}
+
+/// Offers the providers that need no model named.
+pub(crate) fn provider(with_keys: &[&'static KnownProvider]) -> Option<&'static KnownProvider> {
+    let offered: Vec<_> =
+        with_keys.iter().filter_map(|known| Some((*known, known.default_model?))).collect();
+    let (first, _) = offered.first()?;
+    say("Which provider may see your code? The choice is remembered; --model overrides it.\n");
+    for (number, (known, model)) in (1..).zip(&offered) {
+        say(&format!("  [{number}] {}/{model} at {}\n", known.id, known.base_url));
+    }
+    let chosen = choose("Number, or [n] for none", &Cancel::default(), |typed| match typed {
+        "n" | "no" | "none" => Some(None),
+        "y" | "yes" if offered.len() == 1 => Some(Some(*first)),
+        _ => (1..)
+            .zip(&offered)
+            .find(|(number, (known, _))| typed == known.id || typed.parse() == Ok(*number))
+            .map(|(_, (known, _))| Some(*known)),
+    });
+    chosen.flatten()
+}
+
+/// Asks until an answer is understood. `None` at the end of input, or when `cancel` is raised.
+pub(super) fn choose<T>(
+    question: &str,
+    cancel: &Cancel,
+    understand: impl Fn(&str) -> Option<T>,
+) -> Option<T> {
+    loop {
+        say(&format!("{} ", paint(STRONG, format!("{question}:"))));
+        let Some(typed) = read_line(cancel) else {
+            say("\n");
+            return None;
+        };
+        if let Some(answer) = understand(&typed.trim().to_lowercase()) {
+            return Some(answer);
+        }
+    }
+}
+
+pub(super) fn say(text: &str) {
+    anstream::stderr().write_all(text.as_bytes()).ok();
+}
+
+/// A terminal hands over one whole line for each read.
+fn read_line(cancel: &Cancel) -> Option<String> {
+    let (woken, mut waker) = io::pipe().ok()?;
+    let _subscription = cancel.subscribe(move || drop(waker.write(&[0])));
+    let stdin = io::stdin();
+    let mut sources = [PollFd::new(&stdin, PollFlags::IN), PollFd::new(&woken, PollFlags::IN)];
+    rustix::io::retry_on_intr(|| poll(&mut sources, None)).ok()?;
+    if cancel.raised().is_some() {
+        return None;
+    }
+    let mut line = [0; 4096];
+    let length = rustix::io::read(&stdin, &mut line).ok().filter(|length| *length > 0)?;
+    Some(String::from_utf8_lossy(&line[..length]).into_owned())
+}

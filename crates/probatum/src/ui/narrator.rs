@@ -1,0 +1,238 @@
+//! Tells a run's events to a person, as they happen or afterwards.
+
+use std::sync::Arc;
+
+use probatum_agent::Streamed;
+use probatum_core::{
+    Body, CallId, Charter, CheckOrigin, CheckResult, Content, Event, Plan, Record, RunId, RunState,
+    Spent,
+};
+use probatum_store::Store;
+use serde_json::Value;
+
+use super::console::Console;
+use super::summary;
+use super::text::{self, BAD, FAINT, GOOD, STRONG, WARY, name_of, paint};
+use crate::report::Report;
+
+const DIFF_LINES: usize = 40;
+const OUTPUT_LINES: usize = 8;
+const WIDEST: usize = 160;
+
+pub(crate) struct Narrator {
+    store: Arc<Store>,
+    console: Console,
+    /// A live run's text is streamed, so it is not told again from the record.
+    is_live: bool,
+    spent: Spent,
+    started_ms: i64,
+    latest_ms: i64,
+    last_said: Option<Body>,
+    /// The person has just seen this call's diff.
+    approved: Option<CallId>,
+}
+
+impl Narrator {
+    pub(super) fn new(store: Arc<Store>, is_live: bool) -> Self {
+        let (console, spent) = (Console::new(is_live), Spent::default());
+        Self {
+            store,
+            console,
+            is_live,
+            spent,
+            started_ms: 0,
+            latest_ms: 0,
+            last_said: None,
+            approved: None,
+        }
+    }
+
+    pub(super) fn stream(&mut self, streamed: Streamed<'_>) {
+        match streamed {
+            Streamed::Waiting => self.status("thinking"),
+            Streamed::Text(piece) => self.console.stream(&text::block(piece)),
+        }
+    }
+
+    pub(super) fn quieten(&mut self) {
+        self.console.quieten();
+    }
+
+    pub(super) fn conclude(&mut self, report: &Report<'_>) {
+        self.console.quieten();
+        if !report.text.trim().is_empty()
+            && self.last_said != Some(Body::of(report.text.as_bytes()))
+        {
+            self.console.line(&text::block(report.text.trim()));
+        }
+        self.console
+            .line(&format!("\n{}", summary::of(report, self.started_ms.abs_diff(self.latest_ms))));
+    }
+
+    pub(super) fn event(&mut self, record: &Record, state: &RunState) {
+        (self.spent, self.latest_ms) = (state.spent, record.time_ms);
+        match &record.event {
+            Event::RunStarted(charter) => {
+                self.started_ms = record.time_ms;
+                self.opening(record.run_id, charter);
+                self.status("reading the project");
+            }
+            Event::StepStarted { step: step @ 2.. } => {
+                let most = state.charter.as_ref().map_or(0, |charter| charter.limits.max_repairs);
+                self.console.line(&paint(
+                    WARY,
+                    format!("↻ sent back with the evidence: repair {} of {most}", step - 1),
+                ));
+            }
+            Event::ModelRetried { wait_ms, reason, .. } => {
+                let notice =
+                    format!("↻ asking the model again in {}: {reason}", text::duration(*wait_ms));
+                self.console.line(&paint(WARY, text::line(&notice)));
+                self.status("waiting to retry");
+            }
+            Event::ModelReplied { text: said, .. } => {
+                self.last_said = Some(*said);
+                if !self.is_live && said.bytes > 0 {
+                    self.console.line(&text::block(self.body(*said).trim()));
+                }
+            }
+            Event::ApprovalSettled { call_id, .. } if self.is_live => {
+                self.approved = Some(*call_id)
+            }
+            Event::CallStarted { tool, target, .. } => self.status(&format!("{tool} {target}")),
+            Event::CallFinished { call_id, tool, target, ok, result, .. } => {
+                self.call(
+                    *call_id,
+                    tool.as_str(),
+                    target.as_str(),
+                    *ok,
+                    &serde_json::from_str(&self.body(*result)).unwrap_or_default(),
+                );
+            }
+            Event::CheckStarted { name, .. } => self.status(&format!("check {name}")),
+            Event::CheckFinished(result) => self.check(result),
+            Event::PlanUpdated { plan, .. } => self.plan(*plan),
+            _ => {}
+        }
+    }
+
+    fn opening(&mut self, run: RunId, charter: &Charter) {
+        let (driver, backend) = (&charter.driver, charter.sandbox.backend);
+        let simulated = if driver.simulated { " (simulated)" } else { "" };
+        let mut lines = vec![
+            format!("run {run} in {}", charter.project),
+            format!(
+                "{}/{}{simulated} · sandbox {backend} · mode {}",
+                driver.provider,
+                driver.model,
+                name_of(charter.mode)
+            ),
+        ];
+        lines.extend(charter.checks.iter().map(|check| match check.origin {
+            CheckOrigin::Declared => format!("check: {}", check.command),
+            CheckOrigin::Detected => {
+                format!("check: {} (detected; applies if files change)", check.command)
+            }
+        }));
+        lines.extend(
+            charter.checks.is_empty().then(|| "no checks, so nothing can be proven".to_owned()),
+        );
+        lines.iter().for_each(|line| self.console.line(&paint(FAINT, text::line(line))));
+        self.console.line(&format!(
+            "\n{}",
+            paint(
+                STRONG,
+                text::line(&format!("> {}", text::shorten(&self.body(charter.prompt), WIDEST)))
+            )
+        ));
+    }
+
+    fn call(&mut self, id: CallId, tool: &str, target: &str, ok: bool, result: &Value) {
+        let field = |name: &str| result[name].as_str().unwrap_or_default();
+        // A verdict's checks have lines of their own.
+        let target = if result["checks"].is_array() { "" } else { target };
+        let note = match (ok, field("state")) {
+            (false, _) => text::shorten(field("message"), 2 * WIDEST),
+            (true, "pending") => format!("still running as {}", field("job_id")),
+            (true, _) => String::new(),
+        };
+        self.step(ok, tool, &text::shorten(target, WIDEST), &note);
+        if !ok {
+            self.tail(&format!("{}\n{}", field("stdout"), field("stderr")));
+        } else if tool != "diff" && self.approved != Some(id) {
+            self.diff(field("diff"));
+        }
+    }
+
+    fn check(&mut self, result: &CheckResult) {
+        let ending = match result.exit_code {
+            Some(0) => "passed".to_owned(),
+            Some(code) => format!("failed with exit code {code}"),
+            None => "ran out of time".to_owned(),
+        };
+        let files = if result.baseline { " on the starting files" } else { "" };
+        self.step(
+            result.ok,
+            "check",
+            result.name.as_str(),
+            &format!("{ending}{files}, {}", text::duration(result.duration_ms)),
+        );
+        if !result.ok && !result.baseline {
+            self.tail(&self.body(result.output));
+        }
+    }
+
+    fn plan(&mut self, plan: Body) {
+        let Ok(Plan { steps, done_when }) = serde_json::from_str(&self.body(plan)) else { return };
+        let steps = steps.iter().enumerate().map(|(index, step)| format!("{}. {step}", index + 1));
+        for line in steps.chain(done_when.iter().map(|condition| format!("done when: {condition}")))
+        {
+            self.console.line(&format!("  {}", text::line(&line)));
+        }
+    }
+
+    fn step(&mut self, ok: bool, name: &str, target: &str, note: &str) {
+        let mut line = format!(
+            "{} {}",
+            if ok { paint(GOOD, "✓") } else { paint(BAD, "✗") },
+            paint(STRONG, text::line(&text::shorten(name, WIDEST)))
+        );
+        line.extend((!target.is_empty()).then(|| format!(" {}", text::line(target))));
+        line.extend((!note.is_empty()).then(|| paint(FAINT, format!(" · {}", text::line(note)))));
+        self.console.line(&line);
+    }
+
+    fn tail(&mut self, output: &str) {
+        let lines: Vec<_> =
+            output.lines().filter(|line| line.contains(char::is_alphanumeric)).collect();
+        for line in &lines[lines.len().saturating_sub(OUTPUT_LINES)..] {
+            self.console
+                .line(&paint(FAINT, format!("  │ {}", text::line(&text::shorten(line, WIDEST)))));
+        }
+    }
+
+    fn diff(&mut self, diff: &str) {
+        // The call's own line has named a single file already.
+        let is_one_file = !diff.contains("\ndiff --git ");
+        let hunks =
+            diff.find("\n@@").filter(|_| is_one_file).map_or(diff, |header| &diff[header + 1..]);
+        let mut lines = text::diff(hunks);
+        lines.by_ref().take(DIFF_LINES).for_each(|line| self.console.line(&format!("  {line}")));
+        if let more @ 1.. = lines.count() {
+            self.console
+                .line(&paint(FAINT, format!("  … {}", text::count(more as u64, "more line"))));
+        }
+    }
+
+    fn status(&mut self, doing: &str) {
+        self.console.status(format!(
+            "{} · {}",
+            text::spending(&self.spent),
+            text::line(&text::shorten(doing, WIDEST))
+        ));
+    }
+
+    fn body(&self, body: Body) -> String {
+        self.store.get_text(body).unwrap_or_else(|error| format!("[{error}]"))
+    }
+}

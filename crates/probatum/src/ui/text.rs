@@ -1,0 +1,105 @@
+//! Makes text safe for a terminal, and gives it colour. The colour is taken out again for a pipe or `NO_COLOR`.
+
+use std::fmt::Display;
+
+use anstyle::{AnsiColor, Style};
+use probatum_core::Spent;
+use probatum_workspace::Change;
+use serde::Serialize;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const WARY: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+
+pub(crate) fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// Text that may keep its line breaks and tabs.
+pub(crate) fn block(text: &str) -> String {
+    escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
+}
+
+/// Text that must stay on one line.
+pub(crate) fn line(text: &str) -> String {
+    escape(text, &['\t'])
+}
+
+/// Spells out whatever could move the cursor, reorder the line or hide in it.
+fn escape(text: &str, kept: &[char]) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let is_invisible = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
+        if c.is_control() && !kept.contains(&c) || is_invisible {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// The first line, in at most `most` characters.
+pub(crate) fn shorten(text: &str, most: usize) -> String {
+    let text = text.trim();
+    let first: String = text.lines().next().unwrap_or_default().chars().take(most).collect();
+    if first.len() < text.len() { first + "…" } else { first }
+}
+
+/// The lines of a unified diff, safe and coloured. A file's CRLF endings stay, so that the diff still applies.
+pub(crate) fn diff(diff: &str) -> impl Iterator<Item = String> {
+    let mut in_header = false;
+    diff.split_terminator('\n').map(move |raw| {
+        in_header = raw.starts_with("diff --git ") || in_header && !raw.starts_with("@@");
+        let style = match raw.chars().next() {
+            _ if in_header => STRONG,
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('-') => AnsiColor::Red.on_default(),
+            Some('@') => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
+        let (text, ending) = raw.strip_suffix('\r').map_or((raw, ""), |text| (text, "\r"));
+        paint(style, line(text)) + ending
+    })
+}
+
+/// The name that an enum's variant has in JSON.
+pub(crate) fn name_of(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+pub(crate) fn status_of(change: &Change) -> &'static str {
+    match (change.before, change.after) {
+        (None, _) => "added",
+        (_, None) => "deleted",
+        _ => "modified",
+    }
+}
+
+pub(crate) fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn duration(milliseconds: u64) -> String {
+    match milliseconds / 1000 {
+        ..60 => format!("{:.1}s", milliseconds as f64 / 1000.0),
+        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// Tokens and cost. What is unknown is said to be.
+pub(crate) fn spending(spent: &Spent) -> String {
+    let tokens = match spent.usage.total() {
+        _ if !spent.tokens_known => "tokens unknown".to_owned(),
+        few @ ..10_000 => count(few, "token"),
+        many => format!("{:.1}k tokens", many as f64 / 1000.0),
+    };
+    let cost = spent.cost_usd.map_or("cost unknown".to_owned(), |cost| {
+        format!("${cost:.*}", if (1e-9..0.1).contains(&cost) { 4 } else { 2 })
+    });
+    format!("{tokens} · {cost}")
+}
