@@ -141,15 +141,15 @@ impl StreamMask {
     clippy::expect_used,
     reason = "the patterns are constants, and every test of the ledger compiles them"
 )]
-static CREDENTIAL_SHAPES: LazyLock<[Regex; 8]> = LazyLock::new(|| {
-    const VALUE: &str = r#"(?<value>"[^"]*"|'[^']*'|[^[:space:]"'&;|)]+)"#;
+static CREDENTIAL_SHAPES: LazyLock<[Regex; 9]> = LazyLock::new(|| {
     [
         r"://(?<value>[^/[:space:]]+)@",
         r#"[?&](?:sig|[A-Za-z-]*[Ss]ignature|code)=(?<value>[^&[:space:]"']+)"#,
         r#"(?i-u:bearer|authorization: *(?:basic|token)) +(?<value>[^[:space:]"']{6,})"#,
         r#"(?:-H|--header) *["'](?<name>[[:word:]-]+): *(?<value>[^"']+)"#,
         r#"(?<name>[[:word:].-]+)=(?<value>"[^"]*"|'[^']*'|[^[:space:]"'&;|)?=][^[:space:]"'&;|)?]*)"#,
-        &format!(r#"(?:--|")(?<name>[[:word:]-]+)(?: +|" *: *)(?:-|{VALUE})"#),
+        r#"--(?<name>[[:word:]-]+) +(?<value>"[^"]*"|'[^']*'|[^[:space:]"'&;|)-][^[:space:]"'&;|)]*)"#,
+        r#""(?<name>[[:word:]-]+)\\?" *: *\\?"(?<value>[^"\\]+)"#,
         r#"(?:curl[^|;&]* (?:-u|--user) +["']?[^[:space:]:]*:|mysql[^|;&]* -p|sshpass +-p *)(?<value>[^[:space:]"']+)"#,
         r"(?-u:\b)(?<value>(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abps]-|hf_|AIza|AKIA)[[:word:]-]{16,})",
     ]

@@ -74,7 +74,7 @@ impl Run {
         cancel: Cancel,
     ) -> Result<Self, RunError> {
         let workspace = Workspace::open(&terms.policy.project)?;
-        let tracker = Mutex::new(Tracker::new(&workspace, terms.user_ignores.as_deref())?);
+        let tracker = Mutex::new(Tracker::new(&workspace, terms.user_ignores.as_deref()));
         let id = store.create_run(workspace.root())?;
         let charter = charter(&terms, &sandbox, &*store)?;
         let jobs = Jobs::new(sandbox, store.run_directory(id).join("jobs"), &terms)?;

@@ -106,12 +106,13 @@ impl Tool for Finish {
         run.run_checks(call.effects)?;
         let judgement = run.judge()?;
         let reasons: Vec<_> = judgement.mendable().map(Shortfall::to_string).collect();
+        let standing = if judgement.verdict == Verdict::Refuted { "refuted" } else { "unproven" };
         let output = Output::new(report(run, &judgement, &reasons)?)
             .claiming(Claim::Done { summary, judgement });
         Ok(if reasons.is_empty() {
             output
         } else {
-            output.failed(ErrorKind::NotProven, format!("not done: {}", reasons.join("; ")))
+            output.failed(ErrorKind::NotProven, format!("{standing}: {}", reasons.join("; ")))
         })
     }
 }

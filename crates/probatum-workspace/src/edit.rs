@@ -76,6 +76,7 @@ impl Version {
     fn side(&self) -> Side<'_> {
         Side {
             bytes: Some(&self.bytes),
+            is_text: str::from_utf8(&self.bytes).is_ok(),
             is_link: self.is_link,
             mode: self.attributes.map_or(0o644, |held| held.mode),
         }

@@ -2,12 +2,15 @@
 
 mod edit;
 mod error;
+mod git;
+mod ignores;
 mod os;
 mod page;
 mod patch;
 mod project;
 mod search;
 mod tree;
+mod walk;
 
 pub use edit::{ChangeSet, Fence, Replacement};
 pub use error::FileError;

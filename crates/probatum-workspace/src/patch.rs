@@ -1,5 +1,6 @@
 //! Shows the change to one file as a unified diff.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
@@ -23,11 +24,20 @@ pub struct Patch {
 pub(crate) struct Side<'a> {
     /// `None` where the content was not kept.
     pub bytes: Option<&'a [u8]>,
+    /// Shown line by line even if it holds a NUL, which must not hide an edit from whoever approves it.
+    pub is_text: bool,
     pub is_link: bool,
     pub mode: u32,
 }
 
-impl Side<'_> {
+impl<'a> Side<'a> {
+    /// A UTF-8 byte-order mark stays, since it is part of the first line for whoever applies the diff.
+    fn text(self) -> Option<Cow<'a, str>> {
+        let bytes = self.bytes?;
+        let text = str::from_utf8(bytes).map_or_else(|_| decode(bytes), Cow::Borrowed);
+        (self.is_text || !text.contains('\0')).then_some(text)
+    }
+
     fn git_mode(&self) -> u32 {
         match (self.is_link, self.mode & 0o100 != 0) {
             (true, _) => LINK_MODE,
@@ -53,7 +63,7 @@ impl Patch {
             return Self { text, ..Self::default() };
         }
         let [Some(old), Some(new)] =
-            [old, new].map(|bytes| bytes.map(decode).filter(|text| !text.contains('\0')))
+            [before, after].map(|side| side.map_or(Some("".into()), Side::text))
         else {
             return Self {
                 text: format!("{text}Binary files {a} and {b} differ\n"),

@@ -7,10 +7,9 @@ use globset::GlobBuilder;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
-use ignore::{DirEntry, WalkBuilder};
 use probatum_core::{Cancel, Place, Secrets};
+use walkdir::DirEntry;
 
-use crate::tree::is_well_known_cache;
 use crate::{FileError, LARGEST_FILE, Workspace};
 
 const PAGE_BYTES: usize = 16 << 10;
@@ -167,16 +166,10 @@ impl Search<'_> {
                 .map_err(|error| FileError::Invalid(error.to_string()))
         });
         let glob = glob.transpose()?;
-        let walk = WalkBuilder::new(&start)
-            .hidden(false)
-            .git_global(false)
-            .require_git(self.workspace.root().ancestors().any(|above| above.join(".git").exists()))
-            .sort_by_file_name(Ord::cmp)
-            .filter_entry(is_worth_entering)
-            .build();
-        Ok(walk
+        Ok(self
+            .workspace
+            .walk_unignored(&start)
             .take_while(|_| self.cancel.raised().is_none())
-            .flatten()
             .filter(|entry| entry.depth() > 0 || !is_directory(entry))
             .map(|entry| (self.workspace.place_of(entry.path().to_owned()), entry))
             .filter(move |(place, entry)| {
@@ -191,37 +184,8 @@ impl Search<'_> {
     }
 }
 
-impl Workspace {
-    /// The places in the project that match and have no match above them. Ignored files count, but nothing inside a
-    /// cache or git's own files, and no link: it is a link's target that is judged.
-    pub fn topmost_places(&self, matches: impl Fn(&Place) -> bool) -> Vec<Place> {
-        let walk = WalkBuilder::new(self.root())
-            .standard_filters(false)
-            .filter_entry(is_worth_entering)
-            .build();
-        let mut found = Vec::<Place>::new();
-        for place in walk
-            .flatten()
-            .filter(|entry| !entry.path_is_symlink())
-            .map(|entry| self.place_of(entry.into_path()))
-        {
-            // The walk is depth first, so only the latest match can lie above this place.
-            if !found.last().is_some_and(|above| place.path().starts_with(above.path()))
-                && matches(&place)
-            {
-                found.push(place);
-            }
-        }
-        found
-    }
-}
-
-fn is_worth_entering(entry: &DirEntry) -> bool {
-    entry.file_name() != ".git" && !is_well_known_cache(entry.file_name())
-}
-
 fn is_directory(entry: &DirEntry) -> bool {
-    entry.file_type().is_some_and(|kind| kind.is_dir())
+    entry.file_type().is_dir()
 }
 
 fn marked(name: &str, is_directory: bool) -> String {

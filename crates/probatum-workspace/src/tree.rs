@@ -2,7 +2,6 @@
 
 mod changes;
 mod coverage;
-mod git;
 mod listing;
 mod scan;
 
@@ -12,7 +11,7 @@ use std::time::SystemTime;
 
 pub use changes::{Change, changes};
 use coverage::Coverage;
-pub(crate) use coverage::is_well_known_cache;
+pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
 use probatum_core::{Body, Content, Snapshot};
 use scan::{Folder, Walk};
@@ -40,13 +39,13 @@ pub struct Tracker {
 
 impl Tracker {
     /// Fixes the ignore rules as they are now. `user_ignores` is git's global excludes file.
-    pub fn new(workspace: &Workspace, user_ignores: Option<&Path>) -> io::Result<Self> {
-        Ok(Self {
+    pub fn new(workspace: &Workspace, user_ignores: Option<&Path>) -> Self {
+        Self {
             began: SystemTime::now(),
-            coverage: Coverage::survey(workspace, user_ignores)?,
+            coverage: Coverage::survey(workspace.root(), user_ignores),
             first: None,
             latest: None,
-        })
+        }
     }
 
     /// Hashes the project and keeps whatever content is new.
@@ -81,7 +80,7 @@ impl Tracker {
 
     /// Keeps the rules that say which files the tree covers.
     pub fn store_coverage(&self, content: &dyn Content) -> io::Result<Body> {
-        content.put(&serde_json::to_vec(self.coverage.rules())?)
+        content.put(&serde_json::to_vec(&self.coverage)?)
     }
 
     /// What the last scan found at `path`.

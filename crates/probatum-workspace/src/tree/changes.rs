@@ -77,6 +77,7 @@ impl Change {
         let [before, after] = [(self.before, &old), (self.after, &new)].map(|(entry, bytes)| {
             entry.map(|entry| Side {
                 bytes: bytes.as_deref(),
+                is_text: false,
                 is_link: entry.kind == Kind::Link,
                 mode: entry.mode,
             })

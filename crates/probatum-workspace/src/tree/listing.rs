@@ -31,7 +31,7 @@ pub struct Entry {
 /// A path that is stored as text where it is text, and exactly where it is not.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "Spelling", into = "Spelling")]
-pub(super) struct Name(pub PathBuf);
+pub(crate) struct Name(pub PathBuf);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]

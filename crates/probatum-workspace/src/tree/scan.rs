@@ -105,7 +105,7 @@ impl Walk<'_> {
             let path = path.join(&name);
             let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
             if is_dir && self.after_check && previous.is_none() && self.is_new(&path) {
-                self.coverage.credit_check_with_directory(&path);
+                self.coverage.note_if_tagged(&path);
             }
             let Some(reach) = self.coverage.reach(reach, &path, is_dir) else { continue };
             let spot = Spot { dir, name: &name, path: &path, metadata, previous, reach };
@@ -156,7 +156,7 @@ impl Walk<'_> {
             let Some(node) = self.hash(spot, false)? else { return Ok(None) };
             let content = node.entry.sha256;
             if self.after_check && was != Some(content) {
-                self.coverage.credit_check_with_file(spot.path, content);
+                self.coverage.credit_check(spot.path, content);
             }
             if self.coverage.made_by_check(spot.path) == Some(content) {
                 return Ok(Some(Node { covered: false, ..node }));

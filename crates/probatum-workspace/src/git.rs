@@ -8,13 +8,18 @@ use gix_index::hash::Kind;
 
 use crate::os;
 
-pub(super) struct Checkout {
+pub(crate) struct Checkout {
     git_dir: PathBuf,
+}
+
+/// The top of the nearest checkout that holds `path`.
+pub(crate) fn top(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|above| Checkout::at(above).is_some())
 }
 
 impl Checkout {
     /// The checkout whose top is `directory`.
-    pub(super) fn at(directory: &Path) -> Option<Self> {
+    pub(crate) fn at(directory: &Path) -> Option<Self> {
         let dot_git = directory.join(".git");
         let git_dir = match read_text(&dot_git) {
             Some(pointer) => directory.join(pointer.strip_prefix("gitdir:")?.trim()),
@@ -24,7 +29,7 @@ impl Checkout {
     }
 
     /// The files in the index, relative to the top.
-    pub(super) fn tracked(&self) -> Vec<PathBuf> {
+    pub(crate) fn tracked(&self) -> Vec<PathBuf> {
         let path = self.git_dir.join("index");
         // The index does not say which hash it uses, but its checksum fits only one.
         let read = |hash| gix_index::File::at(&path, hash, false, Default::default()).ok();
@@ -39,14 +44,14 @@ impl Checkout {
     }
 
     /// The repository's private ignore rules, which all of its worktrees share.
-    pub(super) fn excludes(&self) -> Option<String> {
+    pub(crate) fn excludes(&self) -> Option<String> {
         let common = read_text(&self.git_dir.join("commondir")).unwrap_or_default();
         read_text(&self.git_dir.join(common.trim()).join("info/exclude"))
     }
 }
 
 /// A regular file's text. Anything else is not opened.
-pub(super) fn read_text(path: &Path) -> Option<String> {
+pub(crate) fn read_text(path: &Path) -> Option<String> {
     let is_fit =
         path.metadata().is_ok_and(|file| file.is_file() && file.len() <= crate::LARGEST_FILE);
     let bytes = is_fit.then(|| fs::read(path).ok()).flatten()?;

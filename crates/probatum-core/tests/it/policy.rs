@@ -1,0 +1,232 @@
+use probatum_core::{Command, Decision, Effect, Mode, Permissions, Place, Policy, Rule};
+
+fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
+    let rules = |rules: &[&str]| rules.iter().map(|rule| rule.parse().unwrap()).collect();
+    let permissions =
+        Permissions { mode, allow: rules(allow), deny: rules(deny), ..Permissions::default() };
+    Policy { permissions, project: "/project".into(), private: Vec::new(), protected: Vec::new() }
+}
+
+fn word(decision: Decision) -> &'static str {
+    match decision {
+        Decision::Allow => "allow",
+        Decision::Ask => "ask",
+        Decision::Deny(_) => "deny",
+    }
+}
+
+#[track_caller]
+fn assert_scripts(policy: &Policy, expected: &str, scripts: &[&str]) {
+    let decide = |script: &&str| {
+        let start = Effect::Start {
+            command: Command::Shell((*script).to_owned()),
+            cwd: Place::Inside("".into()),
+            network: false,
+        };
+        word(policy.decide("bash", &[start]))
+    };
+    let wrong: Vec<_> = scripts
+        .iter()
+        .map(|script| (script, decide(script)))
+        .filter(|(_, decided)| *decided != expected)
+        .collect();
+    assert!(wrong.is_empty(), "expected {expected}: {wrong:#?}");
+}
+
+#[test]
+fn an_allow_rule_frees_only_scripts_that_are_wholly_understood() {
+    let policy = policy(
+        Mode::Ask,
+        &[
+            "bash(ls *)",
+            "bash(head *)",
+            "bash(cargo test *)",
+            "bash(cd *)",
+            "bash(git status)",
+            "edit(out/**)",
+        ],
+        &[],
+    );
+    assert_scripts(
+        &policy,
+        "allow",
+        &[
+            "ls",
+            "ls | head",
+            "ls -l *.rs \"$HOME\" && head -1 'a b'; ls",
+            "cargo test -- --nocapture 2>&1 | head",
+            "ls 2>/dev/null",
+            "ls $(ls)",
+            "(cd sub && ls)",
+            "git  'status'",
+            "ls > out/list",
+            "ls # rm x",
+            "head < notes",
+            "ls \\\n -l",
+        ],
+    );
+    assert_scripts(
+        &policy,
+        "ask",
+        &[
+            "ls && rm x",
+            "ls $(rm x)",
+            "ls `rm x`",
+            "ls \"$(rm x)\"",
+            "ls >x",
+            "ls >>x",
+            "ls &>x",
+            "ls >&x",
+            "ls >$FILE",
+            "ls\nrm x",
+            "ls & rm x",
+            "ls <(rm x)",
+            "ls (",
+            "lsblk",
+            "./ls",
+            "sudo ls",
+            "cargo testify",
+            "cargo $VERB",
+            "git status --short",
+            "git status >/dev/null --short",
+            "LD_PRELOAD=x ls",
+            "PATH=.; ls",
+            "ls ${x:=y}",
+            "ls $((a[$(rm x)]))",
+            "ls() { rm x; }; ls",
+            "ls <<EOF\n$(rm x)\nEOF",
+            "ls `ls \\`rm x\\``",
+            "ls\\\nblk",
+            "ls \r# ; rm x",
+            "ls a#; rm x",
+            "ls 'a'#; rm x",
+            "ls $a#; rm x",
+            "ls > out/../x",
+            "cd sub && ls > out/list",
+            "> x",
+            "",
+        ],
+    );
+}
+
+#[test]
+fn a_deny_rule_finds_its_command_wherever_it_stands() {
+    let policy = policy(Mode::Full, &["bash"], &["bash(git push *)", "bash(rm -rf /)"]);
+    assert_scripts(
+        &policy,
+        "deny",
+        &[
+            "git push",
+            "git push -f origin",
+            "true && git push",
+            "echo $(git push)",
+            "g'it' \"push\"",
+            "\\git push",
+            "/usr/bin/git push",
+            "A=1 git push",
+            "env A=1 git push",
+            "timeout 5 git push",
+            "bash -c 'git push'",
+            "sh -ec \"bash -c 'git push'\"",
+            "eval git push",
+            "for r in a b; do git push $r; done",
+            "if true; then git push; fi",
+            "rm -rf /",
+        ],
+    );
+    assert_scripts(
+        &policy,
+        "ask",
+        &[
+            "git $VERB",
+            "$GIT push",
+            "bash -c \"$SCRIPT\"",
+            "git pus{h,}",
+            "git >/dev/null push",
+            "echo (",
+        ],
+    );
+    assert_scripts(
+        &policy,
+        "allow",
+        &[
+            "git status",
+            "echo git push",
+            "git commit -m 'git push'",
+            "rm -rf /tmp/x",
+            "for f in *; do wc $f; done",
+            "cat <<EOF\nhi\nEOF",
+        ],
+    );
+}
+
+#[test]
+fn exec_falls_under_the_same_rules() {
+    let policy = policy(Mode::Ask, &["bash(ls *)"], &["exec(rm *)"]);
+    let decide = |argv: &[&str]| {
+        let command = Command::Argv(argv.iter().map(|word| (*word).to_owned()).collect());
+        word(policy.decide(
+            "exec",
+            &[Effect::Start { command, cwd: Place::Inside("".into()), network: false }],
+        ))
+    };
+    assert_eq!(
+        [decide(&["ls", "; rm x"]), decide(&["cat"]), decide(&["sh", "-c", "rm x"])],
+        ["allow", "ask", "deny"]
+    );
+}
+
+#[test]
+fn input_for_a_job_is_free_only_where_every_command_is() {
+    let decide = |mode, allow| {
+        word(policy(mode, allow, &[]).decide("job_input", &[Effect::Feed("rm x\n".to_owned())]))
+    };
+    assert_eq!(
+        [
+            decide(Mode::Assisted, &["bash(python3)"]),
+            decide(Mode::Full, &[]),
+            decide(Mode::Ask, &["job_input"])
+        ],
+        ["ask", "allow", "allow"]
+    );
+}
+
+#[test]
+fn path_patterns_read_like_gitignore() {
+    let policy = policy(
+        Mode::Ask,
+        &["edit(src/*.rs)"],
+        &["read(.env*)", "read(./secrets/)", "read(/project/keys)", "write(*.lock)"],
+    );
+    let decide = |effect: fn(Place) -> Effect, paths: &[&str]| -> Vec<_> {
+        paths
+            .iter()
+            .map(|path| word(policy.decide("any", &[effect(Place::Inside(path.into()))])))
+            .collect()
+    };
+    assert_eq!(
+        decide(Effect::Read, &[".env", "a/b/.env.local", "secrets/x/y", "keys/k"]),
+        ["deny"; 4]
+    );
+    assert_eq!(decide(Effect::Read, &["env", "a/secrets/x", "Cargo.lock", ""]), ["allow"; 4]);
+    assert_eq!(
+        decide(Effect::Write, &["src/a.rs", "src/b/a.rs", "a/Cargo.lock", ".env"]),
+        ["allow", "ask", "deny", "deny"]
+    );
+}
+
+#[test]
+fn a_rule_that_could_never_match_is_refused() {
+    for (rule, cause) in [
+        ("bash(ls", "tool(pattern)"),
+        ("shell(ls)", "not a tool"),
+        ("grep(.env)", "takes no pattern"),
+        ("bash(a && b)", "one command at a time"),
+        ("bash(git\u{a0}push)", "looks like a space"),
+        ("read(~/.ssh)", "not expanded"),
+        ("read([)", "unclosed"),
+    ] {
+        let error = rule.parse::<Rule>().unwrap_err().to_string();
+        assert!(error.contains(cause), "{rule}: {error}");
+    }
+}

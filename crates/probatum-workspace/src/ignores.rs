@@ -1,0 +1,85 @@
+//! Git's ignore rules and the well-known caches. Rules are read only from regular files, so no pipe can block a walk.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde::Serialize;
+
+use crate::git::{Checkout, read_text};
+use crate::tree::Name;
+
+const CACHE_TAG_SIGNATURE: &str = "Signature: 8a477f597d28d172789f06886806bc55";
+
+pub(crate) fn is_well_known_cache(name: &OsStr) -> bool {
+    ["__pycache__", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache"]
+        .iter()
+        .any(|cache| name == *cache)
+}
+
+pub(crate) fn is_tagged_as_cache(directory: &Path) -> bool {
+    read_text(&directory.join("CACHEDIR.TAG"))
+        .is_some_and(|tag| tag.starts_with(CACHE_TAG_SIGNATURE))
+}
+
+/// The rules for the paths below one directory, the base.
+#[derive(Default, Serialize)]
+pub(crate) struct Ignores {
+    /// The base's path in its repository.
+    prefix: Name,
+    /// Ignore files by their directory in the repository. Of two for one directory, the later wins.
+    files: Vec<(Name, String)>,
+    #[serde(skip)]
+    matchers: HashMap<PathBuf, Vec<Gitignore>>,
+}
+
+impl Ignores {
+    /// The rules that reach `base` from the directories above it, up to `top`. There are none if those ignore `base`
+    /// itself, which then is no part of their project.
+    pub(crate) fn inherited(base: &Path, top: &Path, user_ignores: Option<&Path>) -> Option<Self> {
+        let prefix = base.strip_prefix(top).ok()?;
+        let mut ignores = Self::default();
+        if let Some(checkout) = Checkout::at(top) {
+            ignores.add(Path::new(""), user_ignores.and_then(read_text));
+            ignores.add(Path::new(""), checkout.excludes());
+        }
+        prefix.ancestors().skip(1).for_each(|above| ignores.learn(top, above));
+        let is_ignored = prefix.ancestors().any(|part| ignores.ignore(part, true));
+        (!is_ignored).then(|| Self { prefix: Name(prefix.to_owned()), ..ignores })
+    }
+
+    /// Adds the rules that `directory`, which lies below `base`, has for its own contents.
+    pub(crate) fn learn(&mut self, base: &Path, directory: &Path) {
+        self.add(
+            &self.prefix.0.join(directory),
+            read_text(&base.join(directory).join(".gitignore")),
+        );
+    }
+
+    fn add(&mut self, directory: &Path, text: Option<String>) {
+        let Some(text) = text else { return };
+        let mut builder = GitignoreBuilder::new(".");
+        for line in text.lines() {
+            // Git, too, passes over a pattern that it cannot read.
+            builder.add_line(None, line).ok();
+        }
+        self.matchers.entry(directory.to_owned()).or_default().extend(builder.build());
+        self.files.push((Name(directory.to_owned()), text));
+    }
+
+    /// The nearest rule that speaks of `path` decides.
+    pub(crate) fn ignore(&self, path: &Path, is_dir: bool) -> bool {
+        let path = self.prefix.0.join(path);
+        let mut rulings = path.ancestors().skip(1).flat_map(|directory| {
+            let below = path.strip_prefix(directory).unwrap_or(&path);
+            self.matchers
+                .get(directory)
+                .into_iter()
+                .flatten()
+                .rev()
+                .map(move |rules| rules.matched(below, is_dir))
+        });
+        rulings.find(|ruling| !ruling.is_none()).is_some_and(|ruling| ruling.is_ignore())
+    }
+}

@@ -1,0 +1,83 @@
+//! Holds the crates to the map in `docs/architecture.md`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
+
+use serde_json::Value;
+
+const MAP: &str = include_str!("../../../../docs/architecture.md");
+
+/// Each crate's dependencies, without those of its tests.
+fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
+    let output = Command::new(env!("CARGO"))
+        .args(["metadata", "--no-deps", "--offline", "--format-version=1"])
+        .output()
+        .unwrap();
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let name = |item: &Value| item["name"].as_str().unwrap().to_owned();
+    let of = |package: &Value| {
+        package["dependencies"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|used| used["kind"] != "dev")
+            .map(name)
+            .collect()
+    };
+    metadata["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|package| (name(package), of(package)))
+        .collect()
+}
+
+#[test]
+fn each_crate_depends_on_what_the_map_says() {
+    let rows = MAP.lines().filter(|line| line.starts_with("| `probatum")).map(|row| {
+        let cells: Vec<_> = row.trim_matches('|').split('|').map(str::trim).collect();
+        let used = cells[2]
+            .split(", ")
+            .filter(|name| !name.is_empty())
+            .map(|name| format!("probatum-{name}"));
+        (cells[0].trim_matches('`').to_owned(), used.collect::<BTreeSet<_>>())
+    });
+    let mut actual = dependencies();
+    actual.values_mut().for_each(|used| used.retain(|name| name.starts_with("probatum")));
+    assert_eq!(actual, rows.collect());
+}
+
+#[test]
+fn each_kind_of_io_has_one_home() {
+    let homes = [
+        ("tokio", "probatum-model"),
+        ("reqwest", "probatum-model"),
+        ("rusqlite", "probatum-store"),
+        ("clap", "probatum"),
+        ("anstream", "probatum"),
+    ];
+    for (library, home) in homes {
+        let users: Vec<_> = dependencies()
+            .into_iter()
+            .filter(|(_, used)| used.contains(library))
+            .map(|(name, _)| name)
+            .collect();
+        assert_eq!(users, [home], "{library}");
+    }
+}
+
+#[test]
+fn the_core_touches_no_file_clock_or_process() {
+    let sources = ignore::Walk::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../probatum-core/src"))
+        .map(Result::unwrap);
+    let sources: Vec<_> = sources.filter(|entry| entry.path().is_file()).collect();
+    assert!(!sources.is_empty());
+    for source in sources {
+        let text = std::fs::read_to_string(source.path()).unwrap();
+        for forbidden in
+            ["fs::", "env::", "net::", "process::", "thread::", "SystemTime", "Instant"]
+        {
+            assert!(!text.contains(forbidden), "{} uses {forbidden}", source.path().display());
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Tests of the built binary, through real processes, files and sockets. Every model here is simulated by a
+//! loopback server, but for the one in `real_model`.
+#![allow(clippy::unwrap_used, clippy::print_stdout)]
+
+mod architecture;
+mod bad_input;
+mod bounds;
+mod commands;
+mod edits;
+mod ledger;
+mod permissions;
+mod pty;
+mod reads;
+mod real_model;
+mod repairs;
+mod setup;
+mod streams;
+mod terminal;
+mod trees;
+mod verdicts;
+mod world;
