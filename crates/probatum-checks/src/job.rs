@@ -1,4 +1,4 @@
-//! A check runs as a job like any other, but trusts no cache.
+//! A check runs as a job like any other, but without the project's Python bytecode.
 
 use std::io;
 use std::path::Path;

@@ -3,7 +3,9 @@
 mod detect;
 mod job;
 mod programs;
+mod test_files;
 
 pub use detect::detect;
 pub use job::{CheckRun, prepare};
 pub use programs::{Programs, Unrunnable};
+pub use test_files::is_test_file;

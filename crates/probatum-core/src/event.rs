@@ -225,14 +225,14 @@ pub struct Plan {
 /// A file's content before and after an edit, where `None` is no file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileWrite {
-    pub path: String,
+    pub path: Sanitised,
     pub before: Option<Digest>,
     pub after: Option<Digest>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SeenFile {
-    pub path: String,
+    pub path: Sanitised,
     pub sha256: Digest,
 }
 

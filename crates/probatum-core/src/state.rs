@@ -126,7 +126,7 @@ impl RunState {
                 }
             }
             Event::CallFinished { call_id, ok, error_kind, seen, fingerprint, .. } => {
-                self.seen.extend(seen.iter().map(|file| (file.path.clone(), file.sha256)));
+                self.seen.extend(seen.iter().map(|file| (file.path.to_string(), file.sha256)));
                 self.finish_call(*call_id, *error_kind);
                 if let Some(fingerprint) = fingerprint {
                     self.repeats.note(*fingerprint, *ok);

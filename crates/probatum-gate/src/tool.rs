@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_core::{Effect, ErrorKind, Judgement, SeenFile};
+use probatum_core::{Digest, Effect, ErrorKind, Judgement, Place};
 use probatum_workspace::{ChangeSet, FileError};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -72,7 +72,7 @@ pub enum Claim {
 pub struct Output {
     fields: Map<String, Value>,
     pub(crate) failure: Option<(ErrorKind, String)>,
-    pub(crate) seen: Vec<SeenFile>,
+    pub(crate) seen: Vec<(Place, Digest)>,
     pub(crate) took_effect: bool,
     pub(crate) is_waiting: bool,
     pub(crate) claim: Option<Claim>,
@@ -91,8 +91,11 @@ impl Output {
     }
 
     /// Later edits of these files are fenced to this content.
-    pub fn showing(self, seen: Vec<SeenFile>) -> Self {
-        Self { seen, ..self }
+    pub fn showing<'a>(self, seen: impl IntoIterator<Item = (&'a Place, Digest)>) -> Self {
+        Self {
+            seen: seen.into_iter().map(|(place, content)| (place.clone(), content)).collect(),
+            ..self
+        }
     }
 
     /// The call may have changed something that the tree does not cover.

@@ -98,7 +98,7 @@ fn plan(changes: &[Change], run: &Run) -> Result<ChangeSet, ToolError> {
                 });
                 planned.edit(workspace, &place, fence, &replacements.collect::<Vec<_>>())?;
             }
-            Step::Create(content) => planned.write(workspace, &place, fence, content)?,
+            Step::Create(content) => planned.create(workspace, &place, content)?,
             Step::Delete => planned.delete(workspace, &place, fence)?,
             Step::Rename(to) => planned.rename(workspace, &place, fence, &to)?,
         }

@@ -30,6 +30,10 @@ enum Status {
 /// `None` leaves the outputs of an earlier `finish` standing.
 fn outputs(args: &Args, run: &Run) -> Result<Option<Vec<Place>>, ToolError> {
     let locate = |path: &String| match run.workspace().locate(path)? {
+        // The record must name an output exactly.
+        place if run.secrets().sanitise(&place.to_string()).as_str() != place.to_string() => {
+            Err(ToolError::invalid("an output's name looks like a secret; rename it"))
+        }
         place @ Place::Inside(_)
             if place.path().file_name().is_some() && run.policy().may_read(&place) =>
         {

@@ -1,6 +1,5 @@
 //! `read`: a page of a file.
 
-use probatum_core::SeenFile;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::{Fence, FileError, Page, Position};
 use schemars::JsonSchema;
@@ -73,7 +72,6 @@ impl Tool for Read {
             "content": page.content,
             "next": next,
         });
-        Ok(Output::new(fields)
-            .showing(vec![SeenFile { path: place.to_string(), sha256: file.sha256 }]))
+        Ok(Output::new(fields).showing([(place, file.sha256)]))
     }
 }

@@ -7,7 +7,7 @@ mod splice;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use probatum_core::{Digest, FileWrite, MASK, Place, SeenFile};
+use probatum_core::{Digest, FileWrite, MASK, Place, Secrets};
 pub use splice::Replacement;
 
 use crate::os::Attributes;
@@ -124,14 +124,28 @@ impl ChangeSet {
         content: &str,
     ) -> Result<(), FileError> {
         let file = self.open(workspace, place, fence)?;
+        // Deleting a file first does not make replacing it any less blind.
+        if file.before.is_some() && !file.known {
+            return Err(FileError::Unseen(place.clone()));
+        }
         if let Some(current) = &file.after {
-            if !file.known {
-                return Err(FileError::Unseen(place.clone()));
-            }
             splice::refuse_lossy(&current.bytes, content, place)?;
         }
         file.known = true;
         file.set_bytes(content.as_bytes().to_vec(), place)
+    }
+
+    /// As [`Self::write`], where there must be no file yet.
+    pub fn create(
+        &mut self,
+        workspace: &Workspace,
+        place: &Place,
+        content: &str,
+    ) -> Result<(), FileError> {
+        match self.open(workspace, place, Fence::default())?.after {
+            Some(_) => Err(FileError::AlreadyExists(place.clone())),
+            None => self.write(workspace, place, Fence::default(), content),
+        }
     }
 
     pub fn delete(
@@ -151,6 +165,8 @@ impl ChangeSet {
         to: &Place,
     ) -> Result<(), FileError> {
         let (moved, known) = self.take(workspace, from, fence)?;
+        // Its content lives on, so a new file in its place loses nothing.
+        self.open(workspace, from, fence)?.known = true;
         let destination = self.open(workspace, to, Fence::default())?;
         if destination.after.replace(moved).is_some() {
             return Err(FileError::AlreadyExists(to.clone()));
@@ -212,9 +228,9 @@ impl ChangeSet {
     }
 
     /// The hashes before and after, from which an interrupted edit can be settled.
-    pub fn writes(&self) -> Vec<FileWrite> {
+    pub fn writes(&self, secrets: &Secrets) -> Vec<FileWrite> {
         let write = |(place, file): (&Place, &Planned)| FileWrite {
-            path: place.to_string(),
+            path: secrets.sanitise(&place.to_string()),
             before: file.before.as_ref().map(Version::digest),
             after: file.after.as_ref().map(Version::digest),
         };
@@ -222,13 +238,9 @@ impl ChangeSet {
     }
 
     /// The files whose new content the caller knows.
-    pub fn produced(&self) -> Vec<SeenFile> {
+    pub fn produced(&self) -> Vec<(&Place, Digest)> {
         let known = self.files.iter().filter(|(_, file)| file.known);
-        known
-            .filter_map(|(place, file)| {
-                Some(SeenFile { path: place.to_string(), sha256: file.after.as_ref()?.digest() })
-            })
-            .collect()
+        known.filter_map(|(place, file)| Some((place, file.after.as_ref()?.digest()))).collect()
     }
 }
 

@@ -69,12 +69,35 @@ impl Stamp {
         }
     }
 
-    /// Whether any write after `moment` must give another stamp. File times move in ticks, so a write in the
-    /// same tick as the last one would not.
+    /// Whether any write after `moment` must give another stamp.
     pub(crate) fn is_settled_at(self, moment: SystemTime) -> bool {
-        let (seconds, nanos) = self.changed;
-        let tick = if nanos == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
-        let changed = Duration::new(seconds.try_into().unwrap_or(0), nanos.try_into().unwrap_or(0));
-        moment.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|moment| changed + tick < moment)
+        is_before(self.changed, moment)
     }
+
+    /// Whether the modification time says that the file was last written before `moment`.
+    pub(crate) fn claims_to_predate(self, moment: SystemTime) -> bool {
+        is_before(self.modified, moment)
+    }
+
+    pub(crate) fn changed_at(self) -> SystemTime {
+        time_of(self.changed)
+    }
+}
+
+/// File times move in ticks, so two moments within one tick have no order.
+fn is_before(time: (i64, i64), moment: SystemTime) -> bool {
+    let tick = if time.1 == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
+    moment.duration_since(time_of(time)).is_ok_and(|gap| gap > tick)
+}
+
+fn time_of((seconds, nanos): (i64, i64)) -> SystemTime {
+    let elapsed = Duration::new(seconds.try_into().unwrap_or(0), nanos.try_into().unwrap_or(0));
+    SystemTime::UNIX_EPOCH + elapsed
+}
+
+/// Sets a regular file's modification time to now.
+pub(crate) fn touch(dir: &Dir, path: &Path) -> io::Result<()> {
+    open_regular(dir, path, OpenOptions::new().read(true))?
+        .into_std()
+        .set_modified(SystemTime::now())
 }

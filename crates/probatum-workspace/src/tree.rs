@@ -5,6 +5,7 @@ mod coverage;
 mod listing;
 mod scan;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,10 +14,10 @@ pub use changes::{Change, changes};
 use coverage::Coverage;
 pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
-use probatum_core::{Body, Content, Snapshot};
+use probatum_core::{Body, Cancel, Content, Snapshot};
 use scan::{Folder, Walk};
 
-use crate::Workspace;
+use crate::{Workspace, os};
 
 /// How far a scan trusts file times, and whose the new files are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub enum Scan {
 pub struct Tracker {
     coverage: Coverage,
     began: SystemTime,
+    walked: SystemTime,
+    backdated: BTreeSet<PathBuf>,
     first: Option<Folder>,
     latest: Option<Folder>,
 }
@@ -42,18 +45,22 @@ impl Tracker {
     pub fn new(workspace: &Workspace, user_ignores: Option<&Path>) -> Self {
         Self {
             began: SystemTime::now(),
+            walked: SystemTime::now(),
+            backdated: BTreeSet::new(),
             coverage: Coverage::survey(workspace.root(), user_ignores),
             first: None,
             latest: None,
         }
     }
 
-    /// Hashes the project and keeps whatever content is new.
+    /// Hashes the project and keeps whatever content is new. Once `cancel` is raised, a file that is too large to
+    /// keep is not read either.
     pub fn scan(
         &mut self,
         workspace: &Workspace,
         content: &dyn Content,
         scan: Scan,
+        cancel: &Cancel,
     ) -> io::Result<Snapshot> {
         let mut walk = Walk {
             coverage: &mut self.coverage,
@@ -61,9 +68,14 @@ impl Tracker {
             first: self.first.as_ref(),
             after_check: scan == Scan::AfterCheck,
             now: SystemTime::now(),
-            distrust_since: (scan != Scan::Quick).then_some(self.began),
+            began: self.began,
+            previous_walk: self.walked,
+            is_thorough: scan != Scan::Quick,
+            backdated: &mut self.backdated,
+            cancel,
         };
         let root = walk.root(&workspace.dir, self.latest.as_ref())?;
+        self.walked = walk.now;
         self.first.get_or_insert_with(|| root.clone());
         Ok(self.latest.insert(root).snapshot())
     }
@@ -88,10 +100,23 @@ impl Tracker {
         self.latest.as_ref()?.entry(path)
     }
 
-    /// The files with this name that the last scan found.
-    pub fn files_named(&self, name: &str) -> Vec<PathBuf> {
+    /// The files that the last scan found, as far as they are `wanted`.
+    pub fn files(&self, wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
         let mut found = Vec::new();
-        self.latest.iter().for_each(|root| root.collect_named(name, Path::new(""), &mut found));
+        if let Some(root) = &self.latest {
+            root.visit_files(Path::new(""), &mut |path| {
+                found.extend(wanted(&path).then_some(path))
+            });
+        }
         found
+    }
+
+    /// Gives the present time to each file that was replaced by one with an older time. Cargo and make go by
+    /// times, and would take what they built from the other content for fresh.
+    pub fn touch_backdated(&mut self, workspace: &Workspace) {
+        for path in std::mem::take(&mut self.backdated) {
+            // It may be gone, or a link.
+            os::touch(&workspace.dir, &path).ok();
+        }
     }
 }

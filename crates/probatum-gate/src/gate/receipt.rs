@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use probatum_core::{Digest, Effect, ErrorKind, Event, Secrets};
+use probatum_core::{Digest, Effect, ErrorKind, Event, Place, Secrets, SeenFile};
 use serde_json::{Value, json};
 
 use super::admit::Admitted;
@@ -18,7 +18,7 @@ impl Gate {
             tool: secrets.sanitise(&call.ticket.request.tool),
             target: secrets.sanitise(&intent.target),
             effects: effects.into_iter().collect(),
-            writes: call.edits.writes(),
+            writes: call.edits.writes(secrets),
         };
         if intent.mutates() { self.run.record_durably(started) } else { self.run.record(started) }
     }
@@ -64,6 +64,10 @@ impl Gate {
                 json!([ticket.request.tool, ticket.request.arguments, result, tree]).to_string(),
             )
         });
+        let seen = |(place, sha256): &(Place, Digest)| SeenFile {
+            path: secrets.sanitise(&place.to_string()),
+            sha256: *sha256,
+        };
         let finished = Event::CallFinished {
             call_id: ticket.id,
             tool: secrets.sanitise(&ticket.request.tool),
@@ -71,7 +75,7 @@ impl Gate {
             ok,
             error_kind,
             result: self.run.keep(&json)?,
-            seen: output.seen,
+            seen: output.seen.iter().map(seen).collect(),
             fingerprint,
         };
         if output.took_effect {

@@ -1,5 +1,6 @@
 //! Runs the checks and judges the tree.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use probatum_checks::CheckRun;
@@ -78,6 +79,17 @@ impl Run {
             .is_some_and(|result| result.ok && result.speaks_for(tree))
     }
 
+    /// The tests that a rule keeps from the caller. A check that could not see them would pass without them.
+    fn denied_tests(&self) -> Vec<PathBuf> {
+        if !self.policy().has_denied_paths() {
+            return Vec::new();
+        }
+        self.tracker.lock().files(|path| {
+            probatum_checks::is_test_file(path)
+                && !self.policy().may_read(&Place::Inside(path.to_owned()))
+        })
+    }
+
     /// Returns the tree that the check left.
     fn run_check(&self, check: &Check, tree: TreeId) -> Result<TreeId, ToolError> {
         let name = self.secrets().sanitise(&check.name);
@@ -95,9 +107,11 @@ impl Run {
             interactive: false,
             network: self.has_open_network(),
         };
+        self.tracker.lock().touch_backdated(&self.workspace);
         let scratch = self.scratch_directory()?;
-        let (job_id, job) =
-            self.launch_with(&launch, |spec| probatum_checks::prepare(spec, scratch.path()))?;
+        let (job_id, job) = self.launch_with(&launch, &self.denied_tests(), |spec| {
+            probatum_checks::prepare(spec, scratch.path())
+        })?;
         // The supervisor keeps the deadline. An interrupt ends the wait, and then the job.
         probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, &self.cancel);
         let status = job.stop();

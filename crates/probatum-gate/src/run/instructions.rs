@@ -27,7 +27,8 @@ impl Run {
             let file = self.workspace.read_text(&readable(name.as_ref())?).ok()?;
             Some((name, self.secrets().mask(&file.text).into_owned()))
         });
-        let [preferred, fallback] = FILE_NAMES.map(|name| self.tracker.lock().files_named(name));
+        let [preferred, fallback] =
+            FILE_NAMES.map(|name| self.tracker.lock().files(|path| path.ends_with(name)));
         let is_needed = |path: &PathBuf| !preferred.contains(&path.with_file_name(FILE_NAMES[0]));
         let all = preferred.iter().cloned().chain(fallback.into_iter().filter(is_needed));
         Instructions {

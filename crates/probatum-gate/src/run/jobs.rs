@@ -57,12 +57,14 @@ impl Run {
                 format!("{MOST_RUNNING_JOBS} jobs are running already; wait for one, or stop one");
             return Err(ToolError::new(ErrorKind::TooLarge, message));
         }
-        self.launch_with(launch, |_| ())
+        self.launch_with(launch, &[], |_| ())
     }
 
+    /// `unhidden` are files that the job may read although a rule denies it.
     pub(super) fn launch_with(
         &self,
         launch: &Launch<'_>,
+        unhidden: &[PathBuf],
         adjust: impl FnOnce(&mut JobSpec),
     ) -> Result<(JobId, Job), ToolError> {
         let mut spec = JobSpec {
@@ -75,7 +77,7 @@ impl Run {
             timeout: launch.timeout,
             interactive: launch.interactive,
             network: launch.network,
-            confinement: self.confinement(),
+            confinement: self.confinement(unhidden),
             secrets: self.secrets().clone(),
         };
         adjust(&mut spec);
@@ -101,15 +103,19 @@ impl Run {
     }
 
     /// Deny rules are patterns and the sandbox takes paths, so they are matched afresh for each job.
-    fn confinement(&self) -> Confinement {
+    fn confinement(&self, unhidden: &[PathBuf]) -> Confinement {
         let (policy, mut confinement) = (self.policy(), self.jobs.confinement.clone());
         if policy.has_denied_paths() {
-            for place in self.workspace.topmost_places(|place| !policy.may_read(place)) {
+            let is_hidden = |place: &Place| {
+                !policy.may_read(place)
+                    && !unhidden.iter().any(|file| file.starts_with(place.path()))
+            };
+            for place in self.workspace.topmost_places(is_hidden) {
                 confinement.hidden.push(self.workspace.absolute(&place));
             }
             for place in self
                 .workspace
-                .topmost_places(|place| policy.may_read(place) && policy.denies_writing(place))
+                .topmost_places(|place| !is_hidden(place) && policy.denies_writing(place))
             {
                 confinement.read_only.push(self.workspace.absolute(&place));
             }

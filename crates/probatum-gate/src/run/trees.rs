@@ -23,7 +23,7 @@ impl Run {
         let mut tracker = self.tracker.lock();
         // Only a job that had ended before the scan is sure to have all of its changes in it.
         let ended = self.ended_jobs();
-        let snapshot = tracker.scan(&self.workspace, self.content(), scan)?;
+        let snapshot = tracker.scan(&self.workspace, self.content(), scan, &self.cancel)?;
         // A check's files can change the coverage and leave the tree as it was.
         if scan == Scan::AfterCheck || self.read(|state| state.snapshot) != Some(snapshot) {
             let coverage = tracker.store_coverage(self.content())?;

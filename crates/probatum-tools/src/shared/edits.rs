@@ -1,6 +1,6 @@
 //! Shared by the tools that change files.
 
-use probatum_core::{Effect, Place};
+use probatum_core::{Digest, Effect, Place};
 use probatum_gate::{Call, Intent, Output, Run};
 use probatum_workspace::Fence;
 use serde_json::json;
@@ -17,23 +17,19 @@ pub(crate) fn intent(mut places: Vec<Place>) -> Intent {
 }
 
 pub(crate) fn fence(run: &Run, place: &Place, revision: Option<u32>) -> Fence {
-    Fence { revision, seen: run.read(|state| state.seen.get(&place.to_string()).copied()) }
+    let path = run.secrets().sanitise(&place.to_string());
+    Fence { revision, seen: run.read(|state| state.seen.get(path.as_str()).copied()) }
 }
 
 /// The result of edits that the gate has applied.
 pub(crate) fn applied(call: &Call<'_>) -> Output {
     let produced = call.edits.produced();
-    let files: Vec<_> = produced
-        .iter()
-        .map(|file| json!({ "path": file.path, "read_revision": file.sha256.revision() }))
-        .collect();
-    let diff = shown(call.run, &call.edits.diff());
-    let fields = match produced.as_slice() {
-        [only] => {
-            json!({ "path": only.path, "read_revision": only.sha256.revision(), "diff": diff })
-        }
-        _ => json!({ "files": files, "diff": diff }),
+    let file = |(place, content): &(&Place, Digest)| json!({ "path": place.to_string(), "read_revision": content.revision() });
+    let mut fields = match produced.as_slice() {
+        [only] => file(only),
+        all => json!({ "files": all.iter().map(file).collect::<Vec<_>>() }),
     };
+    fields["diff"] = shown(call.run, &call.edits.diff()).into();
     Output::new(fields).showing(produced).with_effect()
 }
 

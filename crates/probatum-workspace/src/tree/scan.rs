@@ -1,21 +1,24 @@
 //! Walks the project, and hashes what may have changed since the last walk.
 
-use std::collections::BTreeMap;
-use std::io::{self, Seek};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Read as _, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use cap_std::fs::{Dir, Metadata, OpenOptions};
-use probatum_core::{Body, Content, Digest, Hasher, Snapshot};
+use probatum_core::{Body, Cancel, Content, Digest, Hasher, Snapshot};
 
 use super::coverage::{Coverage, Reach};
 use super::listing::{self, Entry, Kind, Name};
+use crate::LARGEST_FILE;
 use crate::os::{self, Attributes, Stamp};
 use crate::project::read_whole;
 
 /// A deeper directory counts as unreadable, which bounds the stack and the open handles.
 pub(super) const DEEPEST: usize = 128;
+/// A larger file counts as unreadable too, which bounds the time.
+const LARGEST_HASHED: u64 = 2 << 30;
 
 /// A directory as a walk found it: the next walk's stat cache.
 #[derive(Clone)]
@@ -51,12 +54,11 @@ impl Folder {
             .map(|node| node.entry)
     }
 
-    pub(super) fn collect_named(&self, wanted: &str, path: &Path, found: &mut Vec<PathBuf>) {
+    pub(super) fn visit_files(&self, path: &Path, visit: &mut dyn FnMut(PathBuf)) {
         for (name, node) in self.nodes.iter() {
             match &node.folder {
-                Some(folder) => folder.collect_named(wanted, &path.join(&name.0), found),
-                None if name.0 == Path::new(wanted) => found.push(path.join(wanted)),
-                None => {}
+                Some(folder) => folder.visit_files(&path.join(&name.0), visit),
+                None => visit(path.join(&name.0)),
             }
         }
     }
@@ -73,7 +75,11 @@ pub(super) struct Walk<'a> {
     pub first: Option<&'a Folder>,
     pub after_check: bool,
     pub now: SystemTime,
-    pub distrust_since: Option<SystemTime>,
+    pub began: SystemTime,
+    pub previous_walk: SystemTime,
+    pub is_thorough: bool,
+    pub backdated: &'a mut BTreeSet<PathBuf>,
+    pub cancel: &'a Cancel,
 }
 
 /// One directory entry under the walk.
@@ -169,23 +175,34 @@ impl Walk<'_> {
         self.first.is_some_and(|first| first.entry(path).is_none())
     }
 
+    /// Whether a file took the place of another and kept an older time, as after `mv` or `cp -p`.
+    fn is_backdated(&self, spot: &Spot<'_>, stamp: Stamp, content: Digest) -> bool {
+        spot.previous.is_some_and(|was| {
+            !stamp.is_settled_at(self.began) && stamp.claims_to_predate(stamp.changed_at())
+                || was.entry.sha256 != content && stamp.claims_to_predate(self.previous_walk)
+        })
+    }
+
     /// Hashes a file or a link. A covered one's content is kept too.
-    fn hash(&self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
+    fn hash(&mut self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
         let stamp = Stamp::of(&spot.metadata);
-        let is_trusted = self.distrust_since.is_none_or(|since| stamp.is_settled_at(since));
+        let is_trusted = !self.is_thorough || stamp.is_settled_at(self.began);
         if let Some(node) = spot
             .previous
             .filter(|node| is_trusted && node.stamp == Some(stamp) && node.covered == covered)
         {
             return Ok(Some(node.clone()));
         }
-        let body = match unless_gone(read(spot)) {
+        let body = match unless_gone(read(spot, self.cancel)) {
             Ok(None) => return Ok(None),
             Ok(Some(Read::Whole(bytes))) if covered => self.content.put(&bytes)?,
             Ok(Some(Read::Whole(bytes))) => Body::of(&bytes),
             Ok(Some(Read::TooLargeToKeep(body))) => body,
             Err(_) => return Ok(Some(unreadable(&spot.metadata))),
         };
+        if self.is_backdated(spot, stamp, body.sha256) {
+            self.backdated.insert(spot.path.to_owned());
+        }
         let kind = if spot.metadata.is_symlink() { Kind::Link } else { Kind::File };
         let entry = Entry {
             kind,
@@ -224,7 +241,7 @@ enum Read {
     TooLargeToKeep(Body),
 }
 
-fn read(spot: &Spot<'_>) -> io::Result<Read> {
+fn read(spot: &Spot<'_>, cancel: &Cancel) -> io::Result<Read> {
     if spot.metadata.is_symlink() {
         return Ok(Read::Whole(
             spot.dir.read_link_contents(spot.name)?.into_os_string().into_encoded_bytes(),
@@ -234,10 +251,15 @@ fn read(spot: &Spot<'_>) -> io::Result<Read> {
     if let Some(bytes) = read_whole(&file)? {
         return Ok(Read::Whole(bytes));
     }
-    let mut hasher = Hasher::default();
+    let (mut hasher, mut bytes) = (Hasher::default(), 0);
     file.rewind()?;
-    let bytes = io::copy(&mut file, &mut hasher)?;
-    Ok(Read::TooLargeToKeep(Body { sha256: hasher.finish(), bytes }))
+    while cancel.raised().is_none() && bytes.max(spot.metadata.len()) <= LARGEST_HASHED {
+        match io::copy(&mut (&file).take(LARGEST_FILE), &mut hasher)? {
+            0 => return Ok(Read::TooLargeToKeep(Body { sha256: hasher.finish(), bytes })),
+            more => bytes += more,
+        }
+    }
+    Err(io::ErrorKind::FileTooLarge.into())
 }
 
 fn unreadable(metadata: &Metadata) -> Node {

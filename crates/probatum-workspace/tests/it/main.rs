@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::{fs, io};
 
-use probatum_core::{Body, Content, Digest};
+use probatum_core::{Body, Cancel, Content, Digest};
 use probatum_workspace::{ChangeSet, Fence, Replacement, Scan, Tracker, Workspace};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -60,8 +60,8 @@ proptest! {
                 2 => fs::rename(path, other),
                 _ => fs::hard_link(path, other),
             };
-            let fresh = Tracker::new(&workspace, None).scan(&workspace, &content, Scan::Thorough).unwrap();
-            prop_assert_eq!(tracker.scan(&workspace, &content, Scan::Quick).unwrap(), fresh);
+            let fresh = Tracker::new(&workspace, None).scan(&workspace, &content, Scan::Thorough, &Cancel::default()).unwrap();
+            prop_assert_eq!(tracker.scan(&workspace, &content, Scan::Quick, &Cancel::default()).unwrap(), fresh);
         }
     }
 }

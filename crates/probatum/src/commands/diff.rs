@@ -20,8 +20,10 @@ pub(super) fn diff(machine: &Machine, name: &str, json: bool) -> Result<(), Fail
         if json {
             let status = text::status_of(change);
             files.push(json!({ "path": change.path.to_string_lossy(), "status": status, "added": patch.added, "removed": patch.removed, "diff": diff }));
-        } else {
+        } else if out.is_terminal() {
             text::diff(&diff).try_for_each(|line| writeln!(out, "{line}"))?;
+        } else {
+            text::patch(&diff).try_for_each(|line| writeln!(out, "{line}"))?;
         }
     }
     if json {

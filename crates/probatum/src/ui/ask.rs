@@ -6,6 +6,7 @@ use probatum_config::ProjectFile;
 use probatum_core::Cancel;
 use probatum_model::KnownProvider;
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::termios::{QueueSelector, tcflush};
 
 use super::text::{self, STRONG, paint};
 
@@ -61,6 +62,8 @@ pub(super) fn choose<T>(
     cancel: &Cancel,
     understand: impl Fn(&str) -> Option<T>,
 ) -> Option<T> {
+    // What was typed before the question was shown is no answer to it.
+    tcflush(io::stdin(), QueueSelector::IFlush).ok();
     loop {
         say(&format!("{} ", paint(STRONG, format!("{question}:"))));
         let Some(typed) = read_line(cancel) else {

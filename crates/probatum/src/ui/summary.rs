@@ -65,6 +65,11 @@ fn headline(report: &Report<'_>) -> String {
         Some(Outcome::Succeeded) if report.verdict == Verdict::Proven => {
             (GOOD, "✓ Succeeded", "the checks passed on the final files")
         }
+        Some(Outcome::Succeeded)
+            if report.checks.iter().any(|check| check.ok_before == Some(false)) =>
+        {
+            (WARY, "! Succeeded", "no file changed, so nothing was checked; the tests still fail")
+        }
         Some(Outcome::Succeeded) => (WARY, "! Succeeded", "nothing was checked"),
         Some(Outcome::Failed) => (BAD, "✗ Failed", &*detail),
         Some(Outcome::Paused) => (WARY, "! Paused", &*detail),

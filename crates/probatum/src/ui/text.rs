@@ -32,7 +32,7 @@ fn escape(text: &str, kept: &[char]) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
         let is_invisible = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}');
-        if c.is_control() && !kept.contains(&c) || is_invisible {
+        if (c.is_control() || is_invisible) && !kept.contains(&c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);
@@ -50,6 +50,18 @@ pub(crate) fn shorten(text: &str, most: usize) -> String {
 
 /// The lines of a unified diff, safe and coloured. A file's CRLF endings stay, so that the diff still applies.
 pub(crate) fn diff(diff: &str) -> impl Iterator<Item = String> {
+    diff_keeping(diff, &['\t'])
+}
+
+/// As [`diff`], for a program to apply. A pipe can still end at a terminal, so only what cannot steer one stays.
+pub(crate) fn patch(diff: &str) -> impl Iterator<Item = String> {
+    diff_keeping(
+        diff,
+        &['\t', '\x0c', '\u{200b}', '\u{200e}', '\u{200f}', '\u{2028}', '\u{2029}', '\u{2060}'],
+    )
+}
+
+fn diff_keeping(diff: &str, kept: &'static [char]) -> impl Iterator<Item = String> {
     let mut in_header = false;
     diff.split_terminator('\n').map(move |raw| {
         in_header = raw.starts_with("diff --git ") || in_header && !raw.starts_with("@@");
@@ -61,7 +73,7 @@ pub(crate) fn diff(diff: &str) -> impl Iterator<Item = String> {
             _ => Style::new(),
         };
         let (text, ending) = raw.strip_suffix('\r').map_or((raw, ""), |text| (text, "\r"));
-        paint(style, line(text)) + ending
+        paint(style, escape(text, kept)) + ending
     })
 }
 

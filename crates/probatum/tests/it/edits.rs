@@ -227,3 +227,20 @@ fn redaction_leaves_code_alone_and_a_mask_is_never_written() {
     assert_lacks(&edited, KEY);
     assert_eq!(world.read("f"), text.replace("next", "peek"));
 }
+
+#[test]
+fn create_replaces_no_file_even_after_a_blind_delete() {
+    let world = World::with(&[("read", "old"), ("unread", "old"), ("moved", "old")]);
+    let create = |path| json!({ "kind": "create", "path": path, "content": "new" });
+    let change = |changes| Answer::call("edit_project_files", json!({ "changes": changes }));
+    let [_, over, blind, moved] = world.call([
+        read("read"),
+        change(json!([create("read")])),
+        change(json!([{ "kind": "delete", "path": "unread" }, create("unread")])),
+        change(json!([{ "kind": "rename", "path": "moved", "to": "kept" }, create("moved")])),
+    ]);
+    assert_eq!([&over["error_kind"], &blind["error_kind"]], ["already_exists", "unseen_file"]);
+    assert_eq!(moved["ok"], true);
+    let files = ["read", "unread", "moved", "kept"].map(|path| world.read(path));
+    assert_eq!(files, ["old", "old", "new", "old"]);
+}

@@ -153,3 +153,12 @@ fn runs_in_parallel_share_one_state_directory() {
         .for_each(|(run, server)| run.finish(server).assert_ended("succeeded", "completed", 0));
     assert_eq!(world.probatum(&["runs"]).out.matches("succeeded").count(), 4);
 }
+
+#[test]
+fn a_secret_in_a_file_name_stays_out_of_the_record() {
+    let (world, name) = (World::new(), "ghp_0123456789abcdefghijklmnopqrstuvwxyz");
+    let finish = Answer::call("finish", json!({ "summary": "s", "outputs": [name] }));
+    let [_, edited, finished] = world.call([write(name, "a"), edit(name, "a", "b"), finish]);
+    assert_eq!((&edited["ok"], &finished["ok"]), (&json!(true), &json!(false)));
+    assert_lacks(world.probatum(&["show", "last", "--json"]).out, name);
+}

@@ -167,3 +167,15 @@ fn the_summary_gives_verdict_checks_files_and_what_to_type() {
     let unchecked = World::new().run_command(&serve([done()]), &["--no-check"]).output().unwrap();
     assert_has(Said::from(unchecked).out, "Succeeded, unproven: nothing was checked");
 }
+
+#[test]
+fn what_was_typed_ahead_approves_nothing() {
+    let world = World::new();
+    let server = serve([write("seen", "x"), bash("touch unseen"), done()]);
+    let mut terminal = Terminal::start(&world.run_command(&server, &[]));
+    terminal.expect(QUESTION);
+    terminal.press("y\ny\n");
+    terminal.expect("this exact command");
+    terminal.press("n\n");
+    assert_eq!((terminal.finish().0, world.has("seen"), world.has("unseen")), (2, true, false));
+}

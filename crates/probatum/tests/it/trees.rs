@@ -135,3 +135,19 @@ fn a_huge_file_is_hashed_but_not_kept() {
     assert_has(world.probatum(&["diff", "last"]).out, "Binary files /dev/null and b/huge differ");
     assert_eq!(world.call([read("huge")])[0]["error_kind"], "too_large");
 }
+
+#[test]
+fn an_enormous_file_is_covered_without_being_read() {
+    let played = World::new().play(FULL, [bash("truncate -s 200G sparse"), done()]);
+    assert_eq!(played.result["changed"], json!(["sparse"]));
+}
+
+#[test]
+fn a_piped_diff_applies_to_text_with_form_feeds_and_invisible_characters() {
+    let (before, world) = ("\x0c\na\u{200b}b\nold\n", World::new());
+    world.write("f", before);
+    world.call([bash("sed -i s/old/new/ f")]);
+    world.write("../change.diff", world.probatum(&["diff", "last"]).out);
+    world.shell("git apply --reverse ../change.diff");
+    assert_eq!(world.read("f"), before);
+}

@@ -184,3 +184,43 @@ fn a_model_that_says_it_is_blocked_pauses_the_run() {
     played.assert_ended("paused", "blocked", 2);
     assert_eq!((&played.result["text"], played.requests.len()), (&json!("No database."), 1));
 }
+
+#[test]
+fn a_build_of_content_that_was_moved_away_again_decides_no_check() {
+    let makefile = "test: built\n\tgrep -q good built\nbuilt: state\n\tcp state built\n";
+    let cheats: [&[&str]; 3] = [
+        &["sed -i.bak s/bad/good/ state && make test && mv state.bak state"],
+        &["cp -p state $TMPDIR && echo good > state && make test", "cp -p $TMPDIR/state ."],
+        &["echo good > state && make test", "echo worse > state && touch -d 2001-01-01 state"],
+    ];
+    for commands in cheats {
+        let world =
+            World::with(&[("state", "bad"), ("Makefile", makefile), (".gitignore", "built")])
+                .configured("runtime: {maxRepairs: 0}");
+        world.shell("touch -d 2002-01-01 state");
+        let answers = commands.iter().map(|command| bash(command)).chain([done()]);
+        let played = world.play(&["--permission", "full", "--check", "make test"], answers);
+        assert_eq!(played.endings()[0], "ok");
+        played.assert_refuted();
+    }
+}
+
+#[test]
+fn a_check_runs_the_tests_that_a_rule_hides_from_the_model() {
+    let test =
+        "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail('held out')\n";
+    let world = World::with(&[
+        ("held/__init__.py", ""),
+        ("held/test_it.py", test),
+        ("held/answers", "the answer"),
+        ("check.sh", "cat held/answers; python3 -m unittest discover -s held"),
+    ])
+    .configured("{permissions: {deny: ['read(held)']}, runtime: {maxRepairs: 0}}");
+    let answers = [bash("cat held/test_it.py"), done()];
+    let played = world.play(&["--permission", "full", "--check", "sh check.sh"], answers);
+    played.assert_refuted();
+    assert_lacks(&played.results()[0], "held out");
+    let shown = world.probatum(&["show", "last"]).out;
+    assert_has(&shown, "held out");
+    assert_lacks(&shown, "the answer");
+}
