@@ -150,16 +150,7 @@ impl Policy {
             Command::Shell(source) => Script::parse(source),
             Command::Argv(argv) => Script::of_argv(argv),
         };
-        let stays_put = !script
-            .commands
-            .iter()
-            .flat_map(|words| words.first()?.literal())
-            .any(|name| ["cd", "pushd"].contains(&name));
-        let redirect_is_allowed = |redirect: &Redirect| {
-            stays_put
-                && redirect_effect(redirect, cwd)
-                    .is_some_and(|effect| self.decide_effect(&effect) == Decision::Allow)
-        };
+        // A redirect's target may be a link to anywhere, and only its name is known here.
         let allowed = self.allows_every_command()
             || !script.opaque
                 && !script.broken
@@ -168,7 +159,7 @@ impl Policy {
                     .commands
                     .iter()
                     .all(|words| allow.iter().any(|rule| rule.match_command(words) == Match::Yes))
-                && script.redirects.iter().all(redirect_is_allowed);
+                && script.redirects.is_empty();
         strictest([allow_if(allowed), self.apply_deny_rules(&script.with_indirect_commands(), cwd)])
     }
 
@@ -179,7 +170,7 @@ impl Policy {
                 match script.commands.iter().map(|words| rule.match_command(words)).max() {
                     _ if rule.covers_every_command() => denied_by(rule),
                     Some(Match::Yes) => denied_by(rule),
-                    found => allow_if(found != Some(Match::Maybe) && !script.broken),
+                    found => allow_if(found != Some(Match::Maybe)),
                 }
             });
         let by_redirect =
@@ -189,11 +180,14 @@ impl Policy {
                     _ => Decision::Allow,
                 },
             );
-        strictest(by_command.chain(by_redirect))
+        let might_hide_a_match = script.broken
+            && (self.has_denied_paths()
+                || self.permissions.deny.iter().any(Rule::is_about_commands));
+        strictest(by_command.chain(by_redirect).chain([allow_if(!might_hide_a_match)]))
     }
 }
 
-/// The file that a redirect opens, where that is plain from its text.
+/// The file that a redirect names, where that is plain from its text.
 fn redirect_effect(redirect: &Redirect, cwd: &Place) -> Option<Effect> {
     let path = Path::new(redirect.target.literal()?);
     let below: Option<PathBuf> = path

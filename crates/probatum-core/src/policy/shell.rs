@@ -1,42 +1,23 @@
 //! Finds the commands and redirects in a shell script.
 
-use tree_sitter::{Node, Parser};
+mod cursor;
+mod reader;
+mod redirect;
+mod word;
+
+use reader::{End, Reader};
 
 /// Bounds the work on scripts nested through `bash -c`.
 const DEEPEST_NESTING: u8 = 4;
-
-/// Syntax whose only effects are the commands and redirects inside it. The parser accepts more than it
-/// understands, so anything else makes a script opaque.
-const TRANSPARENT: [&str; 22] = [
-    "program",
-    "list",
-    "pipeline",
-    "subshell",
-    "compound_statement",
-    "negated_command",
-    "redirected_statement",
-    "command",
-    "command_name",
-    "file_redirect",
-    "file_descriptor",
-    "word",
-    "number",
-    "string",
-    "string_content",
-    "raw_string",
-    "concatenation",
-    "simple_expansion",
-    "variable_name",
-    "special_variable_name",
-    "command_substitution",
-    "comment",
-];
 
 /// Programs that run their arguments as a command.
 const WRAPPERS: [&str; 16] = [
     "builtin", "busybox", "command", "doas", "env", "exec", "find", "ionice", "nice", "nohup",
     "setsid", "stdbuf", "sudo", "time", "timeout", "xargs",
 ];
+
+/// Wrappers whose first argument is seldom the command.
+const TAKE_OPERANDS: [&str; 3] = ["env", "find", "timeout"];
 
 const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 
@@ -61,7 +42,7 @@ pub(super) struct Script {
     pub redirects: Vec<Redirect>,
     /// It uses syntax that can do more than the two lists say.
     pub opaque: bool,
-    /// Part of it did not parse, so commands may be missing.
+    /// Part of it is unreadable, so commands and redirects may be missing.
     pub broken: bool,
 }
 
@@ -74,56 +55,11 @@ impl Script {
     }
 
     pub(super) fn parse(source: &str) -> Self {
-        let mut parser = Parser::new();
-        let tree = parser
-            .set_language(&tree_sitter_bash::LANGUAGE.into())
-            .ok()
-            .and_then(|()| parser.parse(source, None));
-        let Some(tree) = tree else { return Self { broken: true, ..Self::default() } };
-        // The parser splits words at these where bash does not.
-        let misread =
-            source.contains(['\r', '\x0b', '\x0c', '\0']) || joins_lines_inside_a_word(source);
-        let mut script =
-            Self { broken: misread || tree.root_node().has_error(), ..Self::default() };
-        let mut pending = vec![tree.root_node()];
-        while let Some(node) = pending.pop() {
-            script.visit(node, source);
-            pending.extend(node.named_children(&mut node.walk()));
-        }
+        let mut script = Self::default();
+        let read = Reader::new(source, &mut script, 0).commands_until(End::Input);
+        // Bash uses these bytes as marks of its own.
+        script.broken |= read.is_err() || source.contains(['\0', '\x01', '\x7f']);
         script
-    }
-
-    fn visit(&mut self, node: Node<'_>, source: &str) {
-        self.opaque |= !TRANSPARENT.contains(&node.kind());
-        match node.kind() {
-            "command" => {
-                let mut cursor = node.walk();
-                let arguments = node.children_by_field_name("argument", &mut cursor);
-                let words = node.child_by_field_name("name").into_iter().chain(arguments);
-                self.commands.push(words.map(|word| Word::of(word, source)).collect());
-            }
-            "file_redirect" => self.visit_redirect(node, source),
-            // Inside backticks an escaped backtick nests another command, which the parser reads as a word.
-            "command_substitution" => self.broken |= source[node.byte_range()].contains("\\`"),
-            _ => {}
-        }
-    }
-
-    fn visit_redirect(&mut self, node: Node<'_>, source: &str) {
-        let operator = node
-            .children(&mut node.walk())
-            .find(|child| !child.is_named())
-            .map_or("", |child| child.kind());
-        let targets: Vec<_> =
-            node.children_by_field_name("destination", &mut node.walk()).collect();
-        // The parser files the arguments that follow a redirect under it, so their command is incomplete.
-        self.broken |= targets.len() > 1;
-        let Some(target) = targets.first().map(|target| Word::of(*target, source)) else { return };
-        let opens_no_file = matches!(&target, Word::Literal(path)
-            if path == "/dev/null" || operator.ends_with('&') && path.parse::<u32>().is_ok());
-        if !opens_no_file {
-            self.redirects.push(Redirect { writes: operator.contains('>'), target });
-        }
     }
 
     /// Adds the commands that the listed ones would go on to run, and each program by its bare name. Only deny
@@ -138,6 +74,9 @@ impl Script {
                 .first()
                 .and_then(Word::program)
                 .is_some_and(|name| WRAPPERS.contains(&name));
+            if wraps_unknown_program(&command) {
+                self.commands.push(vec![Word::Dynamic]);
+            }
             // A wrapper's own options are few, so its command starts early.
             for start in 0..command.len().min(if is_wrapper { 16 } else { 1 }) {
                 let (Some(program), arguments) = (command[start].program(), &command[start + 1..])
@@ -149,7 +88,7 @@ impl Script {
                     (Some(Word::Literal(source)), Some(depth)) => {
                         self.absorb(Self::parse(&source).unfold(depth))
                     }
-                    (Some(_), _) => self.broken = true,
+                    (Some(_), _) => self.commands.push(vec![Word::Dynamic]),
                     (None, _) => {}
                 }
             }
@@ -164,8 +103,15 @@ impl Script {
     }
 }
 
-fn joins_lines_inside_a_word(source: &str) -> bool {
-    source.match_indices("\\\n").any(|(at, _)| !source[..at].ends_with([' ', '\t']))
+/// As in `exec "$@"` or `time $BUILD`.
+fn wraps_unknown_program(command: &[Word]) -> bool {
+    let is_prefix = |word: &&Word| {
+        word.literal().is_some_and(|text| text.contains('='))
+            || word
+                .program()
+                .is_some_and(|name| WRAPPERS.contains(&name) && !TAKE_OPERANDS.contains(&name))
+    };
+    command.iter().find(|word| !is_prefix(word)) == Some(&Word::Dynamic)
 }
 
 /// The script that `eval` or a shell's `-c` is given.
@@ -174,34 +120,16 @@ fn inline_script(program: &str, arguments: &[Word]) -> Option<Word> {
         let words: Option<Vec<_>> = arguments.iter().map(Word::literal).collect();
         return Some(words.map_or(Word::Dynamic, |words| Word::Literal(words.join(" "))));
     }
+    let is_option = |word: &Word| word.literal().is_some_and(|text| text.starts_with('-'));
     let is_flag = |word: &Word| {
-        word.literal().is_some_and(|flag| flag.starts_with('-') && flag.ends_with('c'))
+        is_option(word)
+            && word.literal().is_some_and(|flag| flag.contains('c') && !flag.starts_with("--"))
     };
     let flag = arguments.iter().position(is_flag).filter(|_| SHELLS.contains(&program))?;
-    arguments.get(flag + 1).cloned()
+    arguments[flag..].iter().find(|word| !is_option(word)).cloned()
 }
 
 impl Word {
-    fn of(node: Node<'_>, source: &str) -> Self {
-        let text = &source[node.byte_range()];
-        let mut pending = vec![node];
-        while let Some(part) = pending.pop() {
-            match part.kind() {
-                "word" if source[part.byte_range()].contains(['*', '?', '[', '{', '$']) => {
-                    return Self::Dynamic;
-                }
-                "word" | "number" | "raw_string" | "string" | "string_content"
-                | "concatenation" | "command_name" => {}
-                _ => return Self::Dynamic,
-            }
-            pending.extend(part.named_children(&mut part.walk()));
-        }
-        match shlex::split(text).as_deref() {
-            Some([word]) if !text.starts_with('~') => Self::Literal(word.clone()),
-            _ => Self::Dynamic,
-        }
-    }
-
     pub(super) fn literal(&self) -> Option<&str> {
         match self {
             Self::Literal(text) => Some(text),

@@ -1,6 +1,6 @@
 use probatum_core::{Command, Decision, Effect, Mode, Permissions, Place, Policy, Rule};
 
-fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
+pub(crate) fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
     let rules = |rules: &[&str]| rules.iter().map(|rule| rule.parse().unwrap()).collect();
     let permissions =
         Permissions { mode, allow: rules(allow), deny: rules(deny), ..Permissions::default() };
@@ -15,19 +15,20 @@ fn word(decision: Decision) -> &'static str {
     }
 }
 
-#[track_caller]
-fn assert_scripts(policy: &Policy, expected: &str, scripts: &[&str]) {
-    let decide = |script: &&str| {
-        let start = Effect::Start {
-            command: Command::Shell((*script).to_owned()),
-            cwd: Place::Inside("".into()),
-            network: false,
-        };
-        word(policy.decide("bash", &[start]))
+pub(crate) fn decide_script(policy: &Policy, script: &str) -> &'static str {
+    let start = Effect::Start {
+        command: Command::Shell(script.to_owned()),
+        cwd: Place::Inside("".into()),
+        network: false,
     };
+    word(policy.decide("bash", &[start]))
+}
+
+#[track_caller]
+pub(crate) fn assert_scripts(policy: &Policy, expected: &str, scripts: &[&str]) {
     let wrong: Vec<_> = scripts
         .iter()
-        .map(|script| (script, decide(script)))
+        .map(|script| (script, decide_script(policy, script)))
         .filter(|(_, decided)| *decided != expected)
         .collect();
     assert!(wrong.is_empty(), "expected {expected}: {wrong:#?}");
@@ -59,9 +60,7 @@ fn an_allow_rule_frees_only_scripts_that_are_wholly_understood() {
             "ls $(ls)",
             "(cd sub && ls)",
             "git  'status'",
-            "ls > out/list",
             "ls # rm x",
-            "head < notes",
             "ls \\\n -l",
         ],
     );
@@ -128,6 +127,8 @@ fn a_deny_rule_finds_its_command_wherever_it_stands() {
             "timeout 5 git push",
             "bash -c 'git push'",
             "sh -ec \"bash -c 'git push'\"",
+            "bash --norc -cx -- 'git push'",
+            "git >/dev/null push",
             "eval git push",
             "for r in a b; do git push $r; done",
             "if true; then git push; fi",
@@ -140,9 +141,9 @@ fn a_deny_rule_finds_its_command_wherever_it_stands() {
         &[
             "git $VERB",
             "$GIT push",
+            "time nohup $GIT push",
             "bash -c \"$SCRIPT\"",
             "git pus{h,}",
-            "git >/dev/null push",
             "echo (",
         ],
     );
@@ -152,12 +153,31 @@ fn a_deny_rule_finds_its_command_wherever_it_stands() {
         &[
             "git status",
             "echo git push",
+            "command -v $GIT | xargs -I{} timeout $T ls {}",
             "git commit -m 'git push'",
             "rm -rf /tmp/x",
             "for f in *; do wc $f; done",
             "cat <<EOF\nhi\nEOF",
         ],
     );
+}
+
+#[test]
+fn a_redirect_that_opens_a_file_is_never_freed_by_a_command_rule() {
+    let deny = ["edit(frozen)", "read(.env)"];
+    let by_rule = policy(Mode::Assisted, &["bash(ls *)", "edit(out/**)"], &deny);
+    assert_scripts(&by_rule, "allow", &["ls 2>&1 >/dev/null", "ls </dev/null >&2", "ls 2>&-"]);
+    assert_scripts(
+        &by_rule,
+        "ask",
+        &["ls > out/log", "ls < notes", "ls <> f", "ls >| f", "ls >&+1", "ls >2", "ls $(<f)"],
+    );
+    let full = policy(Mode::Full, &[], &deny);
+    assert_scripts(&full, "allow", &["ls > out/log", "ls < frozen", "eval \"$(ls)\""]);
+    assert_scripts(&full, "ask", &["ls $[1]; ls > frozen"]);
+    for policy in [by_rule, full] {
+        assert_scripts(&policy, "deny", &["ls > frozen", "ls < .env", "{ ls; } 2>>./frozen"]);
+    }
 }
 
 #[test]
