@@ -1,163 +1,179 @@
-//! Takes a run from its prompt to its outcome.
+//! Takes a run to its outcome, from its prompt or from wherever its record ends.
 
-use probatum_core::{Caller, Event, Interrupt, Judgement, Reason, Stop, ToolSpec};
-use probatum_gate::{Claim, Gate, Request, Run, RunError};
-use probatum_model::{Arguments, Message, Model, ToolCall};
+use probatum_core::{Caller, Event, Interrupt, Reason, Speaker, Stop, ToolSpec};
+use probatum_gate::{Gate, Request, Run, RunError};
+use probatum_model::{Arguments, Model, ToolCall};
 use serde_json::json;
 
+use crate::compaction::Compactor;
+use crate::conversation::{Conversation, Next};
 use crate::deadline::Deadline;
-use crate::prompt;
 use crate::turn::{self, Halt, Streamed};
+use crate::{briefing, prompt};
 
-const GO_ON: &str = "Your reply was cut off by the token limit. Go on, more briefly.";
-const REFUSED: &str =
-    "The runtime did not accept that as done. Mend what this shows, or finish with status blocked.";
+type Stream<'a> = &'a dyn Fn(Streamed<'_>);
 
-/// Works on the run's prompt until the run ends, and records how it ended.
-pub fn drive(
+/// Works on a new run's prompt until the run ends, and records how it ended.
+pub fn start(gate: &Gate, model: &dyn Model, stream: Stream<'_>) -> Result<(), RunError> {
+    let agent = Agent::new(gate, model, stream);
+    gate.run().start()?;
+    agent.drive()
+}
+
+/// As [`start`], for a recorded run.
+pub fn resume(
     gate: &Gate,
     model: &dyn Model,
-    stream: &dyn Fn(Streamed<'_>),
+    message: Option<&str>,
+    stream: Stream<'_>,
 ) -> Result<(), RunError> {
-    let run = gate.run();
-    let _deadline =
-        Deadline::after(run.limits().run_timeout_ms, run.cancel(), Interrupt::RunTimeout);
-    let mut agent = Agent {
-        gate,
-        run,
-        model,
-        stream,
-        system: prompt::system(run),
-        tools: gate.tools(),
-        history: Vec::new(),
-        answer: String::new(),
-    };
-    let stop = match agent.work() {
-        Ok(()) => Stop::new(Reason::Completed, ""),
-        Err(Halt::Stop(stop)) => stop,
-        Err(Halt::Fatal(error)) => Stop::new(Reason::RuntimeError, error),
-    };
-    run.close(stop, &agent.answer)
+    let mut agent = Agent { owes_briefing: true, ..Agent::new(gate, model, stream) };
+    // A history that cannot be read whole must leave the record as it is.
+    agent.conversation.catch_up(gate.run())?;
+    gate.run().resume(message)?;
+    agent.arm_step_deadline();
+    agent.drive()
 }
 
 struct Agent<'a> {
     gate: &'a Gate,
     run: &'a Run,
     model: &'a dyn Model,
-    stream: &'a dyn Fn(Streamed<'_>),
-    system: String,
+    stream: Stream<'a>,
     tools: Vec<ToolSpec>,
-    history: Vec<Message>,
-    /// What the model last said when it finished.
-    answer: String,
+    conversation: Conversation,
+    compactor: Compactor,
+    owes_briefing: bool,
+    /// The last request overflowed, and the next is its one retry.
+    is_retrying: bool,
+    step_deadline: Option<Deadline>,
+    _run_deadline: Deadline,
 }
 
-impl Agent<'_> {
-    /// The task, then a repair for each finish that the evidence refuses.
-    fn work(&mut self) -> Result<(), Halt> {
-        self.run.record(Event::SystemPrompt { text: self.run.keep(&self.system)? })?;
-        self.say(self.run.prompt())?;
-        loop {
-            let judgement = self.step()?;
-            if judgement.mendable().next().is_none() {
-                return Ok(());
-            }
-            if self.run.read(|state| state.spent.steps) > self.run.limits().max_repairs {
-                return Err(Stop::from(&judgement).into());
-            }
+impl<'a> Agent<'a> {
+    fn new(gate: &'a Gate, model: &'a dyn Model, stream: Stream<'a>) -> Self {
+        let (run, tools) = (gate.run(), gate.tools());
+        Self {
+            gate,
+            run,
+            model,
+            stream,
+            compactor: Compactor::new(model.info().context_window, &tools),
+            tools,
+            conversation: Conversation::default(),
+            owes_briefing: false,
+            is_retrying: false,
+            step_deadline: None,
+            _run_deadline: Deadline::after(
+                run.limits().run_timeout_ms,
+                run.cancel(),
+                Interrupt::RunTimeout,
+            ),
         }
     }
 
-    /// Takes turns until the model says that it is done, and returns what the runtime made of that.
-    fn step(&mut self) -> Result<Judgement, Halt> {
-        let (limits, spent) = (self.run.limits(), self.run.read(|state| state.spent));
-        limits.allow_step(&spent)?;
-        self.run.record(Event::StepStarted { step: spent.steps + 1 })?;
-        let _deadline = limits
-            .step_timeout_ms
-            .map(|limit| Deadline::after(limit, self.run.cancel(), Interrupt::StepTimeout));
-        loop {
-            match self.turn()? {
-                Some(Claim::Done { judgement, .. }) => return Ok(judgement),
-                Some(Claim::Blocked { .. }) => {
-                    return Err(
-                        Stop::new(Reason::Blocked, "the model says that it cannot go on").into()
-                    );
+    fn drive(mut self) -> Result<(), RunError> {
+        let halt = loop {
+            if let Err(halt) = self.advance() {
+                break halt;
+            }
+        };
+        self.step_deadline = None;
+        // Only the answer is wanted from it, so a failure here need not hide the one that ended the run.
+        self.conversation.catch_up(self.run).ok();
+        let close = |stop| self.run.close(stop, &self.conversation.answer);
+        match halt {
+            Halt::Stop(stop) => close(stop),
+            Halt::Fatal(error) => close(Stop::new(Reason::RuntimeError, &error)).or(Err(error)),
+        }
+    }
+
+    /// Does the one thing that the record calls for. Each is bounded by a budget, or by what was asked before it.
+    fn advance(&mut self) -> Result<(), Halt> {
+        self.conversation.catch_up(self.run)?;
+        if self.conversation.system.is_none() {
+            return Ok(self.run.record(Event::SystemPrompt {
+                text: self.run.keep(&prompt::system(self.run))?,
+            })?);
+        }
+        self.run.pause_for_unknown().map_or(Ok(()), Err)?;
+        match self.conversation.next() {
+            Next::Request(call) => self.gate.request(Caller::Model, &request_for(call))?,
+            Next::Work => self.gate.work()?.map_or(Ok(()), Err)?,
+            Next::Say(Speaker::User, _) | Next::Turn if self.owes_briefing => {
+                self.owes_briefing = false;
+                if let Some(text) = briefing::write(self.run, &self.conversation)? {
+                    self.say(Speaker::Briefing, &text)?;
                 }
-                None => {}
+            }
+            Next::Say(speaker, text) => self.say(speaker, &text)?,
+            Next::Step { repair } => self.step(repair)?,
+            Next::Turn => self.turn()?,
+            Next::Finish(summary) => {
+                let arguments = Some(json!({ "summary": summary }).to_string());
+                self.gate
+                    .request(Caller::Runtime, &Request { tool: "finish".to_owned(), arguments })?;
+            }
+            Next::Done => return Err(Stop::new(Reason::Completed, "").into()),
+            Next::Blocked => {
+                return Err(
+                    Stop::new(Reason::Blocked, "the model says that it cannot go on").into()
+                );
             }
         }
-    }
-
-    fn turn(&mut self) -> Result<Option<Claim>, Halt> {
-        let request = probatum_model::Request {
-            system: &self.system,
-            tools: &self.tools,
-            messages: &self.history,
-        };
-        let reply = turn::take(self.run, self.model, request, self.stream)?;
-        let (text, calls) = (reply.turn.text(), reply.turn.calls().cloned().collect::<Vec<_>>());
-        self.history.push(Message::Assistant(reply.turn));
-        match (calls.is_empty(), reply.truncated) {
-            (false, _) => self.call(calls),
-            (true, true) => self.say(GO_ON).map(|()| None),
-            (true, false) => self.finish_with(text),
-        }
-    }
-
-    fn call(&mut self, calls: Vec<ToolCall>) -> Result<Option<Claim>, Halt> {
-        let batch =
-            self.gate.submit(Caller::Model, &calls.iter().map(request_for).collect::<Vec<_>>())?;
-        let (mut claim, mut is_last_word) = (None, false);
-        for (call, reply) in calls.into_iter().zip(batch.replies) {
-            self.history.push(Message::ToolResult {
-                call_id: call.id,
-                tool: call.name,
-                content: reply.json,
-                is_error: !reply.ok,
-            });
-            is_last_word = reply.claim.is_some();
-            claim = reply.claim.or(claim);
-        }
-        if let Some(Claim::Done { summary, .. } | Claim::Blocked { summary }) = &claim {
-            self.answer.clone_from(summary);
-        }
-        batch.stop.map_or(Ok(()), Err)?;
-        match claim {
-            // The calls after the finish may have made its evidence stale.
-            Some(Claim::Done { summary, .. }) if !is_last_word => self.finish_with(summary),
-            claim => Ok(claim),
-        }
-    }
-
-    /// Calls `finish` for a model that gave its final answer without it.
-    fn finish_with(&mut self, summary: String) -> Result<Option<Claim>, Halt> {
-        let request = Request {
-            tool: "finish".to_owned(),
-            arguments: Some(json!({ "summary": summary }).to_string()),
-        };
-        self.answer = summary;
-        let mut batch = self.gate.submit(Caller::Runtime, &[request])?;
-        batch.stop.map_or(Ok(()), Err)?;
-        let Some(reply) = batch.replies.pop() else { return Ok(None) };
-        if !reply.ok {
-            self.say(&format!("{REFUSED}\n{}", reply.json))?;
-        }
-        Ok(reply.claim)
-    }
-
-    fn say(&mut self, text: &str) -> Result<(), Halt> {
-        let text = self.run.secrets().mask(text).into_owned();
-        self.run.record(Event::MessageSent { text: self.run.keep(&text)? })?;
-        self.history.push(Message::User { text });
         Ok(())
     }
+
+    /// Begins the task, or a repair after a finish that the evidence refused.
+    fn step(&mut self, repair: u32) -> Result<(), Halt> {
+        let (limits, spent) = (self.run.limits(), self.run.read(|state| state.spent));
+        if repair > limits.max_repairs {
+            return Err(Stop::from(&self.run.judge()?).into());
+        }
+        limits.allow_step(&spent)?;
+        self.run.record(Event::StepStarted { step: spent.steps + 1, repair })?;
+        self.arm_step_deadline();
+        Ok(())
+    }
+
+    fn arm_step_deadline(&mut self) {
+        let arm = |limit| Deadline::after(limit, self.run.cancel(), Interrupt::StepTimeout);
+        self.step_deadline = self.run.limits().step_timeout_ms.map(arm);
+    }
+
+    fn turn(&mut self) -> Result<(), Halt> {
+        turn::allow(self.run)?;
+        self.compactor.make_room(self.run, &self.conversation, self.is_retrying)?;
+        self.conversation.catch_up(self.run)?;
+        let Conversation { system, history, .. } = &self.conversation;
+        let request = probatum_model::Request {
+            system: system.as_deref().unwrap_or_default(),
+            tools: &self.tools,
+            messages: history.messages(),
+            dropped_turns: history.dropped_turns(),
+        };
+        let was_retrying = std::mem::take(&mut self.is_retrying);
+        match turn::take(self.run, self.model, request, self.stream) {
+            Err(Halt::Stop(Stop { reason: Reason::ContextOverflow, .. })) if !was_retrying => {
+                self.is_retrying = true;
+                Ok(())
+            }
+            taken => taken,
+        }
+    }
+
+    fn say(&self, speaker: Speaker, text: &str) -> Result<(), RunError> {
+        self.run.record(Event::MessageSent {
+            text: self.run.keep(&self.run.secrets().mask(text))?,
+            speaker,
+        })
+    }
 }
 
-fn request_for(call: &ToolCall) -> Request {
-    let arguments = match &call.arguments {
-        Arguments::Complete(json) => Some(json.clone()),
+fn request_for(call: ToolCall) -> Request {
+    let arguments = match call.arguments {
+        Arguments::Complete(json) => Some(json),
         Arguments::CutOff => None,
     };
-    Request { tool: call.name.clone(), arguments }
+    Request { tool: call.name, arguments }
 }

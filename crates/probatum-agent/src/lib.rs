@@ -1,9 +1,14 @@
 //! The loop that drives a model through the gate. It knows nothing of terminals or HTTP.
 
 mod agent;
+mod briefing;
+mod compaction;
+mod conversation;
 mod deadline;
+mod history;
 mod prompt;
+mod summary;
 mod turn;
 
-pub use agent::drive;
+pub use agent::{resume, start};
 pub use turn::Streamed;

@@ -2,7 +2,7 @@
 
 use probatum_core::{Event, Reason, Stop};
 use probatum_gate::{Run, RunError};
-use probatum_model::{Model, ModelError, Progress, Reply, Request};
+use probatum_model::{Model, ModelError, Progress, Request};
 
 /// What a front end shows before it is on record.
 #[derive(Debug, Clone, Copy)]
@@ -30,17 +30,20 @@ impl From<RunError> for Halt {
     }
 }
 
+/// Whether the run may send another request.
+pub(crate) fn allow(run: &Run) -> Result<(), Stop> {
+    run.cancel().raised().map_or(Ok(()), |cause| Err(Stop::from(cause)))?;
+    run.read(|state| {
+        run.limits().allow_turn(&state.spent).and_then(|()| state.repeats.allow_more())
+    })
+}
+
 pub(crate) fn take(
     run: &Run,
     model: &dyn Model,
     request: Request<'_>,
     stream: &dyn Fn(Streamed<'_>),
-) -> Result<Reply, Halt> {
-    run.cancel().raised().map_or(Ok(()), |cause| Err(Stop::from(cause)))?;
-    run.read(|state| {
-        run.limits().allow_turn(&state.spent).and_then(|()| state.repeats.allow_more())
-    })?;
-
+) -> Result<(), Halt> {
     stream(Streamed::Waiting);
     let mut recorded = Ok(());
     let reply = model.reply(request, run.limits().max_retries, run.cancel(), &mut |progress| {
@@ -68,10 +71,11 @@ pub(crate) fn take(
     run.record(Event::ModelReplied {
         turn: run.keep(&serde_json::json!(reply.turn).to_string())?,
         text: run.keep(&reply.turn.text())?,
+        truncated: reply.truncated,
         usage: reply.usage,
         cost_usd: reply.cost_usd,
     })?;
-    Ok(reply)
+    Ok(())
 }
 
 fn stop_for(error: ModelError) -> Stop {

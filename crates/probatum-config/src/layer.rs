@@ -45,7 +45,7 @@ impl Layer {
         }
     }
 
-    fn apply(&self, to: &mut Config) {
+    pub(crate) fn apply(&self, to: &mut Config) {
         set(&mut to.checks, self.checks.clone());
         // A file's outputs replace those below it. The flags' join them.
         if self.outputs.is_some() && self.file.is_some() {

@@ -34,8 +34,9 @@ pub use loader::{Loader, ProjectFile};
 /// The name of a project's own config file.
 pub const FILE_NAME: &str = "probatum.yaml";
 
-/// What the files and flags come to.
+/// What the files and flags come to. It is stored with each run, so a new field needs a default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Config {
     /// `None` until some layer names a provider, or one is remembered.
     pub provider: Option<ProviderSettings>,

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::layer::{Layer, fold};
 use crate::path::with_links_followed;
-use crate::provider::Id;
+use crate::provider::{self, Id};
 use crate::source::{Source, refuse_misnamed};
 use crate::{CheckSource, Config, ConfigError, FILE_NAME, Flags, powers, template};
 
@@ -74,6 +74,34 @@ impl Loader {
             config.provider = self.with_remembered_id(unnamed)?;
         }
         Ok(config)
+    }
+
+    /// A run's recorded config under the flags of a resume. They, and a file that they name, can change its model,
+    /// permissions and bounds. What the run is judged by stays as it was.
+    pub fn amend(&self, recorded: Config, flags: &Flags) -> Result<Config, ConfigError> {
+        let named = flags
+            .config
+            .as_ref()
+            .map(|path| Layer::parse(&Source::read(&absolute(path)?)?, &self.project));
+        let (named, top) = (named.transpose()?, flags.to_layer(&self.project)?);
+        let layers: Vec<_> = named.iter().chain([&top]).collect();
+        let mut config = recorded.clone();
+        let provider = config.provider.get_or_insert_default();
+        match provider::named(&layers).filter(|id| *id != provider.id) {
+            // Another provider takes nothing over from the recorded one, least of all its host and key.
+            Some(_) => {
+                *provider = provider::resolve(&[&[&self.user_layer()?], &layers[..]].concat())
+            }
+            None => provider::apply(&layers, provider),
+        }
+        config.provider.take_if(|provider| provider.id.is_empty());
+        layers.iter().for_each(|layer| layer.apply(&mut config));
+        Ok(Config {
+            checks: recorded.checks,
+            outputs: recorded.outputs,
+            profile: recorded.profile,
+            ..config
+        })
     }
 
     /// The project's `probatum.yaml`, if it has one, trusted or not.

@@ -49,9 +49,12 @@ impl ProviderKeys {
         let Self { id: _, model, base_url, api, api_key_env, context_window, max_tokens, price } =
             self;
         if let Some(Model(model)) = model {
-            let model = match file.and_then(Path::parent) {
-                Some(directory) if to.id == SCRIPTED => directory.join(model).display().to_string(),
-                _ => model.clone(),
+            let model = if to.id == SCRIPTED {
+                // A resume can be given from any directory.
+                let script = file.and_then(Path::parent).unwrap_or(Path::new("")).join(model);
+                std::path::absolute(&script).unwrap_or(script).display().to_string()
+            } else {
+                model.clone()
             };
             if to.model.as_ref().is_some_and(|lower| *lower != model) {
                 (to.price, to.context_window) = (None, None);
@@ -89,21 +92,32 @@ impl OptionKeys {
 /// A block belongs to the provider that it names, else to the nearest one named below it, else to
 /// the nearest above. Blocks that belong to another provider are left out.
 pub(crate) fn resolve(layers: &[&Layer]) -> ProviderSettings {
-    let named = |layer: &&Layer| Some(layer.keys.provider.as_ref()?.id.as_ref()?.0.clone());
-    let chosen = layers.iter().rev().find_map(named);
-    let mut owner = layers.iter().find_map(named);
     let mut settings =
-        ProviderSettings { id: chosen.clone().unwrap_or_default(), ..Default::default() };
+        ProviderSettings { id: named(layers).unwrap_or_default(), ..Default::default() };
+    apply(layers, &mut settings);
+    settings
+}
+
+/// The provider that the highest layer names.
+pub(crate) fn named(layers: &[&Layer]) -> Option<String> {
+    layers.iter().rev().find_map(id_in)
+}
+
+fn id_in(layer: &&Layer) -> Option<String> {
+    Some(layer.keys.provider.as_ref()?.id.as_ref()?.0.clone())
+}
+
+pub(crate) fn apply(layers: &[&Layer], settings: &mut ProviderSettings) {
+    let (chosen, mut owner) = (named(layers), layers.iter().find_map(id_in));
     for layer in layers {
-        owner = named(layer).or(owner);
+        owner = id_in(layer).or(owner);
         if let Some(provider) = layer.keys.provider.as_ref().filter(|_| owner == chosen) {
-            provider.apply(layer.file.as_deref(), &mut settings);
+            provider.apply(layer.file.as_deref(), settings);
         }
         if let Some(options) = &layer.keys.options {
-            options.apply(&mut settings);
+            options.apply(settings);
         }
     }
-    settings
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -23,6 +23,16 @@ pub struct Spent {
     pub tokens_known: bool,
     /// `None` once any reply's cost was unknown.
     pub cost_usd: Option<f64>,
+    #[serde(skip)]
+    budgeted: Budgeted,
+}
+
+/// What budgets are held to. A resume forgives a reply of unknown size, or it could never go on.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+struct Budgeted {
+    cost_usd: f64,
+    lacks_cost: bool,
+    lacks_tokens: bool,
 }
 
 impl Default for Spent {
@@ -36,6 +46,7 @@ impl Default for Spent {
             usage,
             tokens_known: true,
             cost_usd: Some(0.0),
+            budgeted: Budgeted::default(),
         }
     }
 }
@@ -45,6 +56,13 @@ impl Spent {
         self.usage += usage.unwrap_or_default();
         self.tokens_known &= usage.is_some();
         self.cost_usd = self.cost_usd.zip(cost_usd).map(|(so_far, more)| so_far + more);
+        self.budgeted.cost_usd += cost_usd.unwrap_or_default();
+        self.budgeted.lacks_cost |= cost_usd.is_none();
+        self.budgeted.lacks_tokens |= usage.is_none();
+    }
+
+    pub(crate) fn forgive_unknowns(&mut self) {
+        self.budgeted = Budgeted { cost_usd: self.budgeted.cost_usd, ..Budgeted::default() };
     }
 }
 
@@ -73,23 +91,21 @@ impl Limits {
 
     /// Checks the budgets that can only be seen to be passed afterwards.
     pub fn hold(&self, spent: &Spent) -> Result<(), Stop> {
-        let unknown = |what: &str| {
-            Stop::new(
-                Reason::UsageUnknown,
-                format!("a reply's {what} is unknown, so its budget cannot be kept"),
-            )
+        let known = |is_lacking: bool, what: &str| {
+            within(!is_lacking, Reason::UsageUnknown, || {
+                format!("a reply's {what} is unknown, so its budget cannot be kept")
+            })
         };
         if let Some(most) = self.max_cost_usd {
-            let cost = spent.cost_usd.ok_or_else(|| unknown("cost"))?;
+            known(spent.budgeted.lacks_cost, "cost")?;
+            let cost = spent.budgeted.cost_usd;
             within(cost <= most, Reason::MaxCost, || {
                 format!("${cost:.4} is spent, over the ${most} of --max-cost")
             })?;
         }
         if let Some(most) = self.max_tokens {
-            let tokens = spent
-                .tokens_known
-                .then(|| spent.usage.total())
-                .ok_or_else(|| unknown("token count"))?;
+            known(spent.budgeted.lacks_tokens, "token count")?;
+            let tokens = spent.usage.total();
             within(tokens <= most, Reason::MaxTokens, || {
                 format!("{tokens} tokens are used, over the {most} of runtime.maxTokens")
             })?;

@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Body, CallId, CheckOrigin, CheckResult, Digest, EffectKind, Isolation, JobId, Judgement,
-    Limits, Mode, Network, Outcome, Profile, Reason, RunId, Sanitised, Snapshot, Usage, Verdict,
+    Answer, Body, CallId, Caller, CheckOrigin, CheckResult, Claim, Digest, EffectKind, ErrorKind,
+    FileWrite, Finding, Isolation, JobId, Judgement, Limits, Mode, Network, Outcome, Profile,
+    Question, Reason, Recovery, RunId, Sanitised, SeenFile, Snapshot, UnknownEffect, Usage,
+    Verdict,
 };
 
 /// The version of the events that this build writes.
@@ -29,6 +31,13 @@ pub struct Record {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     RunStarted(Box<Charter>),
+    /// Another process takes the run up, under these terms.
+    RunResumed {
+        #[serde(flatten)]
+        charter: Box<Charter>,
+        /// What the user has to add. It is sent once every open call has its result.
+        message: Option<Body>,
+    },
     /// The project's files differ from when they were last seen.
     TreeObserved {
         #[serde(flatten)]
@@ -43,10 +52,12 @@ pub enum Event {
     /// The model takes up the task, or a repair.
     StepStarted {
         step: u32,
+        /// Counts from 1 after each of the user's messages. The task itself is 0.
+        repair: u32,
     },
-    /// Text for the model, from the user or the runtime.
     MessageSent {
         text: Body,
+        speaker: Speaker,
     },
     ModelRetried {
         attempt: u32,
@@ -65,20 +76,28 @@ pub enum Event {
         /// The turn exactly as it is sent back.
         turn: Body,
         text: Body,
+        /// It ended at the token limit.
+        truncated: bool,
         usage: Option<Usage>,
         cost_usd: Option<f64>,
+    },
+    ContextCompacted(Compaction),
+    /// The history stays as it is.
+    ContextCompactionFailed {
+        tokens: u64,
+        reason: Sanitised,
     },
     CallRequested {
         call_id: CallId,
         tool: Sanitised,
-        arguments: Body,
+        /// Absent where the token limit cut them off.
+        arguments: Option<Body>,
         caller: Caller,
     },
     ApprovalRequested {
         call_id: CallId,
-        target: Sanitised,
-        /// What an answer of [`Answer::ForRun`] would cover.
-        scopes: Vec<Digest>,
+        #[serde(flatten)]
+        question: Question,
     },
     ApprovalSettled {
         call_id: CallId,
@@ -92,6 +111,22 @@ pub enum Event {
         effects: Vec<EffectKind>,
         /// The files that an edit is about to change.
         writes: Vec<FileWrite>,
+        recovery: Recovery,
+    },
+    /// An interrupted edit was completed, or taken back, whole.
+    EditSettled {
+        call_id: CallId,
+        applied: bool,
+    },
+    /// The `unknown` receipt. Nothing more runs until a person has reconciled it.
+    EffectUnknown {
+        call_id: CallId,
+        #[serde(flatten)]
+        effect: UnknownEffect,
+    },
+    EffectReconciled {
+        call_id: CallId,
+        finding: Finding,
     },
     /// The call's result. After [`Event::CallStarted`] it is also the `committed` receipt.
     CallFinished {
@@ -105,9 +140,12 @@ pub enum Event {
         seen: Vec<SeenFile>,
         /// Equal for calls that repeat the same call with the same result on the same tree.
         fingerprint: Option<Digest>,
+        claim: Option<Claim>,
     },
     JobStarted {
         job_id: JobId,
+        /// Absent for a check.
+        call_id: Option<CallId>,
         command: Sanitised,
         network: bool,
     },
@@ -139,9 +177,17 @@ pub enum Event {
         /// The final answer.
         text: Body,
     },
+    /// An undo or a redo is about to change files. It is on disk before any of them has changed.
+    RestoreStarted {
+        #[serde(flatten)]
+        restore: Restore,
+        /// Each path as it is, and as it will be.
+        plan: Body,
+    },
+    RestoreFinished,
 }
 
-/// The terms of a run, fixed before anything happens.
+/// The terms of a run. Only a resume changes them, and never the task, the checks or the outputs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Charter {
     pub version: String,
@@ -192,6 +238,8 @@ pub enum Author {
     /// It happened while one of the run's calls or jobs lived.
     Run,
     Check,
+    /// An undo or a redo of this run.
+    Restore,
     /// It was there at the start, or someone else made it.
     Others,
     /// No file changed, but the tree now covers more of them.
@@ -200,19 +248,34 @@ pub enum Author {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Caller {
-    Model,
-    /// Made on the model's behalf, and so outside its budget of calls.
+pub enum Speaker {
+    User,
     Runtime,
+    /// The runtime, telling a resumed model what it missed.
+    Briefing,
 }
 
-/// A person's answer to an approval.
+/// How the history was shortened. Positions count messages from the start of the history as it was.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Answer {
-    Once,
-    ForRun,
-    No,
+pub struct Compaction {
+    /// Before this position, long tool results give way to a pointer.
+    pub elided: usize,
+    /// Before this position, all messages give way to the summary.
+    pub dropped: usize,
+    pub summary: Option<Body>,
+    pub tokens_before: u64,
+    pub tokens_after: u64,
+    /// The provider had refused the request as too long.
+    pub after_overflow: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "direction", rename_all = "snake_case")]
+pub enum Restore {
+    /// Back to the run's start, or to just before a call.
+    Undo { to: Option<CallId> },
+    /// Takes back the latest undo.
+    Redo,
 }
 
 /// The body of [`Event::PlanUpdated`].
@@ -220,45 +283,4 @@ pub enum Answer {
 pub struct Plan {
     pub steps: Vec<String>,
     pub done_when: Vec<String>,
-}
-
-/// A file's content before and after an edit, where `None` is no file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileWrite {
-    pub path: Sanitised,
-    pub before: Option<Digest>,
-    pub after: Option<Digest>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SeenFile {
-    pub path: Sanitised,
-    pub sha256: Digest,
-}
-
-/// Why a call failed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ErrorKind {
-    UnknownTool,
-    InvalidArguments,
-    Denied,
-    /// An earlier call of the batch was denied, or ended the run.
-    Blocked,
-    BudgetExceeded,
-    Interrupted,
-    NotFound,
-    NotAFile,
-    AlreadyExists,
-    TooLarge,
-    StaleFileRevision,
-    UnseenFile,
-    NoMatch,
-    AmbiguousMatch,
-    CommandFailed,
-    Timeout,
-    NoSandbox,
-    ChecksFailed,
-    NotProven,
-    Io,
 }

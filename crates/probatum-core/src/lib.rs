@@ -1,6 +1,7 @@
 //! Probatum's vocabulary and pure rules. Nothing here does I/O, reads a clock or starts a thread.
 
 mod budget;
+mod call;
 mod cancel;
 mod content;
 mod effect;
@@ -16,12 +17,16 @@ mod state;
 mod verdict;
 
 pub use budget::{Repeats, Spent};
+pub use call::{
+    Answer, Caller, Claim, ErrorKind, FileWrite, Finding, Question, Recovery, SeenFile, Standing,
+    UnknownEffect,
+};
 pub use cancel::{Cancel, Interrupt, Subscription};
 pub use content::Content;
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
-    Answer, Author, Caller, Charter, CheckTerms, Driver, EVENT_VERSION, ErrorKind, Event,
-    FileWrite, Plan, Record, SeenFile, Waiver,
+    Author, Charter, CheckTerms, Compaction, Driver, EVENT_VERSION, Event, Plan, Record, Restore,
+    Speaker, Waiver,
 };
 pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, RunId, Snapshot, TreeId};
 pub use isolation::{Backend, Enforcement, Isolation, Protection};
@@ -30,5 +35,8 @@ pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};
 pub use secrets::{MASK, Sanitised, Secrets, StreamMask, is_secret_name};
 pub use settings::{Check, CheckOrigin, Limits, Mode, Network, Permissions, Profile};
-pub use state::{CheckState, Ending, OpenCall, PendingApproval, RunState, Span};
+pub use state::{
+    Calls, CheckState, Ending, OpenCall, PastCall, Receipt, Restoring, RunState, RunningJob, Span,
+    Timeline,
+};
 pub use verdict::{CheckResult, Judgement, OutputFile, Shortfall, Verdict};

@@ -45,6 +45,7 @@ pub enum Reason {
     RuntimeError,
 
     ApprovalRequired,
+    UnknownEffect,
     Denied,
     Blocked,
     ProviderUnavailable,
@@ -71,12 +72,25 @@ impl Reason {
             Completed => Outcome::Succeeded,
             Refuted | Unproven | NoProgress | Unauthorised | ProviderUnreachable
             | ProviderError | RetriesExhausted | ContextOverflow | RuntimeError => Outcome::Failed,
-            ApprovalRequired | Denied | Blocked | ProviderUnavailable => Outcome::Paused,
+            ApprovalRequired | UnknownEffect | Denied | Blocked | ProviderUnavailable => {
+                Outcome::Paused
+            }
             MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost
             | UsageUnknown => Outcome::BudgetExceeded,
             RunTimeout | StepTimeout => Outcome::Timeout,
             Aborted => Outcome::Aborted,
         }
+    }
+
+    /// The task ran to its end, so only a new message gives the run more to do.
+    pub fn finishes_the_task(self) -> bool {
+        matches!(self, Self::Completed | Self::Refuted | Self::Unproven | Self::NoProgress)
+    }
+
+    /// The run stops in the middle of its work through no choice of anyone's, so its jobs go on.
+    pub fn spares_jobs(self) -> bool {
+        use Reason::*;
+        matches!(self, ApprovalRequired | UnknownEffect | ProviderUnavailable | RuntimeError)
     }
 }
 

@@ -1,65 +1,55 @@
 //! A run's state, which is a fold over its events and nothing else.
 
+mod calls;
+mod timeline;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+pub use calls::{Calls, OpenCall, PastCall, Receipt};
+pub use timeline::{Restoring, Span, Timeline};
+
 use crate::{
-    Answer, Author, Body, CallId, Caller, Charter, CheckResult, CheckTerms, Digest, ErrorKind,
-    Event, JobId, Judgement, Reason, Record, Repeats, Sanitised, Snapshot, Spent,
+    Body, CallId, Charter, CheckResult, CheckTerms, Digest, EffectKind, Event, JobId, Judgement,
+    Reason, Record, Repeats, Sanitised, Spent, TreeId,
 };
 
 #[derive(Debug, Clone, Default)]
 pub struct RunState {
     /// The last event folded in.
     pub seq: u64,
+    pub started_ms: i64,
+    pub latest_ms: i64,
+    /// The time in which some process was driving the run.
+    pub worked_ms: u64,
     pub charter: Option<Charter>,
     pub spent: Spent,
     pub repeats: Repeats,
-
-    pub last_call: u32,
-    /// The calls that have no result yet.
-    pub open_calls: BTreeMap<CallId, OpenCall>,
-    /// What a person has approved for the whole run.
-    pub grants: HashSet<Digest>,
+    pub calls: Calls,
     /// The content that the caller last read or wrote, by path.
     pub seen: HashMap<String, Digest>,
-
     pub last_job: u32,
-    pub running_jobs: BTreeSet<JobId>,
+    pub running_jobs: BTreeMap<JobId, RunningJob>,
     pub networked_jobs: HashSet<JobId>,
-
-    pub first_snapshot: Option<Snapshot>,
-    pub snapshot: Option<Snapshot>,
-    pub coverage: Option<Body>,
-    /// The stretches in which the run changed the tree. What lies between them is someone else's work.
-    pub spans: Vec<Span>,
-    /// One of the run's own calls or jobs has changed the tree.
-    pub has_worked: bool,
+    pub timeline: Timeline,
     /// A call that can change the tree has started, so it is too late for a baseline.
     pub has_mutated: bool,
-
+    /// The calls that may have changed something beyond the project.
+    pub external_calls: BTreeSet<CallId>,
     pub checks: Vec<CheckState>,
     pub declared_outputs: Vec<String>,
+    pub plan: Option<Body>,
+    /// The latest durable plan.
+    pub goal: Option<Body>,
     pub judgement: Option<Judgement>,
+    /// Absent while the run is going, and after it was killed.
     pub ending: Option<Ending>,
 }
 
 #[derive(Debug, Clone)]
-pub struct OpenCall {
-    pub caller: Caller,
-    pub started: bool,
-    pub awaits: Option<PendingApproval>,
-}
-
-#[derive(Debug, Clone)]
-pub struct PendingApproval {
-    pub target: Sanitised,
-    pub scopes: Vec<Digest>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Span {
-    pub from: Snapshot,
-    pub to: Snapshot,
+pub struct RunningJob {
+    /// Absent for a check.
+    pub call: Option<CallId>,
+    pub command: Sanitised,
 }
 
 #[derive(Debug, Clone)]
@@ -74,11 +64,15 @@ pub struct Ending {
     pub reason: Reason,
     pub detail: Sanitised,
     pub text: Body,
+    /// How long the timeline was. An undo comes after that.
+    pub ended_at: usize,
 }
 
 impl RunState {
     pub fn apply(&mut self, record: &Record) {
-        self.seq = record.seq;
+        self.keep_time(record);
+        self.timeline.apply(&record.event);
+        self.calls.apply(&record.event, self.timeline.spans.len(), &mut self.spent);
         match &record.event {
             Event::RunStarted(charter) => {
                 let unrun = |terms: &CheckTerms| CheckState {
@@ -89,10 +83,12 @@ impl RunState {
                 self.checks = charter.checks.iter().map(unrun).collect();
                 self.charter = Some(Charter::clone(charter));
             }
-            Event::TreeObserved { snapshot, author, coverage } => {
-                self.observe(*snapshot, *author, *coverage)
+            Event::RunResumed { charter, .. } => {
+                self.charter = Some(Charter::clone(charter));
+                (self.ending, self.repeats) = (None, Repeats::default());
+                self.spent.forgive_unknowns();
             }
-            Event::StepStarted { step } => self.spent.steps = *step,
+            Event::StepStarted { step, .. } => self.spent.steps = *step,
             Event::ModelRetried { usage: usage @ Some(_), cost_usd, .. } => {
                 self.spent.bill(*usage, *cost_usd)
             }
@@ -101,90 +97,61 @@ impl RunState {
                 self.spent.turns += 1;
                 self.spent.bill(*usage, *cost_usd);
             }
-            Event::CallRequested { call_id, caller, .. } => {
-                self.last_call = call_id.0;
-                self.open_calls
-                    .insert(*call_id, OpenCall { caller: *caller, started: false, awaits: None });
-            }
-            Event::ApprovalRequested { call_id, target, scopes } => {
-                if let Some(call) = self.open_calls.get_mut(call_id) {
-                    call.awaits =
-                        Some(PendingApproval { target: target.clone(), scopes: scopes.clone() });
-                }
-            }
-            Event::ApprovalSettled { call_id, answer } => {
-                let settled = self.open_calls.get_mut(call_id).and_then(|call| call.awaits.take());
-                if let (Some(approval), Answer::ForRun) = (settled, answer) {
-                    self.grants.extend(approval.scopes);
-                }
-            }
-            Event::CallStarted { call_id, effects, .. } => {
+            Event::CallStarted { call_id, effects, writes, .. } => {
                 self.has_mutated |= effects.iter().any(|effect| effect.mutates());
-                if let Some(call) = self.open_calls.get_mut(call_id) {
-                    call.started = true;
-                    self.spent.tool_calls += u32::from(call.caller == Caller::Model);
+                let writes_outside = writes.iter().any(|file| file.path.as_str().starts_with('/'));
+                if writes_outside || effects.contains(&EffectKind::Network) {
+                    self.external_calls.insert(*call_id);
                 }
             }
-            Event::CallFinished { call_id, ok, error_kind, seen, fingerprint, .. } => {
+            Event::CallFinished { ok, seen, fingerprint, .. } => {
                 self.seen.extend(seen.iter().map(|file| (file.path.to_string(), file.sha256)));
-                self.finish_call(*call_id, *error_kind);
                 if let Some(fingerprint) = fingerprint {
                     self.repeats.note(*fingerprint, *ok);
                 }
             }
-            Event::JobStarted { job_id, network, .. } => {
+            Event::JobStarted { job_id, call_id, command, network } => {
                 self.networked_jobs.extend(network.then_some(*job_id));
                 self.last_job = job_id.0;
-                self.running_jobs.insert(*job_id);
+                self.running_jobs
+                    .insert(*job_id, RunningJob { call: *call_id, command: command.clone() });
             }
-            Event::JobFinished { job_id, .. } => {
-                self.running_jobs.remove(job_id);
+            Event::JobFinished { job_id, .. } => drop(self.running_jobs.remove(job_id)),
+            Event::EffectUnknown { effect, .. } => {
+                self.running_jobs.retain(|id, _| Some(*id) != effect.job_id)
             }
-            Event::CheckFinished(result) => {
-                if let Some(check) =
-                    self.checks.iter_mut().find(|check| check.terms.name == result.name)
-                {
-                    if result.baseline {
-                        check.baseline = Some(result.clone());
-                    }
-                    check.latest = Some(result.clone());
-                }
+            Event::CheckFinished(result) => self.note_check(result),
+            Event::PlanUpdated { plan, durable } => {
+                self.plan = Some(*plan);
+                self.goal = durable.then_some(*plan).or(self.goal);
             }
             Event::OutputsDeclared { paths } => self.declared_outputs.clone_from(paths),
             Event::VerdictReached(judgement) => self.judgement = Some(judgement.clone()),
             Event::RunFinished { reason, detail, text, .. } => {
-                self.ending = Some(Ending { reason: *reason, detail: detail.clone(), text: *text });
+                let ended_at = self.timeline.spans.len();
+                self.ending =
+                    Some(Ending { reason: *reason, detail: detail.clone(), text: *text, ended_at });
             }
-            Event::SystemPrompt { .. }
-            | Event::MessageSent { .. }
-            | Event::ModelRetried { .. }
-            | Event::CheckStarted { .. }
-            | Event::PlanUpdated { .. } => {}
+            _ => {}
         }
     }
 
-    fn observe(&mut self, to: Snapshot, author: Author, coverage: Body) {
-        self.first_snapshot.get_or_insert(to);
-        self.coverage = Some(coverage);
-        let Some(from) = self.snapshot.replace(to).filter(|from| *from != to) else { return };
-        self.has_worked |= author == Author::Run;
-        match (author, self.spans.last_mut()) {
-            (Author::Others | Author::Coverage, _) => {}
-            (_, Some(span)) if span.to == from => span.to = to,
-            _ => self.spans.push(Span { from, to }),
+    fn keep_time(&mut self, record: &Record) {
+        match record.event {
+            Event::RunStarted(_) => self.started_ms = record.time_ms,
+            Event::RunResumed { .. } => {}
+            _ if self.ending.is_some() => {}
+            _ => self.worked_ms += u64::try_from(record.time_ms - self.latest_ms).unwrap_or(0),
         }
+        (self.seq, self.latest_ms) = (record.seq, record.time_ms);
     }
 
-    fn finish_call(&mut self, call_id: CallId, error: Option<ErrorKind>) {
-        let Some(call) = self.open_calls.remove(&call_id) else { return };
-        // A call that the runtime held back is not the model's to pay for.
-        let held_back = matches!(
-            error,
-            Some(ErrorKind::Blocked | ErrorKind::BudgetExceeded | ErrorKind::Interrupted)
-        );
-        if call.caller == Caller::Model && !held_back {
-            self.spent.tool_calls += u32::from(!call.started);
-            self.spent.tool_failures += u32::from(error.is_some());
+    fn note_check(&mut self, result: &CheckResult) {
+        if let Some(check) = self.checks.iter_mut().find(|check| check.terms.name == result.name) {
+            if result.baseline {
+                check.baseline = Some(result.clone());
+            }
+            check.latest = Some(result.clone());
         }
     }
 
@@ -192,5 +159,20 @@ impl RunState {
     pub fn outputs(&self) -> BTreeSet<&str> {
         let users = self.charter.iter().flat_map(|charter| &charter.outputs);
         users.chain(&self.declared_outputs).map(String::as_str).collect()
+    }
+
+    /// The timeline up to the run's end, or so far.
+    pub fn spans(&self) -> &[Span] {
+        let spans = &self.timeline.spans;
+        &spans[..self.ending.as_ref().map_or(spans.len(), |ending| ending.ended_at)]
+    }
+
+    /// The tree at the run's end, or as it was last seen.
+    pub fn tree(&self) -> Option<TreeId> {
+        self.spans()
+            .last()
+            .map(|span| span.to)
+            .or(self.timeline.first)
+            .map(|snapshot| snapshot.tree)
     }
 }

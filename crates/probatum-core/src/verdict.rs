@@ -106,7 +106,7 @@ impl Judgement {
         shortfalls
             .extend(missing.map(|output| Shortfall::OutputMissing { path: output.path.clone() }));
         shortfalls
-            .extend(state.running_jobs.iter().map(|&job_id| Shortfall::JobRunning { job_id }));
+            .extend(state.running_jobs.keys().map(|&job_id| Shortfall::JobRunning { job_id }));
         shortfalls.extend(applied.is_empty().then_some(Shortfall::NothingChecked));
 
         let refutes = |shortfall| {
@@ -155,6 +155,7 @@ impl RunState {
     /// A detected check has no say over a run that only looked around.
     pub fn applies(&self, origin: CheckOrigin, tree: TreeId) -> bool {
         origin == CheckOrigin::Declared
-            || self.has_worked && self.first_snapshot.is_none_or(|first| first.tree != tree)
+            || self.timeline.has_worked
+                && self.timeline.first.is_none_or(|first| first.tree != tree)
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use probatum_core::Cancel;
 use rustix::event::{PollFd, PollFlags};
@@ -72,6 +72,11 @@ impl Job {
             return JobStatus::Running;
         }
         self.dir.read_exit().map_or(JobStatus::Lost, JobStatus::Ended)
+    }
+
+    /// When the exit was recorded, by the clock that stamps files.
+    pub fn ended_at(&self) -> Option<SystemTime> {
+        self.dir.exit().metadata().and_then(|exit| exit.modified()).ok()
     }
 
     /// Writes to the command's stdin, and then closes it if asked. Gives up after five seconds.

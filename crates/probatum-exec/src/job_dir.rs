@@ -47,6 +47,10 @@ impl JobDir {
         self.0.join("stdin")
     }
 
+    pub(crate) fn exit(&self) -> PathBuf {
+        self.0.join("exit")
+    }
+
     pub(crate) fn is_supervised(&self) -> bool {
         // An error such as too many open files says nothing of the job, so it is not taken for an end.
         !matches!(connect(&self.control()), Ok(None))
@@ -57,11 +61,11 @@ impl JobDir {
     }
 
     pub(crate) fn read_exit(&self) -> Option<Exit> {
-        serde_json::from_slice(&fs::read(self.0.join("exit")).ok()?).ok()
+        serde_json::from_slice(&fs::read(self.exit()).ok()?).ok()
     }
 
     pub(crate) fn write_exit(&self, exit: Exit) -> io::Result<File> {
-        let mut file = create_private(&self.0.join("exit"))?;
+        let mut file = create_private(&self.exit())?;
         file.write_all(&serde_json::to_vec(&exit)?)?;
         Ok(file)
     }

@@ -1,14 +1,15 @@
-//! Takes a batch of calls through the gate, in order.
+//! Takes the calls that are on record and have no result through the gate, in order. A new call and one that a crash
+//! left behind take the same path.
 
 mod admit;
 mod receipt;
 
-use std::thread;
+use std::{io, thread};
 
 use admit::{Admitted, Refusal};
-use probatum_core::{CallId, Caller, ErrorKind, Event, Reason, Stop, ToolSpec};
+use probatum_core::{CallId, Caller, ErrorKind, Event, OpenCall, Reason, Stop, ToolSpec};
 
-use crate::{Approver, Catalogue, Claim, Output, Run, RunError};
+use crate::{Approver, Catalogue, Output, Run, RunError};
 
 /// A larger batch is refused whole.
 const MOST_CALLS: usize = 64;
@@ -27,27 +28,17 @@ pub struct Request {
     pub arguments: Option<String>,
 }
 
-#[derive(Debug)]
-pub struct Reply {
-    pub ok: bool,
-    pub json: String,
-    pub claim: Option<Claim>,
-}
-
-#[derive(Debug, Default)]
-pub struct Batch {
-    /// One for each request, in order, unless the run now waits for an approval.
-    pub replies: Vec<Reply>,
-    /// Why the run must not go on.
-    pub stop: Option<Stop>,
-}
-
 /// A request that is on record.
-#[derive(Clone, Copy)]
-struct Ticket<'a> {
+struct Ticket {
     id: CallId,
-    caller: Caller,
-    request: &'a Request,
+    call: OpenCall,
+    arguments: Option<String>,
+}
+
+impl Ticket {
+    fn tool(&self) -> &str {
+        self.call.tool.as_str()
+    }
 }
 
 impl Gate {
@@ -63,23 +54,44 @@ impl Gate {
         self.tools.specs()
     }
 
-    pub fn submit(&self, caller: Caller, requests: &[Request]) -> Result<Batch, RunError> {
-        let tickets = requests
-            .iter()
-            .map(|request| self.issue(caller, request))
-            .collect::<Result<Vec<_>, _>>()?;
-        let mut batch = Batch::default();
-        if tickets.len() > MOST_CALLS {
-            for ticket in tickets {
-                let refusal = Output::default().failed(
-                    ErrorKind::TooLarge,
-                    format!("nothing ran: a turn takes at most {MOST_CALLS} calls"),
-                );
-                batch.replies.push(self.answer(ticket, "", refusal)?);
-            }
-            return Ok(batch);
-        }
+    /// Puts a call on record, in one batch with any that are still open.
+    pub fn request(&self, caller: Caller, request: &Request) -> Result<(), RunError> {
+        self.run.record(Event::CallRequested {
+            call_id: CallId(self.run.read(|state| state.calls.last) + 1),
+            tool: self.run.secrets().sanitise(&request.tool),
+            arguments: request.arguments.as_deref().map(|json| self.run.keep(json)).transpose()?,
+            caller,
+        })
+    }
 
+    /// Records a result for each open call, unless a person is needed first. Returns why the run must not go on.
+    pub fn work(&self) -> Result<Option<Stop>, RunError> {
+        let tickets = self.tickets()?;
+        if self.run.read(|state| state.calls.batch_size) > MOST_CALLS {
+            for ticket in &tickets {
+                let message = format!("nothing ran: a turn takes at most {MOST_CALLS} calls");
+                self.answer(ticket, "", Output::default().failed(ErrorKind::TooLarge, message))?;
+            }
+            return Ok(self.run.pause_for_unknown());
+        }
+        let stop = self.work_through(&tickets)?;
+        Ok(self.run.cancel().raised().map(Stop::from).or(self.run.pause_for_unknown()).or(stop))
+    }
+
+    fn tickets(&self) -> io::Result<Vec<Ticket>> {
+        let ticket = |(id, call): (CallId, OpenCall)| {
+            let arguments =
+                call.arguments.map(|body| self.run.content().get_text(body)).transpose()?;
+            Ok(Ticket { id, call, arguments })
+        };
+        self.run.read(|state| state.calls.open.clone()).into_iter().map(ticket).collect()
+    }
+
+    fn work_through(&self, tickets: &[Ticket]) -> Result<Option<Stop>, RunError> {
+        // Whoever resumed the run knew of a denial that came before. It holds the batch back, but is no news.
+        let is_denied = self.run.read(|state| state.calls.batch_has_denial);
+        let old_denial = Stop::new(Reason::Denied, "an earlier call was refused");
+        let (mut blocker, mut stop) = (is_denied.then_some(old_denial), None);
         let mut reads = Vec::new();
         for ticket in tickets {
             let declared = self.declare(ticket);
@@ -87,23 +99,30 @@ impl Gate {
             let joins_reads = reads.len() < MOST_PARALLEL_READS
                 && declared.as_ref().is_ok_and(|call| call.only_reads());
             if !joins_reads {
-                self.read_together(&mut reads, &mut batch)?;
+                self.read_together(&mut reads)?;
+            }
+            if self.run.pause_for_unknown().is_some() {
+                break;
             }
             let target =
                 declared.as_ref().map(|call| call.intent.target.clone()).unwrap_or_default();
-            match self.admit(ticket, declared, batch.stop.as_ref()) {
+            match self.admit(ticket, declared, blocker.as_ref()) {
                 Ok(call) if call.declared.only_reads() => {
                     self.start(&call)?;
                     reads.push(call);
                 }
-                Ok(call) => batch.replies.push(self.perform(&call)?),
-                Err(Refusal::Refused { output, stop }) => {
-                    self.read_together(&mut reads, &mut batch)?;
-                    batch.replies.push(self.answer(ticket, &target, *output)?);
-                    batch.stop = batch.stop.or(stop);
+                Ok(call) => {
+                    self.start(&call)?;
+                    self.commit(&call, self.execute(&call)?)?;
+                }
+                Err(Refusal::Refused { output, stop: cause }) => {
+                    self.read_together(&mut reads)?;
+                    self.answer(ticket, &target, *output)?;
+                    stop = stop.or(cause.clone().filter(|_| !ticket.call.is_denied()));
+                    blocker = blocker.or(cause);
                 }
                 Err(Refusal::Unanswered) => {
-                    batch.stop = Some(Stop::new(
+                    stop = Some(Stop::new(
                         Reason::ApprovalRequired,
                         "a call needs approval, and there was nobody to give it",
                     ));
@@ -112,29 +131,12 @@ impl Gate {
                 Err(Refusal::Fatal(error)) => return Err(error),
             }
         }
-        self.read_together(&mut reads, &mut batch)?;
-        batch.stop = self.run.cancel().raised().map(Stop::from).or(batch.stop);
-        Ok(batch)
-    }
-
-    fn issue<'a>(&self, caller: Caller, request: &'a Request) -> Result<Ticket<'a>, RunError> {
-        let id = CallId(self.run.read(|state| state.last_call) + 1);
-        let arguments = self.run.keep(request.arguments.as_deref().unwrap_or_default())?;
-        self.run.record(Event::CallRequested {
-            call_id: id,
-            tool: self.run.secrets().sanitise(&request.tool),
-            arguments,
-            caller,
-        })?;
-        Ok(Ticket { id, caller, request })
+        self.read_together(&mut reads)?;
+        Ok(stop)
     }
 
     /// Runs the started reads at once, and commits them in the order that they were asked for.
-    fn read_together(
-        &self,
-        reads: &mut Vec<Admitted<'_>>,
-        batch: &mut Batch,
-    ) -> Result<(), RunError> {
+    fn read_together(&self, reads: &mut Vec<Admitted<'_>>) -> Result<(), RunError> {
         let outputs = thread::scope(|scope| {
             let others: Vec<_> =
                 reads.iter().skip(1).map(|call| scope.spawn(|| self.execute(call))).collect();
@@ -144,14 +146,6 @@ impl Gate {
             });
             first.into_iter().chain(others).collect::<Vec<_>>()
         });
-        for (call, output) in reads.drain(..).zip(outputs) {
-            batch.replies.push(self.commit(&call, output?)?);
-        }
-        Ok(())
-    }
-
-    fn perform(&self, call: &Admitted<'_>) -> Result<Reply, RunError> {
-        self.start(call)?;
-        self.commit(call, self.execute(call)?)
+        reads.drain(..).zip(outputs).try_for_each(|(call, output)| self.commit(&call, output?))
     }
 }

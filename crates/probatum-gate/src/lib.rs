@@ -4,12 +4,16 @@
 mod approval;
 mod arguments;
 mod catalogue;
+mod error;
 mod gate;
+mod journal;
 mod run;
 mod tool;
 
-pub use approval::{Approval, Approver};
+pub use approval::{Approval, Approver, Risk};
 pub use catalogue::Catalogue;
-pub use gate::{Batch, Gate, Reply, Request};
-pub use run::{Instructions, Launch, Observer, Run, RunError, Terms};
-pub use tool::{Call, Claim, Intent, Output, Tool, ToolError};
+pub use error::RunError;
+pub use gate::{Gate, Request};
+pub use journal::{Journal, Observer};
+pub use run::{Instructions, Launch, RestoreMode, Restored, Run, Terms, Uncovered, temp_directory};
+pub use tool::{Call, Intent, Output, Tool, ToolError};

@@ -3,33 +3,28 @@
 mod checks;
 mod instructions;
 mod jobs;
-mod journal;
+mod recovery;
+mod restore;
+mod share;
 mod trees;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 pub use instructions::Instructions;
 use jobs::Jobs;
-pub use jobs::Launch;
-pub use journal::Observer;
+pub use jobs::{Launch, temp_directory};
 use parking_lot::Mutex;
 use probatum_core::{
-    Cancel, Charter, Check, CheckTerms, Command, Content, Driver, Event, Limits, Policy, Profile,
-    Reason, RunId, RunState, Secrets, Stop, Waiver,
+    Body, Cancel, Charter, Check, CheckTerms, Command, Content, Driver, Event, Limits, Policy,
+    Profile, Reason, Record, RunId, RunState, Secrets, Stop, Waiver,
 };
 use probatum_exec::Sandbox;
-use probatum_store::{Store, StoreError};
+use probatum_store::{Durability, Lock};
 use probatum_workspace::{Scan, Tracker, Workspace};
+pub use restore::{RestoreMode, Restored, Uncovered};
 
-#[derive(Debug, thiserror::Error)]
-pub enum RunError {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("the run cannot be recorded: {0}")]
-    Io(#[from] io::Error),
-}
+use crate::{Journal, RunError};
 
 /// What a run is asked to do and to hold to.
 pub struct Terms {
@@ -53,52 +48,42 @@ pub struct Terms {
 }
 
 pub struct Run {
-    id: RunId,
     terms: Terms,
-    store: Arc<Store>,
-    observer: Arc<dyn Observer>,
+    journal: Journal,
     cancel: Cancel,
     workspace: Workspace,
-    state: Mutex<RunState>,
     tracker: Mutex<Tracker>,
     jobs: Jobs,
 }
 
 impl Run {
-    /// Puts the terms and the starting tree on record.
-    pub fn start(
+    /// Takes hold of a new or a recorded run. Nothing is recorded or changed yet.
+    pub fn open(
+        journal: Journal,
         terms: Terms,
-        store: Arc<Store>,
         sandbox: Sandbox,
-        observer: Arc<dyn Observer>,
         cancel: Cancel,
     ) -> Result<Self, RunError> {
         let workspace = Workspace::open(&terms.policy.project)?;
-        let tracker = Mutex::new(Tracker::new(&workspace, terms.user_ignores.as_deref()));
-        let id = store.create_run(workspace.root())?;
-        let charter = charter(&terms, &sandbox, &*store)?;
-        let jobs = Jobs::new(sandbox, store.run_directory(id).join("jobs"), &terms)?;
-        let run = Self {
-            id,
-            terms,
-            store,
-            observer,
-            cancel,
-            workspace,
-            state: Mutex::default(),
-            tracker,
-            jobs,
-        };
-        run.record(Event::RunStarted(Box::new(charter)))?;
-        run.pin_outputs();
-        run.observe(Scan::Quick)?;
-        Ok(run)
+        let tracker = journal.read(|state| Tracker::recall(&workspace, state, &*journal.store))?;
+        let tracker =
+            tracker.unwrap_or_else(|| Tracker::new(&workspace, terms.user_ignores.as_deref()));
+        let jobs = Jobs::new(sandbox, &journal, &terms)?;
+        Ok(Self { terms, journal, cancel, workspace, tracker: Mutex::new(tracker), jobs })
     }
 
-    /// Ends the jobs, judges the files as they now are, and records the outcome. Success is decided here and
-    /// nowhere else.
+    /// Puts the terms and the starting tree on record.
+    pub fn start(&self) -> Result<(), RunError> {
+        self.record(Event::RunStarted(self.charter()?))?;
+        self.pin_outputs();
+        self.observe(Scan::Quick).map(drop)
+    }
+
+    /// Judges the files as they now are, and records the outcome. Success is decided here and nowhere else.
     pub fn close(&self, mut stop: Stop, text: &str) -> Result<(), RunError> {
-        self.stop_jobs();
+        if !stop.reason.spares_jobs() {
+            self.stop_jobs();
+        }
         let judgement = self.judge()?;
         if stop.reason == Reason::Completed && !judgement.permits_success(self.terms.profile) {
             stop = Stop::from(&judgement);
@@ -109,15 +94,50 @@ impl Run {
             verdict: judgement.verdict,
             detail: self.secrets().sanitise(&stop.detail),
             text: self.keep(text)?,
-        })
+        })?;
+        if stop.reason.finishes_the_task() {
+            self.jobs.discard_temp();
+        }
+        Ok(())
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
+        self.journal.read(look)
+    }
+
+    /// Gives `visit` each event after `seq`, for a fold of the caller's own.
+    pub fn replay(
+        &self,
+        seq: u64,
+        mut visit: impl FnMut(Record) -> io::Result<()>,
+    ) -> Result<(), RunError> {
+        self.journal.store.read_after(self.id(), seq, |entry| Ok(visit(entry.record)?))
+    }
+
+    /// Keeps a body in the private store, for an event to name.
+    pub fn keep(&self, text: &str) -> Result<Body, RunError> {
+        Ok(self.content().put(text.as_bytes())?)
+    }
+
+    pub fn record(&self, event: Event) -> Result<(), RunError> {
+        self.journal.append(event, Durability::Crash)
+    }
+
+    pub(crate) fn record_durably(&self, event: Event) -> Result<(), RunError> {
+        self.journal.append(event, Durability::PowerLoss)
+    }
+
+    pub(crate) fn catch_up(&self) -> Result<(), RunError> {
+        self.journal.catch_up()
+    }
+
+    /// Waits until no other run is changing the project. `None` if this one is interrupted first.
+    pub(crate) fn take_turn(&self) -> Result<Option<Lock>, RunError> {
+        Ok(self.journal.store.take_turn(self.workspace.root(), &self.cancel)?)
     }
 
     pub fn id(&self) -> RunId {
-        self.id
-    }
-
-    pub fn prompt(&self) -> &str {
-        &self.terms.prompt
+        self.journal.id
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -125,7 +145,7 @@ impl Run {
     }
 
     pub fn content(&self) -> &dyn Content {
-        &*self.store
+        &*self.journal.store
     }
 
     pub fn policy(&self) -> &Policy {
@@ -147,28 +167,29 @@ impl Run {
     pub fn cancel(&self) -> &Cancel {
         &self.cancel
     }
-}
 
-fn charter(terms: &Terms, sandbox: &Sandbox, content: &dyn Content) -> io::Result<Charter> {
-    let sanitise = |text: &str| terms.secrets.sanitise(text);
-    let check = |check: &Check| CheckTerms {
-        name: sanitise(&check.name),
-        command: sanitise(&Command::Argv(check.command.clone()).to_string()),
-        origin: check.origin,
-    };
-    Ok(Charter {
-        version: env!("CARGO_PKG_VERSION").to_owned(),
-        project: sanitise(&terms.policy.project.to_string_lossy()),
-        prompt: content.put(terms.secrets.mask(&terms.prompt).as_bytes())?,
-        config: content.put(terms.config.as_bytes())?,
-        driver: terms.driver.clone(),
-        mode: terms.policy.permissions.mode,
-        network: terms.policy.permissions.network,
-        profile: terms.profile,
-        limits: terms.limits,
-        sandbox: sandbox.isolation().clone(),
-        checks: terms.checks.iter().map(check).collect(),
-        outputs: terms.outputs.clone(),
-        waivers: terms.waivers.clone(),
-    })
+    fn charter(&self) -> io::Result<Box<Charter>> {
+        let (terms, content) = (&self.terms, self.content());
+        let sanitise = |text: &str| terms.secrets.sanitise(text);
+        let check = |check: &Check| CheckTerms {
+            name: sanitise(&check.name),
+            command: sanitise(&Command::Argv(check.command.clone()).to_string()),
+            origin: check.origin,
+        };
+        Ok(Box::new(Charter {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            project: sanitise(&terms.policy.project.to_string_lossy()),
+            prompt: content.put(terms.secrets.mask(&terms.prompt).as_bytes())?,
+            config: content.put(terms.config.as_bytes())?,
+            driver: terms.driver.clone(),
+            mode: terms.policy.permissions.mode,
+            network: terms.policy.permissions.network,
+            profile: terms.profile,
+            limits: terms.limits,
+            sandbox: self.jobs.sandbox.isolation().clone(),
+            checks: terms.checks.iter().map(check).collect(),
+            outputs: terms.outputs.clone(),
+            waivers: terms.waivers.clone(),
+        }))
+    }
 }

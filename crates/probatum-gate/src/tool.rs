@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_core::{Digest, Effect, ErrorKind, Judgement, Place};
+use probatum_core::{CallId, Claim, Digest, Effect, ErrorKind, Place};
 use probatum_workspace::{ChangeSet, FileError};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -55,17 +55,11 @@ impl Intent {
 
 /// A call that the gate has let through.
 pub struct Call<'a> {
+    pub(crate) id: CallId,
     pub run: &'a Run,
     /// What was allowed. A tool acts on these places, and does not resolve its paths again.
     pub effects: &'a [Effect],
     pub edits: &'a ChangeSet,
-}
-
-/// What the caller says of its task.
-#[derive(Debug, Clone)]
-pub enum Claim {
-    Done { summary: String, judgement: Judgement },
-    Blocked { summary: String },
 }
 
 #[derive(Debug, Default)]

@@ -23,6 +23,9 @@ pub use message::{Arguments, Message, ToolCall, Turn};
 pub use scripted::scripted;
 pub use setup::connect;
 
+/// In tokens. A provider's overflow error corrects it where it is too large.
+const USUAL_CONTEXT_WINDOW: u64 = 200_000;
+
 pub trait Model: Send + Sync {
     fn info(&self) -> &ModelInfo;
 
@@ -47,6 +50,7 @@ pub struct ModelInfo {
     pub endpoint: Option<String>,
     /// The variable whose value is sent as the key.
     pub key_variable: Option<String>,
+    pub context_window: u64,
     pub simulated: bool,
 }
 
@@ -56,6 +60,8 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
     pub messages: &'a [Message],
+    /// How many of the model's turns are no longer among the messages.
+    pub dropped_turns: usize,
 }
 
 #[derive(Debug, Clone, PartialEq)]

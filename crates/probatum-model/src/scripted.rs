@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 
-use probatum_core::{Cancel, Price, Usage};
+use probatum_core::{Cancel, Price, ProviderSettings, Usage};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     Arguments, Message, Model, ModelError, ModelInfo, Progress, Reply, Request, SCRIPTED,
-    SetupError, ToolCall, Turn, history, pricing,
+    SetupError, ToolCall, Turn, USUAL_CONTEXT_WINDOW, history, pricing,
 };
 
 const LARGEST_SCRIPT: u64 = 4 << 20;
@@ -53,13 +53,16 @@ struct Scripted {
 
 /// The scripted provider, from the text of a script.
 pub fn scripted(source: &str) -> Result<Box<dyn Model>, SetupError> {
-    load("bundled", source.as_bytes(), None)
+    load("bundled", source.as_bytes(), &ProviderSettings::default())
 }
 
-pub(crate) fn from_file(path: &str, price: Option<Price>) -> Result<Box<dyn Model>, SetupError> {
+pub(crate) fn from_file(
+    path: &str,
+    settings: &ProviderSettings,
+) -> Result<Box<dyn Model>, SetupError> {
     let file = open(path)
         .map_err(|error| bad_script(path, format!("{error}; name a YAML file of turns")))?;
-    load(path, file, price)
+    load(path, file, settings)
 }
 
 fn open(path: &str) -> io::Result<File> {
@@ -73,12 +76,17 @@ fn open(path: &str) -> io::Result<File> {
     }
 }
 
-fn load(name: &str, source: impl Read, price: Option<Price>) -> Result<Box<dyn Model>, SetupError> {
+fn load(
+    name: &str,
+    source: impl Read,
+    settings: &ProviderSettings,
+) -> Result<Box<dyn Model>, SetupError> {
     // In a tool's arguments, `yes` and `no` are words.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let script: Script = serde_saphyr::from_reader_with_options(source, options)
         .map_err(|error| bad_script(name, format!("{error}; write it like `{EXAMPLE}`")))?;
-    let replies: Vec<_> = script.turns.into_iter().map(|turn| turn.into_reply(price)).collect();
+    let replies: Vec<_> =
+        script.turns.into_iter().map(|turn| turn.into_reply(settings.price)).collect();
     if replies.is_empty() {
         return Err(bad_script(name, "it has no turns; list at least one under `turns`".into()));
     }
@@ -93,6 +101,7 @@ fn load(name: &str, source: impl Read, price: Option<Price>) -> Result<Box<dyn M
         model: name.into(),
         endpoint: None,
         key_variable: None,
+        context_window: settings.context_window.unwrap_or(USUAL_CONTEXT_WINDOW),
         simulated: true,
     };
     Ok(Box::new(Scripted { info, replies }))
@@ -150,7 +159,8 @@ impl Model for Scripted {
             .messages
             .iter()
             .filter(|message| matches!(message, Message::Assistant(_)))
-            .count();
+            .count()
+            + request.dropped_turns;
         let mut reply = self.replies.get(played).cloned().ok_or_else(|| ModelError::Rejected {
             message: format!("the script {} has no turn {}; add one", self.info.model, played + 1),
         })?;

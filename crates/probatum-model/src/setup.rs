@@ -10,7 +10,10 @@ use crate::pricing::Pricing;
 use crate::remote::Remote;
 use crate::transport::{Timing, Transport};
 use crate::wire::Profile;
-use crate::{KNOWN_PROVIDERS, KnownProvider, Model, ModelInfo, SCRIPTED, SetupError, scripted};
+use crate::{
+    KNOWN_PROVIDERS, KnownProvider, Model, ModelInfo, SCRIPTED, SetupError, USUAL_CONTEXT_WINDOW,
+    scripted,
+};
 
 pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -26,7 +29,7 @@ pub fn connect(
     let named_model = settings.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
     if settings.id.eq_ignore_ascii_case(SCRIPTED) {
         let path = named_model.ok_or(SetupError::NoModel { provider: SCRIPTED.into() })?;
-        return scripted::from_file(path, settings.price);
+        return scripted::from_file(path, settings);
     }
 
     let known = KnownProvider::find(&settings.id);
@@ -50,6 +53,7 @@ pub fn connect(
             model: model.into(),
             endpoint: Some(base.to_string()),
             key_variable: key.as_ref().map(|key| key.variable.clone()),
+            context_window: settings.context_window.unwrap_or(USUAL_CONTEXT_WINDOW),
             simulated: false,
         },
         profile: Profile {

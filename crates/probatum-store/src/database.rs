@@ -105,7 +105,7 @@ fn make_private(directory: &Path) -> io::Result<PathBuf> {
     directory.canonicalize()
 }
 
-fn private_file(path: &Path) -> io::Result<fs::File> {
+pub(crate) fn private_file(path: &Path) -> io::Result<fs::File> {
     let mut options = fs::File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

@@ -6,6 +6,7 @@
 mod content;
 mod database;
 mod ledger;
+mod locks;
 mod runs;
 
 use std::io;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 pub use database::Store;
 pub use ledger::{Durability, Entry};
+pub use locks::Lock;
 use probatum_core::RunId;
 pub use runs::RunInfo;
 
@@ -34,7 +36,9 @@ pub enum StoreError {
     UnknownRun(String),
     #[error("`{0}` matches several runs; type more of the id")]
     AmbiguousRun(String),
-    #[error("this project has no runs yet")]
+    #[error("run {0} is in use by another process; wait for that to end, or stop it")]
+    InUse(RunId),
+    #[error("this project has no runs yet; `probatum runs --all` lists every project's")]
     NoRuns,
     #[error("no random bytes for a run id: {0}")]
     Random(getrandom::Error),

@@ -1,6 +1,8 @@
 //! Makes runs and finds them again.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
 use probatum_core::{Record, RunId};
 use rusqlite::Row;
@@ -14,6 +16,7 @@ pub struct RunInfo {
     pub id: RunId,
     /// `None` where the record is damaged.
     pub first: Option<Record>,
+    /// The latest start, resume or finish.
     pub last: Option<Record>,
 }
 
@@ -35,14 +38,27 @@ impl Store {
         let mut select = inner.connection.prepare(
             "SELECT id,
                     (SELECT record FROM events WHERE run = id ORDER BY seq LIMIT 1) AS first,
-                    (SELECT record FROM events WHERE run = id ORDER BY seq DESC LIMIT 1)
+                    (SELECT record FROM events WHERE run = id AND record GLOB '{\"type\":\"run_*'
+                     ORDER BY seq DESC LIMIT 1)
              FROM runs WHERE (?1 IS NULL OR project = ?1) AND first IS NOT NULL ORDER BY number DESC LIMIT ?2",
         )?;
         let record = |json: String| serde_json::from_str(&json).ok();
         let rows = select.query_map((project.map(key), most), |row| {
-            Ok(RunInfo { id: run_id(row)?, first: record(row.get(1)?), last: record(row.get(2)?) })
+            Ok(RunInfo {
+                id: run_id(row)?,
+                first: record(row.get(1)?),
+                last: row.get::<_, Option<_>>(2)?.and_then(record),
+            })
         })?;
         Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// The exact path of the directory that `run` works in.
+    pub fn project_of(&self, run: RunId) -> Result<PathBuf, StoreError> {
+        let select = "SELECT project FROM runs WHERE id = ?";
+        let bytes =
+            self.inner.lock().connection.query_row(select, [run.to_string()], |row| row.get(0))?;
+        Ok(OsString::from_vec(bytes).into())
     }
 
     /// Finds a run by its id, a unique prefix of it, or `last`: the newest run of `project`.

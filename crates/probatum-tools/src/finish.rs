@@ -1,7 +1,7 @@
 //! `finish`: ends the task, and has the runtime judge it.
 
-use probatum_core::{ErrorKind, Judgement, Place, Shortfall, Verdict};
-use probatum_gate::{Call, Claim, Intent, Output, Run, Tool, ToolError};
+use probatum_core::{Claim, ErrorKind, Judgement, Place, Shortfall, Standing, Verdict};
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -99,24 +99,32 @@ impl Tool for Finish {
     }
 
     fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
-        let (run, summary) = (call.run, args.summary.clone());
+        let (run, summary) = (call.run, call.run.keep(&args.summary)?);
+        let claim = |standing| Claim { standing, summary };
         if let Some(outputs) = outputs(args, run)? {
             run.declare_outputs(&outputs)?;
         }
         if args.status == Some(Status::Blocked) {
             let fields = report(run, &run.judge()?, &["the task is blocked".to_owned()])?;
-            return Ok(Output::new(fields).claiming(Claim::Blocked { summary }));
+            return Ok(Output::new(fields).claiming(claim(Standing::Blocked)));
         }
         run.run_checks(call.effects)?;
+        if run.cancel().raised().is_some() {
+            return Err(ToolError::new(
+                ErrorKind::Interrupted,
+                "the run was interrupted before its verdict",
+            ));
+        }
         let judgement = run.judge()?;
         let reasons: Vec<_> = judgement.mendable().map(Shortfall::to_string).collect();
         let standing = if judgement.verdict == Verdict::Refuted { "refuted" } else { "unproven" };
-        let output = Output::new(report(run, &judgement, &reasons)?)
-            .claiming(Claim::Done { summary, judgement });
+        let output = Output::new(report(run, &judgement, &reasons)?);
         Ok(if reasons.is_empty() {
-            output
+            output.claiming(claim(Standing::Accepted))
         } else {
-            output.failed(ErrorKind::NotProven, format!("{standing}: {}", reasons.join("; ")))
+            output
+                .claiming(claim(Standing::Refused))
+                .failed(ErrorKind::NotProven, format!("{standing}: {}", reasons.join("; ")))
         })
     }
 }

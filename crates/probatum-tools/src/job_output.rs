@@ -1,5 +1,6 @@
-//! `job_output`: reads or searches a job's log.
+//! `job_output`: reads or searches a job's log, or reads a result that compaction took out of the history.
 
+use probatum_core::{CallId, ErrorKind};
 use probatum_exec::{JobStatus, Stream};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
@@ -29,6 +30,24 @@ enum Channel {
     Stderr,
 }
 
+fn earlier_result(args: &Args, id: CallId, run: &Run) -> Result<Output, ToolError> {
+    if args.pattern.is_some() {
+        return Err(ToolError::invalid("only a job's log can be searched; leave out pattern"));
+    }
+    let stored = run.read(|state| state.calls.past.get(&id)?.result);
+    let stored = stored.ok_or_else(|| {
+        ToolError::new(ErrorKind::NotFound, format!("this run has no result for {id}"))
+    })?;
+    let result = run.content().get_text(stored)?;
+    let from =
+        result.floor_char_boundary(args.start_byte.unwrap_or(0).try_into().unwrap_or(usize::MAX));
+    let page = reads::clip(&result[from..], PAGE_BYTES);
+    let end = from + page.len();
+    let next = (end < result.len())
+        .then(|| reads::next(Args { start_byte: Some(end as u64), ..args.clone() }));
+    Ok(Output::new(json!({ "content": page, "total_bytes": result.len(), "next": next })))
+}
+
 impl Tool for JobOutput {
     type Args = Args;
 
@@ -45,6 +64,9 @@ impl Tool for JobOutput {
     }
 
     fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        if let Ok(id) = args.job_id.parse() {
+            return earlier_result(args, id, call.run);
+        }
         let (_, job) = call.run.job(&args.job_id)?;
         let is_waiting = job.status() == JobStatus::Running;
         let log = job.log(if matches!(args.stream, Some(Channel::Stderr)) {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod nearest;
+mod settle;
 mod splice;
 
 use std::collections::BTreeMap;
@@ -67,6 +68,10 @@ impl Version {
             workspace.read_bytes(place)?
         };
         Ok(Some(Self { bytes, is_link, attributes: Some(Attributes::of(&metadata)) }))
+    }
+
+    fn content(&self) -> (bool, &[u8]) {
+        (self.is_link, &self.bytes)
     }
 
     fn digest(&self) -> Digest {
@@ -211,6 +216,16 @@ impl ChangeSet {
         self.files.iter().filter(|(_, file)| file.before != file.after)
     }
 
+    /// Whether any step was planned, even one that changes nothing.
+    pub fn is_planned(&self) -> bool {
+        !self.files.is_empty()
+    }
+
+    /// Each changed place, with the hash of what it will hold.
+    pub fn results(&self) -> impl Iterator<Item = (&Place, Option<Digest>)> {
+        self.changed().map(|(place, file)| (place, file.after.as_ref().map(Version::digest)))
+    }
+
     pub fn places(&self) -> impl Iterator<Item = &Place> {
         self.changed().map(|(place, _)| place)
     }
@@ -227,7 +242,7 @@ impl ChangeSet {
         self.changed().map(patch).collect()
     }
 
-    /// The hashes before and after, from which an interrupted edit can be settled.
+    /// The hashes before and after, for the record.
     pub fn writes(&self, secrets: &Secrets) -> Vec<FileWrite> {
         let write = |(place, file): (&Place, &Planned)| FileWrite {
             path: secrets.sanitise(&place.to_string()),

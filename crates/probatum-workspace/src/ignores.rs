@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::git::{Checkout, read_text};
 use crate::tree::Name;
@@ -24,7 +24,7 @@ pub(crate) fn is_tagged_as_cache(directory: &Path) -> bool {
 }
 
 /// The rules for the paths below one directory, the base.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Ignores {
     /// The base's path in its repository.
     prefix: Name,
@@ -47,6 +47,13 @@ impl Ignores {
         prefix.ancestors().skip(1).for_each(|above| ignores.learn(top, above));
         let is_ignored = prefix.ancestors().any(|part| ignores.ignore(part, true));
         (!is_ignored).then(|| Self { prefix: Name(prefix.to_owned()), ..ignores })
+    }
+
+    /// Brings stored rules back into force.
+    pub(crate) fn revive(&mut self) {
+        for (Name(directory), text) in std::mem::take(&mut self.files) {
+            self.add(&directory, Some(text));
+        }
     }
 
     /// Adds the rules that `directory`, which lies below `base`, has for its own contents.

@@ -8,7 +8,9 @@ mod os;
 mod page;
 mod patch;
 mod project;
+mod restore;
 mod search;
+mod staging;
 mod tree;
 mod walk;
 
@@ -17,5 +19,6 @@ pub use error::FileError;
 pub use page::{Page, Position};
 pub use patch::Patch;
 pub use project::{LARGEST_FILE, TextFile, Workspace};
+pub use restore::{Reason as LeftAlone, Restoration};
 pub use search::{Found, Hit, Query, Search};
-pub use tree::{Change, Entry, Kind, Scan, Tracker, changes};
+pub use tree::{Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_others};

@@ -10,6 +10,7 @@ use cap_std::fs::{
     Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt,
 };
 use rustix::fs::OFlags;
+use serde::{Deserialize, Serialize};
 
 /// Opens a regular file and nothing else, even if a link or a pipe has just taken its place.
 pub(crate) fn open_regular(dir: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
@@ -26,8 +27,12 @@ pub(crate) fn symlink(dir: &Dir, target: &[u8], link: &Path) -> io::Result<()> {
     dir.symlink_contents(path_of(target), link)
 }
 
+pub(crate) fn set_mode(dir: &Dir, path: &Path, mode: u32) -> io::Result<()> {
+    dir.set_permissions(path, Permissions::from_mode(mode))
+}
+
 /// What a replacement must take over from the file that it replaces.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Attributes {
     pub mode: u32,
     pub has_other_names: bool,
@@ -41,6 +46,10 @@ impl Attributes {
             has_other_names: metadata.nlink() > 1,
             owner: (metadata.uid(), metadata.gid()),
         }
+    }
+
+    pub(crate) fn with_mode(self, mode: u32) -> Self {
+        Self { mode, ..self }
     }
 
     pub(crate) fn give_to(self, file: &File) -> io::Result<()> {

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
@@ -35,6 +36,10 @@ impl Workspace {
         let root = root.canonicalize()?;
         let dir = Dir::open_ambient_dir(&root, ambient_authority())?;
         Ok(Self { root, dir, everything: Dir::open_ambient_dir("/", ambient_authority())? })
+    }
+
+    pub fn is_in_git(&self) -> bool {
+        crate::git::top(self.root()).is_some()
     }
 
     pub fn root(&self) -> &Path {
@@ -84,6 +89,13 @@ impl Workspace {
     pub(crate) fn metadata(&self, place: &Place) -> Result<Metadata, FileError> {
         let (dir, path) = self.anchor(place);
         dir.symlink_metadata(path).map_err(FileError::at(place))
+    }
+
+    /// Whether what is at `path` was written, moved or made after `moment`. Of a deletion nobody can say.
+    pub fn has_changed_since(&self, path: &Path, moment: SystemTime) -> bool {
+        self.dir
+            .symlink_metadata(path)
+            .is_ok_and(|found| os::Stamp::of(&found).changed_at() > moment)
     }
 
     pub fn require_directory(&self, place: &Place) -> Result<(), FileError> {

@@ -1,5 +1,6 @@
 //! Snapshots a project. Tools are never trusted to report what they changed.
 
+mod blend;
 mod changes;
 mod coverage;
 mod listing;
@@ -8,13 +9,15 @@ mod scan;
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-pub use changes::{Change, changes};
+pub use blend::blend;
+pub use changes::{Change, changes, changes_by_others};
+pub(crate) use changes::{Net, net};
 use coverage::Coverage;
 pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
-use probatum_core::{Body, Cancel, Content, Snapshot};
+use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
 use scan::{Folder, Walk};
 
 use crate::{Workspace, os};
@@ -26,8 +29,8 @@ pub enum Scan {
     Quick,
     /// Also hashes every file that changed during the run: a write through a mapping can leave a stamp as it was.
     Thorough,
-    /// As `Thorough`, with nothing but a check having run since the last scan.
-    AfterCheck,
+    /// As `Thorough`, with nothing but a check having run since the last scan, up to this moment or now.
+    AfterCheck { until: Option<SystemTime> },
 }
 
 /// Follows one project's tree through one run.
@@ -36,6 +39,7 @@ pub struct Tracker {
     began: SystemTime,
     walked: SystemTime,
     backdated: BTreeSet<PathBuf>,
+    left_out: Vec<PathBuf>,
     first: Option<Folder>,
     latest: Option<Folder>,
 }
@@ -47,10 +51,33 @@ impl Tracker {
             began: SystemTime::now(),
             walked: SystemTime::now(),
             backdated: BTreeSet::new(),
+            left_out: Vec::new(),
             coverage: Coverage::survey(workspace.root(), user_ignores),
             first: None,
             latest: None,
         }
+    }
+
+    /// Goes on from a run's last snapshot, under the rules that it fixed. `None` if it has none.
+    pub fn recall(
+        workspace: &Workspace,
+        state: &RunState,
+        content: &dyn Content,
+    ) -> io::Result<Option<Self>> {
+        let Some(coverage) = state.timeline.coverage else { return Ok(None) };
+        let load = |snapshot: Option<Snapshot>| {
+            snapshot.map(|snapshot| Folder::load(snapshot, content)).transpose()
+        };
+        let time = |ms: i64| SystemTime::UNIX_EPOCH + Duration::from_millis(ms.unsigned_abs());
+        Ok(Some(Self {
+            coverage: Coverage::load(workspace.root(), coverage, content)?,
+            began: time(state.started_ms),
+            walked: time(state.latest_ms),
+            backdated: BTreeSet::new(),
+            left_out: Vec::new(),
+            first: load(state.timeline.first)?,
+            latest: load(state.timeline.latest)?,
+        }))
     }
 
     /// Hashes the project and keeps whatever content is new. Once `cancel` is raised, a file that is too large to
@@ -66,16 +93,16 @@ impl Tracker {
             coverage: &mut self.coverage,
             content,
             first: self.first.as_ref(),
-            after_check: scan == Scan::AfterCheck,
+            scan,
             now: SystemTime::now(),
             began: self.began,
             previous_walk: self.walked,
-            is_thorough: scan != Scan::Quick,
+            left_out: Vec::new(),
             backdated: &mut self.backdated,
             cancel,
         };
         let root = walk.root(&workspace.dir, self.latest.as_ref())?;
-        self.walked = walk.now;
+        (self.walked, self.left_out) = (walk.now, walk.left_out);
         self.first.get_or_insert_with(|| root.clone());
         Ok(self.latest.insert(root).snapshot())
     }
@@ -93,6 +120,11 @@ impl Tracker {
     /// Keeps the rules that say which files the tree covers.
     pub fn store_coverage(&self, content: &dyn Content) -> io::Result<Body> {
         content.put(&serde_json::to_vec(&self.coverage)?)
+    }
+
+    /// Some of the topmost paths that the last scan passed over: ignored files, caches, and what only a check made.
+    pub fn left_out(&self) -> &[PathBuf] {
+        &self.left_out
     }
 
     /// What the last scan found at `path`.

@@ -6,7 +6,9 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use probatum_config::Flags;
-use probatum_core::Mode;
+use probatum_core::{CallId, Finding, Mode};
+use probatum_gate::RestoreMode;
+use serde::de::DeserializeOwned;
 
 const EXIT_CODES: &str = "Exit codes: 0 succeeded, 1 failed, 2 paused, 3 over budget, 124 timed out, 130 aborted, 64 bad usage or config.";
 
@@ -40,6 +42,51 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: RunFlags,
     },
+    /// Go on with a run that paused, stopped or was killed
+    #[command(after_help = EXIT_CODES)]
+    Resume {
+        #[command(flatten)]
+        name: RunName,
+        /// More to say, which a finished run needs; - reads it from standard input
+        message: Option<String>,
+        #[command(flatten)]
+        flags: DriveFlags,
+    },
+    /// Approve the call that a paused run waits on
+    Approve {
+        #[command(flatten)]
+        name: RunName,
+        /// Refuse it instead
+        #[arg(long)]
+        deny: bool,
+    },
+    /// Say whether a call that was cut short took effect
+    Reconcile {
+        #[command(flatten)]
+        name: RunName,
+        /// The call's id, such as c7
+        call: CallId,
+        /// committed: it is never run again; not-run: it may be
+        #[arg(long = "as", value_name = "FINDING", value_parser = one_of::<Finding>(&["committed", "not-run"]))]
+        finding: Finding,
+    },
+    /// Take back what a run changed
+    Undo {
+        #[command(flatten)]
+        name: RunName,
+        /// Go back only to just before this call; `show` lists the ids
+        #[arg(long, value_name = "CALL")]
+        to: Option<CallId>,
+        #[command(flatten)]
+        flags: RestoreFlags,
+    },
+    /// Take back a run's latest undo
+    Redo {
+        #[command(flatten)]
+        name: RunName,
+        #[command(flatten)]
+        flags: RestoreFlags,
+    },
     /// Watch a simulated model repair a small project; needs no key
     Demo,
     /// List this project's runs, newest first
@@ -72,7 +119,33 @@ pub(crate) struct RunName {
 }
 
 #[derive(Args)]
+pub(crate) struct RestoreFlags {
+    /// Show the diff, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Leave what someone else has changed since, and restore the rest
+    #[arg(long)]
+    skip_conflicts: bool,
+}
+
+// What a run is judged by, which no resume changes. A doc comment here would become the help.
+#[derive(Args)]
 pub(crate) struct RunFlags {
+    #[command(flatten)]
+    drive: DriveFlags,
+    /// A command that must pass on the final files; repeatable; no shell reads it
+    #[arg(long, value_name = "CMD")]
+    check: Vec<String>,
+    /// Check nothing; the run cannot be proven
+    #[arg(long, conflicts_with = "check")]
+    no_check: bool,
+    /// A file that must exist at the end; repeatable
+    #[arg(long, value_name = "PATH")]
+    output: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct DriveFlags {
     /// Use and trust this file in place of the project's probatum.yaml
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -83,17 +156,8 @@ pub(crate) struct RunFlags {
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// What needs no approval: reads (ask, the default), also file edits (assisted), also commands (full)
-    #[arg(long, value_name = "MODE", value_parser = mode(), hide_possible_values = true)]
+    #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>(&["ask", "assisted", "full"]), hide_possible_values = true)]
     permission: Option<Mode>,
-    /// A command that must pass on the final files; repeatable; no shell reads it
-    #[arg(long, value_name = "CMD")]
-    check: Vec<String>,
-    /// Check nothing; the run cannot be proven
-    #[arg(long, conflicts_with = "check")]
-    no_check: bool,
-    /// A file that must exist at the end; repeatable
-    #[arg(long, value_name = "PATH")]
-    output: Vec<PathBuf>,
     /// Stop after this many model turns
     #[arg(long, value_name = "N")]
     max_turns: Option<u32>,
@@ -105,9 +169,12 @@ pub(crate) struct RunFlags {
     timeout: Option<Duration>,
 }
 
-fn mode() -> impl TypedValueParser<Value = Mode> {
-    PossibleValuesParser::new(["ask", "assisted", "full"])
-        .try_map(|name| serde_json::from_value(name.into()))
+/// An enum, by the names that its variants have in JSON, with dashes for underscores.
+fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names)
+        .try_map(|name| serde_json::from_value(name.replace('-', "_").into()))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -117,19 +184,34 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("not a number of seconds")
 }
 
-impl From<RunFlags> for Flags {
-    fn from(flags: RunFlags) -> Self {
+impl From<DriveFlags> for Flags {
+    fn from(flags: DriveFlags) -> Self {
         Self {
             config: flags.config,
             model: flags.model,
             base_url: flags.base_url,
             mode: flags.permission,
-            checks: flags.check,
-            no_check: flags.no_check,
-            outputs: flags.output,
             max_turns: flags.max_turns,
             max_cost_usd: flags.max_cost,
             timeout: flags.timeout,
+            ..Self::default()
         }
+    }
+}
+
+impl From<RunFlags> for Flags {
+    fn from(flags: RunFlags) -> Self {
+        Self {
+            checks: flags.check,
+            no_check: flags.no_check,
+            outputs: flags.output,
+            ..flags.drive.into()
+        }
+    }
+}
+
+impl From<RestoreFlags> for RestoreMode {
+    fn from(RestoreFlags { dry_run, skip_conflicts }: RestoreFlags) -> Self {
+        Self { dry_run, skip_conflicts }
     }
 }

@@ -4,8 +4,11 @@ mod demo;
 mod diff;
 mod doctor;
 mod init;
+mod restore;
+mod resume;
 mod run;
 mod runs;
+mod settle;
 mod show;
 mod trust;
 
@@ -13,6 +16,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use probatum_core::Restore;
 
 use crate::cli::{Cli, Command};
 use crate::failure::Failure;
@@ -23,6 +27,25 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
     match command {
         Command::Run { prompt, flags } => {
             return run::run(&machine()?, prompt, &flags.into(), json);
+        }
+        Command::Resume { name, message, flags } => {
+            return resume::resume(&machine()?, &name.run, message, &flags.into(), json);
+        }
+        Command::Undo { name, to, flags } => {
+            return restore::restore(
+                &machine()?,
+                &name.run,
+                Restore::Undo { to },
+                flags.into(),
+                json,
+            );
+        }
+        Command::Redo { name, flags } => {
+            return restore::restore(&machine()?, &name.run, Restore::Redo, flags.into(), json);
+        }
+        Command::Approve { name, deny } => settle::approve(&machine()?, &name.run, deny, json)?,
+        Command::Reconcile { name, call, finding } => {
+            settle::reconcile(&machine()?, &name.run, call, finding, json)?
         }
         Command::Demo => return demo::demo(json),
         Command::Doctor(flags) => return doctor::doctor(&machine()?, &flags.into(), json),

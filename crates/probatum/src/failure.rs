@@ -72,9 +72,11 @@ impl From<Unrunnable> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        use StoreError::{AmbiguousRun, Directory, NoRuns, UnknownRun};
+        use StoreError::{AmbiguousRun, Directory, InUse, NoRuns, UnknownRun};
         match error {
-            Directory { .. } | UnknownRun(_) | AmbiguousRun(_) | NoRuns => Self::usage(error),
+            Directory { .. } | UnknownRun(_) | AmbiguousRun(_) | NoRuns | InUse(_) => {
+                Self::usage(error)
+            }
             _ => Self::Runtime(error.to_string()),
         }
     }
@@ -82,7 +84,14 @@ impl From<StoreError> for Failure {
 
 impl From<RunError> for Failure {
     fn from(error: RunError) -> Self {
-        Self::Runtime(error.to_string())
+        use RunError::{NoSuchCall, NothingToApprove, NothingToReconcile, NothingToRedo, Store};
+        match error {
+            Store(error) => error.into(),
+            NoSuchCall(..) | NothingToApprove(_) | NothingToReconcile(..) | NothingToRedo(_) => {
+                Self::usage(error)
+            }
+            _ => Self::Runtime(error.to_string()),
+        }
     }
 }
 

@@ -4,9 +4,11 @@ mod cli;
 mod commands;
 mod failure;
 mod machine;
+mod recorded;
 mod report;
 mod session;
 mod setup;
+mod terms;
 mod ui;
 
 use std::process::ExitCode;

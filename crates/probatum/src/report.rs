@@ -3,8 +3,8 @@
 use std::io;
 
 use probatum_core::{
-    CallId, CheckOrigin, CheckResult, CheckState, Content, Outcome, OutputFile, Reason, RunId,
-    RunState, Sanitised, Shortfall, Spent, TreeId, Verdict, Waiver,
+    CallId, CheckOrigin, CheckResult, CheckState, Content, JobId, Outcome, OutputFile, Question,
+    Reason, RunId, RunState, Sanitised, Shortfall, Spent, TreeId, Verdict, Waiver,
 };
 use probatum_workspace::Change;
 use serde::{Serialize, Serializer};
@@ -33,6 +33,14 @@ pub(crate) struct Report<'a> {
     #[serde(skip)]
     pub shortfalls: Vec<Shortfall>,
     #[serde(skip)]
+    pub worked_ms: u64,
+    /// The jobs that a pause has left running.
+    #[serde(skip)]
+    pub jobs: Vec<(JobId, Sanitised)>,
+    /// The files have been taken back since the run ended.
+    #[serde(skip)]
+    pub is_undone: bool,
+    #[serde(skip)]
     pub content: &'a dyn Content,
 }
 
@@ -52,7 +60,42 @@ pub(crate) struct CheckReport {
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(crate) enum Pending {
-    Approval { call_id: CallId, target: Sanitised },
+    Approval {
+        call_id: CallId,
+        target: Sanitised,
+        /// The whole command or diff.
+        shown: String,
+        places: Sanitised,
+        risk: Sanitised,
+    },
+    UnknownEffect {
+        call_id: CallId,
+        target: Sanitised,
+        log: String,
+        /// Since the call began.
+        #[serde(serialize_with = "paths")]
+        changed: Vec<Change>,
+    },
+}
+
+impl Pending {
+    fn all(state: &RunState, content: &dyn Content) -> io::Result<Vec<Self>> {
+        let unknown = state.calls.unknown.iter().map(|(&call_id, effect)| {
+            let began_at = state.calls.past.get(&call_id).map_or(0, |call| call.began_at);
+            let changed = probatum_workspace::changes(&state.timeline.spans[began_at..], content)?;
+            Ok(Self::UnknownEffect {
+                call_id,
+                target: effect.target.clone(),
+                log: content.get_text(effect.log)?,
+                changed,
+            })
+        });
+        let approval = state.calls.awaiting_approval().map(|(call_id, question)| {
+            let Question { target, shown, places, risk, .. } = question.clone();
+            Ok(Self::Approval { call_id, target, shown: content.get_text(shown)?, places, risk })
+        });
+        unknown.chain(approval).collect()
+    }
 }
 
 impl<'a> Report<'a> {
@@ -61,7 +104,7 @@ impl<'a> Report<'a> {
         state: &RunState,
         content: &'a dyn Content,
     ) -> io::Result<Self> {
-        let (ending, tree) = (state.ending.as_ref(), state.snapshot.map(|snapshot| snapshot.tree));
+        let (ending, tree) = (state.ending.as_ref(), state.tree());
         let judgement = state.judgement.as_ref().filter(|_| ending.is_some());
         let check = |check: &CheckState| {
             let counts = |result: &&CheckResult| {
@@ -80,9 +123,6 @@ impl<'a> Report<'a> {
                 tree: last.map(|result| result.tree),
             }
         };
-        let pending = state.open_calls.iter().filter_map(|(&call_id, call)| {
-            Some(Pending::Approval { call_id, target: call.awaits.as_ref()?.target.clone() })
-        });
         Ok(Self {
             run_id,
             outcome: ending.map(|ending| ending.reason.outcome()),
@@ -90,11 +130,11 @@ impl<'a> Report<'a> {
             detail: ending.map(|ending| ending.detail.clone()).unwrap_or_default(),
             verdict: judgement.map_or(Verdict::Unproven, |judgement| judgement.verdict),
             tree,
-            changed: probatum_workspace::changes(&state.spans, content)?,
+            changed: probatum_workspace::changes(state.spans(), content)?,
             checks: state.checks.iter().map(check).collect(),
             shown_by: [],
             outputs: judgement.map(|judgement| judgement.outputs.clone()).unwrap_or_default(),
-            pending: pending.collect(),
+            pending: Pending::all(state, content)?,
             text: ending
                 .map(|ending| content.get_text(ending.text))
                 .transpose()?
@@ -107,8 +147,21 @@ impl<'a> Report<'a> {
                 .map(|charter| charter.waivers.clone())
                 .unwrap_or_default(),
             shortfalls: judgement.map(|judgement| judgement.shortfalls.clone()).unwrap_or_default(),
+            worked_ms: state.worked_ms,
+            jobs: state.running_jobs.iter().map(|(id, job)| (*id, job.command.clone())).collect(),
+            is_undone: state
+                .timeline
+                .undos
+                .last()
+                .is_some_and(|undo| ending.is_none_or(|ending| undo.start >= ending.ended_at)),
             content,
         })
+    }
+
+    /// For a run whose record could not be kept to its end.
+    pub(crate) fn failed_with(self, detail: Sanitised) -> Self {
+        let (outcome, reason) = (Some(Outcome::Failed), Some(Reason::RuntimeError));
+        Self { outcome, reason, detail, verdict: Verdict::Unproven, ..self }
     }
 }
 

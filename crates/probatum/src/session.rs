@@ -1,112 +1,105 @@
 //! Wires one run to this terminal, and drives it to its end.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
 
-use probatum_config::{CheckSource, Config, FILE_NAME};
-use probatum_core::{Cancel, Driver, Interrupt, Outcome, Policy, Waiver};
+use probatum_agent::Streamed;
+use probatum_config::Config;
+use probatum_core::{Cancel, Interrupt, Outcome, Waiver};
 use probatum_exec::Sandbox;
-use probatum_gate::{Gate, Run, Terms};
+use probatum_gate::{Gate, Journal, Run, RunError, Terms};
 use probatum_model::Model;
 use probatum_store::Store;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::failure::Failure;
-use crate::machine::{self, Machine};
+use crate::machine::Machine;
 use crate::report::Report;
 use crate::setup;
+use crate::terms::{self, Task};
 use crate::ui::Screen;
 use crate::ui::approval::TerminalApprover;
 
-pub(crate) fn run(
+pub(crate) fn start(
     machine: &Machine,
     config: &Config,
     model: &dyn Model,
     prompt: String,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let (store, mut sandbox) = (Arc::new(machine.store()?), machine.probe_sandbox()?);
-    let terms = terms(machine, config, model, prompt, &store, &sandbox)?;
-    if !terms.checks.is_empty() {
-        setup::require_commands(&sandbox, config)?;
-    }
-    if terms.waivers.contains(&Waiver::NoSandbox) {
-        sandbox = sandbox.waive();
-    }
-
-    let cancel = abort_on_signals()?;
-    let screen = Arc::new(Screen::live(Arc::clone(&store), json));
-    let approver = TerminalApprover::new(Arc::clone(&screen), cancel.clone(), &sandbox);
-    let run = Run::start(terms, store, sandbox, screen.clone(), cancel)?;
-    let gate = Gate::new(run, probatum_tools::catalogue(), Box::new(approver));
-    let driven = probatum_agent::drive(&gate, model, &|streamed| screen.stream(streamed));
-    screen.quieten();
-    driven?;
-
-    let run = gate.run();
-    let report = Report::of(run.id(), &run.read(Clone::clone), run.content())?;
-    screen.conclude(&report);
-    Ok(report.outcome.unwrap_or(Outcome::Failed).exit_code().into())
-}
-
-fn terms(
-    machine: &Machine,
-    config: &Config,
-    model: &dyn Model,
-    prompt: String,
-    store: &Store,
-    sandbox: &Sandbox,
-) -> Result<Terms, Failure> {
-    let info = model.info();
-    let withheld = Vec::from_iter(info.key_variable.clone());
-    let secrets = machine::secrets(&withheld);
-    let mut private = probatum_exec::credential_stores(&machine::host()?);
-    private.push(store.directory().to_owned());
-    let mut protected = config.files.clone();
-    protected.push(machine.project.join(FILE_NAME));
-    let waivers = [
-        (config.checks == CheckSource::Waived, Waiver::NoCheck),
-        (setup::is_sandbox_waived(sandbox, config), Waiver::NoSandbox),
-    ];
-    Ok(Terms {
-        prompt,
-        config: serde_json::to_string(config).map_err(Failure::usage)?,
-        driver: Driver {
-            provider: secrets.sanitise(&info.provider),
-            model: secrets.sanitise(&info.model),
-            endpoint: info.endpoint.as_deref().map(|endpoint| secrets.sanitise(endpoint)),
-            simulated: info.simulated,
-        },
-        policy: Policy {
-            permissions: config.permissions.clone(),
-            project: machine.project.clone(),
-            private: resolved(private),
-            protected: resolved(protected),
-        },
-        limits: config.limits,
-        profile: config.profile,
-        checks: setup::checks(machine, config)?,
-        outputs: config.outputs.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
-        waivers: waivers
-            .into_iter()
-            .filter_map(|(given, waiver)| given.then_some(waiver))
-            .collect(),
-        secrets,
-        withheld,
-        temp_root: machine.temp_root(),
-        user_ignores: ignore::gitignore::gitconfig_excludes_path(),
+    let store = Arc::new(machine.store()?);
+    let session = Session::prepare(machine, config, Task::for_model(prompt, model), &store)?;
+    setup::require_programs(machine, &session.terms.checks)?;
+    session.require_sandbox(config)?;
+    let run = store.create_run(&machine.project)?;
+    session.drive(Journal::open(store, run)?, json, |gate, stream| {
+        probatum_agent::start(gate, model, stream)
     })
 }
 
-/// Policy judges a link's target, so that is what must be listed, beside the name.
-fn resolved(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
-    paths.extend(paths.iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>());
-    paths.sort();
-    paths.dedup();
-    paths
+/// All that a run needs, before anything of it is on record.
+pub(crate) struct Session {
+    terms: Terms,
+    sandbox: Sandbox,
+}
+
+impl Session {
+    pub(crate) fn prepare(
+        machine: &Machine,
+        config: &Config,
+        task: Task,
+        store: &Store,
+    ) -> Result<Self, Failure> {
+        let mut sandbox = machine.probe_sandbox()?;
+        let terms = terms::of(machine, config, task, store, &sandbox)?;
+        if terms.waivers.contains(&Waiver::NoSandbox) {
+            sandbox = sandbox.waive();
+        }
+        Ok(Self { terms, sandbox })
+    }
+
+    /// Without one, no check could run.
+    pub(crate) fn require_sandbox(&self, config: &Config) -> Result<(), Failure> {
+        if self.terms.checks.is_empty() {
+            Ok(())
+        } else {
+            setup::require_commands(&self.sandbox, config)
+        }
+    }
+
+    pub(crate) fn open(self, journal: Journal) -> Result<Run, Failure> {
+        Ok(Run::open(journal, self.terms, self.sandbox, abort_on_signals()?)?)
+    }
+
+    pub(crate) fn drive(
+        self,
+        journal: Journal,
+        json: bool,
+        driver: impl FnOnce(&Gate, &dyn Fn(Streamed<'_>)) -> Result<(), RunError>,
+    ) -> Result<ExitCode, Failure> {
+        let screen = Arc::new(Screen::live(Arc::clone(journal.store()), json));
+        let run = self.open(journal.observed_by(screen.clone()))?;
+        let approver =
+            TerminalApprover { screen: Arc::clone(&screen), cancel: run.cancel().clone() };
+        let gate = Gate::new(run, probatum_tools::catalogue(), Box::new(approver));
+        let driven = driver(&gate, &|streamed| screen.stream(streamed));
+        screen.quieten();
+
+        let run = gate.run();
+        let report = Report::of(run.id(), &run.read(Clone::clone), run.content());
+        if let Err(error) = driven {
+            // The record could not take this ending, but whoever reads the output still gets one.
+            if let Ok(report) = report {
+                screen.conclude(&report.failed_with(run.secrets().sanitise(&error.to_string())));
+            }
+            return Err(error.into());
+        }
+        let report = report?;
+        screen.conclude(&report);
+        Ok(report.outcome.unwrap_or(Outcome::Failed).exit_code().into())
+    }
 }
 
 /// The first signal ends the run in good order. A second Ctrl-C is from someone who will not wait for that.

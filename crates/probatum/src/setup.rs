@@ -68,14 +68,16 @@ fn no_provider() -> Failure {
     ))
 }
 
-pub(crate) fn checks(machine: &Machine, config: &Config) -> Result<Vec<Check>, Failure> {
-    let checks = match &config.checks {
+pub(crate) fn checks(machine: &Machine, config: &Config) -> Vec<Check> {
+    match &config.checks {
         CheckSource::Detect => probatum_checks::detect(machine.programs()).into_iter().collect(),
         CheckSource::Declared(checks) => checks.clone(),
         CheckSource::Waived => Vec::new(),
-    };
-    checks.iter().try_for_each(|check| machine.programs().require(check))?;
-    Ok(checks)
+    }
+}
+
+pub(crate) fn require_programs(machine: &Machine, checks: &[Check]) -> Result<(), Failure> {
+    Ok(checks.iter().try_for_each(|check| machine.programs().require(check))?)
 }
 
 /// Whether commands would run unconfined.

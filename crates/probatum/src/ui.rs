@@ -4,6 +4,7 @@ pub(crate) mod approval;
 pub(crate) mod ask;
 mod console;
 mod narrator;
+mod pending;
 mod summary;
 pub(crate) mod text;
 

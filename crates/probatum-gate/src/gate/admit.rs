@@ -1,13 +1,18 @@
 //! The gate's first half: budget, policy, approval and checkpoint. Nothing here acts on the call.
 
 use probatum_core::{
-    Answer, Caller, Decision, Effect, ErrorKind, Outcome, Place, Reason, Stop, TreeId,
+    Answer, Caller, Decision, Effect, ErrorKind, Interrupt, Outcome, Place, Reason, Receipt,
+    Recovery, Stop, TreeId,
 };
-use probatum_workspace::ChangeSet;
+use probatum_store::Lock;
+use probatum_workspace::{ChangeSet, Scan};
+use serde_json::json;
 
 use super::{Gate, Ticket};
 use crate::catalogue::Bound;
 use crate::{Approval, Intent, Output, RunError, ToolError};
+
+const USER_SAID_NO: &str = "the user said no";
 
 /// A call whose arguments are valid and whose effects are known.
 pub(super) struct Declared<'a> {
@@ -22,11 +27,19 @@ impl Declared<'_> {
 }
 
 pub(super) struct Admitted<'a> {
-    pub ticket: Ticket<'a>,
+    pub ticket: &'a Ticket,
     pub declared: Declared<'a>,
     pub edits: ChangeSet,
     /// The tree that a mutating call starts from.
-    pub checkpoint: Option<TreeId>,
+    pub checkpoint: Option<Checkpoint>,
+    /// Its effect began before a crash, so only its result is still to be had.
+    pub is_under_way: bool,
+}
+
+pub(super) struct Checkpoint {
+    pub tree: TreeId,
+    /// Other runs keep off the project until the call is committed.
+    _turn: Lock,
 }
 
 pub(super) enum Refusal {
@@ -48,10 +61,14 @@ impl Refusal {
         }
     }
 
-    fn denied(ticket: Ticket<'_>, why: impl std::fmt::Display) -> Self {
+    fn answered(output: Output) -> Self {
+        Self::Refused { output: Box::new(output), stop: None }
+    }
+
+    fn denied(ticket: &Ticket, why: impl std::fmt::Display) -> Self {
         Self::stopping(
             ErrorKind::Denied,
-            Stop::new(Reason::Denied, format!("{} was refused: {why}", ticket.request.tool)),
+            Stop::new(Reason::Denied, format!("{} was refused: {why}", ticket.tool())),
         )
     }
 }
@@ -64,34 +81,38 @@ impl From<RunError> for Refusal {
 
 impl From<ToolError> for Refusal {
     fn from(error: ToolError) -> Self {
-        error.into_output().map_or_else(Self::Fatal, |output| Self::Refused {
-            output: Box::new(output),
-            stop: None,
-        })
+        error.into_output().map_or_else(Self::Fatal, Self::answered)
     }
 }
 
 impl Gate {
-    pub(super) fn declare<'a>(&'a self, ticket: Ticket<'_>) -> Result<Declared<'a>, ToolError> {
+    pub(super) fn declare<'a>(&'a self, ticket: &Ticket) -> Result<Declared<'a>, ToolError> {
         let cut_off = || {
             ToolError::invalid(
                 "the arguments were cut off by the token limit, so nothing ran; send less at a time",
             )
         };
-        let tool = self
-            .tools
-            .bind(&ticket.request.tool, ticket.request.arguments.as_deref().ok_or_else(cut_off)?)?;
+        let tool =
+            self.tools.bind(ticket.tool(), ticket.arguments.as_deref().ok_or_else(cut_off)?)?;
         Ok(Declared { intent: tool.intent(&self.run)?, tool })
     }
 
     /// `stopped` is what an earlier call of the batch ended in.
     pub(super) fn admit<'a>(
         &self,
-        ticket: Ticket<'a>,
+        ticket: &'a Ticket,
         declared: Result<Declared<'a>, ToolError>,
         stopped: Option<&Stop>,
     ) -> Result<Admitted<'a>, Refusal> {
         self.run.catch_up()?;
+        if let Some(edits) = self.effect_so_far(ticket)? {
+            let declared = declared?;
+            let checkpoint = Some(self.checkpoint(|| Ok(self.run.observe(Scan::Quick)?))?);
+            return Ok(Admitted { ticket, declared, edits, checkpoint, is_under_way: true });
+        }
+        if ticket.call.is_denied() {
+            return Err(Refusal::denied(ticket, USER_SAID_NO));
+        }
         self.check_interrupt()?;
         if let Some(stop) = stopped {
             let is_approved =
@@ -104,11 +125,13 @@ impl Gate {
                 .into());
             }
         }
-        self.check_budget(ticket.caller)?;
+        if !self.run.read(|state| state.calls.past.contains_key(&ticket.id)) {
+            self.check_budget(ticket.call.caller)?;
+        }
 
         let declared = declared?;
         let Intent { target, effects, runs_checks } = &declared.intent;
-        let must_ask = match self.run.policy().decide(&ticket.request.tool, effects) {
+        let must_ask = match self.run.policy().decide(ticket.tool(), effects) {
             Decision::Allow => false,
             Decision::Ask => !self.run.is_granted(effects),
             Decision::Deny(denial) => return Err(Refusal::denied(ticket, denial)),
@@ -123,21 +146,56 @@ impl Gate {
         }
         if must_ask {
             let diff = self.run.secrets().mask(&edits.diff()).into_owned();
+            let writes = &edits.writes(self.run.secrets());
             self.approve(
                 ticket,
-                &Approval { tool: &ticket.request.tool, target, effects, diff: &diff },
+                &Approval { tool: ticket.tool(), target, effects, diff: &diff, writes },
             )?;
         }
 
         let mut checkpoint = None;
         if declared.intent.mutates() {
-            if !runs_checks && !self.run.read(|state| state.has_mutated) {
-                self.take_baseline(ticket)?;
-            }
-            let inside = edits.places().filter(|place| matches!(place, Place::Inside(_)));
-            checkpoint = Some(self.run.checkpoint(inside.map(Place::path))?);
+            let is_first = !runs_checks && !self.run.read(|state| state.has_mutated);
+            let baseline = if is_first { self.baseline_checks(ticket)? } else { Vec::new() };
+            checkpoint = Some(self.checkpoint(|| {
+                if !baseline.is_empty() {
+                    self.run.run_checks_once(&baseline, self.run.tree()?)?;
+                    self.check_interrupt()?;
+                }
+                let inside = edits.places().filter(|place| matches!(place, Place::Inside(_)));
+                Ok(self.run.checkpoint(inside.map(Place::path))?)
+            })?);
         }
-        Ok(Admitted { ticket, declared, edits, checkpoint })
+        Ok(Admitted { ticket, declared, edits, checkpoint, is_under_way: false })
+    }
+
+    /// For a call that has had its effect already, its edits. Policy has spoken on such a call, and has no more to say.
+    fn effect_so_far(&self, ticket: &Ticket) -> Result<Option<ChangeSet>, Refusal> {
+        match (ticket.call.receipt, ticket.call.job) {
+            (Receipt::Applied(stored), _) => Ok(Some(ChangeSet::load(stored, self.run.content()).map_err(RunError::from)?)),
+            (Receipt::Started(Recovery::Join), Some(_)) => Ok(Some(ChangeSet::default())),
+            (Receipt::Withdrawn, _) => Err(Refusal::answered(Output::default().failed(
+                ErrorKind::StaleFileRevision,
+                "the edit was interrupted, and someone has changed one of its files since; read them again",
+            ))),
+            (Receipt::Vouched, job_id) => {
+                let message = "it was interrupted, so its result is lost. The user confirms that it took effect: do not repeat it";
+                Err(Refusal::answered(Output::new(json!({ "reconciled": "committed", "message": message, "job_id": job_id })).with_effect()))
+            }
+            (Receipt::Absent | Receipt::Started(_), _) => Ok(None),
+        }
+    }
+
+    /// Waits for the run's turn on the project, and then looks at it.
+    fn checkpoint(
+        &self,
+        look: impl FnOnce() -> Result<TreeId, Refusal>,
+    ) -> Result<Checkpoint, Refusal> {
+        let Some(turn) = self.run.take_turn()? else {
+            let cause = self.run.cancel().raised().unwrap_or(Interrupt::Aborted);
+            return Err(Refusal::stopping(ErrorKind::Interrupted, cause.into()));
+        };
+        Ok(Checkpoint { tree: look()?, _turn: turn })
     }
 
     fn check_interrupt(&self) -> Result<(), Refusal> {
@@ -161,32 +219,37 @@ impl Gate {
         })
     }
 
-    fn approve(&self, ticket: Ticket<'_>, approval: &Approval<'_>) -> Result<(), Refusal> {
+    fn approve(&self, ticket: &Ticket, approval: &Approval<'_>) -> Result<(), Refusal> {
         let answer = self.run.seek_approval(&*self.approver, ticket.id, approval)?;
         self.check_interrupt()?;
         match answer.ok_or(Refusal::Unanswered)? {
             Answer::Once | Answer::ForRun => Ok(()),
-            Answer::No => Err(Refusal::denied(ticket, "the user said no")),
+            Answer::No => Err(Refusal::denied(ticket, USER_SAID_NO)),
         }
     }
 
-    /// Runs the checks on the starting files, just before the first call that could change them. A run that only
-    /// reads never pays for it.
-    fn take_baseline(&self, ticket: Ticket<'_>) -> Result<(), Refusal> {
+    /// The checks to run on the starting files, just before the first call that could change them. A run that only
+    /// reads never pays for them.
+    fn baseline_checks(&self, ticket: &Ticket) -> Result<Vec<Effect>, Refusal> {
         let Intent { target, effects, .. } = self.run.checks_intent(|_| true);
-        match self.run.policy().decide("run_checks", &effects) {
-            _ if effects.is_empty() => return Ok(()),
+        let approval = Approval {
+            tool: "run_checks",
+            target: &target,
+            effects: &effects,
+            diff: "",
+            writes: &[],
+        };
+        match self.run.policy().decide(approval.tool, &effects) {
             Decision::Allow => {}
-            Decision::Ask if self.approver.is_present() => {
-                self.approve(
-                    ticket,
-                    &Approval { tool: "run_checks", target: &target, effects: &effects, diff: "" },
-                )?;
+            Decision::Ask
+                if self.approver.is_present()
+                    || self.run.recorded_answer(ticket.id, &approval).is_some() =>
+            {
+                self.approve(ticket, &approval)?;
             }
             // The verdict does not rest on the baseline, so it is no reason to hold up an allowed call.
-            Decision::Ask | Decision::Deny(_) => return Ok(()),
+            Decision::Ask | Decision::Deny(_) => return Ok(Vec::new()),
         }
-        self.run.run_checks_once(&effects, self.run.tree()?)?;
-        self.check_interrupt()
+        Ok(effects)
     }
 }

@@ -2,42 +2,73 @@
 
 use std::collections::BTreeSet;
 
-use probatum_core::{Digest, Effect, ErrorKind, Event, Place, Secrets, SeenFile};
+use probatum_core::{Author, Digest, Effect, ErrorKind, Event, Place, Recovery, Secrets, SeenFile};
+use probatum_workspace::Scan;
 use serde_json::{Value, json};
 
 use super::admit::Admitted;
-use super::{Gate, Reply, Ticket};
+use super::{Gate, Ticket};
 use crate::{Call, Output, RunError, ToolError};
 
 impl Gate {
     pub(super) fn start(&self, call: &Admitted<'_>) -> Result<(), RunError> {
+        if call.is_under_way {
+            return Ok(());
+        }
+        let recovery = self.recovery(call)?;
         let (intent, secrets) = (&call.declared.intent, self.run.secrets());
         let effects: BTreeSet<_> = intent.effects.iter().flat_map(Effect::kinds).copied().collect();
         let started = Event::CallStarted {
             call_id: call.ticket.id,
-            tool: secrets.sanitise(&call.ticket.request.tool),
+            tool: call.ticket.call.tool.clone(),
             target: secrets.sanitise(&intent.target),
             effects: effects.into_iter().collect(),
             writes: call.edits.writes(secrets),
+            recovery,
         };
-        if intent.mutates() { self.run.record_durably(started) } else { self.run.record(started) }
+        match recovery {
+            // A job's own start is synced, and takes this to the disk with it.
+            Recovery::Repeat | Recovery::Join => self.run.record(started),
+            Recovery::Settle(_) | Recovery::Ask => self.run.record_durably(started),
+        }
+    }
+
+    fn recovery(&self, call: &Admitted<'_>) -> Result<Recovery, RunError> {
+        let intent = &call.declared.intent;
+        let is_harmless = |effect: &Effect| matches!(effect, Effect::Read(_) | Effect::Supervise);
+        Ok(match intent.effects.as_slice() {
+            _ if call.edits.is_planned() => Recovery::Settle(call.edits.store(self.run.content())?),
+            effects if intent.runs_checks || effects.iter().all(is_harmless) => Recovery::Repeat,
+            [Effect::Start { .. }] => Recovery::Join,
+            _ => Recovery::Ask,
+        })
     }
 
     pub(super) fn execute(&self, call: &Admitted<'_>) -> Result<Output, RunError> {
-        let context =
-            Call { run: &self.run, effects: &call.declared.intent.effects, edits: &call.edits };
-        let applied = call.edits.apply(self.run.workspace()).map_err(ToolError::from);
-        applied.and_then(|()| call.declared.tool.run(&context)).or_else(ToolError::into_output)
+        let context = Call {
+            id: call.ticket.id,
+            run: &self.run,
+            effects: &call.declared.intent.effects,
+            edits: &call.edits,
+        };
+        let applied =
+            if call.is_under_way { Ok(()) } else { call.edits.apply(self.run.workspace()) };
+        applied
+            .map_err(ToolError::from)
+            .and_then(|()| call.declared.tool.run(&context))
+            .or_else(ToolError::into_output)
     }
 
-    pub(super) fn commit(
-        &self,
-        call: &Admitted<'_>,
-        mut output: Output,
-    ) -> Result<Reply, RunError> {
-        match call.checkpoint {
-            Some(before) => output.took_effect |= self.run.observe_own_work()? != before,
+    pub(super) fn commit(&self, call: &Admitted<'_>, mut output: Output) -> Result<(), RunError> {
+        match &call.checkpoint {
+            Some(before) => {
+                output.took_effect |= self.run.observe_as(Author::Run, Scan::Quick)? != before.tree
+            }
             None => self.run.notice_ended_jobs()?,
+        }
+        // Its job was lost, and the result waits for a person's word on that.
+        if self.run.read(|state| state.calls.unknown.contains_key(&call.ticket.id)) {
+            return Ok(());
         }
         self.answer(call.ticket, &call.declared.intent.target, output)
     }
@@ -45,10 +76,10 @@ impl Gate {
     /// Records a result, also for a call that never started.
     pub(super) fn answer(
         &self,
-        ticket: Ticket<'_>,
+        ticket: &Ticket,
         target: &str,
         output: Output,
-    ) -> Result<Reply, RunError> {
+    ) -> Result<(), RunError> {
         let (ok, error_kind) =
             (output.failure.is_none(), output.failure.as_ref().map(|(kind, _)| *kind));
         let mut result = output.to_json();
@@ -59,10 +90,8 @@ impl Gate {
         let is_repeatable = !output.is_waiting && error_kind != Some(ErrorKind::Blocked);
         let fingerprint = is_repeatable.then(|| {
             forget_job_ids(&mut result);
-            let tree = self.run.read(|state| state.snapshot.map(|snapshot| snapshot.tree));
-            Digest::of(
-                json!([ticket.request.tool, ticket.request.arguments, result, tree]).to_string(),
-            )
+            let tree = self.run.read(|state| state.tree());
+            Digest::of(json!([ticket.tool(), ticket.arguments, result, tree]).to_string())
         });
         let seen = |(place, sha256): &(Place, Digest)| SeenFile {
             path: secrets.sanitise(&place.to_string()),
@@ -70,20 +99,20 @@ impl Gate {
         };
         let finished = Event::CallFinished {
             call_id: ticket.id,
-            tool: secrets.sanitise(&ticket.request.tool),
+            tool: ticket.call.tool.clone(),
             target: secrets.sanitise(target),
             ok,
             error_kind,
             result: self.run.keep(&json)?,
             seen: output.seen.iter().map(seen).collect(),
             fingerprint,
+            claim: output.claim,
         };
         if output.took_effect {
-            self.run.record_durably(finished)?
+            self.run.record_durably(finished)
         } else {
-            self.run.record(finished)?
+            self.run.record(finished)
         }
-        Ok(Reply { ok, json, claim: output.claim })
     }
 }
 

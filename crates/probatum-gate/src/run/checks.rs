@@ -11,8 +11,8 @@ use probatum_core::{
 use probatum_exec::{JobStatus, WaitFor};
 use probatum_workspace::Scan;
 
-use super::{Launch, Run, RunError};
-use crate::{Intent, ToolError};
+use super::{Launch, Run};
+use crate::{Intent, RunError, ToolError};
 
 impl Run {
     /// The intent of running the checks that `wanted` picks.
@@ -95,9 +95,9 @@ impl Run {
         let name = self.secrets().sanitise(&check.name);
         let is_first = self.state_of(check).is_some_and(|state| state.latest.is_none());
         let (has_worked, is_alone) =
-            self.read(|state| (state.has_worked, state.running_jobs.is_empty()));
+            self.read(|state| (state.timeline.has_worked, state.running_jobs.is_empty()));
         let baseline = is_first && !has_worked;
-        self.record_durably(Event::CheckStarted { name: name.clone(), baseline })?;
+        self.record(Event::CheckStarted { name: name.clone(), baseline })?;
 
         let timeout = Duration::from_millis(check.timeout_ms);
         let launch = Launch {
@@ -109,7 +109,7 @@ impl Run {
         };
         self.tracker.lock().touch_backdated(&self.workspace);
         let scratch = self.scratch_directory()?;
-        let (job_id, job) = self.launch_with(&launch, &self.denied_tests(), |spec| {
+        let (job_id, job) = self.launch(None, &launch, &self.denied_tests(), |spec| {
             probatum_checks::prepare(spec, scratch.path())
         })?;
         // The supervisor keeps the deadline. An interrupt ends the wait, and then the job.
@@ -117,8 +117,11 @@ impl Run {
         let status = job.stop();
 
         // Beside another job, a new file may be that job's, and must not be left out as the check's.
-        let tree_after =
-            if is_alone { self.observe_as(Author::Check, Scan::AfterCheck)? } else { self.tree()? };
+        let tree_after = if is_alone {
+            self.observe_as(Author::Check, Scan::AfterCheck { until: None })?
+        } else {
+            self.tree()?
+        };
         let JobStatus::Ended(exit) = status else { return Ok(tree_after) };
         if let Some(CheckRun { passed, exit_code, mut output }) = CheckRun::of(&job, &exit)? {
             if !passed && let Some(hint) = self.explain(job_id, &output) {

@@ -1,44 +1,75 @@
 //! Starts a run's jobs in its sandbox, and finds them again.
 
-use std::path::PathBuf;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use probatum_core::{Command, ErrorKind, Event, JobId, Network, Place};
-use probatum_exec::{Confinement, Ending, Exit, Job, JobSpec, JobStatus, Sandbox, StartError};
+use probatum_core::{
+    Backend, CallId, Command, ErrorKind, Event, JobId, Network, Place, RunId, RunningJob,
+};
+use probatum_exec::{Confinement, Job, JobSpec, JobStatus, Sandbox, StartError};
 use tempfile::TempDir;
 
 use super::{Run, Terms};
-use crate::ToolError;
+use crate::{Call, Journal, ToolError};
 
 const MOST_RUNNING_JOBS: usize = 16;
 
 pub(super) struct Jobs {
-    sandbox: Sandbox,
+    pub sandbox: Sandbox,
     /// Holds a directory for each job.
     directory: PathBuf,
     confinement: Confinement,
-    temp: TempDir,
+    temp: PathBuf,
+}
+
+/// Where a run's commands keep their temporary files, until its task is finished.
+pub fn temp_directory(root: &Path, run: RunId) -> PathBuf {
+    root.join(format!("probatum-{run}"))
 }
 
 impl Jobs {
-    pub(super) fn new(sandbox: Sandbox, directory: PathBuf, terms: &Terms) -> io::Result<Self> {
+    pub(super) fn new(sandbox: Sandbox, journal: &Journal, terms: &Terms) -> io::Result<Self> {
+        let directory = journal.store.run_directory(journal.id).join("jobs");
         fs::create_dir_all(&directory)?;
-        let mut temp = tempfile::Builder::new();
-        #[cfg(unix)]
-        temp.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let temp = temp.prefix("probatum-").tempdir_in(&terms.temp_root)?;
+        let temp = temp_directory(&terms.temp_root, journal.id);
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&temp)?;
+        // Its name is known by the time of a resume, and anyone can write where it lies.
+        let found = temp.symlink_metadata()?;
+        if !found.is_dir() || found.uid() != directory.metadata()?.uid() {
+            return Err(io::Error::other(format!(
+                "{} is not this run's; remove it",
+                temp.display()
+            )));
+        }
         let confinement = Confinement {
             read_only: terms.policy.protected.clone(),
             hidden: terms.policy.private.clone(),
             withheld: terms.withheld.clone(),
-            ..Confinement::new(&terms.policy.project, temp.path())
+            ..Confinement::new(&terms.policy.project, &temp)
         };
         Ok(Self { sandbox, directory, confinement, temp })
     }
 
-    fn attach(&self, id: JobId) -> Job {
+    pub(super) fn attach(&self, id: JobId) -> Job {
         Job::attach(&self.directory.join(id.to_string()))
+    }
+
+    pub(super) fn discard_temp(&self) {
+        fs::remove_dir_all(&self.temp).ok();
+    }
+}
+
+impl Drop for Jobs {
+    /// An empty directory is not worth keeping for a resume, unless a job may yet write to it.
+    fn drop(&mut self) {
+        let jobs = || fs::read_dir(&self.directory).into_iter().flatten().flatten();
+        if self.temp.exists()
+            && !jobs().any(|job| Job::attach(&job.path()).status() == JobStatus::Running)
+        {
+            fs::remove_dir(&self.temp).ok();
+        }
     }
 }
 
@@ -50,19 +81,28 @@ pub struct Launch<'a> {
     pub network: bool,
 }
 
-impl Run {
+impl Call<'_> {
+    /// Starts the call's job or, after a crash, finds the one that it had started.
     pub fn launch(&self, launch: &Launch<'_>) -> Result<(JobId, Job), ToolError> {
-        if self.read(|state| state.running_jobs.len()) >= MOST_RUNNING_JOBS {
+        let run = self.run;
+        if let Some(id) = run.read(|state| state.calls.open.get(&self.id)?.job) {
+            return Ok((id, run.jobs.attach(id)));
+        }
+        run.workspace.require_directory(launch.cwd)?;
+        if run.read(|state| state.running_jobs.len()) >= MOST_RUNNING_JOBS {
             let message =
                 format!("{MOST_RUNNING_JOBS} jobs are running already; wait for one, or stop one");
             return Err(ToolError::new(ErrorKind::TooLarge, message));
         }
-        self.launch_with(launch, &[], |_| ())
+        run.launch(Some(self.id), launch, &[], |_| ())
     }
+}
 
+impl Run {
     /// `unhidden` are files that the job may read although a rule denies it.
-    pub(super) fn launch_with(
+    pub(super) fn launch(
         &self,
+        call_id: Option<CallId>,
         launch: &Launch<'_>,
         unhidden: &[PathBuf],
         adjust: impl FnOnce(&mut JobSpec),
@@ -82,10 +122,15 @@ impl Run {
         };
         adjust(&mut spec);
 
-        // On record first, so that no job can exist without the run knowing of it.
+        // On disk first, so that no job can exist without the run knowing of it.
         let job_id = JobId(self.read(|state| state.last_job) + 1);
         let command = self.secrets().sanitise(&launch.command.to_string());
-        self.record(Event::JobStarted { job_id, command, network: launch.network })?;
+        self.record_durably(Event::JobStarted {
+            job_id,
+            call_id,
+            command,
+            network: launch.network,
+        })?;
         match self.jobs.sandbox.start(&self.jobs.directory.join(job_id.to_string()), &spec) {
             Ok(job) => Ok((job_id, job)),
             Err(error) => {
@@ -134,6 +179,10 @@ impl Run {
         Ok((id, self.jobs.attach(id)))
     }
 
+    pub(crate) fn backend(&self) -> Backend {
+        self.jobs.sandbox.isolation().backend
+    }
+
     /// Whether commands get the network without asking for it.
     pub fn has_open_network(&self) -> bool {
         self.policy().permissions.network == Network::Allow
@@ -146,26 +195,28 @@ impl Run {
 
     /// A new directory that jobs can write, gone again when it is dropped.
     pub(super) fn scratch_directory(&self) -> io::Result<TempDir> {
-        tempfile::tempdir_in(self.jobs.temp.path())
+        tempfile::tempdir_in(&self.jobs.temp)
     }
 
-    fn running_jobs(&self) -> Vec<(JobId, Job)> {
-        self.read(|state| state.running_jobs.iter().map(|&id| (id, self.jobs.attach(id))).collect())
-    }
-
-    /// The jobs whose end is not on record yet, with their exit codes.
-    pub(super) fn ended_jobs(&self) -> Vec<(JobId, Option<i32>)> {
-        let ended = |(id, job): (JobId, Job)| match job.status() {
-            JobStatus::Running => None,
-            JobStatus::Ended(Exit { ending: Ending::Exited(code), .. }) => Some((id, Some(code))),
-            JobStatus::Ended(_) | JobStatus::Lost => Some((id, None)),
+    /// The jobs whose end is not on record yet.
+    pub(super) fn open_jobs(&self) -> Vec<OpenJob> {
+        let open = |(id, terms): (JobId, RunningJob)| {
+            let job = self.jobs.attach(id);
+            OpenJob { id, terms, status: job.status(), job }
         };
-        self.running_jobs().into_iter().filter_map(ended).collect()
+        self.read(|state| state.running_jobs.clone()).into_iter().map(open).collect()
     }
 
     pub fn stop_jobs(&self) {
-        for (_, job) in self.running_jobs() {
-            job.stop();
+        for open in self.open_jobs() {
+            open.job.stop();
         }
     }
+}
+
+pub(super) struct OpenJob {
+    pub id: JobId,
+    pub terms: RunningJob,
+    pub job: Job,
+    pub status: JobStatus,
 }

@@ -2,45 +2,69 @@
 
 use std::path::Path;
 
-use probatum_core::{Author, Event, OutputFile, Place, TreeId};
+use probatum_core::{Author, Event, OutputFile, Place, Snapshot, TreeId};
+use probatum_exec::JobStatus;
 use probatum_workspace::{Change, Scan, Tracker};
 
-use super::{Run, RunError};
+use super::Run;
+use super::jobs::OpenJob;
+use super::share::Share;
+use crate::RunError;
 
 impl Run {
     /// Looks at the project between calls. Only a job of this run can then have changed it for the run.
     pub(crate) fn observe(&self, scan: Scan) -> Result<TreeId, RunError> {
-        let has_jobs = self.read(|state| !state.running_jobs.is_empty());
-        self.observe_as(if has_jobs { Author::Run } else { Author::Others }, scan)
+        let jobs = self.open_jobs();
+        self.observe_share(&Share::of_jobs(&jobs), &jobs, scan)
     }
 
-    /// Looks at the project after a mutating call.
-    pub(crate) fn observe_own_work(&self) -> Result<TreeId, RunError> {
-        self.observe_as(Author::Run, Scan::Quick)
+    /// Looks at the project after something that all the changes are due to.
+    pub(crate) fn observe_as(&self, author: Author, scan: Scan) -> Result<TreeId, RunError> {
+        self.observe_share(&Share::all(author), &self.open_jobs(), scan)
     }
 
-    pub(super) fn observe_as(&self, author: Author, scan: Scan) -> Result<TreeId, RunError> {
+    /// `jobs` are as they stood before the scan, since only a job that had ended by then is sure to have all of
+    /// its changes in it.
+    pub(super) fn observe_share(
+        &self,
+        share: &Share,
+        jobs: &[OpenJob],
+        scan: Scan,
+    ) -> Result<TreeId, RunError> {
+        let scan = share.scan(scan);
         let mut tracker = self.tracker.lock();
-        // Only a job that had ended before the scan is sure to have all of its changes in it.
-        let ended = self.ended_jobs();
         let snapshot = tracker.scan(&self.workspace, self.content(), scan, &self.cancel)?;
         // A check's files can change the coverage and leave the tree as it was.
-        if scan == Scan::AfterCheck || self.read(|state| state.snapshot) != Some(snapshot) {
+        if matches!(scan, Scan::AfterCheck { .. })
+            || self.read(|state| state.timeline.latest) != Some(snapshot)
+        {
             let coverage = tracker.store_coverage(self.content())?;
-            if self.read(|state| (state.snapshot, state.coverage))
-                != (Some(snapshot), Some(coverage))
-            {
-                self.record(Event::TreeObserved { snapshot, author, coverage })?;
+            for (snapshot, author) in self.attribute(share, snapshot)? {
+                if self.read(|state| (state.timeline.latest, state.timeline.coverage))
+                    != (Some(snapshot), Some(coverage))
+                {
+                    self.record(Event::TreeObserved { snapshot, author, coverage })?;
+                }
             }
         }
-        for (job_id, exit_code) in ended {
-            self.record(Event::JobFinished { job_id, exit_code })?;
-        }
+        jobs.iter().try_for_each(|job| self.record_end(job))?;
         Ok(snapshot.tree)
     }
 
+    /// The steps from the last snapshot on record to `now`.
+    pub(super) fn attribute(
+        &self,
+        share: &Share,
+        now: Snapshot,
+    ) -> Result<Vec<(Snapshot, Author)>, RunError> {
+        match self.read(|state| state.timeline.latest) {
+            Some(last) => Ok(share.split(last, now, &self.workspace, self.content())?),
+            None => Ok(vec![(now, Author::Others)]),
+        }
+    }
+
     pub(crate) fn notice_ended_jobs(&self) -> Result<(), RunError> {
-        if !self.ended_jobs().is_empty() {
+        if self.open_jobs().iter().any(|job| job.status != JobStatus::Running) {
             self.observe(Scan::Quick)?;
         }
         Ok(())
@@ -111,6 +135,6 @@ impl Run {
     /// What this run has changed so far.
     pub fn changes(&self) -> Result<Vec<Change>, RunError> {
         self.observe(Scan::Quick)?;
-        Ok(probatum_workspace::changes(&self.read(|state| state.spans.clone()), self.content())?)
+        Ok(probatum_workspace::changes(&self.read(|state| state.spans().to_vec()), self.content())?)
     }
 }

@@ -129,7 +129,12 @@ impl Chat {
     ) -> Result<Reply, ModelError> {
         let tools =
             [ToolSpec { name: "read".into(), description: "Reads".into(), parameters: schema() }];
-        let request = Request { system: "Be brief", tools: &tools, messages: &self.messages };
+        let request = Request {
+            system: "Be brief",
+            tools: &tools,
+            messages: &self.messages,
+            dropped_turns: 0,
+        };
         self.model.reply(request, self.max_retries, cancel, &mut |progress| {
             watch(&progress);
             match progress {

@@ -58,9 +58,9 @@ pub(crate) fn start(call: &Call<'_>, options: &Options<'_>) -> Result<Output, To
     let [Effect::Start { command, cwd, network }] = call.effects else {
         return Err(ToolError::invalid("the call declared no command"));
     };
-    call.run.workspace().require_directory(cwd)?;
+
     let timeout = Duration::from_secs(options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS));
-    let (id, job) = call.run.launch(&Launch {
+    let (id, job) = call.launch(&Launch {
         command,
         cwd,
         timeout,

@@ -2,13 +2,12 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use cap_std::fs::{Dir, OpenOptions};
 use probatum_core::Place;
 
 use super::{ChangeSet, Version};
-use crate::{FileError, Workspace, os};
+use crate::{FileError, Workspace, os, staging};
 
 impl ChangeSet {
     pub fn apply(&self, workspace: &Workspace) -> Result<(), FileError> {
@@ -45,7 +44,7 @@ impl ChangeSet {
 
 enum Step<'a> {
     Remove,
-    RenameFrom(PathBuf),
+    Rename,
     /// A rename would part the file from its other names.
     Overwrite(&'a [u8]),
 }
@@ -55,7 +54,7 @@ impl Step<'_> {
         let (dir, path) = workspace.anchor(place);
         match self {
             Self::Remove => dir.remove_file(path),
-            Self::RenameFrom(staged) => dir.rename(staged, dir, path),
+            Self::Rename => staging::commit(dir, path),
             Self::Overwrite(bytes) => {
                 let mut file = os::open_regular(dir, path, OpenOptions::new().write(true))?;
                 file.write_all(bytes)?;
@@ -81,8 +80,6 @@ impl<'a> Staging<'a> {
         current: Option<&Version>,
         wanted: Option<&'v Version>,
     ) -> io::Result<Step<'v>> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-
         let Some(wanted) = wanted else { return Ok(Step::Remove) };
         let keeps_identity = current
             .is_some_and(|current| current.attributes == wanted.attributes && !current.is_link);
@@ -100,22 +97,9 @@ impl<'a> Staging<'a> {
             dir.create_dir(directory)?;
             self.directories.push((dir, directory.to_owned()));
         }
-        let staged = path.with_file_name(format!(
-            ".probatum-{}-{}.tmp",
-            std::process::id(),
-            COUNT.fetch_add(1, Ordering::Relaxed)
-        ));
-        self.files.push((dir, staged.clone()));
-        if wanted.is_link {
-            os::symlink(dir, &wanted.bytes, &staged)?;
-        } else {
-            let mut file =
-                dir.open_with(&staged, OpenOptions::new().write(true).create_new(true))?;
-            wanted.attributes.map(|attributes| attributes.give_to(&file)).transpose()?;
-            file.write_all(&wanted.bytes)?;
-            file.sync_all()?;
-        }
-        Ok(Step::RenameFrom(staged))
+        self.files.push((dir, path.to_owned()));
+        staging::stage(dir, path, &wanted.bytes, wanted.is_link, wanted.attributes)?;
+        Ok(Step::Rename)
     }
 }
 
@@ -123,7 +107,7 @@ impl Drop for Staging<'_> {
     fn drop(&mut self) {
         // After a commit the files are gone and the directories are not empty, so these fail harmlessly.
         for (dir, file) in &self.files {
-            dir.remove_file(file).ok();
+            staging::clear(dir, file);
         }
         for (dir, directory) in self.directories.iter().rev() {
             dir.remove_dir(directory).ok();

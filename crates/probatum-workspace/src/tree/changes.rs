@@ -1,14 +1,14 @@
 //! Works out what a run changed from its stored snapshots.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Content, Digest, Span};
+use probatum_core::{Author, Content, Digest, Span};
 
 use super::listing::{self, Entry, Kind};
+use crate::Patch;
 use crate::patch::Side;
-use crate::{LARGEST_FILE, Patch};
 
 /// One file before the run first touched it, and after it last did.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,22 +18,57 @@ pub struct Change {
     pub after: Option<Entry>,
 }
 
-/// The net effect of `spans`, by path. Only the directories that differ are read.
+/// The net change to files that the run made within `spans`.
 pub fn changes(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>> {
-    let mut net = BTreeMap::<PathBuf, Change>::new();
+    Ok(files_only(net(spans.iter().filter(|span| span.is_own()), content)?))
+}
+
+/// The net change to files within `spans` that the run's caller cannot know of: other people's, and undo's.
+pub fn changes_by_others(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>> {
+    let is_news = |span: &&Span| matches!(span.author, Author::Others | Author::Restore);
+    Ok(files_only(net(spans.iter().filter(is_news), content)?))
+}
+
+fn files_only(changes: impl Iterator<Item = Net>) -> Vec<Change> {
+    changes.filter_map(|net| net.change.to_file()).collect()
+}
+
+/// What several spans did to one path, a directory's included.
+pub(crate) struct Net {
+    pub change: Change,
+    /// Between two of the spans, something else changed it.
+    pub is_interleaved: bool,
+}
+
+/// Sorted by path, so a directory comes before what is in it. Only the directories that differ are read.
+pub(crate) fn net<'a>(
+    spans: impl Iterator<Item = &'a Span>,
+    content: &dyn Content,
+) -> io::Result<impl Iterator<Item = Net>> {
+    let mut stretches: Vec<[Digest; 2]> = Vec::new();
     for span in spans {
-        compare(
-            Path::new(""),
-            [Some(span.from.listing), Some(span.to.listing)],
-            content,
-            &mut |change| {
-                net.entry(change.path.clone())
-                    .and_modify(|earlier| earlier.after = change.after)
-                    .or_insert(change);
-            },
-        )?;
+        match stretches.last_mut() {
+            Some([_, end]) if *end == span.from.listing => *end = span.to.listing,
+            _ => stretches.push([span.from.listing, span.to.listing]),
+        }
     }
-    Ok(net.into_values().filter(|change| change.before != change.after).collect())
+    let mut nets = BTreeMap::<PathBuf, Net>::new();
+    for stretch in stretches {
+        compare(Path::new(""), stretch.map(Some), content, &mut |change| {
+            let path = change.path.clone();
+            let net = match nets.remove(&path) {
+                Some(earlier) => Net {
+                    is_interleaved: earlier.is_interleaved || earlier.change.after != change.before,
+                    change: Change { after: change.after, ..earlier.change },
+                },
+                None => Net { change, is_interleaved: false },
+            };
+            if net.change.before != net.change.after {
+                nets.insert(path, net);
+            }
+        })?;
+    }
+    Ok(nets.into_values())
 }
 
 fn compare(
@@ -45,20 +80,10 @@ fn compare(
     if listings[0] == listings[1] {
         return Ok(());
     }
-    let [old, new] = listings.map(|listing| {
-        listing.map_or(Ok(BTreeMap::new()), |listing| listing::load(listing, content))
-    });
-    let (old, new) = (old?, new?);
-    for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        let path = directory.join(&name.0);
-        let sides = [old.get(name).copied(), new.get(name).copied()];
-        let below = sides.map(|side| match side?.kind {
-            Kind::Directory(listing) => Some(listing),
-            _ => None,
-        });
-        compare(&path, below, content, found)?;
-        let [before, after] =
-            sides.map(|side| side.filter(|entry| !matches!(entry.kind, Kind::Directory(_))));
+    for (name, sides) in listing::pair(listings, content)? {
+        let path = directory.join(name.0);
+        compare(&path, sides.map(|side| side?.listing()), content, found)?;
+        let [before, after] = sides.map(|side| side.map(Entry::bare));
         if before != after {
             found(Change { path, before, after });
         }
@@ -67,11 +92,24 @@ fn compare(
 }
 
 impl Change {
+    /// The change as far as it concerns a file, if it does. A directory counts as no file.
+    pub(crate) fn to_file(&self) -> Option<Self> {
+        let [before, after] =
+            [self.before, self.after].map(|side| side.filter(|entry| !entry.is_directory()));
+        (before != after).then(|| Self { path: self.path.clone(), before, after })
+    }
+
+    pub fn status(&self) -> &'static str {
+        match (self.before, self.after) {
+            (None, _) => "added",
+            (_, None) => "deleted",
+            _ => "modified",
+        }
+    }
+
     pub fn patch(&self, content: &dyn Content) -> io::Result<Patch> {
         let load = |entry: Option<Entry>| {
-            let kept =
-                entry.filter(|entry| entry.kind != Kind::Unreadable && entry.bytes <= LARGEST_FILE);
-            kept.map(|entry| content.get(entry.sha256)).transpose()
+            entry.filter(Entry::is_kept).map(|entry| content.get(entry.sha256)).transpose()
         };
         let (old, new) = (load(self.before)?, load(self.after)?);
         let [before, after] = [(self.before, &old), (self.after, &new)].map(|(entry, bytes)| {

@@ -1,12 +1,12 @@
 //! Decides which files a tree covers. The rules are read once, so nothing written later can hide a file.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use probatum_core::Digest;
-use serde::{Serialize, Serializer};
+use probatum_core::{Body, Content, Digest};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::listing::Name;
 use super::scan::DEEPEST;
@@ -22,7 +22,7 @@ pub(super) enum Reach {
 }
 
 /// Serialised, it is all that is needed to arrive at the same tree somewhere else.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Coverage {
     #[serde(skip)]
     root: PathBuf,
@@ -31,7 +31,7 @@ pub(super) struct Coverage {
     /// Covered whatever the rules say: tracked files, files that a tool wrote, and declared outputs.
     pinned: BTreeSet<Name>,
     /// Left out for as long as they hold what a check put there.
-    #[serde(serialize_with = "as_pairs")]
+    #[serde(serialize_with = "as_pairs", deserialize_with = "from_pairs")]
     made_by_checks: BTreeMap<Name, Digest>,
 }
 
@@ -40,7 +40,18 @@ fn as_pairs<S: Serializer>(map: &BTreeMap<Name, Digest>, serializer: S) -> Resul
     serializer.collect_seq(map)
 }
 
+fn from_pairs<'de, D: Deserializer<'de>>(pairs: D) -> Result<BTreeMap<Name, Digest>, D::Error> {
+    Ok(Vec::<(Name, Digest)>::deserialize(pairs)?.into_iter().collect())
+}
+
 impl Coverage {
+    pub(super) fn load(root: &Path, stored: Body, content: &dyn Content) -> io::Result<Self> {
+        let mut coverage =
+            Self { root: root.to_owned(), ..serde_json::from_slice(&content.get(stored.sha256)?)? };
+        coverage.ignores.revive();
+        Ok(coverage)
+    }
+
     pub(super) fn survey(root: &Path, user_ignores: Option<&Path>) -> Self {
         let top = git::top(root).unwrap_or(root);
         let ignores = Ignores::inherited(root, top, user_ignores).unwrap_or_default();

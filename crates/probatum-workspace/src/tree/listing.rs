@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use probatum_core::{Content, Digest, Hasher, Snapshot, TreeId};
 use serde::{Deserialize, Serialize};
 
+use crate::LARGEST_FILE;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -26,6 +28,42 @@ pub struct Entry {
     pub sha256: Digest,
     pub bytes: u64,
     pub mode: u32,
+}
+
+impl Entry {
+    pub fn is_directory(&self) -> bool {
+        matches!(self.kind, Kind::Directory(_))
+    }
+
+    /// A directory with no file anywhere below it. A snapshot has it, for undo, but a tree does not.
+    pub(crate) fn is_hollow(&self) -> bool {
+        self.is_directory() && self.sha256 == Digest::of([])
+    }
+
+    /// Whether the store has all that is needed to bring it back.
+    pub(crate) fn is_kept(&self) -> bool {
+        self.kind != Kind::Unreadable && self.bytes <= LARGEST_FILE
+    }
+
+    /// A directory as an entry of its own, whatever is in it.
+    pub(crate) fn bare_directory(mode: u32) -> Self {
+        Self { kind: Kind::Directory(Digest::of([])), sha256: Digest::of([]), bytes: 0, mode }
+    }
+
+    pub(super) fn bare(self) -> Self {
+        if self.is_directory() { Self::bare_directory(self.mode) } else { self }
+    }
+
+    pub(super) fn listing(self) -> Option<Digest> {
+        match self.kind {
+            Kind::Directory(listing) => Some(listing),
+            _ => None,
+        }
+    }
+
+    pub(super) fn of_directory(snapshot: Snapshot, bytes: u64, mode: u32) -> Self {
+        Self { kind: Kind::Directory(snapshot.listing), sha256: snapshot.tree.0, bytes, mode }
+    }
 }
 
 /// A path that is stored as text where it is text, and exactly where it is not.
@@ -63,10 +101,11 @@ impl std::borrow::Borrow<Path> for Name {
 
 /// Stores a directory's entries, which are sorted by name.
 ///
-/// The tree's hash leaves out what a fresh clone would not bring back: every mode bit but the executable one.
+/// The tree's hash leaves out what a fresh clone would not bring back: directories without files, and every mode bit
+/// but the executable one.
 pub(super) fn store(entries: &[(&Name, Entry)], content: &dyn Content) -> io::Result<Snapshot> {
     let mut tree = Hasher::default();
-    for (name, entry) in entries {
+    for (name, entry) in entries.iter().filter(|(_, entry)| !entry.is_hollow()) {
         tree.update(match entry.kind {
             Kind::File if entry.mode & 0o100 != 0 => "x",
             Kind::File => "f",
@@ -87,4 +126,20 @@ pub(super) fn store(entries: &[(&Name, Entry)], content: &dyn Content) -> io::Re
 pub(super) fn load(listing: Digest, content: &dyn Content) -> io::Result<BTreeMap<Name, Entry>> {
     let entries: Vec<(Name, Entry)> = serde_json::from_slice(&content.get(listing)?)?;
     Ok(entries.into_iter().collect())
+}
+
+/// The names in either of two directories, with what each has under that name.
+pub(super) fn pair(
+    listings: [Option<Digest>; 2],
+    content: &dyn Content,
+) -> io::Result<BTreeMap<Name, [Option<Entry>; 2]>> {
+    let mut pairs = BTreeMap::<Name, [Option<Entry>; 2]>::new();
+    for (side, listing) in listings.into_iter().enumerate() {
+        for (name, entry) in
+            listing.map(|listing| load(listing, content)).transpose()?.into_iter().flatten()
+        {
+            pairs.entry(name).or_default()[side] = Some(entry);
+        }
+    }
+    Ok(pairs)
 }

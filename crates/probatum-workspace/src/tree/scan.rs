@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use cap_std::fs::{Dir, Metadata, OpenOptions};
-use probatum_core::{Body, Cancel, Content, Digest, Hasher, Snapshot};
+use probatum_core::{Body, Cancel, Content, Digest, Hasher, Snapshot, TreeId};
 
+use super::Scan;
 use super::coverage::{Coverage, Reach};
 use super::listing::{self, Entry, Kind, Name};
 use crate::LARGEST_FILE;
@@ -19,6 +20,7 @@ use crate::project::read_whole;
 pub(super) const DEEPEST: usize = 128;
 /// A larger file counts as unreadable too, which bounds the time.
 const LARGEST_HASHED: u64 = 2 << 30;
+const MOST_LEFT_OUT: usize = 100;
 
 /// A directory as a walk found it: the next walk's stat cache.
 #[derive(Clone)]
@@ -30,7 +32,7 @@ pub(super) struct Folder {
 #[derive(Clone)]
 struct Node {
     entry: Entry,
-    /// False for what only a check made, and for a directory with nothing covered in it.
+    /// False for what only a check made.
     covered: bool,
     /// Absent while the file is too fresh for its stamp to be trusted.
     stamp: Option<Stamp>,
@@ -38,6 +40,21 @@ struct Node {
 }
 
 impl Folder {
+    /// A stored snapshot. It has no stamps, so the next walk hashes every file.
+    pub(super) fn load(snapshot: Snapshot, content: &dyn Content) -> io::Result<Self> {
+        let node = |(name, entry): (Name, Entry)| {
+            let below =
+                entry.listing().map(|listing| Snapshot { tree: TreeId(entry.sha256), listing });
+            let folder = below.map(|below| Self::load(below, content)).transpose()?;
+            Ok((name, Node { entry, covered: true, stamp: None, folder }))
+        };
+        let nodes = listing::load(snapshot.listing, content)?
+            .into_iter()
+            .map(node)
+            .collect::<io::Result<_>>()?;
+        Ok(Self { nodes: Arc::new(nodes), snapshot })
+    }
+
     pub(super) fn snapshot(&self) -> Snapshot {
         self.snapshot
     }
@@ -50,7 +67,7 @@ impl Folder {
         parent
             .nodes
             .get(Path::new(path.file_name()?))
-            .filter(|node| node.covered)
+            .filter(|node| node.covered && !node.entry.is_hollow())
             .map(|node| node.entry)
     }
 
@@ -73,11 +90,12 @@ pub(super) struct Walk<'a> {
     pub content: &'a dyn Content,
     /// The run's first walk.
     pub first: Option<&'a Folder>,
-    pub after_check: bool,
+    pub scan: Scan,
     pub now: SystemTime,
     pub began: SystemTime,
     pub previous_walk: SystemTime,
-    pub is_thorough: bool,
+    /// The topmost paths that are not covered, as far as there is room.
+    pub left_out: Vec<PathBuf>,
     pub backdated: &'a mut BTreeSet<PathBuf>,
     pub cancel: &'a Cancel,
 }
@@ -110,10 +128,13 @@ impl Walk<'_> {
             let is_dir = metadata.is_dir();
             let path = path.join(&name);
             let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
-            if is_dir && self.after_check && previous.is_none() && self.is_new(&path) {
+            if is_dir && self.is_a_checks(&metadata) && previous.is_none() && self.is_new(&path) {
                 self.coverage.note_if_tagged(&path);
             }
-            let Some(reach) = self.coverage.reach(reach, &path, is_dir) else { continue };
+            let Some(reach) = self.coverage.reach(reach, &path, is_dir) else {
+                self.leave_out(&path);
+                continue;
+            };
             let spot = Spot { dir, name: &name, path: &path, metadata, previous, reach };
             let node = match spot.metadata.file_type() {
                 kind if kind.is_dir() => self.directory(&spot)?,
@@ -143,32 +164,40 @@ impl Walk<'_> {
             spot.previous.and_then(|node| node.folder.as_ref()),
             spot.reach,
         )?;
-        let entry = Entry {
-            kind: Kind::Directory(folder.snapshot.listing),
-            sha256: folder.snapshot.tree.0,
-            bytes: covered(&folder.nodes).map(|(_, entry)| entry.bytes).sum(),
-            mode: Attributes::of(&spot.metadata).mode,
-        };
-        let has_files = covered(&folder.nodes).next().is_some();
-        Ok(Some(Node { entry, covered: has_files, stamp: None, folder: Some(folder) }))
+        let bytes = covered(&folder.nodes).map(|(_, entry)| entry.bytes).sum();
+        let entry =
+            Entry::of_directory(folder.snapshot, bytes, Attributes::of(&spot.metadata).mode);
+        Ok(Some(Node { entry, covered: true, stamp: None, folder: Some(folder) }))
     }
 
     fn file(&mut self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
         let was = spot.previous.filter(|node| node.covered).map(|node| node.entry.sha256);
         let by_check = self.coverage.made_by_check(spot.path);
+        let after_check = self.is_a_checks(&spot.metadata);
         let may_be_a_checks =
-            by_check.is_some() || self.after_check && was.is_none() && self.is_new(spot.path);
+            by_check.is_some() || after_check && was.is_none() && self.is_new(spot.path);
         if may_be_a_checks && spot.reach != Reach::Everything {
             let Some(node) = self.hash(spot, false)? else { return Ok(None) };
             let content = node.entry.sha256;
-            if self.after_check && was != Some(content) {
+            if after_check && was != Some(content) {
                 self.coverage.credit_check(spot.path, content);
             }
             if self.coverage.made_by_check(spot.path) == Some(content) {
+                self.leave_out(spot.path);
                 return Ok(Some(Node { covered: false, ..node }));
             }
         }
         self.hash(spot, true)
+    }
+
+    fn is_a_checks(&self, metadata: &Metadata) -> bool {
+        matches!(self.scan, Scan::AfterCheck { until } if until.is_none_or(|until| Stamp::of(metadata).changed_at() <= until))
+    }
+
+    fn leave_out(&mut self, path: &Path) {
+        if self.left_out.len() < MOST_LEFT_OUT {
+            self.left_out.push(path.to_owned());
+        }
     }
 
     fn is_new(&self, path: &Path) -> bool {
@@ -186,7 +215,7 @@ impl Walk<'_> {
     /// Hashes a file or a link. A covered one's content is kept too.
     fn hash(&mut self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
         let stamp = Stamp::of(&spot.metadata);
-        let is_trusted = !self.is_thorough || stamp.is_settled_at(self.began);
+        let is_trusted = self.scan == Scan::Quick || stamp.is_settled_at(self.began);
         if let Some(node) = spot
             .previous
             .filter(|node| is_trusted && node.stamp == Some(stamp) && node.covered == covered)

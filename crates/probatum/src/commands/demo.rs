@@ -35,8 +35,8 @@ pub(super) fn demo(json: bool) -> Result<ExitCode, Failure> {
         permissions: Permissions { mode: Mode::Full, ..Permissions::default() },
         ..Config::default()
     };
-    setup::checks(&machine, &config)?;
+    setup::require_programs(&machine, &setup::checks(&machine, &config))?;
     // The repaired project stays, for the user to look at.
     let _ = project.keep();
-    session::run(&machine, &config, &*probatum_model::scripted(SCRIPT)?, PROMPT.to_owned(), json)
+    session::start(&machine, &config, &*probatum_model::scripted(SCRIPT)?, PROMPT.to_owned(), json)
 }

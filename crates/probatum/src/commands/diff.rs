@@ -1,8 +1,10 @@
 //! `probatum diff`
 
-use std::io::Write;
+use std::io::{self, Write};
 
-use serde_json::json;
+use probatum_core::Content;
+use probatum_workspace::Change;
+use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
@@ -11,25 +13,45 @@ use crate::ui::text;
 pub(super) fn diff(machine: &Machine, name: &str, json: bool) -> Result<(), Failure> {
     let store = machine.store()?;
     let run = store.find_run(name, &machine.project)?;
-    let changes = probatum_workspace::changes(&store.state(run)?.spans, &store)?;
-    let (secrets, mut out, mut files) =
-        (machine::secrets(&[]), anstream::stdout().lock(), Vec::new());
-    for change in &changes {
-        let patch = change.patch(&store)?;
+    let changes = probatum_workspace::changes(store.state(run)?.spans(), &store)?;
+    if json {
+        writeln!(
+            io::stdout(),
+            "{}",
+            json!({ "run_id": run, "files": to_json(&changes, Some(&store))? })
+        )?;
+    } else if changes.is_empty() {
+        writeln!(anstream::stderr(), "Run {run} changed no file.")?;
+    } else {
+        print(&changes, &store)?;
+    }
+    Ok(())
+}
+
+pub(super) fn print(changes: &[Change], content: &dyn Content) -> io::Result<()> {
+    let (secrets, mut out) = (machine::secrets(&[]), anstream::stdout().lock());
+    for change in changes {
+        let patch = change.patch(content)?;
         let diff = secrets.mask(&patch.text);
-        if json {
-            let status = text::status_of(change);
-            files.push(json!({ "path": change.path.to_string_lossy(), "status": status, "added": patch.added, "removed": patch.removed, "diff": diff }));
-        } else if out.is_terminal() {
+        if out.is_terminal() {
             text::diff(&diff).try_for_each(|line| writeln!(out, "{line}"))?;
         } else {
             text::patch(&diff).try_for_each(|line| writeln!(out, "{line}"))?;
         }
     }
-    if json {
-        writeln!(out, "{}", json!({ "run_id": run, "files": files }))?;
-    } else if changes.is_empty() {
-        writeln!(anstream::stderr(), "Run {run} changed no file.")?;
-    }
     Ok(())
+}
+
+/// With `content`, each file has its diff.
+pub(super) fn to_json(changes: &[Change], content: Option<&dyn Content>) -> io::Result<Vec<Value>> {
+    let secrets = machine::secrets(&[]);
+    let file = |change: &Change| {
+        let mut file = json!({ "path": change.path.to_string_lossy(), "status": change.status() });
+        if let Some(patch) = content.map(|content| change.patch(content)).transpose()? {
+            (file["added"], file["removed"]) = (patch.added.into(), patch.removed.into());
+            file["diff"] = secrets.mask(&patch.text).into();
+        }
+        Ok(file)
+    };
+    changes.iter().map(file).collect()
 }

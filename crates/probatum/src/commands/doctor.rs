@@ -121,7 +121,8 @@ fn describe_provider(config: &Config) -> Result<(Health, String), Failure> {
 }
 
 fn describe_checks(machine: &Machine, config: &Config) -> Result<(Health, String), Failure> {
-    let checks = setup::checks(machine, config)?;
+    let checks = setup::checks(machine, config);
+    setup::require_programs(machine, &checks)?;
     if checks.is_empty() {
         let why = match config.checks {
             CheckSource::Detect => "no test command was detected",

@@ -17,14 +17,20 @@ pub(super) fn run(
     flags: &Flags,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let prompt = if prompt == "-" { read_prompt()? } else { prompt };
+    let prompt = typed_or_piped(prompt)?;
+    let config = setup::config(&machine.loader()?, flags)?;
+    session::start(machine, &config, &*setup::model(&config)?, prompt, json)
+}
+
+/// `-` stands for standard input.
+pub(super) fn typed_or_piped(argument: String) -> Result<String, Failure> {
+    let prompt = if argument == "-" { read_prompt()? } else { argument };
     if prompt.trim().is_empty() {
         return Err(Failure::usage(
             "the prompt is empty; say what to do, as in: probatum run \"fix the failing test\"",
         ));
     }
-    let config = setup::config(&machine.loader()?, flags)?;
-    session::run(machine, &config, &*setup::model(&config)?, prompt, json)
+    Ok(prompt)
 }
 
 fn read_prompt() -> Result<String, Failure> {

@@ -19,6 +19,8 @@ struct Row {
     project: String,
     prompt: String,
     simulated: bool,
+    /// A process is working on it now.
+    running: bool,
     /// These three are absent for a run that is still going, or was killed.
     outcome: Option<Outcome>,
     reason: Option<Reason>,
@@ -50,6 +52,7 @@ impl Row {
             prompt: prompt
                 .map_or("(the record is damaged)".to_owned(), |prompt| text::shorten(&prompt, 60)),
             simulated: charter.is_some_and(|charter| charter.driver.simulated),
+            running: store.is_owned(run.id),
             outcome,
             reason,
             verdict,
@@ -83,7 +86,8 @@ pub(super) fn runs(machine: &Machine, all: bool, limit: u32, json: bool) -> Resu
             .started
             .map(|time| time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string())
             .unwrap_or_default();
-        let outcome = row.outcome.map_or("unfinished".to_owned(), name_of);
+        let outcome =
+            row.outcome.map_or(if row.running { "running" } else { "killed" }.to_owned(), name_of);
         let verdict = row.verdict.map(name_of).unwrap_or_default();
         let simulated = if row.simulated { " (simulated)" } else { "" };
         let project = if all { format!("  {}", text::line(&row.project)) } else { String::new() };

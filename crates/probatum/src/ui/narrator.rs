@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use probatum_agent::Streamed;
 use probatum_core::{
-    Body, CallId, Charter, CheckOrigin, CheckResult, Content, Event, Plan, Record, RunId, RunState,
-    Spent,
+    Body, CallId, Charter, CheckOrigin, CheckResult, Compaction, Content, Event, Plan, Record,
+    Restore, RunId, RunState, Spent,
 };
 use probatum_store::Store;
 use serde_json::Value;
 
 use super::console::Console;
-use super::summary;
 use super::text::{self, BAD, FAINT, GOOD, STRONG, WARY, name_of, paint};
+use super::{pending, summary};
 use crate::report::Report;
 
 const DIFF_LINES: usize = 40;
@@ -25,8 +25,6 @@ pub(crate) struct Narrator {
     /// A live run's text is streamed, so it is not told again from the record.
     is_live: bool,
     spent: Spent,
-    started_ms: i64,
-    latest_ms: i64,
     last_said: Option<Body>,
     /// The person has just seen this call's diff.
     approved: Option<CallId>,
@@ -35,16 +33,7 @@ pub(crate) struct Narrator {
 impl Narrator {
     pub(super) fn new(store: Arc<Store>, is_live: bool) -> Self {
         let (console, spent) = (Console::new(is_live), Spent::default());
-        Self {
-            store,
-            console,
-            is_live,
-            spent,
-            started_ms: 0,
-            latest_ms: 0,
-            last_said: None,
-            approved: None,
-        }
+        Self { store, console, is_live, spent, last_said: None, approved: None }
     }
 
     pub(super) fn stream(&mut self, streamed: Streamed<'_>) {
@@ -65,29 +54,52 @@ impl Narrator {
         {
             self.console.line(&text::block(report.text.trim()));
         }
-        self.console
-            .line(&format!("\n{}", summary::of(report, self.started_ms.abs_diff(self.latest_ms))));
+        report.pending.iter().flat_map(pending::describe).for_each(|line| self.console.line(&line));
+        self.console.line(&format!("\n{}", summary::of(report)));
     }
 
     pub(super) fn event(&mut self, record: &Record, state: &RunState) {
-        (self.spent, self.latest_ms) = (state.spent, record.time_ms);
+        self.spent = state.spent;
         match &record.event {
             Event::RunStarted(charter) => {
-                self.started_ms = record.time_ms;
-                self.opening(record.run_id, charter);
-                self.status("reading the project");
+                self.opening("run", record.run_id, charter, Some(charter.prompt))
             }
-            Event::StepStarted { step: step @ 2.. } => {
+            Event::RunResumed { charter, message } => {
+                self.opening("resumed run", record.run_id, charter, *message)
+            }
+            Event::StepStarted { repair: repair @ 1.., .. } => {
                 let most = state.charter.as_ref().map_or(0, |charter| charter.limits.max_repairs);
-                self.console.line(&paint(
-                    WARY,
-                    format!("↻ sent back with the evidence: repair {} of {most}", step - 1),
+                self.notice(&format!("↻ sent back with the evidence: repair {repair} of {most}"));
+            }
+            Event::ContextCompacted(Compaction { tokens_before, tokens_after, .. }) => {
+                self.aside(&format!(
+                    "shortened the history from about {tokens_before} to {tokens_after} tokens"
                 ));
+            }
+            Event::ContextCompactionFailed { reason, .. } => {
+                self.notice(&format!("! the history cannot be shortened enough: {reason}"))
+            }
+            Event::EditSettled { call_id, applied } => {
+                self.aside(&format!(
+                    "{call_id} was cut short, and has been {}",
+                    if *applied { "completed" } else { "taken back" }
+                ));
+            }
+            Event::EffectReconciled { call_id, finding } => {
+                self.aside(&format!("{call_id} was reconciled as {}", name_of(finding)))
+            }
+            Event::RestoreStarted { restore, .. } => self.aside(&match restore {
+                Restore::Undo { to: None } => "undo".to_owned(),
+                Restore::Undo { to: Some(call) } => format!("undo, back to before {call}"),
+                Restore::Redo => "redo".to_owned(),
+            }),
+            Event::RunFinished { outcome, reason, .. } if !self.is_live => {
+                self.aside(&format!("{}: {}", name_of(outcome), name_of(reason)))
             }
             Event::ModelRetried { wait_ms, reason, .. } => {
                 let notice =
                     format!("↻ asking the model again in {}: {reason}", text::duration(*wait_ms));
-                self.console.line(&paint(WARY, text::line(&notice)));
+                self.notice(&notice);
                 self.status("waiting to retry");
             }
             Event::ModelReplied { text: said, .. } => {
@@ -116,11 +128,19 @@ impl Narrator {
         }
     }
 
-    fn opening(&mut self, run: RunId, charter: &Charter) {
+    fn notice(&mut self, notice: &str) {
+        self.console.line(&paint(WARY, text::line(notice)));
+    }
+
+    fn aside(&mut self, aside: &str) {
+        self.console.line(&paint(FAINT, format!("· {aside}")));
+    }
+
+    fn opening(&mut self, what: &str, run: RunId, charter: &Charter, said: Option<Body>) {
         let (driver, backend) = (&charter.driver, charter.sandbox.backend);
         let simulated = if driver.simulated { " (simulated)" } else { "" };
         let mut lines = vec![
-            format!("run {run} in {}", charter.project),
+            format!("{what} {run} in {}", charter.project),
             format!(
                 "{}/{}{simulated} · sandbox {backend} · mode {}",
                 driver.provider,
@@ -138,13 +158,14 @@ impl Narrator {
             charter.checks.is_empty().then(|| "no checks, so nothing can be proven".to_owned()),
         );
         lines.iter().for_each(|line| self.console.line(&paint(FAINT, text::line(line))));
-        self.console.line(&format!(
-            "\n{}",
-            paint(
+        self.console.line("");
+        if let Some(said) = said {
+            self.console.line(&paint(
                 STRONG,
-                text::line(&format!("> {}", text::shorten(&self.body(charter.prompt), WIDEST)))
-            )
-        ));
+                text::line(&format!("> {}", text::shorten(&self.body(said), WIDEST))),
+            ));
+        }
+        self.status("reading the project");
     }
 
     fn call(&mut self, id: CallId, tool: &str, target: &str, ok: bool, result: &Value) {
@@ -156,7 +177,9 @@ impl Narrator {
             (true, "pending") => format!("still running as {}", field("job_id")),
             (true, _) => String::new(),
         };
-        self.step(ok, tool, &text::shorten(target, WIDEST), &note);
+        // Looking back, a person needs the ids for `undo --to`.
+        let name = if self.is_live { tool.to_owned() } else { format!("{id} {tool}") };
+        self.step(ok, &name, &text::shorten(target, WIDEST), &note);
         if !ok {
             self.tail(&format!("{}\n{}", field("stdout"), field("stderr")));
         } else if tool != "diff" && self.approved != Some(id) {

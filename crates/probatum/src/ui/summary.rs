@@ -1,6 +1,6 @@
 //! The closing summary: the verdict first, then its evidence, then what to type next.
 
-use probatum_core::{CheckOrigin, Outcome, Reason, Shortfall, Verdict, Waiver};
+use probatum_core::{CheckOrigin, Outcome, Reason, Sanitised, Shortfall, Verdict, Waiver};
 use probatum_workspace::Change;
 
 use super::text::{self, BAD, FAINT, GOOD, WARY, name_of, paint};
@@ -8,14 +8,14 @@ use crate::report::{CheckReport, Pending, Report};
 
 const MOST_FILES: usize = 12;
 
-pub(super) fn of(report: &Report<'_>, elapsed_ms: u64) -> String {
-    let mut files: Vec<_> =
-        report.changed.iter().take(MOST_FILES).map(|change| file(change, report)).collect();
-    match report.changed.len() {
-        0 => files.push("nothing".to_owned()),
-        all if all > MOST_FILES => files.push(format!("and {} more", all - MOST_FILES)),
-        _ => {}
-    }
+pub(super) fn of(report: &Report<'_>) -> String {
+    let file = |(index, change): (usize, &Change)| {
+        if index < MOST_FILES { file(change, report) } else { String::new() }
+    };
+    let mut files =
+        text::at_most(MOST_FILES, report.changed.iter().enumerate().map(file).collect());
+    files.extend(files.is_empty().then(|| "nothing".to_owned()));
+    files.extend(report.is_undone.then(|| paint(WARY, "since taken back by an undo")));
     let outputs = report.outputs.iter().map(|output| match output.bytes {
         Some(bytes) => format!("{}  {}", text::line(&output.path), text::count(bytes, "byte")),
         None => format!("{}  {}", text::line(&output.path), paint(BAD, "missing")),
@@ -24,9 +24,19 @@ pub(super) fn of(report: &Report<'_>, elapsed_ms: u64) -> String {
         Waiver::NoCheck => "the checks (--no-check)".to_owned(),
         Waiver::NoSandbox => "the sandbox: commands ran unconfined".to_owned(),
     });
-    let pending = report.pending.iter().map(|Pending::Approval { call_id, target }| {
-        text::line(&format!("approval of {call_id}: {}", text::shorten(target.as_str(), 160)))
+    let brief = |what: String, target: &Sanitised| {
+        text::line(&format!("{what}: {}", text::shorten(target.as_str(), 160)))
+    };
+    let pending = report.pending.iter().map(|pending| match pending {
+        Pending::Approval { call_id, target, .. } => {
+            brief(format!("approval of {call_id}"), target)
+        }
+        Pending::UnknownEffect { call_id, target, .. } => {
+            brief(format!("your word on {call_id}"), target)
+        }
     });
+    let jobs =
+        report.jobs.iter().map(|(id, command)| brief(format!("{id} was left running"), command));
     let spending = if report.simulated {
         "a simulated model".to_owned()
     } else {
@@ -35,28 +45,20 @@ pub(super) fn of(report: &Report<'_>, elapsed_ms: u64) -> String {
     let used = format!(
         "{} · {spending} · {}",
         text::count(report.usage.turns, "turn"),
-        text::duration(elapsed_ms)
+        text::duration(report.worked_ms)
     );
 
-    let sections: [(&str, Vec<String>); 7] = [
+    let sections = [
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
         ("Changed", files),
         ("Outputs", outputs.collect()),
         ("Waived", waivers.collect()),
         ("Waiting", pending.collect()),
+        ("Jobs", jobs.collect()),
         ("Used", vec![used]),
         ("Next", next(report)),
     ];
-    let mut summary = headline(report);
-    for (title, rows) in sections {
-        for (index, row) in rows.iter().enumerate() {
-            summary += &format!(
-                "\n  {} {row}",
-                paint(FAINT, format!("{:8}", if index == 0 { title } else { "" }))
-            );
-        }
-    }
-    summary
+    headline(report) + &text::sections(sections)
 }
 
 fn headline(report: &Report<'_>) -> String {
@@ -102,31 +104,47 @@ fn file(change: &Change, report: &Report<'_>) -> String {
         .patch(report.content)
         .map(|patch| format!(" +{} -{}", patch.added, patch.removed))
         .unwrap_or_default();
-    format!(
-        "{}  {}",
-        text::line(&change.path.to_string_lossy()),
-        paint(FAINT, text::status_of(change).to_owned() + &lines)
-    )
+    format!("{}  {}", text::path(&change.path), paint(FAINT, change.status().to_owned() + &lines))
 }
 
 fn next(report: &Report<'_>) -> Vec<String> {
     let run = report.run_id;
-    let command =
-        |name: &str, purpose: &str| format!("probatum {name} {run}  {}", paint(FAINT, purpose));
-    let advice = match report.reason {
-        Some(Reason::ApprovalRequired) => {
-            Some("run it again in a terminal, or with --permission full or an allow rule")
-        }
-        Some(Reason::Completed) if report.checks.is_empty() => {
-            Some("name a check with --check to have the next run proven")
-        }
-        _ => None,
+    let command = |name: &str, rest: &str, purpose: &str| {
+        format!("probatum {name} {run}{rest}  {}", paint(FAINT, purpose))
     };
-    let diff = (!report.changed.is_empty()).then(|| command("diff", "review the change"));
-    advice
-        .map(str::to_owned)
-        .into_iter()
-        .chain(diff)
-        .chain([command("show", "see every step")])
-        .collect()
+    let settle = report.pending.iter().map(|pending| match pending {
+        Pending::Approval { .. } => command("approve", "", "or add --deny"),
+        Pending::UnknownEffect { call_id, .. } => {
+            command("reconcile", &format!(" {call_id} --as committed"), "or --as not-run")
+        }
+    });
+    let go_on = match report.reason {
+        Some(Reason::Completed) => report
+            .checks
+            .is_empty()
+            .then(|| "name a check with --check to have the next run proven".to_owned()),
+        Some(reason)
+            if reason.finishes_the_task() || matches!(reason, Reason::Blocked | Reason::Denied) =>
+        {
+            Some(command("resume", " \"...\"", "say how to go on"))
+        }
+        Some(Reason::MaxTurns) => {
+            Some(command("resume", " --max-turns N", "go on with more turns"))
+        }
+        Some(Reason::MaxCost) => {
+            Some(command("resume", " --max-cost USD", "go on with a larger budget"))
+        }
+        Some(reason) if reason.outcome() == Outcome::BudgetExceeded => {
+            Some(command("resume", " --config FILE", "go on with a larger budget"))
+        }
+        _ => Some(command("resume", "", "go on")),
+    };
+    let files = match report.is_undone {
+        _ if report.changed.is_empty() => Vec::new(),
+        true => vec![command("redo", "", "bring the change back")],
+        false => {
+            vec![command("diff", "", "review the change"), command("undo", "", "take it back")]
+        }
+    };
+    settle.chain(go_on).chain(files).chain([command("show", "", "see every step")]).collect()
 }

@@ -1,10 +1,10 @@
 //! Makes text safe for a terminal, and gives it colour. The colour is taken out again for a pipe or `NO_COLOR`.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use probatum_core::Spent;
-use probatum_workspace::Change;
 use serde::Serialize;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -82,12 +82,28 @@ pub(crate) fn name_of(variant: impl Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
 }
 
-pub(crate) fn status_of(change: &Change) -> &'static str {
-    match (change.before, change.after) {
-        (None, _) => "added",
-        (_, None) => "deleted",
-        _ => "modified",
+pub(crate) fn path(path: &Path) -> String {
+    line(&path.to_string_lossy())
+}
+
+/// Cuts a list short, and says by how much.
+pub(crate) fn at_most(most: usize, mut rows: Vec<String>) -> Vec<String> {
+    let more = rows.len().saturating_sub(most);
+    rows.truncate(most);
+    rows.extend((more > 0).then(|| format!("and {more} more")));
+    rows
+}
+
+/// Rows under a headline, with each section's title in the margin. An empty section is left out.
+pub(crate) fn sections<const N: usize>(sections: [(&str, Vec<String>); N]) -> String {
+    let width = sections.iter().map(|(title, _)| title.len() + 1).max().unwrap_or(0);
+    let mut all = String::new();
+    for (title, rows) in sections {
+        for (title, row) in [title].into_iter().chain(std::iter::repeat("")).zip(rows) {
+            all += &format!("\n  {} {row}", paint(FAINT, format!("{title:width$}")));
+        }
     }
+    all
 }
 
 pub(crate) fn count(number: impl Into<u64>, noun: &str) -> String {

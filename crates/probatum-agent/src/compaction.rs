@@ -1,0 +1,151 @@
+//! Decides when to shorten the history, and by how much. It acts rarely and in big steps, because each time costs
+//! the provider's prompt cache.
+
+use probatum_core::{Compaction, Event, ToolSpec};
+use probatum_gate::{Run, RunError};
+use serde_json::json;
+
+use crate::conversation::Conversation;
+use crate::history::{Label, Source, tokens_in, tokens_of_text};
+use crate::summary;
+
+/// Shares of the window, in percent: when to act, what to aim for, and how much of the newest turns to leave whole.
+const FULL: u64 = 80;
+const ROOMY: u64 = 40;
+const RECENT: u64 = 15;
+
+pub(crate) struct Compactor {
+    window: u64,
+    tool_tokens: u64,
+    /// After a failure, the size that is worth another attempt.
+    next_attempt: u64,
+}
+
+/// The history's size in the provider's tokens, as near as can be told.
+struct Gauge<'a> {
+    labels: &'a [Label],
+    /// The system prompt and the tools.
+    fixed: u64,
+    /// By how much the provider counts more than we estimate.
+    scale: f64,
+}
+
+/// One way to shorten the history.
+struct Cut {
+    elided: usize,
+    dropped: usize,
+    summary: Option<String>,
+}
+
+impl Compactor {
+    pub(crate) fn new(window: u64, tools: &[ToolSpec]) -> Self {
+        Self { window, tool_tokens: tokens_in(json!(tools).to_string().len()), next_attempt: 0 }
+    }
+
+    /// Records a compaction if one is due, or that none was possible.
+    pub(crate) fn make_room(
+        &mut self,
+        run: &Run,
+        conversation: &Conversation,
+        after_overflow: bool,
+    ) -> Result<(), RunError> {
+        let fixed =
+            self.tool_tokens + tokens_of_text(conversation.system.as_deref().unwrap_or_default());
+        let scale = conversation
+            .measured
+            .map_or(1.0, |(estimated, counted)| counted as f64 / (fixed + estimated) as f64);
+        let gauge = Gauge { labels: conversation.history.labels(), fixed, scale: scale.max(1.0) };
+        let tokens_before = gauge.with(conversation.history.tokens());
+        // The provider's refusal outweighs the configured window.
+        let refused = if after_overflow { Some(tokens_before) } else { conversation.overflowed_at };
+        let window = refused.map_or(self.window, |refused| refused.min(self.window));
+        let share = |percent: u64| window.saturating_mul(percent) / 100;
+        if !after_overflow && tokens_before <= share(FULL).max(self.next_attempt) {
+            return Ok(());
+        }
+
+        let cut = gauge.choose(share, |dropped| summary::write(run, conversation, dropped))?;
+        let tokens_after = gauge.after(&cut);
+        let is_enough =
+            if after_overflow { tokens_after < tokens_before } else { tokens_after <= share(FULL) };
+        if !is_enough {
+            self.next_attempt = tokens_before + tokens_before / 4;
+            let reason = format!(
+                "the prompt, the tools and what must be kept take about {tokens_after} tokens, and the window holds {window}"
+            );
+            return run.record(Event::ContextCompactionFailed {
+                tokens: tokens_before,
+                reason: run.secrets().sanitise(&reason),
+            });
+        }
+        self.next_attempt = 0;
+        let Cut { elided, dropped, summary } = cut;
+        let summary = summary.map(|summary| run.keep(&summary)).transpose()?;
+        run.record(Event::ContextCompacted(Compaction {
+            elided,
+            dropped,
+            summary,
+            tokens_before,
+            tokens_after,
+            after_overflow,
+        }))
+    }
+}
+
+impl Gauge<'_> {
+    fn with(&self, history: u64) -> u64 {
+        ((self.fixed + history) as f64 * self.scale) as u64
+    }
+
+    fn after(&self, cut: &Cut) -> u64 {
+        let kept = self.labels.iter().enumerate().skip(cut.dropped);
+        let kept: u64 = kept
+            .map(
+                |(position, label)| {
+                    if position < cut.elided { label.tokens_if_elided() } else { label.tokens }
+                },
+            )
+            .sum();
+        self.with(kept + cut.summary.as_deref().map_or(0, tokens_of_text))
+    }
+
+    /// The gentlest cut that makes room, or else the one that leaves least.
+    fn choose(
+        &self,
+        share: impl Fn(u64) -> u64,
+        summarise: impl Fn(usize) -> Result<String, RunError>,
+    ) -> Result<Cut, RunError> {
+        let (recent, all) = (self.start_of_recent(share(RECENT)), self.labels.len());
+        // Each is where elision ends, where dropping ends, and the share of the window that is good enough.
+        let ladder =
+            [(recent, 0, ROOMY), (recent, recent, FULL), (all, recent, FULL), (all, all, FULL)];
+        let mut least = Cut { elided: 0, dropped: 0, summary: None };
+        for (elided, dropped, percent) in ladder {
+            let cut = Cut {
+                elided,
+                dropped,
+                summary: (dropped > 0).then(|| summarise(dropped)).transpose()?,
+            };
+            if self.after(&cut) <= share(percent) {
+                return Ok(cut);
+            }
+            least = std::cmp::min_by_key(least, cut, |cut| self.after(cut));
+        }
+        Ok(least)
+    }
+
+    /// Where the newest turns begin that fit in `budget`. The last one is always among them.
+    fn start_of_recent(&self, budget: u64) -> usize {
+        let (mut start, mut tokens) = (None, 0);
+        for (position, label) in self.labels.iter().enumerate().rev() {
+            tokens += label.tokens;
+            if start.is_some() && tokens as f64 * self.scale > budget as f64 {
+                break;
+            }
+            if label.source == Source::Model {
+                start = Some(position);
+            }
+        }
+        start.unwrap_or(0)
+    }
+}

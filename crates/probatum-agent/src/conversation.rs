@@ -1,0 +1,207 @@
+//! The model's history and the loop's position, which are a fold over the run's events. A resumed run goes on from
+//! the same fold as a live one, so it cannot say or do anything twice.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+
+use probatum_core::{
+    CallId, Caller, Claim, Content, ErrorKind, Event, Finding, Reason, Speaker, Standing,
+};
+use probatum_gate::{Run, RunError};
+use probatum_model::{Message, ToolCall, Turn};
+
+use crate::history::{History, Source};
+
+const GO_ON: &str = "Your reply was cut off by the token limit. Go on, more briefly.";
+const REFUSED: &str =
+    "The runtime did not accept that as done. Mend what this shows, or finish with status blocked.";
+
+/// What the loop has to do.
+pub(crate) enum Next {
+    /// Put this call of the model's on record.
+    Request(ToolCall),
+    /// Get the open calls their results.
+    Work,
+    Say(Speaker, String),
+    Step {
+        repair: u32,
+    },
+    Turn,
+    /// Call `finish` for the model, with this summary.
+    Finish(String),
+    Done,
+    Blocked,
+}
+
+/// Where the task stands, once no call is open and nothing is left to say.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Working,
+    /// A new message is yet to be taken up.
+    Asked,
+    /// The model has given its answer, and the runtime has yet to judge it.
+    Answered,
+    Judged(Standing),
+}
+
+/// One of the user's messages, and the answer that ended the work on it.
+pub(crate) struct Task {
+    pub text: String,
+    pub answer: Option<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Conversation {
+    seq: u64,
+    pub system: Option<String>,
+    pub history: History,
+    pub tasks: Vec<Task>,
+    /// What the model last said when it finished.
+    pub answer: String,
+    /// The findings on lost jobs whose calls had their results already, since the last briefing.
+    pub findings: Vec<(CallId, Finding)>,
+    /// The size of the history by our estimate, and of the whole request by the provider's last count.
+    pub measured: Option<(u64, u64)>,
+    /// The size at which the provider refused a request.
+    pub overflowed_at: Option<u64>,
+    stage: Stage,
+    repair: u32,
+    unrequested: VecDeque<ToolCall>,
+    /// `None` for a call that the runtime made.
+    open: BTreeMap<CallId, Option<ToolCall>>,
+    owed: Option<String>,
+    inbox: VecDeque<String>,
+}
+
+impl Conversation {
+    pub(crate) fn catch_up(&mut self, run: &Run) -> Result<(), RunError> {
+        run.replay(self.seq, |record| {
+            self.seq = record.seq;
+            self.apply(record.event, run.content())
+        })
+    }
+
+    pub(crate) fn next(&self) -> Next {
+        if let Some(call) = self.unrequested.front() {
+            return Next::Request(call.clone());
+        }
+        match (&self.owed, self.inbox.front(), self.stage) {
+            _ if !self.open.is_empty() => Next::Work,
+            (Some(text), ..) => Next::Say(Speaker::Runtime, text.clone()),
+            (_, Some(text), _) => Next::Say(Speaker::User, text.clone()),
+            (.., Stage::Asked) => Next::Step { repair: 0 },
+            (.., Stage::Working) => Next::Turn,
+            (.., Stage::Answered) => Next::Finish(self.answer.clone()),
+            (.., Stage::Judged(Standing::Refused)) => Next::Step { repair: self.repair + 1 },
+            (.., Stage::Judged(Standing::Accepted)) => Next::Done,
+            (.., Stage::Judged(Standing::Blocked)) => Next::Blocked,
+        }
+    }
+
+    fn apply(&mut self, event: Event, content: &dyn Content) -> io::Result<()> {
+        match event {
+            Event::RunStarted(charter) => self.inbox.push_back(content.get_text(charter.prompt)?),
+            Event::RunResumed { message, .. } => {
+                self.inbox.extend(message.map(|message| content.get_text(message)).transpose()?);
+                (self.measured, self.overflowed_at) = (None, None);
+                self.stage = match self.stage {
+                    // The files may have changed since the verdict.
+                    Stage::Judged(Standing::Accepted) => Stage::Answered,
+                    Stage::Judged(Standing::Blocked) => Stage::Working,
+                    stage => stage,
+                };
+            }
+            Event::SystemPrompt { text } => self.system = Some(content.get_text(text)?),
+            Event::MessageSent { text, speaker } => self.said(speaker, content.get_text(text)?),
+            Event::StepStarted { repair, .. } => {
+                (self.stage, self.repair) = (Stage::Working, repair)
+            }
+            Event::ModelReplied { turn, truncated, usage, .. } => {
+                self.measured = usage.map(|usage| (self.history.tokens(), usage.input_tokens));
+                self.replied(serde_json::from_slice(&content.get(turn.sha256)?)?, truncated);
+            }
+            Event::CallRequested { call_id, caller, .. } => {
+                let call = (caller == Caller::Model).then(|| self.unrequested.pop_front());
+                self.open.insert(call_id, call.flatten());
+            }
+            Event::CallFinished { call_id, error_kind, result, claim, .. } => {
+                let is_the_runtimes = self.answered(call_id, error_kind, content.get_text(result)?);
+                self.judged(claim, error_kind.filter(|_| is_the_runtimes), content)?;
+            }
+            Event::EffectReconciled { call_id, finding } if !self.open.contains_key(&call_id) => {
+                self.findings.push((call_id, finding))
+            }
+            Event::ContextCompacted(compaction) => {
+                let summary =
+                    compaction.summary.map(|summary| content.get_text(summary)).transpose()?;
+                self.history.compact(&compaction, summary);
+                if compaction.after_overflow {
+                    self.overflowed_at = Some(compaction.tokens_before);
+                }
+            }
+            Event::RunFinished { reason: Reason::Completed, .. } => {
+                self.tasks.last_mut().map(|task| task.answer.insert(self.answer.clone()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn said(&mut self, speaker: Speaker, text: String) {
+        match speaker {
+            Speaker::User => {
+                self.tasks.extend(self.inbox.pop_front().map(|text| Task { text, answer: None }));
+                self.stage = Stage::Asked;
+            }
+            Speaker::Runtime => self.owed = None,
+            Speaker::Briefing => self.findings.clear(),
+        }
+        self.history.push(Source::Said(speaker), Message::User { text });
+    }
+
+    fn replied(&mut self, turn: Turn, truncated: bool) {
+        self.unrequested = turn.calls().cloned().collect();
+        match (self.unrequested.is_empty(), truncated) {
+            (false, _) => {}
+            (true, true) => self.owed = Some(GO_ON.to_owned()),
+            (true, false) => (self.stage, self.answer) = (Stage::Answered, turn.text()),
+        }
+        self.history.push(Source::Model, Message::Assistant(turn));
+    }
+
+    /// Returns whether the call was the runtime's own.
+    fn answered(&mut self, id: CallId, error: Option<ErrorKind>, content: String) -> bool {
+        let Some(ToolCall { id: call_id, name: tool, .. }) = self.open.remove(&id).flatten() else {
+            if error.is_some_and(|error| !error.is_held_back()) {
+                self.owed = Some(format!("{REFUSED}\n{content}"));
+            }
+            return true;
+        };
+        self.history.push(
+            Source::Result(id),
+            Message::ToolResult { call_id, tool, content, is_error: error.is_some() },
+        );
+        false
+    }
+
+    /// `own_error` is how a `finish` that the runtime made has failed.
+    fn judged(
+        &mut self,
+        claim: Option<Claim>,
+        own_error: Option<ErrorKind>,
+        content: &dyn Content,
+    ) -> io::Result<()> {
+        self.stage = match (claim, self.stage) {
+            (Some(claim), _) => {
+                self.answer = content.get_text(claim.summary)?;
+                Stage::Judged(claim.standing)
+            }
+            (None, _) if own_error.is_some_and(|error| !error.is_held_back()) => Stage::Working,
+            // A call after the finish may have made its evidence stale.
+            (None, Stage::Judged(Standing::Accepted | Standing::Refused)) => Stage::Answered,
+            (None, stage) => stage,
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! The messages that the model is sent, and how large they are.
+
+use probatum_core::{CallId, Compaction, Speaker};
+use probatum_model::Message;
+use serde_json::json;
+
+/// Low for prose and about right for code and JSON, so that the estimate errs on the large side.
+const BYTES_PER_TOKEN: usize = 3;
+/// What a wire format adds to each message.
+const FRAME_BYTES: usize = 48;
+
+pub(crate) fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Said(Speaker),
+    Model,
+    Result(CallId),
+    Summary,
+}
+
+/// What is known of the message at the same position.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Label {
+    pub source: Source,
+    pub tokens: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    messages: Vec<Message>,
+    labels: Vec<Label>,
+    tokens: u64,
+    dropped_turns: usize,
+}
+
+impl History {
+    pub(crate) fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub(crate) fn labels(&self) -> &[Label] {
+        &self.labels
+    }
+
+    pub(crate) fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    pub(crate) fn dropped_turns(&self) -> usize {
+        self.dropped_turns
+    }
+
+    pub(crate) fn push(&mut self, source: Source, message: Message) {
+        let tokens = tokens_of(&message);
+        self.tokens += tokens;
+        self.labels.push(Label { source, tokens });
+        self.messages.push(message);
+    }
+
+    pub(crate) fn compact(&mut self, compaction: &Compaction, summary: Option<String>) {
+        let old =
+            std::mem::replace(self, Self { dropped_turns: self.dropped_turns, ..Self::default() });
+        if let Some(text) = summary {
+            self.push(Source::Summary, Message::User { text });
+        }
+        for (position, (mut message, label)) in old.messages.into_iter().zip(old.labels).enumerate()
+        {
+            if position < compaction.dropped {
+                self.dropped_turns += usize::from(label.source == Source::Model);
+                continue;
+            }
+            if let (Message::ToolResult { content, .. }, Some(pointer)) =
+                (&mut message, label.pointer())
+                && position < compaction.elided
+            {
+                *content = pointer;
+            }
+            self.push(label.source, message);
+        }
+    }
+}
+
+impl Label {
+    /// What stands in for a tool's result, where that saves much.
+    fn pointer(&self) -> Option<String> {
+        let Source::Result(id) = self.source else { return None };
+        let pointer =
+            json!({ "omitted": "to save room; job_output has it", "job_id": id }).to_string();
+        (self.tokens > 2 * tokens_of_text(&pointer)).then_some(pointer)
+    }
+
+    pub(crate) fn tokens_if_elided(&self) -> u64 {
+        self.pointer().map_or(self.tokens, |pointer| tokens_of_text(&pointer))
+    }
+}
+
+pub(crate) fn tokens_of_text(text: &str) -> u64 {
+    tokens_in(text.len() + FRAME_BYTES)
+}
+
+fn tokens_of(message: &Message) -> u64 {
+    match message {
+        Message::User { text } | Message::ToolResult { content: text, .. } => tokens_of_text(text),
+        Message::Assistant(turn) => tokens_of_text(&json!(turn).to_string()),
+    }
+}

@@ -1,0 +1,171 @@
+//! The part of a run's state that follows each call from its request to its result.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::{
+    Answer, Body, CallId, Caller, Digest, ErrorKind, Event, Finding, JobId, Question, Recovery,
+    Sanitised, Spent, UnknownEffect,
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Calls {
+    pub last: u32,
+    /// The calls that have no result yet.
+    pub open: BTreeMap<CallId, OpenCall>,
+    /// The calls that have started, or were refused.
+    pub past: BTreeMap<CallId, PastCall>,
+    /// A call with a result can be among these, if it left a job running.
+    pub unknown: BTreeMap<CallId, UnknownEffect>,
+    /// What a person has approved for the whole run.
+    pub grants: HashSet<Digest>,
+    /// How many calls were requested together with the open ones.
+    pub batch_size: usize,
+    pub batch_has_denial: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct OpenCall {
+    pub caller: Caller,
+    pub tool: Sanitised,
+    pub arguments: Option<Body>,
+    pub receipt: Receipt,
+    pub job: Option<JobId>,
+    pub awaits: Option<Question>,
+    /// By the subject of their question.
+    pub answers: HashMap<Digest, Answer>,
+}
+
+/// What is known of an open call's effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Receipt {
+    /// There has been none.
+    Absent,
+    Started(Recovery),
+    /// These changes were made, all of them.
+    Applied(Body),
+    /// Someone else changed a file of an interrupted edit, which was taken back.
+    Withdrawn,
+    /// A person says that it happened.
+    Vouched,
+}
+
+#[derive(Debug, Clone)]
+pub struct PastCall {
+    pub tool: Sanitised,
+    pub target: Sanitised,
+    /// How long the run's timeline was when the call began.
+    pub began_at: usize,
+    pub result: Option<Body>,
+    pub error: Option<ErrorKind>,
+}
+
+impl Calls {
+    pub(super) fn apply(&mut self, event: &Event, now: usize, spent: &mut Spent) {
+        match event {
+            Event::CallRequested { call_id, tool, arguments, caller } => {
+                if self.open.is_empty() {
+                    (self.batch_size, self.batch_has_denial) = (0, false);
+                }
+                self.batch_size += 1;
+                self.last = call_id.0;
+                self.open.insert(*call_id, OpenCall::new(*caller, tool.clone(), *arguments));
+            }
+            Event::ApprovalRequested { call_id, question } => {
+                self.update(*call_id, |call| call.awaits = Some(question.clone()));
+            }
+            Event::ApprovalSettled { call_id, answer } => self.settle(*call_id, *answer),
+            Event::CallStarted { call_id, tool, target, recovery, .. } => {
+                let is_first_start = self.begin(*call_id, tool, target, now);
+                self.update(*call_id, |call| {
+                    (call.receipt, call.awaits) = (Receipt::Started(*recovery), None);
+                    spent.tool_calls += u32::from(is_first_start && call.caller == Caller::Model);
+                });
+            }
+            Event::JobStarted { job_id, call_id: Some(call_id), .. } => {
+                self.update(*call_id, |call| call.job = Some(*job_id));
+            }
+            Event::EditSettled { call_id, applied } => self.update(*call_id, |call| {
+                call.receipt = match call.receipt {
+                    Receipt::Started(Recovery::Settle(changes)) if *applied => {
+                        Receipt::Applied(changes)
+                    }
+                    _ => Receipt::Withdrawn,
+                };
+            }),
+            Event::EffectUnknown { call_id, effect } => {
+                self.unknown.insert(*call_id, effect.clone());
+            }
+            Event::EffectReconciled { call_id, finding } => {
+                self.unknown.remove(call_id);
+                self.update(*call_id, |call| match finding {
+                    Finding::Committed => call.receipt = Receipt::Vouched,
+                    Finding::NotRun => (call.receipt, call.job) = (Receipt::Absent, None),
+                });
+            }
+            Event::CallFinished { call_id, tool, target, error_kind, result, .. } => {
+                let never_started = self.begin(*call_id, tool, target, now);
+                self.past
+                    .entry(*call_id)
+                    .and_modify(|call| (call.result, call.error) = (Some(*result), *error_kind));
+                self.batch_has_denial |= *error_kind == Some(ErrorKind::Denied);
+                let caller = self.open.remove(call_id).map(|call| call.caller);
+                if caller == Some(Caller::Model) && !error_kind.is_some_and(ErrorKind::is_held_back)
+                {
+                    spent.tool_calls += u32::from(never_started);
+                    spent.tool_failures += u32::from(error_kind.is_some());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The call that waits for a person's answer. Calls go in order, so there is at most one.
+    pub fn awaiting_approval(&self) -> Option<(CallId, &Question)> {
+        self.open.iter().find_map(|(id, call)| Some((*id, call.awaits.as_ref()?)))
+    }
+
+    fn update(&mut self, id: CallId, change: impl FnOnce(&mut OpenCall)) {
+        self.open.get_mut(&id).map(change);
+    }
+
+    /// Returns whether the call had not begun before.
+    fn begin(&mut self, id: CallId, tool: &Sanitised, target: &Sanitised, now: usize) -> bool {
+        let is_new = !self.past.contains_key(&id);
+        self.past.entry(id).or_insert_with(|| PastCall {
+            tool: tool.clone(),
+            target: target.clone(),
+            began_at: now,
+            result: None,
+            error: None,
+        });
+        is_new
+    }
+
+    fn settle(&mut self, id: CallId, answer: Answer) {
+        let Some(call) = self.open.get_mut(&id) else { return };
+        let Some(question) = call.awaits.take() else { return };
+        call.answers.insert(question.subject, answer);
+        if answer == Answer::ForRun {
+            self.grants.extend(question.scopes);
+        }
+    }
+}
+
+impl OpenCall {
+    fn new(caller: Caller, tool: Sanitised, arguments: Option<Body>) -> Self {
+        Self {
+            caller,
+            tool,
+            arguments,
+            receipt: Receipt::Absent,
+            job: None,
+            awaits: None,
+            answers: HashMap::new(),
+        }
+    }
+
+    /// A person has said no. That stands whatever a resume goes on to permit.
+    pub fn is_denied(&self) -> bool {
+        self.answers.values().any(|answer| *answer == Answer::No)
+    }
+}

@@ -1,0 +1,70 @@
+//! The part of a run's state that says how the project's files changed, and whose each change was.
+
+use std::ops::Range;
+
+use crate::{Author, Body, Event, Restore, Snapshot, Speaker};
+
+#[derive(Debug, Clone, Default)]
+pub struct Timeline {
+    pub first: Option<Snapshot>,
+    pub latest: Option<Snapshot>,
+    pub coverage: Option<Body>,
+    /// Each begins where the one before it ends.
+    pub spans: Vec<Span>,
+    /// One of the run's own calls or jobs has changed the tree.
+    pub has_worked: bool,
+    /// How many spans there were when a resumed model was last told what it had missed.
+    pub briefed_at: usize,
+    pub restoring: Option<Restoring>,
+    /// The spans of each undo that has not been redone, oldest first.
+    pub undos: Vec<Range<usize>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub from: Snapshot,
+    pub to: Snapshot,
+    pub author: Author,
+}
+
+/// An undo or a redo that has started and not finished.
+#[derive(Debug, Clone, Copy)]
+pub struct Restoring {
+    pub restore: Restore,
+    pub plan: Body,
+    began_at: usize,
+}
+
+impl Span {
+    pub fn is_own(&self) -> bool {
+        matches!(self.author, Author::Run | Author::Check | Author::Restore)
+    }
+}
+
+impl Timeline {
+    pub(super) fn apply(&mut self, event: &Event) {
+        match *event {
+            Event::TreeObserved { snapshot: to, author, coverage } => {
+                self.first.get_or_insert(to);
+                self.coverage = Some(coverage);
+                if let Some(from) = self.latest.replace(to).filter(|from| *from != to) {
+                    self.has_worked |= author == Author::Run;
+                    self.spans.push(Span { from, to, author });
+                }
+            }
+            Event::MessageSent { speaker: Speaker::Briefing, .. } => {
+                self.briefed_at = self.spans.len()
+            }
+            Event::RestoreStarted { restore, plan } => {
+                self.restoring = Some(Restoring { restore, plan, began_at: self.spans.len() });
+            }
+            Event::RestoreFinished => match self.restoring.take() {
+                Some(Restoring { restore: Restore::Undo { .. }, began_at, .. }) => {
+                    self.undos.push(began_at..self.spans.len())
+                }
+                _ => drop(self.undos.pop()),
+            },
+            _ => {}
+        }
+    }
+}

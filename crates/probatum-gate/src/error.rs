@@ -1,0 +1,31 @@
+//! Why a run cannot go on, or cannot be acted on as asked.
+
+use std::io;
+
+use probatum_core::{CallId, RunId};
+use probatum_store::StoreError;
+use probatum_workspace::FileError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("an interrupted edit cannot be settled: {0}")]
+    Unsettled(FileError),
+    #[error(
+        "the files are only partly restored ({0}); mend that, and give the command again to complete it"
+    )]
+    PartlyRestored(io::Error),
+    #[error("interrupted while another run was changing the project")]
+    Interrupted,
+    #[error("run {0} waits for no approval; `probatum show {0}` says where it stands")]
+    NothingToApprove(RunId),
+    #[error("{1} of run {0} has no unknown effect; `probatum resume {0}` finds and lists any")]
+    NothingToReconcile(RunId, CallId),
+    #[error("run {0} has not made a call {1}; `probatum show {0}` lists its calls")]
+    NoSuchCall(RunId, CallId),
+    #[error("run {0} has no undo to take back")]
+    NothingToRedo(RunId),
+}

@@ -1,0 +1,95 @@
+//! Keeps a run's state equal to the fold of its stored events.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use probatum_core::{Answer, CallId, Event, Finding, Question, RunId, RunState};
+use probatum_store::{Durability, Entry, Lock, Store, StoreError};
+
+use crate::RunError;
+
+/// A front end. It is told of each new event once that is stored, in order.
+pub trait Observer: Send + Sync {
+    /// `state` already includes the event.
+    fn event(&self, entry: &Entry, state: &RunState);
+}
+
+/// The record of a run that this process owns.
+pub struct Journal {
+    pub(crate) id: RunId,
+    pub(crate) store: Arc<Store>,
+    state: Mutex<RunState>,
+    observer: Option<Arc<dyn Observer>>,
+    _ownership: Lock,
+}
+
+impl Journal {
+    /// Fails if another process owns the run.
+    pub fn open(store: Arc<Store>, id: RunId) -> Result<Self, RunError> {
+        let ownership = store.own(id)?;
+        let state = Mutex::new(store.state(id)?);
+        Ok(Self { id, store, state, observer: None, _ownership: ownership })
+    }
+
+    #[must_use]
+    pub fn observed_by(self, observer: Arc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
+    pub fn id(&self) -> RunId {
+        self.id
+    }
+
+    pub fn store(&self) -> &Arc<Store> {
+        &self.store
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
+        look(&self.state.lock())
+    }
+
+    /// Answers the question that the run waits on, and returns it.
+    pub fn approve(&self, answer: Answer) -> Result<(CallId, Question), RunError> {
+        let awaited = self.read(|state| {
+            state.calls.awaiting_approval().map(|(id, question)| (id, question.clone()))
+        });
+        let (call_id, question) = awaited.ok_or(RunError::NothingToApprove(self.id))?;
+        self.append(Event::ApprovalSettled { call_id, answer }, Durability::PowerLoss)?;
+        Ok((call_id, question))
+    }
+
+    /// Records a person's word on an unknown effect.
+    pub fn reconcile(&self, call_id: CallId, finding: Finding) -> Result<(), RunError> {
+        if !self.read(|state| state.calls.unknown.contains_key(&call_id)) {
+            return Err(RunError::NothingToReconcile(self.id, call_id));
+        }
+        self.append(Event::EffectReconciled { call_id, finding }, Durability::PowerLoss)
+    }
+
+    /// Folds in what other processes have appended.
+    pub(crate) fn catch_up(&self) -> Result<(), RunError> {
+        self.fold_stored(&mut self.state.lock())
+    }
+
+    pub(crate) fn append(&self, event: Event, durability: Durability) -> Result<(), RunError> {
+        let mut state = self.state.lock();
+        let entry = self.store.append(self.id, event, durability)?;
+        if entry.record.seq != state.seq + 1 {
+            return self.fold_stored(&mut state);
+        }
+        self.fold(&mut state, &entry);
+        Ok(())
+    }
+
+    fn fold_stored(&self, state: &mut RunState) -> Result<(), RunError> {
+        Ok(self.store.read_after(self.id, state.seq, |entry| {
+            self.fold(state, &entry);
+            Ok::<_, StoreError>(())
+        })?)
+    }
+
+    fn fold(&self, state: &mut RunState, entry: &Entry) {
+        state.apply(&entry.record);
+        self.observer.iter().for_each(|observer| observer.event(entry, state));
+    }
+}

@@ -1,0 +1,138 @@
+//! Undo and redo.
+
+use std::path::PathBuf;
+
+use probatum_core::{CallId, Event, Restore, Sanitised, Span};
+use probatum_workspace::{Restoration, Scan};
+
+use super::Run;
+use crate::RunError;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RestoreMode {
+    pub dry_run: bool,
+    pub skip_conflicts: bool,
+}
+
+pub struct Restored {
+    pub restoration: Restoration,
+    /// False for a dry run, and where a conflict held everything back.
+    pub is_applied: bool,
+    pub uncovered: Uncovered,
+}
+
+/// What the run may have changed, and no snapshot holds.
+pub struct Uncovered {
+    /// Some of the paths that the tree leaves out.
+    pub left_out: Vec<PathBuf>,
+    pub git_history: bool,
+    /// The calls that had the network, or wrote outside the project.
+    pub external_calls: Vec<(CallId, Sanitised)>,
+}
+
+impl Run {
+    pub fn restore(&self, restore: Restore, mode: RestoreMode) -> Result<Restored, RunError> {
+        let _turn = self.take_turn()?.ok_or(RunError::Interrupted)?;
+        let outcome = |restoration, is_applied| Restored {
+            restoration,
+            is_applied,
+            uncovered: self.uncovered(),
+        };
+        let is_blocked = |plan: &Restoration| plan.has_conflicts() && !mode.skip_conflicts;
+
+        let unfinished = self.read(|state| state.timeline.restoring);
+        if !mode.dry_run
+            && let Some(completed) = self.complete_restore()?
+            && unfinished.is_some_and(|unfinished| unfinished.restore == restore)
+        {
+            return Ok(outcome(completed, true));
+        }
+        let foreseen = self.foresee(restore)?;
+        if mode.dry_run || is_blocked(&foreseen) {
+            return Ok(outcome(foreseen, false));
+        }
+
+        self.stop_jobs();
+        self.recover()?;
+        let restoration = self.plan(restore, Vec::new())?;
+        if is_blocked(&restoration) {
+            return Ok(outcome(restoration, false));
+        }
+        // An undo that changes nothing must not stand between a redo and the undo that did.
+        if restoration.is_empty() && restore != Restore::Redo {
+            return Ok(outcome(restoration, true));
+        }
+        self.record_durably(Event::RestoreStarted {
+            restore,
+            plan: restoration.store(self.content())?,
+        })?;
+        Ok(outcome(self.carry_out(restoration)?, true))
+    }
+
+    fn uncovered(&self) -> Uncovered {
+        let left_out = self.tracker.lock().left_out().to_vec();
+        self.read(|state| {
+            let external = state
+                .external_calls
+                .iter()
+                .filter_map(|id| Some((*id, state.calls.past.get(id)?.target.clone())));
+            // Only a command can change what the tree leaves out.
+            let ran_commands = state.last_job > 0;
+            Uncovered {
+                left_out: if ran_commands { left_out } else { Vec::new() },
+                git_history: ran_commands && self.workspace.is_in_git(),
+                external_calls: external.collect(),
+            }
+        })
+    }
+
+    /// Completes an undo or a redo that was cut short, if there is one.
+    pub(super) fn complete_restore(&self) -> Result<Option<Restoration>, RunError> {
+        let unfinished = self.read(|state| state.timeline.restoring);
+        unfinished
+            .map(|restoring| self.carry_out(Restoration::load(restoring.plan, self.content())?))
+            .transpose()
+    }
+
+    fn carry_out(&self, mut restoration: Restoration) -> Result<Restoration, RunError> {
+        restoration.apply(&self.workspace, self.content()).map_err(RunError::PartlyRestored)?;
+        self.observe_share(&self.share_after_crash(&[])?, &[], Scan::Thorough)?;
+        self.record_durably(Event::RestoreFinished)?;
+        Ok(restoration)
+    }
+
+    /// Plans with the files as they are, but records nothing and stops no job.
+    fn foresee(&self, restore: Restore) -> Result<Restoration, RunError> {
+        let share = self.share_after_crash(&self.open_jobs())?;
+        let now = self.tracker.lock().scan(
+            &self.workspace,
+            self.content(),
+            share.scan(Scan::Thorough),
+            &self.cancel,
+        )?;
+        let mut from = self.read(|state| state.timeline.latest).unwrap_or(now);
+        let span = |(to, author)| Span { from: std::mem::replace(&mut from, to), to, author };
+        self.plan(restore, self.attribute(&share, now)?.into_iter().map(span).collect())
+    }
+
+    fn plan(&self, restore: Restore, unrecorded: Vec<Span>) -> Result<Restoration, RunError> {
+        let spans = self.read(|state| {
+            let since = |start: usize| [&state.timeline.spans[start..], &unrecorded].concat();
+            match restore {
+                Restore::Undo { to: None } => Ok(since(0)),
+                Restore::Undo { to: Some(call) } => state
+                    .calls
+                    .past
+                    .get(&call)
+                    .map(|call| since(call.began_at))
+                    .ok_or(RunError::NoSuchCall(self.id(), call)),
+                Restore::Redo => {
+                    let undo =
+                        state.timeline.undos.last().ok_or(RunError::NothingToRedo(self.id()))?;
+                    Ok(state.timeline.spans[undo.clone()].to_vec())
+                }
+            }
+        })?;
+        Ok(Restoration::plan(&self.workspace, &spans, self.content())?)
+    }
+}

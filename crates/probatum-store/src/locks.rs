@@ -1,0 +1,68 @@
+//! Who may act: one process on a run, and one run at a time on a project. These are the kernel's file locks, which
+//! end with their holder, so a crash leaves none behind.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use probatum_core::{Cancel, Digest, RunId};
+
+use crate::database::private_file;
+use crate::{Store, StoreError};
+
+/// A process that was just killed, or that only looks, holds a run's lock for a moment.
+const ATTEMPTS: u32 = 20;
+const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(10);
+
+/// Released when dropped.
+#[must_use]
+pub struct Lock {
+    _file: File,
+}
+
+impl Store {
+    /// Makes this process the only one that acts on `run`.
+    pub fn own(&self, run: RunId) -> Result<Lock, StoreError> {
+        let file = self.lock_file(&self.run_directory(run), "owner.lock")?;
+        for _ in 0..ATTEMPTS {
+            match file.try_lock() {
+                Ok(()) => return Ok(Lock { _file: file }),
+                Err(TryLockError::WouldBlock) => thread::sleep(BETWEEN_ATTEMPTS),
+                Err(TryLockError::Error(error)) => return Err(self.unusable(error)),
+            }
+        }
+        Err(StoreError::InUse(run))
+    }
+
+    pub fn is_owned(&self, run: RunId) -> bool {
+        File::open(self.run_directory(run).join("owner.lock"))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Waits until no other run is changing `project`. `None` if `cancel` is raised first.
+    pub fn take_turn(&self, project: &Path, cancel: &Cancel) -> Result<Option<Lock>, StoreError> {
+        let name = Digest::of(project.as_os_str().as_encoded_bytes()).to_string();
+        let file = self.lock_file(&self.directory().join("turns"), &name)?;
+        if file.try_lock().is_ok() {
+            return Ok(Some(Lock { _file: file }));
+        }
+        // Nothing interrupts the kernel's wait, so a thread sits it out, and lets go if nobody is left to tell.
+        let (tell, told) = mpsc::channel();
+        let interrupt = tell.clone();
+        let _subscription = cancel.subscribe(move || drop(interrupt.send(None)));
+        thread::spawn(move || tell.send(Some(file.lock().map(|()| Lock { _file: file }))));
+        told.recv().ok().flatten().transpose().map_err(|error| self.unusable(error))
+    }
+
+    fn lock_file(&self, directory: &Path, name: &str) -> Result<File, StoreError> {
+        let file = fs::create_dir_all(directory).and_then(|()| private_file(&directory.join(name)));
+        file.map_err(|error| self.unusable(error))
+    }
+
+    fn unusable(&self, source: io::Error) -> StoreError {
+        StoreError::Directory { path: self.directory().to_owned(), source }
+    }
+}

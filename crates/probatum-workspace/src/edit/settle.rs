@@ -1,0 +1,131 @@
+//! Keeps a change set, and brings one whose writer died to an end: whole, or not at all.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use probatum_core::{Body, Content, Digest, Place};
+use serde::{Deserialize, Serialize};
+
+use super::{ChangeSet, Planned, Version};
+use crate::os::Attributes;
+use crate::tree::Name;
+use crate::{FileError, Workspace, staging};
+
+#[derive(Serialize, Deserialize)]
+struct StoredFile {
+    /// Absolute if it is outside the project.
+    path: Name,
+    before: Option<StoredVersion>,
+    after: Option<StoredVersion>,
+    known: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredVersion {
+    sha256: Digest,
+    is_link: bool,
+    attributes: Option<Attributes>,
+}
+
+/// How far the change to one file has come.
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    Untouched,
+    /// A write in place stopped halfway.
+    Torn,
+    Done,
+    /// It holds what someone else has put there since.
+    Foreign,
+}
+
+impl ChangeSet {
+    pub fn store(&self, content: &dyn Content) -> io::Result<Body> {
+        let keep = |Version { bytes, is_link, attributes }: &Version| {
+            content.put(bytes).map(|body| StoredVersion {
+                sha256: body.sha256,
+                is_link: *is_link,
+                attributes: *attributes,
+            })
+        };
+        let files = self.files.iter().map(|(place, file)| {
+            Ok(StoredFile {
+                path: Name(place.path().to_owned()),
+                before: file.before.as_ref().map(keep).transpose()?,
+                after: file.after.as_ref().map(keep).transpose()?,
+                known: file.known,
+            })
+        });
+        content.put(&serde_json::to_vec(&files.collect::<io::Result<Vec<_>>>()?)?)
+    }
+
+    pub fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
+        let load = |StoredVersion { sha256, is_link, attributes }| {
+            content.get(sha256).map(|bytes| Version { bytes, is_link, attributes })
+        };
+        let mut files = BTreeMap::new();
+        let stored: Vec<StoredFile> = serde_json::from_slice(&content.get(stored.sha256)?)?;
+        for StoredFile { path: Name(path), before, after, known } in stored {
+            let place = if path.is_absolute() { Place::Outside(path) } else { Place::Inside(path) };
+            let (before, after) = (before.map(load).transpose()?, after.map(load).transpose()?);
+            files.insert(place, Planned { before, after, known });
+        }
+        Ok(Self { files })
+    }
+
+    /// Makes the changes that are still missing, and returns true. If someone else's work stands in the way, takes
+    /// back the ones that were made instead.
+    pub fn settle(&self, workspace: &Workspace) -> Result<bool, FileError> {
+        let mut files = Vec::new();
+        for (place, file) in self.changed() {
+            let (dir, path) = workspace.anchor(place);
+            staging::clear(dir, path);
+            let found = Version::on_disk(workspace, place);
+            let progress =
+                found.as_ref().map_or(Progress::Foreign, |found| file.progress(found.as_ref()));
+            files.push((place, file, found.ok().flatten(), progress));
+        }
+        // Files are written in order, so each one before a written one was written too, whatever it holds now.
+        let written = files
+            .iter()
+            .rposition(|(.., progress)| matches!(progress, Progress::Done | Progress::Torn));
+        let completes = files[written.unwrap_or(0)..]
+            .iter()
+            .all(|(.., progress)| *progress != Progress::Foreign);
+        let rest = files.into_iter().filter_map(|(place, file, found, progress)| {
+            let after = match (progress, completes) {
+                (Progress::Untouched | Progress::Torn, true) => file.after.clone(),
+                (Progress::Done | Progress::Torn, false) => file.before.clone(),
+                _ => return None,
+            };
+            Some((place.clone(), Planned { before: found, after, known: false }))
+        });
+        Self { files: rest.collect() }.apply(workspace)?;
+        Ok(completes)
+    }
+}
+
+impl Planned {
+    fn progress(&self, found: Option<&Version>) -> Progress {
+        let holds = |expected: &Option<Version>| {
+            found.map(Version::content) == expected.as_ref().map(Version::content)
+        };
+        match (&self.before, &self.after, found) {
+            _ if holds(&self.after) => Progress::Done,
+            _ if holds(&self.before) => Progress::Untouched,
+            (Some(before), Some(after), Some(found))
+                if before.attributes.is_some_and(|held| held.has_other_names) =>
+            {
+                let written = found
+                    .bytes
+                    .iter()
+                    .zip(&after.bytes)
+                    .take_while(|(is, wanted)| is == wanted)
+                    .count();
+                let is_torn =
+                    found.bytes[written..] == *before.bytes.get(written..).unwrap_or_default();
+                if is_torn { Progress::Torn } else { Progress::Foreign }
+            }
+            _ => Progress::Foreign,
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Writes a file beside its place, so that a rename can put it there whole.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, OpenOptions};
+use probatum_core::Digest;
+
+use crate::os::{self, Attributes};
+
+/// The name follows from the path, so that whoever comes after a crash can clear it away.
+fn name_for(path: &Path) -> PathBuf {
+    let tag = Digest::of(path.as_os_str().as_encoded_bytes());
+    path.with_file_name(format!(".probatum-{tag:.16}.tmp"))
+}
+
+/// Removes what was staged for `path`, if anything was.
+pub(crate) fn clear(dir: &Dir, path: &Path) {
+    dir.remove_file(name_for(path)).ok();
+}
+
+/// Stages a file, or a link to `bytes`. Without `attributes` a file takes the defaults.
+pub(crate) fn stage(
+    dir: &Dir,
+    path: &Path,
+    bytes: &[u8],
+    is_link: bool,
+    attributes: Option<Attributes>,
+) -> io::Result<()> {
+    clear(dir, path);
+    if is_link {
+        return os::symlink(dir, bytes, &name_for(path));
+    }
+    let mut file =
+        dir.open_with(name_for(path), OpenOptions::new().write(true).create_new(true))?;
+    attributes.map(|attributes| attributes.give_to(&file)).transpose()?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+pub(crate) fn commit(dir: &Dir, path: &Path) -> io::Result<()> {
+    dir.rename(name_for(path), dir, path)
+}

@@ -1,0 +1,59 @@
+//! Parts the changes that one walk found, when they have two authors.
+
+use std::io;
+use std::path::Path;
+
+use probatum_core::{Content, Digest, Snapshot};
+
+use super::listing::{self, Entry};
+
+/// Is asked about each path that differs, with what it now holds.
+type Takes<'a> = &'a dyn Fn(&Path, Option<Entry>) -> bool;
+
+/// The snapshot that lies between `from` and `to`: it has just the changes that `takes` picks.
+pub fn blend(
+    from: Snapshot,
+    to: Snapshot,
+    content: &dyn Content,
+    takes: Takes<'_>,
+) -> io::Result<Snapshot> {
+    Ok(blend_directory(Path::new(""), [from, to].map(|side| Some(side.listing)), content, takes)?
+        .snapshot)
+}
+
+struct Blended {
+    snapshot: Snapshot,
+    bytes: u64,
+    is_empty: bool,
+}
+
+fn blend_directory(
+    directory: &Path,
+    listings: [Option<Digest>; 2],
+    content: &dyn Content,
+    takes: Takes<'_>,
+) -> io::Result<Blended> {
+    let (pairs, mut entries) = (listing::pair(listings, content)?, Vec::new());
+    for (name, &[old, new]) in &pairs {
+        let path = directory.join(&name.0);
+        let chosen = if old == new || takes(&path, new) { new } else { old };
+        let directories = [chosen, new, old].into_iter().flatten().find(Entry::is_directory);
+        let entry = match directories {
+            Some(Entry { mode, .. })
+                if old != new && chosen.is_none_or(|entry| entry.is_directory()) =>
+            {
+                let below =
+                    blend_directory(&path, [old, new].map(|side| side?.listing()), content, takes)?;
+                (chosen.is_some() || !below.is_empty)
+                    .then(|| Entry::of_directory(below.snapshot, below.bytes, mode))
+            }
+            _ => chosen,
+        };
+        entries.extend(entry.map(|entry| (name, entry)));
+    }
+    Ok(Blended {
+        snapshot: listing::store(&entries, content)?,
+        bytes: entries.iter().map(|(_, entry)| entry.bytes).sum(),
+        is_empty: entries.is_empty(),
+    })
+}

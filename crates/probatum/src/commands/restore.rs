@@ -1,0 +1,182 @@
+//! `probatum undo` and `probatum redo`
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use probatum_core::Restore;
+use probatum_gate::{RestoreMode, Restored, Run};
+use probatum_workspace::LeftAlone;
+use serde_json::{Value, json};
+
+use super::diff;
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::recorded::Recorded;
+use crate::session::Session;
+use crate::ui::text::{self, BAD, FAINT, GOOD, WARY, paint};
+
+const MOST_LISTED: usize = 12;
+
+pub(super) fn restore(
+    here: &Machine,
+    name: &str,
+    restore: Restore,
+    mode: RestoreMode,
+    json: bool,
+) -> Result<ExitCode, Failure> {
+    let Recorded { journal, machine, config, task } = Recorded::open(here, name)?;
+    let run = Session::prepare(&machine, &config, task, journal.store())?.open(journal)?;
+    let restored = run.restore(restore, mode)?;
+    let is_blocked = restored.restoration.has_conflicts() && !mode.skip_conflicts;
+    let account = Account { run: &run, restore, mode, restored, is_blocked };
+
+    let mut out = anstream::stdout().lock();
+    if json {
+        writeln!(out, "{}", account.to_json()?)?;
+    } else {
+        if mode.dry_run {
+            diff::print(&account.restored.restoration.changes(), run.content())?;
+        }
+        writeln!(out, "{}", account.to_text())?;
+    }
+    Ok(if is_blocked { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+struct Account<'a> {
+    run: &'a Run,
+    restore: Restore,
+    mode: RestoreMode,
+    restored: Restored,
+    is_blocked: bool,
+}
+
+impl Account<'_> {
+    fn left_alone(&self, conflicts: bool) -> impl Iterator<Item = (&Path, LeftAlone)> {
+        let all = self.restored.restoration.left_alone.iter();
+        all.map(|(path, reason)| (path.as_path(), *reason))
+            .filter(move |(_, reason)| (*reason != LeftAlone::NotKept) == conflicts)
+    }
+
+    fn to_json(&self) -> io::Result<Value> {
+        let Restored { restoration, is_applied, uncovered } = &self.restored;
+        let conflicts = self
+            .left_alone(true)
+            .map(|(path, reason)| json!({ "path": path.to_string_lossy(), "reason": reason }));
+        let external = uncovered
+            .external_calls
+            .iter()
+            .map(|(id, target)| json!({ "call_id": id, "target": target }));
+        Ok(json!({
+            "run_id": self.run.id(),
+            "applied": is_applied,
+            "files": diff::to_json(&restoration.changes(), self.mode.dry_run.then_some(self.run.content()))?,
+            "conflicts": conflicts.collect::<Vec<_>>(),
+            "not_covered": {
+                "not_kept": self.left_alone(false).map(|(path, _)| path.to_string_lossy()).collect::<Vec<_>>(),
+                "ignored": uncovered.left_out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+                "git_history": uncovered.git_history,
+                "external": external.collect::<Vec<_>>(),
+            },
+        }))
+    }
+
+    fn to_text(&self) -> String {
+        let Restored { restoration, is_applied, uncovered } = &self.restored;
+        let (run, changes) = (self.run.id(), restoration.changes());
+        let noted =
+            |path: &Path, note: &str| format!("{}  {}", text::path(path), paint(FAINT, note));
+        let files = changes.iter().map(|change| {
+            let note = match (change.before, change.after) {
+                (None, _) => "brought back",
+                (_, None) => "removed",
+                _ => "restored",
+            };
+            noted(&change.path, note)
+        });
+        let left_alone = |conflicts| {
+            self.left_alone(conflicts).map(|(path, reason)| noted(path, explain(reason))).collect()
+        };
+        let beyond = [
+            text::at_most(MOST_LISTED, left_alone(false)),
+            text::at_most(
+                MOST_LISTED,
+                uncovered
+                    .left_out
+                    .iter()
+                    .map(|path| noted(path, "ignored, a cache, or made by a check"))
+                    .collect(),
+            ),
+            Vec::from_iter(
+                uncovered.git_history.then(|| "git's commits, branches and index".to_owned()),
+            ),
+            uncovered
+                .external_calls
+                .iter()
+                .map(|(id, target)| {
+                    format!(
+                        "what {id} did outside the project: {}",
+                        text::line(&text::shorten(target.as_str(), 120))
+                    )
+                })
+                .collect(),
+        ];
+        let next = match self.restore {
+            _ if self.is_blocked => Some(format!(
+                "add --skip-conflicts  {}",
+                paint(FAINT, "to leave those as they are, and restore the rest")
+            )),
+            Restore::Undo { .. } if *is_applied && !restoration.is_empty() => {
+                Some(format!("probatum redo {run}  {}", paint(FAINT, "take this back")))
+            }
+            _ => None,
+        };
+        let sections = [
+            (
+                "Files",
+                if self.is_blocked {
+                    Vec::new()
+                } else {
+                    text::at_most(MOST_LISTED, files.collect())
+                },
+            ),
+            (if self.is_blocked { "Conflicts" } else { "Skipped" }, left_alone(true)),
+            ("Uncovered", beyond.concat()),
+            ("Next", Vec::from_iter(next)),
+        ];
+        self.headline(changes.len()) + &text::sections(sections)
+    }
+
+    fn headline(&self, files: usize) -> String {
+        let (files, run) = (text::count(files as u64, "file"), self.run.id());
+        match self.restore {
+            _ if self.is_blocked => format!(
+                "{}: someone else has changed what would be restored",
+                paint(BAD, "✗ Nothing was changed")
+            ),
+            _ if self.mode.dry_run => {
+                format!("{}: this would change {files}", paint(WARY, "Dry run"))
+            }
+            _ if self.restored.restoration.is_empty() => format!(
+                "{}: run {run} has left no change to take back",
+                paint(GOOD, "✓ Nothing to do")
+            ),
+            Restore::Undo { to: None } => {
+                format!("{}: {files} as before run {run}", paint(GOOD, "✓ Undone"))
+            }
+            Restore::Undo { to: Some(call) } => {
+                format!("{}: {files} as before {call}", paint(GOOD, "✓ Undone"))
+            }
+            Restore::Redo => format!("{}: {files} as before the undo", paint(GOOD, "✓ Redone")),
+        }
+    }
+}
+
+fn explain(reason: LeftAlone) -> &'static str {
+    match reason {
+        LeftAlone::ChangedSince => "changed since",
+        LeftAlone::ChangedBetween => "changed by someone else between the run's changes",
+        LeftAlone::Obstructed => "its directory is gone, or other files are in its place",
+        LeftAlone::NotKept => "too large to keep, or unreadable",
+    }
+}

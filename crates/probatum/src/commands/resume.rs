@@ -1,0 +1,45 @@
+//! `probatum resume`
+
+use std::process::ExitCode;
+
+use probatum_config::Flags;
+
+use super::run::typed_or_piped;
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::recorded::Recorded;
+use crate::session::Session;
+use crate::setup;
+use crate::terms::Task;
+
+pub(super) fn resume(
+    here: &Machine,
+    name: &str,
+    message: Option<String>,
+    flags: &Flags,
+    json: bool,
+) -> Result<ExitCode, Failure> {
+    let message = message.map(typed_or_piped).transpose()?;
+    let Recorded { journal, machine, config, task } = Recorded::open(here, name)?;
+    let is_finished = journal.read(|state| {
+        state.ending.as_ref().is_some_and(|ending| ending.reason.finishes_the_task())
+    });
+    if is_finished && message.is_none() {
+        let run = journal.id();
+        return Err(Failure::usage(format!(
+            "run {run} has finished; to give it more to do, add a message: probatum resume {run} \"...\""
+        )));
+    }
+    let config = machine.loader()?.amend(config, flags)?;
+    let model = setup::model(&config)?;
+    let session = Session::prepare(
+        &machine,
+        &config,
+        Task::for_model(task.prompt, &*model),
+        journal.store(),
+    )?;
+    session.require_sandbox(&config)?;
+    session.drive(journal, json, |gate, stream| {
+        probatum_agent::resume(gate, &*model, message.as_deref(), stream)
+    })
+}

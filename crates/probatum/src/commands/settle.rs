@@ -1,0 +1,48 @@
+//! `probatum approve` and `probatum reconcile`: a person's word on what a paused run waits for.
+
+use std::io::Write;
+
+use probatum_core::{Answer, CallId, Finding, RunId};
+use serde_json::{Value, json};
+
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::recorded;
+use crate::ui::text;
+
+pub(super) fn approve(here: &Machine, name: &str, deny: bool, json: bool) -> Result<(), Failure> {
+    let journal = recorded::own(here, name)?;
+    let (answer, word) = if deny { (Answer::No, "Denied") } else { (Answer::Once, "Approved") };
+    let (call_id, question) = journal.approve(answer)?;
+    let fields = json!({ "run_id": journal.id(), "call_id": call_id, "approved": !deny });
+    let said = format!("{word} {call_id}: {}", text::shorten(question.target.as_str(), 160));
+    confirm(journal.id(), &said, json.then_some(fields))
+}
+
+pub(super) fn reconcile(
+    here: &Machine,
+    name: &str,
+    call_id: CallId,
+    finding: Finding,
+    json: bool,
+) -> Result<(), Failure> {
+    let journal = recorded::own(here, name)?;
+    journal.reconcile(call_id, finding)?;
+    let fields = json!({ "run_id": journal.id(), "call_id": call_id, "finding": finding });
+    let said = match finding {
+        Finding::Committed => {
+            format!("Recorded that {call_id} took effect. It will not run again.")
+        }
+        Finding::NotRun => format!("Recorded that {call_id} had no effect. It may run again."),
+    };
+    confirm(journal.id(), &said, json.then_some(fields))
+}
+
+fn confirm(run: RunId, said: &str, json: Option<Value>) -> Result<(), Failure> {
+    let for_a_person = || format!("{}\nGo on with: probatum resume {run}", text::line(said));
+    Ok(writeln!(
+        anstream::stdout(),
+        "{}",
+        json.map_or_else(for_a_person, |fields| fields.to_string())
+    )?)
+}

@@ -1,0 +1,49 @@
+//! Takes hold of a recorded run, and finds its project and its config again.
+
+use std::sync::Arc;
+
+use probatum_config::Config;
+use probatum_core::Content;
+use probatum_gate::Journal;
+
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::terms::Task;
+
+pub(crate) fn own(here: &Machine, name: &str) -> Result<Journal, Failure> {
+    let store = Arc::new(here.store()?);
+    let run = store.find_run(name, &here.project)?;
+    Ok(Journal::open(store, run)?)
+}
+
+pub(crate) struct Recorded {
+    pub journal: Journal,
+    /// At the run's project, wherever the command was given.
+    pub machine: Machine,
+    pub config: Config,
+    pub task: Task,
+}
+
+impl Recorded {
+    pub(crate) fn open(here: &Machine, name: &str) -> Result<Self, Failure> {
+        let journal = own(here, name)?;
+        let (store, run) = (journal.store(), journal.id());
+        let charter = journal.read(|state| state.charter.clone()).ok_or_else(|| {
+            Failure::usage(format!(
+                "run {run} ended before it had begun, and changed nothing; start a new one"
+            ))
+        })?;
+        let project = store.project_of(run)?;
+        let machine = Machine::at(&project).ok().filter(|machine| machine.project == project).ok_or_else(|| {
+            Failure::usage(format!("run {run} worked in {}, which has been moved or deleted; put it back there first", project.display()))
+        })?;
+        machine.require_workable_project()?;
+        let config: Config = serde_json::from_slice(&store.get(charter.config.sha256)?)
+            .map_err(std::io::Error::from)?;
+        let key_variable =
+            config.provider.as_ref().and_then(|provider| provider.api_key_env.clone());
+        let task =
+            Task { prompt: store.get_text(charter.prompt)?, driver: charter.driver, key_variable };
+        Ok(Self { journal, machine, config, task })
+    }
+}

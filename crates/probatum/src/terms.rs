@@ -1,0 +1,90 @@
+//! Turns a config into the terms that the gate holds a run to.
+
+use std::path::PathBuf;
+
+use probatum_config::{CheckSource, Config, FILE_NAME};
+use probatum_core::{Driver, Policy, Waiver};
+use probatum_exec::Sandbox;
+use probatum_gate::Terms;
+use probatum_model::Model;
+use probatum_store::Store;
+
+use crate::failure::Failure;
+use crate::machine::{self, Machine};
+use crate::setup;
+
+/// What a run is about, and who drives it.
+pub(crate) struct Task {
+    pub prompt: String,
+    pub driver: Driver,
+    /// The variable that holds the driver's key.
+    pub key_variable: Option<String>,
+}
+
+impl Task {
+    pub(crate) fn for_model(prompt: String, model: &dyn Model) -> Self {
+        let info = model.info();
+        let secrets = machine::secrets(info.key_variable.as_slice());
+        let driver = Driver {
+            provider: secrets.sanitise(&info.provider),
+            model: secrets.sanitise(&info.model),
+            endpoint: info.endpoint.as_deref().map(|endpoint| secrets.sanitise(endpoint)),
+            simulated: info.simulated,
+        };
+        Self { prompt, driver, key_variable: info.key_variable.clone() }
+    }
+}
+
+pub(crate) fn of(
+    machine: &Machine,
+    config: &Config,
+    task: Task,
+    store: &Store,
+    sandbox: &Sandbox,
+) -> Result<Terms, Failure> {
+    let withheld = Vec::from_iter(task.key_variable);
+    let mut private = probatum_exec::credential_stores(&machine::host()?);
+    private.push(store.directory().to_owned());
+    let mut protected = config.files.clone();
+    protected.push(machine.project.join(FILE_NAME));
+    let waivers = [
+        (config.checks == CheckSource::Waived, Waiver::NoCheck),
+        (setup::is_sandbox_waived(sandbox, config), Waiver::NoSandbox),
+    ];
+    let (checks, mut recorded) = (setup::checks(machine, config), config.clone());
+    // The run could change what a second detection finds.
+    if recorded.checks == CheckSource::Detect {
+        recorded.checks = CheckSource::Declared(checks.clone());
+    }
+    Ok(Terms {
+        prompt: task.prompt,
+        config: serde_json::to_string(&recorded).map_err(Failure::usage)?,
+        driver: task.driver,
+        policy: Policy {
+            permissions: config.permissions.clone(),
+            project: machine.project.clone(),
+            private: resolved(private),
+            protected: resolved(protected),
+        },
+        limits: config.limits,
+        profile: config.profile,
+        checks,
+        outputs: config.outputs.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
+        waivers: waivers
+            .into_iter()
+            .filter_map(|(given, waiver)| given.then_some(waiver))
+            .collect(),
+        secrets: machine::secrets(&withheld),
+        withheld,
+        temp_root: machine.temp_root(),
+        user_ignores: ignore::gitignore::gitconfig_excludes_path(),
+    })
+}
+
+/// Policy judges a link's target, so that is what must be listed, beside the name.
+fn resolved(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    paths.extend(paths.iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>());
+    paths.sort();
+    paths.dedup();
+    paths
+}
