@@ -153,7 +153,10 @@ fn a_script_is_relative_to_the_file_that_names_it() {
     assert_eq!(script(&world, Flags::default()), world.root.path().join("user/a.json"));
     let world = world.project("provider: {model: b.json}");
     assert_eq!(script(&world, Flags::default()), world.loader.project.join("b.json"));
-    assert_eq!(script(&world, model("scripted/../c.json")), PathBuf::from("../c.json"));
+    assert_eq!(
+        script(&world, model("scripted/../c.json")),
+        std::path::absolute("../c.json").unwrap()
+    );
 }
 
 #[test]

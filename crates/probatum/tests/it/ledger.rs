@@ -118,7 +118,7 @@ fn runs_are_found_by_id_prefix_or_last_within_their_project() {
         world.probatum(&["diff", &first[..9], "--json"]).json_lines()[0]["files"][0]["path"],
         "a"
     );
-    assert_has(world.probatum(&["show", &first]).out, "✓ write a");
+    assert_has(world.probatum(&["show", &first]).out, "✓ c1 write a");
     world.probatum(&["show", "%"]).assert_refused("no run matches");
 
     world.project = world.path("../tmp");

@@ -25,9 +25,10 @@ fn an_approval_with_no_terminal_pauses_even_with_stdin_open() {
     let (world, server) = (World::new(), serve([bash("touch ran")]));
     let played = Live::start(world.run_command(&server, &[]).stdin(Stdio::piped())).finish(&server);
     played.assert_ended("paused", "approval_required", 2);
+    let [pending] = played.result["pending"].as_array().unwrap().as_slice() else { panic!() };
     assert_eq!(
-        played.result["pending"],
-        json!([{ "kind": "approval", "call_id": "c1", "target": "touch ran" }])
+        ["kind", "call_id", "target"].map(|field| &pending[field]),
+        ["approval", "c1", "touch ran"]
     );
     assert!(!world.has("ran") && played.events_of("call_started").is_empty());
 }

@@ -44,7 +44,8 @@ fn following_next_reads_a_whole_file_of_long_and_short_lines() {
 #[test]
 fn a_five_megabyte_line_stays_bounded_and_grep_leads_into_it() {
     let world =
-        World::with(&[("f", &format!("{}needle{}", "x".repeat(4 << 20), "y".repeat(1 << 20)))]);
+        World::with(&[("f", &format!("{}needle{}", "x".repeat(4 << 20), "y".repeat(1 << 20)))])
+            .configured("provider: {id: mock, model: model, contextWindow: 10000000}");
     let [page, found] =
         world.call([read("f"), Answer::call("grep", json!({ "pattern": "needle" }))]);
     assert!(page.to_string().len() < 48 << 10 && found.to_string().len() < 1000);

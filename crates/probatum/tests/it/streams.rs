@@ -5,19 +5,6 @@ use serde_json::json;
 
 use crate::world::*;
 
-const FORMATS: [(Api, &str); 4] = [
-    (Api::OpenaiCompletions, "openai-completions"),
-    (Api::OpenaiResponses, "openai-responses"),
-    (Api::Anthropic, "anthropic"),
-    (Api::Gemini, "gemini"),
-];
-
-fn speaking(format: &str) -> World {
-    World::with(&[("state", "bad")])
-        .var("MOCK_KEY", KEY)
-        .configured(&format!("provider: {{id: mock, api: {format}, apiKeyEnv: MOCK_KEY}}"))
-}
-
 #[test]
 fn every_format_carries_a_whole_run_and_each_request_extends_the_last() {
     for (api, format) in FORMATS {

@@ -17,6 +17,19 @@ pub(crate) const KEY: &str = "dummy-key-0123456789";
 pub(crate) const FULL: &[&str] = &["--permission", "full"];
 pub(crate) const BACKENDS: [&str; 2] = ["bubblewrap", "landlock"];
 
+pub(crate) const FORMATS: [(Api, &str); 4] = [
+    (Api::OpenaiCompletions, "openai-completions"),
+    (Api::OpenaiResponses, "openai-responses"),
+    (Api::Anthropic, "anthropic"),
+    (Api::Gemini, "gemini"),
+];
+
+pub(crate) fn speaking(format: &str) -> World {
+    World::with(&[("state", "bad")])
+        .var("MOCK_KEY", KEY)
+        .configured(&format!("provider: {{id: mock, api: {format}, apiKeyEnv: MOCK_KEY}}"))
+}
+
 pub(crate) struct World {
     root: TempDir,
     pub project: PathBuf,
@@ -157,6 +170,24 @@ impl World {
 
     pub(crate) fn against(&self, server: &ModelServer, flags: &[&str]) -> Played {
         Played::of(self.run_command(server, flags).arg("--json").output().unwrap().into(), server)
+    }
+
+    /// `probatum resume last`, which finds `server` again from the record.
+    pub(crate) fn resume(&self, server: &ModelServer, more: &[&str]) -> Played {
+        Played::of(self.probatum(&[&["resume", "last", "--json"], more].concat()), server)
+    }
+
+    /// The one JSON document that a command prints, which must exit with `code`.
+    #[track_caller]
+    pub(crate) fn json(&self, args: &[&str], code: i32) -> Value {
+        let said = self.probatum(&[args, &["--json"]].concat());
+        assert_eq!(said.code, code, "{said:?}");
+        serde_json::from_str(&said.out).unwrap()
+    }
+
+    /// Returns once a command reads the named pipe at `path`. The command goes on when this is dropped.
+    pub(crate) fn hold(&self, path: &str) -> fs::File {
+        fs::File::options().write(true).open(self.path(path)).unwrap()
     }
 
     pub(crate) fn play(&self, flags: &[&str], answers: impl IntoIterator<Item = Answer>) -> Played {
@@ -343,6 +374,20 @@ impl Live {
 
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub(crate) fn kill(mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    /// The processes that this one has started.
+    pub(crate) fn children(&self) -> Vec<Pid> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
+        let lists: String = threads
+            .filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok())
+            .collect();
+        lists.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()).unwrap()).collect()
     }
 
     pub(crate) fn finish(mut self, server: &ModelServer) -> Played {

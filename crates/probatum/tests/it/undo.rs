@@ -1,0 +1,151 @@
+//! Any change to the project can be taken back, and never over someone else's work.
+
+use serde_json::{Value, json};
+
+use crate::world::*;
+
+/// Every path with its kind, mode, link target and content, as seen from outside.
+fn picture(world: &World) -> String {
+    world.shell("find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort | cat -v; find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r sha256sum | cat -v")
+}
+
+fn run(world: &World, commands: &[&str]) {
+    let played = world.play(FULL, commands.iter().map(|command| bash(command)).chain([done()]));
+    assert!(played.endings().iter().all(|ending| *ending == "ok"), "{:?}", played.results());
+}
+
+fn paths(files: &Value) -> Vec<&str> {
+    files.as_array().unwrap().iter().map(|file| file["path"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn shell_made_changes_of_every_kind_go_and_come_back() {
+    let world = World::with(&[
+        ("text", "a"),
+        ("gone/deep/f", "b"),
+        ("tool", "c"),
+        ("to_dir", "d"),
+        ("to_file/f", "e"),
+        ("sp ace\n", "f"),
+    ]);
+    world.shell("ln -s text link; ln -s text to_real; chmod 600 text; mkdir empty; printf '\\xff\\0' > $'\\xfe'");
+    let before = picture(&world);
+    run(
+        &world,
+        &[
+            "sed -i s/a/z/ text; rm -r gone $'\\xfe' sp*; rmdir empty; chmod +x tool; ln -sf tool link; rm to_real; echo r > to_real",
+            "rm to_dir; mkdir to_dir; echo n > to_dir/f; rm -r to_file; echo n > to_file; mkdir -p new/deep; touch new/deep/f; chmod 555 new/deep",
+        ],
+    );
+    let after = picture(&world);
+
+    assert_has(world.probatum(&["undo", "last", "--dry-run"]).out, "-z");
+    assert_eq!(picture(&world), after);
+    for _ in 0..2 {
+        assert_eq!(world.json(&["undo", "last"], 0)["applied"], true);
+        assert_eq!(picture(&world), before);
+        assert_has(world.probatum(&["undo", "last"]).out, "Nothing to do");
+        world.json(&["redo", "last"], 0);
+        assert_eq!(picture(&world), after);
+    }
+    world.probatum(&["redo", "last"]).assert_refused("no undo to take back");
+    assert_eq!(
+        world.probatum(&["show", "last", "--json"]).out.matches("restore_finished").count(),
+        4
+    );
+}
+
+#[test]
+fn uncommitted_work_survives_a_hard_reset() {
+    let world = World::with(&[("a", "1\n"), ("b", "1\n"), (".gitignore", "build\n")]);
+    world.commit_all();
+    world.shell("echo dirty >> a; echo new > untracked; mkdir build");
+    let before = picture(&world);
+    run(&world, &["sed -i s/1/2/ b; git reset -q --hard; git clean -qf; rm b"]);
+    let undone = world.json(&["undo", "last"], 0);
+    assert_eq!(picture(&world), before);
+    assert_eq!(
+        (&undone["not_covered"]["git_history"], &undone["not_covered"]["ignored"]),
+        (&json!(true), &json!(["build"]))
+    );
+}
+
+#[test]
+fn submodules_and_nested_repositories_are_covered_and_a_huge_file_is_listed() {
+    let world = World::with(&[("../library/f", "1"), ("nested/f", "1"), ("top", "")]);
+    world.shell("git config --global user.name t; git config --global user.email t@example.com; git config --global protocol.file.allow always
+        for repository in ../library nested; do git -C $repository init -q; git -C $repository add f; git -C $repository commit -qm f; done
+        git init -q; git submodule -q add ../library module 2> /dev/null; truncate -s 65M huge");
+    run(&world, &["echo 2 | tee module/f nested/f >> huge"]);
+    let undone = world.json(&["undo", "last"], 0);
+    assert_eq!([world.read("module/f"), world.read("nested/f")], ["1", "1"]);
+    assert_eq!(undone["not_covered"]["not_kept"], json!(["huge"]));
+}
+
+#[test]
+fn a_later_edit_is_a_conflict_and_nothing_changes_unless_it_is_skipped() {
+    let world = World::with(&[("a", "1"), ("b", "1")]);
+    run(&world, &["echo 2 | tee a b"]);
+    world.write("a", "mine");
+    let before = picture(&world);
+    let refused = world.json(&["undo", "last"], 1);
+    assert_eq!(
+        (paths(&refused["conflicts"]), &refused["applied"], picture(&world)),
+        (vec!["a"], &json!(false), before)
+    );
+    assert_has(world.probatum(&["undo", "last"]).out, "--skip-conflicts");
+
+    world.json(&["undo", "last", "--skip-conflicts"], 0);
+    assert_eq!([world.read("a"), world.read("b")], ["mine", "1"]);
+    world.write("b", "mine too");
+    assert_eq!(paths(&world.json(&["redo", "last"], 1)["conflicts"]), ["b"]);
+}
+
+#[test]
+fn what_others_changed_between_calls_stays() {
+    let world = World::with(&[("theirs", "1"), ("shared", "1\n")]);
+    let project = world.project.clone();
+    world.converse(FULL, move |results| match results.len() {
+        0 => bash("touch first; echo 2 >> shared"),
+        1 => {
+            std::fs::write(project.join("theirs"), "saved").unwrap();
+            std::fs::write(project.join("shared"), "saved\n").unwrap();
+            bash("touch second; echo 3 >> shared")
+        }
+        _ => done(),
+    });
+    assert_eq!(
+        world.json(&["undo", "last"], 1)["conflicts"],
+        json!([{ "path": "shared", "reason": "changed_between" }])
+    );
+    assert_eq!(
+        paths(&world.json(&["undo", "last", "--skip-conflicts"], 0)["files"]),
+        ["first", "second"]
+    );
+    assert_eq!([world.read("theirs"), world.read("shared")], ["saved", "saved\n3\n"]);
+}
+
+#[test]
+fn undo_goes_back_to_just_before_a_call_and_the_model_hears_of_it() {
+    let (world, server) = (
+        World::new(),
+        serve([bash("echo 1 > f"), bash("echo 2 > f"), write("g", ""), done(), done()]),
+    );
+    world.against(&server, FULL);
+    world.probatum(&["undo", "last", "--to", "c9"]).assert_refused("has not made a call c9");
+    world.json(&["undo", "last", "--to", "c2"], 0);
+    assert!(world.read("f") == "1\n" && !world.has("g"));
+    assert_has(
+        world.resume(&server, &["go on"]).requests[4].user_texts().concat(),
+        r#""g" deleted"#,
+    );
+    world.json(&["undo", "last"], 0);
+    assert!(!world.has("f"));
+}
+
+#[test]
+fn a_write_outside_the_project_is_listed_as_not_covered() {
+    let world = World::new().configured("permissions: {workspaceOnly: false}");
+    world.play(FULL, [write(world.path("../outside").to_str().unwrap(), ""), done()]);
+    assert_eq!(world.json(&["undo", "last"], 0)["not_covered"]["external"][0]["call_id"], "c1");
+}
