@@ -259,6 +259,7 @@ fn a_full_disk_allows_no_effect_and_the_run_goes_on_once_there_is_room() {
         until "$0" resume last; do
             truncate -s -$((room += 8192)) "$PROBATUM_HOME/filler"; test -s "$PROBATUM_HOME/filler"
         done
+        rm "$PROBATUM_HOME/filler"
         "$0" show last --json | grep -c '"job_started"' > ../starts"#;
     let mut command = world.program("unshare");
     command.args([
