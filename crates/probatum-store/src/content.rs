@@ -6,8 +6,9 @@ use std::io;
 use probatum_core::{Body, Content, Digest};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
-use crate::Store;
 use crate::database::Inner;
+use crate::hashes::hashes_in;
+use crate::{Store, StoreError};
 
 /// Content is written with the next event, or once this much has gathered. The bound keeps memory flat and lets
 /// other processes write between the batches of a large snapshot.
@@ -16,32 +17,39 @@ const COMPRESSION_LEVEL: i32 = 1;
 
 #[derive(Default)]
 pub(crate) struct Unwritten {
-    compressed: HashMap<Digest, Vec<u8>>,
+    packed: HashMap<Digest, Packed>,
     bytes: usize,
+}
+
+struct Packed {
+    compressed: Vec<u8>,
+    /// Noted while the bytes are at hand, so that `gc` unpacks only what can lead to other content.
+    names_hashes: bool,
 }
 
 impl Unwritten {
     pub(crate) fn write(&self, connection: &Connection) -> rusqlite::Result<()> {
-        let mut insert = connection
-            .prepare_cached("INSERT OR IGNORE INTO content (hash, compressed) VALUES (?, ?)")?;
-        self.compressed
-            .iter()
-            .try_for_each(|(digest, compressed)| insert.execute((digest.0, compressed)).map(drop))
+        let mut insert = connection.prepare_cached(
+            "INSERT OR IGNORE INTO content (hash, compressed, names_hashes) VALUES (?, ?, ?)",
+        )?;
+        self.packed.iter().try_for_each(|(digest, packed)| {
+            insert.execute((digest.0, &packed.compressed, packed.names_hashes)).map(drop)
+        })
     }
 }
 
 impl Inner {
     fn has(&self, digest: Digest) -> rusqlite::Result<bool> {
-        Ok(self.unwritten.compressed.contains_key(&digest)
+        Ok(self.unwritten.packed.contains_key(&digest)
             || self
                 .connection
                 .prepare_cached("SELECT 1 FROM content WHERE hash = ?")?
                 .exists([digest.0])?)
     }
 
-    fn add(&mut self, digest: Digest, compressed: Vec<u8>) -> rusqlite::Result<()> {
-        self.unwritten.bytes += compressed.len();
-        self.unwritten.compressed.insert(digest, compressed);
+    fn add(&mut self, digest: Digest, packed: Packed) -> rusqlite::Result<()> {
+        self.unwritten.bytes += packed.compressed.len();
+        self.unwritten.packed.insert(digest, packed);
         if self.unwritten.bytes >= BATCH_BYTES {
             let transaction =
                 self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -53,8 +61,8 @@ impl Inner {
     }
 
     fn compressed(&self, digest: Digest) -> rusqlite::Result<Option<Vec<u8>>> {
-        if let Some(compressed) = self.unwritten.compressed.get(&digest) {
-            return Ok(Some(compressed.clone()));
+        if let Some(packed) = self.unwritten.packed.get(&digest) {
+            return Ok(Some(packed.compressed.clone()));
         }
         let mut select =
             self.connection.prepare_cached("SELECT compressed FROM content WHERE hash = ?")?;
@@ -62,12 +70,23 @@ impl Inner {
     }
 }
 
+impl Store {
+    /// Whether the content is there, and will stay for as long as this process owns a run.
+    fn secure(&self, digest: Digest) -> Result<bool, StoreError> {
+        self.pin(digest)?;
+        self.with(|inner| inner.has(digest))
+    }
+}
+
 impl Content for Store {
     fn put(&self, bytes: &[u8]) -> io::Result<Body> {
         let body = Body::of(bytes);
-        if !self.inner.lock().has(body.sha256).map_err(io::Error::other)? {
-            let compressed = zstd::bulk::compress(bytes, COMPRESSION_LEVEL)?;
-            self.inner.lock().add(body.sha256, compressed).map_err(io::Error::other)?;
+        if !self.secure(body.sha256).map_err(io::Error::other)? {
+            let packed = Packed {
+                compressed: zstd::bulk::compress(bytes, COMPRESSION_LEVEL)?,
+                names_hashes: hashes_in(bytes).next().is_some(),
+            };
+            self.with(|inner| inner.add(body.sha256, packed)).map_err(io::Error::other)?;
         }
         Ok(body)
     }
@@ -75,7 +94,7 @@ impl Content for Store {
     fn get(&self, digest: Digest) -> io::Result<Vec<u8>> {
         let fault =
             |kind, what| io::Error::new(kind, format!("the stored content {digest:.12} is {what}"));
-        let compressed = self.inner.lock().compressed(digest).map_err(io::Error::other)?;
+        let compressed = self.with(|inner| inner.compressed(digest)).map_err(io::Error::other)?;
         let compressed = compressed.ok_or_else(|| fault(io::ErrorKind::NotFound, "missing"))?;
         let bytes = zstd::decode_all(compressed.as_slice())
             .ok()

@@ -1,44 +1,31 @@
 //! Opens the private state directory and its database.
 
 use std::path::{Path, PathBuf};
+use std::sync::Weak;
 use std::time::Duration;
 use std::{fs, io};
 
 use parking_lot::Mutex;
 use probatum_core::RunId;
-use rusqlite::Connection;
-use rusqlite_migration::{M, MigrationDefinitionError, Migrations};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, Params, Row};
 
-use crate::StoreError;
 use crate::content::Unwritten;
+use crate::pins::Pins;
+use crate::{StoreError, format};
 
+const LEDGER: &str = "ledger.db";
+pub(crate) const RUNS: &str = "runs";
 /// How long a write waits for another process's.
 const PATIENCE: Duration = Duration::from_secs(30);
-
-/// A released migration never changes. A new format is a new entry.
-const MIGRATIONS: &[M<'_>] = &[M::up(
-    "CREATE TABLE runs (
-         number  INTEGER PRIMARY KEY,
-         id      TEXT NOT NULL UNIQUE,
-         project BLOB NOT NULL
-     ) STRICT;
-     CREATE INDEX runs_by_project ON runs (project, number);
-     CREATE TABLE events (
-         run    TEXT NOT NULL REFERENCES runs (id),
-         seq    INTEGER NOT NULL,
-         record TEXT NOT NULL,
-         hash   BLOB NOT NULL,
-         UNIQUE (run, seq)
-     ) STRICT;
-     CREATE TABLE content (
-         hash       BLOB NOT NULL UNIQUE,
-         compressed BLOB NOT NULL
-     ) STRICT;",
-)];
+/// SQLite's default, which no format changes.
+pub(crate) const PAGE_BYTES: u64 = 4096;
 
 pub struct Store {
     directory: PathBuf,
-    pub(crate) inner: Mutex<Inner>,
+    inner: Mutex<Inner>,
+    /// Alive while this process owns a run.
+    pub(crate) pins: Mutex<Weak<Pins>>,
 }
 
 pub(crate) struct Inner {
@@ -49,36 +36,34 @@ pub(crate) struct Inner {
 impl Store {
     /// Makes `directory` if need be, for its owner alone, and returns its real path.
     pub fn prepare(directory: &Path) -> Result<PathBuf, StoreError> {
-        make_private(directory)
-            .map_err(|source| StoreError::Directory { path: directory.to_owned(), source })
+        make_private(directory).map_err(|error| StoreError::of_directory(directory, error))
     }
 
+    /// Writes nothing to a ledger that it refuses.
     pub fn open(directory: &Path) -> Result<Self, StoreError> {
         let directory = Self::prepare(directory)?;
-        let unusable = |source| StoreError::Directory { path: directory.clone(), source };
+        let unusable = |error| StoreError::of_directory(&directory, error);
         // SQLite does not wait for a lock while it switches a new database to WAL, so openers take turns.
         let turn = private_file(&directory.join("ledger.lock")).map_err(unusable)?;
         turn.lock().map_err(unusable)?;
 
-        let path = directory.join("ledger.db");
-        if !path.exists() {
-            private_file(&path).map_err(unusable)?;
+        let path = directory.join(LEDGER);
+        let has_log = directory.join(format!("{LEDGER}-wal")).exists();
+        match path.metadata().map(|file| file.len()) {
+            Err(_) => drop(private_file(&path).map_err(unusable)?),
+            // SQLite would take an emptied file for a new one, and fill a torn last page with zeros.
+            Ok(bytes)
+                if bytes == 0 && directory.join(RUNS).exists()
+                    || bytes % PAGE_BYTES != 0 && !has_log =>
+            {
+                let cause = format!("no whole database is {bytes} bytes long");
+                return Err(StoreError::Damaged { path, cause });
+            }
+            Ok(_) => {}
         }
-        let mut connection = Connection::open(path)?;
-        connection.busy_timeout(PATIENCE)?;
-        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
-        Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(
-            |error| match error {
-                rusqlite_migration::Error::MigrationDefinition(
-                    MigrationDefinitionError::DatabaseTooFarAhead,
-                ) => StoreError::TooNew,
-                other => StoreError::Migration(other),
-            },
-        )?;
-        Ok(Self {
-            directory,
-            inner: Mutex::new(Inner { connection, unwritten: Unwritten::default() }),
-        })
+        let connection = connect(&path, has_log)?;
+        let inner = Mutex::new(Inner { connection, unwritten: Unwritten::default() });
+        Ok(Self { directory, inner, pins: Mutex::default() })
     }
 
     pub fn directory(&self) -> &Path {
@@ -87,8 +72,49 @@ impl Store {
 
     /// Where a run keeps what is not in the database: its jobs' logs and exit statuses.
     pub fn run_directory(&self, run: RunId) -> PathBuf {
-        self.directory.join("runs").join(run.to_string())
+        self.directory.join(RUNS).join(run.to_string())
     }
+
+    pub(crate) fn ledger(&self) -> PathBuf {
+        self.directory.join(LEDGER)
+    }
+
+    /// The one way to the database, so that each of its errors is explained.
+    pub(crate) fn with<T>(
+        &self,
+        work: impl FnOnce(&mut Inner) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        work(&mut self.inner.lock()).map_err(|error| StoreError::of_database(&self.ledger(), error))
+    }
+
+    pub(crate) fn select<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, StoreError> {
+        self.with(|inner| {
+            inner.connection.prepare_cached(query)?.query_map(values, read)?.collect()
+        })
+    }
+
+    pub(crate) fn unusable(&self, error: io::Error) -> StoreError {
+        StoreError::of_directory(&self.directory, error)
+    }
+}
+
+fn connect(path: &Path, has_log: bool) -> Result<Connection, StoreError> {
+    let failed = |error| StoreError::of_database(path, error);
+    let mut connection = Connection::open(path).map_err(failed)?;
+    connection.busy_timeout(PATIENCE).map_err(failed)?;
+    // Closing would move a log that a crash left behind into the database, even one that is being refused.
+    let spare_log =
+        |spare| connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, spare);
+    spare_log(has_log).map_err(failed)?;
+    let version = format::inspect(&connection, path)?;
+    spare_log(false).map_err(failed)?;
+    format::upgrade(&mut connection, version, path)?;
+    Ok(connection)
 }
 
 fn make_private(directory: &Path) -> io::Result<PathBuf> {

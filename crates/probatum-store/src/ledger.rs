@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use crate::content::Unwritten;
 use crate::database::Inner;
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, format};
 
 /// A record, and the exact text that is stored and hashed.
 #[derive(Debug, Clone)]
@@ -33,29 +33,7 @@ impl Store {
         event: Event,
         durability: Durability,
     ) -> Result<Entry, StoreError> {
-        let Inner { connection, unwritten } = &mut *self.inner.lock();
-        connection.execute_batch(match durability {
-            Durability::Crash => "PRAGMA synchronous = NORMAL",
-            Durability::PowerLoss => "PRAGMA synchronous = FULL",
-        })?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let last = last_link(&transaction, run, u64::MAX)?;
-        let record = Record {
-            event,
-            run_id: run,
-            seq: last.map_or(1, |(seq, _)| seq + 1),
-            time_ms: jiff::Timestamp::now().as_millisecond(),
-            v: EVENT_VERSION,
-            prev: last.map(|(_, hash)| hash),
-        };
-        let json = serde_json::to_string(&record)?;
-        unwritten.write(&transaction)?;
-        transaction
-            .prepare_cached("INSERT INTO events (run, seq, record, hash) VALUES (?, ?, ?, ?)")?
-            .execute((run.to_string(), column(record.seq), &json, Digest::of(&json).0))?;
-        transaction.commit()?;
-        *unwritten = Unwritten::default();
-        Ok(Entry { record, json })
+        self.with(|inner| inner.append(run, event, durability))
     }
 
     /// Gives `visit` each event after `seq`, in order, checking the chain on the way.
@@ -66,7 +44,7 @@ impl Store {
         mut visit: impl FnMut(Entry) -> Result<(), E>,
     ) -> Result<(), E> {
         loop {
-            let page = read_page(&self.inner.lock().connection, run, seq)?;
+            let page = self.read_page(run, seq)?;
             let is_last = page.len() < PAGE;
             seq += page.len() as u64;
             page.into_iter().try_for_each(&mut visit)?;
@@ -84,28 +62,78 @@ impl Store {
         })?;
         Ok(state)
     }
+
+    fn read_page(&self, run: RunId, after: u64) -> Result<Vec<Entry>, StoreError> {
+        let (link, rows) = self.with(|Inner { connection, .. }| {
+            Ok((last_link(connection, run, after)?, stored_page(connection, run, after)?))
+        })?;
+        let mut prev = link.map(|(_, hash)| hash);
+        let mut page = Vec::new();
+        for (seq, (json, hash)) in (after + 1..).zip(rows) {
+            let record = serde_json::from_str::<Record>(&json).ok();
+            if record.as_ref().is_none_or(|record| record.v > EVENT_VERSION) {
+                // A newer version may have written it since this process opened the ledger.
+                let fields: serde_json::Value = serde_json::from_str(&json).unwrap_or_default();
+                format::require_known_event(fields["v"].as_i64().unwrap_or(0), &self.ledger())?;
+            }
+            let is_linked =
+                |record: &Record| (record.run_id, record.seq, record.prev) == (run, seq, prev);
+            let record = record.filter(|record| is_linked(record) && Digest::of(&json) == hash);
+            page.push(Entry { record: record.ok_or(StoreError::BrokenChain { run, seq })?, json });
+            prev = Some(hash);
+        }
+        Ok(page)
+    }
 }
 
-fn read_page(connection: &Connection, run: RunId, after: u64) -> Result<Vec<Entry>, StoreError> {
-    let mut prev = last_link(connection, run, after)?.map(|(_, hash)| hash);
-    let mut select = connection.prepare_cached(
-        "SELECT record, hash FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?",
-    )?;
-    let rows = select.query_map((run.to_string(), column(after), PAGE as i64), |row| {
-        Ok((row.get(0)?, Digest(row.get(1)?)))
-    })?;
-    let mut page = Vec::new();
-    for (seq, row) in (after + 1..).zip(rows) {
-        let (json, hash): (String, Digest) = row?;
-        let is_linked =
-            |record: &Record| (record.run_id, record.seq, record.prev) == (run, seq, prev);
-        let record = serde_json::from_str(&json)
-            .ok()
-            .filter(|record| is_linked(record) && Digest::of(&json) == hash);
-        page.push(Entry { record: record.ok_or(StoreError::BrokenChain { run, seq })?, json });
-        prev = Some(hash);
+impl Inner {
+    fn append(
+        &mut self,
+        run: RunId,
+        event: Event,
+        durability: Durability,
+    ) -> rusqlite::Result<Entry> {
+        let Self { connection, unwritten } = self;
+        connection.execute_batch(match durability {
+            Durability::Crash => "PRAGMA synchronous = NORMAL",
+            Durability::PowerLoss => "PRAGMA synchronous = FULL",
+        })?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let last = last_link(&transaction, run, u64::MAX)?;
+        let record = Record {
+            event,
+            run_id: run,
+            seq: last.map_or(1, |(seq, _)| seq + 1),
+            time_ms: jiff::Timestamp::now().as_millisecond(),
+            v: EVENT_VERSION,
+            prev: last.map(|(_, hash)| hash),
+        };
+        let json = serde_json::to_string(&record)
+            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        unwritten.write(&transaction)?;
+        transaction
+            .prepare_cached("INSERT INTO events (run, seq, record, hash) VALUES (?, ?, ?, ?)")?
+            .execute((run.to_string(), column(record.seq), &json, Digest::of(&json).0))?;
+        transaction.commit()?;
+        *unwritten = Unwritten::default();
+        Ok(Entry { record, json })
     }
-    Ok(page)
+}
+
+/// The text and the hash of the events that follow number `after`.
+fn stored_page(
+    connection: &Connection,
+    run: RunId,
+    after: u64,
+) -> rusqlite::Result<Vec<(String, Digest)>> {
+    connection
+        .prepare_cached(
+            "SELECT record, hash FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?",
+        )?
+        .query_map((run.to_string(), column(after), PAGE as i64), |row| {
+            Ok((row.get(0)?, Digest(row.get(1)?)))
+        })?
+        .collect()
 }
 
 /// The number and hash of the last event up to `seq`.

@@ -2,15 +2,15 @@
 //! end with their holder, so a crash leaves none behind.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use probatum_core::{Cancel, Digest, RunId};
 
 use crate::database::private_file;
+use crate::pins::Pins;
 use crate::{Store, StoreError};
 
 /// A process that was just killed, or that only looks, holds a run's lock for a moment.
@@ -21,15 +21,31 @@ const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(10);
 #[must_use]
 pub struct Lock {
     _file: File,
+    _pins: Option<Arc<Pins>>,
+}
+
+impl Lock {
+    fn of(file: File) -> Self {
+        Self { _file: file, _pins: None }
+    }
 }
 
 impl Store {
     /// Makes this process the only one that acts on `run`.
     pub fn own(&self, run: RunId) -> Result<Lock, StoreError> {
+        let lock = self.lock_run(run)?;
+        // `gc` may have removed it since it was looked up.
+        if !self.has_run(run)? {
+            return Err(StoreError::UnknownRun(run.to_string()));
+        }
+        Ok(Lock { _pins: Some(self.hold_pins()?), ..lock })
+    }
+
+    pub(crate) fn lock_run(&self, run: RunId) -> Result<Lock, StoreError> {
         let file = self.lock_file(&self.run_directory(run), "owner.lock")?;
         for _ in 0..ATTEMPTS {
             match file.try_lock() {
-                Ok(()) => return Ok(Lock { _file: file }),
+                Ok(()) => return Ok(Lock::of(file)),
                 Err(TryLockError::WouldBlock) => thread::sleep(BETWEEN_ATTEMPTS),
                 Err(TryLockError::Error(error)) => return Err(self.unusable(error)),
             }
@@ -47,22 +63,24 @@ impl Store {
         let name = Digest::of(project.as_os_str().as_encoded_bytes()).to_string();
         let file = self.lock_file(&self.directory().join("turns"), &name)?;
         if file.try_lock().is_ok() {
-            return Ok(Some(Lock { _file: file }));
+            return Ok(Some(Lock::of(file)));
         }
         // Nothing interrupts the kernel's wait, so a thread sits it out, and lets go if nobody is left to tell.
         let (tell, told) = mpsc::channel();
         let interrupt = tell.clone();
         let _subscription = cancel.subscribe(move || drop(interrupt.send(None)));
-        thread::spawn(move || tell.send(Some(file.lock().map(|()| Lock { _file: file }))));
+        thread::spawn(move || tell.send(Some(file.lock().map(|()| Lock::of(file)))));
         told.recv().ok().flatten().transpose().map_err(|error| self.unusable(error))
     }
 
-    fn lock_file(&self, directory: &Path, name: &str) -> Result<File, StoreError> {
-        let file = fs::create_dir_all(directory).and_then(|()| private_file(&directory.join(name)));
-        file.map_err(|error| self.unusable(error))
+    /// Waits for the lock file `name` in the state directory.
+    pub(crate) fn lock(&self, name: &str) -> Result<Lock, StoreError> {
+        let file = self.lock_file(self.directory(), name)?;
+        file.lock().map(|()| Lock::of(file)).map_err(|error| self.unusable(error))
     }
 
-    fn unusable(&self, source: io::Error) -> StoreError {
-        StoreError::Directory { path: self.directory().to_owned(), source }
+    pub(crate) fn lock_file(&self, directory: &Path, name: &str) -> Result<File, StoreError> {
+        let file = fs::create_dir_all(directory).and_then(|()| private_file(&directory.join(name)));
+        file.map_err(|error| self.unusable(error))
     }
 }

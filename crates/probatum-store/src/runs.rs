@@ -25,39 +25,37 @@ impl Store {
         let mut id = RunId([0; 6]);
         getrandom::fill(&mut id.0).map_err(StoreError::Random)?;
         let values = (id.to_string(), key(project));
-        self.inner
-            .lock()
-            .connection
-            .execute("INSERT INTO runs (id, project) VALUES (?, ?)", values)?;
+        self.with(|inner| {
+            inner.connection.execute("INSERT INTO runs (id, project) VALUES (?, ?)", values)
+        })?;
         Ok(id)
     }
 
     /// The newest runs first, of one project or of all.
     pub fn runs(&self, project: Option<&Path>, most: u32) -> Result<Vec<RunInfo>, StoreError> {
-        let inner = self.inner.lock();
-        let mut select = inner.connection.prepare(
+        let query =
             "SELECT id,
                     (SELECT record FROM events WHERE run = id ORDER BY seq LIMIT 1) AS first,
                     (SELECT record FROM events WHERE run = id AND record GLOB '{\"type\":\"run_*'
                      ORDER BY seq DESC LIMIT 1)
-             FROM runs WHERE (?1 IS NULL OR project = ?1) AND first IS NOT NULL ORDER BY number DESC LIMIT ?2",
-        )?;
+             FROM runs WHERE (?1 IS NULL OR project = ?1) AND first IS NOT NULL ORDER BY number DESC LIMIT ?2";
         let record = |json: String| serde_json::from_str(&json).ok();
-        let rows = select.query_map((project.map(key), most), |row| {
+        let info = |row: &Row<'_>| {
             Ok(RunInfo {
                 id: run_id(row)?,
                 first: record(row.get(1)?),
                 last: row.get::<_, Option<_>>(2)?.and_then(record),
             })
-        })?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        };
+        self.select(query, (project.map(key), most), info)
     }
 
     /// The exact path of the directory that `run` works in.
     pub fn project_of(&self, run: RunId) -> Result<PathBuf, StoreError> {
         let select = "SELECT project FROM runs WHERE id = ?";
-        let bytes =
-            self.inner.lock().connection.query_row(select, [run.to_string()], |row| row.get(0))?;
+        let bytes = self.with(|inner| {
+            inner.connection.query_row(select, [run.to_string()], |row| row.get(0))
+        })?;
         Ok(OsString::from_vec(bytes).into())
     }
 
@@ -67,15 +65,17 @@ impl Store {
         if prefix == "last" {
             return self.runs(Some(project), 1)?.pop().map(|run| run.id).ok_or(StoreError::NoRuns);
         }
-        let inner = self.inner.lock();
-        let mut select = inner
-            .connection
-            .prepare("SELECT id FROM runs WHERE ?1 != '' AND instr(id, ?1) = 1 LIMIT 2")?;
-        match select.query_map([prefix], run_id)?.collect::<Result<Vec<_>, _>>()?.as_slice() {
+        let query = "SELECT id FROM runs WHERE ?1 != '' AND instr(id, ?1) = 1 LIMIT 2";
+        match self.select(query, [prefix], run_id)?.as_slice() {
             [run] => Ok(*run),
             [] => Err(StoreError::UnknownRun(name.to_owned())),
             _ => Err(StoreError::AmbiguousRun(name.to_owned())),
         }
+    }
+
+    pub(crate) fn has_run(&self, run: RunId) -> Result<bool, StoreError> {
+        let query = "SELECT id FROM runs WHERE id = ?";
+        Ok(!self.select(query, [run.to_string()], run_id)?.is_empty())
     }
 }
 
@@ -83,7 +83,7 @@ fn key(project: &Path) -> &[u8] {
     project.as_os_str().as_encoded_bytes()
 }
 
-fn run_id(row: &Row<'_>) -> rusqlite::Result<RunId> {
+pub(crate) fn run_id(row: &Row<'_>) -> rusqlite::Result<RunId> {
     let text: String = row.get(0)?;
     text.parse()
         .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error)))

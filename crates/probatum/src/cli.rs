@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use jiff::{Span, SpanRelativeTo};
 use probatum_config::Flags;
 use probatum_core::{CallId, Finding, Mode};
 use probatum_gate::RestoreMode;
@@ -102,6 +104,8 @@ pub(crate) enum Command {
     Show(RunName),
     /// Show what a run changed
     Diff(RunName),
+    /// Remove old runs, and what only they need; never a paused or unfinished one
+    Gc(GcFlags),
     /// Write a probatum.yaml with this project's test command
     Init,
     /// Allow this project's probatum.yaml to be used, as it is now
@@ -126,6 +130,19 @@ pub(crate) struct RestoreFlags {
     /// Leave what someone else has changed since, and restore the rest
     #[arg(long)]
     skip_conflicts: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct GcFlags {
+    /// Remove the runs last used longer ago than this, such as 12h or 2w; 30d if neither limit is given
+    #[arg(long, value_name = "AGE", value_parser = age, allow_hyphen_values = true)]
+    pub older_than: Option<Duration>,
+    /// Remove the oldest runs until the history fits in this, such as 500MB or 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = size, allow_hyphen_values = true)]
+    pub max_size: Option<u64>,
+    /// Say what would go, and remove nothing
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 // What a run is judged by, which no resume changes. A doc comment here would become the help.
@@ -182,6 +199,20 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .ok_or("not a number of seconds")
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    text.parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .and_then(Duration::try_from)
+        .map_err(|_| "not an age; give a number and one of s, m, h, d and w, as in 30d")
+}
+
+/// A bare number is refused: whoever meant megabytes would lose every run.
+fn size(text: &str) -> Result<u64, &'static str> {
+    let size = text.parse::<ByteSize>().ok().filter(|_| text.ends_with(char::is_alphabetic));
+    size.map(|size| size.as_u64())
+        .ok_or("not a size; give a number and a unit, as in 500MB or 2GiB")
 }
 
 impl From<DriveFlags> for Flags {

@@ -3,6 +3,7 @@
 mod demo;
 mod diff;
 mod doctor;
+mod gc;
 mod init;
 mod restore;
 mod resume;
@@ -52,6 +53,7 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         Command::Runs { all, limit } => runs::runs(&machine()?, all, limit, json)?,
         Command::Show(name) => show::show(&machine()?, &name.run, json)?,
         Command::Diff(name) => diff::diff(&machine()?, &name.run, json)?,
+        Command::Gc(flags) => gc::gc(&machine()?, &flags, json)?,
         Command::Init => init::init(&machine()?, json)?,
         Command::Trust => trust::trust(&machine()?, json)?,
         Command::Completions { shell } => {

@@ -17,6 +17,7 @@ mod receipts;
 mod repairs;
 mod resume;
 mod setup;
+mod storage;
 mod streams;
 mod terminal;
 mod trees;

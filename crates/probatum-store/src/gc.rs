@@ -1,0 +1,92 @@
+//! Removes old runs, and the content that no other run needs.
+//!
+//! A run goes in one transaction. Its directories and its content go afterwards, because nothing names them any more,
+//! so the next collection completes one that was killed.
+
+mod files;
+mod marks;
+mod plan;
+mod sweep;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use plan::Hold;
+use probatum_core::RunId;
+
+use crate::{Lock, Store, StoreError};
+
+/// A run goes if either limit calls for it.
+#[derive(Debug, Clone, Copy)]
+pub struct Retention {
+    /// Counted from a run's latest event.
+    pub max_age: Option<Duration>,
+    pub max_bytes: Option<u64>,
+}
+
+#[derive(Debug)]
+pub struct Collection {
+    /// Oldest first.
+    pub removed: Vec<RunId>,
+    /// The runs that a limit would have taken.
+    pub held: Vec<(RunId, Hold)>,
+    pub bytes_before: u64,
+    pub bytes_after: u64,
+}
+
+impl Store {
+    /// What [`Self::collect`] would do. The size afterwards is an estimate.
+    pub fn foresee_collection(&self, retention: Retention) -> Result<Collection, StoreError> {
+        let _alone = self.begin_collection()?;
+        let plan = self.plan(retention)?;
+        Ok(Collection {
+            removed: plan.doomed.iter().map(|run| run.id).collect(),
+            held: plan.held,
+            bytes_before: self.size()?,
+            bytes_after: plan.bytes_after,
+        })
+    }
+
+    /// `elsewhere` names the directories that a run may have outside the store.
+    pub fn collect(
+        &self,
+        retention: Retention,
+        elsewhere: impl Fn(RunId) -> Vec<PathBuf>,
+    ) -> Result<Collection, StoreError> {
+        let _alone = self.begin_collection()?;
+        let (bytes_before, mut removed) = (self.size()?, Vec::new());
+        // A plan only estimates how rows fill pages. Each further round follows one that removed a run.
+        loop {
+            let (plan, removed_earlier) = (self.plan(retention)?, removed.len());
+            for run in &plan.doomed {
+                removed.extend(self.remove_run(run)?.then_some(run.id));
+            }
+            let cleared = self.remove_stray_directories(&elsewhere);
+            self.sweep()?;
+            self.shrink()?;
+            cleared?;
+            let bytes_after = self.size()?;
+            let fits = retention.max_bytes.is_none_or(|most| bytes_after <= most);
+            if fits || removed.len() == removed_earlier {
+                return Ok(Collection { removed, held: plan.held, bytes_before, bytes_after });
+            }
+        }
+    }
+
+    /// Waits for any other collection, and refuses a database in which damage could hide what a run needs.
+    fn begin_collection(&self) -> Result<Lock, StoreError> {
+        let alone = self.lock("gc.lock")?;
+        let faults = self.select("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?;
+        match faults.into_iter().find(|fault| fault != "ok") {
+            Some(fault) => {
+                Err(StoreError::Damaged { path: self.ledger(), cause: fault.replace('\n', " ") })
+            }
+            None => Ok(alone),
+        }
+    }
+
+    /// The bytes of the database and of the runs' directories.
+    fn size(&self) -> Result<u64, StoreError> {
+        Ok(self.bytes_of("PRAGMA page_count")? + self.all_run_files())
+    }
+}

@@ -1,0 +1,147 @@
+//! Decides which runs go.
+
+use jiff::Timestamp;
+use probatum_core::{Outcome, Receipt, RunId, RunState};
+use serde::Serialize;
+
+use super::Retention;
+use super::marks::Marks;
+use crate::runs::run_id;
+use crate::{Store, StoreError};
+
+const ROW_BYTES: &str = "SELECT (SELECT coalesce(sum(length(compressed)), 0) FROM content)
+                              + (SELECT coalesce(sum(octet_length(record)), 0) FROM events)";
+
+/// A root for each table and index, the schema, and the map by which pages are freed.
+const EMPTY_PAGES: &str = "SELECT count(*) + 2 FROM sqlite_schema";
+
+/// Why a run stays, whatever its age and size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hold {
+    InUse,
+    Paused,
+    /// It was killed, or stopped in the middle of a call.
+    Unfinished,
+    RunningJobs,
+    UnfinishedUndo,
+    /// Its record cannot be read, so it may be any of the others.
+    Damaged,
+}
+
+impl Hold {
+    fn of(state: &RunState) -> Option<Self> {
+        let Some(ending) = &state.ending else { return Some(Self::Unfinished) };
+        let has_open_effect =
+            state.calls.open.values().any(|call| matches!(call.receipt, Receipt::Started(_)));
+        [
+            (ending.reason.outcome() == Outcome::Paused, Self::Paused),
+            (state.timeline.restoring.is_some(), Self::UnfinishedUndo),
+            (!state.running_jobs.is_empty(), Self::RunningJobs),
+            (has_open_effect || !state.calls.unknown.is_empty(), Self::Unfinished),
+        ]
+        .into_iter()
+        .find_map(|(applies, hold)| applies.then_some(hold))
+    }
+}
+
+/// A run, as it stood when it was judged.
+pub(super) struct Surveyed {
+    pub id: RunId,
+    pub seq: u64,
+    latest_ms: i64,
+    hold: Option<Hold>,
+}
+
+pub(super) struct Plan {
+    /// Oldest first.
+    pub doomed: Vec<Surveyed>,
+    pub held: Vec<(RunId, Hold)>,
+    pub bytes_after: u64,
+}
+
+impl Store {
+    /// Keeps the held runs, and then the others from the newest back, for as long as they are within the limits.
+    pub(super) fn plan(&self, retention: Retention) -> Result<Plan, StoreError> {
+        let now_ms = Timestamp::now().as_millisecond();
+        let is_old = |run: &Surveyed| {
+            let age_ms = u128::try_from(now_ms - run.latest_ms).unwrap_or(0);
+            retention.max_age.is_some_and(|most| age_ms >= most.as_millis())
+        };
+        let is_too_much = |bytes| retention.max_bytes.is_some_and(|most| bytes > most);
+        let (held, mut doomed): (Vec<_>, Vec<_>) =
+            self.survey()?.into_iter().partition(|run| run.hold.is_some());
+
+        let mut scales = Scales::new(self)?;
+        let mut bytes_after =
+            held.iter().try_fold(scales.other_bytes, |_, run| scales.add(run.id))?;
+        while let Some(newest) = doomed.last().filter(|run| !is_old(run)) {
+            let with_it = scales.add(newest.id)?;
+            if is_too_much(with_it) {
+                break;
+            }
+            bytes_after = with_it;
+            doomed.pop();
+        }
+
+        let was_due = |run: &&Surveyed| {
+            is_old(run)
+                || is_too_much(bytes_after)
+                || doomed.last().is_some_and(|last| last.latest_ms > run.latest_ms)
+        };
+        let held =
+            held.iter().filter(was_due).filter_map(|run| Some((run.id, run.hold?))).collect();
+        Ok(Plan { doomed, held, bytes_after })
+    }
+
+    /// The runs that have an event. One without is about to begin, or holds nothing.
+    pub(super) fn begun_runs(&self) -> Result<Vec<RunId>, StoreError> {
+        let query = "SELECT id FROM runs WHERE EXISTS (SELECT 1 FROM events WHERE run = id) ORDER BY number";
+        self.select(query, [], run_id)
+    }
+
+    /// Oldest first.
+    fn survey(&self) -> Result<Vec<Surveyed>, StoreError> {
+        let judge = |id| match self.state(id) {
+            Ok(state) => {
+                let hold = self.is_owned(id).then_some(Hold::InUse).or_else(|| Hold::of(&state));
+                Ok(Surveyed { id, seq: state.seq, latest_ms: state.latest_ms, hold })
+            }
+            Err(StoreError::BrokenChain { seq, .. }) => {
+                Ok(Surveyed { id, seq, latest_ms: 0, hold: Some(Hold::Damaged) })
+            }
+            Err(error) => Err(error),
+        };
+        let mut runs = self.begun_runs()?.into_iter().map(judge).collect::<Result<Vec<_>, _>>()?;
+        runs.sort_by_key(|run| run.latest_ms);
+        Ok(runs)
+    }
+}
+
+/// Estimates the size of a store that holds just some of the runs.
+struct Scales<'a> {
+    store: &'a Store,
+    marks: Marks<'a>,
+    /// An empty database, and the runs' directories.
+    other_bytes: u64,
+    /// What a byte of a row costs on disk today, with indexes and slack.
+    overhead: f64,
+}
+
+impl<'a> Scales<'a> {
+    fn new(store: &'a Store) -> Result<Self, StoreError> {
+        let in_use = store.bytes_of(
+            "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count",
+        )?;
+        let empty = store.bytes_of(EMPTY_PAGES)?;
+        let overhead = in_use.saturating_sub(empty) as f64 / store.number(ROW_BYTES)?.max(1) as f64;
+        Ok(Self { store, marks: Marks::new(store), other_bytes: empty, overhead })
+    }
+
+    /// Returns the size of all the runs added so far.
+    fn add(&mut self, run: RunId) -> Result<u64, StoreError> {
+        self.marks.follow(run)?;
+        self.other_bytes += self.store.run_files(run);
+        Ok((self.marks.bytes as f64 * self.overhead).round() as u64 + self.other_bytes)
+    }
+}

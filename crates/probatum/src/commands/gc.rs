@@ -1,0 +1,106 @@
+//! `probatum gc`
+
+use std::io::Write;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use probatum_gate::temp_directory;
+use probatum_store::{Collection, Hold, Retention};
+use serde_json::{Value, json};
+
+use crate::cli::GcFlags;
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::ui::text::{self, WARY, paint};
+
+const USUAL_AGE: Duration = Duration::from_hours(30 * 24);
+const MOST_LISTED: usize = 12;
+
+pub(super) fn gc(machine: &Machine, flags: &GcFlags, json: bool) -> Result<(), Failure> {
+    let &GcFlags { older_than, max_size, dry_run } = flags;
+    let max_age = older_than.or(max_size.is_none().then_some(USUAL_AGE));
+    let (store, retention) = (machine.store()?, Retention { max_age, max_bytes: max_size });
+    let collection = if dry_run {
+        store.foresee_collection(retention)?
+    } else {
+        // Which of them a run used depends on where its project lay.
+        let roots = [std::env::temp_dir(), "/tmp".into()];
+        store.collect(retention, |run| {
+            roots.iter().map(|root| temp_directory(root, run)).collect()
+        })?
+    };
+    let missed = max_size.filter(|most| collection.bytes_after > *most);
+    let account = Account { collection, dry_run, missed };
+    let said = if json { account.to_json().to_string() } else { account.to_text() };
+    Ok(writeln!(anstream::stdout(), "{said}")?)
+}
+
+struct Account {
+    collection: Collection,
+    dry_run: bool,
+    /// The size that was asked for, if the history is still larger.
+    missed: Option<u64>,
+}
+
+impl Account {
+    fn to_json(&self) -> Value {
+        let Collection { removed, held, bytes_before, bytes_after } = &self.collection;
+        let kept: Vec<_> =
+            held.iter().map(|(run, hold)| json!({ "run_id": run, "reason": hold })).collect();
+        json!({
+            "dry_run": self.dry_run,
+            "removed": removed,
+            "kept": kept,
+            "bytes_before": bytes_before,
+            "bytes_after": bytes_after,
+            "fits": self.missed.is_none(),
+        })
+    }
+
+    fn to_text(&self) -> String {
+        let Collection { removed, held, bytes_before, bytes_after } = &self.collection;
+        let (runs, before, after) = (
+            text::count(removed.len() as u64, "run"),
+            ByteSize(*bytes_before),
+            ByteSize(*bytes_after),
+        );
+        let (headline, title) = if self.dry_run {
+            (
+                format!(
+                    "Would remove {runs}. The history takes {before}, and would take about {after}."
+                ),
+                "remove",
+            )
+        } else {
+            (
+                format!("Removed {runs}. The history took {before}, and now takes {after}."),
+                "removed",
+            )
+        };
+        let kept = held.iter().map(|(run, hold)| format!("{run}: {}", explain(*hold))).collect();
+        let lists = text::sections([
+            (title, text::at_most(MOST_LISTED, removed.iter().map(ToString::to_string).collect())),
+            ("kept", text::at_most(MOST_LISTED, kept)),
+        ]);
+        let warning = self.missed.map(|most| {
+            let cause = if held.is_empty() {
+                "no more can be removed"
+            } else {
+                "the kept runs need the rest"
+            };
+            format!("\n{}", paint(WARY, format!("That is more than {}: {cause}.", ByteSize(most))))
+        });
+        headline + &lists + &warning.unwrap_or_default()
+    }
+}
+
+fn explain(hold: Hold) -> &'static str {
+    match hold {
+        Hold::InUse => "a process is working on it",
+        Hold::Paused => "paused",
+        Hold::Unfinished => "cut short, and not yet resumed",
+        Hold::RunningJobs => "it left jobs running",
+        Hold::UnfinishedUndo => "an undo or a redo of it is unfinished",
+        Hold::Damaged => "its record is damaged",
+    }
+}
