@@ -67,6 +67,7 @@ impl Host {
         let confinement = &spec.confinement;
         let is_passed = |name: &str| {
             !is_secret_name(name)
+                && !probatum_fault::is_armed_by(name)
                 && !MISLEADING.contains(&name)
                 && !confinement.withheld.iter().any(|withheld| withheld == name)
         };

@@ -102,6 +102,7 @@ impl Job {
         if close {
             // Both fail only if the job has just ended, which closes its input too.
             let _ = fs::remove_file(self.dir.stdin());
+            probatum_fault::point("job.closing");
             let _ = self.dir.request(CLOSE_INPUT);
         }
         Ok(())

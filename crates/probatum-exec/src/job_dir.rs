@@ -66,6 +66,7 @@ impl JobDir {
 
     pub(crate) fn write_exit(&self, exit: Exit) -> io::Result<File> {
         let mut file = create_private(&self.exit())?;
+        probatum_fault::point("supervisor.recording");
         file.write_all(&serde_json::to_vec(&exit)?)?;
         Ok(file)
     }

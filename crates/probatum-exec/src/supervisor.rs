@@ -57,18 +57,23 @@ pub(crate) fn spawn(
 ) -> Result<(), StartError> {
     let converse = || -> io::Result<Started> {
         let (channel, theirs) = patient_channel(2 * SETUP_PATIENCE)?;
-        let mut supervisor = Command::new(helper.path())
+        let mut command = Command::new(helper.path());
+        probatum_fault::pass_on(command.env_clear());
+        let mut supervisor = command
             .arg0("probatum")
             .arg(SUPERVISOR)
             .arg(&dir.0)
-            .env_clear()
             .current_dir("/")
             .stdin(OwnedFd::from(theirs))
             .stdout(control)
             .stderr(Stdio::null())
             .spawn()?;
+        // It holds the supervisor's ends, whose closing is how a death shows.
+        drop(command);
         thread::Builder::new().name("reaper".into()).spawn(move || supervisor.wait())?;
+        probatum_fault::point("job.spawned");
         send(&channel, assignment)?;
+        probatum_fault::point("job.assigned");
         receive(&channel)
     };
     converse().map_err(StartError::Supervisor)?.map_err(StartError::Setup)
@@ -92,9 +97,12 @@ pub(crate) fn run(dir: &Path) -> io::Result<()> {
     rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;
 
     let job = Supervised::start(&dir, &receive(&caller)?);
+    probatum_fault::point("supervisor.started");
     // The job goes on even if the caller has died by now.
     let _ = send(&caller, &job.as_ref().map(drop).map_err(ToString::to_string));
+    probatum_fault::point("supervisor.answered");
     let files = job.and_then(|job| job.finish(&dir, &control));
+    probatum_fault::point("supervisor.recorded");
     dir.remove_pipes();
     drop(control);
 
@@ -135,7 +143,7 @@ impl Supervised {
             ]);
             let mut stage = Command::new(&argv[0]);
             stage.args(&argv[1..]).stdin(stdin).stdout(stdout_sink).stderr(stderr_sink);
-            stage.process_group(0).spawn()
+            stage.env_clear().process_group(0).spawn()
         })?;
 
         let confined = send(&lifeline, &assignment.launch).and_then(|()| receive(&lifeline));
@@ -162,6 +170,7 @@ impl Supervised {
         for output in self.outputs {
             files.extend(output.finish()?);
         }
+        probatum_fault::point("supervisor.logged");
         files.push(dir.write_exit(Exit { ending, duration_ms })?);
         Ok(files)
     }

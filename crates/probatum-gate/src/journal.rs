@@ -72,8 +72,13 @@ impl Journal {
     }
 
     pub(crate) fn append(&self, event: Event, durability: Durability) -> Result<(), RunError> {
+        if matches!(event, Event::CallStarted { .. }) && probatum_fault::drops("call_started") {
+            return Ok(());
+        }
         let mut state = self.state.lock();
+        probatum_fault::point("ledger.before");
         let entry = self.store.append(self.id, event, durability)?;
+        probatum_fault::point("ledger.after");
         if entry.record.seq != state.seq + 1 {
             return self.fold_stored(&mut state);
         }

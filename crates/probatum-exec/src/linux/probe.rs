@@ -101,7 +101,8 @@ fn run(
         },
         secrets: Secrets::default(),
     };
-    let job = launcher.start(Some(confiner), &root.join("state/job"), &spec)?;
+    let job =
+        probatum_fault::sparing(|| launcher.start(Some(confiner), &root.join("state/job"), &spec))?;
     wait(&[&job], WaitFor::All, PATIENCE, &Cancel::default());
     let said = |stream| job.log(stream).excerpt(0, LONGEST_REPORT).map(|excerpt| excerpt.text);
     match job.stop() {

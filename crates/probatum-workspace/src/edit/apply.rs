@@ -18,6 +18,7 @@ impl ChangeSet {
             let (dir, path) = workspace.anchor(place);
             let step = staging.prepare(dir, path, file.before.as_ref(), file.after.as_ref());
             steps.push((place, file, step.map_err(FileError::at(place))?));
+            probatum_fault::point("edit.staged");
         }
         // A person may have saved a file while the approval was on the screen.
         for &(place, file, _) in &steps {
@@ -37,6 +38,7 @@ impl ChangeSet {
                 }
                 return Err(FileError::Io { place: Place::clone(place), source });
             }
+            probatum_fault::point("edit.written");
         }
         Ok(())
     }
@@ -58,6 +60,7 @@ impl Step<'_> {
             Self::Overwrite(bytes) => {
                 let mut file = os::open_regular(dir, path, OpenOptions::new().write(true))?;
                 file.write_all(bytes)?;
+                probatum_fault::point("edit.overwritten");
                 file.set_len(bytes.len() as u64)?;
                 file.sync_all()
             }

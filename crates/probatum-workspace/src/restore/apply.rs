@@ -23,11 +23,13 @@ impl Restoration {
         };
         for (path, step) in self.steps.iter().rev() {
             workspace.clear_way(path, *step).map_err(|error| at(path, error))?;
+            probatum_fault::point("restore.cleared");
         }
         for (path, step) in &self.steps {
             if !workspace.put_back(path, *step, content).map_err(|error| at(path, error))? {
                 self.left_alone.insert(path.clone(), Reason::ChangedSince);
             }
+            probatum_fault::point("restore.put_back");
         }
         self.steps.retain(|path, _| !self.left_alone.contains_key(path));
         // Last, since a mode can close a directory to its owner.
@@ -119,6 +121,7 @@ impl Workspace {
                 (Attributes::of(&owner).with_mode(wanted.mode), content.get(wanted.sha256)?);
             self.in_parent(path, || {
                 staging::stage(&self.dir, path, &bytes, wanted.kind == Kind::Link, Some(attributes))
+                    .inspect(|()| probatum_fault::point("restore.staged"))
                     .and_then(|()| staging::commit(&self.dir, path))
                     .inspect_err(|_| staging::clear(&self.dir, path))
             })?;

@@ -17,6 +17,7 @@ mod receipts;
 mod repairs;
 mod resume;
 mod setup;
+mod simulation;
 mod storage;
 mod streams;
 mod terminal;

@@ -1,0 +1,71 @@
+//! The directory through which the simulation steers all the processes of a run.
+//!
+//! | Name | Written by | Holds |
+//! |---|---|---|
+//! | `kill` | The simulation | `POINT N`: whoever reaches that point for the Nth time dies |
+//! | `drop` | The simulation | The name of a write to leave out |
+//! | `trace` | Each process | A line for each point that was reached |
+//! | `deaths` | Each process | A line for each point that was fatal |
+
+use std::cell::Cell;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use rustix::process::{Signal, getpid, kill_process};
+
+pub(crate) const VARIABLE: &str = "PROBATUM_FAULTS";
+
+static DIRECTORY: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| std::env::var_os(VARIABLE).map(PathBuf::from));
+
+thread_local! {
+    static IS_SPARED: Cell<bool> = const { Cell::new(false) };
+}
+
+fn directory() -> Option<&'static Path> {
+    DIRECTORY.as_deref().filter(|_| !IS_SPARED.get())
+}
+
+pub(crate) fn reach(point: &str) {
+    if directory().is_some_and(|directory| is_fatal(directory, point).unwrap_or(false)) {
+        kill_process(getpid(), Signal::KILL).ok();
+    }
+}
+
+fn is_fatal(directory: &Path, point: &str) -> io::Result<bool> {
+    // Other processes append too, so only the lines up to this one are counted.
+    let end = append(&directory.join("trace"), point)?;
+    let trace = io::read_to_string(File::open(directory.join("trace"))?.take(end))?;
+    let visit = format!("{point} {}", trace.lines().filter(|line| *line == point).count());
+    let is_fatal = fs::read_to_string(directory.join("kill"))? == visit;
+    if is_fatal {
+        append(&directory.join("deaths"), &visit)?;
+    }
+    Ok(is_fatal)
+}
+
+/// Returns where the line ends.
+fn append(path: &Path, line: &str) -> io::Result<u64> {
+    let mut file = File::options().append(true).create(true).open(path)?;
+    file.write_all(format!("{line}\n").as_bytes())?;
+    file.stream_position()
+}
+
+pub(crate) fn drops(write: &str) -> bool {
+    let dropped = directory().and_then(|directory| fs::read_to_string(directory.join("drop")).ok());
+    dropped.is_some_and(|dropped| dropped == write)
+}
+
+pub(crate) fn sparing<T>(work: impl FnOnce() -> T) -> T {
+    let was_spared = IS_SPARED.replace(true);
+    let outcome = work();
+    IS_SPARED.set(was_spared);
+    outcome
+}
+
+pub(crate) fn pass_on(helper: &mut Command) {
+    helper.envs(directory().map(|directory| (VARIABLE, directory)));
+}

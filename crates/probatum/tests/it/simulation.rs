@@ -1,0 +1,91 @@
+//! Kills the real binary in the middle of random scripts, and has a checker judge what is left. See
+//! `docs/crash-simulation.md`.
+
+mod checker;
+mod files;
+mod killer;
+mod person;
+mod script;
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::{env, thread};
+
+use killer::{Strikes, Visit};
+use parking_lot::Mutex;
+use person::{Failure, Tally, Trial};
+use script::Script;
+
+use crate::world::{World, assert_has, assert_lacks, bash};
+
+const SHORT_RUN_KILLS: u64 = 60;
+const WORKERS: usize = 2;
+
+fn setting(name: &str) -> Option<u64> {
+    env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name}={value}")))
+}
+
+/// Runs the trials that `trial` gives for 0, 1, 2 and so on, until it gives none or one fails.
+fn run_all(trial: impl Fn(usize, &Tally) -> Option<(String, Trial)> + Sync) -> Tally {
+    let (next, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let total = Mutex::new(Tally::default());
+    let work = || {
+        while !has_failed.load(Ordering::SeqCst) {
+            let so_far = total.lock().clone();
+            let Some((name, trial)) = trial(next.fetch_add(1, Ordering::SeqCst), &so_far) else {
+                break;
+            };
+            match trial.run() {
+                Ok(tally) => total.lock().add(tally),
+                Err(failure) => {
+                    has_failed.store(true, Ordering::SeqCst);
+                    panic!("{failure}\n{name}");
+                }
+            }
+        }
+    };
+    thread::scope(|scope| (0..WORKERS).for_each(|_| drop(scope.spawn(work))));
+    total.into_inner()
+}
+
+#[test]
+fn random_scripts_survive_random_kills() {
+    let first = setting("PROBATUM_SIM_SEED").unwrap_or(1);
+    let kills = setting("PROBATUM_SIM_KILLS").unwrap_or(SHORT_RUN_KILLS);
+    let tally = run_all(|index, so_far| {
+        let seed = first + index as u64;
+        let replay = format!(
+            "Replay: PROBATUM_SIM_SEED={seed} PROBATUM_SIM_KILLS=0 cargo test --test it random_kills"
+        );
+        (index == 0 || so_far.kills() < kills).then(|| (replay, Trial::seeded(seed)))
+    });
+    println!("{tally}");
+}
+
+#[test]
+fn one_script_survives_a_kill_at_every_boundary() {
+    let script = || setting("PROBATUM_SIM_SWEEP").map_or_else(Script::short, Script::seeded);
+    let visits = Trial::new(script(), Strikes::Never).run().unwrap().visits;
+    let tally = run_all(|index, _| {
+        let visit = visits.get(index)?;
+        Some((format!("Killed at {visit}"), Trial::new(script(), Strikes::Once(visit.clone()))))
+    });
+    println!("{tally}");
+    assert!(visits.len() > 50, "{visits:?}");
+    assert_eq!(tally.kills(), visits.len() as u64, "a boundary was not reached again");
+}
+
+#[test]
+fn without_the_started_receipt_the_checker_fails() {
+    let strikes = Strikes::Once(Visit { point: "edit.written".to_owned(), nth: 1 });
+    let trial = Trial::new(Script::short(), strikes).dropping("call_started");
+    let Failure { violation, .. } = trial.run().unwrap_err();
+    assert_has(violation, "an effect without a receipt");
+}
+
+#[test]
+fn a_command_does_not_inherit_the_fault_points() {
+    let world = World::new().var("PROBATUM_FAULTS", "/nowhere").var("ORDINARY", "1");
+    let [result] = world.call([bash("env")]);
+    assert_has(&result["stdout"], "ORDINARY=1");
+    assert_lacks(&result["stdout"], "PROBATUM_FAULTS");
+}
