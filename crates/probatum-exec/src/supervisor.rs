@@ -48,7 +48,7 @@ pub(crate) struct Assignment {
 /// The supervisor's answer: the command is starting, or why it never will.
 type Started = Result<(), String>;
 
-/// Starts a supervisor, and returns once its sandbox stands.
+/// Starts a supervisor, and returns once its sandbox stands. After an error the command has not run.
 pub(crate) fn spawn(
     helper: &Binary,
     dir: &JobDir,
@@ -74,7 +74,8 @@ pub(crate) fn spawn(
         probatum_fault::point("job.spawned");
         send(&channel, assignment)?;
         probatum_fault::point("job.assigned");
-        receive(&channel)
+        // With no answer the command may have begun all the same, so it is a job, if perhaps a lost one.
+        Ok(receive(&channel).unwrap_or(Ok(())))
     };
     converse().map_err(StartError::Supervisor)?.map_err(StartError::Setup)
 }
