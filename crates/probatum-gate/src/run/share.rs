@@ -81,10 +81,24 @@ impl Share {
             period => {
                 let is_own = |path: &Path, entry: Option<Entry>| {
                     self.wrote(path, entry)
+                        || self.wrote_through_another_name(path, entry, workspace)
                         || matches!(period, Period::Until(end) if !workspace.has_changed_since(path, end))
                 };
                 vec![(blend(last, now, content, &is_own)?, self.author), (now, Author::Others)]
             }
+        })
+    }
+
+    fn wrote_through_another_name(
+        &self,
+        path: &Path,
+        entry: Option<Entry>,
+        workspace: &Workspace,
+    ) -> bool {
+        entry.is_some_and(|entry| {
+            self.written.iter().any(|(written, content)| {
+                *content == Some(entry.sha256) && workspace.is_one_file(written, path)
+            })
         })
     }
 

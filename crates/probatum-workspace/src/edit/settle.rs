@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use probatum_core::{Body, Content, Digest, Place};
 use serde::{Deserialize, Serialize};
@@ -101,6 +103,16 @@ impl ChangeSet {
         });
         Self { files: rest.collect() }.apply(workspace)?;
         Ok(completes)
+    }
+}
+
+impl Workspace {
+    /// Whether the paths are hard links to each other, so that an edit of one changes both.
+    pub fn is_one_file(&self, one: &Path, other: &Path) -> bool {
+        let identity = |path| {
+            self.root().join(path).symlink_metadata().ok().map(|found| (found.dev(), found.ino()))
+        };
+        identity(one).is_some_and(|one| identity(other) == Some(one))
     }
 }
 
