@@ -101,9 +101,10 @@ impl Job {
         }
         if close {
             // Both fail only if the job has just ended, which closes its input too.
-            let _ = fs::remove_file(self.dir.stdin());
-            probatum_fault::point("job.closing");
             let _ = self.dir.request(CLOSE_INPUT);
+            probatum_fault::point("job.closing");
+            // Last, since without the pipe a repeat after a crash would take the input for closed.
+            let _ = fs::remove_file(self.dir.stdin());
         }
         Ok(())
     }
