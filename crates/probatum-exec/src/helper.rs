@@ -28,7 +28,7 @@ pub fn run_helper() -> Option<ExitCode> {
     let (role, argument) = (args.next()?, args.next()?);
     let code = match role.to_str()? {
         SUPERVISOR => supervisor::run(Path::new(&argument)).map(|()| 0),
-        STAGE => stage::run(argument.to_str()?.parse().ok()?),
+        STAGE => stage::run(argument.to_str()?.parse().ok()?, args.next()?.to_str()?.parse().ok()?),
         PROBE => platform::attempt_breaches(argument.to_str()?).map(|()| 0),
         _ => return None,
     };
@@ -75,10 +75,10 @@ impl Binary {
 /// Closes what leaked in from the parent, since an open file is a way past any sandbox.
 /// Call it before the helper opens anything.
 #[expect(unsafe_code, reason = "inherited descriptors have no owner to drop")]
-pub(crate) fn close_inherited(keep: Option<RawFd>) -> io::Result<()> {
+pub(crate) fn close_inherited(keep: &[RawFd]) -> io::Result<()> {
     let names = fs::read_dir("/dev/fd")?.flatten().map(|entry| entry.file_name());
     let open: Vec<RawFd> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
-    for fd in open.into_iter().filter(|&fd| fd > 2 && Some(fd) != keep) {
+    for fd in open.into_iter().filter(|&fd| fd > 2 && !keep.contains(&fd)) {
         // SAFETY: the process has one thread and owns no descriptor yet. That of the listing is
         // closed already, and closing it again only fails.
         unsafe { libc::close(fd) };

@@ -2,7 +2,7 @@
 //!
 //! | Name | What it is |
 //! |---|---|
-//! | `control` | A named pipe. The job runs for as long as it has a reader, the supervisor |
+//! | `control` | A named pipe. The job runs for as long as it has a reader: the supervisor or the stage |
 //! | `stdin` | A named pipe, for an interactive job |
 //! | `stdout.N`, `stderr.N` | The logs, from byte `N` |
 //! | `exit` | How the job ended |

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::os::fd::{FromRawFd, RawFd};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -41,12 +41,17 @@ pub(crate) struct Launch {
 pub(crate) struct Confined;
 
 /// On `lifeline`, a byte asks for the command to end, and a close means that the supervisor died.
-pub(crate) fn run(lifeline: RawFd) -> io::Result<u8> {
-    close_inherited(Some(lifeline))?;
+///
+/// `control` is only held. While it is, the job counts as running, so that nobody takes stock of a lost job whose
+/// command can still write.
+pub(crate) fn run(lifeline: RawFd, control: RawFd) -> io::Result<u8> {
+    close_inherited(&[lifeline, control])?;
     #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
-    // SAFETY: the supervisor left this socket open for us, and nothing else here refers to it.
-    let lifeline = unsafe { UnixStream::from_raw_fd(lifeline) };
+    // SAFETY: the supervisor left these open for us, and nothing else here refers to them.
+    let (lifeline, control) =
+        unsafe { (UnixStream::from_raw_fd(lifeline), OwnedFd::from_raw_fd(control)) };
     fcntl_setfd(&lifeline, FdFlags::CLOEXEC)?;
+    fcntl_setfd(&control, FdFlags::CLOEXEC)?;
     platform::become_helper(c"probatum-stage")?;
     let launch: Launch = receive(&lifeline)?;
     std::env::set_current_dir(&launch.cwd).map_err(|error| {

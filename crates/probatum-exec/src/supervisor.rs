@@ -89,7 +89,7 @@ fn patient_channel(patience: Duration) -> io::Result<(UnixStream, UnixStream)> {
 }
 
 pub(crate) fn run(dir: &Path) -> io::Result<()> {
-    close_inherited(None)?;
+    close_inherited(&[])?;
     rustix::process::setsid()?;
     platform::become_helper(c"probatum-job")?;
     let dir = JobDir(dir.to_owned());
@@ -97,7 +97,7 @@ pub(crate) fn run(dir: &Path) -> io::Result<()> {
     let control = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;
 
-    let job = Supervised::start(&dir, &receive(&caller)?);
+    let job = Supervised::start(&dir, &control, &receive(&caller)?);
     probatum_fault::point("supervisor.started");
     // The job goes on even if the caller has died by now.
     let _ = send(&caller, &job.as_ref().map(drop).map_err(ToString::to_string));
@@ -123,7 +123,7 @@ struct Supervised {
 }
 
 impl Supervised {
-    fn start(dir: &JobDir, assignment: &Assignment) -> io::Result<Self> {
+    fn start(dir: &JobDir, control: &File, assignment: &Assignment) -> io::Result<Self> {
         let (stdin, open_input) = if assignment.interactive {
             let (stdin, sink) = io::pipe()?;
             (stdin.into(), Some(relay_input(&dir.stdin(), sink)?))
@@ -136,11 +136,14 @@ impl Supervised {
             let binary = Binary::current()?;
             fcntl_setfd(&binary.file, FdFlags::empty())?;
             fcntl_setfd(&theirs, FdFlags::empty())?;
+            let control = control.try_clone()?;
+            fcntl_setfd(&control, FdFlags::empty())?;
             let mut argv = assignment.wrapper.clone();
             argv.extend([
                 binary.path().into(),
                 STAGE.into(),
                 theirs.as_raw_fd().to_string().into(),
+                control.as_raw_fd().to_string().into(),
             ]);
             let mut stage = Command::new(&argv[0]);
             stage.args(&argv[1..]).stdin(stdin).stdout(stdout_sink).stderr(stderr_sink);

@@ -7,6 +7,7 @@ use std::process::Child;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
 use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, wait, waitpid,
 };
@@ -60,8 +61,11 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
-        // The kernel empties a process namespace when its init exits.
+        // The kernel empties a namespace when its init exits, but only after closing the init's files, which
+        // tells the job's waiters that it is over. Group 1 stands for all the others in the namespace.
         if getpid().is_init() {
+            let _ = kill_process_group(Pid::INIT, Signal::KILL);
+            while matches!(wait(WaitOptions::empty()), Ok(_) | Err(Errno::INTR)) {}
             return;
         }
         self.signal_group(Signal::KILL);

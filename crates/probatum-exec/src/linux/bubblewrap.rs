@@ -41,7 +41,8 @@ pub(super) fn command(
     hide_sockets: bool,
 ) -> Result<Vec<OsString>, StartError> {
     let mut line = CommandLine { words: vec![program.into()], ..CommandLine::default() };
-    line.push(["--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"]);
+    // No `--die-with-parent`: the stage sees the supervisor die, and must outlive the command.
+    line.push(["--as-pid-1", "--cap-drop", "ALL"]);
     line.push(["--unshare-user-try", "--unshare-pid", "--unshare-ipc"]);
     if !spec.network {
         line.push(["--unshare-net"]);

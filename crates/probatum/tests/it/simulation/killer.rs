@@ -15,7 +15,7 @@ use crate::world::{Said, World};
 
 const MOST_KILLS_IN_A_TRIAL: usize = 12;
 /// A command that takes longer hangs.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(1);
 
 /// Points, each with how many of its coming visits a kill chooses among.
