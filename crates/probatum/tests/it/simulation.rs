@@ -6,14 +6,16 @@ mod files;
 mod killer;
 mod person;
 mod script;
+mod tally;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::{env, thread};
 
 use killer::{Strikes, Visit};
 use parking_lot::Mutex;
-use person::{Failure, Tally, Trial};
+use person::{Failure, Trial};
 use script::Script;
+use tally::Tally;
 
 use crate::world::{World, assert_has, assert_lacks, bash};
 

@@ -52,6 +52,11 @@ impl Ledger {
         self.about(call, kind).next().is_some()
     }
 
+    pub(super) fn has_open_job(&self) -> bool {
+        let ends = || self.all("job_finished").chain(self.all("effect_unknown"));
+        self.all("job_started").any(|job| ends().all(|end| end["job_id"] != job["job_id"]))
+    }
+
     /// The id of the call that the model made for the step at `index`, or null.
     pub(super) fn call_of(&self, index: usize) -> &Value {
         let mut calls = self.all("call_requested").filter(|call| call["caller"] == "model");
@@ -179,6 +184,15 @@ pub(super) fn taken_back(steps: &[Step], files: &Files) -> Verdict {
     let left: Vec<_> = left.collect();
     hold!(left.is_empty(), "an undo to a call left {left:?}");
     Ok(())
+}
+
+/// Takes out a person's files, each of which must still hold its own name.
+pub(super) fn apart_from(notes: &[String], mut files: Files) -> Verdict<Files> {
+    for note in notes {
+        hold!(files.count(note, note) == 1, "the person has lost {note}");
+        files.forget(note);
+    }
+    Ok(files)
 }
 
 pub(super) fn restored(files: &Files, wanted: &Files, by: &str) -> Verdict {

@@ -36,6 +36,10 @@ impl Files {
         self.0.contains_key(path)
     }
 
+    pub(super) fn forget(&mut self, path: &str) {
+        self.0.remove(path);
+    }
+
     pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }

@@ -1,6 +1,5 @@
 //! Sees one script through as a person would: resumes, approves, reconciles, and in the end takes it all back.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::process::Command;
 
@@ -10,8 +9,9 @@ use serde_json::Value;
 
 use super::checker::{self, Ledger, Verdict};
 use super::files::Files;
-use super::killer::{Killer, Points, RESTORING, SETTLING, Strikes, Visit, WORKING};
+use super::killer::{Killer, Points, RESTORING, SETTLING, Strikes, WORKING};
 use super::script::{Effect, Script, Step};
+use super::tally::Tally;
 use crate::world::{BACKENDS, Said, World};
 
 /// A trial that needs more is going round in circles.
@@ -26,6 +26,8 @@ pub(super) struct Trial {
     ledger: Ledger,
     /// Decides what the person does. Without it, they always finish the run, and undo it once.
     whim: Option<Rng>,
+    /// The files that the person has saved.
+    notes: Vec<String>,
     diary: Vec<String>,
 }
 
@@ -42,6 +44,7 @@ impl Trial {
             world,
             ledger: Ledger::default(),
             whim: None,
+            notes: Vec::new(),
             diary: Vec::new(),
         }
     }
@@ -63,11 +66,7 @@ impl Trial {
             self.look().ok();
             return Err(Failure { violation, story: self.story() });
         }
-        let mut tally = Tally { trials: 1, visits: self.killer.visits(), ..Tally::default() };
-        for kill in self.killer.kills() {
-            *tally.kills.entry(kill.split(' ').next().unwrap().to_owned()).or_default() += 1;
-        }
-        Ok(tally)
+        Ok(Tally::of_trial(&self.killer))
     }
 
     fn play(&mut self) -> Verdict {
@@ -79,7 +78,7 @@ impl Trial {
             self.waver(&end)?;
         }
         self.restore(&["undo", "last"])?;
-        checker::restored(&self.files(), &start, "undo")?;
+        checker::restored(&checker::apart_from(&self.notes, self.files())?, &start, "undo")?;
         self.look()
     }
 
@@ -105,10 +104,18 @@ impl Trial {
                 Some(said) if said.code == 2 => self.settle(&said.json_lines().pop().unwrap())?,
                 Some(said) => return Err(format!("the run cannot go on: {}", last_words(&said))),
                 None if !self.ledger.events.is_empty() && self.one_in(25) => return Ok(false),
+                // What is saved while a job lives counts as the run's.
+                None if !self.ledger.has_open_job() && self.one_in(3) => self.save_a_note(),
                 None => {}
             }
         }
         Err("the run never ends".to_owned())
+    }
+
+    fn save_a_note(&mut self) {
+        let note = format!("src/note-{}", self.notes.len());
+        self.world.write(&note, &note);
+        self.notes.push(note);
     }
 
     /// Answers what a paused run waits for. An answer that a kill loses is asked for again.
@@ -226,39 +233,5 @@ pub(super) struct Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n\nViolation: {}", self.story, self.violation)
-    }
-}
-
-#[derive(Debug, Clone, Default)]
-pub(super) struct Tally {
-    trials: u64,
-    /// By where they came.
-    kills: BTreeMap<String, u64>,
-    /// Of a single trial.
-    pub visits: Vec<Visit>,
-}
-
-impl Tally {
-    pub(super) fn kills(&self) -> u64 {
-        self.kills.values().sum()
-    }
-
-    pub(super) fn add(&mut self, other: Self) {
-        self.trials += other.trials;
-        for (place, count) in other.kills {
-            *self.kills.entry(place).or_default() += count;
-        }
-    }
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} kills in {} runs, and no violation: {:?}",
-            self.kills(),
-            self.trials,
-            self.kills
-        )
     }
 }
