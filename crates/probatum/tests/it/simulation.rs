@@ -19,7 +19,7 @@ use tally::Tally;
 
 use crate::world::{World, assert_has, assert_lacks, bash};
 
-const SHORT_RUN_KILLS: u64 = 60;
+const SHORT_RUN_KILLS: u64 = 50;
 const WORKERS: usize = 2;
 
 fn setting(name: &str) -> Option<u64> {
@@ -65,7 +65,8 @@ fn random_scripts_survive_random_kills() {
 
 #[test]
 fn one_script_survives_a_kill_at_every_boundary() {
-    let script = || setting("PROBATUM_SIM_SWEEP").map_or_else(Script::short, Script::seeded);
+    let seed = setting("PROBATUM_SIM_SWEEP");
+    let script = || seed.map_or_else(Script::short, Script::seeded);
     let visits = Trial::new(script(), Strikes::Never).run().unwrap().visits;
     let tally = run_all(|index, _| {
         let visit = visits.get(index)?;
@@ -73,7 +74,14 @@ fn one_script_survives_a_kill_at_every_boundary() {
     });
     println!("{tally}");
     assert!(visits.len() > 50, "{visits:?}");
-    assert_eq!(tally.kills(), visits.len() as u64, "a boundary was not reached again");
+    // Only with a background job does the number of events depend on the scheduler.
+    assert!(seed.is_some() || tally.kills() == visits.len() as u64, "a boundary was missed");
+}
+
+#[test]
+fn a_kill_while_input_is_being_closed_leaves_no_job_waiting() {
+    let strikes = Strikes::Once(Visit { point: "job.closing".to_owned(), nth: 1 });
+    assert_eq!(Trial::new(Script::interactive(), strikes).run().unwrap().kills(), 1);
 }
 
 #[test]

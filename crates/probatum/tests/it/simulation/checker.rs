@@ -158,7 +158,8 @@ fn is_truthful(
         return !happened;
     }
     if result["reconciled"] == "committed" {
-        return ledger.has(call, "effect_reconciled");
+        let may_be_unread = matches!(step.effect, Effect::Input);
+        return ledger.has(call, "effect_reconciled") && (happened || may_be_unread);
     }
     match (&step.effect, step.job) {
         (Effect::Edit { .. }, _) => happened && result["ok"] == true,

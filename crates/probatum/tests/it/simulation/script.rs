@@ -100,6 +100,14 @@ impl Script {
         script
     }
 
+    /// One job that is fed, closed and waited for.
+    pub(super) fn interactive() -> Self {
+        let mut script = Self::new(0, vec!["--permission", "full", "--no-check"]);
+        script.interactive_job();
+        script.join_a_job();
+        script
+    }
+
     pub(super) fn seeded(seed: u64) -> Self {
         let mut script = Self::new(seed, vec!["--check", "test -f a.txt", "--permission"]);
         let mode = script.pick(&["full", "full", "assisted", "ask"]);
