@@ -100,11 +100,11 @@ impl<'a> Agent<'a> {
         match self.conversation.next() {
             Next::Request(call) => self.gate.request(Caller::Model, &request_for(call))?,
             Next::Work => self.gate.work()?.map_or(Ok(()), Err)?,
-            Next::Say(Speaker::User, _) | Next::Turn if self.owes_briefing => {
-                self.owes_briefing = false;
-                if let Some(text) = briefing::write(self.run, &self.conversation)? {
-                    self.say(Speaker::Briefing, &text)?;
-                }
+            Next::Say(Speaker::User, _) | Next::Turn if self.owes_briefing => self.brief()?,
+            Next::Finish(_) | Next::Done
+                if self.owes_briefing && self.conversation.was_restored =>
+            {
+                self.brief()?
             }
             Next::Say(speaker, text) => self.say(speaker, &text)?,
             Next::Step { repair } => self.step(repair)?,
@@ -122,6 +122,12 @@ impl<'a> Agent<'a> {
             }
         }
         Ok(())
+    }
+
+    fn brief(&mut self) -> Result<(), RunError> {
+        self.owes_briefing = false;
+        briefing::write(self.run, &self.conversation)?
+            .map_or(Ok(()), |text| self.say(Speaker::Briefing, &text))
     }
 
     /// Begins the task, or a repair after a finish that the evidence refused.

@@ -6,7 +6,7 @@ use probatum_gate::{Run, RunError};
 use serde_json::json;
 
 use crate::conversation::Conversation;
-use crate::history::{Label, Source, tokens_in, tokens_of_text};
+use crate::history::{BYTES_PER_TOKEN, Label, Source, tokens_in, tokens_of_text};
 use crate::summary;
 
 /// Shares of the window, in percent: when to act, what to aim for, and how much of the newest turns to leave whole.
@@ -34,6 +34,7 @@ struct Gauge<'a> {
 struct Cut {
     elided: usize,
     dropped: usize,
+    clipped_to: Option<usize>,
     summary: Option<String>,
 }
 
@@ -79,12 +80,13 @@ impl Compactor {
             });
         }
         self.next_attempt = 0;
-        let Cut { elided, dropped, summary } = cut;
+        let Cut { elided, dropped, clipped_to, summary } = cut;
         let summary = summary.map(|summary| run.keep(&summary)).transpose()?;
         run.record(Event::ContextCompacted(Compaction {
             elided,
             dropped,
             summary,
+            clipped_to,
             tokens_before,
             tokens_after,
             after_overflow,
@@ -100,11 +102,13 @@ impl Gauge<'_> {
     fn after(&self, cut: &Cut) -> u64 {
         let kept = self.labels.iter().enumerate().skip(cut.dropped);
         let kept: u64 = kept
-            .map(
-                |(position, label)| {
-                    if position < cut.elided { label.tokens_if_elided() } else { label.tokens }
-                },
-            )
+            .map(|(position, label)| {
+                if position < cut.elided {
+                    label.tokens_if_elided()
+                } else {
+                    label.tokens_if_clipped(cut.clipped_to)
+                }
+            })
             .sum();
         self.with(kept + cut.summary.as_deref().map_or(0, tokens_of_text))
     }
@@ -116,16 +120,19 @@ impl Gauge<'_> {
         summarise: impl Fn(usize) -> Result<String, RunError>,
     ) -> Result<Cut, RunError> {
         let (recent, all) = (self.start_of_recent(share(RECENT)), self.labels.len());
-        // Each is where elision ends, where dropping ends, and the share of the window that is good enough.
+        // The model has yet to see the newest results, so they are cut short and never taken away.
+        let results = self.labels[recent..]
+            .iter()
+            .filter(|label| matches!(label.source, Source::Result(_)))
+            .count();
+        let clip = (share(RECENT) as f64 / self.scale) as usize * BYTES_PER_TOKEN / results.max(1);
+        // Each is where dropping ends, the length of a result, and the share of the window that is good enough.
         let ladder =
-            [(recent, 0, ROOMY), (recent, recent, FULL), (all, recent, FULL), (all, all, FULL)];
-        let mut least = Cut { elided: 0, dropped: 0, summary: None };
-        for (elided, dropped, percent) in ladder {
-            let cut = Cut {
-                elided,
-                dropped,
-                summary: (dropped > 0).then(|| summarise(dropped)).transpose()?,
-            };
+            [(0, None, ROOMY), (recent, None, FULL), (recent, Some(clip), FULL), (all, None, FULL)];
+        let mut least = Cut { elided: 0, dropped: 0, clipped_to: None, summary: None };
+        for (dropped, clipped_to, percent) in ladder {
+            let summary = (dropped > 0).then(|| summarise(dropped)).transpose()?;
+            let cut = Cut { elided: recent, dropped, clipped_to, summary };
             if self.after(&cut) <= share(percent) {
                 return Ok(cut);
             }

@@ -61,6 +61,8 @@ pub(crate) struct Conversation {
     pub answer: String,
     /// The findings on lost jobs whose calls had their results already, since the last briefing.
     pub findings: Vec<(CallId, Finding)>,
+    /// There has been an undo since the last briefing, so an answer given before it may no longer hold.
+    pub was_restored: bool,
     /// The size of the history by our estimate, and of the whole request by the provider's last count.
     pub measured: Option<(u64, u64)>,
     /// The size at which the provider refused a request.
@@ -103,7 +105,9 @@ impl Conversation {
         match event {
             Event::RunStarted(charter) => self.inbox.push_back(content.get_text(charter.prompt)?),
             Event::RunResumed { message, .. } => {
-                self.inbox.extend(message.map(|message| content.get_text(message)).transpose()?);
+                let message = message.map(|message| content.get_text(message)).transpose()?;
+                // A resume that paused again before its message was sent is likely to be typed again.
+                self.inbox.extend(message.filter(|message| self.inbox.back() != Some(message)));
                 (self.measured, self.overflowed_at) = (None, None);
                 self.stage = match self.stage {
                     // The files may have changed since the verdict.
@@ -132,6 +136,7 @@ impl Conversation {
             Event::EffectReconciled { call_id, finding } if !self.open.contains_key(&call_id) => {
                 self.findings.push((call_id, finding))
             }
+            Event::RestoreFinished => self.was_restored = true,
             Event::ContextCompacted(compaction) => {
                 let summary =
                     compaction.summary.map(|summary| content.get_text(summary)).transpose()?;
@@ -152,10 +157,15 @@ impl Conversation {
         match speaker {
             Speaker::User => {
                 self.tasks.extend(self.inbox.pop_front().map(|text| Task { text, answer: None }));
-                self.stage = Stage::Asked;
+                (self.stage, self.answer) = (Stage::Asked, String::new());
             }
             Speaker::Runtime => self.owed = None,
-            Speaker::Briefing => self.findings.clear(),
+            Speaker::Briefing => {
+                self.findings.clear();
+                if std::mem::take(&mut self.was_restored) && self.stage != Stage::Asked {
+                    self.stage = Stage::Working;
+                }
+            }
         }
         self.history.push(Source::Said(speaker), Message::User { text });
     }

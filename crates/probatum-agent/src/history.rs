@@ -5,9 +5,12 @@ use probatum_model::Message;
 use serde_json::json;
 
 /// Low for prose and about right for code and JSON, so that the estimate errs on the large side.
-const BYTES_PER_TOKEN: usize = 3;
+pub(crate) const BYTES_PER_TOKEN: usize = 3;
 /// What a wire format adds to each message.
 const FRAME_BYTES: usize = 48;
+
+/// Room for saying that a result was cut.
+const NOTE_BYTES: usize = 96;
 
 pub(crate) fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
@@ -72,11 +75,20 @@ impl History {
                 self.dropped_turns += usize::from(label.source == Source::Model);
                 continue;
             }
-            if let (Message::ToolResult { content, .. }, Some(pointer)) =
-                (&mut message, label.pointer())
-                && position < compaction.elided
+            if let (Message::ToolResult { content, .. }, Source::Result(id)) =
+                (&mut message, label.source)
             {
-                *content = pointer;
+                match (label.pointer(), compaction.clipped_to) {
+                    (Some(pointer), _) if position < compaction.elided => *content = pointer,
+                    (_, Some(bytes)) if content.len() > bytes + NOTE_BYTES => {
+                        content.truncate(content.floor_char_boundary(bytes));
+                        *content += &format!(
+                            "\n[cut to save room; job_output of {id} has the rest, from start_byte {}]",
+                            content.len()
+                        );
+                    }
+                    _ => {}
+                }
             }
             self.push(label.source, message);
         }
@@ -90,6 +102,13 @@ impl Label {
         let pointer =
             json!({ "omitted": "to save room; job_output has it", "job_id": id }).to_string();
         (self.tokens > 2 * tokens_of_text(&pointer)).then_some(pointer)
+    }
+
+    pub(crate) fn tokens_if_clipped(&self, bytes: Option<usize>) -> u64 {
+        let most = bytes.filter(|_| matches!(self.source, Source::Result(_)));
+        most.map_or(self.tokens, |bytes| {
+            self.tokens.min(tokens_in(bytes + NOTE_BYTES + FRAME_BYTES))
+        })
     }
 
     pub(crate) fn tokens_if_elided(&self) -> u64 {

@@ -183,6 +183,7 @@ pub enum Event {
         restore: Restore,
         /// Each path as it is, and as it will be.
         plan: Body,
+        skips_conflicts: bool,
     },
     RestoreFinished,
 }
@@ -263,6 +264,8 @@ pub struct Compaction {
     /// Before this position, all messages give way to the summary.
     pub dropped: usize,
     pub summary: Option<Body>,
+    /// The later results are cut to this many bytes.
+    pub clipped_to: Option<usize>,
     pub tokens_before: u64,
     pub tokens_after: u64,
     /// The provider had refused the request as too long.

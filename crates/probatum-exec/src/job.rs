@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags};
 use serde::{Deserialize, Serialize};
 
 use crate::helper::{has_passed, poll_until};
-use crate::job_dir::{CLOSE_INPUT, JobDir, STOP, connect};
+use crate::job_dir::{CLOSE_INPUT, HEARTBEAT, JobDir, STOP, connect};
 use crate::{Log, Stream};
 
 /// How long a command may take to accept one piece of input.
@@ -74,9 +74,10 @@ impl Job {
         self.dir.read_exit().map_or(JobStatus::Lost, JobStatus::Ended)
     }
 
-    /// When the exit was recorded, by the clock that stamps files.
+    /// For a job that is over, a moment after which it has changed nothing, by the clock that stamps files.
     pub fn ended_at(&self) -> Option<SystemTime> {
-        self.dir.exit().metadata().and_then(|exit| exit.modified()).ok()
+        let written = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
+        written(&self.dir.exit()).or_else(|| Some(written(&self.dir.0)? + 3 * HEARTBEAT))
     }
 
     /// Writes to the command's stdin, and then closes it if asked. Gives up after five seconds.

@@ -13,12 +13,16 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::Exit;
 
 /// What a byte on the control pipe asks of the supervisor.
 pub(crate) const STOP: u8 = b's';
 pub(crate) const CLOSE_INPUT: u8 = b'c';
+
+/// How often the supervisor touches the directory, whose time then tells when a lost job died.
+pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone)]
 pub(crate) struct JobDir(pub(crate) PathBuf);

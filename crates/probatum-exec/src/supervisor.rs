@@ -12,7 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use probatum_core::Secrets;
 use rustix::event::{PollFd, PollFlags};
@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use crate::helper::{
     Binary, STAGE, SUPERVISOR, close_inherited, has_passed, is_ready, poll_until, receive, send,
 };
-use crate::job_dir::{CLOSE_INPUT, JobDir, STOP};
+use crate::job_dir::{CLOSE_INPUT, HEARTBEAT, JobDir, STOP};
 use crate::log::LogWriter;
 use crate::stage::{Confined, GRACE, Launch};
 use crate::tree::Tree;
@@ -102,6 +102,7 @@ pub(crate) fn run(dir: &Path) -> io::Result<()> {
     // The job goes on even if the caller has died by now.
     let _ = send(&caller, &job.as_ref().map(drop).map_err(ToString::to_string));
     probatum_fault::point("supervisor.answered");
+    keep_pulse(File::open(&dir.0)?);
     let files = job.and_then(|job| job.finish(&dir, &control));
     probatum_fault::point("supervisor.recorded");
     dir.remove_pipes();
@@ -110,6 +111,14 @@ pub(crate) fn run(dir: &Path) -> io::Result<()> {
     // Waiters are awake already. If the power fails before this is done, the job is merely lost.
     files?.iter().try_for_each(File::sync_all)?;
     File::open(&dir.0)?.sync_all()
+}
+
+fn keep_pulse(dir: File) {
+    thread::spawn(move || {
+        while dir.set_modified(SystemTime::now()).is_ok() {
+            thread::sleep(HEARTBEAT);
+        }
+    });
 }
 
 struct Supervised {

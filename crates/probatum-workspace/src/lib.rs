@@ -21,4 +21,6 @@ pub use patch::Patch;
 pub use project::{LARGEST_FILE, TextFile, Workspace};
 pub use restore::{Reason as LeftAlone, Restoration};
 pub use search::{Found, Hit, Query, Search};
-pub use tree::{Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_others};
+pub use tree::{
+    Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_anyone, changes_by_others,
+};

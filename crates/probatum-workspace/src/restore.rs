@@ -10,7 +10,7 @@ use probatum_core::{Body, Content, Digest, Span};
 use serde::Serialize;
 
 use crate::tree::{Name, Net, net};
-use crate::{Change, Entry, Workspace};
+use crate::{Change, Entry, Kind, Workspace, os};
 
 /// Why a path is left as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -56,6 +56,32 @@ impl Restoration {
         }
         plan.steps.retain(|path, _| !plan.left_alone.contains_key(path));
         Ok(plan)
+    }
+
+    /// Gives back its mode to whatever the run has closed to its owner, so that a scan can see into it.
+    pub fn reopen(
+        workspace: &Workspace,
+        spans: &[Span],
+        content: &dyn Content,
+    ) -> io::Result<bool> {
+        let mut has_reopened = false;
+        for Net { change: Change { path, before, after }, .. } in
+            net(spans.iter().filter(|span| span.is_own()), content)?
+        {
+            let Some((wanted, left)) = before
+                .zip(after)
+                .filter(|(wanted, left)| left.kind == Kind::Unreadable && left.mode != wanted.mode)
+            else {
+                continue;
+            };
+            if workspace.entry_at(&path)?.is_some_and(|found| {
+                found.mode == left.mode && found.is_directory() == wanted.is_directory()
+            }) {
+                os::set_mode(&workspace.dir, &path, wanted.mode)?;
+                has_reopened = true;
+            }
+        }
+        Ok(has_reopened)
     }
 
     fn judge(&self, workspace: &Workspace, net: &Net) -> io::Result<Result<Option<Step>, Reason>> {
@@ -118,6 +144,11 @@ impl Restoration {
             Change { path: path.clone(), before, after }.to_file()
         };
         self.steps.iter().filter_map(file).collect()
+    }
+
+    /// How many directories are made, removed or given another mode.
+    pub fn directories(&self) -> usize {
+        self.steps.values().filter(|step| step.iter().flatten().all(Entry::is_directory)).count()
     }
 
     /// Each path that changes, with the hash of what it will hold.

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub use blend::blend;
-pub use changes::{Change, changes, changes_by_others};
+pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
 pub(crate) use changes::{Net, net};
 use coverage::Coverage;
 pub(crate) use listing::Name;
@@ -122,9 +122,10 @@ impl Tracker {
         content.put(&serde_json::to_vec(&self.coverage)?)
     }
 
-    /// Some of the topmost paths that the last scan passed over: ignored files, caches, and what only a check made.
-    pub fn left_out(&self) -> &[PathBuf] {
-        &self.left_out
+    /// Some of the topmost paths that were passed over, at the start or by the last scan: ignored files, caches, and
+    /// what only a check made.
+    pub fn left_out(&self) -> BTreeSet<PathBuf> {
+        self.coverage.left_out.iter().map(|name| &name.0).chain(&self.left_out).cloned().collect()
     }
 
     /// What the last scan found at `path`.

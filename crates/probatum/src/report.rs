@@ -40,6 +40,9 @@ pub(crate) struct Report<'a> {
     /// The files have been taken back since the run ended.
     #[serde(skip)]
     pub is_undone: bool,
+    /// An undo was cut short, and the project is between two states.
+    #[serde(skip)]
+    pub is_midway: bool,
     #[serde(skip)]
     pub content: &'a dyn Content,
 }
@@ -72,7 +75,7 @@ pub(crate) enum Pending {
         call_id: CallId,
         target: Sanitised,
         log: String,
-        /// Since the call began.
+        /// Since the call began, by anyone.
         #[serde(serialize_with = "paths")]
         changed: Vec<Change>,
     },
@@ -82,7 +85,8 @@ impl Pending {
     fn all(state: &RunState, content: &dyn Content) -> io::Result<Vec<Self>> {
         let unknown = state.calls.unknown.iter().map(|(&call_id, effect)| {
             let began_at = state.calls.past.get(&call_id).map_or(0, |call| call.began_at);
-            let changed = probatum_workspace::changes(&state.timeline.spans[began_at..], content)?;
+            let changed =
+                probatum_workspace::changes_by_anyone(&state.timeline.spans[began_at..], content)?;
             Ok(Self::UnknownEffect {
                 call_id,
                 target: effect.target.clone(),
@@ -148,6 +152,7 @@ impl<'a> Report<'a> {
                 .unwrap_or_default(),
             shortfalls: judgement.map(|judgement| judgement.shortfalls.clone()).unwrap_or_default(),
             worked_ms: state.worked_ms,
+            is_midway: state.timeline.restoring.is_some(),
             jobs: state.running_jobs.iter().map(|(id, job)| (*id, job.command.clone())).collect(),
             is_undone: state
                 .timeline

@@ -31,6 +31,8 @@ pub struct OpenCall {
     pub receipt: Receipt,
     pub job: Option<JobId>,
     pub awaits: Option<Question>,
+    /// The user has sent a message, which the model is to hear before anything more runs.
+    pub is_overtaken: bool,
     /// By the subject of their question.
     pub answers: HashMap<Digest, Answer>,
 }
@@ -69,6 +71,15 @@ impl Calls {
                 self.batch_size += 1;
                 self.last = call_id.0;
                 self.open.insert(*call_id, OpenCall::new(*caller, tool.clone(), *arguments));
+            }
+            Event::RunResumed { message: Some(_), .. } => {
+                for call in self
+                    .open
+                    .values_mut()
+                    .filter(|call| call.awaits.is_some() || call.answers.is_empty())
+                {
+                    (call.is_overtaken, call.awaits) = (true, None);
+                }
             }
             Event::ApprovalRequested { call_id, question } => {
                 self.update(*call_id, |call| call.awaits = Some(question.clone()));
@@ -160,6 +171,7 @@ impl OpenCall {
             receipt: Receipt::Absent,
             job: None,
             awaits: None,
+            is_overtaken: false,
             answers: HashMap::new(),
         }
     }

@@ -33,6 +33,7 @@ pub struct Restoring {
     pub restore: Restore,
     pub plan: Body,
     began_at: usize,
+    skips_conflicts: bool,
 }
 
 impl Span {
@@ -55,13 +56,16 @@ impl Timeline {
             Event::MessageSent { speaker: Speaker::Briefing, .. } => {
                 self.briefed_at = self.spans.len()
             }
-            Event::RestoreStarted { restore, plan } => {
-                self.restoring = Some(Restoring { restore, plan, began_at: self.spans.len() });
+            Event::RestoreStarted { restore, plan, skips_conflicts } => {
+                self.restoring =
+                    Some(Restoring { restore, plan, skips_conflicts, began_at: self.spans.len() });
             }
             Event::RestoreFinished => match self.restoring.take() {
                 Some(Restoring { restore: Restore::Undo { .. }, began_at, .. }) => {
                     self.undos.push(began_at..self.spans.len())
                 }
+                // What a redo had to skip is still there to be brought back.
+                Some(Restoring { skips_conflicts: true, .. }) => {}
                 _ => drop(self.undos.pop()),
             },
             _ => {}

@@ -113,6 +113,13 @@ impl Gate {
         if ticket.call.is_denied() {
             return Err(Refusal::denied(ticket, USER_SAID_NO));
         }
+        if ticket.call.is_overtaken {
+            return Err(ToolError::new(
+                ErrorKind::Blocked,
+                "not run, because the user has sent a new message",
+            )
+            .into());
+        }
         self.check_interrupt()?;
         if let Some(stop) = stopped {
             let is_approved =

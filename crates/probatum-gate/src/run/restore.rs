@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use probatum_core::{CallId, Event, Restore, Sanitised, Span};
+use probatum_core::{Author, CallId, Event, Restore, Sanitised, Span};
 use probatum_workspace::{Restoration, Scan};
 
 use super::Run;
@@ -54,6 +54,11 @@ impl Run {
 
         self.stop_jobs();
         self.recover()?;
+        let since = self.spans_for(restore, &[])?;
+        if restore != Restore::Redo && Restoration::reopen(&self.workspace, &since, self.content())?
+        {
+            self.observe_as(Author::Run, Scan::Thorough)?;
+        }
         let restoration = self.plan(restore, Vec::new())?;
         if is_blocked(&restoration) {
             return Ok(outcome(restoration, false));
@@ -65,12 +70,13 @@ impl Run {
         self.record_durably(Event::RestoreStarted {
             restore,
             plan: restoration.store(self.content())?,
+            skips_conflicts: restoration.has_conflicts(),
         })?;
         Ok(outcome(self.carry_out(restoration)?, true))
     }
 
     fn uncovered(&self) -> Uncovered {
-        let left_out = self.tracker.lock().left_out().to_vec();
+        let left_out = self.tracker.lock().left_out();
         self.read(|state| {
             let external = state
                 .external_calls
@@ -79,7 +85,7 @@ impl Run {
             // Only a command can change what the tree leaves out.
             let ran_commands = state.last_job > 0;
             Uncovered {
-                left_out: if ran_commands { left_out } else { Vec::new() },
+                left_out: left_out.into_iter().filter(|_| ran_commands).collect(),
                 git_history: ran_commands && self.workspace.is_in_git(),
                 external_calls: external.collect(),
             }
@@ -116,8 +122,17 @@ impl Run {
     }
 
     fn plan(&self, restore: Restore, unrecorded: Vec<Span>) -> Result<Restoration, RunError> {
-        let spans = self.read(|state| {
-            let since = |start: usize| [&state.timeline.spans[start..], &unrecorded].concat();
+        Ok(Restoration::plan(
+            &self.workspace,
+            &self.spans_for(restore, &unrecorded)?,
+            self.content(),
+        )?)
+    }
+
+    /// The part of the timeline that `restore` takes back.
+    fn spans_for(&self, restore: Restore, unrecorded: &[Span]) -> Result<Vec<Span>, RunError> {
+        self.read(|state| {
+            let since = |start: usize| [&state.timeline.spans[start..], unrecorded].concat();
             match restore {
                 Restore::Undo { to: None } => Ok(since(0)),
                 Restore::Undo { to: Some(call) } => state
@@ -132,7 +147,6 @@ impl Run {
                     Ok(state.timeline.spans[undo.clone()].to_vec())
                 }
             }
-        })?;
-        Ok(Restoration::plan(&self.workspace, &spans, self.content())?)
+        })
     }
 }

@@ -35,10 +35,13 @@ impl Share {
     /// A job can end days before a resume looks, and what changed after its end is not its doing.
     pub(super) fn of_jobs(jobs: &[OpenJob]) -> Self {
         let period = |open: &OpenJob| match open.status {
-            JobStatus::Ended(_) => open.job.ended_at().map_or(Period::Throughout, Period::Until),
+            JobStatus::Running => Period::Throughout,
             // A check seldom changes a covered file, and nobody reviews a lost one.
             JobStatus::Lost if open.terms.call.is_none() => Period::Never,
-            JobStatus::Lost | JobStatus::Running => Period::Throughout,
+            // A job with no directory never began.
+            JobStatus::Ended(_) | JobStatus::Lost => {
+                open.job.ended_at().map_or(Period::Never, Period::Until)
+            }
         };
         let only_checks = jobs.iter().all(|job| job.terms.call.is_none());
         Self {

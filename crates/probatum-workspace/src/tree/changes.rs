@@ -29,6 +29,10 @@ pub fn changes_by_others(spans: &[Span], content: &dyn Content) -> io::Result<Ve
     Ok(files_only(net(spans.iter().filter(is_news), content)?))
 }
 
+pub fn changes_by_anyone(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>> {
+    Ok(files_only(net(spans.iter().filter(|span| span.author != Author::Coverage), content)?))
+}
+
 fn files_only(changes: impl Iterator<Item = Net>) -> Vec<Change> {
     changes.filter_map(|net| net.change.to_file()).collect()
 }

@@ -9,7 +9,7 @@ use probatum_core::{Body, Content, Digest};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::listing::Name;
-use super::scan::DEEPEST;
+use super::scan::{DEEPEST, MOST_LEFT_OUT};
 use crate::git::{self, Checkout};
 use crate::ignores::{Ignores, is_tagged_as_cache, is_well_known_cache};
 
@@ -30,6 +30,9 @@ pub(super) struct Coverage {
     caches: BTreeSet<Name>,
     /// Covered whatever the rules say: tracked files, files that a tool wrote, and declared outputs.
     pinned: BTreeSet<Name>,
+    /// Some of what the rules left out at the start, which a command may since have removed.
+    #[serde(default)]
+    pub left_out: Vec<Name>,
     /// Left out for as long as they hold what a check put there.
     #[serde(serialize_with = "as_pairs", deserialize_with = "from_pairs")]
     made_by_checks: BTreeMap<Name, Digest>,
@@ -92,6 +95,9 @@ impl Coverage {
             }
             if self.leaves_out(&child, is_dir) {
                 self.pinned.extend(at_or_below(tracked, &child).cloned());
+                if self.left_out.len() < MOST_LEFT_OUT && !tracked.contains(&*child) {
+                    self.left_out.push(Name(child));
+                }
             } else if is_dir && child.components().count() < DEEPEST {
                 self.survey_directory(&child, tracked);
             }

@@ -20,7 +20,7 @@ use crate::project::read_whole;
 pub(super) const DEEPEST: usize = 128;
 /// A larger file counts as unreadable too, which bounds the time.
 const LARGEST_HASHED: u64 = 2 << 30;
-const MOST_LEFT_OUT: usize = 100;
+pub(super) const MOST_LEFT_OUT: usize = 100;
 
 /// A directory as a walk found it: the next walk's stat cache.
 #[derive(Clone)]

@@ -104,7 +104,7 @@ impl Account<'_> {
                 uncovered
                     .left_out
                     .iter()
-                    .map(|path| noted(path, "ignored, a cache, or made by a check"))
+                    .map(|path| noted(path, self.explain_left_out(path)))
                     .collect(),
             ),
             Vec::from_iter(
@@ -147,8 +147,19 @@ impl Account<'_> {
         self.headline(changes.len()) + &text::sections(sections)
     }
 
+    fn explain_left_out(&self, path: &Path) -> &'static str {
+        match self.run.workspace().root().join(path).symlink_metadata() {
+            Ok(_) => "ignored, a cache, or made by a check",
+            Err(_) => "ignored, and GONE since the run began",
+        }
+    }
+
     fn headline(&self, files: usize) -> String {
-        let (files, run) = (text::count(files as u64, "file"), self.run.id());
+        let (restoration, run) = (&self.restored.restoration, self.run.id());
+        let files = match files {
+            0 => text::count(restoration.directories() as u64, "folder"),
+            _ => text::count(files as u64, "file"),
+        };
         match self.restore {
             _ if self.is_blocked => format!(
                 "{}: someone else has changed what would be restored",
@@ -157,7 +168,11 @@ impl Account<'_> {
             _ if self.mode.dry_run => {
                 format!("{}: this would change {files}", paint(WARY, "Dry run"))
             }
-            _ if self.restored.restoration.is_empty() => format!(
+            _ if restoration.is_empty() && !restoration.left_alone.is_empty() => format!(
+                "{}: none of what run {run} changed can be taken back",
+                paint(WARY, "! Nothing was changed")
+            ),
+            _ if restoration.is_empty() => format!(
                 "{}: run {run} has left no change to take back",
                 paint(GOOD, "✓ Nothing to do")
             ),

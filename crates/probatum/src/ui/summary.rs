@@ -16,6 +16,11 @@ pub(super) fn of(report: &Report<'_>) -> String {
         text::at_most(MOST_FILES, report.changed.iter().enumerate().map(file).collect());
     files.extend(files.is_empty().then(|| "nothing".to_owned()));
     files.extend(report.is_undone.then(|| paint(WARY, "since taken back by an undo")));
+    files.extend(
+        report
+            .is_midway
+            .then(|| paint(BAD, "only partly restored; undo, redo or resume completes that")),
+    );
     let outputs = report.outputs.iter().map(|output| match output.bytes {
         Some(bytes) => format!("{}  {}", text::line(&output.path), text::count(bytes, "byte")),
         None => format!("{}  {}", text::line(&output.path), paint(BAD, "missing")),

@@ -137,3 +137,15 @@ fn what_cannot_be_shortened_is_reported_and_sent_whole() {
     assert_eq!(played.events_of("context_compaction_failed").len(), 1);
     assert_eq!(played.requests[0].user_texts(), [prompt]);
 }
+
+#[test]
+fn a_new_result_that_does_not_fit_is_cut_short_and_still_seen() {
+    let world = narrow(8_192);
+    world.shell("seq 6000 > long");
+    let played =
+        world.play(FULL, [Answer::call("read", json!({ "path": "long", "limit": 6000 })), done()]);
+    let result = played.requests[1].tool_results().concat();
+    assert_has(&result, r"\n100\n");
+    assert_has(&result, "job_output of c1 has the rest");
+    assert!(played.requests[1].raw_length < 3 * 8_192);
+}

@@ -104,3 +104,13 @@ fn a_job_goes_on_through_a_pause_for_approval() {
     world.json(&["approve", "last"], 0);
     assert_eq!(world.resume(&server, &[]).results()[2]["jobs"][0]["stdout"], "meanwhile");
 }
+
+#[test]
+fn what_a_person_does_long_after_a_job_was_lost_is_not_undone() {
+    let (world, server) = (World::new(), serve([bash(COMMAND), done()]));
+    lose_job(&world, &server);
+    // The job's last sign of life is put back, in place of a wait.
+    world.shell("touch -d '-1 hour' ../state/runs/*/jobs/j1; touch thesis");
+    world.json(&["undo", "last"], 0);
+    assert!(world.has("thesis"));
+}

@@ -275,3 +275,29 @@ fn a_full_disk_allows_no_effect_and_the_run_goes_on_once_there_is_room() {
     assert_eq!([world.read("log"), world.read("../starts")], ["once\n", "1\n"]);
     assert_has(said.err, "full");
 }
+
+#[test]
+fn a_message_overtakes_the_calls_that_have_not_begun() {
+    let (world, server) = (World::with(&[("a", "")]), serve([bash("rm a"), done()]));
+    world.against(&server, &[]).assert_ended("paused", "approval_required", 2);
+    let played = world.resume(&server, &["keep a", "--permission", "full"]);
+    assert_eq!((played.endings(), world.has("a")), (vec!["blocked", "ok"], true));
+    assert_eq!(played.requests[1].user_texts(), ["do the task", "keep a"]);
+}
+
+#[test]
+fn an_old_answer_stands_neither_for_a_new_message_nor_after_an_undo() {
+    let (world, server) = (World::new(), serve([done()]));
+    world.against(&server, &["--max-turns", "1"]);
+    assert_eq!(world.resume(&server, &["more"]).result["text"], "");
+
+    let world = World::with(&[("Makefile", "test:\n\ttrue\n")]);
+    let server = serve([write("b", ""), Answer::text("I wrote b."), Answer::text("It is gone.")]);
+    world.against(&server, &["--permission", "assisted"]).assert_ended(
+        "paused",
+        "approval_required",
+        2,
+    );
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.resume(&server, FULL).result["text"], "It is gone.");
+}

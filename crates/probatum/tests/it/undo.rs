@@ -149,3 +149,52 @@ fn a_write_outside_the_project_is_listed_as_not_covered() {
     world.play(FULL, [write(world.path("../outside").to_str().unwrap(), ""), done()]);
     assert_eq!(world.json(&["undo", "last"], 0)["not_covered"]["external"][0]["call_id"], "c1");
 }
+
+#[test]
+fn an_ignored_file_that_a_command_removed_is_listed() {
+    let world = World::with(&[(".gitignore", ".env"), (".env", "")]);
+    run(&world, &["rm .env"]);
+    assert_has(world.probatum(&["undo", "last"]).out, ".env  ignored, and GONE");
+}
+
+#[test]
+fn what_a_redo_had_to_skip_can_be_redone_later() {
+    let world = World::with(&[("a", "1"), ("b", "1")]);
+    run(&world, &["echo 2 | tee a b"]);
+    world.json(&["undo", "last"], 0);
+    world.write("a", "mine");
+    world.json(&["redo", "last", "--skip-conflicts"], 0);
+    world.write("a", "1");
+    assert_eq!(paths(&world.json(&["redo", "last"], 0)["files"]), ["a"]);
+}
+
+#[test]
+fn what_a_command_closed_to_its_owner_is_opened_again() {
+    let (world, server) = (
+        World::with(&[("f", "1"), ("d/f", "1")]),
+        serve([bash("echo 2 | tee f d/f; chmod 0 f d"), done()]),
+    );
+    let before = picture(&world);
+    // In a namespace with another id, even root is an ordinary owner.
+    let as_owner = |args: &[&str]| {
+        world
+            .program("unshare")
+            .args(["--map-user=1000", "--map-group=1000", env!("CARGO_BIN_EXE_probatum")])
+            .args(args)
+            .output()
+            .unwrap()
+    };
+    as_owner(&[
+        "run",
+        "task",
+        "--permission",
+        "full",
+        "--model",
+        "mock/model",
+        "--base-url",
+        &server.base_url(),
+    ]);
+    assert_eq!(world.mode("d"), 0);
+    assert!(as_owner(&["undo", "last"]).status.success());
+    assert_eq!(picture(&world), before);
+}

@@ -138,7 +138,11 @@ fn a_finished_run_stays_while_something_of_it_is_unsettled() {
     let world = World::new();
     let runs = [(); 3].map(|()| finished_run(&world, "echo one"));
     let [undoing, working, damaged] = runs.each_ref().map(|run| run.parse::<RunId>().unwrap());
-    let undo = Event::RestoreStarted { restore: Restore::Undo { to: None }, plan: Body::of(b"[]") };
+    let undo = Event::RestoreStarted {
+        restore: Restore::Undo { to: None },
+        plan: Body::of(b"[]"),
+        skips_conflicts: false,
+    };
     let job =
         json!({ "type": "job_started", "job_id": "j2", "command": "serve", "network": false });
     for (run, event) in [(undoing, undo), (working, serde_json::from_value(job).unwrap())] {
