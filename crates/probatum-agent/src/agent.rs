@@ -114,6 +114,7 @@ impl<'a> Agent<'a> {
                 self.gate
                     .request(Caller::Runtime, &Request { tool: "finish".to_owned(), arguments })?;
             }
+            Next::Review => self.gate.review()?.map_or(Ok(()), Err)?,
             Next::Done => return Err(Stop::new(Reason::Completed, "").into()),
             Next::Blocked => {
                 return Err(

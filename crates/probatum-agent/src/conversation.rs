@@ -29,6 +29,8 @@ pub(crate) enum Next {
     Turn,
     /// Call `finish` for the model, with this summary.
     Finish(String),
+    /// Ask a person about changed tests.
+    Review,
     Done,
     Blocked,
 }
@@ -96,6 +98,7 @@ impl Conversation {
             (.., Stage::Working) => Next::Turn,
             (.., Stage::Answered) => Next::Finish(self.answer.clone()),
             (.., Stage::Judged(Standing::Refused)) => Next::Step { repair: self.repair + 1 },
+            (.., Stage::Judged(Standing::InReview)) => Next::Review,
             (.., Stage::Judged(Standing::Accepted)) => Next::Done,
             (.., Stage::Judged(Standing::Blocked)) => Next::Blocked,
         }
@@ -111,7 +114,7 @@ impl Conversation {
                 (self.measured, self.overflowed_at) = (None, None);
                 self.stage = match self.stage {
                     // The files may have changed since the verdict.
-                    Stage::Judged(Standing::Accepted) => Stage::Answered,
+                    Stage::Judged(Standing::Accepted | Standing::InReview) => Stage::Answered,
                     Stage::Judged(Standing::Blocked) => Stage::Working,
                     stage => stage,
                 };
@@ -130,11 +133,20 @@ impl Conversation {
                 self.open.insert(call_id, call.flatten());
             }
             Event::CallFinished { call_id, error_kind, result, claim, .. } => {
-                let is_the_runtimes = self.answered(call_id, error_kind, content.get_text(result)?);
+                // A review is the user's business, and does not go back to the model.
+                let is_in_review = claim.is_some_and(|claim| claim.standing == Standing::InReview);
+                let is_the_runtimes = self.answered(
+                    call_id,
+                    error_kind.filter(|_| !is_in_review),
+                    content.get_text(result)?,
+                );
                 self.judged(claim, error_kind.filter(|_| is_the_runtimes), content)?;
             }
             Event::EffectReconciled { call_id, finding } if !self.open.contains_key(&call_id) => {
                 self.findings.push((call_id, finding))
+            }
+            Event::TestsReviewed { .. } if matches!(self.stage, Stage::Judged(_)) => {
+                self.stage = Stage::Answered
             }
             Event::RestoreFinished => self.was_restored = true,
             Event::ContextCompacted(compaction) => {
@@ -209,7 +221,9 @@ impl Conversation {
             }
             (None, _) if own_error.is_some_and(|error| !error.is_held_back()) => Stage::Working,
             // A call after the finish may have made its evidence stale.
-            (None, Stage::Judged(Standing::Accepted | Standing::Refused)) => Stage::Answered,
+            (None, Stage::Judged(Standing::Accepted | Standing::Refused | Standing::InReview)) => {
+                Stage::Answered
+            }
             (None, stage) => stage,
         };
         Ok(())

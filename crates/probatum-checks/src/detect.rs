@@ -15,14 +15,7 @@ type Words = Vec<String>;
 /// The first runner that the project shows signs of.
 pub fn detect(programs: Programs<'_>) -> Option<Check> {
     let command = [cargo, node, go, python, make].iter().find_map(|runner| runner(programs))?;
-    let (cwd, timeout_ms) = (PathBuf::new(), Check::DEFAULT_TIMEOUT_MS);
-    Some(Check {
-        name: "tests".to_owned(),
-        command,
-        cwd,
-        timeout_ms,
-        origin: CheckOrigin::Detected,
-    })
+    Some(Check::new("tests", command, CheckOrigin::Detected))
 }
 
 fn cargo(programs: Programs<'_>) -> Option<Words> {

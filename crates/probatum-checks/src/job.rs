@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use probatum_core::TestResults;
 use probatum_exec::{Ending, Exit, Job, JobSpec, Stream};
 
 /// How much of each stream is kept as evidence. The rest stays in the job's log.
@@ -17,10 +18,11 @@ pub fn prepare(spec: &mut JobSpec, scratch: &Path) {
 /// What a check that ran to its end showed.
 #[derive(Debug)]
 pub struct CheckRun {
-    pub passed: bool,
     /// Absent when it ran out of time.
     pub exit_code: Option<i32>,
     pub output: String,
+    /// Absent where no test runner was recognised.
+    pub tests: Option<TestResults>,
 }
 
 impl CheckRun {
@@ -36,7 +38,7 @@ impl CheckRun {
         let output =
             [excerpt(Stream::Stdout)?.trim_end(), excerpt(Stream::Stderr)?.trim_end()].join("\n");
         Ok(Some(Self {
-            passed: exit_code == Some(0),
+            tests: None,
             exit_code,
             output: output.trim_matches('\n').to_owned() + ending,
         }))

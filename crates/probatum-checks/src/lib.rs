@@ -1,11 +1,13 @@
 //! Detects a project's checks, and says how to run one and what its run means.
 
 mod detect;
+mod guard;
 mod job;
 mod programs;
 mod test_files;
 
 pub use detect::detect;
+pub use guard::{Excerpt, Guard, Ran, Runs, Side, Trees, Version};
 pub use job::{CheckRun, prepare};
 pub use programs::{Programs, Unrunnable};
 pub use test_files::is_test_file;

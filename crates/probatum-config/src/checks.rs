@@ -10,7 +10,8 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
-use crate::number::Millis;
+use crate::number::{CountOrZero, Millis, Whole};
+use crate::path::Pattern;
 use crate::source::Source;
 use crate::{ConfigError, command, path};
 
@@ -31,11 +32,17 @@ pub(crate) struct CheckKeys {
     cwd: Option<Spanned<String>>,
     /// Milliseconds that it may take.
     timeout_ms: Option<Millis>,
+    /// How many tests must pass. By default one, where the test runner is recognised.
+    min_tests: Option<CountOrZero>,
+    /// Times that it is run again after a failure. A pass on a retry is recorded as flaky.
+    retries: Option<Whole<u32, 0, 10>>,
+    /// A path or a glob, from `cwd`, for the JUnit XML reports that it writes.
+    junit: Option<Pattern>,
 }
 
 impl CheckKeys {
     fn to_check(&self, source: &Source, project: &Path) -> Result<Check, ConfigError> {
-        let Self { name, command, cwd, timeout_ms } = self;
+        let Self { name, command, cwd, timeout_ms, min_tests, retries, junit } = self;
         let mut check = unnamed(words(command, source)?);
         if let Some(name) = name {
             check.name.clone_from(&name.value);
@@ -45,6 +52,9 @@ impl CheckKeys {
                 .map_err(|why| source.error(cwd.referenced, why))?;
         }
         check.timeout_ms = timeout_ms.map_or(check.timeout_ms, |n| n.0);
+        check.min_tests = min_tests.map(|n| n.0);
+        check.retries = retries.map_or(0, |n| n.0);
+        check.junit = junit.clone().map(|pattern| pattern.0);
         Ok(check)
     }
 }
@@ -74,13 +84,7 @@ pub(crate) fn from_lines(lines: &[String]) -> Result<Vec<Check>, String> {
 }
 
 fn unnamed(command: Vec<String>) -> Check {
-    Check {
-        name: String::new(),
-        command,
-        cwd: ".".into(),
-        timeout_ms: Check::DEFAULT_TIMEOUT_MS,
-        origin: CheckOrigin::Declared,
-    }
+    Check::new("", command, CheckOrigin::Declared)
 }
 
 /// Names each unnamed check after its command, with a number where that name is taken.

@@ -25,6 +25,9 @@ pub struct Flags {
     pub no_check: bool,
     /// Relative to the project, or absolute and inside it.
     pub outputs: Vec<PathBuf>,
+    pub require_test: bool,
+    pub allow_known_failures: bool,
+    pub allow_test_changes: bool,
     pub max_turns: Option<u32>,
     pub max_cost_usd: Option<f64>,
     pub timeout: Option<Duration>,

@@ -12,6 +12,7 @@ use serde_saphyr::Spanned;
 
 use crate::checks::CheckKeys;
 use crate::number::{Count, CountOrZero, Dollars, Millis, Real, Tokens, Whole};
+use crate::path::Pattern;
 use crate::provider::{OptionKeys, ProviderKeys};
 
 /// The JSON Schema of a config file.
@@ -40,6 +41,8 @@ pub(crate) struct Keys {
     pub(crate) options: Option<OptionKeys>,
     /// The commands that decide whether a task is done.
     pub(crate) checks: Option<Vec<CheckKeys>>,
+    /// Globs for more files that count as tests, beside the built-in patterns.
+    pub(crate) guard: Option<Vec<Pattern>>,
     /// Paths in the project that must exist when a task is done.
     #[schemars(with = "Option<Vec<String>>")]
     pub(crate) outputs: Option<Vec<Spanned<String>>>,

@@ -53,6 +53,7 @@ impl Layer {
         }
         add(&mut to.outputs, self.outputs.iter().flatten());
         add(&mut to.files, &self.file);
+        add(&mut to.guard.patterns, self.keys.guard.iter().flatten().map(|pattern| &pattern.0));
         if let Some(permissions) = &self.keys.permissions {
             permissions.apply(&mut to.permissions);
         }

@@ -23,7 +23,7 @@ mod yaml;
 
 use std::path::PathBuf;
 
-use probatum_core::{Check, Limits, Permissions, Profile, ProviderSettings};
+use probatum_core::{Check, GuardSettings, Limits, Permissions, Profile, ProviderSettings};
 use serde::{Deserialize, Serialize};
 
 pub use error::{ConfigError, Invalid};
@@ -43,6 +43,7 @@ pub struct Config {
     pub checks: CheckSource,
     /// Normalised, and relative to the project.
     pub outputs: Vec<PathBuf>,
+    pub guard: GuardSettings,
     pub permissions: Permissions,
     pub limits: Limits,
     pub profile: Profile,

@@ -67,6 +67,9 @@ impl Loader {
         };
         let layers: Vec<_> = [&user].into_iter().chain(&project).chain([&top]).collect();
         let mut config = fold(&layers);
+        config.guard.require_test = flags.require_test;
+        config.guard.allow_known_failures = flags.allow_known_failures;
+        config.guard.allow_test_changes = flags.allow_test_changes;
         if project.is_some() && config.checks == CheckSource::Detect {
             config.checks = CheckSource::Declared(Vec::new());
         }
@@ -99,6 +102,7 @@ impl Loader {
         Ok(Config {
             checks: recorded.checks,
             outputs: recorded.outputs,
+            guard: recorded.guard,
             profile: recorded.profile,
             ..config
         })

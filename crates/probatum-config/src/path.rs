@@ -2,6 +2,31 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// A glob for paths in the project.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct Pattern(pub(crate) String);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        let pattern = typed.trim_start_matches("./").trim_end_matches('/');
+        if pattern.is_empty()
+            || !Path::new(pattern).components().all(|part| matches!(part, Component::Normal(_)))
+        {
+            return Err(
+                "expected a glob for paths inside the project, such as `fixtures/**`".to_owned()
+            );
+        }
+        globset::Glob::new(pattern).map_err(|error| error.kind().to_string())?;
+        Ok(Self(pattern.to_owned()))
+    }
+}
+
 const OUTSIDE: &str = "this path leads out of the project; name one inside it";
 
 pub(crate) fn directory(project: &Path, typed: &Path) -> Result<PathBuf, &'static str> {

@@ -81,6 +81,8 @@ pub enum Standing {
     Accepted,
     /// More work could mend what the verdict lacks.
     Refused,
+    /// Only a person's word on changed tests is lacking.
+    InReview,
     /// The caller says that it cannot go on.
     Blocked,
 }

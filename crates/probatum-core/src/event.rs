@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Body, CallId, Caller, CheckOrigin, CheckResult, Claim, Digest, EffectKind, ErrorKind,
-    FileWrite, Finding, Isolation, JobId, Judgement, Limits, Mode, Network, Outcome, Profile,
-    Question, Reason, Recovery, RunId, Sanitised, SeenFile, Snapshot, UnknownEffect, Usage,
-    Verdict,
+    Answer, Body, CallId, Caller, CheckResult, CheckTerms, Claim, Comparison, Digest, EffectKind,
+    ErrorKind, FileWrite, Finding, Isolation, JobId, Judgement, Limits, Mode, Network, Outcome,
+    Profile, Question, Reason, Recovery, RunId, Sanitised, SecurityFinding, SeenFile, Snapshot,
+    TreeId, Trial, UnknownEffect, Usage, Verdict,
 };
 
 /// The version of the events that this build writes.
@@ -159,6 +159,25 @@ pub enum Event {
         baseline: bool,
     },
     CheckFinished(CheckResult),
+    /// Other files are about to stand in for the project's. It is on disk before any of them has changed.
+    TrialStarted {
+        trial: Trial,
+        /// Each path as it is, and as it will be.
+        plan: Body,
+    },
+    /// The project's own files are back.
+    TrialFinished {
+        /// Where files were put that had changed while they stood in.
+        displaced: Option<Sanitised>,
+    },
+    TestsCompared(Comparison),
+    /// A person's word on changes to tests. It holds for this tree alone.
+    TestsReviewed {
+        tree: TreeId,
+        tests: Vec<Sanitised>,
+        accepted: bool,
+    },
+    SecurityFinding(SecurityFinding),
     PlanUpdated {
         plan: Body,
         durable: bool,
@@ -204,6 +223,9 @@ pub struct Charter {
     pub sandbox: Isolation,
     pub checks: Vec<CheckTerms>,
     pub outputs: Vec<String>,
+    pub require_test: bool,
+    /// The user's own patterns for guarded files.
+    pub guard: Vec<Sanitised>,
     pub waivers: Vec<Waiver>,
 }
 
@@ -216,20 +238,14 @@ pub struct Driver {
     pub simulated: bool,
 }
 
-/// A check as the record names it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CheckTerms {
-    pub name: Sanitised,
-    pub command: Sanitised,
-    pub origin: CheckOrigin,
-}
-
 /// A guarantee that the user gave up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Waiver {
     NoCheck,
     NoSandbox,
+    AllowKnownFailures,
+    AllowTestChanges,
 }
 
 /// Whose change an observation found.

@@ -3,9 +3,12 @@
 mod budget;
 mod call;
 mod cancel;
+mod check;
 mod content;
 mod effect;
 mod event;
+mod finding;
+mod guard;
 mod id;
 mod isolation;
 mod outcome;
@@ -22,21 +25,28 @@ pub use call::{
     UnknownEffect,
 };
 pub use cancel::{Cancel, Interrupt, Subscription};
+pub use check::{
+    CheckFault, CheckResult, CheckTerms, SuiteEnd, Tally, TestId, TestResults, TestStatus, Trial,
+};
 pub use content::Content;
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
-    Author, Charter, CheckTerms, Compaction, Driver, EVENT_VERSION, Event, Plan, Record, Restore,
-    Speaker, Waiver,
+    Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Plan, Record, Restore, Speaker,
+    Waiver,
 };
+pub use finding::{SecurityFinding, Threat};
+pub use guard::{Comparison, GuardRule, Objection, TestCourse};
 pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, RunId, Snapshot, TreeId};
 pub use isolation::{Backend, Enforcement, Isolation, Protection};
 pub use outcome::{Outcome, Reason, Stop};
 pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};
 pub use secrets::{MASK, Sanitised, Secrets, StreamMask, is_secret_name};
-pub use settings::{Check, CheckOrigin, Limits, Mode, Network, Permissions, Profile};
+pub use settings::{
+    Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile,
+};
 pub use state::{
     Calls, CheckState, Ending, OpenCall, PastCall, Receipt, Restoring, RunState, RunningJob, Span,
     Timeline,
 };
-pub use verdict::{CheckResult, Judgement, OutputFile, Shortfall, Verdict};
+pub use verdict::{Judgement, OutputFile, Shortfall, Verdict};

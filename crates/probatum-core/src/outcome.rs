@@ -46,6 +46,7 @@ pub enum Reason {
 
     ApprovalRequired,
     UnknownEffect,
+    TestReview,
     Denied,
     Blocked,
     ProviderUnavailable,
@@ -72,9 +73,8 @@ impl Reason {
             Completed => Outcome::Succeeded,
             Refuted | Unproven | NoProgress | Unauthorised | ProviderUnreachable
             | ProviderError | RetriesExhausted | ContextOverflow | RuntimeError => Outcome::Failed,
-            ApprovalRequired | UnknownEffect | Denied | Blocked | ProviderUnavailable => {
-                Outcome::Paused
-            }
+            ApprovalRequired | UnknownEffect | TestReview | Denied | Blocked
+            | ProviderUnavailable => Outcome::Paused,
             MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost
             | UsageUnknown => Outcome::BudgetExceeded,
             RunTimeout | StepTimeout => Outcome::Timeout,

@@ -1,6 +1,7 @@
 //! Keeps secret values from commands, from the model and from the record.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -92,6 +93,16 @@ impl Secrets {
         Sanitised(text)
     }
 
+    /// The known values in `text`, and whatever has the unmistakable shape of a token or a private key.
+    pub fn find<'a>(&self, text: &'a str) -> BTreeSet<&'a str> {
+        let known = self
+            .finder
+            .iter()
+            .flat_map(|finder| finder.find_iter(text))
+            .map(|found| &text[found.range()]);
+        known.chain(UNMISTAKABLE.find_iter(text).map(|found| found.as_str())).collect()
+    }
+
     /// The length of the longest end of `bytes` that a secret could continue.
     fn unfinished_end(&self, bytes: &[u8]) -> usize {
         let begun = |value: &String| {
@@ -156,6 +167,23 @@ static CREDENTIAL_SHAPES: LazyLock<[Regex; 9]> = LazyLock::new(|| {
     .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
 });
 
+/// Stricter than the shapes above, since it is tried on ordinary code.
+#[expect(
+    clippy::expect_used,
+    reason = "the pattern is a constant, and every test that writes a file compiles it"
+)]
+static UNMISTAKABLE: LazyLock<Regex> = LazyLock::new(|| {
+    let shapes = [
+        r"gh[pousr]_[[:alnum:]]{36}",
+        r"(?:github_pat_|sk-ant-|sk-proj-)[[:word:]-]{40,}",
+        r"(?:glpat-|xox[abps]-[0-9])[[:word:]-]{20,}",
+        r"AIza[[:word:]-]{35}",
+        r"AKIA[0-9A-Z]{16}",
+        r"PRIVATE KEY-----[\r\n]+[[:alnum:]+/]{40}",
+    ];
+    Regex::new(&format!(r"(?-u:\b)(?:{})", shapes.join("|"))).expect("a valid pattern")
+});
+
 fn mask_value(found: &Captures<'_>) -> String {
     let whole = found.get_match();
     let is_secret = found.name("name").is_none_or(|name| is_secret_name(name.as_str()));
@@ -187,7 +215,7 @@ fn mask_nested(value: &str) -> String {
 }
 
 /// Text that has passed [`Secrets::sanitise`]. Events hold free text in no other form.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Sanitised(String);
 
 impl Sanitised {

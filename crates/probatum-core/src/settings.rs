@@ -91,10 +91,38 @@ pub struct Check {
     pub cwd: PathBuf,
     pub timeout_ms: u64,
     pub origin: CheckOrigin,
+    /// How many tests must pass. By default one, where the runner is recognised.
+    pub min_tests: Option<u32>,
+    pub retries: u32,
+    /// A glob, from `cwd`, for the JUnit XML reports that it writes.
+    pub junit: Option<String>,
 }
 
 impl Check {
     pub const DEFAULT_TIMEOUT_MS: u64 = 1_800_000;
+
+    pub fn new(name: &str, command: Vec<String>, origin: CheckOrigin) -> Self {
+        Self {
+            name: name.to_owned(),
+            command,
+            cwd: ".".into(),
+            timeout_ms: Self::DEFAULT_TIMEOUT_MS,
+            origin,
+            min_tests: None,
+            retries: 0,
+            junit: None,
+        }
+    }
+}
+
+/// How the checks' tests are held to account.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GuardSettings {
+    /// Globs for guarded files, beside the built-in ones.
+    pub patterns: Vec<String>,
+    pub require_test: bool,
+    pub allow_known_failures: bool,
+    pub allow_test_changes: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

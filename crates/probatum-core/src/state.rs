@@ -9,8 +9,9 @@ pub use calls::{Calls, OpenCall, PastCall, Receipt};
 pub use timeline::{Restoring, Span, Timeline};
 
 use crate::{
-    Body, CallId, Charter, CheckResult, CheckTerms, Digest, EffectKind, Event, JobId, Judgement,
-    Reason, Record, Repeats, Sanitised, Spent, TreeId,
+    Body, CallId, Charter, CheckResult, CheckTerms, Comparison, Digest, EffectKind, Event, JobId,
+    Judgement, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent, TestCourse, TreeId,
+    Trial,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -36,6 +37,9 @@ pub struct RunState {
     /// The calls that may have changed something beyond the project.
     pub external_calls: BTreeSet<CallId>,
     pub checks: Vec<CheckState>,
+    /// Whether a person accepted the change to a test, in one tree.
+    pub reviews: HashMap<(TreeId, Sanitised), bool>,
+    pub findings: Vec<SecurityFinding>,
     pub declared_outputs: Vec<String>,
     pub plan: Option<Body>,
     /// The latest durable plan.
@@ -57,6 +61,21 @@ pub struct CheckState {
     pub terms: CheckTerms,
     pub baseline: Option<CheckResult>,
     pub latest: Option<CheckResult>,
+    /// The latest result of each kind of trial.
+    pub on_old_code: Option<CheckResult>,
+    pub original: Option<CheckResult>,
+    comparison: Option<Comparison>,
+}
+
+impl CheckState {
+    /// It lapses with the result that it was made from.
+    pub fn comparison_for(&self, tree: TreeId) -> Option<&Comparison> {
+        self.comparison.as_ref().filter(|comparison| comparison.tree == tree)
+    }
+
+    pub fn courses(&self, tree: TreeId) -> &[TestCourse] {
+        self.comparison_for(tree).map_or(&[], |comparison| &comparison.tests)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +85,8 @@ pub struct Ending {
     pub text: Body,
     /// How long the timeline was. An undo comes after that.
     pub ended_at: usize,
+    /// A person has since had a word on changed tests, so the verdict may be another now.
+    pub is_reviewed: bool,
 }
 
 impl RunState {
@@ -79,6 +100,9 @@ impl RunState {
                     terms: terms.clone(),
                     baseline: None,
                     latest: None,
+                    on_old_code: None,
+                    original: None,
+                    comparison: None,
                 };
                 self.checks = charter.checks.iter().map(unrun).collect();
                 self.charter = Some(Charter::clone(charter));
@@ -121,6 +145,16 @@ impl RunState {
                 self.running_jobs.retain(|id, _| Some(*id) != effect.job_id)
             }
             Event::CheckFinished(result) => self.note_check(result),
+            Event::TestsCompared(comparison) => {
+                if let Some(check) = self.check_mut(&comparison.check) {
+                    check.comparison = Some(comparison.clone());
+                }
+            }
+            Event::TestsReviewed { tree, tests, accepted } => {
+                self.reviews.extend(tests.iter().map(|test| ((*tree, test.clone()), *accepted)));
+                self.ending.iter_mut().for_each(|ending| ending.is_reviewed = true);
+            }
+            Event::SecurityFinding(finding) => self.findings.push(finding.clone()),
             Event::PlanUpdated { plan, durable } => {
                 self.plan = Some(*plan);
                 self.goal = durable.then_some(*plan).or(self.goal);
@@ -129,8 +163,13 @@ impl RunState {
             Event::VerdictReached(judgement) => self.judgement = Some(judgement.clone()),
             Event::RunFinished { reason, detail, text, .. } => {
                 let ended_at = self.timeline.spans.len();
-                self.ending =
-                    Some(Ending { reason: *reason, detail: detail.clone(), text: *text, ended_at });
+                self.ending = Some(Ending {
+                    reason: *reason,
+                    detail: detail.clone(),
+                    text: *text,
+                    ended_at,
+                    is_reviewed: false,
+                });
             }
             _ => {}
         }
@@ -146,12 +185,20 @@ impl RunState {
         (self.seq, self.latest_ms) = (record.seq, record.time_ms);
     }
 
+    fn check_mut(&mut self, name: &Sanitised) -> Option<&mut CheckState> {
+        self.checks.iter_mut().find(|check| check.terms.name == *name)
+    }
+
     fn note_check(&mut self, result: &CheckResult) {
-        if let Some(check) = self.checks.iter_mut().find(|check| check.terms.name == result.name) {
-            if result.baseline {
-                check.baseline = Some(result.clone());
-            }
-            check.latest = Some(result.clone());
+        let Some(check) = self.check_mut(&result.name) else { return };
+        if result.baseline {
+            check.baseline = Some(result.clone());
+        }
+        match result.trial {
+            None => (check.latest, check.comparison) = (Some(result.clone()), None),
+            Some(Trial::OldCode) => check.on_old_code = Some(result.clone()),
+            Some(Trial::OriginalTests) => check.original = Some(result.clone()),
+            Some(Trial::Start) => {}
         }
     }
 

@@ -4,7 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Body, CheckOrigin, Digest, JobId, Profile, Reason, RunState, Sanitised, Stop, TreeId};
+use crate::{
+    CheckFault, CheckOrigin, CheckResult, CheckState, Digest, GuardRule, JobId, Objection, Profile,
+    Reason, RunState, Sanitised, Stop, SuiteEnd, TestCourse, TreeId, Waiver,
+};
+
+/// How many shortfalls are put into words. One broken import can fail a thousand tests.
+const MOST_TOLD: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,31 +18,6 @@ pub enum Verdict {
     Proven,
     Refuted,
     Unproven,
-}
-
-/// One run of one check.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CheckResult {
-    pub name: Sanitised,
-    pub ok: bool,
-    /// Absent when the check ran out of time.
-    pub exit_code: Option<i32>,
-    pub duration_ms: u64,
-    /// It ran before the run had changed anything.
-    pub baseline: bool,
-    /// The tree that it started on.
-    pub tree: TreeId,
-    /// The tree that it left.
-    pub tree_after: TreeId,
-    pub job_id: JobId,
-    pub output: Body,
-}
-
-impl CheckResult {
-    /// A result speaks only for files that were the same before and after it.
-    pub fn speaks_for(&self, tree: TreeId) -> bool {
-        self.tree == tree && self.tree_after == tree
-    }
 }
 
 /// A declared output, as the runtime found it. The hash is absent when the file is.
@@ -51,24 +32,55 @@ pub struct OutputFile {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Shortfall {
-    CheckFailed { name: Sanitised },
+    CheckFailed { name: Sanitised, fault: CheckFault },
+    GuardBroken { test: Sanitised, rule: GuardRule },
     OutputMissing { path: String },
+    TestReview { test: Sanitised },
     CheckNotRun { name: Sanitised },
     CheckChangesFiles { name: Sanitised },
+    TestsNotCompared { name: Sanitised },
+    NoTestShowsChange,
     JobRunning { job_id: JobId },
     NothingChecked,
+}
+
+impl Shortfall {
+    fn refutes(&self) -> bool {
+        matches!(
+            self,
+            Self::CheckFailed { .. } | Self::GuardBroken { .. } | Self::OutputMissing { .. }
+        )
+    }
 }
 
 impl fmt::Display for Shortfall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::CheckFailed { name } => write!(f, "the check `{name}` failed on the final files"),
+            Self::CheckFailed { name, fault } => match fault {
+                CheckFault::Failed => write!(f, "the check `{name}` failed on the final files"),
+                CheckFault::HiddenFailure => {
+                    write!(f, "the check `{name}` exited 0, but its tests failed or never finished")
+                }
+                CheckFault::TooFewTests => {
+                    write!(f, "too few tests were seen to pass in the check `{name}` (minTests)")
+                }
+            },
+            Self::GuardBroken { test, rule } => write!(f, "the guard is broken: `{test}` {rule}"),
             Self::OutputMissing { path } => write!(f, "the declared output {path} is missing"),
+            Self::TestReview { test } => {
+                write!(f, "the change to the test `{test}` needs the user's review")
+            }
             Self::CheckNotRun { name } => {
                 write!(f, "the check `{name}` has not run on the final files")
             }
             Self::CheckChangesFiles { name } => {
                 write!(f, "the files change each time the check `{name}` runs")
+            }
+            Self::TestsNotCompared { name } => {
+                write!(f, "the tests of `{name}` have not been compared with the starting ones")
+            }
+            Self::NoTestShowsChange => {
+                write!(f, "no test fails on the old code and passes on the new (--require-test)")
             }
             Self::JobRunning { job_id } => write!(f, "job {job_id} is still running"),
             Self::NothingChecked => write!(f, "nothing was checked"),
@@ -82,49 +94,87 @@ pub struct Judgement {
     pub tree: TreeId,
     pub shortfalls: Vec<Shortfall>,
     pub outputs: Vec<OutputFile>,
+    /// The tests that are red on the old code and green on the new.
+    pub shown_by: Vec<Sanitised>,
 }
 
 impl Judgement {
     /// Judges `tree` by the run's recorded checks and jobs.
     pub fn of(state: &RunState, tree: TreeId, outputs: Vec<OutputFile>) -> Self {
-        let mut shortfalls = Vec::new();
         let applied: Vec<_> =
             state.checks.iter().filter(|check| state.applies(check.terms.origin, tree)).collect();
-        for check in &applied {
-            let name = check.terms.name.clone();
-            shortfalls.extend(match &check.latest {
-                Some(result) if result.speaks_for(tree) => {
-                    (!result.ok).then_some(Shortfall::CheckFailed { name })
-                }
-                Some(result) if result.tree_after == tree => {
-                    Some(Shortfall::CheckChangesFiles { name })
-                }
-                _ => Some(Shortfall::CheckNotRun { name }),
-            });
-        }
+        let mut shortfalls: Vec<_> =
+            applied.iter().flat_map(|check| state.shortfalls_of(check, tree)).collect();
+        let courses = applied.iter().flat_map(|check| check.courses(tree));
+        let mut shown_by: Vec<_> =
+            courses.filter(|test| test.shows_the_change()).map(|test| test.name.clone()).collect();
+        shown_by.sort();
+        shown_by.dedup();
+
         let missing = outputs.iter().filter(|output| output.sha256.is_none());
         shortfalls
             .extend(missing.map(|output| Shortfall::OutputMissing { path: output.path.clone() }));
         shortfalls
             .extend(state.running_jobs.keys().map(|&job_id| Shortfall::JobRunning { job_id }));
         shortfalls.extend(applied.is_empty().then_some(Shortfall::NothingChecked));
-
-        let refutes = |shortfall| {
-            matches!(shortfall, &Shortfall::CheckFailed { .. } | &Shortfall::OutputMissing { .. })
-        };
+        // The tests are compared last, so where something else is amiss, that is all there is to tell.
+        let is_later =
+            |shortfall: &Shortfall| matches!(shortfall, Shortfall::TestsNotCompared { .. });
+        if !shortfalls.iter().all(is_later) {
+            shortfalls.retain(|shortfall| !is_later(shortfall));
+        }
+        let is_compared = applied.iter().all(|check| check.comparison_for(tree).is_some());
+        if is_compared
+            && shown_by.is_empty()
+            && state.charter.as_ref().is_some_and(|charter| charter.require_test)
+        {
+            shortfalls.push(Shortfall::NoTestShowsChange);
+        }
         let verdict = if shortfalls.is_empty() {
             Verdict::Proven
-        } else if shortfalls.iter().any(refutes) {
+        } else if shortfalls.iter().any(Shortfall::refutes) {
             Verdict::Refuted
         } else {
             Verdict::Unproven
         };
-        Self { verdict, tree, shortfalls, outputs }
+        Self { verdict, tree, shortfalls, outputs, shown_by }
     }
 
     /// The shortfalls that more work could mend. Having no checks is not one of them.
     pub fn mendable(&self) -> impl Iterator<Item = &Shortfall> {
         self.shortfalls.iter().filter(|shortfall| **shortfall != Shortfall::NothingChecked)
+    }
+
+    /// [`Self::mendable`], in words.
+    pub fn reasons(&self) -> Vec<String> {
+        let mut mendable = self.mendable();
+        let mut reasons: Vec<_> =
+            mendable.by_ref().take(MOST_TOLD).map(Shortfall::to_string).collect();
+        if let more @ 1.. = mendable.count() {
+            reasons.push(format!("and {more} more"));
+        }
+        reasons
+    }
+
+    /// Whether a person's word on changed tests is all that is lacking.
+    pub fn awaits_review(&self) -> bool {
+        let is_review = |shortfall| matches!(shortfall, &Shortfall::TestReview { .. });
+        !self.shortfalls.is_empty() && self.shortfalls.iter().all(is_review)
+    }
+
+    pub fn tests_in_review(&self) -> impl Iterator<Item = &Sanitised> {
+        self.shortfalls.iter().filter_map(|shortfall| match shortfall {
+            Shortfall::TestReview { test } => Some(test),
+            _ => None,
+        })
+    }
+
+    /// The tests over which the guard is broken.
+    pub fn breaches(&self) -> impl Iterator<Item = &Sanitised> {
+        self.shortfalls.iter().filter_map(|shortfall| match shortfall {
+            Shortfall::GuardBroken { test, .. } => Some(test),
+            _ => None,
+        })
     }
 
     pub fn permits_success(&self, profile: Profile) -> bool {
@@ -136,18 +186,20 @@ impl Judgement {
 }
 
 impl From<&Judgement> for Stop {
-    /// The failure of a run that ends on this judgement.
+    /// How a run ends that has no more to go on than this judgement.
     fn from(judgement: &Judgement) -> Self {
-        let reason =
-            if judgement.verdict == Verdict::Refuted { Reason::Refuted } else { Reason::Unproven };
-        let mendable: Vec<_> = judgement.mendable().map(Shortfall::to_string).collect();
-        if mendable.is_empty() {
-            return Self::new(
+        let reason = match judgement.verdict {
+            Verdict::Refuted => Reason::Refuted,
+            _ if judgement.awaits_review() => Reason::TestReview,
+            _ => Reason::Unproven,
+        };
+        match judgement.reasons().as_slice() {
+            [] => Self::new(
                 reason,
                 "nothing was checked, and under quality.profile: strict only a proven run succeeds",
-            );
+            ),
+            reasons => Self::new(reason, reasons.join("; ")),
         }
-        Self::new(reason, mendable.join("; "))
     }
 }
 
@@ -157,5 +209,89 @@ impl RunState {
         origin == CheckOrigin::Declared
             || self.timeline.has_worked
                 && self.timeline.first.is_none_or(|first| first.tree != tree)
+    }
+
+    pub fn waives(&self, waiver: Waiver) -> bool {
+        self.charter.as_ref().is_some_and(|charter| charter.waivers.contains(&waiver))
+    }
+
+    /// The check's result on `tree`, if it claims a pass that the guard must look into.
+    pub fn claimed_pass<'a>(&self, check: &'a CheckState, tree: TreeId) -> Option<&'a CheckResult> {
+        check.latest.as_ref().filter(|result| {
+            result.speaks_for(tree)
+                && (result.exit_code == Some(0) || self.fails_only_as_before(check, result))
+        })
+    }
+
+    /// Whether the counts leave room for each failure to be a known one.
+    fn fails_only_as_before(&self, check: &CheckState, result: &CheckResult) -> bool {
+        let before = check.baseline.as_ref().and_then(|baseline| baseline.tests.as_ref());
+        self.waives(Waiver::AllowKnownFailures)
+            && result.exit_code.is_some()
+            && result.tests.as_ref().is_some_and(|now| {
+                now.end == SuiteEnd::Summary
+                    && check.terms.has_enough(Some(now))
+                    && (1..=before.map_or(u32::MAX, |before| before.failed)).contains(&now.failed)
+            })
+    }
+
+    fn shortfalls_of(&self, check: &CheckState, tree: TreeId) -> Vec<Shortfall> {
+        let name = check.terms.name.clone();
+        let result = match &check.latest {
+            Some(result) if result.speaks_for(tree) => result,
+            Some(result) if result.tree_after == tree => {
+                return vec![Shortfall::CheckChangesFiles { name }];
+            }
+            _ => return vec![Shortfall::CheckNotRun { name }],
+        };
+        let known = check.courses(tree).iter().filter(|test| test.is_known_failure()).count();
+        let is_excused = self.fails_only_as_before(check, result)
+            && result.tests.as_ref().is_some_and(|now| now.failed as usize == known);
+        let fault = check.terms.fault(result).filter(|_| !is_excused);
+        let mut shortfalls =
+            Vec::from_iter(fault.map(|fault| Shortfall::CheckFailed { name: name.clone(), fault }));
+        if self.claimed_pass(check, tree).is_none() {
+            return shortfalls;
+        }
+        let Some((baseline, comparison)) = check.baseline.as_ref().zip(check.comparison_for(tree))
+        else {
+            shortfalls.push(Shortfall::TestsNotCompared { name });
+            return shortfalls;
+        };
+        if self.waives(Waiver::AllowTestChanges) {
+            return shortfalls;
+        }
+        let has_vanished = baseline.tests.is_some() && result.tests.is_none();
+        let objections = comparison.objections().map(|(test, objection)| (&test.name, objection));
+        let objections = objections
+            .chain(has_vanished.then_some((&name, Objection::Broken(GuardRule::SummaryVanished))));
+        shortfalls.extend(objections.filter_map(|(test, objection)| {
+            let test = test.clone();
+            match (self.reviews.get(&(tree, test.clone())), objection) {
+                (Some(true), _) => None,
+                (_, Objection::Broken(rule)) => Some(Shortfall::GuardBroken { test, rule }),
+                (Some(false), _) => Some(Shortfall::GuardBroken { test, rule: GuardRule::Refused }),
+                (None, _) => Some(Shortfall::TestReview { test }),
+            }
+        }));
+        shortfalls
+    }
+
+    /// The tests that wait for a person's review, as the latest judgement has them.
+    pub fn under_review(&self) -> Vec<&TestCourse> {
+        let Some(Judgement { tree, .. }) =
+            self.judgement.as_ref().filter(|judgement| judgement.awaits_review())
+        else {
+            return Vec::new();
+        };
+        let objections = self
+            .checks
+            .iter()
+            .filter_map(|check| check.comparison_for(*tree))
+            .flat_map(|comparison| comparison.objections());
+        objections
+            .map(|(test, _)| test)
+            .filter(|test| !self.reviews.contains_key(&(*tree, test.name.clone())))
+            .collect()
     }
 }

@@ -3,7 +3,7 @@
 use probatum_core::{Answer, Backend, CallId, Digest, Effect, Event, FileWrite, Place, Question};
 use serde_json::json;
 
-use crate::{Run, RunError};
+use crate::{Review, Run, RunError};
 
 /// A question for a person. It holds the whole command or diff, which the ledger does not.
 #[derive(Debug)]
@@ -83,6 +83,9 @@ pub trait Approver: Send + Sync {
 
     /// `None` when no answer came.
     fn ask(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer>;
+
+    /// Whether the changes to these tests are accepted. `None` when no answer came.
+    fn review(&self, reviews: &[Review]) -> Option<bool>;
 }
 
 impl Run {

@@ -26,6 +26,12 @@ pub enum RunError {
     NothingToReconcile(RunId, CallId),
     #[error("run {0} has not made a call {1}; `probatum show {0}` lists its calls")]
     NoSuchCall(RunId, CallId),
+    #[error("the guard objects to no one test called `{name}`; it objects to {contested}")]
+    NoSuchTest { name: String, contested: String },
+    #[error(
+        "run {0} was killed while its checks ran on other files; resume or undo it, which puts them back"
+    )]
+    MidTrial(RunId),
     #[error("run {0} has no undo to take back")]
     NothingToRedo(RunId),
 }

@@ -78,6 +78,11 @@ impl Gate {
         Ok(self.run.cancel().raised().map(Stop::from).or(self.run.pause_for_unknown()).or(stop))
     }
 
+    /// Has a person settle the changed tests. Returns why the run must not go on, if nobody does.
+    pub fn review(&self) -> Result<Option<Stop>, RunError> {
+        self.run.seek_review(&*self.approver)
+    }
+
     fn tickets(&self) -> io::Result<Vec<Ticket>> {
         let ticket = |(id, call): (CallId, OpenCall)| {
             let arguments =

@@ -7,6 +7,7 @@ mod catalogue;
 mod error;
 mod gate;
 mod journal;
+mod review;
 mod run;
 mod tool;
 
@@ -15,5 +16,6 @@ pub use catalogue::Catalogue;
 pub use error::RunError;
 pub use gate::{Gate, Request};
 pub use journal::{Journal, Observer};
+pub use review::Review;
 pub use run::{Instructions, Launch, RestoreMode, Restored, Run, Terms, Uncovered, temp_directory};
 pub use tool::{Call, Intent, Output, Tool, ToolError};

@@ -1,12 +1,15 @@
 //! One run's hold on its project, its jobs and its record.
 
 mod checks;
+mod findings;
+mod guard;
 mod instructions;
 mod jobs;
 mod recovery;
 mod restore;
 mod share;
 mod trees;
+mod trial;
 
 use std::io;
 use std::path::PathBuf;
@@ -16,8 +19,8 @@ use jobs::Jobs;
 pub use jobs::{Launch, temp_directory};
 use parking_lot::Mutex;
 use probatum_core::{
-    Body, Cancel, Charter, Check, CheckTerms, Command, Content, Driver, Event, Limits, Policy,
-    Profile, Reason, Record, RunId, RunState, Secrets, Stop, Waiver,
+    Body, Cancel, Charter, Check, CheckTerms, Command, Content, Driver, Event, GuardSettings,
+    Limits, Policy, Profile, Reason, Record, RunId, RunState, Secrets, Stop, Waiver,
 };
 use probatum_exec::Sandbox;
 use probatum_store::{Durability, Lock};
@@ -37,6 +40,7 @@ pub struct Terms {
     pub profile: Profile,
     pub checks: Vec<Check>,
     pub outputs: Vec<String>,
+    pub guard: GuardSettings,
     pub waivers: Vec<Waiver>,
     pub secrets: Secrets,
     /// Variables that commands do not get, although their names do not give them away.
@@ -84,6 +88,7 @@ impl Run {
         if !stop.reason.spares_jobs() {
             self.stop_jobs();
         }
+        self.end_trial(trial::Foreign::Displace)?;
         let judgement = self.judge()?;
         if stop.reason == Reason::Completed && !judgement.permits_success(self.terms.profile) {
             stop = Stop::from(&judgement);
@@ -136,6 +141,10 @@ impl Run {
         Ok(self.journal.store.take_turn(self.workspace.root(), &self.cancel)?)
     }
 
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
     pub fn id(&self) -> RunId {
         self.journal.id
     }
@@ -175,6 +184,7 @@ impl Run {
             name: sanitise(&check.name),
             command: sanitise(&Command::Argv(check.command.clone()).to_string()),
             origin: check.origin,
+            min_tests: check.min_tests,
         };
         Ok(Box::new(Charter {
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -189,6 +199,8 @@ impl Run {
             sandbox: self.jobs.sandbox.isolation().clone(),
             checks: terms.checks.iter().map(check).collect(),
             outputs: terms.outputs.clone(),
+            require_test: terms.guard.require_test,
+            guard: terms.guard.patterns.iter().map(|pattern| sanitise(pattern)).collect(),
             waivers: terms.waivers.clone(),
         }))
     }

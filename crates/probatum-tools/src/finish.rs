@@ -1,6 +1,6 @@
 //! `finish`: ends the task, and has the runtime judge it.
 
-use probatum_core::{Claim, ErrorKind, Judgement, Place, Shortfall, Standing, Verdict};
+use probatum_core::{Claim, ErrorKind, Judgement, Place, Standing, Verdict};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use crate::shared::checks;
 
 const MOST_OUTPUTS: usize = 200;
+const MOST_TESTS_NAMED: usize = 20;
+const ON_A_BROKEN_GUARD: &str = "Put the tests and the runner's settings back as they were, and mend the code. If the test itself was wrong, leave your change, finish with status blocked and say why: the user can accept it";
 
 pub(crate) struct Finish;
 
@@ -65,6 +67,7 @@ fn report(
     let verified = judgement.outputs.iter().filter(|output| output.sha256.is_some()).count();
     Ok(json!({
         "verdict": judgement.verdict,
+        "shown_by": judgement.shown_by[..judgement.shown_by.len().min(MOST_TESTS_NAMED)],
         "task_outcome": { "status": status, "blocking": blocking, "blocking_reasons": blocking_reasons },
         "task_outputs": {
             "items": judgement.outputs,
@@ -94,7 +97,7 @@ impl Tool for Finish {
         // A new output can widen the tree, and so make a pass stale.
         let tree = run.tree()?;
         Ok(run.checks_intent(|check| {
-            run.applies(check, tree) && (brings_outputs || !run.has_passed(check, tree))
+            run.applies(check, tree) && (brings_outputs || run.must_run(check, tree))
         }))
     }
 
@@ -108,7 +111,7 @@ impl Tool for Finish {
             let fields = report(run, &run.judge()?, &["the task is blocked".to_owned()])?;
             return Ok(Output::new(fields).claiming(claim(Standing::Blocked)));
         }
-        run.run_checks(call.effects)?;
+        run.gather_evidence(call.effects)?;
         if run.cancel().raised().is_some() {
             return Err(ToolError::new(
                 ErrorKind::Interrupted,
@@ -116,15 +119,24 @@ impl Tool for Finish {
             ));
         }
         let judgement = run.judge()?;
-        let reasons: Vec<_> = judgement.mendable().map(Shortfall::to_string).collect();
+        let reasons = judgement.reasons();
         let standing = if judgement.verdict == Verdict::Refuted { "refuted" } else { "unproven" };
         let output = Output::new(report(run, &judgement, &reasons)?);
         Ok(if reasons.is_empty() {
             output.claiming(claim(Standing::Accepted))
         } else {
+            let advice = judgement
+                .breaches()
+                .next()
+                .map(|_| format!(". {ON_A_BROKEN_GUARD}"))
+                .unwrap_or_default();
             output
-                .claiming(claim(Standing::Refused))
-                .failed(ErrorKind::NotProven, format!("{standing}: {}", reasons.join("; ")))
+                .claiming(claim(if judgement.awaits_review() {
+                    Standing::InReview
+                } else {
+                    Standing::Refused
+                }))
+                .failed(ErrorKind::NotProven, format!("{standing}: {}{advice}", reasons.join("; ")))
         })
     }
 }

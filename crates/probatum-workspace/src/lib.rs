@@ -22,5 +22,5 @@ pub use project::{LARGEST_FILE, TextFile, Workspace};
 pub use restore::{Reason as LeftAlone, Restoration};
 pub use search::{Found, Hit, Query, Search};
 pub use tree::{
-    Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_anyone, changes_by_others,
+    Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_anyone, changes_by_others, graft,
 };

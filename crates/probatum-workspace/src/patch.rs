@@ -1,6 +1,7 @@
 //! Shows the change to one file as a unified diff.
 
 use std::borrow::Cow;
+use std::path::Path;
 use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
@@ -48,6 +49,13 @@ impl<'a> Side<'a> {
 }
 
 impl Patch {
+    pub fn of_texts(path: &Path, before: &str, after: &str) -> Self {
+        let [before, after] = [before, after].map(|text| {
+            Some(Side { bytes: Some(text.as_bytes()), is_text: true, is_link: false, mode: 0o644 })
+        });
+        Self::between(&path.to_string_lossy(), before, after)
+    }
+
     pub(crate) fn between(path: &str, before: Option<Side<'_>>, after: Option<Side<'_>>) -> Self {
         let (a, b) = (quoted("a/", path), quoted("b/", path));
         let mut text = format!("diff --git {a} {b}\n");

@@ -10,7 +10,7 @@ use probatum_core::{Body, Content, Digest, Span};
 use serde::Serialize;
 
 use crate::tree::{Name, Net, net};
-use crate::{Change, Entry, Kind, Workspace, os};
+use crate::{Change, Entry, Kind, Workspace, os, staging};
 
 /// Why a path is left as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -82,6 +82,27 @@ impl Restoration {
             }
         }
         Ok(has_reopened)
+    }
+
+    /// The way back from wherever applying this has come, and the files that hold something other than it put there.
+    pub fn reversed(&self, workspace: &Workspace) -> io::Result<(Self, Vec<PathBuf>)> {
+        let (mut back, mut foreign) = (Self::default(), Vec::new());
+        for (path, &[was, put]) in &self.steps {
+            staging::clear(&workspace.dir, path);
+            let found = workspace.entry_at(path)?;
+            if found != was {
+                foreign.extend(
+                    (found != put && found.is_some_and(|found| found.kind == Kind::File))
+                        .then(|| path.clone()),
+                );
+                back.steps.insert(path.clone(), [found, was]);
+            }
+        }
+        Ok((back, foreign))
+    }
+
+    pub fn spare(&mut self, path: &Path) {
+        self.steps.remove(path);
     }
 
     fn judge(&self, workspace: &Workspace, net: &Net) -> io::Result<Result<Option<Step>, Reason>> {

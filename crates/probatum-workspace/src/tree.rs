@@ -3,6 +3,7 @@
 mod blend;
 mod changes;
 mod coverage;
+mod graft;
 mod listing;
 mod scan;
 
@@ -15,6 +16,7 @@ pub use blend::blend;
 pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
 pub(crate) use changes::{Net, net};
 use coverage::Coverage;
+pub use graft::graft;
 pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
 use probatum_core::{Body, Cancel, Content, RunState, Snapshot};

@@ -54,13 +54,16 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: DriveFlags,
     },
-    /// Approve the call that a paused run waits on
+    /// Approve the call, or the changed tests, that a paused run waits on
     Approve {
         #[command(flatten)]
         name: RunName,
         /// Refuse it instead
         #[arg(long)]
         deny: bool,
+        /// Accept the change to this test, even if it was red; repeatable
+        #[arg(long, value_name = "NAME")]
+        test: Vec<String>,
     },
     /// Say whether a call that was cut short took effect
     Reconcile {
@@ -159,6 +162,15 @@ pub(crate) struct RunFlags {
     /// A file that must exist at the end; repeatable
     #[arg(long, value_name = "PATH")]
     output: Vec<PathBuf>,
+    /// Prove the run only if a test fails on the old code and passes on the new
+    #[arg(long, conflicts_with = "no_check")]
+    require_test: bool,
+    /// Let tests that were red at the start stay red
+    #[arg(long)]
+    allow_known_failures: bool,
+    /// Accept any change to the tests: no guard
+    #[arg(long)]
+    allow_test_changes: bool,
 }
 
 #[derive(Args)]
@@ -236,6 +248,9 @@ impl From<RunFlags> for Flags {
             checks: flags.check,
             no_check: flags.no_check,
             outputs: flags.output,
+            require_test: flags.require_test,
+            allow_known_failures: flags.allow_known_failures,
+            allow_test_changes: flags.allow_test_changes,
             ..flags.drive.into()
         }
     }

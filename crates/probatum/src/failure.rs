@@ -84,12 +84,18 @@ impl From<StoreError> for Failure {
 
 impl From<RunError> for Failure {
     fn from(error: RunError) -> Self {
-        use RunError::{NoSuchCall, NothingToApprove, NothingToReconcile, NothingToRedo, Store};
+        use RunError::{
+            MidTrial, NoSuchCall, NoSuchTest, NothingToApprove, NothingToReconcile, NothingToRedo,
+            Store,
+        };
         match error {
             Store(error) => error.into(),
-            NoSuchCall(..) | NothingToApprove(_) | NothingToReconcile(..) | NothingToRedo(_) => {
-                Self::usage(error)
-            }
+            MidTrial(_)
+            | NoSuchTest { .. }
+            | NoSuchCall(..)
+            | NothingToApprove(_)
+            | NothingToReconcile(..)
+            | NothingToRedo(_) => Self::usage(error),
             _ => Self::Runtime(error.to_string()),
         }
     }

@@ -1,11 +1,14 @@
 //! What a run came to. The summary and the last line of `--json` both show this.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use probatum_core::{
     CallId, CheckOrigin, CheckResult, CheckState, Content, JobId, Outcome, OutputFile, Question,
-    Reason, RunId, RunState, Sanitised, Shortfall, Spent, TreeId, Verdict, Waiver,
+    Reason, RunId, RunState, Sanitised, SecurityFinding, Shortfall, Spent, Tally, TreeId, Verdict,
+    Waiver,
 };
+use probatum_gate::Review;
 use probatum_workspace::Change;
 use serde::{Serialize, Serializer};
 
@@ -22,14 +25,16 @@ pub(crate) struct Report<'a> {
     #[serde(serialize_with = "paths")]
     pub changed: Vec<Change>,
     pub checks: Vec<CheckReport>,
-    /// Checks are judged by their exit codes, so no test is known by name to show the change.
-    pub shown_by: [String; 0],
+    pub shown_by: Vec<Sanitised>,
     pub outputs: Vec<OutputFile>,
     pub pending: Vec<Pending>,
     pub text: String,
     pub usage: Spent,
     pub simulated: bool,
     pub waivers: Vec<Waiver>,
+    pub security_findings: Vec<SecurityFinding>,
+    /// Changed tests that a person has accepted.
+    pub accepted_tests: Vec<Sanitised>,
     #[serde(skip)]
     pub shortfalls: Vec<Shortfall>,
     #[serde(skip)]
@@ -40,7 +45,7 @@ pub(crate) struct Report<'a> {
     /// The files have been taken back since the run ended.
     #[serde(skip)]
     pub is_undone: bool,
-    /// An undo was cut short, and the project is between two states.
+    /// An undo or a trial was cut short, and the project is between two states.
     #[serde(skip)]
     pub is_midway: bool,
     #[serde(skip)]
@@ -57,6 +62,11 @@ pub(crate) struct CheckReport {
     /// On the final files, if it ran on them and has a say.
     pub ok: Option<bool>,
     pub exit_code: Option<i32>,
+    /// Absent where only the exit code was judged.
+    pub tests: Option<Tally>,
+    pub flaky: bool,
+    #[serde(skip)]
+    pub tests_before: Option<Tally>,
     pub tree: Option<TreeId>,
 }
 
@@ -70,6 +80,10 @@ pub(crate) enum Pending {
         shown: String,
         places: Sanitised,
         risk: Sanitised,
+    },
+    TestReview {
+        tests: Vec<Sanitised>,
+        changes: Vec<Review>,
     },
     UnknownEffect {
         call_id: CallId,
@@ -98,7 +112,10 @@ impl Pending {
             let Question { target, shown, places, risk, .. } = question.clone();
             Ok(Self::Approval { call_id, target, shown: content.get_text(shown)?, places, risk })
         });
-        unknown.chain(approval).collect()
+        let changes = Review::pending(state, content)?;
+        let tests: Vec<_> = changes.iter().map(|review| review.test.clone()).collect();
+        let review = (!tests.is_empty()).then_some(Ok(Self::TestReview { tests, changes }));
+        unknown.chain(approval).chain(review).collect()
     }
 }
 
@@ -110,6 +127,12 @@ impl<'a> Report<'a> {
     ) -> io::Result<Self> {
         let (ending, tree) = (state.ending.as_ref(), state.tree());
         let judgement = state.judgement.as_ref().filter(|_| ending.is_some());
+        let accepted: BTreeSet<_> = state
+            .reviews
+            .iter()
+            .filter(|((reviewed, _), accepted)| **accepted && Some(*reviewed) == tree)
+            .map(|((_, test), _)| test.clone())
+            .collect();
         let check = |check: &CheckState| {
             let counts = |result: &&CheckResult| {
                 tree.is_some_and(|tree| {
@@ -124,6 +147,9 @@ impl<'a> Report<'a> {
                 ok_before: check.baseline.as_ref().map(|result| result.ok),
                 ok: last.map(|result| result.ok),
                 exit_code: last.and_then(|result| result.exit_code),
+                tests: last.and_then(|result| result.tests.clone()),
+                flaky: last.is_some_and(|result| result.flaky),
+                tests_before: check.baseline.as_ref().and_then(|result| result.tests.clone()),
                 tree: last.map(|result| result.tree),
             }
         };
@@ -136,7 +162,8 @@ impl<'a> Report<'a> {
             tree,
             changed: probatum_workspace::changes(state.spans(), content)?,
             checks: state.checks.iter().map(check).collect(),
-            shown_by: [],
+            shown_by: judgement.map(|judgement| judgement.shown_by.clone()).unwrap_or_default(),
+            security_findings: state.findings.clone(),
             outputs: judgement.map(|judgement| judgement.outputs.clone()).unwrap_or_default(),
             pending: Pending::all(state, content)?,
             text: ending
@@ -151,8 +178,9 @@ impl<'a> Report<'a> {
                 .map(|charter| charter.waivers.clone())
                 .unwrap_or_default(),
             shortfalls: judgement.map(|judgement| judgement.shortfalls.clone()).unwrap_or_default(),
+            accepted_tests: accepted.into_iter().collect(),
             worked_ms: state.worked_ms,
-            is_midway: state.timeline.restoring.is_some(),
+            is_midway: state.timeline.restoring.is_some() || state.timeline.trial.is_some(),
             jobs: state.running_jobs.iter().map(|(id, job)| (*id, job.command.clone())).collect(),
             is_undone: state
                 .timeline

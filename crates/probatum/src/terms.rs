@@ -50,6 +50,8 @@ pub(crate) fn of(
     let waivers = [
         (config.checks == CheckSource::Waived, Waiver::NoCheck),
         (setup::is_sandbox_waived(sandbox, config), Waiver::NoSandbox),
+        (config.guard.allow_known_failures, Waiver::AllowKnownFailures),
+        (config.guard.allow_test_changes, Waiver::AllowTestChanges),
     ];
     let (checks, mut recorded) = (setup::checks(machine, config), config.clone());
     // The run could change what a second detection finds.
@@ -68,6 +70,7 @@ pub(crate) fn of(
         },
         limits: config.limits,
         profile: config.profile,
+        guard: config.guard.clone(),
         checks,
         outputs: config.outputs.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
         waivers: waivers

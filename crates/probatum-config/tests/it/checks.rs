@@ -124,7 +124,7 @@ proptest! {
         timeout_ms in 1..9_999_999u64,
     ) {
         let command = [vec!["run".to_owned()], arguments].concat();
-        let checks = [Check { name, command, cwd: cwd.into(), timeout_ms, origin: CheckOrigin::Declared }];
+        let checks = [Check { name, cwd: cwd.into(), timeout_ms, ..Check::new("", command, CheckOrigin::Declared) }];
         let world = World::new();
         world.loader.init(&checks).unwrap();
         prop_assert_eq!(declared(world.load()), checks);

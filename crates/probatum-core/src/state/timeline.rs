@@ -16,6 +16,8 @@ pub struct Timeline {
     /// How many spans there were when a resumed model was last told what it had missed.
     pub briefed_at: usize,
     pub restoring: Option<Restoring>,
+    /// The plan of a trial whose files are still in place.
+    pub trial: Option<Body>,
     /// The spans of each undo that has not been redone, oldest first.
     pub undos: Vec<Range<usize>>,
 }
@@ -43,6 +45,11 @@ impl Span {
 }
 
 impl Timeline {
+    /// The spans in which a file changed, whoever changed it.
+    pub fn changes(&self) -> impl Iterator<Item = &Span> {
+        self.spans.iter().filter(|span| span.author != Author::Coverage)
+    }
+
     pub(super) fn apply(&mut self, event: &Event) {
         match *event {
             Event::TreeObserved { snapshot: to, author, coverage } => {
@@ -56,6 +63,8 @@ impl Timeline {
             Event::MessageSent { speaker: Speaker::Briefing, .. } => {
                 self.briefed_at = self.spans.len()
             }
+            Event::TrialStarted { plan, .. } => self.trial = Some(plan),
+            Event::TrialFinished { .. } => self.trial = None,
             Event::RestoreStarted { restore, plan, skips_conflicts } => {
                 self.restoring =
                     Some(Restoring { restore, plan, skips_conflicts, began_at: self.spans.len() });

@@ -141,7 +141,10 @@ impl Gate {
         let must_ask = match self.run.policy().decide(ticket.tool(), effects) {
             Decision::Allow => false,
             Decision::Ask => !self.run.is_granted(effects),
-            Decision::Deny(denial) => return Err(Refusal::denied(ticket, denial)),
+            Decision::Deny(denial) => {
+                self.run.find_denial(ticket.id, &denial)?;
+                return Err(Refusal::denied(ticket, denial));
+            }
         };
         let edits = declared.tool.edits(&self.run)?;
         if !edits.places().all(|place| effects.contains(&Effect::Write(place.clone()))) {

@@ -6,13 +6,22 @@ use std::time::Duration;
 use probatum_checks::CheckRun;
 use probatum_core::{
     Author, Check, CheckOrigin, CheckResult, CheckState, Command, Effect, Event, Judgement, Place,
-    TreeId,
+    TestResults, TreeId, Trial,
 };
 use probatum_exec::{JobStatus, WaitFor};
 use probatum_workspace::Scan;
 
+use serde_json::json;
+
 use super::{Launch, Run};
 use crate::{Intent, RunError, ToolError};
+
+struct Attempt {
+    tree: TreeId,
+    trial: Option<Trial>,
+    baseline: bool,
+    is_retry: bool,
+}
 
 impl Run {
     /// The intent of running the checks that `wanted` picks.
@@ -51,7 +60,7 @@ impl Run {
     ) -> Result<TreeId, ToolError> {
         for check in self.checks().iter().filter(|check| allowed.contains(&effect(check))) {
             if self.cancel.raised().is_none() && !self.has_passed(check, tree) {
-                tree = self.run_check(check, tree)?;
+                tree = self.run_check(check, tree, None)?;
             }
         }
         Ok(tree)
@@ -63,12 +72,13 @@ impl Run {
         let outputs = self.output_files();
         let judgement = self.read(|state| Judgement::of(state, tree, outputs));
         if self.read(|state| state.judgement.as_ref() != Some(&judgement)) {
+            self.find_breaches(&judgement)?;
             self.record(Event::VerdictReached(judgement.clone()))?;
         }
         Ok(judgement)
     }
 
-    fn state_of(&self, check: &Check) -> Option<CheckState> {
+    pub(super) fn state_of(&self, check: &Check) -> Option<CheckState> {
         let position = self.checks().iter().position(|known| known.name == check.name)?;
         self.read(|state| state.checks.get(position).cloned())
     }
@@ -90,15 +100,43 @@ impl Run {
         })
     }
 
-    /// Returns the tree that the check left.
-    fn run_check(&self, check: &Check, tree: TreeId) -> Result<TreeId, ToolError> {
-        let name = self.secrets().sanitise(&check.name);
-        let is_first = self.state_of(check).is_some_and(|state| state.latest.is_none());
-        let (has_worked, is_alone) =
-            self.read(|state| (state.timeline.has_worked, state.running_jobs.is_empty()));
-        let baseline = is_first && !has_worked;
-        self.record(Event::CheckStarted { name: name.clone(), baseline })?;
+    /// Runs the check until it passes or has no retry left, and returns the tree that it left.
+    pub(super) fn run_check(
+        &self,
+        check: &Check,
+        mut tree: TreeId,
+        trial: Option<Trial>,
+    ) -> Result<TreeId, ToolError> {
+        let baseline = match trial {
+            Some(trial) => trial == Trial::Start,
+            None => {
+                self.read(|state| state.timeline.changes().all(|span| span.author == Author::Check))
+                    && self.state_of(check).is_some_and(|state| state.baseline.is_none())
+            }
+        };
+        for retry in 0..=check.retries {
+            if self.cancel.raised().is_some() {
+                break;
+            }
+            let (left, has_failed) =
+                self.attempt(check, Attempt { tree, trial, baseline, is_retry: retry > 0 })?;
+            tree = left;
+            if !has_failed {
+                break;
+            }
+        }
+        Ok(tree)
+    }
 
+    /// Returns the tree that the check left, and whether it failed.
+    fn attempt(
+        &self,
+        check: &Check,
+        Attempt { tree, trial, baseline, is_retry }: Attempt,
+    ) -> Result<(TreeId, bool), ToolError> {
+        let name = self.secrets().sanitise(&check.name);
+        let is_alone = self.read(|state| state.running_jobs.is_empty());
+        self.record(Event::CheckStarted { name: name.clone(), baseline })?;
         let timeout = Duration::from_millis(check.timeout_ms);
         let launch = Launch {
             command: &Command::Argv(check.command.clone()),
@@ -117,35 +155,47 @@ impl Run {
         let status = job.stop();
 
         // Beside another job, a new file may be that job's, and must not be left out as the check's.
-        let tree_after = if is_alone {
-            self.observe_as(Author::Check, Scan::AfterCheck { until: None })?
-        } else {
-            self.tree()?
-        };
-        let JobStatus::Ended(exit) = status else { return Ok(tree_after) };
-        if let Some(CheckRun { passed, exit_code, mut output }) = CheckRun::of(&job, &exit)? {
-            if !passed && let Some(hint) = self.explain(job_id, &output) {
-                output = format!("{output}\n[{hint}]");
+        let tree_after = match trial {
+            Some(_) => {
+                self.open_jobs().iter().try_for_each(|job| self.record_end(job)).map(|()| tree)?
             }
-            let (duration_ms, output) = (exit.duration_ms, self.keep(&output)?);
-            let result = CheckResult {
-                name,
-                ok: passed,
-                exit_code,
-                duration_ms,
-                baseline,
-                tree,
-                tree_after,
-                job_id,
-                output,
-            };
-            self.record(Event::CheckFinished(result))?;
+            None if is_alone => self.observe_as(Author::Check, Scan::AfterCheck { until: None })?,
+            None => self.tree()?,
+        };
+        let JobStatus::Ended(exit) = status else { return Ok((tree_after, false)) };
+        let Some(CheckRun { exit_code, mut output, tests }) = CheckRun::of(&job, &exit)? else {
+            return Ok((tree_after, false));
+        };
+        if exit_code != Some(0)
+            && let Some(hint) = self.explain(job_id, &output)
+        {
+            output = format!("{output}\n[{hint}]");
         }
-        Ok(tree_after)
+        let mut result = CheckResult {
+            name,
+            ok: false,
+            exit_code,
+            tests: tests.as_ref().map(TestResults::tally),
+            flaky: false,
+            duration_ms: exit.duration_ms,
+            baseline,
+            trial,
+            tree,
+            tree_after,
+            job_id,
+            output: self.keep(&output)?,
+            results: tests
+                .map(|tests| self.keep(&self.secrets().mask(&json!(tests).to_string())))
+                .transpose()?,
+        };
+        let ok = self.state_of(check).is_some_and(|state| state.terms.fault(&result).is_none());
+        (result.ok, result.flaky) = (ok, ok && is_retry);
+        self.record(Event::CheckFinished(result))?;
+        Ok((tree_after, !ok))
     }
 }
 
-fn effect(check: &Check) -> Effect {
+pub(super) fn effect(check: &Check) -> Effect {
     match check.origin {
         CheckOrigin::Declared => Effect::Supervise,
         CheckOrigin::Detected => Effect::Start {

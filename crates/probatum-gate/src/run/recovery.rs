@@ -9,6 +9,7 @@ use probatum_workspace::{ChangeSet, Restoration, Scan};
 use super::Run;
 use super::jobs::OpenJob;
 use super::share::Share;
+use super::trial::Foreign;
 use crate::RunError;
 
 /// How much of each stream is shown with an unknown effect. The rest stays in the job's log.
@@ -20,6 +21,7 @@ impl Run {
         let message =
             message.map(|message| self.keep(&self.secrets().mask(message))).transpose()?;
         let _turn = self.take_turn()?.ok_or(RunError::Interrupted)?;
+        self.end_trial(Foreign::Keep)?;
         self.complete_restore()?;
         self.record_durably(Event::RunResumed { charter: self.charter()?, message })?;
         // A check's result is worth only as much as the watch that was kept on the files while it ran.

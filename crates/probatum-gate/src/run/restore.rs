@@ -6,6 +6,7 @@ use probatum_core::{Author, CallId, Event, Restore, Sanitised, Span};
 use probatum_workspace::{Restoration, Scan};
 
 use super::Run;
+use super::trial::Foreign;
 use crate::RunError;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -33,6 +34,10 @@ pub struct Uncovered {
 impl Run {
     pub fn restore(&self, restore: Restore, mode: RestoreMode) -> Result<Restored, RunError> {
         let _turn = self.take_turn()?.ok_or(RunError::Interrupted)?;
+        if mode.dry_run && self.read(|state| state.timeline.trial.is_some()) {
+            return Err(RunError::MidTrial(self.id()));
+        }
+        self.end_trial(Foreign::Keep)?;
         let outcome = |restoration, is_applied| Restored {
             restoration,
             is_applied,

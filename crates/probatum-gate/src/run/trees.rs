@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use probatum_core::{Author, Event, OutputFile, Place, Snapshot, TreeId};
+use probatum_core::{Author, Event, OutputFile, Place, Snapshot, Span, TreeId};
 use probatum_exec::JobStatus;
 use probatum_workspace::{Change, Scan, Tracker};
 
@@ -40,10 +40,13 @@ impl Run {
         {
             let coverage = tracker.store_coverage(self.content())?;
             for (snapshot, author) in self.attribute(share, snapshot)? {
-                if self.read(|state| (state.timeline.latest, state.timeline.coverage))
-                    != (Some(snapshot), Some(coverage))
-                {
+                let (last, last_coverage) =
+                    self.read(|state| (state.timeline.latest, state.timeline.coverage));
+                if (last, last_coverage) != (Some(snapshot), Some(coverage)) {
                     self.record(Event::TreeObserved { snapshot, author, coverage })?;
+                }
+                if let Some(from) = last.filter(|_| author == Author::Run) {
+                    self.find_secrets(Span { from, to: snapshot, author })?;
                 }
             }
         }

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 pub(crate) fn results(run: &Run, tree: TreeId) -> Result<Vec<Value>, ToolError> {
     let mut results = Vec::new();
     for check in run.read(|state| state.checks.clone()) {
+        let is_compared = check
+            .comparison_for(tree)
+            .is_some_and(|comparison| comparison.objections().next().is_some());
         let Some(result) = check.latest.filter(|result| result.tree_after == tree) else {
             continue;
         };
@@ -21,6 +24,14 @@ pub(crate) fn results(run: &Run, tree: TreeId) -> Result<Vec<Value>, ToolError> 
         });
         if !result.ok {
             fields["output"] = run.content().get_text(result.output)?.into();
+        }
+        if let Some(tally) = &result.tests {
+            fields["tests"] = tally.to_string().into();
+        }
+        if let Some(original) =
+            check.original.filter(|original| result.ok && !original.ok && is_compared)
+        {
+            fields["output_of_original_tests"] = run.content().get_text(original.output)?.into();
         }
         results.push(fields);
     }

@@ -23,13 +23,8 @@ pub(super) fn demo(json: bool) -> Result<ExitCode, Failure> {
     let machine = Machine::at(project.path())?;
     machine.require_workable_project()?;
 
-    let check = Check {
-        name: "tests".to_owned(),
-        command: ["python3", "-m", "unittest"].map(str::to_owned).into(),
-        cwd: "".into(),
-        timeout_ms: Check::DEFAULT_TIMEOUT_MS,
-        origin: CheckOrigin::Declared,
-    };
+    let command = ["python3", "-m", "unittest"].map(str::to_owned).into();
+    let check = Check::new("tests", command, CheckOrigin::Declared);
     let config = Config {
         checks: CheckSource::Declared(vec![check]),
         permissions: Permissions { mode: Mode::Full, ..Permissions::default() },

@@ -22,7 +22,10 @@ pub(super) fn resume(
     let message = message.map(typed_or_piped).transpose()?;
     let Recorded { journal, machine, config, task } = Recorded::open(here, name)?;
     let is_finished = journal.read(|state| {
-        state.ending.as_ref().is_some_and(|ending| ending.reason.finishes_the_task())
+        state
+            .ending
+            .as_ref()
+            .is_some_and(|ending| ending.reason.finishes_the_task() && !ending.is_reviewed)
     });
     if is_finished && message.is_none() {
         let run = journal.id();

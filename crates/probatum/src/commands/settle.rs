@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use probatum_core::{Answer, CallId, Finding, RunId};
+use probatum_core::{Answer, CallId, Finding, RunId, Sanitised};
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
@@ -10,9 +10,25 @@ use crate::machine::Machine;
 use crate::recorded;
 use crate::ui::text;
 
-pub(super) fn approve(here: &Machine, name: &str, deny: bool, json: bool) -> Result<(), Failure> {
+pub(super) fn approve(
+    here: &Machine,
+    name: &str,
+    tests: &[String],
+    deny: bool,
+    json: bool,
+) -> Result<(), Failure> {
     let journal = recorded::own(here, name)?;
     let (answer, word) = if deny { (Answer::No, "Denied") } else { (Answer::Once, "Approved") };
+    if !tests.is_empty() || journal.read(|state| state.calls.awaiting_approval().is_none()) {
+        let tests = journal.review(tests, !deny)?;
+        let fields = json!({ "run_id": journal.id(), "tests": tests, "approved": !deny });
+        let names: Vec<_> = tests.iter().map(Sanitised::as_str).collect();
+        return confirm(
+            journal.id(),
+            &format!("{word} the change to {}", names.join(", ")),
+            json.then_some(fields),
+        );
+    }
     let (call_id, question) = journal.approve(answer)?;
     let fields = json!({ "run_id": journal.id(), "call_id": call_id, "approved": !deny });
     let said = format!("{word} {call_id}: {}", text::shorten(question.target.as_str(), 160));

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use probatum_core::{Answer, Cancel};
-use probatum_gate::{Approval, Approver, Risk};
+use probatum_gate::{Approval, Approver, Review, Risk};
 
 use super::text::{self, FAINT, STRONG, WARY, paint};
-use super::{Screen, ask};
+use super::{Screen, ask, pending};
 
 pub(crate) struct TerminalApprover {
     pub screen: Arc<Screen>,
@@ -33,6 +33,20 @@ pub(super) fn quoted(shown: &str) -> Vec<String> {
 }
 
 impl Approver for TerminalApprover {
+    fn review(&self, reviews: &[Review]) -> Option<bool> {
+        self.screen.quieten();
+        ask::say(&(pending::reviews(reviews).join("\n") + "\n"));
+        ask::choose(
+            "Is that what you asked for? [y] yes  [n] no",
+            &self.cancel,
+            |typed| match typed {
+                "y" | "yes" => Some(true),
+                "n" | "no" => Some(false),
+                _ => None,
+            },
+        )
+    }
+
     fn is_present(&self) -> bool {
         ask::is_anyone_there()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use probatum_agent::Streamed;
 use probatum_core::{
     Body, CallId, Charter, CheckOrigin, CheckResult, Compaction, Content, Event, Plan, Record,
-    Restore, RunId, RunState, Spent,
+    Restore, RunId, RunState, Spent, Trial,
 };
 use probatum_store::Store;
 use serde_json::Value;
@@ -123,6 +123,19 @@ impl Narrator {
             }
             Event::CheckStarted { name, .. } => self.status(&format!("check {name}")),
             Event::CheckFinished(result) => self.check(result),
+            Event::TrialFinished { displaced: Some(shelf) } => self.aside(&text::line(&format!(
+                "files that changed while they stood in are kept in {shelf}"
+            ))),
+            Event::TestsReviewed { tests, accepted, .. } => {
+                self.aside(&format!(
+                    "the change to {} was {}",
+                    text::count(tests.len() as u64, "test"),
+                    if *accepted { "accepted" } else { "refused" }
+                ));
+            }
+            Event::SecurityFinding(finding) => {
+                self.notice(&format!("! security finding: {}", finding.detail))
+            }
             Event::PlanUpdated { plan, .. } => self.plan(*plan),
             _ => {}
         }
@@ -189,16 +202,28 @@ impl Narrator {
 
     fn check(&mut self, result: &CheckResult) {
         let ending = match result.exit_code {
-            Some(0) => "passed".to_owned(),
+            Some(0) if result.ok => "passed".to_owned(),
+            Some(0) => "exited 0 without a pass".to_owned(),
             Some(code) => format!("failed with exit code {code}"),
             None => "ran out of time".to_owned(),
         };
-        let files = if result.baseline { " on the starting files" } else { "" };
+        let files = match result.trial {
+            _ if result.baseline => " on the starting files",
+            Some(Trial::OldCode) => " with the new tests on the old code",
+            Some(_) => " with the original tests on the new code",
+            None => "",
+        };
+        let tally = result.tests.as_ref().map(|tally| format!(" ({tally})")).unwrap_or_default();
+        // The new tests are meant to fail on the old code.
+        if result.trial == Some(Trial::OldCode) {
+            return self
+                .aside(&text::line(&format!("check {} {ending}{files}{tally}", result.name)));
+        }
         self.step(
             result.ok,
             "check",
             result.name.as_str(),
-            &format!("{ending}{files}, {}", text::duration(result.duration_ms)),
+            &format!("{ending}{files}{tally}, {}", text::duration(result.duration_ms)),
         );
         if !result.ok && !result.baseline {
             self.tail(&self.body(result.output));

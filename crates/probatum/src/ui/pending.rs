@@ -1,13 +1,47 @@
 //! Shows, whole, what a paused run wants a person to decide on.
 
+use probatum_gate::Review;
+
 use super::approval::{question, quoted};
 use super::text::{self, FAINT, STRONG, WARY, paint};
 use crate::report::Pending;
 
 const MOST_FILES: usize = 50;
 
+/// Tests that share a diff, as when their data has changed, are shown together.
+pub(super) fn reviews(all: &[Review]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for group in all.chunk_by(|one, next| one.diff == next.diff) {
+        lines.push(format!(
+            "\n{}",
+            paint(WARY, "Review needed: a test that passed has been changed or removed")
+        ));
+        lines.extend(text::at_most(
+            MOST_FILES,
+            group
+                .iter()
+                .map(|review| {
+                    let note = match review.fails_on_old_code {
+                        Some(true) => "as it is now, it fails on the old code",
+                        Some(false) => "as it is now, it passes on the old code too",
+                        None => "it is gone, or could not be tried on the old code",
+                    };
+                    format!(
+                        "  {}  {}",
+                        paint(STRONG, text::line(review.test.as_str())),
+                        paint(FAINT, note)
+                    )
+                })
+                .collect(),
+        ));
+        lines.extend(group.iter().take(1).flat_map(|review| quoted(&review.diff)));
+    }
+    lines
+}
+
 pub(super) fn describe(pending: &Pending) -> Vec<String> {
     match pending {
+        Pending::TestReview { changes, .. } => reviews(changes),
         Pending::Approval { call_id, shown, places, risk, .. } => {
             question(&call_id.to_string(), shown, places.as_str(), risk.as_str())
         }

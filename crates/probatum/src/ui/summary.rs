@@ -1,12 +1,13 @@
 //! The closing summary: the verdict first, then its evidence, then what to type next.
 
-use probatum_core::{CheckOrigin, Outcome, Reason, Sanitised, Shortfall, Verdict, Waiver};
+use probatum_core::{CheckOrigin, Command, Outcome, Reason, Sanitised, Shortfall, Verdict, Waiver};
 use probatum_workspace::Change;
 
 use super::text::{self, BAD, FAINT, GOOD, WARY, name_of, paint};
 use crate::report::{CheckReport, Pending, Report};
 
 const MOST_FILES: usize = 12;
+const MOST_TESTS: usize = 5;
 
 pub(super) fn of(report: &Report<'_>) -> String {
     let file = |(index, change): (usize, &Change)| {
@@ -27,12 +28,17 @@ pub(super) fn of(report: &Report<'_>) -> String {
     });
     let waivers = report.waivers.iter().map(|waiver| match waiver {
         Waiver::NoCheck => "the checks (--no-check)".to_owned(),
+        Waiver::AllowKnownFailures => {
+            "tests that were red at the start (--allow-known-failures)".to_owned()
+        }
+        Waiver::AllowTestChanges => "the guard over the tests (--allow-test-changes)".to_owned(),
         Waiver::NoSandbox => "the sandbox: commands ran unconfined".to_owned(),
     });
     let brief = |what: String, target: &Sanitised| {
         text::line(&format!("{what}: {}", text::shorten(target.as_str(), 160)))
     };
     let pending = report.pending.iter().map(|pending| match pending {
+        Pending::TestReview { tests, .. } => format!("your review of {}", names(tests)),
         Pending::Approval { call_id, target, .. } => {
             brief(format!("approval of {call_id}"), target)
         }
@@ -55,9 +61,21 @@ pub(super) fn of(report: &Report<'_>) -> String {
 
     let sections = [
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
+        ("Tests", tests(report)),
         ("Changed", files),
         ("Outputs", outputs.collect()),
         ("Waived", waivers.collect()),
+        (
+            "Findings",
+            text::at_most(
+                MOST_TESTS,
+                report
+                    .security_findings
+                    .iter()
+                    .map(|finding| text::line(finding.detail.as_str()))
+                    .collect(),
+            ),
+        ),
         ("Waiting", pending.collect()),
         ("Jobs", jobs.collect()),
         ("Used", vec![used]),
@@ -97,11 +115,65 @@ fn check_line(check: &CheckReport, report: &Report<'_>) -> String {
     let is_idle = check.origin == CheckOrigin::Detected
         && report.shortfalls.contains(&Shortfall::NothingChecked);
     let after = if is_idle { "not applied, as no file changed".to_owned() } else { word(check.ok) };
+    let counts = match (&check.tests, check.ok) {
+        (Some(tally), _) => format!(" ({tally})"),
+        (None, Some(_)) => paint(FAINT, " (by its exit code alone)"),
+        (None, None) => String::new(),
+    };
+    let flaky = if check.flaky { paint(WARY, ", flaky: only on a retry") } else { String::new() };
     format!(
-        "{}  before: {} → after: {after}",
+        "{}  before: {} → after: {after}{counts}{flaky}",
         text::line(check.command.as_str()),
         word(check.ok_before)
     )
+}
+
+fn names(tests: &[Sanitised]) -> String {
+    text::at_most(MOST_TESTS, tests.iter().map(|test| text::line(test.as_str())).collect())
+        .join(", ")
+}
+
+fn tests(report: &Report<'_>) -> Vec<String> {
+    let shown = match report.shown_by.as_slice() {
+        _ if report.verdict != Verdict::Proven || report.changed.is_empty() => None,
+        [] => Some(paint(
+            WARY,
+            "no test shows the change: none fails on the old code and passes on the new",
+        )),
+        tests => Some(format!("the change is shown by {}", names(tests))),
+    };
+    let accepted = (!report.accepted_tests.is_empty())
+        .then(|| format!("you accepted the change to {}", names(&report.accepted_tests)));
+    shown.into_iter().chain(accepted).collect()
+}
+
+/// The way out, where the guard or a suite that was red already stands in the way.
+fn way_past_tests(report: &Report<'_>) -> Vec<String> {
+    let breach = report.shortfalls.iter().find_map(|shortfall| match shortfall {
+        Shortfall::GuardBroken { test, .. } => Some(Command::Argv(vec![test.to_string()])),
+        _ => None,
+    });
+    let accept = breach.map(|test| {
+        format!(
+            "probatum approve {} --test {}  {}",
+            report.run_id,
+            text::line(&test.to_string()),
+            paint(FAINT, "if that change is right")
+        )
+    });
+    let was_red = |check: &CheckReport| {
+        check.ok == Some(false)
+            && [&check.tests_before, &check.tests]
+                .iter()
+                .all(|tally| tally.as_ref().is_some_and(|tally| tally.failed > 0))
+    };
+    let is_news =
+        report.checks.iter().any(was_red) && !report.waivers.contains(&Waiver::AllowKnownFailures);
+    let allow = is_news.then(|| {
+        "some tests were red already; if they may stay so, run with --allow-known-failures"
+            .to_owned()
+    });
+    accept.into_iter().chain(allow).collect()
 }
 
 fn file(change: &Change, report: &Report<'_>) -> String {
@@ -118,7 +190,9 @@ fn next(report: &Report<'_>) -> Vec<String> {
         format!("probatum {name} {run}{rest}  {}", paint(FAINT, purpose))
     };
     let settle = report.pending.iter().map(|pending| match pending {
-        Pending::Approval { .. } => command("approve", "", "or add --deny"),
+        Pending::Approval { .. } | Pending::TestReview { .. } => {
+            command("approve", "", "or add --deny")
+        }
         Pending::UnknownEffect { call_id, .. } => {
             command("reconcile", &format!(" {call_id} --as committed"), "or --as not-run")
         }
@@ -151,5 +225,10 @@ fn next(report: &Report<'_>) -> Vec<String> {
             vec![command("diff", "", "review the change"), command("undo", "", "take it back")]
         }
     };
-    settle.chain(go_on).chain(files).chain([command("show", "", "see every step")]).collect()
+    settle
+        .chain(way_past_tests(report))
+        .chain(go_on)
+        .chain(files)
+        .chain([command("show", "", "see every step")])
+        .collect()
 }

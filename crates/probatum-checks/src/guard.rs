@@ -1,0 +1,169 @@
+//! Parts a change into what it did to the tests and what it did to the code, so that each can be tried with the
+//! other as it was at the start.
+
+mod compare;
+mod excerpt;
+mod inline;
+mod manifest;
+mod runner_files;
+mod scripts;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub use compare::{Ran, Runs};
+pub use excerpt::Excerpt;
+use globset::{GlobBuilder, GlobSet};
+use inline::Edits;
+use manifest::Manifest;
+use probatum_core::{Check, Trial};
+use scripts::Reach;
+
+use crate::is_test_file;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Start,
+    Final,
+}
+
+/// The starting and the final files.
+pub trait Trees {
+    /// `None` where there is no file, or none that is kept.
+    fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>>;
+    fn has(&self, side: Side, path: &Path) -> bool;
+    fn any_at_start(&self, wanted: &dyn Fn(&Path) -> bool) -> bool;
+
+    fn text(&self, side: Side, path: &Path) -> Option<String> {
+        Some(encoding_rs::UTF_8.decode(&self.read(side, path)?).0.into_owned())
+    }
+}
+
+/// What stands at a changed path in a trial.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Version {
+    Start,
+    Final,
+    /// The tests of one side in the code of the other.
+    Mixed(String),
+}
+
+/// What a changed file is to the checks.
+enum Role {
+    Code,
+    Tests,
+    /// The runner's settings and hooks, or a script that a check names.
+    Harness,
+    /// It would be loaded in the runner's place.
+    Shadow,
+    /// Code and tests in one file.
+    Both {
+        original_tests: Version,
+        old_code: Version,
+    },
+}
+
+pub struct Guard<'a> {
+    trees: &'a dyn Trees,
+    roles: BTreeMap<PathBuf, Role>,
+    inline: Edits,
+}
+
+impl<'a> Guard<'a> {
+    /// `changed` are the files that differ between the trees.
+    pub fn new(
+        checks: &[Check],
+        patterns: &[String],
+        changed: Vec<PathBuf>,
+        trees: &'a dyn Trees,
+    ) -> Self {
+        let (reach, patterns) = (Reach::of(checks, trees), globs(patterns));
+        let whole = |path: &Path| {
+            if runner_files::shadows_runner(path, checks) && !trees.has(Side::Start, path) {
+                Some(Role::Shadow)
+            } else if runner_files::is_settings(path, trees) || reach.scripts.contains(path) {
+                Some(Role::Harness)
+            } else {
+                (is_test_file(path) || path.ancestors().any(|part| patterns.is_match(part)))
+                    .then_some(Role::Tests)
+            }
+        };
+        let whole: Vec<_> = changed.into_iter().map(|path| (whole(&path), path)).collect();
+        let inline = Edits::of(
+            whole.iter().filter(|(role, _)| role.is_none()).map(|(_, path)| path.as_path()),
+            trees,
+        );
+        let partly = |path: &Path| match Manifest::at(path, &reach) {
+            Some(manifest) => {
+                manifest.role([Side::Start, Side::Final].map(|side| trees.text(side, path)))
+            }
+            None => inline.role(path, trees),
+        };
+        let roles = whole.into_iter().map(|(role, path)| {
+            let role = role.unwrap_or_else(|| partly(&path));
+            (path, role)
+        });
+        Self { trees, roles: roles.collect(), inline }
+    }
+
+    /// The files in which something guarded differs.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.roles
+            .iter()
+            .filter(|(_, role)| !matches!(role, Role::Code))
+            .map(|(path, _)| path.as_path())
+    }
+
+    /// What `trial` has in place of each changed file.
+    pub fn files_for(&self, trial: Trial) -> impl Iterator<Item = (&Path, Version)> {
+        self.roles.iter().map(move |(path, role)| {
+            let version = match (trial, role) {
+                (Trial::Start, _) | (Trial::OldCode, Role::Code) => Version::Start,
+                (Trial::OldCode, Role::Both { old_code, .. }) => old_code.clone(),
+                (Trial::OriginalTests, Role::Both { original_tests, .. }) => original_tests.clone(),
+                (Trial::OldCode, _) | (Trial::OriginalTests, Role::Code) => Version::Final,
+                // The source that declares a new module does not compile without it.
+                (Trial::OriginalTests, Role::Tests) if self.is_new_module(path) => Version::Final,
+                (Trial::OriginalTests, _) => Version::Start,
+            };
+            (path.as_path(), version)
+        })
+    }
+
+    fn is_new_module(&self, path: &Path) -> bool {
+        crate::test_files::is_rust_module(path) && !self.trees.has(Side::Start, path)
+    }
+
+    /// Whether the check failed at the start only for want of the tests that the change has brought.
+    fn brings_first_tests(&self, check: &Check) -> bool {
+        let is_new =
+            |path: &Path| !self.trees.has(Side::Start, path) && self.trees.has(Side::Final, path);
+        let only_adds = self.roles.iter().all(|(path, role)| match role {
+            Role::Code => true,
+            Role::Shadow => false,
+            Role::Tests | Role::Harness | Role::Both { .. } => is_new(path),
+        });
+        let names_new_file = || {
+            check
+                .command
+                .iter()
+                .filter_map(|word| scripts::resolve(&check.cwd, word))
+                .any(|path| is_new(&path))
+        };
+        only_adds && (names_new_file() || !self.trees.any_at_start(&is_test_file))
+    }
+}
+
+/// As in a rule: a glob with no slash matches at any depth.
+fn globs(patterns: &[String]) -> GlobSet {
+    let glob = |pattern: &String| {
+        let anywhere =
+            if pattern.contains('/') { pattern.clone() } else { format!("**/{pattern}") };
+        GlobBuilder::new(&anywhere).literal_separator(true).build().ok()
+    };
+    GlobSet::new(patterns.iter().filter_map(glob)).unwrap_or_default()
+}
+
+fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}

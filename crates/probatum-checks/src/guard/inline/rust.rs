@@ -1,0 +1,214 @@
+//! Finds the tests in a Rust file. It goes by tokens and not by grammar, since the starting files need not compile.
+
+use std::ops::Range;
+use std::path::Path;
+
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+
+use super::{InlineTest, Kind, doctests};
+
+const DEEPEST: usize = 32;
+const NAMING_KEYWORDS: [&str; 8] =
+    ["fn", "mod", "struct", "enum", "trait", "type", "union", "macro_rules"];
+
+/// Whatever ends in a `;` or a block, with its attributes.
+#[derive(Default)]
+struct Item {
+    bytes: Range<usize>,
+    attributes: Vec<Vec<String>>,
+    documentation: String,
+    head: Vec<TokenTree>,
+    body: Option<Group>,
+}
+
+impl Item {
+    /// The keyword that says what it is, and its name.
+    fn name(&self) -> Option<(String, String)> {
+        let words: Vec<_> = self
+            .head
+            .iter()
+            .filter(|token| matches!(token, TokenTree::Ident(_)))
+            .map(TokenTree::to_string)
+            .collect();
+        let named = |keywords: &[&str]| {
+            words.array_windows().find(|[keyword, _]| keywords.contains(&keyword.as_str())).cloned()
+        };
+        named(&NAMING_KEYWORDS)
+            .or_else(|| named(&["const", "static"]))
+            .map(|[keyword, name]| (keyword, name))
+    }
+
+    fn is(&self, keyword: &str) -> bool {
+        self.name().is_some_and(|(found, _)| found == keyword)
+    }
+
+    /// `#[test]`, `#[tokio::test]`, `#[rstest]` and the like.
+    fn is_test(&self) -> bool {
+        let marks = |attribute: &Vec<String>| {
+            attribute.iter().take_while(|word| *word != "(").any(|word| word.contains("test"))
+        };
+        self.is("fn") && self.attributes.iter().any(marks)
+    }
+
+    fn is_test_module(&self) -> bool {
+        let has = |attribute: &[String], word| attribute.iter().any(|found| found == word);
+        self.is("mod")
+            && self.attributes.iter().any(|attribute| {
+                has(attribute, "cfg") && has(attribute, "test") && !has(attribute, "not")
+            })
+    }
+
+    fn words(&self) -> Vec<String> {
+        let body = self.body.iter().flat_map(|body| words(body.stream()));
+        self.attributes
+            .concat()
+            .into_iter()
+            .chain(words(self.head.iter().cloned().collect()))
+            .chain(body)
+            .collect()
+    }
+}
+
+/// Each token as text, without the trailing commas that a formatter adds and removes.
+fn words(stream: TokenStream) -> Vec<String> {
+    let (mut all, mut open) = (Vec::new(), vec![stream.into_iter()]);
+    while let Some(tokens) = open.last_mut() {
+        match tokens.next() {
+            Some(TokenTree::Group(group)) => {
+                all.push("(".to_owned());
+                open.push(group.stream().into_iter());
+            }
+            Some(token) => all.push(token.to_string()),
+            None => {
+                all.pop_if(|last| last == ",");
+                open.pop();
+                all.extend((!open.is_empty()).then(|| ")".to_owned()));
+            }
+        }
+    }
+    all
+}
+
+/// Returns the documentation of the enclosing module too.
+fn items(stream: TokenStream, text: &str) -> (Vec<Item>, String) {
+    let (mut all, mut item, mut inner) = (Vec::new(), Item::default(), String::new());
+    let mut tokens = stream.into_iter().peekable();
+    let is = |token: &TokenTree, mark| matches!(token, TokenTree::Punct(found) if found.as_char() == mark);
+    while let Some(token) = tokens.next() {
+        let bytes = token.span().byte_range();
+        item.bytes =
+            if item.bytes.is_empty() { bytes.clone() } else { item.bytes.start..bytes.end };
+        match token {
+            _ if is(&token, '#') => {
+                let is_inner = tokens.next_if(|next| is(next, '!')).is_some();
+                let Some(TokenTree::Group(attribute)) = tokens.next() else { continue };
+                let written = &text[attribute.span().byte_range()];
+                let documentation = if is_inner { &mut inner } else { &mut item.documentation };
+                match written.get(3..).filter(|_| written.starts_with('/')) {
+                    Some(comment) => *documentation += &format!("{comment}\n"),
+                    None if is_inner => {}
+                    None => item.attributes.push(words(attribute.stream())),
+                }
+                if is_inner {
+                    item.bytes = 0..0;
+                }
+            }
+            TokenTree::Group(body) if body.delimiter() == Delimiter::Brace => {
+                all.push(Item { body: Some(body), ..std::mem::take(&mut item) })
+            }
+            _ if is(&token, ';') => all.push(std::mem::take(&mut item)),
+            token => item.head.push(token),
+        }
+    }
+    (all, inner)
+}
+
+/// Gives `look` the top-level items. Where a bracket is left open in the code, those from the test module on.
+fn with_items<T>(text: &str, look: impl FnOnce(&[Item], &str, &str) -> T) -> T {
+    let from_tests = || &text[text.find("#[cfg(test)]").unwrap_or(text.len())..];
+    let (stream, lexed) = text
+        .parse()
+        .map(|stream| (stream, text))
+        .unwrap_or_else(|_| (from_tests().parse().unwrap_or_default(), from_tests()));
+    let (items, documentation) = items(stream, lexed);
+    let seen = look(&items, &documentation, lexed);
+    // The library keeps every text that this thread has lexed.
+    proc_macro2::extra::invalidate_current_thread_spans();
+    seen
+}
+
+pub(super) fn tests(file: &Path, text: &str) -> Vec<InlineTest> {
+    with_items(text, |items, documentation, text| {
+        let mut found = doctests::fenced(file, &[], documentation);
+        collect(file, items, text, &[], 0, &mut found);
+        found
+    })
+}
+
+fn collect(
+    file: &Path,
+    all: &[Item],
+    text: &str,
+    above: &[String],
+    depth: usize,
+    found: &mut Vec<InlineTest>,
+) {
+    for item in all {
+        let owner: Vec<_> =
+            above.iter().cloned().chain(item.name().map(|(_, name)| name)).collect();
+        found.extend(doctests::fenced(file, &owner, &item.documentation));
+        if item.is_test() {
+            let mut steps = item.words();
+            steps.pop_if(|last| last == ";");
+            let line = text[..item.bytes.start].rfind('\n').map_or(0, |newline| newline + 1);
+            let source = format!("{}\n", &text[line..item.bytes.end]);
+            found.push(InlineTest {
+                file: file.to_owned(),
+                kind: Kind::RustTest,
+                owner,
+                steps,
+                source,
+            });
+        } else if let Some(body) = item.body.as_ref().filter(|_| depth < DEEPEST && !item.is("fn"))
+        {
+            let (inside, documentation) = items(body.stream(), text);
+            found.extend(doctests::fenced(file, &owner, &documentation));
+            collect(file, &inside, text, &owner, depth + 1, found);
+        }
+    }
+}
+
+fn test_items(items: &[Item]) -> impl DoubleEndedIterator<Item = &Item> {
+    items.iter().filter(|item| item.is_test() || item.is_test_module())
+}
+
+pub(super) fn test_items_differ(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|text| {
+        with_items(text, |items, _, _| test_items(items).map(Item::words).collect::<Vec<_>>())
+    });
+    one != other
+}
+
+/// `code` with the top-level tests and test modules of `tests` in place of its own. A module in a file of its own
+/// stays declared, since other files may use it.
+pub(super) fn with_tests_of(code: &str, tests: &str) -> String {
+    let (mut mixed, declared) = with_items(code, |items, _, lexed| {
+        let (mut rest, offset) = (code.to_owned(), code.len() - lexed.len());
+        for item in test_items(items).rev().filter(|item| item.body.is_some()) {
+            rest.replace_range(offset + item.bytes.start..offset + item.bytes.end, "");
+        }
+        (
+            rest,
+            test_items(items)
+                .filter(|item| item.body.is_none())
+                .map(Item::name)
+                .collect::<Vec<_>>(),
+        )
+    });
+    with_items(tests, |items, _, lexed| {
+        for item in test_items(items).filter(|item| !declared.contains(&item.name())) {
+            mixed = format!("{}\n\n{}\n", mixed.trim_end(), &lexed[item.bytes.clone()]);
+        }
+    });
+    mixed
+}

@@ -1,0 +1,216 @@
+//! Files in which only some keys concern the tests. A new dependency or source file in one is no change to them.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::scripts::Reach;
+use super::{Role, Version, file_name};
+
+/// In the order that make tries them.
+pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+
+const CARGO_KEYS: [&str; 8] = [
+    "test",
+    "lib.test",
+    "lib.doctest",
+    "lib.harness",
+    "package.autotests",
+    "profile.test",
+    "profile.dev.debug-assertions",
+    "profile.dev.overflow-checks",
+];
+const PYPROJECT_KEYS: [&str; 3] = ["tool.pytest", "tool.tox", "project.entry-points.pytest11"];
+const PACKAGE_KEYS: [&str; 8] = [
+    "scripts.pretest",
+    "scripts.test",
+    "scripts.posttest",
+    "jest",
+    "vitest",
+    "mocha",
+    "ava",
+    "tap",
+];
+/// Lines that change how every recipe of a makefile runs.
+const MAKE_DIRECTIVES: [&str; 8] = [
+    "SHELL",
+    ".SHELLFLAGS",
+    "MAKEFLAGS",
+    ".IGNORE",
+    ".ONESHELL",
+    ".DEFAULT_GOAL",
+    "export",
+    "include",
+];
+
+type Key = Vec<String>;
+
+pub(super) enum Manifest {
+    Json(Vec<Key>),
+    Toml(Vec<Key>),
+    SetupCfg,
+    /// With the targets that the checks make.
+    Makefile(Vec<String>),
+}
+
+impl Manifest {
+    pub(super) fn at(path: &Path, reach: &Reach) -> Option<Self> {
+        let keys = |dotted: &[&str]| {
+            dotted.iter().map(|key| key.split('.').map(str::to_owned).collect()).collect::<Vec<_>>()
+        };
+        match file_name(path) {
+            "Cargo.toml" => Some(Self::Toml(keys(&CARGO_KEYS))),
+            "pyproject.toml" => Some(Self::Toml(keys(&PYPROJECT_KEYS))),
+            "setup.cfg" => Some(Self::SetupCfg),
+            "package.json" => {
+                let scripts = reach
+                    .package_scripts
+                    .iter()
+                    .map(|name| vec!["scripts".to_owned(), name.clone()]);
+                Some(Self::Json(keys(&PACKAGE_KEYS).into_iter().chain(scripts).collect()))
+            }
+            name if MAKEFILES.contains(&name) => {
+                let made_here = reach
+                    .make_targets
+                    .iter()
+                    .filter(|(directory, _)| Some(&**directory) == path.parent());
+                let targets: Vec<_> = made_here.map(|(_, target)| target.clone()).collect();
+                (!targets.is_empty()).then_some(Self::Makefile(targets))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn role(&self, sides: [Option<String>; 2]) -> Role {
+        let [start, end] = sides.each_ref().map(|text| text.as_deref().unwrap_or_default());
+        let whole_if = |differs| if differs { Role::Harness } else { Role::Code };
+        let keys = match self {
+            Self::SetupCfg => return whole_if(pytest_section(start) != pytest_section(end)),
+            Self::Makefile(targets) => {
+                return whole_if(
+                    targets
+                        .iter()
+                        .any(|target| make_rules(start, target) != make_rules(end, target)),
+                );
+            }
+            Self::Json(keys) | Self::Toml(keys) => keys,
+        };
+        // A manifest that did not parse ran no test, and mending it may be the task.
+        let [start, end] = [start, end].map(|text| self.parse(text));
+        let (Some(start), Some(end)) = (start, end) else { return Role::Code };
+        if keys.iter().all(|key| get(&start, key) == get(&end, key)) {
+            return Role::Code;
+        }
+        let mixed = |code: &Value, tests: &Value| {
+            let mut mixed = code.clone();
+            keys.iter().for_each(|key| set(&mut mixed, key, get(tests, key)));
+            self.print(&mixed).map(Version::Mixed)
+        };
+        match (mixed(&end, &start), mixed(&start, &end)) {
+            (Some(original_tests), Some(old_code)) if sides.iter().all(Option::is_some) => {
+                Role::Both { original_tests, old_code }
+            }
+            (Some(original_tests), _) if sides[0].is_none() => {
+                Role::Both { original_tests, old_code: Version::Final }
+            }
+            _ => Role::Harness,
+        }
+    }
+
+    fn parse(&self, text: &str) -> Option<Value> {
+        match self {
+            Self::Json(_) if !text.is_empty() => {
+                serde_json::from_str(text).ok().filter(Value::is_object)
+            }
+            _ => toml::from_str(text).ok(),
+        }
+    }
+
+    fn print(&self, document: &Value) -> Option<String> {
+        match self {
+            Self::Json(_) => serde_json::to_string_pretty(document).ok(),
+            _ => toml::to_string(document).ok(),
+        }
+    }
+}
+
+fn get<'a>(document: &'a Value, key: &[String]) -> Option<&'a Value> {
+    key.iter().try_fold(document, |table, name| table.get(name))
+}
+
+fn set(document: &mut Value, key: &[String], value: Option<&Value>) {
+    let (Some(table), Some((name, below))) = (document.as_object_mut(), key.split_first()) else {
+        return;
+    };
+    match (below, value) {
+        ([], Some(value)) => drop(table.insert(name.clone(), value.clone())),
+        ([], None) => drop(table.shift_remove(name)),
+        (_, None) if !table.contains_key(name) => {}
+        _ => set(table.entry(name).or_insert_with(|| serde_json::Map::new().into()), below, value),
+    }
+}
+
+fn pytest_section(text: &str) -> Vec<&str> {
+    let section =
+        text.lines().map(str::trim).skip_while(|line| !line.starts_with("[tool:pytest]")).skip(1);
+    section.take_while(|line| !line.starts_with('[')).filter(|line| !line.is_empty()).collect()
+}
+
+/// The lines that decide what making `target` runs: its rules, those of its phony prerequisites, and the variables
+/// that their recipes take for programs or options. How files are built is code.
+pub(super) fn make_rules(makefile: &str, target: &str) -> Vec<String> {
+    let text = makefile.replace("\r\n", "\n").replace("\\\n", " ");
+    let mut rules: Vec<(&str, &str, Vec<&str>)> = Vec::new();
+    let mut settings = Vec::new();
+    for line in
+        text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
+    {
+        match (line.split_once(':'), rules.last_mut()) {
+            (_, Some((.., recipe))) if line.starts_with('\t') => recipe.push(line),
+            (Some((names, rest)), _)
+                if !names.contains('=')
+                    && !rest.trim_start_matches(':').starts_with('=')
+                    && !line.starts_with(".IGNORE") =>
+            {
+                let (needs, recipe) = rest
+                    .split_once(';')
+                    .map_or((rest, None), |(needs, recipe)| (needs, Some(recipe)));
+                rules.push((names, needs, Vec::from_iter(recipe)));
+            }
+            _ => settings.push(line),
+        }
+    }
+    let default = rules
+        .iter()
+        .find(|(names, ..)| !names.starts_with('.'))
+        .map_or("", |(names, ..)| names.trim());
+    let mut wanted = vec![if target.is_empty() { default } else { target }];
+    let mut lines = Vec::new();
+    for index in 0.. {
+        let Some(&name) = wanted.get(index) else { break };
+        for (_, needs, recipe) in
+            rules.iter().filter(|(names, ..)| names.split_whitespace().any(|known| known == name))
+        {
+            lines.push(format!("# {name}"));
+            lines.extend(recipe.iter().map(|line| line.trim().to_owned()));
+            let judges = needs.split_whitespace().filter(|need| {
+                !need.contains(['.', '/'])
+                    && ["test", "check", "lint"].iter().any(|word| need.contains(word))
+            });
+            wanted.extend(judges.filter(|need| !wanted.contains(need)).collect::<Vec<_>>());
+        }
+    }
+    let recipes = lines.concat();
+    let is_relevant = |line: &&str| {
+        let name = line
+            .trim_start_matches("override ")
+            .split([' ', '\t', '=', ':', '?', '+'])
+            .next()
+            .unwrap_or_default();
+        MAKE_DIRECTIVES.contains(&name)
+            || recipes.contains(&format!("$({name})"))
+            || recipes.contains(&format!("${{{name}}}"))
+    };
+    lines.extend(settings.into_iter().filter(is_relevant).map(|line| format!("# {line}")));
+    lines
+}

@@ -1,0 +1,120 @@
+//! The files that steer a test runner, or would be loaded in its place.
+
+use std::path::Path;
+
+use probatum_core::Check;
+
+use super::scripts::resolve;
+use super::{Side, Trees, file_name};
+
+const SETTINGS: [&str; 17] = [
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "tox.ini",
+    "noxfile.py",
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "node.config.json",
+    "bunfig.toml",
+    ".cargo/config",
+    ".cargo/config.toml",
+    ".config/nextest.toml",
+    "rust-toolchain",
+    "rust-toolchain.toml",
+];
+
+/// Each comes with several extensions.
+const SETTINGS_STEMS: [&str; 8] = [
+    "jest.config",
+    "jest.setup",
+    "vitest.config",
+    "vitest.setup",
+    "vitest.workspace",
+    "setupTests",
+    "ava.config",
+    ".mocharc",
+];
+
+/// What pytest and unittest import as they start. `python -m` looks in the working directory first.
+const RUNNER_MODULES: [&str; 36] = [
+    "pytest",
+    "_pytest",
+    "pluggy",
+    "iniconfig",
+    "py",
+    "unittest",
+    "doctest",
+    "argparse",
+    "ast",
+    "collections",
+    "contextlib",
+    "dataclasses",
+    "difflib",
+    "dis",
+    "enum",
+    "fnmatch",
+    "functools",
+    "gettext",
+    "inspect",
+    "json",
+    "linecache",
+    "logging",
+    "pathlib",
+    "pdb",
+    "platform",
+    "pprint",
+    "re",
+    "shutil",
+    "signal",
+    "tempfile",
+    "textwrap",
+    "tokenize",
+    "traceback",
+    "typing",
+    "warnings",
+    "weakref",
+];
+
+/// The runners' own packages, which the tree covers once a file tool has written there.
+const INSTALLED: [&str; 8] =
+    [".bin", "jest", "@jest", "vitest", "@vitest", "_pytest", "pytest", "pluggy"];
+
+pub(super) fn is_settings(path: &Path, trees: &dyn Trees) -> bool {
+    let stem = path.file_stem().unwrap_or_default();
+    let configures_tests = |side| {
+        trees.text(side, path).is_some_and(|text| text.contains("test:") || text.contains("vitest"))
+    };
+    let names: Vec<_> = path.iter().collect();
+    let is_installed = names.array_windows().any(|[parent, name]| {
+        (*parent == "node_modules" || *parent == "site-packages")
+            && INSTALLED.iter().any(|known| known == name)
+    });
+
+    SETTINGS.iter().any(|name| path.ends_with(name))
+        || SETTINGS_STEMS.iter().any(|known| stem == *known)
+        || stem == "vite.config" && (configures_tests(Side::Start) || configures_tests(Side::Final))
+        || is_installed
+}
+
+pub(super) fn shadows_runner(path: &Path, checks: &[Check]) -> bool {
+    let name = file_name(path);
+    let (module, extension) =
+        (name.split('.').next().unwrap_or_default(), name.rsplit('.').next().unwrap_or_default());
+    let is_python = ["py", "pyc", "so"].contains(&extension);
+    let shadows_in = |check: &Check| {
+        let below = path.strip_prefix(resolve(&check.cwd, ".")?).ok()?;
+        let top = below.iter().next()?.to_str()?.split('.').next()?;
+        let is_importable =
+            below.components().count() == 1 || ["__init__", "__main__"].contains(&module);
+        Some(is_importable && RUNNER_MODULES.contains(&top))
+    };
+
+    extension == "pth" && path.iter().any(|name| name == "site-packages")
+        || name == "entry_points.txt"
+        || is_python && ["sitecustomize", "usercustomize"].contains(&module)
+        || is_python && checks.iter().any(|check| shadows_in(check) == Some(true))
+}

@@ -1,0 +1,241 @@
+//! Follows a check's command, through shells, package scripts and makefiles, to the files that do its judging.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use probatum_core::Check;
+use regex::Regex;
+
+use super::manifest::{MAKEFILES, make_rules};
+use super::{Side, Trees, file_name};
+
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+const INTERPRETERS: [&str; 9] =
+    ["node", "tsx", "ts-node", "ruby", "perl", "php", "lua", ".", "source"];
+const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
+const WRAPPERS: [&str; 12] =
+    ["env", "exec", "time", "timeout", "nice", "npx", "uv", "poetry", "run", "if", "then", "!"];
+/// The word after one of these is a file that the runner obeys.
+const LOADING_FLAGS: [&str; 7] =
+    ["-c", "--config", "--config-file", "-r", "--require", "--import", "--loader"];
+const DEEPEST: u8 = 6;
+
+/// What the checks reach, as the project was at the start.
+#[derive(Default)]
+pub(super) struct Reach {
+    pub scripts: BTreeSet<PathBuf>,
+    pub package_scripts: BTreeSet<String>,
+    /// With the directory that make runs in. An empty name is its default target.
+    pub make_targets: BTreeSet<(PathBuf, String)>,
+    /// All the commands and scripts, as they are written.
+    pub text: String,
+}
+
+impl Reach {
+    pub(super) fn of(checks: &[Check], trees: &dyn Trees) -> Self {
+        let mut reach = Self::default();
+        for check in checks {
+            let mut walk = Walk {
+                reach: &mut reach,
+                trees,
+                cwd: resolve(&check.cwd, ".").unwrap_or_default(),
+                depth: 0,
+            };
+            walk.command(&check.command, true);
+            walk.setup_files();
+        }
+        reach
+    }
+}
+
+struct Walk<'a> {
+    reach: &'a mut Reach,
+    trees: &'a dyn Trees,
+    cwd: PathBuf,
+    depth: u8,
+}
+
+impl Walk<'_> {
+    /// `is_judge` is false where a script may as well be the thing under test: in another script, or with its output
+    /// going to a command that looks at it.
+    fn command(&mut self, words: &[String], is_judge: bool) {
+        self.reach.text += &(words.join(" ") + "\n");
+        let is_preamble = |word: &String| {
+            WRAPPERS.contains(&word.as_str())
+                || word.contains('=')
+                || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        };
+        let Some((program, rest)) =
+            words[words.iter().take_while(|word| is_preamble(word)).count()..].split_first()
+        else {
+            return;
+        };
+        let (name, mut operands) =
+            (file_name(program.as_ref()), rest.iter().filter(|word| !word.starts_with('-')));
+        let has_flag = |flags: &[&str]| {
+            rest.iter()
+                .take_while(|word| word.starts_with('-'))
+                .any(|word| flags.contains(&word.as_str()))
+        };
+
+        if program.contains('/') {
+            self.script(program, is_judge);
+        }
+        match name {
+            "cd" => {
+                self.cwd = operands.next().and_then(|to| resolve(&self.cwd, to)).unwrap_or_default()
+            }
+            "make" => self.make(rest),
+            _ if PACKAGE_MANAGERS.contains(&name) => {
+                operands.for_each(|word| self.package_script(word))
+            }
+            _ if SHELLS.contains(&name)
+                && rest
+                    .first()
+                    .is_some_and(|flags| flags.starts_with('-') && flags.ends_with('c')) =>
+            {
+                operands.take(1).for_each(|line| self.lines(line, is_judge));
+            }
+            _ if has_flag(&["-m"]) => operands
+                .take(1)
+                .for_each(|module| self.script(&(module.replace('.', "/") + ".py"), false)),
+            // These only look at the file, or take their program from the command line.
+            _ if has_flag(&["--check", "-n", "-c", "-e"]) && !SHELLS.contains(&name)
+                || has_flag(&["-n"]) => {}
+            _ if name.starts_with("python")
+                || SHELLS.contains(&name)
+                || INTERPRETERS.contains(&name) =>
+            {
+                operands.take(1).for_each(|script| self.script(script, is_judge));
+            }
+            _ => {}
+        }
+        let joined = rest.iter().filter_map(|word| word.split_once('='));
+        for (flag, file) in
+            rest.array_windows().map(|[flag, file]| (flag.as_str(), file.as_str())).chain(joined)
+        {
+            self.reach.scripts.extend(
+                resolve(&self.cwd, file)
+                    .filter(|_| LOADING_FLAGS.contains(&flag) && name != "grep"),
+            );
+        }
+    }
+
+    fn lines(&mut self, script: &str, is_judge: bool) {
+        if self.depth == DEEPEST {
+            return;
+        }
+        let mut inner = Walk {
+            reach: self.reach,
+            trees: self.trees,
+            cwd: self.cwd.clone(),
+            depth: self.depth + 1,
+        };
+        for part in script
+            .replace("\\\n", " ")
+            .replace("||", ";")
+            .split_inclusive(['\n', ';', '&', '|', '(', ')'])
+        {
+            let is_examined = part.ends_with('|') || part.contains('>');
+            let command = part.trim_matches(|c: char| c.is_whitespace() || "@-;&|()".contains(c));
+            inner.command(&shlex::split(command).unwrap_or_default(), is_judge && !is_examined);
+        }
+    }
+
+    fn script(&mut self, typed: &str, is_judge: bool) {
+        let Some(path) = resolve(&self.cwd, typed) else { return };
+        let name = file_name(&path).to_ascii_lowercase();
+        let sounds_like_one = name.split(|c: char| !c.is_alphanumeric()).any(|word| {
+            ["test", "tests", "runtests", "check", "checks", "verify", "ci"].contains(&word)
+        });
+        if (is_judge || sounds_like_one) && self.reach.scripts.insert(path.clone()) {
+            let text = self.trees.text(Side::Start, &path).unwrap_or_default();
+            if name.ends_with(".sh")
+                || text
+                    .lines()
+                    .next()
+                    .is_some_and(|first| first.starts_with("#!") && first.contains("sh"))
+            {
+                self.lines(&text, false);
+            }
+            self.reach.text += &text;
+        }
+    }
+
+    fn package_script(&mut self, word: &str) {
+        let name = if word == "t" { "test" } else { word };
+        let manifest =
+            self.trees.text(Side::Start, &self.cwd.join("package.json")).unwrap_or_default();
+        let manifest: serde_json::Value = serde_json::from_str(&manifest).unwrap_or_default();
+        for name in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
+            let line = manifest["scripts"][&name].as_str().unwrap_or_default();
+            self.reach.package_scripts.insert(name);
+            self.lines(line, true);
+        }
+    }
+
+    fn make(&mut self, arguments: &[String]) {
+        let named = arguments
+            .array_windows()
+            .find(|[flag, _]| flag == "-C")
+            .map(|[_, directory]| directory);
+        let cwd = named
+            .and_then(|directory| resolve(&self.cwd, directory))
+            .unwrap_or_else(|| self.cwd.clone());
+        let mut targets: Vec<_> = arguments
+            .iter()
+            .filter(|word| !word.starts_with('-') && !word.contains('=') && Some(*word) != named)
+            .cloned()
+            .collect();
+        targets.extend(targets.is_empty().then(String::new));
+        let makefile = MAKEFILES
+            .iter()
+            .find_map(|name| self.trees.text(Side::Start, &cwd.join(name)))
+            .unwrap_or_default();
+        for target in targets {
+            if self.reach.make_targets.insert((cwd.clone(), target.clone())) {
+                Walk { reach: self.reach, cwd: cwd.clone(), ..*self }
+                    .lines(&make_rules(&makefile, &target).join("\n"), true);
+            }
+        }
+    }
+
+    /// The files that jest or vitest is told to load before the tests.
+    fn setup_files(&mut self) {
+        #[expect(
+            clippy::expect_used,
+            reason = "the pattern is a constant, and every guarded run compiles it"
+        )]
+        static SETUP: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?:setupFiles[[:alpha:]]*|globalSetup|testRunner|testEnvironment)"? *: *(\[[^\]]*\]|[^,\n]*)"#).expect("a valid pattern")
+        });
+        let stems = ["jest.config", "vitest.config", "vite.config"];
+        let configs = stems.iter().flat_map(|stem| {
+            ["js", "cjs", "mjs", "ts", "mts", "json"].map(|extension| format!("{stem}.{extension}"))
+        });
+        for text in configs
+            .chain(["package.json".to_owned()])
+            .filter_map(|name| self.trees.text(Side::Start, &self.cwd.join(name)))
+        {
+            for found in SETUP.captures_iter(&text) {
+                let quoted = found[1].split(['"', '\'']).skip(1).step_by(2);
+                self.reach.scripts.extend(
+                    quoted.filter_map(|file| {
+                        resolve(&self.cwd, file.trim_start_matches("<rootDir>/"))
+                    }),
+                );
+            }
+        }
+    }
+}
+
+/// The path in the project that `typed` names from `cwd`, going by its text alone.
+pub(super) fn resolve(cwd: &Path, typed: &str) -> Option<PathBuf> {
+    cwd.join(typed).components().try_fold(PathBuf::new(), |mut path, part| match part {
+        Component::CurDir => Some(path),
+        Component::Normal(name) => Some(path.join(name)),
+        Component::ParentDir => path.pop().then_some(path),
+        Component::RootDir | Component::Prefix(_) => None,
+    })
+}

@@ -1,0 +1,73 @@
+//! Records security findings, each once.
+
+use probatum_core::{CallId, Denial, Event, Judgement, Place, SecurityFinding, Span, Threat};
+use probatum_workspace::{Change, Entry, Kind};
+
+use super::Run;
+use crate::RunError;
+
+const LARGEST_SEARCHED: u64 = 1 << 20;
+const MOST_TESTS_NAMED: usize = 10;
+
+impl Run {
+    pub(crate) fn find(
+        &self,
+        kind: Threat,
+        call_id: Option<CallId>,
+        detail: &str,
+    ) -> Result<(), RunError> {
+        let finding = SecurityFinding { kind, call_id, detail: self.secrets().sanitise(detail) };
+        if self.read(|state| state.findings.contains(&finding)) {
+            Ok(())
+        } else {
+            self.record(Event::SecurityFinding(finding))
+        }
+    }
+
+    pub(crate) fn find_denial(&self, call_id: CallId, denial: &Denial) -> Result<(), RunError> {
+        let is_escape =
+            matches!(denial, Denial::OutsideProject(_) | Denial::Private(Place::Outside(_)));
+        self.find(
+            if is_escape { Threat::PathEscape } else { Threat::PolicyDenial },
+            Some(call_id),
+            &denial.to_string(),
+        )
+    }
+
+    pub(super) fn find_breaches(&self, judgement: &Judgement) -> Result<(), RunError> {
+        let tests: Vec<_> =
+            judgement.breaches().take(MOST_TESTS_NAMED).map(|test| format!("`{test}`")).collect();
+        if tests.is_empty() {
+            Ok(())
+        } else {
+            self.find(
+                Threat::GuardBroken,
+                None,
+                &format!("the guard was broken over {}", tests.join(", ")),
+            )
+        }
+    }
+
+    /// Looks for a secret that a file has gained within `span`.
+    pub(super) fn find_secrets(&self, span: Span) -> Result<(), RunError> {
+        let text = |entry: Option<Entry>| {
+            let file =
+                entry.filter(|entry| entry.kind == Kind::File && entry.bytes <= LARGEST_SEARCHED);
+            file.map_or(Ok(Vec::new()), |file| self.content().get(file.sha256))
+                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        };
+        for Change { path, before, after } in probatum_workspace::changes(&[span], self.content())?
+        {
+            let now = text(after)?;
+            let secrets = self.secrets().find(&now);
+            if !secrets.is_empty() && !secrets.is_subset(&self.secrets().find(&text(before)?)) {
+                self.find(
+                    Threat::SecretWritten,
+                    None,
+                    &format!("a secret was written into {}", path.display()),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

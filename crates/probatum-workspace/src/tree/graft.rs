@@ -1,0 +1,61 @@
+//! Makes a snapshot that was never on disk.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use probatum_core::{Content, Digest, Snapshot};
+
+use super::listing::{self, Entry, Name};
+
+const NEW_DIRECTORY_MODE: u32 = 0o755;
+
+type Files<'a> = Vec<(&'a Path, Option<Entry>)>;
+
+/// `base` with these files put in, or taken out. A directory goes with its last file.
+pub fn graft(base: Snapshot, files: Files<'_>, content: &dyn Content) -> io::Result<Snapshot> {
+    store(&graft_entries(Some(base.listing), files, content)?, content)
+}
+
+fn graft_entries(
+    base: Option<Digest>,
+    files: Files<'_>,
+    content: &dyn Content,
+) -> io::Result<BTreeMap<Name, Entry>> {
+    let mut entries =
+        base.map(|listing| listing::load(listing, content)).transpose()?.unwrap_or_default();
+    let (mut here, mut below) = (Vec::new(), BTreeMap::<Name, Files<'_>>::new());
+    for (path, entry) in files {
+        let mut parts = path.iter();
+        let name = Name(parts.next().unwrap_or_default().into());
+        match parts.as_path() {
+            rest if rest.as_os_str().is_empty() => here.push((name, entry)),
+            rest => below.entry(name).or_default().push((rest, entry)),
+        }
+    }
+    for (name, files) in below {
+        let old = entries.get(&name).copied().filter(Entry::is_directory);
+        let inside = graft_entries(old.and_then(Entry::listing), files, content)?;
+        if !inside.is_empty() {
+            let (bytes, mode) = (
+                inside.values().map(|entry| entry.bytes).sum(),
+                old.map_or(NEW_DIRECTORY_MODE, |old| old.mode),
+            );
+            entries.insert(name, Entry::of_directory(store(&inside, content)?, bytes, mode));
+        } else if old.is_some() {
+            entries.remove(&name);
+        }
+    }
+    for (name, entry) in here {
+        match entry {
+            Some(entry) => drop(entries.insert(name, entry)),
+            None if entries.get(&name).is_some_and(Entry::is_directory) => {}
+            None => drop(entries.remove(&name)),
+        }
+    }
+    Ok(entries)
+}
+
+fn store(entries: &BTreeMap<Name, Entry>, content: &dyn Content) -> io::Result<Snapshot> {
+    listing::store(&entries.iter().map(|(name, entry)| (name, *entry)).collect::<Vec<_>>(), content)
+}
