@@ -71,12 +71,8 @@ fn each_mistake_is_placed_and_explained() {
 
 #[test]
 fn keys_that_nothing_implements_are_refused() {
-    for key in ["agents", "defaultAgent", "guard", "sandbox", "tools", "mcp", "workflow", "loop"] {
+    for key in ["agents", "defaultAgent", "sandbox", "tools", "mcp", "workflow", "loop"] {
         let world = World::new().untrusted(format!("{key}:"));
-        assert_has(&world.refusal(), &format!("unknown key `{key}`"));
-    }
-    for key in ["minTests", "retries"] {
-        let world = World::new().untrusted(format!("checks: [{{command: a, {key}: 1}}]"));
         assert_has(&world.refusal(), &format!("unknown key `{key}`"));
     }
 }
