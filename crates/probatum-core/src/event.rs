@@ -229,13 +229,16 @@ pub struct Charter {
     pub waivers: Vec<Waiver>,
 }
 
-/// The model behind a run.
+/// The model behind a run, or the wrapped command.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Driver {
     pub provider: Sanitised,
     pub model: Sanitised,
     pub endpoint: Option<Sanitised>,
     pub simulated: bool,
+    /// A wrapped command did the work, so only its result was observed, and none of its steps.
+    #[serde(default)]
+    pub result_only: bool,
 }
 
 /// A guarantee that the user gave up.
@@ -246,6 +249,8 @@ pub enum Waiver {
     NoSandbox,
     AllowKnownFailures,
     AllowTestChanges,
+    /// Nothing kept a wrapped command from the state directory, so it could have signed its own proof.
+    KeyExposed,
 }
 
 /// Whose change an observation found.

@@ -30,6 +30,7 @@ impl Task {
             model: secrets.sanitise(&info.model),
             endpoint: info.endpoint.as_deref().map(|endpoint| secrets.sanitise(endpoint)),
             simulated: info.simulated,
+            result_only: false,
         };
         Self { prompt, driver, key_variable: info.key_variable.clone() }
     }

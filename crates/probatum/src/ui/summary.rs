@@ -33,6 +33,9 @@ pub(super) fn of(report: &Report<'_>) -> String {
         }
         Waiver::AllowTestChanges => "the guard over the tests (--allow-test-changes)".to_owned(),
         Waiver::NoSandbox => "the sandbox: commands ran unconfined".to_owned(),
+        Waiver::KeyExposed => {
+            "the key's secrecy: the command could reach the state directory (key_exposed)".to_owned()
+        }
     });
     let brief = |what: String, target: &Sanitised| {
         text::line(&format!("{what}: {}", text::shorten(target.as_str(), 160)))
