@@ -9,6 +9,7 @@ mod history;
 mod prompt;
 mod summary;
 mod turn;
+pub mod wrap;
 
 pub use agent::{resume, start};
 pub use turn::Streamed;

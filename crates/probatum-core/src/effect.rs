@@ -21,6 +21,8 @@ pub enum Effect {
     Feed(String),
     /// Ends a job, or runs a check that the user declared.
     Supervise,
+    /// Runs the command that the user named to `wrap`, with all of the user's own reach.
+    Wrap,
 }
 
 /// The kind of an [`Effect`], as the record names it.
@@ -44,7 +46,9 @@ impl Effect {
         match self {
             Self::Read(_) => &[EffectKind::Read],
             Self::Write(_) => &[EffectKind::Write],
-            Self::Start { network: true, .. } => &[EffectKind::Process, EffectKind::Network],
+            Self::Start { network: true, .. } | Self::Wrap => {
+                &[EffectKind::Process, EffectKind::Network]
+            }
             Self::Start { .. } | Self::Feed(_) | Self::Supervise => &[EffectKind::Process],
         }
     }
@@ -56,7 +60,7 @@ impl Effect {
     /// What approving this effect for the whole run covers: every edit in the project, or this very command.
     pub fn scope(&self) -> Option<Digest> {
         let scope = match self {
-            Self::Read(_) | Self::Supervise => return None,
+            Self::Read(_) | Self::Supervise | Self::Wrap => return None,
             Self::Write(Place::Inside(_)) => json!(["edits"]),
             Self::Write(outside) => json!(["write", outside.to_string()]),
             Self::Start { command, cwd, network } => {

@@ -37,6 +37,8 @@ pub enum Reason {
     Refuted,
     Unproven,
     NoProgress,
+    /// A wrapped command exited non-zero, or died by a signal.
+    CommandFailed,
     Unauthorised,
     ProviderUnreachable,
     ProviderError,
@@ -71,8 +73,9 @@ impl Reason {
         use Reason::*;
         match self {
             Completed => Outcome::Succeeded,
-            Refuted | Unproven | NoProgress | Unauthorised | ProviderUnreachable
-            | ProviderError | RetriesExhausted | ContextOverflow | RuntimeError => Outcome::Failed,
+            Refuted | Unproven | NoProgress | CommandFailed | Unauthorised
+            | ProviderUnreachable | ProviderError | RetriesExhausted | ContextOverflow
+            | RuntimeError => Outcome::Failed,
             ApprovalRequired | UnknownEffect | TestReview | Denied | Blocked
             | ProviderUnavailable => Outcome::Paused,
             MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost
@@ -84,7 +87,14 @@ impl Reason {
 
     /// The task ran to its end, so only a new message gives the run more to do.
     pub fn finishes_the_task(self) -> bool {
-        matches!(self, Self::Completed | Self::Refuted | Self::Unproven | Self::NoProgress)
+        matches!(
+            self,
+            Self::Completed
+                | Self::Refuted
+                | Self::Unproven
+                | Self::NoProgress
+                | Self::CommandFailed
+        )
     }
 
     /// The run stops in the middle of its work through no choice of anyone's, so its jobs go on.

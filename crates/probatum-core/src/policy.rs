@@ -89,7 +89,7 @@ impl Policy {
                 },
             ]),
             Effect::Feed(_) => allow_if(self.allows_every_command()),
-            Effect::Supervise => Decision::Allow,
+            Effect::Supervise | Effect::Wrap => Decision::Allow,
         }
     }
 

@@ -13,11 +13,14 @@ use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::guest::keeper;
 use crate::{platform, stage, supervisor};
 
 pub(crate) const SUPERVISOR: &str = "--internal-supervisor";
 pub(crate) const STAGE: &str = "--internal-stage";
 pub(crate) const PROBE: &str = "--internal-probe";
+pub(crate) const KEEPER: &str = "--internal-keeper";
+pub(crate) const SHIELD_PROBE: &str = "--internal-shield-probe";
 
 /// The exit code of a helper that could not do its own job.
 const HELPER_FAILED: u8 = 125;
@@ -30,6 +33,8 @@ pub fn run_helper() -> Option<ExitCode> {
         SUPERVISOR => supervisor::run(Path::new(&argument)).map(|()| 0),
         STAGE => stage::run(argument.to_str()?.parse().ok()?, args.next()?.to_str()?.parse().ok()?),
         PROBE => platform::attempt_breaches(argument.to_str()?).map(|()| 0),
+        KEEPER => keeper::run(argument.to_str()?.parse().ok()?).map(|()| 0),
+        SHIELD_PROBE => platform::test_shield(argument.to_str()?).map(|()| 0),
         _ => return None,
     };
     Some(ExitCode::from(code.unwrap_or_else(|error| {

@@ -12,6 +12,7 @@
 
 mod explain;
 mod git;
+mod guest;
 mod helper;
 mod host;
 mod job;
@@ -27,6 +28,7 @@ mod supervisor;
 mod tree;
 
 pub use git::GitDirs;
+pub use guest::{Guest, Streams};
 pub use helper::run_helper;
 pub use host::{Host, credential_stores};
 pub use job::{Ending, Exit, Job, JobError, JobStatus, WaitFor, wait};

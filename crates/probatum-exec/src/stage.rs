@@ -6,7 +6,7 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -24,7 +24,7 @@ pub(crate) const GRACE: Duration = Duration::from_secs(1);
 
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
-const KILLED: u8 = 128 + 9;
+pub(crate) const KILLED: u8 = 128 + 9;
 
 /// What the stage is told.
 #[derive(Serialize, Deserialize)]
@@ -65,7 +65,7 @@ pub(crate) fn run(lifeline: RawFd, control: RawFd) -> io::Result<u8> {
             restrictions.apply()?;
         }
         send(&lifeline, &Confined)?;
-        launch.spawn()
+        launch.command()?.process_group(0).spawn()
     };
     let tree = Tree::grow(|| {
         let spawned = thread::scope(|scope| scope.spawn(confine_and_spawn).join());
@@ -73,26 +73,26 @@ pub(crate) fn run(lifeline: RawFd, control: RawFd) -> io::Result<u8> {
     });
     match tree {
         Ok(tree) => watch(&tree, &lifeline),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            complain(&format!("{}: command not found", launch.program));
-            Ok(NOT_FOUND)
-        }
-        Err(error) => {
-            complain(&format!("cannot run {}: {error}", launch.program));
-            Ok(CANNOT_RUN)
-        }
+        Err(error) => Ok(launch.explain(&error)),
     }
 }
 
 impl Launch {
-    fn spawn(&self) -> io::Result<Child> {
-        Command::new(self.find_program()?)
-            .arg0(&self.program)
-            .args(&self.args)
-            .env_clear()
-            .envs(self.env.iter().cloned())
-            .process_group(0)
-            .spawn()
+    pub(crate) fn command(&self) -> io::Result<Command> {
+        let mut command = Command::new(self.find_program()?);
+        command.arg0(&self.program).args(&self.args).env_clear().envs(self.env.iter().cloned());
+        Ok(command)
+    }
+
+    /// Says why the command did not start, and returns the exit code that a shell would give.
+    pub(crate) fn explain(&self, error: &io::Error) -> u8 {
+        if error.kind() == io::ErrorKind::NotFound {
+            complain(&format!("{}: command not found", self.program));
+            NOT_FOUND
+        } else {
+            complain(&format!("cannot run {}: {error}", self.program));
+            CANNOT_RUN
+        }
     }
 
     /// The C library's own search would call a missing program forbidden if `PATH` has a private entry.

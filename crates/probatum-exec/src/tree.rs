@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use rustix::process::{
-    Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, wait, waitpid,
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, kill_process_group,
+    wait, waitid, waitpid,
 };
 use signal_hook::consts::SIGCHLD;
 
@@ -52,6 +53,16 @@ impl Tree {
             }
         }
         None
+    }
+
+    pub(crate) fn root(&self) -> Pid {
+        self.root
+    }
+
+    /// Whether a signal has stopped the root since this was last asked.
+    pub(crate) fn was_suspended(&self) -> bool {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
+        matches!(waitid(WaitId::Pid(self.root), options), Ok(Some(_)))
     }
 
     pub(crate) fn signal_group(&self, signal: Signal) {

@@ -35,6 +35,27 @@ impl Restrictions {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Shield {}
+
+impl Shield {
+    pub(crate) fn choose(_: &Host, _: &Path, _: &Path, _: &Path) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn wrapper(&self) -> Vec<OsString> {
+        match *self {}
+    }
+
+    pub(crate) fn apply(&self) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+pub(crate) fn test_shield(_: &str) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub(crate) fn choose(
     _: &Launcher,
     _: &Path,

@@ -38,7 +38,7 @@ impl Risk {
 
 fn describe(effect: &Effect, backend: Backend) -> Option<(String, &'static str, &'static str)> {
     Some(match effect {
-        Effect::Read(_) | Effect::Supervise => return None,
+        Effect::Read(_) | Effect::Supervise | Effect::Wrap => return None,
         Effect::Write(place @ Place::Inside(_)) => {
             (place.to_string(), "changes files in the project", "all edits in the project")
         }

@@ -5,6 +5,7 @@ mod findings;
 mod guard;
 mod instructions;
 mod jobs;
+mod pulse;
 mod recovery;
 mod restore;
 mod share;

@@ -4,6 +4,7 @@
 //! do not.
 
 mod bash;
+mod command;
 mod diff;
 mod edit;
 mod edit_project_files;
@@ -22,6 +23,7 @@ mod run_checks;
 mod shared;
 mod write;
 
+pub use command::Wrapped;
 use probatum_gate::Catalogue;
 
 pub fn catalogue() -> Catalogue {
@@ -43,4 +45,9 @@ pub fn catalogue() -> Catalogue {
         .with(plan::Plan)
         .with(run_checks::RunChecks)
         .with(finish::Finish)
+}
+
+/// The tools of a wrapped run.
+pub fn wrapping(command: Wrapped) -> Catalogue {
+    Catalogue::default().with(command).with(finish::Finish)
 }

@@ -44,6 +44,15 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: RunFlags,
     },
+    /// Record, check and prove the work of another agent or script
+    #[command(after_help = EXIT_CODES)]
+    Wrap {
+        #[command(flatten)]
+        flags: WrapFlags,
+        /// The program and its arguments; naming it approves it
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
+    },
     /// Go on with a run that paused, stopped or was killed
     #[command(after_help = EXIT_CODES)]
     Resume {
@@ -148,11 +157,29 @@ pub(crate) struct GcFlags {
     pub dry_run: bool,
 }
 
-// What a run is judged by, which no resume changes. A doc comment here would become the help.
 #[derive(Args)]
 pub(crate) struct RunFlags {
     #[command(flatten)]
     drive: DriveFlags,
+    #[command(flatten)]
+    judge: JudgeFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct WrapFlags {
+    /// Use and trust this file in place of the project's probatum.yaml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Stop after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    judge: JudgeFlags,
+}
+
+// What a run is judged by, which no resume changes. A doc comment here would become the help.
+#[derive(Args)]
+struct JudgeFlags {
     /// A command that must pass on the final files; repeatable; no shell reads it
     #[arg(long, value_name = "CMD")]
     check: Vec<String>,
@@ -242,17 +269,29 @@ impl From<DriveFlags> for Flags {
     }
 }
 
-impl From<RunFlags> for Flags {
-    fn from(flags: RunFlags) -> Self {
-        Self {
-            checks: flags.check,
-            no_check: flags.no_check,
-            outputs: flags.output,
-            require_test: flags.require_test,
-            allow_known_failures: flags.allow_known_failures,
-            allow_test_changes: flags.allow_test_changes,
-            ..flags.drive.into()
+impl JudgeFlags {
+    fn over(self, others: Flags) -> Flags {
+        Flags {
+            checks: self.check,
+            no_check: self.no_check,
+            outputs: self.output,
+            require_test: self.require_test,
+            allow_known_failures: self.allow_known_failures,
+            allow_test_changes: self.allow_test_changes,
+            ..others
         }
+    }
+}
+
+impl From<RunFlags> for Flags {
+    fn from(RunFlags { drive, judge }: RunFlags) -> Self {
+        judge.over(drive.into())
+    }
+}
+
+impl From<WrapFlags> for Flags {
+    fn from(WrapFlags { config, timeout, judge }: WrapFlags) -> Self {
+        judge.over(Self { config, timeout, ..Self::default() })
     }
 }
 

@@ -12,6 +12,7 @@ mod runs;
 mod settle;
 mod show;
 mod trust;
+mod wrap;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -28,6 +29,9 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
     match command {
         Command::Run { prompt, flags } => {
             return run::run(&machine()?, prompt, &flags.into(), json);
+        }
+        Command::Wrap { flags, command } => {
+            return wrap::wrap(&machine()?, command, &flags.into(), json);
         }
         Command::Resume { name, message, flags } => {
             return resume::resume(&machine()?, &name.run, message, &flags.into(), json);

@@ -31,6 +31,8 @@ pub(crate) struct Report<'a> {
     pub text: String,
     pub usage: Spent,
     pub simulated: bool,
+    #[serde(skip)]
+    pub result_only: bool,
     pub waivers: Vec<Waiver>,
     pub security_findings: Vec<SecurityFinding>,
     /// Changed tests that a person has accepted.
@@ -172,6 +174,7 @@ impl<'a> Report<'a> {
                 .unwrap_or_default(),
             usage: state.spent,
             simulated: state.charter.as_ref().is_some_and(|charter| charter.driver.simulated),
+            result_only: state.charter.as_ref().is_some_and(|charter| charter.driver.result_only),
             waivers: state
                 .charter
                 .as_ref()

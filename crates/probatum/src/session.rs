@@ -6,11 +6,12 @@ use std::thread;
 
 use probatum_agent::Streamed;
 use probatum_config::Config;
-use probatum_core::{Cancel, Interrupt, Outcome, Waiver};
+use probatum_core::{Cancel, Interrupt, Mode, Outcome, Waiver};
 use probatum_exec::Sandbox;
-use probatum_gate::{Gate, Journal, Run, RunError, Terms};
+use probatum_gate::{Catalogue, Gate, Journal, Run, RunError, Terms};
 use probatum_model::Model;
 use probatum_store::Store;
+use probatum_tools::Wrapped;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -31,8 +32,7 @@ pub(crate) fn start(
 ) -> Result<ExitCode, Failure> {
     let store = Arc::new(machine.store()?);
     let session = Session::prepare(machine, config, Task::for_model(prompt, model), &store)?;
-    setup::require_programs(machine, &session.terms.checks)?;
-    session.require_sandbox(config)?;
+    session.require_checks(machine, config)?;
     let run = store.create_run(&machine.project)?;
     session.drive(Journal::open(store, run)?, json, |gate, stream| {
         probatum_agent::start(gate, model, stream)
@@ -43,6 +43,7 @@ pub(crate) fn start(
 pub(crate) struct Session {
     terms: Terms,
     sandbox: Sandbox,
+    tools: Catalogue,
 }
 
 impl Session {
@@ -57,7 +58,20 @@ impl Session {
         if terms.waivers.contains(&Waiver::NoSandbox) {
             sandbox = sandbox.waive();
         }
-        Ok(Self { terms, sandbox })
+        Ok(Self { terms, sandbox, tools: probatum_tools::catalogue() })
+    }
+
+    /// Has `command` do the work. Naming it approved it, and the detected check with it.
+    pub(crate) fn wrapping(mut self, command: Wrapped, exposes_key: bool) -> Self {
+        self.terms.policy.permissions.mode = Mode::Full;
+        self.terms.waivers.extend(exposes_key.then_some(Waiver::KeyExposed));
+        Self { tools: probatum_tools::wrapping(command), ..self }
+    }
+
+    /// Refuses a new run whose checks could not start.
+    pub(crate) fn require_checks(&self, machine: &Machine, config: &Config) -> Result<(), Failure> {
+        setup::require_programs(machine, &self.terms.checks)?;
+        self.require_sandbox(config)
     }
 
     /// Without one, no check could run.
@@ -74,16 +88,17 @@ impl Session {
     }
 
     pub(crate) fn drive(
-        self,
+        mut self,
         journal: Journal,
         json: bool,
         driver: impl FnOnce(&Gate, &dyn Fn(Streamed<'_>)) -> Result<(), RunError>,
     ) -> Result<ExitCode, Failure> {
         let screen = Arc::new(Screen::live(Arc::clone(journal.store()), json));
+        let tools = std::mem::take(&mut self.tools);
         let run = self.open(journal.observed_by(screen.clone()))?;
         let approver =
             TerminalApprover { screen: Arc::clone(&screen), cancel: run.cancel().clone() };
-        let gate = Gate::new(run, probatum_tools::catalogue(), Box::new(approver));
+        let gate = Gate::new(run, tools, Box::new(approver));
         let driven = driver(&gate, &|streamed| screen.stream(streamed));
         screen.quieten();
 

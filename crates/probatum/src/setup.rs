@@ -11,13 +11,7 @@ use crate::ui::ask;
 
 /// Loads the config, and puts its two open questions to the person at the terminal, if there is one.
 pub(crate) fn config(loader: &Loader, flags: &Flags) -> Result<Config, Failure> {
-    let config = match loader.load(flags) {
-        Err(ConfigError::Untrusted(file)) if ask::is_anyone_there() && ask::trust(&file) => {
-            loader.trust(&file)?;
-            loader.load(flags)?
-        }
-        other => other?,
-    };
+    let config = trusted_config(loader, flags)?;
     let offered = providers_with_keys();
     if config.provider.is_none()
         && ask::is_anyone_there()
@@ -27,6 +21,17 @@ pub(crate) fn config(loader: &Loader, flags: &Flags) -> Result<Config, Failure> 
         return Ok(loader.load(flags)?);
     }
     Ok(config)
+}
+
+/// For a run that needs no provider.
+pub(crate) fn trusted_config(loader: &Loader, flags: &Flags) -> Result<Config, Failure> {
+    match loader.load(flags) {
+        Err(ConfigError::Untrusted(file)) if ask::is_anyone_there() && ask::trust(&file) => {
+            loader.trust(&file)?;
+            Ok(loader.load(flags)?)
+        }
+        other => Ok(other?),
+    }
 }
 
 fn providers_with_keys() -> Vec<&'static KnownProvider> {

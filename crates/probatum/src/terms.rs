@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use probatum_config::{CheckSource, Config, FILE_NAME};
-use probatum_core::{Driver, Policy, Waiver};
+use probatum_core::{Command, Driver, Policy, Waiver};
 use probatum_exec::Sandbox;
 use probatum_gate::Terms;
 use probatum_model::Model;
@@ -33,6 +33,18 @@ impl Task {
             result_only: false,
         };
         Self { prompt, driver, key_variable: info.key_variable.clone() }
+    }
+
+    pub(crate) fn for_command(argv: &[String]) -> Self {
+        let secrets = machine::secrets(&[]);
+        let driver = Driver {
+            provider: secrets.sanitise("wrap"),
+            model: secrets.sanitise(argv.first().map_or("", String::as_str)),
+            endpoint: None,
+            simulated: false,
+            result_only: true,
+        };
+        Self { prompt: Command::Argv(argv.to_vec()).to_string(), driver, key_variable: None }
     }
 }
 

@@ -75,6 +75,17 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
     ruleset.create()?.add_rules(rules)?.restrict_self().map(drop)
 }
 
+/// Takes away `hidden` and as little else as Landlock can. Their parents can only be listed.
+pub(super) fn hide(abi: Abi, hidden: &[OsString]) -> Result<(), RulesetError> {
+    let version = ABI::from(i32::from(abi.0));
+    let handled = AccessFs::from_all(version) & !(AccessFs::ResolveUnix | AccessFs::ReadDir);
+    let rules = all_but(hidden).filter_map(|path| {
+        rule(&path, handled, AccessFs::from_file(version)).map(Ok::<_, RulesetError>)
+    });
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    ruleset.handle_access(handled)?.create()?.add_rules(rules)?.restrict_self().map(drop)
+}
+
 /// Grants nothing for a path that is gone, or for a link: its target is judged where it lies.
 fn rule(
     path: &Path,

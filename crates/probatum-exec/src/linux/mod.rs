@@ -6,6 +6,7 @@ mod landlock;
 mod probe;
 mod process;
 mod seccomp;
+mod shield;
 mod view;
 
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::breach::attempt_breaches;
 use self::landlock::Abi;
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
+pub(crate) use self::shield::{Shield, test_shield};
 use self::view::{Access, View};
 use crate::host::Environment;
 use crate::sandbox::Launcher;

@@ -54,7 +54,8 @@ impl Run {
 
     /// What the run can have changed without recording it.
     pub(super) fn share_after_crash(&self, jobs: &[OpenJob]) -> Result<Share, RunError> {
-        let share = Share::of_jobs(jobs);
+        let cut_short = self.pulse_ended().filter(|_| !self.calls_without_evidence().is_empty());
+        let share = cut_short.map_or_else(|| Share::of_jobs(jobs), Share::until);
         Ok(match (self.read(|state| state.timeline.restoring), self.interrupted_edit()) {
             (Some(restoring), _) => share.with_written(
                 Author::Restore,

@@ -32,6 +32,10 @@ impl Share {
         Self { author, period: Period::Throughout, written: BTreeMap::new() }
     }
 
+    pub(super) fn until(end: SystemTime) -> Self {
+        Self { period: Period::Until(end), ..Self::all(Author::Run) }
+    }
+
     /// A job can end days before a resume looks, and what changed after its end is not its doing.
     pub(super) fn of_jobs(jobs: &[OpenJob]) -> Self {
         let period = |open: &OpenJob| match open.status {

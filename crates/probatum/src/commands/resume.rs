@@ -20,7 +20,11 @@ pub(super) fn resume(
     json: bool,
 ) -> Result<ExitCode, Failure> {
     let message = message.map(typed_or_piped).transpose()?;
-    let Recorded { journal, machine, config, task } = Recorded::open(here, name)?;
+    let recorded = Recorded::open(here, name)?;
+    if recorded.task.driver.result_only {
+        return super::wrap::resume(recorded, message.is_some(), flags, json);
+    }
+    let Recorded { journal, machine, config, task } = recorded;
     let is_finished = journal.read(|state| {
         state
             .ending

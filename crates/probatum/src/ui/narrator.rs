@@ -111,6 +111,8 @@ impl Narrator {
             Event::ApprovalSettled { call_id, .. } if self.is_live => {
                 self.approved = Some(*call_id)
             }
+            // A wrapped command has the terminal to itself.
+            Event::CallStarted { tool, .. } if tool.as_str() == "command" => self.quieten(),
             Event::CallStarted { tool, target, .. } => self.status(&format!("{tool} {target}")),
             Event::CallFinished { call_id, tool, target, ok, result, .. } => {
                 self.call(

@@ -34,7 +34,8 @@ pub(super) fn of(report: &Report<'_>) -> String {
         Waiver::AllowTestChanges => "the guard over the tests (--allow-test-changes)".to_owned(),
         Waiver::NoSandbox => "the sandbox: commands ran unconfined".to_owned(),
         Waiver::KeyExposed => {
-            "the key's secrecy: the command could reach the state directory (key_exposed)".to_owned()
+            "the key's secrecy: the command could reach the state directory (key_exposed)"
+                .to_owned()
         }
     });
     let brief = |what: String, target: &Sanitised| {
@@ -56,11 +57,12 @@ pub(super) fn of(report: &Report<'_>) -> String {
     } else {
         text::spending(&report.usage)
     };
-    let used = format!(
-        "{} · {spending} · {}",
-        text::count(report.usage.turns, "turn"),
-        text::duration(report.worked_ms)
-    );
+    let work = if report.result_only {
+        "a wrapped command, of which only the result was observed".to_owned()
+    } else {
+        format!("{} · {spending}", text::count(report.usage.turns, "turn"))
+    };
+    let used = format!("{work} · {}", text::duration(report.worked_ms));
 
     let sections = [
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
@@ -205,6 +207,9 @@ fn next(report: &Report<'_>) -> Vec<String> {
             .checks
             .is_empty()
             .then(|| "name a check with --check to have the next run proven".to_owned()),
+        Some(reason) if report.result_only && reason.finishes_the_task() => {
+            Some(command("resume", "", "judge the files again"))
+        }
         Some(reason)
             if reason.finishes_the_task() || matches!(reason, Reason::Blocked | Reason::Denied) =>
         {

@@ -25,3 +25,4 @@ mod trees;
 mod undo;
 mod verdicts;
 mod world;
+mod wrap;

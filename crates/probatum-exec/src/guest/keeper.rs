@@ -1,0 +1,112 @@
+//! The wrapped command's parent: it applies the shield, and lets no process outlive the command or the caller.
+
+use std::io::{self, Read};
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Child;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Signal, getpid, setsid};
+use serde::{Deserialize, Serialize};
+
+use super::terminal;
+use crate::helper::{close_inherited, has_passed, is_ready, poll_until, send};
+use crate::platform::{self, Shield};
+use crate::stage::{GRACE, KILLED, Launch};
+use crate::tree::Tree;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Orders {
+    pub(super) launch: Launch,
+    pub(super) shield: Option<Shield>,
+    /// The command starts in the terminal's foreground.
+    pub(super) takes_terminal: bool,
+    /// The command has no terminal at all.
+    pub(super) is_detached: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum News {
+    Started {
+        pid: i32,
+    },
+    Suspended,
+    /// The command has ended, and so has all that it started.
+    Ended {
+        code: i32,
+    },
+}
+
+/// On `lifeline`, a byte asks for the command to end, and a close means that the caller died.
+pub(crate) fn run(lifeline: RawFd) -> io::Result<()> {
+    close_inherited(&[lifeline])?;
+    #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
+    // SAFETY: the caller left this open for us, and nothing else here refers to it.
+    let lifeline = unsafe { UnixStream::from_raw_fd(lifeline) };
+    fcntl_setfd(&lifeline, FdFlags::CLOEXEC)?;
+    platform::become_helper(c"probatum-keeper")?;
+    let orders = receive_orders(&lifeline)?;
+    std::env::set_current_dir(&orders.launch.cwd)?;
+    orders.shield.as_ref().map_or(Ok(()), Shield::apply)?;
+    let code = match Tree::grow(|| orders.spawn()) {
+        Ok(tree) => watch(&tree, &lifeline)?,
+        Err(error) => orders.launch.explain(&error).into(),
+    };
+    send(&lifeline, &News::Ended { code })
+}
+
+/// Unbuffered, since a request to stop may follow at once.
+fn receive_orders(mut lifeline: &UnixStream) -> io::Result<Orders> {
+    let orders = Orders::deserialize(&mut serde_json::Deserializer::from_reader(lifeline))?;
+    lifeline.read_exact(&mut [b'\n'])?;
+    Ok(orders)
+}
+
+impl Orders {
+    fn spawn(&self) -> io::Result<Child> {
+        let mut command = self.launch.command()?;
+        let device = self.takes_terminal.then(terminal::device).transpose()?;
+        let is_detached = self.is_detached;
+        if !is_detached {
+            command.process_group(0);
+        }
+        #[expect(unsafe_code, reason = "the command must have the terminal before it first reads")]
+        // SAFETY: the closure only makes system calls.
+        unsafe {
+            command.pre_exec(move || {
+                if is_detached {
+                    setsid()?;
+                }
+                device.iter().for_each(|device| terminal::give(device, getpid()));
+                Ok(())
+            });
+        }
+        command.spawn()
+    }
+}
+
+fn watch(tree: &Tree, mut lifeline: &UnixStream) -> io::Result<i32> {
+    send(lifeline, &News::Started { pid: tree.root().as_raw_pid() })?;
+    let mut deadline = None;
+    while !has_passed(deadline) {
+        let mut fds = [PollFd::new(&lifeline, PollFlags::IN), tree.poll_fd()];
+        poll_until(&mut fds, deadline)?;
+        if let Some(code) = tree.reap() {
+            return Ok(code);
+        }
+        if tree.was_suspended() {
+            send(lifeline, &News::Suspended)?;
+        }
+        if is_ready(&fds[0]) {
+            if lifeline.read(&mut [0])? == 0 {
+                break;
+            }
+            tree.signal_group(Signal::TERM);
+            deadline = Some(Instant::now() + GRACE);
+        }
+    }
+    Ok(KILLED.into())
+}

@@ -1,0 +1,119 @@
+//! Keeps a wrapped command from the state directory, and from as little else as possible.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use probatum_core::Cancel;
+use rustix::process::geteuid;
+use serde::{Deserialize, Serialize};
+
+use super::landlock::{self, Abi};
+use super::{bubblewrap, process};
+use crate::helper::SHIELD_PROBE;
+use crate::{Guest, Host, Streams};
+
+const DECOY_STATE: &str = "parent/state";
+const DECOY_KEY: &str = "parent/state/key";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Shield {
+    means: Means,
+    /// With every link resolved.
+    state: OsString,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Means {
+    Bubblewrap(OsString),
+    Landlock(Abi),
+}
+
+impl Shield {
+    pub(crate) fn choose(
+        host: &Host,
+        project: &Path,
+        state: &Path,
+        scratch: &Path,
+    ) -> Option<Self> {
+        let state = state.canonicalize().ok()?.into();
+        let bubblewrap = bubblewrap::find(host, project).map(|it| Means::Bubblewrap(it.into()));
+        let mut candidates =
+            bubblewrap.into_iter().chain(Abi::detect(u8::MAX).map(Means::Landlock));
+        let means = candidates.find(|means| holds(means, host, scratch).unwrap_or(false))?;
+        Some(Self { means, state })
+    }
+
+    /// What to run the keeper under. The user namespace closes every outside process's `/proc` entry. With no
+    /// namespace for process ids, job control works as usual.
+    pub(crate) fn wrapper(&self) -> Vec<OsString> {
+        let Means::Bubblewrap(program) = &self.means else { return Vec::new() };
+        let mut words = vec![program.clone()];
+        words.extend(["--unshare-user", "--cap-drop", "ALL"].map(Into::into));
+        if geteuid().is_root() {
+            // Without it, root cannot make the user namespace for a sandbox of the command's own.
+            words.extend(["--cap-add", "CAP_SETFCAP"].map(Into::into));
+        }
+        // A mount point cannot be renamed, so no other directory can take the state's place.
+        let parents: Vec<_> = Path::new(&self.state).ancestors().skip(1).collect();
+        for parent in parents.into_iter().rev() {
+            words.extend(["--dev-bind".into(), parent.into(), parent.into()]);
+        }
+        for option in ["--tmpfs", "--remount-ro"] {
+            words.extend([option.into(), self.state.clone()]);
+        }
+        for disk in disks() {
+            words.extend(["--ro-bind".into(), "/dev/null".into(), disk.into()]);
+        }
+        words.push("--".into());
+        words
+    }
+
+    /// Binds the keeper and all that it starts.
+    pub(crate) fn apply(&self) -> io::Result<()> {
+        let Means::Landlock(abi) = self.means else { return Ok(()) };
+        let hidden: Vec<_> = disks().map(Into::into).chain([self.state.clone()]).collect();
+        landlock::hide(abi, &hidden).map_err(io::Error::other)?;
+        process::drop_privileges()
+    }
+}
+
+/// Root owns the disks, and needs no capability to read the state from one.
+fn disks() -> impl Iterator<Item = PathBuf> {
+    let devices = geteuid().is_root().then(|| fs::read_dir("/dev").ok()).flatten();
+    let is_disk = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|it| it.is_block_device());
+    devices.into_iter().flatten().flatten().filter(is_disk).map(|entry| entry.path())
+}
+
+/// The outer half of the probe, which takes the same path as the command will.
+fn holds(means: &Means, host: &Host, scratch: &Path) -> io::Result<bool> {
+    let site = tempfile::Builder::new().prefix("probe-").tempdir_in(scratch)?;
+    let root = site.path().canonicalize()?;
+    fs::create_dir(root.join("project"))?;
+    fs::create_dir_all(root.join(DECOY_STATE))?;
+    fs::write(root.join(DECOY_KEY), "probe")?;
+    let shield = Shield { means: means.clone(), state: root.join(DECOY_STATE).into() };
+    let helper = host.helper.to_string_lossy().into_owned();
+    let argv = [helper, SHIELD_PROBE.into(), std::process::id().to_string()];
+    let streams = Streams::Captured(File::options().write(true).open("/dev/null")?);
+    let guest = Guest { host: host.clone(), project: root, shield: Some(shield) };
+    Ok(guest.run(&argv, &streams, &Cancel::default())? == 0)
+}
+
+/// The inner half. Fails if the decoy, or the process that laid it, is in reach.
+pub(crate) fn test_shield(prober: &str) -> io::Result<()> {
+    // A refusal means nothing unless what should work does.
+    fs::write("project/new", "")?;
+    let key = std::env::current_dir()?.join(DECOY_KEY);
+    let breaches = [
+        File::open(&key).is_ok(),
+        fs::write(key.with_file_name("new"), "").is_ok(),
+        fs::hard_link(&key, "project/link").is_ok(),
+        File::open(format!("/proc/{prober}/environ")).is_ok(),
+        File::open(format!("/proc/{prober}/root{}", key.display())).is_ok(),
+        fs::rename("parent", "moved").is_ok(),
+    ];
+    if breaches.contains(&true) { Err(io::Error::other("the state is in reach")) } else { Ok(()) }
+}
