@@ -1,18 +1,20 @@
-//! A check runs as a job like any other, but without the project's Python bytecode.
+//! A check runs as a job like any other, but with hooks for its runners and without the project's Python bytecode.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use probatum_core::TestResults;
+use probatum_core::{Check, TestResults};
 use probatum_exec::{Ending, Exit, Job, JobSpec, Stream};
+
+use crate::results::Sources;
 
 /// How much of each stream is kept as evidence. The rest stays in the job's log.
 const EVIDENCE_BYTES: usize = 6 << 10;
 
-/// Makes `spec` fit to decide a verdict. `scratch` is a new, empty directory that the job can write.
-pub fn prepare(spec: &mut JobSpec, scratch: &Path) {
-    // Python trusts bytecode whose source has the same size and second, and a snapshot does not cover it.
-    spec.env.push(("PYTHONPYCACHEPREFIX".into(), scratch.into()));
+/// One run of a check, from before its job starts.
+pub struct CheckJob {
+    scratch: PathBuf,
+    sources: Sources,
 }
 
 /// What a check that ran to its end showed.
@@ -25,9 +27,21 @@ pub struct CheckRun {
     pub tests: Option<TestResults>,
 }
 
-impl CheckRun {
+impl CheckJob {
+    /// `scratch` is a new, empty directory that the job can write.
+    pub fn new(check: &Check, project: &Path, scratch: &Path) -> io::Result<Self> {
+        Ok(Self { scratch: scratch.to_owned(), sources: Sources::new(check, project, scratch)? })
+    }
+
+    /// Makes `spec` fit to decide a verdict.
+    pub fn prepare(&self, spec: &mut JobSpec) {
+        // Python trusts bytecode whose source has the same size and second, and a snapshot does not cover it.
+        spec.env.push(("PYTHONPYCACHEPREFIX".into(), self.scratch.clone().into()));
+        self.sources.ask(spec);
+    }
+
     /// A check that was stopped shows nothing.
-    pub fn of(job: &Job, exit: &Exit) -> io::Result<Option<Self>> {
+    pub fn read(self, job: &Job, exit: &Exit) -> io::Result<Option<CheckRun>> {
         let (exit_code, ending) = match exit.ending {
             Ending::Exited(code) => (Some(code), ""),
             Ending::TimedOut => (None, "\n[the check ran out of time]"),
@@ -37,8 +51,8 @@ impl CheckRun {
             |stream| job.log(stream).excerpt(0, EVIDENCE_BYTES).map(|excerpt| excerpt.text);
         let output =
             [excerpt(Stream::Stdout)?.trim_end(), excerpt(Stream::Stderr)?.trim_end()].join("\n");
-        Ok(Some(Self {
-            tests: None,
+        Ok(Some(CheckRun {
+            tests: self.sources.read(job, exit_code == Some(0))?,
             exit_code,
             output: output.trim_matches('\n').to_owned() + ending,
         }))

@@ -4,10 +4,11 @@ mod detect;
 mod guard;
 mod job;
 mod programs;
+mod results;
 mod test_files;
 
 pub use detect::detect;
 pub use guard::{Excerpt, Guard, Ran, Runs, Side, Trees, Version};
-pub use job::{CheckRun, prepare};
+pub use job::{CheckJob, CheckRun};
 pub use programs::{Programs, Unrunnable};
 pub use test_files::is_test_file;

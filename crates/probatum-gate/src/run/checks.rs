@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use probatum_checks::CheckRun;
+use probatum_checks::{CheckJob, CheckRun};
 use probatum_core::{
     Author, Check, CheckOrigin, CheckResult, CheckState, Command, Effect, Event, Judgement, Place,
     TestResults, TreeId, Trial,
@@ -147,9 +147,9 @@ impl Run {
         };
         self.tracker.lock().touch_backdated(&self.workspace);
         let scratch = self.scratch_directory()?;
-        let (job_id, job) = self.launch(None, &launch, &self.denied_tests(), |spec| {
-            probatum_checks::prepare(spec, scratch.path())
-        })?;
+        let check_job = CheckJob::new(check, &self.policy().project, scratch.path())?;
+        let (job_id, job) =
+            self.launch(None, &launch, &self.denied_tests(), |spec| check_job.prepare(spec))?;
         // The supervisor keeps the deadline. An interrupt ends the wait, and then the job.
         probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, &self.cancel);
         let status = job.stop();
@@ -163,7 +163,7 @@ impl Run {
             None => self.tree()?,
         };
         let JobStatus::Ended(exit) = status else { return Ok((tree_after, false)) };
-        let Some(CheckRun { exit_code, mut output, tests }) = CheckRun::of(&job, &exit)? else {
+        let Some(CheckRun { exit_code, mut output, tests }) = check_job.read(&job, &exit)? else {
             return Ok((tree_after, false));
         };
         if exit_code != Some(0)

@@ -1,0 +1,125 @@
+//! Test results by name: asks a check's runners for them, and reads what they gave.
+
+mod go;
+mod hooks;
+mod junit;
+mod libtest;
+mod lines;
+mod nextest;
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use probatum_core::{Check, SuiteEnd, TestId, TestResults, TestStatus};
+use probatum_exec::{Job, JobSpec, Stream};
+
+use hooks::Hooks;
+use junit::Reports;
+
+const MOST_TESTS: usize = 500_000;
+const LONGEST_NAME: usize = 500;
+
+/// Where one run of a check leaves its results.
+pub(crate) struct Sources {
+    project: PathBuf,
+    hooks: Hooks,
+    junit: Option<Reports>,
+}
+
+impl Sources {
+    pub(crate) fn new(check: &Check, project: &Path, scratch: &Path) -> io::Result<Self> {
+        let cwd = project.join(&check.cwd);
+        Ok(Self {
+            project: project.to_owned(),
+            hooks: Hooks::install(scratch, [project, &cwd])?,
+            junit: check.junit.as_ref().map(|glob| Reports::before(project, &check.cwd, glob)),
+        })
+    }
+
+    pub(crate) fn ask(&self, spec: &mut JobSpec) {
+        self.hooks.attach(spec);
+    }
+
+    pub(crate) fn read(&self, job: &Job, has_succeeded: bool) -> io::Result<Option<TestResults>> {
+        let mut found = Found::default();
+        if let Some(reports) = &self.junit {
+            reports.read(has_succeeded, &mut found);
+            return Ok(found.into_results());
+        }
+        let has_run_cargo = report::read(&self.hooks.report, &self.project, &mut found)?;
+        go::read(&self.hooks.go_events, &mut found)?;
+        // Otherwise, whatever looks like Cargo's output was printed by another runner's test.
+        if has_run_cargo || found.runners.is_empty() {
+            let mut libtest = libtest::Reader::new(has_run_cargo);
+            let mut nextest = nextest::Reader::default();
+            for stream in [Stream::Stdout, Stream::Stderr] {
+                lines::of_log(&job.log(stream), |line| {
+                    if !nextest.read(line, &mut found) {
+                        libtest.read(line, &mut found);
+                    }
+                })?;
+            }
+            nextest.finish(&mut found);
+            libtest.finish(&mut found);
+        }
+        Ok(found.into_results())
+    }
+}
+
+/// The sum of all that a check's runners reported.
+#[derive(Default)]
+struct Found {
+    runners: BTreeSet<&'static str>,
+    end: Option<SuiteEnd>,
+    tests: Vec<(TestId, TestStatus)>,
+    repeats: BTreeMap<TestId, u32>,
+    /// Some tests ran whose names are not known.
+    lacks_names: bool,
+}
+
+impl Found {
+    fn suite_ended(&mut self, runner: &'static str, end: SuiteEnd) {
+        self.runners.insert(runner);
+        self.end = self.end.max(Some(end));
+    }
+
+    fn add(&mut self, suite: &str, name: &str, status: TestStatus) {
+        if self.has_room() {
+            let mut id = test_id(suite, name);
+            let count = self.repeats.entry(id.clone()).or_default();
+            *count += 1;
+            if *count > 1 {
+                id.name = format!("{} ({count})", id.name);
+            }
+            self.tests.push((id, status));
+        }
+    }
+
+    /// Fails a test that has a result already.
+    fn overrule(&mut self, suite: &str, name: &str) {
+        if self.has_room() {
+            self.tests.push((test_id(suite, name), TestStatus::Failed));
+        }
+    }
+
+    fn has_room(&mut self) -> bool {
+        self.lacks_names |= self.tests.len() >= MOST_TESTS;
+        self.tests.len() < MOST_TESTS
+    }
+
+    fn into_results(self) -> Option<TestResults> {
+        let end = self.end.filter(|_| !self.lacks_names)?;
+        let runner = Vec::from_iter(self.runners).join(", ");
+        Some(TestResults { runner, end, tests: self.tests })
+    }
+}
+
+fn test_id(suite: &str, name: &str) -> TestId {
+    TestId { suite: shortened(suite).to_owned(), name: shortened(name).to_owned() }
+}
+
+fn shortened(name: &str) -> &str {
+    &name[..name.floor_char_boundary(LONGEST_NAME)]
+}

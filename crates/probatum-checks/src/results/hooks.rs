@@ -1,0 +1,60 @@
+//! Puts the scripts that make runners report into a check's scratch directory.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use probatum_exec::JobSpec;
+
+const LAUNCHER: &str = "launch.sh";
+const SCRIPTS: [(&str, &str); 6] = [
+    (LAUNCHER, include_str!("hooks/launch.sh")),
+    ("go.awk", include_str!("hooks/go.awk")),
+    ("node.cjs", include_str!("hooks/node.cjs")),
+    ("vitest.mjs", include_str!("hooks/vitest.mjs")),
+    ("python/sitecustomize.py", include_str!("hooks/sitecustomize.py")),
+    ("python/_probatum.py", include_str!("hooks/_probatum.py")),
+];
+/// The launcher stands in for those of these that are installed.
+const PROGRAMS: [&str; 6] = ["cargo", "go", "node", "pytest", "python", "python3"];
+/// These builds remember where they found a program, and a stand-in is gone after the check.
+const REMEMBERING_BUILDS: [&str; 4] =
+    ["CMakeLists.txt", "meson.build", "configure", "configure.ac"];
+
+pub(super) struct Hooks {
+    launcher: PathBuf,
+    /// Open since before the job, which therefore cannot put a link or a pipe in their place.
+    pub report: File,
+    pub go_events: File,
+}
+
+impl Hooks {
+    pub(super) fn install(scratch: &Path, build_roots: [&Path; 2]) -> io::Result<Self> {
+        let hooks = scratch.canonicalize()?.join("hooks");
+        fs::create_dir_all(hooks.join("python"))?;
+        for (name, text) in SCRIPTS {
+            fs::write(hooks.join(name), text)?;
+        }
+        let launcher = hooks.join(LAUNCHER);
+        fs::set_permissions(&launcher, fs::Permissions::from_mode(0o700))?;
+        let remembers = |root: &Path| REMEMBERING_BUILDS.iter().any(|it| root.join(it).exists());
+        if !build_roots.into_iter().any(remembers) {
+            fs::create_dir(hooks.join("bin"))?;
+            fs::create_dir(hooks.join("spare"))?;
+            for program in PROGRAMS {
+                symlink(&launcher, hooks.join("spare").join(program))?;
+            }
+        }
+        Ok(Self {
+            launcher,
+            report: File::create_new(hooks.join("report"))?,
+            go_events: File::create_new(hooks.join("go.json"))?,
+        })
+    }
+
+    pub(super) fn attach(&self, spec: &mut JobSpec) {
+        let launcher = self.launcher.to_string_lossy().into_owned();
+        spec.argv.splice(..0, ["bash".to_owned(), launcher]);
+    }
+}

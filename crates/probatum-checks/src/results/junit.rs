@@ -1,0 +1,150 @@
+//! Reads the JUnit XML reports that a check wrote.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use globset::GlobBuilder;
+use probatum_core::SuiteEnd;
+use probatum_core::TestStatus::{self, Failed, Passed, Skipped};
+use quick_xml::events::{BytesStart, Event};
+use rustix::fs::OFlags;
+use walkdir::WalkDir;
+
+use super::Found;
+
+const RUNNER: &str = "JUnit XML";
+const LARGEST_REPORT: u64 = 64 << 20;
+const MOST_ENTRIES: usize = 1_000_000;
+const DEEPEST_SUITE: usize = 100;
+
+/// The inode and the time of its last change, which no program can set.
+type Stamp = (u64, i64, i64);
+
+pub(super) struct Reports {
+    project: PathBuf,
+    /// From the project.
+    glob: PathBuf,
+    stale: BTreeMap<PathBuf, Stamp>,
+}
+
+impl Reports {
+    /// Notes the reports that are there before the check.
+    pub(super) fn before(project: &Path, cwd: &Path, pattern: &str) -> Self {
+        let mut glob = PathBuf::new();
+        let cwd = PathBuf::from(globset::escape(&cwd.to_string_lossy()));
+        let whole = cwd.join(pattern);
+        for part in whole.strip_prefix(project).unwrap_or(&whole).components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir if glob.file_name().is_some() => _ = glob.pop(),
+                part => glob.push(part),
+            }
+        }
+        let mut reports = Self { project: project.to_owned(), glob, stale: BTreeMap::new() };
+        reports.stale = reports.matching();
+        reports
+    }
+
+    pub(super) fn read(&self, has_succeeded: bool, found: &mut Found) {
+        for (path, stamp) in self.matching() {
+            if self.stale.get(&path) != Some(&stamp) {
+                let end = text_of(&path).and_then(|text| parse(&text, found));
+                found.suite_ended(RUNNER, end.unwrap_or(SuiteEnd::CutShort));
+            }
+        }
+        if found.runners.is_empty() {
+            let end = if has_succeeded { SuiteEnd::CutShort } else { SuiteEnd::BuildFailure };
+            found.suite_ended(RUNNER, end);
+        }
+    }
+
+    /// Follows no link, and so stays inside the project.
+    fn matching(&self) -> BTreeMap<PathBuf, Stamp> {
+        let pattern = self.glob.to_string_lossy();
+        let Ok(glob) = GlobBuilder::new(&pattern).literal_separator(true).build() else {
+            return BTreeMap::new();
+        };
+        let glob = glob.compile_matcher();
+        let is_literal =
+            |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{', '\\']);
+        let fixed: PathBuf = self.glob.iter().take_while(is_literal).collect();
+        let depth = if pattern.contains("**") { usize::MAX } else { self.glob.iter().count() };
+        let inside = |path: &Path| path.strip_prefix(&self.project).unwrap_or(path).to_owned();
+        WalkDir::new(&self.project)
+            .max_depth(depth)
+            .into_iter()
+            .filter_entry(|entry| {
+                let path = inside(entry.path());
+                fixed.starts_with(&path) || path.starts_with(&fixed)
+            })
+            .take(MOST_ENTRIES)
+            .flatten()
+            .filter(|entry| entry.file_type().is_file() && glob.is_match(inside(entry.path())))
+            .filter_map(|entry| {
+                let file = entry.metadata().ok()?;
+                Some((entry.into_path(), (file.ino(), file.ctime(), file.ctime_nsec())))
+            })
+            .collect()
+    }
+}
+
+fn text_of(path: &Path) -> Option<String> {
+    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
+    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.take(LARGEST_REPORT).read_to_end(&mut bytes).ok()?;
+    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Gives nothing for a report that is not whole.
+fn parse(text: &str, found: &mut Found) -> Option<SuiteEnd> {
+    let mut reader = quick_xml::Reader::from_str(text);
+    reader.config_mut().expand_empty_elements = true;
+    let (mut suites, mut end) = (Vec::new(), None);
+    let mut case: Option<(String, String, TestStatus)> = None;
+    loop {
+        match reader.read_event().ok()? {
+            Event::Start(tag) => match (tag.local_name().as_ref(), &mut case) {
+                (b"testsuites" | b"testsuite", _) if suites.len() < DEEPEST_SUITE => {
+                    suites.push(attribute(&tag, "name").unwrap_or_default());
+                    end = end.max(Some(SuiteEnd::Summary));
+                }
+                (b"testsuites" | b"testsuite", _) => return None,
+                (b"testcase", _) => {
+                    let suite = attribute(&tag, "classname").or_else(|| suites.last().cloned());
+                    case = Some((suite.unwrap_or_default(), attribute(&tag, "name")?, Passed));
+                }
+                // How pytest reports a file that did not load.
+                (b"error", _)
+                    if attribute(&tag, "message").as_deref() == Some("collection failure") =>
+                {
+                    (case, end) = (None, Some(SuiteEnd::BuildFailure));
+                }
+                (b"failure" | b"error", Some((.., status))) => *status = Failed,
+                (b"skipped", Some((.., status))) => *status = Skipped.max(*status),
+                _ => {}
+            },
+            Event::End(tag) => match tag.local_name().as_ref() {
+                b"testsuites" | b"testsuite" => _ = suites.pop(),
+                b"testcase" => {
+                    if let Some((suite, name, status)) = case.take() {
+                        found.add(&suite, &name, status);
+                    }
+                }
+                _ => {}
+            },
+            Event::Eof => return end.filter(|_| suites.is_empty()),
+            _ => {}
+        }
+    }
+}
+
+fn attribute(tag: &BytesStart<'_>, name: &str) -> Option<String> {
+    let raw = tag.try_get_attribute(name).ok()??.value;
+    let raw = String::from_utf8_lossy(&raw);
+    let value = quick_xml::escape::unescape(&raw).unwrap_or_else(|_| raw.clone());
+    Some(super::shortened(&value).to_owned()).filter(|value| !value.is_empty())
+}
