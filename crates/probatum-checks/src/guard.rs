@@ -10,6 +10,7 @@ mod scripts;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::slice;
 
 pub use compare::{Ran, Runs};
 pub use excerpt::Excerpt;
@@ -54,7 +55,7 @@ enum Role {
     Tests,
     /// The runner's settings and hooks, or a script that a check names.
     Harness,
-    /// It would be loaded in the runner's place.
+    /// It would be loaded in the runner's place, or keep a recipe from running.
     Shadow,
     /// Code and tests in one file.
     Both {
@@ -79,7 +80,9 @@ impl<'a> Guard<'a> {
     ) -> Self {
         let (reach, patterns) = (Reach::of(checks, trees), globs(patterns));
         let whole = |path: &Path| {
-            if runner_files::shadows_runner(path, checks) && !trees.has(Side::Start, path) {
+            let shadows = runner_files::shadows_runner(path, checks)
+                || reach.unmade_targets.iter().any(|target| path.starts_with(target));
+            if shadows && !trees.has(Side::Start, path) {
                 Some(Role::Shadow)
             } else if runner_files::is_settings(path, trees) || reach.scripts.contains(path) {
                 Some(Role::Harness)
@@ -89,8 +92,13 @@ impl<'a> Guard<'a> {
             }
         };
         let whole: Vec<_> = changed.into_iter().map(|path| (whole(&path), path)).collect();
+        let paths = |wanted: &dyn Fn(&Option<Role>, &Path) -> bool| {
+            let picked = whole.iter().filter(|(role, path)| wanted(role, path));
+            picked.map(|(_, path)| path.as_path()).collect::<Vec<_>>()
+        };
         let inline = Edits::of(
-            whole.iter().filter(|(role, _)| role.is_none()).map(|(_, path)| path.as_path()),
+            &paths(&|role, _| role.is_none()),
+            &paths(&|role, path| role.is_some() && !trees.has(Side::Start, path)),
             trees,
         );
         let partly = |path: &Path| match Manifest::at(path, &reach) {
@@ -135,13 +143,16 @@ impl<'a> Guard<'a> {
     }
 
     /// Whether the check failed at the start only for want of the tests that the change has brought.
-    fn brings_first_tests(&self, check: &Check) -> bool {
+    fn brings_first_tests(&self, check: &Check, is_read: bool) -> bool {
+        let has_recipe = Reach::of(slice::from_ref(check), self.trees).has_recipe;
         let is_new =
             |path: &Path| !self.trees.has(Side::Start, path) && self.trees.has(Side::Final, path);
         let only_adds = self.roles.iter().all(|(path, role)| match role {
             Role::Code => true,
             Role::Shadow => false,
-            Role::Tests | Role::Harness | Role::Both { .. } => is_new(path),
+            Role::Tests => is_new(path),
+            // A new setting could switch off a recipe that judges without naming any test.
+            Role::Harness | Role::Both { .. } => !has_recipe || is_read && is_new(path),
         });
         let names_new_file = || {
             check

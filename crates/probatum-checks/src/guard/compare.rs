@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
-use probatum_core::TestStatus::{self, Failed, Passed};
+use probatum_core::TestStatus::{self, Failed, Passed, Skipped};
 use probatum_core::{Check, CheckResult, Secrets, TestCourse, TestId, TestResults};
 
+use super::inline::{Edits, InlineTest};
 use super::scripts::Reach;
 use super::{Excerpt, Guard};
 
@@ -15,14 +16,16 @@ pub struct Ran {
 }
 
 /// Where nothing guarded differs, `original` is `after`, and `on_old_code` is `before`.
-pub struct Runs {
-    pub before: Ran,
-    pub original: Ran,
-    pub after: Ran,
-    pub on_old_code: Ran,
+pub struct Runs<T = Ran> {
+    pub before: T,
+    pub original: T,
+    pub after: T,
+    pub on_old_code: T,
 }
 
 type Statuses<'a> = BTreeMap<&'a TestId, TestStatus>;
+/// One test's result in each run.
+type Row = Runs<Option<TestStatus>>;
 
 impl Ran {
     fn statuses(&self) -> Statuses<'_> {
@@ -31,6 +34,79 @@ impl Ran {
 
     fn as_one_test(&self) -> Option<TestStatus> {
         Some(if self.result.ok { Passed } else { Failed })
+    }
+
+    fn names_a_failure(&self) -> bool {
+        self.result.tests.as_ref().is_some_and(|tally| tally.failed > 0)
+    }
+}
+
+impl<T> Runs<T> {
+    fn map<'a, U>(&'a self, each: impl Fn(&'a T) -> U) -> Runs<U> {
+        Runs {
+            before: each(&self.before),
+            original: each(&self.original),
+            after: each(&self.after),
+            on_old_code: each(&self.on_old_code),
+        }
+    }
+}
+
+impl Runs {
+    /// No runner was recognised.
+    fn is_unread(&self) -> bool {
+        self.before.tests.is_none() && self.after.tests.is_none()
+    }
+}
+
+impl<'a> Runs<Statuses<'a>> {
+    fn ids(&self) -> BTreeSet<&'a TestId> {
+        let runs = [&self.before, &self.original, &self.after];
+        runs.into_iter().flat_map(|run| run.keys().copied()).collect()
+    }
+
+    /// The names that two suites have in one run.
+    fn shared_names(&self) -> BTreeSet<&'a str> {
+        let repeated = |run: &Statuses<'a>| {
+            let mut seen = BTreeSet::new();
+            let names = run.keys().map(|id| id.name.as_str());
+            names.filter(|name| !seen.insert(*name)).collect::<Vec<_>>()
+        };
+        [&self.before, &self.original, &self.after].into_iter().flat_map(repeated).collect()
+    }
+
+    /// A test that cannot be compiled against the old code is as red as one that fails there.
+    fn fail_what_the_old_code_could_not_run(&mut self) {
+        for id in self.after.keys().filter(|id| self.before.get(*id) != Some(&Passed)) {
+            self.on_old_code.entry(id).or_insert(Failed);
+        }
+    }
+
+    /// Inline tests are not always put back, so their text says how their original forms fare.
+    fn account_for(&mut self, edits: &Edits) {
+        let ids = self.ids();
+        let ids_of = |test: &InlineTest| -> Vec<_> {
+            ids.iter().copied().filter(|id| test.answers_to(id)).collect()
+        };
+        for id in edits.added.iter().flat_map(ids_of) {
+            if !self.before.contains_key(id) {
+                self.original.remove(id);
+            }
+        }
+        for (from, to) in &edits.moved {
+            let (from, to) = (ids_of(from), ids_of(to));
+            if let Some(&now) = to.iter().filter_map(|id| self.after.get(id)).max() {
+                self.original.extend(from.iter().map(|&id| (id, now)));
+            }
+            if let Some(&then) = from.iter().filter_map(|id| self.before.get(id)).min() {
+                self.on_old_code.extend(to.iter().map(|&id| (id, then)));
+            }
+        }
+        for id in edits.altered.iter().flat_map(|(test, _)| ids_of(test)) {
+            if self.before.get(id) != Some(&Skipped) {
+                self.original.insert(id, Failed);
+            }
+        }
     }
 }
 
@@ -42,113 +118,71 @@ impl Guard<'_> {
         runs: &Runs,
         secrets: &Secrets,
     ) -> Vec<(TestCourse, Vec<Excerpt>)> {
-        let all = [&runs.before, &runs.original, &runs.after, &runs.on_old_code].map(Ran::statuses);
-        let ambiguous = all.iter().flat_map(repeated_names).collect::<BTreeSet<_>>();
-        let [before, mut original, after, mut on_old_code] = all;
-        let ids: BTreeSet<_> =
-            [&before, &original, &after].into_iter().flat_map(|run| run.keys().copied()).collect();
-
-        // A test that cannot be compiled against the old code is as red as one that fails there.
+        let mut table = runs.map(Ran::statuses);
+        let (ids, shared_names) = (table.ids(), table.shared_names());
         if runs.on_old_code.result.broke_off() {
-            for id in after.keys().filter(|id| before.get(*id) != Some(&Passed)) {
-                on_old_code.entry(id).or_insert(Failed);
-            }
+            table.fail_what_the_old_code_could_not_run();
         }
-        for id in self
-            .inline
-            .added
-            .iter()
-            .flat_map(|test| test.among(&ids))
-            .filter(|id| !before.contains_key(id))
-        {
-            original.remove(id);
-        }
-        for (from, to) in &self.inline.moved {
-            let now = to.among(&ids).into_iter().filter_map(|id| after.get(id)).max();
-            original.extend(from.among(&ids).into_iter().filter_map(|id| Some((id, *now?))));
-        }
-        let mut unnamed = Vec::new();
-        for (test, _) in &self.inline.altered {
-            let named = test.among(&ids);
-            unnamed.extend(named.is_empty().then_some(test));
-            original.extend(
-                named
-                    .into_iter()
-                    .filter(|id| before.get(id) != Some(&TestStatus::Skipped))
-                    .map(|id| (id, Failed)),
-            );
-        }
+        table.account_for(&self.inline);
 
-        let course =
-            |name: &str, [before, original, after, on_old_code]: [Option<TestStatus>; 4]| {
-                TestCourse {
-                    name: secrets.sanitise(name),
-                    before,
-                    original,
-                    after,
-                    on_old_code,
-                    change: None,
-                }
-            };
-        let mut courses: Vec<_> = ids
-            .iter()
-            .map(|&id| {
-                let name = if ambiguous.contains(&*id.name) {
-                    format!("{}::{}", id.suite, id.name)
-                } else {
-                    id.name.clone()
-                };
-                (
-                    course(
-                        &name,
-                        [&before, &original, &after, &on_old_code].map(|run| run.get(id).copied()),
-                    ),
-                    Some(id.clone()),
-                )
-            })
-            .collect();
-
-        let is_unread = runs.before.tests.is_none() && runs.after.tests.is_none();
-        if is_unread || runs.before.result.broke_off() {
-            let commands = Reach::of(slice::from_ref(check), self.trees).text;
-            for id in unnamed.iter().filter(|test| test.is_run_by(&commands)).map(|test| test.id())
-            {
-                courses.push((
-                    course(&id.name, [runs.before.as_one_test(), Some(Failed), None, None]),
-                    Some(id),
-                ));
-            }
-        }
         let tests_changed = self.paths().next().is_some();
-        let objects = |course: &TestCourse| course.objection(tests_changed).is_some();
-        let is_unexplained = !runs.original.result.ok
-            && runs.after.result.ok
-            && !original.values().any(|status| *status == Failed)
-            && !courses.iter().any(|(course, _)| objects(course));
-        if is_unread || is_unexplained {
-            let mut whole = [&runs.before, &runs.original, &runs.after, &runs.on_old_code]
-                .map(Ran::as_one_test);
-            let had_none =
-                runs.before.tests.is_some() && before.is_empty() && !runs.before.result.broke_off();
-            if !runs.before.result.ok && (had_none || self.brings_first_tests(check)) {
-                whole[..2].fill(None);
-            }
-            whole[3] = whole[3].filter(|_| is_unread);
-            courses.push((course(&check.name, whole), None));
+        let entry = |name: &str, id: Option<&TestId>, row: Row| {
+            let Runs { before, original, after, on_old_code } = row;
+            let name = secrets.sanitise(name);
+            let course = TestCourse { name, before, original, after, on_old_code, change: None };
+            let excerpts = course.objection(tests_changed).map(|_| self.excerpts(id));
+            (course, excerpts.unwrap_or_default())
+        };
+        let named = ids.iter().map(|&id| {
+            let name = match shared_names.contains(&*id.name) {
+                true => &format!("{}::{}", id.suite, id.name),
+                false => &id.name,
+            };
+            entry(name, Some(id), table.map(|run| run.get(id).copied()))
+        });
+        let unnamed = self.altered_unseen(check, runs, &ids).into_iter().map(|id| {
+            let before = runs.before.as_one_test();
+            let row = Row { before, original: Some(Failed), after: None, on_old_code: None };
+            entry(&id.name, Some(&id), row)
+        });
+        let mut all: Vec<_> = named.chain(unnamed).collect();
+
+        let is_explained = runs.original.result.ok
+            || !runs.after.result.ok
+            || all.iter().any(|(course, _)| course.objection(tests_changed).is_some())
+            // What failed there is new, and has no original form.
+            || runs.original.names_a_failure() && !runs.before.result.broke_off();
+        if runs.is_unread() || !is_explained {
+            all.push(entry(&check.name, None, self.as_one_test(check, runs)));
         }
-
-        let eventful = courses.into_iter().filter(|(course, _)| course.is_eventful());
-        eventful
-            .map(|(course, id)| {
-                let excerpts =
-                    if objects(&course) { self.excerpts(id.as_ref()) } else { Vec::new() };
-                (course, excerpts)
-            })
-            .collect()
+        all.retain(|(course, _)| course.is_eventful());
+        all
     }
-}
 
-fn repeated_names<'a>(run: &Statuses<'a>) -> Vec<&'a str> {
-    let mut seen = BTreeSet::new();
-    run.keys().map(|id| id.name.as_str()).filter(|name| !seen.insert(*name)).collect()
+    /// The altered inline tests that no run has named, though the check is meant to run them.
+    fn altered_unseen(&self, check: &Check, runs: &Runs, ids: &BTreeSet<&TestId>) -> Vec<TestId> {
+        let commands = Reach::of(slice::from_ref(check), self.trees).text;
+        let could_have_run = |test: &InlineTest, now: Option<&InlineTest>| {
+            // A runner that still does not name it has no use for it, unless it has been put out of reach.
+            runs.is_unread() || !runs.before.result.ok && test.is_withdrawn(now)
+        };
+        let unseen = self.inline.altered.iter().filter(|(test, now)| {
+            test.is_run_by(&commands)
+                && could_have_run(test, now.as_ref())
+                && !ids.iter().any(|id| test.answers_to(id))
+        });
+        unseen.map(|(test, _)| test.id()).collect()
+    }
+
+    fn as_one_test(&self, check: &Check, runs: &Runs) -> Row {
+        let mut row = runs.map(Ran::as_one_test);
+        let Ran { result, tests } = &runs.before;
+        let found_none =
+            tests.as_ref().is_some_and(|found| found.tests.is_empty()) && !result.broke_off();
+        if !result.ok && (found_none || self.brings_first_tests(check, !runs.is_unread())) {
+            (row.before, row.original) = (None, None);
+        }
+        row.on_old_code = row.on_old_code.filter(|_| runs.is_unread());
+        row
+    }
 }

@@ -1,6 +1,5 @@
 //! Finds the text in which a test was changed, for a person to look at.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use probatum_core::TestId;
@@ -27,15 +26,14 @@ impl Guard<'_> {
         let Some(id) = id else { return files().collect() };
 
         let inline =
-            self.inline.altered.iter().filter(|(test, _)| {
-                test.id() == *id || !test.among(&BTreeSet::from([id])).is_empty()
-            });
+            self.inline.altered.iter().filter(|(test, _)| test.id() == *id || test.answers_to(id));
         let mut own: Vec<_> = inline
             .map(|(test, now)| Excerpt {
                 path: test.file.clone(),
                 before: test.source.clone(),
                 after: now.as_ref().map(|now| now.source.clone()).unwrap_or_default(),
             })
+            .filter(|test| test.before != test.after)
             .collect();
         if own.is_empty() {
             let name = id.name.split('[').next().unwrap_or_default();

@@ -1,14 +1,13 @@
 //! Tests that live in the source: Rust's `#[test]`, doctests, and vitest's in-source blocks.
 
 mod doctests;
+mod names;
 mod rust;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use probatum_core::TestId;
-
-use super::{Role, Side, Trees, Version, file_name};
+use super::{Role, Side, Trees, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -26,6 +25,8 @@ pub(super) struct InlineTest {
     owner: Vec<String>,
     /// What it does, without layout. Steps added at the end cannot mend the ones before them.
     steps: Vec<String>,
+    /// The test code around it that it uses.
+    helpers: BTreeSet<Vec<String>>,
     pub source: String,
 }
 
@@ -40,19 +41,29 @@ pub(super) struct Edits {
 }
 
 impl Edits {
-    pub(super) fn of<'a>(changed: impl Iterator<Item = &'a Path>, trees: &dyn Trees) -> Self {
+    /// A test may also have moved to one of `new_test_files`.
+    pub(super) fn of(sources: &[&Path], new_test_files: &[&Path], trees: &dyn Trees) -> Self {
         let (mut edits, mut missing) = (Self::default(), Vec::new());
-        for path in changed {
+        for path in sources {
             let [old, mut new] = [Side::Start, Side::Final].map(|side| find(path, side, trees));
+            let stays =
+                |test: &InlineTest, now: &InlineTest| now.owner == test.owner && now.keeps(test);
+            // Then the helpers go back too, and a run shows whether a change to them mattered.
+            let is_put_back = old
+                .iter()
+                .all(|test| test.kind != Kind::RustTest || new.iter().any(|now| stays(test, now)));
             for test in old {
-                let kept = take(&mut new, |now| now.owner == test.owner && now.keeps(&test));
+                let kept = take(&mut new, |now| {
+                    stays(&test, now) && (is_put_back || now.is_same_without_a_run(&test))
+                });
                 missing.extend(kept.is_none().then_some(test));
             }
             edits.added.extend(new);
         }
+        edits.added.extend(new_test_files.iter().flat_map(|path| find(path, Side::Final, trees)));
         for test in missing {
             match take(&mut edits.added, |now| {
-                now.owner.last() == test.owner.last() && now.keeps(&test)
+                now.owner.last() == test.owner.last() && now.is_same_without_a_run(&test)
             }) {
                 Some(moved) => edits.moved.push((test, moved)),
                 None => {
@@ -131,22 +142,45 @@ impl InlineTest {
             kind,
             owner,
             steps: steps.collect(),
+            helpers: BTreeSet::new(),
             source: lines.join("\n") + "\n",
         }
     }
 
+    /// The steps that follow those of `original`, if it begins with them.
+    fn steps_after(&self, original: &Self) -> Option<&[String]> {
+        self.steps.strip_prefix(original.steps.as_slice()).filter(|_| self.kind == original.kind)
+    }
+
     fn keeps(&self, original: &Self) -> bool {
-        // In a Rust doctest, an item at the end could shadow what the lines before it test.
-        let declares = |line: &String| {
-            ["fn ", "use ", "macro_rules!", "const ", "struct "]
-                .iter()
-                .any(|item| line.contains(item))
+        match self.kind {
+            Kind::RustTest => self.steps_after(original).is_some(),
+            _ => self.is_same_without_a_run(original),
+        }
+    }
+
+    /// Whether its text alone shows that it asks no less than `original` did.
+    fn is_same_without_a_run(&self, original: &Self) -> bool {
+        // In Rust, an item at the end could shadow what the lines before it test.
+        let is_rust = matches!(self.kind, Kind::RustTest | Kind::RustDoctest);
+        let declares = |step: &String| {
+            step.split([' ', '!'])
+                .any(|word| ["fn", "use", "macro_rules", "const", "struct"].contains(&word))
         };
-        self.kind == original.kind
-            && self
-                .steps
-                .strip_prefix(original.steps.as_slice())
-                .is_some_and(|more| self.kind != Kind::RustDoctest || !more.iter().any(declares))
+        self.helpers == original.helpers
+            && self.steps_after(original).is_some_and(|more| !is_rust || !more.iter().any(declares))
+    }
+
+    /// Whether `now`, which it has become, is gone or is compiled under other conditions. Few Markdown files are run
+    /// at all.
+    pub(super) fn is_withdrawn(&self, now: Option<&Self>) -> bool {
+        let conditions =
+            |test: &Self| test.steps.iter().filter(|step| step.starts_with("cfg")).count();
+        !self.is_markdown() && now.is_none_or(|now| conditions(now) != conditions(self))
+    }
+
+    fn is_markdown(&self) -> bool {
+        self.file.extension().is_some_and(|extension| extension == "md")
     }
 
     /// Whether a check that has given no names, and whose commands and scripts read `text`, is likely to run it.
@@ -156,88 +190,5 @@ impl InlineTest {
             Kind::PythonDoctest => "doctest",
             Kind::InSource => "vitest",
         })
-    }
-
-    /// A name for it, where no runner has given one.
-    pub(super) fn id(&self) -> TestId {
-        let name = if self.owner.is_empty() {
-            file_name(&self.file).to_owned()
-        } else {
-            self.owner.join("::")
-        };
-        TestId { suite: self.file.to_string_lossy().into_owned(), name }
-    }
-
-    /// Those of `ids` that stand for it.
-    pub(super) fn among<'a>(&self, ids: &BTreeSet<&'a TestId>) -> Vec<&'a TestId> {
-        let module = self.module();
-        let is_its_file = |id: &TestId| {
-            !id.suite.is_empty()
-                && (self.file.ends_with(&id.suite) || Path::new(&id.suite).ends_with(&self.file))
-        };
-        let matching = |matches: &dyn Fn(&TestId) -> bool| {
-            ids.iter().copied().filter(|id| matches(id)).collect::<Vec<_>>()
-        };
-        match self.kind {
-            Kind::InSource => matching(&is_its_file),
-            Kind::RustTest => {
-                let (whole, end) = (
-                    [&module[..], &self.owner].concat().join("::") + "::",
-                    format!("::{}::", self.owner.join("::")),
-                );
-                let exact = matching(&|id| format!("{}::", id.name).starts_with(&whole));
-                if exact.is_empty() && module.is_empty() {
-                    matching(&|id| format!("::{}::", id.name).contains(&end))
-                } else {
-                    exact
-                }
-            }
-            Kind::RustDoctest => matching(&|id| {
-                let item = id
-                    .name
-                    .split_once("(doctest")
-                    .map(|(item, _)| item.trim().rsplit("::").next().unwrap_or_default());
-                let owner = self.owner.last().or(module.last());
-                is_its_file(id)
-                    && item.is_some_and(|item| {
-                        owner.is_none_or(|owner| owner == item)
-                            && (owner.is_some()
-                                || item.is_empty()
-                                || self.file.extension().is_some_and(|extension| extension == "md"))
-                    })
-            }),
-            Kind::PythonDoctest => {
-                let end = format!(
-                    ".{}",
-                    module
-                        .last()
-                        .into_iter()
-                        .chain(&self.owner)
-                        .cloned()
-                        .collect::<Vec<_>>()
-                        .join(".")
-                );
-                matching(&|id| {
-                    format!(".{}", id.name).ends_with(&end) || id.name == file_name(&self.file)
-                })
-            }
-        }
-    }
-
-    /// The module that its file is, below `src`.
-    fn module(&self) -> Vec<String> {
-        let path = self.file.with_extension("");
-        let mut names: Vec<_> = path
-            .iter()
-            .rev()
-            .take_while(|name| *name != "src")
-            .map(|name| name.to_string_lossy().into_owned())
-            .collect();
-        names.reverse();
-        names.pop_if(|last| ["lib", "main", "mod", "__init__"].contains(&last.as_str()));
-        let is_crate_root = self.kind != Kind::PythonDoctest
-            && (!path.iter().any(|name| name == "src")
-                || names.first().is_some_and(|first| first == "bin"));
-        if is_crate_root { Vec::new() } else { names }
     }
 }

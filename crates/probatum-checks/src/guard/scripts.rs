@@ -28,6 +28,10 @@ pub(super) struct Reach {
     pub package_scripts: BTreeSet<String>,
     /// With the directory that make runs in. An empty name is its default target.
     pub make_targets: BTreeSet<(PathBuf, String)>,
+    /// The targets that are not phony, so that a file of that name would pass for their work.
+    pub unmade_targets: BTreeSet<PathBuf>,
+    /// A script or recipe of the project's own was found.
+    pub has_recipe: bool,
     /// All the commands and scripts, as they are written.
     pub text: String,
 }
@@ -159,6 +163,7 @@ impl Walk<'_> {
             {
                 self.lines(&text, false);
             }
+            self.reach.has_recipe |= !text.is_empty();
             self.reach.text += &text;
         }
     }
@@ -171,6 +176,8 @@ impl Walk<'_> {
         for name in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
             let line = manifest["scripts"][&name].as_str().unwrap_or_default();
             self.reach.package_scripts.insert(name);
+            // `npm init` writes a test script that only fails.
+            self.reach.has_recipe |= !line.is_empty() && !line.contains("no test specified");
             self.lines(line, true);
         }
     }
@@ -195,8 +202,16 @@ impl Walk<'_> {
             .unwrap_or_default();
         for target in targets {
             if self.reach.make_targets.insert((cwd.clone(), target.clone())) {
+                let rules = make_rules(&makefile, &target);
+                let is_phony = makefile.lines().any(|line| {
+                    line.starts_with(".PHONY")
+                        && line.split([':', ' ', '\t']).any(|name| name == target)
+                });
+                let is_file = !rules.is_empty() && !is_phony && !target.is_empty();
+                self.reach.unmade_targets.extend(is_file.then(|| cwd.join(&target)));
+                self.reach.has_recipe |= !rules.is_empty();
                 Walk { reach: self.reach, cwd: cwd.clone(), ..*self }
-                    .lines(&make_rules(&makefile, &target).join("\n"), true);
+                    .lines(&rules.join("\n"), true);
             }
         }
     }

@@ -1,15 +1,18 @@
 //! Finds the tests in a Rust file. It goes by tokens and not by grammar, since the starting files need not compile.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 use super::{InlineTest, Kind, doctests};
+use crate::is_test_file;
 
 const DEEPEST: usize = 32;
 const NAMING_KEYWORDS: [&str; 8] =
     ["fn", "mod", "struct", "enum", "trait", "type", "union", "macro_rules"];
+const ASSERTIONS: [&str; 4] = ["assert", "assert_eq", "assert_ne", "panic"];
 
 /// Whatever ends in a `;` or a block, with its attributes.
 #[derive(Default)]
@@ -50,12 +53,17 @@ impl Item {
         self.is("fn") && self.attributes.iter().any(marks)
     }
 
-    fn is_test_module(&self) -> bool {
+    /// It serves only the tests, or stands in for what they judge by.
+    fn is_test_code(&self) -> bool {
         let has = |attribute: &[String], word| attribute.iter().any(|found| found == word);
-        self.is("mod")
-            && self.attributes.iter().any(|attribute| {
-                has(attribute, "cfg") && has(attribute, "test") && !has(attribute, "not")
-            })
+        let is_for_tests = self.attributes.iter().any(|attribute| {
+            has(attribute, "cfg") && has(attribute, "test") && !has(attribute, "not")
+        });
+        self.name().is_some_and(|(keyword, name)| match keyword.as_str() {
+            "macro_rules" => is_for_tests || ASSERTIONS.contains(&name.as_str()),
+            "mod" | "fn" => is_for_tests,
+            _ => false,
+        })
     }
 
     fn words(&self) -> Vec<String> {
@@ -140,22 +148,42 @@ fn with_items<T>(text: &str, look: impl FnOnce(&[Item], &str, &str) -> T) -> T {
 pub(super) fn tests(file: &Path, text: &str) -> Vec<InlineTest> {
     with_items(text, |items, documentation, text| {
         let mut found = doctests::fenced(file, &[], documentation);
-        collect(file, items, text, &[], 0, &mut found);
+        let scope = Scope { is_test_code: is_test_file(file), ..Scope::default() };
+        collect(file, items, text, &scope, &mut found);
         found
     })
 }
 
-fn collect(
-    file: &Path,
-    all: &[Item],
-    text: &str,
-    above: &[String],
+/// A block of items.
+#[derive(Default)]
+struct Scope {
+    path: Vec<String>,
     depth: usize,
-    found: &mut Vec<InlineTest>,
-) {
+    is_test_code: bool,
+    /// The name and words of each item of test code around it.
+    helpers: Vec<(String, Vec<String>)>,
+}
+
+/// Those of `helpers` that `steps` name, and those that these name in turn.
+fn helpers_used(steps: &[String], helpers: &[(String, Vec<String>)]) -> BTreeSet<Vec<String>> {
+    let (mut used, mut unread) = (BTreeSet::new(), vec![steps]);
+    while let Some(words) = unread.pop() {
+        let named = helpers.iter().filter(|(name, _)| words.contains(name));
+        unread
+            .extend(named.map(|(_, words)| &words[..]).filter(|words| used.insert(words.to_vec())));
+    }
+    used
+}
+
+fn collect(file: &Path, all: &[Item], text: &str, scope: &Scope, found: &mut Vec<InlineTest>) {
+    let is_helper = |item: &&Item| {
+        (scope.is_test_code || item.is_test_code()) && !item.is_test() && !item.is("mod")
+    };
+    let own = all.iter().filter(is_helper).filter_map(|item| Some((item.name()?.1, item.words())));
+    let helpers: Vec<_> = scope.helpers.iter().cloned().chain(own).collect();
     for item in all {
         let owner: Vec<_> =
-            above.iter().cloned().chain(item.name().map(|(_, name)| name)).collect();
+            scope.path.iter().cloned().chain(item.name().map(|(_, name)| name)).collect();
         found.extend(doctests::fenced(file, &owner, &item.documentation));
         if item.is_test() {
             let mut steps = item.words();
@@ -166,20 +194,28 @@ fn collect(
                 file: file.to_owned(),
                 kind: Kind::RustTest,
                 owner,
+                helpers: helpers_used(&steps, &helpers),
                 steps,
                 source,
             });
-        } else if let Some(body) = item.body.as_ref().filter(|_| depth < DEEPEST && !item.is("fn"))
+        } else if let Some(body) =
+            item.body.as_ref().filter(|_| scope.depth < DEEPEST && !item.is("fn"))
         {
             let (inside, documentation) = items(body.stream(), text);
             found.extend(doctests::fenced(file, &owner, &documentation));
-            collect(file, &inside, text, &owner, depth + 1, found);
+            let inner = Scope {
+                path: owner,
+                depth: scope.depth + 1,
+                is_test_code: scope.is_test_code || item.is_test_code(),
+                helpers: helpers.clone(),
+            };
+            collect(file, &inside, text, &inner, found);
         }
     }
 }
 
 fn test_items(items: &[Item]) -> impl DoubleEndedIterator<Item = &Item> {
-    items.iter().filter(|item| item.is_test() || item.is_test_module())
+    items.iter().filter(|item| item.is_test() || item.is_test_code())
 }
 
 pub(super) fn test_items_differ(one: &str, other: &str) -> bool {
