@@ -23,10 +23,11 @@ const MOVES: [fn(&mut Script); 8] = [
 const JOB: &str = "JOB";
 /// Edits put their mark before this line, so one that is repeated leaves two.
 const END: &str = "END";
-const SHARED: [&str; 3] = ["a.txt", "src/b.txt", "linked.txt"];
+/// One is named as a test is, so that the guard swaps files too.
+const SHARED: [&str; 3] = ["a.txt", "src/b_test.txt", "linked.txt"];
 
-const SETUP: &str = "mkdir src; for f in a.txt src/b.txt linked.txt; do echo END > $f; done
-    chmod 755 src/b.txt; ln linked.txt src/twin.txt";
+const SETUP: &str = "mkdir src; for f in a.txt src/b_test.txt linked.txt; do echo END > $f; done
+    chmod 755 src/b_test.txt; ln linked.txt src/twin.txt";
 
 /// What a command does to `$d`, a directory of its own that holds `file` and `link`.
 const UPHEAVALS: [&str; 8] = [
