@@ -19,6 +19,7 @@ mod real_model;
 mod receipts;
 mod repairs;
 mod resume;
+mod runners;
 mod samples;
 mod setup;
 mod simulation;
