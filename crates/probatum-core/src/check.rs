@@ -12,6 +12,9 @@ use crate::{Body, CheckOrigin, JobId, Sanitised, TreeId};
 pub struct CheckTerms {
     pub name: Sanitised,
     pub command: Sanitised,
+    pub cwd: Sanitised,
+    pub timeout_ms: u64,
+    pub junit: Option<Sanitised>,
     pub origin: CheckOrigin,
     pub min_tests: Option<u32>,
 }
@@ -145,12 +148,16 @@ pub enum CheckFault {
 
 impl CheckTerms {
     pub fn fault(&self, result: &CheckResult) -> Option<CheckFault> {
-        match &result.tests {
-            _ if result.exit_code != Some(0) => Some(CheckFault::Failed),
+        self.fault_in(result.exit_code, result.tests.as_ref())
+    }
+
+    pub fn fault_in(&self, exit_code: Option<i32>, tests: Option<&Tally>) -> Option<CheckFault> {
+        match tests {
+            _ if exit_code != Some(0) => Some(CheckFault::Failed),
             Some(tally) if tally.failed > 0 || tally.end != SuiteEnd::Summary => {
                 Some(CheckFault::HiddenFailure)
             }
-            tally => (!self.has_enough(tally.as_ref())).then_some(CheckFault::TooFewTests),
+            tally => (!self.has_enough(tally)).then_some(CheckFault::TooFewTests),
         }
     }
 

@@ -211,6 +211,8 @@ pub enum Event {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Charter {
     pub version: String,
+    /// The system and the processor, as in `linux-x86_64`.
+    pub platform: String,
     pub project: Sanitised,
     pub prompt: Body,
     pub config: Body,

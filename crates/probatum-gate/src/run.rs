@@ -12,6 +12,7 @@ mod share;
 mod trees;
 mod trial;
 
+use std::env::consts::{ARCH, OS};
 use std::io;
 use std::path::PathBuf;
 
@@ -84,7 +85,7 @@ impl Run {
         self.observe(Scan::Quick).map(drop)
     }
 
-    /// Judges the files as they now are, and records the outcome. Success is decided here and nowhere else.
+    /// Judges the files as they now are, and records and seals the outcome. Success is decided here and nowhere else.
     pub fn close(&self, mut stop: Stop, text: &str) -> Result<(), RunError> {
         if !stop.reason.spares_jobs() {
             self.stop_jobs();
@@ -184,11 +185,15 @@ impl Run {
         let check = |check: &Check| CheckTerms {
             name: sanitise(&check.name),
             command: sanitise(&Command::Argv(check.command.clone()).to_string()),
+            cwd: sanitise(&check.cwd.to_string_lossy()),
+            timeout_ms: check.timeout_ms,
+            junit: check.junit.as_deref().map(sanitise),
             origin: check.origin,
             min_tests: check.min_tests,
         };
         Ok(Box::new(Charter {
             version: env!("CARGO_PKG_VERSION").to_owned(),
+            platform: format!("{OS}-{ARCH}"),
             project: sanitise(&terms.policy.project.to_string_lossy()),
             prompt: content.put(terms.secrets.mask(&terms.prompt).as_bytes())?,
             config: content.put(terms.config.as_bytes())?,

@@ -12,7 +12,7 @@ use rusqlite::{Connection, Params, Row};
 
 use crate::content::Unwritten;
 use crate::pins::Pins;
-use crate::{StoreError, format};
+use crate::{SecretKey, StoreError, format};
 
 const LEDGER: &str = "ledger.db";
 pub(crate) const RUNS: &str = "runs";
@@ -26,6 +26,7 @@ pub struct Store {
     inner: Mutex<Inner>,
     /// Alive while this process owns a run.
     pub(crate) pins: Mutex<Weak<Pins>>,
+    pub(crate) given_key: Option<SecretKey>,
 }
 
 pub(crate) struct Inner {
@@ -63,7 +64,7 @@ impl Store {
         }
         let connection = connect(&path, has_log)?;
         let inner = Mutex::new(Inner { connection, unwritten: Unwritten::default() });
-        Ok(Self { directory, inner, pins: Mutex::default() })
+        Ok(Self { directory, inner, pins: Mutex::default(), given_key: None })
     }
 
     pub fn directory(&self) -> &Path {

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use probatum_core::RunId;
 use rusqlite::ErrorCode;
 
+use crate::PublicKey;
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot use the state directory {}: {source}; PROBATUM_HOME names another", path.display())]
@@ -24,6 +26,18 @@ pub enum StoreError {
     Unremovable { path: PathBuf, source: io::Error },
     #[error("the record of run {run} was altered or damaged at event {seq}")]
     BrokenChain { run: RunId, seq: u64 },
+    #[error(
+        "the record of run {0} does not fit its seal: it was rewritten or cut short after the run ended"
+    )]
+    BrokenSeal(RunId),
+    #[error(
+        "run {run} was sealed by another key, {signer}; if that is yours, set PROBATUM_SIGNING_KEY to its secret half"
+    )]
+    ForeignSeal { run: RunId, signer: PublicKey },
+    #[error("run {0} has not ended, so it is not sealed; wait for it, or `probatum resume {0}`")]
+    Unfinished(RunId),
+    #[error("the signing key {} is damaged; restore it from a backup, or remove it to have a new one made", .0.display())]
+    DamagedKey(PathBuf),
     #[error("no run matches `{0}`; `probatum runs` lists them")]
     UnknownRun(String),
     #[error("`{0}` matches several runs; type more of the id")]
@@ -32,7 +46,7 @@ pub enum StoreError {
     InUse(RunId),
     #[error("this project has no runs yet; `probatum runs --all` lists every project's")]
     NoRuns,
-    #[error("no random bytes for a run id: {0}")]
+    #[error("the system gives no random bytes: {0}")]
     Random(getrandom::Error),
 }
 

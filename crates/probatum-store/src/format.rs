@@ -24,6 +24,12 @@ const MIGRATIONS: &[M<'_>] = &[
              hash   BLOB NOT NULL,
              UNIQUE (run, seq)
          ) STRICT;
+         CREATE TABLE seals (
+             run       TEXT PRIMARY KEY REFERENCES runs (id),
+             seq       INTEGER NOT NULL,
+             signer    BLOB NOT NULL,
+             signature BLOB NOT NULL
+         ) STRICT;
          CREATE TABLE content (
              hash       BLOB NOT NULL UNIQUE,
              compressed BLOB NOT NULL

@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use crate::content::Unwritten;
 use crate::database::Inner;
-use crate::{Store, StoreError, format};
+use crate::{SecretKey, Store, StoreError, format, seal};
 
 /// A record, and the exact text that is stored and hashed.
 #[derive(Debug, Clone)]
@@ -26,14 +26,16 @@ pub enum Durability {
 const PAGE: usize = 512;
 
 impl Store {
-    /// Adds `event` to the end of the chain, which another process may have extended.
+    /// Adds `event` to the end of the chain, which another process may have extended. The end of a run is sealed.
     pub fn append(
         &self,
         run: RunId,
         event: Event,
         durability: Durability,
     ) -> Result<Entry, StoreError> {
-        self.with(|inner| inner.append(run, event, durability))
+        let is_end = matches!(event, Event::RunFinished { .. });
+        let key = is_end.then(|| self.signing_key()).transpose()?;
+        self.with(|inner| inner.append(run, event, durability, key.as_ref()))
     }
 
     /// Gives `visit` each event after `seq`, in order, checking the chain on the way.
@@ -92,6 +94,7 @@ impl Inner {
         run: RunId,
         event: Event,
         durability: Durability,
+        seal_with: Option<&SecretKey>,
     ) -> rusqlite::Result<Entry> {
         let Self { connection, unwritten } = self;
         connection.execute_batch(match durability {
@@ -114,9 +117,11 @@ impl Inner {
         transaction
             .prepare_cached("INSERT INTO events (run, seq, record, hash) VALUES (?, ?, ?, ?)")?
             .execute((run.to_string(), column(record.seq), &json, Digest::of(&json).0))?;
+        let entry = Entry { record, json };
+        seal_with.map(|key| seal::write(&transaction, &entry, key)).transpose()?;
         transaction.commit()?;
         *unwritten = Unwritten::default();
-        Ok(Entry { record, json })
+        Ok(entry)
     }
 }
 

@@ -1,6 +1,6 @@
-//! What is kept on disk: each run's chain of events, and content by its hash.
+//! What is kept on disk: each run's chain of events and its seal, and content by its hash.
 //!
-//! Both live in one SQLite database, so the commit that makes an event durable also makes durable the content
+//! They live in one SQLite database, so the commit that makes an event durable also makes durable the content
 //! that it names.
 
 mod content;
@@ -9,14 +9,18 @@ mod error;
 mod format;
 mod gc;
 mod hashes;
+mod key;
 mod ledger;
 mod locks;
 mod pins;
 mod runs;
+mod seal;
 
 pub use database::Store;
 pub use error::StoreError;
 pub use gc::{Collection, Hold, Retention};
+pub use key::{InvalidKey, PublicKey, SecretKey};
 pub use ledger::{Durability, Entry};
 pub use locks::Lock;
 pub use runs::RunInfo;
+pub use seal::Sealed;

@@ -49,12 +49,21 @@ pub struct Tracker {
 impl Tracker {
     /// Fixes the ignore rules as they are now. `user_ignores` is git's global excludes file.
     pub fn new(workspace: &Workspace, user_ignores: Option<&Path>) -> Self {
+        Self::with(Coverage::survey(workspace.root(), user_ignores))
+    }
+
+    /// Goes by the rules that [`Self::store_coverage`] kept, here or on another machine.
+    pub fn under(workspace: &Workspace, rules: &[u8]) -> io::Result<Self> {
+        Coverage::parse(workspace.root(), rules).map(Self::with)
+    }
+
+    fn with(coverage: Coverage) -> Self {
         Self {
             began: SystemTime::now(),
             walked: SystemTime::now(),
             backdated: BTreeSet::new(),
             left_out: Vec::new(),
-            coverage: Coverage::survey(workspace.root(), user_ignores),
+            coverage,
             first: None,
             latest: None,
         }
@@ -117,6 +126,13 @@ impl Tracker {
     /// Covers `path` and all below it for good, even if a check makes it. Returns whether that is news.
     pub fn pin(&mut self, path: &Path) -> bool {
         self.coverage.pin(path)
+    }
+
+    /// Leaves a file out for as long as it is as the last scan found it, unless it is pinned.
+    pub fn pass_over(&mut self, path: &Path) {
+        if let Some(entry) = self.entry(path) {
+            self.coverage.credit_check(path, entry.sha256);
+        }
     }
 
     /// Keeps the rules that say which files the tree covers.

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::{Span, SpanRelativeTo};
 use probatum_config::Flags;
 use probatum_core::{CallId, Finding, Mode};
 use probatum_gate::RestoreMode;
+use probatum_store::PublicKey;
 use serde::de::DeserializeOwned;
 
 const EXIT_CODES: &str = "Exit codes: 0 succeeded, 1 failed, 2 paused, 3 over budget, 124 timed out, 130 aborted, 64 bad usage or config.";
@@ -116,6 +117,23 @@ pub(crate) enum Command {
     Show(RunName),
     /// Show what a run changed
     Diff(RunName),
+    /// Write a run's signed proof, or a report on it
+    Export {
+        #[command(flatten)]
+        name: RunName,
+        /// The file to write, or - for standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        #[arg(long, value_enum, default_value = "proof")]
+        format: ExportFormat,
+    },
+    /// Check a proof, and reach its verdict anew from its events
+    #[command(
+        after_help = "Exit codes: 0 intact and proven, 1 refused, 2 intact but not proven, 64 bad usage."
+    )]
+    Verify(VerifyFlags),
+    /// Print the public key that your proofs are signed with
+    Key,
     /// Remove old runs, and what only they need; never a paused or unfinished one
     Gc(GcFlags),
     /// Write a probatum.yaml with this project's test command
@@ -132,6 +150,30 @@ pub(crate) enum Command {
 pub(crate) struct RunName {
     /// A run's id, a unique start of it, or `last`
     pub run: String,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ExportFormat {
+    /// One signed JSON file, for `verify`
+    Proof,
+    /// A short report, for a pull request
+    Markdown,
+}
+
+#[derive(Args)]
+pub(crate) struct VerifyFlags {
+    /// A proof's file, or a run's id, a unique start of it, or `last`
+    #[arg(value_name = "RUN|FILE")]
+    pub proof: PathBuf,
+    /// Accept only this signer, as `probatum key` prints it
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    pub key: Option<PublicKey>,
+    /// Require this directory to hold the proof's final files
+    #[arg(long, value_name = "DIR")]
+    pub tree: Option<PathBuf>,
+    /// Run the proof's checks again, in the sandbox, in --tree or else the project
+    #[arg(long)]
+    pub rerun: bool,
 }
 
 #[derive(Args)]

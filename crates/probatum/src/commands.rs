@@ -3,8 +3,10 @@
 mod demo;
 mod diff;
 mod doctor;
+mod export;
 mod gc;
 mod init;
+mod key;
 mod restore;
 mod resume;
 mod run;
@@ -12,6 +14,7 @@ mod runs;
 mod settle;
 mod show;
 mod trust;
+mod verify;
 mod wrap;
 
 use std::io::Write;
@@ -59,6 +62,11 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         Command::Runs { all, limit } => runs::runs(&machine()?, all, limit, json)?,
         Command::Show(name) => show::show(&machine()?, &name.run, json)?,
         Command::Diff(name) => diff::diff(&machine()?, &name.run, json)?,
+        Command::Export { name, output, format } => {
+            export::export(&machine()?, &name.run, &output, format, json)?
+        }
+        Command::Verify(flags) => return verify::verify(&directory, &flags, json),
+        Command::Key => key::key(&machine()?, json)?,
         Command::Gc(flags) => gc::gc(&machine()?, &flags, json)?,
         Command::Init => init::init(&machine()?, json)?,
         Command::Trust => trust::trust(&machine()?, json)?,

@@ -8,6 +8,7 @@ use probatum_config::ConfigError;
 use probatum_gate::RunError;
 use probatum_model::SetupError;
 use probatum_store::StoreError;
+use probatum_verify::Refusal;
 
 use crate::ui::text::{self, BAD, paint};
 
@@ -72,13 +73,22 @@ impl From<Unrunnable> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        use StoreError::{AmbiguousRun, Directory, InUse, NoRuns, UnknownRun};
+        use StoreError::{AmbiguousRun, Directory, InUse, NoRuns, Unfinished, UnknownRun};
         match error {
-            Directory { .. } | UnknownRun(_) | AmbiguousRun(_) | NoRuns | InUse(_) => {
-                Self::usage(error)
-            }
+            Directory { .. }
+            | UnknownRun(_)
+            | AmbiguousRun(_)
+            | NoRuns
+            | InUse(_)
+            | Unfinished(_) => Self::usage(error),
             _ => Self::Runtime(error.to_string()),
         }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Runtime(format!("the run's record makes no proof: {refusal}"))
     }
 }
 

@@ -14,6 +14,9 @@ use probatum_workspace::Workspace;
 
 use crate::failure::Failure;
 
+/// Its name marks it as a secret, so no command gets it.
+const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
+
 pub(crate) struct Machine {
     /// Absolute, with every link resolved.
     pub project: PathBuf,
@@ -73,7 +76,16 @@ impl Machine {
     }
 
     pub(crate) fn store(&self) -> Result<Store, Failure> {
-        Ok(Store::open(&self.state)?)
+        let given = env::var_os(SIGNING_KEY).filter(|key| !key.is_empty());
+        let key = given.map(|key| key.to_string_lossy().parse()).transpose().map_err(|error| {
+            Failure::usage(format!("{SIGNING_KEY}: {error}; `openssl rand -hex 32` makes one"))
+        })?;
+        Ok(Store::open(&self.state)?.signing_with(key))
+    }
+
+    /// It need not exist.
+    pub(crate) fn state_directory(&self) -> PathBuf {
+        self.state.canonicalize().unwrap_or_else(|_| self.state.clone())
     }
 
     pub(crate) fn loader(&self) -> Result<Loader, Failure> {

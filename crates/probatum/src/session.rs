@@ -118,7 +118,7 @@ impl Session {
 }
 
 /// The first signal ends the run in good order. A second Ctrl-C is from someone who will not wait for that.
-fn abort_on_signals() -> Result<Cancel, Failure> {
+pub(crate) fn abort_on_signals() -> Result<Cancel, Failure> {
     let cancel = Cancel::default();
     let (mut signals, raised) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, cancel.clone());
     thread::spawn(move || {

@@ -5,6 +5,7 @@ pub(crate) mod ask;
 mod console;
 mod narrator;
 mod pending;
+pub(crate) mod proof;
 mod summary;
 pub(crate) mod text;
 

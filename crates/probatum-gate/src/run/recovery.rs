@@ -18,6 +18,7 @@ const EVIDENCE_BYTES: usize = 4 << 10;
 impl Run {
     /// Takes a recorded run up again, and brings its record level with the project.
     pub fn resume(&self, message: Option<&str>) -> Result<(), RunError> {
+        self.journal.store.require_sealable(self.id())?;
         let message =
             message.map(|message| self.keep(&self.secrets().mask(message))).transpose()?;
         let _turn = self.take_turn()?.ok_or(RunError::Interrupted)?;

@@ -30,6 +30,7 @@ impl Store {
             {
                 return transaction.rollback().map(|()| false);
             }
+            transaction.execute("DELETE FROM seals WHERE run = ?", id.clone())?;
             transaction.execute("DELETE FROM runs WHERE id = ?", id)?;
             transaction.commit().map(|()| true)
         })

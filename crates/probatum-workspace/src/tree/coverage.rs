@@ -49,8 +49,11 @@ fn from_pairs<'de, D: Deserializer<'de>>(pairs: D) -> Result<BTreeMap<Name, Dige
 
 impl Coverage {
     pub(super) fn load(root: &Path, stored: Body, content: &dyn Content) -> io::Result<Self> {
-        let mut coverage =
-            Self { root: root.to_owned(), ..serde_json::from_slice(&content.get(stored.sha256)?)? };
+        Self::parse(root, &content.get(stored.sha256)?)
+    }
+
+    pub(super) fn parse(root: &Path, rules: &[u8]) -> io::Result<Self> {
+        let mut coverage = Self { root: root.to_owned(), ..serde_json::from_slice(rules)? };
         coverage.ignores.revive();
         Ok(coverage)
     }

@@ -233,10 +233,13 @@ fn next(report: &Report<'_>) -> Vec<String> {
             vec![command("diff", "", "review the change"), command("undo", "", "take it back")]
         }
     };
+    let export = (report.reason == Some(Reason::Completed) && report.verdict == Verdict::Proven)
+        .then(|| command("export", " -o proof.json", "for anyone to `probatum verify`"));
     settle
         .chain(way_past_tests(report))
         .chain(go_on)
         .chain(files)
+        .chain(export)
         .chain([command("show", "", "see every step")])
         .collect()
 }

@@ -95,7 +95,8 @@ pub(crate) fn at_most(most: usize, mut rows: Vec<String>) -> Vec<String> {
 }
 
 /// Rows under a headline, with each section's title in the margin. An empty section is left out.
-pub(crate) fn sections<const N: usize>(sections: [(&str, Vec<String>); N]) -> String {
+pub(crate) fn sections<'a>(sections: impl IntoIterator<Item = (&'a str, Vec<String>)>) -> String {
+    let sections = Vec::from_iter(sections);
     let width = sections.iter().map(|(title, _)| title.len() + 1).max().unwrap_or(0);
     let mut all = String::new();
     for (title, rows) in sections {

@@ -66,18 +66,33 @@ fn each_kind_of_io_has_one_home() {
     }
 }
 
-#[test]
-fn the_core_touches_no_file_clock_or_process() {
-    let sources = ignore::Walk::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../probatum-core/src"))
+#[track_caller]
+fn assert_never_uses(package: &str, forbidden: &[&str]) {
+    let sources = ignore::Walk::new(format!("{}/../{package}/src", env!("CARGO_MANIFEST_DIR")))
         .map(Result::unwrap);
     let sources: Vec<_> = sources.filter(|entry| entry.path().is_file()).collect();
     assert!(!sources.is_empty());
     for source in sources {
         let text = std::fs::read_to_string(source.path()).unwrap();
-        for forbidden in
-            ["fs::", "env::", "net::", "process::", "thread::", "SystemTime", "Instant"]
-        {
+        for forbidden in forbidden {
             assert!(!text.contains(forbidden), "{} uses {forbidden}", source.path().display());
         }
     }
+}
+
+#[test]
+fn the_core_touches_no_file_clock_or_process() {
+    assert_never_uses(
+        "probatum-core",
+        &["fs::", "env::", "net::", "process::", "thread::", "SystemTime", "Instant"],
+    );
+}
+
+#[test]
+fn the_verifier_cannot_execute_anything() {
+    let libraries =
+        ["base64", "probatum-core", "probatum-store", "serde", "serde_json", "thiserror"];
+    assert_eq!(dependencies()["probatum-verify"], libraries.map(str::to_owned).into());
+    assert_never_uses("probatum-verify", &["fs::", "env::", "net::", "process::", "Store"]);
+    assert_never_uses("probatum-store", &["Command", "unsafe"]);
 }

@@ -13,6 +13,7 @@ mod guard;
 mod honest;
 mod ledger;
 mod permissions;
+mod proofs;
 mod pty;
 mod reads;
 mod real_model;

@@ -181,7 +181,9 @@ fn the_next_gc_completes_one_that_was_killed() {
     let run = bulky_run(&world);
     world.write(&format!("../tmp/probatum-{run}/left"), "x");
     // What the first transaction leaves.
-    database(&world).execute_batch("DELETE FROM events; DELETE FROM runs").unwrap();
+    database(&world)
+        .execute_batch("DELETE FROM events; DELETE FROM seals; DELETE FROM runs")
+        .unwrap();
     succeed(&world, &["gc"]);
     assert_eq!(world.shell("find ../state/runs ../tmp -mindepth 1"), "");
     assert!(world.bytes(LEDGER).len() < 100_000);

@@ -1,0 +1,164 @@
+//! What a proof says of its run. Every field follows from the events.
+
+use probatum_core::{
+    Backend, Charter, CheckResult, CheckState, CheckTerms, Enforcement, Isolation, Outcome,
+    OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding, Shortfall, Tally, TreeId,
+    Verdict, Waiver,
+};
+use serde::Serialize;
+
+use crate::Refusal;
+use crate::chain::Chain;
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub run_id: RunId,
+    pub verdict: Verdict,
+    pub outcome: Outcome,
+    pub reason: Reason,
+    pub shortfalls: Vec<Shortfall>,
+    pub tree_before: TreeId,
+    pub tree: TreeId,
+    pub checks: Vec<CheckSummary>,
+    pub guard: GuardState,
+    pub shown_by: Vec<Sanitised>,
+    pub accepted_tests: Vec<Sanitised>,
+    pub outputs: Vec<OutputFile>,
+    pub security_findings: Vec<SecurityFinding>,
+
+    // No resume takes back what held in any part of the run.
+    pub waivers: Vec<Waiver>,
+    pub simulated: bool,
+    /// What the run started could have read the signing key.
+    pub key_exposed: bool,
+    /// Another agent did the work, and none of its steps was observed.
+    pub result_only: bool,
+
+    // As they were in the run's last part.
+    pub sandbox: Isolation,
+    pub provider: Sanitised,
+    pub model: Sanitised,
+    pub version: String,
+    pub platform: String,
+
+    pub started_ms: i64,
+    pub finished_ms: i64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CheckSummary {
+    #[serde(flatten)]
+    pub terms: CheckTerms,
+    /// Absent where it has no result on the starting files.
+    pub ok_before: Option<bool>,
+    /// This and the rest are of the final files, and absent where it has no result on them.
+    pub ok: Option<bool>,
+    pub exit_code: Option<i32>,
+    pub tests: Option<Tally>,
+    pub flaky: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GuardState {
+    Holds,
+    Broken,
+    Review,
+    Waived,
+    /// No pass was there to look into, or the run ended before that was done.
+    NotReached,
+}
+
+impl Summary {
+    pub(crate) fn of(chain: &Chain) -> Result<Self, Refusal> {
+        let Chain { run_id, state, charters, judgement, reason } = chain;
+        let (charter, first) =
+            charters.last().zip(state.timeline.first).ok_or(Refusal::Incomplete)?;
+        let tree = judgement.tree;
+        let accepted = state.reviews.iter().filter(|((of, _), accepted)| *of == tree && **accepted);
+        let mut accepted_tests: Vec<_> = accepted.map(|((_, test), _)| test.clone()).collect();
+        accepted_tests.sort();
+        let mut waivers = Vec::new();
+        for waiver in charters.iter().flat_map(|charter| &charter.waivers) {
+            if !waivers.contains(waiver) {
+                waivers.push(*waiver);
+            }
+        }
+        Ok(Self {
+            run_id: *run_id,
+            verdict: judgement.verdict,
+            outcome: reason.outcome(),
+            reason: *reason,
+            shortfalls: judgement.shortfalls.clone(),
+            tree_before: first.tree,
+            tree,
+            checks: state.checks.iter().map(|check| CheckSummary::of(check, tree)).collect(),
+            guard: GuardState::of(chain),
+            shown_by: judgement.shown_by.clone(),
+            accepted_tests,
+            outputs: judgement.outputs.clone(),
+            security_findings: state.findings.clone(),
+            waivers,
+            simulated: charters.iter().any(|charter| charter.driver.simulated),
+            key_exposed: charters.iter().any(exposes_key),
+            result_only: charters.iter().any(|charter| charter.driver.result_only),
+            sandbox: charter.sandbox.clone(),
+            provider: charter.driver.provider.clone(),
+            model: charter.driver.model.clone(),
+            version: charter.version.clone(),
+            platform: charter.platform.clone(),
+            started_ms: state.started_ms,
+            finished_ms: state.latest_ms,
+        })
+    }
+}
+
+fn exposes_key(Charter { waivers, sandbox, .. }: &Charter) -> bool {
+    let hides = sandbox.protections.get(&Protection::HiddenState) == Some(&Enforcement::Enforced);
+    let is_waived = waivers.contains(&Waiver::NoSandbox) || waivers.contains(&Waiver::KeyExposed);
+    // With neither a backend nor a waiver, no command ran.
+    is_waived || sandbox.backend != Backend::None && !hides
+}
+
+impl CheckSummary {
+    fn of(check: &CheckState, tree: TreeId) -> Self {
+        let passed = |result: &CheckResult| check.terms.fault(result).is_none();
+        let last = check.latest.as_ref().filter(|result| result.speaks_for(tree));
+        Self {
+            terms: check.terms.clone(),
+            ok_before: check.baseline.as_ref().map(passed),
+            ok: last.map(passed),
+            exit_code: last.and_then(|result| result.exit_code),
+            tests: last.and_then(|result| result.tests.clone()),
+            flaky: last.is_some_and(|result| result.flaky),
+        }
+    }
+
+    /// Whether another run of the check ended as the recorded one did. Skips may differ from machine to machine.
+    pub fn is_repeated_by(&self, exit_code: Option<i32>, tests: Option<&Tally>) -> bool {
+        let failed = |tests: Option<&Tally>| tests.map(|tally| tally.failed);
+        self.ok == Some(self.terms.fault_in(exit_code, tests).is_none())
+            && failed(self.tests.as_ref()) == failed(tests)
+    }
+}
+
+impl GuardState {
+    fn of(Chain { state, judgement, .. }: &Chain) -> Self {
+        let tree = judgement.tree;
+        let mut applied =
+            state.checks.iter().filter(|check| state.applies(check.terms.origin, tree)).peekable();
+        if state.waives(Waiver::AllowTestChanges) {
+            Self::Waived
+        } else if judgement.breaches().next().is_some() {
+            Self::Broken
+        } else if judgement.tests_in_review().next().is_some() {
+            Self::Review
+        } else if applied.peek().is_some()
+            && applied.all(|check| check.comparison_for(tree).is_some())
+        {
+            Self::Holds
+        } else {
+            Self::NotReached
+        }
+    }
+}

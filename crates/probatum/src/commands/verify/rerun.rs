@@ -1,0 +1,124 @@
+//! Runs a proof's checks again. Their commands are a stranger's, so they get no network, and no waiver lifts the
+//! sandbox.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use probatum_checks::CheckRun;
+use probatum_config::FILE_NAME;
+use probatum_core::{Cancel, CheckTerms, Limits, MASK, Place, Sanitised, Tally, TestResults};
+use probatum_exec::{Confinement, JobSpec, JobStatus, Sandbox, WaitFor};
+use probatum_verify::{CheckSummary, Summary};
+use probatum_workspace::Workspace;
+use serde::Serialize;
+
+use crate::failure::Failure;
+use crate::machine::{self, Machine};
+use crate::session::abort_on_signals;
+use crate::ui::proof::quote;
+use crate::ui::text;
+
+#[derive(Serialize)]
+pub(super) struct Rerun {
+    command: Sanitised,
+    agrees: bool,
+    exit_code: Option<i32>,
+    tests: Option<Tally>,
+    /// Why it could not be rerun.
+    error: Option<String>,
+}
+
+/// Reruns each check that has a result on the final files.
+pub(super) fn checks(machine: &Machine, summary: &Summary) -> Result<Vec<Rerun>, Failure> {
+    machine.require_workable_project()?;
+    let (sandbox, cancel) = (machine.probe_sandbox()?, abort_on_signals()?);
+    let rerun = |check: &CheckSummary| {
+        let command = check.terms.command.clone();
+        match run(machine, &sandbox, &check.terms, &cancel) {
+            Ok(CheckRun { exit_code, tests, output }) => {
+                let tests = tests.as_ref().map(TestResults::tally);
+                let agrees = check.is_repeated_by(exit_code, tests.as_ref());
+                if !agrees {
+                    output.lines().for_each(|line| tell(&format!("  │ {}", text::line(line))));
+                }
+                Rerun { command, agrees, exit_code, tests, error: None }
+            }
+            Err(error) => {
+                let error = Some(error.to_string());
+                Rerun { command, agrees: false, exit_code: None, tests: None, error }
+            }
+        }
+    };
+    Ok(summary.checks.iter().filter(|check| check.ok.is_some()).map(rerun).collect())
+}
+
+fn tell(line: &str) {
+    writeln!(anstream::stderr(), "{line}").ok();
+}
+
+fn run(
+    machine: &Machine,
+    sandbox: &Sandbox,
+    terms: &CheckTerms,
+    cancel: &Cancel,
+) -> Result<CheckRun, Failure> {
+    let interrupted = || io::Error::other("it was interrupted");
+    if cancel.raised().is_some() {
+        return Err(interrupted().into());
+    }
+    let mut recorded = [&terms.command, &terms.cwd].into_iter().chain(&terms.junit);
+    if recorded.any(|text| text.as_str().contains(MASK)) {
+        return Err(Failure::usage("a secret in it was masked in the record"));
+    }
+    let argv = shlex::split(terms.command.as_str())
+        .ok_or_else(|| Failure::usage("it cannot be split into words"))?;
+    let workspace = Workspace::open(&machine.project)?;
+    let Ok(cwd @ Place::Inside(_)) = workspace.locate(terms.cwd.as_str()) else {
+        return Err(Failure::usage("its directory is not in the checkout"));
+    };
+
+    let (temp, jobs) =
+        (tempfile::tempdir_in(machine.temp_root())?, tempfile::tempdir_in(machine.temp_root())?);
+    let mut hidden = probatum_exec::credential_stores(&machine::host()?);
+    hidden.extend([machine.state_directory(), jobs.path().to_owned()]);
+    let mut spec = JobSpec {
+        argv,
+        cwd: workspace.absolute(&cwd),
+        env: Vec::new(),
+        timeout: Duration::from_millis(terms.timeout_ms.min(Limits::default().run_timeout_ms)),
+        interactive: false,
+        network: false,
+        confinement: Confinement {
+            hidden,
+            read_only: vec![machine.project.join(FILE_NAME)],
+            ..Confinement::new(&machine.project, temp.path())
+        },
+        secrets: machine::secrets(&[]),
+    };
+    let scratch = tempfile::tempdir_in(temp.path())?;
+    probatum_checks::prepare(&mut spec, scratch.path());
+    tell(&format!("Running {} in the sandbox", quote(&terms.command)));
+    let job = sandbox.start(&jobs.path().join("check"), &spec).map_err(Failure::usage)?;
+    probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, cancel);
+    let JobStatus::Ended(exit) = job.stop() else { return Err(interrupted().into()) };
+    Ok(CheckRun::of(&job, &exit)?.ok_or_else(interrupted)?)
+}
+
+impl Rerun {
+    pub(super) fn describe(&self) -> String {
+        let ending = match (&self.error, self.exit_code) {
+            (Some(error), _) => {
+                return format!("{} cannot be rerun: {}", quote(&self.command), text::line(error));
+            }
+            (None, Some(code)) => format!("exit code {code}"),
+            (None, None) => "out of time".to_owned(),
+        };
+        let counts = self.tests.as_ref().map(|tally| format!(", {tally}")).unwrap_or_default();
+        let how = if self.agrees { "as recorded" } else { "otherwise than recorded" };
+        format!("{} ended {how} ({ending}{counts})", quote(&self.command))
+    }
+
+    pub(super) fn problem(&self) -> Option<String> {
+        (!self.agrees).then(|| self.describe())
+    }
+}

@@ -1,0 +1,131 @@
+//! A proof in words, for a terminal and for Markdown. Whatever the proof supplied stands in a code span.
+
+use std::fmt::Display;
+
+use jiff::Timestamp;
+use probatum_core::{Enforcement, SecurityFinding, Verdict};
+use probatum_verify::{CheckSummary, GuardState, Proof, Summary};
+
+use super::text::{self, name_of};
+
+const MOST_ROWS: usize = 12;
+const MOST_CHARACTERS: usize = 1000;
+
+/// One line that stays text: in a code span that nothing in it can close.
+pub(crate) fn quote(hostile: impl Display) -> String {
+    let line = text::shorten(&text::line(&hostile.to_string()), MOST_CHARACTERS);
+    let longest = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest + 1);
+    let gap = if longest > 0 || line.is_empty() { " " } else { "" };
+    format!("{fence}{gap}{line}{gap}{fence}")
+}
+
+pub(crate) fn quote_some(all: &[impl Display]) -> Vec<String> {
+    text::at_most(MOST_ROWS, all.iter().map(quote).collect())
+}
+
+pub(crate) fn gist(Proof { summary, .. }: &Proof) -> String {
+    match summary.verdict {
+        Verdict::Proven => "the checks passed on the final files".to_owned(),
+        other => format!("the verdict is {}", name_of(other)),
+    }
+}
+
+pub(crate) fn markdown(proof: &Proof) -> String {
+    let title = if proof.summary.verdict == Verdict::Proven { "Proven" } else { "Not proven" };
+    let mut page = format!("### {title}: {}\n\n", gist(proof));
+    let signer = ("Signer", vec![quote(proof.signer)]);
+    for (title, rows) in sections(proof).into_iter().chain([signer]) {
+        match rows.as_slice() {
+            [] => {}
+            [row] => page += &format!("- **{title}:** {row}\n"),
+            rows => page += &format!("- **{title}:**\n  - {}\n", rows.join("\n  - ")),
+        }
+    }
+    page + "\nThis report is not signed; `probatum verify` checks the run's proof. Passing checks do not show that the code is correct.\n"
+}
+
+pub(crate) fn sections(Proof { summary, .. }: &Proof) -> Vec<(&'static str, Vec<String>)> {
+    let Summary { run_id, tree_before, tree, .. } = summary;
+    let time =
+        |ms| Timestamp::from_millisecond(ms).map(|at| format!("{at:.0}")).unwrap_or_default();
+    let run = vec![
+        format!("{run_id}, {} ({})", name_of(summary.outcome), name_of(summary.reason)),
+        format!("{} to {}", time(summary.started_ms), time(summary.finished_ms)),
+        format!("Probatum {} on {}", quote(&summary.version), quote(&summary.platform)),
+    ];
+    let outputs = summary.outputs.iter().map(|output| match output.sha256 {
+        Some(hash) => format!("{} has the SHA-256 {hash}", quote(&output.path)),
+        None => format!("{} is missing", quote(&output.path)),
+    });
+    let finding = |finding: &SecurityFinding| {
+        format!("{}: {}", name_of(finding.kind), quote(&finding.detail))
+    };
+    let findings = summary.security_findings.iter().map(finding);
+    vec![
+        ("Caution", cautions(summary)),
+        ("Lacking", quote_some(&summary.shortfalls)),
+        ("Checks", summary.checks.iter().map(check).collect()),
+        ("Tests", tests(summary)),
+        ("Outputs", text::at_most(MOST_ROWS, outputs.collect())),
+        ("Waived", summary.waivers.iter().map(name_of).collect()),
+        ("Findings", text::at_most(MOST_ROWS, findings.collect())),
+        ("Tree", vec![format!("{tree}, from {tree_before:.12}")]),
+        ("Sandbox", vec![sandbox(summary)]),
+        ("Model", vec![quote(format!("{}/{}", summary.provider, summary.model))]),
+        ("Run", run),
+    ]
+}
+
+fn cautions(summary: &Summary) -> Vec<String> {
+    let cautions = [
+        (summary.simulated, "the model was simulated"),
+        (summary.result_only, "another agent did the work, and only its result was observed"),
+        (summary.key_exposed, "the key was exposed: the run's commands could have signed this"),
+    ];
+    cautions.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned()).collect()
+}
+
+fn check(check: &CheckSummary) -> String {
+    let word = |ok| match ok {
+        Some(true) => "passed",
+        Some(false) => "failed",
+        None => "not run",
+    };
+    let counts = match (&check.tests, check.ok) {
+        (Some(tally), _) => format!(" ({tally})"),
+        (None, Some(_)) => " (by its exit code alone)".to_owned(),
+        (None, None) => String::new(),
+    };
+    let flaky = if check.flaky { ", flaky: only on a retry" } else { "" };
+    let (command, before, after) =
+        (quote(&check.terms.command), word(check.ok_before), word(check.ok));
+    format!("{command} before: {before} → after: {after}{counts}{flaky}")
+}
+
+fn tests(summary: &Summary) -> Vec<String> {
+    let guard = match summary.guard {
+        GuardState::Holds => "the guard holds",
+        GuardState::Broken => "the guard is broken",
+        GuardState::Review => "changed tests wait for a review",
+        GuardState::Waived => "the guard was waived",
+        GuardState::NotReached => "the guard has not compared the tests",
+    };
+    let shown = match summary.shown_by.as_slice() {
+        [] => "no test shows the change".to_owned(),
+        tests => format!("the change is shown by {}", quote_some(tests).join(", ")),
+    };
+    let accepted = (!summary.accepted_tests.is_empty()).then(|| {
+        format!(
+            "a person accepted the change to {}",
+            quote_some(&summary.accepted_tests).join(", ")
+        )
+    });
+    [guard.to_owned(), shown].into_iter().chain(accepted).collect()
+}
+
+fn sandbox(Summary { sandbox, .. }: &Summary) -> String {
+    let gaps = sandbox.protections.iter().filter(|(_, how)| **how != Enforcement::Enforced);
+    let gaps = gaps.map(|(what, how)| format!(", {} {}", name_of(what), name_of(how)));
+    sandbox.backend.to_string() + &gaps.collect::<String>()
+}
