@@ -1,8 +1,11 @@
 #!/usr/bin/env bash
-# Installs jest, vitest and nextest, against which the readers of test results are tested.
+# Installs the other projects' programs that the tests use: jest, vitest and nextest, whose results are read, and
+# securesystemslib, which judges a proof's signature.
 set -euo pipefail
 
 directory=$HOME/.cache/probatum-test-runners
 mkdir -p "$directory"
 npm install --prefix "$directory" --no-audit --no-fund --ignore-scripts --save-exact jest@30.5.2 vitest@4.1.12
-command -v cargo-nextest >/dev/null || cargo install --locked cargo-nextest
+python3 -m venv "$directory/dsse"
+"$directory/dsse/bin/pip" install --quiet --disable-pip-version-check 'securesystemslib[crypto]==1.6.0'
+command -v cargo-nextest >/dev/null || cargo install --locked cargo-nextest@0.9.143
