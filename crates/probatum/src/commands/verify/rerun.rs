@@ -4,9 +4,9 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use probatum_checks::CheckRun;
+use probatum_checks::{CheckJob, CheckRun};
 use probatum_config::FILE_NAME;
-use probatum_core::{Cancel, CheckTerms, Limits, MASK, Place, Sanitised, Tally, TestResults};
+use probatum_core::{Cancel, Check, CheckTerms, Limits, MASK, Place, Sanitised, Tally, TestResults};
 use probatum_exec::{Confinement, JobSpec, JobStatus, Sandbox, WaitFor};
 use probatum_verify::{CheckSummary, Summary};
 use probatum_workspace::Workspace;
@@ -77,15 +77,26 @@ fn run(
         return Err(Failure::usage("its directory is not in the checkout"));
     };
 
+    let check = Check {
+        name: terms.name.to_string(),
+        command: argv,
+        cwd: cwd.path().to_owned(),
+        timeout_ms: terms.timeout_ms.min(Limits::default().run_timeout_ms),
+        origin: terms.origin,
+        min_tests: terms.min_tests,
+        retries: 0,
+        junit: terms.junit.as_ref().map(Sanitised::to_string),
+    };
+
     let (temp, jobs) =
         (tempfile::tempdir_in(machine.temp_root())?, tempfile::tempdir_in(machine.temp_root())?);
     let mut hidden = probatum_exec::credential_stores(&machine::host()?);
     hidden.extend([machine.state_directory(), jobs.path().to_owned()]);
     let mut spec = JobSpec {
-        argv,
+        argv: check.command.clone(),
         cwd: workspace.absolute(&cwd),
         env: Vec::new(),
-        timeout: Duration::from_millis(terms.timeout_ms.min(Limits::default().run_timeout_ms)),
+        timeout: Duration::from_millis(check.timeout_ms),
         interactive: false,
         network: false,
         confinement: Confinement {
@@ -96,12 +107,13 @@ fn run(
         secrets: machine::secrets(&[]),
     };
     let scratch = tempfile::tempdir_in(temp.path())?;
-    probatum_checks::prepare(&mut spec, scratch.path());
+    let check_job = CheckJob::new(&check, &machine.project, scratch.path())?;
+    check_job.prepare(&mut spec);
     tell(&format!("Running {} in the sandbox", quote(&terms.command)));
     let job = sandbox.start(&jobs.path().join("check"), &spec).map_err(Failure::usage)?;
     probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, cancel);
     let JobStatus::Ended(exit) = job.stop() else { return Err(interrupted().into()) };
-    Ok(CheckRun::of(&job, &exit)?.ok_or_else(interrupted)?)
+    Ok(check_job.read(&job, &exit)?.ok_or_else(interrupted)?)
 }
 
 impl Rerun {
