@@ -29,7 +29,7 @@ fn remedy(origin: CheckOrigin) -> &'static str {
 }
 
 impl Programs<'_> {
-    pub(crate) fn find(&self, program: &str) -> Option<PathBuf> {
+    pub fn find(&self, program: &str) -> Option<PathBuf> {
         which::which_in(program, self.search_path, self.project).ok()
     }
 

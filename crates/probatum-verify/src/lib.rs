@@ -6,6 +6,7 @@ mod chain;
 mod envelope;
 mod proof;
 mod refusal;
+mod rerun;
 mod summary;
 
 pub use proof::{LARGEST_PROOF, Proof};

@@ -2,8 +2,8 @@
 
 use probatum_core::{
     Backend, Charter, CheckResult, CheckState, CheckTerms, Enforcement, Isolation, Outcome,
-    OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding, Shortfall, Tally, TreeId,
-    Verdict, Waiver,
+    OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding, Shortfall, Tally,
+    TestStatus, TreeId, Verdict, Waiver,
 };
 use serde::Serialize;
 
@@ -56,6 +56,9 @@ pub struct CheckSummary {
     pub exit_code: Option<i32>,
     pub tests: Option<Tally>,
     pub flaky: bool,
+    /// The tests whose final result the events give by name: those that show the change, and the known failures.
+    #[serde(skip)]
+    pub(crate) named: Vec<(Sanitised, TestStatus)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -124,7 +127,12 @@ impl CheckSummary {
     fn of(check: &CheckState, tree: TreeId) -> Self {
         let passed = |result: &CheckResult| check.terms.fault(result).is_none();
         let last = check.latest.as_ref().filter(|result| result.speaks_for(tree));
+        let named = check.courses(tree).iter().filter(|test| {
+            // A check that is not read test by test stands there under its own name.
+            test.name != check.terms.name && (test.shows_the_change() || test.is_known_failure())
+        });
         Self {
+            named: named.filter_map(|test| Some((test.name.clone(), test.after?))).collect(),
             terms: check.terms.clone(),
             ok_before: check.baseline.as_ref().map(passed),
             ok: last.map(passed),
@@ -132,13 +140,6 @@ impl CheckSummary {
             tests: last.and_then(|result| result.tests.clone()),
             flaky: last.is_some_and(|result| result.flaky),
         }
-    }
-
-    /// Whether another run of the check ended as the recorded one did. Skips may differ from machine to machine.
-    pub fn is_repeated_by(&self, exit_code: Option<i32>, tests: Option<&Tally>) -> bool {
-        let failed = |tests: Option<&Tally>| tests.map(|tally| tally.failed);
-        self.ok == Some(self.terms.fault_in(exit_code, tests).is_none())
-            && failed(self.tests.as_ref()) == failed(tests)
     }
 }
 

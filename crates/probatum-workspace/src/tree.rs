@@ -135,6 +135,12 @@ impl Tracker {
         }
     }
 
+    /// The files that a check made, and that the last scan found with other content.
+    pub fn remade(&self) -> Vec<PathBuf> {
+        let made = self.coverage.paths_made_by_checks();
+        made.filter(|path| self.entry(path).is_some()).map(Path::to_owned).collect()
+    }
+
     /// Keeps the rules that say which files the tree covers.
     pub fn store_coverage(&self, content: &dyn Content) -> io::Result<Body> {
         content.put(&serde_json::to_vec(&self.coverage)?)

@@ -148,6 +148,10 @@ impl Coverage {
         self.made_by_checks.get(path).copied()
     }
 
+    pub(super) fn paths_made_by_checks(&self) -> impl Iterator<Item = &Path> {
+        self.made_by_checks.keys().map(|name| name.0.as_path())
+    }
+
     pub(super) fn credit_check(&mut self, path: &Path, content: Digest) {
         self.made_by_checks.insert(Name(path.to_owned()), content);
     }

@@ -19,7 +19,7 @@ use serde_json::json;
 use crate::cli::VerifyFlags;
 use crate::failure::Failure;
 use crate::machine::Machine;
-use crate::ui::proof::{self, quote};
+use crate::ui::proof;
 use crate::ui::text::{self, BAD, GOOD, WARY, paint};
 
 /// In the order of their exit codes.
@@ -93,13 +93,12 @@ impl Findings {
     ) -> Result<(), Failure> {
         if let Some(directory) = flags.tree.as_deref().or(flags.rerun.then_some(project)) {
             match Checkout::of(directory, &proof, &flags.proof) {
-                Ok(checkout) => {
-                    if !checkout.matches {
-                        let directory = quote(directory.display());
-                        self.problems.push(format!("the files in {directory} are not the proof's"));
-                    } else if flags.rerun {
+                Ok(mut checkout) => {
+                    self.problems.extend(checkout.problem(directory));
+                    if checkout.matches && flags.rerun {
                         self.reruns = rerun::checks(&Machine::at(directory)?, &proof.summary)?;
                         self.problems.extend(self.reruns.iter().filter_map(Rerun::problem));
+                        self.problems.extend(checkout.problem_after_rerun()?);
                     }
                     self.checkout = Some(checkout);
                 }

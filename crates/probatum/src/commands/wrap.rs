@@ -24,6 +24,11 @@ pub(super) fn wrap(
     flags: &Flags,
     json: bool,
 ) -> Result<ExitCode, Failure> {
+    if let Some(program) = argv.first().filter(|name| machine.programs().find(name).is_none()) {
+        return Err(Failure::usage(format!(
+            "`{program}` does not exist or is not executable; wrap takes a program and its arguments, and no shell reads them"
+        )));
+    }
     let config = setup::trusted_config(&machine.loader()?, flags)?;
     let store = Arc::new(machine.store()?);
     let session = Session::prepare(machine, &config, Task::for_command(&argv), &store)?;

@@ -26,6 +26,10 @@ pub(crate) fn quote_some(all: &[impl Display]) -> Vec<String> {
 
 pub(crate) fn gist(Proof { summary, .. }: &Proof) -> String {
     match summary.verdict {
+        Verdict::Proven if summary.checks.iter().any(|check| check.ok == Some(false)) => {
+            "the checks passed on the final files, but for tests that were red at the start"
+                .to_owned()
+        }
         Verdict::Proven => "the checks passed on the final files".to_owned(),
         other => format!("the verdict is {}", name_of(other)),
     }
@@ -72,7 +76,10 @@ pub(crate) fn sections(Proof { summary, .. }: &Proof) -> Vec<(&'static str, Vec<
         ("Findings", text::at_most(MOST_ROWS, findings.collect())),
         ("Tree", vec![format!("{tree}, from {tree_before:.12}")]),
         ("Sandbox", vec![sandbox(summary)]),
-        ("Model", vec![quote(format!("{}/{}", summary.provider, summary.model))]),
+        match summary.result_only {
+            true => ("Wrapped", vec![quote(&summary.model)]),
+            false => ("Model", vec![quote(format!("{}/{}", summary.provider, summary.model))]),
+        },
         ("Run", run),
     ]
 }

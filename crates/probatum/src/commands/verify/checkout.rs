@@ -1,6 +1,6 @@
 //! Hashes a checkout under a proof's own rules for which files count.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use probatum_core::{Body, Cancel, Content, Digest, OutputFile, TreeId};
@@ -9,6 +9,7 @@ use probatum_workspace::{Scan, Tracker, Workspace};
 use serde::Serialize;
 
 use crate::failure::Failure;
+use crate::ui::proof::{quote, quote_some};
 
 #[derive(Serialize)]
 pub(super) struct Checkout {
@@ -16,6 +17,16 @@ pub(super) struct Checkout {
     pub matches: bool,
     /// Some of the topmost paths that the tree leaves out, here or where the run was.
     pub unverified: Vec<String>,
+    /// Where all that differs is in files that a check made, those files.
+    #[serde(skip)]
+    remade: Vec<String>,
+    #[serde(skip)]
+    files: Files,
+}
+
+struct Files {
+    workspace: Workspace,
+    tracker: Tracker,
 }
 
 impl Checkout {
@@ -29,29 +40,40 @@ impl Checkout {
                 "the proof cannot be compared with files: its ignore rules held a secret, and were withheld",
             )
         })?;
-        let mut tracker = Tracker::under(&workspace, rules.as_bytes())?;
-        let scan = |tracker: &mut Tracker| {
-            let snapshot = tracker.scan(&workspace, &Discard, Scan::Quick, &Cancel::default());
-            snapshot.map(|snapshot| snapshot.tree)
-        };
-        let mut tree = scan(&mut tracker)?;
+        let mut files = Files { tracker: Tracker::under(&workspace, rules.as_bytes())?, workspace };
+        let mut tree = files.hash(Scan::Quick)?;
         if tree != proof.summary.tree
             && let Ok(real) = fs::canonicalize(file)
-            && let Ok(inside) = real.strip_prefix(workspace.root())
+            && let Ok(inside) = real.strip_prefix(files.workspace.root())
         {
-            tracker.pass_over(inside);
-            tree = scan(&mut tracker)?;
+            tree = files.hash_without(&[inside.to_owned()])?;
         }
-        let is_as_stated = |output: &OutputFile| {
-            let place = workspace.locate(&output.path).ok();
-            let entry = place.and_then(|place| tracker.entry(place.path()));
-            entry.map(|entry| entry.sha256) == output.sha256
+        let matches = tree == proof.summary.tree
+            && proof.summary.outputs.iter().all(|output| files.has(output));
+        let unverified = names(files.tracker.left_out());
+        let mut remade = if tree == proof.summary.tree { vec![] } else { files.tracker.remade() };
+        if !remade.is_empty() && files.hash_without(&remade)? != proof.summary.tree {
+            remade.clear();
+        }
+        Ok(Self { tree, matches, unverified, remade: names(remade), files })
+    }
+
+    pub(super) fn problem(&self, directory: &Path) -> Option<String> {
+        let cause = match self.remade.as_slice() {
+            [] => String::new(),
+            paths => format!(
+                ": a check wrote {} during the run, with other content; remove that and verify again",
+                quote_some(paths).join(", ")
+            ),
         };
-        Ok(Self {
-            tree,
-            matches: tree == proof.summary.tree && proof.summary.outputs.iter().all(is_as_stated),
-            unverified: tracker.left_out().iter().map(|path| path.display().to_string()).collect(),
-        })
+        let directory = quote(directory.display());
+        (!self.matches).then(|| format!("the files in {directory} are not the proof's{cause}"))
+    }
+
+    /// As in a run, a result speaks only for files that were the same before and after it.
+    pub(super) fn problem_after_rerun(&mut self) -> io::Result<Option<String>> {
+        let has_changed = self.files.hash(Scan::AfterCheck { until: None })? != self.tree;
+        Ok(has_changed.then(|| "the rerun changed files that the proof covers".to_owned()))
     }
 
     pub(super) fn describe(&self) -> String {
@@ -60,6 +82,27 @@ impl Checkout {
             false => format!("the checkout differs; its tree is {}", self.tree),
         }
     }
+}
+
+impl Files {
+    fn hash(&mut self, scan: Scan) -> io::Result<TreeId> {
+        Ok(self.tracker.scan(&self.workspace, &Discard, scan, &Cancel::default())?.tree)
+    }
+
+    fn hash_without(&mut self, paths: &[PathBuf]) -> io::Result<TreeId> {
+        paths.iter().for_each(|path| self.tracker.pass_over(path));
+        self.hash(Scan::Quick)
+    }
+
+    fn has(&self, output: &OutputFile) -> bool {
+        let place = self.workspace.locate(&output.path).ok();
+        let entry = place.and_then(|place| self.tracker.entry(place.path()));
+        entry.map(|entry| entry.sha256) == output.sha256
+    }
+}
+
+fn names(paths: impl IntoIterator<Item = PathBuf>) -> Vec<String> {
+    paths.into_iter().map(|path| path.display().to_string()).collect()
 }
 
 /// Only the hashes are wanted.

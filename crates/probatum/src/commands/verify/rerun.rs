@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use probatum_checks::{CheckJob, CheckRun};
 use probatum_config::FILE_NAME;
-use probatum_core::{Cancel, Check, CheckTerms, Limits, MASK, Place, Sanitised, Tally, TestResults};
+use probatum_core::{
+    Cancel, Check, CheckTerms, Limits, MASK, Place, Sanitised, Tally, TestResults,
+};
 use probatum_exec::{Confinement, JobSpec, JobStatus, Sandbox, WaitFor};
 use probatum_verify::{CheckSummary, Summary};
 use probatum_workspace::Workspace;
@@ -15,7 +17,7 @@ use serde::Serialize;
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
 use crate::session::abort_on_signals;
-use crate::ui::proof::quote;
+use crate::ui::proof::{quote, quote_some};
 use crate::ui::text;
 
 #[derive(Serialize)]
@@ -24,6 +26,8 @@ pub(super) struct Rerun {
     agrees: bool,
     exit_code: Option<i32>,
     tests: Option<Tally>,
+    /// The tests that the record names, and that fared otherwise.
+    unlike: Vec<Sanitised>,
     /// Why it could not be rerun.
     error: Option<String>,
 }
@@ -36,16 +40,25 @@ pub(super) fn checks(machine: &Machine, summary: &Summary) -> Result<Vec<Rerun>,
         let command = check.terms.command.clone();
         match run(machine, &sandbox, &check.terms, &cancel) {
             Ok(CheckRun { exit_code, tests, output }) => {
-                let tests = tests.as_ref().map(TestResults::tally);
-                let agrees = check.is_repeated_by(exit_code, tests.as_ref());
+                let unlike = tests.iter().flat_map(|tests| check.tests_unlike(tests));
+                let (unlike, tests) =
+                    (Vec::from_iter(unlike), tests.as_ref().map(TestResults::tally));
+                let agrees = check.is_repeated_by(exit_code, tests.as_ref()) && unlike.is_empty();
                 if !agrees {
                     output.lines().for_each(|line| tell(&format!("  │ {}", text::line(line))));
                 }
-                Rerun { command, agrees, exit_code, tests, error: None }
+                Rerun { command, agrees, exit_code, tests, unlike, error: None }
             }
             Err(error) => {
                 let error = Some(error.to_string());
-                Rerun { command, agrees: false, exit_code: None, tests: None, error }
+                Rerun {
+                    command,
+                    agrees: false,
+                    exit_code: None,
+                    tests: None,
+                    unlike: Vec::new(),
+                    error,
+                }
             }
         }
     };
@@ -127,7 +140,11 @@ impl Rerun {
         };
         let counts = self.tests.as_ref().map(|tally| format!(", {tally}")).unwrap_or_default();
         let how = if self.agrees { "as recorded" } else { "otherwise than recorded" };
-        format!("{} ended {how} ({ending}{counts})", quote(&self.command))
+        let unlike = match self.unlike.as_slice() {
+            [] => String::new(),
+            tests => format!(", in {}", quote_some(tests).join(", ")),
+        };
+        format!("{} ended {how} ({ending}{counts}){unlike}", quote(&self.command))
     }
 
     pub(super) fn problem(&self) -> Option<String> {

@@ -67,3 +67,56 @@ fn a_masked_command_is_not_rerun() {
     world.play(&["--check", "true --token abcdef"], [done()]).assert_proven();
     assert_fails(&world.probatum(&["verify", "last", "--rerun"]), "masked in the record");
 }
+
+/// `test_fixed` shows the change. The ignored file `local` makes it skip, or has another test fail.
+const SUITE: &str = "import os, unittest
+local = open('local').read() if os.path.exists('local') else ''
+class T(unittest.TestCase):
+    @unittest.skipIf(local == 'skip', 'here')
+    def test_fixed(self): assert 'good' in open('state').read()
+    def test_known(self): assert local == 'swap'
+    def test_green(self): assert local != 'swap'
+";
+
+#[test]
+fn a_rerun_holds_the_named_tests_to_their_recorded_results() {
+    let world = World::with(&[("state", "bad"), (".gitignore", "local\n"), ("test_a.py", SUITE)]);
+    let flags = [FULL, &["--check", "python3 -m unittest", "--allow-known-failures"]].concat();
+    world.play(&flags, [bash("echo good > state"), done()]).assert_proven();
+    assert_has(world.probatum(&["verify", "last"]).out, "but for tests that were red at the start");
+    let report = world.json(&["verify", "last", "--rerun"], 0);
+    let tests = &report["reruns"][0]["tests"];
+    assert_eq!((tests, &tests["passed"]), (&report["summary"]["checks"][0]["tests"], &json!(2)));
+
+    for (local, test) in [("skip", "test_fixed"), ("swap", "test_known")] {
+        world.write("local", local);
+        let rerun = &world.json(&["verify", "last", "--rerun"], 1)["reruns"][0];
+        assert_eq!((&rerun["tests"]["failed"], &rerun["unlike"][1]), (&json!(1), &Value::Null));
+        assert_has(&rerun["unlike"], test);
+    }
+}
+
+#[test]
+fn a_report_that_a_rerun_wrote_anew_is_read_and_then_named() {
+    let script = r#"echo "<testsuite id='$(date +%N)'><testcase name='a'/></testsuite>" > r.xml"#;
+    let world = World::with(&[("check.sh", script)])
+        .configured("checks: [{name: tests, command: [sh, check.sh], junit: r.xml}]");
+    world.play(FULL, [done()]).assert_proven();
+    assert_eq!(world.json(&["verify", "last", "--rerun"], 0)["reruns"][0]["tests"]["passed"], 1);
+    let verify = ["verify", "last", "--tree", "."];
+    assert_fails(&world.probatum(&verify), "a check wrote `r.xml`");
+    world.write("other", "");
+    assert_lacks(world.json(&verify, 1)["problems"].take(), "r.xml");
+    world.shell("rm r.xml other");
+    world.json(&verify, 0);
+}
+
+#[test]
+fn a_rerun_that_changes_covered_files_does_not_speak_for_them() {
+    let script = "test -e local || echo patched > state";
+    let files = [(".gitignore", "local\n"), ("local", ""), ("state", ""), ("check.sh", script)];
+    let world = World::with(&files);
+    world.play(&["--check", "sh check.sh"], [done()]).assert_proven();
+    world.shell("rm local");
+    assert_fails(&world.probatum(&["verify", "last", "--rerun"]), "the rerun changed files");
+}
