@@ -98,7 +98,9 @@ impl<'a> Agent<'a> {
         }
         self.run.pause_for_unknown().map_or(Ok(()), Err)?;
         match self.conversation.next() {
-            Next::Request(call) => self.gate.request(Caller::Model, &request_for(call))?,
+            Next::Request(call) => {
+                self.gate.request(Caller::Model, &request_for(call))?;
+            }
             Next::Work => self.gate.work()?.map_or(Ok(()), Err)?,
             Next::Say(Speaker::User, _) | Next::Turn if self.owes_briefing => self.brief()?,
             Next::Finish(_) | Next::Done

@@ -128,9 +128,13 @@ impl Conversation {
                 self.measured = usage.map(|usage| (self.history.tokens(), usage.input_tokens));
                 self.replied(serde_json::from_slice(&content.get(turn.sha256)?)?, truncated);
             }
-            Event::CallRequested { call_id, caller, .. } => {
+            Event::CallRequested { call_id, caller, .. } if caller.is_batched() => {
                 let call = (caller == Caller::Model).then(|| self.unrequested.pop_front());
                 self.open.insert(call_id, call.flatten());
+            }
+            // The model hears of a script's calls through the script's own result.
+            Event::CallFinished { call_id, claim, .. } if !self.open.contains_key(&call_id) => {
+                self.judged(claim, None, content)?
             }
             Event::CallFinished { call_id, error_kind, result, claim, .. } => {
                 // A review is the user's business, and does not go back to the model.

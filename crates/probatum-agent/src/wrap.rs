@@ -63,7 +63,7 @@ fn finish(gate: &Gate) -> Result<(), Halt> {
 
 fn request(gate: &Gate, tool: &str, arguments: &Value) -> Result<(), RunError> {
     let request = Request { tool: tool.to_owned(), arguments: Some(arguments.to_string()) };
-    gate.request(Caller::Runtime, &request)
+    gate.request(Caller::Runtime, &request).map(drop)
 }
 
 /// How the command failed, if it did.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Body, Digest, JobId, Sanitised};
+use crate::{Body, CallId, Digest, JobId, Sanitised};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -10,6 +10,30 @@ pub enum Caller {
     Model,
     /// Made on the model's behalf, and so outside its budget of calls.
     Runtime,
+    /// An MCP host.
+    Host,
+    /// Another call, such as a script.
+    Parent(CallId),
+}
+
+impl Caller {
+    /// Its calls are answered in order, as a batch. Any other caller waits for each one.
+    pub fn is_batched(self) -> bool {
+        matches!(self, Self::Model | Self::Runtime)
+    }
+}
+
+/// How far a tool's calls can go, whatever their arguments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    Looks,
+    /// It adds to the run's record, and changes nothing else.
+    Notes,
+    /// It makes other calls, each with a reach of its own.
+    Calls,
+    Edits,
+    Runs,
 }
 
 /// A person's answer to an approval.
@@ -46,6 +70,8 @@ pub enum Recovery {
     Settle(Body),
     /// Its job knows. With no job on record, nothing has happened.
     Join,
+    /// The calls that it made have receipts of their own. It is not taken up again.
+    Drop,
     /// Only a person can tell.
     Ask,
 }
@@ -126,11 +152,25 @@ pub enum ErrorKind {
     ChecksFailed,
     NotProven,
     Io,
+    /// The call waits for the owner. The identical call goes through once they have approved it.
+    ApprovalRequired,
+    /// Nothing is changed until the owner has reconciled an earlier call.
+    UnknownEffect,
+    InvalidSelector,
+    UnknownSession,
+    SessionBusy,
+    /// The owner has to mend the project's config, or the machine.
+    ProjectUnready,
+    /// The call goes on. The identical call gets its result.
+    StillWorking,
 }
 
 impl ErrorKind {
     /// The runtime kept the call from its end, so the failure is not the caller's.
     pub fn is_held_back(self) -> bool {
-        matches!(self, Self::Blocked | Self::BudgetExceeded | Self::Interrupted)
+        matches!(
+            self,
+            Self::Blocked | Self::BudgetExceeded | Self::Interrupted | Self::UnknownEffect
+        )
     }
 }

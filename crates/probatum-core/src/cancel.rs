@@ -11,6 +11,16 @@ pub enum Interrupt {
     Aborted,
     RunTimeout,
     StepTimeout,
+    /// The caller has withdrawn one call. The jobs of others go on.
+    Cancelled,
+    /// This process is leaving the run to a later one. Every job goes on.
+    ShutDown,
+}
+
+impl Interrupt {
+    pub fn ends_the_run(self) -> bool {
+        !matches!(self, Self::Cancelled | Self::ShutDown)
+    }
 }
 
 /// A shared flag that is raised once. Blocking code subscribes to be woken.
@@ -39,6 +49,12 @@ impl Cancel {
 
     pub fn raised(&self) -> Option<Interrupt> {
         self.0.lock().raised
+    }
+
+    /// Raises `other` when this is raised, for the same cause.
+    pub fn forward_to(&self, other: &Self) -> Subscription {
+        let (this, other) = (self.clone(), other.clone());
+        self.subscribe(move || this.raised().into_iter().for_each(|cause| other.raise(cause)))
     }
 
     /// Calls `wake` when the signal is raised, or now if it already was.

@@ -182,6 +182,8 @@ pub enum Event {
         plan: Body,
         durable: bool,
     },
+    /// Something for a later chat to know.
+    NotePosted(Note),
     /// The caller named the files that its work produces, in place of any that it named before.
     OutputsDeclared {
         paths: Vec<String>,
@@ -231,7 +233,7 @@ pub struct Charter {
     pub waivers: Vec<Waiver>,
 }
 
-/// The model behind a run, or the wrapped command.
+/// The model behind a run, the wrapped command, or the MCP host.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Driver {
     pub provider: Sanitised,
@@ -241,6 +243,9 @@ pub struct Driver {
     /// A wrapped command did the work, so only its result was observed, and none of its steps.
     #[serde(default)]
     pub result_only: bool,
+    /// An MCP host makes the calls, so the run is a session, and no process drives it between them.
+    #[serde(default)]
+    pub hosted: bool,
 }
 
 /// A guarantee that the user gave up.
@@ -302,6 +307,12 @@ pub enum Restore {
     Undo { to: Option<CallId> },
     /// Takes back the latest undo.
     Redo,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub kind: Sanitised,
+    pub text: Body,
 }
 
 /// The body of [`Event::PlanUpdated`].

@@ -21,8 +21,8 @@ mod verdict;
 
 pub use budget::{Repeats, Spent};
 pub use call::{
-    Answer, Caller, Claim, ErrorKind, FileWrite, Finding, Question, Recovery, SeenFile, Standing,
-    UnknownEffect,
+    Answer, Caller, Claim, ErrorKind, FileWrite, Finding, Question, Reach, Recovery, SeenFile,
+    Standing, UnknownEffect,
 };
 pub use cancel::{Cancel, Interrupt, Subscription};
 pub use check::{
@@ -31,8 +31,8 @@ pub use check::{
 pub use content::Content;
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
-    Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Plan, Record, Restore, Speaker,
-    Waiver,
+    Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, Plan, Record, Restore,
+    Speaker, Waiver,
 };
 pub use finding::{SecurityFinding, Threat};
 pub use guard::{Comparison, GuardRule, Objection, TestCourse};
@@ -46,7 +46,7 @@ pub use settings::{
     Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile,
 };
 pub use state::{
-    Calls, CheckState, Ending, OpenCall, PastCall, Receipt, Restoring, RunState, RunningJob, Span,
-    Timeline,
+    Calls, CheckState, EndedJob, Ending, OpenCall, PastCall, Receipt, Restoring, RunState,
+    RunningJob, Span, Timeline,
 };
 pub use verdict::{Judgement, OutputFile, Shortfall, Verdict};

@@ -121,6 +121,8 @@ impl From<Interrupt> for Stop {
     fn from(interrupt: Interrupt) -> Self {
         match interrupt {
             Interrupt::Aborted => Self::new(Reason::Aborted, "the run was interrupted"),
+            Interrupt::Cancelled => Self::new(Reason::Aborted, "the call was cancelled"),
+            Interrupt::ShutDown => Self::new(Reason::Aborted, "the server was shutting down"),
             Interrupt::RunTimeout => {
                 Self::new(Reason::RunTimeout, "the run reached its time limit (--timeout)")
             }

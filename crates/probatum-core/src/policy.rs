@@ -37,6 +37,8 @@ pub enum Denial {
 pub struct Policy {
     pub permissions: Permissions,
     pub project: PathBuf,
+    /// Where the project lies in the directory that the rules were written for. Mostly it is that directory.
+    pub subfolder: PathBuf,
     /// Absolute paths that nothing may read or write.
     pub private: Vec<PathBuf>,
     /// Absolute paths that nothing may write.
@@ -111,7 +113,11 @@ impl Policy {
         let absolute = self.project.join(place.path());
         let under = |roots: &[PathBuf]| roots.iter().any(|root| absolute.starts_with(root));
         // An edit shows and matches a file's text, so what cannot be read cannot be written either.
-        let applies = |rule: &&Rule| (writing || rule.is_about_reads()) && self.covers(rule, place);
+        let applies = |rule: &&Rule| {
+            // A subfolder's own rules are among those that deny.
+            (writing || rule.is_about_reads())
+                && (self.covers(rule, place) || rule.covers_path(place.path()))
+        };
         if let Some(rule) = self.permissions.deny.iter().find(applies) {
             Some(Denial::Rule(rule.to_string()))
         } else if under(&self.private) {
@@ -132,7 +138,7 @@ impl Policy {
         if rule.is_absolute() {
             rule.covers_path(&self.project.join(place.path()))
         } else {
-            rule.covers_path(place.path())
+            rule.covers_path(&self.subfolder.join(place.path()))
         }
     }
 

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Reach;
+
 /// A provider as the user named it. What is left out takes the provider's default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ProviderSettings {
@@ -84,4 +86,5 @@ pub struct ToolSpec {
     pub description: String,
     /// A JSON Schema of the arguments.
     pub parameters: Value,
+    pub reach: Reach,
 }

@@ -3,16 +3,18 @@
 mod calls;
 mod timeline;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 pub use calls::{Calls, OpenCall, PastCall, Receipt};
 pub use timeline::{Restoring, Span, Timeline};
 
 use crate::{
     Body, CallId, Charter, CheckResult, CheckTerms, Comparison, Digest, EffectKind, Event, JobId,
-    Judgement, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent, TestCourse, TreeId,
-    Trial,
+    Judgement, Note, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent, TestCourse,
+    TreeId, Trial,
 };
+
+const RECENT_JOBS: usize = 8;
 
 #[derive(Debug, Clone, Default)]
 pub struct RunState {
@@ -30,6 +32,8 @@ pub struct RunState {
     pub seen: HashMap<String, Digest>,
     pub last_job: u32,
     pub running_jobs: BTreeMap<JobId, RunningJob>,
+    /// The last few jobs of calls that have ended, oldest first.
+    pub ended_jobs: VecDeque<EndedJob>,
     pub networked_jobs: HashSet<JobId>,
     pub timeline: Timeline,
     /// A call that can change the tree has started, so it is too late for a baseline.
@@ -44,6 +48,7 @@ pub struct RunState {
     pub plan: Option<Body>,
     /// The latest durable plan.
     pub goal: Option<Body>,
+    pub notes: Vec<Note>,
     pub judgement: Option<Judgement>,
     /// Absent while the run is going, and after it was killed.
     pub ending: Option<Ending>,
@@ -54,6 +59,13 @@ pub struct RunningJob {
     /// Absent for a check.
     pub call: Option<CallId>,
     pub command: Sanitised,
+}
+
+#[derive(Debug, Clone)]
+pub struct EndedJob {
+    pub id: JobId,
+    pub command: Sanitised,
+    pub exit_code: Option<i32>,
 }
 
 #[derive(Debug, Clone)]
@@ -140,7 +152,7 @@ impl RunState {
                 self.running_jobs
                     .insert(*job_id, RunningJob { call: *call_id, command: command.clone() });
             }
-            Event::JobFinished { job_id, .. } => drop(self.running_jobs.remove(job_id)),
+            Event::JobFinished { job_id, exit_code } => self.note_exit(*job_id, *exit_code),
             Event::EffectUnknown { effect, .. } => {
                 self.running_jobs.retain(|id, _| Some(*id) != effect.job_id)
             }
@@ -159,6 +171,7 @@ impl RunState {
                 self.plan = Some(*plan);
                 self.goal = durable.then_some(*plan).or(self.goal);
             }
+            Event::NotePosted(note) => self.notes.push(note.clone()),
             Event::OutputsDeclared { paths } => self.declared_outputs.clone_from(paths),
             Event::VerdictReached(judgement) => self.judgement = Some(judgement.clone()),
             Event::RunFinished { reason, detail, text, .. } => {
@@ -183,6 +196,17 @@ impl RunState {
             _ => self.worked_ms += u64::try_from(record.time_ms - self.latest_ms).unwrap_or(0),
         }
         (self.seq, self.latest_ms) = (record.seq, record.time_ms);
+    }
+
+    fn note_exit(&mut self, id: JobId, exit_code: Option<i32>) {
+        if let Some(RunningJob { call: Some(_), command, .. }) = self.running_jobs.remove(&id) {
+            self.ended_jobs.push_back(EndedJob { id, command, exit_code });
+            self.ended_jobs.drain(..self.ended_jobs.len().saturating_sub(RECENT_JOBS));
+        }
+    }
+
+    pub fn is_hosted(&self) -> bool {
+        self.charter.as_ref().is_some_and(|charter| charter.driver.hosted)
     }
 
     fn check_mut(&mut self, name: &Sanitised) -> Option<&mut CheckState> {

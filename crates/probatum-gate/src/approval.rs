@@ -88,6 +88,23 @@ pub trait Approver: Send + Sync {
     fn review(&self, reviews: &[Review]) -> Option<bool>;
 }
 
+/// Leaves every question on record, to be answered from elsewhere.
+pub struct Nobody;
+
+impl Approver for Nobody {
+    fn is_present(&self) -> bool {
+        false
+    }
+
+    fn ask(&self, _: &Approval<'_>, _: &Risk) -> Option<Answer> {
+        None
+    }
+
+    fn review(&self, _: &[Review]) -> Option<bool> {
+        None
+    }
+}
+
 impl Run {
     /// Whether a person has already approved these effects for the whole run.
     pub(crate) fn is_granted(&self, effects: &[Effect]) -> bool {

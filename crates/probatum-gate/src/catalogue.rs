@@ -1,28 +1,39 @@
 //! Holds tools of different types behind one interface.
 
-use probatum_core::{ErrorKind, ToolSpec};
+use std::sync::Arc;
+
+use probatum_core::{ErrorKind, Reach, ToolSpec};
 use probatum_workspace::ChangeSet;
 use serde_json::Value;
 
 use crate::{Call, Intent, Output, Run, Tool, ToolError, arguments};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Catalogue {
-    tools: Vec<(ToolSpec, Box<dyn Bind>)>,
+    tools: Vec<(Arc<ToolSpec>, Arc<dyn Bind>)>,
 }
 
 impl Catalogue {
+    /// Adds `tool`, in place of any that has its name.
     pub fn with<T: Tool>(mut self, tool: T) -> Self {
-        let (name, description) = (tool.name().to_owned(), tool.description().to_owned());
-        self.tools.push((
-            ToolSpec { name, description, parameters: arguments::schema::<T::Args>() },
-            Box::new(tool),
-        ));
+        let spec = ToolSpec {
+            name: tool.name().to_owned(),
+            description: tool.description().to_owned(),
+            parameters: arguments::schema::<T::Args>(),
+            reach: tool.reach(),
+        };
+        self.tools.retain(|(known, _)| known.name != spec.name);
+        self.tools.push((Arc::new(spec), Arc::new(tool)));
         self
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|(spec, _)| spec.clone()).collect()
+        self.tools.iter().map(|(spec, _)| ToolSpec::clone(spec)).collect()
+    }
+
+    /// `None` where there is no such tool.
+    pub fn reach(&self, name: &str) -> Option<Reach> {
+        self.tools.iter().find(|(spec, _)| spec.name == name).map(|(spec, _)| spec.reach)
     }
 
     /// Finds the tool and reads its arguments.

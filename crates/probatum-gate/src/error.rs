@@ -22,6 +22,8 @@ pub enum RunError {
     Interrupted,
     #[error("run {0} waits for no approval; `probatum show {0}` says where it stands")]
     NothingToApprove(RunId),
+    #[error("several calls wait; name one with --call:{0}")]
+    SeveralToApprove(String),
     #[error("{1} of run {0} has no unknown effect; `probatum resume {0}` finds and lists any")]
     NothingToReconcile(RunId, CallId),
     #[error("run {0} has not made a call {1}; `probatum show {0}` lists its calls")]

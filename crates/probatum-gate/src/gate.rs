@@ -3,7 +3,9 @@
 
 mod admit;
 mod receipt;
+mod single;
 
+use std::sync::Arc;
 use std::{io, thread};
 
 use admit::{Admitted, Refusal};
@@ -16,9 +18,9 @@ const MOST_CALLS: usize = 64;
 const MOST_PARALLEL_READS: usize = 8;
 
 pub struct Gate {
-    run: Run,
+    run: Arc<Run>,
     tools: Catalogue,
-    approver: Box<dyn Approver>,
+    approver: Arc<dyn Approver>,
 }
 
 #[derive(Debug, Clone)]
@@ -43,7 +45,12 @@ impl Ticket {
 
 impl Gate {
     pub fn new(run: Run, tools: Catalogue, approver: Box<dyn Approver>) -> Self {
-        Self { run, tools, approver }
+        Self { run: Arc::new(run), tools, approver: approver.into() }
+    }
+
+    /// The same run, for a caller who has other tools.
+    pub fn offering(&self, tools: Catalogue) -> Self {
+        Self { run: Arc::clone(&self.run), tools, approver: Arc::clone(&self.approver) }
     }
 
     pub fn run(&self) -> &Run {
@@ -55,18 +62,21 @@ impl Gate {
     }
 
     /// Puts a call on record, in one batch with any that are still open.
-    pub fn request(&self, caller: Caller, request: &Request) -> Result<(), RunError> {
+    pub fn request(&self, caller: Caller, request: &Request) -> Result<CallId, RunError> {
+        let call_id = CallId(self.run.read(|state| state.calls.last) + 1);
         self.run.record(Event::CallRequested {
-            call_id: CallId(self.run.read(|state| state.calls.last) + 1),
+            call_id,
             tool: self.run.secrets().sanitise(&request.tool),
             arguments: request.arguments.as_deref().map(|json| self.run.keep(json)).transpose()?,
             caller,
-        })
+        })?;
+        Ok(call_id)
     }
 
     /// Records a result for each open call, unless a person is needed first. Returns why the run must not go on.
     pub fn work(&self) -> Result<Option<Stop>, RunError> {
-        let tickets = self.tickets()?;
+        self.drop_nested()?;
+        let tickets = self.tickets(|_, call| call.caller.is_batched())?;
         if self.run.read(|state| state.calls.batch_size) > MOST_CALLS {
             for ticket in &tickets {
                 let message = format!("nothing ran: a turn takes at most {MOST_CALLS} calls");
@@ -83,13 +93,18 @@ impl Gate {
         self.run.seek_review(&*self.approver)
     }
 
-    fn tickets(&self) -> io::Result<Vec<Ticket>> {
+    fn tickets(&self, wanted: impl Fn(CallId, &OpenCall) -> bool) -> io::Result<Vec<Ticket>> {
         let ticket = |(id, call): (CallId, OpenCall)| {
             let arguments =
                 call.arguments.map(|body| self.run.content().get_text(body)).transpose()?;
             Ok(Ticket { id, call, arguments })
         };
-        self.run.read(|state| state.calls.open.clone()).into_iter().map(ticket).collect()
+        self.run
+            .read(|state| state.calls.open.clone())
+            .into_iter()
+            .filter(|(id, call)| wanted(*id, call))
+            .map(ticket)
+            .collect()
     }
 
     fn work_through(&self, tickets: &[Ticket]) -> Result<Option<Stop>, RunError> {
@@ -119,6 +134,14 @@ impl Gate {
                 Ok(call) => {
                     self.start(&call)?;
                     self.commit(&call, self.execute(&call)?)?;
+                    self.drop_nested()?;
+                    if blocker.is_none() && self.run.read(|state| state.calls.batch_has_denial) {
+                        stop = Some(Stop::new(
+                            Reason::Denied,
+                            format!("a call that {} made was refused", ticket.tool()),
+                        ));
+                        blocker.clone_from(&stop);
+                    }
                 }
                 Err(Refusal::Refused { output, stop: cause }) => {
                     self.read_together(&mut reads)?;

@@ -14,21 +14,38 @@ pub trait Observer: Send + Sync {
     fn event(&self, entry: &Entry, state: &RunState);
 }
 
-/// The record of a run that this process owns.
+/// The record of a run.
 pub struct Journal {
     pub(crate) id: RunId,
     pub(crate) store: Arc<Store>,
     state: Mutex<RunState>,
     observer: Option<Arc<dyn Observer>>,
-    _ownership: Lock,
+    /// Absent while this process leaves the run to others.
+    ownership: Mutex<Option<Lock>>,
 }
 
 impl Journal {
     /// Fails if another process owns the run.
     pub fn open(store: Arc<Store>, id: RunId) -> Result<Self, RunError> {
-        let ownership = store.own(id)?;
+        let ownership = Mutex::new(Some(store.own(id)?));
+        Ok(Self { ownership, ..Self::visit(store, id)? })
+    }
+
+    /// For answering a question while another process may own the run.
+    pub fn visit(store: Arc<Store>, id: RunId) -> Result<Self, RunError> {
         let state = Mutex::new(store.state(id)?);
-        Ok(Self { id, store, state, observer: None, _ownership: ownership })
+        Ok(Self { id, store, state, observer: None, ownership: Mutex::default() })
+    }
+
+    pub(crate) fn release(&self) {
+        self.ownership.lock().take();
+    }
+
+    pub(crate) fn reclaim(&self) -> Result<(), RunError> {
+        let ownership = self.store.own(self.id)?;
+        self.catch_up()?;
+        *self.ownership.lock() = Some(ownership);
+        Ok(())
     }
 
     #[must_use]
@@ -48,12 +65,25 @@ impl Journal {
         look(&self.state.lock())
     }
 
-    /// Answers the question that the run waits on, and returns it.
-    pub fn approve(&self, answer: Answer) -> Result<(CallId, Question), RunError> {
-        let awaited = self.read(|state| {
-            state.calls.awaiting_approval().map(|(id, question)| (id, question.clone()))
+    /// Answers the question on `call`, or else the only one that the run waits on, and returns it.
+    pub fn approve(
+        &self,
+        call: Option<CallId>,
+        answer: Answer,
+    ) -> Result<(CallId, Question), RunError> {
+        let mut awaited: Vec<_> = self.read(|state| {
+            let named = state
+                .calls
+                .awaiting_approval()
+                .filter(|(id, _)| call.is_none_or(|call| call == *id));
+            named.map(|(id, question)| (id, question.clone())).collect()
         });
-        let (call_id, question) = awaited.ok_or(RunError::NothingToApprove(self.id))?;
+        if awaited.len() > 1 {
+            let calls =
+                awaited.iter().map(|(id, question)| format!("\n  {id}  {}", question.target));
+            return Err(RunError::SeveralToApprove(calls.collect()));
+        }
+        let (call_id, question) = awaited.pop().ok_or(RunError::NothingToApprove(self.id))?;
         self.append(Event::ApprovalSettled { call_id, answer }, Durability::PowerLoss)?;
         Ok((call_id, question))
     }

@@ -11,7 +11,7 @@ mod review;
 mod run;
 mod tool;
 
-pub use approval::{Approval, Approver, Risk};
+pub use approval::{Approval, Approver, Nobody, Risk};
 pub use catalogue::Catalogue;
 pub use error::RunError;
 pub use gate::{Gate, Request};

@@ -8,6 +8,7 @@ mod jobs;
 mod pulse;
 mod recovery;
 mod restore;
+mod session;
 mod share;
 mod trees;
 mod trial;
@@ -102,7 +103,10 @@ impl Run {
             detail: self.secrets().sanitise(&stop.detail),
             text: self.keep(text)?,
         })?;
-        if stop.reason.finishes_the_task() {
+        // A host goes on to repair what a verdict has refused.
+        if stop.reason == Reason::Completed
+            || stop.reason.finishes_the_task() && !self.terms.driver.hosted
+        {
             self.jobs.discard_temp();
         }
         Ok(())
@@ -143,7 +147,7 @@ impl Run {
         Ok(self.journal.store.take_turn(self.workspace.root(), &self.cancel)?)
     }
 
-    pub(crate) fn journal(&self) -> &Journal {
+    pub fn journal(&self) -> &Journal {
         &self.journal
     }
 

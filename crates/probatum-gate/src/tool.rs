@@ -2,13 +2,13 @@
 
 use std::io;
 
-use probatum_core::{CallId, Claim, Digest, Effect, ErrorKind, Place};
+use probatum_core::{CallId, Claim, Digest, Effect, ErrorKind, Place, Reach};
 use probatum_workspace::{ChangeSet, FileError};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::{Run, RunError};
+use crate::{Gate, Run, RunError};
 
 /// A tool is defined once, and every front end uses that definition.
 pub trait Tool: Send + Sync + 'static {
@@ -18,6 +18,8 @@ pub trait Tool: Send + Sync + 'static {
     fn name(&self) -> &str;
 
     fn description(&self) -> &str;
+
+    fn reach(&self) -> Reach;
 
     /// Declares what the call would do. Policy has not spoken yet, so this must reveal no file's content.
     fn intent(&self, args: &Self::Args, run: &Run) -> Result<Intent, ToolError>;
@@ -56,6 +58,7 @@ impl Intent {
 /// A call that the gate has let through.
 pub struct Call<'a> {
     pub(crate) id: CallId,
+    pub(crate) gate: &'a Gate,
     pub run: &'a Run,
     /// What was allowed. A tool acts on these places, and does not resolve its paths again.
     pub effects: &'a [Effect],
@@ -78,6 +81,16 @@ impl Output {
         let Value::Object(mut fields) = object else { return Self::default() };
         fields.retain(|_, value| !value.is_null());
         Self { fields, ..Self::default() }
+    }
+
+    /// The result of another call, as [`Self::to_json`] wrote it.
+    pub fn relaying(result: Value) -> Self {
+        let mut output = Self::new(result);
+        let [ok, kind, message, state_changed] = ["ok", "error_kind", "message", "state_changed"]
+            .map(|name| output.fields.shift_remove(name).unwrap_or_default());
+        output.took_effect = ok == true || state_changed == true;
+        output.failure = serde_json::from_value(kind).ok().zip(message.as_str().map(str::to_owned));
+        output
     }
 
     pub fn failed(self, kind: ErrorKind, message: impl ToString) -> Self {

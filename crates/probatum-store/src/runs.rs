@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Record, RunId};
+use probatum_core::{Charter, Event, Record, RunId};
 use rusqlite::Row;
 use rusqlite::types::Type;
 
@@ -57,6 +57,16 @@ impl Store {
             inner.connection.query_row(select, [run.to_string()], |row| row.get(0))
         })?;
         Ok(OsString::from_vec(bytes).into())
+    }
+
+    /// The terms that `run` started under, without reading its chain.
+    pub fn charter(&self, run: RunId) -> Result<Option<Box<Charter>>, StoreError> {
+        let query = "SELECT record FROM events WHERE run = ? AND seq = 1";
+        let first = self.select(query, [run.to_string()], |row| row.get::<_, String>(0))?.pop();
+        Ok(match first.and_then(|json| serde_json::from_str(&json).ok()) {
+            Some(Record { event: Event::RunStarted(charter), .. }) => Some(charter),
+            _ => None,
+        })
     }
 
     /// Finds a run by its id, a unique prefix of it, or `last`: the newest run of `project`.

@@ -1,6 +1,6 @@
 //! `bash`: runs a shell script as a job.
 
-use probatum_core::Command;
+use probatum_core::{Command, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -36,7 +36,11 @@ impl Tool for Bash {
     }
 
     fn description(&self) -> &str {
-        "Run a shell command. After wait_secs (120) it goes on as a pending job. interactive keeps stdin open for job_input. Offline unless network."
+        "Run a shell command. After wait_secs it goes on as a pending job. interactive keeps stdin open for job_input. Offline unless network."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Runs
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

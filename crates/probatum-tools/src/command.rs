@@ -1,6 +1,6 @@
 //! `command`: the one call that does a wrapped run's work. No model is offered it.
 
-use probatum_core::{Command, Effect, ErrorKind};
+use probatum_core::{Command, Effect, ErrorKind, Reach};
 use probatum_exec::{Guest, Streams};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
@@ -27,6 +27,10 @@ impl Tool for Wrapped {
 
     fn description(&self) -> &str {
         "Run the wrapped command."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Runs
     }
 
     fn intent(&self, _: &Args, _: &Run) -> Result<Intent, ToolError> {

@@ -1,6 +1,6 @@
 //! `diff`: what this run has changed, by any means.
 
-use probatum_core::Place;
+use probatum_core::{Place, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,10 @@ impl Tool for Diff {
 
     fn description(&self) -> &str {
         "Show this run's changes."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Looks
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

@@ -1,5 +1,6 @@
 //! `edit`: replaces text in one file.
 
+use probatum_core::Reach;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::{ChangeSet, Replacement};
 use schemars::JsonSchema;
@@ -29,6 +30,10 @@ impl Tool for Edit {
 
     fn description(&self) -> &str {
         "Replace exact text, which must match once unless replace_all."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Edits
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

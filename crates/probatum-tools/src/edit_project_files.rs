@@ -1,6 +1,6 @@
 //! `edit_project_files`: changes several files, all or none.
 
-use probatum_core::{Effect, Place};
+use probatum_core::{Effect, Place, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::{ChangeSet, Replacement};
 use schemars::JsonSchema;
@@ -115,6 +115,10 @@ impl Tool for EditProjectFiles {
 
     fn description(&self) -> &str {
         "Change several files, all or nothing."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Edits
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

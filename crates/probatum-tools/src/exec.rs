@@ -1,6 +1,6 @@
 //! `exec`: runs a program as a job, with no shell.
 
-use probatum_core::Command;
+use probatum_core::{Command, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -37,6 +37,10 @@ impl Tool for Exec {
 
     fn description(&self) -> &str {
         "As bash, with no shell."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Runs
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

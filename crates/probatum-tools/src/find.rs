@@ -1,5 +1,6 @@
 //! `find`: the paths that match a glob.
 
+use probatum_core::Reach;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,10 @@ impl Tool for Find {
 
     fn description(&self) -> &str {
         "Find files by glob."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Looks
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

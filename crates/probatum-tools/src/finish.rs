@@ -1,6 +1,6 @@
 //! `finish`: ends the task, and has the runtime judge it.
 
-use probatum_core::{Claim, ErrorKind, Judgement, Place, Standing, Verdict};
+use probatum_core::{Claim, ErrorKind, Judgement, Place, Reach, Standing, Verdict};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -87,6 +87,10 @@ impl Tool for Finish {
 
     fn description(&self) -> &str {
         "End the task. outputs: files it was to produce."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Runs
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

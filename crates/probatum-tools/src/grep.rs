@@ -1,5 +1,6 @@
 //! `grep`: the lines that match a pattern.
 
+use probatum_core::Reach;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::{Hit, Query};
 use schemars::JsonSchema;
@@ -42,6 +43,10 @@ impl Tool for Grep {
 
     fn description(&self) -> &str {
         "Search files by regex."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Looks
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

@@ -1,6 +1,6 @@
 //! `job_input`: writes to a job's standard input.
 
-use probatum_core::{Effect, MASK};
+use probatum_core::{Effect, MASK, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -28,6 +28,10 @@ impl Tool for JobInput {
 
     fn description(&self) -> &str {
         "Write to a job's stdin."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Runs
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

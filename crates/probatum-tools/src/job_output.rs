@@ -1,6 +1,6 @@
 //! `job_output`: reads or searches a job's log, or reads a result that compaction took out of the history.
 
-use probatum_core::{CallId, ErrorKind};
+use probatum_core::{CallId, ErrorKind, Reach};
 use probatum_exec::{JobStatus, Stream};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
@@ -57,6 +57,10 @@ impl Tool for JobOutput {
 
     fn description(&self) -> &str {
         "Page through a job's whole log, or search it by regex."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Looks
     }
 
     fn intent(&self, args: &Args, _: &Run) -> Result<Intent, ToolError> {

@@ -1,6 +1,6 @@
 //! `job_stop`: ends a job and all that it started.
 
-use probatum_core::Effect;
+use probatum_core::{Effect, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -24,6 +24,10 @@ impl Tool for JobStop {
 
     fn description(&self) -> &str {
         "End a job."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Runs
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

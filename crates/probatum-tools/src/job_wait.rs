@@ -1,5 +1,6 @@
 //! `job_wait`: joins jobs.
 
+use probatum_core::Reach;
 use probatum_exec::WaitFor;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
@@ -36,6 +37,10 @@ impl Tool for JobWait {
 
     fn description(&self) -> &str {
         "Wait for jobs to end."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Looks
     }
 
     fn intent(&self, args: &Args, _: &Run) -> Result<Intent, ToolError> {

@@ -21,10 +21,12 @@ mod plan;
 mod read;
 mod run_checks;
 mod shared;
+mod transfer_artifact;
 mod write;
 
 pub use command::Wrapped;
 use probatum_gate::Catalogue;
+pub use transfer_artifact::{Courier, TransferArtifact};
 
 pub fn catalogue() -> Catalogue {
     Catalogue::default()
@@ -35,6 +37,7 @@ pub fn catalogue() -> Catalogue {
         .with(edit::Edit)
         .with(write::Write)
         .with(edit_project_files::EditProjectFiles)
+        .with(TransferArtifact::default())
         .with(bash::Bash)
         .with(exec::Exec)
         .with(job_input::JobInput)

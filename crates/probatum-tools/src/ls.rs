@@ -1,5 +1,6 @@
 //! `ls`: the names in a directory.
 
+use probatum_core::Reach;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,10 @@ impl Tool for Ls {
 
     fn description(&self) -> &str {
         "List a directory."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Looks
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

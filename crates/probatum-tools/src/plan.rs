@@ -1,6 +1,6 @@
 //! `plan`: shows the user what the model means to do.
 
-use probatum_core::{Event, Plan as Steps};
+use probatum_core::{Event, Plan as Steps, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -44,6 +44,10 @@ impl Tool for Plan {
 
     fn description(&self) -> &str {
         "Show the user a short plan, and what will be observable when it is done."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Notes
     }
 
     fn intent(&self, args: &Args, _: &Run) -> Result<Intent, ToolError> {

@@ -1,5 +1,6 @@
 //! `read`: a page of a file.
 
+use probatum_core::Reach;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::{Fence, FileError, Page, Position};
 use schemars::JsonSchema;
@@ -30,6 +31,10 @@ impl Tool for Read {
 
     fn description(&self) -> &str {
         "Read a text file."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Looks
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

@@ -1,6 +1,6 @@
 //! `run_checks`: runs the run's checks on the files as they are.
 
-use probatum_core::ErrorKind;
+use probatum_core::{ErrorKind, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -23,6 +23,10 @@ impl Tool for RunChecks {
 
     fn description(&self) -> &str {
         "Run the checks that decide the verdict."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Runs
     }
 
     fn intent(&self, _: &Args, run: &Run) -> Result<Intent, ToolError> {

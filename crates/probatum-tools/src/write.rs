@@ -1,5 +1,6 @@
 //! `write`: creates or replaces one file.
 
+use probatum_core::Reach;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::ChangeSet;
 use schemars::JsonSchema;
@@ -26,6 +27,10 @@ impl Tool for Write {
 
     fn description(&self) -> &str {
         "Create a file, or overwrite one you have read."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Edits
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {

@@ -153,6 +153,31 @@ impl ChangeSet {
         }
     }
 
+    /// Gives the file exactly these bytes, whatever it holds, unless there is one and `overwrite` is false.
+    pub fn put(
+        &mut self,
+        workspace: &Workspace,
+        place: &Place,
+        bytes: Vec<u8>,
+        overwrite: bool,
+    ) -> Result<(), FileError> {
+        let file = self.open(workspace, place, Fence::default())?;
+        let attributes = match &file.after {
+            Some(_) if !overwrite => return Err(FileError::AlreadyExists(place.clone())),
+            Some(current) if current.is_link => {
+                return Err(FileError::NotAFile(place.clone(), "a link"));
+            }
+            current => current.as_ref().and_then(|current| current.attributes),
+        };
+        file.after = Some(Version { bytes, is_link: false, attributes });
+        Ok(())
+    }
+
+    /// What `place` will hold, if a step concerns it.
+    pub fn bytes_of(&self, place: &Place) -> Option<&[u8]> {
+        Some(&self.files.get(place)?.after.as_ref()?.bytes)
+    }
+
     pub fn delete(
         &mut self,
         workspace: &Workspace,

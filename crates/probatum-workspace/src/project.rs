@@ -116,7 +116,7 @@ impl Workspace {
         os::open_regular(dir, path, OpenOptions::new().read(true)).map_err(FileError::at(place))
     }
 
-    pub(crate) fn read_bytes(&self, place: &Place) -> Result<Vec<u8>, FileError> {
+    pub fn read_bytes(&self, place: &Place) -> Result<Vec<u8>, FileError> {
         let bytes = read_whole(&self.open_file(place)?).map_err(FileError::at(place))?;
         bytes.ok_or_else(|| FileError::TooLarge(place.clone()))
     }

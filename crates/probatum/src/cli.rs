@@ -71,6 +71,9 @@ pub(crate) enum Command {
         /// Refuse it instead
         #[arg(long)]
         deny: bool,
+        /// The call, such as c7, where a session has several that wait
+        #[arg(long, value_name = "CALL", conflicts_with = "test")]
+        call: Option<CallId>,
         /// Accept the change to this test, even if it was red; repeatable
         #[arg(long, value_name = "NAME")]
         test: Vec<String>,

@@ -51,8 +51,8 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         Command::Redo { name, flags } => {
             return restore::restore(&machine()?, &name.run, Restore::Redo, flags.into(), json);
         }
-        Command::Approve { name, deny, test } => {
-            settle::approve(&machine()?, &name.run, &test, deny, json)?
+        Command::Approve { name, deny, call, test } => {
+            settle::approve(&machine()?, &name.run, call, &test, deny, json)?
         }
         Command::Reconcile { name, call, finding } => {
             settle::reconcile(&machine()?, &name.run, call, finding, json)?

@@ -96,7 +96,7 @@ impl From<RunError> for Failure {
     fn from(error: RunError) -> Self {
         use RunError::{
             MidTrial, NoSuchCall, NoSuchTest, NothingToApprove, NothingToReconcile, NothingToRedo,
-            Store,
+            SeveralToApprove, Store,
         };
         match error {
             Store(error) => error.into(),
@@ -105,6 +105,7 @@ impl From<RunError> for Failure {
             | NoSuchCall(..)
             | NothingToApprove(_)
             | NothingToReconcile(..)
+            | SeveralToApprove(_)
             | NothingToRedo(_) => Self::usage(error),
             _ => Self::Runtime(error.to_string()),
         }

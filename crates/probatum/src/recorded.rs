@@ -16,6 +16,16 @@ pub(crate) fn own(here: &Machine, name: &str) -> Result<Journal, Failure> {
     Ok(Journal::open(store, run)?)
 }
 
+/// A session's question can be answered while one of its calls is at work.
+pub(crate) fn for_answering(here: &Machine, name: &str) -> Result<Journal, Failure> {
+    let store = Arc::new(here.store()?);
+    let run = store.find_run(name, &here.project)?;
+    let visit = Journal::visit(Arc::clone(&store), run)?;
+    let is_asking =
+        visit.read(|state| state.is_hosted() && state.calls.awaiting_approval().next().is_some());
+    Ok(if is_asking { visit } else { Journal::open(store, run)? })
+}
+
 pub(crate) struct Recorded {
     pub journal: Journal,
     /// At the run's project, wherever the command was given.

@@ -31,6 +31,7 @@ impl Task {
             endpoint: info.endpoint.as_deref().map(|endpoint| secrets.sanitise(endpoint)),
             simulated: info.simulated,
             result_only: false,
+            hosted: false,
         };
         Self { prompt, driver, key_variable: info.key_variable.clone() }
     }
@@ -43,6 +44,7 @@ impl Task {
             endpoint: None,
             simulated: false,
             result_only: true,
+            hosted: false,
         };
         Self { prompt: Command::Argv(argv.to_vec()).to_string(), driver, key_variable: None }
     }
@@ -78,6 +80,7 @@ pub(crate) fn of(
         policy: Policy {
             permissions: config.permissions.clone(),
             project: machine.project.clone(),
+            subfolder: PathBuf::new(),
             private: resolved(private),
             protected: resolved(protected),
         },

@@ -58,7 +58,7 @@ pub enum InvalidRule {
 }
 
 /// The tools that a rule can only name as a whole.
-const WHOLE_TOOLS: [&str; 11] = [
+const WHOLE_TOOLS: [&str; 14] = [
     "ls",
     "find",
     "grep",
@@ -70,6 +70,9 @@ const WHOLE_TOOLS: [&str; 11] = [
     "plan",
     "run_checks",
     "finish",
+    "transfer_artifact",
+    "check_workspace_hygiene",
+    "run_code",
 ];
 
 impl FromStr for Rule {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Answer, Body, CallId, Caller, Digest, ErrorKind, Event, Finding, JobId, Question, Recovery,
-    Sanitised, Spent, UnknownEffect,
+    Answer, Body, CallId, Caller, Claim, Digest, ErrorKind, Event, Finding, JobId, Question,
+    Recovery, Sanitised, Spent, UnknownEffect,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -21,6 +21,8 @@ pub struct Calls {
     /// How many calls were requested together with the open ones.
     pub batch_size: usize,
     pub batch_has_denial: bool,
+    /// The latest `finish`.
+    pub claim: Option<(CallId, Claim)>,
 }
 
 #[derive(Debug, Clone)]
@@ -55,6 +57,7 @@ pub enum Receipt {
 pub struct PastCall {
     pub tool: Sanitised,
     pub target: Sanitised,
+    pub parent: Option<CallId>,
     /// How long the run's timeline was when the call began.
     pub began_at: usize,
     pub result: Option<Body>,
@@ -68,7 +71,7 @@ impl Calls {
                 if self.open.is_empty() {
                     (self.batch_size, self.batch_has_denial) = (0, false);
                 }
-                self.batch_size += 1;
+                self.batch_size += usize::from(caller.is_batched());
                 self.last = call_id.0;
                 self.open.insert(*call_id, OpenCall::new(*caller, tool.clone(), *arguments));
             }
@@ -89,7 +92,7 @@ impl Calls {
                 let is_first_start = self.begin(*call_id, tool, target, now);
                 self.update(*call_id, |call| {
                     (call.receipt, call.awaits) = (Receipt::Started(*recovery), None);
-                    spent.tool_calls += u32::from(is_first_start && call.caller == Caller::Model);
+                    spent.tool_calls += u32::from(is_first_start && call.caller != Caller::Runtime);
                 });
             }
             Event::JobStarted { job_id, call_id: Some(call_id), .. } => {
@@ -113,14 +116,16 @@ impl Calls {
                     Finding::NotRun => (call.receipt, call.job) = (Receipt::Absent, None),
                 });
             }
-            Event::CallFinished { call_id, tool, target, error_kind, result, .. } => {
+            Event::CallFinished { call_id, tool, target, error_kind, result, claim, .. } => {
+                self.claim = claim.map(|claim| (*call_id, claim)).or(self.claim);
                 let never_started = self.begin(*call_id, tool, target, now);
                 self.past
                     .entry(*call_id)
                     .and_modify(|call| (call.result, call.error) = (Some(*result), *error_kind));
                 self.batch_has_denial |= *error_kind == Some(ErrorKind::Denied);
                 let caller = self.open.remove(call_id).map(|call| call.caller);
-                if caller == Some(Caller::Model) && !error_kind.is_some_and(ErrorKind::is_held_back)
+                if caller.is_some_and(|caller| caller != Caller::Runtime)
+                    && !error_kind.is_some_and(ErrorKind::is_held_back)
                 {
                     spent.tool_calls += u32::from(never_started);
                     spent.tool_failures += u32::from(error_kind.is_some());
@@ -130,9 +135,9 @@ impl Calls {
         }
     }
 
-    /// The call that waits for a person's answer. Calls go in order, so there is at most one.
-    pub fn awaiting_approval(&self) -> Option<(CallId, &Question)> {
-        self.open.iter().find_map(|(id, call)| Some((*id, call.awaits.as_ref()?)))
+    /// The calls that wait for a person's answer. A batch has at most one.
+    pub fn awaiting_approval(&self) -> impl Iterator<Item = (CallId, &Question)> {
+        self.open.iter().filter_map(|(id, call)| Some((*id, call.awaits.as_ref()?)))
     }
 
     fn update(&mut self, id: CallId, change: impl FnOnce(&mut OpenCall)) {
@@ -142,7 +147,12 @@ impl Calls {
     /// Returns whether the call had not begun before.
     fn begin(&mut self, id: CallId, tool: &Sanitised, target: &Sanitised, now: usize) -> bool {
         let is_new = !self.past.contains_key(&id);
+        let parent = match self.open.get(&id).map(|call| call.caller) {
+            Some(Caller::Parent(parent)) => Some(parent),
+            _ => None,
+        };
         self.past.entry(id).or_insert_with(|| PastCall {
+            parent,
             tool: tool.clone(),
             target: target.clone(),
             began_at: now,

@@ -4,7 +4,13 @@ pub(crate) fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
     let rules = |rules: &[&str]| rules.iter().map(|rule| rule.parse().unwrap()).collect();
     let permissions =
         Permissions { mode, allow: rules(allow), deny: rules(deny), ..Permissions::default() };
-    Policy { permissions, project: "/project".into(), private: Vec::new(), protected: Vec::new() }
+    Policy {
+        permissions,
+        project: "/project".into(),
+        subfolder: "".into(),
+        private: Vec::new(),
+        protected: Vec::new(),
+    }
 }
 
 fn word(decision: Decision) -> &'static str {

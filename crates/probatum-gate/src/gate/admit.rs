@@ -184,6 +184,7 @@ impl Gate {
         match (ticket.call.receipt, ticket.call.job) {
             (Receipt::Applied(stored), _) => Ok(Some(ChangeSet::load(stored, self.run.content()).map_err(RunError::from)?)),
             (Receipt::Started(Recovery::Join), Some(_)) => Ok(Some(ChangeSet::default())),
+            (Receipt::Started(Recovery::Drop), _) => Err(Refusal::answered(self.unfinished(ticket))),
             (Receipt::Withdrawn, _) => Err(Refusal::answered(Output::default().failed(
                 ErrorKind::StaleFileRevision,
                 "the edit was interrupted, and someone has changed one of its files since; read them again",
@@ -221,6 +222,8 @@ impl Gate {
             Caller::Model => {
                 limits.allow_call(&state.spent).and_then(|()| state.repeats.allow_more())
             }
+            // A person is at a host to see it go round in circles, and a script has its own bounds.
+            Caller::Host | Caller::Parent(_) => limits.allow_call(&state.spent),
             Caller::Runtime => limits.hold(&state.spent),
         });
         allowed.map_err(|stop| match stop.reason.outcome() {

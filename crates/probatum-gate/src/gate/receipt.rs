@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use probatum_core::{Author, Digest, Effect, ErrorKind, Event, Place, Recovery, Secrets, SeenFile};
+use probatum_core::{
+    Author, Digest, Effect, ErrorKind, Event, Place, Reach, Recovery, Secrets, SeenFile,
+};
 use probatum_workspace::Scan;
 use serde_json::{Value, json};
 
@@ -28,7 +30,7 @@ impl Gate {
         };
         match recovery {
             // A job's own start is synced, and takes this to the disk with it.
-            Recovery::Repeat | Recovery::Join => self.run.record(started),
+            Recovery::Repeat | Recovery::Join | Recovery::Drop => self.run.record(started),
             Recovery::Settle(_) | Recovery::Ask => self.run.record_durably(started),
         }
     }
@@ -38,6 +40,7 @@ impl Gate {
         let is_harmless = |effect: &Effect| matches!(effect, Effect::Read(_) | Effect::Supervise);
         Ok(match intent.effects.as_slice() {
             _ if call.edits.is_planned() => Recovery::Settle(call.edits.store(self.run.content())?),
+            _ if self.tools.reach(call.ticket.tool()) == Some(Reach::Calls) => Recovery::Drop,
             effects if intent.runs_checks || effects.iter().all(is_harmless) => Recovery::Repeat,
             [Effect::Start { .. }] => Recovery::Join,
             _ => Recovery::Ask,
@@ -47,6 +50,7 @@ impl Gate {
     pub(super) fn execute(&self, call: &Admitted<'_>) -> Result<Output, RunError> {
         let context = Call {
             id: call.ticket.id,
+            gate: self,
             run: &self.run,
             effects: &call.declared.intent.effects,
             edits: &call.edits,

@@ -34,22 +34,27 @@ impl Jobs {
         let directory = journal.store.run_directory(journal.id).join("jobs");
         fs::create_dir_all(&directory)?;
         let temp = temp_directory(&terms.temp_root, journal.id);
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&temp)?;
-        // Its name is known by the time of a resume, and anyone can write where it lies.
-        let found = temp.symlink_metadata()?;
-        if !found.is_dir() || found.uid() != directory.metadata()?.uid() {
-            return Err(io::Error::other(format!(
-                "{} is not this run's; remove it",
-                temp.display()
-            )));
-        }
         let confinement = Confinement {
             read_only: terms.policy.protected.clone(),
             hidden: terms.policy.private.clone(),
             withheld: terms.withheld.clone(),
             ..Confinement::new(&terms.policy.project, &temp)
         };
-        Ok(Self { sandbox, directory, confinement, temp })
+        let jobs = Self { sandbox, directory, confinement, temp };
+        jobs.make_temp().map(|()| jobs)
+    }
+
+    pub(super) fn make_temp(&self) -> io::Result<()> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.temp)?;
+        // Its name is known by the time of a resume, and anyone can write where it lies.
+        let found = self.temp.symlink_metadata()?;
+        if !found.is_dir() || found.uid() != self.directory.metadata()?.uid() {
+            return Err(io::Error::other(format!(
+                "{} is not this run's; remove it",
+                self.temp.display()
+            )));
+        }
+        Ok(())
     }
 
     pub(super) fn attach(&self, id: JobId) -> Job {
@@ -181,6 +186,11 @@ impl Run {
 
     pub(crate) fn backend(&self) -> Backend {
         self.jobs.sandbox.isolation().backend
+    }
+
+    /// Whether the caller is an MCP host, which gives up on a call that takes long.
+    pub fn is_hosted(&self) -> bool {
+        self.terms.driver.hosted
     }
 
     /// Whether commands get the network without asking for it.

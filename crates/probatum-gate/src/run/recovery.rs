@@ -37,6 +37,23 @@ impl Run {
         Ok(())
     }
 
+    /// Resumes the run if its last process died in the middle of something that will not settle by itself.
+    pub(crate) fn recover_if_cut_short(&self) -> Result<(), RunError> {
+        let is_midway = self.read(|state| {
+            state.timeline.trial.is_some()
+                || state.timeline.restoring.is_some()
+                || state.running_jobs.values().any(|job| job.call.is_none())
+        });
+        if is_midway
+            || self.interrupted_edit().is_some()
+            || !self.calls_without_evidence().is_empty()
+        {
+            return self.resume(None);
+        }
+        // A job that was lost meanwhile must be known before anything else changes.
+        self.notice_ended_jobs()
+    }
+
     /// Settles an interrupted edit, and records all that has changed since the last look.
     pub(super) fn recover(&self) -> Result<(), RunError> {
         let settled = self.interrupted_edit().map(|(call_id, stored)| {

@@ -127,8 +127,12 @@ impl Chat {
         cancel: &Cancel,
         watch: impl Fn(&Progress<'_>),
     ) -> Result<Reply, ModelError> {
-        let tools =
-            [ToolSpec { name: "read".into(), description: "Reads".into(), parameters: schema() }];
+        let tools = [ToolSpec {
+            reach: probatum_core::Reach::Looks,
+            name: "read".into(),
+            description: "Reads".into(),
+            parameters: schema(),
+        }];
         let request = Request {
             system: "Be brief",
             tools: &tools,

@@ -31,11 +31,14 @@ pub enum Hold {
 
 impl Hold {
     fn of(state: &RunState) -> Option<Self> {
-        let Some(ending) = &state.ending else { return Some(Self::Unfinished) };
+        let outcome = state.ending.as_ref().map(|ending| ending.reason.outcome());
         let has_open_effect =
             state.calls.open.values().any(|call| matches!(call.receipt, Receipt::Started(_)));
         [
-            (ending.reason.outcome() == Outcome::Paused, Self::Paused),
+            // A host may leave a session at any time, and most never end.
+            (outcome.is_none() && !state.is_hosted(), Self::Unfinished),
+            (state.timeline.trial.is_some(), Self::Unfinished),
+            (outcome == Some(Outcome::Paused), Self::Paused),
             (state.timeline.restoring.is_some(), Self::UnfinishedUndo),
             (!state.running_jobs.is_empty(), Self::RunningJobs),
             (has_open_effect || !state.calls.unknown.is_empty(), Self::Unfinished),

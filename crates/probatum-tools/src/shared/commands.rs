@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use probatum_core::{Command, Effect, ErrorKind, JobId, MASK};
+use probatum_core::{Command, Effect, ErrorKind, Interrupt, JobId, MASK};
 use probatum_exec::{Ending, Job, JobError, JobStatus, Stream, WaitFor};
 use probatum_gate::{Call, Intent, Launch, Output, Run, ToolError};
 use serde_json::{Value, json};
@@ -12,6 +12,9 @@ use super::locate;
 const DEFAULT_TIMEOUT_SECS: u64 = 3600;
 const LONGEST_SECS: u64 = 24 * 3600;
 const DEFAULT_WAIT_SECS: u64 = 120;
+/// Hosts commonly give up on a call after a minute.
+const HOSTS_DEFAULT_WAIT_SECS: u64 = 30;
+const HOSTS_LONGEST_WAIT_SECS: u64 = 45;
 /// A command that waits for input will not end by itself.
 const INTERACTIVE_WAIT_SECS: u64 = 1;
 /// The kernel's limit on one argument.
@@ -73,18 +76,21 @@ pub(crate) fn start(call: &Call<'_>, options: &Options<'_>) -> Result<Output, To
         WaitFor::All,
         options.wait_secs.or(options.interactive.then_some(INTERACTIVE_WAIT_SECS)),
     );
+    if call.run.cancel().raised() == Some(Interrupt::Cancelled) {
+        job.stop();
+    }
     Ok(Report::of(call.run, id, &job)?.into_output().with_effect())
 }
 
-/// An interrupt ends the jobs as well as the wait.
+/// An interrupt that ends the run ends the jobs as well as the wait.
 pub(crate) fn wait(run: &Run, jobs: &[&Job], until: WaitFor, secs: Option<u64>) {
-    probatum_exec::wait(
-        jobs,
-        until,
-        Duration::from_secs(secs.unwrap_or(DEFAULT_WAIT_SECS).min(LONGEST_SECS)),
-        run.cancel(),
-    );
-    if run.cancel().raised().is_some() {
+    let secs = if run.is_hosted() {
+        secs.unwrap_or(HOSTS_DEFAULT_WAIT_SECS).min(HOSTS_LONGEST_WAIT_SECS)
+    } else {
+        secs.unwrap_or(DEFAULT_WAIT_SECS).min(LONGEST_SECS)
+    };
+    probatum_exec::wait(jobs, until, Duration::from_secs(secs), run.cancel());
+    if run.cancel().raised().is_some_and(Interrupt::ends_the_run) {
         run.stop_jobs();
     }
 }

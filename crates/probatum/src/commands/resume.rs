@@ -21,6 +21,12 @@ pub(super) fn resume(
 ) -> Result<ExitCode, Failure> {
     let message = message.map(typed_or_piped).transpose()?;
     let recorded = Recorded::open(here, name)?;
+    if recorded.task.driver.hosted {
+        let run = recorded.journal.id();
+        return Err(Failure::usage(format!(
+            "run {run} is an MCP session, whose history its host has; ask a chat to call work_on_project with the session_id {run}"
+        )));
+    }
     if recorded.task.driver.result_only {
         return super::wrap::resume(recorded, message.is_some(), flags, json);
     }

@@ -1,0 +1,278 @@
+//! The tools as a host calls them, whichever way its calls arrive.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use probatum_core::{
+    Answer, CallId, Cancel, Content, Digest, ErrorKind, Question, Reach, RunId, ToolSpec,
+};
+use probatum_gate::{Catalogue, Journal, Output};
+use probatum_store::Store;
+use probatum_tools::{Courier, TransferArtifact};
+use serde_json::{Map, Value, json};
+
+use crate::flights::{Flights, Identity};
+use crate::notes;
+use crate::projects::Projects;
+use crate::recap::WorkOnProject;
+use crate::refusal::Refusal;
+use crate::selector::{self, Args, Mode, Selected};
+use crate::sessions::{Opening, Sessions, Site, Visit};
+
+const LIST_PROJECTS: &str = "list_projects";
+const SESSION_ID: &str = "session_id";
+
+/// Hosts commonly give up on a call after a minute.
+const ANSWER_WITHIN: Duration = Duration::from_secs(50);
+const WAIT_FOR_SESSION: Duration = Duration::from_secs(48);
+/// Two sessions that send to each other at once must not wait for each other for long.
+const WAIT_FOR_DESTINATION: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Desk {
+    sessions: Arc<Sessions>,
+    flights: Arc<Flights>,
+    /// The tools that are called within a session.
+    tools: Catalogue,
+}
+
+/// A call that waits for the owner.
+pub struct Pending {
+    pub session: RunId,
+    pub call: CallId,
+    pub question: Question,
+    /// The whole command or diff.
+    pub shown: String,
+}
+
+impl Desk {
+    /// `roots` are absolute, with every link resolved.
+    pub fn new(
+        roots: Vec<PathBuf>,
+        store: Arc<Store>,
+        site: Box<dyn Site>,
+        tools: Catalogue,
+    ) -> Self {
+        let sessions = Arc::new(Sessions::new(Projects::new(roots), store, site));
+        let courier = TransferArtifact { courier: Some(sessions.clone()) };
+        let tools = tools.with(courier).with(notes::Post).with(notes::Summary);
+        Self { sessions, flights: Flights::new(ANSWER_WITHIN), tools }
+    }
+
+    pub fn tools(&self) -> Vec<ToolSpec> {
+        let list_projects = ToolSpec {
+            name: LIST_PROJECTS.to_owned(),
+            description: "List the projects that can be worked on.".to_owned(),
+            parameters: json!({ "type": "object", "properties": {}, "additionalProperties": false }),
+            reach: Reach::Looks,
+        };
+        let in_session = self.tools.specs().into_iter().map(|mut tool| {
+            tool.parameters["properties"][SESSION_ID] = json!({ "type": "string" });
+            let others = tool.parameters["required"].as_array().into_iter().flatten().cloned();
+            tool.parameters["required"] =
+                [SESSION_ID.into()].into_iter().chain(others).collect::<Vec<Value>>().into();
+            tool
+        });
+        [list_projects].into_iter().chain(entrance().specs()).chain(in_session).collect()
+    }
+
+    /// Returns the call's result, or a typed failure, within a host's time limit. `host` is what the caller calls itself.
+    pub fn call(
+        &self,
+        host: &str,
+        tool: &str,
+        arguments: Map<String, Value>,
+        cancel: &Cancel,
+    ) -> Value {
+        let result = match tool {
+            LIST_PROJECTS if arguments.is_empty() => {
+                Ok(Output::new(json!({ "projects": self.sessions.projects })).to_json())
+            }
+            LIST_PROJECTS => {
+                Err(Refusal::new(ErrorKind::InvalidArguments, "list_projects takes no arguments"))
+            }
+            WorkOnProject::NAME => self.work_on_project(host, arguments.into(), cancel),
+            _ => self.call_in_session(tool, arguments, cancel),
+        };
+        result.unwrap_or_else(Refusal::into_result)
+    }
+
+    /// The call that `result` says is waiting for approval, if it still is.
+    pub fn pending(&self, result: &Value) -> Option<Pending> {
+        if result["error_kind"] != json!(ErrorKind::ApprovalRequired) {
+            return None;
+        }
+        let (session, call) =
+            (result[SESSION_ID].as_str()?.parse().ok()?, result["call_id"].as_str()?.parse().ok()?);
+        let question = self.with_journal(session, |journal| {
+            Ok(journal.read(|state| state.calls.open.get(&call)?.awaits.clone()))
+        });
+        let question = question.ok()??;
+        Some(Pending {
+            session,
+            call,
+            shown: self.sessions.store.get_text(question.shown).ok()?,
+            question,
+        })
+    }
+
+    /// Records what the person at the host has said, unless the call has come to ask something else meanwhile.
+    pub fn answer(&self, pending: &Pending, answer: Answer) -> bool {
+        let settled = self.with_journal(pending.session, |journal| {
+            let asked = journal
+                .read(|state| Some(state.calls.open.get(&pending.call)?.awaits.as_ref()?.subject));
+            (asked == Some(pending.question.subject))
+                .then(|| journal.approve(Some(pending.call), answer))
+                .transpose()
+        });
+        matches!(settled, Ok(Some(_)))
+    }
+
+    /// Leaves every session in order for a later process. Jobs go on.
+    pub fn close(&self) {
+        self.flights.ground();
+    }
+
+    fn with_journal<T>(
+        &self,
+        session: RunId,
+        work: impl FnOnce(&Journal) -> Result<T, probatum_gate::RunError>,
+    ) -> Result<T, Refusal> {
+        let visit = Visit { session, patience: WAIT_FOR_SESSION, cancel: &Cancel::default() };
+        self.sessions.with(visit, |gate| work(gate.run().journal()))
+    }
+
+    fn work_on_project(
+        &self,
+        host: &str,
+        arguments: Value,
+        cancel: &Cancel,
+    ) -> Result<Value, Refusal> {
+        let args = Args::parse(&arguments)?;
+        let selected = args.select(&self.sessions.projects)?;
+        let (sessions, host) = (Arc::clone(&self.sessions), host.to_owned());
+        self.flights.fly(
+            identity(None, WorkOnProject::NAME, &arguments),
+            false,
+            cancel,
+            move |cancel| {
+                let session = match selected {
+                    Selected::Directory(directory) => begin(&sessions, &host, &args, &directory),
+                    Selected::Session(session) => {
+                        sessions.refresh(session);
+                        Ok(session)
+                    }
+                };
+                let visit = |session| Visit { session, patience: WAIT_FOR_SESSION, cancel };
+                session
+                    .and_then(|session| enter(&sessions, visit(session), args.mode, arguments))
+                    .unwrap_or_else(Refusal::into_result)
+            },
+        )
+    }
+
+    fn call_in_session(
+        &self,
+        tool: &str,
+        mut arguments: Map<String, Value>,
+        cancel: &Cancel,
+    ) -> Result<Value, Refusal> {
+        let reach = self.tools.reach(tool).ok_or_else(|| {
+            let names: Vec<_> = self.tools().into_iter().map(|tool| tool.name).collect();
+            Refusal::new(
+                ErrorKind::UnknownTool,
+                format!("no such tool; there are: {}", names.join(", ")),
+            )
+        })?;
+        let Some(Value::String(session)) = arguments.shift_remove(SESSION_ID) else {
+            let message = "`session_id` is required, as the string that work_on_project returned";
+            return Err(Refusal::new(ErrorKind::InvalidArguments, message));
+        };
+        let session: RunId = session.parse().map_err(|_| Refusal::unknown_session())?;
+        let (desk, tool, arguments) = (self.clone(), tool.to_owned(), Value::from(arguments));
+        let identity = identity(Some(session), &tool, &arguments);
+        let mut result =
+            self.flights.fly(identity, reach >= Reach::Calls, cancel, move |cancel| {
+                let visit = Visit { session, patience: WAIT_FOR_SESSION, cancel };
+                let result = desk
+                    .sessions
+                    .with(visit, |gate| gate.offering(desk.tools).call(&tool, arguments));
+                result.unwrap_or_else(Refusal::into_result)
+            })?;
+        if let Some(Value::Object(next)) = result.get_mut("next") {
+            next.insert(SESSION_ID.to_owned(), json!(session));
+        }
+        Ok(result)
+    }
+}
+
+fn entrance() -> Catalogue {
+    Catalogue::default().with(WorkOnProject)
+}
+
+fn identity(session: Option<RunId>, tool: &str, arguments: &Value) -> Identity {
+    let mut call = json!([tool, arguments]);
+    call.sort_all_objects();
+    Identity { session, call: Digest::of(call.to_string()) }
+}
+
+fn begin(
+    sessions: &Sessions,
+    host: &str,
+    args: &Args,
+    directory: &std::path::Path,
+) -> Result<RunId, Refusal> {
+    let project = sessions
+        .projects
+        .holding(directory)
+        .ok_or_else(|| selector::invalid("That is no known project"))?;
+    let in_worktree = args.mode == Some(Mode::Worktree);
+    sessions.begin(&Opening {
+        root: &project.root,
+        directory,
+        in_worktree,
+        instruction: &args.instruction,
+        host,
+    })
+}
+
+fn enter(
+    sessions: &Sessions,
+    visit: Visit<'_>,
+    wanted: Option<Mode>,
+    arguments: Value,
+) -> Result<Value, Refusal> {
+    let (project, directory) = sessions.home(visit.session)?;
+    let entered = sessions.with(visit, |gate| {
+        let mode = if gate.run().workspace().root() == directory {
+            Mode::Checkout
+        } else {
+            Mode::Worktree
+        };
+        let is_as_wanted = wanted.is_none_or(|wanted| wanted == mode);
+        is_as_wanted
+            .then(|| gate.offering(entrance()).call(WorkOnProject::NAME, arguments))
+            .transpose()
+    })?;
+    let mut result = entered
+        .ok_or_else(|| selector::invalid("A session keeps the `mode` that it began with"))?;
+    if let (Value::Object(result), Value::Object(names)) = (&mut result, json!(project)) {
+        for (name, value) in names {
+            result.entry(name).or_insert(value);
+        }
+    }
+    Ok(result)
+}
+
+impl Courier for Sessions {
+    fn call(&self, session: &str, tools: Catalogue, tool: &str, arguments: Value) -> Value {
+        let deliver = |session| {
+            let visit =
+                Visit { session, patience: WAIT_FOR_DESTINATION, cancel: &Cancel::default() };
+            self.with(visit, |gate| gate.offering(tools).call(tool, arguments))
+        };
+        let session = session.parse().map_err(|_| Refusal::unknown_session());
+        session.and_then(deliver).unwrap_or_else(Refusal::into_result)
+    }
+}

@@ -1,0 +1,143 @@
+//! `work_on_project`, as a call in the session that it opened or resumed: what a chat must know before it works.
+
+use std::io;
+
+use probatum_core::{Body, CheckState, Reach, RunState, TreeId};
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use serde_json::{Value, json};
+
+use crate::notes;
+use crate::selector::Args;
+
+/// Longer instructions are left for the model to read in pages.
+const LONGEST_INSTRUCTIONS: usize = 32 << 10;
+const MOST_NESTED_INSTRUCTIONS: usize = 30;
+const MOST_FILES: usize = 200;
+
+pub(crate) struct WorkOnProject;
+
+impl WorkOnProject {
+    pub(crate) const NAME: &str = "work_on_project";
+}
+
+impl Tool for WorkOnProject {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    fn description(&self) -> &str {
+        "Call this first. It starts a session, whose session_id every other tool takes, or resumes one. \
+         Give exactly one of: project; client_id with path; session_id."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Notes
+    }
+
+    fn intent(&self, _: &Args, run: &Run) -> Result<Intent, ToolError> {
+        Ok(Intent::new(run.workspace().root().display(), []))
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        let run = call.run;
+        let state = args.resumes().then(|| recorded_state(run)).transpose()?;
+        if args.resumes() {
+            notes::post(run, "instruction", &args.instruction)?;
+        }
+        let instructions = run.instructions();
+        let nested = instructions
+            .nested
+            .iter()
+            .take(MOST_NESTED_INSTRUCTIONS)
+            .map(|path| path.to_string_lossy());
+        let root = instructions.root.map(|(name, text)| match text.len() {
+            ..=LONGEST_INSTRUCTIONS => format!("{name}:\n{text}"),
+            _ => format!("Read {name} first."),
+        });
+        let check = |check: &CheckState| json!({ "name": check.terms.name, "command": check.terms.command });
+        let (checks, outputs) = run
+            .read(|state| (Vec::from_iter(state.checks.iter().map(check)), json!(state.outputs())));
+        Ok(Output::new(json!({
+            "session_id": run.id(),
+            "path": run.workspace().root().to_string_lossy(),
+            "permission": run.policy().permissions.mode,
+            "instructions": root,
+            "nested_instructions": nested.collect::<Vec<_>>(),
+            "checks": checks,
+            "outputs": outputs,
+            "state": state,
+        })))
+    }
+}
+
+/// What the session has on record. `stale` marks each fact that the files no longer bear out.
+fn recorded_state(run: &Run) -> Result<Value, ToolError> {
+    let (tree, changes) = (run.tree()?, run.changes()?);
+    let state = run.read(RunState::clone);
+    let text = |body: Option<Body>| body.map(|body| run.content().get_text(body)).transpose();
+    let plan = |body| {
+        Ok::<_, io::Error>(
+            text(body)?.map(|plan| serde_json::from_str::<Value>(&plan)).transpose()?,
+        )
+    };
+    let files = changes.iter().take(MOST_FILES).map(|change| {
+        json!({ "path": change.path.to_string_lossy(), "status": change.status(), "stale": !run.bears_out(change) })
+    });
+    let finish = state.calls.claim.zip(state.judgement.as_ref()).map(|((_, claim), judgement)| {
+        Ok::<_, io::Error>(json!({
+            "summary": text(Some(claim.summary))?,
+            "verdict": judgement.verdict,
+            "stale": judgement.tree != tree,
+        }))
+    });
+    let (notes, earlier_notes) = notes::page(run, None)?;
+    Ok(json!({
+        "instruction": text(state.charter.as_ref().map(|charter| charter.prompt))?,
+        "plan": plan(state.plan)?,
+        "goal": plan(state.goal)?,
+        "notes": notes,
+        "earlier_notes": earlier_notes.map_or(0, |first| first - 1),
+        "changed": files.collect::<Vec<_>>(),
+        "changed_count": changes.len(),
+        "jobs": jobs(&state),
+        "checks": state.checks.iter().map(|check| check_status(check, tree)).collect::<Vec<_>>(),
+        "finish": finish.transpose()?,
+        "pending": pending(&state),
+    }))
+}
+
+fn jobs(state: &RunState) -> Vec<Value> {
+    let ended = state.ended_jobs.iter().map(|job| {
+        let state = if job.exit_code.is_some() { "exited" } else { "stopped" };
+        json!({ "job_id": job.id, "command": job.command, "state": state, "exit_code": job.exit_code })
+    });
+    let running = state
+        .running_jobs
+        .iter()
+        .map(|(id, job)| json!({ "job_id": id, "command": job.command, "state": "pending" }));
+    ended.chain(running).collect()
+}
+
+fn check_status(check: &CheckState, tree: TreeId) -> Value {
+    let (status, stale) = match &check.latest {
+        Some(result) => (if result.ok { "passed" } else { "failed" }, !result.speaks_for(tree)),
+        None => ("not_run", false),
+    };
+    json!({ "name": check.terms.name, "status": status, "stale": stale })
+}
+
+fn pending(state: &RunState) -> Vec<Value> {
+    let approvals =
+        state.calls.awaiting_approval().map(|(id, question)| ("approval", id, &question.target));
+    let unknown =
+        state.calls.unknown.iter().map(|(id, effect)| ("unknown_effect", *id, &effect.target));
+    let calls = approvals
+        .chain(unknown)
+        .map(|(kind, id, target)| json!({ "kind": kind, "call_id": id, "target": target }));
+    let tests: Vec<_> = state.under_review().into_iter().map(|test| &test.name).collect();
+    calls
+        .chain((!tests.is_empty()).then(|| json!({ "kind": "test_review", "tests": tests })))
+        .collect()
+}

@@ -1,0 +1,51 @@
+//! Why a call never reached a session's gate.
+
+use probatum_core::ErrorKind;
+use probatum_gate::{Output, RunError};
+use probatum_store::StoreError;
+use serde_json::Value;
+
+#[derive(Debug)]
+pub(crate) struct Refusal(pub ErrorKind, pub String);
+
+impl Refusal {
+    pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        Self(kind, message.to_string())
+    }
+
+    /// The same for a session that does not exist and for one that is not this server's to offer.
+    pub(crate) fn unknown_session() -> Self {
+        Self::new(
+            ErrorKind::UnknownSession,
+            "there is no such session here; pass the `session_id` that work_on_project returned, or start a session with it",
+        )
+    }
+
+    pub(crate) fn busy() -> Self {
+        Self::new(
+            ErrorKind::SessionBusy,
+            "nothing was done: another call is still at work in this session; try again",
+        )
+    }
+
+    pub(crate) fn into_result(self) -> Value {
+        Output::default().failed(self.0, self.1).to_json()
+    }
+}
+
+impl From<RunError> for Refusal {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Store(StoreError::InUse(_)) => Self::busy(),
+            RunError::Store(StoreError::UnknownRun(_)) => Self::unknown_session(),
+            RunError::Interrupted => Self::new(ErrorKind::Interrupted, error),
+            error => Self::new(ErrorKind::Io, error),
+        }
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        RunError::from(error).into()
+    }
+}

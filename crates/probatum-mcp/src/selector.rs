@@ -1,0 +1,91 @@
+//! Reads the arguments of `work_on_project`. A refusal never repeats what was sent.
+
+use std::path::{Path, PathBuf};
+
+use probatum_core::{ErrorKind, RunId};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::projects::{LOCAL, Projects};
+use crate::refusal::Refusal;
+
+const LONGEST_INSTRUCTION: usize = 64 << 10;
+const DISCOVERY: &str = "Give exactly one of: `project`, as a known project or an issued `project_ref`; `client_id` \
+    with `path`, where a path needs its exact `client_id`; or `session_id`. Call list_projects to find them";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    /// The user's request, in their words
+    pub instruction: String,
+    /// A project or project_ref from list_projects
+    project: Option<String>,
+    client_id: Option<String>,
+    /// With client_id: the absolute path of a listed project, or of a folder in one
+    path: Option<String>,
+    /// Resumes that session
+    session_id: Option<String>,
+    /// worktree: work in a separate git worktree, and leave the user's checkout alone
+    pub mode: Option<Mode>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mode {
+    Checkout,
+    Worktree,
+}
+
+pub(crate) enum Selected {
+    Directory(PathBuf),
+    Session(RunId),
+}
+
+pub(crate) fn invalid(problem: &str) -> Refusal {
+    Refusal::new(ErrorKind::InvalidSelector, format!("{problem}. {DISCOVERY}"))
+}
+
+impl Args {
+    pub(crate) fn parse(arguments: &Value) -> Result<Self, Refusal> {
+        let refuse = |message: String| Refusal::new(ErrorKind::InvalidArguments, message);
+        let args = Self::deserialize(arguments).map_err(|_| {
+            refuse(format!(
+                "work_on_project takes `instruction`, a selector, and perhaps `mode` (checkout or worktree), each a \
+                 string, and nothing else. {DISCOVERY}"
+            ))
+        })?;
+        if args.instruction.trim().is_empty() || args.instruction.len() > LONGEST_INSTRUCTION {
+            return Err(refuse(format!(
+                "`instruction` must say what to do, in at most {LONGEST_INSTRUCTION} bytes"
+            )));
+        }
+        Ok(args)
+    }
+
+    pub(crate) fn resumes(&self) -> bool {
+        self.session_id.is_some()
+    }
+
+    pub(crate) fn select(&self, projects: &Projects) -> Result<Selected, Refusal> {
+        let directory = match (&self.project, &self.client_id, &self.path, &self.session_id) {
+            (None, None, None, Some(id)) => {
+                return id.parse().map(Selected::Session).map_err(|_| Refusal::unknown_session());
+            }
+            (Some(name), None, None, None) => projects
+                .named(name)
+                .map(|project| project.root.clone())
+                .ok_or("That is no known project"),
+            (None, Some(client), Some(path), None) => {
+                let directory = projects.enter(Path::new(path)).filter(|_| client == LOCAL);
+                directory
+                    .ok_or("That `client_id` and `path` name no directory that is offered here")
+            }
+            (None, None, Some(_), None) => Err("`path` came without its `client_id`"),
+            (None, Some(_), None, None) => Err("`client_id` came without a `path`"),
+            (None, None, None, None) => Err("No project was selected"),
+            _ => Err("More than one selector was given"),
+        };
+        directory.map(Selected::Directory).map_err(invalid)
+    }
+}

@@ -1,0 +1,186 @@
+//! `transfer_artifact`: copies a file's bytes, which the model never sees.
+//!
+//! Between two runs it is two calls, so that each passes its own gate: a read in one, and a write in the other.
+
+use std::sync::Arc;
+
+use probatum_core::{Digest, Effect, ErrorKind, Place, Reach, RunId};
+use probatum_gate::{Call, Catalogue, Intent, Output, Run, Tool, ToolError};
+use probatum_workspace::ChangeSet;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const NAME: &str = "transfer_artifact";
+
+/// Reaches the gates of other runs.
+pub trait Courier: Send + Sync {
+    /// Makes a call in `session`, with `tools` as its catalogue, and returns the result.
+    fn call(&self, session: &str, tools: Catalogue, tool: &str, arguments: Value) -> Value;
+}
+
+#[derive(Default)]
+pub struct TransferArtifact {
+    pub courier: Option<Arc<dyn Courier>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Args {
+    source_path: String,
+    destination_path: String,
+    destination_session_id: Option<String>,
+    #[serde(default)]
+    overwrite: bool,
+}
+
+impl Args {
+    fn other_session(&self, run: &Run) -> Option<&str> {
+        self.destination_session_id
+            .as_deref()
+            .filter(|id| id.parse::<RunId>().ok() != Some(run.id()))
+    }
+}
+
+impl Tool for TransferArtifact {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn description(&self) -> &str {
+        "Copy a file of any kind, byte for byte."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Edits
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        let source = run.workspace().locate(&args.source_path)?;
+        if args.other_session(run).is_some() {
+            return Ok(Intent::new(format!("{source} to another session"), [Effect::Read(source)]));
+        }
+        let destination = run.workspace().locate(&args.destination_path)?;
+        Ok(Intent::new(
+            format!("{source} to {destination}"),
+            [Effect::Read(source), Effect::Write(destination)],
+        ))
+    }
+
+    fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
+        if args.other_session(run).is_some() {
+            return Ok(ChangeSet::default());
+        }
+        // The path is resolved anew, and a link may have changed since policy spoke.
+        let source = run.workspace().locate(&args.source_path)?;
+        if !run.policy().may_read(&source) {
+            return Err(ToolError::new(
+                ErrorKind::StaleFileRevision,
+                "a link changed while the call was being judged",
+            ));
+        }
+        plan(run, &args.destination_path, run.workspace().read_bytes(&source)?, args.overwrite)
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        let (Some(session), [Effect::Read(source)]) = (args.other_session(call.run), call.effects)
+        else {
+            return arrived(call);
+        };
+        let courier = self.courier.as_ref().ok_or_else(|| {
+            ToolError::new(
+                ErrorKind::UnknownSession,
+                "only an MCP host has other sessions; leave out destination_session_id",
+            )
+        })?;
+        let bytes = call.run.workspace().read_bytes(source)?;
+        let waybill = json!({
+            "source_session_id": call.run.id(),
+            "source_path": source.to_string(),
+            "destination_path": args.destination_path,
+            "overwrite": args.overwrite,
+            "sha256": Digest::of(&bytes),
+        });
+        Ok(Output::relaying(courier.call(
+            session,
+            Catalogue::default().with(Delivery(bytes)),
+            NAME,
+            waybill,
+        )))
+    }
+}
+
+/// The other run's half. No caller is offered it, since the bytes come with the tool.
+struct Delivery(Vec<u8>);
+
+/// The record of a delivery also holds the bytes' hash, so that only the same bytes make the identical call.
+#[derive(Deserialize, JsonSchema)]
+struct Waybill {
+    source_session_id: String,
+    source_path: String,
+    destination_path: String,
+    overwrite: bool,
+}
+
+impl Tool for Delivery {
+    type Args = Waybill;
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn description(&self) -> &str {
+        "Take a file from another session."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Edits
+    }
+
+    fn intent(&self, args: &Waybill, run: &Run) -> Result<Intent, ToolError> {
+        let destination = run.workspace().locate(&args.destination_path)?;
+        let target =
+            format!("{} of session {} to {destination}", args.source_path, args.source_session_id);
+        Ok(Intent::new(target, [Effect::Write(destination)]))
+    }
+
+    fn edits(&self, args: &Waybill, run: &Run) -> Result<ChangeSet, ToolError> {
+        plan(run, &args.destination_path, self.0.clone(), args.overwrite)
+    }
+
+    fn run(&self, _: &Waybill, call: &Call<'_>) -> Result<Output, ToolError> {
+        arrived(call)
+    }
+}
+
+fn plan(
+    run: &Run,
+    destination: &str,
+    bytes: Vec<u8>,
+    overwrite: bool,
+) -> Result<ChangeSet, ToolError> {
+    let mut changes = ChangeSet::default();
+    changes.put(run.workspace(), &run.workspace().locate(destination)?, bytes, overwrite)?;
+    Ok(changes)
+}
+
+fn arrived(call: &Call<'_>) -> Result<Output, ToolError> {
+    let place: &Place = match call.effects.last() {
+        Some(Effect::Write(place)) => place,
+        _ => return Err(ToolError::invalid("the call declared no place to write")),
+    };
+    // After a crash, a copy that changed nothing is no longer among the edits.
+    let on_disk;
+    let bytes = match call.edits.bytes_of(place) {
+        Some(bytes) => bytes,
+        None => {
+            on_disk = call.run.workspace().read_bytes(place)?;
+            &on_disk
+        }
+    };
+    let fields =
+        json!({ "path": place.to_string(), "bytes": bytes.len(), "sha256": Digest::of(bytes) });
+    Ok(Output::new(fields).with_effect())
+}
