@@ -59,7 +59,11 @@ pub(super) fn describe(pending: &Pending) -> Vec<String> {
                     paint(STRONG, call_id)
                 )],
                 quoted(target.as_str()),
-                title("It had printed", log.is_empty()),
+                // A wrapped command's output is not kept, so an empty log does not mean silence.
+                title(
+                    if log.is_empty() { "Recorded output" } else { "It had printed" },
+                    log.is_empty(),
+                ),
                 quoted(log),
                 title("Changed since it began", changed.is_empty()),
                 text::at_most(MOST_FILES, files.collect()),

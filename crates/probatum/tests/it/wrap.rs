@@ -47,6 +47,13 @@ fn a_command_is_proven_judged_again_and_undone() {
         assert_eq!(result["checks"][0]["ok_before"], false);
         let events = world.probatum(&["show", "last", "--json"]).json_lines();
         assert_eq!(events[0]["result_only"], true);
+        let summary = &world.json(&["verify", "last", "--rerun"], 0)["summary"];
+        assert_eq!(
+            (&summary["result_only"], &summary["key_exposed"]),
+            (&json!(true), &json!(false))
+        );
+        let report = world.probatum(&["export", "last", "-o", "-", "--format", "markdown"]).out;
+        assert_has(report, "**Wrapped:** `bash`");
         assert_has(world.probatum(&["diff", "last"]).out, "+good");
         world.probatum(&["resume", "last", "more"]).assert_refused("no model");
         ended(resume(&world), "completed", "proven");
@@ -96,6 +103,62 @@ fn the_state_and_the_signing_key_are_out_of_reach() {
         assert_lacks(&err, "BREACH");
         assert_has(&err, &format!("keys: {KEY},."));
     }
+}
+
+/// Runs its arguments as on a kernel without Landlock: a seccomp filter answers system call 444 with `ENOSYS`.
+const WITHOUT_LANDLOCK: &str = "import ctypes, os, struct, sys
+rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50000 | 38), (6, 0, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b''.join(struct.pack('HBBI', *rule) for rule in rules))
+prctl, zero = ctypes.CDLL(None).prctl, ctypes.c_ulong(0)
+assert prctl(38, ctypes.c_ulong(1), zero, zero, zero) == 0
+assert prctl(22, ctypes.c_ulong(2), struct.pack('HP', len(rules), ctypes.addressof(code))) == 0
+os.execv(sys.argv[1], sys.argv[1:])";
+
+#[test]
+fn with_neither_backend_the_proof_says_that_the_key_was_exposed() {
+    let world = world("landlock");
+    let unshielded = |flags: &[&str]| {
+        let mut command = world.program("python3");
+        command.args(["-c", WITHOUT_LANDLOCK, env!("CARGO_BIN_EXE_probatum"), "wrap", "--json"]);
+        command.args(flags).args(["--", "sh", "-c", "echo good > state"]);
+        command
+    };
+    let checked = ["--check", "grep -q good state"];
+    Said::from(unshielded(&checked).output().unwrap()).assert_refused("sandbox");
+    let (result, _) = ended(unshielded(&["--no-check"]), "completed", "unproven");
+    assert_eq!(result["waivers"], json!(["no_check", "key_exposed"]));
+    // A resume on a machine that has a shield does not take that back.
+    ended(resume(&world), "completed", "unproven");
+    assert_eq!(world.json(&["verify", "last"], 2)["summary"]["key_exposed"], true);
+
+    let waiver = "permissions: {mode: full, workspaceOnly: false, network: allow}";
+    world.write("../state/config.yaml", waiver);
+    ended(unshielded(&checked), "completed", "proven");
+    let summary = &world.json(&["verify", "last"], 0)["summary"];
+    assert_eq!(summary["waivers"], json!(["no_sandbox", "key_exposed"]));
+    assert_has(world.probatum(&["verify", "last"]).out, "the key was exposed");
+}
+
+#[test]
+fn a_command_that_kills_its_watcher_is_not_proven() {
+    for backend in BACKENDS {
+        let world = world(backend);
+        let script = "echo good > state; echo said; kill -9 $PPID";
+        ended(wrap(&world, &["--json"], script), "runtime_error", "unproven");
+        assert_eq!(world.json(&["verify", "last"], 2)["status"], "not_proven");
+        let said = world.probatum(&["resume", "last"]);
+        assert_has(&said.out, "reconcile");
+        assert_lacks(said.out + &said.err, "It had printed");
+    }
+}
+
+#[test]
+fn a_missing_program_is_refused_before_a_run_begins() {
+    let world = world("bubblewrap");
+    for program in ["nosuch", "./state", "echo good > state"] {
+        world.probatum(&["wrap", "--", program]).assert_refused("is not executable");
+    }
+    world.probatum(&["show", "last"]).assert_refused("no runs");
 }
 
 #[test]
