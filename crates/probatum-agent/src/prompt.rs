@@ -4,6 +4,7 @@ use probatum_core::Command;
 use probatum_gate::Run;
 
 const WORKING_RULES: &str = include_str!("prompt.md");
+const READING_RULES: &str = include_str!("prompt_read_only.md");
 /// Longer instructions are left for the model to read in pages.
 const LONGEST_INSTRUCTIONS: usize = 32 << 10;
 const MOST_NESTED_INSTRUCTIONS: usize = 30;
@@ -32,5 +33,6 @@ pub(crate) fn system(run: &Run) -> String {
         }),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
-    run.secrets().mask(&format!("{WORKING_RULES}\n{}", facts.join("\n"))).into_owned()
+    let rules = if run.is_read_only() { READING_RULES } else { WORKING_RULES };
+    run.secrets().mask(&format!("{rules}\n{}", facts.join("\n"))).into_owned()
 }

@@ -23,6 +23,7 @@ pub struct Flags {
     /// Each is split into words. No shell reads them.
     pub checks: Vec<String>,
     pub no_check: bool,
+    pub read_only: bool,
     /// Relative to the project, or absolute and inside it.
     pub outputs: Vec<PathBuf>,
     pub require_test: bool,

@@ -51,6 +51,15 @@ pub struct Config {
     pub files: Vec<PathBuf>,
 }
 
+impl Config {
+    /// A run that changes nothing has nothing to check, produce or prove.
+    fn make_read_only(&mut self) {
+        self.permissions.read_only = true;
+        self.checks = CheckSource::Declared(Vec::new());
+        (self.outputs, self.profile) = (Vec::new(), Profile::Standard);
+    }
+}
+
 /// Where a run's checks come from.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

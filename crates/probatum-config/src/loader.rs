@@ -73,6 +73,9 @@ impl Loader {
         if project.is_some() && config.checks == CheckSource::Detect {
             config.checks = CheckSource::Declared(Vec::new());
         }
+        if flags.read_only {
+            config.make_read_only();
+        }
         if let Some(unnamed) = config.provider.take_if(|provider| provider.id.is_empty()) {
             config.provider = self.with_remembered_id(unnamed)?;
         }

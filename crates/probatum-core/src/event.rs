@@ -222,6 +222,8 @@ pub struct Charter {
     pub driver: Driver,
     pub mode: Mode,
     pub network: Network,
+    #[serde(default)]
+    pub read_only: bool,
     pub profile: Profile,
     pub limits: Limits,
     pub sandbox: Isolation,

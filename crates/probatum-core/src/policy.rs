@@ -30,6 +30,8 @@ pub enum Denial {
     Private(Place),
     #[error("the network is denied (permissions.network)")]
     Network,
+    #[error("the run is read-only (--read-only)")]
+    ReadOnly,
 }
 
 /// The user's permissions, applied to one project.
@@ -79,6 +81,9 @@ impl Policy {
         match effect {
             Effect::Read(place) => {
                 self.forbid(place, false).map_or(Decision::Allow, Decision::Deny)
+            }
+            Effect::Write(_) | Effect::Wrap if self.permissions.read_only => {
+                Decision::Deny(Denial::ReadOnly)
             }
             Effect::Write(place) => self.decide_write(place),
             Effect::Start { command, cwd, network } => strictest([

@@ -15,12 +15,19 @@ pub struct Permissions {
     pub network: Network,
     pub allow: Vec<Rule>,
     pub deny: Vec<Rule>,
+    /// Nothing may change the project, whatever the mode and the rules allow.
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 impl Permissions {
-    /// With all three limits lifted, which no default does, commands may run where there is no sandbox.
+    /// With all three limits lifted, which no default does, commands may run where there is no sandbox. Only a
+    /// sandbox can keep them read-only.
     pub fn waives_sandbox(&self) -> bool {
-        self.mode == Mode::Full && self.outside_project && self.network == Network::Allow
+        !self.read_only
+            && self.mode == Mode::Full
+            && self.outside_project
+            && self.network == Network::Allow
     }
 }
 

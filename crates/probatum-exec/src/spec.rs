@@ -31,6 +31,8 @@ pub struct Confinement {
     /// Exists, lasts for the run, and lies outside the state directory.
     pub temp: PathBuf,
     pub git: GitDirs,
+    /// Neither the project nor its git directory can be written.
+    pub is_frozen: bool,
     /// Paths that commands must not change. They need not exist.
     pub read_only: Vec<PathBuf>,
     /// Paths that commands must not read. They need not exist.
@@ -50,6 +52,7 @@ impl Confinement {
             git: GitDirs::find(&project),
             project,
             temp: resolve(temp.into()),
+            is_frozen: false,
             read_only: Vec::new(),
             hidden: Vec::new(),
             withheld: Vec::new(),

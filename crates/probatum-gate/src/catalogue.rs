@@ -27,6 +27,12 @@ impl Catalogue {
         self
     }
 
+    /// Leaves out the tools that `run` could only refuse.
+    pub(crate) fn fit_for(mut self, run: &Run) -> Self {
+        self.tools.retain(|(spec, _)| !(run.is_read_only() && spec.reach == Reach::Edits));
+        self
+    }
+
     pub fn specs(&self) -> Vec<ToolSpec> {
         self.tools.iter().map(|(spec, _)| ToolSpec::clone(spec)).collect()
     }

@@ -45,7 +45,7 @@ impl Ticket {
 
 impl Gate {
     pub fn new(run: Run, tools: Catalogue, approver: Box<dyn Approver>) -> Self {
-        Self { run: Arc::new(run), tools, approver: approver.into() }
+        Self { tools: tools.fit_for(&run), run: Arc::new(run), approver: approver.into() }
     }
 
     /// The same run, for a caller who has other tools.

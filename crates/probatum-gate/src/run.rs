@@ -6,6 +6,7 @@ mod guard;
 mod instructions;
 mod jobs;
 mod pulse;
+mod read_only;
 mod recovery;
 mod restore;
 mod session;
@@ -204,6 +205,7 @@ impl Run {
             driver: terms.driver.clone(),
             mode: terms.policy.permissions.mode,
             network: terms.policy.permissions.network,
+            read_only: terms.policy.permissions.read_only,
             profile: terms.profile,
             limits: terms.limits,
             sandbox: self.jobs.sandbox.isolation().clone(),

@@ -208,6 +208,9 @@ pub(crate) struct RunFlags {
     drive: DriveFlags,
     #[command(flatten)]
     judge: JudgeFlags,
+    /// Answer a question: change nothing, and check nothing
+    #[arg(long, conflicts_with_all = ["check", "output", "require_test"])]
+    read_only: bool,
 }
 
 #[derive(Args)]
@@ -329,8 +332,8 @@ impl JudgeFlags {
 }
 
 impl From<RunFlags> for Flags {
-    fn from(RunFlags { drive, judge }: RunFlags) -> Self {
-        judge.over(drive.into())
+    fn from(RunFlags { drive, judge, read_only }: RunFlags) -> Self {
+        judge.over(Self { read_only, ..drive.into() })
     }
 }
 

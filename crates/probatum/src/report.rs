@@ -31,6 +31,7 @@ pub(crate) struct Report<'a> {
     pub text: String,
     pub usage: Spent,
     pub simulated: bool,
+    pub read_only: bool,
     #[serde(skip)]
     pub result_only: bool,
     pub waivers: Vec<Waiver>,
@@ -174,6 +175,7 @@ impl<'a> Report<'a> {
                 .unwrap_or_default(),
             usage: state.spent,
             simulated: state.charter.as_ref().is_some_and(|charter| charter.driver.simulated),
+            read_only: state.charter.as_ref().is_some_and(|charter| charter.read_only),
             result_only: state.charter.as_ref().is_some_and(|charter| charter.driver.result_only),
             waivers: state
                 .charter

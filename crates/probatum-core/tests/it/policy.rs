@@ -1,4 +1,6 @@
-use probatum_core::{Command, Decision, Effect, Mode, Permissions, Place, Policy, Rule};
+use probatum_core::{
+    Command, Decision, Denial, Effect, Mode, Network, Permissions, Place, Policy, Rule,
+};
 
 pub(crate) fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
     let rules = |rules: &[&str]| rules.iter().map(|rule| rule.parse().unwrap()).collect();
@@ -255,4 +257,15 @@ fn a_rule_that_could_never_match_is_refused() {
         let error = rule.parse::<Rule>().unwrap_err().to_string();
         assert!(error.contains(cause), "{rule}: {error}");
     }
+}
+
+#[test]
+fn a_read_only_run_writes_nothing_and_never_waives_the_sandbox() {
+    let mut open = policy(Mode::Full, &["write"], &[]);
+    (open.permissions.outside_project, open.permissions.network) = (true, Network::Allow);
+    let write = [Effect::Write(Place::Inside("a".into()))];
+    assert!(open.permissions.waives_sandbox() && open.decide("write", &write) == Decision::Allow);
+    open.permissions.read_only = true;
+    assert!(!open.permissions.waives_sandbox());
+    assert_eq!(open.decide("write", &write), Decision::Deny(Denial::ReadOnly));
 }

@@ -123,7 +123,8 @@ impl CommandLine {
     ) -> Result<(), StartError> {
         self.option("--bind", &[temp, Path::new(TMP)]);
         self.replaced.push(TMP);
-        let needed: BTreeSet<_> = view.paths(Access::Write).filter_map(entry_of_tmp).collect();
+        let shown = view.paths(Access::Write).chain(view.paths(Access::Read));
+        let needed: BTreeSet<_> = shown.filter_map(entry_of_tmp).collect();
         let wanted: BTreeSet<_> = named.iter().filter_map(|path| entry_of_tmp(path)).collect();
         for name in needed.union(&wanted) {
             let (entry, mount_point) = (Path::new(TMP).join(name), temp.join(name));

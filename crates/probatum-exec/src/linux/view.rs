@@ -25,7 +25,8 @@ impl View {
             [("project", project), ("temporary directory", temp)].into_iter().chain(git_dir)
         {
             ensure_unmoved(root).map_err(StartError::path(role, root))?;
-            view.0.insert(root.clone(), Access::Write);
+            let is_frozen = confinement.is_frozen && root != temp;
+            view.0.insert(root.clone(), if is_frozen { Access::Read } else { Access::Write });
         }
         for path in existing(project, hidden).into_iter().chain([job_dir.to_owned()]) {
             if view.access(&path) != Access::Hidden {

@@ -35,6 +35,7 @@ impl Jobs {
         fs::create_dir_all(&directory)?;
         let temp = temp_directory(&terms.temp_root, journal.id);
         let confinement = Confinement {
+            is_frozen: terms.policy.permissions.read_only,
             read_only: terms.policy.protected.clone(),
             hidden: terms.policy.private.clone(),
             withheld: terms.withheld.clone(),
@@ -200,7 +201,8 @@ impl Run {
 
     /// Says what would help, when a failed job's output looks like the sandbox's doing.
     pub fn explain(&self, job: JobId, output: &str) -> Option<String> {
-        self.jobs.sandbox.explain(self.read(|state| state.networked_jobs.contains(&job)), output)
+        let had_network = self.read(|state| state.networked_jobs.contains(&job));
+        self.explain_read_only(output).or_else(|| self.jobs.sandbox.explain(had_network, output))
     }
 
     /// A new directory that jobs can write, gone again when it is dropped.

@@ -61,7 +61,10 @@ impl Run {
         now: Snapshot,
     ) -> Result<Vec<(Snapshot, Author)>, RunError> {
         match self.read(|state| state.timeline.latest) {
-            Some(last) => Ok(share.split(last, now, &self.workspace, self.content())?),
+            Some(last) => {
+                let steps = share.split(last, now, &self.workspace, self.content())?;
+                Ok(self.narrow_if_read_only(last, steps)?)
+            }
             None => Ok(vec![(now, Author::Others)]),
         }
     }

@@ -123,6 +123,9 @@ fn describe_provider(config: &Config) -> Result<(Health, String), Failure> {
 fn describe_checks(machine: &Machine, config: &Config) -> Result<(Health, String), Failure> {
     let checks = setup::checks(machine, config);
     setup::require_programs(machine, &checks)?;
+    if config.permissions.read_only {
+        return Ok((Health::Ok, "none, since the run is read-only".to_owned()));
+    }
     if checks.is_empty() {
         let why = match config.checks {
             CheckSource::Detect => "no test command was detected",

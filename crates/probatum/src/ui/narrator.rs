@@ -169,9 +169,11 @@ impl Narrator {
                 format!("check: {} (detected; applies if files change)", check.command)
             }
         }));
-        lines.extend(
-            charter.checks.is_empty().then(|| "no checks, so nothing can be proven".to_owned()),
-        );
+        let unchecked = match charter.read_only {
+            true => "read-only: no change, and no checks",
+            false => "no checks, so nothing can be proven",
+        };
+        lines.extend(charter.checks.is_empty().then(|| unchecked.to_owned()));
         lines.iter().for_each(|line| self.console.line(&paint(FAINT, text::line(line))));
         self.console.line("");
         if let Some(said) = said {

@@ -100,6 +100,9 @@ fn headline(report: &Report<'_>) -> String {
         {
             (WARY, "! Succeeded", "no file changed, so nothing was checked; the tests still fail")
         }
+        Some(Outcome::Succeeded) if report.read_only => {
+            (GOOD, "✓ Succeeded", "the run was read-only, so nothing was checked")
+        }
         Some(Outcome::Succeeded) => (WARY, "! Succeeded", "nothing was checked"),
         Some(Outcome::Failed) => (BAD, "✗ Failed", &*detail),
         Some(Outcome::Paused) => (WARY, "! Paused", &*detail),
@@ -203,6 +206,9 @@ fn next(report: &Report<'_>) -> Vec<String> {
         }
     });
     let go_on = match report.reason {
+        Some(Reason::Completed) if report.read_only => {
+            Some(command("resume", " \"...\"", "ask more"))
+        }
         Some(Reason::Completed) => report
             .checks
             .is_empty()

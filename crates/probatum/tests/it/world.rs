@@ -34,6 +34,8 @@ pub(crate) struct World {
     root: TempDir,
     pub project: PathBuf,
     pub env: BTreeMap<String, OsString>,
+    /// Whom root hands the world to.
+    pub user: Option<u32>,
 }
 
 impl World {
@@ -62,6 +64,7 @@ impl World {
         Self {
             project: real.join("project"),
             env: env.map(|(name, value)| (name.to_owned(), value)).into(),
+            user: None,
             root,
         }
     }
@@ -130,6 +133,7 @@ impl World {
     pub(crate) fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.env_clear().envs(&self.env).current_dir(&self.project).stdin(Stdio::null());
+        self.hand_over(&mut command);
         command
     }
 
@@ -145,7 +149,7 @@ impl World {
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_probatum"));
+        let mut command = self.program(self.binary());
         command.args(args);
         command
     }

@@ -1,0 +1,75 @@
+//! Runs a test on each backend, as root and as an ordinary user.
+
+use std::os::unix::fs::lchown;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::world::World;
+
+const NOBODY: u32 = 65534;
+const BINARY: &str = env!("CARGO_BIN_EXE_probatum");
+
+/// Makes tests of each named function, which takes a new [`World`].
+macro_rules! everywhere {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use crate::world::World;
+
+            #[test]
+            fn bubblewrap() {
+                World::for_each_user("bubblewrap", super::$test);
+            }
+
+            #[test]
+            fn landlock() {
+                World::for_each_user("landlock", super::$test);
+            }
+        }
+    )*};
+}
+pub(crate) use everywhere;
+
+impl World {
+    /// As the current user and, if that is root, as an ordinary one too.
+    pub(crate) fn for_each_user(backend: &str, test: fn(World)) {
+        let is_root = rustix::process::geteuid().is_root();
+        for mut world in [Self::new()].into_iter().chain(is_root.then(Self::of_ordinary_user)) {
+            world = world.on(backend);
+            println!("on {backend}, as {}", world.shell("id -un"));
+            assert_eq!(world.backend(), backend);
+            test(world);
+        }
+    }
+
+    pub(crate) fn backend(&self) -> String {
+        let doctor = self.probatum(&["doctor", "--json"]).json_lines();
+        doctor[0]["sandbox"]["backend"].as_str().unwrap().to_owned()
+    }
+
+    fn of_ordinary_user() -> Self {
+        let mut world = Self::new();
+        world.user = Some(NOBODY);
+        // The build may lie where only root can go. Another process copies it, since a program cannot run while any
+        // fork of ours has it open for writing.
+        let cp = |how| Command::new("cp").args([how, BINARY]).arg(world.binary()).output();
+        assert!(["-l", "-p"].into_iter().any(|how| cp(how).unwrap().status.success()));
+        world
+    }
+
+    pub(crate) fn binary(&self) -> PathBuf {
+        self.user.map_or(BINARY.into(), |_| self.path("../bin/probatum"))
+    }
+
+    /// Has `command` run as the world's user, who gets all that the test has written so far.
+    pub(crate) fn hand_over(&self, command: &mut Command) {
+        let Some(user) = self.user else { return };
+        command.uid(user).gid(user);
+        let entries = walkdir::WalkDir::new(self.path("../")).into_iter().flatten();
+        // The binary may be a hard link to the build's.
+        for entry in entries.filter(|entry| entry.path() != self.binary()) {
+            // A live run may have removed it since.
+            lchown(entry.path(), Some(user), Some(user)).ok();
+        }
+    }
+}
