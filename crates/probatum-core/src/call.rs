@@ -147,6 +147,7 @@ pub enum ErrorKind {
     NoMatch,
     AmbiguousMatch,
     CommandFailed,
+    ScriptFailed,
     Timeout,
     NoSandbox,
     ChecksFailed,

@@ -22,6 +22,7 @@ mod log;
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod platform;
 mod sandbox;
+mod solitary;
 mod spec;
 mod stage;
 mod supervisor;
@@ -34,4 +35,5 @@ pub use host::{Host, credential_stores};
 pub use job::{Ending, Exit, Job, JobError, JobStatus, WaitFor, wait};
 pub use log::{Excerpt, Log, MatchedLine, Matches, Page, Stream};
 pub use sandbox::{Sandbox, StartError};
+pub use solitary::Solitary;
 pub use spec::{Confinement, JobSpec};

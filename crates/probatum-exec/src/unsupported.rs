@@ -75,6 +75,10 @@ pub(crate) fn become_helper(_: &CStr) -> io::Result<()> {
     Ok(())
 }
 
+pub(crate) fn isolate() -> io::Result<()> {
+    Ok(())
+}
+
 pub(crate) fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }

@@ -134,6 +134,7 @@ impl Gate {
                 Ok(call) => {
                     self.start(&call)?;
                     self.commit(&call, self.execute(&call)?)?;
+                    stop = stop.or_else(|| self.budget_that_ended(ticket));
                     self.drop_nested()?;
                     if blocker.is_none() && self.run.read(|state| state.calls.batch_has_denial) {
                         stop = Some(Stop::new(

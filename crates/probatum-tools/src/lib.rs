@@ -4,6 +4,7 @@
 //! do not.
 
 mod bash;
+mod check_workspace_hygiene;
 mod command;
 mod diff;
 mod edit;
@@ -20,12 +21,14 @@ mod ls;
 mod plan;
 mod read;
 mod run_checks;
+mod run_code;
 mod shared;
 mod transfer_artifact;
 mod write;
 
 pub use command::Wrapped;
 use probatum_gate::Catalogue;
+pub use run_code::run_engine;
 pub use transfer_artifact::{Courier, TransferArtifact};
 
 pub fn catalogue() -> Catalogue {
@@ -47,6 +50,8 @@ pub fn catalogue() -> Catalogue {
         .with(diff::Diff)
         .with(plan::Plan)
         .with(run_checks::RunChecks)
+        .with(check_workspace_hygiene::CheckWorkspaceHygiene)
+        .with(run_code::RunCode)
         .with(finish::Finish)
 }
 

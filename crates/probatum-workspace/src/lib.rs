@@ -11,6 +11,7 @@ mod project;
 mod restore;
 mod search;
 mod staging;
+mod survey;
 mod tree;
 mod walk;
 
@@ -21,6 +22,7 @@ pub use patch::Patch;
 pub use project::{LARGEST_FILE, TextFile, Workspace};
 pub use restore::{Reason as LeftAlone, Restoration};
 pub use search::{Found, Hit, Query, Search};
+pub use survey::Surveyed;
 pub use tree::{
     Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_anyone, changes_by_others, graft,
 };

@@ -19,7 +19,7 @@ use crate::cli::Cli;
 use crate::failure::USAGE;
 
 fn main() -> ExitCode {
-    if let Some(code) = probatum_exec::run_helper() {
+    if let Some(code) = probatum_exec::run_helper().or_else(probatum_tools::run_engine) {
         return code;
     }
     match Cli::try_parse() {

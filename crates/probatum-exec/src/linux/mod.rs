@@ -7,6 +7,7 @@ mod probe;
 mod process;
 mod seccomp;
 mod shield;
+mod solitude;
 mod view;
 
 use std::ffi::OsString;
@@ -20,6 +21,7 @@ pub(crate) use self::breach::attempt_breaches;
 use self::landlock::Abi;
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
 pub(crate) use self::shield::{Shield, test_shield};
+pub(crate) use self::solitude::isolate;
 use self::view::{Access, View};
 use crate::host::Environment;
 use crate::sandbox::Launcher;

@@ -93,7 +93,7 @@ impl Gate {
 
         let is_repeatable = !output.is_waiting && error_kind != Some(ErrorKind::Blocked);
         let fingerprint = is_repeatable.then(|| {
-            forget_job_ids(&mut result);
+            forget_ids(&mut result);
             let tree = self.run.read(|state| state.tree());
             Digest::of(json!([ticket.tool(), ticket.arguments, result, tree]).to_string())
         });
@@ -129,13 +129,13 @@ fn mask(value: &mut Value, secrets: &Secrets) {
     }
 }
 
-/// Each run of a command gets a new id, which is no sign of progress.
-fn forget_job_ids(value: &mut Value) {
+/// Each run of a command or a script gets new ids, which is no sign of progress.
+fn forget_ids(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(forget_job_ids),
+        Value::Array(items) => items.iter_mut().for_each(forget_ids),
         Value::Object(fields) => {
-            fields.remove("job_id");
-            fields.values_mut().for_each(forget_job_ids);
+            fields.retain(|name, _| name != "job_id" && name != "call_id");
+            fields.values_mut().for_each(forget_ids);
         }
         _ => {}
     }

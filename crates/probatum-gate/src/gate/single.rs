@@ -4,8 +4,8 @@
 //! go on, and the identical call takes it up.
 
 use probatum_core::{
-    Body, CallId, Caller, Claim, ErrorKind, Interrupt, OpenCall, Reach, Reason, Receipt, Standing,
-    Stop, ToolSpec,
+    Body, CallId, Caller, Claim, ErrorKind, Interrupt, OpenCall, PastCall, Reach, Reason, Receipt,
+    Standing, Stop, ToolSpec,
 };
 use serde_json::{Value, json};
 
@@ -15,6 +15,8 @@ use crate::{Call, Output, RunError};
 
 /// Beyond this, the oldest call that waits for a person is given up.
 const MOST_WAITING: usize = 16;
+/// Of each call in a list of a script's calls.
+const LONGEST_TARGET: usize = 100;
 
 impl Gate {
     /// Makes a host's call, and returns its result. A `finish` that leaves no job running also ends and seals the run,
@@ -187,12 +189,7 @@ impl Gate {
                 .with_effect()
                 .failed(ErrorKind::Interrupted, cut_short("after its job had started")),
             (Receipt::Started(_), None) => {
-                let made = self.run.read(|state| {
-                    let nested = state.calls.past.iter().filter(|(_, call)| call.parent == Some(ticket.id));
-                    Vec::from_iter(nested.map(|(id, call)| {
-                        json!({ "call_id": id, "tool": call.tool, "target": call.target, "error_kind": call.error })
-                    }))
-                });
+                let made = self.made_by(ticket.id);
                 if made.is_empty() {
                     return output
                         .failed(ErrorKind::Interrupted, cut_short("before it had any effect"));
@@ -206,9 +203,53 @@ impl Gate {
             }
         }
     }
+
+    fn made_by(&self, parent: CallId) -> Vec<Value> {
+        let nested = self.run.read(|state| {
+            let since = state.calls.past.range(parent..);
+            Vec::from_iter(
+                since
+                    .filter(|(_, call)| call.parent == Some(parent))
+                    .map(|(id, call)| (*id, call.clone())),
+            )
+        });
+        let describe = |(id, call): (CallId, PastCall)| {
+            let result = call.result.and_then(|_| self.result(id).ok());
+            let ending = call.error.map_or(json!("ok"), |kind| json!(kind));
+            let target = call.target.as_str();
+            let mut made = json!({
+                "call_id": id,
+                "tool": call.tool,
+                "target": target[..target.floor_char_boundary(LONGEST_TARGET)],
+                "ending": if result.is_some() { ending } else { json!("unfinished") },
+            });
+            if let Some(job_id) = result.as_ref().and_then(|result| result.get("job_id")) {
+                made["job_id"] = job_id.clone();
+            }
+            made
+        };
+        nested.into_iter().map(describe).collect()
+    }
+
+    /// A budget that ends a script ends the run, as it would at a direct call.
+    pub(super) fn budget_that_ended(&self, ticket: &Ticket) -> Option<Stop> {
+        self.run.read(|state| {
+            state
+                .calls
+                .past
+                .get(&ticket.id)
+                .filter(|call| call.error == Some(ErrorKind::BudgetExceeded))?;
+            self.run.limits().allow_call(&state.spent).err()
+        })
+    }
 }
 
 impl Call<'_> {
+    /// The calls that this one has made, and how each ended.
+    pub fn made(&self) -> Vec<Value> {
+        self.gate.made_by(self.id)
+    }
+
     /// The tools that [`Self::make`] can call.
     pub fn tools(&self) -> Vec<ToolSpec> {
         let mut tools = self.gate.tools();

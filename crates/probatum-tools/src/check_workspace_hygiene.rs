@@ -1,0 +1,144 @@
+//! `check_workspace_hygiene`: the files that should perhaps not be committed.
+
+use std::collections::HashSet;
+
+use probatum_core::{ErrorKind, Place, Reach};
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_workspace::Surveyed;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::shared::reads;
+
+const LARGE_BYTES: u64 = 5 << 20;
+const LARGEST_SEARCHED: u64 = 1 << 20;
+const MOST_BYTES_SEARCHED: u64 = 256 << 20;
+const MOST_LISTED: usize = 40;
+
+const LEFTOVER_NAMES: [&str; 5] = [".ds_store", "thumbs.db", "nohup.out", "core", "npm-debug.log"];
+const LEFTOVER_ENDINGS: [&str; 8] = [".orig", ".rej", ".bak", ".tmp", ".swp", ".swo", ".pyc", "~"];
+const SECRET_NAMES: [&str; 9] = [
+    ".netrc",
+    ".pgpass",
+    ".pypirc",
+    ".git-credentials",
+    "credentials.json",
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+];
+const SECRET_ENDINGS: [&str; 6] = [".env", ".key", ".p12", ".pfx", ".jks", ".tfstate"];
+const TEMPLATE_ENDINGS: [&str; 4] = [".example", ".sample", ".template", ".dist"];
+
+pub(crate) struct CheckWorkspaceHygiene;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {}
+
+#[derive(Serialize)]
+struct Finding {
+    path: String,
+    why: String,
+    by_this_run: bool,
+}
+
+fn name_of(place: &Place) -> String {
+    place.path().file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn why_stray(file: &Surveyed) -> Option<String> {
+    let name = name_of(&file.place);
+    if LEFTOVER_NAMES.contains(&&*name) || LEFTOVER_ENDINGS.iter().any(|end| name.ends_with(end)) {
+        Some("named like a leftover".to_owned())
+    } else {
+        file.is_untracked.then(|| "neither tracked nor ignored".to_owned())
+    }
+}
+
+fn has_a_secrets_name(place: &Place) -> bool {
+    let name = name_of(place);
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    SECRET_NAMES.contains(&&*name)
+        || ends_in(&SECRET_ENDINGS)
+        || name.starts_with(".env.") && !ends_in(&TEMPLATE_ENDINGS)
+}
+
+fn first_line_with_a_secret(run: &Run, text: &str) -> Option<usize> {
+    let start = run.secrets().find(text).iter().filter_map(|secret| text.find(secret)).min()?;
+    Some(text[..start].matches('\n').count() + 1)
+}
+
+impl Tool for CheckWorkspaceHygiene {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "check_workspace_hygiene"
+    }
+
+    fn description(&self) -> &str {
+        "List stray, large and secret-looking files."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Looks
+    }
+
+    fn intent(&self, _: &Args, run: &Run) -> Result<Intent, ToolError> {
+        reads::intent(run, None, None)
+    }
+
+    fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        let run = call.run;
+        let own: HashSet<_> = run.changes()?.into_iter().map(|change| change.path).collect();
+        let outputs: Vec<_> =
+            run.read(|state| state.outputs().into_iter().map(str::to_owned).collect());
+        let mut lists: [Vec<Finding>; 3] = Default::default();
+        let (mut bytes_searched, mut not_searched) = (0, 0);
+        for file in run.workspace().survey().filter(|file| run.policy().may_read(&file.place)) {
+            if run.cancel().raised().is_some() {
+                return Err(ToolError::new(ErrorKind::Interrupted, "the search was interrupted"));
+            }
+            let path = file.place.path();
+            let is_searched = file.bytes <= LARGEST_SEARCHED
+                && (bytes_searched < MOST_BYTES_SEARCHED || own.contains(path));
+            let text = is_searched.then(|| run.workspace().read_text(&file.place).ok()).flatten();
+            bytes_searched += text.as_ref().map_or(0, |_| file.bytes);
+            not_searched += usize::from(text.is_none());
+
+            let is_output = outputs.iter().any(|output| path.starts_with(output));
+            let stray = why_stray(&file).filter(|_| !is_output);
+            let large = (file.bytes > LARGE_BYTES).then(|| format!("{} bytes", file.bytes));
+            let secret = text
+                .and_then(|file| first_line_with_a_secret(run, &file.text))
+                .map(|line| format!("line {line} holds a key or a token"))
+                .or(has_a_secrets_name(&file.place).then(|| "named like a secret".to_owned()));
+            let finding = |why| Finding {
+                path: file.place.to_string(),
+                why,
+                by_this_run: own.contains(path),
+            };
+            for (list, why) in lists.iter_mut().zip([stray, large, secret]) {
+                list.extend(why.map(finding));
+            }
+        }
+
+        let is_clean = lists.iter().all(Vec::is_empty);
+        let omitted: usize = lists.iter().map(|list| list.len().saturating_sub(MOST_LISTED)).sum();
+        let [stray, large, secret_looking] = lists.map(|mut list| {
+            list.sort_by_key(|finding| !finding.by_this_run);
+            list.truncate(MOST_LISTED);
+            list
+        });
+        Ok(Output::new(json!({
+            "clean": is_clean,
+            "stray": stray,
+            "large": large,
+            "secret_looking": secret_looking,
+            "omitted": (omitted > 0).then_some(omitted),
+            "files_not_searched": (not_searched > 0).then_some(not_searched),
+        })))
+    }
+}
