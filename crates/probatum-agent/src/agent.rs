@@ -1,45 +1,55 @@
-//! Takes a run to its outcome, from its prompt or from wherever its record ends.
+//! One agent's conversation, from wherever its record ends to its answer.
 
-use probatum_core::{Caller, Event, Interrupt, Reason, Speaker, Stop, ToolSpec};
+use std::sync::atomic::AtomicU32;
+
+use probatum_core::{Caller, Event, Interrupt, Lane, Reason, Speaker, Stop, ToolSpec};
 use probatum_gate::{Gate, Request, Run, RunError};
-use probatum_model::{Arguments, Model, ToolCall};
+use probatum_model::{Arguments, ToolCall};
 use serde_json::json;
 
 use crate::compaction::Compactor;
 use crate::conversation::{Conversation, Next};
+use crate::crew::Member;
 use crate::deadline::Deadline;
-use crate::turn::{self, Halt, Streamed};
+use crate::turn::{self, Halt, Stream, Streamed};
 use crate::{briefing, prompt};
 
-type Stream<'a> = &'a dyn Fn(Streamed<'_>);
-
-/// Works on a new run's prompt until the run ends, and records how it ended.
-pub fn start(gate: &Gate, model: &dyn Model, stream: Stream<'_>) -> Result<(), RunError> {
-    let agent = Agent::new(gate, model, stream);
-    gate.run().start()?;
-    agent.drive()
-}
-
-/// As [`start`], for a recorded run.
-pub fn resume(
-    gate: &Gate,
-    model: &dyn Model,
-    message: Option<&str>,
-    stream: Stream<'_>,
-) -> Result<(), RunError> {
-    let mut agent = Agent { owes_briefing: true, ..Agent::new(gate, model, stream) };
-    // A history that cannot be read whole must leave the record as it is.
-    agent.conversation.catch_up(gate.run())?;
-    gate.run().resume(message)?;
-    agent.arm_step_deadline();
-    agent.drive()
-}
-
-struct Agent<'a> {
-    gate: &'a Gate,
-    run: &'a Run,
-    model: &'a dyn Model,
+/// What all of a run's conversations have in common.
+pub(crate) struct Shared<'a> {
     stream: Stream<'a>,
+    /// For a resumed run, how much of the timeline its models had been told of.
+    briefed_at: Option<usize>,
+    /// Turns that were asked for and are not on record yet. They count against the budget already.
+    turns_under_way: AtomicU32,
+}
+
+impl<'a> Shared<'a> {
+    pub(crate) fn new(stream: Stream<'a>, briefed_at: Option<usize>) -> Self {
+        Self { stream, briefed_at, turns_under_way: AtomicU32::new(0) }
+    }
+}
+
+/// The conditions of one step of a workflow or a loop.
+#[derive(Clone, Copy)]
+pub(crate) struct Post {
+    pub lane: Lane,
+    pub timeout_ms: Option<u64>,
+    /// The model's turns in the steps before this one, which a script goes on from.
+    pub earlier_turns: usize,
+    /// Other steps speak at the same time.
+    pub is_parallel: bool,
+    /// It began in an earlier process.
+    pub is_resumed: bool,
+}
+
+pub(crate) struct Agent<'a> {
+    /// With the agent's own tools.
+    gate: Gate,
+    /// With all of them, for the runtime's own `finish`.
+    runtimes_gate: &'a Gate,
+    member: &'a Member,
+    shared: &'a Shared<'a>,
+    post: Option<Post>,
     tools: Vec<ToolSpec>,
     conversation: Conversation,
     compactor: Compactor,
@@ -47,61 +57,92 @@ struct Agent<'a> {
     /// The last request overflowed, and the next is its one retry.
     is_retrying: bool,
     step_deadline: Option<Deadline>,
-    _run_deadline: Deadline,
 }
 
 impl<'a> Agent<'a> {
-    fn new(gate: &'a Gate, model: &'a dyn Model, stream: Stream<'a>) -> Self {
-        let (run, tools) = (gate.run(), gate.tools());
+    pub(crate) fn for_task(
+        gate: &'a Gate,
+        member: &'a Member,
+        shared: &'a Shared<'a>,
+    ) -> Result<Self, RunError> {
+        let mut conversation = Conversation::default();
+        conversation.catch_up(gate.run())?;
+        Ok(Self::new(gate, member, shared, conversation))
+    }
+
+    pub(crate) fn for_step(
+        gate: &'a Gate,
+        member: &'a Member,
+        shared: &'a Shared<'a>,
+        post: Post,
+    ) -> Self {
+        let began_at = gate
+            .run()
+            .read(|state| state.progress.steps.get(&post.lane).map_or(1, |step| step.began_at));
+        let agent = Self::new(gate, member, shared, Conversation::in_lane(post.lane, began_at));
         Self {
-            gate,
-            run,
-            model,
-            stream,
-            compactor: Compactor::new(model.info().context_window, &tools),
-            tools,
-            conversation: Conversation::default(),
-            owes_briefing: false,
-            is_retrying: false,
-            step_deadline: None,
-            _run_deadline: Deadline::after(
-                run.limits().run_timeout_ms,
-                run.cancel(),
-                Interrupt::RunTimeout,
-            ),
+            gate: agent.gate.in_lane(post.lane),
+            post: Some(post),
+            owes_briefing: post.is_resumed,
+            ..agent
         }
     }
 
-    fn drive(mut self) -> Result<(), RunError> {
-        let halt = loop {
-            if let Err(halt) = self.advance() {
-                break halt;
+    fn new(
+        gate: &'a Gate,
+        member: &'a Member,
+        shared: &'a Shared<'a>,
+        conversation: Conversation,
+    ) -> Self {
+        let tools = member.tools.specs();
+        Self {
+            gate: gate.offering(member.tools.clone()),
+            runtimes_gate: gate,
+            member,
+            shared,
+            post: None,
+            compactor: Compactor::new(member.model.info().context_window, &tools),
+            tools,
+            conversation,
+            owes_briefing: shared.briefed_at.is_some(),
+            is_retrying: false,
+            step_deadline: None,
+        }
+    }
+
+    fn run(&self) -> &Run {
+        self.gate.run()
+    }
+
+    /// Returns how the work ended, and the model's last answer.
+    pub(crate) fn work(mut self) -> (Result<(), Halt>, String) {
+        self.arm_step_deadline();
+        let ended = loop {
+            match self.advance() {
+                Ok(Progress::More) => {}
+                done => break done.map(drop),
             }
         };
-        self.step_deadline = None;
-        // Only the answer is wanted from it, so a failure here need not hide the one that ended the run.
-        self.conversation.catch_up(self.run).ok();
-        let close = |stop| self.run.close(stop, &self.conversation.answer);
-        match halt {
-            Halt::Stop(stop) => close(stop),
-            Halt::Fatal(error) => close(Stop::new(Reason::RuntimeError, &error)).or(Err(error)),
-        }
+        // Only the answer is wanted from it, so a failure here need not hide the one that ended the work.
+        self.conversation.catch_up(self.gate.run()).ok();
+        (ended, self.conversation.answer)
     }
 
     /// Does the one thing that the record calls for. Each is bounded by a budget, or by what was asked before it.
-    fn advance(&mut self) -> Result<(), Halt> {
-        self.conversation.catch_up(self.run)?;
+    fn advance(&mut self) -> Result<Progress, Halt> {
+        self.conversation.catch_up(self.gate.run())?;
         if self.conversation.system.is_none() {
-            return Ok(self.run.record(Event::SystemPrompt {
-                text: self.run.keep(&prompt::system(self.run))?,
-            })?);
+            let text = self.run().keep(&prompt::system(self.run(), self.member))?;
+            self.run().record(Event::SystemPrompt { text })?;
+            return Ok(Progress::More);
         }
-        self.run.pause_for_unknown().map_or(Ok(()), Err)?;
+        self.run().pause_for_unknown().map_or(Ok(()), Err)?;
         match self.conversation.next() {
             Next::Request(call) => {
                 self.gate.request(Caller::Model, &request_for(call))?;
             }
-            Next::Work => self.gate.work()?.map_or(Ok(()), Err)?,
+            Next::Work(Caller::Runtime) => self.runtimes_gate.work()?.map_or(Ok(()), Err)?,
+            Next::Work(_) => self.gate.work()?.map_or(Ok(()), Err)?,
             Next::Say(Speaker::User, _) | Next::Turn if self.owes_briefing => self.brief()?,
             Next::Finish(_) | Next::Done
                 if self.owes_briefing && self.conversation.was_restored =>
@@ -111,58 +152,67 @@ impl<'a> Agent<'a> {
             Next::Say(speaker, text) => self.say(speaker, &text)?,
             Next::Step { repair } => self.step(repair)?,
             Next::Turn => self.turn()?,
-            Next::Finish(summary) => {
-                let arguments = Some(json!({ "summary": summary }).to_string());
-                self.gate
-                    .request(Caller::Runtime, &Request { tool: "finish".to_owned(), arguments })?;
+            Next::Finish(summary) if self.post.is_none() => {
+                self.runtimes_gate.request(Caller::Runtime, &finish(&summary))?;
             }
             Next::Review => self.gate.review()?.map_or(Ok(()), Err)?,
-            Next::Done => return Err(Stop::new(Reason::Completed, "").into()),
+            Next::Finish(_) | Next::Done => return Ok(Progress::Done),
             Next::Blocked => {
-                return Err(
-                    Stop::new(Reason::Blocked, "the model says that it cannot go on").into()
-                );
+                return Err(Stop::new(Reason::Blocked, "the model says that it cannot go on").into());
             }
         }
-        Ok(())
+        Ok(Progress::More)
     }
 
     fn brief(&mut self) -> Result<(), RunError> {
         self.owes_briefing = false;
-        briefing::write(self.run, &self.conversation)?
-            .map_or(Ok(()), |text| self.say(Speaker::Briefing, &text))
+        let briefing =
+            briefing::write(self.run(), &self.conversation, self.shared.briefed_at.unwrap_or(0))?;
+        briefing.map_or(Ok(()), |text| self.say(Speaker::Briefing, &text))
     }
 
     /// Begins the task, or a repair after a finish that the evidence refused.
     fn step(&mut self, repair: u32) -> Result<(), Halt> {
-        let (limits, spent) = (self.run.limits(), self.run.read(|state| state.spent));
+        let (limits, spent) = (self.run().limits(), self.run().read(|state| state.spent));
         if repair > limits.max_repairs {
-            return Err(Stop::from(&self.run.judge()?).into());
+            return Err(Stop::from(&self.run().judge()?).into());
         }
         limits.allow_step(&spent)?;
-        self.run.record(Event::StepStarted { step: spent.steps + 1, repair })?;
+        self.run().record(Event::StepStarted {
+            step: spent.steps + 1,
+            repair,
+            assignment: None,
+        })?;
         self.arm_step_deadline();
         Ok(())
     }
 
     fn arm_step_deadline(&mut self) {
-        let arm = |limit| Deadline::after(limit, self.run.cancel(), Interrupt::StepTimeout);
-        self.step_deadline = self.run.limits().step_timeout_ms.map(arm);
+        let limit =
+            self.post.and_then(|post| post.timeout_ms).or(self.run().limits().step_timeout_ms);
+        self.step_deadline =
+            limit.map(|limit| Deadline::after(limit, self.run().cancel(), Interrupt::StepTimeout));
     }
 
     fn turn(&mut self) -> Result<(), Halt> {
-        turn::allow(self.run)?;
-        self.compactor.make_room(self.run, &self.conversation, self.is_retrying)?;
-        self.conversation.catch_up(self.run)?;
+        let reservation = turn::reserve(self.gate.run(), &self.shared.turns_under_way)?;
+        self.compactor.make_room(self.gate.run(), &self.conversation, self.is_retrying)?;
+        self.conversation.catch_up(self.gate.run())?;
         let Conversation { system, history, .. } = &self.conversation;
         let request = probatum_model::Request {
             system: system.as_deref().unwrap_or_default(),
             tools: &self.tools,
             messages: history.messages(),
-            dropped_turns: history.dropped_turns(),
+            dropped_turns: history.dropped_turns() + self.post.map_or(0, |post| post.earlier_turns),
+        };
+        let is_parallel = self.post.is_some_and(|post| post.is_parallel);
+        let stream = |streamed: Streamed<'_>| {
+            if !(is_parallel && matches!(streamed, Streamed::Text(_))) {
+                (self.shared.stream)(streamed);
+            }
         };
         let was_retrying = std::mem::take(&mut self.is_retrying);
-        match turn::take(self.run, self.model, request, self.stream) {
+        match turn::take(self.gate.run(), &*self.member.model, request, &stream, reservation) {
             Err(Halt::Stop(Stop { reason: Reason::ContextOverflow, .. })) if !was_retrying => {
                 self.is_retrying = true;
                 Ok(())
@@ -172,10 +222,21 @@ impl<'a> Agent<'a> {
     }
 
     fn say(&self, speaker: Speaker, text: &str) -> Result<(), RunError> {
-        self.run.record(Event::MessageSent {
-            text: self.run.keep(&self.run.secrets().mask(text))?,
-            speaker,
-        })
+        let run = self.run();
+        run.record(Event::MessageSent { text: run.keep(&run.secrets().mask(text))?, speaker })
+    }
+}
+
+enum Progress {
+    More,
+    Done,
+}
+
+/// The call by which the runtime has an answer judged.
+pub(crate) fn finish(summary: &str) -> Request {
+    Request {
+        tool: "finish".to_owned(),
+        arguments: Some(json!({ "summary": summary }).to_string()),
     }
 }
 

@@ -7,9 +7,12 @@ use crate::conversation::Conversation;
 use crate::summary::{files, plan, section};
 
 /// `None` when there is nothing to tell, so that the history goes on exactly as it was.
-pub(crate) fn write(run: &Run, conversation: &Conversation) -> Result<Option<String>, RunError> {
-    let (spans, goal) =
-        run.read(|state| (state.timeline.spans[state.timeline.briefed_at..].to_vec(), state.goal));
+pub(crate) fn write(
+    run: &Run,
+    conversation: &Conversation,
+    briefed_at: usize,
+) -> Result<Option<String>, RunError> {
+    let (spans, goal) = run.read(|state| (state.timeline.spans[briefed_at..].to_vec(), state.goal));
     let findings = conversation.findings.iter().map(|(call, finding)| {
         let target =
             run.read(|state| state.calls.past.get(call).map(|call| call.target.to_string()));

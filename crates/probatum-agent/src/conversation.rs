@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use probatum_core::{
-    CallId, Caller, Claim, Content, ErrorKind, Event, Finding, Reason, Speaker, Standing,
+    CallId, Caller, Claim, Content, ErrorKind, Event, Finding, Lane, Reason, Speaker, Standing,
 };
 use probatum_gate::{Run, RunError};
 use probatum_model::{Message, ToolCall, Turn};
@@ -20,8 +20,8 @@ const REFUSED: &str =
 pub(crate) enum Next {
     /// Put this call of the model's on record.
     Request(ToolCall),
-    /// Get the open calls their results.
-    Work,
+    /// Get the open calls of this caller their results.
+    Work(Caller),
     Say(Speaker, String),
     Step {
         repair: u32,
@@ -56,6 +56,7 @@ pub(crate) struct Task {
 #[derive(Default)]
 pub(crate) struct Conversation {
     seq: u64,
+    lane: Option<Lane>,
     pub system: Option<String>,
     pub history: History,
     pub tasks: Vec<Task>,
@@ -79,10 +80,24 @@ pub(crate) struct Conversation {
 }
 
 impl Conversation {
+    /// The conversation of a step whose first event is number `began_at`.
+    pub(crate) fn in_lane(lane: Lane, began_at: u64) -> Self {
+        Self { seq: began_at - 1, lane: Some(lane), ..Self::default() }
+    }
+
     pub(crate) fn catch_up(&mut self, run: &Run) -> Result<(), RunError> {
         run.replay(self.seq, |record| {
             self.seq = record.seq;
-            self.apply(record.event, run.content())
+            let is_own = match record.event {
+                Event::StepStarted { step, assignment: Some(_), .. } => {
+                    self.lane == Some(Lane(step))
+                }
+                Event::RunResumed { .. }
+                | Event::RestoreFinished
+                | Event::EffectReconciled { .. } => true,
+                _ => record.lane == self.lane,
+            };
+            if is_own { self.apply(record.event, run.content()) } else { Ok(()) }
         })
     }
 
@@ -91,9 +106,12 @@ impl Conversation {
             return Next::Request(call.clone());
         }
         match (&self.owed, self.inbox.front(), self.stage) {
-            _ if !self.open.is_empty() => Next::Work,
+            _ if self.open.values().any(Option::is_none) => Next::Work(Caller::Runtime),
+            _ if !self.open.is_empty() => Next::Work(Caller::Model),
             (Some(text), ..) => Next::Say(Speaker::Runtime, text.clone()),
             (_, Some(text), _) => Next::Say(Speaker::User, text.clone()),
+            // A lane is one step, whatever is said in it.
+            (.., Stage::Asked) if self.lane.is_some() => Next::Turn,
             (.., Stage::Asked) => Next::Step { repair: 0 },
             (.., Stage::Working) => Next::Turn,
             (.., Stage::Answered) => Next::Finish(self.answer.clone()),
@@ -121,6 +139,9 @@ impl Conversation {
             }
             Event::SystemPrompt { text } => self.system = Some(content.get_text(text)?),
             Event::MessageSent { text, speaker } => self.said(speaker, content.get_text(text)?),
+            Event::StepStarted { assignment: Some(assignment), .. } => {
+                self.inbox.push_back(content.get_text(assignment.input)?)
+            }
             Event::StepStarted { repair, .. } => {
                 (self.stage, self.repair) = (Stage::Working, repair)
             }
@@ -187,6 +208,7 @@ impl Conversation {
     }
 
     fn replied(&mut self, turn: Turn, truncated: bool) {
+        self.stage = Stage::Working;
         self.unrequested = turn.calls().cloned().collect();
         match (self.unrequested.is_empty(), truncated) {
             (false, _) => {}

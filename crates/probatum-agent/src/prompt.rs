@@ -3,13 +3,41 @@
 use probatum_core::Command;
 use probatum_gate::Run;
 
+use crate::crew::Member;
+
 const WORKING_RULES: &str = include_str!("prompt.md");
 const READING_RULES: &str = include_str!("prompt_read_only.md");
 /// Longer instructions are left for the model to read in pages.
 const LONGEST_INSTRUCTIONS: usize = 32 << 10;
 const MOST_NESTED_INSTRUCTIONS: usize = 30;
 
-pub(crate) fn system(run: &Run) -> String {
+/// An agent with none of these has no use for the working rules, or for the project's facts.
+const CODING_TOOLS: [&str; 9] =
+    ["read", "ls", "find", "grep", "edit", "write", "edit_project_files", "bash", "exec"];
+
+pub(crate) fn system(run: &Run, Member { settings, tools, .. }: &Member) -> String {
+    let has = |tool| tools.reach(tool).is_some();
+    let is_coder = CODING_TOOLS.into_iter().any(has);
+    let skills =
+        settings.skills.iter().map(|skill| format!("\n- {}: {}", skill.name, skill.description));
+    let parts = [
+        is_coder.then(|| coding(run)),
+        (is_coder && settings.tools.is_some()).then(|| {
+            "You have only the tools that are offered. A reply without a call ends your work."
+                .to_owned()
+        }),
+        settings.system_prompt.clone(),
+        has("skill").then(|| {
+            format!(
+                "Load a skill with the skill tool before you do what it is for:{}",
+                skills.collect::<String>()
+            )
+        }),
+    ];
+    run.secrets().mask(&parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")).into_owned()
+}
+
+fn coding(run: &Run) -> String {
     let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(", "));
     let checks =
         run.checks().iter().map(|check| format!("`{}`", Command::Argv(check.command.clone())));
@@ -34,5 +62,5 @@ pub(crate) fn system(run: &Run) -> String {
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     let rules = if run.is_read_only() { READING_RULES } else { WORKING_RULES };
-    run.secrets().mask(&format!("{rules}\n{}", facts.join("\n"))).into_owned()
+    format!("{rules}\n{}", facts.join("\n"))
 }

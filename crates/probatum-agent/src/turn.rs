@@ -1,5 +1,7 @@
 //! One request to the model, and its place in the record.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use probatum_core::{Event, Reason, Stop};
 use probatum_gate::{Run, RunError};
 use probatum_model::{Model, ModelError, Progress, Request};
@@ -11,6 +13,8 @@ pub enum Streamed<'a> {
     Waiting,
     Text(&'a str),
 }
+
+pub type Stream<'a> = &'a (dyn Fn(Streamed<'_>) + Sync);
 
 /// Why the loop ends.
 pub(crate) enum Halt {
@@ -30,11 +34,29 @@ impl From<RunError> for Halt {
     }
 }
 
-/// Whether the run may send another request.
-pub(crate) fn allow(run: &Run) -> Result<(), Stop> {
+impl From<std::io::Error> for Halt {
+    fn from(error: std::io::Error) -> Self {
+        Self::Fatal(error.into())
+    }
+}
+
+/// One turn of the budget, held until the turn is on record or has failed.
+pub(crate) struct Reservation<'a>(&'a AtomicU32);
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// Whether the run may send another request, beside those that are `under_way`.
+pub(crate) fn reserve<'a>(run: &Run, under_way: &'a AtomicU32) -> Result<Reservation<'a>, Stop> {
     run.cancel().raised().map_or(Ok(()), |cause| Err(Stop::from(cause)))?;
     run.read(|state| {
-        run.limits().allow_turn(&state.spent).and_then(|()| state.repeats.allow_more())
+        run.limits().allow_turn(&state.spent.reserving(under_way.load(Ordering::SeqCst), 0))?;
+        state.repeats.allow_more()?;
+        under_way.fetch_add(1, Ordering::SeqCst);
+        Ok(Reservation(under_way))
     })
 }
 
@@ -43,6 +65,7 @@ pub(crate) fn take(
     model: &dyn Model,
     request: Request<'_>,
     stream: &dyn Fn(Streamed<'_>),
+    reservation: Reservation<'_>,
 ) -> Result<(), Halt> {
     stream(Streamed::Waiting);
     let mut recorded = Ok(());
@@ -68,14 +91,18 @@ pub(crate) fn take(
     recorded?;
 
     let reply = reply.map_err(stop_for)?;
-    run.record(Event::ModelReplied {
+    let replied = Event::ModelReplied {
         turn: run.keep(&serde_json::json!(reply.turn).to_string())?,
         text: run.keep(&reply.turn.text())?,
         truncated: reply.truncated,
         usage: reply.usage,
         cost_usd: reply.cost_usd,
-    })?;
-    Ok(())
+    };
+    // In one move, so that a parallel step counts this turn neither twice nor not at all.
+    Ok(run.record_next(|_| {
+        drop(reservation);
+        (Some(replied), ())
+    })?)
 }
 
 fn stop_for(error: ModelError) -> Stop {

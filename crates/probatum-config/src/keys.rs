@@ -10,7 +10,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+use crate::agents::{AgentKeys, Agents};
 use crate::checks::CheckKeys;
+use crate::flow::{LoopKeys, StepKeys};
 use crate::number::{Count, CountOrZero, Dollars, Millis, Real, Tokens, Whole};
 use crate::path::Pattern;
 use crate::provider::{OptionKeys, ProviderKeys};
@@ -39,6 +41,19 @@ pub(crate) struct Keys {
     pub(crate) provider: Option<ProviderKeys>,
     /// How the model is asked to answer.
     pub(crate) options: Option<OptionKeys>,
+    /// The agents, by name.
+    #[schemars(with = "Option<std::collections::BTreeMap<String, Option<AgentKeys>>>")]
+    pub(crate) agents: Option<Agents>,
+    /// The agent that does what names no other. By default `main`, or else the first.
+    #[schemars(with = "Option<String>")]
+    pub(crate) default_agent: Option<Spanned<String>>,
+    /// Steps in a fixed order.
+    #[schemars(with = "Option<Vec<StepKeys>>")]
+    pub(crate) workflow: Option<Spanned<Vec<StepKeys>>>,
+    /// Generate, verify, repair, and verify again.
+    #[serde(rename = "loop")]
+    #[schemars(with = "Option<LoopKeys>")]
+    pub(crate) verified_loop: Option<Spanned<LoopKeys>>,
     /// The commands that decide whether a task is done.
     pub(crate) checks: Option<Vec<CheckKeys>>,
     /// Globs for more files that count as tests, beside the built-in patterns.

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use probatum_core::Check;
+use probatum_core::{Check, Team};
 
 use crate::keys::{Keys, add, set};
 use crate::source::Source;
-use crate::{CheckSource, Config, ConfigError, checks, path, provider, yaml};
+use crate::{CheckSource, Config, ConfigError, agents, checks, path, provider, yaml};
 
 /// A file or the flags, validated.
 #[derive(Default)]
@@ -16,6 +16,7 @@ pub(crate) struct Layer {
     /// `None` leaves the lower layer's in place.
     pub(crate) checks: Option<CheckSource>,
     pub(crate) outputs: Option<Vec<PathBuf>>,
+    pub(crate) team: Option<Team>,
 }
 
 impl Layer {
@@ -34,6 +35,7 @@ impl Layer {
             file: Some(source.path.clone()),
             checks: checks.transpose()?.map(CheckSource::Declared),
             outputs: outputs.transpose()?,
+            team: agents::team(&keys, source)?,
             keys,
         })
     }
@@ -66,9 +68,34 @@ impl Layer {
     }
 }
 
+/// The highest layer's team. A higher layer that chooses the provider or the model does so for every agent.
+fn team(layers: &[&Layer], provider: &str) -> Team {
+    let Some(index) = layers.iter().rposition(|layer| layer.team.is_some()) else {
+        return Team::default();
+    };
+    let mut team = layers[index].team.clone().unwrap_or_default();
+    if let Some(file) = layers[index].file.as_ref().filter(|_| provider == provider::SCRIPTED) {
+        agents::anchor_scripts(&mut team, file);
+    }
+    overrule_models(&mut team, &layers[index + 1..]);
+    team
+}
+
+pub(crate) fn overrule_models(team: &mut Team, higher: &[&Layer]) {
+    if higher
+        .iter()
+        .flat_map(|layer| &layer.keys.provider)
+        .any(|keys| keys.id.is_some() || keys.model.is_some())
+    {
+        team.agents_mut().for_each(|agent| agent.model = None);
+    }
+}
+
 /// Folds the layers, lowest first. The provider's id is empty if no layer names one.
 pub(crate) fn fold(layers: &[&Layer]) -> Config {
-    let mut config = Config { provider: Some(provider::resolve(layers)), ..Config::default() };
+    let provider = provider::resolve(layers);
+    let mut config =
+        Config { team: team(layers, &provider.id), provider: Some(provider), ..Config::default() };
     for layer in layers {
         layer.apply(&mut config);
     }

@@ -4,11 +4,13 @@
 //! a [`Config`]. To add a key, give its section in `keys` a field and a line in that section's
 //! `apply`. Parsing, errors, suggestions and the schema follow from the field.
 
+mod agents;
 mod checks;
 mod command;
 mod error;
 mod excerpt;
 mod flags;
+mod flow;
 mod keys;
 mod layer;
 mod loader;
@@ -16,6 +18,7 @@ mod number;
 mod path;
 mod powers;
 mod provider;
+mod skills;
 mod source;
 mod suggest;
 mod template;
@@ -23,7 +26,7 @@ mod yaml;
 
 use std::path::PathBuf;
 
-use probatum_core::{Check, GuardSettings, Limits, Permissions, Profile, ProviderSettings};
+use probatum_core::{Check, GuardSettings, Limits, Permissions, Profile, ProviderSettings, Team};
 use serde::{Deserialize, Serialize};
 
 pub use error::{ConfigError, Invalid};
@@ -40,6 +43,7 @@ pub const FILE_NAME: &str = "probatum.yaml";
 pub struct Config {
     /// `None` until some layer names a provider, or one is remembered.
     pub provider: Option<ProviderSettings>,
+    pub team: Team,
     pub checks: CheckSource,
     /// Normalised, and relative to the project.
     pub outputs: Vec<PathBuf>,

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Check, Digest, ProviderSettings};
+use probatum_core::{Check, Digest, Flow, ProviderSettings};
 use tempfile::NamedTempFile;
 
-use crate::layer::{Layer, fold};
+use crate::layer::{Layer, fold, overrule_models};
 use crate::path::with_links_followed;
 use crate::provider::{self, Id};
 use crate::source::{Source, refuse_misnamed};
@@ -76,6 +76,14 @@ impl Loader {
         if flags.read_only {
             config.make_read_only();
         }
+        if matches!(&config.team.flow, Some(Flow::Loop(terms)) if terms.verifier.is_none())
+            && !matches!(&config.checks, CheckSource::Declared(checks) if !checks.is_empty())
+        {
+            return Err(ConfigError::in_setting(
+                "loop.verify",
+                "`checks: true` needs a check; declare one under `checks`, or pass --check",
+            ));
+        }
         if let Some(unnamed) = config.provider.take_if(|provider| provider.id.is_empty()) {
             config.provider = self.with_remembered_id(unnamed)?;
         }
@@ -101,6 +109,7 @@ impl Loader {
             None => provider::apply(&layers, provider),
         }
         config.provider.take_if(|provider| provider.id.is_empty());
+        overrule_models(&mut config.team, &layers);
         layers.iter().for_each(|layer| layer.apply(&mut config));
         Ok(Config {
             checks: recorded.checks,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use probatum_core::{Check, Limits, Mode, Network, Permissions, Profile, ProviderSettings};
+use probatum_core::{Check, Limits, Mode, Network, Permissions, Profile, ProviderSettings, Team};
 
 use crate::command;
 use crate::excerpt::escaped;
@@ -22,6 +22,19 @@ pub(crate) fn describe(user: &Layer, project: &Layer) -> Vec<String> {
     }
     if let Some(keys) = &project.keys.permissions {
         lines.extend(permits(keys, &before.permissions, &after.permissions));
+    }
+    for agent in project.team.iter().flat_map(Team::agents) {
+        lines.extend(
+            agent
+                .model
+                .as_ref()
+                .map(|model| format!("have the agent {} use the model {model}", agent.name)),
+        );
+        lines.extend(
+            agent.skills.iter().map(|skill| {
+                format!("let the agent {} read {}", agent.name, skill.folder.display())
+            }),
+        );
     }
     lines.extend(raises(&before.limits, &after.limits));
     if (before.profile, after.profile) == (Profile::Strict, Profile::Standard) {

@@ -74,9 +74,9 @@ impl ProviderKeys {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct OptionKeys {
     /// How much the model's answers vary.
-    temperature: Option<Real<2>>,
+    pub(crate) temperature: Option<Real<2>>,
     /// How much the model may reason before it answers.
-    thinking_level: Option<ThinkingLevel>,
+    pub(crate) thinking_level: Option<ThinkingLevel>,
 }
 
 impl OptionKeys {
@@ -142,7 +142,7 @@ impl TryFrom<String> for Id {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(crate) struct Model(String);
+pub(crate) struct Model(pub(crate) String);
 
 impl TryFrom<String> for Model {
     type Error = &'static str;

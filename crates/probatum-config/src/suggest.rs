@@ -24,7 +24,11 @@ pub(crate) fn for_key(typed: &str, known: &[&str]) -> String {
 }
 
 pub(crate) fn for_value(value: &str, known: &[&str]) -> String {
-    format!("unknown value `{}`; {}", shortened(value), choose(value, known))
+    for_name("value", value, known)
+}
+
+pub(crate) fn for_name(kind: &str, name: &str, known: &[&str]) -> String {
+    format!("unknown {kind} `{}`; {}", shortened(name), choose(name, known))
 }
 
 fn choose(typed: &str, known: &[&str]) -> String {

@@ -52,6 +52,11 @@ impl Default for Spent {
 }
 
 impl Spent {
+    /// With what parallel steps are about to use.
+    pub fn reserving(self, turns: u32, tool_calls: u32) -> Self {
+        Self { turns: self.turns + turns, tool_calls: self.tool_calls + tool_calls, ..self }
+    }
+
     pub(crate) fn bill(&mut self, usage: Option<Usage>, cost_usd: Option<f64>) {
         self.usage += usage.unwrap_or_default();
         self.tokens_known &= usage.is_some();

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Answer, Body, CallId, Caller, CheckResult, CheckTerms, Claim, Comparison, Digest, EffectKind,
-    ErrorKind, FileWrite, Finding, Isolation, JobId, Judgement, Limits, Mode, Network, Outcome,
-    Profile, Question, Reason, Recovery, RunId, Sanitised, SecurityFinding, SeenFile, Snapshot,
-    TreeId, Trial, UnknownEffect, Usage, Verdict,
+    ErrorKind, FileWrite, Finding, Isolation, JobId, Judgement, Lane, Limits, LoopPosition, Mode,
+    Network, Outcome, Profile, Question, Reason, Recovery, RunId, Sanitised, SecurityFinding,
+    SeenFile, Snapshot, TreeId, Trial, UnknownEffect, Usage, Verdict,
 };
 
 /// The version of the events that this build writes.
@@ -18,6 +18,9 @@ pub struct Record {
     #[serde(flatten)]
     pub event: Event,
     pub run_id: RunId,
+    /// The step of a workflow or a loop that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<Lane>,
     /// Counts from 1.
     pub seq: u64,
     /// Since the Unix epoch.
@@ -49,11 +52,25 @@ pub enum Event {
     SystemPrompt {
         text: Body,
     },
-    /// The model takes up the task, or a repair.
+    /// The model takes up the task, a repair, or a step of a workflow or a loop.
     StepStarted {
         step: u32,
         /// Counts from 1 after each of the user's messages. The task itself is 0.
         repair: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        assignment: Option<Assignment>,
+    },
+    /// A step with an assignment has its output, and is never run again.
+    StepFinished {
+        name: String,
+        output: Body,
+    },
+    LoopState(LoopPosition),
+    VerificationFailed {
+        iteration: u32,
+        text: Body,
+        /// Equal for the same candidate on the same files.
+        fingerprint: Digest,
     },
     MessageSent {
         text: Body,
@@ -309,6 +326,16 @@ pub enum Restore {
     Undo { to: Option<CallId> },
     /// Takes back the latest undo.
     Redo,
+}
+
+/// What a step of a workflow or a loop is asked, and of whom.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assignment {
+    /// The step's id, with the attempt's number where there can be several.
+    pub name: String,
+    pub agent: String,
+    pub model: Sanitised,
+    pub input: Body,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

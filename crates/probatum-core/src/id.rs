@@ -68,6 +68,11 @@ counted_id!(
     JobId, "j", "job id"
 );
 
+counted_id!(
+    /// The conversation of one step of a workflow or a loop, by that step's number. Several can go on at once.
+    Lane, "s", "lane"
+);
+
 /// The record of one task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RunId(#[serde(with = "hex")] pub [u8; 6]);

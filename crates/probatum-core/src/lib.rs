@@ -17,6 +17,8 @@ mod provider;
 mod secrets;
 mod settings;
 mod state;
+mod team;
+mod template;
 mod verdict;
 
 pub use budget::{Repeats, Spent};
@@ -31,12 +33,12 @@ pub use check::{
 pub use content::Content;
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
-    Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, Plan, Record, Restore,
-    Speaker, Waiver,
+    Assignment, Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, Plan, Record,
+    Restore, Speaker, Waiver,
 };
 pub use finding::{SecurityFinding, Threat};
 pub use guard::{Comparison, GuardRule, Objection, TestCourse};
-pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, RunId, Snapshot, TreeId};
+pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId};
 pub use isolation::{Backend, Enforcement, Isolation, Protection};
 pub use outcome::{Outcome, Reason, Stop};
 pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
@@ -46,7 +48,12 @@ pub use settings::{
     Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile,
 };
 pub use state::{
-    Calls, CheckState, EndedJob, Ending, OpenCall, PastCall, Receipt, Restoring, RunState,
-    RunningJob, Span, Timeline,
+    Calls, CheckState, EndedJob, Ending, OpenCall, PastCall, Progress, Receipt, Restoring,
+    RunState, RunningJob, Span, Timeline,
 };
+pub use team::{
+    Action, AgentSettings, Errand, Flow, LoopPosition, LoopState, OnExhausted, OnFailure, Retry,
+    Skill, Step, Team, VerifiedLoop, Verifier,
+};
+pub use template::{Condition, InvalidCondition, Template};
 pub use verdict::{Judgement, OutputFile, Shortfall, Verdict};

@@ -39,6 +39,10 @@ pub enum Reason {
     NoProgress,
     /// A wrapped command exited non-zero, or died by a signal.
     CommandFailed,
+    /// A step's `retry.if` still held after its last attempt.
+    StepFailed,
+    VerificationFailed,
+    LoopExhausted,
     Unauthorised,
     ProviderUnreachable,
     ProviderError,
@@ -51,8 +55,9 @@ pub enum Reason {
     TestReview,
     Denied,
     Blocked,
+    /// By `onFailure` or `onExhausted`.
+    LoopPaused,
     ProviderUnavailable,
-
     MaxTurns,
     MaxToolCalls,
     MaxToolFailures,
@@ -73,10 +78,10 @@ impl Reason {
         use Reason::*;
         match self {
             Completed => Outcome::Succeeded,
-            Refuted | Unproven | NoProgress | CommandFailed | Unauthorised
-            | ProviderUnreachable | ProviderError | RetriesExhausted | ContextOverflow
-            | RuntimeError => Outcome::Failed,
-            ApprovalRequired | UnknownEffect | TestReview | Denied | Blocked
+            Refuted | Unproven | NoProgress | CommandFailed | StepFailed | VerificationFailed
+            | LoopExhausted | Unauthorised | ProviderUnreachable | ProviderError
+            | RetriesExhausted | ContextOverflow | RuntimeError => Outcome::Failed,
+            ApprovalRequired | UnknownEffect | TestReview | Denied | Blocked | LoopPaused
             | ProviderUnavailable => Outcome::Paused,
             MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost
             | UsageUnknown => Outcome::BudgetExceeded,
@@ -94,7 +99,15 @@ impl Reason {
                 | Self::Unproven
                 | Self::NoProgress
                 | Self::CommandFailed
+                | Self::StepFailed
+                | Self::VerificationFailed
+                | Self::LoopExhausted
         )
+    }
+
+    /// The same request may well work a moment later.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::ProviderUnreachable | Self::RetriesExhausted)
     }
 
     /// The run stops in the middle of its work through no choice of anyone's, so its jobs go on.

@@ -80,11 +80,13 @@ impl AddAssign for Usage {
 }
 
 /// A tool as it is offered to a model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
     /// A JSON Schema of the arguments.
     pub parameters: Value,
+    /// No provider is told of it.
+    #[serde(skip)]
     pub reach: Reach,
 }

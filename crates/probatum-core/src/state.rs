@@ -1,16 +1,18 @@
 //! A run's state, which is a fold over its events and nothing else.
 
 mod calls;
+mod progress;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 pub use calls::{Calls, OpenCall, PastCall, Receipt};
+pub use progress::Progress;
 pub use timeline::{Restoring, Span, Timeline};
 
 use crate::{
     Body, CallId, Charter, CheckResult, CheckTerms, Comparison, Digest, EffectKind, Event, JobId,
-    Judgement, Note, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent, TestCourse,
+    Judgement, Lane, Note, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent, TestCourse,
     TreeId, Trial,
 };
 
@@ -28,8 +30,9 @@ pub struct RunState {
     pub spent: Spent,
     pub repeats: Repeats,
     pub calls: Calls,
-    /// The content that the caller last read or wrote, by path.
-    pub seen: HashMap<String, Digest>,
+    pub progress: Progress,
+    /// The content that was last read or written, by path: in each lane, and in any.
+    seen: HashMap<(Option<Lane>, String), Digest>,
     pub last_job: u32,
     pub running_jobs: BTreeMap<JobId, RunningJob>,
     /// The last few jobs of calls that have ended, oldest first.
@@ -105,7 +108,8 @@ impl RunState {
     pub fn apply(&mut self, record: &Record) {
         self.keep_time(record);
         self.timeline.apply(&record.event);
-        self.calls.apply(&record.event, self.timeline.spans.len(), &mut self.spent);
+        self.progress.apply(record, self.ending.as_ref().map(|ending| ending.reason));
+        self.calls.apply(record, self.timeline.spans.len(), &mut self.spent);
         match &record.event {
             Event::RunStarted(charter) => {
                 let unrun = |terms: &CheckTerms| CheckState {
@@ -141,7 +145,11 @@ impl RunState {
                 }
             }
             Event::CallFinished { ok, seen, fingerprint, .. } => {
-                self.seen.extend(seen.iter().map(|file| (file.path.to_string(), file.sha256)));
+                for lane in [record.lane, None] {
+                    self.seen.extend(
+                        seen.iter().map(|file| ((lane, file.path.to_string()), file.sha256)),
+                    );
+                }
                 if let Some(fingerprint) = fingerprint {
                     self.repeats.note(*fingerprint, *ok);
                 }
@@ -203,6 +211,11 @@ impl RunState {
             self.ended_jobs.push_back(EndedJob { id, command, exit_code });
             self.ended_jobs.drain(..self.ended_jobs.len().saturating_sub(RECENT_JOBS));
         }
+    }
+
+    /// What an edit of `path` is fenced to. A lane's own view comes first, so that it cannot write over another's work.
+    pub fn seen(&self, lane: Option<Lane>, path: &Sanitised) -> Option<Digest> {
+        [lane, None].into_iter().find_map(|lane| self.seen.get(&(lane, path.to_string())).copied())
     }
 
     pub fn is_hosted(&self) -> bool {

@@ -33,6 +33,12 @@ impl Catalogue {
         self
     }
 
+    #[must_use]
+    pub fn only(mut self, wanted: impl Fn(&str) -> bool) -> Self {
+        self.tools.retain(|(spec, _)| wanted(&spec.name));
+        self
+    }
+
     pub fn specs(&self) -> Vec<ToolSpec> {
         self.tools.iter().map(|(spec, _)| ToolSpec::clone(spec)).collect()
     }

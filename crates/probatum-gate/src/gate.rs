@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::{io, thread};
 
 use admit::{Admitted, Refusal};
-use probatum_core::{CallId, Caller, ErrorKind, Event, OpenCall, Reason, Stop, ToolSpec};
+use parking_lot::Mutex;
+use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reason, Stop, ToolSpec};
 
 use crate::{Approver, Catalogue, Output, Run, RunError};
 
@@ -17,10 +18,13 @@ use crate::{Approver, Catalogue, Output, Run, RunError};
 const MOST_CALLS: usize = 64;
 const MOST_PARALLEL_READS: usize = 8;
 
+#[derive(Clone)]
 pub struct Gate {
-    run: Arc<Run>,
+    run: Run,
     tools: Catalogue,
     approver: Arc<dyn Approver>,
+    /// A person is asked one thing at a time.
+    asking: Arc<Mutex<()>>,
 }
 
 #[derive(Debug, Clone)]
@@ -45,12 +49,21 @@ impl Ticket {
 
 impl Gate {
     pub fn new(run: Run, tools: Catalogue, approver: Box<dyn Approver>) -> Self {
-        Self { tools: tools.fit_for(&run), run: Arc::new(run), approver: approver.into() }
+        Self { tools: tools.fit_for(&run), run, approver: approver.into(), asking: Arc::default() }
     }
 
     /// The same run, for a caller who has other tools.
     pub fn offering(&self, tools: Catalogue) -> Self {
-        Self { run: Arc::clone(&self.run), tools, approver: Arc::clone(&self.approver) }
+        Self { tools, ..self.clone() }
+    }
+
+    /// The same run, for one step of a workflow or a loop. It sees and answers that step's calls alone.
+    pub fn in_lane(&self, lane: Lane) -> Self {
+        Self { run: self.run.in_lane(lane), ..self.clone() }
+    }
+
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.tools
     }
 
     pub fn run(&self) -> &Run {
@@ -63,21 +76,19 @@ impl Gate {
 
     /// Puts a call on record, in one batch with any that are still open.
     pub fn request(&self, caller: Caller, request: &Request) -> Result<CallId, RunError> {
-        let call_id = CallId(self.run.read(|state| state.calls.last) + 1);
-        self.run.record(Event::CallRequested {
-            call_id,
-            tool: self.run.secrets().sanitise(&request.tool),
-            arguments: request.arguments.as_deref().map(|json| self.run.keep(json)).transpose()?,
-            caller,
-        })?;
-        Ok(call_id)
+        let tool = self.run.secrets().sanitise(&request.tool);
+        let arguments = request.arguments.as_deref().map(|json| self.run.keep(json)).transpose()?;
+        self.run.record_next(|state| {
+            let call_id = CallId(state.calls.last + 1);
+            (Some(Event::CallRequested { call_id, tool, arguments, caller }), call_id)
+        })
     }
 
     /// Records a result for each open call, unless a person is needed first. Returns why the run must not go on.
     pub fn work(&self) -> Result<Option<Stop>, RunError> {
         self.drop_nested()?;
         let tickets = self.tickets(|_, call| call.caller.is_batched())?;
-        if self.run.read(|state| state.calls.batch_size) > MOST_CALLS {
+        if self.run.read(|state| state.calls.batch(self.run.lane()).size) > MOST_CALLS {
             for ticket in &tickets {
                 let message = format!("nothing ran: a turn takes at most {MOST_CALLS} calls");
                 self.answer(ticket, "", Output::default().failed(ErrorKind::TooLarge, message))?;
@@ -102,16 +113,16 @@ impl Gate {
         self.run
             .read(|state| state.calls.open.clone())
             .into_iter()
-            .filter(|(id, call)| wanted(*id, call))
+            .filter(|(id, call)| call.lane == self.run.lane() && wanted(*id, call))
             .map(ticket)
             .collect()
     }
 
     fn work_through(&self, tickets: &[Ticket]) -> Result<Option<Stop>, RunError> {
         // Whoever resumed the run knew of a denial that came before. It holds the batch back, but is no news.
-        let is_denied = self.run.read(|state| state.calls.batch_has_denial);
+        let has_denial = || self.run.read(|state| state.calls.batch(self.run.lane()).has_denial);
         let old_denial = Stop::new(Reason::Denied, "an earlier call was refused");
-        let (mut blocker, mut stop) = (is_denied.then_some(old_denial), None);
+        let (mut blocker, mut stop) = (has_denial().then_some(old_denial), None);
         let mut reads = Vec::new();
         for ticket in tickets {
             let declared = self.declare(ticket);
@@ -136,7 +147,7 @@ impl Gate {
                     self.commit(&call, self.execute(&call)?)?;
                     stop = stop.or_else(|| self.budget_that_ended(ticket));
                     self.drop_nested()?;
-                    if blocker.is_none() && self.run.read(|state| state.calls.batch_has_denial) {
+                    if blocker.is_none() && has_denial() {
                         stop = Some(Stop::new(
                             Reason::Denied,
                             format!("a call that {} made was refused", ticket.tool()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use probatum_core::{Answer, CallId, Event, Finding, Question, RunId, RunState};
+use probatum_core::{Answer, CallId, Event, Finding, Lane, Question, RunId, RunState};
 use probatum_store::{Durability, Entry, Lock, Store, StoreError};
 
 use crate::RunError;
@@ -102,18 +102,31 @@ impl Journal {
     }
 
     pub(crate) fn append(&self, event: Event, durability: Durability) -> Result<(), RunError> {
-        if matches!(event, Event::CallStarted { .. }) && probatum_fault::drops("call_started") {
-            return Ok(());
-        }
+        self.append_next(None, durability, |_| (Some(event), ()))
+    }
+
+    /// Appends what `next` makes of the state, with no other thread's event in between.
+    pub(crate) fn append_next<T>(
+        &self,
+        lane: Option<Lane>,
+        durability: Durability,
+        next: impl FnOnce(&RunState) -> (Option<Event>, T),
+    ) -> Result<T, RunError> {
         let mut state = self.state.lock();
+        let (event, made) = next(&state);
+        let is_dropped = |event: &Event| {
+            matches!(event, Event::CallStarted { .. }) && probatum_fault::drops("call_started")
+        };
+        let Some(event) = event.filter(|event| !is_dropped(event)) else { return Ok(made) };
         probatum_fault::point("ledger.before");
-        let entry = self.store.append(self.id, event, durability)?;
+        let entry = self.store.append_in(self.id, lane, event, durability)?;
         probatum_fault::point("ledger.after");
-        if entry.record.seq != state.seq + 1 {
-            return self.fold_stored(&mut state);
+        if entry.record.seq == state.seq + 1 {
+            self.fold(&mut state, &entry);
+        } else {
+            self.fold_stored(&mut state)?;
         }
-        self.fold(&mut state, &entry);
-        Ok(())
+        Ok(made)
     }
 
     fn fold_stored(&self, state: &mut RunState) -> Result<(), RunError> {

@@ -17,14 +17,16 @@ mod trial;
 use std::env::consts::{ARCH, OS};
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use instructions::Instructions;
 use jobs::Jobs;
 pub use jobs::{Launch, temp_directory};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use probatum_core::{
-    Body, Cancel, Charter, Check, CheckTerms, Command, Content, Driver, Event, GuardSettings,
-    Limits, Policy, Profile, Reason, Record, RunId, RunState, Secrets, Stop, Waiver,
+    Body, Cancel, Charter, Check, CheckTerms, Command, Content, Digest, Driver, Event,
+    GuardSettings, Lane, Limits, LoopPosition, LoopState, Place, Policy, Profile, Reason, Record,
+    RunId, RunState, Secrets, Stop, Waiver,
 };
 use probatum_exec::Sandbox;
 use probatum_store::{Durability, Lock};
@@ -55,13 +57,18 @@ pub struct Terms {
     pub user_ignores: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Run {
-    terms: Terms,
-    journal: Journal,
+    terms: Arc<Terms>,
+    journal: Arc<Journal>,
     cancel: Cancel,
-    workspace: Workspace,
-    tracker: Mutex<Tracker>,
-    jobs: Jobs,
+    workspace: Arc<Workspace>,
+    tracker: Arc<Mutex<Tracker>>,
+    jobs: Arc<Jobs>,
+    /// Held by the lane that is changing the project or looking at all of it, so that no look finds half a change.
+    floor: Arc<ReentrantMutex<()>>,
+    /// What is recorded through this handle belongs to it.
+    lane: Option<Lane>,
 }
 
 impl Run {
@@ -77,7 +84,24 @@ impl Run {
         let tracker =
             tracker.unwrap_or_else(|| Tracker::new(&workspace, terms.user_ignores.as_deref()));
         let jobs = Jobs::new(sandbox, &journal, &terms)?;
-        Ok(Self { terms, journal, cancel, workspace, tracker: Mutex::new(tracker), jobs })
+        Ok(Self {
+            terms: terms.into(),
+            journal: journal.into(),
+            cancel,
+            workspace: workspace.into(),
+            tracker: Mutex::new(tracker).into(),
+            jobs: jobs.into(),
+            floor: Arc::default(),
+            lane: None,
+        })
+    }
+
+    pub(crate) fn in_lane(&self, lane: Lane) -> Self {
+        Self { lane: Some(lane), ..self.clone() }
+    }
+
+    pub fn lane(&self) -> Option<Lane> {
+        self.lane
     }
 
     /// Puts the terms and the starting tree on record.
@@ -96,6 +120,12 @@ impl Run {
         let judgement = self.judge()?;
         if stop.reason == Reason::Completed && !judgement.permits_success(self.terms.profile) {
             stop = Stop::from(&judgement);
+        }
+        if let Some(position) = self.read(|state| state.progress.position) {
+            self.record(Event::LoopState(LoopPosition {
+                state: LoopState::Ended(stop.reason.outcome()),
+                ..position
+            }))?;
         }
         self.record_durably(Event::RunFinished {
             outcome: stop.reason.outcome(),
@@ -132,11 +162,29 @@ impl Run {
     }
 
     pub fn record(&self, event: Event) -> Result<(), RunError> {
-        self.journal.append(event, Durability::Crash)
+        self.record_next(|_| (Some(event), ()))
+    }
+
+    /// Records what `next` makes of the state, such as the next number, before another lane can.
+    pub fn record_next<T>(
+        &self,
+        next: impl FnOnce(&RunState) -> (Option<Event>, T),
+    ) -> Result<T, RunError> {
+        self.journal.append_next(self.lane, Durability::Crash, next)
     }
 
     pub(crate) fn record_durably(&self, event: Event) -> Result<(), RunError> {
-        self.journal.append(event, Durability::PowerLoss)
+        self.journal.append_next(self.lane, Durability::PowerLoss, |_| (Some(event), ()))
+    }
+
+    /// The content of `place` that the caller knows.
+    pub fn seen(&self, place: &Place) -> Option<Digest> {
+        let path = self.secrets().sanitise(&place.to_string());
+        self.read(|state| state.seen(self.lane, &path))
+    }
+
+    pub(crate) fn take_floor(&self) -> ReentrantMutexGuard<'_, ()> {
+        self.floor.lock()
     }
 
     pub(crate) fn catch_up(&self) -> Result<(), RunError> {

@@ -1,6 +1,6 @@
 //! Appends to a run's chain of events, and reads it back.
 
-use probatum_core::{Digest, EVENT_VERSION, Event, Record, RunId, RunState};
+use probatum_core::{Digest, EVENT_VERSION, Event, Lane, Record, RunId, RunState};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use crate::content::Unwritten;
@@ -33,9 +33,19 @@ impl Store {
         event: Event,
         durability: Durability,
     ) -> Result<Entry, StoreError> {
+        self.append_in(run, None, event, durability)
+    }
+
+    pub fn append_in(
+        &self,
+        run: RunId,
+        lane: Option<Lane>,
+        event: Event,
+        durability: Durability,
+    ) -> Result<Entry, StoreError> {
         let is_end = matches!(event, Event::RunFinished { .. });
         let key = is_end.then(|| self.signing_key()).transpose()?;
-        self.with(|inner| inner.append(run, event, durability, key.as_ref()))
+        self.with(|inner| inner.append(run, lane, event, durability, key.as_ref()))
     }
 
     /// Gives `visit` each event after `seq`, in order, checking the chain on the way.
@@ -92,6 +102,7 @@ impl Inner {
     fn append(
         &mut self,
         run: RunId,
+        lane: Option<Lane>,
         event: Event,
         durability: Durability,
         seal_with: Option<&SecretKey>,
@@ -106,6 +117,7 @@ impl Inner {
         let record = Record {
             event,
             run_id: run,
+            lane,
             seq: last.map_or(1, |(seq, _)| seq + 1),
             time_ms: jiff::Timestamp::now().as_millisecond(),
             v: EVENT_VERSION,

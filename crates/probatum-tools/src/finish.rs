@@ -14,6 +14,9 @@ const ON_A_BROKEN_GUARD: &str = "Put the tests and the runner's settings back as
 
 pub(crate) struct Finish;
 
+/// `finish` within a workflow or a loop, of which only the whole is judged.
+pub(crate) struct FinishStep;
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Args {
@@ -142,5 +145,37 @@ impl Tool for Finish {
                 }))
                 .failed(ErrorKind::NotProven, format!("{standing}: {}{advice}", reasons.join("; ")))
         })
+    }
+}
+
+impl Tool for FinishStep {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "finish"
+    }
+
+    fn description(&self) -> &str {
+        "End your step. summary: your whole reply. outputs: files it was to produce."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Notes
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        outputs(args, run).map(|_| Intent::default())
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        if let Some(outputs) = outputs(args, call.run)? {
+            call.run.add_outputs(&outputs)?;
+        }
+        let standing = if args.status == Some(Status::Blocked) {
+            Standing::Blocked
+        } else {
+            Standing::Accepted
+        };
+        Ok(Output::default().claiming(Claim { standing, summary: call.run.keep(&args.summary)? }))
     }
 }

@@ -23,10 +23,12 @@ mod read;
 mod run_checks;
 mod run_code;
 mod shared;
+mod skill;
 mod transfer_artifact;
 mod write;
 
 pub use command::Wrapped;
+use probatum_core::AgentSettings;
 use probatum_gate::Catalogue;
 pub use run_code::run_engine;
 pub use transfer_artifact::{Courier, TransferArtifact};
@@ -53,6 +55,13 @@ pub fn catalogue() -> Catalogue {
         .with(check_workspace_hygiene::CheckWorkspaceHygiene)
         .with(run_code::RunCode)
         .with(finish::Finish)
+}
+
+/// The part of `all` that is this agent's, to do a whole task or else a step of one.
+pub fn for_agent(all: &Catalogue, agent: &AgentSettings, does_steps: bool) -> Catalogue {
+    let all = if does_steps { all.clone().with(finish::FinishStep) } else { all.clone() };
+    let own = all.only(|name| agent.has_tool(name));
+    if agent.skills.is_empty() { own } else { own.with(skill::Skills(agent.skills.clone())) }
 }
 
 /// The tools of a wrapped run.

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod crew;
 mod failure;
 mod machine;
 mod recorded;

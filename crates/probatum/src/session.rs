@@ -4,12 +4,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
 
-use probatum_agent::Streamed;
+use probatum_agent::{Crew, Stream};
 use probatum_config::Config;
 use probatum_core::{Cancel, Interrupt, Mode, Outcome, Waiver};
 use probatum_exec::Sandbox;
 use probatum_gate::{Catalogue, Gate, Journal, Run, RunError, Terms};
-use probatum_model::Model;
+
 use probatum_store::Store;
 use probatum_tools::Wrapped;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -18,24 +18,25 @@ use signal_hook::iterator::Signals;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::report::Report;
-use crate::setup;
 use crate::terms::{self, Task};
 use crate::ui::Screen;
 use crate::ui::approval::TerminalApprover;
+use crate::{crew, setup};
 
 pub(crate) fn start(
     machine: &Machine,
     config: &Config,
-    model: &dyn Model,
+    crew: Crew,
     prompt: String,
     json: bool,
 ) -> Result<ExitCode, Failure> {
     let store = Arc::new(machine.store()?);
-    let session = Session::prepare(machine, config, Task::for_model(prompt, model), &store)?;
+    let session =
+        Session::prepare(machine, config, Task::for_model(prompt, &*crew.default.model), &store)?;
     session.require_checks(machine, config)?;
     let run = store.create_run(&machine.project)?;
     session.drive(Journal::open(store, run)?, json, |gate, stream| {
-        probatum_agent::start(gate, model, stream)
+        probatum_agent::start(gate, &crew::equip(crew, gate.catalogue()), stream)
     })
 }
 
@@ -91,7 +92,7 @@ impl Session {
         mut self,
         journal: Journal,
         json: bool,
-        driver: impl FnOnce(&Gate, &dyn Fn(Streamed<'_>)) -> Result<(), RunError>,
+        driver: impl FnOnce(&Gate, Stream<'_>) -> Result<(), RunError>,
     ) -> Result<ExitCode, Failure> {
         let screen = Arc::new(Screen::live(Arc::clone(journal.store()), json));
         let tools = std::mem::take(&mut self.tools);

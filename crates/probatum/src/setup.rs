@@ -1,7 +1,7 @@
 //! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
 
 use probatum_config::{CheckSource, Config, ConfigError, Flags, Loader};
-use probatum_core::{Backend, Check};
+use probatum_core::{AgentSettings, Backend, Check};
 use probatum_exec::{Sandbox, StartError};
 use probatum_model::{KNOWN_PROVIDERS, KnownProvider, Model};
 
@@ -39,9 +39,9 @@ fn providers_with_keys() -> Vec<&'static KnownProvider> {
     KNOWN_PROVIDERS.iter().filter(|known| known.key_variables.iter().any(is_set)).collect()
 }
 
-pub(crate) fn model(config: &Config) -> Result<Box<dyn Model>, Failure> {
-    let settings = config.provider.as_ref().ok_or_else(no_provider)?;
-    let model = probatum_model::connect(settings, &machine::variable)?;
+pub(crate) fn model(config: &Config, agent: &AgentSettings) -> Result<Box<dyn Model>, Failure> {
+    let settings = agent.provider(config.provider.as_ref().ok_or_else(no_provider)?);
+    let model = probatum_model::connect(&settings, &machine::variable)?;
     if config.limits.max_cost_usd.is_some() && !model.is_priced() {
         return Err(Failure::usage(format!(
             "the price of {} is unknown, so a cost limit cannot be kept; set provider.price, or drop the limit",

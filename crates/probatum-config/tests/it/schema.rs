@@ -40,5 +40,6 @@ fn every_key_is_documented() {
             visit(inner, page);
         }
     }
-    visit(&schema(), &fs::read_to_string(doc("config.md")).unwrap());
+    let pages = ["config.md", "agents.md"].map(|page| fs::read_to_string(doc(page)).unwrap());
+    visit(&schema(), &pages.concat());
 }

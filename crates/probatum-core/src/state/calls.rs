@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Answer, Body, CallId, Caller, Claim, Digest, ErrorKind, Event, Finding, JobId, Question,
-    Recovery, Sanitised, Spent, UnknownEffect,
+    Answer, Body, CallId, Caller, Claim, Digest, ErrorKind, Event, Finding, JobId, Lane, Question,
+    Record, Recovery, Sanitised, Spent, UnknownEffect,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -18,16 +18,22 @@ pub struct Calls {
     pub unknown: BTreeMap<CallId, UnknownEffect>,
     /// What a person has approved for the whole run.
     pub grants: HashSet<Digest>,
-    /// How many calls were requested together with the open ones.
-    pub batch_size: usize,
-    pub batch_has_denial: bool,
+    batches: HashMap<Option<Lane>, Batch>,
     /// The latest `finish`.
     pub claim: Option<(CallId, Claim)>,
+}
+
+/// The calls that were requested together with a lane's open ones.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Batch {
+    pub size: usize,
+    pub has_denial: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct OpenCall {
     pub caller: Caller,
+    pub lane: Option<Lane>,
     pub tool: Sanitised,
     pub arguments: Option<Body>,
     pub receipt: Receipt,
@@ -65,15 +71,17 @@ pub struct PastCall {
 }
 
 impl Calls {
-    pub(super) fn apply(&mut self, event: &Event, now: usize, spent: &mut Spent) {
-        match event {
+    pub(super) fn apply(&mut self, record: &Record, now: usize, spent: &mut Spent) {
+        let lane = record.lane;
+        match &record.event {
             Event::CallRequested { call_id, tool, arguments, caller } => {
-                if self.open.is_empty() {
-                    (self.batch_size, self.batch_has_denial) = (0, false);
+                let batch = self.batches.entry(lane).or_default();
+                if self.open.values().all(|call| call.lane != lane) {
+                    *batch = Batch::default();
                 }
-                self.batch_size += usize::from(caller.is_batched());
+                batch.size += usize::from(caller.is_batched());
                 self.last = call_id.0;
-                self.open.insert(*call_id, OpenCall::new(*caller, tool.clone(), *arguments));
+                self.open.insert(*call_id, OpenCall::new(*caller, lane, tool.clone(), *arguments));
             }
             Event::RunResumed { message: Some(_), .. } => {
                 for call in self
@@ -122,7 +130,8 @@ impl Calls {
                 self.past
                     .entry(*call_id)
                     .and_modify(|call| (call.result, call.error) = (Some(*result), *error_kind));
-                self.batch_has_denial |= *error_kind == Some(ErrorKind::Denied);
+                self.batches.entry(lane).or_default().has_denial |=
+                    *error_kind == Some(ErrorKind::Denied);
                 let caller = self.open.remove(call_id).map(|call| call.caller);
                 if caller.is_some_and(|caller| caller != Caller::Runtime)
                     && !error_kind.is_some_and(ErrorKind::is_held_back)
@@ -138,6 +147,17 @@ impl Calls {
     /// The calls that wait for a person's answer. A batch has at most one.
     pub fn awaiting_approval(&self) -> impl Iterator<Item = (CallId, &Question)> {
         self.open.iter().filter_map(|(id, call)| Some((*id, call.awaits.as_ref()?)))
+    }
+
+    pub fn batch(&self, lane: Option<Lane>) -> Batch {
+        self.batches.get(&lane).copied().unwrap_or_default()
+    }
+
+    /// How many calls of other lanes were requested before `id` and have yet to count against the budget.
+    pub fn ahead_of(&self, id: CallId, lane: Option<Lane>) -> u32 {
+        let is_ahead =
+            |(id, call): &(&CallId, &OpenCall)| call.lane != lane && !self.past.contains_key(id);
+        self.open.range(..id).filter(is_ahead).count() as u32
     }
 
     fn update(&mut self, id: CallId, change: impl FnOnce(&mut OpenCall)) {
@@ -173,9 +193,10 @@ impl Calls {
 }
 
 impl OpenCall {
-    fn new(caller: Caller, tool: Sanitised, arguments: Option<Body>) -> Self {
+    fn new(caller: Caller, lane: Option<Lane>, tool: Sanitised, arguments: Option<Body>) -> Self {
         Self {
             caller,
+            lane,
             tool,
             arguments,
             receipt: Receipt::Absent,

@@ -1,5 +1,6 @@
 //! The gate's first half: budget, policy, approval and checkpoint. Nothing here acts on the call.
 
+use parking_lot::ReentrantMutexGuard;
 use probatum_core::{
     Answer, Caller, Decision, Effect, ErrorKind, Interrupt, Outcome, Place, Reason, Receipt,
     Recovery, Stop, TreeId,
@@ -31,15 +32,16 @@ pub(super) struct Admitted<'a> {
     pub declared: Declared<'a>,
     pub edits: ChangeSet,
     /// The tree that a mutating call starts from.
-    pub checkpoint: Option<Checkpoint>,
+    pub checkpoint: Option<Checkpoint<'a>>,
     /// Its effect began before a crash, so only its result is still to be had.
     pub is_under_way: bool,
 }
 
-pub(super) struct Checkpoint {
+pub(super) struct Checkpoint<'a> {
     pub tree: TreeId,
     /// Other runs keep off the project until the call is committed.
     _turn: Lock,
+    _floor: ReentrantMutexGuard<'a, ()>,
 }
 
 pub(super) enum Refusal {
@@ -99,7 +101,7 @@ impl Gate {
 
     /// `stopped` is what an earlier call of the batch ended in.
     pub(super) fn admit<'a>(
-        &self,
+        &'a self,
         ticket: &'a Ticket,
         declared: Result<Declared<'a>, ToolError>,
         stopped: Option<&Stop>,
@@ -133,7 +135,7 @@ impl Gate {
             }
         }
         if !self.run.read(|state| state.calls.past.contains_key(&ticket.id)) {
-            self.check_budget(ticket.call.caller)?;
+            self.check_budget(ticket)?;
         }
 
         let declared = declared?;
@@ -168,7 +170,8 @@ impl Gate {
             let is_first = !runs_checks && !self.run.read(|state| state.has_mutated);
             let baseline = if is_first { self.baseline_checks(ticket)? } else { Vec::new() };
             checkpoint = Some(self.checkpoint(|| {
-                if !baseline.is_empty() {
+                // A parallel step may have come first after all.
+                if !baseline.is_empty() && !self.run.read(|state| state.has_mutated) {
                     self.run.run_checks_once(&baseline, self.run.tree()?)?;
                     self.check_interrupt()?;
                 }
@@ -201,12 +204,13 @@ impl Gate {
     fn checkpoint(
         &self,
         look: impl FnOnce() -> Result<TreeId, Refusal>,
-    ) -> Result<Checkpoint, Refusal> {
+    ) -> Result<Checkpoint<'_>, Refusal> {
+        let floor = self.run.take_floor();
         let Some(turn) = self.run.take_turn()? else {
             let cause = self.run.cancel().raised().unwrap_or(Interrupt::Aborted);
             return Err(Refusal::stopping(ErrorKind::Interrupted, cause.into()));
         };
-        Ok(Checkpoint { tree: look()?, _turn: turn })
+        Ok(Checkpoint { tree: look()?, _turn: turn, _floor: floor })
     }
 
     fn check_interrupt(&self) -> Result<(), Refusal> {
@@ -216,15 +220,18 @@ impl Gate {
             .map_or(Ok(()), |cause| Err(Refusal::stopping(ErrorKind::Interrupted, cause.into())))
     }
 
-    fn check_budget(&self, caller: Caller) -> Result<(), Refusal> {
+    fn check_budget(&self, ticket: &Ticket) -> Result<(), Refusal> {
         let limits = self.run.limits();
-        let allowed = self.run.read(|state| match caller {
-            Caller::Model => {
-                limits.allow_call(&state.spent).and_then(|()| state.repeats.allow_more())
+        let allowed = self.run.read(|state| {
+            let spent = state.spent.reserving(0, state.calls.ahead_of(ticket.id, ticket.call.lane));
+            match ticket.call.caller {
+                Caller::Model => {
+                    limits.allow_call(&spent).and_then(|()| state.repeats.allow_more())
+                }
+                // A person is at a host to see it go round in circles, and a script has its own bounds.
+                Caller::Host | Caller::Parent(_) => limits.allow_call(&spent),
+                Caller::Runtime => limits.hold(&spent),
             }
-            // A person is at a host to see it go round in circles, and a script has its own bounds.
-            Caller::Host | Caller::Parent(_) => limits.allow_call(&state.spent),
-            Caller::Runtime => limits.hold(&state.spent),
         });
         allowed.map_err(|stop| match stop.reason.outcome() {
             Outcome::BudgetExceeded => Refusal::stopping(ErrorKind::BudgetExceeded, stop),
@@ -233,6 +240,10 @@ impl Gate {
     }
 
     fn approve(&self, ticket: &Ticket, approval: &Approval<'_>) -> Result<(), Refusal> {
+        let _asking = self.asking.lock();
+        if self.run.is_granted(approval.effects) {
+            return Ok(());
+        }
         let answer = self.run.seek_approval(&*self.approver, ticket.id, approval)?;
         self.check_interrupt()?;
         match answer.ok_or(Refusal::Unanswered)? {

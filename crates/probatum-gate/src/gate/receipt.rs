@@ -95,7 +95,10 @@ impl Gate {
         let fingerprint = is_repeatable.then(|| {
             forget_ids(&mut result);
             let tree = self.run.read(|state| state.tree());
-            Digest::of(json!([ticket.tool(), ticket.arguments, result, tree]).to_string())
+            Digest::of(
+                json!([ticket.tool(), ticket.arguments, result, tree, ticket.call.lane])
+                    .to_string(),
+            )
         });
         let seen = |(place, sha256): &(Place, Digest)| SeenFile {
             path: secrets.sanitise(&place.to_string()),

@@ -62,7 +62,11 @@ impl Gate {
     fn identical(&self, request: &Request) -> Option<CallId> {
         let arguments = request.arguments.as_ref().map(|json| Body::of(json.as_bytes()));
         self.run.read(|state| {
-            let mut open = state.calls.open.iter().filter(|(_, call)| !call.caller.is_batched());
+            let mut open = state
+                .calls
+                .open
+                .iter()
+                .filter(|(_, call)| !call.caller.is_batched() && call.lane == self.run.lane());
             open.find(|(_, call)| call.tool.as_str() == request.tool && call.arguments == arguments)
                 .map(|(id, _)| *id)
         })

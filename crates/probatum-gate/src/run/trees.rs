@@ -14,6 +14,7 @@ use crate::RunError;
 impl Run {
     /// Looks at the project between calls. Only a job of this run can then have changed it for the run.
     pub(crate) fn observe(&self, scan: Scan) -> Result<TreeId, RunError> {
+        let _floor = self.take_floor();
         let jobs = self.open_jobs();
         self.observe_share(&Share::of_jobs(&jobs), &jobs, scan)
     }
@@ -96,6 +97,17 @@ impl Run {
             self.observe_as(Author::Coverage, Scan::Quick)?;
         }
         Ok(())
+    }
+
+    /// As [`Self::declare_outputs`], but what other steps have declared stands.
+    pub fn add_outputs(&self, outputs: &[Place]) -> Result<(), RunError> {
+        let _floor = self.take_floor();
+        let earlier = self.read(|state| state.declared_outputs.clone());
+        let earlier = earlier
+            .into_iter()
+            .map(|path| Place::Inside(path.into()))
+            .filter(|place| !outputs.contains(place));
+        self.declare_outputs(&earlier.chain(outputs.iter().cloned()).collect::<Vec<_>>())
     }
 
     pub(super) fn pin_outputs(&self) -> bool {

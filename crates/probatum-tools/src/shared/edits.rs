@@ -17,8 +17,7 @@ pub(crate) fn intent(mut places: Vec<Place>) -> Intent {
 }
 
 pub(crate) fn fence(run: &Run, place: &Place, revision: Option<u32>) -> Fence {
-    let path = run.secrets().sanitise(&place.to_string());
-    Fence { revision, seen: run.read(|state| state.seen.get(path.as_str()).copied()) }
+    Fence { revision, seen: run.seen(place) }
 }
 
 /// The result of edits that the gate has applied.

@@ -3,12 +3,13 @@
 use std::fs;
 use std::process::ExitCode;
 
+use probatum_agent::Crew;
 use probatum_config::{CheckSource, Config};
 use probatum_core::{Check, CheckOrigin, Mode, Permissions};
 
 use crate::failure::Failure;
 use crate::machine::Machine;
-use crate::{session, setup};
+use crate::{crew, session, setup};
 
 const PROMPT: &str = "Fix the failing test.";
 const SCRIPT: &str = include_str!("../../demo/script.yaml");
@@ -33,5 +34,12 @@ pub(super) fn demo(json: bool) -> Result<ExitCode, Failure> {
     setup::require_programs(&machine, &setup::checks(&machine, &config))?;
     // The repaired project stays, for the user to look at.
     let _ = project.keep();
-    session::start(&machine, &config, &*probatum_model::scripted(SCRIPT)?, PROMPT.to_owned(), json)
+    let default = crew::member(config.team.default.clone(), probatum_model::scripted(SCRIPT)?);
+    session::start(
+        &machine,
+        &config,
+        Crew { default, others: Vec::new(), flow: None },
+        PROMPT.to_owned(),
+        json,
+    )
 }

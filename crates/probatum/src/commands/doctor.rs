@@ -108,7 +108,7 @@ fn describe_config(config: &Config) -> (Health, String) {
 }
 
 fn describe_provider(config: &Config) -> Result<(Health, String), Failure> {
-    let model = setup::model(config)?;
+    let model = crate::crew::hire(config)?.default.model;
     let info = model.info();
     let mut summary = format!("{}/{}", info.provider, info.model);
     summary.extend(info.simulated.then_some(" (simulated)"));

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use probatum_config::Flags;
 
 use super::run::typed_or_piped;
+use crate::crew;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::recorded::Recorded;
 use crate::session::Session;
-use crate::setup;
 use crate::terms::Task;
 
 pub(super) fn resume(
@@ -44,15 +44,20 @@ pub(super) fn resume(
         )));
     }
     let config = machine.loader()?.amend(config, flags)?;
-    let model = setup::model(&config)?;
+    let crew = crew::hire(&config)?;
     let session = Session::prepare(
         &machine,
         &config,
-        Task::for_model(task.prompt, &*model),
+        Task::for_model(task.prompt, &*crew.default.model),
         journal.store(),
     )?;
     session.require_sandbox(&config)?;
     session.drive(journal, json, |gate, stream| {
-        probatum_agent::resume(gate, &*model, message.as_deref(), stream)
+        probatum_agent::resume(
+            gate,
+            &crew::equip(crew, gate.catalogue()),
+            message.as_deref(),
+            stream,
+        )
     })
 }

@@ -7,7 +7,7 @@ use probatum_config::Flags;
 
 use crate::failure::Failure;
 use crate::machine::Machine;
-use crate::{session, setup};
+use crate::{crew, session, setup};
 
 const LONGEST_PROMPT: usize = 1 << 20;
 
@@ -19,7 +19,7 @@ pub(super) fn run(
 ) -> Result<ExitCode, Failure> {
     let prompt = typed_or_piped(prompt)?;
     let config = setup::config(&machine.loader()?, flags)?;
-    session::start(machine, &config, &*setup::model(&config)?, prompt, json)
+    session::start(machine, &config, crew::hire(&config)?, prompt, json)
 }
 
 /// `-` stands for standard input.

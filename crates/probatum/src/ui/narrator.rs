@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use probatum_agent::Streamed;
 use probatum_core::{
-    Body, CallId, Charter, CheckOrigin, CheckResult, Compaction, Content, Event, Plan, Record,
-    Restore, RunId, RunState, Spent, Trial,
+    Body, CallId, Charter, CheckOrigin, CheckResult, Compaction, Content, Event, Lane,
+    LoopPosition, LoopState, Plan, Record, Restore, RunId, RunState, Spent, Trial,
 };
 use probatum_store::Store;
 use serde_json::Value;
@@ -22,8 +22,11 @@ const WIDEST: usize = 160;
 pub(crate) struct Narrator {
     store: Arc<Store>,
     console: Console,
-    /// A live run's text is streamed, so it is not told again from the record.
     is_live: bool,
+    /// The reply under way has been streamed, so it is not told again from the record.
+    has_streamed: bool,
+    /// The step that the last lines were about.
+    lane: Option<Lane>,
     spent: Spent,
     last_said: Option<Body>,
     /// The person has just seen this call's diff.
@@ -33,13 +36,25 @@ pub(crate) struct Narrator {
 impl Narrator {
     pub(super) fn new(store: Arc<Store>, is_live: bool) -> Self {
         let (console, spent) = (Console::new(is_live), Spent::default());
-        Self { store, console, is_live, spent, last_said: None, approved: None }
+        Self {
+            store,
+            console,
+            is_live,
+            has_streamed: false,
+            lane: None,
+            spent,
+            last_said: None,
+            approved: None,
+        }
     }
 
     pub(super) fn stream(&mut self, streamed: Streamed<'_>) {
         match streamed {
             Streamed::Waiting => self.status("thinking"),
-            Streamed::Text(piece) => self.console.stream(&text::block(piece)),
+            Streamed::Text(piece) => {
+                self.has_streamed = true;
+                self.console.stream(&text::block(piece));
+            }
         }
     }
 
@@ -60,7 +75,29 @@ impl Narrator {
 
     pub(super) fn event(&mut self, record: &Record, state: &RunState) {
         self.spent = state.spent;
+        if matches!(
+            record.event,
+            Event::ModelReplied { .. }
+                | Event::CallFinished { .. }
+                | Event::ApprovalRequested { .. }
+        ) {
+            self.turn_to(record.lane, state);
+        }
         match &record.event {
+            Event::StepStarted { step, assignment: Some(assignment), .. } => {
+                self.lane = Some(Lane(*step));
+                self.console.line(&paint(
+                    STRONG,
+                    text::line(&format!("▸ {} · {}", assignment.name, assignment.agent)),
+                ));
+            }
+            Event::LoopState(LoopPosition { state: LoopState::Ended(_), .. }) => {}
+            Event::LoopState(LoopPosition { state, iteration, .. }) => {
+                self.aside(&format!("{}, iteration {iteration}", name_of(state)))
+            }
+            Event::VerificationFailed { iteration, .. } => {
+                self.notice(&format!("↻ verification {iteration} failed"))
+            }
             Event::RunStarted(charter) => {
                 self.opening("run", record.run_id, charter, Some(charter.prompt))
             }
@@ -104,7 +141,7 @@ impl Narrator {
             }
             Event::ModelReplied { text: said, .. } => {
                 self.last_said = Some(*said);
-                if !self.is_live && said.bytes > 0 {
+                if !std::mem::take(&mut self.has_streamed) && said.bytes > 0 {
                     self.console.line(&text::block(self.body(*said).trim()));
                 }
             }
@@ -140,6 +177,16 @@ impl Narrator {
             }
             Event::PlanUpdated { plan, .. } => self.plan(*plan),
             _ => {}
+        }
+    }
+
+    /// Parallel steps take turns on the screen, so each change of step is marked.
+    fn turn_to(&mut self, lane: Option<Lane>, state: &RunState) {
+        if std::mem::replace(&mut self.lane, lane) != lane
+            && let Some((name, _)) =
+                state.progress.lanes.iter().find(|(_, own)| Some(**own) == lane)
+        {
+            self.console.line(&paint(FAINT, text::line(&format!("▸ {name}"))));
         }
     }
 

@@ -1,0 +1,208 @@
+//! Runs the steps of a workflow or a loop, each at most once. A finished step gives its recorded output, and an
+//! unfinished one goes on with its conversation, so a resumed controller simply starts from the top.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+use probatum_core::{Assignment, Body, Caller, Errand, Event, Lane, Reason, Standing, Stop};
+use probatum_gate::{Gate, Run};
+
+use crate::agent::{self, Agent, Post, Shared};
+use crate::crew::{Crew, Member};
+use crate::turn::Halt;
+
+pub(crate) struct Steps<'a> {
+    gate: &'a Gate,
+    crew: &'a Crew,
+    shared: &'a Shared<'a>,
+    /// Once one step has stopped the run, no other starts.
+    stopped: Mutex<Option<Stop>>,
+}
+
+/// What the steps so far have left for the next.
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    pub variables: HashMap<String, String>,
+    /// How many turns each model has taken.
+    pub turns: HashMap<String, usize>,
+    pub is_parallel: bool,
+}
+
+impl Scope {
+    /// The variable that holds the latest reply.
+    const REPLY: &str = "text";
+
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn set(&mut self, name: &str, value: impl ToString) {
+        self.variables.insert(name.to_owned(), value.to_string());
+    }
+
+    pub(crate) fn reply(&self) -> String {
+        self.get(Self::REPLY).unwrap_or_default().to_owned()
+    }
+
+    pub(crate) fn set_reply(&mut self, reply: impl ToString) {
+        self.set(Self::REPLY, reply);
+    }
+}
+
+/// How the runtime's own `finish` went.
+pub(crate) enum Judged {
+    Accepted,
+    /// With the call's result, which holds the evidence.
+    Refused(String),
+}
+
+impl<'a> Steps<'a> {
+    pub(crate) fn new(gate: &'a Gate, crew: &'a Crew, shared: &'a Shared<'a>) -> Self {
+        Self { gate, crew, shared, stopped: Mutex::default() }
+    }
+
+    pub(crate) fn run(&self) -> &Run {
+        self.gate.run()
+    }
+
+    pub(crate) fn text(&self, body: Body) -> Result<String, Halt> {
+        Ok(self.run().content().get_text(body)?)
+    }
+
+    /// The scope of the first step.
+    pub(crate) fn begin(&self) -> Result<Scope, Halt> {
+        self.run().pause_for_unknown().map_or(Ok(()), Err)?;
+        let mut scope = Scope::default();
+        if let Some(prompt) = self.run().read(|state| state.progress.prompt) {
+            scope.set("prompt", self.text(prompt)?);
+        }
+        Ok(scope)
+    }
+
+    /// Gives `scope` the reply of the step called `name`. Each of `retries` takes it up again after a transient fault.
+    pub(crate) fn ask(
+        &self,
+        name: &str,
+        errand: &Errand,
+        retries: u32,
+        scope: &mut Scope,
+    ) -> Result<(), Halt> {
+        let member = self.crew.member(&errand.agent);
+        let model = member.model.info().model.clone();
+        let known = self.run().read(|state| state.progress.lanes.get(name).copied());
+        let lane = known.map_or_else(
+            || self.assign(name, member, &errand.input.render(&|name| scope.get(name))),
+            Ok,
+        )?;
+        let progress = || self.run().read(|state| state.progress.steps.get(&lane).copied());
+        let output = match progress().and_then(|step| step.output) {
+            Some(output) => output,
+            None => {
+                let earlier_turns = scope.turns.get(&model).copied().unwrap_or(0);
+                let (timeout_ms, is_parallel) = (errand.timeout_ms, scope.is_parallel);
+                let post = Post {
+                    lane,
+                    timeout_ms,
+                    earlier_turns,
+                    is_parallel,
+                    is_resumed: known.is_some(),
+                };
+                let output = self.run().keep(&self.converse(member, post, retries)?)?;
+                self.gate
+                    .in_lane(lane)
+                    .run()
+                    .record(Event::StepFinished { name: name.to_owned(), output })?;
+                output
+            }
+        };
+        *scope.turns.entry(model).or_default() += progress().map_or(0, |step| step.turns);
+        scope.set_reply(self.text(output)?);
+        Ok(())
+    }
+
+    fn assign(&self, name: &str, member: &Member, input: &str) -> Result<Lane, Halt> {
+        let run = self.run();
+        self.stopped
+            .lock()
+            .clone()
+            .or(run.cancel().raised().map(Stop::from))
+            .map_or(Ok(()), Err)?;
+        let mut input = input.to_owned();
+        for advice in run.read(|state| state.progress.advice.clone()) {
+            input = format!("{input}\n\n{}", self.text(advice)?);
+        }
+        let assignment = Assignment {
+            name: name.to_owned(),
+            agent: member.settings.name.clone(),
+            model: run.secrets().sanitise(&member.model.info().model),
+            input: run.keep(&run.secrets().mask(if input.trim().is_empty() {
+                "(no input)"
+            } else {
+                &input
+            }))?,
+        };
+        let lane = run.record_next(|state| {
+            let step = state.spent.steps + 1;
+            let allowed = run.limits().allow_step(&state.spent).map(|()| Lane(step));
+            (
+                allowed.is_ok().then_some(Event::StepStarted {
+                    step,
+                    repair: 0,
+                    assignment: Some(assignment),
+                }),
+                allowed,
+            )
+        })?;
+        Ok(lane?)
+    }
+
+    fn converse(&self, member: &Member, mut post: Post, mut retries: u32) -> Result<String, Halt> {
+        loop {
+            match Agent::for_step(self.gate, member, self.shared, post).work() {
+                (Ok(()), reply) => return Ok(reply),
+                (Err(Halt::Stop(stop)), _) if stop.reason.is_transient() && retries > 0 => {
+                    (retries, post.is_resumed) = (retries - 1, false)
+                }
+                (Err(halt), _) => return Err(halt),
+            }
+        }
+    }
+
+    /// Keeps further steps from starting. Those under way go on to their own end.
+    pub(crate) fn stop_for(&self, halt: &Halt) {
+        self.stopped.lock().get_or_insert_with(|| match halt {
+            Halt::Stop(stop) => stop.clone(),
+            Halt::Fatal(error) => Stop::new(Reason::RuntimeError, error),
+        });
+    }
+
+    /// Has the files judged, and changed tests reviewed.
+    pub(crate) fn judge(&self, summary: &str) -> Result<Judged, Halt> {
+        let run = self.run();
+        loop {
+            let open = run.read(|state| {
+                state.calls.open.iter().find(|(_, call)| call.lane.is_none()).map(|(id, _)| *id)
+            });
+            let id = open
+                .map_or_else(|| self.gate.request(Caller::Runtime, &agent::finish(summary)), Ok)?;
+            self.gate.work()?.map_or(Ok(()), Err)?;
+            let (claim, result) = run.read(|state| {
+                (
+                    state.calls.claim.filter(|(claimed, _)| *claimed == id),
+                    state.calls.past.get(&id).and_then(|call| call.result),
+                )
+            });
+            match claim.map(|(_, claim)| claim.standing) {
+                Some(Standing::Accepted) => return Ok(Judged::Accepted),
+                Some(Standing::InReview) => self.gate.review()?.map_or(Ok(()), Err)?,
+                // It was left open by a pause, and then denied or overtaken.
+                None if open.is_some() => {}
+                _ => {
+                    return Ok(Judged::Refused(
+                        result.map(|result| self.text(result)).transpose()?.unwrap_or_default(),
+                    ));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The `agents` key. It comes whole from one file, with `defaultAgent` and the `workflow` or the `loop`.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use probatum_core::{AgentSettings, Team};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use crate::keys::Keys;
+use crate::provider::{Model, OptionKeys};
+use crate::source::Source;
+use crate::{ConfigError, flow, skills, suggest};
+
+const BUILT_IN_TOOLS: [&str; 21] = [
+    "read",
+    "ls",
+    "find",
+    "grep",
+    "edit",
+    "write",
+    "edit_project_files",
+    "transfer_artifact",
+    "bash",
+    "exec",
+    "job_input",
+    "job_wait",
+    "job_output",
+    "job_stop",
+    "diff",
+    "plan",
+    "run_checks",
+    "check_workspace_hygiene",
+    "finish",
+    "web_fetch",
+    "run_code",
+];
+
+pub(crate) type Agents = IndexMap<String, Option<AgentKeys>>;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct AgentKeys {
+    /// A note for people to read.
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    /// What the agent is told first. An agent with file or command tools gets the coding prompt before it.
+    system_prompt: Option<String>,
+    /// Another model of the provider. For the scripted provider, a script's path, relative to this file.
+    model: Option<Model>,
+    /// In place of the top-level options.
+    options: Option<OptionKeys>,
+    /// The only tools that it is offered. By default, all of them.
+    tools: Option<Vec<ToolKeys>>,
+    /// Folders with a SKILL.md: each a path from this file, or a name under `skills/` beside it.
+    #[schemars(with = "Option<Vec<String>>")]
+    skills: Option<Vec<Spanned<String>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ToolKeys {
+    /// The tool's name.
+    #[schemars(with = "String")]
+    id: Spanned<String>,
+}
+
+/// `None` where the file says nothing of agents.
+pub(crate) fn team(keys: &Keys, source: &Source) -> Result<Option<Team>, ConfigError> {
+    if keys.agents.is_none()
+        && keys.default_agent.is_none()
+        && keys.workflow.is_none()
+        && keys.verified_loop.is_none()
+    {
+        return Ok(None);
+    }
+    let agent = |(name, agent): (&String, &Option<AgentKeys>)| {
+        agent.as_ref().unwrap_or(&AgentKeys::default()).to_settings(name, source, &tool_names(keys))
+    };
+    let mut agents = keys.agents.iter().flatten().map(agent).collect::<Result<Vec<_>, _>>()?;
+    if agents.is_empty() {
+        agents.push(Team::default().default);
+    }
+    let default = match &keys.default_agent {
+        Some(name) => position(&agents, name, source)?,
+        None => agents.iter().position(|agent| agent.name == "main").unwrap_or(0),
+    };
+    agents[..=default].rotate_right(1);
+    let flow = flow::parse(keys, &agents, source)?;
+    Ok(Some(Team { default: agents.remove(0), others: agents, flow }))
+}
+
+/// What an agent's `tools` can name.
+fn tool_names(_: &Keys) -> Vec<&str> {
+    BUILT_IN_TOOLS.into()
+}
+
+pub(crate) fn position(
+    agents: &[AgentSettings],
+    name: &Spanned<String>,
+    source: &Source,
+) -> Result<usize, ConfigError> {
+    let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
+    let unknown =
+        || source.error(name.referenced, &suggest::for_name("agent", &name.value, &names));
+    names.iter().position(|known| *known == name.value).ok_or_else(unknown)
+}
+
+impl AgentKeys {
+    fn to_settings(
+        &self,
+        name: &str,
+        source: &Source,
+        known_tools: &[&str],
+    ) -> Result<AgentSettings, ConfigError> {
+        let Self { _description, system_prompt, model, options, tools, skills } = self;
+        let tool = |ToolKeys { id }: &ToolKeys| {
+            let unknown =
+                || source.error(id.referenced, &suggest::for_name("tool", &id.value, known_tools));
+            known_tools.contains(&id.value.as_str()).then(|| id.value.clone()).ok_or_else(unknown)
+        };
+        Ok(AgentSettings {
+            name: name.to_owned(),
+            system_prompt: system_prompt.clone(),
+            model: model.as_ref().map(|model| model.0.clone()),
+            temperature: options.as_ref().and_then(|options| options.temperature).map(|n| n.0),
+            thinking_level: options.as_ref().and_then(|options| options.thinking_level),
+            tools: tools.as_ref().map(|tools| tools.iter().map(tool).collect()).transpose()?,
+            skills: skills::find(skills.as_deref().unwrap_or_default(), source)?,
+        })
+    }
+}
+
+/// Makes each agent's script a path that holds from any directory.
+pub(crate) fn anchor_scripts(team: &mut Team, file: &Path) {
+    for script in team.agents_mut().filter_map(|agent| agent.model.as_mut()) {
+        *script = file.with_file_name(&*script).display().to_string();
+    }
+}

@@ -1,0 +1,269 @@
+//! The steps of a `workflow`.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use probatum_core::{Action, Retry, Step, Template};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::{Reader, Text};
+use crate::ConfigError;
+use crate::number::{Millis, Whole};
+
+const MOST_BRANCHES: usize = 32;
+const REPLY: &str = "text";
+
+/// One struct serves every type, since a tagged enum would lose the lines of its values.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "Step")]
+pub(crate) struct StepKeys {
+    /// Unique in the workflow.
+    #[schemars(with = "String")]
+    id: Text,
+    #[serde(rename = "type")]
+    kind: Kind,
+    /// For prompt and call: who is asked. By default, the default agent.
+    #[schemars(with = "Option<String>")]
+    agent: Option<Text>,
+    /// For prompt and call: what is asked, as a template.
+    #[schemars(with = "Option<String>")]
+    input: Option<Text>,
+    /// For prompt and call: milliseconds that it may take.
+    timeout_ms: Option<Millis>,
+    /// For prompt and call.
+    retry: Option<RetryKeys>,
+    /// For prompt, call and parallel: the variable that gets the reply.
+    #[schemars(with = "Option<String>")]
+    save_as: Option<Text>,
+    /// For parallel.
+    steps: Option<Vec<StepKeys>>,
+    /// For if: `A == B`, `A != B` or `A contains B`.
+    #[schemars(with = "Option<String>")]
+    condition: Option<Text>,
+    /// For if.
+    then: Option<Vec<StepKeys>>,
+    /// For if.
+    #[serde(rename = "else")]
+    otherwise: Option<Vec<StepKeys>>,
+    /// For switch: a variable's name, or a template.
+    #[schemars(with = "Option<String>")]
+    on: Option<Text>,
+    /// For switch: the steps for each value.
+    #[schemars(with = "Option<std::collections::BTreeMap<String, Vec<StepKeys>>>")]
+    cases: Option<IndexMap<String, Vec<StepKeys>>>,
+    /// For switch.
+    default: Option<Vec<StepKeys>>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Prompt,
+    Call,
+    Parallel,
+    If,
+    Switch,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RetryKeys {
+    /// Further attempts after the first.
+    max: Whole<u32, 0, 100>,
+    /// A condition under which a reply is not accepted.
+    #[serde(rename = "if")]
+    #[schemars(with = "Option<String>")]
+    condition: Option<Text>,
+}
+
+pub(super) fn parse(
+    steps: &Spanned<Vec<StepKeys>>,
+    mut reader: Reader<'_>,
+) -> Result<Vec<Step>, ConfigError> {
+    if steps.value.is_empty() {
+        return Err(reader.source.error(steps.referenced, "a workflow needs at least one step"));
+    }
+    in_order(&steps.value, &mut reader, &mut HashSet::new())
+}
+
+fn in_order(
+    steps: &[StepKeys],
+    reader: &mut Reader<'_>,
+    ids: &mut HashSet<String>,
+) -> Result<Vec<Step>, ConfigError> {
+    steps.iter().map(|step| step.parse(reader, ids)).collect()
+}
+
+/// No branch sees another's variables, and what follows sees them all.
+fn side_by_side<'k>(
+    branches: impl IntoIterator<Item = &'k [StepKeys]>,
+    reader: &mut Reader<'_>,
+    ids: &mut HashSet<String>,
+) -> Result<Vec<Vec<Step>>, ConfigError> {
+    let before = reader.clone();
+    let branch = |steps| {
+        let mut own = before.clone();
+        let steps = in_order(steps, &mut own, ids)?;
+        reader.variables.extend(own.variables);
+        Ok(steps)
+    };
+    branches.into_iter().map(branch).collect()
+}
+
+fn is_name(text: &str) -> bool {
+    !text.is_empty()
+        && text.len() <= 64
+        && text.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
+}
+
+impl StepKeys {
+    fn parse(
+        &self,
+        reader: &mut Reader<'_>,
+        ids: &mut HashSet<String>,
+    ) -> Result<Step, ConfigError> {
+        let source = reader.source;
+        let refuse = |why: &str| source.error(self.id.referenced, why);
+        if !is_name(&self.id.value) {
+            return Err(refuse("an id is up to 64 letters, digits, `_` and `-`"));
+        }
+        if !ids.insert(self.id.value.clone()) {
+            return Err(refuse("another step has this id; rename one"));
+        }
+        if let Some(key) = self.stray_key() {
+            return Err(refuse(&format!("a step of this type takes no `{key}`")));
+        }
+        let action =
+            self.action(reader, ids, &|key| refuse(&format!("a step of this type needs `{key}`")))?;
+        if let Some(name) = &self.save_as {
+            if !is_name(&name.value) || ["prompt", REPLY].contains(&name.value.as_str()) {
+                return Err(source.error(
+                    name.referenced,
+                    "a variable is letters, digits, `_` and `-`, and not `prompt` or `text`",
+                ));
+            }
+            reader.variables.insert(name.value.clone());
+        }
+        Ok(Step {
+            id: self.id.value.clone(),
+            action,
+            save_as: self.save_as.as_ref().map(|name| name.value.clone()),
+        })
+    }
+
+    fn stray_key(&self) -> Option<&'static str> {
+        let taken: &[&str] = match self.kind {
+            Kind::Prompt | Kind::Call => &["agent", "input", "timeoutMs", "retry", "saveAs"],
+            Kind::Parallel => &["steps", "saveAs"],
+            Kind::If => &["condition", "then", "else"],
+            Kind::Switch => &["on", "cases", "default"],
+        };
+        let given = [
+            ("agent", self.agent.is_some()),
+            ("input", self.input.is_some()),
+            ("timeoutMs", self.timeout_ms.is_some()),
+            ("retry", self.retry.is_some()),
+            ("saveAs", self.save_as.is_some()),
+            ("steps", self.steps.is_some()),
+            ("condition", self.condition.is_some()),
+            ("then", self.then.is_some()),
+            ("else", self.otherwise.is_some()),
+            ("on", self.on.is_some()),
+            ("cases", self.cases.is_some()),
+            ("default", self.default.is_some()),
+        ];
+        given
+            .into_iter()
+            .find_map(|(key, is_given)| (is_given && !taken.contains(&key)).then_some(key))
+    }
+
+    fn action(
+        &self,
+        reader: &mut Reader<'_>,
+        ids: &mut HashSet<String>,
+        lacks: &dyn Fn(&str) -> ConfigError,
+    ) -> Result<Action, ConfigError> {
+        Ok(match self.kind {
+            Kind::Prompt | Kind::Call => {
+                let input = self.input.as_ref().ok_or_else(|| lacks("input"))?;
+                let errand = reader.errand(self.agent.as_ref(), input, self.timeout_ms)?;
+                reader.variables.insert(REPLY.to_owned());
+                let condition = self.retry.as_ref().and_then(|retry| retry.condition.as_ref());
+                let condition = condition.map(|text| reader.condition(text)).transpose()?;
+                Action::Ask {
+                    errand,
+                    retry: Retry {
+                        max: self.retry.as_ref().map_or(0, |retry| retry.max.0),
+                        condition,
+                    },
+                }
+            }
+            Kind::Parallel => {
+                let steps = self
+                    .steps
+                    .as_deref()
+                    .filter(|steps| !steps.is_empty())
+                    .ok_or_else(|| lacks("steps"))?;
+                if let Some(extra) = steps.get(MOST_BRANCHES) {
+                    return Err(reader.source.error(
+                        extra.id.referenced,
+                        &format!("at most {MOST_BRANCHES} steps can run in parallel"),
+                    ));
+                }
+                Action::Parallel(side_by_side(steps.chunks(1), reader, ids)?.concat())
+            }
+            Kind::If => {
+                let condition =
+                    reader.condition(self.condition.as_ref().ok_or_else(|| lacks("condition"))?)?;
+                let branches = [
+                    self.then.as_deref().ok_or_else(|| lacks("then"))?,
+                    self.otherwise.as_deref().unwrap_or_default(),
+                ];
+                let mut branches = side_by_side(branches, reader, ids)?.into_iter();
+                Action::If {
+                    condition,
+                    then: branches.next().unwrap_or_default(),
+                    otherwise: branches.next().unwrap_or_default(),
+                }
+            }
+            Kind::Switch => {
+                let on = self.on.as_ref().ok_or_else(|| lacks("on"))?;
+                let template = Template::new(&if on.value.contains("{{") {
+                    on.value.clone()
+                } else {
+                    format!("{{{{{}}}}}", on.value)
+                });
+                reader.require_known(template.variables(), on.referenced)?;
+                if template.variables().next().is_none() {
+                    return Err(reader.source.error(
+                        on.referenced,
+                        "expected a variable's name, or a template that holds one",
+                    ));
+                }
+                let cases = self.cases.as_ref().ok_or_else(|| lacks("cases"))?;
+                let labels: Vec<_> =
+                    cases.keys().map(|label| label.trim().to_lowercase()).collect();
+                if labels.iter().collect::<HashSet<_>>().len() < labels.len() {
+                    return Err(reader.source.error(
+                        on.referenced,
+                        "two of the cases differ only in letter case, which does not count",
+                    ));
+                }
+                let branches = cases
+                    .values()
+                    .map(Vec::as_slice)
+                    .chain([self.default.as_deref().unwrap_or_default()]);
+                let mut branches = side_by_side(branches, reader, ids)?;
+                let otherwise = branches.pop().unwrap_or_default();
+                Action::Switch {
+                    on: template,
+                    cases: labels.into_iter().zip(branches).collect(),
+                    otherwise,
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! The agents that a config describes, and the order in which they work.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Condition, Outcome, ProviderSettings, Template, ThinkingLevel};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Team {
+    pub default: AgentSettings,
+    pub others: Vec<AgentSettings>,
+    /// Without one, the default agent does the whole task.
+    pub flow: Option<Flow>,
+}
+
+impl Default for Team {
+    fn default() -> Self {
+        let default = AgentSettings { name: "main".to_owned(), ..AgentSettings::default() };
+        Self { default, others: Vec::new(), flow: None }
+    }
+}
+
+impl Team {
+    pub fn agents(&self) -> impl Iterator<Item = &AgentSettings> {
+        [&self.default].into_iter().chain(&self.others)
+    }
+
+    pub fn agents_mut(&mut self) -> impl Iterator<Item = &mut AgentSettings> {
+        [&mut self.default].into_iter().chain(&mut self.others)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct AgentSettings {
+    pub name: String,
+    pub system_prompt: Option<String>,
+    /// A model of the run's provider. These three are the run's own where they are absent.
+    pub model: Option<String>,
+    pub temperature: Option<f64>,
+    pub thinking_level: Option<ThinkingLevel>,
+    /// `None` is all of them.
+    pub tools: Option<Vec<String>>,
+    pub skills: Vec<Skill>,
+}
+
+impl AgentSettings {
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| tool == name))
+    }
+
+    /// The run's provider, with this agent's model and options.
+    pub fn provider(&self, run: &ProviderSettings) -> ProviderSettings {
+        let is_other_model =
+            self.model.as_ref().zip(run.model.as_ref()).is_some_and(|(own, runs)| own != runs);
+        ProviderSettings {
+            model: self.model.clone().or(run.model.clone()),
+            price: run.price.filter(|_| !is_other_model),
+            context_window: run.context_window.filter(|_| !is_other_model),
+            temperature: self.temperature.or(run.temperature),
+            thinking_level: self.thinking_level.or(run.thinking_level),
+            ..run.clone()
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    /// Absolute, with every link resolved.
+    pub folder: PathBuf,
+}
+
+impl Skill {
+    pub const FILE_NAME: &str = "SKILL.md";
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flow {
+    Workflow(Vec<Step>),
+    Loop(Box<VerifiedLoop>),
+}
+
+/// What one agent is asked, in a conversation of its own.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Errand {
+    pub agent: String,
+    pub input: Template,
+    /// In place of `runtime.stepTimeoutMs`.
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub id: String,
+    pub action: Action,
+    pub save_as: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Ask { errand: Errand, retry: Retry },
+    Parallel(Vec<Step>),
+    If { condition: Condition, then: Vec<Step>, otherwise: Vec<Step> },
+    Switch { on: Template, cases: Vec<(String, Vec<Step>)>, otherwise: Vec<Step> },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retry {
+    pub max: u32,
+    /// A reply for which this holds is not accepted.
+    pub condition: Option<Condition>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VerifiedLoop {
+    pub planning: Option<Errand>,
+    pub execute: Errand,
+    /// Absent where the checks alone are the verifier.
+    pub verifier: Option<Verifier>,
+    pub repair: Errand,
+    pub max_iterations: u32,
+    pub max_repairs: u32,
+    pub max_repeated_action: u32,
+    pub on_failure: OnFailure,
+    pub on_exhausted: OnExhausted,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verifier {
+    pub errand: Errand,
+    pub pass_if: Condition,
+}
+
+/// What follows a failed verification.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnFailure {
+    #[default]
+    Repair,
+    Pause,
+    Fail,
+}
+
+/// What follows when no repair is left.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnExhausted {
+    #[default]
+    Fail,
+    Pause,
+}
+
+/// Where a verified loop is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoopState {
+    Planning,
+    Executing,
+    Verifying,
+    Repairing,
+    #[serde(untagged)]
+    Ended(Outcome),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoopPosition {
+    pub state: LoopState,
+    /// The number of the candidate that is being made or verified, from 1.
+    pub iteration: u32,
+    pub repairs: u32,
+}
