@@ -1,12 +1,10 @@
 //! The tools as a host calls them, whichever way its calls arrive.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use probatum_core::{
-    Answer, CallId, Cancel, Content, Digest, ErrorKind, Question, Reach, RunId, ToolSpec,
-};
+use probatum_core::{Answer, CallId, Cancel, Content, Digest, ErrorKind, Reach, RunId, ToolSpec};
 use probatum_gate::{Catalogue, Journal, Output};
 use probatum_store::Store;
 use probatum_tools::{Courier, TransferArtifact};
@@ -16,9 +14,11 @@ use crate::flights::{Flights, Identity};
 use crate::notes;
 use crate::projects::Projects;
 use crate::recap::WorkOnProject;
+use crate::reception::{Pending, Reception};
 use crate::refusal::Refusal;
 use crate::selector::{self, Args, Mode, Selected};
-use crate::sessions::{Opening, Sessions, Site, Visit};
+use crate::sessions::{Sessions, Visit};
+use crate::site::{Opening, Site};
 
 const LIST_PROJECTS: &str = "list_projects";
 const SESSION_ID: &str = "session_id";
@@ -37,15 +37,6 @@ pub struct Desk {
     tools: Catalogue,
 }
 
-/// A call that waits for the owner.
-pub struct Pending {
-    pub session: RunId,
-    pub call: CallId,
-    pub question: Question,
-    /// The whole command or diff.
-    pub shown: String,
-}
-
 impl Desk {
     /// `roots` are absolute, with every link resolved.
     pub fn new(
@@ -59,8 +50,10 @@ impl Desk {
         let tools = tools.with(courier).with(notes::Post).with(notes::Summary);
         Self { sessions, flights: Flights::new(ANSWER_WITHIN), tools }
     }
+}
 
-    pub fn tools(&self) -> Vec<ToolSpec> {
+impl Reception for Desk {
+    fn tools(&self) -> Vec<ToolSpec> {
         let list_projects = ToolSpec {
             name: LIST_PROJECTS.to_owned(),
             description: "List the projects that can be worked on.".to_owned(),
@@ -77,8 +70,7 @@ impl Desk {
         [list_projects].into_iter().chain(entrance().specs()).chain(in_session).collect()
     }
 
-    /// Returns the call's result, or a typed failure, within a host's time limit. `host` is what the caller calls itself.
-    pub fn call(
+    fn call(
         &self,
         host: &str,
         tool: &str,
@@ -98,13 +90,7 @@ impl Desk {
         result.unwrap_or_else(Refusal::into_result)
     }
 
-    /// The call that `result` says is waiting for approval, if it still is.
-    pub fn pending(&self, result: &Value) -> Option<Pending> {
-        if result["error_kind"] != json!(ErrorKind::ApprovalRequired) {
-            return None;
-        }
-        let (session, call) =
-            (result[SESSION_ID].as_str()?.parse().ok()?, result["call_id"].as_str()?.parse().ok()?);
+    fn pending(&self, session: RunId, call: CallId) -> Option<Pending> {
         let question = self.with_journal(session, |journal| {
             Ok(journal.read(|state| state.calls.open.get(&call)?.awaits.clone()))
         });
@@ -117,8 +103,7 @@ impl Desk {
         })
     }
 
-    /// Records what the person at the host has said, unless the call has come to ask something else meanwhile.
-    pub fn answer(&self, pending: &Pending, answer: Answer) -> bool {
+    fn answer(&self, pending: &Pending, answer: Answer) -> bool {
         let settled = self.with_journal(pending.session, |journal| {
             let asked = journal
                 .read(|state| Some(state.calls.open.get(&pending.call)?.awaits.as_ref()?.subject));
@@ -129,11 +114,13 @@ impl Desk {
         matches!(settled, Ok(Some(_)))
     }
 
-    /// Leaves every session in order for a later process. Jobs go on.
-    pub fn close(&self) {
+    fn close(&self) {
         self.flights.ground();
+        self.sessions.forget_all();
     }
+}
 
+impl Desk {
     fn with_journal<T>(
         &self,
         session: RunId,
@@ -159,10 +146,7 @@ impl Desk {
             move |cancel| {
                 let session = match selected {
                     Selected::Directory(directory) => begin(&sessions, &host, &args, &directory),
-                    Selected::Session(session) => {
-                        sessions.refresh(session);
-                        Ok(session)
-                    }
+                    Selected::Session(session) => Ok(session),
                 };
                 let visit = |session| Visit { session, patience: WAIT_FOR_SESSION, cancel };
                 session
@@ -217,12 +201,7 @@ fn identity(session: Option<RunId>, tool: &str, arguments: &Value) -> Identity {
     Identity { session, call: Digest::of(call.to_string()) }
 }
 
-fn begin(
-    sessions: &Sessions,
-    host: &str,
-    args: &Args,
-    directory: &std::path::Path,
-) -> Result<RunId, Refusal> {
+fn begin(sessions: &Sessions, host: &str, args: &Args, directory: &Path) -> Result<RunId, Refusal> {
     let project = sessions
         .projects
         .holding(directory)
@@ -266,10 +245,16 @@ fn enter(
 }
 
 impl Courier for Sessions {
-    fn call(&self, session: &str, tools: Catalogue, tool: &str, arguments: Value) -> Value {
+    fn call(
+        &self,
+        session: &str,
+        tools: Catalogue,
+        tool: &str,
+        arguments: Value,
+        cancel: &Cancel,
+    ) -> Value {
         let deliver = |session| {
-            let visit =
-                Visit { session, patience: WAIT_FOR_DESTINATION, cancel: &Cancel::default() };
+            let visit = Visit { session, patience: WAIT_FOR_DESTINATION, cancel };
             self.with(visit, |gate| gate.offering(tools).call(tool, arguments))
         };
         let session = session.parse().map_err(|_| Refusal::unknown_session());

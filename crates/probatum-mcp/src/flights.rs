@@ -11,11 +11,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use probatum_core::{Cancel, Digest, ErrorKind, Interrupt, RunId};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::refusal::Refusal;
 
 const MOST_FLIGHTS: usize = 256;
+/// A caller that comes back later than this means "again", since the files may be others by then.
+const KEPT_FOR: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Identity {
@@ -27,7 +29,8 @@ pub(crate) struct Identity {
 struct Flight {
     identity: Identity,
     cancel: Cancel,
-    result: Option<Value>,
+    /// And when it landed.
+    result: Option<(Value, Instant)>,
     /// Someone is waiting for it.
     is_attended: bool,
 }
@@ -45,6 +48,28 @@ struct Board {
     is_closed: bool,
 }
 
+impl Board {
+    fn land(&mut self, number: u64, changes: bool, result: Value) {
+        let Some(session) = self.flights.get(&number).map(|flight| flight.identity.session) else {
+            return;
+        };
+        if changes && result["error_kind"] != json!(ErrorKind::SessionBusy) {
+            self.flights
+                .retain(|_, flight| !(flight.is_unclaimed() && flight.identity.session == session));
+        }
+        self.flights
+            .entry(number)
+            .and_modify(|flight| flight.result = Some((result, Instant::now())));
+    }
+
+    fn drop_expired(&mut self) {
+        self.flights.retain(|_, flight| {
+            flight.is_attended
+                || flight.result.as_ref().is_none_or(|(_, at)| at.elapsed() < KEPT_FOR)
+        });
+    }
+}
+
 pub(crate) struct Flights {
     board: Mutex<Board>,
     landed: Condvar,
@@ -56,7 +81,7 @@ impl Flights {
         Arc::new(Self { board: Mutex::default(), landed: Condvar::new(), patience })
     }
 
-    /// Work that `changes` things makes the session's unclaimed results stale.
+    /// Work that `changes` things makes stale the session's unclaimed results that landed before it.
     pub(crate) fn fly(
         self: &Arc<Self>,
         identity: Identity,
@@ -66,6 +91,7 @@ impl Flights {
     ) -> Result<Value, Refusal> {
         let deadline = Instant::now() + self.patience;
         let mut board = self.board.lock();
+        board.drop_expired();
         let overdue = board
             .flights
             .iter_mut()
@@ -74,10 +100,7 @@ impl Flights {
             flight.is_attended = true;
             (*number, flight.cancel.clone())
         } else {
-            board.flights.retain(|_, flight| {
-                !(changes && flight.is_unclaimed() && flight.identity.session == identity.session)
-            });
-            self.take_off(&mut board, identity, work)?
+            self.take_off(&mut board, identity, changes, work)?
         };
         let _link = cancel.forward_to(&interrupt);
         let is_in_the_air = |board: &mut Board| {
@@ -92,13 +115,15 @@ impl Flights {
                 for its result; it will not be done twice";
             return Err(Refusal::new(ErrorKind::StillWorking, message));
         }
-        Ok(board.flights.remove(&number).and_then(|flight| flight.result).unwrap_or_default())
+        let landed = board.flights.remove(&number).and_then(|flight| flight.result);
+        Ok(landed.map(|(result, _)| result).unwrap_or_default())
     }
 
     fn take_off(
         self: &Arc<Self>,
         board: &mut Board,
         identity: Identity,
+        changes: bool,
         work: impl FnOnce(&Cancel) -> Value + Send + 'static,
     ) -> Result<(u64, Cancel), Refusal> {
         if board.is_closed {
@@ -131,12 +156,7 @@ impl Flights {
             };
             let result =
                 catch_unwind(AssertUnwindSafe(|| work(&interrupt))).unwrap_or_else(crashed);
-            flights
-                .board
-                .lock()
-                .flights
-                .entry(number)
-                .and_modify(|flight| flight.result = Some(result));
+            flights.board.lock().land(number, changes, result);
             flights.landed.notify_all();
         };
         thread::Builder::new().spawn(pilot).map_err(|error| Refusal::new(ErrorKind::Io, error))?;
@@ -164,39 +184,47 @@ mod tests {
 
     use super::*;
 
+    /// Starts work that outlasts its caller's patience, and returns what lands it with a result.
+    fn overdue(flights: &Arc<Flights>, call: &str, changes: bool) -> impl FnOnce(Value) {
+        let (release, released) = mpsc::channel();
+        let late = flights
+            .fly(identity(call), changes, &Cancel::default(), move |_| released.recv().unwrap());
+        assert!(matches!(late, Err(Refusal(ErrorKind::StillWorking, _))), "{late:?}");
+        let number = flights.board.lock().last;
+        move |result| {
+            release.send(result).unwrap();
+            let mut board = flights.board.lock();
+            flights.landed.wait_while(&mut board, |board| !board.flights[&number].is_unclaimed());
+        }
+    }
+
     fn identity(call: &str) -> Identity {
         Identity { session: Some(RunId([1; 6])), call: Digest::of(call) }
     }
 
-    /// Flights with no patience, and one among them that has been answered late and has landed since.
-    fn with_an_unclaimed_result() -> Arc<Flights> {
-        let (flights, (release, released)) =
-            (Flights::new(Duration::ZERO), mpsc::channel::<Value>());
-        let late = flights
-            .fly(identity("slow"), true, &Cancel::default(), move |_| released.recv().unwrap());
-        assert!(matches!(late, Err(Refusal(ErrorKind::StillWorking, _))));
-        let again = flights.fly(identity("slow"), true, &Cancel::default(), |_| "second".into());
-        assert!(matches!(again, Err(Refusal(ErrorKind::StillWorking, _))));
-        release.send("first".into()).unwrap();
-        flights
-            .landed
-            .wait_while(&mut flights.board.lock(), |board| !board.flights[&1].is_unclaimed());
-        flights
+    fn join(flights: &Arc<Flights>, call: &str) -> Option<Value> {
+        flights.fly(identity(call), true, &Cancel::default(), |_| "started again".into()).ok()
     }
 
     #[test]
     fn the_identical_call_gets_the_result_of_overdue_work() {
-        let flights = with_an_unclaimed_result();
-        flights.fly(identity("read"), false, &Cancel::default(), |_| Value::Null).ok();
-        let result = flights.fly(identity("slow"), true, &Cancel::default(), |_| "third".into());
-        assert_eq!(result.unwrap(), "first");
+        let flights = Flights::new(Duration::ZERO);
+        let finish = overdue(&flights, "finish", true);
+        assert_eq!(join(&flights, "finish"), None);
+        assert_eq!(flights.board.lock().last, 1);
+        finish("pass".into());
+        overdue(&flights, "read", false)(Value::Null);
+        overdue(&flights, "edit", true)(Refusal::busy().into_result());
+        assert_eq!(join(&flights, "finish"), Some("pass".into()));
     }
 
     #[test]
-    fn other_work_makes_an_unclaimed_result_stale() {
-        let flights = with_an_unclaimed_result();
-        flights.fly(identity("edit"), true, &Cancel::default(), |_| Value::Null).ok();
-        let result = flights.fly(identity("slow"), true, &Cancel::default(), |_| "third".into());
-        assert!(result.ok().is_none_or(|result| result == "third"));
+    fn a_change_that_waited_behind_overdue_work_makes_its_result_stale() {
+        let flights = Flights::new(Duration::ZERO);
+        let (finish, edit) = (overdue(&flights, "finish", true), overdue(&flights, "edit", true));
+        finish("pass".into());
+        edit(Value::Null);
+        overdue(&flights, "finish", true)("fail".into());
+        assert_eq!(join(&flights, "finish"), Some("fail".into()));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_core::{Body, CheckState, Reach, RunState, TreeId};
+use probatum_core::{Body, CheckState, Place, Reach, RunState, TreeId};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use serde_json::{Value, json};
 
@@ -74,7 +74,8 @@ impl Tool for WorkOnProject {
 
 /// What the session has on record. `stale` marks each fact that the files no longer bear out.
 fn recorded_state(run: &Run) -> Result<Value, ToolError> {
-    let (tree, changes) = (run.tree()?, run.changes()?);
+    let (tree, mut changes) = (run.tree()?, run.changes()?);
+    changes.retain(|change| run.policy().may_read(&Place::Inside(change.path.clone())));
     let state = run.read(RunState::clone);
     let text = |body: Option<Body>| body.map(|body| run.content().get_text(body)).transpose();
     let plan = |body| {

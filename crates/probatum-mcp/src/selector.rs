@@ -42,6 +42,10 @@ pub(crate) enum Selected {
     Session(RunId),
 }
 
+/// The same for a directory that does not exist, and for one that may not be entered.
+pub(crate) const NOT_OFFERED: &str =
+    "That `client_id` and `path` name no directory that is offered here";
+
 pub(crate) fn invalid(problem: &str) -> Refusal {
     Refusal::new(ErrorKind::InvalidSelector, format!("{problem}. {DISCOVERY}"))
 }
@@ -77,9 +81,7 @@ impl Args {
                 .map(|project| project.root.clone())
                 .ok_or("That is no known project"),
             (None, Some(client), Some(path), None) => {
-                let directory = projects.enter(Path::new(path)).filter(|_| client == LOCAL);
-                directory
-                    .ok_or("That `client_id` and `path` name no directory that is offered here")
+                projects.enter(Path::new(path)).filter(|_| client == LOCAL).ok_or(NOT_OFFERED)
             }
             (None, None, Some(_), None) => Err("`path` came without its `client_id`"),
             (None, Some(_), None, None) => Err("`client_id` came without a `path`"),

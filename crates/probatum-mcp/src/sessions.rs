@@ -6,37 +6,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use probatum_core::{Cancel, ErrorKind, RunId};
+use probatum_core::{Cancel, Digest, ErrorKind, RunId};
 use probatum_gate::{Catalogue, Gate, Journal, Nobody, Run, RunError};
 use probatum_store::{Store, StoreError};
 
 use crate::projects::{Project, Projects};
 use crate::refusal::Refusal;
+use crate::selector::{self, NOT_OFFERED};
+use crate::site::{Opening, Site, Unfit};
 
 /// Any other session is read from the ledger again.
 const MOST_KEPT: usize = 64;
 
-/// Knows the terms under which work is done in a directory. Its errors are in words for the owner.
-pub trait Site: Send + Sync {
-    /// A new run, which has yet to start.
-    fn begin(&self, opening: &Opening<'_>) -> Result<Run, String>;
-
-    /// A recorded run, under the permissions that `root` has now.
-    fn reopen(&self, journal: Journal, root: &Path) -> Result<Run, String>;
+struct Kept {
+    gate: Gate,
+    /// Of the terms that it was opened under.
+    revision: Digest,
 }
 
-pub struct Opening<'a> {
-    /// The directory that the owner named.
-    pub root: &'a Path,
-    /// `root`, or a folder in it.
-    pub directory: &'a Path,
-    pub in_worktree: bool,
-    pub instruction: &'a str,
-    /// What the host calls itself.
-    pub host: &'a str,
-}
-
-type Slot = Arc<Mutex<Option<Gate>>>;
+type Slot = Arc<Mutex<Option<Kept>>>;
 
 pub(crate) struct Sessions {
     pub projects: Projects,
@@ -61,11 +49,13 @@ impl Sessions {
     }
 
     pub(crate) fn begin(&self, opening: &Opening<'_>) -> Result<RunId, Refusal> {
-        let run = self.site.begin(opening).map_err(unready)?;
+        let refuse = |unfit| refusal(unfit, selector::invalid(NOT_OFFERED));
+        let revision = self.site.revision(opening.root, opening.directory).map_err(refuse)?;
+        let run = self.site.begin(opening).map_err(refuse)?;
         run.start()?;
         run.release();
         let session = run.id();
-        *self.slot(session).lock() = Some(gate(run));
+        *self.slot(session).lock() = Some(Kept { gate: gate(run), revision });
         Ok(session)
     }
 
@@ -75,9 +65,8 @@ impl Sessions {
         Ok((self.projects.holding(&directory).ok_or_else(Refusal::unknown_session)?, directory))
     }
 
-    /// Has the next call read the session's config again.
-    pub(crate) fn refresh(&self, session: RunId) {
-        self.slots.lock().retain(|(id, slot)| *id != session || Arc::strong_count(slot) > 1);
+    pub(crate) fn forget_all(&self) {
+        self.slots.lock().clear();
     }
 
     pub(crate) fn with<T>(
@@ -86,41 +75,54 @@ impl Sessions {
         work: impl FnOnce(&Gate) -> Result<T, RunError>,
     ) -> Result<T, Refusal> {
         let deadline = Instant::now() + visit.patience;
-        let (project, _) = self.home(visit.session)?;
+        let (project, directory) = self.home(visit.session)?;
         let slot = self.slot(visit.session);
         let mut kept = slot.try_lock_until(deadline).ok_or_else(Refusal::busy)?;
-        // An interrupt is raised once and for all, so a gate that has had one is of no more use.
-        kept.take_if(|gate| gate.run().cancel().raised().is_some());
-        let gate = loop {
-            match self.own(&mut kept, visit.session, &project.root) {
+        let owned = loop {
+            match self.own(&mut kept, visit.session, &project.root, &directory) {
                 Err(Refusal(ErrorKind::SessionBusy, _))
                     if Instant::now() < deadline && visit.cancel.raised().is_none() => {}
                 owned => break owned?,
             }
         };
-        let link = visit.cancel.forward_to(gate.run().cancel());
-        let result = work(&gate)?;
+        let run = owned.gate.run();
+        let link = visit.cancel.forward_to(run.cancel());
+        let result = work(&owned.gate)?;
         drop(link);
-        gate.run().release();
-        *kept = Some(gate);
+        run.release();
+        *kept = Some(owned);
         Ok(result)
     }
 
-    fn own(&self, kept: &mut Option<Gate>, session: RunId, root: &Path) -> Result<Gate, Refusal> {
-        if let Some(gate) = kept.take() {
-            return match gate.run().reclaim() {
-                Ok(()) => Ok(gate),
-                Err(error) => {
-                    *kept = matches!(error, RunError::Store(StoreError::InUse(_))).then_some(gate);
-                    Err(error.into())
-                }
-            };
-        }
-        if !self.store.charter(session)?.is_some_and(|charter| charter.driver.hosted) {
+    fn own(
+        &self,
+        kept: &mut Option<Kept>,
+        session: RunId,
+        root: &Path,
+        directory: &Path,
+    ) -> Result<Kept, Refusal> {
+        if kept.is_none()
+            && !self.store.charter(session)?.is_some_and(|charter| charter.driver.hosted)
+        {
             return Err(Refusal::unknown_session());
         }
-        let journal = Journal::open(Arc::clone(&self.store), session)?;
-        self.site.reopen(journal, root).map(gate).map_err(unready)
+        let refuse = |unfit| refusal(unfit, Refusal::unknown_session());
+        let revision = self.site.revision(root, directory).map_err(refuse)?;
+        // An interrupt is raised once and for all, so a gate that has had one is of no more use.
+        let is_usable =
+            |kept: &Kept| kept.revision == revision && kept.gate.run().cancel().raised().is_none();
+        let Some(usable) = kept.take().filter(is_usable) else {
+            let journal = Journal::open(Arc::clone(&self.store), session)?;
+            let run = self.site.reopen(journal, root, directory).map_err(refuse)?;
+            return Ok(Kept { gate: gate(run), revision });
+        };
+        match usable.gate.run().reclaim() {
+            Ok(()) => Ok(usable),
+            Err(error) => {
+                *kept = matches!(error, RunError::Store(StoreError::InUse(_))).then_some(usable);
+                Err(error.into())
+            }
+        }
     }
 
     fn slot(&self, session: RunId) -> Slot {
@@ -141,6 +143,12 @@ fn gate(run: Run) -> Gate {
     Gate::new(run, Catalogue::default(), Box::new(Nobody))
 }
 
-fn unready(cause: String) -> Refusal {
-    Refusal::new(ErrorKind::ProjectUnready, format!("the owner has to mend this first: {cause}"))
+fn refusal(unfit: Unfit, when_closed: Refusal) -> Refusal {
+    match unfit {
+        Unfit::Closed => when_closed,
+        Unfit::Unready(cause) => Refusal::new(
+            ErrorKind::ProjectUnready,
+            format!("the owner has to mend this first: {cause}"),
+        ),
+    }
 }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{Digest, Effect, ErrorKind, Place, Reach, RunId};
+use probatum_core::{Cancel, Digest, Effect, ErrorKind, Place, Reach, RunId};
 use probatum_gate::{Call, Catalogue, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::ChangeSet;
 use schemars::JsonSchema;
@@ -16,7 +16,14 @@ const NAME: &str = "transfer_artifact";
 /// Reaches the gates of other runs.
 pub trait Courier: Send + Sync {
     /// Makes a call in `session`, with `tools` as its catalogue, and returns the result.
-    fn call(&self, session: &str, tools: Catalogue, tool: &str, arguments: Value) -> Value;
+    fn call(
+        &self,
+        session: &str,
+        tools: Catalogue,
+        tool: &str,
+        arguments: Value,
+        cancel: &Cancel,
+    ) -> Value;
 }
 
 #[derive(Default)]
@@ -108,6 +115,7 @@ impl Tool for TransferArtifact {
             Catalogue::default().with(Delivery(bytes)),
             NAME,
             waybill,
+            call.run.cancel(),
         )))
     }
 }

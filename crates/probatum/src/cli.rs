@@ -54,6 +54,19 @@ pub(crate) enum Command {
         #[arg(last = true, required = true)]
         command: Vec<String>,
     },
+    /// Let a chat host work on these projects, over MCP on standard input and output
+    Mcp(HostFlags),
+    /// Let a chat host work on these projects, over MCP at http://ADDR/mcp
+    #[command(
+        after_help = "Hosts sign in with the bearer token in PROBATUM_TOKEN. Without it, one is made and printed."
+    )]
+    Serve {
+        #[command(flatten)]
+        flags: HostFlags,
+        /// The address to listen on
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7340")]
+        listen: String,
+    },
     /// Go on with a run that paused, stopped or was killed
     #[command(after_help = EXIT_CODES)]
     Resume {
@@ -225,6 +238,21 @@ pub(crate) struct WrapFlags {
     judge: JudgeFlags,
 }
 
+#[derive(Args)]
+pub(crate) struct HostFlags {
+    /// The projects that a host may enter, with all that lies under them; by default this one
+    #[arg(value_name = "DIR")]
+    pub projects: Vec<PathBuf>,
+    /// Use and trust this file in place of each project's probatum.yaml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// What needs no approval: reads (ask, the default), also file edits (assisted), also commands (full)
+    #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>(&["ask", "assisted", "full"]), hide_possible_values = true)]
+    permission: Option<Mode>,
+    #[command(flatten)]
+    judge: JudgeFlags,
+}
+
 // What a run is judged by, which no resume changes. A doc comment here would become the help.
 #[derive(Args)]
 struct JudgeFlags {
@@ -340,6 +368,12 @@ impl From<RunFlags> for Flags {
 impl From<WrapFlags> for Flags {
     fn from(WrapFlags { config, timeout, judge }: WrapFlags) -> Self {
         judge.over(Self { config, timeout, ..Self::default() })
+    }
+}
+
+impl From<HostFlags> for Flags {
+    fn from(HostFlags { projects: _, config, permission, judge }: HostFlags) -> Self {
+        judge.over(Self { config, mode: permission, ..Self::default() })
     }
 }
 

@@ -11,6 +11,7 @@ mod restore;
 mod resume;
 mod run;
 mod runs;
+mod serve;
 mod settle;
 mod show;
 mod trust;
@@ -57,6 +58,8 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         Command::Reconcile { name, call, finding } => {
             settle::reconcile(&machine()?, &name.run, call, finding, json)?
         }
+        Command::Mcp(flags) => serve::on_stdio(&directory, flags)?,
+        Command::Serve { flags, listen } => serve::over_http(&directory, flags, &listen, json)?,
         Command::Demo => return demo::demo(json),
         Command::Doctor(flags) => return doctor::doctor(&machine()?, &flags.into(), json),
         Command::Runs { all, limit } => runs::runs(&machine()?, all, limit, json)?,

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod crew;
 mod failure;
+mod hosting;
 mod machine;
 mod recorded;
 mod report;

@@ -88,6 +88,16 @@ impl Session {
         Ok(Run::open(journal, self.terms, self.sandbox, abort_on_signals()?)?)
     }
 
+    /// For a run that a server holds, and that no signal ends.
+    pub(crate) fn host(
+        mut self,
+        journal: Journal,
+        adjust: impl FnOnce(&mut Terms),
+    ) -> Result<Run, Failure> {
+        adjust(&mut self.terms);
+        Ok(Run::open(journal, self.terms, self.sandbox, Cancel::default())?)
+    }
+
     pub(crate) fn drive(
         mut self,
         journal: Journal,
@@ -120,6 +130,10 @@ impl Session {
 
 /// The first signal ends the run in good order. A second Ctrl-C is from someone who will not wait for that.
 pub(crate) fn abort_on_signals() -> Result<Cancel, Failure> {
+    on_signals(Interrupt::Aborted)
+}
+
+pub(crate) fn on_signals(cause: Interrupt) -> Result<Cancel, Failure> {
     let cancel = Cancel::default();
     let (mut signals, raised) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, cancel.clone());
     thread::spawn(move || {
@@ -127,7 +141,7 @@ pub(crate) fn abort_on_signals() -> Result<Cancel, Failure> {
             if signal == SIGINT && raised.raised().is_some() {
                 std::process::exit(Outcome::Aborted.exit_code().into());
             }
-            raised.raise(Interrupt::Aborted);
+            raised.raise(cause);
         }
     });
     Ok(cancel)

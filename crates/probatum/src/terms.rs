@@ -12,6 +12,9 @@ use probatum_store::Store;
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
 use crate::setup;
+use crate::ui::text;
+
+const LONGEST_HOST_NAME: usize = 64;
 
 /// What a run is about, and who drives it.
 pub(crate) struct Task {
@@ -34,6 +37,20 @@ impl Task {
             hosted: false,
         };
         Self { prompt, driver, key_variable: info.key_variable.clone() }
+    }
+
+    /// `host` is what an MCP host calls itself.
+    pub(crate) fn for_host(instruction: &str, host: &str) -> Self {
+        let secrets = machine::secrets(&[]);
+        let driver = Driver {
+            provider: secrets.sanitise("mcp"),
+            model: secrets.sanitise(&text::shorten(&secrets.mask(host), LONGEST_HOST_NAME)),
+            endpoint: None,
+            simulated: false,
+            result_only: false,
+            hosted: true,
+        };
+        Self { prompt: instruction.to_owned(), driver, key_variable: None }
     }
 
     pub(crate) fn for_command(argv: &[String]) -> Self {

@@ -3,6 +3,7 @@
 pub(crate) mod approval;
 pub(crate) mod ask;
 mod console;
+pub(crate) mod log;
 mod narrator;
 mod pending;
 pub(crate) mod proof;

@@ -50,7 +50,9 @@ fn each_crate_depends_on_what_the_map_says() {
 #[test]
 fn each_kind_of_io_has_one_home() {
     let homes = [
-        ("tokio", "probatum-model"),
+        ("tokio", "probatum-mcp probatum-model probatum-server"),
+        ("rmcp", "probatum-mcp probatum-server"),
+        ("axum", "probatum-server"),
         ("reqwest", "probatum-model"),
         ("rusqlite", "probatum-store"),
         ("clap", "probatum"),
@@ -62,7 +64,7 @@ fn each_kind_of_io_has_one_home() {
             .filter(|(_, used)| used.contains(library))
             .map(|(name, _)| name)
             .collect();
-        assert_eq!(users, [home], "{library}");
+        assert_eq!(users.join(" "), home, "{library}");
     }
 }
 

@@ -14,6 +14,7 @@ mod guard;
 mod honest;
 mod hygiene;
 mod ledger;
+mod mcp;
 mod permissions;
 mod proofs;
 mod pty;

@@ -1,0 +1,130 @@
+//! MCP itself: the versions that begin with `initialize`, and the stateless one.
+
+mod elicitation;
+mod wording;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use probatum_core::{Cancel, Interrupt};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use crate::Reception;
+use elicitation::Asking;
+
+/// In bytes, on any transport.
+pub const LARGEST_REQUEST: usize = 16 << 20;
+
+const INSTRUCTIONS: &str = include_str!("protocol/instructions.md");
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
+/// An approved edit asks again if its file has changed meanwhile.
+const MOST_QUESTIONS: usize = 3;
+
+/// Serves any number of connections, and keeps nothing of any.
+#[derive(Clone)]
+pub struct Handler(pub Arc<dyn Reception>);
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("probatum", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS.trim_end())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.0.tools().into_iter().map(wording::tool);
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let exchange = Exchange { reception: &self.0, request: &request, context: &context };
+        tokio::select! {
+            response = exchange.respond() => response,
+            never = exchange.report_progress() => never,
+        }
+    }
+}
+
+/// One `tools/call`.
+struct Exchange<'a> {
+    reception: &'a Arc<dyn Reception>,
+    request: &'a CallToolRequestParams,
+    context: &'a RequestContext<RoleServer>,
+}
+
+impl Exchange<'_> {
+    async fn respond(&self) -> Result<CallToolResponse, ErrorData> {
+        let mut asking = Asking::of(self.context);
+        if self.request.request_state.is_some() && !self.settle_earlier_question().await? {
+            asking = None;
+        }
+        let mut result = self.call().await?;
+        for _ in 0..MOST_QUESTIONS {
+            let Some(asking) = asking else { break };
+            let Some(pending) = self.question_in(&result).await? else { break };
+            match asking {
+                Asking::ByResult => return Ok(elicitation::input_required(&pending).into()),
+                Asking::ByRequest if self.settle_now(pending).await? => {
+                    result = self.call().await?
+                }
+                Asking::ByRequest => break,
+            }
+        }
+        Ok(wording::result(result).into())
+    }
+
+    async fn call(&self) -> Result<Value, ErrorData> {
+        let host = self.context.client_info().map_or("unnamed".to_owned(), |host| host.name);
+        let (tool, arguments) = (self.request.name.clone(), self.request.arguments.clone());
+        let cancel = Cancel::default();
+        let watched = cancel.clone();
+        let call = self.with_reception(move |reception| {
+            reception.call(&host, &tool, arguments.unwrap_or_default(), &watched)
+        });
+        tokio::pin!(call);
+        tokio::select! {
+            biased;
+            () = self.context.ct.cancelled() => cancel.raise(Interrupt::Cancelled),
+            result = &mut call => return result,
+        }
+        call.await
+    }
+
+    async fn with_reception<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Reception) -> T + Send + 'static,
+    ) -> Result<T, ErrorData> {
+        let reception = Arc::clone(self.reception);
+        let done = spawn_blocking(move || work(&*reception)).await;
+        done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
+    /// Never returns. A host may wait longer for a call that shows signs of life.
+    async fn report_progress<T>(&self) -> T {
+        if let Some(token) = self.context.meta.get_progress_token() {
+            for beat in 1.. {
+                sleep(PROGRESS_EVERY).await;
+                let progress = ProgressNotificationParam::new(token.clone(), f64::from(beat))
+                    .with_message(format!("{} is still at work", self.request.name));
+                self.context.peer.notify_progress(progress).await.ok();
+            }
+        }
+        std::future::pending().await
+    }
+}

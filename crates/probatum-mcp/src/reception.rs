@@ -1,0 +1,44 @@
+//! All that the protocol knows of whatever takes its calls.
+
+use std::sync::Arc;
+
+use probatum_core::{Answer, CallId, Cancel, Question, RunId, ToolSpec};
+use serde_json::{Map, Value};
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
+
+/// Its methods may block.
+pub trait Reception: Send + Sync {
+    fn tools(&self) -> Vec<ToolSpec>;
+
+    /// Returns the call's result, or a typed failure, within a host's time limit. `host` is what the caller calls itself.
+    fn call(&self, host: &str, tool: &str, arguments: Map<String, Value>, cancel: &Cancel)
+    -> Value;
+
+    /// What the call asks, if it still waits for approval.
+    fn pending(&self, session: RunId, call: CallId) -> Option<Pending>;
+
+    /// Records what the person at the host has said, unless the call has come to ask something else meanwhile.
+    fn answer(&self, pending: &Pending, answer: Answer) -> bool;
+
+    /// Takes no more calls, and leaves every session in order for a later process. Jobs go on.
+    fn close(&self);
+}
+
+/// A call that waits for the owner.
+pub struct Pending {
+    pub session: RunId,
+    pub call: CallId,
+    pub question: Question,
+    /// The whole command or diff.
+    pub shown: String,
+}
+
+/// Closes `reception` once `stop` is raised. Connections must outlive this, since their end would cancel their calls,
+/// and so stop those calls' jobs.
+pub async fn closed(reception: Arc<dyn Reception>, stop: Cancel) {
+    let (tell, told) = oneshot::channel();
+    let _subscription = stop.subscribe(move || tell.send(()).unwrap_or_default());
+    told.await.ok();
+    spawn_blocking(move || reception.close()).await.ok();
+}

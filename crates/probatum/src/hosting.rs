@@ -1,0 +1,166 @@
+//! The terms of a host's sessions. What a session may do comes from the config as it is now, and what it is judged by
+//! from its record.
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use probatum_config::{Config, FILE_NAME, Flags};
+use probatum_core::{Content, Digest, Place, Policy, Profile};
+use probatum_gate::{Journal, Run, Terms};
+use probatum_mcp::{Opening, Site, Unfit};
+use probatum_store::Store;
+use serde_json::json;
+
+use crate::failure::Failure;
+use crate::machine::{self, Machine};
+use crate::session::Session;
+use crate::setup;
+use crate::terms::Task;
+use crate::ui::log::Log;
+
+pub(crate) struct Hosting {
+    pub flags: Flags,
+    pub store: Arc<Store>,
+}
+
+/// A directory that may be entered.
+struct Entered {
+    machine: Machine,
+    config: Config,
+    root: PathBuf,
+    /// Empty for the root itself.
+    subfolder: PathBuf,
+    /// No session calls a model, but no command may have a model's key either.
+    key_variables: Vec<String>,
+}
+
+impl From<Failure> for Unfit {
+    fn from(failure: Failure) -> Self {
+        Self::Unready(failure.to_string())
+    }
+}
+
+/// Refuses, before any host connects, a project in which no session could begin.
+pub(crate) fn require_ready(machine: &Machine, flags: &Flags) -> Result<(), Failure> {
+    setup::require_programs(machine, &setup::checks(machine, &load(machine, flags)?))
+}
+
+fn load(machine: &Machine, flags: &Flags) -> Result<Config, Failure> {
+    Ok(machine.loader()?.load(flags)?)
+}
+
+impl Hosting {
+    fn enter(&self, root: &Path, directory: &Path) -> Result<Entered, Unfit> {
+        let key_of = |config: &Config| config.provider.as_ref()?.api_key_env.clone();
+        let subfolder = directory.strip_prefix(root).map_err(|_| Unfit::Closed)?.to_owned();
+        let mut config = load(&machine_at(root)?, &self.flags)?;
+        let mut key_variables = Vec::from_iter(key_of(&config));
+        let is_subfolder = directory != root;
+        if is_subfolder && !may_enter(root, &subfolder, &config)? {
+            return Err(Unfit::Closed);
+        }
+        let machine = machine_at(directory)?;
+        if is_subfolder {
+            let flags = Flags {
+                config: None,
+                checks: Vec::new(),
+                outputs: Vec::new(),
+                ..self.flags.clone()
+            };
+            let own = load(&machine, &flags)?;
+            key_variables.extend(key_of(&own));
+            config = for_subfolder(config, own);
+        }
+        Ok(Entered { machine, config, root: root.to_owned(), subfolder, key_variables })
+    }
+
+    fn begin_in(&self, entered: Entered, opening: &Opening<'_>) -> Result<Run, Failure> {
+        if opening.in_worktree {
+            return Err(Failure::usage("this build makes no worktrees"));
+        }
+        let Entered { machine, config, .. } = &entered;
+        let task = Task::for_host(opening.instruction, opening.host);
+        let session = Session::prepare(machine, config, task, &self.store)?;
+        session.require_checks(machine, config)?;
+        let run = self.store.create_run(&machine.project)?;
+        entered.host(session, Journal::open(Arc::clone(&self.store), run)?)
+    }
+
+    fn reopen_in(&self, entered: Entered, journal: Journal) -> Result<Run, Failure> {
+        let charter = journal.read(|state| state.charter.clone());
+        let charter = charter.ok_or_else(|| Failure::usage("the session never began"))?;
+        let recorded = serde_json::from_slice(&self.store.get(charter.config.sha256)?)
+            .map_err(io::Error::from)?;
+        let config = judged_as(recorded, entered.config.clone());
+        let task = Task {
+            prompt: self.store.get_text(charter.prompt)?,
+            driver: charter.driver,
+            key_variable: None,
+        };
+        let session = Session::prepare(&entered.machine, &config, task, &self.store)?;
+        entered.host(session, journal)
+    }
+}
+
+impl Entered {
+    fn host(self, session: Session, journal: Journal) -> Result<Run, Failure> {
+        session.host(journal.observed_by(Arc::new(Log)), |terms: &mut Terms| {
+            terms.policy.subfolder = self.subfolder;
+            terms.policy.protected.push(self.root.join(FILE_NAME));
+            terms.withheld.extend(self.key_variables);
+            terms.secrets = machine::secrets(&terms.withheld);
+        })
+    }
+}
+
+impl Site for Hosting {
+    fn revision(&self, root: &Path, directory: &Path) -> Result<Digest, Unfit> {
+        let Entered { config, key_variables, .. } = self.enter(root, directory)?;
+        // A fresh clone at the same path is another directory than the one that a run holds open.
+        let found = directory.metadata().map_err(Failure::from)?;
+        let terms = serde_json::to_string(&config).map_err(Failure::usage)?;
+        Ok(Digest::of(json!([terms, key_variables, found.dev(), found.ino()]).to_string()))
+    }
+
+    fn begin(&self, opening: &Opening<'_>) -> Result<Run, Unfit> {
+        Ok(self.begin_in(self.enter(opening.root, opening.directory)?, opening)?)
+    }
+
+    fn reopen(&self, journal: Journal, root: &Path, directory: &Path) -> Result<Run, Unfit> {
+        Ok(self.reopen_in(self.enter(root, directory)?, journal)?)
+    }
+}
+
+/// A link that has taken the directory's place could lead anywhere.
+fn machine_at(directory: &Path) -> Result<Machine, Failure> {
+    let machine = Machine::at(directory).ok().filter(|machine| machine.project == directory);
+    machine
+        .ok_or_else(|| Failure::usage(format!("{} has been moved or deleted", directory.display())))
+}
+
+fn may_enter(root: &Path, subfolder: &Path, config: &Config) -> Result<bool, Failure> {
+    let policy = Policy {
+        permissions: config.permissions.clone(),
+        project: root.to_owned(),
+        subfolder: PathBuf::new(),
+        private: probatum_exec::credential_stores(&machine::host()?),
+        protected: Vec::new(),
+    };
+    let is_gits_own = subfolder.iter().any(|name| name.eq_ignore_ascii_case(".git"));
+    Ok(!is_gits_own && policy.may_read(&Place::Inside(subfolder.to_owned())))
+}
+
+/// A subfolder's own config can forbid more than the root's, and grants nothing.
+fn for_subfolder(mut root: Config, own: Config) -> Config {
+    let denied = own.permissions.deny.iter().filter(|rule| !root.permissions.deny.contains(rule));
+    root.permissions.deny.extend(Vec::from_iter(denied.cloned()));
+    root.files.extend(own.files.iter().cloned());
+    let profile = if root.profile == Profile::Strict { root.profile } else { own.profile };
+    Config { profile, ..judged_as(own, root) }
+}
+
+fn judged_as(Config { checks, outputs, guard, profile, .. }: Config, rest: Config) -> Config {
+    Config { checks, outputs, guard, profile, ..rest }
+}
