@@ -158,7 +158,9 @@ impl<'a> Agent<'a> {
             Next::Review => self.gate.review()?.map_or(Ok(()), Err)?,
             Next::Finish(_) | Next::Done => return Ok(Progress::Done),
             Next::Blocked => {
-                return Err(Stop::new(Reason::Blocked, "the model says that it cannot go on").into());
+                return Err(
+                    Stop::new(Reason::Blocked, "the model says that it cannot go on").into()
+                );
             }
         }
         Ok(Progress::More)

@@ -107,7 +107,7 @@ impl<'a> Steps<'a> {
                     is_parallel,
                     is_resumed: known.is_some(),
                 };
-                let output = self.run().keep(&self.converse(member, post, retries)?)?;
+                let output = self.run().keep(&self.converse(member, post, retries, scope)?)?;
                 self.gate
                     .in_lane(lane)
                     .run()
@@ -156,14 +156,23 @@ impl<'a> Steps<'a> {
         Ok(lane?)
     }
 
-    fn converse(&self, member: &Member, mut post: Post, mut retries: u32) -> Result<String, Halt> {
+    fn converse(
+        &self,
+        member: &Member,
+        mut post: Post,
+        mut retries: u32,
+        scope: &mut Scope,
+    ) -> Result<String, Halt> {
         loop {
             match Agent::for_step(self.gate, member, self.shared, post).work() {
                 (Ok(()), reply) => return Ok(reply),
                 (Err(Halt::Stop(stop)), _) if stop.reason.is_transient() && retries > 0 => {
                     (retries, post.is_resumed) = (retries - 1, false)
                 }
-                (Err(halt), _) => return Err(halt),
+                (Err(halt), last_words) => {
+                    scope.set_reply(last_words);
+                    return Err(halt);
+                }
             }
         }
     }

@@ -34,7 +34,12 @@ pub(crate) fn run(steps: &Steps<'_>, terms: &VerifiedLoop) -> (Result<(), Halt>,
         scope: Scope::default(),
         at: LoopPosition { state, iteration: 1, repairs: 0 },
     };
-    (machine.run(), machine.candidate())
+    match machine.run() {
+        Err(Halt::Stop(stop)) if stop.reason == Reason::Blocked => {
+            (Err(stop.into()), machine.scope.reply())
+        }
+        ended => (ended, machine.candidate()),
+    }
 }
 
 /// How far the loop has come, as a value that only grows.

@@ -5,6 +5,7 @@ mod errors;
 mod files;
 mod layering;
 mod schema;
+mod teams;
 mod trust;
 
 use std::fs;

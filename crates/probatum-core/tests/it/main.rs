@@ -3,3 +3,4 @@
 mod policy;
 mod secrets;
 mod shell;
+mod templates;

@@ -7,6 +7,7 @@ mod killer;
 mod person;
 mod script;
 mod tally;
+mod workflow;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::{env, thread};

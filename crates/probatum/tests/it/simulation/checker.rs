@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::files::Files;
 use super::script::{Effect, Step};
+use super::workflow::SCRIPTED_STEP;
 
 pub(super) type Verdict<T = ()> = Result<T, String>;
 
@@ -59,7 +60,17 @@ impl Ledger {
 
     /// The id of the call that the model made for the step at `index`, or null.
     pub(super) fn call_of(&self, index: usize) -> &Value {
-        let mut calls = self.all("call_requested").filter(|call| call["caller"] == "model");
+        let mut steps = self.all("step_started");
+        let is_a_workflow = self.all("step_started").any(|step| step["assignment"].is_object());
+        let lane = steps
+            .find(|step| step["assignment"]["name"] == SCRIPTED_STEP)
+            .map(|step| format!("s{}", step["step"]));
+        let is_the_scripts =
+            |call: &&Value| !is_a_workflow || call["lane"].as_str() == lane.as_deref();
+        let mut calls = self
+            .all("call_requested")
+            .filter(|call| call["caller"] == "model")
+            .filter(is_the_scripts);
         calls.nth(index).map_or(&Value::Null, |call| &call["call_id"])
     }
 }

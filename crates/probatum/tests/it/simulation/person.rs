@@ -12,6 +12,7 @@ use super::files::Files;
 use super::killer::{Killer, Points, RESTORING, SETTLING, Strikes, WORKING};
 use super::script::{Effect, Script, Step};
 use super::tally::Tally;
+use super::workflow;
 use crate::world::{BACKENDS, Said, World};
 
 /// A trial that needs more is going round in circles.
@@ -34,12 +35,18 @@ pub(super) struct Trial {
 impl Trial {
     pub(super) fn new(script: Script, strikes: Strikes) -> Self {
         // Each check that is killed costs a repair.
-        let world = World::new().configured("runtime: {maxRepairs: 20}");
+        let world = World::new().configured(if script.is_in_workflow {
+            workflow::CONFIG
+        } else {
+            "runtime: {maxRepairs: 20}"
+        });
         script.lay_out(&world);
         let model = script.clone();
         Self {
             script,
-            server: ModelServer::with(Api::OpenaiCompletions, move |request| model.answer(request)),
+            server: ModelServer::with(Api::OpenaiCompletions, move |request| {
+                workflow::answer(request).unwrap_or_else(|| model.answer(request))
+            }),
             killer: Killer::new(&world, strikes),
             world,
             ledger: Ledger::default(),
@@ -51,7 +58,9 @@ impl Trial {
 
     pub(super) fn seeded(seed: u64) -> Self {
         let mut rng = Rng::with_seed(!seed);
-        let trial = Self::new(Script::seeded(seed), Strikes::Random(rng.fork()));
+        let script = Script::seeded(seed);
+        let script = if seed.is_multiple_of(3) { script.for_a_workflow() } else { script };
+        let trial = Self::new(script, Strikes::Random(rng.fork()));
         let world = trial.world.on(BACKENDS[rng.usize(..BACKENDS.len())]);
         Self { world, whim: Some(rng), ..trial }
     }
@@ -73,8 +82,15 @@ impl Trial {
         let start = self.files();
         if self.work()? {
             let (end, requests) = (self.files(), self.server.requests());
-            let histories: Vec<_> = requests.iter().map(Received::history).collect();
+            let histories: Vec<_> = requests
+                .iter()
+                .filter(|request| workflow::answer(request).is_none())
+                .map(Received::history)
+                .collect();
             checker::at_the_end(&self.script.steps, &end, &self.ledger, &histories)?;
+            if self.script.is_in_workflow {
+                workflow::at_the_end(&end, &self.ledger)?;
+            }
             self.waver(&end)?;
         }
         self.restore(&["undo", "last"])?;

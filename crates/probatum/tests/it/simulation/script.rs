@@ -76,6 +76,7 @@ pub(super) struct Script {
     /// In the order of their calls.
     pub steps: Vec<Step>,
     pub flags: Vec<&'static str>,
+    pub is_in_workflow: bool,
     /// Shell commands that make the starting files.
     setup: String,
     /// The steps that start jobs which nothing has waited for yet.
@@ -87,7 +88,15 @@ pub(super) struct Script {
 impl Script {
     fn new(seed: u64, flags: Vec<&'static str>) -> Self {
         let (setup, rng) = (SETUP.to_owned(), Rng::with_seed(seed));
-        Self { steps: Vec::new(), flags, setup, running: Vec::new(), turn: 0, rng }
+        Self {
+            steps: Vec::new(),
+            is_in_workflow: false,
+            flags,
+            setup,
+            running: Vec::new(),
+            turn: 0,
+            rng,
+        }
     }
 
     /// One edit of several files, and one command.
@@ -130,6 +139,12 @@ impl Script {
             script.join_a_job();
         }
         script
+    }
+
+    /// A workflow has no repair with which to run a killed check again.
+    pub(super) fn for_a_workflow(mut self) -> Self {
+        self.flags.splice(..2, ["--no-check"]);
+        Self { is_in_workflow: true, ..self }
     }
 
     pub(super) fn lay_out(&self, world: &World) {

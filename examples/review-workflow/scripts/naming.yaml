@@ -1,0 +1,3 @@
+turns:
+  - calls: [{tool: read, arguments: {path: stock.py}}]
+  - text: CLEAN

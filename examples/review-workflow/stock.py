@@ -1,0 +1,2 @@
+def can_ship(in_stock: int, ordered: int) -> bool:
+    return in_stock > ordered
