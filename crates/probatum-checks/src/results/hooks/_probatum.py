@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from os import close, write  # Tests may mock the module's own.
+from os import access, close, write  # Tests may mock the module's own.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 VARIABLE = "PROBATUM_REPORT"
 BEST_TO_WORST = ["passed", "skipped", "failed"]
+INSTALLED = ["/site-packages/", "/dist-packages/"]
 CONTROLS = dict.fromkeys(range(32), " ")
 UNITTEST_STATUS = {
     "addSuccess": "passed",
@@ -75,6 +76,8 @@ class PytestPlugin:
 
     def pytest_collectreport(self, report: Any) -> None:
         self.is_broken |= report.failed
+        if report.skipped:
+            self.report.say("skipped", report.nodeid, report.nodeid)
 
     def pytest_keyboard_interrupt(self) -> None:
         self.is_interrupted = True
@@ -220,8 +223,7 @@ class Finder:
         self.hooks = {"_pytest.config": hook_pytest, "unittest": hook_unittest}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        hook = self.hooks.get(name)
-        if hook is None:
+        if name not in self.hooks:
             return None
         others = (it for it in sys.meta_path if it is not self and hasattr(it, "find_spec"))
         spec: Any = next(filter(None, (it.find_spec(name, path, target) for it in others)), None)
@@ -233,7 +235,7 @@ class Finder:
             del spec.loader.exec_module
             execute(module)
             try:
-                hook(module)
+                self.hooks[name](module)
             except AttributeError:
                 pass  # Not a version that is known. Only its exit code is judged.
 
@@ -241,5 +243,26 @@ class Finder:
         return spec
 
 
+def reuse_installed_bytecode() -> None:
+    """A check's bytecode cache starts empty, for the sake of the project's own files. Without
+    this, each check would compile the standard library and every dependency too."""
+    importer: Any = sys.modules["_frozen_importlib_external"]
+    in_empty_cache = importer.cache_from_source
+    standard_library = os.path.dirname(os.__file__) + "/"
+
+    def cache_from_source(path: Any, *args: Any, **kwargs: Any) -> Any:
+        fresh = in_empty_cache(path, *args, **kwargs)
+        directory = os.path.dirname(path) + "/"
+        if directory.startswith(standard_library) or any(it in directory for it in INSTALLED):
+            installed = f"{directory}__pycache__/{os.path.basename(fresh)}"
+            if access(installed, os.R_OK):
+                return installed
+        return fresh
+
+    importer.cache_from_source = cache_from_source
+
+
 def install() -> None:
-    sys.meta_path.insert(0, Finder())
+    reuse_installed_bytecode()
+    if VARIABLE in os.environ:
+        sys.meta_path.insert(0, Finder())

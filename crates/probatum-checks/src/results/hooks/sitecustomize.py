@@ -3,7 +3,7 @@
 import os
 import sys
 
-if sys.version_info >= (3, 7) and "PROBATUM_REPORT" in os.environ:
+if sys.version_info >= (3, 7):
     import _probatum
 
     _probatum.install()

@@ -52,6 +52,13 @@ fn nodes_runner_gives_names_however_it_is_reached() {
 }
 
 #[test]
+fn the_users_own_node_options_still_work() {
+    let test = "require('node:test')('a', () => require('assert').equal(process.title, 'mine'))";
+    let world = World::with(&[("a.test.js", test)]).var("NODE_OPTIONS", "--title=mine");
+    world.assert_reads("node --test", &["node:test Summary", "Passed a.test.js | a"]);
+}
+
+#[test]
 fn nodes_runner_says_how_far_it_came() {
     for (source, end) in [
         ("", "Summary"),

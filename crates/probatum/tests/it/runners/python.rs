@@ -48,12 +48,17 @@ fn pytest_says_how_far_it_came() {
     let world = World::with(&[
         ("test_broken.py", "import nosuch"),
         ("test_exits.py", "import os\ndef test_a(): pass\ndef test_b(): os._exit(0)\n"),
-        ("test_quits.py", "import pytest\ndef test_a(): pytest.exit('', returncode=0)\n"),
+        ("test_skips.py", "import pytest\npytest.importorskip('nosuch')\n"),
+        ("test_quits.py", "import pytest\ndef test_a(): pytest.exit('enough', returncode=0)\n"),
     ]);
     world.assert_reads("pytest test_broken.py", &["pytest BuildFailure"]);
     world.assert_reads(
         "pytest test_exits.py",
         &["pytest CutShort", "Passed test_exits.py | test_a"],
+    );
+    world.assert_reads(
+        "pytest test_skips.py",
+        &["pytest Summary", "Skipped test_skips.py | test_skips.py"],
     );
     world.assert_reads("pytest test_quits.py", &["pytest CutShort"]);
     world.assert_reads("pytest test_exits.py -k nosuch", &["pytest Summary"]);
@@ -122,4 +127,12 @@ fn the_users_own_python_path_and_sitecustomize_still_work() {
     let world = World::with(&[("lib/sitecustomize.py", "print('customised')")]);
     let output = world.var("PYTHONPATH", "lib").assert_reads("python3 -c 0", &["exit code 0"]);
     assert_eq!(output, "customised");
+}
+
+#[test]
+fn only_the_projects_own_files_are_compiled_afresh() {
+    let show = "import json, pluggy, calc
+print(*('__pycache__' in it.__cached__ for it in (json, pluggy, calc)))";
+    let world = World::with(&[("show.py", show), ("calc.py", "")]);
+    assert_eq!(world.assert_reads("python3 show.py", &["exit code 0"]), "True True False");
 }
