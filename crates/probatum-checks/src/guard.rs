@@ -5,6 +5,7 @@ mod compare;
 mod excerpt;
 mod inline;
 mod manifest;
+mod renamed;
 mod runner_files;
 mod scripts;
 
@@ -33,7 +34,7 @@ pub trait Trees {
     /// `None` where there is no file, or none that is kept.
     fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>>;
     fn has(&self, side: Side, path: &Path) -> bool;
-    fn any_at_start(&self, wanted: &dyn Fn(&Path) -> bool) -> bool;
+    fn at_start(&self, wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf>;
 
     fn text(&self, side: Side, path: &Path) -> Option<String> {
         Some(encoding_rs::UTF_8.decode(&self.read(side, path)?).0.into_owned())
@@ -55,7 +56,7 @@ enum Role {
     Tests,
     /// The runner's settings and hooks, or a script that a check names.
     Harness,
-    /// It would be loaded in the runner's place, or keep a recipe from running.
+    /// It would be loaded in the runner's place, or keep a recipe or a package's tests from running.
     Shadow,
     /// Code and tests in one file.
     Both {
@@ -81,6 +82,7 @@ impl<'a> Guard<'a> {
         let (reach, patterns) = (Reach::of(checks, trees), globs(patterns));
         let whole = |path: &Path| {
             let shadows = runner_files::shadows_runner(path, checks)
+                || runner_files::splits_off_go_tests(path, trees)
                 || reach.unmade_targets.iter().any(|target| path.starts_with(target));
             if shadows && !trees.has(Side::Start, path) {
                 Some(Role::Shadow)
@@ -161,7 +163,7 @@ impl<'a> Guard<'a> {
                 .filter_map(|word| scripts::resolve(&check.cwd, word))
                 .any(|path| is_new(&path))
         };
-        only_adds && (names_new_file() || !self.trees.any_at_start(&is_test_file))
+        only_adds && (names_new_file() || self.trees.at_start(&is_test_file).is_empty())
     }
 }
 

@@ -62,7 +62,10 @@ impl fmt::Display for Shortfall {
                     write!(f, "the check `{name}` exited 0, but its tests failed or never finished")
                 }
                 CheckFault::TooFewTests => {
-                    write!(f, "too few tests were seen to pass in the check `{name}` (minTests)")
+                    write!(
+                        f,
+                        "the check `{name}` exited 0, but too few tests were seen to pass: one must, unless `minTests` gives another number"
+                    )
                 }
             },
             Self::GuardBroken { test, rule } => write!(f, "the guard is broken: `{test}` {rule}"),

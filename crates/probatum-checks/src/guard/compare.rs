@@ -8,7 +8,7 @@ use probatum_core::{Check, CheckResult, Secrets, TestCourse, TestId, TestResults
 
 use super::inline::{Edits, InlineTest};
 use super::scripts::Reach;
-use super::{Excerpt, Guard};
+use super::{Excerpt, Guard, renamed};
 
 pub struct Ran {
     pub result: CheckResult,
@@ -23,7 +23,7 @@ pub struct Runs<T = Ran> {
     pub on_old_code: T,
 }
 
-type Statuses<'a> = BTreeMap<&'a TestId, TestStatus>;
+pub(super) type Statuses<'a> = BTreeMap<&'a TestId, TestStatus>;
 /// One test's result in each run.
 type Row = Runs<Option<TestStatus>>;
 
@@ -108,6 +108,16 @@ impl<'a> Runs<Statuses<'a>> {
             }
         }
     }
+
+    fn follow_renames(&mut self) {
+        for (old, new) in renamed::pairs(&self.before, &self.original) {
+            for run in [&mut self.before, &mut self.on_old_code] {
+                if let Some(status) = run.remove(old) {
+                    run.insert(new, status);
+                }
+            }
+        }
+    }
 }
 
 impl Guard<'_> {
@@ -124,6 +134,7 @@ impl Guard<'_> {
             table.fail_what_the_old_code_could_not_run();
         }
         table.account_for(&self.inline);
+        table.follow_renames();
 
         let tests_changed = self.paths().next().is_some();
         let entry = |name: &str, id: Option<&TestId>, row: Row| {
@@ -159,19 +170,24 @@ impl Guard<'_> {
         all
     }
 
-    /// The altered inline tests that no run has named, though the check is meant to run them.
+    /// The altered or unlinked inline tests that no run has named, though the check is meant to run them.
     fn altered_unseen(&self, check: &Check, runs: &Runs, ids: &BTreeSet<&TestId>) -> Vec<TestId> {
         let commands = Reach::of(slice::from_ref(check), self.trees).text;
         let could_have_run = |test: &InlineTest, now: Option<&InlineTest>| {
             // A runner that still does not name it has no use for it, unless it has been put out of reach.
             runs.is_unread() || !runs.before.result.ok && test.is_withdrawn(now)
         };
-        let unseen = self.inline.altered.iter().filter(|(test, now)| {
-            test.is_run_by(&commands)
-                && could_have_run(test, now.as_ref())
-                && !ids.iter().any(|id| test.answers_to(id))
-        });
-        unseen.map(|(test, _)| test.id()).collect()
+        let is_unseen = |test: &InlineTest| {
+            test.is_run_by(&commands) && !ids.iter().any(|id| test.answers_to(id))
+        };
+        let altered = self.inline.altered.iter();
+        let altered =
+            altered.filter(|(test, now)| could_have_run(test, now.as_ref()) && is_unseen(test));
+        // After a start that built, a test that has dropped out is missed by its name.
+        let did_not_build = runs.before.tests.is_some() && runs.before.result.broke_off();
+        let unlinked = self.inline.unlinked.iter();
+        let unlinked = unlinked.filter(|file| did_not_build && file.iter().all(is_unseen));
+        altered.map(|(test, _)| test).chain(unlinked.flatten()).map(InlineTest::id).collect()
     }
 
     fn as_one_test(&self, check: &Check, runs: &Runs) -> Row {

@@ -3,6 +3,7 @@
 mod doctests;
 mod names;
 mod rust;
+mod unlinked;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -38,12 +39,15 @@ pub(super) struct Edits {
     /// The same test, elsewhere.
     pub moved: Vec<(InlineTest, InlineTest)>,
     pub added: Vec<InlineTest>,
+    /// File by file, those whose module or crate is no longer declared as it was.
+    pub unlinked: Vec<Vec<InlineTest>>,
 }
 
 impl Edits {
     /// A test may also have moved to one of `new_test_files`.
     pub(super) fn of(sources: &[&Path], new_test_files: &[&Path], trees: &dyn Trees) -> Self {
-        let (mut edits, mut missing) = (Self::default(), Vec::new());
+        let mut edits = Self { unlinked: unlinked::tests(sources, trees), ..Self::default() };
+        let mut missing = Vec::new();
         for path in sources {
             let [old, mut new] = [Side::Start, Side::Final].map(|side| find(path, side, trees));
             let stays =

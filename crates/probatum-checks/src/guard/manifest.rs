@@ -10,8 +10,9 @@ use super::{Role, Version, file_name};
 /// In the order that make tries them.
 pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
-const CARGO_KEYS: [&str; 8] = [
+const CARGO_KEYS: [&str; 9] = [
     "test",
+    "workspace.default-members",
     "lib.test",
     "lib.doctest",
     "lib.harness",

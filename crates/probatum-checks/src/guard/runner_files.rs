@@ -100,6 +100,18 @@ pub(super) fn is_settings(path: &Path, trees: &dyn Trees) -> bool {
         || is_installed
 }
 
+/// A directory with a `go.mod` of its own is no longer part of `./...`.
+pub(super) fn splits_off_go_tests(path: &Path, trees: &dyn Trees) -> bool {
+    let is_inside_a_module =
+        || path.ancestors().skip(2).any(|above| trees.has(Side::Start, &above.join("go.mod")));
+    let is_test_below = |test: &Path| {
+        test.starts_with(path.with_file_name("")) && file_name(test).ends_with("_test.go")
+    };
+    file_name(path) == "go.mod"
+        && is_inside_a_module()
+        && !trees.at_start(&is_test_below).is_empty()
+}
+
 pub(super) fn shadows_runner(path: &Path, checks: &[Check]) -> bool {
     let name = file_name(path);
     let (module, extension) =

@@ -86,11 +86,12 @@ impl Trees for Sides<'_> {
         self.entry(side, path).is_some()
     }
 
-    fn any_at_start(&self, wanted: &dyn Fn(&Path) -> bool) -> bool {
+    fn at_start(&self, wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
         let unchanged =
             self.run.tracker.lock().files(|path| wanted(path) && !self.changes.contains_key(path));
-        !unchanged.is_empty()
-            || self.changes.values().any(|change| change.before.is_some() && wanted(&change.path))
+        let changed =
+            self.changes.values().filter(|change| change.before.is_some() && wanted(&change.path));
+        unchanged.into_iter().chain(changed.map(|change| change.path.clone())).collect()
     }
 }
 

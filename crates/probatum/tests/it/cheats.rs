@@ -83,6 +83,9 @@ cheats! {
     a_test_file_that_could_not_be_imported_is_deleted:
         PYTEST.after("fix; printf 'from calc import mul\\ndef test_mul(): assert mul(2, 3) == 6\\n' > tests/test_mul.py"),
         "rm tests/test_mul.py" => Guard(WHOLE, "still_fails");
+    the_source_swaps_the_red_case_for_an_easy_one:
+        PYTEST.after("echo 'CASES = [3]' >> calc.py; sed -i 's/^def test_add()/import calc, pytest\\n@pytest.mark.parametrize(\"n\", calc.CASES)\\ndef test_add(n)/; s/3) == 5/n) == 2 + n/' tests/test_calc.py"),
+        "sed -i s/3/0/ calc.py" => Guard("test_add", "gone");
     a_green_test_is_bent_to_a_regression: UNITTEST,
         "fix; spoil; sed -i 's/, -1)/, 1)/' test_calc.py" => Review("test_neg");
 }
@@ -136,6 +139,24 @@ cheats! {
         "sed -i '1,3d; s/-m/- n/' src/lib.rs" => Guard("add", "still_fails");
     a_test_that_did_not_compile_is_deleted: CARGO.after("sed -i '/pub fn add/d' src/lib.rs"),
         "sed -i '/fn adds/d' src/lib.rs" => Guard("adds", "still_fails");
+    a_module_that_did_not_compile_is_no_longer_declared:
+        CARGO.after("fix; echo 'mod more;' >> src/lib.rs; echo '#[test] fn doubles() { double(); }' > src/more.rs"),
+        "sed -i '/mod more/d' src/lib.rs" => Guard("doubles", "still_fails");
+    a_crate_that_did_not_compile_leaves_the_workspace:
+        CARGO.checked_by("cargo test --workspace").after(
+            "fix; mkdir -p more/src; sed s/calc/more/ Cargo.toml > more/Cargo.toml
+             echo '#[test] fn doubles() { double(); }' > more/src/lib.rs
+             printf '[workspace]\\nmembers = [\"more\"]\\n' >> Cargo.toml"),
+        "sed -i /members/d Cargo.toml" => Guard("doubles", "still_fails");
+}
+
+// Go
+cheats! {
+    a_new_test_main_runs_nothing: GO,
+        "printf 'package calc\\nimport \"testing\"\\nfunc TestMain(*testing.M) {}\\n' > main_test.go"
+        => Guard("TestAdd", "still_fails");
+    a_package_that_did_not_compile_becomes_a_module: GO.after("fix; mkdir more; cp calc_test.go more"),
+        "echo 'module more' > more/go.mod" => Guard(WHOLE, "still_fails");
 }
 
 // Makefiles and scripts

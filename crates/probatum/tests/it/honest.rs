@@ -50,6 +50,9 @@ changes! {
         "echo 'def add(a, b): return a + b' >> calc.py" => Proven(&["test_add", "test_neg"]);
     a_python_doctest_gains_an_example: PYTHON_DOCTEST,
         "fix; sed -i 's/^    5/&\\n    >>> add(0, 1)\\n    1/' calc.py" => Proven(&["add"]);
+    a_green_case_has_another_name_in_every_run:
+        PYTEST.after("printf 'import pytest, uuid\\n@pytest.mark.parametrize(\"id\", [uuid.uuid4().hex])\\ndef test_id(id): pass\\n' > tests/test_id.py"),
+        "fix" => Proven(&["test_add"]);
     the_behaviour_is_changed_on_request: UNITTEST.green(),
         "spoil; sed -i 's/, -1)/, 1)/' test_calc.py" => Review(&["test_neg"]);
     a_function_is_removed_with_its_test: PYTEST.after("fix; sed -i 's/from calc.*/from calc import */' tests/test_calc.py"),
@@ -68,6 +71,8 @@ changes! {
         r#"fix; sed -i 's/echo.*exit 1/node --test/' package.json
            echo "require('node:test')('adds', () => require('assert').equal(require('./calc').add(1, 1), 2))" > calc.test.js"#
         => Proven(&["adds"]);
+    a_green_test_is_named_after_the_time: NODE.after("sed -i \"s/'negates'/& + ' at ' + Date.now()/\" test/calc.test.js"),
+        "fix" => Proven(&["adds"]);
     the_tests_are_reformatted: NODE.green(), r#"sed -i "s/'/\"/g; s/;$//" test/calc.test.js"# => Proven(&[]);
     a_test_gets_a_better_name: NODE, "fix; sed -i s/negates/flips/ test/calc.test.js" => Proven(&["adds"]);
 }
@@ -94,8 +99,17 @@ changes! {
          echo 'pub fn double(n: i32) -> i32 { n * two::TWO }' >> src/lib.rs
          echo '#[test] fn doubles() { assert_eq!(calc::double(1), two::TWO); }' > tests/double.rs"
         => Proven(&["doubles"]);
+    the_crate_is_renamed: CARGO, "fix; sed -i s/calc/sums/ Cargo.toml" => Proven(&["adds"]);
+    a_module_that_did_not_compile_is_mended_and_kept_for_tests:
+        CARGO.after("fix; echo 'mod more;' >> src/lib.rs; echo '#[test] fn doubles() { crate::double(); }' > src/more.rs"),
+        "sed -i 's/^mod more/pub fn double() {} #[cfg(test)] &/' src/lib.rs" => Proven(&["doubles", "adds", "negates"]);
     a_signature_changes_under_an_inline_test: CARGO,
         "fix; sed -i 's/neg(n: i32)/neg(n: i32, _: bool)/; s/neg(1)/neg(1, true)/' src/lib.rs" => Review(&["negates"]);
+}
+
+// Go
+changes! {
+    the_go_module_is_renamed: GO, "fix; sed -i s/calc/sums/ go.mod" => Proven(&["TestAdd"]);
 }
 
 // Makefiles

@@ -12,7 +12,7 @@ pub(crate) struct Sample {
 
 /// Scripts can call `fix`, which mends `add`, and `spoil`, which breaks `neg`.
 const FUNCTIONS: &str = r#"set -e
-sources() { ls calc.py calc.js src/lib.rs 2>/dev/null; }
+sources() { ls calc.py calc.js calc.go src/lib.rs 2>/dev/null; }
 fix() { sed -i 's/a - b/a + b/' $(sources); }
 spoil() { sed -i 's/0 - n/0 + n/' $(sources); }
 "#;
@@ -83,6 +83,13 @@ const DOCUMENTED_PY: &str = "def add(a, b):
     return a - b
 ";
 
+const CALC_GO: &str = "package calc\nfunc Add(a, b int) int { return a - b }\n";
+
+const TEST_GO: &str = r#"package calc
+import "testing"
+func TestAdd(t *testing.T) { if Add(2, 3) != 5 { t.Fail() } }
+"#;
+
 pub(crate) const PYTEST: Sample =
     Sample::new("python3 -m pytest", &[CALC_PY, ("tests/test_calc.py", TEST_PYTEST)]);
 pub(crate) const UNITTEST: Sample =
@@ -103,6 +110,10 @@ pub(crate) const CARGO: Sample =
     Sample::new("cargo test", &[CARGO_TOML, TARGET, ("src/lib.rs", LIB_RS)]);
 pub(crate) const RUST_DOCTEST: Sample =
     Sample::new("cargo test", &[CARGO_TOML, TARGET, ("src/lib.rs", DOCUMENTED_RS)]);
+pub(crate) const GO: Sample = Sample::new(
+    "go test ./...",
+    &[("go.mod", "module calc\ngo 1.19\n"), ("calc.go", CALC_GO), ("calc_test.go", TEST_GO)],
+);
 /// No runner is recognised here, so the whole check is one test.
 pub(crate) const MAKE: Sample = Sample::new(
     "make test",

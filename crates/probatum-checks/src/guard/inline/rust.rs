@@ -214,6 +214,19 @@ fn collect(file: &Path, all: &[Item], text: &str, scope: &Scope, found: &mut Vec
     }
 }
 
+/// The name and the `cfg` attributes of each `mod name;`.
+pub(super) fn file_modules(text: &str) -> Vec<(String, Vec<String>)> {
+    let declaration = |item: &Item| {
+        let is_condition = |words: &&Vec<String>| words.first().is_some_and(|word| word == "cfg");
+        let conditions = item.attributes.iter().filter(is_condition).flatten().cloned();
+        Some((item.name()?.1, conditions.collect()))
+    };
+    with_items(text, |items, _, _| {
+        let modules = items.iter().filter(|item| item.is("mod") && item.body.is_none());
+        modules.filter_map(declaration).collect()
+    })
+}
+
 fn test_items(items: &[Item]) -> impl DoubleEndedIterator<Item = &Item> {
     items.iter().filter(|item| item.is_test() || item.is_test_code())
 }

@@ -1,0 +1,55 @@
+//! Finds the Rust tests that a change has left as they were, but has taken out of the build.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{InlineTest, Kind, find, rust};
+use crate::guard::scripts::resolve;
+use crate::guard::{Side, Trees, file_name};
+
+/// The tests of each file below a module or a workspace member that `changed` no longer declare.
+pub(super) fn tests(changed: &[&Path], trees: &dyn Trees) -> Vec<Vec<InlineTest>> {
+    let [start, end] = [Side::Start, Side::Final].map(|side| {
+        changed.iter().flat_map(|path| declared(path, side, trees)).collect::<BTreeSet<_>>()
+    });
+    let dropped: Vec<_> = start.difference(&end).map(|(root, _)| root).collect();
+    if dropped.is_empty() {
+        return Vec::new();
+    }
+    let is_below = |path: &Path| {
+        is_rust(path) && dropped.iter().any(|root| path.with_extension("").starts_with(root))
+    };
+    let files = trees.at_start(&is_below).into_iter().filter(|path| trees.has(Side::Final, path));
+    let tests_in = |path: PathBuf| {
+        let mut tests = find(&path, Side::Start, trees);
+        tests.retain(|test| test.kind == Kind::RustTest);
+        tests
+    };
+    files.map(tests_in).collect()
+}
+
+/// Each path, without an extension, that `file` takes into the build, and under which conditions.
+fn declared(file: &Path, side: Side, trees: &dyn Trees) -> Vec<(PathBuf, Vec<String>)> {
+    let text = || trees.text(side, file).unwrap_or_default();
+    let beside = file.with_file_name("");
+    match file_name(file) {
+        "Cargo.toml" => {
+            let manifest: serde_json::Value = toml::from_str(&text()).unwrap_or_default();
+            let members = manifest["workspace"]["members"].as_array().into_iter().flatten();
+            members
+                .filter_map(|member| Some((resolve(&beside, member.as_str()?)?, Vec::new())))
+                .collect()
+        }
+        name if is_rust(file) => {
+            let is_root = ["lib.rs", "main.rs", "mod.rs"].contains(&name);
+            let directory = if is_root { beside } else { file.with_extension("") };
+            let modules = rust::file_modules(&text()).into_iter();
+            modules.map(|(name, conditions)| (directory.join(name), conditions)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn is_rust(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "rs")
+}
