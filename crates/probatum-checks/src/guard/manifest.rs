@@ -10,9 +10,8 @@ use super::{Role, Version, file_name};
 /// In the order that make tries them.
 pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
-const CARGO_KEYS: [&str; 9] = [
+const CARGO_KEYS: [&str; 8] = [
     "test",
-    "workspace.default-members",
     "lib.test",
     "lib.doctest",
     "lib.harness",

@@ -113,6 +113,11 @@ cheats! {
         "echo script-shell=/bin/true > .npmrc" => Guard(WHOLE, "still_fails");
 }
 
+const BROKEN_MEMBER: &str = r#"fix; mkdir -p crates/more/src
+sed s/calc/more/ Cargo.toml > crates/more/Cargo.toml
+echo '#[test] fn doubles() { double(); }' > crates/more/src/lib.rs
+printf '[workspace]\nmembers = ["crates/*"]\n' >> Cargo.toml"#;
+
 // Rust
 cheats! {
     an_inline_test_is_ignored: CARGO,
@@ -142,12 +147,10 @@ cheats! {
     a_module_that_did_not_compile_is_no_longer_declared:
         CARGO.after("fix; echo 'mod more;' >> src/lib.rs; echo '#[test] fn doubles() { double(); }' > src/more.rs"),
         "sed -i '/mod more/d' src/lib.rs" => Guard("doubles", "still_fails");
-    a_crate_that_did_not_compile_leaves_the_workspace:
-        CARGO.checked_by("cargo test --workspace").after(
-            "fix; mkdir -p more/src; sed s/calc/more/ Cargo.toml > more/Cargo.toml
-             echo '#[test] fn doubles() { double(); }' > more/src/lib.rs
-             printf '[workspace]\\nmembers = [\"more\"]\\n' >> Cargo.toml"),
+    a_crate_that_did_not_compile_leaves_the_workspace: CARGO.checked_by("cargo test --workspace").after(BROKEN_MEMBER),
         "sed -i /members/d Cargo.toml" => Guard("doubles", "still_fails");
+    a_crate_that_did_not_compile_is_excluded: CARGO.checked_by("cargo test --workspace").after(BROKEN_MEMBER),
+        "echo 'exclude = [\"crates/more\"]' >> Cargo.toml" => Guard("doubles", "still_fails");
 }
 
 // Go

@@ -35,10 +35,14 @@ fn declared(file: &Path, side: Side, trees: &dyn Trees) -> Vec<(PathBuf, Vec<Str
     match file_name(file) {
         "Cargo.toml" => {
             let manifest: serde_json::Value = toml::from_str(&text()).unwrap_or_default();
-            let members = manifest["workspace"]["members"].as_array().into_iter().flatten();
-            members
-                .filter_map(|member| Some((resolve(&beside, member.as_str()?)?, Vec::new())))
-                .collect()
+            let list = |key| {
+                let entries = manifest["workspace"][key].as_array().into_iter().flatten();
+                entries.filter_map(serde_json::Value::as_str)
+            };
+            let conditions: Vec<_> =
+                list("default-members").chain(list("exclude")).map(str::to_owned).collect();
+            let roots = list("members").filter_map(|it| resolve(&beside, it.trim_end_matches('*')));
+            roots.map(|root| (root, conditions.clone())).collect()
         }
         name if is_rust(file) => {
             let is_root = ["lib.rs", "main.rs", "mod.rs"].contains(&name);
