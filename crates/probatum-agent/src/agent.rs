@@ -79,7 +79,9 @@ impl<'a> Agent<'a> {
         let began_at = gate
             .run()
             .read(|state| state.progress.steps.get(&post.lane).map_or(1, |step| step.began_at));
-        let agent = Self::new(gate, member, shared, Conversation::in_lane(post.lane, began_at));
+        let images = gate.run().read(|state| state.prompt_images.clone());
+        let agent =
+            Self::new(gate, member, shared, Conversation::in_lane(post.lane, began_at, images));
         Self {
             gate: agent.gate.in_lane(post.lane),
             post: Some(post),
@@ -219,8 +221,23 @@ impl<'a> Agent<'a> {
                 self.is_retrying = true;
                 Ok(())
             }
+            Err(Halt::Stop(stop)) if stop.reason == Reason::ProviderError => self.refused(stop),
             taken => taken,
         }
+    }
+
+    /// Providers refuse an image in many words, and would refuse every later request with it. So the tools' images
+    /// go, and the turn is tried again. The user's stay, since the task rests on them.
+    fn refused(&self, mut stop: Stop) -> Result<(), Halt> {
+        let history = &self.conversation.history;
+        if history.has_tool_images() {
+            let reason = self.run().secrets().sanitise(&stop.detail);
+            return Ok(self.run().record(Event::ImagesWithdrawn { reason })?);
+        }
+        if history.has_images() {
+            stop.detail += "; if this model takes no images, resume with a --model that does";
+        }
+        Err(stop.into())
     }
 
     fn say(&self, speaker: Speaker, text: &str) -> Result<(), RunError> {

@@ -100,10 +100,11 @@ impl Gauge<'_> {
     }
 
     fn after(&self, cut: &Cut) -> u64 {
-        let kept = self.labels.iter().enumerate().skip(cut.dropped);
-        let kept: u64 = kept
+        let kept: u64 = (self.labels.iter().enumerate())
             .map(|(position, label)| {
-                if position < cut.elided {
+                if position < cut.dropped {
+                    label.tokens_if_dropped()
+                } else if position < cut.elided {
                     label.tokens_if_elided()
                 } else {
                     label.tokens_if_clipped(cut.clipped_to)

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use probatum_core::{
-    CallId, Caller, Claim, Content, ErrorKind, Event, Finding, Lane, Reason, Speaker, Standing,
+    Body, CallId, Caller, Claim, Content, ErrorKind, Event, Finding, Image, Lane, Reason, Speaker,
+    Standing, StoredImage,
 };
 use probatum_gate::{Run, RunError};
 use probatum_model::{Message, ToolCall, Turn};
@@ -53,10 +54,26 @@ pub(crate) struct Task {
     pub answer: Option<String>,
 }
 
+/// One of the user's messages that is yet to be sent.
+#[derive(PartialEq)]
+struct Letter {
+    text: String,
+    images: Vec<Image>,
+}
+
+impl Letter {
+    fn load(text: Body, images: &[StoredImage], content: &dyn Content) -> io::Result<Self> {
+        let images = images.iter().map(|image| image.load(content)).collect::<Result<_, _>>()?;
+        Ok(Self { text: content.get_text(text)?, images })
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Conversation {
     seq: u64,
     lane: Option<Lane>,
+    /// Every step is shown them, since no step's reply can pass one on.
+    prompt_images: Vec<StoredImage>,
     pub system: Option<String>,
     pub history: History,
     pub tasks: Vec<Task>,
@@ -76,13 +93,13 @@ pub(crate) struct Conversation {
     /// `None` for a call that the runtime made.
     open: BTreeMap<CallId, Option<ToolCall>>,
     owed: Option<String>,
-    inbox: VecDeque<String>,
+    inbox: VecDeque<Letter>,
 }
 
 impl Conversation {
     /// The conversation of a step whose first event is number `began_at`.
-    pub(crate) fn in_lane(lane: Lane, began_at: u64) -> Self {
-        Self { seq: began_at - 1, lane: Some(lane), ..Self::default() }
+    pub(crate) fn in_lane(lane: Lane, began_at: u64, prompt_images: Vec<StoredImage>) -> Self {
+        Self { seq: began_at - 1, lane: Some(lane), prompt_images, ..Self::default() }
     }
 
     pub(crate) fn catch_up(&mut self, run: &Run) -> Result<(), RunError> {
@@ -109,7 +126,7 @@ impl Conversation {
             _ if self.open.values().any(Option::is_none) => Next::Work(Caller::Runtime),
             _ if !self.open.is_empty() => Next::Work(Caller::Model),
             (Some(text), ..) => Next::Say(Speaker::Runtime, text.clone()),
-            (_, Some(text), _) => Next::Say(Speaker::User, text.clone()),
+            (_, Some(letter), _) => Next::Say(Speaker::User, letter.text.clone()),
             // A lane is one step, whatever is said in it.
             (.., Stage::Asked) if self.lane.is_some() => Next::Turn,
             (.., Stage::Asked) => Next::Step { repair: 0 },
@@ -124,9 +141,12 @@ impl Conversation {
 
     fn apply(&mut self, event: Event, content: &dyn Content) -> io::Result<()> {
         match event {
-            Event::RunStarted(charter) => self.inbox.push_back(content.get_text(charter.prompt)?),
-            Event::RunResumed { message, .. } => {
-                let message = message.map(|message| content.get_text(message)).transpose()?;
+            Event::RunStarted(charter) => {
+                self.inbox.push_back(Letter::load(charter.prompt, &charter.images, content)?)
+            }
+            Event::RunResumed { charter, message } => {
+                let message =
+                    message.map(|text| Letter::load(text, &charter.images, content)).transpose()?;
                 // A resume that paused again before its message was sent is likely to be typed again.
                 self.inbox.extend(message.filter(|message| self.inbox.back() != Some(message)));
                 (self.measured, self.overflowed_at) = (None, None);
@@ -140,7 +160,7 @@ impl Conversation {
             Event::SystemPrompt { text } => self.system = Some(content.get_text(text)?),
             Event::MessageSent { text, speaker } => self.said(speaker, content.get_text(text)?),
             Event::StepStarted { assignment: Some(assignment), .. } => {
-                self.inbox.push_back(content.get_text(assignment.input)?)
+                self.inbox.push_back(Letter::load(assignment.input, &self.prompt_images, content)?)
             }
             Event::StepStarted { repair, .. } => {
                 (self.stage, self.repair) = (Stage::Working, repair)
@@ -157,13 +177,14 @@ impl Conversation {
             Event::CallFinished { call_id, claim, .. } if !self.open.contains_key(&call_id) => {
                 self.judged(claim, None, content)?
             }
-            Event::CallFinished { call_id, error_kind, result, claim, .. } => {
+            Event::CallFinished { call_id, error_kind, result, image, claim, .. } => {
                 // A review is the user's business, and does not go back to the model.
                 let is_in_review = claim.is_some_and(|claim| claim.standing == Standing::InReview);
                 let is_the_runtimes = self.answered(
                     call_id,
                     error_kind.filter(|_| !is_in_review),
                     content.get_text(result)?,
+                    image.map(|image| image.load(content)).transpose()?,
                 );
                 self.judged(claim, error_kind.filter(|_| is_the_runtimes), content)?;
             }
@@ -174,6 +195,7 @@ impl Conversation {
                 self.stage = Stage::Answered
             }
             Event::RestoreFinished => self.was_restored = true,
+            Event::ImagesWithdrawn { .. } => self.history.withdraw_tool_images(),
             Event::ContextCompacted(compaction) => {
                 let summary =
                     compaction.summary.map(|summary| content.get_text(summary)).transpose()?;
@@ -191,9 +213,13 @@ impl Conversation {
     }
 
     fn said(&mut self, speaker: Speaker, text: String) {
+        let mut images = Vec::new();
         match speaker {
             Speaker::User => {
-                self.tasks.extend(self.inbox.pop_front().map(|text| Task { text, answer: None }));
+                if let Some(letter) = self.inbox.pop_front() {
+                    self.tasks.push(Task { text: letter.text, answer: None });
+                    images = letter.images;
+                }
                 (self.stage, self.answer) = (Stage::Asked, String::new());
             }
             Speaker::Runtime => self.owed = None,
@@ -204,7 +230,7 @@ impl Conversation {
                 }
             }
         }
-        self.history.push(Source::Said(speaker), Message::User { text });
+        self.history.push(Source::Said(speaker), Message::User { text, images });
     }
 
     fn replied(&mut self, turn: Turn, truncated: bool) {
@@ -219,7 +245,13 @@ impl Conversation {
     }
 
     /// Returns whether the call was the runtime's own.
-    fn answered(&mut self, id: CallId, error: Option<ErrorKind>, content: String) -> bool {
+    fn answered(
+        &mut self,
+        id: CallId,
+        error: Option<ErrorKind>,
+        content: String,
+        image: Option<Image>,
+    ) -> bool {
         let Some(ToolCall { id: call_id, name: tool, .. }) = self.open.remove(&id).flatten() else {
             if error.is_some_and(|error| !error.is_held_back()) {
                 self.owed = Some(format!("{REFUSED}\n{content}"));
@@ -228,7 +260,7 @@ impl Conversation {
         };
         self.history.push(
             Source::Result(id),
-            Message::ToolResult { call_id, tool, content, is_error: error.is_some() },
+            Message::ToolResult { call_id, tool, content, is_error: error.is_some(), image },
         );
         false
     }

@@ -1,5 +1,7 @@
 //! The messages that the model is sent, and how large they are.
 
+mod images;
+
 use probatum_core::{CallId, Compaction, Speaker};
 use probatum_model::Message;
 use serde_json::json;
@@ -29,6 +31,8 @@ pub(crate) enum Source {
 pub(crate) struct Label {
     pub source: Source,
     pub tokens: u64,
+    /// The part of them that its images take.
+    image_tokens: u64,
 }
 
 #[derive(Default)]
@@ -56,10 +60,11 @@ impl History {
         self.dropped_turns
     }
 
-    pub(crate) fn push(&mut self, source: Source, message: Message) {
-        let tokens = tokens_of(&message);
-        self.tokens += tokens;
-        self.labels.push(Label { source, tokens });
+    pub(crate) fn push(&mut self, source: Source, mut message: Message) {
+        self.make_room_for_images(&mut message);
+        let label = Label::of(source, &message);
+        self.tokens += label.tokens;
+        self.labels.push(label);
         self.messages.push(message);
     }
 
@@ -67,7 +72,10 @@ impl History {
         let old =
             std::mem::replace(self, Self { dropped_turns: self.dropped_turns, ..Self::default() });
         if let Some(text) = summary {
-            self.push(Source::Summary, Message::User { text });
+            self.push(
+                Source::Summary,
+                Message::User { text, images: old.users_images(compaction.dropped) },
+            );
         }
         for (position, (mut message, label)) in old.messages.into_iter().zip(old.labels).enumerate()
         {
@@ -75,11 +83,13 @@ impl History {
                 self.dropped_turns += usize::from(label.source == Source::Model);
                 continue;
             }
-            if let (Message::ToolResult { content, .. }, Source::Result(id)) =
+            if let (Message::ToolResult { content, image, .. }, Source::Result(id)) =
                 (&mut message, label.source)
             {
                 match (label.pointer(), compaction.clipped_to) {
-                    (Some(pointer), _) if position < compaction.elided => *content = pointer,
+                    (Some(pointer), _) if position < compaction.elided => {
+                        (*content, *image) = (pointer, None)
+                    }
                     (_, Some(bytes)) if content.len() > bytes + NOTE_BYTES => {
                         content.truncate(content.floor_char_boundary(bytes));
                         *content += &format!(
@@ -96,19 +106,31 @@ impl History {
 }
 
 impl Label {
+    fn of(source: Source, message: &Message) -> Self {
+        let image_tokens = message.images().iter().map(images::tokens_of).sum();
+        Self { source, tokens: tokens_of(message) + image_tokens, image_tokens }
+    }
+
     /// What stands in for a tool's result, where that saves much.
     fn pointer(&self) -> Option<String> {
         let Source::Result(id) = self.source else { return None };
-        let pointer =
-            json!({ "omitted": "to save room; job_output has it", "job_id": id }).to_string();
+        let pointer = match self.image_tokens {
+            0 => json!({ "omitted": "to save room; job_output has it", "job_id": id }).to_string(),
+            _ => json!({ "omitted": images::OLD }).to_string(),
+        };
         (self.tokens > 2 * tokens_of_text(&pointer)).then_some(pointer)
     }
 
     pub(crate) fn tokens_if_clipped(&self, bytes: Option<usize>) -> u64 {
         let most = bytes.filter(|_| matches!(self.source, Source::Result(_)));
         most.map_or(self.tokens, |bytes| {
-            self.tokens.min(tokens_in(bytes + NOTE_BYTES + FRAME_BYTES))
+            self.tokens.min(tokens_in(bytes + NOTE_BYTES + FRAME_BYTES) + self.image_tokens)
         })
+    }
+
+    /// The user's images stay, with the summary.
+    pub(crate) fn tokens_if_dropped(&self) -> u64 {
+        if matches!(self.source, Source::Result(_)) { 0 } else { self.image_tokens }
     }
 
     pub(crate) fn tokens_if_elided(&self) -> u64 {
@@ -122,7 +144,9 @@ pub(crate) fn tokens_of_text(text: &str) -> u64 {
 
 fn tokens_of(message: &Message) -> u64 {
     match message {
-        Message::User { text } | Message::ToolResult { content: text, .. } => tokens_of_text(text),
+        Message::User { text, .. } | Message::ToolResult { content: text, .. } => {
+            tokens_of_text(text)
+        }
         Message::Assistant(turn) => tokens_of_text(&json!(turn).to_string()),
     }
 }

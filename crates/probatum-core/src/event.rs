@@ -6,7 +6,7 @@ use crate::{
     Answer, Body, CallId, Caller, CheckResult, CheckTerms, Claim, Comparison, Digest, EffectKind,
     ErrorKind, FileWrite, Finding, Isolation, JobId, Judgement, Lane, Limits, LoopPosition, Mode,
     Network, Outcome, Profile, Question, Reason, Recovery, RunId, Sanitised, SecurityFinding,
-    SeenFile, Snapshot, TreeId, Trial, UnknownEffect, Usage, Verdict,
+    SeenFile, Snapshot, StoredImage, TreeId, Trial, UnknownEffect, Usage, Verdict,
 };
 
 /// The version of the events that this build writes.
@@ -104,6 +104,10 @@ pub enum Event {
         tokens: u64,
         reason: Sanitised,
     },
+    /// The provider refused a request that held images from tools, so the history goes on without them.
+    ImagesWithdrawn {
+        reason: Sanitised,
+    },
     CallRequested {
         call_id: CallId,
         tool: Sanitised,
@@ -153,6 +157,8 @@ pub enum Event {
         ok: bool,
         error_kind: Option<ErrorKind>,
         result: Body,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        image: Option<StoredImage>,
         /// The files whose content the caller now knows.
         seen: Vec<SeenFile>,
         /// Equal for calls that repeat the same call with the same result on the same tree.
@@ -234,6 +240,9 @@ pub struct Charter {
     pub platform: String,
     pub project: Sanitised,
     pub prompt: Body,
+    /// What the user sends with the prompt or, on a resume, with the message.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<StoredImage>,
     pub config: Body,
     #[serde(flatten)]
     pub driver: Driver,

@@ -10,6 +10,7 @@ mod event;
 mod finding;
 mod guard;
 mod id;
+mod image;
 mod isolation;
 mod outcome;
 mod policy;
@@ -39,6 +40,7 @@ pub use event::{
 pub use finding::{SecurityFinding, Threat};
 pub use guard::{Comparison, GuardRule, Objection, TestCourse};
 pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId};
+pub use image::{Image, MOST_ATTACHED_IMAGES, MediaType, StoredImage};
 pub use isolation::{Backend, Enforcement, Isolation, Protection};
 pub use outcome::{Outcome, Reason, Stop};
 pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};

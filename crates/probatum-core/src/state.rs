@@ -12,8 +12,8 @@ pub use timeline::{Restoring, Span, Timeline};
 
 use crate::{
     Body, CallId, Charter, CheckResult, CheckTerms, Comparison, Digest, EffectKind, Event, JobId,
-    Judgement, Lane, Note, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent, TestCourse,
-    TreeId, Trial,
+    Judgement, Lane, Note, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent, StoredImage,
+    TestCourse, TreeId, Trial,
 };
 
 const RECENT_JOBS: usize = 8;
@@ -33,6 +33,9 @@ pub struct RunState {
     pub progress: Progress,
     /// The content that was last read or written, by path: in each lane, and in any.
     seen: HashMap<(Option<Lane>, String), Digest>,
+    pub prompt_images: Vec<StoredImage>,
+    /// The images that calls have returned, by their hash.
+    pub images: HashMap<Digest, StoredImage>,
     pub last_job: u32,
     pub running_jobs: BTreeMap<JobId, RunningJob>,
     /// The last few jobs of calls that have ended, oldest first.
@@ -121,6 +124,7 @@ impl RunState {
                     comparison: None,
                 };
                 self.checks = charter.checks.iter().map(unrun).collect();
+                self.prompt_images.clone_from(&charter.images);
                 self.charter = Some(Charter::clone(charter));
             }
             Event::RunResumed { charter, .. } => {
@@ -144,7 +148,8 @@ impl RunState {
                     self.external_calls.insert(*call_id);
                 }
             }
-            Event::CallFinished { ok, seen, fingerprint, .. } => {
+            Event::CallFinished { ok, seen, fingerprint, image, .. } => {
+                self.images.extend(image.map(|image| (image.body.sha256, image)));
                 for lane in [record.lane, None] {
                     self.seen.extend(
                         seen.iter().map(|file| ((lane, file.path.to_string()), file.sha256)),

@@ -3,6 +3,7 @@
 mod checks;
 mod findings;
 mod guard;
+mod images;
 mod instructions;
 mod jobs;
 mod pulse;
@@ -25,8 +26,8 @@ pub use jobs::{Launch, temp_directory};
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use probatum_core::{
     Body, Cancel, Charter, Check, CheckTerms, Command, Content, Digest, Driver, Event,
-    GuardSettings, Lane, Limits, LoopPosition, LoopState, Place, Policy, Profile, Reason, Record,
-    RunId, RunState, Secrets, Stop, Waiver,
+    GuardSettings, Image, Lane, Limits, LoopPosition, LoopState, Place, Policy, Profile, Reason,
+    Record, RunId, RunState, Secrets, Stop, Waiver,
 };
 use probatum_exec::Sandbox;
 use probatum_store::{Durability, Lock};
@@ -38,6 +39,8 @@ use crate::{Journal, RunError};
 /// What a run is asked to do and to hold to.
 pub struct Terms {
     pub prompt: String,
+    /// What the user sends with the prompt or, on a resume, with the message.
+    pub images: Vec<Image>,
     /// The resolved config, kept so that the run can be continued under it.
     pub config: String,
     pub driver: Driver,
@@ -249,6 +252,11 @@ impl Run {
             platform: format!("{OS}-{ARCH}"),
             project: sanitise(&terms.policy.project.to_string_lossy()),
             prompt: content.put(terms.secrets.mask(&terms.prompt).as_bytes())?,
+            images: terms
+                .images
+                .iter()
+                .map(|image| image.store(content))
+                .collect::<Result<_, _>>()?,
             config: content.put(terms.config.as_bytes())?,
             driver: terms.driver.clone(),
             mode: terms.policy.permissions.mode,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_core::{CallId, Claim, Digest, Effect, ErrorKind, Place, Reach};
+use probatum_core::{CallId, Claim, Digest, Effect, ErrorKind, Place, Reach, StoredImage};
 use probatum_workspace::{ChangeSet, FileError};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -70,6 +70,7 @@ pub struct Output {
     fields: Map<String, Value>,
     pub(crate) failure: Option<(ErrorKind, String)>,
     pub(crate) seen: Vec<(Place, Digest)>,
+    pub(crate) image: Option<StoredImage>,
     pub(crate) took_effect: bool,
     pub(crate) is_waiting: bool,
     pub(crate) claim: Option<Claim>,
@@ -103,6 +104,12 @@ impl Output {
             seen: seen.into_iter().map(|(place, content)| (place.clone(), content)).collect(),
             ..self
         }
+    }
+
+    /// The result names the image, and [`Run::image_in`] gets its bytes.
+    pub fn with_image(mut self, image: StoredImage) -> Self {
+        self.fields.insert("image".to_owned(), json!(image));
+        Self { image: Some(image), ..self }
     }
 
     /// The call may have changed something that the tree does not cover.

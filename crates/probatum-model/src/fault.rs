@@ -72,6 +72,9 @@ const BAD_KEY: &[&str] = &[
     "incorrect api key",
 ];
 
+/// llama.cpp refuses an image for a text-only model with a 500.
+const NO_VISION: &[&str] = &["image input"];
+
 const FILTERED: &[&str] = &["content_filter", "content_policy", "invalid_prompt", "moderation"];
 
 impl Fault {
@@ -134,6 +137,7 @@ fn classify(status: Option<u64>, retry_after: Option<Duration>, body: &Value) ->
         Some(429) => FaultKind::Transient { retry_after },
         _ if says(OVERFLOW) => FaultKind::Overflow,
         _ if says(BAD_KEY) => FaultKind::Unauthorised,
+        _ if says(NO_VISION) => FaultKind::Permanent,
         Some(408 | 409 | 425 | 500 | 502..=504 | 506..) => FaultKind::Transient { retry_after },
         _ if says(FILTERED) => FaultKind::Permanent,
         Some(403) => FaultKind::Unauthorised,

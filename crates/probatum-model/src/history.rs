@@ -16,7 +16,7 @@ pub(crate) fn for_reader(messages: &[Message], reader: &Origin) -> Vec<Message> 
     let mut is_foreign = false;
     for message in &mut messages {
         match message {
-            Message::User { text } => fill_blank(text),
+            Message::User { text, .. } => fill_blank(text),
             Message::Assistant(turn) => {
                 is_foreign = turn.origin.as_ref() != Some(reader);
                 turn.calls_mut().for_each(|call| make_name_plain(&mut call.name));

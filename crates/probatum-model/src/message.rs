@@ -1,15 +1,26 @@
 //! A conversation in no provider's format. Its serialised form is stored and replayed, so it may only gain fields.
 
-use probatum_core::Api;
+use probatum_core::{Api, Image};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
-    User { text: String },
+    User {
+        text: String,
+        #[serde(default)]
+        images: Vec<Image>,
+    },
     Assistant(Turn),
-    ToolResult { call_id: String, tool: String, content: String, is_error: bool },
+    ToolResult {
+        call_id: String,
+        tool: String,
+        content: String,
+        is_error: bool,
+        #[serde(default)]
+        image: Option<Image>,
+    },
 }
 
 /// What a model said, in order.
@@ -63,6 +74,20 @@ pub enum Arguments {
     Complete(String),
     /// Ended by the token limit: never to be repaired or run.
     CutOff,
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn images(&self) -> &[Image] {
+        match self {
+            Self::User { images, .. } => images,
+            Self::Assistant(_) => &[],
+            Self::ToolResult { image, .. } => image.as_slice(),
+        }
+    }
 }
 
 impl Turn {

@@ -7,6 +7,7 @@ mod call_deltas;
 mod completions;
 mod draft;
 mod gemini;
+mod images;
 mod responses;
 
 use probatum_core::{Api, ThinkingLevel};

@@ -6,10 +6,12 @@
 
 mod answer;
 mod events;
+mod images;
 mod received;
 mod server;
 
 pub use answer::Answer;
+pub use images::SentImage;
 pub use probatum_core::Api;
 pub use received::Received;
 pub use server::ModelServer;

@@ -133,7 +133,7 @@ impl Received {
         match open.first() {
             Some(id) => Err(format!("the tool call {id} is not followed by its result")),
             None if self.history().is_empty() => Err("at least one message is required".into()),
-            None => Ok(()),
+            None => self.validate_images(),
         }
     }
 
@@ -192,7 +192,7 @@ fn gemini(content: &Value) -> Vec<Entry> {
             said(content, &part["text"])
         }
     };
-    list(&content["parts"]).iter().map(entry).collect()
+    list(&content["parts"]).iter().filter(|part| part["inlineData"].is_null()).map(entry).collect()
 }
 
 fn said(message: &Value, content: &Value) -> Entry {
@@ -223,6 +223,6 @@ fn text(content: &Value) -> String {
     }
 }
 
-fn list(value: &Value) -> &[Value] {
+pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -122,8 +122,13 @@ impl Workspace {
     }
 
     pub fn read_text(&self, place: &Place) -> Result<TextFile, FileError> {
-        let bytes = self.read_bytes(place)?;
-        Ok(TextFile { text: decode(&bytes).into_owned(), sha256: Digest::of(&bytes) })
+        Ok(TextFile::of(&self.read_bytes(place)?))
+    }
+}
+
+impl TextFile {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self { text: decode(bytes).into_owned(), sha256: Digest::of(bytes) }
     }
 }
 

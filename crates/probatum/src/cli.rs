@@ -42,6 +42,9 @@ pub(crate) enum Command {
     Run {
         /// What to do, or - to read that from standard input
         prompt: String,
+        /// Show the model this PNG, JPEG, GIF or WebP file; repeatable
+        #[arg(long, value_name = "FILE")]
+        image: Vec<PathBuf>,
         #[command(flatten)]
         flags: RunFlags,
     },
@@ -74,6 +77,9 @@ pub(crate) enum Command {
         name: RunName,
         /// More to say, which a finished run needs; - reads it from standard input
         message: Option<String>,
+        /// Show the model this image with the message; repeatable
+        #[arg(long, value_name = "FILE", requires = "message")]
+        image: Vec<PathBuf>,
         #[command(flatten)]
         flags: DriveFlags,
     },

@@ -31,14 +31,14 @@ use crate::machine::Machine;
 pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode, Failure> {
     let machine = || Machine::at(&directory);
     match command {
-        Command::Run { prompt, flags } => {
-            return run::run(&machine()?, prompt, &flags.into(), json);
+        Command::Run { prompt, image, flags } => {
+            return run::run(&machine()?, prompt, &image, &flags.into(), json);
         }
         Command::Wrap { flags, command } => {
             return wrap::wrap(&machine()?, command, &flags.into(), json);
         }
-        Command::Resume { name, message, flags } => {
-            return resume::resume(&machine()?, &name.run, message, &flags.into(), json);
+        Command::Resume { name, message, image, flags } => {
+            return resume::resume(&machine()?, &name.run, message, &image, &flags.into(), json);
         }
         Command::Undo { name, to, flags } => {
             return restore::restore(

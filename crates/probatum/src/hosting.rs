@@ -95,6 +95,7 @@ impl Hosting {
             .map_err(io::Error::from)?;
         let config = judged_as(recorded, entered.config.clone());
         let task = Task {
+            images: Vec::new(),
             prompt: self.store.get_text(charter.prompt)?,
             driver: charter.driver,
             key_variable: None,

@@ -5,6 +5,7 @@ mod commands;
 mod crew;
 mod failure;
 mod hosting;
+mod images;
 mod machine;
 mod recorded;
 mod report;

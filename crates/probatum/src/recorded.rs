@@ -52,8 +52,12 @@ impl Recorded {
             .map_err(std::io::Error::from)?;
         let key_variable =
             config.provider.as_ref().and_then(|provider| provider.api_key_env.clone());
-        let task =
-            Task { prompt: store.get_text(charter.prompt)?, driver: charter.driver, key_variable };
+        let task = Task {
+            prompt: store.get_text(charter.prompt)?,
+            images: Vec::new(),
+            driver: charter.driver,
+            key_variable,
+        };
         Ok(Self { journal, machine, config, task })
     }
 }

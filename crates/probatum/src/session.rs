@@ -27,12 +27,11 @@ pub(crate) fn start(
     machine: &Machine,
     config: &Config,
     crew: Crew,
-    prompt: String,
+    task: Task,
     json: bool,
 ) -> Result<ExitCode, Failure> {
     let store = Arc::new(machine.store()?);
-    let session =
-        Session::prepare(machine, config, Task::for_model(prompt, &*crew.default.model), &store)?;
+    let session = Session::prepare(machine, config, task, &store)?;
     session.require_checks(machine, config)?;
     let run = store.create_run(&machine.project)?;
     session.drive(Journal::open(store, run)?, json, |gate, stream| {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use probatum_config::{CheckSource, Config, FILE_NAME};
-use probatum_core::{Command, Driver, Policy, Waiver};
+use probatum_core::{Command, Driver, Image, Policy, Waiver};
 use probatum_exec::Sandbox;
 use probatum_gate::Terms;
 use probatum_model::Model;
@@ -19,13 +19,14 @@ const LONGEST_HOST_NAME: usize = 64;
 /// What a run is about, and who drives it.
 pub(crate) struct Task {
     pub prompt: String,
+    pub images: Vec<Image>,
     pub driver: Driver,
     /// The variable that holds the driver's key.
     pub key_variable: Option<String>,
 }
 
 impl Task {
-    pub(crate) fn for_model(prompt: String, model: &dyn Model) -> Self {
+    pub(crate) fn for_model(prompt: String, images: Vec<Image>, model: &dyn Model) -> Self {
         let info = model.info();
         let secrets = machine::secrets(info.key_variable.as_slice());
         let driver = Driver {
@@ -36,7 +37,7 @@ impl Task {
             result_only: false,
             hosted: false,
         };
-        Self { prompt, driver, key_variable: info.key_variable.clone() }
+        Self { prompt, images, driver, key_variable: info.key_variable.clone() }
     }
 
     /// `host` is what an MCP host calls itself.
@@ -63,7 +64,12 @@ impl Task {
             result_only: true,
             hosted: false,
         };
-        Self { prompt: Command::Argv(argv.to_vec()).to_string(), driver, key_variable: None }
+        Self {
+            prompt: Command::Argv(argv.to_vec()).to_string(),
+            images: Vec::new(),
+            driver,
+            key_variable: None,
+        }
     }
 }
 
@@ -92,6 +98,7 @@ pub(crate) fn of(
     }
     Ok(Terms {
         prompt: task.prompt,
+        images: task.images,
         config: serde_json::to_string(&recorded).map_err(Failure::usage)?,
         driver: task.driver,
         policy: Policy {

@@ -111,6 +111,7 @@ impl Gate {
             ok,
             error_kind,
             result: self.run.keep(&json)?,
+            image: output.image,
             seen: output.seen.iter().map(seen).collect(),
             fingerprint,
             claim: output.claim,

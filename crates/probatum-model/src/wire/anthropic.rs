@@ -1,11 +1,11 @@
 //! Anthropic Messages.
 
-use probatum_core::{ThinkingLevel, Usage};
+use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Map, Value, json};
 
 use super::draft::Stop;
 use super::{
-    Decoder, Draft, Profile, append, batches, effort, json_text, string, thinking_budget,
+    Decoder, Draft, Profile, append, batches, effort, images, json_text, string, thinking_budget,
     unless_empty,
 };
 use crate::fault::Fault;
@@ -77,14 +77,26 @@ fn blocks(message: &Message) -> Vec<Value> {
         }
     };
     match message {
-        Message::User { text } => vec![json!({"type": "text", "text": text})],
+        Message::User { text, images } => images_and_text(images, text),
         Message::Assistant(turn) => turn.parts.iter().filter_map(block).collect(),
-        Message::ToolResult { call_id, content, is_error, .. } => {
+        Message::ToolResult { call_id, content, is_error, image, .. } => {
+            let content = match image {
+                None => json!(content),
+                Some(_) => images_and_text(image.as_slice(), content).into(),
+            };
             vec![
                 json!({"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": is_error}),
             ]
         }
     }
+}
+
+fn images_and_text(images: &[Image], text: &str) -> Vec<Value> {
+    let block = |image: &Image| {
+        let source = json!({"type": "base64", "media_type": image.media_type, "data": images::base64(image)});
+        json!({"type": "image", "source": source})
+    };
+    images.iter().map(block).chain([json!({"type": "text", "text": text})]).collect()
 }
 
 #[derive(Default)]

@@ -1,12 +1,12 @@
 //! OpenAI chat completions, as OpenAI and the many compatible servers speak it.
 
-use probatum_core::{ThinkingLevel, Usage};
+use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Map, Value, json};
 
 use super::call_deltas::Calls;
 use super::draft::Stop;
 use super::{
-    Decoder, Draft, Profile, append, count, effort, list, string, unless_empty, with_native,
+    Decoder, Draft, Profile, append, count, effort, images, list, string, unless_empty, with_native,
 };
 use crate::fault::Fault;
 use crate::message::{Content, Part};
@@ -16,8 +16,9 @@ pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
     let (provider, model) = (profile.origin.provider.as_str(), profile.origin.model.as_str());
     let system =
         (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
-    let messages = request.messages.iter().map(|message| match message {
-        Message::User { text } => json!({"role": "user", "content": text}),
+    let messages = images::after_results(request.messages);
+    let messages = messages.iter().map(|message| match message {
+        Message::User { text, images } => json!({"role": "user", "content": content(images, text)}),
         Message::Assistant(turn) => assistant(turn, provider),
         Message::ToolResult { call_id, content, .. } => {
             json!({"role": "tool", "tool_call_id": call_id, "content": content})
@@ -56,6 +57,15 @@ fn token_limit_field(model: &str) -> &'static str {
     let is_openai =
         version.is_some_and(|version| version.starts_with(|c: char| c.is_ascii_digit()));
     if is_openai { "max_completion_tokens" } else { "max_tokens" }
+}
+
+/// Plain text where that will do, since some servers take nothing else.
+fn content(images: &[Image], text: &str) -> Value {
+    if images.is_empty() {
+        return text.into();
+    }
+    let part = |image| json!({"type": "image_url", "image_url": {"url": images::data_url(image)}});
+    images.iter().map(part).chain([json!({"type": "text", "text": text})]).collect()
 }
 
 fn assistant(turn: &Turn, provider: &str) -> Value {

@@ -1,11 +1,11 @@
 //! Gemini's `streamGenerateContent`.
 
-use probatum_core::{ThinkingLevel, Usage};
+use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Value, json};
 
 use super::draft::Stop;
 use super::{
-    Decoder, Draft, Profile, batches, count, effort, json_text, list, pick, string,
+    Decoder, Draft, Profile, batches, count, effort, images, json_text, list, pick, string,
     thinking_budget, unless_empty, with_native, without_nulls,
 };
 use crate::fault::Fault;
@@ -21,7 +21,10 @@ pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
     let functions = request.tools.iter().map(
         |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}),
     );
-    let contents = batches(request.messages).map(|batch| {
+    // Gemini 2 refuses an image in a function's response.
+    let moved =
+        profile.origin.model.contains("gemini-2").then(|| images::after_results(request.messages));
+    let contents = batches(moved.as_deref().unwrap_or(request.messages)).map(|batch| {
         let role = if matches!(batch, [Message::Assistant(_)]) { "model" } else { "user" };
         json!({"role": role, "parts": Vec::from_iter(batch.iter().flat_map(parts))})
     });
@@ -55,14 +58,15 @@ fn thinking(level: ThinkingLevel, model: &str) -> Value {
 }
 
 fn parts(message: &Message) -> Vec<Value> {
+    let inline = |image: &Image| json!({"inlineData": {"mimeType": image.media_type, "data": images::base64(image)}});
+    let images = message.images().iter().map(inline);
     match message {
-        Message::User { text } => vec![json!({"text": text})],
+        Message::User { text, .. } => images.chain([json!({"text": text})]).collect(),
         Message::Assistant(turn) => model_parts(turn),
-        Message::ToolResult { call_id, tool, content, is_error } => {
+        Message::ToolResult { call_id, tool, content, is_error, .. } => {
             let field = if *is_error { "error" } else { "output" };
-            vec![
-                json!({"functionResponse": {"id": call_id, "name": tool, "response": {field: content}}}),
-            ]
+            let response = json!({"id": call_id, "name": tool, "response": {field: content}, "parts": unless_empty(images)});
+            vec![json!({"functionResponse": without_nulls(response)})]
         }
     }
 }

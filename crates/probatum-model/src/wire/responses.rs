@@ -1,11 +1,11 @@
 //! OpenAI Responses, with nothing stored by the provider: each request carries the earlier output items.
 
-use probatum_core::Usage;
+use probatum_core::{Image, Usage};
 use serde_json::{Value, json};
 
 use super::draft::Stop;
 use super::{
-    Decoder, Draft, Profile, count, effort, json_text, list, pick, string, unless_empty,
+    Decoder, Draft, Profile, count, effort, images, json_text, list, pick, string, unless_empty,
     with_native,
 };
 use crate::fault::Fault;
@@ -15,10 +15,13 @@ use crate::{Message, Request};
 pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
     let model = &profile.origin.model;
     let input = request.messages.iter().flat_map(|message| match message {
-        Message::User { text } => vec![json!({"role": "user", "content": text})],
+        Message::User { text, images } => {
+            vec![json!({"role": "user", "content": input_of(images, text)})]
+        }
         Message::Assistant(turn) => turn.parts.iter().map(item).collect(),
-        Message::ToolResult { call_id, content, .. } => {
-            vec![json!({"type": "function_call_output", "call_id": call_id, "output": content})]
+        Message::ToolResult { call_id, content, image, .. } => {
+            let output = input_of(image.as_slice(), content);
+            vec![json!({"type": "function_call_output", "call_id": call_id, "output": output})]
         }
     });
     // Strict mode, the default, would make every optional argument required.
@@ -44,6 +47,14 @@ pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
         "tools": unless_empty(tools),
         "input": Vec::from_iter(input),
     })
+}
+
+fn input_of(images: &[Image], text: &str) -> Value {
+    if images.is_empty() {
+        return text.into();
+    }
+    let part = |image| json!({"type": "input_image", "image_url": images::data_url(image), "detail": "auto"});
+    images.iter().map(part).chain([json!({"type": "input_text", "text": text})]).collect()
 }
 
 fn item(part: &Part) -> Value {

@@ -217,7 +217,7 @@ fn the_test_server_refuses_a_call_without_its_result() {
     for api in APIS {
         let (_server, mut chat) = serve(api, [thoughtful(), Answer::text("ok")]);
         chat.step().unwrap();
-        chat.messages[2] = Message::User { text: "Interrupted".into() };
+        chat.messages[2] = Message::user("Interrupted");
         let error = chat.step().unwrap_err();
         assert!(
             matches!(&error, ModelError::Rejected { message } if message.contains("c1 is not followed"))

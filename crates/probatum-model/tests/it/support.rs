@@ -91,7 +91,7 @@ impl Chat {
     pub(crate) fn new(model: Box<dyn Model>) -> Self {
         Self {
             model,
-            messages: vec![Message::User { text: "Fix it".into() }],
+            messages: vec![Message::user("Fix it")],
             max_retries: 2,
             text: String::new(),
             reasoning: String::new(),
@@ -113,9 +113,10 @@ impl Chat {
             tool: call.name.clone(),
             content: "done".into(),
             is_error: call.arguments == Arguments::CutOff,
+            image: None,
         }));
         if reply.turn.calls().next().is_none() {
-            self.messages.push(Message::User { text: "Go on".into() });
+            self.messages.push(Message::user("Go on"));
         }
         self.messages =
             serde_json::from_str(&serde_json::to_string(&self.messages).unwrap()).unwrap();

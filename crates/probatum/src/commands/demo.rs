@@ -9,6 +9,7 @@ use probatum_core::{Check, CheckOrigin, Mode, Permissions};
 
 use crate::failure::Failure;
 use crate::machine::Machine;
+use crate::terms::Task;
 use crate::{crew, session, setup};
 
 const PROMPT: &str = "Fix the failing test.";
@@ -35,11 +36,6 @@ pub(super) fn demo(json: bool) -> Result<ExitCode, Failure> {
     // The repaired project stays, for the user to look at.
     let _ = project.keep();
     let default = crew::member(config.team.default.clone(), probatum_model::scripted(SCRIPT)?);
-    session::start(
-        &machine,
-        &config,
-        Crew { default, others: Vec::new(), flow: None },
-        PROMPT.to_owned(),
-        json,
-    )
+    let task = Task::for_model(PROMPT.to_owned(), Vec::new(), &*default.model);
+    session::start(&machine, &config, Crew { default, others: Vec::new(), flow: None }, task, json)
 }

@@ -1,5 +1,6 @@
 //! `probatum resume`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use probatum_config::Flags;
@@ -7,6 +8,7 @@ use probatum_config::Flags;
 use super::run::typed_or_piped;
 use crate::crew;
 use crate::failure::Failure;
+use crate::images;
 use crate::machine::Machine;
 use crate::recorded::Recorded;
 use crate::session::Session;
@@ -16,10 +18,12 @@ pub(super) fn resume(
     here: &Machine,
     name: &str,
     message: Option<String>,
+    image_files: &[PathBuf],
     flags: &Flags,
     json: bool,
 ) -> Result<ExitCode, Failure> {
     let message = message.map(typed_or_piped).transpose()?;
+    let images = images::read(image_files)?;
     let recorded = Recorded::open(here, name)?;
     if recorded.task.driver.hosted {
         let run = recorded.journal.id();
@@ -48,7 +52,7 @@ pub(super) fn resume(
     let session = Session::prepare(
         &machine,
         &config,
-        Task::for_model(task.prompt, &*crew.default.model),
+        Task::for_model(task.prompt, images, &*crew.default.model),
         journal.store(),
     )?;
     session.require_sandbox(&config)?;

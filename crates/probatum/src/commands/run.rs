@@ -1,25 +1,30 @@
 //! `probatum run`
 
 use std::io::{self, Read};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use probatum_config::Flags;
 
 use crate::failure::Failure;
 use crate::machine::Machine;
-use crate::{crew, session, setup};
+use crate::terms::Task;
+use crate::{crew, images, session, setup};
 
 const LONGEST_PROMPT: usize = 1 << 20;
 
 pub(super) fn run(
     machine: &Machine,
     prompt: String,
+    image_files: &[PathBuf],
     flags: &Flags,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let prompt = typed_or_piped(prompt)?;
+    let (prompt, images) = (typed_or_piped(prompt)?, images::read(image_files)?);
     let config = setup::config(&machine.loader()?, flags)?;
-    session::start(machine, &config, crew::hire(&config)?, prompt, json)
+    let crew = crew::hire(&config)?;
+    let task = Task::for_model(prompt, images, &*crew.default.model);
+    session::start(machine, &config, crew, task, json)
 }
 
 /// `-` stands for standard input.

@@ -116,6 +116,9 @@ impl Narrator {
             Event::ContextCompactionFailed { reason, .. } => {
                 self.notice(&format!("! the history cannot be shortened enough: {reason}"))
             }
+            Event::ImagesWithdrawn { reason } => {
+                self.notice(&format!("↻ asking again without the images that were read: {reason}"))
+            }
             Event::EditSettled { call_id, applied } => {
                 self.aside(&format!(
                     "{call_id} was cut short, and has been {}",
@@ -228,6 +231,9 @@ impl Narrator {
                 STRONG,
                 text::line(&format!("> {}", text::shorten(&self.body(said), WIDEST))),
             ));
+        }
+        for image in &charter.images {
+            self.aside(&format!("with an image of {} by {} pixels", image.width, image.height));
         }
         self.status("reading the project");
     }

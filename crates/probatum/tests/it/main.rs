@@ -14,6 +14,7 @@ mod examples;
 mod guard;
 mod honest;
 mod hygiene;
+mod images;
 mod ledger;
 mod mcp;
 mod permissions;
