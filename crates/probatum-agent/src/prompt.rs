@@ -51,6 +51,13 @@ fn coding(run: &Run) -> String {
 
     let facts = [
         Some(format!("Project: {}", run.workspace().root().display())),
+        run.policy().worktree.as_ref().map(|worktree| {
+            format!(
+                "This is a git worktree with a copy of the user's files, which they merge back. Their own checkout is out of reach: for {}, read {}",
+                worktree.original.display(),
+                worktree.copy.display()
+            )
+        }),
         Some(format!("Checks: {}", list(checks.collect()).as_deref().unwrap_or("none"))),
         list(outputs).map(|outputs| format!("Required outputs: {outputs}")),
         list(nested.collect())

@@ -26,7 +26,9 @@ mod yaml;
 
 use std::path::PathBuf;
 
-use probatum_core::{Check, GuardSettings, Limits, Permissions, Profile, ProviderSettings, Team};
+use probatum_core::{
+    Check, GuardSettings, Limits, Permissions, Profile, ProviderSettings, Team, Worktree,
+};
 use serde::{Deserialize, Serialize};
 
 pub use error::{ConfigError, Invalid};
@@ -53,6 +55,8 @@ pub struct Config {
     pub profile: Profile,
     /// The config files that were used, lowest layer first.
     pub files: Vec<PathBuf>,
+    /// No layer sets it. It is where a run was given a worktree, and all else here still speaks of the original.
+    pub worktree: Option<Worktree>,
 }
 
 impl Config {

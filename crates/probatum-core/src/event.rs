@@ -6,7 +6,7 @@ use crate::{
     Answer, Body, CallId, Caller, CheckResult, CheckTerms, Claim, Comparison, Digest, EffectKind,
     ErrorKind, FileWrite, Finding, Isolation, JobId, Judgement, Lane, Limits, LoopPosition, Mode,
     Network, Outcome, Profile, Question, Reason, Recovery, RunId, Sanitised, SecurityFinding,
-    SeenFile, Snapshot, StoredImage, TreeId, Trial, UnknownEffect, Usage, Verdict,
+    SeenFile, Snapshot, StoredImage, TreeId, Trial, UnknownEffect, Usage, Verdict, WorktreeTerms,
 };
 
 /// The version of the events that this build writes.
@@ -230,6 +230,16 @@ pub enum Event {
         skips_conflicts: bool,
     },
     RestoreFinished,
+    /// A worktree's changes are about to be merged into the person's files. It is on disk before any of those changes.
+    ApplyStarted {
+        /// Each path as it is, and as it will be.
+        plan: Body,
+    },
+    /// The person has taken all that has changed in the worktree so far.
+    ApplyFinished {
+        /// The files that were marked, or left as they were.
+        conflicts: Vec<Sanitised>,
+    },
 }
 
 /// The terms of a run. Only a resume changes them, and never the task, the checks or the outputs.
@@ -239,6 +249,9 @@ pub struct Charter {
     /// The system and the processor, as in `linux-x86_64`.
     pub platform: String,
     pub project: Sanitised,
+    /// Where the project is a copy, in a managed worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeTerms>,
     pub prompt: Body,
     /// What the user sends with the prompt or, on a resume, with the message.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -21,6 +21,7 @@ mod state;
 mod team;
 mod template;
 mod verdict;
+mod worktree;
 
 pub use budget::{Repeats, Spent};
 pub use call::{
@@ -59,3 +60,4 @@ pub use team::{
 };
 pub use template::{Condition, InvalidCondition, Template};
 pub use verdict::{Judgement, OutputFile, Shortfall, Verdict};
+pub use worktree::{Worktree, WorktreeTerms};

@@ -9,7 +9,7 @@ use rule::Match;
 pub use rule::{InvalidRule, Rule};
 use shell::{Redirect, Script};
 
-use crate::{Command, Effect, Mode, Network, Permissions, Place};
+use crate::{Command, Effect, Mode, Network, Permissions, Place, Worktree};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Decision {
@@ -26,7 +26,9 @@ pub enum Denial {
     OutsideProject(Place),
     #[error("{0} is protected: no tool may change git's own files or Probatum's config")]
     Protected(Place),
-    #[error("{0} is private: it holds credentials or Probatum's own state")]
+    #[error(
+        "{0} is private: it holds credentials, Probatum's own state, or a checkout that is not this run's"
+    )]
     Private(Place),
     #[error("the network is denied (permissions.network)")]
     Network,
@@ -39,6 +41,8 @@ pub enum Denial {
 pub struct Policy {
     pub permissions: Permissions,
     pub project: PathBuf,
+    /// Where the project is a copy. A rule that names the original's file covers the copy's too.
+    pub worktree: Option<Worktree>,
     /// Where the project lies in the directory that the rules were written for. Mostly it is that directory.
     pub subfolder: PathBuf,
     /// Absolute paths that nothing may read or write.
@@ -141,7 +145,12 @@ impl Policy {
 
     fn covers(&self, rule: &Rule, place: &Place) -> bool {
         if rule.is_absolute() {
-            rule.covers_path(&self.project.join(place.path()))
+            let path = self.project.join(place.path());
+            rule.covers_path(&path)
+                || self
+                    .worktree
+                    .as_ref()
+                    .is_some_and(|worktree| rule.covers_path(&worktree.in_original(&path)))
         } else {
             rule.covers_path(&self.subfolder.join(place.path()))
         }

@@ -24,6 +24,11 @@ impl GitDirs {
         project.ancestors().find_map(|top| Self::of_checkout(top, project)).unwrap_or_default()
     }
 
+    /// Those of the checkout at `top`, for a job whose own project is another directory.
+    pub fn lent(top: &Path, project: &Path) -> Self {
+        Self::of_checkout(top, project).unwrap_or_default()
+    }
+
     fn of_checkout(top: &Path, project: &Path) -> Option<Self> {
         let dot_git = top.join(".git");
         let mut protected = Vec::new();

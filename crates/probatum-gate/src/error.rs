@@ -18,6 +18,10 @@ pub enum RunError {
         "the files are only partly restored ({0}); mend that, and give the command again to complete it"
     )]
     PartlyRestored(io::Error),
+    #[error("the changes are only partly applied ({0}); give the command again to complete it")]
+    PartlyApplied(io::Error),
+    #[error("run {0} had no worktree, so its changes are in the project already")]
+    NoWorktree(RunId),
     #[error("interrupted while another run was changing the project")]
     Interrupted,
     #[error("run {0} waits for no approval; `probatum show {0}` says where it stands")]

@@ -10,6 +10,7 @@ mod journal;
 mod review;
 mod run;
 mod tool;
+mod worktree;
 
 pub use approval::{Approval, Approver, Nobody, Risk};
 pub use catalogue::Catalogue;
@@ -17,5 +18,8 @@ pub use error::RunError;
 pub use gate::{Gate, Request};
 pub use journal::{Journal, Observer};
 pub use review::Review;
-pub use run::{Instructions, Launch, RestoreMode, Restored, Run, Terms, Uncovered, temp_directory};
+pub use run::{
+    Applied, Instructions, Launch, RestoreMode, Restored, Run, Terms, Uncovered, temp_directory,
+};
 pub use tool::{Call, Intent, Output, Tool, ToolError};
+pub use worktree::{Surroundings, WorktreeError, Worktrees, has_unapplied};

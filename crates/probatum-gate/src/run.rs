@@ -1,5 +1,6 @@
 //! One run's hold on its project, its jobs and its record.
 
+mod apply;
 mod checks;
 mod findings;
 mod guard;
@@ -20,6 +21,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use apply::Applied;
 pub use instructions::Instructions;
 use jobs::Jobs;
 pub use jobs::{Launch, temp_directory};
@@ -251,6 +253,7 @@ impl Run {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             platform: format!("{OS}-{ARCH}"),
             project: sanitise(&terms.policy.project.to_string_lossy()),
+            worktree: terms.policy.worktree.as_ref().map(|worktree| worktree.terms(&terms.secrets)),
             prompt: content.put(terms.secrets.mask(&terms.prompt).as_bytes())?,
             images: terms
                 .images

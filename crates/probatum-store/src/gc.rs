@@ -12,16 +12,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use plan::Hold;
-use probatum_core::RunId;
+use probatum_core::{RunId, RunState};
 
 use crate::{Lock, Store, StoreError};
 
 /// A run goes if either limit calls for it.
-#[derive(Debug, Clone, Copy)]
-pub struct Retention {
+#[derive(Clone, Copy)]
+pub struct Retention<'a> {
     /// Counted from a run's latest event.
     pub max_age: Option<Duration>,
     pub max_bytes: Option<u64>,
+    /// Only a look at a run's worktree can tell.
+    pub is_unapplied: &'a dyn Fn(RunId, &RunState) -> bool,
 }
 
 #[derive(Debug)]
@@ -36,7 +38,7 @@ pub struct Collection {
 
 impl Store {
     /// What [`Self::collect`] would do. The size afterwards is an estimate.
-    pub fn foresee_collection(&self, retention: Retention) -> Result<Collection, StoreError> {
+    pub fn foresee_collection(&self, retention: Retention<'_>) -> Result<Collection, StoreError> {
         let _alone = self.begin_collection()?;
         let plan = self.plan(retention)?;
         Ok(Collection {
@@ -50,7 +52,7 @@ impl Store {
     /// `elsewhere` names the directories that a run may have outside the store.
     pub fn collect(
         &self,
-        retention: Retention,
+        retention: Retention<'_>,
         elsewhere: impl Fn(RunId) -> Vec<PathBuf>,
     ) -> Result<Collection, StoreError> {
         let _alone = self.begin_collection()?;

@@ -22,9 +22,10 @@ pub use page::{Page, Position};
 pub use patch::Patch;
 pub use picture::{Picture, PictureError};
 pub use project::{LARGEST_FILE, TextFile, Workspace};
-pub use restore::{Reason as LeftAlone, Restoration};
+pub use restore::{Conflict, Merge, Reason as LeftAlone, Restoration};
 pub use search::{Found, Hit, Query, Search};
 pub use survey::Surveyed;
 pub use tree::{
-    Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_anyone, changes_by_others, graft,
+    Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_anyone, changes_by_others,
+    graft, replicate,
 };

@@ -42,6 +42,11 @@ impl Workspace {
         crate::git::top(self.root()).is_some()
     }
 
+    /// The top of the git checkout that holds the project.
+    pub fn checkout_top(&self) -> Option<&Path> {
+        crate::git::top(self.root())
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

@@ -1,11 +1,13 @@
 //! Plans how to take changes back without touching anyone else's work.
 
 mod apply;
+mod merge;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use merge::{Conflict, Merge};
 use probatum_core::{Body, Content, Digest, Span};
 use serde::Serialize;
 
@@ -46,16 +48,21 @@ impl Restoration {
                 Err(reason) => drop(plan.left_alone.insert(net.change.path, reason)),
             }
         }
+        plan.without_obstructed(workspace)
+    }
+
+    /// Gives up each step that would put a file in place of a directory that holds something.
+    fn without_obstructed(mut self, workspace: &Workspace) -> io::Result<Self> {
         let replaces_directory = |[found, wanted]: &Step| {
             is_directory(*found) && wanted.is_some() && !is_directory(*wanted)
         };
-        for (path, _) in plan.steps.iter().filter(|(_, step)| replaces_directory(step)) {
-            if !plan.empties(workspace, path)? {
-                plan.left_alone.insert(path.clone(), Reason::Obstructed);
+        for (path, _) in self.steps.iter().filter(|(_, step)| replaces_directory(step)) {
+            if !self.empties(workspace, path)? {
+                self.left_alone.insert(path.clone(), Reason::Obstructed);
             }
         }
-        plan.steps.retain(|path, _| !plan.left_alone.contains_key(path));
-        Ok(plan)
+        self.steps.retain(|path, _| !self.left_alone.contains_key(path));
+        Ok(self)
     }
 
     /// Gives back its mode to whatever the run has closed to its owner, so that a scan can see into it.

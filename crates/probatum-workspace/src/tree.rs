@@ -5,6 +5,7 @@ mod changes;
 mod coverage;
 mod graft;
 mod listing;
+mod replica;
 mod scan;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ pub use graft::graft;
 pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
 use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
+pub use replica::replicate;
 use scan::{Folder, Walk};
 
 use crate::{Workspace, os};

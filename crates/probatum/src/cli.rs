@@ -45,6 +45,9 @@ pub(crate) enum Command {
         /// Show the model this PNG, JPEG, GIF or WebP file; repeatable
         #[arg(long, value_name = "FILE")]
         image: Vec<PathBuf>,
+        /// Work on a copy, in a git worktree, while you keep editing; `apply` takes the result
+        #[arg(long, conflicts_with = "read_only")]
+        worktree: bool,
         #[command(flatten)]
         flags: RunFlags,
     },
@@ -106,6 +109,14 @@ pub(crate) enum Command {
         /// committed: it is never run again; not-run: it may be
         #[arg(long = "as", value_name = "FINDING", value_parser = one_of::<Finding>(&["committed", "not-run"]))]
         finding: Finding,
+    },
+    /// Merge what a --worktree run changed into your own files
+    Apply {
+        #[command(flatten)]
+        name: RunName,
+        /// Go ahead despite conflicts: mark them in text files, and leave other files as you have them
+        #[arg(long)]
+        with_conflicts: bool,
     },
     /// Take back what a run changed
     Undo {

@@ -1,5 +1,6 @@
 //! A file for each command.
 
+mod apply;
 mod demo;
 mod diff;
 mod doctor;
@@ -31,8 +32,8 @@ use crate::machine::Machine;
 pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode, Failure> {
     let machine = || Machine::at(&directory);
     match command {
-        Command::Run { prompt, image, flags } => {
-            return run::run(&machine()?, prompt, &image, &flags.into(), json);
+        Command::Run { prompt, image, worktree, flags } => {
+            return run::run(&machine()?, prompt, &image, worktree, &flags.into(), json);
         }
         Command::Wrap { flags, command } => {
             return wrap::wrap(&machine()?, command, &flags.into(), json);
@@ -51,6 +52,9 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         }
         Command::Redo { name, flags } => {
             return restore::restore(&machine()?, &name.run, Restore::Redo, flags.into(), json);
+        }
+        Command::Apply { name, with_conflicts } => {
+            return apply::apply(&machine()?, &name.run, with_conflicts, json);
         }
         Command::Approve { name, deny, call, test } => {
             settle::approve(&machine()?, &name.run, call, &test, deny, json)?

@@ -101,6 +101,7 @@ impl From<RunError> for Failure {
         match error {
             Store(error) => error.into(),
             MidTrial(_)
+            | RunError::NoWorktree(_)
             | NoSuchTest { .. }
             | NoSuchCall(..)
             | NothingToApprove(_)

@@ -143,6 +143,7 @@ fn machine_at(directory: &Path) -> Result<Machine, Failure> {
 
 fn may_enter(root: &Path, subfolder: &Path, config: &Config) -> Result<bool, Failure> {
     let policy = Policy {
+        worktree: None,
         permissions: config.permissions.clone(),
         project: root.to_owned(),
         subfolder: PathBuf::new(),

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use probatum_checks::Programs;
 use probatum_config::Loader;
-use probatum_core::{Place, Secrets, is_secret_name};
+use probatum_core::{Place, Secrets, Worktree, is_secret_name};
 use probatum_exec::{Host, Sandbox};
+use probatum_gate::Worktrees;
 use probatum_store::Store;
 use probatum_workspace::Workspace;
 
@@ -17,9 +18,12 @@ use crate::failure::Failure;
 /// Its name marks it as a secret, so no command gets it.
 const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
 
+#[derive(Clone)]
 pub(crate) struct Machine {
     /// Absolute, with every link resolved.
     pub project: PathBuf,
+    /// Where the project is a copy.
+    pub worktree: Option<Worktree>,
     state: PathBuf,
     user_config: PathBuf,
     search_path: Option<OsString>,
@@ -48,7 +52,27 @@ impl Machine {
                 (state.join("probatum"), base.config_dir().join("probatum/config.yaml"))
             }
         };
-        Ok(Self { project, state, user_config, search_path: env::var_os("PATH") })
+        Ok(Self { project, worktree: None, state, user_config, search_path: env::var_os("PATH") })
+    }
+
+    /// The same project, in the worktree's copy. `None` if it is not there.
+    pub(crate) fn in_worktree(&self, worktree: &Worktree) -> Option<Self> {
+        let project = worktree.in_copy(&self.project);
+        project.join(".").canonicalize().is_ok_and(|real| real == project).then(|| Self {
+            project,
+            worktree: Some(worktree.clone()),
+            search_path: self.search_path.clone().map(|path| relocated(path, worktree)),
+            ..self.clone()
+        })
+    }
+
+    pub(crate) fn worktrees(&self) -> Worktrees {
+        Worktrees::beside(&self.state_directory())
+    }
+
+    /// A path that was meant for the person's checkout, as the run must take it.
+    pub(crate) fn relocate(&self, path: &Path) -> PathBuf {
+        self.worktree.as_ref().map_or_else(|| path.to_owned(), |worktree| worktree.in_copy(path))
     }
 
     /// Refuses a directory that an agent must not be given whole.
@@ -103,7 +127,11 @@ impl Machine {
 
     pub(crate) fn probe_sandbox(&self) -> Result<Sandbox, Failure> {
         let scratch = tempfile::tempdir_in(self.temp_root())?;
-        Ok(Sandbox::probe(host()?, &self.project, scratch.path()))
+        let mut host = host()?;
+        if let Some(worktree) = &self.worktree {
+            host.env.iter_mut().for_each(|(_, value)| *value = relocated(value.clone(), worktree));
+        }
+        Ok(Sandbox::probe(host, &self.project, scratch.path()))
     }
 
     /// The system's temporary directory, unless that would put a run's scratch files into its own tree.
@@ -113,6 +141,11 @@ impl Machine {
             .filter(|temp| !temp.starts_with(&self.project) && !temp.starts_with(&self.state))
             .unwrap_or_else(|| "/tmp".into())
     }
+}
+
+/// An activated virtual environment, or `PYTHONPATH`, names the person's checkout.
+fn relocated(value: OsString, worktree: &Worktree) -> OsString {
+    env::join_paths(env::split_paths(&value).map(|path| worktree.in_copy(&path))).unwrap_or(value)
 }
 
 pub(crate) fn host() -> Result<Host, Failure> {

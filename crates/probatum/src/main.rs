@@ -13,6 +13,7 @@ mod session;
 mod setup;
 mod terms;
 mod ui;
+mod worktree;
 
 use std::process::ExitCode;
 

@@ -50,6 +50,15 @@ impl Recorded {
         machine.require_workable_project()?;
         let config: Config = serde_json::from_slice(&store.get(charter.config.sha256)?)
             .map_err(std::io::Error::from)?;
+        let machine = match &config.worktree {
+            None => machine,
+            Some(worktree) => machine.in_worktree(worktree).ok_or_else(|| {
+                Failure::usage(format!(
+                    "the worktree of run {run}, {}, has been removed; `probatum diff {run}` still shows what the run changed",
+                    worktree.copy.display()
+                ))
+            })?,
+        };
         let key_variable =
             config.provider.as_ref().and_then(|provider| provider.api_key_env.clone());
         let task = Task {

@@ -32,6 +32,11 @@ pub(crate) struct Report<'a> {
     pub usage: Spent,
     pub simulated: bool,
     pub read_only: bool,
+    /// The project's directory in the run's worktree, if it has one.
+    pub worktree: Option<Sanitised>,
+    /// The worktree has changes that the person has not taken.
+    #[serde(skip)]
+    pub is_unapplied: bool,
     #[serde(skip)]
     pub result_only: bool,
     pub waivers: Vec<Waiver>,
@@ -156,8 +161,13 @@ impl<'a> Report<'a> {
                 tree: last.map(|result| result.tree),
             }
         };
+        let in_worktree = state.charter.as_ref().filter(|charter| charter.worktree.is_some());
         Ok(Self {
             run_id,
+            worktree: in_worktree.map(|charter| charter.project.clone()),
+            is_unapplied: in_worktree.is_some()
+                && !probatum_workspace::changes_by_anyone(state.timeline.unapplied(), content)?
+                    .is_empty(),
             outcome: ending.map(|ending| ending.reason.outcome()),
             reason: ending.map(|ending| ending.reason),
             detail: ending.map(|ending| ending.detail.clone()).unwrap_or_default(),

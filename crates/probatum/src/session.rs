@@ -28,13 +28,19 @@ pub(crate) fn start(
     config: &Config,
     crew: Crew,
     task: Task,
+    in_worktree: bool,
     json: bool,
 ) -> Result<ExitCode, Failure> {
     let store = Arc::new(machine.store()?);
-    let session = Session::prepare(machine, config, task, &store)?;
+    let mut session = Session::prepare(machine, config, task.clone(), &store)?;
     session.require_checks(machine, config)?;
     let run = store.create_run(&machine.project)?;
-    session.drive(Journal::open(store, run)?, json, |gate, stream| {
+    let journal = Journal::open(store, run)?;
+    if in_worktree {
+        let (machine, config) = crate::worktree::enter(machine, config, &journal)?;
+        session = Session::prepare(&machine, &config, task, journal.store())?;
+    }
+    session.drive(journal, json, |gate, stream| {
         probatum_agent::start(gate, &crew::equip(crew, gate.catalogue()), stream)
     })
 }

@@ -76,7 +76,15 @@ fn no_provider() -> Failure {
 pub(crate) fn checks(machine: &Machine, config: &Config) -> Vec<Check> {
     match &config.checks {
         CheckSource::Detect => probatum_checks::detect(machine.programs()).into_iter().collect(),
-        CheckSource::Declared(checks) => checks.clone(),
+        CheckSource::Declared(checks) => {
+            let word =
+                |word: &String| machine.relocate(word.as_ref()).to_string_lossy().into_owned();
+            let relocated = |check: &Check| Check {
+                command: check.command.iter().map(word).collect(),
+                ..check.clone()
+            };
+            checks.iter().map(relocated).collect()
+        }
         CheckSource::Waived => Vec::new(),
     }
 }

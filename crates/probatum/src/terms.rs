@@ -17,6 +17,7 @@ use crate::ui::text;
 const LONGEST_HOST_NAME: usize = 64;
 
 /// What a run is about, and who drives it.
+#[derive(Clone)]
 pub(crate) struct Task {
     pub prompt: String,
     pub images: Vec<Image>,
@@ -51,7 +52,7 @@ impl Task {
             result_only: false,
             hosted: true,
         };
-        Self { prompt: instruction.to_owned(), driver, key_variable: None }
+        Self { prompt: instruction.to_owned(), images: Vec::new(), driver, key_variable: None }
     }
 
     pub(crate) fn for_command(argv: &[String]) -> Self {
@@ -83,6 +84,10 @@ pub(crate) fn of(
     let withheld = Vec::from_iter(task.key_variable);
     let mut private = probatum_exec::credential_stores(&machine::host()?);
     private.push(store.directory().to_owned());
+    private.extend(machine.worktrees().foreign_to(&machine.project));
+    let mut private = resolved(private, machine);
+    // Through it, a command could read a denied file, and a test could pass on the wrong code.
+    private.extend(machine.worktree.as_ref().map(|worktree| worktree.original.clone()));
     let mut protected = config.files.clone();
     protected.push(machine.project.join(FILE_NAME));
     let waivers = [
@@ -105,8 +110,9 @@ pub(crate) fn of(
             permissions: config.permissions.clone(),
             project: machine.project.clone(),
             subfolder: PathBuf::new(),
-            private: resolved(private),
-            protected: resolved(protected),
+            private,
+            worktree: machine.worktree.clone(),
+            protected: resolved(protected, machine),
         },
         limits: config.limits,
         profile: config.profile,
@@ -124,9 +130,10 @@ pub(crate) fn of(
     })
 }
 
-/// Policy judges a link's target, so that is what must be listed, beside the name.
-fn resolved(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+/// Policy judges a link's target, so that is what must be listed, beside the name. So must a worktree's copy.
+fn resolved(mut paths: Vec<PathBuf>, machine: &Machine) -> Vec<PathBuf> {
     paths.extend(paths.iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>());
+    paths.extend(paths.iter().map(|path| machine.relocate(path)).collect::<Vec<_>>());
     paths.sort();
     paths.dedup();
     paths

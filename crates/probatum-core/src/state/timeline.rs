@@ -15,6 +15,8 @@ pub struct Timeline {
     pub has_worked: bool,
     /// How many spans there were when a resumed model was last told what it had missed.
     pub briefed_at: usize,
+    /// How many spans there were when a worktree's changes were last applied to the person's files.
+    applied_at: usize,
     pub restoring: Option<Restoring>,
     /// The plan of a trial whose files are still in place.
     pub trial: Option<Body>,
@@ -50,6 +52,11 @@ impl Timeline {
         self.spans.iter().filter(|span| span.author != Author::Coverage)
     }
 
+    /// The spans of a worktree that the person's files have yet to get.
+    pub fn unapplied(&self) -> &[Span] {
+        &self.spans[self.applied_at..]
+    }
+
     pub(super) fn apply(&mut self, event: &Event) {
         match *event {
             Event::TreeObserved { snapshot: to, author, coverage } => {
@@ -63,6 +70,7 @@ impl Timeline {
             Event::MessageSent { speaker: Speaker::Briefing, .. } => {
                 self.briefed_at = self.spans.len()
             }
+            Event::ApplyFinished { .. } => self.applied_at = self.spans.len(),
             Event::TrialStarted { plan, .. } => self.trial = Some(plan),
             Event::TrialFinished { .. } => self.trial = None,
             Event::RestoreStarted { restore, plan, skips_conflicts } => {

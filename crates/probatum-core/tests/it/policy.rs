@@ -9,6 +9,7 @@ pub(crate) fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
     Policy {
         permissions,
         project: "/project".into(),
+        worktree: None,
         subfolder: "".into(),
         private: Vec::new(),
         protected: Vec::new(),

@@ -138,6 +138,9 @@ impl CommandLine {
                 let _ = std::os::unix::fs::symlink(target, mount_point);
             } else if view.access(&entry) == Access::Read {
                 self.restore("--ro-bind", &entry);
+            } else if view.access(&entry) == Access::Hidden && needed.contains(name) {
+                // It is emptied later, and the mount points inside it then lie in that emptiness.
+                self.restore("--ro-bind", &entry);
             }
         }
         Ok(())

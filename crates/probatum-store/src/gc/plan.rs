@@ -25,6 +25,8 @@ pub enum Hold {
     Unfinished,
     RunningJobs,
     UnfinishedUndo,
+    /// Its worktree has changes that nobody has taken.
+    Unapplied,
     /// Its record cannot be read, so it may be any of the others.
     Damaged,
 }
@@ -65,7 +67,7 @@ pub(super) struct Plan {
 
 impl Store {
     /// Keeps the held runs, and then the others from the newest back, for as long as they are within the limits.
-    pub(super) fn plan(&self, retention: Retention) -> Result<Plan, StoreError> {
+    pub(super) fn plan(&self, retention: Retention<'_>) -> Result<Plan, StoreError> {
         let now_ms = Timestamp::now().as_millisecond();
         let is_old = |run: &Surveyed| {
             let age_ms = u128::try_from(now_ms - run.latest_ms).unwrap_or(0);
@@ -73,7 +75,7 @@ impl Store {
         };
         let is_too_much = |bytes| retention.max_bytes.is_some_and(|most| bytes > most);
         let (held, mut doomed): (Vec<_>, Vec<_>) =
-            self.survey()?.into_iter().partition(|run| run.hold.is_some());
+            self.survey(retention)?.into_iter().partition(|run| run.hold.is_some());
 
         let mut scales = Scales::new(self)?;
         let mut bytes_after =
@@ -104,10 +106,12 @@ impl Store {
     }
 
     /// Oldest first.
-    fn survey(&self) -> Result<Vec<Surveyed>, StoreError> {
+    fn survey(&self, retention: Retention<'_>) -> Result<Vec<Surveyed>, StoreError> {
         let judge = |id| match self.state(id) {
             Ok(state) => {
                 let hold = self.is_owned(id).then_some(Hold::InUse).or_else(|| Hold::of(&state));
+                let hold = hold
+                    .or_else(|| (retention.is_unapplied)(id, &state).then_some(Hold::Unapplied));
                 Ok(Surveyed { id, seq: state.seq, latest_ms: state.latest_ms, hold })
             }
             Err(StoreError::BrokenChain { seq, .. }) => {

@@ -37,5 +37,12 @@ pub(super) fn demo(json: bool) -> Result<ExitCode, Failure> {
     let _ = project.keep();
     let default = crew::member(config.team.default.clone(), probatum_model::scripted(SCRIPT)?);
     let task = Task::for_model(PROMPT.to_owned(), Vec::new(), &*default.model);
-    session::start(&machine, &config, Crew { default, others: Vec::new(), flow: None }, task, json)
+    session::start(
+        &machine,
+        &config,
+        Crew { default, others: Vec::new(), flow: None },
+        task,
+        false,
+        json,
+    )
 }

@@ -1,5 +1,7 @@
 //! `probatum gc`
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::io::Write;
 use std::time::Duration;
 
@@ -12,6 +14,7 @@ use crate::cli::GcFlags;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::ui::text::{self, WARY, paint};
+use crate::worktree;
 
 const USUAL_AGE: Duration = Duration::from_hours(30 * 24);
 const MOST_LISTED: usize = 12;
@@ -19,14 +22,27 @@ const MOST_LISTED: usize = 12;
 pub(super) fn gc(machine: &Machine, flags: &GcFlags, json: bool) -> Result<(), Failure> {
     let &GcFlags { older_than, max_size, dry_run } = flags;
     let max_age = older_than.or(max_size.is_none().then_some(USUAL_AGE));
-    let (store, retention) = (machine.store()?, Retention { max_age, max_bytes: max_size });
+    let (store, worktrees) = (machine.store()?, machine.worktrees());
+    // The store also clears up after runs that it has lost the record of, and their worktrees may hold work.
+    let inspected = RefCell::new(HashSet::new());
+    let is_unapplied = &|run, state: &_| {
+        inspected.borrow_mut().insert(run);
+        worktree::is_unapplied(&store, run, state)
+    };
+    let retention = Retention { max_age, max_bytes: max_size, is_unapplied };
     let collection = if dry_run {
         store.foresee_collection(retention)?
     } else {
+        worktree::remove_abandoned(machine, &store);
         // Which of them a run used depends on where its project lay.
         let roots = [std::env::temp_dir(), "/tmp".into()];
         store.collect(retention, |run| {
-            roots.iter().map(|root| temp_directory(root, run)).collect()
+            let worktree = inspected.borrow().contains(&run).then(|| worktrees.directories_of(run));
+            roots
+                .iter()
+                .map(|root| temp_directory(root, run))
+                .chain(worktree.into_iter().flatten())
+                .collect()
         })?
     };
     let missed = max_size.filter(|most| collection.bytes_after > *most);
@@ -101,6 +117,9 @@ fn explain(hold: Hold) -> &'static str {
         Hold::Unfinished => "cut short, and not yet resumed",
         Hold::RunningJobs => "it left jobs running",
         Hold::UnfinishedUndo => "an undo or a redo of it is unfinished",
+        Hold::Unapplied => {
+            "its worktree has changes; `apply` takes them, and `undo` drops the run's"
+        }
         Hold::Damaged => "its record is damaged",
     }
 }

@@ -142,9 +142,17 @@ impl Account<'_> {
             ),
             (if self.is_blocked { "Conflicts" } else { "Skipped" }, left_alone(true)),
             ("Uncovered", beyond.concat()),
+            ("Worktree", Vec::from_iter(self.where_it_happened())),
             ("Next", Vec::from_iter(next)),
         ];
         self.headline(changes.len()) + &text::sections(sections)
+    }
+
+    fn where_it_happened(&self) -> Option<String> {
+        self.run.policy().worktree.as_ref().filter(|_| self.restored.is_applied).map(|worktree| {
+            let (copy, run) = (text::path(&worktree.copy), self.run.id());
+            format!("only {copy} has changed; `probatum apply {run}` brings your own files level with it")
+        })
     }
 
     fn explain_left_out(&self, path: &Path) -> &'static str {

@@ -17,6 +17,7 @@ pub(super) fn run(
     machine: &Machine,
     prompt: String,
     image_files: &[PathBuf],
+    in_worktree: bool,
     flags: &Flags,
     json: bool,
 ) -> Result<ExitCode, Failure> {
@@ -24,7 +25,7 @@ pub(super) fn run(
     let config = setup::config(&machine.loader()?, flags)?;
     let crew = crew::hire(&config)?;
     let task = Task::for_model(prompt, images, &*crew.default.model);
-    session::start(machine, &config, crew, task, json)
+    session::start(machine, &config, crew, task, in_worktree, json)
 }
 
 /// `-` stands for standard input.

@@ -119,6 +119,7 @@ impl Narrator {
             Event::ImagesWithdrawn { reason } => {
                 self.notice(&format!("↻ asking again without the images that were read: {reason}"))
             }
+            Event::ApplyFinished { .. } => self.aside("applied to your own files"),
             Event::EditSettled { call_id, applied } => {
                 self.aside(&format!(
                     "{call_id} was cut short, and has been {}",
@@ -213,6 +214,15 @@ impl Narrator {
                 name_of(charter.mode)
             ),
         ];
+        if let Some(worktree) = &charter.worktree {
+            lines.push(format!("a worktree of {}, which the run leaves alone", worktree.original));
+            lines.extend(
+                worktree
+                    .left_behind
+                    .iter()
+                    .map(|path| format!("not copied: {path} (too large, or unreadable)")),
+            );
+        }
         lines.extend(charter.checks.iter().map(|check| match check.origin {
             CheckOrigin::Declared => format!("check: {}", check.command),
             CheckOrigin::Detected => {

@@ -68,6 +68,7 @@ pub(super) fn of(report: &Report<'_>) -> String {
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
         ("Tests", tests(report)),
         ("Changed", files),
+        ("Worktree", report.worktree.iter().map(|path| text::line(path.as_str())).collect()),
         ("Outputs", outputs.collect()),
         ("Waived", waivers.collect()),
         (
@@ -239,11 +240,14 @@ fn next(report: &Report<'_>) -> Vec<String> {
             vec![command("diff", "", "review the change"), command("undo", "", "take it back")]
         }
     };
+    let apply =
+        report.is_unapplied.then(|| command("apply", "", "merge the change into your own files"));
     let export = (report.reason == Some(Reason::Completed) && report.verdict == Verdict::Proven)
         .then(|| command("export", " -o proof.json", "for anyone to `probatum verify`"));
     settle
         .chain(way_past_tests(report))
         .chain(go_on)
+        .chain(apply)
         .chain(files)
         .chain(export)
         .chain([command("show", "", "see every step")])

@@ -1,0 +1,135 @@
+//! Copies a checkout as it is on disk: with its uncommitted work, and with the ignored files that its tests need.
+
+use std::fs::{self, DirEntry, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use probatum_core::Worktree;
+use walkdir::WalkDir;
+
+use super::coverage::{Coverage, Reach};
+use super::scan::DEEPEST;
+use crate::ignores::{is_tagged_as_cache, is_well_known_cache};
+
+/// An ignored file or directory that is larger is taken for data, not for dependencies.
+const LARGEST_IGNORED: u64 = 2 << 30;
+const LARGEST_SCRIPT: u64 = 1 << 20;
+
+/// Fills the worktree's copy, and returns what had to be left behind.
+pub fn replicate(worktree: &Worktree, user_ignores: Option<&Path>) -> io::Result<Vec<PathBuf>> {
+    let coverage = Coverage::survey(&worktree.original, user_ignores);
+    let mut replica = Replica { worktree, coverage, left_behind: Vec::new() };
+    replica
+        .copy_entries(Path::new(""), Within { reach: Some(Reach::ByRules), environment: None })?;
+    replica.left_behind.sort();
+    Ok(replica.left_behind)
+}
+
+struct Replica<'a> {
+    worktree: &'a Worktree,
+    coverage: Coverage,
+    left_behind: Vec<PathBuf>,
+}
+
+/// What is known of a directory from those above it.
+#[derive(Clone, Copy)]
+struct Within<'a> {
+    /// `None` where it is ignored.
+    reach: Option<Reach>,
+    /// The Python virtual environment that holds it.
+    environment: Option<&'a Path>,
+}
+
+impl Replica<'_> {
+    fn copy_entries(&mut self, directory: &Path, within: Within<'_>) -> io::Result<()> {
+        for entry in fs::read_dir(self.worktree.original.join(directory))? {
+            let entry = entry?;
+            let path = directory.join(entry.file_name());
+            match self.copy(&entry, &path, within) {
+                // The person is still at work.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    self.left_behind.push(path)
+                }
+                copied => copied?,
+            }
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, entry: &DirEntry, path: &Path, within: Within<'_>) -> io::Result<()> {
+        let (found, from, to) = (entry.metadata()?, entry.path(), self.worktree.copy.join(path));
+        let reach =
+            within.reach.and_then(|parent| self.coverage.reach(parent, path, found.is_dir()));
+        if path.ends_with(".git") || reach.is_none() && found.is_dir() && is_rebuilt(&from) {
+            return Ok(());
+        }
+        let is_topmost_ignored = reach.is_none() && within.reach.is_some();
+        if is_topmost_ignored && is_larger_than(LARGEST_IGNORED, &from)
+            || path.iter().count() > DEEPEST
+        {
+            self.left_behind.push(path.to_owned());
+        } else if found.is_symlink() {
+            symlink(self.worktree.in_copy(&from.read_link()?), to)?;
+        } else if found.is_dir() {
+            fs::create_dir(&to)?;
+            let environment = is_environment(&from).then_some(path).or(within.environment);
+            self.copy_entries(path, Within { reach, environment })?;
+            fs::set_permissions(to, Permissions::from_mode(found.permissions().mode() | 0o700))?;
+        } else if found.is_file() {
+            if found.len() <= LARGEST_SCRIPT
+                && within.environment.is_some_and(|it| names_paths(it, path))
+            {
+                fs::write(&to, self.relocated(&fs::read(from)?))?;
+                fs::set_permissions(&to, found.permissions())?;
+            } else {
+                fs::copy(from, &to)?;
+            }
+            // Make and its kind go by times.
+            File::open(to)?.set_modified(found.modified()?)?;
+        }
+        Ok(())
+    }
+
+    /// Points a text at the copy, wherever it names the original or something in it.
+    fn relocated(&self, text: &[u8]) -> Vec<u8> {
+        let [original, copy] = [&self.worktree.original, &self.worktree.copy]
+            .map(|top| top.as_os_str().as_encoded_bytes());
+        let is_text = !text.contains(&0);
+        let ends_there = |end: usize| text.get(end).is_none_or(|next| b"/\"'\r\n".contains(next));
+        let (mut moved, mut done) = (Vec::new(), 0);
+        for start in memchr::memmem::find_iter(text, original) {
+            if is_text && ends_there(start + original.len()) {
+                moved.extend([&text[done..start], copy].concat());
+                done = start + original.len();
+            }
+        }
+        [&moved, &text[done..]].concat()
+    }
+}
+
+fn is_environment(directory: &Path) -> bool {
+    directory.join("pyvenv.cfg").is_file()
+}
+
+/// An environment's scripts name their interpreter, and an editable install names its sources.
+fn names_paths(environment: &Path, file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    file.parent() == Some(&environment.join("bin"))
+        || name.starts_with("__editable__")
+        || [".pth", ".egg-link"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// Installed packages count as caches too, but only the network could bring them back.
+fn is_rebuilt(directory: &Path) -> bool {
+    let is_cache =
+        directory.file_name().is_some_and(is_well_known_cache) || is_tagged_as_cache(directory);
+    is_cache && !directory.ends_with("node_modules") && !is_environment(directory)
+}
+
+fn is_larger_than(most: u64, path: &Path) -> bool {
+    let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    let mut sizes = entries.filter_map(|entry| Some(entry.metadata().ok()?.len()));
+    sizes.try_fold(most, u64::checked_sub).is_none()
+}
