@@ -77,6 +77,11 @@ impl Policy {
         matches!(self.forbid(place, true), Some(Denial::Rule(_)))
     }
 
+    /// The directory that the rules were written for.
+    pub fn root(&self) -> &Path {
+        self.project.ancestors().nth(self.subfolder.iter().count()).unwrap_or(&self.project)
+    }
+
     pub fn has_denied_paths(&self) -> bool {
         self.permissions.deny.iter().any(|rule| rule.is_about_reads() || rule.is_about_writes())
     }
@@ -152,7 +157,8 @@ impl Policy {
                     .as_ref()
                     .is_some_and(|worktree| rule.covers_path(&worktree.in_original(&path)))
         } else {
-            rule.covers_path(&self.subfolder.join(place.path()))
+            let path = self.subfolder.join(place.path());
+            rule.covers_path(path.strip_prefix(self.root()).unwrap_or(&path))
         }
     }
 

@@ -36,6 +36,8 @@ pub enum StoreError {
     ForeignSeal { run: RunId, signer: PublicKey },
     #[error("run {0} has not ended, so it is not sealed; wait for it, or `probatum resume {0}`")]
     Unfinished(RunId),
+    #[error("session {0} is open, so it is not sealed; ask its chat to call `finish`")]
+    OpenSession(RunId),
     #[error("the signing key {} is damaged; restore it from a backup, or remove it to have a new one made", .0.display())]
     DamagedKey(PathBuf),
     #[error("no run matches `{0}`; `probatum runs` lists them")]

@@ -52,7 +52,14 @@ impl Store {
                 is_resumed |= matches!(entry.record.event, Event::RunResumed { .. });
             }
         })?;
-        let key = key.filter(|_| !is_resumed).ok_or(StoreError::Unfinished(run))?;
+        let Some(key) = key.filter(|_| !is_resumed) else {
+            let is_hosted = self.charter(run)?.is_some_and(|charter| charter.driver.hosted);
+            return Err(if is_hosted {
+                StoreError::OpenSession(run)
+            } else {
+                StoreError::Unfinished(run)
+            });
+        };
         Ok(Sealed { events, key, later_events })
     }
 

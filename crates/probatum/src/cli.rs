@@ -268,6 +268,9 @@ pub(crate) struct HostFlags {
     permission: Option<Mode>,
     #[command(flatten)]
     judge: JudgeFlags,
+    /// Let hosts change nothing, and check nothing
+    #[arg(long, conflicts_with_all = ["check", "output", "require_test"])]
+    read_only: bool,
 }
 
 // What a run is judged by, which no resume changes. A doc comment here would become the help.
@@ -389,8 +392,8 @@ impl From<WrapFlags> for Flags {
 }
 
 impl From<HostFlags> for Flags {
-    fn from(HostFlags { projects: _, config, permission, judge }: HostFlags) -> Self {
-        judge.over(Self { config, mode: permission, ..Self::default() })
+    fn from(HostFlags { projects: _, config, permission, judge, read_only }: HostFlags) -> Self {
+        judge.over(Self { config, mode: permission, read_only, ..Self::default() })
     }
 }
 

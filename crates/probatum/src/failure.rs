@@ -73,13 +73,16 @@ impl From<Unrunnable> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        use StoreError::{AmbiguousRun, Directory, InUse, NoRuns, Unfinished, UnknownRun};
+        use StoreError::{
+            AmbiguousRun, Directory, InUse, NoRuns, OpenSession, Unfinished, UnknownRun,
+        };
         match error {
             Directory { .. }
             | UnknownRun(_)
             | AmbiguousRun(_)
             | NoRuns
             | InUse(_)
+            | OpenSession(_)
             | Unfinished(_) => Self::usage(error),
             _ => Self::Runtime(error.to_string()),
         }

@@ -93,7 +93,10 @@ impl Hosting {
         let charter = charter.ok_or_else(|| Failure::usage("the session never began"))?;
         let recorded = serde_json::from_slice(&self.store.get(charter.config.sha256)?)
             .map_err(io::Error::from)?;
-        let config = judged_as(recorded, entered.config.clone());
+        let mut config = judged_as(recorded, entered.config.clone());
+        // It was given no checks, so it must never come to need them.
+        config.permissions.read_only |=
+            self.store.charter(journal.id())?.is_some_and(|first| first.read_only);
         let task = Task {
             images: Vec::new(),
             prompt: self.store.get_text(charter.prompt)?,

@@ -39,6 +39,9 @@ pub(crate) struct Report<'a> {
     pub is_unapplied: bool,
     #[serde(skip)]
     pub result_only: bool,
+    /// The MCP host that began it, if it is a session.
+    #[serde(skip)]
+    pub host: Option<Sanitised>,
     pub waivers: Vec<Waiver>,
     pub security_findings: Vec<SecurityFinding>,
     /// Changed tests that a person has accepted.
@@ -187,6 +190,11 @@ impl<'a> Report<'a> {
             simulated: state.charter.as_ref().is_some_and(|charter| charter.driver.simulated),
             read_only: state.charter.as_ref().is_some_and(|charter| charter.read_only),
             result_only: state.charter.as_ref().is_some_and(|charter| charter.driver.result_only),
+            host: state
+                .charter
+                .as_ref()
+                .filter(|_| state.is_hosted())
+                .map(|charter| charter.driver.model.clone()),
             waivers: state
                 .charter
                 .as_ref()

@@ -4,12 +4,12 @@
 //! go on, and the identical call takes it up.
 
 use probatum_core::{
-    Body, CallId, Caller, Claim, ErrorKind, Interrupt, OpenCall, PastCall, Reach, Reason, Receipt,
-    Standing, Stop, ToolSpec,
+    Body, CallId, Caller, Claim, Decision, ErrorKind, Interrupt, OpenCall, PastCall, Reach, Reason,
+    Receipt, Standing, Stop, ToolSpec,
 };
 use serde_json::{Value, json};
 
-use super::admit::Refusal;
+use super::admit::{Declared, Refusal};
 use super::{Gate, Request, Ticket};
 use crate::{Call, Output, RunError};
 
@@ -24,11 +24,17 @@ impl Gate {
     pub fn call(&self, tool: &str, arguments: Value) -> Result<Value, RunError> {
         self.run.recover_if_cut_short()?;
         let earlier = self.run.read(|state| state.calls.claim);
-        let result = self.call_for(Caller::Host, tool, arguments)?;
+        let mut result = self.call_for(Caller::Host, tool, arguments)?;
         if let Some((_, claim)) =
             self.run.read(|state| state.calls.claim.filter(|claim| Some(*claim) != earlier))
         {
             self.conclude(claim)?;
+            if claim.standing == Standing::InReview {
+                let run = self.run.id();
+                result["advice"] = format!(
+                    "Ask the owner to read `probatum show {run}` and run `probatum approve {run}`, and then finish again"
+                ).into();
+            }
         }
         Ok(result)
     }
@@ -42,20 +48,23 @@ impl Gate {
         arguments.sort_all_objects();
         let request = Request { tool: tool.to_owned(), arguments: Some(arguments.to_string()) };
         let reach = self.tools.reach(tool).unwrap_or(Reach::Looks);
-        if reach >= Reach::Edits {
-            self.run.reopen()?;
-            if let Some(refusal) = self.unreconciled() {
-                let ticket = self.ticket(self.request(caller, &request)?)?;
-                self.answer(&ticket, "", refusal)?;
-                return self.result(ticket.id);
-            }
+        if let Some(refusal) = self.unreconciled().filter(|_| reach >= Reach::Edits) {
+            let ticket = self.ticket(self.request(caller, &request)?)?;
+            self.answer(&ticket, "", refusal)?;
+            return self.result(ticket.id);
         }
         let id = self.identical(&request).map_or_else(|| self.request(caller, &request), Ok)?;
-        // Once other work is done, the identical call means "again", and must not get an old result.
+        // Once other work is done, the identical call means "again", and must not get an old result. A command that
+        // is still running is never started twice.
         if caller == Caller::Host && reach >= Reach::Calls {
-            self.give_up(|other, call| other != id && call.receipt != Receipt::Absent)?;
+            let running = self.run.read(|state| state.running_jobs.clone());
+            self.give_up(|other, call| {
+                other != id
+                    && call.receipt != Receipt::Absent
+                    && call.job.is_none_or(|job| !running.contains_key(&job))
+            })?;
         }
-        self.take_through(&self.ticket(id)?)?;
+        self.take_through(&self.ticket(id)?, reach)?;
         self.result(id)
     }
 
@@ -76,8 +85,16 @@ impl Gate {
         self.tickets(|open, _| open == id)?.pop().ok_or(RunError::NoSuchCall(self.run.id(), id))
     }
 
-    fn take_through(&self, ticket: &Ticket) -> Result<(), RunError> {
+    fn take_through(&self, ticket: &Ticket, reach: Reach) -> Result<(), RunError> {
         let declared = self.declare(ticket);
+        // A mistyped call, a forbidden one, or one that only sends a file elsewhere leaves a finished run finished.
+        let is_work = |call: &Declared<'_>| {
+            let decision = self.run.policy().decide(ticket.tool(), &call.intent.effects);
+            !call.only_reads() && !matches!(decision, Decision::Deny(_))
+        };
+        if reach >= Reach::Edits && declared.as_ref().is_ok_and(is_work) {
+            self.run.reopen()?;
+        }
         let target = declared.as_ref().map(|call| call.intent.target.clone()).unwrap_or_default();
         match self.admit(ticket, declared, None) {
             Ok(call) => {

@@ -126,6 +126,7 @@ impl Run {
             confinement: self.confinement(unhidden),
             secrets: self.secrets().clone(),
         };
+        spec.confinement.hidden.extend(self.denied_around_project()?);
         adjust(&mut spec);
 
         // On disk first, so that no job can exist without the run knowing of it.

@@ -1,6 +1,10 @@
 //! A run that no process drives: each call finds it as the last one left it, in whichever process that was.
 
-use probatum_workspace::{Change, Tracker};
+use std::io;
+use std::path::PathBuf;
+
+use probatum_core::{Place, Policy};
+use probatum_workspace::{Change, Tracker, Workspace};
 
 use super::Run;
 use crate::RunError;
@@ -30,6 +34,25 @@ impl Run {
         let is_open =
             self.read(|state| state.ending.is_none() && state.charter.as_ref() == Some(&*charter));
         if is_open { Ok(()) } else { self.resume(None) }
+    }
+
+    /// What the rules deny beside a project that is a subfolder. Entering one must not uncover it to commands.
+    pub(super) fn denied_around_project(&self) -> io::Result<Vec<PathBuf>> {
+        let (policy, project) = (self.policy(), self.workspace.root());
+        if policy.root() == project || !policy.has_denied_paths() {
+            return Ok(Vec::new());
+        }
+        let around = Workspace::open(policy.root())?;
+        let rules = Policy {
+            project: around.root().to_owned(),
+            subfolder: PathBuf::new(),
+            ..policy.clone()
+        };
+        let is_hidden = |place: &Place| {
+            let path = around.absolute(place);
+            !path.starts_with(project) && !project.starts_with(path) && !rules.may_read(place)
+        };
+        Ok(around.topmost_places(is_hidden).iter().map(|place| around.absolute(place)).collect())
     }
 
     /// Whether the file is still as `change` left it, by the last look at the project.

@@ -15,6 +15,9 @@ const ROW_BYTES: &str = "SELECT (SELECT coalesce(sum(length(compressed)), 0) FRO
 /// A root for each table and index, the schema, and the map by which pages are freed.
 const EMPTY_PAGES: &str = "SELECT count(*) + 2 FROM sqlite_schema";
 
+/// No call's job lives longer than a day.
+const ABANDONED_AFTER_MS: i64 = 25 * 3_600_000;
+
 /// Why a run stays, whatever its age and size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,7 +35,9 @@ pub enum Hold {
 }
 
 impl Hold {
-    fn of(state: &RunState) -> Option<Self> {
+    fn of(state: &RunState, now_ms: i64) -> Option<Self> {
+        // Only a session's next call records how its jobs ended, and that may never come.
+        let is_abandoned = state.is_hosted() && now_ms - state.latest_ms > ABANDONED_AFTER_MS;
         let outcome = state.ending.as_ref().map(|ending| ending.reason.outcome());
         let has_open_effect =
             state.calls.open.values().any(|call| matches!(call.receipt, Receipt::Started(_)));
@@ -42,8 +47,8 @@ impl Hold {
             (state.timeline.trial.is_some(), Self::Unfinished),
             (outcome == Some(Outcome::Paused), Self::Paused),
             (state.timeline.restoring.is_some(), Self::UnfinishedUndo),
-            (!state.running_jobs.is_empty(), Self::RunningJobs),
-            (has_open_effect || !state.calls.unknown.is_empty(), Self::Unfinished),
+            (!state.running_jobs.is_empty() && !is_abandoned, Self::RunningJobs),
+            (has_open_effect && !is_abandoned || !state.calls.unknown.is_empty(), Self::Unfinished),
         ]
         .into_iter()
         .find_map(|(applies, hold)| applies.then_some(hold))
@@ -75,7 +80,7 @@ impl Store {
         };
         let is_too_much = |bytes| retention.max_bytes.is_some_and(|most| bytes > most);
         let (held, mut doomed): (Vec<_>, Vec<_>) =
-            self.survey(retention)?.into_iter().partition(|run| run.hold.is_some());
+            self.survey(retention, now_ms)?.into_iter().partition(|run| run.hold.is_some());
 
         let mut scales = Scales::new(self)?;
         let mut bytes_after =
@@ -106,10 +111,10 @@ impl Store {
     }
 
     /// Oldest first.
-    fn survey(&self, retention: Retention<'_>) -> Result<Vec<Surveyed>, StoreError> {
+    fn survey(&self, retention: Retention<'_>, now_ms: i64) -> Result<Vec<Surveyed>, StoreError> {
         let judge = |id| match self.state(id) {
             Ok(state) => {
-                let hold = self.is_owned(id).then_some(Hold::InUse).or_else(|| Hold::of(&state));
+                let hold = self.is_owned(id).then_some(Hold::InUse).or_else(|| Hold::of(&state, now_ms));
                 let hold = hold
                     .or_else(|| (retention.is_unapplied)(id, &state).then_some(Hold::Unapplied));
                 Ok(Surveyed { id, seq: state.seq, latest_ms: state.latest_ms, hold })

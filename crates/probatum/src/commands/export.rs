@@ -45,7 +45,7 @@ pub(super) fn export(
     } else {
         let since = match later_events {
             0 => "",
-            _ => " It is as the run ended, without the approval or undo that has followed.",
+            _ => " It is as the run ended, without what has been recorded since.",
         };
         format!("Wrote {}: run {run}, {}.{since}", text::path(path), text::name_of(verdict))
     };

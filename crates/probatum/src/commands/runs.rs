@@ -21,7 +21,9 @@ struct Row {
     simulated: bool,
     /// A process is working on it now.
     running: bool,
-    /// These three are absent for a run that is still going, or was killed.
+    /// It is an MCP session that has not finished.
+    open: bool,
+    /// These three are absent for a run that is open, is still going, or was killed.
     outcome: Option<Outcome>,
     reason: Option<Reason>,
     verdict: Option<Verdict>,
@@ -51,6 +53,8 @@ impl Row {
                 .unwrap_or_default(),
             prompt: prompt
                 .map_or("(the record is damaged)".to_owned(), |prompt| text::shorten(&prompt, 60)),
+            open: outcome.is_none()
+                && charter.as_ref().is_some_and(|charter| charter.driver.hosted),
             simulated: charter.is_some_and(|charter| charter.driver.simulated),
             running: store.is_owned(run.id),
             outcome,
@@ -86,8 +90,11 @@ pub(super) fn runs(machine: &Machine, all: bool, limit: u32, json: bool) -> Resu
             .started
             .map(|time| time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string())
             .unwrap_or_default();
-        let outcome =
-            row.outcome.map_or(if row.running { "running" } else { "killed" }.to_owned(), name_of);
+        let outcome = match row.outcome {
+            Some(outcome) => name_of(outcome),
+            None if row.open => "open".to_owned(),
+            None => if row.running { "running" } else { "killed" }.to_owned(),
+        };
         let verdict = row.verdict.map(name_of).unwrap_or_default();
         let simulated = if row.simulated { " (simulated)" } else { "" };
         let project = if all { format!("  {}", text::line(&row.project)) } else { String::new() };

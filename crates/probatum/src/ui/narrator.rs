@@ -179,6 +179,11 @@ impl Narrator {
             Event::SecurityFinding(finding) => {
                 self.notice(&format!("! security finding: {}", finding.detail))
             }
+            Event::NotePosted(note) => self.aside(&text::line(&format!(
+                "{}: {}",
+                note.kind,
+                text::shorten(&self.body(note.text), WIDEST)
+            ))),
             Event::PlanUpdated { plan, .. } => self.plan(*plan),
             _ => {}
         }

@@ -62,7 +62,14 @@ pub(super) fn of(report: &Report<'_>) -> String {
     } else {
         format!("{} · {spending}", text::count(report.usage.turns, "turn"))
     };
-    let used = format!("{work} · {}", text::duration(report.worked_ms));
+    let used = match &report.host {
+        Some(host) => format!(
+            "{} over MCP, begun by {}",
+            text::count(report.usage.tool_calls, "call"),
+            text::line(host.as_str())
+        ),
+        None => format!("{work} · {}", text::duration(report.worked_ms)),
+    };
 
     let sections = [
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
@@ -110,6 +117,7 @@ fn headline(report: &Report<'_>) -> String {
         Some(Outcome::Aborted) => (WARY, "! Aborted", &*detail),
         Some(Outcome::Timeout) => (BAD, "✗ Timed out", &*detail),
         Some(Outcome::BudgetExceeded) => (BAD, "✗ Over budget", &*detail),
+        None if report.host.is_some() => (WARY, "! Open", "a chat can go on with this session"),
         None => (WARY, "! Unfinished", "it is still running, or was killed"),
     };
     format!("{}: {detail}", paint(style, format!("{title}, {verdict}")))
@@ -199,6 +207,9 @@ fn next(report: &Report<'_>) -> Vec<String> {
         format!("probatum {name} {run}{rest}  {}", paint(FAINT, purpose))
     };
     let settle = report.pending.iter().map(|pending| match pending {
+        Pending::Approval { call_id, .. } if report.host.is_some() => {
+            command("approve", &format!(" --call {call_id}"), "or add --deny")
+        }
         Pending::Approval { .. } | Pending::TestReview { .. } => {
             command("approve", "", "or add --deny")
         }
@@ -207,6 +218,11 @@ fn next(report: &Report<'_>) -> Vec<String> {
         }
     });
     let go_on = match report.reason {
+        reason
+            if report.host.is_some() && (reason != Some(Reason::Completed) || report.read_only) =>
+        {
+            Some(format!("ask a chat to go on with session {run}"))
+        }
         Some(Reason::Completed) if report.read_only => {
             Some(command("resume", " \"...\"", "ask more"))
         }

@@ -43,6 +43,7 @@ fn each_crate_depends_on_what_the_map_says() {
         (cells[0].trim_matches('`').to_owned(), used.collect::<BTreeSet<_>>())
     });
     let mut actual = dependencies();
+    actual.remove("xtask");
     actual.values_mut().for_each(|used| used.retain(|name| name.starts_with("probatum")));
     assert_eq!(actual, rows.collect());
 }
@@ -56,7 +57,7 @@ fn each_kind_of_io_has_one_home() {
         ("reqwest", "probatum-model"),
         ("rusqlite", "probatum-store"),
         ("clap", "probatum"),
-        ("anstream", "probatum"),
+        ("anstream", "probatum probatum-checks"),
     ];
     for (library, home) in homes {
         let users: Vec<_> = dependencies()

@@ -2,4 +2,12 @@
 
 mod approvals;
 pub(crate) mod client;
+mod finish;
+mod http;
+mod jobs;
+mod peers;
+mod projects;
 mod protocol;
+mod sessions;
+mod terms;
+mod transfers;

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Installs the other projects' programs that the MCP tests use: the official clients, the conformance suite, and Codex.
+set -euo pipefail
+
+directory=$HOME/.cache/probatum-mcp-hosts
+mkdir -p "$directory"
+# The conformance suite needs a newer Node than Debian has.
+[ -x "$directory/node/bin/node" ] ||
+  micromamba create --quiet --yes --prefix "$directory/node" --override-channels --channel conda-forge nodejs=24
+PATH=$directory/node/bin:$PATH npm install --prefix "$directory" --no-audit --no-fund --ignore-scripts --save-exact \
+  @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.2.0-alpha.12 @openai/codex@0.177.3
+python3 -m venv "$directory/python"
+"$directory/python/bin/pip" install --quiet --disable-pip-version-check mcp==2.4.1
