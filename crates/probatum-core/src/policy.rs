@@ -78,8 +78,9 @@ impl Policy {
     }
 
     /// The directory that the rules were written for.
-    pub fn root(&self) -> &Path {
-        self.project.ancestors().nth(self.subfolder.iter().count()).unwrap_or(&self.project)
+    pub fn root(&self) -> PathBuf {
+        let project = self.in_original(&self.project);
+        project.ancestors().nth(self.subfolder.iter().count()).unwrap_or(&project).to_owned()
     }
 
     pub fn has_denied_paths(&self) -> bool {
@@ -151,15 +152,17 @@ impl Policy {
     fn covers(&self, rule: &Rule, place: &Place) -> bool {
         if rule.is_absolute() {
             let path = self.project.join(place.path());
-            rule.covers_path(&path)
-                || self
-                    .worktree
-                    .as_ref()
-                    .is_some_and(|worktree| rule.covers_path(&worktree.in_original(&path)))
+            rule.covers_path(&path) || rule.covers_path(&self.in_original(&path))
         } else {
-            let path = self.subfolder.join(place.path());
+            let path = self.in_original(&self.subfolder.join(place.path()));
             rule.covers_path(path.strip_prefix(self.root()).unwrap_or(&path))
         }
+    }
+
+    fn in_original(&self, path: &Path) -> PathBuf {
+        self.worktree
+            .as_ref()
+            .map_or_else(|| path.to_owned(), |worktree| worktree.in_original(path))
     }
 
     fn allows_every_command(&self) -> bool {

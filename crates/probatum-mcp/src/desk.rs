@@ -14,7 +14,7 @@ use crate::flights::{Flights, Identity};
 use crate::notes;
 use crate::projects::Projects;
 use crate::recap::WorkOnProject;
-use crate::reception::{Pending, Reception};
+use crate::reception::{Pending, Reception, Reply};
 use crate::refusal::Refusal;
 use crate::selector::{self, Args, Mode, Selected};
 use crate::sessions::{Sessions, Visit};
@@ -76,10 +76,10 @@ impl Reception for Desk {
         tool: &str,
         arguments: Map<String, Value>,
         cancel: &Cancel,
-    ) -> Value {
+    ) -> Reply {
         let result = match tool {
             LIST_PROJECTS if arguments.is_empty() => {
-                Ok(Output::new(json!({ "projects": self.sessions.projects })).to_json())
+                Ok(Output::new(json!({ "projects": self.sessions.projects })).to_json().into())
             }
             LIST_PROJECTS => {
                 Err(Refusal::new(ErrorKind::InvalidArguments, "list_projects takes no arguments"))
@@ -87,7 +87,7 @@ impl Reception for Desk {
             WorkOnProject::NAME => self.work_on_project(host, arguments.into(), cancel),
             _ => self.call_in_session(tool, arguments, cancel),
         };
-        result.unwrap_or_else(Refusal::into_result)
+        result.unwrap_or_else(Refusal::into_reply)
     }
 
     fn pending(&self, session: RunId, call: CallId) -> Option<Pending> {
@@ -135,7 +135,7 @@ impl Desk {
         host: &str,
         arguments: Value,
         cancel: &Cancel,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Reply, Refusal> {
         let args = Args::parse(&arguments)?;
         let selected = args.select(&self.sessions.projects)?;
         let (sessions, host) = (Arc::clone(&self.sessions), host.to_owned());
@@ -151,7 +151,7 @@ impl Desk {
                 let visit = |session| Visit { session, patience: WAIT_FOR_SESSION, cancel };
                 session
                     .and_then(|session| enter(&sessions, visit(session), args.mode, arguments))
-                    .unwrap_or_else(Refusal::into_result)
+                    .unwrap_or_else(Refusal::into_reply)
             },
         )
     }
@@ -161,7 +161,7 @@ impl Desk {
         tool: &str,
         mut arguments: Map<String, Value>,
         cancel: &Cancel,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Reply, Refusal> {
         let reach = self.tools.reach(tool).ok_or_else(|| {
             let names: Vec<_> = self.tools().into_iter().map(|tool| tool.name).collect();
             Refusal::new(
@@ -176,18 +176,17 @@ impl Desk {
         let session: RunId = session.parse().map_err(|_| Refusal::unknown_session())?;
         let (desk, tool, arguments) = (self.clone(), tool.to_owned(), Value::from(arguments));
         let identity = identity(Some(session), &tool, &arguments);
-        let mut result =
-            self.flights.fly(identity, reach >= Reach::Calls, cancel, move |cancel| {
-                let visit = Visit { session, patience: WAIT_FOR_SESSION, cancel };
-                let result = desk
-                    .sessions
-                    .with(visit, |gate| gate.offering(desk.tools).call(&tool, arguments));
-                result.unwrap_or_else(Refusal::into_result)
-            })?;
-        if let Some(Value::Object(next)) = result.get_mut("next") {
-            next.insert(SESSION_ID.to_owned(), json!(session));
-        }
-        Ok(result)
+        self.flights.fly(identity, reach >= Reach::Calls, cancel, move |cancel| {
+            let visit = Visit { session, patience: WAIT_FOR_SESSION, cancel };
+            let reply = desk.sessions.with(visit, |gate| {
+                let mut result = gate.offering(desk.tools).call(&tool, arguments)?;
+                if let Some(Value::Object(next)) = result.get_mut("next") {
+                    next.insert(SESSION_ID.to_owned(), json!(session));
+                }
+                Ok(Reply { image: gate.run().image_in(&result)?, result })
+            });
+            reply.unwrap_or_else(Refusal::into_reply)
+        })
     }
 }
 
@@ -221,7 +220,7 @@ fn enter(
     visit: Visit<'_>,
     wanted: Option<Mode>,
     arguments: Value,
-) -> Result<Value, Refusal> {
+) -> Result<Reply, Refusal> {
     let (project, directory) = sessions.home(visit.session)?;
     let entered = sessions.with(visit, |gate| {
         let mode = if gate.run().workspace().root() == directory {
@@ -241,7 +240,7 @@ fn enter(
             result.entry(name).or_insert(value);
         }
     }
-    Ok(result)
+    Ok(result.into())
 }
 
 impl Courier for Sessions {
@@ -258,6 +257,6 @@ impl Courier for Sessions {
             self.with(visit, |gate| gate.offering(tools).call(tool, arguments))
         };
         let session = session.parse().map_err(|_| Refusal::unknown_session());
-        session.and_then(deliver).unwrap_or_else(Refusal::into_result)
+        session.and_then(deliver).unwrap_or_else(|refusal| refusal.into_reply().result)
     }
 }

@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use probatum_core::{Cancel, Digest, ErrorKind, Interrupt, RunId};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::Reply;
 use crate::refusal::Refusal;
 
 const MOST_FLIGHTS: usize = 256;
@@ -30,7 +31,7 @@ struct Flight {
     identity: Identity,
     cancel: Cancel,
     /// And when it landed.
-    result: Option<(Value, Instant)>,
+    result: Option<(Reply, Instant)>,
     /// Someone is waiting for it.
     is_attended: bool,
 }
@@ -49,17 +50,17 @@ struct Board {
 }
 
 impl Board {
-    fn land(&mut self, number: u64, changes: bool, result: Value) {
+    fn land(&mut self, number: u64, changes: bool, reply: Reply) {
         let Some(session) = self.flights.get(&number).map(|flight| flight.identity.session) else {
             return;
         };
-        if changes && result["error_kind"] != json!(ErrorKind::SessionBusy) {
+        if changes && reply.result["error_kind"] != json!(ErrorKind::SessionBusy) {
             self.flights
                 .retain(|_, flight| !(flight.is_unclaimed() && flight.identity.session == session));
         }
         self.flights
             .entry(number)
-            .and_modify(|flight| flight.result = Some((result, Instant::now())));
+            .and_modify(|flight| flight.result = Some((reply, Instant::now())));
     }
 
     fn drop_expired(&mut self) {
@@ -87,8 +88,8 @@ impl Flights {
         identity: Identity,
         changes: bool,
         cancel: &Cancel,
-        work: impl FnOnce(&Cancel) -> Value + Send + 'static,
-    ) -> Result<Value, Refusal> {
+        work: impl FnOnce(&Cancel) -> Reply + Send + 'static,
+    ) -> Result<Reply, Refusal> {
         let deadline = Instant::now() + self.patience;
         let mut board = self.board.lock();
         board.drop_expired();
@@ -124,7 +125,7 @@ impl Flights {
         board: &mut Board,
         identity: Identity,
         changes: bool,
-        work: impl FnOnce(&Cancel) -> Value + Send + 'static,
+        work: impl FnOnce(&Cancel) -> Reply + Send + 'static,
     ) -> Result<(u64, Cancel), Refusal> {
         if board.is_closed {
             return Err(Refusal::new(
@@ -152,7 +153,7 @@ impl Flights {
         let pilot = move || {
             let crashed = |_| {
                 Refusal::new(ErrorKind::Io, "the call crashed; the session's record is whole")
-                    .into_result()
+                    .into_reply()
             };
             let result =
                 catch_unwind(AssertUnwindSafe(|| work(&interrupt))).unwrap_or_else(crashed);
@@ -182,6 +183,8 @@ impl Flights {
 mod tests {
     use std::sync::mpsc;
 
+    use serde_json::Value;
+
     use super::*;
 
     /// Starts work that outlasts its caller's patience, and returns what lands it with a result.
@@ -192,7 +195,7 @@ mod tests {
         assert!(matches!(late, Err(Refusal(ErrorKind::StillWorking, _))), "{late:?}");
         let number = flights.board.lock().last;
         move |result| {
-            release.send(result).unwrap();
+            release.send(Reply::from(result)).unwrap();
             let mut board = flights.board.lock();
             flights.landed.wait_while(&mut board, |board| !board.flights[&number].is_unclaimed());
         }
@@ -203,7 +206,10 @@ mod tests {
     }
 
     fn join(flights: &Arc<Flights>, call: &str) -> Option<Value> {
-        flights.fly(identity(call), true, &Cancel::default(), |_| "started again".into()).ok()
+        flights
+            .fly(identity(call), true, &Cancel::default(), |_| json!("started again").into())
+            .ok()
+            .map(|reply| reply.result)
     }
 
     #[test]
@@ -214,7 +220,7 @@ mod tests {
         assert_eq!(flights.board.lock().last, 1);
         finish("pass".into());
         overdue(&flights, "read", false)(Value::Null);
-        overdue(&flights, "edit", true)(Refusal::busy().into_result());
+        overdue(&flights, "edit", true)(Refusal::busy().into_reply().result);
         assert_eq!(join(&flights, "finish"), Some("pass".into()));
     }
 

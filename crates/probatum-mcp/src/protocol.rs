@@ -13,11 +13,10 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use crate::Reception;
+use crate::{Reception, Reply};
 use elicitation::Asking;
 
 /// In bytes, on any transport.
@@ -74,22 +73,20 @@ impl Exchange<'_> {
         if self.request.request_state.is_some() && !self.settle_earlier_question().await? {
             asking = None;
         }
-        let mut result = self.call().await?;
+        let mut reply = self.call().await?;
         for _ in 0..MOST_QUESTIONS {
             let Some(asking) = asking else { break };
-            let Some(pending) = self.question_in(&result).await? else { break };
+            let Some(pending) = self.question_in(&reply.result).await? else { break };
             match asking {
                 Asking::ByResult => return Ok(elicitation::input_required(&pending).into()),
-                Asking::ByRequest if self.settle_now(pending).await? => {
-                    result = self.call().await?
-                }
+                Asking::ByRequest if self.settle_now(pending).await? => reply = self.call().await?,
                 Asking::ByRequest => break,
             }
         }
-        Ok(wording::result(result).into())
+        Ok(wording::result(reply).into())
     }
 
-    async fn call(&self) -> Result<Value, ErrorData> {
+    async fn call(&self) -> Result<Reply, ErrorData> {
         let host = self.context.client_info().map_or("unnamed".to_owned(), |host| host.name);
         let (tool, arguments) = (self.request.name.clone(), self.request.arguments.clone());
         let cancel = Cancel::default();
@@ -101,7 +98,7 @@ impl Exchange<'_> {
         tokio::select! {
             biased;
             () = self.context.ct.cancelled() => cancel.raise(Interrupt::Cancelled),
-            result = &mut call => return result,
+            reply = &mut call => return reply,
         }
         call.await
     }

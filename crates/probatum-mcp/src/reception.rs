@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{Answer, CallId, Cancel, Question, RunId, ToolSpec};
+use probatum_core::{Answer, CallId, Cancel, Image, Question, RunId, ToolSpec};
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
@@ -13,7 +13,7 @@ pub trait Reception: Send + Sync {
 
     /// Returns the call's result, or a typed failure, within a host's time limit. `host` is what the caller calls itself.
     fn call(&self, host: &str, tool: &str, arguments: Map<String, Value>, cancel: &Cancel)
-    -> Value;
+    -> Reply;
 
     /// What the call asks, if it still waits for approval.
     fn pending(&self, session: RunId, call: CallId) -> Option<Pending>;
@@ -23,6 +23,19 @@ pub trait Reception: Send + Sync {
 
     /// Takes no more calls, and leaves every session in order for a later process. Jobs go on.
     fn close(&self);
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub result: Value,
+    /// The one that the result names.
+    pub image: Option<Image>,
+}
+
+impl From<Value> for Reply {
+    fn from(result: Value) -> Self {
+        Self { result, image: None }
+    }
 }
 
 /// A call that waits for the owner.

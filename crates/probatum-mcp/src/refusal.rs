@@ -3,7 +3,8 @@
 use probatum_core::ErrorKind;
 use probatum_gate::{Output, RunError};
 use probatum_store::StoreError;
-use serde_json::Value;
+
+use crate::Reply;
 
 #[derive(Debug)]
 pub(crate) struct Refusal(pub ErrorKind, pub String);
@@ -28,8 +29,8 @@ impl Refusal {
         )
     }
 
-    pub(crate) fn into_result(self) -> Value {
-        Output::default().failed(self.0, self.1).to_json()
+    pub(crate) fn into_reply(self) -> Reply {
+        Output::default().failed(self.0, self.1).to_json().into()
     }
 }
 

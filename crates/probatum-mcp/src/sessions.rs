@@ -1,6 +1,7 @@
 //! Owns a session for the length of one call. In between, what was learnt of it is kept, so that a call's cost does
 //! not grow with the session's history.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,6 +23,22 @@ struct Kept {
     gate: Gate,
     /// Of the terms that it was opened under.
     revision: Digest,
+    /// Of the directory that its run holds open. A fresh clone at the same path is another.
+    inode: Option<(u64, u64)>,
+}
+
+impl Kept {
+    fn new(run: Run, revision: Digest) -> Self {
+        let inode = inode(&run);
+        // Each call brings its own catalogue.
+        Self { gate: Gate::new(run, Catalogue::default(), Box::new(Nobody)), revision, inode }
+    }
+
+    /// An interrupt is raised once and for all, so a gate that has had one is of no more use.
+    fn is_usable(&self, revision: Digest) -> bool {
+        let run = self.gate.run();
+        self.revision == revision && self.inode == inode(run) && run.cancel().raised().is_none()
+    }
 }
 
 type Slot = Arc<Mutex<Option<Kept>>>;
@@ -55,7 +72,7 @@ impl Sessions {
         run.start()?;
         run.release();
         let session = run.id();
-        *self.slot(session).lock() = Some(Kept { gate: gate(run), revision });
+        *self.slot(session).lock() = Some(Kept::new(run, revision));
         Ok(session)
     }
 
@@ -108,13 +125,10 @@ impl Sessions {
         }
         let refuse = |unfit| refusal(unfit, Refusal::unknown_session());
         let revision = self.site.revision(root, directory).map_err(refuse)?;
-        // An interrupt is raised once and for all, so a gate that has had one is of no more use.
-        let is_usable =
-            |kept: &Kept| kept.revision == revision && kept.gate.run().cancel().raised().is_none();
-        let Some(usable) = kept.take().filter(is_usable) else {
+        let Some(usable) = kept.take().filter(|kept| kept.is_usable(revision)) else {
             let journal = Journal::open(Arc::clone(&self.store), session)?;
             let run = self.site.reopen(journal, root, directory).map_err(refuse)?;
-            return Ok(Kept { gate: gate(run), revision });
+            return Ok(Kept::new(run, revision));
         };
         match usable.gate.run().reclaim() {
             Ok(()) => Ok(usable),
@@ -138,9 +152,8 @@ impl Sessions {
     }
 }
 
-/// Each call brings its own catalogue.
-fn gate(run: Run) -> Gate {
-    Gate::new(run, Catalogue::default(), Box::new(Nobody))
+fn inode(run: &Run) -> Option<(u64, u64)> {
+    run.workspace().root().metadata().ok().map(|found| (found.dev(), found.ino()))
 }
 
 fn refusal(unfit: Unfit, when_closed: Refusal) -> Refusal {

@@ -2,7 +2,6 @@
 //! from its record.
 
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,7 +10,6 @@ use probatum_core::{Content, Digest, Place, Policy, Profile};
 use probatum_gate::{Journal, Run, Terms};
 use probatum_mcp::{Opening, Site, Unfit};
 use probatum_store::Store;
-use serde_json::json;
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
@@ -19,6 +17,7 @@ use crate::session::Session;
 use crate::setup;
 use crate::terms::Task;
 use crate::ui::log::Log;
+use crate::worktree;
 
 pub(crate) struct Hosting {
     pub flags: Flags,
@@ -77,26 +76,39 @@ impl Hosting {
     }
 
     fn begin_in(&self, entered: Entered, opening: &Opening<'_>) -> Result<Run, Failure> {
-        if opening.in_worktree {
-            return Err(Failure::usage("this build makes no worktrees"));
-        }
         let Entered { machine, config, .. } = &entered;
+        if opening.in_worktree && config.permissions.read_only {
+            return Err(Failure::usage("the server is read-only, so it makes no worktree"));
+        }
         let task = Task::for_host(opening.instruction, opening.host);
-        let session = Session::prepare(machine, config, task, &self.store)?;
+        let mut session = Session::prepare(machine, config, task.clone(), &self.store)?;
         session.require_checks(machine, config)?;
         let run = self.store.create_run(&machine.project)?;
-        entered.host(session, Journal::open(Arc::clone(&self.store), run)?)
+        let journal = Journal::open(Arc::clone(&self.store), run)?;
+        if opening.in_worktree {
+            let (machine, config) = worktree::enter(machine, config, &journal)?;
+            session = Session::prepare(&machine, &config, task, &self.store)?;
+        }
+        entered.host(session, journal)
     }
 
-    fn reopen_in(&self, entered: Entered, journal: Journal) -> Result<Run, Failure> {
-        let charter = journal.read(|state| state.charter.clone());
+    fn reopen_in(&self, mut entered: Entered, journal: Journal) -> Result<Run, Failure> {
+        let charter = self.store.charter(journal.id())?;
         let charter = charter.ok_or_else(|| Failure::usage("the session never began"))?;
-        let recorded = serde_json::from_slice(&self.store.get(charter.config.sha256)?)
+        let mut recorded: Config = serde_json::from_slice(&self.store.get(charter.config.sha256)?)
             .map_err(io::Error::from)?;
-        let mut config = judged_as(recorded, entered.config.clone());
+        let mut config = Config {
+            worktree: recorded.worktree.take(),
+            ..judged_as(recorded, entered.config.clone())
+        };
         // It was given no checks, so it must never come to need them.
-        config.permissions.read_only |=
-            self.store.charter(journal.id())?.is_some_and(|first| first.read_only);
+        config.permissions.read_only |= charter.read_only;
+        if let Some(worktree) = &config.worktree {
+            let removed = || {
+                Failure::usage(format!("the worktree {} has been removed", worktree.copy.display()))
+            };
+            entered.machine = entered.machine.in_worktree(worktree).ok_or_else(removed)?;
+        }
         let task = Task {
             images: Vec::new(),
             prompt: self.store.get_text(charter.prompt)?,
@@ -122,10 +134,8 @@ impl Entered {
 impl Site for Hosting {
     fn revision(&self, root: &Path, directory: &Path) -> Result<Digest, Unfit> {
         let Entered { config, key_variables, .. } = self.enter(root, directory)?;
-        // A fresh clone at the same path is another directory than the one that a run holds open.
-        let found = directory.metadata().map_err(Failure::from)?;
-        let terms = serde_json::to_string(&config).map_err(Failure::usage)?;
-        Ok(Digest::of(json!([terms, key_variables, found.dev(), found.ino()]).to_string()))
+        let terms = serde_json::to_string(&(config, key_variables)).map_err(Failure::usage)?;
+        Ok(Digest::of(terms))
     }
 
     fn begin(&self, opening: &Opening<'_>) -> Result<Run, Unfit> {

@@ -29,11 +29,8 @@ impl Gate {
             self.run.read(|state| state.calls.claim.filter(|claim| Some(*claim) != earlier))
         {
             self.conclude(claim)?;
-            if claim.standing == Standing::InReview {
-                let run = self.run.id();
-                result["advice"] = format!(
-                    "Ask the owner to read `probatum show {run}` and run `probatum approve {run}`, and then finish again"
-                ).into();
+            if let Some(advice) = self.advice(claim.standing) {
+                result["advice"] = advice.into();
             }
         }
         Ok(result)
@@ -158,6 +155,21 @@ impl Gate {
             self.run.id(),
         );
         Some(Output::new(json!({ "call_id": id })).failed(ErrorKind::UnknownEffect, message))
+    }
+
+    /// What only the owner can do next.
+    fn advice(&self, standing: Standing) -> Option<String> {
+        let run = self.run.id();
+        match standing {
+            Standing::InReview => Some(format!(
+                "Ask the owner to read `probatum show {run}` and run `probatum approve {run}`, and then finish again"
+            )),
+            Standing::Accepted if self.run.policy().worktree.is_some() => Some(format!(
+                "The changes are in a worktree, and not yet in the owner's files. Tell them that \
+                 `probatum diff {run}` shows the changes, and `probatum apply {run}` takes them"
+            )),
+            _ => None,
+        }
     }
 
     fn conclude(&self, claim: Claim) -> Result<(), RunError> {

@@ -39,20 +39,25 @@ impl Run {
     /// What the rules deny beside a project that is a subfolder. Entering one must not uncover it to commands.
     pub(super) fn denied_around_project(&self) -> io::Result<Vec<PathBuf>> {
         let (policy, project) = (self.policy(), self.workspace.root());
-        if policy.root() == project || !policy.has_denied_paths() {
+        if policy.subfolder.as_os_str().is_empty() || !policy.has_denied_paths() {
             return Ok(Vec::new());
         }
-        let around = Workspace::open(policy.root())?;
+        let in_copy = |path: PathBuf| {
+            policy.worktree.as_ref().map(|worktree| worktree.in_copy(&path)).unwrap_or(path)
+        };
+        let around = Workspace::open(&in_copy(policy.root()))?;
         let rules = Policy {
             project: around.root().to_owned(),
             subfolder: PathBuf::new(),
+            private: Vec::new(),
             ..policy.clone()
         };
+        let absolute = |place: &Place| in_copy(around.absolute(place));
         let is_hidden = |place: &Place| {
-            let path = around.absolute(place);
+            let path = absolute(place);
             !path.starts_with(project) && !project.starts_with(path) && !rules.may_read(place)
         };
-        Ok(around.topmost_places(is_hidden).iter().map(|place| around.absolute(place)).collect())
+        Ok(around.topmost_places(is_hidden).iter().map(absolute).collect())
     }
 
     /// Whether the file is still as `change` left it, by the last look at the project.

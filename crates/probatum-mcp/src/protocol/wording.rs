@@ -1,8 +1,12 @@
 //! A tool and its result, as MCP has them.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use probatum_core::{Reach, ToolSpec};
 use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use serde_json::Value;
+
+use crate::Reply;
 
 pub(super) fn tool(ToolSpec { name, description, parameters, reach }: ToolSpec) -> Tool {
     let hints = ToolAnnotations::new()
@@ -14,8 +18,11 @@ pub(super) fn tool(ToolSpec { name, description, parameters, reach }: ToolSpec) 
 }
 
 /// The whole result twice, since hosts differ in which the model sees.
-pub(super) fn result(result: Value) -> CallToolResult {
-    let content = vec![ContentBlock::text(readable(&result))];
+pub(super) fn result(Reply { result, image }: Reply) -> CallToolResult {
+    let image = image.map(|image| {
+        ContentBlock::image(STANDARD.encode(image.data), image.media_type.to_string())
+    });
+    let content = [ContentBlock::text(readable(&result))].into_iter().chain(image).collect();
     let mut reply = if result["ok"] == true {
         CallToolResult::success(content)
     } else {

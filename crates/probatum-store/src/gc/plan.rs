@@ -114,7 +114,8 @@ impl Store {
     fn survey(&self, retention: Retention<'_>, now_ms: i64) -> Result<Vec<Surveyed>, StoreError> {
         let judge = |id| match self.state(id) {
             Ok(state) => {
-                let hold = self.is_owned(id).then_some(Hold::InUse).or_else(|| Hold::of(&state, now_ms));
+                let hold =
+                    self.is_owned(id).then_some(Hold::InUse).or_else(|| Hold::of(&state, now_ms));
                 let hold = hold
                     .or_else(|| (retention.is_unapplied)(id, &state).then_some(Hold::Unapplied));
                 Ok(Surveyed { id, seq: state.seq, latest_ms: state.latest_ms, hold })

@@ -23,7 +23,7 @@ fn encoded(pixels: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
 }
 
 /// A PNG that a test can tell from others by its shade.
-fn plain(shade: u8, side: u32) -> Vec<u8> {
+pub(crate) fn plain(shade: u8, side: u32) -> Vec<u8> {
     encoded(RgbImage::from_pixel(side, side, Rgb([shade; 3])), ImageFormat::Png)
 }
 

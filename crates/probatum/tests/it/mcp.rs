@@ -11,3 +11,4 @@ mod protocol;
 mod sessions;
 mod terms;
 mod transfers;
+mod worktrees;

@@ -1,5 +1,7 @@
 //! The protocol on standard input and output, spoken well and badly.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::client::{INITIALIZED, STATELESS, failed, ok};
@@ -172,4 +174,22 @@ fn a_project_that_no_session_could_use_is_refused_at_the_start() {
     }
     let said = world.probatum(&["mcp"]);
     assert_eq!((said.code, said.out.as_str()), (0, ""));
+}
+
+#[test]
+fn an_image_comes_as_image_content() {
+    let world = World::new();
+    world.write("shot.png", crate::images::plain(7, 4));
+    let mut host = world.session(&[]);
+    let id = host.start("read", json!({ "path": "shot.png" }));
+    let reply = host.response(id)["result"].take();
+    let [text, image] = &reply["content"].as_array().unwrap()[..] else { panic!("{reply:#}") };
+    assert_eq!([&text["type"], &image["type"], &image["mimeType"]], ["text", "image", "image/png"]);
+    let sent = image::load_from_memory(&STANDARD.decode(image["data"].as_str().unwrap()).unwrap())
+        .unwrap();
+    assert_eq!(
+        sent.to_rgb8(),
+        image::load_from_memory(&world.bytes("shot.png")).unwrap().to_rgb8()
+    );
+    assert_eq!(reply["structuredContent"]["image"]["width"], 4);
 }

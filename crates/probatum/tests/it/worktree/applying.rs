@@ -5,8 +5,7 @@ use serde_json::json;
 use super::{committed, work, worktree_of};
 use crate::world::*;
 
-const LISTING: &str =
-    "find . -mindepth 1 -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | sort";
+const LISTING: &str = "find . -mindepth 1 -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | sort";
 
 #[test]
 fn every_kind_of_change_arrives_exactly_and_only_once() {
