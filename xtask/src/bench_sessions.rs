@@ -35,7 +35,7 @@ pub(crate) fn run(binary: &Path) -> Result<()> {
     let projects = Vec::from_iter((0..PROJECTS).map(|number| format!("project-{number}")));
     projects.iter().try_for_each(|project| fs::create_dir(scratch.path().join(project)))?;
     let server = probatum.serve(&projects)?;
-    let begin = |number| Session::begin(&server, &projects[number % PROJECTS], number);
+    let begin = |number: usize| Session::begin(&server, &projects[number % PROJECTS], number);
     let mut sessions = (0..SESSIONS).map(begin).collect::<Result<Vec<_>>>()?;
 
     println!("{:>6} {:>12} {:>10} {:>10}", "calls", "resident KiB", "median ms", "p99 ms");
