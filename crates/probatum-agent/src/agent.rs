@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::compaction::Compactor;
 use crate::conversation::{Conversation, Next};
-use crate::crew::Member;
+use crate::crew::{Crew, Member};
 use crate::deadline::Deadline;
 use crate::turn::{self, Halt, Stream, Streamed};
 use crate::{briefing, prompt};
@@ -151,6 +151,7 @@ impl<'a> Agent<'a> {
             {
                 self.brief()?
             }
+            Next::Turn | Next::Finish(_) if self.gate.listen()? => {}
             Next::Say(speaker, text) => self.say(speaker, &text)?,
             Next::Step { repair } => self.step(repair)?,
             Next::Turn => self.turn()?,
@@ -244,6 +245,13 @@ impl<'a> Agent<'a> {
         let run = self.run();
         run.record(Event::MessageSent { text: run.keep(&run.secrets().mask(text))?, speaker })
     }
+}
+
+/// Has a summary stand in for all but the last turn, between two messages. Returns whether that saved anything.
+pub fn compact(gate: &Gate, crew: &Crew) -> Result<bool, RunError> {
+    let shared = Shared::new(&|_| (), None);
+    let agent = Agent::for_task(gate, &crew.default, &shared)?;
+    agent.compactor.summarise(gate.run(), &agent.conversation)
 }
 
 enum Progress {

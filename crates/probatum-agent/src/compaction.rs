@@ -50,12 +50,7 @@ impl Compactor {
         conversation: &Conversation,
         after_overflow: bool,
     ) -> Result<(), RunError> {
-        let fixed =
-            self.tool_tokens + tokens_of_text(conversation.system.as_deref().unwrap_or_default());
-        let scale = conversation
-            .measured
-            .map_or(1.0, |(estimated, counted)| counted as f64 / (fixed + estimated) as f64);
-        let gauge = Gauge { labels: conversation.history.labels(), fixed, scale: scale.max(1.0) };
+        let gauge = self.gauge(conversation);
         let tokens_before = gauge.with(conversation.history.tokens());
         // The provider's refusal outweighs the configured window.
         let refused = if after_overflow { Some(tokens_before) } else { conversation.overflowed_at };
@@ -80,7 +75,44 @@ impl Compactor {
             });
         }
         self.next_attempt = 0;
-        let Cut { elided, dropped, clipped_to, summary } = cut;
+        cut.record(run, [tokens_before, tokens_after], after_overflow)
+    }
+
+    /// Drops all but the last turn, due or not. Returns whether that was worth recording.
+    pub(crate) fn summarise(
+        &self,
+        run: &Run,
+        conversation: &Conversation,
+    ) -> Result<bool, RunError> {
+        let gauge = self.gauge(conversation);
+        let dropped = gauge.start_of_recent(0);
+        let summary = Some(summary::write(run, conversation, dropped)?);
+        let cut = Cut { elided: dropped, dropped, clipped_to: None, summary };
+        let (before, after) = (gauge.with(conversation.history.tokens()), gauge.after(&cut));
+        if after < before {
+            cut.record(run, [before, after], false)?;
+        }
+        Ok(after < before)
+    }
+
+    fn gauge<'a>(&self, conversation: &'a Conversation) -> Gauge<'a> {
+        let fixed =
+            self.tool_tokens + tokens_of_text(conversation.system.as_deref().unwrap_or_default());
+        let scale = conversation
+            .measured
+            .map_or(1.0, |(estimated, counted)| counted as f64 / (fixed + estimated) as f64);
+        Gauge { labels: conversation.history.labels(), fixed, scale: scale.max(1.0) }
+    }
+}
+
+impl Cut {
+    fn record(
+        self,
+        run: &Run,
+        [tokens_before, tokens_after]: [u64; 2],
+        after_overflow: bool,
+    ) -> Result<(), RunError> {
+        let Self { elided, dropped, clipped_to, summary } = self;
         let summary = summary.map(|summary| run.keep(&summary)).transpose()?;
         run.record(Event::ContextCompacted(Compaction {
             elided,

@@ -157,6 +157,9 @@ impl Conversation {
                     stage => stage,
                 };
             }
+            Event::MessageQueued { text, images } => {
+                self.inbox.push_back(Letter::load(text, &images, content)?)
+            }
             Event::SystemPrompt { text } => self.system = Some(content.get_text(text)?),
             Event::MessageSent { text, speaker } => self.said(speaker, content.get_text(text)?),
             Event::StepStarted { assignment: Some(assignment), .. } => {

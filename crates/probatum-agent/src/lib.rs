@@ -16,6 +16,7 @@ mod verified_loop;
 mod workflow;
 pub mod wrap;
 
+pub use agent::compact;
 pub use crew::{Crew, Member};
 pub use task::{resume, start};
 pub use turn::{Stream, Streamed};

@@ -72,6 +72,12 @@ pub enum Event {
         /// Equal for the same candidate on the same files.
         fingerprint: Digest,
     },
+    /// The user spoke while the run was at work. It is sent before the next turn.
+    MessageQueued {
+        text: Body,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<StoredImage>,
+    },
     MessageSent {
         text: Body,
         speaker: Speaker,

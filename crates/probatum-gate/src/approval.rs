@@ -1,6 +1,8 @@
 //! Asks a person, where policy wants one asked.
 
-use probatum_core::{Answer, Backend, CallId, Digest, Effect, Event, FileWrite, Place, Question};
+use probatum_core::{
+    Answer, Backend, CallId, Digest, Effect, Event, FileWrite, Image, Place, Question,
+};
 use serde_json::json;
 
 use crate::{Review, Run, RunError};
@@ -86,6 +88,17 @@ pub trait Approver: Send + Sync {
 
     /// Whether the changes to these tests are accepted. `None` when no answer came.
     fn review(&self, reviews: &[Review]) -> Option<bool>;
+
+    /// Takes the oldest thing that the person has said unasked.
+    fn message(&self) -> Option<Message> {
+        None
+    }
+}
+
+/// What a person says to the model.
+pub struct Message {
+    pub text: String,
+    pub images: Vec<Image>,
 }
 
 /// Leaves every question on record, to be answered from elsewhere.

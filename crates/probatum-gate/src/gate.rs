@@ -12,7 +12,7 @@ use admit::{Admitted, Refusal};
 use parking_lot::Mutex;
 use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reason, Stop, ToolSpec};
 
-use crate::{Approver, Catalogue, Output, Run, RunError};
+use crate::{Approver, Catalogue, Message, Output, Run, RunError};
 
 /// A larger batch is refused whole.
 const MOST_CALLS: usize = 64;
@@ -102,6 +102,17 @@ impl Gate {
     /// Has a person settle the changed tests. Returns why the run must not go on, if nobody does.
     pub fn review(&self) -> Result<Option<Stop>, RunError> {
         self.run.seek_review(&*self.approver)
+    }
+
+    /// Records a message that the person has typed meanwhile. Returns whether there was one.
+    pub fn listen(&self) -> Result<bool, RunError> {
+        let Some(Message { text, images }) = self.approver.message() else { return Ok(false) };
+        let images = images.iter().map(|image| self.run.keep_image(image));
+        self.run.record(Event::MessageQueued {
+            text: self.run.keep(&self.run.secrets().mask(&text))?,
+            images: images.collect::<Result<_, _>>()?,
+        })?;
+        Ok(true)
     }
 
     fn tickets(&self, wanted: impl Fn(CallId, &OpenCall) -> bool) -> io::Result<Vec<Ticket>> {

@@ -12,7 +12,7 @@ mod run;
 mod tool;
 mod worktree;
 
-pub use approval::{Approval, Approver, Nobody, Risk};
+pub use approval::{Approval, Approver, Message, Nobody, Risk};
 pub use catalogue::Catalogue;
 pub use error::RunError;
 pub use gate::{Gate, Request};

@@ -51,6 +51,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: RunFlags,
     },
+    /// Talk to the agent, in a terminal UI
+    Chat(RunFlags),
     /// Record, check and prove the work of another agent or script
     #[command(after_help = EXIT_CODES)]
     Wrap {

@@ -1,6 +1,7 @@
 //! A file for each command.
 
 mod apply;
+mod chat;
 mod demo;
 mod diff;
 mod doctor;
@@ -8,7 +9,7 @@ mod export;
 mod gc;
 mod init;
 mod key;
-mod restore;
+pub(crate) mod restore;
 mod resume;
 mod run;
 mod runs;
@@ -35,6 +36,7 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         Command::Run { prompt, image, worktree, flags } => {
             return run::run(&machine()?, prompt, &image, worktree, &flags.into(), json);
         }
+        Command::Chat(flags) => return chat::chat(machine()?, flags.into(), json),
         Command::Wrap { flags, command } => {
             return wrap::wrap(&machine()?, command, &flags.into(), json);
         }

@@ -1,5 +1,6 @@
 //! The `probatum` command: arguments and the terminal. The libraries do the rest.
 
+mod chat;
 mod cli;
 mod commands;
 mod crew;

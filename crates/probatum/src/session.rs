@@ -89,6 +89,11 @@ impl Session {
         }
     }
 
+    /// For a front end that has its own screen and its own way to interrupt.
+    pub(crate) fn into_parts(self) -> (Terms, Sandbox, Catalogue) {
+        (self.terms, self.sandbox, self.tools)
+    }
+
     pub(crate) fn open(self, journal: Journal) -> Result<Run, Failure> {
         Ok(Run::open(journal, self.terms, self.sandbox, abort_on_signals()?)?)
     }

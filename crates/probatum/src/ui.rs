@@ -2,12 +2,12 @@
 
 pub(crate) mod approval;
 pub(crate) mod ask;
-mod console;
+pub(crate) mod console;
 pub(crate) mod log;
-mod narrator;
-mod pending;
+pub(crate) mod narrator;
+pub(crate) mod pending;
 pub(crate) mod proof;
-mod summary;
+pub(crate) mod summary;
 pub(crate) mod text;
 
 use std::io::{self, Write};

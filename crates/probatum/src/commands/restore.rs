@@ -27,9 +27,7 @@ pub(super) fn restore(
 ) -> Result<ExitCode, Failure> {
     let Recorded { journal, machine, config, task } = Recorded::open(here, name)?;
     let run = Session::prepare(&machine, &config, task, journal.store())?.open(journal)?;
-    let restored = run.restore(restore, mode)?;
-    let is_blocked = restored.restoration.has_conflicts() && !mode.skip_conflicts;
-    let account = Account { run: &run, restore, mode, restored, is_blocked };
+    let account = Account::of(&run, restore, mode)?;
 
     let mut out = anstream::stdout().lock();
     if json {
@@ -38,12 +36,13 @@ pub(super) fn restore(
         if mode.dry_run {
             diff::print(&account.restored.restoration.changes(), run.content())?;
         }
-        writeln!(out, "{}", account.to_text())?;
+        writeln!(out, "{}", account.to_text(&format!("probatum redo {}", run.id())))?;
     }
-    Ok(if is_blocked { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if account.is_blocked { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-struct Account<'a> {
+/// What an undo or a redo came to.
+pub(crate) struct Account<'a> {
     run: &'a Run,
     restore: Restore,
     mode: RestoreMode,
@@ -51,7 +50,14 @@ struct Account<'a> {
     is_blocked: bool,
 }
 
-impl Account<'_> {
+impl<'a> Account<'a> {
+    /// Carries `restore` out.
+    pub(crate) fn of(run: &'a Run, restore: Restore, mode: RestoreMode) -> Result<Self, Failure> {
+        let restored = run.restore(restore, mode)?;
+        let is_blocked = restored.restoration.has_conflicts() && !mode.skip_conflicts;
+        Ok(Self { run, restore, mode, restored, is_blocked })
+    }
+
     fn left_alone(&self, conflicts: bool) -> impl Iterator<Item = (&Path, LeftAlone)> {
         let all = self.restored.restoration.left_alone.iter();
         all.map(|(path, reason)| (path.as_path(), *reason))
@@ -81,9 +87,10 @@ impl Account<'_> {
         }))
     }
 
-    fn to_text(&self) -> String {
+    /// `redo` is what the reader would type for one.
+    pub(crate) fn to_text(&self, redo: &str) -> String {
         let Restored { restoration, is_applied, uncovered } = &self.restored;
-        let (run, changes) = (self.run.id(), restoration.changes());
+        let changes = restoration.changes();
         let noted =
             |path: &Path, note: &str| format!("{}  {}", text::path(path), paint(FAINT, note));
         let files = changes.iter().map(|change| {
@@ -127,7 +134,7 @@ impl Account<'_> {
                 paint(FAINT, "to leave those as they are, and restore the rest")
             )),
             Restore::Undo { .. } if *is_applied && !restoration.is_empty() => {
-                Some(format!("probatum redo {run}  {}", paint(FAINT, "take this back")))
+                Some(format!("{redo}  {}", paint(FAINT, "take this back")))
             }
             _ => None,
         };

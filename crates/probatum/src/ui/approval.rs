@@ -13,7 +13,7 @@ pub(crate) struct TerminalApprover {
     pub cancel: Cancel,
 }
 
-pub(super) fn question(title: &str, shown: &str, places: &str, risk: &str) -> Vec<String> {
+pub(crate) fn question(title: &str, shown: &str, places: &str, risk: &str) -> Vec<String> {
     let mut lines =
         vec![format!("\n{} {}", paint(WARY, "Approval needed:"), paint(STRONG, text::line(title)))];
     lines.extend(quoted(shown));
@@ -23,7 +23,7 @@ pub(super) fn question(title: &str, shown: &str, places: &str, risk: &str) -> Ve
 }
 
 /// Every line has a margin, so that none of the model's text can pass for the runtime's.
-pub(super) fn quoted(shown: &str) -> Vec<String> {
+pub(crate) fn quoted(shown: &str) -> Vec<String> {
     let lines: Vec<_> = if shown.starts_with("diff --git ") {
         text::diff(shown).collect()
     } else {

@@ -6,6 +6,24 @@ use std::time::{Duration, Instant};
 use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressStyle};
 
+/// Where a run is told to a person. All text is safe already.
+pub(crate) trait Outlet: Send {
+    fn line(&mut self, line: &str);
+
+    /// All that the model said in a turn.
+    fn reply(&mut self, reply: &str) {
+        self.line(reply);
+    }
+
+    /// A piece of what the model is saying.
+    fn stream(&mut self, text: &str);
+
+    fn status(&mut self, spending: &str, doing: &str);
+
+    /// Ends what is under way, so that something else can be written.
+    fn quieten(&mut self);
+}
+
 pub(super) struct Console {
     /// When the run began, on a terminal that may be animated.
     animated_since: Option<Instant>,
@@ -24,37 +42,6 @@ impl Console {
         }
     }
 
-    pub(super) fn line(&mut self, line: &str) {
-        self.end_line();
-        let print = || print(&format!("{line}\n"));
-        self.spinner.as_ref().map_or_else(print, |spinner| spinner.suspend(print));
-    }
-
-    pub(super) fn stream(&mut self, text: &str) {
-        self.stop_spinner();
-        print(text);
-        self.is_mid_line = text.chars().next_back().map_or(self.is_mid_line, |last| last != '\n');
-    }
-
-    pub(super) fn status(&mut self, message: String) {
-        self.end_line();
-        let Some(since) = self.animated_since else { return };
-        let spinner = self.spinner.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed} · {wide_msg:.dim}");
-            let spinner = ProgressBar::new_spinner()
-                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-            spinner.set_elapsed(since.elapsed());
-            spinner.enable_steady_tick(Duration::from_millis(100));
-            spinner
-        });
-        spinner.set_message(message);
-    }
-
-    pub(super) fn quieten(&mut self) {
-        self.stop_spinner();
-        self.end_line();
-    }
-
     fn stop_spinner(&mut self) {
         if let Some(spinner) = self.spinner.take() {
             spinner.finish_and_clear();
@@ -65,6 +52,39 @@ impl Console {
         if std::mem::take(&mut self.is_mid_line) {
             print("\n");
         }
+    }
+}
+
+impl Outlet for Console {
+    fn line(&mut self, line: &str) {
+        self.end_line();
+        let print = || print(&format!("{line}\n"));
+        self.spinner.as_ref().map_or_else(print, |spinner| spinner.suspend(print));
+    }
+
+    fn stream(&mut self, text: &str) {
+        self.stop_spinner();
+        print(text);
+        self.is_mid_line = text.chars().next_back().map_or(self.is_mid_line, |last| last != '\n');
+    }
+
+    fn status(&mut self, spending: &str, doing: &str) {
+        self.end_line();
+        let Some(since) = self.animated_since else { return };
+        let spinner = self.spinner.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed} · {wide_msg:.dim}");
+            let spinner = ProgressBar::new_spinner()
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            spinner.set_elapsed(since.elapsed());
+            spinner.enable_steady_tick(Duration::from_millis(100));
+            spinner
+        });
+        spinner.set_message(format!("{spending} · {doing}"));
+    }
+
+    fn quieten(&mut self) {
+        self.stop_spinner();
+        self.end_line();
     }
 }
 

@@ -10,7 +10,7 @@ use probatum_core::{
 use probatum_store::Store;
 use serde_json::Value;
 
-use super::console::Console;
+use super::console::{Console, Outlet};
 use super::text::{self, BAD, FAINT, GOOD, STRONG, WARY, name_of, paint};
 use super::{pending, summary};
 use crate::report::Report;
@@ -21,7 +21,7 @@ const WIDEST: usize = 160;
 
 pub(crate) struct Narrator {
     store: Arc<Store>,
-    console: Console,
+    console: Box<dyn Outlet>,
     is_live: bool,
     /// The reply under way has been streamed, so it is not told again from the record.
     has_streamed: bool,
@@ -35,20 +35,23 @@ pub(crate) struct Narrator {
 
 impl Narrator {
     pub(super) fn new(store: Arc<Store>, is_live: bool) -> Self {
-        let (console, spent) = (Console::new(is_live), Spent::default());
+        Self::through(Box::new(Console::new(is_live)), store, is_live)
+    }
+
+    pub(crate) fn through(console: Box<dyn Outlet>, store: Arc<Store>, is_live: bool) -> Self {
         Self {
             store,
             console,
             is_live,
             has_streamed: false,
             lane: None,
-            spent,
+            spent: Spent::default(),
             last_said: None,
             approved: None,
         }
     }
 
-    pub(super) fn stream(&mut self, streamed: Streamed<'_>) {
+    pub(crate) fn stream(&mut self, streamed: Streamed<'_>) {
         match streamed {
             Streamed::Waiting => self.status("thinking"),
             Streamed::Text(piece) => {
@@ -58,22 +61,27 @@ impl Narrator {
         }
     }
 
-    pub(super) fn quieten(&mut self) {
+    pub(crate) fn quieten(&mut self) {
         self.console.quieten();
     }
 
-    pub(super) fn conclude(&mut self, report: &Report<'_>) {
+    /// Tells the final answer, unless the model has just said it.
+    pub(crate) fn answer(&mut self, report: &Report<'_>) {
         self.console.quieten();
         if !report.text.trim().is_empty()
             && self.last_said != Some(Body::of(report.text.as_bytes()))
         {
-            self.console.line(&text::block(report.text.trim()));
+            self.console.reply(&text::block(report.text.trim()));
         }
+    }
+
+    pub(super) fn conclude(&mut self, report: &Report<'_>) {
+        self.answer(report);
         report.pending.iter().flat_map(pending::describe).for_each(|line| self.console.line(&line));
         self.console.line(&format!("\n{}", summary::of(report)));
     }
 
-    pub(super) fn event(&mut self, record: &Record, state: &RunState) {
+    pub(crate) fn event(&mut self, record: &Record, state: &RunState) {
         self.spent = state.spent;
         if matches!(
             record.event,
@@ -104,6 +112,7 @@ impl Narrator {
             Event::RunResumed { charter, message } => {
                 self.opening("resumed run", record.run_id, charter, *message)
             }
+            Event::MessageQueued { text, .. } => self.said(*text),
             Event::StepStarted { repair: repair @ 1.., .. } => {
                 let most = state.charter.as_ref().map_or(0, |charter| charter.limits.max_repairs);
                 self.notice(&format!("↻ sent back with the evidence: repair {repair} of {most}"));
@@ -146,7 +155,7 @@ impl Narrator {
             Event::ModelReplied { text: said, .. } => {
                 self.last_said = Some(*said);
                 if !std::mem::take(&mut self.has_streamed) && said.bytes > 0 {
-                    self.console.line(&text::block(self.body(*said).trim()));
+                    self.console.reply(&text::block(self.body(*said).trim()));
                 }
             }
             Event::ApprovalSettled { call_id, .. } if self.is_live => {
@@ -207,7 +216,13 @@ impl Narrator {
         self.console.line(&paint(FAINT, format!("· {aside}")));
     }
 
-    fn opening(&mut self, what: &str, run: RunId, charter: &Charter, said: Option<Body>) {
+    pub(crate) fn opening(
+        &mut self,
+        what: &str,
+        run: RunId,
+        charter: &Charter,
+        said: Option<Body>,
+    ) {
         let (driver, backend) = (&charter.driver, charter.sandbox.backend);
         let simulated = if driver.simulated { " (simulated)" } else { "" };
         let mut lines = vec![
@@ -242,15 +257,17 @@ impl Narrator {
         lines.iter().for_each(|line| self.console.line(&paint(FAINT, text::line(line))));
         self.console.line("");
         if let Some(said) = said {
-            self.console.line(&paint(
-                STRONG,
-                text::line(&format!("> {}", text::shorten(&self.body(said), WIDEST))),
-            ));
+            self.said(said);
         }
         for image in &charter.images {
             self.aside(&format!("with an image of {} by {} pixels", image.width, image.height));
         }
         self.status("reading the project");
+    }
+
+    fn said(&mut self, message: Body) {
+        let message = text::shorten(&self.body(message), WIDEST);
+        self.console.line(&paint(STRONG, text::line(&format!("> {message}"))));
     }
 
     fn call(&mut self, id: CallId, tool: &str, target: &str, ok: bool, result: &Value) {
@@ -345,11 +362,8 @@ impl Narrator {
     }
 
     fn status(&mut self, doing: &str) {
-        self.console.status(format!(
-            "{} · {}",
-            text::spending(&self.spent),
-            text::line(&text::shorten(doing, WIDEST))
-        ));
+        let doing = text::line(&text::shorten(doing, WIDEST));
+        self.console.status(&text::spending(&self.spent), &doing);
     }
 
     fn body(&self, body: Body) -> String {

@@ -9,7 +9,7 @@ use crate::report::Pending;
 const MOST_FILES: usize = 50;
 
 /// Tests that share a diff, as when their data has changed, are shown together.
-pub(super) fn reviews(all: &[Review]) -> Vec<String> {
+pub(crate) fn reviews(all: &[Review]) -> Vec<String> {
     let mut lines = Vec::new();
     for group in all.chunk_by(|one, next| one.diff == next.diff) {
         lines.push(format!(
@@ -39,7 +39,7 @@ pub(super) fn reviews(all: &[Review]) -> Vec<String> {
     lines
 }
 
-pub(super) fn describe(pending: &Pending) -> Vec<String> {
+pub(crate) fn describe(pending: &Pending) -> Vec<String> {
     match pending {
         Pending::TestReview { changes, .. } => reviews(changes),
         Pending::Approval { call_id, shown, places, risk, .. } => {

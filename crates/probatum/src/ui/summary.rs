@@ -10,6 +10,10 @@ const MOST_FILES: usize = 12;
 const MOST_TESTS: usize = 5;
 
 pub(super) fn of(report: &Report<'_>) -> String {
+    ending_in(report, next(report))
+}
+
+pub(crate) fn ending_in(report: &Report<'_>, next: Vec<String>) -> String {
     let file = |(index, change): (usize, &Change)| {
         if index < MOST_FILES { file(change, report) } else { String::new() }
     };
@@ -92,12 +96,12 @@ pub(super) fn of(report: &Report<'_>) -> String {
         ("Waiting", pending.collect()),
         ("Jobs", jobs.collect()),
         ("Used", vec![used]),
-        ("Next", next(report)),
+        ("Next", next),
     ];
     headline(report) + &text::sections(sections)
 }
 
-fn headline(report: &Report<'_>) -> String {
+pub(crate) fn headline(report: &Report<'_>) -> String {
     let (verdict, detail) = (name_of(report.verdict), text::line(report.detail.as_str()));
     let (style, title, detail) = match report.outcome {
         Some(Outcome::Succeeded) if report.verdict == Verdict::Proven => {
@@ -165,7 +169,7 @@ fn tests(report: &Report<'_>) -> Vec<String> {
 }
 
 /// The way out, where the guard or a suite that was red already stands in the way.
-fn way_past_tests(report: &Report<'_>) -> Vec<String> {
+pub(crate) fn way_past_tests(report: &Report<'_>) -> Vec<String> {
     let breach = report.shortfalls.iter().find_map(|shortfall| match shortfall {
         Shortfall::GuardBroken { test, .. } => Some(Command::Argv(vec![test.to_string()])),
         _ => None,

@@ -127,8 +127,11 @@ pub(crate) fn spending(spent: &Spent) -> String {
         few @ ..10_000 => count(few, "token"),
         many => format!("{:.1}k tokens", many as f64 / 1000.0),
     };
-    let cost = spent.cost_usd.map_or("cost unknown".to_owned(), |cost| {
+    format!("{tokens} · {}", cost(spent.cost_usd))
+}
+
+pub(crate) fn cost(usd: Option<f64>) -> String {
+    usd.map_or("cost unknown".to_owned(), |cost| {
         format!("${cost:.*}", if (1e-9..0.1).contains(&cost) { 4 } else { 2 })
-    });
-    format!("{tokens} · {cost}")
+    })
 }

@@ -5,6 +5,7 @@
 mod architecture;
 mod bad_input;
 mod bounds;
+mod chat;
 mod cheats;
 mod code_mode;
 mod commands;

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::world::*;
 
-const COMMAND: &str = "echo effect >> log; echo so far; cat gate; exit 3";
+pub(crate) const COMMAND: &str = "echo effect >> log; echo so far; cat gate; exit 3";
 
 /// A run whose command has had its effect, and is held at the gate.
 fn held(world: &World, server: &ModelServer) -> (Live, File) {
@@ -17,7 +17,7 @@ fn held(world: &World, server: &ModelServer) -> (Live, File) {
     (Live::start(&mut world.run_command(server, FULL)), world.hold("gate"))
 }
 
-fn lose_job(world: &World, server: &ModelServer) {
+pub(crate) fn lose_job(world: &World, server: &ModelServer) {
     let (live, _gate) = held(world, server);
     let [supervisor] = live.children()[..] else { panic!("not one child") };
     // Frozen, the supervisor cannot record an exit.

@@ -1,0 +1,237 @@
+//! The chat's main loop: takes in news, and draws at most once for each batch of it.
+
+mod keys;
+
+use std::collections::VecDeque;
+use std::process::ExitCode;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use probatum_core::{Cancel, Interrupt, Outcome};
+
+use super::editor::Editor;
+use super::mentions::{self, Files};
+use super::person::Question;
+use super::status::Status;
+use super::suggestions::Suggestions;
+use super::transcript::{self, ACCENT, Transcript};
+use super::viewport::{self, Frame, Viewport};
+use super::{Job, MOST_NEWS, News, Outbox, wrap};
+use crate::ui::text::{self, FAINT, STRONG, WARY, paint};
+
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const TICK: Duration = Duration::from_millis(100);
+const MOST_FOLDS: usize = 50;
+/// Of the prompt's sign.
+const MARGIN: usize = 2;
+
+pub(super) struct App {
+    viewport: Viewport,
+    transcript: Transcript,
+    editor: Editor,
+    suggestions: Suggestions,
+    status: Status,
+    files: Option<Files>,
+    outbox: Outbox,
+    jobs: Sender<(Job, Cancel)>,
+    work: Option<Work>,
+    question: Option<Question>,
+    /// Why the last key did not do what it might have. The next one clears it.
+    hint: Option<String>,
+    /// The latest calls in full, for Ctrl-O.
+    folds: VecDeque<String>,
+    /// The code to exit with, once the work has stopped.
+    leaving: Option<u8>,
+}
+
+struct Work {
+    cancel: Cancel,
+    since: Instant,
+    doing: String,
+}
+
+impl App {
+    pub(super) fn new(
+        viewport: Viewport,
+        editor: Editor,
+        outbox: Outbox,
+        jobs: Sender<(Job, Cancel)>,
+    ) -> Self {
+        let mut transcript = Transcript::new(viewport.columns());
+        let version = concat!(" ", env!("CARGO_PKG_VERSION"), " · /help lists commands and keys");
+        transcript.text(&(paint(STRONG, "Probatum") + &paint(FAINT, version)));
+        Self {
+            viewport,
+            transcript,
+            editor,
+            suggestions: Suggestions::default(),
+            status: Status::default(),
+            files: None,
+            outbox,
+            jobs,
+            work: None,
+            question: None,
+            hint: None,
+            folds: VecDeque::new(),
+            leaving: None,
+        }
+    }
+
+    pub(super) fn run(mut self, news: &Receiver<News>) -> ExitCode {
+        loop {
+            let is_moving = self.work.is_some() && self.question.is_none();
+            let first = if is_moving { news.recv_timeout(TICK).ok() } else { news.recv().ok() };
+            for item in first.into_iter().chain(news.try_iter().take(MOST_NEWS)) {
+                self.take(item);
+            }
+            if let (Some(code), None) = (self.leaving, &self.work) {
+                self.take_leave();
+                return code.into();
+            }
+            if self.draw().is_err() {
+                self.leave(Outcome::Aborted.exit_code());
+            }
+        }
+    }
+
+    fn take(&mut self, news: News) {
+        match news {
+            News::Input(event) => self.input(event),
+            News::Quit => self.leave(Outcome::Aborted.exit_code()),
+            News::Panicked => self.abandon(Outcome::Failed),
+            News::Said(message) => self.transcript.said(&message),
+            News::Text(text) => self.transcript.text(&text),
+            News::Prose(piece) => {
+                self.transcript.prose(&piece);
+                self.take(News::Doing("writing".to_owned()));
+            }
+            News::ProseEnded => self.transcript.end_prose(),
+            News::Doing(doing) => {
+                self.work.iter_mut().for_each(|work| work.doing.clone_from(&doing))
+            }
+            News::Folded(call) => {
+                self.folds.push_back(call);
+                self.folds.drain(..self.folds.len().saturating_sub(MOST_FOLDS));
+            }
+            News::Status(status) => self.status = status,
+            News::Files(files) => self.files = Some(*files),
+            News::Question(question) => self.question = Some(question),
+            News::Done { is_cut_short } => self.end_work(is_cut_short),
+        }
+    }
+
+    fn begin(&mut self, job: Job) {
+        let cancel = Cancel::default();
+        if self.jobs.send((job, cancel.clone())).is_ok() {
+            self.work = Some(Work { cancel, since: Instant::now(), doing: "working".to_owned() });
+        }
+    }
+
+    fn end_work(&mut self, is_cut_short: bool) {
+        let was_interrupted = self.work.take().is_some_and(|work| work.cancel.raised().is_some());
+        self.question = None;
+        self.transcript.end_prose();
+        if is_cut_short || was_interrupted {
+            return self.take_back_messages();
+        }
+        let next = self.outbox.lock().pop_front();
+        next.into_iter().for_each(|message| self.begin(Job::Send(message)));
+    }
+
+    /// Puts what the model has not heard back into the draft.
+    fn take_back_messages(&mut self) {
+        let unheard = std::mem::take(&mut *self.outbox.lock());
+        if !unheard.is_empty() {
+            let typed = unheard.iter().map(|message| mentions::take_apart(&message.text).0);
+            let draft = Some(self.editor.text()).filter(|draft| !draft.is_empty());
+            let all = typed.chain(draft).collect::<Vec<_>>().join("\n");
+            self.editor.set(all);
+        }
+    }
+
+    fn interrupt(&mut self) {
+        self.work.iter().for_each(|work| work.cancel.raise(Interrupt::Aborted));
+        self.question = None;
+    }
+
+    fn leave(&mut self, code: u8) {
+        self.leaving.get_or_insert(code);
+        self.interrupt();
+    }
+
+    /// Leaves without waiting for the work. The run is then as after a crash, and resumes as one.
+    fn abandon(&mut self, outcome: Outcome) {
+        self.leave(outcome.exit_code());
+        self.work = None;
+    }
+
+    fn take_leave(&mut self) {
+        if let Some(run) = self.status.run {
+            let hint = format!("To come back: probatum chat, then /resume {}", run.id);
+            self.transcript.text(&format!("\n{}", paint(FAINT, hint)));
+        }
+        // The terminal may be gone, and the run is on record.
+        self.viewport.draw(&self.transcript.take_rows().0, Frame::default()).ok();
+    }
+
+    fn draw(&mut self) -> std::io::Result<()> {
+        let (settled, mut rows) = self.transcript.take_rows();
+        rows.extend(self.above_draft());
+        let draft = self.editor.frame(self.draft_columns());
+        let (mut row, column) = (rows.len() + draft.cursor.0, MARGIN + draft.cursor.1);
+        let margins = [transcript::prompt()].into_iter().chain(std::iter::repeat("  ".to_owned()));
+        rows.extend(margins.zip(draft.rows).map(|(margin, row)| margin + &row));
+        rows.extend(self.below_draft());
+
+        // What is too much goes from the top, as far as the cursor allows.
+        let hidden = rows.len().saturating_sub(self.viewport.most_rows()).min(row);
+        row -= hidden;
+        let rows = rows.iter().skip(hidden).take(self.viewport.most_rows());
+        let rows = rows.map(|row| wrap::clip(row, self.viewport.columns())).collect();
+        self.viewport.draw(&settled, Frame { rows, cursor: (row, column) })
+    }
+
+    fn draft_columns(&self) -> usize {
+        self.viewport.columns().saturating_sub(MARGIN)
+    }
+
+    fn above_draft(&self) -> Vec<String> {
+        let mut rows = match (&self.question, &self.work) {
+            (Some(question), _) => (question.rows(self.editor.text()).iter())
+                .flat_map(|row| wrap::hanging(row, self.viewport.columns()))
+                .collect(),
+            (None, Some(work)) => vec![work.line(self.viewport.columns())],
+            (None, None) => return Vec::new(),
+        };
+        rows.extend(self.outbox.lock().iter().map(|message| {
+            let typed = text::shorten(mentions::take_apart(&message.text).0, self.draft_columns());
+            paint(FAINT, format!("  queued: {}", text::line(&typed)))
+        }));
+        rows.push(String::new());
+        rows
+    }
+
+    fn below_draft(&self) -> Vec<String> {
+        let columns = self.viewport.columns();
+        let mut rows = match &self.hint {
+            Some(hint) => wrap::rows(&paint(WARY, text::line(hint)), ["  ", "  "], columns),
+            None => self.suggestions.rows(),
+        };
+        rows.extend([String::new(), self.status.line(columns)]);
+        rows
+    }
+}
+
+impl Work {
+    fn line(&self, columns: usize) -> String {
+        let elapsed = self.since.elapsed();
+        let turn = (elapsed.as_millis() / TICK.as_millis()) as usize % SPINNER.len();
+        let sign = if viewport::is_plain() { '·' } else { SPINNER[turn] };
+        let rest = match self.cancel.raised() {
+            None => format!(" · {}s · Esc interrupts", elapsed.as_secs()),
+            Some(_) => " · stopping".to_owned(),
+        };
+        let doing = wrap::clip(&self.doing, columns.saturating_sub(MARGIN + wrap::width(&rest)));
+        format!("{} {doing}{}", paint(ACCENT, sign), paint(FAINT, rest))
+    }
+}
