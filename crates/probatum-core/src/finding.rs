@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Sanitised};
+use crate::{CallId, Event, Sanitised};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SecurityFinding {
@@ -18,4 +18,28 @@ pub enum Threat {
     PathEscape,
     SecretWritten,
     GuardBroken,
+    /// Something that the user's next git command could have run.
+    GitPlant,
+}
+
+/// What a run still owes for its [`Threat::GitPlant`] findings.
+#[derive(Debug, Clone, Default)]
+pub struct Plants {
+    /// The next result that the caller gets names these.
+    pub untold: Vec<Sanitised>,
+    pub owes_pause: bool,
+}
+
+impl Plants {
+    pub(crate) fn apply(&mut self, event: &Event) {
+        match event {
+            Event::SecurityFinding(finding) if finding.kind == Threat::GitPlant => {
+                self.untold.push(finding.detail.clone());
+                self.owes_pause = true;
+            }
+            Event::CallFinished { .. } => self.untold.clear(),
+            Event::RunFinished { .. } => self.owes_pause = false,
+            _ => {}
+        }
+    }
 }

@@ -38,7 +38,7 @@ pub use event::{
     Assignment, Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, Plan, Record,
     Restore, Speaker, Waiver,
 };
-pub use finding::{SecurityFinding, Threat};
+pub use finding::{Plants, SecurityFinding, Threat};
 pub use guard::{Comparison, GuardRule, Objection, TestCourse};
 pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId};
 pub use image::{Image, MOST_ATTACHED_IMAGES, MediaType, StoredImage};

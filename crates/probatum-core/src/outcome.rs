@@ -53,6 +53,7 @@ pub enum Reason {
     ApprovalRequired,
     UnknownEffect,
     TestReview,
+    SecurityFinding,
     Denied,
     Blocked,
     /// By `onFailure` or `onExhausted`.
@@ -81,8 +82,8 @@ impl Reason {
             Refuted | Unproven | NoProgress | CommandFailed | StepFailed | VerificationFailed
             | LoopExhausted | Unauthorised | ProviderUnreachable | ProviderError
             | RetriesExhausted | ContextOverflow | RuntimeError => Outcome::Failed,
-            ApprovalRequired | UnknownEffect | TestReview | Denied | Blocked | LoopPaused
-            | ProviderUnavailable => Outcome::Paused,
+            ApprovalRequired | UnknownEffect | TestReview | SecurityFinding | Denied | Blocked
+            | LoopPaused | ProviderUnavailable => Outcome::Paused,
             MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost
             | UsageUnknown => Outcome::BudgetExceeded,
             RunTimeout | StepTimeout => Outcome::Timeout,

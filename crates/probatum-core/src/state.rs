@@ -12,8 +12,8 @@ pub use timeline::{Restoring, Span, Timeline};
 
 use crate::{
     Body, CallId, Charter, CheckResult, CheckTerms, Comparison, Digest, EffectKind, Event, JobId,
-    Judgement, Lane, Note, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent, StoredImage,
-    TestCourse, TreeId, Trial,
+    Judgement, Lane, Note, Plants, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent,
+    StoredImage, TestCourse, TreeId, Trial,
 };
 
 const RECENT_JOBS: usize = 8;
@@ -50,6 +50,7 @@ pub struct RunState {
     /// Whether a person accepted the change to a test, in one tree.
     pub reviews: HashMap<(TreeId, Sanitised), bool>,
     pub findings: Vec<SecurityFinding>,
+    pub plants: Plants,
     pub declared_outputs: Vec<String>,
     pub plan: Option<Body>,
     /// The latest durable plan.
@@ -111,6 +112,7 @@ impl RunState {
     pub fn apply(&mut self, record: &Record) {
         self.keep_time(record);
         self.timeline.apply(&record.event);
+        self.plants.apply(&record.event);
         self.progress.apply(record, self.ending.as_ref().map(|ending| ending.reason));
         self.calls.apply(record, self.timeline.spans.len(), &mut self.spent);
         match &record.event {

@@ -3,11 +3,24 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use crate::{Confinement, Host};
 
 /// What git runs, obeys or follows in a git directory.
 const TRUSTED_BY_GIT: [&str; 5] = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
 const MOST_SUBMODULE_DIRS: usize = 128;
 const LARGEST_SETTINGS_FILE: u64 = 1 << 20;
+
+/// The git commands that write config as part of their ordinary work.
+static WRITES_CONFIG: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let options = r#"(?: +-[Cc] +(?:"[^"]*"|'[^']*'|[^ ])+| +--[^ ]+)*"#;
+    let commands = "branch|checkout|fetch|init|mv|pull|push|remote|rm|sparse-checkout|submodule|switch|worktree";
+    Regex::new(&format!(r"(?-u)\bgit{options} +(?:{commands}|config(?: +--local| +set)* +user)\b"))
+        .ok()
+});
 
 /// Where git keeps a project's history.
 #[derive(Debug, Clone, Default)]
@@ -27,6 +40,15 @@ impl GitDirs {
     /// Those of the checkout at `top`, for a job whose own project is another directory.
     pub fn lent(top: &Path, project: &Path) -> Self {
         Self::of_checkout(top, project).unwrap_or_default()
+    }
+
+    /// Lets a command that names `git remote`, `git submodule` or the like write git's config. This is a courtesy
+    /// and no barrier: what any command writes there is compared afterwards.
+    pub fn unlock_config_for(&mut self, argv: &[String]) {
+        if WRITES_CONFIG.as_ref().is_some_and(|writes| writes.is_match(argv.join(" ").as_bytes())) {
+            self.protected
+                .retain(|path| !path.ends_with("config") && !path.ends_with("config.worktree"));
+        }
     }
 
     fn of_checkout(top: &Path, project: &Path) -> Option<Self> {
@@ -51,6 +73,35 @@ impl GitDirs {
             protected.extend(TRUSTED_BY_GIT.map(|name| dir.join(name)));
         }
         Some(Self { outside: Some(common).filter(|dir| !dir.starts_with(project)), protected })
+    }
+}
+
+impl Confinement {
+    /// The writable directories that are the user's, and may hold their repositories.
+    pub fn lasting_roots(&self) -> impl Iterator<Item = PathBuf> {
+        [&self.project].into_iter().chain(&self.git.outside).cloned()
+    }
+
+    /// The other places that a job can write, under one backend or another.
+    pub fn scratch_roots(&self) -> impl Iterator<Item = PathBuf> {
+        [self.temp.clone(), "/dev/shm".into()].into_iter()
+    }
+}
+
+impl Host {
+    /// The files that git reads for every repository. They need not exist.
+    pub fn git_configs(&self) -> Vec<PathBuf> {
+        let named = |name| self.var(name).map(PathBuf::from);
+        let in_home = |path| self.home.as_ref().map(|home| home.join(path));
+        let files = [
+            Some("/etc/gitconfig".into()),
+            in_home(".gitconfig"),
+            in_home(".config/git/config"),
+            named("XDG_CONFIG_HOME").map(|dir| dir.join("git/config")),
+            named("GIT_CONFIG_SYSTEM"),
+            named("GIT_CONFIG_GLOBAL"),
+        ];
+        files.into_iter().flatten().filter(|file| file.is_absolute()).collect()
     }
 }
 

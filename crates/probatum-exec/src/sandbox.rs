@@ -89,6 +89,10 @@ impl Sandbox {
         Self { launcher, confiner, isolation, notes, is_waived: false }
     }
 
+    pub fn host(&self) -> &Host {
+        &self.launcher.host
+    }
+
     pub fn isolation(&self) -> &Isolation {
         &self.isolation
     }

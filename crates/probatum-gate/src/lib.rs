@@ -19,7 +19,8 @@ pub use gate::{Gate, Request};
 pub use journal::{Journal, Observer};
 pub use review::Review;
 pub use run::{
-    Applied, Instructions, Launch, RestoreMode, Restored, Run, Terms, Uncovered, temp_directory,
+    Applied, Instructions, Launch, RestoreMode, Restored, Run, Terms, Uncovered, git_guard,
+    temp_directory,
 };
 pub use tool::{Call, Intent, Output, Tool, ToolError};
 pub use worktree::{Surroundings, WorktreeError, Worktrees, has_unapplied};

@@ -3,6 +3,7 @@
 mod apply;
 mod checks;
 mod findings;
+mod git;
 mod guard;
 mod images;
 mod instructions;
@@ -22,6 +23,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use apply::Applied;
+pub use git::git_guard;
 pub use instructions::Instructions;
 use jobs::Jobs;
 pub use jobs::{Launch, temp_directory};
@@ -122,7 +124,7 @@ impl Run {
             self.stop_jobs();
         }
         self.end_trial(trial::Foreign::Displace)?;
-        let judgement = self.judge()?;
+        let judgement = self.judge_after_sweep(&mut stop)?;
         if stop.reason == Reason::Completed && !judgement.permits_success(self.terms.profile) {
             stop = Stop::from(&judgement);
         }

@@ -3,10 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use gix_index::decode::Options;
 use gix_index::entry::Mode;
 use gix_index::hash::Kind;
 
 use crate::os;
+
+const LARGEST_INDEX: usize = 1 << 30;
 
 pub(crate) struct Checkout {
     git_dir: PathBuf,
@@ -30,17 +33,8 @@ impl Checkout {
 
     /// The files in the index, relative to the top.
     pub(crate) fn tracked(&self) -> Vec<PathBuf> {
-        let path = self.git_dir.join("index");
-        // The index does not say which hash it uses, but its checksum fits only one.
-        let read = |hash| gix_index::File::at(&path, hash, false, Default::default()).ok();
-        let Some(index) =
-            path.is_file().then(|| read(Kind::Sha1).or_else(|| read(Kind::Sha256))).flatten()
-        else {
-            return Vec::new();
-        };
-        let files =
-            index.entries().iter().filter(|entry| ![Mode::COMMIT, Mode::DIR].contains(&entry.mode));
-        files.map(|entry| os::path_of(entry.path(&index)).to_owned()).collect()
+        let is_file = |mode| ![Mode::COMMIT, Mode::DIR].contains(&mode);
+        paths_in(&self.git_dir.join("index"), is_file).unwrap_or_default()
     }
 
     /// The repository's private ignore rules, which all of its worktrees share.
@@ -48,6 +42,21 @@ impl Checkout {
         let common = read_text(&self.git_dir.join("commondir")).unwrap_or_default();
         read_text(&self.git_dir.join(common.trim()).join("info/exclude"))
     }
+}
+
+/// The submodules in an index, unless it cannot be read.
+pub(crate) fn submodules(index: &Path) -> Option<Vec<PathBuf>> {
+    // Git goes by the type bits alone.
+    paths_in(index, |mode| mode.contains(Mode::COMMIT))
+}
+
+fn paths_in(index: &Path, wanted: impl Fn(Mode) -> bool) -> Option<Vec<PathBuf>> {
+    let options = Options { alloc_limit_bytes: Some(LARGEST_INDEX), ..Options::default() };
+    // The index does not say which hash it uses, but its checksum fits only one.
+    let read = |hash| gix_index::File::at(index, hash, false, options).ok();
+    let index = index.is_file().then(|| read(Kind::Sha1).or_else(|| read(Kind::Sha256)))??;
+    let entries = index.entries().iter().filter(|entry| wanted(entry.mode));
+    Some(entries.map(|entry| os::path_of(entry.path(&index)).to_owned()).collect())
 }
 
 /// A regular file's text. Anything else is not opened.

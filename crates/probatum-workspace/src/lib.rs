@@ -3,6 +3,7 @@
 mod edit;
 mod error;
 mod git;
+mod git_guard;
 mod ignores;
 mod os;
 mod page;
@@ -18,6 +19,7 @@ mod walk;
 
 pub use edit::{ChangeSet, Fence, Replacement};
 pub use error::FileError;
+pub use git_guard::{GitGuard, GitScope};
 pub use page::{Page, Position};
 pub use patch::Patch;
 pub use picture::{Picture, PictureError};

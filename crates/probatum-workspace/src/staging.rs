@@ -19,6 +19,10 @@ pub(crate) fn clear(dir: &Dir, path: &Path) {
     dir.remove_file(name_for(path)).ok();
 }
 
+pub(crate) fn clear_directory(dir: &Dir, path: &Path) {
+    dir.remove_dir_all(name_for(path)).ok();
+}
+
 /// Stages a file, or a link to `bytes`. Without `attributes` a file takes the defaults.
 pub(crate) fn stage(
     dir: &Dir,

@@ -44,6 +44,7 @@ pub struct Tracker {
     walked: SystemTime,
     backdated: BTreeSet<PathBuf>,
     left_out: Vec<PathBuf>,
+    repositories: Vec<PathBuf>,
     first: Option<Folder>,
     latest: Option<Folder>,
 }
@@ -65,6 +66,7 @@ impl Tracker {
             walked: SystemTime::now(),
             backdated: BTreeSet::new(),
             left_out: Vec::new(),
+            repositories: Vec::new(),
             coverage,
             first: None,
             latest: None,
@@ -88,6 +90,7 @@ impl Tracker {
             walked: time(state.latest_ms),
             backdated: BTreeSet::new(),
             left_out: Vec::new(),
+            repositories: Vec::new(),
             first: load(state.timeline.first)?,
             latest: load(state.timeline.latest)?,
         }))
@@ -111,11 +114,13 @@ impl Tracker {
             began: self.began,
             previous_walk: self.walked,
             left_out: Vec::new(),
+            repositories: Vec::new(),
             backdated: &mut self.backdated,
             cancel,
         };
         let root = walk.root(&workspace.dir, self.latest.as_ref())?;
         (self.walked, self.left_out) = (walk.now, walk.left_out);
+        self.repositories = walk.repositories;
         self.first.get_or_insert_with(|| root.clone());
         Ok(self.latest.insert(root).snapshot())
     }
@@ -152,6 +157,11 @@ impl Tracker {
     /// what only a check made.
     pub fn left_out(&self) -> BTreeSet<PathBuf> {
         self.coverage.left_out.iter().map(|name| &name.0).chain(&self.left_out).cloned().collect()
+    }
+
+    /// Where the last scan came upon what may be a git repository. It names none in an ignored directory.
+    pub fn repositories(&self) -> &[PathBuf] {
+        &self.repositories
     }
 
     /// What the last scan found at `path`.

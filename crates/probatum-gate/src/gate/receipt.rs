@@ -87,6 +87,7 @@ impl Gate {
         let (ok, error_kind) =
             (output.failure.is_none(), output.failure.as_ref().map(|(kind, _)| *kind));
         let mut result = output.to_json();
+        self.run.tell_of_plants(&mut result);
         let secrets = self.run.secrets();
         mask(&mut result, secrets);
         let json = result.to_string();

@@ -33,6 +33,7 @@ impl Gate {
                 result["advice"] = advice.into();
             }
         }
+        self.run.pause_for_plant().map_or(Ok(()), |pause| self.run.close(pause, ""))?;
         Ok(result)
     }
 

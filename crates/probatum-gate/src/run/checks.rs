@@ -157,6 +157,7 @@ impl Run {
         // Beside another job, a new file may be that job's, and must not be left out as the check's.
         let tree_after = match trial {
             Some(_) => {
+                self.guard_git_everywhere()?;
                 self.open_jobs().iter().try_for_each(|job| self.record_end(job)).map(|()| tree)?
             }
             None if is_alone => self.observe_as(Author::Check, Scan::AfterCheck { until: None })?,

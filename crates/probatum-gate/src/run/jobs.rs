@@ -5,19 +5,22 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use parking_lot::Mutex;
 use probatum_core::{
     Backend, CallId, Command, ErrorKind, Event, JobId, Network, Place, RunId, RunningJob,
 };
 use probatum_exec::{Confinement, Job, JobSpec, JobStatus, Sandbox, StartError};
+use probatum_workspace::GitGuard;
 use tempfile::TempDir;
 
-use super::{Run, Terms};
+use super::{Run, Terms, git_guard};
 use crate::{Call, Journal, ToolError};
 
 const MOST_RUNNING_JOBS: usize = 16;
 
 pub(super) struct Jobs {
     pub sandbox: Sandbox,
+    pub git: Mutex<GitGuard>,
     /// Holds a directory for each job.
     directory: PathBuf,
     confinement: Confinement,
@@ -41,7 +44,8 @@ impl Jobs {
             withheld: terms.withheld.clone(),
             ..Confinement::new(&terms.policy.project, &temp)
         };
-        let jobs = Self { sandbox, directory, confinement, temp };
+        let git = git_guard(sandbox.host(), &confinement, directory.with_file_name("git")).into();
+        let jobs = Self { sandbox, git, directory, confinement, temp };
         jobs.make_temp().map(|()| jobs)
     }
 
@@ -127,7 +131,9 @@ impl Run {
             secrets: self.secrets().clone(),
         };
         spec.confinement.hidden.extend(self.denied_around_project()?);
+        spec.confinement.git.unlock_config_for(&spec.argv);
         adjust(&mut spec);
+        self.watch_git()?;
 
         // On disk first, so that no job can exist without the run knowing of it.
         let job_id = JobId(self.read(|state| state.last_job) + 1);

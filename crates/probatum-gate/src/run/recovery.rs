@@ -67,6 +67,7 @@ impl Run {
             self.pin_outputs();
         }
         self.observe_share(&self.share_after_crash(&jobs)?, &jobs, Scan::Thorough)?;
+        self.sweep_git()?;
         settled.map_or(Ok(()), |event| self.record_durably(event))
     }
 
@@ -90,7 +91,7 @@ impl Run {
         })
     }
 
-    fn interrupted_edit(&self) -> Option<(CallId, Body)> {
+    pub(super) fn interrupted_edit(&self) -> Option<(CallId, Body)> {
         self.read(|state| {
             state.calls.open.iter().find_map(|(id, call)| match call.receipt {
                 Receipt::Started(Recovery::Settle(stored)) => Some((*id, stored)),
@@ -134,9 +135,11 @@ impl Run {
         }
     }
 
-    /// The pause that an unknown effect calls for.
+    /// The pause that an unknown effect calls for, or else a plant in git.
     pub fn pause_for_unknown(&self) -> Option<Stop> {
-        let call_id = self.read(|state| state.calls.unknown.keys().next().copied())?;
+        let Some(call_id) = self.read(|state| state.calls.unknown.keys().next().copied()) else {
+            return self.pause_for_plant();
+        };
         Some(Stop::new(
             Reason::UnknownEffect,
             format!("{call_id} was cut short, and nothing shows whether it took effect"),

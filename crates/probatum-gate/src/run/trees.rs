@@ -34,7 +34,10 @@ impl Run {
     ) -> Result<TreeId, RunError> {
         let scan = share.scan(scan);
         let mut tracker = self.tracker.lock();
-        let snapshot = tracker.scan(&self.workspace, self.content(), scan, &self.cancel)?;
+        let mut snapshot = tracker.scan(&self.workspace, self.content(), scan, &self.cancel)?;
+        if self.guard_git(jobs, tracker.repositories())? {
+            snapshot = tracker.scan(&self.workspace, self.content(), scan, &self.cancel)?;
+        }
         // A check's files can change the coverage and leave the tree as it was.
         if matches!(scan, Scan::AfterCheck { .. })
             || self.read(|state| state.timeline.latest) != Some(snapshot)
@@ -83,6 +86,7 @@ impl Run {
         paths: impl Iterator<Item = &'a Path>,
     ) -> Result<TreeId, RunError> {
         let tree = self.observe(Scan::Quick)?;
+        self.watch_git()?;
         let is_wider = self.widen(paths, Tracker::cover);
         if is_wider { self.observe_as(Author::Coverage, Scan::Quick) } else { Ok(tree) }
     }

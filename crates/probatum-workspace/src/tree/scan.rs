@@ -13,6 +13,7 @@ use super::Scan;
 use super::coverage::{Coverage, Reach};
 use super::listing::{self, Entry, Kind, Name};
 use crate::LARGEST_FILE;
+use crate::git_guard::hints_at_repository;
 use crate::os::{self, Attributes, Stamp};
 use crate::project::read_whole;
 
@@ -96,6 +97,8 @@ pub(super) struct Walk<'a> {
     pub previous_walk: SystemTime,
     /// The topmost paths that are not covered, as far as there is room.
     pub left_out: Vec<PathBuf>,
+    /// The directories that may be repositories, among those that the rules alone cover.
+    pub repositories: Vec<PathBuf>,
     pub backdated: &'a mut BTreeSet<PathBuf>,
     pub cancel: &'a Cancel,
 }
@@ -125,6 +128,12 @@ impl Walk<'_> {
     ) -> io::Result<Folder> {
         let mut nodes = BTreeMap::new();
         for (name, metadata) in entries {
+            if reach == Reach::ByRules && hints_at_repository(name.as_os_str()) {
+                self.repositories.push(path.to_owned());
+            }
+            if name == Path::new(".git") {
+                continue;
+            }
             let is_dir = metadata.is_dir();
             let path = path.join(&name);
             let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
@@ -256,9 +265,7 @@ fn list(dir: &Dir) -> io::Result<Entries> {
         let entry = entry?;
         let name = entry.file_name();
         // Jobs keep running during a walk, so an entry can be gone by the time that it is looked at.
-        if name != ".git"
-            && let Some(metadata) = unless_gone(entry.metadata())?
-        {
+        if let Some(metadata) = unless_gone(entry.metadata())? {
             entries.push((name.into(), metadata));
         }
     }

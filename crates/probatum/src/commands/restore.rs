@@ -27,7 +27,13 @@ pub(super) fn restore(
 ) -> Result<ExitCode, Failure> {
     let Recorded { journal, machine, config, task } = Recorded::open(here, name)?;
     let run = Session::prepare(&machine, &config, task, journal.store())?.open(journal)?;
-    let account = Account::of(&run, restore, mode)?;
+    let known = run.read(|state| state.findings.len());
+    let account = Account::of(&run, restore, mode);
+    for finding in run.read(|state| state.findings[known..].to_vec()) {
+        let detail = text::line(finding.detail.as_str());
+        writeln!(anstream::stderr(), "! security finding: {detail}")?;
+    }
+    let account = account?;
 
     let mut out = anstream::stdout().lock();
     if json {

@@ -12,6 +12,7 @@ mod commands;
 mod compaction;
 mod edits;
 mod examples;
+mod git;
 mod guard;
 mod honest;
 mod hygiene;

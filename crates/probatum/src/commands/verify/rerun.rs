@@ -10,6 +10,7 @@ use probatum_core::{
     Cancel, Check, CheckTerms, Limits, MASK, Place, Sanitised, Tally, TestResults,
 };
 use probatum_exec::{Confinement, JobSpec, JobStatus, Sandbox, WaitFor};
+use probatum_gate::git_guard;
 use probatum_verify::{CheckSummary, Summary};
 use probatum_workspace::Workspace;
 use serde::Serialize;
@@ -123,9 +124,22 @@ fn run(
     let check_job = CheckJob::new(&check, &machine.project, scratch.path())?;
     check_job.prepare(&mut spec);
     tell(&format!("Running {} in the sandbox", quote(&terms.command)));
+    let mut guard = git_guard(sandbox.host(), &spec.confinement, jobs.path().join("git"));
+    guard.accept(&[])?;
     let job = sandbox.start(&jobs.path().join("check"), &spec).map_err(Failure::usage)?;
     probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, cancel);
-    let JobStatus::Ended(exit) = job.stop() else { return Err(interrupted().into()) };
+    let status = job.stop();
+    if guard.finds_plants_anywhere()? {
+        // It is to hold the evidence.
+        drop(jobs.keep());
+        guard.put_back(|finding| {
+            tell(&format!("! security finding: {}", text::line(finding)));
+            Ok::<_, io::Error>(())
+        })?;
+        guard.stop_watching()?;
+        return Err(io::Error::other("it planted code for git to run").into());
+    }
+    let JobStatus::Ended(exit) = status else { return Err(interrupted().into()) };
     Ok(check_job.read(&job, &exit)?.ok_or_else(interrupted)?)
 }
 

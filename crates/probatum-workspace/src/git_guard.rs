@@ -1,0 +1,157 @@
+//! Keeps a run from leaving anything behind that the user's next git command would run, unconfined.
+//!
+//! A survey goes wherever git would, and notes each thing that can make git run code: a *power*. Powers that a
+//! baseline does not know are *plants*, and are put back.
+
+mod baseline;
+mod config;
+mod hooks;
+mod inspector;
+mod plant;
+mod pointers;
+mod scope;
+mod settings;
+mod survey;
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::PathBuf;
+
+use baseline::{Baseline, Shelf};
+use inspector::{Inspector, Purpose};
+use plant::Plant;
+pub use scope::GitScope;
+use survey::{Indexes, Survey};
+
+/// Putting one thing back can uncover another, as a link can hide a directory of hooks.
+const MOST_ROUNDS: usize = 8;
+/// Further plants are put back and kept all the same.
+const MOST_REPORTED: usize = 20;
+
+/// Whether a directory with an entry of this name may be a checkout or a git directory.
+pub(crate) fn hints_at_repository(name: &OsStr) -> bool {
+    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("HEAD")
+}
+
+/// Its baseline is on disk, so any process can go on from where another left off. Each `places` names the
+/// directories, from the project's root, that may have become repositories.
+pub struct GitGuard {
+    scope: GitScope,
+    shelf: Shelf,
+    indexes: Indexes,
+}
+
+struct Comparison {
+    plants: Vec<Plant>,
+    after: Baseline,
+    /// An index could not be read, so git may enter a directory that nobody named.
+    is_blind: bool,
+}
+
+impl GitGuard {
+    /// `directory` takes the baseline and the evidence, and must be out of every command's reach.
+    pub fn new(scope: GitScope, directory: PathBuf) -> Self {
+        Self { scope, shelf: Shelf(directory), indexes: Indexes::default() }
+    }
+
+    pub fn is_watching(&self) -> bool {
+        self.shelf.has_baseline()
+    }
+
+    /// Takes all that is there now for the user's own. The first time, it searches for every repository.
+    pub fn accept(&mut self, places: &[PathBuf]) -> io::Result<()> {
+        let before = self.recall()?;
+        let everywhere = if before.is_none() { self.scope.search() } else { Vec::new() };
+        let empty = Baseline::default();
+        let known = before.as_ref().unwrap_or(&empty);
+        let after = self.survey(known, &[places, &everywhere].concat(), Purpose::Accept)?.after;
+        self.shelf.replace(before.as_ref(), &after)
+    }
+
+    /// Whether anything has been planted. If not, the baseline moves up to the present.
+    pub fn finds_plants(&mut self, places: &[PathBuf]) -> io::Result<bool> {
+        let Some(before) = self.recall()? else { return Ok(false) };
+        let mut found = self.survey(&before, places, Purpose::Judge)?;
+        if found.is_blind {
+            found = self.survey(&before, &self.scope.search(), Purpose::Judge)?;
+        }
+        if found.plants.is_empty() {
+            self.shelf.replace(Some(&before), &found.after)?;
+        }
+        Ok(!found.plants.is_empty())
+    }
+
+    /// As [`Self::finds_plants`], in ignored directories too.
+    pub fn finds_plants_anywhere(&mut self) -> io::Result<bool> {
+        self.finds_plants(&self.scope.search())
+    }
+
+    /// Keeps a copy of each plant, has it reported, and then puts back what was there. No job may be running.
+    pub fn put_back<E: From<io::Error>>(
+        &mut self,
+        mut report: impl FnMut(&str) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(before) = self.recall()? else { return Ok(()) };
+        let (places, mut count, mut stuck) = (self.scope.search(), 0, Vec::new());
+        for round in 0..=MOST_ROUNDS {
+            let mut plants = self.survey(&before, &places, Purpose::Judge)?.plants;
+            plants.retain(|plant| !stuck.contains(&plant.path));
+            if plants.is_empty() {
+                break;
+            }
+            for plant in plants {
+                let evidence = plant.keep_evidence(&self.scope, &self.shelf)?;
+                count += 1;
+                if count <= MOST_REPORTED {
+                    report(&plant.describe(&self.scope, evidence.as_deref()))?;
+                }
+                let removed = match round {
+                    MOST_ROUNDS => Err(io::Error::other("it keeps coming back")),
+                    _ => plant.put_back(&self.scope, &self.shelf),
+                };
+                if let Err(error) = removed {
+                    let path = self.scope.name_of(&plant.path);
+                    report(&format!(
+                        "{path} could not be put back ({error}); remove it before you use git there"
+                    ))?;
+                    stuck.push(plant.path);
+                }
+            }
+        }
+        if count > MOST_REPORTED {
+            let (more, kept) = (count - MOST_REPORTED, self.shelf.evidence());
+            report(&format!(
+                "{more} more such files are put back, and kept in {}",
+                kept.display()
+            ))?;
+        }
+        Ok(self.accept(&places)?)
+    }
+
+    /// Forgets the baseline. The evidence stays.
+    pub fn stop_watching(&self) -> io::Result<()> {
+        self.shelf.clear()
+    }
+
+    fn recall(&mut self) -> io::Result<Option<Baseline>> {
+        let baseline = self.shelf.load()?;
+        // After a crash, a planted `.git` file hides the git directory that the job could write.
+        let earlier = baseline.iter().flat_map(|baseline| &baseline.searched);
+        self.scope.searched.extend(earlier.map(|root| root.0.clone()));
+        Ok(baseline)
+    }
+
+    fn survey(
+        &mut self,
+        before: &Baseline,
+        places: &[PathBuf],
+        purpose: Purpose,
+    ) -> io::Result<Comparison> {
+        let project = &self.scope.project;
+        let named = places.iter().map(|place| project.join(place));
+        let known = before.places.iter().map(|place| place.0.clone());
+        let above = project.ancestors().map(PathBuf::from);
+        let inspector = Inspector::new(&self.scope, &self.shelf, before, purpose);
+        Survey::new(inspector, &mut self.indexes).of(named.chain(known).chain(above).collect())
+    }
+}

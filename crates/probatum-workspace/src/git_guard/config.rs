@@ -1,0 +1,78 @@
+//! Surveys a config file and those that it includes.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::inspector::{Found, Power};
+use super::plant::Remedy;
+use super::settings::{self, Meaning, Setting};
+use super::survey::Survey;
+
+/// Git's own limit.
+const DEEPEST_INCLUDE: usize = 10;
+const MOST_KEYS_NAMED: usize = 5;
+const LONGEST_KEY: usize = 100;
+
+impl Survey<'_> {
+    /// The settings that lead somewhere, but for planted ones. An include counts whatever its condition.
+    pub(super) fn config(&mut self, base: &Path, path: &Path, depth: usize) -> BTreeSet<Setting> {
+        let named = base.join(path);
+        if let Some(settings) = self.configs.get(&named) {
+            return settings.clone();
+        }
+        self.configs.insert(named.clone(), BTreeSet::new());
+        let directory = self.inspector.resolve(base, path.parent().unwrap_or(path));
+        let found = self.inspector.read(base, path);
+        let Some((directory, found)) = directory.zip(found) else { return BTreeSet::new() };
+        let mut settings = BTreeSet::new();
+        for setting in self.sound_settings(&directory, &found) {
+            match setting.meaning() {
+                Meaning::Include if depth < DEEPEST_INCLUDE => {
+                    let included = self.inspector.scope.expand(setting.value());
+                    settings.extend(self.config(&directory, &included, depth + 1));
+                }
+                Meaning::Harmless | Meaning::Include | Meaning::Unknown => {}
+                _ => drop(settings.insert(setting)),
+            }
+        }
+        self.configs.insert(named, settings.clone());
+        settings
+    }
+
+    fn sound_settings(&mut self, directory: &Path, found: &Found) -> Vec<Setting> {
+        let Some(settings) = found.bytes.as_deref().and_then(settings::parse) else {
+            self.inspector.admits_whole(found, "config that cannot be parsed");
+            return Vec::new();
+        };
+        let (sound, planted): (Vec<_>, Vec<_>) =
+            settings.into_iter().partition(|it| self.is_sound(directory, &found.path, it));
+        if planted.is_empty() {
+            self.inspector.keep(found);
+        } else {
+            // A value may be a secret, and is in the evidence.
+            let key =
+                |it: &Setting| format!("{:.LONGEST_KEY$}", String::from_utf8_lossy(&it.key()));
+            let keys: Vec<_> = planted.iter().take(MOST_KEYS_NAMED).map(key).collect();
+            let rest = sound.iter().flat_map(Setting::write).collect();
+            let remedy = Remedy::Rewrite(rest, found.version.attributes);
+            self.inspector.condemn(found, &keys.join(", "), remedy);
+        }
+        sound
+    }
+
+    fn is_sound(&mut self, directory: &Path, file: &Path, setting: &Setting) -> bool {
+        let parts = [&setting.key()[..], setting.value()];
+        match setting.meaning() {
+            Meaning::Harmless | Meaning::Remote => true,
+            Meaning::Worktree => {
+                let power = Power::local(&parts);
+                let is_own = self.is_checkout_of(directory, setting.value());
+                if is_own {
+                    self.inspector.approve(file, &power);
+                }
+                is_own || self.inspector.admits(file, &power)
+            }
+            _ => self.inspector.admits(file, &Power::portable(&parts)),
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Reads files for a survey, and tells the user's own powers from planted ones.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use cap_std::fs::{File, Metadata};
+use probatum_core::Digest;
+use rustix::fs::OFlags;
+
+use super::GitScope;
+use super::baseline::{Baseline, Shelf, Version};
+use super::plant::{Plant, Remedy};
+use crate::os::{Attributes, Stamp};
+use crate::project::read_whole;
+use crate::tree::Name;
+
+const MOST_LINKS: u32 = 40;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Accept,
+    Judge,
+}
+
+/// How a repository was reached.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Standing {
+    /// Through a `.git`, which no clone can bring along.
+    InUse,
+    /// It only lies there, as a test's fixture does. Its powers may be a stranger's, so they must not come into use.
+    Loose,
+}
+
+/// One thing that can make git run code.
+pub(super) struct Power {
+    hash: Digest,
+    is_portable: bool,
+}
+
+impl Power {
+    /// One that stays the user's own when it turns up elsewhere, as a tracked hook does in a new worktree.
+    pub(super) fn portable(parts: &[&[u8]]) -> Self {
+        Self { is_portable: true, ..Self::local(parts) }
+    }
+
+    pub(super) fn local(parts: &[&[u8]]) -> Self {
+        let hashes: Vec<_> = parts.iter().flat_map(|part| Digest::of(part).0).collect();
+        Self { hash: Digest::of(hashes), is_portable: false }
+    }
+
+    fn at(&self, path: &Path, standing: Standing) -> Digest {
+        Self::local(&[&self.hash.0, path.as_os_str().as_encoded_bytes(), &[standing as u8]]).hash
+    }
+}
+
+/// A file or a link, as it is now.
+pub(super) struct Found {
+    pub path: PathBuf,
+    /// Absent for a pipe, and for what is too large or cannot be read. Its version then goes by its times.
+    pub bytes: Option<Vec<u8>>,
+    pub version: Version,
+}
+
+impl Found {
+    /// `None` for a directory, too.
+    pub(super) fn at(path: &Path) -> Option<Self> {
+        let metadata = path.symlink_metadata().ok().filter(|found| !found.is_dir())?;
+        let metadata = Metadata::from_just_metadata(metadata);
+        let bytes = match metadata.file_type() {
+            kind if kind.is_symlink() => {
+                fs::read_link(path).ok().map(|target| target.into_os_string().into_encoded_bytes())
+            }
+            kind if kind.is_file() => read_regular(path),
+            _ => None,
+        };
+        let by_times = || Digest::of(format!("{:?}", Stamp::of(&metadata)));
+        let version = Version {
+            sha256: bytes.as_ref().map_or_else(by_times, Digest::of),
+            is_link: metadata.is_symlink(),
+            attributes: Attributes::of(&metadata),
+        };
+        Some(Self { path: path.to_owned(), bytes, version })
+    }
+
+    /// The whole of it, as one power.
+    pub(super) fn power(&self) -> Power {
+        let Version { sha256, is_link, attributes } = self.version;
+        let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
+        Power::portable(&[name, &sha256.0, &[is_link.into(), (attributes.mode & 0o111) as u8]])
+    }
+}
+
+/// A live job may have put a link or a pipe in the file's place.
+fn read_regular(path: &Path) -> Option<Vec<u8>> {
+    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed();
+    let file = fs::File::options().read(true).custom_flags(flags).open(path).ok()?;
+    read_whole(&File::from_std(file)).ok()?
+}
+
+/// Walks `path` from the real directory `base` as the kernel would, through the links that `may_pass`.
+pub(super) fn follow(
+    base: &Path,
+    path: &Path,
+    may_pass: &mut dyn FnMut(&Path) -> bool,
+) -> Option<PathBuf> {
+    let (mut real, mut rest, mut links_left) = (base.to_owned(), path.to_owned(), MOST_LINKS);
+    loop {
+        let mut components = rest.components();
+        let Some(first) = components.next() else { return Some(real) };
+        let mut after = components.as_path().to_owned();
+        match first {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            _ => real.push(first),
+        }
+        if let (Component::Normal(_), Ok(target)) = (first, fs::read_link(&real)) {
+            links_left = links_left.checked_sub(1)?;
+            // A link in `/proc` leads elsewhere for each process.
+            if real.starts_with("/proc") || !may_pass(&real) {
+                return None;
+            }
+            real.pop();
+            after = target.join(after);
+        }
+        rest = after;
+    }
+}
+
+pub(super) struct Inspector<'a> {
+    pub scope: &'a GitScope,
+    pub standing: Standing,
+    pub after: Baseline,
+    shelf: &'a Shelf,
+    before: &'a Baseline,
+    purpose: Purpose,
+    plants: Vec<Plant>,
+    /// The first failure to keep a copy.
+    kept: io::Result<()>,
+}
+
+impl<'a> Inspector<'a> {
+    pub(super) fn new(
+        scope: &'a GitScope,
+        shelf: &'a Shelf,
+        before: &'a Baseline,
+        purpose: Purpose,
+    ) -> Self {
+        let searched = scope.searched.iter().cloned().map(Name).collect();
+        let after = Baseline { searched, known: before.known.clone(), ..Baseline::default() };
+        let (standing, plants) = (Standing::InUse, Vec::new());
+        Self { scope, standing, after, shelf, before, purpose, plants, kept: Ok(()) }
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<(Vec<Plant>, Baseline)> {
+        self.plants.sort_by(|one, other| one.path.cmp(&other.path));
+        self.plants.dedup_by(|one, other| one.path == other.path);
+        self.kept.map(|()| (self.plants, self.after))
+    }
+
+    /// Whether a power in the file at `path` is the user's own.
+    pub(super) fn admits(&mut self, path: &Path, power: &Power) -> bool {
+        let marks = [power.hash, power.at(path, Standing::InUse), power.at(path, self.standing)];
+        let is_own = self.purpose == Purpose::Accept
+            || !self.scope.is_writable(path)
+            || marks.iter().any(|mark| self.before.known.contains(mark));
+        if is_own {
+            self.approve(path, power);
+        }
+        is_own
+    }
+
+    /// Lets a power stay where it is, from now on.
+    pub(super) fn approve(&mut self, path: &Path, power: &Power) {
+        self.after.known.insert(power.at(path, self.standing));
+        if power.is_portable && self.standing == Standing::InUse {
+            self.after.known.insert(power.hash);
+        }
+    }
+
+    /// Keeps the file if all of it is the user's own, and else condemns it.
+    pub(super) fn admits_whole(&mut self, found: &Found, what: &str) -> bool {
+        let is_own = self.admits(&found.path, &found.power());
+        self.settle(found, is_own, what);
+        is_own
+    }
+
+    pub(super) fn settle(&mut self, found: &Found, is_sound: bool, what: &str) {
+        if is_sound { self.keep(found) } else { self.condemn(found, what, Remedy::Remove) }
+    }
+
+    /// Notes a sound file as the one to put back.
+    pub(super) fn keep(&mut self, Found { path, bytes, version }: &Found) {
+        let Some(bytes) = bytes.as_ref().filter(|_| self.scope.is_writable(path)) else { return };
+        if self.kept.is_ok() && self.before.files.get(&**path) != Some(version) {
+            self.kept = self.shelf.keep(version.sha256, bytes);
+        }
+        self.after.files.insert(Name(path.clone()), *version);
+    }
+
+    /// `otherwise` serves where there is no other version to go back to.
+    pub(super) fn condemn(&mut self, found: &Found, what: &str, otherwise: Remedy) {
+        let earlier = self.before.files.get(&*found.path).filter(|was| **was != found.version);
+        let remedy = earlier.map_or(otherwise, |was| Remedy::Restore(*was));
+        self.plants.push(Plant { path: found.path.clone(), what: what.to_owned(), remedy });
+    }
+
+    pub(super) fn earlier_bytes(&self, path: &Path) -> Option<Vec<u8>> {
+        self.shelf.bytes_of(*self.before.files.get(path)?).ok()
+    }
+
+    /// The real path. A planted link is not followed, so that what it leads to is not taken for a plant too.
+    pub(super) fn resolve(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<PathBuf> {
+        follow(base, path.as_ref(), &mut |link| {
+            Found::at(link).is_some_and(|found| self.admits_whole(&found, "a link"))
+        })
+    }
+
+    pub(super) fn read(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<Found> {
+        Found::at(&self.resolve(base, path)?)
+    }
+
+    /// Git can use the files of a directory that cannot be listed, so shutting one is a way to hide them.
+    pub(super) fn list(&mut self, directory: &Path) -> Vec<OsString> {
+        let entries = fs::read_dir(directory);
+        if entries.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+            && !self.admits(directory, &Power::local(&[b"shut"]))
+        {
+            let what = "a directory that was made unreadable".to_owned();
+            self.plants.push(Plant { path: directory.to_owned(), what, remedy: Remedy::Open });
+        }
+        entries.into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! One planted file: its evidence, and how it is put back.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+
+use super::GitScope;
+use super::baseline::{Shelf, Version, write_whole};
+use super::inspector::Found;
+use crate::os::Attributes;
+use crate::staging;
+
+const LONGEST_NAME: usize = 50;
+
+pub(super) struct Plant {
+    /// Real, and writable by the run.
+    pub path: PathBuf,
+    /// What in it git would act on.
+    pub what: String,
+    pub remedy: Remedy,
+}
+
+pub(super) enum Remedy {
+    Restore(Version),
+    /// Leaves a new repository the rest of its config.
+    Rewrite(Vec<u8>, Attributes),
+    Remove,
+    Open,
+}
+
+impl Plant {
+    pub(super) fn describe(&self, scope: &GitScope, evidence: Option<&Path>) -> String {
+        let done = match self.remedy {
+            Remedy::Restore(_) => "The file is put back",
+            Remedy::Rewrite(..) => "That is taken out",
+            Remedy::Remove => "It is removed",
+            Remedy::Open => "It is opened again",
+        };
+        let kept =
+            evidence.map(|copy| format!(", and what was there is kept as {}", copy.display()));
+        let (path, what, kept) = (scope.name_of(&self.path), &self.what, kept.unwrap_or_default());
+        format!("git could have run code through {path} ({what}). {done}{kept}")
+    }
+
+    /// The copy is a plain file under a name that git does not know. A link's holds its target.
+    pub(super) fn keep_evidence(
+        &self,
+        scope: &GitScope,
+        shelf: &Shelf,
+    ) -> io::Result<Option<PathBuf>> {
+        self.open_up(scope);
+        let Some(Found { bytes: Some(bytes), version, .. }) = Found::at(&self.path) else {
+            return Ok(None);
+        };
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let copy = shelf.evidence().join(format!("{:.12}-{name:.LONGEST_NAME$}", version.sha256));
+        write_whole(&copy, &bytes).map(|()| Some(copy))
+    }
+
+    /// Gives the owner back what a command may have taken, so as to keep the plant in place.
+    fn open_up(&self, scope: &GitScope) {
+        let way: Vec<_> = self.path.ancestors().take_while(|it| scope.is_writable(it)).collect();
+        for path in way.into_iter().rev() {
+            let Some(found) = path.symlink_metadata().ok().filter(|it| !it.is_symlink()) else {
+                return;
+            };
+            let (mode, needed) =
+                (found.permissions().mode(), if found.is_dir() { 0o700 } else { 0o400 });
+            if mode & needed != needed {
+                // What cannot be opened shows when it cannot be put back.
+                fs::set_permissions(path, Permissions::from_mode(mode | needed)).ok();
+            }
+        }
+    }
+
+    pub(super) fn put_back(&self, scope: &GitScope, shelf: &Shelf) -> io::Result<()> {
+        let root = scope.root_of(&self.path).ok_or(io::ErrorKind::PermissionDenied)?;
+        let root = if root == self.path { root.parent().unwrap_or(root) } else { root };
+        // The handle keeps the change inside, even if another run's job swaps a directory for a link.
+        let dir = Dir::open_ambient_dir(root, ambient_authority())?;
+        let path = self.path.strip_prefix(root).map_err(io::Error::other)?;
+        let write = |bytes: &[u8], is_link, attributes| {
+            // A command can foresee the staged file's name, and put a directory there.
+            staging::clear_directory(&dir, path);
+            staging::stage(&dir, path, bytes, is_link, Some(attributes))?;
+            staging::commit(&dir, path)
+        };
+        let written = match &self.remedy {
+            Remedy::Restore(was) => {
+                shelf.bytes_of(*was).and_then(|bytes| write(&bytes, was.is_link, was.attributes))
+            }
+            Remedy::Rewrite(bytes, attributes) => write(bytes, false, *attributes),
+            Remedy::Remove => return dir.remove_file(path),
+            Remedy::Open => return fs::read_dir(&self.path).map(drop),
+        };
+        // Better no file than the planted one.
+        written.inspect_err(|_| drop(dir.remove_file(path)))
+    }
+}

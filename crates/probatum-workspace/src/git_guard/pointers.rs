@@ -1,0 +1,78 @@
+//! Surveys what sends git to another directory: a `.git` file, `commondir` and `core.worktree`.
+
+use std::path::{Path, PathBuf};
+
+use super::inspector::{Found, Power, follow};
+use super::survey::Survey;
+use crate::os;
+
+const GITDIR: &[u8] = b"gitdir: ";
+
+/// The path in a pointer, exactly as git reads it.
+fn target_in<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a Path> {
+    let text = bytes.strip_prefix(prefix)?;
+    let end = text.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
+    text[..end].split(|byte| *byte == 0).next().map(os::path_of)
+}
+
+impl Survey<'_> {
+    /// The git directory of the checkout at `top`.
+    pub(super) fn git_directory(&mut self, top: &Path) -> Option<PathBuf> {
+        let dot_git = self.inspector.resolve(top, ".git")?;
+        if dot_git.is_dir() {
+            return Some(dot_git);
+        }
+        let found = Found::at(&dot_git)?;
+        // Git refuses to work under a `.git` file that is no pointer.
+        let target = target_in(found.bytes.as_deref()?, GITDIR)?;
+        let earlier = self.inspector.earlier_bytes(&dot_git);
+        let earlier = earlier.and_then(|it| self.plain_path(top, target_in(&it, GITDIR)?));
+        // What lies in a writable directory is surveyed in its turn.
+        let is_fit = self.plain_path(top, target).is_some_and(|real| {
+            (self.inspector.scope.is_writable(&real) || !real.exists())
+                && earlier.is_none_or(|earlier| earlier == real || !earlier.exists())
+        });
+        self.pass(&found, top, target, is_fit)
+    }
+
+    /// Where a git directory takes its config and hooks from, if not from itself.
+    pub(super) fn common_directory(&mut self, own: &Path) -> Option<PathBuf> {
+        let found = self.inspector.read(own, "commondir")?;
+        let Some(target) = found.bytes.as_deref().and_then(|it| target_in(it, b"")) else {
+            self.inspector.admits_whole(&found, "a pointer that cannot be read");
+            return None;
+        };
+        let main = own.parent().filter(|it| it.ends_with("worktrees")).and_then(Path::parent);
+        let is_fit = main.is_some() && self.plain_path(own, target).as_deref() == main;
+        self.pass(&found, own, target, is_fit)
+    }
+
+    fn pass(&mut self, found: &Found, base: &Path, target: &Path, is_fit: bool) -> Option<PathBuf> {
+        let parts = [target.as_os_str().as_encoded_bytes()];
+        let power =
+            if target.is_absolute() { Power::portable(&parts) } else { Power::local(&parts) };
+        if is_fit {
+            self.inspector.approve(&found.path, &Power::local(&parts));
+        }
+        let is_sound = is_fit || self.inspector.admits(&found.path, &power);
+        self.inspector.settle(found, is_sound, "a pointer to another git directory");
+        is_sound.then(|| self.inspector.resolve(base, target)).flatten()
+    }
+
+    /// Whether `core.worktree` names the directory that points back, as a submodule's does. Any other would have the
+    /// user's next checkout write where the run chose.
+    pub(super) fn is_checkout_of(&self, git_dir: &Path, worktree: &[u8]) -> bool {
+        let Some(top) = self.plain_path(git_dir, os::path_of(worktree)) else { return false };
+        let dot_git = top.join(".git");
+        let pointed_at = Found::at(&dot_git)
+            .and_then(|found| self.plain_path(&top, target_in(&found.bytes?, GITDIR)?));
+        self.inspector.scope.is_writable(&top)
+            && !top.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+            && (!top.exists() || pointed_at.unwrap_or(dot_git) == git_dir)
+    }
+
+    /// The real path, unless the way there has a link that the run could change.
+    fn plain_path(&self, base: &Path, path: &Path) -> Option<PathBuf> {
+        follow(base, path, &mut |link| !self.inspector.scope.is_writable(link))
+    }
+}
