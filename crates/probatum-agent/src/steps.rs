@@ -4,7 +4,9 @@
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
-use probatum_core::{Assignment, Body, Caller, Errand, Event, Lane, Reason, Standing, Stop};
+use probatum_core::{
+    Assignment, Body, Caller, EffectKind, Errand, Event, Lane, Reason, Standing, Stop,
+};
 use probatum_gate::{Gate, Run};
 
 use crate::agent::{self, Agent, Post, Shared};
@@ -175,6 +177,25 @@ impl<'a> Steps<'a> {
                 }
             }
         }
+    }
+
+    /// Another attempt knows nothing of this one, and so would send again what this one has sent.
+    pub(crate) fn refuse_to_repeat_external(&self, name: &str) -> Result<(), Halt> {
+        let (lane, mut sent) =
+            (self.run().read(|state| state.progress.lanes.get(name).copied()), None);
+        self.run().replay(0, |record| {
+            if let Event::CallStarted { tool, effects, .. } = record.event
+                && record.lane == lane
+                && effects.contains(&EffectKind::External)
+            {
+                sent = Some(tool);
+            }
+            Ok(())
+        })?;
+        sent.map_or(Ok(()), |tool| {
+            let detail = format!("retry.if holds for the step `{name}`, but its call of {tool} was external, so it is not retried");
+            Err(Stop::new(Reason::StepFailed, detail).into())
+        })
     }
 
     /// Keeps further steps from starting. Those under way go on to their own end.

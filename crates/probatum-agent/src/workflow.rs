@@ -65,6 +65,7 @@ fn ask(
         {
             return Ok(());
         }
+        steps.refuse_to_repeat_external(&name)?;
     }
     let detail = format!(
         "the step `{id}` has used its {} attempts, and its retry.if still holds",

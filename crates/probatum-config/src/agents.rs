@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use indexmap::IndexMap;
-use probatum_core::{AgentSettings, Team};
+use probatum_core::{AgentSettings, Extension, Team};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
@@ -11,31 +11,7 @@ use serde_saphyr::Spanned;
 use crate::keys::Keys;
 use crate::provider::{Model, OptionKeys};
 use crate::source::Source;
-use crate::{ConfigError, flow, skills, suggest};
-
-const BUILT_IN_TOOLS: [&str; 21] = [
-    "read",
-    "ls",
-    "find",
-    "grep",
-    "edit",
-    "write",
-    "edit_project_files",
-    "transfer_artifact",
-    "bash",
-    "exec",
-    "job_input",
-    "job_wait",
-    "job_output",
-    "job_stop",
-    "diff",
-    "plan",
-    "run_checks",
-    "check_workspace_hygiene",
-    "finish",
-    "web_fetch",
-    "run_code",
-];
+use crate::{ConfigError, extensions, flow, skills, suggest};
 
 pub(crate) type Agents = IndexMap<String, Option<AgentKeys>>;
 
@@ -61,13 +37,17 @@ pub(crate) struct AgentKeys {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ToolKeys {
-    /// The tool's name.
+    /// A tool's name, or an MCP server's for all of its tools.
     #[schemars(with = "String")]
     id: Spanned<String>,
 }
 
 /// `None` where the file says nothing of agents.
-pub(crate) fn team(keys: &Keys, source: &Source) -> Result<Option<Team>, ConfigError> {
+pub(crate) fn team(
+    keys: &Keys,
+    known_tools: &[Extension],
+    source: &Source,
+) -> Result<Option<Team>, ConfigError> {
     if keys.agents.is_none()
         && keys.default_agent.is_none()
         && keys.workflow.is_none()
@@ -76,7 +56,7 @@ pub(crate) fn team(keys: &Keys, source: &Source) -> Result<Option<Team>, ConfigE
         return Ok(None);
     }
     let agent = |(name, agent): (&String, &Option<AgentKeys>)| {
-        agent.as_ref().unwrap_or(&AgentKeys::default()).to_settings(name, source, &tool_names(keys))
+        agent.as_ref().unwrap_or(&AgentKeys::default()).to_settings(name, source, known_tools)
     };
     let mut agents = keys.agents.iter().flatten().map(agent).collect::<Result<Vec<_>, _>>()?;
     if agents.is_empty() {
@@ -89,11 +69,6 @@ pub(crate) fn team(keys: &Keys, source: &Source) -> Result<Option<Team>, ConfigE
     agents[..=default].rotate_right(1);
     let flow = flow::parse(keys, &agents, source)?;
     Ok(Some(Team { default: agents.remove(0), others: agents, flow }))
-}
-
-/// What an agent's `tools` can name.
-fn tool_names(_: &Keys) -> Vec<&str> {
-    BUILT_IN_TOOLS.into()
 }
 
 pub(crate) fn position(
@@ -112,13 +87,12 @@ impl AgentKeys {
         &self,
         name: &str,
         source: &Source,
-        known_tools: &[&str],
+        known_tools: &[Extension],
     ) -> Result<AgentSettings, ConfigError> {
         let Self { _description, system_prompt, model, options, tools, skills } = self;
         let tool = |ToolKeys { id }: &ToolKeys| {
-            let unknown =
-                || source.error(id.referenced, &suggest::for_name("tool", &id.value, known_tools));
-            known_tools.contains(&id.value.as_str()).then(|| id.value.clone()).ok_or_else(unknown)
+            extensions::require_known(&id.value, id.referenced, known_tools, source)
+                .map(|()| id.value.clone())
         };
         Ok(AgentSettings {
             name: name.to_owned(),

@@ -17,6 +17,8 @@ use crate::{ConfigError, command, path};
 
 const MAX_CHECKS: usize = 100;
 const MAX_DEFAULT_NAME_CHARS: usize = 60;
+const DROPPED: &str = "YAML drops a bare `!` or `&&`, and an empty word; put it in quotes, \
+    or use `sh -c` if it is meant for a shell";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -103,26 +105,34 @@ fn with_names(mut checks: Vec<Check>) -> Vec<Check> {
     checks
 }
 
-enum Command {
+pub(crate) enum Command {
     List(Vec<Spanned<String>>),
     Line(String),
     /// One word that YAML took for a boolean, so only the source has its spelling.
     Word,
 }
 
-fn words(command: &Spanned<Command>, source: &Source) -> Result<Vec<String>, ConfigError> {
-    const DROPPED: &str = "YAML drops a bare `!` or `&&`, and an empty word; put it in quotes, \
-        or use `sh -c` if it is meant for a shell";
+pub(crate) fn words(
+    command: &Spanned<Command>,
+    source: &Source,
+) -> Result<Vec<String>, ConfigError> {
     let words = match &command.value {
         _ if source.follows_bang(command.defined) => Err(DROPPED.to_owned()),
         Command::Line(line) => command::split(line),
         Command::Word => command::split(source.typed(command.defined)),
-        Command::List(words) => match words.iter().find(|word| lost_text(word, source)) {
-            Some(word) => return Err(source.error(word.referenced, DROPPED)),
-            None => command::validate(words.iter().map(|word| word.value.clone()).collect()),
-        },
+        Command::List(words) => command::validate(list_of_words(words, source)?),
     };
     words.map_err(|why| source.error(command.referenced, &why))
+}
+
+pub(crate) fn list_of_words(
+    words: &[Spanned<String>],
+    source: &Source,
+) -> Result<Vec<String>, ConfigError> {
+    match words.iter().find(|word| lost_text(word, source)) {
+        Some(word) => Err(source.error(word.referenced, DROPPED)),
+        None => Ok(words.iter().map(|word| word.value.clone()).collect()),
+    }
 }
 
 /// YAML reads `!` as a tag, and `&&` as an anchor on a value that is not there.
@@ -131,7 +141,7 @@ fn lost_text(word: &Spanned<String>, source: &Source) -> bool {
         || word.value.is_empty() && !source.typed(word.defined).starts_with(['"', '\''])
 }
 
-fn command_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+pub(crate) fn command_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({
         "type": ["array", "string", "boolean"],
         "items": {"type": ["string", "number", "boolean", "null"]},

@@ -13,7 +13,7 @@ pub(crate) fn split(line: &str) -> Result<Vec<String>, String> {
     let words = shlex::split(line).ok_or("this command has an unclosed quote, or ends in `\\`")?;
     match shell_syntax(line).or_else(|| shell_prefix(words.first()?)) {
         Some(syntax) => Err(format!(
-            "no shell reads a check, so `{syntax}` would not work; to use one, write: sh -c {}",
+            "no shell reads this command, so `{syntax}` would not work; to use one, write: sh -c {}",
             quote(line)
         )),
         None => validate(words),

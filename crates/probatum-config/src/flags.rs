@@ -44,7 +44,7 @@ impl Flags {
             path::output(project, output).map_err(|why| format!("`{}`: {why}", output.display()))
         });
         let outputs = checked("--output", Some(outputs.collect()))?;
-        Ok(Layer { file: None, team: None, keys, checks: self.check_source()?, outputs })
+        Ok(Layer { keys, checks: self.check_source()?, outputs, ..Layer::default() })
     }
 
     fn provider(&self) -> Result<ProviderKeys, ConfigError> {

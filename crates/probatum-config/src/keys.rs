@@ -12,6 +12,7 @@ use serde_saphyr::Spanned;
 
 use crate::agents::{AgentKeys, Agents};
 use crate::checks::CheckKeys;
+use crate::extensions::{McpKeys, ToolKeys};
 use crate::flow::{LoopKeys, StepKeys};
 use crate::number::{Count, CountOrZero, Dollars, Millis, Real, Tokens, Whole};
 use crate::path::Pattern;
@@ -63,6 +64,10 @@ pub(crate) struct Keys {
     pub(crate) outputs: Option<Vec<Spanned<String>>>,
     /// What a run may do without asking.
     pub(crate) permissions: Option<PermissionKeys>,
+    /// Commands that the model can call as tools.
+    pub(crate) tools: Option<Vec<ToolKeys>>,
+    /// MCP servers whose tools the model can call.
+    pub(crate) mcp: Option<McpKeys>,
     /// The bounds of a run.
     pub(crate) runtime: Option<RuntimeKeys>,
     /// How much evidence success takes.
@@ -88,10 +93,10 @@ pub(crate) struct PermissionKeys {
     pub(crate) network: Option<Network>,
     /// Rules for calls that need no approval, such as `bash(cargo test *)`.
     #[schemars(with = "Option<Vec<String>>")]
-    pub(crate) allow: Option<Vec<Rule>>,
+    pub(crate) allow: Option<Vec<Spanned<Rule>>>,
     /// Rules for calls that are refused in every mode, such as `read(.env)`.
     #[schemars(with = "Option<Vec<String>>")]
-    pub(crate) deny: Option<Vec<Rule>>,
+    pub(crate) deny: Option<Vec<Spanned<Rule>>>,
 }
 
 impl PermissionKeys {
@@ -100,8 +105,8 @@ impl PermissionKeys {
         set(&mut to.mode, *mode);
         set(&mut to.outside_project, workspace_only.map(|only| !only));
         set(&mut to.network, *network);
-        add(&mut to.allow, allow.iter().flatten());
-        add(&mut to.deny, deny.iter().flatten());
+        add(&mut to.allow, allow.iter().flatten().map(|rule| &rule.value));
+        add(&mut to.deny, deny.iter().flatten().map(|rule| &rule.value));
     }
 }
 

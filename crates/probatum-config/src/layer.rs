@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Check, Team};
+use probatum_core::{Check, Extension, Team};
 
 use crate::keys::{Keys, add, set};
 use crate::source::Source;
-use crate::{CheckSource, Config, ConfigError, agents, checks, path, provider, yaml};
+use crate::{CheckSource, Config, ConfigError, agents, checks, extensions, path, provider, yaml};
 
 /// A file or the flags, validated.
 #[derive(Default)]
@@ -17,11 +17,20 @@ pub(crate) struct Layer {
     pub(crate) checks: Option<CheckSource>,
     pub(crate) outputs: Option<Vec<PathBuf>>,
     pub(crate) team: Option<Team>,
+    pub(crate) extensions: Vec<Extension>,
 }
 
 impl Layer {
-    pub(crate) fn parse(source: &Source, project: &Path) -> Result<Self, ConfigError> {
+    /// The file may name the tools and servers `below` it, as well as its own.
+    pub(crate) fn parse(
+        source: &Source,
+        project: &Path,
+        below: &[Extension],
+    ) -> Result<Self, ConfigError> {
         let keys = yaml::parse(source)?;
+        let extensions = extensions::parse(&keys, source)?;
+        let known = [below, &extensions].concat();
+        extensions::check_rules(&keys, &known, source)?;
         let checks =
             keys.checks.as_ref().map(|entries| checks::from_file(entries, source, project));
         let outputs = keys.outputs.as_ref().map(|outputs| {
@@ -35,7 +44,8 @@ impl Layer {
             file: Some(source.path.clone()),
             checks: checks.transpose()?.map(CheckSource::Declared),
             outputs: outputs.transpose()?,
-            team: agents::team(&keys, source)?,
+            team: agents::team(&keys, &known, source)?,
+            extensions,
             keys,
         })
     }
@@ -54,6 +64,7 @@ impl Layer {
             to.outputs.clear();
         }
         add(&mut to.outputs, self.outputs.iter().flatten());
+        extensions::apply(&self.extensions, &mut to.extensions);
         add(&mut to.files, &self.file);
         add(&mut to.guard.patterns, self.keys.guard.iter().flatten().map(|pattern| &pattern.0));
         if let Some(permissions) = &self.keys.permissions {

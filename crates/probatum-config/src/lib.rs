@@ -9,6 +9,7 @@ mod checks;
 mod command;
 mod error;
 mod excerpt;
+mod extensions;
 mod flags;
 mod flow;
 mod keys;
@@ -27,7 +28,7 @@ mod yaml;
 use std::path::PathBuf;
 
 use probatum_core::{
-    Check, GuardSettings, Limits, Permissions, Profile, ProviderSettings, Team, Worktree,
+    Check, Extension, GuardSettings, Limits, Permissions, Profile, ProviderSettings, Team, Worktree,
 };
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +52,8 @@ pub struct Config {
     pub outputs: Vec<PathBuf>,
     pub guard: GuardSettings,
     pub permissions: Permissions,
+    /// Custom tools and MCP servers.
+    pub extensions: Vec<Extension>,
     pub limits: Limits,
     pub profile: Profile,
     /// The config files that were used, lowest layer first.

@@ -59,7 +59,11 @@ impl Loader {
         let top = flags.to_layer(&self.project)?;
         let user = self.user_layer()?;
         let project = match &flags.config {
-            Some(path) => Some(Layer::parse(&Source::read(&absolute(path)?)?, &self.project)?),
+            Some(path) => Some(Layer::parse(
+                &Source::read(&absolute(path)?)?,
+                &self.project,
+                &user.extensions,
+            )?),
             None => match self.read_project(&user)? {
                 Some((file, _)) if !file.trusted => return Err(ConfigError::Untrusted(file)),
                 found => found.map(|(_, layer)| layer),
@@ -93,10 +97,9 @@ impl Loader {
     /// A run's recorded config under the flags of a resume. They, and a file that they name, can change its model,
     /// permissions and bounds. What the run is judged by stays as it was.
     pub fn amend(&self, recorded: Config, flags: &Flags) -> Result<Config, ConfigError> {
-        let named = flags
-            .config
-            .as_ref()
-            .map(|path| Layer::parse(&Source::read(&absolute(path)?)?, &self.project));
+        let named = flags.config.as_ref().map(|path| {
+            Layer::parse(&Source::read(&absolute(path)?)?, &self.project, &recorded.extensions)
+        });
         let (named, top) = (named.transpose()?, flags.to_layer(&self.project)?);
         let layers: Vec<_> = named.iter().chain([&top]).collect();
         let mut config = recorded.clone();
@@ -135,7 +138,7 @@ impl Loader {
         let path = self.project.join(FILE_NAME);
         refuse_misnamed(&path)?;
         let source = Source::new(&path, template::render(checks).into_bytes())?;
-        Layer::parse(&source, &self.project)?;
+        Layer::parse(&source, &self.project, &[])?;
         let mut file = File::create_new(&path).map_err(|cause| match cause.kind() {
             ErrorKind::AlreadyExists => ConfigError::Exists(path.clone()),
             _ => ConfigError::io("write", &path)(cause),
@@ -160,7 +163,7 @@ impl Loader {
         let Some(source) = Source::find(&absolute(&self.user_file)?)? else {
             return Ok(Layer::default());
         };
-        let mut layer = Layer::parse(&source, &self.project)?;
+        let mut layer = Layer::parse(&source, &self.project, &[])?;
         // An empty list here would switch detection off in every project.
         if layer.declared_checks().is_empty() {
             layer.checks = None;
@@ -170,7 +173,7 @@ impl Loader {
 
     fn read_project(&self, user: &Layer) -> Result<Option<(ProjectFile, Layer)>, ConfigError> {
         let Some(source) = Source::find(&self.project.join(FILE_NAME))? else { return Ok(None) };
-        let layer = Layer::parse(&source, &self.project)?;
+        let layer = Layer::parse(&source, &self.project, &user.extensions)?;
         let file = ProjectFile {
             trusted: read_record(&self.trust_record())?
                 == Some(Digest::of(&source.raw).to_string()),

@@ -36,6 +36,7 @@ pub(crate) fn describe(user: &Layer, project: &Layer) -> Vec<String> {
             }),
         );
     }
+    lines.extend(project.extensions.iter().map(crate::extensions::power));
     lines.extend(raises(&before.limits, &after.limits));
     if (before.profile, after.profile) == (Profile::Strict, Profile::Standard) {
         lines.push("let a run succeed unproven, which your own config does not".into());
@@ -87,7 +88,7 @@ fn permits(keys: &PermissionKeys, before: &Permissions, after: &Permissions) -> 
     let grants =
         grants.into_iter().filter(|(granted, _)| *granted).map(|(_, line)| line.to_owned());
     grants
-        .chain(allow.iter().flatten().map(|rule| format!("allow without asking: {rule}")))
+        .chain(allow.iter().flatten().map(|rule| format!("allow without asking: {}", rule.value)))
         .collect()
 }
 

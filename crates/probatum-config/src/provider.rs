@@ -160,7 +160,7 @@ impl TryFrom<String> for Model {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(crate) struct BaseUrl(String);
+pub(crate) struct BaseUrl(pub(crate) String);
 
 impl TryFrom<String> for BaseUrl {
     type Error = &'static str;
@@ -189,7 +189,7 @@ impl TryFrom<String> for BaseUrl {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(crate) struct KeyVariable(String);
+pub(crate) struct KeyVariable(pub(crate) String);
 
 impl TryFrom<String> for KeyVariable {
     type Error = &'static str;

@@ -28,6 +28,8 @@ impl Caller {
 #[serde(rename_all = "snake_case")]
 pub enum Reach {
     Looks,
+    /// It looks beyond this machine.
+    Fetches,
     /// It adds to the run's record, and changes nothing else.
     Notes,
     /// It makes other calls, each with a reach of its own.
@@ -148,6 +150,9 @@ pub enum ErrorKind {
     AmbiguousMatch,
     CommandFailed,
     ScriptFailed,
+    /// A web server or an MCP server failed the call, or could not be reached.
+    RemoteFailed,
+    PrivateAddress,
     Timeout,
     NoSandbox,
     ChecksFailed,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -23,26 +24,41 @@ pub enum Effect {
     Supervise,
     /// Runs the command that the user named to `wrap`, with all of the user's own reach.
     Wrap,
+    /// Gets a page from this host.
+    Fetch {
+        host: String,
+        port: u16,
+    },
+    /// What the user's config says that a tool of their own does.
+    Declared {
+        tool: String,
+        kind: EffectKind,
+    },
 }
 
 /// The kind of an [`Effect`], as the record names it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectKind {
     Read,
     Write,
     Process,
     Network,
+    /// It sends data out, or cannot be undone.
+    External,
 }
 
 impl EffectKind {
+    /// Whether it may change the project.
     pub fn mutates(self) -> bool {
-        self != Self::Read
+        !matches!(self, Self::Read | Self::Network)
     }
 }
 
 impl Effect {
-    pub fn kinds(&self) -> &'static [EffectKind] {
+    pub fn kinds(&self) -> &[EffectKind] {
         match self {
             Self::Read(_) => &[EffectKind::Read],
             Self::Write(_) => &[EffectKind::Write],
@@ -50,6 +66,8 @@ impl Effect {
                 &[EffectKind::Process, EffectKind::Network]
             }
             Self::Start { .. } | Self::Feed(_) | Self::Supervise => &[EffectKind::Process],
+            Self::Fetch { .. } => &[EffectKind::Network],
+            Self::Declared { kind, .. } => std::slice::from_ref(kind),
         }
     }
 
@@ -57,7 +75,7 @@ impl Effect {
         self.kinds().iter().any(|kind| kind.mutates())
     }
 
-    /// What approving this effect for the whole run covers: every edit in the project, or this very command.
+    /// What approving this effect for the whole run covers: every edit in the project, or this very command, host or tool.
     pub fn scope(&self) -> Option<Digest> {
         let scope = match self {
             Self::Read(_) | Self::Supervise | Self::Wrap => return None,
@@ -67,6 +85,8 @@ impl Effect {
                 json!(["start", command.to_string(), cwd.to_string(), network])
             }
             Self::Feed(data) => json!(["feed", data]),
+            Self::Fetch { host, .. } => json!(["fetch", host]),
+            Self::Declared { tool, .. } => json!(["tool", tool]),
         };
         Some(Digest::of(scope.to_string()))
     }

@@ -7,6 +7,7 @@ mod check;
 mod content;
 mod effect;
 mod event;
+mod extension;
 mod finding;
 mod guard;
 mod id;
@@ -37,6 +38,9 @@ pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
     Assignment, Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, Plan, Record,
     Restore, Speaker, Waiver,
+};
+pub use extension::{
+    BUILT_IN_TOOLS, CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
 };
 pub use finding::{Plants, SecurityFinding, Threat};
 pub use guard::{Comparison, GuardRule, Objection, TestCourse};

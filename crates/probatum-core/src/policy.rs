@@ -1,5 +1,6 @@
 //! Decides whether a call's effects may happen.
 
+mod host;
 mod rule;
 mod shell;
 
@@ -9,7 +10,7 @@ use rule::Match;
 pub use rule::{InvalidRule, Rule};
 use shell::{Redirect, Script};
 
-use crate::{Command, Effect, Mode, Network, Permissions, Place, Worktree};
+use crate::{Command, Effect, EffectKind, Mode, Network, Permissions, Place, Worktree};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Decision {
@@ -24,7 +25,9 @@ pub enum Denial {
     Rule(String),
     #[error("{0} is outside the project (permissions.workspaceOnly)")]
     OutsideProject(Place),
-    #[error("{0} is protected: no tool may change git's own files or Probatum's config")]
+    #[error(
+        "{0} is protected: no tool may change git's own files, Probatum's config or a program that it names"
+    )]
     Protected(Place),
     #[error(
         "{0} is private: it holds credentials, Probatum's own state, or a checkout that is not this run's"
@@ -83,6 +86,11 @@ impl Policy {
         project.ancestors().nth(self.subfolder.iter().count()).unwrap_or(&project).to_owned()
     }
 
+    /// Whether an allow rule spells out this very host, which alone lets a fetch reach a private address.
+    pub fn names_host(&self, host: &str, port: u16) -> bool {
+        self.permissions.allow.iter().any(|rule| rule.is_one_host() && rule.covers_host(host, port))
+    }
+
     pub fn has_denied_paths(&self) -> bool {
         self.permissions.deny.iter().any(|rule| rule.is_about_reads() || rule.is_about_writes())
     }
@@ -99,14 +107,45 @@ impl Policy {
             Effect::Start { command, cwd, network } => strictest([
                 self.decide_effect(&Effect::Read(cwd.clone())),
                 self.decide_command(command, cwd),
-                match (network, self.permissions.network) {
-                    (false, _) | (true, Network::Allow) => Decision::Allow,
-                    (true, Network::Ask) => Decision::Ask,
-                    (true, Network::Deny) => Decision::Deny(Denial::Network),
-                },
+                if *network { self.decide_network() } else { Decision::Allow },
             ]),
             Effect::Feed(_) => allow_if(self.allows_every_command()),
             Effect::Supervise | Effect::Wrap => Decision::Allow,
+            Effect::Fetch { host, port } => self.decide_fetch(host, *port),
+            Effect::Declared { kind, .. } => self.decide_declared(*kind),
+        }
+    }
+
+    fn decide_network(&self) -> Decision {
+        match self.permissions.network {
+            Network::Allow => Decision::Allow,
+            Network::Ask => Decision::Ask,
+            Network::Deny => Decision::Deny(Denial::Network),
+        }
+    }
+
+    fn decide_fetch(&self, host: &str, port: u16) -> Decision {
+        let covers = |rule: &Rule| rule.covers_host(host, port);
+        match (self.permissions.deny.iter().find(|rule| covers(rule)), self.decide_network()) {
+            (Some(rule), _) => denied_by(rule),
+            (None, Decision::Ask) => allow_if(self.permissions.allow.iter().any(covers)),
+            (None, decision) => decision,
+        }
+    }
+
+    /// Which files such a tool touches is not known, so it is judged as touching the whole project.
+    fn decide_declared(&self, kind: EffectKind) -> Decision {
+        let project = Place::Inside(PathBuf::new());
+        match kind {
+            EffectKind::Read => self.decide_effect(&Effect::Read(project)),
+            EffectKind::Write => self.decide_effect(&Effect::Write(project)),
+            EffectKind::Process => {
+                let rule = self.permissions.deny.iter().find(|rule| rule.covers_every_command());
+                rule.map_or(allow_if(self.allows_every_command()), denied_by)
+            }
+            EffectKind::Network => self.decide_network(),
+            EffectKind::External if self.permissions.read_only => Decision::Deny(Denial::ReadOnly),
+            EffectKind::External => Decision::Ask,
         }
     }
 

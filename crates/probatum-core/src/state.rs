@@ -146,7 +146,9 @@ impl RunState {
             Event::CallStarted { call_id, effects, writes, .. } => {
                 self.has_mutated |= effects.iter().any(|effect| effect.mutates());
                 let writes_outside = writes.iter().any(|file| file.path.as_str().starts_with('/'));
-                if writes_outside || effects.contains(&EffectKind::Network) {
+                let reaches_out =
+                    |kind| matches!(kind, &EffectKind::Network | &EffectKind::External);
+                if writes_outside || effects.iter().any(reaches_out) {
                     self.external_calls.insert(*call_id);
                 }
             }

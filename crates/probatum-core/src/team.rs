@@ -47,7 +47,7 @@ pub struct AgentSettings {
 
 impl AgentSettings {
     pub fn has_tool(&self, name: &str) -> bool {
-        self.tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| tool == name))
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(|own| crate::names_tool(own, name)))
     }
 
     /// The run's provider, with this agent's model and options.

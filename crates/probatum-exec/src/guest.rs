@@ -11,7 +11,7 @@ mod terminal;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -46,6 +46,8 @@ pub enum Streams {
     StdoutToStderr,
     /// No input and no terminal. Both outputs go to this file.
     Captured(File),
+    /// No terminal.
+    Piped { stdin: PipeReader, stdout: PipeWriter, stderr: PipeWriter },
 }
 
 /// Runs wrapped commands in one project.
@@ -72,13 +74,13 @@ impl Guest {
     pub fn run(&self, argv: &[String], streams: &Streams, cancel: &Cancel) -> io::Result<i32> {
         let mut terminal = match streams {
             Streams::Inherited | Streams::StdoutToStderr => Terminal::open(),
-            Streams::Captured(_) => None,
+            Streams::Captured(_) | Streams::Piped { .. } => None,
         };
         let orders = Orders {
             launch: self.launch(argv)?,
             shield: self.shield.clone(),
             takes_terminal: terminal.as_mut().is_some_and(Terminal::offer),
-            is_detached: matches!(streams, Streams::Captured(_)),
+            is_detached: matches!(streams, Streams::Captured(_) | Streams::Piped { .. }),
         };
         let (lifeline, theirs) = UnixStream::pair()?;
         let mut keeper = self.spawn_keeper(theirs, streams)?;
@@ -124,6 +126,10 @@ impl Guest {
             Streams::Captured(file) => {
                 command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?)
             }
+            Streams::Piped { stdin, stdout, stderr } => command
+                .stdin(stdin.try_clone()?)
+                .stdout(stdout.try_clone()?)
+                .stderr(stderr.try_clone()?),
         };
         #[expect(unsafe_code, reason = "no other thread's child may inherit the lifeline")]
         // SAFETY: the closure only makes system calls.

@@ -159,6 +159,7 @@ impl Launcher {
                 },
                 timeout: spec.timeout,
                 interactive: spec.interactive,
+                input: spec.input.clone(),
                 secrets: spec.secrets.clone(),
             };
             supervisor::spawn(helper, &dir, control, &assignment)

@@ -6,10 +6,12 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 
-use rustix::process::{Resource, Rlimit, Signal, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
 use crate::helper::{Binary, close_inherited};
 use crate::platform;
+
+const MOST_MEMORY: u64 = 1 << 30;
 
 /// Dropping it kills the process.
 pub struct Solitary {
@@ -37,9 +39,9 @@ impl Solitary {
     pub fn enter(processor_secs: u64) -> io::Result<()> {
         close_inherited(&[])?;
         platform::become_helper(c"probatum-script")?;
-        let limit = |soft, hard| Rlimit { current: Some(soft), maximum: Some(hard) };
-        setrlimit(Resource::Core, limit(0, 0))?;
-        setrlimit(Resource::Cpu, limit(processor_secs, processor_secs + 1))?;
+        lower(Resource::Core, 0, 0)?;
+        lower(Resource::Data, MOST_MEMORY, MOST_MEMORY)?;
+        lower(Resource::Cpu, processor_secs, processor_secs + 1)?;
         platform::isolate()
     }
 
@@ -55,4 +57,13 @@ impl Drop for Solitary {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// A limit that the user has set lower already stays so.
+fn lower(resource: Resource, soft: u64, hard: u64) -> io::Result<()> {
+    let most = getrlimit(resource).maximum.unwrap_or(u64::MAX);
+    Ok(setrlimit(
+        resource,
+        Rlimit { current: Some(soft.min(most)), maximum: Some(hard.min(most)) },
+    )?)
 }

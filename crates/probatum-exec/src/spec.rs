@@ -18,6 +18,8 @@ pub struct JobSpec {
     pub timeout: Duration,
     /// Whether stdin stays open for [`Job::input`](crate::Job::input). Otherwise it is `/dev/null`.
     pub interactive: bool,
+    /// All of its stdin, in place of that.
+    pub input: Option<String>,
     pub network: bool,
     pub confinement: Confinement,
     /// Masked in the logs.

@@ -42,6 +42,7 @@ pub(crate) struct Assignment {
     pub(crate) launch: Launch,
     pub(crate) timeout: Duration,
     pub(crate) interactive: bool,
+    pub(crate) input: Option<String>,
     pub(crate) secrets: Secrets,
 }
 
@@ -133,7 +134,11 @@ struct Supervised {
 
 impl Supervised {
     fn start(dir: &JobDir, control: &File, assignment: &Assignment) -> io::Result<Self> {
-        let (stdin, open_input) = if assignment.interactive {
+        let (stdin, open_input) = if let Some(input) = assignment.input.clone() {
+            let (stdin, mut sink) = io::pipe()?;
+            thread::Builder::new().spawn(move || sink.write_all(input.as_bytes()))?;
+            (stdin.into(), None)
+        } else if assignment.interactive {
             let (stdin, sink) = io::pipe()?;
             (stdin.into(), Some(relay_input(&dir.stdin(), sink)?))
         } else {

@@ -1,7 +1,7 @@
 //! Asks a person, where policy wants one asked.
 
 use probatum_core::{
-    Answer, Backend, CallId, Digest, Effect, Event, FileWrite, Image, Place, Question,
+    Answer, Backend, CallId, Digest, Effect, EffectKind, Event, FileWrite, Image, Place, Question,
 };
 use serde_json::json;
 
@@ -51,6 +51,21 @@ fn describe(effect: &Effect, backend: Backend) -> Option<(String, &'static str, 
         ),
         Effect::Feed(_) => {
             ("a running job".to_owned(), "the job may run this input as commands", "this input")
+        }
+        Effect::Fetch { host, .. } => (
+            host.clone(),
+            "sends this URL to the host, and shows its page to the model",
+            "this host",
+        ),
+        Effect::Declared { tool, kind } => {
+            let danger = match kind {
+                EffectKind::Read => return None,
+                EffectKind::Write => "changes files in the project",
+                EffectKind::Process => "runs commands",
+                EffectKind::Network => "uses the network",
+                EffectKind::External => "is EXTERNAL: it sends data out, or cannot be undone",
+            };
+            (format!("the tool {tool}"), danger, "every call of this tool")
         }
         Effect::Start { cwd, network, .. } => {
             let danger = match (backend, network) {
@@ -120,7 +135,7 @@ impl Approver for Nobody {
 
 impl Run {
     /// Whether a person has already approved these effects for the whole run.
-    pub(crate) fn is_granted(&self, effects: &[Effect]) -> bool {
+    pub fn is_granted(&self, effects: &[Effect]) -> bool {
         let scopes = scopes(effects);
         !scopes.is_empty()
             && self.read(|state| scopes.iter().all(|scope| state.calls.grants.contains(scope)))

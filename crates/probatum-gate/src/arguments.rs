@@ -66,11 +66,20 @@ fn coerce(value: Value, schema: &Value) -> Value {
         }
         (Value::Object(fields), _) => {
             let properties = &schema["properties"];
-            let given = fields
-                .into_iter()
-                .filter(|(name, value)| !value.is_null() || properties[name].is_null());
+            let given = fields.into_iter().filter(|(name, value)| {
+                !value.is_null() || properties[name].is_null() || takes_null(&properties[name])
+            });
             given.map(|(name, value)| (name.clone(), coerce(value, &properties[&name]))).collect()
         }
         (value, _) => value,
     }
+}
+
+/// To any other argument, a null is the same as leaving it out.
+fn takes_null(schema: &Value) -> bool {
+    let list = |keyword| schema[keyword].as_array().into_iter().flatten();
+    schema["type"] == "null"
+        || list("type").any(|kind| kind == "null")
+        || list("enum").any(Value::is_null)
+        || list("anyOf").chain(list("oneOf")).any(takes_null)
 }

@@ -19,7 +19,7 @@ impl Catalogue {
         let spec = ToolSpec {
             name: tool.name().to_owned(),
             description: tool.description().to_owned(),
-            parameters: arguments::schema::<T::Args>(),
+            parameters: tool.schema().unwrap_or_else(arguments::schema::<T::Args>),
             reach: tool.reach(),
         };
         self.tools.retain(|(known, _)| known.name != spec.name);

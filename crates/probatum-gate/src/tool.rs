@@ -19,6 +19,11 @@ pub trait Tool: Send + Sync + 'static {
 
     fn description(&self) -> &str;
 
+    /// For a tool whose arguments are known only at run time. It has to validate them itself.
+    fn schema(&self) -> Option<Value> {
+        None
+    }
+
     fn reach(&self) -> Reach;
 
     /// Declares what the call would do. Policy has not spoken yet, so this must reveal no file's content.
@@ -39,6 +44,8 @@ pub struct Intent {
     pub effects: Vec<Effect>,
     /// The call runs the checks itself, so it needs no baseline first.
     pub runs_checks: bool,
+    /// Its whole effect is that of one job, which can be joined after a crash.
+    pub is_one_job: bool,
 }
 
 impl Intent {
@@ -46,7 +53,7 @@ impl Intent {
         Self {
             target: target.to_string(),
             effects: effects.into_iter().collect(),
-            runs_checks: false,
+            ..Self::default()
         }
     }
 

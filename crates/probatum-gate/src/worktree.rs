@@ -164,6 +164,7 @@ fn fill(
             env: Vec::new(),
             timeout: GIT_TIMEOUT,
             interactive: false,
+            input: None,
             network: false,
             confinement: confinement.clone(),
             secrets: Secrets::default(),

@@ -6,6 +6,7 @@
 mod bash;
 mod check_workspace_hygiene;
 mod command;
+mod custom;
 mod diff;
 mod edit;
 mod edit_project_files;
@@ -13,6 +14,7 @@ mod exec;
 mod find;
 mod finish;
 mod grep;
+mod helper;
 mod job_input;
 mod job_output;
 mod job_stop;
@@ -20,17 +22,21 @@ mod job_wait;
 mod ls;
 mod plan;
 mod read;
+mod remote;
 mod run_checks;
 mod run_code;
 mod shared;
 mod skill;
 mod transfer_artifact;
+mod web_fetch;
 mod write;
 
 pub use command::Wrapped;
+pub use custom::Custom;
+pub use helper::run_helper;
 use probatum_core::AgentSettings;
 use probatum_gate::Catalogue;
-pub use run_code::run_engine;
+pub use remote::{Offer, Remote};
 pub use transfer_artifact::{Courier, TransferArtifact};
 
 pub fn catalogue() -> Catalogue {
@@ -54,6 +60,7 @@ pub fn catalogue() -> Catalogue {
         .with(run_checks::RunChecks)
         .with(check_workspace_hygiene::CheckWorkspaceHygiene)
         .with(run_code::RunCode)
+        .with(web_fetch::WebFetch)
         .with(finish::Finish)
 }
 

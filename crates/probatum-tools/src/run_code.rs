@@ -5,7 +5,7 @@ mod engine;
 mod wire;
 
 use cell::Cell;
-pub use engine::run_engine;
+pub(crate) use engine::{ROLE, serve};
 use probatum_core::Reach;
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;

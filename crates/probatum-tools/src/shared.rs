@@ -3,6 +3,8 @@
 pub(crate) mod checks;
 pub(crate) mod commands;
 pub(crate) mod edits;
+pub(crate) mod extensions;
+pub(crate) mod lines;
 pub(crate) mod reads;
 
 use probatum_core::Place;

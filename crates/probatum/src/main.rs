@@ -4,6 +4,7 @@ mod chat;
 mod cli;
 mod commands;
 mod crew;
+mod extensions;
 mod failure;
 mod hosting;
 mod images;
@@ -24,7 +25,7 @@ use crate::cli::Cli;
 use crate::failure::USAGE;
 
 fn main() -> ExitCode {
-    if let Some(code) = probatum_exec::run_helper().or_else(probatum_tools::run_engine) {
+    if let Some(code) = probatum_exec::run_helper().or_else(probatum_tools::run_helper) {
         return code;
     }
     match Cli::try_parse() {

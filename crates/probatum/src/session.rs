@@ -21,7 +21,7 @@ use crate::report::Report;
 use crate::terms::{self, Task};
 use crate::ui::Screen;
 use crate::ui::approval::TerminalApprover;
-use crate::{crew, setup};
+use crate::{crew, extensions, setup};
 
 pub(crate) fn start(
     machine: &Machine,
@@ -34,11 +34,19 @@ pub(crate) fn start(
     let store = Arc::new(machine.store()?);
     let mut session = Session::prepare(machine, config, task.clone(), &store)?;
     session.require_checks(machine, config)?;
+    // A server has to start in the directory that the run works in.
+    if !in_worktree {
+        session = session.extended(machine, config, &extensions::on_stderr)?;
+    }
     let run = store.create_run(&machine.project)?;
     let journal = Journal::open(store, run)?;
     if in_worktree {
         let (machine, config) = crate::worktree::enter(machine, config, &journal)?;
-        session = Session::prepare(&machine, &config, task, journal.store())?;
+        session = Session::prepare(&machine, &config, task, journal.store())?.extended(
+            &machine,
+            &config,
+            &extensions::on_stderr,
+        )?;
     }
     session.drive(journal, json, |gate, stream| {
         probatum_agent::start(gate, &crew::equip(crew, gate.catalogue()), stream)
@@ -65,6 +73,16 @@ impl Session {
             sandbox = sandbox.waive();
         }
         Ok(Self { terms, sandbox, tools: probatum_tools::catalogue() })
+    }
+
+    /// Adds the config's own tools, which starts its MCP servers.
+    pub(crate) fn extended(
+        self,
+        machine: &Machine,
+        config: &Config,
+        warn: &dyn Fn(&str),
+    ) -> Result<Self, Failure> {
+        Ok(Self { tools: extensions::add(self.tools, machine, config, &self.terms, warn)?, ..self })
     }
 
     /// Has `command` do the work. Naming it approved it, and the detected check with it.

@@ -11,8 +11,8 @@ use probatum_store::Store;
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
-use crate::setup;
 use crate::ui::text;
+use crate::{extensions, setup};
 
 const LONGEST_HOST_NAME: usize = 64;
 
@@ -81,7 +81,8 @@ pub(crate) fn of(
     store: &Store,
     sandbox: &Sandbox,
 ) -> Result<Terms, Failure> {
-    let withheld = Vec::from_iter(task.key_variable);
+    let withheld =
+        Vec::from_iter(task.key_variable.into_iter().chain(extensions::secret_variables(config)));
     let mut private = probatum_exec::credential_stores(&machine::host()?);
     private.push(store.directory().to_owned());
     private.extend(machine.worktrees().foreign_to(&machine.project));
@@ -90,6 +91,7 @@ pub(crate) fn of(
     private.extend(machine.worktree.as_ref().map(|worktree| worktree.original.clone()));
     let mut protected = config.files.clone();
     protected.push(machine.project.join(FILE_NAME));
+    protected.extend(extensions::programs(config, &machine.project));
     let waivers = [
         (config.checks == CheckSource::Waived, Waiver::NoCheck),
         (setup::is_sandbox_waived(sandbox, config), Waiver::NoSandbox),

@@ -71,10 +71,7 @@ fn each_mistake_is_placed_and_explained() {
 
 #[test]
 fn keys_that_nothing_implements_are_refused() {
-    for key in ["sandbox", "tools", "mcp"] {
-        let world = World::new().untrusted(format!("{key}:"));
-        assert_has(&world.refusal(), &format!("unknown key `{key}`"));
-    }
+    assert_has(&World::new().untrusted("sandbox:").refusal(), "unknown key `sandbox`");
 }
 
 #[test]

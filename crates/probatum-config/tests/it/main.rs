@@ -2,6 +2,7 @@
 
 mod checks;
 mod errors;
+mod extensions;
 mod files;
 mod layering;
 mod schema;

@@ -6,8 +6,10 @@ use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use super::host::HostPattern;
 use super::shell::Word;
 use crate::id::serde_as_text;
+use crate::{BUILT_IN_TOOLS, names_tool};
 
 /// `tool`, or `tool(pattern)`.
 #[derive(Debug, Clone)]
@@ -18,7 +20,9 @@ pub struct Rule {
 
 #[derive(Debug, Clone)]
 enum Scope {
-    Tool(&'static str),
+    /// Or all the tools of a server.
+    Tool(String),
+    Hosts(HostPattern),
     Reads(Option<GlobMatcher>),
     Writes(Option<GlobMatcher>),
     Commands(Option<CommandPattern>),
@@ -35,12 +39,18 @@ struct CommandPattern {
 pub enum InvalidRule {
     #[error("a rule is `tool` or `tool(pattern)`, such as `bash(cargo test *)` or `read(.env)`")]
     Shape,
-    #[error("`{0}` is not a tool; most rules name `bash`, `read` or `edit`")]
+    #[error(
+        "`{0}` is not a tool that takes a pattern; those are `bash`, `read`, `edit` and `web_fetch`"
+    )]
     UnknownTool(String),
     #[error(
         "`{0}` takes no pattern; `read(..)` covers every tool that reads, and `edit(..)` every tool that writes"
     )]
-    NoPattern(&'static str),
+    NoPattern(String),
+    #[error(
+        "expected a host, as in `web_fetch(example.com)`, `web_fetch(*.example.com)` or `web_fetch(localhost:3000)`"
+    )]
+    Host,
     #[error(
         "the rule holds {0:?}, which looks like a space but would never match one; type it again"
     )]
@@ -56,24 +66,6 @@ pub enum InvalidRule {
     #[error(transparent)]
     Glob(#[from] globset::Error),
 }
-
-/// The tools that a rule can only name as a whole.
-const WHOLE_TOOLS: [&str; 14] = [
-    "ls",
-    "find",
-    "grep",
-    "job_input",
-    "job_wait",
-    "job_output",
-    "job_stop",
-    "diff",
-    "plan",
-    "run_checks",
-    "finish",
-    "transfer_artifact",
-    "check_workspace_hygiene",
-    "run_code",
-];
 
 impl FromStr for Rule {
     type Err = InvalidRule;
@@ -98,10 +90,18 @@ impl FromStr for Rule {
                 Scope::Writes(pattern.map(path_pattern).transpose()?)
             }
             "" => return Err(InvalidRule::Shape),
-            other => match (WHOLE_TOOLS.into_iter().find(|name| *name == other), pattern) {
-                (Some(name), None) => Scope::Tool(name),
-                (Some(name), Some(_)) => return Err(InvalidRule::NoPattern(name)),
-                (None, _) => return Err(InvalidRule::UnknownTool(tool.to_owned())),
+            other => match pattern {
+                None if other.contains(|c: char| c.is_whitespace() || c == ')') => {
+                    return Err(InvalidRule::Shape);
+                }
+                None => Scope::Tool(other.to_owned()),
+                Some(host) if other == "web_fetch" => {
+                    Scope::Hosts(HostPattern::parse(host).ok_or(InvalidRule::Host)?)
+                }
+                Some(_) if BUILT_IN_TOOLS.contains(&other) => {
+                    return Err(InvalidRule::NoPattern(tool.to_owned()));
+                }
+                Some(_) => return Err(InvalidRule::UnknownTool(tool.to_owned())),
             },
         };
         Ok(Self { text: text.to_owned(), scope })
@@ -142,8 +142,24 @@ fn path_pattern(pattern: &str) -> Result<GlobMatcher, InvalidRule> {
 }
 
 impl Rule {
+    /// The name in a rule that is nothing but a name. Only the config knows whether there is such a tool.
+    pub fn tool(&self) -> Option<&str> {
+        match &self.scope {
+            Scope::Tool(name) => Some(name),
+            _ => None,
+        }
+    }
+
     pub(super) fn covers_tool(&self, tool: &str) -> bool {
-        matches!(self.scope, Scope::Tool(name) if name == tool)
+        self.tool().is_some_and(|name| names_tool(name, tool))
+    }
+
+    pub(super) fn covers_host(&self, host: &str, port: u16) -> bool {
+        matches!(&self.scope, Scope::Hosts(pattern) if pattern.covers(host, port))
+    }
+
+    pub(super) fn is_one_host(&self) -> bool {
+        matches!(&self.scope, Scope::Hosts(pattern) if !pattern.is_wildcard)
     }
 
     pub(super) fn is_about_reads(&self) -> bool {
@@ -170,7 +186,7 @@ impl Rule {
                     .filter(|part| !part.as_os_str().is_empty())
                     .any(|part| glob.is_match(part))
             }),
-            Scope::Tool(_) | Scope::Commands(_) => false,
+            Scope::Tool(_) | Scope::Hosts(_) | Scope::Commands(_) => false,
         }
     }
 

@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used)]
 
+mod extensions;
 mod policy;
 mod secrets;
 mod shell;

@@ -16,7 +16,7 @@ pub(crate) fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
     }
 }
 
-fn word(decision: Decision) -> &'static str {
+pub(crate) fn word(decision: Decision) -> &'static str {
     match decision {
         Decision::Allow => "allow",
         Decision::Ask => "ask",

@@ -93,6 +93,7 @@ fn run(
         env: Vec::new(),
         timeout: PATIENCE,
         interactive: false,
+        input: None,
         network: false,
         confinement: Confinement {
             read_only: vec![root.join(breach::SETTINGS)],

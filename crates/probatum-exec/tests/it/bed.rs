@@ -211,6 +211,7 @@ fn spec_in(root: &Path, project: &Path, temp: &Path, host: &Host, script: &str) 
         env: vec![("PATH".into(), tool_path().into())],
         timeout: PATIENCE,
         interactive: false,
+        input: None,
         network: false,
         confinement,
         secrets: Secrets::default(),

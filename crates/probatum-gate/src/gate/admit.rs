@@ -139,7 +139,7 @@ impl Gate {
         }
 
         let declared = declared?;
-        let Intent { target, effects, runs_checks } = &declared.intent;
+        let Intent { target, effects, runs_checks, .. } = &declared.intent;
         let must_ask = match self.run.policy().decide(ticket.tool(), effects) {
             Decision::Allow => false,
             Decision::Ask => !self.run.is_granted(effects),

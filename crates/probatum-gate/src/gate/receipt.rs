@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use probatum_core::{
-    Author, Digest, Effect, ErrorKind, Event, Place, Reach, Recovery, Secrets, SeenFile,
+    Author, Digest, Effect, EffectKind, ErrorKind, Event, Place, Reach, Recovery, Secrets, SeenFile,
 };
 use probatum_workspace::Scan;
 use serde_json::{Value, json};
@@ -37,10 +37,14 @@ impl Gate {
 
     fn recovery(&self, call: &Admitted<'_>) -> Result<Recovery, RunError> {
         let intent = &call.declared.intent;
-        let is_harmless = |effect: &Effect| matches!(effect, Effect::Read(_) | Effect::Supervise);
+        let is_harmless = |effect: &Effect| {
+            matches!(effect, Effect::Supervise | Effect::Fetch { .. })
+                || effect.kinds() == [EffectKind::Read]
+        };
         Ok(match intent.effects.as_slice() {
             _ if call.edits.is_planned() => Recovery::Settle(call.edits.store(self.run.content())?),
             _ if self.tools.reach(call.ticket.tool()) == Some(Reach::Calls) => Recovery::Drop,
+            _ if intent.is_one_job => Recovery::Join,
             effects if intent.runs_checks || effects.iter().all(is_harmless) => Recovery::Repeat,
             [Effect::Start { .. }] => Recovery::Join,
             _ => Recovery::Ask,

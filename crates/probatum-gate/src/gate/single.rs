@@ -257,8 +257,11 @@ impl Gate {
                 "target": target[..target.floor_char_boundary(LONGEST_TARGET)],
                 "ending": if result.is_some() { ending } else { json!("unfinished") },
             });
-            if let Some(job_id) = result.as_ref().and_then(|result| result.get("job_id")) {
-                made["job_id"] = job_id.clone();
+            let running = || self.run.read(|state| Some(json!(state.calls.open.get(&id)?.job?)));
+            if let Some(job_id) =
+                result.and_then(|result| result.get("job_id").cloned()).or_else(running)
+            {
+                made["job_id"] = job_id;
             }
             made
         };

@@ -31,6 +31,7 @@ impl Run {
             checks.iter().map(|check| Command::Argv(check.command.clone()).to_string()).collect();
         Intent {
             runs_checks: true,
+            is_one_job: false,
             ..Intent::new(commands.join("; "), checks.into_iter().map(effect))
         }
     }

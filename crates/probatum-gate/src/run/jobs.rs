@@ -94,7 +94,17 @@ pub struct Launch<'a> {
 impl Call<'_> {
     /// Starts the call's job or, after a crash, finds the one that it had started.
     pub fn launch(&self, launch: &Launch<'_>) -> Result<(JobId, Job), ToolError> {
+        self.launch_with(launch, |_| ())
+    }
+
+    pub fn launch_with(
+        &self,
+        launch: &Launch<'_>,
+        adjust: impl FnOnce(&mut JobSpec),
+    ) -> Result<(JobId, Job), ToolError> {
         let run = self.run;
+        // A call that only reads has yet to take it, and no look may find a job on record that has not started.
+        let _floor = run.take_floor();
         if let Some(id) = run.read(|state| state.calls.open.get(&self.id)?.job) {
             return Ok((id, run.jobs.attach(id)));
         }
@@ -104,7 +114,7 @@ impl Call<'_> {
                 format!("{MOST_RUNNING_JOBS} jobs are running already; wait for one, or stop one");
             return Err(ToolError::new(ErrorKind::TooLarge, message));
         }
-        run.launch(Some(self.id), launch, &[], |_| ())
+        run.launch(Some(self.id), launch, &[], adjust)
     }
 }
 
@@ -126,6 +136,7 @@ impl Run {
             env: Vec::new(),
             timeout: launch.timeout,
             interactive: launch.interactive,
+            input: None,
             network: launch.network,
             confinement: self.confinement(unhidden),
             secrets: self.secrets().clone(),

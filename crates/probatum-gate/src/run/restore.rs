@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use probatum_core::{Author, CallId, Event, Restore, Sanitised, Span};
+use probatum_core::{Author, CallId, Event, PastCall, Restore, Span};
 use probatum_workspace::{Restoration, Scan};
 
 use super::Run;
@@ -27,8 +27,8 @@ pub struct Uncovered {
     /// Some of the paths that the tree leaves out.
     pub left_out: Vec<PathBuf>,
     pub git_history: bool,
-    /// The calls that had the network, or wrote outside the project.
-    pub external_calls: Vec<(CallId, Sanitised)>,
+    /// The calls that had the network, were external, or wrote outside the project.
+    pub external_calls: Vec<(CallId, PastCall)>,
 }
 
 impl Run {
@@ -86,7 +86,7 @@ impl Run {
             let external = state
                 .external_calls
                 .iter()
-                .filter_map(|id| Some((*id, state.calls.past.get(id)?.target.clone())));
+                .filter_map(|id| Some((*id, state.calls.past.get(id)?.clone())));
             // Only a command can change what the tree leaves out.
             let ran_commands = state.last_job > 0;
             Uncovered {

@@ -10,9 +10,9 @@ use crate::Reply;
 
 pub(super) fn tool(ToolSpec { name, description, parameters, reach }: ToolSpec) -> Tool {
     let hints = ToolAnnotations::new()
-        .read_only(reach == Reach::Looks)
+        .read_only(reach <= Reach::Fetches)
         .destructive(reach >= Reach::Calls)
-        .open_world(matches!(reach, Reach::Calls | Reach::Runs));
+        .open_world(matches!(reach, Reach::Fetches | Reach::Calls | Reach::Runs));
     Tool::new(name, description, parameters.as_object().cloned().unwrap_or_default())
         .with_annotations(hints)
 }

@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::engine::{self, MEMORY_MIB, PROCESSOR_SECS};
-use super::wire::{self, LONGEST_MESSAGE, Orders, Said};
+use super::wire::{Orders, Said};
+use crate::shared::lines::{self, LONGEST_MESSAGE};
 use crate::shared::reads::clip;
 
 const MOST_CALLS: usize = 200;
@@ -83,13 +84,13 @@ impl<'a> Cell<'a> {
     fn converse(&mut self, channel: &UnixStream) -> Result<Option<Value>, Fault> {
         let mut heard = BufReader::new(channel);
         loop {
-            match wire::receive(&mut heard)? {
+            match lines::receive(&mut heard)? {
                 Said::Ready => {
                     let tools = self.tools.iter().map(|tool| tool.name.clone()).collect();
-                    wire::send(channel, &Orders { source: self.source.to_owned(), tools })?;
+                    lines::send(channel, &Orders { source: self.source.to_owned(), tools })?;
                 }
                 Said::Call { tool, arguments, line } => {
-                    wire::send(channel, &self.make(&tool, &arguments, line)?)?;
+                    lines::send(channel, &self.make(&tool, &arguments, line)?)?;
                 }
                 Said::Log { text } => self.note(&text),
                 Said::Returned { value } => return value.as_deref().map(result).transpose(),
@@ -193,12 +194,8 @@ fn result(json: &str) -> Result<Value, Fault> {
         );
         return Err(Fault::Failed(ErrorKind::TooLarge, message));
     }
-    // Nested as it will be in the record, which must be able to read it back.
-    let [[value]] =
-        serde_json::from_str::<[[Value; 1]; 1]>(&format!("[[{json}]]")).map_err(|error| {
-            let message =
-                format!("the script ran to its end, but its result cannot be sent: {error}");
-            Fault::Failed(ErrorKind::ScriptFailed, message)
-        })?;
-    Ok(value)
+    lines::nestable(json).map_err(|error| {
+        let message = format!("the script ran to its end, but its result cannot be sent: {error}");
+        Fault::Failed(ErrorKind::ScriptFailed, message)
+    })
 }

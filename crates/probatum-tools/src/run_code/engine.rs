@@ -1,32 +1,26 @@
 //! The child process that runs a cell. It has QuickJS, and its line to the parent.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use probatum_exec::Solitary;
 use rquickjs::context::EvalOptions;
 use rquickjs::{Context, Ctx, Function, Object, Persistent, Runtime};
 
-use super::wire::{self, Orders, Said};
+use super::wire::{Orders, Said};
+use crate::shared::lines;
 
-pub(super) const ROLE: &str = "--internal-script";
+pub(crate) const ROLE: &str = "--internal-script";
 pub(super) const PROCESSOR_SECS: u64 = 5;
 pub(super) const MEMORY_MIB: usize = 64;
 const STACK_BYTES: usize = 4 << 20;
 const PRELUDE: &str = include_str!("prelude.js");
 
-/// Call this first in `main`. If this process is to run a cell, does so and returns its exit code.
-pub fn run_engine() -> Option<ExitCode> {
-    let serve = || serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
-    (std::env::args_os().nth(1)? == ROLE).then(serve)
-}
-
-fn serve() -> io::Result<()> {
+pub(crate) fn serve() -> io::Result<()> {
     Solitary::enter(PROCESSOR_SECS)?;
-    wire::send(io::stdout(), &Said::Ready)?;
-    let orders = wire::receive(io::stdin().lock())?;
+    lines::send(io::stdout(), &Said::Ready)?;
+    let orders = lines::receive(io::stdin().lock())?;
     // A script's own errors are told by the prelude, which fails only when it has no room to do so.
-    run(orders).or_else(|_| wire::send(io::stdout(), &Said::OutOfMemory))
+    run(orders).or_else(|_| lines::send(io::stdout(), &Said::OutOfMemory))
 }
 
 fn run(orders: Orders) -> rquickjs::Result<()> {
@@ -84,5 +78,5 @@ fn say(line: &str) -> io::Result<()> {
 }
 
 fn hear() -> io::Result<String> {
-    wire::receive_line(io::stdin().lock())
+    lines::receive_line(io::stdin().lock())
 }

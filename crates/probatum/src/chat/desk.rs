@@ -112,6 +112,7 @@ impl Desk {
         let task = Task::for_model(String::new(), Vec::new(), &*crew.default.model);
         let session = Session::prepare(&self.machine, &config, task, &self.store)?;
         session.require_checks(&self.machine, &config)?;
+        let session = session.extended(&self.machine, &config, &|warning| self.aside(warning))?;
         let (terms, _, tools) = session.into_parts();
         self.wire.send(News::Files(Files::under(&terms)?.into()));
         (self.tools, self.allowance) = (tools, config.limits);

@@ -78,7 +78,7 @@ impl<'a> Account<'a> {
         let external = uncovered
             .external_calls
             .iter()
-            .map(|(id, target)| json!({ "call_id": id, "target": target }));
+            .map(|(id, call)| json!({ "call_id": id, "tool": call.tool, "target": call.target }));
         Ok(json!({
             "run_id": self.run.id(),
             "applied": is_applied,
@@ -126,10 +126,10 @@ impl<'a> Account<'a> {
             uncovered
                 .external_calls
                 .iter()
-                .map(|(id, target)| {
+                .map(|(id, call)| {
                     format!(
                         "what {id} did outside the project: {}",
-                        text::line(&text::shorten(target.as_str(), 120))
+                        text::line(&text::shorten(&format!("{} {}", call.tool, call.target), 120))
                     )
                 })
                 .collect(),

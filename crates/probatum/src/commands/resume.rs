@@ -56,6 +56,7 @@ pub(super) fn resume(
         journal.store(),
     )?;
     session.require_sandbox(&config)?;
+    let session = session.extended(&machine, &config, &crate::extensions::on_stderr)?;
     session.drive(journal, json, |gate, stream| {
         probatum_agent::resume(
             gate,

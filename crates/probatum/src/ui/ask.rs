@@ -76,7 +76,7 @@ pub(super) fn choose<T>(
     }
 }
 
-pub(super) fn say(text: &str) {
+pub(crate) fn say(text: &str) {
     anstream::stderr().write_all(text.as_bytes()).ok();
 }
 

@@ -51,10 +51,11 @@ fn each_crate_depends_on_what_the_map_says() {
 #[test]
 fn each_kind_of_io_has_one_home() {
     let homes = [
-        ("tokio", "probatum-mcp probatum-model probatum-server"),
-        ("rmcp", "probatum-mcp probatum-server"),
+        ("tokio", "probatum-mcp probatum-model probatum-net probatum-server"),
+        ("rmcp", "probatum-mcp probatum-net probatum-server"),
         ("axum", "probatum-server"),
-        ("reqwest", "probatum-model"),
+        ("reqwest", "probatum-model probatum-net"),
+        ("rquickjs", "probatum-tools"),
         ("rusqlite", "probatum-store"),
         ("clap", "probatum"),
         ("anstream", "probatum probatum-checks"),

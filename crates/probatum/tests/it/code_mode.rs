@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::world::{FULL, KEY, Live, World, assert_has, bash, done, serve};
 
-fn cell(source: &str) -> Answer {
+pub(crate) fn cell(source: &str) -> Answer {
     Answer::call("run_code", json!({ "source": source }))
 }
 
@@ -21,7 +21,7 @@ fn calls(result: &Value) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_failed(result: &Value, kind: &str, message: &str) {
+pub(crate) fn assert_failed(result: &Value, kind: &str, message: &str) {
     assert_eq!(result["error_kind"], kind, "{result}");
     assert_has(result["message"].as_str().unwrap(), message);
 }

@@ -2,6 +2,7 @@
 
 mod approvals;
 pub(crate) mod client;
+mod code_mode;
 mod finish;
 mod http;
 mod jobs;

@@ -112,6 +112,7 @@ fn run(
         env: Vec::new(),
         timeout: Duration::from_millis(check.timeout_ms),
         interactive: false,
+        input: None,
         network: false,
         confinement: Confinement {
             hidden,

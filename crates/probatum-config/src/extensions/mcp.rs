@@ -1,0 +1,118 @@
+//! The `mcp` key.
+
+use std::collections::BTreeMap;
+
+use probatum_core::{EffectKind, Extension, ExtensionKind, McpServer};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::{Location, Spanned};
+
+use super::{DEFAULT_TIMEOUT_MS, EffectKeys, Located, implied};
+use crate::ConfigError;
+use crate::checks::{Command, command_schema, list_of_words, words};
+use crate::excerpt::has_credential;
+use crate::number::Millis;
+use crate::provider::{BaseUrl, KeyVariable};
+use crate::source::Source;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct McpKeys {
+    /// By name. A server's tools are offered as SERVER__TOOL.
+    #[schemars(with = "Option<BTreeMap<String, ServerKeys>>")]
+    servers: Option<BTreeMap<String, Spanned<ServerKeys>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct ServerKeys {
+    /// A program that speaks MCP on stdio. It runs in the project, outside the sandbox.
+    #[serde(default)]
+    #[schemars(schema_with = "command_schema")]
+    command: Option<Spanned<Command>>,
+    /// More words for the command.
+    #[schemars(with = "Option<Vec<serde_json::Value>>")]
+    args: Option<Vec<Spanned<String>>>,
+    /// The names of the secret variables that the command gets.
+    #[schemars(with = "Option<Vec<String>>")]
+    env: Option<Vec<Spanned<String>>>,
+    /// In place of a command: where it speaks Streamable HTTP.
+    #[schemars(with = "Option<String>")]
+    url: Option<Spanned<String>>,
+    /// The name of the variable that holds the URL's bearer token.
+    #[schemars(with = "Option<String>")]
+    token_env: Option<Spanned<String>>,
+    /// What a call of any of its tools does. By default it is external.
+    effect: Option<EffectKeys>,
+    /// Milliseconds that a call may take.
+    timeout_ms: Option<Millis>,
+}
+
+impl McpKeys {
+    pub(super) fn to_extensions(&self, source: &Source) -> Vec<Result<Located, ConfigError>> {
+        let locate = |(name, server): (&String, &Spanned<ServerKeys>)| {
+            Ok((server.value.to_extension(name, server.referenced, source)?, server.referenced))
+        };
+        self.servers.iter().flatten().map(locate).collect()
+    }
+}
+
+impl ServerKeys {
+    fn to_extension(
+        &self,
+        name: &str,
+        at: Location,
+        source: &Source,
+    ) -> Result<Extension, ConfigError> {
+        let Self { command, args, env, url, token_env, effect, timeout_ms } = self;
+        let refuse = |message| Err(source.error(at, message));
+        let server = match (command, url) {
+            (Some(_), None) if token_env.is_some() => {
+                return refuse("`tokenEnv` is for a `url`; give a command its secrets under `env`");
+            }
+            (None, Some(_)) if args.is_some() || env.is_some() => {
+                return refuse("`args` and `env` are for a `command`; a `url` takes `tokenEnv`");
+            }
+            (Some(command), None) => McpServer::Stdio {
+                command: [
+                    words(command, source)?,
+                    list_of_words(args.as_deref().unwrap_or_default(), source)?,
+                ]
+                .concat(),
+                env: env
+                    .iter()
+                    .flatten()
+                    .map(|name| variable(name, source))
+                    .collect::<Result<_, _>>()?,
+            },
+            (None, Some(url)) => McpServer::Http {
+                url: address(url, source)?,
+                token_env: token_env.as_ref().map(|name| variable(name, source)).transpose()?,
+            },
+            _ => return refuse("a server has either a `command` or a `url`"),
+        };
+        let effects = effect.as_ref().map(|effect| effect.to_effects(source)).transpose()?;
+        Ok(Extension {
+            name: name.to_owned(),
+            kind: ExtensionKind::Server(server),
+            effects: effects.unwrap_or_else(|| implied(&[EffectKind::External])),
+            timeout_ms: timeout_ms.map_or(DEFAULT_TIMEOUT_MS, |n| n.0),
+        })
+    }
+}
+
+fn variable(name: &Spanned<String>, source: &Source) -> Result<String, ConfigError> {
+    const EXPECTED: &str =
+        "expected a variable's bare name, such as DOCS_TOKEN; a config must not hold its value";
+    let valid = KeyVariable::try_from(name.value.clone());
+    valid.map(|name| name.0).map_err(|_| source.error(name.referenced, EXPECTED))
+}
+
+fn address(url: &Spanned<String>, source: &Source) -> Result<String, ConfigError> {
+    const CREDENTIALS: &str = "a URL must not hold credentials; put the token in an environment variable, \
+        and name that, as in `tokenEnv: DOCS_TOKEN`";
+    let valid = BaseUrl::try_from(url.value.clone()).map(|url| url.0);
+    valid.map_err(|why| {
+        source.error(url.referenced, if has_credential(&url.value) { CREDENTIALS } else { why })
+    })
+}

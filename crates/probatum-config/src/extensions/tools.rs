@@ -1,0 +1,76 @@
+//! The `tools` key.
+
+use probatum_core::{CustomTool, Extension, ExtensionKind};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use serde_saphyr::Spanned;
+
+use super::{DEFAULT_TIMEOUT_MS, EffectKeys, Located};
+use crate::ConfigError;
+use crate::checks::{Command, command_schema, words};
+use crate::number::Millis;
+use crate::source::Source;
+
+const NO_EFFECT: &str = "this tool must say what it does, as in `effect: {operations: [read]}`; \
+    the others are write, process, network and external";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct ToolKeys {
+    /// What the model, rules and agents call it.
+    #[schemars(with = "String")]
+    name: Spanned<String>,
+    /// Tells the model what it is for.
+    description: String,
+    /// A program and its arguments, run in the project. It gets JSON on stdin, and writes its result to stdout.
+    #[schemars(schema_with = "command_schema")]
+    command: Spanned<Command>,
+    /// The JSON Schema of its arguments. By default it takes none.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    parameters: Option<Spanned<Map<String, Value>>>,
+    /// What a call does. Policy judges this, and the sandbox holds the command to it.
+    #[schemars(required)]
+    effect: Option<EffectKeys>,
+    /// Milliseconds that a call may take.
+    timeout_ms: Option<Millis>,
+}
+
+impl ToolKeys {
+    pub(super) fn to_extension(&self, source: &Source) -> Result<Located, ConfigError> {
+        let Self { name, description, command, parameters, effect, timeout_ms } = self;
+        let effect = effect.as_ref().ok_or_else(|| source.error(name.referenced, NO_EFFECT))?;
+        let parameters = match parameters {
+            Some(given) => {
+                schema(&given.value).map_err(|why| source.error(given.referenced, &why))?
+            }
+            None => json!({ "type": "object", "additionalProperties": false }),
+        };
+        let tool = CustomTool {
+            description: description.clone(),
+            command: words(command, source)?,
+            parameters,
+        };
+        let extension = Extension {
+            name: name.value.clone(),
+            kind: ExtensionKind::Tool(tool),
+            effects: effect.to_effects(source)?,
+            timeout_ms: timeout_ms.map_or(DEFAULT_TIMEOUT_MS, |n| n.0),
+        };
+        Ok((extension, name.referenced))
+    }
+}
+
+fn schema(keywords: &Map<String, Value>) -> Result<Value, String> {
+    if keywords.get("type").is_none_or(|kind| kind != "object") {
+        return Err("a tool's arguments are an object; write `type: object`, and list them under `properties`".into());
+    }
+    let schema = Value::from(keywords.clone());
+    match jsonschema::validator_for(&schema) {
+        Ok(_) => Ok(schema),
+        Err(fault) => Err(format!(
+            "this is no JSON Schema that stands by itself: parameters{}: {fault}",
+            fault.instance_path()
+        )),
+    }
+}

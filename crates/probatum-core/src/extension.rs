@@ -1,0 +1,117 @@
+//! The tools that a user's config adds to the built-in ones.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Effect, EffectKind, Reach};
+
+pub const BUILT_IN_TOOLS: [&str; 21] = [
+    "read",
+    "ls",
+    "find",
+    "grep",
+    "edit",
+    "write",
+    "edit_project_files",
+    "transfer_artifact",
+    "bash",
+    "exec",
+    "job_input",
+    "job_wait",
+    "job_output",
+    "job_stop",
+    "diff",
+    "plan",
+    "run_checks",
+    "check_workspace_hygiene",
+    "run_code",
+    "web_fetch",
+    "finish",
+];
+
+/// Stands between a server's name and its tool's.
+pub const SERVER_SEPARATOR: &str = "__";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Extension {
+    pub name: String,
+    pub kind: ExtensionKind,
+    pub effects: BTreeSet<EffectKind>,
+    /// For one call.
+    pub timeout_ms: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExtensionKind {
+    Tool(CustomTool),
+    Server(McpServer),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CustomTool {
+    pub description: String,
+    pub command: Vec<String>,
+    /// A JSON Schema for an object.
+    pub parameters: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum McpServer {
+    Stdio {
+        command: Vec<String>,
+        /// The secret variables that it gets.
+        env: Vec<String>,
+    },
+    Http {
+        url: String,
+        token_env: Option<String>,
+    },
+}
+
+impl Extension {
+    /// The effects of a call of `tool`, which is this extension or one of its tools.
+    pub fn effects_of(&self, tool: &str) -> Vec<Effect> {
+        self.effects.iter().map(|&kind| Effect::Declared { tool: tool.to_owned(), kind }).collect()
+    }
+
+    pub fn has(&self, kind: EffectKind) -> bool {
+        self.effects.contains(&kind)
+    }
+
+    pub fn reach(&self) -> Reach {
+        if self.has(EffectKind::Write) || self.has(EffectKind::External) {
+            Reach::Edits
+        } else if self.has(EffectKind::Process) {
+            Reach::Runs
+        } else {
+            Reach::Looks
+        }
+    }
+
+    /// Empty for a server that runs elsewhere.
+    pub fn command(&self) -> &[String] {
+        match &self.kind {
+            ExtensionKind::Tool(CustomTool { command, .. })
+            | ExtensionKind::Server(McpServer::Stdio { command, .. }) => command,
+            ExtensionKind::Server(McpServer::Http { .. }) => &[],
+        }
+    }
+
+    /// Whether `name`, in a rule or an agent's list, stands for this extension or for a tool of it.
+    pub fn answers_to(&self, name: &str) -> bool {
+        match self.kind {
+            ExtensionKind::Tool(_) => self.name.eq_ignore_ascii_case(name),
+            ExtensionKind::Server(_) => names_tool(&self.name, name),
+        }
+    }
+}
+
+/// Whether `name` is the tool's, or its server's.
+pub fn names_tool(name: &str, tool: &str) -> bool {
+    let server = tool.split_once(SERVER_SEPARATOR).map(|(server, _)| server);
+    [tool].into_iter().chain(server).any(|known| known.eq_ignore_ascii_case(name))
+}

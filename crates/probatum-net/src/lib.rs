@@ -1,0 +1,16 @@
+//! Reaches other hosts and programs: web requests behind an address guard, and MCP servers.
+//!
+//! Every function blocks, has a time limit and gives way to a `Cancel`. The async runtime stays in here.
+
+mod address;
+mod error;
+mod fetch;
+mod http;
+mod mcp;
+mod waiter;
+
+pub use address::Addresses;
+pub use error::NetError;
+pub use fetch::{Fetched, Get};
+pub use mcp::{Endpoint, McpClient, RemoteTool, Reply};
+pub use url::Url;

@@ -1,0 +1,121 @@
+//! A client for one MCP server. A call that breaks the connection fails alone: the next one makes another.
+
+mod link;
+mod process;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use link::Link;
+use parking_lot::Mutex;
+use probatum_core::Cancel;
+use probatum_exec::Guest;
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult};
+use serde_json::{Map, Value, json};
+use url::Url;
+
+use crate::NetError;
+
+const MOST_PAGES: usize = 20;
+
+pub enum Endpoint {
+    Stdio { guest: Arc<Guest>, argv: Vec<String> },
+    Http { url: Url, token: Option<String> },
+}
+
+pub struct RemoteTool {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
+/// What a server has to say to a call.
+pub struct Reply {
+    pub text: String,
+    pub structured: Option<Value>,
+    pub is_error: bool,
+}
+
+/// Dropping it stops the server that it started.
+pub struct McpClient {
+    endpoint: Endpoint,
+    /// For a call, and for connecting.
+    patience: Duration,
+    /// Calls take turns, so that none is lost to a crash that another has caused.
+    link: Mutex<Option<Link>>,
+}
+
+impl McpClient {
+    pub fn new(endpoint: Endpoint, patience: Duration) -> Self {
+        Self { endpoint, patience, link: Mutex::default() }
+    }
+
+    pub fn tools(&self, cancel: &Cancel) -> Result<Vec<RemoteTool>, NetError> {
+        let listed = self.linked(cancel, |link| {
+            link.ask(self.patience, cancel, link.peer().list_all_tools_with_max_pages(MOST_PAGES))
+        })?;
+        let tool = |tool: rmcp::model::Tool| RemoteTool {
+            name: tool.name.into_owned(),
+            description: tool.description.unwrap_or_default().into_owned(),
+            parameters: Arc::unwrap_or_clone(tool.input_schema).into(),
+        };
+        Ok(listed.items.into_iter().map(tool).collect())
+    }
+
+    /// Sends the call once. After an error, the server may or may not have acted on it.
+    pub fn call(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        cancel: &Cancel,
+    ) -> Result<Reply, NetError> {
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let refusal = |text| Reply { text, structured: None, is_error: true };
+        self.linked(cancel, |link| {
+            link.ask(self.patience, cancel, async {
+                match link.peer().call_tool_once(request).await {
+                    Ok(CallToolResponse::Complete(result)) => Ok(result.into()),
+                    Ok(_) => {
+                        Ok(refusal("the server wants more input, which nobody can give".into()))
+                    }
+                    Err(ServiceError::McpError(error)) => Ok(refusal(error.message.into_owned())),
+                    Err(error) => Err(error),
+                }
+            })
+        })
+    }
+
+    fn linked<T>(
+        &self,
+        cancel: &Cancel,
+        work: impl FnOnce(&Link) -> Result<T, NetError>,
+    ) -> Result<T, NetError> {
+        let mut kept = self.link.lock();
+        let link = match kept.take().filter(Link::is_alive) {
+            Some(link) => link,
+            None => Link::open(&self.endpoint, self.patience, cancel)?,
+        };
+        let done = work(&link)?;
+        *kept = Some(link);
+        Ok(done)
+    }
+}
+
+impl From<CallToolResult> for Reply {
+    fn from(result: CallToolResult) -> Self {
+        let blocks = result.content.iter().map(|block| {
+            let block = json!(block);
+            let text = [&block["text"], &block["resource"]["text"], &block["uri"]];
+            match text.into_iter().find_map(Value::as_str) {
+                Some(text) => text.to_owned(),
+                None => format!("[{} not shown]", block["type"].as_str().unwrap_or("content")),
+            }
+        });
+        Self {
+            text: blocks.collect::<Vec<_>>().join("\n"),
+            structured: result.structured_content,
+            is_error: result.is_error == Some(true),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! One connection to a server, from its handshake to its end.
+
+use std::error::Error;
+use std::time::Duration;
+
+use probatum_core::Cancel;
+use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
+use rmcp::{Peer, RoleClient, ServiceError};
+use tokio::net::unix::pipe;
+
+use super::Endpoint;
+use super::process::Process;
+use crate::waiter::Waiter;
+use crate::{NetError, http};
+
+const LARGEST_MESSAGE: usize = 4 << 20;
+/// A server that a package runner first has to fetch is slow to start, however quick its calls are.
+const LEAST_PATIENCE_TO_START: Duration = Duration::from_secs(30);
+const PATIENCE_TO_CLOSE: Duration = Duration::from_secs(1);
+
+type Service = RunningService<RoleClient, ClientConfig>;
+
+pub(super) struct Link {
+    service: Service,
+    waiter: Waiter,
+    /// Last, so that its input is closed before it is stopped.
+    process: Option<Process>,
+}
+
+impl Link {
+    /// `initialize` comes first, since some servers that need it do not survive any other opening.
+    pub(super) fn open(
+        endpoint: &Endpoint,
+        patience: Duration,
+        cancel: &Cancel,
+    ) -> Result<Self, NetError> {
+        let patience = patience.max(LEAST_PATIENCE_TO_START);
+        let attempt = |lifecycle| Self::attempt(endpoint, lifecycle, patience, cancel);
+        let preferred_versions = vec![ProtocolVersion::NO_INITIALIZE];
+        attempt(ClientLifecycleMode::Initialize)?.or_else(|refusal| {
+            let stateless = attempt(ClientLifecycleMode::Discover { preferred_versions });
+            stateless.ok().and_then(Result::ok).ok_or(refusal)
+        })
+    }
+
+    /// The inner error is a server's refusal of this kind of opening.
+    fn attempt(
+        endpoint: &Endpoint,
+        lifecycle: ClientLifecycleMode,
+        patience: Duration,
+        cancel: &Cancel,
+    ) -> Result<Result<Self, NetError>, NetError> {
+        let this = Implementation::new("probatum", env!("CARGO_PKG_VERSION"));
+        let client = ClientConfig::new(ClientCapabilities::default(), this)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        let mut process = None;
+        let waiter = Waiter::new()?;
+        let opened = waiter.wait(patience, cancel, async {
+            Ok(match endpoint {
+                Endpoint::Stdio { guest, argv } => {
+                    let (started, input, output) = Process::start(guest, argv)?;
+                    process = Some(started);
+                    let (output, input) = (
+                        pipe::Receiver::from_owned_fd(output.into())?,
+                        pipe::Sender::from_owned_fd(input.into())?,
+                    );
+                    let transport = AsyncRwTransport::new_client(output, input)
+                        .with_max_line_length(LARGEST_MESSAGE);
+                    client.serve_with_lifecycle(transport, lifecycle).await
+                }
+                Endpoint::Http { url, token } => {
+                    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+                        .max_sse_event_size(LARGEST_MESSAGE)
+                        .max_json_response_size(LARGEST_MESSAGE);
+                    config.auth_header.clone_from(token);
+                    let http = http::client_for(url).build()?;
+                    let transport = StreamableHttpClientTransport::with_client(http, config);
+                    client.serve_with_lifecycle(transport, lifecycle).await
+                }
+            })
+        });
+        match (opened?, process) {
+            (Ok(service), process) => Ok(Ok(Self { service, waiter, process })),
+            (Err(error), Some(process))
+                if !matches!(error, ClientInitializeError::JsonRpcError(_)) =>
+            {
+                Err(process.epitaph().unwrap_or_else(|| NetError::caused_by(&error)))
+            }
+            (Err(ClientInitializeError::TransportError { error, .. }), _) => {
+                Ok(Err(NetError::caused_by(&error)))
+            }
+            (Err(error), _) => Ok(Err(NetError::caused_by(&error))),
+        }
+    }
+
+    pub(super) fn peer(&self) -> &Peer<RoleClient> {
+        self.service.peer()
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        !self.peer().is_transport_closed() && self.process.as_ref().is_none_or(Process::is_running)
+    }
+
+    pub(super) fn ask<T>(
+        &self,
+        patience: Duration,
+        cancel: &Cancel,
+        request: impl Future<Output = Result<T, ServiceError>>,
+    ) -> Result<T, NetError> {
+        self.waiter.wait(patience, cancel, async { Ok(request.await) })?.map_err(|error| {
+            let epitaph = || self.process.as_ref()?.epitaph();
+            match error {
+                ServiceError::ResponseTooLarge { .. } => NetError::TooLarge(LARGEST_MESSAGE),
+                ServiceError::TransportSend(sent) if is_too_large(&*sent.error) => {
+                    NetError::TooLarge(LARGEST_MESSAGE)
+                }
+                // The transport does not say which of the two it was.
+                ServiceError::TransportClosed if self.process.is_none() => {
+                    NetError::Failed(format!(
+                        "the connection closed before the answer came, or {}",
+                        NetError::TooLarge(LARGEST_MESSAGE)
+                    ))
+                }
+                error => epitaph().unwrap_or_else(|| NetError::caused_by(&error)),
+            }
+        })
+    }
+}
+
+fn is_too_large(error: &(dyn Error + 'static)) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(StreamableHttpError::<reqwest::Error>::ResponseBodyTooLarge { .. })
+    )
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        let close = async { Ok(self.service.close().await) };
+        self.waiter.wait(PATIENCE_TO_CLOSE, &Cancel::default(), close).ok();
+    }
+}

@@ -1,0 +1,91 @@
+//! A stdio server's process. Neither it nor anything that it starts outlives this handle, or this process.
+
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use probatum_core::{Cancel, Interrupt};
+use probatum_exec::{Guest, Streams};
+
+use crate::NetError;
+
+/// How long a server has to end by itself, once its input or its output has closed.
+const GRACE: Duration = Duration::from_millis(500);
+const LAST_WORDS_BYTES: usize = 1 << 10;
+
+#[derive(Default)]
+struct Ending {
+    /// How it ended, and the last that it wrote to stderr.
+    epitaph: Mutex<Option<String>>,
+    is_known: Condvar,
+}
+
+pub(super) struct Process {
+    stop: Cancel,
+    ending: Arc<Ending>,
+    watcher: Option<JoinHandle<()>>,
+}
+
+impl Process {
+    /// Returns its stdin and its stdout too.
+    pub(super) fn start(
+        guest: &Arc<Guest>,
+        argv: &[String],
+    ) -> io::Result<(Self, PipeWriter, PipeReader)> {
+        let ((stdin, input), (output, stdout), (errors, stderr)) =
+            (io::pipe()?, io::pipe()?, io::pipe()?);
+        let (stop, ending) = (Cancel::default(), Arc::new(Ending::default()));
+        let last_words = thread::Builder::new().spawn(move || last_words(errors))?;
+        let watch = {
+            let (guest, argv) = (Arc::clone(guest), argv.to_vec());
+            let (stop, ending) = (stop.clone(), Arc::clone(&ending));
+            move || {
+                let ran = guest.run(&argv, &Streams::Piped { stdin, stdout, stderr }, &stop);
+                let epitaph = match ran {
+                    Ok(code) => {
+                        let said = last_words.join().unwrap_or_default();
+                        format!("the server ended with exit code {code}\n{}", said.trim())
+                    }
+                    Err(error) => error.to_string(),
+                };
+                *ending.epitaph.lock() = Some(epitaph.trim_end().to_owned());
+                ending.is_known.notify_all();
+            }
+        };
+        let watcher = Some(thread::Builder::new().spawn(watch)?);
+        Ok((Self { stop, ending, watcher }, input, output))
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.ending.epitaph.lock().is_none()
+    }
+
+    /// How the server ended, if it has or is just about to.
+    pub(super) fn epitaph(&self) -> Option<NetError> {
+        let mut epitaph = self.ending.epitaph.lock();
+        self.ending.is_known.wait_while_for(&mut epitaph, |epitaph| epitaph.is_none(), GRACE);
+        epitaph.clone().map(NetError::Failed)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.epitaph().is_none() {
+            self.stop.raise(Interrupt::Aborted);
+        }
+        self.watcher.take().map(JoinHandle::join);
+    }
+}
+
+fn last_words(mut errors: PipeReader) -> String {
+    let (mut kept, mut chunk) = (Vec::new(), [0; 8 << 10]);
+    while let Ok(count @ 1..) = errors.read(&mut chunk) {
+        kept.extend_from_slice(&chunk[..count]);
+        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
+    }
+    // A line that was cut may begin with the end of a secret, which no mask would find.
+    let is_cut = kept.len() == LAST_WORDS_BYTES;
+    String::from_utf8_lossy(&kept).split_inclusive('\n').skip(is_cut.into()).collect()
+}

@@ -1,0 +1,80 @@
+//! Shared by the tools that the user's config brings: their arguments, and their results.
+
+use jsonschema::Validator;
+use probatum_core::{Extension, MASK};
+use probatum_gate::{Intent, Run, ToolError};
+use serde_json::{Map, Value, json};
+
+use super::lines::nestable;
+use super::reads::clip;
+
+pub(crate) const RESULT_BYTES: usize = 32 << 10;
+const LARGEST_ARGUMENTS: usize = 128 << 10;
+const MOST_FAULTS_NAMED: usize = 5;
+const FAULT_BYTES: usize = 300;
+
+pub(crate) type Arguments = Map<String, Value>;
+
+/// A schema that is known only at run time.
+pub(crate) struct Parameters {
+    pub schema: Value,
+    validator: Validator,
+}
+
+impl Parameters {
+    pub(crate) fn new(schema: Value) -> Result<Self, String> {
+        let Value::Object(mut keywords) = schema else { return Err("it is no object".to_owned()) };
+        // Some providers insist on both.
+        keywords.entry("type").or_insert("object".into());
+        keywords.entry("properties").or_insert(json!({}));
+        let validator = jsonschema::validator_for(&keywords.clone().into());
+        keywords.shift_remove("$schema");
+        let validator =
+            validator.map_err(|error| clip(&error.to_string(), FAULT_BYTES).to_owned())?;
+        Ok(Self { schema: keywords.into(), validator })
+    }
+
+    /// The arguments are the target, so that whoever approves the call sees all of them.
+    pub(crate) fn intent(
+        &self,
+        extension: &Extension,
+        tool: &str,
+        arguments: &Arguments,
+    ) -> Result<Intent, ToolError> {
+        let arguments = Value::from(arguments.clone());
+        let json = arguments.to_string();
+        if json.len() > LARGEST_ARGUMENTS {
+            return Err(ToolError::invalid(format!(
+                "the arguments are over {LARGEST_ARGUMENTS} bytes"
+            )));
+        }
+        if json.contains(MASK) {
+            return Err(ToolError::invalid(format!(
+                "the arguments hold {MASK}, which only stands for a secret"
+            )));
+        }
+        let faults = self.validator.iter_errors(&arguments).take(MOST_FAULTS_NAMED).map(|fault| {
+            let fault = format!("arguments{}: {}", fault.instance_path(), fault.masked());
+            clip(&fault, FAULT_BYTES).to_owned()
+        });
+        match faults.collect::<Vec<_>>() {
+            faults if faults.is_empty() => Ok(Intent::new(json, extension.effects_of(tool))),
+            faults => Err(ToolError::invalid(faults.join("; "))),
+        }
+    }
+}
+
+/// What a tool has written: as `data` if it is a JSON object or list that fits, and else as `content`.
+pub(crate) fn result(run: &Run, text: &str) -> Value {
+    let text = run.secrets().mask(text);
+    let content = clip(&text, RESULT_BYTES);
+    let omitted_bytes = text.len() - content.len();
+    match nestable(content.trim_start_matches('\u{feff}')) {
+        Ok(data @ (Value::Object(_) | Value::Array(_))) if omitted_bytes == 0 => {
+            json!({ "data": data })
+        }
+        _ => {
+            json!({ "content": content, "omitted_bytes": (omitted_bytes > 0).then_some(omitted_bytes) })
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! `web_fetch`: a web page, as text.
+
+mod markdown;
+mod text;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use markdown::{ROLE, serve};
+use probatum_core::{Decision, Effect, ErrorKind, MASK, Reach};
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_net::{Addresses, Fetched, Get, NetError, Url};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::shared::reads;
+
+const NAME: &str = "web_fetch";
+const ACCEPT: &str = "text/markdown, text/html;q=0.9, text/plain;q=0.9, */*;q=0.5";
+const LONGEST_URL: usize = 4 << 10;
+const LARGEST_BODY: usize = 5 << 20;
+const PAGE_BYTES: usize = 32 << 10;
+const ERROR_PAGE_BYTES: usize = 2 << 10;
+const MOST_REDIRECTS: usize = 5;
+/// For all the redirects together.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct WebFetch;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Args {
+    url: String,
+    start_byte: Option<usize>,
+}
+
+/// A URL that can be fetched.
+struct Target {
+    url: Url,
+    host: String,
+    port: u16,
+}
+
+impl Target {
+    fn parse(typed: &str) -> Result<Self, &'static str> {
+        const EXPECTED: &str = "it is no http or https URL, such as https://example.com/page";
+        let mut url = Url::parse(typed).map_err(|_| EXPECTED)?;
+        url.set_fragment(None);
+        match (url.scheme(), url.host_str(), url.port_or_known_default()) {
+            _ if typed.len() > LONGEST_URL => Err("the URL is over 4 KiB"),
+            _ if typed.contains(MASK) => {
+                Err("the URL holds a mask, which only stands for a secret")
+            }
+            _ if !url.username().is_empty() || url.password().is_some() => {
+                Err("the URL holds a user name or a password")
+            }
+            ("http" | "https", Some(host), Some(port)) => {
+                Ok(Self { host: host.to_owned(), port, url })
+            }
+            _ => Err(EXPECTED),
+        }
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Fetch { host: self.host.clone(), port: self.port }
+    }
+
+    fn addresses(&self, run: &Run) -> Addresses {
+        if run.policy().names_host(&self.host, self.port) {
+            Addresses::Any
+        } else {
+            Addresses::Public
+        }
+    }
+
+    fn failure(&self, error: &NetError) -> ToolError {
+        let Self { host, port, .. } = self;
+        let message = match error {
+            NetError::Private(_) => format!(
+                "{host} is refused, since {error}. The user can allow it with the rule `{NAME}({host}:{port})`"
+            ),
+            NetError::TimedOut(_) => format!("{host}: {}", NetError::TimedOut(PATIENCE)),
+            _ => format!("{host}: {error}"),
+        };
+        ToolError::new(error.kind(), message)
+    }
+
+    /// Whether a redirect may lead here, from a call that was allowed to reach `approved`.
+    fn may_follow(&self, approved: &str, run: &Run) -> bool {
+        let effects = [self.effect()];
+        match run.policy().decide(NAME, &effects) {
+            Decision::Allow => true,
+            Decision::Ask => self.host == approved || run.is_granted(&effects),
+            Decision::Deny(_) => false,
+        }
+    }
+}
+
+impl Tool for WebFetch {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn description(&self) -> &str {
+        "Read a web page."
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Fetches
+    }
+
+    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+        let target = Target::parse(&args.url).map_err(ToolError::invalid)?;
+        // Nobody should be asked to approve what the guard is sure to refuse.
+        target.addresses(run).admit_literal(&target.url).map_err(|error| target.failure(&error))?;
+        Ok(Intent::new(&target.url, [target.effect()]))
+    }
+
+    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+        let mut target = Target::parse(&args.url).map_err(ToolError::invalid)?;
+        let (run, approved, started) = (call.run, target.host.clone(), Instant::now());
+        for _ in 0..=MOST_REDIRECTS {
+            let get = Get {
+                url: &target.url,
+                addresses: target.addresses(run),
+                accept: ACCEPT,
+                most_bytes: LARGEST_BODY,
+                patience: PATIENCE.saturating_sub(started.elapsed()),
+            };
+            let fetched = get.send(run.cancel()).map_err(|error| target.failure(&error))?;
+            let Some(location) = &fetched.location else {
+                return page(run, &target.url, &fetched, args);
+            };
+            target = Target::parse(location.as_str()).map_err(|why| {
+                ToolError::new(ErrorKind::RemoteFailed, format!("a redirect is refused: {why}"))
+            })?;
+            if !target.may_follow(&approved, run) {
+                let message = "it redirects to another host, which needs a call of its own";
+                return Ok(Output::new(json!({ "redirect": target.url.as_str() }))
+                    .failed(ErrorKind::RemoteFailed, message));
+            }
+        }
+        let message = format!("it redirects more than {MOST_REDIRECTS} times");
+        Err(ToolError::new(ErrorKind::RemoteFailed, message))
+    }
+}
+
+fn page(run: &Run, url: &Url, fetched: &Fetched, args: &Args) -> Result<Output, ToolError> {
+    // Masked before it is cut, so that no page ends in half a secret.
+    let text = text::of(fetched, run.cancel()).map(|text| run.secrets().mask(&text).into_owned());
+    let (url, status) = (url.as_str(), fetched.status);
+    if !(200..300).contains(&status) {
+        let content = text.as_ref().ok().map(|text| reads::clip(text, ERROR_PAGE_BYTES));
+        return Ok(Output::new(json!({ "url": url, "status": status, "content": content }))
+            .failed(ErrorKind::RemoteFailed, format!("the server answered with HTTP {status}")));
+    }
+    let text = text?;
+    let from = text.floor_char_boundary(args.start_byte.unwrap_or(0));
+    let content = reads::clip(&text[from..], PAGE_BYTES);
+    let end = from + content.len();
+    let next = (end < text.len())
+        .then(|| reads::next(Args { url: args.url.clone(), start_byte: Some(end) }));
+    Ok(Output::new(json!({ "url": url, "status": status, "content": content, "next": next })))
+}

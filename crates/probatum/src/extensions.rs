@@ -1,0 +1,169 @@
+//! Makes tools of what the config's `tools` and `mcp` keys name.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+
+use probatum_config::Config;
+use probatum_core::{
+    AgentSettings, Cancel, Decision, Extension, ExtensionKind, McpServer, Rule, is_secret_name,
+    names_tool,
+};
+use probatum_exec::Guest;
+use probatum_gate::{Catalogue, Terms, Tool};
+use probatum_net::Endpoint;
+use probatum_tools::{Custom, Offer};
+
+use crate::failure::Failure;
+use crate::machine::{self, Machine};
+use crate::ui::{ask, text};
+
+const SCRIPT_ENDINGS: [&str; 11] =
+    ["py", "js", "mjs", "cjs", "ts", "sh", "rb", "pl", "php", "lua", "jar"];
+
+/// Adds the custom tools, and those of each server that an agent could use. A server lasts as long as its tools.
+pub(crate) fn add(
+    mut tools: Catalogue,
+    machine: &Machine,
+    config: &Config,
+    terms: &Terms,
+    warn: &dyn Fn(&str),
+) -> Result<Catalogue, Failure> {
+    let mut servers = Vec::new();
+    for extension in &config.extensions {
+        match &extension.kind {
+            ExtensionKind::Tool(tool) => {
+                tools = tools.with(Custom::new(extension, tool).map_err(Failure::Usage)?);
+            }
+            ExtensionKind::Server(server) if is_usable(extension, config, terms) => {
+                servers.push((extension, server));
+            }
+            ExtensionKind::Server(_) => {}
+        }
+    }
+    let offers = thread::scope(|scope| {
+        let connect =
+            |&(extension, server)| scope.spawn(move || connect(extension, server, machine, terms));
+        let threads: Vec<_> = servers.iter().map(connect).collect();
+        let join = |thread: thread::ScopedJoinHandle<'_, _>| {
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        threads.into_iter().map(join).collect::<Vec<_>>()
+    });
+    let warn = |warning: String| warn(&terms.secrets.mask(&warning));
+    for ((server, _), offer) in servers.into_iter().zip(offers) {
+        let name = &server.name;
+        match offer {
+            Ok(offer) => {
+                require_named_tools(server, &offer, config)?;
+                offer
+                    .left_out
+                    .iter()
+                    .for_each(|tool| warn(format!("the MCP server {name} is used without {tool}")));
+                tools = offer.tools.into_iter().fold(tools, Catalogue::with);
+            }
+            Err(cause) if agents_tools(config).any(|tool| server.answers_to(tool)) => {
+                let message =
+                    format!("an agent needs the MCP server {name}, which cannot be used: {cause}");
+                return Err(Failure::usage(terms.secrets.mask(&message)));
+            }
+            Err(cause) => warn(format!("going on without the MCP server {name}: {cause}")),
+        }
+    }
+    Ok(tools)
+}
+
+pub(crate) fn on_stderr(warning: &str) {
+    ask::say(&format!("warning: {}\n", text::block(warning)));
+}
+
+fn is_usable(server: &Extension, config: &Config, terms: &Terms) -> bool {
+    let decision = terms.policy.decide(&server.name, &server.effects_of(&server.name));
+    let is_wanted = agents(config).any(|agent| agent.tools.is_none())
+        || agents_tools(config).any(|tool| server.answers_to(tool));
+    is_wanted && !matches!(decision, Decision::Deny(_))
+}
+
+/// Without a workflow or a loop, only the default agent works.
+fn agents(config: &Config) -> impl Iterator<Item = &AgentSettings> {
+    config.team.agents().take(if config.team.flow.is_some() { usize::MAX } else { 1 })
+}
+
+fn agents_tools(config: &Config) -> impl Iterator<Item = &str> {
+    agents(config).flat_map(|agent| agent.tools.iter().flatten()).map(String::as_str)
+}
+
+/// A rule that denies a misspelt tool would deny nothing.
+fn require_named_tools(server: &Extension, offer: &Offer, config: &Config) -> Result<(), Failure> {
+    let rules = config.permissions.allow.iter().chain(&config.permissions.deny);
+    let offered: Vec<_> = offer.tools.iter().map(Tool::name).collect();
+    let unknown = rules.filter_map(Rule::tool).chain(agents_tools(config)).find(|name| {
+        server.answers_to(name)
+            && !server.name.eq_ignore_ascii_case(name)
+            && !offered.iter().any(|tool| names_tool(name, tool))
+    });
+    unknown.map_or(Ok(()), |name| {
+        Err(Failure::usage(format!(
+            "the config names `{name}`, but the MCP server {} has no such tool; it has: {}",
+            server.name,
+            offered.join(", ")
+        )))
+    })
+}
+
+fn connect(
+    extension: &Extension,
+    server: &McpServer,
+    machine: &Machine,
+    terms: &Terms,
+) -> Result<Offer, Failure> {
+    let value = |name: &String| {
+        let value = machine::variable(name).map(|value| value.trim().to_owned());
+        value
+            .filter(|value| !value.is_empty())
+            .ok_or_else(|| Failure::usage(format!("{name} is not set")))
+    };
+    let endpoint = match server {
+        McpServer::Http { url, token_env } => Endpoint::Http {
+            url: url.parse().map_err(|error| Failure::usage(format!("{url}: {error}")))?,
+            token: token_env.as_ref().map(value).transpose()?,
+        },
+        McpServer::Stdio { command, env } => {
+            env.iter().try_for_each(|name| value(name).map(drop))?;
+            let mut host = machine::host()?;
+            host.env.retain(|(name, _)| {
+                let name = name.to_string_lossy().into_owned();
+                env.contains(&name) || !is_secret_name(&name) && !terms.withheld.contains(&name)
+            });
+            let scratch = tempfile::tempdir_in(machine.temp_root())?;
+            let guest =
+                Guest::probe(host, &machine.project, &machine.state_directory(), scratch.path());
+            Endpoint::Stdio { guest: Arc::new(guest), argv: command.clone() }
+        }
+    };
+    Offer::of(extension, endpoint, &Cancel::default()).map_err(Failure::usage)
+}
+
+/// The variables that hold a server's secrets, whatever their names.
+pub(crate) fn secret_variables(config: &Config) -> impl Iterator<Item = String> {
+    let of = |extension: &Extension| match &extension.kind {
+        ExtensionKind::Server(McpServer::Stdio { env, .. }) => env.clone(),
+        ExtensionKind::Server(McpServer::Http { token_env, .. }) => {
+            Vec::from_iter(token_env.clone())
+        }
+        ExtensionKind::Tool(_) => Vec::new(),
+    };
+    config.extensions.iter().flat_map(of)
+}
+
+/// The project's files that the commands run. Whoever could edit one would have all that its tool is allowed.
+pub(crate) fn programs(config: &Config, project: &Path) -> Vec<PathBuf> {
+    let is_program = |(index, word): &(usize, &String)| {
+        let ending = word.rsplit_once('.').map(|(_, ending)| ending);
+        *index == 0 && word.contains('/') || ending.is_some_and(|it| SCRIPT_ENDINGS.contains(&it))
+    };
+    let words = config.extensions.iter().flat_map(|it| it.command().iter().enumerate());
+    let paths =
+        words.filter(is_program).filter_map(|(_, word)| project.join(word).canonicalize().ok());
+    paths.filter(|path| path.starts_with(project) && path.is_file()).collect()
+}
