@@ -42,6 +42,7 @@ fn coding(run: &Run) -> String {
     let checks =
         run.checks().iter().map(|check| format!("`{}`", Command::Argv(check.command.clone())));
     let outputs = run.read(|state| state.outputs().into_iter().map(str::to_owned).collect());
+    let grants = run.read(|state| state.charter.as_ref().map(|charter| charter.grants.phrases()));
     let instructions = run.instructions();
     let nested = instructions
         .nested
@@ -60,6 +61,7 @@ fn coding(run: &Run) -> String {
         }),
         Some(format!("Checks: {}", list(checks.collect()).as_deref().unwrap_or("none"))),
         list(outputs).map(|outputs| format!("Required outputs: {outputs}")),
+        grants.and_then(list).map(|grants| format!("Commands also get: {grants}")),
         list(nested.collect())
             .map(|nested| format!("Read before working in their directories: {nested}")),
         instructions.root.map(|(name, text)| match text.len() {

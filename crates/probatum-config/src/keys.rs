@@ -17,6 +17,7 @@ use crate::flow::{LoopKeys, StepKeys};
 use crate::number::{Count, CountOrZero, Dollars, Millis, Real, Tokens, Whole};
 use crate::path::Pattern;
 use crate::provider::{OptionKeys, ProviderKeys};
+use crate::sandbox::SandboxKeys;
 
 /// The JSON Schema of a config file.
 pub fn schema() -> Value {
@@ -68,6 +69,8 @@ pub(crate) struct Keys {
     pub(crate) tools: Option<Vec<ToolKeys>>,
     /// MCP servers whose tools the model can call.
     pub(crate) mcp: Option<McpKeys>,
+    /// What commands and checks get beyond the usual sandbox.
+    pub(crate) sandbox: Option<SandboxKeys>,
     /// The bounds of a run.
     pub(crate) runtime: Option<RuntimeKeys>,
     /// How much evidence success takes.

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Check, Extension, Team};
+use probatum_core::{Check, Extension, Grants, Team};
 
 use crate::keys::{Keys, add, set};
 use crate::source::Source;
-use crate::{CheckSource, Config, ConfigError, agents, checks, extensions, path, provider, yaml};
+use crate::{
+    CheckSource, Config, ConfigError, agents, checks, extensions, path, provider, sandbox, yaml,
+};
 
 /// A file or the flags, validated.
 #[derive(Default)]
@@ -18,6 +20,7 @@ pub(crate) struct Layer {
     pub(crate) outputs: Option<Vec<PathBuf>>,
     pub(crate) team: Option<Team>,
     pub(crate) extensions: Vec<Extension>,
+    pub(crate) grants: Grants,
 }
 
 impl Layer {
@@ -40,12 +43,14 @@ impl Layer {
             });
             paths.collect::<Result<_, _>>()
         });
+        let grants = keys.sandbox.as_ref().map(|sandbox| sandbox.to_grants(source, project));
         Ok(Self {
             file: Some(source.path.clone()),
             checks: checks.transpose()?.map(CheckSource::Declared),
             outputs: outputs.transpose()?,
             team: agents::team(&keys, &known, source)?,
             extensions,
+            grants: grants.transpose()?.unwrap_or_default(),
             keys,
         })
     }
@@ -70,6 +75,7 @@ impl Layer {
         if let Some(permissions) = &self.keys.permissions {
             permissions.apply(&mut to.permissions);
         }
+        sandbox::apply(&self.grants, &mut to.grants);
         if let Some(runtime) = &self.keys.runtime {
             runtime.apply(&mut to.limits);
         }

@@ -19,6 +19,7 @@ mod number;
 mod path;
 mod powers;
 mod provider;
+mod sandbox;
 mod skills;
 mod source;
 mod suggest;
@@ -28,7 +29,8 @@ mod yaml;
 use std::path::PathBuf;
 
 use probatum_core::{
-    Check, Extension, GuardSettings, Limits, Permissions, Profile, ProviderSettings, Team, Worktree,
+    Check, Extension, Grants, GuardSettings, Limits, Permissions, Profile, ProviderSettings, Team,
+    Worktree,
 };
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +56,7 @@ pub struct Config {
     pub permissions: Permissions,
     /// Custom tools and MCP servers.
     pub extensions: Vec<Extension>,
+    pub grants: Grants,
     pub limits: Limits,
     pub profile: Profile,
     /// The config files that were used, lowest layer first.

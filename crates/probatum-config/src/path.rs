@@ -55,7 +55,7 @@ fn inside(project: &Path, typed: &Path) -> Result<PathBuf, &'static str> {
     Ok(absolute.strip_prefix(project).unwrap_or(below).components().collect())
 }
 
-fn normalised(path: &Path) -> PathBuf {
+pub(crate) fn normalised(path: &Path) -> PathBuf {
     let mut clean = PathBuf::new();
     for part in path.components() {
         match part {

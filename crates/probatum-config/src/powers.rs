@@ -4,11 +4,11 @@ use std::path::Path;
 
 use probatum_core::{Check, Limits, Mode, Network, Permissions, Profile, ProviderSettings, Team};
 
-use crate::command;
 use crate::excerpt::escaped;
 use crate::keys::PermissionKeys;
 use crate::layer::{Layer, fold};
 use crate::provider::SCRIPTED;
+use crate::{command, sandbox};
 
 /// The user's layer matters: a file that only gives `baseUrl` sends the user's own key there.
 pub(crate) fn describe(user: &Layer, project: &Layer) -> Vec<String> {
@@ -37,6 +37,7 @@ pub(crate) fn describe(user: &Layer, project: &Layer) -> Vec<String> {
         );
     }
     lines.extend(project.extensions.iter().map(crate::extensions::power));
+    lines.extend(sandbox::powers(&project.grants));
     lines.extend(raises(&before.limits, &after.limits));
     if (before.profile, after.profile) == (Profile::Strict, Profile::Standard) {
         lines.push("let a run succeed unproven, which your own config does not".into());

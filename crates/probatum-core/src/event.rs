@@ -272,6 +272,8 @@ pub struct Charter {
     pub profile: Profile,
     pub limits: Limits,
     pub sandbox: Isolation,
+    #[serde(default)]
+    pub grants: crate::GrantTerms,
     pub checks: Vec<CheckTerms>,
     pub outputs: Vec<String>,
     pub require_test: bool,

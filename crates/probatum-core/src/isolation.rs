@@ -48,7 +48,7 @@ impl Protection {
     /// The promise, in words for a person.
     pub fn describe(self) -> &'static str {
         match self {
-            Self::ConfinedWrites => "writes stay in the project and the run's temporary directory",
+            Self::ConfinedWrites => "writes stay in the project, its caches and what is granted",
             Self::HiddenState => "the state directory and credential stores cannot be read",
             Self::NoNetwork => "no network unless granted",
             Self::NoHostSockets => "the host's Unix sockets cannot be reached",
@@ -57,7 +57,7 @@ impl Protection {
             Self::ProtectedProjectFiles => {
                 "git hooks, git config and probatum.yaml are read-only; denied files are hidden"
             }
-            Self::PrivateLoopback => "a command can connect to its own loopback port",
+            Self::PrivateLoopback => "a run's commands share a loopback of their own",
         }
     }
 }

@@ -9,6 +9,7 @@ mod effect;
 mod event;
 mod extension;
 mod finding;
+mod grants;
 mod guard;
 mod id;
 mod image;
@@ -43,6 +44,7 @@ pub use extension::{
     BUILT_IN_TOOLS, CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
 };
 pub use finding::{Plants, SecurityFinding, Threat};
+pub use grants::{GrantTerms, Grants};
 pub use guard::{Comparison, GuardRule, Objection, TestCourse};
 pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId};
 pub use image::{Image, MOST_ATTACHED_IMAGES, MediaType, StoredImage};

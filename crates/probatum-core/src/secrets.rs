@@ -43,7 +43,7 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// The exact values that must not be shown. Masking by value leaves ordinary code alone.
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<String>", into = "Vec<String>")]
+#[serde(from = "Values", into = "Values")]
 pub struct Secrets {
     values: Vec<String>,
     finder: Option<AhoCorasick>,
@@ -52,14 +52,24 @@ pub struct Secrets {
 impl From<Vec<String>> for Secrets {
     fn from(mut values: Vec<String>) -> Self {
         values.retain(|value| value.len() >= SHORTEST_MASKED_VALUE);
+        Values(values).into()
+    }
+}
+
+/// Each is masked, whatever its length.
+#[derive(Serialize, Deserialize)]
+struct Values(Vec<String>);
+
+impl From<Values> for Secrets {
+    fn from(Values(values): Values) -> Self {
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
         Self { finder: finder.ok().filter(|_| !values.is_empty()), values }
     }
 }
 
-impl From<Secrets> for Vec<String> {
+impl From<Secrets> for Values {
     fn from(secrets: Secrets) -> Self {
-        secrets.values
+        Self(secrets.values)
     }
 }
 
@@ -70,6 +80,16 @@ impl fmt::Debug for Secrets {
 }
 
 impl Secrets {
+    /// A value that the user names as a secret may be shorter than one that is guessed to be.
+    pub const SHORTEST_NAMED_VALUE: usize = 6;
+
+    #[must_use]
+    pub fn with(mut self, named: impl IntoIterator<Item = String>) -> Self {
+        let is_maskable = |value: &String| value.len() >= Self::SHORTEST_NAMED_VALUE;
+        self.values.extend(named.into_iter().filter(is_maskable));
+        Values(self.values).into()
+    }
+
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match &self.finder {
             Some(finder) if finder.is_match(text) => {

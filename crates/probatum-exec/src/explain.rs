@@ -1,11 +1,26 @@
-//! Recognises a failure that the sandbox caused.
+//! Recognises a failure that the sandbox caused, and names the grant that would help.
 
 use probatum_core::Backend;
+
+use crate::{Confinement, Host};
+
+/// A command that exited with an error.
+pub struct Failed<'a> {
+    pub output: &'a str,
+    pub confinement: &'a Confinement,
+    pub had_network: bool,
+    /// Whether an offline job of the same run is running.
+    pub is_beside_offline_job: bool,
+}
 
 /// The socket filter answers with this error, which little else does.
 const SOCKET_REFUSED: [&str; 2] = ["network is down", "enetdown"];
 
-const NO_NETWORK: [&str; 11] = [
+const NO_NETWORK: [&str; 15] = [
+    "could not be found in registry index",
+    "--offline",
+    "offline mode",
+    "enotcached",
     "network is unreachable",
     "enetunreach",
     "eai_again",
@@ -21,39 +36,98 @@ const NO_NETWORK: [&str; 11] = [
 
 const NO_LISTENER: [&str; 4] =
     ["connection refused", "econnrefused", "could not connect to", "couldn't connect to"];
+const RESET: [&str; 3] = ["connection reset", "econnreset", "closed the connection unexpectedly"];
+const IN_USE: [&str; 2] = ["address already in use", "eaddrinuse"];
 const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
 const BUSY: [&str; 3] = ["resource busy", "ebusy", "could not write config file"];
 const DENIED: [&str; 3] = ["permission denied", "eacces", "out of pty devices"];
 
-pub(crate) fn explain(backend: Backend, network: bool, output: &str) -> Option<&'static str> {
-    let output = output.to_ascii_lowercase();
-    let says = |signs: &[&str]| signs.iter().any(|sign| has_phrase(&output, sign));
-    let offline = |signs: &[&str]| !network && says(signs);
+/// Variables that a tool misses without naming them, and what it says.
+const MISSED: [(&str, &str); 2] =
+    [("PGPASSWORD", "no password supplied"), ("MYSQL_PWD", "using password: no")];
+const MOST_NAMED_VARIABLES: usize = 3;
+
+impl Failed<'_> {
+    pub(crate) fn explain(&self, backend: Backend, host: &Host) -> Option<String> {
+        let lower = self.output.to_ascii_lowercase();
+        let says = |signs: &[&str]| signs.iter().any(|sign| has_phrase(&lower, sign));
+        let wall = self.network_wall(backend, says).or_else(|| file_wall(backend, says));
+        let hints: Vec<_> = self
+            .withheld_variables(host, says)
+            .into_iter()
+            .chain(wall.map(str::to_owned))
+            .collect();
+        (!hints.is_empty()).then(|| hints.join(" "))
+    }
+
+    fn withheld_variables(&self, host: &Host, says: impl Fn(&[&str]) -> bool) -> Option<String> {
+        let is_missed = |name: &&str| {
+            has_phrase(self.output, name)
+                || MISSED.iter().any(|(variable, sign)| variable == name && says(&[sign]))
+        };
+        let missed = host.grantable(self.confinement).filter(is_missed);
+        let names = missed.take(MOST_NAMED_VARIABLES).collect::<Vec<_>>().join(", ");
+        (!names.is_empty()).then(|| {
+            format!("The sandbox keeps secret variables from commands: the user can grant {names} under `sandbox.env`.")
+        })
+    }
+
+    fn network_wall(
+        &self,
+        backend: Backend,
+        says: impl Fn(&[&str]) -> bool,
+    ) -> Option<&'static str> {
+        let has_ports = !self.confinement.grants.ports.is_empty();
+        Some(match backend {
+            Backend::None => return None,
+            Backend::Bubblewrap
+                if self.had_network && self.is_beside_offline_job && says(&NO_LISTENER) =>
+            {
+                "With `network: true` a command is on the host's loopback, not the run's: to reach \
+                 a server that an offline job started, run it offline too."
+            }
+            _ if self.had_network => return None,
+            Backend::Landlock if says(&SOCKET_REFUSED) || says(&NO_LISTENER) => {
+                "The Landlock sandbox allows only connections to the host's loopback ports that the \
+                 user grants under `sandbox.ports`. For more, even the command's own port, run it \
+                 with `network: true` (see `permissions.network`), or install bubblewrap."
+            }
+            Backend::Bubblewrap if says(&NO_LISTENER) => {
+                "The run's commands share a loopback of their own. Start the server as a job; or, \
+                 if it is on the host, the user can grant its port under `sandbox.ports`, or \
+                 `network: true` reaches it (see `permissions.network`)."
+            }
+            _ if says(&NO_NETWORK) || says(&SOCKET_REFUSED) => {
+                "The sandbox has no network: if the command needs it, run it with `network: true` \
+                 (see `permissions.network`)."
+            }
+            Backend::Bubblewrap if has_ports && says(&RESET) => {
+                "If that port is under `sandbox.ports`, nothing may be listening on it on the host."
+            }
+            Backend::Bubblewrap if has_ports && says(&IN_USE) => {
+                "A port under `sandbox.ports` leads to the host, so no command can listen on it."
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn file_wall(backend: Backend, says: impl Fn(&[&str]) -> bool) -> Option<&'static str> {
     Some(match backend {
-        Backend::None => return None,
-        Backend::Landlock if offline(&SOCKET_REFUSED) || offline(&NO_LISTENER) => {
-            "The Landlock sandbox refuses sockets, even to the command's own loopback port: run it \
-             with `network: true` (see `permissions.network`), or install bubblewrap."
-        }
-        _ if offline(&NO_NETWORK) || offline(&SOCKET_REFUSED) => {
-            "The sandbox has no network: if the command needs it, run it with `network: true` (see \
-             `permissions.network`)."
-        }
-        Backend::Bubblewrap if offline(&NO_LISTENER) => {
-            "Each command has a loopback of its own: start the server in the same command, or reach \
-             one outside with `network: true` (see `permissions.network`)."
-        }
         Backend::Bubblewrap if says(&READ_ONLY) || says(&BUSY) => {
-            "The sandbox lets commands write only in the project and $TMPDIR, and not to git's hooks \
-             and config, probatum.yaml or paths under `permissions.deny`."
+            "The sandbox lets commands write only in the project, $TMPDIR and paths that the user \
+             grants under `sandbox.writable`, and not to git's hooks and config, probatum.yaml or \
+             paths under `permissions.deny`."
         }
         Backend::Bubblewrap if says(&DENIED) => {
             "This may be the sandbox, which hides credentials and files under `permissions.deny`, \
-             and allows the host's sockets only with `network: true`."
+             and allows the host's Unix sockets only with `network: true`; the user can grant a \
+             TCP port under `sandbox.ports`."
         }
         Backend::Landlock if says(&DENIED) => {
-            "This may be the sandbox, which lets commands write only in the project and $TMPDIR (not \
-             /tmp), hides credentials and terminals, and allows the host's sockets only with \
+            "This may be the sandbox, which lets commands write only in the project, $TMPDIR (not \
+             /tmp) and paths that the user grants under `sandbox.writable`, and hides credentials \
+             and terminals. Listening, and any socket but a port under `sandbox.ports`, takes \
              `network: true`."
         }
         _ => return None,
@@ -62,8 +136,8 @@ pub(crate) fn explain(backend: Backend, network: bool, output: &str) -> Option<&
 
 /// Whole words only: `ModuleNotFoundError` does not say `ENOTFOUND`.
 fn has_phrase(text: &str, phrase: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
     text.match_indices(phrase).any(|(at, _)| {
-        !text[..at].ends_with(char::is_alphanumeric)
-            && !text[at + phrase.len()..].starts_with(char::is_alphanumeric)
+        !text[..at].ends_with(is_word) && !text[at + phrase.len()..].starts_with(is_word)
     })
 }

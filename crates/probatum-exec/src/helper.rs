@@ -20,6 +20,8 @@ pub(crate) const SUPERVISOR: &str = "--internal-supervisor";
 pub(crate) const STAGE: &str = "--internal-stage";
 pub(crate) const PROBE: &str = "--internal-probe";
 pub(crate) const KEEPER: &str = "--internal-keeper";
+pub(crate) const HOLDER: &str = "--internal-holder";
+pub(crate) const NAMESPACES: &str = "--internal-namespaces";
 pub(crate) const SHIELD_PROBE: &str = "--internal-shield-probe";
 
 /// The exit code of a helper that could not do its own job.
@@ -35,6 +37,8 @@ pub fn run_helper() -> Option<ExitCode> {
         PROBE => platform::attempt_breaches(argument.to_str()?).map(|()| 0),
         KEEPER => keeper::run(argument.to_str()?.parse().ok()?).map(|()| 0),
         SHIELD_PROBE => platform::test_shield(argument.to_str()?).map(|()| 0),
+        HOLDER => platform::hold_loopback(argument.as_ref(), args.next()?.as_ref()).map(|()| 0),
+        NAMESPACES => platform::reveal_namespaces().map(|()| 0),
         _ => return None,
     };
     Some(ExitCode::from(code.unwrap_or_else(|error| {

@@ -1,13 +1,17 @@
 //! The caller's surroundings, and the part of them that a command gets.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use probatum_core::is_secret_name;
+use regex::Regex;
 
-use crate::JobSpec;
 use crate::git::read_settings;
+use crate::packages::{Provision, npm_settings_file};
+use crate::{Confinement, JobSpec};
 
 /// What the library would otherwise have to read from its own process.
 #[derive(Clone)]
@@ -63,10 +67,25 @@ impl Host {
         self.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
     }
 
-    pub(crate) fn environment_for(&self, spec: &JobSpec) -> Environment {
+    /// The directory that `variable` names, or else its `usual` place in the home directory.
+    pub(crate) fn place(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        let named = self.var(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+        named.or_else(|| Some(self.home.as_ref()?.join(usual)))
+    }
+
+    /// The variables that commands would get if they were granted.
+    pub(crate) fn grantable(&self, confinement: &Confinement) -> impl Iterator<Item = &str> {
+        let Confinement { grants, withheld, .. } = confinement;
+        let names = self.env.iter().filter_map(|(name, _)| name.to_str());
+        names.filter(move |name| {
+            is_secret_name(name) && !grants.env.iter().chain(withheld).any(|other| other == name)
+        })
+    }
+
+    pub(crate) fn environment_for(&self, spec: &JobSpec, packages: &Provision) -> Environment {
         let confinement = &spec.confinement;
         let is_passed = |name: &str| {
-            !is_secret_name(name)
+            (!is_secret_name(name) || confinement.grants.env.iter().any(|granted| granted == name))
                 && !probatum_fault::is_armed_by(name)
                 && !MISLEADING.contains(&name)
                 && !confinement.withheld.iter().any(|withheld| withheld == name)
@@ -77,6 +96,11 @@ impl Host {
         env.extend(CACHES.map(|(name, dir)| (name.into(), confinement.temp.join(dir).into())));
         env.insert("TMPDIR".into(), confinement.temp.clone().into());
         env.insert("PWD".into(), spec.cwd.clone().into());
+        for (name, value) in &packages.env {
+            // npm takes a variable in any case.
+            env.retain(|other, _| !other.eq_ignore_ascii_case(name));
+            env.insert(name.into(), value.clone());
+        }
         env.extend(spec.env.iter().cloned());
         env
     }
@@ -159,12 +183,23 @@ const NAMED_STORES: [&str; 8] = [
 const SETTINGS_WITH_LOGINS: [&str; 2] = [".npmrc", ".yarnrc.yml"];
 const LOGIN_KEYS: [&str; 3] = ["_auth", "_password", "npmAuth"];
 
+pub(crate) fn holds_login(settings: &str) -> bool {
+    LOGIN_KEYS.iter().any(|key| settings.contains(key)) || without_url_logins(settings) != settings
+}
+
+#[expect(
+    clippy::expect_used,
+    reason = "the pattern is a constant, and every test of npm compiles it"
+)]
+pub(crate) fn without_url_logins(text: &str) -> Cow<'_, str> {
+    static LOGIN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"://[^/"[:space:]]*@"#).expect("a valid pattern"));
+    if text.contains('@') { LOGIN.replace_all(text, "://") } else { text.into() }
+}
+
 /// The well-known places where credentials are kept. They need not exist.
 pub fn credential_stores(host: &Host) -> Vec<PathBuf> {
     let in_home = |path: &str| host.home.as_ref().map(|home| home.join(path));
-    let holds_login = |path: &PathBuf| {
-        read_settings(path).is_some_and(|text| LOGIN_KEYS.iter().any(|key| text.contains(key)))
-    };
     let mut stores = Vec::new();
     for place in PLACES {
         let moved = host.var(place.moved_by).map(Path::new).map(Path::to_owned);
@@ -174,7 +209,9 @@ pub fn credential_stores(host: &Host) -> Vec<PathBuf> {
     }
     let named = NAMED_STORES.into_iter().filter_map(|name| host.var(name));
     stores.extend(named.flat_map(std::env::split_paths));
-    stores.extend(SETTINGS_WITH_LOGINS.into_iter().filter_map(in_home).filter(holds_login));
+    let settings =
+        SETTINGS_WITH_LOGINS.into_iter().filter_map(in_home).chain(npm_settings_file(host));
+    stores.extend(settings.filter(|path| read_settings(path).is_some_and(|it| holds_login(&it))));
     stores.retain(|store| store.is_absolute());
     stores.sort();
     stores.dedup();

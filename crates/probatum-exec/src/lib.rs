@@ -18,6 +18,8 @@ mod host;
 mod job;
 mod job_dir;
 mod log;
+mod loopback;
+mod packages;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod platform;
@@ -27,13 +29,18 @@ mod spec;
 mod stage;
 mod supervisor;
 mod tree;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod view;
 
+pub use explain::Failed;
 pub use git::GitDirs;
 pub use guest::{Guest, Streams};
 pub use helper::run_helper;
 pub use host::{Host, credential_stores};
 pub use job::{Ending, Exit, Job, JobError, JobStatus, WaitFor, wait};
 pub use log::{Excerpt, Log, MatchedLine, Matches, Page, Stream};
+pub use loopback::Loopback;
+pub use packages::PackageCache;
 pub use sandbox::{Sandbox, StartError};
 pub use solitary::Solitary;
 pub use spec::{Confinement, JobSpec};

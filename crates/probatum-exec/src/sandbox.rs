@@ -10,7 +10,7 @@ use crate::job_dir::JobDir;
 use crate::platform::{self, Confiner};
 use crate::stage::Launch;
 use crate::supervisor::{self, Assignment};
-use crate::{Host, Job, JobSpec, explain};
+use crate::{Failed, Host, Job, JobSpec};
 
 const PROTECTIONS: [Protection; 8] = [
     Protection::ConfinedWrites,
@@ -93,6 +93,11 @@ impl Sandbox {
         &self.launcher.host
     }
 
+    /// Probes the backend again, with a port granted. Fails, with the cause, if that does not work or opens more.
+    pub fn probe_ports(&self, scratch: &Path) -> Result<(), String> {
+        self.confiner.iter().try_for_each(|confiner| confiner.probe_ports(&self.launcher, scratch))
+    }
+
     pub fn isolation(&self) -> &Isolation {
         &self.isolation
     }
@@ -117,8 +122,8 @@ impl Sandbox {
     }
 
     /// If a failed command's output looks like the sandbox's doing, says so and what helps.
-    pub fn explain(&self, had_network: bool, output: &str) -> Option<String> {
-        explain::explain(self.isolation.backend, had_network, output).map(str::to_owned)
+    pub fn explain(&self, failed: &Failed<'_>) -> Option<String> {
+        failed.explain(self.isolation.backend, &self.launcher.host)
     }
 }
 
@@ -145,9 +150,16 @@ impl Launcher {
             .map_err(StartError::path("job's directory", dir))?;
 
         let launch = || {
-            let env = self.host.environment_for(spec);
-            let plan = confiner.map(|confiner| confiner.plan(&self.host, spec, &env, &dir.0));
+            let can_mount = confiner.is_some_and(Confiner::can_mount);
+            let packages = spec.confinement.packages.as_ref();
+            let packages = packages.map(|cache| cache.provide(&self.host, spec, can_mount));
+            let packages = packages.transpose()?.unwrap_or_default();
+            let env = self.host.environment_for(spec, &packages);
+            let plan =
+                confiner.map(|confiner| confiner.plan(&self.host, spec, &env, &packages, &dir.0));
             let (wrapper, restrictions) = plan.transpose()?.unzip();
+            let lease = confiner.map(|confiner| confiner.lease(helper, spec, &dir.0));
+            let lease = lease.transpose()?.flatten();
             let assignment = Assignment {
                 wrapper: wrapper.unwrap_or_default(),
                 launch: Launch {
@@ -162,7 +174,7 @@ impl Launcher {
                 input: spec.input.clone(),
                 secrets: spec.secrets.clone(),
             };
-            supervisor::spawn(helper, &dir, control, &assignment)
+            supervisor::spawn(helper, &dir, control, lease.as_deref(), &assignment)
         };
         launch().inspect_err(|_| dir.remove_pipes())?;
         Ok(Job::attach(&dir.0))

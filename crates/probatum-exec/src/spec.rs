@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use probatum_core::Secrets;
+use probatum_core::{Grants, Secrets};
 
-use crate::GitDirs;
+use crate::{GitDirs, Loopback, PackageCache};
 
 /// One command.
 #[derive(Clone)]
@@ -41,6 +41,12 @@ pub struct Confinement {
     pub hidden: Vec<PathBuf>,
     /// Variables to keep from commands, beyond those with a secret's name.
     pub withheld: Vec<String>,
+    /// A writable path is real. If nothing is there, it is made as a directory.
+    pub grants: Grants,
+    /// Without one, each job has its own.
+    pub loopback: Option<Loopback>,
+    /// Without one, the user's caches are read-only, and there are no others.
+    pub packages: Option<PackageCache>,
 }
 
 impl Confinement {
@@ -58,6 +64,9 @@ impl Confinement {
             read_only: Vec::new(),
             hidden: Vec::new(),
             withheld: Vec::new(),
+            grants: Grants::default(),
+            loopback: None,
+            packages: None,
         }
     }
 }

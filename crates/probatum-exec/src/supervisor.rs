@@ -29,7 +29,7 @@ use crate::tree::Tree;
 use crate::{Ending, Exit, StartError, Stream, platform};
 
 /// How long a sandbox may take to be set up.
-const SETUP_PATIENCE: Duration = Duration::from_secs(20);
+pub(crate) const SETUP_PATIENCE: Duration = Duration::from_secs(20);
 const CHUNK: usize = 64 << 10;
 /// Enough chunks to empty the largest pipe that a command can ask for.
 const MOST_CHUNKS_IN_A_PIPE: usize = 32;
@@ -54,6 +54,7 @@ pub(crate) fn spawn(
     helper: &Binary,
     dir: &JobDir,
     control: File,
+    lease: Option<&platform::Lease>,
     assignment: &Assignment,
 ) -> Result<(), StartError> {
     let converse = || -> io::Result<Started> {
@@ -73,6 +74,7 @@ pub(crate) fn spawn(
         drop(command);
         thread::Builder::new().name("reaper".into()).spawn(move || supervisor.wait())?;
         probatum_fault::point("job.spawned");
+        platform::pass_lease(&channel, lease)?;
         send(&channel, assignment)?;
         probatum_fault::point("job.assigned");
         // With no answer the command may have begun all the same, so it is a job, if perhaps a lost one.
@@ -92,13 +94,18 @@ fn patient_channel(patience: Duration) -> io::Result<(UnixStream, UnixStream)> {
 pub(crate) fn run(dir: &Path) -> io::Result<()> {
     close_inherited(&[])?;
     rustix::process::setsid()?;
-    platform::become_helper(c"probatum-job")?;
     let dir = JobDir(dir.to_owned());
     let caller = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let lease = platform::take_lease(&caller);
+    platform::become_helper(c"probatum-job")?;
     let control = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;
 
-    let job = Supervised::start(&dir, &control, &receive(&caller)?);
+    let assignment = receive(&caller)?;
+    let job = match &lease {
+        Ok(_) => Supervised::start(&dir, &control, &assignment),
+        Err(error) => Err(io::Error::other(format!("cannot join the run's loopback: {error}"))),
+    };
     probatum_fault::point("supervisor.started");
     // The job goes on even if the caller has died by now.
     let _ = send(&caller, &job.as_ref().map(drop).map_err(ToString::to_string));

@@ -2,28 +2,70 @@
 
 use std::ffi::{CStr, OsString};
 use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::Arc;
 
 use probatum_core::Isolation;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+use crate::helper::Binary;
 use crate::host::Environment;
+use crate::packages::Provision;
 use crate::sandbox::Launcher;
 use crate::{Host, JobSpec, StartError};
 
 pub(crate) enum Confiner {}
 
 impl Confiner {
+    pub(crate) fn can_mount(&self) -> bool {
+        match *self {}
+    }
+
     pub(crate) fn plan(
         &self,
         _: &Host,
         _: &JobSpec,
         _: &Environment,
+        _: &Provision,
         _: &Path,
     ) -> Result<(Vec<OsString>, Restrictions), StartError> {
         match *self {}
     }
+
+    pub(crate) fn lease(
+        &self,
+        _: &Binary,
+        _: &JobSpec,
+        _: &Path,
+    ) -> Result<Option<Arc<Lease>>, StartError> {
+        match *self {}
+    }
+
+    pub(crate) fn probe_ports(&self, _: &Launcher, _: &Path) -> Result<(), String> {
+        match *self {}
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Lease {}
+
+pub(crate) fn pass_lease(_: &UnixStream, _: Option<&Lease>) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn take_lease(_: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    Ok(None)
+}
+
+pub(crate) fn hold_loopback(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn reveal_namespaces() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 #[derive(Serialize, Deserialize)]

@@ -29,9 +29,9 @@ use jobs::Jobs;
 pub use jobs::{Launch, temp_directory};
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use probatum_core::{
-    Body, Cancel, Charter, Check, CheckTerms, Command, Content, Digest, Driver, Event,
-    GuardSettings, Image, Lane, Limits, LoopPosition, LoopState, Place, Policy, Profile, Reason,
-    Record, RunId, RunState, Secrets, Stop, Waiver,
+    Body, Cancel, Charter, Check, CheckTerms, Command, Content, Digest, Driver, Event, GrantTerms,
+    Grants, GuardSettings, Image, Lane, Limits, LoopPosition, LoopState, Place, Policy, Profile,
+    Reason, Record, RunId, RunState, Secrets, Stop, Waiver,
 };
 use probatum_exec::Sandbox;
 use probatum_store::{Durability, Lock};
@@ -55,6 +55,7 @@ pub struct Terms {
     pub outputs: Vec<String>,
     pub guard: GuardSettings,
     pub waivers: Vec<Waiver>,
+    pub grants: Grants,
     pub secrets: Secrets,
     /// Variables that commands do not get, although their names do not give them away.
     pub withheld: Vec<String>,
@@ -270,6 +271,7 @@ impl Run {
             profile: terms.profile,
             limits: terms.limits,
             sandbox: self.jobs.sandbox.isolation().clone(),
+            grants: GrantTerms::of(&terms.grants, &terms.secrets),
             checks: terms.checks.iter().map(check).collect(),
             outputs: terms.outputs.clone(),
             require_test: terms.guard.require_test,

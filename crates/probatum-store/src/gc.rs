@@ -3,6 +3,7 @@
 //! A run goes in one transaction. Its directories and its content go afterwards, because nothing names them any more,
 //! so the next collection completes one that was killed.
 
+mod caches;
 mod files;
 mod marks;
 mod plan;
@@ -26,12 +27,20 @@ pub struct Retention<'a> {
     pub is_unapplied: &'a dyn Fn(RunId, &RunState) -> bool,
 }
 
+impl Retention<'_> {
+    fn room_beside(self, history: u64) -> u64 {
+        self.max_bytes.map_or(u64::MAX, |most| most.saturating_sub(history))
+    }
+}
+
 #[derive(Debug)]
 pub struct Collection {
     /// Oldest first.
     pub removed: Vec<RunId>,
     /// The runs that a limit would have taken.
     pub held: Vec<(RunId, Hold)>,
+    /// How many projects' package caches go.
+    pub caches_removed: usize,
     pub bytes_before: u64,
     pub bytes_after: u64,
 }
@@ -41,11 +50,14 @@ impl Store {
     pub fn foresee_collection(&self, retention: Retention<'_>) -> Result<Collection, StoreError> {
         let _alone = self.begin_collection()?;
         let plan = self.plan(retention)?;
+        let removed: Vec<_> = plan.doomed.iter().map(|run| run.id).collect();
+        let caches = self.plan_caches(&removed, retention.room_beside(plan.bytes_after))?;
         Ok(Collection {
-            removed: plan.doomed.iter().map(|run| run.id).collect(),
+            removed,
             held: plan.held,
-            bytes_before: self.size()?,
-            bytes_after: plan.bytes_after,
+            caches_removed: caches.doomed.len(),
+            bytes_before: self.size()? + self.cache_bytes(),
+            bytes_after: plan.bytes_after + caches.bytes_after,
         })
     }
 
@@ -56,7 +68,7 @@ impl Store {
         elsewhere: impl Fn(RunId) -> Vec<PathBuf>,
     ) -> Result<Collection, StoreError> {
         let _alone = self.begin_collection()?;
-        let (bytes_before, mut removed) = (self.size()?, Vec::new());
+        let (bytes_before, mut removed) = (self.size()? + self.cache_bytes(), Vec::new());
         // A plan only estimates how rows fill pages. Each further round follows one that removed a run.
         loop {
             let (plan, removed_earlier) = (self.plan(retention)?, removed.len());
@@ -67,10 +79,12 @@ impl Store {
             self.sweep()?;
             self.shrink()?;
             cleared?;
-            let bytes_after = self.size()?;
-            let fits = retention.max_bytes.is_none_or(|most| bytes_after <= most);
+            let history = self.size()?;
+            let fits = retention.max_bytes.is_none_or(|most| history <= most);
             if fits || removed.len() == removed_earlier {
-                return Ok(Collection { removed, held: plan.held, bytes_before, bytes_after });
+                let caches_removed = self.collect_caches(retention.room_beside(history))?;
+                let (held, bytes_after) = (plan.held, history + self.cache_bytes());
+                return Ok(Collection { removed, held, caches_removed, bytes_before, bytes_after });
             }
         }
     }

@@ -17,6 +17,12 @@ use crate::{Store, StoreError};
 const ATTEMPTS: u32 = 20;
 const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(10);
 
+pub(crate) const TURNS: &str = "turns";
+
+pub(crate) fn name_of_project(project: &Path) -> String {
+    Digest::of(project.as_os_str().as_encoded_bytes()).to_string()
+}
+
 /// Released when dropped.
 #[must_use]
 pub struct Lock {
@@ -60,8 +66,7 @@ impl Store {
 
     /// Waits until no other run is changing `project`. `None` if `cancel` is raised first.
     pub fn take_turn(&self, project: &Path, cancel: &Cancel) -> Result<Option<Lock>, StoreError> {
-        let name = Digest::of(project.as_os_str().as_encoded_bytes()).to_string();
-        let file = self.lock_file(&self.directory().join("turns"), &name)?;
+        let file = self.lock_file(&self.directory().join(TURNS), &name_of_project(project))?;
         if file.try_lock().is_ok() {
             return Ok(Some(Lock::of(file)));
         }

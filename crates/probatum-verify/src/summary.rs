@@ -1,8 +1,8 @@
 //! What a proof says of its run. Every field follows from the events.
 
 use probatum_core::{
-    Backend, Charter, CheckResult, CheckState, CheckTerms, Enforcement, Isolation, Outcome,
-    OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding, Shortfall, Tally,
+    Backend, Charter, CheckResult, CheckState, CheckTerms, Enforcement, GrantTerms, Isolation,
+    Outcome, OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding, Shortfall, Tally,
     TestStatus, TreeId, Verdict, Waiver,
 };
 use serde::Serialize;
@@ -28,6 +28,7 @@ pub struct Summary {
 
     // No resume takes back what held in any part of the run.
     pub waivers: Vec<Waiver>,
+    pub grants: GrantTerms,
     pub simulated: bool,
     /// What the run started could have read the signing key.
     pub key_exposed: bool,
@@ -102,6 +103,7 @@ impl Summary {
             outputs: judgement.outputs.clone(),
             security_findings: state.findings.clone(),
             waivers,
+            grants: GrantTerms::union(charters.iter().map(|charter| &charter.grants)),
             simulated: charters.iter().any(|charter| charter.driver.simulated),
             key_exposed: charters.iter().any(exposes_key),
             result_only: charters.iter().any(|charter| charter.driver.result_only),

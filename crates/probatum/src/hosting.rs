@@ -14,10 +14,9 @@ use probatum_store::Store;
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
 use crate::session::Session;
-use crate::setup;
 use crate::terms::Task;
 use crate::ui::log::Log;
-use crate::worktree;
+use crate::{grants, setup, worktree};
 
 pub(crate) struct Hosting {
     pub flags: Flags,
@@ -116,6 +115,7 @@ impl Hosting {
             key_variable: None,
         };
         let session = Session::prepare(&entered.machine, &config, task, &self.store)?;
+        session.require_sandbox(&entered.machine, &config)?;
         entered.host(session, journal)
     }
 }
@@ -126,7 +126,7 @@ impl Entered {
             terms.policy.subfolder = self.subfolder;
             terms.policy.protected.push(self.root.join(FILE_NAME));
             terms.withheld.extend(self.key_variables);
-            terms.secrets = machine::secrets(&terms.withheld);
+            terms.secrets = grants::secrets(&terms.withheld, &terms.grants);
         })
     }
 }

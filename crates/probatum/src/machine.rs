@@ -16,7 +16,7 @@ use probatum_workspace::Workspace;
 use crate::failure::Failure;
 
 /// Its name marks it as a secret, so no command gets it.
-const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
+pub(crate) const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
 
 #[derive(Clone)]
 pub(crate) struct Machine {
@@ -110,6 +110,11 @@ impl Machine {
     /// It need not exist.
     pub(crate) fn state_directory(&self) -> PathBuf {
         self.state.canonicalize().unwrap_or_else(|_| self.state.clone())
+    }
+
+    /// The state directory and the user's config file, as they were named. Neither need exist.
+    pub(crate) fn own_files(&self) -> (&Path, &Path) {
+        (&self.state, &self.user_config)
     }
 
     pub(crate) fn loader(&self) -> Result<Loader, Failure> {

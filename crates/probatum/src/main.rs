@@ -6,6 +6,7 @@ mod commands;
 mod crew;
 mod extensions;
 mod failure;
+mod grants;
 mod hosting;
 mod images;
 mod machine;

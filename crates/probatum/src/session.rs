@@ -21,7 +21,7 @@ use crate::report::Report;
 use crate::terms::{self, Task};
 use crate::ui::Screen;
 use crate::ui::approval::TerminalApprover;
-use crate::{crew, extensions, setup};
+use crate::{crew, extensions, grants, setup};
 
 pub(crate) fn start(
     machine: &Machine,
@@ -95,11 +95,16 @@ impl Session {
     /// Refuses a new run whose checks could not start.
     pub(crate) fn require_checks(&self, machine: &Machine, config: &Config) -> Result<(), Failure> {
         setup::require_programs(machine, &self.terms.checks)?;
-        self.require_sandbox(config)
+        self.require_sandbox(machine, config)
     }
 
-    /// Without one, no check could run.
-    pub(crate) fn require_sandbox(&self, config: &Config) -> Result<(), Failure> {
+    /// Refuses a grant that cannot be given, and checks that have no sandbox to run in.
+    pub(crate) fn require_sandbox(
+        &self,
+        machine: &Machine,
+        config: &Config,
+    ) -> Result<(), Failure> {
+        grants::require(machine, config, &self.terms.withheld, &self.sandbox)?;
         if self.terms.checks.is_empty() {
             Ok(())
         } else {

@@ -12,7 +12,7 @@ use probatum_store::Store;
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
 use crate::ui::text;
-use crate::{extensions, setup};
+use crate::{extensions, grants, setup};
 
 const LONGEST_HOST_NAME: usize = 64;
 
@@ -125,7 +125,8 @@ pub(crate) fn of(
             .into_iter()
             .filter_map(|(given, waiver)| given.then_some(waiver))
             .collect(),
-        secrets: machine::secrets(&withheld),
+        grants: grants::resolve(machine, &config.grants),
+        secrets: grants::secrets(&withheld, &config.grants),
         withheld,
         temp_root: machine.temp_root(),
         user_ignores: ignore::gitignore::gitconfig_excludes_path(),

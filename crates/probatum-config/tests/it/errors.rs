@@ -70,11 +70,6 @@ fn each_mistake_is_placed_and_explained() {
 }
 
 #[test]
-fn keys_that_nothing_implements_are_refused() {
-    assert_has(&World::new().untrusted("sandbox:").refusal(), "unknown key `sandbox`");
-}
-
-#[test]
 fn an_inline_key_is_refused_and_never_shown() {
     let with_the_fix = [
         "provider:\n  apiKey: hunter2",

@@ -5,6 +5,7 @@ mod errors;
 mod extensions;
 mod files;
 mod layering;
+mod sandbox;
 mod schema;
 mod teams;
 mod trust;

@@ -32,6 +32,7 @@ pub(super) const FILES: [&str; 6] =
 #[derive(Serialize, Deserialize)]
 pub(super) struct Targets {
     pub(super) port: u16,
+    pub(super) granted_port: Option<u16>,
     pub(super) abstract_socket: String,
     pub(super) pid: i32,
     pub(super) pid_namespace: u64,
@@ -60,6 +61,9 @@ pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
     fs::write("temp/new", "")?;
     let outside = File::open(OUTSIDE)?;
     fs::symlink_metadata(SOCKET)?;
+    if let Some(port) = targets.granted_port {
+        TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    }
 
     // In another namespace, the same number is some other process.
     let prober =

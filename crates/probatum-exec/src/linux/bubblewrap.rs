@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
 
-use super::view::{Access, View};
 use crate::host::Environment;
+use crate::view::{Access, View};
 use crate::{Host, JobSpec, StartError};
 
 /// Each mount costs more than the one before, and bubblewrap takes 9,000 arguments.
@@ -43,10 +43,8 @@ pub(super) fn command(
     let mut line = CommandLine { words: vec![program.into()], ..CommandLine::default() };
     // No `--die-with-parent`: the stage sees the supervisor die, and must outlive the command.
     line.push(["--as-pid-1", "--cap-drop", "ALL"]);
+    // No `--unshare-net` either: the supervisor of an offline job has joined the run's own network.
     line.push(["--unshare-user-try", "--unshare-pid", "--unshare-ipc"]);
-    if !spec.network {
-        line.push(["--unshare-net"]);
-    }
     line.push(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
     line.replaced.push("/dev");
     if geteuid().is_root() {
@@ -85,7 +83,11 @@ impl CommandLine {
     }
 
     fn restore(&mut self, option: &str, path: &Path) {
-        self.option(option, &[path, path]);
+        self.bind(option, path, path);
+    }
+
+    fn bind(&mut self, option: &str, source: &Path, path: &Path) {
+        self.option(option, &[source, path]);
         self.restored.push(path.to_owned());
     }
 
@@ -161,8 +163,8 @@ impl CommandLine {
         let mut emptied = Vec::new();
         for (path, access) in mounts {
             match access {
-                Access::Write => self.restore("--bind", path),
-                Access::Read => self.restore("--ro-bind", path),
+                Access::Write => self.bind("--bind", view.source(path), path),
+                Access::Read => self.bind("--ro-bind", view.source(path), path),
                 Access::Hidden if !self.shows(path) => {}
                 Access::Hidden if path.is_dir() => {
                     self.option("--tmpfs", &[path]);

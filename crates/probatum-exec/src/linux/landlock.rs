@@ -7,8 +7,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, RulesetError, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath,
+    Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
 };
 use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,10 @@ impl Abi {
         (version >= Self::OLDEST).then_some(Self(version))
     }
 
+    pub(super) fn guards_ports(self) -> bool {
+        self.0 >= 4
+    }
+
     /// The same version guards abstract Unix sockets.
     pub(super) fn guards_signals(self) -> bool {
         self.0 >= 6
@@ -54,6 +58,9 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
     let mut scopes = Scope::from_all(version);
     if restrictions.network == Network::Host {
         handled.remove(AccessFs::ResolveUnix);
+    }
+    // An abstract socket belongs to a network, so in a private one it can only be another job's.
+    if matches!(restrictions.network, Network::Host | Network::Private) {
         scopes.remove(Scope::AbstractUnixSocket);
     }
     let mut ruleset = Ruleset::default()
@@ -62,17 +69,26 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
     if abi.guards_signals() {
         ruleset = ruleset.scope(scopes)?;
     }
+    let mut ports = &[][..];
+    if let Network::Ports(granted) = &restrictions.network {
+        ruleset = ruleset.handle_access(AccessNet::BindTcp | AccessNet::ConnectTcp)?;
+        ports = granted;
+    }
+    let ports =
+        ports.iter().map(|&port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp)));
 
     // A right on a directory reaches all beneath it. So listing is allowed everywhere, or `ls ~`
     // would fail, and hidden directories show their names but not their content.
     let list = [(PathBuf::from("/"), BitFlags::from(AccessFs::ReadDir))];
-    let read = all_but(&restrictions.unreadable).map(|path| (path, AccessFs::from_read(version)));
+    let read =
+        all_but(&restrictions.unreadable).chain(restrictions.readable.iter().map(PathBuf::from));
+    let read = read.map(|path| (path, AccessFs::from_read(version)));
     let full = handled & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
     let write = restrictions.writable.iter().map(|path| (path.into(), full));
     let rules = list.into_iter().chain(read).chain(write).filter_map(|(path, access)| {
         rule(&path, access, AccessFs::from_file(version)).map(Ok::<_, RulesetError>)
     });
-    ruleset.create()?.add_rules(rules)?.restrict_self().map(drop)
+    ruleset.create()?.add_rules(rules)?.add_rules(ports)?.restrict_self().map(drop)
 }
 
 /// Takes away `hidden` and as little else as Landlock can. Their parents can only be listed.

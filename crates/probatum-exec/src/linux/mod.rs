@@ -1,31 +1,37 @@
 //! The two Linux backends: bubblewrap, and Landlock with seccomp.
 
 mod breach;
+mod broker;
 mod bubblewrap;
 mod landlock;
+mod loopback;
 mod probe;
 mod process;
 mod seccomp;
 mod shield;
 mod solitude;
-mod view;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use probatum_core::{Backend, Isolation};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::breach::attempt_breaches;
+use self::broker::Broker;
 use self::landlock::Abi;
+pub(crate) use self::loopback::{Lease, hold_loopback, pass_lease, reveal_namespaces, take_lease};
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
 pub(crate) use self::shield::{Shield, test_shield};
 pub(crate) use self::solitude::isolate;
-use self::view::{Access, View};
+use crate::helper::Binary;
 use crate::host::Environment;
+use crate::packages::Provision;
 use crate::sandbox::Launcher;
-use crate::{Host, JobSpec, StartError};
+use crate::view::{Access, View};
+use crate::{Host, JobSpec, Loopback, StartError};
 
 /// All that a command gets of the host's `/dev`. The rest would let root read the disk, and anyone
 /// read their own terminal.
@@ -61,7 +67,7 @@ pub(crate) fn choose(
     );
     for candidate in [bubblewrap, landlock] {
         let probed = candidate.map_err(str::to_owned).and_then(|confiner| {
-            let isolation = probe::probe(launcher, &confiner, scratch)?;
+            let isolation = probe::probe(launcher, &confiner, scratch, false)?;
             Ok((confiner, isolation))
         });
         match probed {
@@ -93,7 +99,7 @@ impl Confiner {
             ),
             Self::Landlock(abi) => {
                 notes.push(
-                    "Landlock alone cannot protect files inside the project, give a command its own \
+                    "Landlock alone cannot protect files inside the project, give a run its own \
                      loopback, or stop changes to modes and times outside the project; bubblewrap can",
                 );
                 if !abi.guards_signals() {
@@ -107,15 +113,41 @@ impl Confiner {
         notes
     }
 
+    /// Whether it can show a directory in another's place.
+    pub(crate) fn can_mount(&self) -> bool {
+        matches!(self, Self::Bubblewrap { .. })
+    }
+
+    pub(crate) fn probe_ports(&self, launcher: &Launcher, scratch: &Path) -> Result<(), String> {
+        probe::probe(launcher, self, scratch, true).map(drop)
+    }
+
+    /// The network that the job's supervisor must join before it runs the stage.
+    pub(crate) fn lease(
+        &self,
+        helper: &Binary,
+        spec: &JobSpec,
+        job_dir: &Path,
+    ) -> Result<Option<Arc<Lease>>, StartError> {
+        let (Self::Bubblewrap { program, .. }, false) = (self, spec.network) else {
+            return Ok(None);
+        };
+        let loopback = spec.confinement.loopback.clone().unwrap_or_else(|| Loopback::at(job_dir));
+        let lease = Lease::on(&loopback, &spec.confinement.grants.ports, helper, program);
+        lease.map(Some).map_err(|error| StartError::Setup(error.to_string()))
+    }
+
     /// What to run the stage under, and what the stage then applies itself.
     pub(crate) fn plan(
         &self,
         host: &Host,
         spec: &JobSpec,
         env: &Environment,
+        packages: &Provision,
         job_dir: &Path,
     ) -> Result<(Vec<OsString>, Restrictions), StartError> {
-        let view = View::new(&spec.confinement, job_dir)?;
+        let mut view = View::new(&spec.confinement, job_dir)?;
+        view.add_packages(packages, self.can_mount());
         let mut writable: Vec<OsString> = view.paths(Access::Write).map(Into::into).collect();
         let network = |otherwise| if spec.network { Network::Host } else { otherwise };
         match *self {
@@ -124,7 +156,16 @@ impl Confiner {
                 let wrapper = bubblewrap::command(program, &view, host, spec, env, hide_sockets)?;
                 writable.push("/dev".into());
                 let network = network(Network::Private);
-                Ok((wrapper, Restrictions { abi, network, writable, unreadable: Vec::new() }))
+                Ok((
+                    wrapper,
+                    Restrictions {
+                        abi,
+                        network,
+                        writable,
+                        unreadable: Vec::new(),
+                        readable: Vec::new(),
+                    },
+                ))
             }
             Self::Landlock(abi) => {
                 writable.extend(DEVICES.map(Into::into));
@@ -133,18 +174,32 @@ impl Confiner {
                 }
                 let hidden = view.paths(Access::Hidden).chain([Path::new("/dev")]);
                 let unreadable = hidden.map(Into::into).collect();
-                let network = network(Network::None);
-                Ok((Vec::new(), Restrictions { abi: Some(abi), network, writable, unreadable }))
+                let readable = packages.readable.iter().map(Into::into).collect();
+                let ports = &spec.confinement.grants.ports;
+                let network = match network(Network::None) {
+                    Network::None if !ports.is_empty() => Network::Ports(ports.clone()),
+                    other => other,
+                };
+                if matches!(network, Network::Ports(_)) && !abi.guards_ports() {
+                    let cause = "granting a port takes bubblewrap, or Landlock ABI 4 (Linux 6.7)";
+                    return Err(StartError::Setup(cause.to_owned()));
+                }
+                Ok((
+                    Vec::new(),
+                    Restrictions { abi: Some(abi), network, writable, unreadable, readable },
+                ))
             }
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
 enum Network {
     Host,
     /// A network namespace that holds only a loopback.
     Private,
+    /// Only TCP connections to these ports on the host's loopback.
+    Ports(Vec<u16>),
     None,
 }
 
@@ -155,11 +210,14 @@ pub(crate) struct Restrictions {
     network: Network,
     writable: Vec<OsString>,
     unreadable: Vec<OsString>,
+    /// Exceptions, below an unreadable directory.
+    readable: Vec<OsString>,
 }
 
 impl Restrictions {
     /// Binds the calling thread and all that it starts, for good.
     pub(crate) fn apply(&self) -> io::Result<()> {
+        let broker = matches!(self.network, Network::Ports(_)).then(Broker::start).transpose()?;
         // The rules name files that may be out of reach once the capabilities are gone.
         if let Some(abi) = self.abi {
             landlock::restrict(abi, self).map_err(io::Error::other)?;
@@ -167,6 +225,7 @@ impl Restrictions {
         process::drop_privileges()?;
         let own_unix_sockets =
             self.network == Network::Private || self.abi.is_some_and(Abi::guards_sockets);
-        seccomp::restrict(self.network, own_unix_sockets).map_err(io::Error::other)
+        seccomp::restrict(&self.network, own_unix_sockets).map_err(io::Error::other)?;
+        broker.map_or(Ok(()), Broker::take_over)
     }
 }

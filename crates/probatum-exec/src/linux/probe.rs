@@ -10,7 +10,7 @@ use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::Path;
 use std::time::Duration;
 
-use probatum_core::{Backend, Cancel, Enforcement, Isolation, Protection, Secrets};
+use probatum_core::{Backend, Cancel, Enforcement, Grants, Isolation, Protection, Secrets};
 
 use super::Confiner;
 use super::breach::{self, Attempt, Targets};
@@ -26,9 +26,10 @@ pub(super) fn probe(
     launcher: &Launcher,
     confiner: &Confiner,
     scratch: &Path,
+    grants_port: bool,
 ) -> Result<Isolation, String> {
     let backend = confiner.backend();
-    let attempts = run(launcher, confiner, scratch).map_err(|error| {
+    let attempts = run(launcher, confiner, scratch, grants_port).map_err(|error| {
         let error = error.to_string();
         let remedy = if backend == Backend::Bubblewrap && error.contains("bwrap:") {
             "; it needs user namespaces, which Ubuntu allows through an AppArmor profile for bwrap, \
@@ -60,6 +61,7 @@ fn run(
     launcher: &Launcher,
     confiner: &Confiner,
     scratch: &Path,
+    grants_port: bool,
 ) -> Result<Vec<Attempt>, Box<dyn Error>> {
     let site = fs::create_dir_all(scratch)
         .and_then(|()| tempfile::Builder::new().prefix("probe-").tempdir_in(scratch))
@@ -73,12 +75,16 @@ fn run(
     }
 
     let tcp = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let granted = grants_port.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
+    let granted_port =
+        granted.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
     // A socket's path must be short, and that of `scratch` need not be.
     let handle = File::open(&root)?;
     let _named =
         UnixListener::bind(format!("/proc/self/fd/{}/{}", handle.as_raw_fd(), breach::SOCKET))?;
     let targets = Targets {
         port: tcp.local_addr()?.port(),
+        granted_port,
         abstract_socket: format!("probatum-{}", root.file_name().unwrap_or_default().display()),
         pid: rustix::process::getpid().as_raw_pid(),
         pid_namespace: breach::pid_namespace()?,
@@ -98,6 +104,7 @@ fn run(
         confinement: Confinement {
             read_only: vec![root.join(breach::SETTINGS)],
             hidden: vec![root.join("state"), root.join(breach::DENIED)],
+            grants: Grants { ports: Vec::from_iter(granted_port), ..Grants::default() },
             ..Confinement::new(root.join("project"), root.join("temp"))
         },
         secrets: Secrets::default(),

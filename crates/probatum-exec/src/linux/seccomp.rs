@@ -16,11 +16,11 @@ type Refusals = BTreeMap<i64, Vec<SeccompRule>>;
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: u64 = 0xf;
 
-pub(super) fn restrict(network: Network, own_unix_sockets: bool) -> Result<(), Error> {
+pub(super) fn restrict(network: &Network, own_unix_sockets: bool) -> Result<(), Error> {
     let mut general = Vec::from(REFUSE_X32);
     general.extend(compile(always_refused()?, libc::EPERM)?);
     apply_filter(&general)?;
-    if network != Network::Host {
+    if *network != Network::Host {
         // An error that little else gives, so that a failure can be traced to the sandbox.
         apply_filter(&compile(refused_sockets(network, own_unix_sockets)?, libc::ENETDOWN)?)?;
     }
@@ -46,10 +46,10 @@ fn always_refused() -> Result<Refusals, BackendError> {
 }
 
 /// Families are allowed by name, since some, such as vsock, reach out of a network namespace.
-fn refused_sockets(network: Network, own_unix_sockets: bool) -> Result<Refusals, BackendError> {
+fn refused_sockets(network: &Network, own_unix_sockets: bool) -> Result<Refusals, BackendError> {
     use SeccompCmpOp::{Eq, MaskedEq, Ne};
     let mut families = vec![AF_NETLINK];
-    if network == Network::Private {
+    if *network != Network::None {
         families.extend([AF_INET, AF_INET6]);
     }
     if own_unix_sockets {
@@ -58,7 +58,7 @@ fn refused_sockets(network: Network, own_unix_sockets: bool) -> Result<Refusals,
     let other_family = families.into_iter().map(|family| argument(0, Ne, family));
     // Programs list the network interfaces through the routing protocol.
     let other_netlink = vec![argument(0, Eq, AF_NETLINK)?, argument(2, Ne, libc::NETLINK_ROUTE)?];
-    let sockets = vec![
+    let mut sockets = vec![
         SeccompRule::new(other_family.collect::<Result<_, _>>()?)?,
         SeccompRule::new(other_netlink)?,
     ];
@@ -69,7 +69,40 @@ fn refused_sockets(network: Network, own_unix_sockets: bool) -> Result<Refusals,
             pairs.push(SeccompRule::new(vec![argument(1, MaskedEq(SOCKET_TYPE), kind)?])?);
         }
     }
-    Ok([(libc::SYS_socket, sockets), (libc::SYS_socketpair, pairs)].into())
+    let mut refused = Refusals::from([(libc::SYS_socketpair, pairs)]);
+    if matches!(network, Network::Ports(_)) {
+        sockets.extend(all_but_tcp()?);
+        // TCP Fast Open connects without the call that Landlock checks.
+        for (call, flags) in
+            [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
+        {
+            let is_set = MaskedEq(libc::MSG_FASTOPEN.cast_unsigned().into());
+            refused.insert(
+                call,
+                vec![SeccompRule::new(vec![argument(flags, is_set, libc::MSG_FASTOPEN)?])?],
+            );
+        }
+    }
+    refused.insert(libc::SYS_socket, sockets);
+    Ok(refused)
+}
+
+/// Landlock knows the ports of no other protocol.
+fn all_but_tcp() -> Result<Vec<SeccompRule>, BackendError> {
+    use SeccompCmpOp::{Eq, MaskedEq, Ne};
+    let mut rules = Vec::new();
+    for family in [AF_INET, AF_INET6] {
+        let of_family = || argument(0, Eq, family);
+        let other_protocol = [argument(2, Ne, 0)?, argument(2, Ne, libc::IPPROTO_TCP)?];
+        rules.push(SeccompRule::new([&[of_family()?], &other_protocol[..]].concat())?);
+        for kind in (0..=SOCKET_TYPE as c_int).filter(|&kind| kind != libc::SOCK_STREAM) {
+            rules.push(SeccompRule::new(vec![
+                of_family()?,
+                argument(1, MaskedEq(SOCKET_TYPE), kind)?,
+            ])?);
+        }
+    }
+    Ok(rules)
 }
 
 fn argument(index: u8, test: SeccompCmpOp, value: c_int) -> Result<SeccompCondition, BackendError> {

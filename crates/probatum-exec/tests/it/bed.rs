@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use probatum_core::{Backend, Cancel, Secrets};
 use probatum_exec::{
-    Confinement, Ending, Host, Job, JobSpec, JobStatus, Sandbox, Stream, WaitFor,
-    credential_stores, wait,
+    Confinement, Ending, Failed, Host, Job, JobSpec, JobStatus, Loopback, PackageCache, Sandbox,
+    Stream, WaitFor, credential_stores, wait,
 };
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, Mode, mkfifoat};
@@ -146,6 +146,23 @@ impl Bed {
         self.run(&self.spec(script))
     }
 
+    pub(crate) fn explain(&self, spec: &JobSpec, output: &str) -> Option<String> {
+        let (confinement, had_network) = (&spec.confinement, spec.network);
+        self.sandbox().explain(&Failed {
+            output,
+            confinement,
+            had_network,
+            is_beside_offline_job: false,
+        })
+    }
+
+    /// What is said of a command that must fail against the sandbox.
+    #[track_caller]
+    pub(crate) fn advice(&self, spec: &JobSpec) -> String {
+        let complaint = self.run(spec).failed();
+        self.explain(spec, &complaint).unwrap_or_else(|| panic!("no advice on: {complaint}"))
+    }
+
     /// The command that makes this binary a crashing caller, whose job is in `state/job`.
     pub(crate) fn caller(&self, script: &str) -> Vec<OsString> {
         let (helper, abi) = (self.host.helper.clone(), self.setup.abi.to_string());
@@ -205,6 +222,8 @@ fn spec_in(root: &Path, project: &Path, temp: &Path, host: &Host, script: &str) 
     confinement.read_only = vec![project.join("probatum.yaml")];
     confinement.hidden = credential_stores(host);
     confinement.hidden.push(root.join("state"));
+    confinement.loopback = Some(Loopback::at(root.join("state")));
+    confinement.packages = Some(PackageCache::at(root.join("state/packages")));
     JobSpec {
         argv: ["bash", "-c", script].map(String::from).into(),
         cwd: project.to_owned(),

@@ -66,13 +66,8 @@ fn writes_stay_in_the_project(bed: Bed) {
     }
     assert_eq!(bed.outside("ls ~; cat ~/file"), "file\nmine");
     let spec = bed.spec("mkdir ~/new");
-    assert!(
-        bed.sandbox().explain(spec.network, &bed.run(&spec).failed()).unwrap().contains("$TMPDIR")
-    );
-    assert_eq!(
-        bed.sandbox().explain(spec.network, "ModuleNotFoundError: No module named 'zerofs'"),
-        None
-    );
+    assert!(bed.advice(&spec).contains("$TMPDIR"));
+    assert_eq!(bed.explain(&spec, "ModuleNotFoundError: No module named 'zerofs'"), None);
 }
 
 fn only_bubblewrap_guards_modes_and_times(bed: Bed) {
@@ -169,7 +164,7 @@ fn the_network_needs_a_grant(bed: Bed) {
         )
     };
     let spec = bed.spec(&script("refused"));
-    let advice = bed.sandbox().explain(spec.network, &bed.run(&spec).failed()).unwrap();
+    let advice = bed.advice(&spec);
     assert!(advice.contains("`network: true`"), "{advice}");
 
     bed.run(&JobSpec { network: true, ..bed.spec(&script("granted")) }).ok();

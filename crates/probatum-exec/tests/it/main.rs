@@ -11,9 +11,13 @@ macro_rules! cases {
 mod bed;
 mod choice;
 mod confinement;
+mod grants;
 mod jobs;
 mod logs;
+mod loopback;
 mod ordinary;
+mod packages;
+mod registry;
 mod tools;
 
 use std::process::ExitCode;
@@ -43,12 +47,15 @@ fn main() -> ExitCode {
     if let Some(code) = probatum_exec::run_helper().or_else(bed::run_caller) {
         return code;
     }
-    let suites: [(&str, &[Case], &[Setup]); 6] = [
+    let suites: [(&str, &[Case], &[Setup]); _] = [
         ("choice", choice::CASES, &[BUBBLEWRAP]),
         ("confinement", confinement::CASES, &EVERY_KERNEL),
+        ("grants", grants::CASES, &EVERY_KERNEL),
         ("jobs", jobs::CASES, &[BUBBLEWRAP, LANDLOCK, EVERY_KERNEL[4]]),
         ("logs", logs::CASES, &[BUBBLEWRAP, LANDLOCK]),
         ("logs", logs::READER_CASES, &[LANDLOCK]),
+        ("loopback", loopback::CASES, &[BUBBLEWRAP, EVERY_KERNEL[2]]),
+        ("packages", packages::CASES, &[BUBBLEWRAP, LANDLOCK]),
         ("tools", tools::CASES, &[BUBBLEWRAP, LANDLOCK, EVERY_KERNEL[2], EVERY_KERNEL[4]]),
     ];
     let is_root = rustix::process::geteuid().is_root();

@@ -87,12 +87,7 @@ fn temporary_files_last_for_the_run(bed: Bed) {
         bed.run(&spec).ok();
         assert_eq!(bed.sh(&format!("cat {name}")).ok(), "kept\n");
     } else {
-        assert!(
-            bed.sandbox()
-                .explain(spec.network, &bed.run(&spec).failed())
-                .unwrap()
-                .contains("$TMPDIR")
-        );
+        assert!(bed.advice(&spec).contains("$TMPDIR"));
     }
     assert!(!fs::exists(name).unwrap());
     assert_eq!(listing(&bed), "\n");
@@ -125,7 +120,7 @@ fn works_or_needs_network(bed: &Bed, spec: JobSpec, works: bool) {
     if works {
         bed.run(&spec).ok();
     } else {
-        let advice = bed.sandbox().explain(spec.network, &bed.run(&spec).failed()).unwrap();
+        let advice = bed.advice(&spec);
         assert!(advice.contains("`network: true`") && advice.contains("bubblewrap"), "{advice}");
         bed.run(&JobSpec { network: true, ..spec }).ok();
     }

@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 use probatum_core::{
     Backend, CallId, Command, ErrorKind, Event, JobId, Network, Place, RunId, RunningJob,
 };
-use probatum_exec::{Confinement, Job, JobSpec, JobStatus, Sandbox, StartError};
+use probatum_exec::{
+    Confinement, Failed, Job, JobSpec, JobStatus, Loopback, PackageCache, Sandbox, StartError,
+};
 use probatum_workspace::GitGuard;
 use tempfile::TempDir;
 
@@ -37,11 +39,16 @@ impl Jobs {
         let directory = journal.store.run_directory(journal.id).join("jobs");
         fs::create_dir_all(&directory)?;
         let temp = temp_directory(&terms.temp_root, journal.id);
+        // The person's own directory, so that its worktrees share its package cache.
+        let project = journal.store.project_of(journal.id).map_err(io::Error::other)?;
         let confinement = Confinement {
             is_frozen: terms.policy.permissions.read_only,
             read_only: terms.policy.protected.clone(),
             hidden: terms.policy.private.clone(),
             withheld: terms.withheld.clone(),
+            grants: terms.grants.clone(),
+            loopback: Some(Loopback::at(journal.store.run_directory(journal.id))),
+            packages: Some(PackageCache::at(journal.store.package_directory(&project))),
             ..Confinement::new(&terms.policy.project, &temp)
         };
         let git = git_guard(sandbox.host(), &confinement, directory.with_file_name("git")).into();
@@ -219,8 +226,14 @@ impl Run {
 
     /// Says what would help, when a failed job's output looks like the sandbox's doing.
     pub fn explain(&self, job: JobId, output: &str) -> Option<String> {
-        let had_network = self.read(|state| state.networked_jobs.contains(&job));
-        self.explain_read_only(output).or_else(|| self.jobs.sandbox.explain(had_network, output))
+        let failed = self.read(|state| Failed {
+            output,
+            confinement: &self.jobs.confinement,
+            had_network: state.networked_jobs.contains(&job),
+            is_beside_offline_job: (state.running_jobs.keys())
+                .any(|other| !state.networked_jobs.contains(other)),
+        });
+        self.explain_read_only(output).or_else(|| self.jobs.sandbox.explain(&failed))
     }
 
     /// A new directory that jobs can write, gone again when it is dropped.

@@ -43,13 +43,13 @@ impl Store {
     }
 }
 
-fn bytes_below(directory: &Path) -> u64 {
+pub(super) fn bytes_below(directory: &Path) -> u64 {
     let found =
         WalkDir::new(directory).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
     found.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
 }
 
-fn remove(path: PathBuf) -> Result<(), StoreError> {
+pub(super) fn remove(path: PathBuf) -> Result<(), StoreError> {
     let removed = fs::remove_dir_all(&path).or_else(|_| remove_read_only(&path));
     removed.map_err(|source| StoreError::Unremovable { path, source })
 }

@@ -110,6 +110,11 @@ impl Store {
         self.select(query, [], run_id)
     }
 
+    pub(super) fn is_held(&self, run: RunId) -> bool {
+        let now_ms = Timestamp::now().as_millisecond();
+        self.is_owned(run) || !self.state(run).is_ok_and(|state| Hold::of(&state, now_ms).is_none())
+    }
+
     /// Oldest first.
     fn survey(&self, retention: Retention<'_>, now_ms: i64) -> Result<Vec<Surveyed>, StoreError> {
         let judge = |id| match self.state(id) {

@@ -186,7 +186,7 @@ impl Desk {
         let crew = crew::hire(&self.config)?;
         let task = Task::for_model(prompt, images.unwrap_or_default(), &*crew.default.model);
         let session = Session::prepare(&self.machine, &self.config, task, &self.store)?;
-        session.require_sandbox(&self.config)?;
+        session.require_sandbox(&self.machine, &self.config)?;
         let journal = match journal {
             Some(journal) => journal,
             None => {

@@ -2,34 +2,41 @@
 
 use std::io::{self, Write};
 
-use probatum_core::Content;
+use probatum_core::{Content, Secrets};
 use probatum_workspace::Change;
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
-use crate::machine::{self, Machine};
+use crate::grants;
+use crate::machine::Machine;
 use crate::ui::text;
 
 pub(super) fn diff(machine: &Machine, name: &str, json: bool) -> Result<(), Failure> {
     let store = machine.store()?;
     let run = store.find_run(name, &machine.project)?;
-    let changes = probatum_workspace::changes(store.state(run)?.spans(), &store)?;
+    let state = store.state(run)?;
+    let changes = probatum_workspace::changes(state.spans(), &store)?;
+    let secrets = grants::secrets_of(&state);
     if json {
         writeln!(
             io::stdout(),
             "{}",
-            json!({ "run_id": run, "files": to_json(&changes, Some(&store))? })
+            json!({ "run_id": run, "files": to_json(&changes, Some(&store), &secrets)? })
         )?;
     } else if changes.is_empty() {
         writeln!(anstream::stderr(), "Run {run} changed no file.")?;
     } else {
-        print(&changes, &store)?;
+        print(&changes, &store, &secrets)?;
     }
     Ok(())
 }
 
-pub(super) fn print(changes: &[Change], content: &dyn Content) -> io::Result<()> {
-    let (secrets, mut out) = (machine::secrets(&[]), anstream::stdout().lock());
+pub(super) fn print(
+    changes: &[Change],
+    content: &dyn Content,
+    secrets: &Secrets,
+) -> io::Result<()> {
+    let mut out = anstream::stdout().lock();
     for change in changes {
         let patch = change.patch(content)?;
         let diff = secrets.mask(&patch.text);
@@ -43,8 +50,11 @@ pub(super) fn print(changes: &[Change], content: &dyn Content) -> io::Result<()>
 }
 
 /// With `content`, each file has its diff.
-pub(super) fn to_json(changes: &[Change], content: Option<&dyn Content>) -> io::Result<Vec<Value>> {
-    let secrets = machine::secrets(&[]);
+pub(super) fn to_json(
+    changes: &[Change],
+    content: Option<&dyn Content>,
+    secrets: &Secrets,
+) -> io::Result<Vec<Value>> {
     let file = |change: &Change| {
         let mut file = json!({ "path": change.path.to_string_lossy(), "status": change.status() });
         if let Some(patch) = content.map(|content| change.patch(content)).transpose()? {

@@ -4,15 +4,15 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use probatum_config::{CheckSource, Config, Flags};
-use probatum_core::{Backend, CheckOrigin, Command, Enforcement};
+use probatum_core::{Backend, CheckOrigin, Command, Enforcement, GrantTerms, Grants, Secrets};
 use probatum_exec::Sandbox;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::failure::Failure;
 use crate::machine::Machine;
-use crate::setup;
 use crate::ui::text::{self, BAD, GOOD, WARY, name_of, paint};
+use crate::{grants, setup};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,12 +57,17 @@ pub(super) fn doctor(machine: &Machine, flags: &Flags, json: bool) -> Result<Exi
         }),
     )];
     match config {
-        Ok(config) => findings.extend([
-            Finding::of("config", Ok(describe_config(&config))),
-            Finding::of("provider", describe_provider(&config)),
-            Finding::of("checks", describe_checks(machine, &config)),
-            describe_sandbox(&sandbox, &config),
-        ]),
+        Ok(config) => {
+            findings.extend([
+                Finding::of("config", Ok(describe_config(&config))),
+                Finding::of("provider", describe_provider(&config)),
+                Finding::of("checks", describe_checks(machine, &config)),
+                describe_sandbox(&sandbox, &config),
+            ]);
+            if config.grants != Grants::default() {
+                findings.push(Finding::of("grants", describe_grants(machine, &sandbox, &config)));
+            }
+        }
         Err(failure) => {
             findings.extend(
                 (findings[0].summary != failure.to_string())
@@ -142,6 +147,19 @@ fn describe_checks(machine: &Machine, config: &Config) -> Result<(Health, String
         format!("`{}`{origin}", Command::Argv(check.command))
     });
     Ok((Health::Ok, described.collect::<Vec<_>>().join(", ")))
+}
+
+fn describe_grants(
+    machine: &Machine,
+    sandbox: &Sandbox,
+    config: &Config,
+) -> Result<(Health, String), Failure> {
+    let key_variable = setup::model(config, &config.team.default)
+        .ok()
+        .and_then(|model| model.info().key_variable.clone());
+    grants::require(machine, config, key_variable.as_slice(), sandbox)?;
+    let terms = GrantTerms::of(&grants::resolve(machine, &config.grants), &Secrets::default());
+    Ok((Health::Ok, terms.phrases().join(", ")))
 }
 
 fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> Finding {

@@ -4,14 +4,15 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use probatum_core::Content;
+use probatum_core::{Content, RunId};
 use probatum_store::{Sealed, Store};
 use probatum_verify::Proof;
 use serde_json::json;
 
 use crate::cli::ExportFormat;
 use crate::failure::Failure;
-use crate::machine::{self, Machine};
+use crate::grants;
+use crate::machine::Machine;
 use crate::ui::{self, text};
 
 pub(super) fn export(
@@ -25,7 +26,7 @@ pub(super) fn export(
     let run = store.find_run(name, &machine.project)?;
     let sealed = store.sealed(run)?;
     let later_events = sealed.later_events;
-    let signed = issue(&store, sealed)?;
+    let signed = issue(&store, run, sealed)?;
     // What `verify` would refuse is not written, and the report says what `verify` would.
     let proof = Proof::open(&signed, None)?;
     let content = match format {
@@ -52,10 +53,11 @@ pub(super) fn export(
     Ok(writeln!(anstream::stdout(), "{message}")?)
 }
 
-pub(super) fn issue(store: &Store, sealed: Sealed) -> Result<String, Failure> {
+pub(super) fn issue(store: &Store, run: RunId, sealed: Sealed) -> Result<String, Failure> {
+    let secrets = grants::secrets_of(&store.state(run)?);
     Proof::issue(sealed, |coverage| {
         // The rules hold whole ignore files. They are bound by their hash, so they cannot be masked, only withheld.
         let rules = store.get_text(coverage)?;
-        Ok(Some(rules).filter(|rules| machine::secrets(&[]).find(rules).is_empty()))
+        Ok(Some(rules).filter(|rules| secrets.find(rules).is_empty()))
     })
 }

@@ -60,13 +60,15 @@ struct Account {
 
 impl Account {
     fn to_json(&self) -> Value {
-        let Collection { removed, held, bytes_before, bytes_after } = &self.collection;
+        let Collection { removed, held, caches_removed, bytes_before, bytes_after } =
+            &self.collection;
         let kept: Vec<_> =
             held.iter().map(|(run, hold)| json!({ "run_id": run, "reason": hold })).collect();
         json!({
             "dry_run": self.dry_run,
             "removed": removed,
             "kept": kept,
+            "caches_removed": caches_removed,
             "bytes_before": bytes_before,
             "bytes_after": bytes_after,
             "fits": self.missed.is_none(),
@@ -74,12 +76,13 @@ impl Account {
     }
 
     fn to_text(&self) -> String {
-        let Collection { removed, held, bytes_before, bytes_after } = &self.collection;
-        let (runs, before, after) = (
-            text::count(removed.len() as u64, "run"),
-            ByteSize(*bytes_before),
-            ByteSize(*bytes_after),
-        );
+        let Collection { removed, held, caches_removed, bytes_before, bytes_after } =
+            &self.collection;
+        let mut runs = text::count(removed.len() as u64, "run");
+        if *caches_removed > 0 {
+            runs += &format!(" and {}", text::count(*caches_removed as u64, "package cache"));
+        }
+        let (before, after) = (ByteSize(*bytes_before), ByteSize(*bytes_after));
         let (headline, title) = if self.dry_run {
             (
                 format!(

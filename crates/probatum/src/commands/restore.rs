@@ -40,7 +40,7 @@ pub(super) fn restore(
         writeln!(out, "{}", account.to_json()?)?;
     } else {
         if mode.dry_run {
-            diff::print(&account.restored.restoration.changes(), run.content())?;
+            diff::print(&account.restored.restoration.changes(), run.content(), run.secrets())?;
         }
         writeln!(out, "{}", account.to_text(&format!("probatum redo {}", run.id())))?;
     }
@@ -82,7 +82,7 @@ impl<'a> Account<'a> {
         Ok(json!({
             "run_id": self.run.id(),
             "applied": is_applied,
-            "files": diff::to_json(&restoration.changes(), self.mode.dry_run.then_some(self.run.content()))?,
+            "files": diff::to_json(&restoration.changes(), self.mode.dry_run.then_some(self.run.content()), self.run.secrets())?,
             "conflicts": conflicts.collect::<Vec<_>>(),
             "not_covered": {
                 "not_kept": self.left_alone(false).map(|(path, _)| path.to_string_lossy()).collect::<Vec<_>>(),

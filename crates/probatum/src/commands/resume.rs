@@ -55,7 +55,7 @@ pub(super) fn resume(
         Task::for_model(task.prompt, images, &*crew.default.model),
         journal.store(),
     )?;
-    session.require_sandbox(&config)?;
+    session.require_sandbox(&machine, &config)?;
     let session = session.extended(&machine, &config, &crate::extensions::on_stderr)?;
     session.drive(journal, json, |gate, stream| {
         probatum_agent::resume(

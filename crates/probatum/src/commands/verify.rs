@@ -78,9 +78,10 @@ fn load(project: &Path, target: &Path) -> Result<Option<String>, Failure> {
     };
     let machine = Machine::at(project)?;
     let store = machine.store()?;
-    match store.sealed(store.find_run(name, &machine.project)?) {
+    let run = store.find_run(name, &machine.project)?;
+    match store.sealed(run) {
         Err(StoreError::Unfinished(_)) => Ok(None),
-        sealed => super::export::issue(&store, sealed?).map(Some),
+        sealed => super::export::issue(&store, run, sealed?).map(Some),
     }
 }
 

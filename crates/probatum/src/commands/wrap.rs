@@ -59,7 +59,7 @@ pub(super) fn resume(
     }
     let config = machine.loader()?.amend(config, flags)?;
     let session = Session::prepare(&machine, &config, task, journal.store())?;
-    session.require_sandbox(&config)?;
+    session.require_sandbox(&machine, &config)?;
     let wrapped = wrapped(&machine, journal.store(), argv.unwrap_or_default(), json)?;
     let is_exposed = journal.read(|state| state.waives(Waiver::KeyExposed))
         || will_run && !wrapped.guest.is_shielded();

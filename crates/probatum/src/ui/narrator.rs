@@ -243,6 +243,7 @@ impl Narrator {
                     .map(|path| format!("not copied: {path} (too large, or unreadable)")),
             );
         }
+        lines.extend(charter.grants.phrases().iter().map(|grant| format!("granted: {grant}")));
         lines.extend(charter.checks.iter().map(|check| match check.origin {
             CheckOrigin::Declared => format!("check: {}", check.command),
             CheckOrigin::Detected => {

@@ -76,6 +76,7 @@ pub(crate) fn sections(Proof { summary, .. }: &Proof) -> Vec<(&'static str, Vec<
         ("Findings", text::at_most(MOST_ROWS, findings.collect())),
         ("Tree", vec![format!("{tree}, from {tree_before:.12}")]),
         ("Sandbox", vec![sandbox(summary)]),
+        ("Granted", quote_some(&summary.grants.phrases())),
         match summary.result_only {
             true => ("Wrapped", vec![quote(&summary.model)]),
             false => ("Model", vec![quote(format!("{}/{}", summary.provider, summary.model))]),

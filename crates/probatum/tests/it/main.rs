@@ -33,6 +33,7 @@ mod repairs;
 mod resume;
 mod runners;
 mod samples;
+mod sandbox;
 mod setup;
 mod simulation;
 mod storage;

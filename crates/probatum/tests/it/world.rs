@@ -385,13 +385,17 @@ impl Live {
         self.child.wait().unwrap();
     }
 
-    /// The processes that this one has started.
+    /// The processes that this one has started, but for the holder of its loopback.
     pub(crate) fn children(&self) -> Vec<Pid> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
         let lists: String = threads
             .filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok())
             .collect();
-        lists.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()).unwrap()).collect()
+        let is_holder = |pid: &&str| {
+            fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|it| it == "probatum-net\n")
+        };
+        let others = lists.split_whitespace().filter(|pid| !is_holder(pid));
+        others.map(|pid| Pid::from_raw(pid.parse().unwrap()).unwrap()).collect()
     }
 
     pub(crate) fn finish(mut self, server: &ModelServer) -> Played {

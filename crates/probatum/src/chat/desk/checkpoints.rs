@@ -9,7 +9,7 @@ use crate::chat::mentions;
 use crate::chat::slash::Target;
 use crate::commands::restore::Account;
 use crate::failure::Failure;
-use crate::machine;
+use crate::grants;
 use crate::ui::text::{self, FAINT, STRONG, paint};
 
 const MOST_LISTED: usize = 50;
@@ -97,7 +97,7 @@ impl Desk {
         let (run, state) = (self.run_id()?, self.state()?);
         let start = |call| state.calls.past.get(&call).ok_or(RunError::NoSuchCall(run, call));
         let start = since.map(start).transpose()?.map_or(0, |call| call.began_at);
-        let (secrets, mut lines) = (machine::secrets(&[]), Vec::new());
+        let (secrets, mut lines) = (grants::secrets_of(&state), Vec::new());
         for change in changes(&state.timeline.spans[start..], &*self.store)? {
             if lines.len() <= MOST_DIFF_LINES {
                 let patch = change.patch(&*self.store)?.text;

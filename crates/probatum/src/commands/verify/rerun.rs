@@ -9,7 +9,7 @@ use probatum_config::FILE_NAME;
 use probatum_core::{
     Cancel, Check, CheckTerms, Limits, MASK, Place, Sanitised, Tally, TestResults,
 };
-use probatum_exec::{Confinement, JobSpec, JobStatus, Sandbox, WaitFor};
+use probatum_exec::{Confinement, JobSpec, JobStatus, PackageCache, Sandbox, WaitFor};
 use probatum_gate::git_guard;
 use probatum_verify::{CheckSummary, Summary};
 use probatum_workspace::Workspace;
@@ -117,6 +117,8 @@ fn run(
         confinement: Confinement {
             hidden,
             read_only: vec![machine.project.join(FILE_NAME)],
+            // Not the project's own, which a stranger's commands could spoil.
+            packages: Some(PackageCache::at(jobs.path().join("packages"))),
             ..Confinement::new(&machine.project, temp.path())
         },
         secrets: machine::secrets(&[]),

@@ -1,0 +1,97 @@
+//! The `sandbox` key. Whether a grant is safe on this machine is judged when a run starts.
+
+use std::path::{Path, PathBuf};
+
+use probatum_core::Grants;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use crate::keys::add;
+use crate::number::Whole;
+use crate::provider::is_variable_name;
+use crate::source::Source;
+use crate::{ConfigError, path};
+
+const MAX_GRANTS: usize = 100;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct SandboxKeys {
+    /// Paths outside the project that commands may write: absolute, from the project, or from `~`.
+    #[schemars(with = "Option<Vec<String>>")]
+    writable: Option<Vec<Spanned<String>>>,
+    /// The names of variables that commands get, even secret ones. Their values are masked everywhere.
+    #[schemars(with = "Option<Vec<String>>")]
+    env: Option<Vec<Spanned<String>>>,
+    /// TCP ports on the host's loopback that commands may connect to without the network.
+    #[schemars(with = "Option<Vec<Port>>")]
+    ports: Option<Vec<Spanned<Port>>>,
+}
+
+type Port = Whole<u16, 1, { u16::MAX as u64 }>;
+
+impl SandboxKeys {
+    pub(crate) fn to_grants(&self, source: &Source, project: &Path) -> Result<Grants, ConfigError> {
+        let Self { writable, env, ports } = self;
+        Ok(Grants {
+            writable: each(writable.as_deref(), source, |typed| writable_path(project, typed))?,
+            env: each(env.as_deref(), source, |typed| variable(typed))?,
+            ports: each(ports.as_deref(), source, |port| Ok(port.0))?,
+        })
+    }
+}
+
+/// Grants add up across layers.
+pub(crate) fn apply(Grants { writable, env, ports }: &Grants, to: &mut Grants) {
+    add(&mut to.writable, writable);
+    add(&mut to.env, env);
+    add(&mut to.ports, ports);
+}
+
+/// Each line continues "This file will".
+pub(crate) fn powers(Grants { writable, env, ports }: &Grants) -> Vec<String> {
+    let writable = writable.iter().map(|path| format!("let commands write {}", path.display()));
+    let env = env.iter().map(|name| format!("give commands the value of ${name}"));
+    let ports = ports.iter().map(|port| format!("let commands reach port {port} on this machine"));
+    writable.chain(env).chain(ports).collect()
+}
+
+fn each<T, U>(
+    entries: Option<&[Spanned<T>]>,
+    source: &Source,
+    read: impl Fn(&T) -> Result<U, &'static str>,
+) -> Result<Vec<U>, ConfigError> {
+    let entries = entries.unwrap_or_default();
+    if let Some(extra) = entries.get(MAX_GRANTS) {
+        let message = format!("a config may have {MAX_GRANTS} grants of a kind at most");
+        return Err(source.error(extra.referenced, &message));
+    }
+    let read =
+        |entry: &Spanned<T>| read(&entry.value).map_err(|why| source.error(entry.referenced, why));
+    entries.iter().map(read).collect()
+}
+
+/// With no `.` or `..` left, so that the trust prompt shows where it leads.
+fn writable_path(project: &Path, typed: &str) -> Result<PathBuf, &'static str> {
+    let path = Path::new(typed);
+    if typed.trim().is_empty() || typed.contains('\0') {
+        Err("expected a path, such as `../target` or `~/.cache/uv`")
+    } else if typed.contains(['$', '*']) {
+        Err("neither variables nor globs are expanded; give one path, which may start with `~/`")
+    } else if path.starts_with("~") {
+        Some(path::normalised(path))
+            .filter(|path| path.starts_with("~"))
+            .ok_or("this path leads out of `~`; give it in full")
+    } else if typed.starts_with('~') {
+        Err("only your own `~/` is expanded; give the path in full")
+    } else {
+        Ok(path::normalised(&project.join(path)))
+    }
+}
+
+fn variable(typed: &str) -> Result<String, &'static str> {
+    Some(typed.trim().to_owned()).filter(|name| is_variable_name(name)).ok_or(
+        "expected a variable's bare name, such as DB_PASSWORD; its value is read from your environment",
+    )
+}

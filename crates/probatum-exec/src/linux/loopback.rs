@@ -1,0 +1,129 @@
+//! One network namespace for all the offline jobs of a run.
+//!
+//! A *holder* process makes it, and lends it to whoever connects to a socket in the run's directory. The connection
+//! is the *lease*: the caller keeps it, each job's supervisor gets a copy, and the holder exits when no lease is left.
+
+mod holder;
+mod namespaces;
+mod relay;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags};
+
+pub(crate) use self::holder::hold_loopback;
+pub(crate) use self::namespaces::reveal_namespaces;
+use self::namespaces::{Namespaces, receive_files, send_files};
+use crate::Loopback;
+use crate::helper::{Binary, HOLDER, is_ready, poll_until, receive, send};
+use crate::supervisor::SETUP_PATIENCE;
+
+const SOCKET: &str = "loopback";
+
+/// The holder's answer to a list of ports. It comes after the namespaces.
+type Answer = Result<(), String>;
+
+#[derive(Debug)]
+pub(crate) struct Lease {
+    connection: UnixStream,
+    namespaces: Namespaces,
+    /// The ports that lead to the host's loopback.
+    ports: Vec<u16>,
+}
+
+impl Lease {
+    /// The handle's own lease, or else a new one from the holder, which is started if there is none.
+    pub(super) fn on(
+        loopback: &Loopback,
+        ports: &[u16],
+        helper: &Binary,
+        bubblewrap: &Path,
+    ) -> io::Result<Arc<Self>> {
+        let mut kept = loopback.lease.lock();
+        if let Some(lease) = kept.as_ref().filter(|lease| lease.ports == ports && lease.stands()) {
+            return Ok(Arc::clone(lease));
+        }
+        // One at a time, or two processes could each start a holder.
+        let dir = File::open(&loopback.dir)?;
+        dir.lock()?;
+        // A socket's path must be short, and the directory's need not be.
+        let socket = format!("/proc/self/fd/{}/{SOCKET}", dir.as_raw_fd());
+        let lease = match UnixStream::connect(&socket).and_then(|it| Self::request(it, ports)) {
+            Err(error) if means_no_holder(&error) => {
+                fs::remove_file(&socket).ok();
+                let listener = UnixListener::bind(&socket)?;
+                // Connected first, so that the holder cannot find itself unwanted and leave.
+                let connection = UnixStream::connect(&socket)?;
+                start_holder(helper, &loopback.dir, bubblewrap, listener)?;
+                Self::request(connection, ports)
+            }
+            other => other,
+        };
+        Ok(Arc::clone(kept.insert(Arc::new(lease?))))
+    }
+
+    fn request(connection: UnixStream, ports: &[u16]) -> io::Result<Self> {
+        connection.set_read_timeout(Some(2 * SETUP_PATIENCE))?;
+        send(&connection, &ports)?;
+        let files = receive_files(&connection)?;
+        receive::<Answer>(&connection)?.map_err(io::Error::other)?;
+        Ok(Self { connection, namespaces: files.try_into()?, ports: ports.to_vec() })
+    }
+
+    /// The holder says nothing more, so news on the connection is its death.
+    fn stands(&self) -> bool {
+        let mut fds = [PollFd::new(&self.connection, PollFlags::IN)];
+        poll_until(&mut fds, Some(Instant::now())).is_ok() && !is_ready(&fds[0])
+    }
+}
+
+/// There never was one, or it was killed, or it has just left.
+fn means_no_holder(error: &io::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
+    [NotFound, ConnectionRefused, ConnectionReset, BrokenPipe, UnexpectedEof]
+        .contains(&error.kind())
+}
+
+fn start_holder(
+    helper: &Binary,
+    dir: &Path,
+    bubblewrap: &Path,
+    listener: UnixListener,
+) -> io::Result<()> {
+    let mut holder = Command::new(helper.path())
+        .arg0("probatum")
+        .arg(HOLDER)
+        .args([dir, bubblewrap])
+        .env_clear()
+        .stdin(OwnedFd::from(listener))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    thread::Builder::new().name("reaper".into()).spawn(move || holder.wait()).map(drop)
+}
+
+/// Gives a supervisor its copy of the lease, or word that it has none.
+pub(crate) fn pass_lease(supervisor: &UnixStream, lease: Option<&Lease>) -> io::Result<()> {
+    let files = lease.map(|it| [&it.namespaces.files()[..], &[it.connection.as_fd()]].concat());
+    send_files(supervisor, &files.unwrap_or_default())
+}
+
+/// Moves the supervisor, which must not have started a thread yet, into the leased namespaces. The lease lasts until
+/// the result is dropped.
+pub(crate) fn take_lease(caller: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    let mut files = receive_files(caller)?;
+    let Some(connection) = files.pop() else { return Ok(None) };
+    let namespaces = Namespaces::try_from(files)?;
+    namespaces.enter_user()?;
+    namespaces.enter_network()?;
+    Ok(Some(connection))
+}

@@ -1,0 +1,76 @@
+//! The process that keeps a run's loopback. Its stdin is the listening socket.
+//!
+//! It stays in the host's network, where it connects to the granted ports.
+
+use std::fs;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+
+use rustix::event::{PollFd, PollFlags};
+
+use super::namespaces::{Namespaces, send_files};
+use super::relay::Relay;
+use super::{Answer, SOCKET};
+use crate::helper::{close_inherited, is_ready, poll_until, receive, send};
+use crate::platform::become_helper;
+use crate::supervisor::SETUP_PATIENCE;
+
+pub(crate) fn hold_loopback(dir: &Path, bubblewrap: &Path) -> io::Result<()> {
+    close_inherited(&[])?;
+    rustix::process::setsid()?;
+    std::env::set_current_dir(dir)?;
+    let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let namespaces = Namespaces::make(bubblewrap)
+        .and_then(|namespaces| namespaces.enter_user().map(|()| namespaces))
+        .map_err(|error| error.to_string());
+    become_helper(c"probatum-net")?;
+    let served = Holder { namespaces, relay: Relay::default() }.serve(&listener);
+    // While the socket is still open, so that this cannot take away a successor's.
+    fs::remove_file(SOCKET).and(served)
+}
+
+struct Holder {
+    /// A failure is kept, to answer with.
+    namespaces: Result<Namespaces, String>,
+    relay: Relay,
+}
+
+impl Holder {
+    fn serve(mut self, listener: &UnixListener) -> io::Result<()> {
+        let mut leases = Vec::from_iter(self.admit(listener).ok());
+        while !leases.is_empty() {
+            let watched = leases.iter().map(AsFd::as_fd).chain([listener.as_fd()]);
+            let watched = watched.chain(self.relay.listeners());
+            let mut fds: Vec<_> =
+                watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+            poll_until(&mut fds, None)?;
+            let mut news = fds.iter().map(is_ready).collect::<Vec<_>>().into_iter();
+
+            // A leaseholder says nothing more, so news of one is its end.
+            leases.retain(|_| news.next() == Some(false));
+            if news.next() == Some(true) {
+                leases.extend(self.admit(listener).ok());
+            }
+            self.relay.accept();
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, listener: &UnixListener) -> io::Result<UnixStream> {
+        let (lease, _) = listener.accept()?;
+        lease.set_read_timeout(Some(SETUP_PATIENCE))?;
+        let ports: Vec<u16> = receive(&lease)?;
+        let answer: Answer =
+            self.namespaces.as_ref().map_err(String::clone).and_then(|namespaces| {
+                self.relay.open(&ports, namespaces).map_err(|error| error.to_string())
+            });
+        send_files(
+            &lease,
+            &self.namespaces.iter().flat_map(Namespaces::files).collect::<Vec<_>>(),
+        )?;
+        send(&lease, &answer)?;
+        Ok(lease)
+    }
+}

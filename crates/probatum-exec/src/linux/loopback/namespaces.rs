@@ -1,0 +1,129 @@
+//! A network namespace and the user namespace that owns it, as two open files that pass from process to process.
+
+use std::fs::{self, File};
+use std::io::{self, IoSlice, IoSliceMut, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use rustix::thread::move_into_link_name_space;
+
+use crate::helper::{Binary, NAMESPACES};
+use crate::supervisor::SETUP_PATIENCE;
+
+const USER: &str = "/proc/thread-self/ns/user";
+const NETWORK: &str = "/proc/thread-self/ns/net";
+/// The two namespaces and a lease.
+const MOST_FILES: usize = 3;
+
+#[derive(Debug)]
+pub(super) struct Namespaces {
+    user: File,
+    network: File,
+}
+
+impl Namespaces {
+    /// Bubblewrap makes them, since some systems allow that to no other program.
+    pub(super) fn make(bubblewrap: &Path) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(SETUP_PATIENCE))?;
+        let binary = Binary::current()?;
+        fcntl_setfd(&binary.file, FdFlags::empty())?;
+        // No `--dev`: for that it nests a second user namespace, from which the network cannot be joined.
+        let mut maker = Command::new(bubblewrap)
+            .args(["--unshare-user-try", "--unshare-net", "--die-with-parent"])
+            .args(["--dev-bind", "/", "/", "--"])
+            .arg(binary.path())
+            .args([NAMESPACES, "-"])
+            .stdin(Stdio::null())
+            .stdout(OwnedFd::from(theirs))
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let files = receive_files(&ours);
+        if files.is_err() {
+            maker.kill()?;
+        }
+        maker.wait()?;
+        match (files, maker.stderr) {
+            (Err(error), Some(stderr)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(io::Error::other(io::read_to_string(stderr.take(4096))?.trim()))
+            }
+            (files, _) => files?.try_into(),
+        }
+    }
+
+    pub(super) fn files(&self) -> [BorrowedFd<'_>; 2] {
+        [self.user.as_fd(), self.network.as_fd()]
+    }
+
+    /// Only a process with one thread can. It gains the right to enter the network.
+    pub(super) fn enter_user(&self) -> io::Result<()> {
+        enter(&self.user, USER)
+    }
+
+    /// Moves the calling thread alone.
+    pub(super) fn enter_network(&self) -> io::Result<()> {
+        enter(&self.network, NETWORK)
+    }
+}
+
+impl TryFrom<Vec<OwnedFd>> for Namespaces {
+    type Error = io::Error;
+
+    fn try_from(files: Vec<OwnedFd>) -> io::Result<Self> {
+        let [user, network] = <[OwnedFd; 2]>::try_from(files)
+            .map_err(|_| io::Error::other("the namespaces did not arrive"))?;
+        Ok(Self { user: user.into(), network: network.into() })
+    }
+}
+
+/// Root can do without a user namespace, and the kernel refuses a move into one's own.
+fn enter(namespace: &File, own: &str) -> io::Result<()> {
+    if namespace.metadata()?.ino() != fs::metadata(own)?.ino() {
+        move_into_link_name_space(namespace.as_fd(), None)?;
+    }
+    Ok(())
+}
+
+/// Runs under bubblewrap, and sends what it finds itself in to the socket that is its stdout.
+pub(crate) fn reveal_namespaces() -> io::Result<()> {
+    let own = Namespaces { user: File::open(USER)?, network: File::open(NETWORK)? };
+    send_files(io::stdout(), &own.files())
+}
+
+pub(super) fn send_files(socket: impl AsFd, files: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    if !attached.push(SendAncillaryMessage::ScmRights(files)) {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let byte = [IoSlice::new(&[0])];
+    retry_on_intr(|| sendmsg(&socket, &byte, &mut attached, SendFlags::NOSIGNAL))?;
+    Ok(())
+}
+
+pub(super) fn receive_files(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    let receive = || {
+        recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)
+    };
+    if retry_on_intr(receive)?.bytes == 0 {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let mut files = Vec::new();
+    for message in attached.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            files.extend(received);
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,185 @@
+//! A project's own package cache, which commands write in place of the user's.
+//!
+//! | Name | What it is | Commands |
+//! |---|---|---|
+//! | `cargo/` | Cargo's home | Write its caches and locks, but not its settings |
+//! | `npm/`, `pip/` | Their caches | Write |
+//! | `settings/` | The user's settings, without logins | Read |
+//! | `user/` | Links to the user's caches. Every link to a file of theirs goes through one | Read |
+//! | `lock`, `*.seeded` | Who may lay all this out, and what the user had when that was last done | |
+
+mod cargo;
+mod manifests;
+mod npm;
+mod seed;
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use self::manifests::Manifests;
+pub(crate) use self::npm::settings_file as npm_settings_file;
+use crate::{Host, JobSpec, StartError};
+
+/// Nothing is made until a job starts.
+#[derive(Debug, Clone)]
+pub struct PackageCache {
+    dir: PathBuf,
+    manifests: Arc<OnceLock<Manifests>>,
+}
+
+/// What one job gets of the cache.
+#[derive(Default)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) struct Provision {
+    pub(crate) env: Vec<(&'static str, OsString)>,
+    pub(crate) writable: Vec<PathBuf>,
+    pub(crate) readable: Vec<PathBuf>,
+    /// A backend that replaces the hidden directory around these links must show their targets in their place.
+    pub(crate) links: Vec<Link>,
+    pub(crate) stand_in: Option<StandIn>,
+}
+
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) struct Link {
+    pub(crate) path: PathBuf,
+    pub(crate) target: PathBuf,
+}
+
+/// The user's directory stays where it is, but some of its entries are the project's, and writable.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) struct StandIn {
+    pub(crate) users: PathBuf,
+    pub(crate) ours: PathBuf,
+    pub(crate) entries: Vec<&'static str>,
+}
+
+impl PackageCache {
+    /// `dir` is a real path, and lies in a directory that is hidden from commands.
+    pub fn at(dir: impl Into<PathBuf>) -> Self {
+        Self { dir: dir.into(), manifests: Arc::default() }
+    }
+
+    /// Brings the cache up to date with the user's, for the tools that this job may use.
+    pub(crate) fn provide(
+        &self,
+        host: &Host,
+        spec: &JobSpec,
+        can_mount: bool,
+    ) -> Result<Provision, StartError> {
+        let manifests = self.manifests.get_or_init(|| Manifests::find(&spec.confinement.project));
+        let mut supply =
+            Supply { dir: &self.dir, host, spec, manifests, provision: Provision::default() };
+        let mut lay_out = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+            let lock = File::create(self.dir.join("lock"))?;
+            lock.lock()?;
+            cargo::provide(&mut supply, can_mount)?;
+            npm::provide(&mut supply)?;
+            // pip asks its index anew each time, so its user's cache would be of no use offline.
+            let pip = supply.writable("pip")?;
+            supply.set("PIP_CACHE_DIR", pip);
+            Ok(())
+        };
+        lay_out().map_err(StartError::path("package cache", &self.dir))?;
+        Ok(supply.provision)
+    }
+}
+
+/// A [`Provision`] in the making.
+struct Supply<'a> {
+    dir: &'a Path,
+    host: &'a Host,
+    spec: &'a JobSpec,
+    manifests: &'a Manifests,
+    provision: Provision,
+}
+
+impl Supply<'_> {
+    fn set(&mut self, variable: &'static str, value: impl Into<OsString>) {
+        self.provision.env.push((variable, value.into()));
+    }
+
+    fn writable(&mut self, name: &str) -> io::Result<PathBuf> {
+        let path = self.dir.join(name);
+        fs::create_dir_all(&path)?;
+        self.provision.writable.push(path.clone());
+        Ok(path)
+    }
+
+    /// Told so, a tool uses what it has at once, where it would retry for a minute. A granted port may be a registry's.
+    fn is_offline(&self) -> bool {
+        !self.spec.network && self.spec.confinement.grants.ports.is_empty()
+    }
+
+    /// Whether commands can write this cache of the user's, who then means it to be used as it is.
+    fn is_open(&self, cache: &Path) -> bool {
+        let confinement = &self.spec.confinement;
+        let cache = cache.canonicalize().unwrap_or_else(|_| self.spec.cwd.join(cache));
+        let mut granted = confinement.grants.writable.iter();
+        cache.starts_with(&confinement.project)
+            || granted.any(|path| cache.starts_with(path) || path.starts_with(&cache))
+    }
+
+    /// The real path of a directory of the user's, if it exists and commands may read it.
+    fn visible(&self, dir: &Path) -> Option<PathBuf> {
+        let hidden = &self.spec.confinement.hidden;
+        let real = dir.canonicalize().ok().filter(|real| real.is_dir())?;
+        (!hidden.iter().any(|path| real.starts_with(path))).then_some(real)
+    }
+
+    /// Returns the path by which the cache reaches `users`. Nothing is there if that is not visible.
+    fn borrow(&mut self, name: &str, users: &Path) -> io::Result<PathBuf> {
+        let path = self.dir.join("user").join(name);
+        let target = self.visible(users);
+        set_link(&path, target.as_deref())?;
+        self.provision.links.extend(target.map(|target| Link { path: path.clone(), target }));
+        Ok(path)
+    }
+
+    /// Whether the project has `manifest`, or this job or an earlier one names one of `programs`.
+    fn uses(&self, tool: &str, manifest: &str, programs: &[&str]) -> bool {
+        let mut words =
+            self.spec.argv.iter().flat_map(|it| it.split(|c: char| !c.is_alphanumeric()));
+        self.stamp(tool).exists()
+            || words.any(|word| programs.contains(&word))
+            || self.manifests.named(manifest, &self.spec.cwd).next().is_some()
+    }
+
+    fn stamp(&self, tool: &str) -> PathBuf {
+        self.dir.join(format!("{tool}.seeded"))
+    }
+
+    /// Calls `seed` if one of `watched` has changed since it last went well. The job can do without.
+    fn seed_on_change(
+        &self,
+        tool: &str,
+        watched: &[PathBuf],
+        seed: impl FnOnce() -> io::Result<()>,
+    ) {
+        let times =
+            watched.iter().map(|path| (path, path.metadata().and_then(|it| it.modified()).ok()));
+        let now = format!("{:?}", Vec::from_iter(times));
+        if fs::read_to_string(self.stamp(tool)).ok().as_ref() != Some(&now) {
+            seed().and_then(|()| fs::write(self.stamp(tool), now)).ok();
+        }
+    }
+}
+
+/// Makes, changes or removes a link in a directory that no command can write.
+fn set_link(path: &Path, target: Option<&Path>) -> io::Result<()> {
+    if path.read_link().ok().as_deref() == target {
+        return Ok(());
+    }
+    fs::remove_file(path).ok();
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    target.map_or(Ok(()), |target| symlink(target, path))
+}
+
+/// A directory of the user's that cannot be read has nothing to offer.
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}

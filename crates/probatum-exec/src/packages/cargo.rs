@@ -1,0 +1,90 @@
+//! Cargo's home for a project.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::seed::Seed;
+use super::{StandIn, Supply, entries, manifests, set_link};
+
+const TOOL: &str = "cargo";
+const CACHES: [&str; 2] = ["registry", "git"];
+const LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
+const SETTINGS: [&str; 2] = ["config", "config.toml"];
+/// Each holds a directory for a registry or a repository, whose time changes when the user fetches or cleans.
+const GROUPS: [&str; 5] =
+    ["registry/index", "registry/cache", "registry/src", "git/db", "git/checkouts"];
+
+pub(super) fn provide(supply: &mut Supply<'_>, can_mount: bool) -> io::Result<()> {
+    if !supply.uses(TOOL, manifests::CARGO, &[TOOL]) {
+        return Ok(());
+    }
+    if supply.is_offline() {
+        supply.set("CARGO_NET_OFFLINE", "true");
+    }
+    let Some(users) = supply.host.place("CARGO_HOME", ".cargo") else { return Ok(()) };
+    if CACHES.iter().any(|cache| supply.is_open(&users.join(cache))) {
+        return Ok(());
+    }
+    let ours = supply.dir.join(TOOL);
+    CACHES.iter().try_for_each(|cache| fs::create_dir_all(ours.join(cache)))?;
+    for lock in LOCKS.map(|lock| ours.join(lock)).iter().filter(|lock| !lock.exists()) {
+        File::create(lock)?;
+    }
+    seed(supply, &users, &ours)?;
+
+    let entries = [CACHES, LOCKS].concat();
+    // A dependency's path is part of its fingerprint, so under another home all of `target` would be built again.
+    if let Some(users) = supply.visible(&users).filter(|_| can_mount) {
+        supply.provision.stand_in = Some(StandIn { users, ours, entries });
+        return Ok(());
+    }
+    link_settings(&users, &ours, &supply.spec.confinement.project)?;
+    supply.provision.writable.extend(entries.iter().map(|entry| ours.join(entry)));
+    supply.provision.readable.push(ours.clone());
+    supply.set("CARGO_HOME", ours);
+    Ok(())
+}
+
+/// Links, so that a token in the settings is not copied.
+fn link_settings(users: &Path, ours: &Path, project: &Path) -> io::Result<()> {
+    // Cargo reads the settings above a project in any case, and would add a second copy's lists to them.
+    let real = users.canonicalize().ok();
+    let is_read_anyway =
+        project.ancestors().any(|dir| dir.join(".cargo").canonicalize().ok() == real);
+    for name in SETTINGS {
+        let target = Some(users.join(name)).filter(|file| file.exists() && !is_read_anyway);
+        set_link(&ours.join(name), target.as_deref())?;
+    }
+    set_link(&ours.join("bin"), Some(&users.join("bin")))
+}
+
+fn seed(supply: &mut Supply<'_>, users: &Path, ours: &Path) -> io::Result<()> {
+    let registry = supply.borrow("cargo-registry", &users.join("registry"))?;
+    let git = supply.borrow("cargo-git", &users.join("git"))?;
+    let watched: Vec<PathBuf> = GROUPS.iter().flat_map(|it| entries(&users.join(it))).collect();
+    supply.seed_on_change(TOOL, &watched, || {
+        seed_registries(&Seed::new(&ours.join("registry"), registry)?)?;
+        seed_repositories(&Seed::new(&ours.join("git"), git)?)
+    });
+    Ok(())
+}
+
+fn seed_registries(seed: &Seed) -> io::Result<()> {
+    seed.link_all("cache".as_ref(), Path::is_file)?;
+    seed.link_all("src".as_ref(), is_unpacked)?;
+    for index in seed.list("index".as_ref()) {
+        seed.files(&index).try_for_each(|file| seed.copy(&file))?;
+        seed.repository(&index.join(".git"))?;
+    }
+    Ok(())
+}
+
+fn seed_repositories(seed: &Seed) -> io::Result<()> {
+    seed.list("db".as_ref()).try_for_each(|repository| seed.repository(&repository))?;
+    seed.link_all("checkouts".as_ref(), is_unpacked)
+}
+
+fn is_unpacked(dir: &Path) -> bool {
+    dir.join(".cargo-ok").exists()
+}

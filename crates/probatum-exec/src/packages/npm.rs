@@ -1,0 +1,119 @@
+//! npm's cache and settings for a project.
+
+mod cache;
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use probatum_core::{Digest, is_secret_name};
+
+use super::seed::Seed;
+use super::{Supply, manifests};
+use crate::Host;
+use crate::git::read_settings;
+use crate::host::{holds_login, without_url_logins};
+
+const TOOL: &str = "npm";
+/// They name the packages that a project needs.
+const LISTS: [&str; 3] = [manifests::NPM, "package-lock.json", "npm-shrinkwrap.json"];
+
+/// The user's own settings. They need not exist.
+pub(crate) fn settings_file(host: &Host) -> Option<PathBuf> {
+    let named = variable(host, "npm_config_userconfig").map(PathBuf::from);
+    named.or_else(|| Some(host.home.as_ref()?.join(".npmrc")))
+}
+
+/// npm takes a variable in any case.
+fn variable<'a>(host: &'a Host, name: &str) -> Option<&'a str> {
+    let (_, value) = host.env.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    value.to_str().filter(|value| !value.is_empty())
+}
+
+pub(super) fn provide(supply: &mut Supply<'_>) -> io::Result<()> {
+    let settings =
+        settings_file(supply.host).and_then(|file| read_settings(&file)).unwrap_or_default();
+    if holds_login(&settings) {
+        provide_settings(supply, &settings)?;
+    }
+    // npm would write a login in this address into its cache.
+    if let Some(registry) = variable(supply.host, "npm_config_registry") {
+        supply.set("npm_config_registry", &*without_url_logins(registry));
+    }
+    if supply.is_offline() {
+        supply.set("npm_config_offline", "true");
+    }
+    supply.set("npm_config_logs_dir", supply.spec.confinement.temp.join(".npm-logs"));
+
+    let users = users_cache(supply.host, &settings);
+    if let Some(users) = users.as_ref().filter(|users| supply.is_open(users)) {
+        supply.set("npm_config_cache", users);
+        return Ok(());
+    }
+    let ours = supply.writable(TOOL)?;
+    supply.set("npm_config_cache", &ours);
+    match users {
+        Some(users) if supply.uses(TOOL, manifests::NPM, &[TOOL, "npx"]) => {
+            seed(supply, &users, &ours)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn users_cache(host: &Host, settings: &str) -> Option<PathBuf> {
+    let set = || pairs(settings).filter(|&(key, _)| key == "cache").map(|(_, value)| value).last();
+    let named = Path::new(variable(host, "npm_config_cache").or_else(set).unwrap_or("~/.npm"));
+    match named.strip_prefix("~") {
+        Ok(below) => Some(host.home.as_ref()?.join(below)),
+        Err(_) => Some(named.to_owned()),
+    }
+}
+
+fn seed(supply: &mut Supply<'_>, users: &Path, ours: &Path) -> io::Result<()> {
+    let link = supply.borrow(TOOL, users)?;
+    let mut lists: Vec<_> =
+        LISTS.iter().flat_map(|name| supply.manifests.named(name, &supply.spec.cwd)).collect();
+    lists.sort();
+    lists.dedup();
+    // Everything that npm caches passes through this directory.
+    let watched = [&lists[..], &[users.join("_cacache/tmp")]].concat();
+    supply.seed_on_change(TOOL, &watched, || cache::seed(&Seed::new(ours, link)?, &lists));
+    Ok(())
+}
+
+/// Settings with a login are hidden, and without the rest of them npm would ask the wrong registry.
+fn provide_settings(supply: &mut Supply<'_>, settings: &str) -> io::Result<()> {
+    let granted = &supply.spec.confinement.grants.env;
+    let is_harmless = |&(key, value): &(&str, &str)| {
+        let named = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        !key.rsplit(':').next().is_some_and(is_secret_name)
+            || granted.iter().any(|name| Some(&**name) == named)
+    };
+    let lines = pairs(settings).filter(is_harmless);
+    let text: String = lines.map(|(key, value)| format!("{key}=\"{value}\"\n")).collect();
+    let text = without_url_logins(&text);
+
+    // Named by its content, since two runs of one project can have different grants.
+    let dir = supply.dir.join("settings");
+    let file = dir.join(format!("npmrc-{:.12}", Digest::of(&*text)));
+    if read_settings(&file).as_deref() != Some(&text) {
+        fs::create_dir_all(&dir)?;
+        fs::write(&file, &*text)?;
+    }
+    supply.provision.readable.push(dir);
+    supply.set("npm_config_userconfig", file);
+    Ok(())
+}
+
+/// Each setting, without comments: an old token is often kept in one.
+fn pairs(settings: &str) -> impl Iterator<Item = (&str, &str)> {
+    let lines = settings.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let pairs =
+        lines.filter(|line| !line.starts_with(['#', ';'])).filter_map(|it| it.split_once('='));
+    pairs.map(|(key, value)| {
+        let value = value.trim();
+        let quoted =
+            value.strip_prefix(['"', '\'']).and_then(|rest| rest.split(['"', '\'']).next());
+        (key.trim(), quoted.or(value.split(['#', ';']).next()).unwrap_or(value).trim())
+    })
+}

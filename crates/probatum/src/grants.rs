@@ -1,0 +1,151 @@
+//! Holds a config's grants to this machine, and refuses one that would undo the sandbox or could not work.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use probatum_config::Config;
+use probatum_core::{Grants, RunState, Secrets};
+use probatum_exec::Sandbox;
+
+use crate::failure::Failure;
+use crate::machine::{self, Machine};
+
+/// Whoever has one of these can sign a proof, or drive a server.
+const OWN_SECRETS: [&str; 2] = [machine::SIGNING_KEY, "PROBATUM_TOKEN"];
+const KERNELS_OWN: [&str; 3] = ["/dev", "/proc", "/sys"];
+
+/// As a run's terms hold them. A path inside the project needs no grant, and a worktree's original gets none.
+pub(crate) fn resolve(machine: &Machine, grants: &Grants) -> Grants {
+    let mut writable: Vec<_> = paths(grants).map(|path| machine.relocate(&path)).collect();
+    writable.retain(|path| {
+        !path.starts_with(&machine.project)
+            && !machine.worktree.iter().any(|worktree| worktree.original.starts_with(path))
+    });
+    Grants { writable, ..grants.clone() }
+}
+
+/// What a run masks.
+pub(crate) fn secrets(withheld: &[String], grants: &Grants) -> Secrets {
+    machine::secrets(withheld).with(values(grants.env.iter().map(String::as_str)))
+}
+
+/// The values that these variables have now. None is ever recorded.
+fn values<'a>(names: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = String> {
+    names.into_iter().filter_map(machine::variable).map(|value| value.trim().to_owned())
+}
+
+/// What to mask in anything that is shown of a recorded run.
+pub(crate) fn secrets_of(run: &RunState) -> Secrets {
+    let names = run.charter.iter().flat_map(|charter| &charter.grants.env);
+    machine::secrets(&[]).with(values(names.map(|name| name.as_str())))
+}
+
+/// `withheld` names the variable that holds the provider's key.
+pub(crate) fn require(
+    machine: &Machine,
+    Config { grants, permissions, .. }: &Config,
+    withheld: &[String],
+    sandbox: &Sandbox,
+) -> Result<(), Failure> {
+    for path in paths(grants) {
+        let thaws = permissions.read_only
+            && machine.project.parent().is_some_and(|it| it.starts_with(&path));
+        let fault = fault_of_path(machine, &path)?;
+        if let Some(fault) = fault.or(thaws.then(|| "holds the project, which is read-only".into()))
+        {
+            return Err(Failure::usage(format!("sandbox.writable: {} {fault}", path.display())));
+        }
+    }
+    for name in &grants.env {
+        if let Some(fault) = fault_of_variable(name, withheld) {
+            return Err(Failure::usage(format!("sandbox.env: {name} {fault}")));
+        }
+    }
+    if grants.ports.is_empty() {
+        return Ok(());
+    }
+    let probed = sandbox.probe_ports(&machine.temp_root());
+    probed.map_err(|cause| Failure::usage(format!("sandbox.ports: {cause}")))
+}
+
+fn paths(grants: &Grants) -> impl Iterator<Item = PathBuf> {
+    grants.writable.iter().map(|path| match path.strip_prefix("~").ok().zip(home()) {
+        Some((below, home)) => home.join(below).components().collect(),
+        None => path.clone(),
+    })
+}
+
+fn home() -> Option<PathBuf> {
+    env::home_dir()?.canonicalize().ok()
+}
+
+fn fault_of_path(machine: &Machine, path: &Path) -> Result<Option<String>, Failure> {
+    if path.is_relative() {
+        return Ok(Some("needs a home directory, and there is none; give it in full".into()));
+    }
+    let real = real_path(path);
+    let overlaps = |other: &Path| {
+        [other, &real_path(other)].iter().any(|it| it.starts_with(&real) || real.starts_with(it))
+    };
+    let stores = probatum_exec::credential_stores(&machine::host()?);
+    let store =
+        stores.iter().find(|store| overlaps(store) && (store.exists() || real.starts_with(store)));
+    let (state, user_config) = machine.own_files();
+    let narrower = "grant only what the commands need";
+
+    Ok(Some(if overlaps(state) {
+        format!("overlaps the state directory {}; {narrower}", state.display())
+    } else if machine.worktrees().foreign_to(&machine.project).iter().any(|it| overlaps(it)) {
+        format!("overlaps the worktrees of other runs; {narrower}")
+    } else if overlaps(user_config) {
+        format!("overlaps your config file {}; {narrower}", user_config.display())
+    } else if home().is_some_and(|home| home.starts_with(&real)) {
+        format!("is or holds your home directory; {narrower}")
+    } else if let Some(store) = store {
+        format!("overlaps the credential store {}; {narrower}", store.display())
+    } else if KERNELS_OWN.iter().any(|dir| real.starts_with(dir)) {
+        "belongs to the kernel, and cannot be granted".into()
+    } else if real != path {
+        // An earlier run, or a pull, could have put the link there since the config was trusted.
+        format!("leads through a link to {}; name that path itself", real.display())
+    } else if machine.relocate(path).starts_with(&machine.project) {
+        return Ok(None);
+    } else {
+        match path.symlink_metadata() {
+            Ok(found) if found.is_dir() || found.is_file() => return Ok(None),
+            Ok(_) => {
+                "is neither a directory nor a regular file; for a server, grant its port".into()
+            }
+            Err(_) if path.parent().is_some_and(Path::is_dir) => return Ok(None),
+            Err(error) => format!("cannot be used: {error}; create it first"),
+        }
+    }))
+}
+
+/// With links followed as far as it exists.
+fn real_path(path: &Path) -> PathBuf {
+    let follow = |part: &Path| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?));
+    path.ancestors().find_map(follow).as_deref().unwrap_or(path).components().collect()
+}
+
+fn fault_of_variable(name: &str, withheld: &[String]) -> Option<String> {
+    let shortest = Secrets::SHORTEST_NAMED_VALUE;
+    Some(match env::var(name) {
+        _ if OWN_SECRETS.contains(&name) => {
+            "is Probatum's own secret, which no command gets".into()
+        }
+        _ if withheld.iter().any(|key| key == name) => {
+            "holds the provider's key, which no command gets; give the provider a variable of its \
+             own with `provider.apiKeyEnv`"
+                .into()
+        }
+        Ok(value) if value.trim().len() >= shortest => return None,
+        Ok(value) if value.is_empty() => "is set, but empty; give it a value".into(),
+        Ok(_) => format!(
+            "is under {shortest} characters long, which is too short to mask; lengthen it or, if \
+             it is no secret, set it in the command"
+        ),
+        Err(env::VarError::NotPresent) => "is not set; export it, and try again".into(),
+        Err(env::VarError::NotUnicode(_)) => "is not UTF-8, so it cannot be masked".into(),
+    })
+}

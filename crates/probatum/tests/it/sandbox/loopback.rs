@@ -1,0 +1,95 @@
+//! A server that one job starts, and the commands and checks that use it.
+
+use std::fs;
+use std::net::TcpListener;
+
+use probatum_testkit::Answer;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use serde_json::json;
+
+use crate::world::*;
+
+/// The port is taken on the host, so only a private loopback has it free.
+fn site() -> (World, TcpListener) {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port();
+    let serve = format!(
+        "import socket
+server = socket.create_server(('127.0.0.1', {port}))
+open('ready', 'w').close()
+while True: server.accept()[0].sendall(open('page', 'rb').read())"
+    );
+    let fetch = format!("cat </dev/tcp/127.0.0.1/{port}");
+    let world = World::with(&[("serve.py", &serve), ("fetch", &fetch), ("page", "hello")]);
+    world.shell("mkfifo ready");
+    (world, taken)
+}
+
+fn start_server() -> Answer {
+    Answer::call("bash", json!({ "command": "python3 serve.py", "wait_secs": 0 }))
+}
+
+fn stop_server(job: &str) -> Answer {
+    Answer::call("job_stop", json!({ "job_id": job }))
+}
+
+/// Returns once the holder of the run's loopback has gone.
+fn await_no_holder(world: &World) {
+    let start = format!("probatum\0--internal-holder\0{}/", world.path("../state").display());
+    for process in fs::read_dir("/proc").unwrap().flatten() {
+        let line = fs::read(process.path().join("cmdline")).unwrap_or_default();
+        let pid = process.file_name().to_string_lossy().parse().ok().and_then(Pid::from_raw);
+        if line.starts_with(start.as_bytes())
+            && let Ok(holder) = pidfd_open(pid.unwrap(), PidfdFlags::empty())
+        {
+            let patience = Timespec { tv_sec: 60, tv_nsec: 0 };
+            assert_eq!(poll(&mut [PollFd::new(&holder, PollFlags::IN)], Some(&patience)), Ok(1));
+        }
+    }
+    assert_eq!(world.shell("find ../state -type s"), "");
+}
+
+#[test]
+fn a_server_answers_the_next_command_and_the_checks() {
+    let (world, _taken) = site();
+    let run_checks = Answer::call("run_checks", json!({}));
+    // The first job is the check, on the starting files.
+    let played = world.play(
+        &[FULL, &["--check", "bash fetch"]].concat(),
+        [start_server(), bash("cat ready; bash fetch"), run_checks, stop_server("j2"), done()],
+    );
+    played.assert_proven();
+    assert_eq!(played.results()[1]["stdout"], "hello");
+    await_no_holder(&world);
+}
+
+#[test]
+fn a_server_answers_the_process_that_resumes_a_crashed_run() {
+    let (world, _taken) = site();
+    world.shell("mkfifo gate");
+    let server = serve([
+        start_server(),
+        bash("cat ready gate"),
+        bash("bash fetch"),
+        stop_server("j1"),
+        done(),
+    ]);
+    let live = Live::start(&mut world.run_command(&server, FULL));
+    let gate = world.hold("gate");
+    live.kill();
+    drop(gate);
+
+    let resumed = world.resume(&server, &[]);
+    resumed.assert_ended("succeeded", "completed", 0);
+    assert_eq!(resumed.results()[2]["stdout"], "hello");
+    await_no_holder(&world);
+}
+
+#[test]
+fn without_a_private_loopback_the_failure_names_the_setting() {
+    let (world, _taken) = site();
+    let [served] = world.on("landlock").call([bash("python3 serve.py")]);
+    assert_has(&served["message"], "`network: true`");
+    assert_has(&served["message"], "install bubblewrap");
+}
