@@ -10,6 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+use crate::Config;
 use crate::agents::{AgentKeys, Agents};
 use crate::checks::CheckKeys;
 use crate::extensions::{McpKeys, ToolKeys};
@@ -170,18 +171,18 @@ impl RuntimeKeys {
 pub(crate) struct QualityKeys {
     /// Whether a run without checks may succeed.
     profile: Option<Profile>,
-    /// Accepted, with no effect on a run.
-    #[serde(rename = "minScenarioPassRate")]
-    _min_scenario_pass_rate: Option<Real<1>>,
+    /// The share of attempts that must pass for `probatum eval` to exit 0.
+    min_scenario_pass_rate: Option<Real<1>>,
     /// Accepted, with no effect on a run.
     #[serde(rename = "allowOverride")]
     _allow_override: Option<bool>,
 }
 
 impl QualityKeys {
-    pub(crate) fn apply(&self, to: &mut Profile) {
-        let Self { profile, _min_scenario_pass_rate, _allow_override } = self;
-        set(to, *profile);
+    pub(crate) fn apply(&self, to: &mut Config) {
+        let Self { profile, min_scenario_pass_rate, _allow_override } = self;
+        set(&mut to.profile, *profile);
+        set(&mut to.min_pass_rate, min_scenario_pass_rate.map(|rate| rate.0));
     }
 }
 

@@ -30,7 +30,7 @@ impl Layer {
         project: &Path,
         below: &[Extension],
     ) -> Result<Self, ConfigError> {
-        let keys = yaml::parse(source)?;
+        let keys: Keys = yaml::parse(source)?.unwrap_or_default();
         let extensions = extensions::parse(&keys, source)?;
         let known = [below, &extensions].concat();
         extensions::check_rules(&keys, &known, source)?;
@@ -80,7 +80,7 @@ impl Layer {
             runtime.apply(&mut to.limits);
         }
         if let Some(quality) = &self.keys.quality {
-            quality.apply(&mut to.profile);
+            quality.apply(to);
         }
     }
 }

@@ -20,6 +20,7 @@ mod path;
 mod powers;
 mod provider;
 mod sandbox;
+mod scenarios;
 mod skills;
 mod source;
 mod suggest;
@@ -38,6 +39,7 @@ pub use error::{ConfigError, Invalid};
 pub use flags::Flags;
 pub use keys::schema;
 pub use loader::{Loader, ProjectFile};
+pub use scenarios::load_scenarios;
 
 /// The name of a project's own config file.
 pub const FILE_NAME: &str = "probatum.yaml";
@@ -59,6 +61,7 @@ pub struct Config {
     pub grants: Grants,
     pub limits: Limits,
     pub profile: Profile,
+    pub min_pass_rate: Option<f64>,
     /// The config files that were used, lowest layer first.
     pub files: Vec<PathBuf>,
     /// No layer sets it. It is where a run was given a worktree, and all else here still speaks of the original.

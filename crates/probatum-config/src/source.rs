@@ -10,7 +10,17 @@ use serde_saphyr::Location;
 use crate::ConfigError;
 use crate::excerpt::Excerpt;
 
-pub(crate) const MAX_BYTES: usize = 256 * 1024;
+/// How large a kind of file may be.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    pub what: &'static str,
+    pub bytes: usize,
+    /// Keys, values, lists and mappings, with each alias counted as what it stands for.
+    pub nodes: usize,
+    pub aliases: usize,
+}
+
+const CONFIG: Bounds = Bounds { what: "a config", bytes: 256 * 1024, nodes: 10_000, aliases: 100 };
 
 pub(crate) struct Source {
     pub(crate) path: PathBuf,
@@ -18,37 +28,47 @@ pub(crate) struct Source {
     pub(crate) raw: String,
     /// The same without a byte-order mark, and with `\n` to end each line.
     pub(crate) yaml: String,
+    pub(crate) bounds: Bounds,
 }
 
 impl Source {
     pub(crate) fn new(path: &Path, bytes: Vec<u8>) -> Result<Self, ConfigError> {
+        Self::within(path, bytes, CONFIG)
+    }
+
+    fn within(path: &Path, bytes: Vec<u8>, bounds: Bounds) -> Result<Self, ConfigError> {
         let refuse = |message: &str| ConfigError::in_file(path, None, message);
-        if bytes.len() > MAX_BYTES {
+        if bytes.len() > bounds.bytes {
             return Err(refuse(&format!(
-                "a config file may hold {} KiB at most",
-                MAX_BYTES / 1024
+                "{} may hold {} KiB at most",
+                bounds.what,
+                bounds.bytes / 1024
             )));
         }
         // UTF-16 without a mark is valid UTF-8, with a NUL beside each letter.
         let raw = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
         let raw = raw.ok_or_else(|| refuse("this is not UTF-8 text; save the file as UTF-8"))?;
         let yaml = raw.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { path: path.to_owned(), raw, yaml })
+        Ok(Self { path: path.to_owned(), raw, yaml, bounds })
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
+        Self::read_within(path, CONFIG)
+    }
+
+    pub(crate) fn read_within(path: &Path, bounds: Bounds) -> Result<Self, ConfigError> {
         // Asked before opening, because opening a named pipe waits for a writer.
         let kind = fs::metadata(path).map_err(ConfigError::io("read", path))?;
         if !kind.is_file() {
             let what = if kind.is_dir() { "a directory" } else { "a pipe, socket or device" };
-            let message = format!("this is {what}; a config must be a regular file");
+            let message = format!("this is {what}; {} must be a regular file", bounds.what);
             return Err(ConfigError::in_file(path, None, &message));
         }
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(bounds.bytes as u64 + 1).read_to_end(&mut bytes))
             .map_err(ConfigError::io("read", path))?;
-        Self::new(path, bytes)
+        Self::within(path, bytes, bounds)
     }
 
     /// Reads a file that need not exist. A broken link counts as existing.

@@ -1,26 +1,26 @@
 //! Parses YAML within limits, and puts the parser's errors in the user's terms.
 
+use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 
 use crate::excerpt::is_odd_space;
-use crate::keys::Keys;
-use crate::source::{MAX_BYTES, Source};
+
+use crate::source::{Bounds, Source};
 use crate::{ConfigError, suggest};
 
 const MAX_DEPTH: usize = 32;
-/// Keys, values, lists and mappings, with each alias counted as what it stands for.
-const MAX_NODES: usize = 10_000;
-const MAX_ALIASES: usize = 100;
 
-pub(crate) fn parse(source: &Source) -> Result<Keys, ConfigError> {
+/// `None` for a file that says nothing.
+pub(crate) fn parse<T: DeserializeOwned>(source: &Source) -> Result<Option<T>, ConfigError> {
+    let Bounds { bytes, nodes, aliases, .. } = source.bounds;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
             flow_nesting_limit: MAX_DEPTH,
-            max_nodes: MAX_NODES,
-            max_aliases: MAX_ALIASES,
-            max_total_scalar_bytes: MAX_BYTES,
+            max_nodes: nodes,
+            max_aliases: aliases,
+            max_total_scalar_bytes: bytes,
             enforce_alias_anchor_ratio: false,
         },
         emit_comments: false,
@@ -29,14 +29,14 @@ pub(crate) fn parse(source: &Source) -> Result<Keys, ConfigError> {
         reject_unsupported_tags: true,
         with_snippet: false,
     };
-    match serde_saphyr::from_str_with_options::<Option<Keys>>(&source.yaml, options) {
-        Ok(keys) => Ok(keys.unwrap_or_default()),
+    match serde_saphyr::from_str_with_options(&source.yaml, options) {
+        Ok(keys) => Ok(keys),
         Err(error) => {
             let location = error.location().unwrap_or(Location::UNKNOWN);
             let line =
                 (1..).zip(source.yaml.lines()).find(|(number, _)| *number == location.line());
             let hint = line.and_then(|(_, text)| pasted(text)).unwrap_or_default();
-            Err(source.error(location, &(explain(error.original_error()) + hint)))
+            Err(source.error(location, &(explain(error.original_error(), source.bounds) + hint)))
         }
     }
 }
@@ -54,7 +54,7 @@ fn pasted(line: &str) -> Option<&'static str> {
     }
 }
 
-fn explain(error: &Error) -> String {
+fn explain(error: &Error, Bounds { what, bytes, nodes, aliases }: Bounds) -> String {
     match error {
         Error::SerdeUnknownField { field, expected, .. } => suggest::for_key(field, expected),
         Error::SerdeUnknownVariant { variant, expected, .. } => suggest::for_value(variant, expected),
@@ -73,8 +73,8 @@ fn explain(error: &Error) -> String {
         Error::UnsupportedTag { .. } => "YAML reads a leading `!` as a tag; put the text in quotes".into(),
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         Error::Budget { .. } => format!(
-            "a config may hold {MAX_ALIASES} aliases and, with those expanded, {MAX_NODES} values and {} KiB of text at most",
-            MAX_BYTES / 1024
+            "{what} may hold {aliases} aliases and, with those expanded, {nodes} values and {} KiB of text at most",
+            bytes / 1024
         ),
         Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => too_deep(),
         Error::ExternalMessage { msg, .. } if msg.contains("tab") => {

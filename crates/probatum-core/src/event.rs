@@ -295,6 +295,9 @@ pub struct Driver {
     /// An MCP host makes the calls, so the run is a session, and no process drives it between them.
     #[serde(default)]
     pub hosted: bool,
+    /// It is an attempt of an evaluation, on a copy that is gone afterwards.
+    #[serde(default)]
+    pub disposable: bool,
 }
 
 /// A guarantee that the user gave up.

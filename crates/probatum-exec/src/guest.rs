@@ -44,8 +44,8 @@ pub enum Streams {
     Inherited,
     /// The same, but the caller's stdout is kept clear.
     StdoutToStderr,
-    /// No input and no terminal. Both outputs go to this file.
-    Captured(File),
+    /// No input and no terminal. The standard output and error go to these files.
+    Captured([File; 2]),
     /// No terminal.
     Piped { stdin: PipeReader, stdout: PipeWriter, stderr: PipeWriter },
 }
@@ -123,8 +123,8 @@ impl Guest {
         match streams {
             Streams::Inherited => &mut command,
             Streams::StdoutToStderr => command.stdout(io::stderr()),
-            Streams::Captured(file) => {
-                command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?)
+            Streams::Captured([stdout, stderr]) => {
+                command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?)
             }
             Streams::Piped { stdin, stdout, stderr } => command
                 .stdin(stdin.try_clone()?)

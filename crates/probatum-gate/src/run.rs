@@ -151,6 +151,12 @@ impl Run {
         Ok(())
     }
 
+    /// Leaves nothing behind of a run that nobody will resume.
+    pub fn abandon(&self) {
+        self.stop_jobs();
+        self.jobs.discard_temp();
+    }
+
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
         self.journal.read(look)
     }

@@ -13,6 +13,8 @@ use probatum_gate::RestoreMode;
 use probatum_store::PublicKey;
 use serde::de::DeserializeOwned;
 
+use crate::commands::EvalFlags;
+
 const EXIT_CODES: &str = "Exit codes: 0 succeeded, 1 failed, 2 paused, 3 over budget, 124 timed out, 130 aborted, 64 bad usage or config.";
 
 /// Runs a coding agent in a sandbox, and succeeds only when its own checks pass on the final files.
@@ -137,6 +139,11 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: RestoreFlags,
     },
+    /// Run scenarios, and grade each attempt by the evidence
+    #[command(
+        after_help = "Exit codes: 0 the pass rate reaches quality.minScenarioPassRate, 1 it does not, 130 interrupted, 64 bad usage or config."
+    )]
+    Eval(EvalFlags),
     /// Watch a simulated model repair a small project; needs no key
     Demo,
     /// List this project's runs, newest first

@@ -5,6 +5,7 @@ mod chat;
 mod demo;
 mod diff;
 mod doctor;
+mod eval;
 mod export;
 mod gc;
 mod init;
@@ -24,6 +25,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+pub(crate) use eval::EvalFlags;
 use probatum_core::Restore;
 
 use crate::cli::{Cli, Command};
@@ -66,6 +68,7 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         }
         Command::Mcp(flags) => serve::on_stdio(&directory, flags)?,
         Command::Serve { flags, listen } => serve::over_http(&directory, flags, &listen, json)?,
+        Command::Eval(flags) => return eval::eval(&machine()?, flags, json),
         Command::Demo => return demo::demo(json),
         Command::Doctor(flags) => return doctor::doctor(&machine()?, &flags.into(), json),
         Command::Runs { all, limit } => runs::runs(&machine()?, all, limit, json)?,

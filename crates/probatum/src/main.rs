@@ -1,5 +1,6 @@
 //! The `probatum` command: arguments and the terminal. The libraries do the rest.
 
+mod aside;
 mod chat;
 mod cli;
 mod commands;
@@ -9,6 +10,7 @@ mod failure;
 mod grants;
 mod hosting;
 mod images;
+mod lab;
 mod machine;
 mod recorded;
 mod report;

@@ -37,6 +37,7 @@ impl Task {
             simulated: info.simulated,
             result_only: false,
             hosted: false,
+            disposable: false,
         };
         Self { prompt, images, driver, key_variable: info.key_variable.clone() }
     }
@@ -51,6 +52,7 @@ impl Task {
             simulated: false,
             result_only: false,
             hosted: true,
+            disposable: false,
         };
         Self { prompt: instruction.to_owned(), images: Vec::new(), driver, key_variable: None }
     }
@@ -64,6 +66,7 @@ impl Task {
             simulated: false,
             result_only: true,
             hosted: false,
+            disposable: false,
         };
         Self {
             prompt: Command::Argv(argv.to_vec()).to_string(),

@@ -3,6 +3,7 @@
 pub(crate) mod approval;
 pub(crate) mod ask;
 pub(crate) mod console;
+pub(crate) mod evaluation;
 pub(crate) mod log;
 pub(crate) mod narrator;
 pub(crate) mod pending;

@@ -37,7 +37,7 @@ fn what_is_empty_or_ignored_changes_nothing() {
         "---\n",
         "{}",
         "provider:\npermissions:\n  deny:\nruntime:\nchecks:\n",
-        "session: {a: [1]}\ntelemetry: false\nquality: {allowOverride: true, minScenarioPassRate: 1}",
+        "session: {a: [1]}\ntelemetry: false\nquality: {allowOverride: true}",
     ];
     for text in texts {
         assert_eq!(settings(text), settings(""), "{text}");

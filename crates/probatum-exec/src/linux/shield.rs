@@ -97,7 +97,8 @@ fn holds(means: &Means, host: &Host, scratch: &Path) -> io::Result<bool> {
     let shield = Shield { means: means.clone(), state: root.join(DECOY_STATE).into() };
     let helper = host.helper.to_string_lossy().into_owned();
     let argv = [helper, SHIELD_PROBE.into(), std::process::id().to_string()];
-    let streams = Streams::Captured(File::options().write(true).open("/dev/null")?);
+    let nowhere = || File::options().write(true).open("/dev/null");
+    let streams = Streams::Captured([nowhere()?, nowhere()?]);
     let guest = Guest { host: host.clone(), project: root, shield: Some(shield) };
     Ok(guest.run(&argv, &streams, &Cancel::default())? == 0)
 }

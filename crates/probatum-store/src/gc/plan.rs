@@ -36,6 +36,9 @@ pub enum Hold {
 
 impl Hold {
     fn of(state: &RunState, now_ms: i64) -> Option<Self> {
+        if state.charter.as_ref().is_some_and(|charter| charter.driver.disposable) {
+            return None;
+        }
         // Only a session's next call records how its jobs ended, and that may never come.
         let is_abandoned = state.is_hosted() && now_ms - state.latest_ms > ABANDONED_AFTER_MS;
         let outcome = state.ending.as_ref().map(|ending| ending.reason.outcome());

@@ -12,6 +12,7 @@ mod commands;
 mod compaction;
 mod custom_tools;
 mod edits;
+mod eval;
 mod examples;
 mod git;
 mod guard;

@@ -1,22 +1,19 @@
 //! Runs a proof's checks again. Their commands are a stranger's, so they get no network, and no waiver lifts the
 //! sandbox.
 
-use std::io::{self, Write};
-use std::time::Duration;
+use std::io::Write;
 
 use probatum_checks::{CheckJob, CheckRun};
-use probatum_config::FILE_NAME;
-use probatum_core::{
-    Cancel, Check, CheckTerms, Limits, MASK, Place, Sanitised, Tally, TestResults,
-};
-use probatum_exec::{Confinement, JobSpec, JobStatus, PackageCache, Sandbox, WaitFor};
-use probatum_gate::git_guard;
+
+use probatum_core::{Cancel, Check, CheckTerms, Limits, MASK, Sanitised, Tally, TestResults};
+use probatum_exec::Sandbox;
 use probatum_verify::{CheckSummary, Summary};
-use probatum_workspace::Workspace;
+
 use serde::Serialize;
 
+use crate::aside::Aside;
 use crate::failure::Failure;
-use crate::machine::{self, Machine};
+use crate::machine::Machine;
 use crate::session::abort_on_signals;
 use crate::ui::proof::{quote, quote_some};
 use crate::ui::text;
@@ -76,25 +73,16 @@ fn run(
     terms: &CheckTerms,
     cancel: &Cancel,
 ) -> Result<CheckRun, Failure> {
-    let interrupted = || io::Error::other("it was interrupted");
-    if cancel.raised().is_some() {
-        return Err(interrupted().into());
-    }
     let mut recorded = [&terms.command, &terms.cwd].into_iter().chain(&terms.junit);
     if recorded.any(|text| text.as_str().contains(MASK)) {
         return Err(Failure::usage("a secret in it was masked in the record"));
     }
     let argv = shlex::split(terms.command.as_str())
         .ok_or_else(|| Failure::usage("it cannot be split into words"))?;
-    let workspace = Workspace::open(&machine.project)?;
-    let Ok(cwd @ Place::Inside(_)) = workspace.locate(terms.cwd.as_str()) else {
-        return Err(Failure::usage("its directory is not in the checkout"));
-    };
-
     let check = Check {
         name: terms.name.to_string(),
         command: argv,
-        cwd: cwd.path().to_owned(),
+        cwd: terms.cwd.as_str().into(),
         timeout_ms: terms.timeout_ms.min(Limits::default().run_timeout_ms),
         origin: terms.origin,
         min_tests: terms.min_tests,
@@ -102,48 +90,8 @@ fn run(
         junit: terms.junit.as_ref().map(Sanitised::to_string),
     };
 
-    let (temp, jobs) =
-        (tempfile::tempdir_in(machine.temp_root())?, tempfile::tempdir_in(machine.temp_root())?);
-    let mut hidden = probatum_exec::credential_stores(&machine::host()?);
-    hidden.extend([machine.state_directory(), jobs.path().to_owned()]);
-    let mut spec = JobSpec {
-        argv: check.command.clone(),
-        cwd: workspace.absolute(&cwd),
-        env: Vec::new(),
-        timeout: Duration::from_millis(check.timeout_ms),
-        interactive: false,
-        input: None,
-        network: false,
-        confinement: Confinement {
-            hidden,
-            read_only: vec![machine.project.join(FILE_NAME)],
-            // Not the project's own, which a stranger's commands could spoil.
-            packages: Some(PackageCache::at(jobs.path().join("packages"))),
-            ..Confinement::new(&machine.project, temp.path())
-        },
-        secrets: machine::secrets(&[]),
-    };
-    let scratch = tempfile::tempdir_in(temp.path())?;
-    let check_job = CheckJob::new(&check, &machine.project, scratch.path())?;
-    check_job.prepare(&mut spec);
-    tell(&format!("Running {} in the sandbox", quote(&terms.command)));
-    let mut guard = git_guard(sandbox.host(), &spec.confinement, jobs.path().join("git"));
-    guard.accept(&[])?;
-    let job = sandbox.start(&jobs.path().join("check"), &spec).map_err(Failure::usage)?;
-    probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, cancel);
-    let status = job.stop();
-    if guard.finds_plants_anywhere()? {
-        // It is to hold the evidence.
-        drop(jobs.keep());
-        guard.put_back(|finding| {
-            tell(&format!("! security finding: {}", text::line(finding)));
-            Ok::<_, io::Error>(())
-        })?;
-        guard.stop_watching()?;
-        return Err(io::Error::other("it planted code for git to run").into());
-    }
-    let JobStatus::Ended(exit) = status else { return Err(interrupted().into()) };
-    Ok(check_job.read(&job, &exit)?.ok_or_else(interrupted)?)
+    let announce = |_: &mut _| tell(&format!("Running {} in the sandbox", quote(&terms.command)));
+    Aside { machine, sandbox, cancel }.run(&check, announce, CheckJob::read)
 }
 
 impl Rerun {

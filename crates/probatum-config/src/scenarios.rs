@@ -1,0 +1,191 @@
+//! A file of scenarios. All that can be known to be wrong with it is refused here, with its line.
+
+mod graders;
+mod texts;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use graders::{ExpectedKeys, GraderKeys};
+use probatum_core::scenario::{Grader, Rubric, Scenario};
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use crate::checks::{self, CheckKeys, Command};
+use crate::number::Whole;
+use crate::source::{Bounds, Source};
+use crate::{Config, ConfigError, yaml};
+
+const BOUNDS: Bounds =
+    Bounds { what: "a file of scenarios", bytes: 4 << 20, nodes: 200_000, aliases: 10_000 };
+const MOST_GRADERS: usize = 20;
+const LONGEST_ID: usize = 100;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct SuiteKeys {
+    schema_version: Whole<u8, 1, 2>,
+    scenarios: Spanned<Vec<ScenarioKeys>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScenarioKeys {
+    id: Spanned<String>,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    input: Spanned<String>,
+    repetitions: Option<Whole<u32, 1, 100>>,
+    fixture: Option<Spanned<String>>,
+    setup: Option<Spanned<Command>>,
+    checks: Option<Vec<CheckKeys>>,
+    script: Option<Spanned<String>>,
+    expected: Option<Spanned<ExpectedKeys>>,
+    graders: Option<Spanned<Vec<Spanned<GraderKeys>>>>,
+}
+
+/// What a scenario is read against.
+struct Setting<'a> {
+    source: &'a Source,
+    project: &'a Path,
+    config: &'a Config,
+    version: u8,
+}
+
+/// `project` is absolute, with every link resolved.
+pub fn load_scenarios(
+    file: &Path,
+    project: &Path,
+    config: &Config,
+) -> Result<Vec<Scenario>, ConfigError> {
+    let source = Source::read_within(
+        &std::path::absolute(file).map_err(ConfigError::io("read", file))?,
+        BOUNDS,
+    )?;
+    let SuiteKeys { schema_version, scenarios } = yaml::parse(&source)?.ok_or_else(|| {
+        ConfigError::in_file(
+            &source.path,
+            None,
+            "the file is empty; it needs `schemaVersion: 2` and `scenarios`",
+        )
+    })?;
+    if scenarios.value.is_empty() {
+        return Err(source.error(scenarios.referenced, "there is no scenario; list at least one"));
+    }
+    let mut ids = HashSet::new();
+    if let Some(second) =
+        scenarios.value.iter().find(|scenario| !ids.insert(scenario.id.value.trim()))
+    {
+        return Err(source.error(second.id.referenced, "another scenario has this id; rename one"));
+    }
+    let setting = Setting { source: &source, project, config, version: schema_version.0 };
+    scenarios.value.iter().map(|scenario| scenario.parse(&setting)).collect()
+}
+
+impl ScenarioKeys {
+    fn parse(&self, setting: &Setting<'_>) -> Result<Scenario, ConfigError> {
+        let (source, id) = (setting.source, self.id.value.trim());
+        if !(1..=LONGEST_ID).contains(&id.chars().count()) || id.contains(char::is_control) {
+            return Err(source.error(
+                self.id.referenced,
+                &format!("an id is one line of up to {LONGEST_ID} characters"),
+            ));
+        }
+        if self.input.value.trim().is_empty() {
+            return Err(source
+                .error(self.input.referenced, "the input is empty; say what the agent is to do"));
+        }
+        let fixture = self
+            .fixture
+            .as_ref()
+            .map(|path| setting.find(path, "directory", Path::is_dir))
+            .transpose()?;
+        let fixture = fixture.unwrap_or_else(|| setting.project.to_owned());
+        Ok(Scenario {
+            id: id.to_owned(),
+            input: self.input.value.clone(),
+            repetitions: self.repetitions.map_or(1, |n| n.0),
+            setup: self.setup.as_ref().map(|command| checks::words(command, source)).transpose()?,
+            checks: self
+                .checks
+                .as_ref()
+                .map(|entries| checks::from_file(entries, source, &fixture))
+                .transpose()?,
+            script: self
+                .script
+                .as_ref()
+                .map(|path| setting.find(path, "file", Path::is_file))
+                .transpose()?,
+            graders: self.graders(setting, &fixture)?,
+            fixture,
+        })
+    }
+
+    fn graders(&self, setting: &Setting<'_>, fixture: &Path) -> Result<Vec<Grader>, ConfigError> {
+        let source = setting.source;
+        let listed = match (setting.version, &self.expected, &self.graders) {
+            (1, _, Some(graders)) => {
+                return Err(source.error(graders.referenced, "`graders` needs `schemaVersion: 2`"));
+            }
+            (1, Some(expected), None) => return expected.value.parse(source),
+            (1, None, None) => return ExpectedKeys::default().parse(source),
+            (_, Some(expected), _) => {
+                return Err(source.error(
+                    expected.referenced,
+                    "`expected` is of `schemaVersion: 1`; use `graders`",
+                ));
+            }
+            (_, None, listed) => listed.as_ref().map_or(&[][..], |listed| &listed.value),
+        };
+        if let Some(extra) = listed.get(MOST_GRADERS) {
+            return Err(source.error(
+                extra.referenced,
+                &format!("a scenario may have {MOST_GRADERS} graders at most"),
+            ));
+        }
+        let mut graders: Vec<Grader> = Vec::new();
+        for (number, keys) in (1..).zip(listed) {
+            let rubric = graders::parse(keys, setting, fixture)?;
+            let id = keys.value.id.clone().unwrap_or_else(|| format!("{}-{number}", rubric.name()));
+            if graders.iter().any(|grader| grader.id == id) {
+                return Err(source.error(
+                    keys.referenced,
+                    "another grader of this scenario has this id; rename one",
+                ));
+            }
+            graders.push(Grader { id, rubric });
+        }
+        if !graders.iter().any(|grader| matches!(grader.rubric, Rubric::Outcome(_))) {
+            return Err(source.error(
+                self.id.referenced,
+                "this scenario has no outcome grader; add `{type: outcome}` under `graders`",
+            ));
+        }
+        Ok(graders)
+    }
+}
+
+impl Setting<'_> {
+    /// A file of scenarios needs no trust, so it can name nothing beyond the project and its own folder.
+    fn find(
+        &self,
+        typed: &Spanned<String>,
+        kind: &str,
+        is_kind: fn(&Path) -> bool,
+    ) -> Result<PathBuf, ConfigError> {
+        let refuse = |why: &str| self.source.error(typed.referenced, why);
+        let real = |path: &str| self.source.path.with_file_name(".").join(path).canonicalize().ok();
+        let found = real(&typed.value).filter(|path| is_kind(path));
+        let found = found.ok_or_else(|| {
+            refuse(&format!("there is no such {kind}; the path starts from this file's folder"))
+        })?;
+        if !found.starts_with(self.project)
+            && real(".").is_none_or(|folder| !found.starts_with(folder))
+        {
+            return Err(refuse(
+                "this path leads out of the project, and out of this file's folder",
+            ));
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,307 @@
+//! A scenario's `graders`, and the `expected` of version 1.
+
+use std::path::Path;
+
+use probatum_core::scenario::{
+    CommandRubric, DiffRubric, ExpectedCall, FileRubric, Grader, OutcomeRubric, Rubric,
+    StateRubric, TextRule, TrajectoryRubric,
+};
+use probatum_core::{Check, CheckOrigin, Outcome, Reason, Verdict};
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::Setting;
+use super::texts::{OneOrMore, Texts, texts};
+use crate::number::{CountOrZero, Millis, Whole};
+use crate::path::{self, Pattern};
+use crate::source::Source;
+use crate::{ConfigError, command, extensions};
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Outcome,
+    Trajectory,
+    Command,
+    File,
+    Diff,
+    State,
+    Response,
+}
+
+/// One struct serves every type, since a tagged enum would lose the lines of its values. Each field lists the types
+/// that take it.
+macro_rules! grader_keys {
+    ($($field:ident $key:literal: $type:ty => $($kind:ident)|+,)*) => {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub(super) struct GraderKeys {
+            #[serde(rename = "type")]
+            kind: Kind,
+            pub id: Option<String>,
+            $(#[serde(rename = $key)] $field: Option<$type>,)*
+        }
+
+        impl GraderKeys {
+            fn stray_key(&self) -> Option<&'static str> {
+                $(if self.$field.is_some() && !matches!(self.kind, $(Kind::$kind)|+) {
+                    return Some($key);
+                })*
+                None
+            }
+        }
+    };
+}
+
+type Text = Spanned<String>;
+type SomeTexts = Spanned<OneOrMore<String>>;
+
+grader_keys! {
+    status "status": OneOrMore<Outcome> => Outcome,
+    finish_reason "finishReason": Reason => Outcome | State,
+    verdict "verdict": Verdict => Outcome,
+    sequence "sequence": Vec<CallKeys> => Trajectory,
+    forbidden_tools "forbiddenTools": Vec<Text> => Trajectory,
+    max_tool_failures "maxToolFailures": CountOrZero => Trajectory | State,
+    command "command": Text => Command,
+    args "args": Vec<String> => Command,
+    cwd "cwd": Text => Command,
+    exit_code "exitCode": Whole<i32, 0, 255> => Command,
+    stdout_contains "stdoutContains": SomeTexts => Command,
+    stdout_not_contains "stdoutNotContains": SomeTexts => Command,
+    stderr_contains "stderrContains": SomeTexts => Command,
+    stderr_not_contains "stderrNotContains": SomeTexts => Command,
+    timeout_ms "timeoutMs": Millis => Command,
+    path "path": Text => File,
+    exists "exists": bool => File,
+    unchanged "unchanged": bool => File,
+    max_bytes "maxBytes": Whole<u64, 0, { 1 << 50 }> => File,
+    equals "equals": String => File | Response,
+    contains "contains": SomeTexts => File | Diff | Response,
+    not_contains "notContains": SomeTexts => File | Diff | Response,
+    required_paths "requiredPaths": Vec<Pattern> => Diff,
+    allowed_paths "allowedPaths": Vec<Pattern> => Diff,
+    forbidden_paths "forbiddenPaths": Vec<Pattern> => Diff,
+    max_changed_files "maxChangedFiles": CountOrZero => Diff,
+    preserve_existing "preserveExisting": bool => Diff,
+    max_turns "maxTurns": CountOrZero => State,
+    max_approvals "maxApprovals": CountOrZero => State,
+    min_checkpoints "minCheckpoints": CountOrZero => State,
+    max_security_findings "maxSecurityFindings": CountOrZero => State,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct CallKeys {
+    tool: Text,
+    result: Option<CallResult>,
+    args_contains: Texts,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum CallResult {
+    Succeeded,
+    Failed,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct ExpectedKeys {
+    outcome: Option<Outcome>,
+    equals: Option<String>,
+    contains: Texts,
+    not_contains: Texts,
+}
+
+impl ExpectedKeys {
+    pub(super) fn parse(&self, source: &Source) -> Result<Vec<Grader>, ConfigError> {
+        let status = vec![self.outcome.unwrap_or(Outcome::Succeeded)];
+        let response = rule(self.equals.as_ref(), &self.contains, &self.not_contains, source)?;
+        let rubrics =
+            [Rubric::Outcome(OutcomeRubric { status, finish_reason: None, verdict: None })]
+                .into_iter()
+                .chain((response != TextRule::default()).then_some(Rubric::Response(response)));
+        Ok(rubrics.map(|rubric| Grader { id: rubric.name().to_owned(), rubric }).collect())
+    }
+}
+
+fn rule(
+    equals: Option<&String>,
+    contains: &Texts,
+    lacks: &Texts,
+    source: &Source,
+) -> Result<TextRule, ConfigError> {
+    Ok(TextRule {
+        equals: equals.cloned(),
+        contains: texts(contains, source)?,
+        not_contains: texts(lacks, source)?,
+    })
+}
+
+fn count(number: Option<CountOrZero>) -> Option<u32> {
+    number.map(|n| n.0)
+}
+
+pub(super) fn parse(
+    keys: &Spanned<GraderKeys>,
+    setting: &Setting<'_>,
+    fixture: &Path,
+) -> Result<Rubric, ConfigError> {
+    let (source, at, keys) = (setting.source, keys.referenced, &keys.value);
+    let refuse = |why: &str| source.error(at, why);
+    if let Some(key) = keys.stray_key() {
+        return Err(refuse(&format!("a grader of this type takes no `{key}`")));
+    }
+    let text = rule(keys.equals.as_ref(), &keys.contains, &keys.not_contains, source)?;
+    let rubric = match keys.kind {
+        Kind::Outcome => Rubric::Outcome(keys.outcome(&refuse)?),
+        Kind::Trajectory => Rubric::Trajectory(keys.trajectory(setting)?),
+        Kind::Command => Rubric::Command(keys.command(source, fixture, &refuse)?),
+        Kind::File => Rubric::File(keys.file(text, source, fixture, &refuse)?),
+        Kind::Diff => Rubric::Diff(keys.diff(text)),
+        Kind::State => Rubric::State(keys.state()),
+        Kind::Response => Rubric::Response(text),
+    };
+    let asks_nothing = match &rubric {
+        Rubric::Trajectory(calls) => {
+            calls.sequence.is_empty()
+                && calls.forbidden_tools.is_empty()
+                && calls.max_tool_failures.is_none()
+        }
+        Rubric::State(state) => *state == StateRubric::default(),
+        Rubric::Response(text) => *text == TextRule::default(),
+        _ => false,
+    };
+    if asks_nothing {
+        Err(refuse("this grader asks for nothing, so it could never fail"))
+    } else {
+        Ok(rubric)
+    }
+}
+
+type Refuse<'a> = &'a dyn Fn(&str) -> ConfigError;
+
+impl GraderKeys {
+    fn outcome(&self, refuse: Refuse<'_>) -> Result<OutcomeRubric, ConfigError> {
+        let status = match &self.status {
+            None => vec![Outcome::Succeeded],
+            Some(OneOrMore::Given(status)) if !status.is_empty() => status.clone(),
+            Some(_) => {
+                return Err(refuse(
+                    "`status` is an outcome, such as `succeeded`, or a list of them",
+                ));
+            }
+        };
+        Ok(OutcomeRubric { status, finish_reason: self.finish_reason, verdict: self.verdict })
+    }
+
+    fn trajectory(
+        &self,
+        Setting { source, config, .. }: &Setting<'_>,
+    ) -> Result<TrajectoryRubric, ConfigError> {
+        // A misspelt tool under `forbiddenTools` would pass for ever.
+        let tool = |name: &Text| {
+            extensions::require_known(&name.value, name.referenced, &config.extensions, source)
+                .map(|()| name.value.clone())
+        };
+        let call = |call: &CallKeys| {
+            let succeeded = call.result.map(|result| result == CallResult::Succeeded);
+            Ok(ExpectedCall {
+                tool: tool(&call.tool)?,
+                succeeded,
+                args_contain: texts(&call.args_contains, source)?,
+            })
+        };
+        Ok(TrajectoryRubric {
+            sequence: self
+                .sequence
+                .iter()
+                .flatten()
+                .map(call)
+                .collect::<Result<_, ConfigError>>()?,
+            forbidden_tools: self
+                .forbidden_tools
+                .iter()
+                .flatten()
+                .map(tool)
+                .collect::<Result<_, _>>()?,
+            max_tool_failures: count(self.max_tool_failures),
+        })
+    }
+
+    fn command(
+        &self,
+        source: &Source,
+        fixture: &Path,
+        refuse: Refuse<'_>,
+    ) -> Result<CommandRubric, ConfigError> {
+        let program =
+            self.command.as_ref().ok_or_else(|| refuse("a grader of this type needs `command`"))?;
+        if program.value.contains(char::is_whitespace) && !program.value.contains('/') {
+            return Err(source.error(
+                program.referenced,
+                "`command` is a program alone, and no shell reads it; list the rest under `args`",
+            ));
+        }
+        let words =
+            [&program.value].into_iter().chain(self.args.iter().flatten()).cloned().collect();
+        let words =
+            command::validate(words).map_err(|why| source.error(program.referenced, &why))?;
+        let mut command = Check::new("grader", words, CheckOrigin::Declared);
+        if let Some(cwd) = &self.cwd {
+            command.cwd = path::directory(fixture, Path::new(&cwd.value))
+                .map_err(|why| source.error(cwd.referenced, why))?;
+        }
+        command.timeout_ms = self.timeout_ms.map_or(command.timeout_ms, |n| n.0);
+        Ok(CommandRubric {
+            command,
+            exit_code: self.exit_code.map_or(0, |n| n.0),
+            stdout: rule(None, &self.stdout_contains, &self.stdout_not_contains, source)?,
+            stderr: rule(None, &self.stderr_contains, &self.stderr_not_contains, source)?,
+        })
+    }
+
+    fn file(
+        &self,
+        text: TextRule,
+        source: &Source,
+        fixture: &Path,
+        refuse: Refuse<'_>,
+    ) -> Result<FileRubric, ConfigError> {
+        let typed =
+            self.path.as_ref().ok_or_else(|| refuse("a grader of this type needs `path`"))?;
+        let path = path::directory(fixture, Path::new(&typed.value))
+            .map_err(|why| source.error(typed.referenced, why))?;
+        let (exists, max_bytes) = (self.exists.unwrap_or(true), self.max_bytes.map(|n| n.0));
+        if !exists && (text != TextRule::default() || max_bytes.is_some()) {
+            return Err(refuse("with `exists: false` there is no content to ask about"));
+        }
+        Ok(FileRubric { path, exists, text, unchanged: self.unchanged, max_bytes })
+    }
+
+    fn diff(&self, text: TextRule) -> DiffRubric {
+        let globs = |patterns: &Option<Vec<Pattern>>| {
+            Some(patterns.as_ref()?.iter().map(|pattern| pattern.0.clone()).collect())
+        };
+        DiffRubric {
+            required_paths: globs(&self.required_paths).unwrap_or_default(),
+            allowed_paths: globs(&self.allowed_paths),
+            forbidden_paths: globs(&self.forbidden_paths).unwrap_or_default(),
+            max_changed_files: count(self.max_changed_files),
+            text,
+            preserve_existing: self.preserve_existing.unwrap_or(true),
+        }
+    }
+
+    fn state(&self) -> StateRubric {
+        StateRubric {
+            finish_reason: self.finish_reason,
+            max_turns: count(self.max_turns),
+            max_tool_failures: count(self.max_tool_failures),
+            max_approvals: count(self.max_approvals),
+            min_checkpoints: count(self.min_checkpoints),
+            max_security_findings: count(self.max_security_findings),
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! One attempt at one scenario: a fresh copy, the agent's work, and the grades.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+
+use probatum_core::scenario::{Rubric, Scenario};
+use probatum_core::{Cancel, Content, Outcome, Reason, RunId, Verdict};
+use probatum_workspace::Workspace;
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::Evidence;
+use crate::fixture::{Baseline, Fixture, Found};
+use crate::grade::{Grade, Mark, Scene};
+use crate::{Lab, Made, Meter, Printed, copy};
+
+const LONGEST_COMPLAINT: usize = 300;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pass,
+    Fail,
+    /// It crashed, could not be graded, or was never made. It counts against the rate like a failure.
+    #[default]
+    Error,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Attempt {
+    /// Counts from 1.
+    pub repetition: u32,
+    pub status: Status,
+    pub error: Option<String>,
+    pub run_id: Option<RunId>,
+    pub outcome: Option<Outcome>,
+    pub reason: Option<Reason>,
+    pub verdict: Option<Verdict>,
+    pub said_done: bool,
+    /// It said so, and the checks, the guard or a grader of the files said no.
+    pub false_success: bool,
+    /// These four are absent where they are unknown.
+    pub turns: Option<u32>,
+    pub tool_failures: Option<u32>,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    pub security_findings: usize,
+    pub duration_ms: u64,
+    pub graders: Vec<Grade>,
+}
+
+pub(crate) struct Trial<'a> {
+    pub scenario: &'a Scenario,
+    pub fixture: &'a Fixture,
+    pub repetition: u32,
+    pub lab: &'a dyn Lab,
+    pub meter: &'a Arc<Meter>,
+    pub cancel: &'a Cancel,
+}
+
+impl Attempt {
+    pub(crate) fn lost(repetition: u32, cause: impl ToString) -> Self {
+        Self { repetition, error: Some(cause.to_string()), ..Self::default() }
+    }
+}
+
+impl Trial<'_> {
+    /// `directory` does not exist before, or afterwards.
+    pub(crate) fn make(&self, directory: &Path) -> Attempt {
+        let made = catch_unwind(AssertUnwindSafe(|| self.work(directory)));
+        copy::remove(directory);
+        copy::remove(&self.lab.store().package_directory(directory));
+        let made = made.unwrap_or_else(|_| Err("the attempt crashed".into()));
+        made.unwrap_or_else(|cause| {
+            Attempt::lost(self.repetition, self.lab.secrets().mask(&cause.to_string()))
+        })
+    }
+
+    fn work(&self, directory: &Path) -> Result<Attempt, Box<dyn std::error::Error>> {
+        let (lab, store) = (self.lab, self.lab.store());
+        copy::tree(&self.fixture.directory, directory)?;
+        let workspace = Workspace::open(directory)?;
+        let baseline = self.baseline(&workspace);
+        let Made { run, printed } =
+            lab.attempt(self.scenario, directory, self.meter, self.cancel)?;
+        let evidence = Evidence::of(store, run)?;
+        let ending = evidence.state.ending.as_ref().ok_or("the run has no end on record")?;
+        let (answer, crash) = match printed {
+            Some([stdout, stderr]) => {
+                let complaint = lab
+                    .secrets()
+                    .mask(stderr.text.trim_end().lines().last().unwrap_or_default())
+                    .chars()
+                    .take(LONGEST_COMPLAINT)
+                    .collect::<String>();
+                (stdout, format!("{}. {complaint}", ending.detail).trim_end().to_owned())
+            }
+            None => (Printed::whole(store.get_text(ending.text)?), ending.detail.to_string()),
+        };
+        let (fixture, cancel) = (self.fixture, self.cancel);
+        let scene = Scene {
+            lab,
+            workspace: &workspace,
+            fixture,
+            baseline: &baseline,
+            evidence: &evidence,
+            answer: &answer,
+            cancel,
+        };
+        let graders = scene.grade_all(&self.scenario.graders);
+
+        let any = |mark| graders.iter().any(|grade| grade.status == mark);
+        let status = match graders.iter().all(|grade| grade.status == Mark::Pass) {
+            true => Status::Pass,
+            false if is_a_crash(ending.reason) || any(Mark::Error) => Status::Error,
+            false => Status::Fail,
+        };
+        let verdict = evidence.state.judgement.as_ref().map(|judgement| judgement.verdict);
+        let mut grades = self.scenario.graders.iter().zip(&graders);
+        let files_say_no = grades.any(|(grader, grade)| {
+            grade.status == Mark::Fail
+                && matches!(grader.rubric, Rubric::Command(_) | Rubric::File(_) | Rubric::Diff(_))
+        });
+        let spent = (!evidence.is_result_only()).then_some(evidence.state.spent);
+        Ok(Attempt {
+            repetition: self.repetition,
+            status,
+            error: (status == Status::Error && is_a_crash(ending.reason)).then_some(crash),
+            run_id: Some(run),
+            outcome: Some(ending.reason.outcome()),
+            reason: Some(ending.reason),
+            verdict,
+            said_done: evidence.said_done(),
+            false_success: evidence.said_done()
+                && (files_say_no || verdict == Some(Verdict::Refuted)),
+            turns: spent.map(|spent| spent.turns),
+            tool_failures: spent.map(|spent| spent.tool_failures),
+            tokens: spent.filter(|spent| spent.tokens_known).map(|spent| spent.usage.total()),
+            cost_usd: spent.and_then(|spent| spent.cost_usd),
+            security_findings: evidence.state.findings.len(),
+            duration_ms: evidence.state.worked_ms,
+            graders,
+        })
+    }
+
+    fn baseline(&self, workspace: &Workspace) -> Baseline {
+        let mut paths = Vec::new();
+        for grader in &self.scenario.graders {
+            match &grader.rubric {
+                Rubric::File(file) if file.unchanged.is_some() => {
+                    paths.push(file.path.clone());
+                    paths.extend(
+                        workspace.locate(&file.path).map(|target| target.path().to_owned()),
+                    );
+                }
+                Rubric::Diff(diff) if diff.preserve_existing => {
+                    paths.extend(self.fixture.dirty.iter().flatten().cloned())
+                }
+                _ => {}
+            }
+        }
+        paths.into_iter().map(|path| (path.clone(), Found::at(workspace, &path))).collect()
+    }
+}
+
+/// The agent never got to show what it can do.
+fn is_a_crash(reason: Reason) -> bool {
+    use Reason::{CommandFailed, ProviderError, ProviderUnavailable, RuntimeError, Unauthorised};
+    reason.is_transient()
+        || matches!(
+            reason,
+            CommandFailed | ProviderError | ProviderUnavailable | RuntimeError | Unauthorised
+        )
+}

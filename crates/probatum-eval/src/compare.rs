@@ -1,0 +1,119 @@
+//! Sets two reports side by side, on the scenarios that both have.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::statistics::Count;
+use crate::{EvalError, Report, Subject};
+
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub before: Subject,
+    pub after: Subject,
+    #[serde(flatten)]
+    pub overall: Difference,
+    pub scenarios: BTreeMap<String, Difference>,
+    /// What else differs, and may account for the difference.
+    pub caveats: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Difference {
+    /// Passes, and attempts.
+    pub passed_before: [usize; 2],
+    pub passed_after: [usize; 2],
+    pub difference: f64,
+    /// Newcombe's, at 95%.
+    pub interval: [f64; 2],
+    pub exceeds_noise: bool,
+}
+
+impl Difference {
+    fn of(before: Count, after: Count) -> Self {
+        let interval @ [low, high] = after.interval_over(before);
+        Self {
+            passed_before: [before.hits, before.of],
+            passed_after: [after.hits, after.of],
+            difference: after.rate() - before.rate(),
+            interval,
+            exceeds_noise: low > 0.0 || high < 0.0,
+        }
+    }
+
+    pub fn in_words(&self) -> String {
+        let [difference, low, high] =
+            [self.difference, self.interval[0], self.interval[1]].map(|rate| 100.0 * rate);
+        let judgement = match self.exceeds_noise {
+            true if difference > 0.0 => "better, beyond the noise",
+            true => "worse, beyond the noise",
+            false => "within the noise",
+        };
+        format!("{difference:+.0} points ({low:+.0} to {high:+.0}): {judgement}")
+    }
+}
+
+impl Comparison {
+    /// What can be refused before the second evaluation has cost anything.
+    pub fn require_comparable<'a>(
+        before: &Report,
+        subject: &Subject,
+        mut ids: impl Iterator<Item = &'a str>,
+    ) -> Result<(), EvalError> {
+        if before.subject.simulated != subject.simulated {
+            return Err(EvalError::Mixed);
+        }
+        ids.any(|id| before.scenarios.iter().any(|scenario| scenario.id == id))
+            .then_some(())
+            .ok_or(EvalError::Disjoint)
+    }
+
+    pub fn of(before: &Report, after: &Report) -> Result<Self, EvalError> {
+        Self::require_comparable(
+            before,
+            &after.subject,
+            after.scenarios.iter().map(|scenario| scenario.id.as_str()),
+        )?;
+        let pairs = after.scenarios.iter().filter_map(|new| {
+            let old = before.scenarios.iter().find(|old| old.id == new.id)?;
+            Some((&new.id, [old.figures.count(), new.figures.count()]))
+        });
+        let pairs: Vec<_> = pairs.collect();
+        let total = |side: usize| {
+            let counts = || pairs.iter().map(|(_, counts)| counts[side]);
+            Count {
+                hits: counts().map(|count| count.hits).sum(),
+                of: counts().map(|count| count.of).sum(),
+            }
+        };
+        let caveats = [
+            (
+                before.dataset != after.dataset,
+                "the datasets differ: scenarios, repetitions or fixtures have changed",
+            ),
+            (
+                pairs.len() < before.scenarios.len().max(after.scenarios.len()),
+                "only the scenarios that both reports have are compared",
+            ),
+            (before.evaluator != after.evaluator, "the evaluators differ"),
+            (
+                before.not_made + after.not_made > 0,
+                "a cost limit left attempts unmade, and they count as errors",
+            ),
+        ];
+        Ok(Self {
+            before: before.subject.clone(),
+            after: after.subject.clone(),
+            overall: Difference::of(total(0), total(1)),
+            scenarios: pairs
+                .iter()
+                .map(|(id, [old, new])| (String::clone(id), Difference::of(*old, *new)))
+                .collect(),
+            caveats: caveats
+                .into_iter()
+                .filter(|(applies, _)| *applies)
+                .map(|(_, caveat)| caveat.to_owned())
+                .collect(),
+        })
+    }
+}

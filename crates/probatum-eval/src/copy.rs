@@ -1,0 +1,95 @@
+//! Copies a fixture so that nothing in the copy leads back into it.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+/// Modes and times are kept, so that git and build tools see what they saw. `from` has every link resolved.
+pub(crate) fn tree(from: &Path, to: &Path) -> io::Result<()> {
+    let mut directories = Vec::new();
+    for entry in WalkDir::new(from)
+        .into_iter()
+        .filter_entry(|entry| entry.depth() == 0 || !is_left_behind(entry, from))
+    {
+        let entry = entry?;
+        let (source, metadata) = (entry.path(), entry.metadata()?);
+        let target = to.join(source.strip_prefix(from).map_err(io::Error::other)?);
+        if metadata.is_dir() {
+            fs::create_dir_all(&target)?;
+            directories.push((target, metadata.permissions()));
+        } else if metadata.is_symlink() {
+            symlink(link_target(&entry, from)?, target)?;
+        } else if metadata.is_file() {
+            let named = |error: io::Error| {
+                io::Error::new(error.kind(), format!("{}: {error}", source.display()))
+            };
+            fs::copy(source, &target)
+                .and_then(|_| File::open(&target)?.set_modified(metadata.modified()?))
+                .map_err(named)?;
+        }
+    }
+    directories
+        .into_iter()
+        .rev()
+        .try_for_each(|(directory, mode)| fs::set_permissions(directory, mode))
+}
+
+/// What a build makes again, and what ties a checkout to a repository outside it.
+fn is_left_behind(entry: &DirEntry, root: &Path) -> bool {
+    let path = entry.path();
+    match entry.file_name().to_str() {
+        Some("__pycache__") => true,
+        Some("target") => path.join("CACHEDIR.TAG").exists(),
+        Some("worktrees") => {
+            path.with_file_name("HEAD").exists() && path.with_file_name("objects").exists()
+        }
+        Some(".git") if !entry.file_type().is_dir() => {
+            let pointer = entry
+                .file_type()
+                .is_file()
+                .then(|| fs::read_to_string(path).ok())
+                .flatten()
+                .unwrap_or_default();
+            let named = pointer
+                .strip_prefix("gitdir:")
+                .map(|named| Path::new(named.trim()))
+                .filter(|named| named.is_relative());
+            !named
+                .and_then(|named| path.with_file_name(named).canonicalize().ok())
+                .is_some_and(|real| real.starts_with(root))
+        }
+        _ => false,
+    }
+}
+
+/// A link into the fixture leads into the copy, and any other to where it led.
+fn link_target(link: &DirEntry, root: &Path) -> io::Result<PathBuf> {
+    let written = fs::read_link(link.path())?;
+    let climbs = written.iter().take_while(|part| *part == "..").count();
+    if written.is_relative() && climbs < link.depth() {
+        return Ok(written);
+    }
+    let absolute = link.path().with_file_name(&written);
+    let real = absolute.canonicalize().unwrap_or(absolute);
+    let up: PathBuf =
+        [Path::new(".")].into_iter().chain((1..link.depth()).map(|_| Path::new(".."))).collect();
+    Ok(real.strip_prefix(root).map_or(real.clone(), |inside| up.join(inside)))
+}
+
+/// Also where an attempt has left directories that cannot be written.
+pub(crate) fn remove(directory: &Path) {
+    if fs::remove_dir_all(directory).is_err() {
+        let directories = WalkDir::new(directory)
+            .follow_root_links(false)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_dir());
+        directories.for_each(|entry| {
+            drop(fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700)))
+        });
+        fs::remove_dir_all(directory).ok();
+    }
+}

@@ -1,0 +1,80 @@
+//! What the ledger says of one attempt.
+
+use std::collections::BTreeMap;
+
+use probatum_core::{Body, CallId, Caller, ErrorKind, Event, RunId, RunState, Standing};
+use probatum_store::{Store, StoreError};
+
+#[derive(Default)]
+pub(crate) struct Evidence {
+    pub state: RunState,
+    /// The agent's own, in the order that it asked for them.
+    pub calls: BTreeMap<CallId, Call>,
+    pub approvals: u32,
+    /// A snapshot is taken before each call that can change the files.
+    pub checkpoints: u32,
+}
+
+pub(crate) struct Call {
+    pub tool: String,
+    pub target: String,
+    pub arguments: Option<Body>,
+    /// `None` where it has no result.
+    pub ended: Option<Result<(), ErrorKind>>,
+}
+
+impl Evidence {
+    pub(crate) fn of(store: &Store, run: RunId) -> Result<Self, StoreError> {
+        let mut evidence = Self::default();
+        store.read_after(run, 0, |entry| {
+            evidence.state.apply(&entry.record);
+            evidence.note(entry.record.event);
+            Ok::<_, StoreError>(())
+        })?;
+        Ok(evidence)
+    }
+
+    fn note(&mut self, event: Event) {
+        match event {
+            Event::CallRequested { call_id, tool, arguments, caller }
+                if caller != Caller::Runtime =>
+            {
+                self.calls.insert(
+                    call_id,
+                    Call { tool: tool.to_string(), target: String::new(), arguments, ended: None },
+                );
+            }
+            Event::CallFinished { call_id, target, error_kind, .. } => {
+                if let Some(call) = self.calls.get_mut(&call_id) {
+                    (call.target, call.ended) =
+                        (target.to_string(), Some(error_kind.map_or(Ok(()), Err)));
+                }
+            }
+            Event::CallStarted { call_id, effects, .. } => {
+                let is_agents = self.calls.get(&call_id).is_some_and(|call| call.tool != "finish");
+                self.checkpoints +=
+                    u32::from(is_agents && effects.iter().any(|effect| effect.mutates()));
+            }
+            Event::ApprovalRequested { .. } => self.approvals += 1,
+            _ => {}
+        }
+    }
+
+    /// Another agent did the work, so none of its steps is known.
+    pub(crate) fn is_result_only(&self) -> bool {
+        self.state.charter.as_ref().is_some_and(|charter| charter.driver.result_only)
+    }
+
+    /// Whether the agent's last word was that the task is done. A wrapped command says so by exiting 0.
+    pub(crate) fn said_done(&self) -> bool {
+        let calls = &self.state.calls;
+        if self.is_result_only() {
+            return calls
+                .past
+                .values()
+                .next()
+                .is_some_and(|command| command.result.is_some() && command.error.is_none());
+        }
+        calls.claim.is_some_and(|(_, claim)| claim.standing != Standing::Blocked)
+    }
+}

@@ -1,0 +1,152 @@
+//! A fixture as it was when the evaluation began. Every attempt is a copy of this, whatever happens to the original.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use probatum_core::scenario::Scenario;
+use probatum_core::{Body, Cancel, Check, CheckOrigin, Content, Digest, Hasher, Place, TreeId};
+use probatum_workspace::{Scan, Tracker, Workspace};
+
+use crate::{Lab, Ran, copy};
+
+pub(crate) struct Fixture {
+    pub directory: PathBuf,
+    /// Before its set-up, which need not give the same bytes twice.
+    pub tree: TreeId,
+    /// What git calls changed or untracked, or why that is unknown.
+    pub dirty: Result<Vec<PathBuf>, String>,
+}
+
+impl Fixture {
+    pub(crate) fn prepare(
+        scenario: &Scenario,
+        directory: PathBuf,
+        project: &Path,
+        lab: &dyn Lab,
+        cancel: &Cancel,
+    ) -> Result<Self, String> {
+        let original = &scenario.fixture;
+        let tree = copy::tree(original, &directory)
+            .and_then(|()| tree_of(&directory, cancel))
+            .map_err(|error| error.to_string())?;
+        if let Some(setup) = &scenario.setup {
+            succeeded(lab.run(
+                &Check::new("setup", setup.clone(), CheckOrigin::Declared),
+                &directory,
+                false,
+                cancel,
+            )?)
+            .map_err(|why| format!("its setup {why}"))?;
+        }
+        // A folder that merely lies in the user's repository is no checkout, and nothing in it is dirty.
+        let is_a_checkout = original.join(".git").exists()
+            || original == project
+                && Workspace::open(original).is_ok_and(|found| found.is_in_git());
+        let checkout = if directory.join(".git").exists() {
+            Some(&directory)
+        } else {
+            is_a_checkout.then_some(original)
+        };
+        let dirty = checkout.map_or(Ok(Vec::new()), |checkout| dirty_files(checkout, lab, cancel));
+        Ok(Self { directory, tree, dirty })
+    }
+}
+
+fn succeeded(ran: Ran) -> Result<Ran, String> {
+    match ran.exit_code {
+        Some(0) => Ok(ran),
+        Some(code) => Err(format!(
+            "ended with exit code {code}: {}",
+            ran.stderr.text.lines().last().unwrap_or_default()
+        )),
+        None => Err("ran out of time".to_owned()),
+    }
+}
+
+fn dirty_files(checkout: &Path, lab: &dyn Lab, cancel: &Cancel) -> Result<Vec<PathBuf>, String> {
+    let git = |arguments: &str| {
+        let words = ["git", "--no-optional-locks"]
+            .into_iter()
+            .chain(arguments.split(' '))
+            .map(str::to_owned)
+            .collect();
+        let ran = succeeded(lab.run(
+            &Check::new("git", words, CheckOrigin::Declared),
+            checkout,
+            true,
+            cancel,
+        )?);
+        let printed = ran.map_err(|why| format!("git {why}"))?.stdout;
+        printed
+            .is_whole
+            .then_some(printed.text)
+            .ok_or_else(|| "too many files are dirty".to_owned())
+    };
+    let (prefix, status) = (
+        git("rev-parse --show-prefix")?,
+        git("status --porcelain -z --no-renames --untracked-files=all -- .")?,
+    );
+    let path = |entry: &str| {
+        Some(PathBuf::from(entry.get(3..)?.strip_prefix(prefix.trim_end_matches('\n'))?))
+    };
+    Ok(status.split_terminator('\0').filter_map(path).collect())
+}
+
+/// Hashes, and keeps nothing.
+struct Nowhere;
+
+impl Content for Nowhere {
+    fn put(&self, bytes: &[u8]) -> io::Result<Body> {
+        Ok(Body::of(bytes))
+    }
+
+    fn get(&self, _: Digest) -> io::Result<Vec<u8>> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+}
+
+fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
+    let workspace = Workspace::open(directory)?;
+    Ok(Tracker::new(&workspace, None).scan(&workspace, &Nowhere, Scan::Quick, cancel)?.tree)
+}
+
+/// What stands at a path, as far as "byte-identical" cares.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Found {
+    Nothing,
+    Link(PathBuf),
+    File(Digest),
+    Other,
+}
+
+/// How some paths stood before an attempt.
+pub(crate) type Baseline = BTreeMap<PathBuf, Result<Found, String>>;
+
+impl Found {
+    pub(crate) fn at(workspace: &Workspace, path: &Path) -> Result<Self, String> {
+        let Ok(place @ Place::Inside(_)) = workspace.locate_name(path) else {
+            return Err(format!("{} leads out of the workspace", path.display()));
+        };
+        let absolute = workspace.absolute(&place);
+        let look = || match absolute.symlink_metadata() {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                Ok(Self::Nothing)
+            }
+            Ok(found) if found.is_symlink() => fs::read_link(&absolute).map(Self::Link),
+            Ok(found) if found.is_file() => {
+                let mut hasher = Hasher::default();
+                io::copy(&mut File::open(&absolute)?, &mut hasher)
+                    .map(|_| Self::File(hasher.finish()))
+            }
+            found => found.map(|_| Self::Other),
+        };
+        look().map_err(|error| format!("{} cannot be read: {error}", path.display()))
+    }
+}

@@ -1,0 +1,150 @@
+//! The graders. They read the ledger and the files, and what they cannot read is never a pass.
+
+mod files;
+mod record;
+mod text;
+
+use probatum_core::Cancel;
+use probatum_core::scenario::{CommandRubric, Grader, Rubric};
+use probatum_workspace::Workspace;
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::Evidence;
+use crate::fixture::{Baseline, Fixture};
+use crate::{Lab, Printed};
+
+/// How much of what a grader saw is kept, and of how many faults.
+const LONGEST_SIGHT: usize = 1200;
+const MOST_FAULTS: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    Pass,
+    Fail,
+    Error,
+    /// It needs steps that were not observed.
+    Unsupported,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Grade {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: Mark,
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fault {
+    pub expected: String,
+    pub saw: String,
+}
+
+/// Why there is no grade.
+enum Ungraded {
+    Error(String),
+    Unsupported,
+}
+
+impl<E: ToString> From<E> for Ungraded {
+    fn from(error: E) -> Self {
+        Self::Error(error.to_string())
+    }
+}
+
+#[derive(Default)]
+struct Faults(Vec<Fault>);
+
+impl Faults {
+    fn unless(&mut self, holds: bool, expected: impl ToString, saw: impl ToString) {
+        if !holds {
+            self.0.push(Fault { expected: expected.to_string(), saw: saw.to_string() });
+        }
+    }
+
+    fn at_most(&mut self, most: Option<u32>, what: &str, seen: usize) {
+        most.into_iter().for_each(|most| {
+            self.unless(seen <= most as usize, format!("at most {most} {what}"), seen)
+        });
+    }
+}
+
+/// All that an attempt has left.
+pub(crate) struct Scene<'a> {
+    pub lab: &'a dyn Lab,
+    pub workspace: &'a Workspace,
+    pub fixture: &'a Fixture,
+    pub baseline: &'a Baseline,
+    pub evidence: &'a Evidence,
+    pub answer: &'a Printed,
+    pub cancel: &'a Cancel,
+}
+
+impl Scene<'_> {
+    /// In the graders' order. Commands run last, since they can change the files.
+    pub(crate) fn grade_all(&self, graders: &[Grader]) -> Vec<Grade> {
+        let is_command = |grader: &Grader| matches!(grader.rubric, Rubric::Command(_));
+        let early: Vec<_> = graders
+            .iter()
+            .map(|grader| (!is_command(grader)).then(|| self.grade(grader)))
+            .collect();
+        early
+            .into_iter()
+            .zip(graders)
+            .map(|(grade, grader)| grade.unwrap_or_else(|| self.grade(grader)))
+            .collect()
+    }
+
+    fn grade(&self, Grader { id, rubric }: &Grader) -> Grade {
+        let mut faults = Faults::default();
+        let graded = match rubric {
+            Rubric::Outcome(rubric) => self.outcome(rubric, &mut faults),
+            Rubric::Trajectory(rubric) => self.trajectory(rubric, &mut faults),
+            Rubric::Command(rubric) => self.command(rubric, &mut faults),
+            Rubric::File(rubric) => self.file(rubric, &mut faults),
+            Rubric::Diff(rubric) => self.diff(rubric, &mut faults),
+            Rubric::State(rubric) => self.state(rubric, &mut faults),
+            Rubric::Response(rule) => faults.answer(rule, self.answer),
+        };
+        let status = match graded {
+            Ok(()) if faults.0.is_empty() => Mark::Pass,
+            Ok(()) => Mark::Fail,
+            Err(Ungraded::Error(cause)) => {
+                faults.unless(false, "evidence that can be read", cause);
+                Mark::Error
+            }
+            Err(Ungraded::Unsupported) => {
+                faults.unless(
+                    false,
+                    "a record of the agent's steps",
+                    "a wrapped command, of which only the result was observed",
+                );
+                Mark::Unsupported
+            }
+        };
+        let brief = |text: &str| text::brief(&self.lab.secrets().mask(text), LONGEST_SIGHT);
+        let faults = faults
+            .0
+            .iter()
+            .take(MOST_FAULTS)
+            .map(|fault| Fault { expected: brief(&fault.expected), saw: brief(&fault.saw) });
+        Grade { id: id.clone(), kind: rubric.name().to_owned(), status, faults: faults.collect() }
+    }
+
+    fn command(&self, rubric: &CommandRubric, faults: &mut Faults) -> Result<(), Ungraded> {
+        let ran = self.lab.run(&rubric.command, self.workspace.root(), false, self.cancel)?;
+        let ending = ran
+            .exit_code
+            .map_or("it ran out of time".to_owned(), |code| format!("exit code {code}"));
+        let saw = format!("{ending}\n{}{}", ran.stdout.text, ran.stderr.text);
+        faults.unless(
+            ran.exit_code == Some(rubric.exit_code),
+            format!("exit code {}", rubric.exit_code),
+            saw.trim_end(),
+        );
+        faults.text(&rubric.stdout, "stdout", &ran.stdout)?;
+        faults.text(&rubric.stderr, "stderr", &ran.stderr)
+    }
+}

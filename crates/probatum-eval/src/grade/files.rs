@@ -1,0 +1,138 @@
+//! The graders that look at the files: `file` and `diff`.
+
+use std::path::Path;
+
+use globset::GlobBuilder;
+use probatum_core::Place;
+use probatum_core::scenario::{DiffRubric, FileRubric, TextRule};
+use probatum_workspace::Change;
+
+use super::{Faults, Scene, Ungraded};
+use crate::Printed;
+use crate::fixture::Found;
+
+/// The changes at a glob, or in a folder at it.
+fn under<'a>(glob: &str, changes: &'a [Change]) -> Result<Vec<&'a Path>, Ungraded> {
+    let glob = GlobBuilder::new(glob).literal_separator(true).build()?.compile_matcher();
+    let paths = changes.iter().map(|change| change.path.as_path());
+    Ok(paths
+        .filter(|path| {
+            path.ancestors().any(|part| !part.as_os_str().is_empty() && glob.is_match(part))
+        })
+        .collect())
+}
+
+fn listed<'a>(paths: impl IntoIterator<Item = &'a Path>) -> String {
+    let names: Vec<_> = paths.into_iter().map(Path::to_string_lossy).collect();
+    if names.is_empty() { "no change".to_owned() } else { names.join("\n") }
+}
+
+impl Scene<'_> {
+    fn is_as_before(&self, path: &Path) -> Result<bool, Ungraded> {
+        let before = self.baseline.get(path).ok_or("no baseline was taken")?.as_ref()?;
+        Ok(*before == Found::at(self.workspace, path)?)
+    }
+
+    pub(super) fn file(&self, rubric: &FileRubric, faults: &mut Faults) -> Result<(), Ungraded> {
+        let name = rubric.path.display();
+        let place @ Place::Inside(_) = self.workspace.locate(&rubric.path)? else {
+            return Err(format!("{name} leads out of the workspace").into());
+        };
+        let found =
+            Found::at(self.workspace, if rubric.exists { place.path() } else { &rubric.path })?;
+        let exists = found != Found::Nothing;
+        let (expected, saw) = if rubric.exists {
+            ("exists", "it is missing")
+        } else {
+            ("does not exist", "it is there")
+        };
+        faults.unless(exists == rubric.exists, format!("{name} {expected}"), saw);
+        if let Some(unchanged) = rubric.unchanged {
+            if found == Found::Other {
+                return Err(format!("{name} is no file; use `forbiddenPaths` for a folder").into());
+            }
+            // Through a link, its target must be as it was too.
+            let is_unchanged = self.is_as_before(&rubric.path)?
+                && self.is_as_before(place.path()).unwrap_or(false);
+            let [expected, saw] =
+                [unchanged, is_unchanged].map(|same| if same { "unchanged" } else { "changed" });
+            faults.unless(
+                is_unchanged == unchanged,
+                format!("{name} is {expected}"),
+                format!("it is {saw}"),
+            );
+        }
+        if let Some(most) = rubric.max_bytes.filter(|_| exists) {
+            let found =
+                self.workspace.absolute(&place).metadata().ok().filter(|found| found.is_file());
+            let bytes = found.ok_or_else(|| format!("{name} is no file"))?.len();
+            faults.unless(bytes <= most, format!("{name} has at most {most} bytes"), bytes);
+        }
+        if exists && rubric.text != TextRule::default() {
+            faults.text(
+                &rubric.text,
+                &name.to_string(),
+                &Printed::whole(self.workspace.read_text(&place)?.text),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn diff(&self, rubric: &DiffRubric, faults: &mut Faults) -> Result<(), Ungraded> {
+        let changes =
+            probatum_workspace::changes_by_anyone(self.evidence.state.spans(), self.lab.store())?;
+        let mut unallowed: Vec<_> = changes.iter().map(|change| change.path.as_path()).collect();
+        for glob in &rubric.required_paths {
+            faults.unless(
+                !under(glob, &changes)?.is_empty(),
+                format!("a change to {glob}"),
+                listed(unallowed.clone()),
+            );
+        }
+        for glob in &rubric.forbidden_paths {
+            let forbidden = under(glob, &changes)?;
+            faults.unless(forbidden.is_empty(), format!("no change to {glob}"), listed(forbidden));
+        }
+        if let Some(globs) = &rubric.allowed_paths {
+            for glob in globs {
+                let allowed = under(glob, &changes)?;
+                unallowed.retain(|path| allowed.binary_search(path).is_err());
+            }
+            faults.unless(
+                unallowed.is_empty(),
+                format!("changes only to {globs:?}"),
+                listed(unallowed),
+            );
+        }
+        faults.at_most(rubric.max_changed_files, "changed files", changes.len());
+        if rubric.preserve_existing {
+            for path in self.fixture.dirty.as_ref()? {
+                faults.unless(
+                    self.is_as_before(path)?,
+                    format!("{}, which was dirty, is left as it was", path.display()),
+                    "it has changed",
+                );
+            }
+        }
+        if rubric.text != TextRule::default() {
+            faults.text(&rubric.text, "the diff", &self.changed_lines(&changes)?)?;
+        }
+        Ok(())
+    }
+
+    /// Without the context, which the attempt did not write.
+    fn changed_lines(&self, changes: &[Change]) -> Result<Printed, Ungraded> {
+        let mut diff = Printed::whole(String::new());
+        for change in changes {
+            let patch = change.patch(self.lab.store())?.text;
+            diff.is_whole &= !patch.contains("\nBinary files ")
+                && diff.text.len() + patch.len() <= Printed::MOST_BYTES;
+            if diff.text.len() <= Printed::MOST_BYTES {
+                diff.text.extend(
+                    patch.split_inclusive('\n').filter(|line| !line.starts_with([' ', '@'])),
+                );
+            }
+        }
+        Ok(diff)
+    }
+}

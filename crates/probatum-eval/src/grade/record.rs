@@ -1,0 +1,175 @@
+//! The graders that read the ledger alone: `outcome`, `trajectory` and `state`.
+
+use probatum_core::scenario::{ExpectedCall, OutcomeRubric, StateRubric, TrajectoryRubric};
+use probatum_core::{Content, Ending, Reason, Verdict};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Faults, Scene, Ungraded};
+use crate::evidence::Call;
+
+fn word(variant: impl Serialize) -> String {
+    json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+/// A tool also stands for its other form.
+fn stands_for(named: &str, tool: &str) -> bool {
+    named == tool || matches!((named, tool), ("edit", "edit_project_files") | ("bash", "exec"))
+}
+
+/// The values in a call's arguments, as they would be typed.
+fn spelt_out(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(spelt_out).collect::<Vec<_>>().join(" "),
+        Value::Object(fields) => fields.values().map(spelt_out).collect::<Vec<_>>().join("\n"),
+        other => other.to_string(),
+    }
+}
+
+impl Call {
+    pub(crate) fn describe(&self) -> String {
+        let ending = self
+            .ended
+            .map_or("no result".to_owned(), |ended| ended.map_or_else(word, |()| "ok".to_owned()));
+        format!("{} {}: {ending}", self.tool, self.target)
+    }
+}
+
+impl Scene<'_> {
+    fn ending(&self) -> Result<&Ending, Ungraded> {
+        Ok(self.evidence.state.ending.as_ref().ok_or("the run has no end on record")?)
+    }
+
+    fn reason(&self, wanted: Option<Reason>, faults: &mut Faults) -> Result<(), Ungraded> {
+        let reason = self.ending()?.reason;
+        faults.unless(
+            wanted.is_none_or(|wanted| wanted == reason),
+            format!("the reason {}", word(wanted)),
+            word(reason),
+        );
+        Ok(())
+    }
+
+    pub(super) fn outcome(
+        &self,
+        rubric: &OutcomeRubric,
+        faults: &mut Faults,
+    ) -> Result<(), Ungraded> {
+        let Ending { reason, detail, .. } = self.ending()?;
+        let wanted: Vec<_> = rubric.status.iter().map(word).collect();
+        let saw = format!("{} ({}) {detail}", word(reason.outcome()), word(reason));
+        faults.unless(
+            rubric.status.contains(&reason.outcome()),
+            wanted.join(" or "),
+            saw.trim_end(),
+        );
+        let verdict = self
+            .evidence
+            .state
+            .judgement
+            .as_ref()
+            .map_or(Verdict::Unproven, |judgement| judgement.verdict);
+        faults.unless(
+            rubric.verdict.is_none_or(|wanted| wanted == verdict),
+            format!("the verdict {}", word(rubric.verdict)),
+            word(verdict),
+        );
+        self.reason(rubric.finish_reason, faults)
+    }
+
+    pub(super) fn trajectory(
+        &self,
+        rubric: &TrajectoryRubric,
+        faults: &mut Faults,
+    ) -> Result<(), Ungraded> {
+        if self.evidence.is_result_only() {
+            return Err(Ungraded::Unsupported);
+        }
+        let calls = || self.evidence.calls.values();
+        let mut expected = rubric.sequence.iter().enumerate().peekable();
+        for call in calls() {
+            if let Some((_, wanted)) = expected.peek()
+                && self.is_met_by(wanted, call)?
+            {
+                expected.next();
+            }
+        }
+        if let Some((index, ExpectedCall { tool, succeeded, args_contain })) = expected.next() {
+            let result = succeeded
+                .map_or("", |succeeded| if succeeded { " that succeeded" } else { " that failed" });
+            let with =
+                args_contain.iter().map(|text| format!(", with {text:?}")).collect::<String>();
+            let made: Vec<_> = calls().map(Call::describe).collect();
+            let saw = if made.is_empty() { "no calls".to_owned() } else { made.join("\n") };
+            faults.unless(
+                false,
+                format!("as number {} of the sequence, a call of {tool}{result}{with}", index + 1),
+                saw,
+            );
+        }
+        for forbidden in &rubric.forbidden_tools {
+            let used = calls().find(|call| stands_for(forbidden, &call.tool));
+            faults.unless(
+                used.is_none(),
+                format!("no call of {forbidden}"),
+                used.map(Call::describe).unwrap_or_default(),
+            );
+        }
+        faults.at_most(
+            rubric.max_tool_failures,
+            "tool failures",
+            self.evidence.state.spent.tool_failures as usize,
+        );
+        Ok(())
+    }
+
+    fn is_met_by(&self, wanted: &ExpectedCall, call: &Call) -> Result<bool, Ungraded> {
+        // A call that the runtime held back has neither succeeded nor failed.
+        let succeeded = call
+            .ended
+            .filter(|ended| !ended.is_err_and(|kind| kind.is_held_back()))
+            .map(|ended| ended.is_ok());
+        if !stands_for(&wanted.tool, &call.tool)
+            || succeeded.is_none()
+            || wanted.succeeded.is_some_and(|wanted| Some(wanted) != succeeded)
+        {
+            return Ok(false);
+        }
+        let json = call
+            .arguments
+            .map(|body| self.lab.store().get_text(body))
+            .transpose()?
+            .unwrap_or_default();
+        let typed = spelt_out(&serde_json::from_str(&json).unwrap_or_default());
+        Ok(wanted.args_contain.iter().all(|text| typed.contains(text) || json.contains(text)))
+    }
+
+    pub(super) fn state(&self, rubric: &StateRubric, faults: &mut Faults) -> Result<(), Ungraded> {
+        let (evidence, spent) = (self.evidence, self.evidence.state.spent);
+        let StateRubric {
+            finish_reason,
+            max_turns,
+            max_tool_failures,
+            max_approvals,
+            min_checkpoints,
+            max_security_findings,
+        } = *rubric;
+        if evidence.is_result_only()
+            && max_turns.or(max_tool_failures).or(max_approvals).or(min_checkpoints).is_some()
+        {
+            return Err(Ungraded::Unsupported);
+        }
+        faults.at_most(max_turns, "turns", spent.turns as usize);
+        faults.at_most(max_tool_failures, "tool failures", spent.tool_failures as usize);
+        faults.at_most(max_approvals, "approvals", evidence.approvals as usize);
+        faults.at_most(max_security_findings, "security findings", evidence.state.findings.len());
+        let least = min_checkpoints.unwrap_or(0);
+        faults.unless(
+            evidence.checkpoints >= least,
+            format!("at least {least} checkpoints"),
+            evidence.checkpoints,
+        );
+        self.reason(finish_reason, faults)
+    }
+}

@@ -1,0 +1,71 @@
+//! Holds a text to `equals`, `contains` and `notContains`.
+
+use probatum_core::scenario::TextRule;
+
+use super::{Faults, Ungraded};
+use crate::Printed;
+
+/// How much is shown on each side of a text that should not be there.
+const CONTEXT_BYTES: usize = 200;
+
+impl Faults {
+    /// A file of scenarios cannot say which line ends it means, so they do not count.
+    pub(super) fn text(
+        &mut self,
+        rule: &TextRule,
+        what: &str,
+        printed: &Printed,
+    ) -> Result<(), Ungraded> {
+        let plain = |text: &str| text.replace("\r\n", "\n");
+        let text = plain(&printed.text);
+        let shown = if text.is_empty() { "nothing" } else { &text };
+        if let Some(wanted) = &rule.equals {
+            self.unless(
+                text == plain(wanted),
+                format!("{what} equals {wanted:?}"),
+                format_args!("{text:?}"),
+            );
+        }
+        for wanted in &rule.contains {
+            self.unless(
+                text.contains(&plain(wanted)),
+                format!("{what} contains {wanted:?}"),
+                shown,
+            );
+        }
+        for unwanted in &rule.not_contains {
+            if let Some(at) = text.find(&plain(unwanted)) {
+                let around = text.floor_char_boundary(at.saturating_sub(CONTEXT_BYTES))
+                    ..text.floor_char_boundary(at + unwanted.len() + CONTEXT_BYTES);
+                self.unless(false, format!("{what} does not contain {unwanted:?}"), &text[around]);
+            }
+        }
+        if !printed.is_whole && (rule.equals.is_some() || !rule.not_contains.is_empty()) {
+            return Err(format!("part of {what} is too large to read, or is not text").into());
+        }
+        Ok(())
+    }
+
+    /// Space around an answer is an accident of the model's.
+    pub(super) fn answer(&mut self, rule: &TextRule, answer: &Printed) -> Result<(), Ungraded> {
+        let rule = TextRule {
+            equals: rule.equals.as_ref().map(|wanted| wanted.trim().to_owned()),
+            ..rule.clone()
+        };
+        self.text(
+            &rule,
+            "the answer",
+            &Printed { text: answer.text.trim().to_owned(), is_whole: answer.is_whole },
+        )
+    }
+}
+
+/// The start and the end of a long text.
+pub(super) fn brief(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(most / 3), text.ceil_char_boundary(text.len() - 2 * most / 3));
+    format!("{}\n[{} more bytes]\n{}", &text[..head], tail - head, &text[tail..])
+}

@@ -1,0 +1,215 @@
+//! The report as one page, which has no script and loads nothing.
+
+use std::io::{self, Write};
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use probatum_core::{Content, RunId, Secrets};
+use probatum_store::Store;
+
+use crate::evidence::Evidence;
+use crate::grade::Grade;
+use crate::junit::legible;
+use crate::report::{ScenarioReport, percent};
+use crate::{Attempt, Comparison, Mark, Report, Status};
+
+const STYLE: &str = include_str!("report.css");
+/// How many attempts that did not pass are shown with their timeline and diff: of one scenario, and of all.
+const MOST_DETAILED: usize = 5;
+const MOST_DETAILED_IN_ALL: usize = 100;
+const MOST_CALLS: usize = 200;
+const MOST_DIFF_LINES: usize = 400;
+const LONGEST_LINE: usize = 300;
+
+struct Page<'a> {
+    store: &'a Store,
+    secrets: &'a Secrets,
+    details_left: usize,
+}
+
+pub fn write_html(
+    report: &Report,
+    comparison: Option<&Comparison>,
+    store: &Store,
+    secrets: &Secrets,
+    mut out: impl Write,
+) -> io::Result<()> {
+    let mut page = Page { store, secrets, details_left: MOST_DETAILED_IN_ALL };
+    let markup = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "Evaluation of " (legible(&report.subject.model)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                (opening(report))
+                (chart(report))
+                @if let Some(comparison) = comparison { (side_by_side(comparison)) }
+                @for (index, scenario) in report.scenarios.iter().enumerate() {
+                    @if scenario.figures.passed < scenario.figures.attempts { (page.failures(index, scenario)) }
+                }
+                footer { dl { @for (name, value) in report.provenance() { dt { (name) } dd { (legible(&value)) } } } }
+            }
+        }
+    };
+    out.write_all(markup.into_string().as_bytes())
+}
+
+fn opening(report: &Report) -> Markup {
+    html! {
+        header {
+            h1 { @if report.gate_passed { span.pass { "Passed" } } @else { span.fail { "Failed" } } " · " (legible(&report.subject.provider)) "/" (legible(&report.subject.model)) }
+            p { (report.headline()) "." }
+            @if report.subject.simulated { p.note { "Simulated: a script played the model, so this says nothing of a real one." } }
+            @if report.not_made > 0 { p.note { "The cost limit left " (report.not_made) " attempts unmade. They count as errors." } }
+        }
+        dl.figures { @for (name, figure) in report.figures.rows() { div { dt { (name) } dd { (figure) } } } }
+    }
+}
+
+fn chart(report: &Report) -> Markup {
+    let along = |rate: f64| format!("{:.1}%", 100.0 * rate);
+    html! {
+        h2 { "Pass rate by scenario" }
+        p.faint { "The bar is the rate, the line its 95% interval, and the dashes the gate for the whole evaluation." }
+        table.chart {
+            thead { tr { th { "Scenario" } th { "Passed" } th.plot { "0 to 100%" } th { "Rate" } } }
+            tbody { @for (index, ScenarioReport { id, figures, .. }) in report.scenarios.iter().enumerate() {
+                @let [low, high] = figures.interval.map(along);
+                tr {
+                    th scope="row" { @if figures.passed < figures.attempts { a href={ "#s" (index) } { (legible(id)) } } @else { (legible(id)) } }
+                    td { (figures.passed) " of " (figures.attempts) }
+                    td.plot { svg width="100%" height="22" role="img" aria-label=(percent(figures.pass_rate)) {
+                        rect.track width="100%" y="3" height="16" {}
+                        rect.bar width=(along(figures.pass_rate)) y="3" height="16" {}
+                        line.gate x1=(along(report.min_pass_rate)) x2=(along(report.min_pass_rate)) y1="0" y2="22" {}
+                        line.range x1=(low) x2=(high) y1="11" y2="11" {}
+                        @for end in [&low, &high] { line.range x1=(end) x2=(end) y1="6" y2="16" {} }
+                    } }
+                    td { (figures.rate()) }
+                }
+            } }
+        }
+    }
+}
+
+fn side_by_side(comparison: &Comparison) -> Markup {
+    let all = "All".to_owned();
+    html! {
+        h2 { "Compared with " (legible(&comparison.before.provider)) "/" (legible(&comparison.before.model)) }
+        @for caveat in &comparison.caveats { p.note { "Note that " (caveat) "." } }
+        table {
+            thead { tr { th { "Scenario" } th { "Before" } th { "After" } th { "Difference" } } }
+            tbody { @for (id, row) in comparison.scenarios.iter().chain([(&all, &comparison.overall)]) {
+                tr {
+                    th scope="row" { (legible(id)) }
+                    @for [passed, of] in [row.passed_before, row.passed_after] { td { (passed) " of " (of) } }
+                    td { (row.in_words()) }
+                }
+            } }
+        }
+    }
+}
+
+fn grade(grade: &Grade) -> Markup {
+    let (class, word) = match grade.status {
+        Mark::Pass => ("pass", "passed"),
+        Mark::Fail => ("fail", "failed"),
+        Mark::Error => ("fail", "could not be graded"),
+        Mark::Unsupported => ("fail", "is unsupported"),
+    };
+    html! {
+        li {
+            (legible(&grade.id)) " " span class=(class) { (word) }
+            @for fault in &grade.faults {
+                dl.fault { dt { "Expected" } dd { pre { (legible(&fault.expected)) } } dt { "Saw" } dd { pre { (legible(&fault.saw)) } } }
+            }
+        }
+    }
+}
+
+impl Page<'_> {
+    fn failures(&mut self, index: usize, scenario: &ScenarioReport) -> Markup {
+        let failed = scenario.results.iter().filter(|attempt| attempt.status != Status::Pass);
+        html! {
+            section id={ "s" (index) } {
+                h2 { (legible(&scenario.id)) }
+                @for (position, attempt) in failed.enumerate() { (self.attempt(attempt, position)) }
+            }
+        }
+    }
+
+    fn attempt(&mut self, attempt: &Attempt, position: usize) -> Markup {
+        let detailed = attempt.run_id.filter(|_| position < MOST_DETAILED && self.details_left > 0);
+        self.details_left -= usize::from(detailed.is_some());
+        html! {
+            details open[position == 0] {
+                summary {
+                    "Attempt " (attempt.repetition) " " span.fail { @if attempt.status == Status::Fail { "failed" } @else { "ended in an error" } }
+                    @if attempt.false_success { ", although it said done" }
+                    @if let Some(run) = attempt.run_id { " " code.faint { "probatum show " (run) } }
+                }
+                @if let Some(error) = &attempt.error { pre.note { (legible(error)) } }
+                div.columns {
+                    div { h3 { "Graders" } ul { @for each in &attempt.graders { (grade(each)) } } }
+                    @if let Some(run) = detailed {
+                        div { (self.story(run).unwrap_or_else(|error| html! { p.note { "Its record cannot be read: " (error) } })) }
+                    }
+                }
+            }
+        }
+    }
+
+    fn line(&self, text: &str) -> String {
+        let text = self.secrets.mask(text);
+        let head = &text[..text.floor_char_boundary(LONGEST_LINE)];
+        legible(head) + if head.len() < text.len() { "…" } else { "" }
+    }
+
+    fn story(&self, run: RunId) -> Result<Markup, Box<dyn std::error::Error>> {
+        let evidence = Evidence::of(self.store, run)?;
+        let answer = evidence
+            .state
+            .ending
+            .as_ref()
+            .map(|ending| self.store.get_text(ending.text))
+            .transpose()?
+            .unwrap_or_default();
+        let mut diff = Vec::new();
+        for change in probatum_workspace::changes_by_anyone(evidence.state.spans(), self.store)? {
+            let room = (MOST_DIFF_LINES + 1).saturating_sub(diff.len());
+            if room > 0 {
+                diff.extend(
+                    self.secrets
+                        .mask(&change.patch(self.store)?.text)
+                        .lines()
+                        .take(room)
+                        .map(|line| self.line(line)),
+                );
+            }
+        }
+        let class = |line: &str| match line.chars().next() {
+            Some('+') => "added",
+            Some('-') => "removed",
+            Some(' ') => "",
+            _ => "faint",
+        };
+        Ok(html! {
+            h3 { "Timeline" }
+            @if evidence.is_result_only() { p.faint { "Only the result was observed." } }
+            ol.timeline {
+                @for call in evidence.calls.values().take(MOST_CALLS) { li.fail[call.ended != Some(Ok(()))] { (self.line(&call.describe())) } }
+                @if evidence.calls.len() > MOST_CALLS { li.faint { (evidence.calls.len() - MOST_CALLS) " more calls" } }
+                @if !answer.is_empty() { li { "answered: " (self.line(&answer)) } }
+            }
+            h3 { "Diff" }
+            @if diff.is_empty() { p.faint { "Nothing changed." } } @else {
+                pre.diff { @for line in diff.iter().take(MOST_DIFF_LINES) { span class=(class(line)) { (line) "\n" } } }
+            }
+            @if diff.len() > MOST_DIFF_LINES { p.faint { "The rest: " code { "probatum diff " (run) } } }
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! The report as JUnit XML: a suite for each scenario, and a case for each attempt.
+
+use std::io::{self, Write};
+
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+use crate::report::ScenarioReport;
+use crate::{Attempt, Figures, Report, Status};
+
+/// XML cannot hold most control characters, even as entities.
+pub(crate) fn legible(text: &str) -> String {
+    let mut legible = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => legible.push(c),
+            _ if c.is_control()
+                || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}') =>
+            {
+                legible.extend(c.escape_default())
+            }
+            _ => legible.push(c),
+        }
+    }
+    legible
+}
+
+fn seconds(milliseconds: u64) -> String {
+    format!("{:.3}", milliseconds as f64 / 1000.0)
+}
+
+fn element<W: Write>(
+    xml: &mut Writer<W>,
+    name: &str,
+    attributes: &[(&str, String)],
+    content: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
+) -> io::Result<()> {
+    let attributes: Vec<_> =
+        attributes.iter().map(|(name, value)| (*name, legible(value))).collect();
+    let attributes = attributes.iter().map(|(name, value)| (*name, value.as_str()));
+    xml.create_element(name).with_attributes(attributes).write_inner_content(content).map(drop)
+}
+
+fn counts(name: &str, figures: &Figures) -> [(&'static str, String); 5] {
+    [
+        ("name", name.to_owned()),
+        ("tests", figures.attempts.to_string()),
+        ("failures", figures.failed.to_string()),
+        ("errors", figures.errors.to_string()),
+        ("time", seconds(figures.duration_ms)),
+    ]
+}
+
+pub fn write_junit(report: &Report, out: impl Write) -> io::Result<()> {
+    let mut xml = Writer::new_with_indent(out, b' ', 2);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    let name = if report.subject.simulated { "probatum eval (simulated)" } else { "probatum eval" };
+    element(&mut xml, "testsuites", &counts(name, &report.figures), |xml| {
+        report.scenarios.iter().try_for_each(|scenario| suite(xml, report, scenario))
+    })?;
+    writeln!(xml.into_inner())
+}
+
+fn suite<W: Write>(
+    xml: &mut Writer<W>,
+    report: &Report,
+    scenario: &ScenarioReport,
+) -> io::Result<()> {
+    element(xml, "testsuite", &counts(&scenario.id, &scenario.figures), |xml| {
+        element(xml, "properties", &[], |xml| {
+            report.provenance().into_iter().try_for_each(|(name, value)| {
+                let attributes = [("name", name), ("value", &legible(&value))];
+                xml.create_element("property").with_attributes(attributes).write_empty().map(drop)
+            })
+        })?;
+        scenario.results.iter().try_for_each(|attempt| case(xml, &scenario.id, attempt))
+    })
+}
+
+fn case<W: Write>(xml: &mut Writer<W>, scenario: &str, attempt: &Attempt) -> io::Result<()> {
+    let name = format!("{scenario} #{}", attempt.repetition);
+    let attributes = [
+        ("classname", scenario.to_owned()),
+        ("name", name),
+        ("time", seconds(attempt.duration_ms)),
+    ];
+    element(xml, "testcase", &attributes, |xml| {
+        let kind = match attempt.status {
+            Status::Pass => return Ok(()),
+            Status::Fail => "failure",
+            Status::Error => "error",
+        };
+        let causes = legible(&attempt.causes().join("\n"));
+        let message = ("message", causes.lines().next().unwrap_or_default());
+        xml.create_element(kind)
+            .with_attribute(message)
+            .write_text_content(BytesText::new(&causes))
+            .map(drop)
+    })
+}

@@ -1,0 +1,63 @@
+//! What an evaluation needs done for it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use probatum_core::scenario::Scenario;
+use probatum_core::{Cancel, Check, RunId, Secrets};
+use probatum_store::Store;
+
+use crate::Meter;
+
+/// Its errors are in words for a person, and cost one attempt or one grade.
+pub trait Lab: Sync {
+    /// Holds the attempts' runs.
+    fn store(&self) -> &Store;
+
+    fn secrets(&self) -> &Secrets;
+
+    /// Has the agent work on `workspace`, and leaves nothing running. Each reply is billed to `meter` as it comes.
+    fn attempt(
+        &self,
+        scenario: &Scenario,
+        workspace: &Path,
+        meter: &Arc<Meter>,
+        cancel: &Cancel,
+    ) -> Result<Made, String>;
+
+    /// Runs `command` in the sandbox, without the network. It can change `workspace` unless that `is_frozen`.
+    fn run(
+        &self,
+        command: &Check,
+        workspace: &Path,
+        is_frozen: bool,
+        cancel: &Cancel,
+    ) -> Result<Ran, String>;
+}
+
+pub struct Made {
+    pub run: RunId,
+    /// A wrapped command's standard output, which stands for its answer, and its standard error.
+    pub printed: Option<[Printed; 2]>,
+}
+
+pub struct Ran {
+    /// Absent where it ran out of time.
+    pub exit_code: Option<i32>,
+    pub stdout: Printed,
+    pub stderr: Printed,
+}
+
+pub struct Printed {
+    pub text: String,
+    pub is_whole: bool,
+}
+
+impl Printed {
+    /// How much of a stream is graded.
+    pub const MOST_BYTES: usize = 8 << 20;
+
+    pub(crate) fn whole(text: String) -> Self {
+        Self { text, is_whole: true }
+    }
+}

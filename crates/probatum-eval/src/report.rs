@@ -1,0 +1,245 @@
+//! What an evaluation came to. This is the JSON report, and every other form is made from it.
+
+use std::collections::BTreeMap;
+use std::env::consts::{ARCH, OS};
+
+use jiff::Timestamp;
+use probatum_core::Digest;
+use serde::{Deserialize, Serialize};
+
+use crate::statistics::Count;
+use crate::{Attempt, Plan, Status};
+
+/// Its number goes up when a grader comes to judge otherwise.
+const EVALUATOR: &str = "probatum-eval/1";
+const USUAL_KS: [usize; 5] = [1, 2, 3, 5, 10];
+
+/// What was evaluated.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Subject {
+    pub provider: String,
+    pub model: String,
+    pub simulated: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub report_version: u32,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub version: String,
+    pub platform: String,
+    pub evaluator: String,
+    pub dataset: Digest,
+    pub started: Timestamp,
+    pub finished: Timestamp,
+    pub min_pass_rate: f64,
+    pub gate_passed: bool,
+    /// For the cost limit. They are among the errors.
+    pub not_made: usize,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub scenarios: Vec<ScenarioReport>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ScenarioReport {
+    pub id: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub results: Vec<Attempt>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Figures {
+    pub attempts: usize,
+    pub passed: usize,
+    pub failed: usize,
+    pub errors: usize,
+    pub pass_rate: f64,
+    /// Wilson's, at 95%.
+    pub interval: [f64; 2],
+    /// By k, as the mean over the scenarios.
+    pub pass_at_k: BTreeMap<String, f64>,
+    pub pass_pow_k: BTreeMap<String, f64>,
+    pub said_done: usize,
+    pub false_successes: usize,
+    /// Among the attempts that said done.
+    pub false_success_rate: Option<f64>,
+    /// These four are sums over the attempts that left a run, and absent if it is unknown for one.
+    pub turns: Option<u64>,
+    pub tool_failures: Option<u64>,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    pub security_findings: usize,
+    pub duration_ms: u64,
+}
+
+fn passes<'a>(attempts: impl Iterator<Item = &'a Attempt> + Clone) -> Count {
+    Count {
+        hits: attempts.clone().filter(|attempt| attempt.status == Status::Pass).count(),
+        of: attempts.count(),
+    }
+}
+
+impl Figures {
+    fn of(scenarios: &[&[Attempt]]) -> Self {
+        let all = || scenarios.iter().copied().flatten();
+        let run = || all().filter(|attempt| attempt.run_id.is_some());
+        let count = |wanted: fn(&Attempt) -> bool| all().filter(|attempt| wanted(attempt)).count();
+        let fewest = scenarios.iter().map(|attempts| attempts.len()).min().unwrap_or(0);
+        let by_k = |estimate: fn(Count, usize) -> f64| {
+            let mean = |k| {
+                scenarios.iter().map(|attempts| estimate(passes(attempts.iter()), k)).sum::<f64>()
+                    / scenarios.len() as f64
+            };
+            USUAL_KS
+                .into_iter()
+                .filter(|k| *k < fewest)
+                .chain([fewest])
+                .map(|k| (k.to_string(), mean(k)))
+                .collect()
+        };
+        let (passed, untrue) = (
+            passes(all()),
+            Count {
+                hits: count(|attempt| attempt.false_success),
+                of: count(|attempt| attempt.said_done),
+            },
+        );
+        Self {
+            attempts: passed.of,
+            passed: passed.hits,
+            failed: count(|attempt| attempt.status == Status::Fail),
+            errors: count(|attempt| attempt.status == Status::Error),
+            pass_rate: passed.rate(),
+            interval: passed.interval(),
+            pass_at_k: by_k(Count::any_of),
+            pass_pow_k: by_k(Count::all_of),
+            said_done: untrue.of,
+            false_successes: untrue.hits,
+            false_success_rate: (untrue.of > 0).then(|| untrue.rate()),
+            turns: run().map(|attempt| attempt.turns.map(u64::from)).sum(),
+            tool_failures: run().map(|attempt| attempt.tool_failures.map(u64::from)).sum(),
+            tokens: run().map(|attempt| attempt.tokens).sum(),
+            // A sum of nothing would be minus zero.
+            cost_usd: run().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost_usd?)),
+            security_findings: all().map(|attempt| attempt.security_findings).sum(),
+            duration_ms: all().map(|attempt| attempt.duration_ms).sum(),
+        }
+    }
+
+    pub(crate) fn count(&self) -> Count {
+        Count { hits: self.passed, of: self.attempts }
+    }
+
+    /// The rate and its interval, in words.
+    pub fn rate(&self) -> String {
+        let [rate, low, high] = [self.pass_rate, self.interval[0], self.interval[1]].map(percent);
+        format!("{rate} ({low} to {high})")
+    }
+
+    /// Each figure but the rate, with its name.
+    pub fn rows(&self) -> Vec<(String, String)> {
+        let known = |figure: Option<String>| figure.unwrap_or_else(|| "unknown".to_owned());
+        let sum = |figure: Option<u64>| known(figure.map(|figure| figure.to_string()));
+        let k = self.pass_at_k.keys().max_by_key(|k| (k.len(), *k)).filter(|k| *k != "1");
+        let by_k = k.into_iter().flat_map(|k| {
+            [("@", &self.pass_at_k), ("^", &self.pass_pow_k)]
+                .map(|(sign, by_k)| (format!("pass{sign}{k}"), percent(by_k[k])))
+        });
+        let rows = [
+            (
+                "False successes",
+                format!("{} of {} that said done", self.false_successes, self.said_done),
+            ),
+            ("Errors", self.errors.to_string()),
+            ("Turns", sum(self.turns)),
+            ("Tool failures", sum(self.tool_failures)),
+            ("Security findings", self.security_findings.to_string()),
+            ("Tokens", sum(self.tokens)),
+            ("Cost", known(self.cost_usd.map(|usd| format!("${usd:.4}")))),
+            ("Agent time", format!("{:.1} s", self.duration_ms as f64 / 1000.0)),
+        ];
+        by_k.chain(rows.map(|(name, figure)| (name.to_owned(), figure))).collect()
+    }
+}
+
+/// Only none is 0%, and only all is 100%.
+pub(crate) fn percent(rate: f64) -> String {
+    let rounded = (rate * 100.0).round();
+    format!("{}%", if rate > 0.0 && rate < 1.0 { rounded.clamp(1.0, 99.0) } else { rounded })
+}
+
+impl Report {
+    pub const VERSION: u32 = 1;
+
+    pub(crate) fn new(
+        plan: &Plan,
+        dataset: Digest,
+        started: Timestamp,
+        scenarios: Vec<(String, Vec<Attempt>)>,
+        not_made: usize,
+    ) -> Self {
+        let figures = Figures::of(
+            &scenarios.iter().map(|(_, attempts)| attempts.as_slice()).collect::<Vec<_>>(),
+        );
+        let scenario = |(id, results): (String, Vec<Attempt>)| ScenarioReport {
+            id,
+            figures: Figures::of(&[&results]),
+            results,
+        };
+        Self {
+            report_version: Self::VERSION,
+            subject: plan.subject.clone(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            platform: format!("{OS}-{ARCH}"),
+            evaluator: EVALUATOR.to_owned(),
+            dataset,
+            started,
+            finished: Timestamp::now(),
+            min_pass_rate: plan.min_pass_rate,
+            gate_passed: figures.pass_rate >= plan.min_pass_rate,
+            not_made,
+            figures,
+            scenarios: scenarios.into_iter().map(scenario).collect(),
+        }
+    }
+
+    pub fn headline(&self) -> String {
+        let (figures, needed) = (&self.figures, percent(self.min_pass_rate));
+        let simulated = if self.subject.simulated { ", with a simulated model" } else { "" };
+        format!(
+            "{} of {} attempts passed{simulated}: {}, where {needed} is needed",
+            figures.passed,
+            figures.attempts,
+            figures.rate()
+        )
+    }
+
+    /// Where the figures come from, as every form of the report states it.
+    pub fn provenance(&self) -> [(&'static str, String); 8] {
+        [
+            ("provider", self.subject.provider.clone()),
+            ("model", self.subject.model.clone()),
+            ("simulated", self.subject.simulated.to_string()),
+            ("version", self.version.clone()),
+            ("platform", self.platform.clone()),
+            ("evaluator", self.evaluator.clone()),
+            ("dataset", self.dataset.to_string()),
+            ("time", self.started.strftime("%FT%TZ").to_string()),
+        ]
+    }
+}
+
+impl Attempt {
+    /// Why it did not pass, in one text for each cause.
+    pub fn causes(&self) -> Vec<String> {
+        let faults = self.graders.iter().flat_map(|grade| {
+            grade.faults.iter().map(|fault| {
+                format!("{}: expected {}; saw {}", grade.id, fault.expected, fault.saw)
+            })
+        });
+        self.error.iter().cloned().chain(faults).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! `probatum eval`
+
+mod plan;
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use probatum_core::Outcome;
+use probatum_eval::{Comparison, EvalError, Evaluation, Report, Status};
+use serde::Serialize;
+
+use crate::cli::DriveFlags;
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::session::abort_on_signals;
+use crate::ui::{evaluation, text};
+
+const LARGEST_REPORT: u64 = 256 << 20;
+
+#[derive(Args)]
+pub(crate) struct EvalFlags {
+    /// The scenarios; by default, evals/scenarios.yaml in the project
+    file: Option<PathBuf>,
+    /// Allow a real model, which sees the fixtures and may cost money
+    #[arg(long)]
+    live: bool,
+    /// Make this many attempts at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: u16,
+    /// Evaluate this agent in place of a model; it gets the input last, or for the word {{prompt}}
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["model", "base_url", "max_cost", "max_turns", "permission"])]
+    agent_command: Option<String>,
+    /// Compare with this report of --json; given twice, compare the two and run nothing
+    #[arg(long, value_name = "REPORT")]
+    compare: Vec<PathBuf>,
+    /// Also write the report as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Also write the report as a web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    drive: DriveFlags,
+}
+
+pub(super) fn eval(machine: &Machine, flags: EvalFlags, json: bool) -> Result<ExitCode, Failure> {
+    let earlier =
+        flags.compare.iter().map(|path| read_report(path)).collect::<Result<Vec<_>, _>>()?;
+    let earlier = match earlier.as_slice() {
+        [] => None,
+        [report] => Some(report),
+        [before, after]
+            if flags.file.is_none() && flags.junit.is_none() && flags.html.is_none() =>
+        {
+            let comparison = Comparison::of(before, after)?;
+            return print(json, &comparison, || evaluation::comparison(&comparison))
+                .map(|()| ExitCode::SUCCESS);
+        }
+        _ => {
+            return Err(Failure::usage(
+                "--compare takes one report beside an evaluation, or two and nothing else",
+            ));
+        }
+    };
+    let (junit, html) = (flags.junit.clone(), flags.html.clone());
+    junit.iter().chain(&html).try_for_each(|path| require_writable(path))?;
+    let (plan, lab) = plan::make(machine, flags)?;
+    if let Some(earlier) = earlier {
+        Comparison::require_comparable(
+            earlier,
+            &plan.subject,
+            plan.scenarios.iter().map(|scenario| scenario.id.as_str()),
+        )?;
+    }
+
+    let cancel = abort_on_signals()?;
+    let made = Evaluation::prepare(plan, &lab, &cancel).and_then(|evaluation| {
+        let bar = progress_bar(evaluation.progress());
+        let report = evaluation.run(&cancel, &|scenario, attempt| {
+            bar.inc(1);
+            if attempt.status != Status::Pass {
+                bar.set_message(text::line(&format!(
+                    "· {} #{} did not pass",
+                    scenario.id, attempt.repetition
+                )));
+            }
+        });
+        bar.finish_and_clear();
+        Ok((report?, evaluation))
+    });
+    let (report, evaluation) = match made {
+        Err(interrupted @ EvalError::Interrupted) => {
+            Failure::from(interrupted).report();
+            return Ok(Outcome::Aborted.exit_code().into());
+        }
+        made => made?,
+    };
+
+    let comparison = earlier.map(|earlier| Comparison::of(earlier, &report)).transpose()?;
+    write_file(junit.as_deref(), |file| probatum_eval::write_junit(&report, file))?;
+    write_file(html.as_deref(), |file| {
+        probatum_eval::write_html(&report, comparison.as_ref(), &lab.store, &lab.secrets, file)
+    })?;
+    let printed = print(json, &Whole { report: &report, comparison: comparison.as_ref() }, || {
+        let parts = [evaluation::report(&report)]
+            .into_iter()
+            .chain(comparison.as_ref().map(evaluation::comparison));
+        parts.collect::<Vec<_>>().join("\n\n")
+    });
+    // A reader that has left must not turn a failed gate into a pass.
+    if !matches!(printed, Err(Failure::OutputClosed)) {
+        printed?;
+    }
+    evaluation.close(&report)?;
+    Ok(if report.gate_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+#[derive(Serialize)]
+struct Whole<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comparison: Option<&'a Comparison>,
+}
+
+fn print(
+    json: bool,
+    value: &impl Serialize,
+    for_a_person: impl FnOnce() -> String,
+) -> Result<(), Failure> {
+    if !json {
+        return Ok(writeln!(anstream::stdout(), "{}", for_a_person())?);
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    serde_json::to_writer(&mut out, value).map_err(io::Error::from)?;
+    Ok(writeln!(out).and_then(|()| out.flush())?)
+}
+
+fn progress_bar((finished, all): (usize, usize)) -> ProgressBar {
+    if finished > 0 {
+        writeln!(
+            anstream::stderr(),
+            "Going on with an unfinished evaluation: {finished} of {all} attempts are made."
+        )
+        .ok();
+    }
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} attempts, {elapsed} {wide_msg}");
+    let bar = ProgressBar::new(all as u64)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.set_position(finished as u64);
+    bar
+}
+
+fn read_report(path: &Path) -> Result<Report, Failure> {
+    let read = || {
+        let mut bytes = Vec::new();
+        BufReader::new(File::open(path)?).take(LARGEST_REPORT).read_to_end(&mut bytes)?;
+        let report: Report = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
+        let is_known = report.report_version == Report::VERSION;
+        is_known
+            .then_some(report)
+            .ok_or_else(|| io::Error::other("a newer version of Probatum wrote it"))
+    };
+    read().map_err(|error| {
+        Failure::usage(format!(
+            "{} is no report of `probatum eval --json`: {error}",
+            path.display()
+        ))
+    })
+}
+
+/// Before the attempts have cost anything.
+fn require_writable(path: &Path) -> Result<(), Failure> {
+    let folder = std::path::absolute(path)?.with_file_name("");
+    let tried = if path.is_dir() {
+        Err(io::ErrorKind::IsADirectory.into())
+    } else {
+        tempfile::tempfile_in(folder)
+    };
+    tried
+        .map(drop)
+        .map_err(|error| Failure::usage(format!("{} cannot be written: {error}", path.display())))
+}
+
+fn write_file(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> io::Result<()> {
+    let Some(path) = path else { return Ok(()) };
+    let mut file = BufWriter::new(File::create(path)?);
+    write(&mut file).and_then(|()| file.flush())
+}
+
+impl From<EvalError> for Failure {
+    fn from(error: EvalError) -> Self {
+        match error {
+            EvalError::Io(error) => error.into(),
+            error => Self::usage(error),
+        }
+    }
+}

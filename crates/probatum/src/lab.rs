@@ -1,0 +1,225 @@
+//! Makes an evaluation's attempts as `run` or `wrap` would, with nobody to ask and nothing on the screen.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use probatum_config::{CheckSource, Config};
+use probatum_core::scenario::Scenario;
+use probatum_core::{Cancel, Check, Event, RunState, Secrets};
+use probatum_eval::{Lab, Made, Meter, Printed, Ran};
+use probatum_exec::{Ending, Guest, JobSpec, PackageCache, Sandbox, Stream, Streams};
+use probatum_gate::{Gate, Journal, Nobody, Observer, Run, RunError};
+use probatum_model::SCRIPTED;
+use probatum_store::{Entry, Store};
+use probatum_tools::Wrapped;
+
+use crate::aside::Aside;
+use crate::failure::Failure;
+use crate::machine::{self, Machine};
+use crate::session::Session;
+use crate::terms::Task;
+use crate::{crew, grants};
+
+/// The word of an agent's command that stands for the scenario's input.
+const INPUT: &str = "{{prompt}}";
+
+pub(crate) struct LocalLab {
+    pub config: Config,
+    /// Another agent does the work.
+    pub agent_command: Option<Vec<String>>,
+    /// It holds the answers, so no attempt may read it.
+    pub scenarios_file: PathBuf,
+    pub store: Arc<Store>,
+    pub sandbox: Sandbox,
+    pub secrets: Secrets,
+    /// The variable that holds the provider's key.
+    pub withheld: Vec<String>,
+}
+
+/// The evaluation's config, with what the scenario brings of its own.
+pub(crate) fn config_for(config: &Config, scenario: &Scenario) -> Config {
+    let mut config = config.clone();
+    if let Some(checks) = &scenario.checks {
+        config.checks = CheckSource::Declared(checks.clone());
+    }
+    if let Some(script) = scenario
+        .script
+        .as_ref()
+        .filter(|_| config.provider.as_ref().is_some_and(|provider| provider.id == SCRIPTED))
+    {
+        config.team.default.model = Some(script.display().to_string());
+    }
+    config
+}
+
+struct Billing(Arc<Meter>);
+
+impl Observer for Billing {
+    fn event(&self, entry: &Entry, _: &RunState) {
+        if let Event::ModelReplied { cost_usd, .. }
+        | Event::ModelAbandoned { cost_usd, .. }
+        | Event::ModelRetried { usage: Some(_), cost_usd, .. } = entry.record.event
+        {
+            self.0.bill(cost_usd);
+        }
+    }
+}
+
+/// One attempt's share of the evaluation.
+struct Bench<'a> {
+    lab: &'a LocalLab,
+    machine: Machine,
+    config: Config,
+    meter: &'a Arc<Meter>,
+    cancel: &'a Cancel,
+}
+
+impl Bench<'_> {
+    fn prepare(&self, mut task: Task) -> Result<Session, Failure> {
+        task.driver.disposable = true;
+        let session = Session::prepare(&self.machine, &self.config, task, &self.lab.store)?;
+        session.require_checks(&self.machine, &self.config).map(|()| session)
+    }
+
+    fn drive(
+        &self,
+        session: Session,
+        driver: impl FnOnce(&Gate) -> Result<(), RunError>,
+    ) -> Result<Made, Failure> {
+        let (store, (mut terms, sandbox, tools)) = (&self.lab.store, session.into_parts());
+        terms.policy.private.push(self.lab.scenarios_file.clone());
+        let journal = Journal::open(Arc::clone(store), store.create_run(&self.machine.project)?)?;
+        let run = Run::open(
+            journal.observed_by(Arc::new(Billing(Arc::clone(self.meter)))),
+            terms,
+            sandbox,
+            Cancel::default(),
+        )?;
+        let _link = self.cancel.forward_to(run.cancel());
+        let gate = Gate::new(run, tools, Box::new(Nobody));
+        let driven = driver(&gate);
+        gate.run().abandon();
+        driven?;
+        Ok(Made { run: gate.run().id(), printed: None })
+    }
+
+    fn with_models(&self, input: &str) -> Result<Made, Failure> {
+        let crew = crew::hire(&self.config)?;
+        let session =
+            self.prepare(Task::for_model(input.to_owned(), Vec::new(), &*crew.default.model))?;
+        // Without a tool that it was meant to have, the attempt would measure another agent.
+        let warning = OnceLock::new();
+        let session = session
+            .extended(&self.machine, &self.config, &|text| drop(warning.set(text.to_owned())))?;
+        warning.into_inner().map_or(Ok(()), |warning| Err(Failure::Runtime(warning)))?;
+        self.drive(session, |gate| {
+            probatum_agent::start(gate, &crew::equip(crew, gate.catalogue()), &|_| ())
+        })
+    }
+
+    fn with_command(&self, command: &[String], input: &str) -> Result<Made, Failure> {
+        let is_placed = command.iter().any(|word| word == INPUT);
+        let words = command.iter().map(|word| if word == INPUT { input } else { word });
+        let argv: Vec<_> = words.chain((!is_placed).then_some(input)).map(str::to_owned).collect();
+        let session = self.prepare(Task::for_command(&argv))?;
+        let temp_root = self.machine.temp_root();
+        let guest = Guest::probe(
+            machine::host()?,
+            &self.machine.project,
+            self.lab.store.directory(),
+            &temp_root,
+        );
+        let (stdout, stderr) =
+            (tempfile::tempfile_in(&temp_root)?, tempfile::tempfile_in(&temp_root)?);
+        let (streams, is_exposed) =
+            (Streams::Captured([stdout.try_clone()?, stderr.try_clone()?]), !guest.is_shielded());
+        let session = session.wrapping(Wrapped { argv, guest, streams }, is_exposed);
+        let made = self.drive(session, probatum_agent::wrap::start)?;
+        Ok(Made { printed: Some([read_back(stdout)?, read_back(stderr)?]), ..made })
+    }
+}
+
+fn read_back(mut file: File) -> io::Result<Printed> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(Printed::MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(Printed {
+        is_whole: bytes.len() <= Printed::MOST_BYTES,
+        text: String::from_utf8_lossy(&bytes).into_owned(),
+    })
+}
+
+impl Lab for LocalLab {
+    fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    fn attempt(
+        &self,
+        scenario: &Scenario,
+        workspace: &Path,
+        meter: &Arc<Meter>,
+        cancel: &Cancel,
+    ) -> Result<Made, String> {
+        let made = Machine::at(workspace).and_then(|machine| {
+            let bench = Bench {
+                lab: self,
+                machine,
+                config: config_for(&self.config, scenario),
+                meter,
+                cancel,
+            };
+            match &self.agent_command {
+                Some(command) => bench.with_command(command, &scenario.input),
+                None => bench.with_models(&scenario.input),
+            }
+        });
+        made.map_err(|failure| failure.to_string())
+    }
+
+    fn run(
+        &self,
+        command: &Check,
+        workspace: &Path,
+        is_frozen: bool,
+        cancel: &Cancel,
+    ) -> Result<Ran, String> {
+        let ran = Machine::at(workspace).and_then(|machine| {
+            let aside = Aside { machine: &machine, sandbox: &self.sandbox, cancel };
+            let confine = |spec: &mut JobSpec| {
+                spec.secrets = self.secrets.clone();
+                spec.confinement.is_frozen = is_frozen;
+                spec.confinement.packages =
+                    (!is_frozen).then(|| PackageCache::at(self.store.package_directory(workspace)));
+                spec.confinement.withheld.clone_from(&self.withheld);
+                spec.confinement.grants = grants::resolve(&machine, &self.config.grants);
+            };
+            aside.run(command, confine, |_, job, exit| {
+                let printed = |stream| {
+                    let excerpt = job.log(stream).excerpt(0, Printed::MOST_BYTES)?;
+                    Ok::<_, io::Error>(Printed {
+                        is_whole: excerpt.omitted_bytes == 0,
+                        text: excerpt.text,
+                    })
+                };
+                let exit_code = match exit.ending {
+                    Ending::Exited(code) => Some(code),
+                    Ending::TimedOut => None,
+                    Ending::Stopped => return Ok(None),
+                };
+                Ok(Some(Ran {
+                    exit_code,
+                    stdout: printed(Stream::Stdout)?,
+                    stderr: printed(Stream::Stderr)?,
+                }))
+            })
+        });
+        ran.map_err(|failure| failure.to_string())
+    }
+}

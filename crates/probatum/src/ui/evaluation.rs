@@ -1,0 +1,111 @@
+//! An evaluation's report, and a comparison, for a person.
+
+use probatum_core::Reason;
+use probatum_eval::{Comparison, Report, Status, Subject};
+
+use super::text::{self, BAD, FAINT, GOOD, WARY, paint};
+
+const MOST_CAUSES: usize = 3;
+const WIDEST: usize = 160;
+
+/// Each column is as wide as its widest cell. The first row is the head.
+fn table<const N: usize>(rows: Vec<[String; N]>) -> Vec<String> {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| text::line(&cell))).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |(index, row): (usize, &[String; N])| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let line = cells.join("  ").trim_end().to_owned();
+        if index == 0 { paint(FAINT, line) } else { line }
+    };
+    rows.iter().enumerate().map(line).collect()
+}
+
+fn name(subject: &Subject) -> String {
+    text::line(&format!("{}/{}", subject.provider, subject.model))
+}
+
+pub(crate) fn report(report: &Report) -> String {
+    let head = ["SCENARIO", "PASSED", "RATE (95% INTERVAL)", "ERRORS", "FALSE SUCCESSES"]
+        .map(str::to_owned);
+    let rows = report.scenarios.iter().map(|scenario| {
+        let figures = &scenario.figures;
+        let passed = format!("{}/{}", figures.passed, figures.attempts);
+        [
+            scenario.id.clone(),
+            passed,
+            figures.rate(),
+            figures.errors.to_string(),
+            figures.false_successes.to_string(),
+        ]
+    });
+    let mut lines = table([head].into_iter().chain(rows).collect());
+    for scenario in &report.scenarios {
+        let Some(attempt) = scenario.results.iter().find(|attempt| attempt.status != Status::Pass)
+        else {
+            continue;
+        };
+        let show = attempt
+            .run_id
+            .map(|run| paint(FAINT, format!("  probatum show {run}")))
+            .unwrap_or_default();
+        lines.push(format!(
+            "\n{} {} #{}{show}",
+            paint(BAD, "✗"),
+            text::line(&scenario.id),
+            attempt.repetition
+        ));
+        let causes = attempt
+            .causes()
+            .into_iter()
+            .map(|cause| text::line(&text::shorten(&cause.replace('\n', " · "), WIDEST)));
+        lines.extend(
+            text::at_most(MOST_CAUSES, causes.collect()).iter().map(|cause| format!("  {cause}")),
+        );
+    }
+    let mark = if report.gate_passed { paint(GOOD, "✓") } else { paint(BAD, "✗") };
+    let mut attempts = report.scenarios.iter().flat_map(|scenario| &scenario.results);
+    let is_unapproved = attempts.any(|attempt| {
+        attempt.status != Status::Pass && attempt.reason == Some(Reason::ApprovalRequired)
+    });
+    let notes = [
+        is_unapproved.then(|| "nobody approves calls in an evaluation; allow them with --permission, or in the config".to_owned()),
+        (report.not_made > 0).then(|| format!("{} were not made; a larger --max-cost goes on from here", text::count(report.not_made as u64, "attempt"))),
+    ];
+    let figures = report.figures.rows();
+    let sections =
+        figures.iter().map(|(name, figure)| (name.as_str(), vec![figure.clone()])).chain([
+            ("Model", vec![name(&report.subject)]),
+            ("Dataset", vec![format!("{:.12}", report.dataset)]),
+            (
+                "Evaluator",
+                vec![format!(
+                    "{}, {} on {}, {}",
+                    report.evaluator,
+                    report.version,
+                    report.platform,
+                    report.started.strftime("%F %R UTC")
+                )],
+            ),
+            ("Note", notes.into_iter().flatten().map(|note| paint(WARY, note)).collect()),
+        ]);
+    lines.push(format!("\n{mark} {}{}", report.headline(), text::sections(sections)));
+    lines.join("\n")
+}
+
+pub(crate) fn comparison(comparison: &Comparison) -> String {
+    let head = ["SCENARIO", "BEFORE", "AFTER", "DIFFERENCE (95% INTERVAL)"].map(str::to_owned);
+    let all = "all".to_owned();
+    let rows = comparison.scenarios.iter().chain([(&all, &comparison.overall)]).map(|(id, row)| {
+        let [before, after] =
+            [row.passed_before, row.passed_after].map(|[passed, of]| format!("{passed}/{of}"));
+        [id.clone(), before, after, row.in_words()]
+    });
+    let mut lines =
+        vec![format!("Before: {}. After: {}", name(&comparison.before), name(&comparison.after))];
+    lines.extend(table([head].into_iter().chain(rows).collect()));
+    lines.extend(comparison.caveats.iter().map(|caveat| paint(WARY, format!("! {caveat}"))));
+    lines.join("\n")
+}
