@@ -3,6 +3,7 @@
 mod approvals;
 mod commands;
 mod drawing;
+mod extensions;
 mod input;
 mod picture;
 mod screen;

@@ -17,12 +17,12 @@ use crate::world::{
 
 const LOGIN: &str = "dummy-login-0123456789";
 
-fn stdio(mode: &str) -> Value {
+pub(crate) fn stdio(mode: &str) -> Value {
     json!({ "command": "python3", "args": ["../server.py", mode], "env": ["DOCS_LOGIN"] })
 }
 
 /// `more` holds the config's other keys.
-fn with_server(server: Value, mut more: Value) -> World {
+pub(crate) fn with_server(server: Value, mut more: Value) -> World {
     more["mcp"] = json!({ "servers": { "docs": server } });
     World::with(&[("../server.py", include_str!("mcp_client/server.py")), ("../server.log", "")])
         .var("DOCS_LOGIN", LOGIN)
@@ -38,7 +38,7 @@ fn call(tool: &str) -> Answer {
 }
 
 /// What the server has been through.
-fn log(world: &World) -> String {
+pub(crate) fn log(world: &World) -> String {
     world.read("../server.log").trim().replace('\n', " ")
 }
 

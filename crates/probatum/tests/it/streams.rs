@@ -40,10 +40,7 @@ fn the_prompt_and_all_schemas_stay_under_nine_kilobytes() {
         let request = &played.requests[0];
         println!("{format}: {} bytes", request.raw_length);
         assert!(request.raw_length < 9000, "{format}: {} bytes", request.raw_length);
-        assert_eq!(
-            request.tool_names().join(" "),
-            "read ls find grep edit write edit_project_files transfer_artifact bash exec job_input job_wait job_output job_stop diff plan run_checks check_workspace_hygiene run_code web_fetch finish"
-        );
+        assert_eq!(request.tool_names(), probatum_core::BUILT_IN_TOOLS);
     }
 }
 
