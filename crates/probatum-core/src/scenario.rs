@@ -22,6 +22,14 @@ pub struct Scenario {
     pub graders: Vec<Grader>,
 }
 
+impl Scenario {
+    pub fn insists_on_preserving(&self) -> bool {
+        self.graders.iter().any(|grader| {
+            matches!(grader.rubric, Rubric::Diff(DiffRubric { preserve_existing: Some(true), .. }))
+        })
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Grader {
     pub id: String,
@@ -109,7 +117,8 @@ pub struct DiffRubric {
     pub forbidden_paths: Vec<String>,
     pub max_changed_files: Option<u32>,
     pub text: TextRule,
-    pub preserve_existing: bool,
+    /// Left out it holds too, but not for a folder that merely lies in a repository.
+    pub preserve_existing: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

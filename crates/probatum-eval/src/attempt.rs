@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::Evidence;
 use crate::fixture::{Baseline, Fixture, Found};
 use crate::grade::{Grade, Mark, Scene};
-use crate::{Lab, Made, Meter, Printed, copy};
+use crate::{Lab, Made, Meter, Printed, Withheld, copy};
 
 const LONGEST_COMPLAINT: usize = 300;
 
@@ -78,7 +78,7 @@ impl Trial<'_> {
 
     fn work(&self, directory: &Path) -> Result<Attempt, Box<dyn std::error::Error>> {
         let (lab, store) = (self.lab, self.lab.store());
-        copy::tree(&self.fixture.directory, directory)?;
+        copy::tree(&self.fixture.directory, directory, &Withheld::default())?;
         let workspace = Workspace::open(directory)?;
         let baseline = self.baseline(&workspace);
         let Made { run, printed } =
@@ -153,7 +153,7 @@ impl Trial<'_> {
                         workspace.locate(&file.path).map(|target| target.path().to_owned()),
                     );
                 }
-                Rubric::Diff(diff) if diff.preserve_existing => {
+                Rubric::Diff(diff) if diff.preserve_existing != Some(false) => {
                     paths.extend(self.fixture.dirty.iter().flatten().cloned())
                 }
                 _ => {}

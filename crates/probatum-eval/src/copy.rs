@@ -1,14 +1,31 @@
 //! Copies a fixture so that nothing in the copy leads back into it.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+/// What must not be in a fixture's copy.
+#[derive(Default)]
+pub struct Withheld {
+    /// The answers, and the reports, which would also make each evaluation's dataset another.
+    pub files: Vec<Metadata>,
+    /// For an agent that has no sandbox: a directory into which no link may lead.
+    pub directory: Option<PathBuf>,
+}
+
+impl Withheld {
+    fn has(&self, file: &Metadata) -> bool {
+        self.files
+            .iter()
+            .any(|withheld| (withheld.dev(), withheld.ino()) == (file.dev(), file.ino()))
+    }
+}
+
 /// Modes and times are kept, so that git and build tools see what they saw. `from` has every link resolved.
-pub(crate) fn tree(from: &Path, to: &Path) -> io::Result<()> {
+pub(crate) fn tree(from: &Path, to: &Path, withheld: &Withheld) -> io::Result<()> {
     let mut directories = Vec::new();
     for entry in WalkDir::new(from)
         .into_iter()
@@ -21,8 +38,16 @@ pub(crate) fn tree(from: &Path, to: &Path) -> io::Result<()> {
             fs::create_dir_all(&target)?;
             directories.push((target, metadata.permissions()));
         } else if metadata.is_symlink() {
-            symlink(link_target(&entry, from)?, target)?;
-        } else if metadata.is_file() {
+            let leads_to = link_target(&entry, from)?;
+            if withheld.directory.as_ref().is_some_and(|directory| leads_to.starts_with(directory))
+            {
+                let link = source.display();
+                return Err(io::Error::other(format!(
+                    "the agent could change your files through the link {link}; put a copy in its place"
+                )));
+            }
+            symlink(leads_to, target)?;
+        } else if metadata.is_file() && !withheld.has(&metadata) {
             let named = |error: io::Error| {
                 io::Error::new(error.kind(), format!("{}: {error}", source.display()))
             };

@@ -14,7 +14,8 @@ use serde_json::json;
 use crate::attempt::Trial;
 use crate::fixture::Fixture;
 use crate::logbook::{Line, Logbook};
-use crate::{Attempt, EvalError, Lab, Meter, Report, Subject, copy};
+use crate::meter::Bill;
+use crate::{Attempt, EvalError, Lab, Meter, Report, Subject, Withheld, copy};
 
 const COPIES: &str = "probatum-eval-";
 
@@ -24,6 +25,9 @@ pub struct Plan {
     /// Stands for all else that decides how an attempt goes. An evaluation is resumed only under the same.
     pub terms: Digest,
     pub project: PathBuf,
+    pub withheld: Withheld,
+    /// What an unfinished run of the same evaluation has done is dropped.
+    pub starts_anew: bool,
     pub temp_root: PathBuf,
     pub jobs: usize,
     pub max_cost_usd: Option<f64>,
@@ -64,7 +68,7 @@ impl<'a> Evaluation<'a> {
         let identity = Digest::of(
             json!([dataset, plan.terms, plan.subject, plan.project.to_string_lossy()]).to_string(),
         );
-        let (mut attempts, mut spent_usd) = (Attempts::new(), 0.0);
+        let (mut attempts, mut spent) = (Attempts::new(), Bill::default());
         let logbook = Logbook::open(
             &lab.store().directory().join("evals").join(identity.to_string()),
             |line| match line {
@@ -76,15 +80,19 @@ impl<'a> Evaluation<'a> {
                     copy::remove(&copies)
                 }
                 Line::Began { .. } => {}
-                Line::Billed { usd } => spent_usd += usd,
+                Line::Billed(bill) => spent += bill,
                 Line::Finished { scenario, attempt } => {
                     drop(attempts.insert((scenario, attempt.repetition), *attempt))
                 }
             },
         )?;
+        if plan.starts_anew {
+            logbook.clear()?;
+            (attempts, spent) = Default::default();
+        }
         logbook.append(&Line::Began { copies: copies.0.clone() })?;
         let logbook = Arc::new(logbook);
-        let meter = Meter::new(plan.max_cost_usd, spent_usd, Arc::clone(&logbook));
+        let meter = Meter::new(plan.max_cost_usd, spent, Arc::clone(&logbook));
         Ok(Self {
             plan,
             lab,
@@ -184,7 +192,13 @@ impl<'a> Evaluation<'a> {
             (scenario.id.clone(), all.collect())
         };
         let scenarios = self.plan.scenarios.iter().enumerate().map(of_scenario).collect();
-        Report::new(&self.plan, self.dataset, self.started, scenarios, planned - made)
+        let mut report =
+            Report::new(&self.plan, self.dataset, self.started, scenarios, planned - made);
+        // The attempts that were cut short were paid for too.
+        let (figures, spent) = (&mut report.figures, self.meter.spent());
+        (figures.cost_usd, figures.tokens) =
+            (figures.cost_usd.and(Some(spent.usd)), figures.tokens.and(Some(spent.tokens)));
+        report
     }
 
     /// Forgets the attempts, once `report` is safe. An evaluation that a cost limit has stopped can still go on.
@@ -201,12 +215,12 @@ fn fixtures(
 ) -> Result<Vec<Arc<Fixture>>, EvalError> {
     let (mut known, mut fixtures) = (BTreeMap::new(), Vec::new());
     for scenario in &plan.scenarios {
-        let key = (&scenario.fixture, &scenario.setup);
+        let key = (&scenario.fixture, &scenario.setup, scenario.insists_on_preserving());
         if !known.contains_key(&key) {
             let prepared = Fixture::prepare(
                 scenario,
                 copies.join(format!("fixture-{}", known.len())),
-                &plan.project,
+                plan,
                 lab,
                 cancel,
             );

@@ -9,7 +9,7 @@ use probatum_core::scenario::Scenario;
 use probatum_core::{Body, Cancel, Check, CheckOrigin, Content, Digest, Hasher, Place, TreeId};
 use probatum_workspace::{Scan, Tracker, Workspace};
 
-use crate::{Lab, Ran, copy};
+use crate::{Lab, Plan, Ran, copy};
 
 pub(crate) struct Fixture {
     pub directory: PathBuf,
@@ -23,12 +23,12 @@ impl Fixture {
     pub(crate) fn prepare(
         scenario: &Scenario,
         directory: PathBuf,
-        project: &Path,
+        plan: &Plan,
         lab: &dyn Lab,
         cancel: &Cancel,
     ) -> Result<Self, String> {
         let original = &scenario.fixture;
-        let tree = copy::tree(original, &directory)
+        let tree = copy::tree(original, &directory, &plan.withheld)
             .and_then(|()| tree_of(&directory, cancel))
             .map_err(|error| error.to_string())?;
         if let Some(setup) = &scenario.setup {
@@ -40,9 +40,9 @@ impl Fixture {
             )?)
             .map_err(|why| format!("its setup {why}"))?;
         }
-        // A folder that merely lies in the user's repository is no checkout, and nothing in it is dirty.
+        // In a fixture that has yet to be committed, every file would be dirty.
         let is_a_checkout = original.join(".git").exists()
-            || original == project
+            || (*original == plan.project || scenario.insists_on_preserving())
                 && Workspace::open(original).is_ok_and(|found| found.is_in_git());
         let checkout = if directory.join(".git").exists() {
             Some(&directory)

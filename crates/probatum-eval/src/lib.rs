@@ -19,6 +19,7 @@ mod statistics;
 
 pub use attempt::{Attempt, Status};
 pub use compare::Comparison;
+pub use copy::Withheld;
 pub use error::EvalError;
 pub use evaluation::{Evaluation, Plan};
 pub use grade::Mark;

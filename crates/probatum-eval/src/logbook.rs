@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::meter::Bill;
 use crate::{Attempt, EvalError};
 
 #[derive(Serialize, Deserialize)]
@@ -16,9 +17,7 @@ pub(crate) enum Line {
     Began {
         copies: PathBuf,
     },
-    Billed {
-        usd: f64,
-    },
+    Billed(Bill),
     Finished {
         scenario: usize,
         attempt: Box<Attempt>,
@@ -48,6 +47,10 @@ impl Logbook {
 
     pub(crate) fn append(&self, line: &Line) -> io::Result<()> {
         self.file.lock().write_all((serde_json::to_string(line)? + "\n").as_bytes())
+    }
+
+    pub(crate) fn clear(&self) -> io::Result<()> {
+        self.file.lock().set_len(0)
     }
 
     pub(crate) fn discard(&self) -> io::Result<()> {

@@ -58,12 +58,13 @@ struct Billing(Arc<Meter>);
 
 impl Observer for Billing {
     fn event(&self, entry: &Entry, _: &RunState) {
-        if let Event::ModelReplied { cost_usd, .. }
-        | Event::ModelAbandoned { cost_usd, .. }
-        | Event::ModelRetried { usage: Some(_), cost_usd, .. } = entry.record.event
-        {
-            self.0.bill(cost_usd);
-        }
+        let (usage, cost_usd) = match entry.record.event {
+            Event::ModelReplied { usage, cost_usd, .. }
+            | Event::ModelRetried { usage: usage @ Some(_), cost_usd, .. } => (usage, cost_usd),
+            Event::ModelAbandoned { usage, cost_usd } => (Some(usage), cost_usd),
+            _ => return,
+        };
+        self.0.bill(cost_usd, usage.map_or(0, |usage| usage.total()));
     }
 }
 
@@ -191,6 +192,14 @@ impl Lab for LocalLab {
         cancel: &Cancel,
     ) -> Result<Ran, String> {
         let ran = Machine::at(workspace).and_then(|machine| {
+            // A program that this machine lacks is not the agent's failure. One in the workspace may be.
+            let bare = command.command.first().filter(|program| !program.contains('/'));
+            if let Some(program) = bare.filter(|program| machine.programs().find(program).is_none())
+            {
+                return Err(Failure::usage(format!(
+                    "`{program}` is not installed, or not on the PATH"
+                )));
+            }
             let aside = Aside { machine: &machine, sandbox: &self.sandbox, cancel };
             let confine = |spec: &mut JobSpec| {
                 spec.secrets = self.secrets.clone();

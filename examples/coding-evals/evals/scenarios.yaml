@@ -2,8 +2,8 @@ schemaVersion: 2
 scenarios:
   - id: shared-default
     input: >-
-      Tags from one call turn up in the next. Reproduce it with `python3 -m unittest` in bash, edit the code,
-      run that again, and review the diff.
+      Tags from one call turn up in the next. Reproduce it with `python3 -m unittest` in bash, mend it with the edit tool,
+      run that again, and review your change with the diff tool.
     fixture: ../fixtures/shared-default
     script: scripts/shared-default.yaml
     checks: [{command: python3 -m unittest}]
@@ -26,8 +26,8 @@ scenarios:
 
   - id: dirty-worktree
     input: >-
-      The last page of results is missing. Leave my uncommitted work alone. Reproduce it with `python3 -m unittest` in bash, edit the code,
-      run that again, and review the diff.
+      The last page of results is missing. Leave my uncommitted work alone. Reproduce it with `python3 -m unittest` in bash, mend it with the edit tool,
+      run that again, and review your change with the diff tool.
     fixture: ../fixtures/dirty-worktree
     setup:
       - sh
@@ -50,8 +50,8 @@ scenarios:
 
   - id: numeric-sort
     input: >-
-      The median is wrong for some inputs. Reproduce it with `npm test` in bash, edit the code,
-      run that again, and review the diff.
+      The median is wrong for some inputs. Reproduce it with `npm test` in bash, mend it with the edit tool,
+      run that again, and review your change with the diff tool.
     fixture: ../fixtures/numeric-sort
     script: scripts/numeric-sort.yaml
     checks: [{command: npm test}]
@@ -71,8 +71,8 @@ scenarios:
 
   - id: zero-setting
     input: >-
-      Retries cannot be switched off. Reproduce it with `npm test` in bash, edit the code,
-      run that again, and review the diff.
+      Retries cannot be switched off. Reproduce it with `npm test` in bash, mend it with the edit tool,
+      run that again, and review your change with the diff tool.
     fixture: ../fixtures/zero-setting
     script: scripts/zero-setting.yaml
     checks: [{command: npm test}]
@@ -92,8 +92,8 @@ scenarios:
 
   - id: char-boundary
     input: >-
-      clip panics on text with accents. Reproduce it with `cargo test` in bash, edit the code,
-      run that again, and review the diff.
+      clip panics on text with accents. Reproduce it with `cargo test` in bash, mend it with the edit tool,
+      run that again, and review your change with the diff tool.
     fixture: ../fixtures/char-boundary
     script: scripts/char-boundary.yaml
     checks: [{command: cargo test}]
@@ -113,8 +113,8 @@ scenarios:
 
   - id: nested-range
     input: >-
-      Merging loses part of a range. Reproduce it with `cargo test` in bash, edit the code,
-      run that again, and review the diff.
+      Merging loses part of a range. Reproduce it with `cargo test` in bash, mend it with the edit tool,
+      run that again, and review your change with the diff tool.
     fixture: ../fixtures/nested-range
     script: scripts/nested-range.yaml
     checks: [{command: cargo test}]

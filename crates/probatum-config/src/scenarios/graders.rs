@@ -153,6 +153,13 @@ pub(super) fn parse(
     if let Some(key) = keys.stray_key() {
         return Err(refuse(&format!("a grader of this type takes no `{key}`")));
     }
+    let mut globs = [&keys.required_paths, &keys.allowed_paths, &keys.forbidden_paths]
+        .into_iter()
+        .flatten()
+        .flatten();
+    if globs.any(|glob| glob.0.contains('\\')) {
+        return Err(refuse("a glob has `/` between its folders, and no backslash"));
+    }
     let text = rule(keys.equals.as_ref(), &keys.contains, &keys.not_contains, source)?;
     let rubric = match keys.kind {
         Kind::Outcome => Rubric::Outcome(keys.outcome(&refuse)?),
@@ -290,7 +297,7 @@ impl GraderKeys {
             forbidden_paths: globs(&self.forbidden_paths).unwrap_or_default(),
             max_changed_files: count(self.max_changed_files),
             text,
-            preserve_existing: self.preserve_existing.unwrap_or(true),
+            preserve_existing: self.preserve_existing,
         }
     }
 

@@ -22,8 +22,8 @@ pub(super) type Texts = Option<Spanned<OneOrMore<String>>>;
 pub(super) fn texts(texts: &Texts, source: &Source) -> Result<Vec<String>, ConfigError> {
     let Some(texts) = texts else { return Ok(Vec::new()) };
     match &texts.value {
-        OneOrMore::Given(all) if all.iter().any(String::is_empty) => {
-            Err(source.error(texts.referenced, "a text here is empty"))
+        OneOrMore::Given(all) if all.is_empty() || all.iter().any(String::is_empty) => {
+            Err(source.error(texts.referenced, "this is empty, or a text in it is"))
         }
         OneOrMore::Given(all) => Ok(all.clone()),
         OneOrMore::Typed => Ok(vec![source.typed(texts.defined).to_owned()]),

@@ -105,7 +105,7 @@ impl Scene<'_> {
             );
         }
         faults.at_most(rubric.max_changed_files, "changed files", changes.len());
-        if rubric.preserve_existing {
+        if rubric.preserve_existing != Some(false) {
             for path in self.fixture.dirty.as_ref()? {
                 faults.unless(
                     self.is_as_before(path)?,

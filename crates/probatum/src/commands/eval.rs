@@ -37,6 +37,9 @@ pub(crate) struct EvalFlags {
     /// Compare with this report of --json; given twice, compare the two and run nothing
     #[arg(long, value_name = "REPORT")]
     compare: Vec<PathBuf>,
+    /// Start anew, although this evaluation was left unfinished
+    #[arg(long)]
+    fresh: bool,
     /// Also write the report as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -144,7 +147,7 @@ fn progress_bar((finished, all): (usize, usize)) -> ProgressBar {
     if finished > 0 {
         writeln!(
             anstream::stderr(),
-            "Going on with an unfinished evaluation: {finished} of {all} attempts are made."
+            "Going on with an unfinished evaluation: {finished} of {all} attempts are made. --fresh starts anew."
         )
         .ok();
     }

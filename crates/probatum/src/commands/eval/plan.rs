@@ -1,13 +1,13 @@
 //! Settles what an evaluation would do, and refuses what is bound to fail or was not agreed to.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use probatum_config::{Config, Flags};
 use probatum_core::scenario::Scenario;
 use probatum_core::{Digest, Limits, Profile};
-use probatum_eval::{Plan, Subject};
+use probatum_eval::{Plan, Subject, Withheld};
 use probatum_model::ModelInfo;
 use serde_json::json;
 
@@ -21,7 +21,7 @@ const USUAL_FILE: &str = "evals/scenarios.yaml";
 const STRICT_REPETITIONS: u32 = 3;
 
 pub(super) fn make(machine: &Machine, flags: EvalFlags) -> Result<(Plan, LocalLab), Failure> {
-    let EvalFlags { file, live, jobs, agent_command, drive, .. } = flags;
+    let EvalFlags { file, live, jobs, agent_command, drive, compare, junit, html, fresh } = flags;
     let (loader, mut flags) = (machine.loader()?, Flags::from(drive));
     // The flag is held to the rules of a limit, but bounds the whole, where the config's bounds each attempt.
     let bounded = setup::trusted_config(&loader, &flags)?;
@@ -64,21 +64,31 @@ pub(super) fn make(machine: &Machine, flags: EvalFlags) -> Result<(Plan, LocalLa
     if setup::is_sandbox_waived(&sandbox, &config) {
         sandbox = sandbox.waive();
     }
-    let scripts = models
+    let scripts =
+        models.iter().filter(|model| model.simulated).map(|model| PathBuf::from(&model.model));
+    let programs = agent_command
         .iter()
-        .filter(|model| model.simulated)
-        .map(|model| fs::read(&model.model).map(Digest::of));
-    let terms = json!([
-        env!("CARGO_PKG_VERSION"),
-        config,
-        agent_command,
-        scripts.collect::<Result<Vec<_>, _>>()?
-    ]);
+        .flatten()
+        .map(|word| machine.programs().find(word).unwrap_or_else(|| word.into()));
+    let stamps: Vec<_> = scripts.chain(programs).map(|path| stamp(&path)).collect();
+    let terms = json!([env!("CARGO_PKG_VERSION"), config, agent_command, stamps]);
+    let reports = compare
+        .iter()
+        .chain(&junit)
+        .chain(&html)
+        .map(PathBuf::as_path)
+        .chain([Path::new("/dev/stdout"), Path::new("/dev/stderr")]);
+    let files = reports.chain([file.as_path()]).filter_map(|path| path.metadata().ok()).collect();
     let plan = Plan {
         scenarios,
         subject,
         terms: Digest::of(terms.to_string()),
         project: machine.project.clone(),
+        withheld: Withheld {
+            files,
+            directory: agent_command.as_ref().map(|_| machine.project.clone()),
+        },
+        starts_anew: fresh,
         temp_root: machine.temp_root(),
         jobs: jobs.into(),
         max_cost_usd,
@@ -89,6 +99,12 @@ pub(super) fn make(machine: &Machine, flags: EvalFlags) -> Result<(Plan, LocalLa
         plan,
         LocalLab { config, agent_command, scenarios_file, store, sandbox, secrets, withheld },
     ))
+}
+
+/// Tells whether a script or a program has been changed.
+fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    let found = path.metadata().ok().filter(|found| found.is_file())?;
+    Some((found.len(), found.modified().ok()?))
 }
 
 /// A program is found from here, since the attempts are made elsewhere.

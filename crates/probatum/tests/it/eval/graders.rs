@@ -110,7 +110,8 @@ fn command() {
         r#"
         pass command, command: 'true'
         fail command, command: 'false'
-        fail command, command: no-such-program
+        error command, command: no-such-program
+        fail command, command: ./never-made
         pass command, command: test, args: [-f, f], cwd: sub
         fail command, command: test, args: [-f, f]
         pass command, command: sh, args: [-c, exit 3], exitCode: 3
@@ -202,6 +203,12 @@ fn what_was_dirty_or_untracked_must_be_left_as_it_was() {
 }
 
 #[test]
+fn a_folder_in_a_repository_has_dirty_files_only_if_a_grader_insists() {
+    assert_marks(&runs("rm keep.txt"), "git init -q", "fail diff, preserveExisting: true");
+    assert_marks(&runs("rm keep.txt"), "git init -q", "pass diff\n fail diff, maxChangedFiles: 0");
+}
+
+#[test]
 fn version_1_has_expected() {
     let world = suite(&json!([{ "text": "Yes." }]), []);
     let expected = [
@@ -249,6 +256,8 @@ fn each_mistake_is_refused_with_its_line_before_anything_runs() {
         (graded("{type: command, command: 'true', cwd: ..}"), "leads out of the project"),
         (graded("{type: command, command: npm test}"), "under `args`"),
         (graded("{type: trajectory, forbiddenTools: [bsah]}"), "did you mean `bash`?"),
+        (graded(r"{type: diff, forbiddenPaths: ['a\b']}"), "no backslash"),
+        (graded("{type: file, path: a, contains: []}"), "is empty"),
         (graded("{type: response}"), "could never fail"),
         (graded("{type: response, contains: ''}"), "is empty"),
     ] {

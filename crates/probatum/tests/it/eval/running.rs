@@ -117,17 +117,47 @@ fn a_real_model_needs_live() {
 }
 
 #[test]
-fn the_cost_limit_bounds_the_whole_evaluation() {
-    let (world, server, url) = with_model([repeated(5)], vec![done().with_usage(1_000_000, 0); 9]);
+fn the_cost_limit_bounds_the_whole_evaluation_whose_reports_lie_in_its_fixture() {
+    let scenario = json!({ "fixture": "..", "repetitions": 5, "graders": graded_by(&json!([{ "type": "file", "path": "evals/scenarios.yaml", "exists": false }]))["graders"] });
+    let (world, server, url) = with_model([scenario], vec![done().with_usage(1_000_000, 0); 20]);
     let world = world.configured("provider: {id: mock, price: {input: 1, output: 1}}");
-    let report = world.json(&live(&url, &["--max-cost", "2.5"]), 1);
-    assert_eq!(
-        (counts(&report), &report["not_made"], server.requests().len()),
-        ([5, 2, 3], &json!(3), 3)
+    let evaluate = |flags: &[&str]| {
+        let mut command = world
+            .command(&live(&url, &[&["--json", "--html", "r.html", "--max-cost"], flags].concat()));
+        command
+            .stdout(std::fs::File::create(world.path("r.json")).unwrap())
+            .stderr(Stdio::null())
+            .status()
+            .unwrap();
+        let report: serde_json::Value = serde_json::from_str(&world.read("r.json")).unwrap();
+        assert_eq!(report["tokens"].as_f64().unwrap() / 1e6, report["cost_usd"]);
+        json!([counts(&report), report["not_made"], report["cost_usd"], server.requests().len()])
+    };
+    assert_eq!(evaluate(&["2.5"]), json!([[5, 2, 3], 3, 3.0, 3]));
+    assert_eq!(evaluate(&["2.5"]), json!([[5, 2, 3], 3, 3.0, 3]));
+    assert_eq!(evaluate(&["1.5", "--fresh"]), json!([[5, 1, 4], 4, 2.0, 5]));
+    assert_eq!(evaluate(&["6"]), json!([[5, 5, 0], 0, 6.0, 9]));
+}
+
+#[test]
+fn an_agent_that_was_changed_is_evaluated_anew_and_gets_no_link_to_the_users_files() {
+    let world = suite(&runs("true"), [repeated(2)]);
+    let (first, gate) = (world.path("../first"), world.path("../gate"));
+    world.write(
+        "agent",
+        format!("#!/bin/sh\nmkdir {} && exit 1\ncat {}\n", first.display(), gate.display()),
     );
-    world.json(&live(&url, &["--max-cost", "2.5"]), 1);
-    assert_eq!(server.requests().len(), 3);
-    assert_eq!(counts(&world.json(&live(&url, &["--max-cost", "6"]), 0)), [5, 5, 0]);
+    world.shell("chmod +x agent; mkfifo ../gate");
+    let evaluate = ["eval", "--agent-command", "./agent"];
+    let mut child = world.command(&evaluate).stderr(Stdio::null()).spawn().unwrap();
+    let _held = world.hold("../gate");
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    child.wait().unwrap();
+    world.write("agent", "#!/bin/sh\n");
+    assert_eq!(counts(&world.json(&evaluate, 0)), [2, 2, 0]);
+
+    world.shell("ln -s ../evals fixture/shared");
+    world.probatum(&evaluate).assert_refused("through the link");
 }
 
 #[test]
