@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use probatum_core::{
-    Assignment, Body, Caller, EffectKind, Errand, Event, Lane, Reason, Standing, Stop,
+    Assignment, Body, Caller, EffectKind, Errand, Event, Lane, Reason, Sanitised, Standing, Stop,
 };
 use probatum_gate::{Gate, Run};
 
@@ -28,6 +28,8 @@ pub(crate) struct Scope {
     /// How many turns each model has taken.
     pub turns: HashMap<String, usize>,
     pub is_parallel: bool,
+    /// An agent has replied in this branch, so the latest reply is the branch's own.
+    pub has_replied: bool,
 }
 
 impl Scope {
@@ -49,6 +51,12 @@ impl Scope {
     pub(crate) fn set_reply(&mut self, reply: impl ToString) {
         self.set(Self::REPLY, reply);
     }
+}
+
+pub(crate) struct ExternalCall {
+    lane: Lane,
+    pub tool: Sanitised,
+    pub target: Sanitised,
 }
 
 /// How the runtime's own `finish` went.
@@ -119,6 +127,7 @@ impl<'a> Steps<'a> {
         };
         *scope.turns.entry(model).or_default() += progress().map_or(0, |step| step.turns);
         scope.set_reply(self.text(output)?);
+        scope.has_replied = true;
         Ok(())
     }
 
@@ -179,20 +188,27 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// Another attempt knows nothing of this one, and so would send again what this one has sent.
-    pub(crate) fn refuse_to_repeat_external(&self, name: &str) -> Result<(), Halt> {
-        let (lane, mut sent) =
-            (self.run().read(|state| state.progress.lanes.get(name).copied()), None);
+    /// The external calls that the steps of this pass have started, oldest first.
+    pub(crate) fn external_calls(&self) -> Result<Vec<ExternalCall>, Halt> {
+        let (steps, mut calls) =
+            (self.run().read(|state| state.progress.steps.clone()), Vec::new());
         self.run().replay(0, |record| {
-            if let Event::CallStarted { tool, effects, .. } = record.event
-                && record.lane == lane
+            if let Event::CallStarted { tool, target, effects, .. } = record.event
+                && let Some(lane) = record.lane.filter(|lane| steps.contains_key(lane))
                 && effects.contains(&EffectKind::External)
             {
-                sent = Some(tool);
+                calls.push(ExternalCall { lane, tool, target });
             }
             Ok(())
         })?;
-        sent.map_or(Ok(()), |tool| {
+        Ok(calls)
+    }
+
+    /// Another attempt knows nothing of this one, and so would send again what this one has sent.
+    pub(crate) fn refuse_to_repeat_external(&self, name: &str) -> Result<(), Halt> {
+        let lane = self.run().read(|state| state.progress.lanes.get(name).copied());
+        let sent = self.external_calls()?.into_iter().rfind(|call| Some(call.lane) == lane);
+        sent.map_or(Ok(()), |ExternalCall { tool, .. }| {
             let detail = format!("retry.if holds for the step `{name}`, but its call of {tool} was external, so it is not retried");
             Err(Stop::new(Reason::StepFailed, detail).into())
         })

@@ -10,6 +10,8 @@ use crate::steps::Steps;
 use crate::turn::{Halt, Stream};
 use crate::{verified_loop, workflow};
 
+const UNHEARD: &str = "no step was left to hear your message, so send it again to start anew";
+
 /// Works on a new run's prompt until the run ends, and records how it ended.
 pub fn start(gate: &Gate, crew: &Crew, stream: Stream<'_>) -> Result<(), RunError> {
     drive(gate, crew, &Shared::new(stream, None), || gate.run().start())
@@ -53,7 +55,11 @@ fn drive(
     };
     let close = |stop| run.close(stop, &answer);
     match ended {
-        Ok(()) => close(Stop::new(Reason::Completed, "")),
+        Ok(()) => {
+            let is_unheard =
+                crew.flow.is_some() && run.read(|state| !state.progress.advice.is_empty());
+            close(Stop::new(Reason::Completed, if is_unheard { UNHEARD } else { "" }))
+        }
         Err(Halt::Stop(stop)) => close(stop),
         Err(Halt::Fatal(error)) => close(Stop::new(Reason::RuntimeError, &error)).or(Err(error)),
     }

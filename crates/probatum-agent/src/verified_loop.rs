@@ -11,12 +11,16 @@
 
 use probatum_core::{
     Body, Digest, Errand, Event, LoopPosition, LoopState, OnExhausted, OnFailure, Reason, Stop,
-    VerifiedLoop,
+    Template, VerifiedLoop,
 };
 use serde_json::json;
 
 use crate::steps::{Judged, Scope, Steps};
 use crate::turn::Halt;
+
+const ALREADY_SENT: &str = "Earlier steps have made these external calls, which cannot be taken back. Repeat none of them:{{sent}}";
+const MOST_CALLS_TOLD: usize = 50;
+const WIDEST_CALL: usize = 300;
 
 struct Machine<'a> {
     steps: &'a Steps<'a>,
@@ -68,10 +72,7 @@ impl Machine<'_> {
                 (LoopState::Planning | LoopState::Executing, _) => self
                     .ask("execute", &self.terms.execute, "candidate")
                     .map(|()| then(LoopState::Verifying))?,
-                (LoopState::Repairing, _) => {
-                    self.ask(&format!("repair#{repairs}"), &self.terms.repair, "candidate")?;
-                    then(LoopState::Verifying)
-                }
+                (LoopState::Repairing, _) => self.repair().map(|()| then(LoopState::Verifying))?,
                 (LoopState::Verifying | LoopState::Ended(_), _) => {
                     let Some((verification, fingerprint)) = self.verify()? else { return Ok(()) };
                     self.scope.set("verification", self.steps.text(verification)?);
@@ -113,6 +114,21 @@ impl Machine<'_> {
         self.steps.ask(name, errand, 0, &mut self.scope)?;
         self.scope.set(save_as, self.scope.reply());
         Ok(())
+    }
+
+    /// A repair is a new conversation with the same task, so unless it is told, it sends again what has been sent.
+    fn repair(&mut self) -> Result<(), Halt> {
+        let (calls, mut errand) = (self.steps.external_calls()?, self.terms.repair.clone());
+        if !calls.is_empty() {
+            let latest = calls[calls.len().saturating_sub(MOST_CALLS_TOLD)..].iter();
+            let list: String = latest
+                .map(|call| format!("\n- {} {:.WIDEST_CALL$}", call.tool, call.target.as_str()))
+                .collect();
+            // As a variable, since a model wrote the arguments, and they must not be read as a template.
+            self.scope.set("sent", list);
+            errand.input = Template::new(&format!("{}\n\n{ALREADY_SENT}", errand.input));
+        }
+        self.ask(&format!("repair#{}", self.at.repairs), &errand, "candidate")
     }
 
     /// Returns the failure, if there is one: what it says, and the fingerprint of what failed.

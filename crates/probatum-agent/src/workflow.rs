@@ -78,7 +78,7 @@ fn ask(
 fn at_once(steps: &Steps<'_>, branches: &[Step], scope: &mut Scope) -> Result<(), Halt> {
     let before = scope.clone();
     let branch = |step| {
-        let mut own = Scope { is_parallel: true, ..before.clone() };
+        let mut own = Scope { is_parallel: true, has_replied: false, ..before.clone() };
         in_order(steps, std::slice::from_ref(step), &mut own).map(|()| own)
     };
     let ends: Vec<_> = thread::scope(|threads| {
@@ -93,7 +93,8 @@ fn at_once(steps: &Steps<'_>, branches: &[Step], scope: &mut Scope) -> Result<()
     for end in ends {
         match end {
             Ok(own) => {
-                replies.push(own.reply());
+                replies.extend(own.has_replied.then(|| own.reply()));
+                scope.has_replied |= own.has_replied;
                 for (model, turns) in own.turns {
                     let taken = turns - before.turns.get(&model).copied().unwrap_or(0);
                     *scope.turns.entry(model).or_default() += taken;

@@ -140,9 +140,10 @@ impl From<Interrupt> for Stop {
             Interrupt::RunTimeout => {
                 Self::new(Reason::RunTimeout, "the run reached its time limit (--timeout)")
             }
-            Interrupt::StepTimeout => {
-                Self::new(Reason::StepTimeout, "a step reached runtime.stepTimeoutMs")
-            }
+            Interrupt::StepTimeout => Self::new(
+                Reason::StepTimeout,
+                "a step reached its timeoutMs, or else runtime.stepTimeoutMs",
+            ),
         }
     }
 }

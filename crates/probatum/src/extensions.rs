@@ -20,6 +20,11 @@ use crate::ui::{ask, text};
 
 const SCRIPT_ENDINGS: [&str; 11] =
     ["py", "js", "mjs", "cjs", "ts", "sh", "rb", "pl", "php", "lua", "jar"];
+/// `run` is as in `uv run` and `deno run`.
+const INTERPRETERS: [&str; 13] = [
+    "sh", "bash", "dash", "zsh", "python", "node", "bun", "tsx", "ruby", "perl", "php", "lua",
+    "run",
+];
 
 /// Adds the custom tools, and those of each server that an agent could use. A server lasts as long as its tools.
 pub(crate) fn add(
@@ -158,12 +163,22 @@ pub(crate) fn secret_variables(config: &Config) -> impl Iterator<Item = String> 
 
 /// The project's files that the commands run. Whoever could edit one would have all that its tool is allowed.
 pub(crate) fn programs(config: &Config, project: &Path) -> Vec<PathBuf> {
-    let is_program = |(index, word): &(usize, &String)| {
-        let ending = word.rsplit_once('.').map(|(_, ending)| ending);
-        *index == 0 && word.contains('/') || ending.is_some_and(|it| SCRIPT_ENDINGS.contains(&it))
-    };
-    let words = config.extensions.iter().flat_map(|it| it.command().iter().enumerate());
-    let paths =
-        words.filter(is_program).filter_map(|(_, word)| project.join(word).canonicalize().ok());
+    let words = config.extensions.iter().flat_map(|it| code_in(it.command()));
+    let paths = words.filter_map(|word| project.join(word).canonicalize().ok());
     paths.filter(|path| path.starts_with(project) && path.is_file()).collect()
+}
+
+/// The words that name a program or a script: by their place, by their ending, or by the interpreter before them.
+fn code_in(command: &[String]) -> impl Iterator<Item = &String> {
+    let is_interpreter = |word: &str| {
+        let name = word.rsplit('/').next().unwrap_or(word);
+        INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+    };
+    let is_code = move |&(index, word): &(usize, &String)| {
+        let ending = word.rsplit_once('.').map(|(_, ending)| ending);
+        let before = command[..index].iter().rfind(|word| !word.starts_with('-'));
+        before.map_or(word.contains('/'), |before| is_interpreter(before))
+            || ending.is_some_and(|it| SCRIPT_ENDINGS.contains(&it))
+    };
+    command.iter().enumerate().filter(is_code).map(|(_, word)| word)
 }

@@ -113,6 +113,15 @@ fn side_by_side<'k>(
     branches.into_iter().map(branch).collect()
 }
 
+fn saved_by_two(branches: &[StepKeys]) -> Option<&Text> {
+    let mut earlier = HashSet::new();
+    branches.iter().map(StepKeys::saved).find_map(|names| {
+        let again = names.iter().copied().find(|name| earlier.contains(&name.value));
+        earlier.extend(names.into_iter().map(|name| &name.value));
+        again
+    })
+}
+
 fn is_name(text: &str) -> bool {
     !text.is_empty()
         && text.len() <= 64
@@ -152,6 +161,13 @@ impl StepKeys {
             action,
             save_as: self.save_as.as_ref().map(|name| name.value.clone()),
         })
+    }
+
+    /// Its own `saveAs`, and those of the steps within it.
+    fn saved(&self) -> Vec<&Text> {
+        let lists = [&self.steps, &self.then, &self.otherwise, &self.default].into_iter().flatten();
+        let within = lists.chain(self.cases.iter().flat_map(IndexMap::values)).flatten();
+        within.flat_map(Self::saved).chain(&self.save_as).collect()
     }
 
     fn stray_key(&self) -> Option<&'static str> {
@@ -211,6 +227,12 @@ impl StepKeys {
                     return Err(reader.source.error(
                         extra.id.referenced,
                         &format!("at most {MOST_BRANCHES} steps can run in parallel"),
+                    ));
+                }
+                if let Some(name) = saved_by_two(steps) {
+                    return Err(reader.source.error(
+                        name.referenced,
+                        "a step beside this one saves the same variable, so one reply would be lost; rename one",
                     ));
                 }
                 Action::Parallel(side_by_side(steps.chunks(1), reader, ids)?.concat())

@@ -34,6 +34,12 @@ fn each_mistake_is_refused_with_its_line() {
             ),
             "unknown variable `x`",
         ),
+        (
+            after_a_step(
+                "  - {id: p, type: parallel, steps: [{id: b, type: call, input: hi, saveAs: x}, {id: c, type: switch, on: first, cases: {y: [{id: d, type: call, input: hi, saveAs: x}]}}]}",
+            ),
+            "saves the same variable",
+        ),
         (after_a_step("  - {id: b, type: prompt}"), "needs `input`"),
         (after_a_step("  - {id: b, type: prompt, input: hi, then: []}"), "takes no `then`"),
         (after_a_step("  - {id: b, type: promt}"), "did you mean `prompt`?"),

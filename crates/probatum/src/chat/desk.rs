@@ -220,7 +220,7 @@ impl Desk {
         teller.answer(&report);
         self.is_cut_short = report.reason != Some(Reason::Completed);
         // An answer that changed nothing speaks for itself, and the status line has its verdict.
-        if self.is_cut_short || teller.is_eventful() {
+        if self.is_cut_short || teller.is_eventful() || !report.detail.as_str().is_empty() {
             self.wire.text(ending::of(&report, teller.is_eventful()));
         }
         Ok(())

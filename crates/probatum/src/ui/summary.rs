@@ -124,7 +124,13 @@ pub(crate) fn headline(report: &Report<'_>) -> String {
         None if report.host.is_some() => (WARY, "! Open", "a chat can go on with this session"),
         None => (WARY, "! Unfinished", "it is still running, or was killed"),
     };
-    format!("{}: {detail}", paint(style, format!("{title}, {verdict}")))
+    let caveat = match (report.outcome, report.detail.as_str()) {
+        (Some(Outcome::Succeeded), caveat) if !caveat.is_empty() => {
+            format!("; {}", paint(WARY, text::line(caveat)))
+        }
+        _ => String::new(),
+    };
+    format!("{}: {detail}{caveat}", paint(style, format!("{title}, {verdict}")))
 }
 
 fn check_line(check: &CheckReport, report: &Report<'_>) -> String {

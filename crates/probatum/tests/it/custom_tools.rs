@@ -218,6 +218,19 @@ fn the_model_cannot_rewrite_a_tools_script() {
 }
 
 #[test]
+fn a_script_needs_no_ending_to_be_protected_and_a_data_file_stays_free() {
+    let mut send = tool("send", &["external"], "");
+    send["command"] = "/bin/sh -e bin/send outbox".into();
+    let world = offering(json!([send]), json!({ "allow": ["send"] }));
+    world.write("bin/send", "true");
+    world.write("outbox", "old");
+    let rewrite = |path| [crate::world::read(path), write(path, "new")];
+    let played = world.play(FULL, [rewrite("outbox"), rewrite("bin/send")].concat());
+    played.assert_ended("paused", "denied", 2);
+    assert_eq!([world.read("bin/send"), world.read("outbox")], ["true", "new"]);
+}
+
+#[test]
 fn a_step_that_has_made_an_external_call_is_not_retried() {
     let retry = json!({ "max": 1, "if": "{{text}} contains Done" });
     let config = json!({

@@ -41,3 +41,13 @@ fn the_research_writes_its_answer_and_nothing_else() {
     let (_, result) = run("research", "How long are backups kept?");
     assert_eq!((&result["verdict"], &result["changed"]), (&json!("proven"), &json!(["answer.md"])));
 }
+
+#[test]
+fn the_support_agent_looks_the_order_up_and_loads_its_skill() {
+    let (world, result) = run("support-agent", "Where is order 1002?");
+    assert_eq!(result["changed"], json!([]));
+    let events = world.probatum(&["show", "last", "--json"]).json_lines();
+    let calls = events.iter().filter(|event| event["type"] == "call_finished");
+    let tools: Vec<_> = calls.map(|call| &call["tool"]).collect();
+    assert_eq!(tools, ["lookup_order", "skill", "finish"]);
+}

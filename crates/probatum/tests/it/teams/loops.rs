@@ -153,3 +153,19 @@ fn a_changed_test_pauses_the_loop_for_review_and_not_for_repair() {
     assert_eq!(world.read("test_n.py"), test(2));
     assert_states(&world, "executing verifying paused verifying succeeded");
 }
+
+#[test]
+fn a_repair_is_told_of_the_external_calls_before_it() {
+    let world = World::new().configured(&format!(
+        "tools: [{{name: send, description: Mail., command: [cat], parameters: {{type: object}}, effect: {{operations: [external]}}}}]
+permissions: {{allow: [send]}}{REVIEWED}"
+    ));
+    let send = Answer::call("send", json!({ "body": "{{prompt}}" }));
+    let round = says(["1", "FAIL", "2", "PASS"]);
+    let server = serve([&[send][..], &round, &round].concat());
+    let repair = world.against(&server, &[]).inputs().remove(3);
+    assert!(repair.starts_with("Repair 1: FAIL\n\nEarlier steps"), "{repair}");
+    assert!(repair.ends_with("\n- send {\"body\":\"{{prompt}}\"}"), "{repair}");
+    // A new message is a new task, which may well send the same again.
+    assert_eq!(world.resume(&server, &["Once more."]).inputs()[7], "Repair 1: FAIL");
+}

@@ -215,3 +215,40 @@ fn a_blocked_step_pauses_the_run() {
     assert_eq!(played.result["text"], "No key.");
     world.resume(&server, &["Here it is."]).assert_ended("succeeded", "completed", 0);
 }
+
+#[test]
+fn a_parallel_branch_that_asks_nobody_adds_no_reply() {
+    let world = World::new().configured(
+        "
+workflow:
+  - {id: first, type: prompt, input: a}
+  - id: both
+    type: parallel
+    steps:
+      - {id: skipped, type: if, condition: '{{text}} == no', then: [{id: never, type: prompt, input: b}]}
+      - {id: nested, type: parallel, steps: [{id: second, type: prompt, input: c}]}",
+    );
+    assert_eq!(world.play(&[], says(["earlier", "own"])).result["text"], "own");
+}
+
+#[test]
+fn a_message_that_no_step_is_left_to_hear_is_not_lost_in_silence() {
+    let world = World::new().configured("workflow: [{id: a, type: prompt, input: '{{prompt}}'}]");
+    let server = serve([write("made", ""), done(), done()]);
+    let check = "sh -c 'test ! -e made || test -e released || sleep 300'";
+    let flags = ["--permission", "full", "--check", check];
+    let mut live = Live::start(&mut world.run_command(&server, &flags));
+    live.wait_for("step_finished");
+    live.kill();
+    world.write("released", "");
+
+    let played = world.resume(&server, &["Also this."]);
+    played.assert_proven();
+    assert_eq!(played.requests.len(), 2);
+    assert_has(&played.result["detail"], "no step was left to hear your message");
+    assert_has(world.probatum(&["show", "last"]).out, "no step was left to hear your message");
+
+    let played = world.resume(&server, &["Also this."]);
+    assert_eq!(played.inputs()[2], "Also this.");
+    assert_lacks(&played.result["detail"], "no step");
+}
