@@ -78,7 +78,10 @@ impl Tool for Custom {
         };
         let (id, job) = call.launch_with(&launch, |spec| {
             spec.input = Some(format!("{}\n", json!(args)));
-            spec.confinement.is_frozen |= !extension.has(EffectKind::Write);
+            if !extension.has(EffectKind::Write) {
+                spec.confinement.is_frozen = true;
+                spec.confinement.grants.writable.clear();
+            }
         })?;
         while job.status() == JobStatus::Running {
             probatum_exec::wait(&[&job], WaitFor::All, LOOK_EVERY, run.cancel());

@@ -244,3 +244,14 @@ fn a_step_that_has_made_an_external_call_is_not_retried() {
     assert_has(&played.result["detail"], "its call of send was external");
     assert_eq!(world.read("sent"), "{}\n");
 }
+
+#[test]
+fn a_granted_directory_is_writable_only_for_a_tool_that_writes() {
+    let config = json!({
+        "tools": [tool("reader", &["read"], "touch ../granted/a"), tool("writer", &["write"], "touch ../granted/b")],
+        "sandbox": { "writable": ["../granted"] },
+    });
+    let world = World::new().configured(&config.to_string());
+    world.call(["writer", "reader"].map(call));
+    assert_eq!((world.has("../granted/a"), world.has("../granted/b")), (false, true));
+}
