@@ -79,12 +79,14 @@ impl GitDirs {
 impl Confinement {
     /// The writable directories that are the user's, and may hold their repositories.
     pub fn lasting_roots(&self) -> impl Iterator<Item = PathBuf> {
-        [&self.project].into_iter().chain(&self.git.outside).cloned()
+        let own = [&self.project].into_iter().chain(&self.git.outside);
+        own.filter(|_| !self.is_frozen).chain(&self.grants.writable).cloned()
     }
 
     /// The other places that a job can write, under one backend or another.
     pub fn scratch_roots(&self) -> impl Iterator<Item = PathBuf> {
-        [self.temp.clone(), "/dev/shm".into()].into_iter()
+        let cache = self.packages.as_ref().map(|cache| cache.dir.clone());
+        [self.temp.clone(), "/dev/shm".into()].into_iter().chain(cache)
     }
 }
 

@@ -27,7 +27,7 @@ use crate::{Host, JobSpec, StartError};
 /// Nothing is made until a job starts.
 #[derive(Debug, Clone)]
 pub struct PackageCache {
-    dir: PathBuf,
+    pub(crate) dir: PathBuf,
     manifests: Arc<OnceLock<Manifests>>,
 }
 

@@ -58,13 +58,12 @@ impl GitGuard {
         self.shelf.has_baseline()
     }
 
-    /// Takes all that is there now for the user's own. The first time, it searches for every repository.
+    /// Takes all that is there now for the user's own.
     pub fn accept(&mut self, places: &[PathBuf]) -> io::Result<()> {
         let before = self.recall()?;
-        let everywhere = if before.is_none() { self.scope.search() } else { Vec::new() };
         let empty = Baseline::default();
         let known = before.as_ref().unwrap_or(&empty);
-        let after = self.survey(known, &[places, &everywhere].concat(), Purpose::Accept)?.after;
+        let after = self.survey(known, places, Purpose::Accept)?.after;
         self.shelf.replace(before.as_ref(), &after)
     }
 
@@ -151,7 +150,12 @@ impl GitGuard {
         let named = places.iter().map(|place| project.join(place));
         let known = before.places.iter().map(|place| place.0.clone());
         let above = project.ancestors().map(PathBuf::from);
+        // At first that is all of them, and later those that a resume has granted.
+        let has_new_roots = self.scope.searched.iter().any(|root| !before.has_searched(root));
+        let mut unseen = if has_new_roots { self.scope.search() } else { Vec::new() };
+        unseen.retain(|place| !before.has_searched(place));
+        let places = named.chain(known).chain(above).chain(unseen).collect();
         let inspector = Inspector::new(&self.scope, &self.shelf, before, purpose);
-        Survey::new(inspector, &mut self.indexes).of(named.chain(known).chain(above).collect())
+        Survey::new(inspector, &mut self.indexes).of(places)
     }
 }

@@ -29,8 +29,7 @@ impl Run {
     pub(super) fn watch_git(&self) -> io::Result<()> {
         let places = self.tracker.lock().repositories().to_vec();
         let mut guard = self.jobs.git.lock();
-        // A read-only run can plant nothing, so it must never take back what its user does meanwhile.
-        if self.is_read_only() || self.has_open_jobs() && guard.is_watching() {
+        if self.has_open_jobs() && guard.is_watching() {
             return Ok(());
         }
         guard.accept(&places)

@@ -24,6 +24,12 @@ pub(super) struct Baseline {
     pub files: BTreeMap<Name, Version>,
 }
 
+impl Baseline {
+    pub(super) fn has_searched(&self, path: &Path) -> bool {
+        self.searched.iter().any(|root| path.starts_with(&root.0))
+    }
+}
+
 /// A file or a link, as it once was.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Version {

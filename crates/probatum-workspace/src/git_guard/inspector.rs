@@ -163,8 +163,10 @@ impl<'a> Inspector<'a> {
     /// Whether a power in the file at `path` is the user's own.
     pub(super) fn admits(&mut self, path: &Path, power: &Power) -> bool {
         let marks = [power.hash, power.at(path, Standing::InUse), power.at(path, self.standing)];
+        let was_writable = self.before.has_searched(path)
+            || self.scope.scratch.iter().any(|root| path.starts_with(root));
         let is_own = self.purpose == Purpose::Accept
-            || !self.scope.is_writable(path)
+            || !was_writable
             || marks.iter().any(|mark| self.before.known.contains(mark));
         if is_own {
             self.approve(path, power);

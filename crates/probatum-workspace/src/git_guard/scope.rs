@@ -11,7 +11,7 @@ use crate::os;
 /// Every path is absolute, and the writable ones hold no link.
 pub struct GitScope {
     pub project: PathBuf,
-    /// Writable, and searched for repositories: the project among them.
+    /// Writable, and searched for repositories. The project is one, unless the run is read-only.
     pub searched: BTreeSet<PathBuf>,
     /// Writable, but of concern only where git is led there.
     pub scratch: Vec<PathBuf>,

@@ -79,6 +79,18 @@ fn a_job_that_is_joined_after_a_crash_is_watched(world: World) {
 }
 
 #[test]
+fn what_lies_in_a_path_that_a_resume_grants_is_the_users() {
+    let world = repository("git clone -q . ../granted; git -C ../granted config core.pager less");
+    let (server, _gate) = crash_after(&world, PLANT);
+    let grant = format!("sandbox: {{writable: [{}]}}", world.path("../granted").display());
+    world.write("../grant.yaml", grant);
+    let played = world.resume(&server, &["--config", "../grant.yaml"]);
+    assert_has(played.events_of("run_resumed")[0], "granted");
+    assert_caught(&played, ".git/commondir");
+    assert_eq!(world.shell("git -C ../granted config core.pager"), "less\n");
+}
+
+#[test]
 fn an_undo_after_a_crash_puts_back_what_a_planted_pointer_hides() {
     let mut world = repository("git worktree add -q ../linked").on("landlock");
     world.project = world.path("../linked");
@@ -183,6 +195,18 @@ fn only_the_plant_is_touched_and_not_what_it_leads_to() {
     assert_caught(&played, "a/.git/config");
     assert_eq!((findings(&played).len(), &played.result["changed"]), (2, &json!([])));
     assert_eq!(world.shell("git -C a remote get-url up"), "git@example.invalid:a b\n");
+}
+
+#[test]
+fn a_granted_path_is_watched_even_in_a_read_only_run() {
+    let world = repository("git clone -q . ../granted; git -C ../granted config core.pager less");
+    let grant = format!("sandbox: {{writable: [{}]}}", world.path("../granted").display());
+    let world = world.configured(&grant);
+    let plant = strictly("git -C ../granted config core.fsmonitor ~/mark");
+    let played = world.play(&[FULL, &["--read-only"]].concat(), [plant, done()]);
+    assert_has(assert_caught(&played, "granted/.git/config"), "(core.fsmonitor)");
+    assert!(!springs(&world, "git -C ../granted status"));
+    assert_eq!(world.shell("git -C ../granted config core.pager"), "less\n");
 }
 
 #[test]
