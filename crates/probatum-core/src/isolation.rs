@@ -17,6 +17,7 @@ pub struct Isolation {
 pub enum Backend {
     Bubblewrap,
     Landlock,
+    Seatbelt,
     /// No backend passed its probe.
     None,
 }
@@ -26,6 +27,7 @@ impl fmt::Display for Backend {
         f.pad(match self {
             Self::Bubblewrap => "bubblewrap",
             Self::Landlock => "landlock",
+            Self::Seatbelt => "seatbelt",
             Self::None => "none",
         })
     }

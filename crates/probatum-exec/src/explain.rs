@@ -16,7 +16,7 @@ pub struct Failed<'a> {
 /// The socket filter answers with this error, which little else does.
 const SOCKET_REFUSED: [&str; 2] = ["network is down", "enetdown"];
 
-const NO_NETWORK: [&str; 15] = [
+const NO_NETWORK: [&str; 16] = [
     "could not be found in registry index",
     "--offline",
     "offline mode",
@@ -27,6 +27,7 @@ const NO_NETWORK: [&str; 15] = [
     "enotfound",
     "failure in name resolution",
     "name or service not known",
+    "nodename nor servname",
     "could not resolve",
     "couldn't resolve",
     "failed to lookup address",
@@ -129,6 +130,12 @@ fn file_wall(backend: Backend, says: impl Fn(&[&str]) -> bool) -> Option<&'stati
              /tmp) and paths that the user grants under `sandbox.writable`, and hides credentials \
              and terminals. Listening, and any socket but a port under `sandbox.ports`, takes \
              `network: true`."
+        }
+        Backend::Seatbelt if says(&["operation not permitted", "eperm"]) => {
+            "This may be the sandbox, which lets commands write only in the project, $TMPDIR (not \
+             /tmp) and paths that the user grants under `sandbox.writable`, and not to git's hooks \
+             and config. It hides credentials and terminals. Listening, and any connection but to a \
+             port under `sandbox.ports`, takes `network: true`."
         }
         _ => return None,
     })

@@ -17,6 +17,8 @@ use crate::{Log, Stream};
 const INPUT_PATIENCE: Duration = Duration::from_secs(5);
 /// Far longer than a supervisor needs, unless it is frozen or the kernel will not let a process die.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
+/// There, `poll` does not wake when a named pipe is closed.
+const MACOS_LOOK: Duration = Duration::from_millis(20);
 
 /// A command, from start to exit. Dropping the handle leaves the command running.
 #[derive(Debug, Clone)]
@@ -153,7 +155,8 @@ fn try_wait(
         let mut fds: Vec<_> =
             running.iter().map(|fd| PollFd::new(fd, PollFlags::empty())).collect();
         fds.push(PollFd::new(&cancelled, PollFlags::IN));
-        poll_until(&mut fds, deadline)?;
+        let look_again = cfg!(target_os = "macos").then(|| Instant::now() + MACOS_LOOK);
+        poll_until(&mut fds, deadline.into_iter().chain(look_again).min())?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 //! A job is a chain of processes. The two in the middle are this same binary:
 //!
 //! ```text
-//! caller -> supervisor -> [bubblewrap ->] stage -> command
+//! caller -> supervisor -> [bubblewrap or sandbox-exec ->] stage -> command
 //! ```
 //!
 //! The supervisor stays outside the sandbox, keeps the logs and the deadline, and records the exit.
@@ -19,9 +19,14 @@ mod job;
 mod job_dir;
 mod log;
 mod loopback;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+#[path = "macos/tests.rs"]
+mod macos;
 mod packages;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "unsupported.rs")]
 mod platform;
 mod sandbox;
 mod solitary;

@@ -1,0 +1,90 @@
+//! The macOS backend: Seatbelt, through `sandbox-exec`. A job there owns only its process group.
+
+mod breach;
+mod probe;
+mod profile;
+#[path = "../unsupported.rs"]
+#[expect(dead_code, reason = "what is defined here takes the place of its namesakes")]
+mod unsupported;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use probatum_core::Isolation;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::probe::attempt_breaches;
+use self::profile::Profile;
+pub(crate) use self::unsupported::*;
+use crate::helper::Binary;
+use crate::host::Environment;
+use crate::packages::Provision;
+use crate::sandbox::Launcher;
+use crate::{Host, JobSpec, StartError};
+
+const SHORTFALLS: &str = "Seatbelt cannot give a run its own loopback, or end a process that has left its \
+                          job's process group";
+
+pub(crate) struct Confiner;
+
+pub(crate) fn choose(
+    launcher: &Launcher,
+    _project: &Path,
+    scratch: &Path,
+    _landlock_abi: u8,
+    notes: &mut Vec<String>,
+) -> Option<(Confiner, Isolation)> {
+    let probed = probe::probe(launcher, scratch, false);
+    notes.push(probed.as_ref().map_or_else(Clone::clone, |_| SHORTFALLS.to_owned()));
+    Some((Confiner, probed.ok()?))
+}
+
+impl Confiner {
+    pub(crate) fn can_mount(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn probe_ports(&self, launcher: &Launcher, scratch: &Path) -> Result<(), String> {
+        probe::probe(launcher, scratch, true).map(drop)
+    }
+
+    /// There is no network to join.
+    pub(crate) fn lease(
+        &self,
+        _: &Binary,
+        _: &JobSpec,
+        _: &Path,
+    ) -> Result<Option<Arc<Lease>>, StartError> {
+        Ok(None)
+    }
+
+    /// What to run the stage under, and what the stage then makes sure of.
+    pub(crate) fn plan(
+        &self,
+        host: &Host,
+        spec: &JobSpec,
+        _: &Environment,
+        packages: &Provision,
+        job_dir: &Path,
+    ) -> Result<(Vec<OsString>, Restrictions), StartError> {
+        let wrapper = Profile::new(host, spec, packages, job_dir)?.command();
+        Ok((wrapper, Restrictions { hidden: job_dir.to_owned() }))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Restrictions {
+    hidden: PathBuf,
+}
+
+impl Restrictions {
+    /// `sandbox-exec` has applied them. The probe ran under another profile, so this one is tried too.
+    pub(crate) fn apply(&self) -> io::Result<()> {
+        match fs::read_dir(&self.hidden) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+            _ => Err(io::Error::other("the Seatbelt profile does not hide the job's directory")),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The outer half of the probe: it runs one job against targets that are made for it.
+
+use std::error::Error;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use probatum_core::{Cancel, Grants, Isolation, Secrets};
+
+use super::Confiner;
+use super::breach::{self, Attempt, Targets};
+use crate::helper::PROBE;
+use crate::sandbox::Launcher;
+use crate::{Confinement, Ending, Exit, JobSpec, JobStatus, Stream, WaitFor, wait};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+const LONGEST_REPORT: usize = 16 << 10;
+
+/// What Seatbelt enforces here, or a note on why it cannot serve.
+pub(super) fn probe(
+    launcher: &Launcher,
+    scratch: &Path,
+    grants_port: bool,
+) -> Result<Isolation, String> {
+    let attempts = run(launcher, scratch, grants_port).map_err(|error| error.to_string());
+    let isolation = attempts.and_then(|attempts| breach::judge(&attempts));
+    isolation.map_err(|cause| format!("seatbelt failed its probe: {cause}"))
+}
+
+fn run(
+    launcher: &Launcher,
+    scratch: &Path,
+    grants_port: bool,
+) -> Result<Vec<Attempt>, Box<dyn Error>> {
+    let (targets, _site) = Targets::lay(scratch, grants_port)?;
+    if !reads_environment(targets.pid) {
+        return Err("it cannot tell whether a command could read others' environments".into());
+    }
+    let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
+    let at = |path: &str| targets.root.join(path);
+    let spec = JobSpec {
+        argv: vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?],
+        cwd: at("project"),
+        env: Vec::new(),
+        timeout: PATIENCE,
+        interactive: false,
+        input: None,
+        network: false,
+        confinement: Confinement {
+            read_only: vec![at(breach::SETTINGS)],
+            hidden: vec![at("state"), at(breach::DENIED)],
+            grants: Grants { ports: Vec::from_iter(targets.granted_port), ..Grants::default() },
+            ..Confinement::new(at("project"), at("temp"))
+        },
+        secrets: Secrets::default(),
+    };
+    let job = probatum_fault::sparing(|| launcher.start(Some(&Confiner), &at("state/job"), &spec))?;
+    wait(&[&job], WaitFor::All, PATIENCE, &Cancel::default());
+    let said = |stream| job.log(stream).excerpt(0, LONGEST_REPORT).map(|excerpt| excerpt.text);
+    if let JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) = job.stop() {
+        return Ok(serde_json::from_str(&said(Stream::Stdout)?)?);
+    }
+    Err(format!("its command did not finish: {}", said(Stream::Stderr)?.trim()).into())
+}
+
+pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
+    let attempts = serde_json::from_str::<Targets>(targets)?.attempt(reads_environment)?;
+    Ok(serde_json::to_writer(io::stdout(), &attempts)?)
+}
+
+/// Asks as `ps` does, but only for the size.
+#[expect(unsafe_code, reason = "neither std nor rustix has sysctl")]
+fn reads_environment(pid: i32) -> bool {
+    let (mut name, mut size) = ([libc::CTL_KERN, libc::KERN_PROCARGS2, pid], 0);
+    let nothing = std::ptr::null_mut();
+    // SAFETY: `name` has the three items that the call is told of, and with no buffer it only writes `size`.
+    unsafe { libc::sysctl(name.as_mut_ptr(), 3, nothing, &raw mut size, nothing, 0) == 0 }
+}
