@@ -34,7 +34,9 @@ impl View {
             let is_frozen = confinement.is_frozen && root != temp;
             view.rules.insert(root.clone(), if is_frozen { Access::Read } else { Access::Write });
         }
-        for path in &confinement.grants.writable {
+        // Landlock could not take the project out of such a grant.
+        let thaws = |path: &Path| confinement.is_frozen && project.starts_with(path);
+        for path in confinement.grants.writable.iter().filter(|path| !thaws(path)) {
             make_if_missing(path)
                 .and_then(|()| ensure_unmoved(path))
                 .map_err(StartError::path("granted path", path))?;

@@ -12,6 +12,7 @@ use crate::bed::Bed;
 cases![
     a_granted_path_is_writable_and_nothing_beside_it,
     a_link_in_a_grants_place_grants_nothing,
+    no_grant_thaws_a_frozen_project,
     a_granted_directory_opens_no_host_socket,
     a_granted_variable_arrives_and_a_missed_one_is_named,
     a_granted_port_answers_and_no_other_does,
@@ -72,6 +73,18 @@ fn a_link_in_a_grants_place_grants_nothing(bed: Bed) {
         assert!(refusal.contains("granted path: it now leads to"), "{refusal}");
     }
     assert_eq!(bed.outside("ls ~"), "");
+}
+
+fn no_grant_thaws_a_frozen_project(mut bed: Bed) {
+    bed.outside("mkdir member");
+    let parent = bed.project.clone();
+    bed.project.push("member");
+    let mut spec = bed.spec("touch here ../beside");
+    spec.confinement.grants.writable.push(parent);
+    bed.run(&spec).ok();
+    spec.confinement.is_frozen = true;
+    spec.argv[2] = "echo >here".into();
+    bed.run(&spec).failed();
 }
 
 fn a_granted_directory_opens_no_host_socket(bed: Bed) {
