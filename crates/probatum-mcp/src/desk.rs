@@ -14,7 +14,7 @@ use crate::flights::{Flights, Identity};
 use crate::notes;
 use crate::projects::Projects;
 use crate::recap::WorkOnProject;
-use crate::reception::{Pending, Reception, Reply};
+use crate::reception::{Line, Pending, Reception, Reply};
 use crate::refusal::Refusal;
 use crate::selector::{self, Args, Mode, Selected};
 use crate::sessions::{Sessions, Visit};
@@ -22,6 +22,8 @@ use crate::site::{Opening, Site};
 
 const LIST_PROJECTS: &str = "list_projects";
 const SESSION_ID: &str = "session_id";
+/// Their results hold only for the files that they saw.
+const JUDGES: [&str; 2] = ["finish", "run_checks"];
 
 /// Hosts commonly give up on a call after a minute.
 const ANSWER_WITHIN: Duration = Duration::from_secs(50);
@@ -76,6 +78,7 @@ impl Reception for Desk {
         tool: &str,
         arguments: Map<String, Value>,
         cancel: &Cancel,
+        line: &Line,
     ) -> Reply {
         let result = match tool {
             LIST_PROJECTS if arguments.is_empty() => {
@@ -84,8 +87,8 @@ impl Reception for Desk {
             LIST_PROJECTS => {
                 Err(Refusal::new(ErrorKind::InvalidArguments, "list_projects takes no arguments"))
             }
-            WorkOnProject::NAME => self.work_on_project(host, arguments.into(), cancel),
-            _ => self.call_in_session(tool, arguments, cancel),
+            WorkOnProject::NAME => self.work_on_project(host, arguments.into(), cancel, line),
+            _ => self.call_in_session(tool, arguments, cancel, line),
         };
         result.unwrap_or_else(Refusal::into_reply)
     }
@@ -135,6 +138,7 @@ impl Desk {
         host: &str,
         arguments: Value,
         cancel: &Cancel,
+        line: &Line,
     ) -> Result<Reply, Refusal> {
         let args = Args::parse(&arguments)?;
         let selected = args.select(&self.sessions.projects)?;
@@ -143,6 +147,7 @@ impl Desk {
             identity(None, WorkOnProject::NAME, &arguments),
             false,
             cancel,
+            line,
             move |cancel| {
                 let session = match selected {
                     Selected::Directory(directory) => begin(&sessions, &host, &args, &directory),
@@ -161,6 +166,7 @@ impl Desk {
         tool: &str,
         mut arguments: Map<String, Value>,
         cancel: &Cancel,
+        line: &Line,
     ) -> Result<Reply, Refusal> {
         let reach = self.tools.reach(tool).ok_or_else(|| {
             let names: Vec<_> = self.tools().into_iter().map(|tool| tool.name).collect();
@@ -176,14 +182,22 @@ impl Desk {
         let session: RunId = session.parse().map_err(|_| Refusal::unknown_session())?;
         let (desk, tool, arguments) = (self.clone(), tool.to_owned(), Value::from(arguments));
         let identity = identity(Some(session), &tool, &arguments);
-        self.flights.fly(identity, reach >= Reach::Calls, cancel, move |cancel| {
+        let judged =
+            JUDGES.contains(&tool.as_str()).then(|| self.flights.collect(identity)).flatten();
+        self.flights.fly(identity, reach >= Reach::Calls, cancel, line, move |cancel| {
             let visit = Visit { session, patience: WAIT_FOR_SESSION, cancel };
             let reply = desk.sessions.with(visit, |gate| {
+                if let Some(judged) = judged
+                    && judged.tree == Some(gate.run().tree()?)
+                {
+                    return Ok(judged);
+                }
                 let mut result = gate.offering(desk.tools).call(&tool, arguments)?;
                 if let Some(Value::Object(next)) = result.get_mut("next") {
                     next.insert(SESSION_ID.to_owned(), json!(session));
                 }
-                Ok(Reply { image: gate.run().image_in(&result)?, result })
+                let tree = gate.run().read(|state| state.timeline.latest.map(|seen| seen.tree));
+                Ok(Reply { image: gate.run().image_in(&result)?, result, tree })
             });
             reply.unwrap_or_else(Refusal::into_reply)
         })

@@ -1,7 +1,7 @@
 //! Answers each call within a host's time limit, however long its work takes.
 //!
 //! The work has a thread of its own. If that outlasts the limit, as a slow check does, the caller is told so, and the
-//! identical call waits for the same work in place of starting it again.
+//! identical call waits for the same work in place of starting it again. The same goes for a caller whose line is cut.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,12 +13,16 @@ use parking_lot::{Condvar, Mutex};
 use probatum_core::{Cancel, Digest, ErrorKind, Interrupt, RunId};
 use serde_json::json;
 
-use crate::Reply;
 use crate::refusal::Refusal;
+use crate::{Line, Reply};
 
 const MOST_FLIGHTS: usize = 256;
 /// A caller that comes back later than this means "again", since the files may be others by then.
 const KEPT_FOR: Duration = Duration::from_secs(300);
+const COME_BACK: &str = "the call goes on, as a slow check or script does. Make the identical call again now for \
+    its result; it will not be done twice";
+const OVERTAKEN: &str = "This is the result of your earlier, identical call, and other work has been done since. \
+    Nothing was done twice; to do it again, make the call once more";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Identity {
@@ -32,13 +36,32 @@ struct Flight {
     cancel: Cancel,
     /// And when it landed.
     result: Option<(Reply, Instant)>,
-    /// Someone is waiting for it.
-    is_attended: bool,
+    /// Of whoever is waiting for it.
+    line: Option<Line>,
+    changes: bool,
+    /// Later work has changed things, while its result lay unclaimed.
+    is_overtaken: bool,
 }
 
 impl Flight {
+    fn is_attended(&self) -> bool {
+        self.line.as_ref().is_some_and(|line| !line.is_cut())
+    }
+
     fn is_unclaimed(&self) -> bool {
-        self.result.is_some() && !self.is_attended
+        self.result.is_some() && !self.is_attended()
+    }
+
+    fn awaits(&self, identity: Identity) -> bool {
+        self.identity == identity && !self.is_attended() && self.cancel.raised().is_none()
+    }
+
+    fn into_reply(self) -> Option<Reply> {
+        let (mut reply, _) = self.result?;
+        if self.is_overtaken {
+            reply.result["advice"] = OVERTAKEN.into();
+        }
+        Some(reply)
     }
 }
 
@@ -55,8 +78,11 @@ impl Board {
             return;
         };
         if changes && reply.result["error_kind"] != json!(ErrorKind::SessionBusy) {
-            self.flights
-                .retain(|_, flight| !(flight.is_unclaimed() && flight.identity.session == session));
+            // A look is simply made again. A change must not be.
+            self.flights.retain(|_, flight| {
+                flight.is_overtaken |= flight.is_unclaimed() && flight.identity.session == session;
+                flight.changes || !flight.is_overtaken
+            });
         }
         self.flights
             .entry(number)
@@ -65,7 +91,7 @@ impl Board {
 
     fn drop_expired(&mut self) {
         self.flights.retain(|_, flight| {
-            flight.is_attended
+            flight.is_attended()
                 || flight.result.as_ref().is_none_or(|(_, at)| at.elapsed() < KEPT_FOR)
         });
     }
@@ -82,42 +108,51 @@ impl Flights {
         Arc::new(Self { board: Mutex::default(), landed: Condvar::new(), patience })
     }
 
-    /// Work that `changes` things makes stale the session's unclaimed results that landed before it.
+    /// Takes away an unclaimed result, and returns it unless it is overtaken.
+    pub(crate) fn collect(&self, identity: Identity) -> Option<Reply> {
+        let mut board = self.board.lock();
+        board.drop_expired();
+        let lies_ready =
+            |_: &u64, flight: &mut Flight| flight.awaits(identity) && flight.result.is_some();
+        let (_, flight) = board.flights.extract_if(.., lies_ready).last()?;
+        Some(flight).filter(|flight| !flight.is_overtaken)?.into_reply()
+    }
+
+    /// Work that `changes` things overtakes the session's unclaimed results that landed before it.
     pub(crate) fn fly(
         self: &Arc<Self>,
         identity: Identity,
         changes: bool,
         cancel: &Cancel,
+        line: &Line,
         work: impl FnOnce(&Cancel) -> Reply + Send + 'static,
     ) -> Result<Reply, Refusal> {
         let deadline = Instant::now() + self.patience;
         let mut board = self.board.lock();
         board.drop_expired();
-        let overdue = board
-            .flights
-            .iter_mut()
-            .find(|(_, flight)| flight.identity == identity && !flight.is_attended);
+        let overdue = board.flights.iter_mut().find(|(_, flight)| flight.awaits(identity));
         let (number, interrupt) = if let Some((number, flight)) = overdue {
-            flight.is_attended = true;
+            flight.line = Some(line.clone());
             (*number, flight.cancel.clone())
         } else {
-            self.take_off(&mut board, identity, changes, work)?
+            self.take_off(&mut board, identity, changes, line, work)?
         };
         let _link = cancel.forward_to(&interrupt);
         let is_in_the_air = |board: &mut Board| {
             board.flights.get(&number).is_some_and(|flight| flight.result.is_none())
         };
         self.landed.wait_while_until(&mut board, is_in_the_air, deadline);
+        // The flight may be another's by now. A host that resumes the cut stream is told to come back too.
+        if line.is_cut() {
+            return Err(Refusal::new(ErrorKind::StillWorking, COME_BACK));
+        }
         if let Some(flight) =
             board.flights.get_mut(&number).filter(|flight| flight.result.is_none())
         {
-            flight.is_attended = false;
-            let message = "the call goes on, most likely running the project's checks. Make the identical call again \
-                for its result; it will not be done twice";
-            return Err(Refusal::new(ErrorKind::StillWorking, message));
+            flight.line = None;
+            return Err(Refusal::new(ErrorKind::StillWorking, COME_BACK));
         }
-        let landed = board.flights.remove(&number).and_then(|flight| flight.result);
-        Ok(landed.map(|(result, _)| result).unwrap_or_default())
+        Ok(board.flights.remove(&number).and_then(Flight::into_reply).unwrap_or_default())
     }
 
     fn take_off(
@@ -125,6 +160,7 @@ impl Flights {
         board: &mut Board,
         identity: Identity,
         changes: bool,
+        line: &Line,
         work: impl FnOnce(&Cancel) -> Reply + Send + 'static,
     ) -> Result<(u64, Cancel), Refusal> {
         if board.is_closed {
@@ -163,7 +199,14 @@ impl Flights {
         thread::Builder::new().spawn(pilot).map_err(|error| Refusal::new(ErrorKind::Io, error))?;
         board.flights.insert(
             number,
-            Flight { identity, cancel: cancel.clone(), result: None, is_attended: true },
+            Flight {
+                identity,
+                cancel: cancel.clone(),
+                result: None,
+                line: Some(line.clone()),
+                changes,
+                is_overtaken: false,
+            },
         );
         Ok((number, cancel))
     }
@@ -180,57 +223,4 @@ impl Flights {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::sync::mpsc;
-
-    use serde_json::Value;
-
-    use super::*;
-
-    /// Starts work that outlasts its caller's patience, and returns what lands it with a result.
-    fn overdue(flights: &Arc<Flights>, call: &str, changes: bool) -> impl FnOnce(Value) {
-        let (release, released) = mpsc::channel();
-        let late = flights
-            .fly(identity(call), changes, &Cancel::default(), move |_| released.recv().unwrap());
-        assert!(matches!(late, Err(Refusal(ErrorKind::StillWorking, _))), "{late:?}");
-        let number = flights.board.lock().last;
-        move |result| {
-            release.send(Reply::from(result)).unwrap();
-            let mut board = flights.board.lock();
-            flights.landed.wait_while(&mut board, |board| !board.flights[&number].is_unclaimed());
-        }
-    }
-
-    fn identity(call: &str) -> Identity {
-        Identity { session: Some(RunId([1; 6])), call: Digest::of(call) }
-    }
-
-    fn join(flights: &Arc<Flights>, call: &str) -> Option<Value> {
-        flights
-            .fly(identity(call), true, &Cancel::default(), |_| json!("started again").into())
-            .ok()
-            .map(|reply| reply.result)
-    }
-
-    #[test]
-    fn the_identical_call_gets_the_result_of_overdue_work() {
-        let flights = Flights::new(Duration::ZERO);
-        let finish = overdue(&flights, "finish", true);
-        assert_eq!(join(&flights, "finish"), None);
-        assert_eq!(flights.board.lock().last, 1);
-        finish("pass".into());
-        overdue(&flights, "read", false)(Value::Null);
-        overdue(&flights, "edit", true)(Refusal::busy().into_reply().result);
-        assert_eq!(join(&flights, "finish"), Some("pass".into()));
-    }
-
-    #[test]
-    fn a_change_that_waited_behind_overdue_work_makes_its_result_stale() {
-        let flights = Flights::new(Duration::ZERO);
-        let (finish, edit) = (overdue(&flights, "finish", true), overdue(&flights, "edit", true));
-        finish("pass".into());
-        edit(Value::Null);
-        overdue(&flights, "finish", true)("fail".into());
-        assert_eq!(join(&flights, "finish"), Some("fail".into()));
-    }
-}
+mod tests;

@@ -15,6 +15,6 @@ mod stdio;
 
 pub use desk::Desk;
 pub use protocol::{Handler, LARGEST_REQUEST};
-pub use reception::{Pending, Reception, Reply, closed};
+pub use reception::{Line, Pending, Reception, Reply, closed};
 pub use site::{Opening, Site, Unfit};
 pub use stdio::serve_stdio;

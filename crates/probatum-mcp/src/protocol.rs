@@ -6,6 +6,7 @@ mod wording;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::request::Parts;
 use probatum_core::{Cancel, Interrupt};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
@@ -16,7 +17,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use crate::{Reception, Reply};
+use crate::{Line, Reception, Reply};
 use elicitation::Asking;
 
 /// In bytes, on any transport.
@@ -90,9 +91,9 @@ impl Exchange<'_> {
         let host = self.context.client_info().map_or("unnamed".to_owned(), |host| host.name);
         let (tool, arguments) = (self.request.name.clone(), self.request.arguments.clone());
         let cancel = Cancel::default();
-        let watched = cancel.clone();
+        let (watched, line) = (cancel.clone(), self.line());
         let call = self.with_reception(move |reception| {
-            reception.call(&host, &tool, arguments.unwrap_or_default(), &watched)
+            reception.call(&host, &tool, arguments.unwrap_or_default(), &watched, &line)
         });
         tokio::pin!(call);
         tokio::select! {
@@ -101,6 +102,14 @@ impl Exchange<'_> {
             reply = &mut call => return reply,
         }
         call.await
+    }
+
+    /// In the stateless version, hanging up cancels the call, so there is no result to keep.
+    fn line(&self) -> Line {
+        let outlasts_it =
+            self.context.protocol_version().is_some_and(|version| version.has_initialize());
+        let request = self.context.extensions.get::<Parts>().filter(|_| outlasts_it);
+        request.and_then(|request| request.extensions.get().cloned()).unwrap_or_default()
     }
 
     async fn with_reception<T: Send + 'static>(

@@ -1,8 +1,9 @@
 //! All that the protocol knows of whatever takes its calls.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use probatum_core::{Answer, CallId, Cancel, Image, Question, RunId, ToolSpec};
+use probatum_core::{Answer, CallId, Cancel, Image, Question, RunId, ToolSpec, TreeId};
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
@@ -12,8 +13,14 @@ pub trait Reception: Send + Sync {
     fn tools(&self) -> Vec<ToolSpec>;
 
     /// Returns the call's result, or a typed failure, within a host's time limit. `host` is what the caller calls itself.
-    fn call(&self, host: &str, tool: &str, arguments: Map<String, Value>, cancel: &Cancel)
-    -> Reply;
+    fn call(
+        &self,
+        host: &str,
+        tool: &str,
+        arguments: Map<String, Value>,
+        cancel: &Cancel,
+        line: &Line,
+    ) -> Reply;
 
     /// What the call asks, if it still waits for approval.
     fn pending(&self, session: RunId, call: CallId) -> Option<Pending>;
@@ -25,16 +32,32 @@ pub trait Reception: Send + Sync {
     fn close(&self);
 }
 
+/// The way by which a call's result gets back to its caller. A call goes on when that is cut.
+#[derive(Clone, Default)]
+pub struct Line(Arc<AtomicBool>);
+
+impl Line {
+    pub fn cut(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    pub(crate) fn is_cut(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Reply {
     pub result: Value,
     /// The one that the result names.
     pub image: Option<Image>,
+    /// The files as they were last seen, when the call ended.
+    pub tree: Option<TreeId>,
 }
 
 impl From<Value> for Reply {
     fn from(result: Value) -> Self {
-        Self { result, image: None }
+        Self { result, image: None, tree: None }
     }
 }
 

@@ -86,7 +86,7 @@ impl Args {
             (None, None, Some(_), None) => Err("`path` came without its `client_id`"),
             (None, Some(_), None, None) => Err("`client_id` came without a `path`"),
             (None, None, None, None) => Err("No project was selected"),
-            _ => Err("More than one selector was given"),
+            _ => Err("More than one selector was given, and an empty one counts: leave it out"),
         };
         directory.map(Selected::Directory).map_err(invalid)
     }

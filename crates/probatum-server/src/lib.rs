@@ -1,6 +1,7 @@
 //! MCP over HTTP. It decides who may call, and knows nothing of models or files.
 
 mod bearer;
+mod hang_up;
 mod origin;
 
 use std::io;
@@ -66,6 +67,7 @@ fn routes(handler: Handler, token: &Token) -> Router {
         StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(connections), config);
     Router::new()
         .route_service(MCP_PATH, mcp)
+        .route_layer(from_fn(hang_up::notice))
         .route_layer(from_fn_with_state(token.digest(), bearer::require))
         .fallback((StatusCode::NOT_FOUND, "Not found\n"))
         .layer(from_fn(origin::require_own))

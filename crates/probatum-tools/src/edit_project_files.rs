@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::shared::edits;
+use crate::shared::{edits, file_path};
 
 const MOST_CHANGES: usize = 200;
 
@@ -67,14 +67,15 @@ impl Change {
                 (workspace.locate(&self.path)?, Step::Edit(edits))
             }
             (Kind::Create, None, Some(content), None) => {
-                (workspace.locate(&self.path)?, Step::Create(content))
+                (workspace.locate(file_path(&self.path)?)?, Step::Create(content))
             }
             (Kind::Delete, None, None | Some(""), None) => {
                 (workspace.locate_name(&self.path)?, Step::Delete)
             }
-            (Kind::Rename, Some(to), None | Some(""), None) => {
-                (workspace.locate_name(&self.path)?, Step::Rename(workspace.locate_name(to)?))
-            }
+            (Kind::Rename, Some(to), None | Some(""), None) => (
+                workspace.locate_name(&self.path)?,
+                Step::Rename(workspace.locate_name(file_path(to)?)?),
+            ),
             _ => {
                 let rule =
                     "edit takes `edits`, create `content`, rename `to`, and delete none of them";

@@ -14,3 +14,11 @@ use probatum_gate::{Run, ToolError};
 pub(crate) fn locate(run: &Run, path: Option<&str>) -> Result<Place, ToolError> {
     Ok(run.workspace().locate(path.unwrap_or_default())?)
 }
+
+/// The path of a file to be made. Resolving `assets/` would drop its slash, and make a file of that name.
+pub(crate) fn file_path(path: &str) -> Result<&str, ToolError> {
+    if path.ends_with('/') {
+        return Err(ToolError::invalid(format!("{path} names a directory; add the file's name")));
+    }
+    Ok(path)
+}

@@ -11,6 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::shared::file_path;
+
 const NAME: &str = "transfer_artifact";
 
 /// Reaches the gates of other runs.
@@ -45,7 +47,7 @@ impl Args {
     fn other_session(&self, run: &Run) -> Option<&str> {
         self.destination_session_id
             .as_deref()
-            .filter(|id| id.parse::<RunId>().ok() != Some(run.id()))
+            .filter(|id| !id.is_empty() && id.parse::<RunId>().ok() != Some(run.id()))
     }
 }
 
@@ -66,10 +68,11 @@ impl Tool for TransferArtifact {
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
         let source = run.workspace().locate(&args.source_path)?;
+        let destination = file_path(&args.destination_path)?;
         if args.other_session(run).is_some() {
             return Ok(Intent::new(format!("{source} to another session"), [Effect::Read(source)]));
         }
-        let destination = run.workspace().locate(&args.destination_path)?;
+        let destination = run.workspace().locate(destination)?;
         Ok(Intent::new(
             format!("{source} to {destination}"),
             [Effect::Read(source), Effect::Write(destination)],

@@ -6,7 +6,7 @@ use probatum_workspace::ChangeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::edits;
+use crate::shared::{edits, file_path};
 
 pub(crate) struct Write;
 
@@ -34,7 +34,7 @@ impl Tool for Write {
     }
 
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
-        Ok(edits::intent(vec![run.workspace().locate(&args.path)?]))
+        Ok(edits::intent(vec![run.workspace().locate(file_path(&args.path)?)?]))
     }
 
     fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {

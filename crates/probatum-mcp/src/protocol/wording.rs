@@ -18,7 +18,7 @@ pub(super) fn tool(ToolSpec { name, description, parameters, reach }: ToolSpec) 
 }
 
 /// The whole result twice, since hosts differ in which the model sees.
-pub(super) fn result(Reply { result, image }: Reply) -> CallToolResult {
+pub(super) fn result(Reply { result, image, .. }: Reply) -> CallToolResult {
     let image = image.map(|image| {
         ContentBlock::image(STANDARD.encode(image.data), image.media_type.to_string())
     });

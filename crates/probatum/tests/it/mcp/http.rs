@@ -1,5 +1,7 @@
 //! `probatum serve`, on a loopback port of its own.
 
+mod hang_ups;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};

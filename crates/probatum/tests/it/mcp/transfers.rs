@@ -4,7 +4,7 @@ use probatum_core::Digest;
 use serde_json::{Value, json};
 
 use super::client::{Host, failed, ok};
-use crate::world::{World, assert_lacks};
+use crate::world::{World, assert_has, assert_lacks};
 
 const BYTES: &[u8] = b"\0\xff\r\nunseen words";
 
@@ -83,4 +83,27 @@ fn the_destination_approves_exactly_these_bytes_and_the_source_stays_finished() 
     ok(send(&mut host));
     assert_eq!(world.bytes("../other/new"), BYTES);
     world.json(&["export", "last", "-o", "../proof.json"], 0);
+}
+
+#[test]
+fn a_directorys_name_never_becomes_a_file() {
+    let (world, mut host, other) = two_projects("assisted");
+    let change = |change: Value| ("edit_project_files", json!({ "changes": [change] }));
+    for (tool, arguments) in [
+        ("transfer_artifact", transfer("logo.bin", "assets/", None)),
+        ("transfer_artifact", transfer("logo.bin", "assets/", Some(&other))),
+        ("write", json!({ "path": "assets/", "content": "" })),
+        change(json!({ "kind": "create", "path": "assets/", "content": "" })),
+        change(json!({ "kind": "rename", "path": "taken", "to": "assets/" })),
+    ] {
+        assert_has(failed(host.call(tool, arguments), "invalid_arguments"), "add the file's name");
+    }
+    assert!(!world.has("assets") && !world.has("../other/assets"));
+}
+
+#[test]
+fn an_empty_destination_session_is_the_callers_own() {
+    let (world, mut host, _) = two_projects("assisted");
+    ok(host.call("transfer_artifact", transfer("logo.bin", "copy", Some(""))));
+    assert_eq!(world.bytes("copy"), BYTES);
 }

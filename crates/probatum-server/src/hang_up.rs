@@ -1,0 +1,27 @@
+//! Tells a call that its connection is gone, so that its result is kept for the host's next try.
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::middleware::Next;
+use axum::response::Response;
+use http_body_util::BodyExt;
+use probatum_mcp::Line;
+
+struct CutOnDrop(Line);
+
+impl Drop for CutOnDrop {
+    fn drop(&mut self) {
+        self.0.cut();
+    }
+}
+
+pub(crate) async fn notice(mut request: Request, next: Next) -> Response {
+    let line = CutOnDrop(Line::default());
+    request.extensions_mut().insert(line.0.clone());
+    // The body lives for as long as the connection can take it.
+    let holding_the_line = move |frame| {
+        let _held = &line;
+        frame
+    };
+    next.run(request).await.map(|body| Body::new(body.map_frame(holding_the_line)))
+}
