@@ -63,6 +63,7 @@ pub enum Receipt {
 pub struct PastCall {
     pub tool: Sanitised,
     pub target: Sanitised,
+    pub arguments: Option<Body>,
     pub parent: Option<CallId>,
     /// How long the run's timeline was when the call began.
     pub began_at: usize,
@@ -171,7 +172,9 @@ impl Calls {
             Some(Caller::Parent(parent)) => Some(parent),
             _ => None,
         };
+        let arguments = self.open.get(&id).and_then(|call| call.arguments);
         self.past.entry(id).or_insert_with(|| PastCall {
+            arguments,
             parent,
             tool: tool.clone(),
             target: target.clone(),

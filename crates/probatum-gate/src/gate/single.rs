@@ -4,8 +4,8 @@
 //! go on, and the identical call takes it up.
 
 use probatum_core::{
-    Body, CallId, Caller, Claim, Decision, ErrorKind, Interrupt, OpenCall, PastCall, Reach, Reason,
-    Receipt, Standing, Stop, ToolSpec,
+    Body, CallId, Caller, Claim, Decision, ErrorKind, Interrupt, JobId, OpenCall, PastCall, Reach,
+    Reason, Receipt, Standing, Stop, ToolSpec,
 };
 use serde_json::{Value, json};
 
@@ -285,6 +285,27 @@ impl Call<'_> {
     /// The calls that this one has made, and how each ended.
     pub fn made(&self) -> Vec<Value> {
         self.gate.made_by(self.id)
+    }
+
+    /// The job of the identical call, where a host has only looked around since and so is still asking after that.
+    pub(crate) fn repeated_job(&self) -> Option<JobId> {
+        self.run.read(|state| {
+            let this = state
+                .calls
+                .past
+                .get(&self.id)
+                .filter(|this| state.is_hosted() && this.parent.is_none())?;
+            let earlier = state.calls.past.range(..self.id).rev();
+            let work = earlier.filter(|(_, call)| {
+                self.gate.tools.reach(call.tool.as_str()) >= Some(Reach::Edits)
+            });
+            let mut repeats = work.take_while(|(_, call)| {
+                (&call.tool, call.arguments) == (&this.tool, this.arguments)
+            });
+            repeats.find_map(|(id, _)| {
+                Some(*state.running_jobs.iter().find(|(_, job)| job.call == Some(*id))?.0)
+            })
+        })
     }
 
     /// The tools that [`Self::make`] can call.

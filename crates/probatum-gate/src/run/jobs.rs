@@ -115,6 +115,11 @@ impl Call<'_> {
         if let Some(id) = run.read(|state| state.calls.open.get(&self.id)?.job) {
             return Ok((id, run.jobs.attach(id)));
         }
+        if let Some(id) =
+            self.repeated_job().filter(|id| run.jobs.attach(*id).status() == JobStatus::Running)
+        {
+            return Ok((id, run.jobs.attach(id)));
+        }
         run.workspace.require_directory(launch.cwd)?;
         if run.read(|state| state.running_jobs.len()) >= MOST_RUNNING_JOBS {
             let message =

@@ -1,4 +1,3 @@
-
 use std::sync::mpsc;
 
 use serde_json::Value;

@@ -33,6 +33,23 @@ fn children(host: &Host) -> Vec<Pid> {
 }
 
 #[test]
+fn repeating_a_pending_command_joins_it_until_other_work_is_done() {
+    let world = World::new();
+    let mut host = world.session(FULL);
+    let start = |host: &mut Host| {
+        host.call("bash", json!({ "command": "cat", "interactive": true, "wait_secs": 0 }))["job_id"].take()
+    };
+    assert_eq!(start(&mut host), "j1");
+    ok(host.call("ls", json!({})));
+    assert_eq!([start(&mut host), start(&mut host)], ["j1", "j1"]);
+    ok(host.write("other", ""));
+    assert_eq!(start(&mut host), "j2");
+    for job in ["j1", "j2"] {
+        ok(host.call("job_stop", json!({ "job_id": job })));
+    }
+}
+
+#[test]
 fn a_job_takes_input_and_is_joined_through_another_server() {
     for backend in BACKENDS {
         let world = World::new().on(backend);

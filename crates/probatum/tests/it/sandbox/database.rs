@@ -26,9 +26,11 @@ def test_total():
 ";
 
 fn programs() -> PathBuf {
-    let versions = fs::read_dir("/usr/lib/postgresql").expect("this test needs PostgreSQL");
+    let versions = fs::read_dir("/usr/lib/postgresql")
+        .unwrap_or_else(|_| panic!("this test needs PostgreSQL"));
     let mut all = versions.map(|version| version.unwrap().path().join("bin"));
-    all.find(|bin| bin.join("initdb").exists()).expect("this test needs PostgreSQL's server")
+    all.find(|bin| bin.join("initdb").exists())
+        .unwrap_or_else(|| panic!("this test needs PostgreSQL's server"))
 }
 
 /// Under root, gives the world to another user, as whom `command` then runs.
