@@ -69,6 +69,12 @@ impl Job {
         Self { dir: JobDir(dir.to_owned()) }
     }
 
+    /// Sets space aside for the exit status of the job that will be started at `dir`, so that a disk which fills
+    /// up meanwhile does not leave its effect unknown.
+    pub fn reserve(dir: &Path) -> io::Result<()> {
+        JobDir::reserve(dir)
+    }
+
     pub fn status(&self) -> JobStatus {
         if self.dir.is_supervised() {
             return JobStatus::Running;

@@ -5,6 +5,7 @@
 //! | `control` | A named pipe. The job runs for as long as it has a reader: the supervisor or the stage |
 //! | `stdin` | A named pipe, for an interactive job |
 //! | `stdout.N`, `stderr.N` | The logs, from byte `N` |
+//! | `room` | Space on the disk for `exit`, which it becomes |
 //! | `exit` | How the job ended |
 
 use std::ffi::CString;
@@ -21,6 +22,8 @@ use crate::Exit;
 pub(crate) const STOP: u8 = b's';
 pub(crate) const CLOSE_INPUT: u8 = b'c';
 
+const ROOM: &str = "room";
+
 /// How often the supervisor touches the directory, whose time then tells when a lost job died.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 
@@ -28,6 +31,13 @@ pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 pub(crate) struct JobDir(pub(crate) PathBuf);
 
 impl JobDir {
+    /// It lies beside the directory until that is made, since a job with no directory never began.
+    pub(crate) fn reserve(path: &Path) -> io::Result<()> {
+        let room = path.with_extension(ROOM);
+        let _ = fs::remove_file(&room);
+        create_private(&room)?.write_all(&[b' '; 128])
+    }
+
     /// Makes the directory, which may exist if it is empty, and opens the supervisor's control pipe.
     pub(crate) fn create(path: &Path, interactive: bool) -> io::Result<(Self, File)> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
@@ -35,6 +45,7 @@ impl JobDir {
             return Err(io::ErrorKind::DirectoryNotEmpty.into());
         }
         let dir = Self(path.canonicalize()?);
+        let _ = fs::rename(path.with_extension(ROOM), dir.0.join(ROOM));
         make_pipe(&dir.control())?;
         if interactive {
             make_pipe(&dir.stdin())?;
@@ -69,10 +80,13 @@ impl JobDir {
     }
 
     pub(crate) fn write_exit(&self, exit: Exit) -> io::Result<File> {
-        let mut file = create_private(&self.exit())?;
+        let (room, json) = (self.0.join(ROOM), serde_json::to_vec(&exit)?);
+        let mut file =
+            File::options().write(true).create(true).truncate(false).mode(0o600).open(&room)?;
         probatum_fault::point("supervisor.recording");
-        file.write_all(&serde_json::to_vec(&exit)?)?;
-        Ok(file)
+        file.write_all(&json)?;
+        file.set_len(json.len() as u64)?;
+        fs::rename(room, self.exit()).map(|()| file)
     }
 
     /// Leaves only plain files, which can be copied and searched without blocking.

@@ -18,10 +18,11 @@ impl Drop for CutOnDrop {
 pub(crate) async fn notice(mut request: Request, next: Next) -> Response {
     let line = CutOnDrop(Line::default());
     request.extensions_mut().insert(line.0.clone());
-    // The body lives for as long as the connection can take it.
-    let holding_the_line = move |frame| {
+    // The body lives for as long as the connection can take it. Mapping its errors, and not its frames, keeps its
+    // length known.
+    let holding_the_line = move |error| {
         let _held = &line;
-        frame
+        error
     };
-    next.run(request).await.map(|body| Body::new(body.map_frame(holding_the_line)))
+    next.run(request).await.map(|body| Body::new(body.map_err(holding_the_line)))
 }

@@ -16,7 +16,7 @@ use probatum_workspace::GitGuard;
 use tempfile::TempDir;
 
 use super::{Run, Terms, git_guard};
-use crate::{Call, Journal, ToolError};
+use crate::{Call, Journal, RunError, ToolError};
 
 const MOST_RUNNING_JOBS: usize = 16;
 
@@ -83,7 +83,9 @@ impl Drop for Jobs {
     fn drop(&mut self) {
         let jobs = || fs::read_dir(&self.directory).into_iter().flatten().flatten();
         if self.temp.exists()
-            && !jobs().any(|job| Job::attach(&job.path()).status() == JobStatus::Running)
+            && !jobs().any(|job| {
+                job.path().is_dir() && Job::attach(&job.path()).status() == JobStatus::Running
+            })
         {
             fs::remove_dir(&self.temp).ok();
         }
@@ -160,6 +162,8 @@ impl Run {
 
         // On disk first, so that no job can exist without the run knowing of it.
         let job_id = JobId(self.read(|state| state.last_job) + 1);
+        let directory = self.jobs.directory.join(job_id.to_string());
+        Job::reserve(&directory).map_err(RunError::from)?;
         let command = self.secrets().sanitise(&launch.command.to_string());
         self.record_durably(Event::JobStarted {
             job_id,
@@ -167,7 +171,7 @@ impl Run {
             command,
             network: launch.network,
         })?;
-        match self.jobs.sandbox.start(&self.jobs.directory.join(job_id.to_string()), &spec) {
+        match self.jobs.sandbox.start(&directory, &spec) {
             Ok(job) => Ok((job_id, job)),
             Err(error) => {
                 self.record(Event::JobFinished { job_id, exit_code: None })?;
