@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 pub enum Message {
     User {
         text: String,
-        #[serde(default)]
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
         images: Vec<Image>,
     },
     Assistant(Turn),
@@ -18,7 +18,7 @@ pub enum Message {
         tool: String,
         content: String,
         is_error: bool,
-        #[serde(default)]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         image: Option<Image>,
     },
 }
