@@ -23,6 +23,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use probatum_config::{Config, Flags};
@@ -35,6 +36,7 @@ use crate::machine::Machine;
 
 /// Beyond this, the run waits for the terminal.
 const MOST_NEWS: usize = 1024;
+const PATIENCE_TO_CLOSE: Duration = Duration::from_secs(5);
 
 enum Job {
     Send(Message),
@@ -104,12 +106,20 @@ pub(crate) fn open(machine: Machine, config: Config, flags: Flags) -> Result<Exi
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     let viewport = viewport::Viewport::open()?;
 
-    wire.spawn(move |_| desk.serve(&orders));
+    let (serving, served) = mpsc::channel::<()>();
+    wire.spawn(move |_| {
+        desk.serve(&orders);
+        drop(serving);
+    });
     wire.spawn(move |wire| signals.forever().for_each(|_| wire.send(News::Quit)));
     wire.spawn(|wire| {
         while let Ok(event) = crossterm::event::read() {
             wire.send(News::Input(event));
         }
     });
-    Ok(app::App::new(viewport, editor, outbox, jobs).run(&news))
+    let code = app::App::new(viewport, editor, outbox, jobs).run(&news);
+    drop(news);
+    // The desk closes the MCP servers that it has started.
+    served.recv_timeout(PATIENCE_TO_CLOSE).ok();
+    Ok(code)
 }

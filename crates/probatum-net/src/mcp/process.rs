@@ -12,7 +12,7 @@ use probatum_exec::{Guest, Streams};
 use crate::NetError;
 
 /// How long a server has to end by itself, once its input or its output has closed.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_millis(500);
 const LAST_WORDS_BYTES: usize = 1 << 10;
 
 #[derive(Default)]
