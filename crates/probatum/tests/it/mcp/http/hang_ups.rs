@@ -51,7 +51,8 @@ impl Host {
     fn call(&mut self, tool: &str, arguments: Value) -> Value {
         let (_, text) = answer(self.start(tool, arguments));
         let event = text.lines().filter_map(|line| line.strip_prefix("data: ")).next_back();
-        let mut response: Value = serde_json::from_str(event.expect(&text)).unwrap();
+        let mut response: Value =
+            serde_json::from_str(event.unwrap_or_else(|| panic!("{text}"))).unwrap();
         response["result"]["structuredContent"].take()
     }
 
