@@ -24,6 +24,8 @@ pub enum Reason {
     ChangedBetween,
     /// The directory that it belongs in is gone, or the one in its place holds other files.
     Obstructed,
+    /// It is a git directory, and the project has no other. No snapshot held it while it was `.git`.
+    Repository,
     /// One of its versions was too large to keep, or could not be read. This is no conflict.
     NotKept,
 }
@@ -63,6 +65,26 @@ impl Restoration {
         }
         self.steps.retain(|path, _| !self.left_alone.contains_key(path));
         Ok(self)
+    }
+
+    /// Gives up the steps that would remove what may be the project's `.git`, under another name.
+    #[must_use]
+    pub fn sparing_repositories(mut self, workspace: &Workspace) -> Self {
+        let is_repository = |path: &&PathBuf| {
+            ["HEAD", "objects", "refs"].iter().all(|part| workspace.dir.exists(path.join(part)))
+        };
+        let removed = self
+            .steps
+            .iter()
+            .filter(|(_, [found, wanted])| is_directory(*found) && !is_directory(*wanted));
+        let repositories: Vec<_> =
+            removed.map(|(path, _)| path).filter(is_repository).cloned().collect();
+        for repository in repositories.into_iter().filter(|_| !workspace.is_in_git()) {
+            self.steps
+                .retain(|path, _| !path.starts_with(&repository) && !repository.starts_with(path));
+            self.left_alone.insert(repository, Reason::Repository);
+        }
+        self
     }
 
     /// Gives back its mode to whatever the run has closed to its owner, so that a scan can see into it.

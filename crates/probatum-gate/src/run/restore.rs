@@ -127,11 +127,9 @@ impl Run {
     }
 
     fn plan(&self, restore: Restore, unrecorded: Vec<Span>) -> Result<Restoration, RunError> {
-        Ok(Restoration::plan(
-            &self.workspace,
-            &self.spans_for(restore, &unrecorded)?,
-            self.content(),
-        )?)
+        let spans = self.spans_for(restore, &unrecorded)?;
+        Ok(Restoration::plan(&self.workspace, &spans, self.content())?
+            .sparing_repositories(&self.workspace))
     }
 
     /// The part of the timeline that `restore` takes back.

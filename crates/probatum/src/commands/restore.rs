@@ -213,6 +213,7 @@ fn explain(reason: LeftAlone) -> &'static str {
         LeftAlone::ChangedSince => "changed since",
         LeftAlone::ChangedBetween => "changed by someone else between the run's changes",
         LeftAlone::Obstructed => "its directory is gone, or other files are in its place",
+        LeftAlone::Repository => "a git directory; if it is the project's, move it back to .git",
         LeftAlone::NotKept => "too large to keep, or unreadable",
     }
 }

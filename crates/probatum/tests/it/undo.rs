@@ -198,3 +198,17 @@ fn what_a_command_closed_to_its_owner_is_opened_again() {
     assert!(as_owner(&["undo", "last"]).status.success());
     assert_eq!(picture(&world), before);
 }
+
+#[test]
+fn a_repository_that_the_run_has_renamed_is_never_removed() {
+    let world = World::with(&[("a", "")]).on("landlock");
+    world.commit_all();
+    world.call([bash("mkdir away; mv .git away/moved; touch b")]);
+    assert_eq!(
+        world.json(&["undo", "last"], 1)["conflicts"],
+        json!([{ "path": "away/moved", "reason": "repository" }])
+    );
+    world.probatum(&["undo", "last", "--skip-conflicts"]);
+    assert!(!world.has("b"));
+    assert_has(world.shell("mv away/moved .git; git log"), "start");
+}
