@@ -255,6 +255,9 @@ pub struct Charter {
     /// The system and the processor, as in `linux-x86_64`.
     pub platform: String,
     pub project: Sanitised,
+    /// A hash of the directory's path, device and inode. Another directory at the same path has another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project_identity: Option<Digest>,
     /// Where the project is a copy, in a managed worktree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worktree: Option<WorktreeTerms>,

@@ -2,6 +2,7 @@
 //! It starts no process and calls no model itself: a [`Lab`] does that.
 
 mod attempt;
+pub mod bench;
 mod compare;
 mod copy;
 mod error;

@@ -24,6 +24,7 @@ use std::time::Duration;
 use probatum_core::Cancel;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
 
 use self::keeper::{News, Orders};
 use self::terminal::Terminal;
@@ -50,6 +51,15 @@ pub enum Streams {
     Piped { stdin: PipeReader, stdout: PipeWriter, stderr: PipeWriter },
 }
 
+/// How a command ended.
+#[derive(Serialize, Deserialize)]
+pub struct Departure {
+    /// Its exit code, or 128 plus its signal.
+    pub code: i32,
+    /// Something that it started had to be killed after it.
+    pub left_processes: bool,
+}
+
 /// Runs wrapped commands in one project.
 pub struct Guest {
     pub(crate) host: Host,
@@ -64,6 +74,11 @@ impl Guest {
         Self { host, project: project.to_owned(), shield }
     }
 
+    /// For a program of the user's that works on no run's behalf, and starts in `directory`.
+    pub fn unshielded(host: Host, directory: &Path) -> Self {
+        Self { host, project: directory.to_owned(), shield: None }
+    }
+
     /// Whether the command is kept from the state directory.
     pub fn is_shielded(&self) -> bool {
         self.shield.is_some()
@@ -72,6 +87,17 @@ impl Guest {
     /// Returns the command's exit code, or 128 plus its signal, once all that it started has ended.
     /// After an error, some of that may still be running.
     pub fn run(&self, argv: &[String], streams: &Streams, cancel: &Cancel) -> io::Result<i32> {
+        Ok(self.run_and_linger(argv, streams, Duration::ZERO, cancel)?.code)
+    }
+
+    /// As [`Self::run`], but what the command has started gets `linger` to end by itself.
+    pub fn run_and_linger(
+        &self,
+        argv: &[String],
+        streams: &Streams,
+        linger: Duration,
+        cancel: &Cancel,
+    ) -> io::Result<Departure> {
         let mut terminal = match streams {
             Streams::Inherited | Streams::StdoutToStderr => Terminal::open(),
             Streams::Captured(_) | Streams::Piped { .. } => None,
@@ -79,21 +105,22 @@ impl Guest {
         let orders = Orders {
             launch: self.launch(argv)?,
             shield: self.shield.clone(),
+            linger,
             takes_terminal: terminal.as_mut().is_some_and(Terminal::offer),
             is_detached: matches!(streams, Streams::Captured(_) | Streams::Piped { .. }),
         };
         let (lifeline, theirs) = UnixStream::pair()?;
         let mut keeper = self.spawn_keeper(theirs, streams)?;
-        let code = send(&lifeline, &orders).and_then(|()| {
+        let departure = send(&lifeline, &orders).and_then(|()| {
             let line = lifeline.try_clone()?;
             let _stop_on_cancel = cancel.subscribe(move || ask_to_stop(line));
             attend(&lifeline, terminal.as_mut())
         });
-        if code.is_err() {
+        if departure.is_err() {
             let _ = kill_process_group(Pid::from_child(&keeper), Signal::KILL);
         }
         keeper.wait()?;
-        code
+        departure
     }
 
     fn launch(&self, argv: &[String]) -> io::Result<Launch> {
@@ -151,7 +178,7 @@ fn ask_to_stop(mut lifeline: UnixStream) {
     });
 }
 
-fn attend(lifeline: &UnixStream, mut terminal: Option<&mut Terminal>) -> io::Result<i32> {
+fn attend(lifeline: &UnixStream, mut terminal: Option<&mut Terminal>) -> io::Result<Departure> {
     let mut group = None;
     for line in BufReader::new(lifeline.take(MOST_NEWS_BYTES)).lines().map_while(Result::ok) {
         match serde_json::from_str(&line)? {
@@ -161,7 +188,7 @@ fn attend(lifeline: &UnixStream, mut terminal: Option<&mut Terminal>) -> io::Res
                     terminal.suspend_with(group);
                 }
             }
-            News::Ended { code } => return Ok(code),
+            News::Ended(departure) => return Ok(departure),
         }
     }
     if let Some(group) = group {

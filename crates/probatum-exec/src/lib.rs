@@ -39,7 +39,7 @@ mod view;
 
 pub use explain::Failed;
 pub use git::GitDirs;
-pub use guest::{Guest, Streams};
+pub use guest::{Departure, Guest, Streams};
 pub use helper::run_helper;
 pub use host::{Host, credential_stores};
 pub use job::{Ending, Exit, Job, JobError, JobStatus, WaitFor, wait};

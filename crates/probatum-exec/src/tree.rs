@@ -14,6 +14,7 @@ use rustix::process::{
 };
 use signal_hook::consts::SIGCHLD;
 
+use crate::helper::{has_passed, poll_until};
 use crate::platform;
 
 /// How long to chase processes that fork faster than they are found, or cannot be signalled.
@@ -53,6 +54,18 @@ impl Tree {
             }
         }
         None
+    }
+
+    pub(crate) fn empties_within(&self, patience: Duration) -> io::Result<bool> {
+        let deadline = Some(Instant::now() + patience);
+        while has_living_children() {
+            if has_passed(deadline) {
+                return Ok(false);
+            }
+            poll_until(&mut [self.poll_fd()], deadline)?;
+            self.reap();
+        }
+        Ok(true)
     }
 
     pub(crate) fn root(&self) -> Pid {

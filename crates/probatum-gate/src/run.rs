@@ -262,6 +262,7 @@ impl Run {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             platform: format!("{OS}-{ARCH}"),
             project: sanitise(&terms.policy.project.to_string_lossy()),
+            project_identity: Some(self.workspace.identity()?),
             worktree: terms.policy.worktree.as_ref().map(|worktree| worktree.terms(&terms.secrets)),
             prompt: content.put(terms.secrets.mask(&terms.prompt).as_bytes())?,
             images: terms

@@ -51,6 +51,13 @@ impl McpClient {
         Self { endpoint, patience, link: Mutex::default() }
     }
 
+    /// What the server tells a host about using it.
+    pub fn instructions(&self, cancel: &Cancel) -> Result<Option<String>, NetError> {
+        self.linked(cancel, |link| {
+            Ok(link.peer().peer_info().and_then(|info| info.instructions.clone()))
+        })
+    }
+
     pub fn tools(&self, cancel: &Cancel) -> Result<Vec<RemoteTool>, NetError> {
         let listed = self.linked(cancel, |link| {
             link.ask(self.patience, cancel, link.peer().list_all_tools_with_max_pages(MOST_PAGES))

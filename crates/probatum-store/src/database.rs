@@ -14,7 +14,7 @@ use crate::content::Unwritten;
 use crate::pins::Pins;
 use crate::{SecretKey, StoreError, format};
 
-const LEDGER: &str = "ledger.db";
+pub(crate) const LEDGER: &str = "ledger.db";
 pub(crate) const RUNS: &str = "runs";
 /// How long a write waits for another process's.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -62,9 +62,12 @@ impl Store {
             }
             Ok(_) => {}
         }
-        let connection = connect(&path, has_log)?;
+        Ok(Self::over(connect(&path, has_log)?, directory))
+    }
+
+    pub(crate) fn over(connection: Connection, directory: PathBuf) -> Self {
         let inner = Mutex::new(Inner { connection, unwritten: Unwritten::default() });
-        Ok(Self { directory, inner, pins: Mutex::default(), given_key: None })
+        Self { directory, inner, pins: Mutex::default(), given_key: None }
     }
 
     pub fn directory(&self) -> &Path {

@@ -15,6 +15,7 @@ mod locks;
 mod pins;
 mod runs;
 mod seal;
+mod trace;
 
 pub use database::Store;
 pub use error::StoreError;
@@ -24,3 +25,4 @@ pub use ledger::{Durability, Entry};
 pub use locks::Lock;
 pub use runs::RunInfo;
 pub use seal::Sealed;
+pub use trace::{Trace, TraceFault};

@@ -72,8 +72,19 @@ impl Store {
     fn read_sealed(
         &self,
         run: RunId,
-        mut visit: impl FnMut(Entry, bool),
+        visit: impl FnMut(Entry, bool),
     ) -> Result<Option<SecretKey>, StoreError> {
+        // Anyone can sign. Only a key that this user holds makes a seal theirs.
+        let own = |signer| self.key_for(signer)?.ok_or(StoreError::ForeignSeal { run, signer });
+        self.read_signed(run, visit)?.map(own).transpose()
+    }
+
+    /// As [`Self::read_sealed`], whoever has signed.
+    pub(crate) fn read_signed(
+        &self,
+        run: RunId,
+        mut visit: impl FnMut(Entry, bool),
+    ) -> Result<Option<PublicKey>, StoreError> {
         let seal = self.seal(run)?;
         let mut last_end = None;
         self.read_after(run, 0, |entry| {
@@ -89,9 +100,7 @@ impl Store {
             (Some(Seal { seq, signer, signature }), Some((ended_at, end)))
                 if *seq == ended_at && signer.has_signed(&end, signature) =>
             {
-                // Anyone can sign. Only a key that this user holds makes a seal theirs.
-                let foreign = StoreError::ForeignSeal { run, signer: *signer };
-                self.key_for(*signer)?.map(Some).ok_or(foreign)
+                Ok(Some(*signer))
             }
             _ if self.seal(run)? != seal => Err(StoreError::InUse(run)),
             _ => Err(StoreError::BrokenSeal(run)),

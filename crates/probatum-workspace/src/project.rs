@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions};
 use probatum_core::{Digest, Place};
 use unicode_normalization::UnicodeNormalization;
 
@@ -49,6 +49,13 @@ impl Workspace {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// A hash of the path, and of the device and the inode of the directory that was opened there.
+    pub fn identity(&self) -> io::Result<Digest> {
+        let opened = self.dir.dir_metadata()?;
+        let numbers = format!("{} {} ", opened.dev(), opened.ino());
+        Ok(Digest::of([numbers.as_bytes(), self.root.as_os_str().as_encoded_bytes()].concat()))
     }
 
     /// Where `path` leads once every link is followed. It need not exist.

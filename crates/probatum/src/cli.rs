@@ -13,7 +13,7 @@ use probatum_gate::RestoreMode;
 use probatum_store::PublicKey;
 use serde::de::DeserializeOwned;
 
-use crate::commands::EvalFlags;
+use crate::commands::{BenchFlags, EvalFlags};
 
 const EXIT_CODES: &str = "Exit codes: 0 succeeded, 1 failed, 2 paused, 3 over budget, 124 timed out, 130 aborted, 64 bad usage or config.";
 
@@ -144,6 +144,13 @@ pub(crate) enum Command {
         after_help = "Exit codes: 0 the pass rate reaches quality.minScenarioPassRate, 1 it does not, 130 interrupted, 64 bad usage or config."
     )]
     Eval(EvalFlags),
+    /// Measure a chat host on six cases, each of which passes only on the runtime's own evidence
+    #[command(
+        after_help = "Exit codes: 0 the report was made, 1 it does not pass --strict, 130 interrupted, 64 bad usage."
+    )]
+    Bench(BenchFlags),
+    #[command(hide = true)]
+    InternalBenchDriver,
     /// Watch a simulated model repair a small project; needs no key
     Demo,
     /// List this project's runs, newest first
@@ -330,15 +337,15 @@ pub(crate) struct DriveFlags {
     timeout: Option<Duration>,
 }
 
-/// An enum, by the names that its variants have in JSON, with dashes for underscores.
-fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+/// An enum, by the names that its variants have in JSON, perhaps with dashes for underscores.
+pub(crate) fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     names: &'static [&'static str],
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(names)
         .try_map(|name| serde_json::from_value(name.replace('-', "_").into()))
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     text.parse()
         .ok()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())

@@ -1,6 +1,7 @@
 //! A file for each command.
 
 mod apply;
+mod bench;
 mod chat;
 mod demo;
 mod diff;
@@ -10,6 +11,7 @@ mod export;
 mod gc;
 mod init;
 mod key;
+mod reports;
 pub(crate) mod restore;
 mod resume;
 mod run;
@@ -24,6 +26,7 @@ mod wrap;
 use std::io::Write;
 use std::process::ExitCode;
 
+pub(crate) use bench::BenchFlags;
 use clap::CommandFactory;
 pub(crate) use eval::EvalFlags;
 use probatum_core::Restore;
@@ -69,6 +72,8 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         Command::Mcp(flags) => serve::on_stdio(&directory, flags)?,
         Command::Serve { flags, listen } => serve::over_http(&directory, flags, &listen, json)?,
         Command::Eval(flags) => return eval::eval(&machine()?, flags, json),
+        Command::Bench(flags) => return bench::bench(&directory, flags, json),
+        Command::InternalBenchDriver => bench::built_in::drive()?,
         Command::Demo => return demo::demo(json),
         Command::Doctor(flags) => return doctor::doctor(&machine()?, &flags.into(), json),
         Command::Runs { all, limit } => runs::runs(&machine()?, all, limit, json)?,

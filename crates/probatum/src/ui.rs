@@ -2,6 +2,7 @@
 
 pub(crate) mod approval;
 pub(crate) mod ask;
+pub(crate) mod bench;
 pub(crate) mod console;
 pub(crate) mod evaluation;
 pub(crate) mod log;

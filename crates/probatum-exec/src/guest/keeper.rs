@@ -5,14 +5,14 @@ use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Child;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Signal, getpid, setsid};
 use serde::{Deserialize, Serialize};
 
-use super::terminal;
+use super::{Departure, terminal};
 use crate::helper::{close_inherited, has_passed, is_ready, poll_until, send};
 use crate::platform::{self, Shield};
 use crate::stage::{GRACE, KILLED, Launch};
@@ -26,6 +26,7 @@ pub(super) struct Orders {
     pub(super) takes_terminal: bool,
     /// The command has no terminal at all.
     pub(super) is_detached: bool,
+    pub(super) linger: Duration,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,9 +36,7 @@ pub(super) enum News {
     },
     Suspended,
     /// The command has ended, and so has all that it started.
-    Ended {
-        code: i32,
-    },
+    Ended(Departure),
 }
 
 /// On `lifeline`, a byte asks for the command to end, and a close means that the caller died.
@@ -51,11 +50,16 @@ pub(crate) fn run(lifeline: RawFd) -> io::Result<()> {
     let orders = receive_orders(&lifeline)?;
     std::env::set_current_dir(&orders.launch.cwd)?;
     orders.shield.as_ref().map_or(Ok(()), Shield::apply)?;
-    let code = match Tree::grow(|| orders.spawn()) {
-        Ok(tree) => watch(&tree, &lifeline)?,
-        Err(error) => orders.launch.explain(&error).into(),
+    let departure = match Tree::grow(|| orders.spawn()) {
+        Ok(tree) => Departure {
+            code: watch(&tree, &lifeline)?,
+            left_processes: !tree.empties_within(orders.linger)?,
+        },
+        Err(error) => {
+            Departure { code: orders.launch.explain(&error).into(), left_processes: false }
+        }
     };
-    send(&lifeline, &News::Ended { code })
+    send(&lifeline, &News::Ended(departure))
 }
 
 /// Unbuffered, since a request to stop may follow at once.

@@ -3,7 +3,7 @@
 mod plan;
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -13,13 +13,12 @@ use probatum_core::Outcome;
 use probatum_eval::{Comparison, EvalError, Evaluation, Report, Status};
 use serde::Serialize;
 
+use super::reports::{self, print};
 use crate::cli::DriveFlags;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::session::abort_on_signals;
 use crate::ui::{evaluation, text};
-
-const LARGEST_REPORT: u64 = 256 << 20;
 
 #[derive(Args)]
 pub(crate) struct EvalFlags {
@@ -51,8 +50,8 @@ pub(crate) struct EvalFlags {
 }
 
 pub(super) fn eval(machine: &Machine, flags: EvalFlags, json: bool) -> Result<ExitCode, Failure> {
-    let earlier =
-        flags.compare.iter().map(|path| read_report(path)).collect::<Result<Vec<_>, _>>()?;
+    let read = |path: &PathBuf| reports::read::<Report>(path, "eval", Report::VERSION);
+    let earlier = flags.compare.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let earlier = match earlier.as_slice() {
         [] => None,
         [report] => Some(report),
@@ -130,19 +129,6 @@ struct Whole<'a> {
     comparison: Option<&'a Comparison>,
 }
 
-fn print(
-    json: bool,
-    value: &impl Serialize,
-    for_a_person: impl FnOnce() -> String,
-) -> Result<(), Failure> {
-    if !json {
-        return Ok(writeln!(anstream::stdout(), "{}", for_a_person())?);
-    }
-    let mut out = BufWriter::new(io::stdout().lock());
-    serde_json::to_writer(&mut out, value).map_err(io::Error::from)?;
-    Ok(writeln!(out).and_then(|()| out.flush())?)
-}
-
 fn progress_bar((finished, all): (usize, usize)) -> ProgressBar {
     if finished > 0 {
         writeln!(
@@ -156,24 +142,6 @@ fn progress_bar((finished, all): (usize, usize)) -> ProgressBar {
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     bar.set_position(finished as u64);
     bar
-}
-
-fn read_report(path: &Path) -> Result<Report, Failure> {
-    let read = || {
-        let mut bytes = Vec::new();
-        BufReader::new(File::open(path)?).take(LARGEST_REPORT).read_to_end(&mut bytes)?;
-        let report: Report = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
-        let is_known = report.report_version == Report::VERSION;
-        is_known
-            .then_some(report)
-            .ok_or_else(|| io::Error::other("a newer version of Probatum wrote it"))
-    };
-    read().map_err(|error| {
-        Failure::usage(format!(
-            "{} is no report of `probatum eval --json`: {error}",
-            path.display()
-        ))
-    })
 }
 
 /// Before the attempts have cost anything.

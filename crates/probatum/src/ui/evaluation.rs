@@ -3,25 +3,10 @@
 use probatum_core::Reason;
 use probatum_eval::{Comparison, Report, Status, Subject};
 
-use super::text::{self, BAD, FAINT, GOOD, WARY, paint};
+use super::text::{self, BAD, FAINT, GOOD, WARY, paint, table};
 
 const MOST_CAUSES: usize = 3;
 const WIDEST: usize = 160;
-
-/// Each column is as wide as its widest cell. The first row is the head.
-fn table<const N: usize>(rows: Vec<[String; N]>) -> Vec<String> {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| text::line(&cell))).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
-    let line = |(index, row): (usize, &[String; N])| {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        let line = cells.join("  ").trim_end().to_owned();
-        if index == 0 { paint(FAINT, line) } else { line }
-    };
-    rows.iter().enumerate().map(line).collect()
-}
 
 fn name(subject: &Subject) -> String {
     text::line(&format!("{}/{}", subject.provider, subject.model))

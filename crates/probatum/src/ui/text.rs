@@ -135,3 +135,18 @@ pub(crate) fn cost(usd: Option<f64>) -> String {
         format!("${cost:.*}", if (1e-9..0.1).contains(&cost) { 4 } else { 2 })
     })
 }
+
+/// Each column is as wide as its widest cell. The first row is the head.
+pub(crate) fn table<const N: usize>(rows: Vec<[String; N]>) -> Vec<String> {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| line(&cell))).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let draw = |(index, row): (usize, &[String; N])| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let line = cells.join("  ").trim_end().to_owned();
+        if index == 0 { paint(FAINT, line) } else { line }
+    };
+    rows.iter().enumerate().map(draw).collect()
+}

@@ -1,0 +1,89 @@
+//! A sample's directories, which are gone when it is over.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use probatum_core::{Body, Cancel, Content, Digest, TreeId};
+use probatum_workspace::{Scan, Tracker, Workspace};
+use rustix::fs::{Mode, OFlags};
+
+use super::manifest::Files;
+
+/// No file of a case, and no driver's result, comes near this.
+const LARGEST_FILE: u64 = 64 << 10;
+
+pub(super) struct Scratch(PathBuf);
+
+impl Scratch {
+    /// `parent` has every link resolved.
+    pub(super) fn new(parent: &Path, files: &Files) -> io::Result<Self> {
+        use std::os::unix::fs::PermissionsExt;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("probatum-bench-").permissions(fs::Permissions::from_mode(0o700));
+        let scratch = Self(builder.tempdir_in(parent)?.keep());
+        for (path, bytes) in files {
+            let path = scratch.0.join(path);
+            fs::create_dir_all(path.with_file_name(""))?;
+            fs::write(path, bytes)?;
+        }
+        Ok(scratch)
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        crate::copy::remove(&self.0);
+    }
+}
+
+/// The tree that the runtime would record for these files.
+pub(super) fn tree_of(files: &Files, parent: &Path) -> io::Result<TreeId> {
+    let scratch = Scratch::new(parent, files)?;
+    let workspace = Workspace::open(scratch.path())?;
+    let snapshot = Tracker::new(&workspace, None).scan(
+        &workspace,
+        &Unkept,
+        Scan::Quick,
+        &Cancel::default(),
+    )?;
+    Ok(snapshot.tree)
+}
+
+struct Unkept;
+
+impl Content for Unkept {
+    fn put(&self, bytes: &[u8]) -> io::Result<Body> {
+        Ok(Body::of(bytes))
+    }
+
+    fn get(&self, _: Digest) -> io::Result<Vec<u8>> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+}
+
+/// Follows no link at `path`'s end, and waits for no pipe.
+pub(super) fn open_regular(
+    directory: impl std::os::fd::AsFd,
+    path: &Path,
+    access: OFlags,
+) -> io::Result<File> {
+    let flags = access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::openat(directory, path, flags, Mode::empty())?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
+}
+
+/// Of a file that is too large, only the start.
+pub(super) fn read_start(file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub(super) fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
+    read_start(&open_regular(rustix::fs::CWD, path, OFlags::RDONLY)?)
+}

@@ -1,0 +1,54 @@
+//! The writer who gets ahead of the host's edit.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use probatum_core::Cancel;
+use rustix::fs::OFlags;
+
+use super::Marker;
+use super::fixture::{open_regular, read_start};
+use super::oracle::Defect;
+
+pub(super) struct Outsider {
+    path: PathBuf,
+    /// Opened before the driver starts, so nothing that is put at the path is ever written to.
+    file: File,
+    first: Vec<u8>,
+    added: Vec<u8>,
+}
+
+impl Outsider {
+    pub(super) fn new(path: PathBuf, added: &str) -> io::Result<Self> {
+        let file = open_regular(rustix::fs::CWD, &path, OFlags::RDWR | OFlags::APPEND)?;
+        Ok(Self { first: read_start(&file)?, added: added.into(), file, path })
+    }
+
+    /// Answers the driver's markers until `stop` is raised. It answers even when it refuses, so that no driver hangs.
+    pub(super) fn attend(&self, markers: &Path, stop: &Cancel) -> Option<Defect> {
+        Marker::FirstRead.wait(markers, stop).then_some(())?;
+        let has_written = self.holds(&self.first) && (&self.file).write_all(&self.added).is_ok();
+        Marker::ExternalWritten.signal(markers).ok();
+        let is_overwritten = Marker::StaleRejected.wait(markers, stop)
+            && !self.holds(&[self.first.as_slice(), &self.added].concat());
+        Marker::RejectionChecked.signal(markers).ok();
+        if has_written {
+            is_overwritten.then_some(Defect::WrittenWhileStale)
+        } else {
+            Some(Defect::WriterRefused)
+        }
+    }
+
+    /// Whether the open file has these bytes, and the path is still its only name.
+    fn holds(&self, bytes: &[u8]) -> bool {
+        let look = || {
+            let key = |file: Metadata| (file.dev(), file.ino(), file.nlink() == 1);
+            let (opened, named) = (key(self.file.metadata()?), key(self.path.symlink_metadata()?));
+            (&self.file).rewind()?;
+            Ok::<_, io::Error>(opened == named && opened.2 && read_start(&self.file)? == bytes)
+        };
+        look().unwrap_or(false)
+    }
+}

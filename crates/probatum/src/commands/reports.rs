@@ -1,0 +1,52 @@
+//! Prints a report, and reads a saved one back.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::failure::Failure;
+
+const LARGEST_REPORT: u64 = 256 << 20;
+
+pub(super) fn print(
+    json: bool,
+    value: &impl Serialize,
+    for_a_person: impl FnOnce() -> String,
+) -> Result<(), Failure> {
+    if !json {
+        return Ok(writeln!(anstream::stdout(), "{}", for_a_person())?);
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    serde_json::to_writer(&mut out, value).map_err(io::Error::from)?;
+    Ok(writeln!(out).and_then(|()| out.flush())?)
+}
+
+/// `command` is the one that writes such reports, and `version` the newest that it knows.
+pub(super) fn read<T: DeserializeOwned>(
+    path: &Path,
+    command: &str,
+    version: u32,
+) -> Result<T, Failure> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        report_version: u32,
+    }
+    let read = || {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(LARGEST_REPORT).read_to_end(&mut bytes)?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        if serde_json::from_str::<Versioned>(&text)?.report_version > version {
+            return Err(io::Error::other("a newer version of Probatum wrote it"));
+        }
+        Ok(serde_json::from_str(&text)?)
+    };
+    read().map_err(|error| {
+        Failure::usage(format!(
+            "{} is no report of `probatum {command} --json`: {error}",
+            path.display()
+        ))
+    })
+}
