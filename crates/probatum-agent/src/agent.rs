@@ -138,7 +138,7 @@ impl<'a> Agent<'a> {
             self.run().record(Event::SystemPrompt { text })?;
             return Ok(Progress::More);
         }
-        self.run().pause_for_unknown().map_or(Ok(()), Err)?;
+        self.run().owed_pause().map_or(Ok(()), Err)?;
         match self.conversation.next() {
             Next::Request(call) => {
                 self.gate.request(Caller::Model, &request_for(call))?;

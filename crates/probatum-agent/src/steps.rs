@@ -81,7 +81,7 @@ impl<'a> Steps<'a> {
 
     /// The scope of the first step.
     pub(crate) fn begin(&self) -> Result<Scope, Halt> {
-        self.run().pause_for_unknown().map_or(Ok(()), Err)?;
+        self.run().owed_pause().map_or(Ok(()), Err)?;
         let mut scope = Scope::default();
         if let Some(prompt) = self.run().read(|state| state.progress.prompt) {
             scope.set("prompt", self.text(prompt)?);

@@ -40,7 +40,7 @@ fn drive(gate: &Gate, begin: impl FnOnce(&Run) -> Result<(), RunError>) -> Resul
 
 fn work(gate: &Gate) -> Result<Stop, Halt> {
     let run = gate.run();
-    run.pause_for_unknown().map_or(Ok(()), Err)?;
+    run.owed_pause().map_or(Ok(()), Err)?;
     if run.read(|state| state.calls.last) == 0 {
         request(gate, "command", &json!({}))?;
     }

@@ -93,10 +93,10 @@ impl Gate {
                 let message = format!("nothing ran: a turn takes at most {MOST_CALLS} calls");
                 self.answer(ticket, "", Output::default().failed(ErrorKind::TooLarge, message))?;
             }
-            return Ok(self.run.pause_for_unknown());
+            return Ok(self.run.owed_pause());
         }
         let stop = self.work_through(&tickets)?;
-        Ok(self.run.cancel().raised().map(Stop::from).or(self.run.pause_for_unknown()).or(stop))
+        Ok(self.run.cancel().raised().map(Stop::from).or(self.run.owed_pause()).or(stop))
     }
 
     /// Has a person settle the changed tests. Returns why the run must not go on, if nobody does.
@@ -143,7 +143,7 @@ impl Gate {
             if !joins_reads {
                 self.read_together(&mut reads)?;
             }
-            if self.run.pause_for_unknown().is_some() {
+            if self.run.owed_pause().is_some() {
                 break;
             }
             let target =

@@ -136,7 +136,7 @@ impl Run {
     }
 
     /// The pause that an unknown effect calls for, or else a plant in git.
-    pub fn pause_for_unknown(&self) -> Option<Stop> {
+    pub fn owed_pause(&self) -> Option<Stop> {
         let Some(call_id) = self.read(|state| state.calls.unknown.keys().next().copied()) else {
             return self.pause_for_plant();
         };

@@ -299,7 +299,7 @@ impl Desk {
 
 /// Has the person say what became of each call that was cut short. Nothing can run before that.
 fn reconcile(run: &Run, person: &Person) -> Result<(), RunError> {
-    if run.pause_for_unknown().is_none() {
+    if run.owed_pause().is_none() {
         return Ok(());
     }
     for waiting in Report::of(run.id(), &run.read(Clone::clone), run.content())?.pending {
