@@ -48,6 +48,10 @@ impl Catalogue {
         self.tools.iter().find(|(spec, _)| spec.name == name).map(|(spec, _)| spec.reach)
     }
 
+    pub(crate) fn winds_up(&self, name: &str) -> bool {
+        self.tools.iter().any(|(spec, tool)| spec.name == name && tool.winds_up())
+    }
+
     /// Finds the tool and reads its arguments.
     pub(crate) fn bind(&self, name: &str, json: &str) -> Result<Box<dyn Bound + '_>, ToolError> {
         let Some((spec, tool)) = self.tools.iter().find(|(spec, _)| spec.name == name) else {
@@ -62,10 +66,15 @@ impl Catalogue {
 }
 
 trait Bind: Send + Sync {
+    fn winds_up(&self) -> bool;
     fn bind(&self, arguments: Value) -> Result<Box<dyn Bound + '_>, ToolError>;
 }
 
 impl<T: Tool> Bind for T {
+    fn winds_up(&self) -> bool {
+        Tool::winds_up(self)
+    }
+
     fn bind(&self, arguments: Value) -> Result<Box<dyn Bound + '_>, ToolError> {
         let args: T::Args =
             serde_path_to_error::deserialize(arguments).map_err(ToolError::invalid)?;

@@ -26,6 +26,11 @@ pub trait Tool: Send + Sync + 'static {
 
     fn reach(&self) -> Reach;
 
+    /// A host needs it to wind a session up, and so can call it when the budget is spent.
+    fn winds_up(&self) -> bool {
+        false
+    }
+
     /// Declares what the call would do. Policy has not spoken yet, so this must reveal no file's content.
     fn intent(&self, args: &Self::Args, run: &Run) -> Result<Intent, ToolError>;
 

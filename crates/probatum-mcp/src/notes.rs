@@ -111,6 +111,10 @@ impl Tool for Summary {
         Reach::Looks
     }
 
+    fn winds_up(&self) -> bool {
+        true
+    }
+
     fn intent(&self, _: &Range, _: &Run) -> Result<Intent, ToolError> {
         Ok(Intent::default())
     }

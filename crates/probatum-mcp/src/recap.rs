@@ -36,6 +36,10 @@ impl Tool for WorkOnProject {
         Reach::Notes
     }
 
+    fn winds_up(&self) -> bool {
+        true
+    }
+
     fn intent(&self, _: &Args, run: &Run) -> Result<Intent, ToolError> {
         Ok(Intent::new(run.workspace().root().display(), []))
     }

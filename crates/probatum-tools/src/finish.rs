@@ -96,6 +96,10 @@ impl Tool for Finish {
         Reach::Runs
     }
 
+    fn winds_up(&self) -> bool {
+        true
+    }
+
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
         let brings_outputs = outputs(args, run)?.is_some_and(|outputs| !outputs.is_empty());
         if args.status == Some(Status::Blocked) {

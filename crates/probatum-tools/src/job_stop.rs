@@ -30,6 +30,10 @@ impl Tool for JobStop {
         Reach::Runs
     }
 
+    fn winds_up(&self) -> bool {
+        true
+    }
+
     fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
         Ok(Intent::new(run.job(&args.job_id)?.0, [Effect::Supervise]))
     }

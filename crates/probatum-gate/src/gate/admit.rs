@@ -228,6 +228,7 @@ impl Gate {
                 Caller::Model => {
                     limits.allow_call(&spent).and_then(|()| state.repeats.allow_more())
                 }
+                Caller::Host if self.tools.winds_up(ticket.tool()) => Ok(()),
                 // A person is at a host to see it go round in circles, and a script has its own bounds.
                 Caller::Host | Caller::Parent(_) => limits.allow_call(&spent),
                 Caller::Runtime => limits.hold(&spent),

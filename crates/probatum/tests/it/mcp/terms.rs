@@ -143,3 +143,26 @@ fn a_hosts_name_is_bounded_and_stays_text() {
     assert_eq!(world.recorded("run_started")[0]["model"].as_str().unwrap().chars().count(), 65);
     assert_has(world.read("../log"), "for \\u{1b}[2Jxxx");
 }
+
+#[test]
+fn a_session_whose_budget_is_spent_can_be_read_and_finished() {
+    for budget in ["maxToolCalls: 4", "maxToolFailures: 0"] {
+        let world = World::new().configured(&format!("runtime: {{{budget}}}"));
+        let mut host = world.session(&[FULL, &["--check", "test -e a"]].concat());
+        ok(host.write("a", ""));
+        let job = json!({ "command": "cat", "interactive": true, "wait_secs": 0 });
+        let job = ok(host.call("bash", job))["job_id"].take();
+        failed(host.read("missing"), "not_found");
+        failed(host.write("b", ""), "budget_exceeded");
+
+        let session = host.session.clone();
+        assert_eq!(host.resume(&session)["changed"][0]["path"], "a");
+        ok(host.call("read_session_discussion_summary", json!({})));
+        failed(host.call("finish", json!({})), "invalid_arguments");
+        failed(host.finish(), "not_proven");
+        ok(host.call("job_stop", json!({ "job_id": job })));
+        assert_eq!(ok(host.finish())["verdict"], "proven");
+        world.json(&["verify", "last"], 0);
+        failed(host.read("a"), "budget_exceeded");
+    }
+}
