@@ -48,6 +48,12 @@ impl Catalogue {
         self.tools.iter().find(|(spec, _)| spec.name == name).map(|(spec, _)| spec.reach)
     }
 
+    /// The arguments as the tool would get them, unless they are invalid.
+    pub fn arguments<T: Tool>(&self, tool: &T, given: &Value) -> Option<T::Args> {
+        let (spec, _) = self.tools.iter().find(|(spec, _)| spec.name == tool.name())?;
+        serde_json::from_value(arguments::parse(&given.to_string(), &spec.parameters).ok()?).ok()
+    }
+
     pub(crate) fn winds_up(&self, name: &str) -> bool {
         self.tools.iter().any(|(spec, tool)| spec.name == name && tool.winds_up())
     }

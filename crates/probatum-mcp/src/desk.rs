@@ -7,12 +7,13 @@ use std::time::Duration;
 use probatum_core::{Answer, CallId, Cancel, Content, Digest, ErrorKind, Reach, RunId, ToolSpec};
 use probatum_gate::{Catalogue, Journal, Output};
 use probatum_store::Store;
-use probatum_tools::{Courier, TransferArtifact};
+use probatum_tools::{Courier, TransferArtifact, Vigil};
 use serde_json::{Map, Value, json};
 
 use crate::flights::{Flights, Identity};
 use crate::notes;
 use crate::projects::Projects;
+use crate::queue::{Queue, Turn};
 use crate::recap::WorkOnProject;
 use crate::reception::{Line, Pending, Reception, Reply};
 use crate::refusal::Refusal;
@@ -35,6 +36,7 @@ const WAIT_FOR_DESTINATION: Duration = Duration::from_secs(10);
 pub struct Desk {
     sessions: Arc<Sessions>,
     flights: Arc<Flights>,
+    queue: Arc<Queue>,
     /// The tools that are called within a session.
     tools: Catalogue,
 }
@@ -50,7 +52,7 @@ impl Desk {
         let sessions = Arc::new(Sessions::new(Projects::new(roots), store, site));
         let courier = TransferArtifact { courier: Some(sessions.clone()) };
         let tools = tools.with(courier).with(notes::Post).with(notes::Summary);
-        Self { sessions, flights: Flights::new(ANSWER_WITHIN), tools }
+        Self { sessions, flights: Flights::new(ANSWER_WITHIN), queue: Arc::default(), tools }
     }
 }
 
@@ -72,11 +74,16 @@ impl Reception for Desk {
         [list_projects].into_iter().chain(entrance().specs()).chain(in_session).collect()
     }
 
+    fn line_up(&self, arguments: &Map<String, Value>) -> Turn {
+        self.queue.join(arguments.get(SESSION_ID).and_then(|id| id.as_str()?.parse().ok()))
+    }
+
     fn call(
         &self,
         host: &str,
         tool: &str,
         arguments: Map<String, Value>,
+        turn: Turn,
         cancel: &Cancel,
         line: &Line,
     ) -> Reply {
@@ -87,8 +94,8 @@ impl Reception for Desk {
             LIST_PROJECTS => {
                 Err(Refusal::new(ErrorKind::InvalidArguments, "list_projects takes no arguments"))
             }
-            WorkOnProject::NAME => self.work_on_project(host, arguments.into(), cancel, line),
-            _ => self.call_in_session(tool, arguments, cancel, line),
+            WorkOnProject::NAME => self.work_on_project(host, arguments.into(), turn, cancel, line),
+            _ => self.call_in_session(tool, arguments, turn, cancel, line),
         };
         result.unwrap_or_else(Refusal::into_reply)
     }
@@ -137,6 +144,7 @@ impl Desk {
         &self,
         host: &str,
         arguments: Value,
+        turn: Turn,
         cancel: &Cancel,
         line: &Line,
     ) -> Result<Reply, Refusal> {
@@ -153,9 +161,9 @@ impl Desk {
                     Selected::Directory(directory) => begin(&sessions, &host, &args, &directory),
                     Selected::Session(session) => Ok(session),
                 };
-                let visit = |session| Visit { session, patience: WAIT_FOR_SESSION, cancel };
                 session
-                    .and_then(|session| enter(&sessions, visit(session), args.mode, arguments))
+                    .and_then(|session| visit_in_turn(session, &turn, cancel))
+                    .and_then(|visit| enter(&sessions, visit, args.mode, arguments))
                     .unwrap_or_else(Refusal::into_reply)
             },
         )
@@ -165,6 +173,7 @@ impl Desk {
         &self,
         tool: &str,
         mut arguments: Map<String, Value>,
+        turn: Turn,
         cancel: &Cancel,
         line: &Line,
     ) -> Result<Reply, Refusal> {
@@ -184,24 +193,58 @@ impl Desk {
         let identity = identity(Some(session), &tool, &arguments);
         let judged =
             JUDGES.contains(&tool.as_str()).then(|| self.flights.collect(identity)).flatten();
-        self.flights.fly(identity, reach >= Reach::Calls, cancel, line, move |cancel| {
-            let visit = Visit { session, patience: WAIT_FOR_SESSION, cancel };
-            let reply = desk.sessions.with(visit, |gate| {
+        let work = move |cancel: &Cancel| {
+            let (turn, tools) = desk.wait_outside(session, &tool, &arguments, turn, cancel)?;
+            desk.sessions.with(visit_in_turn(session, &turn, cancel)?, |gate| {
                 if let Some(judged) = judged
                     && judged.tree == Some(gate.run().tree()?)
                 {
                     return Ok(judged);
                 }
-                let mut result = gate.offering(desk.tools).call(&tool, arguments)?;
+                let mut result = gate.offering(tools).call(&tool, arguments)?;
                 if let Some(Value::Object(next)) = result.get_mut("next") {
                     next.insert(SESSION_ID.to_owned(), json!(session));
                 }
                 let tree = gate.run().read(|state| state.timeline.latest.map(|seen| seen.tree));
                 Ok(Reply { image: gate.run().image_in(&result)?, result, tree })
-            });
-            reply.unwrap_or_else(Refusal::into_reply)
+            })
+        };
+        self.flights.fly(identity, reach >= Reach::Calls, cancel, line, |cancel| {
+            work(cancel).unwrap_or_else(Refusal::into_reply)
         })
     }
+
+    /// A `job_wait` leaves the session to other calls while it waits, since its job may be waiting for one of them.
+    /// Returns the turn and the tools that the call is then made with.
+    fn wait_outside(
+        &self,
+        session: RunId,
+        tool: &str,
+        arguments: &Value,
+        turn: Turn,
+        cancel: &Cancel,
+    ) -> Result<(Turn, Catalogue), Refusal> {
+        let tools = self.tools.clone();
+        if tool == Vigil::TOOL
+            && let Some(vigil) =
+                self.sessions.with(visit_in_turn(session, &turn, cancel)?, |gate| {
+                    Ok(Vigil::of(gate.run(), &tools, arguments))
+                })?
+        {
+            drop(turn);
+            let tools = vigil.keep(cancel, tools);
+            return Ok((self.queue.join(Some(session)), tools));
+        }
+        Ok((turn, tools))
+    }
+}
+
+fn visit_in_turn<'a>(
+    session: RunId,
+    turn: &Turn,
+    cancel: &'a Cancel,
+) -> Result<Visit<'a>, Refusal> {
+    Ok(Visit { session, patience: turn.wait(WAIT_FOR_SESSION)?, cancel })
 }
 
 fn entrance() -> Catalogue {

@@ -133,6 +133,8 @@ impl Flights {
         let overdue = board.flights.iter_mut().find(|(_, flight)| flight.awaits(identity));
         let (number, interrupt) = if let Some((number, flight)) = overdue {
             flight.line = Some(line.clone());
+            // It holds a turn, which other calls wait for.
+            drop(work);
             (*number, flight.cancel.clone())
         } else {
             self.take_off(&mut board, identity, changes, line, work)?

@@ -5,6 +5,7 @@ mod flights;
 mod notes;
 mod projects;
 mod protocol;
+mod queue;
 mod recap;
 mod reception;
 mod refusal;
@@ -15,6 +16,7 @@ mod stdio;
 
 pub use desk::Desk;
 pub use protocol::{Handler, LARGEST_REQUEST};
+pub use queue::Turn;
 pub use reception::{Line, Pending, Reception, Reply, closed};
 pub use site::{Opening, Site, Unfit};
 pub use stdio::serve_stdio;

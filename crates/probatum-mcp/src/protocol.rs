@@ -89,11 +89,14 @@ impl Exchange<'_> {
 
     async fn call(&self) -> Result<Reply, ErrorData> {
         let host = self.context.client_info().map_or("unnamed".to_owned(), |host| host.name);
-        let (tool, arguments) = (self.request.name.clone(), self.request.arguments.clone());
+        let tool = self.request.name.clone();
+        let arguments = self.request.arguments.clone().unwrap_or_default();
+        // Requests are first polled in the order of their arrival, on one thread. So nothing may be awaited before this.
+        let turn = self.reception.line_up(&arguments);
         let cancel = Cancel::default();
         let (watched, line) = (cancel.clone(), self.line());
         let call = self.with_reception(move |reception| {
-            reception.call(&host, &tool, arguments.unwrap_or_default(), &watched, &line)
+            reception.call(&host, &tool, arguments, turn, &watched, &line)
         });
         tokio::pin!(call);
         tokio::select! {

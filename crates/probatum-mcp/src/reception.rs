@@ -8,9 +8,14 @@ use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
-/// Its methods may block.
+use crate::Turn;
+
+/// Its methods may block, but for [`Self::line_up`].
 pub trait Reception: Send + Sync {
     fn tools(&self) -> Vec<ToolSpec>;
+
+    /// Notes that a call has arrived. Those of one session begin in this order.
+    fn line_up(&self, arguments: &Map<String, Value>) -> Turn;
 
     /// Returns the call's result, or a typed failure, within a host's time limit. `host` is what the caller calls itself.
     fn call(
@@ -18,6 +23,7 @@ pub trait Reception: Send + Sync {
         host: &str,
         tool: &str,
         arguments: Map<String, Value>,
+        turn: Turn,
         cancel: &Cancel,
         line: &Line,
     ) -> Reply;

@@ -1,17 +1,29 @@
 //! `job_wait`: joins jobs.
 
-use probatum_core::Reach;
-use probatum_exec::WaitFor;
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use std::time::Duration;
+
+use probatum_core::{Cancel, Reach};
+use probatum_exec::{Job, JobStatus, WaitFor};
+use probatum_gate::{Call, Catalogue, Intent, Output, Run, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::shared::commands::{self, Report};
 
 const MOST_JOBS: usize = 16;
 
-pub(crate) struct JobWait;
+#[derive(Default)]
+pub(crate) struct JobWait {
+    has_waited: bool,
+}
+
+/// The waiting of a `job_wait`, done ahead of the call by a caller that must not hold the run meanwhile.
+pub struct Vigil {
+    jobs: Vec<Job>,
+    until: WaitFor,
+    patience: Duration,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,11 +40,40 @@ enum Mode {
     Any,
 }
 
+impl Args {
+    fn until(&self) -> WaitFor {
+        if matches!(self.mode, Some(Mode::Any)) { WaitFor::Any } else { WaitFor::All }
+    }
+}
+
+impl Vigil {
+    pub const TOOL: &str = "job_wait";
+
+    /// `None` where the call has nothing to wait for, or will be refused.
+    pub fn of(run: &Run, tools: &Catalogue, arguments: &Value) -> Option<Self> {
+        let tool = JobWait::default();
+        let args = tools.arguments(&tool, arguments)?;
+        tool.intent(&args, run).ok()?;
+        let jobs = args.job_ids.iter().map(|id| Some(run.job(id).ok()?.1));
+        let jobs: Vec<_> = jobs.collect::<Option<_>>()?;
+        let patience = commands::patience(run, args.wait_secs);
+        let must_wait =
+            !patience.is_zero() && jobs.iter().any(|job| job.status() == JobStatus::Running);
+        must_wait.then(|| Self { jobs, until: args.until(), patience })
+    }
+
+    /// Waits, and returns `tools` with a `job_wait` that only reports.
+    pub fn keep(self, cancel: &Cancel, tools: Catalogue) -> Catalogue {
+        probatum_exec::wait(&Vec::from_iter(&self.jobs), self.until, self.patience, cancel);
+        tools.with(JobWait { has_waited: true })
+    }
+}
+
 impl Tool for JobWait {
     type Args = Args;
 
     fn name(&self) -> &str {
-        "job_wait"
+        Vigil::TOOL
     }
 
     fn description(&self) -> &str {
@@ -54,12 +95,11 @@ impl Tool for JobWait {
 
     fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
         let jobs = args.job_ids.iter().map(|id| call.run.job(id)).collect::<Result<Vec<_>, _>>()?;
-        let until = if matches!(args.mode, Some(Mode::Any)) { WaitFor::Any } else { WaitFor::All };
         commands::wait(
             call.run,
             &jobs.iter().map(|(_, job)| job).collect::<Vec<_>>(),
-            until,
-            args.wait_secs,
+            args.until(),
+            if self.has_waited { Some(0) } else { args.wait_secs },
         );
 
         let (mut results, mut is_waiting) = (Vec::new(), false);

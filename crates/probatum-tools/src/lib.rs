@@ -34,6 +34,7 @@ mod write;
 pub use command::Wrapped;
 pub use custom::Custom;
 pub use helper::run_helper;
+pub use job_wait::Vigil;
 use probatum_core::AgentSettings;
 use probatum_gate::Catalogue;
 pub use remote::{Offer, Remote};
@@ -52,7 +53,7 @@ pub fn catalogue() -> Catalogue {
         .with(bash::Bash)
         .with(exec::Exec)
         .with(job_input::JobInput)
-        .with(job_wait::JobWait)
+        .with(job_wait::JobWait::default())
         .with(job_output::JobOutput)
         .with(job_stop::JobStop)
         .with(diff::Diff)

@@ -82,14 +82,18 @@ pub(crate) fn start(call: &Call<'_>, options: &Options<'_>) -> Result<Output, To
     Ok(Report::of(call.run, id, &job)?.into_output().with_effect())
 }
 
-/// An interrupt that ends the run ends the jobs as well as the wait.
-pub(crate) fn wait(run: &Run, jobs: &[&Job], until: WaitFor, secs: Option<u64>) {
-    let secs = if run.is_hosted() {
+/// How long a call that asks for `secs` may wait.
+pub(crate) fn patience(run: &Run, secs: Option<u64>) -> Duration {
+    Duration::from_secs(if run.is_hosted() {
         secs.unwrap_or(HOSTS_DEFAULT_WAIT_SECS).min(HOSTS_LONGEST_WAIT_SECS)
     } else {
         secs.unwrap_or(DEFAULT_WAIT_SECS).min(LONGEST_SECS)
-    };
-    probatum_exec::wait(jobs, until, Duration::from_secs(secs), run.cancel());
+    })
+}
+
+/// An interrupt that ends the run ends the jobs as well as the wait.
+pub(crate) fn wait(run: &Run, jobs: &[&Job], until: WaitFor, secs: Option<u64>) {
+    probatum_exec::wait(jobs, until, patience(run, secs), run.cancel());
     if run.cancel().raised().is_some_and(Interrupt::ends_the_run) {
         run.stop_jobs();
     }

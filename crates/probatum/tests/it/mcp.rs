@@ -6,6 +6,7 @@ mod code_mode;
 mod finish;
 mod http;
 mod jobs;
+mod order;
 mod peers;
 mod projects;
 mod protocol;

@@ -1,0 +1,57 @@
+//! Has a session's calls begin in the order in which they arrived, whichever thread gets to run first.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use probatum_core::RunId;
+
+use crate::refusal::Refusal;
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    /// The session that each turn is for, by its number.
+    turns: Mutex<BTreeMap<u64, Option<RunId>>>,
+    moved: Condvar,
+}
+
+/// A call's place among those of its session. Dropping it lets the next one begin.
+pub struct Turn {
+    queue: Arc<Queue>,
+    number: u64,
+    session: Option<RunId>,
+}
+
+impl Queue {
+    /// A call that names no session waits for no other.
+    pub(crate) fn join(self: &Arc<Self>, session: Option<RunId>) -> Turn {
+        let mut turns = self.turns.lock();
+        let number = turns.last_key_value().map_or(0, |(last, _)| last + 1);
+        turns.insert(number, session);
+        Turn { queue: Arc::clone(self), number, session }
+    }
+}
+
+impl Turn {
+    /// Waits until no earlier call of the session is left, and returns the rest of `patience`.
+    pub(crate) fn wait(&self, patience: Duration) -> Result<Duration, Refusal> {
+        let deadline = Instant::now() + patience;
+        let is_behind = |turns: &mut BTreeMap<u64, Option<RunId>>| {
+            self.session.is_some()
+                && turns.range(..self.number).any(|(_, session)| *session == self.session)
+        };
+        let mut turns = self.queue.turns.lock();
+        if self.queue.moved.wait_while_until(&mut turns, is_behind, deadline).timed_out() {
+            return Err(Refusal::busy());
+        }
+        Ok(deadline.saturating_duration_since(Instant::now()))
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.queue.turns.lock().remove(&self.number);
+        self.queue.moved.notify_all();
+    }
+}
