@@ -27,6 +27,8 @@ pub(crate) struct Scope {
     pub variables: HashMap<String, String>,
     /// How many turns each model has taken.
     pub turns: HashMap<String, usize>,
+    /// What the user said while no step was there to hear it. The next step of each branch does.
+    pub advice: Vec<Body>,
     pub is_parallel: bool,
     /// An agent has replied in this branch, so the latest reply is the branch's own.
     pub has_replied: bool,
@@ -82,7 +84,8 @@ impl<'a> Steps<'a> {
     /// The scope of the first step.
     pub(crate) fn begin(&self) -> Result<Scope, Halt> {
         self.run().owed_pause().map_or(Ok(()), Err)?;
-        let mut scope = Scope::default();
+        let advice = self.run().read(|state| state.progress.advice.clone());
+        let mut scope = Scope { advice, ..Scope::default() };
         if let Some(prompt) = self.run().read(|state| state.progress.prompt) {
             scope.set("prompt", self.text(prompt)?);
         }
@@ -100,10 +103,7 @@ impl<'a> Steps<'a> {
         let member = self.crew.member(&errand.agent);
         let model = member.model.info().model.clone();
         let known = self.run().read(|state| state.progress.lanes.get(name).copied());
-        let lane = known.map_or_else(
-            || self.assign(name, member, &errand.input.render(&|name| scope.get(name))),
-            Ok,
-        )?;
+        let lane = known.map_or_else(|| self.assign(name, member, errand, scope), Ok)?;
         let progress = || self.run().read(|state| state.progress.steps.get(&lane).copied());
         let output = match progress().and_then(|step| step.output) {
             Some(output) => output,
@@ -131,15 +131,21 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
-    fn assign(&self, name: &str, member: &Member, input: &str) -> Result<Lane, Halt> {
+    fn assign(
+        &self,
+        name: &str,
+        member: &Member,
+        errand: &Errand,
+        scope: &mut Scope,
+    ) -> Result<Lane, Halt> {
         let run = self.run();
         self.stopped
             .lock()
             .clone()
             .or(run.cancel().raised().map(Stop::from))
             .map_or(Ok(()), Err)?;
-        let mut input = input.to_owned();
-        for advice in run.read(|state| state.progress.advice.clone()) {
+        let mut input = errand.input.render(&|name| scope.get(name));
+        for advice in std::mem::take(&mut scope.advice) {
             input = format!("{input}\n\n{}", self.text(advice)?);
         }
         let assignment = Assignment {

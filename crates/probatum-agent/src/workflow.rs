@@ -52,10 +52,11 @@ fn ask(
     retry: &Retry,
     scope: &mut Scope,
 ) -> Result<(), Halt> {
-    let earlier_reply = scope.reply();
+    let (earlier_reply, advice) = (scope.reply(), scope.advice.clone());
     for attempt in 1..=retry.max + 1 {
         // Each attempt is asked the same.
         scope.set_reply(&earlier_reply);
+        scope.advice.clone_from(&advice);
         let name = if attempt == 1 { id.to_owned() } else { format!("{id}#{attempt}") };
         steps.ask(&name, errand, retry.max, scope)?;
         if retry
@@ -95,6 +96,7 @@ fn at_once(steps: &Steps<'_>, branches: &[Step], scope: &mut Scope) -> Result<()
             Ok(own) => {
                 replies.extend(own.has_replied.then(|| own.reply()));
                 scope.has_replied |= own.has_replied;
+                scope.advice.retain(|unheard| own.advice.contains(unheard));
                 for (model, turns) in own.turns {
                     let taken = turns - before.turns.get(&model).copied().unwrap_or(0);
                     *scope.turns.entry(model).or_default() += taken;

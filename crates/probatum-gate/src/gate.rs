@@ -5,7 +5,7 @@ mod admit;
 mod receipt;
 mod single;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{io, thread};
 
 use admit::{Admitted, Refusal};
@@ -25,6 +25,8 @@ pub struct Gate {
     approver: Arc<dyn Approver>,
     /// A person is asked one thing at a time.
     asking: Arc<Mutex<()>>,
+    /// A step's call has been denied, so the run will pause. The steps beside it ask nothing more.
+    denial: Arc<OnceLock<Stop>>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,7 +51,13 @@ impl Ticket {
 
 impl Gate {
     pub fn new(run: Run, tools: Catalogue, approver: Box<dyn Approver>) -> Self {
-        Self { tools: tools.fit_for(&run), run, approver: approver.into(), asking: Arc::default() }
+        Self {
+            tools: tools.fit_for(&run),
+            run,
+            approver: approver.into(),
+            asking: Arc::default(),
+            denial: Arc::default(),
+        }
     }
 
     /// The same run, for a caller who has other tools.

@@ -121,6 +121,8 @@ impl Run {
 
     /// Judges the files as they now are, and records and seals the outcome. Success is decided here and nowhere else.
     pub fn close(&self, mut stop: Stop, text: &str) -> Result<(), RunError> {
+        let left_running =
+            if stop.reason == Reason::Completed { self.left_running() } else { Vec::new() };
         if !stop.reason.spares_jobs() {
             self.stop_jobs();
         }
@@ -129,6 +131,9 @@ impl Run {
         if stop.reason == Reason::Completed && !judgement.permits_success(self.terms.profile) {
             stop = Stop::from(&judgement);
         }
+        // The judgement no longer shows them, although they may be why it lacks evidence.
+        let cause = Some(stop.detail).filter(|detail| !detail.is_empty());
+        let detail = Vec::from_iter(left_running.into_iter().chain(cause)).join("; ");
         if let Some(position) = self.read(|state| state.progress.position) {
             self.record(Event::LoopState(LoopPosition {
                 state: LoopState::Ended(stop.reason.outcome()),
@@ -139,7 +144,7 @@ impl Run {
             outcome: stop.reason.outcome(),
             reason: stop.reason,
             verdict: judgement.verdict,
-            detail: self.secrets().sanitise(&stop.detail),
+            detail: self.secrets().sanitise(&detail),
             text: self.keep(text)?,
         })?;
         // A host goes on to repair what a verdict has refused.

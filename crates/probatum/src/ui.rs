@@ -9,6 +9,7 @@ pub(crate) mod log;
 pub(crate) mod narrator;
 pub(crate) mod pending;
 pub(crate) mod proof;
+mod replies;
 pub(crate) mod summary;
 pub(crate) mod text;
 

@@ -66,13 +66,10 @@ impl Refusal {
     fn answered(output: Output) -> Self {
         Self::Refused { output: Box::new(output), stop: None }
     }
+}
 
-    fn denied(ticket: &Ticket, why: impl std::fmt::Display) -> Self {
-        Self::stopping(
-            ErrorKind::Denied,
-            Stop::new(Reason::Denied, format!("{} was refused: {why}", ticket.tool())),
-        )
-    }
+fn denial(ticket: &Ticket, why: impl std::fmt::Display) -> Stop {
+    Stop::new(Reason::Denied, format!("{} was refused: {why}", ticket.tool()))
 }
 
 impl From<RunError> for Refusal {
@@ -113,7 +110,7 @@ impl Gate {
             return Ok(Admitted { ticket, declared, edits, checkpoint, is_under_way: true });
         }
         if ticket.call.is_denied() {
-            return Err(Refusal::denied(ticket, USER_SAID_NO));
+            return Err(Refusal::stopping(ErrorKind::Denied, denial(ticket, USER_SAID_NO)));
         }
         if ticket.call.is_overtaken {
             return Err(ToolError::new(
@@ -145,7 +142,7 @@ impl Gate {
             Decision::Ask => !self.run.is_granted(effects),
             Decision::Deny(denial) => {
                 self.run.find_denial(ticket.id, &denial)?;
-                return Err(Refusal::denied(ticket, denial));
+                return Err(self.deny(ticket, denial));
             }
         };
         let edits = declared.tool.edits(&self.run)?;
@@ -245,12 +242,28 @@ impl Gate {
         if self.run.is_granted(approval.effects) {
             return Ok(());
         }
+        if let Some(stop) = self.denial.get()
+            && self.approver.is_present()
+            && self.run.recorded_answer(ticket.id, approval).is_none()
+        {
+            let message = "not run, because another call was refused and the run is pausing";
+            let output = Box::new(Output::default().failed(ErrorKind::Blocked, message));
+            return Err(Refusal::Refused { output, stop: Some(stop.clone()) });
+        }
         let answer = self.run.seek_approval(&*self.approver, ticket.id, approval)?;
         self.check_interrupt()?;
         match answer.ok_or(Refusal::Unanswered)? {
             Answer::Once | Answer::ForRun => Ok(()),
-            Answer::No => Err(Refusal::denied(ticket, USER_SAID_NO)),
+            Answer::No => Err(self.deny(ticket, USER_SAID_NO)),
         }
+    }
+
+    fn deny(&self, ticket: &Ticket, why: impl std::fmt::Display) -> Refusal {
+        let stop = denial(ticket, why);
+        if ticket.call.lane.is_some() {
+            self.denial.get_or_init(|| stop.clone());
+        }
+        Refusal::stopping(ErrorKind::Denied, stop)
     }
 
     /// The checks to run on the starting files, just before the first call that could change them. A run that only

@@ -259,6 +259,12 @@ impl Run {
         self.read(|state| state.running_jobs.clone()).into_iter().map(open).collect()
     }
 
+    /// What to say of each job that the end of the work has to stop.
+    pub(super) fn left_running(&self) -> Vec<String> {
+        let say = |id: &JobId| format!("job {id} was left running, and had to be stopped");
+        self.read(|state| state.running_jobs.keys().map(say).collect())
+    }
+
     pub fn stop_jobs(&self) {
         for open in self.open_jobs() {
             open.job.stop();

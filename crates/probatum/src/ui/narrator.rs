@@ -11,6 +11,7 @@ use probatum_store::Store;
 use serde_json::Value;
 
 use super::console::{Console, Outlet};
+use super::replies::Replies;
 use super::text::{self, BAD, FAINT, GOOD, STRONG, WARY, name_of, paint};
 use super::{pending, summary};
 use crate::report::Report;
@@ -28,7 +29,7 @@ pub(crate) struct Narrator {
     /// The step that the last lines were about.
     lane: Option<Lane>,
     spent: Spent,
-    last_said: Option<Body>,
+    replies: Replies,
     /// The person has just seen this call's diff.
     approved: Option<CallId>,
 }
@@ -46,7 +47,7 @@ impl Narrator {
             has_streamed: false,
             lane: None,
             spent: Spent::default(),
-            last_said: None,
+            replies: Replies::default(),
             approved: None,
         }
     }
@@ -68,10 +69,9 @@ impl Narrator {
     /// Tells the final answer, unless the model has just said it.
     pub(crate) fn answer(&mut self, report: &Report<'_>) {
         self.console.quieten();
-        if !report.text.trim().is_empty()
-            && self.last_said != Some(Body::of(report.text.as_bytes()))
-        {
-            self.console.reply(&text::block(report.text.trim()));
+        let news = self.replies.news_in(&report.text);
+        if !news.trim().is_empty() {
+            self.console.reply(&text::block(news.trim()));
         }
     }
 
@@ -99,6 +99,7 @@ impl Narrator {
                     text::line(&format!("▸ {} · {}", assignment.name, assignment.agent)),
                 ));
             }
+            Event::StepFinished { output, .. } => self.replies.step_finished(*output),
             Event::LoopState(LoopPosition { state: LoopState::Ended(_), .. }) => {}
             Event::LoopState(LoopPosition { state, iteration, .. }) => {
                 self.aside(&format!("{}, iteration {iteration}", name_of(state)))
@@ -153,7 +154,7 @@ impl Narrator {
                 self.status("waiting to retry");
             }
             Event::ModelReplied { text: said, .. } => {
-                self.last_said = Some(*said);
+                self.replies.told(*said);
                 if !std::mem::take(&mut self.has_streamed) && said.bytes > 0 {
                     self.console.reply(&text::block(self.body(*said).trim()));
                 }

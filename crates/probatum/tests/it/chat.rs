@@ -14,6 +14,9 @@ use serde_json::{Value, json};
 
 use crate::world::*;
 
+const SIDE_BY_SIDE: &str = "workflow:
+- {id: both, type: parallel, steps: [{id: a, type: prompt, input: a}, {id: b, type: prompt, input: b}]}";
+
 fn events(world: &World) -> Vec<Value> {
     world.probatum(&["show", "last", "--json"]).json_lines()
 }
@@ -177,6 +180,21 @@ fn each_message_takes_a_workflow_through_its_steps_again() {
     chat.exit();
     let inputs: Vec<_> = server.requests().iter().flat_map(|it| it.user_texts()).collect();
     assert_eq!(inputs, ["Draft one", "Polish a", "Draft two", "Polish b"]);
+}
+
+#[test]
+fn each_reply_of_a_last_parallel_step_is_shown_once() {
+    let summary = Answer::call("finish", json!({ "summary": "Pears." }));
+    for second in [Answer::text("Pears."), summary] {
+        let world = World::new().configured(SIDE_BY_SIDE);
+        let server = serve([Answer::text("Apples.\n\nPlums."), second]);
+        let mut chat = world.chat(&server, &[]);
+        let shown = chat.ask("go");
+        for reply in ["Apples.", "Plums.", "Pears."] {
+            assert_eq!(shown.matches(reply).count(), 1, "{shown}");
+        }
+        chat.exit();
+    }
 }
 
 #[test]

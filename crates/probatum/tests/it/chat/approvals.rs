@@ -80,3 +80,19 @@ fn an_unknown_effect_is_reconciled_in_the_chat() {
     chat.exit();
     assert_eq!(world.read("log"), "effect\n");
 }
+
+#[test]
+fn after_a_denial_no_parallel_step_asks() {
+    let world = World::new().configured(super::SIDE_BY_SIDE);
+    let server = serve([write("a", ""), write("b", ""), done(), done()]);
+    let mut chat = world.chat(&server, &[]);
+    chat.ask("go");
+    server.wait_for_requests(2);
+    let shown = chat.ask("n");
+    assert_has(&shown, "Paused, unproven: write was refused: the user said no");
+    assert_eq!(shown.matches("Approval needed").count(), 1);
+    assert_has(chat.ask("leave it, then"), "Done.");
+    chat.exit();
+    assert_eq!(endings(&world), ["denied", "completed"]);
+    assert!(!world.has("a") && !world.has("b"));
+}

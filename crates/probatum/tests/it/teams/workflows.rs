@@ -252,3 +252,35 @@ fn a_message_that_no_step_is_left_to_hear_is_not_lost_in_silence() {
     assert_eq!(played.inputs()[2], "Also this.");
     assert_lacks(&played.result["detail"], "no step");
 }
+
+#[test]
+fn a_message_just_before_a_parallel_step_reaches_each_branch_and_no_later_step() {
+    let step = |id: &str| json!({ "id": id, "type": "prompt", "input": id });
+    let branches = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    let all = json!({ "id": "all", "type": "parallel", "steps": branches.map(step) });
+    let config =
+        json!({ "runtime": { "maxSteps": 1 }, "workflow": [step("first"), all, step("last")] });
+    let (world, server) = (World::new().configured(&config.to_string()), by_input(|_, _| done()));
+    world.against(&server, &[]).assert_ended("budget_exceeded", "max_steps", 3);
+
+    world.write("../more.yaml", "runtime: {maxSteps: 10}");
+    let played = world.resume(&server, &["Be brief.", "--config", "../more.yaml"]);
+    played.assert_ended("succeeded", "completed", 0);
+    let mut inputs = played.inputs();
+    inputs[1..9].sort();
+    assert_eq!(inputs[1..9], branches.map(|id| format!("{id}\n\nBe brief.")));
+    assert_eq!(inputs[9..], ["last"]);
+}
+
+#[test]
+fn the_headline_names_a_job_that_a_step_left_running() {
+    for (check, headline) in [
+        ("--check=true", "Failed, unproven: job j2 was left running"),
+        ("--no-check", "Succeeded, unproven: nothing was checked; job j1 was left running"),
+    ] {
+        let world = World::new().configured("workflow: [{id: a, type: prompt, input: a}]");
+        let job = Answer::call("bash", json!({ "command": "sleep 300", "wait_secs": 0 }));
+        world.play(&[FULL, &[check]].concat(), [job, write("test_a.py", ""), done()]);
+        assert_has(world.probatum(&["show", "last"]).out, headline);
+    }
+}
