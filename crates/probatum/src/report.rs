@@ -12,6 +12,9 @@ use probatum_gate::Review;
 use probatum_workspace::Change;
 use serde::{Serialize, Serializer};
 
+use crate::grants;
+use crate::ui::text;
+
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "result")]
 pub(crate) struct Report<'a> {
@@ -116,7 +119,7 @@ impl Pending {
                 call_id,
                 target: effect.target.clone(),
                 log: content.get_text(effect.log)?,
-                changed,
+                changed: masked(changed, state),
             })
         });
         let approval = state.calls.awaiting_approval().map(|(call_id, question)| {
@@ -176,7 +179,7 @@ impl<'a> Report<'a> {
             detail: ending.map(|ending| ending.detail.clone()).unwrap_or_default(),
             verdict: judgement.map_or(Verdict::Unproven, |judgement| judgement.verdict),
             tree,
-            changed: probatum_workspace::changes(state.spans(), content)?,
+            changed: masked(probatum_workspace::changes(state.spans(), content)?, state),
             checks: state.checks.iter().map(check).collect(),
             shown_by: judgement.map(|judgement| judgement.shown_by.clone()).unwrap_or_default(),
             security_findings: state.findings.clone(),
@@ -219,6 +222,12 @@ impl<'a> Report<'a> {
         let (outcome, reason) = (Some(Outcome::Failed), Some(Reason::RuntimeError));
         Self { outcome, reason, detail, verdict: Verdict::Unproven, ..self }
     }
+}
+
+fn masked(changes: Vec<Change>, state: &RunState) -> Vec<Change> {
+    let secrets = grants::secrets_of(state);
+    let mask = |change: Change| Change { path: text::masked(&change.path, &secrets), ..change };
+    changes.into_iter().map(mask).collect()
 }
 
 fn paths<S: Serializer>(changes: &[Change], serializer: S) -> Result<S::Ok, S::Error> {

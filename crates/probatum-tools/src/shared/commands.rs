@@ -152,6 +152,13 @@ impl Report {
             },
         };
         let mut fields = json!({ "job_id": id, "state": state, "exit_code": exit_code, "stdout": stdout.text, "stderr": stderr.text });
+        if exit_code == Some(0)
+            && let Some(hint) = explain_hidden_failure(run, id, &stdout.text, &stderr.text)
+        {
+            let advice =
+                format!("A pipe or a later command can hide a failure. If there was one: {hint}");
+            fields["advice"] = advice.into();
+        }
         let omitted_bytes = stdout.omitted_bytes + stderr.omitted_bytes;
         if omitted_bytes > 0 {
             fields["omitted_bytes"] = omitted_bytes.into();
@@ -165,4 +172,15 @@ impl Report {
             .into_iter()
             .fold(output, |output, (kind, message)| output.failed(kind, message))
     }
+}
+
+/// Only errors count here, since a command that worked may well print a file or a log that speaks of one.
+fn explain_hidden_failure(run: &Run, id: JobId, stdout: &str, stderr: &str) -> Option<String> {
+    let command = run.read(|state| {
+        let ended = || state.ended_jobs.iter().find(|job| job.id == id).map(|job| &job.command);
+        state.running_jobs.get(&id).map(|job| &job.command).or_else(ended).cloned()
+    });
+    let merges_errors = command
+        .is_some_and(|command| ["2>&1", "|&"].iter().any(|sign| command.as_str().contains(sign)));
+    run.explain(id, stderr).or_else(|| merges_errors.then(|| run.explain(id, stdout))?)
 }

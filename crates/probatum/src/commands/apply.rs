@@ -34,9 +34,10 @@ pub(super) fn apply(
 
 fn to_json(run: &Run, applied: &Applied) -> Value {
     let files = (applied.changes.iter())
-        .map(|change| json!({ "path": change.path.to_string_lossy(), "status": change.status() }));
-    let conflicts = (applied.conflicts.iter())
-        .map(|(path, conflict)| json!({ "path": path.to_string_lossy(), "reason": conflict }));
+        .map(|change| json!({ "path": text::masked(&change.path, run.secrets()), "status": change.status() }));
+    let conflicts = (applied.conflicts.iter()).map(
+        |(path, conflict)| json!({ "path": text::masked(path, run.secrets()), "reason": conflict }),
+    );
     json!({
         "run_id": run.id(),
         "applied": applied.is_applied,
@@ -46,7 +47,9 @@ fn to_json(run: &Run, applied: &Applied) -> Value {
 }
 
 fn to_text(run: &Run, Applied { project, changes, conflicts, is_applied }: &Applied) -> String {
-    let noted = |path, note: &str| format!("{}  {}", text::path(path), paint(FAINT, note));
+    let noted = |path, note: &str| {
+        format!("{}  {}", text::path(&text::masked(path, run.secrets())), paint(FAINT, note))
+    };
     let (files, project) = (text::count(changes.len() as u64, "file"), text::path(project));
     let (style, title, detail) = match (is_applied, conflicts.is_empty()) {
         (false, _) => {

@@ -56,7 +56,8 @@ pub(super) fn to_json(
     secrets: &Secrets,
 ) -> io::Result<Vec<Value>> {
     let file = |change: &Change| {
-        let mut file = json!({ "path": change.path.to_string_lossy(), "status": change.status() });
+        let mut file =
+            json!({ "path": text::masked(&change.path, secrets), "status": change.status() });
         if let Some(patch) = content.map(|content| change.patch(content)).transpose()? {
             (file["added"], file["removed"]) = (patch.added.into(), patch.removed.into());
             file["diff"] = secrets.mask(&patch.text).into();

@@ -1,7 +1,7 @@
 //! `probatum undo` and `probatum redo`
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use probatum_core::Restore;
@@ -70,11 +70,15 @@ impl<'a> Account<'a> {
             .filter(move |(_, reason)| (*reason != LeftAlone::NotKept) == conflicts)
     }
 
+    fn masked(&self, path: &Path) -> PathBuf {
+        text::masked(path, self.run.secrets())
+    }
+
     fn to_json(&self) -> io::Result<Value> {
         let Restored { restoration, is_applied, uncovered } = &self.restored;
         let conflicts = self
             .left_alone(true)
-            .map(|(path, reason)| json!({ "path": path.to_string_lossy(), "reason": reason }));
+            .map(|(path, reason)| json!({ "path": self.masked(path), "reason": reason }));
         let external = uncovered
             .external_calls
             .iter()
@@ -85,8 +89,8 @@ impl<'a> Account<'a> {
             "files": diff::to_json(&restoration.changes(), self.mode.dry_run.then_some(self.run.content()), self.run.secrets())?,
             "conflicts": conflicts.collect::<Vec<_>>(),
             "not_covered": {
-                "not_kept": self.left_alone(false).map(|(path, _)| path.to_string_lossy()).collect::<Vec<_>>(),
-                "ignored": uncovered.left_out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+                "not_kept": self.left_alone(false).map(|(path, _)| self.masked(path)).collect::<Vec<_>>(),
+                "ignored": uncovered.left_out.iter().map(|path| self.masked(path)).collect::<Vec<_>>(),
                 "git_history": uncovered.git_history,
                 "external": external.collect::<Vec<_>>(),
             },
@@ -97,8 +101,9 @@ impl<'a> Account<'a> {
     pub(crate) fn to_text(&self, redo: &str) -> String {
         let Restored { restoration, is_applied, uncovered } = &self.restored;
         let changes = restoration.changes();
-        let noted =
-            |path: &Path, note: &str| format!("{}  {}", text::path(path), paint(FAINT, note));
+        let noted = |path: &Path, note: &str| {
+            format!("{}  {}", text::path(&self.masked(path)), paint(FAINT, note))
+        };
         let files = changes.iter().map(|change| {
             let note = match (change.before, change.after) {
                 (None, _) => "brought back",

@@ -1,10 +1,10 @@
 //! Makes text safe for a terminal, and gives it colour. The colour is taken out again for a pipe or `NO_COLOR`.
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
-use probatum_core::Spent;
+use probatum_core::{Secrets, Spent};
 use serde::Serialize;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -84,6 +84,11 @@ pub(crate) fn name_of(variant: impl Serialize) -> String {
 
 pub(crate) fn path(path: &Path) -> String {
     line(&path.to_string_lossy())
+}
+
+/// A command can put a secret into a file's name.
+pub(crate) fn masked(path: &Path, secrets: &Secrets) -> PathBuf {
+    secrets.mask(&path.to_string_lossy()).into_owned().into()
 }
 
 /// Cuts a list short, and says by how much.

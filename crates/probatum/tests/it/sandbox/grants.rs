@@ -58,6 +58,51 @@ fn a_granted_value_in_a_file_is_masked_wherever_the_file_is_shown() {
 }
 
 #[test]
+fn a_granted_value_in_a_files_name_is_masked() {
+    let world = granting("{env: [SHOP_LOGIN]}");
+    world.write("a", "");
+    world.commit_all();
+    let played = world.play(
+        &[FULL, &["--worktree"]].concat(),
+        [bash("echo x >by-$SHOP_LOGIN"), bash("ls"), done()],
+    );
+    assert_eq!(played.result["changed"], json!(["by-[probatum:masked]"]));
+    assert_lacks(json!([played.events, played.results()]), LOGIN);
+    for format in ["proof", "markdown"] {
+        world.json(&["export", "last", "--format", format, "-o", &format!("../{format}")], 0);
+        assert_lacks(world.read(&format!("../{format}")), LOGIN);
+    }
+    for command in [
+        "show last",
+        "diff last",
+        "diff last --json",
+        "apply last",
+        "undo last",
+        "apply last --json",
+        "redo last --json",
+    ] {
+        let shown = world.probatum(&Vec::from_iter(command.split(' '))).out;
+        assert_has(&shown, "by-[probatum:masked]");
+        assert_lacks(&shown, LOGIN);
+    }
+    assert!(!world.has(&format!("by-{LOGIN}")));
+}
+
+#[test]
+fn a_failure_that_a_pipe_hides_still_names_the_grant() {
+    for backend in BACKENDS {
+        let world = World::with(&[("log", "Permission denied\nRead-only file system\n")]);
+        let commands = ["touch ../c | cat", "touch ../c 2>&1 | tail -1", "cat log | tail -2"];
+        let [piped, merged, harmless] = world.on(backend).call(commands.map(bash));
+        for hidden in [piped, merged] {
+            assert_eq!(hidden["ok"], true);
+            assert_has(&hidden["advice"], "`sandbox.writable`");
+        }
+        assert_eq!(harmless.get("advice"), None);
+    }
+}
+
+#[test]
 fn a_resume_reads_the_recorded_names_from_the_environment_again() {
     let mut world = granting("{env: [SHOP_LOGIN]}");
     let server = serve([write("f", ""), done(), bash("echo $SHOP_LOGIN ${#SHOP_LOGIN}"), done()]);
