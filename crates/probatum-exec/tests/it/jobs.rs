@@ -1,11 +1,13 @@
 //! A job's life: its tree, deadline, input and exit.
 
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
+use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 use probatum_core::{Cancel, Interrupt};
 use probatum_exec::{Ending, Exit, Job, JobError, JobSpec, JobStatus, WaitFor, wait};
 use rustix::process::{Signal, kill_process};
@@ -22,6 +24,7 @@ cases![
     a_job_survives_its_caller,
     a_command_does_not_survive_its_supervisor,
     nothing_waits_for_a_terminal,
+    a_job_does_not_get_its_callers_terminal,
     input_reaches_an_interactive_job,
     input_that_nobody_reads_is_given_up,
     wait_returns_for_any_all_patience_and_cancel,
@@ -134,8 +137,30 @@ fn nothing_waits_for_a_terminal(mut bed: Bed) {
     bed.outside("git init -q; git commit -q --allow-empty -m first; touch new");
     assert!(bed.sh("git --paginate log").ok().contains("first"));
     assert!(bed.sh("git add new; git commit").failed().contains("empty commit message"));
-    assert!(bed.sh("read line </dev/tty").failed().contains("/dev/tty"));
-    assert_eq!(bed.sh("cat; cat /dev/stdin; test ! -t 1").ok(), "");
+    assert_eq!(bed.sh("cat; cat /dev/stdin").ok(), "");
+}
+
+fn a_job_does_not_get_its_callers_terminal(bed: Bed) {
+    const PROBE: &str = "printf has; for fd in 0 1 2; do test -t $fd && printf ' %s' $fd; done
+        (: </dev/tty) 2>/dev/null && printf ' tty'
+        read -a stat </proc/self/stat && test ${stat[6]} != 0 && printf ' session'; echo";
+    // The shell outlives the caller, since a session loses its terminal with its leader.
+    let mut shell = CommandBuilder::new("/bin/bash");
+    shell.env_clear();
+    shell.cwd(&bed.project);
+    shell.args(["-c", &format!("{PROBE}; \"$@\"; echo started; read"), "shell"]);
+    shell.args(bed.caller(PROBE));
+    let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+    let mut shell = pty.slave.spawn_command(shell).unwrap();
+    drop(pty.slave);
+
+    let mut shown =
+        BufReader::new(pty.master.try_clone_reader().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(shown.next().unwrap(), "has 0 1 2 tty session");
+    assert!(shown.any(|line| line == "started"));
+    assert_eq!(finish(&Job::attach(&bed.root.join("state/job"))).ok(), "has\n");
+    shell.kill().unwrap();
+    shell.wait().unwrap();
 }
 
 fn input_reaches_an_interactive_job(bed: Bed) {

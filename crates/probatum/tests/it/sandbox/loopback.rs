@@ -8,10 +8,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use serde_json::json;
 
+use crate::users::everywhere;
 use crate::world::*;
 
+everywhere![a_server_answers_the_next_command_and_the_checks];
+
 /// The port is taken on the host, so only a private loopback has it free.
-fn site() -> (World, TcpListener) {
+fn site(world: World) -> (World, TcpListener) {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();
     let serve = format!(
@@ -21,7 +24,9 @@ open('ready', 'w').close()
 while True: server.accept()[0].sendall(open('page', 'rb').read())"
     );
     let fetch = format!("cat </dev/tcp/127.0.0.1/{port}");
-    let world = World::with(&[("serve.py", &serve), ("fetch", &fetch), ("page", "hello")]);
+    for (path, content) in [("serve.py", &*serve), ("fetch", &fetch), ("page", "hello")] {
+        world.write(path, content);
+    }
     world.shell("mkfifo ready");
     (world, taken)
 }
@@ -50,9 +55,13 @@ fn await_no_holder(world: &World) {
     assert_eq!(world.shell("find ../state -type s"), "");
 }
 
-#[test]
-fn a_server_answers_the_next_command_and_the_checks() {
-    let (world, _taken) = site();
+fn a_server_answers_the_next_command_and_the_checks(world: World) {
+    let (mut world, taken) = site(world);
+    // Landlock has no private loopback, so there they meet on the host's.
+    if world.backend() == "landlock" {
+        drop(taken);
+        world = world.configured("permissions: {network: allow}");
+    }
     let run_checks = Answer::call("run_checks", json!({}));
     // The first job is the check, on the starting files.
     let played = world.play(
@@ -66,7 +75,7 @@ fn a_server_answers_the_next_command_and_the_checks() {
 
 #[test]
 fn a_server_answers_the_process_that_resumes_a_crashed_run() {
-    let (world, _taken) = site();
+    let (world, _taken) = site(World::new());
     world.shell("mkfifo gate");
     let server = serve([
         start_server(),
@@ -88,7 +97,7 @@ fn a_server_answers_the_process_that_resumes_a_crashed_run() {
 
 #[test]
 fn without_a_private_loopback_the_failure_names_the_setting() {
-    let (world, _taken) = site();
+    let (world, _taken) = site(World::new());
     let [served] = world.on("landlock").call([bash("python3 serve.py")]);
     assert_has(&served["message"], "`network: true`");
     assert_has(&served["message"], "install bubblewrap");
