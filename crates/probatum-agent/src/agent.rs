@@ -54,6 +54,8 @@ pub(crate) struct Agent<'a> {
     conversation: Conversation,
     compactor: Compactor,
     owes_briefing: bool,
+    /// This process wrote the system prompt, perhaps before the project's files were known.
+    owes_postscript: bool,
     /// The last request overflowed, and the next is its one retry.
     is_retrying: bool,
     step_deadline: Option<Deadline>,
@@ -107,6 +109,7 @@ impl<'a> Agent<'a> {
             tools,
             conversation,
             owes_briefing: shared.briefed_at.is_some(),
+            owes_postscript: false,
             is_retrying: false,
             step_deadline: None,
         }
@@ -136,6 +139,7 @@ impl<'a> Agent<'a> {
         if self.conversation.system.is_none() {
             let text = self.run().keep(&prompt::system(self.run(), self.member))?;
             self.run().record(Event::SystemPrompt { text })?;
+            self.owes_postscript = true;
             return Ok(Progress::More);
         }
         self.run().owed_pause().map_or(Ok(()), Err)?;
@@ -154,6 +158,7 @@ impl<'a> Agent<'a> {
             Next::Turn | Next::Finish(_) if self.gate.listen()? => {}
             Next::Say(speaker, text) => self.say(speaker, &text)?,
             Next::Step { repair } => self.step(repair)?,
+            Next::Turn if self.owes_postscript && self.knows_files() => self.add_postscript()?,
             Next::Turn => self.turn()?,
             Next::Finish(summary) if self.post.is_none() => {
                 self.runtimes_gate.request(Caller::Runtime, &finish(&summary))?;
@@ -174,6 +179,17 @@ impl<'a> Agent<'a> {
         let briefing =
             briefing::write(self.run(), &self.conversation, self.shared.briefed_at.unwrap_or(0))?;
         briefing.map_or(Ok(()), |text| self.say(Speaker::Briefing, &text))
+    }
+
+    fn knows_files(&self) -> bool {
+        self.run().read(|state| state.timeline.first.is_some())
+    }
+
+    fn add_postscript(&mut self) -> Result<(), RunError> {
+        self.owes_postscript = false;
+        let postscript =
+            prompt::postscript(self.run(), self.conversation.system.as_deref().unwrap_or_default());
+        postscript.map_or(Ok(()), |text| self.say(Speaker::Briefing, &text))
     }
 
     /// Begins the task, or a repair after a finish that the evidence refused.

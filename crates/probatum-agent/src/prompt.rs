@@ -1,7 +1,7 @@
 //! Writes the system prompt, which stays the same for the whole run so that prompt caches hit.
 
 use probatum_core::Command;
-use probatum_gate::Run;
+use probatum_gate::{Instructions, Run};
 
 use crate::crew::Member;
 
@@ -10,6 +10,8 @@ const READING_RULES: &str = include_str!("prompt_read_only.md");
 /// Longer instructions are left for the model to read in pages.
 const LONGEST_INSTRUCTIONS: usize = 32 << 10;
 const MOST_NESTED_INSTRUCTIONS: usize = 30;
+const NESTED_UNKNOWN: &str =
+    "Before working in a directory, read any AGENTS.md or CLAUDE.md in it.";
 
 /// An agent with none of these has no use for the working rules, or for the project's facts.
 const CODING_TOOLS: [&str; 9] =
@@ -37,6 +39,22 @@ pub(crate) fn system(run: &Run, Member { settings, tools, .. }: &Member) -> Stri
     run.secrets().mask(&parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")).into_owned()
 }
 
+/// What `system` could not yet say, once the project's files are known.
+pub(crate) fn postscript(run: &Run, system: &str) -> Option<String> {
+    let text = system.contains(NESTED_UNKNOWN).then(|| nested(&run.instructions()))??;
+    Some(run.secrets().mask(&text).into_owned())
+}
+
+fn nested(instructions: &Instructions) -> Option<String> {
+    let paths = instructions
+        .nested
+        .iter()
+        .take(MOST_NESTED_INSTRUCTIONS)
+        .map(|path| path.to_string_lossy());
+    let paths = Vec::from_iter(paths).join(", ");
+    (!paths.is_empty()).then(|| format!("Read before working in their directories: {paths}"))
+}
+
 fn coding(run: &Run) -> String {
     let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(", "));
     let checks =
@@ -44,12 +62,8 @@ fn coding(run: &Run) -> String {
     let outputs = run.read(|state| state.outputs().into_iter().map(str::to_owned).collect());
     let grants = run.read(|state| state.charter.as_ref().map(|charter| charter.grants.phrases()));
     let instructions = run.instructions();
-    let nested = instructions
-        .nested
-        .iter()
-        .take(MOST_NESTED_INSTRUCTIONS)
-        .map(|path| path.display().to_string());
-
+    let nested =
+        nested(&instructions).or(instructions.is_partial.then(|| NESTED_UNKNOWN.to_owned()));
     let facts = [
         Some(format!("Project: {}", run.workspace().root().display())),
         run.policy().worktree.as_ref().map(|worktree| {
@@ -62,9 +76,8 @@ fn coding(run: &Run) -> String {
         Some(format!("Checks: {}", list(checks.collect()).as_deref().unwrap_or("none"))),
         list(outputs).map(|outputs| format!("Required outputs: {outputs}")),
         grants.and_then(list).map(|grants| format!("Commands also get: {grants}")),
-        list(nested.collect())
-            .map(|nested| format!("Read before working in their directories: {nested}")),
-        instructions.root.map(|(name, text)| match text.len() {
+        nested,
+instructions.root.map(|(name, text)| match text.len() {
             ..=LONGEST_INSTRUCTIONS => format!("\n{name}:\n{text}"),
             _ => format!("Read {name} first."),
         }),

@@ -14,7 +14,7 @@ const UNHEARD: &str = "no step was left to hear your message, so send it again t
 
 /// Works on a new run's prompt until the run ends, and records how it ended.
 pub fn start(gate: &Gate, crew: &Crew, stream: Stream<'_>) -> Result<(), RunError> {
-    drive(gate, crew, &Shared::new(stream, None), || gate.run().start())
+    drive(gate, crew, &Shared::new(stream, None), || gate.run().start_at_once())
 }
 
 /// As [`start`], for a recorded run.

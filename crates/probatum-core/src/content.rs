@@ -1,6 +1,7 @@
 //! The seam between those who produce bytes worth keeping and the store that keeps them.
 
 use std::io;
+use std::path::Path;
 
 use crate::{Body, Digest};
 
@@ -11,6 +12,16 @@ pub trait Content: Send + Sync {
 
     /// Fails with [`io::ErrorKind::NotFound`] for a hash that is not kept.
     fn get(&self, digest: Digest) -> io::Result<Vec<u8>>;
+
+    /// What [`Self::keep_stamps`] last got for `project`, as long as all the content that it names is kept.
+    fn recall_stamps(&self, _project: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    /// Keeps a note of which files had which content, to spare the next run from reading them.
+    fn keep_stamps(&self, _project: &Path, _stamps: &[u8], _named: &[Digest]) -> io::Result<()> {
+        Ok(())
+    }
 
     fn get_text(&self, body: Body) -> io::Result<String> {
         String::from_utf8(self.get(body.sha256)?).map_err(io::Error::other)

@@ -111,7 +111,7 @@ pub struct Ending {
 impl RunState {
     pub fn apply(&mut self, record: &Record) {
         self.keep_time(record);
-        self.timeline.apply(&record.event);
+        self.timeline.apply(record);
         self.plants.apply(&record.event);
         self.progress.apply(record, self.ending.as_ref().map(|ending| ending.reason));
         self.calls.apply(record, self.timeline.spans.len(), &mut self.spent);

@@ -1,12 +1,12 @@
 //! How this binary starts copies of itself, and talks to them.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, Timespec, poll};
 use rustix::io::Errno;
@@ -32,8 +32,8 @@ pub fn run_helper() -> Option<ExitCode> {
     let mut args = std::env::args_os().skip(1);
     let (role, argument) = (args.next()?, args.next()?);
     let code = match role.to_str()? {
-        SUPERVISOR => supervisor::run(Path::new(&argument)).map(|()| 0),
-        STAGE => stage::run(argument.to_str()?.parse().ok()?, args.next()?.to_str()?.parse().ok()?),
+        SUPERVISOR => supervisor::run().map(|()| 0),
+        STAGE => stage::run(argument.to_str()?.parse().ok()?),
         PROBE => platform::attempt_breaches(argument.to_str()?).map(|()| 0),
         KEEPER => keeper::run(argument.to_str()?.parse().ok()?).map(|()| 0),
         SHIELD_PROBE => platform::test_shield(argument.to_str()?).map(|()| 0),
@@ -108,6 +108,20 @@ pub(crate) fn receive<T: DeserializeOwned>(channel: &UnixStream) -> io::Result<T
         return Err(io::Error::other("a helper process ended before it answered"));
     }
     Ok(serde_json::from_slice(&line)?)
+}
+
+/// For an answer that another may follow at once, since it reads nothing ahead.
+pub(crate) fn receive_byte(mut channel: &UnixStream) -> io::Result<u8> {
+    let mut byte = [0];
+    channel.read_exact(&mut byte).map(|()| byte[0])
+}
+
+/// Two connected sockets, the first of which gives up after `patience`.
+pub(crate) fn patient_channel(patience: Duration) -> io::Result<(UnixStream, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    ours.set_read_timeout(Some(patience))?;
+    ours.set_write_timeout(Some(patience))?;
+    Ok((ours, theirs))
 }
 
 /// Blocks until one of `fds` is ready, a signal arrives or `deadline` passes.

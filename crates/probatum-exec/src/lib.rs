@@ -8,8 +8,10 @@
 //!
 //! The supervisor stays outside the sandbox, keeps the logs and the deadline, and records the exit.
 //! The stage confines the command and is its init. Each ends the whole tree if the other dies.
+//! When a job has ended by itself, the two stay for the next one, since a sandbox costs more than most commands.
 //! The caller knows a job only by its directory, so the job outlives a crash of the caller.
 
+mod berth;
 mod explain;
 mod git;
 mod guest;
@@ -23,7 +25,9 @@ mod loopback;
 #[cfg(target_os = "linux")]
 #[path = "macos/tests.rs"]
 mod macos;
+mod memo;
 mod packages;
+mod parcel;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "unsupported.rs")]

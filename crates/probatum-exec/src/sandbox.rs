@@ -1,15 +1,19 @@
 //! Chooses a backend, and starts jobs under it.
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use probatum_core::{Backend, Enforcement, Isolation, Protection};
 
+use crate::berth::{Berth, Layout};
 use crate::helper::Binary;
 use crate::job_dir::JobDir;
+use crate::memo::Memo;
 use crate::platform::{self, Confiner};
 use crate::stage::Launch;
-use crate::supervisor::{self, Assignment};
+use crate::supervisor::{Assignment, Refusal};
 use crate::{Failed, Host, Job, JobSpec};
 
 const PROTECTIONS: [Protection; 8] = [
@@ -74,11 +78,21 @@ impl Sandbox {
         Self::probe_up_to(u8::MAX, host, project, scratch)
     }
 
+    /// As [`Self::probe`], unless `memo` holds the result of the same probe in the same surroundings.
+    pub fn recall_or_probe(memo: PathBuf, host: Host, project: &Path, scratch: &Path) -> Self {
+        Self::choose(u8::MAX, Memo(Some(memo)), host, project, scratch)
+    }
+
     /// Like [`Self::probe`], but uses no Landlock feature newer than `landlock_abi`.
     /// This is how tests reach the code that serves older kernels.
     #[doc(hidden)]
     pub fn probe_up_to(landlock_abi: u8, host: Host, project: &Path, scratch: &Path) -> Self {
-        let launcher = Launcher { helper: Binary::open(&host.helper), host };
+        Self::choose(landlock_abi, Memo::default(), host, project, scratch)
+    }
+
+    fn choose(landlock_abi: u8, memo: Memo, host: Host, project: &Path, scratch: &Path) -> Self {
+        let launcher =
+            Launcher { helper: Binary::open(&host.helper), host, memo, berth: Mutex::default() };
         let mut notes = Vec::new();
         let (confiner, isolation) =
             platform::choose(&launcher, project, scratch, landlock_abi, &mut notes).unzip();
@@ -121,6 +135,11 @@ impl Sandbox {
         self.launcher.start(self.confiner.as_ref(), dir, spec)
     }
 
+    /// Makes sure that the next job gets a sandbox in which no command has run.
+    pub fn vacate(&self) {
+        self.launcher.berth.lock().take();
+    }
+
     /// If a failed command's output looks like the sandbox's doing, says so and what helps.
     pub fn explain(&self, failed: &Failed<'_>) -> Option<String> {
         failed.explain(self.isolation.backend, &self.launcher.host)
@@ -130,7 +149,10 @@ impl Sandbox {
 /// Starts jobs under any backend, so that the probe takes the same path as every command.
 pub(crate) struct Launcher {
     pub(crate) host: Host,
+    pub(crate) memo: Memo,
     helper: io::Result<Binary>,
+    /// Of the latest job.
+    berth: Mutex<Option<Berth>>,
 }
 
 impl Launcher {
@@ -161,7 +183,8 @@ impl Launcher {
             let lease = confiner.map(|confiner| confiner.lease(helper, spec, &dir.0));
             let lease = lease.transpose()?.flatten();
             let assignment = Assignment {
-                wrapper: wrapper.unwrap_or_default(),
+                dir: dir.0.clone().into(),
+                wrapper: Vec::new(),
                 launch: Launch {
                     program: program.clone(),
                     args: args.to_vec(),
@@ -174,9 +197,45 @@ impl Launcher {
                 input: spec.input.clone(),
                 secrets: spec.secrets.clone(),
             };
-            supervisor::spawn(helper, &dir, control, lease.as_deref(), &assignment)
+            let layout = Layout::new(wrapper.unwrap_or_default(), lease);
+            let berth = self.assign(helper, layout, control, assignment)?;
+            // Only a run's jobs follow one another, and only on Linux is a job known to have left nothing running.
+            *self.berth.lock() = Some(berth)
+                .filter(|_| spec.confinement.loopback.is_some() && cfg!(target_os = "linux"));
+            Ok(())
         };
-        launch().inspect_err(|_| dir.remove_pipes())?;
+        launch().inspect_err(|error| {
+            dir.remove_pipes();
+            if matches!(error, StartError::Setup(_)) {
+                self.memo.forget();
+            }
+        })?;
         Ok(Job::attach(&dir.0))
+    }
+
+    /// Has the latest job's sandbox take this one if it can, and else a new one.
+    fn assign(
+        &self,
+        helper: &Binary,
+        layout: Layout,
+        control: File,
+        mut assignment: Assignment,
+    ) -> Result<Berth, StartError> {
+        let latest = self.berth.lock().take();
+        if let Some(mut berth) = latest.filter(|berth| berth.is_free_for(&layout))
+            && berth.assign(&control, &assignment).is_ok()
+        {
+            return Ok(berth);
+        }
+        assignment.wrapper = layout.wrapper();
+        let mut berth =
+            Berth::open(helper, layout, assignment.dir.as_ref()).map_err(StartError::Supervisor)?;
+        match berth.assign(&control, &assignment) {
+            Ok(()) => Ok(berth),
+            Err(Refusal::Failed(cause)) => Err(StartError::Setup(cause)),
+            Err(Refusal::Spoilt) => {
+                Err(StartError::Supervisor(io::Error::other("it ended at once")))
+            }
+        }
     }
 }

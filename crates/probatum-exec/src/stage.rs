@@ -1,8 +1,11 @@
 //! The last process before the command: it confines the command, and is its init.
 
+mod traces;
+
 use std::ffi::OsString;
-use std::io::{self, Read};
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -13,11 +16,14 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::Signal;
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use serde::{Deserialize, Serialize};
+use traces::Traces;
 
-use crate::helper::{close_inherited, complain, has_passed, is_ready, poll_until, receive, send};
+use crate::helper::{close_inherited, complain, has_passed, is_ready, poll_until, receive};
+use crate::parcel::receive_exactly;
 use crate::platform::{self, Restrictions};
-use crate::tree::Tree;
+use crate::tree::{Tree, has_living_children};
 
 /// How long a command has to tidy up after SIGTERM, as git does with its lock files.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);
@@ -36,35 +42,58 @@ pub(crate) struct Launch {
     pub(crate) restrictions: Option<Restrictions>,
 }
 
-/// The stage's answer: the sandbox stands, and the command comes next.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Confined;
+/// The stage's first answer to a job: the sandbox stands, and the command comes next. Its second is the exit code.
+pub(crate) const CONFINED: u8 = b'c';
 
-/// On `lifeline`, a byte asks for the command to end, and a close means that the supervisor died.
-///
-/// `control` is only held. While it is, the job counts as running, so that nobody takes stock of a lost job whose
-/// command can still write.
-pub(crate) fn run(lifeline: RawFd, control: RawFd) -> io::Result<u8> {
-    close_inherited(&[lifeline, control])?;
+/// Runs one command after another, while the sandbox stays as it was made. While one runs, a byte on `lifeline` asks for it to end. A close means that the
+/// supervisor died.
+pub(crate) fn run(lifeline: RawFd) -> io::Result<u8> {
+    close_inherited(&[lifeline])?;
     #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
-    // SAFETY: the supervisor left these open for us, and nothing else here refers to them.
-    let (lifeline, control) =
-        unsafe { (UnixStream::from_raw_fd(lifeline), OwnedFd::from_raw_fd(control)) };
+    // SAFETY: the supervisor left this open for us, and nothing else here refers to it.
+    let mut lifeline = unsafe { UnixStream::from_raw_fd(lifeline) };
     fcntl_setfd(&lifeline, FdFlags::CLOEXEC)?;
-    fcntl_setfd(&control, FdFlags::CLOEXEC)?;
+    let (traces, null) =
+        (Traces::watch(), File::options().read(true).write(true).open("/dev/null")?);
     platform::become_helper(c"probatum-stage")?;
-    let launch: Launch = receive(&lifeline)?;
+    let mut is_used = false;
+    // `control` is only held. While it is, the job counts as running, so that nobody takes stock of a lost job whose
+    // command can still write.
+    while let Ok([stdin, stdout, stderr, control]) = receive_exactly(&lifeline) {
+        let launch = receive(&lifeline)?;
+        if std::mem::replace(&mut is_used, true) && traces.as_ref().is_none_or(Traces::are_found) {
+            break;
+        }
+        redirect([&stdin, &stdout, &stderr].map(AsFd::as_fd))?;
+        let code = match perform(&launch, &lifeline)? {
+            Ok(code) if !has_living_children() => code,
+            Ok(code) | Err(code) => return Ok(code),
+        };
+        redirect([null.as_fd(); 3])?;
+        drop((stdin, stdout, stderr, control));
+        std::env::set_current_dir("/")?;
+        lifeline.write_all(&[code])?;
+    }
+    Ok(0)
+}
+
+fn redirect([stdin, stdout, stderr]: [BorrowedFd<'_>; 3]) -> io::Result<()> {
+    Ok(dup2_stdin(stdin).and(dup2_stdout(stdout)).and(dup2_stderr(stderr))?)
+}
+
+/// Returns the exit code once all that the command started has ended, as an error if it could not be started.
+fn perform(launch: &Launch, mut lifeline: &UnixStream) -> io::Result<Result<u8, u8>> {
     std::env::set_current_dir(&launch.cwd).map_err(|error| {
         io::Error::other(format!("cannot enter {}: {error}", launch.cwd.display()))
     })?;
 
     // Restrictions bind a thread and its children. The main thread stays outside them, where the
     // command can neither signal nor trace it.
-    let confine_and_spawn = || {
+    let confine_and_spawn = move || {
         if let Some(restrictions) = &launch.restrictions {
             restrictions.apply()?;
         }
-        send(&lifeline, &Confined)?;
+        lifeline.write_all(&[CONFINED])?;
         launch.command()?.process_group(0).spawn()
     };
     let tree = Tree::grow(|| {
@@ -72,8 +101,8 @@ pub(crate) fn run(lifeline: RawFd, control: RawFd) -> io::Result<u8> {
         spawned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     match tree {
-        Ok(tree) => watch(&tree, &lifeline),
-        Err(error) => Ok(launch.explain(&error)),
+        Ok(tree) => watch(&tree, lifeline).map(Ok),
+        Err(error) => Ok(Err(launch.explain(&error))),
     }
 }
 

@@ -12,6 +12,7 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, kill_process_group,
     wait, waitid, waitpid,
 };
+use signal_hook::SigId;
 use signal_hook::consts::SIGCHLD;
 
 use crate::helper::{has_passed, poll_until};
@@ -27,6 +28,16 @@ const LONGEST_SWEEP: Duration = Duration::from_secs(5);
 pub(crate) struct Tree {
     root: Pid,
     child_signals: UnixStream,
+    _notice: Notice,
+}
+
+/// One process grows many trees, one after another.
+struct Notice(SigId);
+
+impl Drop for Notice {
+    fn drop(&mut self) {
+        signal_hook::low_level::unregister(self.0);
+    }
 }
 
 impl Tree {
@@ -35,9 +46,9 @@ impl Tree {
         platform::adopt_orphans()?;
         let (child_signals, notifier) = UnixStream::pair()?;
         child_signals.set_nonblocking(true)?;
-        signal_hook::low_level::pipe::register(SIGCHLD, notifier)?;
+        let _notice = Notice(signal_hook::low_level::pipe::register(SIGCHLD, notifier)?);
         unblock_signals();
-        Ok(Self { root: Pid::from_child(&spawn()?), child_signals })
+        Ok(Self { root: Pid::from_child(&spawn()?), child_signals, _notice })
     }
 
     /// Becomes ready when [`Self::reap`] has something to do.
@@ -115,7 +126,7 @@ fn unblock_signals() {
     }
 }
 
-fn has_living_children() -> bool {
+pub(crate) fn has_living_children() -> bool {
     loop {
         match wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}

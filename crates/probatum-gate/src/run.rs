@@ -21,6 +21,7 @@ use std::env::consts::{ARCH, OS};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread;
 
 pub use apply::Applied;
 pub use git::git_guard;
@@ -117,6 +118,25 @@ impl Run {
         self.record(Event::RunStarted(self.charter()?))?;
         self.pin_outputs();
         self.observe(Scan::Quick).map(drop)
+    }
+
+    /// As [`Self::start`], but a large project's tree is taken meanwhile. Whatever needs it waits for it.
+    pub fn start_at_once(&self) -> Result<(), RunError> {
+        if !self.tracker.lock().is_large() {
+            return self.start();
+        }
+        self.record(Event::RunStarted(self.charter()?))?;
+        self.pin_outputs();
+
+        let run = self.clone();
+        let look = move || {
+            let _floor = run.take_floor();
+            if run.read(|state| state.timeline.first.is_none()) {
+                // If this fails, so does the next look, which has someone to tell.
+                run.observe(Scan::Quick).ok();
+            }
+        };
+        Ok(thread::Builder::new().spawn(look).map(drop)?)
     }
 
     /// Judges the files as they now are, and records and seals the outcome. Success is decided here and nowhere else.

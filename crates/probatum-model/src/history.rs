@@ -1,5 +1,6 @@
 //! Keeps a history valid for whichever model reads it next.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use probatum_core::Digest;
@@ -39,13 +40,13 @@ pub(crate) fn for_reader(messages: &[Message], reader: &Origin) -> Vec<Message> 
 /// Replaces each id of `turn` that is missing or already taken.
 pub(crate) fn make_ids_unique(turn: &mut Turn, history: &[Message]) {
     let earlier = history.iter().filter_map(|message| match message {
-        Message::Assistant(turn) => Some(turn.calls().map(|call| call.id.clone())),
+        Message::Assistant(turn) => Some(turn.calls().map(|call| Cow::from(&call.id))),
         _ => None,
     });
-    let mut taken: HashSet<String> = earlier.flatten().collect();
+    let mut taken: HashSet<_> = earlier.flatten().collect();
     let mut number = taken.len();
     for call in turn.calls_mut() {
-        while call.id.is_empty() || !taken.insert(call.id.clone()) {
+        while call.id.is_empty() || !taken.insert(call.id.clone().into()) {
             number += 1;
             // Nine letters and digits: the one shape that even Mistral's templates accept.
             call.id = format!("call{number:05}");

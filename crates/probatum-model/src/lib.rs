@@ -10,6 +10,7 @@ mod pricing;
 mod remote;
 mod scripted;
 mod setup;
+mod transcript;
 mod transport;
 mod wire;
 

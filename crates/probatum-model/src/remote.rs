@@ -4,12 +4,14 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use parking_lot::Mutex;
 use probatum_core::Cancel;
 
 use crate::fault::{Fault, FaultKind};
 use crate::pricing::Pricing;
+use crate::transcript::Transcript;
 use crate::transport::Transport;
-use crate::wire::{self, Draft, Profile};
+use crate::wire::{Draft, Profile};
 use crate::{Model, ModelError, ModelInfo, Progress, Reply, Request, history};
 
 /// A provider that asks for a longer wait is unavailable.
@@ -21,6 +23,7 @@ pub(crate) struct Remote {
     pub profile: Profile,
     pub pricing: Pricing,
     pub transport: Transport,
+    pub transcript: Mutex<Transcript>,
     /// What to set if a key turns out to be needed and none was sent.
     pub usual_key_variable: Option<&'static str>,
 }
@@ -42,9 +45,7 @@ impl Model for Remote {
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Reply, ModelError> {
         let origin = &self.profile.origin;
-        let messages = history::for_reader(request.messages, origin);
-        let body =
-            wire::encode(&self.profile, Request { messages: &messages, ..request }).to_string();
+        let body = self.transcript.lock().body(&self.profile, request);
         let mut backoff = ExponentialBuilder::new()
             .with_min_delay(self.transport.timing.backoff)
             .with_max_delay(LONGEST_BACKOFF)

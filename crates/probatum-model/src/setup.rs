@@ -64,6 +64,7 @@ pub fn connect(
         },
         pricing: Pricing::new(settings.price, known, &base, model),
         transport: Transport::new(base.operation(model), api, key, base.proxy(env)?, timing(env)?),
+        transcript: Default::default(),
         usual_key_variable: known.and_then(|known| known.key_variables.first().copied()),
     }))
 }

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::path::Path;
 
 use probatum_core::{Body, Content, Digest};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use crate::database::Inner;
 use crate::hashes::hashes_in;
+use crate::runs::key;
 use crate::{Store, StoreError};
 
 /// Content is written with the next event, or once this much has gathered. The bound keeps memory flat and lets
@@ -50,13 +52,15 @@ impl Inner {
     fn add(&mut self, digest: Digest, packed: Packed) -> rusqlite::Result<()> {
         self.unwritten.bytes += packed.compressed.len();
         self.unwritten.packed.insert(digest, packed);
-        if self.unwritten.bytes >= BATCH_BYTES {
-            let transaction =
-                self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            self.unwritten.write(&transaction)?;
-            transaction.commit()?;
-            self.unwritten = Unwritten::default();
-        }
+        if self.unwritten.bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> rusqlite::Result<()> {
+        let transaction =
+            self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        self.unwritten.write(&transaction)?;
+        transaction.commit()?;
+        self.unwritten = Unwritten::default();
         Ok(())
     }
 
@@ -89,6 +93,24 @@ impl Content for Store {
             self.with(|inner| inner.add(body.sha256, packed)).map_err(io::Error::other)?;
         }
         Ok(body)
+    }
+
+    fn recall_stamps(&self, project: &Path) -> io::Result<Option<Vec<u8>>> {
+        let query = "SELECT named, stamps FROM stamps WHERE project = ?";
+        let read =
+            || self.select(query, [key(project)], |row| row.try_into()).map(|mut rows| rows.pop());
+        self.pin_found(|| read().map_err(io::Error::other))
+    }
+
+    fn keep_stamps(&self, project: &Path, stamps: &[u8], named: &[Digest]) -> io::Result<()> {
+        let named = Vec::from_iter(named.iter().flat_map(|digest| digest.0));
+        let kept = self.with(|inner| {
+            inner.flush()?;
+            inner
+                .connection
+                .execute("REPLACE INTO stamps VALUES (?, ?, ?)", (key(project), named, stamps))
+        });
+        kept.map(drop).map_err(io::Error::other)
     }
 
     fn get(&self, digest: Digest) -> io::Result<Vec<u8>> {

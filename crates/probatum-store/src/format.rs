@@ -40,6 +40,13 @@ const MIGRATIONS: &[M<'_>] = &[
          CREATE INDEX content_that_names_hashes ON content (hash) WHERE names_hashes;
          CREATE INDEX events_by_version ON events (iif(json_valid(record), record ->> 'v', NULL));",
     ),
+    M::up(
+        "CREATE TABLE stamps (
+             project BLOB PRIMARY KEY,
+             named   BLOB NOT NULL,
+             stamps  BLOB NOT NULL
+         ) STRICT;",
+    ),
 ];
 
 /// Its expression is that of `events_by_version`, so it reads one entry of that index.

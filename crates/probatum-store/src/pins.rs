@@ -24,7 +24,14 @@ pub(crate) struct Pins {
     /// Locked, to show that its process lives.
     file: File,
     sweep_lock: File,
-    listed: Mutex<HashSet<Digest>>,
+    listed: Mutex<Listed>,
+}
+
+#[derive(Default)]
+struct Listed {
+    /// Those that were added one by one.
+    digests: HashSet<Digest>,
+    bytes: u64,
 }
 
 impl Pins {
@@ -40,11 +47,16 @@ impl Pins {
 
     fn add(&self, digest: Digest) -> io::Result<()> {
         let mut listed = self.listed.lock();
-        if !listed.contains(&digest) {
-            let end = (listed.len() * size_of::<Digest>()) as u64;
-            between_sweeps(&self.sweep_lock, || self.file.write_all_at(&digest.0, end))?;
-            listed.insert(digest);
+        if !listed.digests.contains(&digest) {
+            between_sweeps(&self.sweep_lock, || self.append(&mut listed, &digest.0))?;
+            listed.digests.insert(digest);
         }
+        Ok(())
+    }
+
+    fn append(&self, listed: &mut Listed, digests: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(digests, listed.bytes)?;
+        listed.bytes += digests.len() as u64;
         Ok(())
     }
 }
@@ -79,6 +91,21 @@ impl Store {
     pub(crate) fn pin(&self, digest: Digest) -> Result<(), StoreError> {
         let pins = self.pins.lock().upgrade();
         pins.map_or(Ok(()), |pins| pins.add(digest)).map_err(|error| self.unusable(error))
+    }
+
+    /// Pins the hashes that `find` returns end to end, with no sweep since it found them, and returns the rest.
+    pub(crate) fn pin_found<T>(
+        &self,
+        find: impl FnOnce() -> io::Result<Option<(Vec<u8>, T)>>,
+    ) -> io::Result<Option<T>> {
+        let Some(pins) = self.pins.lock().upgrade() else { return Ok(None) };
+        let mut listed = pins.listed.lock();
+        between_sweeps(&pins.sweep_lock, || {
+            let whole = find()?.filter(|(digests, _)| digests.len() % size_of::<Digest>() == 0);
+            whole
+                .map(|(digests, rest)| pins.append(&mut listed, &digests).map(|()| rest))
+                .transpose()
+        })
     }
 
     /// What the live processes have pinned. None of them can pin more while the lock is held.

@@ -89,7 +89,7 @@ impl Store {
     }
 }
 
-fn key(project: &Path) -> &[u8] {
+pub(crate) fn key(project: &Path) -> &[u8] {
     project.as_os_str().as_encoded_bytes()
 }
 

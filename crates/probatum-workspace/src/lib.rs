@@ -7,6 +7,7 @@ mod git_guard;
 mod ignores;
 mod os;
 mod page;
+mod parallel;
 mod patch;
 mod picture;
 mod project;

@@ -60,7 +60,7 @@ impl Attributes {
 }
 
 /// Changes whenever a file does. Unlike the modification time, the change time cannot be set back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     changed: (i64, i64),
     modified: (i64, i64),

@@ -105,9 +105,11 @@ impl Workspace {
 
     /// Whether what is at `path` was written, moved or made after `moment`. Of a deletion nobody can say.
     pub fn has_changed_since(&self, path: &Path, moment: SystemTime) -> bool {
-        self.dir
-            .symlink_metadata(path)
-            .is_ok_and(|found| os::Stamp::of(&found).changed_at() > moment)
+        self.changed_at(path).is_some_and(|changed| changed > moment)
+    }
+
+    pub fn changed_at(&self, path: &Path) -> Option<SystemTime> {
+        Some(os::Stamp::of(&self.dir.symlink_metadata(path).ok()?).changed_at())
     }
 
     pub fn require_directory(&self, place: &Place) -> Result<(), FileError> {

@@ -3,18 +3,23 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use cap_std::fs::OpenOptions;
 use globset::GlobBuilder;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::sinks::Bytes;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use probatum_core::{Cancel, Place, Secrets};
 use walkdir::DirEntry;
 
-use crate::{FileError, LARGEST_FILE, Workspace};
+use crate::{FileError, LARGEST_FILE, Workspace, os, parallel};
 
 const PAGE_BYTES: usize = 16 << 10;
 const SHOWN_OF_A_LINE: usize = 400;
 const MOST_CONTEXT: usize = 20;
+/// So many are searched without other threads.
+const FEW_FILES: usize = 128;
+const LARGEST_BATCH: usize = 2048;
 
 /// Where to look, and what must stay out of sight.
 pub struct Search<'a> {
@@ -122,32 +127,41 @@ impl Search<'_> {
                     "{error}\nTo search for the text as it is, set literal: true"
                 ))
             })?;
-        let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(LARGEST_FILE as usize))
-            .before_context(query.context.min(MOST_CONTEXT))
-            .after_context(query.context.min(MOST_CONTEXT))
-            .build();
-        let mut found = Found::after(self.offset);
-        for (place, entry) in self.walk(query.glob)?.filter(|(_, entry)| !is_directory(entry)) {
-            let lines = Lines {
-                found: &mut found,
-                place: &place,
-                matcher: &matcher,
-                secrets: self.secrets,
-            };
-            let searched = self.workspace.open_file(&place).and_then(|file| {
-                searcher.search_reader(&matcher, file, lines).map_err(FileError::at(&place))
-            });
-            // A file that was named must be searchable. One that the walk came across may be a pipe or a link.
-            if entry.depth() == 0 {
-                searched?;
+        let mut builder = SearcherBuilder::new();
+        builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LARGEST_FILE as usize));
+        let sieve =
+            Sieve { workspace: self.workspace, matcher: &matcher, builder: builder.clone() };
+        let context = query.context.min(MOST_CONTEXT);
+        let mut searcher = builder.before_context(context).after_context(context).build();
+        let mut files = self.walk(query.glob)?.filter(|(_, entry)| !is_directory(entry));
+        let mut next_batch = |size| Vec::from_iter(files.by_ref().take(size));
+        let (mut found, mut likely, mut batch) =
+            (Found::after(self.offset), next_batch(FEW_FILES), next_batch(FEW_FILES));
+        loop {
+            for (place, entry) in likely {
+                let lines = Lines {
+                    found: &mut found,
+                    place: &place,
+                    matcher: &matcher,
+                    secrets: self.secrets,
+                };
+                let searched = self.workspace.open_file(&place).and_then(|file| {
+                    searcher.search_reader(&matcher, file, lines).map_err(FileError::at(&place))
+                });
+                // A file that was named must be searchable. One that the walk came across may be a pipe or a link.
+                if entry.depth() == 0 {
+                    searched?;
+                }
+                if found.next.is_some() {
+                    return Ok(found);
+                }
             }
-            if found.next.is_some() {
-                break;
+            if batch.is_empty() {
+                return Ok(found);
             }
+            let size = (2 * batch.len()).min(LARGEST_BATCH);
+            (likely, batch) = parallel::beside(|| sieve.sift(batch), || next_batch(size));
         }
-        Ok(found)
     }
 
     /// What lies below the place, in a stable order, without what git or a package manager would ignore.
@@ -190,6 +204,32 @@ fn is_directory(entry: &DirEntry) -> bool {
 
 fn marked(name: &str, is_directory: bool) -> String {
     format!("{name}{}", if is_directory { "/" } else { "" })
+}
+
+/// Finds the files that match at all, in any order. Only those are then read for their lines.
+struct Sieve<'a> {
+    workspace: &'a Workspace,
+    matcher: &'a RegexMatcher,
+    builder: SearcherBuilder,
+}
+
+impl Sieve<'_> {
+    fn sift(&self, files: Vec<(Place, DirEntry)>) -> Vec<(Place, DirEntry)> {
+        let prepare = || (self.builder.build(), self.matcher.clone());
+        let sifted = parallel::map(files, prepare, |(searcher, matcher), (place, entry)| {
+            let (dir, path) =
+                Some(self.workspace.anchor(&place)).filter(|_| entry.file_type().is_file())?;
+            let file = os::open_regular(dir, path, OpenOptions::new().read(true)).ok()?;
+            let mut matches = false;
+            let note = Bytes(|_, _| {
+                matches = true;
+                Ok(false)
+            });
+            searcher.search_reader(&*matcher, file, note).ok();
+            matches.then_some((place, entry))
+        });
+        sifted.into_iter().flatten().collect()
+    }
 }
 
 /// Collects one file's lines into a page.

@@ -3,10 +3,15 @@
 mod blend;
 mod changes;
 mod coverage;
+mod folder;
 mod graft;
 mod listing;
 mod replica;
 mod scan;
+mod size;
+mod stamps;
+#[cfg_attr(not(target_os = "linux"), path = "tree/unwatched.rs")]
+mod watch;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -17,21 +22,25 @@ pub use blend::blend;
 pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
 pub(crate) use changes::{Net, net};
 use coverage::Coverage;
+use folder::{Folder, Node};
 pub use graft::graft;
 pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
+use parking_lot::{Mutex, RwLock};
 use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
 pub use replica::replicate;
-use scan::{Folder, Walk};
+use scan::{Notes, Walk};
+use stamps::Stamps;
+use watch::Watch;
 
-use crate::{Workspace, os};
+use crate::{Workspace, os, parallel};
 
 /// How far a scan trusts file times, and whose the new files are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scan {
-    /// Hashes only the files whose stamps have changed.
+    /// Hashes only the files whose stamps have changed. In a large project, looks only where the watcher saw a change.
     Quick,
-    /// Also hashes every file that changed during the run: a write through a mapping can leave a stamp as it was.
+    /// Walks in full, and also hashes every file that changed during the run: a write through a mapping can leave a stamp as it was.
     Thorough,
     /// As `Thorough`, with nothing but a check having run since the last scan, up to this moment or now.
     AfterCheck { until: Option<SystemTime> },
@@ -40,36 +49,48 @@ pub enum Scan {
 /// Follows one project's tree through one run.
 pub struct Tracker {
     coverage: Coverage,
+    /// Until the first scan has read the rules: git's global excludes file, if there is one.
+    survey_due: Option<Option<PathBuf>>,
     began: SystemTime,
     walked: SystemTime,
-    backdated: BTreeSet<PathBuf>,
-    left_out: Vec<PathBuf>,
-    repositories: Vec<PathBuf>,
+    notes: Notes,
     first: Option<Folder>,
     latest: Option<Folder>,
+    is_large: bool,
+    /// It has watched every directory of `latest`, since before that was listed.
+    watch: Option<Watch>,
+    can_watch: bool,
+    /// Paths that the rules have come to treat otherwise since the last scan.
+    reconsidered: BTreeSet<PathBuf>,
+    was_walked_in_full: bool,
 }
 
 impl Tracker {
-    /// Fixes the ignore rules as they are now. `user_ignores` is git's global excludes file.
+    /// Its first scan fixes the ignore rules. `user_ignores` is git's global excludes file.
     pub fn new(workspace: &Workspace, user_ignores: Option<&Path>) -> Self {
-        Self::with(Coverage::survey(workspace.root(), user_ignores))
+        let survey_due = Some(user_ignores.map(Path::to_owned));
+        Self { survey_due, ..Self::with(workspace, Coverage::unsurveyed(workspace.root())) }
     }
 
     /// Goes by the rules that [`Self::store_coverage`] kept, here or on another machine.
     pub fn under(workspace: &Workspace, rules: &[u8]) -> io::Result<Self> {
-        Coverage::parse(workspace.root(), rules).map(Self::with)
+        Ok(Self::with(workspace, Coverage::parse(workspace.root(), rules)?))
     }
 
-    fn with(coverage: Coverage) -> Self {
+    fn with(workspace: &Workspace, coverage: Coverage) -> Self {
         Self {
+            coverage,
+            survey_due: None,
             began: SystemTime::now(),
             walked: SystemTime::now(),
-            backdated: BTreeSet::new(),
-            left_out: Vec::new(),
-            repositories: Vec::new(),
-            coverage,
+            notes: Notes::default(),
             first: None,
             latest: None,
+            is_large: size::is_large(workspace.root()),
+            watch: None,
+            can_watch: true,
+            reconsidered: BTreeSet::new(),
+            was_walked_in_full: true,
         }
     }
 
@@ -85,15 +106,22 @@ impl Tracker {
         };
         let time = |ms: i64| SystemTime::UNIX_EPOCH + Duration::from_millis(ms.unsigned_abs());
         Ok(Some(Self {
-            coverage: Coverage::load(workspace.root(), coverage, content)?,
             began: time(state.started_ms),
             walked: time(state.latest_ms),
-            backdated: BTreeSet::new(),
-            left_out: Vec::new(),
-            repositories: Vec::new(),
             first: load(state.timeline.first)?,
             latest: load(state.timeline.latest)?,
+            ..Self::with(workspace, Coverage::load(workspace.root(), coverage, content)?)
         }))
+    }
+
+    /// Whether a full walk takes long enough to be worth threads, a watcher and a cache.
+    pub fn is_large(&self) -> bool {
+        self.is_large
+    }
+
+    /// Whether the last scan may have found writes that earlier ones had missed, by relying on the watcher.
+    pub fn has_caught_up(&self) -> bool {
+        self.is_large && self.was_walked_in_full
     }
 
     /// Hashes the project and keeps whatever content is new. Once `cancel` is raised, a file that is too large to
@@ -105,39 +133,117 @@ impl Tracker {
         scan: Scan,
         cancel: &Cancel,
     ) -> io::Result<Snapshot> {
-        let mut walk = Walk {
-            coverage: &mut self.coverage,
+        let is_first_here = self.notes.entries == 0;
+        if let Some(user_ignores) = self.survey_due.take() {
+            self.coverage.survey(user_ignores.as_deref());
+        }
+        let stored = if self.is_large && is_first_here {
+            content.recall_stamps(workspace.root())?
+        } else {
+            None
+        };
+        // A scan that fails leaves no watch behind, since what that had to tell is lost.
+        let (watch, changed) = self.consult_watch(scan);
+        let walk = Walk {
+            coverage: RwLock::new(&mut self.coverage),
             content,
             first: self.first.as_ref(),
             scan,
             now: SystemTime::now(),
             began: self.began,
             previous_walk: self.walked,
-            left_out: Vec::new(),
-            repositories: Vec::new(),
-            backdated: &mut self.backdated,
+            stamps: stored.as_deref().map(Stamps::parse).unwrap_or_default(),
+            watch: watch.as_ref(),
+            changed: changed.as_ref(),
+            notes: Mutex::default(),
             cancel,
         };
-        let root = walk.root(&workspace.dir, self.latest.as_ref())?;
-        (self.walked, self.left_out) = (walk.now, walk.left_out);
-        self.repositories = walk.repositories;
+        let go = || walk.root(&workspace.dir, self.latest.as_ref());
+        let root = match &changed {
+            Some(changed) if changed.is_empty() => self.latest.clone().map_or_else(go, Ok)?,
+            Some(changed) if changed.len() < size::MANY_ENTRIES => go()?,
+            _ if self.is_large => parallel::spread(go)?,
+            _ => go()?,
+        };
+        let (now, notes) = (walk.now, walk.notes.into_inner());
+        let has_new_link =
+            changed.is_some() && !notes.unwatchable.is_subset(&self.notes.unwatchable);
+        let is_worth_keeping = self.is_large
+            && is_first_here
+            && size::is_much_to_read(notes.files_read, notes.bytes_read);
+        self.can_watch &= !notes.has_unwatched_directory;
+        self.watch = watch.filter(|_| self.can_watch);
+        (self.walked, self.was_walked_in_full) = (now, changed.is_none());
+        self.take_notes(notes);
         self.first.get_or_insert_with(|| root.clone());
-        Ok(self.latest.insert(root).snapshot())
+        let snapshot = self.latest.insert(root).snapshot;
+        if is_worth_keeping {
+            self.keep_stamps(workspace, content)?;
+        }
+        if has_new_link {
+            // Nothing says where the file's other names are.
+            self.reconsidered.insert(PathBuf::new());
+            return self.scan(workspace, content, scan, cancel);
+        }
+        Ok(snapshot)
+    }
+
+    /// The watch for this scan, and the entries to look at if it need not look at all.
+    fn consult_watch(&mut self, scan: Scan) -> (Option<Watch>, Option<BTreeSet<PathBuf>>) {
+        let mut changed = std::mem::take(&mut self.reconsidered);
+        let Some(mut watch) = self.watch.take() else {
+            return ((self.is_large && self.can_watch).then(Watch::new).flatten(), None);
+        };
+        let seen =
+            watch.changes().filter(|_| scan == Scan::Quick && !changed.contains(Path::new("")));
+        let changed = seen.map(|seen| {
+            changed.extend(seen.into_iter().chain(self.notes.unwatchable.iter().cloned()));
+            changed
+        });
+        (Some(watch), changed)
+    }
+
+    /// A walk that was not full adds to what the earlier ones noted.
+    fn take_notes(&mut self, mut notes: Notes) {
+        notes.backdated.append(&mut self.notes.backdated);
+        if self.was_walked_in_full {
+            self.is_large |= notes.entries > size::MANY_ENTRIES;
+            self.notes = notes;
+        } else {
+            self.notes.repositories.append(&mut notes.repositories);
+            (self.notes.backdated, self.notes.unwatchable) = (notes.backdated, notes.unwatchable);
+        }
+    }
+
+    /// Of the files that have not changed during this run, whose stamps every scan trusts.
+    fn keep_stamps(&self, workspace: &Workspace, content: &dyn Content) -> io::Result<()> {
+        let mut files = Vec::new();
+        self.visit_files(|path, node| {
+            let stamp = node.stamp.filter(|stamp| node.covered && stamp.is_settled_at(self.began));
+            files.extend(stamp.map(|stamp| (path, stamp, node.entry.sha256)));
+        });
+        stamps::keep(workspace.root(), &files, content)
+    }
+
+    fn visit_files(&self, mut visit: impl FnMut(PathBuf, &Node)) {
+        self.latest.iter().for_each(|root| root.visit_files(Path::new(""), &mut visit));
     }
 
     /// Makes sure that a file which a tool is about to write is covered. Returns whether it was not.
     pub fn cover(&mut self, path: &Path) -> bool {
-        !self.coverage.covers(path) && self.coverage.pin(path)
+        !self.coverage.covers(path) && self.pin(path)
     }
 
     /// Covers `path` and all below it for good, even if a check makes it. Returns whether that is news.
     pub fn pin(&mut self, path: &Path) -> bool {
+        self.reconsidered.insert(path.to_owned());
         self.coverage.pin(path)
     }
 
     /// Leaves a file out for as long as it is as the last scan found it, unless it is pinned.
     pub fn pass_over(&mut self, path: &Path) {
         if let Some(entry) = self.entry(path) {
+            self.reconsidered.insert(path.to_owned());
             self.coverage.credit_check(path, entry.sha256);
         }
     }
@@ -156,12 +262,18 @@ impl Tracker {
     /// Some of the topmost paths that were passed over, at the start or by the last scan: ignored files, caches, and
     /// what only a check made.
     pub fn left_out(&self) -> BTreeSet<PathBuf> {
-        self.coverage.left_out.iter().map(|name| &name.0).chain(&self.left_out).cloned().collect()
+        self.coverage
+            .left_out
+            .iter()
+            .map(|name| &name.0)
+            .chain(&self.notes.left_out)
+            .cloned()
+            .collect()
     }
 
     /// Where the last scan came upon what may be a git repository. It names none in an ignored directory.
-    pub fn repositories(&self) -> &[PathBuf] {
-        &self.repositories
+    pub fn repositories(&self) -> Vec<PathBuf> {
+        self.notes.repositories.iter().cloned().collect()
     }
 
     /// What the last scan found at `path`.
@@ -172,18 +284,14 @@ impl Tracker {
     /// The files that the last scan found, as far as they are `wanted`.
     pub fn files(&self, wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
         let mut found = Vec::new();
-        if let Some(root) = &self.latest {
-            root.visit_files(Path::new(""), &mut |path| {
-                found.extend(wanted(&path).then_some(path))
-            });
-        }
+        self.visit_files(|path, _| found.extend(wanted(&path).then_some(path)));
         found
     }
 
     /// Gives the present time to each file that was replaced by one with an older time. Cargo and make go by
     /// times, and would take what they built from the other content for fresh.
     pub fn touch_backdated(&mut self, workspace: &Workspace) {
-        for path in std::mem::take(&mut self.backdated) {
+        for path in std::mem::take(&mut self.notes.backdated) {
             // It may be gone, or a link.
             os::touch(&workspace.dir, &path).ok();
         }

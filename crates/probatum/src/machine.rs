@@ -17,6 +17,7 @@ use crate::failure::Failure;
 
 /// Its name marks it as a secret, so no command gets it.
 pub(crate) const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
+const PROBE_MEMO: &str = "sandbox.json";
 
 #[derive(Clone)]
 pub(crate) struct Machine {
@@ -130,13 +131,21 @@ impl Machine {
         Programs { project: &self.project, search_path: self.search_path.as_deref() }
     }
 
+    pub(crate) fn forget_probe(&self) {
+        std::fs::remove_file(self.state.join(PROBE_MEMO)).ok();
+    }
+
     pub(crate) fn probe_sandbox(&self) -> Result<Sandbox, Failure> {
-        let scratch = tempfile::tempdir_in(self.temp_root())?;
         let mut host = host()?;
         if let Some(worktree) = &self.worktree {
             host.env.iter_mut().for_each(|(_, value)| *value = relocated(value.clone(), worktree));
         }
-        Ok(Sandbox::probe(host, &self.project, scratch.path()))
+        Ok(Sandbox::recall_or_probe(
+            self.state.join(PROBE_MEMO),
+            host,
+            &self.project,
+            &self.temp_root(),
+        ))
     }
 
     /// The system's temporary directory, unless that would put a run's scratch files into its own tree.

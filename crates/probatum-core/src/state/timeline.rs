@@ -1,8 +1,9 @@
 //! The part of a run's state that says how the project's files changed, and whose each change was.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::{Author, Body, Event, Restore, Snapshot, Speaker};
+use crate::{Author, Body, Event, JobId, Record, Restore, Snapshot, Speaker};
 
 #[derive(Debug, Clone, Default)]
 pub struct Timeline {
@@ -22,6 +23,7 @@ pub struct Timeline {
     pub trial: Option<Body>,
     /// The spans of each undo that has not been redone, oldest first.
     pub undos: Vec<Range<usize>>,
+    job_times: BTreeMap<JobId, (i64, Option<i64>)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,8 +59,24 @@ impl Timeline {
         &self.spans[self.applied_at..]
     }
 
-    pub(super) fn apply(&mut self, event: &Event) {
-        match *event {
+    /// The ended jobs of calls that were on record as running when a file got this time.
+    pub fn jobs_at(&self, time_ms: i64) -> Vec<JobId> {
+        /// The clock that stamps files lags by up to a tick.
+        const LAG_MS: i64 = 10;
+        let lived = |(_, (start, end)): &(_, &(i64, Option<i64>))| {
+            end.is_some_and(|end| (start.saturating_sub(LAG_MS)..=end).contains(&time_ms))
+        };
+        self.job_times.iter().filter(lived).map(|(job, _)| *job).collect()
+    }
+
+    pub(super) fn apply(&mut self, record: &Record) {
+        match record.event {
+            Event::JobStarted { job_id, call_id: Some(_), .. } => {
+                self.job_times.insert(job_id, (record.time_ms, None));
+            }
+            Event::JobFinished { job_id, .. } => {
+                self.job_times.entry(job_id).and_modify(|(_, end)| *end = Some(record.time_ms));
+            }
             Event::TreeObserved { snapshot: to, author, coverage } => {
                 self.first.get_or_insert(to);
                 self.coverage = Some(coverage);

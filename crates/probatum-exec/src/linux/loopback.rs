@@ -21,10 +21,11 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags};
 
 pub(crate) use self::holder::hold_loopback;
+use self::namespaces::Namespaces;
 pub(crate) use self::namespaces::reveal_namespaces;
-use self::namespaces::{Namespaces, receive_files, send_files};
 use crate::Loopback;
 use crate::helper::{Binary, HOLDER, is_ready, poll_until, receive, send};
+use crate::parcel::{receive_files, send_files};
 use crate::supervisor::SETUP_PATIENCE;
 
 const SOCKET: &str = "loopback";

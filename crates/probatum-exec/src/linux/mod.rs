@@ -67,7 +67,14 @@ pub(crate) fn choose(
     );
     for candidate in [bubblewrap, landlock] {
         let probed = candidate.map_err(str::to_owned).and_then(|confiner| {
-            let isolation = probe::probe(launcher, &confiner, scratch, false)?;
+            let (abi, wrapper) = match &confiner {
+                Confiner::Bubblewrap { program, abi } => (*abi, Some(program.as_path())),
+                Confiner::Landlock(abi) => (Some(*abi), None),
+            };
+            let programs =
+                Vec::from_iter(wrapper.into_iter().chain([launcher.host.helper.as_path()]));
+            let probe = || probe::probe(launcher, &confiner, scratch, false);
+            let isolation = launcher.memo.recall_or(&format!("{abi:?}"), &programs, probe)?;
             Ok((confiner, isolation))
         });
         match probed {

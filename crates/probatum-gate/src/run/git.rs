@@ -27,7 +27,7 @@ pub fn git_guard(host: &Host, confinement: &Confinement, directory: PathBuf) -> 
 impl Run {
     /// Comes before a job or an edit. What has changed while none was under way is the user's own.
     pub(super) fn watch_git(&self) -> io::Result<()> {
-        let places = self.tracker.lock().repositories().to_vec();
+        let places = self.tracker.lock().repositories();
         let mut guard = self.jobs.git.lock();
         if self.has_open_jobs() && guard.is_watching() {
             return Ok(());

@@ -15,6 +15,8 @@ pub struct Instructions {
     pub root: Option<(&'static str, String)>,
     /// The files further down, which each apply to their own directory.
     pub nested: Vec<PathBuf>,
+    /// The first snapshot is still being taken, so there may be such files.
+    pub is_partial: bool,
 }
 
 impl Run {
@@ -27,12 +29,16 @@ impl Run {
             let file = self.workspace.read_text(&readable(name.as_ref())?).ok()?;
             Some((name, self.secrets().mask(&file.text).into_owned()))
         });
+        if self.read(|state| state.timeline.first.is_none()) {
+            return Instructions { root, nested: Vec::new(), is_partial: true };
+        }
         let [preferred, fallback] =
             FILE_NAMES.map(|name| self.tracker.lock().files(|path| path.ends_with(name)));
         let is_needed = |path: &PathBuf| !preferred.contains(&path.with_file_name(FILE_NAMES[0]));
         let all = preferred.iter().cloned().chain(fallback.into_iter().filter(is_needed));
         Instructions {
             root,
+            is_partial: false,
             nested: all
                 .filter(|path| path.components().count() > 1 && readable(path).is_some())
                 .collect(),

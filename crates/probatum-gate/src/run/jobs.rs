@@ -159,6 +159,10 @@ impl Run {
         spec.confinement.git.unlock_config_for(&spec.argv);
         adjust(&mut spec);
         self.watch_git()?;
+        if call_id.is_none() {
+            // No command may have had a hand in a check's surroundings.
+            self.jobs.sandbox.vacate();
+        }
 
         // On disk first, so that no job can exist without the run knowing of it.
         let job_id = JobId(self.read(|state| state.last_job) + 1);

@@ -121,9 +121,10 @@ impl Run {
             share.scan(Scan::Thorough),
             &self.cancel,
         )?;
+        let missed = self.tracker.lock().has_caught_up();
         let mut from = self.read(|state| state.timeline.latest).unwrap_or(now);
         let span = |(to, author)| Span { from: std::mem::replace(&mut from, to), to, author };
-        self.plan(restore, self.attribute(&share, now)?.into_iter().map(span).collect())
+        self.plan(restore, self.attribute(&share, now, missed)?.into_iter().map(span).collect())
     }
 
     fn plan(&self, restore: Restore, unrecorded: Vec<Span>) -> Result<Restoration, RunError> {

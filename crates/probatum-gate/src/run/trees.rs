@@ -1,10 +1,13 @@
 //! Observes the project, and records whose each change is.
 
+use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use probatum_core::{Author, Event, OutputFile, Place, Snapshot, Span, TreeId};
 use probatum_exec::JobStatus;
-use probatum_workspace::{Change, Scan, Tracker};
+use probatum_workspace::{Change, Scan, Tracker, blend};
 
 use super::Run;
 use super::jobs::OpenJob;
@@ -35,7 +38,7 @@ impl Run {
         let scan = share.scan(scan);
         let mut tracker = self.tracker.lock();
         let mut snapshot = tracker.scan(&self.workspace, self.content(), scan, &self.cancel)?;
-        if self.guard_git(jobs, tracker.repositories())? {
+        if self.guard_git(jobs, &tracker.repositories())? {
             snapshot = tracker.scan(&self.workspace, self.content(), scan, &self.cancel)?;
         }
         // A check's files can change the coverage and leave the tree as it was.
@@ -43,7 +46,7 @@ impl Run {
             || self.read(|state| state.timeline.latest) != Some(snapshot)
         {
             let coverage = tracker.store_coverage(self.content())?;
-            for (snapshot, author) in self.attribute(share, snapshot)? {
+            for (snapshot, author) in self.attribute(share, snapshot, tracker.has_caught_up())? {
                 let (last, last_coverage) =
                     self.read(|state| (state.timeline.latest, state.timeline.coverage));
                 if (last, last_coverage) != (Some(snapshot), Some(coverage)) {
@@ -58,18 +61,45 @@ impl Run {
         Ok(snapshot.tree)
     }
 
-    /// The steps from the last snapshot on record to `now`.
+    /// The steps from the last snapshot on record to `now`, which may hold writes that the watcher had `missed`.
     pub(super) fn attribute(
         &self,
         share: &Share,
         now: Snapshot,
+        missed: bool,
     ) -> Result<Vec<(Snapshot, Author)>, RunError> {
-        match self.read(|state| state.timeline.latest) {
-            Some(last) => {
-                let steps = share.split(last, now, &self.workspace, self.content())?;
-                Ok(self.narrow_if_read_only(last, steps)?)
-            }
-            None => Ok(vec![(now, Author::Others)]),
+        let Some(last) = self.read(|state| state.timeline.latest) else {
+            return Ok(vec![(now, Author::Others)]);
+        };
+        let caught_up =
+            if missed && last != now { self.with_missed_writes(last, now)? } else { last };
+        let steps = share.split(caught_up, now, &self.workspace, self.content())?;
+        let earlier = (caught_up != last).then_some((caught_up, Author::Run));
+        Ok(earlier.into_iter().chain(self.narrow_if_read_only(caught_up, steps)?).collect())
+    }
+
+    /// `last`, with each of its files that was written while a job lived which has ended since.
+    fn with_missed_writes(&self, last: Snapshot, now: Snapshot) -> io::Result<Snapshot> {
+        let changes = probatum_workspace::changes(
+            &[Span { from: last, to: now, author: Author::Run }],
+            self.content(),
+        )?;
+        let is_a_jobs = |moment: SystemTime| {
+            let time_ms =
+                moment.duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64);
+            let jobs = self.read(|state| state.timeline.jobs_at(time_ms));
+            jobs.into_iter()
+                .any(|job| self.jobs.attach(job).ended_at().is_some_and(|end| moment <= end))
+        };
+        let rewritten =
+            changes.into_iter().filter(|change| change.before.is_some()).map(|change| change.path);
+        let own = BTreeSet::from_iter(rewritten.filter(|path| {
+            !self.is_read_only() && self.workspace.changed_at(path).is_some_and(is_a_jobs)
+        }));
+        if own.is_empty() {
+            Ok(last)
+        } else {
+            blend(last, now, self.content(), &|path, _| own.contains(path))
         }
     }
 

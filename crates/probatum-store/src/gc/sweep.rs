@@ -66,6 +66,10 @@ impl Store {
         self.with(|inner| {
             let transaction =
                 inner.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            // Stamps vouch for content that no run need name.
+            if !digests.is_empty() {
+                transaction.execute("DELETE FROM stamps", [])?;
+            }
             for digest in digests {
                 transaction
                     .prepare_cached("DELETE FROM content WHERE hash = ?")?

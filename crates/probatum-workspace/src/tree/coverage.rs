@@ -58,51 +58,66 @@ impl Coverage {
         Ok(coverage)
     }
 
-    pub(super) fn survey(root: &Path, user_ignores: Option<&Path>) -> Self {
-        let top = git::top(root).unwrap_or(root);
-        let ignores = Ignores::inherited(root, top, user_ignores).unwrap_or_default();
-        let mut coverage = Self { root: root.to_owned(), ignores, ..Self::default() };
-        let mut tracked = BTreeSet::new();
-        coverage.note_tracked(top, &mut tracked);
-        coverage.survey_directory(Path::new(""), &mut tracked);
-        coverage
+    pub(super) fn unsurveyed(root: &Path) -> Self {
+        Self { root: root.to_owned(), ..Self::default() }
     }
 
-    fn note_tracked(&self, top: &Path, tracked: &mut BTreeSet<Name>) {
-        let files = Checkout::at(top).map(|checkout| checkout.tracked()).unwrap_or_default();
-        tracked.extend(files.iter().filter_map(|file| {
-            Some(Name(top.join(file).strip_prefix(&self.root).ok()?.to_owned()))
-        }));
+    /// Reads the rules as they are now.
+    pub(super) fn survey(&mut self, user_ignores: Option<&Path>) {
+        let root = self.root.clone();
+        let top = git::top(&root).unwrap_or(&root);
+        self.ignores = Ignores::inherited(&root, top, user_ignores).unwrap_or_default();
+        let (mut checkouts, mut left_out) = (vec![top.to_owned()], BTreeSet::new());
+        self.survey_directory(Path::new(""), &mut checkouts, &mut left_out);
+        // An index takes long to read, and matters only for what the rules leave out.
+        for top in checkouts.iter().filter(|_| !left_out.is_empty()) {
+            let files = Checkout::at(top).map(|checkout| checkout.tracked()).unwrap_or_default();
+            let inside = |file: &PathBuf| Some(top.join(file).strip_prefix(&root).ok()?.to_owned());
+            let is_left_out = |file: &PathBuf| {
+                let nearest = left_out
+                    .range::<Path, _>((Bound::Unbounded, Bound::Included(&**file)))
+                    .next_back();
+                nearest.is_some_and(|above| file.starts_with(above))
+            };
+            self.pinned.extend(files.iter().filter_map(inside).filter(is_left_out).map(Name));
+        }
+        let untracked = left_out.into_iter().filter(|path| !self.pinned.contains(&**path));
+        self.left_out = untracked.take(MOST_LEFT_OUT).map(Name).collect();
     }
 
-    fn survey_directory(&mut self, path: &Path, tracked: &mut BTreeSet<Name>) {
+    fn survey_directory(
+        &mut self,
+        path: &Path,
+        checkouts: &mut Vec<PathBuf>,
+        left_out: &mut BTreeSet<PathBuf>,
+    ) {
         let absolute = self.root.join(path);
-        let mut entries: Vec<_> = fs::read_dir(&absolute).into_iter().flatten().flatten().collect();
-        entries.sort_by_cached_key(fs::DirEntry::file_name);
-        let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
+        let found = fs::read_dir(&absolute).into_iter().flatten().flatten();
+        let mut entries =
+            Vec::from_iter(found.map(|entry| {
+                (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            }));
+        entries.sort_unstable();
+        let has = |name: &str| entries.iter().any(|(found, _)| found == name);
         if has(".gitignore") {
             self.ignores.learn(&self.root, path);
         }
         if has(".git") && path.parent().is_some() {
-            self.note_tracked(&absolute, tracked);
+            checkouts.push(absolute);
         }
         // Cargo will tag this directory, but only once it has built something.
         if has("Cargo.toml") && !has("target") {
             self.caches.insert(Name(path.join("target")));
         }
-        for entry in entries.iter().filter(|entry| entry.file_name() != ".git") {
-            let child = path.join(entry.file_name());
-            let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        for (name, is_dir) in entries.into_iter().filter(|(name, _)| name != ".git") {
+            let child = path.join(name);
             if is_dir {
                 self.note_if_tagged(&child);
             }
             if self.leaves_out(&child, is_dir) {
-                self.pinned.extend(at_or_below(tracked, &child).cloned());
-                if self.left_out.len() < MOST_LEFT_OUT && !tracked.contains(&*child) {
-                    self.left_out.push(Name(child));
-                }
+                left_out.insert(child);
             } else if is_dir && child.components().count() < DEEPEST {
-                self.survey_directory(&child, tracked);
+                self.survey_directory(&child, checkouts, left_out);
             }
         }
     }

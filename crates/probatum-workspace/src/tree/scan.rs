@@ -2,20 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read as _, Seek};
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use cap_std::fs::{Dir, Metadata, OpenOptions};
-use probatum_core::{Body, Cancel, Content, Digest, Hasher, Snapshot, TreeId};
+use parking_lot::{Mutex, RwLock};
+use probatum_core::{Body, Cancel, Content, Digest, Hasher};
 
 use super::Scan;
 use super::coverage::{Coverage, Reach};
+use super::folder::{Folder, Node, covered};
 use super::listing::{self, Entry, Kind, Name};
-use crate::LARGEST_FILE;
+use super::stamps::Stamps;
+use super::watch::Watch;
 use crate::git_guard::hints_at_repository;
 use crate::os::{self, Attributes, Stamp};
 use crate::project::read_whole;
+use crate::{LARGEST_FILE, parallel};
 
 /// A deeper directory counts as unreadable, which bounds the stack and the open handles.
 pub(super) const DEEPEST: usize = 128;
@@ -23,71 +28,8 @@ pub(super) const DEEPEST: usize = 128;
 const LARGEST_HASHED: u64 = 2 << 30;
 pub(super) const MOST_LEFT_OUT: usize = 100;
 
-/// A directory as a walk found it: the next walk's stat cache.
-#[derive(Clone)]
-pub(super) struct Folder {
-    nodes: Arc<BTreeMap<Name, Node>>,
-    snapshot: Snapshot,
-}
-
-#[derive(Clone)]
-struct Node {
-    entry: Entry,
-    /// False for what only a check made.
-    covered: bool,
-    /// Absent while the file is too fresh for its stamp to be trusted.
-    stamp: Option<Stamp>,
-    folder: Option<Folder>,
-}
-
-impl Folder {
-    /// A stored snapshot. It has no stamps, so the next walk hashes every file.
-    pub(super) fn load(snapshot: Snapshot, content: &dyn Content) -> io::Result<Self> {
-        let node = |(name, entry): (Name, Entry)| {
-            let below =
-                entry.listing().map(|listing| Snapshot { tree: TreeId(entry.sha256), listing });
-            let folder = below.map(|below| Self::load(below, content)).transpose()?;
-            Ok((name, Node { entry, covered: true, stamp: None, folder }))
-        };
-        let nodes = listing::load(snapshot.listing, content)?
-            .into_iter()
-            .map(node)
-            .collect::<io::Result<_>>()?;
-        Ok(Self { nodes: Arc::new(nodes), snapshot })
-    }
-
-    pub(super) fn snapshot(&self) -> Snapshot {
-        self.snapshot
-    }
-
-    pub(super) fn entry(&self, path: &Path) -> Option<Entry> {
-        let parent = path
-            .parent()?
-            .iter()
-            .try_fold(self, |folder, name| folder.nodes.get(Path::new(name))?.folder.as_ref())?;
-        parent
-            .nodes
-            .get(Path::new(path.file_name()?))
-            .filter(|node| node.covered && !node.entry.is_hollow())
-            .map(|node| node.entry)
-    }
-
-    pub(super) fn visit_files(&self, path: &Path, visit: &mut dyn FnMut(PathBuf)) {
-        for (name, node) in self.nodes.iter() {
-            match &node.folder {
-                Some(folder) => folder.visit_files(&path.join(&name.0), visit),
-                None => visit(path.join(&name.0)),
-            }
-        }
-    }
-}
-
-fn covered(nodes: &BTreeMap<Name, Node>) -> impl Iterator<Item = (&Name, Entry)> {
-    nodes.iter().filter(|(_, node)| node.covered).map(|(name, node)| (name, node.entry))
-}
-
 pub(super) struct Walk<'a> {
-    pub coverage: &'a mut Coverage,
+    pub coverage: RwLock<&'a mut Coverage>,
     pub content: &'a dyn Content,
     /// The run's first walk.
     pub first: Option<&'a Folder>,
@@ -95,12 +37,29 @@ pub(super) struct Walk<'a> {
     pub now: SystemTime,
     pub began: SystemTime,
     pub previous_walk: SystemTime,
-    /// The topmost paths that are not covered, as far as there is room.
-    pub left_out: Vec<PathBuf>,
-    /// The directories that may be repositories, among those that the rules alone cover.
-    pub repositories: Vec<PathBuf>,
-    pub backdated: &'a mut BTreeSet<PathBuf>,
+    /// What an earlier run found.
+    pub stamps: Stamps<'a>,
+    pub watch: Option<&'a Watch>,
+    /// The only entries that can differ from the last walk's. Without them, the walk is full.
+    pub changed: Option<&'a BTreeSet<PathBuf>>,
+    pub notes: Mutex<Notes>,
     pub cancel: &'a Cancel,
+}
+
+/// What a walk comes across on its way.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// The first of the topmost paths that are not covered.
+    pub left_out: BTreeSet<PathBuf>,
+    /// The directories that may be repositories, among those that the rules alone cover.
+    pub repositories: BTreeSet<PathBuf>,
+    pub backdated: BTreeSet<PathBuf>,
+    /// What can change with no word from the watcher: files with several names, and what cannot be read.
+    pub unwatchable: BTreeSet<PathBuf>,
+    pub has_unwatched_directory: bool,
+    pub entries: usize,
+    pub files_read: usize,
+    pub bytes_read: u64,
 }
 
 /// One directory entry under the walk.
@@ -114,44 +73,65 @@ struct Spot<'a> {
 }
 
 impl Walk<'_> {
-    pub(super) fn root(&mut self, dir: &Dir, previous: Option<&Folder>) -> io::Result<Folder> {
-        self.folder(dir, list(dir)?, Path::new(""), previous, Reach::ByRules)
+    pub(super) fn root(&self, dir: &Dir, previous: Option<&Folder>) -> io::Result<Folder> {
+        let path = Path::new("");
+        self.folder(dir, self.list(dir, path, previous)?, path, previous, Reach::ByRules)
+    }
+
+    /// Every entry of the directory or, where the watcher vouches for the others, those at or above a change.
+    fn list(&self, dir: &Dir, path: &Path, previous: Option<&Folder>) -> io::Result<Listing> {
+        let is_vouched_for =
+            |changed: &&BTreeSet<_>| !path.ancestors().any(|part| changed.contains(part));
+        let Some((changed, previous)) = self.changed.filter(is_vouched_for).zip(previous) else {
+            let watched = self.watch.map_or(Ok(()), |watch| watch.add(dir, path));
+            let entries = list(dir)?;
+            let mut notes = self.notes.lock();
+            notes.entries += entries.len();
+            notes.has_unwatched_directory |= watched.is_err();
+            return Ok(Listing { entries, unchanged: BTreeMap::new() });
+        };
+        let below = changed.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+        let names = below.map_while(|entry| entry.strip_prefix(path).ok()?.iter().next());
+        let mut listing =
+            Listing { entries: Vec::new(), unchanged: BTreeMap::clone(&previous.nodes) };
+        for name in BTreeSet::from_iter(names.map(Path::new)) {
+            listing.unchanged.remove(name);
+            listing.entries.extend(
+                unless_gone(dir.symlink_metadata(name))?.map(|found| (name.to_owned(), found)),
+            );
+        }
+        Ok(listing)
     }
 
     fn folder(
-        &mut self,
+        &self,
         dir: &Dir,
-        entries: Entries,
+        Listing { entries, unchanged }: Listing,
         path: &Path,
         previous: Option<&Folder>,
         reach: Reach,
     ) -> io::Result<Folder> {
-        let mut nodes = BTreeMap::new();
-        for (name, metadata) in entries {
-            if reach == Reach::ByRules && hints_at_repository(name.as_os_str()) {
-                self.repositories.push(path.to_owned());
-            }
-            if name == Path::new(".git") {
-                continue;
-            }
-            let is_dir = metadata.is_dir();
-            let path = path.join(&name);
-            let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
-            if is_dir && self.is_a_checks(&metadata) && previous.is_none() && self.is_new(&path) {
-                self.coverage.note_if_tagged(&path);
-            }
-            let Some(reach) = self.coverage.reach(reach, &path, is_dir) else {
-                self.leave_out(&path);
-                continue;
-            };
-            let spot = Spot { dir, name: &name, path: &path, metadata, previous, reach };
-            let node = match spot.metadata.file_type() {
-                kind if kind.is_dir() => self.directory(&spot)?,
-                kind if kind.is_file() || kind.is_symlink() => self.file(&spot)?,
-                _ => None,
-            };
-            nodes.extend(node.map(|node| (Name(name), node)));
-        }
+        let found = parallel::map(
+            entries,
+            || (),
+            |(), (name, metadata)| {
+                if reach == Reach::ByRules && hints_at_repository(name.as_os_str()) {
+                    self.notes.lock().repositories.insert(path.to_owned());
+                }
+                let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
+                let node = self.node(Spot {
+                    dir,
+                    name: &name,
+                    path: &path.join(&name),
+                    metadata,
+                    previous,
+                    reach,
+                });
+                node.transpose().map(|node| Ok((Name(name), node?)))
+            },
+        );
+        let mut nodes = unchanged;
+        nodes.append(&mut found.into_iter().flatten().collect::<io::Result<_>>()?);
         let snapshot = match previous {
             Some(previous) if covered(&previous.nodes).eq(covered(&nodes)) => previous.snapshot,
             _ => listing::store(&covered(&nodes).collect::<Vec<_>>(), self.content)?,
@@ -159,29 +139,58 @@ impl Walk<'_> {
         Ok(Folder { nodes: Arc::new(nodes), snapshot })
     }
 
-    fn directory(&mut self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
-        let opened = spot.dir.open_dir(spot.name).and_then(|dir| Ok((list(&dir)?, dir)));
-        let (entries, dir) = match unless_gone(opened) {
+    /// `spot` has its directory's reach.
+    fn node(&self, spot: Spot<'_>) -> io::Result<Option<Node>> {
+        if spot.name.as_os_str() == ".git" {
+            return Ok(None);
+        }
+        let is_dir = spot.metadata.is_dir();
+        if is_dir
+            && self.is_a_checks(&spot.metadata)
+            && spot.previous.is_none()
+            && self.is_new(spot.path)
+        {
+            self.coverage.write().note_if_tagged(spot.path);
+        }
+        let reach = self.coverage.read().reach(spot.reach, spot.path, is_dir);
+        let Some(reach) = reach else {
+            self.leave_out(spot.path);
+            return Ok(None);
+        };
+        let spot = Spot { reach, ..spot };
+        let node = match spot.metadata.file_type() {
+            kind if kind.is_dir() => self.directory(&spot)?,
+            kind if kind.is_file() || kind.is_symlink() => self.file(&spot)?,
+            _ => None,
+        };
+        let is_unreadable = node.as_ref().is_some_and(|node| node.entry.kind == Kind::Unreadable);
+        if is_unreadable || !is_dir && Attributes::of(&spot.metadata).has_other_names {
+            self.notes.lock().unwatchable.insert(spot.path.to_owned());
+        }
+        Ok(node)
+    }
+
+    fn directory(&self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
+        let previous = spot.previous.and_then(|node| node.folder.as_ref());
+        let opened = spot
+            .dir
+            .open_dir(spot.name)
+            .and_then(|dir| Ok((self.list(&dir, spot.path, previous)?, dir)));
+        let (listing, dir) = match unless_gone(opened) {
             Ok(None) => return Ok(None),
             Ok(Some(opened)) if spot.path.components().count() < DEEPEST => opened,
             _ => return Ok(Some(unreadable(&spot.metadata))),
         };
-        let folder = self.folder(
-            &dir,
-            entries,
-            spot.path,
-            spot.previous.and_then(|node| node.folder.as_ref()),
-            spot.reach,
-        )?;
+        let folder = self.folder(&dir, listing, spot.path, previous, spot.reach)?;
         let bytes = covered(&folder.nodes).map(|(_, entry)| entry.bytes).sum();
         let entry =
             Entry::of_directory(folder.snapshot, bytes, Attributes::of(&spot.metadata).mode);
         Ok(Some(Node { entry, covered: true, stamp: None, folder: Some(folder) }))
     }
 
-    fn file(&mut self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
+    fn file(&self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
         let was = spot.previous.filter(|node| node.covered).map(|node| node.entry.sha256);
-        let by_check = self.coverage.made_by_check(spot.path);
+        let by_check = self.coverage.read().made_by_check(spot.path);
         let after_check = self.is_a_checks(&spot.metadata);
         let may_be_a_checks =
             by_check.is_some() || after_check && was.is_none() && self.is_new(spot.path);
@@ -189,9 +198,9 @@ impl Walk<'_> {
             let Some(node) = self.hash(spot, false)? else { return Ok(None) };
             let content = node.entry.sha256;
             if after_check && was != Some(content) {
-                self.coverage.credit_check(spot.path, content);
+                self.coverage.write().credit_check(spot.path, content);
             }
-            if self.coverage.made_by_check(spot.path) == Some(content) {
+            if self.coverage.read().made_by_check(spot.path) == Some(content) {
                 self.leave_out(spot.path);
                 return Ok(Some(Node { covered: false, ..node }));
             }
@@ -203,9 +212,11 @@ impl Walk<'_> {
         matches!(self.scan, Scan::AfterCheck { until } if until.is_none_or(|until| Stamp::of(metadata).changed_at() <= until))
     }
 
-    fn leave_out(&mut self, path: &Path) {
-        if self.left_out.len() < MOST_LEFT_OUT {
-            self.left_out.push(path.to_owned());
+    fn leave_out(&self, path: &Path) {
+        let left_out = &mut self.notes.lock().left_out;
+        left_out.insert(path.to_owned());
+        if left_out.len() > MOST_LEFT_OUT {
+            left_out.pop_last();
         }
     }
 
@@ -222,7 +233,7 @@ impl Walk<'_> {
     }
 
     /// Hashes a file or a link. A covered one's content is kept too.
-    fn hash(&mut self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
+    fn hash(&self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
         let stamp = Stamp::of(&spot.metadata);
         let is_trusted = self.scan == Scan::Quick || stamp.is_settled_at(self.began);
         if let Some(node) = spot
@@ -231,15 +242,28 @@ impl Walk<'_> {
         {
             return Ok(Some(node.clone()));
         }
-        let body = match unless_gone(read(spot, self.cancel)) {
-            Ok(None) => return Ok(None),
-            Ok(Some(Read::Whole(bytes))) if covered => self.content.put(&bytes)?,
-            Ok(Some(Read::Whole(bytes))) => Body::of(&bytes),
-            Ok(Some(Read::TooLargeToKeep(body))) => body,
-            Err(_) => return Ok(Some(unreadable(&spot.metadata))),
+        let body = match self
+            .stamps
+            .content_of(spot.path, stamp)
+            .filter(|_| stamp.is_settled_at(self.began))
+        {
+            Some(sha256) => Body { sha256, bytes: spot.metadata.len() },
+            None => {
+                let body = match unless_gone(read(spot, self.cancel)) {
+                    Ok(None) => return Ok(None),
+                    Ok(Some(Read::Whole(bytes))) if covered => self.content.put(&bytes)?,
+                    Ok(Some(Read::Whole(bytes))) => Body::of(&bytes),
+                    Ok(Some(Read::TooLargeToKeep(body))) => body,
+                    Err(_) => return Ok(Some(unreadable(&spot.metadata))),
+                };
+                let mut notes = self.notes.lock();
+                notes.files_read += 1;
+                notes.bytes_read += body.bytes;
+                body
+            }
         };
         if self.is_backdated(spot, stamp, body.sha256) {
-            self.backdated.insert(spot.path.to_owned());
+            self.notes.lock().backdated.insert(spot.path.to_owned());
         }
         let kind = if spot.metadata.is_symlink() { Kind::Link } else { Kind::File };
         let entry = Entry {
@@ -258,6 +282,12 @@ impl Walk<'_> {
 }
 
 type Entries = Vec<(PathBuf, Metadata)>;
+
+struct Listing {
+    entries: Entries,
+    /// What the last walk found of the others.
+    unchanged: BTreeMap<Name, Node>,
+}
 
 fn list(dir: &Dir) -> io::Result<Entries> {
     let mut entries = Vec::new();

@@ -40,6 +40,7 @@ impl Finding {
 }
 
 pub(super) fn doctor(machine: &Machine, flags: &Flags, json: bool) -> Result<ExitCode, Failure> {
+    machine.forget_probe();
     let sandbox = machine.probe_sandbox()?;
     let config = machine.loader().and_then(|loader| Ok(loader.load(flags)?));
     let state = machine.require_workable_project().and_then(|()| machine.store());

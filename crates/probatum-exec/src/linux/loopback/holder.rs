@@ -10,10 +10,11 @@ use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags};
 
-use super::namespaces::{Namespaces, send_files};
+use super::namespaces::Namespaces;
 use super::relay::Relay;
 use super::{Answer, SOCKET};
 use crate::helper::{close_inherited, is_ready, poll_until, receive, send};
+use crate::parcel::send_files;
 use crate::platform::become_helper;
 use crate::supervisor::SETUP_PATIENCE;
 

@@ -1,28 +1,23 @@
 //! A network namespace and the user namespace that owns it, as two open files that pass from process to process.
 
 use std::fs::{self, File};
-use std::io::{self, IoSlice, IoSliceMut, Read};
-use std::mem::MaybeUninit;
+use std::io::{self, Read};
+
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
-};
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::thread::move_into_link_name_space;
 
 use crate::helper::{Binary, NAMESPACES};
+use crate::parcel::{receive_files, send_files};
 use crate::supervisor::SETUP_PATIENCE;
 
 const USER: &str = "/proc/thread-self/ns/user";
 const NETWORK: &str = "/proc/thread-self/ns/net";
-/// The two namespaces and a lease.
-const MOST_FILES: usize = 3;
 
 #[derive(Debug)]
 pub(super) struct Namespaces {
@@ -97,33 +92,4 @@ fn enter(namespace: &File, own: &str) -> io::Result<()> {
 pub(crate) fn reveal_namespaces() -> io::Result<()> {
     let own = Namespaces { user: File::open(USER)?, network: File::open(NETWORK)? };
     send_files(io::stdout(), &own.files())
-}
-
-pub(super) fn send_files(socket: impl AsFd, files: &[BorrowedFd<'_>]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
-    let mut attached = SendAncillaryBuffer::new(&mut space);
-    if !attached.push(SendAncillaryMessage::ScmRights(files)) {
-        return Err(io::ErrorKind::InvalidInput.into());
-    }
-    let byte = [IoSlice::new(&[0])];
-    retry_on_intr(|| sendmsg(&socket, &byte, &mut attached, SendFlags::NOSIGNAL))?;
-    Ok(())
-}
-
-pub(super) fn receive_files(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
-    let mut attached = RecvAncillaryBuffer::new(&mut space);
-    let receive = || {
-        recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)
-    };
-    if retry_on_intr(receive)?.bytes == 0 {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    let mut files = Vec::new();
-    for message in attached.drain() {
-        if let RecvAncillaryMessage::ScmRights(received) = message {
-            files.extend(received);
-        }
-    }
-    Ok(files)
 }

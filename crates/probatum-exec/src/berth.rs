@@ -1,0 +1,113 @@
+//! The caller's line to a supervisor, whose sandbox can take one job after another.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::thread;
+
+use crate::helper::{Binary, SUPERVISOR, patient_channel, receive, receive_byte, send};
+use crate::parcel::send_files;
+use crate::platform::{self, Lease};
+use crate::supervisor::{Assignment, Refusal, SETUP_PATIENCE};
+use crate::{Job, JobStatus};
+
+/// All that a sandbox is made from. Two jobs with the same layout would get the same sandbox.
+pub(crate) struct Layout {
+    wrapper: Vec<OsString>,
+    /// Of each path that the wrapper names. A mount keeps its inode's number from being given out again.
+    inodes: Vec<Option<(u64, u64)>>,
+    lease: Option<Arc<Lease>>,
+}
+
+impl Layout {
+    pub(crate) fn new(wrapper: Vec<OsString>, lease: Option<Arc<Lease>>) -> Self {
+        let mut paths =
+            Vec::from_iter(wrapper.iter().map(Path::new).filter(|word| word.is_absolute()));
+        paths.dedup();
+        let inode = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+        Self { inodes: paths.into_iter().map(inode).collect(), wrapper, lease }
+    }
+
+    pub(crate) fn wrapper(&self) -> Vec<OsString> {
+        self.wrapper.clone()
+    }
+}
+
+impl PartialEq for Layout {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.wrapper, &self.inodes) == (&other.wrapper, &other.inodes)
+            && self.lease.as_ref().map(Arc::as_ptr) == other.lease.as_ref().map(Arc::as_ptr)
+    }
+}
+
+/// Once it is dropped, the supervisor leaves when its job has ended.
+pub(crate) struct Berth {
+    channel: UnixStream,
+    layout: Layout,
+    latest: Option<Job>,
+}
+
+impl Berth {
+    /// `first_job` only names the supervisor for `ps`.
+    pub(crate) fn open(helper: &Binary, layout: Layout, first_job: &Path) -> io::Result<Self> {
+        let (channel, theirs) = patient_channel(2 * SETUP_PATIENCE)?;
+        let mut command = Command::new(helper.path());
+        probatum_fault::pass_on(command.env_clear());
+        let mut supervisor = command
+            .arg0("probatum")
+            .arg(SUPERVISOR)
+            .arg(first_job)
+            .current_dir("/")
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        // It holds the supervisor's end, whose closing is how a death shows.
+        drop(command);
+        thread::Builder::new().name("reaper".into()).spawn(move || supervisor.wait())?;
+        platform::pass_lease(&channel, layout.lease.as_deref())?;
+        Ok(Self { channel, layout, latest: None })
+    }
+
+    pub(crate) fn is_free_for(&self, layout: &Layout) -> bool {
+        self.layout == *layout
+            && self.latest.as_ref().is_none_or(|job| job.status() != JobStatus::Running)
+    }
+
+    /// Returns once the sandbox stands. After a refusal the command has not run, and never will.
+    pub(crate) fn assign(
+        &mut self,
+        control: &File,
+        assignment: &Assignment,
+    ) -> Result<(), Refusal> {
+        self.latest = Some(Job::attach(assignment.dir.as_ref()));
+        send_files(&self.channel, &[control.as_fd()]).map_err(|_| Refusal::Spoilt)?;
+        probatum_fault::point("job.spawned");
+        send(&self.channel, assignment).map_err(|_| Refusal::Spoilt)?;
+        probatum_fault::point("job.assigned");
+        let answer = match receive_byte(&self.channel) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset
+                ) =>
+            {
+                return Err(Refusal::Spoilt);
+            }
+            taken => taken.and_then(|_| receive::<Result<(), Refusal>>(&self.channel)),
+        };
+        if let Ok(Err(Refusal::Spoilt)) = answer {
+            // Until it has gone, it could take the job's input.
+            let _ = receive_byte(&self.channel);
+        }
+        // With no answer the command may have begun all the same, so it is a job, if perhaps a lost one.
+        answer.unwrap_or(Ok(()))
+    }
+}

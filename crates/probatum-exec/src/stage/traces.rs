@@ -1,0 +1,47 @@
+//! Tells whether a sandbox is still as it was made.
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags};
+
+use crate::helper::{is_ready, poll_until};
+
+pub(super) struct Traces {
+    /// Replacing a file from outside takes away the mount that protected it, and the kernel then says so here.
+    mounts: File,
+    leftovers: Leftovers,
+}
+
+/// What a command can change that belongs to the sandbox alone.
+#[derive(PartialEq)]
+struct Leftovers {
+    devices: [Option<(i64, i64)>; 2],
+    ipc_objects: [Option<Vec<u8>>; 3],
+}
+
+impl Traces {
+    pub(super) fn watch() -> Option<Self> {
+        Some(Self { mounts: File::open("/proc/self/mountinfo").ok()?, leftovers: Leftovers::now() })
+    }
+
+    pub(super) fn are_found(&self) -> bool {
+        let mut fds = [PollFd::new(&self.mounts, PollFlags::PRI)];
+        poll_until(&mut fds, Some(Instant::now())).is_err()
+            || is_ready(&fds[0])
+            || self.leftovers != Leftovers::now()
+    }
+}
+
+impl Leftovers {
+    fn now() -> Self {
+        let changed =
+            |path| fs::metadata(path).ok().map(|found| (found.ctime(), found.ctime_nsec()));
+        let listed = |kind| fs::read(format!("/proc/sysvipc/{kind}")).ok();
+        Self {
+            devices: ["/dev", "/dev/shm"].map(changed),
+            ipc_objects: ["msg", "sem", "shm"].map(listed),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! A request's body. Each extends the last, so what has been encoded once is kept.
+
+use probatum_core::Api;
+use serde_json::Value;
+
+use crate::wire::{self, Profile};
+use crate::{Message, Request, history};
+
+#[derive(Default)]
+pub(crate) struct Transcript {
+    settled: Vec<Message>,
+    /// Their items of the format's list, each followed by a comma.
+    encoded: String,
+}
+
+impl Transcript {
+    pub(crate) fn body(&mut self, profile: &Profile, request: Request<'_>) -> String {
+        // How a message is sent can depend on those after it, but never beyond the model's next turn.
+        let is_turn =
+            |message: &Message| matches!(message, Message::Assistant(turn) if !turn.is_empty());
+        let (settled, recent) =
+            request.messages.split_at(request.messages.iter().rposition(is_turn).unwrap_or(0));
+        let is_extension = settled.starts_with(&self.settled)
+            && request.messages.get(self.settled.len()).is_some_and(is_turn);
+        if !is_extension {
+            *self = Self::default();
+        }
+        let added = &settled[self.settled.len()..];
+        self.encoded += &items_of(profile, added);
+        self.settled.extend_from_slice(added);
+
+        let mut frame = wire::encode(profile, Request { messages: &[], ..request });
+        let opening = take_items(profile, &mut frame);
+        let (frame, recent) = (frame.to_string(), items_of(profile, recent));
+        let name = list_name(profile.origin.api);
+        let mut body = [
+            &frame[..frame.len() - 1],
+            ",\"",
+            name,
+            "\":[",
+            &opening,
+            &self.encoded,
+            &recent,
+            "]}",
+        ]
+        .concat();
+        if body.ends_with(",]}") {
+            body.remove(body.len() - ",]}".len());
+        }
+        body
+    }
+}
+
+fn list_name(api: Api) -> &'static str {
+    match api {
+        Api::OpenaiCompletions | Api::Anthropic => "messages",
+        Api::OpenaiResponses => "input",
+        Api::Gemini => "contents",
+    }
+}
+
+fn items_of(profile: &Profile, messages: &[Message]) -> String {
+    let messages = &history::for_reader(messages, &profile.origin);
+    take_items(
+        profile,
+        &mut wire::encode(profile, Request { system: "", tools: &[], messages, dropped_turns: 0 }),
+    )
+}
+
+fn take_items(profile: &Profile, body: &mut Value) -> String {
+    let items =
+        body.as_object_mut().and_then(|fields| fields.shift_remove(list_name(profile.origin.api)));
+    wire::list(&items.unwrap_or_default()).iter().map(|item| item.to_string() + ",").collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::Origin;
+    use crate::{Arguments, ToolCall, Turn};
+
+    #[test]
+    fn every_body_is_the_one_that_encoding_the_whole_would_give() {
+        let call = |id: &str| ToolCall {
+            id: id.into(),
+            name: "read".into(),
+            arguments: Arguments::Complete("{}".into()),
+        };
+        let result = |id: &str| Message::ToolResult {
+            call_id: id.into(),
+            tool: "read".into(),
+            content: "a,]}".into(),
+            is_error: false,
+            image: None,
+        };
+        let all = [
+            Message::user("go"),
+            Message::Assistant(Turn::new("", [call("a b"), call("c")])),
+            result("a b"),
+            Message::Assistant(Turn::new("", [])),
+            result("c"),
+            Message::Assistant(Turn::new("done", [])),
+            Message::user("more"),
+            Message::Assistant(Turn::new("done again", [])),
+        ];
+        for api in [Api::OpenaiCompletions, Api::OpenaiResponses, Api::Anthropic, Api::Gemini] {
+            let origin = Origin { api, provider: "p".into(), model: "m".into() };
+            let profile = Profile { origin, max_tokens: None, temperature: None, thinking: None };
+            let mut transcript = Transcript::default();
+            // Growing, then cut short as a compaction does, then shorter.
+            for range in (0..=all.len()).map(|end| 0..end).chain([5..8, 0..8, 0..3]) {
+                let request = Request {
+                    system: "rules",
+                    tools: &[],
+                    messages: &all[range],
+                    dropped_turns: 0,
+                };
+                let messages = &history::for_reader(request.messages, &profile.origin);
+                let body = serde_json::from_str::<Value>(&transcript.body(&profile, request)).ok();
+                assert_eq!(body, Some(wire::encode(&profile, Request { messages, ..request })));
+            }
+        }
+    }
+}

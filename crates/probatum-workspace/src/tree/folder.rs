@@ -1,0 +1,70 @@
+//! A snapshot as it is kept in memory.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use probatum_core::{Content, Snapshot, TreeId};
+
+use super::listing::{self, Entry, Name};
+use crate::os::Stamp;
+
+/// A directory as a walk found it: the next walk's stat cache.
+#[derive(Clone)]
+pub(super) struct Folder {
+    pub nodes: Arc<BTreeMap<Name, Node>>,
+    pub snapshot: Snapshot,
+}
+
+#[derive(Clone)]
+pub(super) struct Node {
+    pub entry: Entry,
+    /// False for what only a check made.
+    pub covered: bool,
+    /// Absent while the file is too fresh for its stamp to be trusted.
+    pub stamp: Option<Stamp>,
+    pub folder: Option<Folder>,
+}
+
+impl Folder {
+    /// A stored snapshot. It has no stamps, so the next walk hashes every file.
+    pub(super) fn load(snapshot: Snapshot, content: &dyn Content) -> io::Result<Self> {
+        let node = |(name, entry): (Name, Entry)| {
+            let below =
+                entry.listing().map(|listing| Snapshot { tree: TreeId(entry.sha256), listing });
+            let folder = below.map(|below| Self::load(below, content)).transpose()?;
+            Ok((name, Node { entry, covered: true, stamp: None, folder }))
+        };
+        let nodes = listing::load(snapshot.listing, content)?
+            .into_iter()
+            .map(node)
+            .collect::<io::Result<_>>()?;
+        Ok(Self { nodes: Arc::new(nodes), snapshot })
+    }
+
+    pub(super) fn entry(&self, path: &Path) -> Option<Entry> {
+        let parent = path
+            .parent()?
+            .iter()
+            .try_fold(self, |folder, name| folder.nodes.get(Path::new(name))?.folder.as_ref())?;
+        parent
+            .nodes
+            .get(Path::new(path.file_name()?))
+            .filter(|node| node.covered && !node.entry.is_hollow())
+            .map(|node| node.entry)
+    }
+
+    pub(super) fn visit_files(&self, path: &Path, visit: &mut dyn FnMut(PathBuf, &Node)) {
+        for (name, node) in self.nodes.iter() {
+            match &node.folder {
+                Some(folder) => folder.visit_files(&path.join(&name.0), visit),
+                None => visit(path.join(&name.0), node),
+            }
+        }
+    }
+}
+
+pub(super) fn covered(nodes: &BTreeMap<Name, Node>) -> impl Iterator<Item = (&Name, Entry)> {
+    nodes.iter().filter(|(_, node)| node.covered).map(|(name, node)| (name, node.entry))
+}
