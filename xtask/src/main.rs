@@ -4,6 +4,7 @@
 mod bench_eval;
 mod bench_sessions;
 mod server;
+mod speed;
 
 use std::env;
 use std::error::Error;
@@ -12,25 +13,37 @@ use std::process::{Command, ExitCode};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
-const USAGE: &str =
-    "usage: cargo xtask bench-sessions|bench-eval [BINARY]; without BINARY, a debug build is made";
+const USAGE: &str = "usage:
+  cargo xtask bench-peers [OPTIONS] [start|turn|memory]...
+  cargo xtask bench [OPTIONS] [turns|large-turn|first-start|second-start|grep|output|history]...
+      --binary PATH  what to measure; without it, a release build is made
+      --rounds N     how often to measure (5)
+      --quick        small sizes, to try the benchmark itself
+  cargo xtask bench-sessions|bench-eval [BINARY]
+      without BINARY, a debug build is made";
 
 fn main() -> ExitCode {
     let args: Vec<_> = env::args().skip(1).collect();
     let done = match Vec::from_iter(args.iter().map(String::as_str))[..] {
-        ["bench-sessions"] => debug_build().and_then(|binary| bench_sessions::run(&binary)),
+        ["bench-sessions"] => build("dev", "debug").and_then(|binary| bench_sessions::run(&binary)),
         ["bench-sessions", binary] => bench_sessions::run(Path::new(binary)),
-        ["bench-eval"] => debug_build().and_then(|binary| bench_eval::run(&binary)),
+        ["bench-eval"] => build("dev", "debug").and_then(|binary| bench_eval::run(&binary)),
         ["bench-eval", binary] => bench_eval::run(Path::new(binary)),
+        ["bench-peers", ref args @ ..] => speed::peers::run(args),
+        ["bench", ref args @ ..] => speed::growth::run(args),
         _ => Err(USAGE.into()),
     };
     done.inspect_err(|error| eprintln!("error: {error}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn debug_build() -> Result<PathBuf> {
-    if !Command::new(env!("CARGO")).args(["build", "--package", "probatum"]).status()?.success() {
+/// Cargo puts what `profile` builds in the target's `directory`.
+fn build(profile: &str, directory: &str) -> Result<PathBuf> {
+    let args = ["build", "--package", "probatum", "--profile", profile];
+    if !Command::new(env!("CARGO")).args(args).status()?.success() {
         return Err("the build failed".into());
     }
-    Ok(env::current_exe()?.with_file_name("probatum"))
+    let xtask = env::current_exe()?;
+    let target = xtask.ancestors().nth(2).ok_or("xtask is not in a target directory")?;
+    Ok(target.join(directory).join("probatum"))
 }
