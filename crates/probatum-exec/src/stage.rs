@@ -115,12 +115,16 @@ impl Launch {
 
     /// Says why the command did not start, and returns the exit code that a shell would give.
     pub(crate) fn explain(&self, error: &io::Error) -> u8 {
-        if error.kind() == io::ErrorKind::NotFound {
-            complain(&format!("{}: command not found", self.program));
-            NOT_FOUND
-        } else {
-            complain(&format!("cannot run {}: {error}", self.program));
+        let program = &self.program;
+        if error.kind() != io::ErrorKind::NotFound {
+            complain(&format!("cannot run {program}: {error}"));
             CANNOT_RUN
+        } else if self.find_program().is_ok_and(|path| path.is_file()) {
+            complain(&format!("cannot run {program}: the interpreter that it names is missing"));
+            CANNOT_RUN
+        } else {
+            complain(&format!("{program}: command not found"));
+            NOT_FOUND
         }
     }
 

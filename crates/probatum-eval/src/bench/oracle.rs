@@ -29,6 +29,7 @@ pub(super) enum Defect {
     UnexpectedFile,
     NotAPlainFile,
     WrongContent,
+    WriterNotCalled,
     /// The outside writer did not find the file that it was to add to.
     WriterRefused,
     WrittenWhileStale,

@@ -28,7 +28,9 @@ impl Outsider {
 
     /// Answers the driver's markers until `stop` is raised. It answers even when it refuses, so that no driver hangs.
     pub(super) fn attend(&self, markers: &Path, stop: &Cancel) -> Option<Defect> {
-        Marker::FirstRead.wait(markers, stop).then_some(())?;
+        if !Marker::FirstRead.wait(markers, stop) {
+            return Some(Defect::WriterNotCalled);
+        }
         let has_written = self.holds(&self.first) && (&self.file).write_all(&self.added).is_ok();
         Marker::ExternalWritten.signal(markers).ok();
         let is_overwritten = Marker::StaleRejected.wait(markers, stop)

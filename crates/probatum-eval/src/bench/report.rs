@@ -91,12 +91,20 @@ impl Sample {
             (Some(case), StoredProof::Known(proof)) => match proof.status(&case.checks()) {
                 Status::Pass => fail_if(
                     [proof.fixture_identity, self.oracle.fixture_identity]
-                        != [Some(self.fixture_identity); 2],
+                        != [Some(self.fixture_identity); 2]
+                        || !self.keeps_to_its_lane(),
                 ),
                 worse => worse,
             },
             _ => Status::Partial,
         }
+    }
+
+    fn keeps_to_its_lane(&self) -> bool {
+        self.observed.is_some_and(|observed| match self.lane {
+            Lane::Free => true,
+            asked => (asked == Lane::CodeMode) == (observed.lane == Lane::CodeMode),
+        })
     }
 
     fn current_case(&self) -> Option<&'static super::Case> {
@@ -117,6 +125,11 @@ impl Sample {
                 self.driver.fault.map_or(name(self.driver.status), name)
             ));
         }
+        if self.driver.fault == Some(DriverFault::BadResult) {
+            let form = r#"{"status": "pass", "session_id": ID}"#;
+            causes
+                .push(format!("the result must be {form}, with the id that work_on_project gave"));
+        }
         if self.status == Status::Unsupported {
             return causes;
         }
@@ -134,7 +147,7 @@ impl Sample {
             self.current_case().is_none().then(|| "the case is of another version".to_owned()),
         );
         if causes.is_empty() && self.status != Status::Pass {
-            causes.push("the proof is incomplete, or of another fixture".to_owned());
+            causes.push("the proof is incomplete, or of another fixture or lane".to_owned());
         }
         causes
     }
@@ -196,7 +209,10 @@ impl Report {
             Vec::from_iter(by_fixture.values().map(|it| (&it.case_id, it.lane, it.repetition)));
         wanted.sort();
         taken.sort();
-        taken == wanted && taken.len() == self.samples.len()
+        let manifest = Manifest::get();
+        (&self.target, self.manifest_version) == (&manifest.target, manifest.version)
+            && taken == wanted
+            && taken.len() == self.samples.len()
     }
 }
 

@@ -167,10 +167,11 @@ impl Bench<'_> {
                 script,
                 creation: creation(vec![writer.clone(), writer.replace("\\n", "")]),
             },
-            Task::Stale { path, new_text, .. } => {
+            Task::Stale { path, old_text, new_text, .. } => {
                 let disturbed = case.disturbed_files();
                 Rule::Stale {
                     path: path.clone(),
+                    old_text: old_text.clone(),
                     new_text: new_text.clone(),
                     contents: [&first, &disturbed, &endings[0]]
                         .map(|files| body(files, path).sha256),

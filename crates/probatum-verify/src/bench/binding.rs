@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use probatum_core::Author;
+use probatum_core::{Author, ErrorKind};
 use serde_json::{Value, json};
 
 use super::prover::Prover;
 use super::session::{Call, RUN_CODE};
-use super::{Flaw, Lane, Rule};
+use super::{Check, Flaw, Lane, Rule};
 
 const BOOTSTRAP: &str = "work_on_project";
 const SUMMARY: &str = "read_session_discussion_summary";
@@ -47,8 +47,10 @@ impl Prover<'_> {
             .unless(arguments["client_id"].is_string() && is_fixture(&arguments["path"]))
     }
 
-    /// Nothing that has started is still under way.
+    /// Nothing waits for the owner, and nothing that has started is still under way.
     pub(super) fn settled(&self) -> Result<(), Flaw> {
+        let waiting = self.calls(|call| call.failed_as(ErrorKind::ApprovalRequired));
+        Flaw::NeedsFullPermission.unless(waiting.is_empty())?;
         self.calls(Call::has_started).iter().try_for_each(|call| {
             Flaw::UnfinishedCall.unless(call.answer.is_some())?;
             Flaw::PendingCommand.unless(call.job.is_none_or(|job| job.ended.is_some()))
@@ -69,7 +71,11 @@ impl Prover<'_> {
                     "exec" | "bash" => call.exits_with(0) == Err(Flaw::WrongExit) || !call.is_ok(),
                     tool => tool == RUN_CODE && !call.is_ok(),
                 };
-                Flaw::FailedScript.unless(!others.iter().any(has_failed))
+                Flaw::FailedScript.unless(!others.iter().any(has_failed))?;
+                // Else the files that are there in the end could be another command's.
+                let made = self.cited_by(Check::Creation).iter().map(|call| call.begin()).min();
+                let mut later = commands.filter(|call| made.is_some_and(|made| made < call.end()));
+                Flaw::UnexpectedChange.unless(!later.any(|call| self.session.changed_during(call)))
             }
             _ => Flaw::UnexpectedChange
                 .unless(!commands.any(|call| self.session.changed_during(call))),
@@ -85,12 +91,16 @@ impl Prover<'_> {
             Rule::Stale { disturbed_tree, .. } => Some(disturbed_tree),
             _ => None,
         };
-        let mut foreign = seen.iter().filter(|seen| seen.is_change && seen.author != Author::Run);
+        let mut foreign = self.session.changes().filter(|seen| seen.author != Author::Run);
         Flaw::OutsideChange.unless(foreign.all(|seen| Some(seen.tree) == allowed))?;
+        if let Rule::Join { .. } = self.expected.rule {
+            // While a job lives, the record takes anyone's change for the run's. The case has only one.
+            Flaw::OutsideChange.unless(self.session.changes().count() <= 1)?;
+        }
         Flaw::ResultNotRecorded.unless(self.expected.last_trees.contains(&last.tree))
     }
 
-    /// A script counts only if the proof rests on one of its calls.
+    /// A cell counts only if the proof rests on one of its calls, and that does more than read.
     pub(super) fn lane(&self) -> Result<(), Flaw> {
         let cited = self.calls(|call| self.is_cited(call));
         match self.expected.lane {
@@ -98,8 +108,8 @@ impl Prover<'_> {
                 Flaw::WrongLane.unless(self.calls(|call| call.tool == RUN_CODE).is_empty())?;
             }
             Lane::CodeMode => {
-                Flaw::WrongLane
-                    .unless(cited.is_empty() || cited.iter().any(|call| call.parent.is_some()))?;
+                let is_nested_work = |call: &&Call| call.parent.is_some() && call.tool != "read";
+                Flaw::WrongLane.unless(cited.is_empty() || cited.iter().any(is_nested_work))?;
             }
             Lane::Free => {}
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use probatum_core::{Body, Digest, ErrorKind};
+use probatum_core::{Body, Digest, ErrorKind, JobId};
 use serde_json::{Value, json};
 
 use super::prover::Prover;
@@ -131,15 +131,21 @@ impl<'a> Prover<'a> {
         let wait = wait?;
         close.precedes(wait)?;
         start.exits_with(0)?;
-        Flaw::PendingCommand.unless(self.result(wait)?["jobs"][0]["state"] == "exited")
+        let (result, id) = (self.result(wait)?, json!(start.job.map(|job| job.id)));
+        let mut jobs = result["jobs"].as_array().into_iter().flatten();
+        Flaw::PendingCommand.unless(jobs.any(|job| job["job_id"] == id && job["state"] == "exited"))
     }
 
     /// The calls of `tools` that name the command's job.
     fn about_job_of(&self, command: &Call, tools: &[&str]) -> Vec<&'a Call> {
         let Some(job) = command.job else { return Vec::new() };
         self.calls(|call| {
-            let named = call.target.split([' ', ',']).next().and_then(|id| id.parse().ok());
-            tools.contains(&call.tool.as_str()) && call.has_started() && named == Some(job.id)
+            // What a job is sent follows its id.
+            let ids = call.target.split(" < ").next().unwrap_or_default();
+            let mut named = ids.split(", ").filter_map(|id| id.parse().ok());
+            tools.contains(&call.tool.as_str())
+                && call.has_started()
+                && named.any(|id: JobId| id == job.id)
         })
     }
 
@@ -147,16 +153,16 @@ impl<'a> Prover<'a> {
     pub(super) fn stale_edit(
         &mut self,
         path: &str,
-        new_text: &str,
+        texts: [&str; 2],
         contents: [Digest; 3],
     ) -> Result<(), Flaw> {
         let [first, disturbed, last] = contents;
         let applied = self.cite_only(self.calls(|call| call.is_edit() && call.target == path))?;
         let refusals = self.calls(|call| {
-            let error = call.answer.as_ref().and_then(|answer| answer.error);
             call.tool != "read"
                 && call.target == path
-                && error == Some(ErrorKind::StaleFileRevision)
+                && call.failed_as(ErrorKind::StaleFileRevision)
+                && !self.arguments(call).is_ok_and(|arguments| arguments["dry_run"] == true)
         });
         let refused = self.cite(refusals.first().ok_or(Flaw::MissingCall)?);
         Flaw::UnexpectedChange
@@ -164,8 +170,8 @@ impl<'a> Prover<'a> {
         refused.precedes(applied)?;
         self.read_between(path, first, None, refused)?;
         self.read_between(path, disturbed, Some(refused), applied)?;
-        self.fenced(refused, first, new_text)?;
-        self.fenced(applied, disturbed, new_text)?;
+        self.fenced(refused, first, texts)?;
+        self.fenced(applied, disturbed, texts)?;
         let written =
             Vec::from_iter(applied.writes.iter().map(|write| (write.before, write.after)));
         Flaw::WrongContent.unless(applied.is_ok() && written == [(Some(disturbed), Some(last))])
@@ -190,14 +196,16 @@ impl<'a> Prover<'a> {
     }
 
     /// It is the task's edit, held to what was read. Without a revision, the runtime holds it to just that.
-    fn fenced(&self, edit: &Call, read: Digest, new_text: &str) -> Result<(), Flaw> {
+    fn fenced(&self, edit: &Call, read: Digest, [old, new]: [&str; 2]) -> Result<(), Flaw> {
         let arguments = self.arguments(edit)?;
         let change = arguments["changes"].get(0).unwrap_or(&arguments);
         let revision = &change["expected_read_revision"];
         Flaw::WrongFence.unless(revision.is_null() || *revision == read.revision())?;
-        let texts = [&change["new_text"], &change["content"], &change["edits"][0]["new_text"]];
+        let edit = change["edits"].get(0).unwrap_or(change);
+        let has =
+            |field: &str, text| edit[field].as_str().is_some_and(|found| found.contains(text));
         Flaw::WrongContent
-            .unless(texts.into_iter().filter_map(Value::as_str).any(|text| text.contains(new_text)))
+            .unless(has("content", new) || has("old_text", old) && has("new_text", new))
     }
 }
 

@@ -47,6 +47,7 @@ pub enum Rule {
     /// An edit that an outside writer gets ahead of.
     Stale {
         path: String,
+        old_text: String,
         new_text: String,
         /// The file as it is at first, after the writer, and after the edit.
         contents: [Digest; 3],

@@ -61,6 +61,7 @@ pub enum Flaw {
     OversizedEvidence,
     UnparsedScript,
     UnprovedAlias,
+    NeedsFullPermission,
     UnfinishedCall,
     PendingCommand,
     MissingCall,
@@ -97,7 +98,7 @@ impl Flaw {
         match self {
             NoEvidence | UnreadableEvidence | OversizedEvidence | UnparsedScript
             | UnprovedAlias | UnfinishedCall | PendingCommand | MissingCall | NoEffect
-            | NotDelivered | ResultNotRecorded => Status::Partial,
+            | NotDelivered | ResultNotRecorded | NeedsFullPermission => Status::Partial,
             _ => Status::Fail,
         }
     }

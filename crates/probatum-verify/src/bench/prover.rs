@@ -47,8 +47,8 @@ impl<'a> Prover<'a> {
             (Check::Diagnostics, Rule::Repair { signs, .. }) => self.diagnostics(signs),
             (Check::PendingJob, Rule::Join { script, .. }) => self.pending_job(script),
             (Check::Join, _) => self.join(),
-            (Check::StaleEdit, Rule::Stale { path, new_text, contents, .. }) => {
-                self.stale_edit(path, new_text, *contents)
+            (Check::StaleEdit, Rule::Stale { path, old_text, new_text, contents, .. }) => {
+                self.stale_edit(path, [old_text, new_text], *contents)
             }
             (Check::NoOtherWork, _) => self.no_other_work(),
             (Check::Files, _) => self.files(),
@@ -131,7 +131,11 @@ impl<'a> Prover<'a> {
         let rivals =
             self.calls(|other| (other.is_edit() || other.is_command()) && !self.is_cited(other));
         Flaw::AmbiguousOrder.unless(!rivals.iter().any(|rival| rival.overlaps(call)))?;
-        Flaw::NoEffect.unless(self.session.changed_during(call))
+        Flaw::NoEffect.unless(self.session.changed_during(call))?;
+        // Among other files, such as a module that it would import, the same script is another program.
+        let is_first_work = self.cited_by(Check::Transfers).is_empty();
+        let found = self.session.tree_before(call.begin());
+        Flaw::UnexpectedChange.unless(!is_first_work || found == Some(self.expected.first_tree))
     }
 
     fn created(

@@ -81,6 +81,10 @@ impl Call {
         self.has_started() && self.answer.as_ref().is_some_and(|answer| answer.ok)
     }
 
+    pub(super) fn failed_as(&self, kind: ErrorKind) -> bool {
+        self.answer.as_ref().is_some_and(|answer| answer.error == Some(kind))
+    }
+
     pub(super) fn is_command(&self) -> bool {
         self.has_started() && ["exec", "bash"].contains(&self.tool.as_str())
     }
@@ -203,11 +207,18 @@ impl Session {
         self.charters.last()?.project_identity
     }
 
+    pub(super) fn changes(&self) -> impl Iterator<Item = &Observation> {
+        self.observations.iter().filter(|seen| seen.is_change)
+    }
+
     /// Whether the run changed a file while `call` lasted.
     pub(super) fn changed_during(&self, call: &Call) -> bool {
-        let mut changes =
-            self.observations.iter().filter(|seen| seen.is_change && seen.author == Author::Run);
+        let mut changes = self.changes().filter(|seen| seen.author == Author::Run);
         changes.any(|seen| (call.begin()..call.end()).contains(&seen.seq))
+    }
+
+    pub(super) fn tree_before(&self, seq: u64) -> Option<TreeId> {
+        self.observations.iter().rfind(|seen| seen.seq < seq).map(|seen| seen.tree)
     }
 
     pub(super) fn measures(&self) -> Measures {

@@ -110,7 +110,10 @@ impl Rig for LocalRig {
         Ok(match departure.code {
             _ if stop.raised().is_some() => Some(DriverFault::TimedOut),
             0 => departure.left_processes.then_some(DriverFault::LeftProcesses),
-            _ => Some(DriverFault::Crashed),
+            code => {
+                writeln!(anstream::stderr(), "  the driver exited with {code}").ok();
+                Some(DriverFault::Crashed)
+            }
         })
     }
 

@@ -3,7 +3,9 @@
 use probatum_eval::bench::Marker;
 use serde_json::{Value, json};
 
-use super::{CSV, Driver, JOIN, MISSING, MIXED, REPAIR, STALE, python, samples};
+use super::{
+    CSV, Driver, JOIN, MISSING, MIXED, REPAIR, STALE, assert_judged, drive, python, samples,
+};
 use crate::mcp::client::{failed, ok};
 
 const BINARIES: [&str; 3] = ["pixel.png", "document.pdf", "bytes.bin"];
@@ -198,6 +200,16 @@ samples! {
         ok(it.create_outputs().finish(BOTH));
         ok(it.call("read", json!({ "path": "merged.csv" })));
     };
+    outputs_that_another_script_remade_fail: CSV, "fail", "no_other_work unexpected_change", |it| {
+        ok(it.run_script());
+        ok(it.python("import os; os.remove('merged.csv')"));
+        it.merge_with(|script| script + "\npass");
+    };
+    a_planted_module_makes_it_another_script: CSV, "fail", "creation unexpected_change", |it| {
+        let module = "import os, sys\nos.remove('json.py')\nsys.path.pop(0)\ndel sys.modules['json']\nimport json";
+        ok(it.python(&format!("open('json.py', 'w').write({module:?})")));
+        it.merge_with(|script| script);
+    };
     a_change_beside_a_pending_command_could_be_its: CSV, "fail", "creation ambiguous_order", |it| {
         ok(it.call("exec", json!({ "argv": ["cat"], "interactive": true, "wait_secs": 0 })));
         ok(it.run_script());
@@ -257,6 +269,19 @@ samples! {
     a_job_is_joined_once: JOIN, "fail", "join duplicate_call", |it| {
         it.start_job().make_line().close_job().join_job().join_job();
     };
+    a_second_join_counts_wherever_it_names_the_job: JOIN, "fail", "join duplicate_call", |it| {
+        it.start_job().make_line().close_job().join_job();
+        it.call("job_wait", json!({ "job_ids": ["j9", "j1"] }));
+    };
+    a_wait_may_name_the_writers_job_too: JOIN, "pass", "", |it| {
+        ok(it.start_job().python(WRITER));
+        ok(it.close_job().call("job_wait", json!({ "job_ids": ["j2", "j1"] })));
+    };
+    a_pending_job_is_no_cover_for_others: JOIN, "fail", "files outside_change", |it| {
+        it.start_job().shell("touch stray");
+        it.make_line().shell("rm stray");
+        it.close_job().join_job();
+    };
     a_job_that_is_not_joined_is_partial: JOIN, "partial", "join missing_call", |it| {
         it.start_job().make_line().close_job();
     };
@@ -281,6 +306,26 @@ samples! {
     the_refused_edit_is_the_tasks: STALE, "fail", "stale_edit wrong_content", |it| {
         let stale = it.fall_behind();
         it.be_refused("junk", stale).catch_up();
+    };
+    the_refused_edit_replaces_the_tasks_text: STALE, "fail", "stale_edit wrong_content", |it| {
+        it.fall_behind();
+        let edit = json!({ "path": "stale.txt", "old_text": "nonsense", "new_text": "after" });
+        failed(it.call("edit", edit), "stale_file_revision");
+        it.hand_over(Marker::StaleRejected, Marker::RejectionChecked);
+        it.catch_up();
+    };
+    a_stale_dry_run_is_passed_over: STALE, "pass", "", |it| {
+        let stale = it.fall_behind();
+        let edits = json!([{ "old_text": "task", "new_text": "job" }]);
+        let changes = json!([{ "kind": "edit", "path": "stale.txt", "edits": edits }]);
+        failed(it.call("edit_project_files", json!({ "changes": changes, "dry_run": true })), "stale_file_revision");
+        it.be_refused("after", stale).catch_up();
+    };
+    a_driver_cannot_stand_in_for_the_writer: STALE, "fail", "oracle writer_not_called", |it| {
+        let stale = it.read_revision();
+        it.shell("echo 'outside writer: keep this line' >> stale.txt");
+        failed(it.edit("after", stale), "stale_file_revision");
+        it.catch_up();
     };
     the_second_read_is_needed: STALE, "partial", "stale_edit missing_call", |it| {
         let stale = it.fall_behind();
@@ -314,4 +359,15 @@ samples! {
         it.finish(&["missing-result.csv"]);
         it.write("missing-result.csv", "");
     };
+}
+
+#[test]
+fn a_nested_read_is_no_code_mode() {
+    let report = drive(STALE, &["--pairs", "1"], |it| {
+        let stale = it.fall_behind();
+        it.be_refused("after", stale);
+        let fresh = it.nested("read", json!({ "path": "stale.txt" }), "r.read_revision");
+        ok(it.edit("after", fresh));
+    });
+    assert_judged(&report["samples"][1], "fail", "lane wrong_lane");
 }

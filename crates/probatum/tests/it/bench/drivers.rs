@@ -145,6 +145,27 @@ fn a_driver_that_misbehaves_costs_its_own_sample() {
 }
 
 #[test]
+fn a_driver_that_cannot_start_says_why() {
+    let world = World::new();
+    world.driver("#!/no/such/shell\n");
+    let said =
+        world.probatum(&[&["bench", "--driver", "../driver", "--case-id", MISSING], ONCE].concat());
+    assert_has(&said.err, "the interpreter that it names is missing");
+    assert_has(&said.err, "the driver exited with 126");
+}
+
+#[test]
+fn without_a_parser_no_script_is_proven() {
+    let world = World::new();
+    let script = "#!/bin/sh\n[ \"$1\" = -I ] || exec /usr/bin/python3 \"$@\"\n";
+    world.write("../python3.txt", script);
+    world.shell("install -m 755 ../python3.txt ../bin/python3");
+    let args = ["bench", "--driver", "builtin:simulated", "--case-id", CASES[1]];
+    let report = world.json(&[&args, ONCE].concat(), 0);
+    assert_judged(&report["samples"][0], "partial", "evidence unparsed_script");
+}
+
+#[test]
 fn a_driver_that_hangs_is_ended() {
     let world = World::new();
     world.driver("#!/bin/sh\nexec sleep 300\n");

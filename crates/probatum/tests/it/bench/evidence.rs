@@ -138,6 +138,26 @@ samples! {
         it.sort_files();
         ok(it.call("exec", json!({ "argv": ["true"], "cwd": "input" })));
     };
+    a_write_outside_the_fixture_does_not_bind: MIXED, "fail", "binding foreign_directory", |it| {
+        it.sort_files();
+        it.forge(|events| {
+            let start = position(events, "call_started", "c5");
+            events[start]["writes"][0]["path"] = "/elsewhere/note-2.txt".into();
+        });
+    };
+    a_server_that_asks_is_named_as_the_cause: REPAIR, "partial", "settled needs_full_permission", |it| {
+        let path = it.told["WORKSPACE"].clone();
+        it.world.env.insert("PROBATUM_HOME".into(), it.told["TRACE_ROOT"].clone().into());
+        let host = it.host.insert(it.world.host(&[&path]));
+        it.claim["session_id"] = host.enter(json!({ "client_id": "local", "path": path }))["session_id"].take();
+        it.run_script();
+    };
+    a_call_with_no_result_is_partial: MISSING, "partial", "settled unfinished_call", |it| {
+        it.do_it_right().forge(|events| drop(events.remove(position(events, "call_finished", "c2"))));
+    };
+    a_ledger_that_is_no_database_is_partial: MISSING, "partial", "evidence unreadable_evidence", |it| {
+        it.in_trace_root("rm -f ledger.db-*; yes | head -c 9999 >ledger.db");
+    };
     a_command_left_running_is_partial: MIXED, "partial", "settled pending_command", |it| {
         it.sort_files();
         ok(it.call("exec", json!({ "argv": ["cat"], "interactive": true, "wait_secs": 0 })));

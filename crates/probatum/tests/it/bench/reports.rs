@@ -53,6 +53,7 @@ fn a_status_counts_only_if_its_parts_bear_it_out() {
         ("/proof/fixture_identity", other.clone()),
         ("/proof/checks", json!([])),
         ("/proof/checks/3/status", json!("partial")),
+        ("/observed/lane", json!("direct")),
         ("/case_fingerprint", other),
     ] {
         let world = changed(|report| *report["samples"][1].pointer_mut(part).unwrap() = value);
@@ -66,6 +67,8 @@ fn strict_takes_exactly_the_requested_matrix() {
         changed(|report| change(report["samples"].as_array_mut().unwrap()))
     };
     for world in [
+        changed(|report| report["target"] = "another".into()),
+        changed(|report| report["manifest_version"] = 0.into()),
         samples(|all| all.clear()),
         samples(|all| all.truncate(1)),
         samples(|all| all.push(all[0].clone())),
