@@ -95,7 +95,16 @@ impl FromStr for RunId {
 
 /// A SHA-256 hash.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
+pub struct Digest(
+    #[serde(serialize_with = "as_hex", deserialize_with = "hex::deserialize")] pub [u8; 32],
+);
+
+/// A snapshot has one for each file, and `hex`'s own way allocates.
+fn as_hex<S: serde::Serializer>(bytes: &[u8; 32], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut text = [0; 64];
+    hex::encode_to_slice(bytes, &mut text).map_err(serde::ser::Error::custom)?;
+    serializer.serialize_str(str::from_utf8(&text).map_err(serde::ser::Error::custom)?)
+}
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {

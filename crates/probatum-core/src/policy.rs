@@ -75,6 +75,14 @@ impl Policy {
         self.forbid(place, false).is_none()
     }
 
+    /// Whether [`Self::may_read`] holds for every place in the project, so that a search need not ask of each.
+    pub fn may_read_all_inside(&self) -> bool {
+        let overlaps =
+            |root: &PathBuf| root.starts_with(&self.project) || self.project.starts_with(root);
+        !self.permissions.deny.iter().any(Rule::is_about_reads)
+            && !self.private.iter().any(overlaps)
+    }
+
     /// Whether a deny rule keeps this place from being written.
     pub fn denies_writing(&self, place: &Place) -> bool {
         matches!(self.forbid(place, true), Some(Denial::Rule(_)))

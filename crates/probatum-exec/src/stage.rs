@@ -45,8 +45,8 @@ pub(crate) struct Launch {
 /// The stage's first answer to a job: the sandbox stands, and the command comes next. Its second is the exit code.
 pub(crate) const CONFINED: u8 = b'c';
 
-/// Runs one command after another, while the sandbox stays as it was made. While one runs, a byte on `lifeline` asks for it to end. A close means that the
-/// supervisor died.
+/// Runs one command after another, while the sandbox stays as it was made. While one runs, a byte on `lifeline` asks
+/// for it to end. A close means that the supervisor died.
 pub(crate) fn run(lifeline: RawFd) -> io::Result<u8> {
     close_inherited(&[lifeline])?;
     #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]

@@ -111,6 +111,8 @@ fn connect(path: &Path, has_log: bool) -> Result<Connection, StoreError> {
     let failed = |error| StoreError::of_database(path, error);
     let mut connection = Connection::open(path).map_err(failed)?;
     connection.busy_timeout(PATIENCE).map_err(failed)?;
+    // Else a statement is planned anew for each value that it is given.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
     // Closing would move a log that a crash left behind into the database, even one that is being refused.
     let spare_log =
         |spare| connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, spare);

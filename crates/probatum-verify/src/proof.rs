@@ -12,7 +12,7 @@ use crate::refusal::{require_known, require_within};
 use crate::{Refusal, Summary};
 
 /// In bytes.
-pub const LARGEST_PROOF: usize = 32 << 20;
+pub const LARGEST_PROOF: usize = 64 << 20;
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE: &str = "urn:probatum:proof:v1";
 

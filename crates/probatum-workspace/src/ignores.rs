@@ -1,13 +1,15 @@
 //! Git's ignore rules and the well-known caches. Rules are read only from regular files, so no pipe can block a walk.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Checkout, read_text};
+use crate::os::path_of;
 use crate::tree::Name;
 
 const CACHE_TAG_SIGNATURE: &str = "Signature: 8a477f597d28d172789f06886806bc55";
@@ -30,8 +32,9 @@ pub(crate) struct Ignores {
     prefix: Name,
     /// Ignore files by their directory in the repository. Of two for one directory, the later wins.
     files: Vec<(Name, String)>,
+    /// By the bytes of their directory, since every file's directories are looked up.
     #[serde(skip)]
-    matchers: HashMap<PathBuf, Vec<Gitignore>>,
+    matchers: BTreeMap<Vec<u8>, Vec<Gitignore>>,
 }
 
 impl Ignores {
@@ -71,21 +74,23 @@ impl Ignores {
             // Git, too, passes over a pattern that it cannot read.
             builder.add_line(None, line).ok();
         }
-        self.matchers.entry(directory.to_owned()).or_default().extend(builder.build());
+        if let Some(rules) = builder.build().ok().filter(|rules| !rules.is_empty()) {
+            let key = directory.components().as_path().as_os_str().as_encoded_bytes();
+            self.matchers.entry(key.to_owned()).or_default().push(rules);
+        }
         self.files.push((Name(directory.to_owned()), text));
     }
 
     /// The nearest rule that speaks of `path` decides.
     pub(crate) fn ignore(&self, path: &Path, is_dir: bool) -> bool {
-        let path = self.prefix.0.join(path);
-        let mut rulings = path.ancestors().skip(1).flat_map(|directory| {
-            let below = path.strip_prefix(directory).unwrap_or(&path);
-            self.matchers
-                .get(directory)
-                .into_iter()
-                .flatten()
-                .rev()
-                .map(move |rules| rules.matched(below, is_dir))
+        let is_top = self.prefix.0.as_os_str().is_empty();
+        let path = if is_top { Cow::Borrowed(path) } else { self.prefix.0.join(path).into() };
+        let path = path.as_os_str().as_encoded_bytes();
+        let splits = memchr::memrchr_iter(b'/', path).map(|at| (&path[..at], &path[at + 1..]));
+        let splits = splits.chain([(&path[..0], path)]).filter(|(_, below)| !below.is_empty());
+        let mut rulings = splits.flat_map(|(directory, below)| {
+            let nearest_first = self.matchers.get(directory).into_iter().flatten().rev();
+            nearest_first.map(move |rules| rules.matched(path_of(below), is_dir))
         });
         rulings.find(|ruling| !ruling.is_none()).is_some_and(|ruling| ruling.is_ignore())
     }

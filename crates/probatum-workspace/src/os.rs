@@ -14,9 +14,28 @@ use serde::{Deserialize, Serialize};
 
 /// Opens a regular file and nothing else, even if a link or a pipe has just taken its place.
 pub(crate) fn open_regular(dir: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    open_sized(dir, path, options).map(|(file, _)| file)
+}
+
+pub(crate) fn open_sized(
+    dir: &Dir,
+    path: &Path,
+    options: &mut OpenOptions,
+) -> io::Result<(File, u64)> {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY;
     let file = dir.open_with(path, options.custom_flags(flags.bits().cast_signed()))?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+    let found = file.metadata()?;
+    if found.is_file() {
+        Ok((file, found.len()))
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
+}
+
+/// The rest of a path that was made by adding to `start`. It is far quicker than [`Path::strip_prefix`].
+pub(crate) fn below<'a>(path: &'a Path, start: &Path) -> &'a Path {
+    let rest = path.as_os_str().as_bytes().get(start.as_os_str().len()..).unwrap_or_default();
+    path_of(rest.strip_prefix(b"/").unwrap_or(rest))
 }
 
 pub(crate) fn path_of(bytes: &[u8]) -> &Path {

@@ -1,17 +1,17 @@
 //! Lists, finds and greps, a bounded page at a time.
 
+use std::io::Read;
 use std::ops::ControlFlow;
-use std::path::Path;
 
 use cap_std::fs::OpenOptions;
 use globset::GlobBuilder;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::sinks::Bytes;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use probatum_core::{Cancel, Place, Secrets};
 use walkdir::DirEntry;
 
+use crate::os::below;
 use crate::{FileError, LARGEST_FILE, Workspace, os, parallel};
 
 const PAGE_BYTES: usize = 16 << 10;
@@ -20,6 +20,8 @@ const MOST_CONTEXT: usize = 20;
 /// So many are searched without other threads.
 const FEW_FILES: usize = 128;
 const LARGEST_BATCH: usize = 2048;
+/// A file up to this size is sifted from a single read.
+const SMALL_FILE: usize = 64 << 10;
 
 /// Where to look, and what must stay out of sight.
 pub struct Search<'a> {
@@ -129,8 +131,9 @@ impl Search<'_> {
             })?;
         let mut builder = SearcherBuilder::new();
         builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LARGEST_FILE as usize));
-        let sieve =
+        let mut sieve =
             Sieve { workspace: self.workspace, matcher: &matcher, builder: builder.clone() };
+        sieve.builder.line_number(false);
         let context = query.context.min(MOST_CONTEXT);
         let mut searcher = builder.before_context(context).after_context(context).build();
         let mut files = self.walk(query.glob)?.filter(|(_, entry)| !is_directory(entry));
@@ -179,20 +182,21 @@ impl Search<'_> {
                 .map(|glob| glob.compile_matcher())
                 .map_err(|error| FileError::Invalid(error.to_string()))
         });
-        let glob = glob.transpose()?;
+        let (glob, is_inside) = (glob.transpose()?, matches!(self.place, Place::Inside(_)));
         Ok(self
             .workspace
             .walk_unignored(&start)
             .take_while(|_| self.cancel.raised().is_none())
             .filter(|entry| entry.depth() > 0 || !is_directory(entry))
-            .map(|entry| (self.workspace.place_of(entry.path().to_owned()), entry))
+            .map(move |entry| match is_inside {
+                true => {
+                    (Place::Inside(below(entry.path(), self.workspace.root()).to_owned()), entry)
+                }
+                false => (self.workspace.place_of(entry.path().to_owned()), entry),
+            })
             .filter(move |(place, entry)| {
-                let spellings = [
-                    place.path(),
-                    entry.path(),
-                    entry.path().strip_prefix(&start).unwrap_or(Path::new("")),
-                ];
-                glob.as_ref().is_none_or(|glob| spellings.iter().any(|path| glob.is_match(path)))
+                let spellings = || [place.path(), entry.path(), below(entry.path(), &start)];
+                glob.as_ref().is_none_or(|glob| spellings().iter().any(|path| glob.is_match(path)))
                     && (self.visible)(place)
             }))
     }
@@ -215,20 +219,32 @@ struct Sieve<'a> {
 
 impl Sieve<'_> {
     fn sift(&self, files: Vec<(Place, DirEntry)>) -> Vec<(Place, DirEntry)> {
-        let prepare = || (self.builder.build(), self.matcher.clone());
-        let sifted = parallel::map(files, prepare, |(searcher, matcher), (place, entry)| {
+        let prepare = || (self.builder.build(), vec![0; SMALL_FILE]);
+        let sifted = parallel::map(files, prepare, |(searcher, start), (place, entry)| {
             let (dir, path) =
                 Some(self.workspace.anchor(&place)).filter(|_| entry.file_type().is_file())?;
-            let file = os::open_regular(dir, path, OpenOptions::new().read(true)).ok()?;
-            let mut matches = false;
-            let note = Bytes(|_, _| {
-                matches = true;
-                Ok(false)
-            });
-            searcher.search_reader(&*matcher, file, note).ok();
-            matches.then_some((place, entry))
+            let (mut file, size) = os::open_sized(dir, path, OpenOptions::new().read(true)).ok()?;
+            let count = file.read(start).ok()?;
+            let mut note = AnyMatch(false);
+            if count as u64 == size {
+                searcher.search_slice(self.matcher, &start[..count], &mut note).ok();
+            } else {
+                searcher.search_reader(self.matcher, start[..count].chain(file), &mut note).ok();
+            }
+            note.0.then_some((place, entry))
         });
         sifted.into_iter().flatten().collect()
+    }
+}
+
+struct AnyMatch(bool);
+
+impl Sink for AnyMatch {
+    type Error = std::io::Error;
+
+    fn matched(&mut self, _: &Searcher, _: &SinkMatch<'_>) -> Result<bool, Self::Error> {
+        self.0 = true;
+        Ok(false)
     }
 }
 

@@ -13,6 +13,7 @@ mod stamps;
 #[cfg_attr(not(target_os = "linux"), path = "tree/unwatched.rs")]
 mod watch;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -134,12 +135,18 @@ impl Tracker {
         cancel: &Cancel,
     ) -> io::Result<Snapshot> {
         let is_first_here = self.notes.entries == 0;
-        if let Some(user_ignores) = self.survey_due.take() {
-            self.coverage.survey(user_ignores.as_deref());
-        }
-        let stored = if self.is_large && is_first_here {
-            content.recall_stamps(workspace.root())?
+        let survey_due = self.survey_due.take();
+        let mut survey =
+            || survey_due.iter().for_each(|ignores| self.coverage.survey(ignores.as_deref()));
+        let stored = OnceCell::<Vec<u8>>::new();
+        let recall = || {
+            let found = content.recall_stamps(workspace.root())?;
+            io::Result::Ok(found.map(|found| Stamps::parse(stored.get_or_init(|| found))))
+        };
+        let stamps = if self.is_large && is_first_here {
+            parallel::beside(survey, recall).1?
         } else {
+            survey();
             None
         };
         // A scan that fails leaves no watch behind, since what that had to tell is lost.
@@ -152,7 +159,7 @@ impl Tracker {
             now: SystemTime::now(),
             began: self.began,
             previous_walk: self.walked,
-            stamps: stored.as_deref().map(Stamps::parse).unwrap_or_default(),
+            stamps: stamps.unwrap_or_default(),
             watch: watch.as_ref(),
             changed: changed.as_ref(),
             notes: Mutex::default(),

@@ -14,12 +14,12 @@ impl Workspace {
         let top = git::top(start).unwrap_or(self.root());
         let mut ignores = Ignores::inherited(start, top, None).unwrap_or_default();
         let start = start.to_owned();
-        let walk =
-            WalkDir::new(&start).sort_by_file_name().into_iter().filter_entry(move |entry| {
-                let (below, is_dir) = (
-                    entry.path().strip_prefix(&start).unwrap_or(entry.path()),
-                    entry.file_type().is_dir(),
-                );
+        let walk = WalkDir::new(&start)
+            .sort_by(|one, other| one.path().as_os_str().cmp(other.path().as_os_str()))
+            .into_iter()
+            .filter_entry(move |entry| {
+                let (below, is_dir) =
+                    (crate::os::below(entry.path(), &start), entry.file_type().is_dir());
                 let is_skipped = || {
                     is_noise(entry)
                         || ignores.ignore(below, is_dir)

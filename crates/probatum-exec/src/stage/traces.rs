@@ -19,6 +19,9 @@ pub(super) struct Traces {
 struct Leftovers {
     devices: [Option<(i64, i64)>; 2],
     ipc_objects: [Option<Vec<u8>>; 3],
+    /// Any process may set these of another, and the next command would inherit them.
+    limits: [String; 2],
+    scheduling: Vec<String>,
 }
 
 impl Traces {
@@ -39,7 +42,14 @@ impl Leftovers {
         let changed =
             |path| fs::metadata(path).ok().map(|found| (found.ctime(), found.ctime_nsec()));
         let listed = |kind| fs::read(format!("/proc/sysvipc/{kind}")).ok();
+        let own = |name| fs::read_to_string(format!("/proc/self/{name}")).unwrap_or_default();
+        let (stat, status) = (own("stat"), own("status"));
+        let nice_and_policy = [19, 41].map(|field| stat.split(' ').nth(field - 1));
+        let processors = status.lines().find(|line| line.starts_with("Cpus_allowed:"));
+        let scheduling = nice_and_policy.into_iter().chain([processors]).flatten();
         Self {
+            limits: ["limits", "oom_score_adj"].map(own),
+            scheduling: scheduling.map(str::to_owned).collect(),
             devices: ["/dev", "/dev/shm"].map(changed),
             ipc_objects: ["msg", "sem", "shm"].map(listed),
         }

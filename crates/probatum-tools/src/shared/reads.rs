@@ -36,11 +36,13 @@ pub(crate) fn search<T>(
     offset: Option<usize>,
     look: impl FnOnce(&Search<'_>) -> Result<T, FileError>,
 ) -> Result<T, ToolError> {
+    let policy = call.run.policy();
+    let is_open = policy.may_read_all_inside();
     Ok(look(&Search {
         workspace: call.run.workspace(),
         place: place(call)?,
         offset: offset.unwrap_or(0),
-        visible: &|place| call.run.policy().may_read(place),
+        visible: &|place| is_open && matches!(place, Place::Inside(_)) || policy.may_read(place),
         secrets: call.run.secrets(),
         cancel: call.run.cancel(),
     })?)

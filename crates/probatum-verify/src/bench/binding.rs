@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use probatum_core::{Author, ErrorKind};
+use probatum_core::Author;
 use serde_json::{Value, json};
 
 use super::prover::Prover;
@@ -49,7 +49,7 @@ impl Prover<'_> {
 
     /// Nothing waits for the owner, and nothing that has started is still under way.
     pub(super) fn settled(&self) -> Result<(), Flaw> {
-        let waiting = self.calls(|call| call.failed_as(ErrorKind::ApprovalRequired));
+        let waiting = self.calls(|call| call.has_asked && !call.has_started());
         Flaw::NeedsFullPermission.unless(waiting.is_empty())?;
         self.calls(Call::has_started).iter().try_for_each(|call| {
             Flaw::UnfinishedCall.unless(call.answer.is_some())?;

@@ -38,6 +38,8 @@ pub(super) struct Call {
     pub writes: Vec<FileWrite>,
     pub job: Option<Job>,
     pub answer: Option<Answer>,
+    /// For approval.
+    pub has_asked: bool,
     requested: u64,
     started: Option<u64>,
 }
@@ -156,10 +158,12 @@ impl Session {
                     writes: Vec::new(),
                     job: None,
                     answer: None,
+                    has_asked: false,
                     requested: seq,
                     started: None,
                 });
             }
+            Event::ApprovalRequested { call_id, .. } => self.open(call_id)?.has_asked = true,
             Event::CallStarted { call_id, effects, writes, .. } => {
                 let call = self.open(call_id)?;
                 (call.started, call.effects, call.writes) = (Some(seq), effects, writes);

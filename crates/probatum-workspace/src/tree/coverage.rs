@@ -1,6 +1,7 @@
 //! Decides which files a tree covers. The rules are read once, so nothing written later can hide a file.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -12,6 +13,7 @@ use super::listing::Name;
 use super::scan::{DEEPEST, MOST_LEFT_OUT};
 use crate::git::{self, Checkout};
 use crate::ignores::{Ignores, is_tagged_as_cache, is_well_known_cache};
+use crate::parallel;
 
 /// How much of what lies at and below a path is covered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,7 +70,16 @@ impl Coverage {
         let top = git::top(&root).unwrap_or(&root);
         self.ignores = Ignores::inherited(&root, top, user_ignores).unwrap_or_default();
         let (mut checkouts, mut left_out) = (vec![top.to_owned()], BTreeSet::new());
-        self.survey_directory(Path::new(""), &mut checkouts, &mut left_out);
+        // A level's directories are read together, and the rules that they hold decide the next level.
+        let mut level = vec![PathBuf::new()];
+        while !level.is_empty() {
+            let listed =
+                parallel::map(level, || (), |(), path| (names_in(&root.join(&path)), path));
+            let below = |(names, path): (Names, PathBuf)| {
+                self.survey_directory(&path, names, &mut checkouts, &mut left_out)
+            };
+            level = listed.into_iter().flat_map(below).collect();
+        }
         // An index takes long to read, and matters only for what the rules leave out.
         for top in checkouts.iter().filter(|_| !left_out.is_empty()) {
             let files = Checkout::at(top).map(|checkout| checkout.tracked()).unwrap_or_default();
@@ -85,41 +96,43 @@ impl Coverage {
         self.left_out = untracked.take(MOST_LEFT_OUT).map(Name).collect();
     }
 
+    /// Returns the directories in it that are to be surveyed too.
     fn survey_directory(
         &mut self,
         path: &Path,
+        names: Names,
         checkouts: &mut Vec<PathBuf>,
         left_out: &mut BTreeSet<PathBuf>,
-    ) {
-        let absolute = self.root.join(path);
-        let found = fs::read_dir(&absolute).into_iter().flatten().flatten();
-        let mut entries =
-            Vec::from_iter(found.map(|entry| {
-                (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()))
-            }));
-        entries.sort_unstable();
-        let has = |name: &str| entries.iter().any(|(found, _)| found == name);
+    ) -> Vec<PathBuf> {
+        let has = |name: &str| names.iter().any(|(found, _)| found == name);
+        let is_root = path.parent().is_none();
+        if !is_root && has("CACHEDIR.TAG") {
+            self.note_if_tagged(path);
+            if self.caches.contains(path) {
+                left_out.insert(path.to_owned());
+                return Vec::new();
+            }
+        }
         if has(".gitignore") {
             self.ignores.learn(&self.root, path);
         }
-        if has(".git") && path.parent().is_some() {
-            checkouts.push(absolute);
+        if has(".git") && !is_root {
+            checkouts.push(self.root.join(path));
         }
         // Cargo will tag this directory, but only once it has built something.
         if has("Cargo.toml") && !has("target") {
             self.caches.insert(Name(path.join("target")));
         }
-        for (name, is_dir) in entries.into_iter().filter(|(name, _)| name != ".git") {
+        let mut below = Vec::new();
+        for (name, is_dir) in names.into_iter().filter(|(name, _)| name != ".git") {
             let child = path.join(name);
-            if is_dir {
-                self.note_if_tagged(&child);
-            }
             if self.leaves_out(&child, is_dir) {
                 left_out.insert(child);
             } else if is_dir && child.components().count() < DEEPEST {
-                self.survey_directory(&child, checkouts, left_out);
+                below.push(child);
             }
         }
+        below
     }
 
     /// Leaves a directory out if it is tagged as a cache. Only the start of the run and a check may say so.
@@ -170,6 +183,18 @@ impl Coverage {
     pub(super) fn credit_check(&mut self, path: &Path, content: Digest) {
         self.made_by_checks.insert(Name(path.to_owned()), content);
     }
+}
+
+/// In order, each with whether it is a directory.
+type Names = Vec<(OsString, bool)>;
+
+fn names_in(directory: &Path) -> Names {
+    let found = fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut names = Vec::from_iter(
+        found.map(|entry| (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()))),
+    );
+    names.sort_unstable();
+    names
 }
 
 fn at_or_below<'a>(names: &'a BTreeSet<Name>, path: &'a Path) -> impl Iterator<Item = &'a Name> {

@@ -18,7 +18,8 @@ const LARGEST_SCRIPT: u64 = 1 << 20;
 
 /// Fills the worktree's copy, and returns what had to be left behind.
 pub fn replicate(worktree: &Worktree, user_ignores: Option<&Path>) -> io::Result<Vec<PathBuf>> {
-    let coverage = Coverage::survey(&worktree.original, user_ignores);
+    let mut coverage = Coverage::unsurveyed(&worktree.original);
+    coverage.survey(user_ignores);
     let mut replica = Replica { worktree, coverage, left_behind: Vec::new() };
     replica
         .copy_entries(Path::new(""), Within { reach: Some(Reach::ByRules), environment: None })?;

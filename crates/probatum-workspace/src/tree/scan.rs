@@ -290,10 +290,12 @@ struct Listing {
 }
 
 fn list(dir: &Dir) -> io::Result<Entries> {
-    let mut entries = Vec::new();
-    for entry in dir.entries()? {
-        let entry = entry?;
-        let name = entry.file_name();
+    let named = dir.entries()?.map(|entry| entry.map(|entry| (entry.file_name(), entry)));
+    let mut named = named.collect::<io::Result<Vec<_>>>()?;
+    // This is the order of paths too, which cost far more to compare.
+    named.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+    let mut entries = Vec::with_capacity(named.len());
+    for (name, entry) in named {
         // Jobs keep running during a walk, so an entry can be gone by the time that it is looked at.
         if let Some(metadata) = unless_gone(entry.metadata())? {
             entries.push((name.into(), metadata));

@@ -1,6 +1,9 @@
 //! Seeded properties of edits and trees. The binary's tests cover the examples.
 #![allow(clippy::unwrap_used)]
 
+#[cfg(target_os = "linux")]
+mod watching;
+
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::{fs, io};
