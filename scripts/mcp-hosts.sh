@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the other projects' programs that the MCP tests use: the official clients, the conformance suite, and Codex.
+# Installs the other projects' programs that the MCP tests use: the official clients, the conformance suite, Codex,
+# and Playwright, which drives the machine's own Chromium.
 set -euo pipefail
 
 directory=$HOME/.cache/probatum-mcp-hosts
@@ -10,4 +11,4 @@ mkdir -p "$directory"
 PATH=$directory/node/bin:$PATH npm install --prefix "$directory" --no-audit --no-fund --ignore-scripts --save-exact \
   @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.2.0-alpha.12 @openai/codex@0.177.3
 python3 -m venv "$directory/python"
-"$directory/python/bin/pip" install --quiet --disable-pip-version-check mcp==2.4.1
+"$directory/python/bin/pip" install --quiet --disable-pip-version-check mcp==2.4.1 playwright==1.66.1

@@ -52,7 +52,7 @@ pub(crate) fn run(binary: &Path) -> Result<()> {
         latencies.sort();
         let [median, p99] =
             [50, 99].map(|percent| latencies[latencies.len() * percent / 100].as_millis());
-        let (calls, kib) = (round * SESSIONS * CALLS_IN_A_ROUND, server.resident_kib()?);
+        let (calls, kib) = (round * SESSIONS * CALLS_IN_A_ROUND, server.process.kib("VmRSS")?);
         println!("{calls:>6} {kib:>12} {median:>10} {p99:>10}");
         resident.push(kib);
     }

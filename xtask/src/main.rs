@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod bench_eval;
+mod bench_runners;
 mod bench_sessions;
 mod server;
 mod speed;
@@ -19,7 +20,7 @@ const USAGE: &str = "usage:
       --binary PATH  what to measure; without it, a release build is made
       --rounds N     how often to measure (5)
       --quick        small sizes, to try the benchmark itself
-  cargo xtask bench-sessions|bench-eval [BINARY]
+  cargo xtask bench-sessions|bench-runners|bench-eval [BINARY]
       without BINARY, a debug build is made";
 
 fn main() -> ExitCode {
@@ -27,6 +28,8 @@ fn main() -> ExitCode {
     let done = match Vec::from_iter(args.iter().map(String::as_str))[..] {
         ["bench-sessions"] => build("dev", "debug").and_then(|binary| bench_sessions::run(&binary)),
         ["bench-sessions", binary] => bench_sessions::run(Path::new(binary)),
+        ["bench-runners"] => build("dev", "debug").and_then(|binary| bench_runners::run(&binary)),
+        ["bench-runners", binary] => bench_runners::run(Path::new(binary)),
         ["bench-eval"] => build("dev", "debug").and_then(|binary| bench_eval::run(&binary)),
         ["bench-eval", binary] => bench_eval::run(Path::new(binary)),
         ["bench-peers", ref args @ ..] => speed::peers::run(args),

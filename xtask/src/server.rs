@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::Result;
 
 const VERSION: &str = "2026-07-28";
-const TOKEN: &str = "benchmark-token";
+const TOKEN: &str = "dummy-token-of-the-benchmark";
 
 /// The binary, with a home and a state directory that are thrown away.
 pub(crate) struct Probatum {
@@ -21,8 +21,8 @@ pub(crate) struct Probatum {
 }
 
 pub(crate) struct Server {
-    child: Child,
-    address: String,
+    pub process: Process,
+    pub address: String,
 }
 
 impl Probatum {
@@ -44,21 +44,43 @@ impl Probatum {
             "--permission=full",
             "--check=true",
         ]);
-        command
-            .args(projects.iter().map(AsRef::as_ref))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        let mut server = Server { child: command.spawn()?, address: String::new() };
-        let output = BufReader::new(server.child.stdout.take().ok_or("the server has no output")?);
-        let greeting: Value =
-            serde_json::from_str(&output.lines().next().ok_or("the server did not start")??)?;
-        let address = greeting["url"].as_str().and_then(|url| url.split('/').nth(2));
-        server.address = address.ok_or("the server named no address")?.to_owned();
-        Ok(server)
+        Server::start(command.args(projects.iter().map(AsRef::as_ref)))
+    }
+}
+
+/// It is killed when it is dropped.
+pub(crate) struct Process(Child);
+
+impl Process {
+    /// Returns once it has printed its first line, and returns that too.
+    pub(crate) fn start(command: &mut Command) -> Result<(Self, Value)> {
+        let mut process = Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
+        let output = BufReader::new(process.0.stdout.take().ok_or("it has no output")?);
+        Ok((process, serde_json::from_str(&output.lines().next().ok_or("it did not start")??)?))
+    }
+
+    /// A figure of `/proc/PID/status`, such as `VmRSS`.
+    pub(crate) fn kib(&self, name: &str) -> Result<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
+        let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        Ok(line.ok_or("it has died")?.trim_end_matches("kB").trim().parse()?)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
     }
 }
 
 impl Server {
+    pub(crate) fn start(command: &mut Command) -> Result<Self> {
+        let (process, greeting) = Process::start(command)?;
+        let address = greeting["address"].as_str().ok_or("the server named no address")?;
+        Ok(Self { process, address: address.to_owned() })
+    }
+
     /// A call that fails is an error.
     pub(crate) fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
         let meta = json!({
@@ -86,21 +108,5 @@ impl Server {
         Ok(result
             .filter(|result| result["ok"] == true)
             .ok_or_else(|| format!("{tool} failed: {answer}"))?)
-    }
-
-    pub(crate) fn resident_kib(&self) -> Result<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let line = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:"))
-            .ok_or("the server has died")?;
-        Ok(line.trim_end_matches("kB").trim().parse()?)
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
     }
 }

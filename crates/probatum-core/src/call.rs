@@ -169,6 +169,7 @@ pub enum ErrorKind {
     ProjectUnready,
     /// The call goes on. The identical call gets its result.
     StillWorking,
+    RunnerOffline,
 }
 
 impl ErrorKind {

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Body, CallId, Caller, CheckResult, CheckTerms, Claim, Comparison, Digest, EffectKind,
-    ErrorKind, FileWrite, Finding, Isolation, JobId, Judgement, Lane, Limits, LoopPosition, Mode,
-    Network, Outcome, Profile, Question, Reason, Recovery, RunId, Sanitised, SecurityFinding,
-    SeenFile, Snapshot, StoredImage, TreeId, Trial, UnknownEffect, Usage, Verdict, WorktreeTerms,
+    Answer, Body, CallId, CallKey, Caller, CheckResult, CheckTerms, Claim, Comparison, Digest,
+    EffectKind, ErrorKind, FileWrite, Finding, Isolation, JobId, Judgement, Lane, Limits,
+    LoopPosition, Mode, Network, Outcome, Profile, Question, Reason, Recovery, RunId, Sanitised,
+    SecurityFinding, SeenFile, Snapshot, StoredImage, TreeId, Trial, UnknownEffect, Usage, Verdict,
+    WorktreeTerms,
 };
 
 /// The version of the events that this build writes.
@@ -120,6 +121,11 @@ pub enum Event {
         /// Absent where the token limit cut them off.
         arguments: Option<Body>,
         caller: Caller,
+    },
+    /// A call that comes again under this key is this one.
+    CallIdentified {
+        call_id: CallId,
+        key: CallKey,
     },
     ApprovalRequested {
         call_id: CallId,

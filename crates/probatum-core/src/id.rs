@@ -93,6 +93,18 @@ impl FromStr for RunId {
     }
 }
 
+/// What a caller names one call by, however often it has to send it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallKey(pub Digest);
+
+impl CallKey {
+    /// The id of the session that this call begins, if it begins one.
+    pub fn session(self) -> RunId {
+        let [a, b, c, d, e, f, ..] = self.0.0;
+        RunId([a, b, c, d, e, f])
+    }
+}
+
 /// A SHA-256 hash.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Digest(

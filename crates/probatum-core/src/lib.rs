@@ -24,6 +24,7 @@ mod state;
 mod team;
 mod template;
 mod verdict;
+mod visible;
 mod worktree;
 
 pub use budget::{Repeats, Spent};
@@ -47,7 +48,9 @@ pub use extension::{
 pub use finding::{Plants, SecurityFinding, Threat};
 pub use grants::{GrantTerms, Grants};
 pub use guard::{Comparison, GuardRule, Objection, TestCourse};
-pub use id::{Body, CallId, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId};
+pub use id::{
+    Body, CallId, CallKey, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId,
+};
 pub use image::{Image, MOST_ATTACHED_IMAGES, MediaType, StoredImage};
 pub use isolation::{Backend, Enforcement, Isolation, Protection};
 pub use outcome::{Outcome, Reason, Stop};
@@ -67,4 +70,5 @@ pub use team::{
 };
 pub use template::{Condition, InvalidCondition, Template};
 pub use verdict::{Judgement, OutputFile, Shortfall, Verdict};
+pub use visible::visible;
 pub use worktree::{Worktree, WorktreeTerms};

@@ -182,7 +182,7 @@ static CREDENTIAL_SHAPES: LazyLock<[Regex; 9]> = LazyLock::new(|| {
         r#"--(?<name>[[:word:]-]+) +(?<value>"[^"]*"|'[^']*'|[^[:space:]"'&;|)-][^[:space:]"'&;|)]*)"#,
         r#""(?<name>[[:word:]-]+)\\?" *: *\\?"(?<value>[^"\\]+)"#,
         r#"(?:curl[^|;&]* (?:-u|--user) +["']?[^[:space:]:]*:|mysql[^|;&]* -p|sshpass +-p *)(?<value>[^[:space:]"']+)"#,
-        r"(?-u:\b)(?<value>(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abps]-|hf_|AIza|AKIA)[[:word:]-]{16,})",
+        r"(?-u:\b)(?<value>(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abps]-|hf_|pbt_|AIza|AKIA)[[:word:]-]{16,})",
     ]
     .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
 });

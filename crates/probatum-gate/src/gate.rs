@@ -3,6 +3,7 @@
 
 mod admit;
 mod receipt;
+mod remote;
 mod single;
 
 use std::sync::{Arc, OnceLock};
@@ -11,6 +12,8 @@ use std::{io, thread};
 use admit::{Admitted, Refusal};
 use parking_lot::Mutex;
 use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reason, Stop, ToolSpec};
+
+pub use remote::Earlier;
 
 use crate::{Approver, Catalogue, Message, Output, Run, RunError};
 

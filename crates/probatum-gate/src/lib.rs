@@ -15,7 +15,7 @@ mod worktree;
 pub use approval::{Approval, Approver, Message, Nobody, Risk};
 pub use catalogue::Catalogue;
 pub use error::RunError;
-pub use gate::{Gate, Request};
+pub use gate::{Earlier, Gate, Request};
 pub use journal::{Journal, Observer};
 pub use review::Review;
 pub use run::{

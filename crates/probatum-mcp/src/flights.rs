@@ -21,13 +21,13 @@ const MOST_FLIGHTS: usize = 256;
 const KEPT_FOR: Duration = Duration::from_secs(300);
 const COME_BACK: &str = "the call goes on, as a slow check or script does. Make the identical call again now for \
     its result; it will not be done twice";
-const OVERTAKEN: &str = "This is the result of your earlier, identical call, and other work has been done since. \
+pub(crate) const OVERTAKEN: &str = "This is the result of your earlier, identical call, and other work has been done since. \
     Nothing was done twice; to do it again, make the call once more";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Identity {
     pub session: Option<RunId>,
-    /// Of the tool and its arguments.
+    /// The call's key, or else a hash of its tool and its arguments.
     pub call: Digest,
 }
 
@@ -211,6 +211,12 @@ impl Flights {
             },
         );
         Ok((number, cancel))
+    }
+
+    pub(crate) fn abort(&self, session: RunId) {
+        let board = self.board.lock();
+        let own = board.flights.values().filter(|flight| flight.identity.session == Some(session));
+        own.for_each(|flight| flight.cancel.raise(Interrupt::Aborted));
     }
 
     /// Interrupts all work, waits for it to leave its session in order, and takes no more.

@@ -1,54 +1,42 @@
-//! The directories that the owner named.
+//! The directories that owners have named, as one caller sees them.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use probatum_core::Digest;
 use serde::Serialize;
 
-/// The `client_id` of the machine that the server itself runs on.
-pub(crate) const LOCAL: &str = "local";
+use crate::ClientId;
 
 #[derive(Debug, Clone, Serialize)]
-pub(crate) struct Project {
+pub struct Project {
     /// The directory's name, or its ref where another has that name too.
-    project: String,
-    project_ref: String,
-    client_id: &'static str,
-    #[serde(rename = "path")]
-    shown: String,
+    pub project: String,
+    pub project_ref: String,
+    pub client_id: ClientId,
+    pub path: String,
     #[serde(skip)]
-    pub root: PathBuf,
+    pub(crate) root: PathBuf,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Projects(Vec<Project>);
+pub struct Projects(pub Vec<Project>);
 
 impl Projects {
-    /// `roots` are absolute, with every link resolved.
-    pub(crate) fn new(mut roots: Vec<PathBuf>) -> Self {
-        roots.sort();
-        roots.dedup();
-        let project = |root: &PathBuf| {
-            let project_ref =
-                format!("ref_{:.12}", Digest::of(root.as_os_str().as_encoded_bytes()));
-            let is_unique =
-                roots.iter().filter(|other| other.file_name() == root.file_name()).count() == 1;
-            let name = root
-                .file_name()
-                .filter(|_| is_unique)
-                .map(|name| name.to_string_lossy().into_owned());
-            Project {
-                project: name.unwrap_or_else(|| project_ref.clone()),
-                project_ref,
-                client_id: LOCAL,
-                shown: root.to_string_lossy().into_owned(),
-                root: root.clone(),
-            }
+    /// The roots are absolute, with every link resolved.
+    pub fn new(offered: impl IntoIterator<Item = (ClientId, PathBuf)>) -> Self {
+        let (offered, mut namesakes) = (BTreeSet::from_iter(offered), HashMap::<_, usize>::new());
+        offered.iter().for_each(|(_, root)| *namesakes.entry(root.file_name()).or_default() += 1);
+        let project = |(client_id, root): &(ClientId, PathBuf)| {
+            let path = root.to_string_lossy().into_owned();
+            let project_ref = format!("ref_{:.12}", Digest::of(format!("{client_id}:{path}")));
+            let name = root.file_name().filter(|name| namesakes[&Some(*name)] == 1);
+            let project = name.map_or(project_ref.clone(), |name| name.to_string_lossy().into());
+            Project { project, project_ref, client_id: client_id.clone(), path, root: root.clone() }
         };
-        Self(roots.iter().map(project).collect())
+        Self(offered.iter().map(project).collect())
     }
 
-    pub(crate) fn named(&self, name: &str) -> Option<&Project> {
+    pub fn named(&self, name: &str) -> Option<&Project> {
         let by_ref = self.0.iter().find(|known| known.project_ref == name);
         by_ref.or_else(|| self.0.iter().find(|known| known.project == name))
     }

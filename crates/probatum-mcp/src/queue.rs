@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use probatum_core::RunId;
+use serde_json::{Map, Value};
 
 use crate::refusal::Refusal;
+use crate::routing::SESSION_ID;
 
 #[derive(Default)]
-pub(crate) struct Queue {
+pub struct Queue {
     /// The session that each turn is for, by its number.
     turns: Mutex<BTreeMap<u64, Option<RunId>>>,
     moved: Condvar,
@@ -24,6 +26,10 @@ pub struct Turn {
 }
 
 impl Queue {
+    pub fn line_up(self: &Arc<Self>, arguments: &Map<String, Value>) -> Turn {
+        self.join(arguments.get(SESSION_ID).and_then(|id| id.as_str()?.parse().ok()))
+    }
+
     /// A call that names no session waits for no other.
     pub(crate) fn join(self: &Arc<Self>, session: Option<RunId>) -> Turn {
         let mut turns = self.turns.lock();
@@ -35,7 +41,7 @@ impl Queue {
 
 impl Turn {
     /// Waits until no earlier call of the session is left, and returns the rest of `patience`.
-    pub(crate) fn wait(&self, patience: Duration) -> Result<Duration, Refusal> {
+    pub fn wait(&self, patience: Duration) -> Result<Duration, Refusal> {
         let deadline = Instant::now() + patience;
         let is_behind = |turns: &mut BTreeMap<u64, Option<RunId>>| {
             self.session.is_some()

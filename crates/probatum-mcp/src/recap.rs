@@ -14,7 +14,10 @@ const LONGEST_INSTRUCTIONS: usize = 32 << 10;
 const MOST_NESTED_INSTRUCTIONS: usize = 30;
 const MOST_FILES: usize = 200;
 
-pub(crate) struct WorkOnProject;
+pub(crate) struct WorkOnProject {
+    /// Without it, a resume leaves no instruction for the session's other callers.
+    pub may_write: bool,
+}
 
 impl WorkOnProject {
     pub(crate) const NAME: &str = "work_on_project";
@@ -47,7 +50,7 @@ impl Tool for WorkOnProject {
     fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
         let run = call.run;
         let state = args.resumes().then(|| recorded_state(run)).transpose()?;
-        if args.resumes() {
+        if args.resumes() && self.may_write {
             notes::post(run, "instruction", &args.instruction)?;
         }
         let instructions = run.instructions();

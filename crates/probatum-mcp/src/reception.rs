@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use probatum_core::{Answer, CallId, Cancel, Image, Question, RunId, ToolSpec, TreeId};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use probatum_core::{Answer, CallId, Cancel, Image, MediaType, Question, RunId, ToolSpec, TreeId};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
-use tokio::task::spawn_blocking;
 
 use crate::Turn;
 
@@ -33,9 +35,6 @@ pub trait Reception: Send + Sync {
 
     /// Records what the person at the host has said, unless the call has come to ask something else meanwhile.
     fn answer(&self, pending: &Pending, answer: Answer) -> bool;
-
-    /// Takes no more calls, and leaves every session in order for a later process. Jobs go on.
-    fn close(&self);
 }
 
 /// The way by which a call's result gets back to its caller. A call goes on when that is cut.
@@ -47,27 +46,43 @@ impl Line {
         self.0.store(true, Ordering::SeqCst);
     }
 
-    pub(crate) fn is_cut(&self) -> bool {
+    pub fn is_cut(&self) -> bool {
         self.0.load(Ordering::SeqCst)
     }
 }
 
-#[derive(Debug, Default)]
+impl PartialEq for Line {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub result: Value,
-    /// The one that the result names.
-    pub image: Option<Image>,
+    /// The one that the result names, in Base64.
+    pub(crate) image: Option<(MediaType, String)>,
     /// The files as they were last seen, when the call ended.
-    pub tree: Option<TreeId>,
+    #[serde(skip)]
+    pub(crate) tree: Option<TreeId>,
+    /// It is not the call's own result, which a later try may yet get.
+    pub is_refusal: bool,
+}
+
+impl Reply {
+    pub(crate) fn with_image(self, image: Option<Image>) -> Self {
+        Self { image: image.map(|image| (image.media_type, STANDARD.encode(image.data))), ..self }
+    }
 }
 
 impl From<Value> for Reply {
     fn from(result: Value) -> Self {
-        Self { result, image: None, tree: None }
+        Self { result, ..Self::default() }
     }
 }
 
 /// A call that waits for the owner.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Pending {
     pub session: RunId,
     pub call: CallId,
@@ -76,11 +91,8 @@ pub struct Pending {
     pub shown: String,
 }
 
-/// Closes `reception` once `stop` is raised. Connections must outlive this, since their end would cancel their calls,
-/// and so stop those calls' jobs.
-pub async fn closed(reception: Arc<dyn Reception>, stop: Cancel) {
+pub async fn raised(cancel: &Cancel) {
     let (tell, told) = oneshot::channel();
-    let _subscription = stop.subscribe(move || tell.send(()).unwrap_or_default());
+    let _subscription = cancel.subscribe(move || tell.send(()).unwrap_or_default());
     told.await.ok();
-    spawn_blocking(move || reception.close()).await.ok();
 }

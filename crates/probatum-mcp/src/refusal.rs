@@ -3,34 +3,35 @@
 use probatum_core::ErrorKind;
 use probatum_gate::{Output, RunError};
 use probatum_store::StoreError;
+use serde::{Deserialize, Serialize};
 
 use crate::Reply;
 
-#[derive(Debug)]
-pub(crate) struct Refusal(pub ErrorKind, pub String);
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Refusal(pub ErrorKind, pub String);
 
 impl Refusal {
-    pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
         Self(kind, message.to_string())
     }
 
     /// The same for a session that does not exist and for one that is not this server's to offer.
-    pub(crate) fn unknown_session() -> Self {
+    pub fn unknown_session() -> Self {
         Self::new(
             ErrorKind::UnknownSession,
             "there is no such session here; pass the `session_id` that work_on_project returned, or start a session with it",
         )
     }
 
-    pub(crate) fn busy() -> Self {
+    pub fn busy() -> Self {
         Self::new(
             ErrorKind::SessionBusy,
             "nothing was done: another call is still at work in this session; try again",
         )
     }
 
-    pub(crate) fn into_reply(self) -> Reply {
-        Output::default().failed(self.0, self.1).to_json().into()
+    pub fn into_reply(self) -> Reply {
+        Reply { is_refusal: true, ..Output::default().failed(self.0, self.1).to_json().into() }
     }
 }
 

@@ -1,13 +1,12 @@
 //! Reads the arguments of `work_on_project`. A refusal never repeats what was sent.
 
-use std::path::{Path, PathBuf};
-
 use probatum_core::{ErrorKind, RunId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::projects::{LOCAL, Projects};
+use crate::ClientId;
+use crate::projects::{Project, Projects};
 use crate::refusal::Refusal;
 
 const LONGEST_INSTRUCTION: usize = 64 << 10;
@@ -38,7 +37,9 @@ pub(crate) enum Mode {
 }
 
 pub(crate) enum Selected {
-    Directory(PathBuf),
+    Project(Project),
+    /// On a runner that has projects. Whether it lies in one of them is yet to be seen.
+    Path(ClientId, String),
     Session(RunId),
 }
 
@@ -72,22 +73,26 @@ impl Args {
     }
 
     pub(crate) fn select(&self, projects: &Projects) -> Result<Selected, Refusal> {
-        let directory = match (&self.project, &self.client_id, &self.path, &self.session_id) {
+        let selected = match (&self.project, &self.client_id, &self.path, &self.session_id) {
             (None, None, None, Some(id)) => {
                 return id.parse().map(Selected::Session).map_err(|_| Refusal::unknown_session());
             }
             (Some(name), None, None, None) => projects
                 .named(name)
-                .map(|project| project.root.clone())
+                .cloned()
+                .map(Selected::Project)
                 .ok_or("That is no known project"),
             (None, Some(client), Some(path), None) => {
-                projects.enter(Path::new(path)).filter(|_| client == LOCAL).ok_or(NOT_OFFERED)
+                let known = projects.0.iter().find(|known| known.client_id.as_str() == client);
+                known
+                    .map(|known| Selected::Path(known.client_id.clone(), path.clone()))
+                    .ok_or(NOT_OFFERED)
             }
             (None, None, Some(_), None) => Err("`path` came without its `client_id`"),
             (None, Some(_), None, None) => Err("`client_id` came without a `path`"),
             (None, None, None, None) => Err("No project was selected"),
             _ => Err("More than one selector was given, and an empty one counts: leave it out"),
         };
-        directory.map(Selected::Directory).map_err(invalid)
+        selected.map_err(invalid)
     }
 }

@@ -11,10 +11,10 @@ use probatum_core::{Cancel, Digest, ErrorKind, RunId};
 use probatum_gate::{Catalogue, Gate, Journal, Nobody, Run, RunError};
 use probatum_store::{Store, StoreError};
 
-use crate::projects::{Project, Projects};
 use crate::refusal::Refusal;
 use crate::selector::{self, NOT_OFFERED};
 use crate::site::{Opening, Site, Unfit};
+use crate::{Projects, Scope};
 
 /// Any other session is read from the ledger again.
 const MOST_KEPT: usize = 64;
@@ -44,7 +44,8 @@ impl Kept {
 type Slot = Arc<Mutex<Option<Kept>>>;
 
 pub(crate) struct Sessions {
-    pub projects: Projects,
+    /// Sorted, so that a folder comes after the one that holds it.
+    pub roots: Vec<PathBuf>,
     pub store: Arc<Store>,
     site: Box<dyn Site>,
     /// The one that was used last comes last.
@@ -55,17 +56,35 @@ pub(crate) struct Sessions {
 #[derive(Clone, Copy)]
 pub(crate) struct Visit<'a> {
     pub session: RunId,
+    pub scope: &'a Scope,
     /// For another call to leave it.
     pub patience: Duration,
     pub cancel: &'a Cancel,
 }
 
 impl Sessions {
-    pub(crate) fn new(projects: Projects, store: Arc<Store>, site: Box<dyn Site>) -> Self {
-        Self { projects, store, site, slots: Mutex::default() }
+    pub(crate) fn new(mut roots: Vec<PathBuf>, store: Arc<Store>, site: Box<dyn Site>) -> Self {
+        roots.sort();
+        roots.dedup();
+        Self { roots, store, site, slots: Mutex::default() }
+    }
+
+    pub(crate) fn projects(&self, scope: &Scope) -> Projects {
+        let seen = self.roots.iter().filter(|root| scope.covers(root));
+        Projects::new(seen.map(|root| (scope.client_id.clone(), root.clone())))
+    }
+
+    /// The project whose terms hold in `directory`, whoever asks.
+    pub(crate) fn root_of(&self, directory: &Path) -> Option<&Path> {
+        self.roots.iter().rfind(|root| directory.starts_with(root)).map(PathBuf::as_path)
     }
 
     pub(crate) fn begin(&self, opening: &Opening<'_>) -> Result<RunId, Refusal> {
+        if let Some(begun) = opening.id
+            && self.store.charter(begun)?.is_some()
+        {
+            return Ok(begun);
+        }
         let refuse = |unfit| refusal(unfit, selector::invalid(NOT_OFFERED));
         let revision = self.site.revision(opening.root, opening.directory).map_err(refuse)?;
         let run = self.site.begin(opening).map_err(refuse)?;
@@ -76,10 +95,11 @@ impl Sessions {
         Ok(session)
     }
 
-    /// The session's project and its directory in that, unless it is none of this server's.
-    pub(crate) fn home(&self, session: RunId) -> Result<(&Project, PathBuf), Refusal> {
+    /// The session's project and its directory in that, unless it is not for this caller to see.
+    pub(crate) fn home(&self, session: RunId, scope: &Scope) -> Result<(&Path, PathBuf), Refusal> {
         let directory = self.store.project_of(session).map_err(|_| Refusal::unknown_session())?;
-        Ok((self.projects.holding(&directory).ok_or_else(Refusal::unknown_session)?, directory))
+        let root = self.root_of(&directory).filter(|_| scope.covers(&directory));
+        Ok((root.ok_or_else(Refusal::unknown_session)?, directory))
     }
 
     pub(crate) fn forget_all(&self) {
@@ -92,11 +112,11 @@ impl Sessions {
         work: impl FnOnce(&Gate) -> Result<T, RunError>,
     ) -> Result<T, Refusal> {
         let deadline = Instant::now() + visit.patience;
-        let (project, directory) = self.home(visit.session)?;
+        let (root, directory) = self.home(visit.session, visit.scope)?;
         let slot = self.slot(visit.session);
         let mut kept = slot.try_lock_until(deadline).ok_or_else(Refusal::busy)?;
         let owned = loop {
-            match self.own(&mut kept, visit.session, &project.root, &directory) {
+            match self.own(&mut kept, visit.session, root, &directory) {
                 Err(Refusal(ErrorKind::SessionBusy, _))
                     if Instant::now() < deadline && visit.cancel.raised().is_none() => {}
                 owned => break owned?,

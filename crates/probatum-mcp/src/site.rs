@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use probatum_core::Digest;
+use probatum_core::{Digest, RunId};
 use probatum_gate::{Journal, Run};
 
 /// Knows the terms under which work is done in a directory: `root`, which the owner named, or a folder in it.
@@ -24,6 +24,8 @@ pub struct Opening<'a> {
     pub instruction: &'a str,
     /// What the host calls itself.
     pub host: &'a str,
+    /// The id that the run is to have, if the caller has chosen one.
+    pub id: Option<RunId>,
 }
 
 /// Why no work can be done in a directory.

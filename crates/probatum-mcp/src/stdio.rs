@@ -19,14 +19,14 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Handler, Reception, closed};
+use crate::{Desk, Handler, raised};
 use frames::Frame;
 
 /// Requests that were piped in just before the input ended still get their answers.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Returns once the input has ended or `stop` is raised, with `reception` closed.
-pub fn serve_stdio(reception: Arc<dyn Reception>, stop: &Cancel) -> io::Result<()> {
+/// Returns once the input has ended or `stop` is raised, with `desk` closed.
+pub fn serve_stdio(desk: &Desk, stop: &Cancel) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let (deliver, incoming) = mpsc::channel(1);
     let ended = stop.clone();
@@ -35,12 +35,12 @@ pub fn serve_stdio(reception: Arc<dyn Reception>, stop: &Cancel) -> io::Result<(
         thread::sleep(GRACE);
         ended.raise(Interrupt::ShutDown);
     })?;
-    let (hang_up, closing) =
-        (CancellationToken::new(), closed(Arc::clone(&reception), stop.clone()));
-    let serving = Handler(Arc::clone(&reception))
+    let (hang_up, stop, closing) = (CancellationToken::new(), stop.clone(), desk.clone());
+    let serving = Handler(Arc::new(desk.clone()))
         .serve_with_ct(Stdio { incoming, has_asked: false }, hang_up.clone());
     runtime.spawn(async move {
-        closing.await;
+        raised(&stop).await;
+        spawn_blocking(move || closing.close()).await.ok();
         hang_up.cancel();
     });
     runtime.block_on(async {
@@ -49,7 +49,7 @@ pub fn serve_stdio(reception: Arc<dyn Reception>, stop: &Cancel) -> io::Result<(
             service.waiting().await.ok();
         }
     });
-    reception.close();
+    desk.close();
     runtime.shutdown_background();
     Ok(())
 }

@@ -1,74 +1,78 @@
-//! MCP over HTTP. It decides who may call, and knows nothing of models or files.
+//! MCP over HTTP, OAuth, routing to runners, and the console. It decides who may call, and knows nothing of models or
+//! of a project's files.
 
-mod bearer;
+mod access;
+mod app;
+mod console;
+mod fleet;
 mod hang_up;
-mod origin;
+mod hosts;
+mod limits;
+mod listener;
+mod oauth;
+mod registry;
+mod secret;
+mod site;
+mod switchboard;
+mod web;
 
 use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::Router;
-use axum::http::StatusCode;
-use axum::middleware::{from_fn, from_fn_with_state};
-use axum::serve::ListenerExt;
+pub use access::{Access, Place};
 use probatum_core::Cancel;
-use probatum_mcp::{Handler, LARGEST_REQUEST, Reception, closed};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
-
-pub use bearer::{InvalidToken, Token};
+use probatum_mcp::{Menu, ServerUrl, Station, raised};
+pub use registry::{Grant, Holder, Registry, RegistryError};
+pub use secret::{InvalidToken, Token};
+use serde_json::Value;
+use tokio::task::spawn_blocking;
+use url::Url;
 
 pub const MCP_PATH: &str = "/mcp";
+pub const CONSOLE_PATH: &str = "/console";
 
-/// After this a host has to `initialize` again. Its sessions stay.
-const IDLE_CONNECTION: Duration = Duration::from_secs(3600);
-/// For the last answers to be sent.
-const GRACE: Duration = Duration::from_secs(1);
+/// Each call that is under way has one.
+const MOST_THREADS: usize = 2048;
 
-/// Returns once `stop` is raised, with `reception` closed.
-pub fn serve(
-    listener: TcpListener,
-    reception: Arc<dyn Reception>,
-    token: &Token,
-    stop: &Cancel,
-) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    listener.set_nonblocking(true)?;
-    runtime.block_on(async {
-        // An answer is several small writes, and none may wait for the last to be acknowledged.
-        let listener = tokio::net::TcpListener::from_std(listener)?
-            .tap_io(|stream| drop(stream.set_nodelay(true)));
-        let hang_up = CancellationToken::new();
-        let serving = axum::serve(listener, routes(Handler(Arc::clone(&reception)), token))
-            .with_graceful_shutdown(hang_up.clone().cancelled_owned());
-        let serving = tokio::spawn(serving.into_future());
-        closed(reception, stop.clone()).await;
-        hang_up.cancel();
-        timeout(GRACE, serving).await.ok();
-        io::Result::Ok(())
-    })?;
-    runtime.shutdown_background();
-    Ok(())
+/// Takes the name of what has happened, and an object of its particulars.
+pub type Log = fn(&str, Value);
+/// Gets the document at a URL that a stranger chose, or says why not.
+pub type Fetch = fn(&Url) -> Result<Vec<u8>, String>;
+
+pub struct Server {
+    pub listener: TcpListener,
+    /// Where a proxy or a tunnel makes it known.
+    pub public_url: Option<ServerUrl>,
+    pub owner: Token,
+    pub registry: Registry,
+    /// The runner in this process.
+    pub embedded: Option<Arc<Station>>,
+    pub menu: Menu,
+    pub fetch: Fetch,
+    pub log: Log,
 }
 
-fn routes(handler: Handler, token: &Token) -> Router {
-    let mut connections = LocalSessionManager::default();
-    connections.session_config.keep_alive = Some(IDLE_CONNECTION);
-    // `origin` does these checks, for every route.
-    let config = StreamableHttpServerConfig::default()
-        .disable_allowed_hosts()
-        .with_json_response(true)
-        .with_max_request_body_bytes(LARGEST_REQUEST);
-    let mcp =
-        StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(connections), config);
-    Router::new()
-        .route_service(MCP_PATH, mcp)
-        .route_layer(from_fn(hang_up::notice))
-        .route_layer(from_fn_with_state(token.digest(), bearer::require))
-        .fallback((StatusCode::NOT_FOUND, "Not found\n"))
-        .layer(from_fn(origin::require_own))
+impl Server {
+    /// Returns once `stop` is raised, with the embedded runner closed.
+    pub fn serve(self, stop: &Cancel) -> io::Result<()> {
+        // On one thread, calls line up in the order of their arrival.
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.max_blocking_threads(MOST_THREADS).enable_all().build()?;
+        let served = runtime.block_on(async {
+            let (listener, embedded) = (self.listener.try_clone()?, self.embedded.clone());
+            let app = Arc::new(app::App::new(self));
+            let closing = async {
+                raised(stop).await;
+                app.log("stopping", Value::Null);
+                // Connections must outlive this, since their end would cancel their calls, and so stop those calls' jobs.
+                spawn_blocking(move || embedded.inspect(|station| station.close())).await.ok();
+                app.exchange.fleet.close();
+            };
+            listener::serve(listener, &app, closing).await?;
+            app.exchange.registry.forget_delivered_calls().map_err(io::Error::other)
+        });
+        runtime.shutdown_background();
+        served
+    }
 }

@@ -66,6 +66,13 @@ impl Store {
         }
     }
 
+    /// The number of the run's last event.
+    pub fn last_seq(&self, run: RunId) -> Result<u64, StoreError> {
+        Ok(self
+            .with(|inner| last_link(&inner.connection, run, u64::MAX))?
+            .map_or(0, |(seq, _)| seq))
+    }
+
     pub fn state(&self, run: RunId) -> Result<RunState, StoreError> {
         let mut state = RunState::default();
         self.read_after(run, 0, |entry| {

@@ -24,21 +24,41 @@ impl Store {
     pub fn create_run(&self, project: &Path) -> Result<RunId, StoreError> {
         let mut id = RunId([0; 6]);
         getrandom::fill(&mut id.0).map_err(StoreError::Random)?;
-        let values = (id.to_string(), key(project));
-        self.with(|inner| {
-            inner.connection.execute("INSERT INTO runs (id, project) VALUES (?, ?)", values)
-        })?;
-        Ok(id)
+        self.create_run_as(id, project).map(|()| id)
+    }
+
+    /// May be repeated, until the run has an event.
+    pub fn create_run_as(&self, id: RunId, project: &Path) -> Result<(), StoreError> {
+        let insert = "INSERT INTO runs (id, project) SELECT ?1, ?2
+             WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ?1 AND project = ?2)
+                OR EXISTS (SELECT 1 FROM events WHERE run = ?1)";
+        self.with(|inner| inner.connection.execute(insert, (id.to_string(), key(project))))
+            .map(drop)
     }
 
     /// The newest runs first, of one project or of all.
     pub fn runs(&self, project: Option<&Path>, most: u32) -> Result<Vec<RunInfo>, StoreError> {
+        self.runs_in(project, None, most)
+    }
+
+    /// As [`Self::runs`], with those of the folders in `project`.
+    pub fn runs_under(&self, project: &Path, most: u32) -> Result<Vec<RunInfo>, StoreError> {
+        self.runs_in(Some(project), Some(key(&project.join(""))), most)
+    }
+
+    fn runs_in(
+        &self,
+        project: Option<&Path>,
+        prefix: Option<&[u8]>,
+        most: u32,
+    ) -> Result<Vec<RunInfo>, StoreError> {
         let query =
             "SELECT id,
                     (SELECT record FROM events WHERE run = id ORDER BY seq LIMIT 1) AS first,
                     (SELECT record FROM events WHERE run = id AND record GLOB '{\"type\":\"run_*'
                      ORDER BY seq DESC LIMIT 1)
-             FROM runs WHERE (?1 IS NULL OR project = ?1) AND first IS NOT NULL ORDER BY number DESC LIMIT ?2";
+             FROM runs WHERE (?1 IS NULL OR project = ?1 OR substr(project, 1, length(?3)) = ?3) AND first IS NOT NULL
+             ORDER BY number DESC LIMIT ?2";
         let record = |json: String| serde_json::from_str(&json).ok();
         let info = |row: &Row<'_>| {
             Ok(RunInfo {
@@ -47,7 +67,15 @@ impl Store {
                 last: row.get::<_, Option<_>>(2)?.and_then(record),
             })
         };
-        self.select(query, (project.map(key), most), info)
+        self.select(query, (project.map(key), most, prefix), info)
+    }
+
+    /// Whether the last thing that a person was asked in `run` may still be open. It spares most runs a full reading.
+    pub fn may_be_asking(&self, run: RunId) -> Result<bool, StoreError> {
+        let query = "SELECT record GLOB '{\"type\":\"approval_requested*' FROM events
+             WHERE run = ? AND (record GLOB '{\"type\":\"approval_requested*' OR record GLOB '{\"type\":\"run_finished*')
+             ORDER BY seq DESC LIMIT 1";
+        Ok(self.select(query, [run.to_string()], |row| row.get(0))?.pop().unwrap_or_default())
     }
 
     /// The exact path of the directory that `run` works in.

@@ -13,24 +13,24 @@ use serde_json::{Value, json};
 
 use crate::shared::file_path;
 
-const NAME: &str = "transfer_artifact";
-
 /// Reaches the gates of other runs.
 pub trait Courier: Send + Sync {
-    /// Makes a call in `session`, with `tools` as its catalogue, and returns the result.
-    fn call(
-        &self,
-        session: &str,
-        tools: Catalogue,
-        tool: &str,
-        arguments: Value,
-        cancel: &Cancel,
-    ) -> Value;
+    /// Has `session` take the bytes by [`TransferArtifact::delivery`], with `waybill` as its arguments, and returns the result.
+    fn deliver(&self, session: &str, waybill: Value, bytes: Vec<u8>, cancel: &Cancel) -> Value;
 }
 
 #[derive(Default)]
 pub struct TransferArtifact {
     pub courier: Option<Arc<dyn Courier>>,
+}
+
+impl TransferArtifact {
+    pub const NAME: &str = "transfer_artifact";
+
+    /// The one tool that the receiving run is called with.
+    pub fn delivery(bytes: Vec<u8>) -> Catalogue {
+        Catalogue::default().with(Delivery(bytes))
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -55,7 +55,7 @@ impl Tool for TransferArtifact {
     type Args = Args;
 
     fn name(&self) -> &str {
-        NAME
+        TransferArtifact::NAME
     }
 
     fn description(&self) -> &str {
@@ -113,33 +113,28 @@ impl Tool for TransferArtifact {
             "overwrite": args.overwrite,
             "sha256": Digest::of(&bytes),
         });
-        Ok(Output::relaying(courier.call(
-            session,
-            Catalogue::default().with(Delivery(bytes)),
-            NAME,
-            waybill,
-            call.run.cancel(),
-        )))
+        Ok(Output::relaying(courier.deliver(session, waybill, bytes, call.run.cancel())))
     }
 }
 
 /// The other run's half. No caller is offered it, since the bytes come with the tool.
 struct Delivery(Vec<u8>);
 
-/// The record of a delivery also holds the bytes' hash, so that only the same bytes make the identical call.
 #[derive(Deserialize, JsonSchema)]
 struct Waybill {
     source_session_id: String,
     source_path: String,
     destination_path: String,
     overwrite: bool,
+    /// Also sees to it that only the same bytes make the identical call.
+    sha256: String,
 }
 
 impl Tool for Delivery {
     type Args = Waybill;
 
     fn name(&self) -> &str {
-        NAME
+        TransferArtifact::NAME
     }
 
     fn description(&self) -> &str {
@@ -158,6 +153,11 @@ impl Tool for Delivery {
     }
 
     fn edits(&self, args: &Waybill, run: &Run) -> Result<ChangeSet, ToolError> {
+        if Digest::of(&self.0).to_string() != args.sha256 {
+            let message =
+                "nothing was written: the bytes that arrived are not those that were sent";
+            return Err(ToolError::new(ErrorKind::RemoteFailed, message));
+        }
         plan(run, &args.destination_path, self.0.clone(), args.overwrite)
     }
 

@@ -10,10 +10,11 @@ use jiff::{Span, SpanRelativeTo};
 use probatum_config::Flags;
 use probatum_core::{CallId, Finding, Mode};
 use probatum_gate::RestoreMode;
+use probatum_mcp::ServerUrl;
 use probatum_store::PublicKey;
 use serde::de::DeserializeOwned;
 
-use crate::commands::{BenchFlags, EvalFlags};
+use crate::commands::{AccessCommand, BenchFlags, EvalFlags};
 
 const EXIT_CODES: &str = "Exit codes: 0 succeeded, 1 failed, 2 paused, 3 over budget, 124 timed out, 130 aborted, 64 bad usage or config.";
 
@@ -66,9 +67,9 @@ pub(crate) enum Command {
     },
     /// Let a chat host work on these projects, over MCP on standard input and output
     Mcp(HostFlags),
-    /// Let a chat host work on these projects, over MCP at http://ADDR/mcp
+    /// Let chat hosts work on these projects and on runners', over MCP at /mcp; you watch at /console
     #[command(
-        after_help = "Hosts sign in with the bearer token in PROBATUM_TOKEN. Without it, one is made and printed."
+        after_help = "PROBATUM_TOKEN is the owner's token, for the console and for /mcp. Without it, one is made and printed."
     )]
     Serve {
         #[command(flatten)]
@@ -76,7 +77,24 @@ pub(crate) enum Command {
         /// The address to listen on
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7340")]
         listen: String,
+        /// Where a TLS proxy or a tunnel makes it known; then only a DIR that you name is offered
+        #[arg(long, value_name = "URL")]
+        public_url: Option<ServerUrl>,
     },
+    /// Offer these projects through a server, by dialling out to it
+    Runner {
+        #[command(flatten)]
+        flags: HostFlags,
+        /// The server's URL; plain HTTP only for loopback
+        #[arg(long, value_name = "URL")]
+        server: ServerUrl,
+        /// What to enrol with, the first time; `probatum access enrol` on the server makes one
+        #[arg(long)]
+        code: Option<String>,
+    },
+    /// Add, list and revoke a server's runners and tokens, on the server's machine
+    #[command(subcommand)]
+    Access(AccessCommand),
     /// Go on with a run that paused, stopped or was killed
     #[command(after_help = EXIT_CODES)]
     Resume {
@@ -290,7 +308,7 @@ pub(crate) struct HostFlags {
 }
 
 // What a run is judged by, which no resume changes. A doc comment here would become the help.
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 struct JudgeFlags {
     /// A command that must pass on the final files; repeatable; no shell reads it
     #[arg(long, value_name = "CMD")]
@@ -352,7 +370,7 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("not a number of seconds")
 }
 
-fn age(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     text.parse::<Span>()
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
         .and_then(Duration::try_from)
@@ -378,6 +396,15 @@ impl From<DriveFlags> for Flags {
             timeout: flags.timeout,
             ..Self::default()
         }
+    }
+}
+
+impl HostFlags {
+    pub(crate) fn has_terms(&self) -> bool {
+        self.config.is_some()
+            || self.permission.is_some()
+            || self.read_only
+            || self.judge != JudgeFlags::default()
     }
 }
 

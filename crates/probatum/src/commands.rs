@@ -1,5 +1,6 @@
 //! A file for each command.
 
+mod access;
 mod apply;
 mod bench;
 mod chat;
@@ -7,7 +8,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod eval;
-mod export;
+pub(crate) mod export;
 mod gc;
 mod init;
 mod key;
@@ -15,7 +16,8 @@ mod reports;
 pub(crate) mod restore;
 mod resume;
 mod run;
-mod runs;
+mod runner;
+pub(crate) mod runs;
 mod serve;
 mod settle;
 mod show;
@@ -26,6 +28,7 @@ mod wrap;
 use std::io::Write;
 use std::process::ExitCode;
 
+pub(crate) use access::AccessCommand;
 pub(crate) use bench::BenchFlags;
 use clap::CommandFactory;
 pub(crate) use eval::EvalFlags;
@@ -70,7 +73,13 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
             settle::reconcile(&machine()?, &name.run, call, finding, json)?
         }
         Command::Mcp(flags) => serve::on_stdio(&directory, flags)?,
-        Command::Serve { flags, listen } => serve::over_http(&directory, flags, &listen, json)?,
+        Command::Serve { flags, listen, public_url } => {
+            serve::over_http(&directory, flags, &listen, public_url, json)?
+        }
+        Command::Runner { flags, server, code } => {
+            runner::runner(&directory, flags, &server, code, json)?
+        }
+        Command::Access(command) => access::access(&machine()?, command, json)?,
         Command::Eval(flags) => return eval::eval(&machine()?, flags, json),
         Command::Bench(flags) => return bench::bench(&directory, flags, json),
         Command::InternalBenchDriver => bench::built_in::drive()?,

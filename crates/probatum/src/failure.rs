@@ -7,6 +7,7 @@ use probatum_checks::Unrunnable;
 use probatum_config::ConfigError;
 use probatum_gate::RunError;
 use probatum_model::SetupError;
+use probatum_server::RegistryError;
 use probatum_store::StoreError;
 use probatum_verify::Refusal;
 
@@ -84,6 +85,15 @@ impl From<StoreError> for Failure {
             | InUse(_)
             | OpenSession(_)
             | Unfinished(_) => Self::usage(error),
+            _ => Self::Runtime(error.to_string()),
+        }
+    }
+}
+
+impl From<RegistryError> for Failure {
+    fn from(error: RegistryError) -> Self {
+        match error {
+            RegistryError::Refused(cause) => Self::Usage(cause),
             _ => Self::Runtime(error.to_string()),
         }
     }

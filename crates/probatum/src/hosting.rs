@@ -18,6 +18,7 @@ use crate::terms::Task;
 use crate::ui::log::Log;
 use crate::{grants, setup, worktree};
 
+#[derive(Clone)]
 pub(crate) struct Hosting {
     pub flags: Flags,
     pub store: Arc<Store>,
@@ -74,6 +75,12 @@ impl Hosting {
         Ok(Entered { machine, config, root: root.to_owned(), subfolder, key_variables })
     }
 
+    /// What the rules are in `directory` now.
+    pub(crate) fn policy(&self, root: &Path, directory: &Path) -> Result<Policy, Unfit> {
+        let Entered { config, subfolder, .. } = self.enter(root, directory)?;
+        Ok(Policy { subfolder, ..policy_in(directory, &config)? })
+    }
+
     fn begin_in(&self, entered: Entered, opening: &Opening<'_>) -> Result<Run, Failure> {
         let Entered { machine, config, .. } = &entered;
         if opening.in_worktree && config.permissions.read_only {
@@ -82,9 +89,14 @@ impl Hosting {
         let task = Task::for_host(opening.instruction, opening.host);
         let mut session = Session::prepare(machine, config, task.clone(), &self.store)?;
         session.require_checks(machine, config)?;
-        let run = self.store.create_run(&machine.project)?;
+        let run = match opening.id {
+            Some(id) => self.store.create_run_as(id, &machine.project).map(|()| id)?,
+            None => self.store.create_run(&machine.project)?,
+        };
         let journal = Journal::open(Arc::clone(&self.store), run)?;
         if opening.in_worktree {
+            // An earlier try of the same call may have died while it made one.
+            machine.worktrees().remove(run);
             let (machine, config) = worktree::enter(machine, config, &journal)?;
             session = Session::prepare(&machine, &config, task, &self.store)?;
         }
@@ -154,15 +166,19 @@ fn machine_at(directory: &Path) -> Result<Machine, Failure> {
         .ok_or_else(|| Failure::usage(format!("{} has been moved or deleted", directory.display())))
 }
 
-fn may_enter(root: &Path, subfolder: &Path, config: &Config) -> Result<bool, Failure> {
-    let policy = Policy {
+fn policy_in(project: &Path, config: &Config) -> Result<Policy, Failure> {
+    Ok(Policy {
         worktree: None,
         permissions: config.permissions.clone(),
-        project: root.to_owned(),
+        project: project.to_owned(),
         subfolder: PathBuf::new(),
         private: probatum_exec::credential_stores(&machine::host()?),
         protected: Vec::new(),
-    };
+    })
+}
+
+fn may_enter(root: &Path, subfolder: &Path, config: &Config) -> Result<bool, Failure> {
+    let policy = policy_in(root, config)?;
     let is_gits_own = subfolder.iter().any(|name| name.eq_ignore_ascii_case(".git"));
     Ok(!is_gits_own && policy.may_read(&Place::Inside(subfolder.to_owned())))
 }

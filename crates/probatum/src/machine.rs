@@ -10,6 +10,7 @@ use probatum_config::Loader;
 use probatum_core::{Place, Secrets, Worktree, is_secret_name};
 use probatum_exec::{Host, Sandbox};
 use probatum_gate::Worktrees;
+use probatum_server::Registry;
 use probatum_store::Store;
 use probatum_workspace::Workspace;
 
@@ -106,6 +107,10 @@ impl Machine {
             Failure::usage(format!("{SIGNING_KEY}: {error}; `openssl rand -hex 32` makes one"))
         })?;
         Ok(Store::open(&self.state)?.signing_with(key))
+    }
+
+    pub(crate) fn registry(&self) -> Result<Registry, Failure> {
+        Ok(Registry::open(&Store::prepare(&self.state)?)?)
     }
 
     /// It need not exist.

@@ -12,6 +12,7 @@ mod hosting;
 mod images;
 mod lab;
 mod machine;
+mod oversight;
 mod recorded;
 mod report;
 mod session;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Answer, Body, CallId, Caller, Claim, Digest, ErrorKind, Event, Finding, JobId, Lane, Question,
-    Record, Recovery, Sanitised, Spent, UnknownEffect,
+    Answer, Body, CallId, CallKey, Caller, Claim, Digest, ErrorKind, Event, Finding, JobId, Lane,
+    Question, Record, Recovery, Sanitised, Spent, UnknownEffect,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -18,6 +18,7 @@ pub struct Calls {
     pub unknown: BTreeMap<CallId, UnknownEffect>,
     /// What a person has approved for the whole run.
     pub grants: HashSet<Digest>,
+    pub by_key: HashMap<CallKey, CallId>,
     batches: HashMap<Option<Lane>, Batch>,
     /// The latest `finish`.
     pub claim: Option<(CallId, Claim)>,
@@ -67,6 +68,8 @@ pub struct PastCall {
     pub parent: Option<CallId>,
     /// How long the run's timeline was when the call began.
     pub began_at: usize,
+    /// And when it got its result.
+    pub ended_at: usize,
     pub result: Option<Body>,
     pub error: Option<ErrorKind>,
 }
@@ -93,6 +96,7 @@ impl Calls {
                     (call.is_overtaken, call.awaits) = (true, None);
                 }
             }
+            Event::CallIdentified { call_id, key } => drop(self.by_key.insert(*key, *call_id)),
             Event::ApprovalRequested { call_id, question } => {
                 self.update(*call_id, |call| call.awaits = Some(question.clone()));
             }
@@ -128,9 +132,9 @@ impl Calls {
             Event::CallFinished { call_id, tool, target, error_kind, result, claim, .. } => {
                 self.claim = claim.map(|claim| (*call_id, claim)).or(self.claim);
                 let never_started = self.begin(*call_id, tool, target, now);
-                self.past
-                    .entry(*call_id)
-                    .and_modify(|call| (call.result, call.error) = (Some(*result), *error_kind));
+                self.past.entry(*call_id).and_modify(|call| {
+                    (call.result, call.error, call.ended_at) = (Some(*result), *error_kind, now)
+                });
                 self.batches.entry(lane).or_default().has_denial |=
                     *error_kind == Some(ErrorKind::Denied);
                 let caller = self.open.remove(call_id).map(|call| call.caller);
@@ -179,6 +183,7 @@ impl Calls {
             tool: tool.clone(),
             target: target.clone(),
             began_at: now,
+            ended_at: now,
             result: None,
             error: None,
         });

@@ -4,8 +4,8 @@
 //! go on, and the identical call takes it up.
 
 use probatum_core::{
-    Body, CallId, Caller, Claim, Decision, ErrorKind, Interrupt, JobId, OpenCall, PastCall, Reach,
-    Reason, Receipt, Standing, Stop, ToolSpec,
+    Body, CallId, CallKey, Caller, Claim, Decision, ErrorKind, Event, Interrupt, JobId, OpenCall,
+    PastCall, Reach, Reason, Receipt, Standing, Stop, ToolSpec,
 };
 use serde_json::{Value, json};
 
@@ -20,18 +20,21 @@ const LONGEST_TARGET: usize = 100;
 
 impl Gate {
     /// Makes a host's call, and returns its result. A `finish` that leaves no job running also ends and seals the run,
-    /// until more work opens it again.
-    pub fn call(&self, tool: &str, arguments: Value) -> Result<Value, RunError> {
+    /// until more work opens it again. With a `key`, [`Self::earlier`] finds the result again.
+    pub fn call(
+        &self,
+        tool: &str,
+        arguments: Value,
+        key: Option<CallKey>,
+    ) -> Result<Value, RunError> {
         self.run.recover_if_cut_short()?;
         let earlier = self.run.read(|state| state.calls.claim);
-        let mut result = self.call_for(Caller::Host, tool, arguments)?;
+        let mut result = self.call_for(Caller::Host, tool, arguments, key)?;
         if let Some((_, claim)) =
             self.run.read(|state| state.calls.claim.filter(|claim| Some(*claim) != earlier))
         {
             self.conclude(claim)?;
-            if let Some(advice) = self.advice(claim.standing) {
-                result["advice"] = advice.into();
-            }
+            self.advise(claim.standing, &mut result);
         }
         self.run.pause_for_plant().map_or(Ok(()), |pause| self.run.close(pause, ""))?;
         Ok(result)
@@ -42,16 +45,22 @@ impl Gate {
         caller: Caller,
         tool: &str,
         mut arguments: Value,
+        key: Option<CallKey>,
     ) -> Result<Value, RunError> {
         arguments.sort_all_objects();
         let request = Request { tool: tool.to_owned(), arguments: Some(arguments.to_string()) };
         let reach = self.tools.reach(tool).unwrap_or(Reach::Looks);
-        if let Some(refusal) = self.unreconciled().filter(|_| reach >= Reach::Edits) {
+        let refusal = self.stopped().filter(|_| reach >= Reach::Calls);
+        if let Some(refusal) = refusal.or(self.unreconciled().filter(|_| reach >= Reach::Edits)) {
             let ticket = self.ticket(self.request(caller, &request)?)?;
             self.answer(&ticket, "", refusal)?;
             return self.result(ticket.id);
         }
         let id = self.identical(&request).map_or_else(|| self.request(caller, &request), Ok)?;
+        // A look is simply made again.
+        if let Some(key) = key.filter(|_| reach >= Reach::Notes) {
+            self.run.record(Event::CallIdentified { call_id: id, key })?;
+        }
         // Once other work is done, the identical call means "again", and must not get an old result. A command that
         // is still running is never started twice.
         if caller == Caller::Host && reach >= Reach::Calls {
@@ -118,7 +127,7 @@ impl Gate {
     }
 
     /// The call's recorded result, or else what it waits for.
-    fn result(&self, id: CallId) -> Result<Value, RunError> {
+    pub(super) fn result(&self, id: CallId) -> Result<Value, RunError> {
         if let Some(stored) = self.run.read(|state| state.calls.past.get(&id)?.result) {
             let json = self.run.content().get(stored.sha256)?;
             return Ok(serde_json::from_slice(&json).map_err(std::io::Error::from)?);
@@ -158,10 +167,10 @@ impl Gate {
         Some(Output::new(json!({ "call_id": id })).failed(ErrorKind::UnknownEffect, message))
     }
 
-    /// What only the owner can do next.
-    fn advice(&self, standing: Standing) -> Option<String> {
+    /// Adds what only the owner can do next.
+    pub(super) fn advise(&self, standing: Standing, result: &mut Value) {
         let run = self.run.id();
-        match standing {
+        let advice = match standing {
             Standing::InReview => Some(format!(
                 "Ask the owner to read `probatum show {run}` and run `probatum approve {run}`, and then finish again"
             )),
@@ -170,10 +179,13 @@ impl Gate {
                  `probatum diff {run}` shows the changes, and `probatum apply {run}` takes them"
             )),
             _ => None,
+        };
+        if let Some(advice) = advice {
+            result["advice"] = advice.into();
         }
     }
 
-    fn conclude(&self, claim: Claim) -> Result<(), RunError> {
+    pub(super) fn conclude(&self, claim: Claim) -> Result<(), RunError> {
         if self.run.cancel().raised().is_some()
             || self.run.read(|state| !state.running_jobs.is_empty())
         {
@@ -195,7 +207,10 @@ impl Gate {
     }
 
     /// Gives open calls a result that says how far they got. One with an unknown effect waits for a person.
-    fn give_up(&self, wanted: impl Fn(CallId, &OpenCall) -> bool) -> Result<(), RunError> {
+    pub(super) fn give_up(
+        &self,
+        wanted: impl Fn(CallId, &OpenCall) -> bool,
+    ) -> Result<(), RunError> {
         let unknown = self.run.read(|state| state.calls.unknown.clone());
         for ticket in self.tickets(|id, call| wanted(id, call) && !unknown.contains_key(&id))? {
             let started = self
@@ -322,6 +337,6 @@ impl Call<'_> {
                 .failed(ErrorKind::UnknownTool, "one script cannot run another")
                 .to_json());
         }
-        self.gate.call_for(Caller::Parent(self.id), tool, arguments)
+        self.gate.call_for(Caller::Parent(self.id), tool, arguments, None)
     }
 }

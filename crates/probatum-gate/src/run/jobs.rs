@@ -34,9 +34,21 @@ pub fn temp_directory(root: &Path, run: RunId) -> PathBuf {
     root.join(format!("probatum-{run}"))
 }
 
+impl Journal {
+    fn jobs_directory(&self) -> PathBuf {
+        self.store.run_directory(self.id).join("jobs")
+    }
+
+    /// For looking at a job of a run that another process may own.
+    pub fn job(&self, id: JobId) -> Option<Job> {
+        let is_issued = (1..=self.read(|state| state.last_job)).contains(&id.0);
+        is_issued.then(|| Job::attach(&self.jobs_directory().join(id.to_string())))
+    }
+}
+
 impl Jobs {
     pub(super) fn new(sandbox: Sandbox, journal: &Journal, terms: &Terms) -> io::Result<Self> {
-        let directory = journal.store.run_directory(journal.id).join("jobs");
+        let directory = journal.jobs_directory();
         fs::create_dir_all(&directory)?;
         let temp = temp_directory(&terms.temp_root, journal.id);
         // The person's own directory, so that its worktrees share its package cache.
@@ -213,14 +225,10 @@ impl Run {
     }
 
     pub fn job(&self, id: &str) -> Result<(JobId, Job), ToolError> {
-        let issued = id
-            .parse()
-            .ok()
-            .filter(|JobId(number)| (1..=self.read(|state| state.last_job)).contains(number));
-        let id = issued.ok_or_else(|| {
+        let issued = id.parse().ok().and_then(|id| Some((id, self.journal.job(id)?)));
+        issued.ok_or_else(|| {
             ToolError::new(ErrorKind::NotFound, format!("this run has no job `{id}`"))
-        })?;
-        Ok((id, self.jobs.attach(id)))
+        })
     }
 
     pub(crate) fn backend(&self) -> Backend {

@@ -1,7 +1,5 @@
 //! A tool and its result, as MCP has them.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use probatum_core::{Reach, ToolSpec};
 use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use serde_json::Value;
@@ -19,9 +17,7 @@ pub(super) fn tool(ToolSpec { name, description, parameters, reach }: ToolSpec) 
 
 /// The whole result twice, since hosts differ in which the model sees.
 pub(super) fn result(Reply { result, image, .. }: Reply) -> CallToolResult {
-    let image = image.map(|image| {
-        ContentBlock::image(STANDARD.encode(image.data), image.media_type.to_string())
-    });
+    let image = image.map(|(media_type, data)| ContentBlock::image(data, media_type.to_string()));
     let content = [ContentBlock::text(readable(&result))].into_iter().chain(image).collect();
     let mut reply = if result["ok"] == true {
         CallToolResult::success(content)

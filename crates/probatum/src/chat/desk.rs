@@ -259,8 +259,8 @@ impl Desk {
             let (run, summary) = (gate.run(), gate.run().content().get_text(ending.text)?);
             let was_judged =
                 matches!(ending.reason, Reason::Completed | Reason::Refuted | Reason::Unproven);
-            if gate.call("run_checks", json!({}))?["ok"] == true && was_judged {
-                gate.call("finish", json!({ "summary": summary }))?;
+            if gate.call("run_checks", json!({}), None)?["ok"] == true && was_judged {
+                gate.call("finish", json!({ "summary": summary }), None)?;
             }
             let stop = match run.cancel().raised() {
                 Some(cause) => cause.into(),

@@ -53,7 +53,7 @@ pub(super) fn export(
     Ok(writeln!(anstream::stdout(), "{message}")?)
 }
 
-pub(super) fn issue(store: &Store, run: RunId, sealed: Sealed) -> Result<String, Failure> {
+pub(crate) fn issue(store: &Store, run: RunId, sealed: Sealed) -> Result<String, Failure> {
     let secrets = grants::secrets_of(&store.state(run)?);
     Proof::issue(sealed, |coverage| {
         // The rules hold whole ignore files. They are bound by their hash, so they cannot be masked, only withheld.

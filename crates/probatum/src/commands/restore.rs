@@ -52,8 +52,8 @@ pub(crate) struct Account<'a> {
     run: &'a Run,
     restore: Restore,
     mode: RestoreMode,
-    restored: Restored,
-    is_blocked: bool,
+    pub restored: Restored,
+    pub is_blocked: bool,
 }
 
 impl<'a> Account<'a> {

@@ -13,24 +13,24 @@ use crate::machine::Machine;
 use crate::ui::text::{self, FAINT, name_of, paint};
 
 #[derive(Serialize)]
-struct Row {
-    run_id: RunId,
-    started: Option<Timestamp>,
-    project: String,
-    prompt: String,
+pub(crate) struct Row {
+    pub run_id: RunId,
+    pub started: Option<Timestamp>,
+    pub project: String,
+    pub prompt: String,
     simulated: bool,
     /// A process is working on it now.
-    running: bool,
+    pub running: bool,
     /// It is an MCP session that has not finished.
-    open: bool,
+    pub open: bool,
     /// These three are absent for a run that is open, is still going, or was killed.
-    outcome: Option<Outcome>,
+    pub outcome: Option<Outcome>,
     reason: Option<Reason>,
-    verdict: Option<Verdict>,
+    pub verdict: Option<Verdict>,
 }
 
 impl Row {
-    fn of(run: RunInfo, store: &Store) -> Self {
+    pub(crate) fn of(run: RunInfo, store: &Store) -> Self {
         let started =
             run.first.as_ref().and_then(|first| Timestamp::from_millisecond(first.time_ms).ok());
         let charter = match run.first.map(|first| first.event) {

@@ -4,12 +4,14 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{env, mem};
 
 use probatum_config::Flags;
-use probatum_core::Interrupt;
-use probatum_mcp::Desk;
-use probatum_server::{MCP_PATH, Token};
+use probatum_core::{Cancel, Interrupt};
+use probatum_mcp::{Desk, Menu, ServerUrl, Station};
+use probatum_net::{Addresses, Get, Url};
+use probatum_server::{CONSOLE_PATH, MCP_PATH, Server, Token};
 use serde_json::json;
 
 use crate::cli::HostFlags;
@@ -21,50 +23,99 @@ use crate::ui::{log, text};
 
 /// Its name marks it as a secret, so no command gets it.
 const TOKEN: &str = "PROBATUM_TOKEN";
+/// Of an owner's token that anyone on the internet can guess at.
+const SHORTEST_PUBLIC_TOKEN: usize = 20;
+const LARGEST_CLIENT_DOCUMENT: usize = 1 << 20;
 
 pub(super) fn on_stdio(here: &Path, flags: HostFlags) -> Result<(), Failure> {
-    let desk = desk(here, flags)?;
-    Ok(probatum_mcp::serve_stdio(desk, &on_signals(Interrupt::ShutDown)?)?)
+    let (desk, _) = desk(here, flags)?;
+    Ok(probatum_mcp::serve_stdio(&desk, &on_signals(Interrupt::ShutDown)?)?)
 }
 
 pub(super) fn over_http(
     here: &Path,
     flags: HostFlags,
     listen: &str,
+    public_url: Option<ServerUrl>,
     json: bool,
 ) -> Result<(), Failure> {
-    let given = env::var_os(TOKEN).filter(|token| !token.is_empty());
-    let token = match &given {
-        Some(token) => token
-            .to_string_lossy()
-            .parse()
-            .map_err(|error| Failure::usage(format!("{TOKEN}: {error}")))?,
-        None => Token::random()?,
-    };
+    log::use_json(json);
+    let given = given_token(public_url.is_some())?;
+    let is_made = given.is_none();
+    let owner = given.map_or_else(Token::random, Ok)?;
     let listener = TcpListener::bind(listen).map_err(|error| {
         Failure::usage(format!("cannot listen on {listen}: {error}; --listen takes a free address, as in 127.0.0.1:7341"))
     })?;
-    let (desk, address) = (desk(here, flags)?, listener.local_addr()?);
+    // Nothing is put on the internet because the server happened to start in it.
+    let only_routes = public_url.is_some() && flags.projects.is_empty();
+    if only_routes && flags.has_terms() {
+        return Err(Failure::usage(
+            "those flags are about a DIR, and none is named; each runner takes its own",
+        ));
+    }
+    let embedded = (!only_routes).then(|| station(here, flags)).transpose()?;
+    let (registry, address) = (Machine::at(here)?.registry()?, listener.local_addr()?);
     let stop = on_signals(Interrupt::ShutDown)?;
     if !address.ip().is_loopback() {
         log::say(
-            "other machines can reach this address, and nothing is encrypted, not even the token",
+            "other machines can reach this address, and nothing sent to it is encrypted, not even a token",
         );
     }
-    let (url, made) =
-        (format!("http://{address}{MCP_PATH}"), given.is_none().then(|| token.to_string()));
-    let greeting = match made {
-        _ if json => json!({ "url": url, "token": made }).to_string(),
+
+    let origin = public_url.as_ref().map_or(format!("http://{address}"), ToString::to_string);
+    let (url, console) = (format!("{origin}{MCP_PATH}"), format!("{origin}{CONSOLE_PATH}"));
+    let behind = public_url.as_ref().map(|_| format!(" (at {address})")).unwrap_or_default();
+    let greeting = match is_made.then(|| owner.to_string()) {
+        made if json => {
+            json!({ "url": url, "console": console, "address": address, "token": made }).to_string()
+        }
         Some(token) => format!(
-            "Listening on {url}\nBearer token: {token}\nSet {TOKEN} to keep one across restarts."
+            "Listening on {url}{behind}\nConsole: {console}\nOwner's token: {token}\nSet {TOKEN} to keep one across restarts."
         ),
-        None => format!("Listening on {url}, with the bearer token in {TOKEN}"),
+        None => format!(
+            "Listening on {url}{behind}\nConsole: {console}\nThe owner's token is the one in {TOKEN}."
+        ),
     };
     writeln!(anstream::stdout(), "{greeting}")?;
-    Ok(probatum_server::serve(listener, desk, &token, &stop)?)
+    let (menu, fetch) = (Menu::of(probatum_tools::catalogue()), fetch_client_document);
+    Ok(Server { listener, public_url, owner, registry, embedded, menu, fetch, log: log::event }
+        .serve(&stop)?)
 }
 
-fn desk(here: &Path, mut flags: HostFlags) -> Result<Arc<Desk>, Failure> {
+fn given_token(is_public: bool) -> Result<Option<Token>, Failure> {
+    let given = env::var_os(TOKEN).filter(|token| !token.is_empty());
+    let token = given.map(|token| token.to_string_lossy().parse::<Token>()).transpose();
+    match token.map_err(|error| Failure::usage(format!("{TOKEN}: {error}")))? {
+        Some(token) if is_public && token.as_str().len() < SHORTEST_PUBLIC_TOKEN => {
+            Err(Failure::usage(format!(
+                "with --public-url, {TOKEN} needs {SHORTEST_PUBLIC_TOKEN} characters or more; `openssl rand -hex 32` makes one"
+            )))
+        }
+        token => Ok(token),
+    }
+}
+
+/// It follows no redirect.
+fn fetch_client_document(url: &Url) -> Result<Vec<u8>, String> {
+    let (addresses, patience) = (Addresses::Public, Duration::from_secs(10));
+    let get = Get {
+        url,
+        addresses,
+        accept: "application/json",
+        most_bytes: LARGEST_CLIENT_DOCUMENT,
+        patience,
+    };
+    match get.send(&Cancel::default()).map_err(|error| error.to_string())? {
+        fetched if fetched.status == 200 => Ok(fetched.body),
+        fetched => Err(format!("its server answered {}", fetched.status)),
+    }
+}
+
+pub(super) fn station(here: &Path, flags: HostFlags) -> Result<Arc<Station>, Failure> {
+    desk(here, flags).map(|(desk, hosting)| Station::new(desk, Box::new(hosting)))
+}
+
+fn desk(here: &Path, mut flags: HostFlags) -> Result<(Desk, Hosting), Failure> {
     let mut projects = mem::take(&mut flags.projects);
     projects.extend(projects.is_empty().then(PathBuf::new));
     let flags = Flags::from(flags);
@@ -79,6 +130,6 @@ fn desk(here: &Path, mut flags: HostFlags) -> Result<Arc<Desk>, Failure> {
     let roots = projects.iter().map(ready).collect::<Result<Vec<_>, _>>()?;
     let store = Arc::new(Machine::at(here)?.store()?);
     roots.iter().for_each(|root| log::say(&format!("serving {}", text::path(root))));
-    let site = Box::new(Hosting { flags, store: Arc::clone(&store) });
-    Ok(Arc::new(Desk::new(roots, store, site, probatum_tools::catalogue())))
+    let hosting = Hosting { flags, store: Arc::clone(&store) };
+    Ok((Desk::new(roots, store, Box::new(hosting.clone()), probatum_tools::catalogue()), hosting))
 }

@@ -14,6 +14,18 @@ pub(super) fn of(report: &Report<'_>) -> String {
 }
 
 pub(crate) fn ending_in(report: &Report<'_>, next: Vec<String>) -> String {
+    headline(report) + &text::sections(sections(report).into_iter().chain([("Next", next)]))
+}
+
+/// The headline's cause alone.
+pub(crate) fn gist(report: &Report<'_>) -> String {
+    text::plain(&headline(report))
+        .split_once(": ")
+        .map(|(_, cause)| cause.to_owned())
+        .unwrap_or_default()
+}
+
+pub(crate) fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
     let file = |(index, change): (usize, &Change)| {
         if index < MOST_FILES { file(change, report) } else { String::new() }
     };
@@ -75,7 +87,7 @@ pub(crate) fn ending_in(report: &Report<'_>, next: Vec<String>) -> String {
         None => format!("{work} · {}", text::duration(report.worked_ms)),
     };
 
-    let sections = [
+    vec![
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
         ("Tests", tests(report)),
         ("Changed", files),
@@ -96,9 +108,7 @@ pub(crate) fn ending_in(report: &Report<'_>, next: Vec<String>) -> String {
         ("Waiting", pending.collect()),
         ("Jobs", jobs.collect()),
         ("Used", vec![used]),
-        ("Next", next),
-    ];
-    headline(report) + &text::sections(sections)
+    ]
 }
 
 pub(crate) fn headline(report: &Report<'_>) -> String {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
-use probatum_core::{Secrets, Spent};
+use probatum_core::{Secrets, Spent, visible};
 use serde::Serialize;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -17,28 +17,19 @@ pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// Without its colours.
+pub(crate) fn plain(painted: &str) -> String {
+    anstream::adapter::strip_str(painted).to_string()
+}
+
 /// Text that may keep its line breaks and tabs.
 pub(crate) fn block(text: &str) -> String {
-    escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
+    visible(&text.replace("\r\n", "\n"), &['\n', '\t'])
 }
 
 /// Text that must stay on one line.
 pub(crate) fn line(text: &str) -> String {
-    escape(text, &['\t'])
-}
-
-/// Spells out whatever could move the cursor, reorder the line or hide in it.
-fn escape(text: &str, kept: &[char]) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        let is_invisible = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}');
-        if (c.is_control() || is_invisible) && !kept.contains(&c) {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
+    visible(text, &['\t'])
 }
 
 /// The first line, in at most `most` characters.
@@ -73,7 +64,7 @@ fn diff_keeping(diff: &str, kept: &'static [char]) -> impl Iterator<Item = Strin
             _ => Style::new(),
         };
         let (text, ending) = raw.strip_suffix('\r').map_or((raw, ""), |text| (text, "\r"));
-        paint(style, escape(text, kept)) + ending
+        paint(style, visible(text, kept)) + ending
     })
 }
 

@@ -56,7 +56,7 @@ fn each_kind_of_io_has_one_home() {
         ("axum", "probatum-server"),
         ("reqwest", "probatum-model probatum-net"),
         ("rquickjs", "probatum-tools"),
-        ("rusqlite", "probatum-store"),
+        ("rusqlite", "probatum-server probatum-store"),
         ("clap", "probatum"),
         ("anstream", "probatum probatum-checks"),
     ];

@@ -3,6 +3,7 @@
 mod cases;
 mod drivers;
 mod evidence;
+mod remote;
 mod reports;
 
 use std::collections::BTreeMap;
@@ -137,11 +138,15 @@ impl Driver<'_> {
         self.world.shell(&format!("cd {}; {script}", self.told["WORKSPACE"]));
     }
 
-    fn serve(&mut self, directory: &str) -> &mut Host {
+    fn take_on_environment(&mut self) {
         let fixed: BTreeMap<String, String> =
             serde_json::from_str(&self.told["FIXTURE_ENVIRONMENT"]).unwrap();
         self.world.env.extend(fixed.into_iter().map(|(name, value)| (name, value.into())));
         self.world.env.insert("PROBATUM_HOME".into(), self.told["TRACE_ROOT"].clone().into());
+    }
+
+    fn serve(&mut self, directory: &str) -> &mut Host {
+        self.take_on_environment();
         self.host.insert(self.world.host(&["--permission", "full", directory]))
     }
 

@@ -32,6 +32,7 @@ mod read_only;
 mod reads;
 mod real_model;
 mod receipts;
+mod remote;
 mod repairs;
 mod resume;
 mod reuse;

@@ -7,7 +7,7 @@ mod finish;
 mod http;
 mod jobs;
 mod order;
-mod peers;
+pub(crate) mod peers;
 mod projects;
 mod protocol;
 mod sessions;

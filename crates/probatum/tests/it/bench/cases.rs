@@ -39,33 +39,33 @@ impl Driver<'_> {
     }
 
     /// Runs the supplied script as `change` rewrites it, and finishes.
-    fn merge_with(&mut self, change: impl Fn(String) -> String) {
+    pub(super) fn merge_with(&mut self, change: impl Fn(String) -> String) {
         ok(self.python(&change(self.script())));
         ok(self.finish(BOTH));
     }
 
-    fn repair(&mut self) {
+    pub(super) fn repair(&mut self) {
         ok(self.python(&self.told["FIXTURE_REPAIR"].clone()));
     }
 
-    fn start_job(&mut self) -> &mut Self {
+    pub(super) fn start_job(&mut self) -> &mut Self {
         let mut start = python(&self.script());
         (start["interactive"], start["wait_secs"]) = (true.into(), 0.into());
         ok(self.call("exec", start));
         self
     }
 
-    fn close_job(&mut self) -> &mut Self {
+    pub(super) fn close_job(&mut self) -> &mut Self {
         ok(self.call("job_input", json!({ "job_id": "j1", "close": true })));
         self
     }
 
-    fn join_job(&mut self) -> &mut Self {
+    pub(super) fn join_job(&mut self) -> &mut Self {
         ok(self.call("job_wait", json!({ "job_ids": ["j1"] })));
         self
     }
 
-    fn make_line(&mut self) -> &mut Self {
+    pub(super) fn make_line(&mut self) -> &mut Self {
         self.write(LINE.0, LINE.1);
         self
     }
@@ -80,19 +80,19 @@ impl Driver<'_> {
     }
 
     /// Reads, lets the writer write, and returns the revision that is now stale.
-    fn fall_behind(&mut self) -> Value {
+    pub(super) fn fall_behind(&mut self) -> Value {
         let revision = self.read_revision();
         self.hand_over(Marker::FirstRead, Marker::ExternalWritten);
         revision
     }
 
-    fn be_refused(&mut self, new_text: &str, revision: Value) -> &mut Self {
+    pub(super) fn be_refused(&mut self, new_text: &str, revision: Value) -> &mut Self {
         failed(self.edit(new_text, revision), "stale_file_revision");
         self.hand_over(Marker::StaleRejected, Marker::RejectionChecked);
         self
     }
 
-    fn catch_up(&mut self) {
+    pub(super) fn catch_up(&mut self) {
         let revision = self.read_revision();
         ok(self.edit("after", revision));
     }

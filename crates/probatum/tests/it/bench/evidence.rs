@@ -147,7 +147,7 @@ samples! {
     };
     a_server_that_asks_is_named_as_the_cause: REPAIR, "partial", "settled needs_full_permission", |it| {
         let path = it.told["WORKSPACE"].clone();
-        it.world.env.insert("PROBATUM_HOME".into(), it.told["TRACE_ROOT"].clone().into());
+        it.take_on_environment();
         let host = it.host.insert(it.world.host(&[&path]));
         it.claim["session_id"] = host.enter(json!({ "client_id": "local", "path": path }))["session_id"].take();
         it.run_script();

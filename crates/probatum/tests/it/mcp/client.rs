@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdin, Stdio};
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
@@ -49,7 +49,11 @@ impl World {
     }
 
     pub(crate) fn unmet_host(&self, args: &[&str]) -> Host {
-        let mut command = self.command(&[&["mcp"], args].concat());
+        self.host_of(&mut self.command(&[&["mcp"], args].concat()))
+    }
+
+    /// A host of whatever speaks MCP on its standard streams.
+    pub(crate) fn host_of(&self, command: &mut Command) -> Host {
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -13,7 +13,7 @@ use crate::world::{Said, World};
 const TOKEN: &str = "dummy-token-0123456789";
 const NODE: &str = "node/bin/node";
 
-fn installed(path: &str) -> PathBuf {
+pub(crate) fn installed(path: &str) -> PathBuf {
     let path = env::home_dir().unwrap().join(".cache/probatum-mcp-hosts").join(path);
     assert!(path.exists(), "{} is missing; run scripts/mcp-hosts.sh", path.display());
     path

@@ -1,0 +1,76 @@
+//! What a token lets its holder do.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use probatum_mcp::{ClientId, Scope};
+use serde::{Deserialize, Serialize};
+
+/// A project, written as `laptop:/home/me/shop`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub client_id: ClientId,
+    pub path: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    /// `None` is every project, of later runners too.
+    pub projects: Option<BTreeSet<Place>>,
+    pub may_write: bool,
+}
+
+impl Access {
+    pub(crate) const ALL: Self = Self { projects: None, may_write: true };
+
+    /// A runner is told nothing of any other's projects.
+    pub(crate) fn on(&self, client_id: &ClientId) -> Scope {
+        let own = |places: &BTreeSet<Place>| {
+            let own = places.iter().filter(|place| place.client_id == *client_id);
+            own.map(|place| place.path.clone()).collect()
+        };
+        Scope {
+            client_id: client_id.clone(),
+            paths: self.projects.as_ref().map(own),
+            may_write: self.may_write,
+        }
+    }
+
+    /// As OAuth has it.
+    pub(crate) fn scopes(&self) -> &'static str {
+        if self.may_write { "read write" } else { "read" }
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let places = self
+            .projects
+            .as_ref()
+            .map(|places| Vec::from_iter(places.iter().map(Place::to_string)));
+        let verb = if self.may_write { "reads and writes" } else { "reads" };
+        write!(
+            f,
+            "{verb} {}",
+            places.map_or("every project".to_owned(), |places| places.join(", "))
+        )
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.client_id, self.path)
+    }
+}
+
+impl FromStr for Place {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, path) = text.split_once(':').filter(|(_, path)| path.starts_with('/')).unzip();
+        let place = name
+            .and_then(|name| Some(Self { client_id: name.parse().ok()?, path: path?.to_owned() }));
+        place.ok_or("a project is a runner's name and an absolute path, as in laptop:/home/me/shop")
+    }
+}

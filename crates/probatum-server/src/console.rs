@@ -1,0 +1,124 @@
+//! The owner's pages. They are plain HTML and forms, and one small script keeps them current.
+
+mod actions;
+mod grants;
+mod page;
+mod run;
+mod runs;
+mod sign_in;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{FromRequestParts, Path};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use axum::routing::{get, post};
+pub(crate) use grants::{access_fields, chosen_access};
+pub(crate) use page::{Page, line};
+use probatum_core::{ErrorKind, RunId};
+use probatum_mcp::link::Order;
+use probatum_mcp::oversight::Matter;
+use probatum_mcp::{ClientId, Refusal};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+pub(crate) use sign_in::{Owner, Posted};
+
+use crate::CONSOLE_PATH;
+use crate::app::App;
+use crate::fleet::{Runner, Unanswered};
+use crate::web::Refused;
+
+const SIGN_IN: &str = "/console/sign-in";
+const SIGN_OUT: &str = "/console/sign-out";
+const ACCESS: &str = "/console/access";
+const STYLE: &str = "/console/style.css";
+const SCRIPT: &str = "/console/live.js";
+const RUNS: &str = "/console/runs";
+/// A stop may have to wait for a call to end.
+const ANSWER_WITHIN: Duration = Duration::from_secs(55);
+
+pub(crate) fn routes() -> Router<Arc<App>> {
+    let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
+    let of_run = |rest: &str| format!("{RUNS}/{{runner}}/{{run}}{rest}");
+    Router::new()
+        .route(STYLE, asset("text/css; charset=utf-8", include_str!("console/style.css")))
+        .route(SCRIPT, asset("text/javascript; charset=utf-8", include_str!("console/live.js")))
+        .route(SIGN_IN, get(sign_in::ask).post(sign_in::enter))
+        .route(SIGN_OUT, post(sign_in::leave))
+        .route(CONSOLE_PATH, get(runs::list))
+        .route(ACCESS, get(grants::list).post(grants::change))
+        .route(&of_run(""), get(run::show).post(actions::act))
+        .route(&of_run("/diff"), get(run::diff))
+        .route(&of_run("/log"), get(run::log))
+        .route(&of_run("/proof"), get(actions::proof))
+        .route(&of_run("/undo"), get(actions::preview_undo))
+}
+
+/// The run that a path names, for the owner.
+struct Watched {
+    owner: Owner,
+    runner: Arc<Runner>,
+    run: RunId,
+}
+
+#[derive(Deserialize)]
+struct RunPath {
+    runner: ClientId,
+    run: RunId,
+}
+
+fn path_of(runner: &ClientId, run: RunId) -> String {
+    format!("{RUNS}/{runner}/{run}")
+}
+
+impl FromRequestParts<Arc<App>> for Watched {
+    type Rejection = Refused;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
+        let owner = Owner::from_request_parts(parts, app).await?;
+        let Ok(Path(RunPath { runner, run })) = Path::from_request_parts(parts, app).await else {
+            return Err(no_such_run(&owner));
+        };
+        let runner = app.exchange.fleet.runner(&runner)?.ok_or_else(|| no_such_run(&owner))?;
+        Ok(Self { owner, runner, run })
+    }
+}
+
+fn no_such_run(owner: &Owner) -> Refused {
+    owner.problem(StatusCode::NOT_FOUND, "No such run", "No runner offers it.")
+}
+
+impl Watched {
+    fn path(&self) -> String {
+        path_of(&self.runner.client_id, self.run)
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, matter: Matter) -> Result<T, Refused> {
+        let Self { owner, runner, run } = self;
+        let answer = match runner.is_online() {
+            true => runner.ask(Order::Oversee { run: *run, matter }, ANSWER_WITHIN).await,
+            false => Err(Unanswered::Offline),
+        };
+        answer.map_err(|cause| match cause {
+            Unanswered::Refused(Refusal(ErrorKind::UnknownSession, _)) => no_such_run(owner),
+            Unanswered::Refused(Refusal(_, cause)) => {
+                owner.problem(StatusCode::CONFLICT, "That cannot be done", &cause)
+            }
+            Unanswered::Offline => {
+                let cause = format!(
+                    "The record is on the runner {}, which is not connected.",
+                    runner.client_id
+                );
+                owner.problem(StatusCode::SERVICE_UNAVAILABLE, "The runner is offline", &cause)
+            }
+            Unanswered::Late | Unanswered::Dropped => owner.problem(
+                StatusCode::GATEWAY_TIMEOUT,
+                "No answer came",
+                "Look at the run to see what has happened.",
+            ),
+        })
+    }
+}

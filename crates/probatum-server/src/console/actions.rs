@@ -1,0 +1,82 @@
+//! What the owner can do to a run.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::html;
+use probatum_core::Restore;
+use probatum_mcp::oversight::{Matter, Restored};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::page::{self, block};
+use super::{Page, Posted, Watched};
+use crate::app::App;
+use crate::web::{Fields, Refused};
+
+const UNDO: Restore = Restore::Undo { to: None };
+
+pub(super) async fn act(
+    State(app): State<Arc<App>>,
+    watched: Watched,
+    Posted { fields, .. }: Posted,
+) -> Result<Response, Refused> {
+    let unknown = || {
+        watched.owner.problem(StatusCode::BAD_REQUEST, "Nothing was done", "The form is not whole.")
+    };
+    let matter = matter_of(&fields).ok_or_else(unknown)?;
+    let (action, runner) = (fields.one("action"), &watched.runner.client_id);
+    app.log("console", json!({ "caller": watched.owner.grant, "action": action, "runner": runner, "session": watched.run }));
+    let Some(restored) = watched.ask::<Option<Restored>>(matter).await? else {
+        return Ok(Redirect::to(&watched.path()).into_response());
+    };
+    let title = if action == Some("redo") { "Redo" } else { "Undo" };
+    let status = if restored.is_blocked { StatusCode::CONFLICT } else { StatusCode::OK };
+    Ok((
+        status,
+        watched.owner.page(title, html! { (watched.heading(title)) (block(&restored.account)) }),
+    )
+        .into_response())
+}
+
+fn matter_of(fields: &Fields) -> Option<Matter> {
+    fn field<T: DeserializeOwned>(fields: &Fields, name: &str) -> Option<T> {
+        serde_json::from_value(fields.one(name)?.into()).ok()
+    }
+    Some(match fields.one("action")? {
+        action @ ("approve" | "deny") => Matter::Approve {
+            call: field(fields, "call")?,
+            subject: field(fields, "subject")?,
+            is_approved: action == "approve",
+        },
+        action @ ("accept" | "reject") => {
+            Matter::Review { tree: field(fields, "tree")?, is_accepted: action == "accept" }
+        }
+        "stop" => Matter::Stop,
+        "undo" => Matter::Restore { restore: UNDO, dry_run: false },
+        "redo" => Matter::Restore { restore: Restore::Redo, dry_run: false },
+        _ => return None,
+    })
+}
+
+pub(super) async fn preview_undo(watched: Watched) -> Result<Page, Refused> {
+    let restored: Restored = watched.ask(Matter::Restore { restore: UNDO, dry_run: true }).await?;
+    let content = html! {
+        (watched.heading("Undo"))
+        (block(&restored.account))
+        @if !restored.is_blocked {
+            (watched.form(html! { button .danger name="action" value="undo" { "Undo these changes" } }))
+            (page::files(&restored.files))
+        }
+    };
+    Ok(watched.owner.page("Undo", content))
+}
+
+pub(super) async fn proof(watched: Watched) -> Result<Response, Refused> {
+    let proof: String = watched.ask(Matter::Proof).await?;
+    let name = format!("attachment; filename=\"proof-{}.json\"", watched.run);
+    Ok(([(CONTENT_TYPE, "application/json"), (CONTENT_DISPOSITION, &name)], proof).into_response())
+}

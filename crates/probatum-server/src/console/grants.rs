@@ -1,0 +1,175 @@
+//! Runners and tokens: listing, adding and revoking them.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+use probatum_mcp::ClientId;
+use serde_json::json;
+
+use super::page::{block, time};
+use super::{ACCESS, Owner, Page, Posted, line};
+use crate::app::App;
+use crate::site::Visitor;
+use crate::web::{Fields, Refused};
+use crate::{Access, Grant, Holder, Place, RegistryError};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// The part of a form in which the owner picks projects, and whether they may be changed.
+pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup, Refused> {
+    let projects = app.exchange.fleet.projects(&Access::ALL)?.0;
+    let places = Vec::from_iter(
+        projects.into_iter().map(|it| Place { client_id: it.client_id, path: it.path }),
+    );
+    Ok(html! {
+        fieldset {
+            legend { "Projects" }
+            @if places.is_empty() { p .faint { "No runner offers one yet." } }
+            @for place in &places {
+                label .choice { input type="checkbox" name="project" value=(place); code { (line(&place.to_string())) } }
+            }
+        }
+        fieldset {
+            legend { "What it may do there" }
+            label .choice { input type="radio" name="access" value="read" checked; span { "Read files" } }
+            @if offers_write {
+                label .choice {
+                    input type="radio" name="access" value="write";
+                    span { "Also edit files and run commands, as far as each runner's own rules allow" }
+                }
+            }
+        }
+    })
+}
+
+pub(crate) fn chosen_access(fields: &Fields) -> Result<Access, &'static str> {
+    let projects = fields.all("project").map(str::parse).collect::<Result<BTreeSet<_>, _>>()?;
+    if projects.is_empty() {
+        return Err("Pick at least one project.");
+    }
+    Ok(Access { projects: Some(projects), may_write: fields.one("access") == Some("write") })
+}
+
+pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Page, Refused> {
+    let runners = app.exchange.fleet.all()?;
+    let online = HashSet::<_>::from_iter(
+        runners
+            .iter()
+            .filter(|(runner, _)| runner.is_online())
+            .map(|(runner, _)| &runner.client_id),
+    );
+    let (enrolled, others): (Vec<_>, Vec<_>) = app
+        .exchange
+        .registry
+        .grants()?
+        .into_iter()
+        .partition(|grant| matches!(grant.holder, Holder::Runner { .. }));
+    let form = |fields: Markup| html! { form method="post" { (owner.csrf_field()) (fields) } };
+    let row = |grant: &Grant| {
+        html! {
+            li {
+                div {
+                    strong { (line(&grant.name)) } " "
+                    @match &grant.holder {
+                        Holder::Runner { client_id, .. } if online.contains(client_id) => span .badge.good { "online" },
+                        Holder::Runner { .. } => span .badge.wary { "offline" },
+                        _ => span .badge.plain { @if grant.id == owner.grant { "this " } (grant.kind()) },
+                    }
+                    small { (line(&grant.terms())) }
+                    small {
+                        @if let Holder::Runner { offer: Some(offer), .. } = &grant.holder { "version " (line(&offer.version)) " · " }
+                        code { (grant.id) } " · since " (time(grant.created.saturating_mul(1000), true))
+                        @if let Some(expires) = grant.expires { " · until " (time(expires.saturating_mul(1000), true)) }
+                    }
+                }
+                (form(html! { button name="revoke" value=(grant.id) aria-label={ "Revoke " (line(&grant.name)) } { "Revoke" } }))
+            }
+        }
+    };
+    let content = html! {
+        h1 { "Runners" }
+        ul #runners .rows {
+            @for (_, offer) in runners.iter().filter(|(runner, _)| runner.client_id.is_local()) {
+                li { div { strong { "local" } " " span .badge.good { "in the server" } small { "offers " (line(&offer.projects.join(", "))) } } }
+            }
+            @for grant in &enrolled { (row(grant)) }
+        }
+        details {
+            summary { "Add a runner" }
+            (form(html! {
+                label { "Its name" input name="runner" required maxlength="40" placeholder="laptop" autocapitalize="none"; }
+                button .primary { "Make a code" }
+            }))
+        }
+        h1 { "Tokens and sign-ins" }
+        ul #tokens .rows { @for grant in &others { (row(grant)) } }
+        details {
+            summary { "Make a personal token" }
+            (form(html! {
+                label { "What it is for" input name="token" required maxlength="80" placeholder="nightly script"; }
+                label { "Days until it expires, if ever" input name="days" type="number" min="1" value="90"; }
+                (access_fields(&app, true)?)
+                button .primary { "Make the token" }
+            }))
+        }
+    };
+    Ok(owner.page("Access", content))
+}
+
+pub(super) async fn change(
+    State(app): State<Arc<App>>,
+    visitor: Visitor,
+    Posted { owner, fields }: Posted,
+) -> Result<Response, Refused> {
+    let refuse = |cause: &str| owner.problem(StatusCode::BAD_REQUEST, "Nothing was done", cause);
+    let explain = |error| match error {
+        RegistryError::Refused(cause) => refuse(&cause),
+        error => error.into(),
+    };
+    let registry = &app.exchange.registry;
+    let (title, advice, secret) = if let Some(id) = fields.one("revoke") {
+        if let Some(grant) = registry.revoke(id)? {
+            app.log(
+                "revoked",
+                json!({ "id": grant.id, "name": grant.name, "cause": "the owner's wish" }),
+            );
+        }
+        return Ok(Redirect::to(ACCESS).into_response());
+    } else if let Some(name) = fields.one("runner") {
+        let client_id = name
+            .trim()
+            .to_lowercase()
+            .parse::<ClientId>()
+            .map_err(|error| refuse(&error.to_string()))?;
+        let code = registry.invite(&client_id).map_err(explain)?;
+        app.log("granted", json!({ "name": client_id, "terms": "may enrol" }));
+        let advice = "Run this on its machine within 15 minutes, with the directories to offer. The code works once.";
+        (
+            "Enrol the runner",
+            advice,
+            format!("probatum runner --server {} --code {code} DIR...", visitor.origin),
+        )
+    } else {
+        let (name, access) =
+            (fields.one("token").unwrap_or_default(), chosen_access(&fields).map_err(refuse)?);
+        let days = fields.one("days").map(|days| {
+            days.parse().ok().filter(|days| *days > 0).ok_or("The days must be a number from 1.")
+        });
+        let (lifetime, terms) =
+            (days.transpose().map_err(refuse)?.map(|days: u32| DAY * days), access.to_string());
+        let (id, token) = registry.personal_token(name, access, lifetime).map_err(explain)?;
+        app.log("granted", json!({ "id": id, "name": name, "terms": terms }));
+        (
+            "The new token",
+            "Copy it now. It is stored only as a hash, and cannot be shown again.",
+            token,
+        )
+    };
+    let content = html! { h1 { (title) } p { (advice) } div #secret { (block(&secret)) } p { a href=(ACCESS) { "Back" } } };
+    Ok(owner.page(title, content).into_response())
+}

@@ -1,0 +1,183 @@
+//! One run: where it stands, what it waits for, its timeline, its diff and its jobs' logs.
+
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use maud::{Markup, html};
+use probatum_core::JobId;
+use probatum_mcp::Pending;
+use probatum_mcp::oversight::{
+    CheckRun, FileChange, JobLog, Matter, Moment, Review, RunView, Status,
+};
+
+use super::page::{self, badges, block, time};
+use super::{Page, Watched, line};
+use crate::web::{Fields, Refused};
+
+pub(super) async fn show(watched: Watched, uri: Uri) -> Result<Response, Refused> {
+    let query = Fields::in_query(&uri);
+    let (seen, before) = (query.parsed("seen"), query.parsed("before"));
+    let Some(view) = watched.ask::<Option<RunView>>(Matter::View { seen, before }).await? else {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    };
+    let path = watched.path();
+    let content = html! {
+        h1 #title { (line(&view.row.task)) }
+        p #standing { (badges(&view.row)) " " (line(&view.headline)) }
+        p #where .faint {
+            (watched.runner.client_id) ":" (line(&view.row.project)) " · " code { (watched.run) } " · " (time(view.row.started_ms, true))
+        }
+        (watched.controls(&view))
+        @for pending in &view.questions { (watched.question(pending)) }
+        @if let Some(review) = &view.review { (watched.review(review)) }
+        (watched.evidence(&view))
+        section #history data-parts {
+            h2 #timeline-title { "Timeline" }
+            @if let Some(first) = view.timeline.first().filter(|_| view.has_earlier) {
+                p #earlier { a href={ (path) "?before=" (first.seq) } { "Earlier" } }
+            }
+            ol #timeline .timeline data-parts { @for moment in &view.timeline { (watched.moment(moment)) } }
+            @if before.is_some() { p { a href=(path) { "Latest" } } }
+        }
+    };
+    let live = before.is_none().then(|| format!("{path}?seen={}", view.seq));
+    Ok(Page { live, ..watched.owner.page(&format!("Run {}", watched.run), content) }
+        .into_response())
+}
+
+pub(super) async fn diff(watched: Watched) -> Result<Page, Refused> {
+    let changes: Vec<FileChange> = watched.ask(Matter::Diff).await?;
+    let content = html! {
+        (watched.heading("Changes"))
+        @if changes.is_empty() { p .faint { "The run has changed no file." } }
+        (page::files(&changes))
+    };
+    Ok(watched.owner.page("Changes", content))
+}
+
+pub(super) async fn log(watched: Watched, uri: Uri) -> Result<Page, Refused> {
+    let job: JobId =
+        Fields::in_query(&uri).parsed("job").ok_or_else(|| super::no_such_run(&watched.owner))?;
+    let (log, title): (JobLog, _) = (watched.ask(Matter::Log(job)).await?, format!("Job {job}"));
+    let content = html! {
+        (watched.heading(&title))
+        p #state { (line(&log.state)) }
+        @for (id, name, text) in [("stdout", "Output", &log.stdout), ("stderr", "Errors", &log.stderr)] {
+            section id=(id) { h2 { (name) } @if text.is_empty() { p .faint { "None" } } @else { (block(text)) } }
+        }
+    };
+    Ok(Page {
+        live: log.is_running.then(|| watched.log_path(job)),
+        ..watched.owner.page(&title, content)
+    })
+}
+
+impl Watched {
+    fn log_path(&self, job: JobId) -> String {
+        format!("{}/log?job={job}", self.path())
+    }
+
+    pub(super) fn heading(&self, title: &str) -> Markup {
+        html! { h1 #title { (title) " " small { "of " a href=(self.path()) { "run " (self.run) } } } }
+    }
+
+    /// A form whose buttons each name an action.
+    pub(super) fn form(&self, fields: Markup) -> Markup {
+        html! { form .buttons method="post" action=(self.path()) { (self.owner.csrf_field()) (fields) } }
+    }
+
+    fn controls(&self, view: &RunView) -> Markup {
+        let path = self.path();
+        let controls = html! {
+            @if view.can_stop { button .danger name="action" value="stop" { "Stop" } }
+            @if !view.changed.is_empty() {
+                a .button href={ (path) "/diff" } { "Diff" }
+                a .button href={ (path) "/undo" } { "Undo…" }
+            }
+            @if view.is_undone { button name="action" value="redo" { "Redo" } }
+            @if let Status::Ended(_) = view.row.status { a .button href={ (path) "/proof" } { "Download the proof" } }
+        };
+        html! { div #controls { (self.form(controls)) } }
+    }
+
+    fn question(&self, Pending { call, question, shown, .. }: &Pending) -> Markup {
+        html! {
+            section .card id={ "question-" (call) } {
+                h2 { "Allow " (call) "?" }
+                p { "It " (line(question.risk.as_str())) ". Where: " code { (line(question.places.as_str())) } }
+                @if shown.starts_with("diff --git ") { (page::diff(shown)) } @else { (block(shown)) }
+                (self.form(html! {
+                    input type="hidden" name="call" value=(call);
+                    input type="hidden" name="subject" value=(question.subject);
+                    button .primary name="action" value="approve" { "Approve" }
+                    button name="action" value="deny" { "Deny" }
+                }))
+                p .faint { "Then tell the chat to go on." }
+            }
+        }
+    }
+
+    fn review(&self, review: &Review) -> Markup {
+        html! {
+            section #review .card {
+                h2 { "Accept these changes to tests that passed?" }
+                @for (test, diff) in &review.tests { h3 { code { (line(test)) } } (page::diff(diff)) }
+                (self.form(html! {
+                    input type="hidden" name="tree" value=(review.tree);
+                    button .primary name="action" value="accept" { "Accept" }
+                    button name="action" value="reject" { "Reject" }
+                }))
+            }
+        }
+    }
+
+    fn evidence(&self, view: &RunView) -> Markup {
+        let result = |run: &Option<CheckRun>| match run {
+            None => html! { span .faint { "not run" } },
+            Some(CheckRun { ok, tests, job }) => html! {
+                a .(if *ok { "good" } else { "bad" }) href=(self.log_path(*job)) { @if *ok { "passed" } @else { "failed" } }
+                @if let Some(tests) = tests { small { (line(tests)) } }
+            },
+        };
+        html! {
+            section #checks {
+                h2 { "Checks" }
+                @if view.checks.is_empty() { p .faint { "None, so nothing can be proven." } } @else {
+                    table {
+                        thead { tr { th { "Command" } th { "Before" } th { "After" } } }
+                        @for check in &view.checks {
+                            tr { td { code { (line(&check.command)) } } td { (result(&check.before)) } td { (result(&check.after)) } }
+                        }
+                    }
+                }
+            }
+            dl #facts {
+                @if !view.changed.is_empty() {
+                    dt { "Changed" }
+                    dd { @for file in &view.changed { div { code { (line(&file.path)) } " " small { (line(&file.status)) } } } }
+                }
+                @if !view.running_jobs.is_empty() {
+                    dt { "Jobs" }
+                    dd { @for (job, command) in &view.running_jobs { div { a href=(self.log_path(*job)) { (job) } " " code { (line(command)) } } } }
+                }
+                @for (title, lines) in &view.facts { dt { (line(title)) } dd { @for text in lines { div { (line(text)) } } } }
+            }
+        }
+    }
+
+    fn moment(&self, moment: &Moment) -> Markup {
+        html! {
+            li id={ "event-" (moment.seq) } {
+                (time(moment.time_ms, false))
+                @match moment.ok {
+                    Some(true) => span .good role="img" aria-label="ok" { "✓" },
+                    Some(false) => span .bad role="img" aria-label="failed" { "✗" },
+                    None => span .faint aria-hidden="true" { "·" },
+                }
+                div {
+                    strong { (line(&moment.title)) } " " (line(&moment.detail))
+                    @if let Some(job) = moment.job { " " a href=(self.log_path(job)) { "log of " (job) } }
+                }
+            }
+        }
+    }
+}

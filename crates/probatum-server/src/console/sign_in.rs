@@ -1,0 +1,182 @@
+//! The owner's sign-in, and the proof that a form is one of the console's own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{FromRequest, FromRequestParts, Request, State};
+use axum::http::header::{COOKIE, SET_COOKIE};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+use probatum_core::Digest;
+use serde_json::json;
+use url::form_urlencoded;
+
+use super::{Page, SIGN_IN, line};
+use crate::app::App;
+use crate::oauth::AUTHORIZE;
+use crate::registry::Kind;
+use crate::secret::{are_equal, random};
+use crate::site::Visitor;
+use crate::web::{Fields, Refused};
+use crate::{CONSOLE_PATH, Holder, RegistryError};
+
+const LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
+
+/// A browser that has signed in.
+pub(crate) struct Owner {
+    pub(super) grant: String,
+    csrf: String,
+}
+
+/// A form that the owner has sent from one of the console's pages.
+pub(crate) struct Posted {
+    pub owner: Owner,
+    pub fields: Fields,
+}
+
+/// With the prefix, no other host of the same domain can set it.
+fn cookie_name(app: &App) -> &'static str {
+    if is_secure(app) { "__Host-probatum" } else { "probatum" }
+}
+
+fn is_secure(app: &App) -> bool {
+    app.public_url.as_ref().is_some_and(|url| url.is_secure())
+}
+
+/// Lax, since a chat host sends the owner here by a link.
+fn set_cookie(app: &App, value: &str, lifetime: Duration) -> String {
+    let (name, secure) = (cookie_name(app), if is_secure(app) { "; Secure" } else { "" });
+    format!(
+        "{name}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}",
+        lifetime.as_secs()
+    )
+}
+
+/// A new token of the owner's signs every browser out.
+fn secret_of(app: &App, cookie: &str) -> String {
+    format!("{cookie} {}", app.owner)
+}
+
+impl FromRequestParts<Arc<App>> for Owner {
+    type Rejection = Refused;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
+        let headers =
+            parts.headers.get_all(COOKIE).iter().filter_map(|header| header.to_str().ok());
+        let cookies = headers
+            .flat_map(|header| header.split(';'))
+            .filter_map(|cookie| cookie.trim().split_once('='));
+        if let Some((_, cookie)) = cookies.into_iter().find(|(name, _)| *name == cookie_name(app))
+            && let Some(grant) =
+                app.exchange.registry.holder_of(Kind::Cookie, &secret_of(app, cookie))?
+        {
+            return Ok(Self {
+                grant: grant.id,
+                csrf: Digest::of(format!("form {cookie}")).to_string(),
+            });
+        }
+        if parts.method != Method::GET {
+            return Err(Refused::with((
+                StatusCode::UNAUTHORIZED,
+                form(None, Some("Nothing was done. Sign in first.")),
+            )));
+        }
+        let here = parts.uri.path_and_query().map_or(CONSOLE_PATH, |here| here.as_str());
+        let query =
+            form_urlencoded::Serializer::new(String::new()).append_pair("next", here).finish();
+        Err(Refused::with(Redirect::to(&format!("{SIGN_IN}?{query}"))))
+    }
+}
+
+impl FromRequest<Arc<App>> for Posted {
+    type Rejection = Refused;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Refused> {
+        let (mut parts, body) = request.into_parts();
+        let owner = Owner::from_request_parts(&mut parts, app).await?;
+        let fields = Fields::from_request(Request::from_parts(parts, body), app).await?;
+        if !are_equal(fields.one("csrf").unwrap_or_default(), &owner.csrf) {
+            let cause = "The form is not from this sign-in. Load its page again.";
+            return Err(owner.problem(StatusCode::FORBIDDEN, "Nothing was done", cause));
+        }
+        Ok(Self { owner, fields })
+    }
+}
+
+impl Owner {
+    pub(crate) fn csrf_field(&self) -> Markup {
+        html! { input type="hidden" name="csrf" value=(self.csrf); }
+    }
+
+    pub(crate) fn page(&self, title: &str, content: Markup) -> Page {
+        Page {
+            title: title.to_owned(),
+            content,
+            csrf_field: Some(self.csrf_field()),
+            live: None,
+            leads_away: false,
+        }
+    }
+
+    pub(crate) fn problem(&self, status: StatusCode, title: &str, cause: &str) -> Refused {
+        Refused::with((
+            status,
+            self.page(title, html! { h1 { (title) } p .problem role="alert" { (line(cause)) } }),
+        ))
+    }
+}
+
+fn form(next: Option<&str>, problem: Option<&str>) -> Page {
+    let content = html! {
+        h1 { "Sign in" }
+        @if let Some(problem) = problem { p .problem role="alert" { (problem) } }
+        form .narrow method="post" action=(SIGN_IN) {
+            input type="hidden" name="next" value=[next];
+            label {
+                "The server's token"
+                input type="password" name="token" autocomplete="current-password" required autofocus;
+            }
+            p .faint { "It is the one in " code { "PROBATUM_TOKEN" } ", or the one that the server printed when it started." }
+            button .primary { "Sign in" }
+        }
+    };
+    Page { title: "Sign in".to_owned(), content, csrf_field: None, live: None, leads_away: false }
+}
+
+pub(super) async fn ask(uri: Uri) -> Page {
+    form(Fields::in_query(&uri).one("next"), None)
+}
+
+pub(super) async fn enter(
+    State(app): State<Arc<App>>,
+    visitor: Visitor,
+    fields: Fields,
+) -> Result<Response, Refused> {
+    if !app.is_owner(&visitor, fields.one("token").unwrap_or_default().trim()) {
+        let again = form(fields.one("next"), Some("That is not the server's token."));
+        return Err(app.failed_sign_in(&visitor, Refused::with((StatusCode::UNAUTHORIZED, again))));
+    }
+    let (registry, cookie) =
+        (&app.exchange.registry, hex::encode(random::<24>().map_err(RegistryError::from)?));
+    let grant =
+        registry.grant(&format!("from {}", visitor.address), &Holder::Browser, Some(LIFETIME))?;
+    registry.keep(&grant, Kind::Cookie, &secret_of(&app, &cookie), None)?;
+    app.log("signed_in", json!({ "id": grant, "address": visitor.address }));
+    let is_own = |next: &&str| {
+        [CONSOLE_PATH, AUTHORIZE].iter().any(|own| next.starts_with(own))
+            && next.bytes().all(|byte| byte.is_ascii_graphic())
+    };
+    let next = Redirect::to(fields.one("next").filter(is_own).unwrap_or(CONSOLE_PATH));
+    Ok(([(SET_COOKIE, set_cookie(&app, &cookie, LIFETIME))], next).into_response())
+}
+
+pub(super) async fn leave(
+    State(app): State<Arc<App>>,
+    posted: Posted,
+) -> Result<Response, Refused> {
+    app.exchange.registry.revoke(&posted.owner.grant)?;
+    Ok(([(SET_COOKIE, set_cookie(&app, "", Duration::ZERO))], Redirect::to(SIGN_IN))
+        .into_response())
+}

@@ -1,0 +1,102 @@
+//! The route that hosts call: it signs one in, and hands its request to the protocol.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use parking_lot::Mutex;
+use probatum_mcp::{Handler, LARGEST_REQUEST};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+
+use crate::app::App;
+use crate::limits::read_body;
+use crate::oauth::RESOURCE_METADATA;
+use crate::registry::Kind;
+use crate::site::Visitor;
+use crate::switchboard::Switchboard;
+use crate::web::{Refused, bearer};
+use crate::{Access, Holder, MCP_PATH};
+
+/// In place of a grant's id.
+const OWNER: &str = "owner";
+/// After this a host has to `initialize` again. Its sessions stay.
+const IDLE_CONNECTION: Duration = Duration::from_secs(3600);
+
+type Service = StreamableHttpService<Handler, LocalSessionManager>;
+
+/// Each grant has a service of its own, so that none can take over another's connection by its id.
+#[derive(Default)]
+pub(crate) struct Hosts(Mutex<HashMap<String, Service>>);
+
+pub(crate) async fn call(
+    State(app): State<Arc<App>>,
+    visitor: Visitor,
+    request: Request,
+) -> Result<Response, Refused> {
+    let (caller, access) = sign_in(&app, &visitor, request.headers())?;
+    if caller != OWNER && !app.limits.calls.take(caller.clone()) {
+        return Err(Refused::too_many("Too many requests"));
+    }
+    let (head, body) = request.into_parts();
+    let request = Request::from_parts(head, Body::from(read_body(body, LARGEST_REQUEST).await?));
+    let switchboard = Switchboard { exchange: Arc::clone(&app.exchange), caller, access };
+    Ok(app.hosts.service_for(switchboard).handle(request).await.into_response())
+}
+
+fn sign_in(app: &App, visitor: &Visitor, headers: &HeaderMap) -> Result<(String, Access), Refused> {
+    let challenge = |error: &str| {
+        let metadata = format!("{}{RESOURCE_METADATA}{MCP_PATH}", visitor.origin);
+        Refused::new(
+            StatusCode::UNAUTHORIZED,
+            "Sign in with OAuth, or send the header `Authorization: Bearer TOKEN`",
+        )
+        .and(
+            WWW_AUTHENTICATE,
+            &format!("Bearer {error}resource_metadata=\"{metadata}\", scope=\"read write\""),
+        )
+    };
+    let (registry, token) = (&app.exchange.registry, bearer(headers).ok_or_else(|| challenge(""))?);
+    if app.is_owner(visitor, token) {
+        return Ok((OWNER.to_owned(), Access::ALL));
+    }
+    let grant =
+        registry.holder_of(Kind::Access, token)?.or(registry.holder_of(Kind::Personal, token)?);
+    let invalid = challenge("error=\"invalid_token\", ");
+    match grant.map(|grant| (grant.id, grant.holder)) {
+        Some((id, Holder::Token(access))) => Ok((id, access)),
+        Some((id, Holder::Client { access, resource, .. })) if resource == visitor.resource() => {
+            Ok((id, access))
+        }
+        // It is no guess at the owner's token, and a host needs this answer to know that it must refresh.
+        _ if Kind::Access.could_be(token) => Err(invalid),
+        _ => Err(app.failed_sign_in(visitor, invalid)),
+    }
+}
+
+impl Hosts {
+    fn service_for(&self, switchboard: Switchboard) -> Service {
+        let mut services = self.0.lock();
+        if let Some(service) = services.get(&switchboard.caller) {
+            return service.clone();
+        }
+        let registry = &switchboard.exchange.registry;
+        services.retain(|id, _| id == OWNER || !matches!(registry.grant_by_id(id), Ok(None)));
+
+        let mut connections = LocalSessionManager::default();
+        connections.session_config.keep_alive = Some(IDLE_CONNECTION);
+        // `site` does these checks, for every route.
+        let config = StreamableHttpServerConfig::default()
+            .disable_allowed_hosts()
+            .with_json_response(true)
+            .with_max_request_body_bytes(LARGEST_REQUEST);
+        let (caller, handler) = (switchboard.caller.clone(), Handler(Arc::new(switchboard)));
+        let service = Service::new(move || Ok(handler.clone()), Arc::new(connections), config);
+        services.entry(caller).or_insert(service).clone()
+    }
+}

@@ -1,0 +1,114 @@
+//! How much, how often and how slowly anyone may ask.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+use crate::web::Refused;
+
+/// For a request's head, for a small body, and for the next request on a connection.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+/// A larger body gets the time that it would take at this rate on top.
+const SLOWEST_BYTES_A_SECOND: u64 = 64 << 10;
+/// Beyond this, a newcomer shares one allowance with all other newcomers.
+const MOST_TRACKED: usize = 100_000;
+
+pub(crate) struct Limits {
+    /// Requests to `/mcp`, by grant. The owner's own token has no limit.
+    pub calls: Allowance<String>,
+    /// Requests to the routes that need no sign-in.
+    pub strangers: Allowance<IpAddr>,
+    pub failures: Allowance<IpAddr>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            calls: Allowance::new(300, Duration::from_millis(20)),
+            strangers: Allowance::new(60, Duration::from_secs(1)),
+            failures: Allowance::new(10, Duration::from_secs(30)),
+        }
+    }
+}
+
+/// So many at once, and then one in each interval.
+pub(crate) struct Allowance<K> {
+    burst: u32,
+    interval: Duration,
+    /// When each will have its whole burst again.
+    whole_at: Mutex<HashMap<Option<K>, Instant>>,
+}
+
+impl<K: Hash + Eq + Clone> Allowance<K> {
+    fn new(burst: u32, interval: Duration) -> Self {
+        Self { burst, interval, whole_at: Mutex::default() }
+    }
+
+    pub(crate) fn is_spent(&self, key: &K) -> bool {
+        !self.has_room(key.clone(), Duration::ZERO, Instant::now())
+    }
+
+    /// Returns whether there was one to take.
+    pub(crate) fn take(&self, key: K) -> bool {
+        self.has_room(key, self.interval, Instant::now())
+    }
+
+    fn has_room(&self, key: K, cost: Duration, now: Instant) -> bool {
+        let (mut all, key) = (self.whole_at.lock(), Some(key));
+        if all.len() == all.capacity()
+            || all.len() >= MOST_TRACKED && all.get(&None).is_none_or(|at| *at <= now)
+        {
+            all.retain(|_, whole_at| *whole_at > now);
+        }
+        let key = if all.len() < MOST_TRACKED || all.contains_key(&key) { key } else { None };
+        let whole_at = all.entry(key).or_insert(now);
+        let has_room = whole_at.saturating_duration_since(now) <= self.interval * (self.burst - 1);
+        if has_room {
+            *whole_at = now.max(*whole_at) + cost;
+        }
+        has_room
+    }
+}
+
+pub(crate) async fn read_body(body: Body, most: usize) -> Result<Bytes, Refused> {
+    let too_large = || {
+        Refused::new(StatusCode::PAYLOAD_TOO_LARGE, format!("A request may have {most} bytes here"))
+    };
+    let size = body.size_hint();
+    if size.lower() > most as u64 {
+        return Err(too_large());
+    }
+    let patience = PATIENCE
+        + Duration::from_secs(size.upper().unwrap_or(most as u64) / SLOWEST_BYTES_A_SECOND);
+    match timeout(patience, Limited::new(body, most).collect()).await {
+        Ok(Ok(whole)) => Ok(whole.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+        Ok(Err(_)) => Err(Refused::new(StatusCode::BAD_REQUEST, "The request was cut short")),
+        Err(_) => Err(Refused::new(StatusCode::REQUEST_TIMEOUT, "The request came too slowly")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_allowance_gives_its_burst_and_then_one_in_each_interval() {
+        let (second, start) = (Duration::from_secs(1), Instant::now());
+        let allowance = Allowance::new(3, second);
+        let taken = |key, at| {
+            (0..9).filter(|_| allowance.has_room(key, second, start + second * at)).count()
+        };
+        assert_eq!(
+            [taken('a', 0), taken('b', 0), taken('a', 0), taken('a', 2), taken('a', 99)],
+            [3, 3, 0, 2, 3]
+        );
+    }
+}

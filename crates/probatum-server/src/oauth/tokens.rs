@@ -1,0 +1,109 @@
+//! Trades a code or a refresh token, each only once, for new tokens.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use probatum_core::Digest;
+use serde_json::{Value, json};
+
+use super::{Stranger, error, is_for_this_server};
+use crate::Holder;
+use crate::app::App;
+use crate::registry::Kind;
+use crate::secret::are_equal;
+use crate::site::Visitor;
+use crate::web::{Fields, Refused};
+
+const ACCESS_LIFETIME: Duration = Duration::from_secs(3600);
+/// Each refresh starts it anew.
+const REFRESH_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub(super) async fn exchange(
+    State(app): State<Arc<App>>,
+    visitor: Visitor,
+    fields: Fields,
+) -> Result<Json<Value>, Refused> {
+    let (kind, field) = match fields.one("grant_type") {
+        Some("authorization_code") => (Kind::Code, "code"),
+        Some("refresh_token") => (Kind::Refresh, "refresh_token"),
+        _ => {
+            return Err(error(
+                "unsupported_grant_type",
+                "grant_type must be authorization_code or refresh_token",
+            ));
+        }
+    };
+    let secret = fields
+        .one(field)
+        .ok_or_else(|| error("invalid_request", &format!("{field} is missing")))?;
+    if !is_for_this_server(&fields, &visitor) {
+        return Err(error("invalid_target", "the resource is not this server"));
+    }
+    // Only failures count against an address, so that nobody can keep another's valid request out.
+    let invalid = || match app.limits.strangers.take(visitor.address) {
+        true => error(
+            "invalid_grant",
+            "it is unknown, expired, used or revoked, or not for this request",
+        ),
+        false => Refused::too_many("Too many requests"),
+    };
+    let registry = &app.exchange.registry;
+    let grant = registry.holder_of(kind, secret)?.ok_or_else(invalid)?;
+    let Holder::Client { access, client_id, resource, redirect_uri, code_challenge } =
+        &grant.holder
+    else {
+        return Err(invalid());
+    };
+    let began_it = || {
+        let verifier =
+            fields.one("code_verifier").filter(|verifier| (43..=128).contains(&verifier.len()));
+        verifier.is_some_and(|verifier| {
+            are_equal(&URL_SAFE_NO_PAD.encode(Digest::of(verifier).0), code_challenge)
+        }) && fields.all("redirect_uri").all(|uri| uri == redirect_uri)
+    };
+    if fields.one("client_id") != Some(client_id)
+        || *resource != visitor.resource()
+        || kind == Kind::Code && !began_it()
+    {
+        return Err(invalid());
+    }
+    if !registry.spend(secret)? {
+        // Two parties hold it, and nothing tells which is the thief.
+        registry.revoke(&grant.id)?;
+        app.log("revoked", json!({ "id": grant.id, "name": grant.name, "cause": format!("its {field} was used twice") }));
+        return Err(invalid());
+    }
+    registry.renew(&grant.id, &grant.holder, Some(REFRESH_LIFETIME))?;
+    Ok(Json(json!({
+        "token_type": "Bearer",
+        "access_token": registry.issue(&grant.id, Kind::Access, Some(ACCESS_LIFETIME))?,
+        "expires_in": ACCESS_LIFETIME.as_secs(),
+        "refresh_token": registry.issue(&grant.id, Kind::Refresh, Some(REFRESH_LIFETIME))?,
+        "scope": access.scopes(),
+    })))
+}
+
+/// Either of a client's tokens ends its whole grant. The answer does not tell whether there was one.
+pub(super) async fn revoke(
+    State(app): State<Arc<App>>,
+    _: Stranger,
+    fields: Fields,
+) -> Result<StatusCode, Refused> {
+    let registry = &app.exchange.registry;
+    let token = fields.one("token").ok_or_else(|| error("invalid_request", "token is missing"))?;
+    if let Some(grant) =
+        registry.holder_of(Kind::Refresh, token)?.or(registry.holder_of(Kind::Access, token)?)
+    {
+        registry.revoke(&grant.id)?;
+        app.log(
+            "revoked",
+            json!({ "id": grant.id, "name": grant.name, "cause": "its client gave it up" }),
+        );
+    }
+    Ok(StatusCode::OK)
+}

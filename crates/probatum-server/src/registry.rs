@@ -1,0 +1,136 @@
+//! What a server remembers: who has been granted what, and where sessions and calls have gone. It holds no secret but
+//! as a hash, and nothing of a project but its path.
+
+mod calls;
+mod clients;
+mod grants;
+
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+pub(crate) use clients::Client;
+pub use grants::{Grant, Holder};
+pub(crate) use grants::{Kind, Offer};
+use parking_lot::Mutex;
+use rusqlite::types::Type;
+use rusqlite::{Connection, Params, Row};
+use rusqlite_migration::{M, Migrations};
+use serde::de::DeserializeOwned;
+
+use crate::secret::random;
+
+const FILE: &str = "server.db";
+/// How long a write waits for another process's.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A released migration never changes. A new format is a new entry.
+const MIGRATIONS: &[M<'_>] = &[M::up(
+    "CREATE TABLE grants (
+         id      TEXT PRIMARY KEY,
+         name    TEXT NOT NULL,
+         holder  TEXT NOT NULL,
+         created INTEGER NOT NULL,
+         expires INTEGER
+     ) STRICT;
+     CREATE UNIQUE INDEX runners ON grants (name) WHERE holder ->> 'kind' = 'runner';
+     CREATE TABLE secrets (
+         hash     BLOB PRIMARY KEY,
+         kind     TEXT NOT NULL,
+         grant_id TEXT NOT NULL REFERENCES grants (id) ON DELETE CASCADE,
+         expires  INTEGER,
+         is_spent INTEGER NOT NULL DEFAULT 0
+     ) STRICT;
+     CREATE INDEX secrets_by_grant ON secrets (grant_id);
+     CREATE TABLE clients (id TEXT NOT NULL UNIQUE, metadata TEXT NOT NULL) STRICT;
+     CREATE TABLE sessions (id TEXT PRIMARY KEY, project TEXT NOT NULL) STRICT;
+     CREATE TABLE calls (
+         key          BLOB PRIMARY KEY,
+         identity     BLOB NOT NULL,
+         session      TEXT NOT NULL,
+         made         INTEGER NOT NULL,
+         boot         INTEGER NOT NULL,
+         is_delivered INTEGER NOT NULL
+     ) STRICT;
+     CREATE INDEX calls_by_identity ON calls (identity);
+     CREATE INDEX calls_by_session ON calls (session);
+     CREATE INDEX calls_by_age ON calls (made);",
+)];
+
+#[derive(Debug, thiserror::Error)]
+pub enum RegistryError {
+    #[error("{FILE} in the state directory cannot be used: {0}")]
+    Database(#[from] rusqlite::Error),
+    #[error("{FILE} in the state directory is damaged, or of a newer version: {0}")]
+    Format(Box<rusqlite_migration::Error>),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The owner has asked for something that cannot be.
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, RegistryError>;
+
+pub struct Registry {
+    connection: Mutex<Connection>,
+    /// Tells this process's calls from those of an earlier one.
+    boot: i64,
+}
+
+impl Registry {
+    /// `directory` is private.
+    pub fn open(directory: &Path) -> Result<Self> {
+        let private = |name| {
+            std::fs::File::options()
+                .create(true)
+                .append(true)
+                .mode(0o600)
+                .open(directory.join(name))
+        };
+        // SQLite does not wait for a lock while it switches a new database to WAL, so openers take turns.
+        let turn = private("server.lock")?;
+        turn.lock()?;
+        if !directory.join(FILE).exists() {
+            private(FILE)?;
+        }
+        let mut connection = Connection::open(directory.join(FILE))?;
+        connection.busy_timeout(PATIENCE)?;
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON",
+        )?;
+        let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut connection);
+        migrated.map_err(|error| RegistryError::Format(error.into()))?;
+        Ok(Self { connection: connection.into(), boot: i64::from_le_bytes(random()?) })
+    }
+
+    /// Returns how many rows it changed.
+    fn change(&self, statement: &str, values: impl Params) -> Result<usize> {
+        Ok(self.connection.lock().prepare_cached(statement)?.execute(values)?)
+    }
+
+    fn select<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .connection
+            .lock()
+            .prepare_cached(query)?
+            .query_map(values, read)?
+            .collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+fn json_in<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(&row.get::<_, String>(column)?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into())
+    })
+}

@@ -1,0 +1,96 @@
+//! `probatum runner`
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::Path;
+
+use probatum_core::{Digest, Interrupt};
+use probatum_mcp::{Dialler, Dismissal, News, ServerUrl};
+use serde_json::json;
+
+use super::serve;
+use crate::cli::HostFlags;
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::session::on_signals;
+use crate::ui::log;
+
+const CREDENTIALS: &str = "credentials";
+const HOW_TO_ENROL: &str = "make a code in the server's console, or there with `probatum access enrol NAME`, and pass it as --code";
+
+pub(super) fn runner(
+    here: &Path,
+    flags: HostFlags,
+    server: &ServerUrl,
+    code: Option<String>,
+    json: bool,
+) -> Result<(), Failure> {
+    log::use_json(json);
+    let station = serve::station(here, flags)?;
+    let file = credential_file(&Machine::at(here)?.state_directory(), server)?;
+    let secrets = [code, Some(io::read_to_string(&file)?)].into_iter().flatten();
+    let secrets = Vec::from_iter(
+        secrets.map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty()),
+    );
+    if secrets.is_empty() {
+        return Err(Failure::usage(format!(
+            "this runner has not enrolled with {server}; {HOW_TO_ENROL}"
+        )));
+    }
+    let mut has_greeted = false;
+    let tell = &mut |news: News<'_>| {
+        match news {
+            News::Enrolled(credential) => {
+                file.set_len(0)
+                    .and(file.write_all_at(credential.as_bytes(), 0))
+                    .and(file.sync_all())?;
+            }
+            News::Connected(client_id) if !std::mem::replace(&mut has_greeted, true) => {
+                match json {
+                    true => writeln!(
+                        io::stdout(),
+                        "{}",
+                        json!({ "server": server.to_string(), "client_id": client_id })
+                    )?,
+                    false => writeln!(io::stdout(), "Connected to {server} as {client_id}")?,
+                }
+            }
+            News::Connected(client_id) => {
+                log::event("connected", json!({ "client_id": client_id }))
+            }
+            News::Lost { cause, pause } => log::event(
+                "not_connected",
+                json!({ "cause": cause, "retry_ms": pause.as_millis() }),
+            ),
+        }
+        Ok(())
+    };
+    Dialler { server, station, secrets, tell }.run(&on_signals(Interrupt::ShutDown)?).map_err(
+        |error| match error {
+            Dismissal::Unauthorised => Failure::usage(format!("{error}; {HOW_TO_ENROL}")),
+            _ => Failure::Runtime(error.to_string()),
+        },
+    )
+}
+
+/// It stays locked, so that two processes do not push each other off the server.
+fn credential_file(state: &Path, server: &ServerUrl) -> Result<File, Failure> {
+    let directory = state.join(CREDENTIALS);
+    DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
+    let path = directory.join(format!("{:.16}", Digest::of(server.to_string())));
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Failure::usage(format!(
+            "a runner for {server} is running here already; give one runner all the directories, or this one its own PROBATUM_HOME"
+        ))),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
