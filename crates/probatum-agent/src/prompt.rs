@@ -77,7 +77,7 @@ fn coding(run: &Run) -> String {
         list(outputs).map(|outputs| format!("Required outputs: {outputs}")),
         grants.and_then(list).map(|grants| format!("Commands also get: {grants}")),
         nested,
-instructions.root.map(|(name, text)| match text.len() {
+        instructions.root.map(|(name, text)| match text.len() {
             ..=LONGEST_INSTRUCTIONS => format!("\n{name}:\n{text}"),
             _ => format!("Read {name} first."),
         }),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use probatum_core::{Answer, CallId, CallKey, RunId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-pub use wire::{Wire, accept_key};
+pub use wire::{Wire, accept_key, fits};
 
 use crate::oversight::Matter;
 use crate::{ClientId, Pending, Refusal, Scope};
@@ -136,11 +136,17 @@ pub struct Shipment {
     pub waybill: Value,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Piece {
     pub(crate) offset: usize,
     #[serde(with = "hex")]
     pub(crate) bytes: Vec<u8>,
+}
+
+impl Piece {
+    pub fn completes(&self, shipment: &Shipment) -> bool {
+        self.offset.saturating_add(self.bytes.len()) >= shipment.bytes
+    }
 }
 
 #[derive(Serialize, Deserialize)]

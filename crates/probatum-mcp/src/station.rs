@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::courier::Caller;
-use crate::link::{Order, Up};
+use crate::link::{Order, Up, fits};
 use crate::oversight::{Matter, Overseer, RunRow};
 use crate::{ClientId, Desk, Line, Reception, Refusal, Scope, Turn};
 
@@ -98,6 +98,11 @@ impl Station {
     }
 }
 
+fn sendable(answer: Value) -> Result<Value, Refusal> {
+    let message = "it was done, but its result is too large or nested too deeply to send";
+    fits(&answer).then_some(answer).ok_or_else(|| Refusal::new(ErrorKind::TooLarge, message))
+}
+
 fn failed(cause: String) -> Refusal {
     Refusal(ErrorKind::Io, cause)
 }
@@ -139,7 +144,7 @@ impl Shift {
             (Arc::clone(&self.station), self.outbox.clone(), Arc::clone(&self.under_way));
         let handles = (cancel.clone(), line.clone());
         let work = move || {
-            let answer = station.carry_out(&order, turn, &cancel, &line);
+            let answer = station.carry_out(&order, turn, &cancel, &line).and_then(sendable);
             all.lock().remove(&number);
             outbox.send(Up::Answer { number, answer }).ok();
         };

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use probatum_mcp::link::Down;
 use probatum_mcp::{ClientId, Projects, Station};
-pub(crate) use runner::{Heard, Runner, Unanswered};
+pub(crate) use runner::{Heard, Posted, Runner, Unanswered};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;

@@ -1,6 +1,6 @@
 //! The route that hosts call: it signs one in, and hands its request to the protocol.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use probatum_mcp::{Handler, LARGEST_REQUEST};
+use rmcp::transport::streamable_http_server::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
@@ -28,11 +29,20 @@ const OWNER: &str = "owner";
 /// After this a host has to `initialize` again. Its sessions stay.
 const IDLE_CONNECTION: Duration = Duration::from_secs(3600);
 
-type Service = StreamableHttpService<Handler, LocalSessionManager>;
+/// Of one grant. Some hosts `initialize` for every call, and never say that they are done.
+const MOST_CONNECTIONS: usize = 256;
+const CONNECTION_ID: &str = "mcp-session-id";
+
+struct Service {
+    protocol: StreamableHttpService<Handler, LocalSessionManager>,
+    connections: Arc<LocalSessionManager>,
+    /// Their ids, the one that was used last at the back.
+    by_use: Mutex<VecDeque<Arc<str>>>,
+}
 
 /// Each grant has a service of its own, so that none can take over another's connection by its id.
 #[derive(Default)]
-pub(crate) struct Hosts(Mutex<HashMap<String, Service>>);
+pub(crate) struct Hosts(Mutex<HashMap<String, Arc<Service>>>);
 
 pub(crate) async fn call(
     State(app): State<Arc<App>>,
@@ -46,7 +56,7 @@ pub(crate) async fn call(
     let (head, body) = request.into_parts();
     let request = Request::from_parts(head, Body::from(read_body(body, LARGEST_REQUEST).await?));
     let switchboard = Switchboard { exchange: Arc::clone(&app.exchange), caller, access };
-    Ok(app.hosts.service_for(switchboard).handle(request).await.into_response())
+    Ok(app.hosts.service_for(switchboard).handle(request).await)
 }
 
 fn sign_in(app: &App, visitor: &Visitor, headers: &HeaderMap) -> Result<(String, Access), Refused> {
@@ -74,16 +84,16 @@ fn sign_in(app: &App, visitor: &Visitor, headers: &HeaderMap) -> Result<(String,
             Ok((id, access))
         }
         // It is no guess at the owner's token, and a host needs this answer to know that it must refresh.
-        _ if Kind::Access.could_be(token) => Err(invalid),
+        _ if Kind::Access.could_be(token) || Kind::Personal.could_be(token) => Err(invalid),
         _ => Err(app.failed_sign_in(visitor, invalid)),
     }
 }
 
 impl Hosts {
-    fn service_for(&self, switchboard: Switchboard) -> Service {
+    fn service_for(&self, switchboard: Switchboard) -> Arc<Service> {
         let mut services = self.0.lock();
         if let Some(service) = services.get(&switchboard.caller) {
-            return service.clone();
+            return Arc::clone(service);
         }
         let registry = &switchboard.exchange.registry;
         services.retain(|id, _| id == OWNER || !matches!(registry.grant_by_id(id), Ok(None)));
@@ -96,7 +106,35 @@ impl Hosts {
             .with_json_response(true)
             .with_max_request_body_bytes(LARGEST_REQUEST);
         let (caller, handler) = (switchboard.caller.clone(), Handler(Arc::new(switchboard)));
-        let service = Service::new(move || Ok(handler.clone()), Arc::new(connections), config);
-        services.entry(caller).or_insert(service).clone()
+        let connections = Arc::new(connections);
+        let protocol = StreamableHttpService::new(
+            move || Ok(handler.clone()),
+            Arc::clone(&connections),
+            config,
+        );
+        let service = Service { protocol, connections, by_use: Mutex::default() };
+        Arc::clone(services.entry(caller).or_insert(Arc::new(service)))
+    }
+}
+
+impl Service {
+    async fn handle(&self, request: Request) -> Response {
+        let id_in =
+            |headers: &HeaderMap| headers.get(CONNECTION_ID)?.to_str().ok().map(Arc::<str>::from);
+        let used = id_in(request.headers());
+        let response = self.protocol.handle(request).await.into_response();
+        let used = used.filter(|_| response.status().is_success());
+        if let Some(stalest) = id_in(response.headers()).or(used).and_then(|id| self.note_use(id)) {
+            self.connections.close_session(&stalest).await.ok();
+        }
+        response
+    }
+
+    /// Returns the connection that has to make room.
+    fn note_use(&self, id: Arc<str>) -> Option<Arc<str>> {
+        let mut by_use = self.by_use.lock();
+        by_use.retain(|other| *other != id);
+        by_use.push_back(id);
+        if by_use.len() > MOST_CONNECTIONS { by_use.pop_front() } else { None }
     }
 }

@@ -23,6 +23,8 @@ const MOST_TRACKED: usize = 100_000;
 pub(crate) struct Limits {
     /// Requests to `/mcp`, by grant. The owner's own token has no limit.
     pub calls: Allowance<String>,
+    /// By grant. Each leaves a spent token to be remembered.
+    pub refreshes: Allowance<String>,
     /// Requests to the routes that need no sign-in.
     pub strangers: Allowance<IpAddr>,
     pub failures: Allowance<IpAddr>,
@@ -32,6 +34,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             calls: Allowance::new(300, Duration::from_millis(20)),
+            refreshes: Allowance::new(30, Duration::from_secs(60)),
             strangers: Allowance::new(60, Duration::from_secs(1)),
             failures: Allowance::new(10, Duration::from_secs(30)),
         }

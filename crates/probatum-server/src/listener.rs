@@ -21,7 +21,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::app::App;
 use crate::limits::PATIENCE;
-use crate::site::Peer;
+use crate::site::{Peer, network_of};
 
 /// From one address that is not this machine's, where a proxy would be.
 const MOST_CONNECTIONS: usize = 256;
@@ -55,17 +55,18 @@ pub(crate) async fn serve(
                 continue;
             }
         };
-        if !address.is_loopback() && open.lock().get(&address) >= Some(&MOST_CONNECTIONS) {
+        let network = network_of(address);
+        if !address.is_loopback() && open.lock().get(&network) >= Some(&MOST_CONNECTIONS) {
             continue;
         }
-        *open.lock().entry(address).or_default() += 1;
+        *open.lock().entry(network).or_default() += 1;
         let (open, served) =
             (Arc::clone(&open), converse(stream, Peer(address), routes.clone(), hang_up.clone()));
         connections.spawn(async move {
             served.await;
             let mut open = open.lock();
-            if let Some(others @ 1..) = open.remove(&address).map(|count| count - 1) {
-                open.insert(address, others);
+            if let Some(others @ 1..) = open.remove(&network).map(|count| count - 1) {
+                open.insert(network, others);
             }
         });
     }

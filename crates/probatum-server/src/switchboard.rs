@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use dockets::Docket;
 use parking_lot::Mutex;
 use probatum_core::{Answer, CallId, CallKey, Cancel, ErrorKind, Reach, RunId, ToolSpec};
-use probatum_mcp::link::{Errand, Order};
+use probatum_mcp::link::{Errand, Order, fits};
 use probatum_mcp::{
     Destination, Line, Menu, Pending, Queue, Reception, Refusal, Reply, Turn, raised,
 };
@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tokio::runtime::Handle;
 
-use crate::fleet::{Fleet, Heard, Runner, Unanswered};
+use crate::fleet::{Fleet, Heard, Posted, Runner, Unanswered};
 use crate::{Access, Log, Place, Registry, RegistryError};
 
 /// A runner answers within 50 seconds, and hosts commonly give up after 60.
@@ -136,6 +136,10 @@ impl Switchboard {
         line: &Line,
     ) -> Result<Reply, Refusal> {
         let Exchange { fleet, menu, runtime, .. } = &*self.exchange;
+        if !fits(&arguments) {
+            let message = "nothing was done: the arguments are too large or nested too deeply";
+            return Err(Refusal::new(ErrorKind::TooLarge, message));
+        }
         let projects = || Ok(fleet.projects(&self.access)?);
         let (runner, session, project) =
             match menu.route(tool, &arguments, self.access.may_write, projects)? {
@@ -160,23 +164,13 @@ impl Switchboard {
         let mut posted = runner.post(Order::Call(errand), patience);
         // The runner keeps the order from here on.
         drop(turn);
-        let mut reply: Reply = runtime.block_on(async {
-            let (mut cancelled, mut is_cancelled) = (pin!(raised(cancel)), false);
-            loop {
-                tokio::select! {
-                    heard = posted.next() => match heard.map_err(|cause| refusal(&runner, cause))? {
-                        Heard::Answer(reply) => break Ok(reply),
-                        Heard::Shipment(shipment) => self.ship(&runner, shipment),
-                    },
-                    () = &mut cancelled, if !is_cancelled => {
-                        is_cancelled = true;
-                        if !posted.cancel() {
-                            break Err(refusal(&runner, Unanswered::Offline));
-                        }
-                    }
-                }
-            }
-        })?;
+        let mut reply =
+            runtime.block_on(self.attend(&runner, &mut posted, cancel)).unwrap_or_else(|cause| {
+                let may_have_acted = posted.was_sent() && menu.reach(tool) >= Some(Reach::Calls);
+                let mut reply = refusal(&runner, cause).into_reply();
+                reply.result["state_changed"] = may_have_acted.into();
+                reply
+            });
         if !reply.result.is_object() {
             return Err(Refusal::new(ErrorKind::RemoteFailed, "the runner's answer made no sense"));
         }
@@ -188,6 +182,29 @@ impl Switchboard {
         }
         docket.close(&reply, cancel)?;
         Ok(reply)
+    }
+
+    async fn attend(
+        &self,
+        runner: &Arc<Runner>,
+        posted: &mut Posted,
+        cancel: &Cancel,
+    ) -> Result<Reply, Unanswered> {
+        let (mut cancelled, mut is_cancelled) = (pin!(raised(cancel)), false);
+        loop {
+            tokio::select! {
+                heard = posted.next() => match heard? {
+                    Heard::Answer(reply) => return Ok(reply),
+                    Heard::Shipment(shipment) => self.ship(runner, shipment),
+                },
+                () = &mut cancelled, if !is_cancelled => {
+                    is_cancelled = true;
+                    if !posted.cancel() {
+                        return Err(Unanswered::Offline);
+                    }
+                }
+            }
+        }
     }
 
     fn list(&self) -> Result<Reply, Refusal> {

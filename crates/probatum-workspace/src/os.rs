@@ -112,6 +112,22 @@ impl Stamp {
     }
 }
 
+#[cfg(target_os = "linux")]
+pub(crate) fn flush_file_system(dir: &Dir) -> io::Result<()> {
+    // `dir` may be open only as a path.
+    Ok(rustix::fs::syncfs(dir.open(".")?)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn flush_file_system(_: &Dir) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn is_on_disk(dir: &Dir) -> bool {
+    const TMPFS: i64 = 0x0102_1994;
+    rustix::fs::fstatfs(dir).is_ok_and(|found| i128::from(found.f_type) != TMPFS.into())
+}
+
 /// File times move in ticks, so two moments within one tick have no order.
 fn is_before(time: (i64, i64), moment: SystemTime) -> bool {
     let tick = if time.1 == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };

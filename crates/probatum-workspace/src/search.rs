@@ -227,8 +227,11 @@ impl Sieve<'_> {
             let count = file.read(start).ok()?;
             let mut note = AnyMatch(false);
             if count as u64 == size {
+                // A slice is taken for binary sooner than a stream, which is what the lines come from.
+                searcher.set_binary_detection(BinaryDetection::none());
                 searcher.search_slice(self.matcher, &start[..count], &mut note).ok();
             } else {
+                searcher.set_binary_detection(BinaryDetection::quit(0));
                 searcher.search_reader(self.matcher, start[..count].chain(file), &mut note).ok();
             }
             note.0.then_some((place, entry))

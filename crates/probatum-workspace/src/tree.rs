@@ -61,7 +61,7 @@ pub struct Tracker {
     /// It has watched every directory of `latest`, since before that was listed.
     watch: Option<Watch>,
     can_watch: bool,
-    /// Paths that the rules have come to treat otherwise since the last scan.
+    /// What the next scan looks at, beside what the watcher names.
     reconsidered: BTreeSet<PathBuf>,
     was_walked_in_full: bool,
 }
@@ -149,6 +149,9 @@ impl Tracker {
             survey();
             None
         };
+        let settled = (self.is_large && is_first_here)
+            .then(|| stamps::dependable_before(&workspace.dir, self.began, stamps.is_none()))
+            .flatten();
         // A scan that fails leaves no watch behind, since what that had to tell is lost.
         let (watch, changed) = self.consult_watch(scan);
         let walk = Walk {
@@ -175,17 +178,16 @@ impl Tracker {
         let (now, notes) = (walk.now, walk.notes.into_inner());
         let has_new_link =
             changed.is_some() && !notes.unwatchable.is_subset(&self.notes.unwatchable);
-        let is_worth_keeping = self.is_large
-            && is_first_here
-            && size::is_much_to_read(notes.files_read, notes.bytes_read);
+        let is_worth_keeping = size::is_much_to_read(notes.files_read, notes.bytes_read);
         self.can_watch &= !notes.has_unwatched_directory;
         self.watch = watch.filter(|_| self.can_watch);
         (self.walked, self.was_walked_in_full) = (now, changed.is_none());
         self.take_notes(notes);
         self.first.get_or_insert_with(|| root.clone());
         let snapshot = self.latest.insert(root).snapshot;
-        if is_worth_keeping {
-            self.keep_stamps(workspace, content)?;
+        if let Some(settled) = settled.filter(|_| is_worth_keeping) {
+            // Without them, the next run is only slower.
+            self.keep_stamps(workspace, settled, content).ok();
         }
         if has_new_link {
             // Nothing says where the file's other names are.
@@ -222,11 +224,16 @@ impl Tracker {
         }
     }
 
-    /// Of the files that have not changed during this run, whose stamps every scan trusts.
-    fn keep_stamps(&self, workspace: &Workspace, content: &dyn Content) -> io::Result<()> {
+    /// Of the files that have not changed since `settled`.
+    fn keep_stamps(
+        &self,
+        workspace: &Workspace,
+        settled: SystemTime,
+        content: &dyn Content,
+    ) -> io::Result<()> {
         let mut files = Vec::new();
         self.visit_files(|path, node| {
-            let stamp = node.stamp.filter(|stamp| node.covered && stamp.is_settled_at(self.began));
+            let stamp = node.stamp.filter(|stamp| node.covered && stamp.is_settled_at(settled));
             files.extend(stamp.map(|stamp| (path, stamp, node.entry.sha256)));
         });
         stamps::keep(workspace.root(), &files, content)
@@ -241,16 +248,21 @@ impl Tracker {
         !self.coverage.covers(path) && self.pin(path)
     }
 
+    /// Has the next scan look at `path`, whatever the watcher says.
+    pub fn reconsider(&mut self, path: &Path) {
+        self.reconsidered.insert(path.to_owned());
+    }
+
     /// Covers `path` and all below it for good, even if a check makes it. Returns whether that is news.
     pub fn pin(&mut self, path: &Path) -> bool {
-        self.reconsidered.insert(path.to_owned());
+        self.reconsider(path);
         self.coverage.pin(path)
     }
 
     /// Leaves a file out for as long as it is as the last scan found it, unless it is pinned.
     pub fn pass_over(&mut self, path: &Path) {
         if let Some(entry) = self.entry(path) {
-            self.reconsidered.insert(path.to_owned());
+            self.reconsider(path);
             self.coverage.credit_check(path, entry.sha256);
         }
     }

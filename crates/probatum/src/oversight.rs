@@ -222,7 +222,20 @@ impl Overseen<'_> {
             Recorded::open(&here, &self.journal.id().to_string())?;
         let run =
             Session::prepare(&machine, &config, task, journal.store())?.host(journal, |_| ())?;
-        let account = Account::of(&run, restore, RestoreMode { dry_run, skip_conflicts: false })?;
+        let carry_out =
+            |dry_run| Account::of(&run, restore, RestoreMode { dry_run, skip_conflicts: false });
+        let mut account = carry_out(true)?;
+        if !dry_run {
+            // The run goes by the rules that it began with, which may have been looser.
+            let is_denied =
+                |change: Change| self.policy.denies_writing(&Place::Inside(change.path));
+            if account.restored.restoration.changes().into_iter().any(is_denied) {
+                return Err(Failure::usage(
+                    "this runner's rules deny changing one of these files; do it on its machine",
+                ));
+            }
+            account = carry_out(false)?;
+        }
         Ok(Restored {
             account: text::plain(&account.to_text("Redo, on the run's page, will")),
             is_blocked: account.is_blocked,

@@ -177,7 +177,7 @@ impl Bench {
             };
             ours.time(Duration::from_millis(time_of("call_finished")? - time_of("call_started")?));
         }
-        judge(&format!("`grep` over {size}"), &ours, "ripgrep", &ripgrep, LEVEL);
+        judge(&format!("`grep` over {size}"), &ours, "ripgrep, as a process", &ripgrep, LEVEL);
         Ok(())
     }
 

@@ -25,7 +25,7 @@ pub(super) fn empty() -> Result<TempDir> {
 
 /// Text that is shaped like source, 20 files to a directory. It is generated once, and kept.
 pub(super) fn large(files: usize) -> Result<PathBuf> {
-    let path = cache()?.join(format!("generated-{files}-seed-{SEED}"));
+    let path = cache()?.join(format!("source-{files}-seed-{SEED}"));
     if path.exists() {
         return Ok(path);
     }
@@ -48,6 +48,10 @@ pub(super) fn large(files: usize) -> Result<PathBuf> {
         fs::create_dir_all(&directory)?;
         fs::write(directory.join(format!("file-{number}.txt")), text)?;
     }
+    // With these, ignore rules are matched and git's index is read, as in a real project.
+    fs::write(draft.path().join(".gitignore"), "/build/\n*.log\n*.o\n.env\ncoverage/\n")?;
+    fs::create_dir(draft.path().join("build"))?;
+    fs::write(draft.path().join("build/main.o"), "")?;
     commit(draft.path())?;
     // Writing it back to disk would otherwise disturb the first measurements.
     rustix::fs::sync();

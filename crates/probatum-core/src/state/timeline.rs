@@ -9,6 +9,8 @@ use crate::{Author, Body, Event, JobId, Record, Restore, Snapshot, Speaker};
 pub struct Timeline {
     pub first: Option<Snapshot>,
     pub latest: Option<Snapshot>,
+    /// When `latest` was recorded.
+    pub observed_ms: i64,
     pub coverage: Option<Body>,
     /// Each begins where the one before it ends.
     pub spans: Vec<Span>,
@@ -79,7 +81,7 @@ impl Timeline {
             }
             Event::TreeObserved { snapshot: to, author, coverage } => {
                 self.first.get_or_insert(to);
-                self.coverage = Some(coverage);
+                (self.coverage, self.observed_ms) = (Some(coverage), record.time_ms);
                 if let Some(from) = self.latest.replace(to).filter(|from| *from != to) {
                     self.has_worked |= author == Author::Run;
                     self.spans.push(Span { from, to, author });

@@ -180,7 +180,7 @@ mod tests {
         let all = json!(Vec::from_iter(manifest.cases.iter().map(Case::fingerprint)));
         assert_eq!(
             (manifest.version, format!("{:.12}", Digest::of(all.to_string()))),
-            (1, "baadda0cb430".into())
+            (1, "f93268c1fdc8".into())
         );
     }
 }

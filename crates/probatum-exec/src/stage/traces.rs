@@ -17,11 +17,12 @@ pub(super) struct Traces {
 /// What a command can change that belongs to the sandbox alone.
 #[derive(PartialEq)]
 struct Leftovers {
-    devices: [Option<(i64, i64)>; 2],
+    directories: [Option<(i64, i64)>; 5],
     ipc_objects: [Option<Vec<u8>>; 3],
     /// Any process may set these of another, and the next command would inherit them.
     limits: [String; 2],
     scheduling: Vec<String>,
+    io_priority: libc::c_long,
 }
 
 impl Traces {
@@ -50,8 +51,22 @@ impl Leftovers {
         Self {
             limits: ["limits", "oom_score_adj"].map(own),
             scheduling: scheduling.map(str::to_owned).collect(),
-            devices: ["/dev", "/dev/shm"].map(changed),
+            io_priority: io_priority(),
+            directories: ["/dev", "/dev/shm", "/dev/pts", "/dev/pts/ptmx", "/run"].map(changed),
             ipc_objects: ["msg", "sem", "shm"].map(listed),
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "no library in use reads it, and /proc does not show it")]
+fn io_priority() -> libc::c_long {
+    const OF_A_PROCESS: libc::c_int = 1;
+    // SAFETY: the call takes two numbers, and touches no memory.
+    unsafe { libc::syscall(libc::SYS_ioprio_get, OF_A_PROCESS, 0) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn io_priority() -> libc::c_long {
+    0
 }

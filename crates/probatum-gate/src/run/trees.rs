@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use probatum_core::{Author, Event, OutputFile, Place, Snapshot, Span, TreeId};
 use probatum_exec::JobStatus;
@@ -91,10 +91,19 @@ impl Run {
             jobs.into_iter()
                 .any(|job| self.jobs.attach(job).ended_at().is_some_and(|end| moment <= end))
         };
+        // A file keeps its times when its directory moves.
+        let last_ms = self.read(|state| state.timeline.observed_ms);
+        let last_look = UNIX_EPOCH + Duration::from_millis(last_ms.unsigned_abs());
+        let was_there = |path: &Path| {
+            let mut directories = path.ancestors().skip(1).filter(|above| above.parent().is_some());
+            !directories.any(|directory| self.workspace.has_changed_since(directory, last_look))
+        };
         let rewritten =
             changes.into_iter().filter(|change| change.before.is_some()).map(|change| change.path);
         let own = BTreeSet::from_iter(rewritten.filter(|path| {
-            !self.is_read_only() && self.workspace.changed_at(path).is_some_and(is_a_jobs)
+            !self.is_read_only()
+                && self.workspace.changed_at(path).is_some_and(is_a_jobs)
+                && was_there(path)
         }));
         if own.is_empty() {
             Ok(last)
@@ -115,9 +124,11 @@ impl Run {
         &self,
         paths: impl Iterator<Item = &'a Path>,
     ) -> Result<TreeId, RunError> {
+        let paths = Vec::from_iter(paths);
+        paths.iter().for_each(|path| self.tracker.lock().reconsider(path));
         let tree = self.observe(Scan::Quick)?;
         self.watch_git()?;
-        let is_wider = self.widen(paths, Tracker::cover);
+        let is_wider = self.widen(paths.into_iter(), Tracker::cover);
         if is_wider { self.observe_as(Author::Coverage, Scan::Quick) } else { Ok(tree) }
     }
 

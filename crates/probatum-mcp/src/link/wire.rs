@@ -8,6 +8,7 @@ use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use http::Request;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -19,10 +20,18 @@ use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 /// Room for the largest call, and for the largest proof that the console serves.
 const LARGEST_MESSAGE: usize = 48 << 20;
+const LARGEST_PAYLOAD: usize = LARGEST_MESSAGE - (4 << 20);
 const HEARTBEAT: Duration = Duration::from_secs(15);
 const LONGEST_SILENCE: Duration = Duration::from_secs(50);
 
 pub struct Wire<S>(WebSocketStream<S>);
+
+/// Whether the other side could read `payload` in any envelope. A message that it cannot read ends the link.
+pub fn fits(payload: &impl Serialize) -> bool {
+    serde_json::to_vec(&[[[[[[[[payload]]]]]]]]).is_ok_and(|json| {
+        json.len() <= LARGEST_PAYLOAD && serde_json::from_slice::<Value>(&json).is_ok()
+    })
+}
 
 fn config() -> Option<WebSocketConfig> {
     let largest = Some(LARGEST_MESSAGE);

@@ -50,6 +50,8 @@ pub(crate) async fn dial(
     };
     let (registry, secret) =
         (&app.exchange.registry, bearer(request.headers()).ok_or_else(unknown)?.to_owned());
+    // A revoked runner that is started again and again is not guessing.
+    let is_no_guess = Kind::Runner.could_be(&secret);
     let found = match registry.holder_of(Kind::Runner, &secret)? {
         Some(grant) => Some((grant, None)),
         None => registry.holder_of(Kind::Enrolment, &secret)?.map(|grant| (grant, Some(secret))),
@@ -60,7 +62,9 @@ pub(crate) async fn dial(
         }
         _ => None,
     });
-    let arrival = arrival.ok_or_else(|| app.failed_sign_in(&visitor, unknown()))?;
+    let arrival = arrival.ok_or_else(|| {
+        if is_no_guess { unknown() } else { app.failed_sign_in(&visitor, unknown()) }
+    })?;
     let key = request.headers().get(SEC_WEBSOCKET_KEY).map(|key| accept_key(key.as_bytes()));
     let (key, upgrade) =
         key.zip(request.extensions_mut().remove::<OnUpgrade>()).ok_or_else(|| {

@@ -55,6 +55,7 @@ pub(crate) struct Posted {
     number: u64,
     heard: mpsc::Receiver<Up>,
     deadline: Instant,
+    was_sent: bool,
 }
 
 impl Runner {
@@ -126,7 +127,8 @@ impl Runner {
         let (number, order) = (state.last_number, Arc::new(order));
         state.send(Down::Order { number, order: Arc::clone(&order) });
         state.unanswered.insert(number, (order, tell));
-        Posted { runner: Arc::clone(self), number, heard, deadline: Instant::now() + patience }
+        let (deadline, was_sent) = (Instant::now() + patience, state.link.is_some());
+        Posted { runner: Arc::clone(self), number, heard, deadline, was_sent }
     }
 
     pub(crate) async fn ask<T: DeserializeOwned>(
@@ -163,7 +165,8 @@ impl Posted {
                 biased;
                 message = self.heard.recv() => break message,
                 () = self.runner.closing.cancelled() => break None,
-                _ = awaited.changed() => {}
+                // A link has come or gone, so there was one.
+                _ = awaited.changed() => self.was_sent = true,
                 () = sleep_until(until.map_or(self.deadline, |until| until.min(self.deadline))) => {
                     return Err(if until.is_some() { Unanswered::Offline } else { Unanswered::Late });
                 }
@@ -180,6 +183,10 @@ impl Posted {
             }
             Some(Up::Leaving) | None => Err(Unanswered::Dropped),
         }
+    }
+
+    pub(crate) fn was_sent(&self) -> bool {
+        self.was_sent
     }
 
     /// Returns whether the runner could be told. If not, the order is not sent again.

@@ -72,6 +72,9 @@ pub(super) async fn exchange(
     {
         return Err(invalid());
     }
+    if kind == Kind::Refresh && !app.limits.refreshes.take(grant.id.clone()) {
+        return Err(Refused::too_many("Too many refreshes"));
+    }
     if !registry.spend(secret)? {
         // Two parties hold it, and nothing tells which is the thief.
         registry.revoke(&grant.id)?;

@@ -153,6 +153,9 @@ impl Registry {
                 "a token needs a name, of up to {LONGEST_NAME} characters"
             )));
         }
+        if lifetime.is_some_and(|lifetime| lifetime.as_secs() == 0) {
+            return Err(RegistryError::Refused("that token would have expired already".to_owned()));
+        }
         let id = self.grant(name.trim(), &Holder::Token(access), lifetime)?;
         self.issue(&id, Kind::Personal, None).map(|token| (id, token))
     }

@@ -1,17 +1,19 @@
 //! Passes a file from one runner to another. The server holds one piece of it at a time.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use probatum_core::ErrorKind;
 use probatum_mcp::Refusal;
 use probatum_mcp::link::{Order, Piece, Progress, SHIPPING_PATIENCE, Shipment};
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Switchboard;
 use crate::fleet::{Runner, Unanswered};
 
 const MOST_PARCELS: usize = 256;
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
 impl Switchboard {
     /// It goes on by itself, since it may outlast the call's answer.
@@ -45,12 +47,23 @@ impl Switchboard {
     async fn carry(&self, source: &Arc<Runner>, shipment: Shipment) -> Result<Value, Refusal> {
         let destination = self.runner_of(shipment.session)?;
         let (scope, mut piece) = (self.access.on(&destination.client_id), Piece::default());
+        let mut may_be_written = false;
         loop {
-            let order = Order::Deliver { scope: scope.clone(), shipment: shipment.clone(), piece };
-            let progress = destination.ask(order, SHIPPING_PATIENCE).await;
-            let offset = match progress.map_err(|cause| cut_short(&destination, cause))? {
-                Progress::Done(result) => return Ok(result),
-                Progress::Wants(offset) => offset,
+            may_be_written |= piece.completes(&shipment);
+            let order = Order::Deliver {
+                scope: scope.clone(),
+                shipment: shipment.clone(),
+                piece: piece.clone(),
+            };
+            let offset = match destination.ask(order, SHIPPING_PATIENCE).await {
+                Ok(Progress::Done(result)) => return Ok(result),
+                Ok(Progress::Wants(offset)) => offset,
+                // A failure would be the call's result, and the host's next try would write again.
+                Err(Unanswered::Offline) if may_be_written => {
+                    sleep(ASK_AGAIN_AFTER).await;
+                    continue;
+                }
+                Err(cause) => return Err(cut_short(&destination, cause)),
             };
             let order = Order::Unload { parcel: shipment.parcel, offset };
             piece = source

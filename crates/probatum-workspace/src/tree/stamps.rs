@@ -3,13 +3,17 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
+use cap_std::fs::Dir;
 use probatum_core::{Content, Digest};
 
-use crate::os::Stamp;
+use crate::os::{self, Stamp};
 
 /// The first byte of the stored form. Any other makes it no cache.
 const FORMAT: u8 = 1;
+/// Four times as long as Linux leaves a page dirty.
+const WRITEBACK: Duration = Duration::from_secs(120);
 
 /// By the bytes of each path.
 #[derive(Default)]
@@ -27,6 +31,17 @@ impl<'a> Stamps<'a> {
         let (was, content) = self.0.get(path.as_os_str().as_encoded_bytes())?;
         (*was == stamp).then_some(Digest(*content))
     }
+}
+
+/// A write through a mapping changes a stamp only if its page was clean. So a stamp is worth keeping only if its
+/// file was on disk when it was read, which holds for all that last changed before the time that this returns.
+pub(super) fn dependable_before(
+    project: &Dir,
+    began: SystemTime,
+    may_flush: bool,
+) -> Option<SystemTime> {
+    let is_flushed = may_flush && os::flush_file_system(project).is_ok();
+    os::is_on_disk(project).then(|| if is_flushed { began } else { began - WRITEBACK })
 }
 
 pub(super) fn keep(

@@ -4,7 +4,7 @@
 //! read. That is why this is inotify itself, and no library that hands them on from a thread.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsStr;
+use std::ffi::{CStr, CString, OsStr};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 use parking_lot::Mutex;
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
+use rustix::fs::inotify::{self, CreateFlags, Event, ReadFlags, Reader, WatchFlags};
 use rustix::io::Errno;
 
 /// ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS, ZFS and bcachefs. Another file system may be written from elsewhere.
@@ -67,10 +67,10 @@ impl Watch {
     pub(super) fn changes(&mut self) -> Option<BTreeSet<PathBuf>> {
         let mut buffer = [MaybeUninit::uninit(); 8 << 10];
         let (mut reader, paths) = (Reader::new(&self.inotify, &mut buffer), self.paths.get_mut());
-        let mut changed = BTreeSet::new();
+        let (mut changed, mut new_names) = (BTreeSet::new(), NewNames::default());
         for _ in 0..MOST_EVENTS {
             let event = match reader.next() {
-                Err(Errno::AGAIN) => return Some(changed),
+                Err(Errno::AGAIN) => return new_names.are_all_there().then_some(changed),
                 event => event.ok()?,
             };
             if event.events().intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT) {
@@ -80,6 +80,7 @@ impl Watch {
             } else if let (Some(name), Some(directories)) =
                 (event.file_name(), paths.get(&event.wd()))
             {
+                new_names.follow(&event, name);
                 changed.extend(
                     directories
                         .iter()
@@ -88,5 +89,34 @@ impl Watch {
             }
         }
         None
+    }
+}
+
+/// A new name may be a hard link, and a write through it is reported under no other. If it has gone again, nothing
+/// says which file that was.
+#[derive(Default)]
+struct NewNames {
+    /// By directory.
+    present: BTreeSet<(i32, CString)>,
+    /// By the cookie that pairs the two halves of a rename.
+    moving: BTreeSet<u32>,
+    has_lost_one: bool,
+}
+
+impl NewNames {
+    fn follow(&mut self, event: &Event<'_>, name: &CStr) {
+        let (is, name) = (|flags| event.events().intersects(flags), (event.wd(), name.to_owned()));
+        if is(ReadFlags::MOVED_FROM) && self.present.remove(&name) {
+            self.moving.insert(event.cookie());
+        } else if is(ReadFlags::DELETE | ReadFlags::MOVED_TO) {
+            self.has_lost_one |= self.present.remove(&name);
+        }
+        if is(ReadFlags::CREATE) || is(ReadFlags::MOVED_TO) && self.moving.remove(&event.cookie()) {
+            self.present.insert(name);
+        }
+    }
+
+    fn are_all_there(&self) -> bool {
+        !self.has_lost_one && self.moving.is_empty()
     }
 }

@@ -161,7 +161,7 @@ proptest! {
 }
 
 #[test]
-fn only_an_overflow_makes_a_quick_scan_walk_in_full() {
+fn an_overflow_makes_one_quick_scan_walk_in_full() {
     let mut project = Watched::new();
     project.take(&Step::Rewrite("a/b".into())).unwrap();
     assert_eq!(project.scan(Scan::Quick), project.walk());

@@ -1,6 +1,8 @@
 //! A project that is large enough for a watcher, a stat cache and a snapshot in the background.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use probatum_testkit::Answer;
 use serde_json::json;
@@ -25,6 +27,19 @@ impl World {
         fs::write(&alias, self.read(path).replace("good", "evil")).unwrap();
         fs::File::open(&alias).unwrap().set_modified(time.unwrap()).unwrap();
         fs::remove_file(alias).unwrap();
+    }
+
+    /// A stamp is kept only once the clock has moved on from it.
+    fn keep_all_stamps(&self) {
+        let is_whole = |_| {
+            self.call([read("many/0")]);
+            let ledger = rusqlite::Connection::open(self.path("../state/ledger.db")).unwrap();
+            ledger
+                .execute("DELETE FROM stamps WHERE length(named) / 32 < ?", [FILES as u32])
+                .unwrap();
+            ledger.prepare("SELECT 1 FROM stamps").unwrap().exists([]).unwrap()
+        };
+        assert!((0..20).any(is_whole), "no stamps were kept: set TMPDIR to a directory on a disk");
     }
 }
 
@@ -65,6 +80,63 @@ fn an_unseen_write_between_calls_is_someone_elses() {
 }
 
 #[test]
+fn a_write_through_a_link_that_is_gone_again_is_its_own_calls() {
+    for away in ["rm t", "mv t u; rm u", "mv t node_modules/", "echo other >u; mv u t; rm t"] {
+        let world = large();
+        world.write("node_modules/index.js", "");
+        let mut host = world.session(FULL);
+        ok(host.bash("true"));
+        ok(host.bash(&format!("ln many/5 t; echo evil >>t; {away}")));
+        assert_has(&ok(host.call("diff", json!({}))).to_string(), "many/5");
+        world.shell("touch many/5");
+        world.json(&["undo", "last"], 0);
+        assert_eq!(world.read("many/5"), "good 5", "{away}");
+    }
+}
+
+#[test]
+fn a_file_tool_looks_at_its_file_whatever_the_watcher_says() {
+    let world = large();
+    let mut host = world.session(FULL);
+    ok(host.bash("true"));
+    world.spoil_unseen("many/8");
+    ok(host.call("read", json!({ "path": "many/8" })));
+    ok(host.call("write", json!({ "path": "many/8", "content": "mine" })));
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.read("many/8"), "evil 8");
+}
+
+#[test]
+fn a_directory_that_someone_moves_later_holds_no_missed_write() {
+    let world = large();
+    world.write("src/a", "old");
+    world.call([bash("mkdir gen; echo new >gen/a; sleep 0.1")]);
+    world.shell("mv src ../old; cp -r gen copy; mv gen src; mv copy gen");
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.read("src/a"), "new\n");
+}
+
+#[test]
+fn a_write_to_a_mapping_between_runs_is_not_hidden_by_the_stat_cache() {
+    let world = large();
+    let mapper = "import mmap, sys
+file = open('many/5', 'r+b'); page = mmap.mmap(file.fileno(), 0)
+for word in (b'old!', b'new!'):
+    page[:4] = word; print(flush=True); sys.stdin.readline()";
+    let mut python = Command::new("python3");
+    python.args(["-c", mapper]).current_dir(world.path("")).stdin(Stdio::piped());
+    let mut python = python.stdout(Stdio::piped()).spawn().unwrap();
+    let mut written = BufReader::new(python.stdout.take().unwrap()).lines();
+    written.next();
+    world.keep_all_stamps();
+    drop(python.stdin.take());
+    assert!(python.wait().unwrap().success());
+    world.call([bash("rm many/5")]);
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.read("many/5"), "new! 5");
+}
+
+#[test]
 fn the_first_change_waits_for_the_first_snapshot() {
     let world = large();
     world.call([bash("rm -r many")]);
@@ -75,20 +147,7 @@ fn the_first_change_waits_for_the_first_snapshot() {
 #[test]
 fn a_later_run_trusts_no_stamp_of_a_changed_file_or_of_removed_content() {
     let world = large();
-    // A stamp is kept only once the clock has moved on from it.
-    let ledger = || rusqlite::Connection::open(world.path("../state/ledger.db")).unwrap();
-    let kept = || {
-        let query = "SELECT coalesce(max(length(named)), 0) / 32 FROM stamps";
-        ledger().query_row(query, [], |row| row.get::<_, u32>(0)).unwrap() as usize
-    };
-    for _ in 0..20 {
-        world.call([read("many/0")]);
-        if kept() == FILES {
-            break;
-        }
-    }
-    assert_eq!(kept(), FILES);
-
+    world.keep_all_stamps();
     world.spoil_unseen("many/5");
     for removes_history in [false, true] {
         if removes_history {
@@ -119,4 +178,13 @@ fn grep_keeps_its_order_and_its_pages_over_many_files() {
     let places = ["many/1:", "many/299:", "many/99:"].map(|hit| text.find(hit));
     assert!(places[0].is_some() && places.is_sorted(), "{text}");
     assert_eq!(text.matches("good").count(), 3);
+}
+
+#[test]
+fn grep_treats_a_file_alike_wherever_it_comes() {
+    let world = large();
+    ["a", "z"].iter().for_each(|path| world.write(path, "h\nhit\n\0"));
+    let [found] = world.call([Answer::call("grep", json!({ "pattern": "hit" }))]);
+    let text = found.to_string();
+    assert_eq!(text.contains("a:2"), text.contains("z:2"), "{text}");
 }

@@ -39,6 +39,18 @@ fn a_command_cannot_hobble_the_process_that_starts_the_next() {
 }
 
 #[test]
+fn neither_a_lowered_io_priority_nor_spoiled_terminals_reach_the_next_command() {
+    let world = World::new();
+    let mut host = world.session(FULL);
+    let look = "ionice; stat -c %a /dev/pts";
+    let usual = ok(host.bash(look))["stdout"].take();
+    for spoil in ["ionice -c3 -p $PPID", "chmod 000 /dev/pts"] {
+        host.bash(spoil);
+        assert_eq!(ok(host.bash(look))["stdout"], usual, "{spoil}");
+    }
+}
+
+#[test]
 fn shared_memory_that_a_command_left_is_gone_for_the_next() {
     let world = World::new();
     let mut host = world.session(FULL);

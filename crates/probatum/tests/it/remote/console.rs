@@ -200,3 +200,17 @@ fn the_console_gets_no_more_from_a_runner_than_its_owner_offers() {
     assert_eq!(browser.get(&hub, &offered).status, 503);
     assert_has(browser.get(&hub, "/console").body, "laptop is offline");
 }
+
+#[test]
+fn undo_in_the_console_is_held_to_the_runners_present_rules() {
+    let (hub, world) = (Hub::start(), World::new());
+    world.call([bash("echo run >kept")]);
+    let page =
+        format!("/console/runs/laptop/{}", world.json(&["runs"], 0)[0]["run_id"].as_str().unwrap());
+    let runner = hub.enrol("laptop", world.configured("permissions: {deny: ['edit(kept)']}"), &[]);
+    assert_has(
+        Browser::sign_in(&hub).post(&hub, &page, &[("action", "undo")]).body,
+        "deny changing",
+    );
+    assert_eq!(runner.world.read("kept"), "run\n");
+}

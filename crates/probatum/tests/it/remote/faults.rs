@@ -209,7 +209,9 @@ fn a_runner_that_shuts_down_leaves_its_command_for_the_identical_call() {
     let (first, mut gate) =
         (chat.request(&hub, "bash", command.clone()).start(), runner.world.hold("gate"));
     assert_eq!(runner.process.end(Signal::TERM), Some(0));
-    assert_has(failed(Response::on(first).result(), "runner_offline"), "`laptop` is offline");
+    let result = Response::on(first).result();
+    assert_eq!(result["state_changed"], true);
+    assert_has(failed(result, "runner_offline"), "`laptop` is offline");
     gate.write_all(b"kept").unwrap();
     drop(gate);
     runner.process = hub.dial(&runner.world, FULL);
@@ -235,4 +237,23 @@ fn a_transfer_between_runners_outlasts_each_fault() {
     }
     let deliveries = other.world.recorded("call_started");
     assert_eq!(deliveries.iter().filter(|call| call["tool"] == "transfer_artifact").count(), 3);
+}
+
+#[test]
+fn a_transfer_that_may_have_been_written_waits_for_its_destination() {
+    let scene = Scene::new();
+    let (hub, mut other) = (&scene.hub, scene.hub.runner("builder"));
+    let there = hub.chat(OWNER, "builder", &other);
+    scene.runner.world.shell("touch empty; echo text >full");
+    other.process.end(Signal::TERM);
+    let transfer = |name| {
+        let arguments = json!({ "source_path": name, "destination_path": name, "destination_session_id": there.session });
+        scene.chat.request(hub, "transfer_artifact", arguments)
+    };
+    failed(transfer("full").send().result(), "runner_offline");
+    // The first order of an empty file is also its last.
+    let waiting = transfer("empty").start();
+    other.process = hub.dial(&other.world, FULL);
+    ok(Response::on(waiting).result());
+    assert!(other.world.has("empty") && !other.world.has("full"));
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::http::Response;
 use super::{Hub, OWNER};
-use crate::mcp::client::{NEVER, ok};
-use crate::world::{World, assert_has};
+use crate::mcp::client::{NEVER, failed, ok};
+use crate::world::{World, assert_has, assert_lacks};
 
 const GUESSER: &str = "192.0.2.7";
 
@@ -122,4 +122,48 @@ fn a_public_server_knows_its_name_logs_in_json_and_stops_cleanly() {
     };
     serve(own).assert_refused("20 characters or more");
     serve("http://probatum.invalid").assert_refused("use https://");
+}
+
+#[test]
+fn what_is_nested_too_deeply_for_the_link_fails_its_own_call_alone() {
+    let hub = Hub::start();
+    let runner = hub.runner("laptop");
+    let chat = hub.chat(OWNER, "laptop", &runner);
+    for depth in [100, 117, 118, 119, 120, 121, 122, 123, 124] {
+        let path = (0..depth).fold(json!(0), |inner, _| json!([inner]));
+        assert_eq!(chat.call(&hub, "read", json!({ "path": path }))["ok"], false);
+    }
+    let code = "let nested = 0; for (let i = 0; i < 123; i++) nested = [nested]; return nested";
+    failed(chat.call(&hub, "run_code", json!({ "source": code })), "too_large");
+    ok(chat.bash(&hub, "true"));
+    assert_lacks(hub.world.read("../log"), "runner_lost");
+}
+
+#[test]
+fn a_script_with_a_revoked_token_does_not_lock_the_owner_out() {
+    let hub = Hub::start();
+    let list = |token| hub.request("POST /mcp").bearer(token).tool("list_projects", json!({}));
+    assert!((0..12).all(|_| list("pbt_token_revoked").send().status == 401));
+    assert_eq!(list(OWNER).send().status, 200);
+    hub.world.probatum(&["access", "token", "late", "--expires", "0d"]).assert_refused("expired");
+}
+
+#[test]
+fn a_grant_keeps_only_the_connections_that_it_used_last() {
+    let hub = Hub::start();
+    let post = |method: &str, params: Value| {
+        let message = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        hub.request("POST /mcp").bearer(OWNER).json(&message)
+    };
+    let connect = || {
+        let host = json!({ "name": "host", "version": "1" });
+        let greeting =
+            json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": host });
+        post("initialize", greeting).send().header("mcp-session-id").to_owned()
+    };
+    let ping = |id: &str| post("ping", json!({})).with("Mcp-Session-Id", id).send().status;
+    let ids = Vec::from_iter((0..256).map(|_| connect()));
+    assert_eq!(ping(&ids[0]), 200);
+    connect();
+    assert_eq!([ping(&ids[0]), ping(&ids[1]), ping(&ids[2])], [200, 404, 200]);
 }
