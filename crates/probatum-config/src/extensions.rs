@@ -1,10 +1,13 @@
-//! What the `tools` and `mcp` keys have in common: names, declared effects, and the rules that name them.
+//! What the `tools` and `mcp` keys and a program's functions have in common: names, declared effects, and the rules that name them.
 
+mod functions;
 mod mcp;
 mod tools;
 
 use std::collections::BTreeSet;
 
+pub use functions::Function;
+pub(crate) use functions::{from_functions, require_functions};
 pub(crate) use mcp::McpKeys;
 use probatum_core::{
     BUILT_IN_TOOLS, EffectKind, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR,
@@ -19,6 +22,7 @@ use crate::source::Source;
 use crate::{ConfigError, command, suggest};
 
 const DEFAULT_TIMEOUT_MS: u64 = 60_000;
+const NO_OPERATION: &str = "name at least one of read, write, process, network and external";
 const MOST_TOOLS: usize = 100;
 const MOST_SERVERS: usize = 20;
 const LONGEST_TOOL_NAME: usize = 64;
@@ -41,7 +45,7 @@ pub(crate) fn parse(keys: &Keys, source: &Source) -> Result<Vec<Extension>, Conf
 type Located = (Extension, Location);
 
 fn check_name(new: &Extension, earlier: &[Extension]) -> Result<(), String> {
-    let is_tool = |extension: &Extension| matches!(extension.kind, ExtensionKind::Tool(_));
+    let is_tool = |extension: &Extension| !matches!(extension.kind, ExtensionKind::Server(_));
     let (kind, longest, most) = if is_tool(new) {
         ("tool", LONGEST_TOOL_NAME, MOST_TOOLS)
     } else {
@@ -119,6 +123,7 @@ pub(crate) fn power(extension: &Extension) -> String {
         ExtensionKind::Tool(_) => {
             format!("offer the tool {name} ({effects}), which runs in the sandbox: {command}")
         }
+        ExtensionKind::Function { .. } => format!("offer the function {name} ({effects})"),
         ExtensionKind::Server(McpServer::Stdio { env, .. }) => format!(
             "start the MCP server {name} ({effects}) without asking, OUTSIDE the sandbox{}: {command}",
             secrets(env)
@@ -144,8 +149,7 @@ impl EffectKeys {
     fn to_effects(&self, source: &Source) -> Result<BTreeSet<EffectKind>, ConfigError> {
         let Self { operations, reversible } = self;
         if operations.value.is_empty() {
-            let message = "name at least one of read, write, process, network and external";
-            return Err(source.error(operations.referenced, message));
+            return Err(source.error(operations.referenced, NO_OPERATION));
         }
         let mut effects = implied(&operations.value);
         effects.extend((*reversible == Some(false)).then_some(EffectKind::External));

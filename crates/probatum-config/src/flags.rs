@@ -9,7 +9,7 @@ use crate::keys::{Keys, PermissionKeys, RuntimeKeys};
 use crate::layer::Layer;
 use crate::number::{Count, Dollars, Millis};
 use crate::provider::{BaseUrl, Id, Model, ProviderKeys};
-use crate::{CheckSource, ConfigError, checks, path};
+use crate::{CheckSource, ConfigError, Function, checks, extensions, path};
 
 /// The highest layer.
 #[derive(Debug, Clone, Default)]
@@ -32,10 +32,13 @@ pub struct Flags {
     pub max_turns: Option<u32>,
     pub max_cost_usd: Option<f64>,
     pub timeout: Option<Duration>,
+    /// Those of a program that drives the run.
+    pub functions: Vec<Function>,
 }
 
 impl Flags {
     pub(crate) fn to_layer(&self, project: &Path) -> Result<Layer, ConfigError> {
+        self.refuse_contradictions()?;
         let mut keys = Keys::default();
         keys.provider = Some(self.provider()?);
         keys.permissions = Some(PermissionKeys { mode: self.mode, ..Default::default() });
@@ -44,7 +47,25 @@ impl Flags {
             path::output(project, output).map_err(|why| format!("`{}`: {why}", output.display()))
         });
         let outputs = checked("--output", Some(outputs.collect()))?;
-        Ok(Layer { keys, checks: self.check_source()?, outputs, ..Layer::default() })
+        let extensions = extensions::from_functions(&self.functions)?;
+        Ok(Layer { keys, checks: self.check_source()?, outputs, extensions, ..Layer::default() })
+    }
+
+    fn refuse_contradictions(&self) -> Result<(), ConfigError> {
+        let (has_checks, has_outputs) = (!self.checks.is_empty(), !self.outputs.is_empty());
+        let pairs = [
+            (has_checks && self.no_check, "--check", "--no-check"),
+            (self.require_test && self.no_check, "--require-test", "--no-check"),
+            (has_checks && self.read_only, "--check", "--read-only"),
+            (has_outputs && self.read_only, "--output", "--read-only"),
+            (self.require_test && self.read_only, "--require-test", "--read-only"),
+        ];
+        pairs.into_iter().find(|(clash, ..)| *clash).map_or(Ok(()), |(_, one, other)| {
+            Err(ConfigError::in_setting(
+                one,
+                &format!("it contradicts {other}; give one of the two"),
+            ))
+        })
     }
 
     fn provider(&self) -> Result<ProviderKeys, ConfigError> {
@@ -78,8 +99,7 @@ impl Flags {
         let source = match (self.checks.as_slice(), self.no_check) {
             ([], false) => None,
             ([], true) => Some(Ok(CheckSource::Waived)),
-            (lines, false) => Some(checks::from_lines(lines).map(CheckSource::Declared)),
-            (_, true) => Some(Err("it contradicts --no-check; give one of the two".to_owned())),
+            (lines, _) => Some(checks::from_lines(lines).map(CheckSource::Declared)),
         };
         checked("--check", source)
     }

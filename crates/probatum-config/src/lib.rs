@@ -36,6 +36,7 @@ use probatum_core::{
 use serde::{Deserialize, Serialize};
 
 pub use error::{ConfigError, Invalid};
+pub use extensions::Function;
 pub use flags::Flags;
 pub use keys::schema;
 pub use loader::{Loader, ProjectFile};
@@ -56,7 +57,7 @@ pub struct Config {
     pub outputs: Vec<PathBuf>,
     pub guard: GuardSettings,
     pub permissions: Permissions,
-    /// Custom tools and MCP servers.
+    /// Custom tools, functions and MCP servers.
     pub extensions: Vec<Extension>,
     pub grants: Grants,
     pub limits: Limits,

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Check, Digest, Flow, ProviderSettings};
+use probatum_core::{Check, Digest, Extension, Flow, ProviderSettings};
 use tempfile::NamedTempFile;
 
 use crate::layer::{Layer, fold, overrule_models};
 use crate::path::with_links_followed;
 use crate::provider::{self, Id};
 use crate::source::{Source, refuse_misnamed};
-use crate::{CheckSource, Config, ConfigError, FILE_NAME, Flags, powers, template};
+use crate::{CheckSource, Config, ConfigError, FILE_NAME, Flags, extensions, powers, template};
 
 /// Where one project's config comes from.
 #[derive(Debug, Clone)]
@@ -58,13 +58,12 @@ impl Loader {
     pub fn load(&self, flags: &Flags) -> Result<Config, ConfigError> {
         let top = flags.to_layer(&self.project)?;
         let user = self.user_layer()?;
+        let known = [&user.extensions[..], &top.extensions].concat();
         let project = match &flags.config {
-            Some(path) => Some(Layer::parse(
-                &Source::read(&absolute(path)?)?,
-                &self.project,
-                &user.extensions,
-            )?),
-            None => match self.read_project(&user)? {
+            Some(path) => {
+                Some(Layer::parse(&Source::read(&absolute(path)?)?, &self.project, &known)?)
+            }
+            None => match self.read_project(&user, &known)? {
                 Some((file, _)) if !file.trusted => return Err(ConfigError::Untrusted(file)),
                 found => found.map(|(_, layer)| layer),
             },
@@ -97,10 +96,13 @@ impl Loader {
     /// A run's recorded config under the flags of a resume. They, and a file that they name, can change its model,
     /// permissions and bounds. What the run is judged by stays as it was.
     pub fn amend(&self, recorded: Config, flags: &Flags) -> Result<Config, ConfigError> {
-        let named = flags.config.as_ref().map(|path| {
-            Layer::parse(&Source::read(&absolute(path)?)?, &self.project, &recorded.extensions)
-        });
-        let (named, top) = (named.transpose()?, flags.to_layer(&self.project)?);
+        let top = flags.to_layer(&self.project)?;
+        let known = [&recorded.extensions[..], &top.extensions].concat();
+        let named = flags
+            .config
+            .as_ref()
+            .map(|path| Layer::parse(&Source::read(&absolute(path)?)?, &self.project, &known));
+        let named = named.transpose()?;
         let layers: Vec<_> = named.iter().chain([&top]).collect();
         let mut config = recorded.clone();
         let provider = config.provider.get_or_insert_default();
@@ -114,6 +116,7 @@ impl Loader {
         config.provider.take_if(|provider| provider.id.is_empty());
         overrule_models(&mut config.team, &layers);
         layers.iter().for_each(|layer| layer.apply(&mut config));
+        extensions::require_functions(&config.extensions, &top.extensions)?;
         Ok(Config {
             checks: recorded.checks,
             outputs: recorded.outputs,
@@ -125,7 +128,8 @@ impl Loader {
 
     /// The project's `probatum.yaml`, if it has one, trusted or not.
     pub fn project_file(&self) -> Result<Option<ProjectFile>, ConfigError> {
-        Ok(self.read_project(&self.user_layer()?)?.map(|(file, _)| file))
+        let user = self.user_layer()?;
+        Ok(self.read_project(&user, &user.extensions)?.map(|(file, _)| file))
     }
 
     /// Trusts the text that was read, whatever the file holds by now, in place of any earlier text.
@@ -171,9 +175,13 @@ impl Loader {
         Ok(layer)
     }
 
-    fn read_project(&self, user: &Layer) -> Result<Option<(ProjectFile, Layer)>, ConfigError> {
+    fn read_project(
+        &self,
+        user: &Layer,
+        known: &[Extension],
+    ) -> Result<Option<(ProjectFile, Layer)>, ConfigError> {
         let Some(source) = Source::find(&self.project.join(FILE_NAME))? else { return Ok(None) };
-        let layer = Layer::parse(&source, &self.project, &user.extensions)?;
+        let layer = Layer::parse(&source, &self.project, known)?;
         let file = ProjectFile {
             trusted: read_record(&self.trust_record())?
                 == Some(Digest::of(&source.raw).to_string()),

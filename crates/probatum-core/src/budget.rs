@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Digest, Limits, Reason, Stop, Usage};
@@ -11,7 +12,7 @@ const MOST_REPEATED_FAILURES: u32 = 5;
 /// Repeating what works is less surely a loop.
 const MOST_REPEATED_SUCCESSES: u32 = 12;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Spent {
     pub turns: u32,
     pub tool_calls: u32,

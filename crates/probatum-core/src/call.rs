@@ -1,10 +1,11 @@
 //! What the record says of a call: who made it, who approved it, and what is known of its effect.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Body, CallId, Digest, JobId, Sanitised};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Caller {
     Model,
@@ -39,7 +40,7 @@ pub enum Reach {
 }
 
 /// A person's answer to an approval.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Once,
@@ -48,7 +49,7 @@ pub enum Answer {
 }
 
 /// What a person is asked to approve.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Question {
     pub target: Sanitised,
     /// The whole command or diff.
@@ -63,7 +64,7 @@ pub struct Question {
 }
 
 /// What to do about a started call whose result was never recorded.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Recovery {
     /// Doing it twice is the same as doing it once.
@@ -79,7 +80,7 @@ pub enum Recovery {
 }
 
 /// The evidence on an effect that may or may not have happened.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UnknownEffect {
     pub target: Sanitised,
     /// The job whose supervisor died without recording an exit.
@@ -89,7 +90,7 @@ pub struct UnknownEffect {
 }
 
 /// A person's word on an unknown effect.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Finding {
     Committed,
@@ -97,13 +98,13 @@ pub enum Finding {
 }
 
 /// What the caller says of its task, and how that stands against the evidence.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     pub standing: Standing,
     pub summary: Body,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Accepted,
@@ -116,21 +117,21 @@ pub enum Standing {
 }
 
 /// A file's content before and after an edit, where `None` is no file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileWrite {
     pub path: Sanitised,
     pub before: Option<Digest>,
     pub after: Option<Digest>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SeenFile {
     pub path: Sanitised,
     pub sha256: Digest,
 }
 
 /// Why a call failed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
     UnknownTool,
@@ -152,6 +153,8 @@ pub enum ErrorKind {
     ScriptFailed,
     /// A web server or an MCP server failed the call, or could not be reached.
     RemoteFailed,
+    /// A program's function threw.
+    FunctionFailed,
     PrivateAddress,
     Timeout,
     NoSandbox,

@@ -1,5 +1,6 @@
 //! What the ledger records. An event holds no body and no secret, so all of them can be shown or shared.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
 pub const EVENT_VERSION: u32 = 1;
 
 /// An event in its place in a run's chain.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     #[serde(flatten)]
     pub event: Event,
@@ -31,7 +32,7 @@ pub struct Record {
     pub prev: Option<Digest>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     RunStarted(Box<Charter>),
@@ -255,7 +256,7 @@ pub enum Event {
 }
 
 /// The terms of a run. Only a resume changes them, and never the task, the checks or the outputs.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Charter {
     pub version: String,
     /// The system and the processor, as in `linux-x86_64`.
@@ -292,7 +293,7 @@ pub struct Charter {
 }
 
 /// The model behind a run, the wrapped command, or the MCP host.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Driver {
     pub provider: Sanitised,
     pub model: Sanitised,
@@ -310,7 +311,7 @@ pub struct Driver {
 }
 
 /// A guarantee that the user gave up.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Waiver {
     NoCheck,
@@ -322,7 +323,7 @@ pub enum Waiver {
 }
 
 /// Whose change an observation found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Author {
     /// It happened while one of the run's calls or jobs lived.
@@ -336,7 +337,7 @@ pub enum Author {
     Coverage,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Speaker {
     User,
@@ -346,7 +347,7 @@ pub enum Speaker {
 }
 
 /// How the history was shortened. Positions count messages from the start of the history as it was.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Compaction {
     /// Before this position, long tool results give way to a pointer.
     pub elided: usize,
@@ -361,7 +362,7 @@ pub struct Compaction {
     pub after_overflow: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "direction", rename_all = "snake_case")]
 pub enum Restore {
     /// Back to the run's start, or to just before a call.
@@ -371,7 +372,7 @@ pub enum Restore {
 }
 
 /// What a step of a workflow or a loop is asked, and of whom.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Assignment {
     /// The step's id, with the attempt's number where there can be several.
     pub name: String,
@@ -380,7 +381,7 @@ pub struct Assignment {
     pub input: Body,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Note {
     pub kind: Sanitised,
     pub text: Body,

@@ -1,4 +1,4 @@
-//! The tools that a user's config adds to the built-in ones.
+//! The tools that a user's config, or program, adds to the built-in ones.
 
 use std::collections::BTreeSet;
 
@@ -48,6 +48,11 @@ pub struct Extension {
 pub enum ExtensionKind {
     Tool(CustomTool),
     Server(McpServer),
+    /// It runs in the program that drives the run through an SDK.
+    Function {
+        description: String,
+        parameters: Value,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,20 +97,20 @@ impl Extension {
         }
     }
 
-    /// Empty for a server that runs elsewhere.
+    /// Empty for what runs elsewhere.
     pub fn command(&self) -> &[String] {
         match &self.kind {
             ExtensionKind::Tool(CustomTool { command, .. })
             | ExtensionKind::Server(McpServer::Stdio { command, .. }) => command,
-            ExtensionKind::Server(McpServer::Http { .. }) => &[],
+            ExtensionKind::Server(McpServer::Http { .. }) | ExtensionKind::Function { .. } => &[],
         }
     }
 
     /// Whether `name`, in a rule or an agent's list, stands for this extension or for a tool of it.
     pub fn answers_to(&self, name: &str) -> bool {
         match self.kind {
-            ExtensionKind::Tool(_) => self.name.eq_ignore_ascii_case(name),
             ExtensionKind::Server(_) => names_tool(&self.name, name),
+            _ => self.name.eq_ignore_ascii_case(name),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Sanitised, Secrets};
@@ -17,7 +18,7 @@ pub struct Grants {
 }
 
 /// [`Grants`], as the record holds them.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GrantTerms {
     pub writable: Vec<Sanitised>,
     pub env: Vec<Sanitised>,

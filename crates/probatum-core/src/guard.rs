@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::TestStatus::{Failed, Passed, Skipped};
 use crate::{Body, Sanitised, TestStatus, TreeId};
 
 /// How one check's tests fared, from the starting files to `tree`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
     pub check: Sanitised,
     pub tree: TreeId,
@@ -19,7 +20,7 @@ pub struct Comparison {
 }
 
 /// One test's results. Each is absent where the runner gave none.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TestCourse {
     /// With its suite, where the name alone could mean another test. A check that is not read test by test counts as
     /// one, under its own name.
@@ -42,7 +43,7 @@ pub enum Objection {
     Broken(GuardRule),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GuardRule {
     StillFails,

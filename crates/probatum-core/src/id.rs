@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -32,6 +33,27 @@ macro_rules! serde_as_text {
     };
 }
 pub(crate) use serde_as_text;
+
+/// Describes types as the plain strings that they are in JSON.
+macro_rules! schema_as_text {
+    ($($name:ty),+) => {$(
+        impl schemars::JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "type": "string" })
+            }
+        }
+    )+};
+}
+
+schema_as_text!(CallId, CallKey, Digest, JobId, Lane, RunId, TreeId, crate::Sanitised);
 
 /// Defines an id that counts up within one run, such as `c7`.
 macro_rules! counted_id {
@@ -178,14 +200,14 @@ impl fmt::Display for TreeId {
 }
 
 /// A tree, and the stored listing from which its files can be brought back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Snapshot {
     pub tree: TreeId,
     pub listing: Digest,
 }
 
 /// Stands in an event for a prompt, a file or a tool's output, whose bytes stay in the private store.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Body {
     pub sha256: Digest,
     pub bytes: u64,

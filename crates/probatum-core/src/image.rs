@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Body, Content};
@@ -11,7 +12,7 @@ use crate::{Body, Content};
 pub const MOST_ATTACHED_IMAGES: usize = 8;
 
 /// The two formats that every provider takes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum MediaType {
     #[serde(rename = "image/png")]
     Png,
@@ -28,7 +29,7 @@ pub struct Image {
 }
 
 /// Stands in an event for an image, whose bytes stay in the private store.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StoredImage {
     pub media_type: MediaType,
     pub width: u32,

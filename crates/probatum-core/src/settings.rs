@@ -56,7 +56,7 @@ pub enum Network {
 }
 
 /// The bounds under `runtime`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
     pub max_turns: u32,
     pub max_tool_calls: u32,
@@ -132,7 +132,7 @@ pub struct GuardSettings {
     pub allow_test_changes: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckOrigin {
     /// Named by the user. It always applies and needs no approval.

@@ -156,7 +156,7 @@ pub enum OnExhausted {
 }
 
 /// Where a verified loop is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LoopState {
     Planning,
@@ -167,7 +167,7 @@ pub enum LoopState {
     Ended(Outcome),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LoopPosition {
     pub state: LoopState,
     /// The number of the candidate that is being made or verified, from 1.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Sanitised, Secrets};
@@ -17,7 +18,7 @@ pub struct Worktree {
 }
 
 /// A [`Worktree`] as the record has it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct WorktreeTerms {
     pub original: Sanitised,
     pub copy: Sanitised,

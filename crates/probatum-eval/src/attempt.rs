@@ -7,6 +7,7 @@ use std::sync::Arc;
 use probatum_core::scenario::{Rubric, Scenario};
 use probatum_core::{Cancel, Content, Outcome, Reason, RunId, Verdict};
 use probatum_workspace::Workspace;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Evidence;
@@ -16,8 +17,9 @@ use crate::{Lab, Made, Meter, Printed, Withheld, copy};
 
 const LONGEST_COMPLAINT: usize = 300;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "AttemptStatus")]
 pub enum Status {
     Pass,
     Fail,
@@ -26,7 +28,7 @@ pub enum Status {
     Error,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
     /// Counts from 1.
     pub repetition: u32,

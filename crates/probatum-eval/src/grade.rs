@@ -7,6 +7,7 @@ mod text;
 use probatum_core::Cancel;
 use probatum_core::scenario::{CommandRubric, Grader, Rubric};
 use probatum_workspace::Workspace;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Evidence;
@@ -17,7 +18,7 @@ use crate::{Lab, Printed};
 const LONGEST_SIGHT: usize = 1200;
 const MOST_FAULTS: usize = 10;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
     Pass,
@@ -27,7 +28,7 @@ pub enum Mark {
     Unsupported,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Grade {
     pub id: String,
     #[serde(rename = "type")]
@@ -36,7 +37,7 @@ pub struct Grade {
     pub faults: Vec<Fault>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
     pub expected: String,
     pub saw: String,

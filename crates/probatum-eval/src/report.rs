@@ -5,6 +5,7 @@ use std::env::consts::{ARCH, OS};
 
 use jiff::Timestamp;
 use probatum_core::Digest;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::statistics::Count;
@@ -15,14 +16,15 @@ const EVALUATOR: &str = "probatum-eval/1";
 const USUAL_KS: [usize; 5] = [1, 2, 3, 5, 10];
 
 /// What was evaluated.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Subject {
     pub provider: String,
     pub model: String,
     pub simulated: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "EvalReport")]
 pub struct Report {
     pub report_version: u32,
     #[serde(flatten)]
@@ -31,7 +33,9 @@ pub struct Report {
     pub platform: String,
     pub evaluator: String,
     pub dataset: Digest,
+    #[schemars(with = "String")]
     pub started: Timestamp,
+    #[schemars(with = "String")]
     pub finished: Timestamp,
     pub min_pass_rate: f64,
     pub gate_passed: bool,
@@ -42,7 +46,7 @@ pub struct Report {
     pub scenarios: Vec<ScenarioReport>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ScenarioReport {
     pub id: String,
     #[serde(flatten)]
@@ -50,7 +54,7 @@ pub struct ScenarioReport {
     pub results: Vec<Attempt>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Figures {
     pub attempts: usize,
     pub passed: usize,

@@ -4,12 +4,13 @@ use std::io;
 
 use probatum_core::{Content, Event, Judgement, RunState, Sanitised, Stop, TestCourse, TestStatus};
 use probatum_store::Durability;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Approver, Journal, Run, RunError};
 
 /// A green test that expects something else now.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Review {
     pub test: Sanitised,
     pub diff: String,

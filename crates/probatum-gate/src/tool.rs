@@ -69,7 +69,7 @@ impl Intent {
 
 /// A call that the gate has let through.
 pub struct Call<'a> {
-    pub(crate) id: CallId,
+    pub id: CallId,
     pub(crate) gate: &'a Gate,
     pub run: &'a Run,
     /// What was allowed. A tool acts on these places, and does not resolve its paths again.

@@ -13,6 +13,7 @@ mod edit_project_files;
 mod exec;
 mod find;
 mod finish;
+mod function;
 mod grep;
 mod helper;
 mod job_input;
@@ -33,6 +34,7 @@ mod write;
 
 pub use command::Wrapped;
 pub use custom::Custom;
+pub use function::{Function, Program, Return};
 pub use helper::run_helper;
 pub use job_wait::Vigil;
 use probatum_core::AgentSettings;

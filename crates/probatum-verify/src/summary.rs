@@ -5,12 +5,13 @@ use probatum_core::{
     Outcome, OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding, Shortfall, Tally,
     TestStatus, TreeId, Verdict, Waiver,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Refusal;
 use crate::chain::Chain;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Summary {
     pub run_id: RunId,
     pub verdict: Verdict,
@@ -46,7 +47,7 @@ pub struct Summary {
     pub finished_ms: i64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CheckSummary {
     #[serde(flatten)]
     pub terms: CheckTerms,
@@ -62,7 +63,7 @@ pub struct CheckSummary {
     pub(crate) named: Vec<(Sanitised, TestStatus)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GuardState {
     Holds,

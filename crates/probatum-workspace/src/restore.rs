@@ -9,14 +9,16 @@ use std::path::{Path, PathBuf};
 
 pub use merge::{Conflict, Merge};
 use probatum_core::{Body, Content, Digest, Span};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::tree::{Name, Net, net};
 use crate::{Change, Entry, Kind, Workspace, os, staging};
 
 /// Why a path is left as it is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "LeftAlone")]
 pub enum Reason {
     /// It no longer holds what the run left there.
     ChangedSince,

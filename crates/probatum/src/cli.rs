@@ -12,6 +12,8 @@ use probatum_core::{CallId, Finding, Mode};
 use probatum_gate::RestoreMode;
 use probatum_mcp::ServerUrl;
 use probatum_store::PublicKey;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::commands::{AccessCommand, BenchFlags, EvalFlags};
@@ -209,6 +211,11 @@ pub(crate) enum Command {
     Trust,
     /// Say which provider, sandbox and checks a run would use
     Doctor(RunFlags),
+    /// Serve an SDK, over JSON-RPC on standard input and output
+    Worker {
+        #[arg(long, hide = true)]
+        schema: bool,
+    },
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -219,9 +226,11 @@ pub(crate) struct RunName {
     pub run: String,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Default, ValueEnum, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum ExportFormat {
     /// One signed JSON file, for `verify`
+    #[default]
     Proof,
     /// A short report, for a pull request
     Markdown,

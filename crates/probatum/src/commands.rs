@@ -7,7 +7,7 @@ mod chat;
 mod demo;
 mod diff;
 mod doctor;
-mod eval;
+pub(crate) mod eval;
 pub(crate) mod export;
 mod gc;
 mod init;
@@ -19,10 +19,10 @@ mod run;
 mod runner;
 pub(crate) mod runs;
 mod serve;
-mod settle;
+pub(crate) mod settle;
 mod show;
 mod trust;
-mod verify;
+pub(crate) mod verify;
 mod wrap;
 
 use std::io::Write;
@@ -67,10 +67,10 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
             return apply::apply(&machine()?, &name.run, with_conflicts, json);
         }
         Command::Approve { name, deny, call, test } => {
-            settle::approve(&machine()?, &name.run, call, &test, deny, json)?
+            settle::Settled::record(&machine()?, &name.run, call, &test, !deny)?.print(json)?
         }
         Command::Reconcile { name, call, finding } => {
-            settle::reconcile(&machine()?, &name.run, call, finding, json)?
+            settle::Reconciled::record(&machine()?, &name.run, call, finding)?.print(json)?
         }
         Command::Mcp(flags) => serve::on_stdio(&directory, flags)?,
         Command::Serve { flags, listen, public_url } => {
@@ -96,6 +96,10 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         Command::Gc(flags) => gc::gc(&machine()?, &flags, json)?,
         Command::Init => init::init(&machine()?, json)?,
         Command::Trust => trust::trust(&machine()?, json)?,
+        Command::Worker { schema: false } => crate::worker::serve(&directory)?,
+        Command::Worker { schema: true } => {
+            writeln!(std::io::stdout(), "{}", crate::worker::schema())?
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "probatum", &mut script);

@@ -1,4 +1,4 @@
-//! Makes tools of what the config's `tools` and `mcp` keys name.
+//! Makes tools of what the config's `tools` and `mcp` keys name, and of a program's functions.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use probatum_core::{
 use probatum_exec::Guest;
 use probatum_gate::{Catalogue, Terms, Tool};
 use probatum_net::Endpoint;
-use probatum_tools::{Custom, Offer};
+use probatum_tools::{Custom, Function, Offer, Program};
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
@@ -43,7 +43,7 @@ pub(crate) fn add(
             ExtensionKind::Server(server) if is_usable(extension, config, terms) => {
                 servers.push((extension, server));
             }
-            ExtensionKind::Server(_) => {}
+            ExtensionKind::Server(_) | ExtensionKind::Function { .. } => {}
         }
     }
     let offers = thread::scope(|scope| {
@@ -73,6 +73,20 @@ pub(crate) fn add(
                 return Err(Failure::usage(terms.secrets.mask(&message)));
             }
             Err(cause) => warn(format!("going on without the MCP server {name}: {cause}")),
+        }
+    }
+    Ok(tools)
+}
+
+pub(crate) fn add_functions(
+    mut tools: Catalogue,
+    config: &Config,
+    program: &Arc<dyn Program>,
+) -> Result<Catalogue, Failure> {
+    for extension in &config.extensions {
+        if let ExtensionKind::Function { description, parameters } = &extension.kind {
+            let function = Function::new(extension, description, parameters, program);
+            tools = tools.with(function.map_err(Failure::Usage)?);
         }
     }
     Ok(tools)
@@ -156,7 +170,7 @@ pub(crate) fn secret_variables(config: &Config) -> impl Iterator<Item = String> 
         ExtensionKind::Server(McpServer::Http { token_env, .. }) => {
             Vec::from_iter(token_env.clone())
         }
-        ExtensionKind::Tool(_) => Vec::new(),
+        ExtensionKind::Tool(_) | ExtensionKind::Function { .. } => Vec::new(),
     };
     config.extensions.iter().flat_map(of)
 }

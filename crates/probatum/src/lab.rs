@@ -13,7 +13,7 @@ use probatum_exec::{Ending, Guest, JobSpec, PackageCache, Sandbox, Stream, Strea
 use probatum_gate::{Gate, Journal, Nobody, Observer, Run, RunError};
 use probatum_model::SCRIPTED;
 use probatum_store::{Entry, Store};
-use probatum_tools::Wrapped;
+use probatum_tools::{Program, Wrapped};
 
 use crate::aside::Aside;
 use crate::failure::Failure;
@@ -36,6 +36,8 @@ pub(crate) struct LocalLab {
     pub secrets: Secrets,
     /// The variable that holds the provider's key.
     pub withheld: Vec<String>,
+    /// It has the config's functions.
+    pub program: Option<Arc<dyn Program>>,
 }
 
 /// The evaluation's config, with what the scenario brings of its own.
@@ -112,9 +114,12 @@ impl Bench<'_> {
             self.prepare(Task::for_model(input.to_owned(), Vec::new(), &*crew.default.model))?;
         // Without a tool that it was meant to have, the attempt would measure another agent.
         let warning = OnceLock::new();
-        let session = session
+        let mut session = session
             .extended(&self.machine, &self.config, &|text| drop(warning.set(text.to_owned())))?;
         warning.into_inner().map_or(Ok(()), |warning| Err(Failure::Runtime(warning)))?;
+        if let Some(program) = &self.lab.program {
+            session = session.calling(&self.config, program)?;
+        }
         self.drive(session, |gate| {
             probatum_agent::start(gate, &crew::equip(crew, gate.catalogue()), &|_| ())
         })

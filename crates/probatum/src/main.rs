@@ -5,6 +5,7 @@ mod chat;
 mod cli;
 mod commands;
 mod crew;
+mod errand;
 mod extensions;
 mod failure;
 mod grants;
@@ -17,8 +18,10 @@ mod recorded;
 mod report;
 mod session;
 mod setup;
+mod signals;
 mod terms;
 mod ui;
+mod worker;
 mod worktree;
 
 use std::process::ExitCode;

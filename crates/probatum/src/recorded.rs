@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use probatum_config::Config;
-use probatum_core::Content;
-use probatum_gate::Journal;
+use probatum_core::{Cancel, Content};
+use probatum_gate::{Journal, Run};
 
 use crate::failure::Failure;
 use crate::machine::Machine;
+use crate::session::Session;
 use crate::terms::Task;
 
 pub(crate) fn own(here: &Machine, name: &str) -> Result<Journal, Failure> {
@@ -68,5 +69,11 @@ impl Recorded {
             key_variable,
         };
         Ok(Self { journal, machine, config, task })
+    }
+
+    /// Under its recorded terms, for work that needs no model.
+    pub(crate) fn into_run(self, cancel: Cancel) -> Result<Run, Failure> {
+        let Self { journal, machine, config, task } = self;
+        Session::prepare(&machine, &config, task, journal.store())?.open(journal, cancel)
     }
 }

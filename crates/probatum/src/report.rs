@@ -10,22 +10,27 @@ use probatum_core::{
 };
 use probatum_gate::Review;
 use probatum_workspace::Change;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::grants;
 use crate::ui::text;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename = "result")]
+#[schemars(rename = "RunResult")]
 pub(crate) struct Report<'a> {
     pub run_id: RunId,
-    /// Absent for a run that is still going, or was killed.
+    // Absent for a run that is still going, or was killed, which only `show` can meet.
+    #[schemars(with = "Outcome")]
     pub outcome: Option<Outcome>,
+    #[schemars(with = "Reason")]
     pub reason: Option<Reason>,
     pub detail: Sanitised,
     pub verdict: Verdict,
     pub tree: Option<TreeId>,
     #[serde(serialize_with = "paths")]
+    #[schemars(with = "Vec<String>")]
     pub changed: Vec<Change>,
     pub checks: Vec<CheckReport>,
     pub shown_by: Vec<Sanitised>,
@@ -66,7 +71,7 @@ pub(crate) struct Report<'a> {
     pub content: &'a dyn Content,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct CheckReport {
     pub name: Sanitised,
     pub command: Sanitised,
@@ -84,7 +89,7 @@ pub(crate) struct CheckReport {
     pub tree: Option<TreeId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(crate) enum Pending {
     Approval {
@@ -105,6 +110,7 @@ pub(crate) enum Pending {
         log: String,
         /// Since the call began, by anyone.
         #[serde(serialize_with = "paths")]
+        #[schemars(with = "Vec<String>")]
         changed: Vec<Change>,
     },
 }

@@ -1,19 +1,15 @@
-//! Wires one run to this terminal, and drives it to its end.
+//! Wires one run to whoever attends it, and drives it to its end.
 
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::thread;
 
-use probatum_agent::{Crew, Stream};
+use probatum_agent::Stream;
 use probatum_config::Config;
-use probatum_core::{Cancel, Interrupt, Mode, Outcome, Waiver};
+use probatum_core::{Cancel, Mode, Outcome, Waiver};
 use probatum_exec::Sandbox;
-use probatum_gate::{Catalogue, Gate, Journal, Run, RunError, Terms};
-
+use probatum_gate::{Approver, Catalogue, Gate, Journal, Observer, Run, RunError, Terms};
 use probatum_store::Store;
-use probatum_tools::Wrapped;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use probatum_tools::{Program, Wrapped};
 
 use crate::failure::Failure;
 use crate::machine::Machine;
@@ -21,36 +17,13 @@ use crate::report::Report;
 use crate::terms::{self, Task};
 use crate::ui::Screen;
 use crate::ui::approval::TerminalApprover;
-use crate::{crew, extensions, grants, setup};
+use crate::{extensions, grants, setup, signals};
 
-pub(crate) fn start(
-    machine: &Machine,
-    config: &Config,
-    crew: Crew,
-    task: Task,
-    in_worktree: bool,
-    json: bool,
-) -> Result<ExitCode, Failure> {
-    let store = Arc::new(machine.store()?);
-    let mut session = Session::prepare(machine, config, task.clone(), &store)?;
-    session.require_checks(machine, config)?;
-    // A server has to start in the directory that the run works in.
-    if !in_worktree {
-        session = session.extended(machine, config, &extensions::on_stderr)?;
-    }
-    let run = store.create_run(&machine.project)?;
-    let journal = Journal::open(store, run)?;
-    if in_worktree {
-        let (machine, config) = crate::worktree::enter(machine, config, &journal)?;
-        session = Session::prepare(&machine, &config, task, journal.store())?.extended(
-            &machine,
-            &config,
-            &extensions::on_stderr,
-        )?;
-    }
-    session.drive(journal, json, |gate, stream| {
-        probatum_agent::start(gate, &crew::equip(crew, gate.catalogue()), stream)
-    })
+/// Who sees a run, answers its questions, and can interrupt it.
+pub(crate) struct Audience {
+    pub observer: Arc<dyn Observer>,
+    pub approver: Box<dyn Approver>,
+    pub cancel: Cancel,
 }
 
 /// All that a run needs, before anything of it is on record.
@@ -85,6 +58,15 @@ impl Session {
         Ok(Self { tools: extensions::add(self.tools, machine, config, &self.terms, warn)?, ..self })
     }
 
+    /// Adds the functions that the config has from `program`.
+    pub(crate) fn calling(
+        self,
+        config: &Config,
+        program: &Arc<dyn Program>,
+    ) -> Result<Self, Failure> {
+        Ok(Self { tools: extensions::add_functions(self.tools, config, program)?, ..self })
+    }
+
     /// Has `command` do the work. Naming it approved it, and the detected check with it.
     pub(crate) fn wrapping(mut self, command: Wrapped, exposes_key: bool) -> Self {
         self.terms.policy.permissions.mode = Mode::Full;
@@ -117,8 +99,8 @@ impl Session {
         (self.terms, self.sandbox, self.tools)
     }
 
-    pub(crate) fn open(self, journal: Journal) -> Result<Run, Failure> {
-        Ok(Run::open(journal, self.terms, self.sandbox, abort_on_signals()?)?)
+    pub(crate) fn open(self, journal: Journal, cancel: Cancel) -> Result<Run, Failure> {
+        Ok(Run::open(journal, self.terms, self.sandbox, cancel)?)
     }
 
     /// For a run that a server holds, and that no signal ends.
@@ -128,54 +110,53 @@ impl Session {
         adjust: impl FnOnce(&mut Terms),
     ) -> Result<Run, Failure> {
         adjust(&mut self.terms);
-        Ok(Run::open(journal, self.terms, self.sandbox, Cancel::default())?)
+        self.open(journal, Cancel::default())
     }
 
+    /// Drives the run at this terminal.
     pub(crate) fn drive(
-        mut self,
+        self,
         journal: Journal,
         json: bool,
         driver: impl FnOnce(&Gate, Stream<'_>) -> Result<(), RunError>,
     ) -> Result<ExitCode, Failure> {
-        let screen = Arc::new(Screen::live(Arc::clone(journal.store()), json));
-        let tools = std::mem::take(&mut self.tools);
-        let run = self.open(journal.observed_by(screen.clone()))?;
+        let (screen, cancel) =
+            (Arc::new(Screen::live(Arc::clone(journal.store()), json)), signals::abort()?);
         let approver =
-            TerminalApprover { screen: Arc::clone(&screen), cancel: run.cancel().clone() };
-        let gate = Gate::new(run, tools, Box::new(approver));
-        let driven = driver(&gate, &|streamed| screen.stream(streamed));
-        screen.quieten();
+            Box::new(TerminalApprover { screen: Arc::clone(&screen), cancel: cancel.clone() });
+        let driver = |gate: &Gate| {
+            let driven = driver(gate, &|streamed| screen.stream(streamed));
+            screen.quieten();
+            driven
+        };
+        let audience = Audience { observer: screen.clone(), approver, cancel };
+        let outcome =
+            self.drive_for(audience, journal, driver, |report| screen.conclude(report))?;
+        Ok(outcome.exit_code().into())
+    }
+
+    pub(crate) fn drive_for(
+        mut self,
+        Audience { observer, approver, cancel }: Audience,
+        journal: Journal,
+        driver: impl FnOnce(&Gate) -> Result<(), RunError>,
+        conclude: impl FnOnce(&Report<'_>),
+    ) -> Result<Outcome, Failure> {
+        let tools = std::mem::take(&mut self.tools);
+        let gate = Gate::new(self.open(journal.observed_by(observer), cancel)?, tools, approver);
+        let driven = driver(&gate);
 
         let run = gate.run();
         let report = Report::of(run.id(), &run.read(Clone::clone), run.content());
         if let Err(error) = driven {
             // The record could not take this ending, but whoever reads the output still gets one.
             if let Ok(report) = report {
-                screen.conclude(&report.failed_with(run.secrets().sanitise(&error.to_string())));
+                conclude(&report.failed_with(run.secrets().sanitise(&error.to_string())));
             }
             return Err(error.into());
         }
         let report = report?;
-        screen.conclude(&report);
-        Ok(report.outcome.unwrap_or(Outcome::Failed).exit_code().into())
+        conclude(&report);
+        Ok(report.outcome.unwrap_or(Outcome::Failed))
     }
-}
-
-/// The first signal ends the run in good order. A second Ctrl-C is from someone who will not wait for that.
-pub(crate) fn abort_on_signals() -> Result<Cancel, Failure> {
-    on_signals(Interrupt::Aborted)
-}
-
-pub(crate) fn on_signals(cause: Interrupt) -> Result<Cancel, Failure> {
-    let cancel = Cancel::default();
-    let (mut signals, raised) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, cancel.clone());
-    thread::spawn(move || {
-        for signal in &mut signals {
-            if signal == SIGINT && raised.raised().is_some() {
-                std::process::exit(Outcome::Aborted.exit_code().into());
-            }
-            raised.raise(cause);
-        }
-    });
-    Ok(cancel)
 }

@@ -61,7 +61,7 @@ impl ToolKeys {
     }
 }
 
-fn schema(keywords: &Map<String, Value>) -> Result<Value, String> {
+pub(super) fn schema(keywords: &Map<String, Value>) -> Result<Value, String> {
     if keywords.get("type").is_none_or(|kind| kind != "object") {
         return Err("a tool's arguments are an object; write `type: object`, and list them under `properties`".into());
     }

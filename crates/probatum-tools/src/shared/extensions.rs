@@ -1,4 +1,4 @@
-//! Shared by the tools that the user's config brings: their arguments, and their results.
+//! Shared by the tools that the user's config or program brings: their arguments, and their results.
 
 use jsonschema::Validator;
 use probatum_core::{Extension, MASK};

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::recorded::Recorded;
-use crate::session::Session;
+use crate::signals;
 use crate::ui::text::{self, BAD, FAINT, GOOD, WARY, paint};
 
 const MOST_LISTED: usize = 12;
@@ -22,8 +22,7 @@ pub(super) fn apply(
     with_conflicts: bool,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let Recorded { journal, machine, config, task } = Recorded::open(here, name)?;
-    let run = Session::prepare(&machine, &config, task, journal.store())?.open(journal)?;
+    let run = Recorded::open(here, name)?.into_run(signals::abort()?)?;
     let applied = run.apply(with_conflicts)?;
     let said = if json { to_json(&run, &applied).to_string() } else { to_text(&run, &applied) };
     match writeln!(anstream::stdout(), "{said}") {

@@ -23,7 +23,7 @@ use super::reports;
 use crate::cli::{one_of, seconds};
 use crate::failure::Failure;
 use crate::machine::Machine;
-use crate::session::abort_on_signals;
+use crate::signals;
 use crate::ui;
 
 #[derive(Args)]
@@ -127,7 +127,7 @@ fn measure(
         ..Flags::default()
     };
     let driver = Driver::named(flags.driver.as_deref().unwrap_or_default(), machine, &for_model)?;
-    let rig = LocalRig::new(driver, machine, flags.timeout, abort_on_signals()?)?;
+    let rig = LocalRig::new(driver, machine, flags.timeout, signals::abort()?)?;
     let bench = Bench { rig: &rig, source_revision: source_revision()?, temp_root: temp_root()? };
     let (cells, mut samples) = (matrix.cells(), Vec::new());
     for (case, lane, repetition) in &cells {

@@ -7,10 +7,11 @@ use probatum_agent::Crew;
 use probatum_config::{CheckSource, Config};
 use probatum_core::{Check, CheckOrigin, Mode, Permissions};
 
+use crate::errand::Errand;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::terms::Task;
-use crate::{crew, session, setup};
+use crate::{crew, extensions, setup};
 
 const PROMPT: &str = "Fix the failing test.";
 const SCRIPT: &str = include_str!("../../demo/script.yaml");
@@ -37,12 +38,6 @@ pub(super) fn demo(json: bool) -> Result<ExitCode, Failure> {
     let _ = project.keep();
     let default = crew::member(config.team.default.clone(), probatum_model::scripted(SCRIPT)?);
     let task = Task::for_model(PROMPT.to_owned(), Vec::new(), &*default.model);
-    session::start(
-        &machine,
-        &config,
-        Crew { default, others: Vec::new(), flow: None },
-        task,
-        false,
-        json,
-    )
+    let crew = Crew { default, others: Vec::new(), flow: None };
+    Errand::start(&machine, config, crew, task, false, &extensions::on_stderr)?.at_terminal(json)
 }

@@ -1,10 +1,13 @@
 //! `probatum diff`
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use probatum_core::{Content, Secrets};
 use probatum_workspace::Change;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
 
 use crate::failure::Failure;
 use crate::grants;
@@ -49,20 +52,34 @@ pub(super) fn print(
     Ok(())
 }
 
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct FileChange {
+    path: PathBuf,
+    #[schemars(extend("enum" = ["added", "deleted", "modified"]))]
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    added: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    removed: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diff: Option<String>,
+}
+
 /// With `content`, each file has its diff.
 pub(super) fn to_json(
     changes: &[Change],
     content: Option<&dyn Content>,
     secrets: &Secrets,
-) -> io::Result<Vec<Value>> {
+) -> io::Result<Vec<FileChange>> {
     let file = |change: &Change| {
-        let mut file =
-            json!({ "path": text::masked(&change.path, secrets), "status": change.status() });
-        if let Some(patch) = content.map(|content| change.patch(content)).transpose()? {
-            (file["added"], file["removed"]) = (patch.added.into(), patch.removed.into());
-            file["diff"] = secrets.mask(&patch.text).into();
-        }
-        Ok(file)
+        let patch = content.map(|content| change.patch(content)).transpose()?;
+        Ok(FileChange {
+            path: text::masked(&change.path, secrets),
+            status: change.status(),
+            added: patch.as_ref().map(|patch| patch.added),
+            removed: patch.as_ref().map(|patch| patch.removed),
+            diff: patch.map(|patch| secrets.mask(&patch.text).into_owned()),
+        })
     };
     changes.iter().map(file).collect()
 }

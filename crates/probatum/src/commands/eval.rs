@@ -6,19 +6,25 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use probatum_core::Outcome;
-use probatum_eval::{Comparison, EvalError, Evaluation, Report, Status};
+use probatum_config::Flags;
+use probatum_core::{Cancel, Outcome};
+use probatum_eval::{Comparison, EvalError, Evaluation, Plan, Report, Status};
+use probatum_tools::Program;
 use serde::Serialize;
 
 use super::reports::{self, print};
 use crate::cli::DriveFlags;
 use crate::failure::Failure;
+use crate::lab::LocalLab;
 use crate::machine::Machine;
-use crate::session::abort_on_signals;
+use crate::signals;
 use crate::ui::{evaluation, text};
+
+pub(crate) const MOST_JOBS: u16 = 256;
 
 #[derive(Args)]
 pub(crate) struct EvalFlags {
@@ -28,7 +34,7 @@ pub(crate) struct EvalFlags {
     #[arg(long)]
     live: bool,
     /// Make this many attempts at once
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=i64::from(MOST_JOBS)))]
     jobs: u16,
     /// Evaluate this agent in place of a model; it gets the input last, or for the word {{prompt}}
     #[arg(long, value_name = "CMD", conflicts_with_all = ["model", "base_url", "max_cost", "max_turns", "permission"])]
@@ -68,21 +74,93 @@ pub(super) fn eval(machine: &Machine, flags: EvalFlags, json: bool) -> Result<Ex
             ));
         }
     };
-    let (junit, html) = (flags.junit.clone(), flags.html.clone());
-    junit.iter().chain(&html).try_for_each(|path| require_writable(path))?;
-    let (plan, lab) = plan::make(machine, flags)?;
+    let EvalFlags { file, live, jobs, agent_command, compare, fresh, junit, html, drive } = flags;
+    let flags = drive.into();
+    let order = Order {
+        file,
+        live,
+        jobs,
+        agent_command,
+        compare,
+        fresh,
+        junit,
+        html,
+        flags,
+        program: None,
+    };
+    let prepared = Prepared::new(machine, order)?;
     if let Some(earlier) = earlier {
+        let Plan { subject, scenarios, .. } = &prepared.plan;
         Comparison::require_comparable(
             earlier,
-            &plan.subject,
-            plan.scenarios.iter().map(|scenario| scenario.id.as_str()),
+            subject,
+            scenarios.iter().map(|scenario| scenario.id.as_str()),
         )?;
     }
 
-    let cancel = abort_on_signals()?;
-    let made = Evaluation::prepare(plan, &lab, &cancel).and_then(|evaluation| {
+    let cancel = signals::abort()?;
+    let delivered = prepared.carry_out(earlier, &cancel, |report, comparison| {
+        let printed = print(json, &Whole { report, comparison }, || {
+            let parts = [evaluation::report(report)]
+                .into_iter()
+                .chain(comparison.map(evaluation::comparison));
+            parts.collect::<Vec<_>>().join("\n\n")
+        });
+        match printed {
+            // A reader that has left must not turn a failed gate into a pass.
+            Ok(()) | Err(Failure::OutputClosed) => Ok(report.gate_passed),
+            Err(failure) => Err(failure),
+        }
+    });
+    match delivered {
+        Err(interrupted) if cancel.raised().is_some() => {
+            interrupted.report();
+            Ok(Outcome::Aborted.exit_code().into())
+        }
+        passed => Ok(if passed? { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+    }
+}
+
+/// An evaluation as it is asked for, by [`EvalFlags`] or by a program.
+pub(crate) struct Order {
+    pub file: Option<PathBuf>,
+    pub live: bool,
+    pub jobs: u16,
+    pub agent_command: Option<String>,
+    pub compare: Vec<PathBuf>,
+    pub fresh: bool,
+    pub junit: Option<PathBuf>,
+    pub html: Option<PathBuf>,
+    pub flags: Flags,
+    pub program: Option<Arc<dyn Program>>,
+}
+
+pub(crate) struct Prepared {
+    plan: Plan,
+    lab: LocalLab,
+    junit: Option<PathBuf>,
+    html: Option<PathBuf>,
+}
+
+impl Prepared {
+    pub(crate) fn new(machine: &Machine, order: Order) -> Result<Self, Failure> {
+        let (junit, html) = (order.junit.clone(), order.html.clone());
+        junit.iter().chain(&html).try_for_each(|path| require_writable(path))?;
+        let (plan, lab) = plan::make(machine, order)?;
+        Ok(Self { plan, lab, junit, html })
+    }
+
+    /// The attempts are forgotten only once `deliver` has taken the report.
+    pub(crate) fn carry_out<T>(
+        self,
+        earlier: Option<&Report>,
+        cancel: &Cancel,
+        deliver: impl FnOnce(&Report, Option<&Comparison>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let Self { plan, lab, junit, html } = self;
+        let evaluation = Evaluation::prepare(plan, &lab, cancel)?;
         let bar = progress_bar(evaluation.progress());
-        let report = evaluation.run(&cancel, &|scenario, attempt| {
+        let report = evaluation.run(cancel, &|scenario, attempt| {
             bar.inc(1);
             if attempt.status != Status::Pass {
                 bar.set_message(text::line(&format!(
@@ -92,33 +170,17 @@ pub(super) fn eval(machine: &Machine, flags: EvalFlags, json: bool) -> Result<Ex
             }
         });
         bar.finish_and_clear();
-        Ok((report?, evaluation))
-    });
-    let (report, evaluation) = match made {
-        Err(interrupted @ EvalError::Interrupted) => {
-            Failure::from(interrupted).report();
-            return Ok(Outcome::Aborted.exit_code().into());
-        }
-        made => made?,
-    };
+        let report = report?;
 
-    let comparison = earlier.map(|earlier| Comparison::of(earlier, &report)).transpose()?;
-    write_file(junit.as_deref(), |file| probatum_eval::write_junit(&report, file))?;
-    write_file(html.as_deref(), |file| {
-        probatum_eval::write_html(&report, comparison.as_ref(), &lab.store, &lab.secrets, file)
-    })?;
-    let printed = print(json, &Whole { report: &report, comparison: comparison.as_ref() }, || {
-        let parts = [evaluation::report(&report)]
-            .into_iter()
-            .chain(comparison.as_ref().map(evaluation::comparison));
-        parts.collect::<Vec<_>>().join("\n\n")
-    });
-    // A reader that has left must not turn a failed gate into a pass.
-    if !matches!(printed, Err(Failure::OutputClosed)) {
-        printed?;
+        let comparison = earlier.map(|earlier| Comparison::of(earlier, &report)).transpose()?;
+        write_file(junit.as_deref(), |file| probatum_eval::write_junit(&report, file))?;
+        write_file(html.as_deref(), |file| {
+            probatum_eval::write_html(&report, comparison.as_ref(), &lab.store, &lab.secrets, file)
+        })?;
+        let delivered = deliver(&report, comparison.as_ref())?;
+        evaluation.close(&report)?;
+        Ok(delivered)
     }
-    evaluation.close(&report)?;
-    Ok(if report.gate_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 #[derive(Serialize)]

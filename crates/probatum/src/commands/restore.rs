@@ -1,5 +1,7 @@
 //! `probatum undo` and `probatum redo`
 
+mod result;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -7,13 +9,15 @@ use std::process::ExitCode;
 use probatum_core::Restore;
 use probatum_gate::{RestoreMode, Restored, Run};
 use probatum_workspace::LeftAlone;
-use serde_json::{Value, json};
+use serde_json::json;
 
+pub(crate) use self::result::RestoreResult;
+use self::result::{Conflict, ExternalCall, NotCovered};
 use super::diff;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::recorded::Recorded;
-use crate::session::Session;
+use crate::signals;
 use crate::ui::text::{self, BAD, FAINT, GOOD, WARY, paint};
 
 const MOST_LISTED: usize = 12;
@@ -25,8 +29,7 @@ pub(super) fn restore(
     mode: RestoreMode,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let Recorded { journal, machine, config, task } = Recorded::open(here, name)?;
-    let run = Session::prepare(&machine, &config, task, journal.store())?.open(journal)?;
+    let run = Recorded::open(here, name)?.into_run(signals::abort()?)?;
     let known = run.read(|state| state.findings.len());
     let account = Account::of(&run, restore, mode);
     for finding in run.read(|state| state.findings[known..].to_vec()) {
@@ -37,7 +40,7 @@ pub(super) fn restore(
 
     let mut out = anstream::stdout().lock();
     if json {
-        writeln!(out, "{}", account.to_json()?)?;
+        writeln!(out, "{}", json!(account.to_result()?))?;
     } else {
         if mode.dry_run {
             diff::print(&account.restored.restoration.changes(), run.content(), run.secrets())?;
@@ -74,27 +77,29 @@ impl<'a> Account<'a> {
         text::masked(path, self.run.secrets())
     }
 
-    fn to_json(&self) -> io::Result<Value> {
+    pub(crate) fn to_result(&self) -> io::Result<RestoreResult> {
         let Restored { restoration, is_applied, uncovered } = &self.restored;
         let conflicts = self
             .left_alone(true)
-            .map(|(path, reason)| json!({ "path": self.masked(path), "reason": reason }));
-        let external = uncovered
-            .external_calls
-            .iter()
-            .map(|(id, call)| json!({ "call_id": id, "tool": call.tool, "target": call.target }));
-        Ok(json!({
-            "run_id": self.run.id(),
-            "applied": is_applied,
-            "files": diff::to_json(&restoration.changes(), self.mode.dry_run.then_some(self.run.content()), self.run.secrets())?,
-            "conflicts": conflicts.collect::<Vec<_>>(),
-            "not_covered": {
-                "not_kept": self.left_alone(false).map(|(path, _)| self.masked(path)).collect::<Vec<_>>(),
-                "ignored": uncovered.left_out.iter().map(|path| self.masked(path)).collect::<Vec<_>>(),
-                "git_history": uncovered.git_history,
-                "external": external.collect::<Vec<_>>(),
+            .map(|(path, reason)| Conflict { path: self.masked(path), reason });
+        let external = uncovered.external_calls.iter().map(|(id, call)| ExternalCall {
+            call_id: *id,
+            tool: call.tool.clone(),
+            target: call.target.clone(),
+        });
+        let content = self.mode.dry_run.then_some(self.run.content());
+        Ok(RestoreResult {
+            run_id: self.run.id(),
+            applied: *is_applied,
+            files: diff::to_json(&restoration.changes(), content, self.run.secrets())?,
+            conflicts: conflicts.collect(),
+            not_covered: NotCovered {
+                not_kept: self.left_alone(false).map(|(path, _)| self.masked(path)).collect(),
+                ignored: uncovered.left_out.iter().map(|path| self.masked(path)).collect(),
+                git_history: uncovered.git_history,
+                external: external.collect(),
             },
-        }))
+        })
     }
 
     /// `redo` is what the reader would type for one.

@@ -6,12 +6,11 @@ use std::process::ExitCode;
 
 use probatum_config::Flags;
 
+use crate::errand::{self, Errand, LONGEST_PROMPT};
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::terms::Task;
-use crate::{crew, images, session, setup};
-
-const LONGEST_PROMPT: usize = 1 << 20;
+use crate::{crew, extensions, images, setup};
 
 pub(super) fn run(
     machine: &Machine,
@@ -25,27 +24,19 @@ pub(super) fn run(
     let config = setup::config(&machine.loader()?, flags)?;
     let crew = crew::hire(&config)?;
     let task = Task::for_model(prompt, images, &*crew.default.model);
-    session::start(machine, &config, crew, task, in_worktree, json)
+    Errand::start(machine, config, crew, task, in_worktree, &extensions::on_stderr)?
+        .at_terminal(json)
 }
 
 /// `-` stands for standard input.
 pub(super) fn typed_or_piped(argument: String) -> Result<String, Failure> {
-    let prompt = if argument == "-" { read_prompt()? } else { argument };
-    if prompt.trim().is_empty() {
-        return Err(Failure::usage(
-            "the prompt is empty; say what to do, as in: probatum run \"fix the failing test\"",
-        ));
-    }
-    Ok(prompt)
+    errand::require_prompt(if argument == "-" { read_prompt()? } else { argument })
 }
 
 fn read_prompt() -> Result<String, Failure> {
     let mut bytes = Vec::new();
     io::stdin().take(LONGEST_PROMPT as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > LONGEST_PROMPT {
-        return Err(Failure::usage(
-            "the prompt is over 1 MiB; put the material in a file in the project, and name that",
-        ));
-    }
+    // Decoding could bring what was cut at the limit back under it.
+    errand::require_length(bytes.len())?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

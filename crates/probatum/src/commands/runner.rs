@@ -13,7 +13,7 @@ use super::serve;
 use crate::cli::HostFlags;
 use crate::failure::Failure;
 use crate::machine::Machine;
-use crate::session::on_signals;
+use crate::signals;
 use crate::ui::log;
 
 const CREDENTIALS: &str = "credentials";
@@ -66,7 +66,7 @@ pub(super) fn runner(
         }
         Ok(())
     };
-    Dialler { server, station, secrets, tell }.run(&on_signals(Interrupt::ShutDown)?).map_err(
+    Dialler { server, station, secrets, tell }.run(&signals::raising(Interrupt::ShutDown)?).map_err(
         |error| match error {
             Dismissal::Unauthorised => Failure::usage(format!("{error}; {HOW_TO_ENROL}")),
             _ => Failure::Runtime(error.to_string()),

@@ -18,7 +18,7 @@ use crate::cli::HostFlags;
 use crate::failure::Failure;
 use crate::hosting::{self, Hosting};
 use crate::machine::Machine;
-use crate::session::on_signals;
+use crate::signals;
 use crate::ui::{log, text};
 
 /// Its name marks it as a secret, so no command gets it.
@@ -29,7 +29,7 @@ const LARGEST_CLIENT_DOCUMENT: usize = 1 << 20;
 
 pub(super) fn on_stdio(here: &Path, flags: HostFlags) -> Result<(), Failure> {
     let (desk, _) = desk(here, flags)?;
-    Ok(probatum_mcp::serve_stdio(&desk, &on_signals(Interrupt::ShutDown)?)?)
+    Ok(probatum_mcp::serve_stdio(&desk, &signals::raising(Interrupt::ShutDown)?)?)
 }
 
 pub(super) fn over_http(
@@ -55,7 +55,7 @@ pub(super) fn over_http(
     }
     let embedded = (!only_routes).then(|| station(here, flags)).transpose()?;
     let (registry, address) = (Machine::at(here)?.registry()?, listener.local_addr()?);
-    let stop = on_signals(Interrupt::ShutDown)?;
+    let stop = signals::raising(Interrupt::ShutDown)?;
     if !address.ip().is_loopback() {
         log::say(
             "other machines can reach this address, and nothing sent to it is encrypted, not even a token",

@@ -9,22 +9,25 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use checkout::Checkout;
-use probatum_core::Verdict;
+use probatum_core::{Cancel, Verdict};
 use probatum_store::StoreError;
-use probatum_verify::{LARGEST_PROOF, Proof};
+use probatum_verify::{LARGEST_PROOF, Proof, Summary};
 use rerun::Rerun;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::VerifyFlags;
 use crate::failure::Failure;
 use crate::machine::Machine;
+use crate::signals;
 use crate::ui::proof;
 use crate::ui::text::{self, BAD, GOOD, WARY, paint};
 
 /// In the order of their exit codes.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "VerifyStatus")]
 enum Status {
     Proven,
     Refused,
@@ -33,27 +36,32 @@ enum Status {
 
 /// What was found, as far as the checking got.
 #[derive(Default)]
-struct Findings {
+pub(crate) struct Findings {
     proof: Option<Proof>,
     checkout: Option<Checkout>,
     reruns: Vec<Rerun>,
     /// Why it is refused. Each is safe to show.
     problems: Vec<String>,
+    is_pinned: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Verification<'a> {
+    status: Status,
+    /// Why it is refused.
+    problems: &'a [String],
+    signer: Option<String>,
+    /// Whether the signer was held to a key.
+    signer_checked: bool,
+    summary: Option<&'a Summary>,
+    checkout: Option<&'a Checkout>,
+    reruns: &'a [Rerun],
 }
 
 pub(super) fn verify(project: &Path, flags: &VerifyFlags, json: bool) -> Result<ExitCode, Failure> {
-    let mut findings = Findings::default();
-    match load(project, &flags.proof) {
-        Ok(Some(text)) => match Proof::open(&text, flags.key) {
-            Ok(proof) => findings.examine(proof, project, flags)?,
-            Err(refusal) => findings.problems.push(text::line(&refusal.to_string())),
-        },
-        Ok(None) => {}
-        Err(Failure::Runtime(problem)) => findings.problems.push(text::line(&problem)),
-        Err(other) => return Err(other),
-    }
-    let is_pinned = flags.key.is_some();
-    let report = if json { findings.to_json(is_pinned) } else { findings.to_words(is_pinned) };
+    let cancel = if flags.rerun { signals::abort()? } else { Cancel::default() };
+    let findings = Findings::of(project, flags, &cancel)?;
+    let report = if json { json!(findings.to_result()).to_string() } else { findings.to_words() };
     // The exit code is the answer, whether or not anyone still reads.
     writeln!(anstream::stdout(), "{report}").ok();
     Ok((findings.status() as u8).into())
@@ -86,18 +94,38 @@ fn load(project: &Path, target: &Path) -> Result<Option<String>, Failure> {
 }
 
 impl Findings {
+    pub(crate) fn of(
+        project: &Path,
+        flags: &VerifyFlags,
+        cancel: &Cancel,
+    ) -> Result<Self, Failure> {
+        let mut findings = Self { is_pinned: flags.key.is_some(), ..Self::default() };
+        match load(project, &flags.proof) {
+            Ok(Some(text)) => match Proof::open(&text, flags.key) {
+                Ok(proof) => findings.examine(proof, project, flags, cancel)?,
+                Err(refusal) => findings.problems.push(text::line(&refusal.to_string())),
+            },
+            Ok(None) => {}
+            Err(Failure::Runtime(problem)) => findings.problems.push(text::line(&problem)),
+            Err(other) => return Err(other),
+        }
+        Ok(findings)
+    }
+
     fn examine(
         &mut self,
         proof: Proof,
         project: &Path,
         flags: &VerifyFlags,
+        cancel: &Cancel,
     ) -> Result<(), Failure> {
         if let Some(directory) = flags.tree.as_deref().or(flags.rerun.then_some(project)) {
             match Checkout::of(directory, &proof, &flags.proof) {
                 Ok(mut checkout) => {
                     self.problems.extend(checkout.problem(directory));
                     if checkout.matches && flags.rerun {
-                        self.reruns = rerun::checks(&Machine::at(directory)?, &proof.summary)?;
+                        self.reruns =
+                            rerun::checks(&Machine::at(directory)?, &proof.summary, cancel)?;
                         self.problems.extend(self.reruns.iter().filter_map(Rerun::problem));
                         self.problems.extend(checkout.problem_after_rerun()?);
                     }
@@ -119,21 +147,20 @@ impl Findings {
         }
     }
 
-    fn to_json(&self, is_pinned: bool) -> String {
+    pub(crate) fn to_result(&self) -> Verification<'_> {
         let proof = self.proof.as_ref();
-        json!({
-            "status": self.status(),
-            "problems": self.problems,
-            "signer": proof.map(|proof| proof.signer.to_string()),
-            "signer_checked": is_pinned && proof.is_some(),
-            "summary": proof.map(|proof| &proof.summary),
-            "checkout": self.checkout,
-            "reruns": self.reruns,
-        })
-        .to_string()
+        Verification {
+            status: self.status(),
+            problems: &self.problems,
+            signer: proof.map(|proof| proof.signer.to_string()),
+            signer_checked: self.is_pinned && proof.is_some(),
+            summary: proof.map(|proof| &proof.summary),
+            checkout: self.checkout.as_ref(),
+            reruns: &self.reruns,
+        }
     }
 
-    fn to_words(&self, is_pinned: bool) -> String {
+    fn to_words(&self) -> String {
         let (style, title, detail) = match (self.status(), &self.proof) {
             (Status::Refused, _) => (BAD, "✗ Refused", self.problems.join("; ")),
             (_, None) => (WARY, "! Not proven", "the run has not ended, so it has no seal".into()),
@@ -142,7 +169,7 @@ impl Findings {
         };
         let headline = format!("{}: {detail}", paint(style, title));
         let Some(proof) = &self.proof else { return headline };
-        let trust = match is_pinned {
+        let trust = match self.is_pinned {
             true => "as --key demands".to_owned(),
             false => {
                 paint(WARY, "the signer was not checked, and could be anyone; --key does that")

@@ -94,8 +94,15 @@ fn the_core_touches_no_file_clock_or_process() {
 
 #[test]
 fn the_verifier_cannot_execute_anything() {
-    let libraries =
-        ["base64", "probatum-core", "probatum-store", "serde", "serde_json", "thiserror"];
+    let libraries = [
+        "base64",
+        "probatum-core",
+        "probatum-store",
+        "schemars",
+        "serde",
+        "serde_json",
+        "thiserror",
+    ];
     assert_eq!(dependencies()["probatum-verify"], libraries.map(str::to_owned).into());
     assert_never_uses("probatum-verify", &["fs::", "env::", "net::", "process::", "Store"]);
     assert_never_uses("probatum-store", &["Command", "unsafe"]);

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use probatum_config::{Config, Flags};
+use probatum_config::Config;
 use probatum_core::scenario::Scenario;
 use probatum_core::{Digest, Limits, Profile};
 use probatum_eval::{Plan, Subject, Withheld};
 use probatum_model::ModelInfo;
 use serde_json::json;
 
-use super::EvalFlags;
+use super::Order;
 use crate::failure::Failure;
 use crate::lab::{self, LocalLab};
 use crate::machine::Machine;
@@ -20,9 +20,10 @@ use crate::{crew, grants, setup};
 const USUAL_FILE: &str = "evals/scenarios.yaml";
 const STRICT_REPETITIONS: u32 = 3;
 
-pub(super) fn make(machine: &Machine, flags: EvalFlags) -> Result<(Plan, LocalLab), Failure> {
-    let EvalFlags { file, live, jobs, agent_command, drive, compare, junit, html, fresh } = flags;
-    let (loader, mut flags) = (machine.loader()?, Flags::from(drive));
+pub(super) fn make(machine: &Machine, order: Order) -> Result<(Plan, LocalLab), Failure> {
+    let Order { file, live, jobs, agent_command, compare, junit, html, fresh, mut flags, program } =
+        order;
+    let loader = machine.loader()?;
     // The flag is held to the rules of a limit, but bounds the whole, where the config's bounds each attempt.
     let bounded = setup::trusted_config(&loader, &flags)?;
     let max_cost_usd = flags.max_cost_usd.take();
@@ -97,7 +98,16 @@ pub(super) fn make(machine: &Machine, flags: EvalFlags) -> Result<(Plan, LocalLa
     let (scenarios_file, store) = (file.canonicalize()?, Arc::new(machine.store()?));
     Ok((
         plan,
-        LocalLab { config, agent_command, scenarios_file, store, sandbox, secrets, withheld },
+        LocalLab {
+            config,
+            agent_command,
+            scenarios_file,
+            store,
+            sandbox,
+            secrets,
+            withheld,
+            program,
+        },
     ))
 }
 

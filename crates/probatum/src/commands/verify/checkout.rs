@@ -6,12 +6,13 @@ use std::{fs, io};
 use probatum_core::{Body, Cancel, Content, Digest, OutputFile, TreeId};
 use probatum_verify::Proof;
 use probatum_workspace::{Scan, Tracker, Workspace};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::ui::proof::{quote, quote_some};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Checkout {
     tree: TreeId,
     pub matches: bool,

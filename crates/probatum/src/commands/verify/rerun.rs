@@ -9,16 +9,16 @@ use probatum_core::{Cancel, Check, CheckTerms, Limits, MASK, Sanitised, Tally, T
 use probatum_exec::Sandbox;
 use probatum_verify::{CheckSummary, Summary};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::aside::Aside;
 use crate::failure::Failure;
 use crate::machine::Machine;
-use crate::session::abort_on_signals;
 use crate::ui::proof::{quote, quote_some};
 use crate::ui::text;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Rerun {
     command: Sanitised,
     agrees: bool,
@@ -31,12 +31,16 @@ pub(super) struct Rerun {
 }
 
 /// Reruns each check that has a result on the final files.
-pub(super) fn checks(machine: &Machine, summary: &Summary) -> Result<Vec<Rerun>, Failure> {
+pub(super) fn checks(
+    machine: &Machine,
+    summary: &Summary,
+    cancel: &Cancel,
+) -> Result<Vec<Rerun>, Failure> {
     machine.require_workable_project()?;
-    let (sandbox, cancel) = (machine.probe_sandbox()?, abort_on_signals()?);
+    let sandbox = machine.probe_sandbox()?;
     let rerun = |check: &CheckSummary| {
         let command = check.terms.command.clone();
-        match run(machine, &sandbox, &check.terms, &cancel) {
+        match run(machine, &sandbox, &check.terms, cancel) {
             Ok(CheckRun { exit_code, tests, output }) => {
                 let unlike = tests.iter().flat_map(|tests| check.tests_unlike(tests));
                 let (unlike, tests) =

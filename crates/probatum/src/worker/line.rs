@@ -1,0 +1,71 @@
+//! Reads one message a line, in bounded memory.
+
+use std::io::{BufRead, Read};
+
+use serde_json::Value;
+
+use super::peer::Reply;
+use super::wire::{Fault, LONGEST_LINE};
+
+pub(super) enum Message {
+    Request { id: Value, method: String, params: Value },
+    Notification { method: String },
+    Reply { id: Value, reply: Reply },
+}
+
+/// What is wrong with a line, and its id as far as that can be told.
+type Refusal = (Value, Fault);
+
+/// `None` at the end of the input, and once it cannot be read.
+pub(super) fn next(input: &mut impl BufRead) -> Option<Result<Message, Refusal>> {
+    loop {
+        let mut line = Vec::new();
+        input
+            .take(LONGEST_LINE as u64 + 1)
+            .read_until(b'\n', &mut line)
+            .ok()
+            .filter(|read| *read > 0)?;
+        if line.len() > LONGEST_LINE && !line.ends_with(b"\n") {
+            input.skip_until(b'\n').ok()?;
+            return Some(Err((Value::Null, Fault::too_long())));
+        }
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        if !line.is_empty() {
+            return Some(parse(line));
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<Message, Refusal> {
+    let message =
+        serde_json::from_slice(line).map_err(|error| (Value::Null, Fault::not_json(&error)))?;
+    let Value::Object(mut fields) = message else {
+        return Err((Value::Null, Fault::not_a_message()));
+    };
+    let [version, id, method, params, result, error] =
+        ["jsonrpc", "id", "method", "params", "result", "error"]
+            .map(|name| fields.shift_remove(name));
+    let is_usable = |id: &Value| id.is_string() || id.is_number();
+    let is_sound =
+        version.is_some_and(|version| version == "2.0") && id.as_ref().is_none_or(is_usable);
+    match (id, method, result, error) {
+        (Some(id), Some(Value::String(method)), None, None) if is_sound => {
+            Ok(Message::Request { id, method, params: params.unwrap_or_default() })
+        }
+        (None, Some(Value::String(method)), None, None) if is_sound => {
+            Ok(Message::Notification { method })
+        }
+        (Some(id), None, Some(result), None) if is_sound => {
+            Ok(Message::Reply { id, reply: Reply::Result(result) })
+        }
+        (Some(id), None, None, Some(error)) if is_sound => {
+            let message = error["message"].as_str().unwrap_or("it failed").to_owned();
+            Ok(Message::Reply { id, reply: Reply::Error(message) })
+        }
+        // The id of a reply is one of the worker's own, so an error under it would mislead.
+        (id, method, ..) => {
+            let id = id.filter(|id| is_usable(id) && method.is_some());
+            Err((id.unwrap_or_default(), Fault::not_a_message()))
+        }
+    }
+}
