@@ -1,10 +1,10 @@
 //! Copies a fixture so that nothing in the copy leads back into it.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use probatum_os::{is_same_file, set_mode, set_modified, symlink};
 use walkdir::{DirEntry, WalkDir};
 
 /// What must not be in a fixture's copy.
@@ -18,9 +18,7 @@ pub struct Withheld {
 
 impl Withheld {
     fn has(&self, file: &Metadata) -> bool {
-        self.files
-            .iter()
-            .any(|withheld| (withheld.dev(), withheld.ino()) == (file.dev(), file.ino()))
+        self.files.iter().any(|withheld| is_same_file(withheld, file))
     }
 }
 
@@ -46,13 +44,13 @@ pub(crate) fn tree(from: &Path, to: &Path, withheld: &Withheld) -> io::Result<()
                     "the agent could change your files through the link {link}; put a copy in its place"
                 )));
             }
-            symlink(leads_to, target)?;
+            symlink(&leads_to, &target)?;
         } else if metadata.is_file() && !withheld.has(&metadata) {
             let named = |error: io::Error| {
                 io::Error::new(error.kind(), format!("{}: {error}", source.display()))
             };
             fs::copy(source, &target)
-                .and_then(|_| File::open(&target)?.set_modified(metadata.modified()?))
+                .and_then(|_| set_modified(&target, metadata.modified()?))
                 .map_err(named)?;
         }
     }
@@ -112,9 +110,7 @@ pub(crate) fn remove(directory: &Path) {
             .into_iter()
             .flatten()
             .filter(|entry| entry.file_type().is_dir());
-        directories.for_each(|entry| {
-            drop(fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700)))
-        });
+        directories.for_each(|entry| drop(set_mode(entry.path(), 0o700)));
         fs::remove_dir_all(directory).ok();
     }
 }

@@ -1,10 +1,11 @@
 //! What an unfinished evaluation has done so far, a line for each thing.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use probatum_os::OpenOptionsExt;
 use serde::{Deserialize, Serialize};
 
 use crate::meter::Bill;
@@ -33,7 +34,7 @@ impl Logbook {
     /// Gives `recall` each line. One that a kill has torn is passed over, so its attempt is made again.
     pub(crate) fn open(path: &Path, mut recall: impl FnMut(Line)) -> Result<Self, EvalError> {
         fs::create_dir_all(path.with_file_name(""))?;
-        let mut file = File::options().read(true).append(true).create(true).open(path)?;
+        let mut file = File::options().read(true).growing().create(true).open(path)?;
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => EvalError::Running,
             TryLockError::Error(error) => error.into(),
@@ -50,7 +51,9 @@ impl Logbook {
     }
 
     pub(crate) fn clear(&self) -> io::Result<()> {
-        self.file.lock().set_len(0)
+        let mut file = self.file.lock();
+        file.set_len(0)?;
+        file.rewind()
     }
 
     pub(crate) fn discard(&self) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::platform::Lease;
+use crate::system::Lease;
 
 /// Nothing starts until a job needs it. It then lasts for as long as this handle or any such job does, and is found
 /// again through its directory, by this process or another.

@@ -14,9 +14,8 @@ mod npm;
 mod seed;
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -74,7 +73,7 @@ impl PackageCache {
         let mut supply =
             Supply { dir: &self.dir, host, spec, manifests, provision: Provision::default() };
         let mut lay_out = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+            probatum_os::create_private_dir(&self.dir)?;
             let lock = File::create(self.dir.join("lock"))?;
             lock.lock()?;
             cargo::provide(&mut supply, can_mount)?;
@@ -176,7 +175,7 @@ fn set_link(path: &Path, target: Option<&Path>) -> io::Result<()> {
     }
     fs::remove_file(path).ok();
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    target.map_or(Ok(()), |target| symlink(target, path))
+    target.map_or(Ok(()), |target| probatum_os::symlink(target, path))
 }
 
 /// A directory of the user's that cannot be read has nothing to offer.

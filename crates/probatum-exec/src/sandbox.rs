@@ -1,20 +1,11 @@
 //! Chooses a backend, and starts jobs under it.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
-use probatum_core::{Backend, Enforcement, Isolation, Protection};
+use probatum_core::{Backend, Enforcement, Isolation, Permissions, Protection};
 
-use crate::berth::{Berth, Layout};
-use crate::helper::Binary;
-use crate::job_dir::JobDir;
-use crate::memo::Memo;
-use crate::platform::{self, Confiner};
-use crate::stage::Launch;
-use crate::supervisor::{Assignment, Refusal};
-use crate::{Failed, Host, Job, JobSpec};
+use crate::{Failed, Host, Job, JobSpec, system};
 
 const PROTECTIONS: [Protection; 8] = [
     Protection::ConfinedWrites,
@@ -36,6 +27,11 @@ pub enum StartError {
          under `permissions`"
     )]
     NoSandbox,
+    #[error(
+        "there is no bash to run this. Install Git for Windows, or name a program and its arguments; \
+         cmd.exe, PowerShell and WSL are not used in its place"
+    )]
+    NoBash,
     #[error("the command is empty")]
     EmptyCommand,
     #[error("cannot use {} as the {role}: {cause}", path.display())]
@@ -63,10 +59,30 @@ impl StartError {
     }
 }
 
+/// Whether commands run, and how.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Admission {
+    Confined,
+    Unconfined,
+    Refused,
+}
+
+/// How one platform starts jobs. Only [`Sandbox::start`] decides whether it may.
+pub(crate) trait Starter: Send + Sync {
+    fn host(&self) -> &Host;
+
+    fn start(&self, dir: &Path, spec: &JobSpec) -> Result<Job, StartError>;
+
+    fn probe_ports(&self, _scratch: &Path) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn vacate(&self) {}
+}
+
 /// The best backend that passed its probe on this machine.
 pub struct Sandbox {
-    launcher: Launcher,
-    confiner: Option<Confiner>,
+    starter: Box<dyn Starter>,
     isolation: Isolation,
     notes: Vec<String>,
     is_waived: bool,
@@ -80,36 +96,36 @@ impl Sandbox {
 
     /// As [`Self::probe`], unless `memo` holds the result of the same probe in the same surroundings.
     pub fn recall_or_probe(memo: PathBuf, host: Host, project: &Path, scratch: &Path) -> Self {
-        Self::choose(u8::MAX, Memo(Some(memo)), host, project, scratch)
+        system::choose(u8::MAX, Some(memo), host, project, scratch)
     }
 
     /// Like [`Self::probe`], but uses no Landlock feature newer than `landlock_abi`.
     /// This is how tests reach the code that serves older kernels.
     #[doc(hidden)]
     pub fn probe_up_to(landlock_abi: u8, host: Host, project: &Path, scratch: &Path) -> Self {
-        Self::choose(landlock_abi, Memo::default(), host, project, scratch)
+        system::choose(landlock_abi, None, host, project, scratch)
     }
 
-    fn choose(landlock_abi: u8, memo: Memo, host: Host, project: &Path, scratch: &Path) -> Self {
-        let launcher =
-            Launcher { helper: Binary::open(&host.helper), host, memo, berth: Mutex::default() };
-        let mut notes = Vec::new();
-        let (confiner, isolation) =
-            platform::choose(&launcher, project, scratch, landlock_abi, &mut notes).unzip();
+    /// `isolation` is what a probe has verified, if one has.
+    pub(crate) fn new(
+        starter: impl Starter + 'static,
+        isolation: Option<Isolation>,
+        notes: Vec<String>,
+    ) -> Self {
         let isolation = isolation.unwrap_or_else(|| Isolation {
             backend: Backend::None,
             protections: PROTECTIONS.map(|protection| (protection, Enforcement::Missing)).into(),
         });
-        Self { launcher, confiner, isolation, notes, is_waived: false }
+        Self { starter: Box::new(starter), isolation, notes, is_waived: false }
     }
 
     pub fn host(&self) -> &Host {
-        &self.launcher.host
+        self.starter.host()
     }
 
     /// Probes the backend again, with a port granted. Fails, with the cause, if that does not work or opens more.
     pub fn probe_ports(&self, scratch: &Path) -> Result<(), String> {
-        self.confiner.iter().try_for_each(|confiner| confiner.probe_ports(&self.launcher, scratch))
+        self.starter.probe_ports(scratch)
     }
 
     pub fn isolation(&self) -> &Isolation {
@@ -121,6 +137,19 @@ impl Sandbox {
         &self.notes
     }
 
+    /// What becomes of commands under `permissions`. [`Admission::Unconfined`] calls for [`Self::waive`].
+    pub fn admission(&self, permissions: &Permissions) -> Admission {
+        self.admit(permissions.waives_sandbox())
+    }
+
+    fn admit(&self, is_waived: bool) -> Admission {
+        match self.isolation.backend {
+            Backend::None if is_waived => Admission::Unconfined,
+            Backend::None => Admission::Refused,
+            _ => Admission::Confined,
+        }
+    }
+
     /// Lets commands run unconfined if there is no backend. A backend that works is still used.
     #[must_use]
     pub fn waive(self) -> Self {
@@ -129,113 +158,19 @@ impl Sandbox {
 
     /// Starts a job, whose state goes in `dir`: a new directory under the state directory.
     pub fn start(&self, dir: &Path, spec: &JobSpec) -> Result<Job, StartError> {
-        if self.confiner.is_none() && !self.is_waived {
+        if self.admit(self.is_waived) == Admission::Refused {
             return Err(StartError::NoSandbox);
         }
-        self.launcher.start(self.confiner.as_ref(), dir, spec)
+        self.starter.start(dir, spec)
     }
 
     /// Makes sure that the next job gets a sandbox in which no command has run.
     pub fn vacate(&self) {
-        self.launcher.berth.lock().take();
+        self.starter.vacate();
     }
 
     /// If a failed command's output looks like the sandbox's doing, says so and what helps.
     pub fn explain(&self, failed: &Failed<'_>) -> Option<String> {
-        failed.explain(self.isolation.backend, &self.launcher.host)
-    }
-}
-
-/// Starts jobs under any backend, so that the probe takes the same path as every command.
-pub(crate) struct Launcher {
-    pub(crate) host: Host,
-    pub(crate) memo: Memo,
-    helper: io::Result<Binary>,
-    /// Of the latest job.
-    berth: Mutex<Option<Berth>>,
-}
-
-impl Launcher {
-    pub(crate) fn start(
-        &self,
-        confiner: Option<&Confiner>,
-        dir: &Path,
-        spec: &JobSpec,
-    ) -> Result<Job, StartError> {
-        let (program, args) = spec.argv.split_first().ok_or(StartError::EmptyCommand)?;
-        // The final dot makes the lookup fail for a file.
-        spec.cwd.join(".").metadata().map_err(StartError::path("working directory", &spec.cwd))?;
-        let helper = self.helper.as_ref().map_err(|error| {
-            StartError::path("supervisor", &self.host.helper)(error.kind().into())
-        })?;
-        let (dir, control) = JobDir::create(dir, spec.interactive)
-            .map_err(StartError::path("job's directory", dir))?;
-
-        let launch = || {
-            let can_mount = confiner.is_some_and(Confiner::can_mount);
-            let packages = spec.confinement.packages.as_ref();
-            let packages = packages.map(|cache| cache.provide(&self.host, spec, can_mount));
-            let packages = packages.transpose()?.unwrap_or_default();
-            let env = self.host.environment_for(spec, &packages);
-            let plan =
-                confiner.map(|confiner| confiner.plan(&self.host, spec, &env, &packages, &dir.0));
-            let (wrapper, restrictions) = plan.transpose()?.unzip();
-            let lease = confiner.map(|confiner| confiner.lease(helper, spec, &dir.0));
-            let lease = lease.transpose()?.flatten();
-            let assignment = Assignment {
-                dir: dir.0.clone().into(),
-                wrapper: Vec::new(),
-                launch: Launch {
-                    program: program.clone(),
-                    args: args.to_vec(),
-                    cwd: spec.cwd.clone().into(),
-                    env: env.into_iter().collect(),
-                    restrictions,
-                },
-                timeout: spec.timeout,
-                interactive: spec.interactive,
-                input: spec.input.clone(),
-                secrets: spec.secrets.clone(),
-            };
-            let layout = Layout::new(wrapper.unwrap_or_default(), lease);
-            let berth = self.assign(helper, layout, control, assignment)?;
-            // Only a run's jobs follow one another, and only on Linux is a job known to have left nothing running.
-            *self.berth.lock() = Some(berth)
-                .filter(|_| spec.confinement.loopback.is_some() && cfg!(target_os = "linux"));
-            Ok(())
-        };
-        launch().inspect_err(|error| {
-            dir.remove_pipes();
-            if matches!(error, StartError::Setup(_)) {
-                self.memo.forget();
-            }
-        })?;
-        Ok(Job::attach(&dir.0))
-    }
-
-    /// Has the latest job's sandbox take this one if it can, and else a new one.
-    fn assign(
-        &self,
-        helper: &Binary,
-        layout: Layout,
-        control: File,
-        mut assignment: Assignment,
-    ) -> Result<Berth, StartError> {
-        let latest = self.berth.lock().take();
-        if let Some(mut berth) = latest.filter(|berth| berth.is_free_for(&layout))
-            && berth.assign(&control, &assignment).is_ok()
-        {
-            return Ok(berth);
-        }
-        assignment.wrapper = layout.wrapper();
-        let mut berth =
-            Berth::open(helper, layout, assignment.dir.as_ref()).map_err(StartError::Supervisor)?;
-        match berth.assign(&control, &assignment) {
-            Ok(()) => Ok(berth),
-            Err(Refusal::Failed(cause)) => Err(StartError::Setup(cause)),
-            Err(Refusal::Spoilt) => {
-                Err(StartError::Supervisor(io::Error::other("it ended at once")))
-            }
-        }
+        failed.explain(self.isolation.backend, self.starter.host())
     }
 }

@@ -11,10 +11,10 @@ use probatum_core::Isolation;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
-use crate::helper::Binary;
 use crate::host::Environment;
 use crate::packages::Provision;
-use crate::sandbox::Launcher;
+use crate::system::helper::Binary;
+use crate::system::launcher::Launcher;
 use crate::{Host, JobSpec, StartError};
 
 pub(crate) enum Confiner {}

@@ -14,8 +14,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use rustix::process::{Signal, getpid, kill_process};
-
 pub(crate) const VARIABLE: &str = "PROBATUM_FAULTS";
 
 static DIRECTORY: LazyLock<Option<PathBuf>> =
@@ -31,8 +29,18 @@ fn directory() -> Option<&'static Path> {
 
 pub(crate) fn reach(point: &str) {
     if directory().is_some_and(|directory| is_fatal(directory, point).unwrap_or(false)) {
-        kill_process(getpid(), Signal::KILL).ok();
+        die();
     }
+}
+
+#[cfg(unix)]
+fn die() {
+    rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL).ok();
+}
+
+#[cfg(windows)]
+fn die() {
+    std::process::abort();
 }
 
 fn is_fatal(directory: &Path, point: &str) -> io::Result<bool> {

@@ -1,10 +1,8 @@
 //! Makes, finds and removes the worktrees that runs work in.
 
-use std::fs::{self, DirBuilder};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use probatum_core::{Backend, Cancel, Content, RunId, RunState, Secrets, Worktree};
 use probatum_exec::{
@@ -149,7 +147,7 @@ fn fill(
     let failed = |cause| WorktreeError::Io { path: copy.clone(), cause };
     let copy_name =
         copy.to_str().ok_or_else(|| failed(io::Error::other("its path is not UTF-8")))?;
-    DirBuilder::new().recursive(true).mode(0o700).create(copy).map_err(failed)?;
+    probatum_os::create_private_dir(copy).map_err(failed)?;
     let temp = tempfile::tempdir_in(surroundings.temp_root).map_err(failed)?;
     let confinement = Confinement {
         git: GitDirs::lent(original, copy),

@@ -1,7 +1,6 @@
 //! Owns a session for the length of one call. In between, what was learnt of it is kept, so that a call's cost does
 //! not grow with the session's history.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,6 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use probatum_core::{Cancel, Digest, ErrorKind, RunId};
 use probatum_gate::{Catalogue, Gate, Journal, Nobody, Run, RunError};
+use probatum_os::Identity;
 use probatum_store::{Store, StoreError};
 
 use crate::refusal::Refusal;
@@ -24,7 +24,7 @@ struct Kept {
     /// Of the terms that it was opened under.
     revision: Digest,
     /// Of the directory that its run holds open. A fresh clone at the same path is another.
-    inode: Option<(u64, u64)>,
+    inode: Option<Identity>,
 }
 
 impl Kept {
@@ -172,8 +172,8 @@ impl Sessions {
     }
 }
 
-fn inode(run: &Run) -> Option<(u64, u64)> {
-    run.workspace().root().metadata().ok().map(|found| (found.dev(), found.ino()))
+fn inode(run: &Run) -> Option<Identity> {
+    Identity::behind(run.workspace().root()).ok()
 }
 
 fn refusal(unfit: Unfit, when_closed: Refusal) -> Refusal {

@@ -6,7 +6,6 @@ mod clients;
 mod grants;
 
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ pub(crate) use clients::Client;
 pub use grants::{Grant, Holder};
 pub(crate) use grants::{Kind, Offer};
 use parking_lot::Mutex;
+use probatum_os::OpenOptionsExt;
 use rusqlite::types::Type;
 use rusqlite::{Connection, Params, Row};
 use rusqlite_migration::{M, Migrations};
@@ -83,11 +83,7 @@ impl Registry {
     /// `directory` is private.
     pub fn open(directory: &Path) -> Result<Self> {
         let private = |name| {
-            std::fs::File::options()
-                .create(true)
-                .append(true)
-                .mode(0o600)
-                .open(directory.join(name))
+            std::fs::File::options().create(true).growing().private().open(directory.join(name))
         };
         // SQLite does not wait for a lock while it switches a new database to WAL, so openers take turns.
         let turn = private("server.lock")?;

@@ -7,6 +7,7 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 use probatum_core::RunId;
+use probatum_os::OpenOptionsExt;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Params, Row};
 
@@ -124,22 +125,15 @@ fn connect(path: &Path, has_log: bool) -> Result<Connection, StoreError> {
 }
 
 fn make_private(directory: &Path) -> io::Result<PathBuf> {
+    const STICKY: u32 = 0o1000;
     fs::create_dir_all(directory)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::PermissionsExt;
-        const STICKY: u32 = 0o1000;
-        if fs::metadata(directory)?.permissions().mode() & STICKY != 0 {
-            return Err(io::Error::other("it is shared with other users"));
-        }
-        fs::set_permissions(directory, fs::Permissions::from_mode(0o700))?;
+    if probatum_os::mode(&fs::metadata(directory)?) & STICKY != 0 {
+        return Err(io::Error::other("it is shared with other users"));
     }
+    probatum_os::set_mode(directory, 0o700)?;
     directory.canonicalize()
 }
 
 pub(crate) fn private_file(path: &Path) -> io::Result<fs::File> {
-    let mut options = fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).append(true).open(path)
+    fs::File::options().private().create(true).growing().open(path)
 }

@@ -116,7 +116,7 @@ impl Store {
             writeln!(file, "{}", hex::encode(seed))?;
             file.sync_all()?;
             fs::rename(&draft, &path)?;
-            fs::File::open(self.directory())?.sync_all()
+            probatum_os::sync_dir(self.directory())
         };
         write().map(|()| SecretKey(seed)).map_err(|error| self.unusable(error))
     }

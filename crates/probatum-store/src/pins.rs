@@ -7,7 +7,6 @@
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -40,7 +39,7 @@ impl Pins {
         let path = directory.join(format!("{:016x}", getrandom::u64().map_err(io::Error::other)?));
         let file = between_sweeps(&sweep_lock, || {
             let file = File::create_new(&path)?;
-            file.lock().map(|()| file)
+            probatum_os::lock_leaving_readable(&file).map(|()| file)
         })?;
         Ok(Self { path, file, sweep_lock, listed: Mutex::default() })
     }
@@ -55,7 +54,7 @@ impl Pins {
     }
 
     fn append(&self, listed: &mut Listed, digests: &[u8]) -> io::Result<()> {
-        self.file.write_all_at(digests, listed.bytes)?;
+        probatum_os::write_all_at(&self.file, digests, listed.bytes)?;
         listed.bytes += digests.len() as u64;
         Ok(())
     }

@@ -1,7 +1,5 @@
 //! Makes runs and finds them again.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use probatum_core::{Charter, Event, Record, RunId};
@@ -81,10 +79,10 @@ impl Store {
     /// The exact path of the directory that `run` works in.
     pub fn project_of(&self, run: RunId) -> Result<PathBuf, StoreError> {
         let select = "SELECT project FROM runs WHERE id = ?";
-        let bytes = self.with(|inner| {
+        let bytes: Vec<u8> = self.with(|inner| {
             inner.connection.query_row(select, [run.to_string()], |row| row.get(0))
         })?;
-        Ok(OsString::from_vec(bytes).into())
+        Ok(probatum_os::path_of(&bytes).to_owned())
     }
 
     /// The terms that `run` started under, without reading its chain.

@@ -2,7 +2,6 @@
 
 use std::fs::{self, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use probatum_core::{Body, Digest, Record, RunId};
@@ -54,8 +53,9 @@ impl Trace {
     pub fn open(directory: &Path, label: &str) -> Result<Self, TraceFault> {
         require_private(directory, Metadata::is_dir)?;
         let file = |name: &str| {
-            let is_regular = |file: &Metadata| file.is_file() && file.nlink() == 1;
-            let bytes = require_private(&directory.join(name), is_regular)?.len();
+            let path = directory.join(name);
+            let is_regular = |file: &Metadata| file.is_file() && probatum_os::is_only_name(&path);
+            let bytes = require_private(&path, is_regular)?.len();
             if bytes > LARGEST_FILE { Err(TraceFault::TooLarge) } else { Ok(()) }
         };
         let found = file(LABEL).ok().and_then(|()| fs::read(directory.join(LABEL)).ok());
@@ -109,7 +109,7 @@ fn require_private(
 ) -> Result<Metadata, TraceFault> {
     match path.symlink_metadata() {
         Ok(found) if !is_of_its_kind(&found) => Err(TraceFault::NotRegular),
-        Ok(found) if found.mode() & 0o077 != 0 => Err(TraceFault::NotPrivate),
+        Ok(found) if probatum_os::has_open_mode(&found) => Err(TraceFault::NotPrivate),
         Ok(found) => Ok(found),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(TraceFault::Absent),
         Err(_) => Err(TraceFault::Unreadable),

@@ -9,7 +9,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Checkout, read_text};
-use crate::os::path_of;
+use crate::os::{SEPARATOR, path_of};
 use crate::tree::Name;
 
 const CACHE_TAG_SIGNATURE: &str = "Signature: 8a477f597d28d172789f06886806bc55";
@@ -86,7 +86,7 @@ impl Ignores {
         let is_top = self.prefix.0.as_os_str().is_empty();
         let path = if is_top { Cow::Borrowed(path) } else { self.prefix.0.join(path).into() };
         let path = path.as_os_str().as_encoded_bytes();
-        let splits = memchr::memrchr_iter(b'/', path).map(|at| (&path[..at], &path[at + 1..]));
+        let splits = memchr::memrchr_iter(SEPARATOR, path).map(|at| (&path[..at], &path[at + 1..]));
         let splits = splits.chain([(&path[..0], path)]).filter(|(_, below)| !below.is_empty());
         let mut rulings = splits.flat_map(|(directory, below)| {
             let nearest_first = self.matchers.get(directory).into_iter().flatten().rev();

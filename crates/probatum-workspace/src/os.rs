@@ -1,16 +1,20 @@
-//! The parts of file handling that are particular to Unix.
+//! Files as the project's handles see them, on any platform.
 
-use std::ffi::OsStr;
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod system;
+
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 use std::time::{Duration, SystemTime};
 
-use cap_std::fs::{
-    Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt,
-};
-use rustix::fs::OFlags;
+use cap_std::fs::{Dir, File, OpenOptions};
+pub(crate) use probatum_os::path_of;
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::system::{is_on_disk, set_mode, symlink};
+
+pub(crate) const SEPARATOR: u8 = MAIN_SEPARATOR as u8;
 
 /// Opens a regular file and nothing else, even if a link or a pipe has just taken its place.
 pub(crate) fn open_regular(dir: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
@@ -22,8 +26,7 @@ pub(crate) fn open_sized(
     path: &Path,
     options: &mut OpenOptions,
 ) -> io::Result<(File, u64)> {
-    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY;
-    let file = dir.open_with(path, options.custom_flags(flags.bits().cast_signed()))?;
+    let file = dir.open_with(path, system::unfollowed(options))?;
     let found = file.metadata()?;
     if found.is_file() {
         Ok((file, found.len()))
@@ -34,20 +37,9 @@ pub(crate) fn open_sized(
 
 /// The rest of a path that was made by adding to `start`. It is far quicker than [`Path::strip_prefix`].
 pub(crate) fn below<'a>(path: &'a Path, start: &Path) -> &'a Path {
-    let rest = path.as_os_str().as_bytes().get(start.as_os_str().len()..).unwrap_or_default();
-    path_of(rest.strip_prefix(b"/").unwrap_or(rest))
-}
-
-pub(crate) fn path_of(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
-pub(crate) fn symlink(dir: &Dir, target: &[u8], link: &Path) -> io::Result<()> {
-    dir.symlink_contents(path_of(target), link)
-}
-
-pub(crate) fn set_mode(dir: &Dir, path: &Path, mode: u32) -> io::Result<()> {
-    dir.set_permissions(path, Permissions::from_mode(mode))
+    let rest =
+        path.as_os_str().as_encoded_bytes().get(start.as_os_str().len()..).unwrap_or_default();
+    path_of(rest.strip_prefix(&[SEPARATOR]).unwrap_or(rest))
 }
 
 /// What a replacement must take over from the file that it replaces.
@@ -59,22 +51,8 @@ pub(crate) struct Attributes {
 }
 
 impl Attributes {
-    pub(crate) fn of(metadata: &Metadata) -> Self {
-        Self {
-            mode: metadata.mode() & 0o7777,
-            has_other_names: metadata.nlink() > 1,
-            owner: (metadata.uid(), metadata.gid()),
-        }
-    }
-
     pub(crate) fn with_mode(self, mode: u32) -> Self {
         Self { mode, ..self }
-    }
-
-    pub(crate) fn give_to(self, file: &File) -> io::Result<()> {
-        // Only root can give a file away. Anyone else's edit makes it theirs, as in an editor.
-        std::os::unix::fs::fchown(file, Some(self.owner.0), Some(self.owner.1)).ok();
-        file.set_permissions(Permissions::from_mode(self.mode))
     }
 }
 
@@ -88,18 +66,9 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    pub(crate) fn of(metadata: &Metadata) -> Self {
-        Self {
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-            modified: (metadata.mtime(), metadata.mtime_nsec()),
-            inode: metadata.ino(),
-            size: metadata.len(),
-        }
-    }
-
     /// Whether any write after `moment` must give another stamp.
     pub(crate) fn is_settled_at(self, moment: SystemTime) -> bool {
-        is_before(self.changed, moment)
+        system::HAS_CHANGE_TIME && is_before(self.changed, moment)
     }
 
     /// Whether the modification time says that the file was last written before `moment`.
@@ -123,11 +92,6 @@ pub(crate) fn flush_file_system(_: &Dir) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn is_on_disk(dir: &Dir) -> bool {
-    const TMPFS: i64 = 0x0102_1994;
-    rustix::fs::fstatfs(dir).is_ok_and(|found| i128::from(found.f_type) != TMPFS.into())
-}
-
 /// File times move in ticks, so two moments within one tick have no order.
 fn is_before(time: (i64, i64), moment: SystemTime) -> bool {
     let tick = if time.1 == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
@@ -141,7 +105,7 @@ fn time_of((seconds, nanos): (i64, i64)) -> SystemTime {
 
 /// Sets a regular file's modification time to now.
 pub(crate) fn touch(dir: &Dir, path: &Path) -> io::Result<()> {
-    open_regular(dir, path, OpenOptions::new().read(true))?
+    open_regular(dir, path, OpenOptions::new().read(true).write(system::TOUCH_WRITES))?
         .into_std()
         .set_modified(SystemTime::now())
 }

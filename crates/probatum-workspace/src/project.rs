@@ -8,8 +8,9 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions};
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 use probatum_core::{Digest, Place};
+use probatum_os::{Identity, true_spelling};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{FileError, os};
@@ -35,7 +36,8 @@ impl Workspace {
     pub fn open(root: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
         let dir = Dir::open_ambient_dir(&root, ambient_authority())?;
-        Ok(Self { root, dir, everything: Dir::open_ambient_dir("/", ambient_authority())? })
+        let everything = Dir::open_ambient_dir(top_of(&root), ambient_authority())?;
+        Ok(Self { root, dir, everything })
     }
 
     pub fn is_in_git(&self) -> bool {
@@ -53,8 +55,8 @@ impl Workspace {
 
     /// A hash of the path, and of the device and the inode of the directory that was opened there.
     pub fn identity(&self) -> io::Result<Digest> {
-        let opened = self.dir.dir_metadata()?;
-        let numbers = format!("{} {} ", opened.dev(), opened.ino());
+        let opened = Identity::of(&self.dir.try_clone()?.into_std_file())?;
+        let numbers = format!("{} {} ", opened.device, opened.inode);
         Ok(Digest::of([numbers.as_bytes(), self.root.as_os_str().as_encoded_bytes()].concat()))
     }
 
@@ -65,7 +67,7 @@ impl Workspace {
         let looped = || {
             FileError::Invalid(format!("{} leads through too many links", path.as_ref().display()))
         };
-        Ok(self.place_of(real.ok_or_else(looped)?))
+        Ok(self.place_of(true_spelling(real.ok_or_else(looped)?)))
     }
 
     /// As [`Self::locate`], but a link at the end stands for itself, as it does for `rm` and `mv`.
@@ -75,7 +77,7 @@ impl Workspace {
             return self.locate(path);
         };
         let parent = self.absolute(&self.locate(parent)?);
-        Ok(self.place_of(parent.join(spelling_on_disk(&parent, name))))
+        Ok(self.place_of(true_spelling(parent.join(spelling_on_disk(&parent, name)))))
     }
 
     pub(crate) fn place_of(&self, absolute: PathBuf) -> Place {
@@ -93,7 +95,9 @@ impl Workspace {
     pub(crate) fn anchor<'a>(&self, place: &'a Place) -> (&Dir, &'a Path) {
         let (dir, path) = match place {
             Place::Inside(path) => (&self.dir, path.as_path()),
-            Place::Outside(path) => (&self.everything, path.strip_prefix("/").unwrap_or(path)),
+            Place::Outside(path) => {
+                (&self.everything, path.strip_prefix(top_of(&self.root)).unwrap_or(path))
+            }
         };
         (dir, if path.as_os_str().is_empty() { Path::new(".") } else { path })
     }
@@ -196,4 +200,9 @@ fn spelling_on_disk(directory: &Path, name: &OsStr) -> OsString {
         })
     };
     other_form().unwrap_or_else(|| name.to_owned())
+}
+
+/// `/`, or on Windows the top of the path's drive.
+fn top_of(absolute: &Path) -> &Path {
+    absolute.ancestors().last().unwrap_or(absolute)
 }

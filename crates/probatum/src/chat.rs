@@ -28,8 +28,6 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use probatum_config::{Config, Flags};
 use probatum_gate::Message;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use crate::failure::Failure;
 use crate::machine::Machine;
@@ -103,7 +101,7 @@ pub(crate) fn open(machine: Machine, config: Config, flags: Flags) -> Result<Exi
     // What is bound to fail does so here, as it would in `run`.
     let desk = desk::Desk::open(machine, config, flags, wire.clone(), Arc::clone(&outbox))?;
     let editor = editor::Editor::recalling(desk.earlier_prompts()?);
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let signals = crate::signals::catch()?;
     let viewport = viewport::Viewport::open()?;
 
     let (serving, served) = mpsc::channel::<()>();
@@ -111,10 +109,13 @@ pub(crate) fn open(machine: Machine, config: Config, flags: Flags) -> Result<Exi
         desk.serve(&orders);
         drop(serving);
     });
-    wire.spawn(move |wire| signals.forever().for_each(|_| wire.send(News::Quit)));
+    wire.spawn(move |wire| signals.for_each(|_| wire.send(News::Quit)));
     wire.spawn(|wire| {
         while let Ok(event) = crossterm::event::read() {
-            wire.send(News::Input(event));
+            // Windows reports each key twice.
+            if !event.is_key_release() {
+                wire.send(News::Input(event));
+            }
         }
     });
     let code = app::App::new(viewport, editor, outbox, jobs).run(&news);

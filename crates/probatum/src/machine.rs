@@ -158,7 +158,7 @@ impl Machine {
         let usual = env::temp_dir().canonicalize().ok();
         usual
             .filter(|temp| !temp.starts_with(&self.project) && !temp.starts_with(&self.state))
-            .unwrap_or_else(|| "/tmp".into())
+            .unwrap_or_else(probatum_os::system_temp_dir)
     }
 }
 
@@ -181,7 +181,7 @@ pub(crate) fn secrets(also: &[String]) -> Secrets {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let secret = variables.filter(|(name, _)| is_secret_name(name) || also.contains(name));
     // Such a variable often just says where a secret is kept.
-    let is_a_path = |value: &str| value.starts_with('/') && Path::new(value).exists();
+    let is_a_path = |value: &str| Path::new(value).is_absolute() && Path::new(value).exists();
     secret
         .map(|(_, value)| value.trim().to_owned())
         .filter(|value| !is_a_path(value))

@@ -1,8 +1,8 @@
 //! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
 
 use probatum_config::{CheckSource, Config, ConfigError, Flags, Loader};
-use probatum_core::{AgentSettings, Backend, Check};
-use probatum_exec::{Sandbox, StartError};
+use probatum_core::{AgentSettings, Check};
+use probatum_exec::{Admission, Sandbox, StartError};
 use probatum_model::{KNOWN_PROVIDERS, KnownProvider, Model};
 
 use crate::failure::Failure;
@@ -95,11 +95,10 @@ pub(crate) fn require_programs(machine: &Machine, checks: &[Check]) -> Result<()
 
 /// Whether commands would run unconfined.
 pub(crate) fn is_sandbox_waived(sandbox: &Sandbox, config: &Config) -> bool {
-    sandbox.isolation().backend == Backend::None && config.permissions.waives_sandbox()
+    sandbox.admission(&config.permissions) == Admission::Unconfined
 }
 
 pub(crate) fn require_commands(sandbox: &Sandbox, config: &Config) -> Result<(), Failure> {
-    let is_closed =
-        sandbox.isolation().backend == Backend::None && !config.permissions.waives_sandbox();
+    let is_closed = sandbox.admission(&config.permissions) == Admission::Refused;
     if is_closed { Err(Failure::usage(StartError::NoSandbox)) } else { Ok(()) }
 }

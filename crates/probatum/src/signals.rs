@@ -3,8 +3,7 @@
 use std::{io, thread};
 
 use probatum_core::{Cancel, Interrupt, Outcome};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use signal_hook::consts::SIGINT;
 
 pub(crate) fn abort() -> io::Result<Cancel> {
     raising(Interrupt::Aborted)
@@ -13,9 +12,9 @@ pub(crate) fn abort() -> io::Result<Cancel> {
 /// The first signal ends the work in good order. A second Ctrl-C is from someone who will not wait for that.
 pub(crate) fn raising(cause: Interrupt) -> io::Result<Cancel> {
     let cancel = Cancel::default();
-    let (mut signals, raised) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, cancel.clone());
+    let (signals, raised) = (catch()?, cancel.clone());
     thread::spawn(move || {
-        for signal in &mut signals {
+        for signal in signals {
             if signal == SIGINT && raised.raised().is_some() {
                 std::process::exit(Outcome::Aborted.exit_code().into());
             }
@@ -23,4 +22,29 @@ pub(crate) fn raising(cause: Interrupt) -> io::Result<Cancel> {
         }
     });
     Ok(cancel)
+}
+
+/// Those signals, as they arrive.
+#[cfg(unix)]
+pub(crate) fn catch() -> io::Result<impl Iterator<Item = i32> + Send> {
+    use signal_hook::consts::{SIGHUP, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    Ok(std::iter::from_fn(move || signals.forever().next()))
+}
+
+/// Ctrl-C, and Ctrl-Break or the closing of the console. A handler can only set a flag here.
+#[cfg(windows)]
+pub(crate) fn catch() -> io::Result<impl Iterator<Item = i32> + Send> {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    const LOOK: std::time::Duration = std::time::Duration::from_millis(50);
+    let latest = Arc::new(AtomicUsize::new(0));
+    for signal in [SIGINT, signal_hook::consts::SIGBREAK] {
+        signal_hook::flag::register_usize(signal, Arc::clone(&latest), signal as usize)?;
+    }
+    let look = move || {
+        thread::sleep(LOOK);
+        latest.swap(0, Ordering::SeqCst) as i32
+    };
+    Ok(std::iter::repeat_with(look).filter(|signal| *signal != 0))
 }

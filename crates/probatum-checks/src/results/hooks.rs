@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use probatum_exec::JobSpec;
 
+/// The launcher needs bash, links and Unix paths. Without it a check has only its exit code and its JUnit reports.
+const CAN_LAUNCH: bool = cfg!(unix);
 const LAUNCHER: &str = "launch.sh";
 const SCRIPTS: [(&str, &str); 6] = [
     (LAUNCHER, include_str!("hooks/launch.sh")),
@@ -37,13 +38,13 @@ impl Hooks {
             fs::write(hooks.join(name), text)?;
         }
         let launcher = hooks.join(LAUNCHER);
-        fs::set_permissions(&launcher, fs::Permissions::from_mode(0o700))?;
+        probatum_os::set_mode(&launcher, 0o700)?;
         let remembers = |root: &Path| REMEMBERING_BUILDS.iter().any(|it| root.join(it).exists());
-        if !build_roots.into_iter().any(remembers) {
+        if CAN_LAUNCH && !build_roots.into_iter().any(remembers) {
             fs::create_dir(hooks.join("bin"))?;
             fs::create_dir(hooks.join("spare"))?;
             for program in PROGRAMS {
-                symlink(&launcher, hooks.join("spare").join(program))?;
+                probatum_os::symlink(&launcher, &hooks.join("spare").join(program))?;
             }
         }
         Ok(Self {
@@ -54,7 +55,9 @@ impl Hooks {
     }
 
     pub(super) fn attach(&self, spec: &mut JobSpec) {
-        let launcher = self.launcher.to_string_lossy().into_owned();
-        spec.argv.splice(..0, ["bash".to_owned(), launcher]);
+        if CAN_LAUNCH {
+            let launcher = self.launcher.to_string_lossy().into_owned();
+            spec.argv.splice(..0, ["bash".to_owned(), launcher]);
+        }
     }
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use globset::GlobBuilder;
 use probatum_core::SuiteEnd;
 use probatum_core::TestStatus::{self, Failed, Passed, Skipped};
+use probatum_os::{Generation, OpenOptionsExt};
 use quick_xml::events::{BytesStart, Event};
-use rustix::fs::OFlags;
 use walkdir::WalkDir;
 
 use super::Found;
@@ -20,14 +19,11 @@ const LARGEST_REPORT: u64 = 64 << 20;
 const MOST_ENTRIES: usize = 1_000_000;
 const DEEPEST_SUITE: usize = 100;
 
-/// The inode and the time of its last change, which no program can set.
-type Stamp = (u64, i64, i64);
-
 pub(super) struct Reports {
     project: PathBuf,
     /// From the project.
     glob: PathBuf,
-    stale: BTreeMap<PathBuf, Stamp>,
+    stale: BTreeMap<PathBuf, Generation>,
 }
 
 impl Reports {
@@ -62,7 +58,7 @@ impl Reports {
     }
 
     /// Follows no link, and so stays inside the project.
-    fn matching(&self) -> BTreeMap<PathBuf, Stamp> {
+    fn matching(&self) -> BTreeMap<PathBuf, Generation> {
         let pattern = self.glob.to_string_lossy();
         let Ok(glob) = GlobBuilder::new(&pattern).literal_separator(true).build() else {
             return BTreeMap::new();
@@ -85,15 +81,14 @@ impl Reports {
             .filter(|entry| entry.file_type().is_file() && glob.is_match(inside(entry.path())))
             .filter_map(|entry| {
                 let file = entry.metadata().ok()?;
-                Some((entry.into_path(), (file.ino(), file.ctime(), file.ctime_nsec())))
+                Some((entry.into_path(), Generation::of(&file)))
             })
             .collect()
     }
 }
 
 fn text_of(path: &Path) -> Option<String> {
-    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
-    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let file = File::options().read(true).unfollowed().open(path).ok()?;
     let mut bytes = Vec::new();
     file.take(LARGEST_REPORT).read_to_end(&mut bytes).ok()?;
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())

@@ -1,12 +1,12 @@
 //! A sample's directories, which are gone when it is over.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use probatum_core::{Body, Cancel, Content, Digest, TreeId};
+use probatum_os::OpenOptionsExt;
 use probatum_workspace::{Scan, Tracker, Workspace};
-use rustix::fs::{Mode, OFlags};
 
 use super::manifest::Files;
 
@@ -18,9 +18,11 @@ pub(super) struct Scratch(PathBuf);
 impl Scratch {
     /// `parent` has every link resolved.
     pub(super) fn new(parent: &Path, files: &Files) -> io::Result<Self> {
-        use std::os::unix::fs::PermissionsExt;
         let mut builder = tempfile::Builder::new();
-        builder.prefix("probatum-bench-").permissions(fs::Permissions::from_mode(0o700));
+        builder.prefix("probatum-bench-");
+        if let Some(private) = probatum_os::private_dir_permissions() {
+            builder.permissions(private);
+        }
         let scratch = Self(builder.tempdir_in(parent)?.keep());
         for (path, bytes) in files {
             let path = scratch.0.join(path);
@@ -67,13 +69,8 @@ impl Content for Unkept {
 }
 
 /// Follows no link at `path`'s end, and waits for no pipe.
-pub(super) fn open_regular(
-    directory: impl std::os::fd::AsFd,
-    path: &Path,
-    access: OFlags,
-) -> io::Result<File> {
-    let flags = access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::openat(directory, path, flags, Mode::empty())?);
+pub(super) fn open_regular(path: &Path, access: &mut OpenOptions) -> io::Result<File> {
+    let file = access.unfollowed().open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
 }
 
@@ -85,5 +82,5 @@ pub(super) fn read_start(file: &File) -> io::Result<Vec<u8>> {
 }
 
 pub(super) fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
-    read_start(&open_regular(rustix::fs::CWD, path, OFlags::RDONLY)?)
+    read_start(&open_regular(path, File::options().read(true))?)
 }

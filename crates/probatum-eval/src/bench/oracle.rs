@@ -1,7 +1,6 @@
 //! Judges a sample by its files alone.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use probatum_core::Digest;
@@ -71,7 +70,8 @@ fn read(root: &Path, ending: &Files, files: &mut Files, reasons: &mut BTreeSet<D
         let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
         match ending.keys().find(|name| Path::new(name).starts_with(path)) {
             Some(name) if path == name => {
-                let is_plain = entry.metadata().is_ok_and(|found| found.mode() & 0o111 == 0);
+                let is_plain =
+                    entry.metadata().is_ok_and(|found| probatum_os::mode(&found) & 0o111 == 0);
                 match read_regular(entry.path()) {
                     Ok(bytes) if is_plain => files.extend([(name.clone(), bytes)]),
                     _ => reasons.extend([Defect::NotAPlainFile]),

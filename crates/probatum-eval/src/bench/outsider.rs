@@ -1,12 +1,11 @@
 //! The writer who gets ahead of the host's edit.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use probatum_core::Cancel;
-use rustix::fs::OFlags;
+use probatum_os::{Identity, is_only_name};
 
 use super::Marker;
 use super::fixture::{open_regular, read_start};
@@ -22,7 +21,7 @@ pub(super) struct Outsider {
 
 impl Outsider {
     pub(super) fn new(path: PathBuf, added: &str) -> io::Result<Self> {
-        let file = open_regular(rustix::fs::CWD, &path, OFlags::RDWR | OFlags::APPEND)?;
+        let file = open_regular(&path, File::options().read(true).append(true))?;
         Ok(Self { first: read_start(&file)?, added: added.into(), file, path })
     }
 
@@ -46,10 +45,11 @@ impl Outsider {
     /// Whether the open file has these bytes, and the path is still its only name.
     fn holds(&self, bytes: &[u8]) -> bool {
         let look = || {
-            let key = |file: Metadata| (file.dev(), file.ino(), file.nlink() == 1);
-            let (opened, named) = (key(self.file.metadata()?), key(self.path.symlink_metadata()?));
+            let is_named = Identity::of(&self.file)? == Identity::at(&self.path)?;
             (&self.file).rewind()?;
-            Ok::<_, io::Error>(opened == named && opened.2 && read_start(&self.file)? == bytes)
+            Ok::<_, io::Error>(
+                is_named && is_only_name(&self.path) && read_start(&self.file)? == bytes,
+            )
         };
         look().unwrap_or(false)
     }

@@ -12,7 +12,7 @@ use libc::{c_int, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp, sock_f
 use rustix::event::{PollFd, PollFlags};
 use socket2::{Domain, Socket, Type};
 
-use crate::helper::poll_until;
+use crate::system::helper::poll_until;
 
 pub(super) struct Broker(Sender<OwnedFd>);
 

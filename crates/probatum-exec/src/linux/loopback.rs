@@ -24,9 +24,9 @@ pub(crate) use self::holder::hold_loopback;
 use self::namespaces::Namespaces;
 pub(crate) use self::namespaces::reveal_namespaces;
 use crate::Loopback;
-use crate::helper::{Binary, HOLDER, is_ready, poll_until, receive, send};
-use crate::parcel::{receive_files, send_files};
-use crate::supervisor::SETUP_PATIENCE;
+use crate::system::helper::{Binary, HOLDER, is_ready, poll_until, receive, send};
+use crate::system::parcel::{receive_files, send_files};
+use crate::system::supervisor::SETUP_PATIENCE;
 
 const SOCKET: &str = "loopback";
 

@@ -26,10 +26,10 @@ pub(crate) use self::loopback::{Lease, hold_loopback, pass_lease, reveal_namespa
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
 pub(crate) use self::shield::{Shield, test_shield};
 pub(crate) use self::solitude::isolate;
-use crate::helper::Binary;
 use crate::host::Environment;
 use crate::packages::Provision;
-use crate::sandbox::Launcher;
+use crate::system::helper::Binary;
+use crate::system::launcher::Launcher;
 use crate::view::{Access, View};
 use crate::{Host, JobSpec, Loopback, StartError};
 

@@ -14,8 +14,8 @@ use probatum_core::{Backend, Cancel, Enforcement, Grants, Isolation, Protection,
 
 use super::Confiner;
 use super::breach::{self, Attempt, Targets};
-use crate::helper::PROBE;
-use crate::sandbox::Launcher;
+use crate::system::helper::PROBE;
+use crate::system::launcher::Launcher;
 use crate::{Confinement, Ending, Exit, JobSpec, JobStatus, Stream, WaitFor, wait};
 
 const PATIENCE: Duration = Duration::from_secs(20);

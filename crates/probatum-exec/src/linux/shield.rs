@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::landlock::{self, Abi};
 use super::{bubblewrap, process};
-use crate::helper::SHIELD_PROBE;
+use crate::system::helper::SHIELD_PROBE;
 use crate::{Guest, Host, Streams};
 
 const DECOY_STATE: &str = "parent/state";

@@ -6,7 +6,6 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use probatum_core::{Secrets, StreamMask};
@@ -146,7 +145,7 @@ impl Kept {
             let (start, end) = (range.start.max(from), range.end.min(to));
             if start < end {
                 let part = &mut bytes[(start - from) as usize..(end - from) as usize];
-                file.read_exact_at(part, start - range.start)?;
+                probatum_os::read_exact_at(file, part, start - range.start)?;
             }
         }
         Ok(bytes)

@@ -18,10 +18,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::probe::attempt_breaches;
 use self::profile::Profile;
 pub(crate) use self::unsupported::*;
-use crate::helper::Binary;
 use crate::host::Environment;
 use crate::packages::Provision;
-use crate::sandbox::Launcher;
+use crate::system::helper::Binary;
+use crate::system::launcher::Launcher;
 use crate::{Host, JobSpec, StartError};
 
 const SHORTFALLS: &str = "Seatbelt cannot give a run its own loopback, or end a process that has left its \

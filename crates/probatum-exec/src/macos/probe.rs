@@ -9,8 +9,8 @@ use probatum_core::{Cancel, Grants, Isolation, Secrets};
 
 use super::Confiner;
 use super::breach::{self, Attempt, Targets};
-use crate::helper::PROBE;
-use crate::sandbox::Launcher;
+use crate::system::helper::PROBE;
+use crate::system::launcher::Launcher;
 use crate::{Confinement, Ending, Exit, JobSpec, JobStatus, Stream, WaitFor, wait};
 
 const PATIENCE: Duration = Duration::from_secs(20);

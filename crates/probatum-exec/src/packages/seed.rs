@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use cap_std::ambient_authority;
@@ -50,7 +49,11 @@ impl Seed {
             return Ok(());
         }
         self.make_parent(path)?;
-        match self.ours.symlink_contents(self.users(path), path) {
+        #[cfg(unix)]
+        let linked = self.ours.symlink_contents(self.users(path), path);
+        #[cfg(windows)]
+        let linked = Err(io::Error::other("the package cache is not supported on Windows"));
+        match linked {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
             other => other,
         }
@@ -100,7 +103,7 @@ impl Seed {
         if !objects.is_dir() {
             return Ok(());
         }
-        self.write(&dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
+        self.write(&dir.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         for name in ["objects/pack", "refs/heads"] {
             self.ours.create_dir_all(dir.join(name))?;
         }

@@ -1,6 +1,5 @@
 //! Starts a run's jobs in its sandbox, and finds them again.
 
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -12,6 +11,7 @@ use probatum_core::{
 use probatum_exec::{
     Confinement, Failed, Job, JobSpec, JobStatus, Loopback, PackageCache, Sandbox, StartError,
 };
+use probatum_os::{create_private_dir, owner};
 use probatum_workspace::GitGuard;
 use tempfile::TempDir;
 
@@ -69,10 +69,10 @@ impl Jobs {
     }
 
     pub(super) fn make_temp(&self) -> io::Result<()> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.temp)?;
+        create_private_dir(&self.temp)?;
         // Its name is known by the time of a resume, and anyone can write where it lies.
         let found = self.temp.symlink_metadata()?;
-        if !found.is_dir() || found.uid() != self.directory.metadata()?.uid() {
+        if !found.is_dir() || owner(&found) != owner(&self.directory.metadata()?) {
             return Err(io::Error::other(format!(
                 "{} is not this run's; remove it",
                 self.temp.display()

@@ -12,10 +12,9 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
 use rmcp::{Peer, RoleClient, ServiceError};
-use tokio::net::unix::pipe;
 
 use super::Endpoint;
-use super::process::Process;
+use super::process::{Process, without_blocking};
 use crate::waiter::Waiter;
 use crate::{NetError, http};
 
@@ -66,10 +65,7 @@ impl Link {
                 Endpoint::Stdio { guest, argv } => {
                     let (started, input, output) = Process::start(guest, argv)?;
                     process = Some(started);
-                    let (output, input) = (
-                        pipe::Receiver::from_owned_fd(output.into())?,
-                        pipe::Sender::from_owned_fd(input.into())?,
-                    );
+                    let (output, input) = without_blocking(output, input)?;
                     let transport = AsyncRwTransport::new_client(output, input)
                         .with_max_line_length(LARGEST_MESSAGE);
                     client.serve_with_lifecycle(transport, lifecycle).await

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use probatum_core::{Cancel, Interrupt};
 use probatum_exec::{Guest, Streams};
+use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::NetError;
 
@@ -77,6 +78,25 @@ impl Drop for Process {
         }
         self.watcher.take().map(JoinHandle::join);
     }
+}
+
+#[cfg(unix)]
+pub(super) fn without_blocking(
+    output: PipeReader,
+    input: PipeWriter,
+) -> io::Result<(impl AsyncRead, impl AsyncWrite)> {
+    use tokio::net::unix::pipe::{Receiver, Sender};
+    Ok((Receiver::from_owned_fd(output.into())?, Sender::from_owned_fd(input.into())?))
+}
+
+/// An unnamed pipe cannot be polled there, so the runtime's threads do the blocking.
+#[cfg(windows)]
+pub(super) fn without_blocking(
+    output: PipeReader,
+    input: PipeWriter,
+) -> io::Result<(impl AsyncRead, impl AsyncWrite)> {
+    let file = |pipe: std::os::windows::io::OwnedHandle| tokio::fs::File::from_std(pipe.into());
+    Ok((file(output.into()), file(input.into())))
 }
 
 fn last_words(mut errors: PipeReader) -> String {

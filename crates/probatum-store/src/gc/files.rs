@@ -1,11 +1,10 @@
 //! Measures and removes what runs keep outside the database.
 
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use probatum_core::RunId;
+use probatum_os::{owner, set_mode};
 use walkdir::WalkDir;
 
 use crate::database::RUNS;
@@ -25,10 +24,10 @@ impl Store {
         &self,
         elsewhere: &dyn Fn(RunId) -> Vec<PathBuf>,
     ) -> Result<(), StoreError> {
-        let user = self.directory().metadata().map_err(|error| self.unusable(error))?.uid();
+        let user = owner(&self.directory().metadata().map_err(|error| self.unusable(error))?);
         // Anyone can put a link, or a directory of their own, under a run's name in a shared place.
         let is_ours = |path: &PathBuf| {
-            path.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
+            path.symlink_metadata().is_ok_and(|found| found.is_dir() && owner(&found) == user)
         };
         let entries = fs::read_dir(self.directory().join(RUNS)).into_iter().flatten().flatten();
         let mut outcome = Ok(());
@@ -58,7 +57,7 @@ pub(super) fn remove(path: PathBuf) -> Result<(), StoreError> {
 fn remove_read_only(path: &Path) -> io::Result<()> {
     for entry in WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
     {
-        fs::set_permissions(entry.path(), Permissions::from_mode(0o700))?;
+        set_mode(entry.path(), 0o700)?;
     }
     fs::remove_dir_all(path)
 }

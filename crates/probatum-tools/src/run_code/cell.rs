@@ -2,11 +2,10 @@
 
 use std::io::{self, BufReader};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use probatum_core::{ErrorKind, Reach, Stop, ToolSpec};
-use probatum_exec::Solitary;
+use probatum_exec::{Channel, Solitary};
 use probatum_gate::{Call, Output, RunError, ToolError};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -81,7 +80,7 @@ impl<'a> Cell<'a> {
         Ok(self.output(fields).failed(kind, message))
     }
 
-    fn converse(&mut self, channel: &UnixStream) -> Result<Option<Value>, Fault> {
+    fn converse(&mut self, channel: &Channel) -> Result<Option<Value>, Fault> {
         let mut heard = BufReader::new(channel);
         loop {
             match lines::receive(&mut heard)? {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use probatum_core::{Body, Content, Digest, Place};
@@ -109,9 +108,7 @@ impl ChangeSet {
 impl Workspace {
     /// Whether the paths are hard links to each other, so that an edit of one changes both.
     pub fn is_one_file(&self, one: &Path, other: &Path) -> bool {
-        let identity = |path| {
-            self.root().join(path).symlink_metadata().ok().map(|found| (found.dev(), found.ino()))
-        };
+        let identity = |path| probatum_os::Identity::at(&self.root().join(path)).ok();
         identity(one).is_some_and(|one| identity(other) == Some(one))
     }
 }

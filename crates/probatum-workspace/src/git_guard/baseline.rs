@@ -110,5 +110,5 @@ pub(super) fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.sync_all()?;
     fs::rename(staged, path)?;
-    File::open(directory)?.sync_all()
+    probatum_os::sync_dir(&directory)
 }

@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{File, Metadata};
 use probatum_core::Digest;
-use rustix::fs::OFlags;
+use probatum_os::OpenOptionsExt;
 
 use super::GitScope;
 use super::baseline::{Baseline, Shelf, Version};
@@ -95,8 +94,7 @@ impl Found {
 
 /// A live job may have put a link or a pipe in the file's place.
 fn read_regular(path: &Path) -> Option<Vec<u8>> {
-    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed();
-    let file = fs::File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let file = fs::File::options().read(true).unfollowed().open(path).ok()?;
     read_whole(&File::from_std(file)).ok()?
 }
 

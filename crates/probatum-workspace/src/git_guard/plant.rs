@@ -1,9 +1,7 @@
 //! One planted file: its evidence, and how it is put back.
 
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
@@ -69,10 +67,10 @@ impl Plant {
                 return;
             };
             let (mode, needed) =
-                (found.permissions().mode(), if found.is_dir() { 0o700 } else { 0o400 });
+                (probatum_os::mode(&found), if found.is_dir() { 0o700 } else { 0o400 });
             if mode & needed != needed {
                 // What cannot be opened shows when it cannot be put back.
-                fs::set_permissions(path, Permissions::from_mode(mode | needed)).ok();
+                probatum_os::set_mode(path, mode | needed).ok();
             }
         }
     }

@@ -1,11 +1,11 @@
 //! Copies a checkout as it is on disk: with its uncommitted work, and with the ignored files that its tests need.
 
-use std::fs::{self, DirEntry, File, Permissions};
+use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use probatum_core::Worktree;
+use probatum_os::{mode, set_mode, set_modified, symlink};
 use walkdir::WalkDir;
 
 use super::coverage::{Coverage, Reach};
@@ -72,12 +72,12 @@ impl Replica<'_> {
         {
             self.left_behind.push(path.to_owned());
         } else if found.is_symlink() {
-            symlink(self.worktree.in_copy(&from.read_link()?), to)?;
+            symlink(&self.worktree.in_copy(&from.read_link()?), &to)?;
         } else if found.is_dir() {
             fs::create_dir(&to)?;
             let environment = is_environment(&from).then_some(path).or(within.environment);
             self.copy_entries(path, Within { reach, environment })?;
-            fs::set_permissions(to, Permissions::from_mode(found.permissions().mode() | 0o700))?;
+            set_mode(&to, mode(&found) | 0o700)?;
         } else if found.is_file() {
             if found.len() <= LARGEST_SCRIPT
                 && within.environment.is_some_and(|it| names_paths(it, path))
@@ -88,7 +88,7 @@ impl Replica<'_> {
                 fs::copy(from, &to)?;
             }
             // Make and its kind go by times.
-            File::open(to)?.set_modified(found.modified()?)?;
+            set_modified(&to, found.modified()?)?;
         }
         Ok(())
     }

@@ -13,7 +13,6 @@ use crossterm::terminal::{
     EndSynchronizedUpdate,
 };
 use crossterm::{execute, queue};
-use signal_hook::consts::SIGTSTP;
 
 use super::wrap;
 
@@ -119,11 +118,12 @@ impl Viewport {
         execute!(io::stdout(), Clear(ClearType::All), MoveTo(0, 0))
     }
 
-    /// Returns once the shell has brought the process back.
+    /// Returns once the shell has brought the process back. Windows has no job control, so there it only redraws.
     pub(super) fn suspend(&mut self) -> io::Result<()> {
         self.draw(&[], Frame::default())?;
         give_back();
-        signal_hook::low_level::raise(SIGTSTP)?;
+        #[cfg(unix)]
+        signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
         self.take()
     }
 }

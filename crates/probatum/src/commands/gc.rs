@@ -35,7 +35,7 @@ pub(super) fn gc(machine: &Machine, flags: &GcFlags, json: bool) -> Result<(), F
     } else {
         worktree::remove_abandoned(machine, &store);
         // Which of them a run used depends on where its project lay.
-        let roots = [std::env::temp_dir(), "/tmp".into()];
+        let roots = [std::env::temp_dir(), probatum_os::system_temp_dir()];
         store.collect(retention, |run| {
             let worktree = inspected.borrow().contains(&run).then(|| worktrees.directories_of(run));
             roots

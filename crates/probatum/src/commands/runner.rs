@@ -1,12 +1,12 @@
 //! `probatum runner`
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use probatum_core::{Digest, Interrupt};
 use probatum_mcp::{Dialler, Dismissal, News, ServerUrl};
+use probatum_os::{OpenOptionsExt, create_private_dir, write_all_at};
 use serde_json::json;
 
 use super::serve;
@@ -43,7 +43,7 @@ pub(super) fn runner(
         match news {
             News::Enrolled(credential) => {
                 file.set_len(0)
-                    .and(file.write_all_at(credential.as_bytes(), 0))
+                    .and(write_all_at(&file, credential.as_bytes(), 0))
                     .and(file.sync_all())?;
             }
             News::Connected(client_id) if !std::mem::replace(&mut has_greeted, true) => {
@@ -77,15 +77,10 @@ pub(super) fn runner(
 /// It stays locked, so that two processes do not push each other off the server.
 fn credential_file(state: &Path, server: &ServerUrl) -> Result<File, Failure> {
     let directory = state.join(CREDENTIALS);
-    DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
+    create_private_dir(&directory)?;
     let path = directory.join(format!("{:.16}", Digest::of(server.to_string())));
-    let file = File::options()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .mode(0o600)
-        .open(path)?;
+    let file =
+        File::options().read(true).write(true).create(true).truncate(false).private().open(path)?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Failure::usage(format!(

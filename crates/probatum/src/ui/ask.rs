@@ -1,12 +1,14 @@
 //! Puts questions to the person at the terminal.
 
+#[cfg_attr(unix, path = "ask/unix.rs")]
+#[cfg_attr(windows, path = "ask/windows.rs")]
+mod keyboard;
+
 use std::io::{self, IsTerminal, Write};
 
 use probatum_config::ProjectFile;
 use probatum_core::Cancel;
 use probatum_model::KnownProvider;
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::termios::{QueueSelector, tcflush};
 
 use super::text::{self, STRONG, paint};
 
@@ -63,10 +65,10 @@ pub(super) fn choose<T>(
     understand: impl Fn(&str) -> Option<T>,
 ) -> Option<T> {
     // What was typed before the question was shown is no answer to it.
-    tcflush(io::stdin(), QueueSelector::IFlush).ok();
+    keyboard::discard_typed();
     loop {
         say(&format!("{} ", paint(STRONG, format!("{question}:"))));
-        let Some(typed) = read_line(cancel) else {
+        let Some(typed) = keyboard::read_line(cancel) else {
             say("\n");
             return None;
         };
@@ -78,19 +80,4 @@ pub(super) fn choose<T>(
 
 pub(crate) fn say(text: &str) {
     anstream::stderr().write_all(text.as_bytes()).ok();
-}
-
-/// A terminal hands over one whole line for each read.
-fn read_line(cancel: &Cancel) -> Option<String> {
-    let (woken, mut waker) = io::pipe().ok()?;
-    let _subscription = cancel.subscribe(move || drop(waker.write(&[0])));
-    let stdin = io::stdin();
-    let mut sources = [PollFd::new(&stdin, PollFlags::IN), PollFd::new(&woken, PollFlags::IN)];
-    rustix::io::retry_on_intr(|| poll(&mut sources, None)).ok()?;
-    if cancel.raised().is_some() {
-        return None;
-    }
-    let mut line = [0; 4096];
-    let length = rustix::io::read(&stdin, &mut line).ok().filter(|length| *length > 0)?;
-    Some(String::from_utf8_lossy(&line[..length]).into_owned())
 }

@@ -13,10 +13,10 @@ use rustix::event::{PollFd, PollFlags};
 use super::namespaces::Namespaces;
 use super::relay::Relay;
 use super::{Answer, SOCKET};
-use crate::helper::{close_inherited, is_ready, poll_until, receive, send};
-use crate::parcel::send_files;
 use crate::platform::become_helper;
-use crate::supervisor::SETUP_PATIENCE;
+use crate::system::helper::{close_inherited, is_ready, poll_until, receive, send};
+use crate::system::parcel::send_files;
+use crate::system::supervisor::SETUP_PATIENCE;
 
 pub(crate) fn hold_loopback(dir: &Path, bubblewrap: &Path) -> io::Result<()> {
     close_inherited(&[])?;

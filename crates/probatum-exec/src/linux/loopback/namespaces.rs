@@ -12,9 +12,9 @@ use std::process::{Command, Stdio};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::thread::move_into_link_name_space;
 
-use crate::helper::{Binary, NAMESPACES};
-use crate::parcel::{receive_files, send_files};
-use crate::supervisor::SETUP_PATIENCE;
+use crate::system::helper::{Binary, NAMESPACES};
+use crate::system::parcel::{receive_files, send_files};
+use crate::system::supervisor::SETUP_PATIENCE;
 
 const USER: &str = "/proc/thread-self/ns/user";
 const NETWORK: &str = "/proc/thread-self/ns/net";

@@ -15,8 +15,8 @@ use rustix::process::{
 use signal_hook::SigId;
 use signal_hook::consts::SIGCHLD;
 
-use crate::helper::{has_passed, poll_until};
 use crate::platform;
+use crate::system::helper::{has_passed, poll_until};
 
 /// How long to chase processes that fork faster than they are found, or cannot be signalled.
 const LONGEST_SWEEP: Duration = Duration::from_secs(5);

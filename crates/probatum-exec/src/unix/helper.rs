@@ -13,8 +13,9 @@ use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::guest::keeper;
-use crate::{platform, stage, supervisor};
+use crate::platform;
+use crate::system::guest::keeper;
+use crate::system::{stage, supervisor};
 
 pub(crate) const SUPERVISOR: &str = "--internal-supervisor";
 pub(crate) const STAGE: &str = "--internal-stage";

@@ -12,11 +12,12 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Signal, getpid, setsid};
 use serde::{Deserialize, Serialize};
 
-use super::{Departure, terminal};
-use crate::helper::{close_inherited, has_passed, is_ready, poll_until, send};
+use super::terminal;
+use crate::Departure;
 use crate::platform::{self, Shield};
-use crate::stage::{GRACE, KILLED, Launch};
-use crate::tree::Tree;
+use crate::system::helper::{close_inherited, has_passed, is_ready, poll_until, send};
+use crate::system::stage::{GRACE, KILLED, Launch};
+use crate::system::tree::Tree;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Orders {

@@ -20,10 +20,10 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use serde::{Deserialize, Serialize};
 use traces::Traces;
 
-use crate::helper::{close_inherited, complain, has_passed, is_ready, poll_until, receive};
-use crate::parcel::receive_exactly;
 use crate::platform::{self, Restrictions};
-use crate::tree::{Tree, has_living_children};
+use crate::system::helper::{close_inherited, complain, has_passed, is_ready, poll_until, receive};
+use crate::system::parcel::receive_exactly;
+use crate::system::tree::{Tree, has_living_children};
 
 /// How long a command has to tidy up after SIGTERM, as git does with its lock files.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags};
 
-use crate::helper::{is_ready, poll_until};
+use crate::system::helper::{is_ready, poll_until};
 
 pub(super) struct Traces {
     /// Replacing a file from outside takes away the mount that protected it, and the kernel then says so here.

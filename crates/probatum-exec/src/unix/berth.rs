@@ -12,10 +12,10 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::thread;
 
-use crate::helper::{Binary, SUPERVISOR, patient_channel, receive, receive_byte, send};
-use crate::parcel::send_files;
 use crate::platform::{self, Lease};
-use crate::supervisor::{Assignment, Refusal, SETUP_PATIENCE};
+use crate::system::helper::{Binary, SUPERVISOR, patient_channel, receive, receive_byte, send};
+use crate::system::parcel::send_files;
+use crate::system::supervisor::{Assignment, Refusal, SETUP_PATIENCE};
 use crate::{Job, JobStatus};
 
 /// All that a sandbox is made from. Two jobs with the same layout would get the same sandbox.

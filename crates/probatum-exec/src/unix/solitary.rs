@@ -8,10 +8,13 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
-use crate::helper::{Binary, close_inherited};
 use crate::platform;
+use crate::system::helper::{Binary, close_inherited};
 
 const MOST_MEMORY: u64 = 1 << 30;
+
+/// The starter's end of the line.
+pub type Channel = UnixStream;
 
 /// Dropping it kills the process.
 pub struct Solitary {
@@ -20,7 +23,7 @@ pub struct Solitary {
 
 impl Solitary {
     /// Starts this binary with `role` as its one argument. The channel is its stdin and its stdout.
-    pub fn start(role: &str) -> io::Result<(Self, UnixStream)> {
+    pub fn start(role: &str) -> io::Result<(Self, Channel)> {
         let (binary, (channel, theirs)) = (Binary::current()?, UnixStream::pair()?);
         let child = Command::new(binary.path())
             .arg0("probatum")

@@ -21,14 +21,15 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 use streams::Output;
 
-use crate::helper::{
+use crate::job_dir::{HEARTBEAT, JobDir};
+use crate::system::control::{CLOSE_INPUT, STOP};
+use crate::system::helper::{
     Binary, STAGE, close_inherited, has_passed, is_ready, patient_channel, poll_until, receive,
     receive_byte, send,
 };
-use crate::job_dir::{CLOSE_INPUT, HEARTBEAT, JobDir, STOP};
-use crate::parcel::{receive_exactly, send_files};
-use crate::stage::{CONFINED, GRACE, Launch};
-use crate::tree::Tree;
+use crate::system::parcel::{receive_exactly, send_files};
+use crate::system::stage::{CONFINED, GRACE, Launch};
+use crate::system::tree::Tree;
 use crate::{Ending, Exit, Stream, platform};
 
 /// How long a sandbox may take to be set up.

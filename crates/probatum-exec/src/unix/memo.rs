@@ -19,7 +19,6 @@ const NAMESPACES: [&str; 4] = ["user", "mnt", "net", "pid"];
 const POWERS: [&str; 6] = ["Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp"];
 
 /// A file that no command can write.
-#[derive(Default)]
 pub(crate) struct Memo(pub Option<PathBuf>);
 
 impl Memo {

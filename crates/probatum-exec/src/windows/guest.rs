@@ -1,0 +1,78 @@
+//! Runs a wrapped command. It needs no keeper, since its job object ends with the caller.
+
+use std::io::{self, Write};
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use probatum_core::Cancel;
+use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+
+use super::control::LOOK;
+use super::launch::Launch;
+use super::tree::Tree;
+use crate::{Departure, Guest, Streams};
+
+impl Guest {
+    /// As [`Self::run`], but what the command has started gets `linger` to end by itself.
+    pub fn run_and_linger(
+        &self,
+        argv: &[String],
+        streams: &Streams,
+        linger: Duration,
+        cancel: &Cancel,
+    ) -> io::Result<Departure> {
+        let launch =
+            Launch::new(argv, &self.project, self.environment()).map_err(io::Error::other)?;
+        let grown = launch.command().and_then(|mut command| {
+            let flags = streams.connect(&mut command)?;
+            Tree::grow(command, flags)
+        });
+        let (tree, mut root) = match grown {
+            Ok(grown) => grown,
+            Err(error) => {
+                let (complaint, code) = launch.explain(&error);
+                let _ = streams.complain(complaint.as_bytes());
+                return Ok(Departure { code, left_processes: false });
+            }
+        };
+        let code = loop {
+            if let Some(code) = root.try_wait()?.and_then(|status| status.code()) {
+                break code;
+            }
+            if cancel.raised().is_some() {
+                tree.kill()?;
+            }
+            thread::sleep(LOOK);
+        };
+        let left_processes = !tree.empties_within(linger)?;
+        tree.kill().map(|()| Departure { code, left_processes })
+    }
+}
+
+impl Streams {
+    /// Returns the flags to create the process with.
+    fn connect(&self, command: &mut Command) -> io::Result<u32> {
+        match self {
+            Self::Inherited => &mut *command,
+            Self::StdoutToStderr => command.stdout(io::stderr()),
+            Self::Captured([stdout, stderr]) => {
+                command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?)
+            }
+            Self::Piped { stdin, stdout, stderr } => command
+                .stdin(stdin.try_clone()?)
+                .stdout(stdout.try_clone()?)
+                .stderr(stderr.try_clone()?),
+        };
+        let is_detached = matches!(self, Self::Captured(_) | Self::Piped { .. });
+        Ok(if is_detached { CREATE_NO_WINDOW } else { 0 })
+    }
+
+    fn complain(&self, complaint: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Inherited | Self::StdoutToStderr => io::stderr().write_all(complaint),
+            Self::Captured([_, stderr]) => stderr.try_clone()?.write_all(complaint),
+            Self::Piped { stderr, .. } => stderr.try_clone()?.write_all(complaint),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Processes on Windows, where there is no sandbox. A job is `caller -> supervisor -> command`.
+//!
+//! `launch` and `launcher` use nothing of Windows, so that their decisions can be tested anywhere.
+
+pub(crate) mod control;
+mod guest;
+mod launch;
+mod launcher;
+mod solitary;
+mod supervisor;
+mod tree;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use self::solitary::{Channel, Solitary};
+pub use self::supervisor::run_helper;
+use crate::{Host, Sandbox};
+
+/// No run has a loopback of its own.
+#[derive(Debug)]
+pub(crate) enum Lease {}
+
+/// Nothing keeps a wrapped command from the state directory.
+pub(crate) enum Shield {}
+
+impl Shield {
+    pub(crate) fn choose(_: &Host, _: &Path, _: &Path, _: &Path) -> Option<Self> {
+        None
+    }
+}
+
+pub(crate) fn choose(_: u8, _: Option<PathBuf>, host: Host, _: &Path, _: &Path) -> Sandbox {
+    launcher::sandbox(host, supervisor::spawn)
+}
+
+/// A copy of this binary, with only the variable without which Windows' own libraries fail.
+fn helper(binary: &Path, role: &str) -> Command {
+    let mut command = Command::new(binary);
+    let root = std::env::var_os(launch::SYSTEM_ROOT).map(|root| (launch::SYSTEM_ROOT, root));
+    command.arg(role).env_clear().envs(root);
+    command
+}
