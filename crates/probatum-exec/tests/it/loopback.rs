@@ -73,6 +73,12 @@ fn await_exit(process: &OwnedFd) {
     assert_eq!(poll(&mut [PollFd::new(process, PollFlags::IN)], Some(&patience)), Ok(1));
 }
 
+/// The sandbox that waits for the next job is a user of the loopback too.
+fn await_exit_once_vacated(bed: &Bed, holder: &OwnedFd) {
+    bed.sandbox().vacate();
+    await_exit(holder);
+}
+
 fn a_server_answers_the_next_job_and_no_one_else(bed: Bed) {
     let taken = free_port();
     let server = start_server(&bed, &taken);
@@ -100,7 +106,7 @@ fn a_server_is_found_again_after_its_caller_crashed(bed: Bed) {
     assert_eq!(bed.sh("python3 ask.py").ok(), "served\nserved\n");
 
     Job::attach(&bed.root.join("state/job")).stop();
-    await_exit(&holder);
+    await_exit_once_vacated(&bed, &holder);
 }
 
 fn the_holder_starts_with_the_first_offline_job_and_leaves_with_the_last_user(bed: Bed) {
@@ -114,12 +120,13 @@ fn the_holder_starts_with_the_first_offline_job_and_leaves_with_the_last_user(be
     assert_eq!(bed.run(&spec).ok(), runs);
     assert_eq!(bed.sh("ls ../state").ok(), "packages\n");
     drop(spec);
-    await_exit(&holder);
+    await_exit_once_vacated(&bed, &holder);
     assert!(!state.join("loopback").exists());
 
     // Each of these meets its forerunner's holder as that leaves.
     for _ in 0..10 {
         bed.sh("true").ok();
+        bed.sandbox().vacate();
     }
 }
 
@@ -134,7 +141,7 @@ fn jobs_that_start_together_share_one_holder(bed: Bed) {
         finish(&job).ok()
     });
     assert!(networks.iter().all(|network| *network == networks[0]), "{networks:?}");
-    await_exit(&holder);
+    await_exit_once_vacated(&bed, &holder);
 }
 
 fn a_killed_holder_is_replaced(bed: Bed) {

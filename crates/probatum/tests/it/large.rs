@@ -87,7 +87,7 @@ fn a_write_through_a_link_that_is_gone_again_is_its_own_calls() {
         let mut host = world.session(FULL);
         ok(host.bash("true"));
         ok(host.bash(&format!("ln many/5 t; echo evil >>t; {away}")));
-        assert_has(&ok(host.call("diff", json!({}))).to_string(), "many/5");
+        assert_has(ok(host.call("diff", json!({}))), "many/5");
         world.shell("touch many/5");
         world.json(&["undo", "last"], 0);
         assert_eq!(world.read("many/5"), "good 5", "{away}");

@@ -36,7 +36,8 @@ def call(name, arguments):
         signal.signal(signal.SIGTERM, signal.SIG_IGN) if MODE != "http" else None
         time.sleep(300)
     while name == "spew":
-        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "x"}}))
+        logged = {"level": "info", "data": "x"}
+        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/message", "params": logged}))
     if name == "noisy":
         print("a stray print", flush=True)
         print("x" * 1_000_000, file=sys.stderr)
