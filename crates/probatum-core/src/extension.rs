@@ -88,7 +88,10 @@ impl Extension {
     }
 
     pub fn reach(&self) -> Reach {
-        if self.has(EffectKind::Write) || self.has(EffectKind::External) {
+        // Only the sandbox keeps a command from the project's files.
+        let runs_unconfined =
+            self.has(EffectKind::Process) && !matches!(self.kind, ExtensionKind::Tool(_));
+        if self.has(EffectKind::Write) || self.has(EffectKind::External) || runs_unconfined {
             Reach::Edits
         } else if self.has(EffectKind::Process) {
             Reach::Runs

@@ -1,10 +1,9 @@
 //! A function of the program that drives the run. It runs in that program, outside the sandbox.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use probatum_core::{ErrorKind, Extension, Reach};
+use probatum_core::{EffectKind, ErrorKind, Extension, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use serde_json::Value;
 
@@ -25,9 +24,10 @@ pub enum Return {
     Value(String),
     Thrown(String),
     TimedOut,
+    /// The run stopped, or the program went away, and nobody knows how far the function has come.
     Interrupted,
-    /// The program went away, and nobody knows how far the function had come.
-    Gone,
+    /// The run had stopped already, so the function was not called.
+    Withheld,
 }
 
 pub struct Function {
@@ -78,18 +78,11 @@ impl Tool for Function {
     }
 
     fn run(&self, args: &Arguments, call: &Call<'_>) -> Result<Output, ToolError> {
-        let (run, acts) = (call.run, self.reach() != Reach::Looks);
+        let run = call.run;
+        let acts = self.extension.effects.iter().any(|kind| *kind != EffectKind::Read);
         let timeout = Duration::from_millis(self.extension.timeout_ms);
         let send = || self.program.call(self.name(), args, call, timeout);
-        // With no result on record, a resume finds the effect unknown.
-        let send_or_leave_open = || match send() {
-            Return::Gone => Err(io::Error::other(format!(
-                "the program went away while its function {} ran",
-                self.name()
-            ))),
-            returned => Ok(returned),
-        };
-        let returned = if acts { run.with_pulse(send_or_leave_open)? } else { send() };
+        let returned = if acts { run.with_pulse(|| Ok(send()))? } else { send() };
 
         let doubt = if acts { "; it may have taken effect, or still take it" } else { "" };
         let failed = |kind, message: String| Output::default().failed(kind, message);
@@ -102,8 +95,9 @@ impl Tool for Function {
             Return::TimedOut => {
                 failed(ErrorKind::Timeout, format!("it ran past its limit of {timeout:?}{doubt}"))
             }
-            Return::Interrupted | Return::Gone => {
-                failed(ErrorKind::Interrupted, format!("the run was interrupted{doubt}"))
+            Return::Interrupted if acts => return Ok(call.leave_unknown()?),
+            Return::Interrupted | Return::Withheld => {
+                return Ok(failed(ErrorKind::Interrupted, "the run was interrupted".to_owned()));
             }
         };
         Ok(if acts { output.with_effect() } else { output })

@@ -87,7 +87,6 @@ impl Reception {
                 Err((id, fault)) => self.peer.answer(&id, Err(fault)),
             }
         }
-        self.peer.hang_up();
     }
 
     fn take_on(&mut self, id: &Value, method: &str, params: Value) -> Result<(), Fault> {

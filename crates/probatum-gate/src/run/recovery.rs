@@ -10,10 +10,18 @@ use super::Run;
 use super::jobs::OpenJob;
 use super::share::Share;
 use super::trial::Foreign;
-use crate::RunError;
+use crate::{Call, Output, RunError};
 
 /// How much of each stream is shown with an unknown effect. The rest stays in the job's log.
 const EVIDENCE_BYTES: usize = 4 << 10;
+
+impl Call<'_> {
+    /// For a call that goes on where the run cannot see it end. It gets no result until a person has reconciled it.
+    pub fn leave_unknown(&self) -> Result<Output, RunError> {
+        let target = self.run.read(|state| Some(state.calls.past.get(&self.id)?.target.clone()));
+        self.run.record_unknown(self.id, target.unwrap_or_default()).map(|()| Output::default())
+    }
+}
 
 impl Run {
     /// Takes a recorded run up again, and brings its record level with the project.
@@ -31,10 +39,14 @@ impl Run {
         }
         self.recover()?;
         for (call_id, target) in self.calls_without_evidence() {
-            let effect = UnknownEffect { target, job_id: None, log: self.keep("")? };
-            self.record_durably(Event::EffectUnknown { call_id, effect })?;
+            self.record_unknown(call_id, target)?;
         }
         Ok(())
+    }
+
+    fn record_unknown(&self, call_id: CallId, target: Sanitised) -> Result<(), RunError> {
+        let effect = UnknownEffect { target, job_id: None, log: self.keep("")? };
+        self.record_durably(Event::EffectUnknown { call_id, effect })
     }
 
     /// Resumes the run if its last process died in the middle of something that will not settle by itself.

@@ -69,7 +69,7 @@ impl Client {
                 Err(error) => error.to_string(),
             },
             Reply::Error(error) => error,
-            Reply::TimedOut | Reply::Interrupted | Reply::Gone => return None,
+            Reply::TimedOut | Reply::Interrupted | Reply::Withheld => return None,
         };
         self.warn(&format!("the {method} got no answer: {cause}"));
         None
@@ -122,7 +122,7 @@ impl Program for Client {
             Reply::Error(error) => Return::Thrown(error),
             Reply::TimedOut => Return::TimedOut,
             Reply::Interrupted => Return::Interrupted,
-            Reply::Gone => Return::Gone,
+            Reply::Withheld => Return::Withheld,
         }
     }
 }

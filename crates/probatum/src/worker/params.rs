@@ -17,6 +17,11 @@ use crate::failure::Failure;
 
 pub(super) fn read<T: DeserializeOwned>(params: Value) -> Result<T, Fault> {
     let params = if params.is_null() { Value::Object(Default::default()) } else { params };
+    // Through `flatten`, an error would lose the name of its field.
+    if params["options"].is_object() {
+        let drive = serde_path_to_error::deserialize::<_, DriveOptions>(&params["options"]);
+        drive.map_err(|error| Fault::invalid_params(format_args!("options.{error}")))?;
+    }
     serde_path_to_error::deserialize(params).map_err(Fault::invalid_params)
 }
 

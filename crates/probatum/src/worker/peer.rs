@@ -18,8 +18,8 @@ pub(super) enum Reply {
     Error(String),
     TimedOut,
     Interrupted,
-    /// The client has closed its end.
-    Gone,
+    /// The request was interrupted before it was sent.
+    Withheld,
 }
 
 #[derive(Default)]
@@ -29,7 +29,6 @@ pub(super) struct Peer(Mutex<Requests>);
 struct Requests {
     last_id: u64,
     open: HashMap<u64, Sender<Reply>>,
-    is_gone: bool,
 }
 
 impl Peer {
@@ -52,13 +51,12 @@ impl Peer {
         cancel: &Cancel,
         timeout: Duration,
     ) -> Reply {
+        if cancel.raised().is_some() {
+            return Reply::Withheld;
+        }
         let (sender, replies) = mpsc::channel();
         let id = {
             let mut requests = self.0.lock();
-            // It is never sent, so its effect is not in doubt.
-            if requests.is_gone || cancel.raised().is_some() {
-                return Reply::Interrupted;
-            }
             requests.last_id += 1;
             let id = requests.last_id;
             requests.open.insert(id, sender.clone());
@@ -78,12 +76,6 @@ impl Peer {
         if let Some(asker) = id.as_u64().and_then(|id| self.0.lock().open.remove(&id)) {
             asker.send(reply).ok();
         }
-    }
-
-    pub(super) fn hang_up(&self) {
-        let mut requests = self.0.lock();
-        requests.is_gone = true;
-        requests.open.drain().for_each(|(_, asker)| drop(asker.send(Reply::Gone)));
     }
 }
 
