@@ -6,7 +6,7 @@ mod drawing;
 mod extensions;
 mod input;
 mod picture;
-mod screen;
+pub(crate) mod screen;
 
 use probatum_testkit::Answer;
 use rustix::process::Signal;

@@ -2,6 +2,7 @@
 //! loopback server, but for the one in `real_model`.
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
+mod acceptance;
 mod architecture;
 mod bad_input;
 mod bench;
@@ -39,6 +40,7 @@ mod reuse;
 mod runners;
 mod samples;
 mod sandbox;
+mod sdks;
 mod setup;
 mod simulation;
 mod storage;
@@ -50,6 +52,7 @@ mod undo;
 mod users;
 mod verdicts;
 mod web_fetch;
+mod worker;
 mod worktree;
 mod world;
 mod wrap;

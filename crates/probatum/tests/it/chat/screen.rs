@@ -13,7 +13,7 @@ const END_OF_FRAME: &[u8] = b"\x1b[?2026l";
 /// A spinner keeps the output coming, so silence cannot be what ends a wait.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-pub(super) struct Chat {
+pub(crate) struct Chat {
     pub terminal: Terminal,
     pub emulator: vt100::Parser,
     /// The start of a frame.
@@ -25,18 +25,18 @@ fn cells(count: u16) -> NonZeroU16 {
 }
 
 impl World {
-    pub(super) fn chat_command(&self, server: &ModelServer, flags: &[&str]) -> Command {
+    pub(crate) fn chat_command(&self, server: &ModelServer, flags: &[&str]) -> Command {
         let url = server.base_url();
         self.command(&[&["chat", "--model", "mock/model", "--base-url", &url], flags].concat())
     }
 
-    pub(super) fn chat(&self, server: &ModelServer, flags: &[&str]) -> Chat {
+    pub(crate) fn chat(&self, server: &ModelServer, flags: &[&str]) -> Chat {
         Chat::start(&self.chat_command(server, flags), 24, 100)
     }
 }
 
 impl Chat {
-    pub(super) fn start(command: &Command, rows: u16, columns: u16) -> Self {
+    pub(crate) fn start(command: &Command, rows: u16, columns: u16) -> Self {
         let mut chat = Self {
             terminal: Terminal::sized(command, rows, columns),
             emulator: vt100::Parser::new(cells(rows), cells(columns), 10_000),
@@ -47,7 +47,7 @@ impl Chat {
     }
 
     /// The scrollback and the screen.
-    pub(super) fn text(&mut self) -> String {
+    pub(crate) fn text(&mut self) -> String {
         let screen = self.emulator.screen_mut();
         let (columns, mut rows) = (screen.size().1.get(), Vec::new());
         for offset in (1..=screen.scrollback_len()).rev() {
@@ -60,18 +60,18 @@ impl Chat {
     }
 
     /// The row that the cursor is in.
-    pub(super) fn draft(&self) -> String {
+    pub(crate) fn draft(&self) -> String {
         let screen = self.emulator.screen();
         let row = screen.rows(0, screen.size().1.get()).nth(screen.cursor_position().0.into());
         row.unwrap().trim_end().to_owned()
     }
 
-    pub(super) fn status(&mut self) -> String {
+    pub(crate) fn status(&mut self) -> String {
         self.text().lines().next_back().unwrap().trim().to_owned()
     }
 
     #[track_caller]
-    pub(super) fn wait(&mut self, what: &str, holds: impl Fn(&mut Self) -> bool) {
+    pub(crate) fn wait(&mut self, what: &str, holds: impl Fn(&mut Self) -> bool) {
         let since = Instant::now();
         while !holds(self) {
             let Some(more) = self.terminal.receive().filter(|_| since.elapsed() < PATIENCE) else {
@@ -86,22 +86,22 @@ impl Chat {
     }
 
     #[track_caller]
-    pub(super) fn expect(&mut self, text: &str) {
+    pub(crate) fn expect(&mut self, text: &str) {
         self.wait(text, |chat| chat.text().contains(text));
     }
 
     #[track_caller]
-    pub(super) fn expect_draft(&mut self, row: &str) {
+    pub(crate) fn expect_draft(&mut self, row: &str) {
         self.wait(row, |chat| chat.draft() == row);
     }
 
-    pub(super) fn press(&mut self, keys: &str) {
+    pub(crate) fn press(&mut self, keys: &str) {
         self.terminal.press(keys);
     }
 
     /// Types a line and Enter, and returns once the chat has taken it.
     #[track_caller]
-    pub(super) fn enter(&mut self, line: &str) {
+    pub(crate) fn enter(&mut self, line: &str) {
         self.press(line);
         self.wait(line, |chat| chat.draft() != "›");
         self.press("\r");
@@ -110,7 +110,7 @@ impl Chat {
 
     /// Waits until the chat is done or has a question, and returns what follows the last thing that was sent.
     #[track_caller]
-    pub(super) fn rest(&mut self) -> String {
+    pub(crate) fn rest(&mut self) -> String {
         let is_working =
             |text: String| text.contains("· Esc interrupts") || text.contains("· stopping");
         self.wait("rest", |chat| !is_working(chat.text()));
@@ -118,25 +118,25 @@ impl Chat {
     }
 
     #[track_caller]
-    pub(super) fn ask(&mut self, line: &str) -> String {
+    pub(crate) fn ask(&mut self, line: &str) -> String {
         self.enter(line);
         self.rest()
     }
 
     #[track_caller]
-    pub(super) fn interrupt(&mut self) -> String {
+    pub(crate) fn interrupt(&mut self) -> String {
         self.press("\x1b");
         self.rest()
     }
 
-    pub(super) fn resize(&mut self, rows: u16, columns: u16) {
+    pub(crate) fn resize(&mut self, rows: u16, columns: u16) {
         self.emulator.set_size(cells(rows), cells(columns));
         self.terminal.resize(rows, columns);
     }
 
     /// Waits for the end, which must leave the terminal as a shell expects it. Returns the code and the raw output.
     #[track_caller]
-    pub(super) fn finish(mut self) -> (u32, String) {
+    pub(crate) fn finish(mut self) -> (u32, String) {
         self.emulator.process(&self.unread);
         while let Some(more) = self.terminal.receive() {
             self.emulator.process(&more);
@@ -150,7 +150,7 @@ impl Chat {
     }
 
     #[track_caller]
-    pub(super) fn exit(mut self) -> String {
+    pub(crate) fn exit(mut self) -> String {
         self.press("/exit\r");
         let (code, output) = self.finish();
         assert_eq!(code, 0);

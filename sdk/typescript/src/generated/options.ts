@@ -1,0 +1,252 @@
+// Made by `cargo xtask generate` from the Rust source. Do not edit.
+
+/**
+ * The kind of an [`Effect`], as the record names it.
+ */
+export type EffectKind = "read" | "write" | "process" | "network" | "external";
+/**
+ * What needs no approval.
+ */
+export type Mode = "ask" | "assisted" | "full";
+export type ExportFormat = "proof" | "markdown";
+/**
+ * A person's answer to an approval.
+ */
+export type Answer = "once" | "for_run" | "no";
+/**
+ * A person's word on an unknown effect.
+ */
+export type Finding = "committed" | "not_run";
+
+export interface InitializeParams {
+  protocol: number;
+  tools?: ToolDeclaration[];
+  /**
+   * The client answers `approval` requests.
+   */
+  approves?: boolean;
+  /**
+   * The client answers `review` requests.
+   */
+  reviews?: boolean;
+}
+/**
+ * A tool that runs in the calling program.
+ */
+export interface ToolDeclaration {
+  name: string;
+  /**
+   * Tells the model what it is for.
+   */
+  description: string;
+  /**
+   * The JSON Schema of its arguments.
+   */
+  parameters: {
+    [k: string]: unknown;
+  };
+  /**
+   * What a call does. Policy judges this, and nothing holds the function to it.
+   */
+  effects: EffectKind[];
+  /**
+   * Seconds that a call may take.
+   */
+  timeout?: number | null;
+}
+export interface RunOptions {
+  /**
+   * Use and trust this file in place of the project's probatum.yaml.
+   */
+  config?: string | null;
+  /**
+   * PROVIDER/MODEL.
+   */
+  model?: string | null;
+  /**
+   * Where the provider's API is.
+   */
+  base_url?: string | null;
+  permission?: Mode | null;
+  /**
+   * Stop after this many model turns.
+   */
+  max_turns?: number | null;
+  /**
+   * Stop once this many US dollars are spent.
+   */
+  max_cost?: number | null;
+  /**
+   * Stop after this many seconds.
+   */
+  timeout?: number | null;
+  /**
+   * Commands that must pass on the final files. Each is split into words, and no shell reads it.
+   */
+  checks?: string[];
+  /**
+   * Check nothing, so that the run cannot be proven.
+   */
+  no_check?: boolean;
+  /**
+   * Files that must exist at the end.
+   */
+  outputs?: string[];
+  /**
+   * Prove the run only if a test fails on the old code and passes on the new.
+   */
+  require_test?: boolean;
+  /**
+   * Let tests that were red at the start stay red.
+   */
+  allow_known_failures?: boolean;
+  /**
+   * Accept any change to the tests.
+   */
+  allow_test_changes?: boolean;
+  /**
+   * Change nothing, and check nothing.
+   */
+  read_only?: boolean;
+  /**
+   * Work on a copy, in a git worktree.
+   */
+  worktree?: boolean;
+  /**
+   * Files to show the model.
+   */
+  images?: string[];
+}
+export interface ResumeOptions {
+  /**
+   * Use and trust this file in place of the project's probatum.yaml.
+   */
+  config?: string | null;
+  /**
+   * PROVIDER/MODEL.
+   */
+  model?: string | null;
+  /**
+   * Where the provider's API is.
+   */
+  base_url?: string | null;
+  permission?: Mode | null;
+  /**
+   * Stop after this many model turns.
+   */
+  max_turns?: number | null;
+  /**
+   * Stop once this many US dollars are spent.
+   */
+  max_cost?: number | null;
+  /**
+   * Stop after this many seconds.
+   */
+  timeout?: number | null;
+  /**
+   * Files to show the model with the message.
+   */
+  images?: string[];
+}
+export interface ApproveOptions {
+  /**
+   * Refuse it instead.
+   */
+  deny?: boolean;
+  /**
+   * The call, where several wait.
+   */
+  call_id?: string | null;
+  /**
+   * Accept the changes to these tests, even if they were red.
+   */
+  tests?: string[];
+}
+export interface UndoOptions {
+  /**
+   * Give each file's diff, and change nothing.
+   */
+  dry_run?: boolean;
+  /**
+   * Leave what someone else has changed since, and restore the rest.
+   */
+  skip_conflicts?: boolean;
+  /**
+   * Go back only to just before this call.
+   */
+  to?: string | null;
+}
+export interface RedoOptions {
+  /**
+   * Give each file's diff, and change nothing.
+   */
+  dry_run?: boolean;
+  /**
+   * Leave what someone else has changed since, and restore the rest.
+   */
+  skip_conflicts?: boolean;
+}
+export interface ExportOptions {
+  format?: ExportFormat;
+}
+export interface VerifyOptions {
+  /**
+   * Accept only the signer with this public key.
+   */
+  key?: string | null;
+  /**
+   * Require this directory to hold the proof's final files.
+   */
+  tree?: string | null;
+  /**
+   * Run the proof's checks again, in the sandbox.
+   */
+  rerun?: boolean;
+}
+export interface EvalOptions {
+  /**
+   * Use and trust this file in place of the project's probatum.yaml.
+   */
+  config?: string | null;
+  /**
+   * PROVIDER/MODEL.
+   */
+  model?: string | null;
+  /**
+   * Where the provider's API is.
+   */
+  base_url?: string | null;
+  permission?: Mode | null;
+  /**
+   * Stop after this many model turns.
+   */
+  max_turns?: number | null;
+  /**
+   * Stop once this many US dollars are spent.
+   */
+  max_cost?: number | null;
+  /**
+   * Stop after this many seconds.
+   */
+  timeout?: number | null;
+  /**
+   * Allow a real model, which sees the fixtures and may cost money.
+   */
+  live?: boolean;
+  /**
+   * Make this many attempts at once.
+   */
+  jobs?: number | null;
+  /**
+   * Start anew, although this evaluation was left unfinished.
+   */
+  fresh?: boolean;
+  /**
+   * Also write the report here, as JUnit XML.
+   */
+  junit?: string | null;
+  /**
+   * Also write the report here, as a web page.
+   */
+  html?: string | null;
+}
