@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Type-checks and lints the product for macOS and Windows, on Linux. Nothing is linked or run. The toolchain comes from
+# Type-checks and lints the product and xtask for macOS and Windows, on Linux. Nothing is linked or run. The toolchain comes from
 # conda-forge where there is micromamba, and else from rustup. Arguments go to cargo.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -36,4 +36,5 @@ done
 
 # One call, so that both targets share the build scripts and the procedural macros.
 CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false \
-  cargo clippy --locked --package probatum "${targets[@]/#/--target=}" --target-dir "$out" "$@" -- --deny warnings
+  cargo clippy --locked --package probatum --package xtask \
+  "${targets[@]/#/--target=}" --target-dir "$out" "$@" -- --deny warnings

@@ -1,20 +1,31 @@
 //! `cargo xtask`: tasks for working on Probatum.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
-mod bench_eval;
-mod bench_runners;
-mod bench_sessions;
-mod server;
-mod speed;
+#[cfg(target_os = "linux")]
+mod benchmarks;
+mod gates;
+mod generate;
+mod repository;
+mod shell;
 
 use std::env;
 use std::error::Error;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const USAGE: &str = "usage:
+  cargo xtask generate                  write the SDKs' types from the worker's schema
+  cargo xtask check [STEP]...           formats, lints, types, dependencies, generated files and docs
+  cargo xtask stability                 the whole suite, three times
+  cargo xtask coverage [--raise]        hold coverage to its floors; --raise lifts them to it
+  cargo xtask package [--inspect]       pack into target/dist, and try it; --inspect tries what is there
+  cargo xtask record [--ci]             record a chat on a pseudoterminal; --ci also notes the CI job
+  cargo xtask certify PROVIDER/MODEL [--base-url URL]
+                                        try a live model, which costs money
+  cargo xtask acceptance [--release]    run the tests that each claim is bound to
+  cargo xtask release                   say whether this commit may be released
+on Linux:
   cargo xtask bench-peers [OPTIONS] [start|turn|memory]...
   cargo xtask bench [OPTIONS] [turns|large-turn|first-start|second-start|grep|output|history]...
       --binary PATH  what to measure; without it, a release build is made
@@ -26,27 +37,26 @@ const USAGE: &str = "usage:
 fn main() -> ExitCode {
     let args: Vec<_> = env::args().skip(1).collect();
     let done = match Vec::from_iter(args.iter().map(String::as_str))[..] {
-        ["bench-sessions"] => build("dev", "debug").and_then(|binary| bench_sessions::run(&binary)),
-        ["bench-sessions", binary] => bench_sessions::run(Path::new(binary)),
-        ["bench-runners"] => build("dev", "debug").and_then(|binary| bench_runners::run(&binary)),
-        ["bench-runners", binary] => bench_runners::run(Path::new(binary)),
-        ["bench-eval"] => build("dev", "debug").and_then(|binary| bench_eval::run(&binary)),
-        ["bench-eval", binary] => bench_eval::run(Path::new(binary)),
-        ["bench-peers", ref args @ ..] => speed::peers::run(args),
-        ["bench", ref args @ ..] => speed::growth::run(args),
+        ["generate"] => generate::write(),
+        ["check", ref steps @ ..] => gates::check::run(steps),
+        ["stability"] => gates::stability(),
+        ["coverage"] => gates::coverage::run(false),
+        ["coverage", "--raise"] => gates::coverage::run(true),
+        ["package"] => gates::package::run(),
+        ["package", "--inspect"] => gates::package::inspect().map(drop),
+        ["record"] => gates::terminal::record(),
+        ["record", "--ci"] => {
+            gates::terminal::record().and_then(|()| gates::evidence::note_ci_job())
+        }
+        ["certify", model] => gates::certify::run(model, None),
+        ["certify", model, "--base-url", url] => gates::certify::run(model, Some(url)),
+        ["acceptance"] => gates::acceptance::run(false),
+        ["acceptance", "--release"] => gates::acceptance::run(true),
+        ["release"] => gates::release(),
+        #[cfg(target_os = "linux")]
+        [name, ref args @ ..] => benchmarks::run(name, args),
         _ => Err(USAGE.into()),
     };
     done.inspect_err(|error| eprintln!("error: {error}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
-}
-
-/// Cargo puts what `profile` builds in the target's `directory`.
-fn build(profile: &str, directory: &str) -> Result<PathBuf> {
-    let args = ["build", "--package", "probatum", "--profile", profile];
-    if !Command::new(env!("CARGO")).args(args).status()?.success() {
-        return Err("the build failed".into());
-    }
-    let xtask = env::current_exe()?;
-    let target = xtask.ancestors().nth(2).ok_or("xtask is not in a target directory")?;
-    Ok(target.join(directory).join("probatum"))
 }

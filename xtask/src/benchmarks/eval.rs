@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::server::Probatum;
 use crate::Result;
-use crate::server::Probatum;
 
 const SCENARIOS: usize = 10;
 const MOST_TIME_PERCENT: f64 = 125.0;

@@ -11,7 +11,8 @@ mod report;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use crate::{Result, USAGE, build};
+use super::build;
+use crate::{Result, USAGE};
 
 struct Options {
     binary: PathBuf,

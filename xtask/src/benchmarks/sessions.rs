@@ -6,8 +6,8 @@ use std::{fs, thread};
 
 use serde_json::{Value, json};
 
+use super::server::{Probatum, Server};
 use crate::Result;
-use crate::server::{Probatum, Server};
 
 const SESSIONS: usize = 32;
 /// Fewer than the sessions, so that these have to take turns.

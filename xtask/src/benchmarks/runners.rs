@@ -6,8 +6,8 @@ use std::{fs, thread};
 
 use serde_json::{Value, json};
 
+use super::server::{Probatum, Process, Server};
 use crate::Result;
-use crate::server::{Probatum, Process, Server};
 
 const RUNNERS: usize = 200;
 const SESSIONS: usize = 1000;

@@ -1,0 +1,129 @@
+//! Packs the source archive, builds the wheel and the npm packages from that alone, and tries all of them.
+
+mod contents;
+mod pack;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use contents::Archive;
+use serde_json::Value;
+
+use super::evidence::{self, Evidence};
+use super::examples::Language;
+use crate::Result;
+use crate::repository::{self, Revision, VERSION, root};
+use crate::shell::{Run, isolated, program, tool};
+
+const NAME: &str = "package";
+
+type Trial = (&'static str, fn(&Packages) -> Result);
+
+const TRIALS: [Trial; 7] = [
+    ("the source archive stays in its directory", |it| Archive::read(&it.source)?.require_source()),
+    ("the wheel holds what it should, and nothing else", |it| {
+        Archive::read(&it.wheel)?.require_wheel()
+    }),
+    ("the npm packages hold what they should, and nothing else", |it| {
+        Archive::read(&it.sdk)?.require_npm_sdk()?;
+        Archive::read(&it.binary)?.require_npm_binary()
+    }),
+    ("twine passes", |it| tool("twine", &["check", "--strict"]).arg(&it.wheel).run()),
+    ("publint and the type-resolution check pass", |it| {
+        [&it.sdk, &it.binary]
+            .iter()
+            .try_for_each(|package| tool("publint", &["run", "--strict"]).arg(package).run())?;
+        tool("attw", &["--profile", "esm-only"]).arg(&it.sdk).run()
+    }),
+    ("installed, the wheel runs the demo and the README's example", install_wheel),
+    ("installed, the npm package runs the demo and the README's example", install_npm),
+];
+
+/// What is in `target/dist`.
+struct Packages {
+    source: PathBuf,
+    wheel: PathBuf,
+    sdk: PathBuf,
+    /// The npm package for this platform.
+    binary: PathBuf,
+}
+
+pub(crate) fn run() -> Result {
+    evidence::withdraw(NAME)?;
+    let revision = Revision::current()?;
+    pack::all(&revision, &repository::fresh("dist")?)?;
+    let passed = inspect()?;
+    Evidence {
+        revision,
+        subject: format!("the packages for {}", pack::npm_platform().join("-")),
+        passed,
+        recording: None,
+    }
+    .keep(NAME)
+}
+
+/// Returns the titles of the trials, which have all passed.
+pub(crate) fn inspect() -> Result<Vec<String>> {
+    let dist = repository::target().join("dist");
+    let mut files = fs::read_dir(&dist)
+        .map_err(|_| "nothing is packed; run `cargo xtask package`")?
+        .flatten()
+        .map(|entry| entry.path());
+    let packages = Packages {
+        source: dist.join(pack::source_name()),
+        wheel: files
+            .find(|path| path.extension().is_some_and(|it| it == "whl"))
+            .ok_or("there is no wheel")?,
+        sdk: dist.join(format!("probatum-{VERSION}.tgz")),
+        binary: dist.join(format!("{}-{VERSION}.tgz", pack::binary_package())),
+    };
+    let passed = TRIALS.iter().map(|(title, trial)| {
+        eprintln!("== {title}");
+        trial(&packages).map(|()| (*title).to_owned())
+    });
+    passed.collect()
+}
+
+fn install_wheel(packages: &Packages) -> Result {
+    let place = tempfile::tempdir()?;
+    let bin = place.path().join("bin");
+    program("python3", &["-m", "venv"]).arg(place.path()).run()?;
+    program(bin.join("pip"), &["install", "--quiet", "--disable-pip-version-check"])
+        .arg(&packages.wheel)
+        .run()?;
+    try_out(
+        &bin.join("probatum"),
+        Language::Python { interpreter: &bin.join("python"), source: None },
+    )
+}
+
+fn install_npm(packages: &Packages) -> Result {
+    let place = tempfile::tempdir()?;
+    // Nothing is published, so the platform's package is named too, and no registry is asked for it.
+    let mut install =
+        program("npm", &["install", "--no-audit", "--no-fund", "--omit=optional", "--prefix"]);
+    install.args([place.path(), &packages.binary, &packages.sdk]).run()?;
+    let sdk = Language::JavaScript { installed_in: place.path() };
+    try_out(&place.path().join("node_modules/.bin/probatum"), sdk)
+}
+
+/// The first `probatum` on the examples' `PATH` only fails, so they must start the bundled worker.
+fn try_out(command: &Path, sdk: Language<'_>) -> Result {
+    let scratch = tempfile::tempdir()?;
+    if scratch.path().starts_with(root()) {
+        return Err("the temporary directory lies in the checkout".into());
+    }
+    require_demo(command, scratch.path())?;
+    fs::copy("/usr/bin/false", scratch.path().join("probatum"))?;
+    sdk.run_examples("README.md", Some(scratch.path()))
+}
+
+fn require_demo(command: &Path, scratch: &Path) -> Result {
+    let said = isolated(command, scratch, scratch).args(["demo", "--json"]).read()?;
+    let result: Value = serde_json::from_str(said.lines().next_back().unwrap_or_default())?;
+    if result["verdict"] == "proven" {
+        Ok(())
+    } else {
+        Err(format!("the demo came to {result}").into())
+    }
+}
