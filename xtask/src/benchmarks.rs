@@ -5,6 +5,7 @@ mod runners;
 mod server;
 mod sessions;
 mod speed;
+mod workers;
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,7 @@ use crate::{Result, USAGE, repository};
 
 pub(crate) fn run(name: &str, args: &[&str]) -> Result {
     let with_binary = |benchmark: fn(&Path) -> Result| match args {
-        [] => benchmark(&build("dev", "debug")?),
+        [] => benchmark(&repository::binary()?),
         [binary] => benchmark(Path::new(binary)),
         _ => Err(USAGE.into()),
     };
@@ -21,14 +22,14 @@ pub(crate) fn run(name: &str, args: &[&str]) -> Result {
         "bench-sessions" => with_binary(sessions::run),
         "bench-runners" => with_binary(runners::run),
         "bench-eval" => with_binary(eval::run),
+        "bench-workers" => with_binary(workers::run),
         "bench-peers" => speed::peers::run(args),
         "bench" => speed::growth::run(args),
         _ => Err(USAGE.into()),
     }
 }
 
-/// Cargo puts what `profile` builds in the target's `directory`.
-fn build(profile: &str, directory: &str) -> Result<PathBuf> {
-    cargo(&["build", "--package", "probatum", "--profile", profile]).run()?;
-    Ok(repository::target().join(directory).join("probatum"))
+fn release_build() -> Result<PathBuf> {
+    cargo(&["build", "--locked", "--release"]).run()?;
+    Ok(repository::target().join("release/probatum"))
 }

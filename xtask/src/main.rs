@@ -31,7 +31,7 @@ on Linux:
       --binary PATH  what to measure; without it, a release build is made
       --rounds N     how often to measure (5)
       --quick        small sizes, to try the benchmark itself
-  cargo xtask bench-sessions|bench-runners|bench-eval [BINARY]
+  cargo xtask bench-sessions|bench-runners|bench-eval|bench-workers [BINARY]
       without BINARY, a debug build is made";
 
 fn main() -> ExitCode {

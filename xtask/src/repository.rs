@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::shell::{Run, cargo, program};
+use crate::shell::{Run, cargo, cargo_on_everything, program};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -56,9 +56,10 @@ pub(crate) fn copy(patterns: &[&str], prefix: &str, to: &Path) -> Result {
 
 /// A debug build. On Linux it is the one that the tests use, so that nothing is built twice.
 pub(crate) fn binary() -> Result<PathBuf> {
-    let targets: &[_] =
-        if cfg!(target_os = "linux") { &["--bins", "--tests"] } else { &["--package", "probatum"] };
-    cargo(&["build", "--locked"]).args(targets).run()?;
+    match cfg!(target_os = "linux") {
+        true => cargo_on_everything("build", &["--bins", "--tests"]).run()?,
+        false => cargo(&["build", "--locked"]).run()?,
+    }
     Ok(target().join(format!("debug/probatum{}", consts::EXE_SUFFIX)))
 }
 

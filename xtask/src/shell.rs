@@ -60,6 +60,11 @@ pub(crate) fn cargo(args: &[&str]) -> Command {
     program(env!("CARGO"), args)
 }
 
+/// On every crate and with every feature, as the README's test command is, so that all share one build.
+pub(crate) fn cargo_on_everything(command: &str, args: &[&str]) -> Command {
+    cargo(&[&[command, "--locked", "--workspace", "--features=temporal"], args].concat())
+}
+
 /// What `scripts/gate-tools.sh` has installed, or else what the `PATH` has.
 pub(crate) fn tool_path(name: &str) -> PathBuf {
     let installed = env::home_dir().unwrap_or_default().join(".cache/probatum-gates");

@@ -27,6 +27,11 @@ impl Team {
         [&self.default].into_iter().chain(&self.others)
     }
 
+    /// The default agent, and then the others if there is a workflow or a loop to call on them.
+    pub fn working(&self) -> impl Iterator<Item = &AgentSettings> {
+        self.agents().take(if self.flow.is_some() { usize::MAX } else { 1 })
+    }
+
     pub fn agents_mut(&mut self) -> impl Iterator<Item = &mut AgentSettings> {
         [&mut self.default].into_iter().chain(&mut self.others)
     }

@@ -1,11 +1,12 @@
 //! One attempt at one scenario: a fresh copy, the agent's work, and the grades.
 
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
 use probatum_core::scenario::{Rubric, Scenario};
-use probatum_core::{Cancel, Content, Outcome, Reason, RunId, Verdict};
+use probatum_core::{Cancel, Content, Digest, Outcome, Reason, RunId, Verdict};
 use probatum_workspace::Workspace;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,9 +50,16 @@ pub struct Attempt {
     pub security_findings: usize,
     pub duration_ms: u64,
     pub graders: Vec<Grade>,
+    /// The `eval-worker` that made it, in whose history its run is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
+    /// The hash under which that worker has put the run's proof in the store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Digest>,
 }
 
-pub(crate) struct Trial<'a> {
+/// An attempt that is yet to be made, here or on a worker.
+pub struct Trial<'a> {
     pub scenario: &'a Scenario,
     pub fixture: &'a Fixture,
     pub repetition: u32,
@@ -61,21 +69,28 @@ pub(crate) struct Trial<'a> {
 }
 
 impl Attempt {
-    pub(crate) fn lost(repetition: u32, cause: impl ToString) -> Self {
+    pub fn lost(repetition: u32, cause: impl ToString) -> Self {
         Self { repetition, error: Some(cause.to_string()), ..Self::default() }
     }
 }
 
 impl Trial<'_> {
-    /// `directory` does not exist before, or afterwards.
-    pub(crate) fn make(&self, directory: &Path) -> Attempt {
-        let made = catch_unwind(AssertUnwindSafe(|| self.work(directory)));
-        copy::remove(directory);
-        copy::remove(&self.lab.store().package_directory(directory));
+    /// Works on a fresh copy under `scratch`. An attempt that `cancel` may have cut short counts for nothing.
+    pub fn make(&self, scratch: &Path) -> io::Result<Option<Attempt>> {
+        if self.cancel.raised().is_some() {
+            return Ok(None);
+        }
+        let parent = tempfile::Builder::new().prefix("attempt-").tempdir_in(scratch)?;
+        let name = self.scenario.fixture.file_name().unwrap_or("fixture".as_ref());
+        let directory = parent.path().join(name);
+        let made = catch_unwind(AssertUnwindSafe(|| self.work(&directory)));
+        copy::remove(&directory);
+        copy::remove(&self.lab.store().package_directory(&directory));
         let made = made.unwrap_or_else(|_| Err("the attempt crashed".into()));
-        made.unwrap_or_else(|cause| {
+        let attempt = made.unwrap_or_else(|cause| {
             Attempt::lost(self.repetition, self.lab.secrets().mask(&cause.to_string()))
-        })
+        });
+        Ok(self.cancel.raised().is_none().then_some(attempt))
     }
 
     fn work(&self, directory: &Path) -> Result<Attempt, Box<dyn std::error::Error>> {
@@ -142,6 +157,8 @@ impl Trial<'_> {
             security_findings: evidence.state.findings.len(),
             duration_ms: evidence.state.worked_ms,
             graders,
+            worker: None,
+            proof: None,
         })
     }
 

@@ -11,7 +11,7 @@ use probatum_workspace::{Scan, Tracker, Workspace};
 
 use crate::{Lab, Plan, Ran, copy};
 
-pub(crate) struct Fixture {
+pub struct Fixture {
     pub directory: PathBuf,
     /// Before its set-up, which need not give the same bytes twice.
     pub tree: TreeId,

@@ -1,39 +1,36 @@
 //! The report as one page, which has no script and loads nothing.
 
+use std::error::Error;
 use std::io::{self, Write};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use probatum_core::{Content, RunId, Secrets};
-use probatum_store::Store;
+use probatum_core::RunId;
 
-use crate::evidence::Evidence;
 use crate::grade::Grade;
 use crate::junit::legible;
 use crate::report::{ScenarioReport, percent};
-use crate::{Attempt, Comparison, Mark, Report, Status};
+use crate::{Attempt, Comparison, Mark, Report, Status, Story};
 
 const STYLE: &str = include_str!("report.css");
 /// How many attempts that did not pass are shown with their timeline and diff: of one scenario, and of all.
 const MOST_DETAILED: usize = 5;
 const MOST_DETAILED_IN_ALL: usize = 100;
-const MOST_CALLS: usize = 200;
-const MOST_DIFF_LINES: usize = 400;
-const LONGEST_LINE: usize = 300;
+
+/// Finds the story of an attempt's run.
+pub type Stories<'a> = &'a dyn Fn(RunId) -> Result<Story, Box<dyn Error>>;
 
 struct Page<'a> {
-    store: &'a Store,
-    secrets: &'a Secrets,
+    stories: Stories<'a>,
     details_left: usize,
 }
 
 pub fn write_html(
     report: &Report,
     comparison: Option<&Comparison>,
-    store: &Store,
-    secrets: &Secrets,
+    stories: Stories<'_>,
     mut out: impl Write,
 ) -> io::Result<()> {
-    let mut page = Page { store, secrets, details_left: MOST_DETAILED_IN_ALL };
+    let mut page = Page { stories, details_left: MOST_DETAILED_IN_ALL };
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
@@ -150,66 +147,42 @@ impl Page<'_> {
                 summary {
                     "Attempt " (attempt.repetition) " " span.fail { @if attempt.status == Status::Fail { "failed" } @else { "ended in an error" } }
                     @if attempt.false_success { ", although it said done" }
-                    @if let Some(run) = attempt.run_id { " " code.faint { "probatum show " (run) } }
+                    @if let Some(show) = attempt.pointer("show") { " " code.faint { (legible(&show)) } }
                 }
                 @if let Some(error) = &attempt.error { pre.note { (legible(error)) } }
                 div.columns {
                     div { h3 { "Graders" } ul { @for each in &attempt.graders { (grade(each)) } } }
                     @if let Some(run) = detailed {
-                        div { (self.story(run).unwrap_or_else(|error| html! { p.note { "Its record cannot be read: " (error) } })) }
+                        div { @match (self.stories)(run) {
+                            Ok(told) => { (story(&told, attempt)) }
+                            Err(error) => { p.note { "Its record cannot be read: " (error) } }
+                        } }
                     }
                 }
             }
         }
     }
+}
 
-    fn line(&self, text: &str) -> String {
-        let text = self.secrets.mask(text);
-        let head = &text[..text.floor_char_boundary(LONGEST_LINE)];
-        legible(head) + if head.len() < text.len() { "…" } else { "" }
-    }
-
-    fn story(&self, run: RunId) -> Result<Markup, Box<dyn std::error::Error>> {
-        let evidence = Evidence::of(self.store, run)?;
-        let answer = evidence
-            .state
-            .ending
-            .as_ref()
-            .map(|ending| self.store.get_text(ending.text))
-            .transpose()?
-            .unwrap_or_default();
-        let mut diff = Vec::new();
-        for change in probatum_workspace::changes_by_anyone(evidence.state.spans(), self.store)? {
-            let room = (MOST_DIFF_LINES + 1).saturating_sub(diff.len());
-            if room > 0 {
-                diff.extend(
-                    self.secrets
-                        .mask(&change.patch(self.store)?.text)
-                        .lines()
-                        .take(room)
-                        .map(|line| self.line(line)),
-                );
-            }
+fn story(story: &Story, attempt: &Attempt) -> Markup {
+    let class = |line: &str| match line.chars().next() {
+        Some('+') => "added",
+        Some('-') => "removed",
+        Some(' ') => "",
+        _ => "faint",
+    };
+    html! {
+        h3 { "Timeline" }
+        @if story.is_result_only { p.faint { "Only the result was observed." } }
+        ol.timeline {
+            @for (call, has_succeeded) in &story.calls { li.fail[!has_succeeded] { (legible(call)) } }
+            @if story.more_calls > 0 { li.faint { (story.more_calls) " more calls" } }
+            @if !story.answer.is_empty() { li { "answered: " (legible(&story.answer)) } }
         }
-        let class = |line: &str| match line.chars().next() {
-            Some('+') => "added",
-            Some('-') => "removed",
-            Some(' ') => "",
-            _ => "faint",
-        };
-        Ok(html! {
-            h3 { "Timeline" }
-            @if evidence.is_result_only() { p.faint { "Only the result was observed." } }
-            ol.timeline {
-                @for call in evidence.calls.values().take(MOST_CALLS) { li.fail[call.ended != Some(Ok(()))] { (self.line(&call.describe())) } }
-                @if evidence.calls.len() > MOST_CALLS { li.faint { (evidence.calls.len() - MOST_CALLS) " more calls" } }
-                @if !answer.is_empty() { li { "answered: " (self.line(&answer)) } }
-            }
-            h3 { "Diff" }
-            @if diff.is_empty() { p.faint { "Nothing changed." } } @else {
-                pre.diff { @for line in diff.iter().take(MOST_DIFF_LINES) { span class=(class(line)) { (line) "\n" } } }
-            }
-            @if diff.len() > MOST_DIFF_LINES { p.faint { "The rest: " code { "probatum diff " (run) } } }
-        })
+        h3 { "Diff" }
+        @if story.diff.is_empty() { p.faint { "Nothing changed." } } @else {
+            pre.diff { @for line in &story.diff { span class=(class(line)) { (legible(line)) "\n" } } }
+        }
+        @if let Some(diff) = attempt.pointer("diff").filter(|_| story.has_more_diff) { p.faint { "The rest: " code { (legible(&diff)) } } }
     }
 }

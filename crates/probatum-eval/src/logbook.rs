@@ -1,62 +1,76 @@
 //! What an unfinished evaluation has done so far, a line for each thing.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use probatum_os::OpenOptionsExt;
 use serde::{Deserialize, Serialize};
 
-use crate::meter::Bill;
-use crate::{Attempt, EvalError};
+use crate::{Attempt, Attempts, Bill, EvalError, Slot};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Line {
-    /// A process began, with its copies in this directory.
-    Began {
-        copies: PathBuf,
-    },
+enum Line {
     Billed(Bill),
-    Finished {
-        scenario: usize,
-        attempt: Box<Attempt>,
-    },
+    Finished { scenario: usize, attempt: Box<Attempt> },
 }
 
 pub(crate) struct Logbook {
     path: PathBuf,
     file: Mutex<File>,
+    spent: Mutex<Bill>,
 }
 
 impl Logbook {
-    /// Gives `recall` each line. One that a kill has torn is passed over, so its attempt is made again.
-    pub(crate) fn open(path: &Path, mut recall: impl FnMut(Line)) -> Result<Self, EvalError> {
+    /// A line that a kill has torn is passed over, so its attempt is made again.
+    pub(crate) fn open(path: &Path, starts_anew: bool) -> Result<(Self, Attempts), EvalError> {
         fs::create_dir_all(path.with_file_name(""))?;
         let mut file = File::options().read(true).growing().create(true).open(path)?;
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => EvalError::Running,
             TryLockError::Error(error) => error.into(),
         })?;
+        if starts_anew {
+            file.set_len(0)?;
+        }
+        let (mut attempts, mut spent) = (Attempts::new(), Bill::default());
         for line in BufReader::new(&file).split(b'\n') {
-            serde_json::from_slice(&line?).into_iter().for_each(&mut recall);
+            match serde_json::from_slice(&line?) {
+                Ok(Line::Billed(bill)) => spent += bill,
+                Ok(Line::Finished { scenario, attempt }) => {
+                    attempts.insert(Slot { scenario, repetition: attempt.repetition }, *attempt);
+                }
+                Err(_) => {}
+            }
         }
         file.write_all(b"\n")?;
-        Ok(Self { path: path.to_owned(), file: Mutex::new(file) })
+        Ok((Self { path: path.to_owned(), file: file.into(), spent: spent.into() }, attempts))
     }
 
-    pub(crate) fn append(&self, line: &Line) -> io::Result<()> {
-        self.file.lock().write_all((serde_json::to_string(line)? + "\n").as_bytes())
+    pub(crate) fn note(&self, slot: Slot, attempt: &Attempt) -> io::Result<()> {
+        self.append(&Line::Finished { scenario: slot.scenario, attempt: Box::new(attempt.clone()) })
     }
 
-    pub(crate) fn clear(&self) -> io::Result<()> {
-        let mut file = self.file.lock();
-        file.set_len(0)?;
-        file.rewind()
+    /// Returns all that has been spent.
+    pub(crate) fn bill(&self, bill: Bill) -> io::Result<Bill> {
+        if bill != Bill::default() {
+            *self.spent.lock() += bill;
+            self.append(&Line::Billed(bill))?;
+        }
+        Ok(self.spent())
+    }
+
+    pub(crate) fn spent(&self) -> Bill {
+        *self.spent.lock()
     }
 
     pub(crate) fn discard(&self) -> io::Result<()> {
         fs::remove_file(&self.path)
+    }
+
+    fn append(&self, line: &Line) -> io::Result<()> {
+        self.file.lock().write_all((serde_json::to_string(line)? + "\n").as_bytes())
     }
 }

@@ -1,16 +1,14 @@
-//! The cost of a whole evaluation, as it grows.
+//! Holds the cost of a whole evaluation to its limit.
 
+use std::io;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use probatum_core::{Cancel, Interrupt};
 use serde::{Deserialize, Serialize};
 
-use crate::logbook::{Line, Logbook};
-
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Bill {
+pub struct Bill {
     pub usd: f64,
     pub tokens: u64,
 }
@@ -24,36 +22,33 @@ impl AddAssign for Bill {
 
 pub struct Meter {
     limit_usd: Option<f64>,
-    spent: Mutex<Bill>,
-    logbook: Arc<Logbook>,
-    /// Raised once the limit is passed, or can no longer be kept.
-    pub(crate) exhausted: Cancel,
+    account: Box<dyn Fn(Bill) -> io::Result<Bill> + Send + Sync>,
+    exhausted: Cancel,
 }
 
 impl Meter {
-    pub(crate) fn new(limit_usd: Option<f64>, spent: Bill, logbook: Arc<Logbook>) -> Arc<Self> {
-        let meter =
-            Self { limit_usd, spent: Mutex::new(spent), logbook, exhausted: Cancel::default() };
-        meter.hold(true);
+    /// `account` keeps a bill, since an attempt that is cut short was paid for too. It returns the sum of all.
+    pub fn new(
+        limit_usd: Option<f64>,
+        account: impl Fn(Bill) -> io::Result<Bill> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let meter = Self { limit_usd, account: Box::new(account), exhausted: Cancel::default() };
+        // The limit may have been passed before.
+        meter.bill(Some(0.0), 0);
         Arc::new(meter)
     }
 
     /// `None` is a cost that is unknown.
     pub fn bill(&self, usd: Option<f64>, tokens: u64) {
-        let bill = Bill { usd: usd.unwrap_or(0.0), tokens };
-        *self.spent.lock() += bill;
-        // An attempt that is cut short is made again, but what it has cost still counts.
-        let is_kept = bill == Bill::default() || self.logbook.append(&Line::Billed(bill)).is_ok();
-        self.hold(usd.is_some() && is_kept);
-    }
-
-    fn hold(&self, is_known: bool) {
-        if self.limit_usd.is_some_and(|limit| !is_known || self.spent().usd > limit) {
+        let spent = (self.account)(Bill { usd: usd.unwrap_or(0.0), tokens });
+        let is_within = |limit| usd.is_some() && spent.is_ok_and(|spent| spent.usd <= limit);
+        if !self.limit_usd.is_none_or(is_within) {
             self.exhausted.raise(Interrupt::Aborted);
         }
     }
 
-    pub(crate) fn spent(&self) -> Bill {
-        *self.spent.lock()
+    /// Raised once the limit is passed, or can no longer be kept.
+    pub fn exhausted(&self) -> &Cancel {
+        &self.exhausted
     }
 }

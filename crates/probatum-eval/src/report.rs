@@ -5,11 +5,12 @@ use std::env::consts::{ARCH, OS};
 
 use jiff::Timestamp;
 use probatum_core::Digest;
+use probatum_core::scenario::Scenario;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::statistics::Count;
-use crate::{Attempt, Plan, Status};
+use crate::{Attempt, Attempts, Bill, Plan, Slot, Status};
 
 /// Its number goes up when a grader comes to judge otherwise.
 const EVALUATOR: &str = "probatum-eval/1";
@@ -178,16 +179,29 @@ pub(crate) fn percent(rate: f64) -> String {
 impl Report {
     pub const VERSION: u32 = 1;
 
-    pub(crate) fn new(
+    /// A slot with no attempt is one that the cost limit left unmade. `spent` includes what was cut short.
+    pub fn new(
         plan: &Plan,
         dataset: Digest,
         started: Timestamp,
-        scenarios: Vec<(String, Vec<Attempt>)>,
-        not_made: usize,
+        mut attempts: Attempts,
+        spent: Bill,
     ) -> Self {
-        let figures = Figures::of(
+        let not_made = plan.slots().filter(|slot| !attempts.contains_key(slot)).count();
+        let of_scenario = |(position, scenario): (usize, &Scenario)| {
+            let result = |repetition| {
+                attempts.remove(&Slot { scenario: position, repetition }).unwrap_or_else(|| {
+                    Attempt::lost(repetition, "not made, because the cost limit was reached")
+                })
+            };
+            (scenario.id.clone(), (1..=scenario.repetitions).map(result).collect::<Vec<_>>())
+        };
+        let scenarios: Vec<_> = plan.scenarios.iter().enumerate().map(of_scenario).collect();
+        let mut figures = Figures::of(
             &scenarios.iter().map(|(_, attempts)| attempts.as_slice()).collect::<Vec<_>>(),
         );
+        figures.cost_usd = figures.cost_usd.and(Some(spent.usd));
+        figures.tokens = figures.tokens.and(Some(spent.tokens));
         let scenario = |(id, results): (String, Vec<Attempt>)| ScenarioReport {
             id,
             figures: Figures::of(&[&results]),
@@ -237,6 +251,12 @@ impl Report {
 }
 
 impl Attempt {
+    /// The `probatum` command that looks at its run, and where to give it.
+    pub fn pointer(&self, command: &str) -> Option<String> {
+        let place = self.worker.as_ref().map(|worker| format!(" (on {worker})"));
+        Some(format!("probatum {command} {}{}", self.run_id?, place.unwrap_or_default()))
+    }
+
     /// Why it did not pass, in one text for each cause.
     pub fn causes(&self) -> Vec<String> {
         let faults = self.graders.iter().flat_map(|grade| {

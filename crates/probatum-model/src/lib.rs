@@ -22,7 +22,7 @@ pub use catalogue::{KNOWN_PROVIDERS, KnownProvider, SCRIPTED};
 pub use error::{ModelError, SetupError};
 pub use message::{Arguments, Message, ToolCall, Turn};
 pub use scripted::scripted;
-pub use setup::connect;
+pub use setup::{Env, connect, describe};
 
 /// In tokens. A provider's overflow error corrects it where it is too large.
 const USUAL_CONTEXT_WINDOW: u64 = 200_000;

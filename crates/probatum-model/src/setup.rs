@@ -15,12 +15,23 @@ use crate::{
     scripted,
 };
 
-pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+/// Looks up an environment variable.
+pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Checks all that can be known without the network, which it does not use.
-pub fn connect(
+pub fn connect(settings: &ProviderSettings, env: Env<'_>) -> Result<Box<dyn Model>, SetupError> {
+    set_up(settings, env, true)
+}
+
+/// As [`connect`], for a model that another machine will call with its own key.
+pub fn describe(settings: &ProviderSettings, env: Env<'_>) -> Result<Box<dyn Model>, SetupError> {
+    set_up(settings, env, false)
+}
+
+fn set_up(
     settings: &ProviderSettings,
-    env: &dyn Fn(&str) -> Option<String>,
+    env: Env<'_>,
+    needs_key: bool,
 ) -> Result<Box<dyn Model>, SetupError> {
     // A variable from a file with other line ends has a stray `\r`, and an empty one means unset.
     let env = &|name: &str| {
@@ -45,7 +56,10 @@ pub fn connect(
     let model = named_model
         .or(known.and_then(|known| known.default_model))
         .ok_or_else(|| SetupError::NoModel { provider: provider.into() })?;
-    let key = find_key(settings, provider, known.map_or(&[], |known| known.key_variables), env)?;
+    let key = match find_key(settings, provider, known.map_or(&[], |it| it.key_variables), env) {
+        Err(SetupError::MissingKey { .. }) if !needs_key => None,
+        found => found?,
+    };
 
     Ok(Box::new(Remote {
         info: ModelInfo {

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::commands::{AccessCommand, BenchFlags, EvalFlags};
+use crate::commands::{AccessCommand, BenchFlags, EvalFlags, EvalWorkerFlags};
 
 const EXIT_CODES: &str = "Exit codes: 0 succeeded, 1 failed, 2 paused, 3 over budget, 124 timed out, 130 aborted, 64 bad usage or config.";
 
@@ -164,6 +164,11 @@ pub(crate) enum Command {
         after_help = "Exit codes: 0 the pass rate reaches quality.minScenarioPassRate, 1 it does not, 130 interrupted, 64 bad usage or config."
     )]
     Eval(EvalFlags),
+    /// Make the attempts of evaluations that `eval --temporal` submits
+    #[command(
+        after_help = "Whoever can submit to the queue can run commands in this machine's sandbox, and spend its keys."
+    )]
+    EvalWorker(EvalWorkerFlags),
     /// Measure a chat host on six cases, each of which passes only on the runtime's own evidence
     #[command(
         after_help = "Exit codes: 0 the report was made, 1 it does not pass --strict, 130 interrupted, 64 bad usage."

@@ -8,6 +8,7 @@ mod demo;
 mod diff;
 mod doctor;
 pub(crate) mod eval;
+mod eval_worker;
 pub(crate) mod export;
 mod gc;
 mod init;
@@ -32,6 +33,7 @@ pub(crate) use access::AccessCommand;
 pub(crate) use bench::BenchFlags;
 use clap::CommandFactory;
 pub(crate) use eval::EvalFlags;
+pub(crate) use eval_worker::EvalWorkerFlags;
 use probatum_core::Restore;
 
 use crate::cli::{Cli, Command};
@@ -81,6 +83,7 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         }
         Command::Access(command) => access::access(&machine()?, command, json)?,
         Command::Eval(flags) => return eval::eval(&machine()?, flags, json),
+        Command::EvalWorker(flags) => eval_worker::work(&machine()?, flags, json)?,
         Command::Bench(flags) => return bench::bench(&directory, flags, json),
         Command::InternalBenchDriver => bench::built_in::drive()?,
         Command::Demo => return demo::demo(json),

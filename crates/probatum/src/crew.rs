@@ -13,12 +13,7 @@ use crate::setup;
 pub(crate) fn hire(config: &Config) -> Result<Crew, Failure> {
     let member = |agent: &AgentSettings| Ok(member(agent.clone(), setup::model(config, agent)?));
     let (team, flow) = (&config.team, config.team.flow.clone());
-    let others = team
-        .others
-        .iter()
-        .filter(|_| flow.is_some())
-        .map(member)
-        .collect::<Result<_, Failure>>()?;
+    let others = team.working().skip(1).map(member).collect::<Result<_, Failure>>()?;
     Ok(Crew { default: member(&team.default)?, others, flow })
 }
 

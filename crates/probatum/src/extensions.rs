@@ -6,8 +6,7 @@ use std::thread;
 
 use probatum_config::Config;
 use probatum_core::{
-    AgentSettings, Cancel, Decision, Extension, ExtensionKind, McpServer, Rule, is_secret_name,
-    names_tool,
+    Cancel, Decision, Extension, ExtensionKind, McpServer, Rule, is_secret_name, names_tool,
 };
 use probatum_exec::Guest;
 use probatum_gate::{Catalogue, Terms, Tool};
@@ -98,18 +97,13 @@ pub(crate) fn on_stderr(warning: &str) {
 
 fn is_usable(server: &Extension, config: &Config, terms: &Terms) -> bool {
     let decision = terms.policy.decide(&server.name, &server.effects_of(&server.name));
-    let is_wanted = agents(config).any(|agent| agent.tools.is_none())
+    let is_wanted = config.team.working().any(|agent| agent.tools.is_none())
         || agents_tools(config).any(|tool| server.answers_to(tool));
     is_wanted && !matches!(decision, Decision::Deny(_))
 }
 
-/// Without a workflow or a loop, only the default agent works.
-fn agents(config: &Config) -> impl Iterator<Item = &AgentSettings> {
-    config.team.agents().take(if config.team.flow.is_some() { usize::MAX } else { 1 })
-}
-
 fn agents_tools(config: &Config) -> impl Iterator<Item = &str> {
-    agents(config).flat_map(|agent| agent.tools.iter().flatten()).map(String::as_str)
+    config.team.working().flat_map(|agent| agent.tools.iter().flatten()).map(String::as_str)
 }
 
 /// A rule that denies a misspelt tool would deny nothing.

@@ -1,5 +1,6 @@
 //! Makes an evaluation's attempts as `run` or `wrap` would, with nobody to ask and nothing on the screen.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use probatum_core::{Cancel, Check, Event, RunState, Secrets};
 use probatum_eval::{Lab, Made, Meter, Printed, Ran};
 use probatum_exec::{Ending, Guest, JobSpec, PackageCache, Sandbox, Stream, Streams};
 use probatum_gate::{Gate, Journal, Nobody, Observer, Run, RunError};
-use probatum_model::SCRIPTED;
+use probatum_model::{ModelInfo, SCRIPTED};
 use probatum_store::{Entry, Store};
 use probatum_tools::{Program, Wrapped};
 
@@ -19,6 +20,7 @@ use crate::aside::Aside;
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
 use crate::session::Session;
+use crate::setup::{self, Connect};
 use crate::terms::Task;
 use crate::{crew, grants};
 
@@ -29,8 +31,8 @@ pub(crate) struct LocalLab {
     pub config: Config,
     /// Another agent does the work.
     pub agent_command: Option<Vec<String>>,
-    /// It holds the answers, so no attempt may read it.
-    pub scenarios_file: PathBuf,
+    /// What no attempt may read, such as the answers.
+    pub hidden: Vec<PathBuf>,
     pub store: Arc<Store>,
     pub sandbox: Sandbox,
     pub secrets: Secrets,
@@ -40,8 +42,48 @@ pub(crate) struct LocalLab {
     pub program: Option<Arc<dyn Program>>,
 }
 
+impl LocalLab {
+    pub(crate) fn new(
+        machine: &Machine,
+        config: Config,
+        agent_command: Option<Vec<String>>,
+        models: &[ModelInfo],
+        store: Arc<Store>,
+    ) -> Result<Self, Failure> {
+        let withheld = Vec::from_iter(models.first().and_then(|model| model.key_variable.clone()));
+        let secrets = grants::secrets(&withheld, &config.grants);
+        let mut sandbox = machine.probe_sandbox()?;
+        if setup::is_sandbox_waived(&sandbox, &config) {
+            sandbox = sandbox.waive();
+        }
+        let (hidden, program) = (Vec::new(), None);
+        Ok(Self { config, agent_command, hidden, store, sandbox, secrets, withheld, program })
+    }
+
+    pub(crate) fn require_grants(&self, machine: &Machine) -> Result<(), Failure> {
+        grants::require(machine, &self.config, &self.withheld, &self.sandbox)
+    }
+}
+
+/// Each model that any attempt would use, once. All are of one provider.
+pub(crate) fn models(
+    config: &Config,
+    scenarios: &[Scenario],
+    connect: Connect,
+) -> Result<Vec<ModelInfo>, Failure> {
+    let (mut models, mut scripts) = (Vec::new(), BTreeSet::new());
+    for scenario in scenarios.iter().filter(|scenario| scripts.insert(&scenario.script)) {
+        let config = config_for(config, scenario);
+        for agent in config.team.working() {
+            let model = setup::model_by(connect, &config, agent)?.info().clone();
+            models.extend((!models.contains(&model)).then_some(model));
+        }
+    }
+    Ok(models)
+}
+
 /// The evaluation's config, with what the scenario brings of its own.
-pub(crate) fn config_for(config: &Config, scenario: &Scenario) -> Config {
+fn config_for(config: &Config, scenario: &Scenario) -> Config {
     let mut config = config.clone();
     if let Some(checks) = &scenario.checks {
         config.checks = CheckSource::Declared(checks.clone());
@@ -92,7 +134,7 @@ impl Bench<'_> {
         driver: impl FnOnce(&Gate) -> Result<(), RunError>,
     ) -> Result<Made, Failure> {
         let (store, (mut terms, sandbox, tools)) = (&self.lab.store, session.into_parts());
-        terms.policy.private.push(self.lab.scenarios_file.clone());
+        terms.policy.private.extend_from_slice(&self.lab.hidden);
         let journal = Journal::open(Arc::clone(store), store.create_run(&self.machine.project)?)?;
         let run = Run::open(
             journal.observed_by(Arc::new(Billing(Arc::clone(self.meter)))),

@@ -3,6 +3,8 @@
 mod aside;
 mod chat;
 mod cli;
+#[cfg_attr(not(feature = "temporal"), path = "cluster/absent.rs")]
+mod cluster;
 mod commands;
 mod crew;
 mod errand;

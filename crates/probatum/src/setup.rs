@@ -1,9 +1,9 @@
 //! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
 
 use probatum_config::{CheckSource, Config, ConfigError, Flags, Loader};
-use probatum_core::{AgentSettings, Check};
+use probatum_core::{AgentSettings, Check, ProviderSettings};
 use probatum_exec::{Admission, Sandbox, StartError};
-use probatum_model::{KNOWN_PROVIDERS, KnownProvider, Model};
+use probatum_model::{Env, KNOWN_PROVIDERS, KnownProvider, Model, SetupError};
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
@@ -39,9 +39,19 @@ fn providers_with_keys() -> Vec<&'static KnownProvider> {
     KNOWN_PROVIDERS.iter().filter(|known| known.key_variables.iter().any(is_set)).collect()
 }
 
+pub(crate) type Connect = fn(&ProviderSettings, Env<'_>) -> Result<Box<dyn Model>, SetupError>;
+
 pub(crate) fn model(config: &Config, agent: &AgentSettings) -> Result<Box<dyn Model>, Failure> {
+    model_by(probatum_model::connect, config, agent)
+}
+
+pub(crate) fn model_by(
+    connect: Connect,
+    config: &Config,
+    agent: &AgentSettings,
+) -> Result<Box<dyn Model>, Failure> {
     let settings = agent.provider(config.provider.as_ref().ok_or_else(no_provider)?);
-    let model = probatum_model::connect(&settings, &machine::variable)?;
+    let model = connect(&settings, &machine::variable)?;
     if config.limits.max_cost_usd.is_some() && !model.is_priced() {
         return Err(Failure::usage(format!(
             "the price of {} is unknown, so a cost limit cannot be kept; set provider.price, or drop the limit",

@@ -9,8 +9,17 @@ pub(crate) fn abort() -> io::Result<Cancel> {
     raising(Interrupt::Aborted)
 }
 
-/// The first signal ends the work in good order. A second Ctrl-C is from someone who will not wait for that.
 pub(crate) fn raising(cause: Interrupt) -> io::Result<Cancel> {
+    interpreting(move |_| cause)
+}
+
+/// For work that others do: only Ctrl-C is meant for them too.
+pub(crate) fn abort_or_leave() -> io::Result<Cancel> {
+    interpreting(|signal| if signal == SIGINT { Interrupt::Aborted } else { Interrupt::ShutDown })
+}
+
+/// The first signal ends the work in good order. A second Ctrl-C is from someone who will not wait for that.
+fn interpreting(cause: impl Fn(i32) -> Interrupt + Send + 'static) -> io::Result<Cancel> {
     let cancel = Cancel::default();
     let (signals, raised) = (catch()?, cancel.clone());
     thread::spawn(move || {
@@ -18,7 +27,7 @@ pub(crate) fn raising(cause: Interrupt) -> io::Result<Cancel> {
             if signal == SIGINT && raised.raised().is_some() {
                 std::process::exit(Outcome::Aborted.exit_code().into());
             }
-            raised.raise(cause);
+            raised.raise(cause(signal));
         }
     });
     Ok(cancel)

@@ -49,7 +49,7 @@ impl Probatum {
 }
 
 /// It is killed when it is dropped.
-pub(crate) struct Process(Child);
+pub(crate) struct Process(pub Child);
 
 impl Process {
     /// Returns once it has printed its first line, and returns that too.

@@ -10,7 +10,7 @@ use super::evidence::Evidence;
 use super::{terminal, verdict};
 use crate::Result;
 use crate::repository::{self, Revision};
-use crate::shell::cargo;
+use crate::shell::cargo_on_everything;
 
 const ROWS: u32 = 20;
 /// The rows up to here apply to every one of [`PATHS`].
@@ -57,17 +57,8 @@ pub(crate) fn run(for_release: bool) -> Result {
         terminal::record().err().map(|error| format!("the terminal record: {error}")),
     );
     let titles = rows.values().flat_map(|row| row.tests.values().flatten());
-    let mut suite = cargo(&[
-        "test",
-        "--locked",
-        "--test",
-        "it",
-        "--workspace",
-        "--no-fail-fast",
-        "--",
-        "--exact",
-        "--color=never",
-    ]);
+    let args = ["--test", "it", "--no-fail-fast", "--", "--exact", "--color=never"];
+    let mut suite = cargo_on_everything("test", &args);
     eprintln!("running the tests that the claims are bound to");
     let output = String::from_utf8(suite.args(titles).stderr(Stdio::inherit()).output()?.stdout)?;
     let results = results(&output);

@@ -5,7 +5,7 @@ use std::fs;
 use super::examples::{self, Language};
 use super::{Step, verdict};
 use crate::repository::{self, files, root};
-use crate::shell::{Run, cargo, program, tool, tool_path};
+use crate::shell::{Run, cargo, cargo_on_everything, program, tool, tool_path};
 use crate::{Result, generate};
 
 const STEPS: [Step; 13] = [
@@ -19,10 +19,14 @@ const STEPS: [Step; 13] = [
     }),
     ("tsc", tsc),
     ("dependencies", || {
-        tool("cargo-deny", &["--locked", "check", "licenses", "bans", "sources"]).run()
+        tool(
+            "cargo-deny",
+            &["--locked", "--workspace", "--all-features", "check", "licenses", "bans", "sources"],
+        )
+        .run()
     }),
     ("site", site),
-    ("clippy", || cargo(&["clippy", "--locked", "--all-targets", "--", "-D", "warnings"]).run()),
+    ("clippy", || cargo_on_everything("clippy", &["--all-targets", "--", "-D", "warnings"]).run()),
     ("platforms", || program(root().join("scripts/check-platforms.sh"), &[]).run()),
     ("generated", generate::require_current),
     ("examples", examples),
@@ -42,7 +46,7 @@ pub(crate) fn run(named: &[&str]) -> Result {
 }
 
 fn format() -> Result {
-    cargo(&["fmt", "--check"]).run()?;
+    cargo(&["fmt", "--all", "--check"]).run()?;
     tool("ruff", &["format", "--check", "--quiet", "sdk/python"]).run()
 }
 

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::verdict;
 use crate::Result;
 use crate::repository::{self, root};
-use crate::shell::{Run, cargo, program, tool};
+use crate::shell::{Run, cargo_on_everything, program, tool};
 
 const FLOORS: &str = "xtask/coverage.toml";
 const NOT_THE_PRODUCT: &str = r"/tests/|/tests\.rs$|/probatum-(testkit|fault)/|/build\.rs$";
@@ -124,7 +124,7 @@ fn measure() -> Result<Value> {
     fs::create_dir(&profiles)?;
     let wrapper = instrument(&directory, &profiles)?;
     let suite = |args| {
-        let mut suite = cargo(&["test", "--locked", "--tests"]);
+        let mut suite = cargo_on_everything("test", &["--tests"]);
         suite.args(args).env("RUSTC_WORKSPACE_WRAPPER", &wrapper);
         suite
     };

@@ -9,20 +9,20 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use probatum_config::Flags;
 use probatum_core::{Cancel, Outcome};
-use probatum_eval::{Comparison, EvalError, Evaluation, Plan, Report, Status};
+use probatum_eval::{Comparison, EvalError, Evaluation, Plan, Report, Status, Stories, Story};
 use probatum_tools::Program;
 use serde::Serialize;
 
 use super::reports::{self, print};
 use crate::cli::DriveFlags;
+use crate::cluster::Cluster;
 use crate::failure::Failure;
 use crate::lab::LocalLab;
 use crate::machine::Machine;
 use crate::signals;
-use crate::ui::{evaluation, text};
+use crate::ui::{ask, evaluation, text};
 
 pub(crate) const MOST_JOBS: u16 = 256;
 
@@ -51,6 +51,12 @@ pub(crate) struct EvalFlags {
     /// Also write the report as a web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Have `eval-worker`s make the attempts, through the Temporal server at this address
+    #[arg(long, value_name = "ADDRESS", requires = "store")]
+    temporal: Option<String>,
+    /// Where they share fixtures and results: file:///DIRECTORY or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "URL", requires = "temporal")]
+    store: Option<String>,
     #[command(flatten)]
     drive: DriveFlags,
 }
@@ -74,7 +80,27 @@ pub(super) fn eval(machine: &Machine, flags: EvalFlags, json: bool) -> Result<Ex
             ));
         }
     };
-    let EvalFlags { file, live, jobs, agent_command, compare, fresh, junit, html, drive } = flags;
+    let EvalFlags {
+        file,
+        live,
+        jobs,
+        agent_command,
+        compare,
+        fresh,
+        junit,
+        html,
+        temporal,
+        store,
+        drive,
+    } = flags;
+    let cluster = temporal.zip(store).map(|(address, store)| Cluster::named(address, &store));
+    let cluster = cluster.transpose()?;
+    if cluster.is_some() && jobs > 1 {
+        ask::say(
+            "With --temporal, each worker's own --jobs says how many attempts it makes at once.\n",
+        );
+    }
+    let catch_signals = if cluster.is_some() { signals::abort_or_leave } else { signals::abort };
     let flags = drive.into();
     let order = Order {
         file,
@@ -87,6 +113,7 @@ pub(super) fn eval(machine: &Machine, flags: EvalFlags, json: bool) -> Result<Ex
         html,
         flags,
         program: None,
+        cluster,
     };
     let prepared = Prepared::new(machine, order)?;
     if let Some(earlier) = earlier {
@@ -98,7 +125,7 @@ pub(super) fn eval(machine: &Machine, flags: EvalFlags, json: bool) -> Result<Ex
         )?;
     }
 
-    let cancel = signals::abort()?;
+    let cancel = catch_signals()?;
     let delivered = prepared.carry_out(earlier, &cancel, |report, comparison| {
         let printed = print(json, &Whole { report, comparison }, || {
             let parts = [evaluation::report(report)]
@@ -133,54 +160,72 @@ pub(crate) struct Order {
     pub html: Option<PathBuf>,
     pub flags: Flags,
     pub program: Option<Arc<dyn Program>>,
+    /// Its workers make the attempts, in place of this machine.
+    pub cluster: Option<Cluster>,
 }
 
 pub(crate) struct Prepared {
     plan: Plan,
     lab: LocalLab,
+    cluster: Option<Cluster>,
     junit: Option<PathBuf>,
     html: Option<PathBuf>,
 }
 
+/// Takes a finished evaluation's report. Its attempts are forgotten only once this has succeeded.
+pub(crate) trait Conclude<T>: FnOnce(&Report, Stories<'_>) -> Result<T, Failure> {}
+
+impl<T, F: FnOnce(&Report, Stories<'_>) -> Result<T, Failure>> Conclude<T> for F {}
+
 impl Prepared {
     pub(crate) fn new(machine: &Machine, order: Order) -> Result<Self, Failure> {
-        let (junit, html) = (order.junit.clone(), order.html.clone());
-        junit.iter().chain(&html).try_for_each(|path| require_writable(path))?;
-        let (plan, lab) = plan::make(machine, order)?;
-        Ok(Self { plan, lab, junit, html })
+        order.junit.iter().chain(&order.html).try_for_each(|path| require_writable(path))?;
+        let (plan, lab) = plan::make(machine, &order)?;
+        Ok(Self { plan, lab, cluster: order.cluster, junit: order.junit, html: order.html })
     }
 
-    /// The attempts are forgotten only once `deliver` has taken the report.
     pub(crate) fn carry_out<T>(
         self,
         earlier: Option<&Report>,
         cancel: &Cancel,
         deliver: impl FnOnce(&Report, Option<&Comparison>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let Self { plan, lab, junit, html } = self;
-        let evaluation = Evaluation::prepare(plan, &lab, cancel)?;
-        let bar = progress_bar(evaluation.progress());
-        let report = evaluation.run(cancel, &|scenario, attempt| {
-            bar.inc(1);
-            if attempt.status != Status::Pass {
-                bar.set_message(text::line(&format!(
-                    "· {} #{} did not pass",
-                    scenario.id, attempt.repetition
-                )));
-            }
-        });
-        bar.finish_and_clear();
-        let report = report?;
-
-        let comparison = earlier.map(|earlier| Comparison::of(earlier, &report)).transpose()?;
-        write_file(junit.as_deref(), |file| probatum_eval::write_junit(&report, file))?;
-        write_file(html.as_deref(), |file| {
-            probatum_eval::write_html(&report, comparison.as_ref(), &lab.store, &lab.secrets, file)
-        })?;
-        let delivered = deliver(&report, comparison.as_ref())?;
-        evaluation.close(&report)?;
-        Ok(delivered)
+        let Self { plan, lab, cluster, junit, html } = self;
+        let conclude = |report: &Report, stories: Stories<'_>| {
+            let comparison = earlier.map(|earlier| Comparison::of(earlier, report)).transpose()?;
+            write_file(junit.as_deref(), |file| probatum_eval::write_junit(report, file))?;
+            write_file(html.as_deref(), |file| {
+                probatum_eval::write_html(report, comparison.as_ref(), stories, file)
+            })?;
+            deliver(report, comparison.as_ref())
+        };
+        match cluster {
+            Some(cluster) => cluster.evaluate(plan, &lab, cancel, conclude),
+            None => evaluate_here(plan, &lab, cancel, conclude),
+        }
     }
+}
+
+fn evaluate_here<T>(
+    plan: Plan,
+    lab: &LocalLab,
+    cancel: &Cancel,
+    conclude: impl Conclude<T>,
+) -> Result<T, Failure> {
+    let evaluation = Evaluation::prepare(plan, lab, cancel)?;
+    let bar = evaluation::progress_bar(evaluation.progress());
+    let report = evaluation.run(cancel, &|scenario, attempt| {
+        bar.inc(1);
+        if attempt.status != Status::Pass {
+            let message = format!("· {} #{} did not pass", scenario.id, attempt.repetition);
+            bar.set_message(text::line(&message));
+        }
+    });
+    bar.finish_and_clear();
+    let report = report?;
+    let concluded = conclude(&report, &|run| Story::of(&lab.store, &lab.secrets, run))?;
+    evaluation.close(&report)?;
+    Ok(concluded)
 }
 
 #[derive(Serialize)]
@@ -189,21 +234,6 @@ struct Whole<'a> {
     report: &'a Report,
     #[serde(skip_serializing_if = "Option::is_none")]
     comparison: Option<&'a Comparison>,
-}
-
-fn progress_bar((finished, all): (usize, usize)) -> ProgressBar {
-    if finished > 0 {
-        writeln!(
-            anstream::stderr(),
-            "Going on with an unfinished evaluation: {finished} of {all} attempts are made. --fresh starts anew."
-        )
-        .ok();
-    }
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} attempts, {elapsed} {wide_msg}");
-    let bar = ProgressBar::new(all as u64)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    bar.set_position(finished as u64);
-    bar
 }
 
 /// Before the attempts have cost anything.

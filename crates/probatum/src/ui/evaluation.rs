@@ -1,8 +1,10 @@
 //! An evaluation's report, and a comparison, for a person.
 
+use indicatif::{ProgressBar, ProgressStyle};
 use probatum_core::Reason;
 use probatum_eval::{Comparison, Report, Status, Subject};
 
+use super::ask;
 use super::text::{self, BAD, FAINT, GOOD, WARY, paint, table};
 
 const MOST_CAUSES: usize = 3;
@@ -10,6 +12,18 @@ const WIDEST: usize = 160;
 
 fn name(subject: &Subject) -> String {
     text::line(&format!("{}/{}", subject.provider, subject.model))
+}
+
+pub(crate) fn progress_bar((finished, all): (usize, usize)) -> ProgressBar {
+    if finished > 0 {
+        ask::say(&format!(
+            "Going on with an unfinished evaluation: {finished} of {all} attempts are made. --fresh starts anew.\n"
+        ));
+    }
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} attempts, {elapsed} {wide_msg}");
+    ProgressBar::new(all as u64)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_position(finished as u64)
 }
 
 pub(crate) fn report(report: &Report) -> String {
@@ -33,8 +47,8 @@ pub(crate) fn report(report: &Report) -> String {
             continue;
         };
         let show = attempt
-            .run_id
-            .map(|run| paint(FAINT, format!("  probatum show {run}")))
+            .pointer("show")
+            .map(|show| paint(FAINT, format!("  {}", text::line(&show))))
             .unwrap_or_default();
         lines.push(format!(
             "\n{} {} #{}{show}",

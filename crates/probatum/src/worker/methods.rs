@@ -161,6 +161,7 @@ fn eval(
         html,
         flags: drive.into_flags(client.functions())?,
         program: Some(client.as_program()),
+        cluster: None,
     };
     Prepared::new(machine, order)?.carry_out(None, client.cancel(), |report, _| Ok(json!(report)))
 }

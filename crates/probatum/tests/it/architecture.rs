@@ -51,8 +51,10 @@ fn each_crate_depends_on_what_the_map_says() {
 #[test]
 fn each_kind_of_io_has_one_home() {
     let homes = [
-        ("tokio", "probatum-mcp probatum-model probatum-net probatum-server"),
+        ("tokio", "probatum-mcp probatum-model probatum-net probatum-server probatum-temporal"),
         ("rmcp", "probatum-mcp probatum-net probatum-server"),
+        ("temporalio-sdk", "probatum-temporal"),
+        ("object_store", "probatum-temporal"),
         ("axum", "probatum-server"),
         ("reqwest", "probatum-model probatum-net"),
         ("rquickjs", "probatum-tools"),

@@ -1,5 +1,7 @@
 //! `probatum eval`, with a simulated model.
 
+#[cfg(feature = "temporal")]
+mod cluster;
 mod coding;
 mod graders;
 mod reports;
@@ -47,4 +49,13 @@ fn repeated(times: u32) -> Value {
 
 fn counts(report: &Value) -> [u64; 3] {
     ["attempts", "passed", "errors"].map(|figure| report[figure].as_u64().unwrap())
+}
+
+#[test]
+#[cfg(not(feature = "temporal"))]
+fn without_temporal_its_flags_say_how_to_get_it() {
+    for command in ["eval", "eval-worker"] {
+        let said = World::new().probatum(&[command, "--temporal", "unused", "--store", "unused"]);
+        said.assert_refused("--features temporal");
+    }
 }

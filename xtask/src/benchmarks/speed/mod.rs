@@ -2,7 +2,7 @@
 
 mod agent;
 pub(crate) mod growth;
-mod model;
+pub(super) mod model;
 pub(crate) mod peers;
 mod process;
 mod project;
@@ -11,7 +11,7 @@ mod report;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use super::build;
+use super::release_build;
 use crate::{Result, USAGE};
 
 struct Options {
@@ -36,7 +36,7 @@ impl Options {
                 _ => return Err(USAGE.into()),
             }
         }
-        let binary = binary.map_or_else(|| build("release", "release"), Ok)?;
+        let binary = binary.map_or_else(release_build, Ok)?;
         let binary =
             binary.canonicalize().map_err(|error| format!("{}: {error}", binary.display()))?;
         Ok(Self { binary, rounds, quick, rows })

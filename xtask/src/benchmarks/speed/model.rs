@@ -4,7 +4,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use parking_lot::Mutex;
@@ -75,12 +75,7 @@ impl Model {
                 })
             }))
         });
-        let done = json!({
-            "type": "message", "id": format!("msg_{script}"), "role": "assistant",
-            "content": [{ "type": "output_text", "text": "Done.", "annotations": [] }],
-            "status": "completed",
-        });
-        let replies = calls.chain([vec![done]]).map(|items| reply(&items)).collect();
+        let replies = calls.chain([vec![done(script)]]).map(|items| reply(&items)).collect();
         *stage = Stage { script, replies, ..Stage::default() };
     }
 
@@ -108,6 +103,35 @@ impl Model {
         }
         Ok(Heard { arrivals: mem::take(&mut stage.arrivals), last_result })
     }
+}
+
+/// Another model, which takes this long to say of anything that it is done. Returns its base URL.
+pub(crate) fn start_slow(takes: Duration) -> Result<String> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let url = format!("http://{}/v1", listener.local_addr()?);
+    let serve = move |mut stream: &TcpStream| {
+        let mut reader = BufReader::new(stream);
+        while let Some((_, length)) = read_head(&mut reader)? {
+            reader.read_exact(&mut vec![0; length])?;
+            thread::sleep(takes);
+            stream.write_all(reply(&[done(0)]).as_bytes())?;
+        }
+        io::Result::Ok(())
+    };
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            thread::spawn(move || serve(&stream));
+        }
+    });
+    Ok(url)
+}
+
+fn done(script: usize) -> Value {
+    json!({
+        "type": "message", "id": format!("msg_{script}"), "role": "assistant",
+        "content": [{ "type": "output_text", "text": "Done.", "annotations": [] }],
+        "status": "completed",
+    })
 }
 
 fn call_id(script: usize, turn: usize, index: usize) -> String {

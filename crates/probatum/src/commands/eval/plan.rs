@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use probatum_config::Config;
 use probatum_core::scenario::Scenario;
-use probatum_core::{Digest, Limits, Profile};
+use probatum_core::{Command, Digest, Limits, Profile};
 use probatum_eval::{Plan, Subject, Withheld};
 use probatum_model::ModelInfo;
 use serde_json::json;
@@ -15,20 +14,18 @@ use super::Order;
 use crate::failure::Failure;
 use crate::lab::{self, LocalLab};
 use crate::machine::Machine;
-use crate::{crew, grants, setup};
+use crate::setup;
 
 const USUAL_FILE: &str = "evals/scenarios.yaml";
 const STRICT_REPETITIONS: u32 = 3;
 
-pub(super) fn make(machine: &Machine, order: Order) -> Result<(Plan, LocalLab), Failure> {
-    let Order { file, live, jobs, agent_command, compare, junit, html, fresh, mut flags, program } =
-        order;
-    let loader = machine.loader()?;
+pub(super) fn make(machine: &Machine, order: &Order) -> Result<(Plan, LocalLab), Failure> {
+    let (loader, mut flags) = (machine.loader()?, order.flags.clone());
     // The flag is held to the rules of a limit, but bounds the whole, where the config's bounds each attempt.
     let bounded = setup::trusted_config(&loader, &flags)?;
     let max_cost_usd = flags.max_cost_usd.take();
     let config = loader.load(&flags)?;
-    let file = file.unwrap_or_else(|| machine.project.join(USUAL_FILE));
+    let file = order.file.clone().unwrap_or_else(|| machine.project.join(USUAL_FILE));
     let mut scenarios = probatum_config::load_scenarios(&file, &machine.project, &config)?;
     for scenario in &mut scenarios {
         Machine::at(&scenario.fixture)?.require_workable_project()?;
@@ -37,34 +34,65 @@ pub(super) fn make(machine: &Machine, order: Order) -> Result<(Plan, LocalLab), 
         }
     }
 
-    let agent_command = agent_command.map(|line| words(machine, &line)).transpose()?;
-    let models = if agent_command.is_some() { Vec::new() } else { models(&bounded, &scenarios)? };
-    let withheld = Vec::from_iter(models.first().and_then(|model| model.key_variable.clone()));
-    let secrets = grants::secrets(&withheld, &config.grants);
-    let subject = match (&agent_command, models.first()) {
-        (_, Some(model)) => {
-            if !model.simulated && !live {
-                return Err(needs_live(model, &scenarios, &config.limits, max_cost_usd));
-            }
-            let name = if model.simulated { "simulated".to_owned() } else { names(&models) };
-            Subject { provider: model.provider.clone(), model: name, simulated: model.simulated }
-        }
-        (command, None) => {
-            let command =
-                probatum_core::Command::Argv(command.clone().unwrap_or_default()).to_string();
-            Subject {
-                provider: "wrap".to_owned(),
-                model: secrets.sanitise(&command).to_string(),
-                simulated: false,
-            }
-        }
+    let is_here = order.cluster.is_none();
+    let line = order.agent_command.as_ref();
+    let agent_command = line.map(|line| words(machine, line, is_here)).transpose()?;
+    let connect = if is_here { probatum_model::connect } else { probatum_model::describe };
+    let models = match agent_command {
+        Some(_) => Vec::new(),
+        None => lab::models(&bounded, &scenarios, connect)?,
     };
-
-    let mut sandbox = machine.probe_sandbox()?;
-    grants::require(machine, &config, &withheld, &sandbox)?;
-    if setup::is_sandbox_waived(&sandbox, &config) {
-        sandbox = sandbox.waive();
+    if let Some(model) = models.first().filter(|model| !model.simulated && !order.live) {
+        return Err(needs_live(model, &scenarios, &config.limits, max_cost_usd));
     }
+    let min_pass_rate = config.min_pass_rate.unwrap_or(1.0);
+    let lab = LocalLab {
+        hidden: vec![file.canonicalize()?],
+        program: order.program.clone(),
+        ..LocalLab::new(machine, config, agent_command, &models, Arc::new(machine.store()?))?
+    };
+    if is_here || scenarios.iter().any(|scenario| scenario.setup.is_some()) {
+        lab.require_grants(machine)?;
+    }
+
+    let plan = Plan {
+        scenarios,
+        subject: subject(&lab, &models),
+        terms: terms(machine, &lab, &models),
+        project: machine.project.clone(),
+        withheld: withheld(machine, order, &file),
+        starts_anew: order.fresh,
+        temp_root: machine.temp_root(),
+        jobs: order.jobs.into(),
+        max_cost_usd,
+        min_pass_rate,
+    };
+    Ok((plan, lab))
+}
+
+fn subject(lab: &LocalLab, models: &[ModelInfo]) -> Subject {
+    let Some(ModelInfo { provider, simulated, .. }) = models.first().cloned() else {
+        let command = Command::Argv(lab.agent_command.clone().unwrap_or_default());
+        let model = lab.secrets.sanitise(&command.to_string()).to_string();
+        return Subject { provider: "wrap".to_owned(), model, simulated: false };
+    };
+    let names = Vec::from_iter(models.iter().map(|model| model.model.as_str()));
+    let model = if simulated { "simulated".to_owned() } else { names.join(", ") };
+    Subject { provider, model, simulated }
+}
+
+fn withheld(machine: &Machine, order: &Order, scenarios: &Path) -> Withheld {
+    let reports = order.compare.iter().chain(&order.junit).chain(&order.html);
+    let others = [Path::new("/dev/stdout"), Path::new("/dev/stderr"), scenarios];
+    let paths = reports.map(PathBuf::as_path).chain(others);
+    Withheld {
+        files: paths.filter_map(|path| path.metadata().ok()).collect(),
+        directory: order.agent_command.as_ref().map(|_| machine.project.clone()),
+    }
+}
+
+fn terms(machine: &Machine, lab: &LocalLab, models: &[ModelInfo]) -> Digest {
+    let LocalLab { config, agent_command, .. } = lab;
     let scripts =
         models.iter().filter(|model| model.simulated).map(|model| PathBuf::from(&model.model));
     let programs = agent_command
@@ -72,43 +100,7 @@ pub(super) fn make(machine: &Machine, order: Order) -> Result<(Plan, LocalLab), 
         .flatten()
         .map(|word| machine.programs().find(word).unwrap_or_else(|| word.into()));
     let stamps: Vec<_> = scripts.chain(programs).map(|path| stamp(&path)).collect();
-    let terms = json!([env!("CARGO_PKG_VERSION"), config, agent_command, stamps]);
-    let reports = compare
-        .iter()
-        .chain(&junit)
-        .chain(&html)
-        .map(PathBuf::as_path)
-        .chain([Path::new("/dev/stdout"), Path::new("/dev/stderr")]);
-    let files = reports.chain([file.as_path()]).filter_map(|path| path.metadata().ok()).collect();
-    let plan = Plan {
-        scenarios,
-        subject,
-        terms: Digest::of(terms.to_string()),
-        project: machine.project.clone(),
-        withheld: Withheld {
-            files,
-            directory: agent_command.as_ref().map(|_| machine.project.clone()),
-        },
-        starts_anew: fresh,
-        temp_root: machine.temp_root(),
-        jobs: jobs.into(),
-        max_cost_usd,
-        min_pass_rate: config.min_pass_rate.unwrap_or(1.0),
-    };
-    let (scenarios_file, store) = (file.canonicalize()?, Arc::new(machine.store()?));
-    Ok((
-        plan,
-        LocalLab {
-            config,
-            agent_command,
-            scenarios_file,
-            store,
-            sandbox,
-            secrets,
-            withheld,
-            program,
-        },
-    ))
+    Digest::of(json!([env!("CARGO_PKG_VERSION"), config, agent_command, stamps]).to_string())
 }
 
 /// Tells whether a script or a program has been changed.
@@ -117,12 +109,15 @@ fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
     Some((found.len(), found.modified().ok()?))
 }
 
-/// A program is found from here, since the attempts are made elsewhere.
-fn words(machine: &Machine, line: &str) -> Result<Vec<String>, Failure> {
+/// On this machine a program is found from the project, since the attempts are made in copies. A worker finds its own.
+fn words(machine: &Machine, line: &str, is_here: bool) -> Result<Vec<String>, Failure> {
     let mut words = shlex::split(line).unwrap_or_default();
     let program = words
         .first_mut()
         .ok_or_else(|| Failure::usage("--agent-command is empty, or has an unclosed quote"))?;
+    if !is_here {
+        return Ok(words);
+    }
     let found = machine.programs().find(program).ok_or_else(|| {
         Failure::usage(format!("--agent-command: `{program}` does not exist or is not executable; no shell reads the command"))
     })?;
@@ -130,26 +125,6 @@ fn words(machine: &Machine, line: &str) -> Result<Vec<String>, Failure> {
         *program = found.display().to_string();
     }
     Ok(words)
-}
-
-/// Each model that any attempt would use, once. All are of one provider.
-fn models(config: &Config, scenarios: &[Scenario]) -> Result<Vec<ModelInfo>, Failure> {
-    let (mut models, mut scripts) = (Vec::new(), Vec::new());
-    for scenario in scenarios {
-        if !scripts.contains(&&scenario.script) {
-            scripts.push(&scenario.script);
-            let crew = crew::hire(&lab::config_for(config, scenario))?;
-            for member in [&crew.default].into_iter().chain(&crew.others) {
-                let model = member.model.info();
-                models.extend((!models.contains(model)).then(|| model.clone()));
-            }
-        }
-    }
-    Ok(models)
-}
-
-fn names(models: &[ModelInfo]) -> String {
-    models.iter().map(|model| model.model.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 fn needs_live(

@@ -73,7 +73,7 @@ fn network_denial_holds(door: Door) {
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 
     world.shell(&command);
-    listener.accept().expect("outside the sandbox, the command connects");
+    assert!(listener.accept().is_ok(), "outside the sandbox, the command connects");
 }
 
 fn an_approval_shows_its_target_and_risk(door: Door) {

@@ -1,0 +1,54 @@
+//! A temporary directory that goes with its process, or after a kill when the next one is made.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use probatum_os::owner;
+
+use crate::copy;
+
+const PREFIX: &str = "probatum-eval-";
+const LOCK: &str = "in-use";
+
+pub struct Scratch {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Scratch {
+    pub fn new(temp_root: &Path) -> io::Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        if let Some(private) = probatum_os::private_dir_permissions() {
+            builder.permissions(private);
+        }
+        let directory = builder.prefix(PREFIX).tempdir_in(temp_root)?;
+        // It gets its name only when it is held, or another process could take the directory for abandoned.
+        let lock = tempfile::NamedTempFile::new_in(&directory)?;
+        lock.as_file().lock()?;
+        let lock = lock.persist(directory.path().join(LOCK))?;
+        sweep(temp_root, owner(&lock.metadata()?));
+        Ok(Self { path: directory.keep(), _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        copy::remove(&self.path);
+    }
+}
+
+fn sweep(temp_root: &Path, user: Option<u32>) {
+    for entry in fs::read_dir(temp_root).into_iter().flatten().flatten() {
+        let is_abandoned = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.metadata().is_ok_and(|found| found.is_dir() && owner(&found) == user)
+            && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok());
+        if is_abandoned {
+            copy::remove(&entry.path());
+        }
+    }
+}

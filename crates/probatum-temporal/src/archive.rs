@@ -1,0 +1,45 @@
+//! A file or a directory as one compressed tar file, which has the same bytes as long as it is the same.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use tar::{Archive, Builder, Header, HeaderMode};
+use walkdir::WalkDir;
+
+/// `source` is unpacked as `name`. [`HeaderMode::Complete`] keeps the modes, and the files' times in whole seconds.
+pub(crate) fn pack(
+    source: &Path,
+    name: &OsStr,
+    mode: HeaderMode,
+    scratch: &Path,
+) -> io::Result<File> {
+    let mut archive = Builder::new(zstd::Encoder::new(tempfile::tempfile_in(scratch)?, 0)?);
+    for entry in WalkDir::new(source).sort_by_file_name() {
+        let entry = entry?;
+        let below = entry.path().strip_prefix(source).map_err(io::Error::other)?;
+        let name = Path::new(name).join(below).components().as_path().to_owned();
+        let (found, mut header) = (entry.metadata()?, Header::new_gnu());
+        header.set_metadata_in_mode(&found, mode);
+        header.set_uid(0);
+        header.set_gid(0);
+        if found.is_file() {
+            archive.append_data(&mut header, name, File::open(entry.path())?)?;
+            continue;
+        }
+        // The time of anything else is that of the copy that is being packed.
+        header.set_mtime(0);
+        if found.is_symlink() {
+            archive.append_link(&mut header, name, fs::read_link(entry.path())?)?;
+        } else if found.is_dir() {
+            archive.append_data(&mut header, name, io::empty())?;
+        }
+    }
+    archive.into_inner()?.finish()
+}
+
+/// Nothing is written outside `directory`, whatever the archive says.
+pub(crate) fn unpack(archive: File, directory: &Path) -> io::Result<()> {
+    Archive::new(zstd::Decoder::new(archive)?).unpack(directory)
+}

@@ -1,0 +1,167 @@
+//! What the store records of one evaluation: the attempts that count, and the bills.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::{fmt, thread};
+
+use parking_lot::Mutex;
+use probatum_core::Digest;
+use probatum_eval::{Attempt, Bill, Slot};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::cluster::random_name;
+use crate::depot::Depot;
+
+const READERS: usize = 32;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EvaluationId(String);
+
+impl fmt::Display for EvaluationId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Says which evaluation of one identity is unfinished, so that the same command finds it from any machine.
+pub(crate) struct Bookmark<'a> {
+    depot: &'a Depot,
+    name: String,
+}
+
+impl<'a> Bookmark<'a> {
+    pub(crate) fn of(identity: Digest, depot: &'a Depot) -> Self {
+        Self { depot, name: format!("open/{identity}") }
+    }
+
+    pub(crate) fn find(&self) -> Result<Option<EvaluationId>> {
+        Ok(self.depot.read(&self.name)?.map(EvaluationId))
+    }
+
+    /// Of two submitters at once, both get the same.
+    pub(crate) fn find_or_begin(&self) -> Result<EvaluationId> {
+        let new = random_name()?;
+        self.depot.claim(&self.name, &new)?;
+        Ok(self.find()?.unwrap_or(EvaluationId(new)))
+    }
+
+    pub(crate) fn forget(&self, evaluation: &EvaluationId) -> Result {
+        if self.find()?.as_ref() == Some(evaluation) {
+            self.depot.remove(&self.name)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// What fills a slot.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub attempt: Attempt,
+    /// For one that did not pass.
+    pub story: Option<Digest>,
+}
+
+pub(crate) struct Books {
+    depot: Depot,
+    attempts: String,
+    bills: String,
+    /// The name under which this process bills, and all that it has billed.
+    own: (String, Mutex<Bill>),
+    /// The name of the entry that states that.
+    stated: Mutex<Option<String>>,
+    /// By payer. A listing can miss an entry that is being replaced, so the highest that was seen is kept.
+    seen: Mutex<BTreeMap<String, Bill>>,
+}
+
+impl Books {
+    pub(crate) fn of(evaluation: &EvaluationId, depot: &Depot) -> Result<Self> {
+        Ok(Self {
+            depot: depot.clone(),
+            attempts: format!("evaluations/{evaluation}/attempts"),
+            bills: format!("evaluations/{evaluation}/bills"),
+            own: (random_name()?, Mutex::default()),
+            stated: Mutex::default(),
+            seen: Mutex::default(),
+        })
+    }
+
+    fn name_of(&self, Slot { scenario, repetition }: Slot) -> String {
+        format!("{}/{scenario}-{repetition}", self.attempts)
+    }
+
+    /// The first entry for a slot stays, even if a worker that was thought lost brings another.
+    pub(crate) fn fill(&self, slot: Slot, entry: &Entry) -> Result {
+        let digest = serde_json::to_string(&self.depot.put_json(entry)?)?;
+        self.depot.claim(&self.name_of(slot), &digest).map(drop)
+    }
+
+    pub(crate) fn is_filled(&self, slot: Slot) -> Result<bool> {
+        Ok(self.depot.read(&self.name_of(slot))?.is_some())
+    }
+
+    pub(crate) fn filled(&self) -> Result<BTreeSet<Slot>> {
+        let slot = |name: &String| {
+            let (scenario, repetition) = name.split_once('-')?;
+            Some(Slot { scenario: scenario.parse().ok()?, repetition: repetition.parse().ok()? })
+        };
+        Ok(self.depot.list(&self.attempts)?.iter().filter_map(slot).collect())
+    }
+
+    pub(crate) fn entries(&self) -> Result<Vec<(Slot, Entry)>> {
+        let read = |&slot: &Slot| {
+            let digest = self.depot.read(&self.name_of(slot))?.unwrap_or_default();
+            Ok((slot, self.depot.get_json(serde_json::from_str(&digest)?)?))
+        };
+        let slots = Vec::from_iter(self.filled()?);
+        thread::scope(|scope| {
+            let readers: Vec<_> = slots
+                .chunks(slots.len().div_ceil(READERS).max(1))
+                .map(|share| {
+                    scope.spawn(move || share.iter().map(read).collect::<Result<Vec<_>>>())
+                })
+                .collect();
+            let mut entries = Vec::new();
+            for reader in readers {
+                entries.extend(
+                    reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+                );
+            }
+            Ok(entries)
+        })
+    }
+
+    /// Each payer has one entry, whose name states its sum. One listing then gives the sum of all.
+    pub(crate) fn bill(&self, bill: Bill) -> Result {
+        if bill == Bill::default() {
+            return Ok(());
+        }
+        let (payer, sum) = &self.own;
+        *sum.lock() += bill;
+        // Whoever waits here finds its bill stated by the one before, or states those of all who wait.
+        let mut stated = self.stated.lock();
+        let Bill { usd, tokens } = *sum.lock();
+        let name = format!("{}/{payer}_{usd}_{tokens}", self.bills);
+        if stated.as_ref() != Some(&name) {
+            self.depot.claim(&name, "")?;
+            stated.replace(name).iter().try_for_each(|earlier| self.depot.remove(earlier))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn spent(&self) -> Result<Bill> {
+        let parse = |name: &String| {
+            let [payer, usd, tokens] = Vec::from_iter(name.split('_'))[..] else { return None };
+            Some((payer.to_owned(), Bill { usd: usd.parse().ok()?, tokens: tokens.parse().ok()? }))
+        };
+        let (names, mut total) = (self.depot.list(&self.bills)?, Bill::default());
+        let mut seen = self.seen.lock();
+        for (payer, sum) in names.iter().filter_map(parse) {
+            let highest = seen.entry(payer).or_default();
+            *highest =
+                Bill { usd: highest.usd.max(sum.usd), tokens: highest.tokens.max(sum.tokens) };
+        }
+        seen.values().for_each(|sum| total += *sum);
+        Ok(total)
+    }
+}

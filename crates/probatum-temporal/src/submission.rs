@@ -1,0 +1,235 @@
+//! The submitter's side: it gives an order or finds one under way, waits, and makes the report from the store.
+
+use std::collections::{BTreeMap, HashMap};
+use std::error::Error;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use probatum_core::{Cancel, Digest, RunId};
+use probatum_eval::{Attempts, Dataset, EvalError, Lab, Plan, Report, Story};
+use serde_json::json;
+use temporalio_client::errors::{
+    WorkflowGetResultError, WorkflowInteractionError, WorkflowStartError,
+};
+use temporalio_client::{
+    WorkflowDescribeOptions, WorkflowExecutionStatus, WorkflowGetResultOptions,
+    WorkflowStartOptions, WorkflowTerminateOptions,
+};
+
+use crate::books::{Bookmark, Books, Entry, EvaluationId};
+use crate::cluster::raised;
+use crate::error::root_cause;
+use crate::order::{self, Order};
+use crate::server::QUEUE;
+use crate::workflows::{Ending, Evaluation, Handle, Share};
+use crate::{Brief, Cluster, ClusterError, Result};
+
+const LOOK: Duration = Duration::from_secs(1);
+/// A look lists every filled slot, so in a large evaluation the pause grows to this many times what that takes.
+const REST: u32 = 20;
+
+pub enum News<'a> {
+    /// This workflow is under way.
+    Running(&'a str),
+    NoWorkers,
+    Made(usize),
+}
+
+pub struct Submission<'a> {
+    cluster: &'a Cluster,
+    plan: Plan,
+    brief: Brief,
+    parcels: BTreeMap<Digest, PathBuf>,
+    dataset: Dataset,
+    bookmark: Bookmark<'a>,
+    id: EvaluationId,
+    books: Books,
+    stories: HashMap<RunId, Digest>,
+    started: Timestamp,
+}
+
+fn workflow_name(id: &EvaluationId) -> String {
+    format!("probatum-eval-{id}")
+}
+
+impl Cluster {
+    fn workflow(&self, id: &EvaluationId) -> Handle {
+        self.server.client.get_workflow_handle(workflow_name(id))
+    }
+
+    /// Unlike a cancellation, this needs no worker to take effect.
+    fn terminate(&self, id: &EvaluationId, reason: &str) -> Result {
+        let options = WorkflowTerminateOptions::builder().reason(reason.to_owned()).build();
+        match self.runtime.block_on(self.workflow(id).terminate(options)) {
+            Ok(()) | Err(WorkflowInteractionError::NotFound(_)) => Ok(()),
+            Err(error) => Err(self.server.failure(&error)),
+        }
+    }
+}
+
+impl<'a> Submission<'a> {
+    /// Copies the fixtures, with `lab` for their set-up, and finds the same evaluation if it is unfinished.
+    pub fn prepare(
+        cluster: &'a Cluster,
+        plan: Plan,
+        mut brief: Brief,
+        lab: &dyn Lab,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let dataset = Dataset::prepare(&plan, lab, cancel)?;
+        let parcels = brief.make_portable(dataset.directory())?;
+        let identity = Digest::of(json!([QUEUE, dataset.digest, brief]).to_string());
+        let bookmark = Bookmark::of(identity, &cluster.depot);
+        if let Some(earlier) = bookmark.find()?.filter(|_| plan.starts_anew) {
+            cluster.terminate(&earlier, "started anew")?;
+            bookmark.forget(&earlier)?;
+        }
+        let id = bookmark.find_or_begin()?;
+        let books = Books::of(&id, &cluster.depot)?;
+        let (stories, started) = (HashMap::new(), Timestamp::now());
+        Ok(Self { cluster, plan, brief, parcels, dataset, bookmark, id, books, stories, started })
+    }
+
+    /// How many attempts are finished, and how many there are.
+    pub fn progress(&self) -> Result<(usize, usize)> {
+        Ok((self.books.filled()?.len(), self.plan.slots().count()))
+    }
+
+    /// If `cancel` is raised for a cause that ends a run, the workers stop too. For any other they go on.
+    pub fn run(&mut self, cancel: &Cancel, tell: &dyn Fn(News<'_>)) -> Result<Report> {
+        let mut ending = Ending::Done;
+        if self.attach()? || self.start(cancel)? {
+            tell(News::Running(&workflow_name(&self.id)));
+            ending = self.wait(cancel, tell)?;
+        }
+        if let Ending::Fault(fault) = ending {
+            return Err(ClusterError::Halted(fault));
+        }
+        let mut attempts = Attempts::new();
+        for (slot, Entry { attempt, story }) in self.books.entries()? {
+            self.stories.extend(attempt.run_id.zip(story));
+            attempts.insert(slot, attempt);
+        }
+        let (dataset, spent) = (self.dataset.digest, self.books.spent()?);
+        let report = Report::new(&self.plan, dataset, self.started, attempts, spent);
+        match ending {
+            Ending::Done if report.not_made > 0 => Err(ClusterError::Halted(format!(
+                "{} attempts that were made are not in the store",
+                report.not_made
+            ))),
+            _ => Ok(report),
+        }
+    }
+
+    /// It is kept with the workflow, since a later submitter cannot change it.
+    fn cost_limit(&self) -> String {
+        let limit = self.plan.max_cost_usd.map(|usd| format!("--max-cost {usd}"));
+        limit.unwrap_or_else(|| "no --max-cost".to_owned())
+    }
+
+    /// Whether the workflow is under way.
+    fn attach(&self) -> Result<bool> {
+        let Cluster { server, runtime, .. } = self.cluster;
+        let workflow = self.cluster.workflow(&self.id);
+        let found = match runtime.block_on(workflow.describe(WorkflowDescribeOptions::default())) {
+            Ok(found) if found.status() == WorkflowExecutionStatus::Running => found,
+            Ok(_) | Err(WorkflowInteractionError::NotFound(_)) => return Ok(false),
+            Err(error) => return Err(server.failure(&error)),
+        };
+        match found.static_details().filter(|limit| *limit != self.cost_limit()) {
+            Some(limit) => Err(ClusterError::Refused(format!(
+                "this evaluation is under way with {limit}; attach with that, and stop it with Ctrl-C to give it another"
+            ))),
+            None => Ok(true),
+        }
+    }
+
+    /// Whether there was anything left to do.
+    fn start(&self, cancel: &Cancel) -> Result<bool> {
+        let Cluster { server, depot, runtime } = self.cluster;
+        let filled = self.books.filled()?;
+        let todo: Vec<_> = self.plan.slots().filter(|slot| !filled.contains(slot)).collect();
+        if todo.is_empty() {
+            return Ok(false);
+        }
+        runtime.block_on(server.has_workers())?;
+        let positions = 0..todo.len();
+        let order = depot.put_json(&Order {
+            evaluation: self.id.clone(),
+            brief: self.brief.clone(),
+            parcels: order::send_parcels(&self.parcels, depot, self.dataset.directory())?,
+            fixtures: order::send_fixtures(&self.dataset, depot, cancel)?,
+            max_cost_usd: self.plan.max_cost_usd,
+            todo,
+        })?;
+        let options = WorkflowStartOptions::new(QUEUE, workflow_name(&self.id))
+            .static_details(self.cost_limit())
+            .build();
+        let share = Share { order, positions };
+        match runtime.block_on(server.client.start_workflow(Evaluation::run, share, options)) {
+            Ok(_) => Ok(true),
+            Err(WorkflowStartError::AlreadyStarted { .. }) => self.attach().map(|_| true),
+            Err(error) => Err(server.failure(&error)),
+        }
+    }
+
+    fn wait(&self, cancel: &Cancel, tell: &dyn Fn(News<'_>)) -> Result<Ending> {
+        let Cluster { server, runtime, .. } = self.cluster;
+        let workflow = self.cluster.workflow(&self.id);
+        let mut result = std::pin::pin!(workflow.get_result(WorkflowGetResultOptions::default()));
+        let (mut pause, mut had_workers) = (LOOK, None);
+        let ended = loop {
+            let ended = runtime.block_on(async {
+                tokio::select! {
+                    ended = &mut result => Some(ended),
+                    () = raised(cancel) => None,
+                    () = tokio::time::sleep(pause) => None,
+                }
+            });
+            match (ended, cancel.raised()) {
+                (Some(ended), _) => break ended,
+                (None, Some(cause)) if cause.ends_the_run() => {
+                    self.cluster.terminate(&self.id, "interrupted")?;
+                    return Err(EvalError::Interrupted.into());
+                }
+                (None, Some(_)) => return Err(ClusterError::Left),
+                (None, None) => {}
+            }
+            if had_workers != Some(true) {
+                let has_workers = runtime.block_on(server.has_workers())?;
+                if had_workers.replace(has_workers).is_none() && !has_workers {
+                    tell(News::NoWorkers);
+                }
+            }
+            // The workers say whether the store is lost. This is only for the progress bar.
+            let began = Instant::now();
+            self.books.filled().iter().for_each(|filled| tell(News::Made(filled.len())));
+            pause = LOOK.max(began.elapsed() * REST);
+        };
+        ended.map_err(|error| match error {
+            WorkflowGetResultError::Terminated { .. }
+            | WorkflowGetResultError::Cancelled { .. } => {
+                ClusterError::Halted("someone has ended its workflow".to_owned())
+            }
+            WorkflowGetResultError::Failed(cause) => ClusterError::Halted(root_cause(&cause)),
+            error => server.failure(&error),
+        })
+    }
+
+    pub fn story(&self, run: RunId) -> Result<Story, Box<dyn Error>> {
+        let story = self.stories.get(&run).ok_or("its worker has sent none")?;
+        Ok(self.cluster.depot.get_json(*story)?)
+    }
+
+    /// Puts the report in the store, and returns its URL.
+    pub fn keep(&self, report: &Report) -> Result<String> {
+        let depot = &self.cluster.depot;
+        Ok(depot.url_of(depot.put_json(report)?))
+    }
+
+    /// The same command then starts anew, unless a cost limit has stopped this evaluation.
+    pub fn close(self, report: &Report) -> Result {
+        if report.not_made == 0 { self.bookmark.forget(&self.id) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,93 @@
+//! Takes attempts from the queue until it is told to stop.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use probatum_core::scenario::Scenario;
+use probatum_core::{Cancel, RunId, Secrets};
+use probatum_eval::{Attempt, Lab, Scratch};
+use temporalio_common::worker::WorkerDeploymentOptions;
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::runtime::{Runtime, RuntimeOptions};
+use temporalio_sdk::{Worker, WorkerOptions};
+
+use crate::cluster::raised;
+use crate::server::{QUEUE, own_name};
+use crate::shift::{HEARTBEAT, Shift};
+use crate::workflows::{Batch, Evaluation};
+use crate::workshop::Workshop;
+use crate::{Brief, Cluster, Result};
+
+/// How long a workflow waits for the worker that last ran it, before any other may.
+const LOYALTY: Duration = Duration::from_secs(2);
+const WORKFLOW_TASKS: usize = 20;
+
+/// The machine that a worker is on. Its errors are in words for a person.
+pub trait Site: Send + Sync {
+    /// Refuses what this machine must not do, or lacks a key for. `directory` holds the brief's files.
+    fn lab(&self, brief: &Brief, directory: &Path) -> Result<Box<dyn Lab + Send>, String>;
+
+    /// The run's signed proof.
+    fn prove(&self, run: RunId) -> Result<String, String>;
+
+    fn secrets(&self) -> &Secrets;
+
+    fn tell(&self, happening: Happening<'_>);
+}
+
+pub enum Happening<'a> {
+    Ready {
+        name: &'a str,
+        queue: &'a str,
+    },
+    Made(&'a Scenario, &'a Attempt),
+    /// By the cost limit, by the end of its evaluation, or because this worker is leaving.
+    CutShort(&'a Scenario),
+    Trouble(&'a str),
+}
+
+impl Cluster {
+    /// Makes up to `jobs` attempts at once. Those that `stop` cuts short go to other workers.
+    pub fn work(
+        &self,
+        site: Box<dyn Site>,
+        jobs: usize,
+        temp_root: PathBuf,
+        stop: &Cancel,
+    ) -> Result {
+        // Making one shows that it can be done, and removes what a killed worker has left.
+        Scratch::new(&temp_root)?;
+        let name = own_name();
+        site.tell(Happening::Ready { name: &name, queue: QUEUE });
+        let workshop = Workshop::new(name, site, self.depot.clone(), temp_root);
+        let serving = self.serve(Shift { workshop, stop: stop.clone() }, jobs);
+        self.runtime.block_on(serving).map_err(|error| self.server.failure(&*error))
+    }
+
+    async fn serve(&self, shift: Shift, jobs: usize) -> Result<(), Box<dyn std::error::Error>> {
+        let (stop, slots) = (shift.stop.clone(), FixedSizeSlotSupplier::new);
+        let tuner = TunerHolder::builder()
+            .activity_task_slot_supplier(slots(jobs))
+            .workflow_task_slot_supplier(slots(WORKFLOW_TASKS))
+            .local_activity_task_slot_supplier(slots(1))
+            .nexus_task_slot_supplier(slots(1));
+        let options = WorkerOptions::new(QUEUE)
+            .register_activities(shift)
+            .register_workflow::<Evaluation>()?
+            .register_workflow::<Batch>()?
+            .deployment_options(WorkerDeploymentOptions::from_build_id(QUEUE.to_owned()))
+            .tuner(tuner.build())
+            .max_heartbeat_throttle_interval(HEARTBEAT)
+            .sticky_queue_schedule_to_start_timeout(LOYALTY);
+        let core = Runtime::from_current_tokio(RuntimeOptions::default())?;
+        let mut worker = Worker::new(&core, self.server.client.clone(), options.build())?;
+        let shut_down = worker.shutdown_handle();
+        let mut running = std::pin::pin!(worker.run());
+        tokio::select! {
+            ended = &mut running => return Ok(ended?),
+            () = self.server.answer_roll_call() => {}
+            () = raised(&stop) => shut_down(),
+        }
+        Ok(running.await?)
+    }
+}
