@@ -75,7 +75,7 @@ fn with_a_worker_killed_every_attempt_counts_once_and_the_report_is_the_local_on
     for attempt in results(&report) {
         let proof = object(attempt["proof"].as_str().unwrap());
         let verified = world.json(&["verify", proof.to_str().unwrap()], 2);
-        assert_eq!(verified["run_id"], attempt["run_id"]);
+        assert_eq!(verified["summary"]["run_id"], attempt["run_id"]);
     }
     let kept = fs::read(object(said.trim_end().rsplit('/').next().unwrap())).unwrap();
     assert_eq!(serde_json::from_slice::<Value>(&kept).unwrap(), report);
