@@ -114,6 +114,7 @@ fn try_out(command: &Path, sdk: Language<'_>) -> Result {
         return Err("the temporary directory lies in the checkout".into());
     }
     require_demo(command, scratch.path())?;
+    require_lean(command, scratch.path())?;
     fs::copy("/usr/bin/false", scratch.path().join("probatum"))?;
     sdk.run_examples("README.md", Some(scratch.path()))
 }
@@ -125,5 +126,15 @@ fn require_demo(command: &Path, scratch: &Path) -> Result {
         Ok(())
     } else {
         Err(format!("the demo came to {result}").into())
+    }
+}
+
+/// The suite runs with Temporal, so this is where a build without it is tried.
+fn require_lean(command: &Path, scratch: &Path) -> Result {
+    let mut worker = isolated(command, scratch, scratch);
+    let said = worker.args(["eval-worker", "--temporal=unused", "--store=unused"]).output()?;
+    match String::from_utf8(said.stderr)? {
+        refusal if refusal.contains("--features temporal") => Ok(()),
+        other => Err(format!("eval-worker does not say how to get Temporal: {other}").into()),
     }
 }
