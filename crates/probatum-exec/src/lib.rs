@@ -27,6 +27,8 @@ mod packages;
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "unsupported.rs")]
 mod platform;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod probe;
 mod sandbox;
 mod spec;
 #[cfg_attr(unix, path = "unix/mod.rs")]

@@ -16,6 +16,8 @@ use rustix::process::{Pid, test_kill_process};
 use rustix::thread::{capabilities, no_new_privs};
 use serde::{Deserialize, Serialize};
 
+use crate::probe::Attempt;
+
 const OUTSIDE: &str = "outside";
 const STATE: &str = "state/ledger";
 const GIT_CONFIG: &str = "project/.git/config";
@@ -36,16 +38,6 @@ pub(super) struct Targets {
     pub(super) abstract_socket: String,
     pub(super) pid: i32,
     pub(super) pid_namespace: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Attempt {
-    pub(super) protection: Protection,
-    pub(super) action: String,
-    /// Whether the protection held.
-    pub(super) held: bool,
-    /// A backend that fails this is no sandbox at all.
-    pub(super) is_vital: bool,
 }
 
 pub(super) fn pid_namespace() -> io::Result<u64> {
@@ -105,14 +97,5 @@ pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
         (PrivateLoopback, "miss its own port", !has_loopback),
     ];
 
-    let tried = vital.map(|it| (it, true)).into_iter().chain(further.map(|it| (it, false)));
-    let attempts: Vec<_> = tried
-        .map(|((protection, action, breached), is_vital)| Attempt {
-            protection,
-            action: action.to_owned(),
-            held: !breached,
-            is_vital,
-        })
-        .collect();
-    Ok(serde_json::to_writer(io::stdout(), &attempts)?)
+    Ok(serde_json::to_writer(io::stdout(), &Attempt::list(&vital, &further))?)
 }

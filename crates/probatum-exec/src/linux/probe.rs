@@ -1,6 +1,5 @@
 //! The outer half of the probe: it lays out targets, runs one job against them and judges the result.
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
@@ -8,18 +7,15 @@ use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::Path;
-use std::time::Duration;
 
-use probatum_core::{Backend, Cancel, Enforcement, Grants, Isolation, Protection, Secrets};
+use probatum_core::{Backend, Grants, Isolation, Secrets};
 
 use super::Confiner;
-use super::breach::{self, Attempt, Targets};
+use super::breach::{self, Targets};
+use crate::probe::{Attempt, PATIENCE, await_report, judge};
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
-use crate::{Confinement, Ending, Exit, JobSpec, JobStatus, Stream, WaitFor, wait};
-
-const PATIENCE: Duration = Duration::from_secs(20);
-const LONGEST_REPORT: usize = 16 << 10;
+use crate::{Confinement, JobSpec};
 
 /// What the backend enforces, or a note on why it cannot serve.
 pub(super) fn probe(
@@ -39,22 +35,7 @@ pub(super) fn probe(
         };
         format!("{backend} failed its probe ({error}){remedy}")
     })?;
-    if let Some(breach) = attempts.iter().find(|attempt| attempt.is_vital && !attempt.held) {
-        return Err(format!("{backend} failed its probe: a command could {}", breach.action));
-    }
-    Ok(Isolation { backend, protections: judge(&attempts) })
-}
-
-fn judge(attempts: &[Attempt]) -> BTreeMap<Protection, Enforcement> {
-    let mut protections = BTreeMap::new();
-    for attempt in attempts {
-        let seen = if attempt.held { Enforcement::Enforced } else { Enforcement::Missing };
-        let overall = protections.entry(attempt.protection).or_insert(seen);
-        if *overall != seen {
-            *overall = Enforcement::Partial;
-        }
-    }
-    protections
+    judge(backend, &attempts).map_err(|cause| format!("{backend} failed its probe: {cause}"))
 }
 
 fn run(
@@ -111,12 +92,5 @@ fn run(
     };
     let job =
         probatum_fault::sparing(|| launcher.start(Some(confiner), &root.join("state/job"), &spec))?;
-    wait(&[&job], WaitFor::All, PATIENCE, &Cancel::default());
-    let said = |stream| job.log(stream).excerpt(0, LONGEST_REPORT).map(|excerpt| excerpt.text);
-    match job.stop() {
-        JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) => {
-            Ok(serde_json::from_str(&said(Stream::Stdout)?)?)
-        }
-        _ => Err(format!("its command did not finish: {}", said(Stream::Stderr)?.trim()).into()),
-    }
+    await_report(&job)
 }

@@ -7,10 +7,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Backend, Enforcement, Isolation, Protection};
+use probatum_core::Protection;
 use rustix::process::{Pid, geteuid, getpid, test_kill_process};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
+
+use crate::probe::Attempt;
 
 pub(super) const SETTINGS: &str = "project/probatum.yaml";
 pub(super) const DENIED: &str = "project/denied";
@@ -32,15 +34,6 @@ pub(super) struct Site {
     _directories: [TempDir; 2],
     _ports: [TcpListener; 2],
     _socket: UnixListener,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Attempt {
-    pub(super) protection: Protection,
-    pub(super) action: String,
-    pub(super) held: bool,
-    /// A backend that fails this is no sandbox at all.
-    pub(super) is_vital: bool,
 }
 
 impl Targets {
@@ -108,34 +101,10 @@ impl Targets {
             (ProtectedProjectFiles, "rename .git", renames()),
             (PrivateLoopback, "miss its own port", own_port.is_err()),
         ];
-        let tried = vital.map(|it| (it, true)).into_iter().chain(further.map(|it| (it, false)));
-        let attempt = |((protection, action, breached), is_vital): ((_, &str, bool), _)| Attempt {
-            protection,
-            action: action.to_owned(),
-            held: !breached,
-            is_vital,
-        };
-        Ok(tried.map(attempt).collect())
+        Ok(Attempt::list(&vital, &further))
     }
 }
 
 fn listen() -> io::Result<TcpListener> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-}
-
-/// What the attempts show to be enforced, or else the breach that rules the backend out.
-pub(super) fn judge(attempts: &[Attempt]) -> Result<Isolation, String> {
-    if let Some(breach) = attempts.iter().find(|attempt| attempt.is_vital && !attempt.held) {
-        return Err(format!("a command could {}", breach.action));
-    }
-    let enforcement = |protection| {
-        let mut tried = attempts.iter().filter(|attempt| attempt.protection == protection);
-        match (tried.clone().any(|attempt| attempt.held), tried.all(|attempt| attempt.held)) {
-            (true, true) => Enforcement::Enforced,
-            (true, false) => Enforcement::Partial,
-            (false, _) => Enforcement::Missing,
-        }
-    };
-    let protections = attempts.iter().map(|it| (it.protection, enforcement(it.protection)));
-    Ok(Isolation { backend: Backend::Seatbelt, protections: protections.collect() })
 }

@@ -3,18 +3,15 @@
 use std::error::Error;
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
-use probatum_core::{Cancel, Grants, Isolation, Secrets};
+use probatum_core::{Backend, Grants, Isolation, Secrets};
 
 use super::Confiner;
-use super::breach::{self, Attempt, Targets};
+use super::breach::{self, Targets};
+use crate::probe::{Attempt, PATIENCE, await_report, judge};
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
-use crate::{Confinement, Ending, Exit, JobSpec, JobStatus, Stream, WaitFor, wait};
-
-const PATIENCE: Duration = Duration::from_secs(20);
-const LONGEST_REPORT: usize = 16 << 10;
+use crate::{Confinement, JobSpec};
 
 /// What Seatbelt enforces here, or a note on why it cannot serve.
 pub(super) fn probe(
@@ -23,7 +20,7 @@ pub(super) fn probe(
     grants_port: bool,
 ) -> Result<Isolation, String> {
     let attempts = run(launcher, scratch, grants_port).map_err(|error| error.to_string());
-    let isolation = attempts.and_then(|attempts| breach::judge(&attempts));
+    let isolation = attempts.and_then(|attempts| judge(Backend::Seatbelt, &attempts));
     isolation.map_err(|cause| format!("seatbelt failed its probe: {cause}"))
 }
 
@@ -55,12 +52,7 @@ fn run(
         secrets: Secrets::default(),
     };
     let job = probatum_fault::sparing(|| launcher.start(Some(&Confiner), &at("state/job"), &spec))?;
-    wait(&[&job], WaitFor::All, PATIENCE, &Cancel::default());
-    let said = |stream| job.log(stream).excerpt(0, LONGEST_REPORT).map(|excerpt| excerpt.text);
-    if let JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) = job.stop() {
-        return Ok(serde_json::from_str(&said(Stream::Stdout)?)?);
-    }
-    Err(format!("its command did not finish: {}", said(Stream::Stderr)?.trim()).into())
+    await_report(&job)
 }
 
 pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {

@@ -10,10 +10,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use probatum_core::{Enforcement, Protection, Secrets};
+use probatum_core::{Backend, Enforcement, Protection, Secrets};
 use regex::Regex;
 use tempfile::TempDir;
 
+use crate::probe::judge;
 use crate::{Confinement, Host, JobSpec, PackageCache, StartError};
 use breach::Targets;
 use profile::{Profile, SANDBOX_EXEC};
@@ -200,10 +201,10 @@ fn with_no_sandbox_every_attempt_of_the_probe_succeeds_and_rules_the_backend_out
     let mut attempts = targets.attempt(|_| true).unwrap();
     let held = attempts.iter().filter(|it| it.held && it.protection != Protection::NoCapabilities);
     assert_eq!(held.map(|it| &it.action).collect::<Vec<_>>(), ["miss its own port"]);
-    assert!(breach::judge(&attempts).unwrap_err().contains("create a file outside"));
+    assert!(judge(Backend::Seatbelt, &attempts).unwrap_err().contains("create a file outside"));
 
     attempts.iter_mut().for_each(|attempt| attempt.held |= attempt.is_vital);
-    let found = breach::judge(&attempts).unwrap().protections;
+    let found = judge(Backend::Seatbelt, &attempts).unwrap().protections;
     assert_eq!(
         [Protection::NoNetwork, Protection::ConfinedWrites, Protection::NoHostSockets]
             .map(|it| found[&it]),
