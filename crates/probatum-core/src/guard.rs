@@ -35,8 +35,7 @@ pub struct TestCourse {
     pub change: Option<Body>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Objection {
     /// A green test expects something else now, which may be what was asked for.
     NeedsReview,

@@ -62,7 +62,7 @@ pub use settings::{
 };
 pub use state::{
     Calls, CheckState, EndedJob, Ending, OpenCall, PastCall, Progress, Receipt, Restoring,
-    RunState, RunningJob, Span, Timeline,
+    RunState, RunningJob, Span, StepProgress, Timeline,
 };
 pub use team::{
     Action, AgentSettings, Errand, Flow, LoopPosition, LoopState, OnExhausted, OnFailure, Retry,

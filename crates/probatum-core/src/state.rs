@@ -7,7 +7,7 @@ mod timeline;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 pub use calls::{Calls, OpenCall, PastCall, Receipt};
-pub use progress::Progress;
+pub use progress::{Progress, StepProgress};
 pub use timeline::{Restoring, Span, Timeline};
 
 use crate::{

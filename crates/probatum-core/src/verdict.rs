@@ -145,11 +145,11 @@ impl Judgement {
     }
 
     /// The shortfalls that more work could mend. Having no checks is not one of them.
-    pub fn mendable(&self) -> impl Iterator<Item = &Shortfall> {
+    fn mendable(&self) -> impl Iterator<Item = &Shortfall> {
         self.shortfalls.iter().filter(|shortfall| **shortfall != Shortfall::NothingChecked)
     }
 
-    /// [`Self::mendable`], in words.
+    /// The shortfalls that more work could mend, in words.
     pub fn reasons(&self) -> Vec<String> {
         let mut mendable = self.mendable();
         let mut reasons: Vec<_> =

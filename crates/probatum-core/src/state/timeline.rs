@@ -15,7 +15,7 @@ pub struct Timeline {
     /// Each begins where the one before it ends.
     pub spans: Vec<Span>,
     /// One of the run's own calls or jobs has changed the tree.
-    pub has_worked: bool,
+    pub(crate) has_worked: bool,
     /// How many spans there were when a resumed model was last told what it had missed.
     pub briefed_at: usize,
     /// How many spans there were when a worktree's changes were last applied to the person's files.

@@ -41,7 +41,7 @@ impl Entry {
     }
 
     /// Whether the store has all that is needed to bring it back.
-    pub fn is_kept(&self) -> bool {
+    pub(crate) fn is_kept(&self) -> bool {
         self.kind != Kind::Unreadable && self.bytes <= LARGEST_FILE
     }
 
