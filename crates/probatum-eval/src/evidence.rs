@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use probatum_core::{Body, CallId, Caller, ErrorKind, Event, RunId, RunState, Standing};
 use probatum_store::{Store, StoreError};
 
+use crate::words::word;
+
 #[derive(Default)]
 pub(crate) struct Evidence {
     pub state: RunState,
@@ -21,6 +23,15 @@ pub(crate) struct Call {
     pub arguments: Option<Body>,
     /// `None` where it has no result.
     pub ended: Option<Result<(), ErrorKind>>,
+}
+
+impl Call {
+    pub(crate) fn describe(&self) -> String {
+        let ending = self
+            .ended
+            .map_or("no result".to_owned(), |ended| ended.map_or_else(word, |()| "ok".to_owned()));
+        format!("{} {}: {ending}", self.tool, self.target)
+    }
 }
 
 impl Evidence {

@@ -107,7 +107,8 @@ impl Content for Nowhere {
     }
 }
 
-fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
+/// The tree that a run would record for `directory`.
+pub(crate) fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
     let workspace = Workspace::open(directory)?;
     Ok(Tracker::new(&workspace, None).scan(&workspace, &Nowhere, Scan::Quick, cancel)?.tree)
 }

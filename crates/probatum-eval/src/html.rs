@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use probatum_core::RunId;
 
-use crate::grade::Grade;
-use crate::junit::legible;
-use crate::report::{ScenarioReport, percent};
-use crate::{Attempt, Comparison, Mark, Report, Status, Story};
+use crate::grade::{Grade, Mark};
+use crate::report::ScenarioReport;
+use crate::words::{legible, percent};
+use crate::{Attempt, Comparison, Report, Status, Story};
 
 const STYLE: &str = include_str!("report.css");
 /// How many attempts that did not pass are shown with their timeline and diff: of one scenario, and of all.

@@ -5,25 +5,9 @@ use std::io::{self, Write};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use crate::report::ScenarioReport;
-use crate::{Attempt, Figures, Report, Status};
-
-/// XML cannot hold most control characters, even as entities.
-pub(crate) fn legible(text: &str) -> String {
-    let mut legible = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        match c {
-            '\n' | '\t' => legible.push(c),
-            _ if c.is_control()
-                || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}') =>
-            {
-                legible.extend(c.escape_default())
-            }
-            _ => legible.push(c),
-        }
-    }
-    legible
-}
+use crate::report::{Figures, ScenarioReport};
+use crate::words::legible;
+use crate::{Attempt, Report, Status};
 
 fn seconds(milliseconds: u64) -> String {
     format!("{:.3}", milliseconds as f64 / 1000.0)

@@ -21,6 +21,7 @@ mod report;
 mod scratch;
 mod statistics;
 mod story;
+mod words;
 
 pub use attempt::{Attempt, Status, Trial};
 pub use compare::Comparison;

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::statistics::Count;
+use crate::words::percent;
 use crate::{Attempt, Attempts, Bill, Plan, Slot, Status};
 
 /// Its number goes up when a grader comes to judge otherwise.
@@ -168,12 +169,6 @@ impl Figures {
         ];
         by_k.chain(rows.map(|(name, figure)| (name.to_owned(), figure))).collect()
     }
-}
-
-/// Only none is 0%, and only all is 100%.
-pub(crate) fn percent(rate: f64) -> String {
-    let rounded = (rate * 100.0).round();
-    format!("{}%", if rate > 0.0 && rate < 1.0 { rounded.clamp(1.0, 99.0) } else { rounded })
 }
 
 impl Report {

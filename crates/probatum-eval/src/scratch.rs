@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use probatum_os::owner;
+use tempfile::TempDir;
 
 use crate::copy;
 
@@ -18,11 +19,7 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(temp_root: &Path) -> io::Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        if let Some(private) = probatum_os::private_dir_permissions() {
-            builder.permissions(private);
-        }
-        let directory = builder.prefix(PREFIX).tempdir_in(temp_root)?;
+        let directory = private_directory(PREFIX, temp_root)?;
         // It gets its name only when it is held, or another process could take the directory for abandoned.
         let lock = tempfile::NamedTempFile::new_in(&directory)?;
         lock.as_file().lock()?;
@@ -40,6 +37,15 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         copy::remove(&self.path);
     }
+}
+
+/// A new directory in `parent`, which other users cannot enter.
+pub(crate) fn private_directory(prefix: &str, parent: &Path) -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    if let Some(private) = probatum_os::private_dir_permissions() {
+        builder.permissions(private);
+    }
+    builder.prefix(prefix).tempdir_in(parent)
 }
 
 fn sweep(temp_root: &Path, user: Option<u32>) {

@@ -4,11 +4,11 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Body, Cancel, Content, Digest, TreeId};
+use probatum_core::{Cancel, TreeId};
 use probatum_os::OpenOptionsExt;
-use probatum_workspace::{Scan, Tracker, Workspace};
 
 use super::manifest::Files;
+use crate::scratch::private_directory;
 
 /// No file of a case, and no driver's result, comes near this.
 const LARGEST_FILE: u64 = 64 << 10;
@@ -18,12 +18,7 @@ pub(super) struct Scratch(PathBuf);
 impl Scratch {
     /// `parent` has every link resolved.
     pub(super) fn new(parent: &Path, files: &Files) -> io::Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("probatum-bench-");
-        if let Some(private) = probatum_os::private_dir_permissions() {
-            builder.permissions(private);
-        }
-        let scratch = Self(builder.tempdir_in(parent)?.keep());
+        let scratch = Self(private_directory("probatum-bench-", parent)?.keep());
         for (path, bytes) in files {
             let path = scratch.0.join(path);
             fs::create_dir_all(path.with_file_name(""))?;
@@ -46,26 +41,7 @@ impl Drop for Scratch {
 /// The tree that the runtime would record for these files.
 pub(super) fn tree_of(files: &Files, parent: &Path) -> io::Result<TreeId> {
     let scratch = Scratch::new(parent, files)?;
-    let workspace = Workspace::open(scratch.path())?;
-    let snapshot = Tracker::new(&workspace, None).scan(
-        &workspace,
-        &Unkept,
-        Scan::Quick,
-        &Cancel::default(),
-    )?;
-    Ok(snapshot.tree)
-}
-
-struct Unkept;
-
-impl Content for Unkept {
-    fn put(&self, bytes: &[u8]) -> io::Result<Body> {
-        Ok(Body::of(bytes))
-    }
-
-    fn get(&self, _: Digest) -> io::Result<Vec<u8>> {
-        Err(io::ErrorKind::NotFound.into())
-    }
+    crate::fixture::tree_of(scratch.path(), &Cancel::default())
 }
 
 /// Follows no link at `path`'s end, and waits for no pipe.

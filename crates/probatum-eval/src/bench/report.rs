@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use probatum_core::Digest;
 use probatum_verify::bench::{Lane, Measures, RuntimeProof, Status};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::oracle::Oracle;
 use super::{DriverFault, Manifest, Matrix};
+use crate::words::word;
 
 #[derive(Serialize, Deserialize)]
 pub struct Report {
@@ -115,14 +116,11 @@ impl Sample {
 
     /// What keeps it from a pass, by the names that the JSON has.
     pub fn causes(&self) -> Vec<String> {
-        fn name(variant: impl Serialize) -> String {
-            json!(variant).as_str().unwrap_or_default().to_owned()
-        }
         let mut causes = Vec::new();
         if self.driver.status != Status::Pass {
             causes.push(format!(
                 "driver: {}",
-                self.driver.fault.map_or(name(self.driver.status), name)
+                self.driver.fault.map_or(word(self.driver.status), word)
             ));
         }
         if self.driver.fault == Some(DriverFault::BadResult) {
@@ -133,13 +131,13 @@ impl Sample {
         if self.status == Status::Unsupported {
             return causes;
         }
-        causes.extend(self.oracle.reasons.iter().map(|defect| format!("oracle: {}", name(defect))));
+        causes.extend(self.oracle.reasons.iter().map(|defect| format!("oracle: {}", word(defect))));
         match &self.proof {
             StoredProof::Known(proof) if proof.version == RuntimeProof::VERSION => {
                 let flaws =
                     proof.checks.iter().filter_map(|check| Some((check.name, check.reason?)));
                 causes
-                    .extend(flaws.map(|(check, flaw)| format!("{}: {}", name(check), name(flaw))));
+                    .extend(flaws.map(|(check, flaw)| format!("{}: {}", word(check), word(flaw))));
             }
             _ => causes.push("the proof is of another version".to_owned()),
         }

@@ -2,15 +2,11 @@
 
 use probatum_core::scenario::{ExpectedCall, OutcomeRubric, StateRubric, TrajectoryRubric};
 use probatum_core::{Content, Ending, Reason, Verdict};
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Faults, Scene, Ungraded};
 use crate::evidence::Call;
-
-fn word(variant: impl Serialize) -> String {
-    json!(variant).as_str().unwrap_or_default().to_owned()
-}
+use crate::words::word;
 
 /// A tool also stands for its other form.
 fn stands_for(named: &str, tool: &str) -> bool {
@@ -24,15 +20,6 @@ fn spelt_out(value: &Value) -> String {
         Value::Array(items) => items.iter().map(spelt_out).collect::<Vec<_>>().join(" "),
         Value::Object(fields) => fields.values().map(spelt_out).collect::<Vec<_>>().join("\n"),
         other => other.to_string(),
-    }
-}
-
-impl Call {
-    pub(crate) fn describe(&self) -> String {
-        let ending = self
-            .ended
-            .map_or("no result".to_owned(), |ended| ended.map_or_else(word, |()| "ok".to_owned()));
-        format!("{} {}: {ending}", self.tool, self.target)
     }
 }
 

@@ -1,0 +1,32 @@
+//! How values are spelt in the grades and the reports.
+
+use serde::Serialize;
+use serde_json::json;
+
+/// The name that an enum's variant has in JSON.
+pub(crate) fn word(variant: impl Serialize) -> String {
+    json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+/// Only none is 0%, and only all is 100%.
+pub(crate) fn percent(rate: f64) -> String {
+    let rounded = (rate * 100.0).round();
+    format!("{}%", if rate > 0.0 && rate < 1.0 { rounded.clamp(1.0, 99.0) } else { rounded })
+}
+
+/// Spells out what XML cannot hold even as an entity, and what would reorder the text on a page.
+pub(crate) fn legible(text: &str) -> String {
+    let mut legible = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => legible.push(c),
+            _ if c.is_control()
+                || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}') =>
+            {
+                legible.extend(c.escape_default())
+            }
+            _ => legible.push(c),
+        }
+    }
+    legible
+}
