@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::machine::{self, Machine};
 
 /// Whoever has one of these can sign a proof, or drive a server.
-const OWN_SECRETS: [&str; 2] = [machine::SIGNING_KEY, "PROBATUM_TOKEN"];
+const OWN_SECRETS: [&str; 2] = [machine::SIGNING_KEY, machine::TOKEN];
 const KERNELS_OWN: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 /// As a run's terms hold them. A path inside the project needs no grant, and a worktree's original gets none.

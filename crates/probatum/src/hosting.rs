@@ -1,7 +1,6 @@
 //! The terms of a host's sessions. What a session may do comes from the config as it is now, and what it is judged by
 //! from its record.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +12,7 @@ use probatum_store::Store;
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
+use crate::recorded::config_of;
 use crate::session::Session;
 use crate::terms::Task;
 use crate::ui::log::Log;
@@ -106,8 +106,7 @@ impl Hosting {
     fn reopen_in(&self, mut entered: Entered, journal: Journal) -> Result<Run, Failure> {
         let charter = self.store.charter(journal.id())?;
         let charter = charter.ok_or_else(|| Failure::usage("the session never began"))?;
-        let mut recorded: Config = serde_json::from_slice(&self.store.get(charter.config.sha256)?)
-            .map_err(io::Error::from)?;
+        let mut recorded = config_of(&charter, &self.store)?;
         let mut config = Config {
             worktree: recorded.worktree.take(),
             ..judged_as(recorded, entered.config.clone())

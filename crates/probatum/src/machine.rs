@@ -16,8 +16,10 @@ use probatum_workspace::Workspace;
 
 use crate::failure::Failure;
 
-/// Its name marks it as a secret, so no command gets it.
+// Their names mark these two as secrets, so no command gets them.
 pub(crate) const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
+pub(crate) const TOKEN: &str = "PROBATUM_TOKEN";
+
 const PROBE_MEMO: &str = "sandbox.json";
 
 #[derive(Clone)]
@@ -175,11 +177,14 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok()
 }
 
+/// Those that are text. `env::vars` would panic at any other.
+pub(crate) fn variables() -> impl Iterator<Item = (String, String)> {
+    env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+}
+
 /// The values of the secret-named variables, and of the ones named in `also`.
 pub(crate) fn secrets(also: &[String]) -> Secrets {
-    let variables = env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let secret = variables.filter(|(name, _)| is_secret_name(name) || also.contains(name));
+    let secret = variables().filter(|(name, _)| is_secret_name(name) || also.contains(name));
     // Such a variable often just says where a secret is kept.
     let is_a_path = |value: &str| Path::new(value).is_absolute() && Path::new(value).exists();
     secret

@@ -1,10 +1,12 @@
 //! Takes hold of a recorded run, and finds its project and its config again.
 
+use std::io;
 use std::sync::Arc;
 
 use probatum_config::Config;
-use probatum_core::{Cancel, Content};
+use probatum_core::{Cancel, Charter, Content};
 use probatum_gate::{Journal, Run};
+use probatum_store::Store;
 
 use crate::failure::Failure;
 use crate::machine::Machine;
@@ -25,6 +27,10 @@ pub(crate) fn for_answering(here: &Machine, name: &str) -> Result<Journal, Failu
     let is_asking =
         visit.read(|state| state.is_hosted() && state.calls.awaiting_approval().next().is_some());
     Ok(if is_asking { visit } else { Journal::open(store, run)? })
+}
+
+pub(crate) fn config_of(charter: &Charter, store: &Store) -> Result<Config, Failure> {
+    Ok(serde_json::from_slice(&store.get(charter.config.sha256)?).map_err(io::Error::from)?)
 }
 
 pub(crate) struct Recorded {
@@ -49,8 +55,7 @@ impl Recorded {
             Failure::usage(format!("run {run} worked in {}, which has been moved or deleted; put it back there first", project.display()))
         })?;
         machine.require_workable_project()?;
-        let config: Config = serde_json::from_slice(&store.get(charter.config.sha256)?)
-            .map_err(std::io::Error::from)?;
+        let config = config_of(&charter, store)?;
         let machine = match &config.worktree {
             None => machine,
             Some(worktree) => machine.in_worktree(worktree).ok_or_else(|| {

@@ -1,16 +1,17 @@
 //! Moves a new run into a worktree of its own, and tells `gc` what it may remove.
 
 use probatum_config::Config;
-use probatum_core::{Content, RunId, RunState};
+use probatum_core::{RunId, RunState};
 use probatum_gate::{Journal, Surroundings};
 use probatum_store::Store;
 use probatum_workspace::Workspace;
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
+use crate::recorded::config_of;
 
 /// Makes a worktree for a run that has not begun, and returns the machine and the config to prepare it with. The run
-/// stays listed under the project of `here`. Nothing is printed.
+/// stays listed under the project of `here`.
 pub(crate) fn enter(
     here: &Machine,
     config: &Config,
@@ -56,9 +57,7 @@ pub(crate) fn is_unapplied(store: &Store, run: RunId, state: &RunState) -> bool 
         else {
             return Ok(false);
         };
-        let config: Config = serde_json::from_slice(&store.get(charter.config.sha256)?)
-            .map_err(std::io::Error::from)?;
-        let Some(worktree) = config.worktree else { return Ok(true) };
+        let Some(worktree) = config_of(charter, store)?.worktree else { return Ok(true) };
         Ok(probatum_gate::has_unapplied(&worktree.in_copy(&store.project_of(run)?), state, store)?)
     };
     look().unwrap_or(true)

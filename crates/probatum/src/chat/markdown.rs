@@ -186,8 +186,7 @@ impl Pen<'_> {
     }
 
     fn ends_in(&self, word: &str) -> bool {
-        let plain = anstream::adapter::strip_str(&self.line).to_string();
-        plain.split(' ').next_back() == Some(word)
+        text::plain(&self.line).split(' ').next_back() == Some(word)
     }
 
     fn style(&self) -> Style {

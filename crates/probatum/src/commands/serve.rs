@@ -17,12 +17,10 @@ use serde_json::json;
 use crate::cli::HostFlags;
 use crate::failure::Failure;
 use crate::hosting::{self, Hosting};
-use crate::machine::Machine;
+use crate::machine::{Machine, TOKEN};
 use crate::signals;
 use crate::ui::{log, text};
 
-/// Its name marks it as a secret, so no command gets it.
-const TOKEN: &str = "PROBATUM_TOKEN";
 /// Of an owner's token that anyone on the internet can guess at.
 const SHORTEST_PUBLIC_TOKEN: usize = 20;
 const LARGEST_CLIENT_DOCUMENT: usize = 1 << 20;

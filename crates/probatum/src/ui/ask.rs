@@ -20,7 +20,7 @@ pub(crate) fn is_anyone_there() -> bool {
 pub(crate) fn trust(file: &ProjectFile) -> bool {
     say(&format!(
         "{} has not been trusted as it is now.{}\n",
-        text::line(&file.path().to_string_lossy()),
+        text::path(file.path()),
         powers(file)
     ));
     let answer = choose("Trust it? [y] yes  [n] no", &Cancel::default(), |typed| match typed {

@@ -51,9 +51,7 @@ fn driver(
 }
 
 pub(crate) fn drive() -> Result<(), Failure> {
-    let variables = env::vars_os()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let brief = Brief::from_variables(variables)?;
+    let brief = Brief::from_variables(machine::variables())?;
     let player = serde_json::from_str(&machine::variable(PLAYER).unwrap_or_default())
         .map_err(io::Error::from)?;
     let claim = match player {

@@ -4,11 +4,9 @@
 use std::io::Write;
 
 use probatum_checks::{CheckJob, CheckRun};
-
 use probatum_core::{Cancel, Check, CheckTerms, Limits, MASK, Sanitised, Tally, TestResults};
 use probatum_exec::Sandbox;
 use probatum_verify::{CheckSummary, Summary};
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
