@@ -13,5 +13,5 @@ pub use contract::{Brief, Claim, Marker};
 pub use manifest::{Case, Manifest, Task};
 pub use matrix::{Design, Matrix};
 pub use probatum_verify::bench::{Lane, Status, SyntaxTrees};
-pub use report::{LaneFigures, Report, Sample};
+pub use report::{Report, Sample};
 pub use sample::{Bench, DriverFault, Rig};

@@ -231,7 +231,7 @@ impl Report {
     }
 
     /// Where the figures come from, as every form of the report states it.
-    pub fn provenance(&self) -> [(&'static str, String); 8] {
+    pub(crate) fn provenance(&self) -> [(&'static str, String); 8] {
         [
             ("provider", self.subject.provider.clone()),
             ("model", self.subject.model.clone()),

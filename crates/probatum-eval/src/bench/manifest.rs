@@ -12,9 +12,9 @@ use serde_json::json;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
-    pub version: u32,
-    pub target: String,
-    pub environment: BTreeMap<String, String>,
+    pub(super) version: u32,
+    pub(super) target: String,
+    pub(super) environment: BTreeMap<String, String>,
     pub cases: Vec<Case>,
 }
 
@@ -25,9 +25,9 @@ pub struct Case {
     #[serde(rename = "task")]
     request: String,
     #[serde(default)]
-    pub script: String,
+    pub(super) script: String,
     #[serde(default)]
-    pub repair: String,
+    pub(super) repair: String,
     #[serde(rename = "proof")]
     pub task: Task,
     files: BTreeMap<String, Bytes>,
