@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::statistics::Count;
+use crate::words::percent;
 use crate::{Attempt, Attempts, Bill, Plan, Slot, Status};
 
 /// Its number goes up when a grader comes to judge otherwise.
@@ -170,12 +171,6 @@ impl Figures {
     }
 }
 
-/// Only none is 0%, and only all is 100%.
-pub(crate) fn percent(rate: f64) -> String {
-    let rounded = (rate * 100.0).round();
-    format!("{}%", if rate > 0.0 && rate < 1.0 { rounded.clamp(1.0, 99.0) } else { rounded })
-}
-
 impl Report {
     pub const VERSION: u32 = 1;
 
@@ -236,7 +231,7 @@ impl Report {
     }
 
     /// Where the figures come from, as every form of the report states it.
-    pub fn provenance(&self) -> [(&'static str, String); 8] {
+    pub(crate) fn provenance(&self) -> [(&'static str, String); 8] {
         [
             ("provider", self.subject.provider.clone()),
             ("model", self.subject.model.clone()),
