@@ -2,6 +2,7 @@
 //! left behind take the same path.
 
 mod admit;
+mod nested;
 mod receipt;
 mod remote;
 mod single;

@@ -2,6 +2,7 @@
 
 mod apply;
 mod checks;
+mod denied;
 mod findings;
 mod git;
 mod guard;

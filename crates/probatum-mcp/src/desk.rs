@@ -10,7 +10,8 @@ use probatum_store::Store;
 use probatum_tools::{TransferArtifact, Vigil};
 use serde_json::{Map, Value, json};
 
-use crate::courier::{Depot, Messenger};
+use crate::courier::Messenger;
+use crate::depot::Depot;
 use crate::flights::{Flights, Identity, OVERTAKEN};
 use crate::link::Errand;
 use crate::recap::WorkOnProject;

@@ -2,6 +2,7 @@
 //! models or of signing in.
 
 mod courier;
+mod depot;
 mod desk;
 mod flights;
 pub mod link;

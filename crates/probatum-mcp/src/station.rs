@@ -9,7 +9,7 @@ use probatum_core::{Cancel, ErrorKind, Interrupt, RunId};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::courier::Caller;
+use crate::depot::Caller;
 use crate::link::{Order, Up, fits};
 use crate::oversight::{Matter, Overseer, RunRow};
 use crate::{ClientId, Desk, Line, Reception, Refusal, Scope, Turn};

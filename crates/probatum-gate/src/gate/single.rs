@@ -5,7 +5,7 @@
 
 use probatum_core::{
     Body, CallId, CallKey, Caller, Claim, Decision, ErrorKind, Event, Interrupt, JobId, OpenCall,
-    PastCall, Reach, Reason, Receipt, Standing, Stop, ToolSpec,
+    Reach, Reason, Receipt, Standing, Stop,
 };
 use serde_json::{Value, json};
 
@@ -15,8 +15,6 @@ use crate::{Call, Output, RunError};
 
 /// Beyond this, the oldest call that waits for a person is given up.
 const MOST_WAITING: usize = 16;
-/// Of each call in a list of a script's calls.
-const LONGEST_TARGET: usize = 100;
 
 impl Gate {
     /// Makes a host's call, and returns its result. A `finish` that leaves no job running also ends and seals the run,
@@ -40,7 +38,7 @@ impl Gate {
         Ok(result)
     }
 
-    fn call_for(
+    pub(super) fn call_for(
         &self,
         caller: Caller,
         tool: &str,
@@ -201,11 +199,6 @@ impl Gate {
         self.run.close(stop, &self.run.content().get_text(claim.summary)?)
     }
 
-    /// In a batch, nobody comes back for the calls that a script left open.
-    pub(super) fn drop_nested(&self) -> Result<(), RunError> {
-        self.give_up(|_, call| !call.caller.is_batched())
-    }
-
     /// Gives open calls a result that says how far they got. One with an unknown effect waits for a person.
     pub(super) fn give_up(
         &self,
@@ -252,56 +245,9 @@ impl Gate {
             }
         }
     }
-
-    fn made_by(&self, parent: CallId) -> Vec<Value> {
-        let nested = self.run.read(|state| {
-            let since = state.calls.past.range(parent..);
-            Vec::from_iter(
-                since
-                    .filter(|(_, call)| call.parent == Some(parent))
-                    .map(|(id, call)| (*id, call.clone())),
-            )
-        });
-        let describe = |(id, call): (CallId, PastCall)| {
-            let result = call.result.and_then(|_| self.result(id).ok());
-            let ending = call.error.map_or(json!("ok"), |kind| json!(kind));
-            let target = call.target.as_str();
-            let mut made = json!({
-                "call_id": id,
-                "tool": call.tool,
-                "target": target[..target.floor_char_boundary(LONGEST_TARGET)],
-                "ending": if result.is_some() { ending } else { json!("unfinished") },
-            });
-            let running = || self.run.read(|state| Some(json!(state.calls.open.get(&id)?.job?)));
-            if let Some(job_id) =
-                result.and_then(|result| result.get("job_id").cloned()).or_else(running)
-            {
-                made["job_id"] = job_id;
-            }
-            made
-        };
-        nested.into_iter().map(describe).collect()
-    }
-
-    /// A budget that ends a script ends the run, as it would at a direct call.
-    pub(super) fn budget_that_ended(&self, ticket: &Ticket) -> Option<Stop> {
-        self.run.read(|state| {
-            state
-                .calls
-                .past
-                .get(&ticket.id)
-                .filter(|call| call.error == Some(ErrorKind::BudgetExceeded))?;
-            self.run.limits().allow_call(&state.spent).err()
-        })
-    }
 }
 
 impl Call<'_> {
-    /// The calls that this one has made, and how each ended.
-    pub fn made(&self) -> Vec<Value> {
-        self.gate.made_by(self.id)
-    }
-
     /// The job of the identical call, where a host has only looked around since and so is still asking after that.
     pub(crate) fn repeated_job(&self) -> Option<JobId> {
         self.run.read(|state| {
@@ -321,22 +267,5 @@ impl Call<'_> {
                 Some(*state.running_jobs.iter().find(|(_, job)| job.call == Some(*id))?.0)
             })
         })
-    }
-
-    /// The tools that [`Self::make`] can call.
-    pub fn tools(&self) -> Vec<ToolSpec> {
-        let mut tools = self.gate.tools();
-        tools.retain(|tool| tool.reach != Reach::Calls);
-        tools
-    }
-
-    /// Makes a call of this one's own, which passes the gate like any other, and returns its result.
-    pub fn make(&self, tool: &str, arguments: Value) -> Result<Value, RunError> {
-        if self.gate.tools.reach(tool) == Some(Reach::Calls) {
-            return Ok(Output::default()
-                .failed(ErrorKind::UnknownTool, "one script cannot run another")
-                .to_json());
-        }
-        self.gate.call_for(Caller::Parent(self.id), tool, arguments, None)
     }
 }

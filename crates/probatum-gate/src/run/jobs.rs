@@ -25,7 +25,7 @@ pub(super) struct Jobs {
     pub git: Mutex<GitGuard>,
     /// Holds a directory for each job.
     directory: PathBuf,
-    confinement: Confinement,
+    pub confinement: Confinement,
     temp: PathBuf,
 }
 
@@ -201,27 +201,6 @@ impl Run {
                 ))
             }
         }
-    }
-
-    /// Deny rules are patterns and the sandbox takes paths, so they are matched afresh for each job.
-    fn confinement(&self, unhidden: &[PathBuf]) -> Confinement {
-        let (policy, mut confinement) = (self.policy(), self.jobs.confinement.clone());
-        if policy.has_denied_paths() {
-            let is_hidden = |place: &Place| {
-                !policy.may_read(place)
-                    && !unhidden.iter().any(|file| file.starts_with(place.path()))
-            };
-            for place in self.workspace.topmost_places(is_hidden) {
-                confinement.hidden.push(self.workspace.absolute(&place));
-            }
-            for place in self
-                .workspace
-                .topmost_places(|place| !is_hidden(place) && policy.denies_writing(place))
-            {
-                confinement.read_only.push(self.workspace.absolute(&place));
-            }
-        }
-        confinement
     }
 
     pub fn job(&self, id: &str) -> Result<(JobId, Job), ToolError> {

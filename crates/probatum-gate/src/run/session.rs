@@ -1,10 +1,6 @@
 //! A run that no process drives: each call finds it as the last one left it, in whichever process that was.
 
-use std::io;
-use std::path::PathBuf;
-
-use probatum_core::{Place, Policy};
-use probatum_workspace::{Change, Tracker, Workspace};
+use probatum_workspace::{Change, Tracker};
 
 use super::Run;
 use crate::RunError;
@@ -34,30 +30,6 @@ impl Run {
         let is_open =
             self.read(|state| state.ending.is_none() && state.charter.as_ref() == Some(&*charter));
         if is_open { Ok(()) } else { self.resume(None) }
-    }
-
-    /// What the rules deny beside a project that is a subfolder. Entering one must not uncover it to commands.
-    pub(super) fn denied_around_project(&self) -> io::Result<Vec<PathBuf>> {
-        let (policy, project) = (self.policy(), self.workspace.root());
-        if policy.subfolder.as_os_str().is_empty() || !policy.has_denied_paths() {
-            return Ok(Vec::new());
-        }
-        let in_copy = |path: PathBuf| {
-            policy.worktree.as_ref().map(|worktree| worktree.in_copy(&path)).unwrap_or(path)
-        };
-        let around = Workspace::open(&in_copy(policy.root()))?;
-        let rules = Policy {
-            project: around.root().to_owned(),
-            subfolder: PathBuf::new(),
-            private: Vec::new(),
-            ..policy.clone()
-        };
-        let absolute = |place: &Place| in_copy(around.absolute(place));
-        let is_hidden = |place: &Place| {
-            let path = absolute(place);
-            !path.starts_with(project) && !project.starts_with(path) && !rules.may_read(place)
-        };
-        Ok(around.topmost_places(is_hidden).iter().map(absolute).collect())
     }
 
     /// Whether the file is still as `change` left it, by the last look at the project.
