@@ -259,7 +259,7 @@ impl<'a> Agent<'a> {
 
     fn say(&self, speaker: Speaker, text: &str) -> Result<(), RunError> {
         let run = self.run();
-        run.record(Event::MessageSent { text: run.keep(&run.secrets().mask(text))?, speaker })
+        run.record(Event::MessageSent { text: run.keep_masked(text)?, speaker })
     }
 }
 

@@ -7,9 +7,6 @@ use crate::crew::Member;
 
 const WORKING_RULES: &str = include_str!("prompt.md");
 const READING_RULES: &str = include_str!("prompt_read_only.md");
-/// Longer instructions are left for the model to read in pages.
-const LONGEST_INSTRUCTIONS: usize = 32 << 10;
-const MOST_NESTED_INSTRUCTIONS: usize = 30;
 const NESTED_UNKNOWN: &str =
     "Before working in a directory, read any AGENTS.md or CLAUDE.md in it.";
 
@@ -46,11 +43,7 @@ pub(crate) fn postscript(run: &Run, system: &str) -> Option<String> {
 }
 
 fn nested(instructions: &Instructions) -> Option<String> {
-    let paths = instructions
-        .nested
-        .iter()
-        .take(MOST_NESTED_INSTRUCTIONS)
-        .map(|path| path.to_string_lossy());
+    let paths = instructions.nested.iter().map(|path| path.to_string_lossy());
     let paths = Vec::from_iter(paths).join(", ");
     (!paths.is_empty()).then(|| format!("Read before working in their directories: {paths}"))
 }
@@ -77,9 +70,9 @@ fn coding(run: &Run) -> String {
         list(outputs).map(|outputs| format!("Required outputs: {outputs}")),
         grants.and_then(list).map(|grants| format!("Commands also get: {grants}")),
         nested,
-        instructions.root.map(|(name, text)| match text.len() {
-            ..=LONGEST_INSTRUCTIONS => format!("\n{name}:\n{text}"),
-            _ => format!("Read {name} first."),
+        instructions.root.map(|(name, text)| match text {
+            Some(text) => format!("\n{name}:\n{text}"),
+            None => format!("Read {name} first."),
         }),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();

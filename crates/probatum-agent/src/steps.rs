@@ -152,11 +152,7 @@ impl<'a> Steps<'a> {
             name: name.to_owned(),
             agent: member.settings.name.clone(),
             model: run.secrets().sanitise(&member.model.info().model),
-            input: run.keep(&run.secrets().mask(if input.trim().is_empty() {
-                "(no input)"
-            } else {
-                &input
-            }))?,
+            input: run.keep_masked(if input.trim().is_empty() { "(no input)" } else { &input })?,
         };
         let lane = run.record_next(|state| {
             let step = state.spent.steps + 1;

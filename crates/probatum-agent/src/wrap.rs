@@ -2,8 +2,9 @@
 
 use probatum_core::{CallId, Caller, Interrupt, Judgement, Reason, Receipt, RunState, Stop};
 use probatum_gate::{Gate, Request, Run, RunError};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::agent;
 use crate::deadline::Deadline;
 use crate::turn::Halt;
 
@@ -42,7 +43,8 @@ fn work(gate: &Gate) -> Result<Stop, Halt> {
     let run = gate.run();
     run.owed_pause().map_or(Ok(()), Err)?;
     if run.read(|state| state.calls.last) == 0 {
-        request(gate, "command", &json!({}))?;
+        let command = Request { tool: "command".to_owned(), arguments: Some("{}".to_owned()) };
+        gate.request(Caller::Runtime, &command)?;
     }
     gate.work()?.map_or(Ok(()), Err)?;
     finish(gate)?;
@@ -57,13 +59,8 @@ fn work(gate: &Gate) -> Result<Stop, Halt> {
 }
 
 fn finish(gate: &Gate) -> Result<(), Halt> {
-    request(gate, "finish", &json!({ "summary": "" }))?;
+    gate.request(Caller::Runtime, &agent::finish(""))?;
     Ok(gate.work()?.map_or(Ok(()), Err)?)
-}
-
-fn request(gate: &Gate, tool: &str, arguments: &Value) -> Result<(), RunError> {
-    let request = Request { tool: tool.to_owned(), arguments: Some(arguments.to_string()) };
-    gate.request(Caller::Runtime, &request).map(drop)
 }
 
 /// How the command failed, if it did.

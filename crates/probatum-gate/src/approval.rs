@@ -163,7 +163,7 @@ impl Run {
         let risk = Risk::of(approval.effects, self.backend());
         let question = Question {
             target: self.secrets().sanitise(approval.target),
-            shown: self.keep(&self.secrets().mask(approval.shown()))?,
+            shown: self.keep_masked(approval.shown())?,
             places: self.secrets().sanitise(&risk.places),
             risk: self.secrets().sanitise(&risk.danger),
             subject: approval.subject(),

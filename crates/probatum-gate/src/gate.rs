@@ -121,7 +121,7 @@ impl Gate {
         let Some(Message { text, images }) = self.approver.message() else { return Ok(false) };
         let images = images.iter().map(|image| self.run.keep_image(image));
         self.run.record(Event::MessageQueued {
-            text: self.run.keep(&self.run.secrets().mask(&text))?,
+            text: self.run.keep_masked(&text)?,
             images: images.collect::<Result<_, _>>()?,
         })?;
         Ok(true)

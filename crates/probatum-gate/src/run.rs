@@ -201,6 +201,11 @@ impl Run {
         Ok(self.content().put(text.as_bytes())?)
     }
 
+    /// As [`Self::keep`], for text that may hold a secret.
+    pub fn keep_masked(&self, text: &str) -> Result<Body, RunError> {
+        self.keep(&self.secrets().mask(text))
+    }
+
     pub fn record(&self, event: Event) -> Result<(), RunError> {
         self.record_next(|_| (Some(event), ()))
     }

@@ -177,13 +177,7 @@ impl Flights {
                 .iter()
                 .find(|(_, flight)| flight.is_unclaimed())
                 .map(|(number, _)| *number);
-            let too_many = || {
-                Refusal::new(
-                    ErrorKind::SessionBusy,
-                    "nothing was done: too many calls are under way; try again",
-                )
-            };
-            board.flights.remove(&oldest.ok_or_else(too_many)?);
+            board.flights.remove(&oldest.ok_or_else(Refusal::too_many_calls)?);
         }
         board.last += 1;
         let (flights, number, cancel) = (Arc::clone(self), board.last, Cancel::default());

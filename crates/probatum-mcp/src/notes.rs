@@ -16,7 +16,7 @@ const PAGE_BYTES: u64 = 16 << 10;
 const FRAME_BYTES: u64 = 64;
 
 pub(crate) fn post(run: &Run, kind: &str, text: &str) -> Result<(), RunError> {
-    let (kind, text) = (run.secrets().sanitise(kind), run.keep(&run.secrets().mask(text))?);
+    let (kind, text) = (run.secrets().sanitise(kind), run.keep_masked(text)?);
     run.record(Event::NotePosted(Note { kind, text }))
 }
 

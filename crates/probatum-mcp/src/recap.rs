@@ -9,9 +9,6 @@ use serde_json::{Value, json};
 use crate::notes;
 use crate::selector::Args;
 
-/// Longer instructions are left for the model to read in pages.
-const LONGEST_INSTRUCTIONS: usize = 32 << 10;
-const MOST_NESTED_INSTRUCTIONS: usize = 30;
 const MOST_FILES: usize = 200;
 
 pub(crate) struct WorkOnProject {
@@ -54,14 +51,10 @@ impl Tool for WorkOnProject {
             notes::post(run, "instruction", &args.instruction)?;
         }
         let instructions = run.instructions();
-        let nested = instructions
-            .nested
-            .iter()
-            .take(MOST_NESTED_INSTRUCTIONS)
-            .map(|path| path.to_string_lossy());
-        let root = instructions.root.map(|(name, text)| match text.len() {
-            ..=LONGEST_INSTRUCTIONS => format!("{name}:\n{text}"),
-            _ => format!("Read {name} first."),
+        let nested = instructions.nested.iter().map(|path| path.to_string_lossy());
+        let root = instructions.root.map(|(name, text)| match text {
+            Some(text) => format!("{name}:\n{text}"),
+            None => format!("Read {name} first."),
         });
         let check = |check: &CheckState| json!({ "name": check.terms.name, "command": check.terms.command });
         let (checks, outputs) = run

@@ -30,6 +30,13 @@ impl Refusal {
         )
     }
 
+    pub(crate) fn too_many_calls() -> Self {
+        Self::new(
+            ErrorKind::SessionBusy,
+            "nothing was done: too many calls are under way; try again",
+        )
+    }
+
     pub fn into_reply(self) -> Reply {
         Reply { is_refusal: true, ..Output::default().failed(self.0, self.1).to_json().into() }
     }

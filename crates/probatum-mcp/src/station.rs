@@ -125,10 +125,7 @@ impl Shift {
     fn begin(&self, number: u64, order: Arc<Order>) -> Result<(), Refusal> {
         let mut under_way = self.under_way.lock();
         if under_way.len() >= MOST_ORDERS {
-            return Err(Refusal::new(
-                ErrorKind::SessionBusy,
-                "nothing was done: too many calls are under way; try again",
-            ));
+            return Err(Refusal::too_many_calls());
         }
         let (cancel, line, mut turn) = (Cancel::default(), Line::default(), None);
         if let Order::Call(errand) = &*order {

@@ -186,9 +186,7 @@ impl Run {
             tree_after,
             job_id,
             output: self.keep(&output)?,
-            results: tests
-                .map(|tests| self.keep(&self.secrets().mask(&json!(tests).to_string())))
-                .transpose()?,
+            results: tests.map(|tests| self.keep_masked(&json!(tests).to_string())).transpose()?,
         };
         let ok = self.state_of(check).is_some_and(|state| state.terms.fault(&result).is_none());
         (result.ok, result.flaky) = (ok, ok && is_retry);

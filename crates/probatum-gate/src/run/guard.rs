@@ -223,8 +223,7 @@ impl Run {
                 Patch::of_texts(path, before, after).text
             };
             let change: String = excerpts.iter().map(diff).collect();
-            course.change =
-                (!change.is_empty()).then(|| self.keep(&secrets.mask(&change))).transpose()?;
+            course.change = (!change.is_empty()).then(|| self.keep_masked(&change)).transpose()?;
             tests.push(course);
         }
         let guarded = guard.paths().map(|path| secrets.sanitise(&path.to_string_lossy())).collect();

@@ -8,12 +8,15 @@ use super::Run;
 
 /// The second counts only in a directory that lacks the first.
 const FILE_NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+/// Longer instructions are left for the model to read in pages.
+const LONGEST_SHOWN: usize = 32 << 10;
+const MOST_NESTED: usize = 30;
 
 #[derive(Debug, Default)]
 pub struct Instructions {
-    /// The name and text of the file at the project's root.
-    pub root: Option<(&'static str, String)>,
-    /// The files further down, which each apply to their own directory.
+    /// The name of the file at the project's root, and its text unless that is too long to show.
+    pub root: Option<(&'static str, Option<String>)>,
+    /// The first of the files further down, which each apply to their own directory.
     pub nested: Vec<PathBuf>,
     /// The first snapshot is still being taken, so there may be such files.
     pub is_partial: bool,
@@ -27,7 +30,8 @@ impl Run {
         };
         let root = FILE_NAMES.into_iter().find_map(|name| {
             let file = self.workspace.read_text(&readable(name.as_ref())?).ok()?;
-            Some((name, self.secrets().mask(&file.text).into_owned()))
+            let text = self.secrets().mask(&file.text).into_owned();
+            Some((name, (text.len() <= LONGEST_SHOWN).then_some(text)))
         });
         if self.read(|state| state.timeline.first.is_none()) {
             return Instructions { root, nested: Vec::new(), is_partial: true };
@@ -41,6 +45,7 @@ impl Run {
             is_partial: false,
             nested: all
                 .filter(|path| path.components().count() > 1 && readable(path).is_some())
+                .take(MOST_NESTED)
                 .collect(),
         }
     }

@@ -27,8 +27,7 @@ impl Run {
     /// Takes a recorded run up again, and brings its record level with the project.
     pub fn resume(&self, message: Option<&str>) -> Result<(), RunError> {
         self.journal.store.require_sealable(self.id())?;
-        let message =
-            message.map(|message| self.keep(&self.secrets().mask(message))).transpose()?;
+        let message = message.map(|message| self.keep_masked(message)).transpose()?;
         let _turn = self.take_turn()?.ok_or(RunError::Interrupted)?;
         self.end_trial(Foreign::Keep)?;
         self.complete_restore()?;
