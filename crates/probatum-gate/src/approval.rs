@@ -12,9 +12,9 @@ use crate::{Review, Run, RunError};
 pub struct Approval<'a> {
     pub tool: &'a str,
     pub target: &'a str,
-    pub effects: &'a [Effect],
+    pub(crate) effects: &'a [Effect],
     /// Empty unless the call edits files.
-    pub diff: &'a str,
+    pub(crate) diff: &'a str,
     /// The hash that each edited file has, and will have.
     pub(crate) writes: &'a [FileWrite],
 }

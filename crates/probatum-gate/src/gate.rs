@@ -12,7 +12,7 @@ use std::{io, thread};
 
 use admit::{Admitted, Refusal};
 use parking_lot::Mutex;
-use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reason, Stop, ToolSpec};
+use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reason, Stop};
 
 pub use remote::Earlier;
 
@@ -80,10 +80,6 @@ impl Gate {
 
     pub fn run(&self) -> &Run {
         &self.run
-    }
-
-    pub fn tools(&self) -> Vec<ToolSpec> {
-        self.tools.specs()
     }
 
     /// Puts a call on record, in one batch with any that are still open.

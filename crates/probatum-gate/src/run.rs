@@ -110,7 +110,7 @@ impl Run {
         Self { lane: Some(lane), ..self.clone() }
     }
 
-    pub fn lane(&self) -> Option<Lane> {
+    pub(crate) fn lane(&self) -> Option<Lane> {
         self.lane
     }
 

@@ -8,7 +8,7 @@ pub const SCRIPTED: &str = "scripted";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct KnownProvider {
     pub id: &'static str,
-    pub api: Api,
+    pub(crate) api: Api,
     pub base_url: &'static str,
     /// The first that is set is used. A local server has none.
     pub key_variables: &'static [&'static str],

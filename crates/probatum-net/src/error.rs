@@ -1,3 +1,5 @@
+//! Why a request, or a call to an MCP server, has failed.
+
 use std::error::Error;
 use std::io;
 use std::net::IpAddr;

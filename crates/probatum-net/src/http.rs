@@ -1,3 +1,5 @@
+//! The HTTP client that web requests and MCP servers share.
+
 use reqwest::{Client, ClientBuilder, redirect, retry};
 use url::Url;
 

@@ -17,7 +17,7 @@ impl Call<'_> {
 
     /// The tools that [`Self::make`] can call.
     pub fn tools(&self) -> Vec<ToolSpec> {
-        let mut tools = self.gate.tools();
+        let mut tools = self.gate.tools.specs();
         tools.retain(|tool| tool.reach != Reach::Calls);
         tools
     }
