@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::shared::reads;
+use crate::shared::{clip, reads};
 
 const PAGE_BYTES: usize = 32 << 10;
 
@@ -58,7 +58,7 @@ impl Tool for Diff {
                 break;
             }
         }
-        let page = reads::clip(&text, PAGE_BYTES);
+        let page = clip(&text, PAGE_BYTES);
         let next = (page.len() < text.len())
             .then(|| reads::next(Args { start_byte: Some(from + page.len()), ..args.clone() }));
         Ok(Output::new(json!({ "files_changed": changes.len(), "diff": page, "next": next })))

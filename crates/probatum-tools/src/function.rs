@@ -7,8 +7,8 @@ use probatum_core::{EffectKind, ErrorKind, Extension, Reach};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use serde_json::Value;
 
+use crate::shared::clip;
 use crate::shared::extensions::{self, Arguments, Parameters};
-use crate::shared::reads::clip;
 
 const LONGEST_COMPLAINT: usize = 2 << 10;
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::shared::commands::job_error;
-use crate::shared::reads;
+use crate::shared::{clip, reads};
 
 const PAGE_BYTES: usize = 16 << 10;
 
@@ -41,7 +41,7 @@ fn earlier_result(args: &Args, id: CallId, run: &Run) -> Result<Output, ToolErro
     let result = run.content().get_text(stored)?;
     let from =
         result.floor_char_boundary(args.start_byte.unwrap_or(0).try_into().unwrap_or(usize::MAX));
-    let page = reads::clip(&result[from..], PAGE_BYTES);
+    let page = clip(&result[from..], PAGE_BYTES);
     let end = from + page.len();
     let next = (end < result.len())
         .then(|| reads::next(Args { start_byte: Some(end as u64), ..args.clone() }));

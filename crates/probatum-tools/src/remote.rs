@@ -9,8 +9,8 @@ use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use probatum_net::{Endpoint, McpClient, NetError, RemoteTool, Reply};
 use serde_json::Value;
 
+use crate::shared::clip;
 use crate::shared::extensions::{self, Arguments, Parameters};
-use crate::shared::reads::clip;
 
 const MOST_TOOLS: usize = 100;
 /// What every provider takes.

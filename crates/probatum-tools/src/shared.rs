@@ -22,3 +22,15 @@ pub(crate) fn file_path(path: &str) -> Result<&str, ToolError> {
     }
     Ok(path)
 }
+
+/// Cuts `text` to about `budget` bytes, at a line end where there is one.
+pub(crate) fn clip(text: &str, budget: usize) -> &str {
+    if text.len() <= budget {
+        return text;
+    }
+    let fitting = &text[..text.floor_char_boundary(budget)];
+    fitting
+        .rfind('\n')
+        .filter(|newline| *newline > budget / 2)
+        .map_or(fitting, |newline| &fitting[..=newline])
+}

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::shared::reads;
+use crate::shared::{clip, reads};
 
 const PAGE_BYTES: usize = 32 << 10;
 
@@ -68,7 +68,7 @@ impl Tool for Skills {
         let text = call.run.secrets().mask(&file.text);
         let from = args.start_byte.unwrap_or(0);
         let rest = &text[text.floor_char_boundary(from)..];
-        let page = reads::clip(rest, PAGE_BYTES);
+        let page = clip(rest, PAGE_BYTES);
         let next = (page.len() < rest.len())
             .then(|| reads::next(Args { start_byte: Some(from + page.len()), ..args.clone() }));
         Ok(Output::new(

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::shared::reads;
+use crate::shared::{clip, reads};
 
 const NAME: &str = "web_fetch";
 const ACCEPT: &str = "text/markdown, text/html;q=0.9, text/plain;q=0.9, */*;q=0.5";
@@ -152,13 +152,13 @@ fn page(run: &Run, url: &Url, fetched: &Fetched, args: &Args) -> Result<Output, 
     let text = text::of(fetched, run.cancel()).map(|text| run.secrets().mask(&text).into_owned());
     let (url, status) = (url.as_str(), fetched.status);
     if !(200..300).contains(&status) {
-        let content = text.as_ref().ok().map(|text| reads::clip(text, ERROR_PAGE_BYTES));
+        let content = text.as_ref().ok().map(|text| clip(text, ERROR_PAGE_BYTES));
         return Ok(Output::new(json!({ "url": url, "status": status, "content": content }))
             .failed(ErrorKind::RemoteFailed, format!("the server answered with HTTP {status}")));
     }
     let text = text?;
     let from = text.floor_char_boundary(args.start_byte.unwrap_or(0));
-    let content = reads::clip(&text[from..], PAGE_BYTES);
+    let content = clip(&text[from..], PAGE_BYTES);
     let end = from + content.len();
     let next = (end < text.len())
         .then(|| reads::next(Args { url: args.url.clone(), start_byte: Some(end) }));

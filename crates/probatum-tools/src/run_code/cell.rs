@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::engine::{self, MEMORY_MIB, PROCESSOR_SECS};
 use super::wire::{Orders, Said};
+use crate::shared::clip;
 use crate::shared::lines::{self, LONGEST_MESSAGE};
-use crate::shared::reads::clip;
 
 const MOST_CALLS: usize = 200;
 const RESULT_BYTES: usize = 32 << 10;

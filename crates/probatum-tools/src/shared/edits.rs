@@ -5,7 +5,7 @@ use probatum_gate::{Call, Intent, Output, Run};
 use probatum_workspace::Fence;
 use serde_json::json;
 
-use super::reads::clip;
+use super::clip;
 
 const DIFF_BYTES: usize = 6 << 10;
 

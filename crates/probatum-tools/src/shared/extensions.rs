@@ -5,8 +5,8 @@ use probatum_core::{Extension, MASK};
 use probatum_gate::{Intent, Run, ToolError};
 use serde_json::{Map, Value, json};
 
+use super::clip;
 use super::lines::nestable;
-use super::reads::clip;
 
 pub(crate) const RESULT_BYTES: usize = 32 << 10;
 const LARGEST_ARGUMENTS: usize = 128 << 10;

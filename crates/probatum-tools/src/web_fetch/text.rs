@@ -6,7 +6,7 @@ use probatum_gate::ToolError;
 use probatum_net::Fetched;
 
 use super::markdown;
-use crate::shared::reads::clip;
+use crate::shared::clip;
 
 /// A page has to declare its encoding within this many bytes.
 const HEAD_BYTES: usize = 1024;
