@@ -12,9 +12,9 @@ use crate::{Review, Run, RunError};
 pub struct Approval<'a> {
     pub tool: &'a str,
     pub target: &'a str,
-    pub effects: &'a [Effect],
+    pub(crate) effects: &'a [Effect],
     /// Empty unless the call edits files.
-    pub diff: &'a str,
+    pub(crate) diff: &'a str,
     /// The hash that each edited file has, and will have.
     pub(crate) writes: &'a [FileWrite],
 }
@@ -163,7 +163,7 @@ impl Run {
         let risk = Risk::of(approval.effects, self.backend());
         let question = Question {
             target: self.secrets().sanitise(approval.target),
-            shown: self.keep(&self.secrets().mask(approval.shown()))?,
+            shown: self.keep_masked(approval.shown())?,
             places: self.secrets().sanitise(&risk.places),
             risk: self.secrets().sanitise(&risk.danger),
             subject: approval.subject(),

@@ -2,6 +2,7 @@
 //! left behind take the same path.
 
 mod admit;
+mod nested;
 mod receipt;
 mod remote;
 mod single;
@@ -11,7 +12,7 @@ use std::{io, thread};
 
 use admit::{Admitted, Refusal};
 use parking_lot::Mutex;
-use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reason, Stop, ToolSpec};
+use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reason, Stop};
 
 pub use remote::Earlier;
 
@@ -81,10 +82,6 @@ impl Gate {
         &self.run
     }
 
-    pub fn tools(&self) -> Vec<ToolSpec> {
-        self.tools.specs()
-    }
-
     /// Puts a call on record, in one batch with any that are still open.
     pub fn request(&self, caller: Caller, request: &Request) -> Result<CallId, RunError> {
         let tool = self.run.secrets().sanitise(&request.tool);
@@ -120,7 +117,7 @@ impl Gate {
         let Some(Message { text, images }) = self.approver.message() else { return Ok(false) };
         let images = images.iter().map(|image| self.run.keep_image(image));
         self.run.record(Event::MessageQueued {
-            text: self.run.keep(&self.run.secrets().mask(&text))?,
+            text: self.run.keep_masked(&text)?,
             images: images.collect::<Result<_, _>>()?,
         })?;
         Ok(true)

@@ -2,6 +2,7 @@
 
 mod apply;
 mod checks;
+mod denied;
 mod findings;
 mod git;
 mod guard;
@@ -109,7 +110,7 @@ impl Run {
         Self { lane: Some(lane), ..self.clone() }
     }
 
-    pub fn lane(&self) -> Option<Lane> {
+    pub(crate) fn lane(&self) -> Option<Lane> {
         self.lane
     }
 
@@ -198,6 +199,11 @@ impl Run {
     /// Keeps a body in the private store, for an event to name.
     pub fn keep(&self, text: &str) -> Result<Body, RunError> {
         Ok(self.content().put(text.as_bytes())?)
+    }
+
+    /// As [`Self::keep`], for text that may hold a secret.
+    pub fn keep_masked(&self, text: &str) -> Result<Body, RunError> {
+        self.keep(&self.secrets().mask(text))
     }
 
     pub fn record(&self, event: Event) -> Result<(), RunError> {

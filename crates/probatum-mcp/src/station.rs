@@ -9,7 +9,7 @@ use probatum_core::{Cancel, ErrorKind, Interrupt, RunId};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::courier::Caller;
+use crate::depot::Caller;
 use crate::link::{Order, Up, fits};
 use crate::oversight::{Matter, Overseer, RunRow};
 use crate::{ClientId, Desk, Line, Reception, Refusal, Scope, Turn};
@@ -125,10 +125,7 @@ impl Shift {
     fn begin(&self, number: u64, order: Arc<Order>) -> Result<(), Refusal> {
         let mut under_way = self.under_way.lock();
         if under_way.len() >= MOST_ORDERS {
-            return Err(Refusal::new(
-                ErrorKind::SessionBusy,
-                "nothing was done: too many calls are under way; try again",
-            ));
+            return Err(Refusal::too_many_calls());
         }
         let (cancel, line, mut turn) = (Cancel::default(), Line::default(), None);
         if let Order::Call(errand) = &*order {
