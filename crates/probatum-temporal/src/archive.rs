@@ -31,7 +31,12 @@ pub(crate) fn pack(
         // The time of anything else is that of the copy that is being packed.
         header.set_mtime(0);
         if found.is_symlink() {
-            archive.append_link(&mut header, name, fs::read_link(entry.path())?)?;
+            // `append_link` would tidy a target that fits in the header.
+            let target = fs::read_link(entry.path())?;
+            match header.set_link_name_literal(target.as_os_str().as_encoded_bytes()) {
+                Ok(()) => archive.append_data(&mut header, name, io::empty())?,
+                Err(_) => archive.append_link(&mut header, name, target)?,
+            }
         } else if found.is_dir() {
             archive.append_data(&mut header, name, io::empty())?;
         }
@@ -41,5 +46,7 @@ pub(crate) fn pack(
 
 /// Nothing is written outside `directory`, whatever the archive says.
 pub(crate) fn unpack(archive: File, directory: &Path) -> io::Result<()> {
-    Archive::new(zstd::Decoder::new(archive)?).unpack(directory)
+    let mut archive = Archive::new(zstd::Decoder::new(archive)?);
+    archive.set_preserve_permissions(true);
+    archive.unpack(directory)
 }

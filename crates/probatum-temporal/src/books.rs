@@ -131,18 +131,18 @@ impl Books {
         })
     }
 
-    /// Each payer has one entry, whose name states its sum. One listing then gives the sum of all.
-    pub(crate) fn bill(&self, bill: Bill) -> Result {
-        if bill == Bill::default() {
-            return Ok(());
-        }
+    pub(crate) fn owe(&self, bill: Bill) {
+        *self.own.1.lock() += bill;
+    }
+
+    /// Each payer has one entry, whose name states all that it owes. One listing then gives the sum of all.
+    pub(crate) fn state_debt(&self) -> Result {
         let (payer, sum) = &self.own;
-        *sum.lock() += bill;
         // Whoever waits here finds its bill stated by the one before, or states those of all who wait.
         let mut stated = self.stated.lock();
-        let Bill { usd, tokens } = *sum.lock();
+        let sum @ Bill { usd, tokens } = *sum.lock();
         let name = format!("{}/{payer}_{usd}_{tokens}", self.bills);
-        if stated.as_ref() != Some(&name) {
+        if sum != Bill::default() && stated.as_ref() != Some(&name) {
             self.depot.claim(&name, "")?;
             stated.replace(name).iter().try_for_each(|earlier| self.depot.remove(earlier))?;
         }

@@ -16,8 +16,8 @@ use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
-use probatum_core::{Digest, Hasher};
+use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use probatum_core::{Cancel, Digest, Hasher};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncWriteExt;
@@ -30,6 +30,9 @@ use crate::{ClusterError, Result};
 /// An entry that says how the others are laid out.
 const MARK: (&str, &str) = ("probatum-store", "1");
 const RETRIES: usize = 6;
+/// The answer to an upload must also come within this, so parts are as small as S3 allows, and sent one by one.
+const SILENCE: Duration = Duration::from_secs(60);
+const PART_BYTES: usize = 5 << 20;
 const CHUNK_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone)]
@@ -80,10 +83,14 @@ impl StoreUrl {
             retry_timeout: Duration::from_secs(30),
             ..RetryConfig::default()
         };
+        // A large object may take any time, as long as it keeps coming.
+        let client = ClientOptions::new().with_timeout_disabled().with_read_timeout(SILENCE);
         let settings = env.iter().filter(|(name, _)| name.starts_with("AWS_"));
         let bucket = settings
             .filter_map(|(name, value)| Some((name.to_lowercase().parse().ok()?, value)))
-            .fold(AmazonS3Builder::new(), |bucket, (key, value)| bucket.with_config(key, value))
+            .fold(AmazonS3Builder::new().with_client_options(client), |bucket, (key, value)| {
+                bucket.with_config(key, value)
+            })
             .with_bucket_name(self.0.host_str().unwrap_or_default())
             .with_retry(retries);
         Ok(Arc::new(PrefixStore::new(bucket.build()?, Path::from_url_path(self.0.path())?)))
@@ -169,7 +176,9 @@ impl Depot {
     /// It writes over what is there, which mends an object that was altered.
     pub(crate) fn put(&self, mut content: impl Read + Seek) -> Result<Digest> {
         let digest = digest_of(&mut content)?;
-        let mut upload = BufWriter::new(Arc::clone(&self.objects), object(digest));
+        let mut upload =
+            BufWriter::with_capacity(Arc::clone(&self.objects), object(digest), PART_BYTES)
+                .with_max_concurrency(1);
         let mut chunk = vec![0; CHUNK_BYTES];
         loop {
             match content.read(&mut chunk)? {
@@ -185,21 +194,29 @@ impl Depot {
 
     pub(crate) fn get_json<T: DeserializeOwned>(&self, digest: Digest) -> Result<T> {
         let mut bytes = Vec::new();
-        self.get(digest, &mut bytes)?;
+        self.get(digest, &mut bytes, &Cancel::default())?;
         Ok(serde_json::from_slice(&bytes)?)
     }
 
     /// A nameless file in `scratch`.
-    pub(crate) fn get_file(&self, digest: Digest, scratch: &std::path::Path) -> Result<File> {
+    pub(crate) fn get_file(
+        &self,
+        digest: Digest,
+        scratch: &std::path::Path,
+        cancel: &Cancel,
+    ) -> Result<File> {
         let mut file = tempfile::tempfile_in(scratch)?;
-        self.get(digest, &mut file)?;
+        self.get(digest, &mut file, cancel)?;
         file.rewind()?;
         Ok(file)
     }
 
-    fn get(&self, digest: Digest, out: &mut impl Write) -> Result {
+    fn get(&self, digest: Digest, out: &mut impl Write, cancel: &Cancel) -> Result {
         let mut hasher = Hasher::default();
-        let take = |chunk: &[u8]| hasher.write_all(chunk).and(out.write_all(chunk));
+        let take = |chunk: &[u8]| match cancel.raised() {
+            Some(_) => Err(io::ErrorKind::Interrupted.into()),
+            None => hasher.write_all(chunk).and(out.write_all(chunk)),
+        };
         if !self.download(&object(digest), take)? {
             return Err(ClusterError::Missing(digest));
         }

@@ -21,12 +21,20 @@ pub enum ClusterError {
     Halted(String),
     #[error("the workers go on with the evaluation; give the same command again to attach to it")]
     Left,
+    #[error("{0}. The evaluation is not ended; give the same command again to attach to it")]
+    CutOff(Box<Self>),
     #[error(transparent)]
     Eval(#[from] EvalError),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl ClusterError {
+    pub(crate) fn while_waiting(self) -> Self {
+        Self::CutOff(Box::new(self))
+    }
 }
 
 /// A network library's own message is seldom the one that helps.

@@ -9,6 +9,7 @@ mod cluster;
 mod depot;
 mod error;
 mod order;
+mod patience;
 mod server;
 mod shift;
 mod submission;

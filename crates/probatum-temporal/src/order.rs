@@ -1,4 +1,4 @@
-//! All that a worker must know of an evaluation. It names no file of the submitter's machine.
+//! All that a worker must know of an evaluation. It needs no file of the submitter's machine.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -40,6 +40,8 @@ pub struct Brief {
     pub scenarios: Vec<Scenario>,
     /// The models are scripts, which must travel too.
     pub is_scripted: bool,
+    /// The submitter's files with the answers, which a worker on its machine or its mount could read.
+    pub hidden: Vec<PathBuf>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -8,13 +8,11 @@ use probatum_core::{Cancel, Interrupt};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
+use crate::Happening;
 use crate::workflows::{Ending, Ticket};
 use crate::workshop::Workshop;
-use crate::{ClusterError, Happening};
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
-/// Until then, a store or a disk that fails is taken for a passing trouble.
-const MOST_TRIES_IN_TROUBLE: u32 = 4;
 const LONGEST_FAULT: usize = 2_000;
 
 pub struct Shift {
@@ -48,26 +46,20 @@ impl Shift {
                 () = ctx.cancelled(), if halt.raised().is_none() => halt.raise(Interrupt::Aborted),
             }
         };
-        let fault = match worked {
-            Ok(Some(ending)) => return Ok(ending),
-            Ok(None) if self.stop.raised().is_none() => return Err(ActivityError::cancelled()),
-            Ok(None) => "it was shut down".to_owned(),
-            Err(error) => {
-                let fault = self.workshop.site.secrets().mask(&error.to_string()).into_owned();
-                self.workshop.site.tell(Happening::Trouble(&fault));
-                let fault = fault[..fault.floor_char_boundary(LONGEST_FAULT)].to_owned();
-                let may_pass = matches!(error, ClusterError::Store { .. } | ClusterError::Io(_));
-                if !may_pass || ctx.info().attempt >= MOST_TRIES_IN_TROUBLE {
-                    return Ok(Ending::Fault(self.blame(&fault)));
-                }
-                fault
+        let Workshop { name, site, .. } = &self.workshop;
+        match worked {
+            Ok(Some(ending)) => Ok(ending),
+            Err(error) if halt.raised().is_none() => {
+                let mut fault = site.secrets().mask(&error.to_string()).into_owned();
+                site.tell(Happening::Trouble(&fault));
+                fault.truncate(fault.floor_char_boundary(LONGEST_FAULT));
+                Ok(Ending::Fault(format!("the worker {name} could not make an attempt: {fault}")))
             }
-        };
-        ctx.record_heartbeat(losses).await?;
-        Err(std::io::Error::other(self.blame(&fault)).into())
-    }
-
-    fn blame(&self, fault: &str) -> String {
-        format!("the worker {} could not make an attempt: {fault}", self.workshop.name)
+            _ if self.stop.raised().is_none() => Err(ActivityError::cancelled()),
+            _ => {
+                ctx.record_heartbeat(losses).await?;
+                Err(std::io::Error::other(format!("the worker {name} was shut down")).into())
+            }
+        }
     }
 }

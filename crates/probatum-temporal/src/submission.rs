@@ -79,7 +79,9 @@ impl<'a> Submission<'a> {
     ) -> Result<Self> {
         let dataset = Dataset::prepare(&plan, lab, cancel)?;
         let parcels = brief.make_portable(dataset.directory())?;
-        let identity = Digest::of(json!([QUEUE, dataset.digest, brief]).to_string());
+        let Brief { config, agent_command, scenarios, is_scripted: _, hidden: _ } = &brief;
+        let identity = json!([QUEUE, dataset.digest, config, agent_command, scenarios]);
+        let identity = Digest::of(identity.to_string());
         let bookmark = Bookmark::of(identity, &cluster.depot);
         if let Some(earlier) = bookmark.find()?.filter(|_| plan.starts_anew) {
             cluster.terminate(&earlier, "started anew")?;
@@ -197,7 +199,8 @@ impl<'a> Submission<'a> {
                 (None, None) => {}
             }
             if had_workers != Some(true) {
-                let has_workers = runtime.block_on(server.has_workers())?;
+                let has_workers =
+                    runtime.block_on(server.has_workers()).map_err(ClusterError::while_waiting)?;
                 if had_workers.replace(has_workers).is_none() && !has_workers {
                     tell(News::NoWorkers);
                 }
@@ -213,6 +216,7 @@ impl<'a> Submission<'a> {
                 ClusterError::Halted("someone has ended its workflow".to_owned())
             }
             WorkflowGetResultError::Failed(cause) => ClusterError::Halted(root_cause(&cause)),
+            WorkflowGetResultError::Rpc(status) => server.failure(&status).while_waiting(),
             error => server.failure(&error),
         })
     }

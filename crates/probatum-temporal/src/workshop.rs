@@ -12,6 +12,7 @@ use probatum_eval::{Attempt, Bill, Fixture, Lab, Meter, Scratch, Slot, Status, S
 use crate::books::{Books, Entry};
 use crate::depot::Depot;
 use crate::order::{FIXTURE, Order, PackedFixture};
+use crate::patience::Patience;
 use crate::workflows::{Ending, Ticket};
 use crate::{ClusterError, Happening, Result, Site, archive};
 
@@ -22,7 +23,7 @@ const ORDERS_KEPT: usize = 4;
 
 pub(crate) struct Workshop {
     pub name: String,
-    pub site: Box<dyn Site>,
+    pub site: Arc<dyn Site>,
     depot: Depot,
     temp_root: PathBuf,
     /// The one that was used last is at the end.
@@ -41,7 +42,7 @@ struct Bench {
 
 impl Workshop {
     pub(crate) fn new(name: String, site: Box<dyn Site>, depot: Depot, temp_root: PathBuf) -> Self {
-        Self { name, site, depot, temp_root, benches: Mutex::default() }
+        Self { name, site: site.into(), depot, temp_root, benches: Mutex::default() }
     }
 
     /// `None` where `halt` cut the attempt short.
@@ -51,7 +52,8 @@ impl Workshop {
         losses: u32,
         halt: &Cancel,
     ) -> Result<Option<Ending>> {
-        let bench = self.bench(ticket.order)?;
+        let patience = Patience { site: Arc::clone(&self.site), halt: halt.clone() };
+        let bench = patience.insist(|| self.bench(ticket.order, halt))?;
         let Order { brief, fixtures, todo, .. } = &bench.order;
         let find = |&slot: &Slot| {
             Some((slot, brief.scenarios.get(slot.scenario)?, fixtures.get(slot.scenario)?))
@@ -61,19 +63,19 @@ impl Workshop {
                 ClusterError::Refused(format!("the order has no attempt {}", ticket.position))
             })?;
         // Its worker may have been lost between filling the slot and saying so.
-        if bench.books.is_filled(slot)? {
+        if patience.insist(|| bench.books.is_filled(slot))? {
             return Ok(Some(Ending::Done));
         }
         let attempt = if losses >= MOST_LOSSES {
             Attempt::lost(slot.repetition, format!("its worker was lost {losses} times"))
         } else {
             let trouble = Arc::new(Mutex::new(None));
-            let (meter, cancel) =
-                (Arc::clone(&bench).meter(Arc::clone(&trouble)), Cancel::default());
+            let meter = Arc::clone(&bench).meter(patience.clone(), Arc::clone(&trouble));
+            let cancel = Cancel::default();
             let _links = [halt.forward_to(&cancel), meter.exhausted().forward_to(&cancel)];
             let trial = Trial {
                 scenario,
-                fixture: &bench.fixture(fixture, &self.depot)?,
+                fixture: &patience.insist(|| bench.fixture(fixture, &self.depot, halt))?,
                 repetition: slot.repetition,
                 lab: &*bench.lab,
                 meter: &meter,
@@ -88,31 +90,35 @@ impl Workshop {
                 }
             }
         };
-        let entry = self.entry(attempt, &*bench.lab)?;
-        bench.books.fill(slot, &entry)?;
+        let entry = self.entry(attempt, &*bench.lab, &patience)?;
+        patience.insist(|| bench.books.fill(slot, &entry))?;
         self.site.tell(Happening::Made(scenario, &entry.attempt));
         Ok(Some(Ending::Done))
     }
 
     /// A grade stands, even if its run makes no proof or no story.
-    fn entry(&self, attempt: Attempt, lab: &dyn Lab) -> Result<Entry> {
+    fn entry(&self, attempt: Attempt, lab: &dyn Lab, patience: &Patience) -> Result<Entry> {
         let proof = attempt.run_id.and_then(|run| {
             self.site.prove(run).inspect_err(|cause| self.site.tell(Happening::Trouble(cause))).ok()
         });
         let failed = attempt.run_id.filter(|_| attempt.status != Status::Pass);
         let story = failed.and_then(|run| Story::of(lab.store(), lab.secrets(), run).ok());
-        let proof = proof.map(|proof| self.depot.put(Cursor::new(proof))).transpose()?;
+        let proof = proof
+            .map(|proof| patience.insist(|| self.depot.put(Cursor::new(&proof))))
+            .transpose()?;
         Ok(Entry {
             attempt: Attempt { worker: Some(self.name.clone()), proof, ..attempt },
-            story: story.map(|story| self.depot.put_json(&story)).transpose()?,
+            story: story
+                .map(|story| patience.insist(|| self.depot.put_json(&story)))
+                .transpose()?,
         })
     }
 
-    fn bench(&self, order: Digest) -> Result<Arc<Bench>> {
+    fn bench(&self, order: Digest, halt: &Cancel) -> Result<Arc<Bench>> {
         let mut benches = self.benches.lock();
         let bench = match benches.iter().position(|(known, _)| *known == order) {
             Some(position) => benches.remove(position).1,
-            None => Arc::new(self.set_up(order)?),
+            None => Arc::new(self.set_up(order, halt)?),
         };
         let idle = benches.iter().position(|(_, bench)| Arc::strong_count(bench) == 1);
         if let Some(oldest) = idle.filter(|_| benches.len() >= ORDERS_KEPT) {
@@ -122,13 +128,13 @@ impl Workshop {
         Ok(bench)
     }
 
-    fn set_up(&self, order: Digest) -> Result<Bench> {
+    fn set_up(&self, order: Digest, halt: &Cancel) -> Result<Bench> {
         let mut order: Order = self.depot.get_json(order)?;
         let scratch = Scratch::new(&self.temp_root)?;
         let parcels = scratch.path().join("parcels");
         std::fs::create_dir(&parcels)?;
         for parcel in &order.parcels {
-            let archive = self.depot.get_file(*parcel, scratch.path())?;
+            let archive = self.depot.get_file(*parcel, scratch.path(), halt)?;
             archive::unpack(archive, &parcels.join(parcel.to_string()))?;
         }
         order.brief.settle_in(&parcels)?;
@@ -143,11 +149,14 @@ impl Workshop {
 }
 
 impl Bench {
-    fn fixture(&self, packed: &PackedFixture, depot: &Depot) -> Result<Fixture> {
+    fn fixture(&self, packed: &PackedFixture, depot: &Depot, halt: &Cancel) -> Result<Fixture> {
         let mut unpacked = self.unpacked[&packed.archive].lock();
         if unpacked.is_none() {
             let place = tempfile::tempdir_in(self.scratch.path())?;
-            archive::unpack(depot.get_file(packed.archive, self.scratch.path())?, place.path())?;
+            archive::unpack(
+                depot.get_file(packed.archive, self.scratch.path(), halt)?,
+                place.path(),
+            )?;
             // A link in its place would have the worker's own files copied.
             if !place.path().join(FIXTURE).symlink_metadata()?.is_dir() {
                 return Err(ClusterError::Refused("a fixture is no directory".to_owned()));
@@ -159,11 +168,16 @@ impl Bench {
     }
 
     /// A store that fails also exhausts a meter with a limit. `trouble` then tells the two apart.
-    fn meter(self: Arc<Self>, trouble: Arc<Mutex<Option<ClusterError>>>) -> Arc<Meter> {
+    fn meter(
+        self: Arc<Self>,
+        patience: Patience,
+        trouble: Arc<Mutex<Option<ClusterError>>>,
+    ) -> Arc<Meter> {
         let limit = self.order.max_cost_usd;
         Meter::new(limit, move |bill| {
             let sum = |()| if limit.is_some() { self.books.spent() } else { Ok(Bill::default()) };
-            self.books.bill(bill).and_then(sum).map_err(|error| {
+            self.books.owe(bill);
+            patience.insist(|| self.books.state_debt().and_then(sum)).map_err(|error| {
                 *trouble.lock() = Some(error);
                 io::ErrorKind::Other.into()
             })

@@ -3,7 +3,6 @@
 mod site;
 
 use std::collections::HashMap;
-use std::env;
 
 use probatum_core::{Cancel, Interrupt};
 use probatum_eval::Plan;
@@ -12,7 +11,7 @@ use probatum_temporal::{Brief, ClusterError, News, StoreUrl, Submission};
 use crate::commands::eval::Conclude;
 use crate::failure::Failure;
 use crate::lab::LocalLab;
-use crate::machine::Machine;
+use crate::machine::{self, Machine};
 use crate::signals;
 use crate::ui::{ask, evaluation};
 
@@ -28,8 +27,7 @@ impl Cluster {
     }
 
     fn connect(&self) -> Result<probatum_temporal::Cluster, Failure> {
-        let variables: HashMap<_, _> = env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        let variables: HashMap<_, _> = machine::variables()
             .map(|(name, value)| (name, value.trim().to_owned()))
             .filter(|(_, value)| !value.is_empty())
             .collect();
@@ -57,6 +55,7 @@ impl Cluster {
             agent_command: lab.agent_command.clone(),
             scenarios: plan.scenarios.clone(),
             is_scripted: plan.subject.simulated,
+            hidden: lab.hidden.clone(),
         };
         let cluster = self.connect()?;
         let mut submission = Submission::prepare(&cluster, plan, brief, lab, cancel)?;

@@ -52,7 +52,7 @@ impl ThisMachine {
                 "{reach} reaches beyond the sandbox, which needs `eval-worker --allow-unconfined`"
             )));
         }
-        let Brief { config, agent_command, scenarios, is_scripted } = brief.clone();
+        let Brief { config, agent_command, scenarios, is_scripted, hidden } = brief.clone();
         let models = match agent_command {
             Some(_) => Vec::new(),
             None => lab::models(&config, &scenarios, probatum_model::connect)?,
@@ -64,7 +64,7 @@ impl ThisMachine {
         let machine = Machine::at(directory)?;
         let lab = LocalLab::new(&machine, config, agent_command, &models, Arc::clone(&self.store))?;
         lab.require_grants(&machine)?;
-        Ok(LocalLab { hidden: self.hidden.clone(), ..lab })
+        Ok(LocalLab { hidden: [hidden, self.hidden.clone()].concat(), ..lab })
     }
 }
 

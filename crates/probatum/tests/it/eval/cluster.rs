@@ -101,7 +101,7 @@ fn with_a_worker_killed_every_attempt_counts_once_and_the_report_is_the_local_on
 
 #[test]
 fn workers_need_nothing_of_a_submitter_that_has_left_and_it_can_attach_from_elsewhere() {
-    let sound = "test -x tool && test -L link && test -e set-up && test tool -ot keep.txt";
+    let sound = "test -x tool && test -k sticky && test $(readlink link) = .//keep.txt && test -e set-up && test tool -ot keep.txt";
     let turns = json!([
         call("skill", json!({ "name": "tidy" })),
         call("bash", json!({ "command": sound })),
@@ -116,7 +116,7 @@ fn workers_need_nothing_of_a_submitter_that_has_left_and_it_can_attach_from_else
     world.write("evals/short.yaml", "turns: [{text: Done.}]");
     world.write("skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\nBe tidy.");
     world.write("evals/config.yaml", "agents: {main: {skills: [../skills/tidy]}}");
-    world.shell("cd fixture; touch -d 2020-01-01 tool; chmod +x tool; ln -s keep.txt link");
+    world.shell("cd fixture; touch -d 2020-01-01 tool; chmod +x tool; ln -s .//keep.txt link; mkdir -m 1777 sticky");
     let (cluster, flags) = (Cluster::start(), ["--config", "evals/config.yaml"]);
     let mut submitter = cluster.submit(&world, &flags);
     let workflow = submitter.wait_for("The workflow is");
@@ -189,6 +189,26 @@ fn a_worker_that_is_stopped_hands_its_attempt_on_and_one_that_is_lost_three_time
     let (report, _) = submitter.report(1);
     assert_eq!((counts(&report), model.requests().len()), ([1, 0, 1], 4));
     assert_eq!(report["scenarios"][0]["results"][0]["error"], "its worker was lost 3 times");
+}
+
+#[test]
+fn a_grade_outlasts_an_outage_of_the_store() {
+    let (cluster, world) =
+        (Cluster::start(), project([graded_by(&json!([{ "type": "file", "path": "absent" }]))]));
+    let (store, away) = (cluster.directory(), world.path("../away"));
+    // A reply that costs nothing needs no store, so the outage is first met with the grade in hand.
+    let model = ModelServer::with(Api::OpenaiCompletions, {
+        let (store, away) = (store.clone(), away.clone());
+        move |_| {
+            fs::rename(&store, &away).and_then(|()| fs::write(&store, "")).unwrap();
+            done().with_usage(0, 0)
+        }
+    });
+    let mut worker = cluster.worker(&[]);
+    let submitter = cluster.submit(&world, &live(&model.base_url(), &[]));
+    assert_has(worker.wait_for("trouble"), "cannot be used");
+    fs::remove_file(&store).and_then(|()| fs::rename(&away, &store)).unwrap();
+    assert_eq!((counts(&submitter.report(1).0), model.requests().len()), ([1, 0, 0], 1));
 }
 
 #[test]

@@ -122,10 +122,15 @@ fn an_order_stays_in_the_sandbox_and_out_of_the_store_unless_the_worker_allows_m
     let mut cluster = Cluster::start();
     cluster.env.insert("AWS_SECRET_ACCESS_KEY", "dummy-secret-key".to_owned());
     let mark = cluster.directory().join("probatum-store");
-    let pries = format!("! cat {} && test -z \"$AWS_SECRET_ACCESS_KEY\"", mark.display());
+    let pries = format!(
+        "! cat {} && ! grep graders $(cat answers) && test -z \"$AWS_SECRET_ACCESS_KEY\"",
+        mark.display()
+    );
     let unnoticed = graded_by(&json!([{ "type": "state", "maxToolFailures": 0 }]));
+    let world = suite(&runs(&pries), [unnoticed]);
+    world.shell("realpath evals/scenarios.yaml > fixture/answers");
     let mut worker = cluster.worker(&[]);
-    cluster.submit(&suite(&runs(&pries), [unnoticed]), &[]).report(0);
+    cluster.submit(&world, &[]).report(0);
 
     let wide =
         |more: &str| suite(&runs("true"), [repeated(1)]).configured(&format!("{CONFIG}{more}"));
@@ -151,4 +156,15 @@ fn a_workflow_that_someone_ends_is_no_report() {
     let workflow = line.split([' ', '.']).find(|word| word.starts_with("probatum-eval-")).unwrap();
     cluster.temporal(&["workflow", "terminate", "--workflow-id", workflow]);
     assert_has(submitter.wait_for("error"), "someone has ended its workflow");
+}
+
+#[test]
+fn a_submitter_that_loses_the_server_says_how_to_go_on() {
+    let (world, mut cluster) = (suite(&runs("true"), [repeated(1)]), Cluster::start());
+    let mut submitter = cluster.submit(&world, &[]);
+    submitter.wait_for("Waiting for");
+    cluster.server.end(Signal::KILL);
+    let said = submitter.wait_for("error");
+    assert_has(&said, &format!("the Temporal server at {} cannot be used", cluster.address));
+    assert_has(&said, "the same command again to attach");
 }

@@ -100,7 +100,7 @@ impl Worker {
 }
 
 pub(super) struct Cluster {
-    _server: Talker,
+    pub server: Talker,
     world: World,
     pub address: String,
     pub store: String,
@@ -117,7 +117,7 @@ impl Cluster {
         let mut server = Talker::start(&mut command, true);
         server.wait_for("Server:");
         Self {
-            _server: server,
+            server,
             address: format!("127.0.0.1:{port}"),
             store: format!("file://{}", world.path("../store").display()),
             env: BTreeMap::new(),

@@ -1,0 +1,39 @@
+//! Waits for a store that has failed, so that a passing outage costs no attempt and no grade.
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use probatum_core::Cancel;
+
+use crate::{ClusterError, Happening, Result, Site};
+
+const LONGEST_OUTAGE: Duration = Duration::from_secs(5 * 60);
+const PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(crate) struct Patience {
+    pub site: Arc<dyn Site>,
+    pub halt: Cancel,
+}
+
+impl Patience {
+    /// `call` must do no harm when it is made twice.
+    pub(crate) fn insist<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
+        let (wake, halted) = mpsc::channel();
+        let _subscription = self.halt.subscribe(move || wake.send(()).unwrap_or(()));
+        let mut failing_since = None;
+        loop {
+            let error = match call() {
+                Err(error @ ClusterError::Store { .. }) => error,
+                result => return result,
+            };
+            let since = failing_since.get_or_insert_with(|| {
+                self.site.tell(Happening::Trouble(&self.site.secrets().mask(&error.to_string())));
+                Instant::now()
+            });
+            if since.elapsed() > LONGEST_OUTAGE || halted.recv_timeout(PAUSE).is_ok() {
+                return Err(error);
+            }
+        }
+    }
+}
