@@ -249,6 +249,15 @@ class Attempt(BaseModel):
     security_findings: int
     duration_ms: int
     graders: list[Grade]
+    worker: str | None = None
+    """
+    The `eval-worker` that made it, in whose history its run is.
+    """
+
+    proof: str | None = None
+    """
+    The hash under which that worker has put the run's proof in the store.
+    """
 
 
 AttemptStatus = TypeAliasType("AttemptStatus", Literal["pass", "fail", "error"])

@@ -694,6 +694,14 @@ export interface Attempt {
   security_findings: number;
   duration_ms: number;
   graders: Grade[];
+  /**
+   * The `eval-worker` that made it, in whose history its run is.
+   */
+  worker?: string | null;
+  /**
+   * The hash under which that worker has put the run's proof in the store.
+   */
+  proof?: string | null;
 }
 export interface Grade {
   id: string;
