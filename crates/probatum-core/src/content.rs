@@ -27,3 +27,16 @@ pub trait Content: Send + Sync {
         String::from_utf8(self.get(body.sha256)?).map_err(io::Error::other)
     }
 }
+
+/// Keeps nothing, for whoever wants only a tree's hash.
+pub struct HashesOnly;
+
+impl Content for HashesOnly {
+    fn put(&self, bytes: &[u8]) -> io::Result<Body> {
+        Ok(Body::of(bytes))
+    }
+
+    fn get(&self, _: Digest) -> io::Result<Vec<u8>> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+}

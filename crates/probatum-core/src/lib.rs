@@ -36,7 +36,7 @@ pub use cancel::{Cancel, Interrupt, Subscription};
 pub use check::{
     CheckFault, CheckResult, CheckTerms, SuiteEnd, Tally, TestId, TestResults, TestStatus, Trial,
 };
-pub use content::Content;
+pub use content::{Content, HashesOnly};
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
     Assignment, Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, Plan, Record,

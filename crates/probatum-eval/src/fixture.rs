@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use probatum_core::scenario::Scenario;
-use probatum_core::{Body, Cancel, Check, CheckOrigin, Content, Digest, Hasher, Place, TreeId};
+use probatum_core::{Cancel, Check, CheckOrigin, Digest, Hasher, HashesOnly, Place, TreeId};
 use probatum_workspace::{Scan, Tracker, Workspace};
 
 use crate::{Lab, Plan, Ran, copy};
@@ -94,23 +94,10 @@ fn dirty_files(checkout: &Path, lab: &dyn Lab, cancel: &Cancel) -> Result<Vec<Pa
     Ok(status.split_terminator('\0').filter_map(path).collect())
 }
 
-/// Hashes, and keeps nothing.
-struct Nowhere;
-
-impl Content for Nowhere {
-    fn put(&self, bytes: &[u8]) -> io::Result<Body> {
-        Ok(Body::of(bytes))
-    }
-
-    fn get(&self, _: Digest) -> io::Result<Vec<u8>> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-}
-
 /// The tree that a run would record for `directory`.
 pub(crate) fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
     let workspace = Workspace::open(directory)?;
-    Ok(Tracker::new(&workspace, None).scan(&workspace, &Nowhere, Scan::Quick, cancel)?.tree)
+    Ok(Tracker::new(&workspace, None).scan(&workspace, &HashesOnly, Scan::Quick, cancel)?.tree)
 }
 
 /// What stands at a path, as far as "byte-identical" cares.

@@ -47,12 +47,15 @@ impl Tool for Diff {
         });
 
         // Patches are made only as far as this page reaches.
-        let from = args.start_byte.unwrap_or(0);
+        let mut from = args.start_byte.unwrap_or(0);
         let (mut passed, mut text) = (0, String::new());
         for change in &changes {
             let patch = change.patch(run.content())?.text;
             let patch = run.secrets().mask(&patch);
-            text += &patch[patch.floor_char_boundary(from.saturating_sub(passed))..];
+            if (passed..passed + patch.len()).contains(&from) {
+                from = passed + patch.floor_char_boundary(from - passed);
+            }
+            text += &patch[from.saturating_sub(passed).min(patch.len())..];
             passed += patch.len();
             if text.len() > PAGE_BYTES {
                 break;

@@ -136,9 +136,12 @@ impl Tool for Finish {
         Ok(if reasons.is_empty() {
             output.claiming(claim(Standing::Accepted))
         } else {
+            // A wrapped command has ended, so there is nobody to advise.
+            let is_wrapped = run.read(|state| state.charter.iter().any(|it| it.driver.result_only));
             let advice = judgement
                 .breaches()
                 .next()
+                .filter(|_| !is_wrapped)
                 .map(|_| format!(". {ON_A_BROKEN_GUARD}"))
                 .unwrap_or_default();
             output

@@ -66,8 +66,8 @@ impl Tool for Skills {
         let (skill, place) = self.locate(args, call.run)?;
         let file = call.run.workspace().read_text(reads::place(call).unwrap_or(&place))?;
         let text = call.run.secrets().mask(&file.text);
-        let from = args.start_byte.unwrap_or(0);
-        let rest = &text[text.floor_char_boundary(from)..];
+        let from = text.floor_char_boundary(args.start_byte.unwrap_or(0));
+        let rest = &text[from..];
         let page = clip(rest, PAGE_BYTES);
         let next = (page.len() < rest.len())
             .then(|| reads::next(Args { start_byte: Some(from + page.len()), ..args.clone() }));

@@ -74,7 +74,7 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
         Command::Reconcile { name, call, finding } => {
             settle::Reconciled::record(&machine()?, &name.run, call, finding)?.print(json)?
         }
-        Command::Mcp(flags) => serve::on_stdio(&directory, flags)?,
+        Command::Mcp(flags) => serve::on_stdio(&directory, flags, json)?,
         Command::Serve { flags, listen, public_url } => {
             serve::over_http(&directory, flags, &listen, public_url, json)?
         }

@@ -157,18 +157,6 @@ fn connect(
     Offer::of(extension, endpoint, &Cancel::default()).map_err(Failure::usage)
 }
 
-/// The variables that hold a server's secrets, whatever their names.
-pub(crate) fn secret_variables(config: &Config) -> impl Iterator<Item = String> {
-    let of = |extension: &Extension| match &extension.kind {
-        ExtensionKind::Server(McpServer::Stdio { env, .. }) => env.clone(),
-        ExtensionKind::Server(McpServer::Http { token_env, .. }) => {
-            Vec::from_iter(token_env.clone())
-        }
-        ExtensionKind::Tool(_) | ExtensionKind::Function { .. } => Vec::new(),
-    };
-    config.extensions.iter().flat_map(of)
-}
-
 /// The project's files that the commands run. Whoever could edit one would have all that its tool is allowed.
 pub(crate) fn programs(config: &Config, project: &Path) -> Vec<PathBuf> {
     let words = config.extensions.iter().flat_map(|it| code_in(it.command()));

@@ -4,11 +4,12 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use probatum_config::Config;
-use probatum_core::{Grants, RunState, Secrets};
+use probatum_core::{Content, Extension, ExtensionKind, Grants, McpServer, RunState, Secrets};
 use probatum_exec::Sandbox;
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
+use crate::recorded::config_of;
 
 /// Whoever has one of these can sign a proof, or drive a server.
 const OWN_SECRETS: [&str; 2] = [machine::SIGNING_KEY, machine::TOKEN];
@@ -35,9 +36,25 @@ fn values<'a>(names: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = 
 }
 
 /// What to mask in anything that is shown of a recorded run.
-pub(crate) fn secrets_of(run: &RunState) -> Secrets {
-    let names = run.charter.iter().flat_map(|charter| &charter.grants.env);
-    machine::secrets(&[]).with(values(names.map(|name| name.as_str())))
+pub(crate) fn secrets_of(run: &RunState, content: &dyn Content) -> Secrets {
+    // A record whose config is gone can still be shown.
+    let config = run.charter.as_ref().and_then(|charter| config_of(charter, content).ok());
+    let withheld = config.iter().flat_map(secret_variables).collect::<Vec<_>>();
+    let granted = run.charter.iter().flat_map(|charter| &charter.grants.env);
+    machine::secrets(&withheld).with(values(granted.map(|name| name.as_str())))
+}
+
+/// The variables that hold the provider's key and the MCP servers' secrets, whatever their names.
+pub(crate) fn secret_variables(config: &Config) -> impl Iterator<Item = String> {
+    let of = |extension: &Extension| match &extension.kind {
+        ExtensionKind::Server(McpServer::Stdio { env, .. }) => env.clone(),
+        ExtensionKind::Server(McpServer::Http { token_env, .. }) => {
+            Vec::from_iter(token_env.clone())
+        }
+        ExtensionKind::Tool(_) | ExtensionKind::Function { .. } => Vec::new(),
+    };
+    let key = config.provider.as_ref().and_then(|provider| provider.api_key_env.clone());
+    key.into_iter().chain(config.extensions.iter().flat_map(of))
 }
 
 /// `withheld` names the variable that holds the provider's key.

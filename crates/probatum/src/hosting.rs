@@ -106,7 +106,7 @@ impl Hosting {
     fn reopen_in(&self, mut entered: Entered, journal: Journal) -> Result<Run, Failure> {
         let charter = self.store.charter(journal.id())?;
         let charter = charter.ok_or_else(|| Failure::usage("the session never began"))?;
-        let mut recorded = config_of(&charter, &self.store)?;
+        let mut recorded = config_of(&charter, &*self.store)?;
         let mut config = Config {
             worktree: recorded.worktree.take(),
             ..judged_as(recorded, entered.config.clone())

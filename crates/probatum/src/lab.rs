@@ -36,7 +36,7 @@ pub(crate) struct LocalLab {
     pub store: Arc<Store>,
     pub sandbox: Sandbox,
     pub secrets: Secrets,
-    /// The variable that holds the provider's key.
+    /// The variables that hold the provider's key and the servers' secrets.
     pub withheld: Vec<String>,
     /// It has the config's functions.
     pub program: Option<Arc<dyn Program>>,
@@ -50,7 +50,8 @@ impl LocalLab {
         models: &[ModelInfo],
         store: Arc<Store>,
     ) -> Result<Self, Failure> {
-        let withheld = Vec::from_iter(models.first().and_then(|model| model.key_variable.clone()));
+        let key = models.first().and_then(|model| model.key_variable.clone());
+        let withheld = Vec::from_iter(key.into_iter().chain(grants::secret_variables(&config)));
         let secrets = grants::secrets(&withheld, &config.grants);
         let mut sandbox = machine.probe_sandbox()?;
         if setup::is_sandbox_waived(&sandbox, &config) {

@@ -170,8 +170,8 @@ impl Overseen<'_> {
     }
 
     fn files(&self, changes: &[Change], with_diffs: bool) -> Result<Vec<FileChange>, Failure> {
-        let (secrets, mut room) = (self.journal.read(grants::secrets_of), MOST_DIFF_BYTES);
-        let mut files = Vec::new();
+        let secrets = self.journal.read(|state| grants::secrets_of(state, &**self.journal.store()));
+        let (mut files, mut room) = (Vec::new(), MOST_DIFF_BYTES);
         for change in changes.iter().take(MOST_FILES) {
             let is_shown = with_diffs && self.policy.may_read(&Place::Inside(change.path.clone()));
             let patch = is_shown.then(|| change.patch(&*self.hosting.store)).transpose()?;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use probatum_config::Config;
 use probatum_core::{Cancel, Charter, Content};
 use probatum_gate::{Journal, Run};
-use probatum_store::Store;
 
 use crate::failure::Failure;
 use crate::machine::Machine;
@@ -29,8 +28,8 @@ pub(crate) fn for_answering(here: &Machine, name: &str) -> Result<Journal, Failu
     Ok(if is_asking { visit } else { Journal::open(store, run)? })
 }
 
-pub(crate) fn config_of(charter: &Charter, store: &Store) -> Result<Config, Failure> {
-    Ok(serde_json::from_slice(&store.get(charter.config.sha256)?).map_err(io::Error::from)?)
+pub(crate) fn config_of(charter: &Charter, content: &dyn Content) -> Result<Config, Failure> {
+    Ok(serde_json::from_slice(&content.get(charter.config.sha256)?).map_err(io::Error::from)?)
 }
 
 pub(crate) struct Recorded {
@@ -55,7 +54,7 @@ impl Recorded {
             Failure::usage(format!("run {run} worked in {}, which has been moved or deleted; put it back there first", project.display()))
         })?;
         machine.require_workable_project()?;
-        let config = config_of(&charter, store)?;
+        let config = config_of(&charter, &**store)?;
         let machine = match &config.worktree {
             None => machine,
             Some(worktree) => machine.in_worktree(worktree).ok_or_else(|| {
@@ -65,13 +64,11 @@ impl Recorded {
                 ))
             })?,
         };
-        let key_variable =
-            config.provider.as_ref().and_then(|provider| provider.api_key_env.clone());
         let task = Task {
             prompt: store.get_text(charter.prompt)?,
             images: Vec::new(),
             driver: charter.driver,
-            key_variable,
+            key_variable: None,
         };
         Ok(Self { journal, machine, config, task })
     }

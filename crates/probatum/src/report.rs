@@ -125,7 +125,7 @@ impl Pending {
                 call_id,
                 target: effect.target.clone(),
                 log: content.get_text(effect.log)?,
-                changed: masked(changed, state),
+                changed: masked(changed, state, content),
             })
         });
         let approval = state.calls.awaiting_approval().map(|(call_id, question)| {
@@ -185,7 +185,7 @@ impl<'a> Report<'a> {
             detail: ending.map(|ending| ending.detail.clone()).unwrap_or_default(),
             verdict: judgement.map_or(Verdict::Unproven, |judgement| judgement.verdict),
             tree,
-            changed: masked(probatum_workspace::changes(state.spans(), content)?, state),
+            changed: masked(probatum_workspace::changes(state.spans(), content)?, state, content),
             checks: state.checks.iter().map(check).collect(),
             shown_by: judgement.map(|judgement| judgement.shown_by.clone()).unwrap_or_default(),
             security_findings: state.findings.clone(),
@@ -230,8 +230,8 @@ impl<'a> Report<'a> {
     }
 }
 
-fn masked(changes: Vec<Change>, state: &RunState) -> Vec<Change> {
-    let secrets = grants::secrets_of(state);
+fn masked(changes: Vec<Change>, state: &RunState, content: &dyn Content) -> Vec<Change> {
+    let secrets = grants::secrets_of(state, content);
     let mask = |change: Change| Change { path: text::masked(&change.path, &secrets), ..change };
     changes.into_iter().map(mask).collect()
 }

@@ -85,7 +85,7 @@ pub(crate) fn of(
     sandbox: &Sandbox,
 ) -> Result<Terms, Failure> {
     let withheld =
-        Vec::from_iter(task.key_variable.into_iter().chain(extensions::secret_variables(config)));
+        Vec::from_iter(task.key_variable.into_iter().chain(grants::secret_variables(config)));
     let mut private = probatum_exec::credential_stores(&machine::host()?);
     private.push(store.directory().to_owned());
     private.extend(machine.worktrees().foreign_to(&machine.project));

@@ -1,6 +1,5 @@
 //! `probatum apply`
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use probatum_core::Verdict;
@@ -8,6 +7,7 @@ use probatum_gate::{Applied, Run};
 use probatum_workspace::Conflict;
 use serde_json::{Value, json};
 
+use super::reports;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::recorded::Recorded;
@@ -24,11 +24,8 @@ pub(super) fn apply(
 ) -> Result<ExitCode, Failure> {
     let run = Recorded::open(here, name)?.into_run(signals::abort()?)?;
     let applied = run.apply(with_conflicts)?;
-    let said = if json { to_json(&run, &applied).to_string() } else { to_text(&run, &applied) };
-    match writeln!(anstream::stdout(), "{said}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(if applied.conflicts.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
-    }
+    let printed = reports::print(json, &to_json(&run, &applied), || to_text(&run, &applied));
+    reports::exit_code(printed, applied.conflicts.is_empty())
 }
 
 fn to_json(run: &Run, applied: &Applied) -> Value {

@@ -87,12 +87,8 @@ pub(super) fn bench(directory: &Path, flags: BenchFlags, json: bool) -> Result<E
     };
     let strict = matrix.as_ref().filter(|_| flags.strict);
     let report = report.concluded(strict);
-    match reports::print(json, &report, || ui::bench::report(&report, strict)) {
-        // A reader that has left must not turn a failed gate into a pass.
-        Ok(()) | Err(Failure::OutputClosed) => {}
-        Err(failure) => return Err(failure),
-    }
-    Ok(if report.strict_passed == Some(false) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let printed = reports::print(json, &report, || ui::bench::report(&report, strict));
+    reports::exit_code(printed, report.strict_passed != Some(false))
 }
 
 fn matrix(flags: &BenchFlags) -> Result<Option<Matrix>, Failure> {

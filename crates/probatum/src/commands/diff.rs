@@ -19,7 +19,7 @@ pub(super) fn diff(machine: &Machine, name: &str, json: bool) -> Result<(), Fail
     let run = store.find_run(name, &machine.project)?;
     let state = store.state(run)?;
     let changes = probatum_workspace::changes(state.spans(), &store)?;
-    let secrets = grants::secrets_of(&state);
+    let secrets = grants::secrets_of(&state, &store);
     if json {
         writeln!(
             io::stdout(),

@@ -1,6 +1,5 @@
 //! `probatum doctor`. It contacts no provider and runs no check.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use probatum_config::{CheckSource, Config, Flags};
@@ -9,6 +8,7 @@ use probatum_exec::Sandbox;
 use serde::Serialize;
 use serde_json::json;
 
+use super::reports;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::ui::text::{self, BAD, GOOD, WARY, name_of, paint};
@@ -36,6 +36,16 @@ impl Finding {
         let (health, summary) =
             found.unwrap_or_else(|failure| (Health::Error, failure.to_string()));
         Self { topic, health, summary, notes: Vec::new() }
+    }
+
+    fn lines(&self) -> impl Iterator<Item = String> {
+        let mark = match self.health {
+            Health::Ok => paint(GOOD, "✓"),
+            Health::Warning => paint(WARY, "!"),
+            Health::Error => paint(BAD, "✗"),
+        };
+        let head = format!("{mark} {:9} {}", self.topic, text::line(&self.summary));
+        [head].into_iter().chain(self.notes.iter().map(|it| format!("{:12}{}", "", text::line(it))))
     }
 }
 
@@ -79,25 +89,9 @@ pub(super) fn doctor(machine: &Machine, flags: &Flags, json: bool) -> Result<Exi
     }
 
     let is_ready = findings.iter().all(|finding| finding.health != Health::Error);
-    let mut out = anstream::stdout().lock();
-    if json {
-        writeln!(
-            out,
-            "{}",
-            json!({ "ready": is_ready, "findings": findings, "sandbox": sandbox.isolation() })
-        )?;
-    } else {
-        for Finding { topic, health, summary, notes } in &findings {
-            let mark = match health {
-                Health::Ok => paint(GOOD, "✓"),
-                Health::Warning => paint(WARY, "!"),
-                Health::Error => paint(BAD, "✗"),
-            };
-            writeln!(out, "{mark} {topic:9} {}", text::line(summary))?;
-            notes.iter().try_for_each(|note| writeln!(out, "{:12}{}", "", text::line(note)))?;
-        }
-    }
-    Ok(if is_ready { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let report = json!({ "ready": is_ready, "findings": findings, "sandbox": sandbox.isolation() });
+    let lines = || findings.iter().flat_map(Finding::lines).collect::<Vec<_>>().join("\n");
+    reports::exit_code(reports::print(json, &report, lines), is_ready)
 }
 
 fn describe_config(config: &Config) -> (Health, String) {

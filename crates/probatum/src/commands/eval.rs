@@ -133,18 +133,14 @@ pub(super) fn eval(machine: &Machine, flags: EvalFlags, json: bool) -> Result<Ex
                 .chain(comparison.map(evaluation::comparison));
             parts.collect::<Vec<_>>().join("\n\n")
         });
-        match printed {
-            // A reader that has left must not turn a failed gate into a pass.
-            Ok(()) | Err(Failure::OutputClosed) => Ok(report.gate_passed),
-            Err(failure) => Err(failure),
-        }
+        reports::exit_code(printed, report.gate_passed)
     });
     match delivered {
         Err(interrupted) if cancel.raised().is_some() => {
             interrupted.report();
             Ok(Outcome::Aborted.exit_code().into())
         }
-        passed => Ok(if passed? { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+        delivered => delivered,
     }
 }
 

@@ -93,7 +93,7 @@ impl Exported {
 }
 
 pub(crate) fn issue(store: &Store, run: RunId, sealed: Sealed) -> Result<String, Failure> {
-    let secrets = grants::secrets_of(&store.state(run)?);
+    let secrets = grants::secrets_of(&store.state(run)?, store);
     Proof::issue(sealed, |coverage| {
         // The rules hold whole ignore files. They are bound by their hash, so they cannot be masked, only withheld.
         let rules = store.get_text(coverage)?;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
+use std::process::ExitCode;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,15 @@ pub(super) fn print(
     let mut out = BufWriter::new(io::stdout().lock());
     serde_json::to_writer(&mut out, value).map_err(io::Error::from)?;
     Ok(writeln!(out).and_then(|()| out.flush())?)
+}
+
+/// The exit code is the answer, so a reader that has left must not turn a failure into a success.
+pub(super) fn exit_code(printed: Result<(), Failure>, is_good: bool) -> Result<ExitCode, Failure> {
+    match printed {
+        Ok(()) | Err(Failure::OutputClosed) if is_good => Ok(ExitCode::SUCCESS),
+        Ok(()) | Err(Failure::OutputClosed) => Ok(ExitCode::FAILURE),
+        Err(failure) => Err(failure),
+    }
 }
 
 /// `command` is the one that writes such reports, and `version` the newest that it knows.

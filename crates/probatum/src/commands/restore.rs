@@ -9,11 +9,11 @@ use std::process::ExitCode;
 use probatum_core::Restore;
 use probatum_gate::{RestoreMode, Restored, Run};
 use probatum_workspace::LeftAlone;
-use serde_json::json;
 
 pub(crate) use self::result::RestoreResult;
 use self::result::{Conflict, ExternalCall, NotCovered};
 use super::diff;
+use super::reports;
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::recorded::Recorded;
@@ -38,16 +38,15 @@ pub(super) fn restore(
     }
     let account = account?;
 
-    let mut out = anstream::stdout().lock();
-    if json {
-        writeln!(out, "{}", json!(account.to_result()?))?;
-    } else {
-        if mode.dry_run {
+    let print = || {
+        if mode.dry_run && !json {
             diff::print(&account.restored.restoration.changes(), run.content(), run.secrets())?;
         }
-        writeln!(out, "{}", account.to_text(&format!("probatum redo {}", run.id())))?;
-    }
-    Ok(if account.is_blocked { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        reports::print(json, &account.to_result()?, || {
+            account.to_text(&format!("probatum redo {}", run.id()))
+        })
+    };
+    reports::exit_code(print(), !account.is_blocked)
 }
 
 /// What an undo or a redo came to.

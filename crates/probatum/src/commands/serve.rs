@@ -25,7 +25,8 @@ use crate::ui::{log, text};
 const SHORTEST_PUBLIC_TOKEN: usize = 20;
 const LARGEST_CLIENT_DOCUMENT: usize = 1 << 20;
 
-pub(super) fn on_stdio(here: &Path, flags: HostFlags) -> Result<(), Failure> {
+pub(super) fn on_stdio(here: &Path, flags: HostFlags, json: bool) -> Result<(), Failure> {
+    log::use_json(json);
     let (desk, _) = desk(here, flags)?;
     Ok(probatum_mcp::serve_stdio(&desk, &signals::raising(Interrupt::ShutDown)?)?)
 }

@@ -180,3 +180,14 @@ fn independent_reads_start_together_and_answer_in_order() {
     assert_eq!(order, [["call_started"; 3], ["call_finished"; 3]].concat());
     assert_eq!(joined(&played.results(), "content"), "ABC");
 }
+
+#[test]
+fn a_diff_that_is_begun_inside_a_character_goes_on_where_its_page_ends() {
+    let from = |start: u64| Answer::call("diff", json!({ "start_byte": start }));
+    let make = bash("printf '😀%.0s' {1..30000} > f");
+    let [_, pages @ ..] = World::new().call([make, from(200), from(201), from(202), from(203)]);
+    let starts = pages.map(|page| {
+        page["next"]["start_byte"].as_u64().unwrap() - page["diff"].as_str().unwrap().len() as u64
+    });
+    assert!(starts.iter().all(|start| start % 4 == starts[0] % 4), "{starts:?}");
+}

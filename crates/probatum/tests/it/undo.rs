@@ -212,3 +212,14 @@ fn a_repository_that_the_run_has_renamed_is_never_removed() {
     assert!(!world.has("b"));
     assert_has(world.shell("mv away/moved .git; git log"), "start");
 }
+
+#[test]
+fn a_failure_is_no_success_because_nobody_reads_of_it() {
+    let world = World::with(&[("a", "1")]);
+    run(&world, &["echo 2 > a"]);
+    world.write("a", "mine");
+    for failing in [&["undo", "last"][..], &["doctor"]] {
+        let (_, unread) = std::io::pipe().unwrap();
+        assert_eq!(world.command(failing).stdout(unread).status().unwrap().code(), Some(1));
+    }
+}

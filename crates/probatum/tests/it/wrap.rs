@@ -232,3 +232,16 @@ fn the_command_has_the_terminal_and_gives_it_back() {
         assert_eq!(terminal.finish().0, 0);
     }
 }
+
+#[test]
+fn a_providers_key_under_any_name_is_kept_from_the_checks_and_masked_afterwards() {
+    let world = world("bubblewrap")
+        .var("MY_LLM", KEY)
+        .configured("provider: {id: mock, baseUrl: 'http://127.0.0.1:9', apiKeyEnv: MY_LLM}");
+    let flags = ["--json", "--check", "sh -c 'test -z \"$MY_LLM\"'"];
+    ended(wrap(&world, &flags, "echo good $MY_LLM > state"), "completed", "proven");
+    assert_has(world.read("state"), KEY);
+    let diff = world.probatum(&["diff", "last"]).out;
+    assert_has(&diff, "+good");
+    assert_lacks(&diff, KEY);
+}

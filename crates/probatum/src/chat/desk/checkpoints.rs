@@ -97,7 +97,7 @@ impl Desk {
         let (run, state) = (self.run_id()?, self.state()?);
         let start = |call| state.calls.past.get(&call).ok_or(RunError::NoSuchCall(run, call));
         let start = since.map(start).transpose()?.map_or(0, |call| call.began_at);
-        let (secrets, mut lines) = (grants::secrets_of(&state), Vec::new());
+        let (secrets, mut lines) = (grants::secrets_of(&state, &*self.store), Vec::new());
         for change in changes(&state.timeline.spans[start..], &*self.store)? {
             if lines.len() <= MOST_DIFF_LINES {
                 let patch = change.patch(&*self.store)?.text;

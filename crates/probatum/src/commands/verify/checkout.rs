@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use probatum_core::{Body, Cancel, Content, Digest, OutputFile, TreeId};
+use probatum_core::{Cancel, HashesOnly, OutputFile, TreeId};
 use probatum_verify::Proof;
 use probatum_workspace::{Scan, Tracker, Workspace};
 use schemars::JsonSchema;
@@ -87,7 +87,7 @@ impl Checkout {
 
 impl Files {
     fn hash(&mut self, scan: Scan) -> io::Result<TreeId> {
-        Ok(self.tracker.scan(&self.workspace, &Discard, scan, &Cancel::default())?.tree)
+        Ok(self.tracker.scan(&self.workspace, &HashesOnly, scan, &Cancel::default())?.tree)
     }
 
     fn hash_without(&mut self, paths: &[PathBuf]) -> io::Result<TreeId> {
@@ -104,17 +104,4 @@ impl Files {
 
 fn names(paths: impl IntoIterator<Item = PathBuf>) -> Vec<String> {
     paths.into_iter().map(|path| path.display().to_string()).collect()
-}
-
-/// Only the hashes are wanted.
-struct Discard;
-
-impl Content for Discard {
-    fn put(&self, bytes: &[u8]) -> io::Result<Body> {
-        Ok(Body::of(bytes))
-    }
-
-    fn get(&self, _: Digest) -> io::Result<Vec<u8>> {
-        Err(io::ErrorKind::NotFound.into())
-    }
 }
