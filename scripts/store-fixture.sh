@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes DIR a stored state directory with a finished and a paused run, for tests/it/storage.rs to open.
+# Fills DIR with what users store, for tests/it/storage/fixtures.rs to open: a state directory with a finished run, a
+# paused run and a token; a proof; and an evaluation's report.
 # The model is scripted. Never remake a fixture that was released: add another beside it.
 set -eu
 
@@ -46,6 +47,8 @@ probatum() {
         "$root/probatum" "$@" </dev/null
 }
 probatum run "Greet the world." --model scripted/../finished.yaml --permission full --check "grep -q world greeting.txt"
+probatum export last -o ../proof.json
+probatum access token stored >/dev/null
 status=0
 probatum run "Sign the letter." --model scripted/../paused.yaml --permission assisted --check "grep -q signed letter.txt" || status=$?
 if [ "$status" -ne 2 ]; then
@@ -53,10 +56,18 @@ if [ "$status" -ne 2 ]; then
     exit 1
 fi
 
+# The evaluation's own run is not kept.
+mv ../state ../kept
+echo '{turns: [{text: Hello.}]}' >../hello.yaml
+echo '{schemaVersion: 1, scenarios: [{id: greets, input: Say hello.}]}' >../scenarios.yaml
+probatum eval ../scenarios.yaml --model scripted/../hello.yaml --json >../report.json
+
 cd "$root"
-rm -rf state/turns
+rm -r state
+mv kept state
+rm -rf state/turns state/packages state/sandbox.json
 find state -name '*.lock' -delete
 find state -type d -empty -delete
 mkdir "$fixture"
-cp -R state project paused.yaml "$fixture"
+cp -R state project paused.yaml proof.json report.json "$fixture"
 chmod -R go+rX "$fixture"

@@ -29,6 +29,16 @@ fn open_whole(world: &World) {
     let diff = succeed(world, &["diff", &finished]).out;
     ["+hello world", "-obsolete", "+fresh"].into_iter().for_each(|line| assert_has(&diff, line));
 
+    let stored = |name: &str| world.path(name).display().to_string();
+    let (proof, evaluation) = (stored("../proof.json"), stored("../report.json"));
+    let key = succeed(world, &["key"]).out;
+    assert_eq!(report(world, &["verify", &proof, "--key", key.trim()])["status"], "proven");
+    assert_has(
+        succeed(world, &["eval", "--compare", &evaluation, "--compare", &evaluation]).out,
+        "1/1",
+    );
+    assert_has(succeed(world, &["access", "list"]).out, "stored");
+
     let files = || world.shell("cat greeting.txt notes/*");
     succeed(world, &["undo", &finished]);
     assert_eq!(files(), "hello\nobsolete\n");
