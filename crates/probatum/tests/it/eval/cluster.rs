@@ -180,9 +180,11 @@ fn a_worker_that_is_stopped_hands_its_attempt_on_and_one_that_is_lost_three_time
     let model = serve(vec![Answer::stall(); 4]);
     let (world, cluster, url) = (project([repeated(1)]), Cluster::start(), model.base_url());
     let submitter = cluster.submit(&world, &live(&url, &[]));
-    for (request, signal) in (1..).zip([Signal::KILL, Signal::TERM, Signal::KILL, Signal::KILL]) {
+    let ends = [(Signal::KILL, 1), (Signal::TERM, 2), (Signal::KILL, 2), (Signal::KILL, 3)];
+    for (request, (signal, loss)) in (1..).zip(ends) {
         let mut worker = cluster.worker(&[]);
         model.wait_for_requests(request);
+        cluster.wait_for_heartbeat(loss);
         assert_eq!(worker.process.end(signal), (signal == Signal::TERM).then_some(0));
     }
     let _worker = cluster.worker(&[]);

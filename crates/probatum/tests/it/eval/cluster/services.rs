@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -198,14 +198,34 @@ impl Cluster {
         said.out
     }
 
-    /// Of every workflow, with the payloads decoded.
-    pub(super) fn histories(&self) -> String {
+    /// What `command` prints of each workflow.
+    fn of_each_workflow(&self, command: &[&str]) -> String {
         let listed = self.temporal(&["workflow", "list", "--output=json"]);
-        let history = |workflow: &Value| {
+        let of = |workflow: &Value| {
             let id = workflow["execution"]["workflowId"].as_str().unwrap();
-            self.temporal(&["workflow", "show", "--detailed", "--workflow-id", id])
+            self.temporal(&[&["workflow"], command, &["--workflow-id", id]].concat())
         };
-        serde_json::from_str::<Vec<Value>>(&listed).unwrap().iter().map(history).collect()
+        serde_json::from_str::<Vec<Value>>(&listed).unwrap().iter().map(of).collect()
+    }
+
+    /// With the payloads decoded.
+    pub(super) fn histories(&self) -> String {
+        self.of_each_workflow(&["show", "--detailed"])
+    }
+
+    /// Until the server has heard that the one attempt would now be lost for the `nth` time.
+    pub(super) fn wait_for_heartbeat(&self, nth: u32) {
+        let has_it = |workflow: serde_json::Result<Value>| {
+            workflow.unwrap()["pendingActivities"][0]["heartbeatDetails"][0] == nth
+        };
+        let began = Instant::now();
+        loop {
+            let said = self.of_each_workflow(&["describe", "--output=json"]);
+            if serde_json::Deserializer::from_str(&said).into_iter().any(has_it) {
+                return;
+            }
+            assert!(began.elapsed() < PATIENCE, "{said}");
+        }
     }
 }
 
