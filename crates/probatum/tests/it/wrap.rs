@@ -205,11 +205,14 @@ fn a_kill_ends_the_command_and_only_a_person_has_it_run_again() {
 
 #[test]
 fn the_command_has_the_terminal_and_gives_it_back() {
+    // Python would put a handler off until `input` returns, if the signal came just before its read.
     let agent = "import os, signal, subprocess\n\
-        signal.signal(signal.SIGINT, lambda *_: os.write(1, b'handled'))\n\
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])\n\
         signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b'resized'))\n\
         subprocess.run(['stty', '-echo', 'cols', '99'])\n\
         os.write(1, b'ready')\n\
+        signal.sigwait([signal.SIGINT])\n\
+        os.write(1, b'handled')\n\
         open('state', 'w').write(input())\n";
     for backend in BACKENDS {
         let world = world(backend).var("PROBATUM", env!("CARGO_BIN_EXE_probatum"));
