@@ -57,8 +57,9 @@ pub(crate) fn run(for_release: bool) -> Result {
         terminal::record().err().map(|error| format!("the terminal record: {error}")),
     );
     let titles = rows.values().flat_map(|row| row.tests.values().flatten());
-    let args = ["--test", "it", "--no-fail-fast", "--", "--exact", "--color=never"];
-    let mut suite = cargo_on_everything("test", &args);
+    // That crate's harness takes only one title.
+    let mut suite = cargo_on_everything("test", &["--exclude=probatum-exec", "--test=it"]);
+    suite.args(["--no-fail-fast", "--", "--exact", "--color=never"]);
     eprintln!("running the tests that the claims are bound to");
     let output = String::from_utf8(suite.args(titles).stderr(Stdio::inherit()).output()?.stdout)?;
     let results = results(&output);
