@@ -141,7 +141,9 @@ impl Trial {
             let step = self.step_of(call).ok_or_else(|| format!("no step explains {pending}"))?;
             let shows_mark = pending["changed"]
                 .as_array()
-                .is_some_and(|paths| paths.contains(&step.mark.as_str().into()));
+                .is_some_and(|paths| paths.contains(&step.mark.as_str().into()))
+                // A shell that is killed between opening the file and writing to it has done nothing yet.
+                && self.world.path(&step.mark).metadata().is_ok_and(|mark| mark.len() > 0);
             let args: &[&str] = match (pending["kind"] == "approval", &step.effect) {
                 (true, _) if step.is_refused => &["approve", "last", "--deny"],
                 (true, _) => &["approve", "last"],
