@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -23,9 +24,14 @@ fn installed(program: &str) -> PathBuf {
     path
 }
 
+/// They lie below those that the kernel hands out, so no other test is given one before its server binds it.
 fn free_ports<const N: usize>() -> [u16; N] {
-    let listeners = [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    listeners.map(|listener| listener.local_addr().unwrap().port())
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next =
+        || 20_000 + (std::process::id() * 100 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000;
+    let candidates = std::iter::repeat_with(|| next() as u16);
+    let mut free = candidates.filter(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok());
+    [(); N].map(|()| free.next().unwrap())
 }
 
 /// A process whose lines are read as they come. It is killed when it is dropped.
@@ -52,13 +58,16 @@ impl Talker {
 
     #[track_caller]
     pub(super) fn wait_for(&mut self, part: &str) -> String {
+        let Some(line) = self.hear(part) else { panic!("{part:?} is not in:\n{}", self.said) };
+        line
+    }
+
+    fn hear(&mut self, part: &str) -> Option<String> {
         loop {
-            let Ok(line) = self.lines.recv_timeout(PATIENCE) else {
-                panic!("{part:?} is not in:\n{}", self.said)
-            };
+            let line = self.lines.recv_timeout(PATIENCE).ok()?;
             self.said += &format!("{line}\n");
             if line.contains(part) {
-                return line;
+                return Some(line);
             }
         }
     }
@@ -110,12 +119,19 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub(super) fn start() -> Self {
-        let (world, [port]) = (World::new(), free_ports());
-        let mut command = world.program(installed("temporal"));
-        command.args(["server", "start-dev", "--headless", "--ip=127.0.0.1"]);
-        command.arg(format!("--port={port}")).env("TEMPORAL_VERSION_CHECK_DISABLED", "1");
-        let mut server = Talker::start(&mut command, true);
-        server.wait_for("Server:");
+        let (world, mut failures) = (World::new(), 0);
+        // The server picks its inner ports itself, and dies if another test is given one of them first.
+        let (server, port) = loop {
+            let ([port], mut command) = (free_ports(), world.program(installed("temporal")));
+            command.args(["server", "start-dev", "--headless", "--ip=127.0.0.1"]);
+            command.arg(format!("--port={port}")).env("TEMPORAL_VERSION_CHECK_DISABLED", "1");
+            let mut server = Talker::start(&mut command, true);
+            if server.hear("Server:").is_some() {
+                break (server, port);
+            }
+            failures += 1;
+            assert!(failures < 3, "{}", server.said);
+        };
         Self {
             server,
             address: format!("127.0.0.1:{port}"),
