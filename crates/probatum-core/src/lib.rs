@@ -17,6 +17,7 @@ mod isolation;
 mod outcome;
 mod policy;
 mod provider;
+pub mod run_record;
 pub mod scenario;
 mod secrets;
 mod settings;

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use probatum_core::run_record;
+
 use super::inspector::{Found, Power};
 use super::plant::Remedy;
 use super::settings::{self, Meaning, Setting};
@@ -71,6 +73,14 @@ impl Survey<'_> {
                     self.inspector.approve(file, &power);
                 }
                 is_own || self.inspector.admits(file, &power)
+            }
+            // A worktree's copy of the config names the same includes from further down.
+            Meaning::Include if run_record::is_private(directory) => {
+                let [key, mut path] = parts;
+                while let Some(rest) = path.strip_prefix(run_record::TO_REPOSITORY.as_bytes()) {
+                    path = rest;
+                }
+                self.inspector.admits(file, &Power::portable(&[key, path]))
             }
             _ => self.inspector.admits(file, &Power::portable(&parts)),
         }

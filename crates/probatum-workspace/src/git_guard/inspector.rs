@@ -6,13 +6,13 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{File, Metadata};
-use probatum_core::Digest;
+use probatum_core::{Digest, run_record};
 use probatum_os::OpenOptionsExt;
 
 use super::GitScope;
 use super::baseline::{Baseline, Shelf, Version};
 use super::plant::{Plant, Remedy};
-use crate::os::{Attributes, Stamp};
+use crate::os::{self, Attributes, Stamp};
 use crate::project::read_whole;
 use crate::tree::Name;
 
@@ -214,7 +214,14 @@ impl<'a> Inspector<'a> {
     /// The real path. A planted link is not followed, so that what it leads to is not taken for a plant too.
     pub(super) fn resolve(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<PathBuf> {
         follow(base, path.as_ref(), &mut |link| {
-            Found::at(link).is_some_and(|found| self.admits_whole(&found, "a link"))
+            let Some(found) = Found::at(link) else { return false };
+            // Another run may get its worktree while a job of this one lives.
+            let target = found.bytes.as_deref().map(os::path_of);
+            if target.is_some_and(|target| run_record::is_usual_link(link, target)) {
+                self.keep(&found);
+                return true;
+            }
+            self.admits_whole(&found, "a link")
         })
     }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use probatum_core::run_record;
+
 use super::inspector::{Found, Power, follow};
 use super::survey::Survey;
 use crate::os;
@@ -43,7 +45,12 @@ impl Survey<'_> {
             return None;
         };
         let main = own.parent().filter(|it| it.ends_with("worktrees")).and_then(Path::parent);
-        let is_fit = main.is_some() && self.plain_path(own, target).as_deref() == main;
+        // A run's worktree has refs of its own, and must not be led back to those that the run cannot write.
+        let main = main.filter(|main| self.inspector.scope.is_writable(main));
+        let private = run_record::is_record(own).then(|| own.join(run_record::PRIVATE));
+        let is_fit = self
+            .plain_path(own, target)
+            .is_some_and(|real| Some(&*real) == main || Some(&real) == private.as_ref());
         self.pass(&found, own, target, is_fit)
     }
 

@@ -25,7 +25,10 @@ const HARMLESS: &[(&str, &str)] = &[
         "diff",
         "algorithm colormoved context ignoresubmodules noprefix renamelimit renames submodule",
     ),
-    ("extensions", "compatobjectformat objectformat refstorage relativeworktrees worktreeconfig"),
+    (
+        "extensions",
+        "compatobjectformat objectformat preciousobjects refstorage relativeworktrees worktreeconfig",
+    ),
     ("feature", "experimental manyfiles"),
     ("fetch", "all parallel prune prunetags recursesubmodules writecommitgraph"),
     ("gc", "auto autodetach autopacklimit pruneexpire reflogexpire writecommitgraph"),
