@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use probatum_core::run_record;
 use regex::bytes::Regex;
 
 use crate::{Confinement, Host};
@@ -26,8 +27,10 @@ static WRITES_CONFIG: LazyLock<Option<Regex>> = LazyLock::new(|| {
 #[derive(Debug, Clone, Default)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct GitDirs {
-    /// The repository's directory, when it lies outside the project.
-    pub(crate) outside: Option<PathBuf>,
+    /// What git writes outside the project: the repository's directory or, for a run's worktree, parts of it.
+    pub(crate) outside: Vec<PathBuf>,
+    /// The repository of a run's worktree. It may lie in a hidden checkout, and git needs its hooks.
+    pub(crate) readable: Option<PathBuf>,
     /// Hooks, settings and pointers. They need not exist.
     pub(crate) protected: Vec<PathBuf>,
 }
@@ -65,22 +68,39 @@ impl GitDirs {
             protected.push(dot_git);
             own
         };
-        let common = main_repository(&own).unwrap_or(&own).to_owned();
-        if !is_repository(&common) {
-            return None;
-        }
+        let (common, writable) = if is_run_record(&own) {
+            (own.join(run_record::PRIVATE), own.clone())
+        } else {
+            let common =
+                Some(main_repository(&own).unwrap_or(&own)).filter(|it| is_repository(it))?;
+            (common.to_owned(), common.to_owned())
+        };
         for dir in submodules(&common).iter().chain([&own, &common]) {
             protected.extend(TRUSTED_BY_GIT.map(|name| dir.join(name)));
         }
-        Some(Self { outside: Some(common).filter(|dir| !dir.starts_with(project)), protected })
+        // The record of a worktree that was made from a run's worktree lies inside that one's.
+        let outermost = own.ancestors().filter(|dir| is_run_record(dir)).last();
+        let readable = outermost.and_then(main_repository).filter(|dir| !dir.starts_with(project));
+        let shared =
+            readable.into_iter().flat_map(|main| run_record::SHARED.map(|name| main.join(name)));
+        // A link must not pass the right to write on to its target.
+        let shared = shared.filter(|dir| dir.symlink_metadata().is_ok_and(|found| found.is_dir()));
+        let outside = shared.chain([writable]).filter(|dir| !dir.starts_with(project)).collect();
+        Some(Self { outside, readable: readable.map(Path::to_owned), protected })
     }
 }
 
 impl Confinement {
+    /// The git directories outside the project that a job can write.
+    pub fn git_roots(&self) -> impl Iterator<Item = &Path> {
+        self.git.outside.iter().filter(|_| !self.is_frozen).map(PathBuf::as_path)
+    }
+
     /// The writable directories that are the user's, and may hold their repositories.
     pub fn lasting_roots(&self) -> impl Iterator<Item = PathBuf> {
-        let own = [&self.project].into_iter().chain(&self.git.outside);
-        own.filter(|_| !self.is_frozen).chain(&self.grants.writable).cloned()
+        let project = (!self.is_frozen).then(|| self.project.clone());
+        let own = project.into_iter().chain(self.git_roots().map(Path::to_owned));
+        own.chain(self.grants.writable.iter().cloned())
     }
 
     /// The other places that a job can write, under one backend or another.
@@ -115,6 +135,10 @@ fn is_repository(dir: &Path) -> bool {
 fn main_repository(own: &Path) -> Option<&Path> {
     let main = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
     is_repository(main).then_some(main)
+}
+
+fn is_run_record(dir: &Path) -> bool {
+    run_record::is_record(dir) && main_repository(dir).is_some()
 }
 
 /// A linked worktree's directory names its checkout in `gitdir`, and a submodule's in `config`.

@@ -26,6 +26,7 @@ impl View {
     pub(crate) fn new(confinement: &Confinement, job_dir: &Path) -> Result<Self, StartError> {
         let Confinement { project, temp, git, read_only, hidden, .. } = confinement;
         let mut view = Self::default();
+        view.rules.extend(git.readable.iter().map(|dir| (dir.clone(), Access::Read)));
         let git_dir = git.outside.iter().map(|dir| ("git directory", dir));
         for (role, root) in
             [("project", project), ("temporary directory", temp)].into_iter().chain(git_dir)

@@ -1,5 +1,7 @@
 //! Makes, finds and removes the worktrees that runs work in.
 
+mod private_git;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -176,6 +178,9 @@ fn fill(
         verified => verified?,
     }
     git(original, &["worktree", "add", "--quiet", "--detach", "--no-checkout", copy_name, "HEAD"])?;
+    let record = record_of(copy)
+        .ok_or_else(|| failed(io::Error::other("git's record of it does not lead back to it")))?;
+    private_git::set_up(&record, copy, run.id).map_err(failed)?;
     git(copy, &["reset", "--quiet"])?;
     let left =
         probatum_workspace::replicate(&worktree, surroundings.user_ignores).map_err(failed)?;

@@ -181,7 +181,9 @@ impl Confiner {
                 }
                 let hidden = view.paths(Access::Hidden).chain([Path::new("/dev")]);
                 let unreadable = hidden.map(Into::into).collect();
-                let readable = packages.readable.iter().map(Into::into).collect();
+                let git = spec.confinement.git.readable.iter();
+                let git = git.filter(|dir| view.access(dir) == Access::Read);
+                let readable = packages.readable.iter().chain(git).map(Into::into).collect();
                 let ports = &spec.confinement.grants.ports;
                 let network = match network(Network::None) {
                     Network::None if !ports.is_empty() => Network::Ports(ports.clone()),

@@ -3,6 +3,7 @@
 mod applying;
 mod copying;
 mod lifetime;
+mod refs;
 
 use std::path::PathBuf;
 
