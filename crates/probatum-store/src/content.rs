@@ -1,11 +1,13 @@
 //! Bodies and snapshots, compressed and stored once by their hash.
 
+mod unpack;
+
 use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
 use probatum_core::{Body, Content, Digest};
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
 use crate::database::Inner;
 use crate::hashes::hashes_in;
@@ -31,8 +33,10 @@ struct Packed {
 
 impl Unwritten {
     pub(crate) fn write(&self, connection: &Connection) -> rusqlite::Result<()> {
+        // A row that is there already is damaged, or another process has just stored the same bytes.
         let mut insert = connection.prepare_cached(
-            "INSERT OR IGNORE INTO content (hash, compressed, names_hashes) VALUES (?, ?, ?)",
+            "INSERT INTO content (hash, compressed, names_hashes) VALUES (?1, ?2, ?3)
+             ON CONFLICT (hash) DO UPDATE SET compressed = ?2, names_hashes = ?3",
         )?;
         self.packed.iter().try_for_each(|(digest, packed)| {
             insert.execute((digest.0, &packed.compressed, packed.names_hashes)).map(drop)
@@ -41,14 +45,6 @@ impl Unwritten {
 }
 
 impl Inner {
-    fn has(&self, digest: Digest) -> rusqlite::Result<bool> {
-        Ok(self.unwritten.packed.contains_key(&digest)
-            || self
-                .connection
-                .prepare_cached("SELECT 1 FROM content WHERE hash = ?")?
-                .exists([digest.0])?)
-    }
-
     fn add(&mut self, digest: Digest, packed: Packed) -> rusqlite::Result<()> {
         self.unwritten.bytes += packed.compressed.len();
         self.unwritten.packed.insert(digest, packed);
@@ -70,22 +66,27 @@ impl Inner {
         }
         let mut select =
             self.connection.prepare_cached("SELECT compressed FROM content WHERE hash = ?")?;
-        select.query_row([digest.0], |row| row.get(0)).optional()
+        // A flipped bit can give a value another type. That is damage to one body, and not to the database.
+        let read = |row: &Row<'_>| Ok(row.get_ref(0)?.as_blob().map(Vec::from).unwrap_or_default());
+        select.query_row([digest.0], read).optional()
     }
 }
 
 impl Store {
-    /// Whether the content is there, and will stay for as long as this process owns a run.
-    fn secure(&self, digest: Digest) -> Result<bool, StoreError> {
+    /// Whether `bytes` are there undamaged, and will stay for as long as this process owns a run.
+    ///
+    /// A stored copy is compared each time, since the caller may hold the last sound one.
+    fn secure(&self, digest: Digest, bytes: &[u8]) -> Result<bool, StoreError> {
         self.pin(digest)?;
-        self.with(|inner| inner.has(digest))
+        let compressed = self.with(|inner| inner.compressed(digest))?;
+        Ok(compressed.is_some_and(|compressed| unpack::equals(&compressed, bytes)))
     }
 }
 
 impl Content for Store {
     fn put(&self, bytes: &[u8]) -> io::Result<Body> {
         let body = Body::of(bytes);
-        if !self.secure(body.sha256).map_err(io::Error::other)? {
+        if !self.secure(body.sha256, bytes).map_err(io::Error::other)? {
             let packed = Packed {
                 compressed: zstd::bulk::compress(bytes, COMPRESSION_LEVEL)?,
                 names_hashes: hashes_in(bytes).next().is_some(),
@@ -118,9 +119,7 @@ impl Content for Store {
             |kind, what| io::Error::new(kind, format!("the stored content {digest:.12} is {what}"));
         let compressed = self.with(|inner| inner.compressed(digest)).map_err(io::Error::other)?;
         let compressed = compressed.ok_or_else(|| fault(io::ErrorKind::NotFound, "missing"))?;
-        let bytes = zstd::decode_all(compressed.as_slice())
-            .ok()
-            .filter(|bytes| Digest::of(bytes) == digest);
+        let bytes = unpack::whole(&compressed).ok().filter(|bytes| Digest::of(bytes) == digest);
         bytes.ok_or_else(|| fault(io::ErrorKind::InvalidData, "damaged"))
     }
 }

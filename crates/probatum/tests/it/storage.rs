@@ -3,6 +3,7 @@
 mod fixtures;
 mod gc;
 mod refusals;
+mod soundness;
 
 use rusqlite::Connection;
 use serde_json::Value;
