@@ -47,6 +47,8 @@ const MIGRATIONS: &[M<'_>] = &[
              stamps  BLOB NOT NULL
          ) STRICT;",
     ),
+    // No table changes, but a wide directory's listing is now in pages, which an older build cannot read.
+    M::up(""),
 ];
 
 /// Its expression is that of `events_by_version`, so it reads one entry of that index.
