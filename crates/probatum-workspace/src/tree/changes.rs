@@ -84,7 +84,7 @@ fn compare(
     if listings[0] == listings[1] {
         return Ok(());
     }
-    for (name, sides) in listing::pair(listings, content)? {
+    for (name, sides) in listing::differences(listings, content)? {
         let path = directory.join(name.0);
         compare(&path, sides.map(|side| side?.listing()), content, found)?;
         let [before, after] = sides.map(|side| side.map(Entry::bare));

@@ -1,5 +1,9 @@
 //! How one directory of a snapshot is hashed and stored.
 
+mod pages;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
@@ -15,7 +19,7 @@ use crate::LARGEST_FILE;
 pub enum Kind {
     File,
     Link,
-    /// Holds the hash of its stored listing.
+    /// Holds the hash of its stored listing's root page.
     Directory(Digest),
     /// It could not be opened. Its hash is of its times and size, so that a change still shows.
     Unreadable,
@@ -117,29 +121,38 @@ pub(super) fn store(entries: &[(&Name, Entry)], content: &dyn Content) -> io::Re
         tree.update(name.0.as_os_str().as_encoded_bytes());
         tree.update([0]);
     }
-    Ok(Snapshot {
-        tree: TreeId(tree.finish()),
-        listing: content.put(&serde_json::to_vec(entries)?)?.sha256,
-    })
+    Ok(Snapshot { tree: TreeId(tree.finish()), listing: pages::store(entries, content)? })
 }
 
 pub(super) fn load(listing: Digest, content: &dyn Content) -> io::Result<BTreeMap<Name, Entry>> {
-    let entries: Vec<(Name, Entry)> = serde_json::from_slice(&content.get(listing)?)?;
-    Ok(entries.into_iter().collect())
+    Ok(pages::load(listing, content)?.into_iter().collect())
 }
 
+type Pairs = BTreeMap<Name, [Option<Entry>; 2]>;
+
 /// The names in either of two directories, with what each has under that name.
-pub(super) fn pair(
+pub(super) fn pair(listings: [Option<Digest>; 2], content: &dyn Content) -> io::Result<Pairs> {
+    let [old, new] =
+        listings.map(|listing| listing.map_or(Ok(Vec::new()), |root| pages::load(root, content)));
+    Ok(by_name([old?, new?]))
+}
+
+/// As [`pair`], without the names under which both have the same. It reads only the pages that differ.
+pub(super) fn differences(
     listings: [Option<Digest>; 2],
     content: &dyn Content,
-) -> io::Result<BTreeMap<Name, [Option<Entry>; 2]>> {
-    let mut pairs = BTreeMap::<Name, [Option<Entry>; 2]>::new();
-    for (side, listing) in listings.into_iter().enumerate() {
-        for (name, entry) in
-            listing.map(|listing| load(listing, content)).transpose()?.into_iter().flatten()
-        {
+) -> io::Result<Pairs> {
+    let mut pairs = by_name(pages::load_unshared(listings, content)?);
+    pairs.retain(|_, [old, new]| old != new);
+    Ok(pairs)
+}
+
+fn by_name(sides: [Vec<(Name, Entry)>; 2]) -> Pairs {
+    let mut pairs = Pairs::new();
+    for (side, entries) in sides.into_iter().enumerate() {
+        for (name, entry) in entries {
             pairs.entry(name).or_default()[side] = Some(entry);
         }
     }
-    Ok(pairs)
+    pairs
 }

@@ -4,6 +4,7 @@ mod fixtures;
 mod gc;
 mod refusals;
 mod soundness;
+mod wide;
 
 use rusqlite::Connection;
 use serde_json::Value;
