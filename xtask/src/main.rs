@@ -27,7 +27,8 @@ const USAGE: &str = "usage:
   cargo xtask release                   say whether this commit may be released
 on Linux:
   cargo xtask bench-peers [OPTIONS] [start|turn|memory]...
-  cargo xtask bench [OPTIONS] [turns|large-turn|first-start|second-start|grep|output|history]...
+  cargo xtask bench [OPTIONS] [turns|large-turn|first-start|second-start|grep|output|history
+                               |npm-install|cargo-build|ignored-files|wide-directory]...
       --binary PATH  what to measure; without it, a release build is made
       --rounds N     how often to measure (5)
       --quick        small sizes, to try the benchmark itself

@@ -1,6 +1,9 @@
 //! The agents under measurement, each with a home of its own and a dummy key.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -10,7 +13,7 @@ use tempfile::TempDir;
 
 use super::model::{Call, Heard, Model};
 use super::process::{self, Finished, Watch};
-use super::{Options, cache};
+use super::{Options, cache, project};
 use crate::Result;
 
 const KEY_VARIABLE: &str = "BENCH_KEY";
@@ -31,6 +34,8 @@ pub(super) struct Agent<'a> {
     program: PathBuf,
     model: &'a Model,
     home: TempDir,
+    /// Set on top of the usual ones.
+    pub variables: BTreeMap<&'static str, OsString>,
 }
 
 pub(super) struct Run {
@@ -63,10 +68,18 @@ impl<'a> Agent<'a> {
             Kind::Pi => (peer("node_modules/.bin/pi")?, ".pi/agent/models.json", pi_config(&url)),
         };
         let home = TempDir::with_prefix_in("home-", cache()?)?;
-        let path = home.path().join(path);
-        path.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(path, config)?;
-        Ok(Self { kind, program, model, home })
+        project::write(&home.path().join(path), config)?;
+        Ok(Self { kind, program, model, home, variables: BTreeMap::new() })
+    }
+
+    /// Puts a bubblewrap that fails first on the `PATH`, so that Probatum turns to Landlock.
+    pub(super) fn break_bubblewrap(&mut self) -> Result<()> {
+        let programs = self.home().join("bin");
+        project::write(&programs.join("bwrap"), "#!/bin/sh\nexit 1\n")?;
+        fs::set_permissions(programs.join("bwrap"), Permissions::from_mode(0o755))?;
+        let path = self.variables.entry("PATH").or_insert_with(|| process::PATH.into());
+        *path = OsString::from_iter([programs.as_os_str(), ":".as_ref(), path]);
+        Ok(())
     }
 
     pub(super) fn home(&self) -> &Path {
@@ -81,7 +94,7 @@ impl<'a> Agent<'a> {
     pub(super) fn command(&self, project: &Path, args: &[&str]) -> Result<Command> {
         let mut command = process::command(&self.program);
         command.args(args).current_dir(project);
-        command.env("HOME", self.home()).env(KEY_VARIABLE, "dummy-key");
+        command.env("HOME", self.home()).env(KEY_VARIABLE, "dummy-key").envs(&self.variables);
         if self.kind == Kind::Probatum {
             command.env("PROBATUM_HOME", self.state());
             return Ok(command);
@@ -115,17 +128,39 @@ impl<'a> Agent<'a> {
         after: Vec<Call>,
         watch: Watch,
     ) -> Result<Run> {
+        let args: &[_] = match self.kind {
+            Kind::Probatum => &["run", "--json", "--no-check", "Count."],
+            Kind::Codex => &["exec", "--json", "Count."],
+            Kind::Pi => &["--print", "--provider", "bench", "--model", "instant", "Count."],
+        };
+        self.count(project, args, count, after, watch)
+    }
+
+    /// As [`Self::work`], under a check that passes. For Probatum alone.
+    pub(super) fn work_to_a_proof(&self, project: &Path, count: usize) -> Result<Run> {
+        let check = format!("--check=test -s {COUNTER}");
+        let args = ["run", "--json", &check, "Count."];
+        let run = self.count(project, &args, count, Vec::new(), Watch::Time)?;
+        match &run.first_event("result")?.1["verdict"] {
+            verdict if verdict == "proven" => Ok(run),
+            verdict => Err(format!("the verdict was {verdict}").into()),
+        }
+    }
+
+    fn count(
+        &self,
+        project: &Path,
+        args: &[&str],
+        count: usize,
+        after: Vec<Call>,
+        watch: Watch,
+    ) -> Result<Run> {
         let counting = (1..=count).map(|turn| {
             let script =
                 format!("read n <{COUNTER}; echo $((++n)) >{COUNTER}; echo turn {turn} wrote $n.");
             self.shell(&script, format!("turn {turn} wrote {turn}."))
         });
         let turns = Vec::from_iter(counting.chain(after).map(|call| vec![call]));
-        let args: &[_] = match self.kind {
-            Kind::Probatum => &["run", "--json", "--no-check", "Count."],
-            Kind::Codex => &["exec", "--json", "Count."],
-            Kind::Pi => &["--print", "--provider", "bench", "--model", "instant", "Count."],
-        };
         let counter = project.join(COUNTER);
         fs::write(&counter, "0\n")?;
         let run = self.play(project, args, &turns, watch);

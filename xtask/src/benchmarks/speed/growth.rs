@@ -1,24 +1,27 @@
 //! How Probatum's costs grow with a run's length, a project's size and a command's output.
 
+mod commands;
+mod files;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, hint};
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use walkdir::WalkDir;
 
 use super::Options;
 use super::agent::{Agent, Kind};
 use super::model::{Call, Model};
 use super::process::{self, Watch};
-use super::project::{self, NEEDLE, NEEDLES};
+use super::project::{self, NEEDLE, NEEDLES, files_in};
 use super::report::{self, Samples, Target, judge};
 use crate::Result;
+use crate::shell::{self, Run};
 
 type Row = fn(&Bench) -> Result<()>;
 
-const ROWS: [(&str, Row); 7] = [
+const ROWS: [(&str, Row); 11] = [
     ("turns", Bench::turns),
     ("large-turn", Bench::large_turn),
     ("first-start", Bench::first_start),
@@ -26,6 +29,10 @@ const ROWS: [(&str, Row); 7] = [
     ("grep", Bench::grep),
     ("output", Bench::output),
     ("history", Bench::history),
+    ("npm-install", Bench::npm_install),
+    ("cargo-build", Bench::cargo_build),
+    ("ignored-files", Bench::ignored_files),
+    ("wide-directory", Bench::wide_directory),
 ];
 const FILES: usize = 50_000;
 /// Ten times the work may cost this much.
@@ -43,6 +50,12 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
     let mut versions = vec![report::version("git")?];
     if options.wants("grep") {
         versions.push(report::version("rg")?);
+    }
+    for (row, tool) in [("npm-install", "node"), ("npm-install", "npm"), ("cargo-build", "rustc")] {
+        if options.wants(row) {
+            let version = shell::program(tool, &["--version"]).read()?;
+            versions.push(format!("{tool} {}", version.trim_start_matches(tool).trim()));
+        }
     }
     let bench = Bench { options, model: Model::start()? };
     report::targets_heading();
@@ -253,13 +266,6 @@ impl Bench {
         probatum.play(project, &["run", "--check=true", "Read."], &turns, Watch::Time)?;
         Ok(probatum)
     }
-}
-
-/// Without git's own.
-fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
-    let walk = WalkDir::new(directory).into_iter().filter_entry(|it| it.file_name() != ".git");
-    let entries = walk.collect::<walkdir::Result<Vec<_>>>()?.into_iter();
-    Ok(entries.filter(|it| it.file_type().is_file()).map(|it| it.into_path()).collect())
 }
 
 fn bytes_in(directory: &Path) -> Result<u64> {

@@ -7,6 +7,7 @@ pub(crate) mod peers;
 mod process;
 mod project;
 mod report;
+mod workload;
 
 use std::path::PathBuf;
 use std::{env, fs};
