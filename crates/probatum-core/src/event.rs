@@ -50,6 +50,8 @@ pub enum Event {
         author: Author,
         /// The rules for which files the tree covers.
         coverage: Body,
+        #[serde(flatten)]
+        outside: OutsideTree,
     },
     SystemPrompt {
         text: Body,
@@ -255,6 +257,20 @@ pub enum Event {
     },
 }
 
+/// What an observation found that no tree holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OutsideTree {
+    /// What the author did to ignored files, to large ones and to git.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writes: Option<Body>,
+    /// How far each write log has been read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_progress: Option<Body>,
+    /// Something that a check could have read has changed, so no earlier result of one counts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outdates_checks: bool,
+}
+
 /// The terms of a run. Only a resume changes them, and never the task, the checks or the outputs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Charter {
@@ -326,7 +342,7 @@ pub enum Waiver {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Author {
-    /// It happened while one of the run's calls or jobs lived.
+    /// One of the run's calls or jobs made it.
     Run,
     Check,
     /// An undo or a redo of this run.

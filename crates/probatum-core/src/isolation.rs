@@ -11,6 +11,19 @@ use serde::{Deserialize, Serialize};
 pub struct Isolation {
     pub backend: Backend,
     pub protections: BTreeMap<Protection, Enforcement>,
+    /// Absent in a record of version 0.1.0, which kept the tree alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writes: Option<WriteCover>,
+}
+
+/// How what a command replaces outside the tree is kept for undo.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WriteCover {
+    /// Each write is stopped until the file is kept.
+    Intercepted,
+    /// Every file is kept before the command starts, and all that changes while it runs counts as its doing.
+    KeptBeforehand,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -40,8 +40,8 @@ pub use check::{
 pub use content::{Content, HashesOnly};
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
-    Assignment, Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, Plan, Record,
-    Restore, Speaker, Waiver,
+    Assignment, Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, OutsideTree, Plan,
+    Record, Restore, Speaker, Waiver,
 };
 pub use extension::{
     BUILT_IN_TOOLS, CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
@@ -53,7 +53,7 @@ pub use id::{
     Body, CallId, CallKey, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId,
 };
 pub use image::{Image, MOST_ATTACHED_IMAGES, MediaType, StoredImage};
-pub use isolation::{Backend, Enforcement, Isolation, Protection};
+pub use isolation::{Backend, Enforcement, Isolation, Protection, WriteCover};
 pub use outcome::{Outcome, Reason, Stop};
 pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};

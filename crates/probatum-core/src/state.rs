@@ -42,11 +42,15 @@ pub struct RunState {
     pub ended_jobs: VecDeque<EndedJob>,
     pub networked_jobs: HashSet<JobId>,
     pub timeline: Timeline,
+    /// Version 0.1.0 started one of its commands, and so nothing outside the tree was kept.
+    pub has_unlogged_commands: bool,
     /// A call that can change the tree has started, so it is too late for a baseline.
     pub has_mutated: bool,
     /// The calls that may have changed something beyond the project.
     pub external_calls: BTreeSet<CallId>,
     pub checks: Vec<CheckState>,
+    /// When the last check began.
+    check_began_ms: i64,
     /// Whether a person accepted the change to a test, in one tree.
     pub reviews: HashMap<(TreeId, Sanitised), bool>,
     pub findings: Vec<SecurityFinding>,
@@ -80,6 +84,7 @@ pub struct CheckState {
     pub terms: CheckTerms,
     pub baseline: Option<CheckResult>,
     pub latest: Option<CheckResult>,
+    pub latest_began_ms: i64,
     /// The latest result of each kind of trial.
     pub on_old_code: Option<CheckResult>,
     pub original: Option<CheckResult>,
@@ -90,6 +95,11 @@ impl CheckState {
     /// It lapses with the result that it was made from.
     pub fn comparison_for(&self, tree: TreeId) -> Option<&Comparison> {
         self.comparison.as_ref().filter(|comparison| comparison.tree == tree)
+    }
+
+    /// The baseline stays, since it speaks of the start.
+    fn outdate(&mut self) {
+        (self.latest, self.comparison, self.on_old_code, self.original) = (None, None, None, None);
     }
 
     pub fn courses(&self, tree: TreeId) -> &[TestCourse] {
@@ -121,6 +131,7 @@ impl RunState {
                     terms: terms.clone(),
                     baseline: None,
                     latest: None,
+                    latest_began_ms: 0,
                     on_old_code: None,
                     original: None,
                     comparison: None,
@@ -145,6 +156,8 @@ impl RunState {
             }
             Event::CallStarted { call_id, effects, writes, .. } => {
                 self.has_mutated |= effects.iter().any(|effect| effect.mutates());
+                self.has_unlogged_commands |= effects.contains(&EffectKind::Process)
+                    && self.charter.as_ref().is_some_and(|terms| terms.sandbox.writes.is_none());
                 let writes_outside = writes.iter().any(|file| file.path.as_str().starts_with('/'));
                 let reaches_out =
                     |kind| matches!(kind, &EffectKind::Network | &EffectKind::External);
@@ -172,6 +185,10 @@ impl RunState {
             Event::JobFinished { job_id, exit_code } => self.note_exit(*job_id, *exit_code),
             Event::EffectUnknown { effect, .. } => {
                 self.running_jobs.retain(|id, _| Some(*id) != effect.job_id)
+            }
+            Event::CheckStarted { .. } => self.check_began_ms = record.time_ms,
+            Event::TreeObserved { outside, .. } if outside.outdates_checks => {
+                self.checks.iter_mut().for_each(CheckState::outdate)
             }
             Event::CheckFinished(result) => self.note_check(result),
             Event::TestsCompared(comparison) => {
@@ -236,12 +253,16 @@ impl RunState {
     }
 
     fn note_check(&mut self, result: &CheckResult) {
+        let began_ms = self.check_began_ms;
         let Some(check) = self.check_mut(&result.name) else { return };
         if result.baseline {
             check.baseline = Some(result.clone());
         }
         match result.trial {
-            None => (check.latest, check.comparison) = (Some(result.clone()), None),
+            None => {
+                (check.latest, check.comparison) = (Some(result.clone()), None);
+                check.latest_began_ms = began_ms;
+            }
             Some(Trial::OldCode) => check.on_old_code = Some(result.clone()),
             Some(Trial::OriginalTests) => check.original = Some(result.clone()),
             Some(Trial::Start) => {}

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use probatum_core::Cancel;
+use probatum_writelog::LogTerms;
 use serde::{Deserialize, Serialize};
 
 use crate::Host;
@@ -38,27 +39,36 @@ pub struct Departure {
 }
 
 /// Runs wrapped commands in one project.
+#[derive(Clone)]
 pub struct Guest {
     pub(crate) host: Host,
     pub(crate) project: PathBuf,
     pub(crate) shield: Option<Shield>,
+    #[cfg_attr(windows, expect(dead_code, reason = "no write is intercepted there"))]
+    pub(crate) write_log: Option<LogTerms>,
 }
 
 impl Guest {
     /// Tries bubblewrap, then Landlock. Each runs a real command against a decoy under `scratch`.
     pub fn probe(host: Host, project: &Path, state: &Path, scratch: &Path) -> Self {
         let shield = Shield::choose(&host, project, state, scratch);
-        Self { host, project: project.to_owned(), shield }
+        Self { host, project: project.to_owned(), shield, write_log: None }
     }
 
     /// For a program of the user's that works on no run's behalf, and starts in `directory`.
     pub fn unshielded(host: Host, directory: &Path) -> Self {
-        Self { host, project: directory.to_owned(), shield: None }
+        Self { host, project: directory.to_owned(), shield: None, write_log: None }
     }
 
     /// Whether the command is kept from the state directory.
     pub fn is_shielded(&self) -> bool {
         self.shield.is_some()
+    }
+
+    /// Has the command's writes intercepted, which takes a shield and a machine whose probe showed that they can be.
+    #[must_use]
+    pub fn logging_to(&self, write_log: Option<LogTerms>) -> Self {
+        Self { write_log, ..self.clone() }
     }
 
     /// Returns the command's exit code, or 128 plus its signal, once all that it started has ended.

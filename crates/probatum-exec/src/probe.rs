@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::time::Duration;
 
-use probatum_core::{Backend, Cancel, Enforcement, Isolation, Protection};
+use probatum_core::{Backend, Cancel, Enforcement, Isolation, Protection, WriteCover};
 use serde::{Deserialize, Serialize};
 
 use crate::{Ending, Exit, Job, JobStatus, Stream, WaitFor, wait};
@@ -64,5 +64,5 @@ pub(crate) fn judge(backend: Backend, attempts: &[Attempt]) -> Result<Isolation,
             *overall = Enforcement::Partial;
         }
     }
-    Ok(Isolation { backend, protections })
+    Ok(Isolation { backend, protections, writes: Some(WriteCover::KeptBeforehand) })
 }

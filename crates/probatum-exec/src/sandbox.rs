@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Backend, Enforcement, Isolation, Permissions, Protection};
+use probatum_core::{Backend, Enforcement, Isolation, Permissions, Protection, WriteCover};
 
 use crate::{Failed, Host, Job, JobSpec, system};
 
@@ -115,6 +115,7 @@ impl Sandbox {
         let isolation = isolation.unwrap_or_else(|| Isolation {
             backend: Backend::None,
             protections: PROTECTIONS.map(|protection| (protection, Enforcement::Missing)).into(),
+            writes: Some(WriteCover::KeptBeforehand),
         });
         Self { starter: Box::new(starter), isolation, notes, is_waived: false }
     }

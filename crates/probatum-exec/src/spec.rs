@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use probatum_core::{Grants, Secrets};
+use probatum_writelog::LogTerms;
 
 use crate::{GitDirs, Loopback, PackageCache};
 
@@ -47,6 +48,8 @@ pub struct Confinement {
     pub loopback: Option<Loopback>,
     /// Without one, the user's caches are read-only, and there are no others.
     pub packages: Option<PackageCache>,
+    /// Where the job's writes are logged. Only for a sandbox whose probe showed that they can be intercepted.
+    pub write_log: Option<LogTerms>,
 }
 
 impl Confinement {
@@ -67,6 +70,7 @@ impl Confinement {
             grants: Grants::default(),
             loopback: None,
             packages: None,
+            write_log: None,
         }
     }
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use probatum_core::Isolation;
+use probatum_writelog::LogTerms;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
@@ -72,9 +73,21 @@ pub(crate) fn reveal_namespaces() -> io::Result<()> {
 pub(crate) enum Restrictions {}
 
 impl Restrictions {
-    pub(crate) fn apply(&self) -> io::Result<()> {
+    pub(crate) fn apply(&self) -> io::Result<Option<OwnedFd>> {
         match *self {}
     }
+}
+
+pub(crate) enum Interceptor {}
+
+impl Interceptor {
+    pub(crate) fn start(_: OwnedFd, _: Option<LogTerms>, _: impl io::Write) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,12 +4,13 @@ mod apply;
 mod checks;
 mod denied;
 mod findings;
+mod freshness;
 mod git;
 mod guard;
 mod images;
 mod instructions;
 mod jobs;
-mod pulse;
+mod observe;
 mod read_only;
 mod recovery;
 mod restore;
@@ -17,6 +18,7 @@ mod session;
 mod share;
 mod trees;
 mod trial;
+mod write_logs;
 
 use std::env::consts::{ARCH, OS};
 use std::io;
@@ -33,7 +35,7 @@ use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use probatum_core::{
     Body, Cancel, Charter, Check, CheckTerms, Command, Content, Digest, Driver, Event, GrantTerms,
     Grants, GuardSettings, Image, Lane, Limits, LoopPosition, LoopState, Place, Policy, Profile,
-    Reason, Record, RunId, RunState, Secrets, Stop, Waiver,
+    Reason, Record, RunId, RunState, Secrets, Stop, Waiver, WriteCover,
 };
 use probatum_exec::Sandbox;
 use probatum_store::{Durability, Lock};
@@ -91,8 +93,11 @@ impl Run {
     ) -> Result<Self, RunError> {
         let workspace = Workspace::open(&terms.policy.project)?;
         let tracker = journal.read(|state| Tracker::recall(&workspace, state, &*journal.store))?;
-        let tracker =
+        let mut tracker =
             tracker.unwrap_or_else(|| Tracker::new(&workspace, terms.user_ignores.as_deref()));
+        if sandbox.isolation().writes != Some(WriteCover::Intercepted) {
+            tracker.distrust_earlier_runs();
+        }
         let jobs = Jobs::new(sandbox, &journal, &terms)?;
         Ok(Self {
             terms: terms.into(),
@@ -168,6 +173,7 @@ impl Run {
             detail: self.secrets().sanitise(&detail),
             text: self.keep(text)?,
         })?;
+        self.jobs.write_logs.tidy();
         // A host goes on to repair what a verdict has refused.
         if stop.reason == Reason::Completed
             || stop.reason.finishes_the_task() && !self.terms.driver.hosted

@@ -68,6 +68,17 @@ pub fn owner(found: &Metadata) -> Option<u32> {
     Some(found.uid())
 }
 
+/// Zero where metadata does not tell it.
+pub fn inode(found: &Metadata) -> u64 {
+    found.ino()
+}
+
+/// How much an ordinary user can still write on the disk that holds `path`, where that can be told.
+pub fn free_bytes(path: &Path) -> Option<u64> {
+    let disk = rustix::fs::statvfs(path).ok()?;
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
 pub fn mode(found: &Metadata) -> u32 {
     found.mode()
 }

@@ -70,6 +70,14 @@ pub fn owner(_: &Metadata) -> Option<u32> {
     None
 }
 
+pub fn inode(_: &Metadata) -> u64 {
+    0
+}
+
+pub fn free_bytes(_: &Path) -> Option<u64> {
+    None
+}
+
 /// All that it tells is whether a file is read-only. On a directory that attribute means something else.
 pub fn mode(found: &Metadata) -> u32 {
     match (found.is_dir(), found.permissions().readonly()) {

@@ -40,7 +40,12 @@ impl Tool for Wrapped {
     fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
         let cancel = call.run.cancel();
         // With no word of its end the call stays open, and nothing is judged while it may still write.
-        let code = call.run.with_pulse(|| self.guest.run(&self.argv, &self.streams, cancel))?;
+        let run = |log| self.guest.logging_to(log).run(&self.argv, &self.streams, cancel);
+        // A filter would take `sudo` and its kind from a command that no shield has taken them from.
+        let code = match self.guest.is_shielded() {
+            true => call.run.cover_or_intercept(run)?,
+            false => call.run.cover(|| run(None))?,
+        };
         let output = Output::new(json!({ "exit_code": code })).with_effect();
         Ok(match code {
             _ if cancel.raised().is_some() => {

@@ -106,7 +106,7 @@ impl Tool for Finish {
             return Ok(Intent::new("blocked", []));
         }
         // A new output can widen the tree, and so make a pass stale.
-        let tree = run.tree()?;
+        let tree = run.tree_for_checks()?;
         Ok(run.checks_intent(|check| {
             run.applies(check, tree) && (brings_outputs || run.must_run(check, tree))
         }))

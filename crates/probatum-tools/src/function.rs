@@ -82,7 +82,7 @@ impl Tool for Function {
         let acts = self.extension.effects.iter().any(|kind| *kind != EffectKind::Read);
         let timeout = Duration::from_millis(self.extension.timeout_ms);
         let send = || self.program.call(self.name(), args, call, timeout);
-        let returned = if acts { run.with_pulse(|| Ok(send()))? } else { send() };
+        let returned = if acts { run.cover(|| Ok(send()))? } else { send() };
 
         let doubt = if acts { "; it may have taken effect, or still take it" } else { "" };
         let failed = |kind, message: String| Output::default().failed(kind, message);

@@ -113,7 +113,7 @@ impl Tool for Remote {
         let run = call.run;
         let send = || self.client.call(&self.own_name, args.clone(), run.cancel());
         let acts = self.reach() != Reach::Looks;
-        let output = match if acts { run.with_pulse(|| Ok(send()))? } else { send() } {
+        let output = match if acts { run.cover(|| Ok(send()))? } else { send() } {
             Ok(reply) => output(run, &reply),
             Err(error) => {
                 let doubt = if acts { "the call may have taken effect, but " } else { "" };

@@ -40,6 +40,7 @@ impl Tool for RunChecks {
                 "this run has no checks; run the project's tests with bash",
             ));
         }
+        call.run.tree_for_checks()?;
         let tree = call.run.run_checks(call.effects)?;
         let output =
             Output::new(json!({ "tree": tree, "checks": checks::results(call.run, tree)? }));

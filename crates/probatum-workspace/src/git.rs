@@ -1,11 +1,16 @@
 //! Reads what git knows of a checkout, without running git: a repository's config can name programs.
 
+pub(crate) mod objects;
+pub(crate) mod refs;
+
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use gix_index::decode::Options;
-use gix_index::entry::Mode;
-use gix_index::hash::Kind;
+use gix_index::entry::{Flags, Mode};
+use gix_index::hash::{Kind, ObjectId};
+use probatum_core::{Digest, Hasher};
 
 use crate::os;
 
@@ -48,6 +53,32 @@ impl Checkout {
 pub(crate) fn submodules(index: &Path) -> Option<Vec<PathBuf>> {
     // Git goes by the type bits alone.
     paths_in(index, |mode| mode.contains(Mode::COMMIT))
+}
+
+/// The hash of what an index stages, without the times that any git command may refresh, and the objects that it names.
+pub(crate) fn staged(index: &[u8]) -> Option<(Digest, Vec<ObjectId>)> {
+    let options = Options { alloc_limit_bytes: Some(LARGEST_INDEX), ..Options::default() };
+    let read = |hash| gix_index::State::from_bytes(index, UNIX_EPOCH.into(), hash, options).ok();
+    let (index, _) = read(Kind::Sha1).or_else(|| read(Kind::Sha256))?;
+    let chosen =
+        Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
+    let mut meaning = Hasher::default();
+    for entry in index.entries() {
+        meaning.update(entry.id.as_bytes());
+        meaning.update(entry.mode.bits().to_le_bytes());
+        meaning.update((entry.flags & chosen).bits().to_le_bytes());
+        meaning.update(entry.path(&index));
+        meaning.update([0]);
+    }
+    let blobs =
+        index.entries().iter().filter(|entry| ![Mode::COMMIT, Mode::DIR].contains(&entry.mode));
+    let (mut ids, mut trees) =
+        (Vec::from_iter(blobs.map(|entry| entry.id)), Vec::from_iter(index.tree()));
+    while let Some(tree) = trees.pop() {
+        ids.extend(tree.num_entries.map(|_| tree.id));
+        trees.extend(&tree.children);
+    }
+    Some((meaning.finish(), ids))
 }
 
 fn paths_in(index: &Path, wanted: impl Fn(Mode) -> bool) -> Option<Vec<PathBuf>> {

@@ -15,9 +15,11 @@ use crate::tree::Name;
 const CACHE_TAG_SIGNATURE: &str = "Signature: 8a477f597d28d172789f06886806bc55";
 
 pub(crate) fn is_well_known_cache(name: &OsStr) -> bool {
-    ["__pycache__", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache"]
-        .iter()
-        .any(|cache| name == *cache)
+    name == "node_modules" || probatum_writelog::is_tool_cache(name)
+}
+
+pub(crate) fn is_python_environment(directory: &Path) -> bool {
+    directory.join("pyvenv.cfg").is_file()
 }
 
 pub(crate) fn is_tagged_as_cache(directory: &Path) -> bool {

@@ -16,7 +16,9 @@ mod search;
 mod staging;
 mod survey;
 mod tree;
+mod version;
 mod walk;
+mod writes;
 
 pub use edit::{ChangeSet, Fence, Replacement};
 pub use error::FileError;
@@ -29,6 +31,8 @@ pub use restore::{Conflict, Merge, Reason as LeftAlone, Restoration};
 pub use search::{Found, Hit, Query, Search};
 pub use survey::Surveyed;
 pub use tree::{
-    Change, Entry, Kind, Scan, Tracker, blend, changes, changes_by_anyone, changes_by_others,
-    graft, replicate,
+    Change, Entry, Files, Kind, Scan, Tracker, blend, changes, changes_by_anyone,
+    changes_by_others, graft, replicate,
 };
+pub use version::Archive;
+pub use writes::{Activity, Intake, Log, OutsideChanges, Progress, WriteSet};

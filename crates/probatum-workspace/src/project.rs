@@ -102,6 +102,14 @@ impl Workspace {
         (dir, if path.as_os_str().is_empty() { Path::new(".") } else { path })
     }
 
+    /// As [`Self::anchor`], for a path that is relative to the project or absolute.
+    pub(crate) fn anchor_path<'a>(&self, path: &'a Path) -> (&Dir, &'a Path) {
+        match path.strip_prefix(top_of(&self.root)) {
+            Ok(from_top) => (&self.everything, from_top),
+            Err(_) => (&self.dir, path),
+        }
+    }
+
     pub(crate) fn metadata(&self, place: &Place) -> Result<Metadata, FileError> {
         let (dir, path) = self.anchor(place);
         dir.symlink_metadata(path).map_err(FileError::at(place))
@@ -113,7 +121,8 @@ impl Workspace {
     }
 
     pub fn changed_at(&self, path: &Path) -> Option<SystemTime> {
-        Some(os::Stamp::of(&self.dir.symlink_metadata(path).ok()?).changed_at())
+        let (dir, path) = self.anchor_path(path);
+        Some(os::Stamp::of(&dir.symlink_metadata(path).ok()?).changed_at())
     }
 
     pub fn require_directory(&self, place: &Place) -> Result<(), FileError> {

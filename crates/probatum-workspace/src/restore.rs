@@ -1,19 +1,23 @@
 //! Plans how to take changes back without touching anyone else's work.
 
 mod apply;
+mod git;
 mod merge;
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 pub use merge::{Conflict, Merge};
-use probatum_core::{Body, Content, Digest, Span};
+use probatum_core::{Author, Body, Content, Digest, Snapshot, Span};
+use probatum_writelog::{Recorder, Touch};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::tree::{Name, Net, net};
-use crate::{Change, Entry, Kind, Workspace, os, staging};
+use crate::tree::Name;
+use crate::version::{Archive, Version, is_directory};
+use crate::writes::{Area, NetWrite, NetWrites, RefChange};
+use crate::{Change, Entry, Kind, OutsideChanges, Workspace, os, staging};
 
 /// Why a path is left as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -26,41 +30,132 @@ pub enum Reason {
     ChangedBetween,
     /// The directory that it belongs in is gone, or the one in its place holds other files.
     Obstructed,
-    /// It is a git directory, and the project has no other. No snapshot held it while it was `.git`.
+    /// It is a git directory, and the project has no other and would get none back.
     Repository,
-    /// One of its versions was too large to keep, or could not be read. This is no conflict.
+    /// What it held was not kept, or cannot be read. This is no conflict.
     NotKept,
 }
 
 #[derive(Debug, Default)]
 pub struct Restoration {
-    /// From what is there to what is wanted, directories included. A directory comes before what is in it.
+    /// Directories included. A directory comes before what is in it.
     steps: BTreeMap<PathBuf, Step>,
+    /// What the steps do to git's refs.
+    refs: Vec<RefChange>,
     pub left_alone: BTreeMap<PathBuf, Reason>,
 }
 
-type Step = [Option<Entry>; 2];
+#[derive(Debug, Clone)]
+struct Step {
+    expected: Option<Version>,
+    wanted: Option<Version>,
+    area: Area,
+}
+
+impl Step {
+    fn in_tree(expected: Option<Entry>, wanted: Option<Entry>) -> Self {
+        Self {
+            expected: expected.map(Version::from),
+            wanted: wanted.map(Version::from),
+            area: Area::Tree,
+        }
+    }
+
+    fn sides(&self) -> [Option<&Version>; 2] {
+        [self.expected.as_ref(), self.wanted.as_ref()]
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredStep(Name, [Option<Version>; 2], #[serde(default)] Area);
 
 impl Restoration {
-    /// Plans to take back what the run did within `spans`, by comparing each path with what it left there.
-    pub fn plan(workspace: &Workspace, spans: &[Span], content: &dyn Content) -> io::Result<Self> {
+    /// Plans to take back what the run did within `spans`, by comparing each path with what it left there. What the
+    /// plan replaces must be kept as it is applied.
+    pub fn plan(workspace: &Workspace, spans: &[Span], archive: Archive<'_>) -> io::Result<Self> {
+        let mut net = NetWrites::of(spans, archive.content)?;
         let mut plan = Self::default();
-        for net in net(spans.iter().filter(|span| span.is_own()), content)? {
-            match plan.judge(workspace, &net)? {
-                Ok(None) => {}
-                Ok(Some(step)) => drop(plan.steps.insert(net.change.path, step)),
-                Err(reason) => drop(plan.left_alone.insert(net.change.path, reason)),
+        git::Planner { workspace, archive, net: &mut net, plan: &mut plan }.adjust()?;
+        plan.add_all(workspace, net, |write| write.before.iter().all(|wanted| archive.has(wanted)))
+    }
+
+    /// Plans to put the files of one snapshot in place of another's. The snapshots alone can bring either back.
+    pub fn swap(
+        workspace: &Workspace,
+        now: Snapshot,
+        wanted: Snapshot,
+        archive: Archive<'_>,
+    ) -> io::Result<Self> {
+        let net = NetWrites::of(&[Span::between(wanted, now, Author::Run)], archive.content)?;
+        let has_both = |write: &NetWrite| {
+            write.before.iter().chain(&write.after).all(|side| archive.has(side))
+        };
+        Self::default().add_all(workspace, net, has_both)
+    }
+
+    fn add_all(
+        mut self,
+        workspace: &Workspace,
+        net: NetWrites,
+        is_kept: impl Fn(&NetWrite) -> bool,
+    ) -> io::Result<Self> {
+        for (path, write) in net.paths {
+            let judged = match self.judge(workspace, &path, &write, is_kept(&write)) {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(Reason::NotKept),
+                judged => judged?,
+            };
+            match judged {
+                Ok(false) => {}
+                Ok(true) => {
+                    let NetWrite { area, before: wanted, after: expected, .. } = write;
+                    self.steps.insert(path, Step { expected, wanted, area });
+                }
+                Err(reason) => drop(self.left_alone.insert(path, reason)),
             }
         }
-        plan.without_obstructed(workspace)
+        self.without_obstructed(workspace)
+    }
+
+    /// Whether the path takes a step.
+    fn judge(
+        &self,
+        workspace: &Workspace,
+        path: &Path,
+        write: &NetWrite,
+        is_kept: bool,
+    ) -> io::Result<Result<bool, Reason>> {
+        let (wanted, left) = (write.before.as_ref(), write.after.as_ref());
+        let is_below_unkept = !self.left_alone.is_empty()
+            && path.ancestors().any(|above| self.left_alone.get(above) == Some(&Reason::NotKept));
+        if is_below_unkept || left.is_some_and(|left| left.kind == Kind::Unreadable) {
+            return Ok(Err(Reason::NotKept));
+        }
+        let is_as_left = workspace.holds(path, left)?;
+        let is_remade = || {
+            // Someone else has made the same directory again, and its mode is theirs.
+            let found = workspace.metadata_at(path)?;
+            io::Result::Ok(
+                left.is_none() && is_directory(wanted) && found.is_some_and(|found| found.is_dir()),
+            )
+        };
+        Ok(match () {
+            () if !is_as_left && (workspace.holds(path, wanted)? || is_remade()?) => Ok(false),
+            () if !is_kept => Err(Reason::NotKept),
+            () if !is_as_left => Err(Reason::ChangedSince),
+            () if write.is_interleaved => Err(Reason::ChangedBetween),
+            () if wanted.is_some() && !self.will_have_parent(workspace, path)? => {
+                Err(Reason::Obstructed)
+            }
+            () => Ok(true),
+        })
     }
 
     /// Gives up each step that would put a file in place of a directory that holds something.
     fn without_obstructed(mut self, workspace: &Workspace) -> io::Result<Self> {
-        let replaces_directory = |[found, wanted]: &Step| {
-            is_directory(*found) && wanted.is_some() && !is_directory(*wanted)
+        let replaces_directory = |[found, wanted]: [Option<&Version>; 2]| {
+            is_directory(found) && wanted.is_some() && !is_directory(wanted)
         };
-        for (path, _) in self.steps.iter().filter(|(_, step)| replaces_directory(step)) {
+        for (path, _) in self.steps.iter().filter(|(_, step)| replaces_directory(step.sides())) {
             if !self.empties(workspace, path)? {
                 self.left_alone.insert(path.clone(), Reason::Obstructed);
             }
@@ -72,16 +167,20 @@ impl Restoration {
     /// Gives up the steps that would remove what may be the project's `.git`, under another name.
     #[must_use]
     pub fn sparing_repositories(mut self, workspace: &Workspace) -> Self {
+        if workspace.is_in_git() || self.steps.contains_key(Path::new(".git")) {
+            return self;
+        }
         let is_repository = |path: &&PathBuf| {
             ["HEAD", "objects", "refs"].iter().all(|part| workspace.dir.exists(path.join(part)))
         };
-        let removed = self
-            .steps
-            .iter()
-            .filter(|(_, [found, wanted])| is_directory(*found) && !is_directory(*wanted));
-        let repositories: Vec<_> =
-            removed.map(|(path, _)| path).filter(is_repository).cloned().collect();
-        for repository in repositories.into_iter().filter(|_| !workspace.is_in_git()) {
+        let removed = self.steps.iter().filter(|(_, step)| {
+            step.area == Area::Tree
+                && is_directory(step.expected.as_ref())
+                && !is_directory(step.wanted.as_ref())
+        });
+        for repository in
+            Vec::from_iter(removed.map(|(path, _)| path).filter(is_repository).cloned())
+        {
             self.steps
                 .retain(|path, _| !path.starts_with(&repository) && !repository.starts_with(path));
             self.left_alone.insert(repository, Reason::Repository);
@@ -89,44 +188,52 @@ impl Restoration {
         self
     }
 
-    /// Gives back its mode to whatever the run has closed to its owner, so that a scan can see into it.
+    /// Opens whatever the run has closed to its owner, so that a scan and an undo can see into it.
     pub fn reopen(
         workspace: &Workspace,
         spans: &[Span],
         content: &dyn Content,
+        log: &mut Recorder,
     ) -> io::Result<bool> {
         let mut has_reopened = false;
-        for Net { change: Change { path, before, after }, .. } in
-            net(spans.iter().filter(|span| span.is_own()), content)?
-        {
-            let Some((wanted, left)) = before
-                .zip(after)
-                .filter(|(wanted, left)| left.kind == Kind::Unreadable && left.mode != wanted.mode)
-            else {
-                continue;
+        for (path, NetWrite { before, after, .. }) in NetWrites::of(spans, content)?.paths {
+            let is_closed = |left: &Version| {
+                left.kind == Kind::Unreadable || left.is_directory() && left.mode & 0o500 != 0o500
             };
-            if workspace.entry_at(&path)?.is_some_and(|found| {
-                found.mode == left.mode && found.is_directory() == wanted.is_directory()
-            }) {
-                os::set_mode(&workspace.dir, &path, wanted.mode)?;
+            let Some(left) = after.filter(is_closed) else { continue };
+            let Ok(Some(found)) = workspace.metadata_at(&path) else { continue };
+            let mode = match before.filter(|wanted| wanted.is_directory() == found.is_dir()) {
+                Some(wanted) => wanted.mode,
+                None => left.mode | if found.is_dir() { 0o700 } else { 0o400 },
+            };
+            if os::Attributes::of(&found).mode == left.mode && mode != left.mode {
+                // A closed file cannot be copied, and only its mode changes.
+                log.touch(
+                    &path,
+                    if found.is_dir() { Touch::Mode(Some(mode)) } else { Touch::Unlink },
+                )?;
+                let (dir, anchored) = workspace.anchor_path(&path);
+                os::set_mode(dir, anchored, mode)?;
                 has_reopened = true;
             }
         }
+        log.settle_all();
         Ok(has_reopened)
     }
 
     /// The way back from wherever applying this has come, and the files that hold something other than it put there.
     pub fn reversed(&self, workspace: &Workspace) -> io::Result<(Self, Vec<PathBuf>)> {
         let (mut back, mut foreign) = (Self::default(), Vec::new());
-        for (path, &[was, put]) in &self.steps {
+        for (path, step) in &self.steps {
             staging::clear(&workspace.dir, path);
+            let [was, put] = step.sides().map(|side| side.map(Version::to_entry));
             let found = workspace.entry_at(path)?;
             if found != was {
                 foreign.extend(
                     (found != put && found.is_some_and(|found| found.kind == Kind::File))
                         .then(|| path.clone()),
                 );
-                back.steps.insert(path.clone(), [found, was]);
+                back.steps.insert(path.clone(), Step::in_tree(found, was));
             }
         }
         Ok((back, foreign))
@@ -136,44 +243,24 @@ impl Restoration {
         self.steps.remove(path);
     }
 
-    fn judge(&self, workspace: &Workspace, net: &Net) -> io::Result<Result<Option<Step>, Reason>> {
-        let Change { path, before: wanted, after: left } = &net.change;
-        let is_below_unkept =
-            path.ancestors().any(|above| self.left_alone.get(above) == Some(&Reason::NotKept));
-        if is_below_unkept || wanted.iter().chain(left).any(|entry| !entry.is_kept()) {
-            return Ok(Err(Reason::NotKept));
-        }
-        let found = workspace.entry_at(path)?;
-        Ok(match found {
-            _ if found == *wanted => Ok(None),
-            // Someone else has made the same directory again, and its mode is theirs.
-            _ if left.is_none() && is_directory(found) && is_directory(*wanted) => Ok(None),
-            _ if found != *left => Err(Reason::ChangedSince),
-            _ if net.is_interleaved => Err(Reason::ChangedBetween),
-            _ if wanted.is_some() && !self.will_have_parent(workspace, path)? => {
-                Err(Reason::Obstructed)
-            }
-            _ => Ok(Some([found, *wanted])),
-        })
-    }
-
     fn will_have_parent(&self, workspace: &Workspace, path: &Path) -> io::Result<bool> {
         let Some(parent) = path.parent().filter(|parent| !parent.as_os_str().is_empty()) else {
             return Ok(true);
         };
         match self.steps.get(parent) {
-            Some([_, wanted]) => Ok(is_directory(*wanted)),
-            None => Ok(is_directory(workspace.entry_at(parent)?)),
+            Some(step) => Ok(is_directory(step.wanted.as_ref())),
+            None => Ok(workspace.metadata_at(parent)?.is_some_and(|found| found.is_dir())),
         }
     }
 
     /// Whether nothing will be left in `directory`, not even an ignored file.
     fn empties(&self, workspace: &Workspace, directory: &Path) -> io::Result<bool> {
-        for entry in workspace.dir.read_dir(directory)? {
+        let (dir, anchored) = workspace.anchor_path(directory);
+        for entry in dir.read_dir(anchored)? {
             let path = directory.join(entry?.file_name());
-            let goes = match self.steps.get(&path) {
-                Some([found, None]) => !is_directory(*found) || self.empties(workspace, &path)?,
-                _ => path.ends_with(apply::BYTECODE),
+            let goes = match self.steps.get(&path).map(Step::sides) {
+                Some([found, None]) => !is_directory(found) || self.empties(workspace, &path)?,
+                _ => apply::is_tool_cache(&path),
             };
             if !goes {
                 return Ok(false);
@@ -190,48 +277,67 @@ impl Restoration {
         self.left_alone.values().any(|reason| *reason != Reason::NotKept)
     }
 
-    /// The files that change, each from what is there to what is wanted.
+    /// The files of the project that change, ignored or not.
+    pub fn files_outside_git(&self) -> impl Iterator<Item = PathBuf> {
+        let is_file = |step: &Step| {
+            !matches!(step.area, Area::Git(_))
+                && step.sides().iter().flatten().any(|side| !side.is_directory())
+        };
+        self.steps.iter().filter(move |(_, step)| is_file(step)).map(|(path, _)| path.clone())
+    }
+
+    /// Whether something cannot be taken back, although nobody else has a hand in it.
+    pub fn has_losses(&self) -> bool {
+        self.left_alone.values().any(|reason| *reason == Reason::NotKept)
+    }
+
+    fn in_tree(&self) -> impl Iterator<Item = (&PathBuf, &Step)> {
+        self.steps.iter().filter(|(_, step)| step.area == Area::Tree)
+    }
+
+    /// The files of the tree that change, each from what is there to what is wanted.
     pub fn changes(&self) -> Vec<Change> {
-        let file = |(path, &[before, after]): (&PathBuf, &Step)| {
+        let file = |(path, step): (&PathBuf, &Step)| {
+            let [before, after] = step.sides().map(|side| side.map(Version::to_entry));
             Change { path: path.clone(), before, after }.to_file()
         };
-        self.steps.iter().filter_map(file).collect()
+        self.in_tree().filter_map(file).collect()
     }
 
-    /// How many directories are made, removed or given another mode.
+    /// What changes outside the tree.
+    pub fn outside(&self) -> OutsideChanges {
+        let steps = self.steps.iter().map(|(path, step)| (path.as_path(), step.area, step.sides()));
+        OutsideChanges::among(&Vec::from_iter(steps), &Vec::from_iter(&self.refs))
+    }
+
+    /// How many directories of the tree are made, removed or given another mode.
     pub fn directories(&self) -> usize {
-        self.steps.values().filter(|step| step.iter().flatten().all(Entry::is_directory)).count()
+        self.in_tree()
+            .filter(|(_, step)| step.sides().iter().flatten().all(|side| side.is_directory()))
+            .count()
     }
 
-    /// Each path that changes, with the hash of what it will hold.
+    /// Each path of the tree that changes, with the hash of what it will hold.
     pub fn results(&self) -> impl Iterator<Item = (&Path, Option<Digest>)> {
-        self.steps
-            .iter()
-            .map(|(path, [_, wanted])| (path.as_path(), wanted.map(|entry| entry.sha256)))
+        self.in_tree().map(|(path, step)| {
+            (path.as_path(), step.wanted.as_ref().and_then(|wanted| wanted.sha256))
+        })
     }
 
     /// Keeps the plan, once all that it will write is seen to be in the store and sound.
-    pub fn store(&self, content: &dyn Content) -> io::Result<Body> {
-        for Change { path, after, .. } in self.changes() {
-            let named = |error: io::Error| {
-                io::Error::new(error.kind(), format!("{}: {error}", path.display()))
-            };
-            after.map(|entry| content.get(entry.sha256)).transpose().map_err(named)?;
-        }
-        let steps: Vec<_> =
-            self.steps.iter().map(|(path, step)| (Name(path.clone()), step)).collect();
-        content.put(&serde_json::to_vec(&steps)?)
+    pub fn store(&self, archive: Archive<'_>) -> io::Result<Body> {
+        let stored = self.steps.iter().map(|(path, Step { expected, wanted, area })| {
+            wanted.iter().try_for_each(|wanted| archive.check(wanted)).map_err(apply::at(path))?;
+            Ok(StoredStep(Name(path.clone()), [expected.clone(), wanted.clone()], *area))
+        });
+        archive.content.put(&serde_json::to_vec(&stored.collect::<io::Result<Vec<_>>>()?)?)
     }
 
     pub fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
-        let steps: Vec<(Name, Step)> = serde_json::from_slice(&content.get(stored.sha256)?)?;
-        Ok(Self {
-            steps: steps.into_iter().map(|(Name(path), step)| (path, step)).collect(),
-            ..Self::default()
-        })
+        let steps: Vec<StoredStep> = serde_json::from_slice(&content.get(stored.sha256)?)?;
+        let step = |StoredStep(Name(path), [expected, wanted], area)| {
+            (path, Step { expected, wanted, area })
+        };
+        Ok(Self { steps: steps.into_iter().map(step).collect(), ..Self::default() })
     }
-}
-
-fn is_directory(entry: Option<Entry>) -> bool {
-    entry.is_some_and(|entry| entry.is_directory())
 }

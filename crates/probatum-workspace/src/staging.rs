@@ -1,5 +1,6 @@
 //! Writes a file beside its place, so that a rename can put it there whole.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -31,15 +32,31 @@ pub(crate) fn stage(
     is_link: bool,
     attributes: Option<Attributes>,
 ) -> io::Result<()> {
-    clear(dir, path);
     if is_link {
+        clear(dir, path);
         return os::symlink(dir, bytes, &name_for(path));
     }
-    let mut file =
-        dir.open_with(name_for(path), OpenOptions::new().write(true).create_new(true))?;
-    attributes.map(|attributes| attributes.give_to(&file)).transpose()?;
+    let mut file = stage_empty(dir, path, attributes)?;
     file.write_all(bytes)?;
     file.sync_all()
+}
+
+/// Stages a file for the caller to fill.
+pub(crate) fn stage_empty(
+    dir: &Dir,
+    path: &Path,
+    attributes: Option<Attributes>,
+) -> io::Result<File> {
+    clear(dir, path);
+    let file = dir.open_with(name_for(path), OpenOptions::new().write(true).create_new(true))?;
+    attributes.map(|attributes| attributes.give_to(&file)).transpose()?;
+    Ok(file.into_std())
+}
+
+/// Stages another name for the file `source` in `from`.
+pub(crate) fn stage_hard_link(dir: &Dir, path: &Path, from: &Dir, source: &Path) -> io::Result<()> {
+    clear(dir, path);
+    from.hard_link(source, dir, name_for(path))
 }
 
 pub(crate) fn commit(dir: &Dir, path: &Path) -> io::Result<()> {

@@ -6,6 +6,7 @@ mod coverage;
 mod folder;
 mod graft;
 mod listing;
+mod outside;
 mod replica;
 mod scan;
 mod size;
@@ -27,6 +28,7 @@ use folder::{Folder, Node};
 pub use graft::graft;
 pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
+pub(crate) use outside::Boundary;
 use parking_lot::{Mutex, RwLock};
 use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
 pub use replica::replicate;
@@ -37,14 +39,25 @@ use watch::Watch;
 use crate::{Workspace, os, parallel};
 
 /// How far a scan trusts file times, and whose the new files are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scan {
+#[derive(Clone, Copy)]
+pub enum Scan<'a> {
     /// Hashes only the files whose stamps have changed. In a large project, looks only where the watcher saw a change.
     Quick,
     /// Walks in full, and also hashes every file that changed during the run: a write through a mapping can leave a stamp as it was.
     Thorough,
-    /// As `Thorough`, with nothing but a check having run since the last scan, up to this moment or now.
-    AfterCheck { until: Option<SystemTime> },
+    /// As `Thorough`, with nothing of the run's but a check having run since the last scan. It tells which paths the
+    /// check wrote.
+    AfterCheck(&'a (dyn Fn(&Path) -> bool + Sync)),
+}
+
+/// The files that one snapshot holds.
+pub struct Files(Folder);
+
+impl Files {
+    /// An empty directory counts.
+    pub(crate) fn entry(&self, path: &Path) -> Option<Entry> {
+        self.0.node(path).filter(|node| node.covered).map(|node| node.entry)
+    }
 }
 
 /// Follows one project's tree through one run.
@@ -64,6 +77,7 @@ pub struct Tracker {
     /// What the next scan looks at, beside what the watcher names.
     reconsidered: BTreeSet<PathBuf>,
     was_walked_in_full: bool,
+    trusts_earlier_runs: bool,
 }
 
 impl Tracker {
@@ -92,6 +106,7 @@ impl Tracker {
             can_watch: true,
             reconsidered: BTreeSet::new(),
             was_walked_in_full: true,
+            trusts_earlier_runs: true,
         }
     }
 
@@ -120,9 +135,21 @@ impl Tracker {
         self.is_large
     }
 
-    /// Whether the last scan may have found writes that earlier ones had missed, by relying on the watcher.
-    pub fn has_caught_up(&self) -> bool {
-        self.is_large && self.was_walked_in_full
+    /// Whether the last scan did without the watcher.
+    pub fn was_walked_in_full(&self) -> bool {
+        self.was_walked_in_full
+    }
+
+    /// Has the first scan read every file, whatever an earlier run noted. That is the only way to know that the store's
+    /// copy is sound, where nothing keeps a file at the moment of its loss.
+    pub fn distrust_earlier_runs(&mut self) {
+        self.trusts_earlier_runs = false;
+    }
+
+    /// The files of `snapshot`, which is nearly always that of the last scan.
+    pub fn files_of(&self, snapshot: Snapshot, content: &dyn Content) -> io::Result<Files> {
+        let latest = self.latest.clone().filter(|latest| latest.snapshot == snapshot);
+        latest.map_or_else(|| Folder::load(snapshot, content), Ok).map(Files)
     }
 
     /// Hashes the project and keeps whatever content is new. Once `cancel` is raised, a file that is too large to
@@ -131,10 +158,10 @@ impl Tracker {
         &mut self,
         workspace: &Workspace,
         content: &dyn Content,
-        scan: Scan,
+        scan: Scan<'_>,
         cancel: &Cancel,
     ) -> io::Result<Snapshot> {
-        let is_first_here = self.notes.entries == 0;
+        let uses_stamps = self.is_large && self.notes.entries == 0 && self.trusts_earlier_runs;
         let survey_due = self.survey_due.take();
         let mut survey =
             || survey_due.iter().for_each(|ignores| self.coverage.survey(ignores.as_deref()));
@@ -143,16 +170,17 @@ impl Tracker {
             let found = content.recall_stamps(workspace.root())?;
             io::Result::Ok(found.map(|found| Stamps::parse(stored.get_or_init(|| found))))
         };
-        let stamps = if self.is_large && is_first_here {
+        let stamps = if uses_stamps {
             parallel::beside(survey, recall).1?
         } else {
             survey();
             None
         };
-        let settled = (self.is_large && is_first_here)
+        let settled = uses_stamps
             .then(|| stamps::dependable_before(&workspace.dir, self.began, stamps.is_none()))
             .flatten();
         // A scan that fails leaves no watch behind, since what that had to tell is lost.
+        let reconsidered = self.reconsidered.clone();
         let (watch, changed) = self.consult_watch(scan);
         let walk = Walk {
             coverage: RwLock::new(&mut self.coverage),
@@ -165,6 +193,7 @@ impl Tracker {
             stamps: stamps.unwrap_or_default(),
             watch: watch.as_ref(),
             changed: changed.as_ref(),
+            reconsidered: &reconsidered,
             notes: Mutex::default(),
             cancel,
         };
@@ -198,13 +227,14 @@ impl Tracker {
     }
 
     /// The watch for this scan, and the entries to look at if it need not look at all.
-    fn consult_watch(&mut self, scan: Scan) -> (Option<Watch>, Option<BTreeSet<PathBuf>>) {
+    fn consult_watch(&mut self, scan: Scan<'_>) -> (Option<Watch>, Option<BTreeSet<PathBuf>>) {
         let mut changed = std::mem::take(&mut self.reconsidered);
         let Some(mut watch) = self.watch.take() else {
             return ((self.is_large && self.can_watch).then(Watch::new).flatten(), None);
         };
-        let seen =
-            watch.changes().filter(|_| scan == Scan::Quick && !changed.contains(Path::new("")));
+        let seen = watch
+            .changes()
+            .filter(|_| matches!(scan, Scan::Quick) && !changed.contains(Path::new("")));
         let changed = seen.map(|seen| {
             changed.extend(seen.into_iter().chain(self.notes.unwatchable.iter().cloned()));
             changed
@@ -248,7 +278,7 @@ impl Tracker {
         !self.coverage.covers(path) && self.pin(path)
     }
 
-    /// Has the next scan look at `path`, whatever the watcher says.
+    /// Has the next scan read `path`, whatever the watcher and its stamp say.
     pub fn reconsider(&mut self, path: &Path) {
         self.reconsidered.insert(path.to_owned());
     }
@@ -288,6 +318,12 @@ impl Tracker {
             .chain(&self.notes.left_out)
             .cloned()
             .collect()
+    }
+
+    /// What the rules left out at the start, and is no longer there.
+    pub fn left_out_and_gone(&self, workspace: &Workspace) -> Vec<PathBuf> {
+        let left_out = self.coverage.left_out.iter().map(|name| name.0.clone());
+        left_out.filter(|path| workspace.dir.symlink_metadata(path).is_err()).collect()
     }
 
     /// Where the last scan came upon what may be a git repository. It names none in an ignored directory.

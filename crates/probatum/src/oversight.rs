@@ -3,7 +3,7 @@
 mod timeline;
 mod view;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use probatum_core::{Answer, JobId, Outcome, Place, Policy, Restore, RunId, RunState};
@@ -12,7 +12,7 @@ use probatum_gate::{Journal, RestoreMode};
 use probatum_mcp::Unfit;
 use probatum_mcp::oversight::{FileChange, JobLog, Matter, Overseer, Restored, RunRow, Status};
 use probatum_store::RunInfo;
-use probatum_workspace::Change;
+use probatum_workspace::{Change, OutsideChanges};
 use serde_json::{Value, json};
 
 use crate::commands::restore::Account;
@@ -23,7 +23,7 @@ use crate::hosting::Hosting;
 use crate::machine::Machine;
 use crate::recorded::Recorded;
 use crate::session::Session;
-use crate::ui::text;
+use crate::ui::{outside, text};
 
 const MOST_RUNS: u32 = 50;
 const MOST_FILES: usize = 500;
@@ -125,10 +125,13 @@ impl Overseen<'_> {
         Ok(match *matter {
             Matter::View { before, .. } => json!(self.view(before)?),
             Matter::Diff => {
-                let changes = self
+                let (spans, secrets) = self
                     .journal
-                    .read(|state| probatum_workspace::changes(state.spans(), &**store))?;
-                json!(self.files(&changes, true)?)
+                    .read(|state| (state.spans().to_vec(), grants::secrets_of(state, &**store)));
+                let mut files =
+                    self.files(&probatum_workspace::changes(&spans, &**store)?, true)?;
+                files.extend(outside_rows(&outside::of(&spans, &**store, &secrets)?));
+                json!(files)
             }
             Matter::Log(job) => json!(self.log(job)?),
             Matter::Proof => match export::issue(store, run, store.sealed(run)?)? {
@@ -227,9 +230,8 @@ impl Overseen<'_> {
         let mut account = carry_out(true)?;
         if !dry_run {
             // The run goes by the rules that it began with, which may have been looser.
-            let is_denied =
-                |change: Change| self.policy.denies_writing(&Place::Inside(change.path));
-            if account.restored.restoration.changes().into_iter().any(is_denied) {
+            let is_denied = |path: PathBuf| self.policy.denies_writing(&Place::Inside(path));
+            if account.restored.restoration.files_outside_git().any(is_denied) {
                 return Err(Failure::usage(
                     "this runner's rules deny changing one of these files; do it on its machine",
                 ));
@@ -242,6 +244,17 @@ impl Overseen<'_> {
             files: self.files(&account.restored.restoration.changes(), dry_run)?,
         })
     }
+}
+
+/// Ignored paths and git are named beside the changed files, and never shown.
+fn outside_rows(changes: &OutsideChanges) -> Vec<FileChange> {
+    let row = |path, status| FileChange { path, status, diff: None };
+    let ignored = changes.ignored.iter().take(MOST_FILES);
+    let ignored = ignored.map(|(path, status)| {
+        row(path.to_string_lossy().into_owned(), format!("{status}, ignored"))
+    });
+    let [_, (_, git)] = outside::sections(changes);
+    ignored.chain(git.iter().map(|line| row("git".to_owned(), text::plain(line)))).collect()
 }
 
 fn is_read_only(state: &RunState) -> bool {

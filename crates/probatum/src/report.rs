@@ -9,12 +9,12 @@ use probatum_core::{
     Waiver,
 };
 use probatum_gate::Review;
-use probatum_workspace::Change;
+use probatum_workspace::{Change, OutsideChanges};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::grants;
-use crate::ui::text;
+use crate::ui::{outside, text};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename = "result")]
@@ -32,6 +32,12 @@ pub(crate) struct Report<'a> {
     #[serde(serialize_with = "paths")]
     #[schemars(with = "Vec<String>")]
     pub changed: Vec<Change>,
+    /// Paths outside the tree that the run changed. A dependency or build directory is one entry.
+    pub changed_ignored: Vec<String>,
+    /// What the run did to git, in words.
+    pub changed_git: Vec<String>,
+    #[serde(skip)]
+    pub outside: OutsideChanges,
     pub checks: Vec<CheckReport>,
     pub shown_by: Vec<Sanitised>,
     pub outputs: Vec<OutputFile>,
@@ -174,8 +180,12 @@ impl<'a> Report<'a> {
             }
         };
         let in_worktree = state.charter.as_ref().filter(|charter| charter.worktree.is_some());
+        let outside = outside::of(state.spans(), content, &grants::secrets_of(state, content))?;
         Ok(Self {
             run_id,
+            changed_ignored: outside.ignored_paths(),
+            changed_git: outside.git.clone(),
+            outside,
             worktree: in_worktree.map(|charter| charter.project.clone()),
             is_unapplied: in_worktree.is_some()
                 && !probatum_workspace::changes_by_anyone(state.timeline.unapplied(), content)?
@@ -221,6 +231,11 @@ impl<'a> Report<'a> {
                 .is_some_and(|undo| ending.is_none_or(|ending| undo.start >= ending.ended_at)),
             content,
         })
+    }
+
+    /// Whether there is anything for an undo to take back.
+    pub(crate) fn has_changes(&self) -> bool {
+        !self.changed.is_empty() || !self.outside.is_empty()
     }
 
     /// For a run whose record could not be kept to its end.

@@ -7,6 +7,7 @@ pub(crate) mod console;
 pub(crate) mod evaluation;
 pub(crate) mod log;
 pub(crate) mod narrator;
+pub(crate) mod outside;
 pub(crate) mod pending;
 pub(crate) mod proof;
 mod replies;

@@ -1,9 +1,8 @@
 //! The part of a run's state that says how the project's files changed, and whose each change was.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::{Author, Body, Event, JobId, Record, Restore, Snapshot, Speaker};
+use crate::{Author, Body, Event, Record, Restore, Snapshot, Speaker};
 
 #[derive(Debug, Clone, Default)]
 pub struct Timeline {
@@ -25,7 +24,9 @@ pub struct Timeline {
     pub trial: Option<Body>,
     /// The spans of each undo that has not been redone, oldest first.
     pub undos: Vec<Range<usize>>,
-    job_times: BTreeMap<JobId, (i64, Option<i64>)>,
+    /// The whole run has been taken back, and nothing has been done since.
+    pub is_undone: bool,
+    pub log_progress: Option<Body>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub struct Span {
     pub from: Snapshot,
     pub to: Snapshot,
     pub author: Author,
+    /// What changed outside the tree. With these, `from` and `to` can be the same.
+    pub writes: Option<Body>,
 }
 
 /// An undo or a redo that has started and not finished.
@@ -45,15 +48,20 @@ pub struct Restoring {
 }
 
 impl Span {
+    /// A change to the tree alone.
+    pub fn between(from: Snapshot, to: Snapshot, author: Author) -> Self {
+        Self { from, to, author, writes: None }
+    }
+
     pub fn is_own(&self) -> bool {
         matches!(self.author, Author::Run | Author::Check | Author::Restore)
     }
 }
 
 impl Timeline {
-    /// The spans in which a file changed, whoever changed it.
+    /// The spans in which a file of the tree changed, whoever changed it.
     pub fn changes(&self) -> impl Iterator<Item = &Span> {
-        self.spans.iter().filter(|span| span.author != Author::Coverage)
+        self.spans.iter().filter(|span| span.author != Author::Coverage && span.from != span.to)
     }
 
     /// The spans of a worktree that the person's files have yet to get.
@@ -61,32 +69,20 @@ impl Timeline {
         &self.spans[self.applied_at..]
     }
 
-    /// The ended jobs of calls that were on record as running when a file got this time.
-    pub fn jobs_at(&self, time_ms: i64) -> Vec<JobId> {
-        /// The clock that stamps files lags by up to a tick.
-        const LAG_MS: i64 = 10;
-        let lived = |(_, (start, end)): &(_, &(i64, Option<i64>))| {
-            end.is_some_and(|end| (start.saturating_sub(LAG_MS)..=end).contains(&time_ms))
-        };
-        self.job_times.iter().filter(lived).map(|(job, _)| *job).collect()
-    }
-
     pub(super) fn apply(&mut self, record: &Record) {
         match record.event {
-            Event::JobStarted { job_id, call_id: Some(_), .. } => {
-                self.job_times.insert(job_id, (record.time_ms, None));
-            }
-            Event::JobFinished { job_id, .. } => {
-                self.job_times.entry(job_id).and_modify(|(_, end)| *end = Some(record.time_ms));
-            }
-            Event::TreeObserved { snapshot: to, author, coverage } => {
+            Event::TreeObserved { snapshot: to, author, coverage, outside } => {
                 self.first.get_or_insert(to);
                 (self.coverage, self.observed_ms) = (Some(coverage), record.time_ms);
-                if let Some(from) = self.latest.replace(to).filter(|from| *from != to) {
-                    self.has_worked |= author == Author::Run;
-                    self.spans.push(Span { from, to, author });
+                self.log_progress = outside.log_progress.or(self.log_progress);
+                let writes = outside.writes;
+                let last = self.latest.replace(to);
+                if let Some(from) = last.filter(|from| *from != to || writes.is_some()) {
+                    self.has_worked |= author == Author::Run && from != to;
+                    self.spans.push(Span { from, to, author, writes });
                 }
             }
+            Event::RunResumed { .. } | Event::CallStarted { .. } => self.is_undone = false,
             Event::MessageSent { speaker: Speaker::Briefing, .. } => {
                 self.briefed_at = self.spans.len()
             }
@@ -97,15 +93,24 @@ impl Timeline {
                 self.restoring =
                     Some(Restoring { restore, plan, skips_conflicts, began_at: self.spans.len() });
             }
-            Event::RestoreFinished => match self.restoring.take() {
-                Some(Restoring { restore: Restore::Undo { .. }, began_at, .. }) => {
-                    self.undos.push(began_at..self.spans.len())
-                }
-                // What a redo had to skip is still there to be brought back.
-                Some(Restoring { skips_conflicts: true, .. }) => {}
-                _ => drop(self.undos.pop()),
-            },
+            Event::RestoreFinished => self.finish_restoring(),
             _ => {}
+        }
+    }
+
+    fn finish_restoring(&mut self) {
+        let Some(Restoring { restore, began_at, skips_conflicts, .. }) = self.restoring.take()
+        else {
+            return;
+        };
+        self.is_undone = restore == Restore::Undo { to: None };
+        match restore {
+            // An undo that changed nothing must not stand between a redo and the undo that did.
+            Restore::Undo { .. } if began_at == self.spans.len() => {}
+            Restore::Undo { .. } => self.undos.push(began_at..self.spans.len()),
+            // What a redo had to skip is still there to be brought back.
+            Restore::Redo if skips_conflicts => {}
+            Restore::Redo => drop(self.undos.pop()),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The two Linux backends: bubblewrap, and Landlock with seccomp.
 
 mod breach;
-mod broker;
 mod bubblewrap;
+mod intercept;
 mod landlock;
 mod loopback;
 mod probe;
@@ -13,6 +13,7 @@ mod solitude;
 
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ use probatum_core::{Backend, Isolation};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::breach::attempt_breaches;
-use self::broker::Broker;
+pub(crate) use self::intercept::{Interceptor, intercept_wrapped};
 use self::landlock::Abi;
 pub(crate) use self::loopback::{Lease, hold_loopback, pass_lease, reveal_namespaces, take_lease};
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
@@ -156,6 +157,7 @@ impl Confiner {
         let mut view = View::new(&spec.confinement, job_dir)?;
         view.add_packages(packages, self.can_mount());
         let mut writable: Vec<OsString> = view.paths(Access::Write).map(Into::into).collect();
+        let logs_writes = spec.confinement.write_log.is_some();
         let network = |otherwise| if spec.network { Network::Host } else { otherwise };
         match *self {
             Self::Bubblewrap { ref program, abi } => {
@@ -171,6 +173,7 @@ impl Confiner {
                         writable,
                         unreadable: Vec::new(),
                         readable: Vec::new(),
+                        logs_writes,
                     },
                 ))
             }
@@ -195,7 +198,14 @@ impl Confiner {
                 }
                 Ok((
                     Vec::new(),
-                    Restrictions { abi: Some(abi), network, writable, unreadable, readable },
+                    Restrictions {
+                        abi: Some(abi),
+                        network,
+                        writable,
+                        unreadable,
+                        readable,
+                        logs_writes,
+                    },
                 ))
             }
         }
@@ -221,12 +231,13 @@ pub(crate) struct Restrictions {
     unreadable: Vec<OsString>,
     /// Exceptions, below an unreadable directory.
     readable: Vec<OsString>,
+    logs_writes: bool,
 }
 
 impl Restrictions {
-    /// Binds the calling thread and all that it starts, for good.
-    pub(crate) fn apply(&self) -> io::Result<()> {
-        let broker = matches!(self.network, Network::Ports(_)).then(Broker::start).transpose()?;
+    /// Binds the calling thread and all that it starts, for good. Returns the listener for an [`Interceptor`], if
+    /// any of their calls are to wait for one.
+    pub(crate) fn apply(&self) -> io::Result<Option<OwnedFd>> {
         // The rules name files that may be out of reach once the capabilities are gone.
         if let Some(abi) = self.abi {
             landlock::restrict(abi, self).map_err(io::Error::other)?;
@@ -235,6 +246,10 @@ impl Restrictions {
         let own_unix_sockets =
             self.network == Network::Private || self.abi.is_some_and(Abi::guards_sockets);
         seccomp::restrict(&self.network, own_unix_sockets).map_err(io::Error::other)?;
-        broker.map_or(Ok(()), Broker::take_over)
+        intercept::listen(intercept::Calls {
+            writes: self.logs_writes,
+            connections: self.logs_writes && self.network == Network::Host,
+            sockets: matches!(self.network, Network::Ports(_)),
+        })
     }
 }

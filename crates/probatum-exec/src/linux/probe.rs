@@ -8,7 +8,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::Path;
 
-use probatum_core::{Backend, Grants, Isolation, Secrets};
+use probatum_core::{Backend, Grants, Isolation, Secrets, WriteCover};
+use probatum_writelog::{LogDirectory, Record, Scope};
 
 use super::Confiner;
 use super::breach::{self, Targets};
@@ -16,6 +17,8 @@ use crate::probe::{Attempt, PATIENCE, await_report, judge};
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
 use crate::{Confinement, JobSpec};
+
+const LOG: &str = "probe";
 
 /// What the backend enforces, or a note on why it cannot serve.
 pub(super) fn probe(
@@ -25,7 +28,11 @@ pub(super) fn probe(
     grants_port: bool,
 ) -> Result<Isolation, String> {
     let backend = confiner.backend();
-    let attempts = run(launcher, confiner, scratch, grants_port).map_err(|error| {
+    let attempt = |writes| Ok((run(launcher, confiner, scratch, grants_port, writes)?, writes));
+    // Another program may hold the one listener that a process can have, or a command's memory may be closed to us.
+    let attempted =
+        attempt(WriteCover::Intercepted).or_else(|_| attempt(WriteCover::KeptBeforehand));
+    let (attempts, writes) = attempted.map_err(|error: Box<dyn Error>| {
         let error = error.to_string();
         let remedy = if backend == Backend::Bubblewrap && error.contains("bwrap:") {
             "; it needs user namespaces, which Ubuntu allows through an AppArmor profile for bwrap, \
@@ -35,7 +42,9 @@ pub(super) fn probe(
         };
         format!("{backend} failed its probe ({error}){remedy}")
     })?;
-    judge(backend, &attempts).map_err(|cause| format!("{backend} failed its probe: {cause}"))
+    let isolation = judge(backend, &attempts)
+        .map_err(|cause| format!("{backend} failed its probe: {cause}"))?;
+    Ok(Isolation { writes: Some(writes), ..isolation })
 }
 
 fn run(
@@ -43,6 +52,7 @@ fn run(
     confiner: &Confiner,
     scratch: &Path,
     grants_port: bool,
+    writes: WriteCover,
 ) -> Result<Vec<Attempt>, Box<dyn Error>> {
     let site = fs::create_dir_all(scratch)
         .and_then(|()| tempfile::Builder::new().prefix("probe-").tempdir_in(scratch))
@@ -73,6 +83,10 @@ fn run(
     let _abstract =
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(&targets.abstract_socket)?)?;
 
+    let logs = LogDirectory::at(root.join("state/writes"));
+    let write_log = (writes == WriteCover::Intercepted)
+        .then(|| logs.create(LOG.to_owned(), Scope::new(&root.join("project"), [], [])));
+
     let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
     let spec = JobSpec {
         argv: vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?],
@@ -86,11 +100,19 @@ fn run(
             read_only: vec![root.join(breach::SETTINGS)],
             hidden: vec![root.join("state"), root.join(breach::DENIED)],
             grants: Grants { ports: Vec::from_iter(granted_port), ..Grants::default() },
+            write_log: write_log.transpose()?,
             ..Confinement::new(root.join("project"), root.join("temp"))
         },
         secrets: Secrets::default(),
     };
     let job =
         probatum_fault::sparing(|| launcher.start(Some(confiner), &root.join("state/job"), &spec))?;
-    await_report(&job)
+    let attempts = await_report(&job)?;
+    let (records, _) = logs.read(LOG, 0)?;
+    let has_seen = matches!(records.first(), Some(Record::Before { path, .. }) if path == "new")
+        && !records.iter().any(|record| matches!(record, Record::Unseen));
+    if writes == WriteCover::Intercepted && !has_seen {
+        return Err("its writes were not seen".into());
+    }
+    Ok(attempts)
 }

@@ -99,7 +99,7 @@ fn holds(means: &Means, host: &Host, scratch: &Path) -> io::Result<bool> {
     let argv = [helper, SHIELD_PROBE.into(), std::process::id().to_string()];
     let nowhere = || File::options().write(true).open("/dev/null");
     let streams = Streams::Captured([nowhere()?, nowhere()?]);
-    let guest = Guest { host: host.clone(), project: root, shield: Some(shield) };
+    let guest = Guest { host: host.clone(), project: root, shield: Some(shield), write_log: None };
     Ok(guest.run(&argv, &streams, &Cancel::default())? == 0)
 }
 

@@ -8,6 +8,7 @@ mod profile;
 mod unsupported;
 
 use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -81,9 +82,9 @@ pub(crate) struct Restrictions {
 
 impl Restrictions {
     /// `sandbox-exec` has applied them. The probe ran under another profile, so this one is tried too.
-    pub(crate) fn apply(&self) -> io::Result<()> {
+    pub(crate) fn apply(&self) -> io::Result<Option<OwnedFd>> {
         match fs::read_dir(&self.hidden) {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(None),
             _ => Err(io::Error::other("the Seatbelt profile does not hide the job's directory")),
         }
     }

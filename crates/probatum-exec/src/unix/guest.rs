@@ -23,9 +23,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use self::keeper::{News, Orders};
 use self::terminal::Terminal;
-use crate::platform::Shield;
+use crate::platform::{Interceptor, Shield};
 use crate::system::control::STOP;
 use crate::system::helper::{Binary, KEEPER, send};
+use crate::system::parcel::receive_files;
 use crate::system::stage::Launch;
 use crate::{Departure, Guest, Streams};
 
@@ -50,6 +51,7 @@ impl Guest {
             launch: self.launch(argv)?,
             shield: self.shield.clone(),
             linger,
+            logs_writes: self.write_log.is_some(),
             takes_terminal: terminal.as_mut().is_some_and(Terminal::offer),
             is_detached: matches!(streams, Streams::Captured(_) | Streams::Piped { .. }),
         };
@@ -58,6 +60,7 @@ impl Guest {
         let departure = send(&lifeline, &orders).and_then(|()| {
             let line = lifeline.try_clone()?;
             let _stop_on_cancel = cancel.subscribe(move || ask_to_stop(line));
+            let _interceptor = self.intercept(&lifeline)?;
             attend(&lifeline, terminal.as_mut())
         });
         if departure.is_err() {
@@ -65,6 +68,12 @@ impl Guest {
         }
         keeper.wait()?;
         departure
+    }
+
+    fn intercept(&self, lifeline: &UnixStream) -> io::Result<Option<Interceptor>> {
+        let Some(log) = &self.write_log else { return Ok(None) };
+        let listener = receive_files(lifeline)?.pop().ok_or(io::ErrorKind::InvalidData)?;
+        Interceptor::start(listener, Some(log.clone()), io::stderr()).map(Some)
     }
 
     fn launch(&self, argv: &[String]) -> io::Result<Launch> {

@@ -105,6 +105,7 @@ impl Launcher {
                 interactive: spec.interactive,
                 input: spec.input.clone(),
                 secrets: spec.secrets.clone(),
+                write_log: spec.confinement.write_log.clone(),
             };
             let layout = Layout::new(wrapper.unwrap_or_default(), lease);
             let berth = self.assign(helper, layout, control, assignment)?;

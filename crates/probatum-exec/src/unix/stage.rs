@@ -22,7 +22,7 @@ use traces::Traces;
 
 use crate::platform::{self, Restrictions};
 use crate::system::helper::{close_inherited, complain, has_passed, is_ready, poll_until, receive};
-use crate::system::parcel::receive_exactly;
+use crate::system::parcel::{receive_exactly, send_files};
 use crate::system::tree::{Tree, has_living_children};
 
 /// How long a command has to tidy up after SIGTERM, as git does with its lock files.
@@ -42,11 +42,11 @@ pub(crate) struct Launch {
     pub(crate) restrictions: Option<Restrictions>,
 }
 
-/// The stage's first answer to a job: the sandbox stands, and the command comes next. Its second is the exit code.
-pub(crate) const CONFINED: u8 = b'c';
-
 /// Runs one command after another, while the sandbox stays as it was made. While one runs, a byte on `lifeline` asks
 /// for it to end. A close means that the supervisor died.
+///
+/// Its first answer to a job says that the sandbox stands, and carries the listener for the command's calls, if there
+/// is one. Its second is the exit code.
 pub(crate) fn run(lifeline: RawFd) -> io::Result<u8> {
     close_inherited(&[lifeline])?;
     #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
@@ -82,7 +82,7 @@ fn redirect([stdin, stdout, stderr]: [BorrowedFd<'_>; 3]) -> io::Result<()> {
 }
 
 /// Returns the exit code once all that the command started has ended, as an error if it could not be started.
-fn perform(launch: &Launch, mut lifeline: &UnixStream) -> io::Result<Result<u8, u8>> {
+fn perform(launch: &Launch, lifeline: &UnixStream) -> io::Result<Result<u8, u8>> {
     std::env::set_current_dir(&launch.cwd).map_err(|error| {
         io::Error::other(format!("cannot enter {}: {error}", launch.cwd.display()))
     })?;
@@ -90,10 +90,10 @@ fn perform(launch: &Launch, mut lifeline: &UnixStream) -> io::Result<Result<u8, 
     // Restrictions bind a thread and its children. The main thread stays outside them, where the
     // command can neither signal nor trace it.
     let confine_and_spawn = move || {
-        if let Some(restrictions) = &launch.restrictions {
-            restrictions.apply()?;
-        }
-        lifeline.write_all(&[CONFINED])?;
+        let listener = launch.restrictions.as_ref().map(Restrictions::apply).transpose()?.flatten();
+        send_files(lifeline, listener.as_ref().map(AsFd::as_fd).as_slice())?;
+        // With the supervisor gone, the command's calls must fail, and not wait for this copy.
+        drop(listener);
         launch.command()?.process_group(0).spawn()
     };
     let tree = Tree::grow(|| {

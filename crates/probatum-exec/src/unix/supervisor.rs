@@ -16,19 +16,21 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use probatum_core::Secrets;
+use probatum_writelog::LogTerms;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 use streams::Output;
 
 use crate::job_dir::{HEARTBEAT, JobDir};
+use crate::platform::Interceptor;
 use crate::system::control::{CLOSE_INPUT, STOP};
 use crate::system::helper::{
     Binary, STAGE, close_inherited, has_passed, is_ready, patient_channel, poll_until, receive,
     receive_byte, send,
 };
-use crate::system::parcel::{receive_exactly, send_files};
-use crate::system::stage::{CONFINED, GRACE, Launch};
+use crate::system::parcel::{receive_exactly, receive_files, send_files};
+use crate::system::stage::{GRACE, Launch};
 use crate::system::tree::Tree;
 use crate::{Ending, Exit, Stream, platform};
 
@@ -49,6 +51,7 @@ pub(crate) struct Assignment {
     pub(crate) interactive: bool,
     pub(crate) input: Option<String>,
     pub(crate) secrets: Secrets,
+    pub(crate) write_log: Option<LogTerms>,
 }
 
 /// The supervisor's first answer to an assignment. Until it is sent, nothing has been done.
@@ -142,6 +145,8 @@ impl Stage {
 
 struct Supervised {
     stage: Stage,
+    /// Dropped after the stage, so that the command has ended before its log does.
+    interceptor: Option<Interceptor>,
     /// The stage has reported the command's end, and waits for another.
     is_vacant: bool,
     outputs: [Output; 2],
@@ -171,15 +176,29 @@ impl Supervised {
         let files = [stdin.as_fd(), stdout_sink.as_fd(), stderr_sink.as_fd(), control.as_fd()];
         let sent = send_files(&stage.lifeline, &files)
             .and_then(|()| send(&stage.lifeline, &assignment.launch));
-        drop((stdin, stdout_sink, stderr_sink));
-        match sent.and_then(|()| receive_byte(&stage.lifeline)) {
-            Ok(CONFINED) => {
-                let (started, timeout) = (Instant::now(), assignment.timeout);
-                Ok(Self { stage, is_vacant: false, outputs, open_input, pulse, started, timeout })
+        drop((stdin, stdout_sink));
+        match sent.and_then(|()| receive_files(&stage.lifeline)) {
+            Ok(mut listener) => {
+                let log = assignment.write_log.clone();
+                let interceptor =
+                    listener.pop().map(|listener| Interceptor::start(listener, log, stderr_sink));
+                Ok(Self {
+                    stage,
+                    interceptor: interceptor.transpose()?,
+                    is_vacant: false,
+                    outputs,
+                    open_input,
+                    pulse,
+                    started: Instant::now(),
+                    timeout: assignment.timeout,
+                })
             }
             // Also where it has died or failed, which a new one will explain.
-            _ if is_used => Err(Refusal::Spoilt),
-            _ => Err(setup_failure(stage.tree, stderr).into()),
+            Err(_) if is_used => Err(Refusal::Spoilt),
+            Err(_) => {
+                drop(stderr_sink);
+                Err(setup_failure(stage.tree, stderr).into())
+            }
         }
     }
 
@@ -188,6 +207,7 @@ impl Supervised {
         let ending = self.watch(control)?;
         let stage =
             Some(self.stage).filter(|_| self.is_vacant && matches!(ending, Ending::Exited(_)));
+        drop(self.interceptor);
         let duration_ms = u64::try_from(self.started.elapsed().as_millis()).unwrap_or(u64::MAX);
         let mut files = Vec::new();
         for output in self.outputs {

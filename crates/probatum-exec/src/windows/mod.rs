@@ -22,6 +22,7 @@ use crate::{Host, Sandbox};
 pub(crate) enum Lease {}
 
 /// Nothing keeps a wrapped command from the state directory.
+#[derive(Clone)]
 pub(crate) enum Shield {}
 
 impl Shield {

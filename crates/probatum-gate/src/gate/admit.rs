@@ -31,14 +31,15 @@ pub(super) struct Admitted<'a> {
     pub ticket: &'a Ticket,
     pub declared: Declared<'a>,
     pub edits: ChangeSet,
-    /// The tree that a mutating call starts from.
+    /// Where a mutating call starts from.
     pub checkpoint: Option<Checkpoint<'a>>,
     /// Its effect began before a crash, so only its result is still to be had.
     pub is_under_way: bool,
 }
 
 pub(super) struct Checkpoint<'a> {
-    pub tree: TreeId,
+    /// How long the run's timeline was.
+    pub spans: usize,
     /// Other runs keep off the project until the call is committed.
     _turn: Lock,
     _floor: ReentrantMutexGuard<'a, ()>,
@@ -207,7 +208,9 @@ impl Gate {
             let cause = self.run.cancel().raised().unwrap_or(Interrupt::Aborted);
             return Err(Refusal::stopping(ErrorKind::Interrupted, cause.into()));
         };
-        Ok(Checkpoint { tree: look()?, _turn: turn, _floor: floor })
+        look()?;
+        let spans = self.run.read(|state| state.timeline.spans.len());
+        Ok(Checkpoint { spans, _turn: turn, _floor: floor })
     }
 
     fn check_interrupt(&self) -> Result<(), Refusal> {

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use probatum_core::{
-    Author, Digest, Effect, EffectKind, ErrorKind, Event, Place, Reach, Recovery, Secrets, SeenFile,
+    Digest, Effect, EffectKind, ErrorKind, Event, Place, Reach, Recovery, Secrets, SeenFile,
 };
-use probatum_workspace::Scan;
 use serde_json::{Value, json};
 
 use super::admit::Admitted;
@@ -70,7 +69,7 @@ impl Gate {
     pub(super) fn commit(&self, call: &Admitted<'_>, mut output: Output) -> Result<(), RunError> {
         match &call.checkpoint {
             Some(before) => {
-                output.took_effect |= self.run.observe_as(Author::Run, Scan::Quick)? != before.tree
+                output.took_effect |= self.run.observe_call(&call.edits, before.spans)?
             }
             None => self.run.notice_ended_jobs()?,
         }

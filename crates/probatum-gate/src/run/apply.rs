@@ -37,8 +37,8 @@ impl Run {
         if !conflicts.is_empty() && !with_conflicts {
             return Ok(Applied { project, changes: Vec::new(), conflicts, is_applied: false });
         }
-        self.record_durably(Event::ApplyStarted { plan: plan.store(self.content())? })?;
-        plan.apply(&target, self.content()).map_err(RunError::PartlyApplied)?;
+        self.record_durably(Event::ApplyStarted { plan: plan.store(self.archive())? })?;
+        plan.apply(&target, self.archive(), None).map_err(RunError::PartlyApplied)?;
         if let Some(path) = plan.left_alone.keys().next() {
             let cause = std::io::Error::other(format!("{} was saved just then", path.display()));
             return Err(RunError::PartlyApplied(cause));

@@ -136,7 +136,6 @@ impl Run {
         Attempt { tree, trial, baseline, is_retry }: Attempt,
     ) -> Result<(TreeId, bool), ToolError> {
         let name = self.secrets().sanitise(&check.name);
-        let is_alone = self.read(|state| state.running_jobs.is_empty());
         self.record(Event::CheckStarted { name: name.clone(), baseline })?;
         let timeout = Duration::from_millis(check.timeout_ms);
         let launch = Launch {
@@ -155,13 +154,11 @@ impl Run {
         probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, &self.cancel);
         let status = job.stop();
 
-        // Beside another job, a new file may be that job's, and must not be left out as the check's.
         let tree_after = match trial {
             Some(_) => {
                 self.guard_git_everywhere()?;
                 self.open_jobs().iter().try_for_each(|job| self.record_end(job)).map(|()| tree)?
             }
-            None if is_alone => self.observe_as(Author::Check, Scan::AfterCheck { until: None })?,
             None => self.tree()?,
         };
         let JobStatus::Ended(exit) = status else { return Ok((tree_after, false)) };

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 
 use probatum_checks::{Excerpt, Guard, Ran, Runs, Side, Trees, Version};
 use probatum_core::{
-    Author, Check, CheckResult, CheckState, Comparison, Effect, Event, Snapshot, TreeId, Trial,
-    Waiver,
+    Check, CheckResult, CheckState, Comparison, Effect, Event, Snapshot, TreeId, Trial, Waiver,
 };
-use probatum_workspace::{Change, Entry, Kind, Patch, Scan};
+use probatum_workspace::{Change, Entry, Kind, Patch};
 
 use super::Run;
 use super::checks::effect;
@@ -108,10 +107,14 @@ impl Run {
 
     /// Runs the checks that `allowed` covers, and puts their tests before the guard.
     pub fn gather_evidence(&self, allowed: &[Effect]) -> Result<(), ToolError> {
-        // A trial's check can change a covered file, as any check can.
-        for _ in 0..2 {
+        // A trial's check can change a covered file, as any check can, and anyone can change an ignored one meanwhile.
+        // What changes in the second round too, such as the log of a server, would never be at rest.
+        for is_last_round in [false, true] {
             let tree = self.run_checks(allowed)?;
-            if self.compare_tests(allowed, tree)? == tree {
+            let has_same_tree = self.compare_tests(allowed, tree)? == tree;
+            if is_last_round
+                || has_same_tree && (allowed.is_empty() || !self.outdate_stale_results(tree)?)
+            {
                 break;
             }
         }
@@ -177,11 +180,7 @@ impl Run {
                 self.record_comparison(&guard, check, &runs, tree)?;
             }
         }
-        Ok(if has_tried {
-            self.observe_as(Author::Check, Scan::AfterCheck { until: None })?
-        } else {
-            tree
-        })
+        Ok(if has_tried { self.tree()? } else { tree })
     }
 
     /// None while a check fails in the open, or a job could get at a trial's files.

@@ -13,8 +13,11 @@ use probatum_exec::{
 };
 use probatum_os::{create_private_dir, owner};
 use probatum_workspace::GitGuard;
+use probatum_writelog::LogDirectory;
 use tempfile::TempDir;
 
+use super::freshness::HarmlessWrites;
+use super::write_logs::Writer;
 use super::{Run, Terms, git_guard};
 use crate::{Call, Journal, RunError, ToolError};
 
@@ -23,6 +26,10 @@ const MOST_RUNNING_JOBS: usize = 16;
 pub(super) struct Jobs {
     pub sandbox: Sandbox,
     pub git: Mutex<GitGuard>,
+    pub write_logs: LogDirectory,
+    /// The git directories outside the project.
+    pub git_roots: Vec<PathBuf>,
+    pub harmless_writes: Mutex<HarmlessWrites>,
     /// Holds a directory for each job.
     directory: PathBuf,
     pub confinement: Confinement,
@@ -64,7 +71,19 @@ impl Jobs {
             ..Confinement::new(&terms.policy.project, &temp)
         };
         let git = git_guard(sandbox.host(), &confinement, directory.with_file_name("git")).into();
-        let jobs = Self { sandbox, git, directory, confinement, temp };
+        let (write_logs, harmless_writes) =
+            (LogDirectory::at(directory.with_file_name("writes")), Mutex::default());
+        let git_roots = write_logs.git_roots(confinement.git_roots())?;
+        let jobs = Self {
+            sandbox,
+            git,
+            write_logs,
+            git_roots,
+            harmless_writes,
+            directory,
+            confinement,
+            temp,
+        };
         jobs.make_temp().map(|()| jobs)
     }
 
@@ -180,6 +199,12 @@ impl Run {
         let job_id = JobId(self.read(|state| state.last_job) + 1);
         let directory = self.jobs.directory.join(job_id.to_string());
         Job::reserve(&directory).map_err(RunError::from)?;
+        let writer = match call_id {
+            Some(_) => Writer::Command(job_id),
+            None if self.read(|state| state.timeline.trial.is_some()) => Writer::Trial(job_id),
+            None => Writer::Check(job_id),
+        };
+        spec.confinement.write_log = self.log_job(writer, spec.confinement.is_frozen)?;
         let command = self.secrets().sanitise(&launch.command.to_string());
         self.record_durably(Event::JobStarted {
             job_id,

@@ -15,26 +15,23 @@ impl Run {
         self.policy().permissions.read_only
     }
 
-    /// A save during a read-only command is someone else's. The run keeps only what its sandbox cannot stop, which
-    /// under Landlock is a change of mode.
+    /// Of what changed on the way to `own`, a read-only run keeps only what its sandbox cannot stop, which under
+    /// Landlock is a change of mode.
     pub(super) fn narrow_if_read_only(
         &self,
         last: Snapshot,
-        steps: Vec<(Snapshot, Author)>,
-    ) -> io::Result<Vec<(Snapshot, Author)>> {
-        let (true, Some(&(to, author @ Author::Run)), Some(&(now, _))) =
-            (self.is_read_only(), steps.first(), steps.last())
-        else {
-            return Ok(steps);
-        };
-        if self.backend() != Backend::Landlock {
-            return Ok(vec![(now, Author::Others)]);
+        own: Snapshot,
+    ) -> io::Result<Snapshot> {
+        if !self.is_read_only() || last == own {
+            return Ok(own);
         }
-        let changed = changes(&[Span { from: last, to, author }], self.content())?;
-        let own: BTreeSet<_> =
+        if self.backend() != Backend::Landlock {
+            return Ok(last);
+        }
+        let changed = changes(&[Span::between(last, own, Author::Run)], self.content())?;
+        let modes: BTreeSet<_> =
             changed.into_iter().filter(is_of_mode_alone).map(|change| change.path).collect();
-        let halfway = blend(last, to, self.content(), &|path, _| own.contains(path))?;
-        Ok(vec![(halfway, author), (now, Author::Others)])
+        blend(last, own, self.content(), &|path, _| modes.contains(path))
     }
 
     pub(super) fn explain_read_only(&self, output: &str) -> Option<String> {

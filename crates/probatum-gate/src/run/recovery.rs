@@ -77,15 +77,17 @@ impl Run {
         if self.read(|state| state.timeline.first.is_none()) {
             self.pin_outputs();
         }
-        self.observe_share(&self.share_after_crash(&jobs)?, &jobs, Scan::Thorough)?;
+        self.observe_share(self.share_after_crash()?, &jobs, Scan::Thorough)?;
         self.sweep_git()?;
         settled.map_or(Ok(()), |event| self.record_durably(event))
     }
 
-    /// What the run can have changed without recording it.
-    pub(super) fn share_after_crash(&self, jobs: &[OpenJob]) -> Result<Share, RunError> {
-        let cut_short = self.pulse_ended().filter(|_| !self.calls_without_evidence().is_empty());
-        let share = cut_short.map_or_else(|| Share::of_jobs(jobs), Share::until);
+    /// What the run can have changed, and no write log shows.
+    pub(super) fn share_after_crash(&self) -> Result<Share, RunError> {
+        let is_unlogged = self.read(|state| state.has_unlogged_commands)
+            && !self.calls_without_evidence().is_empty();
+        let share =
+            self.heartbeat_ended().filter(|_| is_unlogged).map(Share::until).unwrap_or_default();
         Ok(match (self.read(|state| state.timeline.restoring), self.interrupted_edit()) {
             (Some(restoring), _) => share.with_written(
                 Author::Restore,

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use probatum_core::{Author, CallId, Event, PastCall, Restore, Span};
-use probatum_workspace::{Restoration, Scan};
+use probatum_workspace::{LeftAlone, OutsideChanges, Restoration, Scan};
 
 use super::Run;
+use super::share::Share;
 use super::trial::Foreign;
+use super::write_logs::{self, Writer};
 use crate::RunError;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,11 +24,14 @@ pub struct Restored {
     pub uncovered: Uncovered,
 }
 
-/// What the run may have changed, and no snapshot holds.
+/// What the run may have changed, and nothing has kept.
 pub struct Uncovered {
-    /// Some of the paths that the tree leaves out.
-    pub left_out: Vec<PathBuf>,
+    /// Build output and caches.
+    pub rebuilt: Vec<PathBuf>,
+    /// Version 0.1.0 ran its commands, in a repository.
     pub git_history: bool,
+    /// The remote branches that it pushed to.
+    pub pushed: Vec<String>,
     /// The calls that had the network, were external, or wrote outside the project.
     pub external_calls: Vec<(CallId, PastCall)>,
 }
@@ -38,10 +43,8 @@ impl Run {
             return Err(RunError::MidTrial(self.id()));
         }
         self.end_trial(Foreign::Keep)?;
-        let outcome = |restoration, is_applied| Restored {
-            restoration,
-            is_applied,
-            uncovered: self.uncovered(),
+        let outcome = |restoration, is_applied| {
+            Ok(Restored { restoration, is_applied, uncovered: self.uncovered(restore)? })
         };
         let is_blocked = |plan: &Restoration| plan.has_conflicts() && !mode.skip_conflicts;
 
@@ -50,51 +53,68 @@ impl Run {
             && let Some(completed) = self.complete_restore()?
             && unfinished.is_some_and(|unfinished| unfinished.restore == restore)
         {
-            return Ok(outcome(completed, true));
+            return outcome(completed, true);
         }
         let foreseen = self.foresee(restore)?;
         if mode.dry_run || is_blocked(&foreseen) {
-            return Ok(outcome(foreseen, false));
+            return outcome(foreseen, false);
         }
 
         self.stop_jobs();
         self.recover()?;
-        let since = self.spans_for(restore, &[])?;
-        if restore != Restore::Redo && Restoration::reopen(&self.workspace, &since, self.content())?
-        {
-            self.observe_as(Author::Run, Scan::Thorough)?;
+        if restore != Restore::Redo {
+            self.reopen_closed(&self.spans_for(restore, &[])?)?;
         }
         let restoration = self.plan(restore, Vec::new())?;
         if is_blocked(&restoration) {
-            return Ok(outcome(restoration, false));
+            return outcome(restoration, false);
         }
-        // An undo that changes nothing must not stand between a redo and the undo that did.
-        if restoration.is_empty() && restore != Restore::Redo {
-            return Ok(outcome(restoration, true));
+        // The record must show that a run which never finished has been given up, even with nothing to take back.
+        let gives_up = restore == Restore::Undo { to: None }
+            && self.read(|state| {
+                !state.timeline.is_undone
+                    && state.ending.as_ref().is_none_or(|it| !it.reason.finishes_the_task())
+            });
+        if restoration.is_empty() && restore != Restore::Redo && !gives_up {
+            return outcome(restoration, true);
         }
         self.record_durably(Event::RestoreStarted {
             restore,
-            plan: restoration.store(self.content())?,
+            plan: restoration.store(self.archive())?,
             skips_conflicts: restoration.has_conflicts(),
         })?;
-        Ok(outcome(self.carry_out(restoration)?, true))
+        outcome(self.carry_out(restoration)?, true)
     }
 
-    fn uncovered(&self) -> Uncovered {
-        let left_out = self.tracker.lock().left_out();
-        self.read(|state| {
+    fn reopen_closed(&self, spans: &[Span]) -> Result<(), RunError> {
+        let mut log = self.recorder(Writer::Call(write_logs::now()))?;
+        let (share, scan) =
+            match Restoration::reopen(&self.workspace, spans, self.content(), &mut log)? {
+                // All that comes into sight again is as the run left it.
+                true => (Share::all(Author::Run), Scan::Thorough),
+                false => (Share::default(), Scan::Quick),
+            };
+        self.observe_share(share, &[], scan).map(drop)
+    }
+
+    fn uncovered(&self, restore: Restore) -> Result<Uncovered, RunError> {
+        let spans =
+            if restore == Restore::Redo { Vec::new() } else { self.spans_for(restore, &[])? };
+        let by_run =
+            Vec::from_iter(spans.into_iter().filter(|span| span.author != Author::Restore));
+        let OutsideChanges { rebuilt, pushed, .. } = OutsideChanges::of(&by_run, self.content())?;
+        Ok(self.read(|state| {
             let external = state
                 .external_calls
                 .iter()
                 .filter_map(|id| Some((*id, state.calls.past.get(id)?.clone())));
-            // Only a command can change what the tree leaves out.
-            let ran_commands = state.last_job > 0;
             Uncovered {
-                left_out: left_out.into_iter().filter(|_| ran_commands).collect(),
-                git_history: ran_commands && self.workspace.is_in_git(),
+                rebuilt,
+                git_history: state.has_unlogged_commands && self.workspace.is_in_git(),
+                pushed,
                 external_calls: external.collect(),
             }
-        })
+        }))
     }
 
     /// Completes an undo or a redo that was cut short, if there is one.
@@ -106,31 +126,29 @@ impl Run {
     }
 
     fn carry_out(&self, mut restoration: Restoration) -> Result<Restoration, RunError> {
-        restoration.apply(&self.workspace, self.content()).map_err(RunError::PartlyRestored)?;
-        self.observe_share(&self.share_after_crash(&[])?, &[], Scan::Thorough)?;
+        let mut log = self.recorder(Writer::Restore(write_logs::now()))?;
+        restoration
+            .apply(&self.workspace, self.archive(), Some(&mut log))
+            .map_err(RunError::PartlyRestored)?;
+        self.observe_share(self.share_after_crash()?, &[], Scan::Thorough)?;
         self.record_durably(Event::RestoreFinished)?;
         Ok(restoration)
     }
 
     /// Plans with the files as they are, but records nothing and stops no job.
     fn foresee(&self, restore: Restore) -> Result<Restoration, RunError> {
-        let share = self.share_after_crash(&self.open_jobs())?;
-        let now = self.tracker.lock().scan(
-            &self.workspace,
-            self.content(),
-            share.scan(Scan::Thorough),
-            &self.cancel,
-        )?;
-        let missed = self.tracker.lock().has_caught_up();
-        let mut from = self.read(|state| state.timeline.latest).unwrap_or(now);
-        let span = |(to, author)| Span { from: std::mem::replace(&mut from, to), to, author };
-        self.plan(restore, self.attribute(&share, now, missed)?.into_iter().map(span).collect())
+        self.plan(restore, self.foresee_spans(self.share_after_crash()?)?)
     }
 
     fn plan(&self, restore: Restore, unrecorded: Vec<Span>) -> Result<Restoration, RunError> {
         let spans = self.spans_for(restore, &unrecorded)?;
-        Ok(Restoration::plan(&self.workspace, &spans, self.content())?
-            .sparing_repositories(&self.workspace))
+        let mut plan = Restoration::plan(&self.workspace, &spans, self.archive())?
+            .sparing_repositories(&self.workspace);
+        if restore != Restore::Redo && self.read(|state| state.has_unlogged_commands) {
+            let gone = self.tracker.lock().left_out_and_gone(&self.workspace);
+            plan.left_alone.extend(gone.into_iter().map(|path| (path, LeftAlone::NotKept)));
+        }
+        Ok(plan)
     }
 
     /// The part of the timeline that `restore` takes back.

@@ -8,20 +8,25 @@ use std::time::SystemTime;
 
 use probatum_core::{Author, Content, Digest, Snapshot};
 use probatum_exec::JobStatus;
-use probatum_workspace::{Entry, Scan, Workspace, blend};
+use probatum_workspace::{Activity, Entry, Workspace, blend};
 
 use super::jobs::OpenJob;
+use super::write_logs::Writer;
 
+/// By default, just what the write logs show.
+#[derive(Default)]
 pub(super) struct Share {
-    author: Author,
-    period: Period,
-    /// What the runtime itself was writing when it died, and the hash that each path was to get.
+    /// Absent until something of the run's is known to have been at work.
+    author: Option<Author>,
+    unseen: Period,
+    /// What the runtime itself has written, or was writing when it died, and the hash that each path was to get.
     written: BTreeMap<PathBuf, Option<Digest>>,
 }
 
-/// In how much of the time since the last walk something of the run's was at work.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// In how much of the time since the last walk something of the run's could write with no log to show it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Period {
+    #[default]
     Never,
     Until(SystemTime),
     Throughout,
@@ -29,16 +34,33 @@ enum Period {
 
 impl Share {
     pub(super) fn all(author: Author) -> Self {
-        Self { author, period: Period::Throughout, written: BTreeMap::new() }
+        Self { author: Some(author), unseen: Period::Throughout, written: BTreeMap::new() }
     }
 
     pub(super) fn until(end: SystemTime) -> Self {
-        Self { period: Period::Until(end), ..Self::all(Author::Run) }
+        Self { unseen: Period::Until(end), ..Self::all(Author::Run) }
     }
 
-    /// A job can end days before a resume looks, and what changed after its end is not its doing.
-    pub(super) fn of_jobs(jobs: &[OpenJob]) -> Self {
-        let period = |open: &OpenJob| match open.status {
+    pub(super) fn with_written<'a>(
+        self,
+        author: Author,
+        written: impl Iterator<Item = (&'a Path, Option<Digest>)>,
+    ) -> Self {
+        let written =
+            BTreeMap::from_iter(written.map(|(path, content)| (path.to_owned(), content)));
+        let has_worked = author == Author::Restore || !written.is_empty();
+        Self { author: has_worked.then_some(author).or(self.author), written, ..self }
+    }
+
+    /// Adds what `jobs` and the `writers` of the logs may have done.
+    pub(super) fn with_writers(
+        self,
+        jobs: &[OpenJob],
+        writers: &[Writer],
+        activity: &Activity,
+    ) -> Self {
+        // A job can end days before a resume looks, and what changed after its end is not its doing.
+        let lifetime = |open: &OpenJob| match open.status {
             JobStatus::Running => Period::Throughout,
             // A check seldom changes a covered file, and nobody reviews a lost one.
             JobStatus::Lost if open.terms.call.is_none() => Period::Never,
@@ -47,53 +69,63 @@ impl Share {
                 open.job.ended_at().map_or(Period::Never, Period::Until)
             }
         };
-        let only_checks = jobs.iter().all(|job| job.terms.call.is_none());
-        Self {
-            period: jobs.iter().map(period).max().unwrap_or(Period::Never),
-            ..Self::all(if only_checks { Author::Check } else { Author::Run })
-        }
+        let unlogged =
+            jobs.iter().filter(|job| writers.iter().all(|writer| writer.job() != Some(job.id)));
+        let escaped =
+            activity.unseen().map(|log| log.ended.map_or(Period::Throughout, Period::Until));
+        let unseen = unlogged.map(lifetime).chain(escaped).fold(self.unseen, Period::max);
+
+        let of_jobs = jobs
+            .iter()
+            .map(|job| if job.terms.call.is_some() { Author::Run } else { Author::Check });
+        let authors = Vec::from_iter(of_jobs.chain(writers.iter().map(|writer| writer.author())));
+        // Beside a command, a new file may be that command's, and must not be left out as a check's.
+        let author = [Author::Restore, Author::Run, Author::Check]
+            .into_iter()
+            .find(|it| authors.contains(it));
+        Self { author: self.author.or(author), unseen, ..self }
     }
 
-    pub(super) fn with_written<'a>(
-        self,
-        author: Author,
-        written: impl Iterator<Item = (&'a Path, Option<Digest>)>,
-    ) -> Self {
-        Self {
-            author,
-            written: written.map(|(path, content)| (path.to_owned(), content)).collect(),
-            ..self
-        }
+    pub(super) fn author(&self) -> Option<Author> {
+        self.author
     }
 
-    /// The scan that leaves out what only a check made, where there was one.
-    pub(super) fn scan(&self, wanted: Scan) -> Scan {
-        match (self.author, self.period) {
-            (Author::Check, Period::Until(end)) => Scan::AfterCheck { until: Some(end) },
-            _ => wanted,
-        }
+    pub(super) fn has_unseen_writes(&self) -> bool {
+        self.unseen != Period::Never
     }
 
-    /// The run's part of the way from `last` to `now`, and then everyone else's.
-    pub(super) fn split(
+    /// Whether what is at `path` now is the doing of a job, or of other work with a log.
+    pub(super) fn is_a_writers(
         &self,
-        last: Snapshot,
-        now: Snapshot,
+        path: &Path,
         workspace: &Workspace,
+        activity: &Activity,
+    ) -> bool {
+        match self.unseen {
+            Period::Throughout => true,
+            Period::Until(end) if !workspace.has_changed_since(path, end) => true,
+            _ => activity.has_written(workspace, path),
+        }
+    }
+
+    /// The snapshot between `last` and `now` that has just the run's changes.
+    pub(super) fn own_part(
+        &self,
+        [last, now]: [Snapshot; 2],
+        workspace: &Workspace,
+        activity: &Activity,
         content: &dyn Content,
-    ) -> io::Result<Vec<(Snapshot, Author)>> {
-        Ok(match self.period {
-            Period::Throughout => vec![(now, self.author)],
-            Period::Never if self.written.is_empty() => vec![(now, Author::Others)],
-            period => {
-                let is_own = |path: &Path, entry: Option<Entry>| {
-                    self.wrote(path, entry)
-                        || self.wrote_through_another_name(path, entry, workspace)
-                        || matches!(period, Period::Until(end) if !workspace.has_changed_since(path, end))
-                };
-                vec![(blend(last, now, content, &is_own)?, self.author), (now, Author::Others)]
-            }
-        })
+    ) -> io::Result<Snapshot> {
+        let is_own = |path: &Path, entry: Option<Entry>| {
+            self.wrote(path, entry)
+                || self.is_a_writers(path, workspace, activity)
+                || self.wrote_through_another_name(path, entry, workspace)
+        };
+        match self.author {
+            None => Ok(last),
+            Some(_) if last == now || self.unseen == Period::Throughout => Ok(now),
+            Some(_) => blend(last, now, content, &is_own),
+        }
     }
 
     fn wrote_through_another_name(

@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use probatum_core::{Author, Check, Event, Snapshot, Span, Trial};
+use probatum_core::{Check, Event, Snapshot, Trial};
 use probatum_workspace::Restoration;
 
 use super::Run;
@@ -27,19 +27,19 @@ impl Run {
         now: Snapshot,
         files: Snapshot,
     ) -> Result<(), ToolError> {
-        let swap = Span { from: files, to: now, author: Author::Run };
-        let mut plan = Restoration::plan(&self.workspace, &[swap], self.content())?;
+        let mut plan = Restoration::swap(&self.workspace, now, files, self.archive())?;
         if plan.has_conflicts() || self.cancel.raised().is_some() {
             return Ok(());
         }
-        self.record_durably(Event::TrialStarted { trial, plan: plan.store(self.content())? })?;
+        self.record_durably(Event::TrialStarted { trial, plan: plan.store(self.archive())? })?;
         let mut attempt = || {
-            plan.apply(&self.workspace, self.content())?;
+            plan.apply(&self.workspace, self.archive(), None)?;
             let mut checks = checks.iter().filter(|_| !plan.has_conflicts());
             checks.try_for_each(|check| self.run_check(check, files.tree, Some(trial)).map(drop))
         };
         let attempted = attempt();
         self.end_trial(Foreign::Displace)?;
+        self.jobs.harmless_writes.lock().add(plan.results().map(|(path, _)| path));
         attempted
     }
 
@@ -63,7 +63,7 @@ impl Run {
                 }
             }
         }
-        back.apply(&self.workspace, self.content()).map_err(RunError::PartlyRestored)?;
+        back.apply(&self.workspace, self.archive(), None).map_err(RunError::PartlyRestored)?;
         let displaced = shelf.exists().then(|| self.secrets().sanitise(&shelf.to_string_lossy()));
         self.record_durably(Event::TrialFinished { displaced })
     }

@@ -94,7 +94,7 @@ pub(super) fn files(changes: &[FileChange]) -> Markup {
                 h2 { code { (line(&change.path)) } " " small { (line(&change.status)) } }
                 @match &change.diff {
                     Some(text) => (diff(text)),
-                    None => p .faint { "Not shown here: it is too large, or a rule denies reading it." },
+                    None => p .faint { "Not shown here: it is ignored or too large, or a rule denies reading it." },
                 }
             }
         }

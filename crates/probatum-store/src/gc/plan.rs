@@ -42,6 +42,11 @@ impl Hold {
         // Only a session's next call records how its jobs ended, and that may never come.
         let is_abandoned = state.is_hosted() && now_ms - state.latest_ms > ABANDONED_AFTER_MS;
         let outcome = state.ending.as_ref().map(|ending| ending.reason.outcome());
+        let was_paused_at_rest = outcome == Some(Outcome::Paused) && state.calls.unknown.is_empty();
+        // Whoever undoes a run that was cut short has given it up, and the undo has stopped its jobs.
+        if state.timeline.is_undone && state.timeline.restoring.is_none() && !was_paused_at_rest {
+            return None;
+        }
         let has_open_effect =
             state.calls.open.values().any(|call| matches!(call.receipt, Receipt::Started(_)));
         [

@@ -8,7 +8,7 @@ use probatum_core::{Author, Content, Place, Span};
 use serde::Serialize;
 use similar::TextMerge;
 
-use super::{Restoration, is_directory};
+use super::{Restoration, Step};
 use crate::tree::net;
 use crate::{Change, Entry, Kind, Workspace};
 
@@ -84,7 +84,7 @@ impl Merge {
             return Ok(Some(Conflict::Obstructed));
         }
         if wanted != found {
-            self.plan.steps.insert(path.clone(), [found, wanted]);
+            self.plan.steps.insert(path.clone(), Step::in_tree(found, wanted));
         }
         Ok(conflict)
     }
@@ -115,4 +115,8 @@ fn join(
     let body = content.put(&bytes)?;
     let joined = Entry { kind: Kind::File, sha256: body.sha256, bytes: body.bytes, mode };
     Ok(Some((joined, merge.is_conflicted().then_some(Conflict::Lines))))
+}
+
+fn is_directory(entry: Option<Entry>) -> bool {
+    entry.is_some_and(|entry| entry.is_directory())
 }

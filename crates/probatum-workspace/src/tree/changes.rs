@@ -50,7 +50,7 @@ pub(crate) fn net<'a>(
     content: &dyn Content,
 ) -> io::Result<impl Iterator<Item = Net>> {
     let mut stretches: Vec<[Digest; 2]> = Vec::new();
-    for span in spans {
+    for span in spans.filter(|span| span.from != span.to) {
         match stretches.last_mut() {
             Some([_, end]) if *end == span.from.listing => *end = span.to.listing,
             _ => stretches.push([span.from.listing, span.to.listing]),

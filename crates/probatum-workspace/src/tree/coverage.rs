@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::listing::Name;
 use super::scan::{DEEPEST, MOST_LEFT_OUT};
 use crate::git::{self, Checkout};
-use crate::ignores::{Ignores, is_tagged_as_cache, is_well_known_cache};
+use crate::ignores::{Ignores, is_python_environment, is_tagged_as_cache, is_well_known_cache};
 use crate::parallel;
 
 /// How much of what lies at and below a path is covered.
@@ -30,6 +30,9 @@ pub(super) struct Coverage {
     root: PathBuf,
     ignores: Ignores,
     caches: BTreeSet<Name>,
+    /// The caches that are Python environments. Some tools tag those, though only the network could bring one back.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    environments: BTreeSet<Name>,
     /// Covered whatever the rules say: tracked files, files that a tool wrote, and declared outputs.
     pinned: BTreeSet<Name>,
     /// Some of what the rules left out at the start, which a command may since have removed.
@@ -137,9 +140,15 @@ impl Coverage {
 
     /// Leaves a directory out if it is tagged as a cache. Only the start of the run and a check may say so.
     pub(super) fn note_if_tagged(&mut self, directory: &Path) {
-        if is_tagged_as_cache(&self.root.join(directory)) {
-            self.caches.insert(Name(directory.to_owned()));
+        let (real, name) = (self.root.join(directory), || Name(directory.to_owned()));
+        if is_tagged_as_cache(&real) {
+            self.caches.insert(name());
+            self.environments.extend(is_python_environment(&real).then(name));
         }
+    }
+
+    pub(super) fn build_directories(&self) -> impl Iterator<Item = PathBuf> {
+        self.caches.difference(&self.environments).map(|name| name.0.clone())
     }
 
     fn leaves_out(&self, path: &Path, is_dir: bool) -> bool {

@@ -43,14 +43,16 @@ impl Folder {
         Ok(Self { nodes: Arc::new(nodes), snapshot })
     }
 
-    pub(super) fn entry(&self, path: &Path) -> Option<Entry> {
+    pub(super) fn node(&self, path: &Path) -> Option<&Node> {
         let parent = path
             .parent()?
             .iter()
             .try_fold(self, |folder, name| folder.nodes.get(Path::new(name))?.folder.as_ref())?;
-        parent
-            .nodes
-            .get(Path::new(path.file_name()?))
+        parent.nodes.get(Path::new(path.file_name()?))
+    }
+
+    pub(super) fn entry(&self, path: &Path) -> Option<Entry> {
+        self.node(path)
             .filter(|node| node.covered && !node.entry.is_hollow())
             .map(|node| node.entry)
     }

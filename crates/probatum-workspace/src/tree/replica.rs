@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::coverage::{Coverage, Reach};
 use super::scan::DEEPEST;
-use crate::ignores::{is_tagged_as_cache, is_well_known_cache};
+use crate::ignores::{is_python_environment, is_tagged_as_cache, is_well_known_cache};
 
 /// An ignored file or directory that is larger is taken for data, not for dependencies.
 const LARGEST_IGNORED: u64 = 2 << 30;
@@ -75,7 +75,7 @@ impl Replica<'_> {
             symlink(&self.worktree.in_copy(&from.read_link()?), &to)?;
         } else if found.is_dir() {
             fs::create_dir(&to)?;
-            let environment = is_environment(&from).then_some(path).or(within.environment);
+            let environment = is_python_environment(&from).then_some(path).or(within.environment);
             self.copy_entries(path, Within { reach, environment })?;
             set_mode(&to, mode(&found) | 0o700)?;
         } else if found.is_file() {
@@ -110,10 +110,6 @@ impl Replica<'_> {
     }
 }
 
-fn is_environment(directory: &Path) -> bool {
-    directory.join("pyvenv.cfg").is_file()
-}
-
 /// An environment's scripts name their interpreter, and an editable install names its sources.
 fn names_paths(environment: &Path, file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
@@ -126,7 +122,7 @@ fn names_paths(environment: &Path, file: &Path) -> bool {
 fn is_rebuilt(directory: &Path) -> bool {
     let is_cache =
         directory.file_name().is_some_and(is_well_known_cache) || is_tagged_as_cache(directory);
-    is_cache && !directory.ends_with("node_modules") && !is_environment(directory)
+    is_cache && !directory.ends_with("node_modules") && !is_python_environment(directory)
 }
 
 fn is_larger_than(most: u64, path: &Path) -> bool {

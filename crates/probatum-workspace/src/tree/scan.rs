@@ -33,7 +33,7 @@ pub(super) struct Walk<'a> {
     pub content: &'a dyn Content,
     /// The run's first walk.
     pub first: Option<&'a Folder>,
-    pub scan: Scan,
+    pub scan: Scan<'a>,
     pub now: SystemTime,
     pub began: SystemTime,
     pub previous_walk: SystemTime,
@@ -42,6 +42,8 @@ pub(super) struct Walk<'a> {
     pub watch: Option<&'a Watch>,
     /// The only entries that can differ from the last walk's. Without them, the walk is full.
     pub changed: Option<&'a BTreeSet<PathBuf>>,
+    /// A write through a mapping can leave a stamp as it was, so these are read in any case.
+    pub reconsidered: &'a BTreeSet<PathBuf>,
     pub notes: Mutex<Notes>,
     pub cancel: &'a Cancel,
 }
@@ -146,9 +148,9 @@ impl Walk<'_> {
         }
         let is_dir = spot.metadata.is_dir();
         if is_dir
-            && self.is_a_checks(&spot.metadata)
             && spot.previous.is_none()
             && self.is_new(spot.path)
+            && self.is_a_checks(spot.path)
         {
             self.coverage.write().note_if_tagged(spot.path);
         }
@@ -191,13 +193,13 @@ impl Walk<'_> {
     fn file(&self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
         let was = spot.previous.filter(|node| node.covered).map(|node| node.entry.sha256);
         let by_check = self.coverage.read().made_by_check(spot.path);
-        let after_check = self.is_a_checks(&spot.metadata);
+        let after_check = || self.is_a_checks(spot.path);
         let may_be_a_checks =
-            by_check.is_some() || after_check && was.is_none() && self.is_new(spot.path);
+            by_check.is_some() || was.is_none() && self.is_new(spot.path) && after_check();
         if may_be_a_checks && spot.reach != Reach::Everything {
             let Some(node) = self.hash(spot, false)? else { return Ok(None) };
             let content = node.entry.sha256;
-            if after_check && was != Some(content) {
+            if was != Some(content) && after_check() {
                 self.coverage.write().credit_check(spot.path, content);
             }
             if self.coverage.read().made_by_check(spot.path) == Some(content) {
@@ -208,8 +210,8 @@ impl Walk<'_> {
         self.hash(spot, true)
     }
 
-    fn is_a_checks(&self, metadata: &Metadata) -> bool {
-        matches!(self.scan, Scan::AfterCheck { until } if until.is_none_or(|until| Stamp::of(metadata).changed_at() <= until))
+    fn is_a_checks(&self, path: &Path) -> bool {
+        matches!(self.scan, Scan::AfterCheck(wrote) if wrote(path))
     }
 
     fn leave_out(&self, path: &Path) {
@@ -235,7 +237,8 @@ impl Walk<'_> {
     /// Hashes a file or a link. A covered one's content is kept too.
     fn hash(&self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
         let stamp = Stamp::of(&spot.metadata);
-        let is_trusted = self.scan == Scan::Quick || stamp.is_settled_at(self.began);
+        let is_trusted = stamp.is_settled_at(self.began)
+            || matches!(self.scan, Scan::Quick) && !self.reconsidered.contains(spot.path);
         if let Some(node) = spot
             .previous
             .filter(|node| is_trusted && node.stamp == Some(stamp) && node.covered == covered)

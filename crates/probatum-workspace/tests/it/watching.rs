@@ -165,14 +165,14 @@ fn an_overflow_makes_one_quick_scan_walk_in_full() {
     let mut project = Watched::new();
     project.take(&Step::Rewrite("a/b".into())).unwrap();
     assert_eq!(project.scan(Scan::Quick), project.walk());
-    assert!(!project.tracker.has_caught_up());
+    assert!(!project.tracker.was_walked_in_full());
 
     project.take(&Step::Overflow).unwrap();
     project.take(&Step::Write("b/a/a".into(), "after the queue was full".into())).unwrap();
     assert_eq!(project.scan(Scan::Quick), project.walk());
-    assert!(project.tracker.has_caught_up());
+    assert!(project.tracker.was_walked_in_full());
 
     project.take(&Step::Rewrite("b/a/a".into())).unwrap();
     assert_eq!(project.scan(Scan::Quick), project.walk());
-    assert!(!project.tracker.has_caught_up());
+    assert!(!project.tracker.was_walked_in_full());
 }

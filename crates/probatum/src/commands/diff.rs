@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::failure::Failure;
 use crate::grants;
 use crate::machine::Machine;
-use crate::ui::text;
+use crate::ui::{outside, text};
 
 pub(super) fn diff(machine: &Machine, name: &str, json: bool) -> Result<(), Failure> {
     let store = machine.store()?;
@@ -20,15 +20,19 @@ pub(super) fn diff(machine: &Machine, name: &str, json: bool) -> Result<(), Fail
     let state = store.state(run)?;
     let changes = probatum_workspace::changes(state.spans(), &store)?;
     let secrets = grants::secrets_of(&state, &store);
+    let outside = outside::of(state.spans(), &store, &secrets)?;
     if json {
-        writeln!(
-            io::stdout(),
-            "{}",
-            json!({ "run_id": run, "files": to_json(&changes, Some(&store), &secrets)? })
-        )?;
-    } else if changes.is_empty() {
+        let diff = json!({
+            "run_id": run,
+            "files": to_json(&changes, Some(&store), &secrets)?,
+            "changed_ignored": outside.ignored_paths(),
+            "changed_git": outside.git,
+        });
+        writeln!(io::stdout(), "{diff}")?;
+    } else if changes.is_empty() && outside.is_empty() {
         writeln!(anstream::stderr(), "Run {run} changed no file.")?;
     } else {
+        outside::comments(&outside).iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
         print(&changes, &store, &secrets)?;
     }
     Ok(())

@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use probatum_config::{CheckSource, Config, Flags};
-use probatum_core::{Backend, CheckOrigin, Command, Enforcement, GrantTerms, Grants, Secrets};
+use probatum_core::{
+    Backend, CheckOrigin, Command, Enforcement, GrantTerms, Grants, Secrets, WriteCover,
+};
 use probatum_exec::Sandbox;
 use serde::Serialize;
 use serde_json::json;
@@ -74,6 +76,7 @@ pub(super) fn doctor(machine: &Machine, flags: &Flags, json: bool) -> Result<Exi
                 Finding::of("provider", describe_provider(&config)),
                 Finding::of("checks", describe_checks(machine, &config)),
                 describe_sandbox(&sandbox, &config),
+                describe_undo(&sandbox),
             ]);
             if config.grants != Grants::default() {
                 findings.push(Finding::of("grants", describe_grants(machine, &sandbox, &config)));
@@ -155,6 +158,22 @@ fn describe_grants(
     grants::require(machine, config, key_variable.as_slice(), sandbox)?;
     let terms = GrantTerms::of(&grants::resolve(machine, &config.grants), &Secrets::default());
     Ok((Health::Ok, terms.phrases().join(", ")))
+}
+
+fn describe_undo(sandbox: &Sandbox) -> Finding {
+    if sandbox.isolation().writes == Some(WriteCover::Intercepted) {
+        let summary = "each write of a command is seen, and what it replaces is kept first";
+        return Finding::of("undo", Ok((Health::Ok, summary.to_owned())));
+    }
+    let summary = "writes cannot be intercepted here, so ignored files and git's are kept before each command";
+    let notes = [
+        "a file that you save while a command runs counts as that command's",
+        "installed packages, and ignored files beyond 2 GiB, are safe from removal but not from a write in place",
+    ];
+    Finding {
+        notes: notes.map(str::to_owned).into(),
+        ..Finding::of("undo", Ok((Health::Warning, summary.to_owned())))
+    }
 }
 
 fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> Finding {

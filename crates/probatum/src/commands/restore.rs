@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use probatum_core::Restore;
 use probatum_gate::{RestoreMode, Restored, Run};
-use probatum_workspace::LeftAlone;
+use probatum_workspace::{LeftAlone, OutsideChanges};
 
 pub(crate) use self::result::RestoreResult;
 use self::result::{Conflict, ExternalCall, NotCovered};
@@ -18,6 +18,7 @@ use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::recorded::Recorded;
 use crate::signals;
+use crate::ui::outside;
 use crate::ui::text::{self, BAD, FAINT, GOOD, WARY, paint};
 
 const MOST_LISTED: usize = 12;
@@ -46,7 +47,7 @@ pub(super) fn restore(
             account.to_text(&format!("probatum redo {}", run.id()))
         })
     };
-    reports::exit_code(print(), !account.is_blocked)
+    reports::exit_code(print(), !account.is_blocked && !account.restored.restoration.has_losses())
 }
 
 /// What an undo or a redo came to.
@@ -55,6 +56,8 @@ pub(crate) struct Account<'a> {
     restore: Restore,
     mode: RestoreMode,
     pub restored: Restored,
+    /// What it changes outside the tree, and what of the run's it cannot cover there.
+    outside: OutsideChanges,
     pub is_blocked: bool,
 }
 
@@ -63,7 +66,11 @@ impl<'a> Account<'a> {
     pub(crate) fn of(run: &'a Run, restore: Restore, mode: RestoreMode) -> Result<Self, Failure> {
         let restored = run.restore(restore, mode)?;
         let is_blocked = restored.restoration.has_conflicts() && !mode.skip_conflicts;
-        Ok(Self { run, restore, mode, restored, is_blocked })
+        let (rebuilt, pushed) =
+            (restored.uncovered.rebuilt.clone(), restored.uncovered.pushed.clone());
+        let outside = OutsideChanges { rebuilt, pushed, ..restored.restoration.outside() };
+        let outside = outside::masked(outside, run.secrets());
+        Ok(Self { run, restore, mode, restored, outside, is_blocked })
     }
 
     fn left_alone(&self, conflicts: bool) -> impl Iterator<Item = (&Path, LeftAlone)> {
@@ -91,11 +98,14 @@ impl<'a> Account<'a> {
             run_id: self.run.id(),
             applied: *is_applied,
             files: diff::to_json(&restoration.changes(), content, self.run.secrets())?,
+            changed_ignored: self.outside.ignored_paths(),
+            changed_git: self.outside.git.clone(),
             conflicts: conflicts.collect(),
             not_covered: NotCovered {
                 not_kept: self.left_alone(false).map(|(path, _)| self.masked(path)).collect(),
-                ignored: uncovered.left_out.iter().map(|path| self.masked(path)).collect(),
+                ignored: self.outside.rebuilt.clone(),
                 git_history: uncovered.git_history,
+                pushed: self.outside.pushed.clone(),
                 external: external.collect(),
             },
         })
@@ -108,27 +118,33 @@ impl<'a> Account<'a> {
         let noted = |path: &Path, note: &str| {
             format!("{}  {}", text::path(&self.masked(path)), paint(FAINT, note))
         };
-        let files = changes.iter().map(|change| {
-            let note = match (change.before, change.after) {
-                (None, _) => "brought back",
-                (_, None) => "removed",
-                _ => "restored",
-            };
-            noted(&change.path, note)
-        });
+        let done = |status| match status {
+            "added" => "brought back",
+            "deleted" => "removed",
+            _ => "restored",
+        };
+        let files = changes.iter().map(|change| noted(&change.path, done(change.status())));
+        let ignored = self.outside.ignored.iter().map(|(path, status)| noted(path, done(status)));
+        let git = self.outside.git.iter().map(|phrase| text::line(phrase));
+        let unless_blocked = |lines: Vec<String>| {
+            if self.is_blocked { Vec::new() } else { text::at_most(MOST_LISTED, lines) }
+        };
+        let rebuilt = self
+            .outside
+            .rebuilt
+            .iter()
+            .map(|path| noted(path, "build output or a cache, which is not kept"));
         let left_alone = |conflicts| {
             self.left_alone(conflicts).map(|(path, reason)| noted(path, explain(reason))).collect()
         };
         let beyond = [
             text::at_most(MOST_LISTED, left_alone(false)),
-            text::at_most(
-                MOST_LISTED,
-                uncovered
-                    .left_out
-                    .iter()
-                    .map(|path| noted(path, self.explain_left_out(path)))
-                    .collect(),
-            ),
+            text::at_most(MOST_LISTED, rebuilt.collect()),
+            self.outside
+                .pushed
+                .iter()
+                .map(|branch| format!("what was pushed to {}", text::line(branch)))
+                .collect(),
             Vec::from_iter(
                 uncovered.git_history.then(|| "git's commits, branches and index".to_owned()),
             ),
@@ -154,14 +170,9 @@ impl<'a> Account<'a> {
             _ => None,
         };
         let sections = [
-            (
-                "Files",
-                if self.is_blocked {
-                    Vec::new()
-                } else {
-                    text::at_most(MOST_LISTED, files.collect())
-                },
-            ),
+            ("Files", unless_blocked(files.collect())),
+            ("Ignored", unless_blocked(ignored.collect())),
+            ("Git", unless_blocked(git.collect())),
             (if self.is_blocked { "Conflicts" } else { "Skipped" }, left_alone(true)),
             ("Uncovered", beyond.concat()),
             ("Worktree", Vec::from_iter(self.where_it_happened())),
@@ -177,18 +188,19 @@ impl<'a> Account<'a> {
         })
     }
 
-    fn explain_left_out(&self, path: &Path) -> &'static str {
-        match self.run.workspace().root().join(path).symlink_metadata() {
-            Ok(_) => "ignored, a cache, or made by a check",
-            Err(_) => "ignored, and GONE since the run began",
-        }
-    }
-
     fn headline(&self, files: usize) -> String {
         let (restoration, run) = (&self.restored.restoration, self.run.id());
-        let files = match files {
-            0 => text::count(restoration.directories() as u64, "folder"),
-            _ => text::count(files as u64, "file"),
+        let counted = |count: usize, noun| (count > 0).then(|| text::count(count as u64, noun));
+        let parts = [
+            counted(files, "file").or_else(|| counted(restoration.directories(), "folder")),
+            counted(self.outside.ignored.len(), "ignored path"),
+            (!self.outside.git.is_empty()).then(|| "git's state".to_owned()),
+        ];
+        let files = match Vec::from_iter(parts.into_iter().flatten()).as_slice() {
+            [] if restoration.is_empty() => "0 files".to_owned(),
+            [] => "git's bookkeeping".to_owned(),
+            [only] => only.clone(),
+            [first @ .., last] => format!("{} and {last}", first.join(", ")),
         };
         match self.restore {
             _ if self.is_blocked => format!(
@@ -202,6 +214,12 @@ impl<'a> Account<'a> {
                 "{}: none of what run {run} changed can be taken back",
                 paint(WARY, "! Nothing was changed")
             ),
+            _ if restoration.has_losses() => {
+                format!(
+                    "{}: {files} as before, but not all could be taken back",
+                    paint(BAD, "✗ Incomplete")
+                )
+            }
             _ if restoration.is_empty() => format!(
                 "{}: run {run} has left no change to take back",
                 paint(GOOD, "✓ Nothing to do")
@@ -223,6 +241,6 @@ fn explain(reason: LeftAlone) -> &'static str {
         LeftAlone::ChangedBetween => "changed by someone else between the run's changes",
         LeftAlone::Obstructed => "its directory is gone, or other files are in its place",
         LeftAlone::Repository => "a git directory; if it is the project's, move it back to .git",
-        LeftAlone::NotKept => "too large to keep, or unreadable",
+        LeftAlone::NotKept => "what it held was not kept, or cannot be read",
     }
 }

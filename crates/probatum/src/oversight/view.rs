@@ -5,7 +5,7 @@ use probatum_mcp::Pending;
 use probatum_mcp::oversight::{CheckRow, CheckRun, Review, RunView};
 use probatum_store::{RunInfo, StoreError};
 
-use super::{Overseen, timeline};
+use super::{Overseen, outside_rows, timeline};
 use crate::failure::Failure;
 use crate::report::{self, Report};
 use crate::ui::{summary, text};
@@ -58,7 +58,10 @@ impl Overseen<'_> {
             headline: summary::gist(&report),
             facts: facts(&report),
             checks: checks(&state),
-            changed: self.files(&report.changed, false)?,
+            changed: [self.files(&report.changed, false)?, outside_rows(&report.outside)]
+                .into_iter()
+                .flatten()
+                .collect(),
             questions: questions.collect::<Result<_, Failure>>()?,
             review: judged.map(|judgement| Review { tree: judgement.tree, tests }),
             running_jobs: running.collect(),
@@ -99,9 +102,9 @@ fn facts(report: &Report<'_>) -> Vec<(String, Vec<String>)> {
     let answer = Vec::from_iter(report.text.lines().take(40).map(str::to_owned));
     let undone =
         Vec::from_iter(report.is_undone.then(|| "the changes have been taken back".to_owned()));
-    let sections = summary::sections(report)
-        .into_iter()
-        .filter(|(title, _)| !["Checks", "Changed", "Waiting", "Jobs"].contains(title));
+    let sections = summary::sections(report).into_iter().filter(|(title, _)| {
+        !["Checks", "Changed", "Ignored", "Git", "Waiting", "Jobs"].contains(title)
+    });
     let all = [("Undone", undone), ("Waiting", unknown.collect()), ("Answer", answer)]
         .into_iter()
         .chain(sections);

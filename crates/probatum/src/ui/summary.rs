@@ -3,6 +3,7 @@
 use probatum_core::{CheckOrigin, Command, Outcome, Reason, Sanitised, Shortfall, Verdict, Waiver};
 use probatum_workspace::Change;
 
+use super::outside;
 use super::text::{self, BAD, FAINT, GOOD, WARY, name_of, paint};
 use crate::report::{CheckReport, Pending, Report};
 
@@ -31,7 +32,9 @@ pub(crate) fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> 
     };
     let mut files =
         text::at_most(MOST_FILES, report.changed.iter().enumerate().map(file).collect());
-    files.extend(files.is_empty().then(|| "nothing".to_owned()));
+    let nothing =
+        if report.outside.is_empty() { "nothing" } else { "no file that git would commit" };
+    files.extend(files.is_empty().then(|| nothing.to_owned()));
     files.extend(report.is_undone.then(|| paint(WARY, "since taken back by an undo")));
     files.extend(
         report
@@ -87,10 +90,13 @@ pub(crate) fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> 
         None => format!("{work} · {}", text::duration(report.worked_ms)),
     };
 
+    let [ignored, git] = outside::sections(&report.outside);
     vec![
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
         ("Tests", tests(report)),
         ("Changed", files),
+        ignored,
+        git,
         ("Worktree", report.worktree.iter().map(|path| text::line(path.as_str())).collect()),
         ("Outputs", outputs.collect()),
         ("Waived", waivers.collect()),
@@ -270,7 +276,7 @@ fn next(report: &Report<'_>) -> Vec<String> {
         _ => Some(command("resume", "", "go on")),
     };
     let files = match report.is_undone {
-        _ if report.changed.is_empty() => Vec::new(),
+        _ if !report.has_changes() => Vec::new(),
         true => vec![command("redo", "", "bring the change back")],
         false => {
             vec![command("diff", "", "review the change"), command("undo", "", "take it back")]

@@ -30,7 +30,7 @@ impl World {
     }
 
     /// A stamp is kept only once the clock has moved on from it.
-    fn keep_all_stamps(&self) {
+    pub(crate) fn keep_all_stamps(&self) {
         let is_whole = |_| {
             self.call([read("many/0")]);
             let ledger = rusqlite::Connection::open(self.path("../state/ledger.db")).unwrap();
@@ -44,7 +44,7 @@ impl World {
 }
 
 #[test]
-fn a_write_that_no_watcher_sees_escapes_neither_the_verdict_nor_an_undo() {
+fn a_persons_write_that_no_watcher_sees_escapes_no_verdict_and_is_not_undone() {
     for seed in 0..4 {
         let (world, mut random) = (large(), fastrand::Rng::with_seed(seed));
         let path = format!("many/{}", random.usize(..FILES));
@@ -62,9 +62,28 @@ fn a_write_that_no_watcher_sees_escapes_neither_the_verdict_nor_an_undo() {
         if seed % 2 == 0 {
             assert_has(failed(host.finish(), "not_proven"), "refuted");
         }
-        assert_eq!(world.json(&["undo", "last"], 0)["files"][0]["path"], path, "seed {seed}");
-        assert_eq!(world.read(&path), original);
+        assert_eq!(world.json(&["undo", "last"], 0)["files"], json!([]), "seed {seed}");
+        assert_ne!(world.read(&path), original);
     }
+}
+
+#[test]
+fn a_commands_write_through_a_mapping_is_its_own_whatever_the_stamp_says() {
+    let world = large();
+    let mapper = "import mmap, sys
+file = open('many/5', 'r+b'); page = mmap.mmap(file.fileno(), 0)
+for word in (b'once', b'evil'):
+    page[:4] = word; print(word, flush=True); sys.stdin.readline()";
+    world.write("../mapper.py", mapper);
+    let mut host = world.session(FULL);
+    let start = json!({ "command": "python3 ../mapper.py", "wait_secs": 0, "interactive": true });
+    let job = ok(host.call("bash", start))["job_id"].clone();
+    ok(host.bash("until grep -q once many/5; do :; done; sleep 0.1"));
+    ok(host.call("job_input", json!({ "job_id": job, "data": "\n\n" })));
+    ok(host.call("job_wait", json!({ "job_ids": [job] })));
+    assert_has(ok(host.call("diff", json!({}))), "evil 5");
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.read("many/5"), "good 5");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
 mod acceptance;
+mod accidents;
 mod architecture;
 mod bad_input;
 mod bench;
@@ -16,6 +17,7 @@ mod custom_tools;
 mod edits;
 mod eval;
 mod examples;
+mod freshness;
 mod git;
 mod guard;
 mod honest;

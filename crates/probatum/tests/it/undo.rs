@@ -1,17 +1,34 @@
 //! Any change to the project can be taken back, and never over someone else's work.
 
+mod files;
+mod git;
+mod people;
+mod random;
+mod unseen;
+
+use std::process::Command;
+
 use serde_json::{Value, json};
 
+use crate::mcp::client::ok;
 use crate::world::*;
 
-/// Every path with its kind, mode, link target and content, as seen from outside.
-fn picture(world: &World) -> String {
-    world.shell("find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort | cat -v; find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r sha256sum | cat -v")
-}
-
-fn run(world: &World, commands: &[&str]) {
+#[track_caller]
+fn run(world: &World, commands: &[&str]) -> Played {
     let played = world.play(FULL, commands.iter().map(|command| bash(command)).chain([done()]));
     assert!(played.endings().iter().all(|ending| *ending == "ok"), "{:?}", played.results());
+    played
+}
+
+/// Undoes the last run, redoes it, and undoes it again.
+#[track_caller]
+fn goes_and_comes_back(world: &World, before: &str) {
+    let after = world.whole_picture();
+    assert_ne!(after, before);
+    for (command, wanted) in [("undo", before), ("redo", &after), ("undo", before)] {
+        world.json(&[command, "last"], 0);
+        assert_eq!(world.whole_picture(), wanted, "after {command}");
+    }
 }
 
 fn paths(files: &Value) -> Vec<&str> {
@@ -29,7 +46,7 @@ fn shell_made_changes_of_every_kind_go_and_come_back() {
         ("sp ace\n", "f"),
     ]);
     world.shell("ln -s text link; ln -s text to_real; chmod 600 text; mkdir empty; printf '\\xff\\0' > $'\\xfe'");
-    let before = picture(&world);
+    let before = world.picture();
     run(
         &world,
         &[
@@ -37,16 +54,16 @@ fn shell_made_changes_of_every_kind_go_and_come_back() {
             "rm to_dir; mkdir to_dir; echo n > to_dir/f; rm -r to_file; echo n > to_file; mkdir -p new/deep; touch new/deep/f; chmod 555 new/deep",
         ],
     );
-    let after = picture(&world);
+    let after = world.picture();
 
     assert_has(world.probatum(&["undo", "last", "--dry-run"]).out, "-z");
-    assert_eq!(picture(&world), after);
+    assert_eq!(world.picture(), after);
     for _ in 0..2 {
         assert_eq!(world.json(&["undo", "last"], 0)["applied"], true);
-        assert_eq!(picture(&world), before);
+        assert_eq!(world.picture(), before);
         assert_has(world.probatum(&["undo", "last"]).out, "Nothing to do");
         world.json(&["redo", "last"], 0);
-        assert_eq!(picture(&world), after);
+        assert_eq!(world.picture(), after);
     }
     world.probatum(&["redo", "last"]).assert_refused("no undo to take back");
     assert_eq!(
@@ -60,26 +77,26 @@ fn uncommitted_work_survives_a_hard_reset() {
     let world = World::with(&[("a", "1\n"), ("b", "1\n"), (".gitignore", "build\n")]);
     world.commit_all();
     world.shell("echo dirty >> a; echo new > untracked; mkdir build");
-    let before = picture(&world);
+    let before = world.picture();
     run(&world, &["sed -i s/1/2/ b; git reset -q --hard; git clean -qf; rm b"]);
     let undone = world.json(&["undo", "last"], 0);
-    assert_eq!(picture(&world), before);
+    assert_eq!(world.picture(), before);
     assert_eq!(
         (&undone["not_covered"]["git_history"], &undone["not_covered"]["ignored"]),
-        (&json!(true), &json!(["build"]))
+        (&json!(false), &json!([]))
     );
 }
 
 #[test]
-fn submodules_and_nested_repositories_are_covered_and_a_huge_file_is_listed() {
+fn submodules_and_nested_repositories_and_a_huge_file_are_covered() {
     let world = World::with(&[("../library/f", "1"), ("nested/f", "1"), ("top", "")]);
     world.shell("git config --global user.name t; git config --global user.email t@example.com; git config --global protocol.file.allow always
         for repository in ../library nested; do git -C $repository init -q; git -C $repository add f; git -C $repository commit -qm f; done
         git init -q; git submodule -q add ../library module 2> /dev/null; truncate -s 65M huge");
     run(&world, &["echo 2 | tee module/f nested/f >> huge"]);
-    let undone = world.json(&["undo", "last"], 0);
+    world.json(&["undo", "last"], 0);
     assert_eq!([world.read("module/f"), world.read("nested/f")], ["1", "1"]);
-    assert_eq!(undone["not_covered"]["not_kept"], json!(["huge"]));
+    assert_eq!(world.path("huge").metadata().unwrap().len(), 65 << 20);
 }
 
 #[test]
@@ -87,10 +104,10 @@ fn a_later_edit_is_a_conflict_and_nothing_changes_unless_it_is_skipped() {
     let world = World::with(&[("a", "1"), ("b", "1")]);
     run(&world, &["echo 2 | tee a b"]);
     world.write("a", "mine");
-    let before = picture(&world);
+    let before = world.picture();
     let refused = world.json(&["undo", "last"], 1);
     assert_eq!(
-        (paths(&refused["conflicts"]), &refused["applied"], picture(&world)),
+        (paths(&refused["conflicts"]), &refused["applied"], world.picture()),
         (vec!["a"], &json!(false), before)
     );
     assert_has(world.probatum(&["undo", "last"]).out, "--skip-conflicts");
@@ -151,13 +168,6 @@ fn a_write_outside_the_project_is_listed_as_not_covered() {
 }
 
 #[test]
-fn an_ignored_file_that_a_command_removed_is_listed() {
-    let world = World::with(&[(".gitignore", ".env"), (".env", "")]);
-    run(&world, &["rm .env"]);
-    assert_has(world.probatum(&["undo", "last"]).out, ".env  ignored, and GONE");
-}
-
-#[test]
 fn what_a_redo_had_to_skip_can_be_redone_later() {
     let world = World::with(&[("a", "1"), ("b", "1")]);
     run(&world, &["echo 2 | tee a b"]);
@@ -174,7 +184,7 @@ fn what_a_command_closed_to_its_owner_is_opened_again() {
         World::with(&[("f", "1"), ("d/f", "1")]),
         serve([bash("echo 2 | tee f d/f; chmod 0 f d"), done()]),
     );
-    let before = picture(&world);
+    let before = world.picture();
     // In a namespace with another id, even root is an ordinary owner.
     let as_owner = |args: &[&str]| {
         world
@@ -196,21 +206,16 @@ fn what_a_command_closed_to_its_owner_is_opened_again() {
     ]);
     assert_eq!(world.mode("d"), 0);
     assert!(as_owner(&["undo", "last"]).status.success());
-    assert_eq!(picture(&world), before);
+    assert_eq!(world.picture(), before);
 }
 
 #[test]
-fn a_repository_that_the_run_has_renamed_is_never_removed() {
+fn a_repository_that_the_run_has_renamed_gets_its_name_back() {
     let world = World::with(&[("a", "")]).on("landlock");
     world.commit_all();
+    let before = world.whole_picture();
     world.call([bash("mkdir away; mv .git away/moved; touch b")]);
-    assert_eq!(
-        world.json(&["undo", "last"], 1)["conflicts"],
-        json!([{ "path": "away/moved", "reason": "repository" }])
-    );
-    world.probatum(&["undo", "last", "--skip-conflicts"]);
-    assert!(!world.has("b"));
-    assert_has(world.shell("mv away/moved .git; git log"), "start");
+    goes_and_comes_back(&world, &before);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The wrapped command's parent: it applies the shield, and lets no process outlive the command or the caller.
 
 use std::io::{self, Read};
-use std::os::fd::{FromRawFd, RawFd};
+use std::os::fd::{AsFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Child;
@@ -16,6 +16,7 @@ use super::terminal;
 use crate::Departure;
 use crate::platform::{self, Shield};
 use crate::system::helper::{close_inherited, has_passed, is_ready, poll_until, send};
+use crate::system::parcel::send_files;
 use crate::system::stage::{GRACE, KILLED, Launch};
 use crate::system::tree::Tree;
 
@@ -28,6 +29,7 @@ pub(super) struct Orders {
     /// The command has no terminal at all.
     pub(super) is_detached: bool,
     pub(super) linger: Duration,
+    pub(super) logs_writes: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +53,10 @@ pub(crate) fn run(lifeline: RawFd) -> io::Result<()> {
     let orders = receive_orders(&lifeline)?;
     std::env::set_current_dir(&orders.launch.cwd)?;
     orders.shield.as_ref().map_or(Ok(()), Shield::apply)?;
+    if orders.logs_writes {
+        let listener = platform::intercept_wrapped()?;
+        send_files(&lifeline, listener.as_ref().map(AsFd::as_fd).as_slice())?;
+    }
     let departure = match Tree::grow(|| orders.spawn()) {
         Ok(tree) => Departure {
             code: watch(&tree, &lifeline)?,

@@ -2,7 +2,7 @@
 
 use probatum_core::{Author, Body, CallId, Content, Event, Restore, RunState, Span};
 use probatum_gate::{RestoreMode, RunError};
-use probatum_workspace::changes;
+use probatum_workspace::{OutsideChanges, changes};
 
 use super::Desk;
 use crate::chat::mentions;
@@ -10,6 +10,7 @@ use crate::chat::slash::Target;
 use crate::commands::restore::Account;
 use crate::failure::Failure;
 use crate::grants;
+use crate::ui::outside;
 use crate::ui::text::{self, FAINT, STRONG, paint};
 
 const MOST_LISTED: usize = 50;
@@ -49,7 +50,9 @@ impl Desk {
                 | Event::MessageQueued { text, .. } => exchanges.push(begin(text)),
                 Event::CallStarted { call_id: call, .. } if call > last => {
                     last = call;
-                    let has_changed = !own_spans_of(call, state).is_empty();
+                    let spans = own_spans_of(call, state);
+                    let has_changed = spans.iter().any(|span| span.from != span.to)
+                        || !OutsideChanges::of(&spans, &*self.store)?.is_empty();
                     if let Some(exchange) = exchanges.last_mut().filter(|_| has_changed) {
                         exchange.checkpoints.push(Checkpoint { call, is_undone: false });
                     }
@@ -77,8 +80,12 @@ impl Desk {
             for Checkpoint { call, is_undone } in checkpoints {
                 let Some(past) = state.calls.past.get(&call) else { continue };
                 let what = text::shorten(&format!("{} {}", past.tool, past.target), WIDEST);
-                let files = changes(&own_spans_of(call, &state), &*self.store)?.len() as u64;
-                let note = text::count(files, "file") + if is_undone { ", undone" } else { "" };
+                let spans = own_spans_of(call, &state);
+                let outside = OutsideChanges::of(&spans, &*self.store)?;
+                let files = changes(&spans, &*self.store)?.len() + outside.ignored.len();
+                let mut note = text::count(files as u64, "file");
+                note.extend((!outside.git.is_empty()).then_some(" and git"));
+                note.extend(is_undone.then_some(", undone"));
                 let id = paint(STRONG, format!("{:4}", call.to_string()));
                 rows.push(format!("  {id}  {}  {}", text::line(&what), paint(FAINT, note)));
             }
@@ -98,7 +105,10 @@ impl Desk {
         let start = |call| state.calls.past.get(&call).ok_or(RunError::NoSuchCall(run, call));
         let start = since.map(start).transpose()?.map_or(0, |call| call.began_at);
         let (secrets, mut lines) = (grants::secrets_of(&state, &*self.store), Vec::new());
-        for change in changes(&state.timeline.spans[start..], &*self.store)? {
+        let spans = &state.timeline.spans[start..];
+        let comments = outside::comments(&outside::of(spans, &*self.store, &secrets)?);
+        lines.extend(comments.iter().map(|line| format!("  {line}")));
+        for change in changes(spans, &*self.store)? {
             if lines.len() <= MOST_DIFF_LINES {
                 let patch = change.patch(&*self.store)?.text;
                 lines.extend(text::diff(&secrets.mask(&patch)).map(|line| format!("  {line}")));

@@ -28,7 +28,7 @@ pub(super) fn of(report: &Report<'_>, evidence: bool) -> String {
         _ => Some(row("/resume", "go on; or say what to do instead")),
     };
     let files = match report.is_undone {
-        _ if !evidence || report.changed.is_empty() => None,
+        _ if !evidence || !report.has_changes() => None,
         true => Some(row("/redo", "bring the change back")),
         false => Some(format!("{}  {}", row("/diff", "review it"), row("/undo", "take it back"))),
     };

@@ -73,7 +73,7 @@ impl Checkout {
 
     /// As in a run, a result speaks only for files that were the same before and after it.
     pub(super) fn problem_after_rerun(&mut self) -> io::Result<Option<String>> {
-        let has_changed = self.files.hash(Scan::AfterCheck { until: None })? != self.tree;
+        let has_changed = self.files.hash(Scan::AfterCheck(&|_| true))? != self.tree;
         Ok(has_changed.then(|| "the rerun changed files that the proof covers".to_owned()))
     }
 
@@ -86,7 +86,7 @@ impl Checkout {
 }
 
 impl Files {
-    fn hash(&mut self, scan: Scan) -> io::Result<TreeId> {
+    fn hash(&mut self, scan: Scan<'_>) -> io::Result<TreeId> {
         Ok(self.tracker.scan(&self.workspace, &HashesOnly, scan, &Cancel::default())?.tree)
     }
 

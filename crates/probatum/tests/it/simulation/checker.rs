@@ -53,11 +53,6 @@ impl Ledger {
         self.about(call, kind).next().is_some()
     }
 
-    pub(super) fn has_open_job(&self) -> bool {
-        let ends = || self.all("job_finished").chain(self.all("effect_unknown"));
-        self.all("job_started").any(|job| ends().all(|end| end["job_id"] != job["job_id"]))
-    }
-
     /// The id of the call that the model made for the step at `index`, or null.
     pub(super) fn call_of(&self, index: usize) -> &Value {
         let mut steps = self.all("step_started");

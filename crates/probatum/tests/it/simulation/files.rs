@@ -2,15 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+const LONGEST_TEXT: u64 = 1 << 16;
+
 #[derive(Debug, PartialEq)]
 enum Node {
-    Directory { mode: u32 },
-    File { mode: u32, text: String },
+    Directory {
+        mode: u32,
+    },
+    /// With no more than the start of its text.
+    File {
+        mode: u32,
+        bytes: u64,
+        text: String,
+    },
+    /// What git says of a repository.
+    Git(String),
     Link(PathBuf),
 }
 
@@ -25,11 +37,29 @@ impl Files {
             let node = match kind {
                 _ if kind.is_dir() => Node::Directory { mode },
                 _ if kind.is_symlink() => Node::Link(fs::read_link(path).ok()?),
-                _ => Node::File { mode, text: fs::read_to_string(path).ok()? },
+                _ => {
+                    let (file, mut start) = (fs::File::open(path).ok()?, Vec::new());
+                    let bytes = file.metadata().ok()?.len();
+                    file.take(LONGEST_TEXT).read_to_end(&mut start).ok()?;
+                    Node::File {
+                        mode,
+                        bytes,
+                        text: String::from_utf8_lossy(&start).replace('\0', ""),
+                    }
+                }
             };
             Some((path.strip_prefix(root).unwrap().to_str().unwrap().to_owned(), node))
         };
-        Self(WalkDir::new(root).min_depth(1).into_iter().flatten().filter_map(node).collect())
+        let entries = WalkDir::new(root)
+            .min_depth(1)
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != ".git");
+        Self(entries.flatten().filter_map(node).collect())
+    }
+
+    pub(super) fn with_git(mut self, repository: &str, state: String) -> Self {
+        self.0.insert(format!("{repository}/.git"), Node::Git(state));
+        self
     }
 
     pub(super) fn has(&self, path: &str) -> bool {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::checker::{self, Ledger, Verdict};
 use super::files::Files;
 use super::killer::{Killer, Points, RESTORING, SETTLING, Strikes, WORKING};
-use super::script::{Effect, Script, Step};
+use super::script::{Effect, REPOSITORY, Script, Step};
 use super::tally::Tally;
 use super::workflow;
 use crate::world::{BACKENDS, Said, World};
@@ -79,9 +79,9 @@ impl Trial {
     }
 
     fn play(&mut self) -> Verdict {
-        let start = self.files();
+        let start = self.files_and_git();
         if self.work()? {
-            let (end, requests) = (self.files(), self.server.requests());
+            let (end, requests) = (self.files_and_git(), self.server.requests());
             let histories: Vec<_> = requests
                 .iter()
                 .filter(|request| workflow::answer(request).is_none())
@@ -94,7 +94,11 @@ impl Trial {
             self.waver(&end)?;
         }
         self.restore(&["undo", "last"])?;
-        checker::restored(&checker::apart_from(&self.notes, self.files())?, &start, "undo")?;
+        checker::restored(
+            &checker::apart_from(&self.notes, self.files_and_git())?,
+            &start,
+            "undo",
+        )?;
         self.look()
     }
 
@@ -120,8 +124,7 @@ impl Trial {
                 Some(said) if said.code == 2 => self.settle(&said.json_lines().pop().unwrap())?,
                 Some(said) => return Err(format!("the run cannot go on: {}", last_words(&said))),
                 None if !self.ledger.events.is_empty() && self.one_in(25) => return Ok(false),
-                // What is saved while a job lives counts as the run's.
-                None if !self.ledger.has_open_job() && self.one_in(3) => self.save_a_note(),
+                None if self.one_in(3) => self.save_a_note(),
                 None => {}
             }
         }
@@ -180,7 +183,7 @@ impl Trial {
         }
         if way < 3 {
             self.restore(&["redo", "last"])?;
-            checker::restored(&self.files(), end, "redo")?;
+            checker::restored(&self.files_and_git(), end, "redo")?;
         }
         Ok(())
     }
@@ -212,6 +215,14 @@ impl Trial {
 
     fn files(&self) -> Files {
         Files::under(&self.world.project)
+    }
+
+    /// For when no job is at work.
+    fn files_and_git(&self) -> Files {
+        match self.world.has(REPOSITORY) {
+            true => self.files().with_git(REPOSITORY, self.world.git_state(REPOSITORY)),
+            false => self.files(),
+        }
     }
 
     fn step_of(&self, call: &str) -> Option<&Step> {

@@ -6,15 +6,19 @@ use fastrand::Rng;
 use probatum_testkit::{Answer, Received};
 use serde_json::{Value, json};
 
+use crate::accidents::{ACCIDENTS, LARGE_FILE, PROJECT};
 use crate::world::{World, done, results_in};
 
-const MOVES: [fn(&mut Script); 8] = [
+const MOVES: [fn(&mut Script); 11] = [
     Script::create,
     Script::edit,
     Script::edit_many,
     Script::edit_many,
     Script::command,
     Script::command,
+    Script::accident,
+    Script::accident,
+    Script::background_accident,
     Script::background_job,
     Script::interactive_job,
 ];
@@ -28,6 +32,9 @@ const SHARED: [&str; 3] = ["a.txt", "src/b_test.txt", "linked.txt"];
 
 const SETUP: &str = "mkdir src; for f in a.txt src/b_test.txt linked.txt; do echo END > $f; done
     chmod 755 src/b_test.txt; ln linked.txt src/twin.txt";
+
+/// The directory in which accidents happen, so that none takes a mark with it.
+pub(super) const REPOSITORY: &str = "repository";
 
 /// What a command does to `$d`, a directory of its own that holds `file` and `link`.
 const UPHEAVALS: [&str; 8] = [
@@ -247,6 +254,26 @@ impl Script {
     fn command(&mut self) {
         let work = self.upheaval();
         self.start(&work, json!({}));
+    }
+
+    /// One of those that ignored files, large ones and git can have.
+    fn accident_in_repository(&mut self) -> String {
+        if !self.setup.contains(REPOSITORY) {
+            self.setup +=
+                &format!("\nmkdir {REPOSITORY}; (cd {REPOSITORY}; {PROJECT} {LARGE_FILE})");
+        }
+        format!("(cd {REPOSITORY}; {}) > /dev/null 2>&1", self.pick(&ACCIDENTS))
+    }
+
+    fn accident(&mut self) {
+        let work = [self.accident_in_repository(), self.accident_in_repository()].join("; ");
+        self.start(&work, json!({}));
+    }
+
+    fn background_accident(&mut self) {
+        let work = format!("sleep 0.{:02}; {}", self.rng.u8(..20), self.accident_in_repository());
+        self.running.push(self.steps.len());
+        self.start(&work, json!({ "wait_secs": 0 }));
     }
 
     fn background_job(&mut self) {

@@ -1,0 +1,165 @@
+//! The system calls that can change a file, and what their arguments mean. Writing to a descriptor is not among them,
+//! since the file had to be opened for that.
+
+use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, c_int, c_long};
+use probatum_writelog::Touch;
+
+/// With none of these flags, an `open` only reads.
+pub(super) const WRITING: c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+
+/// These have one number on every architecture, and the C library does not name them all.
+const FCHMODAT2: c_long = 452;
+const SETXATTRAT: c_long = 463;
+
+/// The calls that are held only with [`WRITING`] among their flags, and which argument has those.
+pub(super) const OPENS: &[(c_long, usize)] = &[
+    (libc::SYS_openat, 2),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, 1),
+];
+
+/// A path as a call names it.
+#[derive(Clone, Copy)]
+pub(super) struct PathArgument {
+    pub directory: c_int,
+    /// Of its text, in the caller's memory. Zero stands for the descriptor's own file.
+    pub address: u64,
+    pub follows_link: bool,
+}
+
+pub(super) enum Request {
+    Touch(PathArgument, Touch),
+    /// `openat2`, whose flags lie at this address.
+    OpenHow(PathArgument, u64),
+    Rename {
+        from: PathArgument,
+        to: PathArgument,
+        swaps: bool,
+    },
+    Link {
+        from: PathArgument,
+        to: PathArgument,
+    },
+    Connect {
+        address: u64,
+        length: usize,
+    },
+    /// It changes no file, but a shell has closed its last command's files by then.
+    Execute,
+}
+
+type Decoder = fn([u64; 6]) -> Request;
+
+const HELD: &[(c_long, Decoder)] = &[
+    (libc::SYS_openat2, |[at, path, how, ..]| Request::OpenHow(named(at, path), how)),
+    (libc::SYS_truncate, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Write)),
+    (libc::SYS_mkdirat, |[at, path, ..]| create(at, path)),
+    (libc::SYS_mknodat, |[at, path, ..]| create(at, path)),
+    (libc::SYS_symlinkat, |[_, at, path, ..]| create(at, path)),
+    (libc::SYS_unlinkat, |[at, path, ..]| unlink(at, path)),
+    (libc::SYS_linkat, |[from_at, from, to_at, to, flags, _]| Request::Link {
+        from: PathArgument { follows_link: has(flags, AT_SYMLINK_FOLLOW), ..named(from_at, from) },
+        to: named(to_at, to),
+    }),
+    (libc::SYS_renameat2, |[from_at, from, to_at, to, flags, _]| Request::Rename {
+        from: named(from_at, from),
+        to: named(to_at, to),
+        swaps: has(flags, libc::RENAME_EXCHANGE.cast_signed()),
+    }),
+    #[cfg(not(target_arch = "riscv64"))]
+    (libc::SYS_renameat, |[from_at, from, to_at, to, ..]| rename(from_at, from, to_at, to)),
+    (libc::SYS_fchmod, |[file, mode, ..]| chmod(followed(file, 0), mode)),
+    (libc::SYS_fchmodat, |[at, path, mode, ..]| chmod(followed(at, path), mode)),
+    (FCHMODAT2, |[at, path, mode, flags, ..]| chmod(flagged(at, path, flags), mode)),
+    // An access list is an attribute, and setting one changes the mode.
+    (libc::SYS_setxattr, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Mode(None))),
+    (libc::SYS_lsetxattr, |[path, ..]| Request::Touch(named(CWD, path), Touch::Mode(None))),
+    (libc::SYS_fsetxattr, |[file, ..]| Request::Touch(followed(file, 0), Touch::Mode(None))),
+    (SETXATTRAT, |[at, path, flags, ..]| {
+        Request::Touch(flagged(at, path, flags), Touch::Mode(None))
+    }),
+    (libc::SYS_utimensat, |[at, path, _, flags, ..]| {
+        Request::Touch(flagged(at, path, flags), Touch::Times)
+    }),
+    (libc::SYS_execve, |_| Request::Execute),
+];
+
+/// Newer architectures have only the calls that take a directory.
+#[cfg(target_arch = "x86_64")]
+const HELD_WHERE_KNOWN: &[(c_long, Decoder)] = &[
+    (libc::SYS_creat, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Write)),
+    (libc::SYS_mkdir, |[path, ..]| create(CWD, path)),
+    (libc::SYS_mknod, |[path, ..]| create(CWD, path)),
+    (libc::SYS_symlink, |[_, path, ..]| create(CWD, path)),
+    (libc::SYS_unlink, |[path, ..]| unlink(CWD, path)),
+    (libc::SYS_rmdir, |[path, ..]| unlink(CWD, path)),
+    (libc::SYS_link, |[from, to, ..]| Request::Link { from: named(CWD, from), to: named(CWD, to) }),
+    (libc::SYS_rename, |[from, to, ..]| rename(CWD, from, CWD, to)),
+    (libc::SYS_chmod, |[path, mode, ..]| chmod(followed(CWD, path), mode)),
+    (libc::SYS_utime, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Times)),
+    (libc::SYS_utimes, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Times)),
+    (libc::SYS_futimesat, |[at, path, ..]| Request::Touch(followed(at, path), Touch::Times)),
+];
+#[cfg(not(target_arch = "x86_64"))]
+const HELD_WHERE_KNOWN: &[(c_long, Decoder)] = &[];
+
+const CWD: u64 = AT_FDCWD as u64;
+
+pub(super) fn always_held() -> impl Iterator<Item = c_long> {
+    HELD.iter().chain(HELD_WHERE_KNOWN).map(|(call, _)| *call)
+}
+
+impl Request {
+    pub(super) fn of(call: c_long, args: [u64; 6]) -> Option<Self> {
+        if call == libc::SYS_connect {
+            return Some(Self::Connect { address: args[1], length: args[2] as u32 as usize });
+        }
+        if let Some(&(_, flags)) = OPENS.iter().find(|(open, _)| *open == call) {
+            let at = if call == libc::SYS_openat { args[0] } else { CWD };
+            return Self::of_open(named(at, args[flags - 1]), args[flags]);
+        }
+        let (_, decode) = HELD.iter().chain(HELD_WHERE_KNOWN).find(|(held, _)| *held == call)?;
+        Some(decode(args))
+    }
+
+    pub(super) fn of_open(path: PathArgument, flags: u64) -> Option<Self> {
+        let is_exclusive = has(flags, libc::O_CREAT) && has(flags, libc::O_EXCL);
+        let writes = has(flags, WRITING & !libc::O_CREAT) && !is_exclusive;
+        let follows_link = !is_exclusive && !has(flags, libc::O_NOFOLLOW);
+        let touch = if writes { Touch::Write } else { Touch::Create };
+        has(flags, WRITING).then_some(Self::Touch(PathArgument { follows_link, ..path }, touch))
+    }
+}
+
+fn has(flags: u64, any_of: c_int) -> bool {
+    flags as c_int & any_of != 0
+}
+
+fn named(directory: u64, address: u64) -> PathArgument {
+    PathArgument { directory: directory as c_int, address, follows_link: false }
+}
+
+fn followed(directory: u64, address: u64) -> PathArgument {
+    PathArgument { follows_link: true, ..named(directory, address) }
+}
+
+fn flagged(directory: u64, address: u64, flags: u64) -> PathArgument {
+    PathArgument { follows_link: !has(flags, AT_SYMLINK_NOFOLLOW), ..named(directory, address) }
+}
+
+fn create(directory: u64, address: u64) -> Request {
+    Request::Touch(named(directory, address), Touch::Create)
+}
+
+fn unlink(directory: u64, address: u64) -> Request {
+    Request::Touch(named(directory, address), Touch::Unlink)
+}
+
+#[cfg(not(target_arch = "riscv64"))]
+fn rename(from_at: u64, from: u64, to_at: u64, to: u64) -> Request {
+    Request::Rename { from: named(from_at, from), to: named(to_at, to), swaps: false }
+}
+
+fn chmod(path: PathArgument, mode: u64) -> Request {
+    Request::Touch(path, Touch::Mode(Some(mode as u32 & 0o7777)))
+}

@@ -1,0 +1,96 @@
+//! The seccomp filter that holds calls up. The seccomp library cannot make one with a listener.
+
+use std::io;
+use std::mem::offset_of;
+use std::os::fd::{FromRawFd, OwnedFd};
+
+use libc::{
+    BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, SECCOMP_RET_ALLOW,
+    SECCOMP_RET_ERRNO, SECCOMP_RET_USER_NOTIF, c_int, c_long, seccomp_data, sock_filter,
+};
+
+use super::calls::{OPENS, WRITING, always_held};
+
+/// `AUDIT_ARCH_*`: the machine's number in ELF, marked as 64 bits wide and little-endian.
+pub(super) const NATIVE: u32 = 0xc000_0000
+    | match () {
+        () if cfg!(target_arch = "x86_64") => 62,
+        () if cfg!(target_arch = "aarch64") => 183,
+        () => 243,
+    };
+
+/// Which calls wait for the listener.
+pub(in crate::platform) struct Calls {
+    pub writes: bool,
+    /// A connection can have another process write for the command.
+    pub connections: bool,
+    /// Those that make an internet socket.
+    pub sockets: bool,
+}
+
+/// Binds the calling thread and all that it starts. Another filter's refusal comes first.
+#[expect(unsafe_code, reason = "the seccomp library cannot install a filter with a listener")]
+pub(in crate::platform) fn listen(calls: Calls) -> io::Result<Option<OwnedFd>> {
+    if !calls.writes && !calls.sockets {
+        return Ok(None);
+    }
+    let mut filter = program(&calls);
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    let flags =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    // SAFETY: `program` and the filter that it points to outlive the call.
+    let listener = unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
+    };
+    if listener < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the call has just returned this descriptor, and nothing else refers to it.
+    Ok(Some(unsafe { OwnedFd::from_raw_fd(listener as c_int) }))
+}
+
+fn program(calls: &Calls) -> Vec<sock_filter> {
+    let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
+    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
+    // An argument's low half, since the other filters are built only for little-endian machines.
+    let argument = |index: usize| load(offset_of!(seccomp_data, args) + 8 * index);
+    let equals = |value: u32, skip_if_so, skip_if_not| {
+        step(BPF_JMP | BPF_JEQ, value, skip_if_so, skip_if_not)
+    };
+    let (hold, allow) =
+        (step(BPF_RET, SECCOMP_RET_USER_NOTIF, 0, 0), step(BPF_RET, SECCOMP_RET_ALLOW, 0, 0));
+
+    let mut filter = vec![
+        load(offset_of!(seccomp_data, arch)),
+        equals(NATIVE, 1, 0),
+        hold,
+        load(offset_of!(seccomp_data, nr)),
+    ];
+    let mut on = |call: c_long, steps: &[sock_filter]| {
+        filter.push(equals(call as u32, 0, steps.len() as u8));
+        filter.extend(steps);
+    };
+    if calls.writes {
+        for &(call, flags) in OPENS {
+            on(
+                call,
+                &[argument(flags), step(BPF_JMP | BPF_JSET, WRITING as u32, 0, 1), hold, allow],
+            );
+        }
+        always_held().for_each(|call| on(call, &[hold]));
+        // A ring opens and removes files with no call for each. Programs do without one when the kernel has none.
+        on(
+            libc::SYS_io_uring_setup,
+            &[step(BPF_RET, SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0)],
+        );
+    }
+    if calls.connections {
+        on(libc::SYS_connect, &[hold]);
+    }
+    if calls.sockets {
+        let [v4, v6] = [libc::AF_INET, libc::AF_INET6].map(c_int::cast_unsigned);
+        on(libc::SYS_socket, &[argument(0), equals(v4, 1, 0), equals(v6, 0, 1), hold, allow]);
+    }
+    filter.push(allow);
+    filter
+}

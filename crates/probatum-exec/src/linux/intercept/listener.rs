@@ -1,0 +1,129 @@
+//! Receives and answers seccomp's notifications.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::thread;
+
+use libc::{c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
+use rustix::event::{PollFd, PollFlags};
+
+use super::filter::NATIVE;
+use crate::system::helper::{is_ready, poll_until};
+
+/// A call that waits for its answer.
+#[derive(Clone, Copy)]
+pub(super) struct Notice {
+    id: u64,
+    pub thread: u32,
+    /// Else the call has its number from another architecture.
+    pub is_native: bool,
+    pub call: c_long,
+    pub args: [u64; 6],
+}
+
+pub(super) struct Listener(OwnedFd);
+
+enum Request<'a> {
+    /// Has the kernel switch straight between the caller and this thread, which saves most of a call's cost.
+    WakeUpAtOnce,
+    Receive(&'a mut seccomp_notif),
+    Give(&'a seccomp_notif_addfd),
+    Reply(&'a seccomp_notif_resp),
+}
+
+impl Listener {
+    pub(super) fn new(listener: OwnedFd) -> Self {
+        let listener = Self(listener);
+        // Before Linux 6.6 it is only slower.
+        listener.request(Request::WakeUpAtOnce).ok();
+        listener
+    }
+
+    pub(super) fn poll_fd(&self) -> PollFd<'_> {
+        PollFd::new(&self.0, PollFlags::IN)
+    }
+
+    /// `None` if a signal has taken the call back.
+    pub(super) fn receive(&self) -> Option<Notice> {
+        let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
+        let mut received = seccomp_notif { id: 0, pid: 0, flags: 0, data };
+        self.request(Request::Receive(&mut received)).ok()?;
+        let seccomp_notif { id, pid, data, .. } = received;
+        let is_native = data.arch == NATIVE;
+        Some(Notice { id, thread: pid, is_native, call: data.nr.into(), args: data.args })
+    }
+
+    /// Does `work` on another thread, and goes on receiving meanwhile.
+    pub(super) fn receiving_into<T: Send>(
+        &self,
+        waiting: &mut VecDeque<Notice>,
+        work: impl FnOnce() -> T + Send,
+    ) -> io::Result<T> {
+        let (done, working) = io::pipe()?;
+        thread::scope(|scope| {
+            let worker = thread::Builder::new().spawn_scoped(scope, move || {
+                let _working = working;
+                work()
+            })?;
+            loop {
+                let mut fds = [self.poll_fd(), PollFd::new(&done, PollFlags::IN)];
+                poll_until(&mut fds, None)?;
+                if fds[0].revents().contains(PollFlags::IN) {
+                    waiting.extend(self.receive());
+                } else if fds.iter().any(is_ready) {
+                    return Ok(worker
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                }
+            }
+        })
+    }
+
+    /// Lets the call go ahead, or has it fail. Its thread may have been killed since.
+    pub(super) fn reply(&self, notice: &Notice, outcome: io::Result<()>) {
+        let (error, flags) = match outcome {
+            Ok(()) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Err(error) => (-error_number(&error), 0),
+        };
+        self.request(Request::Reply(&seccomp_notif_resp { id: notice.id, val: 0, error, flags }))
+            .ok();
+    }
+
+    /// Has the call return a copy of `file`.
+    pub(super) fn give(&self, notice: &Notice, file: BorrowedFd<'_>, flags: u32) -> io::Result<()> {
+        self.request(Request::Give(&seccomp_notif_addfd {
+            id: notice.id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            srcfd: file.as_raw_fd().cast_unsigned(),
+            newfd: 0,
+            newfd_flags: flags,
+        }))
+    }
+
+    #[expect(unsafe_code, reason = "no library in use answers seccomp's notifications")]
+    fn request(&self, request: Request<'_>) -> io::Result<()> {
+        const SYNC_WAKE_UP: libc::c_ulong = 1;
+        let fd = self.0.as_raw_fd();
+        // SAFETY: each request goes with the argument that the kernel defines for it.
+        let result = unsafe {
+            match request {
+                Request::WakeUpAtOnce => {
+                    libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
+                }
+                Request::Receive(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_RECV, it),
+                Request::Give(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_ADDFD, it),
+                Request::Reply(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_SEND, it),
+            }
+        };
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+}
+
+fn error_number(error: &io::Error) -> i32 {
+    error.raw_os_error().unwrap_or(match error.kind() {
+        io::ErrorKind::StorageFull => libc::ENOSPC,
+        io::ErrorKind::PermissionDenied => libc::EACCES,
+        _ => libc::EIO,
+    })
+}

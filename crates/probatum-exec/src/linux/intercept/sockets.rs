@@ -1,0 +1,31 @@
+//! Granted ports where there is no network namespace.
+//!
+//! Landlock limits a connection's port, but not its host. So each of the command's TCP sockets is made for it, tied to
+//! the loopback device. Without capabilities, the command cannot undo that.
+
+use std::io;
+use std::os::fd::AsFd;
+
+use libc::c_int;
+use socket2::{Domain, Socket, Type};
+
+use super::listener::{Listener, Notice};
+
+pub(super) fn give_loopback_socket(listener: &Listener, notice: &Notice) {
+    let [family, kind, ..] = notice.args.map(|argument| argument as c_int);
+    let has = |flag| kind & flag != 0;
+    let given = loopback_socket(family, has(libc::SOCK_NONBLOCK)).and_then(|socket| {
+        let flags = if has(libc::SOCK_CLOEXEC) { libc::O_CLOEXEC as u32 } else { 0 };
+        listener.give(notice, socket.as_fd(), flags)
+    });
+    if given.is_err() {
+        listener.reply(notice, given);
+    }
+}
+
+fn loopback_socket(family: c_int, is_nonblocking: bool) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::from(family), Type::STREAM, None)?;
+    socket.bind_device(Some(b"lo"))?;
+    socket.set_nonblocking(is_nonblocking)?;
+    Ok(socket)
+}

@@ -1,0 +1,201 @@
+//! Works out what a held call would change in the project, and has the recorder keep that first.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use probatum_writelog::{NotKept, Recorder, Stamp, Touch};
+use rustix::fs::{AtFlags, statat};
+
+use super::calls::{PathArgument, Request};
+use super::listener::Notice;
+use super::process::{Location, Look, Opaque, Thread};
+use super::settling::Settling;
+
+/// Whoever listens on a socket with one of these in its path runs programs for the command, where no filter of ours is.
+const PROGRAM_RUNNERS: [&str; 4] = ["docker", "podman", "containerd", "tmux"];
+const MOST_COMPLAINTS: usize = 20;
+
+/// Paths are as the log names them.
+pub(super) enum Change {
+    Nothing,
+    Touch(PathBuf, Touch),
+    /// A file outside the scope has other names, which may lie inside.
+    TouchElsewhere(Stamp, Touch),
+    /// Either is absent if it lies outside the scope.
+    Link {
+        from: Option<PathBuf>,
+        to: Option<PathBuf>,
+    },
+    /// Each with where it is, and its name if the log covers it. The first moves to the second, or they swap.
+    Rename {
+        ends: [(Location, Option<PathBuf>); 2],
+        swaps: bool,
+    },
+    Execute,
+    /// From here on, writes can escape the log.
+    Unseen,
+}
+
+pub(super) struct Writes {
+    recorder: Recorder,
+    /// The scope's roots, by device and inode.
+    roots: Vec<((u64, u64), PathBuf)>,
+    settling: Settling,
+    complaints: Box<dyn Write + Send>,
+    refused: HashSet<PathBuf>,
+}
+
+impl Writes {
+    pub(super) fn new(recorder: Recorder, complaints: Box<dyn Write + Send>) -> Self {
+        let identified = |root: &Path| {
+            root.metadata().ok().map(|found| ((found.dev(), found.ino()), root.to_owned()))
+        };
+        let roots = recorder.scope().roots().filter_map(identified).collect();
+        Self { recorder, roots, settling: Settling::default(), complaints, refused: HashSet::new() }
+    }
+
+    pub(super) fn examine(&self, notice: &Notice) -> Change {
+        let request = Request::of(notice.call, notice.args).filter(|_| notice.is_native);
+        let change =
+            request.ok_or(Opaque).and_then(|request| self.change(Thread(notice.thread), request));
+        change.map_or(Change::Unseen, |change| change.unwrap_or(Change::Nothing))
+    }
+
+    fn change(&self, thread: Thread, request: Request) -> Look<Change> {
+        let located = |path: PathArgument| {
+            let Some(location) = thread.locate(path)? else { return Ok(None) };
+            self.name_of(&location).map(|name| Some((location, name)))
+        };
+        match request {
+            Request::Touch(path, touch) => {
+                Ok(located(path)?.and_then(|(location, name)| match name {
+                    Some(name) => Some(Change::Touch(name, touch)),
+                    None if matches!(touch, Touch::Create | Touch::Unlink) => None,
+                    None => Some(Change::TouchElsewhere(self.linked_file(&location)?, touch)),
+                }))
+            }
+            Request::Link { from, to } => {
+                let name = |path| Ok(located(path)?.and_then(|(_, name)| name));
+                Ok(Some(Change::Link { from: name(from)?, to: name(to)? }))
+            }
+            Request::OpenHow(path, how) => {
+                let flags = thread.read(how, 8)?.and_then(|bytes| bytes.try_into().ok());
+                let open =
+                    flags.and_then(|flags| Request::of_open(path, u64::from_ne_bytes(flags)));
+                open.map_or(Ok(None), |open| self.change(thread, open))
+            }
+            Request::Rename { from, to, swaps } => {
+                let ends = located(from)?.zip(located(to)?).map(<[_; 2]>::from);
+                let covered = ends.filter(|ends| ends.iter().any(|(_, name)| name.is_some()));
+                Ok(covered.map(|ends| Change::Rename { ends, swaps }))
+            }
+            Request::Connect { address, length } => {
+                let address = thread.read(address, length.min(size_of::<libc::sockaddr_un>()))?;
+                Ok(address.filter(|address| is_program_runner(address)).map(|_| Change::Unseen))
+            }
+            Request::Execute => Ok(Some(Change::Execute)),
+        }
+    }
+
+    fn name_of(&self, location: &Location) -> Look<PathBuf> {
+        let Some(directory) = location.directory_path()? else { return Ok(None) };
+        let named = |directory: &Path| {
+            self.recorder.scope().name_of(&directory.join(&location.name)).map(Path::to_owned)
+        };
+        Ok(named(&directory).or_else(|| named(&self.under_another_mount(location, &directory)?)))
+    }
+
+    /// The file there, if it has several names and shares a disk with the scope.
+    fn linked_file(&self, location: &Location) -> Option<Stamp> {
+        let found = location.reachable().symlink_metadata().ok()?;
+        let is_near = self.roots.iter().any(|((device, _), _)| *device == found.dev());
+        Stamp::of(&found).filter(|_| found.is_file() && found.nlink() > 1 && is_near)
+    }
+
+    /// A command's own sandbox may show the project at another path. This is `directory` by the project's own.
+    fn under_another_mount(&self, location: &Location, directory: &Path) -> Option<PathBuf> {
+        let (mut upwards, mut device) = (PathBuf::from("."), None);
+        for above in directory.ancestors() {
+            let found = statat(&location.directory, &upwards, AtFlags::empty()).ok()?;
+            let device = *device.get_or_insert(found.st_dev);
+            if found.st_dev != device || self.roots.iter().all(|((root, _), _)| *root != device) {
+                return None;
+            }
+            if let Some((_, root)) =
+                self.roots.iter().find(|(root, _)| *root == (device, found.st_ino))
+            {
+                return Some(root.join(directory.strip_prefix(above).ok()?));
+            }
+            upwards.push("..");
+        }
+        None
+    }
+
+    pub(super) fn is_quick(&self, change: &Change) -> bool {
+        let is_quick = |path: &PathBuf, touch| self.recorder.is_quick(path, touch);
+        match change {
+            Change::Nothing | Change::Execute => true,
+            Change::Touch(path, touch) => is_quick(path, *touch),
+            Change::TouchElsewhere(..) => false,
+            Change::Link { from, .. } => from.iter().all(|from| is_quick(from, Touch::Link)),
+            Change::Rename { ends, .. } => ends.iter().all(|(location, name)| {
+                !location.reachable().is_dir()
+                    && name.iter().all(|name| is_quick(name, Touch::Unlink))
+            }),
+            Change::Unseen => self.recorder.is_unseen(),
+        }
+    }
+
+    /// An error is what the call must fail with.
+    pub(super) fn record(&mut self, notice: &Notice, change: Change) -> io::Result<()> {
+        let recorder = &mut self.recorder;
+        let kept = match &change {
+            Change::Nothing | Change::Execute => Ok(()),
+            Change::Touch(path, touch) => recorder.touch(path, *touch),
+            Change::TouchElsewhere(found, touch) => recorder.touch_other_names(*found, *touch),
+            Change::Link { from, to } => recorder.link(from.as_deref(), to.as_deref()),
+            Change::Rename { ends: [one, other], swaps } => {
+                let mut moves = [(one, other)].into_iter().chain(swaps.then_some((other, one)));
+                moves.try_for_each(|((source, from), (_, to))| {
+                    recorder.rename(from.as_deref(), to.as_deref(), &source.reachable())
+                })
+            }
+            Change::Unseen => recorder.keep_beforehand(|_| false),
+        };
+        self.settling.note(notice, recorder);
+        if matches!(change, Change::Execute) {
+            self.settle();
+        }
+        kept.map_err(|refusal| self.refuse(refusal))
+    }
+
+    fn refuse(&mut self, refusal: NotKept) -> io::Error {
+        if self.refused.len() < MOST_COMPLAINTS && self.refused.insert(refusal.path.clone()) {
+            let complaint = probatum_core::visible(&refusal.to_string(), &[]);
+            writeln!(self.complaints, "probatum: {complaint}").ok();
+        }
+        refusal.cause
+    }
+
+    pub(super) fn pause_before_settling(&self) -> Option<Duration> {
+        self.settling.pause()
+    }
+
+    pub(super) fn settle(&mut self) {
+        self.settling.settle(&mut self.recorder);
+    }
+
+    pub(super) fn finish(&mut self) {
+        self.recorder.settle_all();
+    }
+}
+
+fn is_program_runner(address: &[u8]) -> bool {
+    let Some((family, path)) = address.split_first_chunk() else { return false };
+    let path = String::from_utf8_lossy(path.split(|&byte| byte == 0).next().unwrap_or_default());
+    u16::from_ne_bytes(*family) == libc::AF_UNIX as u16
+        && PROGRAM_RUNNERS.iter().any(|runner| path.contains(runner))
+}

@@ -1,0 +1,314 @@
+//! Fits a plan to git. A repository that nobody else has used since gets every file back as it was. In one that
+//! somebody has, files no longer tell whose a change is: each ref goes by its value, and no object is removed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gix_index::hash::ObjectId;
+use probatum_writelog::{GitPart, GitPath, nanos};
+use walkdir::WalkDir;
+
+use super::{Reason, Restoration};
+use crate::git::objects::Objects;
+use crate::git::refs::{self, PACKED};
+use crate::version::{Archive, Version, is_directory};
+use crate::writes::{Area, NetWrite, NetWrites, RefChange, prefix};
+use crate::{Entry, Kind, Workspace, git};
+
+const FILE_MODE: u32 = 0o644;
+const DIRECTORY_MODE: u32 = 0o755;
+
+pub(super) struct Planner<'a> {
+    pub workspace: &'a Workspace,
+    pub archive: Archive<'a>,
+    /// Becomes what is to be taken back, file by file.
+    pub net: &'a mut NetWrites,
+    pub plan: &'a mut Restoration,
+}
+
+impl Planner<'_> {
+    pub(super) fn adjust(&mut self) -> io::Result<()> {
+        let in_git = self.net.paths.iter().filter_map(|(path, write)| match write.area {
+            Area::Git(git) => Some((path.clone(), git)),
+            _ => None,
+        });
+        let in_git = Vec::from_iter(in_git);
+        // A worktree's record lies in the repository whose objects it shares, and the two stand or fall together.
+        let tops = BTreeSet::from_iter(in_git.iter().map(|(path, git)| prefix(path, git.top)));
+        let mut by_top = BTreeMap::<&Path, Vec<(PathBuf, GitPath)>>::new();
+        for (path, git) in in_git {
+            let outermost = path.ancestors().filter_map(|above| tops.get(above)).last();
+            outermost
+                .into_iter()
+                .for_each(|top| by_top.entry(top).or_default().push((path.clone(), git)));
+        }
+        for (top, paths) in by_top {
+            let refs =
+                self.net.refs.values().filter(|(change, _)| change.repository.0.starts_with(top));
+            let refs = Vec::from_iter(refs.cloned());
+            let whole =
+                self.net.paths.get(top).filter(|it| it.before.is_none() || it.after.is_none());
+            let is_only_refreshed = paths.iter().all(|(path, _)| self.net.paths[path].is_refresh());
+            if !is_only_refreshed && self.is_as_left(top, &paths) {
+                self.plan.refs.extend(refs.into_iter().map(|(change, _)| reversed(change)));
+            } else if let Some(whole) = whole {
+                // Half of one repository, mixed with another, would be neither.
+                if whole.before.is_some() || !self.workspace.holds(top, None)? {
+                    self.plan.left_alone.insert(top.to_owned(), Reason::ChangedSince);
+                }
+                paths.iter().for_each(|(path, _)| drop(self.net.paths.remove(path)));
+            } else {
+                paths.iter().try_for_each(|(path, git)| self.spare_what_others_need(path, *git))?;
+                self.move_refs(top, refs)?;
+            }
+            self.bring_back_objects(top)?;
+        }
+        Ok(())
+    }
+
+    fn is_as_left(&self, top: &Path, paths: &[(PathBuf, GitPath)]) -> bool {
+        let holds_what_was_left = |(path, _): &(PathBuf, GitPath)| {
+            let write = &self.net.paths[path];
+            !write.is_interleaved
+                && self.workspace.holds(path, write.after.as_ref()).unwrap_or(false)
+        };
+        // An object counts for nothing until one of the other files names it.
+        let real = self.workspace.root().join(top);
+        let files =
+            WalkDir::new(&real).into_iter().filter_entry(|entry| entry.file_name() != "objects");
+        let is_by_others = |entry: walkdir::DirEntry| {
+            let modified = entry.metadata().ok().and_then(|found| found.modified().ok()).map(nanos);
+            let path = top.join(entry.path().strip_prefix(&real).unwrap_or(entry.path()));
+            entry.file_type().is_file()
+                && modified > self.net.git_began
+                && !self.net.touched_in_git.contains(&path)
+        };
+        paths.iter().all(holds_what_was_left) && !files.flatten().any(is_by_others)
+    }
+
+    fn spare_what_others_need(&mut self, path: &Path, git: GitPath) -> io::Result<()> {
+        let Some(write) = self.net.paths.get(path) else { return Ok(()) };
+        let (wanted, left) = (write.before.clone(), write.after.as_ref());
+        let is_as_left = !write.is_interleaved && self.workspace.holds(path, left)?;
+        let is_of_directories = wanted.iter().chain(left).all(Version::is_directory);
+        let stays = match git.part {
+            GitPart::Index => !write.is_refresh(),
+            GitPart::State => true,
+            GitPart::Bookkeeping => is_as_left && (wanted.is_none() || self.will_have_parent(path)),
+            GitPart::Refs => is_as_left && (is_of_directories || refs::is_lock(path)),
+            GitPart::Objects => false,
+        };
+        if !stays {
+            self.net.paths.remove(path);
+        }
+        if let Some(wanted) = wanted.filter(|_| git.part == GitPart::Objects) {
+            self.add_if_missing(path, git, wanted)?;
+        }
+        Ok(())
+    }
+
+    fn will_have_parent(&self, path: &Path) -> bool {
+        let planned = path.parent().and_then(|parent| self.net.paths.get(parent));
+        planned.map_or_else(
+            || self.workspace.has_parent(path),
+            |parent| is_directory(parent.before.as_ref()),
+        )
+    }
+
+    fn move_refs(&mut self, top: &Path, changes: Vec<(RefChange, bool)>) -> io::Result<()> {
+        let mut by_repository = BTreeMap::<PathBuf, Vec<_>>::new();
+        for (change, is_interleaved) in changes {
+            by_repository
+                .entry(change.repository.0.clone())
+                .or_default()
+                .push((change, is_interleaved));
+        }
+        for (repository, changes) in by_repository {
+            let git = GitPath {
+                part: GitPart::Refs,
+                top: top.iter().count(),
+                own: repository.iter().count(),
+            };
+            let packed_file =
+                self.workspace.read_small(&repository.join(PACKED)).unwrap_or_default();
+            let (packed, mut going) = (refs::packed(&packed_file), BTreeSet::new());
+            for (change, is_interleaved) in changes {
+                let (name, path) = (&change.name.0, repository.join(&change.name.0));
+                let loose = self.workspace.read_small(&path);
+                let now = loose.as_deref().map(refs::loose).or_else(|| packed.get(name).cloned());
+                if now == change.before {
+                    continue;
+                }
+                if now != change.after || is_interleaved {
+                    let reason = if now == change.after {
+                        Reason::ChangedBetween
+                    } else {
+                        Reason::ChangedSince
+                    };
+                    self.plan.left_alone.insert(path, reason);
+                    continue;
+                }
+                match &change.before {
+                    Some(target) => self.set(&path, git, Some(format!("{target}\n").as_bytes()))?,
+                    None if loose.is_some() => self.set(&path, git, None)?,
+                    None => {}
+                }
+                if change.before.is_none() && packed.contains_key(name) {
+                    going.insert(name.clone());
+                }
+                self.plan.refs.push(reversed(change));
+            }
+            if !going.is_empty() {
+                let rest = refs::packed_without(&packed_file, |name| going.contains(name));
+                self.set(&repository.join(PACKED), git, Some(&rest))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Plans to give a file this content, or to remove it, whatever is there.
+    fn set(&mut self, path: &Path, git: GitPath, content: Option<&[u8]>) -> io::Result<()> {
+        let found = self.workspace.entry_at(path)?;
+        let mode =
+            found.filter(|found| found.kind == Kind::File).map_or(FILE_MODE, |found| found.mode);
+        let wanted = content.map(|bytes| self.archive.content.put(bytes)).transpose()?;
+        let wanted = wanted.map(|body| Entry {
+            kind: Kind::File,
+            sha256: body.sha256,
+            bytes: body.bytes,
+            mode,
+        });
+        self.insert(path, git, wanted.map(Version::from), found.map(Version::from))
+    }
+
+    fn add_if_missing(&mut self, path: &Path, git: GitPath, wanted: Version) -> io::Result<()> {
+        if self.workspace.holds(path, None)? {
+            self.insert(path, git, Some(wanted), None)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Git removes a directory with its last file, so the way to a wanted one may have to be made too.
+    fn insert(
+        &mut self,
+        path: &Path,
+        git: GitPath,
+        wanted: Option<Version>,
+        found: Option<Version>,
+    ) -> io::Result<()> {
+        if let Some(parent) =
+            path.parent().filter(|parent| wanted.is_some() && parent.iter().count() > git.own)
+        {
+            match self.net.paths.get(parent) {
+                Some(planned) if is_directory(planned.before.as_ref()) => {}
+                Some(planned)
+                    if planned.before.is_none() && !is_directory(planned.after.as_ref()) =>
+                {
+                    let found = planned.after.clone();
+                    self.insert(
+                        parent,
+                        git,
+                        Some(Entry::bare_directory(DIRECTORY_MODE).into()),
+                        found,
+                    )?;
+                }
+                _ => {
+                    self.net.paths.remove(parent);
+                    self.add_if_missing(parent, git, Entry::bare_directory(DIRECTORY_MODE).into())?;
+                }
+            }
+        }
+        let write = NetWrite {
+            area: Area::Git(git),
+            before: wanted,
+            after: found,
+            is_interleaved: false,
+            is_a_checks: false,
+        };
+        self.net.paths.insert(path.to_owned(), write);
+        Ok(())
+    }
+
+    /// A `git gc` since the run may have removed what a wanted ref, stash or index leads to.
+    fn bring_back_objects(&mut self, top: &Path) -> io::Result<()> {
+        let mut needed = BTreeMap::<PathBuf, Vec<ObjectId>>::new();
+        let refs = self.plan.refs.iter().filter(|change| change.repository.0.starts_with(top));
+        for RefChange { repository, after, .. } in refs {
+            needed
+                .entry(repository.0.clone())
+                .or_default()
+                .extend(ids_in(after.as_deref().unwrap_or_default()));
+        }
+        let mut adds_objects = false;
+        for (path, write) in self.net.paths.iter().filter(|(path, _)| path.starts_with(top)) {
+            let wanted = write
+                .before
+                .as_ref()
+                .filter(|wanted| !wanted.is_directory() && self.archive.has(wanted));
+            let (Area::Git(git), Some(wanted)) = (write.area, wanted) else { continue };
+            adds_objects |= git.part == GitPart::Objects;
+            let ids = match git.part {
+                GitPart::Index => {
+                    git::staged(&self.archive.read(wanted)?).map(|(_, ids)| ids).unwrap_or_default()
+                }
+                _ if path.ends_with("logs/refs/stash") => {
+                    ids_in(&String::from_utf8_lossy(&self.archive.read(wanted)?))
+                }
+                _ => continue,
+            };
+            needed.entry(prefix(path, git.own)).or_default().extend(ids);
+        }
+        for (repository, ids) in needed {
+            let Some(objects) =
+                Objects::of(self.workspace, &repository).filter(|it| !it.has_all(&ids))
+            else {
+                continue;
+            };
+            let mut is_mended = adds_objects;
+            for (real, version) in objects.lost(self.archive.logs) {
+                let path = self.workspace.place_of(real).path().to_owned();
+                let own = path.iter().count() - 3;
+                if !self.net.made_in_git.contains(&path) {
+                    let git =
+                        GitPath { part: GitPart::Objects, top: own.min(top.iter().count()), own };
+                    self.add_if_missing(&path, git, version)?;
+                    is_mended = true;
+                }
+            }
+            if !is_mended {
+                self.give_up_refs_without_objects(&repository, &objects);
+            }
+        }
+        Ok(())
+    }
+
+    /// A ref that leads nowhere would break most git commands.
+    fn give_up_refs_without_objects(&mut self, repository: &Path, objects: &Objects) {
+        let is_lost = |change: &mut RefChange| {
+            change.repository.0 == repository
+                && !objects.has_all(&ids_in(change.after.as_deref().unwrap_or_default()))
+        };
+        for RefChange { name, .. } in Vec::from_iter(self.plan.refs.extract_if(.., is_lost)) {
+            for file in [
+                repository.join(&name.0),
+                repository.join("logs").join(&name.0),
+                repository.join(PACKED),
+            ] {
+                self.net.paths.remove(&file);
+            }
+            self.plan.left_alone.insert(repository.join(name.0), Reason::NotKept);
+        }
+    }
+}
+
+fn reversed(change: RefChange) -> RefChange {
+    RefChange { before: change.after, after: change.before, is_pushed: false, ..change }
+}
+
+/// The objects that a ref, or the lines of a reflog, name.
+fn ids_in(text: &str) -> Vec<ObjectId> {
+    let words = text.lines().flat_map(|line| line.split(' ').take(2));
+    words.filter_map(|word| ObjectId::from_hex(word.as_bytes()).ok()).collect()
+}

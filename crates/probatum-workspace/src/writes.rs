@@ -1,0 +1,99 @@
+//! What a run wrote that its tree does not hold: ignored files, large ones, and git's state.
+//!
+//! The write logs say which paths were touched ([`Activity`]). Each look at the project turns that into a [`WriteSet`]
+//! ([`Intake`]), which the ledger keeps beside the snapshot. Undo works from both (`net`).
+
+mod activity;
+mod intake;
+mod net;
+mod ref_changes;
+mod summary;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use activity::{Activity, Log, Progress};
+pub use intake::Intake;
+pub(crate) use net::{NetWrite, NetWrites};
+use probatum_core::{Body, Content};
+use probatum_writelog::{GitPart, GitPath};
+pub(crate) use ref_changes::RefChange;
+use serde::{Deserialize, Serialize};
+pub use summary::OutsideChanges;
+
+use crate::tree::Name;
+use crate::version::{Version, are_same, stage_the_same};
+
+/// Which set of files a path belongs to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Area {
+    #[default]
+    Tree,
+    /// The topmost part of the path that the tree leaves out has this many components.
+    Ignored(usize),
+    Git(GitPath),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Write {
+    /// Relative to the project, or absolute in a git directory outside it.
+    pub path: Name,
+    pub area: Area,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+}
+
+impl Write {
+    fn changes_nothing(&self) -> bool {
+        let (before, after) = (self.before.as_ref(), self.after.as_ref());
+        are_same(before, after) || stage_the_same(before, after)
+    }
+}
+
+/// For one path, a write here stands in place of what the snapshots say.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct WriteSet {
+    /// A path comes again if someone else changed it in between.
+    pub(crate) writes: Vec<Write>,
+    pub(crate) refs: Vec<RefChange>,
+    /// Build output and caches that were written, and not kept.
+    pub(crate) rebuilt: BTreeSet<Name>,
+    /// When the first of these writes began.
+    pub(crate) began: i64,
+    /// Some were found by comparing, so an earlier set may have the same ones.
+    pub(crate) is_unseen: bool,
+}
+
+impl WriteSet {
+    /// `None` if it is empty.
+    pub fn store(&self, content: &dyn Content) -> io::Result<Option<Body>> {
+        let is_empty = self.writes.is_empty() && self.rebuilt.is_empty();
+        (!is_empty).then(|| content.put(&serde_json::to_vec(self)?)).transpose()
+    }
+
+    pub(crate) fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&content.get(stored.sha256)?)?)
+    }
+
+    /// Whether a check could now find anything other than it did before.
+    pub fn could_change_a_result(&self) -> bool {
+        let matters = |write: &Write| {
+            let is_noise = match write.area {
+                Area::Git(git) => {
+                    git.part == GitPart::Bookkeeping
+                        || git.part == GitPart::Objects && write.before.is_none()
+                }
+                _ => false,
+            };
+            !is_noise && !write.changes_nothing()
+        };
+        !self.rebuilt.is_empty() || self.writes.iter().any(matters)
+    }
+}
+
+/// The first `depth` components of `path`.
+pub(crate) fn prefix(path: &Path, depth: usize) -> PathBuf {
+    path.iter().take(depth).collect()
+}

@@ -1,0 +1,266 @@
+//! What the write logs say has happened since the run last looked, path by path.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use probatum_core::{Body, Content};
+use probatum_writelog::{GitPart, LogDirectory, Record, Scope, Stamp};
+use serde::{Deserialize, Serialize};
+
+use crate::Workspace;
+use crate::tree::Name;
+use crate::version::{Version, are_alike};
+
+/// One writer's log.
+#[derive(Debug, Clone)]
+pub struct Log {
+    pub name: String,
+    /// A moment after which the writer changed nothing. Absent while it lives.
+    pub ended: Option<SystemTime>,
+    /// Its writer saw other files than the project's own.
+    pub is_trial: bool,
+}
+
+/// What one look leaves for the next.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// How many bytes of each log have been taken in.
+    pub(super) offsets: BTreeMap<String, u64>,
+    /// What living writers have touched. They keep a path only once, so its state at that look is kept here.
+    pub(super) carried: Vec<Carried>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Carried {
+    pub path: Name,
+    pub stamp: Option<Stamp>,
+    pub version: Option<Version>,
+    /// The logs whose writers may still be changing it.
+    pub open_in: BTreeSet<String>,
+}
+
+impl Progress {
+    pub fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&content.get(stored.sha256)?)?)
+    }
+
+    pub fn store(&self, content: &dyn Content) -> io::Result<Body> {
+        content.put(&serde_json::to_vec(self)?)
+    }
+}
+
+/// A path at one moment.
+#[derive(Clone, Default)]
+pub(super) struct Moment {
+    pub found: Option<Stamp>,
+    /// The file that holds its content.
+    pub kept: Option<String>,
+    /// All that an earlier look learnt of it.
+    pub version: Option<Version>,
+}
+
+/// A stretch in which only the run wrote a path.
+pub(super) struct Stretch {
+    pub began: i64,
+    pub before: Moment,
+    /// Absent until its writers are done.
+    pub after: Option<Moment>,
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    pub stretches: Vec<Stretch>,
+    /// By their place in the list of logs.
+    pub open_in: BTreeSet<usize>,
+    /// Only a trial's check has touched it.
+    pub is_trials: bool,
+}
+
+pub struct Activity {
+    pub(super) directory: LogDirectory,
+    pub(super) scope: Scope,
+    pub(super) logs: Vec<Log>,
+    /// The logs that writes can escape.
+    pub(super) unseen: BTreeSet<usize>,
+    pub(super) paths: BTreeMap<PathBuf, History>,
+    /// What earlier looks carried over, and nobody has touched since.
+    pub(super) resting: BTreeMap<PathBuf, Carried>,
+    pub(super) earlier_offsets: BTreeMap<String, u64>,
+    pub(super) offsets: BTreeMap<String, u64>,
+    /// Touched while the project was being scanned. The next look takes those writes in.
+    late: BTreeSet<PathBuf>,
+}
+
+impl Activity {
+    pub fn read(
+        directory: &LogDirectory,
+        scope: Scope,
+        logs: Vec<Log>,
+        progress: Progress,
+    ) -> io::Result<Self> {
+        let mut activity = Self {
+            directory: directory.clone(),
+            scope,
+            logs,
+            unseen: BTreeSet::new(),
+            paths: BTreeMap::new(),
+            resting: BTreeMap::new(),
+            earlier_offsets: progress.offsets,
+            offsets: BTreeMap::new(),
+            late: BTreeSet::new(),
+        };
+        progress.carried.into_iter().for_each(|carried| activity.carry(carried));
+        let mut records = Vec::new();
+        for (index, log) in activity.logs.iter().enumerate() {
+            let from = activity.earlier_offsets.get(&log.name).copied().unwrap_or(0);
+            let (read, mut end) = directory.read(&log.name, from)?;
+            let is_unseen = read.iter().any(|record| matches!(record, Record::Unseen));
+            activity.unseen.extend(is_unseen.then_some(index));
+            // Its list of files is needed once more, to tell which are new when its writer has ended.
+            if is_unseen && log.ended.is_none() {
+                end = from;
+            } else {
+                records.extend(read.into_iter().map(|record| (index, record)));
+            }
+            activity.offsets.insert(log.name.clone(), end);
+        }
+        records.sort_by_key(|(_, record)| match record {
+            Record::Before { at, .. } | Record::After { at, .. } => *at,
+            Record::Unseen => 0,
+        });
+        records.into_iter().for_each(|(log, record)| activity.follow(log, record));
+        Ok(activity)
+    }
+
+    fn carry(&mut self, carried: Carried) {
+        let is_open = |(_, log): &(usize, &Log)| carried.open_in.contains(&log.name);
+        let open_in = BTreeSet::from_iter(
+            self.logs.iter().enumerate().filter(is_open).map(|(index, _)| index),
+        );
+        if open_in.is_empty() {
+            self.resting.insert(carried.path.0.clone(), carried);
+            return;
+        }
+        let before = Moment { found: carried.stamp, kept: None, version: carried.version };
+        let stretches = vec![Stretch { began: 0, before, after: None }];
+        self.paths.insert(carried.path.0, History { stretches, open_in, is_trials: false });
+    }
+
+    fn follow(&mut self, log: usize, record: Record) {
+        match record {
+            Record::Before { path, at, found, kept } => {
+                let (path, is_trial) = (PathBuf::from(path), self.logs[log].is_trial);
+                let version = self.resting.remove(&path).and_then(|carried| carried.version);
+                let version = version
+                    .filter(|known| are_alike(Some(known), found.map(Version::from).as_ref()));
+                let history = self
+                    .paths
+                    .entry(path)
+                    .or_insert(History { is_trials: true, ..History::default() });
+                history.is_trials &= is_trial;
+                history.open_in.insert(log);
+                match history.stretches.last_mut() {
+                    Some(last) if last.after.as_ref().is_none_or(|after| after.found == found) => {
+                        last.after = None
+                    }
+                    _ => history.stretches.push(Stretch {
+                        began: at,
+                        before: Moment { found, kept, version },
+                        after: None,
+                    }),
+                }
+            }
+            Record::After { .. } if self.unseen.contains(&log) => {}
+            Record::After { path, found, kept, .. } => {
+                let Some(history) = self.paths.get_mut(Path::new(&path)) else { return };
+                history.open_in.remove(&log);
+                if let Some(last) =
+                    history.stretches.last_mut().filter(|_| history.open_in.is_empty())
+                {
+                    last.after = Some(Moment { found, kept, version: None });
+                }
+            }
+            Record::Unseen => {}
+        }
+    }
+
+    /// Comes after the scan, whose changes may have been logged since [`Self::read`].
+    pub fn note_late_writes(&mut self) -> io::Result<()> {
+        for (index, log) in self.logs.iter().enumerate() {
+            if log.ended.is_none() && !self.unseen.contains(&index) {
+                for record in self.directory.read(&log.name, self.offsets[&log.name])?.0 {
+                    if let Record::Before { path, .. } = record {
+                        self.late.insert(path.into());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes each touched path for the run's as it is now, since the run itself has changed some after their writers did.
+    pub fn claim_all(&mut self, log: Log) {
+        self.logs.push(log);
+        for history in self.paths.values_mut() {
+            history.open_in.insert(self.logs.len() - 1);
+            history.stretches.last_mut().into_iter().for_each(|last| last.after = None);
+        }
+    }
+
+    /// The logs that writes can escape. All that changed while one of their writers lived may be that writer's.
+    pub fn unseen(&self) -> impl Iterator<Item = &Log> {
+        self.unseen.iter().map(|&index| &self.logs[index])
+    }
+
+    /// Whether the log has anything new to say.
+    pub fn has_news(&self, name: &str) -> bool {
+        self.offsets
+            .get(name)
+            .is_some_and(|end| *end > self.earlier_offsets.get(name).copied().unwrap_or(0))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.paths.keys().map(PathBuf::as_path)
+    }
+
+    /// The indexes of git's that a writer was seen to touch.
+    pub fn git_indexes(&self) -> impl Iterator<Item = &Path> {
+        let is_index =
+            |path: &&Path| self.scope.git_path(path).is_some_and(|git| git.part == GitPart::Index);
+        self.paths()
+            .filter(|path| self.unseen.is_empty() && path.ends_with("index"))
+            .filter(is_index)
+    }
+
+    /// Whether what is at `path` now is a writer's doing.
+    pub fn has_written(&self, workspace: &Workspace, path: &Path) -> bool {
+        let is_as_left =
+            |history: &History| match history.stretches.last().and_then(|last| last.after.as_ref())
+            {
+                Some(after) => self.scope.stamper()(path).is_ok_and(|now| now == after.found),
+                None => self.is_still_theirs(workspace, path, history),
+            };
+        self.late.contains(path) || self.paths.get(path).is_some_and(is_as_left)
+    }
+
+    /// A writer that was killed has settled nothing, so the time of the path's last change decides.
+    pub(super) fn is_still_theirs(
+        &self,
+        workspace: &Workspace,
+        path: &Path,
+        history: &History,
+    ) -> bool {
+        let mut ends = history.open_in.iter().map(|&index| self.logs[index].ended);
+        ends.any(|ended| ended.is_none_or(|ended| !workspace.has_changed_since(path, ended)))
+    }
+
+    /// Removes the logs whose writers have ended. All that they said must be on record.
+    pub fn remove_ended(&self) {
+        self.logs
+            .iter()
+            .filter(|log| log.ended.is_some())
+            .for_each(|log| self.directory.remove(&log.name));
+    }
+}

@@ -1,0 +1,388 @@
+//! Turns the logs' [`Activity`] into a [`WriteSet`], and moves what they kept to where it lasts.
+
+use std::collections::BTreeSet;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use probatum_writelog::{FileKind, GitPart, Stamp, is_installed};
+
+use super::activity::{Carried, History, Moment, Stretch};
+use super::{Activity, Area, Progress, Write, WriteSet, ref_changes};
+use crate::tree::{Boundary, Name};
+use crate::version::{Archive, Kept, Version, are_same, hash_of, staged_in};
+use crate::{Entry, Files, Kind, LARGEST_FILE, Tracker, Workspace};
+
+/// Up to this many paths are hashed and stored. Beyond it, as in an install, their sizes and times stand for them.
+const MOST_READ: usize = 1000;
+/// File times move in ticks.
+const TICK: Duration = Duration::from_millis(50);
+
+pub struct Intake<'a> {
+    pub workspace: &'a Workspace,
+    pub archive: Archive<'a>,
+    /// As the scan that goes with this look has left it.
+    pub tracker: &'a Tracker,
+    /// The last snapshot on record, and when that was taken.
+    pub last: &'a Files,
+    pub last_taken: SystemTime,
+}
+
+/// One path of the activity that has changed, or that a living writer has open.
+struct Candidate<'a> {
+    path: &'a Path,
+    history: &'a History,
+    area: Area,
+    /// Each stretch with how it ended.
+    ends: Vec<Moment>,
+    now: Option<Stamp>,
+}
+
+impl Activity {
+    /// Has the next scan read each file of the tree that was touched.
+    pub fn point_out_to(&self, tracker: &mut Tracker) {
+        let mut boundary = tracker.boundary();
+        let is_covered = |path: &&Path| {
+            self.scope.git_path(path).is_none() && boundary.left_out_from(path, false).is_none()
+        };
+        let touched =
+            Vec::from_iter(self.paths().filter(|_| self.unseen.is_empty()).filter(is_covered));
+        touched.into_iter().for_each(|path| tracker.reconsider(path));
+    }
+
+    /// Gives each log that has missed writes the paths that it has never heard of.
+    fn add_new_paths(&mut self) {
+        let ended = BTreeSet::from_iter(
+            self.unseen.iter().copied().filter(|&log| self.logs[log].ended.is_some()),
+        );
+        for (path, _) in (!ended.is_empty()).then(|| self.scope.walk()).into_iter().flatten() {
+            self.paths.entry(path).or_insert_with(|| History {
+                stretches: vec![Stretch { began: 0, before: Moment::default(), after: None }],
+                open_in: ended.clone(),
+                is_trials: ended.iter().all(|&log| self.logs[log].is_trial),
+            });
+        }
+    }
+}
+
+impl Intake<'_> {
+    /// The progress is absent where it need not be recorded.
+    pub fn take(&self, activity: &mut Activity) -> io::Result<(WriteSet, Option<Progress>)> {
+        activity.add_new_paths();
+        let activity = &*activity;
+        let mut set = WriteSet { is_unseen: !activity.unseen.is_empty(), ..WriteSet::default() };
+        let candidates = self.candidates(activity, &mut set.rebuilt);
+        let is_careful = candidates.len() <= MOST_READ;
+        let is_living = |log: &usize| activity.logs[*log].ended.is_none();
+        let has_living = activity.logs.iter().any(|log| log.ended.is_none());
+
+        let mut carried = Vec::from_iter(activity.resting.values().filter(|_| has_living).cloned());
+        for candidate in &candidates {
+            let Candidate { path, history, area, .. } = *candidate;
+            let open_in = history.open_in.iter().copied().filter(is_living);
+            let open_in = BTreeSet::from_iter(open_in.map(|log| activity.logs[log].name.clone()));
+            let is_carried =
+                has_living && (!open_in.is_empty() || is_careful && !is_installed(path));
+            let mut writes = Vec::new();
+            if !self.is_left_to_tree(activity, candidate)? {
+                for (stretch, after) in history.stretches.iter().zip(&candidate.ends) {
+                    writes.extend(self.write(candidate, &stretch.before, after, is_careful)?);
+                }
+            }
+            if is_carried {
+                let stamp = candidate.ends.last().and_then(|after| after.found);
+                let version = self.version_to_carry(candidate, writes.last())?;
+                let is_of_use =
+                    !open_in.is_empty() || version.as_ref().is_some_and(|it| it.kept.is_some());
+                carried.extend(is_of_use.then(|| Carried {
+                    path: Name(path.to_owned()),
+                    stamp,
+                    version,
+                    open_in,
+                }));
+            }
+            if let (Area::Git(_), Some(first)) =
+                (area, history.stretches.first().filter(|it| it.began > 0))
+            {
+                set.began = if set.began == 0 { first.began } else { set.began.min(first.began) };
+            }
+            set.writes.append(&mut writes);
+        }
+        set.refs = ref_changes::among(&set.writes, self.workspace, self.archive)?;
+
+        let has_moved = |log: &super::Log| log.ended.is_none() && activity.has_news(&log.name);
+        let is_due = !set.writes.is_empty() || activity.logs.iter().any(has_moved);
+        Ok((set, is_due.then(|| Progress { offsets: activity.offsets.clone(), carried })))
+    }
+
+    fn candidates<'a>(
+        &self,
+        activity: &'a Activity,
+        rebuilt: &mut BTreeSet<Name>,
+    ) -> Vec<Candidate<'a>> {
+        let (mut boundary, mut stamp) = (self.tracker.boundary(), activity.scope.stamper());
+        let mut candidates = Vec::new();
+        for (path, history) in &activity.paths {
+            let now = stamp(path);
+            let is_theirs = now.is_ok() && activity.is_still_theirs(self.workspace, path, history);
+            let now = now.unwrap_or_default();
+            let end = |stretch: &Stretch| match (&stretch.after, stretch.before.found) {
+                (Some(after), _) => after.clone(),
+                (None, _) if is_theirs => Moment { found: now, ..Moment::default() },
+                // Someone changed it after its writer was killed. Nothing can match this, so undo meets a conflict.
+                (None, Some(before)) if now != Some(before) && activity.unseen.is_empty() => {
+                    Moment { found: Some(Stamp { modified: -1, ..before }), ..Moment::default() }
+                }
+                (None, found) => Moment { found, ..Moment::default() },
+            };
+            let ends = Vec::from_iter(history.stretches.iter().map(end));
+            let is_open = history.open_in.iter().any(|&log| activity.logs[log].ended.is_none());
+            let is_untouched = |(stretch, after): (&Stretch, &Moment)| {
+                stretch.before.found == after.found && !self.may_differ_unnoticed(path, stretch)
+            };
+            let is_untouched = history.stretches.iter().zip(&ends).all(is_untouched);
+            if is_untouched && !is_open {
+                continue;
+            }
+            let area = self.area_of(activity, &mut boundary, path, history, &ends);
+            match (area, activity.scope.rebuilt_directory(path)) {
+                (Area::Ignored(_), Some(directory)) => {
+                    rebuilt.extend((!is_untouched).then(|| Name(directory.to_owned())))
+                }
+                _ => candidates.push(Candidate { path, history, area, ends, now }),
+            }
+        }
+        candidates
+    }
+
+    /// A program can write a file and then give it its old time back.
+    fn may_differ_unnoticed(&self, path: &Path, stretch: &Stretch) -> bool {
+        let time = |nanos: i64| UNIX_EPOCH + Duration::from_nanos(nanos.unsigned_abs());
+        let began = time(stretch.began);
+        stretch.before.kept.is_some()
+            && stretch.before.found.is_some_and(|found| {
+                time(found.modified) + TICK > began
+                    || self.workspace.has_changed_since(path, began - TICK)
+            })
+    }
+
+    fn area_of(
+        &self,
+        activity: &Activity,
+        boundary: &mut Boundary<'_>,
+        path: &Path,
+        history: &History,
+        ends: &[Moment],
+    ) -> Area {
+        if let Some(git) = activity.scope.git_path(path) {
+            return Area::Git(git);
+        }
+        let befores = history.stretches.iter().map(|stretch| &stretch.before);
+        let found = befores.chain(ends).filter_map(|moment| moment.found);
+        let kinds = BTreeSet::from_iter(found.map(|found| found.kind == FileKind::Directory));
+        let left_out = kinds.into_iter().find_map(|is_dir| boundary.left_out_from(path, is_dir));
+        left_out.map_or(Area::Tree, Area::Ignored)
+    }
+
+    /// Whether the snapshots on either side hold all that undo needs. On the way, the content that the path has lost is
+    /// stored once more, which mends a damaged copy.
+    fn is_left_to_tree(&self, activity: &Activity, candidate: &Candidate<'_>) -> io::Result<bool> {
+        let Candidate { path, history, area: Area::Tree, .. } = *candidate else {
+            return Ok(false);
+        };
+        let (was, is) = (self.last.entry(path), self.tracker.entry(path));
+        let befores = history.stretches.iter().map(|stretch| &stretch.before);
+        let mut stamps = befores.chain(&candidate.ends).filter_map(|moment| moment.found);
+        let is_beyond_tree = stamps.any(|stamp| {
+            let is_unreadable =
+                [was, is].iter().flatten().any(|entry| entry.kind == Kind::Unreadable);
+            stamp.kind == FileKind::File && (stamp.bytes > LARGEST_FILE || is_unreadable)
+        });
+        if history.is_trials || is_beyond_tree {
+            return Ok(history.is_trials);
+        }
+        let Stretch { began, before, .. } = &history.stretches[0];
+        let content = self.intact(before).map(|name| {
+            let mut bytes = Vec::new();
+            self.archive.open(name)?.read_to_end(&mut bytes)?;
+            self.archive.content.put(&bytes)
+        });
+        let sha256 = content.transpose()?.map(|body| body.sha256);
+        let is_as_last_seen = match (before.found, was) {
+            (Some(found), Some(Entry { kind, .. })) if found.kind == FileKind::Directory => {
+                !matches!(kind, Kind::File | Kind::Link)
+            }
+            (Some(_), Some(was)) => sha256.is_none_or(|sha256| sha256 == was.sha256),
+            (found, was) => found.is_none() && was.is_none(),
+        };
+        // The last scan may have had this write in it already.
+        let is_later = UNIX_EPOCH + Duration::from_nanos(began.unsigned_abs()) > self.last_taken;
+        let has_replaced_a_save = history.stretches.len() > 1 || !is_as_last_seen && is_later;
+        Ok(!has_replaced_a_save || !activity.has_written(self.workspace, path))
+    }
+
+    /// The name of the file that holds a moment's content, unless that has been written since.
+    fn intact<'a>(&self, moment: &'a Moment) -> Option<&'a str> {
+        let found = moment.found?;
+        moment
+            .kept
+            .as_deref()
+            .filter(|name| self.archive.is_intact(name, found.bytes, found.modified))
+    }
+
+    /// Where the content of a moment can still be read.
+    fn open(&self, candidate: &Candidate<'_>, moment: &Moment) -> Option<Box<dyn Read>> {
+        match self.intact(moment) {
+            Some(name) => Some(Box::new(self.archive.open(name).ok()?)),
+            None if moment.found == candidate.now => {
+                self.workspace.open_content(candidate.path, Version::from(moment.found?).kind).ok()
+            }
+            None => None,
+        }
+    }
+
+    fn write(
+        &self,
+        candidate: &Candidate<'_>,
+        before: &Moment,
+        after: &Moment,
+        is_careful: bool,
+    ) -> io::Result<Option<Write>> {
+        let shown = |moment: &Moment| moment.found.map(|found| Stamp { inode: 0, ..found });
+        let look_alike = shown(before) == shown(after);
+        if look_alike && !self.have_other_content(candidate, before, after) {
+            return Ok(None);
+        }
+        let part = match candidate.area {
+            Area::Git(git) => Some(git.part),
+            _ => None,
+        };
+        let is_worth_reading = |found: Stamp| match part {
+            _ if look_alike || found.kind == FileKind::Link => true,
+            Some(GitPart::Objects) => false,
+            Some(GitPart::Refs | GitPart::Index | GitPart::State) => true,
+            _ => is_careful && found.bytes <= LARGEST_FILE,
+        };
+        let describe = |moment: &Moment| {
+            let found = moment.found?;
+            let mut version = Version::from(found);
+            if found.kind != FileKind::Directory && is_worth_reading(found) {
+                let content = || self.open(candidate, moment);
+                version.sha256 = content().and_then(|mut content| hash_of(&mut content).ok());
+                if part == Some(GitPart::Index) {
+                    version.staged = content().and_then(|mut index| staged_in(&mut index));
+                }
+            }
+            Some(version)
+        };
+        // What is at the path now is never the content from before, whatever its stamp says.
+        let mut old = match self.intact(before) {
+            Some(_) => describe(before),
+            None => before.version.clone().or(before.found.map(Version::from)),
+        };
+        let mut new = describe(after);
+        if !are_same(old.as_ref(), new.as_ref()) {
+            if let Some((old, name)) = old.as_mut().zip(self.intact(before)) {
+                self.keep(candidate, old, name)?;
+            }
+            // A ref's value is read from either side.
+            let is_ref =
+                part == Some(GitPart::Refs) || part.is_some() && candidate.path.ends_with("HEAD");
+            if let Some(new) = new.as_mut().filter(|new| is_ref && !new.is_directory())
+                && let Some(mut content) = self.open(candidate, after)
+            {
+                new.kept = Some(self.archive.store(&mut content)?.1);
+            }
+        }
+        let path = Name(candidate.path.to_owned());
+        Ok(Some(Write { path, area: candidate.area, before: old, after: new }))
+    }
+
+    fn have_other_content(
+        &self,
+        candidate: &Candidate<'_>,
+        before: &Moment,
+        after: &Moment,
+    ) -> bool {
+        let Some(name) = self.intact(before) else { return false };
+        let real = self.workspace.root().join(candidate.path);
+        let identity = |path: &Path| probatum_os::Identity::at(path).ok();
+        if identity(&real) == identity(&self.archive.logs.path().join(name)) {
+            return false;
+        }
+        let sides = self.archive.open(name).ok().zip(self.open(candidate, after));
+        sides.is_some_and(|(old, new)| !are_equal(old, new).unwrap_or(false))
+    }
+
+    /// Makes the content that a log holds last. A file that has lost its only name stays as it is, at no cost. A copy goes
+    /// into the store, which keeps once what many copies share.
+    fn keep(&self, candidate: &Candidate<'_>, version: &mut Version, name: &str) -> io::Result<()> {
+        let file = self.archive.logs.path().join(name);
+        let is_copy = name.contains("/copy-");
+        let is_object = matches!(candidate.area, Area::Git(git) if git.part == GitPart::Objects);
+        let stays = is_object
+            || !is_copy
+                && (version.bytes > LARGEST_FILE
+                    || version.sha256.is_none() && probatum_os::is_only_name(&file));
+        match self.archive.open(name).ok().filter(|_| !stays) {
+            Some(mut content) => {
+                let (sha256, kept) = self.archive.store(&mut content)?;
+                version.kept = Some(kept);
+                version.sha256 =
+                    version.sha256.or((version.bytes <= LARGEST_FILE).then_some(sha256));
+            }
+            None => version.kept = Some(Kept::File(self.archive.logs.retain(name)?)),
+        }
+        Ok(())
+    }
+
+    /// How a living writer has left a path for now. With its content, an undo can go back to this very look.
+    fn version_to_carry(
+        &self,
+        candidate: &Candidate<'_>,
+        write: Option<&Write>,
+    ) -> io::Result<Option<Version>> {
+        let (Some(last), Some(after)) = (candidate.history.stretches.last(), candidate.ends.last())
+        else {
+            return Ok(None);
+        };
+        let Some(mut version) =
+            write.map_or(after.found.map(Version::from), |write| write.after.clone())
+        else {
+            return Ok(None);
+        };
+        let is_in_tree = candidate.area == Area::Tree && version.bytes <= LARGEST_FILE;
+        if version.is_directory() || is_in_tree || version.kept.is_some() {
+            return Ok(Some(version));
+        }
+        match (write, self.intact(&last.before)) {
+            // It is open and unchanged, so what the log kept is still the content that a write would replace.
+            (None, Some(name)) => self.keep(candidate, &mut version, name)?,
+            (None, None) if last.before.version.is_some() => {
+                return Ok(last.before.version.clone());
+            }
+            _ if version.bytes > LARGEST_FILE || is_installed(candidate.path) => {}
+            _ => {
+                if let Some(mut content) = self.open(candidate, after) {
+                    let (sha256, kept) = self.archive.store(&mut content)?;
+                    (version.sha256, version.kept) = (Some(sha256), Some(kept));
+                }
+            }
+        }
+        Ok(Some(version))
+    }
+}
+
+fn are_equal(one: impl Read, other: impl Read) -> io::Result<bool> {
+    let (mut one, mut other) =
+        (BufReader::with_capacity(1 << 16, one), BufReader::with_capacity(1 << 16, other));
+    loop {
+        let (these, those) = (one.fill_buf()?, other.fill_buf()?);
+        let count = these.len().min(those.len());
+        if count == 0 || these[..count] != those[..count] {
+            return Ok(these.is_empty() && those.is_empty());
+        }
+        one.consume(count);
+        other.consume(count);
+    }
+}

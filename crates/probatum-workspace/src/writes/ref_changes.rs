@@ -1,0 +1,111 @@
+//! What writes to git's files did to its refs. Git moves a ref between a loose file and `packed-refs` as it likes, so
+//! only the ref's value tells whether someone has changed it since.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use probatum_writelog::GitPart;
+use serde::{Deserialize, Serialize};
+
+use super::{Area, Write, prefix};
+use crate::Workspace;
+use crate::git::objects::Objects;
+use crate::git::refs::{self, PACKED, Target};
+use crate::tree::Name;
+use crate::version::{Archive, Version};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct RefChange {
+    /// The git directory.
+    pub repository: Name,
+    /// As in `refs/heads/main`, or `HEAD`.
+    pub name: Name,
+    pub before: Option<Target>,
+    pub after: Option<Target>,
+    /// It tracks a remote's branch, which a push has moved.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_pushed: bool,
+}
+
+/// One file before and after.
+type Sides = [Option<Vec<u8>>; 2];
+
+/// Also keeps the objects of each repository in which something may have become unreachable.
+pub(super) fn among(
+    writes: &[Write],
+    workspace: &Workspace,
+    archive: Archive<'_>,
+) -> io::Result<Vec<RefChange>> {
+    let (mut written, mut at_risk) =
+        (BTreeMap::<PathBuf, BTreeMap<PathBuf, Sides>>::new(), BTreeSet::new());
+    for write @ Write { path: Name(path), area, before, after } in writes {
+        let Area::Git(git) = area else { continue };
+        if write.changes_nothing() || refs::is_lock(path) {
+            continue;
+        }
+        let (repository, name) =
+            (prefix(path, git.own), PathBuf::from_iter(path.iter().skip(git.own)));
+        if before.is_some() && !matches!(git.part, GitPart::Objects | GitPart::Bookkeeping) {
+            at_risk.insert(repository.clone());
+        }
+        if git.part == GitPart::Refs || name == Path::new("HEAD") {
+            let read = |version: &Option<Version>| {
+                let file = version
+                    .as_ref()
+                    .filter(|version| !version.is_directory() && archive.has(version));
+                file.map(|file| archive.read(file)).transpose()
+            };
+            let files = written.entry(repository).or_default();
+            let first = files.remove(&name).map_or_else(|| read(before), |[first, _]| Ok(first))?;
+            files.insert(name, [first, read(after)?]);
+        }
+    }
+    let changes =
+        written.iter().flat_map(|(repository, files)| of_repository(workspace, repository, files));
+    let changes = Vec::from_iter(changes);
+    at_risk.extend(
+        changes
+            .iter()
+            .filter(|change| change.before.is_some())
+            .map(|change| change.repository.0.clone()),
+    );
+    for objects in at_risk.iter().filter_map(|repository| Objects::of(workspace, repository)) {
+        objects.mirror(archive.logs);
+    }
+    Ok(changes)
+}
+
+fn of_repository(
+    workspace: &Workspace,
+    repository: &Path,
+    written: &BTreeMap<PathBuf, Sides>,
+) -> Vec<RefChange> {
+    // A file that was not written is the same on both sides.
+    let sides = |name: &Path| {
+        written.get(name).cloned().unwrap_or_else(|| {
+            let now = workspace.read_small(&repository.join(name));
+            [now.clone(), now]
+        })
+    };
+    let packed = sides(Path::new(PACKED)).map(|file| refs::packed(&file.unwrap_or_default()));
+    let repacked = packed
+        .iter()
+        .flat_map(BTreeMap::keys)
+        .filter(|name| packed[0].get(*name) != packed[1].get(*name));
+    let names = BTreeSet::from_iter(
+        written.keys().filter(|name| *name != Path::new(PACKED)).chain(repacked),
+    );
+    let change = |name: &PathBuf| {
+        let loose = sides(name);
+        let [before, after] = [0, 1].map(|side| {
+            loose[side].as_deref().map(refs::loose).or_else(|| packed[side].get(name).cloned())
+        });
+        let is_pushed = name.starts_with("refs/remotes")
+            && (workspace.read_small(&repository.join("logs").join(name)))
+                .is_some_and(|log| log.trim_ascii_end().ends_with(b"update by push"));
+        let (repository, name) = (Name(repository.to_owned()), Name(name.clone()));
+        (before != after).then_some(RefChange { repository, name, before, after, is_pushed })
+    };
+    names.into_iter().filter_map(change).collect()
+}

@@ -1,0 +1,107 @@
+//! Keeps a file's content: by a hard link, which costs no space, or else by a copy.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+use probatum_os::OpenOptionsExt;
+
+use crate::directory::is_one_file;
+use crate::{FileKind, LogDirectory, LogTerms, Stamp};
+
+/// A smaller copy is simply tried.
+const LARGEST_UNCHECKED: u64 = 1 << 20;
+
+pub(crate) struct KeptFiles {
+    directory: LogDirectory,
+    opened: Dir,
+    /// Through these, no link that a command swaps in can lead to a file outside.
+    roots: Vec<(PathBuf, Dir)>,
+}
+
+/// The name of a link to this state of a file. While the link exists, no other file can have its inode's number.
+pub(crate) fn link_name(stamp: Stamp) -> String {
+    format!("{:x}-{:x}-{:x}", stamp.inode, stamp.modified, stamp.bytes)
+}
+
+impl KeptFiles {
+    pub(crate) fn open(terms: &LogTerms) -> io::Result<Self> {
+        let open = |path: &Path| Dir::open_ambient_dir(path, ambient_authority());
+        // A git directory that an earlier command removed has nothing left to keep.
+        let roots =
+            terms.scope.roots().filter_map(|root| Some((root.to_owned(), open(root).ok()?)));
+        let directory = terms.directory.clone();
+        Ok(Self { opened: open(directory.path())?, directory, roots: roots.collect() })
+    }
+
+    fn anchor<'a>(&self, real: &'a Path) -> io::Result<(&Dir, &'a Path)> {
+        let mut roots = self.roots.iter();
+        let found = roots.find_map(|(root, dir)| Some((dir, real.strip_prefix(root).ok()?)));
+        found.ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.opened.exists(name)
+    }
+
+    pub(crate) fn link(&self, real: &Path, name: &str) -> io::Result<()> {
+        let (dir, path) = self.anchor(real)?;
+        match dir.hard_link(path, &self.opened, name) {
+            Err(error) if !is_one_file(real, &self.directory.path().join(name)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// The copy of a symbolic link is a file that holds its target. A copy has the time of its original, as a link does.
+    pub(crate) fn copy(&self, real: &Path, stamp: Stamp, name: &str) -> io::Result<()> {
+        let (dir, path) = self.anchor(real)?;
+        self.write(name, stamp, |copy| match stamp.kind {
+            FileKind::Link => {
+                let target = dir.read_link_contents(path)?;
+                io::copy(&mut target.as_os_str().as_encoded_bytes(), copy)
+            }
+            _ => io::copy(&mut dir.open(path)?.into_std(), copy),
+        })
+    }
+
+    /// Replaces each link to `real` by a copy, since the file is about to be written in place.
+    pub(crate) fn detach(&self, real: &Path, stamp: Stamp) -> io::Result<()> {
+        for folder in self.directory.folders() {
+            let link = folder.join(link_name(stamp));
+            if is_one_file(real, &link) {
+                let name = link.strip_prefix(self.directory.path()).unwrap_or(&link);
+                self.copy(real, stamp, &name.to_string_lossy())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The file is whole or absent under its name.
+    fn write(
+        &self,
+        name: &str,
+        stamp: Stamp,
+        fill: impl FnOnce(&mut File) -> io::Result<u64>,
+    ) -> io::Result<()> {
+        // The run later stores the content, which takes as much room again.
+        let has_room = stamp.bytes <= LARGEST_UNCHECKED
+            || probatum_os::free_bytes(self.directory.path())
+                .is_none_or(|free| free / 2 >= stamp.bytes);
+        if !has_room {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        let path = self.directory.path().join(name);
+        let partial = path.with_extension(format!("{}.partial", std::process::id()));
+        let written = || {
+            let mut file =
+                File::options().write(true).create(true).truncate(true).private().open(&partial)?;
+            fill(&mut file)?;
+            let modified = std::time::Duration::from_nanos(stamp.modified.unsigned_abs());
+            file.set_modified(std::time::UNIX_EPOCH + modified)?;
+            fs::rename(&partial, &path)
+        };
+        written().inspect_err(|_| drop(fs::remove_file(&partial)))
+    }
+}

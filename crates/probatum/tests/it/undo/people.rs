@@ -1,0 +1,118 @@
+//! What a person saves while a command or a check runs is theirs.
+
+use super::*;
+use crate::users::everywhere;
+
+everywhere!(
+    a_save_during_a_command_is_not_the_runs,
+    a_save_during_the_baseline_check_is_not_the_runs,
+    a_save_during_a_wrapped_command_is_not_the_runs,
+    a_save_over_what_the_command_wrote_stays,
+    a_save_that_the_command_then_destroys_comes_back,
+);
+
+fn project(world: World) -> World {
+    world.shell("echo '*.db' > .gitignore; for f in mine theirs gone mine.db theirs.db; do echo old > $f; done; mkfifo ../gate");
+    world
+}
+
+/// Has the person run `saves` while the run's first `cat ../gate` waits.
+fn meanwhile(world: &World, command: &mut Command, saves: &str) -> Value {
+    let mut live = Live::start(command);
+    let gate = world.hold("../gate");
+    world.shell(&format!("rm ../gate; touch ../gate; {saves}"));
+    drop(gate);
+    let result = live.wait_for("result");
+    live.wait();
+    result
+}
+
+const SAVES: &str = "echo saved | tee theirs theirs.db new new.db; rm gone";
+
+#[track_caller]
+fn assert_only_mine_is_undone(world: &World, result: &Value) {
+    assert_eq!(
+        [&result["changed"], &result["changed_ignored"]],
+        [&json!(["mine"]), &json!(["mine.db"])]
+    );
+    world.json(&["undo", "last"], 0);
+    assert_eq!(
+        world.shell("cat mine mine.db; cat theirs theirs.db new new.db | uniq -c; test ! -e gone"),
+        "old\nold\n      4 saved\n"
+    );
+}
+
+fn a_save_during_a_command_is_not_the_runs(world: World) {
+    let (world, server) =
+        (project(world), serve([bash("echo run > mine; cat ../gate; echo run > mine.db"), done()]));
+    let result = meanwhile(&world, &mut world.run_command(&server, FULL), SAVES);
+    assert_only_mine_is_undone(&world, &result);
+}
+
+fn a_save_during_the_baseline_check_is_not_the_runs(world: World) {
+    let (world, server) = (project(world), serve([bash("echo run | tee mine mine.db"), done()]));
+    let flags = [FULL, &["--check", "cat ../gate"]].concat();
+    let result = meanwhile(&world, &mut world.run_command(&server, &flags), SAVES);
+    assert_eq!(result["verdict"], "proven");
+    // The new file is in the proof's tree, and was not left out as one that the check made.
+    world.shell("mv new ../new");
+    assert_ne!(world.probatum(&["verify", "last", "--tree", "."]).code, 0);
+    world.shell("mv ../new new");
+    assert_eq!(world.probatum(&["verify", "last", "--tree", "."]).code, 0);
+    assert_only_mine_is_undone(&world, &result);
+}
+
+fn a_save_during_a_wrapped_command_is_not_the_runs(world: World) {
+    let world = project(world);
+    world.write("../agent.sh", "echo run > mine; cat ../gate; echo run > mine.db");
+    let mut command = world.program("sh");
+    command.args(["-c", "exec \"$0\" wrap \"$1\" -- sh ../agent.sh"]).arg(world.binary());
+    let result = meanwhile(&world, &mut command, SAVES);
+    assert_only_mine_is_undone(&world, &result);
+}
+
+fn a_save_over_what_the_command_wrote_stays(world: World) {
+    let (world, server) = (
+        project(world),
+        serve([
+            bash("echo run > mine; echo run > theirs; echo run > theirs.db; cat ../gate"),
+            done(),
+        ]),
+    );
+    let result = meanwhile(
+        &world,
+        &mut world.run_command(&server, FULL),
+        "echo saved | tee theirs theirs.db",
+    );
+    assert_eq!(result["changed"], json!(["mine"]));
+    assert_eq!(
+        world.json(&["undo", "last"], 1)["conflicts"],
+        json!([{ "path": "theirs.db", "reason": "changed_since" }])
+    );
+    world.json(&["undo", "last", "--skip-conflicts"], 0);
+    assert_eq!(world.shell("cat mine theirs theirs.db"), "old\nsaved\nsaved\n");
+}
+
+fn a_save_that_the_command_then_destroys_comes_back(world: World) {
+    let (world, server) = (
+        project(world),
+        serve([bash("cat ../gate; rm -r new theirs.db; echo run > theirs"), done()]),
+    );
+    meanwhile(
+        &world,
+        &mut world.run_command(&server, FULL),
+        "mkdir new; echo saved | tee theirs theirs.db new/file",
+    );
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.shell("cat theirs theirs.db new/file"), "saved\nsaved\nsaved\n");
+}
+
+#[test]
+fn an_ignored_file_that_someone_has_changed_since_is_a_conflict() {
+    let world = project(World::new());
+    run(&world, &["echo run > mine.db; touch new.db"]);
+    world.shell("echo saved | tee mine.db new.db");
+    assert_eq!(paths(&world.json(&["undo", "last"], 1)["conflicts"]), ["mine.db", "new.db"]);
+    world.json(&["undo", "last", "--skip-conflicts"], 0);
+    assert_eq!(world.shell("cat mine.db new.db"), "saved\nsaved\n");
+}
