@@ -72,7 +72,7 @@ impl GitGuard {
         let Some(before) = self.recall()? else { return Ok(false) };
         let mut found = self.survey(&before, places, Purpose::Judge)?;
         if found.is_blind {
-            found = self.survey(&before, &self.scope.search(), Purpose::Judge)?;
+            found = self.survey(&before, &self.scope.search(&[]), Purpose::Judge)?;
         }
         if found.plants.is_empty() {
             self.shelf.replace(Some(&before), &found.after)?;
@@ -80,9 +80,10 @@ impl GitGuard {
         Ok(!found.plants.is_empty())
     }
 
-    /// As [`Self::finds_plants`], in ignored directories too.
-    pub fn finds_plants_anywhere(&mut self) -> io::Result<bool> {
-        self.finds_plants(&self.scope.search())
+    /// As [`Self::finds_plants`], in ignored directories too, but for those of the project that are `free` of
+    /// repositories.
+    pub fn finds_plants_anywhere(&mut self, free: &[PathBuf]) -> io::Result<bool> {
+        self.finds_plants(&self.scope.search(free))
     }
 
     /// Keeps a copy of each plant, has it reported, and then puts back what was there. No job may be running.
@@ -91,7 +92,7 @@ impl GitGuard {
         mut report: impl FnMut(&str) -> Result<(), E>,
     ) -> Result<(), E> {
         let Some(before) = self.recall()? else { return Ok(()) };
-        let (places, mut count, mut stuck) = (self.scope.search(), 0, Vec::new());
+        let (places, mut count, mut stuck) = (self.scope.search(&[]), 0, Vec::new());
         for round in 0..=MOST_ROUNDS {
             let mut plants = self.survey(&before, &places, Purpose::Judge)?.plants;
             plants.retain(|plant| !stuck.contains(&plant.path));
@@ -152,7 +153,7 @@ impl GitGuard {
         let above = project.ancestors().map(PathBuf::from);
         // At first that is all of them, and later those that a resume has granted.
         let has_new_roots = self.scope.searched.iter().any(|root| !before.has_searched(root));
-        let mut unseen = if has_new_roots { self.scope.search() } else { Vec::new() };
+        let mut unseen = if has_new_roots { self.scope.search(&[]) } else { Vec::new() };
         unseen.retain(|place| !before.has_searched(place));
         let places = named.chain(known).chain(above).chain(unseen).collect();
         let inspector = Inspector::new(&self.scope, &self.shelf, before, purpose);

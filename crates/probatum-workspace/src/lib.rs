@@ -35,4 +35,4 @@ pub use tree::{
     changes_by_others, graft, replicate,
 };
 pub use version::Archive;
-pub use writes::{Activity, Intake, Log, OutsideChanges, Progress, WriteSet};
+pub use writes::{Activity, Intake, Interim, Log, OutsideChanges, Progress, Taken, WriteSet};

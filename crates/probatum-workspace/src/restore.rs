@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 
 pub use merge::{Conflict, Merge};
 use probatum_core::{Author, Body, Content, Digest, Snapshot, Span};
-use probatum_writelog::{Recorder, Touch};
+use probatum_writelog::{GitPart, Recorder, Touch};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tree::Name;
 use crate::version::{Archive, Version, is_directory};
-use crate::writes::{Area, NetWrite, NetWrites, RefChange};
+use crate::writes::{Area, NetWrite, NetWrites, PrivateContent, RefChange};
 use crate::{Change, Entry, Kind, OutsideChanges, Workspace, os, staging};
 
 /// Why a path is left as it is.
@@ -131,6 +131,7 @@ impl Restoration {
             return Ok(Err(Reason::NotKept));
         }
         let is_as_left = workspace.holds(path, left)?;
+        let is_byproduct = write.is_byproduct && matches!(write.area, Area::Ignored(_));
         let is_remade = || {
             // Someone else has made the same directory again, and its mode is theirs.
             let found = workspace.metadata_at(path)?;
@@ -140,6 +141,8 @@ impl Restoration {
         };
         Ok(match () {
             () if !is_as_left && (workspace.holds(path, wanted)? || is_remade()?) => Ok(false),
+            // Whoever has run the tests since has made it theirs, and that is no reason to hold back.
+            () if is_byproduct && (!is_as_left || write.is_interleaved) => Ok(false),
             () if !is_kept => Err(Reason::NotKept),
             () if !is_as_left => Err(Reason::ChangedSince),
             () if write.is_interleaved => Err(Reason::ChangedBetween),
@@ -301,12 +304,17 @@ impl Restoration {
             let [before, after] = step.sides().map(|side| side.map(Version::to_entry));
             Change { path: path.clone(), before, after }.to_file()
         };
-        self.in_tree().filter_map(file).collect()
+        let ignored = self.steps.values().filter(|step| matches!(step.area, Area::Ignored(_)));
+        let private = PrivateContent::of(ignored.flat_map(Step::sides).flatten());
+        self.in_tree().filter_map(file).map(|change| private.hide_in(change)).collect()
     }
 
     /// What changes outside the tree.
     pub fn outside(&self) -> OutsideChanges {
-        let steps = self.steps.iter().map(|(path, step)| (path.as_path(), step.area, step.sides()));
+        // Objects come and go with the refs that lead to them.
+        let is_news = |(_, step): &(_, &Step)| !matches!(step.area, Area::Git(git) if git.part == GitPart::Objects);
+        let steps = self.steps.iter().filter(is_news);
+        let steps = steps.map(|(path, step)| (path.as_path(), step.area, step.sides()));
         OutsideChanges::among(&Vec::from_iter(steps), &Vec::from_iter(&self.refs))
     }
 

@@ -11,6 +11,7 @@ mod replica;
 mod scan;
 mod size;
 mod stamps;
+mod untouched;
 #[cfg_attr(not(target_os = "linux"), path = "tree/unwatched.rs")]
 mod watch;
 
@@ -34,6 +35,7 @@ use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
 pub use replica::replicate;
 use scan::{Notes, Walk};
 use stamps::Stamps;
+use untouched::IgnoredWatch;
 use watch::Watch;
 
 use crate::{Workspace, os, parallel};
@@ -74,6 +76,7 @@ pub struct Tracker {
     /// It has watched every directory of `latest`, since before that was listed.
     watch: Option<Watch>,
     can_watch: bool,
+    ignored_watch: IgnoredWatch,
     /// What the next scan looks at, beside what the watcher names.
     reconsidered: BTreeSet<PathBuf>,
     was_walked_in_full: bool,
@@ -104,6 +107,7 @@ impl Tracker {
             is_large: size::is_large(workspace.root()),
             watch: None,
             can_watch: true,
+            ignored_watch: IgnoredWatch::default(),
             reconsidered: BTreeSet::new(),
             was_walked_in_full: true,
             trusts_earlier_runs: true,

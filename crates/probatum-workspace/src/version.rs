@@ -247,8 +247,8 @@ impl Workspace {
                 content().and_then(|mut index| staged_in(&mut index)) == Some(staged)
             }
             _ if found.len() != version.bytes && version.kind == Kind::File => false,
-            (_, Some(sha256)) => {
-                content().and_then(|mut file| hash_of(&mut file).ok()) == Some(sha256)
+            (_, Some(sha256)) if let Some(mut file) = content() => {
+                hash_of(&mut file).ok() == Some(sha256)
             }
             _ => {
                 let modified = found.modified().map(|time| nanos(time.into_std()));

@@ -4,8 +4,10 @@
 //! ([`Intake`]), which the ledger keeps beside the snapshot. Undo works from both (`net`).
 
 mod activity;
+mod in_tree;
 mod intake;
 mod net;
+mod private;
 mod ref_changes;
 mod summary;
 
@@ -14,8 +16,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use activity::{Activity, Log, Progress};
-pub use intake::Intake;
+pub use in_tree::Interim;
+pub use intake::{Intake, Taken};
 pub(crate) use net::{NetWrite, NetWrites};
+pub(crate) use private::PrivateContent;
 use probatum_core::{Body, Content};
 use probatum_writelog::{GitPart, GitPath};
 pub(crate) use ref_changes::RefChange;
@@ -43,6 +47,9 @@ pub(crate) struct Write {
     pub area: Area,
     pub before: Option<Version>,
     pub after: Option<Version>,
+    /// Someone else wrote the file while the run had it open.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
 }
 
 impl Write {
@@ -75,6 +82,17 @@ impl WriteSet {
 
     pub(crate) fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
         Ok(serde_json::from_slice(&content.get(stored.sha256)?)?)
+    }
+
+    /// Each ignored file that changed, with whether it is new.
+    pub fn ignored_files(&self) -> impl Iterator<Item = (&Path, bool)> {
+        let is_file = |write: &&Write| {
+            let mut sides = write.before.iter().chain(&write.after);
+            matches!(write.area, Area::Ignored(_))
+                && !write.changes_nothing()
+                && sides.any(|side| !side.is_directory())
+        };
+        self.writes.iter().filter(is_file).map(|write| (&*write.path.0, write.before.is_none()))
     }
 
     /// Whether a check could now find anything other than it did before.

@@ -46,6 +46,11 @@ impl KeptFiles {
         self.opened.exists(name)
     }
 
+    /// What stays goes with its log.
+    pub(crate) fn remove(&self, name: &str) {
+        self.opened.remove_file(name).ok();
+    }
+
     pub(crate) fn link(&self, real: &Path, name: &str) -> io::Result<()> {
         let (dir, path) = self.anchor(real)?;
         match dir.hard_link(path, &self.opened, name) {

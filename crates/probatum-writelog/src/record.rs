@@ -21,6 +21,8 @@ pub enum Record {
     After { path: OsString, at: i64, found: Option<Stamp>, kept: Option<String> },
     /// Writes can escape this log. It has a `Before` for every file instead, and a path without one is new.
     Unseen,
+    /// Another process had the file open for writing while the writer did.
+    OtherWriter { path: OsString, at: i64 },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,10 +10,12 @@ use probatum_os::OpenOptionsExt;
 use walkdir::WalkDir;
 
 use crate::kept::{KeptFiles, link_name};
-use crate::{FileKind, GitPart, LogTerms, Record, Scope, Stamp, nanos};
+use crate::{FileKind, GitPart, LogTerms, Record, Scope, Stamp, is_installed, nanos};
 
 /// Copying more than this takes over a millisecond.
 const LARGEST_QUICK: u64 = 1 << 20;
+/// Of more paths than this that are settled together, only the stamps are noted.
+const MOST_COPIED: usize = 32;
 
 /// What is about to happen at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,6 +66,8 @@ pub struct Recorder {
     /// By inode, the names of each file. Finding them takes a walk, so that waits until it is needed.
     names: Option<HashMap<u64, Vec<PathBuf>>>,
     copies: usize,
+    /// By path, the copy of what the writer last left there.
+    left: HashMap<PathBuf, String>,
     pub(crate) is_unseen: bool,
 }
 
@@ -78,6 +82,7 @@ impl Recorder {
             touched: Vec::new(),
             names: None,
             copies: 0,
+            left: HashMap::new(),
             is_unseen: false,
         })
     }
@@ -227,6 +232,9 @@ impl Recorder {
             let (kept, at) = (kept.transpose()?, nanos(SystemTime::now()));
             self.append(&[Record::Before { path: path.into(), at, found, kept }])?;
             self.paths.insert(path.to_owned(), Custody::Open);
+            // Nobody came in between, so that copy is of no use.
+            let left = self.left.remove(path).filter(|_| custody == Some(Custody::Settled(found)));
+            left.into_iter().for_each(|copy| self.kept.remove(&copy));
         }
         self.touched.push(path.to_owned());
         Ok(())
@@ -257,22 +265,46 @@ impl Recorder {
         }));
         drop(stamp);
         let at = nanos(SystemTime::now());
+        let is_few = settled.len() <= MOST_COPIED;
         let records = Vec::from_iter(settled.iter().map(|(found, path)| {
-            // Any git command may rewrite these without changing what they say, and only their content tells.
-            let is_compared = |found: &Stamp| {
-                found.kind == FileKind::File
-                    && (self.terms.scope.git_path(path))
-                        .is_some_and(|git| matches!(git.part, GitPart::Index | GitPart::Refs))
-            };
-            let kept = found
-                .filter(is_compared)
-                .and_then(|found| self.keep(path, found, Touch::Unlink).ok());
+            let kept = found.and_then(|found| self.keep_as_left(path, found, is_few));
             Record::After { path: path.into(), at, found: *found, kept }
         }));
         if self.append(&records).is_ok() {
             self.paths
                 .extend(settled.into_iter().map(|(found, path)| (path, Custody::Settled(found))));
         }
+    }
+
+    /// Someone may rewrite the file before the run looks, and then only its content tells what the writer did.
+    fn keep_as_left(&mut self, path: &Path, found: Stamp, may_copy: bool) -> Option<String> {
+        match self.scope().git_path(path).map(|git| git.part) {
+            Some(GitPart::Index | GitPart::Refs) if found.kind == FileKind::File => {
+                self.keep(path, found, Touch::Unlink).ok()
+            }
+            None if may_copy
+                && found.kind != FileKind::Directory
+                && found.bytes <= LARGEST_QUICK
+                && self.is_edited_by_people(path) =>
+            {
+                let copy = self.keep(path, found, Touch::Write).ok()?;
+                self.left.insert(path.to_owned(), copy.clone());
+                Some(copy)
+            }
+            _ => None,
+        }
+    }
+
+    /// Installed packages, build output and git's files are many, and people leave them to their tools.
+    pub fn is_edited_by_people(&self, path: &Path) -> bool {
+        !is_installed(path)
+            && self.scope().rebuilt_directory(path).is_none()
+            && self.scope().git_path(path).is_none()
+    }
+
+    pub fn note_other_writer(&mut self, path: &Path) {
+        let at = nanos(SystemTime::now());
+        self.append(&[Record::OtherWriter { path: path.into(), at }]).ok();
     }
 
     /// For when the writer has ended.

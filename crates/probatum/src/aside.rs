@@ -70,7 +70,7 @@ impl Aside<'_> {
         let job = sandbox.start(&jobs.path().join("check"), &spec).map_err(Failure::usage)?;
         probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, cancel);
         let status = job.stop();
-        if guard.finds_plants_anywhere()? {
+        if guard.finds_plants_anywhere(&[])? {
             // It is to hold the evidence.
             drop(jobs.keep());
             guard.put_back(|finding| {

@@ -92,7 +92,15 @@ fn tsc() -> Result {
 fn site() -> Result {
     let source = repository::fresh("site-source")?;
     repository::copy(
-        &["README.md", "CHANGELOG.md", "LICENSE-*", "docs", "examples", "crates/*.rs", "crates/*.toml"],
+        &[
+            "README.md",
+            "CHANGELOG.md",
+            "LICENSE-*",
+            "docs",
+            "examples",
+            "crates/*.rs",
+            "crates/*.toml",
+        ],
         "",
         &source,
     )?;

@@ -7,6 +7,7 @@
 mod calls;
 mod filter;
 mod listener;
+mod other_writers;
 mod process;
 mod settling;
 mod sockets;
@@ -34,7 +35,7 @@ pub(crate) struct Interceptor {
 
 /// Binds a wrapped command's keeper, and all that it starts.
 pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
-    listen(Calls { writes: true, connections: true, sockets: false })
+    listen(Vec::new(), Calls { writes: true, connections: true, sockets: false })
 }
 
 impl Interceptor {
@@ -78,12 +79,14 @@ impl Server {
             while let Some(notice) = self.waiting.pop_front() {
                 self.answer(&notice)?;
             }
-            let mut fds = [self.listener.poll_fd(), PollFd::new(stopped, PollFlags::IN)];
-            let pause = self.writes.as_ref().and_then(Writes::pause_before_settling);
+            let (own, writes) = (self.listener.poll_fd(), self.writes.as_ref());
+            let mut fds = vec![own, PollFd::new(stopped, PollFlags::IN)];
+            fds.extend(writes.and_then(Writes::closes_poll_fd));
+            let pause = writes.and_then(Writes::pause_before_settling);
             poll_until(&mut fds, pause.map(|pause| Instant::now() + pause))?;
             if fds[0].revents().contains(PollFlags::IN) {
                 self.waiting.extend(self.listener.receive());
-            } else if fds.iter().any(is_ready) {
+            } else if fds[..2].iter().any(is_ready) {
                 return Ok(());
             } else if let Some(writes) = &mut self.writes {
                 writes.settle();

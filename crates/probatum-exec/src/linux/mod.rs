@@ -245,11 +245,15 @@ impl Restrictions {
         process::drop_privileges()?;
         let own_unix_sockets =
             self.network == Network::Private || self.abi.is_some_and(Abi::guards_sockets);
-        seccomp::restrict(&self.network, own_unix_sockets).map_err(io::Error::other)?;
-        intercept::listen(intercept::Calls {
-            writes: self.logs_writes,
-            connections: self.logs_writes && self.network == Network::Host,
-            sockets: matches!(self.network, Network::Ports(_)),
-        })
+        let refusals =
+            seccomp::refusals(&self.network, own_unix_sockets).map_err(io::Error::other)?;
+        intercept::listen(
+            refusals,
+            intercept::Calls {
+                writes: self.logs_writes,
+                connections: self.logs_writes && self.network == Network::Host,
+                sockets: matches!(self.network, Network::Ports(_)),
+            },
+        )
     }
 }

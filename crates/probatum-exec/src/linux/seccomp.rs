@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, c_int};
 use seccompiler::{
     BackendError, BpfProgram, Error, SeccompAction, SeccompCmpArgLen, SeccompCmpOp,
-    SeccompCondition, SeccompFilter, SeccompRule, apply_filter, sock_filter,
+    SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
 };
 
 use super::Network;
@@ -16,15 +16,27 @@ type Refusals = BTreeMap<i64, Vec<SeccompRule>>;
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: u64 = 0xf;
 
-pub(super) fn restrict(network: &Network, own_unix_sockets: bool) -> Result<(), Error> {
+/// One program for all that is refused. Installing one takes as long as a short command.
+pub(super) fn refusals(network: &Network, own_unix_sockets: bool) -> Result<BpfProgram, Error> {
     let mut general = Vec::from(REFUSE_X32);
     general.extend(compile(always_refused()?, libc::EPERM)?);
-    apply_filter(&general)?;
-    if *network != Network::Host {
-        // An error that little else gives, so that a failure can be traced to the sandbox.
-        apply_filter(&compile(refused_sockets(network, own_unix_sockets)?, libc::ENETDOWN)?)?;
+    if *network == Network::Host {
+        return Ok(general);
     }
-    Ok(())
+    // An error that little else gives, so that a failure can be traced to the sandbox.
+    Ok(chain(general, compile(refused_sockets(network, own_unix_sockets)?, libc::ENETDOWN)?))
+}
+
+/// Has `then` decide on each call that `first` allows.
+pub(super) fn chain(mut first: BpfProgram, then: BpfProgram) -> BpfProgram {
+    use libc::{BPF_JA, BPF_JMP, BPF_RET, SECCOMP_RET_ALLOW};
+    for (steps_left, step) in (0..).zip(first.iter_mut().rev()) {
+        if (step.code, step.k) == (BPF_RET as u16, SECCOMP_RET_ALLOW) {
+            *step = sock_filter { code: (BPF_JMP | BPF_JA) as u16, jt: 0, jf: 0, k: steps_left };
+        }
+    }
+    first.extend(then);
+    first
 }
 
 fn always_refused() -> Result<Refusals, BackendError> {

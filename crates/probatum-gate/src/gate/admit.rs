@@ -2,8 +2,8 @@
 
 use parking_lot::ReentrantMutexGuard;
 use probatum_core::{
-    Answer, Caller, Decision, Effect, ErrorKind, Interrupt, Outcome, Place, Reason, Receipt,
-    Recovery, Stop, TreeId,
+    Answer, Caller, Decision, Effect, ErrorKind, Interrupt, Outcome, Reason, Receipt, Recovery,
+    Stop, TreeId,
 };
 use probatum_store::Lock;
 use probatum_workspace::{ChangeSet, Scan};
@@ -173,8 +173,7 @@ impl Gate {
                     self.run.run_checks_once(&baseline, self.run.tree()?)?;
                     self.check_interrupt()?;
                 }
-                let inside = edits.places().filter(|place| matches!(place, Place::Inside(_)));
-                Ok(self.run.checkpoint(inside.map(Place::path))?)
+                Ok(self.run.checkpoint(&edits)?)
             })?);
         }
         Ok(Admitted { ticket, declared, edits, checkpoint, is_under_way: false })

@@ -51,7 +51,16 @@ impl Run {
     pub fn run_checks(&self, allowed: &[Effect]) -> Result<TreeId, ToolError> {
         let before = self.tree()?;
         let after = self.run_checks_once(allowed, before)?;
-        if after == before { Ok(after) } else { self.run_checks_once(allowed, after) }
+        let mut tree = if after == before { after } else { self.run_checks_once(allowed, after)? };
+        // So does a check after which another has changed an ignored file.
+        let behind = self.jobs.freshness.lock().take_behind();
+        for check in self.checks().iter().filter(|check| behind.contains(&check.name)) {
+            if allowed.contains(&effect(check)) && self.has_passed(check, tree) {
+                tree = self.run_check(check, tree, None)?;
+            }
+        }
+        self.jobs.freshness.lock().take_behind();
+        Ok(tree)
     }
 
     pub(crate) fn run_checks_once(
@@ -159,7 +168,11 @@ impl Run {
                 self.guard_git_everywhere()?;
                 self.open_jobs().iter().try_for_each(|job| self.record_end(job)).map(|()| tree)?
             }
-            None => self.tree()?,
+            None => {
+                let left = self.tree()?;
+                self.jobs.freshness.lock().note_end_of(check, self.checks());
+                left
+            }
         };
         let JobStatus::Ended(exit) = status else { return Ok((tree_after, false)) };
         let Some(CheckRun { exit_code, mut output, tests }) = check_job.read(&job, &exit)? else {

@@ -1,14 +1,59 @@
 //! Lets no check's result outlive a change outside the tree. The write logs tell of the run's own. For anyone else's,
 //! the files' change times are looked at before a result is relied on.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use probatum_core::{Author, Event, OutsideTree, TreeId};
+use probatum_core::{Author, Check, Event, OutsideTree, TreeId};
 
 use super::Run;
 use crate::RunError;
+
+/// What this process knows of the checks' own writes.
+#[derive(Default)]
+pub(super) struct Freshness {
+    pub harmless: HarmlessWrites,
+    made_by_checks: HashSet<PathBuf>,
+    /// The latest check has changed an ignored file that no check made, and that another may have read.
+    has_changed_an_input: bool,
+    /// The checks that have not run since.
+    behind: BTreeSet<String>,
+}
+
+impl Freshness {
+    /// Each file comes with whether it is new.
+    pub(super) fn note_checks_files<'a>(&mut self, files: impl Iterator<Item = (&'a Path, bool)>) {
+        for (path, is_new) in files {
+            self.made_by_checks.extend(is_new.then(|| path.to_owned()));
+            self.has_changed_an_input |= !self.made_by_checks.contains(path);
+        }
+    }
+
+    pub(super) fn note_end_of(&mut self, check: &Check, all: &[Check]) {
+        if std::mem::take(&mut self.has_changed_an_input) {
+            self.behind.extend(all.iter().map(|check| check.name.clone()));
+        }
+        self.behind.remove(&check.name);
+    }
+
+    pub(super) fn take_behind(&mut self) -> BTreeSet<String> {
+        std::mem::take(&mut self.behind)
+    }
+}
+
+/// Paths outside the tree that have changed during a round of checks. What changes in a later round too, such as a
+/// server's log, would never be at rest.
+#[derive(Default)]
+pub(super) struct Restless(HashSet<PathBuf>);
+
+impl Restless {
+    /// A directory is among them when names come and go in it.
+    fn explains(&self, path: &Path) -> bool {
+        let mut above = path.ancestors().filter(|above| !above.as_os_str().is_empty());
+        self.0.contains(path) || above.any(|above| self.0.contains(above))
+    }
+}
 
 /// The writes of this process's run that are no reason to run a check again: the checks' own, and git's refreshing of
 /// its index.
@@ -41,11 +86,16 @@ impl Run {
     /// The files as they are now. Afterwards, any result for them is one that nothing has outdated.
     pub fn tree_for_checks(&self) -> Result<TreeId, RunError> {
         let tree = self.tree()?;
-        self.outdate_stale_results(tree).map(|_| tree)
+        self.outdate_stale_results(tree, &mut Restless::default()).map(|_| tree)
     }
 
-    /// Returns whether something outside the tree has changed since a check of `tree` began.
-    pub(super) fn outdate_stale_results(&self, tree: TreeId) -> Result<bool, RunError> {
+    /// Returns whether something outside the tree has changed since a check of `tree` began, which then joins
+    /// `restless`.
+    pub(super) fn outdate_stale_results(
+        &self,
+        tree: TreeId,
+        restless: &mut Restless,
+    ) -> Result<bool, RunError> {
         let _floor = self.take_floor();
         let (began_ms, timeline) = self.read(|state| {
             let current = state
@@ -63,13 +113,16 @@ impl Run {
         // The record's times are rounded down.
         let began = UNIX_EPOCH + Duration::from_millis(began_ms.unsigned_abs() + 1);
         let changed = {
-            let (tracker, own) = (self.tracker.lock(), self.jobs.harmless_writes.lock());
-            let own = &*own;
-            tracker.find_outside(&self.scope(&tracker), &|path, changed| {
-                changed > began && !own.explain(path, changed)
+            let (mut tracker, freshness) = (self.tracker.lock(), self.jobs.freshness.lock());
+            let (own, restless) = (&freshness.harmless, &*restless);
+            let scope = self.scope(&tracker);
+            tracker.find_outside(&scope, began, &|path, changed| {
+                !own.explain(path, changed) && !restless.explains(path)
             })
         };
-        if changed.is_some() {
+        let has_changed = !changed.is_empty();
+        restless.0.extend(changed);
+        if has_changed {
             let outside = OutsideTree { outdates_checks: true, ..OutsideTree::default() };
             self.record(Event::TreeObserved {
                 snapshot,
@@ -78,6 +131,6 @@ impl Run {
                 outside,
             })?;
         }
-        Ok(changed.is_some())
+        Ok(has_changed)
     }
 }

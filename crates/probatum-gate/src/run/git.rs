@@ -27,6 +27,7 @@ pub fn git_guard(host: &Host, confinement: &Confinement, directory: PathBuf) -> 
 impl Run {
     /// Comes before a job or an edit. What has changed while none was under way is the user's own.
     pub(super) fn watch_git(&self) -> io::Result<()> {
+        self.tracker.lock().watch_ignored(&self.workspace);
         let places = self.tracker.lock().repositories();
         let mut guard = self.jobs.git.lock();
         if self.has_open_jobs() && guard.is_watching() {
@@ -43,7 +44,8 @@ impl Run {
 
     /// As [`Self::guard_git`], where no scan has been: it takes a walk of its own, through ignored directories too.
     pub(super) fn guard_git_everywhere(&self) -> Result<bool, RunError> {
-        self.put_back_if(|guard| Ok(guard.is_watching() && guard.finds_plants_anywhere()?))
+        let free = self.tracker.lock().free_of_repositories(&self.workspace);
+        self.put_back_if(|guard| Ok(guard.is_watching() && guard.finds_plants_anywhere(&free)?))
     }
 
     /// The last look before the project is left to its user. Comes after a scan.

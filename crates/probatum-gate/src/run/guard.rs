@@ -13,7 +13,11 @@ use probatum_workspace::{Change, Entry, Kind, Patch};
 
 use super::Run;
 use super::checks::effect;
+use super::freshness::Restless;
 use crate::{RunError, ToolError};
+
+/// If something new has changed in the last one too, no result counts.
+const MOST_ROUNDS: usize = 3;
 
 /// The final files, and how the starting ones differ from them.
 struct Sides<'a> {
@@ -108,13 +112,14 @@ impl Run {
     /// Runs the checks that `allowed` covers, and puts their tests before the guard.
     pub fn gather_evidence(&self, allowed: &[Effect]) -> Result<(), ToolError> {
         // A trial's check can change a covered file, as any check can, and anyone can change an ignored one meanwhile.
-        // What changes in the second round too, such as the log of a server, would never be at rest.
-        for is_last_round in [false, true] {
+        let mut restless = Restless::default();
+        for round in 0..MOST_ROUNDS {
             let tree = self.run_checks(allowed)?;
-            let has_same_tree = self.compare_tests(allowed, tree)? == tree;
-            if is_last_round
-                || has_same_tree && (allowed.is_empty() || !self.outdate_stale_results(tree)?)
-            {
+            let is_done = match self.compare_tests(allowed, tree)? == tree {
+                true => allowed.is_empty() || !self.outdate_stale_results(tree, &mut restless)?,
+                false => round > 0,
+            };
+            if is_done {
                 break;
             }
         }

@@ -16,7 +16,7 @@ use probatum_workspace::GitGuard;
 use probatum_writelog::LogDirectory;
 use tempfile::TempDir;
 
-use super::freshness::HarmlessWrites;
+use super::freshness::Freshness;
 use super::write_logs::Writer;
 use super::{Run, Terms, git_guard};
 use crate::{Call, Journal, RunError, ToolError};
@@ -29,7 +29,7 @@ pub(super) struct Jobs {
     pub write_logs: LogDirectory,
     /// The git directories outside the project.
     pub git_roots: Vec<PathBuf>,
-    pub harmless_writes: Mutex<HarmlessWrites>,
+    pub freshness: Mutex<Freshness>,
     /// Holds a directory for each job.
     directory: PathBuf,
     pub confinement: Confinement,
@@ -71,19 +71,11 @@ impl Jobs {
             ..Confinement::new(&terms.policy.project, &temp)
         };
         let git = git_guard(sandbox.host(), &confinement, directory.with_file_name("git")).into();
-        let (write_logs, harmless_writes) =
+        let (write_logs, freshness) =
             (LogDirectory::at(directory.with_file_name("writes")), Mutex::default());
         let git_roots = write_logs.git_roots(confinement.git_roots())?;
-        let jobs = Self {
-            sandbox,
-            git,
-            write_logs,
-            git_roots,
-            harmless_writes,
-            directory,
-            confinement,
-            temp,
-        };
+        let jobs =
+            Self { sandbox, git, write_logs, git_roots, freshness, directory, confinement, temp };
         jobs.make_temp().map(|()| jobs)
     }
 

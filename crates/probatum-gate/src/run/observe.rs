@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use probatum_core::{Author, Event, OutsideTree, Snapshot, Span, TreeId};
 use probatum_exec::JobStatus;
-use probatum_workspace::{Activity, ChangeSet, Intake, Log, Scan, Tracker};
+use probatum_workspace::{Activity, ChangeSet, Intake, Interim, Log, Scan, Taken, Tracker};
 
 use super::Run;
 use super::jobs::OpenJob;
@@ -24,7 +24,7 @@ struct Look {
 
 /// What a look does about code that a job has left for git to run.
 #[derive(PartialEq)]
-enum Plants {
+enum GitGuard {
     PutBack,
     Leave,
 }
@@ -78,7 +78,7 @@ impl Run {
     ) -> Result<TreeId, RunError> {
         let mut tracker = self.tracker.lock();
         let Look { activity, steps, follows_checks, has_unseen_writes } =
-            self.look(&mut tracker, share, jobs, scan, Plants::PutBack)?;
+            self.look(&mut tracker, share, jobs, scan, GitGuard::PutBack)?;
         let (mut coverage, mut tree) = (None, None);
         for (snapshot, author, outside) in steps {
             tree = Some(snapshot.tree);
@@ -99,7 +99,7 @@ impl Run {
         }
         jobs.iter().try_for_each(|job| self.record_end(job))?;
         activity.remove_ended();
-        let mut harmless = self.jobs.harmless_writes.lock();
+        let harmless = &mut self.jobs.freshness.lock().harmless;
         match (follows_checks, has_unseen_writes) {
             (true, true) => harmless.add_everything(),
             (true, false) => harmless.add(activity.paths()),
@@ -113,7 +113,7 @@ impl Run {
     pub(super) fn foresee_spans(&self, share: Share) -> Result<Vec<Span>, RunError> {
         let jobs = self.open_jobs();
         let look =
-            self.look(&mut self.tracker.lock(), share, &jobs, Scan::Thorough, Plants::Leave)?;
+            self.look(&mut self.tracker.lock(), share, &jobs, Scan::Thorough, GitGuard::Leave)?;
         let mut last = self.read(|state| state.timeline.latest);
         let span = |(to, author, outside): (_, _, OutsideTree)| Span {
             from: last.replace(to).unwrap_or(to),
@@ -130,7 +130,7 @@ impl Run {
         share: Share,
         jobs: &[OpenJob],
         scan: Scan<'_>,
-        plants: Plants,
+        git_guard: GitGuard,
     ) -> Result<Look, RunError> {
         let (workspace, content) = (&*self.workspace, self.content());
         let (writers, mut activity) = self.read_logs(tracker, jobs)?;
@@ -144,9 +144,9 @@ impl Run {
         let follows_checks = share.author() == Some(Author::Check)
             && jobs.iter().all(|job| job.status != JobStatus::Running);
         let scan_with = |tracker: &mut Tracker, activity: &Activity| {
-            let is_a_checks = |path: &Path| share.is_a_writers(path, workspace, activity);
+            let is_by_a_check = |path: &Path| share.is_by_a_writer(path, workspace, activity);
             let scan = match scan {
-                _ if follows_checks => Scan::AfterCheck(&is_a_checks),
+                _ if follows_checks => Scan::AfterCheck(&is_by_a_check),
                 // The watcher can miss a write, and a later scan would take that for someone else's.
                 _ if share.has_unseen_writes() => Scan::Thorough,
                 scan => scan,
@@ -155,7 +155,7 @@ impl Run {
             tracker.scan(workspace, content, scan, &self.cancel)
         };
         let mut now = scan_with(tracker, &activity)?;
-        if plants == Plants::PutBack && self.guard_git(jobs, &tracker.repositories())? {
+        if git_guard == GitGuard::PutBack && self.guard_git(jobs, &tracker.repositories())? {
             activity.claim_all(Log {
                 name: "guard".to_owned(),
                 ended: Some(SystemTime::now()),
@@ -167,15 +167,18 @@ impl Run {
 
         let mut steps = Vec::new();
         if let Some((last, author)) = last.zip(share.author()) {
-            let own = share.own_part([last, now], workspace, &activity, content)?;
-            let mut outside = OutsideTree::default();
+            let (mut outside, mut interim) = (OutsideTree::default(), Interim::default());
             if let Some(files) = &files {
                 let last_taken = UNIX_EPOCH + Duration::from_millis(last_ms.unsigned_abs());
                 let intake =
                     Intake { workspace, archive: self.archive(), tracker, last: files, last_taken };
-                outside = self.take_in(&intake, &mut activity, author)?;
+                (outside, interim) = self.take_in(&intake, &mut activity, author)?;
             }
-            steps.push((self.narrow_if_read_only(last, own)?, author, outside));
+            let saved = interim.saves.put_into(last, content)?;
+            steps.extend((saved != last).then(|| (saved, Author::Others, OutsideTree::default())));
+            let own = share.own_part([saved, now], workspace, &activity, content)?;
+            let own = interim.own.put_into(own, content)?;
+            steps.push((self.narrow_if_read_only(saved, own)?, author, outside));
         }
         steps.push((now, Author::Others, OutsideTree::default()));
         Ok(Look { activity, steps, follows_checks, has_unseen_writes: share.has_unseen_writes() })
@@ -186,17 +189,21 @@ impl Run {
         intake: &Intake<'_>,
         activity: &mut Activity,
         author: Author,
-    ) -> Result<OutsideTree, RunError> {
-        let (set, progress) = intake.take(activity)?;
+    ) -> Result<(OutsideTree, Interim), RunError> {
+        let Taken { set, progress, interim } = intake.take(activity)?;
+        if author == Author::Check {
+            self.jobs.freshness.lock().note_checks_files(set.ignored_files());
+        }
         // The results of a run that has ended stay as its verdict found them, until they are next relied on.
         let has_results = self.read(|state| {
             state.ending.is_none() && state.checks.iter().any(|it| it.latest.is_some())
         });
-        Ok(OutsideTree {
+        let outside = OutsideTree {
             writes: set.store(self.content())?,
             log_progress: progress.map(|progress| progress.store(self.content())).transpose()?,
             outdates_checks: has_results && author != Author::Check && set.could_change_a_result(),
-        })
+        };
+        Ok((outside, interim))
     }
 
     pub(crate) fn notice_ended_jobs(&self) -> Result<(), RunError> {

@@ -95,7 +95,7 @@ impl Share {
     }
 
     /// Whether what is at `path` now is the doing of a job, or of other work with a log.
-    pub(super) fn is_a_writers(
+    pub(super) fn is_by_a_writer(
         &self,
         path: &Path,
         workspace: &Workspace,
@@ -118,7 +118,7 @@ impl Share {
     ) -> io::Result<Snapshot> {
         let is_own = |path: &Path, entry: Option<Entry>| {
             self.wrote(path, entry)
-                || self.is_a_writers(path, workspace, activity)
+                || self.is_by_a_writer(path, workspace, activity)
                 || self.wrote_through_another_name(path, entry, workspace)
         };
         match self.author {

@@ -3,21 +3,22 @@
 use std::path::Path;
 
 use probatum_core::{Event, OutputFile, Place, TreeId};
-use probatum_workspace::{Change, Scan, Tracker};
+use probatum_workspace::{Change, ChangeSet, Scan, Tracker};
 
 use super::Run;
 use crate::RunError;
 
 impl Run {
-    /// Observes the project, with `paths` brought into the tree as they are before a tool writes them.
-    pub(crate) fn checkpoint<'a>(
-        &self,
-        paths: impl Iterator<Item = &'a Path>,
-    ) -> Result<TreeId, RunError> {
-        let paths = Vec::from_iter(paths);
+    /// Observes the project, with the files of `edits` brought into the tree as they are before a tool writes them.
+    pub(crate) fn checkpoint(&self, edits: &ChangeSet) -> Result<TreeId, RunError> {
+        let inside = edits.places().filter(|place| matches!(place, Place::Inside(_)));
+        let paths = Vec::from_iter(inside.map(Place::path));
         paths.iter().for_each(|path| self.tracker.lock().reconsider(path));
         let tree = self.observe(Scan::Quick)?;
-        self.watch_git()?;
+        // A job has git looked at when it starts.
+        if edits.places().next().is_some() || !self.jobs.git.lock().is_watching() {
+            self.watch_git()?;
+        }
         let is_wider = self.widen(paths.into_iter(), Tracker::cover);
         if is_wider { self.observe_coverage() } else { Ok(tree) }
     }

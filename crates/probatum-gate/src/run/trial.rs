@@ -39,7 +39,7 @@ impl Run {
         };
         let attempted = attempt();
         self.end_trial(Foreign::Displace)?;
-        self.jobs.harmless_writes.lock().add(plan.results().map(|(path, _)| path));
+        self.jobs.freshness.lock().harmless.add(plan.results().map(|(path, _)| path));
         attempted
     }
 

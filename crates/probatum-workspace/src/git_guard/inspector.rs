@@ -1,5 +1,6 @@
 //! Reads files for a survey, and tells the user's own powers from planted ones.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs;
 use std::io;
@@ -98,10 +99,12 @@ fn read_regular(path: &Path) -> Option<Vec<u8>> {
     read_whole(&File::from_std(file)).ok()?
 }
 
-/// Walks `path` from the real directory `base` as the kernel would, through the links that `may_pass`.
+/// Walks `path` from the real directory `base` as the kernel would, through the links that `may_pass`. `plain` gathers
+/// the paths that were seen to be no link.
 pub(super) fn follow(
     base: &Path,
     path: &Path,
+    plain: &mut HashSet<OsString>,
     may_pass: &mut dyn FnMut(&Path) -> bool,
 ) -> Option<PathBuf> {
     let (mut real, mut rest, mut links_left) = (base.to_owned(), path.to_owned(), MOST_LINKS);
@@ -114,7 +117,12 @@ pub(super) fn follow(
             Component::ParentDir => drop(real.pop()),
             _ => real.push(first),
         }
-        if let (Component::Normal(_), Ok(target)) = (first, fs::read_link(&real)) {
+        let is_unknown = matches!(first, Component::Normal(_)) && !plain.contains(real.as_os_str());
+        let target = is_unknown.then(|| fs::read_link(&real).ok());
+        if target == Some(None) {
+            plain.insert(real.clone().into());
+        }
+        if let Some(target) = target.flatten() {
             links_left = links_left.checked_sub(1)?;
             // A link in `/proc` leads elsewhere for each process.
             if real.starts_with("/proc") || !may_pass(&real) {
@@ -131,6 +139,8 @@ pub(super) struct Inspector<'a> {
     pub scope: &'a GitScope,
     pub standing: Standing,
     pub after: Baseline,
+    /// As [`follow`] has it.
+    pub plain: HashSet<OsString>,
     shelf: &'a Shelf,
     before: &'a Baseline,
     purpose: Purpose,
@@ -149,7 +159,17 @@ impl<'a> Inspector<'a> {
         let searched = scope.searched.iter().cloned().map(Name).collect();
         let after = Baseline { searched, known: before.known.clone(), ..Baseline::default() };
         let (standing, plants) = (Standing::InUse, Vec::new());
-        Self { scope, standing, after, shelf, before, purpose, plants, kept: Ok(()) }
+        Self {
+            scope,
+            standing,
+            after,
+            plain: HashSet::new(),
+            shelf,
+            before,
+            purpose,
+            plants,
+            kept: Ok(()),
+        }
     }
 
     pub(super) fn finish(mut self) -> io::Result<(Vec<Plant>, Baseline)> {
@@ -213,7 +233,8 @@ impl<'a> Inspector<'a> {
 
     /// The real path. A planted link is not followed, so that what it leads to is not taken for a plant too.
     pub(super) fn resolve(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<PathBuf> {
-        follow(base, path.as_ref(), &mut |link| {
+        let mut plain = std::mem::take(&mut self.plain);
+        let real = follow(base, path.as_ref(), &mut plain, &mut |link| {
             let Some(found) = Found::at(link) else { return false };
             // Another run may get its worktree while a job of this one lives.
             let target = found.bytes.as_deref().map(os::path_of);
@@ -222,7 +243,9 @@ impl<'a> Inspector<'a> {
                 return true;
             }
             self.admits_whole(&found, "a link")
-        })
+        });
+        self.plain = plain;
+        real
     }
 
     pub(super) fn read(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<Found> {

@@ -80,6 +80,8 @@ impl Survey<'_> {
 
     /// The real path, unless the way there has a link that the run could change.
     fn plain_path(&self, base: &Path, path: &Path) -> Option<PathBuf> {
-        follow(base, path, &mut |link| !self.inspector.scope.is_writable(link))
+        follow(base, path, &mut Default::default(), &mut |link| {
+            !self.inspector.scope.is_writable(link)
+        })
     }
 }

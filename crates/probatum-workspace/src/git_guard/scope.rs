@@ -1,12 +1,15 @@
 //! Where a run can plant something, and where git looks besides.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use super::hints_at_repository;
-use crate::os;
+use crate::{os, parallel};
+
+/// Of the directories at one depth.
+const MOST_ON_ONE_THREAD: usize = 200;
 
 /// Every path is absolute, and the writable ones hold no link.
 pub struct GitScope {
@@ -45,19 +48,40 @@ impl GitScope {
     }
 
     /// Every directory that may be a repository, ignored or not. It lists directories, and looks at no file.
-    pub(super) fn search(&self) -> Vec<PathBuf> {
+    pub(super) fn search(&self, passed_over: &[PathBuf]) -> Vec<PathBuf> {
         let is_outermost = |root: &&PathBuf| {
             !self.searched.iter().any(|other| other != *root && root.starts_with(other))
         };
-        let entries = self.searched.iter().filter(is_outermost).flat_map(WalkDir::new);
-        let places = entries.filter_map(|entry| match entry {
-            Ok(entry) if hints_at_repository(entry.file_name()) => {
-                entry.path().parent().map(Path::to_owned)
+        let passed_over = Vec::from_iter(passed_over.iter().map(|path| self.project.join(path)));
+        let mut level = Vec::from_iter(self.searched.iter().filter(is_outermost).cloned());
+        let mut places = Vec::new();
+        while !level.is_empty() {
+            level.retain(|directory| !passed_over.contains(directory));
+            let is_wide = level.len() > MOST_ON_ONE_THREAD;
+            let list_all = || parallel::map(level, || (), |(), directory| list(directory));
+            let listed = if is_wide { parallel::spread(list_all) } else { list_all() };
+            level = Vec::new();
+            for (place, below) in listed {
+                places.extend(place);
+                level.extend(below);
             }
-            Ok(_) => None,
-            // Git can enter a directory that cannot be listed.
-            Err(error) => error.path().map(Path::to_owned),
-        });
-        places.collect()
+        }
+        places
     }
+}
+
+/// The directory itself if it may be a repository, and the directories in it.
+fn list(directory: PathBuf) -> (Option<PathBuf>, Vec<PathBuf>) {
+    let (mut is_place, mut below) = (false, Vec::new());
+    let listed = fs::read_dir(&directory).and_then(|mut entries| {
+        entries.try_for_each(|entry| {
+            let entry = entry?;
+            is_place |= hints_at_repository(&entry.file_name());
+            below.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| entry.path()));
+            Ok(())
+        })
+    });
+    // Git can enter a directory that cannot be listed.
+    let is_closed = listed.is_err_and(|error| error.kind() != ErrorKind::NotADirectory);
+    ((is_place || is_closed).then_some(directory), below)
 }

@@ -81,7 +81,7 @@ impl<'a> Survey<'a> {
             self.users_settings.extend(settings);
         }
         for place in places {
-            if follow(Path::new("/"), &place, &mut |_| false).is_some() {
+            if follow(Path::new("/"), &place, &mut self.inspector.plain, &mut |_| false).is_some() {
                 self.pending.push(Visit::Checkout(place.clone()));
                 self.loose.push(Visit::Bare(place));
             }

@@ -80,11 +80,17 @@ impl Planner<'_> {
         let is_by_others = |entry: walkdir::DirEntry| {
             let modified = entry.metadata().ok().and_then(|found| found.modified().ok()).map(nanos);
             let path = top.join(entry.path().strip_prefix(&real).unwrap_or(entry.path()));
-            entry.file_type().is_file()
-                && modified > self.net.git_began
-                && !self.net.touched_in_git.contains(&path)
+            entry.file_type().is_file() && modified > self.net.git_began && !self.is_the_runs(&path)
         };
         paths.iter().all(holds_what_was_left) && !files.flatten().any(is_by_others)
+    }
+
+    /// Each git command makes the same lock files, so one is the run's only if the run left it behind.
+    fn is_the_runs(&self, path: &Path) -> bool {
+        match refs::is_lock(path) {
+            true => self.net.paths.contains_key(path),
+            false => self.net.touched_in_git.contains(path),
+        }
     }
 
     fn spare_what_others_need(&mut self, path: &Path, git: GitPath) -> io::Result<()> {
@@ -92,8 +98,14 @@ impl Planner<'_> {
         let (wanted, left) = (write.before.clone(), write.after.as_ref());
         let is_as_left = !write.is_interleaved && self.workspace.holds(path, left)?;
         let is_of_directories = wanted.iter().chain(left).all(Version::is_directory);
+        let is_index_taken = git.part == GitPart::Index
+            && !write.is_refresh()
+            && self.is_index_taken(&prefix(path, git.own), left);
+        if is_index_taken {
+            self.plan.left_alone.insert(path.to_owned(), Reason::ChangedSince);
+        }
         let stays = match git.part {
-            GitPart::Index => !write.is_refresh(),
+            GitPart::Index => !write.is_refresh() && !is_index_taken,
             GitPart::State => true,
             GitPart::Bookkeeping => is_as_left && (wanted.is_none() || self.will_have_parent(path)),
             GitPart::Refs => is_as_left && (is_of_directories || refs::is_lock(path)),
@@ -106,6 +118,22 @@ impl Planner<'_> {
             self.add_if_missing(path, git, wanted)?;
         }
         Ok(())
+    }
+
+    /// Whether someone is writing the index, or has moved `HEAD` since the run did. Under their `HEAD`, the old index
+    /// would stage changes that nobody made.
+    fn is_index_taken(&self, repository: &Path, left: Option<&Version>) -> bool {
+        let head =
+            self.workspace.read_small(&repository.join("HEAD")).map(|file| refs::loose(&file));
+        let branch = head.as_deref().and_then(|head| head.strip_prefix("ref: "));
+        let since = left.and_then(|left| left.modified).or(self.net.git_began);
+        let is_by_others = |name: &str| {
+            let path = repository.join(name);
+            let found = self.workspace.root().join(&path).symlink_metadata();
+            let modified = found.and_then(|found| found.modified()).ok().map(nanos);
+            modified > since && !self.is_the_runs(&path)
+        };
+        ["HEAD", "index.lock"].into_iter().chain(branch).any(is_by_others)
     }
 
     fn will_have_parent(&self, path: &Path) -> bool {
@@ -225,7 +253,7 @@ impl Planner<'_> {
             before: wanted,
             after: found,
             is_interleaved: false,
-            is_a_checks: false,
+            is_byproduct: false,
         };
         self.net.paths.insert(path.to_owned(), write);
         Ok(())

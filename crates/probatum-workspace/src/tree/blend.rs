@@ -5,6 +5,7 @@ use std::path::Path;
 
 use probatum_core::{Content, Digest, Snapshot};
 
+use super::changes::compare;
 use super::listing::{self, Entry};
 
 /// Is asked about each path that differs, with what it now holds.
@@ -17,8 +18,10 @@ pub fn blend(
     content: &dyn Content,
     takes: Takes<'_>,
 ) -> io::Result<Snapshot> {
-    Ok(blend_directory(Path::new(""), [from, to].map(|side| Some(side.listing)), content, takes)?
-        .snapshot)
+    let (root, listings) = (Path::new(""), [from, to].map(|side| Some(side.listing)));
+    let mut takes_all = true;
+    compare(root, listings, content, &mut |it| takes_all = takes_all && takes(&it.path, it.after))?;
+    if takes_all { Ok(to) } else { Ok(blend_directory(root, listings, content, takes)?.snapshot) }
 }
 
 struct Blended {

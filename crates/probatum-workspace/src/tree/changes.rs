@@ -9,6 +9,7 @@ use probatum_core::{Author, Content, Digest, Span};
 use super::listing::{self, Entry, Kind};
 use crate::Patch;
 use crate::patch::Side;
+use crate::writes::PrivateContent;
 
 /// One file before the run first touched it, and after it last did.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,7 +21,12 @@ pub struct Change {
 
 /// The net change to files that the run made within `spans`.
 pub fn changes(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>> {
-    Ok(files_only(net(spans.iter().filter(|span| span.is_own()), content)?))
+    let changes = files_only(net(spans.iter().filter(|span| span.is_own()), content)?);
+    if changes.iter().all(|change| change.before.is_some()) {
+        return Ok(changes);
+    }
+    let private = PrivateContent::within(spans, content)?;
+    Ok(changes.into_iter().map(|change| private.hide_in(change)).collect())
 }
 
 /// The net change to files within `spans` that the run's caller cannot know of: other people's, and undo's.
@@ -75,7 +81,7 @@ pub(crate) fn net<'a>(
     Ok(nets.into_values())
 }
 
-fn compare(
+pub(super) fn compare(
     directory: &Path,
     listings: [Option<Digest>; 2],
     content: &dyn Content,

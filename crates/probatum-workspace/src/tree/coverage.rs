@@ -130,6 +130,9 @@ impl Coverage {
         for (name, is_dir) in names.into_iter().filter(|(name, _)| name != ".git") {
             let child = path.join(name);
             if self.leaves_out(&child, is_dir) {
+                if is_dir {
+                    self.note_if_tagged(&child);
+                }
                 left_out.insert(child);
             } else if is_dir && child.components().count() < DEEPEST {
                 below.push(child);

@@ -12,8 +12,9 @@ use super::Tracker;
 use super::coverage::{Coverage, Reach};
 use super::folder::Folder;
 use super::scan::DEEPEST;
+use super::untouched::IgnoredWatch;
 use crate::os::Stamp;
-use crate::parallel;
+use crate::{Workspace, parallel};
 
 /// Tells where paths leave the tree. It remembers each directory, since they come by the thousand.
 pub(crate) struct Boundary<'a> {
@@ -27,9 +28,9 @@ impl Boundary<'_> {
     pub(crate) fn left_out_from(&mut self, path: &Path, is_dir: bool) -> Option<usize> {
         match self.reach(path, is_dir) {
             Ok(reach) => {
-                let is_a_checks =
+                let is_made_by_check =
                     reach != Reach::Everything && self.coverage.made_by_check(path).is_some();
-                is_a_checks.then(|| path.iter().count())
+                is_made_by_check.then(|| path.iter().count())
             }
             Err(depth) => Some(depth),
         }
@@ -65,15 +66,38 @@ impl Tracker {
         self.entry(path).is_some_and(|entry| entry.is_kept())
     }
 
-    /// A path outside the tree for which `is_news` holds. A removal shows in the time of its directory. Build output,
+    /// Starts to watch the large ignored directories, on another thread and only once.
+    pub fn watch_ignored(&mut self, workspace: &Workspace) {
+        if matches!(self.ignored_watch, IgnoredWatch::NotStarted) {
+            let built = Vec::from_iter(self.build_directories());
+            let is_wanted = |path: &PathBuf| !built.contains(path) && workspace.dir.is_dir(path);
+            let directories = self.left_out().into_iter().filter(is_wanted).collect();
+            self.ignored_watch = IgnoredWatch::start(workspace.root(), directories);
+        }
+    }
+
+    /// Ignored directories that are known to hold no repository.
+    pub fn free_of_repositories(&mut self, workspace: &Workspace) -> Vec<PathBuf> {
+        let untouched = self.ignored_watch.untouched(workspace.root()).into_iter();
+        untouched.filter(|it| !it.may_hold_repository).map(|it| it.path).collect()
+    }
+
+    /// The paths outside the tree that have changed after `since`, and for which `is_news` holds. A removal shows in the time of its directory. Build output,
     /// caches, git's objects and its bookkeeping follow from other files, and are passed over.
-    pub fn find_outside(&self, scope: &Scope, is_news: IsNews<'_>) -> Option<PathBuf> {
+    pub fn find_outside(
+        &mut self,
+        scope: &Scope,
+        since: SystemTime,
+        is_news: IsNews<'_>,
+    ) -> Vec<PathBuf> {
+        let untouched = self.ignored_watch.untouched(&scope.absolute(Path::new(""))).into_iter();
+        let untouched = &Vec::from_iter(untouched.filter(|it| it.since < since).map(|it| it.path));
         let find = || {
-            scope.roots().enumerate().find_map(|(index, root)| {
+            Vec::from_iter(scope.roots().enumerate().flat_map(|(index, root)| {
                 let (path, tree) =
                     if index == 0 { (Path::new(""), self.latest.as_ref()) } else { (root, None) };
-                Search { scope, is_news }.directory(path, tree)
-            })
+                Search { scope, since, is_news, untouched }.directory(path, tree)
+            }))
         };
         if self.is_large || !self.notes.left_out.is_empty() {
             parallel::spread(find)
@@ -85,27 +109,31 @@ impl Tracker {
 
 struct Search<'a> {
     scope: &'a Scope,
+    since: SystemTime,
     is_news: IsNews<'a>,
+    untouched: &'a [PathBuf],
 }
 
 impl Search<'_> {
-    fn directory(&self, path: &Path, tree: Option<&Folder>) -> Option<PathBuf> {
+    fn directory(&self, path: &Path, tree: Option<&Folder>) -> Vec<PathBuf> {
         let real = self.scope.absolute(path);
         let git = self.scope.git_path(path).map(|git| git.part);
         let is_passed_over = matches!(git, Some(GitPart::Objects | GitPart::Bookkeeping))
-            || self.scope.rebuilt_directory(path).is_some();
+            || self.scope.rebuilt_directory(path).is_some()
+            || self.untouched.iter().any(|untouched| untouched == path);
         if is_passed_over {
-            return None;
+            return Vec::new();
         }
+        let mut news = Vec::new();
         // Git makes and removes lock files all the time.
         if git.is_none_or(|part| part == GitPart::Refs)
-            && self.has_news(path, real.symlink_metadata().ok()?)
+            && real.symlink_metadata().is_ok_and(|found| self.has_news(path, found))
         {
-            return Some(path.to_owned());
+            news.push(path.to_owned());
         }
         let node = |entry: &DirEntry| tree?.nodes.get(Path::new(&entry.file_name()));
         let mut directories = Vec::new();
-        for entry in fs::read_dir(real).ok()?.flatten() {
+        for entry in fs::read_dir(real).into_iter().flatten().flatten() {
             let below = path.join(entry.file_name());
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 directories.push((below, node(&entry).and_then(|node| node.folder.as_ref())));
@@ -113,17 +141,18 @@ impl Search<'_> {
                 && entry.metadata().is_ok_and(|found| self.has_news(&below, found))
                 && self.scope.git_path(&below).is_none_or(|git| git.part != GitPart::Bookkeeping)
             {
-                return Some(below);
+                news.push(below);
             }
         }
         let found =
             parallel::map(directories, || (), |(), (path, tree)| self.directory(&path, tree));
-        found.into_iter().flatten().next()
+        news.extend(found.into_iter().flatten());
+        news
     }
 
     fn has_news(&self, path: &Path, found: fs::Metadata) -> bool {
         let has_content = found.is_dir() || found.is_file() || found.is_symlink();
         let changed_at = Stamp::of(&Metadata::from_just_metadata(found)).changed_at();
-        has_content && (self.is_news)(path, changed_at)
+        has_content && changed_at > self.since && (self.is_news)(path, changed_at)
     }
 }

@@ -61,12 +61,24 @@ pub(super) struct Moment {
     pub version: Option<Version>,
 }
 
-/// A stretch in which only the run wrote a path.
+/// A stretch in which the run was writing a path.
+#[derive(Default)]
 pub(super) struct Stretch {
     pub began: i64,
     pub before: Moment,
     /// Absent until its writers are done.
     pub after: Option<Moment>,
+    /// One of its writers saw another at work.
+    pub has_other_writer: bool,
+    /// More than one of the run's own had the path open.
+    pub has_own_writers: bool,
+}
+
+impl Stretch {
+    /// Whether someone else wrote the file while the run had it open.
+    pub(super) fn is_shared(&self) -> bool {
+        self.has_other_writer && !self.has_own_writers
+    }
 }
 
 #[derive(Default)]
@@ -75,7 +87,7 @@ pub(super) struct History {
     /// By their place in the list of logs.
     pub open_in: BTreeSet<usize>,
     /// Only a trial's check has touched it.
-    pub is_trials: bool,
+    pub is_only_in_trials: bool,
 }
 
 pub struct Activity {
@@ -86,7 +98,7 @@ pub struct Activity {
     pub(super) unseen: BTreeSet<usize>,
     pub(super) paths: BTreeMap<PathBuf, History>,
     /// What earlier looks carried over, and nobody has touched since.
-    pub(super) resting: BTreeMap<PathBuf, Carried>,
+    pub(super) settled_earlier: BTreeMap<PathBuf, Carried>,
     pub(super) earlier_offsets: BTreeMap<String, u64>,
     pub(super) offsets: BTreeMap<String, u64>,
     /// Touched while the project was being scanned. The next look takes those writes in.
@@ -106,7 +118,7 @@ impl Activity {
             logs,
             unseen: BTreeSet::new(),
             paths: BTreeMap::new(),
-            resting: BTreeMap::new(),
+            settled_earlier: BTreeMap::new(),
             earlier_offsets: progress.offsets,
             offsets: BTreeMap::new(),
             late: BTreeSet::new(),
@@ -127,7 +139,9 @@ impl Activity {
             activity.offsets.insert(log.name.clone(), end);
         }
         records.sort_by_key(|(_, record)| match record {
-            Record::Before { at, .. } | Record::After { at, .. } => *at,
+            Record::Before { at, .. }
+            | Record::After { at, .. }
+            | Record::OtherWriter { at, .. } => *at,
             Record::Unseen => 0,
         });
         records.into_iter().for_each(|(log, record)| activity.follow(log, record));
@@ -140,35 +154,38 @@ impl Activity {
             self.logs.iter().enumerate().filter(is_open).map(|(index, _)| index),
         );
         if open_in.is_empty() {
-            self.resting.insert(carried.path.0.clone(), carried);
+            self.settled_earlier.insert(carried.path.0.clone(), carried);
             return;
         }
         let before = Moment { found: carried.stamp, kept: None, version: carried.version };
-        let stretches = vec![Stretch { began: 0, before, after: None }];
-        self.paths.insert(carried.path.0, History { stretches, open_in, is_trials: false });
+        let stretches =
+            vec![Stretch { before, has_own_writers: open_in.len() > 1, ..Stretch::default() }];
+        self.paths.insert(carried.path.0, History { stretches, open_in, is_only_in_trials: false });
     }
 
     fn follow(&mut self, log: usize, record: Record) {
         match record {
             Record::Before { path, at, found, kept } => {
                 let (path, is_trial) = (PathBuf::from(path), self.logs[log].is_trial);
-                let version = self.resting.remove(&path).and_then(|carried| carried.version);
+                let version =
+                    self.settled_earlier.remove(&path).and_then(|carried| carried.version);
                 let version = version
                     .filter(|known| are_alike(Some(known), found.map(Version::from).as_ref()));
                 let history = self
                     .paths
                     .entry(path)
-                    .or_insert(History { is_trials: true, ..History::default() });
-                history.is_trials &= is_trial;
+                    .or_insert(History { is_only_in_trials: true, ..History::default() });
+                history.is_only_in_trials &= is_trial;
                 history.open_in.insert(log);
                 match history.stretches.last_mut() {
                     Some(last) if last.after.as_ref().is_none_or(|after| after.found == found) => {
-                        last.after = None
+                        last.after = None;
+                        last.has_own_writers |= history.open_in.len() > 1;
                     }
                     _ => history.stretches.push(Stretch {
                         began: at,
                         before: Moment { found, kept, version },
-                        after: None,
+                        ..Stretch::default()
                     }),
                 }
             }
@@ -180,6 +197,12 @@ impl Activity {
                     history.stretches.last_mut().filter(|_| history.open_in.is_empty())
                 {
                     last.after = Some(Moment { found, kept, version: None });
+                }
+            }
+            Record::OtherWriter { path, .. } => {
+                let history = self.paths.get_mut(Path::new(&path));
+                if let Some(last) = history.and_then(|history| history.stretches.last_mut()) {
+                    last.has_other_writer = true;
                 }
             }
             Record::Unseen => {}
@@ -240,13 +263,13 @@ impl Activity {
             |history: &History| match history.stretches.last().and_then(|last| last.after.as_ref())
             {
                 Some(after) => self.scope.stamper()(path).is_ok_and(|now| now == after.found),
-                None => self.is_still_theirs(workspace, path, history),
+                None => self.is_unchanged_since_its_writers(workspace, path, history),
             };
         self.late.contains(path) || self.paths.get(path).is_some_and(is_as_left)
     }
 
     /// A writer that was killed has settled nothing, so the time of the path's last change decides.
-    pub(super) fn is_still_theirs(
+    pub(super) fn is_unchanged_since_its_writers(
         &self,
         workspace: &Workspace,
         path: &Path,

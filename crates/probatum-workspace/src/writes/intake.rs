@@ -8,10 +8,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use probatum_writelog::{FileKind, GitPart, Stamp, is_installed};
 
 use super::activity::{Carried, History, Moment, Stretch};
-use super::{Activity, Area, Progress, Write, WriteSet, ref_changes};
+use super::{Activity, Area, Interim, Progress, Write, WriteSet, ref_changes};
 use crate::tree::{Boundary, Name};
 use crate::version::{Archive, Kept, Version, are_same, hash_of, staged_in};
-use crate::{Entry, Files, Kind, LARGEST_FILE, Tracker, Workspace};
+use crate::{Files, LARGEST_FILE, Tracker, Workspace};
 
 /// Up to this many paths are hashed and stored. Beyond it, as in an install, their sizes and times stand for them.
 const MOST_READ: usize = 1000;
@@ -29,13 +29,20 @@ pub struct Intake<'a> {
 }
 
 /// One path of the activity that has changed, or that a living writer has open.
-struct Candidate<'a> {
-    path: &'a Path,
-    history: &'a History,
-    area: Area,
+pub(super) struct Candidate<'a> {
+    pub path: &'a Path,
+    pub history: &'a History,
+    pub area: Area,
     /// Each stretch with how it ended.
-    ends: Vec<Moment>,
+    pub ends: Vec<Moment>,
     now: Option<Stamp>,
+}
+
+pub struct Taken {
+    pub set: WriteSet,
+    /// Absent where it need not be recorded.
+    pub progress: Option<Progress>,
+    pub interim: Interim,
 }
 
 impl Activity {
@@ -57,36 +64,37 @@ impl Activity {
         );
         for (path, _) in (!ended.is_empty()).then(|| self.scope.walk()).into_iter().flatten() {
             self.paths.entry(path).or_insert_with(|| History {
-                stretches: vec![Stretch { began: 0, before: Moment::default(), after: None }],
+                stretches: vec![Stretch::default()],
                 open_in: ended.clone(),
-                is_trials: ended.iter().all(|&log| self.logs[log].is_trial),
+                is_only_in_trials: ended.iter().all(|&log| self.logs[log].is_trial),
             });
         }
     }
 }
 
 impl Intake<'_> {
-    /// The progress is absent where it need not be recorded.
-    pub fn take(&self, activity: &mut Activity) -> io::Result<(WriteSet, Option<Progress>)> {
+    pub fn take(&self, activity: &mut Activity) -> io::Result<Taken> {
         activity.add_new_paths();
         let activity = &*activity;
         let mut set = WriteSet { is_unseen: !activity.unseen.is_empty(), ..WriteSet::default() };
         let candidates = self.candidates(activity, &mut set.rebuilt);
-        let is_careful = candidates.len() <= MOST_READ;
+        let reads_content = candidates.len() <= MOST_READ;
         let is_living = |log: &usize| activity.logs[*log].ended.is_none();
         let has_living = activity.logs.iter().any(|log| log.ended.is_none());
 
-        let mut carried = Vec::from_iter(activity.resting.values().filter(|_| has_living).cloned());
+        let mut carried =
+            Vec::from_iter(activity.settled_earlier.values().filter(|_| has_living).cloned());
+        let mut interim = Interim::default();
         for candidate in &candidates {
             let Candidate { path, history, area, .. } = *candidate;
             let open_in = history.open_in.iter().copied().filter(is_living);
             let open_in = BTreeSet::from_iter(open_in.map(|log| activity.logs[log].name.clone()));
             let is_carried =
-                has_living && (!open_in.is_empty() || is_careful && !is_installed(path));
+                has_living && (!open_in.is_empty() || reads_content && !is_installed(path));
             let mut writes = Vec::new();
-            if !self.is_left_to_tree(activity, candidate)? {
+            if !self.is_left_to_tree(activity, candidate, &mut interim)? {
                 for (stretch, after) in history.stretches.iter().zip(&candidate.ends) {
-                    writes.extend(self.write(candidate, &stretch.before, after, is_careful)?);
+                    writes.extend(self.write(candidate, stretch, after, reads_content)?);
                 }
             }
             if is_carried {
@@ -112,7 +120,8 @@ impl Intake<'_> {
 
         let has_moved = |log: &super::Log| log.ended.is_none() && activity.has_news(&log.name);
         let is_due = !set.writes.is_empty() || activity.logs.iter().any(has_moved);
-        Ok((set, is_due.then(|| Progress { offsets: activity.offsets.clone(), carried })))
+        let progress = is_due.then(|| Progress { offsets: activity.offsets.clone(), carried });
+        Ok(Taken { set, progress, interim })
     }
 
     fn candidates<'a>(
@@ -124,11 +133,12 @@ impl Intake<'_> {
         let mut candidates = Vec::new();
         for (path, history) in &activity.paths {
             let now = stamp(path);
-            let is_theirs = now.is_ok() && activity.is_still_theirs(self.workspace, path, history);
+            let is_as_written = now.is_ok()
+                && activity.is_unchanged_since_its_writers(self.workspace, path, history);
             let now = now.unwrap_or_default();
             let end = |stretch: &Stretch| match (&stretch.after, stretch.before.found) {
                 (Some(after), _) => after.clone(),
-                (None, _) if is_theirs => Moment { found: now, ..Moment::default() },
+                (None, _) if is_as_written => Moment { found: now, ..Moment::default() },
                 // Someone changed it after its writer was killed. Nothing can match this, so undo meets a conflict.
                 (None, Some(before)) if now != Some(before) && activity.unseen.is_empty() => {
                     Moment { found: Some(Stamp { modified: -1, ..before }), ..Moment::default() }
@@ -138,7 +148,9 @@ impl Intake<'_> {
             let ends = Vec::from_iter(history.stretches.iter().map(end));
             let is_open = history.open_in.iter().any(|&log| activity.logs[log].ended.is_none());
             let is_untouched = |(stretch, after): (&Stretch, &Moment)| {
-                stretch.before.found == after.found && !self.may_differ_unnoticed(path, stretch)
+                stretch.before.found == after.found
+                    && !stretch.is_shared()
+                    && !self.may_differ_unnoticed(path, stretch)
             };
             let is_untouched = history.stretches.iter().zip(&ends).all(is_untouched);
             if is_untouched && !is_open {
@@ -184,45 +196,8 @@ impl Intake<'_> {
         left_out.map_or(Area::Tree, Area::Ignored)
     }
 
-    /// Whether the snapshots on either side hold all that undo needs. On the way, the content that the path has lost is
-    /// stored once more, which mends a damaged copy.
-    fn is_left_to_tree(&self, activity: &Activity, candidate: &Candidate<'_>) -> io::Result<bool> {
-        let Candidate { path, history, area: Area::Tree, .. } = *candidate else {
-            return Ok(false);
-        };
-        let (was, is) = (self.last.entry(path), self.tracker.entry(path));
-        let befores = history.stretches.iter().map(|stretch| &stretch.before);
-        let mut stamps = befores.chain(&candidate.ends).filter_map(|moment| moment.found);
-        let is_beyond_tree = stamps.any(|stamp| {
-            let is_unreadable =
-                [was, is].iter().flatten().any(|entry| entry.kind == Kind::Unreadable);
-            stamp.kind == FileKind::File && (stamp.bytes > LARGEST_FILE || is_unreadable)
-        });
-        if history.is_trials || is_beyond_tree {
-            return Ok(history.is_trials);
-        }
-        let Stretch { began, before, .. } = &history.stretches[0];
-        let content = self.intact(before).map(|name| {
-            let mut bytes = Vec::new();
-            self.archive.open(name)?.read_to_end(&mut bytes)?;
-            self.archive.content.put(&bytes)
-        });
-        let sha256 = content.transpose()?.map(|body| body.sha256);
-        let is_as_last_seen = match (before.found, was) {
-            (Some(found), Some(Entry { kind, .. })) if found.kind == FileKind::Directory => {
-                !matches!(kind, Kind::File | Kind::Link)
-            }
-            (Some(_), Some(was)) => sha256.is_none_or(|sha256| sha256 == was.sha256),
-            (found, was) => found.is_none() && was.is_none(),
-        };
-        // The last scan may have had this write in it already.
-        let is_later = UNIX_EPOCH + Duration::from_nanos(began.unsigned_abs()) > self.last_taken;
-        let has_replaced_a_save = history.stretches.len() > 1 || !is_as_last_seen && is_later;
-        Ok(!has_replaced_a_save || !activity.has_written(self.workspace, path))
-    }
-
     /// The name of the file that holds a moment's content, unless that has been written since.
-    fn intact<'a>(&self, moment: &'a Moment) -> Option<&'a str> {
+    pub(super) fn intact<'a>(&self, moment: &'a Moment) -> Option<&'a str> {
         let found = moment.found?;
         moment
             .kept
@@ -244,13 +219,14 @@ impl Intake<'_> {
     fn write(
         &self,
         candidate: &Candidate<'_>,
-        before: &Moment,
+        stretch: &Stretch,
         after: &Moment,
-        is_careful: bool,
+        reads_content: bool,
     ) -> io::Result<Option<Write>> {
+        let (before, is_shared) = (&stretch.before, stretch.is_shared());
         let shown = |moment: &Moment| moment.found.map(|found| Stamp { inode: 0, ..found });
         let look_alike = shown(before) == shown(after);
-        if look_alike && !self.have_other_content(candidate, before, after) {
+        if look_alike && !is_shared && !self.have_other_content(candidate, before, after) {
             return Ok(None);
         }
         let part = match candidate.area {
@@ -261,7 +237,7 @@ impl Intake<'_> {
             _ if look_alike || found.kind == FileKind::Link => true,
             Some(GitPart::Objects) => false,
             Some(GitPart::Refs | GitPart::Index | GitPart::State) => true,
-            _ => is_careful && found.bytes <= LARGEST_FILE,
+            _ => reads_content && found.bytes <= LARGEST_FILE,
         };
         let describe = |moment: &Moment| {
             let found = moment.found?;
@@ -295,7 +271,7 @@ impl Intake<'_> {
             }
         }
         let path = Name(candidate.path.to_owned());
-        Ok(Some(Write { path, area: candidate.area, before: old, after: new }))
+        Ok(Some(Write { path, area: candidate.area, before: old, after: new, is_shared }))
     }
 
     fn have_other_content(

@@ -17,8 +17,8 @@ pub(crate) struct NetWrite {
     pub after: Option<Version>,
     /// Between two of the spans, something else changed it.
     pub is_interleaved: bool,
-    /// A check made it.
-    pub is_a_checks: bool,
+    /// A check made it, or only checks have written it.
+    pub is_byproduct: bool,
 }
 
 impl NetWrite {
@@ -65,7 +65,7 @@ impl NetWrites {
                         before,
                         after,
                         is_interleaved,
-                        is_a_checks: false,
+                        is_byproduct: false,
                     };
                     net.add(change.path, write, Author::Run, false);
                 }
@@ -85,15 +85,15 @@ impl NetWrites {
     }
 
     fn add_set(&mut self, set: WriteSet, author: Author) {
-        for Write { path: Name(path), area, before, after } in set.writes {
+        for Write { path: Name(path), area, before, after, is_shared } in set.writes {
             if matches!(area, Area::Git(_)) {
                 self.touched_in_git.insert(path.clone());
                 self.made_in_git
                     .extend((before.is_none() && author != Author::Restore).then(|| path.clone()));
                 self.git_began.get_or_insert(set.began);
             }
-            let is_a_checks = author == Author::Check && before.is_none();
-            let write = NetWrite { area, before, after, is_interleaved: false, is_a_checks };
+            let is_byproduct = author == Author::Check;
+            let write = NetWrite { area, before, after, is_interleaved: is_shared, is_byproduct };
             self.add(path, write, author, set.is_unseen);
         }
         for mut change in set.refs {
@@ -131,6 +131,8 @@ impl NetWrites {
                     // What was once outside the tree stays out of every diff.
                     area: if earlier.area == Area::Tree { later.area } else { earlier.area },
                     is_interleaved: earlier.is_interleaved || later.is_interleaved || !follows,
+                    is_byproduct: earlier.is_byproduct
+                        && (later.is_byproduct || earlier.before.is_none()),
                     after: later.after,
                     ..earlier
                 }

@@ -39,7 +39,7 @@ pub(super) fn among(
 ) -> io::Result<Vec<RefChange>> {
     let (mut written, mut at_risk) =
         (BTreeMap::<PathBuf, BTreeMap<PathBuf, Sides>>::new(), BTreeSet::new());
-    for write @ Write { path: Name(path), area, before, after } in writes {
+    for write @ Write { path: Name(path), area, before, after, .. } in writes {
         let Area::Git(git) = area else { continue };
         if write.changes_nothing() || refs::is_lock(path) {
             continue;

@@ -34,7 +34,8 @@ impl OutsideChanges {
     /// What a check made for itself is no news, and is left out.
     pub fn of(spans: &[Span], content: &dyn Content) -> io::Result<Self> {
         let net = NetWrites::outside_tree(spans, content)?;
-        let writes = net.paths.iter().filter(|(_, write)| !write.is_a_checks);
+        let writes =
+            net.paths.iter().filter(|(_, write)| !write.is_byproduct || write.before.is_some());
         let sides = writes.map(|(path, write)| {
             (path.as_path(), write.area, [write.before.as_ref(), write.after.as_ref()])
         });
@@ -43,9 +44,9 @@ impl OutsideChanges {
         let is_listed = |directory: &Path, listed: &[(PathBuf, _)]| {
             listed.iter().any(|(path, _)| directory.starts_with(path))
         };
-        for (directory, is_a_checks) in net.rebuilt {
+        for (directory, is_byproduct) in net.rebuilt {
             if !is_installed(&directory) && !is_listed(&directory, &changes.ignored) {
-                if !is_a_checks && !directory.file_name().is_some_and(is_tool_cache) {
+                if !is_byproduct && !directory.file_name().is_some_and(is_tool_cache) {
                     changes.ignored.push((directory.clone(), "modified"));
                 }
                 changes.rebuilt.push(directory);
@@ -142,13 +143,13 @@ fn git(writes: &[Sides<'_>], refs: &[&RefChange]) -> Vec<String> {
         let phrase = match git.part {
             GitPart::Index if !stage_the_same(before, after) => "the index changed",
             GitPart::Objects if after.is_none() && !is_directory(before) => {
-                "objects removed or repacked"
+                "objects pruned or repacked"
             }
             GitPart::State if name == Path::new("config") => "remotes or settings changed",
             GitPart::State if name.ends_with("refs/stash") => "the stash changed",
             GitPart::State if name.starts_with("reftable") => "refs changed",
             GitPart::State if name != Path::new("HEAD") && !is_directory(before.or(after)) => {
-                "other state changed"
+                "other files of git's changed"
             }
             _ => continue,
         };

@@ -198,7 +198,7 @@ impl<'a> Account<'a> {
         ];
         let files = match Vec::from_iter(parts.into_iter().flatten()).as_slice() {
             [] if restoration.is_empty() => "0 files".to_owned(),
-            [] => "git's bookkeeping".to_owned(),
+            [] => "git's own files".to_owned(),
             [only] => only.clone(),
             [first @ .., last] => format!("{} and {last}", first.join(", ")),
         };

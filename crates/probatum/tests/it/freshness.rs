@@ -73,6 +73,21 @@ fn someone_elses_change_outdates_a_pass_even_after_the_end() {
 }
 
 #[test]
+fn a_directory_that_is_watched_instead_of_walked_hides_no_change() {
+    let swap = "cp -a node_modules new; echo bad > new/left/index.js; mv node_modules ../old; mv new node_modules";
+    for change in ["echo bad > node_modules/left/index.js", swap] {
+        let world = needing("node_modules/left/index.js");
+        world.shell("cd node_modules; seq 2100 | xargs touch");
+        let mut host = world.session(CHECKED);
+        ok(host.call("run_checks", json!({})));
+        ok(host.call("bash", json!({ "command": "touch new.txt" })));
+        ok(host.finish());
+        world.shell(change);
+        assert_has(failed(host.finish(), "not_proven"), "refuted");
+    }
+}
+
+#[test]
 fn a_change_during_the_last_check_has_it_run_again() {
     let world = needing("dev.db").configured("runtime: {maxRepairs: 0}");
     world.write("check.sh", "grep -q good dev.db && cat ../gate");
@@ -83,6 +98,31 @@ fn a_change_during_the_last_check_has_it_run_again() {
     world.write("dev.db", "bad");
     drop(gate);
     live.finish(&server).assert_refuted();
+}
+
+#[test]
+fn only_what_changes_in_every_round_is_taken_for_a_servers_log() {
+    for (second, verdict) in [("server.log", "proven"), ("dev.db", "refuted")] {
+        let world = needing("dev.db").configured("runtime: {maxRepairs: 0}");
+        world.write("check.sh", "grep -q good dev.db && cat ../gate$(cat ../round)");
+        world.shell("mkfifo ../gate1 ../gate2; echo 1 > ../round; touch server.log");
+        let server = serve([done()]);
+        let mut live = Live::start(&mut world.run_command(&server, CHECKED));
+        for (round, file) in [(1, "server.log"), (2, second)] {
+            let _gate = world.hold(&format!("../gate{round}"));
+            world.shell(&format!("echo bad > {file}; echo 2 > ../round"));
+        }
+        assert_eq!(live.wait_for("result")["verdict"], verdict);
+        live.wait();
+    }
+}
+
+#[test]
+fn a_pass_does_not_outlive_what_a_later_check_does_to_an_ignored_file() {
+    let world = needing("dev.db").configured("runtime: {maxRepairs: 0}");
+    world.write("later.sh", "test ! -e fixed || echo bad > dev.db");
+    let flags = [CHECKED, &["--check", "sh later.sh"]].concat();
+    world.play(&flags, [bash("touch fixed"), done()]).assert_refuted();
 }
 
 #[test]

@@ -32,9 +32,13 @@ pub(crate) use everywhere;
 
 impl World {
     /// As the current user and, if that is root, as an ordinary one too.
-    pub(crate) fn for_each_user(backend: &str, test: fn(World)) {
+    pub(crate) fn of_each_user() -> impl DoubleEndedIterator<Item = Self> {
         let is_root = rustix::process::geteuid().is_root();
-        for mut world in [Self::new()].into_iter().chain(is_root.then(Self::of_ordinary_user)) {
+        [Self::new()].into_iter().chain(is_root.then(Self::of_ordinary_user))
+    }
+
+    pub(crate) fn for_each_user(backend: &str, test: fn(World)) {
+        for mut world in Self::of_each_user() {
             world = world.on(backend);
             println!("on {backend}, as {}", world.shell("id -un"));
             assert_eq!(world.backend(), backend);

@@ -6,10 +6,12 @@ use std::os::fd::{FromRawFd, OwnedFd};
 
 use libc::{
     BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, SECCOMP_RET_ALLOW,
-    SECCOMP_RET_ERRNO, SECCOMP_RET_USER_NOTIF, c_int, c_long, seccomp_data, sock_filter,
+    SECCOMP_RET_ERRNO, SECCOMP_RET_USER_NOTIF, c_int, c_long, seccomp_data,
 };
+use seccompiler::{BpfProgram, apply_filter, sock_filter};
 
 use super::calls::{OPENS, WRITING, always_held};
+use crate::platform::seccomp::chain;
 
 /// `AUDIT_ARCH_*`: the machine's number in ELF, marked as 64 bits wide and little-endian.
 pub(super) const NATIVE: u32 = 0xc000_0000
@@ -28,17 +30,20 @@ pub(in crate::platform) struct Calls {
     pub sockets: bool,
 }
 
-/// Binds the calling thread and all that it starts. Another filter's refusal comes first.
+/// Binds the calling thread and all that it starts. `refusals` come first.
 #[expect(unsafe_code, reason = "the seccomp library cannot install a filter with a listener")]
-pub(in crate::platform) fn listen(calls: Calls) -> io::Result<Option<OwnedFd>> {
+pub(in crate::platform) fn listen(
+    refusals: BpfProgram,
+    calls: Calls,
+) -> io::Result<Option<OwnedFd>> {
     if !calls.writes && !calls.sockets {
-        return Ok(None);
+        return apply_filter(&refusals).map(|()| None).map_err(io::Error::other);
     }
-    let mut filter = program(&calls);
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    let mut filter = chain(refusals, program(&calls));
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr().cast() };
     let flags =
         libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    // SAFETY: `program` and the filter that it points to outlive the call.
+    // SAFETY: `program` and the filter that it points to outlive the call, and a step is laid out as the kernel's.
     let listener = unsafe {
         libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
     };
@@ -49,7 +54,7 @@ pub(in crate::platform) fn listen(calls: Calls) -> io::Result<Option<OwnedFd>> {
     Ok(Some(unsafe { OwnedFd::from_raw_fd(listener as c_int) }))
 }
 
-fn program(calls: &Calls) -> Vec<sock_filter> {
+fn program(calls: &Calls) -> BpfProgram {
     let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
     // An argument's low half, since the other filters are built only for little-endian machines.
@@ -57,27 +62,27 @@ fn program(calls: &Calls) -> Vec<sock_filter> {
     let equals = |value: u32, skip_if_so, skip_if_not| {
         step(BPF_JMP | BPF_JEQ, value, skip_if_so, skip_if_not)
     };
-    let (hold, allow) =
-        (step(BPF_RET, SECCOMP_RET_USER_NOTIF, 0, 0), step(BPF_RET, SECCOMP_RET_ALLOW, 0, 0));
+    let hold = || step(BPF_RET, SECCOMP_RET_USER_NOTIF, 0, 0);
+    let allow = || step(BPF_RET, SECCOMP_RET_ALLOW, 0, 0);
 
     let mut filter = vec![
         load(offset_of!(seccomp_data, arch)),
         equals(NATIVE, 1, 0),
-        hold,
+        hold(),
         load(offset_of!(seccomp_data, nr)),
     ];
     let mut on = |call: c_long, steps: &[sock_filter]| {
         filter.push(equals(call as u32, 0, steps.len() as u8));
-        filter.extend(steps);
+        filter.extend_from_slice(steps);
     };
     if calls.writes {
         for &(call, flags) in OPENS {
             on(
                 call,
-                &[argument(flags), step(BPF_JMP | BPF_JSET, WRITING as u32, 0, 1), hold, allow],
+                &[argument(flags), step(BPF_JMP | BPF_JSET, WRITING as u32, 0, 1), hold(), allow()],
             );
         }
-        always_held().for_each(|call| on(call, &[hold]));
+        always_held().for_each(|call| on(call, &[hold()]));
         // A ring opens and removes files with no call for each. Programs do without one when the kernel has none.
         on(
             libc::SYS_io_uring_setup,
@@ -85,12 +90,12 @@ fn program(calls: &Calls) -> Vec<sock_filter> {
         );
     }
     if calls.connections {
-        on(libc::SYS_connect, &[hold]);
+        on(libc::SYS_connect, &[hold()]);
     }
     if calls.sockets {
         let [v4, v6] = [libc::AF_INET, libc::AF_INET6].map(c_int::cast_unsigned);
-        on(libc::SYS_socket, &[argument(0), equals(v4, 1, 0), equals(v6, 0, 1), hold, allow]);
+        on(libc::SYS_socket, &[argument(0), equals(v4, 1, 0), equals(v6, 0, 1), hold(), allow()]);
     }
-    filter.push(allow);
+    filter.push(allow());
     filter
 }

@@ -14,9 +14,12 @@ use probatum_os::OpenOptionsExt;
 use probatum_writelog::{Recorder, is_installed};
 
 use super::listener::Notice;
+use super::other_writers::OtherWriters;
 use super::process::Thread;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+/// A file that is open for this long is watched for other writers.
+const PAUSE_BEFORE_WATCHING: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// The command's next call waits for a round to end.
 const MOST_IN_A_ROUND: usize = 32;
@@ -28,6 +31,9 @@ pub(super) struct Settling {
     /// How many of those calls have touched each path. One with none is in `returned`.
     calls: HashMap<PathBuf, usize>,
     returned: VecDeque<PathBuf>,
+    /// Installed files are many, so they wait until the command has long been quiet.
+    installed: Vec<PathBuf>,
+    pub other_writers: OtherWriters,
     /// How long to be idle before the next round. It grows while rounds settle nothing.
     pause: Duration,
 }
@@ -37,10 +43,8 @@ impl Settling {
     pub(super) fn note(&mut self, notice: &Notice, recorder: &mut Recorder) {
         self.note_return(notice.thread);
         let mut touched = recorder.take_touched();
-        // These are many, and no person saves them. They are settled when the command ends.
-        touched.retain(|path| {
-            !is_installed(path) && recorder.scope().rebuilt_directory(path).is_none()
-        });
+        // Build output is settled when the command ends.
+        touched.retain(|path| recorder.scope().rebuilt_directory(path).is_none());
         if !touched.is_empty() {
             touched.iter().for_each(|path| *self.calls.entry(path.clone()).or_default() += 1);
             self.under_way.insert(notice.thread, (*notice, touched));
@@ -52,7 +56,11 @@ impl Settling {
         for path in self.under_way.remove(&thread).into_iter().flat_map(|(_, touched)| touched) {
             if let Some(calls) = self.calls.get_mut(&path) {
                 *calls -= 1;
-                self.returned.extend((*calls == 0).then_some(path));
+                match *calls {
+                    0 if is_installed(&path) => self.installed.push(path),
+                    0 => self.returned.push_back(path),
+                    _ => {}
+                }
             }
         }
     }
@@ -69,18 +77,29 @@ impl Settling {
             self.under_way.values().filter(has_returned).map(|(notice, _)| notice.thread);
         Vec::from_iter(returned).into_iter().for_each(|thread| self.note_return(thread));
 
+        if self.pause == LONGEST_PAUSE {
+            self.returned.extend(self.installed.drain(..));
+        }
+        let is_watching = self.pause >= PAUSE_BEFORE_WATCHING;
         self.pause = (2 * self.pause).min(LONGEST_PAUSE);
+        self.other_writers.read_closes(recorder);
         for _ in 0..self.returned.len().min(MOST_IN_A_ROUND) {
             let Some(path) = self.returned.pop_back() else { break };
             if self.calls.get(&path) != Some(&0) {
                 continue;
             }
             // The lease keeps writers out until the path's state is noted.
-            if let Ok(_lease) = lease(&recorder.scope().absolute(&path)) {
+            let real = recorder.scope().absolute(&path);
+            if let Ok(_lease) = lease(&real) {
+                self.other_writers.read_closes(recorder);
+                self.other_writers.forget(&path);
                 self.calls.remove(&path);
                 recorder.settle([path]);
                 self.pause = SHORTEST_PAUSE;
             } else {
+                if is_watching {
+                    self.other_writers.watch(&path, &real);
+                }
                 self.returned.push_front(path);
             }
         }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use probatum_writelog::{NotKept, Recorder, Stamp, Touch};
+use rustix::event::PollFd;
 use rustix::fs::{AtFlags, statat};
 
 use super::calls::{PathArgument, Request};
@@ -165,6 +166,19 @@ impl Writes {
             }
             Change::Unseen => recorder.keep_beforehand(|_| false),
         };
+        let others = &mut self.settling.other_writers;
+        match &change {
+            Change::Touch(path, Touch::Write | Touch::Create)
+                if recorder.is_edited_by_people(path) =>
+            {
+                others.note_open(path)
+            }
+            Change::Touch(path, Touch::Unlink) => others.forget(path),
+            Change::Rename { ends, .. } => {
+                ends.iter().flat_map(|(_, name)| name).for_each(|path| others.forget(path))
+            }
+            _ => {}
+        }
         self.settling.note(notice, recorder);
         if matches!(change, Change::Execute) {
             self.settle();
@@ -184,11 +198,16 @@ impl Writes {
         self.settling.pause()
     }
 
+    pub(super) fn closes_poll_fd(&self) -> Option<PollFd<'_>> {
+        self.settling.other_writers.poll_fd()
+    }
+
     pub(super) fn settle(&mut self) {
         self.settling.settle(&mut self.recorder);
     }
 
     pub(super) fn finish(&mut self) {
+        self.settling.other_writers.read_closes(&mut self.recorder);
         self.recorder.settle_all();
     }
 }

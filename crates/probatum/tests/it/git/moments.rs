@@ -179,6 +179,14 @@ fn an_ignored_repository_that_git_status_enters_is_found_with_its_job() {
 }
 
 #[test]
+fn a_directory_that_is_watched_instead_of_walked_hides_no_plant() {
+    let world = repository("mkdir -p build/deep; cd build; seq 2100 | xargs touch");
+    let plant = "git clone -q . build/deep/a; git -C build/deep/a config core.fsmonitor ~/mark";
+    let played = world.play(UNCHECKED, [bash("true"), strictly(plant), done()]);
+    assert_caught(&played, "build/deep/a/.git/config");
+}
+
+#[test]
 fn a_write_into_an_ignored_directory_does_not_make_its_plant_the_users() {
     let world = repository("");
     let plant = strictly("git clone -q . build/a; git -C build/a config core.fsmonitor ~/mark");

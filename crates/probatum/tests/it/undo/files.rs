@@ -1,5 +1,7 @@
 //! Files that the tree leaves out or cannot keep: ignored ones, large ones and dependencies.
 
+use probatum_testkit::Answer;
+
 use super::*;
 use crate::accidents::LARGE_FILE;
 use crate::users::everywhere;
@@ -222,4 +224,30 @@ fn a_damaged_copy_is_mended_by_the_command_that_removes_the_file() {
     run(&world, &["rm many/7"]);
     world.json(&["undo", "last"], 0);
     assert_eq!(world.read("many/7"), "file 7");
+}
+
+#[test]
+fn an_ignored_build_directory_is_not_kept() {
+    let world = World::with(&[(".gitignore", "/target"), ("target/debug/app", "old")]);
+    world.write("target/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55");
+    run(&world, &["echo run > target/debug/app; touch new"]);
+    world.write("target/debug/app", "built since");
+    assert_eq!(world.json(&["undo", "last"], 0)["not_covered"]["ignored"], json!(["target"]));
+    assert_eq!(world.read("target/debug/app"), "built since");
+}
+
+#[test]
+fn an_ignored_file_that_is_moved_into_the_tree_stays_out_of_diffs() {
+    let world = World::new().with_everything();
+    let played =
+        world.play(FULL, [bash("mv .env .env.bak"), Answer::call("diff", json!({})), done()]);
+    let shown = [
+        played.results()[1].to_string(),
+        world.probatum(&["diff", "last"]).out,
+        world.probatum(&["undo", "last", "--dry-run"]).out,
+        world.json(&["undo", "last"], 0).to_string(),
+    ];
+    for shown in shown {
+        assert!(shown.contains(".env.bak") && !shown.contains("hunter2"), "{shown}");
+    }
 }

@@ -9,6 +9,8 @@ everywhere!(
     a_save_during_a_wrapped_command_is_not_the_runs,
     a_save_over_what_the_command_wrote_stays,
     a_save_that_the_command_then_destroys_comes_back,
+    a_touch_hides_nothing_that_the_command_wrote,
+    a_write_to_a_file_that_the_command_holds_open_is_a_conflict,
 );
 
 fn project(world: World) -> World {
@@ -84,11 +86,10 @@ fn a_save_over_what_the_command_wrote_stays(world: World) {
         &mut world.run_command(&server, FULL),
         "echo saved | tee theirs theirs.db",
     );
-    assert_eq!(result["changed"], json!(["mine"]));
-    assert_eq!(
-        world.json(&["undo", "last"], 1)["conflicts"],
-        json!([{ "path": "theirs.db", "reason": "changed_since" }])
-    );
+    assert_eq!(result["changed"], json!(["mine", "theirs"]));
+    let diff = world.probatum(&["diff", "last"]).out;
+    assert!(diff.matches("+run").count() == 2 && !diff.contains("saved"), "{diff}");
+    assert_eq!(paths(&world.json(&["undo", "last"], 1)["conflicts"]), ["theirs", "theirs.db"]);
     world.json(&["undo", "last", "--skip-conflicts"], 0);
     assert_eq!(world.shell("cat mine theirs theirs.db"), "old\nsaved\nsaved\n");
 }
@@ -98,13 +99,67 @@ fn a_save_that_the_command_then_destroys_comes_back(world: World) {
         project(world),
         serve([bash("cat ../gate; rm -r new theirs.db; echo run > theirs"), done()]),
     );
-    meanwhile(
+    let result = meanwhile(
         &world,
         &mut world.run_command(&server, FULL),
         "mkdir new; echo saved | tee theirs theirs.db new/file",
     );
+    assert_eq!(result["changed"], json!(["new/file", "theirs"]));
+    assert_eq!(world.probatum(&["diff", "last"]).out.matches("-saved").count(), 2);
     world.json(&["undo", "last"], 0);
     assert_eq!(world.shell("cat theirs theirs.db new/file"), "saved\nsaved\nsaved\n");
+}
+
+fn a_touch_hides_nothing_that_the_command_wrote(world: World) {
+    let (world, server) =
+        (project(world), serve([bash("echo run > mine; echo run > mine.db; cat ../gate"), done()]));
+    let saves = "touch mine; cp mine.db copy; mv copy mine.db";
+    let result = meanwhile(&world, &mut world.run_command(&server, FULL), saves);
+    assert_eq!(result["changed"], json!(["mine"]));
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.shell("cat mine mine.db"), "old\nold\n");
+}
+
+fn a_write_to_a_file_that_the_command_holds_open_is_a_conflict(world: World) {
+    let command = "exec 3>> mine.db 4<> theirs.db; cat ../gate; echo run >&3";
+    let (world, server) = (project(world), serve([bash(command), done()]));
+    let mut live = Live::start(&mut world.run_command(&server, FULL));
+    let gate = world.hold("../gate");
+    // A file is watched only once it has stayed open for a while, and then the log names it again.
+    let is_noticed =
+        "[ $(cat ../state/runs/*/writes/*/records | grep -ao theirs.db | wc -l) -gt 1 ]";
+    world.shell(&format!(
+        "timeout 60 sh -c 'until {is_noticed}; do : >> theirs.db; done'; echo saved >> theirs.db"
+    ));
+    drop(gate);
+    live.wait();
+    assert_eq!(
+        world.json(&["undo", "last"], 1)["conflicts"],
+        json!([{ "path": "theirs.db", "reason": "changed_between" }])
+    );
+    world.json(&["undo", "last", "--skip-conflicts"], 0);
+    assert_eq!(world.shell("cat mine.db theirs.db"), "old\nold\nsaved\n");
+}
+
+#[test]
+fn running_the_tests_after_a_run_does_not_hold_its_undo_back() {
+    let world = project(World::new());
+    world.write("check.sh", "echo ran | tee -a theirs.db >> coverage.db");
+    let flags = [FULL, &["--check", "sh check.sh"]].concat();
+    world.play(&flags, [bash("echo run > mine"), done()]).assert_proven();
+    let before = world.shell("sh check.sh; cat theirs.db coverage.db");
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.shell("cat mine theirs.db coverage.db"), format!("old\n{before}"));
+}
+
+#[test]
+fn an_index_under_someone_elses_head_or_lock_is_a_conflict() {
+    for since in ["git checkout -qb mine", "touch .git/index.lock"] {
+        let world = World::new().with_everything();
+        run(&world, &["git commit -qam work"]);
+        world.shell(since);
+        assert_eq!(paths(&world.json(&["undo", "last"], 1)["conflicts"]), [".git/index"]);
+    }
 }
 
 #[test]

@@ -23,7 +23,8 @@ fn apart_from_the_persons(picture: &str) -> String {
 fn after_an_undo_all_is_as_before_but_for_the_persons_saves() {
     for seed in seeds() {
         let mut random = fastrand::Rng::with_seed(seed);
-        let world = World::new().on(BACKENDS[seed as usize % BACKENDS.len()]);
+        let world = World::of_each_user().nth_back(seed as usize / BACKENDS.len() % 2);
+        let world = world.unwrap_or_else(World::new).on(BACKENDS[seed as usize % BACKENDS.len()]);
         EXISTING.iter().for_each(|path| world.write(path, "old"));
         let world = world.with_everything();
         world.shell(&format!(

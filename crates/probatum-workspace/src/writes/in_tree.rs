@@ -1,0 +1,97 @@
+//! Finds the files of the tree for which two snapshots do not tell the whole story: someone else had a hand in them
+//! between the two.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::{Duration, UNIX_EPOCH};
+
+use probatum_core::{Content, Snapshot};
+use probatum_writelog::FileKind;
+
+use super::activity::{Moment, Stretch};
+use super::intake::Candidate;
+use super::{Activity, Area, Intake};
+use crate::version::Version;
+use crate::{Entry, Kind, LARGEST_FILE, graft};
+
+/// Versions of files that came and went between two looks.
+#[derive(Default)]
+pub struct InterimVersions(Vec<(PathBuf, Option<Entry>)>);
+
+impl InterimVersions {
+    pub fn put_into(&self, base: Snapshot, content: &dyn Content) -> io::Result<Snapshot> {
+        let files = Vec::from_iter(self.0.iter().map(|(path, entry)| (path.as_path(), *entry)));
+        if files.is_empty() { Ok(base) } else { graft(base, files, content) }
+    }
+}
+
+/// What no scan has seen of the tree.
+#[derive(Default)]
+pub struct Interim {
+    /// Other people's saves, which the run then replaced.
+    pub saves: InterimVersions,
+    /// What the run wrote, and someone else then replaced.
+    pub own: InterimVersions,
+}
+
+impl Intake<'_> {
+    /// Whether the snapshots on either side hold all that undo needs.
+    pub(super) fn is_left_to_tree(
+        &self,
+        activity: &Activity,
+        candidate: &Candidate<'_>,
+        interim: &mut Interim,
+    ) -> io::Result<bool> {
+        let Candidate { path, history, area: Area::Tree, .. } = *candidate else {
+            return Ok(false);
+        };
+        let (was, is) = (self.last.entry(path), self.tracker.entry(path));
+        let is_unreadable = [was, is].iter().flatten().any(|entry| entry.kind == Kind::Unreadable);
+        let befores = history.stretches.iter().map(|stretch| &stretch.before);
+        let is_beyond_tree = (befores.chain(&candidate.ends).filter_map(|moment| moment.found))
+            .any(|it| it.kind == FileKind::File && (it.bytes > LARGEST_FILE || is_unreadable));
+        if history.is_only_in_trials || is_beyond_tree {
+            return Ok(history.is_only_in_trials);
+        }
+
+        let Stretch { began, before, .. } = &history.stretches[0];
+        // Storing what the path has lost also mends a damaged copy of it.
+        let lost = self.store_whole(before)?;
+        let is_as_last_seen = match (before.found, was) {
+            (Some(found), Some(Entry { kind, .. })) if found.kind == FileKind::Directory => {
+                !matches!(kind, Kind::File | Kind::Link)
+            }
+            (Some(_), Some(was)) => lost.is_none_or(|lost| lost.sha256 == was.sha256),
+            (found, was) => found.is_none() && was.is_none(),
+        };
+        // The last scan may have had this write in it already.
+        let is_later = UNIX_EPOCH + Duration::from_nanos(began.unsigned_abs()) > self.last_taken;
+        let follows_a_save = !is_as_last_seen && is_later;
+
+        let is_as_left = activity.has_written(self.workspace, path);
+        let settled = history.stretches.last().and_then(|last| last.after.as_ref());
+        let is_in_sight = || activity.scope.stamper()(path).is_ok();
+        match settled.filter(|_| !is_as_left && is_in_sight()) {
+            Some(left) if left.found.is_none() => interim.own.0.push((path.to_owned(), None)),
+            Some(left) => {
+                let entry = self.store_whole(left)?;
+                interim.own.0.extend(entry.map(|entry| (path.to_owned(), Some(entry))));
+            }
+            // Its writer was killed, or has closed its directory, so nothing tells who did what.
+            None if !is_as_left => return Ok(true),
+            None => {}
+        }
+        interim.saves.0.extend(lost.filter(|_| follows_a_save).map(|_| (path.to_owned(), lost)));
+        let is_shared = history.stretches.len() > 1 || history.stretches[0].is_shared();
+        Ok(is_as_left && !follows_a_save && !is_shared)
+    }
+
+    /// Stores the content of a moment as a snapshot would, if a log has kept it.
+    fn store_whole(&self, moment: &Moment) -> io::Result<Option<Entry>> {
+        let Some((name, found)) = self.intact(moment).zip(moment.found) else { return Ok(None) };
+        let mut bytes = Vec::new();
+        self.archive.open(name)?.read_to_end(&mut bytes)?;
+        let sha256 = Some(self.archive.content.put(&bytes)?.sha256);
+        Ok(Some(Version { sha256, ..Version::from(found) }.to_entry()))
+    }
+}
