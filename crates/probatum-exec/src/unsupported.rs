@@ -86,6 +86,10 @@ impl Interceptor {
     }
 }
 
+impl Drop for Interceptor {
+    fn drop(&mut self) {}
+}
+
 pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -1069,6 +1069,10 @@ class Isolation(BaseModel):
 
     backend: Backend
     protections: Protections
+    writes: WriteCover | None = None
+    """
+    Absent in a record of version 0.1.0, which kept the tree alone.
+    """
 
 
 class JobFinishedEvent(BaseModel):
@@ -1406,8 +1410,25 @@ class NoTestShowsChangeShortfall(BaseModel):
 
 class NotCovered(BaseModel):
     not_kept: list[str]
+    """
+    What the run changed and nothing can bring back.
+    """
+
     ignored: list[str]
+    """
+    The build output and the caches that the run wrote.
+    """
+
     git_history: bool
+    """
+    Version 0.1.0 ran the run's commands, and kept nothing of git.
+    """
+
+    pushed: list[str]
+    """
+    The remote branches that the run pushed to.
+    """
+
     external: list[ExternalCall]
 
 
@@ -1649,6 +1670,16 @@ class RestoreResult(BaseModel):
     """
 
     files: list[FileChange]
+    changed_ignored: list[str]
+    """
+    The ignored paths that change. A dependency or build directory is one entry.
+    """
+
+    changed_git: list[str]
+    """
+    What changes in git, in words.
+    """
+
     conflicts: list[Conflict]
     not_covered: NotCovered
 
@@ -1758,6 +1789,16 @@ class RunResult(BaseModel):
     verdict: Verdict
     tree: str | None
     changed: list[str]
+    changed_ignored: list[str]
+    """
+    Paths outside the tree that the run changed. A dependency or build directory is one entry.
+    """
+
+    changed_git: list[str]
+    """
+    What the run did to git, in words.
+    """
+
     checks: list[CheckReport]
     shown_by: list[str]
     outputs: list[OutputFile]
@@ -2443,6 +2484,21 @@ class TreeObservedEvent(BaseModel):
     The rules for which files the tree covers.
     """
 
+    writes: Body | None = None
+    """
+    What the author did to ignored files, to large ones and to git.
+    """
+
+    log_progress: Body | None = None
+    """
+    How far each write log has been read.
+    """
+
+    outdates_checks: bool | None = None
+    """
+    Something that a check could have read has changed, so no earlier result of one counts.
+    """
+
     run_id: str
     lane: str | None = None
     """
@@ -2746,6 +2802,12 @@ class WorktreeTerms(BaseModel):
     original: str
     copy_: str = Field(..., alias="copy")
     left_behind: list[str]
+
+
+WriteCover = TypeAliasType("WriteCover", Literal["intercepted", "kept_beforehand"])
+"""
+How what a command replaces outside the tree is kept for undo.
+"""
 
 
 ApplyStartedEvent.model_rebuild()

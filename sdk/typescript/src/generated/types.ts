@@ -83,6 +83,10 @@ export type GuardRule = "still_fails" | "skipped" | "gone" | "summary_vanished" 
 export type GuardState = "holds" | "broken" | "review" | "waived" | "not_reached";
 export type Backend = "bubblewrap" | "landlock" | "seatbelt" | "none";
 export type Enforcement = "enforced" | "partial" | "missing";
+/**
+ * How what a command replaces outside the tree is kept for undo.
+ */
+export type WriteCover = "intercepted" | "kept_beforehand";
 export type AttemptStatus = "pass" | "fail" | "error";
 export type Mark = "pass" | "fail" | "error" | "unsupported";
 /**
@@ -244,6 +248,14 @@ export interface RunResult {
   verdict: Verdict;
   tree: string | null;
   changed: string[];
+  /**
+   * Paths outside the tree that the run changed. A dependency or build directory is one entry.
+   */
+  changed_ignored: string[];
+  /**
+   * What the run did to git, in words.
+   */
+  changed_git: string[];
   checks: CheckReport[];
   shown_by: string[];
   outputs: OutputFile[];
@@ -385,6 +397,14 @@ export interface RestoreResult {
    */
   applied: boolean;
   files: FileChange[];
+  /**
+   * The ignored paths that change. A dependency or build directory is one entry.
+   */
+  changed_ignored: string[];
+  /**
+   * What changes in git, in words.
+   */
+  changed_git: string[];
   conflicts: Conflict[];
   not_covered: NotCovered;
 }
@@ -400,9 +420,22 @@ export interface Conflict {
   reason: LeftAlone;
 }
 export interface NotCovered {
+  /**
+   * What the run changed and nothing can bring back.
+   */
   not_kept: string[];
+  /**
+   * The build output and the caches that the run wrote.
+   */
   ignored: string[];
+  /**
+   * Version 0.1.0 ran the run's commands, and kept nothing of git.
+   */
   git_history: boolean;
+  /**
+   * The remote branches that the run pushed to.
+   */
+  pushed: string[];
   external: ExternalCall[];
 }
 export interface ExternalCall {
@@ -553,6 +586,10 @@ export interface Isolation {
     private_loopback?: Enforcement;
     protected_project_files?: Enforcement;
   };
+  /**
+   * Absent in a record of version 0.1.0, which kept the tree alone.
+   */
+  writes?: WriteCover | null;
 }
 export interface Checkout {
   tree: string;
@@ -975,6 +1012,18 @@ export interface TreeObservedEvent {
   listing: string;
   author: Author;
   coverage: Body;
+  /**
+   * What the author did to ignored files, to large ones and to git.
+   */
+  writes?: Body | null;
+  /**
+   * How far each write log has been read.
+   */
+  log_progress?: Body | null;
+  /**
+   * Something that a check could have read has changed, so no earlier result of one counts.
+   */
+  outdates_checks?: boolean;
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.

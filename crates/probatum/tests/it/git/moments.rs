@@ -63,7 +63,8 @@ fn crash_after(world: &World, plant: &str) -> (probatum_testkit::ModelServer, st
     let live = Live::start(&mut world.run_command(&server, UNCHECKED));
     let gate = world.hold("gate");
     live.kill();
-    assert!(springs(world, "git status"));
+    // A refreshed index would be the user's own write to a file that the command made.
+    assert!(springs(world, "git --no-optional-locks status"));
     (server, gate)
 }
 
