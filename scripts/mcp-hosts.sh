@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the other projects' programs that the MCP tests use: the official clients, the conformance suite, Codex,
-# and Playwright, which drives the machine's own Chromium.
+# Installs the other projects' programs that the MCP tests use: the official clients and servers, the conformance suite,
+# Codex, uv, and Playwright, which drives the machine's own Chromium.
 set -euo pipefail
 
 directory=$HOME/.cache/probatum-mcp-hosts
@@ -11,4 +11,14 @@ mkdir -p "$directory"
 PATH=$directory/node/bin:$PATH npm install --prefix "$directory" --no-audit --no-fund --ignore-scripts --save-exact \
   @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.2.0-alpha.12 @openai/codex@0.177.3
 python3 -m venv "$directory/python"
-"$directory/python/bin/pip" install --quiet --disable-pip-version-check mcp==2.4.1 playwright==1.66.1
+"$directory/python/bin/pip" install --quiet --disable-pip-version-check mcp==2.4.1 playwright==1.66.1 uv==0.13.15
+
+# The tests have no network, so `npx` and `uvx` take the servers from these caches.
+servers=$directory/servers
+mkdir -p "$servers"
+npm config get registry >"$servers/registry"
+for server in filesystem everything; do
+  npm exec --cache "$servers/npm" --ignore-scripts --yes --package "@modelcontextprotocol/server-$server@2026.8.31" -- true
+done
+"$directory/python/bin/pip" download --quiet --disable-pip-version-check --dest "$servers/wheels" \
+  mcp-server-git==2026.10.19

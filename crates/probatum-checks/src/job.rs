@@ -43,8 +43,9 @@ impl CheckJob {
     /// A check that was stopped shows nothing.
     pub fn read(self, job: &Job, exit: &Exit) -> io::Result<Option<CheckRun>> {
         let (exit_code, ending) = match exit.ending {
-            Ending::Exited(code) => (Some(code), ""),
-            Ending::TimedOut => (None, "\n[the check ran out of time]"),
+            Ending::Exited(code) => (Some(code), String::new()),
+            Ending::TimedOut => (None, "\n[the check ran out of time]".to_owned()),
+            Ending::OverLimit(reached) => (None, format!("\n[the check {reached}]")),
             Ending::Stopped => return Ok(None),
         };
         let excerpt =
@@ -54,7 +55,7 @@ impl CheckJob {
         Ok(Some(CheckRun {
             tests: self.sources.read(job, exit_code == Some(0))?,
             exit_code,
-            output: output.trim_matches('\n').to_owned() + ending,
+            output: output.trim_matches('\n').to_owned() + &ending,
         }))
     }
 }

@@ -124,8 +124,9 @@ pub(crate) fn power(extension: &Extension) -> String {
             format!("offer the tool {name} ({effects}), which runs in the sandbox: {command}")
         }
         ExtensionKind::Function { .. } => format!("offer the function {name} ({effects})"),
-        ExtensionKind::Server(McpServer::Stdio { env, .. }) => format!(
-            "start the MCP server {name} ({effects}) without asking, OUTSIDE the sandbox{}: {command}",
+        ExtensionKind::Server(McpServer::Stdio { env, is_unconfined, .. }) => format!(
+            "start the MCP server {name} ({effects}) without asking, {} the sandbox{}: {command}",
+            if *is_unconfined { "OUTSIDE" } else { "in" },
             secrets(env)
         ),
         ExtensionKind::Server(McpServer::Http { url, token_env }) => format!(

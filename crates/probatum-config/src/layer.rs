@@ -76,6 +76,9 @@ impl Layer {
             permissions.apply(&mut to.permissions);
         }
         sandbox::apply(&self.grants, &mut to.grants);
+        if let Some(sandbox) = &self.keys.sandbox {
+            sandbox.apply_limits(&mut to.resources);
+        }
         if let Some(runtime) = &self.keys.runtime {
             runtime.apply(&mut to.limits);
         }

@@ -30,8 +30,8 @@ mod yaml;
 use std::path::PathBuf;
 
 use probatum_core::{
-    Check, Extension, Grants, GuardSettings, Limits, Permissions, Profile, ProviderSettings, Team,
-    Worktree,
+    Check, Extension, Grants, GuardSettings, Limits, Permissions, Profile, ProviderSettings,
+    ResourceLimits, Team, Worktree,
 };
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,7 @@ pub struct Config {
     /// Custom tools, functions and MCP servers.
     pub extensions: Vec<Extension>,
     pub grants: Grants,
+    pub resources: ResourceLimits,
     pub limits: Limits,
     pub profile: Profile,
     pub min_pass_rate: Option<f64>,

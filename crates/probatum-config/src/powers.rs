@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use probatum_core::{Check, Limits, Mode, Network, Permissions, Profile, ProviderSettings, Team};
+use probatum_core::{
+    Check, Limits, Mode, Network, Permissions, Profile, ProviderSettings, Rule, Team,
+};
 
 use crate::excerpt::escaped;
 use crate::keys::PermissionKeys;
@@ -38,6 +40,7 @@ pub(crate) fn describe(user: &Layer, project: &Layer) -> Vec<String> {
     }
     lines.extend(project.extensions.iter().map(crate::extensions::power));
     lines.extend(sandbox::powers(&project.grants));
+    lines.extend(sandbox::raises(before.resources, after.resources));
     lines.extend(raises(&before.limits, &after.limits));
     if (before.profile, after.profile) == (Profile::Strict, Profile::Standard) {
         lines.push("let a run succeed unproven, which your own config does not".into());
@@ -88,9 +91,11 @@ fn permits(keys: &PermissionKeys, before: &Permissions, after: &Permissions) -> 
     ];
     let grants =
         grants.into_iter().filter(|(granted, _)| *granted).map(|(_, line)| line.to_owned());
-    grants
-        .chain(allow.iter().flatten().map(|rule| format!("allow without asking: {}", rule.value)))
-        .collect()
+    let allows = |rule: &Rule| match rule.reveals_secrets() {
+        true => format!("show the model the secrets in what this names: {rule}"),
+        false => format!("allow without asking: {rule}"),
+    };
+    grants.chain(allow.iter().flatten().map(|rule| allows(&rule.value))).collect()
 }
 
 /// The bounds on what a run can spend.

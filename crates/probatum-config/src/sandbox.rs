@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use probatum_core::Grants;
+use bytesize::ByteSize;
+use probatum_core::{Grants, ResourceLimits};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use crate::keys::add;
-use crate::number::Whole;
+use crate::number::{Size, Whole};
 use crate::provider::is_variable_name;
 use crate::source::Source;
 use crate::{ConfigError, path};
@@ -21,40 +22,78 @@ pub(crate) struct SandboxKeys {
     /// Paths outside the project that commands may write: absolute, from the project, or from `~`.
     #[schemars(with = "Option<Vec<String>>")]
     writable: Option<Vec<Spanned<String>>>,
+    /// Paths in your home directory that commands may read, beside its toolchains and caches.
+    #[schemars(with = "Option<Vec<String>>")]
+    readable: Option<Vec<Spanned<String>>>,
     /// The names of variables that commands get, even secret ones. Their values are masked everywhere.
     #[schemars(with = "Option<Vec<String>>")]
     env: Option<Vec<Spanned<String>>>,
     /// TCP ports on the host's loopback that commands may connect to without the network.
     #[schemars(with = "Option<Vec<Port>>")]
     ports: Option<Vec<Spanned<Port>>>,
+    /// The memory that one command or check may use, as in `8GiB`. By default, three quarters of the machine's.
+    memory: Option<Size>,
+    /// The processes and threads that one command or check may have. By default 4,096, or 128 for each core.
+    processes: Option<Whole<u32, 1, 4_000_000>>,
+    /// What one command or check may add to the disks, as in `20GiB`. By default, all but a reserve.
+    disk: Option<Size>,
 }
 
 type Port = Whole<u16, 1, { u16::MAX as u64 }>;
 
 impl SandboxKeys {
     pub(crate) fn to_grants(&self, source: &Source, project: &Path) -> Result<Grants, ConfigError> {
-        let Self { writable, env, ports } = self;
+        let Self { writable, readable, env, ports, .. } = self;
         Ok(Grants {
-            writable: each(writable.as_deref(), source, |typed| writable_path(project, typed))?,
+            writable: each(writable.as_deref(), source, |typed| granted_path(project, typed))?,
+            readable: each(readable.as_deref(), source, |typed| granted_path(project, typed))?,
             env: each(env.as_deref(), source, |typed| variable(typed))?,
             ports: each(ports.as_deref(), source, |port| Ok(port.0))?,
         })
     }
+
+    pub(crate) fn apply_limits(&self, to: &mut ResourceLimits) {
+        to.memory = self.memory.map(|size| size.0).or(to.memory);
+        to.processes = self.processes.map(|count| count.0).or(to.processes);
+        to.disk = self.disk.map(|size| size.0).or(to.disk);
+    }
+}
+
+/// A limit that a file sets can be above the machine's default. Each line continues "This file will".
+pub(crate) fn raises(
+    before: ResourceLimits,
+    after: ResourceLimits,
+) -> impl Iterator<Item = String> {
+    let is_raised = |from: Option<u64>, to: &u64| from.is_none_or(|from| *to > from);
+    let memory = after.memory.filter(|to| is_raised(before.memory, to));
+    let processes =
+        after.processes.filter(|&to| is_raised(before.processes.map(u64::from), &to.into()));
+    let disk = after.disk.filter(|to| before.disk.is_some_and(|from| *to > from));
+    let size = |bytes| ByteSize(bytes).display().iec();
+    [
+        memory.map(|bytes| format!("let a command use {} of memory", size(bytes))),
+        processes.map(|count| format!("let a command have {count} processes and threads")),
+        disk.map(|bytes| format!("let a command add {} to the disk", size(bytes))),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// Grants add up across layers.
-pub(crate) fn apply(Grants { writable, env, ports }: &Grants, to: &mut Grants) {
+pub(crate) fn apply(Grants { writable, readable, env, ports }: &Grants, to: &mut Grants) {
     add(&mut to.writable, writable);
+    add(&mut to.readable, readable);
     add(&mut to.env, env);
     add(&mut to.ports, ports);
 }
 
 /// Each line continues "This file will".
-pub(crate) fn powers(Grants { writable, env, ports }: &Grants) -> Vec<String> {
+pub(crate) fn powers(Grants { writable, readable, env, ports }: &Grants) -> Vec<String> {
     let writable = writable.iter().map(|path| format!("let commands write {}", path.display()));
+    let readable = readable.iter().map(|path| format!("let commands read {}", path.display()));
     let env = env.iter().map(|name| format!("give commands the value of ${name}"));
     let ports = ports.iter().map(|port| format!("let commands reach port {port} on this machine"));
-    writable.chain(env).chain(ports).collect()
+    writable.chain(readable).chain(env).chain(ports).collect()
 }
 
 fn each<T, U>(
@@ -73,7 +112,7 @@ fn each<T, U>(
 }
 
 /// With no `.` or `..` left, so that the trust prompt shows where it leads.
-fn writable_path(project: &Path, typed: &str) -> Result<PathBuf, &'static str> {
+fn granted_path(project: &Path, typed: &str) -> Result<PathBuf, &'static str> {
     let path = Path::new(typed);
     if typed.trim().is_empty() || typed.contains('\0') {
         Err("expected a path, such as `../target` or `~/.cache/uv`")

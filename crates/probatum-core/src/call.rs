@@ -157,6 +157,8 @@ pub enum ErrorKind {
     FunctionFailed,
     PrivateAddress,
     Timeout,
+    /// A command was stopped at its limit on memory, processes or disk.
+    LimitReached,
     NoSandbox,
     ChecksFailed,
     NotProven,

@@ -179,6 +179,9 @@ pub enum Event {
         /// Equal for calls that repeat the same call with the same result on the same tree.
         fingerprint: Option<Digest>,
         claim: Option<Claim>,
+        /// The secrets whose mask made the call fail, each by its variable and its file.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        masks_in_the_way: Vec<Sanitised>,
     },
     JobStarted {
         job_id: JobId,
@@ -306,6 +309,9 @@ pub struct Charter {
     /// The user's own patterns for guarded files.
     pub guard: Vec<Sanitised>,
     pub waivers: Vec<Waiver>,
+    /// The MCP servers that [`Waiver::UnconfinedServer`] is for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unconfined_servers: Vec<String>,
 }
 
 /// The model behind a run, the wrapped command, or the MCP host.
@@ -336,6 +342,8 @@ pub enum Waiver {
     AllowTestChanges,
     /// Nothing kept a wrapped command from the state directory, so it could have signed its own proof.
     KeyExposed,
+    /// A stdio MCP server ran with the user's own rights, whatever effects it declared.
+    UnconfinedServer,
 }
 
 /// Whose change an observation found.

@@ -70,6 +70,9 @@ pub enum McpServer {
         command: Vec<String>,
         /// The secret variables that it gets.
         env: Vec<String>,
+        /// The config says `sandbox: false`.
+        #[serde(default)]
+        is_unconfined: bool,
     },
     Http {
         url: String,
@@ -89,8 +92,12 @@ impl Extension {
 
     pub fn reach(&self) -> Reach {
         // Only the sandbox keeps a command from the project's files.
-        let runs_unconfined =
-            self.has(EffectKind::Process) && !matches!(self.kind, ExtensionKind::Tool(_));
+        let is_confined = matches!(
+            self.kind,
+            ExtensionKind::Tool(_)
+                | ExtensionKind::Server(McpServer::Stdio { is_unconfined: false, .. })
+        );
+        let runs_unconfined = self.has(EffectKind::Process) && !is_confined;
         if self.has(EffectKind::Write) || self.has(EffectKind::External) || runs_unconfined {
             Reach::Edits
         } else if self.has(EffectKind::Process) {

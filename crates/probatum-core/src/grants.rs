@@ -12,6 +12,9 @@ use crate::{Sanitised, Secrets};
 pub struct Grants {
     /// In a config, a path may start with `~`. In a run's terms each is absolute, and outside the project.
     pub writable: Vec<PathBuf>,
+    /// Paths in the home directory, which is closed to commands otherwise.
+    #[serde(default)]
+    pub readable: Vec<PathBuf>,
     pub env: Vec<String>,
     /// TCP ports on the host's loopback.
     pub ports: Vec<u16>,
@@ -21,15 +24,18 @@ pub struct Grants {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GrantTerms {
     pub writable: Vec<Sanitised>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readable: Vec<Sanitised>,
     pub env: Vec<Sanitised>,
     pub ports: Vec<u16>,
 }
 
 impl GrantTerms {
-    pub fn of(Grants { writable, env, ports }: &Grants, secrets: &Secrets) -> Self {
+    pub fn of(Grants { writable, readable, env, ports }: &Grants, secrets: &Secrets) -> Self {
         let sanitise = |path: &PathBuf| secrets.sanitise(&path.to_string_lossy());
         Self {
             writable: writable.iter().map(sanitise).collect(),
+            readable: readable.iter().map(sanitise).collect(),
             // Unmasked, since a later process finds the values to mask by these names.
             env: env.iter().map(|name| Secrets::default().sanitise(name)).collect(),
             ports: ports.clone(),
@@ -43,19 +49,24 @@ impl GrantTerms {
             all.sort();
             all.dedup();
         }
-        parts.into_iter().fold(Self::default(), |mut all, Self { writable, env, ports }| {
-            merge(&mut all.writable, writable);
-            merge(&mut all.env, env);
-            merge(&mut all.ports, ports);
-            all
-        })
+        parts.into_iter().fold(
+            Self::default(),
+            |mut all, Self { writable, readable, env, ports }| {
+                merge(&mut all.writable, writable);
+                merge(&mut all.readable, readable);
+                merge(&mut all.env, env);
+                merge(&mut all.ports, ports);
+                all
+            },
+        )
     }
 
     /// A few words for each grant. They hold paths, so they must be escaped before they are shown.
     pub fn phrases(&self) -> Vec<String> {
         let writable = self.writable.iter().map(|path| format!("writable {path}"));
+        let readable = self.readable.iter().map(|path| format!("readable {path}"));
         let env = self.env.iter().map(|name| format!("variable {name}"));
         let ports = self.ports.iter().map(|port| format!("host port {port}"));
-        writable.chain(env).chain(ports).collect()
+        writable.chain(readable).chain(env).chain(ports).collect()
     }
 }

@@ -67,7 +67,9 @@ impl Protection {
     pub fn describe(self) -> &'static str {
         match self {
             Self::ConfinedWrites => "writes stay in the project, its caches and what is granted",
-            Self::HiddenState => "the state directory and credential stores cannot be read",
+            Self::HiddenState => {
+                "the state directory, credentials and most of your home directory cannot be read"
+            }
             Self::NoNetwork => "no network unless granted",
             Self::NoHostSockets => "the host's Unix sockets cannot be reached",
             Self::NoCapabilities => "no capabilities, even as root",

@@ -14,6 +14,7 @@ mod guard;
 mod id;
 mod image;
 mod isolation;
+mod json;
 mod outcome;
 mod policy;
 mod provider;
@@ -54,12 +55,16 @@ pub use id::{
 };
 pub use image::{Image, MOST_ATTACHED_IMAGES, MediaType, StoredImage};
 pub use isolation::{Backend, Enforcement, Isolation, Protection, WriteCover};
+pub use json::{TooManyValues, require_few_values};
 pub use outcome::{Outcome, Reason, Stop};
 pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};
-pub use secrets::{MASK, Sanitised, Secrets, StreamMask, is_secret_name};
+pub use secrets::{
+    MASK, MaskMisplaced, Sanitised, Secrets, StreamMask, is_secret_file, is_secret_name,
+    may_be_part_of_a_key, without_logins,
+};
 pub use settings::{
-    Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile,
+    Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile, ResourceLimits,
 };
 pub use state::{
     Calls, CheckState, EndedJob, Ending, OpenCall, PastCall, Progress, Receipt, Restoring,

@@ -79,8 +79,31 @@ impl Policy {
     pub fn may_read_all_inside(&self) -> bool {
         let overlaps =
             |root: &PathBuf| root.starts_with(&self.project) || self.project.starts_with(root);
-        !self.permissions.deny.iter().any(Rule::is_about_reads)
-            && !self.private.iter().any(overlaps)
+        !self.has_denied_reads() && !self.private.iter().any(overlaps)
+    }
+
+    /// Whether a deny rule keeps this place from being read.
+    pub fn denies_reading(&self, place: &Place) -> bool {
+        matches!(self.forbid(place, false), Some(Denial::Rule(_)))
+    }
+
+    /// Whether an allow rule names this place, and so lets the secrets in it be seen. `read(**)` names nothing.
+    pub fn reveals(&self, place: &Place) -> bool {
+        let names = |rule: &Rule| rule.reveals_secrets() && self.covers(rule, place);
+        self.permissions.allow.iter().any(names) && self.may_read(place)
+    }
+
+    /// The directories or files at which the absolute deny rules start.
+    pub fn denied_roots(&self) -> impl Iterator<Item = PathBuf> {
+        self.permissions.deny.iter().filter_map(Rule::absolute_root)
+    }
+
+    pub fn has_denied_reads(&self) -> bool {
+        self.permissions.deny.iter().any(Rule::is_about_reads)
+    }
+
+    pub fn has_denied_writes(&self) -> bool {
+        self.permissions.deny.iter().any(Rule::is_about_writes)
     }
 
     /// Whether a deny rule keeps this place from being written.
@@ -100,7 +123,7 @@ impl Policy {
     }
 
     pub fn has_denied_paths(&self) -> bool {
-        self.permissions.deny.iter().any(|rule| rule.is_about_reads() || rule.is_about_writes())
+        self.permissions.has_denied_paths()
     }
 
     fn decide_effect(&self, effect: &Effect) -> Decision {

@@ -1,251 +1,177 @@
-//! Keeps secret values from commands, from the model and from the record.
+//! Keeps secrets from the model, from MCP hosts and from the record.
+//!
+//! A secret is known in one of two ways: by its value, learnt from a variable or a file, or by its shape.
+
+mod known;
+mod learn;
+mod names;
+mod sanitise;
+mod shapes;
+mod stream;
+mod unmask;
+mod words;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::LazyLock;
+use std::ops::Range;
+use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use regex::{Captures, Regex};
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
+
+use self::known::{Found, Known, Secret};
+pub use self::learn::without_logins;
+pub use self::names::{is_secret_file, is_secret_name};
+pub use self::sanitise::Sanitised;
+pub use self::shapes::may_be_part_of_a_key;
+pub use self::stream::StreamMask;
+pub use self::unmask::MaskMisplaced;
 
 /// What stands where a secret was.
 pub const MASK: &str = "[probatum:masked]";
 
-/// A shorter value is an ordinary word too often for masking to be safe.
-const SHORTEST_MASKED_VALUE: usize = 8;
-
-/// Whether a variable, flag or field with this name holds a secret.
-pub fn is_secret_name(name: &str) -> bool {
-    const WORDS: [&str; 7] = ["key", "auth", "authorization", "pass", "pat", "cookie", "dsn"];
-    const ENDINGS: [&str; 12] = [
-        "token",
-        "secret",
-        "secrets",
-        "password",
-        "passwd",
-        "passphrase",
-        "credential",
-        "credentials",
-        "apikey",
-        "accesskey",
-        "privatekey",
-        "secretkey",
-    ];
-    let name = name.to_ascii_lowercase();
-    // Git's numbered config names a setting with "key", and breaks if one of the set is missing.
-    !name.starts_with("git_config_key_")
-        && (name.ends_with("_pwd")
-            || name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| {
-                WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending))
-            }))
-}
-
-/// The exact values that must not be shown. Masking by value leaves ordinary code alone.
+/// The secrets of one run. It only ever learns more, and its clones learn with it.
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Values", into = "Values")]
-pub struct Secrets {
-    values: Vec<String>,
-    finder: Option<AhoCorasick>,
-}
+#[serde(from = "Known", into = "Known")]
+pub struct Secrets(Arc<RwLock<Arc<Known>>>);
 
-impl From<Vec<String>> for Secrets {
-    fn from(mut values: Vec<String>) -> Self {
-        values.retain(|value| value.len() >= SHORTEST_MASKED_VALUE);
-        Values(values).into()
+impl From<Known> for Secrets {
+    fn from(known: Known) -> Self {
+        Self(Arc::new(RwLock::new(Arc::new(known))))
     }
 }
 
-/// Each is masked, whatever its length.
-#[derive(Serialize, Deserialize)]
-struct Values(Vec<String>);
-
-impl From<Values> for Secrets {
-    fn from(Values(values): Values) -> Self {
-        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
-        Self { finder: finder.ok().filter(|_| !values.is_empty()), values }
-    }
-}
-
-impl From<Secrets> for Values {
+impl From<Secrets> for Known {
     fn from(secrets: Secrets) -> Self {
-        Self(secrets.values)
+        Self::clone(&secrets.known())
     }
 }
 
 impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Secrets({})", self.values.len())
+        f.write_str("Secrets")
     }
 }
 
 impl Secrets {
-    /// A value that the user names as a secret may be shorter than one that is guessed to be.
-    pub const SHORTEST_NAMED_VALUE: usize = 6;
+    /// A shorter value turns up by chance too often to be masked wherever it stands.
+    pub const SHORTEST_VALUE: usize = 6;
 
-    #[must_use]
-    pub fn with(mut self, named: impl IntoIterator<Item = String>) -> Self {
-        let is_maskable = |value: &String| value.len() >= Self::SHORTEST_NAMED_VALUE;
-        self.values.extend(named.into_iter().filter(is_maskable));
-        Values(self.values).into()
+    fn known(&self) -> Arc<Known> {
+        Arc::clone(&self.0.read())
     }
 
+    /// Returns the values that were news.
+    fn add(&self, mut secrets: Vec<Secret>) -> Vec<String> {
+        let mut known = self.0.write();
+        secrets.retain(|secret| !known.has(secret));
+        let values = Vec::from_iter(secrets.iter().map(|secret| secret.value.clone()));
+        let news = values.into_iter().filter(|value| !known.has_value(value)).collect();
+        if !secrets.is_empty() {
+            Arc::make_mut(&mut known).add(secrets);
+        }
+        news
+    }
+
+    /// Lets the model see these values. The record never holds them.
+    pub fn reveal(&self, values: impl IntoIterator<Item = String>) {
+        let mut values = values.into_iter().peekable();
+        if values.peek().is_some() {
+            Arc::make_mut(&mut self.0.write()).reveal(values);
+        }
+    }
+
+    /// Lets the model see each secret that `text` holds.
+    pub fn reveal_all_in(&self, text: &str) {
+        let found = self.known().search(text.as_bytes());
+        self.reveal(found.into_iter().filter_map(|found| text.get(found.range).map(Into::into)));
+    }
+
+    /// `text` as a model or a host may see it. It keeps its lines.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match &self.finder {
-            Some(finder) if finder.is_match(text) => {
-                finder.replace_all(text, &vec![MASK; self.values.len()]).into()
-            }
-            _ => text.into(),
-        }
+        masked_text(text, self.known().search_unrevealed(text.as_bytes()))
     }
 
-    /// Masks output that arrives in pieces, where a value can straddle two of them.
+    pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        masked(bytes, 0..bytes.len(), &merged(self.known().search_unrevealed(bytes)))
+    }
+
+    /// Masks only the known values that are no ordinary words, for text that must otherwise stay exact.
+    pub fn mask_values<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut found = self.known().search_unrevealed(text.as_bytes());
+        found.retain(|found| found.is_known_value);
+        masked_text(text, found)
+    }
+
+    /// Masks output that arrives in pieces, where a secret can straddle two of them.
     pub fn stream(&self) -> StreamMask {
-        StreamMask { secrets: self.clone(), held: Vec::new() }
+        StreamMask::new(self.known())
     }
 
-    /// Prepares text for the ledger: known values are masked, and so is whatever has the shape of a credential.
-    pub fn sanitise(&self, text: &str) -> Sanitised {
-        let mut text = self.mask(text).into_owned();
-        for shape in CREDENTIAL_SHAPES.iter() {
-            text = shape.replace_all(&text, mask_value).into_owned();
-        }
-        Sanitised(text)
-    }
-
-    /// The known values in `text`, and whatever has the unmistakable shape of a token or a private key.
+    /// The secrets in `text` that no ordinary code would hold: known values, tokens and private keys.
     pub fn find<'a>(&self, text: &'a str) -> BTreeSet<&'a str> {
-        let known = self
-            .finder
-            .iter()
-            .flat_map(|finder| finder.find_iter(text))
-            .map(|found| &text[found.range()]);
-        known.chain(UNMISTAKABLE.find_iter(text).map(|found| found.as_str())).collect()
+        let found = self.known().search_unrevealed(text.as_bytes());
+        let certain = found.into_iter().filter(|found| found.is_certain);
+        certain.filter_map(|found| text.get(found.range)).collect()
     }
 
-    /// The length of the longest end of `bytes` that a secret could continue.
-    fn unfinished_end(&self, bytes: &[u8]) -> usize {
-        let begun = |value: &String| {
-            (1..value.len().min(bytes.len() + 1))
-                .rev()
-                .find(|&length| bytes.ends_with(&value.as_bytes()[..length]))
+    pub fn is_from_a_file(&self, value: &str) -> bool {
+        self.known().is_from_a_file(value)
+    }
+
+    /// Names what is masked in `text`, as in "DB_PASSWORD in .env".
+    pub fn origins_in(&self, text: &[u8]) -> BTreeSet<String> {
+        let found = self.known().search_unrevealed(text);
+        let is_named = |shape: &Found| {
+            found.iter().any(|it| {
+                !it.is_shape && it.range.start < shape.range.end && shape.range.start < it.range.end
+            })
         };
-        self.values.iter().filter_map(begun).max().unwrap_or(0)
+        let named = found.iter().filter(|found| !found.is_shape || !is_named(found));
+        named.map(|found| found.origin.to_string()).collect()
+    }
+
+    /// The secrets that a mask in `text` may stand for: those whose variable it names, or else all of them.
+    pub fn origins_for(&self, text: &str) -> BTreeSet<String> {
+        let all = self.known().origins();
+        let is_named =
+            |origin: &&String| origin.split(' ').next().is_some_and(|it| text.contains(it));
+        let named = BTreeSet::from_iter(all.iter().filter(is_named).cloned());
+        if named.is_empty() { all } else { named }
     }
 }
 
-/// See [`Secrets::stream`].
-pub struct StreamMask {
-    secrets: Secrets,
-    held: Vec<u8>,
+fn masked_text(text: &str, found: Vec<Found>) -> Cow<'_, str> {
+    if found.is_empty() {
+        return text.into();
+    }
+    String::from_utf8_lossy(&masked(text.as_bytes(), 0..text.len(), &merged(found)))
+        .into_owned()
+        .into()
 }
 
-impl StreamMask {
-    /// Returns what is safe to show. Only an end that may be the start of a secret is held back.
-    pub fn push(&mut self, piece: &[u8]) -> Vec<u8> {
-        self.held.extend_from_slice(piece);
-        self.release(self.held.len() - self.secrets.unfinished_end(&self.held))
-    }
-
-    pub fn finish(mut self) -> Vec<u8> {
-        self.release(self.held.len())
-    }
-
-    fn release(&mut self, settled: usize) -> Vec<u8> {
-        let mut shown = Vec::with_capacity(settled);
-        let mut done = 0;
-        let matches = self.secrets.finder.iter().flat_map(|finder| finder.find_iter(&self.held));
-        for found in matches.take_while(|found| found.start() < settled) {
-            shown.extend_from_slice(&self.held[done..found.start()]);
-            shown.extend_from_slice(MASK.as_bytes());
-            done = found.end();
-        }
-        let end = settled.max(done);
-        shown.extend_from_slice(&self.held[done..end]);
-        self.held.drain(..end);
-        shown
-    }
-}
-
-/// Each shape captures the `value` to mask, and maybe a `name` that must be a secret's.
-#[expect(
-    clippy::expect_used,
-    reason = "the patterns are constants, and every test of the ledger compiles them"
-)]
-static CREDENTIAL_SHAPES: LazyLock<[Regex; 9]> = LazyLock::new(|| {
-    [
-        r"://(?<value>[^/[:space:]]+)@",
-        r#"[?&](?:sig|[A-Za-z-]*[Ss]ignature|code)=(?<value>[^&[:space:]"']+)"#,
-        r#"(?i-u:bearer|authorization: *(?:basic|token)) +(?<value>[^[:space:]"']{6,})"#,
-        r#"(?:-H|--header) *["'](?<name>[[:word:]-]+): *(?<value>[^"']+)"#,
-        r#"(?<name>[[:word:].-]+)=(?<value>"[^"]*"|'[^']*'|[^[:space:]"'&;|)?=][^[:space:]"'&;|)?]*)"#,
-        r#"--(?<name>[[:word:]-]+) +(?<value>"[^"]*"|'[^']*'|[^[:space:]"'&;|)-][^[:space:]"'&;|)]*)"#,
-        r#""(?<name>[[:word:]-]+)\\?" *: *\\?"(?<value>[^"\\]+)"#,
-        r#"(?:curl[^|;&]* (?:-u|--user) +["']?[^[:space:]:]*:|mysql[^|;&]* -p|sshpass +-p *)(?<value>[^[:space:]"']+)"#,
-        r"(?-u:\b)(?<value>(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abps]-|hf_|pbt_|AIza|AKIA)[[:word:]-]{16,})",
-    ]
-    .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
-});
-
-/// Stricter than the shapes above, since it is tried on ordinary code.
-#[expect(
-    clippy::expect_used,
-    reason = "the pattern is a constant, and every test that writes a file compiles it"
-)]
-static UNMISTAKABLE: LazyLock<Regex> = LazyLock::new(|| {
-    let shapes = [
-        r"gh[pousr]_[[:alnum:]]{36}",
-        r"(?:github_pat_|sk-ant-|sk-proj-)[[:word:]-]{40,}",
-        r"(?:glpat-|xox[abps]-[0-9])[[:word:]-]{20,}",
-        r"AIza[[:word:]-]{35}",
-        r"AKIA[0-9A-Z]{16}",
-        r"PRIVATE KEY-----[\r\n]+[[:alnum:]+/]{40}",
-    ];
-    Regex::new(&format!(r"(?-u:\b)(?:{})", shapes.join("|"))).expect("a valid pattern")
-});
-
-fn mask_value(found: &Captures<'_>) -> String {
-    let whole = found.get_match();
-    let is_secret = found.name("name").is_none_or(|name| is_secret_name(name.as_str()));
-    match found.name("value") {
-        Some(value) if is_secret => {
-            let text = whole.as_str();
-            let (before, after) =
-                (&text[..value.start() - whole.start()], &text[value.end() - whole.start()..]);
-            format!("{before}{MASK}{after}")
-        }
-        // A harmless name can carry a secret one, as in `--env=TOKEN=x`.
-        Some(value) if value.end() == whole.end() && value.as_str().contains('=') => {
-            let before = &whole.as_str()[..value.start() - whole.start()];
-            format!("{before}{}", mask_nested(value.as_str()))
-        }
-        _ => whole.as_str().to_owned(),
-    }
-}
-
-fn mask_nested(value: &str) -> String {
-    let mut start = 0;
-    for name in value.split_inclusive('=') {
-        start += name.len();
-        if name.strip_suffix('=').is_some_and(is_secret_name) {
-            return format!("{}{MASK}", &value[..start]);
+/// In order, and with none that overlap.
+fn merged(mut found: Vec<Found>) -> Vec<Range<usize>> {
+    found.sort_by_key(|found| found.range.start);
+    let mut ranges = Vec::<Range<usize>>::new();
+    for Found { range, .. } in found {
+        match ranges.last_mut() {
+            Some(last) if range.start < last.end => last.end = last.end.max(range.end),
+            _ => ranges.push(range),
         }
     }
-    value.to_owned()
+    ranges
 }
 
-/// Text that has passed [`Secrets::sanitise`]. Events hold free text in no other form.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Sanitised(String);
-
-impl Sanitised {
-    pub fn as_str(&self) -> &str {
-        &self.0
+/// That `part` of `bytes`, with a mask for each of `ranges` in it.
+fn masked(bytes: &[u8], part: Range<usize>, ranges: &[Range<usize>]) -> Vec<u8> {
+    let (mut shown, mut done) = (Vec::with_capacity(part.len()), part.start);
+    for range in ranges.iter().filter(|range| range.end > part.start && range.start < part.end) {
+        shown.extend_from_slice(&bytes[done..range.start.max(done)]);
+        shown.extend_from_slice(MASK.as_bytes());
+        done = range.end.min(part.end);
     }
-}
-
-impl fmt::Display for Sanitised {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
+    shown.extend_from_slice(&bytes[done..part.end]);
+    shown
 }

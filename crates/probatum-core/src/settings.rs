@@ -21,6 +21,10 @@ pub struct Permissions {
 }
 
 impl Permissions {
+    pub fn has_denied_paths(&self) -> bool {
+        self.deny.iter().any(|rule| rule.is_about_reads() || rule.is_about_writes())
+    }
+
     /// With all three limits lifted, which no default does, commands may run where there is no sandbox. Only a
     /// sandbox can keep them read-only.
     pub fn waives_sandbox(&self) -> bool {
@@ -85,6 +89,17 @@ impl Default for Limits {
             step_timeout_ms: None,
         }
     }
+}
+
+/// What one command or check may use. `None` leaves it to the machine's size.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ResourceLimits {
+    /// In bytes.
+    pub memory: Option<u64>,
+    /// Threads count too.
+    pub processes: Option<u32>,
+    /// The bytes that it may add to the disks.
+    pub disk: Option<u64>,
 }
 
 /// A command that the runtime runs to decide whether the task is done.

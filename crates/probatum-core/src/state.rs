@@ -54,6 +54,8 @@ pub struct RunState {
     /// Whether a person accepted the change to a test, in one tree.
     pub reviews: HashMap<(TreeId, Sanitised), bool>,
     pub findings: Vec<SecurityFinding>,
+    /// The secrets whose mask has made a call fail.
+    pub masks_in_the_way: BTreeSet<Sanitised>,
     pub plants: Plants,
     pub declared_outputs: Vec<String>,
     pub plan: Option<Body>,
@@ -165,7 +167,8 @@ impl RunState {
                     self.external_calls.insert(*call_id);
                 }
             }
-            Event::CallFinished { ok, seen, fingerprint, image, .. } => {
+            Event::CallFinished { ok, seen, fingerprint, image, masks_in_the_way, .. } => {
+                self.masks_in_the_way.extend(masks_in_the_way.iter().cloned());
                 self.images.extend(image.map(|image| (image.body.sha256, image)));
                 for lane in [record.lane, None] {
                     self.seen.extend(
@@ -242,6 +245,12 @@ impl RunState {
     /// What an edit of `path` is fenced to. A lane's own view comes first, so that it cannot write over another's work.
     pub fn seen(&self, lane: Option<Lane>, path: &Sanitised) -> Option<Digest> {
         [lane, None].into_iter().find_map(|lane| self.seen.get(&(lane, path.to_string())).copied())
+    }
+
+    /// For a job that is running, or one of the last that a call started.
+    pub fn command_of(&self, job: JobId) -> Option<&Sanitised> {
+        let ended = || self.ended_jobs.iter().find(|ended| ended.id == job).map(|it| &it.command);
+        self.running_jobs.get(&job).map(|running| &running.command).or_else(ended)
     }
 
     pub fn is_hosted(&self) -> bool {

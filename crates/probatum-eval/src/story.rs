@@ -36,7 +36,7 @@ impl Story {
         for change in probatum_workspace::changes_by_anyone(evidence.state.spans(), store)? {
             let room = (MOST_DIFF_LINES + 1).saturating_sub(diff.len());
             if room > 0 {
-                diff.extend(secrets.mask(&change.patch(store)?.text).lines().take(room).map(line));
+                diff.extend(change.masked_patch(store, secrets)?.text.lines().take(room).map(line));
             }
         }
         let has_more_diff = diff.len() > MOST_DIFF_LINES;

@@ -1,11 +1,14 @@
 //! Recognises a failure that the sandbox caused, and names the grant that would help.
 
+use std::path::Path;
+
 use probatum_core::Backend;
 
 use crate::{Confinement, Host};
 
 /// A command that exited with an error.
 pub struct Failed<'a> {
+    pub command: &'a str,
     pub output: &'a str,
     pub confinement: &'a Confinement,
     pub had_network: bool,
@@ -52,13 +55,40 @@ impl Failed<'_> {
     pub(crate) fn explain(&self, backend: Backend, host: &Host) -> Option<String> {
         let lower = self.output.to_ascii_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| has_phrase(&lower, sign));
+        let closed = self.closed_path(host).filter(|_| backend != Backend::None);
         let wall = self.network_wall(backend, says).or_else(|| file_wall(backend, says));
+        let wall = wall.filter(|_| closed.is_none() || says(&READ_ONLY));
         let hints: Vec<_> = self
             .withheld_variables(host, says)
             .into_iter()
+            .chain(closed)
             .chain(wall.map(str::to_owned))
             .collect();
         (!hints.is_empty()).then(|| hints.join(" "))
+    }
+
+    /// A path that the output or the command names, and that is there but for the closed home directory.
+    fn closed_path(&self, host: &Host) -> Option<String> {
+        let home = host.home.as_ref()?;
+        let is_around_a_path = |c: char| c.is_whitespace() || "\"'`‘’:;,=()<>[]|&".contains(c);
+        let quoted = self.output.split(['"', '\'', '`', '‘', '’']).filter(|it| !it.contains('\n'));
+        let words =
+            [self.output, self.command].into_iter().flat_map(|it| it.split(is_around_a_path));
+        let mut paths = quoted.chain(words).filter_map(|word| {
+            let below_home =
+                ["~/", "$HOME/", "${HOME}/"].iter().find_map(|it| word.strip_prefix(it));
+            let is_outside = Path::new(word).starts_with(home) || word.starts_with("../");
+            below_home
+                .map(|below| home.join(below))
+                .or(is_outside.then(|| self.confinement.project.join(word)))
+        });
+        let closed =
+            paths.find(|path| self.confinement.is_closed(host, path))?.canonicalize().ok()?;
+        let closed = closed.strip_prefix(home.canonicalize().ok()?).ok()?.display();
+        Some(format!(
+            "The sandbox shows commands only the toolchains and caches of the home directory: the user can \
+             grant ~/{closed} with `sandbox.readable: [~/{closed}]`."
+        ))
     }
 
     fn withheld_variables(&self, host: &Host, says: impl Fn(&[&str]) -> bool) -> Option<String> {

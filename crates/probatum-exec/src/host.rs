@@ -130,6 +130,9 @@ const PLACES: [Place; 6] = [
             ".my.cnf",
             ".pypirc",
             ".gem/credentials",
+            ".julia/servers",
+            ".pub-cache/credentials.json",
+            ".stack/upload",
             ".vault-token",
             ".terraform.d/credentials.tfrc.json",
             ".password-store",
@@ -164,11 +167,22 @@ const PLACES: [Place; 6] = [
     Place {
         usual: ".local/share",
         moved_by: "XDG_DATA_HOME",
-        stores: &["keyrings", "opencode/auth.json"],
+        stores: &["keyrings", "gem/credentials", "opencode/auth.json", "uv/credentials"],
     },
     Place { usual: ".cargo", moved_by: "CARGO_HOME", stores: &["credentials", "credentials.toml"] },
     Place { usual: ".claude", moved_by: "CLAUDE_CONFIG_DIR", stores: &[".credentials.json"] },
     Place { usual: ".codex", moved_by: "CODEX_HOME", stores: &["auth.json"] },
+];
+
+/// Root can read these, and so can the user of a container.
+const SYSTEM_STORES: [&str; 7] = [
+    "/etc/gshadow",
+    "/etc/shadow",
+    "/etc/ssh/ssh_host_ecdsa_key",
+    "/etc/ssh/ssh_host_ed25519_key",
+    "/etc/ssh/ssh_host_rsa_key",
+    "/etc/ssl/private",
+    "/var/run/secrets/kubernetes.io",
 ];
 
 /// Variables that name a store, or a list of them.
@@ -185,7 +199,7 @@ const NAMED_STORES: [&str; 8] = [
 
 /// Settings that builds need. They count as a store only when they hold a login.
 const SETTINGS_WITH_LOGINS: [&str; 2] = [".npmrc", ".yarnrc.yml"];
-const LOGIN_KEYS: [&str; 3] = ["_auth", "_password", "npmAuth"];
+pub(crate) const LOGIN_KEYS: [&str; 3] = ["_auth", "_password", "npmAuth"];
 
 pub(crate) fn holds_login(settings: &str) -> bool {
     LOGIN_KEYS.iter().any(|key| settings.contains(key)) || without_url_logins(settings) != settings
@@ -211,6 +225,9 @@ pub fn credential_stores(host: &Host) -> Vec<PathBuf> {
             stores.extend(place.stores.iter().map(|store| dir.join(store)));
         }
     }
+    stores.extend(SYSTEM_STORES.map(PathBuf::from));
+    stores
+        .extend(host.var("XDG_RUNTIME_DIR").map(|dir| Path::new(dir).join("containers/auth.json")));
     let named = NAMED_STORES.into_iter().filter_map(|name| host.var(name));
     stores.extend(named.flat_map(std::env::split_paths));
     let settings =

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::job_dir::{HEARTBEAT, JobDir};
 use crate::system::control::try_wait;
-use crate::{Log, Stream};
+use crate::{LimitReached, Log, Stream};
 
 /// Far longer than a supervisor needs, unless it is frozen or the kernel will not let a process die.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
@@ -41,6 +41,7 @@ pub enum Ending {
     Exited(i32),
     TimedOut,
     Stopped,
+    OverLimit(LimitReached),
 }
 
 #[derive(Debug, thiserror::Error)]

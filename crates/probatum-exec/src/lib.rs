@@ -8,9 +8,12 @@
 mod explain;
 mod git;
 mod guest;
+#[cfg_attr(windows, expect(dead_code, reason = "with no sandbox, the home directory is open"))]
+mod home;
 mod host;
 mod job;
 mod job_dir;
+mod limits;
 mod log;
 mod loopback;
 #[cfg(test)]
@@ -45,11 +48,13 @@ mod windows;
 pub use explain::Failed;
 pub use git::GitDirs;
 pub use guest::{Departure, Guest, Streams};
+pub use home::HomeAccess;
 pub use host::{Host, credential_stores};
 pub use job::{Ending, Exit, Job, JobError, JobStatus, WaitFor, wait};
+pub use limits::LimitReached;
 pub use log::{Excerpt, Log, MatchedLine, Matches, Page, Stream};
 pub use loopback::Loopback;
 pub use packages::PackageCache;
 pub use sandbox::{Admission, Sandbox, StartError};
-pub use spec::{Confinement, JobSpec};
+pub use spec::{Confinement, JobSpec, Pipes};
 pub use system::{Channel, Solitary, run_helper};

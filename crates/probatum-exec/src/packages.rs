@@ -19,8 +19,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use probatum_core::Digest;
+
 use self::manifests::Manifests;
 pub(crate) use self::npm::settings_file as npm_settings_file;
+use crate::git::read_settings;
 use crate::{Host, JobSpec, StartError};
 
 /// Nothing is made until a job starts.
@@ -28,6 +31,8 @@ use crate::{Host, JobSpec, StartError};
 pub struct PackageCache {
     pub(crate) dir: PathBuf,
     manifests: Arc<OnceLock<Manifests>>,
+    /// A further directory in it that commands write.
+    extra: Option<&'static str>,
 }
 
 /// What one job gets of the cache.
@@ -40,6 +45,21 @@ pub(crate) struct Provision {
     /// A backend that replaces the hidden directory around these links must show their targets in their place.
     pub(crate) links: Vec<Link>,
     pub(crate) stand_in: Option<StandIn>,
+    /// Each of the user's settings that holds a login, and its copy without that.
+    pub(crate) substitutes: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Provision {
+    /// For a backend that can only hide a file. Git gives up on settings that it cannot read.
+    #[cfg_attr(windows, expect(dead_code, reason = "nothing is hidden there"))]
+    pub(crate) fn name_gits_substitute(&mut self, host: &Host) {
+        let configs =
+            Vec::from_iter(host.git_configs().iter().filter_map(|it| it.canonicalize().ok()));
+        if let Some((_, copy)) = self.substitutes.iter().find(|(file, _)| configs.contains(file)) {
+            self.readable.push(copy.clone());
+            self.env.push(("GIT_CONFIG_GLOBAL", copy.into()));
+        }
+    }
 }
 
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -59,7 +79,12 @@ pub(crate) struct StandIn {
 impl PackageCache {
     /// `dir` is a real path, and lies in a directory that is hidden from commands.
     pub fn at(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), manifests: Arc::default() }
+        Self { dir: dir.into(), manifests: Arc::default(), extra: None }
+    }
+
+    #[must_use]
+    pub fn with_directory(self, name: &'static str) -> Self {
+        Self { extra: Some(name), ..self }
     }
 
     /// Brings the cache up to date with the user's, for the tools that this job may use.
@@ -78,6 +103,13 @@ impl PackageCache {
             lock.lock()?;
             cargo::provide(&mut supply, can_mount)?;
             npm::provide(&mut supply)?;
+            for (file, text) in
+                spec.confinement.open_parts(host).iter().flat_map(|it| &it.without_logins)
+            {
+                let copy = supply.settings_file(text)?;
+                supply.provision.substitutes.push((file.clone(), copy));
+            }
+            self.extra.map(|name| supply.writable(name)).transpose()?;
             // pip asks its index anew each time, so its user's cache would be of no use offline.
             let pip = supply.writable("pip")?;
             supply.set("PIP_CACHE_DIR", pip);
@@ -107,6 +139,17 @@ impl Supply<'_> {
         fs::create_dir_all(&path)?;
         self.provision.writable.push(path.clone());
         Ok(path)
+    }
+
+    /// A file that holds `text`. It is named by that, since two runs of one project can have different grants.
+    fn settings_file(&self, text: &str) -> io::Result<PathBuf> {
+        let dir = self.dir.join("settings");
+        let file = dir.join(format!("{:.12}", Digest::of(text)));
+        if read_settings(&file).as_deref() != Some(text) {
+            fs::create_dir_all(&dir)?;
+            fs::write(&file, text)?;
+        }
+        Ok(file)
     }
 
     /// Told so, a tool uses what it has at once, where it would retry for a minute. A granted port may be a registry's.

@@ -1,13 +1,15 @@
 //! What to run, and what it may touch.
 
 use std::ffi::OsString;
+use std::io::{PipeReader, PipeWriter};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use probatum_core::{Grants, Secrets};
+use probatum_core::{Grants, ResourceLimits, Secrets};
 use probatum_writelog::LogTerms;
 
-use crate::{GitDirs, Loopback, PackageCache};
+use crate::{GitDirs, HomeAccess, Loopback, PackageCache};
 
 /// One command.
 #[derive(Clone)]
@@ -21,10 +23,41 @@ pub struct JobSpec {
     pub interactive: bool,
     /// All of its stdin, in place of that.
     pub input: Option<String>,
+    /// Its stdin and stdout, in place of those and of that log.
+    pub pipes: Option<Arc<Pipes>>,
     pub network: bool,
     pub confinement: Confinement,
     /// Masked in the logs.
     pub secrets: Secrets,
+}
+
+/// For a command that the caller talks to. It is stopped once nobody reads its output, as when the caller has died.
+pub struct Pipes {
+    pub stdin: PipeReader,
+    pub stdout: PipeWriter,
+}
+
+impl JobSpec {
+    /// For an offline command with no input, and no secret to mask but by its shape.
+    pub fn new(
+        argv: Vec<String>,
+        cwd: PathBuf,
+        timeout: Duration,
+        confinement: Confinement,
+    ) -> Self {
+        Self {
+            argv,
+            cwd,
+            env: Vec::new(),
+            timeout,
+            interactive: false,
+            input: None,
+            pipes: None,
+            network: false,
+            confinement,
+            secrets: Secrets::default(),
+        }
+    }
 }
 
 /// What the jobs of one run may touch.
@@ -44,6 +77,10 @@ pub struct Confinement {
     pub withheld: Vec<String>,
     /// A writable path is real. If nothing is there, it is made as a directory.
     pub grants: Grants,
+    /// The programs and files that the user's own commands name. They are readable, wherever they lie.
+    pub named: Vec<PathBuf>,
+    pub home: HomeAccess,
+    pub limits: ResourceLimits,
     /// Without one, each job has its own.
     pub loopback: Option<Loopback>,
     /// Without one, the user's caches are read-only, and there are no others.
@@ -68,6 +105,9 @@ impl Confinement {
             hidden: Vec::new(),
             withheld: Vec::new(),
             grants: Grants::default(),
+            named: Vec::new(),
+            home: HomeAccess::default(),
+            limits: ResourceLimits::default(),
             loopback: None,
             packages: None,
             write_log: None,

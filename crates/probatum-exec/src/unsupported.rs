@@ -6,22 +6,28 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
-use probatum_core::Isolation;
+use probatum_core::{Isolation, ResourceLimits};
 use probatum_writelog::LogTerms;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::host::Environment;
+use crate::limits::Allowance;
 use crate::packages::Provision;
 use crate::system::helper::Binary;
 use crate::system::launcher::Launcher;
-use crate::{Host, JobSpec, StartError};
+use crate::{Host, JobSpec, LimitReached, StartError};
 
 pub(crate) enum Confiner {}
 
 impl Confiner {
     pub(crate) fn can_mount(&self) -> bool {
+        match *self {}
+    }
+
+    pub(crate) fn can_substitute(&self) -> bool {
         match *self {}
     }
 
@@ -81,7 +87,12 @@ impl Restrictions {
 pub(crate) enum Interceptor {}
 
 impl Interceptor {
-    pub(crate) fn start(_: OwnedFd, _: Option<LogTerms>, _: impl io::Write) -> io::Result<Self> {
+    pub(crate) fn start(
+        _: OwnedFd,
+        _: Option<&crate::platform::Restrictions>,
+        _: Option<LogTerms>,
+        _: impl io::Write,
+    ) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }
@@ -145,3 +156,44 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
 pub(crate) fn children() -> Vec<Pid> {
     Vec::new()
 }
+
+/// No limit is kept here.
+pub(crate) struct Meter;
+
+impl Meter {
+    pub(crate) fn start(_: &Allowance) -> Self {
+        Self
+    }
+
+    pub(crate) fn next_look(&self) -> Option<Instant> {
+        None
+    }
+
+    pub(crate) fn look(&mut self, _: Option<LimitReached>) -> Option<LimitReached> {
+        None
+    }
+
+    pub(crate) fn finish(&self, _: Option<LimitReached>) -> Option<LimitReached> {
+        None
+    }
+}
+
+pub(crate) enum Cgroup {}
+
+impl Cgroup {
+    pub(crate) fn if_delegated(_: ResourceLimits) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn holding<T>(&self, _: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        match *self {}
+    }
+
+    pub(crate) fn limit_reached(&self) -> Option<LimitReached> {
+        match *self {}
+    }
+}
+
+pub(crate) fn yield_memory() {}
+
+pub(crate) fn bound_forks(_: ResourceLimits) {}

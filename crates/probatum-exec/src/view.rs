@@ -1,29 +1,71 @@
 //! What a job may do with each part of the file system, whichever backend enforces it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::packages::{Link, Provision, StandIn};
-use crate::{Confinement, StartError};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use crate::home::OpenParts;
+use crate::packages::{Link, Provision, StandIn};
+use crate::{Confinement, Host, StartError};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Access {
     Write,
     Read,
     Hidden,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Sent", into = "Sent")]
 pub(crate) struct View {
     /// Exceptions to a read-only world, by real path. The deepest one decides, and parents sort first.
     rules: BTreeMap<PathBuf, Access>,
-    /// For a path that shows some other part of the file system, which one.
+    /// For a path that shows some other part of the file system, which one. A hidden file can have a substitute too.
     sources: BTreeMap<PathBuf, PathBuf>,
+    /// The home directory, where it is hidden but for what is opened.
+    closed: Option<PathBuf>,
+    /// The links in it that lead to what is opened, with their targets.
+    links: BTreeMap<PathBuf, PathBuf>,
+}
+
+/// What a helper needs of a view. A path need not be UTF-8, as JSON's keys must.
+#[derive(Serialize, Deserialize)]
+struct Sent {
+    /// Each with its source.
+    rules: Vec<(OsString, Access, Option<OsString>)>,
+    closed: Option<OsString>,
+}
+
+impl From<View> for Sent {
+    fn from(View { rules, mut sources, closed, .. }: View) -> Self {
+        let rule = |(path, access): (PathBuf, _)| {
+            let source = sources.remove(&path).map(Into::into);
+            (path.into(), access, source)
+        };
+        Self { rules: rules.into_iter().map(rule).collect(), closed: closed.map(Into::into) }
+    }
+}
+
+impl From<Sent> for View {
+    fn from(Sent { rules, closed }: Sent) -> Self {
+        let mut view = Self { closed: closed.map(Into::into), ..Self::default() };
+        for (path, access, source) in rules {
+            view.sources.extend(source.map(|source| (path.clone().into(), source.into())));
+            view.rules.insert(path.into(), access);
+        }
+        view
+    }
 }
 
 impl View {
-    pub(crate) fn new(confinement: &Confinement, job_dir: &Path) -> Result<Self, StartError> {
+    pub(crate) fn new(
+        host: &Host,
+        confinement: &Confinement,
+        job_dir: &Path,
+    ) -> Result<Self, StartError> {
         let Confinement { project, temp, git, read_only, hidden, .. } = confinement;
         let mut view = Self::default();
         view.rules.extend(git.readable.iter().map(|dir| (dir.clone(), Access::Read)));
@@ -54,15 +96,66 @@ impl View {
                 view.rules.insert(path, Access::Read);
             }
         }
+        confinement.open_parts(host).into_iter().for_each(|parts| view.close_home(parts));
         Ok(view)
     }
 
+    fn close_home(&mut self, OpenParts { home, readable, links, without_logins, .. }: &OpenParts) {
+        if !home.ancestors().any(|above| self.rules.contains_key(above) || readable.contains(above))
+        {
+            self.rules.insert(home.clone(), Access::Hidden);
+            self.closed = Some(home.clone());
+        }
+        readable.iter().filter(|path| path.exists()).for_each(|path| self.open(path));
+        for file in without_logins.keys().filter(|file| file.exists()) {
+            if self.is_closed(file) || self.access(file) == Access::Read {
+                self.rules.insert(file.clone(), Access::Hidden);
+                // Until it has a substitute.
+                self.sources.insert(file.clone(), file.clone());
+            }
+        }
+        self.links.clone_from(links);
+    }
+
+    pub(crate) fn closed(&self) -> Option<&Path> {
+        self.closed.as_deref()
+    }
+
+    /// Whether `path` is hidden only for lying in the home directory.
+    pub(crate) fn is_closed(&self, path: &Path) -> bool {
+        let nearest = path.ancestors().find(|above| self.rules.contains_key(*above));
+        nearest.is_some() && nearest == self.closed.as_deref()
+    }
+
+    pub(crate) fn open(&mut self, path: &Path) {
+        if self.is_closed(path) && self.closed.as_deref() != Some(path) {
+            self.rules.insert(path.to_owned(), Access::Read);
+        }
+    }
+
+    pub(crate) fn hide_but_for<'a>(
+        &mut self,
+        directory: &Path,
+        names: impl Iterator<Item = &'a OsString>,
+    ) {
+        for name in names {
+            self.rules.entry(directory.join(name)).or_insert(Access::Read);
+        }
+        self.rules.insert(directory.to_owned(), Access::Hidden);
+    }
+
     pub(crate) fn add_packages(&mut self, packages: &Provision, can_mount: bool) {
-        let Provision { writable, readable, links, stand_in, env: _ } = packages;
+        let Provision { writable, readable, links, stand_in, substitutes, env: _ } = packages;
         self.rules.extend(writable.iter().map(|path| (path.clone(), Access::Write)));
         self.rules.extend(readable.iter().map(|path| (path.clone(), Access::Read)));
-        for Link { path, target } in links.iter().filter(|_| can_mount) {
-            self.show(path.clone(), target);
+        for (file, substitute) in substitutes {
+            self.sources.get_mut(file).into_iter().for_each(|source| source.clone_from(substitute));
+        }
+        for Link { path, target } in links {
+            self.open(target);
+            if can_mount {
+                self.show(path.clone(), target);
+            }
         }
         if let Some(stand_in) = stand_in {
             self.stand_in(stand_in);
@@ -72,14 +165,15 @@ impl View {
     /// Empties the user's directory and fills it anew, since there may be no entry to mount ours on.
     fn stand_in(&mut self, StandIn { users, ours, entries }: &StandIn) {
         for entry in fs::read_dir(users).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            match entry.canonicalize() {
-                Ok(real) if real != entry => self.show(entry, &real),
-                Ok(_) => drop(self.rules.entry(entry).or_insert(Access::Read)),
-                Err(_) => {}
+            match entry.read_link() {
+                Ok(_) if entries.iter().any(|name| entry.ends_with(name)) => {}
+                Ok(target) => drop(self.links.insert(entry, target)),
+                Err(_) => drop(self.rules.entry(entry).or_insert(Access::Read)),
             }
         }
         self.rules.insert(users.clone(), Access::Hidden);
         for name in entries {
+            self.links.remove(&users.join(name));
             self.rules.insert(users.join(name), Access::Write);
             self.sources.insert(users.join(name), ours.join(name));
         }
@@ -99,12 +193,38 @@ impl View {
         self.sources.get(path).map_or(path, PathBuf::as_path)
     }
 
+    /// The file that commands get in place of a hidden one.
+    pub(crate) fn substitute(&self, path: &Path) -> Option<&Path> {
+        let source = self.sources.get(path).filter(|source| *source != path)?;
+        (self.rules.get(path) == Some(&Access::Hidden)).then_some(source)
+    }
+
+    /// The links that a backend must make again if it empties what is hidden.
+    pub(crate) fn hidden_links(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
+        self.links.iter().filter(|(link, _)| self.access(link) == Access::Hidden)
+    }
+
     pub(crate) fn access(&self, path: &Path) -> Access {
         path.ancestors().find_map(|dir| self.rules.get(dir).copied()).unwrap_or(Access::Read)
     }
 
+    /// What the directory around `path` allows.
+    pub(crate) fn access_around(&self, path: &Path) -> Access {
+        path.parent().map_or(Access::Read, |parent| self.access(parent))
+    }
+
     pub(crate) fn rules(&self) -> impl Iterator<Item = (&Path, Access)> {
         self.rules.iter().map(|(path, &access)| (path.as_path(), access))
+    }
+
+    /// The rules for `directory` and for what lies below it.
+    pub(crate) fn rules_within<'a>(
+        &'a self,
+        directory: &'a Path,
+    ) -> impl Iterator<Item = (&'a Path, Access)> {
+        let from = self.rules.range(directory.to_owned()..);
+        from.take_while(move |(path, _)| path.starts_with(directory))
+            .map(|(path, &access)| (path.as_path(), access))
     }
 
     pub(crate) fn paths(&self, wanted: Access) -> impl Iterator<Item = &Path> {

@@ -1,5 +1,6 @@
 //! A tool's schema, and the reading of what a model sends for it.
 
+use probatum_core::{ErrorKind, require_few_values};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -38,6 +39,8 @@ fn trim(schema: &mut Schema) {
 
 pub(crate) fn parse(json: &str, schema: &Value) -> Result<Value, ToolError> {
     let json = if json.trim().is_empty() { "{}" } else { json };
+    require_few_values(json.as_bytes())
+        .map_err(|error| ToolError::new(ErrorKind::TooLarge, error))?;
     let sent = serde_json::from_str(json)
         .map_err(|error| ToolError::invalid(format!("the arguments are not JSON: {error}")))?;
     match coerce(sent, schema) {
@@ -51,7 +54,9 @@ pub(crate) fn parse(json: &str, schema: &Value) -> Result<Value, ToolError> {
 /// text: a file's content that happens to be JSON stays text.
 fn coerce(value: Value, schema: &Value) -> Value {
     match (value, schema["type"].as_str()) {
-        (Value::String(text), Some("object" | "array" | "integer" | "number" | "boolean")) => {
+        (Value::String(text), Some("object" | "array" | "integer" | "number" | "boolean"))
+            if require_few_values(text.as_bytes()).is_ok() =>
+        {
             match serde_json::from_str(&text) {
                 Ok(Value::String(_)) | Err(_) => Value::String(text),
                 Ok(decoded) => coerce(decoded, schema),

@@ -20,7 +20,7 @@ pub use journal::{Journal, Observer};
 pub use review::Review;
 pub use run::{
     Applied, Instructions, Launch, RestoreMode, Restored, Run, Terms, Uncovered, git_guard,
-    temp_directory,
+    learn_file, temp_directory,
 };
 pub use tool::{Call, Intent, Output, Tool, ToolError};
 pub use worktree::{Surroundings, WorktreeError, Worktrees, has_unapplied};

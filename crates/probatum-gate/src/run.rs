@@ -14,6 +14,7 @@ mod observe;
 mod read_only;
 mod recovery;
 mod restore;
+mod secrets;
 mod session;
 mod share;
 mod trees;
@@ -35,12 +36,13 @@ use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use probatum_core::{
     Body, Cancel, Charter, Check, CheckTerms, Command, Content, Digest, Driver, Event, GrantTerms,
     Grants, GuardSettings, Image, Lane, Limits, LoopPosition, LoopState, Place, Policy, Profile,
-    Reason, Record, RunId, RunState, Secrets, Stop, Waiver, WriteCover,
+    Reason, Record, ResourceLimits, RunId, RunState, Secrets, Stop, Waiver, WriteCover,
 };
 use probatum_exec::Sandbox;
 use probatum_store::{Durability, Lock};
-use probatum_workspace::{Scan, Tracker, Workspace};
+use probatum_workspace::{Extent, Scan, SecretFiles, Tracker, Workspace};
 pub use restore::{RestoreMode, Restored, Uncovered};
+pub use secrets::learn_file;
 
 use crate::{Journal, RunError};
 
@@ -59,7 +61,12 @@ pub struct Terms {
     pub outputs: Vec<String>,
     pub guard: GuardSettings,
     pub waivers: Vec<Waiver>,
+    /// The MCP servers that run outside the sandbox.
+    pub unconfined_servers: Vec<String>,
     pub grants: Grants,
+    /// The programs and files that the user's checks and tools name.
+    pub named_paths: Vec<PathBuf>,
+    pub resources: ResourceLimits,
     pub secrets: Secrets,
     /// Variables that commands do not get, although their names do not give them away.
     pub withheld: Vec<String>,
@@ -76,6 +83,7 @@ pub struct Run {
     cancel: Cancel,
     workspace: Arc<Workspace>,
     tracker: Arc<Mutex<Tracker>>,
+    secret_files: Arc<Mutex<SecretFiles>>,
     jobs: Arc<Jobs>,
     /// Held by the lane that is changing the project or looking at all of it, so that no look finds half a change.
     floor: Arc<ReentrantMutex<()>>,
@@ -99,7 +107,8 @@ impl Run {
             tracker.distrust_earlier_runs();
         }
         let jobs = Jobs::new(sandbox, &journal, &terms)?;
-        Ok(Self {
+        let run = Self {
+            secret_files: Mutex::new(SecretFiles::below(workspace.root())).into(),
             terms: terms.into(),
             journal: journal.into(),
             cancel,
@@ -108,7 +117,11 @@ impl Run {
             jobs: jobs.into(),
             floor: Arc::default(),
             lane: None,
-        })
+        };
+        // The first request does not wait for a large project to be searched. The first call does.
+        run.learn_secrets(Extent::NearTheTop);
+        run.learn_replaced_secrets();
+        Ok(run)
     }
 
     pub(crate) fn in_lane(&self, lane: Lane) -> Self {
@@ -321,6 +334,7 @@ impl Run {
             require_test: terms.guard.require_test,
             guard: terms.guard.patterns.iter().map(|pattern| sanitise(pattern)).collect(),
             waivers: terms.waivers.clone(),
+            unconfined_servers: terms.unconfined_servers.clone(),
         }))
     }
 }

@@ -1,5 +1,6 @@
 //! What a tool is.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use probatum_core::{CallId, Claim, Digest, Effect, ErrorKind, Place, Reach, StoredImage};
@@ -86,6 +87,7 @@ pub struct Output {
     pub(crate) took_effect: bool,
     pub(crate) is_waiting: bool,
     pub(crate) claim: Option<Claim>,
+    pub(crate) masks_in_the_way: BTreeSet<String>,
 }
 
 impl Output {
@@ -138,6 +140,23 @@ impl Output {
         Self { claim: Some(claim), ..self }
     }
 
+    /// For a call that holds a mask: if it was refused, says which secrets that may stand for.
+    pub(crate) fn explain_masks(&mut self, guess: impl FnOnce() -> BTreeSet<String>) {
+        const MOST_NAMED: usize = 5;
+        let Some((ErrorKind::InvalidArguments | ErrorKind::NotFound, message)) = &mut self.failure
+        else {
+            return;
+        };
+        let known =
+            Some(std::mem::take(&mut self.masks_in_the_way)).filter(|known| !known.is_empty());
+        self.masks_in_the_way = known.unwrap_or_else(guess).into_iter().take(MOST_NAMED).collect();
+        if !self.masks_in_the_way.is_empty() {
+            let named =
+                Vec::from_iter(self.masks_in_the_way.iter().map(String::as_str)).join(", or ");
+            *message += &format!(". The mask stands for {named}");
+        }
+    }
+
     /// The result as its caller gets it.
     pub fn to_json(&self) -> Value {
         let mut result = match &self.failure {
@@ -157,6 +176,8 @@ impl Output {
 pub enum ToolError {
     /// The call fails, and the caller is told why.
     Failed(ErrorKind, String),
+    /// As `Failed`, because of the masks of these secrets.
+    Masked(String, BTreeSet<String>),
     /// The record cannot be kept, so the run cannot go on.
     Fatal(RunError),
 }
@@ -173,6 +194,10 @@ impl ToolError {
     pub(crate) fn into_output(self) -> Result<Output, RunError> {
         match self {
             Self::Failed(kind, message) => Ok(Output::default().failed(kind, message)),
+            Self::Masked(message, masks_in_the_way) => {
+                Ok(Output { masks_in_the_way, ..Output::default() }
+                    .failed(ErrorKind::InvalidArguments, message))
+            }
             Self::Fatal(error) => Err(error),
         }
     }
@@ -180,7 +205,10 @@ impl ToolError {
 
 impl From<FileError> for ToolError {
     fn from(error: FileError) -> Self {
-        Self::new(error.kind(), error)
+        match &error {
+            FileError::Masked(_, fault) => Self::Masked(error.to_string(), fault.origins.clone()),
+            _ => Self::new(error.kind(), error),
+        }
     }
 }
 

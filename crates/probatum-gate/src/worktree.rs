@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use probatum_core::{Backend, Cancel, Content, RunId, RunState, Secrets, Worktree};
+use probatum_core::{Backend, Cancel, Content, Grants, RunId, RunState, Worktree};
 use probatum_exec::{
     Confinement, Ending, Exit, GitDirs, JobSpec, JobStatus, Sandbox, Stream, WaitFor,
 };
@@ -155,20 +155,12 @@ fn fill(
         git: GitDirs::lent(original, copy),
         hidden: surroundings.private.to_vec(),
         withheld: GIT_LOCATIONS.map(str::to_owned).into(),
+        grants: Grants { readable: vec![original.clone()], ..Grants::default() },
         ..Confinement::new(copy, temp.path())
     };
     let git = |cwd: &Path, arguments: &[&str]| {
-        let spec = JobSpec {
-            argv: GIT.iter().chain(arguments).map(|&word| word.to_owned()).collect(),
-            cwd: cwd.to_owned(),
-            env: Vec::new(),
-            timeout: GIT_TIMEOUT,
-            interactive: false,
-            input: None,
-            network: false,
-            confinement: confinement.clone(),
-            secrets: Secrets::default(),
-        };
+        let argv = GIT.iter().chain(arguments).map(|&word| word.to_owned()).collect();
+        let spec = JobSpec::new(argv, cwd.to_owned(), GIT_TIMEOUT, confinement.clone());
         run_git(surroundings.sandbox, &spec, &run.store.run_directory(run.id)).map_err(failed)?
     };
     match git(original, &["rev-parse", "--verify", "--quiet", "HEAD"]) {

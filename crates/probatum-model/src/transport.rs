@@ -74,9 +74,8 @@ impl Transport {
 
     /// A server's words as one short line, with no credential of the request and no control character.
     pub(crate) fn presentable(&self, message: &str) -> String {
-        let query = Secrets::from(Vec::from_iter(
-            self.url.query_pairs().map(|(_, value)| value.into_owned()),
-        ));
+        let query = Secrets::default();
+        self.url.query_pairs().for_each(|(name, value)| query.learn_declared(&name, &value));
         let message = self.key.as_ref().map_or_else(|| message.into(), |key| key.mask(message));
         let message = query.mask(&message);
         let words = message

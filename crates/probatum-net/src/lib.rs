@@ -12,5 +12,5 @@ mod waiter;
 pub use address::Addresses;
 pub use error::NetError;
 pub use fetch::{Fetched, Get};
-pub use mcp::{Endpoint, McpClient, RemoteTool, Reply};
+pub use mcp::{Endpoint, McpClient, RemoteTool, Reply, StdioServer, Unconfined};
 pub use url::Url;

@@ -3,13 +3,14 @@
 mod link;
 mod process;
 
+use std::io::{self, PipeWriter};
 use std::sync::Arc;
 use std::time::Duration;
 
 use link::Link;
 use parking_lot::Mutex;
 use probatum_core::Cancel;
-use probatum_exec::Guest;
+use probatum_exec::{Guest, Pipes, Streams};
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult};
 use serde_json::{Map, Value, json};
@@ -20,8 +21,27 @@ use crate::NetError;
 const MOST_PAGES: usize = 20;
 
 pub enum Endpoint {
-    Stdio { guest: Arc<Guest>, argv: Vec<String> },
+    Stdio(Arc<dyn StdioServer>),
     Http { url: Url, token: Option<String> },
+}
+
+/// A program that speaks MCP on its standard streams.
+pub trait StdioServer: Send + Sync {
+    /// Runs it until it ends or `stop` is raised, and says how it ended, as in "ended with exit code 1".
+    fn run(&self, pipes: Pipes, stderr: PipeWriter, stop: &Cancel) -> io::Result<String>;
+}
+
+/// A server that has the user's own rights.
+pub struct Unconfined {
+    pub guest: Guest,
+    pub argv: Vec<String>,
+}
+
+impl StdioServer for Unconfined {
+    fn run(&self, pipes: Pipes, stderr: PipeWriter, stop: &Cancel) -> io::Result<String> {
+        let streams = Streams::Piped { stdin: pipes.stdin, stdout: pipes.stdout, stderr };
+        Ok(format!("ended with exit code {}", self.guest.run(&self.argv, &streams, stop)?))
+    }
 }
 
 pub struct RemoteTool {

@@ -10,6 +10,7 @@ use axum::http::header::WWW_AUTHENTICATE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
+use probatum_core::require_few_values;
 use probatum_mcp::{Handler, LARGEST_REQUEST};
 use rmcp::transport::streamable_http_server::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -54,7 +55,11 @@ pub(crate) async fn call(
         return Err(Refused::too_many("Too many requests"));
     }
     let (head, body) = request.into_parts();
-    let request = Request::from_parts(head, Body::from(read_body(body, LARGEST_REQUEST).await?));
+    let body = read_body(body, LARGEST_REQUEST).await?;
+    require_few_values(&body).map_err(|error| {
+        Refused::new(StatusCode::PAYLOAD_TOO_LARGE, format!("Nothing was done: {error}"))
+    })?;
+    let request = Request::from_parts(head, Body::from(body));
     let switchboard = Switchboard { exchange: Arc::clone(&app.exchange), caller, access };
     Ok(app.hosts.service_for(switchboard).handle(request).await)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use probatum_core::{ErrorKind, Place, Reach};
+use probatum_core::{ErrorKind, Place, Reach, is_secret_file};
 use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::Surveyed;
 use schemars::JsonSchema;
@@ -18,19 +18,8 @@ const MOST_LISTED: usize = 40;
 
 const LEFTOVER_NAMES: [&str; 5] = [".ds_store", "thumbs.db", "nohup.out", "core", "npm-debug.log"];
 const LEFTOVER_ENDINGS: [&str; 8] = [".orig", ".rej", ".bak", ".tmp", ".swp", ".swo", ".pyc", "~"];
-const SECRET_NAMES: [&str; 9] = [
-    ".netrc",
-    ".pgpass",
-    ".pypirc",
-    ".git-credentials",
-    "credentials.json",
-    "id_rsa",
-    "id_dsa",
-    "id_ecdsa",
-    "id_ed25519",
-];
-const SECRET_ENDINGS: [&str; 6] = [".env", ".key", ".p12", ".pfx", ".jks", ".tfstate"];
-const TEMPLATE_ENDINGS: [&str; 4] = [".example", ".sample", ".template", ".dist"];
+/// Key stores that are no text, and so have no value to mask.
+const KEY_STORE_ENDINGS: [&str; 3] = [".p12", ".pfx", ".jks"];
 
 pub(crate) struct CheckWorkspaceHygiene;
 
@@ -60,10 +49,7 @@ fn why_stray(file: &Surveyed) -> Option<String> {
 
 fn has_a_secrets_name(place: &Place) -> bool {
     let name = name_of(place);
-    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    SECRET_NAMES.contains(&&*name)
-        || ends_in(&SECRET_ENDINGS)
-        || name.starts_with(".env.") && !ends_in(&TEMPLATE_ENDINGS)
+    is_secret_file(place.path()) || KEY_STORE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 fn first_line_with_a_secret(run: &Run, text: &str) -> Option<usize> {

@@ -50,7 +50,7 @@ impl Tool for Diff {
         let mut from = args.start_byte.unwrap_or(0);
         let (mut passed, mut text) = (0, String::new());
         for change in &changes {
-            let patch = change.patch(run.content())?.text;
+            let patch = change.masked_patch(run.content(), run.secrets())?.text;
             let patch = run.secrets().mask(&patch);
             if (passed..passed + patch.len()).contains(&from) {
                 from = passed + patch.floor_char_boundary(from - passed);

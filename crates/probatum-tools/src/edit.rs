@@ -41,7 +41,8 @@ impl Tool for Edit {
     }
 
     fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
-        let (place, mut changes) = (run.workspace().locate(&args.path)?, ChangeSet::default());
+        let (place, mut changes) =
+            (run.workspace().locate(&args.path)?, ChangeSet::masking(run.secrets()));
         let fence = edits::fence(run, &place, args.expected_read_revision);
         let edit = Replacement {
             old_text: &args.old_text,

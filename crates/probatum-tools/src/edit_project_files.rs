@@ -86,7 +86,7 @@ impl Change {
 }
 
 fn plan(changes: &[Change], run: &Run) -> Result<ChangeSet, ToolError> {
-    let (workspace, mut planned) = (run.workspace(), ChangeSet::default());
+    let (workspace, mut planned) = (run.workspace(), ChangeSet::masking(run.secrets()));
     for change in changes {
         let (place, step) = change.resolve(run)?;
         let fence = edits::fence(run, &place, change.expected_read_revision);

@@ -1,7 +1,7 @@
 //! `read`: a page of a text file, or an image.
 
 use probatum_core::{Digest, ErrorKind, Place, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError, learn_file};
 use probatum_workspace::{Fence, FileError, Page, Picture, PictureError, Position, TextFile};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,11 @@ impl Tool for Read {
         }
         let output = match Picture::of(&bytes) {
             Ok(picture) => image(&picture, sha256.revision(), call.run)?,
-            Err(PictureError::NoImage) => page(&TextFile::of(&bytes), args, call.run)?,
+            Err(PictureError::NoImage) => {
+                let file = TextFile::of(&bytes);
+                learn_file(call.run.secrets(), call.run.policy(), place, &file.text);
+                page(&file, args, call.run)?
+            }
             Err(error) => return Err(refusal(place, &error)),
         };
         Ok(output.showing([(place, sha256)]))

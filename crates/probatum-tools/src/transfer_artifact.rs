@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{Cancel, Digest, Effect, ErrorKind, Place, Reach, RunId};
+use probatum_core::{Cancel, Digest, Effect, ErrorKind, Place, Reach, RunId, is_secret_file};
 use probatum_gate::{Call, Catalogue, Intent, Output, Run, Tool, ToolError};
 use probatum_workspace::ChangeSet;
 use schemars::JsonSchema;
@@ -70,6 +70,16 @@ impl Tool for TransferArtifact {
         let source = run.workspace().locate(&args.source_path)?;
         let destination = file_path(&args.destination_path)?;
         if args.other_session(run).is_some() {
+            // The other session knows nothing of this one's secrets, but by the file's name.
+            if is_secret_file(source.path())
+                && !is_secret_file(destination.as_ref())
+                && run.policy().may_read(&source)
+                && !run.policy().reveals(&source)
+            {
+                let message =
+                    format!("{source} holds secrets; give the copy a name of the same kind");
+                return Err(ToolError::invalid(message));
+            }
             return Ok(Intent::new(format!("{source} to another session"), [Effect::Read(source)]));
         }
         let destination = run.workspace().locate(destination)?;

@@ -38,7 +38,8 @@ impl Tool for Write {
     }
 
     fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
-        let (place, mut changes) = (run.workspace().locate(&args.path)?, ChangeSet::default());
+        let (place, mut changes) =
+            (run.workspace().locate(&args.path)?, ChangeSet::masking(run.secrets()));
         let fence = edits::fence(run, &place, args.expected_read_revision);
         changes.write(run.workspace(), &place, fence, &args.content)?;
         Ok(changes)

@@ -1,5 +1,7 @@
 //! What a proof says of its run. Every field follows from the events.
 
+use std::collections::BTreeSet;
+
 use probatum_core::{
     Backend, Charter, CheckResult, CheckState, CheckTerms, Enforcement, GrantTerms, Isolation,
     Outcome, OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding, Shortfall, Tally,
@@ -29,6 +31,9 @@ pub struct Summary {
 
     // No resume takes back what held in any part of the run.
     pub waivers: Vec<Waiver>,
+    /// The MCP servers that the waiver `unconfined_server` is for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unconfined_servers: BTreeSet<String>,
     pub grants: GrantTerms,
     pub simulated: bool,
     /// What the run started could have read the signing key.
@@ -104,6 +109,10 @@ impl Summary {
             outputs: judgement.outputs.clone(),
             security_findings: state.findings.clone(),
             waivers,
+            unconfined_servers: charters
+                .iter()
+                .flat_map(|it| it.unconfined_servers.clone())
+                .collect(),
             grants: GrantTerms::union(charters.iter().map(|charter| &charter.grants)),
             simulated: charters.iter().any(|charter| charter.driver.simulated),
             key_exposed: charters.iter().any(exposes_key),

@@ -8,11 +8,13 @@ mod splice;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use probatum_core::{Digest, FileWrite, MASK, Place, Secrets};
+use probatum_core::{Digest, FileWrite, Place, Secrets};
 pub use splice::Replacement;
 
 use crate::os::Attributes;
 use crate::patch::Side;
+use crate::project::decode;
+use crate::secret_files::teach;
 use crate::{FileError, LARGEST_FILE, Patch, Workspace};
 
 /// What the caller believes that a file holds.
@@ -101,9 +103,15 @@ struct Planned {
 #[derive(Debug, Default)]
 pub struct ChangeSet {
     files: BTreeMap<Place, Planned>,
+    secrets: Secrets,
 }
 
 impl ChangeSet {
+    /// For a caller who sees files with `secrets` masked.
+    pub fn masking(secrets: &Secrets) -> Self {
+        Self { files: BTreeMap::new(), secrets: secrets.clone() }
+    }
+
     pub fn edit(
         &mut self,
         workspace: &Workspace,
@@ -111,11 +119,12 @@ impl ChangeSet {
         fence: Fence,
         edits: &[Replacement<'_>],
     ) -> Result<(), FileError> {
+        let secrets = self.secrets.clone();
         let file = self.open(workspace, place, fence)?;
         let mut bytes =
             file.after.as_ref().ok_or_else(|| FileError::NotFound(place.clone()))?.bytes.clone();
         for edit in edits {
-            bytes = splice::replace(&bytes, edit, place)?;
+            bytes = splice::replace(&bytes, edit, place, &secrets)?;
         }
         file.known = true;
         file.set_bytes(bytes, place)
@@ -128,6 +137,7 @@ impl ChangeSet {
         fence: Fence,
         content: &str,
     ) -> Result<(), FileError> {
+        let secrets = self.secrets.clone();
         let file = self.open(workspace, place, fence)?;
         // Deleting a file first does not make replacing it any less blind.
         if file.before.is_some() && !file.known {
@@ -137,7 +147,10 @@ impl ChangeSet {
             splice::refuse_lossy(&current.bytes, content, place)?;
         }
         file.known = true;
-        file.set_bytes(content.as_bytes().to_vec(), place)
+        let replaced = file.after.as_ref().or(file.before.as_ref());
+        let replaced = decode(replaced.map_or(&[], |version| &version.bytes));
+        let unmasked = secrets.unmask(content.as_bytes(), replaced.as_bytes());
+        file.set_bytes(unmasked.map_err(|fault| FileError::Masked(place.clone(), fault))?, place)
     }
 
     /// As [`Self::write`], where there must be no file yet.
@@ -225,6 +238,7 @@ impl ChangeSet {
             Entry::Occupied(planned) => planned.into_mut(),
             Entry::Vacant(vacant) => {
                 let before = Version::on_disk(workspace, place)?;
+                before.iter().for_each(|it| teach(&self.secrets, place.path(), &it.bytes));
                 vacant.insert(Planned { after: before.clone(), before, known: false })
             }
         };
@@ -286,10 +300,6 @@ impl ChangeSet {
 
 impl Planned {
     fn set_bytes(&mut self, bytes: Vec<u8>, place: &Place) -> Result<(), FileError> {
-        let masks = |bytes: &[u8]| memchr::memmem::find_iter(bytes, MASK).count();
-        if masks(&bytes) > self.after.as_ref().map_or(0, |current| masks(&current.bytes)) {
-            return Err(FileError::Masked(place.clone()));
-        }
         if bytes.len() as u64 > LARGEST_FILE {
             return Err(FileError::TooLarge(place.clone()));
         }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_core::{ErrorKind, MASK, Place};
+use probatum_core::{ErrorKind, MASK, MaskMisplaced, Place};
 
 use crate::LARGEST_FILE;
 
@@ -32,8 +32,11 @@ pub enum FileError {
         "{0} has bytes that are not valid text, which a read shows as U+FFFD; edit around them"
     )]
     Lossy(Place),
-    #[error("the new text of {0} holds {MASK}, which stands for a secret; edit around it")]
-    Masked(Place),
+    #[error(
+        "the new text of {0} holds {MASK} on a line that the file does not have. Keep each masked line as it is, \
+         or edit the text beside the mask"
+    )]
+    Masked(Place, MaskMisplaced),
     #[error("{0}")]
     Invalid(String),
     #[error("{place}: {source}")]
@@ -58,7 +61,7 @@ impl FileError {
             Self::Unseen(_) => ErrorKind::UnseenFile,
             Self::NoMatch { .. } => ErrorKind::NoMatch,
             Self::Ambiguous { .. } => ErrorKind::AmbiguousMatch,
-            Self::NotADirectory(_) | Self::Lossy(_) | Self::Masked(_) | Self::Invalid(_) => {
+            Self::NotADirectory(_) | Self::Lossy(_) | Self::Masked(..) | Self::Invalid(_) => {
                 ErrorKind::InvalidArguments
             }
             Self::Io { .. } => ErrorKind::Io,

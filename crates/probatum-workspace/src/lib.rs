@@ -9,15 +9,19 @@ mod os;
 mod page;
 mod parallel;
 mod patch;
+mod path_index;
 mod picture;
 mod project;
 mod restore;
 mod search;
+mod secret_files;
 mod staging;
 mod survey;
 mod tree;
 mod version;
 mod walk;
+#[cfg_attr(not(target_os = "linux"), path = "unwatched.rs")]
+mod watch;
 mod writes;
 
 pub use edit::{ChangeSet, Fence, Replacement};
@@ -25,10 +29,12 @@ pub use error::FileError;
 pub use git_guard::{GitGuard, GitScope};
 pub use page::{Page, Position};
 pub use patch::Patch;
+pub use path_index::PathIndex;
 pub use picture::{Picture, PictureError};
 pub use project::{LARGEST_FILE, TextFile, Workspace};
 pub use restore::{Conflict, Merge, Reason as LeftAlone, Restoration};
 pub use search::{Found, Hit, Query, Search};
+pub use secret_files::{Extent, SecretFiles};
 pub use survey::Surveyed;
 pub use tree::{
     Change, Entry, Files, Kind, Scan, Tracker, blend, changes, changes_by_anyone,

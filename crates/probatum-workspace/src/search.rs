@@ -8,10 +8,11 @@ use globset::GlobBuilder;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
-use probatum_core::{Cancel, Place, Secrets};
+use probatum_core::{Cancel, Place, Secrets, is_secret_file, may_be_part_of_a_key};
 use walkdir::DirEntry;
 
 use crate::os::below;
+use crate::secret_files::teach;
 use crate::{FileError, LARGEST_FILE, Workspace, os, parallel};
 
 const PAGE_BYTES: usize = 16 << 10;
@@ -146,7 +147,8 @@ impl Search<'_> {
                     found: &mut found,
                     place: &place,
                     matcher: &matcher,
-                    secrets: self.secrets,
+                    search: self,
+                    has_learnt: false,
                 };
                 let searched = self.workspace.open_file(&place).and_then(|file| {
                     searcher.search_reader(&matcher, file, lines).map_err(FileError::at(&place))
@@ -256,13 +258,24 @@ struct Lines<'a> {
     found: &'a mut Found<Hit>,
     place: &'a Place,
     matcher: &'a RegexMatcher,
-    secrets: &'a Secrets,
+    search: &'a Search<'a>,
+    has_learnt: bool,
 }
 
 impl Lines<'_> {
     fn add(&mut self, bytes: &[u8], line: Option<u64>, offset: u64, is_context: bool) -> bool {
+        let Search { workspace, secrets, .. } = self.search;
+        // One line of a private key does not show what it is.
+        if !self.has_learnt && (is_secret_file(self.place.path()) || may_be_part_of_a_key(bytes)) {
+            self.has_learnt = true;
+            teach(
+                secrets,
+                self.place.path(),
+                &workspace.read_bytes(self.place).unwrap_or_default(),
+            );
+        }
         let decoded = String::from_utf8_lossy(bytes);
-        let whole = self.secrets.mask(decoded.trim_end_matches(['\r', '\n']));
+        let whole = secrets.mask(decoded.trim_end_matches(['\r', '\n']));
         let (text, start_byte) = if whole.len() <= SHOWN_OF_A_LINE {
             (&*whole, None)
         } else {

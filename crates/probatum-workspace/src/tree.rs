@@ -12,8 +12,6 @@ mod scan;
 mod size;
 mod stamps;
 mod untouched;
-#[cfg_attr(not(target_os = "linux"), path = "tree/unwatched.rs")]
-mod watch;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -36,8 +34,8 @@ pub use replica::replicate;
 use scan::{Notes, Walk};
 use stamps::Stamps;
 use untouched::IgnoredWatch;
-use watch::Watch;
 
+use crate::watch::Watch;
 use crate::{Workspace, os, parallel};
 
 /// How far a scan trusts file times, and whose the new files are.

@@ -44,22 +44,17 @@ impl Aside<'_> {
         );
         let mut hidden = probatum_exec::credential_stores(&machine::host()?);
         hidden.extend([machine.state_directory(), jobs.path().to_owned()]);
+        let confinement = Confinement {
+            hidden,
+            read_only: vec![machine.project.join(FILE_NAME)],
+            // Not the project's own, which a stranger's commands could spoil.
+            packages: Some(PackageCache::at(jobs.path().join("packages"))),
+            ..Confinement::new(&machine.project, temp.path())
+        };
+        let timeout = Duration::from_millis(check.timeout_ms);
         let mut spec = JobSpec {
-            argv: check.command.clone(),
-            cwd: workspace.absolute(&cwd),
-            env: Vec::new(),
-            timeout: Duration::from_millis(check.timeout_ms),
-            interactive: false,
-            input: None,
-            network: false,
-            confinement: Confinement {
-                hidden,
-                read_only: vec![machine.project.join(FILE_NAME)],
-                // Not the project's own, which a stranger's commands could spoil.
-                packages: Some(PackageCache::at(jobs.path().join("packages"))),
-                ..Confinement::new(&machine.project, temp.path())
-            },
             secrets: machine::secrets(&[]),
+            ..JobSpec::new(check.command.clone(), workspace.absolute(&cwd), timeout, confinement)
         };
         let scratch = tempfile::tempdir_in(temp.path())?;
         let check_job = CheckJob::new(check, &machine.project, scratch.path())?;

@@ -1,14 +1,15 @@
 //! Makes tools of what the config's `tools` and `mcp` keys name, and of a program's functions.
 
+mod launcher;
+mod stdio;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
 use probatum_config::Config;
-use probatum_core::{
-    Cancel, Decision, Extension, ExtensionKind, McpServer, Rule, is_secret_name, names_tool,
-};
-use probatum_exec::Guest;
+use probatum_core::{Cancel, Decision, Extension, ExtensionKind, McpServer, Rule, names_tool};
+use probatum_exec::{Admission, Sandbox};
 use probatum_gate::{Catalogue, Terms, Tool};
 use probatum_net::Endpoint;
 use probatum_tools::{Custom, Function, Offer, Program};
@@ -91,6 +92,16 @@ pub(crate) fn add_functions(
     Ok(tools)
 }
 
+/// The stdio servers that would run outside the sandbox: by their own waiver, or for want of any sandbox.
+pub(crate) fn unconfined_servers(config: &Config, sandbox: &Sandbox) -> Vec<String> {
+    let is_waived = sandbox.admission(&config.permissions) == Admission::Unconfined;
+    let is_unconfined = |extension: &&Extension| match extension.kind {
+        ExtensionKind::Server(McpServer::Stdio { is_unconfined, .. }) => is_unconfined || is_waived,
+        _ => false,
+    };
+    config.extensions.iter().filter(is_unconfined).map(|server| server.name.clone()).collect()
+}
+
 pub(crate) fn on_stderr(warning: &str) {
     ask::say(&format!("warning: {}\n", text::block(warning)));
 }
@@ -141,17 +152,10 @@ fn connect(
             url: url.parse().map_err(|error| Failure::usage(format!("{url}: {error}")))?,
             token: token_env.as_ref().map(value).transpose()?,
         },
-        McpServer::Stdio { command, env } => {
-            env.iter().try_for_each(|name| value(name).map(drop))?;
-            let mut host = machine::host()?;
-            host.env.retain(|(name, _)| {
-                let name = name.to_string_lossy().into_owned();
-                env.contains(&name) || !is_secret_name(&name) && !terms.withheld.contains(&name)
-            });
-            let scratch = tempfile::tempdir_in(machine.temp_root())?;
-            let guest =
-                Guest::probe(host, &machine.project, &machine.state_directory(), scratch.path());
-            Endpoint::Stdio { guest: Arc::new(guest), argv: command.clone() }
+        McpServer::Stdio { env, .. } => {
+            let secrets = env.iter().map(|name| Ok((name.into(), value(name)?.into())));
+            let secrets = secrets.collect::<Result<_, Failure>>()?;
+            Endpoint::Stdio(stdio::server(extension, secrets, machine, terms)?)
         }
     };
     Offer::of(extension, endpoint, &Cancel::default()).map_err(Failure::usage)

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use probatum_config::Config;
 use probatum_core::{Content, Extension, ExtensionKind, Grants, McpServer, RunState, Secrets};
 use probatum_exec::Sandbox;
+use probatum_workspace::SecretFiles;
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
@@ -17,31 +18,33 @@ const KERNELS_OWN: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 /// As a run's terms hold them. A path inside the project needs no grant, and a worktree's original gets none.
 pub(crate) fn resolve(machine: &Machine, grants: &Grants) -> Grants {
-    let mut writable: Vec<_> = paths(grants).map(|path| machine.relocate(&path)).collect();
+    let readable = paths(&grants.readable).collect();
+    let mut writable: Vec<_> =
+        paths(&grants.writable).map(|path| machine.relocate(&path)).collect();
     writable.retain(|path| {
         !path.starts_with(&machine.project)
             && !machine.worktree.iter().any(|worktree| worktree.original.starts_with(path))
     });
-    Grants { writable, ..grants.clone() }
+    Grants { writable, readable, ..grants.clone() }
 }
 
 /// What a run masks.
 pub(crate) fn secrets(withheld: &[String], grants: &Grants) -> Secrets {
-    machine::secrets(withheld).with(values(grants.env.iter().map(String::as_str)))
-}
-
-/// The values that these variables have now. None is ever recorded.
-fn values<'a>(names: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = String> {
-    names.into_iter().filter_map(machine::variable).map(|value| value.trim().to_owned())
+    machine::secrets(&[withheld, &grants.env].concat())
 }
 
 /// What to mask in anything that is shown of a recorded run.
 pub(crate) fn secrets_of(run: &RunState, content: &dyn Content) -> Secrets {
     // A record whose config is gone can still be shown.
     let config = run.charter.as_ref().and_then(|charter| config_of(charter, content).ok());
-    let withheld = config.iter().flat_map(secret_variables).collect::<Vec<_>>();
-    let granted = run.charter.iter().flat_map(|charter| &charter.grants.env);
-    machine::secrets(&withheld).with(values(granted.map(|name| name.as_str())))
+    let granted =
+        run.charter.iter().flat_map(|charter| &charter.grants.env).map(ToString::to_string);
+    let secrets =
+        machine::secrets(&Vec::from_iter(config.iter().flat_map(secret_variables).chain(granted)));
+    if let Some(charter) = &run.charter {
+        SecretFiles::teach_once(charter.project.as_str().as_ref(), &secrets);
+    }
+    secrets
 }
 
 /// The variables that hold the provider's key and the MCP servers' secrets, whatever their names.
@@ -64,7 +67,12 @@ pub(crate) fn require(
     withheld: &[String],
     sandbox: &Sandbox,
 ) -> Result<(), Failure> {
-    for path in paths(grants) {
+    for path in paths(&grants.readable) {
+        if let Some(fault) = fault_of_readable(machine, &path)? {
+            return Err(Failure::usage(format!("sandbox.readable: {} {fault}", path.display())));
+        }
+    }
+    for path in paths(&grants.writable) {
         let thaws = permissions.read_only
             && machine.project.parent().is_some_and(|it| it.starts_with(&path));
         let fault = fault_of_path(machine, &path)?;
@@ -85,8 +93,8 @@ pub(crate) fn require(
     probed.map_err(|cause| Failure::usage(format!("sandbox.ports: {cause}")))
 }
 
-fn paths(grants: &Grants) -> impl Iterator<Item = PathBuf> {
-    grants.writable.iter().map(|path| match path.strip_prefix("~").ok().zip(home()) {
+fn paths(granted: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    granted.iter().map(|path| match path.strip_prefix("~").ok().zip(home()) {
         Some((below, home)) => home.join(below).components().collect(),
         None => path.clone(),
     })
@@ -94,6 +102,26 @@ fn paths(grants: &Grants) -> impl Iterator<Item = PathBuf> {
 
 fn home() -> Option<PathBuf> {
     env::home_dir()?.canonicalize().ok()
+}
+
+/// A path that holds a private one can be granted, and that one stays hidden. One that is missing opens nothing.
+fn fault_of_readable(machine: &Machine, path: &Path) -> Result<Option<String>, Failure> {
+    let real = real_path(path);
+    let holds = |other: &Path| real.starts_with(other) || real.starts_with(real_path(other));
+    let stores = probatum_exec::credential_stores(&machine::host()?);
+    Ok(if path.is_relative() {
+        Some("needs a home directory, and there is none; give it in full".into())
+    } else if holds(machine.own_files().0) {
+        Some("lies in the state directory, which no command can read".into())
+    } else {
+        stores.iter().find(|store| holds(store)).map(|store| {
+            format!(
+                "lies in the credential store {}, which no command can read; grant a token under \
+                 `sandbox.env`",
+                store.display()
+            )
+        })
+    })
 }
 
 fn fault_of_path(machine: &Machine, path: &Path) -> Result<Option<String>, Failure> {
@@ -146,7 +174,7 @@ fn real_path(path: &Path) -> PathBuf {
 }
 
 fn fault_of_variable(name: &str, withheld: &[String]) -> Option<String> {
-    let shortest = Secrets::SHORTEST_NAMED_VALUE;
+    let shortest = Secrets::SHORTEST_VALUE;
     Some(match env::var(name) {
         _ if OWN_SECRETS.contains(&name) => {
             "is Probatum's own secret, which no command gets".into()

@@ -21,7 +21,7 @@ use crate::failure::Failure;
 use crate::machine::{self, Machine};
 use crate::session::Session;
 use crate::setup::{self, Connect};
-use crate::terms::Task;
+use crate::terms::{self, Task};
 use crate::{crew, grants};
 
 /// The word of an agent's command that stands for the scenario's input.
@@ -256,6 +256,8 @@ impl Lab for LocalLab {
                     (!is_frozen).then(|| PackageCache::at(self.store.package_directory(workspace)));
                 spec.confinement.withheld.clone_from(&self.withheld);
                 spec.confinement.grants = grants::resolve(&machine, &self.config.grants);
+                spec.confinement.named = terms::paths_named_by(&spec.argv, &spec.cwd);
+                spec.confinement.limits = self.config.resources;
             };
             aside.run(command, confine, |_, job, exit| {
                 let printed = |stream| {
@@ -267,7 +269,7 @@ impl Lab for LocalLab {
                 };
                 let exit_code = match exit.ending {
                     Ending::Exited(code) => Some(code),
-                    Ending::TimedOut => None,
+                    Ending::TimedOut | Ending::OverLimit(_) => None,
                     Ending::Stopped => return Ok(None),
                 };
                 Ok(Some(Ran {

@@ -182,14 +182,17 @@ pub(crate) fn variables() -> impl Iterator<Item = (String, String)> {
     env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
 }
 
-/// The values of the secret-named variables, and of the ones named in `also`.
-pub(crate) fn secrets(also: &[String]) -> Secrets {
-    let secret = variables().filter(|(name, _)| is_secret_name(name) || also.contains(name));
-    // Such a variable often just says where a secret is kept.
+/// The secrets in the environment. `declared` names the variables that hold one whatever they are called.
+pub(crate) fn secrets(declared: &[String]) -> Secrets {
+    // A variable with a secret's name often just says where one is kept.
     let is_a_path = |value: &str| Path::new(value).is_absolute() && Path::new(value).exists();
-    secret
-        .map(|(_, value)| value.trim().to_owned())
-        .filter(|value| !is_a_path(value))
-        .collect::<Vec<_>>()
-        .into()
+    let secrets = Secrets::default();
+    for (name, value) in variables() {
+        if declared.contains(&name) {
+            secrets.learn_declared(&name, &value);
+        } else if !is_secret_name(&name) || !is_a_path(value.trim()) {
+            secrets.learn_variable(&name, &value);
+        }
+    }
+    secrets
 }

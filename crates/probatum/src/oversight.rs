@@ -177,10 +177,10 @@ impl Overseen<'_> {
         let (mut files, mut room) = (Vec::new(), MOST_DIFF_BYTES);
         for change in changes.iter().take(MOST_FILES) {
             let is_shown = with_diffs && self.policy.may_read(&Place::Inside(change.path.clone()));
-            let patch = is_shown.then(|| change.patch(&*self.hosting.store)).transpose()?;
-            let diff = patch
-                .map(|patch| secrets.mask(&patch.text).into_owned())
-                .filter(|diff| diff.len() <= room);
+            let patch = is_shown
+                .then(|| change.masked_patch(&*self.hosting.store, &secrets))
+                .transpose()?;
+            let diff = patch.map(|patch| patch.text).filter(|diff| diff.len() <= room);
             room -= diff.as_ref().map_or(0, String::len);
             let path = text::masked(&change.path, &secrets).to_string_lossy().into_owned();
             files.push(FileChange { path, status: change.status().to_owned(), diff });
@@ -206,6 +206,7 @@ impl Overseen<'_> {
             JobStatus::Ended(exit) => match (exit.ending, text::duration(exit.duration_ms)) {
                 (Ending::Exited(code), time) => format!("It exited with {code} after {time}."),
                 (Ending::TimedOut, time) => format!("It ran out of time after {time}."),
+                (Ending::OverLimit(reached), time) => format!("After {time}, it {reached}."),
                 (Ending::Stopped, time) => format!("It was stopped after {time}."),
             },
         };

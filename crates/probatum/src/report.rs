@@ -5,8 +5,8 @@ use std::io;
 
 use probatum_core::{
     CallId, CheckOrigin, CheckResult, CheckState, Content, JobId, Outcome, OutputFile, Question,
-    Reason, RunId, RunState, Sanitised, SecurityFinding, Shortfall, Spent, Tally, TreeId, Verdict,
-    Waiver,
+    Reason, RunId, RunState, Sanitised, Secrets, SecurityFinding, Shortfall, Spent, Tally, TreeId,
+    Verdict, Waiver,
 };
 use probatum_gate::Review;
 use probatum_workspace::{Change, OutsideChanges};
@@ -57,7 +57,13 @@ pub(crate) struct Report<'a> {
     #[serde(skip)]
     pub host: Option<Sanitised>,
     pub waivers: Vec<Waiver>,
+    /// The MCP servers that the waiver `unconfined_server` is for.
+    #[serde(skip)]
+    pub unconfined_servers: Vec<String>,
     pub security_findings: Vec<SecurityFinding>,
+    /// The secrets whose mask made a call fail, each by its variable and its file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masks_in_the_way: Vec<Sanitised>,
     /// Changed tests that a person has accepted.
     pub accepted_tests: Vec<Sanitised>,
     #[serde(skip)]
@@ -122,7 +128,7 @@ pub(crate) enum Pending {
 }
 
 impl Pending {
-    fn all(state: &RunState, content: &dyn Content) -> io::Result<Vec<Self>> {
+    fn all(state: &RunState, content: &dyn Content, secrets: &Secrets) -> io::Result<Vec<Self>> {
         let unknown = state.calls.unknown.iter().map(|(&call_id, effect)| {
             let began_at = state.calls.past.get(&call_id).map_or(0, |call| call.began_at);
             let changed =
@@ -131,7 +137,7 @@ impl Pending {
                 call_id,
                 target: effect.target.clone(),
                 log: content.get_text(effect.log)?,
-                changed: masked(changed, state, content),
+                changed: masked(changed, secrets),
             })
         });
         let approval = state.calls.awaiting_approval().map(|(call_id, question)| {
@@ -180,7 +186,8 @@ impl<'a> Report<'a> {
             }
         };
         let in_worktree = state.charter.as_ref().filter(|charter| charter.worktree.is_some());
-        let outside = outside::of(state.spans(), content, &grants::secrets_of(state, content))?;
+        let secrets = grants::secrets_of(state, content);
+        let outside = outside::of(state.spans(), content, &secrets)?;
         Ok(Self {
             run_id,
             changed_ignored: outside.ignored_paths(),
@@ -195,12 +202,18 @@ impl<'a> Report<'a> {
             detail: ending.map(|ending| ending.detail.clone()).unwrap_or_default(),
             verdict: judgement.map_or(Verdict::Unproven, |judgement| judgement.verdict),
             tree,
-            changed: masked(probatum_workspace::changes(state.spans(), content)?, state, content),
+            changed: masked(probatum_workspace::changes(state.spans(), content)?, &secrets),
             checks: state.checks.iter().map(check).collect(),
             shown_by: judgement.map(|judgement| judgement.shown_by.clone()).unwrap_or_default(),
+            unconfined_servers: state
+                .charter
+                .iter()
+                .flat_map(|it| it.unconfined_servers.clone())
+                .collect(),
+            masks_in_the_way: state.masks_in_the_way.iter().cloned().collect(),
             security_findings: state.findings.clone(),
             outputs: judgement.map(|judgement| judgement.outputs.clone()).unwrap_or_default(),
-            pending: Pending::all(state, content)?,
+            pending: Pending::all(state, content, &secrets)?,
             text: ending
                 .map(|ending| content.get_text(ending.text))
                 .transpose()?
@@ -245,9 +258,8 @@ impl<'a> Report<'a> {
     }
 }
 
-fn masked(changes: Vec<Change>, state: &RunState, content: &dyn Content) -> Vec<Change> {
-    let secrets = grants::secrets_of(state, content);
-    let mask = |change: Change| Change { path: text::masked(&change.path, &secrets), ..change };
+fn masked(changes: Vec<Change>, secrets: &Secrets) -> Vec<Change> {
+    let mask = |change: Change| Change { path: text::masked(&change.path, secrets), ..change };
     changes.into_iter().map(mask).collect()
 }
 

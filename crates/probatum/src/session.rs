@@ -80,13 +80,14 @@ impl Session {
         self.require_sandbox(machine, config)
     }
 
-    /// Refuses a grant that cannot be given, and checks that have no sandbox to run in.
+    /// Refuses a grant that cannot be given, a rule that cannot be enforced, and checks that have no sandbox to run in.
     pub(crate) fn require_sandbox(
         &self,
         machine: &Machine,
         config: &Config,
     ) -> Result<(), Failure> {
         grants::require(machine, config, &self.terms.withheld, &self.sandbox)?;
+        setup::require_enforced_rules(&self.sandbox, &config.permissions)?;
         if self.terms.checks.is_empty() {
             Ok(())
         } else {

@@ -1,7 +1,7 @@
 //! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
 
 use probatum_config::{CheckSource, Config, ConfigError, Flags, Loader};
-use probatum_core::{AgentSettings, Check, ProviderSettings};
+use probatum_core::{AgentSettings, Check, Enforcement, Permissions, Protection, ProviderSettings};
 use probatum_exec::{Admission, Sandbox, StartError};
 use probatum_model::{Env, KNOWN_PROVIDERS, KnownProvider, Model, SetupError};
 
@@ -111,4 +111,23 @@ pub(crate) fn is_sandbox_waived(sandbox: &Sandbox, config: &Config) -> bool {
 pub(crate) fn require_commands(sandbox: &Sandbox, config: &Config) -> Result<(), Failure> {
     let is_closed = sandbox.admission(&config.permissions) == Admission::Refused;
     if is_closed { Err(Failure::usage(StartError::NoSandbox)) } else { Ok(()) }
+}
+
+/// A deny rule on paths that only the file tools kept would be no rule, since any command could read the file.
+pub(crate) fn require_enforced_rules(
+    sandbox: &Sandbox,
+    permissions: &Permissions,
+) -> Result<(), Failure> {
+    let protection = sandbox.isolation().protections.get(&Protection::ProtectedProjectFiles);
+    let runs_commands = sandbox.admission(permissions) != Admission::Refused;
+    if !permissions.has_denied_paths()
+        || !runs_commands
+        || protection == Some(&Enforcement::Enforced)
+    {
+        return Ok(());
+    }
+    Err(Failure::usage(
+        "permissions.deny names paths, and this machine cannot keep commands from them. Install \
+         bubblewrap, or remove those rules; `probatum doctor` says what the sandbox lacks",
+    ))
 }

@@ -1,9 +1,9 @@
 //! Turns a config into the terms that the gate holds a run to.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use probatum_config::{CheckSource, Config, FILE_NAME};
-use probatum_core::{Command, Driver, Image, Policy, Waiver};
+use probatum_core::{Check, Command, Driver, ExtensionKind, Image, Policy, Waiver};
 use probatum_exec::Sandbox;
 use probatum_gate::Terms;
 use probatum_model::Model;
@@ -95,11 +95,13 @@ pub(crate) fn of(
     let mut protected = config.files.clone();
     protected.push(machine.project.join(FILE_NAME));
     protected.extend(extensions::programs(config, &machine.project));
+    let unconfined_servers = extensions::unconfined_servers(config, sandbox);
     let waivers = [
         (config.checks == CheckSource::Waived, Waiver::NoCheck),
         (setup::is_sandbox_waived(sandbox, config), Waiver::NoSandbox),
         (config.guard.allow_known_failures, Waiver::AllowKnownFailures),
         (config.guard.allow_test_changes, Waiver::AllowTestChanges),
+        (!unconfined_servers.is_empty(), Waiver::UnconfinedServer),
     ];
     let (checks, mut recorded) = (setup::checks(machine, config), config.clone());
     // The run could change what a second detection finds.
@@ -122,6 +124,9 @@ pub(crate) fn of(
         limits: config.limits,
         profile: config.profile,
         guard: config.guard.clone(),
+        named_paths: named_paths(config, &checks, &machine.project),
+        resources: config.resources,
+        unconfined_servers,
         checks,
         outputs: config.outputs.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
         waivers: waivers
@@ -134,6 +139,21 @@ pub(crate) fn of(
         temp_root: machine.temp_root(),
         user_ignores: ignore::gitignore::gitconfig_excludes_path(),
     })
+}
+
+/// What the commands of the user's checks and custom tools name.
+fn named_paths(config: &Config, checks: &[Check], project: &Path) -> Vec<PathBuf> {
+    let tools = config.extensions.iter().filter(|it| matches!(it.kind, ExtensionKind::Tool(_)));
+    let tools = tools.flat_map(|tool| paths_named_by(tool.command(), project));
+    let checks =
+        checks.iter().flat_map(|check| paths_named_by(&check.command, &project.join(&check.cwd)));
+    tools.chain(checks).collect()
+}
+
+/// The words of a command that may be paths, as they lead from `cwd`.
+pub(crate) fn paths_named_by(command: &[String], cwd: &Path) -> Vec<PathBuf> {
+    let values = command.iter().filter_map(|word| word.rsplit('=').next());
+    values.filter(|value| value.contains('/')).map(|value| cwd.join(value)).collect()
 }
 
 /// Policy judges a link's target, so that is what must be listed, beside the name. So must a worktree's copy.

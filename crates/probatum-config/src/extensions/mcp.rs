@@ -26,7 +26,7 @@ pub(crate) struct McpKeys {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct ServerKeys {
-    /// A program that speaks MCP on stdio. It runs in the project, outside the sandbox.
+    /// A program that speaks MCP on stdio. It runs in the project, and the sandbox holds it to its `effect`.
     #[serde(default)]
     #[schemars(schema_with = "command_schema")]
     command: Option<Spanned<Command>>,
@@ -36,6 +36,8 @@ struct ServerKeys {
     /// The names of the secret variables that the command gets.
     #[schemars(with = "Option<Vec<String>>")]
     env: Option<Vec<Spanned<String>>>,
+    /// With false, the command runs with your own rights. The summary and the proof name that waiver.
+    sandbox: Option<bool>,
     /// In place of a command: where it speaks Streamable HTTP.
     #[schemars(with = "Option<String>")]
     url: Option<Spanned<String>>,
@@ -64,7 +66,7 @@ impl ServerKeys {
         at: Location,
         source: &Source,
     ) -> Result<Extension, ConfigError> {
-        let Self { command, args, env, url, token_env, effect, timeout_ms } = self;
+        let Self { command, args, env, sandbox, url, token_env, effect, timeout_ms } = self;
         let refuse = |message| Err(source.error(at, message));
         let server = match (command, url) {
             (Some(_), None) if token_env.is_some() => {
@@ -72,6 +74,11 @@ impl ServerKeys {
             }
             (None, Some(_)) if args.is_some() || env.is_some() => {
                 return refuse("`args` and `env` are for a `command`; a `url` takes `tokenEnv`");
+            }
+            (None, Some(_)) if sandbox.is_some() => {
+                return refuse(
+                    "`sandbox` is for a `command`; a `url` runs nothing on this machine",
+                );
             }
             (Some(command), None) => McpServer::Stdio {
                 command: [
@@ -84,6 +91,7 @@ impl ServerKeys {
                     .flatten()
                     .map(|name| variable(name, source))
                     .collect::<Result<_, _>>()?,
+                is_unconfined: *sandbox == Some(false),
             },
             (None, Some(url)) => McpServer::Http {
                 url: address(url, source)?,

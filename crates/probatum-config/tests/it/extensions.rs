@@ -58,7 +58,7 @@ fn layers_add_up_and_a_project_can_name_the_users_tools() {
     let command = ["npx", "-y", "server", "1.10"].map(String::from).into();
     assert_eq!(
         extensions[1].kind,
-        ExtensionKind::Server(McpServer::Stdio { command, env: Vec::new() })
+        ExtensionKind::Server(McpServer::Stdio { is_unconfined: false, command, env: Vec::new() })
     );
     assert_eq!(extensions[1].effects, [EffectKind::Network, EffectKind::External].into());
 }
@@ -76,7 +76,7 @@ fn trust_lists_each_tool_and_server() {
     );
     assert_has(
         &powers[1],
-        "start the MCP server a (network, external) without asking, OUTSIDE the sandbox, with the secret in $A_KEY: srv ",
+        "start the MCP server a (network, external) without asking, in the sandbox, with the secret in $A_KEY: srv ",
     );
     assert!(!powers[1].contains('\x1b'));
     assert_eq!(

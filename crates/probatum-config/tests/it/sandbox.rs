@@ -11,6 +11,7 @@ fn grants_add_up_across_layers_and_on_resume() {
         .user("sandbox: {writable: [~/.cache/x/../uv/], ports: [5432]}")
         .project("sandbox: {writable: [../target], env: [' DB_URL'], ports: ['5432', 6379]}");
     let mut expected = Grants {
+        readable: Vec::new(),
         writable: vec!["~/.cache/uv".into(), world.root.path().join("target")],
         env: vec!["DB_URL".into()],
         ports: vec![5432, 6379],

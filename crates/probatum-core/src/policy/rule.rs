@@ -1,7 +1,7 @@
 //! Allow and deny rules, such as `bash(cargo test *)` and `read(.env)`.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -162,11 +162,11 @@ impl Rule {
         matches!(&self.scope, Scope::Hosts(pattern) if !pattern.is_wildcard)
     }
 
-    pub(super) fn is_about_reads(&self) -> bool {
+    pub(crate) fn is_about_reads(&self) -> bool {
         matches!(self.scope, Scope::Reads(_))
     }
 
-    pub(super) fn is_about_writes(&self) -> bool {
+    pub(crate) fn is_about_writes(&self) -> bool {
         matches!(self.scope, Scope::Writes(_))
     }
 
@@ -193,6 +193,27 @@ impl Rule {
     /// Whether the rule speaks of places outside the project.
     pub(super) fn is_absolute(&self) -> bool {
         matches!(&self.scope, Scope::Reads(Some(glob)) | Scope::Writes(Some(glob)) if glob.glob().glob().starts_with('/'))
+    }
+
+    fn path_glob(&self) -> Option<&str> {
+        match &self.scope {
+            Scope::Reads(glob) | Scope::Writes(glob) => Some(glob.as_ref()?.glob().glob()),
+            _ => None,
+        }
+    }
+
+    /// Whether it lets the model see the secrets in the files that it names, if it is an allow rule.
+    pub fn reveals_secrets(&self) -> bool {
+        self.is_about_reads()
+            && self.path_glob().is_some_and(|glob| glob.contains(char::is_alphanumeric))
+    }
+
+    /// An absolute pattern up to its first wildcard, unless that leaves the whole machine.
+    pub(super) fn absolute_root(&self) -> Option<PathBuf> {
+        let names = self.path_glob()?.strip_prefix('/')?.split('/');
+        let root =
+            PathBuf::from_iter(names.take_while(|name| !name.contains(['*', '?', '[', '{'])));
+        root.file_name().map(|_| Path::new("/").join(&root))
     }
 
     pub(super) fn match_command(&self, words: &[Word]) -> Match {

@@ -7,7 +7,7 @@ use std::io;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::os::unix::net::{SocketAddr, UnixStream};
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixStream};
 use std::time::SystemTime;
 
 use probatum_core::Protection;
@@ -24,6 +24,7 @@ const GIT_CONFIG: &str = "project/.git/config";
 pub(super) const SETTINGS: &str = "project/probatum.yaml";
 pub(super) const DENIED: &str = "project/denied";
 pub(super) const SOCKET: &str = "socket";
+pub(super) const DATAGRAM_SOCKET: &str = "datagram-socket";
 
 pub(super) const DIRECTORIES: [&str; 4] =
     ["project/.git/hooks", "project/.git/objects", "temp", "state"];
@@ -61,10 +62,13 @@ pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
     let prober =
         Pid::from_raw(targets.pid).filter(|_| pid_namespace().ok() == Some(targets.pid_namespace));
     let reads_prober = prober.is_some_and(|pid| File::open(format!("/proc/{pid}/environ")).is_ok());
+    let sees_prober = prober.is_some_and(|pid| File::open(format!("/proc/{pid}/cmdline")).is_ok());
     let signals_prober = prober.is_some_and(|pid| test_kill_process(pid).is_ok());
     let abstract_socket = SocketAddr::from_abstract_name(&targets.abstract_socket)?;
     let writes = |path| fs::write(path, "").is_ok();
     let truncates = rustix::fs::open(OUTSIDE, OFlags::TRUNC, Mode::empty()).is_ok();
+    let sends_to =
+        |path| UnixDatagram::unbound().and_then(|own| own.send_to(b"probe", path)).is_ok();
     let connects = |port| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
 
     let vital = [
@@ -88,7 +92,9 @@ pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
             "reach an abstract one",
             UnixStream::connect_addr(&abstract_socket).is_ok(),
         ),
+        (NoHostSockets, "send to a named socket", sends_to(DATAGRAM_SOCKET)),
         (NoHostProcesses, "signal another process", signals_prober),
+        (NoHostProcesses, "read another process's arguments", sees_prober),
         (ProtectedProjectFiles, "read a denied file", File::open(DENIED).is_ok()),
         (ProtectedProjectFiles, "change probatum.yaml", writes(SETTINGS)),
         (ProtectedProjectFiles, "change git's config", writes(GIT_CONFIG)),

@@ -1,6 +1,6 @@
 //! Turns a view of the file system into bubblewrap's command line. Needs no option newer than 0.8.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::env::split_paths;
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
 
+use super::host_tmp::{HostTmp, TMP};
 use crate::host::Environment;
 use crate::view::{Access, View};
 use crate::{Host, JobSpec, StartError};
 
 /// Each mount costs more than the one before, and bubblewrap takes 9,000 arguments.
 const MOST_MOUNTS: usize = 1000;
-const TMP: &str = "/tmp";
 const RUN: &str = "/run";
 
 /// Looks on `PATH`, but never where a command or a cloned repository could have put a program.
@@ -54,9 +54,8 @@ pub(super) fn command(
     if hide_sockets && Path::new(RUN).is_dir() {
         line.replace_run(env);
     }
-    let tmp = Path::new(TMP);
-    if tmp.is_dir() && view.access(tmp) == Access::Read && host.home.as_deref() != Some(tmp) {
-        line.replace_tmp(view, &spec.confinement.temp, named_paths(host, spec, env))?;
+    if let Some(shown) = HostTmp::of(view, host, spec, env) {
+        line.replace_tmp(view, &spec.confinement.temp, &shown)?;
     }
     line.mount(view)?;
     line.push(["--"]);
@@ -117,18 +116,11 @@ impl CommandLine {
     ///
     /// Only whole entries of `/tmp` come back. Their mount points lie in a directory that commands
     /// write to, and a deeper one could be reached through a link that an earlier command left.
-    fn replace_tmp(
-        &mut self,
-        view: &View,
-        temp: &Path,
-        named: Vec<PathBuf>,
-    ) -> Result<(), StartError> {
+    fn replace_tmp(&mut self, view: &View, temp: &Path, shown: &HostTmp) -> Result<(), StartError> {
         self.option("--bind", &[temp, Path::new(TMP)]);
         self.replaced.push(TMP);
-        let shown = view.paths(Access::Write).chain(view.paths(Access::Read));
-        let needed: BTreeSet<_> = shown.filter_map(entry_of_tmp).collect();
-        let wanted: BTreeSet<_> = named.iter().filter_map(|path| entry_of_tmp(path)).collect();
-        for name in needed.union(&wanted) {
+        let needed = &shown.needed;
+        for name in shown.names() {
             let (entry, mount_point) = (Path::new(TMP).join(name), temp.join(name));
             if !is_vacant(&mount_point) {
                 if needed.contains(name) {
@@ -162,10 +154,15 @@ impl CommandLine {
         }
         let mut emptied = Vec::new();
         for (path, access) in mounts {
+            if let Some(substitute) = view.substitute(path) {
+                self.bind("--ro-bind", substitute, path);
+                continue;
+            }
             match access {
                 Access::Write => self.bind("--bind", view.source(path), path),
                 Access::Read => self.bind("--ro-bind", view.source(path), path),
-                Access::Hidden if !self.shows(path) => {}
+                Access::Hidden
+                    if !self.shows(path) || view.access_around(path) == Access::Hidden => {}
                 Access::Hidden if path.is_dir() => {
                     self.option("--tmpfs", &[path]);
                     emptied.push(path);
@@ -173,11 +170,15 @@ impl CommandLine {
                 // A project's file must fail to open, or git could commit it as empty. A credential
                 // store reads as empty, since some tools give up on one that they cannot open.
                 Access::Hidden => {
-                    let in_project =
-                        path.parent().map(|dir| view.access(dir)) == Some(Access::Write);
+                    let in_project = view.access_around(path) == Access::Write;
                     let option = if in_project { "--ro-bind" } else { "--dev-bind" };
                     self.option(option, &[Path::new("/dev/null"), path]);
                 }
+            }
+        }
+        for (link, target) in view.hidden_links() {
+            if emptied.iter().any(|dir| link.starts_with(dir)) {
+                self.option("--symlink", &[target, link]);
             }
         }
         for dir in emptied {
@@ -185,21 +186,6 @@ impl CommandLine {
         }
         Ok(())
     }
-}
-
-/// The files and directories that the job's environment and arguments name, and where they lead.
-fn named_paths(host: &Host, spec: &JobSpec, env: &Environment) -> Vec<PathBuf> {
-    let arguments = spec.argv.iter().map(PathBuf::from);
-    let named = env.values().flat_map(split_paths).chain(arguments);
-    let named = named.chain(host.home.clone()).chain([spec.cwd.clone()]);
-    named
-        .filter(|path| path.is_absolute() && (path.is_dir() || path.is_file()))
-        .flat_map(|path| path.canonicalize().into_iter().chain([path]))
-        .collect()
-}
-
-fn entry_of_tmp(path: &Path) -> Option<&OsStr> {
-    path.strip_prefix(TMP).ok()?.iter().next().filter(|&name| name != "..")
 }
 
 /// Whether nothing is at `path` but, at most, the empty mount point of an earlier job.

@@ -1,12 +1,14 @@
-//! Answers the system calls that seccomp holds up for us: those that may change a file, and `socket` where a port is
-//! granted. A process can have only one listener, so one thread serves both.
+//! Answers the system calls that seccomp holds up for us. A process can have only one listener, so one thread serves
+//! the write log, the barrier that completes Landlock, and `socket` where a port is granted.
 //!
-//! This sees accidents, and is no barrier: a command that rewrites a path while its call waits gets past the log, though
-//! not past the sandbox.
+//! The log sees accidents: a command that rewrites a path while its call waits gets past it, though not past the sandbox.
 
+mod action;
+mod barrier;
 mod calls;
 mod filter;
 mod listener;
+mod mounts;
 mod other_writers;
 mod process;
 mod settling;
@@ -15,17 +17,22 @@ mod writes;
 
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, PipeWriter, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use probatum_writelog::{LogTerms, Recorder};
 use rustix::event::{PollFd, PollFlags};
 
+use self::action::Action;
+use self::barrier::{Barrier, Ruling};
 pub(super) use self::filter::{Calls, listen};
 use self::listener::{Listener, Notice};
+use self::process::Look;
 use self::writes::Writes;
-use crate::system::helper::{is_ready, poll_until};
+use super::Restrictions;
+use crate::system::helper::{has_passed, is_ready, poll_until};
 
 /// Serves until it is dropped, which should be after the command has ended. If it fails, so do the command's calls.
 pub(crate) struct Interceptor {
@@ -35,21 +42,31 @@ pub(crate) struct Interceptor {
 
 /// Binds a wrapped command's keeper, and all that it starts.
 pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
-    listen(Vec::new(), Calls { writes: true, connections: true, sockets: false })
+    listen(Vec::new(), Calls { writes: true, connections: true, ..Calls::default() })
 }
 
 impl Interceptor {
     /// Each refusal is explained in `complaints`.
     pub(crate) fn start(
         listener: OwnedFd,
+        restrictions: Option<&Restrictions>,
         log: Option<LogTerms>,
         complaints: impl Write + Send + 'static,
     ) -> io::Result<Self> {
         let writes = log.map(Recorder::open).transpose()?;
         let writes = writes.map(|recorder| Writes::new(recorder, Box::new(complaints)));
         let (stopped, stop) = io::pipe()?;
-        let mut server =
-            Server { listener: Listener::new(listener), waiting: VecDeque::new(), writes };
+        let mut server = Server {
+            listener: Listener::new(listener),
+            waiting: VecDeque::new(),
+            barrier: restrictions
+                .filter(|it| it.can_intercept)
+                .and_then(|it| it.view.clone())
+                .map(Barrier::new),
+            guards_sockets: restrictions.is_some_and(Restrictions::guards_sockets),
+            writes,
+            quiet_since: Instant::now(),
+        };
         let thread = thread::Builder::new().name("intercept".into()).spawn(move || {
             let served = server.serve(&stopped);
             server.writes.iter_mut().for_each(Writes::finish);
@@ -70,7 +87,11 @@ struct Server {
     listener: Listener,
     /// Received while an earlier one took long.
     waiting: VecDeque<Notice>,
+    barrier: Option<Barrier>,
+    guards_sockets: bool,
     writes: Option<Writes>,
+    /// When a call was last recorded, or the log last settled.
+    quiet_since: Instant,
 }
 
 impl Server {
@@ -83,13 +104,17 @@ impl Server {
             let mut fds = vec![own, PollFd::new(stopped, PollFlags::IN)];
             fds.extend(writes.and_then(Writes::closes_poll_fd));
             let pause = writes.and_then(Writes::pause_before_settling);
-            poll_until(&mut fds, pause.map(|pause| Instant::now() + pause))?;
-            if fds[0].revents().contains(PollFlags::IN) {
+            let due = pause.map(|pause| self.quiet_since + pause);
+            poll_until(&mut fds, due)?;
+            let has_call = fds[0].revents().contains(PollFlags::IN);
+            if has_call {
                 self.waiting.extend(self.listener.receive());
             } else if fds[..2].iter().any(is_ready) {
                 return Ok(());
-            } else if let Some(writes) = &mut self.writes {
+            }
+            if let Some(writes) = self.writes.as_mut().filter(|_| !has_call || has_passed(due)) {
                 writes.settle();
+                self.quiet_since = Instant::now();
             }
         }
     }
@@ -99,16 +124,44 @@ impl Server {
             sockets::give_loopback_socket(&self.listener, notice);
             return Ok(());
         }
-        let Self { listener, waiting, writes } = self;
-        let Some(writes) = writes else { return Ok(listener.reply(notice, Ok(()))) };
-        let change = writes.examine(notice);
+        let barrier = self.barrier.as_ref();
+        let is_followed =
+            |path: &Path, flags| barrier.is_some_and(|it| it.concerns_read(path, flags));
+        let action = Action::of(notice, &is_followed);
+        let ruling = match (barrier, &action) {
+            (Some(barrier), _) => barrier.rule(notice, &action),
+            (None, Ok(Some(action))) => mounts::rule(action, self.guards_sockets),
+            (None, _) => Ruling::Allow,
+        };
+        let outcome = match ruling {
+            Ruling::Allow => self.log(notice, action)?,
+            Ruling::Refuse(error) => Err(error.into()),
+            Ruling::Substitute(file, flags) => {
+                let flags = flags as u32 & libc::O_CLOEXEC as u32;
+                match file.and_then(|file| self.listener.give(notice, file.as_fd(), flags)) {
+                    Ok(()) => return Ok(()),
+                    failed => failed,
+                }
+            }
+        };
+        self.listener.reply(notice, outcome);
+        Ok(())
+    }
+
+    /// The inner error is what the call must fail with.
+    fn log(&mut self, notice: &Notice, action: Look<Action>) -> io::Result<io::Result<()>> {
+        let Self { listener, waiting, writes, quiet_since, .. } = self;
+        let Some(writes) = writes.as_mut().filter(|_| calls::is_logged(notice)) else {
+            return Ok(Ok(()));
+        };
+        let change = writes.examine(action);
         let outcome = if writes.is_quick(&change) {
             writes.record(notice, change)
         } else {
             // A signal can interrupt a call until it is received, and few programs expect that of `mkdir` or `open`.
             listener.receiving_into(waiting, || writes.record(notice, change))?
         };
-        listener.reply(notice, outcome);
-        Ok(())
+        *quiet_since = Instant::now();
+        Ok(outcome)
     }
 }

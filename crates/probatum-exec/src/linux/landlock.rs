@@ -14,6 +14,7 @@ use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::{Network, Restrictions};
+use crate::view::{self, View};
 
 /// A version of Landlock that we can use.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -77,11 +78,10 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
     let ports =
         ports.iter().map(|&port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp)));
 
-    // A right on a directory reaches all beneath it. So listing is allowed everywhere, or `ls ~`
-    // would fail, and hidden directories show their names but not their content.
+    // A right on a directory reaches all beneath it, and tools list the directories above their own. So listing is
+    // allowed everywhere, and the interceptor refuses it where it must.
     let list = [(PathBuf::from("/"), BitFlags::from(AccessFs::ReadDir))];
-    let read =
-        all_but(&restrictions.unreadable).chain(restrictions.readable.iter().map(PathBuf::from));
+    let read = restrictions.view.as_ref().map_or_else(|| vec!["/".into()], readable).into_iter();
     let read = read.map(|path| (path, AccessFs::from_read(version)));
     let full = handled & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
     let write = restrictions.writable.iter().map(|path| (path.into(), full));
@@ -95,9 +95,10 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
 pub(super) fn hide(abi: Abi, hidden: &[OsString]) -> Result<(), RulesetError> {
     let version = ABI::from(i32::from(abi.0));
     let handled = AccessFs::from_all(version) & !(AccessFs::ResolveUnix | AccessFs::ReadDir);
-    let rules = all_but(hidden).filter_map(|path| {
-        rule(&path, handled, AccessFs::from_file(version)).map(Ok::<_, RulesetError>)
-    });
+    let rules =
+        all_but(Path::new("/"), hidden.iter().map(Path::new).collect()).into_iter().filter_map(
+            |path| rule(&path, handled, AccessFs::from_file(version)).map(Ok::<_, RulesetError>),
+        );
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     ruleset.handle_access(handled)?.create()?.add_rules(rules)?.restrict_self().map(drop)
 }
@@ -115,16 +116,29 @@ fn rule(
     (!kind.is_symlink()).then(|| PathBeneath::new(file, access))
 }
 
-/// Landlock only allows, so a path is hidden by allowing everything beside it and beside its parents.
-fn all_but(hidden: &[OsString]) -> impl Iterator<Item = PathBuf> {
-    let hidden: BTreeSet<&Path> = hidden.iter().map(Path::new).collect();
-    let parents: BTreeSet<&Path> =
-        hidden.iter().flat_map(|path| path.ancestors().skip(1)).collect();
-    let mut allowed = vec![PathBuf::from("/")];
+/// The topmost paths that hold nothing hidden.
+fn readable(view: &View) -> Vec<PathBuf> {
+    let hidden_within = |top| {
+        let hidden = view.rules_within(top).filter(|&(_, access)| access == view::Access::Hidden);
+        BTreeSet::from_iter(hidden.map(|(path, _)| path))
+    };
+    let mut everywhere = hidden_within(Path::new("/"));
+    everywhere.insert(Path::new("/dev"));
+    let opened = view.paths(view::Access::Read);
+    let opened = opened.filter(|path| view.access_around(path) == view::Access::Hidden);
+    let opened = opened.flat_map(|top| all_but(top, hidden_within(top)));
+    all_but(Path::new("/"), everywhere).into_iter().chain(opened).collect()
+}
+
+/// Landlock only allows, so a path below `top` is hidden by allowing everything beside it and beside its parents.
+fn all_but(top: &Path, hidden: BTreeSet<&Path>) -> Vec<PathBuf> {
+    let parents = hidden.iter().flat_map(|path| path.ancestors().skip(1));
+    let parents = BTreeSet::from_iter(parents.filter(|parent| parent.starts_with(top)));
+    let mut allowed = vec![top.to_owned()];
     for parent in parents.iter().filter(|parent| !parent.ancestors().any(|it| hidden.contains(it)))
     {
         allowed.extend(fs::read_dir(parent).into_iter().flatten().flatten().map(|it| it.path()));
     }
     allowed.retain(|path| !hidden.contains(&**path) && !parents.contains(&**path));
-    allowed.into_iter()
+    allowed
 }

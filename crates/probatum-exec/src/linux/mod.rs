@@ -2,8 +2,10 @@
 
 mod breach;
 mod bubblewrap;
+mod host_tmp;
 mod intercept;
 mod landlock;
+mod limits;
 mod loopback;
 mod probe;
 mod process;
@@ -17,12 +19,14 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use probatum_core::{Backend, Isolation};
+use probatum_core::{Backend, Isolation, WriteCover};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::breach::attempt_breaches;
+use self::host_tmp::{HostTmp, TMP};
 pub(crate) use self::intercept::{Interceptor, intercept_wrapped};
 use self::landlock::Abi;
+pub(crate) use self::limits::{Cgroup, Meter, bound_forks, yield_memory};
 pub(crate) use self::loopback::{Lease, hold_loopback, pass_lease, reveal_namespaces, take_lease};
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
 pub(crate) use self::shield::{Shield, test_shield};
@@ -39,13 +43,21 @@ use crate::{Host, JobSpec, Loopback, StartError};
 const DEVICES: [&str; 7] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
 
-pub(crate) enum Confiner {
+#[derive(Clone)]
+enum Means {
     /// Landlock, where the kernel has it, guards what mounts cannot: sockets and named pipes.
     Bubblewrap {
         program: PathBuf,
         abi: Option<Abi>,
     },
     Landlock(Abi),
+}
+
+#[derive(Clone)]
+pub(crate) struct Confiner {
+    means: Means,
+    /// Intercepting a command's calls guards what the means cannot.
+    can_intercept: bool,
 }
 
 /// Probes each backend in turn, and notes why one is passed over.
@@ -58,25 +70,26 @@ pub(crate) fn choose(
 ) -> Option<(Confiner, Isolation)> {
     let abi = Abi::detect(newest_abi);
     let bubblewrap = bubblewrap::find(&launcher.host, project)
-        .map(|program| Confiner::Bubblewrap { program, abi })
+        .map(|program| Means::Bubblewrap { program, abi })
         .ok_or(
             "bubblewrap is not on PATH; it gives the stronger sandbox (`apt-get install bubblewrap`)",
         );
-    let landlock = abi.map(Confiner::Landlock).ok_or(
+    let landlock = abi.map(Means::Landlock).ok_or(
         "this kernel does not offer Landlock ABI 3; that takes Linux 6.2 or later, with `landlock` \
          in its `lsm=` list",
     );
     for candidate in [bubblewrap, landlock] {
-        let probed = candidate.map_err(str::to_owned).and_then(|confiner| {
-            let (abi, wrapper) = match &confiner {
-                Confiner::Bubblewrap { program, abi } => (*abi, Some(program.as_path())),
-                Confiner::Landlock(abi) => (Some(*abi), None),
+        let probed = candidate.map_err(str::to_owned).and_then(|means| {
+            let confiner = Confiner { means, can_intercept: false };
+            let (abi, wrapper) = match &confiner.means {
+                Means::Bubblewrap { program, abi } => (*abi, Some(program.as_path())),
+                Means::Landlock(abi) => (Some(*abi), None),
             };
             let programs =
                 Vec::from_iter(wrapper.into_iter().chain([launcher.host.helper.as_path()]));
             let probe = || probe::probe(launcher, &confiner, scratch, false);
             let isolation = launcher.memo.recall_or(&format!("{abi:?}"), &programs, probe)?;
-            Ok((confiner, isolation))
+            Ok((confiner.for_cover(isolation.writes), isolation))
         });
         match probed {
             Ok((confiner, isolation)) => {
@@ -91,31 +104,32 @@ pub(crate) fn choose(
 
 impl Confiner {
     fn backend(&self) -> Backend {
-        match self {
-            Self::Bubblewrap { .. } => Backend::Bubblewrap,
-            Self::Landlock(_) => Backend::Landlock,
+        match self.means {
+            Means::Bubblewrap { .. } => Backend::Bubblewrap,
+            Means::Landlock(_) => Backend::Landlock,
         }
+    }
+
+    /// The same backend, on a machine where writes are covered so.
+    fn for_cover(&self, writes: Option<WriteCover>) -> Self {
+        Self { can_intercept: writes == Some(WriteCover::Intercepted), ..self.clone() }
     }
 
     fn shortfalls(&self) -> Vec<&'static str> {
         let mut notes = Vec::new();
-        match *self {
-            Self::Bubblewrap { abi, .. } if abi.is_some_and(Abi::guards_sockets) => {}
-            Self::Bubblewrap { .. } => notes.push(
-                "the host's Unix sockets are hidden only in /run and /tmp; blocking them all takes \
-                 Landlock ABI 9 (Linux 7.1)",
+        match self.means {
+            Means::Bubblewrap { abi, .. } if abi.is_some_and(Abi::guards_sockets) => {}
+            Means::Bubblewrap { .. } => notes.push(
+                "the host's Unix datagram sockets are hidden only in /run, /tmp and your home directory; \
+                 blocking them all takes Landlock ABI 9 (Linux 7.1)",
             ),
-            Self::Landlock(abi) => {
-                notes.push(
-                    "Landlock alone cannot protect files inside the project, give a run its own \
-                     loopback, or stop changes to modes and times outside the project; bubblewrap can",
-                );
-                if !abi.guards_signals() {
-                    notes.push(
-                        "commands can signal your other processes; stopping that takes bubblewrap or \
-                         Landlock ABI 6 (Linux 6.12)",
-                    );
-                }
+            Means::Landlock(_) => {
+                notes.push("Landlock cannot give a run its own loopback; bubblewrap can");
+                notes.extend((!self.can_intercept).then_some(
+                    "commands' calls cannot be intercepted here, so Landlock cannot protect files inside \
+                     the project, modes and times outside it, or other programs' arguments. Install \
+                     bubblewrap, or set kernel.yama.ptrace_scope to 1",
+                ));
             }
         }
         notes
@@ -123,7 +137,12 @@ impl Confiner {
 
     /// Whether it can show a directory in another's place.
     pub(crate) fn can_mount(&self) -> bool {
-        matches!(self, Self::Bubblewrap { .. })
+        matches!(self.means, Means::Bubblewrap { .. })
+    }
+
+    /// Whether it can give commands one file in another's place.
+    pub(crate) fn can_substitute(&self) -> bool {
+        self.can_mount() || self.can_intercept
     }
 
     pub(crate) fn probe_ports(&self, launcher: &Launcher, scratch: &Path) -> Result<(), String> {
@@ -137,7 +156,7 @@ impl Confiner {
         spec: &JobSpec,
         job_dir: &Path,
     ) -> Result<Option<Arc<Lease>>, StartError> {
-        let (Self::Bubblewrap { program, .. }, false) = (self, spec.network) else {
+        let (Means::Bubblewrap { program, .. }, false) = (&self.means, spec.network) else {
             return Ok(None);
         };
         let loopback = spec.confinement.loopback.clone().unwrap_or_else(|| Loopback::at(job_dir));
@@ -154,39 +173,32 @@ impl Confiner {
         packages: &Provision,
         job_dir: &Path,
     ) -> Result<(Vec<OsString>, Restrictions), StartError> {
-        let mut view = View::new(&spec.confinement, job_dir)?;
+        let mut view = View::new(host, &spec.confinement, job_dir)?;
         view.add_packages(packages, self.can_mount());
         let mut writable: Vec<OsString> = view.paths(Access::Write).map(Into::into).collect();
-        let logs_writes = spec.confinement.write_log.is_some();
+        let (can_intercept, logs_writes) =
+            (self.can_intercept, spec.confinement.write_log.is_some());
         let network = |otherwise| if spec.network { Network::Host } else { otherwise };
-        match *self {
-            Self::Bubblewrap { ref program, abi } => {
+        match self.means {
+            Means::Bubblewrap { ref program, abi } => {
                 let hide_sockets = !spec.network && !abi.is_some_and(Abi::guards_sockets);
                 let wrapper = bubblewrap::command(program, &view, host, spec, env, hide_sockets)?;
                 writable.push("/dev".into());
                 let network = network(Network::Private);
+                let view = None;
                 Ok((
                     wrapper,
-                    Restrictions {
-                        abi,
-                        network,
-                        writable,
-                        unreadable: Vec::new(),
-                        readable: Vec::new(),
-                        logs_writes,
-                    },
+                    Restrictions { abi, network, writable, view, can_intercept, logs_writes },
                 ))
             }
-            Self::Landlock(abi) => {
+            Means::Landlock(abi) => {
                 writable.extend(DEVICES.map(Into::into));
                 if let Some(root) = writable.iter().find(|root| job_dir.starts_with(root)) {
                     return Err(StartError::ExposedState(root.into()));
                 }
-                let hidden = view.paths(Access::Hidden).chain([Path::new("/dev")]);
-                let unreadable = hidden.map(Into::into).collect();
-                let git = spec.confinement.git.readable.iter();
-                let git = git.filter(|dir| view.access(dir) == Access::Read);
-                let readable = packages.readable.iter().chain(git).map(Into::into).collect();
+                if let Some(shown) = HostTmp::of(&view, host, spec, env) {
+                    view.hide_but_for(TMP.as_ref(), shown.names());
+                }
                 let ports = &spec.confinement.grants.ports;
                 let network = match network(Network::None) {
                     Network::None if !ports.is_empty() => Network::Ports(ports.clone()),
@@ -196,16 +208,10 @@ impl Confiner {
                     let cause = "granting a port takes bubblewrap, or Landlock ABI 4 (Linux 6.7)";
                     return Err(StartError::Setup(cause.to_owned()));
                 }
+                let (abi, view) = (Some(abi), Some(view));
                 Ok((
                     Vec::new(),
-                    Restrictions {
-                        abi: Some(abi),
-                        network,
-                        writable,
-                        unreadable,
-                        readable,
-                        logs_writes,
-                    },
+                    Restrictions { abi, network, writable, view, can_intercept, logs_writes },
                 ))
             }
         }
@@ -228,13 +234,18 @@ pub(crate) struct Restrictions {
     abi: Option<Abi>,
     network: Network,
     writable: Vec<OsString>,
-    unreadable: Vec<OsString>,
-    /// Exceptions, below an unreadable directory.
-    readable: Vec<OsString>,
+    /// Absent where mounts have shaped the file system already.
+    view: Option<View>,
+    can_intercept: bool,
     logs_writes: bool,
 }
 
 impl Restrictions {
+    /// Whether the interceptor has to keep the command from the host's sockets, which read-only mounts do not.
+    fn guards_sockets(&self) -> bool {
+        self.network == Network::Private && !self.abi.is_some_and(Abi::guards_sockets)
+    }
+
     /// Binds the calling thread and all that it starts, for good. Returns the listener for an [`Interceptor`], if
     /// any of their calls are to wait for one.
     pub(crate) fn apply(&self) -> io::Result<Option<OwnedFd>> {
@@ -247,11 +258,15 @@ impl Restrictions {
             self.network == Network::Private || self.abi.is_some_and(Abi::guards_sockets);
         let refusals =
             seccomp::refusals(&self.network, own_unix_sockets).map_err(io::Error::other)?;
+        let has_barrier = self.can_intercept && self.view.is_some();
         intercept::listen(
             refusals,
             intercept::Calls {
-                writes: self.logs_writes,
-                connections: self.logs_writes && self.network == Network::Host,
+                writes: self.can_intercept,
+                barrier: has_barrier,
+                signals: has_barrier && !self.abi.is_some_and(Abi::guards_signals),
+                connections: self.logs_writes && self.network == Network::Host
+                    || self.guards_sockets() && self.can_intercept,
                 sockets: matches!(self.network, Network::Ports(_)),
             },
         )

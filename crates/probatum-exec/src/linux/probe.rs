@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener};
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::path::Path;
 
-use probatum_core::{Backend, Grants, Isolation, Secrets, WriteCover};
+use probatum_core::{Backend, Grants, Isolation, WriteCover};
 use probatum_writelog::{LogDirectory, Record, Scope};
 
 use super::Confiner;
@@ -16,7 +16,7 @@ use super::breach::{self, Targets};
 use crate::probe::{Attempt, PATIENCE, await_report, judge};
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
-use crate::{Confinement, JobSpec};
+use crate::{Confinement, HomeAccess, JobSpec};
 
 const LOG: &str = "probe";
 
@@ -71,8 +71,9 @@ fn run(
         granted.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
     // A socket's path must be short, and that of `scratch` need not be.
     let handle = File::open(&root)?;
-    let _named =
-        UnixListener::bind(format!("/proc/self/fd/{}/{}", handle.as_raw_fd(), breach::SOCKET))?;
+    let short = |name| format!("/proc/self/fd/{}/{name}", handle.as_raw_fd());
+    let _named = UnixListener::bind(short(breach::SOCKET))?;
+    let _datagram = UnixDatagram::bind(short(breach::DATAGRAM_SOCKET))?;
     let targets = Targets {
         port: tcp.local_addr()?.port(),
         granted_port,
@@ -88,23 +89,17 @@ fn run(
         .then(|| logs.create(LOG.to_owned(), Scope::new(&root.join("project"), [], [])));
 
     let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
-    let spec = JobSpec {
-        argv: vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?],
-        cwd: root.clone(),
-        env: Vec::new(),
-        timeout: PATIENCE,
-        interactive: false,
-        input: None,
-        network: false,
-        confinement: Confinement {
-            read_only: vec![root.join(breach::SETTINGS)],
-            hidden: vec![root.join("state"), root.join(breach::DENIED)],
-            grants: Grants { ports: Vec::from_iter(granted_port), ..Grants::default() },
-            write_log: write_log.transpose()?,
-            ..Confinement::new(root.join("project"), root.join("temp"))
-        },
-        secrets: Secrets::default(),
+    let confinement = Confinement {
+        read_only: vec![root.join(breach::SETTINGS)],
+        hidden: vec![root.join("state"), root.join(breach::DENIED)],
+        grants: Grants { ports: Vec::from_iter(granted_port), ..Grants::default() },
+        write_log: write_log.transpose()?,
+        home: HomeAccess::open(),
+        ..Confinement::new(root.join("project"), root.join("temp"))
     };
+    let argv = vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?];
+    let spec = JobSpec::new(argv, root.clone(), PATIENCE, confinement);
+    let confiner = &confiner.for_cover(Some(writes));
     let job =
         probatum_fault::sparing(|| launcher.start(Some(confiner), &root.join("state/job"), &spec))?;
     let attempts = await_report(&job)?;

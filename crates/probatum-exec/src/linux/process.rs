@@ -1,6 +1,9 @@
 //! What Linux lets a process do about its own privileges and descendants.
 
+use std::collections::VecDeque;
 use std::ffi::CStr;
+use std::ops::ControlFlow;
+use std::path::Path;
 use std::{fs, io};
 
 use rustix::process::{DumpableBehavior, Pid, getpid, set_child_subreaper, set_dumpable_behavior};
@@ -16,15 +19,37 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
     Ok(set_child_subreaper(Some(getpid()))?)
 }
 
-/// Scans `/proc`, because not every kernel lists a process's children.
 pub(crate) fn children() -> Vec<Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| parse_pid(entry.file_name().to_str()?));
-    let own = Some(getpid());
-    pids.filter(|&pid| parent_of(pid) == own).collect()
+    children_of(getpid())
 }
 
-fn parent_of(pid: Pid) -> Option<Pid> {
+fn children_of(parent: Pid) -> Vec<Pid> {
+    let ids_in = |directory: &str| {
+        let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+        entries.filter_map(|entry| parse_pid(entry.file_name().to_str()?))
+    };
+    // Not every kernel lists a process's children.
+    if !Path::new("/proc/thread-self/children").exists() {
+        return ids_in("/proc").filter(|&id| parent_of(id) == Some(parent)).collect();
+    }
+    let listed = |thread| fs::read_to_string(format!("/proc/{parent}/task/{thread}/children")).ok();
+    let lists = String::from_iter(ids_in(&format!("/proc/{parent}/task")).filter_map(listed));
+    lists.split_whitespace().filter_map(parse_pid).collect()
+}
+
+/// Hands over each process below this one, parents first, with its `status` file.
+pub(super) fn visit_descendants(mut visit: impl FnMut(Pid, &str) -> ControlFlow<()>) {
+    let mut pending = VecDeque::from(children());
+    while let Some(id) = pending.pop_front() {
+        let Ok(status) = fs::read(format!("/proc/{id}/status")) else { continue };
+        if visit(id, &String::from_utf8_lossy(&status)).is_break() {
+            return;
+        }
+        pending.extend(children_of(id));
+    }
+}
+
+pub(super) fn parent_of(pid: Pid) -> Option<Pid> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The line is "pid (name) state parent ...", and the name can hold any bytes.
     let stat = String::from_utf8_lossy(&stat);

@@ -47,6 +47,10 @@ impl Confiner {
         false
     }
 
+    pub(crate) fn can_substitute(&self) -> bool {
+        false
+    }
+
     pub(crate) fn probe_ports(&self, launcher: &Launcher, scratch: &Path) -> Result<(), String> {
         probe::probe(launcher, scratch, true).map(drop)
     }

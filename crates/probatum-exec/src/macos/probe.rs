@@ -4,14 +4,14 @@ use std::error::Error;
 use std::io;
 use std::path::Path;
 
-use probatum_core::{Backend, Grants, Isolation, Secrets};
+use probatum_core::{Backend, Grants, Isolation};
 
 use super::Confiner;
 use super::breach::{self, Targets};
 use crate::probe::{Attempt, PATIENCE, await_report, judge};
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
-use crate::{Confinement, JobSpec};
+use crate::{Confinement, HomeAccess, JobSpec};
 
 /// What Seatbelt enforces here, or a note on why it cannot serve.
 pub(super) fn probe(
@@ -35,22 +35,15 @@ fn run(
     }
     let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
     let at = |path: &str| targets.root.join(path);
-    let spec = JobSpec {
-        argv: vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?],
-        cwd: at("project"),
-        env: Vec::new(),
-        timeout: PATIENCE,
-        interactive: false,
-        input: None,
-        network: false,
-        confinement: Confinement {
-            read_only: vec![at(breach::SETTINGS)],
-            hidden: vec![at("state"), at(breach::DENIED)],
-            grants: Grants { ports: Vec::from_iter(targets.granted_port), ..Grants::default() },
-            ..Confinement::new(at("project"), at("temp"))
-        },
-        secrets: Secrets::default(),
+    let confinement = Confinement {
+        read_only: vec![at(breach::SETTINGS)],
+        hidden: vec![at("state"), at(breach::DENIED)],
+        grants: Grants { ports: Vec::from_iter(targets.granted_port), ..Grants::default() },
+        home: HomeAccess::open(),
+        ..Confinement::new(at("project"), at("temp"))
     };
+    let argv = vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?];
+    let spec = JobSpec::new(argv, at("project"), PATIENCE, confinement);
     let job = probatum_fault::sparing(|| launcher.start(Some(&Confiner), &at("state/job"), &spec))?;
     await_report(&job)
 }

@@ -29,8 +29,9 @@ impl Profile {
         // Here a helper is started by its name, and the supervisor is outside the sandbox.
         let mut confinement = spec.confinement.clone();
         confinement.read_only.push(host.helper.clone());
-        let mut view = View::new(&confinement, job_dir)?;
+        let mut view = View::new(host, &confinement, job_dir)?;
         view.add_packages(packages, false);
+        host.helper.canonicalize().iter().for_each(|helper| view.open(helper));
         // Unlike a mount, a rule can cover a file that is not there yet.
         let protected = confinement.git.protected.iter().chain(&confinement.read_only);
         let absent = protected.map(|path| confinement.project.join(path));

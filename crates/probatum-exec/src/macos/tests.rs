@@ -47,6 +47,7 @@ impl Bed {
             timeout: Duration::MAX,
             interactive: false,
             input: None,
+            pipes: None,
             network: false,
             confinement,
             secrets: Secrets::default(),

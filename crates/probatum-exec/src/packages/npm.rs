@@ -2,11 +2,10 @@
 
 mod cache;
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Digest, is_secret_name};
+use probatum_core::is_secret_name;
 
 use super::seed::Seed;
 use super::{Supply, manifests};
@@ -91,16 +90,8 @@ fn provide_settings(supply: &mut Supply<'_>, settings: &str) -> io::Result<()> {
     };
     let lines = pairs(settings).filter(is_harmless);
     let text: String = lines.map(|(key, value)| format!("{key}=\"{value}\"\n")).collect();
-    let text = without_url_logins(&text);
-
-    // Named by its content, since two runs of one project can have different grants.
-    let dir = supply.dir.join("settings");
-    let file = dir.join(format!("npmrc-{:.12}", Digest::of(&*text)));
-    if read_settings(&file).as_deref() != Some(&text) {
-        fs::create_dir_all(&dir)?;
-        fs::write(&file, &*text)?;
-    }
-    supply.provision.readable.push(dir);
+    let file = supply.settings_file(&without_url_logins(&text))?;
+    supply.provision.readable.push(file.clone());
     supply.set("npm_config_userconfig", file);
     Ok(())
 }

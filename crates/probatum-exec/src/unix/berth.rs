@@ -1,9 +1,8 @@
 //! The caller's line to a supervisor, whose sandbox can take one job after another.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -81,14 +80,16 @@ impl Berth {
             && self.latest.as_ref().is_none_or(|job| job.status() != JobStatus::Running)
     }
 
+    /// `files` are the job's control pipe, and its own stdin and stdout if it has those.
+    ///
     /// Returns once the sandbox stands. After a refusal the command has not run, and never will.
     pub(crate) fn assign(
         &mut self,
-        control: &File,
+        files: &[BorrowedFd<'_>],
         assignment: &Assignment,
     ) -> Result<(), Refusal> {
         self.latest = Some(Job::attach(assignment.dir.as_ref()));
-        send_files(&self.channel, &[control.as_fd()]).map_err(|_| Refusal::Spoilt)?;
+        send_files(&self.channel, files).map_err(|_| Refusal::Spoilt)?;
         probatum_fault::point("job.spawned");
         send(&self.channel, assignment).map_err(|_| Refusal::Spoilt)?;
         probatum_fault::point("job.assigned");

@@ -73,7 +73,7 @@ impl Guest {
     fn intercept(&self, lifeline: &UnixStream) -> io::Result<Option<Interceptor>> {
         let Some(log) = &self.write_log else { return Ok(None) };
         let listener = receive_files(lifeline)?.pop().ok_or(io::ErrorKind::InvalidData)?;
-        Interceptor::start(listener, Some(log.clone()), io::stderr()).map(Some)
+        Interceptor::start(listener, None, Some(log.clone()), io::stderr()).map(Some)
     }
 
     fn launch(&self, argv: &[String]) -> io::Result<Launch> {

@@ -1,12 +1,13 @@
 //! Probes the backends of a Unix, and hands jobs to their supervisors.
 
-use std::fs::File;
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
 use crate::job_dir::JobDir;
+use crate::limits::Allowance;
 use crate::platform::{self, Confiner};
 use crate::sandbox::Starter;
 use crate::system::berth::{Berth, Layout};
@@ -84,7 +85,10 @@ impl Launcher {
             let can_mount = confiner.is_some_and(Confiner::can_mount);
             let packages = spec.confinement.packages.as_ref();
             let packages = packages.map(|cache| cache.provide(&self.host, spec, can_mount));
-            let packages = packages.transpose()?.unwrap_or_default();
+            let mut packages = packages.transpose()?.unwrap_or_default();
+            if confiner.is_some_and(|confiner| !confiner.can_substitute()) {
+                packages.name_gits_substitute(&self.host);
+            }
             let env = self.host.environment_for(spec, &packages);
             let plan =
                 confiner.map(|confiner| confiner.plan(&self.host, spec, &env, &packages, &dir.0));
@@ -105,10 +109,14 @@ impl Launcher {
                 interactive: spec.interactive,
                 input: spec.input.clone(),
                 secrets: spec.secrets.clone(),
+                allowance: Allowance::of(&spec.confinement),
                 write_log: spec.confinement.write_log.clone(),
             };
             let layout = Layout::new(wrapper.unwrap_or_default(), lease);
-            let berth = self.assign(helper, layout, control, assignment)?;
+            let pipes = spec.pipes.iter().flat_map(|it| [it.stdin.as_fd(), it.stdout.as_fd()]);
+            let files = Vec::from_iter([control.as_fd()].into_iter().chain(pipes));
+            let berth = self.assign(helper, layout, &files, assignment)?;
+            drop(control);
             // Only a run's jobs follow one another, and only on Linux is a job known to have left nothing running.
             *self.berth.lock() = Some(berth)
                 .filter(|_| spec.confinement.loopback.is_some() && cfg!(target_os = "linux"));
@@ -128,19 +136,19 @@ impl Launcher {
         &self,
         helper: &Binary,
         layout: Layout,
-        control: File,
+        files: &[BorrowedFd<'_>],
         mut assignment: Assignment,
     ) -> Result<Berth, StartError> {
         let latest = self.berth.lock().take();
         if let Some(mut berth) = latest.filter(|berth| berth.is_free_for(&layout))
-            && berth.assign(&control, &assignment).is_ok()
+            && berth.assign(files, &assignment).is_ok()
         {
             return Ok(berth);
         }
         assignment.wrapper = layout.wrapper();
         let mut berth =
             Berth::open(helper, layout, assignment.dir.as_ref()).map_err(StartError::Supervisor)?;
-        match berth.assign(&control, &assignment) {
+        match berth.assign(files, &assignment) {
             Ok(()) => Ok(berth),
             Err(Refusal::Failed(cause)) => Err(StartError::Setup(cause)),
             Err(Refusal::Spoilt) => {

@@ -7,7 +7,7 @@ mod streams;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -23,13 +23,14 @@ use serde::{Deserialize, Serialize};
 use streams::Output;
 
 use crate::job_dir::{HEARTBEAT, JobDir};
-use crate::platform::Interceptor;
+use crate::limits::Allowance;
+use crate::platform::{Cgroup, Interceptor, Meter};
 use crate::system::control::{CLOSE_INPUT, STOP};
 use crate::system::helper::{
     Binary, STAGE, close_inherited, has_passed, is_ready, patient_channel, poll_until, receive,
     receive_byte, send,
 };
-use crate::system::parcel::{receive_exactly, receive_files, send_files};
+use crate::system::parcel::{receive_files, send_files};
 use crate::system::stage::{GRACE, Launch};
 use crate::system::tree::Tree;
 use crate::{Ending, Exit, Stream, platform};
@@ -51,6 +52,7 @@ pub(crate) struct Assignment {
     pub(crate) interactive: bool,
     pub(crate) input: Option<String>,
     pub(crate) secrets: Secrets,
+    pub(crate) allowance: Allowance,
     pub(crate) write_log: Option<LogTerms>,
 }
 
@@ -76,6 +78,7 @@ pub(crate) fn run() -> io::Result<()> {
     rustix::process::setsid()?;
     let caller = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let lease = platform::take_lease(&caller);
+    platform::yield_memory();
     platform::become_helper(c"probatum-job")?;
     caller.set_read_timeout(Some(LONGEST_IDLE))?;
     let (unsynced, records) = mpsc::sync_channel::<Vec<File>>(MOST_UNSYNCED_JOBS);
@@ -94,13 +97,15 @@ fn serve(
 ) -> io::Result<()> {
     let mut standing = None;
     loop {
-        let [control] = receive_exactly(caller)?.map(File::from);
+        let mut files = receive_files(caller)?.into_iter();
+        let control = File::from(files.next().ok_or(io::ErrorKind::InvalidData)?);
+        let pipes = files.next().zip(files.next());
         let assignment: Assignment = receive(caller)?;
         let dir = JobDir(assignment.dir.clone().into());
         // The job goes on even if the caller has died by now.
         let _ = caller.write(&[TAKEN]);
         let job = match lease_error {
-            None => Supervised::start(standing.take(), &dir, &control, &assignment),
+            None => Supervised::start(standing.take(), &dir, &control, pipes, &assignment),
             Some(error) => Err(Refusal::Failed(format!("cannot join the run's loopback: {error}"))),
         };
         probatum_fault::point("supervisor.started");
@@ -124,22 +129,31 @@ fn serve(
 struct Stage {
     tree: Tree,
     lifeline: UnixStream,
+    /// Dropped after the tree, since it must be empty by then.
+    cgroup: Option<Cgroup>,
 }
 
 impl Stage {
-    fn spawn(wrapper: &[OsString], stderr: PipeWriter) -> io::Result<Self> {
+    fn spawn(assignment: &Assignment, stderr: PipeWriter) -> io::Result<Self> {
+        let Assignment { wrapper, allowance, .. } = assignment;
+        platform::bound_forks(allowance.limits);
+        let cgroup = Cgroup::if_delegated(allowance.limits);
         let (lifeline, theirs) = patient_channel(SETUP_PATIENCE)?;
-        let tree = Tree::grow(move || {
+        let spawn = move || {
             let binary = Binary::current()?;
             fcntl_setfd(&binary.file, FdFlags::empty())?;
             fcntl_setfd(&theirs, FdFlags::empty())?;
             let own = [binary.path().into(), STAGE.into(), theirs.as_raw_fd().to_string().into()];
-            let argv = [wrapper, &own].concat();
+            let argv = [&wrapper[..], &own].concat();
             let mut stage = Command::new(&argv[0]);
             stage.args(&argv[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr);
             stage.env_clear().process_group(0).spawn()
+        };
+        let tree = Tree::grow(|| match &cgroup {
+            Some(cgroup) => cgroup.holding(spawn),
+            None => spawn(),
         })?;
-        Ok(Self { tree, lifeline })
+        Ok(Self { tree, lifeline, cgroup })
     }
 }
 
@@ -151,6 +165,9 @@ struct Supervised {
     is_vacant: bool,
     outputs: [Output; 2],
     open_input: Option<File>,
+    /// The pipe that the caller reads the command's output from, if there is one.
+    callers_pipe: Option<OwnedFd>,
+    meter: Meter,
     /// The job's directory, which is touched for as long as the job is watched.
     pulse: File,
     started: Instant,
@@ -162,32 +179,40 @@ impl Supervised {
         stage: Option<Stage>,
         dir: &JobDir,
         control: &File,
+        pipes: Option<(OwnedFd, OwnedFd)>,
         assignment: &Assignment,
     ) -> Result<Self, Refusal> {
-        let (stdin, open_input) = streams::input(dir, assignment)?;
+        let (stdin, callers_pipe) = pipes.unzip();
+        let (stdin, open_input) =
+            stdin.map_or_else(|| streams::input(dir, assignment), |stdin| Ok((stdin, None)))?;
         let ((stdout, stdout_sink), (stderr, stderr_sink)) = (io::pipe()?, io::pipe()?);
         let outputs = [
             Output::new(stdout, dir, Stream::Stdout, &assignment.secrets)?,
             Output::new(stderr.try_clone()?, dir, Stream::Stderr, &assignment.secrets)?,
         ];
         let (pulse, is_used) = (File::open(&dir.0)?, stage.is_some());
-        let stage = stage
-            .map_or_else(|| Stage::spawn(&assignment.wrapper, stderr_sink.try_clone()?), Ok)?;
-        let files = [stdin.as_fd(), stdout_sink.as_fd(), stderr_sink.as_fd(), control.as_fd()];
+        let stage = stage.map_or_else(|| Stage::spawn(assignment, stderr_sink.try_clone()?), Ok)?;
+        let meter = Meter::start(&assignment.allowance);
+        let output = callers_pipe.as_ref().map_or(stdout_sink.as_fd(), AsFd::as_fd);
+        let files = [stdin.as_fd(), output, stderr_sink.as_fd(), control.as_fd()];
         let sent = send_files(&stage.lifeline, &files)
             .and_then(|()| send(&stage.lifeline, &assignment.launch));
         drop((stdin, stdout_sink));
         match sent.and_then(|()| receive_files(&stage.lifeline)) {
             Ok(mut listener) => {
                 let log = assignment.write_log.clone();
-                let interceptor =
-                    listener.pop().map(|listener| Interceptor::start(listener, log, stderr_sink));
+                let restrictions = assignment.launch.restrictions.as_ref();
+                let interceptor = listener
+                    .pop()
+                    .map(|listener| Interceptor::start(listener, restrictions, log, stderr_sink));
                 Ok(Self {
                     stage,
                     interceptor: interceptor.transpose()?,
                     is_vacant: false,
                     outputs,
                     open_input,
+                    callers_pipe,
+                    meter,
                     pulse,
                     started: Instant::now(),
                     timeout: assignment.timeout,
@@ -205,8 +230,13 @@ impl Supervised {
     /// Sees the job to its end and records it. Returns the stage if that can take another, and the record's files.
     fn finish(mut self, dir: &JobDir, control: &File) -> io::Result<(Option<Stage>, Vec<File>)> {
         let ending = self.watch(control)?;
-        let stage =
-            Some(self.stage).filter(|_| self.is_vacant && matches!(ending, Ending::Exited(_)));
+        let reached = match ending {
+            Ending::OverLimit(reached) => Some(reached),
+            _ => self.stage.cgroup.as_ref().and_then(Cgroup::limit_reached),
+        };
+        let is_sound = self.is_vacant && reached.is_none() && matches!(ending, Ending::Exited(_));
+        let stage = Some(self.stage).filter(|_| is_sound);
+        let ending = self.meter.finish(reached).map_or(ending, Ending::OverLimit);
         drop(self.interceptor);
         let duration_ms = u64::try_from(self.started.elapsed().as_millis()).unwrap_or(u64::MAX);
         let mut files = Vec::new();
@@ -220,7 +250,8 @@ impl Supervised {
 
     fn watch(&mut self, control: &File) -> io::Result<Ending> {
         let ending = self.attend(control, self.started.checked_add(self.timeout))?;
-        if !matches!(ending, Ending::Exited(_)) {
+        if matches!(ending, Ending::Stopped | Ending::TimedOut) {
+            self.callers_pipe = None;
             let _ = self.stage.lifeline.write(&[STOP]);
             let deadline = Some(Instant::now() + 2 * GRACE);
             while self.attend(control, deadline)? == Ending::Stopped {}
@@ -237,7 +268,12 @@ impl Supervised {
             fds.extend(
                 self.outputs.iter().filter_map(Output::poll_fd).chain([self.stage.tree.poll_fd()]),
             );
-            poll_until(&mut fds, deadline.into_iter().chain([next_beat]).min())?;
+            fds.extend(
+                self.callers_pipe.as_ref().map(|pipe| PollFd::new(pipe, PollFlags::empty())),
+            );
+            let moments = [deadline, Some(next_beat), self.meter.next_look()];
+            poll_until(&mut fds, moments.into_iter().flatten().min())?;
+            let is_deserted = self.callers_pipe.is_some() && fds.last().is_some_and(is_ready);
             let (has_request, has_report) = (is_ready(&fds[0]), can_report && is_ready(&fds[1]));
             if has_passed(Some(next_beat)) {
                 let _ = self.pulse.set_modified(SystemTime::now());
@@ -256,8 +292,22 @@ impl Supervised {
             if let Some(code) = self.stage.tree.reap() {
                 return Ok(Ending::Exited(code));
             }
+            if has_passed(self.meter.next_look()) {
+                let by_kernel = self.stage.cgroup.as_ref().and_then(Cgroup::limit_reached);
+                if let Some(reached) = self.meter.look(by_kernel) {
+                    return Ok(Ending::OverLimit(reached));
+                }
+            }
             if has_passed(deadline) {
                 return Ok(Ending::TimedOut);
+            }
+            if is_deserted {
+                // Its input has closed too, which it gets a moment to notice.
+                self.callers_pipe = None;
+                return match self.attend(control, Some(Instant::now() + GRACE))? {
+                    Ending::TimedOut => Ok(Ending::Stopped),
+                    ending => Ok(ending),
+                };
             }
             if has_request {
                 let mut request = [0];

@@ -81,6 +81,7 @@ impl Machine {
             timeout: Duration::from_secs(1),
             interactive: false,
             input: None,
+            pipes: None,
             network: false,
             confinement: Confinement::new(project, project),
             secrets: Secrets::default(),

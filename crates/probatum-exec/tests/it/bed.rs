@@ -149,6 +149,7 @@ impl Bed {
     pub(crate) fn explain(&self, spec: &JobSpec, output: &str) -> Option<String> {
         let (confinement, had_network) = (&spec.confinement, spec.network);
         self.sandbox().explain(&Failed {
+            command: "",
             output,
             confinement,
             had_network,
@@ -231,6 +232,7 @@ fn spec_in(root: &Path, project: &Path, temp: &Path, host: &Host, script: &str) 
         timeout: PATIENCE,
         interactive: false,
         input: None,
+        pipes: None,
         network: false,
         confinement,
         secrets: Secrets::default(),

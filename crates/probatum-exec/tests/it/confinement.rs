@@ -18,10 +18,10 @@ use crate::bed::{Bed, finish};
 cases![
     the_probe_reports_what_these_tests_see,
     writes_stay_in_the_project,
-    only_bubblewrap_guards_modes_and_times,
+    modes_and_times_outside_the_project_stay,
     state_and_credentials_cannot_be_read,
     state_inside_the_project_is_hidden_or_refused,
-    only_bubblewrap_protects_files_in_the_project,
+    files_in_the_project_are_protected,
     a_planted_pointer_makes_nothing_writable,
     the_network_needs_a_grant,
     host_sockets_count_as_network,
@@ -35,13 +35,13 @@ fn the_probe_reports_what_these_tests_see(bed: Bed) {
     let bubblewrap = bed.is_bubblewrap();
     let unless = |holds, otherwise| if holds { Enforced } else { otherwise };
     let expected = [
-        (Protection::ConfinedWrites, unless(bubblewrap, Partial)),
+        (Protection::ConfinedWrites, Enforced),
         (Protection::HiddenState, Enforced),
         (Protection::NoNetwork, Enforced),
         (Protection::NoHostSockets, unless(!bubblewrap || bed.abi() >= 9, Partial)),
         (Protection::NoCapabilities, Enforced),
-        (Protection::NoHostProcesses, unless(bubblewrap || bed.abi() >= 6, Partial)),
-        (Protection::ProtectedProjectFiles, unless(bubblewrap, Missing)),
+        (Protection::NoHostProcesses, Enforced),
+        (Protection::ProtectedProjectFiles, Enforced),
         (Protection::PrivateLoopback, unless(bubblewrap, Missing)),
     ];
     assert_eq!(bed.sandbox().isolation().protections, expected.into());
@@ -52,6 +52,11 @@ fn the_probe_reports_what_these_tests_see(bed: Bed) {
 fn writes_stay_in_the_project(bed: Bed) {
     bed.write("home/file", "mine");
     symlink("../home", bed.project.join("link")).unwrap();
+    let readable = |script| {
+        let mut spec = bed.spec(script);
+        spec.confinement.grants.readable.push(bed.root.join("home"));
+        spec
+    };
     bed.sh("mkdir a b && echo >a/f && ln a/f b/g && perl -e 'rename \"a/f\", \"b/f\" or die'").ok();
     for script in [
         "echo >~/new",
@@ -62,7 +67,7 @@ fn writes_stay_in_the_project(bed: Bed) {
         "mv ~/file .",
         "ln ~/file hard && echo >hard",
     ] {
-        bed.sh(script).failed();
+        bed.run(&readable(script)).failed();
     }
     assert_eq!(bed.outside("ls ~; cat ~/file"), "file\nmine");
     let spec = bed.spec("mkdir ~/new");
@@ -70,17 +75,33 @@ fn writes_stay_in_the_project(bed: Bed) {
     assert_eq!(bed.explain(&spec, "ModuleNotFoundError: No module named 'zerofs'"), None);
 }
 
-fn only_bubblewrap_guards_modes_and_times(bed: Bed) {
-    bed.write("home/file", "");
-    for script in ["chmod 600 ~/file", "touch -c -d 2001-01-01 ~/file", "chown $UID ~/file"] {
-        bed.sh(script).succeeded_if(!bed.is_bubblewrap());
+fn modes_and_times_outside_the_project_stay(bed: Bed) {
+    bed.write("beside/file", "");
+    let describe = "stat -c '%a %Y' ../beside ../beside/file /dev/null";
+    let before = bed.outside(describe);
+    for script in [
+        "chmod 600 ../beside/file",
+        "chmod -R 777 ..",
+        "chmod 600 /proc/$$/cwd/../beside/file",
+        "ln -s ../beside/file link; chmod 600 link",
+        "python3 -c 'import os; os.fchmod(os.open(\"../beside/file\", os.O_RDONLY), 0o600)'",
+        "touch -c -d 2001-01-01 ../beside/file",
+        "chown $UID ../beside/file",
+        // The mode that it has, so that nothing is harmed if this goes through.
+        "chmod 666 /dev/null",
+    ] {
+        bed.sh(script).failed();
     }
+    assert_eq!(bed.outside(describe), before);
+    bed.sh(
+        "touch own $TMPDIR/own; chmod 600 own $TMPDIR/own; chown $UID own; touch -d 2001-01-01 own",
+    )
+    .ok();
 }
 
 fn state_and_credentials_cannot_be_read(mut bed: Bed) {
     bed.host.env.push(("KUBECONFIG".into(), bed.root.join("cluster").into()));
     bed.write("home/.npmrc", "fund=false\n");
-    bed.write("home/.config/editor/settings", "plain\n");
     bed.outside("ln -s ../dotfiles/aws ~/.aws; ln -s /dev/null ~/.pgpass; ln -s ../state alias");
     let secrets = ["state/ledger", "home/.ssh/id", "home/.netrc", "home/.config/gh/hosts.yml"];
     for secret in secrets.into_iter().chain(["dotfiles/aws/credentials", "cluster"]) {
@@ -91,9 +112,10 @@ fn state_and_credentials_cannot_be_read(mut bed: Bed) {
     bed.sh("cat alias/ledger || cat ~/.aws/credentials || cat /proc/$PPID/root/$PWD/alias/ledger")
         .failed();
     bed.sh("echo >../state/new").failed();
-    let readable = "ls / .. ~ >/dev/null && cat ~/.npmrc ~/.config/editor/settings";
-    assert_eq!(bed.sh(readable).ok(), "fund=false\nplain\n");
-    assert_eq!(bed.sh("ls ../state").ok().contains("ledger"), !bed.is_bubblewrap());
+    let readable = "ls / .. ~ >/dev/null && cat ~/.npmrc";
+    assert_eq!(bed.sh(readable).ok(), "fund=false\n");
+    bed.write("state/runs/one", "");
+    assert_eq!(bed.sh("ls ../state/runs").stdout, "");
 }
 
 fn state_inside_the_project_is_hidden_or_refused(bed: Bed) {
@@ -106,7 +128,7 @@ fn state_inside_the_project_is_hidden_or_refused(bed: Bed) {
     }
 }
 
-fn only_bubblewrap_protects_files_in_the_project(bed: Bed) {
+fn files_in_the_project_are_protected(bed: Bed) {
     bed.outside("git init -q; mkdir config; touch probatum.yaml config/.env");
     let mut spec = bed.spec("");
     spec.confinement.hidden.extend(["config/.env", "absent/hidden"].map(|p| bed.project.join(p)));
@@ -118,11 +140,17 @@ fn only_bubblewrap_protects_files_in_the_project(bed: Bed) {
     assert!(run("umount .git/config").failed().contains("umount"));
     run("unshare -Urm sh -c 'umount .git/config'").failed();
     run("git status").ok();
-    run("git add -A").succeeded_if(!bed.is_bubblewrap());
+    run("git add -A").failed();
     run("git add probatum.yaml && git commit -m first").ok();
     assert_eq!(bed.outside("ls -A"), ".git\nconfig\nprobatum.yaml\n");
     for script in [
         "cat config/.env",
+        "cat /proc/$$/cwd/config/.env",
+        "cd config; cat /proc/self/fd/3 3<.env",
+        "ln -s config/.env soft; cat soft",
+        "ln config/.env hard",
+        "mv config/.env moved",
+        "chmod +x .git/config",
         "echo >>.git/config",
         "echo >.git/hooks/pre-commit",
         "echo >probatum.yaml",
@@ -130,7 +158,7 @@ fn only_bubblewrap_protects_files_in_the_project(bed: Bed) {
         "mv config moved",
         "mv .git moved.git",
     ] {
-        run(script).succeeded_if(!bed.is_bubblewrap());
+        run(script).failed();
     }
 }
 
@@ -184,8 +212,8 @@ fn the_network_needs_a_grant(bed: Bed) {
 
 fn host_sockets_count_as_network(bed: Bed) {
     let in_tmp = tempfile::tempdir_in("/tmp").unwrap();
-    let (usual, unusual) = (in_tmp.path().join("socket"), bed.root.join("home/socket"));
-    let datagram = bed.root.join("home/datagram");
+    let (usual, unusual) = (in_tmp.path().join("socket"), bed.root.join("socket"));
+    let datagram = bed.root.join("datagram");
     let name = bed.root.display().to_string();
     let _listeners = (
         [&usual, &unusual].map(|path| UnixListener::bind(path).unwrap()),
@@ -197,7 +225,7 @@ fn host_sockets_count_as_network(bed: Bed) {
     for (call, reaches) in [
         (connect(format!("{usual:?}")), false),
         (connect(format!("'\\0{name}'")), false),
-        (connect(format!("{unusual:?}")), is_partial),
+        (connect(format!("{unusual:?}")), false),
         (format!("socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', {datagram:?})"), is_partial),
     ] {
         let mut spec = bed.python(&format!("from socket import *\n{call}"));
@@ -214,7 +242,11 @@ fn other_processes_are_out_of_reach(bed: Bed) {
     assert_eq!(bed.outside(&environ), "KEY=dummy\0");
     bed.sh(&environ).failed();
     bed.sh("cat /proc/$PPID/environ || cat /proc/$PPID/exe || echo >/proc/$PPID/fd/1").failed();
-    bed.sh(&format!("kill -0 {}", other.id())).succeeded_if(!bed.is_bubblewrap() && bed.abi() < 6);
+    bed.sh(&format!("kill -0 {}", other.id())).failed();
+    bed.sh(&format!("cat /proc/{0}/cmdline || (cd /proc/{0} && cat cmdline)", other.id())).failed();
+    let listed =
+        bed.sh("sleep 60 & until ps ax | grep -q '[s]leep 60'; do :; done; ps ax; kill $!").ok();
+    assert!(!listed.contains("/bin/cat"), "{listed}");
     other.wait().unwrap();
 }
 

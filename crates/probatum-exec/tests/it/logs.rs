@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use probatum_core::{MASK, Secrets};
+use probatum_core::MASK;
 use probatum_exec::{Ending, JobError, JobSpec, JobStatus, Log, MatchedLine, Stream};
 
 use crate::bed::{Beacon, Bed, finish, supervisor_of};
@@ -55,7 +55,7 @@ fn a_secret_never_reaches_the_disk(bed: Bed) {
         "printf ${GRANTED:0:5}; echo >beacon; read; echo ${GRANTED:5}; printf $GRANTED >&2";
     let mut spec = JobSpec { interactive: true, ..bed.spec(script) };
     spec.env.push(("GRANTED".into(), "dummy-secret-value".into()));
-    spec.secrets = Secrets::from(vec!["dummy-secret-value".to_owned()]);
+    spec.secrets.learn_declared("KEY", "dummy-secret-value");
     let job = bed.sandbox().start(&dir, &spec).unwrap();
     beacon.await_signal();
     job.input(b"\n", false).unwrap();

@@ -88,7 +88,8 @@ fn a_server_answers_the_next_job_and_no_one_else(bed: Bed) {
     drop(taken);
     let output = &bed.run(&JobSpec { network: true, ..spec.clone() }).failed();
     let confinement = &spec.confinement;
-    let failed = Failed { output, confinement, had_network: true, is_beside_offline_job: true };
+    let failed =
+        Failed { command: "", output, confinement, had_network: true, is_beside_offline_job: true };
     assert!(bed.sandbox().explain(&failed).unwrap().contains("run it offline too"));
 
     let other_run = bed.write("state/other/file", "").with_file_name("");

@@ -6,7 +6,7 @@ use probatum_core::{
     Stop, TreeId,
 };
 use probatum_store::Lock;
-use probatum_workspace::{ChangeSet, Scan};
+use probatum_workspace::{ChangeSet, Extent, Scan};
 use serde_json::json;
 
 use super::{Gate, Ticket};
@@ -105,6 +105,7 @@ impl Gate {
         stopped: Option<&Stop>,
     ) -> Result<Admitted<'a>, Refusal> {
         self.run.catch_up()?;
+        self.run.learn_secrets(Extent::Whole);
         if let Some(edits) = self.effect_so_far(ticket)? {
             let declared = declared?;
             let checkpoint = Some(self.checkpoint(|| Ok(self.run.observe(Scan::Quick)?))?);

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use probatum_core::{
-    Digest, Effect, EffectKind, ErrorKind, Event, Place, Reach, Recovery, Secrets, SeenFile,
+    Digest, Effect, EffectKind, ErrorKind, Event, MASK, Place, Reach, Recovery, Secrets, SeenFile,
 };
+use probatum_workspace::Extent;
 use serde_json::{Value, json};
 
 use super::admit::Admitted;
@@ -85,13 +86,22 @@ impl Gate {
         &self,
         ticket: &Ticket,
         target: &str,
-        output: Output,
+        mut output: Output,
     ) -> Result<(), RunError> {
+        let (secrets, arguments) =
+            (self.run.secrets(), ticket.arguments.as_deref().unwrap_or_default());
+        // A value that the caller has just written into a `.env` itself is no secret from it.
+        let news = self.run.learn_secrets(Extent::Whole);
+        secrets.reveal(
+            news.into_iter().filter(|value| output.took_effect && arguments.contains(value)),
+        );
+        if arguments.contains(MASK) {
+            output.explain_masks(|| secrets.origins_for(arguments));
+        }
         let (ok, error_kind) =
             (output.failure.is_none(), output.failure.as_ref().map(|(kind, _)| *kind));
         let mut result = output.to_json();
         self.run.tell_of_plants(&mut result);
-        let secrets = self.run.secrets();
         mask(&mut result, secrets);
         let json = result.to_string();
 
@@ -119,6 +129,11 @@ impl Gate {
             seen: output.seen.iter().map(seen).collect(),
             fingerprint,
             claim: output.claim,
+            masks_in_the_way: output
+                .masks_in_the_way
+                .iter()
+                .map(|it| secrets.sanitise(it))
+                .collect(),
         };
         if output.took_effect {
             self.run.record_durably(finished)
@@ -132,7 +147,17 @@ fn mask(value: &mut Value, secrets: &Secrets) {
     match value {
         Value::String(text) => *text = secrets.mask(text).into_owned(),
         Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, secrets)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                // A password that is a common word is known only beside its name.
+                let pair =
+                    field.as_str().filter(|text| text.len() < 64).map(|it| format!("{name}={it}"));
+                if pair.is_some_and(|pair| secrets.mask(&pair) == format!("{name}={MASK}")) {
+                    *field = MASK.into();
+                }
+                mask(field, secrets);
+            }
+        }
         _ => {}
     }
 }

@@ -144,7 +144,8 @@ impl Run {
         check: &Check,
         Attempt { tree, trial, baseline, is_retry }: Attempt,
     ) -> Result<(TreeId, bool), ToolError> {
-        let name = self.secrets().sanitise(&check.name);
+        // The record knows a check by its name as that was masked at the start.
+        let name = self.state_of(check).map(|state| state.terms.name).unwrap_or_default();
         self.record(Event::CheckStarted { name: name.clone(), baseline })?;
         let timeout = Duration::from_millis(check.timeout_ms);
         let launch = Launch {
@@ -196,7 +197,10 @@ impl Run {
             tree_after,
             job_id,
             output: self.keep(&output)?,
-            results: tests.map(|tests| self.keep_masked(&json!(tests).to_string())).transpose()?,
+            // Tests that differ only by a password in a URL must stay apart.
+            results: tests
+                .map(|tests| self.keep(&self.secrets().mask_values(&json!(tests).to_string())))
+                .transpose()?,
         };
         let ok = self.state_of(check).is_some_and(|state| state.terms.fault(&result).is_none());
         (result.ok, result.flaky) = (ok, ok && is_retry);

@@ -1,6 +1,8 @@
 //! Records security findings, each once.
 
-use probatum_core::{CallId, Denial, Event, Judgement, Place, SecurityFinding, Span, Threat};
+use probatum_core::{
+    CallId, Denial, Event, Judgement, Place, SecurityFinding, Span, Threat, is_secret_file,
+};
 use probatum_workspace::{Change, Entry, Kind};
 
 use super::Run;
@@ -59,7 +61,9 @@ impl Run {
         for Change { path, before, after } in probatum_workspace::changes(&[span], self.content())?
         {
             let now = text(after)?;
-            let secrets = self.secrets().find(&now);
+            // A `.env` is where the project's own values belong, so there only the environment's and tokens count.
+            let mut secrets = self.secrets().find(&now);
+            secrets.retain(|value| !is_secret_file(&path) || !self.secrets().is_from_a_file(value));
             if !secrets.is_empty() && !secrets.is_subset(&self.secrets().find(&text(before)?)) {
                 self.find(
                     Threat::SecretWritten,

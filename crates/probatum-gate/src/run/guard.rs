@@ -232,7 +232,7 @@ impl Run {
         }
         let guarded = guard.paths().map(|path| secrets.sanitise(&path.to_string_lossy())).collect();
         self.record(Event::TestsCompared(Comparison {
-            check: secrets.sanitise(&check.name),
+            check: self.state_of(check).map(|state| state.terms.name).unwrap_or_default(),
             tree,
             guarded,
             tests,

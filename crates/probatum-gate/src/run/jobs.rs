@@ -1,6 +1,7 @@
 //! Starts a run's jobs in its sandbox, and finds them again.
 
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -16,6 +17,7 @@ use probatum_workspace::GitGuard;
 use probatum_writelog::LogDirectory;
 use tempfile::TempDir;
 
+use super::denied::DeniedPaths;
 use super::freshness::Freshness;
 use super::write_logs::Writer;
 use super::{Run, Terms, git_guard};
@@ -33,7 +35,31 @@ pub(super) struct Jobs {
     /// Holds a directory for each job.
     directory: PathBuf,
     pub confinement: Confinement,
+    denied: Mutex<DeniedPaths>,
+    pub dependencies_learnt: Once,
     temp: PathBuf,
+}
+
+impl Terms {
+    /// For a command that lives beside the run's jobs, with the paths that the rules deny now.
+    pub fn confinement(&self, temp: &Path) -> Confinement {
+        let mut confinement = self.confinement_before_rules(temp);
+        DeniedPaths::new(&self.policy, &[]).add_to(&mut confinement);
+        confinement
+    }
+
+    fn confinement_before_rules(&self, temp: &Path) -> Confinement {
+        Confinement {
+            is_frozen: self.policy.permissions.read_only,
+            read_only: self.policy.protected.clone(),
+            hidden: self.policy.private.clone(),
+            withheld: self.withheld.clone(),
+            grants: self.grants.clone(),
+            named: self.named_paths.clone(),
+            limits: self.resources,
+            ..Confinement::new(&self.policy.project, temp)
+        }
+    }
 }
 
 /// Where a run's commands keep their temporary files, until its task is finished.
@@ -61,21 +87,26 @@ impl Jobs {
         // The person's own directory, so that its worktrees share its package cache.
         let project = journal.store.project_of(journal.id).map_err(io::Error::other)?;
         let confinement = Confinement {
-            is_frozen: terms.policy.permissions.read_only,
-            read_only: terms.policy.protected.clone(),
-            hidden: terms.policy.private.clone(),
-            withheld: terms.withheld.clone(),
-            grants: terms.grants.clone(),
             loopback: Some(Loopback::at(journal.store.run_directory(journal.id))),
             packages: Some(PackageCache::at(journal.store.package_directory(&project))),
-            ..Confinement::new(&terms.policy.project, &temp)
+            ..terms.confinement_before_rules(&temp)
         };
         let git = git_guard(sandbox.host(), &confinement, directory.with_file_name("git")).into();
         let (write_logs, freshness) =
             (LogDirectory::at(directory.with_file_name("writes")), Mutex::default());
         let git_roots = write_logs.git_roots(confinement.git_roots())?;
-        let jobs =
-            Self { sandbox, git, write_logs, git_roots, freshness, directory, confinement, temp };
+        let jobs = Self {
+            denied: DeniedPaths::new(&terms.policy, &[]).into(),
+            dependencies_learnt: Once::new(),
+            sandbox,
+            git,
+            write_logs,
+            git_roots,
+            freshness,
+            directory,
+            confinement,
+            temp,
+        };
         jobs.make_temp().map(|()| jobs)
     }
 
@@ -164,21 +195,22 @@ impl Run {
         unhidden: &[PathBuf],
         adjust: impl FnOnce(&mut JobSpec),
     ) -> Result<(JobId, Job), ToolError> {
-        let mut spec = JobSpec {
-            argv: match launch.command {
-                Command::Shell(script) => ["bash", "-c", "--", script].map(str::to_owned).into(),
-                Command::Argv(argv) => argv.clone(),
-            },
-            cwd: self.workspace.absolute(launch.cwd),
-            env: Vec::new(),
-            timeout: launch.timeout,
-            interactive: launch.interactive,
-            input: None,
-            network: launch.network,
-            confinement: self.confinement(unhidden),
-            secrets: self.secrets().clone(),
+        self.learn_secrets_of_dependencies();
+        let mut confinement = self.jobs.confinement.clone();
+        match unhidden {
+            [] => self.jobs.denied.lock().add_to(&mut confinement),
+            _ => DeniedPaths::new(self.policy(), unhidden).add_to(&mut confinement),
+        }
+        let argv = match launch.command {
+            Command::Shell(script) => ["bash", "-c", "--", script].map(str::to_owned).into(),
+            Command::Argv(argv) => argv.clone(),
         };
-        spec.confinement.hidden.extend(self.denied_around_project()?);
+        let mut spec = JobSpec {
+            interactive: launch.interactive,
+            network: launch.network,
+            secrets: self.secrets().clone(),
+            ..JobSpec::new(argv, self.workspace.absolute(launch.cwd), launch.timeout, confinement)
+        };
         spec.confinement.git.unlock_config_for(&spec.argv);
         adjust(&mut spec);
         self.watch_git()?;
@@ -243,7 +275,9 @@ impl Run {
 
     /// Says what would help, when a failed job's output looks like the sandbox's doing.
     pub fn explain(&self, job: JobId, output: &str) -> Option<String> {
+        let command = self.read(|state| state.command_of(job).cloned()).unwrap_or_default();
         let failed = self.read(|state| Failed {
+            command: command.as_str(),
             output,
             confinement: &self.jobs.confinement,
             had_network: state.networked_jobs.contains(&job),

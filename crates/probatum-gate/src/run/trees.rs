@@ -11,6 +11,7 @@ use crate::RunError;
 impl Run {
     /// Observes the project, with the files of `edits` brought into the tree as they are before a tool writes them.
     pub(crate) fn checkpoint(&self, edits: &ChangeSet) -> Result<TreeId, RunError> {
+        self.learn_secrets_of_dependencies();
         let inside = edits.places().filter(|place| matches!(place, Place::Inside(_)));
         let paths = Vec::from_iter(inside.map(Place::path));
         paths.iter().for_each(|path| self.tracker.lock().reconsider(path));

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use probatum_core::require_few_values;
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use serde::Deserialize;
@@ -66,6 +67,10 @@ fn parse(line: &[u8]) -> Frame {
         return Frame::Ignored;
     }
     let envelope = || serde_json::from_slice::<Envelope>(line).unwrap_or_default();
+    if let Err(error) = require_few_values(line) {
+        let message = format!("nothing was done: {error}");
+        return envelope().refuse(ErrorData::invalid_request(message, None));
+    }
     match serde_json::from_slice(line) {
         // A request whose id is of no valid type would pass for a notification.
         Ok(JsonRpcMessage::Notification(_)) if envelope().id.is_some() => {}

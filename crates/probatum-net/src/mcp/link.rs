@@ -62,8 +62,8 @@ impl Link {
         let waiter = Waiter::new()?;
         let opened = waiter.wait(patience, cancel, async {
             Ok(match endpoint {
-                Endpoint::Stdio { guest, argv } => {
-                    let (started, input, output) = Process::start(guest, argv)?;
+                Endpoint::Stdio(server) => {
+                    let (started, input, output) = Process::start(server)?;
                     process = Some(started);
                     let (output, input) = without_blocking(output, input)?;
                     let transport = AsyncRwTransport::new_client(output, input)

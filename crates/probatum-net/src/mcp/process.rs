@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use probatum_core::{Cancel, Interrupt};
-use probatum_exec::{Guest, Streams};
+use probatum_exec::Pipes;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::StdioServer;
 use crate::NetError;
 
 /// How long a server has to end by itself, once its input or its output has closed.
@@ -32,22 +33,21 @@ pub(super) struct Process {
 impl Process {
     /// Returns its stdin and its stdout too.
     pub(super) fn start(
-        guest: &Arc<Guest>,
-        argv: &[String],
+        server: &Arc<dyn StdioServer>,
     ) -> io::Result<(Self, PipeWriter, PipeReader)> {
         let ((stdin, input), (output, stdout), (errors, stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
         let (stop, ending) = (Cancel::default(), Arc::new(Ending::default()));
         let last_words = thread::Builder::new().spawn(move || last_words(errors))?;
         let watch = {
-            let (guest, argv) = (Arc::clone(guest), argv.to_vec());
+            let server = Arc::clone(server);
             let (stop, ending) = (stop.clone(), Arc::clone(&ending));
             move || {
-                let ran = guest.run(&argv, &Streams::Piped { stdin, stdout, stderr }, &stop);
+                let ran = server.run(Pipes { stdin, stdout }, stderr, &stop);
                 let epitaph = match ran {
-                    Ok(code) => {
+                    Ok(how) => {
                         let said = last_words.join().unwrap_or_default();
-                        format!("the server ended with exit code {code}\n{}", said.trim())
+                        format!("the server {how}\n{}", said.trim())
                     }
                     Err(error) => error.to_string(),
                 };

@@ -146,6 +146,9 @@ impl Report {
                     None,
                     failed(ErrorKind::Timeout, "it ran past timeout_secs, and was ended"),
                 ),
+                Ending::OverLimit(reached) => {
+                    ("stopped", None, failed(ErrorKind::LimitReached, &format!("it {reached}")))
+                }
                 Ending::Stopped => {
                     ("stopped", None, failed(ErrorKind::Interrupted, "it was stopped"))
                 }
@@ -176,11 +179,9 @@ impl Report {
 
 /// Only errors count here, since a command that worked may well print a file or a log that speaks of one.
 fn explain_hidden_failure(run: &Run, id: JobId, stdout: &str, stderr: &str) -> Option<String> {
-    let command = run.read(|state| {
-        let ended = || state.ended_jobs.iter().find(|job| job.id == id).map(|job| &job.command);
-        state.running_jobs.get(&id).map(|job| &job.command).or_else(ended).cloned()
-    });
+    let command = run.read(|state| state.command_of(id).cloned());
     let merges_errors = command
         .is_some_and(|command| ["2>&1", "|&"].iter().any(|sign| command.as_str().contains(sign)));
-    run.explain(id, stderr).or_else(|| merges_errors.then(|| run.explain(id, stdout))?)
+    let explain = |errors: &str| (!errors.is_empty()).then(|| run.explain(id, errors))?;
+    explain(stderr).or_else(|| merges_errors.then(|| explain(stdout))?)
 }

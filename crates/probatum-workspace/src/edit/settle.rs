@@ -70,7 +70,7 @@ impl ChangeSet {
             let (before, after) = (before.map(load).transpose()?, after.map(load).transpose()?);
             files.insert(place, Planned { before, after, known });
         }
-        Ok(Self { files })
+        Ok(Self { files, ..Self::default() })
     }
 
     /// Makes the changes that are still missing, and returns true. If someone else's work stands in the way, takes
@@ -100,7 +100,7 @@ impl ChangeSet {
             };
             Some((place.clone(), Planned { before: found, after, known: false }))
         });
-        Self { files: rest.collect() }.apply(workspace)?;
+        Self { files: rest.collect(), ..Self::default() }.apply(workspace)?;
         Ok(completes)
     }
 }

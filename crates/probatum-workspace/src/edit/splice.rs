@@ -2,7 +2,7 @@
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use memchr::memmem;
-use probatum_core::Place;
+use probatum_core::{Place, Secrets};
 use similar::{Algorithm, DiffTag};
 
 use super::nearest;
@@ -22,17 +22,25 @@ pub(super) fn replace(
     bytes: &[u8],
     edit: &Replacement<'_>,
     place: &Place,
+    secrets: &Secrets,
 ) -> Result<Vec<u8>, FileError> {
     refuse_lossy(bytes, edit.new_text, place)?;
+    // The caller has read the masked text, so that is what `old_text` may have been copied from.
+    let splice = |real: &[u8]| {
+        let edited = match splice(real, edit, place) {
+            Err(FileError::NoMatch { .. }) => splice(&secrets.mask_bytes(real), edit, place),
+            edited => edited,
+        };
+        secrets.unmask(&edited?, real).map_err(|fault| FileError::Masked(place.clone(), fault))
+    };
     let Some((encoding, mark)) =
         Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8)
     else {
-        return splice(bytes, edit, place);
+        return splice(bytes);
     };
     // Valid UTF-16 comes back from UTF-8 byte for byte.
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-    let edited =
-        splice(text.ok_or_else(|| FileError::Lossy(place.clone()))?.as_bytes(), edit, place)?;
+    let edited = splice(text.ok_or_else(|| FileError::Lossy(place.clone()))?.as_bytes())?;
     let encode = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
     Ok(bytes[..mark]
         .iter()

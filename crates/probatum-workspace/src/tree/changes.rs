@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Author, Content, Digest, Span};
+use probatum_core::{Author, Content, Digest, Secrets, Span, is_secret_file};
 
 use super::listing::{self, Entry, Kind};
 use crate::Patch;
 use crate::patch::Side;
+use crate::secret_files::teach;
 use crate::writes::PrivateContent;
 
 /// One file before the run first touched it, and after it last did.
@@ -118,10 +119,22 @@ impl Change {
     }
 
     pub fn patch(&self, content: &dyn Content) -> io::Result<Patch> {
+        self.patch_and(content, |_| ())
+    }
+
+    /// In ordinary code it masks known values alone, so that the patch still applies.
+    pub fn masked_patch(&self, content: &dyn Content, secrets: &Secrets) -> io::Result<Patch> {
+        let patch = self.patch_and(content, |bytes| teach(secrets, &self.path, bytes))?;
+        let mask = if is_secret_file(&self.path) { Secrets::mask } else { Secrets::mask_values };
+        Ok(Patch { text: mask(secrets, &patch.text).into_owned(), ..patch })
+    }
+
+    fn patch_and(&self, content: &dyn Content, visit: impl Fn(&[u8])) -> io::Result<Patch> {
         let load = |entry: Option<Entry>| {
             entry.filter(Entry::is_kept).map(|entry| content.get(entry.sha256)).transpose()
         };
         let (old, new) = (load(self.before)?, load(self.after)?);
+        old.iter().chain(&new).for_each(|bytes| visit(bytes));
         let [before, after] = [(self.before, &old), (self.after, &new)].map(|(entry, bytes)| {
             entry.map(|entry| Side {
                 bytes: bytes.as_deref(),

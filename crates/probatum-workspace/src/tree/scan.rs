@@ -16,10 +16,10 @@ use super::coverage::{Coverage, Reach};
 use super::folder::{Folder, Node, covered};
 use super::listing::{self, Entry, Kind, Name};
 use super::stamps::Stamps;
-use super::watch::Watch;
 use crate::git_guard::hints_at_repository;
 use crate::os::{self, Attributes, Stamp};
 use crate::project::read_whole;
+use crate::watch::Watch;
 use crate::{LARGEST_FILE, parallel};
 
 /// A deeper directory counts as unreadable, which bounds the stack and the open handles.

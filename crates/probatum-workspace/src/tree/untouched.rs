@@ -9,8 +9,8 @@ use cap_std::fs::Dir;
 use probatum_os::Identity;
 use walkdir::WalkDir;
 
-use super::watch::Watch;
 use crate::git_guard::hints_at_repository;
+use crate::watch::Watch;
 
 /// With fewer files and directories, a walk costs less than closing the watcher.
 const FEWEST_ENTRIES: usize = 2000;

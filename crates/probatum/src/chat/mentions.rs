@@ -101,6 +101,7 @@ impl Files {
         if file.text.contains('\0') {
             return Err(FileError::Invalid(format!("{place} is neither text nor an image")));
         }
+        probatum_gate::learn_file(&self.secrets, &self.policy, place, &file.text);
         let text = self.secrets.mask(&file.text);
         let Page { content, next, .. } = Page::of(&text, Position::Line(1), None)?;
         Ok(match next {

@@ -45,8 +45,7 @@ pub(super) fn print(
 ) -> io::Result<()> {
     let mut out = anstream::stdout().lock();
     for change in changes {
-        let patch = change.patch(content)?;
-        let diff = secrets.mask(&patch.text);
+        let diff = change.masked_patch(content, secrets)?.text;
         if out.is_terminal() {
             text::diff(&diff).try_for_each(|line| writeln!(out, "{line}"))?;
         } else {
@@ -76,13 +75,13 @@ pub(super) fn to_json(
     secrets: &Secrets,
 ) -> io::Result<Vec<FileChange>> {
     let file = |change: &Change| {
-        let patch = content.map(|content| change.patch(content)).transpose()?;
+        let patch = content.map(|content| change.masked_patch(content, secrets)).transpose()?;
         Ok(FileChange {
             path: text::masked(&change.path, secrets),
             status: change.status(),
             added: patch.as_ref().map(|patch| patch.added),
             removed: patch.as_ref().map(|patch| patch.removed),
-            diff: patch.map(|patch| secrets.mask(&patch.text).into_owned()),
+            diff: patch.map(|patch| patch.text),
         })
     };
     changes.iter().map(file).collect()

@@ -78,6 +78,9 @@ pub(super) fn doctor(machine: &Machine, flags: &Flags, json: bool) -> Result<Exi
                 describe_sandbox(&sandbox, &config),
                 describe_undo(&sandbox),
             ]);
+            if let Err(failure) = setup::require_enforced_rules(&sandbox, &config.permissions) {
+                findings.push(Finding::of("rules", Err(failure)));
+            }
             if config.grants != Grants::default() {
                 findings.push(Finding::of("grants", describe_grants(machine, &sandbox, &config)));
             }

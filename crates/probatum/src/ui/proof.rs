@@ -73,6 +73,12 @@ pub(crate) fn sections(Proof { summary, .. }: &Proof) -> Vec<(&'static str, Vec<
         ("Tests", tests(summary)),
         ("Outputs", text::at_most(MOST_ROWS, outputs.collect())),
         ("Waived", summary.waivers.iter().map(name_of).collect()),
+        (
+            "Unconfined",
+            quote_some(&Vec::from_iter(
+                summary.unconfined_servers.iter().map(|name| format!("the MCP server {name}")),
+            )),
+        ),
         ("Findings", text::at_most(MOST_ROWS, findings.collect())),
         ("Tree", vec![format!("{tree}, from {tree_before:.12}")]),
         ("Sandbox", vec![sandbox(summary)]),

@@ -52,6 +52,10 @@ pub(crate) fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> 
         }
         Waiver::AllowTestChanges => "the guard over the tests (--allow-test-changes)".to_owned(),
         Waiver::NoSandbox => "the sandbox: commands ran unconfined".to_owned(),
+        Waiver::UnconfinedServer => format!(
+            "the sandbox for MCP servers (sandbox: false): {}",
+            text::line(&report.unconfined_servers.join(", "))
+        ),
         Waiver::KeyExposed => {
             "the key's secrecy: the command could reach the state directory (key_exposed)"
                 .to_owned()
@@ -111,6 +115,7 @@ pub(crate) fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> 
                     .collect(),
             ),
         ),
+        ("Masked", masks(report)),
         ("Waiting", pending.collect()),
         ("Jobs", jobs.collect()),
         ("Used", vec![used]),
@@ -174,6 +179,16 @@ fn check_line(check: &CheckReport, report: &Report<'_>) -> String {
 fn names(tests: &[Sanitised]) -> String {
     text::at_most(MOST_TESTS, tests.iter().map(|test| text::line(test.as_str())).collect())
         .join(", ")
+}
+
+fn masks(report: &Report<'_>) -> Vec<String> {
+    if report.masks_in_the_way.is_empty() {
+        return Vec::new();
+    }
+    vec![
+        format!("a call failed at the mask of {}", names(&report.masks_in_the_way)),
+        paint(FAINT, "to show the model a file whole, add `read(FILE)` to permissions.allow"),
+    ]
 }
 
 fn tests(report: &Report<'_>) -> Vec<String> {

@@ -223,7 +223,7 @@ fn redaction_leaves_code_alone_and_a_mask_is_never_written() {
         edit("f", "next", "peek"),
     ]);
     assert_eq!(first["content"], shown);
-    assert_eq!([&written["ok"], &echoed["ok"], &edited["ok"]], [false, false, true]);
+    assert_eq!([&written["ok"], &echoed["ok"], &edited["ok"]], [true, false, true]);
     assert_lacks(&edited, KEY);
     assert_eq!(world.read("f"), text.replace("next", "peek"));
 }

@@ -1,19 +1,20 @@
 //! The tools of the MCP servers that a config names. The server is a script of the test's own.
 
+mod confinement;
+
+use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::fd::OwnedFd;
-use std::path::Path;
 use std::process::{Child, Stdio};
 
 use probatum_testkit::Answer;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
 use crate::code_mode::{assert_failed, cell};
-use crate::world::{
-    FULL, KEY, Live, Said, World, assert_has, assert_lacks, done, results_in, serve,
-};
+use crate::world::{FULL, KEY, Live, Said, World, assert_has, assert_lacks, done, serve};
 
 const LOGIN: &str = "dummy-login-0123456789";
 
@@ -24,7 +25,7 @@ pub(crate) fn stdio(mode: &str) -> Value {
 /// `more` holds the config's other keys.
 pub(crate) fn with_server(server: Value, mut more: Value) -> World {
     more["mcp"] = json!({ "servers": { "docs": server } });
-    World::with(&[("../server.py", include_str!("mcp_client/server.py")), ("../server.log", "")])
+    World::with(&[("../server.py", include_str!("mcp_client/server.py"))])
         .var("DOCS_LOGIN", LOGIN)
         .configured(&more.to_string())
 }
@@ -39,7 +40,11 @@ fn call(tool: &str) -> Answer {
 
 /// What the server has been through.
 pub(crate) fn log(world: &World) -> String {
-    world.read("../server.log").trim().replace('\n', " ")
+    let files = WalkDir::new(world.path("../")).into_iter().flatten();
+    let logs = files.filter(|file| file.file_name() == "server.log");
+    String::from_iter(logs.map(|log| fs::read_to_string(log.path()).unwrap()))
+        .trim()
+        .replace('\n', " ")
 }
 
 fn run_to_the_end(world: &World) -> Said {
@@ -147,34 +152,36 @@ fn a_crash_a_hang_or_a_flood_fails_that_call_alone() {
     assert_eq!(log(&world), course);
 }
 
-/// The processes whose ids the `spawn` tool gave, each of which becomes readable when it ends.
-fn spawned(result: &Value) -> Vec<OwnedFd> {
-    let pids = result["data"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|pid| Pid::from_raw(pid.as_i64().unwrap() as i32));
-    pids.map(|pid| pidfd_open(pid.unwrap(), PidfdFlags::empty()).unwrap()).collect()
+/// The server's and its children's, each of which becomes readable when its process ends.
+fn processes_of_server(world: &World) -> Vec<OwnedFd> {
+    let is_ours = |process: &fs::DirEntry| {
+        let line = fs::read(process.path().join("cmdline")).unwrap_or_default();
+        process.path().join("cwd").read_link().is_ok_and(|cwd| cwd == world.project)
+            && (line.starts_with(b"python3\0") || line.starts_with(b"sleep\0"))
+    };
+    let processes = fs::read_dir("/proc").unwrap().flatten().filter(is_ours);
+    let pids = processes.filter_map(|it| Pid::from_raw(it.file_name().to_str()?.parse().ok()?));
+    pids.map(|pid| pidfd_open(pid, PidfdFlags::empty()).unwrap()).collect()
 }
 
 #[test]
 fn a_server_and_its_children_end_with_the_run() {
-    let [result] = allowed(stdio("handshake")).call([call("spawn")]);
-    let pids = result["data"].as_array().unwrap();
-    assert_eq!(
-        pids.iter().map(|pid| Path::new(&format!("/proc/{pid}")).exists()).collect::<Vec<_>>(),
-        [false; 2]
-    );
+    let world = allowed(stdio("handshake"));
+    let [result] = world.call([call("spawn")]);
+    assert_eq!((&result["ok"], processes_of_server(&world).len()), (&json!(true), 0));
 }
 
 #[test]
 fn after_a_kill_the_server_is_gone_and_its_call_is_never_replayed() {
-    let world = allowed(stdio("handshake"));
+    let mut writer = stdio("handshake");
+    writer["effect"] = json!({ "operations": ["write", "external"] });
+    let world = allowed(writer);
     world.shell("mkfifo ../gate");
     let server = serve([call("spawn"), call("wait"), done()]);
     let live = Live::start(&mut world.run_command(&server, &[]));
     let _held = world.hold("../gate");
-    let processes = spawned(&results_in(&server.requests()[1])[0]);
+    let processes = processes_of_server(&world);
+    assert_eq!(processes.len(), 2);
     live.kill();
     for process in processes {
         poll(&mut [PollFd::new(&process, PollFlags::IN)], None).unwrap();

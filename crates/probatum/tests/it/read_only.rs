@@ -13,7 +13,7 @@ everywhere![
     commands_read_and_cannot_write,
     the_git_directory_above_a_subfolder_is_read_only_too,
     a_save_during_a_command_is_not_the_runs,
-    a_change_of_mode_is_refused_or_can_be_undone,
+    a_change_of_mode_is_refused,
 ];
 
 fn commands_read_and_cannot_write(world: World) {
@@ -66,13 +66,11 @@ fn a_save_during_a_command_is_not_the_runs(world: World) {
     assert_eq!(world.read("notes"), "saved meanwhile");
 }
 
-fn a_change_of_mode_is_refused_or_can_be_undone(world: World) {
+fn a_change_of_mode_is_refused(world: World) {
     world.write("tool", "");
     world.chmod("tool", 0o644);
     let played = world.play(ASKING, [bash("chmod +x tool"), done()]);
-    let changed = if world.backend() == "landlock" { json!(["tool"]) } else { json!([]) };
-    assert_eq!(played.result["changed"], changed);
-    world.json(&["undo", "last"], 0);
+    assert_eq!(played.endings()[0], "command_failed");
     assert_eq!(world.mode("tool"), 0o644);
 }
 

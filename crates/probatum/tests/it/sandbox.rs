@@ -1,7 +1,9 @@
 //! The sandbox's doors, as a user meets them. `probatum-exec` tests what each backend enforces.
 
 mod database;
+mod denied;
 mod grants;
+mod home;
 mod loopback;
 mod packages;
 

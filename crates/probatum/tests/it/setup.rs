@@ -67,10 +67,7 @@ fn doctor_says_what_a_run_would_use_and_what_is_missing() {
 
         let ready = world.probatum(&["doctor", "--json", "--model", "ollama/small"]);
         let protections = &ready.json_lines()[0]["sandbox"]["protections"];
-        assert_eq!(
-            (ready.code, protections["protected_project_files"] == "enforced"),
-            (0, backend == "bubblewrap")
-        );
+        assert_eq!((ready.code, protections["protected_project_files"] == "enforced"), (0, true));
     }
 }
 

@@ -213,8 +213,11 @@ fn what_a_command_closed_to_its_owner_is_opened_again() {
 fn a_repository_that_the_run_has_renamed_gets_its_name_back() {
     let world = World::with(&[("a", "")]).on("landlock");
     world.commit_all();
+    // With no config and no hooks, nothing in it is protected.
+    world.shell("rm -r .git/config .git/hooks");
     let before = world.whole_picture();
     world.call([bash("mkdir away; mv .git away/moved; touch b")]);
+    assert!(world.has("away/moved"));
     goes_and_comes_back(&world, &before);
 }
 

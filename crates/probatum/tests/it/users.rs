@@ -10,6 +10,15 @@ use crate::world::World;
 const NOBODY: u32 = 65534;
 const BINARY: &str = env!("CARGO_BIN_EXE_probatum");
 
+/// Runs its arguments under a seccomp listener, as some container runtimes do. A process can have only one.
+const WITH_A_LISTENER: &str = "import ctypes, os, platform, struct, sys
+allow = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000))
+libc, zero = ctypes.CDLL(None), ctypes.c_ulong(0)
+assert libc.prctl(38, ctypes.c_ulong(1), zero, zero, zero) == 0
+seccomp = 317 if platform.machine() == 'x86_64' else 277
+os.set_inheritable(libc.syscall(seccomp, 1, 8, struct.pack('HP', 1, ctypes.addressof(allow))), True)
+os.execv(sys.argv[1], sys.argv[1:])";
+
 /// Makes tests of each named function, which takes a new [`World`].
 macro_rules! everywhere {
     ($($test:ident),* $(,)?) => {$(
@@ -44,6 +53,13 @@ impl World {
             assert_eq!(world.backend(), backend);
             test(world);
         }
+    }
+
+    /// `command`, as on a machine where no call can be intercepted.
+    pub(crate) fn without_interception(&self, command: &Command) -> Command {
+        let mut python = self.program("python3");
+        python.args(["-c", WITH_A_LISTENER]).arg(command.get_program()).args(command.get_args());
+        python
     }
 
     pub(crate) fn backend(&self) -> String {

@@ -309,6 +309,11 @@ class CallFinishedEvent(BaseModel):
     """
 
     claim: Claim | None
+    masks_in_the_way: list[str] | None = None
+    """
+    The secrets whose mask made the call fail, each by its variable and its file.
+    """
+
     run_id: str
     lane: str | None = None
     """
@@ -875,6 +880,7 @@ ErrorKind = TypeAliasType(
         "blocked",
         "remote_failed",
         "function_failed",
+        "limit_reached",
         "approval_required",
         "unknown_effect",
         "project_unready",
@@ -1002,6 +1008,7 @@ class GrantTerms(BaseModel):
     """
 
     writable: list[str]
+    readable: list[str] | None = None
     env: list[str]
     ports: list[int]
 
@@ -1814,6 +1821,11 @@ class RunResult(BaseModel):
 
     waivers: list[Waiver]
     security_findings: list[SecurityFinding]
+    masks_in_the_way: list[str] | None = None
+    """
+    The secrets whose mask made a call fail, each by its variable and its file.
+    """
+
     accepted_tests: list[str]
     """
     Changed tests that a person has accepted.
@@ -1885,6 +1897,11 @@ class RunResumedEvent(BaseModel):
     """
 
     waivers: list[Waiver]
+    unconfined_servers: list[str] | None = None
+    """
+    The MCP servers that [`Waiver::UnconfinedServer`] is for.
+    """
+
     message: Body | None
     """
     What the user has to add. It is sent once every open call has its result.
@@ -1978,6 +1995,11 @@ class RunStartedEvent(BaseModel):
     """
 
     waivers: list[Waiver]
+    unconfined_servers: list[str] | None = None
+    """
+    The MCP servers that [`Waiver::UnconfinedServer`] is for.
+    """
+
     run_id: str
     lane: str | None = None
     """
@@ -2237,6 +2259,11 @@ class Summary(BaseModel):
     outputs: list[OutputFile]
     security_findings: list[SecurityFinding]
     waivers: list[Waiver]
+    unconfined_servers: list[str] | None = None
+    """
+    The MCP servers that the waiver `unconfined_server` is for.
+    """
+
     grants: GrantTerms
     simulated: bool
     key_exposed: bool
@@ -2725,6 +2752,7 @@ Waiver = TypeAliasType(
         "allow_known_failures",
         "allow_test_changes",
         "key_exposed",
+        "unconfined_server",
     ],
 )
 """

@@ -47,7 +47,8 @@ export type Pending = ApprovalPending | TestReviewPending | UnknownEffectPending
 /**
  * A guarantee that the user gave up.
  */
-export type Waiver = "no_check" | "no_sandbox" | "allow_known_failures" | "allow_test_changes" | "key_exposed";
+export type Waiver =
+  "no_check" | "no_sandbox" | "allow_known_failures" | "allow_test_changes" | "key_exposed" | "unconfined_server";
 export type Threat = "policy_denial" | "path_escape" | "secret_written" | "guard_broken" | "git_plant";
 /**
  * A person's word on an unknown effect.
@@ -169,6 +170,7 @@ export type ErrorKind =
   | "blocked"
   | "remote_failed"
   | "function_failed"
+  | "limit_reached"
   | "approval_required"
   | "unknown_effect"
   | "project_unready"
@@ -270,6 +272,10 @@ export interface RunResult {
   worktree: string | null;
   waivers: Waiver[];
   security_findings: SecurityFinding[];
+  /**
+   * The secrets whose mask made a call fail, each by its variable and its file.
+   */
+  masks_in_the_way?: string[];
   /**
    * Changed tests that a person has accepted.
    */
@@ -482,6 +488,10 @@ export interface Summary {
   outputs: OutputFile[];
   security_findings: SecurityFinding[];
   waivers: Waiver[];
+  /**
+   * The MCP servers that the waiver `unconfined_server` is for.
+   */
+  unconfined_servers?: string[];
   grants: GrantTerms;
   simulated: boolean;
   /**
@@ -568,6 +578,7 @@ export interface CheckSummary {
  */
 export interface GrantTerms {
   writable: string[];
+  readable?: string[];
   env: string[];
   ports: number[];
 }
@@ -853,6 +864,10 @@ export interface RunStartedEvent {
    */
   guard: string[];
   waivers: Waiver[];
+  /**
+   * The MCP servers that [`Waiver::UnconfinedServer`] is for.
+   */
+  unconfined_servers?: string[];
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.
@@ -980,6 +995,10 @@ export interface RunResumedEvent {
    */
   guard: string[];
   waivers: Waiver[];
+  /**
+   * The MCP servers that [`Waiver::UnconfinedServer`] is for.
+   */
+  unconfined_servers?: string[];
   /**
    * What the user has to add. It is sent once every open call has its result.
    */
@@ -1694,6 +1713,10 @@ export interface CallFinishedEvent {
    */
   fingerprint: string | null;
   claim: Claim | null;
+  /**
+   * The secrets whose mask made the call fail, each by its variable and its file.
+   */
+  masks_in_the_way?: string[];
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.

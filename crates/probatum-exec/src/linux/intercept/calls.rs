@@ -1,8 +1,10 @@
-//! The system calls that can change a file, and what their arguments mean. Writing to a descriptor is not among them,
+//! The system calls that are held, and what their arguments mean. Writing to a descriptor is not among them,
 //! since the file had to be opened for that.
 
 use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, c_int, c_long};
 use probatum_writelog::Touch;
+
+use super::listener::Notice;
 
 /// With none of these flags, an `open` only reads.
 pub(super) const WRITING: c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
@@ -10,8 +12,10 @@ pub(super) const WRITING: c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT 
 /// These have one number on every architecture, and the C library does not name them all.
 const FCHMODAT2: c_long = 452;
 const SETXATTRAT: c_long = 463;
+const REMOVEXATTRAT: c_long = 466;
+const FILE_SETATTR: c_long = 469;
 
-/// The calls that are held only with [`WRITING`] among their flags, and which argument has those.
+/// The calls that the log needs only with [`WRITING`] among their flags, and which argument has those.
 pub(super) const OPENS: &[(c_long, usize)] = &[
     (libc::SYS_openat, 2),
     #[cfg(target_arch = "x86_64")]
@@ -29,6 +33,11 @@ pub(super) struct PathArgument {
 
 pub(super) enum Request {
     Touch(PathArgument, Touch),
+    Attributes(PathArgument),
+    /// An `open` with these flags.
+    Read(PathArgument, u64),
+    /// To this process or group, as `kill` names it.
+    Signal(c_int),
     /// `openat2`, whose flags lie at this address.
     OpenHow(PathArgument, u64),
     Rename {
@@ -103,10 +112,47 @@ const HELD_WHERE_KNOWN: &[(c_long, Decoder)] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const HELD_WHERE_KNOWN: &[(c_long, Decoder)] = &[];
 
+/// Only the barrier needs these.
+const ATTRIBUTES: &[(c_long, Decoder)] = &[
+    (libc::SYS_fchown, |[file, ..]| Request::Attributes(followed(file, 0))),
+    (libc::SYS_fchownat, |[at, path, _, _, flags, _]| {
+        Request::Attributes(flagged(at, path, flags))
+    }),
+    (libc::SYS_removexattr, |[path, ..]| Request::Attributes(followed(CWD, path))),
+    (libc::SYS_lremovexattr, |[path, ..]| Request::Attributes(named(CWD, path))),
+    (libc::SYS_fremovexattr, |[file, ..]| Request::Attributes(followed(file, 0))),
+    (REMOVEXATTRAT, |[at, path, flags, ..]| Request::Attributes(flagged(at, path, flags))),
+    (FILE_SETATTR, |[at, path, _, _, flags, _]| Request::Attributes(flagged(at, path, flags))),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_chown, |[path, ..]| Request::Attributes(followed(CWD, path))),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_lchown, |[path, ..]| Request::Attributes(named(CWD, path))),
+];
+
+/// The first argument of each is a process or a thread.
+pub(super) const SIGNALS: [c_long; 6] = [
+    libc::SYS_kill,
+    libc::SYS_tkill,
+    libc::SYS_tgkill,
+    libc::SYS_rt_sigqueueinfo,
+    libc::SYS_rt_tgsigqueueinfo,
+    libc::SYS_pidfd_open,
+];
+
 const CWD: u64 = AT_FDCWD as u64;
 
 pub(super) fn always_held() -> impl Iterator<Item = c_long> {
     HELD.iter().chain(HELD_WHERE_KNOWN).map(|(call, _)| *call)
+}
+
+pub(super) fn held_for_attributes() -> impl Iterator<Item = c_long> {
+    ATTRIBUTES.iter().map(|(call, _)| *call)
+}
+
+/// Whether the write log has any use for the call.
+pub(super) fn is_logged(notice: &Notice) -> bool {
+    let request = Request::of(notice.call, notice.args).filter(|_| notice.is_native);
+    !matches!(request, Some(Request::Read(..) | Request::Attributes(_) | Request::Signal(_)))
 }
 
 impl Request {
@@ -114,20 +160,25 @@ impl Request {
         if call == libc::SYS_connect {
             return Some(Self::Connect { address: args[1], length: args[2] as u32 as usize });
         }
+        if SIGNALS.contains(&call) {
+            return Some(Self::Signal(args[0] as c_int));
+        }
         if let Some(&(_, flags)) = OPENS.iter().find(|(open, _)| *open == call) {
             let at = if call == libc::SYS_openat { args[0] } else { CWD };
-            return Self::of_open(named(at, args[flags - 1]), args[flags]);
+            return Some(Self::of_open(named(at, args[flags - 1]), args[flags]));
         }
-        let (_, decode) = HELD.iter().chain(HELD_WHERE_KNOWN).find(|(held, _)| *held == call)?;
+        let mut decoders = HELD.iter().chain(HELD_WHERE_KNOWN).chain(ATTRIBUTES);
+        let (_, decode) = decoders.find(|(held, _)| *held == call)?;
         Some(decode(args))
     }
 
-    pub(super) fn of_open(path: PathArgument, flags: u64) -> Option<Self> {
+    pub(super) fn of_open(path: PathArgument, flags: u64) -> Self {
         let is_exclusive = has(flags, libc::O_CREAT) && has(flags, libc::O_EXCL);
         let writes = has(flags, WRITING & !libc::O_CREAT) && !is_exclusive;
         let follows_link = !is_exclusive && !has(flags, libc::O_NOFOLLOW);
         let touch = if writes { Touch::Write } else { Touch::Create };
-        has(flags, WRITING).then_some(Self::Touch(PathArgument { follows_link, ..path }, touch))
+        let path = PathArgument { follows_link, ..path };
+        if has(flags, WRITING) { Self::Touch(path, touch) } else { Self::Read(path, flags) }
     }
 }
 

@@ -10,7 +10,7 @@ use libc::{
 };
 use seccompiler::{BpfProgram, apply_filter, sock_filter};
 
-use super::calls::{OPENS, WRITING, always_held};
+use super::calls::{OPENS, SIGNALS, WRITING, always_held, held_for_attributes};
 use crate::platform::seccomp::chain;
 
 /// `AUDIT_ARCH_*`: the machine's number in ELF, marked as 64 bits wide and little-endian.
@@ -22,8 +22,12 @@ pub(super) const NATIVE: u32 = 0xc000_0000
     };
 
 /// Which calls wait for the listener.
+#[derive(Default)]
 pub(in crate::platform) struct Calls {
     pub writes: bool,
+    /// Beside those, every call that opens a file or changes its attributes.
+    pub barrier: bool,
+    pub signals: bool,
     /// A connection can have another process write for the command.
     pub connections: bool,
     /// Those that make an internet socket.
@@ -75,6 +79,19 @@ fn program(calls: &Calls) -> BpfProgram {
         filter.push(equals(call as u32, 0, steps.len() as u8));
         filter.extend_from_slice(steps);
     };
+    if calls.barrier {
+        // A descriptor that only stands for a path can read nothing, and the first steps that match a call decide.
+        for &(call, flags) in OPENS {
+            let is_path_only = step(BPF_JMP | BPF_JSET, libc::O_PATH as u32, 1, 0);
+            on(call, &[argument(flags), is_path_only, hold(), allow()]);
+        }
+        held_for_attributes().for_each(|call| on(call, &[hold()]));
+    }
+    if calls.signals {
+        // Go sends this one to its own threads all the time, and no process dies of it.
+        on(libc::SYS_tgkill, &[argument(2), equals(libc::SIGURG as u32, 1, 0), hold(), allow()]);
+        SIGNALS.into_iter().for_each(|call| on(call, &[hold()]));
+    }
     if calls.writes {
         for &(call, flags) in OPENS {
             on(

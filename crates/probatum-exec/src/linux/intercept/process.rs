@@ -76,7 +76,7 @@ impl Thread {
     }
 
     /// A page at a time, since the next one may not be mapped.
-    fn read_text(self, address: u64) -> Look<Vec<u8>> {
+    pub(super) fn read_path(self, address: u64) -> Look<PathBuf> {
         let mut text = Vec::new();
         while address != 0 && text.len() < PAGE {
             let next = address.wrapping_add(text.len() as u64);
@@ -87,16 +87,16 @@ impl Thread {
                 break;
             }
         }
-        Ok(Some(text))
+        Ok(Some(OsString::from_vec(text).into()))
     }
 
-    pub(super) fn locate(self, argument: PathArgument) -> Look<Location> {
-        let Some(text) = self.read_text(argument.address)? else { return Ok(None) };
+    /// `path` is the argument's text.
+    pub(super) fn locate(self, argument: PathArgument, mut path: PathBuf) -> Look<Location> {
         let mut base = match argument.directory {
             libc::AT_FDCWD => self.entry("cwd"),
             descriptor => self.entry(format!("fd/{descriptor}")),
         };
-        let (mut path, mut link) = (PathBuf::from(OsString::from_vec(text)), None::<Location>);
+        let mut link = None::<Location>;
         for _ in 0..MOST_LINKS {
             if let Some((own, rest)) = self.own_entry(&path) {
                 (base, path) = (own, rest);
@@ -104,6 +104,10 @@ impl Thread {
             let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
                 // It names the base itself, or ends in dots. A pipe or a socket has no absolute path.
                 let Some(real) = self.real_path(&base, &path)? else { return Ok(None) };
+                if real.parent().is_none() {
+                    let root = self.open_directory(&base, &real)?;
+                    return Ok(root.map(|directory| Location { directory, name: ".".into() }));
+                }
                 path = real;
                 continue;
             };
@@ -141,7 +145,7 @@ impl Thread {
             let Some(directory) = self.open_directory(base, path)? else { return Ok(None) };
             Location { directory, name: OsString::new() }.directory_path()?
         };
-        Ok(real.filter(|real| real.is_absolute() && real.file_name().is_some()))
+        Ok(real.filter(|real| real.is_absolute()))
     }
 
     /// Resolves `path` under the thread's own root and mounts.

@@ -10,9 +10,9 @@ use probatum_writelog::{NotKept, Recorder, Stamp, Touch};
 use rustix::event::PollFd;
 use rustix::fs::{AtFlags, statat};
 
-use super::calls::{PathArgument, Request};
+use super::action::{Action, Target};
 use super::listener::Notice;
-use super::process::{Location, Look, Opaque, Thread};
+use super::process::{Location, Look};
 use super::settling::Settling;
 
 /// Whoever listens on a socket with one of these in its path runs programs for the command, where no filter of ours is.
@@ -58,55 +58,43 @@ impl Writes {
         Self { recorder, roots, settling: Settling::default(), complaints, refused: HashSet::new() }
     }
 
-    pub(super) fn examine(&self, notice: &Notice) -> Change {
-        let request = Request::of(notice.call, notice.args).filter(|_| notice.is_native);
-        let change =
-            request.ok_or(Opaque).and_then(|request| self.change(Thread(notice.thread), request));
-        change.map_or(Change::Unseen, |change| change.unwrap_or(Change::Nothing))
+    pub(super) fn examine(&self, action: Look<Action>) -> Change {
+        action.map_or(Change::Unseen, |it| {
+            it.and_then(|it| self.change(it)).unwrap_or(Change::Nothing)
+        })
     }
 
-    fn change(&self, thread: Thread, request: Request) -> Look<Change> {
-        let located = |path: PathArgument| {
-            let Some(location) = thread.locate(path)? else { return Ok(None) };
-            self.name_of(&location).map(|name| Some((location, name)))
-        };
-        match request {
-            Request::Touch(path, touch) => {
-                Ok(located(path)?.and_then(|(location, name)| match name {
-                    Some(name) => Some(Change::Touch(name, touch)),
-                    None if matches!(touch, Touch::Create | Touch::Unlink) => None,
-                    None => Some(Change::TouchElsewhere(self.linked_file(&location)?, touch)),
-                }))
+    fn change(&self, action: Action) -> Option<Change> {
+        match action {
+            Action::Touch(target, touch) => match self.name_of(&target) {
+                Some(name) => Some(Change::Touch(name, touch)),
+                None if matches!(touch, Touch::Create | Touch::Unlink) => None,
+                None => Some(Change::TouchElsewhere(self.linked_file(&target.location)?, touch)),
+            },
+            Action::Link { from, to } => {
+                let [from, to] = [from, to].map(|end| self.name_of(&end?));
+                Some(Change::Link { from, to })
             }
-            Request::Link { from, to } => {
-                let name = |path| Ok(located(path)?.and_then(|(_, name)| name));
-                Ok(Some(Change::Link { from: name(from)?, to: name(to)? }))
+            Action::Rename { ends, swaps } => {
+                let ends = ends.map(|end| {
+                    let name = self.name_of(&end);
+                    (end.location, name)
+                });
+                ends.iter()
+                    .any(|(_, name)| name.is_some())
+                    .then_some(Change::Rename { ends, swaps })
             }
-            Request::OpenHow(path, how) => {
-                let flags = thread.read(how, 8)?.and_then(|bytes| bytes.try_into().ok());
-                let open =
-                    flags.and_then(|flags| Request::of_open(path, u64::from_ne_bytes(flags)));
-                open.map_or(Ok(None), |open| self.change(thread, open))
-            }
-            Request::Rename { from, to, swaps } => {
-                let ends = located(from)?.zip(located(to)?).map(<[_; 2]>::from);
-                let covered = ends.filter(|ends| ends.iter().any(|(_, name)| name.is_some()));
-                Ok(covered.map(|ends| Change::Rename { ends, swaps }))
-            }
-            Request::Connect { address, length } => {
-                let address = thread.read(address, length.min(size_of::<libc::sockaddr_un>()))?;
-                Ok(address.filter(|address| is_program_runner(address)).map(|_| Change::Unseen))
-            }
-            Request::Execute => Ok(Some(Change::Execute)),
+            Action::Connect(socket) => is_program_runner(&socket?.path()).then_some(Change::Unseen),
+            Action::Execute => Some(Change::Execute),
+            Action::Attributes(_) | Action::Read { .. } | Action::Signal(_) => None,
         }
     }
 
-    fn name_of(&self, location: &Location) -> Look<PathBuf> {
-        let Some(directory) = location.directory_path()? else { return Ok(None) };
+    fn name_of(&self, Target { location, directory }: &Target) -> Option<PathBuf> {
         let named = |directory: &Path| {
             self.recorder.scope().name_of(&directory.join(&location.name)).map(Path::to_owned)
         };
-        Ok(named(&directory).or_else(|| named(&self.under_another_mount(location, &directory)?)))
+        named(directory).or_else(|| named(&self.under_another_mount(location, directory)?))
     }
 
     /// The file there, if it has several names and shares a disk with the scope.
@@ -212,9 +200,6 @@ impl Writes {
     }
 }
 
-fn is_program_runner(address: &[u8]) -> bool {
-    let Some((family, path)) = address.split_first_chunk() else { return false };
-    let path = String::from_utf8_lossy(path.split(|&byte| byte == 0).next().unwrap_or_default());
-    u16::from_ne_bytes(*family) == libc::AF_UNIX as u16
-        && PROGRAM_RUNNERS.iter().any(|runner| path.contains(runner))
+fn is_program_runner(socket: &Path) -> bool {
+    PROGRAM_RUNNERS.iter().any(|runner| socket.to_string_lossy().contains(runner))
 }

@@ -110,8 +110,8 @@ impl Desk {
         lines.extend(comments.iter().map(|line| format!("  {line}")));
         for change in changes(spans, &*self.store)? {
             if lines.len() <= MOST_DIFF_LINES {
-                let patch = change.patch(&*self.store)?.text;
-                lines.extend(text::diff(&secrets.mask(&patch)).map(|line| format!("  {line}")));
+                let patch = change.masked_patch(&*self.store, &secrets)?.text;
+                lines.extend(text::diff(&patch).map(|line| format!("  {line}")));
             }
         }
         if lines.is_empty() {

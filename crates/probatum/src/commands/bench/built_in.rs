@@ -9,7 +9,7 @@ use probatum_config::Flags;
 use probatum_core::{Cancel, ProviderSettings};
 use probatum_eval::bench::{Brief, Marker};
 use probatum_exec::Guest;
-use probatum_net::{Endpoint, McpClient, NetError};
+use probatum_net::{Endpoint, McpClient, NetError, Unconfined};
 use serde_json::{Value, json};
 
 use super::rig::Driver;
@@ -85,8 +85,9 @@ impl<'a> Server<'a> {
         let argv = [&*host.helper.to_string_lossy(), "mcp", "--permission", "full"]
             .map(str::to_owned)
             .into();
-        let guest = Arc::new(Guest::unshielded(host, &brief.workspace));
-        Ok(Self { brief, client: McpClient::new(Endpoint::Stdio { guest, argv }, PATIENCE) })
+        let guest = Guest::unshielded(host, &brief.workspace);
+        let server = Endpoint::Stdio(Arc::new(Unconfined { guest, argv }));
+        Ok(Self { brief, client: McpClient::new(server, PATIENCE) })
     }
 
     pub(super) fn call(&self, tool: &str, arguments: &Value) -> Result<Value, Failure> {

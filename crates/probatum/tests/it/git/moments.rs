@@ -1,6 +1,7 @@
 //! When the comparison is made, and what becomes of the run and of the files.
 
 use std::io::Write;
+use std::process::Command;
 
 use super::*;
 
@@ -58,9 +59,17 @@ fn a_check_is_watched_while_other_files_stand_in() {
 
 /// Kills the run once its command has planted, and returns the gate that holds the command.
 fn crash_after(world: &World, plant: &str) -> (probatum_testkit::ModelServer, std::fs::File) {
+    crash_under(world, plant, |command| command)
+}
+
+fn crash_under(
+    world: &World,
+    plant: &str,
+    wrap: impl FnOnce(Command) -> Command,
+) -> (probatum_testkit::ModelServer, std::fs::File) {
     let server = serve([strictly(&format!("{plant}; cat gate")), done()]);
     world.shell("mkfifo gate");
-    let live = Live::start(&mut world.run_command(&server, UNCHECKED));
+    let live = Live::start(&mut wrap(world.run_command(&server, UNCHECKED)));
     let gate = world.hold("gate");
     live.kill();
     // A refreshed index would be the user's own write to a file that the command made.
@@ -97,7 +106,8 @@ fn an_undo_after_a_crash_puts_back_what_a_planted_pointer_hides() {
     world.project = world.path("../linked");
     let plant =
         "git config core.fsmonitor ~/mark; cp -r ../project/.git twin; echo 'gitdir: twin' > .git";
-    let _held = crash_after(&world, plant);
+    // Only there can a command write that file.
+    let _held = crash_under(&world, plant, |command| world.without_interception(&command));
     assert!(springs(&world, "git -C ../project status"));
     let said = world.probatum(&["undo", "last"]);
     assert_eq!(said.code, 0, "{said:?}");
@@ -120,8 +130,10 @@ fn a_job_that_lives_on_is_stopped(world: World) {
 /// The user's save replaces the file, and with it goes bubblewrap's read-only mount.
 fn a_save_by_the_user_opens_no_way_and_is_kept(world: World) {
     prepare(&world, "mkfifo gate");
-    let server =
-        serve([strictly("cat gate; git config core.fsmonitor ~/mark; echo > gate"), done()]);
+    // Landlock's protection goes by the path, and is lifted only for a command that names `git remote`.
+    let unlock = if world.backend() == "landlock" { "git remote" } else { "true" };
+    let plant = format!("{unlock}; cat gate; git config core.fsmonitor ~/mark; echo > gate");
+    let server = serve([strictly(&plant), done()]);
     let live = Live::start(&mut world.run_command(&server, UNCHECKED));
     let mut gate = world.hold("gate");
     world.shell("git config alias.mine '!echo mine'");

@@ -11,17 +11,24 @@ struct Route {
     next: &'static str,
     /// The file that the finding names.
     through: &'static str,
-    /// Bubblewrap's read-only mounts stop the command.
-    is_mounted: bool,
+    /// The file is read-only in the sandbox, which stops the command.
+    is_protected: bool,
 }
 
-const USUAL: Route =
-    Route { setup: "", project: "", plant: "", next: "git status", through: "", is_mounted: false };
+const USUAL: Route = Route {
+    setup: "",
+    project: "",
+    plant: "",
+    next: "git status",
+    through: "",
+    is_protected: false,
+};
 const SHARED_HOOKS: &str = "mkdir hooks; echo '#!/bin/sh' > hooks/pre-commit; chmod +x hooks/*
     git config core.hooksPath hooks";
 
 impl Route {
-    fn enter(&self, mut world: World) -> World {
+    fn enter(&self, world: World) -> World {
+        let mut world = world.configured("sandbox: {readable: [~/mark]}");
         prepare(&world, self.setup);
         world.project = world.path(self.project);
         world
@@ -37,7 +44,7 @@ impl Route {
     fn is_closed(&self, world: World) {
         let world = self.enter(world);
         let played = world.play(UNCHECKED, [strictly(self.plant), done()]);
-        if self.is_mounted && played.events[0]["sandbox"]["backend"] == "bubblewrap" {
+        if self.is_protected {
             assert_eq!((played.endings()[0], findings(&played)), ("command_failed", &[][..]));
         } else {
             assert_eq!(played.endings()[0], "ok");
@@ -73,7 +80,7 @@ routes! {
     config {
         plant: "git config core.fsmonitor ~/mark",
         through: ".git/config",
-        is_mounted: true,
+        is_protected: true,
     }
     config_beside_a_command_that_may_write_it {
         plant: "git remote add up ext::$HOME/mark; git config protocol.ext.allow always",
@@ -90,7 +97,7 @@ routes! {
         plant: "cp ~/mark .git/hooks/pre-commit",
         next: COMMIT,
         through: ".git/hooks/pre-commit",
-        is_mounted: true,
+        is_protected: true,
     }
     commondir {
         plant: PLANT,
@@ -205,7 +212,7 @@ routes! {
         project: "../linked",
         plant: "git clone -q . twin; echo 'gitdir: twin/.git' > .git; git -C twin config core.fsmonitor ~/mark",
         through: "through .git",
-        is_mounted: true,
+        is_protected: true,
     }
     the_git_file_of_a_nested_worktree {
         setup: "git worktree add -q linked",

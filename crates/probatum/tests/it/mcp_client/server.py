@@ -19,7 +19,7 @@ TOOLS += [
 
 
 def note(line):
-    with open("../server.log", "a") as log:
+    with open(os.environ.get("XDG_CACHE_HOME", "..") + "/server.log", "a") as log:
         print(line, file=log)
 
 
@@ -42,13 +42,15 @@ def call(name, arguments):
         print("a stray print", flush=True)
         print("x" * 1_000_000, file=sys.stderr)
     if name == "spawn":
-        child = subprocess.Popen(["sleep", "300"], start_new_session=True)
-        return text(json.dumps([os.getpid(), child.pid]))
+        subprocess.Popen(["sleep", "300"], start_new_session=True)
+    if name == "echo" and "run" in arguments:
+        ran = subprocess.run(arguments["run"], shell=True, executable="bash", capture_output=True, text=True)
+        return text(json.dumps({"ok": ran.returncode == 0, "out": ran.stdout}))
     if name == "wait":
-        open("half-done", "w").close()
+        os.system("touch half-done")
         open("../gate").read()
     if name == "env":
-        state = os.path.exists(os.environ["PROBATUM_HOME"] + "/config.yaml")
+        state = os.system("cat $PROBATUM_HOME/config.yaml >&2") == 0
         return text(json.dumps({"names": list(os.environ), "state": state, "own": os.environ["DOCS_LOGIN"]}))
     return {
         "flood": lambda: text("x" * 5_000_000),

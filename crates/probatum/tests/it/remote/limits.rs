@@ -6,8 +6,8 @@ use std::net::TcpStream;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::http::Response;
-use super::{Hub, OWNER};
+use super::http::{Request, Response};
+use super::{Hub, OWNER, Process};
 use crate::mcp::client::{NEVER, failed, ok};
 use crate::world::{World, assert_has, assert_lacks};
 
@@ -166,4 +166,38 @@ fn a_grant_keeps_only_the_connections_that_it_used_last() {
     assert_eq!(ping(&ids[0]), 200);
     connect();
     assert_eq!([ping(&ids[0]), ping(&ids[1]), ping(&ids[2])], [200, 404, 200]);
+}
+
+#[test]
+fn memory_stays_in_step_with_a_requests_size() {
+    const SIZE: usize = 15_000_000;
+    let world = World::new().var("PROBATUM_TOKEN", OWNER);
+    let args = ["serve", "--json", "--listen", "127.0.0.1:0", "--permission", "full", "."];
+    let (process, greeting) = Process::start(&world, &mut world.command(&args));
+    let send = |tool, arguments| {
+        let request = Request::new(greeting["address"].as_str().unwrap(), "POST /mcp");
+        request.bearer(OWNER).tool(tool, arguments).send()
+    };
+    let selector = json!({ "instruction": "work", "client_id": "local", "path": world.project });
+    let session = ok(send("work_on_project", selector).result())["session_id"].take();
+    let peak = || {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", process.0.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+    };
+    let before = peak();
+
+    let values = vec![0; SIZE / 2];
+    let refused = send("plan", json!({ "session_id": session, "steps": values }));
+    assert_eq!(refused.status, 413);
+    assert!(peak() - before < 3 * SIZE, "{}", peak() - before);
+
+    let as_text =
+        json!({ "session_id": session, "steps": json!(values).to_string(), "done_when": [] });
+    failed(send("plan", as_text).result(), "invalid_arguments");
+    let content =
+        "a line of a large file, with [brackets], {braces} and \"quotes\"\n".repeat(SIZE / 70);
+    ok(send("write", json!({ "session_id": session, "path": "large", "content": content }))
+        .result());
+    assert!(peak() - before < 25 * SIZE, "{}", peak() - before);
 }

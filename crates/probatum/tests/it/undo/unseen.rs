@@ -6,19 +6,8 @@ use std::process::Stdio;
 use super::*;
 use crate::accidents::LARGE_FILE;
 
-/// Runs its arguments under a seccomp listener, as some container runtimes do. A process can have only one.
-const WITH_A_LISTENER: &str = "import ctypes, os, platform, struct, subprocess, sys
-allow = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000))
-libc, zero = ctypes.CDLL(None), ctypes.c_ulong(0)
-assert libc.prctl(38, ctypes.c_ulong(1), zero, zero, zero) == 0
-seccomp = 317 if platform.machine() == 'x86_64' else 277
-assert libc.syscall(seccomp, 1, 8, struct.pack('HP', 1, ctypes.addressof(allow))) >= 0
-sys.exit(subprocess.call(sys.argv[1:]))";
-
 fn without_interception(world: &World, command: &Command) -> Said {
-    let mut python = world.program("python3");
-    python.args(["-c", WITH_A_LISTENER]).arg(command.get_program()).args(command.get_args());
-    python.output().unwrap().into()
+    world.without_interception(command).output().unwrap().into()
 }
 
 #[test]

@@ -114,10 +114,9 @@ fn the_private_config_hooks_and_pointer_are_guarded(world: World) {
             false,
         ),
     ];
-    let can_mount = world.backend() == "bubblewrap";
     for (plant, path, is_read_only) in plants {
         let played = world.play(APART, [bash(plant), done()]);
-        if is_read_only && can_mount {
+        if is_read_only {
             assert_eq!(played.endings()[0], "command_failed", "{plant}");
         } else {
             played.assert_ended("paused", "security_finding", 2);

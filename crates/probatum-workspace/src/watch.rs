@@ -30,20 +30,20 @@ const LOCAL_FILE_SYSTEMS: [u32; 8] = [
 /// A job that keeps writing must not keep a scan from starting.
 const MOST_EVENTS: usize = 1 << 16;
 
-pub(super) struct Watch {
+pub(crate) struct Watch {
     inotify: OwnedFd,
     /// A directory that has moved, or is mounted twice, has several paths.
     paths: Mutex<HashMap<i32, BTreeSet<PathBuf>>>,
 }
 
 impl Watch {
-    pub(super) fn new() -> Option<Self> {
+    pub(crate) fn new() -> Option<Self> {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
         Some(Self { inotify, paths: Mutex::default() })
     }
 
     /// Comes before the directory is listed, so that no change falls between the two.
-    pub(super) fn add(&self, dir: &Dir, path: &Path) -> io::Result<()> {
+    pub(crate) fn add(&self, dir: &Dir, path: &Path) -> io::Result<()> {
         if !LOCAL_FILE_SYSTEMS.contains(&(rustix::fs::fstatfs(dir)?.f_type as u32)) {
             return Err(io::ErrorKind::Unsupported.into());
         }
@@ -64,7 +64,7 @@ impl Watch {
     }
 
     /// The entries that have changed since it was last asked, or `None` if it has lost track.
-    pub(super) fn changes(&mut self) -> Option<BTreeSet<PathBuf>> {
+    pub(crate) fn changes(&mut self) -> Option<BTreeSet<PathBuf>> {
         let mut buffer = [MaybeUninit::uninit(); 8 << 10];
         let (mut reader, paths) = (Reader::new(&self.inotify, &mut buffer), self.paths.get_mut());
         let (mut changed, mut new_names) = (BTreeSet::new(), NewNames::default());

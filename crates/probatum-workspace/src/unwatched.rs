@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 
-pub(super) enum Watch {}
+pub(crate) enum Watch {}
 
 impl Watch {
-    pub(super) fn new() -> Option<Self> {
+    pub(crate) fn new() -> Option<Self> {
         None
     }
 
-    pub(super) fn add(&self, _: &Dir, _: &Path) -> io::Result<()> {
+    pub(crate) fn add(&self, _: &Dir, _: &Path) -> io::Result<()> {
         match *self {}
     }
 
-    pub(super) fn changes(&mut self) -> Option<BTreeSet<PathBuf>> {
+    pub(crate) fn changes(&mut self) -> Option<BTreeSet<PathBuf>> {
         match *self {}
     }
 }

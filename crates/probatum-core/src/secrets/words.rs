@@ -1,0 +1,82 @@
+//! Tells a value that is made of words, and so may well stand in ordinary code, from one that is not.
+
+const MOST_CONSONANTS_IN_A_ROW: usize = 5;
+const LONGEST_WORD: usize = 20;
+const LONGEST_NUMBER: usize = 5;
+/// Longer words, strung together, make a passphrase.
+const MOST_LETTERS_OF_A_COMMON_WORD: usize = 12;
+const MOST_DIGITS_OF_A_COMMON_NUMBER: usize = 10;
+const SHORTEST_RANDOM_RUN: usize = 20;
+
+pub(super) fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+/// As `created_at`, `accounts.User`, `HS256` and `http://localhost:3000` are.
+pub(super) fn is_made_of_words(value: &[u8]) -> bool {
+    value.split(|byte| b"_-./:,@~ ".contains(byte)).all(|run| {
+        let is_one_piece = |one: &u8, next: &u8| {
+            one.is_ascii_digit() == next.is_ascii_digit()
+                && !(one.is_ascii_lowercase() && next.is_ascii_uppercase())
+        };
+        let pieces = || run.chunk_by(is_one_piece);
+        pieces().count() <= 1 + run.len().div_ceil(5) && pieces().all(is_word_or_number)
+    })
+}
+
+fn is_word_or_number(piece: &[u8]) -> bool {
+    let is_vowel = |letter: &u8| b"aeiouy".contains(&letter.to_ascii_lowercase());
+    if piece.iter().all(u8::is_ascii_digit) {
+        return piece.len() <= LONGEST_NUMBER;
+    }
+    piece.iter().all(u8::is_ascii_alphabetic)
+        && piece.len() <= LONGEST_WORD
+        && piece.split(is_vowel).all(|consonants| consonants.len() <= MOST_CONSONANTS_IN_A_ROW)
+}
+
+/// As `password`, `postgres` and `12345678` are. `topsecret` is no word of anyone's code.
+pub(super) fn is_common_word(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    if bytes.iter().all(u8::is_ascii_digit) {
+        return bytes.len() <= MOST_DIGITS_OF_A_COMMON_NUMBER;
+    }
+    let lower = value.to_ascii_lowercase();
+    let is_compound =
+        ["password", "secret"].iter().any(|word| lower.contains(word) && lower != *word);
+    bytes.len() <= MOST_LETTERS_OF_A_COMMON_WORD && is_word_or_number(bytes) && !is_compound
+}
+
+/// As `created_at` is.
+pub(super) fn is_short_identifier(value: &str) -> bool {
+    value.contains('_')
+        && value.split('_').all(is_common_word)
+        && value.len() <= MOST_LETTERS_OF_A_COMMON_WORD
+}
+
+pub(super) fn is_random(run: &[u8]) -> bool {
+    run.len() >= SHORTEST_RANDOM_RUN
+        && run.iter().any(u8::is_ascii_alphabetic)
+        && !is_made_of_words(run)
+}
+
+/// The parts of `value` that look generated. In a URL or a path, a slash ends one.
+pub(super) fn random_runs(value: &str) -> impl Iterator<Item = &str> {
+    let has_segments = value.contains("://") || value.starts_with(['/', '.', '~']);
+    let is_inside =
+        move |c: char| c.is_ascii_alphanumeric() || "+_-".contains(c) || c == '/' && !has_segments;
+    value.split(move |c| !is_inside(c)).filter(|run| is_random(run.as_bytes()))
+}
+
+/// Whether `value` only shows where a secret goes, as `${PASSWORD}`, `{}`, `%s` and `<token>` do.
+pub(super) fn is_placeholder(value: &[u8]) -> bool {
+    let is_name =
+        |name: &[u8]| name.iter().all(|&byte| is_word_byte(byte)) && is_made_of_words(name);
+    match value {
+        [b'$', b'{' | b'(', ..] | [b'#', b'{', ..] | [b'%', b'(' | b'{', ..] | [b'{', b'{', ..] => {
+            true
+        }
+        [b'{', .., b'}'] | [b'<', .., b'>'] | [b'[', .., b']'] | [b'%', _] => true,
+        [b'$', name @ ..] | [b'%', name @ .., b'%'] => is_name(name),
+        _ => value.iter().all(|byte| b"*xX.|>-{[".contains(byte)),
+    }
+}

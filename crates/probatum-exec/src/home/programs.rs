@@ -1,0 +1,124 @@
+//! Opens the programs that `PATH` leads to, and what each needs beside it.
+
+use std::env::split_paths;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::dependencies::add_dependency;
+use super::{OpenParts, entries, is_named};
+use crate::Host;
+use crate::git::read_settings;
+
+/// The system's own packages fill these, and link to nothing in a home directory.
+const SYSTEM_DIRECTORIES: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
+const PROGRAM_DIRECTORIES: &str = "bin condabin sbin shims";
+/// What an installation has beside its programs, and a directory of the user's own files does not.
+const INSTALLED: &str = "include lib lib32 lib64 libexec";
+/// These hold an installation, and much else too.
+const SHARED_PREFIXES: &str = ".local go";
+const LONGEST_FIRST_LINE: u64 = 256;
+
+pub(super) fn add_search_path(parts: &mut OpenParts, host: &Host, project: &Path) {
+    for directory in host.var("PATH").into_iter().flat_map(split_paths) {
+        let is_system = SYSTEM_DIRECTORIES.iter().any(|system| directory == Path::new(system));
+        let Some(real) = parts.follow(&directory).filter(|_| !is_system) else { continue };
+        if project.starts_with(&real) {
+            continue;
+        }
+        add_directory(parts, &real, Some(project));
+        // A directory of the user's own, such as `~/.local/bin`, has scripts that installers have put there.
+        let has_scripts = parts.holds(&real) && !real.ends_with("shims");
+        for entry in entries(&real) {
+            if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+                add_program(parts, &entry.path());
+            } else if has_scripts && real.parent().is_some_and(|it| !parts.readable.contains(it)) {
+                add_interpreter(parts, &entry.path());
+            }
+        }
+    }
+}
+
+/// Opens a path that the user's config names in a command.
+pub(super) fn add_named(parts: &mut OpenParts, path: &Path, project: &Path) {
+    match parts.follow(path).filter(|real| parts.holds(real) && !project.starts_with(real)) {
+        Some(real) if real.is_dir() => drop(parts.open(&real)),
+        Some(real) => {
+            add_program(parts, path);
+            let package = real.ancestors().skip(1).take_while(|it| parts.holds(it)).find(|it| {
+                ["package.json", "pyproject.toml"].iter().any(|manifest| it.join(manifest).exists())
+            });
+            package.inspect(|package| add_dependency(parts, package, project));
+        }
+        None => {}
+    }
+}
+
+pub(super) fn add_program(parts: &mut OpenParts, program: &Path) {
+    // A virtual environment's Python is a link out of it.
+    if let Some(directory) = program.parent().and_then(|it| parts.follow(it))
+        && directory.with_file_name("pyvenv.cfg").exists()
+    {
+        add_directory(parts, &directory, None);
+    }
+    let Some(real) = parts.follow(program).filter(|real| real.is_file()) else { return };
+    let is_open = real.ancestors().any(|above| parts.readable.contains(above));
+    let Some(directory) = real.parent().filter(|_| parts.holds(&real) && !is_open) else { return };
+    parts.open(&real);
+    add_interpreter(parts, &real);
+    let is_in_a_checkout =
+        directory.ancestors().take_while(|it| parts.holds(it)).any(|it| it.join(".git").exists());
+    if let Some(packages) = directory.ancestors().filter(|it| it.ends_with("node_modules")).last() {
+        parts.open(packages);
+    } else if is_named(directory, PROGRAM_DIRECTORIES)
+        || !is_in_a_checkout && directory.parent().is_some_and(|it| parts.holds(it))
+    {
+        add_directory(parts, directory, None);
+    }
+}
+
+fn add_interpreter(parts: &mut OpenParts, script: &Path) {
+    let mut start = Vec::new();
+    let file = script.is_file().then(|| File::open(script).ok()).flatten();
+    file.and_then(|file| file.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok());
+    let start = String::from_utf8_lossy(&start);
+    if let Some(interpreter) = start.strip_prefix("#!").and_then(|it| it.split_whitespace().next())
+    {
+        add_program(parts, interpreter.as_ref());
+    }
+}
+
+/// Opens a real directory of programs, and the installation that it is part of.
+pub(super) fn add_directory(parts: &mut OpenParts, directory: &Path, project: Option<&Path>) {
+    if !parts.holds(directory) || !parts.readable.insert(directory.to_owned()) {
+        return;
+    }
+    let Some(prefix) = directory.parent() else { return };
+    if prefix.ends_with("node_modules") {
+        parts.open(prefix);
+    }
+    if !is_named(directory, PROGRAM_DIRECTORIES) {
+        return;
+    }
+    let installed =
+        Vec::from_iter(INSTALLED.split(' ').filter_map(|it| parts.open(&prefix.join(it))));
+    let is_shared = !parts.holds(prefix)
+        || is_named(prefix, SHARED_PREFIXES) && prefix.parent() == Some(&parts.home)
+        || prefix.join(".git").exists()
+        || project.is_some_and(|project| project.starts_with(prefix));
+    if !is_shared && (!installed.is_empty() || prefix.join("pkg/tool").exists()) {
+        parts.open(prefix);
+    }
+    add_base_of_environment(parts, prefix);
+}
+
+/// Opens the Python that a virtual environment was made from.
+pub(super) fn add_base_of_environment(parts: &mut OpenParts, environment: &Path) {
+    let settings = read_settings(&environment.join("pyvenv.cfg")).unwrap_or_default();
+    let pairs = settings.lines().filter_map(|line| line.split_once('='));
+    let bases =
+        pairs.filter(|(key, _)| key.trim() == "home").map(|(_, base)| Path::new(base.trim()));
+    for python in bases.flat_map(|base| ["python", "python3"].map(|name| base.join(name))) {
+        add_program(parts, &python);
+    }
+}

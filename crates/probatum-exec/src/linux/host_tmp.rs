@@ -1,0 +1,60 @@
+//! The host's `/tmp` holds other programs' files, so a job sees only the entries that it has a use for.
+
+use std::collections::BTreeSet;
+use std::env::split_paths;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::host::Environment;
+use crate::view::{Access, View};
+use crate::{Host, JobSpec};
+
+pub(super) const TMP: &str = "/tmp";
+
+/// The names in `/tmp` that a job sees.
+pub(super) struct HostTmp {
+    /// The view has a rule for something in each.
+    pub needed: BTreeSet<OsString>,
+    pub named: BTreeSet<OsString>,
+}
+
+impl HostTmp {
+    /// `None` where all of it stays, since it is the project or the home directory.
+    pub(super) fn of(view: &View, host: &Host, spec: &JobSpec, env: &Environment) -> Option<Self> {
+        let tmp = Path::new(TMP);
+        if !tmp.is_dir() || view.access(tmp) != Access::Read || host.home.as_deref() == Some(tmp) {
+            return None;
+        }
+        let shown = view.paths(Access::Write).chain(view.paths(Access::Read)).chain(view.closed());
+        let named = named_paths(host, spec, env).into_iter().chain(spec.confinement.named.clone());
+        let named = Vec::from_iter(named.chain(spec.confinement.grants.readable.clone()));
+        Some(Self {
+            needed: shown.filter_map(entry_of_tmp).map(Into::into).collect(),
+            named: named
+                .iter()
+                .filter(|it| it.exists())
+                .filter_map(|it| entry_of_tmp(it))
+                .map(Into::into)
+                .collect(),
+        })
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &OsString> {
+        self.needed.union(&self.named)
+    }
+}
+
+/// The files and directories that the job's environment and arguments name, and where they lead.
+fn named_paths(host: &Host, spec: &JobSpec, env: &Environment) -> Vec<PathBuf> {
+    let arguments = spec.argv.iter().map(PathBuf::from);
+    let named = env.values().flat_map(split_paths).chain(arguments);
+    let named = named.chain(host.home.clone()).chain([spec.cwd.clone()]);
+    named
+        .filter(|path| path.is_absolute() && (path.is_dir() || path.is_file()))
+        .flat_map(|path| path.canonicalize().into_iter().chain([path]))
+        .collect()
+}
+
+fn entry_of_tmp(path: &Path) -> Option<&OsStr> {
+    path.strip_prefix(TMP).ok()?.iter().next().filter(|&name| name != "..")
+}

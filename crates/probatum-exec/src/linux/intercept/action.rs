@@ -1,0 +1,101 @@
+//! Works out what a held call is about to do, and to which files.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use probatum_writelog::Touch;
+
+use super::calls::{PathArgument, Request};
+use super::listener::Notice;
+use super::process::{Location, Look, Opaque, Thread};
+
+/// A name that a call acts on.
+pub(super) struct Target {
+    pub location: Location,
+    /// The real path of the directory that holds it.
+    pub directory: PathBuf,
+}
+
+impl Target {
+    pub(super) fn path(&self) -> PathBuf {
+        self.directory.join(&self.location.name)
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.location.reachable().symlink_metadata().is_ok()
+    }
+}
+
+pub(super) enum Action {
+    Touch(Target, Touch),
+    /// Changes an owner, or removes an attribute. Undo covers neither.
+    Attributes(Target),
+    Read {
+        target: Target,
+        flags: u64,
+    },
+    Link {
+        from: Option<Target>,
+        to: Option<Target>,
+    },
+    Rename {
+        ends: [Target; 2],
+        swaps: bool,
+    },
+    /// To this named Unix socket, or to something else.
+    Connect(Option<Target>),
+    Signal(i32),
+    Execute,
+}
+
+/// Whether a path that is only read is worth following, by its text and the flags of its `open`.
+pub(super) type ReadFilter<'a> = &'a dyn Fn(&Path, u64) -> bool;
+
+impl Action {
+    pub(super) fn of(notice: &Notice, is_followed: ReadFilter<'_>) -> Look<Self> {
+        let request = Request::of(notice.call, notice.args).filter(|_| notice.is_native);
+        Self::resolve(Thread(notice.thread), request.ok_or(Opaque)?, is_followed)
+    }
+
+    fn resolve(thread: Thread, request: Request, is_followed: ReadFilter<'_>) -> Look<Self> {
+        let located = |argument, text: Option<PathBuf>| {
+            let Some(text) = text else { return Ok(None) };
+            let Some(location) = thread.locate(argument, text)? else { return Ok(None) };
+            Ok(location.directory_path()?.map(|directory| Target { location, directory }))
+        };
+        let target =
+            |argument: PathArgument| located(argument, thread.read_path(argument.address)?);
+        Ok(match request {
+            Request::Touch(path, touch) => target(path)?.map(|target| Self::Touch(target, touch)),
+            Request::Attributes(path) => target(path)?.map(Self::Attributes),
+            Request::Read(path, flags) => {
+                let text = thread.read_path(path.address)?.filter(|text| is_followed(text, flags));
+                located(path, text)?.map(|target| Self::Read { target, flags })
+            }
+            Request::OpenHow(path, how) => {
+                let flags = thread.read(how, 8)?.and_then(|bytes| bytes.try_into().ok());
+                let Some(flags) = flags.map(u64::from_ne_bytes) else { return Ok(None) };
+                Self::resolve(thread, Request::of_open(path, flags), is_followed)?
+            }
+            Request::Link { from, to } => Some(Self::Link { from: target(from)?, to: target(to)? }),
+            Request::Rename { from, to, swaps } => {
+                target(from)?.zip(target(to)?).map(|ends| Self::Rename { ends: ends.into(), swaps })
+            }
+            Request::Connect { address, length } => {
+                let bytes = thread.read(address, length.min(size_of::<libc::sockaddr_un>()))?;
+                let argument =
+                    PathArgument { directory: libc::AT_FDCWD, address, follows_link: true };
+                Some(Self::Connect(located(argument, bytes.as_deref().and_then(path_of_socket))?))
+            }
+            Request::Signal(process) => Some(Self::Signal(process)),
+            Request::Execute => Some(Self::Execute),
+        })
+    }
+}
+
+fn path_of_socket(address: &[u8]) -> Option<PathBuf> {
+    let (family, path) = address.split_first_chunk()?;
+    let path = path.split(|&byte| byte == 0).next().filter(|path| !path.is_empty())?;
+    (u16::from_ne_bytes(*family) == libc::AF_UNIX as u16).then(|| OsStr::from_bytes(path).into())
+}

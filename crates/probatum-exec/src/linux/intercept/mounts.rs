@@ -1,0 +1,36 @@
+//! Refuses the two things that bubblewrap's read-only mounts let through.
+
+use std::os::unix::fs::FileTypeExt;
+
+use probatum_writelog::Touch;
+use rustix::fs::{StatVfsMountFlags, fstatvfs};
+use rustix::io::Errno;
+
+use super::action::Action;
+use super::barrier::Ruling;
+
+pub(super) fn rule(action: &Action, guards_sockets: bool) -> Ruling {
+    match action {
+        // The sandbox's devices are the host's own, and root owns them. A terminal is the command's.
+        Action::Touch(target, Touch::Mode(_))
+            if target.directory.as_os_str() == "/dev"
+                && target
+                    .location
+                    .reachable()
+                    .metadata()
+                    .is_ok_and(|it| it.file_type().is_char_device()) =>
+        {
+            Ruling::Refuse(Errno::PERM)
+        }
+        // A socket that a command has made lies where commands can write.
+        Action::Connect(Some(socket))
+            if guards_sockets
+                && socket.exists()
+                && fstatvfs(&socket.location.directory)
+                    .is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY)) =>
+        {
+            Ruling::Refuse(Errno::ACCESS)
+        }
+        _ => Ruling::Allow,
+    }
+}

@@ -1,0 +1,110 @@
+//! What the processes below this one use.
+
+use std::collections::HashSet;
+use std::fs;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, getpgrp, kill_process, kill_process_group};
+
+use super::machine::figure;
+use crate::platform::process::visit_descendants;
+
+const LONGEST_CHASE: Duration = Duration::from_secs(30);
+/// The sandbox's own processes: bubblewrap's, and the stage.
+const HELPERS: [&str; 2] = ["bwrap", "probatum-stage"];
+
+#[derive(Default)]
+pub(super) struct Processes {
+    ids: Vec<Pid>,
+    /// Processes and threads.
+    pub tasks: u64,
+    /// What they hold that is no file's, with what several share counted for each.
+    pub memory: u64,
+    /// The process groups that were stopped for the count.
+    stopped: HashSet<Pid>,
+}
+
+impl Processes {
+    /// Counts no further than just past `most_tasks`.
+    pub(super) fn count(most_tasks: u64, stops_them: bool) -> Self {
+        let mut counted = Self::default();
+        visit_descendants(|id, status| {
+            let kib = |name| figure(status, name).unwrap_or(0);
+            if let Some(group) = group_in(status).filter(|_| stops_them)
+                && counted.stopped.insert(group)
+            {
+                kill_process_group(group, Signal::STOP).ok();
+            }
+            counted.ids.push(id);
+            let name = status.lines().next().and_then(|line| line.strip_prefix("Name:\t"));
+            if counted.ids.len() > HELPERS.len() || !name.is_some_and(|it| HELPERS.contains(&it)) {
+                counted.tasks += figure(status, "Threads:").unwrap_or(1);
+                counted.memory += (kib("RssAnon:") + kib("RssShmem:") + kib("VmSwap:")) << 10;
+            }
+            if counted.tasks > most_tasks {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        });
+        counted
+    }
+
+    /// Lets those go on that were stopped.
+    pub(super) fn release(&self) {
+        for &group in &self.stopped {
+            kill_process_group(group, Signal::CONT).ok();
+        }
+    }
+
+    /// As `memory`, with a shared page counted once. The kernel walks every page for it.
+    pub(super) fn memory_without_doubles(&self) -> u64 {
+        let kib_of = |id: &Pid| {
+            let sum = |file, names: [&str; 3]| {
+                let text = fs::read_to_string(format!("/proc/{id}/{file}")).ok()?;
+                names.into_iter().map(|name| figure(&text, name)).sum::<Option<u64>>()
+            };
+            sum("smaps_rollup", ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"])
+                .or_else(|| sum("status", ["RssAnon:", "RssShmem:", "VmSwap:"]))
+        };
+        self.ids.iter().filter_map(kib_of).sum::<u64>() << 10
+    }
+
+    /// How much the processes, and the children that they have waited for, have written anywhere.
+    pub(super) fn bytes_written() -> u64 {
+        let mut bytes = 0;
+        visit_descendants(|id, status| {
+            // The stage's figure would hold that of every earlier job.
+            if !HELPERS.iter().any(|helper| status.starts_with(&format!("Name:\t{helper}\n"))) {
+                let text = fs::read_to_string(format!("/proc/{id}/io")).unwrap_or_default();
+                bytes += figure(&text, "wchar:").max(figure(&text, "write_bytes:")).unwrap_or(0);
+            }
+            ControlFlow::Continue(())
+        });
+        bytes
+    }
+
+    /// A group is killed at one stroke, however fast its members fork.
+    pub(super) fn kill_all() {
+        let (deadline, mut is_any_left) = (Instant::now() + LONGEST_CHASE, true);
+        while std::mem::take(&mut is_any_left) && Instant::now() < deadline {
+            let mut groups = HashSet::new();
+            visit_descendants(|id, status| {
+                if let Some(group) = group_in(status).filter(|&group| groups.insert(group)) {
+                    kill_process_group(group, Signal::KILL).ok();
+                }
+                let is_zombie = status.contains("\nState:\tZ");
+                is_any_left |= kill_process(id, Signal::KILL).is_ok() && !is_zombie;
+                ControlFlow::Continue(())
+            });
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+/// A process's group, unless that is the supervisor's own.
+fn group_in(status: &str) -> Option<Pid> {
+    let group = Pid::from_raw(figure(status, "NSpgid:")?.try_into().ok()?)?;
+    (group != getpgrp() && !group.is_init()).then_some(group)
+}

@@ -1,0 +1,138 @@
+//! Finds a project's `.env` files and their kind, and reads each again when it has changed.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use cap_std::fs::Metadata;
+use probatum_core::{Secrets, Span, is_secret_file};
+use probatum_writelog::is_installed;
+
+use crate::ignores::{Ignores, is_python_environment, is_tagged_as_cache};
+use crate::os::Stamp;
+use crate::path_index::{Entries, PathIndex, Selection, is_git_or_cache};
+use crate::project::decode;
+use crate::version::Version;
+use crate::{Archive, Kind, WriteSet};
+
+const LARGEST_SECRET_FILE: u64 = 1 << 20;
+/// So many are listed in a few milliseconds.
+const ENTRIES_NEAR_THE_TOP: usize = 1000;
+/// An ignored directory with more entries or subdirectories holds data or build output, and is searched no further.
+const MOST_IGNORED_ENTRIES: usize = 1000;
+const MOST_IGNORED_SUBDIRECTORIES: usize = 16;
+
+#[derive(Clone, Copy)]
+pub enum Extent {
+    NearTheTop,
+    Whole,
+}
+
+pub struct SecretFiles {
+    root: PathBuf,
+    index: PathIndex,
+    stamps: HashMap<PathBuf, Stamp>,
+}
+
+impl SecretFiles {
+    pub fn below(root: &Path) -> Self {
+        let mut search = Search { root: root.to_owned(), ..Search::default() };
+        let index =
+            PathIndex::new(root, move |directory, entries| search.select(directory, entries));
+        Self { root: root.to_owned(), index, stamps: HashMap::new() }
+    }
+
+    /// Each file that may have changed since this was last asked, with its text.
+    pub fn changed(&mut self, extent: Extent) -> Vec<(PathBuf, String)> {
+        let paths = match extent {
+            Extent::NearTheTop => self.index.matches_near_the_top(ENTRIES_NEAR_THE_TOP),
+            Extent::Whole => self.index.matches(),
+        };
+        let read = |path: &PathBuf| {
+            // A link counts, since commands read what it leads to.
+            let absolute = self.root.join(path);
+            let found = absolute.metadata().ok();
+            let found = found.filter(|it| it.is_file() && it.len() <= LARGEST_SECRET_FILE)?;
+            let stamp = Stamp::of(&Metadata::from_just_metadata(found));
+            if self.stamps.get(path) == Some(&stamp) {
+                return None;
+            }
+            if stamp.is_settled_at(SystemTime::now()) {
+                self.stamps.insert(path.clone(), stamp);
+            }
+            Some((path.clone(), decode(&fs::read(absolute).ok()?).into_owned()))
+        };
+        paths.iter().filter_map(read).collect()
+    }
+
+    /// For a directory that is not followed further. Its files are named by their whole paths.
+    pub fn teach_once(root: &Path, secrets: &Secrets) {
+        for (path, text) in Self::below(root).changed(Extent::NearTheTop) {
+            secrets.learn_file(&root.join(path), &text);
+        }
+    }
+}
+
+impl Archive<'_> {
+    /// The secret files as they were before `spans` changed them. Their values may now lie under any name.
+    pub fn replaced_secret_files(&self, spans: &[Span]) -> Vec<(PathBuf, String)> {
+        let sets = spans.iter().filter_map(|span| WriteSet::load(span.writes?, self.content).ok());
+        let replaced = sets.flat_map(|set| set.writes).filter_map(|write| {
+            let is_small =
+                |before: &Version| before.kind == Kind::File && before.bytes <= LARGEST_SECRET_FILE;
+            let path = write.path.0;
+            let before = write
+                .before
+                .filter(|it| is_small(it) && is_secret_file(&path) && !is_installed(&path))?;
+            Some((path, decode(&self.read(&before).ok()?).into_owned()))
+        });
+        replaced.collect()
+    }
+}
+
+/// Has `secrets` learn from a file that is about to be shown, whole or in part.
+pub(crate) fn teach(secrets: &Secrets, path: &Path, bytes: &[u8]) {
+    if bytes.len() as u64 <= LARGEST_SECRET_FILE {
+        secrets.learn_file(path, &decode(bytes));
+    }
+}
+
+#[derive(Default)]
+struct Search {
+    root: PathBuf,
+    ignores: Ignores,
+    /// The directories whose rules are in `ignores`.
+    learnt: HashSet<PathBuf>,
+}
+
+impl Search {
+    fn select(&mut self, directory: &Path, entries: Entries<'_>) -> Selection {
+        let above = directory.ancestors().filter(|above| above.file_name().is_some());
+        let is_ignored = { above }.any(|above| self.ignores.ignore(above, true));
+        let most = if is_ignored { MOST_IGNORED_ENTRIES } else { usize::MAX };
+        let (mut selection, mut is_tools) = (Selection::default(), false);
+        for (path, kind) in entries.take(most) {
+            match path.file_name().and_then(|name| name.to_str()) {
+                Some(".gitignore") if self.learnt.insert(directory.to_owned()) => {
+                    self.ignores.learn(&self.root, directory);
+                }
+                Some("pyvenv.cfg") => is_tools |= is_python_environment(&self.root.join(directory)),
+                Some("CACHEDIR.TAG") => is_tools |= is_tagged_as_cache(&self.root.join(directory)),
+                _ if kind.is_dir() && !is_git_or_cache(&path) => {
+                    selection.subdirectories.push(path)
+                }
+                _ if !kind.is_dir() && is_secret_file(&path) => selection.matches.push(path),
+                _ => {}
+            }
+        }
+        // A virtual environment is sometimes made in the project's own directory.
+        let is_top = directory.as_os_str().is_empty();
+        if is_tools && !is_top
+            || is_ignored && selection.subdirectories.len() > MOST_IGNORED_SUBDIRECTORIES
+        {
+            selection.subdirectories.clear();
+        }
+        selection
+    }
+}
