@@ -1,8 +1,11 @@
 //! Probatum beside Codex, pi and a bare sandbox. They take turns, so that noise falls on all alike.
 
+use std::fs;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
 
 use super::agent::{Agent, Kind, peer};
 use super::model::Model;
@@ -13,6 +16,7 @@ use crate::Result;
 
 const KINDS: [Kind; 3] = [Kind::Probatum, Kind::Codex, Kind::Pi];
 const TURNS: usize = 100;
+const LARGE_FILES: usize = 50_000;
 const STARTS_IN_A_ROUND: usize = 4;
 
 #[derive(Default)]
@@ -26,10 +30,11 @@ struct Measures {
 }
 
 pub(crate) fn run(args: &[&str]) -> Result<()> {
-    let options = Options::parse(args, &["start", "turn", "memory"])?;
+    let options = Options::parse(args, &["start", "turn", "denied-turn", "memory"])?;
     let (model, project) = (Model::start()?, project::empty()?);
     let (project, turns) = (project.path(), options.size(TURNS));
     let (mut measures, mut floor) = (KINDS.map(|_| Measures::default()), Samples::default());
+    let mut denied_turn = Samples::default();
     // This also brings each program into the page cache.
     let versions = versions(&options, &model, project)?;
 
@@ -45,10 +50,20 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
                 (0..turns / 2).try_for_each(|_| bare_spawn(project).map(|it| floor.time(it)))?;
             }
         }
+        if options.wants("denied-turn") {
+            denied_turn.times(&turns_under_a_deny_rule(&options, &model)?);
+        }
     }
 
     print_measures(&measures, &options);
     print_targets(&measures, &floor, &options);
+    if options.wants("denied-turn") {
+        let measure =
+            format!("A shell turn in {} files, with a deny rule", options.size(LARGE_FILES));
+        let [_, codex, pi] = &measures;
+        judge(&measure, &denied_turn, "Codex, in none", &codex.turn, Target::OneIn(8.0));
+        judge(&measure, &denied_turn, "pi, in none", &pi.turn, Target::Below);
+    }
     report::conditions(&options, versions)?;
     println!(
         "- A turn runs from the model's reply to the arrival of the next whole request. Its command \
@@ -68,7 +83,7 @@ impl Measures {
         if options.wants("start") {
             (0..STARTS_IN_A_ROUND).try_for_each(|_| start().map(|it| self.start.time(it)))?;
         }
-        if options.wants("turn") {
+        if options.wants("turn") || options.wants("denied-turn") {
             let run = agent.work_and_probe(project, options.size(TURNS), Watch::Time)?;
             self.first_turn.time(run.turns[0]);
             self.turn.times(&run.turns);
@@ -80,6 +95,25 @@ impl Measures {
         }
         Ok(())
     }
+}
+
+fn turns_under_a_deny_rule(options: &Options, model: &Model) -> Result<Vec<Duration>> {
+    let project = project::large(options.size(LARGE_FILES))?;
+    let probatum = Agent::new(Kind::Probatum, options, model)?;
+    let config = probatum.state().join("config.yaml");
+    let mut settings: Value = serde_json::from_slice(&fs::read(&config)?)?;
+    settings["permissions"]["deny"] = json!(["read(file-7.txt)"]);
+    fs::write(config, settings.to_string())?;
+    // What the first snapshot writes must not slow the turns that are timed.
+    let is_hidden = "cat package-0/module-0/file-7.txt || echo it is $((1 + 1)) hidden";
+    probatum.work(
+        &project,
+        1,
+        vec![probatum.shell(is_hidden, "it is 2 hidden".to_owned())],
+        Watch::Time,
+    )?;
+    rustix::fs::sync();
+    Ok(probatum.work_and_probe(&project, options.size(TURNS), Watch::Time)?.turns)
 }
 
 /// The least that a new sandbox for each command can cost.
