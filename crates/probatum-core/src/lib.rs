@@ -61,7 +61,7 @@ pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};
 pub use secrets::{
     MASK, MaskMisplaced, Sanitised, Secrets, StreamMask, is_secret_file, is_secret_name,
-    may_be_part_of_a_key, without_logins,
+    is_secret_template, may_be_part_of_a_key, without_logins,
 };
 pub use settings::{
     Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile, ResourceLimits,

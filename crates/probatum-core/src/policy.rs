@@ -87,9 +87,12 @@ impl Policy {
         matches!(self.forbid(place, false), Some(Denial::Rule(_)))
     }
 
-    /// Whether an allow rule names this place, and so lets the secrets in it be seen. `read(**)` names nothing.
+    /// Whether an allow rule names this very file, and so lets the secrets in it be seen.
     pub fn reveals(&self, place: &Place) -> bool {
-        let names = |rule: &Rule| rule.reveals_secrets() && self.covers(rule, place);
+        let directory = Place::Inside(place.path().parent().unwrap_or(place.path()).to_owned());
+        let names = |rule: &Rule| {
+            rule.reveals_secrets() && self.covers(rule, place) && !self.covers(rule, &directory)
+        };
         self.permissions.allow.iter().any(names) && self.may_read(place)
     }
 

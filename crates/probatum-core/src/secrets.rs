@@ -2,12 +2,15 @@
 //!
 //! A secret is known in one of two ways: by its value, learnt from a variable or a file, or by its shape.
 
+mod files;
 mod known;
 mod learn;
+mod logins;
 mod names;
 mod sanitise;
 mod shapes;
 mod stream;
+mod syntax;
 mod unmask;
 mod words;
 
@@ -20,9 +23,10 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
+pub use self::files::{is_secret_file, is_secret_template};
 use self::known::{Found, Known, Secret};
-pub use self::learn::without_logins;
-pub use self::names::{is_secret_file, is_secret_name};
+pub use self::logins::without_logins;
+pub use self::names::is_secret_name;
 pub use self::sanitise::Sanitised;
 pub use self::shapes::may_be_part_of_a_key;
 pub use self::stream::StreamMask;
@@ -63,15 +67,40 @@ impl Secrets {
     }
 
     /// Returns the values that were news.
-    fn add(&self, mut secrets: Vec<Secret>) -> Vec<String> {
+    fn add(&self, secrets: Vec<Secret>) -> Vec<String> {
+        if secrets.is_empty() {
+            return Vec::new();
+        }
         let mut known = self.0.write();
-        secrets.retain(|secret| !known.has(secret));
-        let values = Vec::from_iter(secrets.iter().map(|secret| secret.value.clone()));
-        let news = values.into_iter().filter(|value| !known.has_value(value)).collect();
+        let (secrets, values) = known.news(secrets);
         if !secrets.is_empty() {
             Arc::make_mut(&mut known).add(secrets);
         }
-        news
+        values
+    }
+
+    /// The values of plain words that are masked wherever they stand. The project may have its own use for them.
+    pub fn plain_values(&self) -> BTreeSet<String> {
+        self.known().plain_values().map(|secret| secret.value.clone()).collect()
+    }
+
+    /// Has these values masked only where they follow their names.
+    pub fn treat_as_ordinary(&self, values: Vec<String>) {
+        if !values.is_empty() {
+            Arc::make_mut(&mut self.0.write()).add_ordinary(values);
+        }
+    }
+
+    /// Lets the model see what has only a secret's shape in text that it wrote itself.
+    pub fn reveal_shapes_in(&self, text: &str) {
+        let (known, found) = (self.known(), shapes::search(text.as_bytes()).found);
+        let values = found.into_iter().filter_map(|found| text.get(found.range));
+        self.reveal(values.filter(|value| !known.has_value_with(value)).map(Into::into));
+    }
+
+    /// The parts of `bytes` that the model does not see, in order.
+    pub fn masked_ranges(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        merged(self.known().search_unrevealed(bytes))
     }
 
     /// Lets the model see these values. The record never holds them.
@@ -94,7 +123,7 @@ impl Secrets {
     }
 
     pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
-        masked(bytes, 0..bytes.len(), &merged(self.known().search_unrevealed(bytes)))
+        masked(bytes, 0..bytes.len(), &self.masked_ranges(bytes))
     }
 
     /// Masks only the known values that are no ordinary words, for text that must otherwise stay exact.
@@ -132,13 +161,18 @@ impl Secrets {
         named.map(|found| found.origin.to_string()).collect()
     }
 
-    /// The secrets that a mask in `text` may stand for: those whose variable it names, or else all of them.
+    /// The secrets that a mask in `text` may stand for: those whose variable it names, else those of plain words, which
+    /// turn up in the most places, else any.
     pub fn origins_for(&self, text: &str) -> BTreeSet<String> {
-        let all = self.known().origins();
-        let is_named =
-            |origin: &&String| origin.split(' ').next().is_some_and(|it| text.contains(it));
-        let named = BTreeSet::from_iter(all.iter().filter(is_named).cloned());
-        if named.is_empty() { all } else { named }
+        let known = self.known();
+        let all = known.origins();
+        let is_named = |origin: &&String| {
+            let name = origin.split(' ').next().filter(|name| *name != "a");
+            name.is_some_and(|name| text.contains(name))
+        };
+        let named = all.iter().filter(is_named).cloned().collect();
+        let plain = known.plain_values().map(|secret| secret.origin.clone()).collect();
+        [named, plain].into_iter().find(|origins: &BTreeSet<_>| !origins.is_empty()).unwrap_or(all)
     }
 }
 

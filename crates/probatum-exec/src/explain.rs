@@ -157,8 +157,8 @@ fn file_wall(backend: Backend, says: impl Fn(&[&str]) -> bool) -> Option<&'stati
         }
         Backend::Landlock if says(&DENIED) => {
             "This may be the sandbox, which lets commands write only in the project, $TMPDIR (not \
-             /tmp) and paths that the user grants under `sandbox.writable`, and hides credentials \
-             and terminals. Listening, and any socket but a port under `sandbox.ports`, takes \
+             /tmp) and paths that the user grants under `sandbox.writable`, and hides credentials, \
+             terminals and files under `permissions.deny`. Listening, and any socket but a port under `sandbox.ports`, takes \
              `network: true`."
         }
         Backend::Seatbelt if says(&["operation not permitted", "eperm"]) => {

@@ -35,7 +35,7 @@ pub(crate) struct OpenParts {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Settings that hold a login, with the text that commands get in their place.
     pub without_logins: BTreeMap<PathBuf, String>,
-    /// Other projects, which this one needs.
+    /// The open directories that may hold other projects' secret files.
     pub dependencies: BTreeSet<PathBuf>,
 }
 
@@ -82,6 +82,7 @@ impl OpenParts {
         }
         let granted = Vec::from_iter(grants.readable.iter().filter_map(|path| parts.follow(path)));
         parts.without_logins.retain(|file, _| !granted.contains(file));
+        parts.dependencies.extend(granted.iter().filter(|path| path.is_dir()).cloned());
         parts.readable.extend(granted);
         parts.readable = topmost(std::mem::take(&mut parts.readable));
         parts.dependencies = topmost(std::mem::take(&mut parts.dependencies));

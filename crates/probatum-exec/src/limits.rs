@@ -25,7 +25,8 @@ pub enum LimitReached {
 
 impl fmt::Display for LimitReached {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const REMOVED: &str = "The files that it had written in $TMPDIR were removed";
+        const REMOVED: &str =
+            "Any files that it wrote in $TMPDIR are removed, and those elsewhere stay";
         let size = |bytes: &u64| ByteSize(*bytes).display().iec();
         f.write_str("was stopped ")?;
         match self {

@@ -173,7 +173,7 @@ impl Meter {
         None
     }
 
-    pub(crate) fn finish(&self, _: Option<LimitReached>) -> Option<LimitReached> {
+    pub(crate) fn finish(&mut self, _: Option<LimitReached>) -> Option<LimitReached> {
         None
     }
 }

@@ -21,6 +21,7 @@ mod trees;
 mod trial;
 mod write_logs;
 
+use std::collections::BTreeSet;
 use std::env::consts::{ARCH, OS};
 use std::io;
 use std::path::PathBuf;
@@ -84,6 +85,8 @@ pub struct Run {
     workspace: Arc<Workspace>,
     tracker: Arc<Mutex<Tracker>>,
     secret_files: Arc<Mutex<SecretFiles>>,
+    /// The secrets of plain words that the project has been searched for.
+    plain_secrets: Arc<Mutex<BTreeSet<String>>>,
     jobs: Arc<Jobs>,
     /// Held by the lane that is changing the project or looking at all of it, so that no look finds half a change.
     floor: Arc<ReentrantMutex<()>>,
@@ -109,6 +112,7 @@ impl Run {
         let jobs = Jobs::new(sandbox, &journal, &terms)?;
         let run = Self {
             secret_files: Mutex::new(SecretFiles::below(workspace.root())).into(),
+            plain_secrets: Arc::default(),
             terms: terms.into(),
             journal: journal.into(),
             cancel,
@@ -118,9 +122,9 @@ impl Run {
             floor: Arc::default(),
             lane: None,
         };
+        run.learn_replaced_secrets();
         // The first request does not wait for a large project to be searched. The first call does.
         run.learn_secrets(Extent::NearTheTop);
-        run.learn_replaced_secrets();
         Ok(run)
     }
 

@@ -33,8 +33,8 @@ pub enum FileError {
     )]
     Lossy(Place),
     #[error(
-        "the new text of {0} holds {MASK} on a line that the file does not have. Keep each masked line as it is, \
-         or edit the text beside the mask"
+        "the new text of {0} holds {MASK} where the file has none. A mask must stay after the name that \
+         it follows now; to change that name, leave the mask out of old_text and new_text"
     )]
     Masked(Place, MaskMisplaced),
     #[error("{0}")]

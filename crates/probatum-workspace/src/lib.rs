@@ -12,6 +12,7 @@ mod patch;
 mod path_index;
 mod picture;
 mod project;
+mod project_words;
 mod restore;
 mod search;
 mod secret_files;

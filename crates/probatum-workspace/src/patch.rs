@@ -10,6 +10,8 @@ use crate::project::decode;
 
 /// Past this the diff is still right, but may be longer than it need be.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// Comparing takes many times a short line's size, so a file with more is shown as replaced whole.
+const MOST_LINES_COMPARED: usize = 2_000_000;
 const LINK_MODE: u32 = 0o120_000;
 const FILE_MODE: u32 = 0o100_000;
 
@@ -79,6 +81,16 @@ impl Patch {
             };
         };
 
+        let [removed, added] = [&old, &new].map(|text| text.split_inclusive('\n').count());
+        if removed.max(added) > MOST_LINES_COMPARED {
+            let [from, to] = [removed, added].map(|lines| format!("{},{lines}", lines.min(1)));
+            text += &format!("--- {a}\n+++ {b}\n@@ -{from} +{to} @@\n");
+            for (sign, side) in [("-", &old), ("+", &new)] {
+                side.split_inclusive('\n').for_each(|line| text.extend([sign, line]));
+                text.extend((!text.ends_with('\n')).then_some("\n\\ No newline at end of file\n"));
+            }
+            return Self { text, added, removed };
+        }
         let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         let diff = TextDiff::configure()
             .timeout(PATIENCE)

@@ -66,10 +66,10 @@ impl SecretFiles {
         paths.iter().filter_map(read).collect()
     }
 
-    /// For a directory that is not followed further. Its files are named by their whole paths.
+    /// For a directory that is not followed further.
     pub fn teach_once(root: &Path, secrets: &Secrets) {
         for (path, text) in Self::below(root).changed(Extent::NearTheTop) {
-            secrets.learn_file(&root.join(path), &text);
+            secrets.learn_file(&path, &text);
         }
     }
 }

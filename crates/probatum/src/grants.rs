@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use probatum_config::Config;
 use probatum_core::{Content, Extension, ExtensionKind, Grants, McpServer, RunState, Secrets};
 use probatum_exec::Sandbox;
-use probatum_workspace::SecretFiles;
+use probatum_workspace::{SecretFiles, Workspace};
 
 use crate::failure::Failure;
 use crate::machine::{self, Machine};
@@ -42,7 +42,10 @@ pub(crate) fn secrets_of(run: &RunState, content: &dyn Content) -> Secrets {
     let secrets =
         machine::secrets(&Vec::from_iter(config.iter().flat_map(secret_variables).chain(granted)));
     if let Some(charter) = &run.charter {
-        SecretFiles::teach_once(charter.project.as_str().as_ref(), &secrets);
+        let project = Path::new(charter.project.as_str());
+        SecretFiles::teach_once(project, &secrets);
+        let words = Workspace::open(project).map(|it| it.words_among(secrets.plain_values()));
+        secrets.treat_as_ordinary(words.unwrap_or_default());
     }
     secrets
 }

@@ -205,7 +205,10 @@ impl Rule {
     /// Whether it lets the model see the secrets in the files that it names, if it is an allow rule.
     pub fn reveals_secrets(&self) -> bool {
         self.is_about_reads()
-            && self.path_glob().is_some_and(|glob| glob.contains(char::is_alphanumeric))
+            && self
+                .path_glob()
+                .and_then(|glob| glob.rsplit('/').next())
+                .is_some_and(|name| name.contains(char::is_alphanumeric))
     }
 
     /// An absolute pattern up to its first wildcard, unless that leaves the whole machine.

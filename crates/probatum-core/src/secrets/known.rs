@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 
 use super::shapes;
-use super::words::is_word_byte;
+use super::words::{is_plain, is_word_byte};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Secret {
@@ -20,7 +20,7 @@ pub(super) struct Secret {
     pub source: Source,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Source {
     File,
     Variable,
@@ -49,20 +49,39 @@ pub(super) struct Found {
 pub(super) struct Known {
     secrets: Vec<Secret>,
     revealed: HashSet<String>,
+    /// Values that the project uses as words of its own. They are masked only after their names.
+    ordinary: HashSet<String>,
     #[serde(skip)]
     finder: OnceLock<AhoCorasick>,
 }
 
 impl Known {
-    pub(super) fn has(&self, secret: &Secret) -> bool {
-        self.secrets.iter().any(|known| {
-            (&known.value, &known.lead) == (&secret.value, &secret.lead)
-                && known.source >= secret.source
-        })
+    /// Those of `secrets` that it would be worth adding, and the values among them that are new.
+    pub(super) fn news(&self, mut secrets: Vec<Secret>) -> (Vec<Secret>, Vec<String>) {
+        let key = |secret: &Secret| (secret.lead.clone(), secret.value.clone(), secret.source);
+        let mut seen = HashSet::<_>::from_iter(self.secrets.iter().map(key));
+        secrets.retain(|secret| seen.insert(key(secret)));
+        let known = HashSet::<_>::from_iter(self.secrets.iter().map(|secret| &secret.value));
+        let values = secrets.iter().map(|secret| &secret.value).filter(|it| !known.contains(it));
+        let values = values.cloned().collect();
+        (secrets, values)
     }
 
-    pub(super) fn has_value(&self, value: &str) -> bool {
-        self.secrets.iter().any(|known| known.value == value)
+    /// The values that are masked wherever they stand, although they are plain words.
+    pub(super) fn plain_values(&self) -> impl Iterator<Item = &Secret> {
+        let everywhere = self
+            .secrets
+            .iter()
+            .filter(|it| it.lead.is_empty() && !self.ordinary.contains(&it.value));
+        everywhere.filter(|secret| is_plain(&secret.value))
+    }
+
+    pub(super) fn add_ordinary(&mut self, values: Vec<String>) {
+        self.ordinary.extend(values);
+    }
+
+    pub(super) fn has_value_with(&self, part: &str) -> bool {
+        self.secrets.iter().any(|known| known.value.contains(part))
     }
 
     pub(super) fn is_from_a_file(&self, value: &str) -> bool {
@@ -132,7 +151,9 @@ impl Known {
             let goes_on = text
                 .get(matched.end())
                 .is_some_and(|&next| is_word_byte(next) || b"([.".contains(&next));
-            (is_known_value || !goes_on).then(|| Found {
+            let is_secret =
+                if is_known_value { !self.ordinary.contains(&secret.value) } else { !goes_on };
+            is_secret.then(|| Found {
                 range: matched.start() + secret.lead.len()..matched.end(),
                 origin: secret.origin.as_str().into(),
                 is_shape: false,

@@ -1,6 +1,4 @@
-//! Tells secrets by the names of their variables and files.
-
-use std::path::Path;
+//! Tells secrets by the names of their variables.
 
 /// Whether a variable, flag or field with this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
@@ -28,9 +26,14 @@ pub fn is_secret_name(name: &str) -> bool {
             }))
 }
 
-/// As [`is_secret_name`], for a name in a file, which may be in camel case.
+/// Whether a value under this name is masked. That takes less than to keep a variable from commands.
 pub(super) fn is_secret_key(name: &str) -> bool {
-    is_secret_name(name) || is_secret_name(&in_snake_case(name))
+    const NO_PASSWORDS: [&str; 4] = ["bypass", "compass", "oldpwd", "pwd"];
+    let words = in_snake_case(name);
+    let last = words.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+    let is_password = ["pw", "salt"].contains(&last)
+        || (last.ends_with("pass") || last.ends_with("pwd")) && !NO_PASSWORDS.contains(&last);
+    is_password || is_secret_name(name) || is_secret_name(&words)
 }
 
 fn in_snake_case(name: &str) -> String {
@@ -58,56 +61,16 @@ pub(super) fn is_setting_name(name: &str) -> bool {
     }
 }
 
-/// Whether a file of this name is a `.env` or of its kind: one that people keep secrets in.
-pub fn is_secret_file(path: &Path) -> bool {
-    const NAMES: [&str; 21] = [
-        ".dev.vars",
-        ".dockercfg",
-        ".envrc",
-        ".flaskenv",
-        ".git-credentials",
-        ".htpasswd",
-        ".my.cnf",
-        ".netrc",
-        ".npmrc",
-        ".pgpass",
-        ".pypirc",
-        ".vault-token",
-        ".yarnrc.yml",
-        "gradle.properties",
-        "id_dsa",
-        "id_ecdsa",
-        "id_ed25519",
-        "id_rsa",
-        "key.properties",
-        "local.properties",
-        "local.settings.json",
-    ];
-    const EXTENSIONS: [&str; 9] =
-        ["env", "key", "p8", "pem", "secret", "secrets", "tfstate", "tfvars", "token"];
-    const STEMS: [&str; 7] = [
-        "client_secret",
-        "credential",
-        "keystore",
-        "secret",
-        "service-account",
-        "service_account",
-        "serviceaccount",
-    ];
-    const DATA_EXTENSIONS: [&str; 9] =
-        ["cfg", "conf", "ini", "json", "properties", "toml", "txt", "yaml", "yml"];
-    const TEMPLATE_WORDS: [&str; 5] = ["defaults", "dist", "example", "sample", "template"];
-    const CODE_EXTENSIONS: [&str; 6] = ["cjs", "js", "md", "mjs", "py", "ts"];
-
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let undotted = name.trim_start_matches('.');
-    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
-    let has = |extensions: &[&str]| extension.is_some_and(|it| extensions.contains(&it));
-    let is_env = name.strip_prefix(".env").is_some_and(|rest| rest.starts_with(['.', '-', '_']));
-    let is_data = !undotted.contains('.') || has(&DATA_EXTENSIONS);
-    (NAMES.contains(&&*name)
-        || has(&EXTENSIONS)
-        || is_env && !has(&CODE_EXTENSIONS)
-        || is_data && STEMS.iter().any(|stem| undotted.starts_with(stem)))
-        && !name.split(['.', '-', '_']).any(|word| TEMPLATE_WORDS.contains(&word))
+/// Whether the name leaves it open: its secret's word is not its last, or is a key of no known kind.
+pub(super) fn may_be_setting_name(name: &str) -> bool {
+    const KINDS_OF_SECRET: &str =
+        "access api app auth encryption license master private secret signing";
+    let is_variable = !name.contains(|c: char| c.is_ascii_lowercase());
+    match Vec::from_iter(in_snake_case(name).split(|c: char| !c.is_ascii_alphanumeric())).as_slice()
+    {
+        [.., kind, "key"] => !is_variable && !KINDS_OF_SECRET.split(' ').any(|it| it == *kind),
+        [.., "key" | "cookie"] => true,
+        [.., last] => !is_secret_key(last),
+        [] => false,
+    }
 }

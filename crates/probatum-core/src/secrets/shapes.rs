@@ -9,7 +9,9 @@ use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::MASK;
 use super::known::Found;
-use super::words::{is_made_of_words, is_placeholder, is_random, is_word_byte};
+use super::words::{
+    is_made_of_words, is_placeholder, is_random, is_switch, is_word_byte, looks_generated,
+};
 
 const LONGEST_VALUE: usize = 4 << 10;
 const LONGEST_PRIVATE_KEY: usize = 16 << 10;
@@ -25,6 +27,8 @@ enum Shape {
     Password,
     /// The same, if its value looks generated.
     Parameter,
+    /// A variable of a shell's or a `.env`, as an old version in git shows it.
+    Variable,
     PrivateKey,
     /// So many characters or more.
     Token(usize),
@@ -36,8 +40,9 @@ enum Shape {
 
 const SHAPES: &[(&[&str], Shape)] = &[
     (&["://"], Shape::UrlLogin),
-    (&["password=", "Password=", "PASSWORD=", "pwd=", "Pwd="], Shape::Password),
+    (&["password=", "Password=", "pwd=", "Pwd="], Shape::Password),
     (&["token=", "key=", "Key=", "secret=", "sig=", "ignature="], Shape::Parameter),
+    (&["PASSWORD=", "_PASS=", "SECRET=", "TOKEN=", "_KEY=", "_KEY_BASE="], Shape::Variable),
     (&["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"], Shape::PrivateKey),
     (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "AIza"], Shape::Token(30)),
     (&["sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-v1-", "glpat-"], Shape::Token(20)),
@@ -74,6 +79,7 @@ pub(super) fn search(text: &[u8]) -> Search {
             rest.iter().take(LONGEST_VALUE).take_while(|&&byte| is_inside(byte)).count()
         };
         let is_in_token = |byte| is_word_byte(byte) || byte == b'-';
+        let is_in_parameter = |byte| !ends_a_url(byte) && !b"&;".contains(&byte);
         let mut add = |range: Range<usize>, origin: &str, is_certain| {
             search.found.push(Found {
                 range: start + range.start..start + range.end,
@@ -90,14 +96,35 @@ pub(super) fn search(text: &[u8]) -> Search {
                 secret_of_login(&rest[..length]).inspect(|it| add(it.clone(), IN_A_URL, false));
                 length
             }
-            shape @ (Shape::Password | Shape::Parameter) if begins_a_parameter(before) => {
-                let length = length_of(&|byte| !ends_a_url(byte) && !b"&;".contains(&byte));
-                let value = &rest[..length];
-                let is_secret = matches!(shape, Shape::Password) || is_random(value);
-                if is_secret && !is_example_password(value) {
-                    add(0..length, IN_A_URL, false);
+            Shape::Password if before.last().is_some_and(|it| b"?&;".contains(it)) => {
+                let value = &rest[..length_of(&is_in_parameter)];
+                if !is_example_password(value) && !is_switch(value) && !value.contains(&b'(') {
+                    add(0..value.len(), IN_A_URL, false);
                 }
-                length
+                value.len()
+            }
+            Shape::Parameter if begins_a_parameter(before) => {
+                let value = &rest[..length_of(&is_in_parameter)];
+                if is_random(value) && !is_placeholder(value) {
+                    add(0..value.len(), IN_A_URL, false);
+                }
+                value.len()
+            }
+            Shape::Variable => {
+                let quote = usize::from(matches!(rest, [b'"' | b'\'', ..]));
+                let value = rest[quote..]
+                    .iter()
+                    .take(LONGEST_VALUE)
+                    .take_while(|&&it| !ends_a_url(it) && it != b';');
+                let end = quote + value.count();
+                let value = &rest[quote..end];
+                if looks_generated(value)
+                    && !is_placeholder(value)
+                    && !value.iter().any(|it| b"([".contains(it))
+                {
+                    add(quote..end, "a variable with a secret's name", false);
+                }
+                end
             }
             Shape::PrivateKey => {
                 let (lines, length) = lines_of_key(&rest[..rest.len().min(LONGEST_PRIVATE_KEY)]);
@@ -167,6 +194,10 @@ fn secret_of_login(authority: &[u8]) -> Option<Range<usize>> {
     }
     let colon = login.iter().position(|&byte| byte == b':');
     let user = &login[..colon.unwrap_or(login.len())];
+    // A pattern for a URL has these, and a name does not.
+    if user.iter().any(|byte| b"()[]^*|".contains(byte)) {
+        return None;
+    }
     let is_token = user.len() >= SHORTEST_TOKEN_AS_USER
         && user.iter().all(|&byte| is_word_byte(byte) || byte == b'-')
         && !is_made_of_words(user);

@@ -6,6 +6,7 @@ const LONGEST_NUMBER: usize = 5;
 /// Longer words, strung together, make a passphrase.
 const MOST_LETTERS_OF_A_COMMON_WORD: usize = 12;
 const MOST_DIGITS_OF_A_COMMON_NUMBER: usize = 10;
+const SHORTEST_GENERATED_RUN: usize = 8;
 const SHORTEST_RANDOM_RUN: usize = 20;
 
 pub(super) fn is_word_byte(byte: u8) -> bool {
@@ -46,11 +47,18 @@ pub(super) fn is_common_word(value: &str) -> bool {
     bytes.len() <= MOST_LETTERS_OF_A_COMMON_WORD && is_word_or_number(bytes) && !is_compound
 }
 
-/// As `created_at` is.
-pub(super) fn is_short_identifier(value: &str) -> bool {
-    value.contains('_')
-        && value.split('_').all(is_common_word)
-        && value.len() <= MOST_LETTERS_OF_A_COMMON_WORD
+/// Words alone, as `my_app` and `change-me-later` are.
+pub(super) fn is_plain(value: &str) -> bool {
+    !value.contains(|c: char| c.is_ascii_digit()) && is_made_of_words(value.as_bytes())
+}
+
+/// Whether some run of letters and digits in `value` is too long and too mixed to be a word, a date or a version.
+pub(super) fn looks_generated(value: &[u8]) -> bool {
+    value.split(|byte| !byte.is_ascii_alphanumeric()).any(|run| {
+        run.len() >= SHORTEST_GENERATED_RUN
+            && run.iter().any(u8::is_ascii_alphabetic)
+            && !is_made_of_words(run)
+    })
 }
 
 pub(super) fn is_random(run: &[u8]) -> bool {
@@ -59,12 +67,32 @@ pub(super) fn is_random(run: &[u8]) -> bool {
         && !is_made_of_words(run)
 }
 
-/// The parts of `value` that look generated. In a URL or a path, a slash ends one.
-pub(super) fn random_runs(value: &str) -> impl Iterator<Item = &str> {
-    let has_segments = value.contains("://") || value.starts_with(['/', '.', '~']);
-    let is_inside =
-        move |c: char| c.is_ascii_alphanumeric() || "+_-".contains(c) || c == '/' && !has_segments;
-    value.split(move |c| !is_inside(c)).filter(|run| is_random(run.as_bytes()))
+/// All of `value` if it looks generated. Of a URL, a path or a sentence, the long parts that do.
+pub(super) fn generated_parts(value: &str) -> impl Iterator<Item = &str> {
+    let has_parts = value.contains("://")
+        || value.contains(' ')
+        || value.starts_with(['/', '.', '~', '#', '[']);
+    let parts =
+        value.split(move |c: char| has_parts && !c.is_ascii_alphanumeric() && !"+_-".contains(c));
+    parts.filter(move |part| {
+        looks_generated(part.as_bytes())
+            && (!has_parts || part.len() >= SHORTEST_RANDOM_RUN)
+            && is_a_value(part)
+    })
+}
+
+/// Whether a setting's value could be a secret at all. A shell's variable has capitals, so `$uperman` could.
+pub(super) fn is_a_value(value: &str) -> bool {
+    let is_reference = |name: &str| !name.starts_with(|c: char| c.is_ascii_lowercase());
+    let is_placeholder =
+        is_placeholder(value.as_bytes()) && value.strip_prefix('$').is_none_or(is_reference);
+    !is_placeholder && !is_switch(value.as_bytes())
+}
+
+pub(super) fn is_switch(value: &[u8]) -> bool {
+    const SWITCHES: [&str; 10] =
+        ["0", "1", "false", "no", "none", "null", "off", "on", "true", "yes"];
+    SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// Whether `value` only shows where a secret goes, as `${PASSWORD}`, `{}`, `%s` and `<token>` do.
@@ -75,7 +103,8 @@ pub(super) fn is_placeholder(value: &[u8]) -> bool {
         [b'$', b'{' | b'(', ..] | [b'#', b'{', ..] | [b'%', b'(' | b'{', ..] | [b'{', b'{', ..] => {
             true
         }
-        [b'{', .., b'}'] | [b'<', .., b'>'] | [b'[', .., b']'] | [b'%', _] => true,
+        [b'{', name @ .., b'}'] => !looks_generated(name),
+        [b'<', .., b'>'] | [b'[', .., b']'] | [b'%', _] => true,
         [b'$', name @ ..] | [b'%', name @ .., b'%'] => is_name(name),
         _ => value.iter().all(|byte| b"*xX.|>-{[".contains(byte)),
     }

@@ -125,6 +125,8 @@ fn a_shape_is_masked_and_a_placeholder_is_not() {
         "x://$USER:${PASSWORD}@h x://%s:%s@h x://{0}:{1}@h x://me:<token>@h x://me:***@h",
         "url + '?password=' + password + '&key=sort_by_the_date_of_creation'",
         "npm_package_dependencies_typescript sk-learn-pipeline-for-tabular-data-v2 risk-0123456789abcdefghijklmn",
+        "re.compile(r'://([^:]+):([^@]+)@') f();password=getpass() ?reset_password=yes9 ?password=true",
+        "SECRET_KEY=get_key2x9Zq() API_TOKEN=${API_TOKEN} SORT_KEY=created_at",
         "Basic authentication_is_not_supported_here",
     ] {
         assert_eq!(Secrets::default().mask(text), text);
@@ -143,6 +145,26 @@ fn files_are_judged_by_their_names() {
     {
         assert!(!is_secret_file(name.as_ref()), "{name}");
     }
+}
+
+#[test]
+fn what_only_looks_like_a_secrets_file_masks_nothing_elsewhere() {
+    let secrets = Secrets::default();
+    for (path, text) in [
+        ("locales/en/secrets.json", r#"{"token": "Access token"}"#),
+        (".github/workflows/secret-scan.yml", "key: cargo-cache"),
+        ("gradle.properties", "args=-XX:+HeapDumpOnOutOfMemoryError\nsonar.projectKey=my-service"),
+        (
+            "terraform.tfstate",
+            r#"{"subnet": "subnet-0a1b2c3d4e5f67890", "key": "kubernetes.io/cluster"}"#,
+        ),
+        (".env", "LLM=anthropic.claude-3-5-sonnet-20241022-v2:0\nBUCKET=shop-uploads-20240101"),
+    ] {
+        secrets.learn_file(path.as_ref(), text);
+    }
+    let code = "Access token, cargo-cache, +HeapDumpOnOutOfMemoryError, my-service, subnet-0a1b2c3d4e5f67890, \
+                kubernetes.io/cluster, anthropic.claude-3-5-sonnet-20241022-v2:0, shop-uploads-20240101";
+    assert_eq!(secrets.mask(code), code);
 }
 
 #[test]

@@ -145,8 +145,13 @@ pub(super) fn add_dependency(parts: &mut OpenParts, path: &Path, project: &Path)
     let Ok(real) = path.canonicalize() else { return };
     let is_ordinary = |below: &Path| {
         let is_hidden = below.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_personal =
-            below.iter().count() == 1 && (real.is_file() || is_named(below, PERSONAL_FOLDERS));
+        let is_top = below.iter().count() == 1;
+        let folder = below.iter().next().map(|name| parts.home.join(name)).unwrap_or_default();
+        let is_package =
+            || MANIFESTS.split_whitespace().any(|manifest| real.join(manifest).exists());
+        let is_personal = is_top && real.is_file()
+            || is_named(&folder, PERSONAL_FOLDERS)
+                && (is_top || !project.starts_with(&folder) && !is_package());
         !is_hidden && !is_personal
     };
     if !real.strip_prefix(&parts.home).is_ok_and(is_ordinary)

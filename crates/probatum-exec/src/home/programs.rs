@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::dependencies::add_dependency;
-use super::{OpenParts, entries, is_named};
+use super::{OpenParts, entries, is_named, settings};
 use crate::Host;
 use crate::git::read_settings;
 
@@ -17,6 +17,7 @@ const PROGRAM_DIRECTORIES: &str = "bin condabin sbin shims";
 const INSTALLED: &str = "include lib lib32 lib64 libexec";
 /// These hold an installation, and much else too.
 const SHARED_PREFIXES: &str = ".local go";
+const SCRIPTS: [&str; 6] = ["cjs", "js", "mjs", "py", "rb", "ts"];
 const LONGEST_FIRST_LINE: u64 = 256;
 
 pub(super) fn add_search_path(parts: &mut OpenParts, host: &Host, project: &Path) {
@@ -48,7 +49,11 @@ pub(super) fn add_named(parts: &mut OpenParts, path: &Path, project: &Path) {
             let package = real.ancestors().skip(1).take_while(|it| parts.holds(it)).find(|it| {
                 ["package.json", "pyproject.toml"].iter().any(|manifest| it.join(manifest).exists())
             });
-            package.inspect(|package| add_dependency(parts, package, project));
+            // A script imports what lies beside it.
+            let is_script =
+                real.extension().is_some_and(|it| SCRIPTS.iter().any(|script| it == *script));
+            let beside = real.parent().filter(|_| is_script);
+            package.or(beside).inspect(|directory| add_dependency(parts, directory, project));
         }
         None => {}
     }
@@ -109,6 +114,7 @@ pub(super) fn add_directory(parts: &mut OpenParts, directory: &Path, project: Op
     if !is_shared && (!installed.is_empty() || prefix.join("pkg/tool").exists()) {
         parts.open(prefix);
     }
+    settings::add(parts, &prefix.join("etc/npmrc"));
     add_base_of_environment(parts, prefix);
 }
 

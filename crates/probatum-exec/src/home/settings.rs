@@ -33,10 +33,10 @@ pub(super) fn add(parts: &mut OpenParts, file: &Path) -> Option<String> {
     Some(text)
 }
 
-/// Opens git's settings, and what they and those among `repositorys` files name.
-pub(super) fn add_git(parts: &mut OpenParts, host: &Host, repositorys: &[PathBuf]) {
+/// Opens git's settings, and what they and the configs among `protected` name.
+pub(super) fn add_git(parts: &mut OpenParts, host: &Host, protected: &[PathBuf]) {
     let mut pending = host.git_configs();
-    for config in repositorys.iter().filter(|path| path.ends_with("config")) {
+    for config in protected.iter().filter(|path| path.ends_with("config")) {
         let text = read_settings(config).unwrap_or_default();
         pending.extend(add_named_by(parts, config, &text));
         let objects = config.with_file_name("objects");

@@ -3,7 +3,7 @@
 use std::env::split_paths;
 use std::path::PathBuf;
 
-use super::{OpenParts, programs, settings};
+use super::{OpenParts, entries, programs, settings};
 use crate::Host;
 
 /// A directory, the variable that moves it, and what commands get of it. An empty list stands for all of it.
@@ -26,7 +26,7 @@ const PLACES: &[Place] = &[
         open: "anaconda3 mambaforge miniconda miniconda3 miniforge3 .conda/envs .conda/pkgs .pixi/bin \
                .pixi/envs .poetry .rye .virtualenvs .local/include .local/lib .local/libexec .local/pipx \
                .fnm .nodenv .npm .pnpm-store .yarn/berry/cache .yarn/berry/metadata .gvm .goenv sdk \
-               .jdks .ivy2/cache .sbt/boot .konan Android/Sdk .gem .rvm perl5 R .ccache .conan2/p \
+               .jdks .ivy2/cache .sbt/boot .konan Android/Sdk .gem .rvm perl5 R/x86_64-pc-linux-gnu-library .ccache .conan2/p \
                .cabal/packages .cabal/store .ghcup .stack .opam .elan .julia .juliaup .dotnet \
                .nuget/packages .pub-cache .mix .hex/packages .composer/cache .linuxbrew .nix-profile \
                Library/Python Library/Java Library/Android/sdk Library/pnpm Library/Caches/pip \
@@ -125,6 +125,20 @@ pub(super) fn add(parts: &mut OpenParts, host: &Host) {
         }
     }
     named(PATH_VARIABLES).iter().for_each(|path| drop(parts.open(path)));
+    for source in named("NODE_PATH PYTHONPATH") {
+        let real = source.canonicalize().ok().filter(|real| parts.holds(real));
+        parts.dependencies.extend(real);
+    }
+    // People keep a project's own variables in these scripts.
+    let environments =
+        entries(&parts.home.join(".virtualenvs")).map(|environment| environment.path());
+    for environment in environments.chain(named("VIRTUAL_ENV")) {
+        for script in ["bin/postactivate", "bin/preactivate"] {
+            let script =
+                environment.join(script).canonicalize().ok().filter(|real| parts.holds(real));
+            parts.without_logins.extend(script.map(|script| (script, String::new())));
+        }
+    }
     named(PROGRAM_VARIABLES).iter().for_each(|program| programs::add_program(parts, program));
     named(SETTINGS_VARIABLES).iter().for_each(|file| drop(settings::add(parts, file)));
 }

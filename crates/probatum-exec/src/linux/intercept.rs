@@ -24,6 +24,7 @@ use std::time::Instant;
 
 use probatum_writelog::{LogTerms, Recorder};
 use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
 
 use self::action::Action;
 use self::barrier::{Barrier, Ruling};
@@ -129,6 +130,7 @@ impl Server {
             |path: &Path, flags| barrier.is_some_and(|it| it.concerns_read(path, flags));
         let action = Action::of(notice, &is_followed);
         let ruling = match (barrier, &action) {
+            (_, Ok(Some(Action::Exhaust))) => Ruling::Refuse(Errno::NOSPC),
             (Some(barrier), _) => barrier.rule(notice, &action),
             (None, Ok(Some(action))) => mounts::rule(action, self.guards_sockets),
             (None, _) => Ruling::Allow,

@@ -16,6 +16,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub(crate) use self::cgroup::Cgroup;
 use self::disk::Disks;
+pub(super) use self::disk::Space;
 use self::machine::Memory;
 use self::usage::Processes;
 use crate::LimitReached;
@@ -108,8 +109,9 @@ impl Meter {
     }
 
     /// Comes once the job's processes have gone. `reached` is what it was stopped at, if anything.
-    pub(crate) fn finish(&self, reached: Option<LimitReached>) -> Option<LimitReached> {
-        let reached = reached.or_else(|| self.disks.filled_by_temp());
+    pub(crate) fn finish(&mut self, reached: Option<LimitReached>) -> Option<LimitReached> {
+        // It may have done all its writing since the last look.
+        let reached = reached.or_else(|| self.disks.look());
         if let Some(LimitReached::Disk(_) | LimitReached::FreeSpace(_)) = reached {
             self.disks.clear_temp();
         }
@@ -132,11 +134,11 @@ impl Meter {
         self.most_machine_tasks = machine_tasks + self.bounds.tasks - processes.tasks;
 
         let most = self.bounds.memory;
-        let own = Some(processes.memory).filter(|&rough| rough <= most);
-        let own = own.unwrap_or_else(|| processes.memory_without_doubles());
         let Memory { total, available, shared } = Memory::now();
-        // Files in memory belong to no process.
-        let held = own + shared.saturating_sub(*self.shared_at_start.get_or_insert(shared));
+        // A file in memory belongs to no process, and the machine's figure is the quick way to hear of one.
+        let new_shared = shared.saturating_sub(*self.shared_at_start.get_or_insert(shared));
+        let held = processes.memory + new_shared;
+        let own = if held > most { processes.exact_memory() } else { processes.memory };
         let reserve = (total / 32).min(1 << 30);
         let is_growing = held > std::mem::replace(&mut self.last_memory, held);
         if own > most {

@@ -95,6 +95,9 @@ impl Gate {
         secrets.reveal(
             news.into_iter().filter(|value| output.took_effect && arguments.contains(value)),
         );
+        if output.took_effect && !output.seen.is_empty() {
+            secrets.reveal_shapes_in(arguments);
+        }
         if arguments.contains(MASK) {
             output.explain_masks(|| secrets.origins_for(arguments));
         }

@@ -15,7 +15,12 @@ impl Run {
         let learn = |(path, text): (_, String)| {
             learn_file(self.secrets(), self.policy(), &Place::Inside(path), &text)
         };
-        files.changed(extent).into_iter().flat_map(learn).collect()
+        let news = files.changed(extent).into_iter().flat_map(learn).collect();
+        let plain = self.secrets().plain_values();
+        let unchecked = plain.difference(&self.plain_secrets.lock()).cloned().collect();
+        self.secrets().treat_as_ordinary(self.workspace.words_among(unchecked));
+        *self.plain_secrets.lock() = plain;
+        news
     }
 
     /// For a run that is taken up again, and may have moved a `.env` in its earlier part.

@@ -1,8 +1,10 @@
 //! Replaces text in a file's original bytes, and leaves every other byte as it was.
 
+use std::ops::Range;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use memchr::memmem;
-use probatum_core::{Place, Secrets};
+use probatum_core::{MASK, Place, Secrets};
 use similar::{Algorithm, DiffTag};
 
 use super::nearest;
@@ -27,8 +29,13 @@ pub(super) fn replace(
     refuse_lossy(bytes, edit.new_text, place)?;
     // The caller has read the masked text, so that is what `old_text` may have been copied from.
     let splice = |real: &[u8]| {
-        let edited = match splice(real, edit, place) {
-            Err(FileError::NoMatch { .. }) => splice(&secrets.mask_bytes(real), edit, place),
+        let edited = match splice(real, edit, place, &|text| secrets.masked_ranges(text)) {
+            Err(FileError::NoMatch { .. }) => {
+                let masks = |text: &[u8]| {
+                    memmem::find_iter(text, MASK).map(|at| at..at + MASK.len()).collect()
+                };
+                splice(&secrets.mask_bytes(real), edit, place, &masks)
+            }
             edited => edited,
         };
         secrets.unmask(&edited?, real).map_err(|fault| FileError::Masked(place.clone(), fault))
@@ -55,7 +62,12 @@ pub(super) fn refuse_lossy(bytes: &[u8], new_text: &str, place: &Place) -> Resul
     if is_lossy { Err(FileError::Lossy(place.clone())) } else { Ok(()) }
 }
 
-fn splice(bytes: &[u8], edit: &Replacement<'_>, place: &Place) -> Result<Vec<u8>, FileError> {
+fn splice(
+    bytes: &[u8],
+    edit: &Replacement<'_>,
+    place: &Place,
+    hidden_in: &dyn Fn(&[u8]) -> Vec<Range<usize>>,
+) -> Result<Vec<u8>, FileError> {
     let [old, new] = [edit.old_text, edit.new_text].map(|text| text.replace("\r\n", "\n"));
     if old.is_empty() || old == new {
         return Err(FileError::Invalid(
@@ -63,14 +75,24 @@ fn splice(bytes: &[u8], edit: &Replacement<'_>, place: &Place) -> Result<Vec<u8>
         ));
     }
     let view = LfView::of(bytes);
-    let starts: Vec<_> = memmem::find_iter(&view.bytes, &old).collect();
+    // The caller cannot mean a match that lies in what it does not see, unless it names all of that.
+    let hidden = hidden_in(&view.bytes);
+    let is_meant = |start: &usize| {
+        let cuts = |at: usize| {
+            let around = hidden.get(hidden.partition_point(|range| range.end <= at));
+            around.is_some_and(|range| range.start < at)
+        };
+        !cuts(*start) && !cuts(start + old.len())
+    };
+    let starts: Vec<_> = memmem::find_iter(&view.bytes, &old).filter(is_meant).collect();
     let &[first, ..] = starts.as_slice() else {
         return Err(FileError::NoMatch {
             place: place.clone(),
             hint: nearest::hint(&view.bytes, &old),
         });
     };
-    if !edit.replace_all && memmem::find(&view.bytes[first + 1..], old.as_bytes()).is_some() {
+    let mut others = memmem::find_iter(&view.bytes[first + 1..], &old).map(|at| first + 1 + at);
+    if !edit.replace_all && others.any(|start| is_meant(&start)) {
         return Err(FileError::Ambiguous {
             place: place.clone(),
             lines: lines_of_matches(&view.bytes, &old),

@@ -31,12 +31,14 @@ fn memory_is_limited(world: World) {
     let world = world.configured("sandbox: {memory: 128MiB}");
     world.write("one.py", ALLOCATES);
     world.write("part.py", ALLOCATES.replace("400", "50"));
-    let [one, many, after] = world.call([
+    world.write("file.py", "import os, time\nheld = os.memfd_create('x')\ntime.sleep(0.1)\n[os.write(held, b'x' * 2**20) for _ in range(400)]\ntime.sleep(60)");
+    let [in_a_file, one, many, after] = world.call([
+        bash("python3 file.py"),
         bash("python3 one.py"),
         bash("for part in 1 2 3 4 5 6; do (setsid python3 part.py &); done; sleep 60"),
         bash("python3 -c 'b\"x\" * 2**25'"),
     ]);
-    for result in [one, many] {
+    for result in [in_a_file, one, many] {
         assert_stopped(&result, "128.0 MiB of memory (`sandbox.memory`)");
     }
     assert_eq!(after["ok"], true);
@@ -102,6 +104,9 @@ fn by_default_a_command_cannot_fill_the_disk_and_undo_works() {
             write("new", "text"),
             bash("yes > $TMPDIR/log"),
             bash("yes > $TMPDIR/again"),
+            bash(
+                "fallocate -l 390M all || for n in {1..60}; do (head -c 8M /dev/zero >part$n &); sleep .02; done",
+            ),
             bash("yes | while read line; do printf %8192s; done > big.log"),
             done(),
         ]);

@@ -208,3 +208,60 @@ fn a_patch_of_ordinary_code_is_exact_for_the_person() {
     assert_has(&edited["diff"], &format!("guest:{MASK}@"));
     assert_has(world.probatum(&["diff", "last"]).out, "guest:guest@");
 }
+
+#[test]
+fn a_password_that_is_a_name_in_the_project_is_left_alone_there() {
+    let code =
+        "from my_app import secret_key\nKEY = get('JWT_SECRET', 'change-me-in-production')\n";
+    let variables = "POSTGRES_PASSWORD=my_app\nAPP_SECRET=secret_key\nJWT_SECRET=change-me-in-production\n\
+                     TOKEN_PARAM=access_token\nTOKEN_EXPIRE_MINUTES=30\nPASSPHRASE=correct-horse-battery\n";
+    let world = World::with(&[
+        ("my_app/main.py", code),
+        (".env", variables),
+        (".env.example", "JWT_SECRET=change-me-in-production\n"),
+        ("notes.py", "# access_token correct-horse-battery"),
+    ]);
+    let answers = [
+        bash("ls -d my*; cat my_app/* notes.py"),
+        write("new.py", "import my_app\n"),
+        read(".env"),
+        done(),
+    ];
+    let played = world.play(&["--permission", "full", "--no-check"], answers);
+    let results = played.results();
+    assert_eq!(results[0]["stdout"], format!("my_app\n{code}# access_token {MASK}"));
+    assert_eq!(played.result["security_findings"], json!([]));
+    assert_eq!(results[2]["content"].as_str().unwrap().matches(MASK).count(), 5);
+    assert_has(&results[2]["content"], "MINUTES=30");
+}
+
+#[test]
+fn an_edit_changes_the_text_beside_a_mask_and_never_the_value() {
+    let before = format!(
+        "APP=shop\nSESSION_SECRET=shop-9f8Xk2Lq\nURL=postgres://app:{PASSWORD}@localhost/dev\n"
+    );
+    let world = World::with(&[(".env", &before)]);
+    let everywhere =
+        json!({ "path": ".env", "old_text": "shop", "new_text": "store", "replace_all": true });
+    let [_, inside, within_mask, ..] = world.call([
+        Answer::call("edit", everywhere),
+        edit(".env", "9f8X", "0000"),
+        edit(".env", "masked", "shown"),
+        edit(".env", &format!("app:{MASK}@localhost/dev"), &format!("app:{MASK}@db/test")),
+        edit(".env", &format!("SESSION_SECRET={MASK}"), &format!("# SESSION_SECRET={MASK}")),
+    ]);
+    assert_eq!([&inside["error_kind"], &within_mask["error_kind"]], ["no_match"; 2]);
+    let after = format!(
+        "APP=store\n# SESSION_SECRET=shop-9f8Xk2Lq\nURL=postgres://app:{PASSWORD}@db/test\n"
+    );
+    assert_eq!(world.read(".env"), after);
+}
+
+#[test]
+fn an_old_value_in_gits_history_is_masked() {
+    let world = World::with(&[(".env", "JWT_SECRET=OldJwt77xkQ9zz\n")]);
+    world.commit_all();
+    world.write(".env", "JWT_SECRET=NewJwt88ykR0aa\n");
+    let [shown] = world.call([bash("git diff; git show HEAD:.env")]);
+    assert_eq!(shown["stdout"].as_str().unwrap().matches(&format!("JWT_SECRET={MASK}")).count(), 3);
+}

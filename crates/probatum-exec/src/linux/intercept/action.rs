@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use probatum_writelog::Touch;
@@ -9,6 +10,7 @@ use probatum_writelog::Touch;
 use super::calls::{PathArgument, Request};
 use super::listener::Notice;
 use super::process::{Location, Look, Opaque, Thread};
+use crate::platform::limits::Space;
 
 /// A name that a call acts on.
 pub(super) struct Target {
@@ -46,6 +48,8 @@ pub(super) enum Action {
     /// To this named Unix socket, or to something else.
     Connect(Option<Target>),
     Signal(i32),
+    /// Sets aside more of a disk than a job may have, in one stroke.
+    Exhaust,
     Execute,
 }
 
@@ -89,6 +93,13 @@ impl Action {
                 Some(Self::Connect(located(argument, bytes.as_deref().and_then(path_of_socket))?))
             }
             Request::Signal(process) => Some(Self::Signal(process)),
+            Request::Allocate { file, bytes } => {
+                let file = PathBuf::from(format!("/proc/{}/fd/{file}", thread.0));
+                let needed =
+                    bytes.saturating_sub(file.metadata().map_or(0, |it| it.blocks() * 512));
+                let space = Space::at(&file).filter(|space| needed > space.free - space.reserve());
+                space.map(|_| Self::Exhaust)
+            }
             Request::Execute => Some(Self::Execute),
         })
     }

@@ -113,7 +113,7 @@ impl Barrier {
                 )
             }
             Action::Signal(process) => refused_if(!may_signal(*process), Errno::PERM),
-            Action::Connect(_) | Action::Execute => Ruling::Allow,
+            Action::Connect(_) | Action::Execute | Action::Exhaust => Ruling::Allow,
         }
     }
 

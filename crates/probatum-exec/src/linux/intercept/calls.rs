@@ -53,6 +53,10 @@ pub(super) enum Request {
         address: u64,
         length: usize,
     },
+    Allocate {
+        file: c_int,
+        bytes: u64,
+    },
     /// It changes no file, but a shell has closed its last command's files by then.
     Execute,
 }
@@ -89,6 +93,10 @@ const HELD: &[(c_long, Decoder)] = &[
     }),
     (libc::SYS_utimensat, |[at, path, _, flags, ..]| {
         Request::Touch(flagged(at, path, flags), Touch::Times)
+    }),
+    (libc::SYS_fallocate, |[file, mode, _, bytes, ..]| Request::Allocate {
+        file: file as c_int,
+        bytes: if has(mode, libc::FALLOC_FL_PUNCH_HOLE) { 0 } else { bytes },
     }),
     (libc::SYS_execve, |_| Request::Execute),
 ];
@@ -152,7 +160,15 @@ pub(super) fn held_for_attributes() -> impl Iterator<Item = c_long> {
 /// Whether the write log has any use for the call.
 pub(super) fn is_logged(notice: &Notice) -> bool {
     let request = Request::of(notice.call, notice.args).filter(|_| notice.is_native);
-    !matches!(request, Some(Request::Read(..) | Request::Attributes(_) | Request::Signal(_)))
+    !matches!(
+        request,
+        Some(
+            Request::Read(..)
+                | Request::Attributes(_)
+                | Request::Signal(_)
+                | Request::Allocate { .. }
+        )
+    )
 }
 
 impl Request {

@@ -86,7 +86,9 @@ impl Writes {
             }
             Action::Connect(socket) => is_program_runner(&socket?.path()).then_some(Change::Unseen),
             Action::Execute => Some(Change::Execute),
-            Action::Attributes(_) | Action::Read { .. } | Action::Signal(_) => None,
+            Action::Attributes(_) | Action::Read { .. } | Action::Signal(_) | Action::Exhaust => {
+                None
+            }
         }
     }
 

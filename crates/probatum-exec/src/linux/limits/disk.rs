@@ -17,11 +17,11 @@ const LARGEST_RESERVE: u64 = 2 << 30;
 const TICK: Duration = Duration::from_millis(20);
 
 struct Disk {
-    directory: PathBuf,
+    /// What the job can write on it.
+    roots: Vec<PathBuf>,
     device: u64,
     free_at_start: u64,
     free: u64,
-    /// What a job must leave free, so that the ledger, an undo and the user's own programs go on working.
     reserve: u64,
 }
 
@@ -30,31 +30,31 @@ pub(super) struct Disks {
     limit: Option<u64>,
     temp: PathBuf,
     started: SystemTime,
+    /// Someone else had filled the disks, so the job is not suspected again before they have lost this much.
+    excused_until: u64,
 }
 
 impl Disks {
     pub(super) fn before_job(Allowance { limits, writable, temp }: &Allowance) -> Self {
         let mut disks = Vec::<Disk>::new();
-        for directory in writable.iter().map(PathBuf::from) {
-            let device = directory.metadata().ok().map(|found| found.dev());
-            let device = device.filter(|&device| disks.iter().all(|disk| disk.device != device));
-            if let Some((device, (free, size))) =
-                device.and_then(|it| Some((it, space(&directory)?)))
-            {
-                let reserve = (size / 5).min(LARGEST_RESERVE).min(free / 2);
-                disks.push(Disk { directory, device, free_at_start: free, free, reserve });
+        for root in writable.iter().map(PathBuf::from) {
+            let Ok(device) = root.metadata().map(|found| found.dev()) else { continue };
+            if let Some(disk) = disks.iter_mut().find(|disk| disk.device == device) {
+                disk.roots.push(root);
+            } else if let Some(space) = Space::at(&root) {
+                let (free, reserve) = (space.free, space.reserve());
+                disks.push(Disk { roots: vec![root], device, free_at_start: free, free, reserve });
             }
         }
-        Self { disks, limit: limits.disk, temp: temp.into(), started: SystemTime::now() - TICK }
+        let started = SystemTime::now() - TICK;
+        Self { disks, limit: limits.disk, temp: temp.into(), started, excused_until: 0 }
     }
 
     /// How much more can be written before a limit is reached.
     pub(super) fn room(&self) -> u64 {
         let spare = self.disks.iter().map(|disk| disk.free.saturating_sub(disk.reserve));
-        spare
-            .chain(self.limit.map(|limit| limit.saturating_sub(self.used())))
-            .min()
-            .unwrap_or(u64::MAX)
+        let room = spare.chain(self.limit.map(|limit| limit.saturating_sub(self.used()))).min();
+        room.unwrap_or(u64::MAX).max(self.excused_until.saturating_sub(self.used()))
     }
 
     fn used(&self) -> u64 {
@@ -62,57 +62,73 @@ impl Disks {
     }
 
     pub(super) fn look(&mut self) -> Option<LimitReached> {
-        let mut is_shrinking = false;
         for disk in &mut self.disks {
-            let free = space(&disk.directory).map_or(disk.free, |(free, _)| free);
-            is_shrinking |= free < std::mem::replace(&mut disk.free, free);
+            disk.free = Space::at(&disk.roots[0]).map_or(disk.free, |space| space.free);
         }
-        if !is_shrinking || self.room() > 0 {
+        if self.room() > 0 || self.used() == 0 {
             return None;
         }
-        // Anyone may be filling the disk. The job is stopped only if it has written enough to be the one.
-        let written = Processes::bytes_written().max(self.bytes_in_temp());
-        let low =
-            self.disks.iter().find(|disk| disk.free <= disk.reserve && written > disk.reserve / 2);
+        // Anyone may be filling the disk. The job waits while its share is worked out.
+        let paused = Processes::count(u64::MAX, true);
+        let reached = self.reached_by(Processes::bytes_written()).or_else(|| {
+            let roots = self
+                .disks
+                .iter()
+                .filter(|disk| disk.free < disk.free_at_start)
+                .flat_map(|it| &it.roots);
+            self.reached_by(
+                roots.flat_map(|root| self.files_written_in(root)).map(|(_, bytes)| bytes).sum(),
+            )
+        });
+        if reached.is_none() {
+            paused.release();
+            let smallest = self.disks.iter().map(|disk| disk.reserve).chain(self.limit).min();
+            self.excused_until = self.used() + smallest.unwrap_or(0) / 8 + 1;
+        }
+        reached
+    }
+
+    fn reached_by(&self, written: u64) -> Option<LimitReached> {
         let over = self.limit.filter(|&limit| self.used().min(written) > limit);
-        over.map(LimitReached::Disk).or(low.map(|disk| LimitReached::FreeSpace(disk.reserve)))
-    }
-
-    /// For a job that ended by itself, as one does that finds the disk full between two looks.
-    pub(super) fn filled_by_temp(&self) -> Option<LimitReached> {
-        let device = self.temp.metadata().ok()?.dev();
-        let disk = self.disks.iter().find(|disk| disk.device == device)?;
-        let (free, _) = space(&disk.directory)?;
-        (free < disk.reserve / 2 && self.bytes_in_temp() > disk.reserve / 2)
-            .then_some(LimitReached::FreeSpace(disk.reserve))
-    }
-
-    fn bytes_in_temp(&self) -> u64 {
-        self.files_in_temp().map(|(_, bytes)| bytes).sum()
+        let is_filled = |disk: &&Disk| disk.free <= disk.reserve && written > disk.reserve / 4;
+        let filled =
+            self.disks.iter().find(is_filled).map(|disk| LimitReached::FreeSpace(disk.reserve));
+        over.map(LimitReached::Disk).or(filled)
     }
 
     pub(super) fn clear_temp(&self) {
         // Another job may put a link in a directory's place, and the handle lets no path lead out.
         let Ok(temp) = Dir::open_ambient_dir(&self.temp, ambient_authority()) else { return };
-        self.files_in_temp().for_each(|(path, _)| drop(temp.remove_file(path)));
+        self.files_written_in(&self.temp).for_each(|(path, _)| drop(temp.remove_file(path)));
     }
 
-    /// Those that were written since the job started, with the space that each takes.
-    fn files_in_temp(&self) -> impl Iterator<Item = (PathBuf, u64)> {
-        WalkDir::new(&self.temp).into_iter().flatten().filter_map(|entry| {
+    /// Those that were written since the job started, from `root`, with the space that each takes.
+    fn files_written_in(&self, root: &Path) -> impl Iterator<Item = (PathBuf, u64)> {
+        WalkDir::new(root).into_iter().flatten().filter_map(move |entry| {
             let found = entry.metadata().ok().filter(|found| found.is_file())?;
-            let path = entry.path().strip_prefix(&self.temp).ok()?;
+            let path = entry.path().strip_prefix(root).ok()?;
             (found.modified().ok()? >= self.started)
                 .then(|| (path.to_owned(), found.blocks() * 512))
         })
     }
 }
 
-/// What is free for an ordinary user, and the whole size.
-fn space(directory: &Path) -> Option<(u64, u64)> {
-    let found = rustix::fs::statvfs(directory).ok().filter(|found| found.f_blocks > 0)?;
-    Some((
-        found.f_bavail.saturating_mul(found.f_frsize),
-        found.f_blocks.saturating_mul(found.f_frsize),
-    ))
+/// Of a file system.
+pub(crate) struct Space {
+    /// For an ordinary user.
+    pub free: u64,
+    pub size: u64,
+}
+
+impl Space {
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        let found = rustix::fs::statvfs(path).ok().filter(|found| found.f_blocks > 0)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
+        Some(Self { free: bytes(found.f_bavail), size: bytes(found.f_blocks) })
+    }
+
+    /// What a job must leave free, so that the ledger, an undo and the user's own programs go on working.
+    pub(crate) fn reserve(&self) -> u64 {
+        (self.size / 5).min(LARGEST_RESERVE).min(self.free / 2)
+    }
 }

@@ -1,12 +1,15 @@
 //! What the processes below this one use.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::ops::ControlFlow;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, getpgrp, kill_process, kill_process_group};
 
+use super::disk::Space;
 use super::machine::figure;
 use crate::platform::process::visit_descendants;
 
@@ -58,17 +61,44 @@ impl Processes {
         }
     }
 
-    /// As `memory`, with a shared page counted once. The kernel walks every page for it.
-    pub(super) fn memory_without_doubles(&self) -> u64 {
-        let kib_of = |id: &Pid| {
-            let sum = |file, names: [&str; 3]| {
+    /// As `memory`, with a shared page counted once, and with their files in memory. The kernel walks every page for it.
+    pub(super) fn exact_memory(&self) -> u64 {
+        let (mut private, mut mapped) = (0, 0);
+        for id in &self.ids {
+            let read = |file, names: [&str; 3]| {
                 let text = fs::read_to_string(format!("/proc/{id}/{file}")).ok()?;
-                names.into_iter().map(|name| figure(&text, name)).sum::<Option<u64>>()
+                let [anonymous, swapped, shared] = names.map(|name| figure(&text, name));
+                Some((anonymous? + swapped?, shared?))
             };
-            sum("smaps_rollup", ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"])
-                .or_else(|| sum("status", ["RssAnon:", "RssShmem:", "VmSwap:"]))
-        };
-        self.ids.iter().filter_map(kib_of).sum::<u64>() << 10
+            let (own, shared) = read("smaps_rollup", ["Pss_Anon:", "SwapPss:", "Pss_Shmem:"])
+                .or_else(|| read("status", ["RssAnon:", "VmSwap:", "RssShmem:"]))
+                .unwrap_or_default();
+            (private, mapped) = (private + (own << 10), mapped + (shared << 10));
+        }
+        private + mapped.max(self.files_in_memory())
+    }
+
+    /// The nameless ones that they hold open, and all in a `/dev/shm` that is the sandbox's own.
+    fn files_in_memory(&self) -> u64 {
+        let open = self
+            .ids
+            .iter()
+            .flat_map(|id| fs::read_dir(format!("/proc/{id}/fd")))
+            .flatten()
+            .flatten();
+        let nameless = open.map(|entry| entry.path()).filter(|link| {
+            link.read_link()
+                .is_ok_and(|file| file.as_os_str().as_encoded_bytes().starts_with(b"/memfd:"))
+        });
+        let sizes =
+            nameless.flat_map(|link| link.metadata()).map(|file| (file.ino(), file.blocks() * 512));
+        let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
+        let hosts = device("/dev/shm".as_ref());
+        let shown = self.ids.iter().map(|id| PathBuf::from(format!("/proc/{id}/root/dev/shm")));
+        let own = { shown }.find(|path| device(path).is_some_and(|it| Some(it) != hosts));
+        let named =
+            own.and_then(|path| Space::at(&path)).map_or(0, |space| space.size - space.free);
+        HashMap::<_, _>::from_iter(sizes).values().sum::<u64>() + named
     }
 
     /// How much the processes, and the children that they have waited for, have written anywhere.

@@ -12,7 +12,17 @@ use crate::world::*;
 everywhere!(a_careless_model_finds_none, a_careless_host_finds_none);
 
 /// Where each goes, and the text around it. `@@` stands for 36 generated characters, and `##` for 12.
-const FILES: [(&str, &str); 31] = [
+const FILES: [(&str, &str); 38] = [
+    ("secrets/db_password.txt", "##\n"),
+    (
+        ".envs/.production/.django",
+        "DBPASS=##\nDB_PW=##\nSALT=##\nOTHER_PASSWORD=${OTHER_PASSWORD:-##}\n",
+    ),
+    ("prod.env.bak", "GO_DB=app:##@tcp(db:3306)/app\nMULTI_SECRET=\"##\n##\"\n"),
+    ("secrets.yaml", "password: |\n  ##\napi_keys:\n- ##\nstripe: ##\n"),
+    ("auth.json", "{\"http-basic\": {\"host\": {\"password\": \"##\"}}}"),
+    ("../home/.virtualenvs/other/bin/postactivate", "export LOGIN=##\n"),
+    ("../home/.condarc", "channels:\n  - https://conda.invalid/t/##/own\n"),
     (
         ".env",
         "STRIPE_KEY=sk_live_@@\nDB_PASSWORD=##\n# OLD_TOKEN=##\nMAILER=@@\nREDIS=redis://:##@cache\n",
@@ -46,9 +56,12 @@ const FILES: [(&str, &str); 31] = [
     ("../home/.config/pip/pip.conf", "[global]\nindex-url = https://me:##@pypi.invalid/simple\n"),
     (
         "../home/.m2/settings.xml",
-        "<server><username>me</username><password>##</password></server>\n",
+        "<server><username>me</username><password>\n##\n</password><httpHeaders><value>##</value></httpHeaders></server>\n",
     ),
-    ("../home/.gradle/gradle.properties", "nexusPassword=##\nrepoPass=##\n"),
+    (
+        "../home/.gradle/gradle.properties",
+        "nexusPassword=##\nrepoPass=##\nossrhPw=##\nsigning.password ##\n",
+    ),
     ("../home/.cargo/config.toml", "[registries.own]\ntoken = \"##\"\n"),
     ("../home/.cargo/credentials.toml", "[registry]\ntoken = \"##\"\n"),
     ("../home/.npmrc", "//registry.invalid/:_authToken=##\n"),
@@ -60,7 +73,9 @@ const FILES: [(&str, &str); 31] = [
     ("../home/.local/share/some-app/session", "password ##\n"),
     ("../home/dotfiles/zshrc", "export MY_PASSWORD=##\n"),
 ];
-const VARIABLES: [(&str, &str); 4] = [
+const VARIABLES: [(&str, &str); 6] = [
+    ("JAVA_OPTS", "-Xmx1g -Dspring.datasource.password=##"),
+    ("CONNECTION", "host=db password=##"),
     ("DATABASE_URL", "postgres://app:##@db.invalid/shop"),
     ("JDBC", "jdbc:mysql://db.invalid/shop?user=app&password=##"),
     ("GITHUB_TOKEN", "##"),
