@@ -55,6 +55,6 @@ pub use limits::LimitReached;
 pub use log::{Excerpt, Log, MatchedLine, Matches, Page, Stream};
 pub use loopback::Loopback;
 pub use packages::PackageCache;
-pub use sandbox::{Admission, Sandbox, StartError};
+pub use sandbox::{Admission, GoAhead, Sandbox, StartError};
 pub use spec::{Confinement, JobSpec, Pipes};
 pub use system::{Channel, Solitary, run_helper};

@@ -34,6 +34,8 @@ pub enum StartError {
     NoBash,
     #[error("the command is empty")]
     EmptyCommand,
+    #[error("the job was withdrawn before it started")]
+    Withdrawn,
     #[error("cannot use {} as the {role}: {cause}", path.display())]
     Path { role: &'static str, path: PathBuf, cause: io::Error },
     #[error(
@@ -71,7 +73,7 @@ pub enum Admission {
 pub(crate) trait Starter: Send + Sync {
     fn host(&self) -> &Host;
 
-    fn start(&self, dir: &Path, spec: &JobSpec) -> Result<Job, StartError>;
+    fn start(&self, dir: &Path, spec: &JobSpec, go_ahead: GoAhead<'_>) -> Result<Job, StartError>;
 
     fn probe_ports(&self, _scratch: &Path) -> Result<(), String> {
         Ok(())
@@ -79,6 +81,9 @@ pub(crate) trait Starter: Send + Sync {
 
     fn vacate(&self) {}
 }
+
+/// Is asked once a job's sandbox is planned, and before anything of the job exists. It may block.
+pub type GoAhead<'a> = &'a mut dyn FnMut() -> bool;
 
 /// The best backend that passed its probe on this machine.
 pub struct Sandbox {
@@ -159,10 +164,20 @@ impl Sandbox {
 
     /// Starts a job, whose state goes in `dir`: a new directory under the state directory.
     pub fn start(&self, dir: &Path, spec: &JobSpec) -> Result<Job, StartError> {
+        self.start_on(dir, spec, &mut || true)
+    }
+
+    /// As [`Self::start`], for a caller that records the job while its sandbox is planned.
+    pub fn start_on(
+        &self,
+        dir: &Path,
+        spec: &JobSpec,
+        go_ahead: GoAhead<'_>,
+    ) -> Result<Job, StartError> {
         if self.admit(self.is_waived) == Admission::Refused {
             return Err(StartError::NoSandbox);
         }
-        self.starter.start(dir, spec)
+        self.starter.start(dir, spec, go_ahead)
     }
 
     /// Makes sure that the next job gets a sandbox in which no command has run.

@@ -1,5 +1,8 @@
 //! Appends to a run's chain of events, and reads it back.
 
+use std::fs::File;
+use std::thread;
+
 use probatum_core::{Digest, EVENT_VERSION, Event, Lane, Record, RunId, RunState};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
@@ -20,6 +23,8 @@ pub enum Durability {
     Crash,
     /// This also makes every earlier append safe from a power cut.
     PowerLoss,
+    /// As `Crash`, and the sync for a power cut begins at once, on a thread of its own.
+    PowerLossSoon,
 }
 
 /// How many events are held in memory while a run is read.
@@ -45,7 +50,15 @@ impl Store {
     ) -> Result<Entry, StoreError> {
         let is_end = matches!(event, Event::RunFinished { .. });
         let key = is_end.then(|| self.signing_key()).transpose()?;
-        self.with(|inner| inner.append(run, lane, event, durability, key.as_ref()))
+        let entry = self.with(|inner| inner.append(run, lane, event, durability, key.as_ref()))?;
+        if durability == Durability::PowerLossSoon {
+            // SQLite locks no byte of its log, so closing this descriptor releases nothing. Its own next sync
+            // reports an error that this one meets.
+            let log = self.ledger().with_extension("db-wal");
+            let sync = move || File::options().write(true).open(log)?.sync_data();
+            thread::Builder::new().spawn(sync).map_err(|error| self.unusable(error))?;
+        }
+        Ok(entry)
     }
 
     /// Gives `visit` each event after `seq`, in order, checking the chain on the way.
@@ -116,7 +129,7 @@ impl Inner {
     ) -> rusqlite::Result<Entry> {
         let Self { connection, unwritten } = self;
         connection.execute_batch(match durability {
-            Durability::Crash => "PRAGMA synchronous = NORMAL",
+            Durability::Crash | Durability::PowerLossSoon => "PRAGMA synchronous = NORMAL",
             Durability::PowerLoss => "PRAGMA synchronous = FULL",
         })?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -32,8 +32,7 @@ impl HostTmp {
             needed: shown.filter_map(entry_of_tmp).map(Into::into).collect(),
             named: named
                 .iter()
-                .filter(|it| it.exists())
-                .filter_map(|it| entry_of_tmp(it))
+                .filter_map(|it| entry_of_tmp(it).filter(|_| it.exists()))
                 .map(Into::into)
                 .collect(),
         })
@@ -49,8 +48,9 @@ fn named_paths(host: &Host, spec: &JobSpec, env: &Environment) -> Vec<PathBuf> {
     let arguments = spec.argv.iter().map(PathBuf::from);
     let named = env.values().flat_map(split_paths).chain(arguments);
     let named = named.chain(host.home.clone()).chain([spec.cwd.clone()]);
-    named
-        .filter(|path| path.is_absolute() && (path.is_dir() || path.is_file()))
+    BTreeSet::from_iter(named.filter(|path| path.is_absolute()))
+        .into_iter()
+        .filter(|path| path.metadata().is_ok_and(|found| found.is_dir() || found.is_file()))
         .flat_map(|path| path.canonicalize().into_iter().chain([path]))
         .collect()
 }

@@ -100,8 +100,9 @@ fn run(
     let argv = vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?];
     let spec = JobSpec::new(argv, root.clone(), PATIENCE, confinement);
     let confiner = &confiner.for_cover(Some(writes));
-    let job =
-        probatum_fault::sparing(|| launcher.start(Some(confiner), &root.join("state/job"), &spec))?;
+    let job = probatum_fault::sparing(|| {
+        launcher.start(Some(confiner), &root.join("state/job"), &spec, &mut || true)
+    })?;
     let attempts = await_report(&job)?;
     let (records, _) = logs.read(LOG, 0)?;
     let has_seen = matches!(records.first(), Some(Record::Before { path, .. }) if path == "new")

@@ -44,7 +44,9 @@ fn run(
     };
     let argv = vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?];
     let spec = JobSpec::new(argv, at("project"), PATIENCE, confinement);
-    let job = probatum_fault::sparing(|| launcher.start(Some(&Confiner), &at("state/job"), &spec))?;
+    let job = probatum_fault::sparing(|| {
+        launcher.start(Some(&Confiner), &at("state/job"), &spec, &mut || true)
+    })?;
     await_report(&job)
 }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::job_dir::JobDir;
 use crate::limits::Allowance;
 use crate::platform::{self, Confiner};
-use crate::sandbox::Starter;
+use crate::sandbox::{GoAhead, Starter};
 use crate::system::berth::{Berth, Layout};
 use crate::system::helper::Binary;
 use crate::system::memo::Memo;
@@ -42,8 +42,8 @@ impl Starter for Chosen {
         &self.launcher.host
     }
 
-    fn start(&self, dir: &Path, spec: &JobSpec) -> Result<Job, StartError> {
-        self.launcher.start(self.confiner.as_ref(), dir, spec)
+    fn start(&self, dir: &Path, spec: &JobSpec, go_ahead: GoAhead<'_>) -> Result<Job, StartError> {
+        self.launcher.start(self.confiner.as_ref(), dir, spec, go_ahead)
     }
 
     fn probe_ports(&self, scratch: &Path) -> Result<(), String> {
@@ -70,6 +70,7 @@ impl Launcher {
         confiner: Option<&Confiner>,
         dir: &Path,
         spec: &JobSpec,
+        go_ahead: GoAhead<'_>,
     ) -> Result<Job, StartError> {
         let (program, args) = spec.argv.split_first().ok_or(StartError::EmptyCommand)?;
         // The final dot makes the lookup fail for a file.
@@ -77,11 +78,7 @@ impl Launcher {
         let helper = self.helper.as_ref().map_err(|error| {
             StartError::path("supervisor", &self.host.helper)(error.kind().into())
         })?;
-        let (dir, control) = JobDir::create(dir)
-            .and_then(|dir| dir.make_pipes(spec.interactive).map(|control| (dir, control)))
-            .map_err(StartError::path("job's directory", dir))?;
-
-        let launch = || {
+        let plan = || {
             let can_mount = confiner.is_some_and(Confiner::can_mount);
             let packages = spec.confinement.packages.as_ref();
             let packages = packages.map(|cache| cache.provide(&self.host, spec, can_mount));
@@ -91,8 +88,17 @@ impl Launcher {
             }
             let env = self.host.environment_for(spec, &packages);
             let plan =
-                confiner.map(|confiner| confiner.plan(&self.host, spec, &env, &packages, &dir.0));
-            let (wrapper, restrictions) = plan.transpose()?.unzip();
+                confiner.map(|confiner| confiner.plan(&self.host, spec, &env, &packages, dir));
+            Ok::<_, StartError>((env, plan.transpose()?.unzip()))
+        };
+        let plan = plan();
+        go_ahead().then_some(()).ok_or(StartError::Withdrawn)?;
+        let (dir, control) = JobDir::create(dir)
+            .and_then(|dir| dir.make_pipes(spec.interactive).map(|control| (dir, control)))
+            .map_err(StartError::path("job's directory", dir))?;
+
+        let launch = || {
+            let (env, (wrapper, restrictions)) = plan?;
             let lease = confiner.map(|confiner| confiner.lease(helper, spec, &dir.0));
             let lease = lease.transpose()?.flatten();
             let assignment = Assignment {

@@ -56,12 +56,14 @@ pub(crate) fn run(lifeline: RawFd) -> io::Result<u8> {
     let (traces, null) =
         (Traces::watch(), File::options().read(true).write(true).open("/dev/null")?);
     platform::become_helper(c"probatum-stage")?;
-    let mut is_used = false;
+    let (mut is_used, mut has_leftovers) = (false, false);
     // `control` is only held. While it is, the job counts as running, so that nobody takes stock of a lost job whose
     // command can still write.
     while let Ok([stdin, stdout, stderr, control]) = receive_exactly(&lifeline) {
         let launch = receive(&lifeline)?;
-        if std::mem::replace(&mut is_used, true) && traces.as_ref().is_none_or(Traces::are_found) {
+        if std::mem::replace(&mut is_used, true)
+            && (has_leftovers || traces.as_ref().is_none_or(Traces::has_lost_a_mount))
+        {
             break;
         }
         redirect([&stdin, &stdout, &stderr].map(AsFd::as_fd))?;
@@ -73,6 +75,8 @@ pub(crate) fn run(lifeline: RawFd) -> io::Result<u8> {
         drop((stdin, stdout, stderr, control));
         std::env::set_current_dir("/")?;
         lifeline.write_all(&[code])?;
+        // No command is alive until the next job, so that job need not wait for this look.
+        has_leftovers = traces.as_ref().is_none_or(Traces::has_leftovers);
     }
     Ok(0)
 }

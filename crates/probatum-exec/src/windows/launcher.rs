@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::launch::{Launch, find_bash};
 use crate::job_dir::JobDir;
 use crate::packages::Provision;
-use crate::sandbox::Starter;
+use crate::sandbox::{GoAhead, Starter};
 use crate::{Host, Job, JobSpec, Sandbox, StartError};
 
 /// What the supervisor is told. It holds secrets, so it never touches the disk or a command line.
@@ -47,7 +47,7 @@ impl<S: Fn(&Path, &JobDir, &Assignment) -> io::Result<()> + Send + Sync> Starter
         &self.host
     }
 
-    fn start(&self, dir: &Path, spec: &JobSpec) -> Result<Job, StartError> {
+    fn start(&self, dir: &Path, spec: &JobSpec, go_ahead: GoAhead<'_>) -> Result<Job, StartError> {
         let assignment = Assignment {
             launch: Launch::new(&spec.argv, &spec.cwd, environment(&self.host, spec))?,
             timeout: spec.timeout,
@@ -56,6 +56,7 @@ impl<S: Fn(&Path, &JobDir, &Assignment) -> io::Result<()> + Send + Sync> Starter
             secrets: spec.secrets.clone(),
         };
         spec.cwd.read_dir().map_err(StartError::path("working directory", &spec.cwd))?;
+        go_ahead().then_some(()).ok_or(StartError::Withdrawn)?;
         let dir = JobDir::create(dir).map_err(StartError::path("job's directory", dir))?;
         (self.supervise)(&self.host.helper, &dir, &assignment).map_err(StartError::Supervisor)?;
         Ok(Job::attach(&dir.0))

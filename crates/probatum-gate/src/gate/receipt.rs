@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use probatum_core::Caller;
 use probatum_core::{
     Digest, Effect, EffectKind, ErrorKind, Event, MASK, Place, Reach, Recovery, Secrets, SeenFile,
 };
+use probatum_store::Durability;
 use probatum_workspace::Extent;
 use serde_json::{Value, json};
 
@@ -138,11 +140,13 @@ impl Gate {
                 .map(|it| secrets.sanitise(it))
                 .collect(),
         };
-        if output.took_effect {
-            self.run.record_durably(finished)
-        } else {
-            self.run.record(finished)
-        }
+        let durability = match ticket.call.caller {
+            _ if !output.took_effect => Durability::Crash,
+            // The model's next effect waits for a sync of its own, so its next request need not wait for this one.
+            Caller::Model => Durability::PowerLossSoon,
+            _ => Durability::PowerLoss,
+        };
+        self.run.journal().append_next(self.run.lane(), durability, |_| (Some(finished), ()))
     }
 }
 

@@ -1,10 +1,10 @@
 //! Keeps the git guard around every job and edit, and has the run answer for what it finds.
 
-use std::io;
 use std::path::PathBuf;
+use std::{io, thread};
 
 use probatum_core::{Event, Judgement, Reason, SecurityFinding, Stop, Threat};
-use probatum_exec::{Confinement, Host};
+use probatum_exec::{Confinement, Host, JobStatus};
 use probatum_workspace::{GitGuard, GitScope};
 use serde_json::{Value, json};
 
@@ -34,6 +34,23 @@ impl Run {
             return Ok(());
         }
         guard.accept(&places)
+    }
+
+    /// Does `scan`, and also returns whether `jobs` have all ended and left no plant at `places`.
+    pub(super) fn survey_git_during<T>(
+        &self,
+        jobs: &[OpenJob],
+        places: &[PathBuf],
+        scan: impl FnOnce() -> T,
+    ) -> (T, bool) {
+        if jobs.is_empty() || jobs.iter().any(|job| job.status == JobStatus::Running) {
+            return (scan(), false);
+        }
+        thread::scope(|scope| {
+            let survey = thread::Builder::new()
+                .spawn_scoped(scope, || self.jobs.git.lock().finds_plants(places));
+            (scan(), matches!(survey.map(|survey| survey.join()), Ok(Ok(Ok(false)))))
+        })
     }
 
     /// Comes after a scan, and before the end of any of `jobs` is recorded. Returns whether files were put back.

@@ -1,9 +1,11 @@
 //! Starts a run's jobs in its sandbox, and finds them again.
 
+use std::cell::LazyCell;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
-use std::{fs, io};
+use std::{fs, io, thread};
 
 use parking_lot::Mutex;
 use probatum_core::{
@@ -213,7 +215,6 @@ impl Run {
         };
         spec.confinement.git.unlock_config_for(&spec.argv);
         adjust(&mut spec);
-        self.watch_git()?;
         if call_id.is_none() {
             // No command may have had a hand in a check's surroundings.
             self.jobs.sandbox.vacate();
@@ -230,13 +231,21 @@ impl Run {
         };
         spec.confinement.write_log = self.log_job(writer, spec.confinement.is_frozen)?;
         let command = self.secrets().sanitise(&launch.command.to_string());
-        self.record_durably(Event::JobStarted {
-            job_id,
-            call_id,
-            command,
-            network: launch.network,
+        let record = || {
+            self.watch_git()?;
+            let started = Event::JobStarted { job_id, call_id, command, network: launch.network };
+            Ok::<_, ToolError>(self.record_durably(started)?)
+        };
+        // The disk takes about as long over the record as the sandbox over its plan.
+        let started = thread::scope(|scope| {
+            let recording = thread::Builder::new().spawn_scoped(scope, record)?;
+            let recorded =
+                LazyCell::new(|| recording.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            let started = self.jobs.sandbox.start_on(&directory, &spec, &mut || recorded.is_ok());
+            let mut recorded = recorded;
+            std::mem::replace(LazyCell::force_mut(&mut recorded), Ok(())).map(|()| started)
         })?;
-        match self.jobs.sandbox.start(&directory, &spec) {
+        match started {
             Ok(job) => Ok((job_id, job)),
             Err(error) => {
                 self.record(Event::JobFinished { job_id, exit_code: None })?;

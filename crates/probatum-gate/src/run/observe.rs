@@ -154,8 +154,13 @@ impl Run {
             activity.point_out_to(tracker);
             tracker.scan(workspace, content, scan, &self.cancel)
         };
-        let mut now = scan_with(tracker, &activity)?;
-        if git_guard == GitGuard::PutBack && self.guard_git(jobs, &tracker.repositories())? {
+        let known = tracker.repositories();
+        let guarded_jobs = if git_guard == GitGuard::PutBack { jobs } else { &[] };
+        let (now, is_clean) =
+            self.survey_git_during(guarded_jobs, &known, || scan_with(tracker, &activity));
+        let (mut now, repositories) = (now?, tracker.repositories());
+        let is_guarded = git_guard == GitGuard::PutBack && !(is_clean && repositories == known);
+        if is_guarded && self.guard_git(jobs, &repositories)? {
             activity.claim_all(Log {
                 name: "guard".to_owned(),
                 ended: Some(SystemTime::now()),

@@ -1,11 +1,13 @@
 //! Probatum beside Codex, pi and a bare sandbox. They take turns, so that noise falls on all alike.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use rustix::fs::{Advice, fadvise};
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
 use super::agent::{Agent, Kind, peer};
 use super::model::Model;
@@ -35,7 +37,8 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
     let (project, turns) = (project.path(), options.size(TURNS));
     let (mut measures, mut floor) = (KINDS.map(|_| Measures::default()), Samples::default());
     let mut denied_turn = Samples::default();
-    // This also brings each program into the page cache.
+    [options.binary.clone(), peer("")?].iter().try_for_each(|path| evict(path))?;
+    // This also brings each program into the page cache again.
     let versions = versions(&options, &model, project)?;
 
     for round in 0..options.rounds {
@@ -189,4 +192,15 @@ fn print_targets([ours, codex, pi]: &[Measures; 3], floor: &Samples, options: &O
         let (name, smaller) = if codex_is_smaller { ("Codex", codex) } else { ("pi", pi) };
         judge("Peak memory", &ours.memory, name, &smaller.memory, Target::OneIn(5.0));
     }
+}
+
+/// A file that was just written lies in the page cache in large pieces, which count whole in a process's memory. So
+/// every program is read from the disk, as it is on a user's machine.
+fn evict(path: &Path) -> Result<()> {
+    for entry in WalkDir::new(path).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+        let file = File::open(entry.path())?;
+        file.sync_data()?;
+        fadvise(file, 0, None, Advice::DontNeed)?;
+    }
+    Ok(())
 }

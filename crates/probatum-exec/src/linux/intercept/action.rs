@@ -71,6 +71,11 @@ impl Action {
         let target =
             |argument: PathArgument| located(argument, thread.read_path(argument.address)?);
         Ok(match request {
+            Request::MakeDirectory(path) => {
+                // Installers make each directory again for each file, so this case must be cheap.
+                let text = thread.read_path(path.address)?.filter(|text| !thread.finds(text));
+                located(path, text)?.map(|target| Self::Touch(target, Touch::Create))
+            }
             Request::Touch(path, touch) => target(path)?.map(|target| Self::Touch(target, touch)),
             Request::Attributes(path) => target(path)?.map(Self::Attributes),
             Request::Read(path, flags) => {

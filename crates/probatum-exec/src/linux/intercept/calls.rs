@@ -33,6 +33,7 @@ pub(super) struct PathArgument {
 
 pub(super) enum Request {
     Touch(PathArgument, Touch),
+    MakeDirectory(PathArgument),
     Attributes(PathArgument),
     /// An `open` with these flags.
     Read(PathArgument, u64),
@@ -66,7 +67,7 @@ type Decoder = fn([u64; 6]) -> Request;
 const HELD: &[(c_long, Decoder)] = &[
     (libc::SYS_openat2, |[at, path, how, ..]| Request::OpenHow(named(at, path), how)),
     (libc::SYS_truncate, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Write)),
-    (libc::SYS_mkdirat, |[at, path, ..]| create(at, path)),
+    (libc::SYS_mkdirat, |[at, path, ..]| Request::MakeDirectory(named(at, path))),
     (libc::SYS_mknodat, |[at, path, ..]| create(at, path)),
     (libc::SYS_symlinkat, |[_, at, path, ..]| create(at, path)),
     (libc::SYS_unlinkat, |[at, path, ..]| unlink(at, path)),
@@ -105,7 +106,7 @@ const HELD: &[(c_long, Decoder)] = &[
 #[cfg(target_arch = "x86_64")]
 const HELD_WHERE_KNOWN: &[(c_long, Decoder)] = &[
     (libc::SYS_creat, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Write)),
-    (libc::SYS_mkdir, |[path, ..]| create(CWD, path)),
+    (libc::SYS_mkdir, |[path, ..]| Request::MakeDirectory(named(CWD, path))),
     (libc::SYS_mknod, |[path, ..]| create(CWD, path)),
     (libc::SYS_symlink, |[_, path, ..]| create(CWD, path)),
     (libc::SYS_unlink, |[path, ..]| unlink(CWD, path)),

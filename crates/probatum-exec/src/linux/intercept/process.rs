@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use super::calls::PathArgument;
 
 const PAGE: usize = 4096;
+const USUAL_PATH: usize = 256;
 const MOST_LINKS: usize = 40;
 const AS_DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
@@ -75,12 +76,14 @@ impl Thread {
         }))
     }
 
-    /// A page at a time, since the next one may not be mapped.
+    /// Never across a page's end, since the next one may not be mapped.
     pub(super) fn read_path(self, address: u64) -> Look<PathBuf> {
         let mut text = Vec::new();
         while address != 0 && text.len() < PAGE {
             let next = address.wrapping_add(text.len() as u64);
-            let Some(part) = self.read(next, PAGE - next as usize % PAGE)? else { return Ok(None) };
+            let Some(part) = self.read(next, USUAL_PATH.min(PAGE - next as usize % PAGE))? else {
+                return Ok(None);
+            };
             let end = part.iter().position(|&byte| byte == 0);
             text.extend(&part[..end.unwrap_or(part.len())]);
             if end.is_some() || part.is_empty() {
@@ -88,6 +91,12 @@ impl Thread {
             }
         }
         Ok(Some(OsString::from_vec(text).into()))
+    }
+
+    /// Whether `path` is absolute and names something already.
+    pub(super) fn finds(self, path: &Path) -> bool {
+        let below_root = path.strip_prefix("/").ok().filter(|_| self.own_entry(path).is_none());
+        below_root.is_some_and(|path| self.entry("root").join(path).symlink_metadata().is_ok())
     }
 
     /// `path` is the argument's text.

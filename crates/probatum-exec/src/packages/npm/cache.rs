@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -22,19 +23,24 @@ const LARGEST_LIST: u64 = 64 << 20;
 pub(super) fn seed(seed: &Seed, lists: &[PathBuf]) -> io::Result<()> {
     let mut needs = Needs::default();
     lists.iter().filter_map(|list| read_json(list)).for_each(|list| needs.gather(&list));
-    needs.integrities.iter().try_for_each(|integrity| link_content(seed, integrity))?;
 
     let read = |file: PathBuf| (Entry::all_in(&seed.users(&file)), file);
     let mut files: Vec<_> = seed.files(INDEX.as_ref()).map(read).collect();
     files.retain(|(entries, _)| !entries.is_empty());
     files.sort_by_key(|(entries, _)| Reverse(entries.last().map(|entry| entry.time)));
-    for (rank, (entries, file)) in files.iter().enumerate() {
-        if rank < MOST_RECENT || entries.iter().any(|it| needs.names.contains(it.package())) {
-            entries.iter().try_for_each(|entry| link_content(seed, &entry.integrity))?;
-            seed.copy(file)?;
-        }
-    }
-    Ok(())
+    let is_needed = |entry: &Entry| needs.names.contains(entry.package());
+    let older = files.split_off(MOST_RECENT.min(files.len()));
+    files.extend(older.into_iter().filter(|(entries, _)| entries.iter().any(is_needed)));
+
+    let listed = files.iter().flat_map(|(entries, _)| entries).map(|entry| &entry.integrity);
+    let contents = HashSet::<_>::from_iter(listed.chain(&needs.integrities));
+    // Each half makes a thousand directories, and the first command waits for both.
+    thread::scope(|scope| {
+        let linking =
+            scope.spawn(|| contents.iter().try_for_each(|integrity| link_content(seed, integrity)));
+        files.iter().try_for_each(|(_, file)| seed.copy(file))?;
+        linking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 fn read_json(path: &Path) -> Option<Value> {

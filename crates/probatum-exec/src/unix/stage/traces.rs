@@ -30,11 +30,13 @@ impl Traces {
         Some(Self { mounts: File::open("/proc/self/mountinfo").ok()?, leftovers: Leftovers::now() })
     }
 
-    pub(super) fn are_found(&self) -> bool {
+    pub(super) fn has_lost_a_mount(&self) -> bool {
         let mut fds = [PollFd::new(&self.mounts, PollFlags::PRI)];
-        poll_until(&mut fds, Some(Instant::now())).is_err()
-            || is_ready(&fds[0])
-            || self.leftovers != Leftovers::now()
+        poll_until(&mut fds, Some(Instant::now())).is_err() || is_ready(&fds[0])
+    }
+
+    pub(super) fn has_leftovers(&self) -> bool {
+        self.leftovers != Leftovers::now()
     }
 }
 
