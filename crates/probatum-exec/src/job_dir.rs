@@ -44,6 +44,16 @@ impl JobDir {
         Ok(dir)
     }
 
+    /// Where [`Self::create`] will make it, with every link resolved.
+    #[cfg(unix)]
+    pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+        let parent = path.parent().unwrap_or(path);
+        let real = parent.canonicalize().or_else(|_| {
+            probatum_os::create_private_dir(parent).and_then(|()| parent.canonicalize())
+        });
+        Ok(real?.join(path.file_name().unwrap_or_default()))
+    }
+
     pub(crate) fn control(&self) -> PathBuf {
         self.0.join("control")
     }

@@ -163,7 +163,8 @@ impl CommandLine {
                 Access::Read => self.bind("--ro-bind", view.source(path), path),
                 Access::Hidden
                     if !self.shows(path) || view.access_around(path) == Access::Hidden => {}
-                Access::Hidden if path.is_dir() => {
+                // The job's own directory is made after this plan.
+                Access::Hidden if path.is_dir() || !path.exists() => {
                     self.option("--tmpfs", &[path]);
                     emptied.push(path);
                 }

@@ -79,6 +79,7 @@ impl Launcher {
             StartError::path("supervisor", &self.host.helper)(error.kind().into())
         })?;
         let plan = || {
+            let dir = &JobDir::real_path(dir).map_err(StartError::path("job's directory", dir))?;
             let can_mount = confiner.is_some_and(Confiner::can_mount);
             let packages = spec.confinement.packages.as_ref();
             let packages = packages.map(|cache| cache.provide(&self.host, spec, can_mount));
