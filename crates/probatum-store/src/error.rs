@@ -20,8 +20,8 @@ pub enum StoreError {
     Full { path: PathBuf },
     #[error("the ledger {} was written by a newer version of Probatum ({what} version {found}; this one knows {known}); upgrade, or set PROBATUM_HOME to another directory", path.display())]
     TooNew { path: PathBuf, what: &'static str, found: i64, known: i64 },
-    #[error("the ledger {} cannot be brought up to date: {source}", path.display())]
-    Migration { path: PathBuf, source: Box<rusqlite_migration::Error> },
+    #[error("the ledger {} has format version {found}, which no release of Probatum reads; move its directory aside, or set PROBATUM_HOME to another", path.display())]
+    TooOld { path: PathBuf, found: i64 },
     #[error("cannot remove {}: {source}; remove it yourself", path.display())]
     Unremovable { path: PathBuf, source: io::Error },
     #[error("the record of run {run} was altered or damaged at event {seq}")]

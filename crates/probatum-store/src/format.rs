@@ -4,13 +4,17 @@ use std::path::Path;
 
 use probatum_core::EVENT_VERSION;
 use rusqlite::Connection;
-use rusqlite_migration::{M, Migrations};
 
 use crate::StoreError;
 
-/// A released migration never changes. A new format is a new entry.
-const MIGRATIONS: &[M<'_>] = &[
-    M::up(
+/// Formats 1 and 2 were never released.
+const OLDEST_FORMAT: i64 = 3;
+const NEWEST_FORMAT: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;
+
+/// Each format, with the SQL that leads to it. A released entry never changes: a new format is a new entry.
+const MIGRATIONS: &[(i64, &str)] = &[
+    (
+        OLDEST_FORMAT,
         "CREATE TABLE runs (
              number  INTEGER PRIMARY KEY,
              id      TEXT NOT NULL UNIQUE,
@@ -31,39 +35,38 @@ const MIGRATIONS: &[M<'_>] = &[
              signature BLOB NOT NULL
          ) STRICT;
          CREATE TABLE content (
-             hash       BLOB NOT NULL UNIQUE,
-             compressed BLOB NOT NULL
-         ) STRICT;",
-    ),
-    M::up(
-        "ALTER TABLE content ADD COLUMN names_hashes INTEGER NOT NULL DEFAULT 1;
+             hash         BLOB NOT NULL UNIQUE,
+             compressed   BLOB NOT NULL,
+             names_hashes INTEGER NOT NULL DEFAULT 1
+         ) STRICT;
          CREATE INDEX content_that_names_hashes ON content (hash) WHERE names_hashes;
-         CREATE INDEX events_by_version ON events (iif(json_valid(record), record ->> 'v', NULL));",
-    ),
-    M::up(
-        "CREATE TABLE stamps (
+         CREATE INDEX events_by_version ON events (iif(json_valid(record), record ->> 'v', NULL));
+         CREATE TABLE stamps (
              project BLOB PRIMARY KEY,
              named   BLOB NOT NULL,
              stamps  BLOB NOT NULL
          ) STRICT;",
     ),
     // No table changes, but a wide directory's listing is now in pages, which an older build cannot read.
-    M::up(""),
+    (4, ""),
 ];
 
 /// Its expression is that of `events_by_version`, so it reads one entry of that index.
 const NEWEST_EVENT_VERSION: &str =
     "SELECT max(iif(json_valid(record), record ->> 'v', NULL)) FROM events";
 
-/// Returns the format's version, which is 0 for an empty database, or refuses a newer one. Only reads.
+/// Returns the format's version, which is 0 for an empty database, or refuses an unknown one. Only reads.
 pub(crate) fn inspect(connection: &Connection, path: &Path) -> Result<i64, StoreError> {
     let number = |query| {
         let found = connection.query_row(query, [], |row| row.get::<_, Option<i64>>(0));
         found.map(Option::unwrap_or_default).map_err(|error| StoreError::of_database(path, error))
     };
-    let (found, known) = (number("PRAGMA user_version")?, MIGRATIONS.len() as i64);
+    let (found, known) = (number("PRAGMA user_version")?, NEWEST_FORMAT);
     if found > known {
         return Err(StoreError::TooNew { path: path.to_owned(), what: "format", found, known });
+    }
+    if found != 0 && found < OLDEST_FORMAT {
+        return Err(StoreError::TooOld { path: path.to_owned(), found });
     }
     if found > 0 {
         require_known_event(number(NEWEST_EVENT_VERSION)?, path)?;
@@ -92,8 +95,33 @@ pub(crate) fn upgrade(
     connection
         .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         .map_err(failed)?;
-    Migrations::from_slice(MIGRATIONS).to_latest(connection).map_err(|error| match error {
-        rusqlite_migration::Error::RusqliteError { err, .. } => failed(err),
-        other => StoreError::Migration { path: path.to_owned(), source: Box::new(other) },
-    })
+    if from == NEWEST_FORMAT {
+        return Ok(());
+    }
+    let transaction = connection.transaction().map_err(failed)?;
+    for (_, sql) in MIGRATIONS.iter().filter(|(format, _)| *format > from) {
+        transaction.execute_batch(sql).map_err(failed)?;
+    }
+    transaction.pragma_update(None, "user_version", NEWEST_FORMAT).map_err(failed)?;
+    transaction.commit().map_err(failed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_released_formats_open() {
+        let (mut connection, path) = (Connection::open_in_memory().unwrap(), Path::new("ledger"));
+        for from in [0, 3] {
+            assert_eq!(inspect(&connection, path).unwrap(), from);
+            upgrade(&mut connection, from, path).unwrap();
+            assert_eq!(inspect(&connection, path).unwrap(), NEWEST_FORMAT);
+            connection.pragma_update(None, "user_version", 3).unwrap();
+        }
+        for format in [1, 2] {
+            connection.pragma_update(None, "user_version", format).unwrap();
+            assert!(matches!(inspect(&connection, path), Err(StoreError::TooOld { .. })));
+        }
+    }
 }

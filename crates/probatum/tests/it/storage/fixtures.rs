@@ -62,16 +62,3 @@ fn every_stored_state_directory_opens_whole() {
         open_whole(&copy_of(&fixture));
     }
 }
-
-#[test]
-fn the_first_format_is_migrated_and_loses_nothing_to_gc() {
-    let world = World::with(&[("deep/er/file", "before\n")]);
-    let run = finished_run(&world, "rm -r deep");
-    let downgrade =
-        "DROP TABLE stamps; DROP INDEX events_by_version; DROP INDEX content_that_names_hashes;
-                     ALTER TABLE content DROP COLUMN names_hashes; PRAGMA user_version = 1";
-    database(&world).execute_batch(downgrade).unwrap();
-    succeed(&world, &["gc"]);
-    succeed(&world, &["undo", &run]);
-    assert_eq!(world.read("deep/er/file"), "before\n");
-}
