@@ -47,7 +47,6 @@ pub const FILE_NAME: &str = "probatum.yaml";
 
 /// What the files and flags come to. It is stored with each run, so a new field needs a default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Config {
     /// `None` until some layer names a provider, or one is remembered.
     pub provider: Option<ProviderSettings>,
@@ -60,6 +59,7 @@ pub struct Config {
     /// Custom tools, functions and MCP servers.
     pub extensions: Vec<Extension>,
     pub grants: Grants,
+    #[serde(default)]
     pub resources: ResourceLimits,
     pub limits: Limits,
     pub profile: Profile,

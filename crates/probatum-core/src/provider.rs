@@ -56,7 +56,6 @@ pub enum ThinkingLevel {
 
 /// Tokens as the provider counted them. `input_tokens` includes the cached ones, and `output_tokens` the reasoning.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
 pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,

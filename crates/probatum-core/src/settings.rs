@@ -16,7 +16,6 @@ pub struct Permissions {
     pub allow: Vec<Rule>,
     pub deny: Vec<Rule>,
     /// Nothing may change the project, whatever the mode and the rules allow.
-    #[serde(default)]
     pub read_only: bool,
 }
 

@@ -36,7 +36,6 @@ pub(super) struct Coverage {
     /// Covered whatever the rules say: tracked files, files that a tool wrote, and declared outputs.
     pinned: BTreeSet<Name>,
     /// Some of what the rules left out at the start, which a command may since have removed.
-    #[serde(default)]
     pub left_out: Vec<Name>,
     /// Left out for as long as they hold what a check put there.
     #[serde(serialize_with = "as_pairs", deserialize_with = "from_pairs")]
