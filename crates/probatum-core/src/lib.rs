@@ -57,7 +57,7 @@ pub use image::{Image, MOST_ATTACHED_IMAGES, MediaType, StoredImage};
 pub use isolation::{Backend, Enforcement, Isolation, Protection, WriteCover};
 pub use json::{TooManyValues, require_few_values};
 pub use outcome::{Outcome, Reason, Stop};
-pub use policy::{Decision, Denial, InvalidRule, Policy, Rule};
+pub use policy::{Decision, Denial, InvalidRule, Policy, Rule, SimpleCommand, simple_commands};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};
 pub use secrets::{
     MASK, MaskMisplaced, Sanitised, Secrets, StreamMask, is_secret_file, is_secret_name,

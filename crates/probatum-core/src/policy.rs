@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use rule::Match;
 pub use rule::{InvalidRule, Rule};
 use shell::{Redirect, Script};
+pub use shell::{SimpleCommand, simple_commands};
 
 use crate::{Command, Effect, EffectKind, Mode, Network, Permissions, Place, Worktree};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
-use probatum_core::Check;
+use probatum_core::{Check, simple_commands};
 use regex::Regex;
 
 use super::manifest::{MAKEFILES, make_rules};
@@ -14,8 +14,8 @@ const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 const INTERPRETERS: [&str; 9] =
     ["node", "tsx", "ts-node", "ruby", "perl", "php", "lua", ".", "source"];
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
-const WRAPPERS: [&str; 12] =
-    ["env", "exec", "time", "timeout", "nice", "npx", "uv", "poetry", "run", "if", "then", "!"];
+const WRAPPERS: [&str; 9] =
+    ["env", "exec", "time", "timeout", "nice", "npx", "uv", "poetry", "run"];
 /// The word after one of these is a file that the runner obeys.
 const LOADING_FLAGS: [&str; 7] =
     ["-c", "--config", "--config-file", "-r", "--require", "--import", "--loader"];
@@ -68,6 +68,8 @@ impl Walk<'_> {
         let is_preamble = |word: &String| {
             WRAPPERS.contains(&word.as_str())
                 || word.contains('=')
+                // A make variable that names the interpreter, as in `$(PYTHON) tests/run.py`.
+                || word.starts_with("$(") && word.ends_with(')')
                 || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
         };
         let Some((program, rest)) =
@@ -87,6 +89,8 @@ impl Walk<'_> {
             self.script(program, is_judge);
         }
         match name {
+            // A computed directory is mostly the script's own, as in `cd "$(dirname "$0")"`.
+            "cd" if rest.iter().any(|word| word.contains("$(")) => {}
             "cd" => {
                 self.cwd = operands.next().and_then(|to| resolve(&self.cwd, to)).unwrap_or_default()
             }
@@ -136,14 +140,8 @@ impl Walk<'_> {
             cwd: self.cwd.clone(),
             depth: self.depth + 1,
         };
-        for part in script
-            .replace("\\\n", " ")
-            .replace("||", ";")
-            .split_inclusive(['\n', ';', '&', '|', '(', ')'])
-        {
-            let is_examined = part.ends_with('|') || part.contains('>');
-            let command = part.trim_matches(|c: char| c.is_whitespace() || "@-;&|()".contains(c));
-            inner.command(&shlex::split(command).unwrap_or_default(), is_judge && !is_examined);
+        for command in simple_commands(&script.replace("\r\n", "\n")) {
+            inner.command(&command.words, is_judge && !command.is_output_redirected);
         }
     }
 
@@ -210,8 +208,9 @@ impl Walk<'_> {
                 let is_file = !rules.is_empty() && !is_phony && !target.is_empty();
                 self.reach.unmade_targets.extend(is_file.then(|| cwd.join(&target)));
                 self.reach.has_recipe |= !rules.is_empty();
+                let script = Vec::from_iter(rules.iter().map(|line| recipe_as_shell(line)));
                 Walk { reach: self.reach, cwd: cwd.clone(), ..*self }
-                    .lines(&rules.join("\n"), true);
+                    .lines(&script.join("\n"), true);
             }
         }
     }
@@ -245,6 +244,11 @@ impl Walk<'_> {
     }
 }
 
+/// A recipe line without the make syntax that a shell would misread.
+fn recipe_as_shell(line: &str) -> String {
+    line.trim_start_matches(['@', '-', '+']).replace("$$", "$").replace("$<", "$@")
+}
+
 /// The path in the project that `typed` names from `cwd`, going by its text alone.
 pub(super) fn resolve(cwd: &Path, typed: &str) -> Option<PathBuf> {
     cwd.join(typed).components().try_fold(PathBuf::new(), |mut path, part| match part {
@@ -253,4 +257,43 @@ pub(super) fn resolve(cwd: &Path, typed: &str) -> Option<PathBuf> {
         Component::ParentDir => path.pop().then_some(path),
         Component::RootDir | Component::Prefix(_) => None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use probatum_core::CheckOrigin;
+
+    use super::*;
+
+    struct OnlyMakefile(String);
+
+    impl Trees for OnlyMakefile {
+        fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>> {
+            self.has(side, path).then(|| self.0.clone().into_bytes())
+        }
+
+        fn has(&self, _: Side, path: &Path) -> bool {
+            path == Path::new("Makefile")
+        }
+
+        fn at_start(&self, _: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+            Vec::new()
+        }
+    }
+
+    #[test]
+    fn a_recipe_is_divided_as_a_shell_divides_it() {
+        let checks = [Check::new("", vec!["make".into()], CheckOrigin::Declared)];
+        for recipe in [
+            "@./judge 'a;./app' $<",
+            "./app | grep a; ./app > out || ./judge",
+            "-$(PYTHON) ./judge $$(ls)",
+            "cd \"$$(dirname a)\" && sh -c './app | wc; ./judge'",
+            "echo $$[1]\n\t./judge",
+        ] {
+            let found = Reach::of(&checks, &OnlyMakefile(format!("all:\n\t{recipe}\n"))).scripts;
+            let has = |name| found.contains(Path::new(name));
+            assert!(has("judge") && !has("app"), "{recipe}: {found:?}");
+        }
+    }
 }

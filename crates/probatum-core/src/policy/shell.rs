@@ -34,13 +34,33 @@ pub(super) struct Redirect {
     pub target: Word,
 }
 
+/// A simple command of a script, without its leading assignments and its redirects.
+#[derive(Debug, Default)]
+pub struct SimpleCommand {
+    /// A literal word is unquoted. A word that expands is as it was written.
+    pub words: Vec<String>,
+    /// Its output goes to a pipe or is redirected.
+    pub is_output_redirected: bool,
+}
+
+/// The simple commands of a script. Where the reader gives up, each line is also read on its own, so the list may
+/// have repeats and commands that never run.
+pub fn simple_commands(source: &str) -> Vec<SimpleCommand> {
+    let Script { mut as_written, broken, .. } = Script::parse(source);
+    if broken {
+        as_written.extend(source.lines().flat_map(|line| Script::parse(line).as_written));
+    }
+    as_written
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Script {
-    /// Every simple command, as written.
+    /// The words of every simple command, as rules match them.
     pub commands: Vec<Vec<Word>>,
+    as_written: Vec<SimpleCommand>,
     /// Redirects that open a file. `2>&1` and `/dev/null` are not among them.
     pub redirects: Vec<Redirect>,
-    /// It uses syntax that can do more than the two lists say.
+    /// It uses syntax that can do more than `commands` and `redirects` say.
     pub opaque: bool,
     /// Part of it is unreadable, so commands and redirects may be missing.
     pub broken: bool,

@@ -38,6 +38,11 @@ impl<'a> Cursor<'a> {
         line
     }
 
+    /// The text that was consumed since the cursor stood at `start`.
+    pub(super) fn since(self, start: Self) -> &'a str {
+        &start.0[..start.0.len() - self.0.len()]
+    }
+
     pub(super) fn peek(mut self) -> Option<char> {
         self.next()
     }

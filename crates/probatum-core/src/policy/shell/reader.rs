@@ -5,7 +5,7 @@
 
 use super::cursor::Cursor;
 use super::redirect::Heredoc;
-use super::{Script, Word};
+use super::{Script, SimpleCommand, Word};
 
 /// Bounds the stack.
 const DEEPEST_SYNTAX: u8 = 32;
@@ -138,10 +138,12 @@ impl<'a> Reader<'a> {
     }
 
     fn simple_command(&mut self) -> Read {
-        let mut words = Vec::new();
+        let (mut words, mut as_written) = (Vec::new(), SimpleCommand::default());
         loop {
             self.skip_space();
+            let start = self.cursor;
             if self.redirect()? {
+                as_written.is_output_redirected |= self.cursor.since(start).contains('>');
                 continue;
             }
             let at_reserved = eat_reserved(&mut { self.cursor }).is_some();
@@ -165,12 +167,16 @@ impl<'a> Reader<'a> {
             if words.is_empty() && token.assigned().is_some() {
                 self.script.opaque = true;
             } else {
-                words.push(token.into());
+                let word = Word::from(token);
+                as_written.words.push(word.literal().unwrap_or(self.cursor.since(start)).into());
+                words.push(word);
             }
         }
         if let Some(name) = words.first() {
             self.script.opaque |= name.literal().is_some_and(|name| DECLARATIONS.contains(&name));
             self.script.commands.push(words);
+            as_written.is_output_redirected |= self.cursor.at("|") && !self.cursor.at("||");
+            self.script.as_written.push(as_written);
         }
         Ok(())
     }

@@ -201,9 +201,9 @@ impl Reader<'_> {
     /// The rest of `((..))`. Bash runs it as two subshells unless the parentheses pair up just so.
     pub(super) fn arithmetic(&mut self) -> Read {
         self.script.opaque = true;
-        let start = self.cursor.0;
+        let start = self.cursor;
         self.nested(Self::parenthesised_expression)?;
-        let text = &start[..start.len() - self.cursor.0.len()];
+        let text = self.cursor.since(start);
         let is_balanced = text.matches('(').count() + 1 == text.matches(')').count();
         require(is_balanced && self.cursor.eat(")"))
     }
