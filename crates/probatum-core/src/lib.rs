@@ -9,6 +9,7 @@ mod effect;
 mod event;
 mod extension;
 mod finding;
+pub mod git_pointer;
 mod grants;
 mod guard;
 mod id;

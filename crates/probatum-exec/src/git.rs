@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use probatum_core::run_record;
+use probatum_core::{git_pointer, run_record};
 use regex::bytes::Regex;
 
 use crate::{Confinement, Host};
@@ -60,7 +60,8 @@ impl GitDirs {
         let own = if dot_git.symlink_metadata().ok()?.is_dir() {
             dot_git
         } else {
-            let own = resolve(top, read_settings(&dot_git)?.strip_prefix("gitdir:")?)?;
+            let own =
+                resolve(top, git_pointer::parse_dot_git(read_settings(&dot_git)?.as_bytes())?)?;
             // An earlier run could have written this pointer, but not the one that leads back.
             if !own.starts_with(project) && !leads_back(&own, top) {
                 return Some(Self::default());
@@ -143,14 +144,15 @@ fn is_run_record(dir: &Path) -> bool {
 
 /// A linked worktree's directory names its checkout in `gitdir`, and a submodule's in `config`.
 fn leads_back(own: &Path, top: &Path) -> bool {
-    let as_worktree = read_settings(&own.join("gitdir"))
-        .is_some_and(|pointer| resolve(own, &pointer) == Some(top.join(".git")));
+    let as_worktree = read_settings(&own.join("gitdir")).is_some_and(|pointer| {
+        resolve(own, git_pointer::parse_path(pointer.as_bytes())) == Some(top.join(".git"))
+    });
     as_worktree
         || read_settings(&own.join("config")).is_some_and(|config| {
             let settings = config.lines().filter_map(|line| line.split_once('='));
             settings
                 .filter(|(key, _)| key.trim().eq_ignore_ascii_case("worktree"))
-                .filter_map(|(_, value)| resolve(own, value.trim().trim_matches('"')))
+                .filter_map(|(_, value)| resolve(own, value.trim().trim_matches('"').as_bytes()))
                 .any(|checkout| checkout == top)
         })
 }
@@ -171,8 +173,8 @@ fn submodules(repository: &Path) -> Vec<PathBuf> {
     found
 }
 
-fn resolve(base: &Path, pointer: &str) -> Option<PathBuf> {
-    base.join(pointer.trim()).canonicalize().ok()
+fn resolve(base: &Path, path: &[u8]) -> Option<PathBuf> {
+    base.join(probatum_os::path_of(path)).canonicalize().ok()
 }
 
 /// Reads a small regular file. A named pipe in its place is never opened.

@@ -202,15 +202,13 @@ fn run_git(
 /// The repository's directory for the worktree at `checkout`. A command may have rewritten the pointer, so the
 /// directory must be a worktree's, and point back.
 fn record_of(checkout: &Path) -> Option<PathBuf> {
-    let follow = |file: &Path, prefix: &str| {
-        let pointer = file.is_file().then(|| fs::read_to_string(file))?.ok()?;
-        file.with_file_name("").join(pointer.strip_prefix(prefix)?.trim()).canonicalize().ok()
-    };
+    use probatum_core::git_pointer::{parse_dot_git, parse_path};
+    let read = |file: &Path| file.is_file().then(|| fs::read(file))?.ok();
+    let resolve = |base: &Path, to: &[u8]| base.join(probatum_os::path_of(to)).canonicalize().ok();
     let dot_git = checkout.join(".git");
-    follow(&dot_git, "gitdir:").filter(|record| {
-        record.parent().is_some_and(|parent| parent.ends_with("worktrees"))
-            && follow(&record.join("gitdir"), "").as_ref() == Some(&dot_git)
-    })
+    let record = resolve(checkout, parse_dot_git(&read(&dot_git)?)?)
+        .filter(|record| record.parent().is_some_and(|parent| parent.ends_with("worktrees")))?;
+    (resolve(&record, parse_path(&read(&record.join("gitdir"))?))? == dot_git).then_some(record)
 }
 
 fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {

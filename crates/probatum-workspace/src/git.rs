@@ -10,7 +10,7 @@ use std::time::UNIX_EPOCH;
 use gix_index::decode::Options;
 use gix_index::entry::{Flags, Mode};
 use gix_index::hash::{Kind, ObjectId};
-use probatum_core::{Digest, Hasher};
+use probatum_core::{Digest, Hasher, git_pointer};
 
 use crate::os;
 
@@ -30,7 +30,9 @@ impl Checkout {
     pub(crate) fn at(directory: &Path) -> Option<Self> {
         let dot_git = directory.join(".git");
         let git_dir = match read_text(&dot_git) {
-            Some(pointer) => directory.join(pointer.strip_prefix("gitdir:")?.trim()),
+            Some(pointer) => {
+                directory.join(os::path_of(git_pointer::parse_dot_git(pointer.as_bytes())?))
+            }
             None => dot_git,
         };
         git_dir.join("HEAD").is_file().then_some(Self { git_dir })
@@ -45,7 +47,8 @@ impl Checkout {
     /// The repository's private ignore rules, which all of its worktrees share.
     pub(crate) fn excludes(&self) -> Option<String> {
         let common = read_text(&self.git_dir.join("commondir")).unwrap_or_default();
-        read_text(&self.git_dir.join(common.trim()).join("info/exclude"))
+        let common = os::path_of(git_pointer::parse_path(common.as_bytes()));
+        read_text(&self.git_dir.join(common).join("info/exclude"))
     }
 }
 

@@ -2,19 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use probatum_core::run_record;
+use probatum_core::{git_pointer, run_record};
 
 use super::inspector::{Found, Power, follow};
 use super::survey::Survey;
 use crate::os;
 
-const GITDIR: &[u8] = b"gitdir: ";
-
-/// The path in a pointer, exactly as git reads it.
-fn target_in<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a Path> {
-    let text = bytes.strip_prefix(prefix)?;
-    let end = text.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
-    text[..end].split(|byte| *byte == 0).next().map(os::path_of)
+fn dot_git_target(file: &[u8]) -> Option<&Path> {
+    git_pointer::parse_dot_git(file).map(os::path_of)
 }
 
 impl Survey<'_> {
@@ -26,9 +21,9 @@ impl Survey<'_> {
         }
         let found = Found::at(&dot_git)?;
         // Git refuses to work under a `.git` file that is no pointer.
-        let target = target_in(found.bytes.as_deref()?, GITDIR)?;
+        let target = dot_git_target(found.bytes.as_deref()?)?;
         let earlier = self.inspector.earlier_bytes(&dot_git);
-        let earlier = earlier.and_then(|it| self.plain_path(top, target_in(&it, GITDIR)?));
+        let earlier = earlier.and_then(|it| self.plain_path(top, dot_git_target(&it)?));
         // What lies in a writable directory is surveyed in its turn.
         let is_fit = self.plain_path(top, target).is_some_and(|real| {
             (self.inspector.scope.is_writable(&real) || !real.exists())
@@ -40,7 +35,8 @@ impl Survey<'_> {
     /// Where a git directory takes its config and hooks from, if not from itself.
     pub(super) fn common_directory(&mut self, own: &Path) -> Option<PathBuf> {
         let found = self.inspector.read(own, "commondir")?;
-        let Some(target) = found.bytes.as_deref().and_then(|it| target_in(it, b"")) else {
+        let Some(target) = found.bytes.as_deref().map(git_pointer::parse_path).map(os::path_of)
+        else {
             self.inspector.admits_whole(&found, "a pointer that cannot be read");
             return None;
         };
@@ -72,7 +68,7 @@ impl Survey<'_> {
         let Some(top) = self.plain_path(git_dir, os::path_of(worktree)) else { return false };
         let dot_git = top.join(".git");
         let pointed_at = Found::at(&dot_git)
-            .and_then(|found| self.plain_path(&top, target_in(&found.bytes?, GITDIR)?));
+            .and_then(|found| self.plain_path(&top, dot_git_target(&found.bytes?)?));
         self.inspector.scope.is_writable(&top)
             && !top.iter().any(|name| name.eq_ignore_ascii_case(".git"))
             && (!top.exists() || pointed_at.unwrap_or(dot_git) == git_dir)
