@@ -25,8 +25,8 @@ fn split(source: impl Read, mut each: impl FnMut(&str)) -> io::Result<()> {
         if !line.ends_with(b"\n") {
             source.skip_until(b'\n')?;
         }
-        let text = String::from_utf8_lossy(&line);
-        each(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']));
+        let text = encoding_rs::UTF_8.decode_with_bom_removal(&line).0;
+        each(text.trim_end_matches(['\r', '\n']));
         line.clear();
     }
     Ok(())
