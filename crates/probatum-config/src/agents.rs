@@ -1,17 +1,14 @@
-//! The `agents` key. It comes whole from one file, with `defaultAgent` and the `workflow` or the `loop`.
-
-use std::path::Path;
+//! The `agents` key.
 
 use indexmap::IndexMap;
-use probatum_core::{AgentSettings, Extension, Team};
+use probatum_core::{AgentSettings, Extension};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use crate::keys::Keys;
 use crate::provider::{Model, OptionKeys};
 use crate::source::Source;
-use crate::{ConfigError, extensions, flow, skills, suggest};
+use crate::{ConfigError, extensions, skills, suggest};
 
 pub(crate) type Agents = IndexMap<String, Option<AgentKeys>>;
 
@@ -42,35 +39,6 @@ struct ToolKeys {
     id: Spanned<String>,
 }
 
-/// `None` where the file says nothing of agents.
-pub(crate) fn team(
-    keys: &Keys,
-    known_tools: &[Extension],
-    source: &Source,
-) -> Result<Option<Team>, ConfigError> {
-    if keys.agents.is_none()
-        && keys.default_agent.is_none()
-        && keys.workflow.is_none()
-        && keys.verified_loop.is_none()
-    {
-        return Ok(None);
-    }
-    let agent = |(name, agent): (&String, &Option<AgentKeys>)| {
-        agent.as_ref().unwrap_or(&AgentKeys::default()).to_settings(name, source, known_tools)
-    };
-    let mut agents = keys.agents.iter().flatten().map(agent).collect::<Result<Vec<_>, _>>()?;
-    if agents.is_empty() {
-        agents.push(Team::default().default);
-    }
-    let default = match &keys.default_agent {
-        Some(name) => position(&agents, name, source)?,
-        None => agents.iter().position(|agent| agent.name == "main").unwrap_or(0),
-    };
-    agents[..=default].rotate_right(1);
-    let flow = flow::parse(keys, &agents, source)?;
-    Ok(Some(Team { default: agents.remove(0), others: agents, flow }))
-}
-
 pub(crate) fn position(
     agents: &[AgentSettings],
     name: &Spanned<String>,
@@ -83,7 +51,7 @@ pub(crate) fn position(
 }
 
 impl AgentKeys {
-    fn to_settings(
+    pub(crate) fn to_settings(
         &self,
         name: &str,
         source: &Source,
@@ -103,12 +71,5 @@ impl AgentKeys {
             tools: tools.as_ref().map(|tools| tools.iter().map(tool).collect()).transpose()?,
             skills: skills::find(skills.as_deref().unwrap_or_default(), source)?,
         })
-    }
-}
-
-/// Makes each agent's script a path that holds from any directory.
-pub(crate) fn anchor_scripts(team: &mut Team, file: &Path) {
-    for script in team.agents_mut().filter_map(|agent| agent.model.as_mut()) {
-        *script = file.with_file_name(&*script).display().to_string();
     }
 }

@@ -7,8 +7,6 @@ use std::sync::LazyLock;
 use probatum_core::{MASK, Secrets, is_secret_name};
 use regex::Regex;
 
-use crate::suggest::folded;
-
 /// The line of a file that an error points at.
 #[derive(Debug)]
 pub(crate) struct Excerpt {
@@ -67,6 +65,11 @@ pub(crate) fn is_visible(c: char) -> bool {
 /// It looks like a space, but neither YAML nor a shell splits at it.
 pub(crate) fn is_odd_space(c: char) -> bool {
     c.is_whitespace() && !c.is_ascii()
+}
+
+/// One spelling for camelCase, snake_case and the like.
+pub(crate) fn folded(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-', ' '], "")
 }
 
 /// Whether the text holds something that the ledger would mask.

@@ -15,6 +15,7 @@ use crate::agents::{AgentKeys, Agents};
 use crate::checks::CheckKeys;
 use crate::extensions::{McpKeys, ToolKeys};
 use crate::flow::{LoopKeys, StepKeys};
+use crate::merge::{add, set};
 use crate::number::{Count, CountOrZero, Dollars, Millis, Real, Tokens, Whole};
 use crate::path::Pattern;
 use crate::provider::{OptionKeys, ProviderKeys};
@@ -183,24 +184,5 @@ impl QualityKeys {
         let Self { profile, min_scenario_pass_rate, _allow_override } = self;
         set(&mut to.profile, *profile);
         set(&mut to.min_pass_rate, min_scenario_pass_rate.map(|rate| rate.0));
-    }
-}
-
-/// A higher layer's value, where it has one, replaces the lower layer's.
-pub(crate) fn set<T>(slot: &mut T, value: Option<impl Into<T>>) {
-    if let Some(value) = value {
-        *slot = value.into();
-    }
-}
-
-/// A higher layer's items join the lower layer's.
-pub(crate) fn add<'a, T: Clone + PartialEq + 'a>(
-    list: &mut Vec<T>,
-    items: impl IntoIterator<Item = &'a T>,
-) {
-    for item in items {
-        if !list.contains(item) {
-            list.push(item.clone());
-        }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Check, Extension, Grants, Team};
+use probatum_core::{Check, Extension, Grants, ProviderSettings, Team};
 
-use crate::keys::{Keys, add, set};
+use crate::keys::Keys;
+use crate::merge::{add, set};
 use crate::source::Source;
 use crate::{
-    CheckSource, Config, ConfigError, agents, checks, extensions, path, provider, sandbox, yaml,
+    CheckSource, Config, ConfigError, checks, extensions, path, provider, sandbox, team, yaml,
 };
 
 /// A file or the flags, validated.
@@ -31,9 +32,14 @@ impl Layer {
         below: &[Extension],
     ) -> Result<Self, ConfigError> {
         let keys: Keys = yaml::parse(source)?.unwrap_or_default();
-        let extensions = extensions::parse(&keys, source)?;
+        let extensions = extensions::parse(keys.tools.as_deref(), keys.mcp.as_ref(), source)?;
         let known = [below, &extensions].concat();
-        extensions::check_rules(&keys, &known, source)?;
+        let rules = keys.permissions.iter().flat_map(|keys| [&keys.allow, &keys.deny]);
+        for rule in rules.flatten().flatten() {
+            if let Some(tool) = rule.value.tool() {
+                extensions::require_known(tool, rule.referenced, &known, source)?;
+            }
+        }
         let checks =
             keys.checks.as_ref().map(|entries| checks::from_file(entries, source, project));
         let outputs = keys.outputs.as_ref().map(|outputs| {
@@ -48,7 +54,7 @@ impl Layer {
             file: Some(source.path.clone()),
             checks: checks.transpose()?.map(CheckSource::Declared),
             outputs: outputs.transpose()?,
-            team: agents::team(&keys, &known, source)?,
+            team: team::parse(&keys, &known, source)?,
             extensions,
             grants: grants.transpose()?.unwrap_or_default(),
             keys,
@@ -95,7 +101,7 @@ fn team(layers: &[&Layer], provider: &str) -> Team {
     };
     let mut team = layers[index].team.clone().unwrap_or_default();
     if let Some(file) = layers[index].file.as_ref().filter(|_| provider == provider::SCRIPTED) {
-        agents::anchor_scripts(&mut team, file);
+        team::anchor_scripts(&mut team, file);
     }
     overrule_models(&mut team, &layers[index + 1..]);
     team
@@ -113,11 +119,44 @@ pub(crate) fn overrule_models(team: &mut Team, higher: &[&Layer]) {
 
 /// Folds the layers, lowest first. The provider's id is empty if no layer names one.
 pub(crate) fn fold(layers: &[&Layer]) -> Config {
-    let provider = provider::resolve(layers);
+    let provider = resolve_provider(layers);
     let mut config =
         Config { team: team(layers, &provider.id), provider: Some(provider), ..Config::default() };
     for layer in layers {
         layer.apply(&mut config);
     }
     config
+}
+
+/// The settings of the provider that the highest layer names. The id is empty if none names one.
+///
+/// A block belongs to the provider that it names, else to the nearest one named below it, else to
+/// the nearest above. Blocks that belong to another provider are left out, so that no key reaches another's host.
+pub(crate) fn resolve_provider(layers: &[&Layer]) -> ProviderSettings {
+    let mut settings =
+        ProviderSettings { id: named_provider(layers).unwrap_or_default(), ..Default::default() };
+    apply_provider(layers, &mut settings);
+    settings
+}
+
+/// The provider that the highest layer names.
+pub(crate) fn named_provider(layers: &[&Layer]) -> Option<String> {
+    layers.iter().rev().find_map(id_in)
+}
+
+fn id_in(layer: &&Layer) -> Option<String> {
+    Some(layer.keys.provider.as_ref()?.id.as_ref()?.0.clone())
+}
+
+pub(crate) fn apply_provider(layers: &[&Layer], settings: &mut ProviderSettings) {
+    let (chosen, mut owner) = (named_provider(layers), layers.iter().find_map(id_in));
+    for layer in layers {
+        owner = id_in(layer).or(owner);
+        if let Some(provider) = layer.keys.provider.as_ref().filter(|_| owner == chosen) {
+            provider.apply(layer.file.as_deref(), settings);
+        }
+        if let Some(options) = &layer.keys.options {
+            options.apply(settings);
+        }
+    }
 }

@@ -7,6 +7,7 @@
 mod agents;
 mod checks;
 mod command;
+mod config;
 mod error;
 mod excerpt;
 mod extensions;
@@ -15,79 +16,26 @@ mod flow;
 mod keys;
 mod layer;
 mod loader;
+mod merge;
 mod number;
 mod path;
 mod powers;
+mod project_file;
 mod provider;
 mod sandbox;
 mod scenarios;
 mod skills;
 mod source;
 mod suggest;
+mod team;
 mod template;
 mod yaml;
 
-use std::path::PathBuf;
-
-use probatum_core::{
-    Check, Extension, Grants, GuardSettings, Limits, Permissions, Profile, ProviderSettings,
-    ResourceLimits, Team, Worktree,
-};
-use serde::{Deserialize, Serialize};
-
+pub use config::{CheckSource, Config};
 pub use error::{ConfigError, Invalid};
 pub use extensions::Function;
 pub use flags::Flags;
 pub use keys::schema;
-pub use loader::{Loader, ProjectFile};
+pub use loader::{FILE_NAME, Loader};
+pub use project_file::ProjectFile;
 pub use scenarios::load_scenarios;
-
-/// The name of a project's own config file.
-pub const FILE_NAME: &str = "probatum.yaml";
-
-/// What the files and flags come to. It is stored with each run, so a new field needs a default.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Config {
-    /// `None` until some layer names a provider, or one is remembered.
-    pub provider: Option<ProviderSettings>,
-    pub team: Team,
-    pub checks: CheckSource,
-    /// Normalised, and relative to the project.
-    pub outputs: Vec<PathBuf>,
-    pub guard: GuardSettings,
-    pub permissions: Permissions,
-    /// Custom tools, functions and MCP servers.
-    pub extensions: Vec<Extension>,
-    pub grants: Grants,
-    #[serde(default)]
-    pub resources: ResourceLimits,
-    pub limits: Limits,
-    pub profile: Profile,
-    pub min_pass_rate: Option<f64>,
-    /// The config files that were used, lowest layer first.
-    pub files: Vec<PathBuf>,
-    /// No layer sets it. It is where a run was given a worktree, and all else here still speaks of the original.
-    pub worktree: Option<Worktree>,
-}
-
-impl Config {
-    /// A run that changes nothing has nothing to check, produce or prove.
-    fn make_read_only(&mut self) {
-        self.permissions.read_only = true;
-        self.checks = CheckSource::Declared(Vec::new());
-        (self.outputs, self.profile) = (Vec::new(), Profile::Standard);
-    }
-}
-
-/// Where a run's checks come from.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CheckSource {
-    /// Nothing declares any, so the project's test command is to be detected.
-    #[default]
-    Detect,
-    /// Empty when a project's or a named file has no checks.
-    Declared(Vec<Check>),
-    /// `--no-check`.
-    Waived,
-}

@@ -7,11 +7,16 @@ use std::path::{Path, PathBuf};
 use probatum_core::{Check, Digest, Extension, Flow, ProviderSettings};
 use tempfile::NamedTempFile;
 
-use crate::layer::{Layer, fold, overrule_models};
+use crate::layer::{
+    Layer, apply_provider, fold, named_provider, overrule_models, resolve_provider,
+};
 use crate::path::with_links_followed;
-use crate::provider::{self, Id};
+use crate::provider::Id;
 use crate::source::{Source, refuse_misnamed};
-use crate::{CheckSource, Config, ConfigError, FILE_NAME, Flags, extensions, powers, template};
+use crate::{CheckSource, Config, ConfigError, Flags, ProjectFile, extensions, powers, template};
+
+/// The name of a project's own config file.
+pub const FILE_NAME: &str = "probatum.yaml";
 
 /// Where one project's config comes from.
 #[derive(Debug, Clone)]
@@ -22,35 +27,6 @@ pub struct Loader {
     pub user_file: PathBuf,
     /// The private state directory, which exists.
     pub state: PathBuf,
-}
-
-/// A project's valid `probatum.yaml`, as it was when it was read.
-#[derive(Debug, Clone)]
-pub struct ProjectFile {
-    path: PathBuf,
-    text: String,
-    trusted: bool,
-    powers: Vec<String>,
-}
-
-impl ProjectFile {
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// Exactly what was read, so it must be escaped before it reaches a terminal.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    pub fn is_trusted(&self) -> bool {
-        self.trusted
-    }
-
-    /// What trusting it grants, safe to print. Each line continues "This file will".
-    pub fn powers(&self) -> Vec<String> {
-        self.powers.clone()
-    }
 }
 
 impl Loader {
@@ -106,12 +82,12 @@ impl Loader {
         let layers: Vec<_> = named.iter().chain([&top]).collect();
         let mut config = recorded.clone();
         let provider = config.provider.get_or_insert_default();
-        match provider::named(&layers).filter(|id| *id != provider.id) {
+        match named_provider(&layers).filter(|id| *id != provider.id) {
             // Another provider takes nothing over from the recorded one, least of all its host and key.
             Some(_) => {
-                *provider = provider::resolve(&[&[&self.user_layer()?], &layers[..]].concat())
+                *provider = resolve_provider(&[&[&self.user_layer()?], &layers[..]].concat())
             }
-            None => provider::apply(&layers, provider),
+            None => apply_provider(&layers, provider),
         }
         config.provider.take_if(|provider| provider.id.is_empty());
         overrule_models(&mut config.team, &layers);

@@ -1,4 +1,4 @@
-//! The `provider` and `options` keys. They layer by provider, so that no key reaches another's host.
+//! The `provider` and `options` keys.
 
 use std::path::Path;
 
@@ -7,14 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::excerpt::has_credential;
-use crate::keys::set;
-use crate::layer::Layer;
+use crate::merge::set;
 use crate::number::{Count, Dollars, Real, Tokens};
 
 pub(crate) const SCRIPTED: &str = "scripted";
-
-pub(crate) const INLINE_KEY: &str = "a config must not hold a key; put it in an environment \
-    variable, and name that under `provider`, as in `apiKeyEnv: MY_KEY`";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -45,7 +41,7 @@ pub(crate) struct PriceKeys {
 }
 
 impl ProviderKeys {
-    fn apply(&self, file: Option<&Path>, to: &mut ProviderSettings) {
+    pub(crate) fn apply(&self, file: Option<&Path>, to: &mut ProviderSettings) {
         let Self { id: _, model, base_url, api, api_key_env, context_window, max_tokens, price } =
             self;
         if let Some(Model(model)) = model {
@@ -80,43 +76,10 @@ pub(crate) struct OptionKeys {
 }
 
 impl OptionKeys {
-    fn apply(&self, to: &mut ProviderSettings) {
+    pub(crate) fn apply(&self, to: &mut ProviderSettings) {
         let Self { temperature, thinking_level } = self;
         set(&mut to.temperature, temperature.map(|n| n.0));
         set(&mut to.thinking_level, *thinking_level);
-    }
-}
-
-/// The settings of the provider that the highest layer names. The id is empty if none names one.
-///
-/// A block belongs to the provider that it names, else to the nearest one named below it, else to
-/// the nearest above. Blocks that belong to another provider are left out.
-pub(crate) fn resolve(layers: &[&Layer]) -> ProviderSettings {
-    let mut settings =
-        ProviderSettings { id: named(layers).unwrap_or_default(), ..Default::default() };
-    apply(layers, &mut settings);
-    settings
-}
-
-/// The provider that the highest layer names.
-pub(crate) fn named(layers: &[&Layer]) -> Option<String> {
-    layers.iter().rev().find_map(id_in)
-}
-
-fn id_in(layer: &&Layer) -> Option<String> {
-    Some(layer.keys.provider.as_ref()?.id.as_ref()?.0.clone())
-}
-
-pub(crate) fn apply(layers: &[&Layer], settings: &mut ProviderSettings) {
-    let (chosen, mut owner) = (named(layers), layers.iter().find_map(id_in));
-    for layer in layers {
-        owner = id_in(layer).or(owner);
-        if let Some(provider) = layer.keys.provider.as_ref().filter(|_| owner == chosen) {
-            provider.apply(layer.file.as_deref(), settings);
-        }
-        if let Some(options) = &layer.keys.options {
-            options.apply(settings);
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use crate::keys::add;
+use crate::merge::add;
 use crate::number::{Size, Whole};
 use crate::provider::is_variable_name;
 use crate::source::Source;

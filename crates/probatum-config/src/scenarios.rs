@@ -145,7 +145,7 @@ impl ScenarioKeys {
         }
         let mut graders: Vec<Grader> = Vec::new();
         for (number, keys) in (1..).zip(listed) {
-            let rubric = graders::parse(keys, setting, fixture)?;
+            let rubric = graders::parse(keys, source, &setting.config.extensions, fixture)?;
             let id = keys.value.id.clone().unwrap_or_else(|| format!("{}-{number}", rubric.name()));
             if graders.iter().any(|grader| grader.id == id) {
                 return Err(source.error(

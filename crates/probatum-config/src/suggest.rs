@@ -1,19 +1,23 @@
 //! What to tell someone who wrote a key or a value that does not exist.
 
 use probatum_core::is_secret_name;
+use serde_json::Value;
 
-use crate::provider::INLINE_KEY;
+use crate::excerpt::folded;
 
 const MAX_EDITS: usize = 3;
 
-pub(crate) fn for_key(typed: &str, known: &[&str]) -> String {
+const INLINE_KEY: &str = "a config must not hold a key; put it in an environment \
+    variable, and name that under `provider`, as in `apiKeyEnv: MY_KEY`";
+
+pub(crate) fn for_key(typed: &str, known: &[&str], schema: &Value) -> String {
     // With no space after the colon, the value becomes part of the key, and it may be a secret.
     let key = typed.split([':', '=']).next().unwrap_or(typed).trim();
     let advice = if folded(key).ends_with("apikey") {
         return INLINE_KEY.to_owned();
     } else if key != typed && known.contains(&key) {
         return format!("`{key}` needs a colon and a space before its value");
-    } else if let Some(section) = section_of(key) {
+    } else if let Some(section) = section_of(key, schema) {
         format!("it belongs {section}")
     } else if is_secret_name(key) && nearest(key, known).is_none() {
         return INLINE_KEY.to_owned();
@@ -51,8 +55,7 @@ fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
 }
 
 /// Where a key that is spelled right but indented wrong should be.
-fn section_of(key: &str) -> Option<String> {
-    let schema = crate::schema();
+fn section_of(key: &str, schema: &Value) -> Option<String> {
     let top = schema["properties"].as_object()?;
     let holders: Vec<_> = top
         .iter()
@@ -63,11 +66,6 @@ fn section_of(key: &str) -> Option<String> {
         .chain(top.contains_key(key).then(|| "at the top level".to_owned()))
         .collect();
     (!holders.is_empty()).then(|| holders.join(" or "))
-}
-
-/// One spelling for camelCase, snake_case and the like.
-pub(crate) fn folded(name: &str) -> String {
-    name.to_lowercase().replace(['_', '-', ' '], "")
 }
 
 fn shortened(text: &str) -> String {

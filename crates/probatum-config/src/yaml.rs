@@ -5,9 +5,8 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 
 use crate::excerpt::is_odd_space;
-
 use crate::source::{Bounds, Source};
-use crate::{ConfigError, suggest};
+use crate::{ConfigError, keys, suggest};
 
 const MAX_DEPTH: usize = 32;
 
@@ -56,7 +55,7 @@ fn pasted(line: &str) -> Option<&'static str> {
 
 fn explain(error: &Error, Bounds { what, bytes, nodes, aliases }: Bounds) -> String {
     match error {
-        Error::SerdeUnknownField { field, expected, .. } => suggest::for_key(field, expected),
+        Error::SerdeUnknownField { field, expected, .. } => suggest::for_key(field, expected, &keys::schema()),
         Error::SerdeUnknownVariant { variant, expected, .. } => suggest::for_value(variant, expected),
         Error::SerdeMissingField { field, .. } => format!("`{field}` is missing here; add it"),
         Error::DuplicateMappingKey { .. } => "this key is given twice; keep one of the two".into(),

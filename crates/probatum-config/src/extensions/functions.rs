@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{DEFAULT_TIMEOUT_MS, NO_OPERATION, check_name, implied, tools};
+use super::declaration::{DEFAULT_TIMEOUT_MS, NO_OPERATION, check_name, implied};
+use super::tools;
 use crate::ConfigError;
 use crate::number::Millis;
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::{Location, Spanned};
 
-use super::{DEFAULT_TIMEOUT_MS, EffectKeys, Located, implied};
+use super::declaration::{DEFAULT_TIMEOUT_MS, EffectKeys, Located, implied};
 use crate::ConfigError;
 use crate::checks::{Command, command_schema, list_of_words, words};
 use crate::excerpt::has_credential;

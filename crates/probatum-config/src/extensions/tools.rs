@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 
-use super::{DEFAULT_TIMEOUT_MS, EffectKeys, Located};
+use super::declaration::{DEFAULT_TIMEOUT_MS, EffectKeys, Located};
 use crate::ConfigError;
 use crate::checks::{Command, command_schema, words};
 use crate::number::Millis;

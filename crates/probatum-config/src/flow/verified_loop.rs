@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::{Reader, Text};
+use super::scope::{Reader, Text};
 use crate::ConfigError;
 use crate::number::{Count, CountOrZero, Millis};
 

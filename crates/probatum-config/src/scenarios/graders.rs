@@ -6,11 +6,10 @@ use probatum_core::scenario::{
     CommandRubric, DiffRubric, ExpectedCall, FileRubric, Grader, OutcomeRubric, Rubric,
     StateRubric, TextRule, TrajectoryRubric,
 };
-use probatum_core::{Check, CheckOrigin, Outcome, Reason, Verdict};
+use probatum_core::{Check, CheckOrigin, Extension, Outcome, Reason, Verdict};
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::Setting;
 use super::texts::{OneOrMore, Texts, texts};
 use crate::number::{CountOrZero, Millis, Whole};
 use crate::path::{self, Pattern};
@@ -145,10 +144,11 @@ fn count(number: Option<CountOrZero>) -> Option<u32> {
 
 pub(super) fn parse(
     keys: &Spanned<GraderKeys>,
-    setting: &Setting<'_>,
+    source: &Source,
+    known_tools: &[Extension],
     fixture: &Path,
 ) -> Result<Rubric, ConfigError> {
-    let (source, at, keys) = (setting.source, keys.referenced, &keys.value);
+    let (at, keys) = (keys.referenced, &keys.value);
     let refuse = |why: &str| source.error(at, why);
     if let Some(key) = keys.stray_key() {
         return Err(refuse(&format!("a grader of this type takes no `{key}`")));
@@ -163,7 +163,7 @@ pub(super) fn parse(
     let text = rule(keys.equals.as_ref(), &keys.contains, &keys.not_contains, source)?;
     let rubric = match keys.kind {
         Kind::Outcome => Rubric::Outcome(keys.outcome(&refuse)?),
-        Kind::Trajectory => Rubric::Trajectory(keys.trajectory(setting)?),
+        Kind::Trajectory => Rubric::Trajectory(keys.trajectory(source, known_tools)?),
         Kind::Command => Rubric::Command(keys.command(source, fixture, &refuse)?),
         Kind::File => Rubric::File(keys.file(text, source, fixture, &refuse)?),
         Kind::Diff => Rubric::Diff(keys.diff(text)),
@@ -205,11 +205,12 @@ impl GraderKeys {
 
     fn trajectory(
         &self,
-        Setting { source, config, .. }: &Setting<'_>,
+        source: &Source,
+        known_tools: &[Extension],
     ) -> Result<TrajectoryRubric, ConfigError> {
         // A misspelt tool under `forbiddenTools` would pass for ever.
         let tool = |name: &Text| {
-            extensions::require_known(&name.value, name.referenced, &config.extensions, source)
+            extensions::require_known(&name.value, name.referenced, known_tools, source)
                 .map(|()| name.value.clone())
         };
         let call = |call: &CallKeys| {

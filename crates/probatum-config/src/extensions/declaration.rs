@@ -1,0 +1,82 @@
+//! The rules that every tool, function and server declaration follows: its name and its effects.
+
+use std::collections::BTreeSet;
+
+use probatum_core::{BUILT_IN_TOOLS, EffectKind, Extension, ExtensionKind, SERVER_SEPARATOR};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::{Location, Spanned};
+
+use crate::ConfigError;
+use crate::source::Source;
+
+pub(super) const DEFAULT_TIMEOUT_MS: u64 = 60_000;
+pub(super) const NO_OPERATION: &str =
+    "name at least one of read, write, process, network and external";
+const MOST_TOOLS: usize = 100;
+const MOST_SERVERS: usize = 20;
+const LONGEST_TOOL_NAME: usize = 64;
+/// It leaves room for the names of its tools.
+const LONGEST_SERVER_NAME: usize = 32;
+
+pub(super) type Located = (Extension, Location);
+
+pub(super) fn check_name(new: &Extension, earlier: &[Extension]) -> Result<(), String> {
+    let is_tool = |extension: &Extension| !matches!(extension.kind, ExtensionKind::Server(_));
+    let (kind, longest, most) = if is_tool(new) {
+        ("tool", LONGEST_TOOL_NAME, MOST_TOOLS)
+    } else {
+        ("server", LONGEST_SERVER_NAME, MOST_SERVERS)
+    };
+    let name = new.name.as_str();
+    let is_well_formed = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        && !name.ends_with('_')
+        && !name.contains(SERVER_SEPARATOR)
+        && name.len() <= longest;
+    if !is_well_formed {
+        Err(format!(
+            "a {kind}'s name starts with a letter, and is up to {longest} ASCII letters and digits, joined by `-` or a single `_`"
+        ))
+    } else if BUILT_IN_TOOLS
+        .iter()
+        .chain(&["skill", "command"])
+        .any(|own| own.eq_ignore_ascii_case(name))
+    {
+        Err(format!("`{name}` is a built-in tool; give this {kind} another name"))
+    } else if earlier.iter().any(|other| other.name.eq_ignore_ascii_case(name)) {
+        Err("another tool or server has this name; rename one".to_owned())
+    } else if earlier.iter().filter(|other| is_tool(other) == is_tool(new)).count() == most {
+        Err(format!("a config may have {most} {kind}s at most"))
+    } else {
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EffectKeys {
+    /// What a call does.
+    #[schemars(with = "Vec<EffectKind>", length(min = 1))]
+    operations: Spanned<Vec<EffectKind>>,
+    /// With false, a call counts as external. By default, true.
+    reversible: Option<bool>,
+}
+
+impl EffectKeys {
+    pub(super) fn to_effects(&self, source: &Source) -> Result<BTreeSet<EffectKind>, ConfigError> {
+        let Self { operations, reversible } = self;
+        if operations.value.is_empty() {
+            return Err(source.error(operations.referenced, NO_OPERATION));
+        }
+        let mut effects = implied(&operations.value);
+        effects.extend((*reversible == Some(false)).then_some(EffectKind::External));
+        Ok(effects)
+    }
+}
+
+/// Sending data out takes the network.
+pub(super) fn implied(operations: &[EffectKind]) -> BTreeSet<EffectKind> {
+    let sends = operations.contains(&EffectKind::External);
+    operations.iter().copied().chain(sends.then_some(EffectKind::Network)).collect()
+}

@@ -1,0 +1,67 @@
+//! Resolves the names that a step may use: agents and variables.
+
+use std::collections::BTreeSet;
+
+use probatum_core::{AgentSettings, Condition, Errand, Template};
+use serde_saphyr::{Location, Spanned};
+
+use crate::number::Millis;
+use crate::source::Source;
+use crate::{ConfigError, agents, suggest};
+
+pub(super) type Text = Spanned<String>;
+
+/// Reads what is written at one place of a flow.
+#[derive(Clone)]
+pub(super) struct Reader<'a> {
+    pub source: &'a Source,
+    /// The default one comes first.
+    pub agents: &'a [AgentSettings],
+    /// Those that can have a value here.
+    pub variables: BTreeSet<String>,
+}
+
+impl Reader<'_> {
+    pub(super) fn knowing(&self, names: &[&str]) -> Self {
+        let mut reader = self.clone();
+        reader.variables.extend(names.iter().map(|name| (*name).to_owned()));
+        reader
+    }
+
+    pub(super) fn errand(
+        &self,
+        agent: Option<&Text>,
+        input: &Text,
+        timeout: Option<Millis>,
+    ) -> Result<Errand, ConfigError> {
+        let agent = agent.map_or(Ok(0), |name| agents::position(self.agents, name, self.source))?;
+        let template = Template::new(&input.value);
+        self.require_known(template.variables(), input.referenced)?;
+        Ok(Errand {
+            agent: self.agents[agent].name.clone(),
+            input: template,
+            timeout_ms: timeout.map(|n| n.0),
+        })
+    }
+
+    pub(super) fn condition(&self, text: &Text) -> Result<Condition, ConfigError> {
+        let condition: Condition = text
+            .value
+            .parse()
+            .map_err(|why| self.source.error(text.referenced, &format!("{why}")))?;
+        self.require_known(condition.variables(), text.referenced)?;
+        Ok(condition)
+    }
+
+    pub(super) fn require_known<'a>(
+        &self,
+        mut names: impl Iterator<Item = &'a str>,
+        at: Location,
+    ) -> Result<(), ConfigError> {
+        let Some(unknown) = names.find(|name| !self.variables.contains(*name)) else {
+            return Ok(());
+        };
+        let known: Vec<_> = self.variables.iter().map(String::as_str).collect();
+        Err(self.source.error(at, &suggest::for_name("variable", unknown, &known)))
+    }
+}

@@ -1,0 +1,46 @@
+//! Builds a team from `agents`, `defaultAgent` and the `workflow` or the `loop`, which all come from one file.
+
+use std::path::Path;
+
+use probatum_core::{Extension, Team};
+
+use crate::agents::{AgentKeys, position};
+use crate::keys::Keys;
+use crate::source::Source;
+use crate::{ConfigError, flow};
+
+/// `None` where the file says nothing of agents.
+pub(crate) fn parse(
+    keys: &Keys,
+    known_tools: &[Extension],
+    source: &Source,
+) -> Result<Option<Team>, ConfigError> {
+    if keys.agents.is_none()
+        && keys.default_agent.is_none()
+        && keys.workflow.is_none()
+        && keys.verified_loop.is_none()
+    {
+        return Ok(None);
+    }
+    let agent = |(name, agent): (&String, &Option<AgentKeys>)| {
+        agent.as_ref().unwrap_or(&AgentKeys::default()).to_settings(name, source, known_tools)
+    };
+    let mut agents = keys.agents.iter().flatten().map(agent).collect::<Result<Vec<_>, _>>()?;
+    if agents.is_empty() {
+        agents.push(Team::default().default);
+    }
+    let default = match &keys.default_agent {
+        Some(name) => position(&agents, name, source)?,
+        None => agents.iter().position(|agent| agent.name == "main").unwrap_or(0),
+    };
+    agents[..=default].rotate_right(1);
+    let flow = flow::parse(keys.workflow.as_ref(), keys.verified_loop.as_ref(), &agents, source)?;
+    Ok(Some(Team { default: agents.remove(0), others: agents, flow }))
+}
+
+/// Makes each agent's script a path that holds from any directory.
+pub(crate) fn anchor_scripts(team: &mut Team, file: &Path) {
+    for script in team.agents_mut().filter_map(|agent| agent.model.as_mut()) {
+        *script = file.with_file_name(&*script).display().to_string();
+    }
+}
