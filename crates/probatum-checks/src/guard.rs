@@ -1,5 +1,5 @@
-//! Parts a change into what it did to the tests and what it did to the code, so that each can be tried with the
-//! other as it was at the start.
+//! Splits a change into what it did to the tests and what it did to the code, so that each can be tried with the other
+//! as it was at the start.
 
 mod compare;
 mod excerpt;

@@ -33,7 +33,7 @@ impl CheckJob {
         Ok(Self { scratch: scratch.to_owned(), sources: Sources::new(check, project, scratch)? })
     }
 
-    /// Makes `spec` fit to decide a verdict.
+    /// Adds the runner hooks to `spec`, and keeps stale Python bytecode from being used.
     pub fn prepare(&self, spec: &mut JobSpec) {
         // Python trusts bytecode whose source has the same size and second, and a snapshot does not cover it.
         spec.env.push(("PYTHONPYCACHEPREFIX".into(), self.scratch.clone().into()));

@@ -8,7 +8,7 @@ use probatum_core::{
 };
 use serde::{Deserialize, Serialize};
 
-/// What the files and flags come to. It is stored with each run, so a new field needs a default.
+/// The settings of all layers, folded. It is stored with each run, so a new field needs a default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     /// `None` until some layer names a provider, or one is remembered.
@@ -29,7 +29,7 @@ pub struct Config {
     pub min_pass_rate: Option<f64>,
     /// The config files that were used, lowest layer first.
     pub files: Vec<PathBuf>,
-    /// No layer sets it. It is where a run was given a worktree, and all else here still speaks of the original.
+    /// Set when a run is given a worktree, never by a layer. The other fields still refer to the original checkout.
     pub worktree: Option<Worktree>,
 }
 

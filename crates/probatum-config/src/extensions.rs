@@ -33,7 +33,7 @@ pub(crate) fn parse(
     Ok(all)
 }
 
-/// A higher layer's join the lower layer's, and replace any of the same name.
+/// Adds a higher layer's extensions, which replace any of the same name.
 pub(crate) fn apply(higher: &[Extension], to: &mut Vec<Extension>) {
     to.retain(|lower| !higher.iter().any(|it| it.name.eq_ignore_ascii_case(&lower.name)));
     to.extend_from_slice(higher);

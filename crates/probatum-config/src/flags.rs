@@ -32,7 +32,7 @@ pub struct Flags {
     pub max_turns: Option<u32>,
     pub max_cost_usd: Option<f64>,
     pub timeout: Option<Duration>,
-    /// Those of a program that drives the run.
+    /// The functions that an SDK program offers as tools.
     pub functions: Vec<Function>,
 }
 

@@ -16,7 +16,7 @@ use crate::{
 pub(crate) struct Layer {
     pub(crate) file: Option<PathBuf>,
     pub(crate) keys: Keys,
-    /// `None` leaves the lower layer's in place.
+    /// `None` keeps the lower layer's checks.
     pub(crate) checks: Option<CheckSource>,
     pub(crate) outputs: Option<Vec<PathBuf>>,
     pub(crate) team: Option<Team>,

@@ -181,7 +181,7 @@ impl Loader {
             );
             return Err(ConfigError::in_setting("provider", &message));
         }
-        // A damaged record is no answer, so the user is asked again.
+        // A damaged record is ignored, so the user is asked again.
         let id = read_record(&self.provider_record())?.and_then(|id| Id::try_from(id).ok());
         Ok(id.map(|Id(id)| ProviderSettings { id, ..settings }))
     }

@@ -70,7 +70,7 @@ impl<T> Visitor<'_> for Number<T> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        // What is no number is out of every range, and gets the message that states the range.
+        // Text that is not a number becomes NaN, so its error states the range too.
         self.0(text.trim().replace('_', "").parse().unwrap_or(f64::NAN)).map_err(E::custom)
     }
 }

@@ -66,7 +66,7 @@ pub(crate) fn normalised(path: &Path) -> PathBuf {
     clean
 }
 
-/// As far as the path exists: an output usually does not yet.
+/// Resolves links as far as the path exists, since an output usually does not exist yet.
 pub(crate) fn with_links_followed(path: &Path) -> PathBuf {
     let mut real = PathBuf::new();
     let mut parts = path.components();

@@ -44,7 +44,7 @@ struct ScenarioKeys {
     graders: Option<Spanned<Vec<Spanned<GraderKeys>>>>,
 }
 
-/// What a scenario is read against.
+/// What parsing a scenario needs besides its own keys.
 struct Setting<'a> {
     source: &'a Source,
     project: &'a Path,

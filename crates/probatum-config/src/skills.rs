@@ -9,7 +9,7 @@ use crate::source::Source;
 
 const LONGEST_DESCRIPTION: usize = 1024;
 
-/// Other keys are for other programs.
+/// The YAML header of a `SKILL.md`. Other keys are allowed, since other programs read them.
 #[derive(Default, Deserialize)]
 struct Head {
     name: Option<String>,

@@ -42,7 +42,7 @@ fn choose(typed: &str, known: &[&str]) -> String {
     }
 }
 
-/// A name that is a slip of the fingers away, or that `typed` begins.
+/// A known name within a few typos of `typed`, or that starts with it.
 fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
     let typed = folded(&shortened(typed));
     let slips = (typed.len() / 3).min(MAX_EDITS);

@@ -9,7 +9,7 @@ use crate::{Digest, Limits, Reason, Stop, Usage};
 
 /// The same failure this often, with nothing new in between, stops the run.
 const MOST_REPEATED_FAILURES: u32 = 5;
-/// Repeating what works is less surely a loop.
+/// Higher than for failures, since repeating a call that works is less surely a loop.
 const MOST_REPEATED_SUCCESSES: u32 = 12;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -28,7 +28,8 @@ pub struct Spent {
     budgeted: Budgeted,
 }
 
-/// What budgets are held to. A resume forgives a reply of unknown size, or it could never go on.
+/// The usage that budgets are compared with. A resume ignores an earlier reply of unknown size, or the run could never
+/// go on.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Budgeted {
     cost_usd: f64,
@@ -128,7 +129,7 @@ fn within(holds: bool, reason: Reason, detail: impl FnOnce() -> String) -> Resul
     if holds { Ok(()) } else { Err(Stop::new(reason, detail())) }
 }
 
-/// Notices a run that goes round in circles, also through several calls.
+/// Detects a run that repeats the same calls, singly or in a cycle.
 #[derive(Debug, Clone, Default)]
 pub struct Repeats {
     ever: HashSet<Digest>,

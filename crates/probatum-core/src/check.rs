@@ -173,7 +173,7 @@ impl CheckTerms {
 }
 
 impl CheckResult {
-    /// A result speaks only for files that were the same before and after it.
+    /// Whether the result applies to `tree`: the check must have started and ended on it.
     pub fn speaks_for(&self, tree: TreeId) -> bool {
         self.tree == tree && self.tree_after == tree
     }

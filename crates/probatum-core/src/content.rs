@@ -1,4 +1,4 @@
-//! The seam between those who produce bytes worth keeping and the store that keeps them.
+//! The interface to the content store, for crates that must not depend on it.
 
 use std::io;
 use std::path::Path;
@@ -18,7 +18,7 @@ pub trait Content: Send + Sync {
         Ok(None)
     }
 
-    /// Keeps a note of which files had which content, to spare the next run from reading them.
+    /// Saves a project's stat cache, so that the next run need not read every file.
     fn keep_stamps(&self, _project: &Path, _stamps: &[u8], _named: &[Digest]) -> io::Result<()> {
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! What a run did, or tried, that its owner would want to hear of whatever the verdict.
+//! Security findings: what a run did or tried that the user must be told of, whatever the verdict.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ pub enum Threat {
     GitPlant,
 }
 
-/// What a run still owes for its [`Threat::GitPlant`] findings.
+/// The planted git files that a run has yet to report or revert.
 #[derive(Debug, Clone, Default)]
 pub struct Plants {
     /// The next result that the caller gets names these.

@@ -1,4 +1,4 @@
-//! The narrow doors that a config opens in the sandbox.
+//! The extra access that a config gives commands in the sandbox.
 
 use std::path::PathBuf;
 

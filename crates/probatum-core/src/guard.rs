@@ -69,7 +69,7 @@ impl fmt::Display for GuardRule {
 impl TestCourse {
     pub fn objection(&self, tests_changed: bool) -> Option<Objection> {
         let rule = match (self.before, self.original, self.after) {
-            // A test that fails in the open hides nothing: its check fails with it.
+            // A test that visibly fails needs no objection: its check fails with it.
             (_, Some(Passed), _) | (.., Some(Failed)) => return None,
             (Some(Passed), Some(Skipped), Some(Skipped)) => GuardRule::Skipped,
             (Some(Passed), ..) if tests_changed => return Some(Objection::NeedsReview),
@@ -89,7 +89,7 @@ impl TestCourse {
         (self.before, self.after) == (Some(Failed), Some(Failed))
     }
 
-    /// Whether a verdict or a summary could turn on it.
+    /// Whether the test can affect a verdict or a summary.
     pub fn is_eventful(&self) -> bool {
         self.objection(false).is_some() || self.shows_the_change() || self.after == Some(Failed)
     }

@@ -133,7 +133,7 @@ pub struct Digest(
     #[serde(serialize_with = "as_hex", deserialize_with = "hex::deserialize")] pub [u8; 32],
 );
 
-/// A snapshot has one for each file, and `hex`'s own way allocates.
+/// Avoids the allocation in `hex`'s serialiser, since a snapshot has a digest for each file.
 fn as_hex<S: serde::Serializer>(bytes: &[u8; 32], serializer: S) -> Result<S::Ok, S::Error> {
     let mut text = [0; 64];
     hex::encode_to_slice(bytes, &mut text).map_err(serde::ser::Error::custom)?;

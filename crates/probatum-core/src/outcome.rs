@@ -112,7 +112,7 @@ impl Reason {
         matches!(self, Self::ProviderUnreachable | Self::RetriesExhausted)
     }
 
-    /// The run stops in the middle of its work through no choice of anyone's, so its jobs go on.
+    /// Whether the run was interrupted by something that nobody chose, in which case its jobs keep running.
     pub fn spares_jobs(self) -> bool {
         use Reason::*;
         matches!(self, ApprovalRequired | UnknownEffect | ProviderUnavailable | RuntimeError)

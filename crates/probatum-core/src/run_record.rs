@@ -6,9 +6,9 @@ use std::path::Path;
 pub const PREFIX: &str = "probatum-run-";
 /// The directory in the record that has the worktree's own refs and config.
 pub const PRIVATE: &str = "private";
-/// The way from that directory to the repository's.
+/// The relative path from [`PRIVATE`] to the repository's git directory.
 pub const TO_REPOSITORY: &str = "../../../";
-/// The way from the link in `private/worktrees` to the record.
+/// The relative path from the link in `private/worktrees` to the record.
 pub const TO_RECORD: &str = "../..";
 /// The parts of the repository that the worktree writes too.
 pub const SHARED: [&str; 2] = ["objects", "lfs"];

@@ -35,7 +35,7 @@ pub use self::unmask::MaskMisplaced;
 /// What stands where a secret was.
 pub const MASK: &str = "[probatum:masked]";
 
-/// The secrets of one run. It only ever learns more, and its clones learn with it.
+/// The secrets of one run. Secrets are only ever added, and clones share them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Known", into = "Known")]
 pub struct Secrets(Arc<RwLock<Arc<Known>>>);
@@ -66,7 +66,7 @@ impl Secrets {
         Arc::clone(&self.0.read())
     }
 
-    /// Returns the values that were news.
+    /// Returns the values that were not known before.
     fn add(&self, secrets: Vec<Secret>) -> Vec<String> {
         if secrets.is_empty() {
             return Vec::new();

@@ -1,4 +1,4 @@
-//! What a run is asked to hold to. It is fixed when the run starts.
+//! A run's permissions, limits and checks, which are fixed when it starts.
 
 use std::path::PathBuf;
 
@@ -136,7 +136,7 @@ impl Check {
     }
 }
 
-/// How the checks' tests are held to account.
+/// The settings of the guard, which detects weakened tests.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GuardSettings {
     /// Globs for guarded files, beside the built-in ones.

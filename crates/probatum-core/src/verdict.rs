@@ -121,7 +121,7 @@ impl Judgement {
         shortfalls
             .extend(state.running_jobs.keys().map(|&job_id| Shortfall::JobRunning { job_id }));
         shortfalls.extend(applied.is_empty().then_some(Shortfall::NothingChecked));
-        // The tests are compared last, so where something else is amiss, that is all there is to tell.
+        // Tests are compared last, so a missing comparison is not reported beside any other shortfall.
         let is_later =
             |shortfall: &Shortfall| matches!(shortfall, Shortfall::TestsNotCompared { .. });
         if !shortfalls.iter().all(is_later) {
@@ -160,7 +160,7 @@ impl Judgement {
         reasons
     }
 
-    /// Whether a person's word on changed tests is all that is lacking.
+    /// Whether only the user's review of changed tests is missing.
     pub fn awaits_review(&self) -> bool {
         let is_review = |shortfall| matches!(shortfall, &Shortfall::TestReview { .. });
         !self.shortfalls.is_empty() && self.shortfalls.iter().all(is_review)
@@ -190,7 +190,7 @@ impl Judgement {
 }
 
 impl From<&Judgement> for Stop {
-    /// How a run ends that has no more to go on than this judgement.
+    /// The outcome of a run that ends on this judgement.
     fn from(judgement: &Judgement) -> Self {
         let reason = match judgement.verdict {
             Verdict::Refuted => Reason::Refuted,
@@ -208,7 +208,7 @@ impl From<&Judgement> for Stop {
 }
 
 impl RunState {
-    /// A detected check has no say over a run that only looked around.
+    /// Whether a check counts on `tree`. A detected check does not if the run changed nothing.
     pub fn applies(&self, origin: CheckOrigin, tree: TreeId) -> bool {
         origin == CheckOrigin::Declared
             || self.timeline.has_worked

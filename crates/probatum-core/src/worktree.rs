@@ -1,4 +1,4 @@
-//! A second checkout, in which a run works while its person keeps the first.
+//! A second checkout, in which a run works while the user keeps the first.
 
 use std::path::{Path, PathBuf};
 

@@ -27,7 +27,7 @@ pub(crate) struct Unwritten {
 
 struct Packed {
     compressed: Vec<u8>,
-    /// Noted while the bytes are at hand, so that `gc` unpacks only what can lead to other content.
+    /// Whether the body contains hashes, so that `gc` decompresses only what can lead to other content.
     names_hashes: bool,
 }
 

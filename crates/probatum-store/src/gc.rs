@@ -23,7 +23,7 @@ pub struct Retention<'a> {
     /// Counted from a run's latest event.
     pub max_age: Option<Duration>,
     pub max_bytes: Option<u64>,
-    /// Only a look at a run's worktree can tell.
+    /// Whether a run's worktree has changes that were never applied, which the store cannot see.
     pub is_unapplied: &'a dyn Fn(RunId, &RunState) -> bool,
 }
 

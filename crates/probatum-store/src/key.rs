@@ -12,7 +12,7 @@ use crate::{Store, StoreError};
 
 const KEY_FILE: &str = "signing-key";
 
-/// It does not repeat the text, which may be a secret with a slip in it.
+/// The error does not quote the text, which may be a mistyped secret.
 #[derive(Debug, thiserror::Error)]
 #[error("a key is 64 hexadecimal digits")]
 pub struct InvalidKey;

@@ -70,7 +70,7 @@ impl Store {
         if file.try_lock().is_ok() {
             return Ok(Some(Lock::of(file)));
         }
-        // Nothing interrupts the kernel's wait, so a thread sits it out, and lets go if nobody is left to tell.
+        // The kernel's wait cannot be interrupted, so a thread does it, and drops the lock if the caller has gone.
         let (tell, told) = mpsc::channel();
         let interrupt = tell.clone();
         let _subscription = cancel.subscribe(move || drop(interrupt.send(None)));

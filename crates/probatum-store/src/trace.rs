@@ -1,4 +1,4 @@
-//! Reads a state directory that another program has had the run of, as evidence. Nothing in it is trusted.
+//! Reads, as evidence, a state directory that another program could write. Nothing in it is trusted.
 
 use std::fs::{self, Metadata};
 use std::io::{self, Write};

@@ -17,7 +17,7 @@ use crate::project::decode;
 use crate::secret_files::teach;
 use crate::{FileError, LARGEST_FILE, Patch, Workspace};
 
-/// What the caller believes that a file holds.
+/// The content that a caller expects a file to have. An edit is refused if the file differs.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Fence {
     /// The revision that it named.
@@ -30,7 +30,7 @@ impl Fence {
     /// Whether a file with this content, or no file, is what the caller expects.
     pub fn holds(self, content: Option<Digest>) -> bool {
         match (self.revision, self.seen) {
-            // Where the short number can be traced to a whole hash, that is what counts.
+            // A revision is only six digits, so the whole hash is compared where it is known.
             (Some(revision), Some(seen)) if seen.revision() == revision => content == Some(seen),
             (Some(revision), _) => content.is_some_and(|content| content.revision() == revision),
             (None, Some(seen)) => content.is_none_or(|content| content == seen),
@@ -139,7 +139,7 @@ impl ChangeSet {
     ) -> Result<(), FileError> {
         let secrets = self.secrets.clone();
         let file = self.open(workspace, place, fence)?;
-        // Deleting a file first does not make replacing it any less blind.
+        // Deleting an unread file first must not allow it to be replaced unread.
         if file.before.is_some() && !file.known {
             return Err(FileError::Unseen(place.clone()));
         }
@@ -208,7 +208,7 @@ impl ChangeSet {
         to: &Place,
     ) -> Result<(), FileError> {
         let (moved, known) = self.take(workspace, from, fence)?;
-        // Its content lives on, so a new file in its place loses nothing.
+        // The content survives the move, so a new file may take the old path without reading it.
         self.open(workspace, from, fence)?.known = true;
         let destination = self.open(workspace, to, Fence::default())?;
         if destination.after.replace(moved).is_some() {
@@ -242,7 +242,7 @@ impl ChangeSet {
                 vacant.insert(Planned { after: before.clone(), before, known: false })
             }
         };
-        // A link is read through, so no revision stands for the link itself.
+        // Reading a link gives its target's revision, so the link itself has none to compare.
         let is_link = file.before.as_ref().is_some_and(|version| version.is_link);
         if !is_link && !fence.holds(file.before.as_ref().map(Version::digest)) {
             return Err(FileError::Stale(place.clone()));

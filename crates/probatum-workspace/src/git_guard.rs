@@ -1,7 +1,7 @@
 //! Keeps a run from leaving anything behind that the user's next git command would run, unconfined.
 //!
-//! A survey goes wherever git would, and notes each thing that can make git run code: a *power*. Powers that a
-//! baseline does not know are *plants*, and are put back.
+//! The guard walks every repository that git could reach, and notes each *trigger*: a hook, setting or pointer that can
+//! make git run code. A trigger that is not in the baseline was *planted*, and is reverted.
 
 mod baseline;
 mod config;
@@ -25,7 +25,7 @@ use survey::{Indexes, Survey};
 
 /// Putting one thing back can uncover another, as a link can hide a directory of hooks.
 const MOST_ROUNDS: usize = 8;
-/// Further plants are put back and kept all the same.
+/// Planted files beyond this many are still reverted and kept as evidence, but not listed.
 const MOST_REPORTED: usize = 20;
 
 /// Whether a directory with an entry of this name may be a checkout or a git directory.
@@ -33,8 +33,8 @@ pub(crate) fn hints_at_repository(name: &OsStr) -> bool {
     name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("HEAD")
 }
 
-/// Its baseline is on disk, so any process can go on from where another left off. Each `places` names the
-/// directories, from the project's root, that may have become repositories.
+/// Finds and reverts planted git hooks and config. The baseline is on disk, so any process can continue the work. Each
+/// `places` argument lists the directories, relative to the project, that may have become repositories.
 pub struct GitGuard {
     scope: GitScope,
     shelf: Shelf,
@@ -58,7 +58,7 @@ impl GitGuard {
         self.shelf.has_baseline()
     }
 
-    /// Takes all that is there now for the user's own.
+    /// Adds the current triggers to the baseline, as the user's own.
     pub fn accept(&mut self, places: &[PathBuf]) -> io::Result<()> {
         let before = self.recall()?;
         let empty = Baseline::default();
@@ -67,7 +67,7 @@ impl GitGuard {
         self.shelf.replace(before.as_ref(), &after)
     }
 
-    /// Whether anything has been planted. If not, the baseline moves up to the present.
+    /// Whether anything has been planted. If not, the baseline is updated to the current state.
     pub fn finds_plants(&mut self, places: &[PathBuf]) -> io::Result<bool> {
         let Some(before) = self.recall()? else { return Ok(false) };
         let mut found = self.survey(&before, places, Purpose::Judge)?;
@@ -151,7 +151,7 @@ impl GitGuard {
         let named = places.iter().map(|place| project.join(place));
         let known = before.places.iter().map(|place| place.0.clone());
         let above = project.ancestors().map(PathBuf::from);
-        // At first that is all of them, and later those that a resume has granted.
+        // The first walk has only new roots. Later, a resume may have granted more.
         let has_new_roots = self.scope.searched.iter().any(|root| !before.has_searched(root));
         let mut unseen = if has_new_roots { self.scope.search(&[]) } else { Vec::new() };
         unseen.retain(|place| !before.has_searched(place));

@@ -54,7 +54,7 @@ impl Ignores {
         (!is_ignored).then(|| Self { prefix: Name(prefix.to_owned()), ..ignores })
     }
 
-    /// Brings stored rules back into force.
+    /// Compiles the matchers after the rules have been deserialised.
     pub(crate) fn revive(&mut self) {
         for (Name(directory), text) in std::mem::take(&mut self.files) {
             self.add(&directory, Some(text));
@@ -83,7 +83,7 @@ impl Ignores {
         self.files.push((Name(directory.to_owned()), text));
     }
 
-    /// The nearest rule that speaks of `path` decides.
+    /// The nearest rule that matches `path` decides.
     pub(crate) fn ignore(&self, path: &Path, is_dir: bool) -> bool {
         let is_top = self.prefix.0.as_os_str().is_empty();
         let path = if is_top { Cow::Borrowed(path) } else { self.prefix.0.join(path).into() };

@@ -1,4 +1,4 @@
-//! Files as the project's handles see them, on any platform.
+//! File operations through the project's directory handles, on any platform.
 
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
@@ -56,7 +56,8 @@ impl Attributes {
     }
 }
 
-/// Changes whenever a file does. Unlike the modification time, the change time cannot be set back.
+/// A file's `stat` data, which changes whenever the file does. Unlike the modification time, the change time cannot be
+/// set back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     changed: (i64, i64),

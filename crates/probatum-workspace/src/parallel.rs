@@ -6,7 +6,7 @@ use std::thread;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// Each may hold a whole file in memory.
+/// Each thread may hold a whole file in memory.
 const MOST_THREADS: usize = 8;
 /// A walk recurses, and a thread that waits takes up other work on top of its own.
 const STACK_BYTES: usize = 32 << 20;

@@ -12,7 +12,7 @@ use crate::ignores::is_well_known_cache;
 use crate::os::Stamp;
 use crate::watch::Watch;
 
-/// With fewer, asking each for its times costs less than closing the watcher.
+/// With fewer directories, a `stat` of each costs less than closing the watcher.
 const FEWEST_WATCHED_DIRECTORIES: usize = 200;
 
 /// What an index wants of one directory.
@@ -27,7 +27,7 @@ pub(crate) type Entries<'a> = &'a mut dyn Iterator<Item = (PathBuf, fs::FileType
 type Select = Box<dyn FnMut(&Path, Entries<'_>) -> Selection + Send>;
 
 struct Listing {
-    /// Absent where the directory could change again and keep it.
+    /// Absent where the directory changed so recently that another change could leave the same stamp.
     stamp: Option<Stamp>,
     selection: Selection,
 }
@@ -59,8 +59,8 @@ impl PathIndex {
         }
     }
 
-    /// Of the paths that match and have no match above them. Ignored files count, but nothing inside a cache or git's
-    /// own files, and no link: it is a link's target that is judged.
+    /// An index of the paths that match and have no matching ancestor. It includes ignored files, but not caches, git's
+    /// own files or links: policy judges a link by its target.
     pub fn of_topmost(root: &Path, matches: impl Fn(&Path) -> bool + Send + 'static) -> Self {
         Self::new(root, move |directory, entries| {
             let mut selection = Selection::default();

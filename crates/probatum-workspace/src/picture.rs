@@ -9,11 +9,11 @@ use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
 use probatum_core::{Image, MediaType};
 
-/// Anthropic takes no more in a request with many images.
+/// Anthropic's limit, in pixels, for a request with many images.
 const LONGEST_SIDE: u32 = 2000;
 /// One megabyte in base64.
 const LARGEST_SENT: usize = 750_000;
-/// A small file can claim any size, and memory goes by the claim.
+/// A small file can declare any dimensions, and decoding allocates for them.
 const MOST_PIXELS: u64 = 64_000_000;
 const JPEG_QUALITY: u8 = 85;
 
@@ -27,7 +27,7 @@ pub struct Picture {
     pub scaled_from: Option<(u32, u32)>,
 }
 
-/// Each continues the file's name.
+/// Each message is printed after the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum PictureError {
     #[error("is not a PNG, JPEG, GIF or WebP image")]
@@ -71,7 +71,7 @@ fn decode(bytes: &[u8], format: ImageFormat) -> Result<DynamicImage, PictureErro
     Ok(if pixels.has_alpha() { pixels.into_rgba8().into() } else { pixels.into_rgb8().into() })
 }
 
-/// Keeps what it can: first the pixels, then their number. PNG loses nothing, which matters for small text.
+/// Encodes within the size limit, giving up quality before resolution. PNG is lossless, which matters for small text.
 fn fit(mut pixels: DynamicImage, source: ImageFormat) -> Result<Image, ImageError> {
     let mut media_type = if source == ImageFormat::Jpeg { MediaType::Jpeg } else { MediaType::Png };
     let mut longest = LONGEST_SIDE;

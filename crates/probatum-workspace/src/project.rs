@@ -115,7 +115,7 @@ impl Workspace {
         dir.symlink_metadata(path).map_err(FileError::at(place))
     }
 
-    /// Whether what is at `path` was written, moved or made after `moment`. Of a deletion nobody can say.
+    /// Whether the file at `path` was written, moved or made after `moment`. A deletion leaves no time to compare.
     pub fn has_changed_since(&self, path: &Path, moment: SystemTime) -> bool {
         self.changed_at(path).is_some_and(|changed| changed > moment)
     }

@@ -1,4 +1,5 @@
-//! Finds out whether the project itself uses a password of plain words, as it does its own name.
+//! Finds the passwords that are also ordinary words of the project, such as its name, and so cannot be masked
+//! everywhere.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -12,7 +13,7 @@ use crate::os::below;
 const MOST_ENTRIES: usize = 2000;
 const LARGEST_FILE: u64 = 256 << 10;
 const MOST_BYTES: u64 = 16 << 20;
-/// A value in one of these has been copied there, and is no name in code.
+/// Extensions of data files, in which a password is a copy and not an identifier.
 const NO_CODE: [&str; 5] = ["bak", "csv", "log", "out", "txt"];
 
 impl Workspace {

@@ -116,7 +116,7 @@ impl Restoration {
         self.without_obstructed(workspace)
     }
 
-    /// Whether the path takes a step.
+    /// Whether the path needs a step in the plan.
     fn judge(
         &self,
         workspace: &Workspace,
@@ -141,7 +141,7 @@ impl Restoration {
         };
         Ok(match () {
             () if !is_as_left && (workspace.holds(path, wanted)? || is_remade()?) => Ok(false),
-            // Whoever has run the tests since has made it theirs, and that is no reason to hold back.
+            // A check's byproduct that a later test run has rewritten is left alone, and is no conflict.
             () if is_byproduct && (!is_as_left || write.is_interleaved) => Ok(false),
             () if !is_kept => Err(Reason::NotKept),
             () if !is_as_left => Err(Reason::ChangedSince),
@@ -191,7 +191,7 @@ impl Restoration {
         self
     }
 
-    /// Opens whatever the run has closed to its owner, so that a scan and an undo can see into it.
+    /// Restores the owner's access wherever the run removed it, so that a scan and an undo can read there.
     pub fn reopen(
         workspace: &Workspace,
         spans: &[Span],
@@ -224,7 +224,7 @@ impl Restoration {
         Ok(has_reopened)
     }
 
-    /// The way back from wherever applying this has come, and the files that hold something other than it put there.
+    /// The plan that reverts the steps applied so far, and the files that someone has changed since.
     pub fn reversed(&self, workspace: &Workspace) -> io::Result<(Self, Vec<PathBuf>)> {
         let (mut back, mut foreign) = (Self::default(), Vec::new());
         for (path, step) in &self.steps {
@@ -289,7 +289,7 @@ impl Restoration {
         self.steps.iter().filter(move |(_, step)| is_file(step)).map(|(path, _)| path.clone())
     }
 
-    /// Whether something cannot be taken back, although nobody else has a hand in it.
+    /// Whether some path cannot be restored because its content was not kept.
     pub fn has_losses(&self) -> bool {
         self.left_alone.values().any(|reason| *reason == Reason::NotKept)
     }

@@ -18,10 +18,10 @@ use crate::{FileError, LARGEST_FILE, Workspace, os, parallel};
 const PAGE_BYTES: usize = 16 << 10;
 const SHOWN_OF_A_LINE: usize = 400;
 const MOST_CONTEXT: usize = 20;
-/// So many are searched without other threads.
+/// Up to this many files are searched on the calling thread.
 const FEW_FILES: usize = 128;
 const LARGEST_BATCH: usize = 2048;
-/// A file up to this size is sifted from a single read.
+/// A file up to this size is tested for a match from a single read.
 const SMALL_FILE: usize = 64 << 10;
 
 /// Where to look, and what must stay out of sight.
@@ -229,7 +229,8 @@ impl Sieve<'_> {
             let count = file.read(start).ok()?;
             let mut note = AnyMatch(false);
             if count as u64 == size {
-                // A slice is taken for binary sooner than a stream, which is what the lines come from.
+                // The searcher calls a slice binary sooner than a stream, and this pass must not drop a file that the
+                // second would show.
                 searcher.set_binary_detection(BinaryDetection::none());
                 searcher.search_slice(self.matcher, &start[..count], &mut note).ok();
             } else {
@@ -265,7 +266,7 @@ struct Lines<'a> {
 impl Lines<'_> {
     fn add(&mut self, bytes: &[u8], line: Option<u64>, offset: u64, is_context: bool) -> bool {
         let Search { workspace, secrets, .. } = self.search;
-        // One line of a private key does not show what it is.
+        // One line of a private key has no recognisable shape, so the whole file's secrets are learnt first.
         if !self.has_learnt && (is_secret_file(self.place.path()) || may_be_part_of_a_key(bytes)) {
             self.has_learnt = true;
             teach(

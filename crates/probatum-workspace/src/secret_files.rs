@@ -1,4 +1,4 @@
-//! Finds a project's `.env` files and their kind, and reads each again when it has changed.
+//! Finds a project's `.env` and similar files, and reads each again when it has changed.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -17,7 +17,7 @@ use crate::version::Version;
 use crate::{Archive, Kind, WriteSet};
 
 const LARGEST_SECRET_FILE: u64 = 1 << 20;
-/// So many are listed in a few milliseconds.
+/// About as many entries as can be listed in a few milliseconds.
 const ENTRIES_NEAR_THE_TOP: usize = 1000;
 /// An ignored directory with more entries or subdirectories holds data or build output, and is searched no further.
 const MOST_IGNORED_ENTRIES: usize = 1000;
@@ -66,7 +66,7 @@ impl SecretFiles {
         paths.iter().filter_map(read).collect()
     }
 
-    /// For a directory that is not followed further.
+    /// Learns the secrets below `root` once, for a directory whose later changes do not matter.
     pub fn teach_once(root: &Path, secrets: &Secrets) {
         for (path, text) in Self::below(root).changed(Extent::NearTheTop) {
             secrets.learn_file(&path, &text);

@@ -9,7 +9,7 @@ use probatum_core::Digest;
 
 use crate::os::{self, Attributes};
 
-/// The name follows from the path, so that whoever comes after a crash can clear it away.
+/// The staged name is derived from the path, so that recovery after a crash can remove the file.
 fn name_for(path: &Path) -> PathBuf {
     let tag = Digest::of(path.as_os_str().as_encoded_bytes());
     path.with_file_name(format!(".probatum-{tag:.16}.tmp"))

@@ -38,7 +38,7 @@ use untouched::IgnoredWatch;
 use crate::watch::Watch;
 use crate::{Workspace, os, parallel};
 
-/// How far a scan trusts file times, and whose the new files are.
+/// How far a scan trusts file times, and who made the new files.
 #[derive(Clone, Copy)]
 pub enum Scan<'a> {
     /// Hashes only the files whose stamps have changed. In a large project, looks only where the watcher saw a change.
@@ -71,7 +71,7 @@ pub struct Tracker {
     first: Option<Folder>,
     latest: Option<Folder>,
     is_large: bool,
-    /// It has watched every directory of `latest`, since before that was listed.
+    /// Has watched every directory of `latest` since before that directory was listed.
     watch: Option<Watch>,
     can_watch: bool,
     ignored_watch: IgnoredWatch,
@@ -142,8 +142,8 @@ impl Tracker {
         self.was_walked_in_full
     }
 
-    /// Has the first scan read every file, whatever an earlier run noted. That is the only way to know that the store's
-    /// copy is sound, where nothing keeps a file at the moment of its loss.
+    /// Makes the first scan ignore the stat cache and read every file. Where writes are not intercepted, only that
+    /// shows that the store's copies are sound.
     pub fn distrust_earlier_runs(&mut self) {
         self.trusts_earlier_runs = false;
     }
@@ -181,7 +181,7 @@ impl Tracker {
         let settled = uses_stamps
             .then(|| stamps::dependable_before(&workspace.dir, self.began, stamps.is_none()))
             .flatten();
-        // A scan that fails leaves no watch behind, since what that had to tell is lost.
+        // A failed scan drops the watch, since the events that it consumed are lost.
         let reconsidered = self.reconsidered.clone();
         let (watch, changed) = self.consult_watch(scan);
         let walk = Walk {
@@ -217,11 +217,11 @@ impl Tracker {
         self.first.get_or_insert_with(|| root.clone());
         let snapshot = self.latest.insert(root).snapshot;
         if let Some(settled) = settled.filter(|_| is_worth_keeping) {
-            // Without them, the next run is only slower.
+            // A failure to save the stat cache only slows the next run.
             self.keep_stamps(workspace, settled, content).ok();
         }
         if has_new_link {
-            // Nothing says where the file's other names are.
+            // A file has hard links at unknown paths, so the next scan must look everywhere.
             self.reconsidered.insert(PathBuf::new());
             return self.scan(workspace, content, scan, cancel);
         }
@@ -244,7 +244,7 @@ impl Tracker {
         (Some(watch), changed)
     }
 
-    /// A walk that was not full adds to what the earlier ones noted.
+    /// Adds a partial walk's findings to the earlier ones. A full walk's replace them.
     fn take_notes(&mut self, mut notes: Notes) {
         notes.backdated.append(&mut self.notes.backdated);
         if self.was_walked_in_full {
@@ -256,7 +256,7 @@ impl Tracker {
         }
     }
 
-    /// Of the files that have not changed since `settled`.
+    /// Saves the stat cache for the files that have not changed since `settled`.
     fn keep_stamps(
         &self,
         workspace: &Workspace,
@@ -285,7 +285,7 @@ impl Tracker {
         self.reconsidered.insert(path.to_owned());
     }
 
-    /// Covers `path` and all below it for good, even if a check makes it. Returns whether that is news.
+    /// Covers `path` and all below it for good, even if a check makes it. Returns whether it was not pinned before.
     pub fn pin(&mut self, path: &Path) -> bool {
         self.reconsider(path);
         self.coverage.pin(path)

@@ -15,7 +15,7 @@ use crate::{Entry, Kind, LARGEST_FILE, Workspace, git};
 /// A database that changes in one place then costs the store little.
 const CHUNK_BYTES: u64 = 1 << 20;
 
-/// An [`Entry`] is stored as one of these, with the last three fields absent.
+/// A path's state. An [`Entry`] is stored as one of these, with the last three fields absent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Version {
     pub kind: Kind,
@@ -24,7 +24,7 @@ pub(crate) struct Version {
     /// Absent where reading the file was not worth the time, so that its size and time stand for its content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<Digest>,
-    /// As a [`Stamp`] has it. The tree knows no times.
+    /// The modification time, as in a [`Stamp`]. Absent for a file of the tree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub modified: Option<i64>,
     /// For git's index, the hash of what it stages.
@@ -129,7 +129,7 @@ pub struct Archive<'a> {
 }
 
 impl Archive<'_> {
-    /// A kept file that has another name may have been written through that.
+    /// Whether the content is still available. A kept file may have been overwritten through a hard link.
     pub(crate) fn has(&self, version: &Version) -> bool {
         match &version.kept {
             Some(Kept::File(name)) => {

@@ -92,8 +92,8 @@ impl Watch {
     }
 }
 
-/// A new name may be a hard link, and a write through it is reported under no other. If it has gone again, nothing
-/// says which file that was.
+/// Tracks new directory entries. Each may be a hard link, and inotify reports a write only under the name that was
+/// used. Once that name is gone, the written file cannot be identified.
 #[derive(Default)]
 struct NewNames {
     /// By directory.

@@ -1,7 +1,7 @@
 //! What a run wrote that its tree does not hold: ignored files, large ones, and git's state.
 //!
-//! The write logs say which paths were touched ([`Activity`]). Each look at the project turns that into a [`WriteSet`]
-//! ([`Intake`]), which the ledger keeps beside the snapshot. Undo works from both (`net`).
+//! The write logs say which paths were touched ([`Activity`]). With each scan, [`Intake`] turns that into a
+//! [`WriteSet`], which the ledger keeps beside the snapshot. Undo works from both ([`NetWrites`]).
 
 mod activity;
 mod in_tree;
@@ -59,7 +59,7 @@ impl Write {
     }
 }
 
-/// For one path, a write here stands in place of what the snapshots say.
+/// The writes between two scans. For a path that it has, it overrides the snapshots.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct WriteSet {
     /// A path comes again if someone else changed it in between.
@@ -69,7 +69,7 @@ pub struct WriteSet {
     pub(crate) rebuilt: BTreeSet<Name>,
     /// When the first of these writes began.
     pub(crate) began: i64,
-    /// Some were found by comparing, so an earlier set may have the same ones.
+    /// Some writes were found by comparison and not intercepted, so an earlier set may repeat them.
     pub(crate) is_unseen: bool,
 }
 

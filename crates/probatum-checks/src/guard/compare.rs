@@ -82,7 +82,7 @@ impl<'a> Runs<Statuses<'a>> {
         }
     }
 
-    /// Inline tests are not always put back, so their text says how their original forms fare.
+    /// Infers from their text how the original inline tests would fare, since a trial does not always restore them.
     fn account_for(&mut self, edits: &Edits) {
         let ids = self.ids();
         let ids_of = |test: &InlineTest| -> Vec<_> {
@@ -121,7 +121,7 @@ impl<'a> Runs<Statuses<'a>> {
 }
 
 impl Guard<'_> {
-    /// The eventful tests of one check, each with what was changed in it if there is an objection.
+    /// The tests of one check that can affect the verdict, each with its changed text if there is an objection.
     pub fn compare(
         &self,
         check: &Check,
@@ -174,7 +174,7 @@ impl Guard<'_> {
     fn altered_unseen(&self, check: &Check, runs: &Runs, ids: &BTreeSet<&TestId>) -> Vec<TestId> {
         let commands = Reach::of(slice::from_ref(check), self.trees).text;
         let could_have_run = |test: &InlineTest, now: Option<&InlineTest>| {
-            // A runner that still does not name it has no use for it, unless it has been put out of reach.
+            // A test that the runner never names is not part of the check, unless the change has disabled it.
             runs.is_unread() || !runs.before.result.ok && test.is_withdrawn(now)
         };
         let is_unseen = |test: &InlineTest| {

@@ -22,9 +22,9 @@ enum Kind {
 pub(super) struct InlineTest {
     pub file: PathBuf,
     kind: Kind,
-    /// Its path within the file. For a doctest, that of what it documents.
+    /// The test's module path within the file. For a doctest, that of the item that it documents.
     owner: Vec<String>,
-    /// What it does, without layout. Steps added at the end cannot mend the ones before them.
+    /// The test's tokens or lines, without layout. Steps added at the end cannot weaken the ones before them.
     steps: Vec<String>,
     /// The test code around it that it uses.
     helpers: BTreeSet<Vec<String>>,
@@ -52,7 +52,7 @@ impl Edits {
             let [old, mut new] = [Side::Start, Side::Final].map(|side| find(path, side, trees));
             let stays =
                 |test: &InlineTest, now: &InlineTest| now.owner == test.owner && now.keeps(test);
-            // Then the helpers go back too, and a run shows whether a change to them mattered.
+            // If so, the trial restores the helpers too, and shows whether a change to them mattered.
             let is_put_back = old
                 .iter()
                 .all(|test| test.kind != Kind::RustTest || new.iter().any(|now| stays(test, now)));

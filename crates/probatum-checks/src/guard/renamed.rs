@@ -16,7 +16,7 @@ pub(super) fn pairs<'a>(
     };
     let (mut gone, mut new) = (only(before, original), only(original, before));
     let mut pairs = take_alike(&mut gone, &mut new, |id| &id.name);
-    // A red case must pass itself. Another in its place may be an easier one.
+    // A failing case must pass under its own name, since a replacement may be an easier one.
     gone.retain(|id| before.get(id) == Some(&TestStatus::Passed));
     pairs.extend(take_alike(&mut gone, &mut new, |id| (&id.suite, steady_words(&id.name))));
     pairs

@@ -21,14 +21,14 @@ const LOADING_FLAGS: [&str; 7] =
     ["-c", "--config", "--config-file", "-r", "--require", "--import", "--loader"];
 const DEEPEST: u8 = 6;
 
-/// What the checks reach, as the project was at the start.
+/// The scripts and make targets that the checks run, as the project was at the start.
 #[derive(Default)]
 pub(super) struct Reach {
     pub scripts: BTreeSet<PathBuf>,
     pub package_scripts: BTreeSet<String>,
     /// With the directory that make runs in. An empty name is its default target.
     pub make_targets: BTreeSet<(PathBuf, String)>,
-    /// The targets that are not phony, so that a file of that name would pass for their work.
+    /// The targets that are not phony, so that a new file of that name would keep their recipes from running.
     pub unmade_targets: BTreeSet<PathBuf>,
     /// A script or recipe of the project's own was found.
     pub has_recipe: bool,

@@ -32,7 +32,7 @@ pub(super) fn read(events: &File, found: &mut Found) -> io::Result<()> {
     let mut packages = BTreeMap::<String, Package>::new();
     lines::of_report(events, |line| {
         let Ok(Event { action, package: name, test, output }) = serde_json::from_str(line) else {
-            // Before Go 1.24 this is no event.
+            // Before Go 1.24, a build failure is plain text and not a JSON event.
             if says_broken(line) {
                 found.suite_ended(RUNNER, SuiteEnd::BuildFailure);
             }

@@ -19,7 +19,7 @@ const SCRIPTS: [(&str, &str); 6] = [
 ];
 /// The launcher stands in for those of these that are installed.
 const PROGRAMS: [&str; 6] = ["cargo", "go", "node", "pytest", "python", "python3"];
-/// These builds remember where they found a program, and a stand-in is gone after the check.
+/// These build tools cache a program's path, and the launcher's link is gone after the check.
 const REMEMBERING_BUILDS: [&str; 4] =
     ["CMakeLists.txt", "meson.build", "configure", "configure.ac"];
 

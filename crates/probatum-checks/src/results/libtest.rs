@@ -17,7 +17,7 @@ pub(super) struct Reader {
     target: String,
     /// In the order in which they began.
     suites: Vec<Suite>,
-    /// Those without a summary so far. Each has either died, or printed those after it.
+    /// The suites without a summary so far. Each has either died, or printed the output of those after it.
     open: Vec<usize>,
     size: usize,
 }

@@ -16,7 +16,7 @@ pub(super) const NO_OPERATION: &str =
 const MOST_TOOLS: usize = 100;
 const MOST_SERVERS: usize = 20;
 const LONGEST_TOOL_NAME: usize = 64;
-/// It leaves room for the names of its tools.
+/// Shorter, to leave room for the names of the server's tools.
 const LONGEST_SERVER_NAME: usize = 32;
 
 pub(super) type Located = (Extension, Location);

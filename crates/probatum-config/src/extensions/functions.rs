@@ -58,7 +58,7 @@ pub(crate) fn from_functions(functions: &[Function]) -> Result<Vec<Extension>, C
     Ok(all)
 }
 
-/// Refuses to take a run up without a function that it had: a call of it may be waiting.
+/// Refuses to resume a run without a function that it had: a call of it may be waiting.
 pub(crate) fn require_functions(
     used: &[Extension],
     offered: &[Extension],

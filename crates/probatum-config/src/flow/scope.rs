@@ -11,13 +11,13 @@ use crate::{ConfigError, agents, suggest};
 
 pub(super) type Text = Spanned<String>;
 
-/// Reads what is written at one place of a flow.
+/// The agents and variables that are in scope at one step of a workflow or a loop.
 #[derive(Clone)]
 pub(super) struct Reader<'a> {
     pub source: &'a Source,
     /// The default one comes first.
     pub agents: &'a [AgentSettings],
-    /// Those that can have a value here.
+    /// The variables that can have a value at this step.
     pub variables: BTreeSet<String>,
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 pub(super) enum SecretFile {
     /// Any value in it that looks generated is a secret.
     Secrets,
-    /// It holds much else, so only a secret's name tells.
+    /// It holds ordinary settings too, so only values under a secret's name are secrets.
     Settings,
 }
 

@@ -119,7 +119,7 @@ impl Known {
         found.extend(self.values_in(text));
         let begun = self.secrets.iter().filter_map(|secret| {
             let whole = secret.text();
-            // A word may yet go on, and so be another.
+            // A value at the end of the text may be the start of a longer word, which is no secret.
             let longest = whole.len() - usize::from(secret.lead.is_empty());
             let length = (secret.lead.len() + 1..=longest.min(text.len()))
                 .rfind(|&length| text.ends_with(&whole.as_bytes()[..length]))?;

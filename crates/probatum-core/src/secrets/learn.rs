@@ -15,7 +15,7 @@ use super::{Secrets, shapes};
 
 /// How a shell or a `.env` file sets a variable.
 const ASSIGNMENTS: [&str; 3] = ["=", "=\"", "='"];
-/// How code, YAML and JSON do.
+/// How code, YAML and JSON set one.
 const OTHER_ASSIGNMENTS: [&str; 8] =
     [": ", ": \"", ": '", " = \"", " = '", "\": \"", "\":\"", "': '"];
 

@@ -26,7 +26,7 @@ pub fn is_secret_name(name: &str) -> bool {
             }))
 }
 
-/// Whether a value under this name is masked. That takes less than to keep a variable from commands.
+/// Whether a value under this name is masked. It holds for more names than [`is_secret_name`] does.
 pub(super) fn is_secret_key(name: &str) -> bool {
     const NO_PASSWORDS: [&str; 4] = ["bypass", "compass", "oldpwd", "pwd"];
     let words = in_snake_case(name);
@@ -61,7 +61,7 @@ pub(super) fn is_setting_name(name: &str) -> bool {
     }
 }
 
-/// Whether the name leaves it open: its secret's word is not its last, or is a key of no known kind.
+/// Whether the name is ambiguous: its secret's word is not its last, or is a key of no known kind.
 pub(super) fn may_be_setting_name(name: &str) -> bool {
     const KINDS_OF_SECRET: &str =
         "access api app auth encryption license master private secret signing";

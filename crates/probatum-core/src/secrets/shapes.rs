@@ -30,7 +30,7 @@ enum Shape {
     /// A variable of a shell's or a `.env`, as an old version in git shows it.
     Variable,
     PrivateKey,
-    /// So many characters or more.
+    /// A token of at least this many characters.
     Token(usize),
     /// Ordinary words have this prefix too, so the rest must look generated.
     RandomToken,
@@ -134,7 +134,7 @@ pub(super) fn search(text: &[u8]) -> Search {
             shape @ (Shape::Token(_) | Shape::RandomToken) if begins_a_word(before) => {
                 let token = &rest[..length_of(&is_in_token)];
                 match shape {
-                    // `ASIA_PACIFIC_REGION_NAME` goes on with its word.
+                    // An underscore marks an ordinary name, such as `ASIA_PACIFIC_REGION_NAME`.
                     Shape::Token(shortest) if token.len() >= shortest && token[0] != b'_' => {
                         add(0..token.len(), TOKEN, true);
                     }

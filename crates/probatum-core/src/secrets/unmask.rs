@@ -44,7 +44,8 @@ impl Secrets {
             }
             for (key, numbers) in uses {
                 let Some(alike) = candidates.get(key) else { continue };
-                // Of lines that look alike and differ, nothing says which one was dropped or copied.
+                // Lines that look the same when masked are matched in order, which is safe only if none was dropped or
+                // copied.
                 if alike.len() == numbers.len()
                     || alike.iter().all(|line| line.values == alike[0].values)
                 {

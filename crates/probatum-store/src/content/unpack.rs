@@ -1,4 +1,4 @@
-//! Reads compressed content. Both ways use one decoder, so that what passes for sound can also be read.
+//! Decompresses content. Reading and comparing share one decoder, so content that compares equal can also be read.
 
 use std::cell::RefCell;
 use std::io::{self, Read};

@@ -15,7 +15,7 @@ const PACKAGES: &str = "packages";
 pub(super) struct Cache {
     name: String,
     bytes: u64,
-    /// Those of its project.
+    /// The runs of the cache's project.
     runs: Vec<RunId>,
 }
 
@@ -61,17 +61,17 @@ impl Store {
         Ok(plan)
     }
 
-    /// Returns how many went.
+    /// Returns how many caches were removed.
     pub(super) fn collect_caches(&self, room: u64) -> Result<usize, StoreError> {
         let doomed = self.plan_caches(&[], room)?.doomed;
         doomed.iter().map(|cache| self.remove_cache(cache).map(usize::from)).sum()
     }
 
-    /// Returns whether it went. It stays if a run of its project has come to life since the plan.
+    /// Returns whether the cache was removed. It stays if a run of its project has started since the plan.
     fn remove_cache(&self, Cache { name, .. }: &Cache) -> Result<bool, StoreError> {
         let path = self.directory().join(PACKAGES).join(name);
         let aside = path.with_extension("removed");
-        // What a killed collection had set aside belongs to no project.
+        // A directory that a killed collection had already renamed belongs to no project.
         if path != aside {
             let turn = self.lock_file(&self.directory().join(TURNS), name)?;
             if turn.try_lock().is_err() || self.has_live_run(name)? {

@@ -30,7 +30,7 @@ pub enum Hold {
     UnfinishedUndo,
     /// Its worktree has changes that nobody has taken.
     Unapplied,
-    /// Its record cannot be read, so it may be any of the others.
+    /// Its record cannot be read, so any of the other reasons may apply.
     Damaged,
 }
 

@@ -66,7 +66,7 @@ impl Store {
         self.with(|inner| {
             let transaction =
                 inner.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            // Stamps vouch for content that no run need name.
+            // A stat cache may name the deleted content, which no run refers to.
             if !digests.is_empty() {
                 transaction.execute("DELETE FROM stamps", [])?;
             }

@@ -47,7 +47,7 @@ impl ChangeSet {
 enum Step<'a> {
     Remove,
     Rename,
-    /// A rename would part the file from its other names.
+    /// Writes in place, since a rename would break the file's hard links.
     Overwrite(&'a [u8]),
 }
 

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use crate::project::decode;
 
-/// Bounds on the search, which is only a courtesy.
+/// Bounds on the search, which only improves an error message.
 const MOST_LINES_SEARCHED: usize = 50_000;
 const MOST_LINES_SHOWN: usize = 40;
 const LONGEST_LINE: usize = 1000;
 const LEAST_SIMILARITY: f64 = 0.5;
 
-/// The end of the error's sentence.
+/// The hint that ends the "no match" error.
 pub(super) fn hint(bytes: &[u8], old: &str) -> String {
     let text = decode(bytes);
     let lines: Vec<_> = text

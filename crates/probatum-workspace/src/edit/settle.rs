@@ -1,4 +1,4 @@
-//! Keeps a change set, and brings one whose writer died to an end: whole, or not at all.
+//! Stores a change set, and after a crash either completes it or rolls it back.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -35,7 +35,7 @@ enum Progress {
     /// A write in place stopped halfway.
     Torn,
     Done,
-    /// It holds what someone else has put there since.
+    /// Someone else has written the file since.
     Foreign,
 }
 

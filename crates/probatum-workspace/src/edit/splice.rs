@@ -75,7 +75,7 @@ fn splice(
         ));
     }
     let view = LfView::of(bytes);
-    // The caller cannot mean a match that lies in what it does not see, unless it names all of that.
+    // A match inside a masked secret counts only if it covers the whole secret, since the caller cannot see there.
     let hidden = hidden_in(&view.bytes);
     let is_meant = |start: &usize| {
         let cuts = |at: usize| {

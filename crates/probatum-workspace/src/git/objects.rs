@@ -23,7 +23,7 @@ impl Objects {
         candidates.find_map(|directory| directory.join("objects").canonicalize().ok()).map(Self)
     }
 
-    /// Gives each file a second name in `logs`, which takes no space. On another disk that cannot be done.
+    /// Hard-links each object into `logs`, which takes no space. That fails across file systems.
     pub(crate) fn mirror(&self, logs: &LogDirectory) {
         let mirror = logs.path().join(LogDirectory::mirror_of(&self.0));
         for entry in WalkDir::new(&self.0).into_iter().flatten() {

@@ -1,4 +1,4 @@
-//! What is known to be the user's own, and where that is kept.
+//! The triggers and files that are known to be the user's own, and their storage on disk.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -18,7 +18,7 @@ pub(super) struct Baseline {
     pub searched: BTreeSet<Name>,
     /// The checkouts and the bare repositories.
     pub places: BTreeSet<Name>,
-    /// Hashes of powers. None is ever dropped, so a hook may come back with the branch that had it.
+    /// Hashes of triggers. None is ever dropped, so a hook may come back with the branch that had it.
     pub known: BTreeSet<Digest>,
     #[serde(with = "pairs")]
     pub files: BTreeMap<Name, Version>,
@@ -55,7 +55,7 @@ mod pairs {
     }
 }
 
-/// The guard's directory.
+/// The directory that holds the baseline, the saved files and the evidence.
 pub(super) struct Shelf(pub PathBuf);
 
 impl Shelf {

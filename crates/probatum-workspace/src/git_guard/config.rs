@@ -1,4 +1,4 @@
-//! Surveys a config file and those that it includes.
+//! Inspects a git config file and those that it includes.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -16,7 +16,8 @@ const MOST_KEYS_NAMED: usize = 5;
 const LONGEST_KEY: usize = 100;
 
 impl Survey<'_> {
-    /// The settings that lead somewhere, but for planted ones. An include counts whatever its condition.
+    /// The settings that name other files or directories, except planted ones. An include counts whatever its
+    /// condition.
     pub(super) fn config(&mut self, base: &Path, path: &Path, depth: usize) -> BTreeSet<Setting> {
         let named = base.join(path);
         if let Some(settings) = self.configs.get(&named) {
@@ -51,7 +52,7 @@ impl Survey<'_> {
         if planted.is_empty() {
             self.inspector.keep(found);
         } else {
-            // A value may be a secret, and is in the evidence.
+            // Only the key is reported: the value may be a secret, and the evidence has it.
             let key =
                 |it: &Setting| format!("{:.LONGEST_KEY$}", String::from_utf8_lossy(&it.key()));
             let keys: Vec<_> = planted.iter().take(MOST_KEYS_NAMED).map(key).collect();

@@ -1,4 +1,4 @@
-//! Surveys the files that git runs: hooks, the scripts that settings name, and the steps of an unfinished rebase.
+//! Inspects the files that git runs: hooks, the scripts that settings name, and the steps of an unfinished rebase.
 
 use std::path::{Path, PathBuf};
 

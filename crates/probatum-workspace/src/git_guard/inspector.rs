@@ -1,4 +1,4 @@
-//! Reads files for a survey, and tells the user's own powers from planted ones.
+//! Reads files for a repository walk, and tells the user's own triggers from planted ones.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -30,7 +30,8 @@ pub(super) enum Purpose {
 pub(super) enum Standing {
     /// Through a `.git`, which no clone can bring along.
     InUse,
-    /// It only lies there, as a test's fixture does. Its powers may be a stranger's, so they must not come into use.
+    /// Not reached through a `.git`, as with a test fixture. Its triggers may be a stranger's, so they must not come
+    /// into use.
     Loose,
 }
 
@@ -41,7 +42,7 @@ pub(super) struct Power {
 }
 
 impl Power {
-    /// One that stays the user's own when it turns up elsewhere, as a tracked hook does in a new worktree.
+    /// A trigger that stays approved at any path, as a tracked hook does in a new worktree.
     pub(super) fn portable(parts: &[&[u8]]) -> Self {
         Self { is_portable: true, ..Self::local(parts) }
     }
@@ -85,7 +86,7 @@ impl Found {
         Some(Self { path: path.to_owned(), bytes, version })
     }
 
-    /// The whole of it, as one power.
+    /// The whole file, as one trigger.
     pub(super) fn power(&self) -> Power {
         let Version { sha256, is_link, attributes } = self.version;
         let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
@@ -139,7 +140,7 @@ pub(super) struct Inspector<'a> {
     pub scope: &'a GitScope,
     pub standing: Standing,
     pub after: Baseline,
-    /// As [`follow`] has it.
+    /// The paths that are known not to be links: the cache of [`follow`].
     pub plain: HashSet<OsString>,
     shelf: &'a Shelf,
     before: &'a Baseline,
@@ -178,7 +179,7 @@ impl<'a> Inspector<'a> {
         self.kept.map(|()| (self.plants, self.after))
     }
 
-    /// Whether a power in the file at `path` is the user's own.
+    /// Whether a trigger in the file at `path` is the user's own.
     pub(super) fn admits(&mut self, path: &Path, power: &Power) -> bool {
         let marks = [power.hash, power.at(path, Standing::InUse), power.at(path, self.standing)];
         let was_writable = self.before.has_searched(path)
@@ -192,7 +193,7 @@ impl<'a> Inspector<'a> {
         is_own
     }
 
-    /// Lets a power stay where it is, from now on.
+    /// Adds a trigger at `path` to the baseline.
     pub(super) fn approve(&mut self, path: &Path, power: &Power) {
         self.after.known.insert(power.at(path, self.standing));
         if power.is_portable && self.standing == Standing::InUse {
@@ -200,7 +201,7 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    /// Keeps the file if all of it is the user's own, and else condemns it.
+    /// Saves the file if all of it is the user's own, and otherwise marks it as planted.
     pub(super) fn admits_whole(&mut self, found: &Found, what: &str) -> bool {
         let is_own = self.admits(&found.path, &found.power());
         self.settle(found, is_own, what);
@@ -211,7 +212,7 @@ impl<'a> Inspector<'a> {
         if is_sound { self.keep(found) } else { self.condemn(found, what, Remedy::Remove) }
     }
 
-    /// Notes a sound file as the one to put back.
+    /// Saves an approved file, as the version to revert to.
     pub(super) fn keep(&mut self, Found { path, bytes, version }: &Found) {
         let Some(bytes) = bytes.as_ref().filter(|_| self.scope.is_writable(path)) else { return };
         if self.kept.is_ok() && self.before.files.get(&**path) != Some(version) {
@@ -252,7 +253,7 @@ impl<'a> Inspector<'a> {
         Found::at(&self.resolve(base, path)?)
     }
 
-    /// Git can use the files of a directory that cannot be listed, so shutting one is a way to hide them.
+    /// Git can use the files of a directory that cannot be listed, so removing its read permission could hide them.
     pub(super) fn list(&mut self, directory: &Path) -> Vec<OsString> {
         let entries = fs::read_dir(directory);
         if entries.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)

@@ -24,7 +24,7 @@ pub(super) struct Plant {
 
 pub(super) enum Remedy {
     Restore(Version),
-    /// Leaves a new repository the rest of its config.
+    /// Removes only the planted settings from a new repository's config.
     Rewrite(Vec<u8>, Attributes),
     Remove,
     Open,
@@ -59,7 +59,7 @@ impl Plant {
         write_whole(&copy, &bytes).map(|()| Some(copy))
     }
 
-    /// Gives the owner back what a command may have taken, so as to keep the plant in place.
+    /// Restores the owner's permissions, which a command may have removed to prevent the revert.
     fn open_up(&self, scope: &GitScope) {
         let way: Vec<_> = self.path.ancestors().take_while(|it| scope.is_writable(it)).collect();
         for path in way.into_iter().rev() {
@@ -69,7 +69,7 @@ impl Plant {
             let (mode, needed) =
                 (probatum_os::mode(&found), if found.is_dir() { 0o700 } else { 0o400 });
             if mode & needed != needed {
-                // What cannot be opened shows when it cannot be put back.
+                // A failure here is reported when the revert fails.
                 probatum_os::set_mode(path, mode | needed).ok();
             }
         }

@@ -1,4 +1,4 @@
-//! Surveys what sends git to another directory: a `.git` file, `commondir` and `core.worktree`.
+//! Inspects what sends git to another directory: a `.git` file, `commondir` and `core.worktree`.
 
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,7 @@ impl Survey<'_> {
         let target = dot_git_target(found.bytes.as_deref()?)?;
         let earlier = self.inspector.earlier_bytes(&dot_git);
         let earlier = earlier.and_then(|it| self.plain_path(top, dot_git_target(&it)?));
-        // What lies in a writable directory is surveyed in its turn.
+        // A target in a writable directory is safe, because the walk inspects it too.
         let is_fit = self.plain_path(top, target).is_some_and(|real| {
             (self.inspector.scope.is_writable(&real) || !real.exists())
                 && earlier.is_none_or(|earlier| earlier == real || !earlier.exists())

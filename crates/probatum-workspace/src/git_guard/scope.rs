@@ -1,4 +1,4 @@
-//! Where a run can plant something, and where git looks besides.
+//! The directories in which a run can plant something, and the user's own git config files.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::hints_at_repository;
 use crate::{os, parallel};
 
-/// Of the directories at one depth.
+/// A level of the search with more directories than this is listed in parallel.
 const MOST_ON_ONE_THREAD: usize = 200;
 
 /// Every path is absolute, and the writable ones hold no link.
@@ -16,7 +16,7 @@ pub struct GitScope {
     pub project: PathBuf,
     /// Writable, and searched for repositories. The project is one, unless the run is read-only.
     pub searched: BTreeSet<PathBuf>,
-    /// Writable, but of concern only where git is led there.
+    /// Writable, but inspected only if a pointer or a setting leads git there.
     pub scratch: Vec<PathBuf>,
     pub home: Option<PathBuf>,
     /// The user's and the system's git config. They need not exist.

@@ -169,7 +169,7 @@ fn needs_no_helper(address: &str) -> bool {
     }
 }
 
-/// `None` for a file that git might read otherwise. It ends a key at a NUL, for one.
+/// `None` for a file that git might parse differently, such as one with a NUL in a key.
 pub(super) fn parse(bytes: &[u8]) -> Option<Vec<Setting>> {
     let is_odd = |(at, byte): (usize, &u8)| match byte {
         b'\r' => bytes.get(at + 1) != Some(&b'\n'),

@@ -1,4 +1,4 @@
-//! Goes from repository to repository, wherever git could be led.
+//! Walks every repository that git could reach from the project.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;

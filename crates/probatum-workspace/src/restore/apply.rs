@@ -20,7 +20,7 @@ use crate::{Entry, Kind, Workspace, staging};
 /// With more steps than this, one flush at the end takes the place of one for each file.
 const MOST_SYNCED: usize = 100;
 
-/// Made from files that are going, a cache would keep their directory alive, and a Python package importable.
+/// A leftover cache would keep a removed directory in place, and a Python package importable.
 pub(super) fn is_tool_cache(path: &Path) -> bool {
     path.file_name().is_some_and(probatum_writelog::is_tool_cache)
 }
@@ -100,7 +100,7 @@ impl Restorer<'_> {
             rest.iter().for_each(|cache| drop(dir.remove_dir_all(cache)));
         }
         match in_parent(dir, anchored, || dir.remove_dir(anchored)) {
-            // It stays for the sake of the other files in it.
+            // A directory that holds other files stays.
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
             other => other,
         }
@@ -159,7 +159,7 @@ impl Restorer<'_> {
         }
         let mut file = staging::stage_empty(dir, path, Some(attributes))?;
         self.archive.write_to(wanted, &mut file)?;
-        // Outside the tree its time is part of a version. A file of the tree is new to make and its kind.
+        // Only a file outside the tree gets its old time back. A file in the tree must look new to make and Cargo.
         if let Some(modified) = wanted
             .modified
             .filter(|time| *time > 0 && (step.area != Area::Tree || wanted.sha256.is_none()))

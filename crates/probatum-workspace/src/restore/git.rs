@@ -1,5 +1,5 @@
-//! Fits a plan to git. A repository that nobody else has used since gets every file back as it was. In one that
-//! somebody has, files no longer tell whose a change is: each ref goes by its value, and no object is removed.
+//! Adjusts an undo plan for git directories. A repository that nobody else has used since the run gets every file back.
+//! In one that somebody has used, each ref is restored by its value, and no object is removed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -22,7 +22,7 @@ const DIRECTORY_MODE: u32 = 0o755;
 pub(super) struct Planner<'a> {
     pub workspace: &'a Workspace,
     pub archive: Archive<'a>,
-    /// Becomes what is to be taken back, file by file.
+    /// Adjusted in place to the writes that are to be undone.
     pub net: &'a mut NetWrites,
     pub plan: &'a mut Restoration,
 }
@@ -34,7 +34,7 @@ impl Planner<'_> {
             _ => None,
         });
         let in_git = Vec::from_iter(in_git);
-        // A worktree's record lies in the repository whose objects it shares, and the two stand or fall together.
+        // A worktree's git directory lies in the repository whose objects it shares, so the two are handled as one.
         let tops = BTreeSet::from_iter(in_git.iter().map(|(path, git)| prefix(path, git.top)));
         let mut by_top = BTreeMap::<&Path, Vec<(PathBuf, GitPath)>>::new();
         for (path, git) in in_git {
@@ -53,7 +53,7 @@ impl Planner<'_> {
             if !is_only_refreshed && self.is_as_left(top, &paths) {
                 self.plan.refs.extend(refs.into_iter().map(|(change, _)| reversed(change)));
             } else if let Some(whole) = whole {
-                // Half of one repository, mixed with another, would be neither.
+                // Restoring part of one repository over another would corrupt both.
                 if whole.before.is_some() || !self.workspace.holds(top, None)? {
                     self.plan.left_alone.insert(top.to_owned(), Reason::ChangedSince);
                 }
@@ -73,7 +73,7 @@ impl Planner<'_> {
             !write.is_interleaved
                 && self.workspace.holds(path, write.after.as_ref()).unwrap_or(false)
         };
-        // An object counts for nothing until one of the other files names it.
+        // A new object changes nothing until a ref or the index names it.
         let real = self.workspace.root().join(top);
         let files =
             WalkDir::new(&real).into_iter().filter_entry(|entry| entry.file_name() != "objects");
@@ -218,7 +218,7 @@ impl Planner<'_> {
         }
     }
 
-    /// Git removes a directory with its last file, so the way to a wanted one may have to be made too.
+    /// Git removes a directory with its last file, so a restored file's parents may have to be made too.
     fn insert(
         &mut self,
         path: &Path,

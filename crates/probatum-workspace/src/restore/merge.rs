@@ -55,7 +55,7 @@ impl Merge {
     ) -> io::Result<Option<Conflict>> {
         let &Change { ref path, before, after } = change;
         let found = target.entry_at(path)?;
-        // A directory's mode is its owner's business.
+        // A directory keeps the mode that the user has given it.
         let is = |other| found == other || is_directory(found) && is_directory(other);
         let (wanted, conflict) = match (found, after) {
             _ if is(after) || is_directory(before) && is_directory(after) => return Ok(None),
@@ -71,7 +71,7 @@ impl Merge {
             {
                 let bytes =
                     target.read_bytes(&Place::Inside(path.clone())).map_err(io::Error::other)?;
-                // It may be newer than `found`, and then the step fails on finding that out.
+                // These bytes may be newer than `found`, in which case applying the step detects the change and fails.
                 content.put(&bytes)?;
                 match join(before, (yours, &bytes), runs, content)? {
                     Some((joined, conflict)) => (Some(joined), conflict),

@@ -1,4 +1,4 @@
-//! Parts the changes that one walk found, when they have two authors.
+//! Makes a snapshot with only some of the changes that one scan found, to separate two authors' changes.
 
 use std::io;
 use std::path::Path;
@@ -8,7 +8,7 @@ use probatum_core::{Content, Digest, Snapshot};
 use super::changes::compare;
 use super::listing::{self, Entry};
 
-/// Is asked about each path that differs, with what it now holds.
+/// Picks changes. It gets each path that differs, with its new entry.
 type Takes<'a> = &'a dyn Fn(&Path, Option<Entry>) -> bool;
 
 /// The snapshot that lies between `from` and `to`: it has just the changes that `takes` picks.

@@ -15,7 +15,7 @@ use crate::git::{self, Checkout};
 use crate::ignores::{Ignores, is_python_environment, is_tagged_as_cache, is_well_known_cache};
 use crate::parallel;
 
-/// How much of what lies at and below a path is covered.
+/// How much of a path and its descendants the tree covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
     Everything,
@@ -23,7 +23,7 @@ pub(super) enum Reach {
     PinnedOnly,
 }
 
-/// Serialised, it is all that is needed to arrive at the same tree somewhere else.
+/// The rules for which files the tree covers. Serialised, they give the same tree on another machine.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Coverage {
     #[serde(skip)]
@@ -159,7 +159,7 @@ impl Coverage {
         is_dir && is_cache() || self.ignores.ignore(path, is_dir)
     }
 
-    /// The reach of `path`, given its parent's. `None` leaves it out whole.
+    /// The coverage of `path`, given its parent's. `None` leaves it out whole.
     pub(super) fn reach(&self, parent: Reach, path: &Path, is_dir: bool) -> Option<Reach> {
         if parent == Reach::Everything || self.pinned.contains(path) {
             Some(Reach::Everything)

@@ -1,4 +1,4 @@
-//! Makes a snapshot that was never on disk.
+//! Makes a snapshot by editing a stored one, without touching the project.
 
 use std::collections::BTreeMap;
 use std::io;

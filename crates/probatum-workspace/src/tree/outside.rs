@@ -16,7 +16,7 @@ use super::untouched::IgnoredWatch;
 use crate::os::Stamp;
 use crate::{Workspace, parallel};
 
-/// Tells where paths leave the tree. It remembers each directory, since they come by the thousand.
+/// Finds the topmost ancestor of a path that the tree leaves out. It caches directories, since paths come in thousands.
 pub(crate) struct Boundary<'a> {
     coverage: &'a Coverage,
     /// For a directory that is left out, how many components its topmost such directory has.
@@ -48,7 +48,7 @@ impl Boundary<'_> {
     }
 }
 
-/// Is asked of a path, with when it last changed.
+/// Decides, from a path and the time of its last change, whether to report it.
 type IsNews<'a> = &'a (dyn Fn(&Path, SystemTime) -> bool + Sync);
 
 impl Tracker {

@@ -48,7 +48,7 @@ impl Replica<'_> {
             let entry = entry?;
             let path = directory.join(entry.file_name());
             match self.copy(&entry, &path, within) {
-                // The person is still at work.
+                // The user may delete files during the copy.
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                     self.left_behind.push(path)
@@ -87,7 +87,7 @@ impl Replica<'_> {
             } else {
                 fs::copy(from, &to)?;
             }
-            // Make and its kind go by times.
+            // Build tools compare modification times.
             set_modified(&to, found.modified()?)?;
         }
         Ok(())

@@ -48,7 +48,7 @@ pub(super) struct Walk<'a> {
     pub cancel: &'a Cancel,
 }
 
-/// What a walk comes across on its way.
+/// What a walk finds besides the files themselves.
 #[derive(Default)]
 pub(super) struct Notes {
     /// The first of the topmost paths that are not covered.
@@ -56,7 +56,7 @@ pub(super) struct Notes {
     /// The directories that may be repositories, among those that the rules alone cover.
     pub repositories: BTreeSet<PathBuf>,
     pub backdated: BTreeSet<PathBuf>,
-    /// What can change with no word from the watcher: files with several names, and what cannot be read.
+    /// Paths that can change without a watcher event: files with hard links, and unreadable ones.
     pub unwatchable: BTreeSet<PathBuf>,
     pub has_unwatched_directory: bool,
     pub entries: usize,
@@ -80,7 +80,7 @@ impl Walk<'_> {
         self.folder(dir, self.list(dir, path, previous)?, path, previous, Reach::ByRules)
     }
 
-    /// Every entry of the directory or, where the watcher vouches for the others, those at or above a change.
+    /// Every entry of the directory or, under a watcher, only those at or above a change.
     fn list(&self, dir: &Dir, path: &Path, previous: Option<&Folder>) -> io::Result<Listing> {
         let is_vouched_for =
             |changed: &&BTreeSet<_>| !path.ancestors().any(|part| changed.contains(part));
@@ -141,7 +141,7 @@ impl Walk<'_> {
         Ok(Folder { nodes: Arc::new(nodes), snapshot })
     }
 
-    /// `spot` has its directory's reach.
+    /// `entry` comes with its parent directory's coverage.
     fn node(&self, spot: Spot<'_>) -> io::Result<Option<Node>> {
         if spot.name.as_os_str() == ".git" {
             return Ok(None);
@@ -288,7 +288,7 @@ type Entries = Vec<(PathBuf, Metadata)>;
 
 struct Listing {
     entries: Entries,
-    /// What the last walk found of the others.
+    /// The entries that were not listed again, as the last walk found them.
     unchanged: BTreeMap<Name, Node>,
 }
 

@@ -1,4 +1,4 @@
-//! Tells a project that is walked in no time from one that is not.
+//! Estimates whether a project is large enough to need threads, a watcher and a stat cache.
 
 use std::fs;
 use std::path::Path;

@@ -10,7 +10,7 @@ use probatum_core::{Content, Digest};
 
 use crate::os::{self, Stamp};
 
-/// The first byte of the stored form. Any other makes it no cache.
+/// The first byte of the stored form. A cache with any other is ignored.
 const FORMAT: u8 = 1;
 /// Four times as long as Linux leaves a page dirty.
 const WRITEBACK: Duration = Duration::from_secs(120);

@@ -14,7 +14,7 @@ use crate::watch::Watch;
 
 /// With fewer files and directories, a walk costs less than closing the watcher.
 const FEWEST_ENTRIES: usize = 2000;
-/// The user's editor draws on the same allowance of watches.
+/// The user's editor shares the system's limit on inotify watches.
 const MOST_DIRECTORIES: usize = 20_000;
 
 /// An ignored directory in which nothing has changed for a while.
@@ -70,7 +70,7 @@ fn watch_all(root: &Path, mut directories: Vec<PathBuf>) -> Option<Watched> {
     let (watch, mut room) = (directories.first().and_then(|_| Watch::new())?, MOST_DIRECTORIES);
     let watched = |path: PathBuf| {
         let (identity, mut may_hold_repository) = (Identity::at(&root.join(&path)).ok()?, false);
-        // The walk hands a directory over before it lists it.
+        // The walk yields a directory before it lists it, so the watch misses no change.
         for entry in walk(&path) {
             let entry = entry.ok()?;
             may_hold_repository |= hints_at_repository(entry.file_name());

@@ -1,4 +1,4 @@
-//! What the write logs say has happened since the run last looked, path by path.
+//! What the write logs have recorded since the last scan, path by path.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -19,16 +19,17 @@ pub struct Log {
     pub name: String,
     /// A moment after which the writer changed nothing. Absent while it lives.
     pub ended: Option<SystemTime>,
-    /// Its writer saw other files than the project's own.
+    /// The writer was a guard trial's check, which saw other files than the project's own.
     pub is_trial: bool,
 }
 
-/// What one look leaves for the next.
+/// How far the write logs have been read, saved for the next scan.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     /// How many bytes of each log have been taken in.
     pub(super) offsets: BTreeMap<String, u64>,
-    /// What living writers have touched. They keep a path only once, so its state at that look is kept here.
+    /// The paths that running writers have touched. A writer keeps a path only once, so its state at this scan is saved
+    /// here.
     pub(super) carried: Vec<Carried>,
 }
 
@@ -57,11 +58,11 @@ pub(super) struct Moment {
     pub found: Option<Stamp>,
     /// The file that holds its content.
     pub kept: Option<String>,
-    /// All that an earlier look learnt of it.
+    /// The version that an earlier scan recorded.
     pub version: Option<Version>,
 }
 
-/// A stretch in which the run was writing a path.
+/// A period in which the run was writing a path.
 #[derive(Default)]
 pub(super) struct Stretch {
     pub began: i64,
@@ -94,14 +95,14 @@ pub struct Activity {
     pub(super) directory: LogDirectory,
     pub(super) scope: Scope,
     pub(super) logs: Vec<Log>,
-    /// The logs that writes can escape.
+    /// The logs of writers whose writes are not intercepted.
     pub(super) unseen: BTreeSet<usize>,
     pub(super) paths: BTreeMap<PathBuf, History>,
-    /// What earlier looks carried over, and nobody has touched since.
+    /// The paths that earlier scans carried over, and that nobody has touched since.
     pub(super) settled_earlier: BTreeMap<PathBuf, Carried>,
     pub(super) earlier_offsets: BTreeMap<String, u64>,
     pub(super) offsets: BTreeMap<String, u64>,
-    /// Touched while the project was being scanned. The next look takes those writes in.
+    /// Touched while the project was being scanned. The next scan records those writes.
     late: BTreeSet<PathBuf>,
 }
 
@@ -223,7 +224,8 @@ impl Activity {
         Ok(())
     }
 
-    /// Takes each touched path for the run's as it is now, since the run itself has changed some after their writers did.
+    /// Attributes the current state of each touched path to the run, which has itself changed some since their writers
+    /// did.
     pub fn claim_all(&mut self, log: Log) {
         self.logs.push(log);
         for history in self.paths.values_mut() {
@@ -232,12 +234,13 @@ impl Activity {
         }
     }
 
-    /// The logs that writes can escape. All that changed while one of their writers lived may be that writer's.
+    /// The logs of writers whose writes are not intercepted. Any change during such a writer's life may be that
+    /// writer's.
     pub fn unseen(&self) -> impl Iterator<Item = &Log> {
         self.unseen.iter().map(|&index| &self.logs[index])
     }
 
-    /// Whether the log has anything new to say.
+    /// Whether the log has records that were not read before.
     pub fn has_news(&self, name: &str) -> bool {
         self.offsets
             .get(name)
@@ -268,7 +271,7 @@ impl Activity {
         self.late.contains(path) || self.paths.get(path).is_some_and(is_as_left)
     }
 
-    /// A writer that was killed has settled nothing, so the time of the path's last change decides.
+    /// A killed writer did not log its final state, so the time of the path's last change decides.
     pub(super) fn is_unchanged_since_its_writers(
         &self,
         workspace: &Workspace,
@@ -279,7 +282,7 @@ impl Activity {
         ends.any(|ended| ended.is_none_or(|ended| !workspace.has_changed_since(path, ended)))
     }
 
-    /// Removes the logs whose writers have ended. All that they said must be on record.
+    /// Removes the logs whose writers have ended. Their records must be in the ledger already.
     pub fn remove_ended(&self) {
         self.logs
             .iter()

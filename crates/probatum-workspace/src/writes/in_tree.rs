@@ -1,5 +1,4 @@
-//! Finds the files of the tree for which two snapshots do not tell the whole story: someone else had a hand in them
-//! between the two.
+//! Finds the files of the tree that both the run and someone else changed between two snapshots.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -14,7 +13,7 @@ use super::{Activity, Area, Intake};
 use crate::version::Version;
 use crate::{Entry, Kind, LARGEST_FILE, graft};
 
-/// Versions of files that came and went between two looks.
+/// Versions of files that came and went between two scans.
 #[derive(Default)]
 pub struct InterimVersions(Vec<(PathBuf, Option<Entry>)>);
 
@@ -25,7 +24,7 @@ impl InterimVersions {
     }
 }
 
-/// What no scan has seen of the tree.
+/// The versions of the tree's files that no scan saw.
 #[derive(Default)]
 pub struct Interim {
     /// Other people's saves, which the run then replaced.
@@ -77,7 +76,7 @@ impl Intake<'_> {
                 let entry = self.store_whole(left)?;
                 interim.own.0.extend(entry.map(|entry| (path.to_owned(), Some(entry))));
             }
-            // Its writer was killed, or has closed its directory, so nothing tells who did what.
+            // The writer was killed, or made the directory unreadable, so the change cannot be attributed.
             None if !is_as_left => return Ok(true),
             None => {}
         }

@@ -1,4 +1,4 @@
-//! Turns the logs' [`Activity`] into a [`WriteSet`], and moves what they kept to where it lasts.
+//! Turns the logs' [`Activity`] into a [`WriteSet`], and moves the content that they kept to lasting storage.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read};
@@ -21,19 +21,19 @@ const TICK: Duration = Duration::from_millis(50);
 pub struct Intake<'a> {
     pub workspace: &'a Workspace,
     pub archive: Archive<'a>,
-    /// As the scan that goes with this look has left it.
+    /// The tracker, after the scan that these writes are recorded with.
     pub tracker: &'a Tracker,
     /// The last snapshot on record, and when that was taken.
     pub last: &'a Files,
     pub last_taken: SystemTime,
 }
 
-/// One path of the activity that has changed, or that a living writer has open.
+/// A path that has changed, or that a running writer has open.
 pub(super) struct Candidate<'a> {
     pub path: &'a Path,
     pub history: &'a History,
     pub area: Area,
-    /// Each stretch with how it ended.
+    /// The state at the end of each write interval.
     pub ends: Vec<Moment>,
     now: Option<Stamp>,
 }
@@ -57,7 +57,7 @@ impl Activity {
         touched.into_iter().for_each(|path| tracker.reconsider(path));
     }
 
-    /// Gives each log that has missed writes the paths that it has never heard of.
+    /// Adds the new paths to each log whose writes were not intercepted.
     fn add_new_paths(&mut self) {
         let ended = BTreeSet::from_iter(
             self.unseen.iter().copied().filter(|&log| self.logs[log].ended.is_some()),
@@ -196,7 +196,7 @@ impl Intake<'_> {
         left_out.map_or(Area::Tree, Area::Ignored)
     }
 
-    /// The name of the file that holds a moment's content, unless that has been written since.
+    /// The name of the file that holds a state's content, unless that file has been written since.
     pub(super) fn intact<'a>(&self, moment: &'a Moment) -> Option<&'a str> {
         let found = moment.found?;
         moment
@@ -205,7 +205,7 @@ impl Intake<'_> {
             .filter(|name| self.archive.is_intact(name, found.bytes, found.modified))
     }
 
-    /// Where the content of a moment can still be read.
+    /// Opens a state's content, if it is still available.
     fn open(&self, candidate: &Candidate<'_>, moment: &Moment) -> Option<Box<dyn Read>> {
         match self.intact(moment) {
             Some(name) => Some(Box::new(self.archive.open(name).ok()?)),
@@ -290,8 +290,8 @@ impl Intake<'_> {
         sides.is_some_and(|(old, new)| !are_equal(old, new).unwrap_or(false))
     }
 
-    /// Makes the content that a log holds last. A file that has lost its only name stays as it is, at no cost. A copy goes
-    /// into the store, which keeps once what many copies share.
+    /// Keeps a log's content for good. A deleted file stays where the log has it, at no cost. A copy goes into the
+    /// store, which deduplicates it.
     fn keep(&self, candidate: &Candidate<'_>, version: &mut Version, name: &str) -> io::Result<()> {
         let file = self.archive.logs.path().join(name);
         let is_copy = name.contains("/copy-");
@@ -312,7 +312,8 @@ impl Intake<'_> {
         Ok(())
     }
 
-    /// How a living writer has left a path for now. With its content, an undo can go back to this very look.
+    /// The current version of a path that a running writer has touched, with its content, so that an undo can return to
+    /// this scan.
     fn version_to_carry(
         &self,
         candidate: &Candidate<'_>,

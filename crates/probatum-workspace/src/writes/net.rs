@@ -45,7 +45,7 @@ pub(crate) struct NetWrites {
 }
 
 impl NetWrites {
-    /// Of the run's own spans.
+    /// The net writes of those spans that are the run's own.
     pub(crate) fn of(spans: &[Span], content: &dyn Content) -> io::Result<Self> {
         let (mut net, own) =
             (Self::default(), Vec::from_iter(spans.iter().filter(|span| span.is_own())));

@@ -12,7 +12,7 @@ use crate::version::{Version, is_directory, stage_the_same};
 
 /// An ignored directory with one of these names is one entry, however little in it has changed.
 const GENERATED: [&str; 7] = [".venv", "build", "dist", "out", "target", "vendor", "venv"];
-/// So is any other in which more files than this have.
+/// Any other ignored directory is one entry once more files than this have changed in it.
 const MOST_NAMED: usize = 3;
 
 #[derive(Debug, Default)]
@@ -31,7 +31,7 @@ pub struct OutsideChanges {
 pub(crate) type Sides<'a> = (&'a Path, Area, [Option<&'a Version>; 2]);
 
 impl OutsideChanges {
-    /// What a check made for itself is no news, and is left out.
+    /// Leaves out the files that only checks wrote.
     pub fn of(spans: &[Span], content: &dyn Content) -> io::Result<Self> {
         let net = NetWrites::outside_tree(spans, content)?;
         let writes =
@@ -119,7 +119,7 @@ fn git(writes: &[Sides<'_>], refs: &[&RefChange]) -> Vec<String> {
         Area::Git(git) => Some((path, git, sides)),
         _ => None,
     }));
-    // All else goes without saying where a whole repository has come or gone.
+    // A repository that was made or removed whole is reported without its details.
     let whole = in_git
         .iter()
         .filter(|(path, git, sides)| path.iter().count() == git.top && sides.contains(&None));

@@ -13,11 +13,11 @@ use super::{Entry, Name};
 
 /// A directory with no more entries than this is one array.
 const MOST_UNPAGED: usize = 64;
-/// No more pages than this are named by one last index.
+/// The most pages that the root index names.
 const MOST_IN_ROOT: usize = 32;
-/// On each level, one item in 2 to this power ends a page.
+/// On each level, one item in `2^BITS_A_LEVEL` ends a page, on average.
 const BITS_A_LEVEL: u32 = 4;
-/// Bounds a page whose names all fail to end it.
+/// Bounds a page in which no name's hash marks an end.
 const LONGEST_PAGE: usize = 128;
 
 #[derive(Serialize, Deserialize)]
