@@ -16,10 +16,10 @@ use std::slice;
 pub use compare::{Ran, Runs};
 pub use excerpt::Excerpt;
 use globset::{GlobBuilder, GlobSet};
-use inline::Edits;
+use inline::InlineTestEdits;
 use manifest::Manifest;
 use probatum_core::{Check, Trial};
-use scripts::Reach;
+use scripts::CheckScripts;
 
 use crate::is_test_file;
 
@@ -51,7 +51,7 @@ pub enum Version {
 }
 
 /// What a changed file is to the checks.
-enum Role {
+enum FileRole {
     Code,
     Tests,
     /// The runner's settings and hooks, or a script that a check names.
@@ -67,8 +67,8 @@ enum Role {
 
 pub struct Guard<'a> {
     trees: &'a dyn Trees,
-    roles: BTreeMap<PathBuf, Role>,
-    inline: Edits,
+    roles: BTreeMap<PathBuf, FileRole>,
+    inline: InlineTestEdits,
 }
 
 impl<'a> Guard<'a> {
@@ -79,26 +79,26 @@ impl<'a> Guard<'a> {
         changed: Vec<PathBuf>,
         trees: &'a dyn Trees,
     ) -> Self {
-        let (reach, patterns) = (Reach::of(checks, trees), globs(patterns));
+        let (reach, patterns) = (CheckScripts::of(checks, trees), globs(patterns));
         let whole = |path: &Path| {
             let shadows = runner_files::shadows_runner(path, checks)
                 || runner_files::splits_off_go_tests(path, trees)
                 || reach.unmade_targets.iter().any(|target| path.starts_with(target));
             if shadows && !trees.has(Side::Start, path) {
-                Some(Role::Shadow)
+                Some(FileRole::Shadow)
             } else if runner_files::is_settings(path, trees) || reach.scripts.contains(path) {
-                Some(Role::Harness)
+                Some(FileRole::Harness)
             } else {
                 (is_test_file(path) || path.ancestors().any(|part| patterns.is_match(part)))
-                    .then_some(Role::Tests)
+                    .then_some(FileRole::Tests)
             }
         };
         let whole: Vec<_> = changed.into_iter().map(|path| (whole(&path), path)).collect();
-        let paths = |wanted: &dyn Fn(&Option<Role>, &Path) -> bool| {
+        let paths = |wanted: &dyn Fn(&Option<FileRole>, &Path) -> bool| {
             let picked = whole.iter().filter(|(role, path)| wanted(role, path));
             picked.map(|(_, path)| path.as_path()).collect::<Vec<_>>()
         };
-        let inline = Edits::of(
+        let inline = InlineTestEdits::of(
             &paths(&|role, _| role.is_none()),
             &paths(&|role, path| role.is_some() && !trees.has(Side::Start, path)),
             trees,
@@ -120,7 +120,7 @@ impl<'a> Guard<'a> {
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.roles
             .iter()
-            .filter(|(_, role)| !matches!(role, Role::Code))
+            .filter(|(_, role)| !matches!(role, FileRole::Code))
             .map(|(path, _)| path.as_path())
     }
 
@@ -128,12 +128,16 @@ impl<'a> Guard<'a> {
     pub fn files_for(&self, trial: Trial) -> impl Iterator<Item = (&Path, Version)> {
         self.roles.iter().map(move |(path, role)| {
             let version = match (trial, role) {
-                (Trial::Start, _) | (Trial::OldCode, Role::Code) => Version::Start,
-                (Trial::OldCode, Role::Both { old_code, .. }) => old_code.clone(),
-                (Trial::OriginalTests, Role::Both { original_tests, .. }) => original_tests.clone(),
-                (Trial::OldCode, _) | (Trial::OriginalTests, Role::Code) => Version::Final,
+                (Trial::Start, _) | (Trial::OldCode, FileRole::Code) => Version::Start,
+                (Trial::OldCode, FileRole::Both { old_code, .. }) => old_code.clone(),
+                (Trial::OriginalTests, FileRole::Both { original_tests, .. }) => {
+                    original_tests.clone()
+                }
+                (Trial::OldCode, _) | (Trial::OriginalTests, FileRole::Code) => Version::Final,
                 // The source that declares a new module does not compile without it.
-                (Trial::OriginalTests, Role::Tests) if self.is_new_module(path) => Version::Final,
+                (Trial::OriginalTests, FileRole::Tests) if self.is_new_module(path) => {
+                    Version::Final
+                }
                 (Trial::OriginalTests, _) => Version::Start,
             };
             (path.as_path(), version)
@@ -146,15 +150,15 @@ impl<'a> Guard<'a> {
 
     /// Whether the check failed at the start only for want of the tests that the change has brought.
     fn brings_first_tests(&self, check: &Check, is_read: bool) -> bool {
-        let has_recipe = Reach::of(slice::from_ref(check), self.trees).has_recipe;
+        let has_recipe = CheckScripts::of(slice::from_ref(check), self.trees).has_recipe;
         let is_new =
             |path: &Path| !self.trees.has(Side::Start, path) && self.trees.has(Side::Final, path);
         let only_adds = self.roles.iter().all(|(path, role)| match role {
-            Role::Code => true,
-            Role::Shadow => false,
-            Role::Tests => is_new(path),
+            FileRole::Code => true,
+            FileRole::Shadow => false,
+            FileRole::Tests => is_new(path),
             // A new setting could switch off a recipe that judges without naming any test.
-            Role::Harness | Role::Both { .. } => !has_recipe || is_read && is_new(path),
+            FileRole::Harness | FileRole::Both { .. } => !has_recipe || is_read && is_new(path),
         });
         let names_new_file = || {
             check

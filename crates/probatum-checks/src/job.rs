@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::{Check, TestResults};
 use probatum_exec::{Ending, Exit, Job, JobSpec, Stream};
 
-use crate::results::Sources;
+use crate::results::ResultSources;
 
 /// How much of each stream is kept as evidence. The rest stays in the job's log.
 const EVIDENCE_BYTES: usize = 6 << 10;
@@ -14,7 +14,7 @@ const EVIDENCE_BYTES: usize = 6 << 10;
 /// One run of a check, from before its job starts.
 pub struct CheckJob {
     scratch: PathBuf,
-    sources: Sources,
+    sources: ResultSources,
 }
 
 /// What a check that ran to its end showed.
@@ -30,7 +30,10 @@ pub struct CheckRun {
 impl CheckJob {
     /// `scratch` is a new, empty directory that the job can write.
     pub fn new(check: &Check, project: &Path, scratch: &Path) -> io::Result<Self> {
-        Ok(Self { scratch: scratch.to_owned(), sources: Sources::new(check, project, scratch)? })
+        Ok(Self {
+            scratch: scratch.to_owned(),
+            sources: ResultSources::new(check, project, scratch)?,
+        })
     }
 
     /// Adds the runner hooks to `spec`, and keeps stale Python bytecode from being used.

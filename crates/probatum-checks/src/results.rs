@@ -22,13 +22,13 @@ const MOST_TESTS: usize = 500_000;
 const LONGEST_NAME: usize = 500;
 
 /// Where one run of a check leaves its results.
-pub(crate) struct Sources {
+pub(crate) struct ResultSources {
     project: PathBuf,
     hooks: Hooks,
     junit: Option<Reports>,
 }
 
-impl Sources {
+impl ResultSources {
     pub(crate) fn new(check: &Check, project: &Path, scratch: &Path) -> io::Result<Self> {
         let cwd = project.join(&check.cwd);
         Ok(Self {
@@ -43,7 +43,7 @@ impl Sources {
     }
 
     pub(crate) fn read(&self, job: &Job, has_succeeded: bool) -> io::Result<Option<TestResults>> {
-        let mut found = Found::default();
+        let mut found = CollectedResults::default();
         if let Some(reports) = &self.junit {
             reports.read(has_succeeded, &mut found);
             return Ok(found.into_results());
@@ -70,7 +70,7 @@ impl Sources {
 
 /// The sum of all that a check's runners reported.
 #[derive(Default)]
-struct Found {
+struct CollectedResults {
     runners: BTreeSet<&'static str>,
     end: Option<SuiteEnd>,
     tests: Vec<(TestId, TestStatus)>,
@@ -79,7 +79,7 @@ struct Found {
     lacks_names: bool,
 }
 
-impl Found {
+impl CollectedResults {
     fn suite_ended(&mut self, runner: &'static str, end: SuiteEnd) {
         self.runners.insert(runner);
         self.end = self.end.max(Some(end));

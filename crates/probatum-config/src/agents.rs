@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use crate::provider::{Model, OptionKeys};
-use crate::source::Source;
+use crate::provider::{ModelName, OptionKeys};
+use crate::source::SourceFile;
 use crate::{ConfigError, extensions, skills, suggest};
 
 pub(crate) type Agents = IndexMap<String, Option<AgentKeys>>;
@@ -21,11 +21,11 @@ pub(crate) struct AgentKeys {
     /// What the agent is told first. An agent with file or command tools gets the coding prompt before it.
     system_prompt: Option<String>,
     /// Another model of the provider. For the scripted provider, a script's path, relative to this file.
-    model: Option<Model>,
+    model: Option<ModelName>,
     /// In place of the top-level options.
     options: Option<OptionKeys>,
     /// The only tools that it is offered. By default, all of them.
-    tools: Option<Vec<ToolKeys>>,
+    tools: Option<Vec<ToolReferenceKeys>>,
     /// Folders with a SKILL.md: each a path from this file, or a name under `skills/` beside it.
     #[schemars(with = "Option<Vec<String>>")]
     skills: Option<Vec<Spanned<String>>>,
@@ -33,7 +33,7 @@ pub(crate) struct AgentKeys {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct ToolKeys {
+struct ToolReferenceKeys {
     /// A tool's name, or an MCP server's for all of its tools.
     #[schemars(with = "String")]
     id: Spanned<String>,
@@ -42,7 +42,7 @@ struct ToolKeys {
 pub(crate) fn position(
     agents: &[AgentSettings],
     name: &Spanned<String>,
-    source: &Source,
+    source: &SourceFile,
 ) -> Result<usize, ConfigError> {
     let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
     let unknown =
@@ -54,11 +54,11 @@ impl AgentKeys {
     pub(crate) fn to_settings(
         &self,
         name: &str,
-        source: &Source,
+        source: &SourceFile,
         known_tools: &[Extension],
     ) -> Result<AgentSettings, ConfigError> {
         let Self { _description, system_prompt, model, options, tools, skills } = self;
-        let tool = |ToolKeys { id }: &ToolKeys| {
+        let tool = |ToolReferenceKeys { id }: &ToolReferenceKeys| {
             extensions::require_known(&id.value, id.referenced, known_tools, source)
                 .map(|()| id.value.clone())
         };

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
-use crate::number::{CountOrZero, Millis, Whole};
+use crate::number::{BoundedInt, CountOrZero, Millis};
 use crate::path::Pattern;
-use crate::source::Source;
+use crate::source::SourceFile;
 use crate::{ConfigError, command, path};
 
 const MAX_CHECKS: usize = 100;
@@ -28,7 +28,7 @@ pub(crate) struct CheckKeys {
     name: Option<Spanned<String>>,
     /// A program and its arguments: a list, or a line that is split into words. No shell reads them.
     #[schemars(schema_with = "command_schema")]
-    command: Spanned<Command>,
+    command: Spanned<CommandValue>,
     /// The directory to run it in, inside the project.
     #[schemars(with = "Option<String>")]
     cwd: Option<Spanned<String>>,
@@ -37,13 +37,13 @@ pub(crate) struct CheckKeys {
     /// How many tests must pass. By default one, where the test runner is recognised.
     min_tests: Option<CountOrZero>,
     /// Times that it is run again after a failure. A pass on a retry is recorded as flaky.
-    retries: Option<Whole<u32, 0, 10>>,
+    retries: Option<BoundedInt<u32, 0, 10>>,
     /// A path or a glob, from `cwd`, for the JUnit XML reports that it writes.
     junit: Option<Pattern>,
 }
 
 impl CheckKeys {
-    fn to_check(&self, source: &Source, project: &Path) -> Result<Check, ConfigError> {
+    fn to_check(&self, source: &SourceFile, project: &Path) -> Result<Check, ConfigError> {
         let Self { name, command, cwd, timeout_ms, min_tests, retries, junit } = self;
         let mut check = unnamed(words(command, source)?);
         if let Some(name) = name {
@@ -63,7 +63,7 @@ impl CheckKeys {
 
 pub(crate) fn from_file(
     entries: &[CheckKeys],
-    source: &Source,
+    source: &SourceFile,
     project: &Path,
 ) -> Result<Vec<Check>, ConfigError> {
     if let Some(extra) = entries.get(MAX_CHECKS) {
@@ -105,7 +105,7 @@ fn with_names(mut checks: Vec<Check>) -> Vec<Check> {
     checks
 }
 
-pub(crate) enum Command {
+pub(crate) enum CommandValue {
     List(Vec<Spanned<String>>),
     Line(String),
     /// One word that YAML took for a boolean, so only the source has its spelling.
@@ -113,21 +113,21 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn words(
-    command: &Spanned<Command>,
-    source: &Source,
+    command: &Spanned<CommandValue>,
+    source: &SourceFile,
 ) -> Result<Vec<String>, ConfigError> {
     let words = match &command.value {
         _ if source.follows_bang(command.defined) => Err(DROPPED.to_owned()),
-        Command::Line(line) => command::split(line),
-        Command::Word => command::split(source.typed(command.defined)),
-        Command::List(words) => command::validate(list_of_words(words, source)?),
+        CommandValue::Line(line) => command::split(line),
+        CommandValue::Word => command::split(source.typed(command.defined)),
+        CommandValue::List(words) => command::validate(list_of_words(words, source)?),
     };
     words.map_err(|why| source.error(command.referenced, &why))
 }
 
 pub(crate) fn list_of_words(
     words: &[Spanned<String>],
-    source: &Source,
+    source: &SourceFile,
 ) -> Result<Vec<String>, ConfigError> {
     match words.iter().find(|word| lost_text(word, source)) {
         Some(word) => Err(source.error(word.referenced, DROPPED)),
@@ -136,7 +136,7 @@ pub(crate) fn list_of_words(
 }
 
 /// YAML reads `!` as a tag, and `&&` as an anchor on a value that is not there.
-fn lost_text(word: &Spanned<String>, source: &Source) -> bool {
+fn lost_text(word: &Spanned<String>, source: &SourceFile) -> bool {
     source.follows_bang(word.defined)
         || word.value.is_empty() && !source.typed(word.defined).starts_with(['"', '\''])
 }
@@ -149,7 +149,7 @@ pub(crate) fn command_schema(_: &mut schemars::SchemaGenerator) -> schemars::Sch
     })
 }
 
-impl<'de> Deserialize<'de> for Command {
+impl<'de> Deserialize<'de> for CommandValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(CommandVisitor)
     }
@@ -159,25 +159,25 @@ impl<'de> Deserialize<'de> for Command {
 struct CommandVisitor;
 
 impl<'de> Visitor<'de> for CommandVisitor {
-    type Value = Command;
+    type Value = CommandValue;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a command, such as `[cargo, test]`")
     }
 
-    fn visit_str<E: de::Error>(self, line: &str) -> Result<Command, E> {
-        Ok(Command::Line(line.to_owned()))
+    fn visit_str<E: de::Error>(self, line: &str) -> Result<CommandValue, E> {
+        Ok(CommandValue::Line(line.to_owned()))
     }
 
-    fn visit_bool<E: de::Error>(self, _: bool) -> Result<Command, E> {
-        Ok(Command::Word)
+    fn visit_bool<E: de::Error>(self, _: bool) -> Result<CommandValue, E> {
+        Ok(CommandValue::Word)
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<Command, E> {
-        Ok(Command::List(Vec::new()))
+    fn visit_unit<E: de::Error>(self) -> Result<CommandValue, E> {
+        Ok(CommandValue::List(Vec::new()))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Command, A::Error> {
-        Vec::deserialize(de::value::SeqAccessDeserializer::new(words)).map(Command::List)
+    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<CommandValue, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(words)).map(CommandValue::List)
     }
 }

@@ -13,14 +13,14 @@ use probatum_core::{BUILT_IN_TOOLS, Extension, ExtensionKind, McpServer, SERVER_
 use serde_saphyr::Location;
 pub(crate) use tools::ToolKeys;
 
-use crate::source::Source;
+use crate::source::SourceFile;
 use crate::{ConfigError, command, suggest};
 
 /// A file's own tools and servers.
 pub(crate) fn parse(
     tools: Option<&[ToolKeys]>,
     mcp: Option<&McpKeys>,
-    source: &Source,
+    source: &SourceFile,
 ) -> Result<Vec<Extension>, ConfigError> {
     let tools = tools.into_iter().flatten().map(|tool| tool.to_extension(source));
     let servers = mcp.into_iter().flat_map(|mcp| mcp.to_extensions(source));
@@ -44,7 +44,7 @@ pub(crate) fn require_known(
     name: &str,
     at: Location,
     known: &[Extension],
-    source: &Source,
+    source: &SourceFile,
 ) -> Result<(), ConfigError> {
     if BUILT_IN_TOOLS.contains(&name) || known.iter().any(|extension| extension.answers_to(name)) {
         return Ok(());
@@ -57,7 +57,7 @@ pub(crate) fn require_known(
 }
 
 /// What trusting a file with this extension grants.
-pub(crate) fn power(extension: &Extension) -> String {
+pub(crate) fn trust_line(extension: &Extension) -> String {
     let (name, command) = (&extension.name, command::join(extension.command()));
     let effects = extension.effects.iter().map(|kind| format!("{kind:?}").to_lowercase());
     let effects = effects.collect::<Vec<_>>().join(", ");

@@ -8,7 +8,7 @@ use probatum_core::Mode;
 use crate::keys::{Keys, PermissionKeys, RuntimeKeys};
 use crate::layer::Layer;
 use crate::number::{Count, Dollars, Millis};
-use crate::provider::{BaseUrl, Id, Model, ProviderKeys};
+use crate::provider::{BaseUrl, ModelName, ProviderId, ProviderKeys};
 use crate::{CheckSource, ConfigError, Function, checks, extensions, path};
 
 /// The highest layer.
@@ -71,12 +71,12 @@ impl Flags {
     fn provider(&self) -> Result<ProviderKeys, ConfigError> {
         let mut parts = self.model.iter().flat_map(|text| text.splitn(2, '/')).map(str::to_owned);
         let id = parts.next().map(|id| {
-            Id::try_from(id)
+            ProviderId::try_from(id)
                 .map_err(|_| "expected PROVIDER/MODEL or PROVIDER, such as `ollama/qwen3:8b`")
         });
         Ok(ProviderKeys {
             id: checked("--model", id)?,
-            model: checked("--model", parts.next().map(Model::try_from))?,
+            model: checked("--model", parts.next().map(ModelName::try_from))?,
             base_url: checked("--base-url", self.base_url.clone().map(BaseUrl::try_from))?,
             ..Default::default()
         })

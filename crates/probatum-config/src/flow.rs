@@ -5,21 +5,21 @@ mod verified_loop;
 mod workflow;
 
 use probatum_core::{AgentSettings, Flow};
-use scope::Reader;
+use scope::Scope;
 use serde_saphyr::Spanned;
 pub(crate) use verified_loop::LoopKeys;
 pub(crate) use workflow::StepKeys;
 
 use crate::ConfigError;
-use crate::source::Source;
+use crate::source::SourceFile;
 
 pub(crate) fn parse(
     workflow: Option<&Spanned<Vec<StepKeys>>>,
     verified_loop: Option<&Spanned<LoopKeys>>,
     agents: &[AgentSettings],
-    source: &Source,
+    source: &SourceFile,
 ) -> Result<Option<Flow>, ConfigError> {
-    let reader = Reader { source, agents, variables: ["prompt".to_owned()].into() };
+    let scope = Scope { source, agents, variables: ["prompt".to_owned()].into() };
     Ok(match (workflow, verified_loop) {
         (Some(_), Some(second)) => {
             return Err(source.error(
@@ -27,8 +27,8 @@ pub(crate) fn parse(
                 "a config has `workflow` or `loop`, not both; remove one",
             ));
         }
-        (Some(steps), None) => Some(Flow::Workflow(workflow::parse(steps, reader)?)),
-        (None, Some(terms)) => Some(Flow::Loop(Box::new(terms.value.parse(reader)?))),
+        (Some(steps), None) => Some(Flow::Workflow(workflow::parse(steps, scope)?)),
+        (None, Some(terms)) => Some(Flow::Loop(Box::new(terms.value.parse(scope)?))),
         (None, None) => None,
     })
 }

@@ -16,7 +16,7 @@ use crate::checks::CheckKeys;
 use crate::extensions::{McpKeys, ToolKeys};
 use crate::flow::{LoopKeys, StepKeys};
 use crate::merge::{add, set};
-use crate::number::{Count, CountOrZero, Dollars, Millis, Real, Tokens, Whole};
+use crate::number::{BoundedFloat, BoundedInt, Count, CountOrZero, Dollars, Millis, Tokens};
 use crate::path::Pattern;
 use crate::provider::{OptionKeys, ProviderKeys};
 use crate::sandbox::SandboxKeys;
@@ -34,7 +34,7 @@ pub fn schema() -> Value {
 pub(crate) struct Keys {
     /// The version of this format.
     #[serde(rename = "schemaVersion")]
-    _schema_version: Option<Whole<u8, 2, 2>>,
+    _schema_version: Option<BoundedInt<u8, 2, 2>>,
     /// A name for the project, for people to read.
     #[serde(rename = "name")]
     _name: Option<String>,
@@ -173,7 +173,7 @@ pub(crate) struct QualityKeys {
     /// Whether a run without checks may succeed.
     profile: Option<Profile>,
     /// The share of attempts that must pass for `probatum eval` to exit 0.
-    min_scenario_pass_rate: Option<Real<1>>,
+    min_scenario_pass_rate: Option<BoundedFloat<1>>,
     /// Accepted, with no effect on a run.
     #[serde(rename = "allowOverride")]
     _allow_override: Option<bool>,

@@ -6,7 +6,7 @@ use probatum_core::{Check, Extension, Grants, ProviderSettings, Team};
 
 use crate::keys::Keys;
 use crate::merge::{add, set};
-use crate::source::Source;
+use crate::source::SourceFile;
 use crate::{
     CheckSource, Config, ConfigError, checks, extensions, path, provider, sandbox, team, yaml,
 };
@@ -27,7 +27,7 @@ pub(crate) struct Layer {
 impl Layer {
     /// The file may name the tools and servers `below` it, as well as its own.
     pub(crate) fn parse(
-        source: &Source,
+        source: &SourceFile,
         project: &Path,
         below: &[Extension],
     ) -> Result<Self, ConfigError> {

@@ -11,9 +11,11 @@ use crate::layer::{
     Layer, apply_provider, fold, named_provider, overrule_models, resolve_provider,
 };
 use crate::path::with_links_followed;
-use crate::provider::Id;
-use crate::source::{Source, refuse_misnamed};
-use crate::{CheckSource, Config, ConfigError, Flags, ProjectFile, extensions, powers, template};
+use crate::provider::ProviderId;
+use crate::source::{SourceFile, refuse_misnamed};
+use crate::{
+    CheckSource, Config, ConfigError, Flags, ProjectFile, extensions, init_file, trust_summary,
+};
 
 /// The name of a project's own config file.
 pub const FILE_NAME: &str = "probatum.yaml";
@@ -37,7 +39,7 @@ impl Loader {
         let known = [&user.extensions[..], &top.extensions].concat();
         let project = match &flags.config {
             Some(path) => {
-                Some(Layer::parse(&Source::read(&absolute(path)?)?, &self.project, &known)?)
+                Some(Layer::parse(&SourceFile::read(&absolute(path)?)?, &self.project, &known)?)
             }
             None => match self.read_project(&user, &known)? {
                 Some((file, _)) if !file.trusted => return Err(ConfigError::Untrusted(file)),
@@ -77,7 +79,7 @@ impl Loader {
         let named = flags
             .config
             .as_ref()
-            .map(|path| Layer::parse(&Source::read(&absolute(path)?)?, &self.project, &known));
+            .map(|path| Layer::parse(&SourceFile::read(&absolute(path)?)?, &self.project, &known));
         let named = named.transpose()?;
         let layers: Vec<_> = named.iter().chain([&top]).collect();
         let mut config = recorded.clone();
@@ -117,7 +119,7 @@ impl Loader {
     pub fn init(&self, checks: &[Check]) -> Result<PathBuf, ConfigError> {
         let path = self.project.join(FILE_NAME);
         refuse_misnamed(&path)?;
-        let source = Source::new(&path, template::render(checks).into_bytes())?;
+        let source = SourceFile::new(&path, init_file::render(checks).into_bytes())?;
         Layer::parse(&source, &self.project, &[])?;
         let mut file = File::create_new(&path).map_err(|cause| match cause.kind() {
             ErrorKind::AlreadyExists => ConfigError::Exists(path.clone()),
@@ -134,13 +136,13 @@ impl Loader {
 
     /// Keeps the user's choice for every later [`Loader::load`] in which no layer names a provider.
     pub fn remember_provider(&self, id: &str) -> Result<(), ConfigError> {
-        let id =
-            Id::try_from(id.to_owned()).map_err(|why| ConfigError::in_setting("provider", why))?;
+        let id = ProviderId::try_from(id.to_owned())
+            .map_err(|why| ConfigError::in_setting("provider", why))?;
         write_record(&self.provider_record(), &id.0)
     }
 
     fn user_layer(&self) -> Result<Layer, ConfigError> {
-        let Some(source) = Source::find(&absolute(&self.user_file)?)? else {
+        let Some(source) = SourceFile::find(&absolute(&self.user_file)?)? else {
             return Ok(Layer::default());
         };
         let mut layer = Layer::parse(&source, &self.project, &[])?;
@@ -156,12 +158,14 @@ impl Loader {
         user: &Layer,
         known: &[Extension],
     ) -> Result<Option<(ProjectFile, Layer)>, ConfigError> {
-        let Some(source) = Source::find(&self.project.join(FILE_NAME))? else { return Ok(None) };
+        let Some(source) = SourceFile::find(&self.project.join(FILE_NAME))? else {
+            return Ok(None);
+        };
         let layer = Layer::parse(&source, &self.project, known)?;
         let file = ProjectFile {
             trusted: read_record(&self.trust_record())?
                 == Some(Digest::of(&source.raw).to_string()),
-            powers: powers::describe(user, &layer),
+            powers: trust_summary::describe(user, &layer),
             path: source.path,
             text: source.raw,
         };
@@ -182,8 +186,8 @@ impl Loader {
             return Err(ConfigError::in_setting("provider", &message));
         }
         // A damaged record is ignored, so the user is asked again.
-        let id = read_record(&self.provider_record())?.and_then(|id| Id::try_from(id).ok());
-        Ok(id.map(|Id(id)| ProviderSettings { id, ..settings }))
+        let id = read_record(&self.provider_record())?.and_then(|id| ProviderId::try_from(id).ok());
+        Ok(id.map(|ProviderId(id)| ProviderSettings { id, ..settings }))
     }
 
     fn trust_text(&self, text: &str) -> Result<(), ConfigError> {

@@ -10,17 +10,17 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 const BILLION: u64 = 1_000_000_000;
 const YEAR_MS: u64 = 365 * 24 * 60 * 60 * 1000;
 
-pub(crate) type Count = Whole<u32, 1, BILLION>;
-pub(crate) type CountOrZero = Whole<u32, 0, BILLION>;
-pub(crate) type Tokens = Whole<u64, 1, { 1000 * BILLION }>;
+pub(crate) type Count = BoundedInt<u32, 1, BILLION>;
+pub(crate) type CountOrZero = BoundedInt<u32, 0, BILLION>;
+pub(crate) type Tokens = BoundedInt<u64, 1, { 1000 * BILLION }>;
 /// Capped, so that adding it to an `Instant` cannot overflow.
-pub(crate) type Millis = Whole<u64, 1, YEAR_MS>;
-pub(crate) type Dollars = Real<BILLION>;
+pub(crate) type Millis = BoundedInt<u64, 1, YEAR_MS>;
+pub(crate) type Dollars = BoundedFloat<BILLION>;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Whole<T, const MIN: u64, const MAX: u64>(pub(crate) T);
+pub(crate) struct BoundedInt<T, const MIN: u64, const MAX: u64>(pub(crate) T);
 
-impl<T: TryFrom<u64>, const MIN: u64, const MAX: u64> Whole<T, MIN, MAX> {
+impl<T: TryFrom<u64>, const MIN: u64, const MAX: u64> BoundedInt<T, MIN, MAX> {
     /// Every range here is small enough for an `f64` to hold exactly.
     pub(crate) fn new(number: f64) -> Result<Self, String> {
         match T::try_from(number as u64) {
@@ -35,9 +35,9 @@ impl<T: TryFrom<u64>, const MIN: u64, const MAX: u64> Whole<T, MIN, MAX> {
 
 /// From zero to `MAX`.
 #[derive(Clone, Copy)]
-pub(crate) struct Real<const MAX: u64>(pub(crate) f64);
+pub(crate) struct BoundedFloat<const MAX: u64>(pub(crate) f64);
 
-impl<const MAX: u64> Real<MAX> {
+impl<const MAX: u64> BoundedFloat<MAX> {
     pub(crate) fn new(number: f64) -> Result<Self, String> {
         if (0.0..=MAX as f64).contains(&number) {
             Ok(Self(number))
@@ -47,13 +47,15 @@ impl<const MAX: u64> Real<MAX> {
     }
 }
 
-impl<'de, T: TryFrom<u64>, const MIN: u64, const MAX: u64> Deserialize<'de> for Whole<T, MIN, MAX> {
+impl<'de, T: TryFrom<u64>, const MIN: u64, const MAX: u64> Deserialize<'de>
+    for BoundedInt<T, MIN, MAX>
+{
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_str(Number(Self::new))
     }
 }
 
-impl<'de, const MAX: u64> Deserialize<'de> for Real<MAX> {
+impl<'de, const MAX: u64> Deserialize<'de> for BoundedFloat<MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_str(Number(Self::new))
     }
@@ -75,7 +77,7 @@ impl<T> Visitor<'_> for Number<T> {
     }
 }
 
-impl<T, const MIN: u64, const MAX: u64> JsonSchema for Whole<T, MIN, MAX> {
+impl<T, const MIN: u64, const MAX: u64> JsonSchema for BoundedInt<T, MIN, MAX> {
     fn schema_name() -> Cow<'static, str> {
         format!("Whole{MIN}To{MAX}").into()
     }
@@ -85,7 +87,7 @@ impl<T, const MIN: u64, const MAX: u64> JsonSchema for Whole<T, MIN, MAX> {
     }
 }
 
-impl<const MAX: u64> JsonSchema for Real<MAX> {
+impl<const MAX: u64> JsonSchema for BoundedFloat<MAX> {
     fn schema_name() -> Cow<'static, str> {
         format!("RealTo{MAX}").into()
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::excerpt::has_credential;
 use crate::merge::set;
-use crate::number::{Count, Dollars, Real, Tokens};
+use crate::number::{BoundedFloat, Count, Dollars, Tokens};
 
 pub(crate) const SCRIPTED: &str = "scripted";
 
@@ -16,9 +16,9 @@ pub(crate) const SCRIPTED: &str = "scripted";
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ProviderKeys {
     /// A built-in provider, or any name together with baseUrl.
-    pub(crate) id: Option<Id>,
+    pub(crate) id: Option<ProviderId>,
     /// The model's name. For the scripted provider, a script's path, relative to this file.
-    pub(crate) model: Option<Model>,
+    pub(crate) model: Option<ModelName>,
     /// Where requests go, such as `http://127.0.0.1:8080/v1`.
     pub(crate) base_url: Option<BaseUrl>,
     /// The wire format.
@@ -44,7 +44,7 @@ impl ProviderKeys {
     pub(crate) fn apply(&self, file: Option<&Path>, to: &mut ProviderSettings) {
         let Self { id: _, model, base_url, api, api_key_env, context_window, max_tokens, price } =
             self;
-        if let Some(Model(model)) = model {
+        if let Some(ModelName(model)) = model {
             let model = if to.id == SCRIPTED {
                 // A resume can be given from any directory.
                 let script = file.and_then(Path::parent).unwrap_or(Path::new("")).join(model);
@@ -70,7 +70,7 @@ impl ProviderKeys {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct OptionKeys {
     /// How much the model's answers vary.
-    pub(crate) temperature: Option<Real<2>>,
+    pub(crate) temperature: Option<BoundedFloat<2>>,
     /// How much the model may reason before it answers.
     pub(crate) thinking_level: Option<ThinkingLevel>,
 }
@@ -85,9 +85,9 @@ impl OptionKeys {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(crate) struct Id(pub(crate) String);
+pub(crate) struct ProviderId(pub(crate) String);
 
-impl TryFrom<String> for Id {
+impl TryFrom<String> for ProviderId {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -105,9 +105,9 @@ impl TryFrom<String> for Id {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(crate) struct Model(pub(crate) String);
+pub(crate) struct ModelName(pub(crate) String);
 
-impl TryFrom<String> for Model {
+impl TryFrom<String> for ModelName {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use crate::merge::add;
-use crate::number::{Size, Whole};
+use crate::number::{BoundedInt, Size};
 use crate::provider::is_variable_name;
-use crate::source::Source;
+use crate::source::SourceFile;
 use crate::{ConfigError, path};
 
 const MAX_GRANTS: usize = 100;
@@ -34,15 +34,19 @@ pub(crate) struct SandboxKeys {
     /// The memory that one command or check may use, as in `8GiB`. By default, three quarters of the machine's.
     memory: Option<Size>,
     /// The processes and threads that one command or check may have. By default 4,096, or 128 for each core.
-    processes: Option<Whole<u32, 1, 4_000_000>>,
+    processes: Option<BoundedInt<u32, 1, 4_000_000>>,
     /// What one command or check may add to the disks, as in `20GiB`. By default, all but a reserve.
     disk: Option<Size>,
 }
 
-type Port = Whole<u16, 1, { u16::MAX as u64 }>;
+type Port = BoundedInt<u16, 1, { u16::MAX as u64 }>;
 
 impl SandboxKeys {
-    pub(crate) fn to_grants(&self, source: &Source, project: &Path) -> Result<Grants, ConfigError> {
+    pub(crate) fn to_grants(
+        &self,
+        source: &SourceFile,
+        project: &Path,
+    ) -> Result<Grants, ConfigError> {
         let Self { writable, readable, env, ports, .. } = self;
         Ok(Grants {
             writable: each(writable.as_deref(), source, |typed| granted_path(project, typed))?,
@@ -88,7 +92,7 @@ pub(crate) fn apply(Grants { writable, readable, env, ports }: &Grants, to: &mut
 }
 
 /// Each line continues "This file will".
-pub(crate) fn powers(Grants { writable, readable, env, ports }: &Grants) -> Vec<String> {
+pub(crate) fn trust_lines(Grants { writable, readable, env, ports }: &Grants) -> Vec<String> {
     let writable = writable.iter().map(|path| format!("let commands write {}", path.display()));
     let readable = readable.iter().map(|path| format!("let commands read {}", path.display()));
     let env = env.iter().map(|name| format!("give commands the value of ${name}"));
@@ -98,7 +102,7 @@ pub(crate) fn powers(Grants { writable, readable, env, ports }: &Grants) -> Vec<
 
 fn each<T, U>(
     entries: Option<&[Spanned<T>]>,
-    source: &Source,
+    source: &SourceFile,
     read: impl Fn(&T) -> Result<U, &'static str>,
 ) -> Result<Vec<U>, ConfigError> {
     let entries = entries.unwrap_or_default();

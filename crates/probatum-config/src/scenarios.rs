@@ -11,20 +11,20 @@ use probatum_core::scenario::{Grader, Rubric, Scenario};
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use crate::checks::{self, CheckKeys, Command};
-use crate::number::Whole;
-use crate::source::{Bounds, Source};
+use crate::checks::{self, CheckKeys, CommandValue};
+use crate::number::BoundedInt;
+use crate::source::{SizeLimits, SourceFile};
 use crate::{Config, ConfigError, yaml};
 
-const BOUNDS: Bounds =
-    Bounds { what: "a file of scenarios", bytes: 4 << 20, nodes: 200_000, aliases: 10_000 };
+const BOUNDS: SizeLimits =
+    SizeLimits { what: "a file of scenarios", bytes: 4 << 20, nodes: 200_000, aliases: 10_000 };
 const MOST_GRADERS: usize = 20;
 const LONGEST_ID: usize = 100;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct SuiteKeys {
-    schema_version: Whole<u8, 1, 2>,
+    schema_version: BoundedInt<u8, 1, 2>,
     scenarios: Spanned<Vec<ScenarioKeys>>,
 }
 
@@ -35,9 +35,9 @@ struct ScenarioKeys {
     #[serde(rename = "description")]
     _description: Option<String>,
     input: Spanned<String>,
-    repetitions: Option<Whole<u32, 1, 100>>,
+    repetitions: Option<BoundedInt<u32, 1, 100>>,
     fixture: Option<Spanned<String>>,
-    setup: Option<Spanned<Command>>,
+    setup: Option<Spanned<CommandValue>>,
     checks: Option<Vec<CheckKeys>>,
     script: Option<Spanned<String>>,
     expected: Option<Spanned<ExpectedKeys>>,
@@ -45,8 +45,8 @@ struct ScenarioKeys {
 }
 
 /// What parsing a scenario needs besides its own keys.
-struct Setting<'a> {
-    source: &'a Source,
+struct ScenarioContext<'a> {
+    source: &'a SourceFile,
     project: &'a Path,
     config: &'a Config,
     version: u8,
@@ -58,7 +58,7 @@ pub fn load_scenarios(
     project: &Path,
     config: &Config,
 ) -> Result<Vec<Scenario>, ConfigError> {
-    let source = Source::read_within(
+    let source = SourceFile::read_within(
         &std::path::absolute(file).map_err(ConfigError::io("read", file))?,
         BOUNDS,
     )?;
@@ -78,13 +78,13 @@ pub fn load_scenarios(
     {
         return Err(source.error(second.id.referenced, "another scenario has this id; rename one"));
     }
-    let setting = Setting { source: &source, project, config, version: schema_version.0 };
-    scenarios.value.iter().map(|scenario| scenario.parse(&setting)).collect()
+    let context = ScenarioContext { source: &source, project, config, version: schema_version.0 };
+    scenarios.value.iter().map(|scenario| scenario.parse(&context)).collect()
 }
 
 impl ScenarioKeys {
-    fn parse(&self, setting: &Setting<'_>) -> Result<Scenario, ConfigError> {
-        let (source, id) = (setting.source, self.id.value.trim());
+    fn parse(&self, context: &ScenarioContext<'_>) -> Result<Scenario, ConfigError> {
+        let (source, id) = (context.source, self.id.value.trim());
         if !(1..=LONGEST_ID).contains(&id.chars().count()) || id.contains(char::is_control) {
             return Err(source.error(
                 self.id.referenced,
@@ -98,9 +98,9 @@ impl ScenarioKeys {
         let fixture = self
             .fixture
             .as_ref()
-            .map(|path| setting.find(path, "directory", Path::is_dir))
+            .map(|path| context.find(path, "directory", Path::is_dir))
             .transpose()?;
-        let fixture = fixture.unwrap_or_else(|| setting.project.to_owned());
+        let fixture = fixture.unwrap_or_else(|| context.project.to_owned());
         Ok(Scenario {
             id: id.to_owned(),
             input: self.input.value.clone(),
@@ -114,16 +114,20 @@ impl ScenarioKeys {
             script: self
                 .script
                 .as_ref()
-                .map(|path| setting.find(path, "file", Path::is_file))
+                .map(|path| context.find(path, "file", Path::is_file))
                 .transpose()?,
-            graders: self.graders(setting, &fixture)?,
+            graders: self.graders(context, &fixture)?,
             fixture,
         })
     }
 
-    fn graders(&self, setting: &Setting<'_>, fixture: &Path) -> Result<Vec<Grader>, ConfigError> {
-        let source = setting.source;
-        let listed = match (setting.version, &self.expected, &self.graders) {
+    fn graders(
+        &self,
+        context: &ScenarioContext<'_>,
+        fixture: &Path,
+    ) -> Result<Vec<Grader>, ConfigError> {
+        let source = context.source;
+        let listed = match (context.version, &self.expected, &self.graders) {
             (1, _, Some(graders)) => {
                 return Err(source.error(graders.referenced, "`graders` needs `schemaVersion: 2`"));
             }
@@ -145,7 +149,7 @@ impl ScenarioKeys {
         }
         let mut graders: Vec<Grader> = Vec::new();
         for (number, keys) in (1..).zip(listed) {
-            let rubric = graders::parse(keys, source, &setting.config.extensions, fixture)?;
+            let rubric = graders::parse(keys, source, &context.config.extensions, fixture)?;
             let id = keys.value.id.clone().unwrap_or_else(|| format!("{}-{number}", rubric.name()));
             if graders.iter().any(|grader| grader.id == id) {
                 return Err(source.error(
@@ -165,7 +169,7 @@ impl ScenarioKeys {
     }
 }
 
-impl Setting<'_> {
+impl ScenarioContext<'_> {
     /// A file of scenarios needs no trust, so it can name nothing beyond the project and its own folder.
     fn find(
         &self,

@@ -5,20 +5,20 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use crate::ConfigError;
-use crate::source::Source;
+use crate::source::SourceFile;
 
 const LONGEST_DESCRIPTION: usize = 1024;
 
 /// The YAML header of a `SKILL.md`. Other keys are allowed, since other programs read them.
 #[derive(Default, Deserialize)]
-struct Head {
+struct FrontMatter {
     name: Option<String>,
     description: Option<String>,
 }
 
 pub(crate) fn find(
     entries: &[Spanned<String>],
-    config: &Source,
+    config: &SourceFile,
 ) -> Result<Vec<Skill>, ConfigError> {
     let mut skills: Vec<Skill> = Vec::new();
     for entry in entries {
@@ -32,8 +32,8 @@ pub(crate) fn find(
         let folder = folder.ok_or_else(|| {
             refuse("no such folder holds a SKILL.md, beside this file or under `skills/` there")
         })?;
-        let text = Source::read(&folder.join(Skill::FILE_NAME))?.yaml;
-        let (Head { name, description }, body) = split(&text)
+        let text = SourceFile::read(&folder.join(Skill::FILE_NAME))?.yaml;
+        let (FrontMatter { name, description }, body) = split(&text)
             .map_err(|why| refuse(&format!("the head of its SKILL.md is not valid: {why}")))?;
         let description = description
             .as_deref()
@@ -55,13 +55,13 @@ pub(crate) fn find(
 }
 
 /// The YAML between two `---` lines at the start, if there is any, and the rest.
-fn split(text: &str) -> Result<(Head, &str), Box<serde_saphyr::Error>> {
+fn split(text: &str) -> Result<(FrontMatter, &str), Box<serde_saphyr::Error>> {
     let Some((head, body)) =
         text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"))
     else {
-        return Ok((Head::default(), text));
+        return Ok((FrontMatter::default(), text));
     };
-    let head: Option<Head> =
+    let head: Option<FrontMatter> =
         serde_saphyr::from_str_with_options(head, serde_saphyr::options! { with_snippet: false })?;
     Ok((head.unwrap_or_default(), body))
 }

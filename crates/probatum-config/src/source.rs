@@ -12,7 +12,7 @@ use crate::excerpt::Excerpt;
 
 /// How large a kind of file may be.
 #[derive(Clone, Copy)]
-pub(crate) struct Bounds {
+pub(crate) struct SizeLimits {
     pub what: &'static str,
     pub bytes: usize,
     /// Keys, values, lists and mappings, with each alias counted as what it stands for.
@@ -20,23 +20,24 @@ pub(crate) struct Bounds {
     pub aliases: usize,
 }
 
-const CONFIG: Bounds = Bounds { what: "a config", bytes: 256 * 1024, nodes: 10_000, aliases: 100 };
+const CONFIG: SizeLimits =
+    SizeLimits { what: "a config", bytes: 256 * 1024, nodes: 10_000, aliases: 100 };
 
-pub(crate) struct Source {
+pub(crate) struct SourceFile {
     pub(crate) path: PathBuf,
     /// Exactly what the file holds.
     pub(crate) raw: String,
     /// The same without a byte-order mark, and with `\n` to end each line.
     pub(crate) yaml: String,
-    pub(crate) bounds: Bounds,
+    pub(crate) bounds: SizeLimits,
 }
 
-impl Source {
+impl SourceFile {
     pub(crate) fn new(path: &Path, bytes: Vec<u8>) -> Result<Self, ConfigError> {
         Self::within(path, bytes, CONFIG)
     }
 
-    fn within(path: &Path, bytes: Vec<u8>, bounds: Bounds) -> Result<Self, ConfigError> {
+    fn within(path: &Path, bytes: Vec<u8>, bounds: SizeLimits) -> Result<Self, ConfigError> {
         let refuse = |message: &str| ConfigError::in_file(path, None, message);
         if bytes.len() > bounds.bytes {
             return Err(refuse(&format!(
@@ -56,7 +57,7 @@ impl Source {
         Self::read_within(path, CONFIG)
     }
 
-    pub(crate) fn read_within(path: &Path, bounds: Bounds) -> Result<Self, ConfigError> {
+    pub(crate) fn read_within(path: &Path, bounds: SizeLimits) -> Result<Self, ConfigError> {
         // Asked before opening, because opening a named pipe waits for a writer.
         let kind = fs::metadata(path).map_err(ConfigError::io("read", path))?;
         if !kind.is_file() {

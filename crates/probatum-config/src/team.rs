@@ -6,14 +6,14 @@ use probatum_core::{Extension, Team};
 
 use crate::agents::{AgentKeys, position};
 use crate::keys::Keys;
-use crate::source::Source;
+use crate::source::SourceFile;
 use crate::{ConfigError, flow};
 
 /// `None` where the file says nothing of agents.
 pub(crate) fn parse(
     keys: &Keys,
     known_tools: &[Extension],
-    source: &Source,
+    source: &SourceFile,
 ) -> Result<Option<Team>, ConfigError> {
     if keys.agents.is_none()
         && keys.default_agent.is_none()

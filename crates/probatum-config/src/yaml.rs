@@ -5,14 +5,14 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 
 use crate::excerpt::is_odd_space;
-use crate::source::{Bounds, Source};
+use crate::source::{SizeLimits, SourceFile};
 use crate::{ConfigError, keys, suggest};
 
 const MAX_DEPTH: usize = 32;
 
 /// `None` for a file that says nothing.
-pub(crate) fn parse<T: DeserializeOwned>(source: &Source) -> Result<Option<T>, ConfigError> {
-    let Bounds { bytes, nodes, aliases, .. } = source.bounds;
+pub(crate) fn parse<T: DeserializeOwned>(source: &SourceFile) -> Result<Option<T>, ConfigError> {
+    let SizeLimits { bytes, nodes, aliases, .. } = source.bounds;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
@@ -53,7 +53,7 @@ fn pasted(line: &str) -> Option<&'static str> {
     }
 }
 
-fn explain(error: &Error, Bounds { what, bytes, nodes, aliases }: Bounds) -> String {
+fn explain(error: &Error, SizeLimits { what, bytes, nodes, aliases }: SizeLimits) -> String {
     match error {
         Error::SerdeUnknownField { field, expected, .. } => suggest::for_key(field, expected, &keys::schema()),
         Error::SerdeUnknownVariant { variant, expected, .. } => suggest::for_value(variant, expected),

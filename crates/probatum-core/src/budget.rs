@@ -25,13 +25,13 @@ pub struct Spent {
     /// `None` once any reply's cost was unknown.
     pub cost_usd: Option<f64>,
     #[serde(skip)]
-    budgeted: Budgeted,
+    budgeted: BudgetedUsage,
 }
 
 /// The usage that budgets are compared with. A resume ignores an earlier reply of unknown size, or the run could never
 /// go on.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-struct Budgeted {
+struct BudgetedUsage {
     cost_usd: f64,
     lacks_cost: bool,
     lacks_tokens: bool,
@@ -48,7 +48,7 @@ impl Default for Spent {
             usage,
             tokens_known: true,
             cost_usd: Some(0.0),
-            budgeted: Budgeted::default(),
+            budgeted: BudgetedUsage::default(),
         }
     }
 }
@@ -69,7 +69,8 @@ impl Spent {
     }
 
     pub(crate) fn forgive_unknowns(&mut self) {
-        self.budgeted = Budgeted { cost_usd: self.budgeted.cost_usd, ..Budgeted::default() };
+        self.budgeted =
+            BudgetedUsage { cost_usd: self.budgeted.cost_usd, ..BudgetedUsage::default() };
     }
 }
 

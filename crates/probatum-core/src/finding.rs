@@ -23,7 +23,7 @@ pub enum Threat {
     GitPlant,
 }
 
-/// The planted git files that a run has yet to report or revert.
+/// What a run must still do about its [`Threat::GitPlant`] findings: tell its caller, and pause.
 #[derive(Debug, Clone, Default)]
 pub struct Plants {
     /// The next result that the caller gets names these.

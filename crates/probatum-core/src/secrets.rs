@@ -24,7 +24,7 @@ use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
 pub use self::files::{is_secret_file, is_secret_template};
-use self::known::{Found, Known, Secret};
+use self::known::{KnownSecrets, Secret, SecretMatch};
 pub use self::logins::without_logins;
 pub use self::names::is_secret_name;
 pub use self::sanitise::Sanitised;
@@ -37,16 +37,16 @@ pub const MASK: &str = "[probatum:masked]";
 
 /// The secrets of one run. Secrets are only ever added, and clones share them.
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Known", into = "Known")]
-pub struct Secrets(Arc<RwLock<Arc<Known>>>);
+#[serde(from = "KnownSecrets", into = "KnownSecrets")]
+pub struct Secrets(Arc<RwLock<Arc<KnownSecrets>>>);
 
-impl From<Known> for Secrets {
-    fn from(known: Known) -> Self {
+impl From<KnownSecrets> for Secrets {
+    fn from(known: KnownSecrets) -> Self {
         Self(Arc::new(RwLock::new(Arc::new(known))))
     }
 }
 
-impl From<Secrets> for Known {
+impl From<Secrets> for KnownSecrets {
     fn from(secrets: Secrets) -> Self {
         Self::clone(&secrets.known())
     }
@@ -62,7 +62,7 @@ impl Secrets {
     /// A shorter value turns up by chance too often to be masked wherever it stands.
     pub const SHORTEST_VALUE: usize = 6;
 
-    fn known(&self) -> Arc<Known> {
+    fn known(&self) -> Arc<KnownSecrets> {
         Arc::clone(&self.0.read())
     }
 
@@ -72,7 +72,7 @@ impl Secrets {
             return Vec::new();
         }
         let mut known = self.0.write();
-        let (secrets, values) = known.news(secrets);
+        let (secrets, values) = known.select_new(secrets);
         if !secrets.is_empty() {
             Arc::make_mut(&mut known).add(secrets);
         }
@@ -152,7 +152,7 @@ impl Secrets {
     /// Names what is masked in `text`, as in "DB_PASSWORD in .env".
     pub fn origins_in(&self, text: &[u8]) -> BTreeSet<String> {
         let found = self.known().search_unrevealed(text);
-        let is_named = |shape: &Found| {
+        let is_named = |shape: &SecretMatch| {
             found.iter().any(|it| {
                 !it.is_shape && it.range.start < shape.range.end && shape.range.start < it.range.end
             })
@@ -176,7 +176,7 @@ impl Secrets {
     }
 }
 
-fn masked_text(text: &str, found: Vec<Found>) -> Cow<'_, str> {
+fn masked_text(text: &str, found: Vec<SecretMatch>) -> Cow<'_, str> {
     if found.is_empty() {
         return text.into();
     }
@@ -186,10 +186,10 @@ fn masked_text(text: &str, found: Vec<Found>) -> Cow<'_, str> {
 }
 
 /// In order, and with none that overlap.
-fn merged(mut found: Vec<Found>) -> Vec<Range<usize>> {
+fn merged(mut found: Vec<SecretMatch>) -> Vec<Range<usize>> {
     found.sort_by_key(|found| found.range.start);
     let mut ranges = Vec::<Range<usize>>::new();
-    for Found { range, .. } in found {
+    for SecretMatch { range, .. } in found {
         match ranges.last_mut() {
             Some(last) if range.start < last.end => last.end = last.end.max(range.end),
             _ => ranges.push(range),

@@ -9,7 +9,7 @@ use std::path::Path;
 use probatum_core::{Body, Content, Digest};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
-use crate::database::Inner;
+use crate::database::Database;
 use crate::hashes::hashes_in;
 use crate::runs::key;
 use crate::{Store, StoreError};
@@ -20,18 +20,18 @@ const BATCH_BYTES: usize = 8 << 20;
 const COMPRESSION_LEVEL: i32 = 1;
 
 #[derive(Default)]
-pub(crate) struct Unwritten {
-    packed: HashMap<Digest, Packed>,
+pub(crate) struct PendingContent {
+    packed: HashMap<Digest, CompressedContent>,
     bytes: usize,
 }
 
-struct Packed {
+struct CompressedContent {
     compressed: Vec<u8>,
     /// Whether the body contains hashes, so that `gc` decompresses only what can lead to other content.
     names_hashes: bool,
 }
 
-impl Unwritten {
+impl PendingContent {
     pub(crate) fn write(&self, connection: &Connection) -> rusqlite::Result<()> {
         // A row that is there already is damaged, or another process has just stored the same bytes.
         let mut insert = connection.prepare_cached(
@@ -44,8 +44,8 @@ impl Unwritten {
     }
 }
 
-impl Inner {
-    fn add(&mut self, digest: Digest, packed: Packed) -> rusqlite::Result<()> {
+impl Database {
+    fn add(&mut self, digest: Digest, packed: CompressedContent) -> rusqlite::Result<()> {
         self.unwritten.bytes += packed.compressed.len();
         self.unwritten.packed.insert(digest, packed);
         if self.unwritten.bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
@@ -56,7 +56,7 @@ impl Inner {
             self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         self.unwritten.write(&transaction)?;
         transaction.commit()?;
-        self.unwritten = Unwritten::default();
+        self.unwritten = PendingContent::default();
         Ok(())
     }
 
@@ -76,7 +76,7 @@ impl Store {
     /// Whether `bytes` are there undamaged, and will stay for as long as this process owns a run.
     ///
     /// A stored copy is compared each time, since the caller may hold the last sound one.
-    fn secure(&self, digest: Digest, bytes: &[u8]) -> Result<bool, StoreError> {
+    fn pin_if_intact(&self, digest: Digest, bytes: &[u8]) -> Result<bool, StoreError> {
         self.pin(digest)?;
         let compressed = self.with(|inner| inner.compressed(digest))?;
         Ok(compressed.is_some_and(|compressed| unpack::equals(&compressed, bytes)))
@@ -86,8 +86,8 @@ impl Store {
 impl Content for Store {
     fn put(&self, bytes: &[u8]) -> io::Result<Body> {
         let body = Body::of(bytes);
-        if !self.secure(body.sha256, bytes).map_err(io::Error::other)? {
-            let packed = Packed {
+        if !self.pin_if_intact(body.sha256, bytes).map_err(io::Error::other)? {
+            let packed = CompressedContent {
                 compressed: zstd::bulk::compress(bytes, COMPRESSION_LEVEL)?,
                 names_hashes: hashes_in(bytes).next().is_some(),
             };

@@ -11,28 +11,28 @@ use probatum_os::OpenOptionsExt;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Params, Row};
 
-use crate::content::Unwritten;
+use crate::content::PendingContent;
 use crate::pins::Pins;
 use crate::{SecretKey, StoreError, format};
 
 pub(crate) const LEDGER: &str = "ledger.db";
 pub(crate) const RUNS: &str = "runs";
 /// How long a write waits for another process's.
-const PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// SQLite's default, which no format changes.
 pub(crate) const PAGE_BYTES: u64 = 4096;
 
 pub struct Store {
     directory: PathBuf,
-    inner: Mutex<Inner>,
+    inner: Mutex<Database>,
     /// Alive while this process owns a run.
     pub(crate) pins: Mutex<Weak<Pins>>,
     pub(crate) given_key: Option<SecretKey>,
 }
 
-pub(crate) struct Inner {
+pub(crate) struct Database {
     pub connection: Connection,
-    pub unwritten: Unwritten,
+    pub unwritten: PendingContent,
 }
 
 impl Store {
@@ -67,7 +67,7 @@ impl Store {
     }
 
     pub(crate) fn over(connection: Connection, directory: PathBuf) -> Self {
-        let inner = Mutex::new(Inner { connection, unwritten: Unwritten::default() });
+        let inner = Mutex::new(Database { connection, unwritten: PendingContent::default() });
         Self { directory, inner, pins: Mutex::default(), given_key: None }
     }
 
@@ -87,7 +87,7 @@ impl Store {
     /// The one way to the database, so that each of its errors is explained.
     pub(crate) fn with<T>(
         &self,
-        work: impl FnOnce(&mut Inner) -> rusqlite::Result<T>,
+        work: impl FnOnce(&mut Database) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
         work(&mut self.inner.lock()).map_err(|error| StoreError::of_database(&self.ledger(), error))
     }
@@ -111,7 +111,7 @@ impl Store {
 fn connect(path: &Path, has_log: bool) -> Result<Connection, StoreError> {
     let failed = |error| StoreError::of_database(path, error);
     let mut connection = Connection::open(path).map_err(failed)?;
-    connection.busy_timeout(PATIENCE).map_err(failed)?;
+    connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
     // Else a statement is planned anew for each value that it is given.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
     // Closing would move a log that a crash left behind into the database, even one that is being refused.

@@ -5,8 +5,8 @@
 
 mod caches;
 mod files;
-mod marks;
 mod plan;
+mod reachable;
 mod sweep;
 
 use std::path::PathBuf;
@@ -50,12 +50,12 @@ impl Store {
     pub fn foresee_collection(&self, retention: Retention<'_>) -> Result<Collection, StoreError> {
         let _alone = self.begin_collection()?;
         let plan = self.plan(retention)?;
-        let removed: Vec<_> = plan.doomed.iter().map(|run| run.id).collect();
+        let removed: Vec<_> = plan.to_remove.iter().map(|run| run.id).collect();
         let caches = self.plan_caches(&removed, retention.room_beside(plan.bytes_after))?;
         Ok(Collection {
             removed,
             held: plan.held,
-            caches_removed: caches.doomed.len(),
+            caches_removed: caches.to_remove.len(),
             bytes_before: self.size()? + self.cache_bytes(),
             bytes_after: plan.bytes_after + caches.bytes_after,
         })
@@ -72,7 +72,7 @@ impl Store {
         // A plan only estimates how rows fill pages. Each further round follows one that removed a run.
         loop {
             let (plan, removed_earlier) = (self.plan(retention)?, removed.len());
-            for run in &plan.doomed {
+            for run in &plan.to_remove {
                 removed.extend(self.remove_run(run)?.then_some(run.id));
             }
             let cleared = self.remove_stray_directories(&elsewhere);

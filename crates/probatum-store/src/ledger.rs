@@ -6,8 +6,8 @@ use std::thread;
 use probatum_core::{Digest, EVENT_VERSION, Event, Lane, Record, RunId, RunState};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
-use crate::content::Unwritten;
-use crate::database::Inner;
+use crate::content::PendingContent;
+use crate::database::Database;
 use crate::{SecretKey, Store, StoreError, format, seal};
 
 /// A record, and the exact text that is stored and hashed.
@@ -96,7 +96,7 @@ impl Store {
     }
 
     fn read_page(&self, run: RunId, after: u64) -> Result<Vec<Entry>, StoreError> {
-        let (link, rows) = self.with(|Inner { connection, .. }| {
+        let (link, rows) = self.with(|Database { connection, .. }| {
             Ok((last_link(connection, run, after)?, stored_page(connection, run, after)?))
         })?;
         let mut prev = link.map(|(_, hash)| hash);
@@ -118,7 +118,7 @@ impl Store {
     }
 }
 
-impl Inner {
+impl Database {
     fn append(
         &mut self,
         run: RunId,
@@ -152,7 +152,7 @@ impl Inner {
         let entry = Entry { record, json };
         seal_with.map(|key| seal::write(&transaction, &entry, key)).transpose()?;
         transaction.commit()?;
-        *unwritten = Unwritten::default();
+        *unwritten = PendingContent::default();
         Ok(entry)
     }
 }

@@ -23,11 +23,11 @@ pub(crate) struct Pins {
     /// Locked, to show that its process lives.
     file: File,
     sweep_lock: File,
-    listed: Mutex<Listed>,
+    listed: Mutex<PinList>,
 }
 
 #[derive(Default)]
-struct Listed {
+struct PinList {
     /// Those that were added one by one.
     digests: HashSet<Digest>,
     bytes: u64,
@@ -53,7 +53,7 @@ impl Pins {
         Ok(())
     }
 
-    fn append(&self, listed: &mut Listed, digests: &[u8]) -> io::Result<()> {
+    fn append(&self, listed: &mut PinList, digests: &[u8]) -> io::Result<()> {
         probatum_os::write_all_at(&self.file, digests, listed.bytes)?;
         listed.bytes += digests.len() as u64;
         Ok(())

@@ -1,20 +1,20 @@
 //! Plans changes to files in memory, so that they can be shown, approved and then made all at once.
 
 mod apply;
-mod nearest;
-mod settle;
-mod splice;
+mod closest_match;
+mod recovery;
+mod replace_text;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use probatum_core::{Digest, FileWrite, Place, Secrets};
-pub use splice::Replacement;
+pub use replace_text::Replacement;
 
 use crate::os::Attributes;
 use crate::patch::Side;
 use crate::project::decode;
-use crate::secret_files::teach;
+use crate::secret_files::learn_secrets;
 use crate::{FileError, LARGEST_FILE, Patch, Workspace};
 
 /// The content that a caller expects a file to have. An edit is refused if the file differs.
@@ -45,7 +45,7 @@ impl Fence {
 
 /// A file's or a link's whole state.
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Version {
+struct FileContent {
     /// For a link, its target.
     bytes: Vec<u8>,
     is_link: bool,
@@ -53,7 +53,7 @@ struct Version {
     attributes: Option<Attributes>,
 }
 
-impl Version {
+impl FileContent {
     fn on_disk(workspace: &Workspace, place: &Place) -> Result<Option<Self>, FileError> {
         let metadata = match workspace.metadata(place) {
             Err(FileError::NotFound(_)) => return Ok(None),
@@ -91,9 +91,9 @@ impl Version {
 }
 
 #[derive(Debug)]
-struct Planned {
-    before: Option<Version>,
-    after: Option<Version>,
+struct PlannedFile {
+    before: Option<FileContent>,
+    after: Option<FileContent>,
     /// The caller has seen the file, or supplied all of it.
     known: bool,
 }
@@ -102,7 +102,7 @@ struct Planned {
 /// [`ChangeSet::apply`].
 #[derive(Debug, Default)]
 pub struct ChangeSet {
-    files: BTreeMap<Place, Planned>,
+    files: BTreeMap<Place, PlannedFile>,
     secrets: Secrets,
 }
 
@@ -124,7 +124,7 @@ impl ChangeSet {
         let mut bytes =
             file.after.as_ref().ok_or_else(|| FileError::NotFound(place.clone()))?.bytes.clone();
         for edit in edits {
-            bytes = splice::replace(&bytes, edit, place, &secrets)?;
+            bytes = replace_text::replace(&bytes, edit, place, &secrets)?;
         }
         file.known = true;
         file.set_bytes(bytes, place)
@@ -144,7 +144,7 @@ impl ChangeSet {
             return Err(FileError::Unseen(place.clone()));
         }
         if let Some(current) = &file.after {
-            splice::refuse_lossy(&current.bytes, content, place)?;
+            replace_text::refuse_lossy(&current.bytes, content, place)?;
         }
         file.known = true;
         let replaced = file.after.as_ref().or(file.before.as_ref());
@@ -182,7 +182,7 @@ impl ChangeSet {
             }
             current => current.as_ref().and_then(|current| current.attributes),
         };
-        file.after = Some(Version { bytes, is_link: false, attributes });
+        file.after = Some(FileContent { bytes, is_link: false, attributes });
         Ok(())
     }
 
@@ -223,7 +223,7 @@ impl ChangeSet {
         workspace: &Workspace,
         place: &Place,
         fence: Fence,
-    ) -> Result<(Version, bool), FileError> {
+    ) -> Result<(FileContent, bool), FileError> {
         let file = self.open(workspace, place, fence)?;
         Ok((file.after.take().ok_or_else(|| FileError::NotFound(place.clone()))?, file.known))
     }
@@ -233,25 +233,25 @@ impl ChangeSet {
         workspace: &Workspace,
         place: &Place,
         fence: Fence,
-    ) -> Result<&mut Planned, FileError> {
+    ) -> Result<&mut PlannedFile, FileError> {
         let file = match self.files.entry(place.clone()) {
             Entry::Occupied(planned) => planned.into_mut(),
             Entry::Vacant(vacant) => {
-                let before = Version::on_disk(workspace, place)?;
-                before.iter().for_each(|it| teach(&self.secrets, place.path(), &it.bytes));
-                vacant.insert(Planned { after: before.clone(), before, known: false })
+                let before = FileContent::on_disk(workspace, place)?;
+                before.iter().for_each(|it| learn_secrets(&self.secrets, place.path(), &it.bytes));
+                vacant.insert(PlannedFile { after: before.clone(), before, known: false })
             }
         };
         // Reading a link gives its target's revision, so the link itself has none to compare.
         let is_link = file.before.as_ref().is_some_and(|version| version.is_link);
-        if !is_link && !fence.holds(file.before.as_ref().map(Version::digest)) {
+        if !is_link && !fence.holds(file.before.as_ref().map(FileContent::digest)) {
             return Err(FileError::Stale(place.clone()));
         }
         file.known |= !fence.is_blind();
         Ok(file)
     }
 
-    fn changed(&self) -> impl Iterator<Item = (&Place, &Planned)> {
+    fn changed(&self) -> impl Iterator<Item = (&Place, &PlannedFile)> {
         self.files.iter().filter(|(_, file)| file.before != file.after)
     }
 
@@ -262,7 +262,7 @@ impl ChangeSet {
 
     /// Each changed place, with the hash of what it will hold.
     pub fn results(&self) -> impl Iterator<Item = (&Place, Option<Digest>)> {
-        self.changed().map(|(place, file)| (place, file.after.as_ref().map(Version::digest)))
+        self.changed().map(|(place, file)| (place, file.after.as_ref().map(FileContent::digest)))
     }
 
     pub fn places(&self) -> impl Iterator<Item = &Place> {
@@ -270,11 +270,11 @@ impl ChangeSet {
     }
 
     pub fn diff(&self) -> String {
-        let patch = |(place, file): (&Place, &Planned)| {
+        let patch = |(place, file): (&Place, &PlannedFile)| {
             Patch::between(
                 &place.to_string(),
-                file.before.as_ref().map(Version::side),
-                file.after.as_ref().map(Version::side),
+                file.before.as_ref().map(FileContent::side),
+                file.after.as_ref().map(FileContent::side),
             )
             .text
         };
@@ -283,10 +283,10 @@ impl ChangeSet {
 
     /// The hashes before and after, for the record.
     pub fn writes(&self, secrets: &Secrets) -> Vec<FileWrite> {
-        let write = |(place, file): (&Place, &Planned)| FileWrite {
+        let write = |(place, file): (&Place, &PlannedFile)| FileWrite {
             path: secrets.sanitise(&place.to_string()),
-            before: file.before.as_ref().map(Version::digest),
-            after: file.after.as_ref().map(Version::digest),
+            before: file.before.as_ref().map(FileContent::digest),
+            after: file.after.as_ref().map(FileContent::digest),
         };
         self.changed().map(write).collect()
     }
@@ -298,7 +298,7 @@ impl ChangeSet {
     }
 }
 
-impl Planned {
+impl PlannedFile {
     fn set_bytes(&mut self, bytes: Vec<u8>, place: &Place) -> Result<(), FileError> {
         if bytes.len() as u64 > LARGEST_FILE {
             return Err(FileError::TooLarge(place.clone()));
@@ -307,7 +307,7 @@ impl Planned {
             return Err(FileError::NotAFile(place.clone(), "a link"));
         }
         let attributes = self.after.as_ref().and_then(|current| current.attributes);
-        self.after = Some(Version { bytes, is_link: false, attributes });
+        self.after = Some(FileContent { bytes, is_link: false, attributes });
         Ok(())
     }
 }

@@ -7,21 +7,21 @@ mod baseline;
 mod config;
 mod hooks;
 mod inspector;
-mod plant;
+mod planted_file;
 mod pointers;
+mod repository_walk;
 mod scope;
 mod settings;
-mod survey;
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
 
-use baseline::{Baseline, Shelf};
+use baseline::{Baseline, GuardDirectory};
 use inspector::{Inspector, Purpose};
-use plant::Plant;
+use planted_file::PlantedFile;
+use repository_walk::{RepositoryWalk, SubmoduleCache};
 pub use scope::GitScope;
-use survey::{Indexes, Survey};
 
 /// Putting one thing back can uncover another, as a link can hide a directory of hooks.
 const MOST_ROUNDS: usize = 8;
@@ -37,12 +37,12 @@ pub(crate) fn hints_at_repository(name: &OsStr) -> bool {
 /// `places` argument lists the directories, relative to the project, that may have become repositories.
 pub struct GitGuard {
     scope: GitScope,
-    shelf: Shelf,
-    indexes: Indexes,
+    guard_dir: GuardDirectory,
+    indexes: SubmoduleCache,
 }
 
-struct Comparison {
-    plants: Vec<Plant>,
+struct WalkResult {
+    plants: Vec<PlantedFile>,
     after: Baseline,
     /// An index could not be read, so git may enter a directory that nobody named.
     is_blind: bool,
@@ -51,11 +51,11 @@ struct Comparison {
 impl GitGuard {
     /// `directory` takes the baseline and the evidence, and must be out of every command's reach.
     pub fn new(scope: GitScope, directory: PathBuf) -> Self {
-        Self { scope, shelf: Shelf(directory), indexes: Indexes::default() }
+        Self { scope, guard_dir: GuardDirectory(directory), indexes: SubmoduleCache::default() }
     }
 
     pub fn is_watching(&self) -> bool {
-        self.shelf.has_baseline()
+        self.guard_dir.has_baseline()
     }
 
     /// Adds the current triggers to the baseline, as the user's own.
@@ -64,7 +64,7 @@ impl GitGuard {
         let empty = Baseline::default();
         let known = before.as_ref().unwrap_or(&empty);
         let after = self.survey(known, places, Purpose::Accept)?.after;
-        self.shelf.replace(before.as_ref(), &after)
+        self.guard_dir.replace(before.as_ref(), &after)
     }
 
     /// Whether anything has been planted. If not, the baseline is updated to the current state.
@@ -75,7 +75,7 @@ impl GitGuard {
             found = self.survey(&before, &self.scope.search(&[]), Purpose::Judge)?;
         }
         if found.plants.is_empty() {
-            self.shelf.replace(Some(&before), &found.after)?;
+            self.guard_dir.replace(Some(&before), &found.after)?;
         }
         Ok(!found.plants.is_empty())
     }
@@ -100,14 +100,14 @@ impl GitGuard {
                 break;
             }
             for plant in plants {
-                let evidence = plant.keep_evidence(&self.scope, &self.shelf)?;
+                let evidence = plant.keep_evidence(&self.scope, &self.guard_dir)?;
                 count += 1;
                 if count <= MOST_REPORTED {
                     report(&plant.describe(&self.scope, evidence.as_deref()))?;
                 }
                 let removed = match round {
                     MOST_ROUNDS => Err(io::Error::other("it keeps coming back")),
-                    _ => plant.put_back(&self.scope, &self.shelf),
+                    _ => plant.put_back(&self.scope, &self.guard_dir),
                 };
                 if let Err(error) = removed {
                     let path = self.scope.name_of(&plant.path);
@@ -119,7 +119,7 @@ impl GitGuard {
             }
         }
         if count > MOST_REPORTED {
-            let (more, kept) = (count - MOST_REPORTED, self.shelf.evidence());
+            let (more, kept) = (count - MOST_REPORTED, self.guard_dir.evidence());
             report(&format!(
                 "{more} more such files are put back, and kept in {}",
                 kept.display()
@@ -130,11 +130,11 @@ impl GitGuard {
 
     /// Forgets the baseline. The evidence stays.
     pub fn stop_watching(&self) -> io::Result<()> {
-        self.shelf.clear()
+        self.guard_dir.clear()
     }
 
     fn recall(&mut self) -> io::Result<Option<Baseline>> {
-        let baseline = self.shelf.load()?;
+        let baseline = self.guard_dir.load()?;
         // After a crash, a planted `.git` file hides the git directory that the job could write.
         let earlier = baseline.iter().flat_map(|baseline| &baseline.searched);
         self.scope.searched.extend(earlier.map(|root| root.0.clone()));
@@ -146,7 +146,7 @@ impl GitGuard {
         before: &Baseline,
         places: &[PathBuf],
         purpose: Purpose,
-    ) -> io::Result<Comparison> {
+    ) -> io::Result<WalkResult> {
         let project = &self.scope.project;
         let named = places.iter().map(|place| project.join(place));
         let known = before.places.iter().map(|place| place.0.clone());
@@ -156,7 +156,7 @@ impl GitGuard {
         let mut unseen = if has_new_roots { self.scope.search(&[]) } else { Vec::new() };
         unseen.retain(|place| !before.has_searched(place));
         let places = named.chain(known).chain(above).chain(unseen).collect();
-        let inspector = Inspector::new(&self.scope, &self.shelf, before, purpose);
-        Survey::new(inspector, &mut self.indexes).of(places)
+        let inspector = Inspector::new(&self.scope, &self.guard_dir, before, purpose);
+        RepositoryWalk::new(inspector, &mut self.indexes).of(places)
     }
 }

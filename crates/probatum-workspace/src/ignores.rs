@@ -55,7 +55,7 @@ impl Ignores {
     }
 
     /// Compiles the matchers after the rules have been deserialised.
-    pub(crate) fn revive(&mut self) {
+    pub(crate) fn compile(&mut self) {
         for (Name(directory), text) in std::mem::take(&mut self.files) {
             self.add(&directory, Some(text));
         }

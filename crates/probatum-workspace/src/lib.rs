@@ -1,5 +1,6 @@
 //! Reads, searches, edits and snapshots a project. It knows nothing of models or policy.
 
+mod committable_files;
 mod edit;
 mod error;
 mod git;
@@ -8,16 +9,15 @@ mod ignores;
 mod os;
 mod page;
 mod parallel;
+mod password_words;
 mod patch;
 mod path_index;
 mod picture;
 mod project;
-mod project_words;
 mod restore;
 mod search;
 mod secret_files;
 mod staging;
-mod survey;
 mod tree;
 mod version;
 mod walk;
@@ -25,6 +25,7 @@ mod walk;
 mod watch;
 mod writes;
 
+pub use committable_files::Surveyed;
 pub use edit::{ChangeSet, Fence, Replacement};
 pub use error::FileError;
 pub use git_guard::{GitGuard, GitScope};
@@ -36,7 +37,6 @@ pub use project::{LARGEST_FILE, TextFile, Workspace};
 pub use restore::{Conflict, Merge, Reason as LeftAlone, Restoration};
 pub use search::{Found, Hit, Query, Search};
 pub use secret_files::{Extent, SecretFiles};
-pub use survey::Surveyed;
 pub use tree::{
     Change, Entry, Files, Kind, Scan, Tracker, blend, changes, changes_by_anyone,
     changes_by_others, graft, replicate,

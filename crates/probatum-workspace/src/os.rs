@@ -59,14 +59,14 @@ impl Attributes {
 /// A file's `stat` data, which changes whenever the file does. Unlike the modification time, the change time cannot be
 /// set back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp {
+pub(crate) struct FileStamp {
     changed: (i64, i64),
     modified: (i64, i64),
     inode: u64,
     size: u64,
 }
 
-impl Stamp {
+impl FileStamp {
     /// Whether any write after `moment` must give another stamp.
     pub(crate) fn is_settled_at(self, moment: SystemTime) -> bool {
         system::HAS_CHANGE_TIME && is_before(self.changed, moment)

@@ -9,7 +9,7 @@ use similar::{ChangeTag, TextDiff};
 use crate::project::decode;
 
 /// Past this the diff is still right, but may be longer than it need be.
-const PATIENCE: Duration = Duration::from_millis(500);
+const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
 /// Comparing takes many times a short line's size, so a file with more is shown as replaced whole.
 const MOST_LINES_COMPARED: usize = 2_000_000;
 const LINK_MODE: u32 = 0o120_000;
@@ -93,7 +93,7 @@ impl Patch {
         }
         let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         let diff = TextDiff::configure()
-            .timeout(PATIENCE)
+            .timeout(DIFF_TIMEOUT)
             .newline_terminated(true)
             .diff_slices(&old, &new);
         let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();

@@ -9,7 +9,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, Metadata};
 
 use crate::ignores::is_well_known_cache;
-use crate::os::Stamp;
+use crate::os::FileStamp;
 use crate::watch::Watch;
 
 /// With fewer directories, a `stat` of each costs less than closing the watcher.
@@ -26,16 +26,16 @@ pub(crate) struct Selection {
 pub(crate) type Entries<'a> = &'a mut dyn Iterator<Item = (PathBuf, fs::FileType)>;
 type Select = Box<dyn FnMut(&Path, Entries<'_>) -> Selection + Send>;
 
-struct Listing {
+struct IndexedDirectory {
     /// Absent where the directory changed so recently that another change could leave the same stamp.
-    stamp: Option<Stamp>,
+    stamp: Option<FileStamp>,
     selection: Selection,
 }
 
 pub struct PathIndex {
     root: PathBuf,
     select: Select,
-    listings: BTreeMap<PathBuf, Listing>,
+    listings: BTreeMap<PathBuf, IndexedDirectory>,
     matches: BTreeSet<PathBuf>,
     /// The directories to look at, the shallowest first.
     pending: VecDeque<PathBuf>,
@@ -118,7 +118,8 @@ impl PathIndex {
     fn refresh(&mut self, directory: PathBuf) -> usize {
         let absolute = self.root.join(&directory);
         let found = absolute.symlink_metadata().ok().filter(fs::Metadata::is_dir);
-        let Some(stamp) = found.map(|found| Stamp::of(&Metadata::from_just_metadata(found))) else {
+        let Some(stamp) = found.map(|found| FileStamp::of(&Metadata::from_just_metadata(found)))
+        else {
             self.forget(&directory);
             return 0;
         };
@@ -140,7 +141,7 @@ impl PathIndex {
                 Some((directory.join(entry.file_name()), entry.file_type().ok()?))
             });
         let selection = (self.select)(&directory, &mut entries);
-        if let Some(Listing { selection: old, .. }) = self.listings.remove(&directory) {
+        if let Some(IndexedDirectory { selection: old, .. }) = self.listings.remove(&directory) {
             self.matches.retain(|path| !old.matches.contains(path));
             let kept = BTreeSet::from_iter(&selection.subdirectories);
             old.subdirectories
@@ -150,13 +151,13 @@ impl PathIndex {
         }
         self.matches.extend(selection.matches.iter().cloned());
         self.pending.extend(selection.subdirectories.iter().cloned());
-        self.listings.insert(directory, Listing { stamp, selection });
+        self.listings.insert(directory, IndexedDirectory { stamp, selection });
         count
     }
 
     fn forget(&mut self, directory: &Path) {
         self.unwatched.remove(directory);
-        if let Some(Listing { selection, .. }) = self.listings.remove(directory) {
+        if let Some(IndexedDirectory { selection, .. }) = self.listings.remove(directory) {
             for path in &selection.matches {
                 self.matches.remove(path);
             }

@@ -122,7 +122,7 @@ impl Workspace {
 
     pub fn changed_at(&self, path: &Path) -> Option<SystemTime> {
         let (dir, path) = self.anchor_path(path);
-        Some(os::Stamp::of(&dir.symlink_metadata(path).ok()?).changed_at())
+        Some(os::FileStamp::of(&dir.symlink_metadata(path).ok()?).changed_at())
     }
 
     pub fn require_directory(&self, place: &Place) -> Result<(), FileError> {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::tree::Name;
 use crate::version::{Archive, Version, is_directory};
-use crate::writes::{Area, NetWrite, NetWrites, PrivateContent, RefChange};
+use crate::writes::{IgnoredContent, NetWrite, NetWrites, PathArea, RefChange};
 use crate::{Change, Entry, Kind, OutsideChanges, Workspace, os, staging};
 
 /// Why a path is left as it is.
@@ -39,25 +39,25 @@ pub enum Reason {
 #[derive(Debug, Default)]
 pub struct Restoration {
     /// Directories included. A directory comes before what is in it.
-    steps: BTreeMap<PathBuf, Step>,
+    steps: BTreeMap<PathBuf, RestoreStep>,
     /// What the steps do to git's refs.
     refs: Vec<RefChange>,
     pub left_alone: BTreeMap<PathBuf, Reason>,
 }
 
 #[derive(Debug, Clone)]
-struct Step {
+struct RestoreStep {
     expected: Option<Version>,
     wanted: Option<Version>,
-    area: Area,
+    area: PathArea,
 }
 
-impl Step {
+impl RestoreStep {
     fn in_tree(expected: Option<Entry>, wanted: Option<Entry>) -> Self {
         Self {
             expected: expected.map(Version::from),
             wanted: wanted.map(Version::from),
-            area: Area::Tree,
+            area: PathArea::Tree,
         }
     }
 
@@ -67,7 +67,7 @@ impl Step {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredStep(Name, [Option<Version>; 2], #[serde(default)] Area);
+struct StoredStep(Name, [Option<Version>; 2], #[serde(default)] PathArea);
 
 impl Restoration {
     /// Plans to take back what the run did within `spans`, by comparing each path with what it left there. What the
@@ -75,7 +75,7 @@ impl Restoration {
     pub fn plan(workspace: &Workspace, spans: &[Span], archive: Archive<'_>) -> io::Result<Self> {
         let mut net = NetWrites::of(spans, archive.content)?;
         let mut plan = Self::default();
-        git::Planner { workspace, archive, net: &mut net, plan: &mut plan }.adjust()?;
+        git::GitPlanner { workspace, archive, net: &mut net, plan: &mut plan }.adjust()?;
         plan.add_all(workspace, net, |write| write.before.iter().all(|wanted| archive.has(wanted)))
     }
 
@@ -108,7 +108,7 @@ impl Restoration {
                 Ok(false) => {}
                 Ok(true) => {
                     let NetWrite { area, before: wanted, after: expected, .. } = write;
-                    self.steps.insert(path, Step { expected, wanted, area });
+                    self.steps.insert(path, RestoreStep { expected, wanted, area });
                 }
                 Err(reason) => drop(self.left_alone.insert(path, reason)),
             }
@@ -131,7 +131,7 @@ impl Restoration {
             return Ok(Err(Reason::NotKept));
         }
         let is_as_left = workspace.holds(path, left)?;
-        let is_byproduct = write.is_byproduct && matches!(write.area, Area::Ignored(_));
+        let is_byproduct = write.is_byproduct && matches!(write.area, PathArea::Ignored(_));
         let is_remade = || {
             // Someone else has made the same directory again, and its mode is theirs.
             let found = workspace.metadata_at(path)?;
@@ -177,7 +177,7 @@ impl Restoration {
             ["HEAD", "objects", "refs"].iter().all(|part| workspace.dir.exists(path.join(part)))
         };
         let removed = self.steps.iter().filter(|(_, step)| {
-            step.area == Area::Tree
+            step.area == PathArea::Tree
                 && is_directory(step.expected.as_ref())
                 && !is_directory(step.wanted.as_ref())
         });
@@ -236,7 +236,7 @@ impl Restoration {
                     (found != put && found.is_some_and(|found| found.kind == Kind::File))
                         .then(|| path.clone()),
                 );
-                back.steps.insert(path.clone(), Step::in_tree(found, was));
+                back.steps.insert(path.clone(), RestoreStep::in_tree(found, was));
             }
         }
         Ok((back, foreign))
@@ -261,7 +261,7 @@ impl Restoration {
         let (dir, anchored) = workspace.anchor_path(directory);
         for entry in dir.read_dir(anchored)? {
             let path = directory.join(entry?.file_name());
-            let goes = match self.steps.get(&path).map(Step::sides) {
+            let goes = match self.steps.get(&path).map(RestoreStep::sides) {
                 Some([found, None]) => !is_directory(found) || self.empties(workspace, &path)?,
                 _ => apply::is_tool_cache(&path),
             };
@@ -282,8 +282,8 @@ impl Restoration {
 
     /// The files of the project that change, ignored or not.
     pub fn files_outside_git(&self) -> impl Iterator<Item = PathBuf> {
-        let is_file = |step: &Step| {
-            !matches!(step.area, Area::Git(_))
+        let is_file = |step: &RestoreStep| {
+            !matches!(step.area, PathArea::Git(_))
                 && step.sides().iter().flatten().any(|side| !side.is_directory())
         };
         self.steps.iter().filter(move |(_, step)| is_file(step)).map(|(path, _)| path.clone())
@@ -294,25 +294,25 @@ impl Restoration {
         self.left_alone.values().any(|reason| *reason == Reason::NotKept)
     }
 
-    fn in_tree(&self) -> impl Iterator<Item = (&PathBuf, &Step)> {
-        self.steps.iter().filter(|(_, step)| step.area == Area::Tree)
+    fn in_tree(&self) -> impl Iterator<Item = (&PathBuf, &RestoreStep)> {
+        self.steps.iter().filter(|(_, step)| step.area == PathArea::Tree)
     }
 
     /// The files of the tree that change, each from what is there to what is wanted.
     pub fn changes(&self) -> Vec<Change> {
-        let file = |(path, step): (&PathBuf, &Step)| {
+        let file = |(path, step): (&PathBuf, &RestoreStep)| {
             let [before, after] = step.sides().map(|side| side.map(Version::to_entry));
             Change { path: path.clone(), before, after }.to_file()
         };
-        let ignored = self.steps.values().filter(|step| matches!(step.area, Area::Ignored(_)));
-        let private = PrivateContent::of(ignored.flat_map(Step::sides).flatten());
+        let ignored = self.steps.values().filter(|step| matches!(step.area, PathArea::Ignored(_)));
+        let private = IgnoredContent::of(ignored.flat_map(RestoreStep::sides).flatten());
         self.in_tree().filter_map(file).map(|change| private.hide_in(change)).collect()
     }
 
     /// What changes outside the tree.
     pub fn outside(&self) -> OutsideChanges {
         // Objects come and go with the refs that lead to them.
-        let is_news = |(_, step): &(_, &Step)| !matches!(step.area, Area::Git(git) if git.part == GitPart::Objects);
+        let is_news = |(_, step): &(_, &RestoreStep)| !matches!(step.area, PathArea::Git(git) if git.part == GitPart::Objects);
         let steps = self.steps.iter().filter(is_news);
         let steps = steps.map(|(path, step)| (path.as_path(), step.area, step.sides()));
         OutsideChanges::among(&Vec::from_iter(steps), &Vec::from_iter(&self.refs))
@@ -334,7 +334,7 @@ impl Restoration {
 
     /// Keeps the plan, once all that it will write is seen to be in the store and sound.
     pub fn store(&self, archive: Archive<'_>) -> io::Result<Body> {
-        let stored = self.steps.iter().map(|(path, Step { expected, wanted, area })| {
+        let stored = self.steps.iter().map(|(path, RestoreStep { expected, wanted, area })| {
             wanted.iter().try_for_each(|wanted| archive.check(wanted)).map_err(apply::at(path))?;
             Ok(StoredStep(Name(path.clone()), [expected.clone(), wanted.clone()], *area))
         });
@@ -344,7 +344,7 @@ impl Restoration {
     pub fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
         let steps: Vec<StoredStep> = serde_json::from_slice(&content.get(stored.sha256)?)?;
         let step = |StoredStep(Name(path), [expected, wanted], area)| {
-            (path, Step { expected, wanted, area })
+            (path, RestoreStep { expected, wanted, area })
         };
         Ok(Self { steps: steps.into_iter().map(step).collect(), ..Self::default() })
     }

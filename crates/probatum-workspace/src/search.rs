@@ -12,7 +12,7 @@ use probatum_core::{Cancel, Place, Secrets, is_secret_file, may_be_part_of_a_key
 use walkdir::DirEntry;
 
 use crate::os::below;
-use crate::secret_files::teach;
+use crate::secret_files::learn_secrets;
 use crate::{FileError, LARGEST_FILE, Workspace, os, parallel};
 
 const PAGE_BYTES: usize = 16 << 10;
@@ -132,9 +132,9 @@ impl Search<'_> {
             })?;
         let mut builder = SearcherBuilder::new();
         builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LARGEST_FILE as usize));
-        let mut sieve =
-            Sieve { workspace: self.workspace, matcher: &matcher, builder: builder.clone() };
-        sieve.builder.line_number(false);
+        let mut file_filter =
+            FileFilter { workspace: self.workspace, matcher: &matcher, builder: builder.clone() };
+        file_filter.builder.line_number(false);
         let context = query.context.min(MOST_CONTEXT);
         let mut searcher = builder.before_context(context).after_context(context).build();
         let mut files = self.walk(query.glob)?.filter(|(_, entry)| !is_directory(entry));
@@ -143,7 +143,7 @@ impl Search<'_> {
             (Found::after(self.offset), next_batch(FEW_FILES), next_batch(FEW_FILES));
         loop {
             for (place, entry) in likely {
-                let lines = Lines {
+                let lines = LineCollector {
                     found: &mut found,
                     place: &place,
                     matcher: &matcher,
@@ -165,7 +165,8 @@ impl Search<'_> {
                 return Ok(found);
             }
             let size = (2 * batch.len()).min(LARGEST_BATCH);
-            (likely, batch) = parallel::beside(|| sieve.sift(batch), || next_batch(size));
+            (likely, batch) =
+                parallel::beside(|| file_filter.matching_files(batch), || next_batch(size));
         }
     }
 
@@ -213,14 +214,14 @@ fn marked(name: &str, is_directory: bool) -> String {
 }
 
 /// Finds the files that match at all, in any order. Only those are then read for their lines.
-struct Sieve<'a> {
+struct FileFilter<'a> {
     workspace: &'a Workspace,
     matcher: &'a RegexMatcher,
     builder: SearcherBuilder,
 }
 
-impl Sieve<'_> {
-    fn sift(&self, files: Vec<(Place, DirEntry)>) -> Vec<(Place, DirEntry)> {
+impl FileFilter<'_> {
+    fn matching_files(&self, files: Vec<(Place, DirEntry)>) -> Vec<(Place, DirEntry)> {
         let prepare = || (self.builder.build(), vec![0; SMALL_FILE]);
         let sifted = parallel::map(files, prepare, |(searcher, start), (place, entry)| {
             let (dir, path) =
@@ -255,7 +256,7 @@ impl Sink for AnyMatch {
 }
 
 /// Collects one file's lines into a page.
-struct Lines<'a> {
+struct LineCollector<'a> {
     found: &'a mut Found<Hit>,
     place: &'a Place,
     matcher: &'a RegexMatcher,
@@ -263,13 +264,13 @@ struct Lines<'a> {
     has_learnt: bool,
 }
 
-impl Lines<'_> {
+impl LineCollector<'_> {
     fn add(&mut self, bytes: &[u8], line: Option<u64>, offset: u64, is_context: bool) -> bool {
         let Search { workspace, secrets, .. } = self.search;
         // One line of a private key has no recognisable shape, so the whole file's secrets are learnt first.
         if !self.has_learnt && (is_secret_file(self.place.path()) || may_be_part_of_a_key(bytes)) {
             self.has_learnt = true;
-            teach(
+            learn_secrets(
                 secrets,
                 self.place.path(),
                 &workspace.read_bytes(self.place).unwrap_or_default(),
@@ -300,7 +301,7 @@ impl Lines<'_> {
     }
 }
 
-impl Sink for Lines<'_> {
+impl Sink for LineCollector<'_> {
     type Error = std::io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> Result<bool, Self::Error> {

@@ -10,7 +10,7 @@ use probatum_core::{Secrets, Span, is_secret_file};
 use probatum_writelog::is_installed;
 
 use crate::ignores::{Ignores, is_python_environment, is_tagged_as_cache};
-use crate::os::Stamp;
+use crate::os::FileStamp;
 use crate::path_index::{Entries, PathIndex, Selection, is_git_or_cache};
 use crate::project::decode;
 use crate::version::Version;
@@ -32,12 +32,13 @@ pub enum Extent {
 pub struct SecretFiles {
     root: PathBuf,
     index: PathIndex,
-    stamps: HashMap<PathBuf, Stamp>,
+    stamps: HashMap<PathBuf, FileStamp>,
 }
 
 impl SecretFiles {
     pub fn below(root: &Path) -> Self {
-        let mut search = Search { root: root.to_owned(), ..Search::default() };
+        let mut search =
+            SecretFileSelector { root: root.to_owned(), ..SecretFileSelector::default() };
         let index =
             PathIndex::new(root, move |directory, entries| search.select(directory, entries));
         Self { root: root.to_owned(), index, stamps: HashMap::new() }
@@ -54,7 +55,7 @@ impl SecretFiles {
             let absolute = self.root.join(path);
             let found = absolute.metadata().ok();
             let found = found.filter(|it| it.is_file() && it.len() <= LARGEST_SECRET_FILE)?;
-            let stamp = Stamp::of(&Metadata::from_just_metadata(found));
+            let stamp = FileStamp::of(&Metadata::from_just_metadata(found));
             if self.stamps.get(path) == Some(&stamp) {
                 return None;
             }
@@ -92,21 +93,21 @@ impl Archive<'_> {
 }
 
 /// Has `secrets` learn from a file that is about to be shown, whole or in part.
-pub(crate) fn teach(secrets: &Secrets, path: &Path, bytes: &[u8]) {
+pub(crate) fn learn_secrets(secrets: &Secrets, path: &Path, bytes: &[u8]) {
     if bytes.len() as u64 <= LARGEST_SECRET_FILE {
         secrets.learn_file(path, &decode(bytes));
     }
 }
 
 #[derive(Default)]
-struct Search {
+struct SecretFileSelector {
     root: PathBuf,
     ignores: Ignores,
     /// The directories whose rules are in `ignores`.
     learnt: HashSet<PathBuf>,
 }
 
-impl Search {
+impl SecretFileSelector {
     fn select(&mut self, directory: &Path, entries: Entries<'_>) -> Selection {
         let above = directory.ancestors().filter(|above| above.file_name().is_some());
         let is_ignored = { above }.any(|above| self.ignores.ignore(above, true));

@@ -1,17 +1,17 @@
 //! Snapshots a project. Tools are never trusted to report what they changed.
 
-mod blend;
 mod changes;
 mod coverage;
-mod folder;
-mod graft;
+mod edited_snapshot;
+mod ignored_watch;
 mod listing;
-mod outside;
+mod partial_snapshot;
+mod project_size;
 mod replica;
 mod scan;
-mod size;
-mod stamps;
-mod untouched;
+mod scanned;
+mod stat_cache;
+mod uncovered;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -19,21 +19,21 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-pub use blend::blend;
 pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
-pub(crate) use changes::{Net, net};
+pub(crate) use changes::{NetChange, net};
 use coverage::Coverage;
-use folder::{Folder, Node};
-pub use graft::graft;
+pub use edited_snapshot::graft;
+use ignored_watch::IgnoredWatch;
 pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
-pub(crate) use outside::Boundary;
 use parking_lot::{Mutex, RwLock};
+pub use partial_snapshot::blend;
 use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
 pub use replica::replicate;
-use scan::{Notes, Walk};
-use stamps::Stamps;
-use untouched::IgnoredWatch;
+use scan::{ScanFindings, Walk};
+use scanned::{ScannedDirectory, ScannedEntry};
+use stat_cache::StatCache;
+pub(crate) use uncovered::TreeBoundary;
 
 use crate::watch::Watch;
 use crate::{Workspace, os, parallel};
@@ -51,7 +51,7 @@ pub enum Scan<'a> {
 }
 
 /// The files that one snapshot holds.
-pub struct Files(Folder);
+pub struct Files(ScannedDirectory);
 
 impl Files {
     /// An empty directory counts.
@@ -67,9 +67,9 @@ pub struct Tracker {
     survey_due: Option<Option<PathBuf>>,
     began: SystemTime,
     walked: SystemTime,
-    notes: Notes,
-    first: Option<Folder>,
-    latest: Option<Folder>,
+    notes: ScanFindings,
+    first: Option<ScannedDirectory>,
+    latest: Option<ScannedDirectory>,
     is_large: bool,
     /// Has watched every directory of `latest` since before that directory was listed.
     watch: Option<Watch>,
@@ -99,10 +99,10 @@ impl Tracker {
             survey_due: None,
             began: SystemTime::now(),
             walked: SystemTime::now(),
-            notes: Notes::default(),
+            notes: ScanFindings::default(),
             first: None,
             latest: None,
-            is_large: size::is_large(workspace.root()),
+            is_large: project_size::is_large(workspace.root()),
             watch: None,
             can_watch: true,
             ignored_watch: IgnoredWatch::default(),
@@ -120,7 +120,7 @@ impl Tracker {
     ) -> io::Result<Option<Self>> {
         let Some(coverage) = state.timeline.coverage else { return Ok(None) };
         let load = |snapshot: Option<Snapshot>| {
-            snapshot.map(|snapshot| Folder::load(snapshot, content)).transpose()
+            snapshot.map(|snapshot| ScannedDirectory::load(snapshot, content)).transpose()
         };
         let time = |ms: i64| SystemTime::UNIX_EPOCH + Duration::from_millis(ms.unsigned_abs());
         Ok(Some(Self {
@@ -151,7 +151,7 @@ impl Tracker {
     /// The files of `snapshot`, which is nearly always that of the last scan.
     pub fn files_of(&self, snapshot: Snapshot, content: &dyn Content) -> io::Result<Files> {
         let latest = self.latest.clone().filter(|latest| latest.snapshot == snapshot);
-        latest.map_or_else(|| Folder::load(snapshot, content), Ok).map(Files)
+        latest.map_or_else(|| ScannedDirectory::load(snapshot, content), Ok).map(Files)
     }
 
     /// Hashes the project and keeps whatever content is new. Once `cancel` is raised, a file that is too large to
@@ -170,7 +170,7 @@ impl Tracker {
         let stored = OnceCell::<Vec<u8>>::new();
         let recall = || {
             let found = content.recall_stamps(workspace.root())?;
-            io::Result::Ok(found.map(|found| Stamps::parse(stored.get_or_init(|| found))))
+            io::Result::Ok(found.map(|found| StatCache::parse(stored.get_or_init(|| found))))
         };
         let stamps = if uses_stamps {
             parallel::beside(survey, recall).1?
@@ -179,7 +179,7 @@ impl Tracker {
             None
         };
         let settled = uses_stamps
-            .then(|| stamps::dependable_before(&workspace.dir, self.began, stamps.is_none()))
+            .then(|| stat_cache::dependable_before(&workspace.dir, self.began, stamps.is_none()))
             .flatten();
         // A failed scan drops the watch, since the events that it consumed are lost.
         let reconsidered = self.reconsidered.clone();
@@ -202,18 +202,18 @@ impl Tracker {
         let go = || walk.root(&workspace.dir, self.latest.as_ref());
         let root = match &changed {
             Some(changed) if changed.is_empty() => self.latest.clone().map_or_else(go, Ok)?,
-            Some(changed) if changed.len() < size::MANY_ENTRIES => go()?,
+            Some(changed) if changed.len() < project_size::MANY_ENTRIES => go()?,
             _ if self.is_large => parallel::spread(go)?,
             _ => go()?,
         };
         let (now, notes) = (walk.now, walk.notes.into_inner());
         let has_new_link =
             changed.is_some() && !notes.unwatchable.is_subset(&self.notes.unwatchable);
-        let is_worth_keeping = size::is_much_to_read(notes.files_read, notes.bytes_read);
+        let is_worth_keeping = project_size::is_much_to_read(notes.files_read, notes.bytes_read);
         self.can_watch &= !notes.has_unwatched_directory;
         self.watch = watch.filter(|_| self.can_watch);
         (self.walked, self.was_walked_in_full) = (now, changed.is_none());
-        self.take_notes(notes);
+        self.merge_findings(notes);
         self.first.get_or_insert_with(|| root.clone());
         let snapshot = self.latest.insert(root).snapshot;
         if let Some(settled) = settled.filter(|_| is_worth_keeping) {
@@ -245,10 +245,10 @@ impl Tracker {
     }
 
     /// Adds a partial walk's findings to the earlier ones. A full walk's replace them.
-    fn take_notes(&mut self, mut notes: Notes) {
+    fn merge_findings(&mut self, mut notes: ScanFindings) {
         notes.backdated.append(&mut self.notes.backdated);
         if self.was_walked_in_full {
-            self.is_large |= notes.entries > size::MANY_ENTRIES;
+            self.is_large |= notes.entries > project_size::MANY_ENTRIES;
             self.notes = notes;
         } else {
             self.notes.repositories.append(&mut notes.repositories);
@@ -268,10 +268,10 @@ impl Tracker {
             let stamp = node.stamp.filter(|stamp| node.covered && stamp.is_settled_at(settled));
             files.extend(stamp.map(|stamp| (path, stamp, node.entry.sha256)));
         });
-        stamps::keep(workspace.root(), &files, content)
+        stat_cache::keep(workspace.root(), &files, content)
     }
 
-    fn visit_files(&self, mut visit: impl FnMut(PathBuf, &Node)) {
+    fn visit_files(&self, mut visit: impl FnMut(PathBuf, &ScannedEntry)) {
         self.latest.iter().for_each(|root| root.visit_files(Path::new(""), &mut visit));
     }
 

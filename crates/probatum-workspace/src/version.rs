@@ -31,12 +31,12 @@ pub(crate) struct Version {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub staged: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kept: Option<Kept>,
+    pub kept: Option<KeptContent>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kept {
+pub(crate) enum KeptContent {
     /// In the store, end to end.
     Chunks(Vec<Digest>),
     /// The file itself, under this name in the run's [`LogDirectory`].
@@ -75,7 +75,7 @@ impl Version {
     /// Where the store has its content, if it has. A snapshot keeps each file whole.
     fn chunks(&self) -> Option<&[Digest]> {
         match &self.kept {
-            Some(Kept::Chunks(chunks)) => Some(chunks),
+            Some(KeptContent::Chunks(chunks)) => Some(chunks),
             None if self.modified.is_none() && self.to_entry().is_kept() => {
                 Some(self.sha256.as_slice())
             }
@@ -132,7 +132,7 @@ impl Archive<'_> {
     /// Whether the content is still available. A kept file may have been overwritten through a hard link.
     pub(crate) fn has(&self, version: &Version) -> bool {
         match &version.kept {
-            Some(Kept::File(name)) => {
+            Some(KeptContent::File(name)) => {
                 self.is_intact(name, version.bytes, version.modified.unwrap_or(0))
             }
             _ => version.is_directory() || version.chunks().is_some(),
@@ -161,7 +161,7 @@ impl Archive<'_> {
     }
 
     pub(crate) fn write_to(&self, version: &Version, sink: &mut impl Write) -> io::Result<()> {
-        if let Some(Kept::File(name)) = &version.kept {
+        if let Some(KeptContent::File(name)) = &version.kept {
             return io::copy(&mut self.open(name)?, sink).map(drop);
         }
         let chunks = version.chunks().ok_or(ErrorKind::NotFound)?;
@@ -180,14 +180,14 @@ impl Archive<'_> {
     }
 
     /// Puts all of `source` in the store, and returns its hash and its chunks.
-    pub(crate) fn store(&self, source: &mut impl Read) -> io::Result<(Digest, Kept)> {
+    pub(crate) fn store(&self, source: &mut impl Read) -> io::Result<(Digest, KeptContent)> {
         let (mut whole, mut chunks, mut chunk) = (Hasher::default(), Vec::new(), Vec::new());
         while source.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
             whole.update(&chunk);
             chunks.push(self.content.put(&chunk)?.sha256);
             chunk.clear();
         }
-        Ok((whole.finish(), Kept::Chunks(chunks)))
+        Ok((whole.finish(), KeptContent::Chunks(chunks)))
     }
 }
 

@@ -4,10 +4,10 @@
 //! [`WriteSet`], which the ledger keeps beside the snapshot. Undo works from both ([`NetWrites`]).
 
 mod activity;
-mod in_tree;
+mod ignored_content;
 mod intake;
-mod net;
-mod private;
+mod interim;
+mod net_writes;
 mod ref_changes;
 mod summary;
 
@@ -16,10 +16,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use activity::{Activity, Log, Progress};
-pub use in_tree::Interim;
+pub(crate) use ignored_content::IgnoredContent;
 pub use intake::{Intake, Taken};
-pub(crate) use net::{NetWrite, NetWrites};
-pub(crate) use private::PrivateContent;
+pub use interim::Interim;
+pub(crate) use net_writes::{NetWrite, NetWrites};
 use probatum_core::{Body, Content};
 use probatum_writelog::{GitPart, GitPath};
 pub(crate) use ref_changes::RefChange;
@@ -32,7 +32,7 @@ use crate::version::{Version, are_same, stage_the_same};
 /// Which set of files a path belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Area {
+pub(crate) enum PathArea {
     #[default]
     Tree,
     /// The topmost part of the path that the tree leaves out has this many components.
@@ -44,7 +44,7 @@ pub(crate) enum Area {
 pub(crate) struct Write {
     /// Relative to the project, or absolute in a git directory outside it.
     pub path: Name,
-    pub area: Area,
+    pub area: PathArea,
     pub before: Option<Version>,
     pub after: Option<Version>,
     /// Someone else wrote the file while the run had it open.
@@ -88,7 +88,7 @@ impl WriteSet {
     pub fn ignored_files(&self) -> impl Iterator<Item = (&Path, bool)> {
         let is_file = |write: &&Write| {
             let mut sides = write.before.iter().chain(&write.after);
-            matches!(write.area, Area::Ignored(_))
+            matches!(write.area, PathArea::Ignored(_))
                 && !write.changes_nothing()
                 && sides.any(|side| !side.is_directory())
         };
@@ -99,7 +99,7 @@ impl WriteSet {
     pub fn could_change_a_result(&self) -> bool {
         let matters = |write: &Write| {
             let is_noise = match write.area {
-                Area::Git(git) => {
+                PathArea::Git(git) => {
                     git.part == GitPart::Bookkeeping
                         || git.part == GitPart::Objects && write.before.is_none()
                 }

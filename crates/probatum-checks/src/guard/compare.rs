@@ -6,8 +6,8 @@ use std::slice;
 use probatum_core::TestStatus::{self, Failed, Passed, Skipped};
 use probatum_core::{Check, CheckResult, Secrets, TestCourse, TestId, TestResults};
 
-use super::inline::{Edits, InlineTest};
-use super::scripts::Reach;
+use super::inline::{InlineTest, InlineTestEdits};
+use super::scripts::CheckScripts;
 use super::{Excerpt, Guard, renamed};
 
 pub struct Ran {
@@ -83,7 +83,7 @@ impl<'a> Runs<Statuses<'a>> {
     }
 
     /// Infers from their text how the original inline tests would fare, since a trial does not always restore them.
-    fn account_for(&mut self, edits: &Edits) {
+    fn account_for(&mut self, edits: &InlineTestEdits) {
         let ids = self.ids();
         let ids_of = |test: &InlineTest| -> Vec<_> {
             ids.iter().copied().filter(|id| test.answers_to(id)).collect()
@@ -172,7 +172,7 @@ impl Guard<'_> {
 
     /// The altered or unlinked inline tests that no run has named, though the check is meant to run them.
     fn altered_unseen(&self, check: &Check, runs: &Runs, ids: &BTreeSet<&TestId>) -> Vec<TestId> {
-        let commands = Reach::of(slice::from_ref(check), self.trees).text;
+        let commands = CheckScripts::of(slice::from_ref(check), self.trees).text;
         let could_have_run = |test: &InlineTest, now: Option<&InlineTest>| {
             // A test that the runner never names is not part of the check, unless the change has disabled it.
             runs.is_unread() || !runs.before.result.ok && test.is_withdrawn(now)

@@ -8,10 +8,10 @@ mod unlinked;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Role, Side, Trees, Version};
+use super::{FileRole, Side, Trees, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum InlineTestKind {
     RustTest,
     RustDoctest,
     PythonDoctest,
@@ -21,7 +21,7 @@ enum Kind {
 #[derive(Debug, Clone)]
 pub(super) struct InlineTest {
     pub file: PathBuf,
-    kind: Kind,
+    kind: InlineTestKind,
     /// The test's module path within the file. For a doctest, that of the item that it documents.
     owner: Vec<String>,
     /// The test's tokens or lines, without layout. Steps added at the end cannot weaken the ones before them.
@@ -33,7 +33,7 @@ pub(super) struct InlineTest {
 
 /// What a change did to the inline tests.
 #[derive(Default)]
-pub(super) struct Edits {
+pub(super) struct InlineTestEdits {
     /// Changed or removed, each with what it is now.
     pub altered: Vec<(InlineTest, Option<InlineTest>)>,
     /// The same test, elsewhere.
@@ -43,7 +43,7 @@ pub(super) struct Edits {
     pub unlinked: Vec<Vec<InlineTest>>,
 }
 
-impl Edits {
+impl InlineTestEdits {
     /// A test may also have moved to one of `new_test_files`.
     pub(super) fn of(sources: &[&Path], new_test_files: &[&Path], trees: &dyn Trees) -> Self {
         let mut edits = Self { unlinked: unlinked::tests(sources, trees), ..Self::default() };
@@ -53,9 +53,9 @@ impl Edits {
             let stays =
                 |test: &InlineTest, now: &InlineTest| now.owner == test.owner && now.keeps(test);
             // If so, the trial restores the helpers too, and shows whether a change to them mattered.
-            let is_put_back = old
-                .iter()
-                .all(|test| test.kind != Kind::RustTest || new.iter().any(|now| stays(test, now)));
+            let is_put_back = old.iter().all(|test| {
+                test.kind != InlineTestKind::RustTest || new.iter().any(|now| stays(test, now))
+            });
             for test in old {
                 let kept = take(&mut new, |now| {
                     stays(&test, now) && (is_put_back || now.is_same_without_a_run(&test))
@@ -81,7 +81,7 @@ impl Edits {
         edits
     }
 
-    pub(super) fn role(&self, path: &Path, trees: &dyn Trees) -> Role {
+    pub(super) fn role(&self, path: &Path, trees: &dyn Trees) -> FileRole {
         let moved = self.moved.iter().flat_map(|(from, to)| [from, to]);
         let upset: Vec<_> = self
             .altered
@@ -91,8 +91,8 @@ impl Edits {
             .filter(|test| test.file == path)
             .collect();
         let unmixed = || match upset.is_empty() {
-            true => Role::Code,
-            false => Role::Both { original_tests: Version::Final, old_code: Version::Start },
+            true => FileRole::Code,
+            false => FileRole::Both { original_tests: Version::Final, old_code: Version::Start },
         };
         let is_rust = path.extension().is_some_and(|extension| extension == "rs");
         let sides =
@@ -104,11 +104,14 @@ impl Edits {
         };
         // Putting the test modules back shows up a helper that was changed under a test. With a test itself altered,
         // they might not compile, and hide how the others fare.
-        let original_tests = match upset.iter().any(|test| test.kind == Kind::RustTest) {
+        let original_tests = match upset.iter().any(|test| test.kind == InlineTestKind::RustTest) {
             true => Version::Final,
             false => Version::Mixed(rust::with_tests_of(&end, &start)),
         };
-        Role::Both { original_tests, old_code: Version::Mixed(rust::with_tests_of(&start, &end)) }
+        FileRole::Both {
+            original_tests,
+            old_code: Version::Mixed(rust::with_tests_of(&start, &end)),
+        }
     }
 }
 
@@ -134,12 +137,12 @@ fn in_source(file: &Path, text: &str) -> Vec<InlineTest> {
     let block = text.find("if (import.meta.vitest").map(|start| &text[start..]);
     Vec::from_iter(block.map(|block| {
         let lines = block.trim_end().trim_end_matches('}').lines();
-        InlineTest::of_lines(file, Kind::InSource, Vec::new(), &lines.collect::<Vec<_>>())
+        InlineTest::of_lines(file, InlineTestKind::InSource, Vec::new(), &lines.collect::<Vec<_>>())
     }))
 }
 
 impl InlineTest {
-    fn of_lines(file: &Path, kind: Kind, owner: Vec<String>, lines: &[&str]) -> Self {
+    fn of_lines(file: &Path, kind: InlineTestKind, owner: Vec<String>, lines: &[&str]) -> Self {
         let steps = lines.iter().map(|line| line.trim().to_owned()).filter(|line| !line.is_empty());
         Self {
             file: file.to_owned(),
@@ -158,7 +161,7 @@ impl InlineTest {
 
     fn keeps(&self, original: &Self) -> bool {
         match self.kind {
-            Kind::RustTest => self.steps_after(original).is_some(),
+            InlineTestKind::RustTest => self.steps_after(original).is_some(),
             _ => self.is_same_without_a_run(original),
         }
     }
@@ -166,7 +169,7 @@ impl InlineTest {
     /// Whether its text alone shows that it asks no less than `original` did.
     fn is_same_without_a_run(&self, original: &Self) -> bool {
         // In Rust, an item at the end could shadow what the lines before it test.
-        let is_rust = matches!(self.kind, Kind::RustTest | Kind::RustDoctest);
+        let is_rust = matches!(self.kind, InlineTestKind::RustTest | InlineTestKind::RustDoctest);
         let declares = |step: &String| {
             step.split([' ', '!'])
                 .any(|word| ["fn", "use", "macro_rules", "const", "struct"].contains(&word))
@@ -190,9 +193,9 @@ impl InlineTest {
     /// Whether a check that has given no names, and whose commands and scripts read `text`, is likely to run it.
     pub(super) fn is_run_by(&self, text: &str) -> bool {
         text.contains(match self.kind {
-            Kind::RustTest | Kind::RustDoctest => "cargo",
-            Kind::PythonDoctest => "doctest",
-            Kind::InSource => "vitest",
+            InlineTestKind::RustTest | InlineTestKind::RustDoctest => "cargo",
+            InlineTestKind::PythonDoctest => "doctest",
+            InlineTestKind::InSource => "vitest",
         })
     }
 }

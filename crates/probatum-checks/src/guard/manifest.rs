@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::scripts::Reach;
-use super::{Role, Version, file_name};
+use super::scripts::CheckScripts;
+use super::{FileRole, Version, file_name};
 
 /// In the order that make tries them.
 pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
@@ -54,7 +54,7 @@ pub(super) enum Manifest {
 }
 
 impl Manifest {
-    pub(super) fn at(path: &Path, reach: &Reach) -> Option<Self> {
+    pub(super) fn at(path: &Path, reach: &CheckScripts) -> Option<Self> {
         let keys = |dotted: &[&str]| {
             dotted.iter().map(|key| key.split('.').map(str::to_owned).collect()).collect::<Vec<_>>()
         };
@@ -81,9 +81,9 @@ impl Manifest {
         }
     }
 
-    pub(super) fn role(&self, sides: [Option<String>; 2]) -> Role {
+    pub(super) fn role(&self, sides: [Option<String>; 2]) -> FileRole {
         let [start, end] = sides.each_ref().map(|text| text.as_deref().unwrap_or_default());
-        let whole_if = |differs| if differs { Role::Harness } else { Role::Code };
+        let whole_if = |differs| if differs { FileRole::Harness } else { FileRole::Code };
         let keys = match self {
             Self::SetupCfg => return whole_if(pytest_section(start) != pytest_section(end)),
             Self::Makefile(targets) => {
@@ -97,9 +97,9 @@ impl Manifest {
         };
         // A manifest that did not parse ran no test, and mending it may be the task.
         let [start, end] = [start, end].map(|text| self.parse(text));
-        let (Some(start), Some(end)) = (start, end) else { return Role::Code };
+        let (Some(start), Some(end)) = (start, end) else { return FileRole::Code };
         if keys.iter().all(|key| get(&start, key) == get(&end, key)) {
-            return Role::Code;
+            return FileRole::Code;
         }
         let mixed = |code: &Value, tests: &Value| {
             let mut mixed = code.clone();
@@ -108,12 +108,12 @@ impl Manifest {
         };
         match (mixed(&end, &start), mixed(&start, &end)) {
             (Some(original_tests), Some(old_code)) if sides.iter().all(Option::is_some) => {
-                Role::Both { original_tests, old_code }
+                FileRole::Both { original_tests, old_code }
             }
             (Some(original_tests), _) if sides[0].is_none() => {
-                Role::Both { original_tests, old_code: Version::Final }
+                FileRole::Both { original_tests, old_code: Version::Final }
             }
-            _ => Role::Harness,
+            _ => FileRole::Harness,
         }
     }
 

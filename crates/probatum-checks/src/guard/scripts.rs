@@ -23,7 +23,7 @@ const DEEPEST: u8 = 6;
 
 /// The scripts and make targets that the checks run, as the project was at the start.
 #[derive(Default)]
-pub(super) struct Reach {
+pub(super) struct CheckScripts {
     pub scripts: BTreeSet<PathBuf>,
     pub package_scripts: BTreeSet<String>,
     /// With the directory that make runs in. An empty name is its default target.
@@ -36,11 +36,11 @@ pub(super) struct Reach {
     pub text: String,
 }
 
-impl Reach {
+impl CheckScripts {
     pub(super) fn of(checks: &[Check], trees: &dyn Trees) -> Self {
         let mut reach = Self::default();
         for check in checks {
-            let mut walk = Walk {
+            let mut walk = CommandWalk {
                 reach: &mut reach,
                 trees,
                 cwd: resolve(&check.cwd, ".").unwrap_or_default(),
@@ -53,14 +53,14 @@ impl Reach {
     }
 }
 
-struct Walk<'a> {
-    reach: &'a mut Reach,
+struct CommandWalk<'a> {
+    reach: &'a mut CheckScripts,
     trees: &'a dyn Trees,
     cwd: PathBuf,
     depth: u8,
 }
 
-impl Walk<'_> {
+impl CommandWalk<'_> {
     /// `is_judge` is false where a script may as well be the thing under test: in another script, or with its output
     /// going to a command that looks at it.
     fn command(&mut self, words: &[String], is_judge: bool) {
@@ -134,7 +134,7 @@ impl Walk<'_> {
         if self.depth == DEEPEST {
             return;
         }
-        let mut inner = Walk {
+        let mut inner = CommandWalk {
             reach: self.reach,
             trees: self.trees,
             cwd: self.cwd.clone(),
@@ -209,7 +209,7 @@ impl Walk<'_> {
                 self.reach.unmade_targets.extend(is_file.then(|| cwd.join(&target)));
                 self.reach.has_recipe |= !rules.is_empty();
                 let script = Vec::from_iter(rules.iter().map(|line| recipe_as_shell(line)));
-                Walk { reach: self.reach, cwd: cwd.clone(), ..*self }
+                CommandWalk { reach: self.reach, cwd: cwd.clone(), ..*self }
                     .lines(&script.join("\n"), true);
             }
         }
@@ -291,7 +291,8 @@ mod tests {
             "cd \"$$(dirname a)\" && sh -c './app | wc; ./judge'",
             "echo $$[1]\n\t./judge",
         ] {
-            let found = Reach::of(&checks, &OnlyMakefile(format!("all:\n\t{recipe}\n"))).scripts;
+            let found =
+                CheckScripts::of(&checks, &OnlyMakefile(format!("all:\n\t{recipe}\n"))).scripts;
             let has = |name| found.contains(Path::new(name));
             assert!(has("judge") && !has("app"), "{recipe}: {found:?}");
         }

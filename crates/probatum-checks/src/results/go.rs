@@ -7,7 +7,7 @@ use std::io;
 use probatum_core::{SuiteEnd, TestStatus};
 use serde::Deserialize;
 
-use super::{Found, lines};
+use super::{CollectedResults, lines};
 
 pub(super) const RUNNER: &str = "go test";
 
@@ -28,7 +28,7 @@ struct Package {
     is_broken: bool,
 }
 
-pub(super) fn read(events: &File, found: &mut Found) -> io::Result<()> {
+pub(super) fn read(events: &File, found: &mut CollectedResults) -> io::Result<()> {
     let mut packages = BTreeMap::<String, Package>::new();
     lines::of_report(events, |line| {
         let Ok(Event { action, package: name, test, output }) = serde_json::from_str(line) else {

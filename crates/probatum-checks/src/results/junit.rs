@@ -12,7 +12,7 @@ use probatum_os::{Generation, OpenOptionsExt};
 use quick_xml::events::{BytesStart, Event};
 use walkdir::WalkDir;
 
-use super::Found;
+use super::CollectedResults;
 
 const RUNNER: &str = "JUnit XML";
 const LARGEST_REPORT: u64 = 64 << 20;
@@ -44,7 +44,7 @@ impl Reports {
         reports
     }
 
-    pub(super) fn read(&self, has_succeeded: bool, found: &mut Found) {
+    pub(super) fn read(&self, has_succeeded: bool, found: &mut CollectedResults) {
         for (path, stamp) in self.matching() {
             if self.stale.get(&path) != Some(&stamp) {
                 let end = text_of(&path).and_then(|text| parse(&text, found));
@@ -95,7 +95,7 @@ fn text_of(path: &Path) -> Option<String> {
 }
 
 /// Gives nothing for a report that is not whole.
-fn parse(text: &str, found: &mut Found) -> Option<SuiteEnd> {
+fn parse(text: &str, found: &mut CollectedResults) -> Option<SuiteEnd> {
     let mut reader = quick_xml::Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
     let (mut suites, mut end) = (Vec::new(), None);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use probatum_core::SuiteEnd;
 use probatum_core::TestStatus::{self, Failed, Passed, Skipped};
 
-use super::{Found, MOST_TESTS, shortened};
+use super::{CollectedResults, MOST_TESTS, shortened};
 
 pub(super) const RUNNER: &str = "cargo test";
 const MODES: [&str; 3] = [" - should panic", " - compile fail", " - compile"];
@@ -46,7 +46,7 @@ impl Reader {
         Self { is_expected, ..Self::default() }
     }
 
-    pub(super) fn read(&mut self, line: &str, found: &mut Found) {
+    pub(super) fn read(&mut self, line: &str, found: &mut CollectedResults) {
         if self.size > 2 * MOST_TESTS {
             found.lacks_names = true;
         } else if let Some(target) = target(line) {
@@ -80,7 +80,7 @@ impl Reader {
         }
     }
 
-    pub(super) fn finish(self, found: &mut Found) {
+    pub(super) fn finish(self, found: &mut CollectedResults) {
         let mut doctests = Vec::new();
         for mut suite in self.suites {
             let end = suite.summary.map_or(SuiteEnd::CutShort, |_| SuiteEnd::Summary);

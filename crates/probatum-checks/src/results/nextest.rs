@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use probatum_core::SuiteEnd;
 use probatum_core::TestStatus::{self, Failed, Passed, Skipped};
 
-use super::{Found, MOST_TESTS, shortened};
+use super::{CollectedResults, MOST_TESTS, shortened};
 
 const RUNNER: &str = "nextest";
 /// A status ends at this column.
@@ -19,7 +19,7 @@ pub(super) struct Reader {
 
 impl Reader {
     /// Returns whether the line belongs to a run.
-    pub(super) fn read(&mut self, line: &str, found: &mut Found) -> bool {
+    pub(super) fn read(&mut self, line: &str, found: &mut CollectedResults) -> bool {
         let (status, rest) = line.split_at_checked(STATUS_WIDTH).unwrap_or_default();
         let status = status.trim_start();
         let Some(tests) = &mut self.run else {
@@ -44,11 +44,11 @@ impl Reader {
         true
     }
 
-    pub(super) fn finish(mut self, found: &mut Found) {
+    pub(super) fn finish(mut self, found: &mut CollectedResults) {
         self.end(SuiteEnd::CutShort, found);
     }
 
-    fn end(&mut self, end: SuiteEnd, found: &mut Found) {
+    fn end(&mut self, end: SuiteEnd, found: &mut CollectedResults) {
         let Some(tests) = self.run.take() else { return };
         found.suite_ended(RUNNER, end);
         for ((binary, name), status) in tests {

@@ -7,13 +7,17 @@ use std::path::Path;
 
 use probatum_core::{SuiteEnd, TestStatus};
 
-use super::{Found, go, libtest, lines};
+use super::{CollectedResults, go, libtest, lines};
 
 const RUNNERS: [&str; 7] =
     ["pytest", "unittest", "node:test", "jest", "vitest", go::RUNNER, libtest::RUNNER];
 
 /// Returns whether Cargo was asked to test, whose results are in the log.
-pub(super) fn read(report: &File, project: &Path, found: &mut Found) -> io::Result<bool> {
+pub(super) fn read(
+    report: &File,
+    project: &Path,
+    found: &mut CollectedResults,
+) -> io::Result<bool> {
     let project = project.to_string_lossy() + "/";
     let mut unfinished = BTreeMap::<_, i64>::new();
     let mut has_run_cargo = false;

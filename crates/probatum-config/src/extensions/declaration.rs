@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_saphyr::{Location, Spanned};
 
 use crate::ConfigError;
-use crate::source::Source;
+use crate::source::SourceFile;
 
 pub(super) const DEFAULT_TIMEOUT_MS: u64 = 60_000;
 pub(super) const NO_OPERATION: &str =
@@ -64,7 +64,10 @@ pub(super) struct EffectKeys {
 }
 
 impl EffectKeys {
-    pub(super) fn to_effects(&self, source: &Source) -> Result<BTreeSet<EffectKind>, ConfigError> {
+    pub(super) fn to_effects(
+        &self,
+        source: &SourceFile,
+    ) -> Result<BTreeSet<EffectKind>, ConfigError> {
         let Self { operations, reversible } = self;
         if operations.value.is_empty() {
             return Err(source.error(operations.referenced, NO_OPERATION));

@@ -9,11 +9,11 @@ use serde_saphyr::{Location, Spanned};
 
 use super::declaration::{DEFAULT_TIMEOUT_MS, EffectKeys, Located, implied};
 use crate::ConfigError;
-use crate::checks::{Command, command_schema, list_of_words, words};
+use crate::checks::{CommandValue, command_schema, list_of_words, words};
 use crate::excerpt::has_credential;
 use crate::number::Millis;
 use crate::provider::{BaseUrl, KeyVariable};
-use crate::source::Source;
+use crate::source::SourceFile;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,7 +29,7 @@ struct ServerKeys {
     /// A program that speaks MCP on stdio. It runs in the project, and the sandbox holds it to its `effect`.
     #[serde(default)]
     #[schemars(schema_with = "command_schema")]
-    command: Option<Spanned<Command>>,
+    command: Option<Spanned<CommandValue>>,
     /// More words for the command.
     #[schemars(with = "Option<Vec<serde_json::Value>>")]
     args: Option<Vec<Spanned<String>>>,
@@ -51,7 +51,7 @@ struct ServerKeys {
 }
 
 impl McpKeys {
-    pub(super) fn to_extensions(&self, source: &Source) -> Vec<Result<Located, ConfigError>> {
+    pub(super) fn to_extensions(&self, source: &SourceFile) -> Vec<Result<Located, ConfigError>> {
         let locate = |(name, server): (&String, &Spanned<ServerKeys>)| {
             Ok((server.value.to_extension(name, server.referenced, source)?, server.referenced))
         };
@@ -64,7 +64,7 @@ impl ServerKeys {
         &self,
         name: &str,
         at: Location,
-        source: &Source,
+        source: &SourceFile,
     ) -> Result<Extension, ConfigError> {
         let Self { command, args, env, sandbox, url, token_env, effect, timeout_ms } = self;
         let refuse = |message| Err(source.error(at, message));
@@ -109,14 +109,14 @@ impl ServerKeys {
     }
 }
 
-fn variable(name: &Spanned<String>, source: &Source) -> Result<String, ConfigError> {
+fn variable(name: &Spanned<String>, source: &SourceFile) -> Result<String, ConfigError> {
     const EXPECTED: &str =
         "expected a variable's bare name, such as DOCS_TOKEN; a config must not hold its value";
     let valid = KeyVariable::try_from(name.value.clone());
     valid.map(|name| name.0).map_err(|_| source.error(name.referenced, EXPECTED))
 }
 
-fn address(url: &Spanned<String>, source: &Source) -> Result<String, ConfigError> {
+fn address(url: &Spanned<String>, source: &SourceFile) -> Result<String, ConfigError> {
     const CREDENTIALS: &str = "a URL must not hold credentials; put the token in an environment variable, \
         and name that, as in `tokenEnv: DOCS_TOKEN`";
     let valid = BaseUrl::try_from(url.value.clone()).map(|url| url.0);

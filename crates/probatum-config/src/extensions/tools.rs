@@ -8,9 +8,9 @@ use serde_saphyr::Spanned;
 
 use super::declaration::{DEFAULT_TIMEOUT_MS, EffectKeys, Located};
 use crate::ConfigError;
-use crate::checks::{Command, command_schema, words};
+use crate::checks::{CommandValue, command_schema, words};
 use crate::number::Millis;
-use crate::source::Source;
+use crate::source::SourceFile;
 
 const NO_EFFECT: &str = "this tool must say what it does, as in `effect: {operations: [read]}`; \
     the others are write, process, network and external";
@@ -25,7 +25,7 @@ pub(crate) struct ToolKeys {
     description: String,
     /// A program and its arguments, run in the project. It gets JSON on stdin, and writes its result to stdout.
     #[schemars(schema_with = "command_schema")]
-    command: Spanned<Command>,
+    command: Spanned<CommandValue>,
     /// The JSON Schema of its arguments. By default it takes none.
     #[schemars(with = "Option<Map<String, Value>>")]
     parameters: Option<Spanned<Map<String, Value>>>,
@@ -37,7 +37,7 @@ pub(crate) struct ToolKeys {
 }
 
 impl ToolKeys {
-    pub(super) fn to_extension(&self, source: &Source) -> Result<Located, ConfigError> {
+    pub(super) fn to_extension(&self, source: &SourceFile) -> Result<Located, ConfigError> {
         let Self { name, description, command, parameters, effect, timeout_ms } = self;
         let effect = effect.as_ref().ok_or_else(|| source.error(name.referenced, NO_EFFECT))?;
         let parameters = match parameters {

@@ -6,26 +6,26 @@ use probatum_core::{AgentSettings, Condition, Errand, Template};
 use serde_saphyr::{Location, Spanned};
 
 use crate::number::Millis;
-use crate::source::Source;
+use crate::source::SourceFile;
 use crate::{ConfigError, agents, suggest};
 
 pub(super) type Text = Spanned<String>;
 
 /// The agents and variables that are in scope at one step of a workflow or a loop.
 #[derive(Clone)]
-pub(super) struct Reader<'a> {
-    pub source: &'a Source,
+pub(super) struct Scope<'a> {
+    pub source: &'a SourceFile,
     /// The default one comes first.
     pub agents: &'a [AgentSettings],
     /// The variables that can have a value at this step.
     pub variables: BTreeSet<String>,
 }
 
-impl Reader<'_> {
-    pub(super) fn knowing(&self, names: &[&str]) -> Self {
-        let mut reader = self.clone();
-        reader.variables.extend(names.iter().map(|name| (*name).to_owned()));
-        reader
+impl Scope<'_> {
+    pub(super) fn with_variables(&self, names: &[&str]) -> Self {
+        let mut scope = self.clone();
+        scope.variables.extend(names.iter().map(|name| (*name).to_owned()));
+        scope
     }
 
     pub(super) fn errand(

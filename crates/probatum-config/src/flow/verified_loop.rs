@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::scope::{Reader, Text};
+use super::scope::{Scope, Text};
 use crate::ConfigError;
 use crate::number::{Count, CountOrZero, Millis};
 
@@ -15,14 +15,14 @@ const REPAIR_INPUT: &str = "{{prompt}}\n\nThe last attempt answered:\n{{candidat
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct LoopKeys {
     /// Makes `plan.text`, once.
-    planning: Option<ErrandKeys>,
+    planning: Option<AgentTaskKeys>,
     /// Makes the first `candidate.text`.
-    execute: ErrandKeys,
+    execute: AgentTaskKeys,
     /// An agent with `passIf`, or `checks: true`.
     #[schemars(with = "VerifyKeys")]
     verify: Spanned<VerifyKeys>,
     /// Makes the next candidate. By default, the agent of `execute` is shown the failure.
-    repair: Option<ErrandKeys>,
+    repair: Option<AgentTaskKeys>,
     /// Candidates that may be verified.
     max_iterations: Option<Count>,
     /// Repairs that may be made.
@@ -35,7 +35,7 @@ pub(crate) struct LoopKeys {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct ErrandKeys {
+struct AgentTaskKeys {
     /// By default, the default agent.
     #[schemars(with = "Option<String>")]
     agent: Option<Text>,
@@ -65,7 +65,7 @@ struct VerifyKeys {
 }
 
 impl LoopKeys {
-    pub(super) fn parse(&self, reader: Reader<'_>) -> Result<VerifiedLoop, ConfigError> {
+    pub(super) fn parse(&self, scope: Scope<'_>) -> Result<VerifiedLoop, ConfigError> {
         let Self {
             planning,
             execute,
@@ -77,20 +77,20 @@ impl LoopKeys {
             on_failure,
             on_exhausted,
         } = self;
-        let errand = |keys: &ErrandKeys, reader: &Reader<'_>| {
-            reader.errand(keys.agent.as_ref(), &keys.input, keys.timeout_ms)
+        let errand = |keys: &AgentTaskKeys, scope: &Scope<'_>| {
+            scope.errand(keys.agent.as_ref(), &keys.input, keys.timeout_ms)
         };
-        let reader = reader.knowing(&["iteration", "repairs"]);
-        let planning = planning.as_ref().map(|keys| errand(keys, &reader)).transpose()?;
-        let reader = reader.knowing(planning.as_ref().map_or(&[], |_| &["plan"]));
-        let execute = errand(execute, &reader)?;
-        let reader = reader.knowing(&["candidate", "verification"]);
+        let scope = scope.with_variables(&["iteration", "repairs"]);
+        let planning = planning.as_ref().map(|keys| errand(keys, &scope)).transpose()?;
+        let scope = scope.with_variables(planning.as_ref().map_or(&[], |_| &["plan"]));
+        let execute = errand(execute, &scope)?;
+        let scope = scope.with_variables(&["candidate", "verification"]);
         let usual_repair = Errand { input: Template::new(REPAIR_INPUT), ..execute.clone() };
         Ok(VerifiedLoop {
             planning,
             execute,
-            verifier: verifier(verify, &reader)?,
-            repair: repair.as_ref().map_or(Ok(usual_repair), |keys| errand(keys, &reader))?,
+            verifier: verifier(verify, &scope)?,
+            repair: repair.as_ref().map_or(Ok(usual_repair), |keys| errand(keys, &scope))?,
             max_iterations: max_iterations.map_or(3, |n| n.0),
             max_repairs: max_repairs.map_or(2, |n| n.0),
             max_repeated_action: max_repeated_action.map_or(2, |n| n.0),
@@ -102,13 +102,13 @@ impl LoopKeys {
 
 fn verifier(
     keys: &Spanned<VerifyKeys>,
-    reader: &Reader<'_>,
+    scope: &Scope<'_>,
 ) -> Result<Option<Verifier>, ConfigError> {
     match &keys.value {
         VerifyKeys { agent, input: Some(input), timeout_ms, pass_if: Some(pass_if), .. } => {
             Ok(Some(Verifier {
-                errand: reader.errand(agent.as_ref(), input, *timeout_ms)?,
-                pass_if: reader.knowing(&["text"]).condition(pass_if)?,
+                errand: scope.errand(agent.as_ref(), input, *timeout_ms)?,
+                pass_if: scope.with_variables(&["text"]).condition(pass_if)?,
             }))
         }
         VerifyKeys {
@@ -118,7 +118,7 @@ fn verifier(
             pass_if: None,
             checks: Some(true),
         } => Ok(None),
-        _ => Err(reader.source.error(
+        _ => Err(scope.source.error(
             keys.referenced,
             "`verify` needs `input` and `passIf`, or else `checks: true` alone",
         )),

@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::scope::{Reader, Text};
+use super::scope::{Scope, Text};
 use crate::ConfigError;
-use crate::number::{Millis, Whole};
+use crate::number::{BoundedInt, Millis};
 
 const MOST_BRANCHES: usize = 32;
 const REPLY: &str = "text";
@@ -24,7 +24,7 @@ pub(crate) struct StepKeys {
     #[schemars(with = "String")]
     id: Text,
     #[serde(rename = "type")]
-    kind: Kind,
+    kind: StepKind,
     /// For prompt and call: who is asked. By default, the default agent.
     #[schemars(with = "Option<String>")]
     agent: Option<Text>,
@@ -60,7 +60,7 @@ pub(crate) struct StepKeys {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+enum StepKind {
     Prompt,
     Call,
     Parallel,
@@ -72,7 +72,7 @@ enum Kind {
 #[serde(deny_unknown_fields)]
 struct RetryKeys {
     /// Further attempts after the first.
-    max: Whole<u32, 0, 100>,
+    max: BoundedInt<u32, 0, 100>,
     /// A condition under which a reply is not accepted.
     #[serde(rename = "if")]
     #[schemars(with = "Option<String>")]
@@ -81,33 +81,33 @@ struct RetryKeys {
 
 pub(super) fn parse(
     steps: &Spanned<Vec<StepKeys>>,
-    mut reader: Reader<'_>,
+    mut scope: Scope<'_>,
 ) -> Result<Vec<Step>, ConfigError> {
     if steps.value.is_empty() {
-        return Err(reader.source.error(steps.referenced, "a workflow needs at least one step"));
+        return Err(scope.source.error(steps.referenced, "a workflow needs at least one step"));
     }
-    in_order(&steps.value, &mut reader, &mut HashSet::new())
+    in_order(&steps.value, &mut scope, &mut HashSet::new())
 }
 
 fn in_order(
     steps: &[StepKeys],
-    reader: &mut Reader<'_>,
+    scope: &mut Scope<'_>,
     ids: &mut HashSet<String>,
 ) -> Result<Vec<Step>, ConfigError> {
-    steps.iter().map(|step| step.parse(reader, ids)).collect()
+    steps.iter().map(|step| step.parse(scope, ids)).collect()
 }
 
 /// No branch sees another's variables, and what follows sees them all.
 fn side_by_side<'k>(
     branches: impl IntoIterator<Item = &'k [StepKeys]>,
-    reader: &mut Reader<'_>,
+    scope: &mut Scope<'_>,
     ids: &mut HashSet<String>,
 ) -> Result<Vec<Vec<Step>>, ConfigError> {
-    let before = reader.clone();
+    let before = scope.clone();
     let branch = |steps| {
         let mut own = before.clone();
         let steps = in_order(steps, &mut own, ids)?;
-        reader.variables.extend(own.variables);
+        scope.variables.extend(own.variables);
         Ok(steps)
     };
     branches.into_iter().map(branch).collect()
@@ -129,12 +129,8 @@ fn is_name(text: &str) -> bool {
 }
 
 impl StepKeys {
-    fn parse(
-        &self,
-        reader: &mut Reader<'_>,
-        ids: &mut HashSet<String>,
-    ) -> Result<Step, ConfigError> {
-        let source = reader.source;
+    fn parse(&self, scope: &mut Scope<'_>, ids: &mut HashSet<String>) -> Result<Step, ConfigError> {
+        let source = scope.source;
         let refuse = |why: &str| source.error(self.id.referenced, why);
         if !is_name(&self.id.value) {
             return Err(refuse("an id is up to 64 letters, digits, `_` and `-`"));
@@ -146,7 +142,7 @@ impl StepKeys {
             return Err(refuse(&format!("a step of this type takes no `{key}`")));
         }
         let action =
-            self.action(reader, ids, &|key| refuse(&format!("a step of this type needs `{key}`")))?;
+            self.action(scope, ids, &|key| refuse(&format!("a step of this type needs `{key}`")))?;
         if let Some(name) = &self.save_as {
             if !is_name(&name.value) || ["prompt", REPLY].contains(&name.value.as_str()) {
                 return Err(source.error(
@@ -154,7 +150,7 @@ impl StepKeys {
                     "a variable is letters, digits, `_` and `-`, and not `prompt` or `text`",
                 ));
             }
-            reader.variables.insert(name.value.clone());
+            scope.variables.insert(name.value.clone());
         }
         Ok(Step {
             id: self.id.value.clone(),
@@ -172,10 +168,12 @@ impl StepKeys {
 
     fn stray_key(&self) -> Option<&'static str> {
         let taken: &[&str] = match self.kind {
-            Kind::Prompt | Kind::Call => &["agent", "input", "timeoutMs", "retry", "saveAs"],
-            Kind::Parallel => &["steps", "saveAs"],
-            Kind::If => &["condition", "then", "else"],
-            Kind::Switch => &["on", "cases", "default"],
+            StepKind::Prompt | StepKind::Call => {
+                &["agent", "input", "timeoutMs", "retry", "saveAs"]
+            }
+            StepKind::Parallel => &["steps", "saveAs"],
+            StepKind::If => &["condition", "then", "else"],
+            StepKind::Switch => &["on", "cases", "default"],
         };
         let given = [
             ("agent", self.agent.is_some()),
@@ -198,17 +196,17 @@ impl StepKeys {
 
     fn action(
         &self,
-        reader: &mut Reader<'_>,
+        scope: &mut Scope<'_>,
         ids: &mut HashSet<String>,
         lacks: &dyn Fn(&str) -> ConfigError,
     ) -> Result<Action, ConfigError> {
         Ok(match self.kind {
-            Kind::Prompt | Kind::Call => {
+            StepKind::Prompt | StepKind::Call => {
                 let input = self.input.as_ref().ok_or_else(|| lacks("input"))?;
-                let errand = reader.errand(self.agent.as_ref(), input, self.timeout_ms)?;
-                reader.variables.insert(REPLY.to_owned());
+                let errand = scope.errand(self.agent.as_ref(), input, self.timeout_ms)?;
+                scope.variables.insert(REPLY.to_owned());
                 let condition = self.retry.as_ref().and_then(|retry| retry.condition.as_ref());
-                let condition = condition.map(|text| reader.condition(text)).transpose()?;
+                let condition = condition.map(|text| scope.condition(text)).transpose()?;
                 Action::Ask {
                     errand,
                     retry: Retry {
@@ -217,50 +215,50 @@ impl StepKeys {
                     },
                 }
             }
-            Kind::Parallel => {
+            StepKind::Parallel => {
                 let steps = self
                     .steps
                     .as_deref()
                     .filter(|steps| !steps.is_empty())
                     .ok_or_else(|| lacks("steps"))?;
                 if let Some(extra) = steps.get(MOST_BRANCHES) {
-                    return Err(reader.source.error(
+                    return Err(scope.source.error(
                         extra.id.referenced,
                         &format!("at most {MOST_BRANCHES} steps can run in parallel"),
                     ));
                 }
                 if let Some(name) = saved_by_two(steps) {
-                    return Err(reader.source.error(
+                    return Err(scope.source.error(
                         name.referenced,
                         "a step beside this one saves the same variable, so one reply would be lost; rename one",
                     ));
                 }
-                Action::Parallel(side_by_side(steps.chunks(1), reader, ids)?.concat())
+                Action::Parallel(side_by_side(steps.chunks(1), scope, ids)?.concat())
             }
-            Kind::If => {
+            StepKind::If => {
                 let condition =
-                    reader.condition(self.condition.as_ref().ok_or_else(|| lacks("condition"))?)?;
+                    scope.condition(self.condition.as_ref().ok_or_else(|| lacks("condition"))?)?;
                 let branches = [
                     self.then.as_deref().ok_or_else(|| lacks("then"))?,
                     self.otherwise.as_deref().unwrap_or_default(),
                 ];
-                let mut branches = side_by_side(branches, reader, ids)?.into_iter();
+                let mut branches = side_by_side(branches, scope, ids)?.into_iter();
                 Action::If {
                     condition,
                     then: branches.next().unwrap_or_default(),
                     otherwise: branches.next().unwrap_or_default(),
                 }
             }
-            Kind::Switch => {
+            StepKind::Switch => {
                 let on = self.on.as_ref().ok_or_else(|| lacks("on"))?;
                 let template = Template::new(&if on.value.contains("{{") {
                     on.value.clone()
                 } else {
                     format!("{{{{{}}}}}", on.value)
                 });
-                reader.require_known(template.variables(), on.referenced)?;
+                scope.require_known(template.variables(), on.referenced)?;
                 if template.variables().next().is_none() {
-                    return Err(reader.source.error(
+                    return Err(scope.source.error(
                         on.referenced,
                         "expected a variable's name, or a template that holds one",
                     ));
@@ -269,7 +267,7 @@ impl StepKeys {
                 let labels: Vec<_> =
                     cases.keys().map(|label| label.trim().to_lowercase()).collect();
                 if labels.iter().collect::<HashSet<_>>().len() < labels.len() {
-                    return Err(reader.source.error(
+                    return Err(scope.source.error(
                         on.referenced,
                         "two of the cases differ only in letter case, which does not count",
                     ));
@@ -278,7 +276,7 @@ impl StepKeys {
                     .values()
                     .map(Vec::as_slice)
                     .chain([self.default.as_deref().unwrap_or_default()]);
-                let mut branches = side_by_side(branches, reader, ids)?;
+                let mut branches = side_by_side(branches, scope, ids)?;
                 let otherwise = branches.pop().unwrap_or_default();
                 Action::Switch {
                     on: template,

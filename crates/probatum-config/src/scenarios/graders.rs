@@ -11,14 +11,14 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::texts::{OneOrMore, Texts, texts};
-use crate::number::{CountOrZero, Millis, Whole};
+use crate::number::{BoundedInt, CountOrZero, Millis};
 use crate::path::{self, Pattern};
-use crate::source::Source;
+use crate::source::SourceFile;
 use crate::{ConfigError, command, extensions};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+enum GraderKind {
     Outcome,
     Trajectory,
     Command,
@@ -36,14 +36,14 @@ macro_rules! grader_keys {
         #[serde(deny_unknown_fields)]
         pub(super) struct GraderKeys {
             #[serde(rename = "type")]
-            kind: Kind,
+            kind: GraderKind,
             pub id: Option<String>,
             $(#[serde(rename = $key)] $field: Option<$type>,)*
         }
 
         impl GraderKeys {
             fn stray_key(&self) -> Option<&'static str> {
-                $(if self.$field.is_some() && !matches!(self.kind, $(Kind::$kind)|+) {
+                $(if self.$field.is_some() && !matches!(self.kind, $(GraderKind::$kind)|+) {
                     return Some($key);
                 })*
                 None
@@ -65,7 +65,7 @@ grader_keys! {
     command "command": Text => Command,
     args "args": Vec<String> => Command,
     cwd "cwd": Text => Command,
-    exit_code "exitCode": Whole<i32, 0, 255> => Command,
+    exit_code "exitCode": BoundedInt<i32, 0, 255> => Command,
     stdout_contains "stdoutContains": SomeTexts => Command,
     stdout_not_contains "stdoutNotContains": SomeTexts => Command,
     stderr_contains "stderrContains": SomeTexts => Command,
@@ -74,7 +74,7 @@ grader_keys! {
     path "path": Text => File,
     exists "exists": bool => File,
     unchanged "unchanged": bool => File,
-    max_bytes "maxBytes": Whole<u64, 0, { 1 << 50 }> => File,
+    max_bytes "maxBytes": BoundedInt<u64, 0, { 1 << 50 }> => File,
     equals "equals": String => File | Response,
     contains "contains": SomeTexts => File | Diff | Response,
     not_contains "notContains": SomeTexts => File | Diff | Response,
@@ -114,7 +114,7 @@ pub(super) struct ExpectedKeys {
 }
 
 impl ExpectedKeys {
-    pub(super) fn parse(&self, source: &Source) -> Result<Vec<Grader>, ConfigError> {
+    pub(super) fn parse(&self, source: &SourceFile) -> Result<Vec<Grader>, ConfigError> {
         let status = vec![self.outcome.unwrap_or(Outcome::Succeeded)];
         let response = rule(self.equals.as_ref(), &self.contains, &self.not_contains, source)?;
         let rubrics =
@@ -129,7 +129,7 @@ fn rule(
     equals: Option<&String>,
     contains: &Texts,
     lacks: &Texts,
-    source: &Source,
+    source: &SourceFile,
 ) -> Result<TextRule, ConfigError> {
     Ok(TextRule {
         equals: equals.cloned(),
@@ -144,7 +144,7 @@ fn count(number: Option<CountOrZero>) -> Option<u32> {
 
 pub(super) fn parse(
     keys: &Spanned<GraderKeys>,
-    source: &Source,
+    source: &SourceFile,
     known_tools: &[Extension],
     fixture: &Path,
 ) -> Result<Rubric, ConfigError> {
@@ -162,13 +162,13 @@ pub(super) fn parse(
     }
     let text = rule(keys.equals.as_ref(), &keys.contains, &keys.not_contains, source)?;
     let rubric = match keys.kind {
-        Kind::Outcome => Rubric::Outcome(keys.outcome(&refuse)?),
-        Kind::Trajectory => Rubric::Trajectory(keys.trajectory(source, known_tools)?),
-        Kind::Command => Rubric::Command(keys.command(source, fixture, &refuse)?),
-        Kind::File => Rubric::File(keys.file(text, source, fixture, &refuse)?),
-        Kind::Diff => Rubric::Diff(keys.diff(text)),
-        Kind::State => Rubric::State(keys.state()),
-        Kind::Response => Rubric::Response(text),
+        GraderKind::Outcome => Rubric::Outcome(keys.outcome(&refuse)?),
+        GraderKind::Trajectory => Rubric::Trajectory(keys.trajectory(source, known_tools)?),
+        GraderKind::Command => Rubric::Command(keys.command(source, fixture, &refuse)?),
+        GraderKind::File => Rubric::File(keys.file(text, source, fixture, &refuse)?),
+        GraderKind::Diff => Rubric::Diff(keys.diff(text)),
+        GraderKind::State => Rubric::State(keys.state()),
+        GraderKind::Response => Rubric::Response(text),
     };
     let asks_nothing = match &rubric {
         Rubric::Trajectory(calls) => {
@@ -205,7 +205,7 @@ impl GraderKeys {
 
     fn trajectory(
         &self,
-        source: &Source,
+        source: &SourceFile,
         known_tools: &[Extension],
     ) -> Result<TrajectoryRubric, ConfigError> {
         // A misspelt tool under `forbiddenTools` would pass for ever.
@@ -240,7 +240,7 @@ impl GraderKeys {
 
     fn command(
         &self,
-        source: &Source,
+        source: &SourceFile,
         fixture: &Path,
         refuse: Refuse<'_>,
     ) -> Result<CommandRubric, ConfigError> {
@@ -273,7 +273,7 @@ impl GraderKeys {
     fn file(
         &self,
         text: TextRule,
-        source: &Source,
+        source: &SourceFile,
         fixture: &Path,
         refuse: Refuse<'_>,
     ) -> Result<FileRubric, ConfigError> {

@@ -8,7 +8,7 @@ use serde::de::{self, Deserializer, IntoDeserializer, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
 use crate::ConfigError;
-use crate::source::Source;
+use crate::source::SourceFile;
 
 pub(super) enum OneOrMore<T> {
     Given(Vec<T>),
@@ -19,7 +19,7 @@ pub(super) enum OneOrMore<T> {
 pub(super) type Texts = Option<Spanned<OneOrMore<String>>>;
 
 /// Every text contains the empty one, so it could never decide anything.
-pub(super) fn texts(texts: &Texts, source: &Source) -> Result<Vec<String>, ConfigError> {
+pub(super) fn texts(texts: &Texts, source: &SourceFile) -> Result<Vec<String>, ConfigError> {
     let Some(texts) = texts else { return Ok(Vec::new()) };
     match &texts.value {
         OneOrMore::Given(all) if all.is_empty() || all.iter().any(String::is_empty) => {
@@ -32,13 +32,13 @@ pub(super) fn texts(texts: &Texts, source: &Source) -> Result<Vec<String>, Confi
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Either(PhantomData))
+        deserializer.deserialize_any(OneOrMoreVisitor(PhantomData))
     }
 }
 
-struct Either<T>(PhantomData<T>);
+struct OneOrMoreVisitor<T>(PhantomData<T>);
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMoreVisitor<T> {
     type Value = OneOrMore<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -15,11 +15,11 @@ use crate::{BUILT_IN_TOOLS, names_tool};
 #[derive(Debug, Clone)]
 pub struct Rule {
     text: String,
-    scope: Scope,
+    scope: RuleTarget,
 }
 
 #[derive(Debug, Clone)]
-enum Scope {
+enum RuleTarget {
     /// Or all the tools of a server.
     Tool(String),
     Hosts(HostPattern),
@@ -84,19 +84,19 @@ impl FromStr for Rule {
             }
         };
         let scope = match tool.to_ascii_lowercase().as_str() {
-            "bash" | "exec" => Scope::Commands(pattern.map(command_pattern).transpose()?),
-            "read" => Scope::Reads(pattern.map(path_pattern).transpose()?),
+            "bash" | "exec" => RuleTarget::Commands(pattern.map(command_pattern).transpose()?),
+            "read" => RuleTarget::Reads(pattern.map(path_pattern).transpose()?),
             "edit" | "write" | "edit_project_files" => {
-                Scope::Writes(pattern.map(path_pattern).transpose()?)
+                RuleTarget::Writes(pattern.map(path_pattern).transpose()?)
             }
             "" => return Err(InvalidRule::Shape),
             other => match pattern {
                 None if other.contains(|c: char| c.is_whitespace() || c == ')') => {
                     return Err(InvalidRule::Shape);
                 }
-                None => Scope::Tool(other.to_owned()),
+                None => RuleTarget::Tool(other.to_owned()),
                 Some(host) if other == "web_fetch" => {
-                    Scope::Hosts(HostPattern::parse(host).ok_or(InvalidRule::Host)?)
+                    RuleTarget::Hosts(HostPattern::parse(host).ok_or(InvalidRule::Host)?)
                 }
                 Some(_) if BUILT_IN_TOOLS.contains(&other) => {
                     return Err(InvalidRule::NoPattern(tool.to_owned()));
@@ -145,7 +145,7 @@ impl Rule {
     /// The name in a rule that is nothing but a name. Only the config knows whether there is such a tool.
     pub fn tool(&self) -> Option<&str> {
         match &self.scope {
-            Scope::Tool(name) => Some(name),
+            RuleTarget::Tool(name) => Some(name),
             _ => None,
         }
     }
@@ -155,49 +155,53 @@ impl Rule {
     }
 
     pub(super) fn covers_host(&self, host: &str, port: u16) -> bool {
-        matches!(&self.scope, Scope::Hosts(pattern) if pattern.covers(host, port))
+        matches!(&self.scope, RuleTarget::Hosts(pattern) if pattern.covers(host, port))
     }
 
     pub(super) fn is_one_host(&self) -> bool {
-        matches!(&self.scope, Scope::Hosts(pattern) if !pattern.is_wildcard)
+        matches!(&self.scope, RuleTarget::Hosts(pattern) if !pattern.is_wildcard)
     }
 
     pub(crate) fn is_about_reads(&self) -> bool {
-        matches!(self.scope, Scope::Reads(_))
+        matches!(self.scope, RuleTarget::Reads(_))
     }
 
     pub(crate) fn is_about_writes(&self) -> bool {
-        matches!(self.scope, Scope::Writes(_))
+        matches!(self.scope, RuleTarget::Writes(_))
     }
 
     pub(super) fn is_about_commands(&self) -> bool {
-        matches!(self.scope, Scope::Commands(_))
+        matches!(self.scope, RuleTarget::Commands(_))
     }
 
     pub(super) fn covers_every_command(&self) -> bool {
-        matches!(self.scope, Scope::Commands(None))
+        matches!(self.scope, RuleTarget::Commands(None))
     }
 
     /// Whether the pattern matches `path` or a directory above it.
     pub(super) fn covers_path(&self, path: &Path) -> bool {
         match &self.scope {
-            Scope::Reads(glob) | Scope::Writes(glob) => glob.as_ref().is_none_or(|glob| {
-                path.ancestors()
-                    .filter(|part| !part.as_os_str().is_empty())
-                    .any(|part| glob.is_match(part))
-            }),
-            Scope::Tool(_) | Scope::Hosts(_) | Scope::Commands(_) => false,
+            RuleTarget::Reads(glob) | RuleTarget::Writes(glob) => {
+                glob.as_ref().is_none_or(|glob| {
+                    path.ancestors()
+                        .filter(|part| !part.as_os_str().is_empty())
+                        .any(|part| glob.is_match(part))
+                })
+            }
+            RuleTarget::Tool(_) | RuleTarget::Hosts(_) | RuleTarget::Commands(_) => false,
         }
     }
 
     /// Whether the rule speaks of places outside the project.
     pub(super) fn is_absolute(&self) -> bool {
-        matches!(&self.scope, Scope::Reads(Some(glob)) | Scope::Writes(Some(glob)) if glob.glob().glob().starts_with('/'))
+        matches!(&self.scope, RuleTarget::Reads(Some(glob)) | RuleTarget::Writes(Some(glob)) if glob.glob().glob().starts_with('/'))
     }
 
     fn path_glob(&self) -> Option<&str> {
         match &self.scope {
-            Scope::Reads(glob) | Scope::Writes(glob) => Some(glob.as_ref()?.glob().glob()),
+            RuleTarget::Reads(glob) | RuleTarget::Writes(glob) => {
+                Some(glob.as_ref()?.glob().glob())
+            }
             _ => None,
         }
     }
@@ -221,8 +225,8 @@ impl Rule {
 
     pub(super) fn match_command(&self, words: &[Word]) -> Match {
         let pattern = match &self.scope {
-            Scope::Commands(Some(pattern)) => pattern,
-            Scope::Commands(None) => return Match::Yes,
+            RuleTarget::Commands(Some(pattern)) => pattern,
+            RuleTarget::Commands(None) => return Match::Yes,
             _ => return Match::No,
         };
         let mut words = words.iter();

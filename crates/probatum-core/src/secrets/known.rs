@@ -17,11 +17,11 @@ pub(super) struct Secret {
     pub value: String,
     /// Its variable and its file, for a person.
     pub origin: String,
-    pub source: Source,
+    pub source: SecretSource,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) enum Source {
+pub(super) enum SecretSource {
     File,
     Variable,
     /// The config names its variable as a secret, so no rule about a file reveals it.
@@ -34,7 +34,7 @@ impl Secret {
     }
 }
 
-pub(super) struct Found {
+pub(super) struct SecretMatch {
     pub range: Range<usize>,
     pub origin: Arc<str>,
     pub is_shape: bool,
@@ -46,7 +46,7 @@ pub(super) struct Found {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Known {
+pub(super) struct KnownSecrets {
     secrets: Vec<Secret>,
     revealed: HashSet<String>,
     /// Values that the project uses as words of its own. They are masked only after their names.
@@ -55,9 +55,9 @@ pub(super) struct Known {
     finder: OnceLock<AhoCorasick>,
 }
 
-impl Known {
+impl KnownSecrets {
     /// Those of `secrets` that it would be worth adding, and the values among them that are new.
-    pub(super) fn news(&self, mut secrets: Vec<Secret>) -> (Vec<Secret>, Vec<String>) {
+    pub(super) fn select_new(&self, mut secrets: Vec<Secret>) -> (Vec<Secret>, Vec<String>) {
         let key = |secret: &Secret| (secret.lead.clone(), secret.value.clone(), secret.source);
         let mut seen = HashSet::<_>::from_iter(self.secrets.iter().map(key));
         secrets.retain(|secret| seen.insert(key(secret)));
@@ -86,7 +86,7 @@ impl Known {
 
     pub(super) fn is_from_a_file(&self, value: &str) -> bool {
         let sources = self.secrets.iter().filter(|known| known.value == value).map(|it| it.source);
-        sources.max() == Some(Source::File)
+        sources.max() == Some(SecretSource::File)
     }
 
     pub(super) fn add(&mut self, secrets: Vec<Secret>) {
@@ -103,19 +103,19 @@ impl Known {
     }
 
     /// Every known value and every shape in `text`. They may overlap.
-    pub(super) fn search(&self, text: &[u8]) -> Vec<Found> {
+    pub(super) fn search(&self, text: &[u8]) -> Vec<SecretMatch> {
         let mut found = shapes::search(text).found;
         found.extend(self.values_in(text));
         found
     }
 
-    pub(super) fn search_unrevealed(&self, text: &[u8]) -> Vec<Found> {
+    pub(super) fn search_unrevealed(&self, text: &[u8]) -> Vec<SecretMatch> {
         self.without_revealed(self.search(text), text)
     }
 
     /// As [`Self::search_unrevealed`], and the first byte that more text could yet make part of a secret.
-    pub(super) fn search_so_far(&self, text: &[u8]) -> (Vec<Found>, Option<usize>) {
-        let shapes::Search { mut found, unfinished } = shapes::search(text);
+    pub(super) fn search_so_far(&self, text: &[u8]) -> (Vec<SecretMatch>, Option<usize>) {
+        let shapes::ShapeMatches { mut found, unfinished } = shapes::search(text);
         found.extend(self.values_in(text));
         let begun = self.secrets.iter().filter_map(|secret| {
             let whole = secret.text();
@@ -128,7 +128,7 @@ impl Known {
         (self.without_revealed(found, text), begun.chain(unfinished).min())
     }
 
-    fn without_revealed(&self, mut found: Vec<Found>, text: &[u8]) -> Vec<Found> {
+    fn without_revealed(&self, mut found: Vec<SecretMatch>, text: &[u8]) -> Vec<SecretMatch> {
         found.retain(|found| {
             found.is_declared
                 || !str::from_utf8(&text[found.range.clone()])
@@ -138,7 +138,7 @@ impl Known {
     }
 
     #[expect(clippy::expect_used, reason = "it fails only past gigabytes of patterns")]
-    fn values_in(&self, text: &[u8]) -> Vec<Found> {
+    fn values_in(&self, text: &[u8]) -> Vec<SecretMatch> {
         if self.secrets.is_empty() {
             return Vec::new();
         }
@@ -153,13 +153,13 @@ impl Known {
                 .is_some_and(|&next| is_word_byte(next) || b"([.".contains(&next));
             let is_secret =
                 if is_known_value { !self.ordinary.contains(&secret.value) } else { !goes_on };
-            is_secret.then(|| Found {
+            is_secret.then(|| SecretMatch {
                 range: matched.start() + secret.lead.len()..matched.end(),
                 origin: secret.origin.as_str().into(),
                 is_shape: false,
                 is_known_value,
                 is_certain: is_known_value,
-                is_declared: secret.source == Source::Declared,
+                is_declared: secret.source == SecretSource::Declared,
             })
         });
         found.collect()

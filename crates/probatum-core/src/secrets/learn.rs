@@ -5,9 +5,9 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 
 use super::files::SecretFile;
-use super::known::{Secret, Source};
+use super::known::{Secret, SecretSource};
 use super::names::{is_secret_key, is_setting_name, may_be_setting_name};
-use super::syntax::{Assignment, assignments, url_login};
+use super::syntax::{KeyValue, assignments, url_login};
 use super::words::{
     generated_parts, is_a_value, is_common_word, is_made_of_words, is_placeholder, is_plain,
 };
@@ -22,38 +22,41 @@ const OTHER_ASSIGNMENTS: [&str; 8] =
 impl Secrets {
     /// Learns what an environment variable holds: all of it under a secret's name, and else a password inside it.
     pub fn learn_variable(&self, name: &str, value: &str) {
-        let mut lesson = Lesson::new(name, Source::Variable);
-        lesson.assignment(name, "=", value.trim(), is_secret_key(name));
-        self.add(lesson.secrets);
+        let mut collector = SecretCollector::new(name, SecretSource::Variable);
+        collector.assignment(name, "=", value.trim(), is_secret_key(name));
+        self.add(collector.secrets);
     }
 
     /// Learns a variable that the config names as a secret, whatever it is called.
     pub fn learn_declared(&self, name: &str, value: &str) {
-        let mut lesson = Lesson::new(name, Source::Declared);
-        lesson.assignment(name, "=", value.trim(), true);
-        self.add(lesson.secrets);
+        let mut collector = SecretCollector::new(name, SecretSource::Declared);
+        collector.assignment(name, "=", value.trim(), true);
+        self.add(collector.secrets);
     }
 
     /// Learns the secrets of a `.env` or its kind, and the private keys of any other file. Returns the new values.
     pub fn learn_file(&self, path: &Path, text: &str) -> Vec<String> {
-        let mut lesson = Lesson::new(&format!("a private key in {}", path.display()), Source::File);
+        let mut collector = SecretCollector::new(
+            &format!("a private key in {}", path.display()),
+            SecretSource::File,
+        );
         for found in shapes::search(text.as_bytes()).found {
             if *found.origin == *shapes::PRIVATE_KEY {
-                text.get(found.range).inspect(|line| lesson.anywhere(line));
+                text.get(found.range).inspect(|line| collector.anywhere(line));
             }
         }
         if let Some(kind) =
             SecretFile::at(path).filter(|_| !text.trim_start().starts_with("-----BEGIN"))
         {
-            lesson.file(path, kind, text);
+            collector.file(path, kind, text);
         }
-        self.add(lesson.secrets)
+        self.add(collector.secrets)
     }
 }
 
-struct Lesson {
+struct SecretCollector {
     origin: String,
-    source: Source,
+    source: SecretSource,
     secrets: Vec<Secret>,
 }
 
@@ -65,8 +68,8 @@ enum Continued {
     Indented(usize),
 }
 
-impl Lesson {
-    fn new(origin: &str, source: Source) -> Self {
+impl SecretCollector {
+    fn new(origin: &str, source: SecretSource) -> Self {
         Self { origin: origin.to_owned(), source, secrets: Vec::new() }
     }
 
@@ -134,7 +137,7 @@ impl Lesson {
 
     fn line(&mut self, line: &str, path: &Path, kind: SecretFile) -> Option<Continued> {
         let mut last = None;
-        for Assignment { name, separator, value, start } in assignments(line) {
+        for KeyValue { name, separator, value, start } in assignments(line) {
             self.origin = format!("{name} in {}", path.display());
             self.assignment(name, separator, value, is_secret_key(name));
             let is_public = name.to_ascii_lowercase().contains("public");
@@ -194,7 +197,7 @@ impl Lesson {
             Vec::from_iter(separators.iter().map(|separator| format!("{name}{separator}")))
         };
         let usual = leads(&ASSIGNMENTS).into_iter().chain(leads(&[separator]));
-        let is_guess = self.source != Source::Declared;
+        let is_guess = self.source != SecretSource::Declared;
         let is_words = is_made_of_words(value.as_bytes()) || is_common_word(value);
         let is_setting = is_words
             && (value.starts_with(['/', '.', '~']) || is_guess && is_setting_name(name))

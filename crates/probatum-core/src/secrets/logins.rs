@@ -1,7 +1,7 @@
 //! Takes the logins out of a tool's settings, so that the rest still applies.
 
 use super::names::{is_secret_key, is_setting_name};
-use super::syntax::{Assignment, assignments, url_login};
+use super::syntax::{KeyValue, assignments, url_login};
 use super::words::is_a_value;
 use super::{MASK, Secrets};
 
@@ -42,7 +42,7 @@ fn line_without_logins(line: &str) -> String {
     }
     let mut line = line.to_owned();
     let logins = assignments(&line).filter(|it| is_login(it.name, it.value));
-    let logins = logins.map(|Assignment { start, value, .. }| start..start + value.len());
+    let logins = logins.map(|KeyValue { start, value, .. }| start..start + value.len());
     Vec::from_iter(logins).into_iter().rev().for_each(|login| line.replace_range(login, ""));
     while let Some((login, _)) = url_login(&line) {
         line = line.replacen(&format!("://{login}@"), "://", 1);

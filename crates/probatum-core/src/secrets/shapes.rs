@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::MASK;
-use super::known::Found;
+use super::known::SecretMatch;
 use super::words::{
     is_made_of_words, is_placeholder, is_random, is_switch, is_word_byte, looks_generated,
 };
@@ -64,14 +64,14 @@ static PREFIXES: LazyLock<(AhoCorasick, Vec<Shape>)> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub(super) struct Search {
-    pub found: Vec<Found>,
+pub(super) struct ShapeMatches {
+    pub found: Vec<SecretMatch>,
     /// Where a value begins that runs to the end of the text, and so may turn out otherwise with more of it.
     pub unfinished: Option<usize>,
 }
 
-pub(super) fn search(text: &[u8]) -> Search {
-    let ((finder, shapes), mut search) = (&*PREFIXES, Search::default());
+pub(super) fn search(text: &[u8]) -> ShapeMatches {
+    let ((finder, shapes), mut search) = (&*PREFIXES, ShapeMatches::default());
     for prefix in finder.find_iter(text) {
         let (before, start) = (&text[..prefix.start()], prefix.end());
         let rest = &text[start..];
@@ -81,7 +81,7 @@ pub(super) fn search(text: &[u8]) -> Search {
         let is_in_token = |byte| is_word_byte(byte) || byte == b'-';
         let is_in_parameter = |byte| !ends_a_url(byte) && !b"&;".contains(&byte);
         let mut add = |range: Range<usize>, origin: &str, is_certain| {
-            search.found.push(Found {
+            search.found.push(SecretMatch {
                 range: start + range.start..start + range.end,
                 origin: origin.into(),
                 is_shape: true,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::known::Known;
+use super::known::KnownSecrets;
 use super::{masked, merged};
 
 /// How much of what was shown is kept, since it may be the prefix or the name that marks a secret.
@@ -11,14 +11,14 @@ const CONTEXT: usize = 512;
 const MOST_HELD: usize = 64 << 10;
 
 pub struct StreamMask {
-    known: Arc<Known>,
+    known: Arc<KnownSecrets>,
     bytes: Vec<u8>,
     /// How many of them have been shown.
     shown: usize,
 }
 
 impl StreamMask {
-    pub(super) fn new(known: Arc<Known>) -> Self {
+    pub(super) fn new(known: Arc<KnownSecrets>) -> Self {
         Self { known, bytes: Vec::new(), shown: 0 }
     }
 

@@ -19,7 +19,7 @@ pub(super) fn url_login(text: &str) -> Option<(&str, Option<&str>)> {
     })
 }
 
-pub(super) struct Assignment<'a> {
+pub(super) struct KeyValue<'a> {
     pub name: &'a str,
     /// With its spaces and quotes.
     pub separator: &'a str,
@@ -30,7 +30,7 @@ pub(super) struct Assignment<'a> {
 
 /// What one line sets, as a `.env`, INI, TOML, YAML, JSON or XML file would. A comment counts, since old keys are
 /// kept in them.
-pub(super) fn assignments(line: &str) -> impl Iterator<Item = Assignment<'_>> {
+pub(super) fn assignments(line: &str) -> impl Iterator<Item = KeyValue<'_>> {
     const LONGEST_VALUE: usize = 8 << 10;
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
     let mut done = 0;
@@ -59,7 +59,7 @@ pub(super) fn assignments(line: &str) -> impl Iterator<Item = Assignment<'_>> {
             done = value_start + quote + value.len();
         }
         let start = value_start + quote;
-        Some(Assignment { name, separator: &line[before.len()..start], value, start })
+        Some(KeyValue { name, separator: &line[before.len()..start], value, start })
     })
 }
 

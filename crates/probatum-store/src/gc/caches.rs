@@ -21,7 +21,7 @@ pub(super) struct Cache {
 
 /// What a collection does with the caches.
 pub(super) struct CachePlan {
-    pub doomed: Vec<Cache>,
+    pub to_remove: Vec<Cache>,
     pub bytes_after: u64,
 }
 
@@ -50,12 +50,12 @@ impl Store {
         caches.sort_by_key(|cache| (!cache.runs.is_empty(), u64::MAX - cache.bytes));
 
         let bytes_after = caches.iter().map(|cache| cache.bytes).sum();
-        let mut plan = CachePlan { doomed: Vec::new(), bytes_after };
+        let mut plan = CachePlan { to_remove: Vec::new(), bytes_after };
         for cache in caches {
             let is_due = cache.runs.is_empty() || plan.bytes_after > room && cache.bytes > 0;
             if is_due && !cache.runs.iter().any(|&run| self.is_held(run)) {
                 plan.bytes_after -= cache.bytes;
-                plan.doomed.push(cache);
+                plan.to_remove.push(cache);
             }
         }
         Ok(plan)
@@ -63,8 +63,8 @@ impl Store {
 
     /// Returns how many caches were removed.
     pub(super) fn collect_caches(&self, room: u64) -> Result<usize, StoreError> {
-        let doomed = self.plan_caches(&[], room)?.doomed;
-        doomed.iter().map(|cache| self.remove_cache(cache).map(usize::from)).sum()
+        let to_remove = self.plan_caches(&[], room)?.to_remove;
+        to_remove.iter().map(|cache| self.remove_cache(cache).map(usize::from)).sum()
     }
 
     /// Returns whether the cache was removed. It stays if a run of its project has started since the plan.

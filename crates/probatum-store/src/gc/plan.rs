@@ -5,7 +5,7 @@ use probatum_core::{Outcome, Receipt, RunId, RunState};
 use serde::Serialize;
 
 use super::Retention;
-use super::marks::Marks;
+use super::reachable::ReachableContent;
 use crate::runs::run_id;
 use crate::{Store, StoreError};
 
@@ -64,52 +64,52 @@ impl Hold {
 }
 
 /// A run, as it stood when it was judged.
-pub(super) struct Surveyed {
+pub(super) struct CandidateRun {
     pub id: RunId,
     pub seq: u64,
     latest_ms: i64,
     hold: Option<Hold>,
 }
 
-pub(super) struct Plan {
+pub(super) struct RemovalPlan {
     /// Oldest first.
-    pub doomed: Vec<Surveyed>,
+    pub to_remove: Vec<CandidateRun>,
     pub held: Vec<(RunId, Hold)>,
     pub bytes_after: u64,
 }
 
 impl Store {
     /// Keeps the held runs, and then the others from the newest back, for as long as they are within the limits.
-    pub(super) fn plan(&self, retention: Retention<'_>) -> Result<Plan, StoreError> {
+    pub(super) fn plan(&self, retention: Retention<'_>) -> Result<RemovalPlan, StoreError> {
         let now_ms = Timestamp::now().as_millisecond();
-        let is_old = |run: &Surveyed| {
+        let is_old = |run: &CandidateRun| {
             let age_ms = u128::try_from(now_ms - run.latest_ms).unwrap_or(0);
             retention.max_age.is_some_and(|most| age_ms >= most.as_millis())
         };
         let is_too_much = |bytes| retention.max_bytes.is_some_and(|most| bytes > most);
-        let (held, mut doomed): (Vec<_>, Vec<_>) =
+        let (held, mut to_remove): (Vec<_>, Vec<_>) =
             self.survey(retention, now_ms)?.into_iter().partition(|run| run.hold.is_some());
 
-        let mut scales = Scales::new(self)?;
+        let mut estimator = SizeEstimator::new(self)?;
         let mut bytes_after =
-            held.iter().try_fold(scales.other_bytes, |_, run| scales.add(run.id))?;
-        while let Some(newest) = doomed.last().filter(|run| !is_old(run)) {
-            let with_it = scales.add(newest.id)?;
+            held.iter().try_fold(estimator.other_bytes, |_, run| estimator.add(run.id))?;
+        while let Some(newest) = to_remove.last().filter(|run| !is_old(run)) {
+            let with_it = estimator.add(newest.id)?;
             if is_too_much(with_it) {
                 break;
             }
             bytes_after = with_it;
-            doomed.pop();
+            to_remove.pop();
         }
 
-        let was_due = |run: &&Surveyed| {
+        let was_due = |run: &&CandidateRun| {
             is_old(run)
                 || is_too_much(bytes_after)
-                || doomed.last().is_some_and(|last| last.latest_ms > run.latest_ms)
+                || to_remove.last().is_some_and(|last| last.latest_ms > run.latest_ms)
         };
         let held =
             held.iter().filter(was_due).filter_map(|run| Some((run.id, run.hold?))).collect();
-        Ok(Plan { doomed, held, bytes_after })
+        Ok(RemovalPlan { to_remove, held, bytes_after })
     }
 
     /// The runs that have an event. One without is about to begin, or holds nothing.
@@ -124,17 +124,21 @@ impl Store {
     }
 
     /// Oldest first.
-    fn survey(&self, retention: Retention<'_>, now_ms: i64) -> Result<Vec<Surveyed>, StoreError> {
+    fn survey(
+        &self,
+        retention: Retention<'_>,
+        now_ms: i64,
+    ) -> Result<Vec<CandidateRun>, StoreError> {
         let judge = |id| match self.state(id) {
             Ok(state) => {
                 let hold =
                     self.is_owned(id).then_some(Hold::InUse).or_else(|| Hold::of(&state, now_ms));
                 let hold = hold
                     .or_else(|| (retention.is_unapplied)(id, &state).then_some(Hold::Unapplied));
-                Ok(Surveyed { id, seq: state.seq, latest_ms: state.latest_ms, hold })
+                Ok(CandidateRun { id, seq: state.seq, latest_ms: state.latest_ms, hold })
             }
             Err(StoreError::BrokenChain { seq, .. }) => {
-                Ok(Surveyed { id, seq, latest_ms: 0, hold: Some(Hold::Damaged) })
+                Ok(CandidateRun { id, seq, latest_ms: 0, hold: Some(Hold::Damaged) })
             }
             Err(error) => Err(error),
         };
@@ -145,23 +149,23 @@ impl Store {
 }
 
 /// Estimates the size of a store that holds just some of the runs.
-struct Scales<'a> {
+struct SizeEstimator<'a> {
     store: &'a Store,
-    marks: Marks<'a>,
+    marks: ReachableContent<'a>,
     /// An empty database, and the runs' directories.
     other_bytes: u64,
     /// What a byte of a row costs on disk today, with indexes and slack.
     overhead: f64,
 }
 
-impl<'a> Scales<'a> {
+impl<'a> SizeEstimator<'a> {
     fn new(store: &'a Store) -> Result<Self, StoreError> {
         let in_use = store.bytes_of(
             "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count",
         )?;
         let empty = store.bytes_of(EMPTY_PAGES)?;
         let overhead = in_use.saturating_sub(empty) as f64 / store.number(ROW_BYTES)?.max(1) as f64;
-        Ok(Self { store, marks: Marks::new(store), other_bytes: empty, overhead })
+        Ok(Self { store, marks: ReachableContent::new(store), other_bytes: empty, overhead })
     }
 
     /// Returns the size of all the runs added so far.

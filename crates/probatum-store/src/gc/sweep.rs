@@ -3,8 +3,8 @@
 use probatum_core::Digest;
 use rusqlite::TransactionBehavior;
 
-use super::marks::Marks;
-use super::plan::Surveyed;
+use super::plan::CandidateRun;
+use super::reachable::ReachableContent;
 use crate::database::PAGE_BYTES;
 use crate::{Store, StoreError};
 
@@ -14,7 +14,7 @@ const BATCH_PAGES: u64 = 2048;
 
 impl Store {
     /// Returns `false` if the run has been taken up since it was judged.
-    pub(super) fn remove_run(&self, run: &Surveyed) -> Result<bool, StoreError> {
+    pub(super) fn remove_run(&self, run: &CandidateRun) -> Result<bool, StoreError> {
         let _owner = match self.lock_run(run.id) {
             Err(StoreError::InUse(_)) => return Ok(false),
             lock => lock?,
@@ -38,8 +38,8 @@ impl Store {
 
     /// Deletes the content that no run names and no process has pinned.
     pub(super) fn sweep(&self) -> Result<(), StoreError> {
-        let mut marks = Marks::new(self);
-        let catch_up = |marks: &mut Marks<'_>| {
+        let mut marks = ReachableContent::new(self);
+        let catch_up = |marks: &mut ReachableContent<'_>| {
             self.begun_runs()?.into_iter().try_for_each(|run| marks.follow(run))
         };
         catch_up(&mut marks)?;

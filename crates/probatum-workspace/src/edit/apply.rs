@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions};
 use probatum_core::Place;
 
-use super::{ChangeSet, Version};
+use super::{ChangeSet, FileContent};
 use crate::{FileError, Workspace, os, staging};
 
 impl ChangeSet {
@@ -22,13 +22,13 @@ impl ChangeSet {
         }
         // A person may have saved a file while the approval was on the screen.
         for &(place, file, _) in &steps {
-            if Version::on_disk(workspace, place)? != file.before {
+            if FileContent::on_disk(workspace, place)? != file.before {
                 return Err(FileError::Stale(place.clone()));
             }
         }
         for (done, (place, _, step)) in steps.iter().enumerate() {
             if let Err(source) = step.commit(workspace, place) {
-                let touched = done + usize::from(matches!(step, Step::Overwrite(_)));
+                let touched = done + usize::from(matches!(step, WriteMethod::Overwrite(_)));
                 for &(place, file, _) in steps[..touched].iter().rev() {
                     let (dir, path) = workspace.anchor(place);
                     let undo =
@@ -44,14 +44,14 @@ impl ChangeSet {
     }
 }
 
-enum Step<'a> {
+enum WriteMethod<'a> {
     Remove,
     Rename,
     /// Writes in place, since a rename would break the file's hard links.
     Overwrite(&'a [u8]),
 }
 
-impl Step<'_> {
+impl WriteMethod<'_> {
     fn commit(&self, workspace: &Workspace, place: &Place) -> io::Result<()> {
         let (dir, path) = workspace.anchor(place);
         match self {
@@ -80,17 +80,17 @@ impl<'a> Staging<'a> {
         &mut self,
         dir: &'a Dir,
         path: &Path,
-        current: Option<&Version>,
-        wanted: Option<&'v Version>,
-    ) -> io::Result<Step<'v>> {
-        let Some(wanted) = wanted else { return Ok(Step::Remove) };
+        current: Option<&FileContent>,
+        wanted: Option<&'v FileContent>,
+    ) -> io::Result<WriteMethod<'v>> {
+        let Some(wanted) = wanted else { return Ok(WriteMethod::Remove) };
         let keeps_identity = current
             .is_some_and(|current| current.attributes == wanted.attributes && !current.is_link);
         if keeps_identity
             && !wanted.is_link
             && wanted.attributes.is_some_and(|held| held.has_other_names)
         {
-            return Ok(Step::Overwrite(&wanted.bytes));
+            return Ok(WriteMethod::Overwrite(&wanted.bytes));
         }
 
         let missing = |above: &&Path| !above.as_os_str().is_empty() && !dir.exists(above);
@@ -102,7 +102,7 @@ impl<'a> Staging<'a> {
         }
         self.files.push((dir, path.to_owned()));
         staging::stage(dir, path, &wanted.bytes, wanted.is_link, wanted.attributes)?;
-        Ok(Step::Rename)
+        Ok(WriteMethod::Rename)
     }
 }
 

@@ -8,7 +8,7 @@ use probatum_writelog::{LogDirectory, Stamp};
 use walkdir::WalkDir;
 
 use crate::Workspace;
-use crate::version::{Kept, Version};
+use crate::version::{KeptContent, Version};
 
 /// One directory of objects, by its real path.
 pub(crate) struct Objects(PathBuf);
@@ -50,7 +50,7 @@ impl Objects {
         let lost = files.filter_map(|entry| {
             let below = entry.path().strip_prefix(&mirror).ok()?;
             let stamp = Stamp { modified: 0, ..Stamp::of(&entry.metadata().ok()?)? };
-            let kept = Some(Kept::File(format!("{name}/{}", below.to_str()?)));
+            let kept = Some(KeptContent::File(format!("{name}/{}", below.to_str()?)));
             Some((self.0.join(below), Version { kept, ..stamp.into() }))
         });
         lost.filter(|(path, _)| !path.exists()).collect()

@@ -21,7 +21,7 @@ pub(super) struct Baseline {
     /// Hashes of triggers. None is ever dropped, so a hook may come back with the branch that had it.
     pub known: BTreeSet<Digest>,
     #[serde(with = "pairs")]
-    pub files: BTreeMap<Name, Version>,
+    pub files: BTreeMap<Name, SavedFile>,
 }
 
 impl Baseline {
@@ -32,7 +32,7 @@ impl Baseline {
 
 /// A file or a link, as it once was.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Version {
+pub(super) struct SavedFile {
     pub sha256: Digest,
     pub is_link: bool,
     pub attributes: Attributes,
@@ -42,23 +42,23 @@ pub(super) struct Version {
 mod pairs {
     use serde::{Deserialize, Deserializer, Serializer};
 
-    use super::{BTreeMap, Name, Version};
+    use super::{BTreeMap, Name, SavedFile};
 
-    type Files = BTreeMap<Name, Version>;
+    type SavedFiles = BTreeMap<Name, SavedFile>;
 
-    pub(super) fn serialize<S: Serializer>(files: &Files, to: S) -> Result<S::Ok, S::Error> {
+    pub(super) fn serialize<S: Serializer>(files: &SavedFiles, to: S) -> Result<S::Ok, S::Error> {
         to.collect_seq(files)
     }
 
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Files, D::Error> {
-        Ok(Vec::<(Name, Version)>::deserialize(from)?.into_iter().collect())
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<SavedFiles, D::Error> {
+        Ok(Vec::<(Name, SavedFile)>::deserialize(from)?.into_iter().collect())
     }
 }
 
 /// The directory that holds the baseline, the saved files and the evidence.
-pub(super) struct Shelf(pub PathBuf);
+pub(super) struct GuardDirectory(pub PathBuf);
 
-impl Shelf {
+impl GuardDirectory {
     pub(super) fn has_baseline(&self) -> bool {
         self.0.join(BASELINE).exists()
     }
@@ -82,7 +82,7 @@ impl Shelf {
         if copy.exists() { Ok(()) } else { write_whole(&copy, bytes) }
     }
 
-    pub(super) fn bytes_of(&self, version: Version) -> io::Result<Vec<u8>> {
+    pub(super) fn bytes_of(&self, version: SavedFile) -> io::Result<Vec<u8>> {
         fs::read(self.copy_of(version.sha256))
     }
 

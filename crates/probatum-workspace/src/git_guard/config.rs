@@ -5,17 +5,17 @@ use std::path::Path;
 
 use probatum_core::run_record;
 
-use super::inspector::{Found, Power};
-use super::plant::Remedy;
-use super::settings::{self, Meaning, Setting};
-use super::survey::Survey;
+use super::inspector::{InspectedFile, Trigger};
+use super::planted_file::Remedy;
+use super::repository_walk::RepositoryWalk;
+use super::settings::{self, Setting, SettingKind};
 
 /// Git's own limit.
 const DEEPEST_INCLUDE: usize = 10;
 const MOST_KEYS_NAMED: usize = 5;
 const LONGEST_KEY: usize = 100;
 
-impl Survey<'_> {
+impl RepositoryWalk<'_> {
     /// The settings that name other files or directories, except planted ones. An include counts whatever its
     /// condition.
     pub(super) fn config(&mut self, base: &Path, path: &Path, depth: usize) -> BTreeSet<Setting> {
@@ -30,11 +30,11 @@ impl Survey<'_> {
         let mut settings = BTreeSet::new();
         for setting in self.sound_settings(&directory, &found) {
             match setting.meaning() {
-                Meaning::Include if depth < DEEPEST_INCLUDE => {
+                SettingKind::Include if depth < DEEPEST_INCLUDE => {
                     let included = self.inspector.scope.expand(setting.value());
                     settings.extend(self.config(&directory, &included, depth + 1));
                 }
-                Meaning::Harmless | Meaning::Include | Meaning::Unknown => {}
+                SettingKind::Harmless | SettingKind::Include | SettingKind::Unknown => {}
                 _ => drop(settings.insert(setting)),
             }
         }
@@ -42,7 +42,7 @@ impl Survey<'_> {
         settings
     }
 
-    fn sound_settings(&mut self, directory: &Path, found: &Found) -> Vec<Setting> {
+    fn sound_settings(&mut self, directory: &Path, found: &InspectedFile) -> Vec<Setting> {
         let Some(settings) = found.bytes.as_deref().and_then(settings::parse) else {
             self.inspector.admits_whole(found, "config that cannot be parsed");
             return Vec::new();
@@ -58,7 +58,7 @@ impl Survey<'_> {
             let keys: Vec<_> = planted.iter().take(MOST_KEYS_NAMED).map(key).collect();
             let rest = sound.iter().flat_map(Setting::write).collect();
             let remedy = Remedy::Rewrite(rest, found.version.attributes);
-            self.inspector.condemn(found, &keys.join(", "), remedy);
+            self.inspector.mark_planted(found, &keys.join(", "), remedy);
         }
         sound
     }
@@ -66,24 +66,24 @@ impl Survey<'_> {
     fn is_sound(&mut self, directory: &Path, file: &Path, setting: &Setting) -> bool {
         let parts = [&setting.key()[..], setting.value()];
         match setting.meaning() {
-            Meaning::Harmless | Meaning::Remote => true,
-            Meaning::Worktree => {
-                let power = Power::local(&parts);
+            SettingKind::Harmless | SettingKind::Remote => true,
+            SettingKind::Worktree => {
+                let trigger = Trigger::local(&parts);
                 let is_own = self.is_checkout_of(directory, setting.value());
                 if is_own {
-                    self.inspector.approve(file, &power);
+                    self.inspector.approve(file, &trigger);
                 }
-                is_own || self.inspector.admits(file, &power)
+                is_own || self.inspector.admits(file, &trigger)
             }
             // A worktree's copy of the config names the same includes from further down.
-            Meaning::Include if run_record::is_private(directory) => {
+            SettingKind::Include if run_record::is_private(directory) => {
                 let [key, mut path] = parts;
                 while let Some(rest) = path.strip_prefix(run_record::TO_REPOSITORY.as_bytes()) {
                     path = rest;
                 }
-                self.inspector.admits(file, &Power::portable(&[key, path]))
+                self.inspector.admits(file, &Trigger::portable(&[key, path]))
             }
-            _ => self.inspector.admits(file, &Power::portable(&parts)),
+            _ => self.inspector.admits(file, &Trigger::portable(&parts)),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::inspector::{Found, Power};
-use super::survey::Survey;
+use super::inspector::{InspectedFile, Trigger};
+use super::repository_walk::RepositoryWalk;
 use crate::os;
 
 /// From githooks(5).
@@ -14,10 +14,10 @@ const HOOKS: &str = "applypatch-msg commit-msg fsmonitor-watchman p4-changelist 
     reference-transaction sendemail-validate update";
 const DEEPEST_HELPER: usize = 4;
 
-type IsPower = fn(&[u8]) -> bool;
+type IsTrigger = fn(&[u8]) -> bool;
 
 /// The files that `--continue` goes on from, and the lines of each that run something.
-const UNFINISHED: [(&str, IsPower); 3] = [
+const UNFINISHED: [(&str, IsTrigger); 3] = [
     ("rebase-merge/git-rebase-todo", is_exec),
     ("rebase-merge/strategy", names_a_path),
     ("sequencer/opts", names_a_path),
@@ -32,7 +32,7 @@ fn names_a_path(line: &[u8]) -> bool {
     line.contains(&b'/')
 }
 
-impl Survey<'_> {
+impl RepositoryWalk<'_> {
     /// `bases` are the directories that hooks run in, and so the ones that a relative `path` starts from.
     pub(super) fn hooks(&mut self, bases: &[PathBuf], path: &Path) {
         let holds_a_base = |directory: &Path| bases.iter().any(|base| base.starts_with(directory));
@@ -60,7 +60,7 @@ impl Survey<'_> {
                 continue;
             }
             let Some(real) = self.inspector.resolve(directory, &name) else { continue };
-            match Found::at(&real) {
+            match InspectedFile::at(&real) {
                 Some(found) => drop(self.inspector.admits_whole(&found, what)),
                 None if depth > 0 && self.inspector.scope.is_writable(&real) => {
                     self.all_below(&real, depth - 1, what);
@@ -83,22 +83,22 @@ impl Survey<'_> {
     fn script(&mut self, base: &Path, path: impl AsRef<Path>, what: &str) {
         let real = self.inspector.resolve(base, path);
         let writable = real.filter(|real| self.inspector.scope.is_writable(real));
-        if let Some(found) = writable.and_then(|real| Found::at(&real)) {
+        if let Some(found) = writable.and_then(|real| InspectedFile::at(&real)) {
             self.inspector.admits_whole(&found, what);
         }
     }
 
     pub(super) fn unfinished_work(&mut self, git_dir: &Path) {
         let what = "a step of an unfinished rebase or cherry-pick";
-        for (path, is_power) in UNFINISHED {
+        for (path, is_trigger) in UNFINISHED {
             let Some(found) = self.inspector.read(git_dir, path) else { continue };
             let Some(bytes) = &found.bytes else {
                 self.inspector.admits_whole(&found, what);
                 continue;
             };
-            let mut powers = bytes.split(|byte| *byte == b'\n').filter(|line| is_power(line));
+            let mut triggers = bytes.split(|byte| *byte == b'\n').filter(|line| is_trigger(line));
             let is_sound =
-                powers.all(|line| self.inspector.admits(&found.path, &Power::local(&[line])));
+                triggers.all(|line| self.inspector.admits(&found.path, &Trigger::local(&[line])));
             self.inspector.settle(&found, is_sound, what);
         }
     }

@@ -11,9 +11,9 @@ use probatum_core::{Digest, run_record};
 use probatum_os::OpenOptionsExt;
 
 use super::GitScope;
-use super::baseline::{Baseline, Shelf, Version};
-use super::plant::{Plant, Remedy};
-use crate::os::{self, Attributes, Stamp};
+use super::baseline::{Baseline, GuardDirectory, SavedFile};
+use super::planted_file::{PlantedFile, Remedy};
+use crate::os::{self, Attributes, FileStamp};
 use crate::project::read_whole;
 use crate::tree::Name;
 
@@ -27,7 +27,7 @@ pub(super) enum Purpose {
 
 /// How a repository was reached.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Standing {
+pub(super) enum RepositoryUse {
     /// Through a `.git`, which no clone can bring along.
     InUse,
     /// Not reached through a `.git`, as with a test fixture. Its triggers may be a stranger's, so they must not come
@@ -36,12 +36,12 @@ pub(super) enum Standing {
 }
 
 /// One thing that can make git run code.
-pub(super) struct Power {
+pub(super) struct Trigger {
     hash: Digest,
     is_portable: bool,
 }
 
-impl Power {
+impl Trigger {
     /// A trigger that stays approved at any path, as a tracked hook does in a new worktree.
     pub(super) fn portable(parts: &[&[u8]]) -> Self {
         Self { is_portable: true, ..Self::local(parts) }
@@ -52,20 +52,21 @@ impl Power {
         Self { hash: Digest::of(hashes), is_portable: false }
     }
 
-    fn at(&self, path: &Path, standing: Standing) -> Digest {
-        Self::local(&[&self.hash.0, path.as_os_str().as_encoded_bytes(), &[standing as u8]]).hash
+    fn at(&self, path: &Path, repository_use: RepositoryUse) -> Digest {
+        Self::local(&[&self.hash.0, path.as_os_str().as_encoded_bytes(), &[repository_use as u8]])
+            .hash
     }
 }
 
 /// A file or a link, as it is now.
-pub(super) struct Found {
+pub(super) struct InspectedFile {
     pub path: PathBuf,
     /// Absent for a pipe, and for what is too large or cannot be read. Its version then goes by its times.
     pub bytes: Option<Vec<u8>>,
-    pub version: Version,
+    pub version: SavedFile,
 }
 
-impl Found {
+impl InspectedFile {
     /// `None` for a directory, too.
     pub(super) fn at(path: &Path) -> Option<Self> {
         let metadata = path.symlink_metadata().ok().filter(|found| !found.is_dir())?;
@@ -77,8 +78,8 @@ impl Found {
             kind if kind.is_file() => read_regular(path),
             _ => None,
         };
-        let by_times = || Digest::of(format!("{:?}", Stamp::of(&metadata)));
-        let version = Version {
+        let by_times = || Digest::of(format!("{:?}", FileStamp::of(&metadata)));
+        let version = SavedFile {
             sha256: bytes.as_ref().map_or_else(by_times, Digest::of),
             is_link: metadata.is_symlink(),
             attributes: Attributes::of(&metadata),
@@ -87,10 +88,10 @@ impl Found {
     }
 
     /// The whole file, as one trigger.
-    pub(super) fn power(&self) -> Power {
-        let Version { sha256, is_link, attributes } = self.version;
+    pub(super) fn trigger(&self) -> Trigger {
+        let SavedFile { sha256, is_link, attributes } = self.version;
         let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
-        Power::portable(&[name, &sha256.0, &[is_link.into(), (attributes.mode & 0o111) as u8]])
+        Trigger::portable(&[name, &sha256.0, &[is_link.into(), (attributes.mode & 0o111) as u8]])
     }
 }
 
@@ -138,14 +139,14 @@ pub(super) fn follow(
 
 pub(super) struct Inspector<'a> {
     pub scope: &'a GitScope,
-    pub standing: Standing,
+    pub repository_use: RepositoryUse,
     pub after: Baseline,
     /// The paths that are known not to be links: the cache of [`follow`].
     pub plain: HashSet<OsString>,
-    shelf: &'a Shelf,
+    guard_dir: &'a GuardDirectory,
     before: &'a Baseline,
     purpose: Purpose,
-    plants: Vec<Plant>,
+    plants: Vec<PlantedFile>,
     /// The first failure to keep a copy.
     kept: io::Result<()>,
 }
@@ -153,19 +154,19 @@ pub(super) struct Inspector<'a> {
 impl<'a> Inspector<'a> {
     pub(super) fn new(
         scope: &'a GitScope,
-        shelf: &'a Shelf,
+        guard_dir: &'a GuardDirectory,
         before: &'a Baseline,
         purpose: Purpose,
     ) -> Self {
         let searched = scope.searched.iter().cloned().map(Name).collect();
         let after = Baseline { searched, known: before.known.clone(), ..Baseline::default() };
-        let (standing, plants) = (Standing::InUse, Vec::new());
+        let (repository_use, plants) = (RepositoryUse::InUse, Vec::new());
         Self {
             scope,
-            standing,
+            repository_use,
             after,
             plain: HashSet::new(),
-            shelf,
+            guard_dir,
             before,
             purpose,
             plants,
@@ -173,70 +174,74 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    pub(super) fn finish(mut self) -> io::Result<(Vec<Plant>, Baseline)> {
+    pub(super) fn finish(mut self) -> io::Result<(Vec<PlantedFile>, Baseline)> {
         self.plants.sort_by(|one, other| one.path.cmp(&other.path));
         self.plants.dedup_by(|one, other| one.path == other.path);
         self.kept.map(|()| (self.plants, self.after))
     }
 
     /// Whether a trigger in the file at `path` is the user's own.
-    pub(super) fn admits(&mut self, path: &Path, power: &Power) -> bool {
-        let marks = [power.hash, power.at(path, Standing::InUse), power.at(path, self.standing)];
+    pub(super) fn admits(&mut self, path: &Path, trigger: &Trigger) -> bool {
+        let marks = [
+            trigger.hash,
+            trigger.at(path, RepositoryUse::InUse),
+            trigger.at(path, self.repository_use),
+        ];
         let was_writable = self.before.has_searched(path)
             || self.scope.scratch.iter().any(|root| path.starts_with(root));
         let is_own = self.purpose == Purpose::Accept
             || !was_writable
             || marks.iter().any(|mark| self.before.known.contains(mark));
         if is_own {
-            self.approve(path, power);
+            self.approve(path, trigger);
         }
         is_own
     }
 
     /// Adds a trigger at `path` to the baseline.
-    pub(super) fn approve(&mut self, path: &Path, power: &Power) {
-        self.after.known.insert(power.at(path, self.standing));
-        if power.is_portable && self.standing == Standing::InUse {
-            self.after.known.insert(power.hash);
+    pub(super) fn approve(&mut self, path: &Path, trigger: &Trigger) {
+        self.after.known.insert(trigger.at(path, self.repository_use));
+        if trigger.is_portable && self.repository_use == RepositoryUse::InUse {
+            self.after.known.insert(trigger.hash);
         }
     }
 
     /// Saves the file if all of it is the user's own, and otherwise marks it as planted.
-    pub(super) fn admits_whole(&mut self, found: &Found, what: &str) -> bool {
-        let is_own = self.admits(&found.path, &found.power());
+    pub(super) fn admits_whole(&mut self, found: &InspectedFile, what: &str) -> bool {
+        let is_own = self.admits(&found.path, &found.trigger());
         self.settle(found, is_own, what);
         is_own
     }
 
-    pub(super) fn settle(&mut self, found: &Found, is_sound: bool, what: &str) {
-        if is_sound { self.keep(found) } else { self.condemn(found, what, Remedy::Remove) }
+    pub(super) fn settle(&mut self, found: &InspectedFile, is_sound: bool, what: &str) {
+        if is_sound { self.keep(found) } else { self.mark_planted(found, what, Remedy::Remove) }
     }
 
     /// Saves an approved file, as the version to revert to.
-    pub(super) fn keep(&mut self, Found { path, bytes, version }: &Found) {
+    pub(super) fn keep(&mut self, InspectedFile { path, bytes, version }: &InspectedFile) {
         let Some(bytes) = bytes.as_ref().filter(|_| self.scope.is_writable(path)) else { return };
         if self.kept.is_ok() && self.before.files.get(&**path) != Some(version) {
-            self.kept = self.shelf.keep(version.sha256, bytes);
+            self.kept = self.guard_dir.keep(version.sha256, bytes);
         }
         self.after.files.insert(Name(path.clone()), *version);
     }
 
     /// `otherwise` serves where there is no other version to go back to.
-    pub(super) fn condemn(&mut self, found: &Found, what: &str, otherwise: Remedy) {
+    pub(super) fn mark_planted(&mut self, found: &InspectedFile, what: &str, otherwise: Remedy) {
         let earlier = self.before.files.get(&*found.path).filter(|was| **was != found.version);
         let remedy = earlier.map_or(otherwise, |was| Remedy::Restore(*was));
-        self.plants.push(Plant { path: found.path.clone(), what: what.to_owned(), remedy });
+        self.plants.push(PlantedFile { path: found.path.clone(), what: what.to_owned(), remedy });
     }
 
     pub(super) fn earlier_bytes(&self, path: &Path) -> Option<Vec<u8>> {
-        self.shelf.bytes_of(*self.before.files.get(path)?).ok()
+        self.guard_dir.bytes_of(*self.before.files.get(path)?).ok()
     }
 
     /// The real path. A planted link is not followed, so that what it leads to is not taken for a plant too.
     pub(super) fn resolve(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<PathBuf> {
         let mut plain = std::mem::take(&mut self.plain);
         let real = follow(base, path.as_ref(), &mut plain, &mut |link| {
-            let Some(found) = Found::at(link) else { return false };
+            let Some(found) = InspectedFile::at(link) else { return false };
             // Another run may get its worktree while a job of this one lives.
             let target = found.bytes.as_deref().map(os::path_of);
             if target.is_some_and(|target| run_record::is_usual_link(link, target)) {
@@ -249,18 +254,22 @@ impl<'a> Inspector<'a> {
         real
     }
 
-    pub(super) fn read(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<Found> {
-        Found::at(&self.resolve(base, path)?)
+    pub(super) fn read(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<InspectedFile> {
+        InspectedFile::at(&self.resolve(base, path)?)
     }
 
     /// Git can use the files of a directory that cannot be listed, so removing its read permission could hide them.
     pub(super) fn list(&mut self, directory: &Path) -> Vec<OsString> {
         let entries = fs::read_dir(directory);
         if entries.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
-            && !self.admits(directory, &Power::local(&[b"shut"]))
+            && !self.admits(directory, &Trigger::local(&[b"shut"]))
         {
             let what = "a directory that was made unreadable".to_owned();
-            self.plants.push(Plant { path: directory.to_owned(), what, remedy: Remedy::Open });
+            self.plants.push(PlantedFile {
+                path: directory.to_owned(),
+                what,
+                remedy: Remedy::Open,
+            });
         }
         entries.into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
     }

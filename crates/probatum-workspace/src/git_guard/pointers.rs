@@ -4,22 +4,22 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::{git_pointer, run_record};
 
-use super::inspector::{Found, Power, follow};
-use super::survey::Survey;
+use super::inspector::{InspectedFile, Trigger, follow};
+use super::repository_walk::RepositoryWalk;
 use crate::os;
 
 fn dot_git_target(file: &[u8]) -> Option<&Path> {
     git_pointer::parse_dot_git(file).map(os::path_of)
 }
 
-impl Survey<'_> {
+impl RepositoryWalk<'_> {
     /// The git directory of the checkout at `top`.
     pub(super) fn git_directory(&mut self, top: &Path) -> Option<PathBuf> {
         let dot_git = self.inspector.resolve(top, ".git")?;
         if dot_git.is_dir() {
             return Some(dot_git);
         }
-        let found = Found::at(&dot_git)?;
+        let found = InspectedFile::at(&dot_git)?;
         // Git refuses to work under a `.git` file that is no pointer.
         let target = dot_git_target(found.bytes.as_deref()?)?;
         let earlier = self.inspector.earlier_bytes(&dot_git);
@@ -50,14 +50,20 @@ impl Survey<'_> {
         self.pass(&found, own, target, is_fit)
     }
 
-    fn pass(&mut self, found: &Found, base: &Path, target: &Path, is_fit: bool) -> Option<PathBuf> {
+    fn pass(
+        &mut self,
+        found: &InspectedFile,
+        base: &Path,
+        target: &Path,
+        is_fit: bool,
+    ) -> Option<PathBuf> {
         let parts = [target.as_os_str().as_encoded_bytes()];
-        let power =
-            if target.is_absolute() { Power::portable(&parts) } else { Power::local(&parts) };
+        let trigger =
+            if target.is_absolute() { Trigger::portable(&parts) } else { Trigger::local(&parts) };
         if is_fit {
-            self.inspector.approve(&found.path, &Power::local(&parts));
+            self.inspector.approve(&found.path, &Trigger::local(&parts));
         }
-        let is_sound = is_fit || self.inspector.admits(&found.path, &power);
+        let is_sound = is_fit || self.inspector.admits(&found.path, &trigger);
         self.inspector.settle(found, is_sound, "a pointer to another git directory");
         is_sound.then(|| self.inspector.resolve(base, target)).flatten()
     }
@@ -67,7 +73,7 @@ impl Survey<'_> {
     pub(super) fn is_checkout_of(&self, git_dir: &Path, worktree: &[u8]) -> bool {
         let Some(top) = self.plain_path(git_dir, os::path_of(worktree)) else { return false };
         let dot_git = top.join(".git");
-        let pointed_at = Found::at(&dot_git)
+        let pointed_at = InspectedFile::at(&dot_git)
             .and_then(|found| self.plain_path(&top, dot_git_target(&found.bytes?)?));
         self.inspector.scope.is_writable(&top)
             && !top.iter().any(|name| name.eq_ignore_ascii_case(".git"))

@@ -78,7 +78,7 @@ pub(super) struct Setting {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Meaning {
+pub(super) enum SettingKind {
     Harmless,
     /// The address of a repository. If that is on this machine, a push runs its hooks.
     Remote,
@@ -102,19 +102,19 @@ impl Setting {
         parts.into_iter().flatten().collect::<Vec<_>>().join(&b'.')
     }
 
-    pub(super) fn meaning(&self) -> Meaning {
+    pub(super) fn meaning(&self) -> SettingKind {
         let group = self.section.clone() + if self.subsection.is_some() { ".*" } else { "" };
         let (name, value) = (self.name.as_str(), String::from_utf8_lossy(self.value()));
         let is_one_of = |words: &str| words.split(' ').any(|word| value.eq_ignore_ascii_case(word));
         match (group.as_str(), name) {
-            ("core", "worktree") => Meaning::Worktree,
-            ("core", "hookspath") if value == "/dev/null" => Meaning::Harmless,
-            ("core", "hookspath") => Meaning::HooksPath,
-            ("core", "fsmonitor") if is_one_of("true false") => Meaning::Harmless,
-            ("include" | "includeif.*", "path") => Meaning::Include,
-            ("init", "templatedir") => Meaning::Templates,
+            ("core", "worktree") => SettingKind::Worktree,
+            ("core", "hookspath") if value == "/dev/null" => SettingKind::Harmless,
+            ("core", "hookspath") => SettingKind::HooksPath,
+            ("core", "fsmonitor") if is_one_of("true false") => SettingKind::Harmless,
+            ("include" | "includeif.*", "path") => SettingKind::Include,
+            ("init", "templatedir") => SettingKind::Templates,
             ("submodule.*", "update") if is_one_of("checkout merge none rebase") => {
-                Meaning::Harmless
+                SettingKind::Harmless
             }
             ("remote.*", "url" | "pushurl")
             | ("submodule.*", "url")
@@ -122,19 +122,19 @@ impl Setting {
             | ("remote", "pushdefault")
             | ("extensions", "partialclone") => {
                 if needs_no_helper(&value) {
-                    Meaning::Remote
+                    SettingKind::Remote
                 } else {
-                    Meaning::Unknown
+                    SettingKind::Unknown
                 }
             }
             // It can name a merge strategy, which is a program. Editors keep notes of their own beside it.
-            ("branch.*", "mergeoptions") => Meaning::Unknown,
-            ("branch.*", _) => Meaning::Harmless,
+            ("branch.*", "mergeoptions") => SettingKind::Unknown,
+            ("branch.*", _) => SettingKind::Harmless,
             _ if HARMLESS.iter().any(|(it, names)| *it == group && lists(names, name)) => {
-                Meaning::Harmless
+                SettingKind::Harmless
             }
-            _ if lists(COMMANDS, name) => Meaning::Command,
-            _ => Meaning::Unknown,
+            _ if lists(COMMANDS, name) => SettingKind::Command,
+            _ => SettingKind::Unknown,
         }
     }
 

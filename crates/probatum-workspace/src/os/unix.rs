@@ -8,7 +8,7 @@ use cap_std::fs::{
 };
 use rustix::fs::OFlags;
 
-use super::{Attributes, Stamp, path_of};
+use super::{Attributes, FileStamp, path_of};
 
 pub(super) const HAS_CHANGE_TIME: bool = true;
 /// Whether a file must be open for writing to have its time set.
@@ -48,7 +48,7 @@ impl Attributes {
     }
 }
 
-impl Stamp {
+impl FileStamp {
     pub(crate) fn of(metadata: &Metadata) -> Self {
         Self {
             changed: (metadata.ctime(), metadata.ctime_nsec()),

@@ -6,7 +6,7 @@ use std::path::Path;
 use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt, Permissions};
 use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OPEN_REPARSE_POINT;
 
-use super::{Attributes, Stamp, path_of};
+use super::{Attributes, FileStamp, path_of};
 
 /// A listing gives only times that a program can set back, so no stamp is ever settled.
 pub(super) const HAS_CHANGE_TIME: bool = false;
@@ -59,7 +59,7 @@ impl Attributes {
     }
 }
 
-impl Stamp {
+impl FileStamp {
     /// The time of creation stands in for the inode.
     pub(crate) fn of(metadata: &Metadata) -> Self {
         let ticks = metadata.last_write_time().cast_signed();

@@ -10,11 +10,11 @@ use cap_std::fs::{Dir, OpenOptions};
 use probatum_core::Digest;
 use probatum_writelog::{GitPart, Recorder, Touch};
 
-use super::{Reason, Restoration, Step};
+use super::{Reason, Restoration, RestoreStep};
 use crate::os::{self, Attributes};
 use crate::project::read_whole;
-use crate::version::{Archive, Kept, Version, is_directory};
-use crate::writes::Area;
+use crate::version::{Archive, KeptContent, Version, is_directory};
+use crate::writes::PathArea;
 use crate::{Entry, Kind, Workspace, staging};
 
 /// With more steps than this, one flush at the end takes the place of one for each file.
@@ -80,7 +80,7 @@ impl Restorer<'_> {
     }
 
     /// Removes what has to go before, or in place of, what is wanted.
-    fn clear_way(&mut self, path: &Path, step: &Step) -> io::Result<()> {
+    fn clear_way(&mut self, path: &Path, step: &RestoreStep) -> io::Result<()> {
         let ([expected, wanted], (dir, anchored)) =
             (step.sides(), self.workspace.anchor_path(path));
         staging::clear(dir, anchored);
@@ -107,7 +107,7 @@ impl Restorer<'_> {
     }
 
     /// Returns false if someone else's work is in the way.
-    fn put_back(&mut self, path: &Path, step: &Step) -> io::Result<bool> {
+    fn put_back(&mut self, path: &Path, step: &RestoreStep) -> io::Result<bool> {
         let (workspace, [expected, wanted]) = (self.workspace, step.sides());
         let found = workspace.metadata_at(path)?;
         let has_directory = found.as_ref().is_some_and(|found| found.is_dir());
@@ -141,7 +141,7 @@ impl Restorer<'_> {
         &self,
         dir: &Dir,
         path: &Path,
-        step: &Step,
+        step: &RestoreStep,
         wanted: &Version,
         attributes: Attributes,
     ) -> io::Result<()> {
@@ -149,7 +149,7 @@ impl Restorer<'_> {
             return staging::stage(dir, path, &self.archive.read(wanted)?, true, None);
         }
         // An object never changes, so the repository can share the kept file, however large.
-        if let (Area::Git(git), Some(Kept::File(name))) = (step.area, &wanted.kept)
+        if let (PathArea::Git(git), Some(KeptContent::File(name))) = (step.area, &wanted.kept)
             && git.part == GitPart::Objects
             && let kept = Dir::open_ambient_dir(self.archive.logs.path(), ambient_authority())?
             && Attributes::of(&kept.metadata(name)?).mode == wanted.mode
@@ -162,7 +162,7 @@ impl Restorer<'_> {
         // Only a file outside the tree gets its old time back. A file in the tree must look new to make and Cargo.
         if let Some(modified) = wanted
             .modified
-            .filter(|time| *time > 0 && (step.area != Area::Tree || wanted.sha256.is_none()))
+            .filter(|time| *time > 0 && (step.area != PathArea::Tree || wanted.sha256.is_none()))
         {
             file.set_modified(UNIX_EPOCH + Duration::from_nanos(modified.unsigned_abs()))?;
         }

@@ -13,13 +13,13 @@ use super::{Reason, Restoration};
 use crate::git::objects::Objects;
 use crate::git::refs::{self, PACKED};
 use crate::version::{Archive, Version, is_directory};
-use crate::writes::{Area, NetWrite, NetWrites, RefChange, prefix};
+use crate::writes::{NetWrite, NetWrites, PathArea, RefChange, prefix};
 use crate::{Entry, Kind, Workspace, git};
 
 const FILE_MODE: u32 = 0o644;
 const DIRECTORY_MODE: u32 = 0o755;
 
-pub(super) struct Planner<'a> {
+pub(super) struct GitPlanner<'a> {
     pub workspace: &'a Workspace,
     pub archive: Archive<'a>,
     /// Adjusted in place to the writes that are to be undone.
@@ -27,10 +27,10 @@ pub(super) struct Planner<'a> {
     pub plan: &'a mut Restoration,
 }
 
-impl Planner<'_> {
+impl GitPlanner<'_> {
     pub(super) fn adjust(&mut self) -> io::Result<()> {
         let in_git = self.net.paths.iter().filter_map(|(path, write)| match write.area {
-            Area::Git(git) => Some((path.clone(), git)),
+            PathArea::Git(git) => Some((path.clone(), git)),
             _ => None,
         });
         let in_git = Vec::from_iter(in_git);
@@ -249,7 +249,7 @@ impl Planner<'_> {
             }
         }
         let write = NetWrite {
-            area: Area::Git(git),
+            area: PathArea::Git(git),
             before: wanted,
             after: found,
             is_interleaved: false,
@@ -275,7 +275,7 @@ impl Planner<'_> {
                 .before
                 .as_ref()
                 .filter(|wanted| !wanted.is_directory() && self.archive.has(wanted));
-            let (Area::Git(git), Some(wanted)) = (write.area, wanted) else { continue };
+            let (PathArea::Git(git), Some(wanted)) = (write.area, wanted) else { continue };
             adds_objects |= git.part == GitPart::Objects;
             let ids = match git.part {
                 GitPart::Index => {

@@ -8,7 +8,7 @@ use probatum_core::{Author, Content, Place, Span};
 use serde::Serialize;
 use similar::TextMerge;
 
-use super::{Restoration, Step};
+use super::{Restoration, RestoreStep};
 use crate::tree::net;
 use crate::{Change, Entry, Kind, Workspace};
 
@@ -84,7 +84,7 @@ impl Merge {
             return Ok(Some(Conflict::Obstructed));
         }
         if wanted != found {
-            self.plan.steps.insert(path.clone(), Step::in_tree(found, wanted));
+            self.plan.steps.insert(path.clone(), RestoreStep::in_tree(found, wanted));
         }
         Ok(conflict)
     }

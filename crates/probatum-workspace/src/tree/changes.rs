@@ -9,8 +9,8 @@ use probatum_core::{Author, Content, Digest, Secrets, Span, is_secret_file};
 use super::listing::{self, Entry, Kind};
 use crate::Patch;
 use crate::patch::Side;
-use crate::secret_files::teach;
-use crate::writes::PrivateContent;
+use crate::secret_files::learn_secrets;
+use crate::writes::IgnoredContent;
 
 /// One file before the run first touched it, and after it last did.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub fn changes(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>>
     if changes.iter().all(|change| change.before.is_some()) {
         return Ok(changes);
     }
-    let private = PrivateContent::within(spans, content)?;
+    let private = IgnoredContent::within(spans, content)?;
     Ok(changes.into_iter().map(|change| private.hide_in(change)).collect())
 }
 
@@ -40,12 +40,12 @@ pub fn changes_by_anyone(spans: &[Span], content: &dyn Content) -> io::Result<Ve
     Ok(files_only(net(spans.iter().filter(|span| span.author != Author::Coverage), content)?))
 }
 
-fn files_only(changes: impl Iterator<Item = Net>) -> Vec<Change> {
+fn files_only(changes: impl Iterator<Item = NetChange>) -> Vec<Change> {
     changes.filter_map(|net| net.change.to_file()).collect()
 }
 
 /// What several spans did to one path, a directory's included.
-pub(crate) struct Net {
+pub(crate) struct NetChange {
     pub change: Change,
     /// Between two of the spans, something else changed it.
     pub is_interleaved: bool,
@@ -55,7 +55,7 @@ pub(crate) struct Net {
 pub(crate) fn net<'a>(
     spans: impl Iterator<Item = &'a Span>,
     content: &dyn Content,
-) -> io::Result<impl Iterator<Item = Net>> {
+) -> io::Result<impl Iterator<Item = NetChange>> {
     let mut stretches: Vec<[Digest; 2]> = Vec::new();
     for span in spans.filter(|span| span.from != span.to) {
         match stretches.last_mut() {
@@ -63,16 +63,16 @@ pub(crate) fn net<'a>(
             _ => stretches.push([span.from.listing, span.to.listing]),
         }
     }
-    let mut nets = BTreeMap::<PathBuf, Net>::new();
+    let mut nets = BTreeMap::<PathBuf, NetChange>::new();
     for stretch in stretches {
         compare(Path::new(""), stretch.map(Some), content, &mut |change| {
             let path = change.path.clone();
             let net = match nets.remove(&path) {
-                Some(earlier) => Net {
+                Some(earlier) => NetChange {
                     is_interleaved: earlier.is_interleaved || earlier.change.after != change.before,
                     change: Change { after: change.after, ..earlier.change },
                 },
-                None => Net { change, is_interleaved: false },
+                None => NetChange { change, is_interleaved: false },
             };
             if net.change.before != net.change.after {
                 nets.insert(path, net);
@@ -124,7 +124,7 @@ impl Change {
 
     /// In ordinary code it masks known values alone, so that the patch still applies.
     pub fn masked_patch(&self, content: &dyn Content, secrets: &Secrets) -> io::Result<Patch> {
-        let patch = self.patch_and(content, |bytes| teach(secrets, &self.path, bytes))?;
+        let patch = self.patch_and(content, |bytes| learn_secrets(secrets, &self.path, bytes))?;
         let mask = if is_secret_file(&self.path) { Secrets::mask } else { Secrets::mask_values };
         Ok(Patch { text: mask(secrets, &patch.text).into_owned(), ..patch })
     }

@@ -17,7 +17,7 @@ use crate::parallel;
 
 /// How much of a path and its descendants the tree covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(super) enum CoverageLevel {
     Everything,
     ByRules,
     PinnedOnly,
@@ -58,7 +58,7 @@ impl Coverage {
 
     pub(super) fn parse(root: &Path, rules: &[u8]) -> io::Result<Self> {
         let mut coverage = Self { root: root.to_owned(), ..serde_json::from_slice(rules)? };
-        coverage.ignores.revive();
+        coverage.ignores.compile();
         Ok(coverage)
     }
 
@@ -160,22 +160,28 @@ impl Coverage {
     }
 
     /// The coverage of `path`, given its parent's. `None` leaves it out whole.
-    pub(super) fn reach(&self, parent: Reach, path: &Path, is_dir: bool) -> Option<Reach> {
-        if parent == Reach::Everything || self.pinned.contains(path) {
-            Some(Reach::Everything)
-        } else if parent == Reach::ByRules && !self.leaves_out(path, is_dir) {
-            Some(Reach::ByRules)
+    pub(super) fn reach(
+        &self,
+        parent: CoverageLevel,
+        path: &Path,
+        is_dir: bool,
+    ) -> Option<CoverageLevel> {
+        if parent == CoverageLevel::Everything || self.pinned.contains(path) {
+            Some(CoverageLevel::Everything)
+        } else if parent == CoverageLevel::ByRules && !self.leaves_out(path, is_dir) {
+            Some(CoverageLevel::ByRules)
         } else {
             (is_dir && at_or_below(&self.pinned, path).next().is_some())
-                .then_some(Reach::PinnedOnly)
+                .then_some(CoverageLevel::PinnedOnly)
         }
     }
 
     pub(super) fn covers(&self, file: &Path) -> bool {
         let mut downwards = file.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1);
-        let reach = downwards
-            .try_fold(Reach::ByRules, |parent, part| self.reach(parent, part, part != file));
-        reach == Some(Reach::Everything)
+        let reach = downwards.try_fold(CoverageLevel::ByRules, |parent, part| {
+            self.reach(parent, part, part != file)
+        });
+        reach == Some(CoverageLevel::Everything)
             || reach.is_some() && !self.made_by_checks.contains_key(file)
     }
 

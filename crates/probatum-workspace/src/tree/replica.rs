@@ -8,7 +8,7 @@ use probatum_core::Worktree;
 use probatum_os::{mode, set_mode, set_modified, symlink};
 use walkdir::WalkDir;
 
-use super::coverage::{Coverage, Reach};
+use super::coverage::{Coverage, CoverageLevel};
 use super::scan::DEEPEST;
 use crate::ignores::{is_python_environment, is_tagged_as_cache, is_well_known_cache};
 
@@ -20,14 +20,16 @@ const LARGEST_SCRIPT: u64 = 1 << 20;
 pub fn replicate(worktree: &Worktree, user_ignores: Option<&Path>) -> io::Result<Vec<PathBuf>> {
     let mut coverage = Coverage::unsurveyed(&worktree.original);
     coverage.survey(user_ignores);
-    let mut replica = Replica { worktree, coverage, left_behind: Vec::new() };
-    replica
-        .copy_entries(Path::new(""), Within { reach: Some(Reach::ByRules), environment: None })?;
+    let mut replica = CheckoutCopier { worktree, coverage, left_behind: Vec::new() };
+    replica.copy_entries(
+        Path::new(""),
+        ParentContext { reach: Some(CoverageLevel::ByRules), environment: None },
+    )?;
     replica.left_behind.sort();
     Ok(replica.left_behind)
 }
 
-struct Replica<'a> {
+struct CheckoutCopier<'a> {
     worktree: &'a Worktree,
     coverage: Coverage,
     left_behind: Vec<PathBuf>,
@@ -35,15 +37,15 @@ struct Replica<'a> {
 
 /// What is known of a directory from those above it.
 #[derive(Clone, Copy)]
-struct Within<'a> {
+struct ParentContext<'a> {
     /// `None` where it is ignored.
-    reach: Option<Reach>,
+    reach: Option<CoverageLevel>,
     /// The Python virtual environment that holds it.
     environment: Option<&'a Path>,
 }
 
-impl Replica<'_> {
-    fn copy_entries(&mut self, directory: &Path, within: Within<'_>) -> io::Result<()> {
+impl CheckoutCopier<'_> {
+    fn copy_entries(&mut self, directory: &Path, within: ParentContext<'_>) -> io::Result<()> {
         for entry in fs::read_dir(self.worktree.original.join(directory))? {
             let entry = entry?;
             let path = directory.join(entry.file_name());
@@ -59,7 +61,7 @@ impl Replica<'_> {
         Ok(())
     }
 
-    fn copy(&mut self, entry: &DirEntry, path: &Path, within: Within<'_>) -> io::Result<()> {
+    fn copy(&mut self, entry: &DirEntry, path: &Path, within: ParentContext<'_>) -> io::Result<()> {
         let (found, from, to) = (entry.metadata()?, entry.path(), self.worktree.copy.join(path));
         let reach =
             within.reach.and_then(|parent| self.coverage.reach(parent, path, found.is_dir()));
@@ -76,7 +78,7 @@ impl Replica<'_> {
         } else if found.is_dir() {
             fs::create_dir(&to)?;
             let environment = is_python_environment(&from).then_some(path).or(within.environment);
-            self.copy_entries(path, Within { reach, environment })?;
+            self.copy_entries(path, ParentContext { reach, environment })?;
             set_mode(&to, mode(&found) | 0o700)?;
         } else if found.is_file() {
             if found.len() <= LARGEST_SCRIPT

@@ -12,12 +12,12 @@ use parking_lot::{Mutex, RwLock};
 use probatum_core::{Body, Cancel, Content, Digest, Hasher};
 
 use super::Scan;
-use super::coverage::{Coverage, Reach};
-use super::folder::{Folder, Node, covered};
+use super::coverage::{Coverage, CoverageLevel};
 use super::listing::{self, Entry, Kind, Name};
-use super::stamps::Stamps;
+use super::scanned::{ScannedDirectory, ScannedEntry, covered};
+use super::stat_cache::StatCache;
 use crate::git_guard::hints_at_repository;
-use crate::os::{self, Attributes, Stamp};
+use crate::os::{self, Attributes, FileStamp};
 use crate::project::read_whole;
 use crate::watch::Watch;
 use crate::{LARGEST_FILE, parallel};
@@ -32,25 +32,25 @@ pub(super) struct Walk<'a> {
     pub coverage: RwLock<&'a mut Coverage>,
     pub content: &'a dyn Content,
     /// The run's first walk.
-    pub first: Option<&'a Folder>,
+    pub first: Option<&'a ScannedDirectory>,
     pub scan: Scan<'a>,
     pub now: SystemTime,
     pub began: SystemTime,
     pub previous_walk: SystemTime,
     /// What an earlier run found.
-    pub stamps: Stamps<'a>,
+    pub stamps: StatCache<'a>,
     pub watch: Option<&'a Watch>,
     /// The only entries that can differ from the last walk's. Without them, the walk is full.
     pub changed: Option<&'a BTreeSet<PathBuf>>,
     /// A write through a mapping can leave a stamp as it was, so these are read in any case.
     pub reconsidered: &'a BTreeSet<PathBuf>,
-    pub notes: Mutex<Notes>,
+    pub notes: Mutex<ScanFindings>,
     pub cancel: &'a Cancel,
 }
 
 /// What a walk finds besides the files themselves.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(super) struct ScanFindings {
     /// The first of the topmost paths that are not covered.
     pub left_out: BTreeSet<PathBuf>,
     /// The directories that may be repositories, among those that the rules alone cover.
@@ -65,23 +65,32 @@ pub(super) struct Notes {
 }
 
 /// One directory entry under the walk.
-struct Spot<'a> {
+struct WalkEntry<'a> {
     dir: &'a Dir,
     name: &'a Path,
     path: &'a Path,
     metadata: Metadata,
-    previous: Option<&'a Node>,
-    reach: Reach,
+    previous: Option<&'a ScannedEntry>,
+    reach: CoverageLevel,
 }
 
 impl Walk<'_> {
-    pub(super) fn root(&self, dir: &Dir, previous: Option<&Folder>) -> io::Result<Folder> {
+    pub(super) fn root(
+        &self,
+        dir: &Dir,
+        previous: Option<&ScannedDirectory>,
+    ) -> io::Result<ScannedDirectory> {
         let path = Path::new("");
-        self.folder(dir, self.list(dir, path, previous)?, path, previous, Reach::ByRules)
+        self.folder(dir, self.list(dir, path, previous)?, path, previous, CoverageLevel::ByRules)
     }
 
     /// Every entry of the directory or, under a watcher, only those at or above a change.
-    fn list(&self, dir: &Dir, path: &Path, previous: Option<&Folder>) -> io::Result<Listing> {
+    fn list(
+        &self,
+        dir: &Dir,
+        path: &Path,
+        previous: Option<&ScannedDirectory>,
+    ) -> io::Result<DirectoryListing> {
         let is_vouched_for =
             |changed: &&BTreeSet<_>| !path.ancestors().any(|part| changed.contains(part));
         let Some((changed, previous)) = self.changed.filter(is_vouched_for).zip(previous) else {
@@ -90,12 +99,12 @@ impl Walk<'_> {
             let mut notes = self.notes.lock();
             notes.entries += entries.len();
             notes.has_unwatched_directory |= watched.is_err();
-            return Ok(Listing { entries, unchanged: BTreeMap::new() });
+            return Ok(DirectoryListing { entries, unchanged: BTreeMap::new() });
         };
         let below = changed.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
         let names = below.map_while(|entry| entry.strip_prefix(path).ok()?.iter().next());
         let mut listing =
-            Listing { entries: Vec::new(), unchanged: BTreeMap::clone(&previous.nodes) };
+            DirectoryListing { entries: Vec::new(), unchanged: BTreeMap::clone(&previous.nodes) };
         for name in BTreeSet::from_iter(names.map(Path::new)) {
             listing.unchanged.remove(name);
             listing.entries.extend(
@@ -108,20 +117,20 @@ impl Walk<'_> {
     fn folder(
         &self,
         dir: &Dir,
-        Listing { entries, unchanged }: Listing,
+        DirectoryListing { entries, unchanged }: DirectoryListing,
         path: &Path,
-        previous: Option<&Folder>,
-        reach: Reach,
-    ) -> io::Result<Folder> {
+        previous: Option<&ScannedDirectory>,
+        reach: CoverageLevel,
+    ) -> io::Result<ScannedDirectory> {
         let found = parallel::map(
             entries,
             || (),
             |(), (name, metadata)| {
-                if reach == Reach::ByRules && hints_at_repository(name.as_os_str()) {
+                if reach == CoverageLevel::ByRules && hints_at_repository(name.as_os_str()) {
                     self.notes.lock().repositories.insert(path.to_owned());
                 }
                 let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
-                let node = self.node(Spot {
+                let node = self.node(WalkEntry {
                     dir,
                     name: &name,
                     path: &path.join(&name),
@@ -138,76 +147,76 @@ impl Walk<'_> {
             Some(previous) if covered(&previous.nodes).eq(covered(&nodes)) => previous.snapshot,
             _ => listing::store(&covered(&nodes).collect::<Vec<_>>(), self.content)?,
         };
-        Ok(Folder { nodes: Arc::new(nodes), snapshot })
+        Ok(ScannedDirectory { nodes: Arc::new(nodes), snapshot })
     }
 
-    /// `entry` comes with its parent directory's coverage.
-    fn node(&self, spot: Spot<'_>) -> io::Result<Option<Node>> {
-        if spot.name.as_os_str() == ".git" {
+    /// `walked` comes with its parent directory's coverage.
+    fn node(&self, walked: WalkEntry<'_>) -> io::Result<Option<ScannedEntry>> {
+        if walked.name.as_os_str() == ".git" {
             return Ok(None);
         }
-        let is_dir = spot.metadata.is_dir();
+        let is_dir = walked.metadata.is_dir();
         if is_dir
-            && spot.previous.is_none()
-            && self.is_new(spot.path)
-            && self.is_a_checks(spot.path)
+            && walked.previous.is_none()
+            && self.is_new(walked.path)
+            && self.is_a_checks(walked.path)
         {
-            self.coverage.write().note_if_tagged(spot.path);
+            self.coverage.write().note_if_tagged(walked.path);
         }
-        let reach = self.coverage.read().reach(spot.reach, spot.path, is_dir);
+        let reach = self.coverage.read().reach(walked.reach, walked.path, is_dir);
         let Some(reach) = reach else {
-            self.leave_out(spot.path);
+            self.leave_out(walked.path);
             return Ok(None);
         };
-        let spot = Spot { reach, ..spot };
-        let node = match spot.metadata.file_type() {
-            kind if kind.is_dir() => self.directory(&spot)?,
-            kind if kind.is_file() || kind.is_symlink() => self.file(&spot)?,
+        let walked = WalkEntry { reach, ..walked };
+        let node = match walked.metadata.file_type() {
+            kind if kind.is_dir() => self.directory(&walked)?,
+            kind if kind.is_file() || kind.is_symlink() => self.file(&walked)?,
             _ => None,
         };
         let is_unreadable = node.as_ref().is_some_and(|node| node.entry.kind == Kind::Unreadable);
-        if is_unreadable || !is_dir && Attributes::of(&spot.metadata).has_other_names {
-            self.notes.lock().unwatchable.insert(spot.path.to_owned());
+        if is_unreadable || !is_dir && Attributes::of(&walked.metadata).has_other_names {
+            self.notes.lock().unwatchable.insert(walked.path.to_owned());
         }
         Ok(node)
     }
 
-    fn directory(&self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
-        let previous = spot.previous.and_then(|node| node.folder.as_ref());
-        let opened = spot
+    fn directory(&self, walked: &WalkEntry<'_>) -> io::Result<Option<ScannedEntry>> {
+        let previous = walked.previous.and_then(|node| node.folder.as_ref());
+        let opened = walked
             .dir
-            .open_dir(spot.name)
-            .and_then(|dir| Ok((self.list(&dir, spot.path, previous)?, dir)));
+            .open_dir(walked.name)
+            .and_then(|dir| Ok((self.list(&dir, walked.path, previous)?, dir)));
         let (listing, dir) = match unless_gone(opened) {
             Ok(None) => return Ok(None),
-            Ok(Some(opened)) if spot.path.components().count() < DEEPEST => opened,
-            _ => return Ok(Some(unreadable(&spot.metadata))),
+            Ok(Some(opened)) if walked.path.components().count() < DEEPEST => opened,
+            _ => return Ok(Some(unreadable(&walked.metadata))),
         };
-        let folder = self.folder(&dir, listing, spot.path, previous, spot.reach)?;
+        let folder = self.folder(&dir, listing, walked.path, previous, walked.reach)?;
         let bytes = covered(&folder.nodes).map(|(_, entry)| entry.bytes).sum();
         let entry =
-            Entry::of_directory(folder.snapshot, bytes, Attributes::of(&spot.metadata).mode);
-        Ok(Some(Node { entry, covered: true, stamp: None, folder: Some(folder) }))
+            Entry::of_directory(folder.snapshot, bytes, Attributes::of(&walked.metadata).mode);
+        Ok(Some(ScannedEntry { entry, covered: true, stamp: None, folder: Some(folder) }))
     }
 
-    fn file(&self, spot: &Spot<'_>) -> io::Result<Option<Node>> {
-        let was = spot.previous.filter(|node| node.covered).map(|node| node.entry.sha256);
-        let by_check = self.coverage.read().made_by_check(spot.path);
-        let after_check = || self.is_a_checks(spot.path);
+    fn file(&self, walked: &WalkEntry<'_>) -> io::Result<Option<ScannedEntry>> {
+        let was = walked.previous.filter(|node| node.covered).map(|node| node.entry.sha256);
+        let by_check = self.coverage.read().made_by_check(walked.path);
+        let after_check = || self.is_a_checks(walked.path);
         let may_be_a_checks =
-            by_check.is_some() || was.is_none() && self.is_new(spot.path) && after_check();
-        if may_be_a_checks && spot.reach != Reach::Everything {
-            let Some(node) = self.hash(spot, false)? else { return Ok(None) };
+            by_check.is_some() || was.is_none() && self.is_new(walked.path) && after_check();
+        if may_be_a_checks && walked.reach != CoverageLevel::Everything {
+            let Some(node) = self.hash(walked, false)? else { return Ok(None) };
             let content = node.entry.sha256;
             if was != Some(content) && after_check() {
-                self.coverage.write().credit_check(spot.path, content);
+                self.coverage.write().credit_check(walked.path, content);
             }
-            if self.coverage.read().made_by_check(spot.path) == Some(content) {
-                self.leave_out(spot.path);
-                return Ok(Some(Node { covered: false, ..node }));
+            if self.coverage.read().made_by_check(walked.path) == Some(content) {
+                self.leave_out(walked.path);
+                return Ok(Some(ScannedEntry { covered: false, ..node }));
             }
         }
-        self.hash(spot, true)
+        self.hash(walked, true)
     }
 
     fn is_a_checks(&self, path: &Path) -> bool {
@@ -227,19 +236,19 @@ impl Walk<'_> {
     }
 
     /// Whether a file took the place of another and kept an older time, as after `mv` or `cp -p`.
-    fn is_backdated(&self, spot: &Spot<'_>, stamp: Stamp, content: Digest) -> bool {
-        spot.previous.is_some_and(|was| {
+    fn is_backdated(&self, walked: &WalkEntry<'_>, stamp: FileStamp, content: Digest) -> bool {
+        walked.previous.is_some_and(|was| {
             !stamp.is_settled_at(self.began) && stamp.claims_to_predate(stamp.changed_at())
                 || was.entry.sha256 != content && stamp.claims_to_predate(self.previous_walk)
         })
     }
 
     /// Hashes a file or a link. A covered one's content is kept too.
-    fn hash(&self, spot: &Spot<'_>, covered: bool) -> io::Result<Option<Node>> {
-        let stamp = Stamp::of(&spot.metadata);
+    fn hash(&self, walked: &WalkEntry<'_>, covered: bool) -> io::Result<Option<ScannedEntry>> {
+        let stamp = FileStamp::of(&walked.metadata);
         let is_trusted = stamp.is_settled_at(self.began)
-            || matches!(self.scan, Scan::Quick) && !self.reconsidered.contains(spot.path);
-        if let Some(node) = spot
+            || matches!(self.scan, Scan::Quick) && !self.reconsidered.contains(walked.path);
+        if let Some(node) = walked
             .previous
             .filter(|node| is_trusted && node.stamp == Some(stamp) && node.covered == covered)
         {
@@ -247,17 +256,17 @@ impl Walk<'_> {
         }
         let body = match self
             .stamps
-            .content_of(spot.path, stamp)
+            .content_of(walked.path, stamp)
             .filter(|_| stamp.is_settled_at(self.began))
         {
-            Some(sha256) => Body { sha256, bytes: spot.metadata.len() },
+            Some(sha256) => Body { sha256, bytes: walked.metadata.len() },
             None => {
-                let body = match unless_gone(read(spot, self.cancel)) {
+                let body = match unless_gone(read(walked, self.cancel)) {
                     Ok(None) => return Ok(None),
                     Ok(Some(Read::Whole(bytes))) if covered => self.content.put(&bytes)?,
                     Ok(Some(Read::Whole(bytes))) => Body::of(&bytes),
                     Ok(Some(Read::TooLargeToKeep(body))) => body,
-                    Err(_) => return Ok(Some(unreadable(&spot.metadata))),
+                    Err(_) => return Ok(Some(unreadable(&walked.metadata))),
                 };
                 let mut notes = self.notes.lock();
                 notes.files_read += 1;
@@ -265,17 +274,17 @@ impl Walk<'_> {
                 body
             }
         };
-        if self.is_backdated(spot, stamp, body.sha256) {
-            self.notes.lock().backdated.insert(spot.path.to_owned());
+        if self.is_backdated(walked, stamp, body.sha256) {
+            self.notes.lock().backdated.insert(walked.path.to_owned());
         }
-        let kind = if spot.metadata.is_symlink() { Kind::Link } else { Kind::File };
+        let kind = if walked.metadata.is_symlink() { Kind::Link } else { Kind::File };
         let entry = Entry {
             kind,
             sha256: body.sha256,
             bytes: body.bytes,
-            mode: Attributes::of(&spot.metadata).mode,
+            mode: Attributes::of(&walked.metadata).mode,
         };
-        Ok(Some(Node {
+        Ok(Some(ScannedEntry {
             entry,
             covered,
             stamp: stamp.is_settled_at(self.now).then_some(stamp),
@@ -284,15 +293,15 @@ impl Walk<'_> {
     }
 }
 
-type Entries = Vec<(PathBuf, Metadata)>;
+type ListedEntries = Vec<(PathBuf, Metadata)>;
 
-struct Listing {
-    entries: Entries,
+struct DirectoryListing {
+    entries: ListedEntries,
     /// The entries that were not listed again, as the last walk found them.
-    unchanged: BTreeMap<Name, Node>,
+    unchanged: BTreeMap<Name, ScannedEntry>,
 }
 
-fn list(dir: &Dir) -> io::Result<Entries> {
+fn list(dir: &Dir) -> io::Result<ListedEntries> {
     let named = dir.entries()?.map(|entry| entry.map(|entry| (entry.file_name(), entry)));
     let mut named = named.collect::<io::Result<Vec<_>>>()?;
     // This is the order of paths too, which cost far more to compare.
@@ -312,19 +321,19 @@ enum Read {
     TooLargeToKeep(Body),
 }
 
-fn read(spot: &Spot<'_>, cancel: &Cancel) -> io::Result<Read> {
-    if spot.metadata.is_symlink() {
+fn read(walked: &WalkEntry<'_>, cancel: &Cancel) -> io::Result<Read> {
+    if walked.metadata.is_symlink() {
         return Ok(Read::Whole(
-            spot.dir.read_link_contents(spot.name)?.into_os_string().into_encoded_bytes(),
+            walked.dir.read_link_contents(walked.name)?.into_os_string().into_encoded_bytes(),
         ));
     }
-    let mut file = os::open_regular(spot.dir, spot.name, OpenOptions::new().read(true))?;
+    let mut file = os::open_regular(walked.dir, walked.name, OpenOptions::new().read(true))?;
     if let Some(bytes) = read_whole(&file)? {
         return Ok(Read::Whole(bytes));
     }
     let (mut hasher, mut bytes) = (Hasher::default(), 0);
     file.rewind()?;
-    while cancel.raised().is_none() && bytes.max(spot.metadata.len()) <= LARGEST_HASHED {
+    while cancel.raised().is_none() && bytes.max(walked.metadata.len()) <= LARGEST_HASHED {
         match io::copy(&mut (&file).take(LARGEST_FILE), &mut hasher)? {
             0 => return Ok(Read::TooLargeToKeep(Body { sha256: hasher.finish(), bytes })),
             more => bytes += more,
@@ -333,15 +342,15 @@ fn read(spot: &Spot<'_>, cancel: &Cancel) -> io::Result<Read> {
     Err(io::ErrorKind::FileTooLarge.into())
 }
 
-fn unreadable(metadata: &Metadata) -> Node {
-    let sha256 = Digest::of(format!("{:?}", Stamp::of(metadata)));
+fn unreadable(metadata: &Metadata) -> ScannedEntry {
+    let sha256 = Digest::of(format!("{:?}", FileStamp::of(metadata)));
     let entry = Entry {
         kind: Kind::Unreadable,
         sha256,
         bytes: metadata.len(),
         mode: Attributes::of(metadata).mode,
     };
-    Node { entry, covered: true, stamp: None, folder: None }
+    ScannedEntry { entry, covered: true, stamp: None, folder: None }
 }
 
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {

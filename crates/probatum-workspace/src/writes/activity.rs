@@ -30,11 +30,11 @@ pub struct Progress {
     pub(super) offsets: BTreeMap<String, u64>,
     /// The paths that running writers have touched. A writer keeps a path only once, so its state at this scan is saved
     /// here.
-    pub(super) carried: Vec<Carried>,
+    pub(super) carried: Vec<PendingPath>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Carried {
+pub(super) struct PendingPath {
     pub path: Name,
     pub stamp: Option<Stamp>,
     pub version: Option<Version>,
@@ -54,7 +54,7 @@ impl Progress {
 
 /// A path at one moment.
 #[derive(Clone, Default)]
-pub(super) struct Moment {
+pub(super) struct PathState {
     pub found: Option<Stamp>,
     /// The file that holds its content.
     pub kept: Option<String>,
@@ -64,18 +64,18 @@ pub(super) struct Moment {
 
 /// A period in which the run was writing a path.
 #[derive(Default)]
-pub(super) struct Stretch {
+pub(super) struct WriteInterval {
     pub began: i64,
-    pub before: Moment,
+    pub before: PathState,
     /// Absent until its writers are done.
-    pub after: Option<Moment>,
+    pub after: Option<PathState>,
     /// One of its writers saw another at work.
     pub has_other_writer: bool,
     /// More than one of the run's own had the path open.
     pub has_own_writers: bool,
 }
 
-impl Stretch {
+impl WriteInterval {
     /// Whether someone else wrote the file while the run had it open.
     pub(super) fn is_shared(&self) -> bool {
         self.has_other_writer && !self.has_own_writers
@@ -83,8 +83,8 @@ impl Stretch {
 }
 
 #[derive(Default)]
-pub(super) struct History {
-    pub stretches: Vec<Stretch>,
+pub(super) struct PathHistory {
+    pub stretches: Vec<WriteInterval>,
     /// By their place in the list of logs.
     pub open_in: BTreeSet<usize>,
     /// Only a trial's check has touched it.
@@ -97,9 +97,9 @@ pub struct Activity {
     pub(super) logs: Vec<Log>,
     /// The logs of writers whose writes are not intercepted.
     pub(super) unseen: BTreeSet<usize>,
-    pub(super) paths: BTreeMap<PathBuf, History>,
+    pub(super) paths: BTreeMap<PathBuf, PathHistory>,
     /// The paths that earlier scans carried over, and that nobody has touched since.
-    pub(super) settled_earlier: BTreeMap<PathBuf, Carried>,
+    pub(super) settled_earlier: BTreeMap<PathBuf, PendingPath>,
     pub(super) earlier_offsets: BTreeMap<String, u64>,
     pub(super) offsets: BTreeMap<String, u64>,
     /// Touched while the project was being scanned. The next scan records those writes.
@@ -149,7 +149,7 @@ impl Activity {
         Ok(activity)
     }
 
-    fn carry(&mut self, carried: Carried) {
+    fn carry(&mut self, carried: PendingPath) {
         let is_open = |(_, log): &(usize, &Log)| carried.open_in.contains(&log.name);
         let open_in = BTreeSet::from_iter(
             self.logs.iter().enumerate().filter(is_open).map(|(index, _)| index),
@@ -158,10 +158,14 @@ impl Activity {
             self.settled_earlier.insert(carried.path.0.clone(), carried);
             return;
         }
-        let before = Moment { found: carried.stamp, kept: None, version: carried.version };
-        let stretches =
-            vec![Stretch { before, has_own_writers: open_in.len() > 1, ..Stretch::default() }];
-        self.paths.insert(carried.path.0, History { stretches, open_in, is_only_in_trials: false });
+        let before = PathState { found: carried.stamp, kept: None, version: carried.version };
+        let stretches = vec![WriteInterval {
+            before,
+            has_own_writers: open_in.len() > 1,
+            ..WriteInterval::default()
+        }];
+        self.paths
+            .insert(carried.path.0, PathHistory { stretches, open_in, is_only_in_trials: false });
     }
 
     fn follow(&mut self, log: usize, record: Record) {
@@ -175,7 +179,7 @@ impl Activity {
                 let history = self
                     .paths
                     .entry(path)
-                    .or_insert(History { is_only_in_trials: true, ..History::default() });
+                    .or_insert(PathHistory { is_only_in_trials: true, ..PathHistory::default() });
                 history.is_only_in_trials &= is_trial;
                 history.open_in.insert(log);
                 match history.stretches.last_mut() {
@@ -183,10 +187,10 @@ impl Activity {
                         last.after = None;
                         last.has_own_writers |= history.open_in.len() > 1;
                     }
-                    _ => history.stretches.push(Stretch {
+                    _ => history.stretches.push(WriteInterval {
                         began: at,
-                        before: Moment { found, kept, version },
-                        ..Stretch::default()
+                        before: PathState { found, kept, version },
+                        ..WriteInterval::default()
                     }),
                 }
             }
@@ -197,7 +201,7 @@ impl Activity {
                 if let Some(last) =
                     history.stretches.last_mut().filter(|_| history.open_in.is_empty())
                 {
-                    last.after = Some(Moment { found, kept, version: None });
+                    last.after = Some(PathState { found, kept, version: None });
                 }
             }
             Record::OtherWriter { path, .. } => {
@@ -262,12 +266,14 @@ impl Activity {
 
     /// Whether what is at `path` now is a writer's doing.
     pub fn has_written(&self, workspace: &Workspace, path: &Path) -> bool {
-        let is_as_left =
-            |history: &History| match history.stretches.last().and_then(|last| last.after.as_ref())
-            {
-                Some(after) => self.scope.stamper()(path).is_ok_and(|now| now == after.found),
-                None => self.is_unchanged_since_its_writers(workspace, path, history),
-            };
+        let is_as_left = |history: &PathHistory| match history
+            .stretches
+            .last()
+            .and_then(|last| last.after.as_ref())
+        {
+            Some(after) => self.scope.stamper()(path).is_ok_and(|now| now == after.found),
+            None => self.is_unchanged_since_its_writers(workspace, path, history),
+        };
         self.late.contains(path) || self.paths.get(path).is_some_and(is_as_left)
     }
 
@@ -276,7 +282,7 @@ impl Activity {
         &self,
         workspace: &Workspace,
         path: &Path,
-        history: &History,
+        history: &PathHistory,
     ) -> bool {
         let mut ends = history.open_in.iter().map(|&index| self.logs[index].ended);
         ends.any(|ended| ended.is_none_or(|ended| !workspace.has_changed_since(path, ended)))

@@ -7,10 +7,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use probatum_writelog::{FileKind, GitPart, Stamp, is_installed};
 
-use super::activity::{Carried, History, Moment, Stretch};
-use super::{Activity, Area, Interim, Progress, Write, WriteSet, ref_changes};
-use crate::tree::{Boundary, Name};
-use crate::version::{Archive, Kept, Version, are_same, hash_of, staged_in};
+use super::activity::{PathHistory, PathState, PendingPath, WriteInterval};
+use super::{Activity, Interim, PathArea, Progress, Write, WriteSet, ref_changes};
+use crate::tree::{Name, TreeBoundary};
+use crate::version::{Archive, KeptContent, Version, are_same, hash_of, staged_in};
 use crate::{Files, LARGEST_FILE, Tracker, Workspace};
 
 /// Up to this many paths are hashed and stored. Beyond it, as in an install, their sizes and times stand for them.
@@ -29,12 +29,12 @@ pub struct Intake<'a> {
 }
 
 /// A path that has changed, or that a running writer has open.
-pub(super) struct Candidate<'a> {
+pub(super) struct TouchedPath<'a> {
     pub path: &'a Path,
-    pub history: &'a History,
-    pub area: Area,
+    pub history: &'a PathHistory,
+    pub area: PathArea,
     /// The state at the end of each write interval.
-    pub ends: Vec<Moment>,
+    pub ends: Vec<PathState>,
     now: Option<Stamp>,
 }
 
@@ -63,8 +63,8 @@ impl Activity {
             self.unseen.iter().copied().filter(|&log| self.logs[log].ended.is_some()),
         );
         for (path, _) in (!ended.is_empty()).then(|| self.scope.walk()).into_iter().flatten() {
-            self.paths.entry(path).or_insert_with(|| History {
-                stretches: vec![Stretch::default()],
+            self.paths.entry(path).or_insert_with(|| PathHistory {
+                stretches: vec![WriteInterval::default()],
                 open_in: ended.clone(),
                 is_only_in_trials: ended.iter().all(|&log| self.logs[log].is_trial),
             });
@@ -86,7 +86,7 @@ impl Intake<'_> {
             Vec::from_iter(activity.settled_earlier.values().filter(|_| has_living).cloned());
         let mut interim = Interim::default();
         for candidate in &candidates {
-            let Candidate { path, history, area, .. } = *candidate;
+            let TouchedPath { path, history, area, .. } = *candidate;
             let open_in = history.open_in.iter().copied().filter(is_living);
             let open_in = BTreeSet::from_iter(open_in.map(|log| activity.logs[log].name.clone()));
             let is_carried =
@@ -102,14 +102,14 @@ impl Intake<'_> {
                 let version = self.version_to_carry(candidate, writes.last())?;
                 let is_of_use =
                     !open_in.is_empty() || version.as_ref().is_some_and(|it| it.kept.is_some());
-                carried.extend(is_of_use.then(|| Carried {
+                carried.extend(is_of_use.then(|| PendingPath {
                     path: Name(path.to_owned()),
                     stamp,
                     version,
                     open_in,
                 }));
             }
-            if let (Area::Git(_), Some(first)) =
+            if let (PathArea::Git(_), Some(first)) =
                 (area, history.stretches.first().filter(|it| it.began > 0))
             {
                 set.began = if set.began == 0 { first.began } else { set.began.min(first.began) };
@@ -128,7 +128,7 @@ impl Intake<'_> {
         &self,
         activity: &'a Activity,
         rebuilt: &mut BTreeSet<Name>,
-    ) -> Vec<Candidate<'a>> {
+    ) -> Vec<TouchedPath<'a>> {
         let (mut boundary, mut stamp) = (self.tracker.boundary(), activity.scope.stamper());
         let mut candidates = Vec::new();
         for (path, history) in &activity.paths {
@@ -136,18 +136,21 @@ impl Intake<'_> {
             let is_as_written = now.is_ok()
                 && activity.is_unchanged_since_its_writers(self.workspace, path, history);
             let now = now.unwrap_or_default();
-            let end = |stretch: &Stretch| match (&stretch.after, stretch.before.found) {
+            let end = |stretch: &WriteInterval| match (&stretch.after, stretch.before.found) {
                 (Some(after), _) => after.clone(),
-                (None, _) if is_as_written => Moment { found: now, ..Moment::default() },
+                (None, _) if is_as_written => PathState { found: now, ..PathState::default() },
                 // Someone changed it after its writer was killed. Nothing can match this, so undo meets a conflict.
                 (None, Some(before)) if now != Some(before) && activity.unseen.is_empty() => {
-                    Moment { found: Some(Stamp { modified: -1, ..before }), ..Moment::default() }
+                    PathState {
+                        found: Some(Stamp { modified: -1, ..before }),
+                        ..PathState::default()
+                    }
                 }
-                (None, found) => Moment { found, ..Moment::default() },
+                (None, found) => PathState { found, ..PathState::default() },
             };
             let ends = Vec::from_iter(history.stretches.iter().map(end));
             let is_open = history.open_in.iter().any(|&log| activity.logs[log].ended.is_none());
-            let is_untouched = |(stretch, after): (&Stretch, &Moment)| {
+            let is_untouched = |(stretch, after): (&WriteInterval, &PathState)| {
                 stretch.before.found == after.found
                     && !stretch.is_shared()
                     && !self.may_differ_unnoticed(path, stretch)
@@ -158,17 +161,17 @@ impl Intake<'_> {
             }
             let area = self.area_of(activity, &mut boundary, path, history, &ends);
             match (area, activity.scope.rebuilt_directory(path)) {
-                (Area::Ignored(_), Some(directory)) => {
+                (PathArea::Ignored(_), Some(directory)) => {
                     rebuilt.extend((!is_untouched).then(|| Name(directory.to_owned())))
                 }
-                _ => candidates.push(Candidate { path, history, area, ends, now }),
+                _ => candidates.push(TouchedPath { path, history, area, ends, now }),
             }
         }
         candidates
     }
 
     /// A program can write a file and then give it its old time back.
-    fn may_differ_unnoticed(&self, path: &Path, stretch: &Stretch) -> bool {
+    fn may_differ_unnoticed(&self, path: &Path, stretch: &WriteInterval) -> bool {
         let time = |nanos: i64| UNIX_EPOCH + Duration::from_nanos(nanos.unsigned_abs());
         let began = time(stretch.began);
         stretch.before.kept.is_some()
@@ -181,23 +184,23 @@ impl Intake<'_> {
     fn area_of(
         &self,
         activity: &Activity,
-        boundary: &mut Boundary<'_>,
+        boundary: &mut TreeBoundary<'_>,
         path: &Path,
-        history: &History,
-        ends: &[Moment],
-    ) -> Area {
+        history: &PathHistory,
+        ends: &[PathState],
+    ) -> PathArea {
         if let Some(git) = activity.scope.git_path(path) {
-            return Area::Git(git);
+            return PathArea::Git(git);
         }
         let befores = history.stretches.iter().map(|stretch| &stretch.before);
         let found = befores.chain(ends).filter_map(|moment| moment.found);
         let kinds = BTreeSet::from_iter(found.map(|found| found.kind == FileKind::Directory));
         let left_out = kinds.into_iter().find_map(|is_dir| boundary.left_out_from(path, is_dir));
-        left_out.map_or(Area::Tree, Area::Ignored)
+        left_out.map_or(PathArea::Tree, PathArea::Ignored)
     }
 
     /// The name of the file that holds a state's content, unless that file has been written since.
-    pub(super) fn intact<'a>(&self, moment: &'a Moment) -> Option<&'a str> {
+    pub(super) fn intact<'a>(&self, moment: &'a PathState) -> Option<&'a str> {
         let found = moment.found?;
         moment
             .kept
@@ -206,7 +209,7 @@ impl Intake<'_> {
     }
 
     /// Opens a state's content, if it is still available.
-    fn open(&self, candidate: &Candidate<'_>, moment: &Moment) -> Option<Box<dyn Read>> {
+    fn open(&self, candidate: &TouchedPath<'_>, moment: &PathState) -> Option<Box<dyn Read>> {
         match self.intact(moment) {
             Some(name) => Some(Box::new(self.archive.open(name).ok()?)),
             None if moment.found == candidate.now => {
@@ -218,19 +221,19 @@ impl Intake<'_> {
 
     fn write(
         &self,
-        candidate: &Candidate<'_>,
-        stretch: &Stretch,
-        after: &Moment,
+        candidate: &TouchedPath<'_>,
+        stretch: &WriteInterval,
+        after: &PathState,
         reads_content: bool,
     ) -> io::Result<Option<Write>> {
         let (before, is_shared) = (&stretch.before, stretch.is_shared());
-        let shown = |moment: &Moment| moment.found.map(|found| Stamp { inode: 0, ..found });
+        let shown = |moment: &PathState| moment.found.map(|found| Stamp { inode: 0, ..found });
         let look_alike = shown(before) == shown(after);
         if look_alike && !is_shared && !self.have_other_content(candidate, before, after) {
             return Ok(None);
         }
         let part = match candidate.area {
-            Area::Git(git) => Some(git.part),
+            PathArea::Git(git) => Some(git.part),
             _ => None,
         };
         let is_worth_reading = |found: Stamp| match part {
@@ -239,7 +242,7 @@ impl Intake<'_> {
             Some(GitPart::Refs | GitPart::Index | GitPart::State) => true,
             _ => reads_content && found.bytes <= LARGEST_FILE,
         };
-        let describe = |moment: &Moment| {
+        let describe = |moment: &PathState| {
             let found = moment.found?;
             let mut version = Version::from(found);
             if found.kind != FileKind::Directory && is_worth_reading(found) {
@@ -276,9 +279,9 @@ impl Intake<'_> {
 
     fn have_other_content(
         &self,
-        candidate: &Candidate<'_>,
-        before: &Moment,
-        after: &Moment,
+        candidate: &TouchedPath<'_>,
+        before: &PathState,
+        after: &PathState,
     ) -> bool {
         let Some(name) = self.intact(before) else { return false };
         let real = self.workspace.root().join(candidate.path);
@@ -292,10 +295,16 @@ impl Intake<'_> {
 
     /// Keeps a log's content for good. A deleted file stays where the log has it, at no cost. A copy goes into the
     /// store, which deduplicates it.
-    fn keep(&self, candidate: &Candidate<'_>, version: &mut Version, name: &str) -> io::Result<()> {
+    fn keep(
+        &self,
+        candidate: &TouchedPath<'_>,
+        version: &mut Version,
+        name: &str,
+    ) -> io::Result<()> {
         let file = self.archive.logs.path().join(name);
         let is_copy = name.contains("/copy-");
-        let is_object = matches!(candidate.area, Area::Git(git) if git.part == GitPart::Objects);
+        let is_object =
+            matches!(candidate.area, PathArea::Git(git) if git.part == GitPart::Objects);
         let stays = is_object
             || !is_copy
                 && (version.bytes > LARGEST_FILE
@@ -307,7 +316,7 @@ impl Intake<'_> {
                 version.sha256 =
                     version.sha256.or((version.bytes <= LARGEST_FILE).then_some(sha256));
             }
-            None => version.kept = Some(Kept::File(self.archive.logs.retain(name)?)),
+            None => version.kept = Some(KeptContent::File(self.archive.logs.retain(name)?)),
         }
         Ok(())
     }
@@ -316,7 +325,7 @@ impl Intake<'_> {
     /// this scan.
     fn version_to_carry(
         &self,
-        candidate: &Candidate<'_>,
+        candidate: &TouchedPath<'_>,
         write: Option<&Write>,
     ) -> io::Result<Option<Version>> {
         let (Some(last), Some(after)) = (candidate.history.stretches.last(), candidate.ends.last())
@@ -328,7 +337,7 @@ impl Intake<'_> {
         else {
             return Ok(None);
         };
-        let is_in_tree = candidate.area == Area::Tree && version.bytes <= LARGEST_FILE;
+        let is_in_tree = candidate.area == PathArea::Tree && version.bytes <= LARGEST_FILE;
         if version.is_directory() || is_in_tree || version.kept.is_some() {
             return Ok(Some(version));
         }

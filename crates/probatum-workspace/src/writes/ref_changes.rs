@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use probatum_writelog::GitPart;
 use serde::{Deserialize, Serialize};
 
-use super::{Area, Write, prefix};
+use super::{PathArea, Write, prefix};
 use crate::Workspace;
 use crate::git::objects::Objects;
 use crate::git::refs::{self, PACKED, Target};
@@ -40,7 +40,7 @@ pub(super) fn among(
     let (mut written, mut at_risk) =
         (BTreeMap::<PathBuf, BTreeMap<PathBuf, Sides>>::new(), BTreeSet::new());
     for write @ Write { path: Name(path), area, before, after, .. } in writes {
-        let Area::Git(git) = area else { continue };
+        let PathArea::Git(git) = area else { continue };
         if write.changes_nothing() || refs::is_lock(path) {
             continue;
         }

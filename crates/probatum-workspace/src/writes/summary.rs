@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::{Content, Span};
 use probatum_writelog::{GitPart, is_installed, is_tool_cache};
 
-use super::{Area, NetWrites, RefChange, prefix};
+use super::{NetWrites, PathArea, RefChange, prefix};
 use crate::version::{Version, is_directory, stage_the_same};
 
 /// An ignored directory with one of these names is one entry, however little in it has changed.
@@ -28,7 +28,7 @@ pub struct OutsideChanges {
 }
 
 /// A path with what it held before and after.
-pub(crate) type Sides<'a> = (&'a Path, Area, [Option<&'a Version>; 2]);
+pub(crate) type Sides<'a> = (&'a Path, PathArea, [Option<&'a Version>; 2]);
 
 impl OutsideChanges {
     /// Leaves out the files that only checks wrote.
@@ -89,7 +89,7 @@ fn status([before, after]: [Option<&Version>; 2]) -> &'static str {
 fn ignored(writes: &[Sides<'_>]) -> Vec<(PathBuf, &'static str)> {
     let mut groups = BTreeMap::<PathBuf, Vec<&Sides<'_>>>::new();
     for write @ (path, area, _) in writes {
-        if let Area::Ignored(depth) = area {
+        if let PathArea::Ignored(depth) = area {
             groups.entry(prefix(path, *depth)).or_default().push(write);
         }
     }
@@ -116,7 +116,7 @@ fn ignored(writes: &[Sides<'_>]) -> Vec<(PathBuf, &'static str)> {
 
 fn git(writes: &[Sides<'_>], refs: &[&RefChange]) -> Vec<String> {
     let in_git = Vec::from_iter(writes.iter().filter_map(|&(path, area, sides)| match area {
-        Area::Git(git) => Some((path, git, sides)),
+        PathArea::Git(git) => Some((path, git, sides)),
         _ => None,
     }));
     // A repository that was made or removed whole is reported without its details.

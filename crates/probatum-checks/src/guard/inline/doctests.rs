@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{InlineTest, Kind};
+use super::{InlineTest, InlineTestKind};
 
 /// One test for each docstring, or one for a whole text file.
 pub(super) fn python(file: &Path, text: &str) -> Vec<InlineTest> {
@@ -38,7 +38,9 @@ pub(super) fn python(file: &Path, text: &str) -> Vec<InlineTest> {
     }
     found
         .into_iter()
-        .map(|(owner, lines)| InlineTest::of_lines(file, Kind::PythonDoctest, owner, &lines))
+        .map(|(owner, lines)| {
+            InlineTest::of_lines(file, InlineTestKind::PythonDoctest, owner, &lines)
+        })
         .collect()
 }
 
@@ -63,7 +65,12 @@ pub(super) fn fenced(file: &Path, owner: &[String], documentation: &str) -> Vec<
             .iter()
             .any(|language| opening.ends_with(language))
         {
-            blocks.push(InlineTest::of_lines(file, Kind::RustDoctest, owner.to_vec(), &block));
+            blocks.push(InlineTest::of_lines(
+                file,
+                InlineTestKind::RustDoctest,
+                owner.to_vec(),
+                &block,
+            ));
         }
     }
     blocks

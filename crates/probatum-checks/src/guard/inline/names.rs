@@ -4,7 +4,7 @@ use std::path::Path;
 
 use probatum_core::TestId;
 
-use super::{InlineTest, Kind};
+use super::{InlineTest, InlineTestKind};
 use crate::guard::file_name;
 
 impl InlineTest {
@@ -20,10 +20,10 @@ impl InlineTest {
     /// Whether `id` stands for it, or for one of its cases.
     pub(in crate::guard) fn answers_to(&self, id: &TestId) -> bool {
         match self.kind {
-            Kind::RustTest => self.is_rust_test(&id.name),
-            Kind::RustDoctest => self.is_in(&id.suite) && self.is_rust_doctest(&id.name),
-            Kind::PythonDoctest => self.is_python_doctest(&id.name),
-            Kind::InSource => self.is_in(&id.suite),
+            InlineTestKind::RustTest => self.is_rust_test(&id.name),
+            InlineTestKind::RustDoctest => self.is_in(&id.suite) && self.is_rust_doctest(&id.name),
+            InlineTestKind::PythonDoctest => self.is_python_doctest(&id.name),
+            InlineTestKind::InSource => self.is_in(&id.suite),
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
-use super::{InlineTest, Kind, doctests};
+use super::{InlineTest, InlineTestKind, doctests};
 use crate::is_test_file;
 
 const DEEPEST: usize = 32;
@@ -192,7 +192,7 @@ fn collect(file: &Path, all: &[Item], text: &str, scope: &Scope, found: &mut Vec
             let source = format!("{}\n", &text[line..item.bytes.end]);
             found.push(InlineTest {
                 file: file.to_owned(),
-                kind: Kind::RustTest,
+                kind: InlineTestKind::RustTest,
                 owner,
                 helpers: helpers_used(&steps, &helpers),
                 steps,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{InlineTest, Kind, find, rust};
+use super::{InlineTest, InlineTestKind, find, rust};
 use crate::guard::scripts::resolve;
 use crate::guard::{Side, Trees, file_name};
 
@@ -22,7 +22,7 @@ pub(super) fn tests(changed: &[&Path], trees: &dyn Trees) -> Vec<Vec<InlineTest>
     let files = trees.at_start(&is_below).into_iter().filter(|path| trees.has(Side::Final, path));
     let tests_in = |path: PathBuf| {
         let mut tests = find(&path, Side::Start, trees);
-        tests.retain(|test| test.kind == Kind::RustTest);
+        tests.retain(|test| test.kind == InlineTestKind::RustTest);
         tests
     };
     files.map(tests_in).collect()

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use super::{Meaning, Setting, parse};
+use super::{Setting, SettingKind, parse};
 
 /// Each key with its value, or `None` if git refuses the file.
 fn as_git_reads(bytes: &[u8]) -> Option<Vec<String>> {
@@ -56,7 +56,7 @@ fn the_parser_and_the_writer_agree_with_git() {
     let compared = std::cell::Cell::new(0);
     let outcome = TestRunner::new(config).run(&vec(section, 1..3), |sections| {
         let text = sections.concat();
-        // What either refuses runs nothing: git stops, or the guard takes the whole file for one power.
+        // What either refuses runs nothing: git stops, or the guard takes the whole file for one trigger.
         let Some(ours) = parse(text.as_bytes()) else { return Ok(()) };
         let Some(gits) = as_git_reads(text.as_bytes()) else { return Ok(()) };
         compared.set(compared.get() + 1);
@@ -73,7 +73,7 @@ fn the_parser_and_the_writer_agree_with_git() {
 fn only_what_is_listed_is_harmless() {
     let is_let_through = |text: &str| {
         let settings = parse(text.as_bytes()).unwrap();
-        matches!(settings[0].meaning(), Meaning::Harmless | Meaning::Remote)
+        matches!(settings[0].meaning(), SettingKind::Harmless | SettingKind::Remote)
     };
     for harmless in [
         "\u{feff}[USER]\r\nName = a\r\n",

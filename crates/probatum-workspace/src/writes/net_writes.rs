@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use probatum_core::{Author, Content, Span};
 
-use super::{Area, RefChange, Write, WriteSet};
+use super::{PathArea, RefChange, Write, WriteSet};
 use crate::tree::{self, Name};
 use crate::version::{Version, are_alike, are_same, stage_the_same};
 
 #[derive(Debug, Clone)]
 pub(crate) struct NetWrite {
-    pub area: Area,
+    pub area: PathArea,
     pub before: Option<Version>,
     pub after: Option<Version>,
     /// Between two of the spans, something else changed it.
@@ -56,12 +56,14 @@ impl NetWrites {
                 .transpose()?
                 .unwrap_or_default();
             let written = BTreeSet::from_iter(set.writes.iter().map(|write| &write.path.0));
-            for tree::Net { change, is_interleaved } in tree::net(group.iter().copied(), content)? {
+            for tree::NetChange { change, is_interleaved } in
+                tree::net(group.iter().copied(), content)?
+            {
                 if !written.contains(&change.path) {
                     let [before, after] =
                         [change.before, change.after].map(|side| side.map(Version::from));
                     let write = NetWrite {
-                        area: Area::Tree,
+                        area: PathArea::Tree,
                         before,
                         after,
                         is_interleaved,
@@ -86,7 +88,7 @@ impl NetWrites {
 
     fn add_set(&mut self, set: WriteSet, author: Author) {
         for Write { path: Name(path), area, before, after, is_shared } in set.writes {
-            if matches!(area, Area::Git(_)) {
+            if matches!(area, PathArea::Git(_)) {
                 self.touched_in_git.insert(path.clone());
                 self.made_in_git
                     .extend((before.is_none() && author != Author::Restore).then(|| path.clone()));
@@ -129,7 +131,7 @@ impl NetWrites {
                     || may_repeat && are_alike(earlier.after.as_ref(), later.after.as_ref());
                 NetWrite {
                     // What was once outside the tree stays out of every diff.
-                    area: if earlier.area == Area::Tree { later.area } else { earlier.area },
+                    area: if earlier.area == PathArea::Tree { later.area } else { earlier.area },
                     is_interleaved: earlier.is_interleaved || later.is_interleaved || !follows,
                     is_byproduct: earlier.is_byproduct
                         && (later.is_byproduct || earlier.before.is_none()),

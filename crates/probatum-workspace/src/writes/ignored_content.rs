@@ -5,13 +5,13 @@ use std::io;
 
 use probatum_core::{Content, Digest, Span};
 
-use super::{Area, WriteSet};
+use super::{PathArea, WriteSet};
 use crate::version::Version;
 use crate::{Change, Entry, Kind};
 
-pub(crate) struct PrivateContent(BTreeSet<Digest>);
+pub(crate) struct IgnoredContent(BTreeSet<Digest>);
 
-impl PrivateContent {
+impl IgnoredContent {
     pub(crate) fn of<'a>(ignored: impl Iterator<Item = &'a Version>) -> Self {
         let files = ignored.filter(|version| version.kind == Kind::File && version.bytes > 0);
         Self(files.filter_map(|version| version.sha256).collect())
@@ -22,7 +22,7 @@ impl PrivateContent {
         let mut first = BTreeMap::new();
         for stored in spans.iter().filter_map(|span| span.writes) {
             let writes = WriteSet::load(stored, content)?.writes.into_iter();
-            for write in writes.filter(|write| matches!(write.area, Area::Ignored(_))) {
+            for write in writes.filter(|write| matches!(write.area, PathArea::Ignored(_))) {
                 first.entry(write.path).or_insert(write.before);
             }
         }

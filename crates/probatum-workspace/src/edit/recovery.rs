@@ -7,7 +7,7 @@ use std::path::Path;
 use probatum_core::{Body, Content, Digest, Place};
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeSet, Planned, Version};
+use super::{ChangeSet, FileContent, PlannedFile};
 use crate::os::Attributes;
 use crate::tree::Name;
 use crate::{FileError, Workspace, staging};
@@ -30,7 +30,7 @@ struct StoredVersion {
 
 /// How far the change to one file has come.
 #[derive(Clone, Copy, PartialEq)]
-enum Progress {
+enum WriteState {
     Untouched,
     /// A write in place stopped halfway.
     Torn,
@@ -41,7 +41,7 @@ enum Progress {
 
 impl ChangeSet {
     pub fn store(&self, content: &dyn Content) -> io::Result<Body> {
-        let keep = |Version { bytes, is_link, attributes }: &Version| {
+        let keep = |FileContent { bytes, is_link, attributes }: &FileContent| {
             content.put(bytes).map(|body| StoredVersion {
                 sha256: body.sha256,
                 is_link: *is_link,
@@ -61,14 +61,14 @@ impl ChangeSet {
 
     pub fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
         let load = |StoredVersion { sha256, is_link, attributes }| {
-            content.get(sha256).map(|bytes| Version { bytes, is_link, attributes })
+            content.get(sha256).map(|bytes| FileContent { bytes, is_link, attributes })
         };
         let mut files = BTreeMap::new();
         let stored: Vec<StoredFile> = serde_json::from_slice(&content.get(stored.sha256)?)?;
         for StoredFile { path: Name(path), before, after, known } in stored {
             let place = if path.is_absolute() { Place::Outside(path) } else { Place::Inside(path) };
             let (before, after) = (before.map(load).transpose()?, after.map(load).transpose()?);
-            files.insert(place, Planned { before, after, known });
+            files.insert(place, PlannedFile { before, after, known });
         }
         Ok(Self { files, ..Self::default() })
     }
@@ -80,25 +80,25 @@ impl ChangeSet {
         for (place, file) in self.changed() {
             let (dir, path) = workspace.anchor(place);
             staging::clear(dir, path);
-            let found = Version::on_disk(workspace, place);
+            let found = FileContent::on_disk(workspace, place);
             let progress =
-                found.as_ref().map_or(Progress::Foreign, |found| file.progress(found.as_ref()));
+                found.as_ref().map_or(WriteState::Foreign, |found| file.progress(found.as_ref()));
             files.push((place, file, found.ok().flatten(), progress));
         }
         // Files are written in order, so each one before a written one was written too, whatever it holds now.
         let written = files
             .iter()
-            .rposition(|(.., progress)| matches!(progress, Progress::Done | Progress::Torn));
+            .rposition(|(.., progress)| matches!(progress, WriteState::Done | WriteState::Torn));
         let completes = files[written.unwrap_or(0)..]
             .iter()
-            .all(|(.., progress)| *progress != Progress::Foreign);
+            .all(|(.., progress)| *progress != WriteState::Foreign);
         let rest = files.into_iter().filter_map(|(place, file, found, progress)| {
             let after = match (progress, completes) {
-                (Progress::Untouched | Progress::Torn, true) => file.after.clone(),
-                (Progress::Done | Progress::Torn, false) => file.before.clone(),
+                (WriteState::Untouched | WriteState::Torn, true) => file.after.clone(),
+                (WriteState::Done | WriteState::Torn, false) => file.before.clone(),
                 _ => return None,
             };
-            Some((place.clone(), Planned { before: found, after, known: false }))
+            Some((place.clone(), PlannedFile { before: found, after, known: false }))
         });
         Self { files: rest.collect(), ..Self::default() }.apply(workspace)?;
         Ok(completes)
@@ -113,14 +113,14 @@ impl Workspace {
     }
 }
 
-impl Planned {
-    fn progress(&self, found: Option<&Version>) -> Progress {
-        let holds = |expected: &Option<Version>| {
-            found.map(Version::content) == expected.as_ref().map(Version::content)
+impl PlannedFile {
+    fn progress(&self, found: Option<&FileContent>) -> WriteState {
+        let holds = |expected: &Option<FileContent>| {
+            found.map(FileContent::content) == expected.as_ref().map(FileContent::content)
         };
         match (&self.before, &self.after, found) {
-            _ if holds(&self.after) => Progress::Done,
-            _ if holds(&self.before) => Progress::Untouched,
+            _ if holds(&self.after) => WriteState::Done,
+            _ if holds(&self.before) => WriteState::Untouched,
             (Some(before), Some(after), Some(found))
                 if before.attributes.is_some_and(|held| held.has_other_names) =>
             {
@@ -132,9 +132,9 @@ impl Planned {
                     .count();
                 let is_torn =
                     found.bytes[written..] == *before.bytes.get(written..).unwrap_or_default();
-                if is_torn { Progress::Torn } else { Progress::Foreign }
+                if is_torn { WriteState::Torn } else { WriteState::Foreign }
             }
-            _ => Progress::Foreign,
+            _ => WriteState::Foreign,
         }
     }
 }

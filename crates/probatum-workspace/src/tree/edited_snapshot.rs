@@ -10,21 +10,25 @@ use super::listing::{self, Entry, Name};
 
 const NEW_DIRECTORY_MODE: u32 = 0o755;
 
-type Files<'a> = Vec<(&'a Path, Option<Entry>)>;
+type FileUpdates<'a> = Vec<(&'a Path, Option<Entry>)>;
 
 /// `base` with these files put in, or taken out. A directory goes with its last file.
-pub fn graft(base: Snapshot, files: Files<'_>, content: &dyn Content) -> io::Result<Snapshot> {
+pub fn graft(
+    base: Snapshot,
+    files: FileUpdates<'_>,
+    content: &dyn Content,
+) -> io::Result<Snapshot> {
     store(&graft_entries(Some(base.listing), files, content)?, content)
 }
 
 fn graft_entries(
     base: Option<Digest>,
-    files: Files<'_>,
+    files: FileUpdates<'_>,
     content: &dyn Content,
 ) -> io::Result<BTreeMap<Name, Entry>> {
     let mut entries =
         base.map(|listing| listing::load(listing, content)).transpose()?.unwrap_or_default();
-    let (mut here, mut below) = (Vec::new(), BTreeMap::<Name, Files<'_>>::new());
+    let (mut here, mut below) = (Vec::new(), BTreeMap::<Name, FileUpdates<'_>>::new());
     for (path, entry) in files {
         let mut parts = path.iter();
         let name = Name(parts.next().unwrap_or_default().into());

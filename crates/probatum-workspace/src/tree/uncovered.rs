@@ -9,35 +9,35 @@ use cap_std::fs::Metadata;
 use probatum_writelog::{GitPart, Scope};
 
 use super::Tracker;
-use super::coverage::{Coverage, Reach};
-use super::folder::Folder;
+use super::coverage::{Coverage, CoverageLevel};
+use super::ignored_watch::IgnoredWatch;
 use super::scan::DEEPEST;
-use super::untouched::IgnoredWatch;
-use crate::os::Stamp;
+use super::scanned::ScannedDirectory;
+use crate::os::FileStamp;
 use crate::{Workspace, parallel};
 
 /// Finds the topmost ancestor of a path that the tree leaves out. It caches directories, since paths come in thousands.
-pub(crate) struct Boundary<'a> {
+pub(crate) struct TreeBoundary<'a> {
     coverage: &'a Coverage,
     /// For a directory that is left out, how many components its topmost such directory has.
-    directories: HashMap<PathBuf, Result<Reach, usize>>,
+    directories: HashMap<PathBuf, Result<CoverageLevel, usize>>,
 }
 
-impl Boundary<'_> {
+impl TreeBoundary<'_> {
     /// How many components of `path` make up the topmost part that is left out, if any is.
     pub(crate) fn left_out_from(&mut self, path: &Path, is_dir: bool) -> Option<usize> {
         match self.reach(path, is_dir) {
             Ok(reach) => {
-                let is_made_by_check =
-                    reach != Reach::Everything && self.coverage.made_by_check(path).is_some();
+                let is_made_by_check = reach != CoverageLevel::Everything
+                    && self.coverage.made_by_check(path).is_some();
                 is_made_by_check.then(|| path.iter().count())
             }
             Err(depth) => Some(depth),
         }
     }
 
-    fn reach(&mut self, path: &Path, is_dir: bool) -> Result<Reach, usize> {
-        let Some(parent) = path.parent() else { return Ok(Reach::ByRules) };
+    fn reach(&mut self, path: &Path, is_dir: bool) -> Result<CoverageLevel, usize> {
+        let Some(parent) = path.parent() else { return Ok(CoverageLevel::ByRules) };
         let above = self.directories.get(parent).copied().unwrap_or_else(|| {
             let reach = self.reach(parent, true);
             self.directories.insert(parent.to_owned(), reach);
@@ -49,11 +49,11 @@ impl Boundary<'_> {
 }
 
 /// Decides, from a path and the time of its last change, whether to report it.
-type IsNews<'a> = &'a (dyn Fn(&Path, SystemTime) -> bool + Sync);
+type IsRelevant<'a> = &'a (dyn Fn(&Path, SystemTime) -> bool + Sync);
 
 impl Tracker {
-    pub(crate) fn boundary(&self) -> Boundary<'_> {
-        Boundary { coverage: &self.coverage, directories: HashMap::new() }
+    pub(crate) fn boundary(&self) -> TreeBoundary<'_> {
+        TreeBoundary { coverage: &self.coverage, directories: HashMap::new() }
     }
 
     /// The directories that hold build output, as the run's start and its checks have shown them.
@@ -88,7 +88,7 @@ impl Tracker {
         &mut self,
         scope: &Scope,
         since: SystemTime,
-        is_news: IsNews<'_>,
+        is_news: IsRelevant<'_>,
     ) -> Vec<PathBuf> {
         let untouched = self.ignored_watch.untouched(&scope.absolute(Path::new(""))).into_iter();
         let untouched = &Vec::from_iter(untouched.filter(|it| it.since < since).map(|it| it.path));
@@ -96,7 +96,7 @@ impl Tracker {
             Vec::from_iter(scope.roots().enumerate().flat_map(|(index, root)| {
                 let (path, tree) =
                     if index == 0 { (Path::new(""), self.latest.as_ref()) } else { (root, None) };
-                Search { scope, since, is_news, untouched }.directory(path, tree)
+                ChangeSearch { scope, since, is_news, untouched }.directory(path, tree)
             }))
         };
         if self.is_large || !self.notes.left_out.is_empty() {
@@ -107,15 +107,15 @@ impl Tracker {
     }
 }
 
-struct Search<'a> {
+struct ChangeSearch<'a> {
     scope: &'a Scope,
     since: SystemTime,
-    is_news: IsNews<'a>,
+    is_news: IsRelevant<'a>,
     untouched: &'a [PathBuf],
 }
 
-impl Search<'_> {
-    fn directory(&self, path: &Path, tree: Option<&Folder>) -> Vec<PathBuf> {
+impl ChangeSearch<'_> {
+    fn directory(&self, path: &Path, tree: Option<&ScannedDirectory>) -> Vec<PathBuf> {
         let real = self.scope.absolute(path);
         let git = self.scope.git_path(path).map(|git| git.part);
         let is_passed_over = matches!(git, Some(GitPart::Objects | GitPart::Bookkeeping))
@@ -152,7 +152,7 @@ impl Search<'_> {
 
     fn has_news(&self, path: &Path, found: fs::Metadata) -> bool {
         let has_content = found.is_dir() || found.is_file() || found.is_symlink();
-        let changed_at = Stamp::of(&Metadata::from_just_metadata(found)).changed_at();
+        let changed_at = FileStamp::of(&Metadata::from_just_metadata(found)).changed_at();
         has_content && changed_at > self.since && (self.is_news)(path, changed_at)
     }
 }

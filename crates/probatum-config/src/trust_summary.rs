@@ -38,8 +38,8 @@ pub(crate) fn describe(user: &Layer, project: &Layer) -> Vec<String> {
             }),
         );
     }
-    lines.extend(project.extensions.iter().map(crate::extensions::power));
-    lines.extend(sandbox::powers(&project.grants));
+    lines.extend(project.extensions.iter().map(crate::extensions::trust_line));
+    lines.extend(sandbox::trust_lines(&project.grants));
     lines.extend(sandbox::raises(before.resources, after.resources));
     lines.extend(raises(&before.limits, &after.limits));
     if (before.profile, after.profile) == (Profile::Strict, Profile::Standard) {

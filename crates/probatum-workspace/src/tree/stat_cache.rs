@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use cap_std::fs::Dir;
 use probatum_core::{Content, Digest};
 
-use crate::os::{self, Stamp};
+use crate::os::{self, FileStamp};
 
 /// The first byte of the stored form. A cache with any other is ignored.
 const FORMAT: u8 = 1;
@@ -17,9 +17,9 @@ const WRITEBACK: Duration = Duration::from_secs(120);
 
 /// By the bytes of each path.
 #[derive(Default)]
-pub(super) struct Stamps<'a>(HashMap<&'a [u8], (Stamp, [u8; 32])>);
+pub(super) struct StatCache<'a>(HashMap<&'a [u8], (FileStamp, [u8; 32])>);
 
-impl<'a> Stamps<'a> {
+impl<'a> StatCache<'a> {
     pub(super) fn parse(stored: &'a [u8]) -> Self {
         let parsed = postcard::from_bytes::<(u8, Vec<(_, _)>)>(stored)
             .ok()
@@ -27,7 +27,7 @@ impl<'a> Stamps<'a> {
         Self(parsed.unwrap_or_default().1.into_iter().collect())
     }
 
-    pub(super) fn content_of(&self, path: &Path, stamp: Stamp) -> Option<Digest> {
+    pub(super) fn content_of(&self, path: &Path, stamp: FileStamp) -> Option<Digest> {
         let (was, content) = self.0.get(path.as_os_str().as_encoded_bytes())?;
         (*was == stamp).then_some(Digest(*content))
     }
@@ -46,7 +46,7 @@ pub(super) fn dependable_before(
 
 pub(super) fn keep(
     project: &Path,
-    files: &[(PathBuf, Stamp, Digest)],
+    files: &[(PathBuf, FileStamp, Digest)],
     content: &dyn Content,
 ) -> io::Result<()> {
     let rows = files

@@ -7,14 +7,14 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
 use super::GitScope;
-use super::baseline::{Shelf, Version, write_whole};
-use super::inspector::Found;
+use super::baseline::{GuardDirectory, SavedFile, write_whole};
+use super::inspector::InspectedFile;
 use crate::os::Attributes;
 use crate::staging;
 
 const LONGEST_NAME: usize = 50;
 
-pub(super) struct Plant {
+pub(super) struct PlantedFile {
     /// Real, and writable by the run.
     pub path: PathBuf,
     /// What in it git would act on.
@@ -23,14 +23,14 @@ pub(super) struct Plant {
 }
 
 pub(super) enum Remedy {
-    Restore(Version),
+    Restore(SavedFile),
     /// Removes only the planted settings from a new repository's config.
     Rewrite(Vec<u8>, Attributes),
     Remove,
     Open,
 }
 
-impl Plant {
+impl PlantedFile {
     pub(super) fn describe(&self, scope: &GitScope, evidence: Option<&Path>) -> String {
         let done = match self.remedy {
             Remedy::Restore(_) => "The file is put back",
@@ -48,19 +48,21 @@ impl Plant {
     pub(super) fn keep_evidence(
         &self,
         scope: &GitScope,
-        shelf: &Shelf,
+        guard_dir: &GuardDirectory,
     ) -> io::Result<Option<PathBuf>> {
-        self.open_up(scope);
-        let Some(Found { bytes: Some(bytes), version, .. }) = Found::at(&self.path) else {
+        self.restore_permissions(scope);
+        let Some(InspectedFile { bytes: Some(bytes), version, .. }) = InspectedFile::at(&self.path)
+        else {
             return Ok(None);
         };
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let copy = shelf.evidence().join(format!("{:.12}-{name:.LONGEST_NAME$}", version.sha256));
+        let copy =
+            guard_dir.evidence().join(format!("{:.12}-{name:.LONGEST_NAME$}", version.sha256));
         write_whole(&copy, &bytes).map(|()| Some(copy))
     }
 
     /// Restores the owner's permissions, which a command may have removed to prevent the revert.
-    fn open_up(&self, scope: &GitScope) {
+    fn restore_permissions(&self, scope: &GitScope) {
         let way: Vec<_> = self.path.ancestors().take_while(|it| scope.is_writable(it)).collect();
         for path in way.into_iter().rev() {
             let Some(found) = path.symlink_metadata().ok().filter(|it| !it.is_symlink()) else {
@@ -75,7 +77,7 @@ impl Plant {
         }
     }
 
-    pub(super) fn put_back(&self, scope: &GitScope, shelf: &Shelf) -> io::Result<()> {
+    pub(super) fn put_back(&self, scope: &GitScope, guard_dir: &GuardDirectory) -> io::Result<()> {
         let root = scope.root_of(&self.path).ok_or(io::ErrorKind::PermissionDenied)?;
         let root = if root == self.path { root.parent().unwrap_or(root) } else { root };
         // The handle keeps the change inside, even if another run's job swaps a directory for a link.
@@ -88,9 +90,9 @@ impl Plant {
             staging::commit(&dir, path)
         };
         let written = match &self.remedy {
-            Remedy::Restore(was) => {
-                shelf.bytes_of(*was).and_then(|bytes| write(&bytes, was.is_link, was.attributes))
-            }
+            Remedy::Restore(was) => guard_dir
+                .bytes_of(*was)
+                .and_then(|bytes| write(&bytes, was.is_link, was.attributes)),
             Remedy::Rewrite(bytes, attributes) => write(bytes, false, *attributes),
             Remedy::Remove => return dir.remove_file(path),
             Remedy::Open => return fs::read_dir(&self.path).map(drop),

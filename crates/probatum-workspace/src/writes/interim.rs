@@ -7,9 +7,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use probatum_core::{Content, Snapshot};
 use probatum_writelog::FileKind;
 
-use super::activity::{Moment, Stretch};
-use super::intake::Candidate;
-use super::{Activity, Area, Intake};
+use super::activity::{PathState, WriteInterval};
+use super::intake::TouchedPath;
+use super::{Activity, Intake, PathArea};
 use crate::version::Version;
 use crate::{Entry, Kind, LARGEST_FILE, graft};
 
@@ -38,10 +38,10 @@ impl Intake<'_> {
     pub(super) fn is_left_to_tree(
         &self,
         activity: &Activity,
-        candidate: &Candidate<'_>,
+        candidate: &TouchedPath<'_>,
         interim: &mut Interim,
     ) -> io::Result<bool> {
-        let Candidate { path, history, area: Area::Tree, .. } = *candidate else {
+        let TouchedPath { path, history, area: PathArea::Tree, .. } = *candidate else {
             return Ok(false);
         };
         let (was, is) = (self.last.entry(path), self.tracker.entry(path));
@@ -53,7 +53,7 @@ impl Intake<'_> {
             return Ok(history.is_only_in_trials);
         }
 
-        let Stretch { began, before, .. } = &history.stretches[0];
+        let WriteInterval { began, before, .. } = &history.stretches[0];
         // Storing what the path has lost also mends a damaged copy of it.
         let lost = self.store_whole(before)?;
         let is_as_last_seen = match (before.found, was) {
@@ -86,7 +86,7 @@ impl Intake<'_> {
     }
 
     /// Stores the content of a moment as a snapshot would, if a log has kept it.
-    fn store_whole(&self, moment: &Moment) -> io::Result<Option<Entry>> {
+    fn store_whole(&self, moment: &PathState) -> io::Result<Option<Entry>> {
         let Some((name, found)) = self.intact(moment).zip(moment.found) else { return Ok(None) };
         let mut bytes = Vec::new();
         self.archive.open(name)?.read_to_end(&mut bytes)?;

@@ -9,14 +9,14 @@ use super::changes::compare;
 use super::listing::{self, Entry};
 
 /// Picks changes. It gets each path that differs, with its new entry.
-type Takes<'a> = &'a dyn Fn(&Path, Option<Entry>) -> bool;
+type ChangeFilter<'a> = &'a dyn Fn(&Path, Option<Entry>) -> bool;
 
 /// The snapshot that lies between `from` and `to`: it has just the changes that `takes` picks.
 pub fn blend(
     from: Snapshot,
     to: Snapshot,
     content: &dyn Content,
-    takes: Takes<'_>,
+    takes: ChangeFilter<'_>,
 ) -> io::Result<Snapshot> {
     let (root, listings) = (Path::new(""), [from, to].map(|side| Some(side.listing)));
     let mut takes_all = true;
@@ -24,7 +24,7 @@ pub fn blend(
     if takes_all { Ok(to) } else { Ok(blend_directory(root, listings, content, takes)?.snapshot) }
 }
 
-struct Blended {
+struct PartialDirectory {
     snapshot: Snapshot,
     bytes: u64,
     is_empty: bool,
@@ -34,8 +34,8 @@ fn blend_directory(
     directory: &Path,
     listings: [Option<Digest>; 2],
     content: &dyn Content,
-    takes: Takes<'_>,
-) -> io::Result<Blended> {
+    takes: ChangeFilter<'_>,
+) -> io::Result<PartialDirectory> {
     let (pairs, mut entries) = (listing::pair(listings, content)?, Vec::new());
     for (name, &[old, new]) in &pairs {
         let path = directory.join(&name.0);
@@ -54,7 +54,7 @@ fn blend_directory(
         };
         entries.extend(entry.map(|entry| (name, entry)));
     }
-    Ok(Blended {
+    Ok(PartialDirectory {
         snapshot: listing::store(&entries, content)?,
         bytes: entries.iter().map(|(_, entry)| entry.bytes).sum(),
         is_empty: entries.is_empty(),

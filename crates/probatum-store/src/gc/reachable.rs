@@ -16,7 +16,7 @@ const EVENTS: &str =
 const SIZE: &str = "SELECT length(compressed) FROM content WHERE hash = ?";
 const NAMING: &str = "SELECT compressed FROM content INDEXED BY content_that_names_hashes WHERE hash = ? AND names_hashes";
 
-pub(super) struct Marks<'a> {
+pub(super) struct ReachableContent<'a> {
     store: &'a Store,
     needed: HashSet<Digest>,
     /// The last event of each run that has been followed.
@@ -25,7 +25,7 @@ pub(super) struct Marks<'a> {
     pub bytes: u64,
 }
 
-impl<'a> Marks<'a> {
+impl<'a> ReachableContent<'a> {
     pub(super) fn new(store: &'a Store) -> Self {
         Self { store, needed: HashSet::new(), followed: HashMap::new(), bytes: 0 }
     }

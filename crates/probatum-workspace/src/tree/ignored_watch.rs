@@ -19,14 +19,14 @@ const MOST_DIRECTORIES: usize = 20_000;
 
 /// An ignored directory in which nothing has changed for a while.
 #[derive(Clone)]
-pub(super) struct Untouched {
+pub(super) struct UnchangedDirectory {
     pub path: PathBuf,
     pub since: SystemTime,
     pub may_hold_repository: bool,
     identity: Identity,
 }
 
-type Watched = (Watch, Vec<Untouched>);
+type Watched = (Watch, Vec<UnchangedDirectory>);
 
 #[derive(Default)]
 pub(super) enum IgnoredWatch {
@@ -45,7 +45,7 @@ impl IgnoredWatch {
         thread.flatten().map_or(Self::Started(None), Self::Starting)
     }
 
-    pub(super) fn untouched(&mut self, root: &Path) -> Vec<Untouched> {
+    pub(super) fn untouched(&mut self, root: &Path) -> Vec<UnchangedDirectory> {
         *self = match std::mem::take(self) {
             Self::Starting(thread) if thread.is_finished() => {
                 Self::Started(thread.join().ok().flatten())
@@ -80,7 +80,7 @@ fn watch_all(root: &Path, mut directories: Vec<PathBuf>) -> Option<Watched> {
                 watch.add(&opened, &path).ok()?;
             }
         }
-        Some(Untouched { path, since: SystemTime::now(), identity, may_hold_repository })
+        Some(UnchangedDirectory { path, since: SystemTime::now(), identity, may_hold_repository })
     };
     let untouched = Vec::from_iter(directories.into_iter().filter_map(watched));
     (!untouched.is_empty()).then_some((watch, untouched))

@@ -7,7 +7,7 @@ use memchr::memmem;
 use probatum_core::{MASK, Place, Secrets};
 use similar::{Algorithm, DiffTag};
 
-use super::nearest;
+use super::closest_match;
 use crate::page::newlines;
 use crate::{FileError, LARGEST_FILE};
 
@@ -88,7 +88,7 @@ fn splice(
     let &[first, ..] = starts.as_slice() else {
         return Err(FileError::NoMatch {
             place: place.clone(),
-            hint: nearest::hint(&view.bytes, &old),
+            hint: closest_match::hint(&view.bytes, &old),
         });
     };
     let mut others = memmem::find_iter(&view.bytes[first + 1..], &old).map(|at| first + 1 + at);

@@ -8,33 +8,33 @@ use std::sync::Arc;
 use probatum_core::{Content, Snapshot, TreeId};
 
 use super::listing::{self, Entry, Name};
-use crate::os::Stamp;
+use crate::os::FileStamp;
 
 /// A directory as a walk found it: the next walk's stat cache.
 #[derive(Clone)]
-pub(super) struct Folder {
-    pub nodes: Arc<BTreeMap<Name, Node>>,
+pub(super) struct ScannedDirectory {
+    pub nodes: Arc<BTreeMap<Name, ScannedEntry>>,
     pub snapshot: Snapshot,
 }
 
 #[derive(Clone)]
-pub(super) struct Node {
+pub(super) struct ScannedEntry {
     pub entry: Entry,
     /// False for what only a check made.
     pub covered: bool,
     /// Absent while the file is too fresh for its stamp to be trusted.
-    pub stamp: Option<Stamp>,
-    pub folder: Option<Folder>,
+    pub stamp: Option<FileStamp>,
+    pub folder: Option<ScannedDirectory>,
 }
 
-impl Folder {
+impl ScannedDirectory {
     /// A stored snapshot. It has no stamps, so the next walk hashes every file.
     pub(super) fn load(snapshot: Snapshot, content: &dyn Content) -> io::Result<Self> {
         let node = |(name, entry): (Name, Entry)| {
             let below =
                 entry.listing().map(|listing| Snapshot { tree: TreeId(entry.sha256), listing });
             let folder = below.map(|below| Self::load(below, content)).transpose()?;
-            Ok((name, Node { entry, covered: true, stamp: None, folder }))
+            Ok((name, ScannedEntry { entry, covered: true, stamp: None, folder }))
         };
         let nodes = listing::load(snapshot.listing, content)?
             .into_iter()
@@ -43,7 +43,7 @@ impl Folder {
         Ok(Self { nodes: Arc::new(nodes), snapshot })
     }
 
-    pub(super) fn node(&self, path: &Path) -> Option<&Node> {
+    pub(super) fn node(&self, path: &Path) -> Option<&ScannedEntry> {
         let parent = path
             .parent()?
             .iter()
@@ -57,7 +57,7 @@ impl Folder {
             .map(|node| node.entry)
     }
 
-    pub(super) fn visit_files(&self, path: &Path, visit: &mut dyn FnMut(PathBuf, &Node)) {
+    pub(super) fn visit_files(&self, path: &Path, visit: &mut dyn FnMut(PathBuf, &ScannedEntry)) {
         for (name, node) in self.nodes.iter() {
             match &node.folder {
                 Some(folder) => folder.visit_files(&path.join(&name.0), visit),
@@ -67,6 +67,8 @@ impl Folder {
     }
 }
 
-pub(super) fn covered(nodes: &BTreeMap<Name, Node>) -> impl Iterator<Item = (&Name, Entry)> {
+pub(super) fn covered(
+    nodes: &BTreeMap<Name, ScannedEntry>,
+) -> impl Iterator<Item = (&Name, Entry)> {
     nodes.iter().filter(|(_, node)| node.covered).map(|(name, node)| (name, node.entry))
 }

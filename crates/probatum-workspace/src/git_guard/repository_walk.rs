@@ -7,21 +7,22 @@ use std::time::SystemTime;
 
 use cap_std::fs::Metadata;
 
-use super::Comparison;
-use super::inspector::{Inspector, Standing, follow};
-use super::settings::{Meaning, Setting};
-use crate::os::{self, Stamp};
+use super::WalkResult;
+use super::inspector::{Inspector, RepositoryUse, follow};
+use super::settings::{Setting, SettingKind};
+use crate::os::{self, FileStamp};
 use crate::tree::Name;
 
 /// The submodules that each index listed when it was last read.
 #[derive(Default)]
-pub(super) struct Indexes(BTreeMap<PathBuf, (Stamp, Vec<PathBuf>)>);
+pub(super) struct SubmoduleCache(BTreeMap<PathBuf, (FileStamp, Vec<PathBuf>)>);
 
-impl Indexes {
+impl SubmoduleCache {
     /// `None` if there is an index that cannot be read.
     fn submodules(&mut self, index: PathBuf) -> Option<Vec<PathBuf>> {
         let Ok(metadata) = index.metadata() else { return Some(Vec::new()) };
-        let (stamp, now) = (Stamp::of(&Metadata::from_just_metadata(metadata)), SystemTime::now());
+        let (stamp, now) =
+            (FileStamp::of(&Metadata::from_just_metadata(metadata)), SystemTime::now());
         if let Some((_, listed)) = self.0.get(&index).filter(|(was, _)| *was == stamp) {
             return Some(listed.clone());
         }
@@ -45,14 +46,14 @@ enum Visit {
         top: Option<PathBuf>,
     },
     /// A directory with git directories somewhere below it.
-    Holder(PathBuf),
+    GitDirParent(PathBuf),
 }
 
-pub(super) struct Survey<'a> {
+pub(super) struct RepositoryWalk<'a> {
     pub inspector: Inspector<'a>,
     pub configs: BTreeMap<PathBuf, BTreeSet<Setting>>,
     pub listed: BTreeSet<PathBuf>,
-    indexes: &'a mut Indexes,
+    indexes: &'a mut SubmoduleCache,
     users_settings: BTreeSet<Setting>,
     pending: Vec<Visit>,
     /// Visited only once every repository that is in use has been.
@@ -60,8 +61,8 @@ pub(super) struct Survey<'a> {
     is_blind: bool,
 }
 
-impl<'a> Survey<'a> {
-    pub(super) fn new(inspector: Inspector<'a>, indexes: &'a mut Indexes) -> Self {
+impl<'a> RepositoryWalk<'a> {
+    pub(super) fn new(inspector: Inspector<'a>, indexes: &'a mut SubmoduleCache) -> Self {
         let (configs, listed, users_settings, pending, loose) = Default::default();
         Self {
             inspector,
@@ -75,7 +76,7 @@ impl<'a> Survey<'a> {
         }
     }
 
-    pub(super) fn of(mut self, places: BTreeSet<PathBuf>) -> io::Result<Comparison> {
+    pub(super) fn of(mut self, places: BTreeSet<PathBuf>) -> io::Result<WalkResult> {
         for file in &self.inspector.scope.user_configs {
             let settings = self.config(Path::new("/"), file, 0);
             self.users_settings.extend(settings);
@@ -93,12 +94,12 @@ impl<'a> Survey<'a> {
             }
         }
         let (plants, after) = self.inspector.finish()?;
-        Ok(Comparison { plants, after, is_blind: self.is_blind })
+        Ok(WalkResult { plants, after, is_blind: self.is_blind })
     }
 
     fn next(&mut self) -> Option<Visit> {
         self.pending.pop().or_else(|| {
-            self.inspector.standing = Standing::Loose;
+            self.inspector.repository_use = RepositoryUse::Loose;
             self.loose.pop()
         })
     }
@@ -110,7 +111,7 @@ impl<'a> Survey<'a> {
                 // It counts even if it is no repository yet, since `git init` keeps what it finds.
                 let own = self.git_directory(&top);
                 self.pending.extend(own.map(|own| Visit::GitDir { own, top: Some(top.clone()) }));
-                if self.inspector.standing == Standing::InUse {
+                if self.inspector.repository_use == RepositoryUse::InUse {
                     self.inspector.after.places.insert(Name(top));
                 }
             }
@@ -123,10 +124,10 @@ impl<'a> Survey<'a> {
             }
             Visit::Checkout(_) | Visit::Bare(_) => {}
             Visit::GitDir { own, top } => self.git_dir(&own, top),
-            Visit::Holder(own) if has(&own, "HEAD") => {
+            Visit::GitDirParent(own) if has(&own, "HEAD") => {
                 self.pending.push(Visit::GitDir { own, top: None })
             }
-            Visit::Holder(directory) => self.look_below(&directory),
+            Visit::GitDirParent(directory) => self.look_below(&directory),
         }
     }
 
@@ -134,7 +135,7 @@ impl<'a> Survey<'a> {
         if self.inspector.scope.is_writable(directory) {
             for name in self.inspector.list(directory) {
                 let below = self.inspector.resolve(directory, name).filter(|it| it.is_dir());
-                self.pending.extend(below.map(Visit::Holder));
+                self.pending.extend(below.map(Visit::GitDirParent));
             }
         }
     }
@@ -147,12 +148,12 @@ impl<'a> Survey<'a> {
 
         let mut tops = Vec::from_iter(top);
         tops.extend(own.parent().filter(|_| own.ends_with(".git")).map(Path::to_owned));
-        for setting in settings.iter().filter(|it| it.meaning() == Meaning::Worktree) {
+        for setting in settings.iter().filter(|it| it.meaning() == SettingKind::Worktree) {
             tops.extend(self.inspector.resolve(own, os::path_of(setting.value())));
         }
         tops.dedup();
         let bases = [&tops[..], &[own.to_owned()]].concat();
-        settings.iter().for_each(|setting| self.pursue(setting, &bases));
+        settings.iter().for_each(|setting| self.follow_setting(setting, &bases));
         self.hooks(std::slice::from_ref(&common), Path::new("hooks"));
         self.unfinished_work(own);
         tops.iter().for_each(|top| self.submodules(own, top));
@@ -172,14 +173,14 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn pursue(&mut self, setting: &Setting, bases: &[PathBuf]) {
+    fn follow_setting(&mut self, setting: &Setting, bases: &[PathBuf]) {
         let path = self.inspector.scope.expand(setting.value());
         match setting.meaning() {
-            Meaning::HooksPath => self.hooks(bases, &path),
+            SettingKind::HooksPath => self.hooks(bases, &path),
             // With these known, the hooks that `git init` copies are the user's own.
-            Meaning::Templates => self.hooks(bases, &path.join("hooks")),
-            Meaning::Command => self.scripts_of(bases, setting.value()),
-            Meaning::Remote => {
+            SettingKind::Templates => self.hooks(bases, &path.join("hooks")),
+            SettingKind::Command => self.scripts_of(bases, setting.value()),
+            SettingKind::Remote => {
                 let path = setting.value().strip_prefix(b"file://").map_or(&*path, os::path_of);
                 let path: PathBuf = path.components().collect();
                 for spelling in [path.with_added_extension("git"), path] {
