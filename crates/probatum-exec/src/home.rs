@@ -17,7 +17,7 @@ const NEVER_CLOSED: [&str; 6] = ["/bin", "/dev", "/etc", "/tmp", "/usr", "/var"]
 
 /// It is found once for a run, so that nothing that a command or an edit plants can widen it.
 #[derive(Debug, Clone, Default)]
-pub struct HomeAccess(Arc<OnceLock<Option<OpenParts>>>);
+pub struct HomeAccess(Arc<OnceLock<Option<ReadableHome>>>);
 
 impl HomeAccess {
     /// For a job that runs nothing but this program.
@@ -28,7 +28,7 @@ impl HomeAccess {
 
 /// What commands see of the home directory. Each path is real.
 #[derive(Debug, Default)]
-pub(crate) struct OpenParts {
+pub(crate) struct ReadableHome {
     pub home: PathBuf,
     pub readable: BTreeSet<PathBuf>,
     /// The links that lead there, with their targets.
@@ -41,18 +41,18 @@ pub(crate) struct OpenParts {
 
 impl Confinement {
     /// `None` where there is no home directory to close.
-    pub(crate) fn open_parts(&self, host: &Host) -> Option<&OpenParts> {
-        self.home.0.get_or_init(|| OpenParts::find(host, self)).as_ref()
+    pub(crate) fn readable_home(&self, host: &Host) -> Option<&ReadableHome> {
+        self.home.0.get_or_init(|| ReadableHome::find(host, self)).as_ref()
     }
 
     /// The directories of other projects that commands can read. The first call must come before the project changes.
     pub fn dependencies(&self, host: &Host) -> impl Iterator<Item = &Path> {
-        self.open_parts(host).into_iter().flat_map(|it| &it.dependencies).map(PathBuf::as_path)
+        self.readable_home(host).into_iter().flat_map(|it| &it.dependencies).map(PathBuf::as_path)
     }
 
     /// Whether `path` exists, and only a grant under `sandbox.readable` is missing for a command to read it.
     pub(crate) fn is_closed(&self, host: &Host, path: &Path) -> bool {
-        let (Some(parts), Ok(real)) = (self.open_parts(host), path.canonicalize()) else {
+        let (Some(parts), Ok(real)) = (self.readable_home(host), path.canonicalize()) else {
             return false;
         };
         let own = [&self.project, &self.temp].into_iter().chain(&self.git.outside);
@@ -65,7 +65,7 @@ impl Confinement {
     }
 }
 
-impl OpenParts {
+impl ReadableHome {
     fn find(host: &Host, confinement: &Confinement) -> Option<Self> {
         let home = host.home.as_ref()?.canonicalize().ok()?;
         if NEVER_CLOSED.iter().any(|needed| Path::new(needed).starts_with(&home)) {

@@ -10,7 +10,7 @@ use probatum_core::is_secret_name;
 use regex::Regex;
 
 use crate::git::read_settings;
-use crate::packages::{Provision, npm_settings_file};
+use crate::packages::{PackageAccess, npm_settings_file};
 use crate::{Confinement, JobSpec};
 
 /// What the library would otherwise have to read from its own process.
@@ -82,7 +82,7 @@ impl Host {
         })
     }
 
-    pub(crate) fn environment_for(&self, spec: &JobSpec, packages: &Provision) -> Environment {
+    pub(crate) fn environment_for(&self, spec: &JobSpec, packages: &PackageAccess) -> Environment {
         let confinement = &spec.confinement;
         let is_passed = |name: &str| {
             (!is_secret_name(name) || confinement.grants.env.iter().any(|granted| granted == name))
@@ -107,14 +107,14 @@ impl Host {
 }
 
 /// A directory that holds credentials, the variable that moves it, and the stores inside it.
-struct Place {
+struct StoreDir {
     usual: &'static str,
     moved_by: &'static str,
     stores: &'static [&'static str],
 }
 
-const PLACES: [Place; 6] = [
-    Place {
+const STORE_DIRS: [StoreDir; 6] = [
+    StoreDir {
         usual: "",
         moved_by: "HOME",
         stores: &[
@@ -150,7 +150,7 @@ const PLACES: [Place; 6] = [
             ".pi/agent/auth.json",
         ],
     },
-    Place {
+    StoreDir {
         usual: ".config",
         moved_by: "XDG_CONFIG_HOME",
         stores: &[
@@ -166,14 +166,18 @@ const PLACES: [Place; 6] = [
             "chromium",
         ],
     },
-    Place {
+    StoreDir {
         usual: ".local/share",
         moved_by: "XDG_DATA_HOME",
         stores: &["keyrings", "gem/credentials", "opencode/auth.json", "uv/credentials"],
     },
-    Place { usual: ".cargo", moved_by: "CARGO_HOME", stores: &["credentials", "credentials.toml"] },
-    Place { usual: ".claude", moved_by: "CLAUDE_CONFIG_DIR", stores: &[".credentials.json"] },
-    Place { usual: ".codex", moved_by: "CODEX_HOME", stores: &["auth.json"] },
+    StoreDir {
+        usual: ".cargo",
+        moved_by: "CARGO_HOME",
+        stores: &["credentials", "credentials.toml"],
+    },
+    StoreDir { usual: ".claude", moved_by: "CLAUDE_CONFIG_DIR", stores: &[".credentials.json"] },
+    StoreDir { usual: ".codex", moved_by: "CODEX_HOME", stores: &["auth.json"] },
 ];
 
 /// Root can read these, and so can the user of a container.
@@ -221,7 +225,7 @@ pub(crate) fn without_url_logins(text: &str) -> Cow<'_, str> {
 pub fn credential_stores(host: &Host) -> Vec<PathBuf> {
     let in_home = |path: &str| host.home.as_ref().map(|home| home.join(path));
     let mut stores = Vec::new();
-    for place in PLACES {
+    for place in STORE_DIRS {
         let moved = host.var(place.moved_by).map(Path::new).map(Path::to_owned);
         for dir in in_home(place.usual).into_iter().chain(moved) {
             stores.extend(place.stores.iter().map(|store| dir.join(store)));

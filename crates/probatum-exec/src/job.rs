@@ -12,7 +12,7 @@ use crate::system::control::try_wait;
 use crate::{LimitReached, Log, Stream};
 
 /// Far longer than a supervisor needs, unless it is frozen or the kernel will not let a process die.
-const STOP_PATIENCE: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A command, from start to exit. Dropping the handle leaves the command running.
 #[derive(Debug, Clone)]
@@ -94,7 +94,7 @@ impl Job {
     /// Ends the whole process tree, and returns once it has ended.
     pub fn stop(&self) -> JobStatus {
         if self.dir.request_stop().is_ok() {
-            wait(&[self], WaitFor::All, STOP_PATIENCE, &Cancel::default());
+            wait(&[self], WaitFor::All, STOP_TIMEOUT, &Cancel::default());
         }
         self.status()
     }
@@ -111,7 +111,7 @@ pub enum WaitFor {
 }
 
 /// Returns when the jobs have ended, `patience` has run out or `cancel` is raised. Stops nothing.
-pub fn wait(jobs: &[&Job], until: WaitFor, patience: Duration, cancel: &Cancel) {
+pub fn wait(jobs: &[&Job], until: WaitFor, timeout: Duration, cancel: &Cancel) {
     // A wait that fails ends early, and the caller reads each job's status as after any other.
-    let _ = try_wait(jobs, until, Instant::now().checked_add(patience), cancel);
+    let _ = try_wait(jobs, until, Instant::now().checked_add(timeout), cancel);
 }

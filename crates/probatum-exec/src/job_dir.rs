@@ -17,7 +17,7 @@ use probatum_os::OpenOptionsExt;
 
 use crate::Exit;
 
-const ROOM: &str = "room";
+const RESERVED_EXIT: &str = "room";
 
 /// How often the supervisor touches the directory, whose time then tells when a lost job died.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -28,7 +28,7 @@ pub(crate) struct JobDir(pub(crate) PathBuf);
 impl JobDir {
     /// It lies beside the directory until that is made, since a job with no directory never began.
     pub(crate) fn reserve(path: &Path) -> io::Result<()> {
-        let room = path.with_extension(ROOM);
+        let room = path.with_extension(RESERVED_EXIT);
         let _ = fs::remove_file(&room);
         create_private(&room)?.write_all(&[b' '; 128])
     }
@@ -40,7 +40,7 @@ impl JobDir {
             return Err(io::ErrorKind::DirectoryNotEmpty.into());
         }
         let dir = Self(path.canonicalize()?);
-        let _ = fs::rename(path.with_extension(ROOM), dir.0.join(ROOM));
+        let _ = fs::rename(path.with_extension(RESERVED_EXIT), dir.0.join(RESERVED_EXIT));
         Ok(dir)
     }
 
@@ -71,7 +71,7 @@ impl JobDir {
     }
 
     pub(crate) fn write_exit(&self, exit: Exit) -> io::Result<File> {
-        let (room, json) = (self.0.join(ROOM), serde_json::to_vec(&exit)?);
+        let (room, json) = (self.0.join(RESERVED_EXIT), serde_json::to_vec(&exit)?);
         let mut file =
             File::options().write(true).create(true).truncate(false).private().open(&room)?;
         probatum_fault::point("supervisor.recording");

@@ -5,14 +5,17 @@
 //!
 //! The caller knows a job only by its directory, so the job outlives a crash of the caller.
 
-mod explain;
+mod failure_hints;
+#[cfg(unix)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod fs_view;
 mod git;
-mod guest;
 #[cfg_attr(windows, expect(dead_code, reason = "with no sandbox, the home directory is open"))]
 mod home;
 mod host;
 mod job;
 mod job_dir;
+mod job_spec;
 mod limits;
 mod log;
 mod loopback;
@@ -33,28 +36,25 @@ mod platform;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod probe;
 mod sandbox;
-mod spec;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
-#[cfg(unix)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-mod view;
 #[cfg(test)]
 #[cfg(unix)]
 #[path = "windows/tests.rs"]
 mod windows;
+mod wrapped_command;
 
-pub use explain::Failed;
+pub use failure_hints::Failed;
 pub use git::GitDirs;
-pub use guest::{Departure, Guest, Streams};
 pub use home::HomeAccess;
 pub use host::{Host, credential_stores};
 pub use job::{Ending, Exit, Job, JobError, JobStatus, WaitFor, wait};
+pub use job_spec::{Confinement, JobSpec, Pipes};
 pub use limits::LimitReached;
 pub use log::{Excerpt, Log, MatchedLine, Matches, Page, Stream};
 pub use loopback::Loopback;
 pub use packages::PackageCache;
 pub use sandbox::{Admission, GoAhead, Sandbox, StartError};
-pub use spec::{Confinement, JobSpec, Pipes};
 pub use system::{Channel, Solitary, run_helper};
+pub use wrapped_command::{Guest, Streams, WrappedExit};

@@ -60,7 +60,7 @@ impl fmt::Display for LimitReached {
 /// What a supervisor is told of a job's limits.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(windows, expect(dead_code, reason = "no limit is kept there"))]
-pub(crate) struct Allowance {
+pub(crate) struct JobLimits {
     pub limits: ResourceLimits,
     /// A directory on each file system that the job can fill.
     pub writable: Vec<OsString>,
@@ -68,7 +68,7 @@ pub(crate) struct Allowance {
 }
 
 #[cfg(unix)]
-impl Allowance {
+impl JobLimits {
     pub(crate) fn of(confinement: &Confinement) -> Self {
         let writable = confinement.lasting_roots().chain(confinement.scratch_roots());
         Self {

@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Range;
 
 pub use search::{MatchedLine, Matches};
-use segments::Kept;
+use segments::LogSnapshot;
 pub(crate) use segments::LogWriter;
 
 use crate::JobError;
@@ -50,21 +50,21 @@ impl Log {
 
     /// How much the command has written, including what is no longer kept.
     pub fn total_bytes(&self) -> u64 {
-        Kept::open(&self.dir, self.stream).map_or(0, |kept| kept.end)
+        LogSnapshot::open(&self.dir, self.stream).map_or(0, |snapshot| snapshot.end)
     }
 
     /// What came after `from`: all of it, or `budget` bytes of head and tail around a marker.
     pub fn excerpt(&self, from: u64, budget: usize) -> io::Result<Excerpt> {
-        let kept = self.snapshot()?;
-        let (from, end) = (from.min(kept.end), kept.end);
-        if end - from <= budget as u64 && kept.run_at(from).end == end {
-            let text = decode(&kept.read(from, budget)?);
+        let snapshot = self.snapshot()?;
+        let (from, end) = (from.min(snapshot.end), snapshot.end);
+        if end - from <= budget as u64 && snapshot.run_at(from).end == end {
+            let text = decode(&snapshot.read(from, budget)?);
             return Ok(Excerpt { text, omitted_bytes: 0, end });
         }
-        let head = kept.read(from, budget / 2)?;
+        let head = snapshot.read(from, budget / 2)?;
         let head = without_cut_end(&head);
-        let tail_start = end.saturating_sub((budget - head.len()) as u64).max(kept.gap.end);
-        let tail = kept.read(tail_start, budget)?;
+        let tail_start = end.saturating_sub((budget - head.len()) as u64).max(snapshot.gap.end);
+        let tail = snapshot.read(tail_start, budget)?;
         let tail = without_cut_start(&tail);
         let omitted = from + head.len() as u64..end - tail.len() as u64;
         Ok(Excerpt {
@@ -76,15 +76,15 @@ impl Log {
 
     /// Up to `budget` bytes from `from`. Where the log was capped, a page says what is missing.
     pub fn read(&self, from: u64, budget: usize) -> io::Result<Page> {
-        let kept = self.snapshot()?;
-        if kept.gap.contains(&from) {
-            let text = marker(&(from..kept.gap.end), "not kept");
-            return Ok(Page { text, next: Some(kept.gap.end) });
+        let snapshot = self.snapshot()?;
+        if snapshot.gap.contains(&from) {
+            let text = marker(&(from..snapshot.gap.end), "not kept");
+            return Ok(Page { text, next: Some(snapshot.gap.end) });
         }
-        let bytes = kept.read(from, budget.max(LONGEST_CHARACTER))?;
-        let is_cut = from + (bytes.len() as u64) < kept.run_at(from).end;
+        let bytes = snapshot.read(from, budget.max(LONGEST_CHARACTER))?;
+        let is_cut = from + (bytes.len() as u64) < snapshot.run_at(from).end;
         let bytes = if is_cut { without_cut_end(&bytes) } else { &bytes };
-        let next = Some(from + bytes.len() as u64).filter(|&next| next < kept.end);
+        let next = Some(from + bytes.len() as u64).filter(|&next| next < snapshot.end);
         Ok(Page { text: decode(bytes), next })
     }
 
@@ -94,14 +94,15 @@ impl Log {
     }
 
     /// The log as it is now, less a character that a running job has written only in part.
-    fn snapshot(&self) -> io::Result<Kept> {
+    fn snapshot(&self) -> io::Result<LogSnapshot> {
         let is_growing = self.dir.is_supervised();
-        let mut kept = Kept::open(&self.dir, self.stream)?;
+        let mut snapshot = LogSnapshot::open(&self.dir, self.stream)?;
         if is_growing {
-            let start = kept.end.saturating_sub(LONGEST_CHARACTER as u64);
-            kept.end = start + without_cut_end(&kept.read(start, LONGEST_CHARACTER)?).len() as u64;
+            let start = snapshot.end.saturating_sub(LONGEST_CHARACTER as u64);
+            snapshot.end =
+                start + without_cut_end(&snapshot.read(start, LONGEST_CHARACTER)?).len() as u64;
         }
-        Ok(kept)
+        Ok(snapshot)
     }
 }
 

@@ -38,18 +38,18 @@ pub struct PackageCache {
 /// What one job gets of the cache.
 #[derive(Default)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) struct Provision {
+pub(crate) struct PackageAccess {
     pub(crate) env: Vec<(&'static str, OsString)>,
     pub(crate) writable: Vec<PathBuf>,
     pub(crate) readable: Vec<PathBuf>,
     /// A backend that replaces the hidden directory around these links must show their targets in their place.
     pub(crate) links: Vec<Link>,
-    pub(crate) stand_in: Option<StandIn>,
+    pub(crate) overlay: Option<DirectoryOverlay>,
     /// Each of the user's settings that holds a login, and its copy without that.
     pub(crate) substitutes: Vec<(PathBuf, PathBuf)>,
 }
 
-impl Provision {
+impl PackageAccess {
     /// For a backend that can only hide a file. Git gives up on settings that it cannot read.
     #[cfg_attr(windows, expect(dead_code, reason = "nothing is hidden there"))]
     pub(crate) fn name_gits_substitute(&mut self, host: &Host) {
@@ -70,7 +70,7 @@ pub(crate) struct Link {
 
 /// The user's directory stays where it is, but some of its entries are the project's, and writable.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) struct StandIn {
+pub(crate) struct DirectoryOverlay {
     pub(crate) users: PathBuf,
     pub(crate) ours: PathBuf,
     pub(crate) entries: Vec<&'static str>,
@@ -93,51 +93,56 @@ impl PackageCache {
         host: &Host,
         spec: &JobSpec,
         can_mount: bool,
-    ) -> Result<Provision, StartError> {
+    ) -> Result<PackageAccess, StartError> {
         let manifests = self.manifests.get_or_init(|| Manifests::find(&spec.confinement.project));
-        let mut supply =
-            Supply { dir: &self.dir, host, spec, manifests, provision: Provision::default() };
+        let mut builder = AccessBuilder {
+            dir: &self.dir,
+            host,
+            spec,
+            manifests,
+            access: PackageAccess::default(),
+        };
         let mut lay_out = || {
             probatum_os::create_private_dir(&self.dir)?;
             let lock = File::create(self.dir.join("lock"))?;
             lock.lock()?;
-            cargo::provide(&mut supply, can_mount)?;
-            npm::provide(&mut supply)?;
+            cargo::provide(&mut builder, can_mount)?;
+            npm::provide(&mut builder)?;
             for (file, text) in
-                spec.confinement.open_parts(host).iter().flat_map(|it| &it.without_logins)
+                spec.confinement.readable_home(host).iter().flat_map(|it| &it.without_logins)
             {
-                let copy = supply.settings_file(text)?;
-                supply.provision.substitutes.push((file.clone(), copy));
+                let copy = builder.settings_file(text)?;
+                builder.access.substitutes.push((file.clone(), copy));
             }
-            self.extra.map(|name| supply.writable(name)).transpose()?;
+            self.extra.map(|name| builder.writable(name)).transpose()?;
             // pip asks its index anew each time, so its user's cache would be of no use offline.
-            let pip = supply.writable("pip")?;
-            supply.set("PIP_CACHE_DIR", pip);
+            let pip = builder.writable("pip")?;
+            builder.set("PIP_CACHE_DIR", pip);
             Ok(())
         };
         lay_out().map_err(StartError::path("package cache", &self.dir))?;
-        Ok(supply.provision)
+        Ok(builder.access)
     }
 }
 
-/// A [`Provision`] in the making.
-struct Supply<'a> {
+/// A [`PackageAccess`] in the making.
+struct AccessBuilder<'a> {
     dir: &'a Path,
     host: &'a Host,
     spec: &'a JobSpec,
     manifests: &'a Manifests,
-    provision: Provision,
+    access: PackageAccess,
 }
 
-impl Supply<'_> {
+impl AccessBuilder<'_> {
     fn set(&mut self, variable: &'static str, value: impl Into<OsString>) {
-        self.provision.env.push((variable, value.into()));
+        self.access.env.push((variable, value.into()));
     }
 
     fn writable(&mut self, name: &str) -> io::Result<PathBuf> {
         let path = self.dir.join(name);
         fs::create_dir_all(&path)?;
-        self.provision.writable.push(path.clone());
+        self.access.writable.push(path.clone());
         Ok(path)
     }
 
@@ -178,7 +183,7 @@ impl Supply<'_> {
         let path = self.dir.join("user").join(name);
         let target = self.visible(users);
         set_link(&path, target.as_deref())?;
-        self.provision.links.extend(target.map(|target| Link { path: path.clone(), target }));
+        self.access.links.extend(target.map(|target| Link { path: path.clone(), target }));
         Ok(path)
     }
 

@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Ending, Exit, Job, JobStatus, Stream, WaitFor, wait};
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+pub(crate) const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_REPORT: usize = 16 << 10;
 
 /// A protection, an action that it should stop, and whether that action worked.
-pub(crate) type Tried = (Protection, &'static str, bool);
+pub(crate) type AttemptedAction = (Protection, &'static str, bool);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Attempt {
+pub(crate) struct EscapeAttempt {
     pub(crate) protection: Protection,
     pub(crate) action: String,
     /// Whether the protection held.
@@ -25,14 +25,14 @@ pub(crate) struct Attempt {
     pub(crate) is_vital: bool,
 }
 
-impl Attempt {
-    pub(crate) fn list(vital: &[Tried], further: &[Tried]) -> Vec<Self> {
+impl EscapeAttempt {
+    pub(crate) fn list(vital: &[AttemptedAction], further: &[AttemptedAction]) -> Vec<Self> {
         let tried = vital.iter().map(|it| (it, true)).chain(further.iter().map(|it| (it, false)));
         tried
-            .map(|(&(protection, action, breached), is_vital)| Self {
+            .map(|(&(protection, action, escaped), is_vital)| Self {
                 protection,
                 action: action.to_owned(),
-                held: !breached,
+                held: !escaped,
                 is_vital,
             })
             .collect()
@@ -40,8 +40,8 @@ impl Attempt {
 }
 
 /// Waits for the probe's command, and reads what it printed.
-pub(crate) fn await_report(job: &Job) -> Result<Vec<Attempt>, Box<dyn Error>> {
-    wait(&[job], WaitFor::All, PATIENCE, &Cancel::default());
+pub(crate) fn await_report(job: &Job) -> Result<Vec<EscapeAttempt>, Box<dyn Error>> {
+    wait(&[job], WaitFor::All, PROBE_TIMEOUT, &Cancel::default());
     let said = |stream| job.log(stream).excerpt(0, LONGEST_REPORT).map(|excerpt| excerpt.text);
     match job.stop() {
         JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) => {
@@ -52,9 +52,9 @@ pub(crate) fn await_report(job: &Job) -> Result<Vec<Attempt>, Box<dyn Error>> {
 }
 
 /// What the attempts show to be enforced, or else the breach that rules the backend out.
-pub(crate) fn judge(backend: Backend, attempts: &[Attempt]) -> Result<Isolation, String> {
-    if let Some(breach) = attempts.iter().find(|attempt| attempt.is_vital && !attempt.held) {
-        return Err(format!("a command could {}", breach.action));
+pub(crate) fn judge(backend: Backend, attempts: &[EscapeAttempt]) -> Result<Isolation, String> {
+    if let Some(escape) = attempts.iter().find(|attempt| attempt.is_vital && !attempt.held) {
+        return Err(format!("a command could {}", escape.action));
     }
     let mut protections = BTreeMap::new();
     for attempt in attempts {

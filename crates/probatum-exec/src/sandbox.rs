@@ -70,7 +70,7 @@ pub enum Admission {
 }
 
 /// How one platform starts jobs. Only [`Sandbox::start`] decides whether it may.
-pub(crate) trait Starter: Send + Sync {
+pub(crate) trait JobStarter: Send + Sync {
     fn host(&self) -> &Host;
 
     fn start(&self, dir: &Path, spec: &JobSpec, go_ahead: GoAhead<'_>) -> Result<Job, StartError>;
@@ -87,7 +87,7 @@ pub type GoAhead<'a> = &'a mut dyn FnMut() -> bool;
 
 /// The best backend that passed its probe on this machine.
 pub struct Sandbox {
-    starter: Box<dyn Starter>,
+    starter: Box<dyn JobStarter>,
     isolation: Isolation,
     notes: Vec<String>,
     is_waived: bool,
@@ -100,8 +100,8 @@ impl Sandbox {
     }
 
     /// As [`Self::probe`], unless `memo` holds the result of the same probe in the same surroundings.
-    pub fn recall_or_probe(memo: PathBuf, host: Host, project: &Path, scratch: &Path) -> Self {
-        system::choose(u8::MAX, Some(memo), host, project, scratch)
+    pub fn recall_or_probe(cache: PathBuf, host: Host, project: &Path, scratch: &Path) -> Self {
+        system::choose(u8::MAX, Some(cache), host, project, scratch)
     }
 
     /// Like [`Self::probe`], but uses no Landlock feature newer than `landlock_abi`.
@@ -113,7 +113,7 @@ impl Sandbox {
 
     /// `isolation` is what a probe has verified, if one has.
     pub(crate) fn new(
-        starter: impl Starter + 'static,
+        starter: impl JobStarter + 'static,
         isolation: Option<Isolation>,
         notes: Vec<String>,
     ) -> Self {

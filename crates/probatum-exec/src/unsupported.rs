@@ -14,15 +14,15 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::host::Environment;
-use crate::limits::Allowance;
-use crate::packages::Provision;
+use crate::limits::JobLimits;
+use crate::packages::PackageAccess;
 use crate::system::helper::Binary;
 use crate::system::launcher::Launcher;
 use crate::{Host, JobSpec, LimitReached, StartError};
 
-pub(crate) enum Confiner {}
+pub(crate) enum SandboxBackend {}
 
-impl Confiner {
+impl SandboxBackend {
     pub(crate) fn can_mount(&self) -> bool {
         match *self {}
     }
@@ -36,7 +36,7 @@ impl Confiner {
         _: &Host,
         _: &JobSpec,
         _: &Environment,
-        _: &Provision,
+        _: &PackageAccess,
         _: &Path,
     ) -> Result<(Vec<OsString>, Restrictions), StartError> {
         match *self {}
@@ -71,7 +71,7 @@ pub(crate) fn hold_loopback(_: &Path, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn reveal_namespaces() -> io::Result<()> {
+pub(crate) fn send_own_namespaces() -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
@@ -106,9 +106,9 @@ pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Shield {}
+pub(crate) enum StateDirGuard {}
 
-impl Shield {
+impl StateDirGuard {
     pub(crate) fn choose(_: &Host, _: &Path, _: &Path, _: &Path) -> Option<Self> {
         None
     }
@@ -122,7 +122,7 @@ impl Shield {
     }
 }
 
-pub(crate) fn test_shield(_: &str) -> io::Result<()> {
+pub(crate) fn probe_state_dir_guard(_: &str) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
@@ -132,12 +132,12 @@ pub(crate) fn choose(
     _: &Path,
     _: u8,
     notes: &mut Vec<String>,
-) -> Option<(Confiner, Isolation)> {
+) -> Option<(SandboxBackend, Isolation)> {
     notes.push(format!("there is no sandbox for {}; use Linux to have one", std::env::consts::OS));
     None
 }
 
-pub(crate) fn attempt_breaches(_: &str) -> io::Result<()> {
+pub(crate) fn attempt_escapes(_: &str) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
@@ -158,18 +158,18 @@ pub(crate) fn children() -> Vec<Pid> {
 }
 
 /// No limit is kept here.
-pub(crate) struct Meter;
+pub(crate) struct LimitMonitor;
 
-impl Meter {
-    pub(crate) fn start(_: &Allowance) -> Self {
+impl LimitMonitor {
+    pub(crate) fn start(_: &JobLimits) -> Self {
         Self
     }
 
-    pub(crate) fn next_look(&self) -> Option<Instant> {
+    pub(crate) fn next_check(&self) -> Option<Instant> {
         None
     }
 
-    pub(crate) fn look(&mut self, _: Option<LimitReached>) -> Option<LimitReached> {
+    pub(crate) fn check(&mut self, _: Option<LimitReached>) -> Option<LimitReached> {
         None
     }
 
@@ -194,6 +194,6 @@ impl Cgroup {
     }
 }
 
-pub(crate) fn yield_memory() {}
+pub(crate) fn raise_oom_score() {}
 
 pub(crate) fn bound_forks(_: ResourceLimits) {}

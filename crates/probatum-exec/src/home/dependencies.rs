@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::is_secret_file;
 
-use super::{OpenParts, entries, is_named, programs, settings};
+use super::{ReadableHome, entries, is_named, programs, settings};
 use crate::git::read_settings;
 
 const MOST_DIRECTORIES: usize = 1000;
@@ -39,7 +39,7 @@ const INHERITED: &str = ".browserslistrc .cargo/config .cargo/config.toml .clang
 const PERSONAL_FOLDERS: &str = "Desktop Documents Downloads Dropbox Library Mail Music OneDrive Pictures \
                                 Videos snap";
 
-pub(super) fn add(parts: &mut OpenParts, project: &Path) {
+pub(super) fn add(parts: &mut ReadableHome, project: &Path) {
     for above in
         Vec::from_iter(project.ancestors().skip(1).filter(|it| it.starts_with(&parts.home)))
     {
@@ -57,7 +57,7 @@ pub(super) fn add(parts: &mut OpenParts, project: &Path) {
     search(parts, project, project, MOST_DIRECTORIES);
 }
 
-fn workspace_around<'a>(parts: &OpenParts, package: &'a Path) -> Option<&'a Path> {
+fn workspace_around<'a>(parts: &ReadableHome, package: &'a Path) -> Option<&'a Path> {
     let is_top = |directory: &&Path| {
         WORKSPACES.iter().any(|(file, words)| {
             read_settings(&directory.join(file)).is_some_and(|text| text.contains(words))
@@ -67,7 +67,7 @@ fn workspace_around<'a>(parts: &OpenParts, package: &'a Path) -> Option<&'a Path
 }
 
 /// Follows the manifests and the links in the shallowest directories at `top`.
-fn search(parts: &mut OpenParts, top: &Path, project: &Path, most_directories: usize) {
+fn search(parts: &mut ReadableHome, top: &Path, project: &Path, most_directories: usize) {
     let mut pending = VecDeque::from([top.to_owned()]);
     for _ in 0..most_directories {
         let Some(directory) = pending.pop_front() else { break };
@@ -129,7 +129,7 @@ fn paths_in<'a>(text: &'a str, home: &Path) -> Vec<&'a str> {
     paths
 }
 
-fn add_link(parts: &mut OpenParts, link: &Path, project: &Path) {
+fn add_link(parts: &mut ReadableHome, link: &Path, project: &Path) {
     let is_needed_anywhere =
         is_secret_file(link) && link.is_file() || link.join("pyvenv.cfg").exists();
     if is_needed_anywhere {
@@ -141,7 +141,7 @@ fn add_link(parts: &mut OpenParts, link: &Path, project: &Path) {
     }
 }
 
-pub(super) fn add_dependency(parts: &mut OpenParts, path: &Path, project: &Path) {
+pub(super) fn add_dependency(parts: &mut ReadableHome, path: &Path, project: &Path) {
     let Ok(real) = path.canonicalize() else { return };
     let is_ordinary = |below: &Path| {
         let is_hidden = below.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));

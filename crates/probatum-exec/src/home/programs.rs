@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::dependencies::add_dependency;
-use super::{OpenParts, entries, is_named, settings};
+use super::{ReadableHome, entries, is_named, settings};
 use crate::Host;
 use crate::git::read_settings;
 
@@ -20,7 +20,7 @@ const SHARED_PREFIXES: &str = ".local go";
 const SCRIPTS: [&str; 6] = ["cjs", "js", "mjs", "py", "rb", "ts"];
 const LONGEST_FIRST_LINE: u64 = 256;
 
-pub(super) fn add_search_path(parts: &mut OpenParts, host: &Host, project: &Path) {
+pub(super) fn add_search_path(parts: &mut ReadableHome, host: &Host, project: &Path) {
     for directory in host.var("PATH").into_iter().flat_map(split_paths) {
         let is_system = SYSTEM_DIRECTORIES.iter().any(|system| directory == Path::new(system));
         let Some(real) = parts.follow(&directory).filter(|_| !is_system) else { continue };
@@ -41,7 +41,7 @@ pub(super) fn add_search_path(parts: &mut OpenParts, host: &Host, project: &Path
 }
 
 /// Opens a path that the user's config names in a command.
-pub(super) fn add_named(parts: &mut OpenParts, path: &Path, project: &Path) {
+pub(super) fn add_named(parts: &mut ReadableHome, path: &Path, project: &Path) {
     match parts.follow(path).filter(|real| parts.holds(real) && !project.starts_with(real)) {
         Some(real) if real.is_dir() => drop(parts.open(&real)),
         Some(real) => {
@@ -59,7 +59,7 @@ pub(super) fn add_named(parts: &mut OpenParts, path: &Path, project: &Path) {
     }
 }
 
-pub(super) fn add_program(parts: &mut OpenParts, program: &Path) {
+pub(super) fn add_program(parts: &mut ReadableHome, program: &Path) {
     // A virtual environment's Python is a link out of it.
     if let Some(directory) = program.parent().and_then(|it| parts.follow(it))
         && directory.with_file_name("pyvenv.cfg").exists()
@@ -82,7 +82,7 @@ pub(super) fn add_program(parts: &mut OpenParts, program: &Path) {
     }
 }
 
-fn add_interpreter(parts: &mut OpenParts, script: &Path) {
+fn add_interpreter(parts: &mut ReadableHome, script: &Path) {
     let mut start = Vec::new();
     let file = script.is_file().then(|| File::open(script).ok()).flatten();
     file.and_then(|file| file.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok());
@@ -94,7 +94,7 @@ fn add_interpreter(parts: &mut OpenParts, script: &Path) {
 }
 
 /// Opens a real directory of programs, and the installation that it is part of.
-pub(super) fn add_directory(parts: &mut OpenParts, directory: &Path, project: Option<&Path>) {
+pub(super) fn add_directory(parts: &mut ReadableHome, directory: &Path, project: Option<&Path>) {
     if !parts.holds(directory) || !parts.readable.insert(directory.to_owned()) {
         return;
     }
@@ -119,7 +119,7 @@ pub(super) fn add_directory(parts: &mut OpenParts, directory: &Path, project: Op
 }
 
 /// Opens the Python that a virtual environment was made from.
-pub(super) fn add_base_of_environment(parts: &mut OpenParts, environment: &Path) {
+pub(super) fn add_base_of_environment(parts: &mut ReadableHome, environment: &Path) {
     let settings = read_settings(&environment.join("pyvenv.cfg")).unwrap_or_default();
     let pairs = settings.lines().filter_map(|line| line.split_once('='));
     let bases =

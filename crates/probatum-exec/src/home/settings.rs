@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::without_logins;
 
-use super::OpenParts;
+use super::ReadableHome;
 use crate::Host;
 use crate::git::read_settings;
 use crate::host::LOGIN_KEYS;
@@ -21,7 +21,7 @@ const READ_BY_GIT: [&str; 6] = [
 ];
 
 /// Returns the file's text.
-pub(super) fn add(parts: &mut OpenParts, file: &Path) -> Option<String> {
+pub(super) fn add(parts: &mut ReadableHome, file: &Path) -> Option<String> {
     let real = parts.follow(file)?;
     let text = read_settings(&real)?;
     let is_login = |line: &&str| LOGIN_KEYS.iter().any(|key| line.contains(key));
@@ -34,7 +34,7 @@ pub(super) fn add(parts: &mut OpenParts, file: &Path) -> Option<String> {
 }
 
 /// Opens git's settings, and what they and the configs among `protected` name.
-pub(super) fn add_git(parts: &mut OpenParts, host: &Host, protected: &[PathBuf]) {
+pub(super) fn add_git(parts: &mut ReadableHome, host: &Host, protected: &[PathBuf]) {
     let mut pending = host.git_configs();
     for config in protected.iter().filter(|path| path.ends_with("config")) {
         let text = read_settings(config).unwrap_or_default();
@@ -55,7 +55,7 @@ pub(super) fn add_git(parts: &mut OpenParts, host: &Host, protected: &[PathBuf])
 }
 
 /// Returns the files that `config` includes.
-fn add_named_by(parts: &mut OpenParts, config: &Path, text: &str) -> Vec<PathBuf> {
+fn add_named_by(parts: &mut ReadableHome, config: &Path, text: &str) -> Vec<PathBuf> {
     let (mut included, mut is_including) = (Vec::new(), false);
     for line in text.lines().map(str::trim) {
         if line.starts_with('[') {

@@ -3,11 +3,11 @@
 use std::env::split_paths;
 use std::path::PathBuf;
 
-use super::{OpenParts, entries, programs, settings};
+use super::{ReadableHome, entries, programs, settings};
 use crate::Host;
 
 /// A directory, the variable that moves it, and what commands get of it. An empty list stands for all of it.
-struct Place {
+struct ToolDir {
     usual: &'static str,
     moved_by: &'static str,
     open: &'static str,
@@ -15,12 +15,12 @@ struct Place {
     settings: &'static str,
 }
 
-const fn whole(usual: &'static str, moved_by: &'static str) -> Place {
-    Place { usual, moved_by, open: "", settings: "" }
+const fn whole(usual: &'static str, moved_by: &'static str) -> ToolDir {
+    ToolDir { usual, moved_by, open: "", settings: "" }
 }
 
-const PLACES: &[Place] = &[
-    Place {
+const TOOL_DIRS: &[ToolDir] = &[
+    ToolDir {
         usual: "",
         moved_by: "HOME",
         open: "anaconda3 mambaforge miniconda miniconda3 miniforge3 .conda/envs .conda/pkgs .pixi/bin \
@@ -36,15 +36,15 @@ const PLACES: &[Place] = &[
                    .npmrc .nvmrc .pip/pip.conf .pydistutils.cfg .python-version .ruby-version \
                    .rustfmt.toml .tool-versions .yarnrc .yarnrc.yml",
     },
-    Place {
+    ToolDir {
         usual: ".local/share",
         moved_by: "XDG_DATA_HOME",
         open: "coursier fnm fonts gem hatch mamba mise pdm pipx pnpm pypoetry uv/python uv/tools \
                virtualenv virtualenvs",
         settings: "",
     },
-    Place { usual: ".local/state", moved_by: "XDG_STATE_HOME", open: "mise", settings: "" },
-    Place {
+    ToolDir { usual: ".local/state", moved_by: "XDG_STATE_HOME", open: "mise", settings: "" },
+    ToolDir {
         usual: ".cache",
         moved_by: "XDG_CACHE_HOME",
         open: "Cypress bazel bazelisk ccache composer coursier deno go-build huggingface/hub mise \
@@ -52,27 +52,27 @@ const PLACES: &[Place] = &[
                selenium torch uv yarn zig",
         settings: "",
     },
-    Place {
+    ToolDir {
         usual: ".config",
         moved_by: "XDG_CONFIG_HOME",
         open: "ccache git/attributes git/ignore nvm ruff rustfmt",
         settings: "go/env mise/config.toml pdm/config.toml pip/pip.conf pnpm/rc pypoetry/config.toml \
                    uv/uv.toml",
     },
-    Place { usual: ".cargo", moved_by: "CARGO_HOME", open: "", settings: "config config.toml" },
-    Place {
+    ToolDir { usual: ".cargo", moved_by: "CARGO_HOME", open: "", settings: "config config.toml" },
+    ToolDir {
         usual: ".m2",
         moved_by: "MAVEN_USER_HOME",
         open: "repository wrapper",
         settings: "settings.xml toolchains.xml",
     },
-    Place {
+    ToolDir {
         usual: ".gradle",
         moved_by: "GRADLE_USER_HOME",
         open: "caches jdks native wrapper",
         settings: "gradle.properties init.gradle init.gradle.kts",
     },
-    Place { usual: "go", moved_by: "GOPATH", open: "bin pkg", settings: "" },
+    ToolDir { usual: "go", moved_by: "GOPATH", open: "bin pkg", settings: "" },
     whole(".rustup", "RUSTUP_HOME"),
     whole(".pyenv", "PYENV_ROOT"),
     whole(".nvm", "NVM_DIR"),
@@ -102,7 +102,7 @@ const PROGRAM_VARIABLES: &str = "AR CC CONDA_EXE CXX MAMBA_EXE PROTOC PYO3_PYTHO
 const SETTINGS_VARIABLES: &str =
     "CONDARC GOENV NPM_CONFIG_USERCONFIG PIP_CONFIG_FILE UV_CONFIG_FILE npm_config_userconfig";
 
-pub(super) fn add(parts: &mut OpenParts, host: &Host) {
+pub(super) fn add(parts: &mut ReadableHome, host: &Host) {
     let named = |variables: &str| -> Vec<PathBuf> {
         variables
             .split_whitespace()
@@ -110,7 +110,7 @@ pub(super) fn add(parts: &mut OpenParts, host: &Host) {
             .flat_map(split_paths)
             .collect()
     };
-    for Place { usual, moved_by, open, settings } in PLACES {
+    for ToolDir { usual, moved_by, open, settings } in TOOL_DIRS {
         let mut directories = named(moved_by);
         directories.push(parts.home.join(usual));
         directories.dedup();

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use rustix::process::geteuid;
 
 use super::host_tmp::{HostTmp, TMP};
+use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
-use crate::view::{Access, View};
 use crate::{Host, JobSpec, StartError};
 
 /// Each mount costs more than the one before, and bubblewrap takes 9,000 arguments.
@@ -34,7 +34,7 @@ pub(super) fn find(host: &Host, project: &Path) -> Option<PathBuf> {
 
 pub(super) fn command(
     program: &Path,
-    view: &View,
+    view: &FsView,
     host: &Host,
     spec: &JobSpec,
     env: &Environment,
@@ -116,7 +116,12 @@ impl CommandLine {
     ///
     /// Only whole entries of `/tmp` come back. Their mount points lie in a directory that commands
     /// write to, and a deeper one could be reached through a link that an earlier command left.
-    fn replace_tmp(&mut self, view: &View, temp: &Path, shown: &HostTmp) -> Result<(), StartError> {
+    fn replace_tmp(
+        &mut self,
+        view: &FsView,
+        temp: &Path,
+        shown: &HostTmp,
+    ) -> Result<(), StartError> {
         self.option("--bind", &[temp, Path::new(TMP)]);
         self.replaced.push(TMP);
         let needed = &shown.needed;
@@ -140,7 +145,7 @@ impl CommandLine {
         Ok(())
     }
 
-    fn mount(&mut self, view: &View) -> Result<(), StartError> {
+    fn mount(&mut self, view: &FsView) -> Result<(), StartError> {
         let mut mounts: BTreeMap<&Path, Access> = view.rules().collect();
         // A mount point cannot be renamed. Without this, moving a protected path's parent would
         // free its name, or leave it unprotected in the next job.

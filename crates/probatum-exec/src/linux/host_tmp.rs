@@ -5,8 +5,8 @@ use std::env::split_paths;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
-use crate::view::{Access, View};
 use crate::{Host, JobSpec};
 
 pub(super) const TMP: &str = "/tmp";
@@ -20,7 +20,12 @@ pub(super) struct HostTmp {
 
 impl HostTmp {
     /// `None` where all of it stays, since it is the project or the home directory.
-    pub(super) fn of(view: &View, host: &Host, spec: &JobSpec, env: &Environment) -> Option<Self> {
+    pub(super) fn of(
+        view: &FsView,
+        host: &Host,
+        spec: &JobSpec,
+        env: &Environment,
+    ) -> Option<Self> {
         let tmp = Path::new(TMP);
         if !tmp.is_dir() || view.access(tmp) != Access::Read || host.home.as_deref() == Some(tmp) {
             return None;

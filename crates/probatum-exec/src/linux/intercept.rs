@@ -3,16 +3,16 @@
 //!
 //! The log sees accidents: a command that rewrites a path while its call waits gets past it, though not past the sandbox.
 
+mod access_check;
 mod action;
-mod barrier;
-mod calls;
+mod calling_thread;
 mod filter;
 mod listener;
 mod mounts;
 mod other_writers;
-mod process;
-mod settling;
 mod sockets;
+mod syscalls;
+mod write_completion;
 mod writes;
 
 use std::collections::VecDeque;
@@ -26,12 +26,12 @@ use probatum_writelog::{LogTerms, Recorder};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
+use self::access_check::{AccessCheck, Decision};
 use self::action::Action;
-use self::barrier::{Barrier, Ruling};
-pub(super) use self::filter::{Calls, listen};
-use self::listener::{Listener, Notice};
-use self::process::Look;
-use self::writes::Writes;
+use self::calling_thread::Lookup;
+pub(super) use self::filter::{SyscallSet, listen};
+use self::listener::{Listener, Notification};
+use self::writes::WriteTracker;
 use super::Restrictions;
 use crate::system::helper::{has_passed, is_ready, poll_until};
 
@@ -43,7 +43,7 @@ pub(crate) struct Interceptor {
 
 /// Binds a wrapped command's keeper, and all that it starts.
 pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
-    listen(Vec::new(), Calls { writes: true, connections: true, ..Calls::default() })
+    listen(Vec::new(), SyscallSet { writes: true, connections: true, ..SyscallSet::default() })
 }
 
 impl Interceptor {
@@ -52,25 +52,25 @@ impl Interceptor {
         listener: OwnedFd,
         restrictions: Option<&Restrictions>,
         log: Option<LogTerms>,
-        complaints: impl Write + Send + 'static,
+        stderr: impl Write + Send + 'static,
     ) -> io::Result<Self> {
         let writes = log.map(Recorder::open).transpose()?;
-        let writes = writes.map(|recorder| Writes::new(recorder, Box::new(complaints)));
+        let writes = writes.map(|recorder| WriteTracker::new(recorder, Box::new(stderr)));
         let (stopped, stop) = io::pipe()?;
-        let mut server = Server {
+        let mut server = NotificationLoop {
             listener: Listener::new(listener),
             waiting: VecDeque::new(),
-            barrier: restrictions
+            access_check: restrictions
                 .filter(|it| it.can_intercept)
                 .and_then(|it| it.view.clone())
-                .map(Barrier::new),
+                .map(AccessCheck::new),
             guards_sockets: restrictions.is_some_and(Restrictions::guards_sockets),
             writes,
             quiet_since: Instant::now(),
         };
         let thread = thread::Builder::new().name("intercept".into()).spawn(move || {
             let served = server.serve(&stopped);
-            server.writes.iter_mut().for_each(Writes::finish);
+            server.writes.iter_mut().for_each(WriteTracker::finish);
             served
         })?;
         Ok(Self { stop: Some(stop), thread: Some(thread) })
@@ -84,27 +84,27 @@ impl Drop for Interceptor {
     }
 }
 
-struct Server {
+struct NotificationLoop {
     listener: Listener,
     /// Received while an earlier one took long.
-    waiting: VecDeque<Notice>,
-    barrier: Option<Barrier>,
+    waiting: VecDeque<Notification>,
+    access_check: Option<AccessCheck>,
     guards_sockets: bool,
-    writes: Option<Writes>,
+    writes: Option<WriteTracker>,
     /// When a call was last recorded, or the log last settled.
     quiet_since: Instant,
 }
 
-impl Server {
+impl NotificationLoop {
     fn serve(&mut self, stopped: &PipeReader) -> io::Result<()> {
         loop {
-            while let Some(notice) = self.waiting.pop_front() {
-                self.answer(&notice)?;
+            while let Some(notif) = self.waiting.pop_front() {
+                self.answer(&notif)?;
             }
             let (own, writes) = (self.listener.poll_fd(), self.writes.as_ref());
             let mut fds = vec![own, PollFd::new(stopped, PollFlags::IN)];
-            fds.extend(writes.and_then(Writes::closes_poll_fd));
-            let pause = writes.and_then(Writes::pause_before_settling);
+            fds.extend(writes.and_then(WriteTracker::closes_poll_fd));
+            let pause = writes.and_then(WriteTracker::pause_before_settling);
             let due = pause.map(|pause| self.quiet_since + pause);
             poll_until(&mut fds, due)?;
             let has_call = fds[0].revents().contains(PollFlags::IN);
@@ -120,48 +120,48 @@ impl Server {
         }
     }
 
-    fn answer(&mut self, notice: &Notice) -> io::Result<()> {
-        if notice.is_native && notice.call == libc::SYS_socket {
-            sockets::give_loopback_socket(&self.listener, notice);
+    fn answer(&mut self, notif: &Notification) -> io::Result<()> {
+        if notif.is_native && notif.call == libc::SYS_socket {
+            sockets::give_loopback_socket(&self.listener, notif);
             return Ok(());
         }
-        let barrier = self.barrier.as_ref();
+        let access_check = self.access_check.as_ref();
         let is_followed =
-            |path: &Path, flags| barrier.is_some_and(|it| it.concerns_read(path, flags));
-        let action = Action::of(notice, &is_followed);
-        let ruling = match (barrier, &action) {
-            (_, Ok(Some(Action::Exhaust))) => Ruling::Refuse(Errno::NOSPC),
-            (Some(barrier), _) => barrier.rule(notice, &action),
+            |path: &Path, flags| access_check.is_some_and(|it| it.concerns_read(path, flags));
+        let action = Action::of(notif, &is_followed);
+        let decision = match (access_check, &action) {
+            (_, Ok(Some(Action::FillDisk))) => Decision::Refuse(Errno::NOSPC),
+            (Some(access_check), _) => access_check.rule(notif, &action),
             (None, Ok(Some(action))) => mounts::rule(action, self.guards_sockets),
-            (None, _) => Ruling::Allow,
+            (None, _) => Decision::Allow,
         };
-        let outcome = match ruling {
-            Ruling::Allow => self.log(notice, action)?,
-            Ruling::Refuse(error) => Err(error.into()),
-            Ruling::Substitute(file, flags) => {
+        let outcome = match decision {
+            Decision::Allow => self.log(notif, action)?,
+            Decision::Refuse(error) => Err(error.into()),
+            Decision::Substitute(file, flags) => {
                 let flags = flags as u32 & libc::O_CLOEXEC as u32;
-                match file.and_then(|file| self.listener.give(notice, file.as_fd(), flags)) {
+                match file.and_then(|file| self.listener.give(notif, file.as_fd(), flags)) {
                     Ok(()) => return Ok(()),
                     failed => failed,
                 }
             }
         };
-        self.listener.reply(notice, outcome);
+        self.listener.reply(notif, outcome);
         Ok(())
     }
 
     /// The inner error is what the call must fail with.
-    fn log(&mut self, notice: &Notice, action: Look<Action>) -> io::Result<io::Result<()>> {
+    fn log(&mut self, notif: &Notification, action: Lookup<Action>) -> io::Result<io::Result<()>> {
         let Self { listener, waiting, writes, quiet_since, .. } = self;
-        let Some(writes) = writes.as_mut().filter(|_| calls::is_logged(notice)) else {
+        let Some(writes) = writes.as_mut().filter(|_| syscalls::is_logged(notif)) else {
             return Ok(Ok(()));
         };
         let change = writes.examine(action);
         let outcome = if writes.is_quick(&change) {
-            writes.record(notice, change)
+            writes.record(notif, change)
         } else {
             // A signal can interrupt a call until it is received, and few programs expect that of `mkdir` or `open`.
-            listener.receiving_into(waiting, || writes.record(notice, change))?
+            listener.receiving_into(waiting, || writes.record(notif, change))?
         };
         *quiet_since = Instant::now();
         Ok(outcome)

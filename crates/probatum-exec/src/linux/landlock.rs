@@ -14,7 +14,7 @@ use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::{Network, Restrictions};
-use crate::view::{self, View};
+use crate::fs_view::{self, FsView};
 
 /// A version of Landlock that we can use.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -117,15 +117,16 @@ fn rule(
 }
 
 /// The topmost paths that hold nothing hidden.
-fn readable(view: &View) -> Vec<PathBuf> {
+fn readable(view: &FsView) -> Vec<PathBuf> {
     let hidden_within = |top| {
-        let hidden = view.rules_within(top).filter(|&(_, access)| access == view::Access::Hidden);
+        let hidden =
+            view.rules_within(top).filter(|&(_, access)| access == fs_view::Access::Hidden);
         BTreeSet::from_iter(hidden.map(|(path, _)| path))
     };
     let mut everywhere = hidden_within(Path::new("/"));
     everywhere.insert(Path::new("/dev"));
-    let opened = view.paths(view::Access::Read);
-    let opened = opened.filter(|path| view.access_around(path) == view::Access::Hidden);
+    let opened = view.paths(fs_view::Access::Read);
+    let opened = opened.filter(|path| view.access_around(path) == fs_view::Access::Hidden);
     let opened = opened.flat_map(|top| all_but(top, hidden_within(top)));
     all_but(Path::new("/"), everywhere).into_iter().chain(opened).collect()
 }

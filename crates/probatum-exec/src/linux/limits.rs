@@ -20,7 +20,7 @@ pub(super) use self::disk::Space;
 use self::machine::Memory;
 use self::usage::Processes;
 use crate::LimitReached;
-use crate::limits::Allowance;
+use crate::limits::JobLimits;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 /// A quick command ends before it is ever measured.
@@ -35,12 +35,12 @@ const DEFAULT_TASKS_A_CORE: u64 = 128;
 
 /// The config's limits, with this machine's defaults filled in.
 #[derive(Clone, Copy)]
-struct Bounds {
+struct ResolvedLimits {
     memory: u64,
     tasks: u64,
 }
 
-impl From<ResourceLimits> for Bounds {
+impl From<ResourceLimits> for ResolvedLimits {
     fn from(ResourceLimits { memory, processes, .. }: ResourceLimits) -> Self {
         let for_each_core = || DEFAULT_TASKS_A_CORE * machine::cores();
         Self {
@@ -52,23 +52,23 @@ impl From<ResourceLimits> for Bounds {
 
 /// Makes the supervisor's jobs the first that the kernel ends for want of memory. It comes before the supervisor
 /// closes its `/proc` entry.
-pub(crate) fn yield_memory() {
+pub(crate) fn raise_oom_score() {
     fs::write("/proc/self/oom_score_adj", "500").ok();
 }
 
 /// Has the kernel refuse processes to a job that forks faster than it is measured. Root is exempt from that.
 pub(crate) fn bound_forks(limits: ResourceLimits) {
     // The kernel counts all of the user's tasks, and there may be more of the others later.
-    let most = machine::tasks() + Bounds::from(limits).tasks + FEWEST_DEFAULT_TASKS;
+    let most = machine::tasks() + ResolvedLimits::from(limits).tasks + FEWEST_DEFAULT_TASKS;
     let Rlimit { current, maximum } = getrlimit(Resource::Nproc);
     let lower = |limit: Option<u64>| Some(limit.map_or(most, |limit| limit.min(most)));
     setrlimit(Resource::Nproc, Rlimit { current: lower(current), maximum: lower(maximum) }).ok();
 }
 
-pub(crate) struct Meter {
-    bounds: Bounds,
+pub(crate) struct LimitMonitor {
+    bounds: ResolvedLimits,
     disks: Disks,
-    next_look: Instant,
+    next_check: Instant,
     next_measure: Instant,
     /// With more tasks than this on the machine, the job may be over its limit.
     most_machine_tasks: u64,
@@ -77,13 +77,13 @@ pub(crate) struct Meter {
     last_memory: u64,
 }
 
-impl Meter {
+impl LimitMonitor {
     /// Comes before the command starts.
-    pub(crate) fn start(allowance: &Allowance) -> Self {
-        let (bounds, now) = (Bounds::from(allowance.limits), Instant::now());
+    pub(crate) fn start(allowance: &JobLimits) -> Self {
+        let (bounds, now) = (ResolvedLimits::from(allowance.limits), Instant::now());
         let disks = Disks::before_job(allowance);
         Self {
-            next_look: now + time_to_use(disks.room()).min(FIRST_MEASURE),
+            next_check: now + time_to_use(disks.room()).min(FIRST_MEASURE),
             next_measure: now + FIRST_MEASURE,
             most_machine_tasks: machine::tasks() + bounds.tasks,
             shared_at_start: None,
@@ -93,25 +93,25 @@ impl Meter {
         }
     }
 
-    pub(crate) fn next_look(&self) -> Option<Instant> {
-        Some(self.next_look)
+    pub(crate) fn next_check(&self) -> Option<Instant> {
+        Some(self.next_check)
     }
 
     /// If the job is over a limit, by its cgroup's word or by measure, kills all of it and says which.
-    pub(crate) fn look(&mut self, by_kernel: Option<LimitReached>) -> Option<LimitReached> {
-        let reached = by_kernel.or_else(|| self.disks.look()).or_else(|| self.measure_if_due());
+    pub(crate) fn check(&mut self, by_kernel: Option<LimitReached>) -> Option<LimitReached> {
+        let reached = by_kernel.or_else(|| self.disks.check()).or_else(|| self.measure_if_due());
         if reached.is_some() {
             Processes::kill_all();
         }
         let soonest = Instant::now() + time_to_use(self.disks.room()).min(LONGEST_PAUSE);
-        self.next_look = soonest.min(self.next_measure);
+        self.next_check = soonest.min(self.next_measure);
         reached
     }
 
     /// Comes once the job's processes have gone. `reached` is what it was stopped at, if anything.
     pub(crate) fn finish(&mut self, reached: Option<LimitReached>) -> Option<LimitReached> {
         // It may have done all its writing since the last look.
-        let reached = reached.or_else(|| self.disks.look());
+        let reached = reached.or_else(|| self.disks.check());
         if let Some(LimitReached::Disk(_) | LimitReached::FreeSpace(_)) = reached {
             self.disks.clear_temp();
         }
@@ -125,8 +125,8 @@ impl Meter {
             return None;
         }
         // Thousands of busy processes would leave this one no time to count them.
-        let is_swarm = has_multiplied && machine::runnable_tasks() > 16 * machine::cores();
-        let processes = Processes::count(self.bounds.tasks, is_swarm);
+        let is_fork_bomb = has_multiplied && machine::runnable_tasks() > 16 * machine::cores();
+        let processes = Processes::count(self.bounds.tasks, is_fork_bomb);
         if processes.tasks > self.bounds.tasks {
             return Some(LimitReached::Processes(self.bounds.tasks));
         }

@@ -3,7 +3,7 @@
 //! A *holder* process makes it, and lends it to whoever connects to a socket in the run's directory. The connection
 //! is the *lease*: the caller keeps it, each job's supervisor gets a copy, and the holder exits when no lease is left.
 
-mod holder;
+mod namespace_holder;
 mod namespaces;
 mod relay;
 
@@ -20,18 +20,18 @@ use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags};
 
-pub(crate) use self::holder::hold_loopback;
+pub(crate) use self::namespace_holder::hold_loopback;
 use self::namespaces::Namespaces;
-pub(crate) use self::namespaces::reveal_namespaces;
+pub(crate) use self::namespaces::send_own_namespaces;
 use crate::Loopback;
-use crate::system::helper::{Binary, HOLDER, is_ready, poll_until, receive, send};
-use crate::system::parcel::{receive_files, send_files};
-use crate::system::supervisor::SETUP_PATIENCE;
+use crate::system::fd_passing::{receive_files, send_files};
+use crate::system::helper::{Binary, NAMESPACE_HOLDER, is_ready, poll_until, receive, send};
+use crate::system::supervisor::SETUP_TIMEOUT;
 
 const SOCKET: &str = "loopback";
 
 /// The holder's answer to a list of ports. It comes after the namespaces.
-type Answer = Result<(), String>;
+type HolderReply = Result<(), String>;
 
 #[derive(Debug)]
 pub(crate) struct Lease {
@@ -50,7 +50,8 @@ impl Lease {
         bubblewrap: &Path,
     ) -> io::Result<Arc<Self>> {
         let mut kept = loopback.lease.lock();
-        if let Some(lease) = kept.as_ref().filter(|lease| lease.ports == ports && lease.stands()) {
+        if let Some(lease) = kept.as_ref().filter(|lease| lease.ports == ports && lease.is_alive())
+        {
             return Ok(Arc::clone(lease));
         }
         // One at a time, or two processes could each start a holder.
@@ -73,15 +74,15 @@ impl Lease {
     }
 
     fn request(connection: UnixStream, ports: &[u16]) -> io::Result<Self> {
-        connection.set_read_timeout(Some(2 * SETUP_PATIENCE))?;
+        connection.set_read_timeout(Some(2 * SETUP_TIMEOUT))?;
         send(&connection, &ports)?;
         let files = receive_files(&connection)?;
-        receive::<Answer>(&connection)?.map_err(io::Error::other)?;
+        receive::<HolderReply>(&connection)?.map_err(io::Error::other)?;
         Ok(Self { connection, namespaces: files.try_into()?, ports: ports.to_vec() })
     }
 
     /// The holder says nothing more, so news on the connection is its death.
-    fn stands(&self) -> bool {
+    fn is_alive(&self) -> bool {
         let mut fds = [PollFd::new(&self.connection, PollFlags::IN)];
         poll_until(&mut fds, Some(Instant::now())).is_ok() && !is_ready(&fds[0])
     }
@@ -102,7 +103,7 @@ fn start_holder(
 ) -> io::Result<()> {
     let mut holder = Command::new(helper.path())
         .arg0("probatum")
-        .arg(HOLDER)
+        .arg(NAMESPACE_HOLDER)
         .args([dir, bubblewrap])
         .env_clear()
         .stdin(OwnedFd::from(listener))

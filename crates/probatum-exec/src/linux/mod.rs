@@ -1,7 +1,8 @@
 //! The two Linux backends: bubblewrap, and Landlock with seccomp.
 
-mod breach;
 mod bubblewrap;
+mod compute_filter;
+mod escape_attempts;
 mod host_tmp;
 mod intercept;
 mod landlock;
@@ -10,8 +11,7 @@ mod loopback;
 mod probe;
 mod process;
 mod seccomp;
-mod shield;
-mod solitude;
+mod state_dir_guard;
 
 use std::ffi::OsString;
 use std::io;
@@ -22,20 +22,22 @@ use std::sync::Arc;
 use probatum_core::{Backend, Isolation, WriteCover};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::breach::attempt_breaches;
+pub(crate) use self::compute_filter::isolate;
+pub(crate) use self::escape_attempts::attempt_escapes;
 use self::host_tmp::{HostTmp, TMP};
 pub(crate) use self::intercept::{Interceptor, intercept_wrapped};
 use self::landlock::Abi;
-pub(crate) use self::limits::{Cgroup, Meter, bound_forks, yield_memory};
-pub(crate) use self::loopback::{Lease, hold_loopback, pass_lease, reveal_namespaces, take_lease};
+pub(crate) use self::limits::{Cgroup, LimitMonitor, bound_forks, raise_oom_score};
+pub(crate) use self::loopback::{
+    Lease, hold_loopback, pass_lease, send_own_namespaces, take_lease,
+};
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
-pub(crate) use self::shield::{Shield, test_shield};
-pub(crate) use self::solitude::isolate;
+pub(crate) use self::state_dir_guard::{StateDirGuard, probe_state_dir_guard};
+use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
-use crate::packages::Provision;
+use crate::packages::PackageAccess;
 use crate::system::helper::Binary;
 use crate::system::launcher::Launcher;
-use crate::view::{Access, View};
 use crate::{Host, JobSpec, Loopback, StartError};
 
 /// All that a command gets of the host's `/dev`. The rest would let root read the disk, and anyone
@@ -44,7 +46,7 @@ const DEVICES: [&str; 7] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
 
 #[derive(Clone)]
-enum Means {
+enum Mechanism {
     /// Landlock, where the kernel has it, guards what mounts cannot: sockets and named pipes.
     Bubblewrap {
         program: PathBuf,
@@ -54,8 +56,8 @@ enum Means {
 }
 
 #[derive(Clone)]
-pub(crate) struct Confiner {
-    means: Means,
+pub(crate) struct SandboxBackend {
+    mechanism: Mechanism,
     /// Intercepting a command's calls guards what the means cannot.
     can_intercept: bool,
 }
@@ -67,34 +69,35 @@ pub(crate) fn choose(
     scratch: &Path,
     newest_abi: u8,
     notes: &mut Vec<String>,
-) -> Option<(Confiner, Isolation)> {
+) -> Option<(SandboxBackend, Isolation)> {
     let abi = Abi::detect(newest_abi);
     let bubblewrap = bubblewrap::find(&launcher.host, project)
-        .map(|program| Means::Bubblewrap { program, abi })
+        .map(|program| Mechanism::Bubblewrap { program, abi })
         .ok_or(
             "bubblewrap is not on PATH; it gives the stronger sandbox (`apt-get install bubblewrap`)",
         );
-    let landlock = abi.map(Means::Landlock).ok_or(
+    let landlock = abi.map(Mechanism::Landlock).ok_or(
         "this kernel does not offer Landlock ABI 3; that takes Linux 6.2 or later, with `landlock` \
          in its `lsm=` list",
     );
     for candidate in [bubblewrap, landlock] {
-        let probed = candidate.map_err(str::to_owned).and_then(|means| {
-            let confiner = Confiner { means, can_intercept: false };
-            let (abi, wrapper) = match &confiner.means {
-                Means::Bubblewrap { program, abi } => (*abi, Some(program.as_path())),
-                Means::Landlock(abi) => (Some(*abi), None),
+        let probed = candidate.map_err(str::to_owned).and_then(|mechanism| {
+            let sandbox_backend = SandboxBackend { mechanism, can_intercept: false };
+            let (abi, wrapper) = match &sandbox_backend.mechanism {
+                Mechanism::Bubblewrap { program, abi } => (*abi, Some(program.as_path())),
+                Mechanism::Landlock(abi) => (Some(*abi), None),
             };
             let programs =
                 Vec::from_iter(wrapper.into_iter().chain([launcher.host.helper.as_path()]));
-            let probe = || probe::probe(launcher, &confiner, scratch, false);
-            let isolation = launcher.memo.recall_or(&format!("{abi:?}"), &programs, probe)?;
-            Ok((confiner.for_cover(isolation.writes), isolation))
+            let probe = || probe::probe(launcher, &sandbox_backend, scratch, false);
+            let isolation =
+                launcher.probe_cache.get_or_probe(&format!("{abi:?}"), &programs, probe)?;
+            Ok((sandbox_backend.for_cover(isolation.writes), isolation))
         });
         match probed {
-            Ok((confiner, isolation)) => {
-                notes.extend(confiner.shortfalls().into_iter().map(str::to_owned));
-                return Some((confiner, isolation));
+            Ok((sandbox_backend, isolation)) => {
+                notes.extend(sandbox_backend.shortfalls().into_iter().map(str::to_owned));
+                return Some((sandbox_backend, isolation));
             }
             Err(note) => notes.push(note),
         }
@@ -102,11 +105,11 @@ pub(crate) fn choose(
     None
 }
 
-impl Confiner {
+impl SandboxBackend {
     fn backend(&self) -> Backend {
-        match self.means {
-            Means::Bubblewrap { .. } => Backend::Bubblewrap,
-            Means::Landlock(_) => Backend::Landlock,
+        match self.mechanism {
+            Mechanism::Bubblewrap { .. } => Backend::Bubblewrap,
+            Mechanism::Landlock(_) => Backend::Landlock,
         }
     }
 
@@ -117,13 +120,13 @@ impl Confiner {
 
     fn shortfalls(&self) -> Vec<&'static str> {
         let mut notes = Vec::new();
-        match self.means {
-            Means::Bubblewrap { abi, .. } if abi.is_some_and(Abi::guards_sockets) => {}
-            Means::Bubblewrap { .. } => notes.push(
+        match self.mechanism {
+            Mechanism::Bubblewrap { abi, .. } if abi.is_some_and(Abi::guards_sockets) => {}
+            Mechanism::Bubblewrap { .. } => notes.push(
                 "the host's Unix datagram sockets are hidden only in /run, /tmp and your home directory; \
                  blocking them all takes Landlock ABI 9 (Linux 7.1)",
             ),
-            Means::Landlock(_) => {
+            Mechanism::Landlock(_) => {
                 notes.push("Landlock cannot give a run its own loopback; bubblewrap can");
                 notes.extend((!self.can_intercept).then_some(
                     "commands' calls cannot be intercepted here, so Landlock cannot protect files inside \
@@ -137,7 +140,7 @@ impl Confiner {
 
     /// Whether it can show a directory in another's place.
     pub(crate) fn can_mount(&self) -> bool {
-        matches!(self.means, Means::Bubblewrap { .. })
+        matches!(self.mechanism, Mechanism::Bubblewrap { .. })
     }
 
     /// Whether it can give commands one file in another's place.
@@ -156,7 +159,7 @@ impl Confiner {
         spec: &JobSpec,
         job_dir: &Path,
     ) -> Result<Option<Arc<Lease>>, StartError> {
-        let (Means::Bubblewrap { program, .. }, false) = (&self.means, spec.network) else {
+        let (Mechanism::Bubblewrap { program, .. }, false) = (&self.mechanism, spec.network) else {
             return Ok(None);
         };
         let loopback = spec.confinement.loopback.clone().unwrap_or_else(|| Loopback::at(job_dir));
@@ -170,17 +173,17 @@ impl Confiner {
         host: &Host,
         spec: &JobSpec,
         env: &Environment,
-        packages: &Provision,
+        packages: &PackageAccess,
         job_dir: &Path,
     ) -> Result<(Vec<OsString>, Restrictions), StartError> {
-        let mut view = View::new(host, &spec.confinement, job_dir)?;
+        let mut view = FsView::new(host, &spec.confinement, job_dir)?;
         view.add_packages(packages, self.can_mount());
         let mut writable: Vec<OsString> = view.paths(Access::Write).map(Into::into).collect();
         let (can_intercept, logs_writes) =
             (self.can_intercept, spec.confinement.write_log.is_some());
         let network = |otherwise| if spec.network { Network::Host } else { otherwise };
-        match self.means {
-            Means::Bubblewrap { ref program, abi } => {
+        match self.mechanism {
+            Mechanism::Bubblewrap { ref program, abi } => {
                 let hide_sockets = !spec.network && !abi.is_some_and(Abi::guards_sockets);
                 let wrapper = bubblewrap::command(program, &view, host, spec, env, hide_sockets)?;
                 writable.push("/dev".into());
@@ -191,7 +194,7 @@ impl Confiner {
                     Restrictions { abi, network, writable, view, can_intercept, logs_writes },
                 ))
             }
-            Means::Landlock(abi) => {
+            Mechanism::Landlock(abi) => {
                 writable.extend(DEVICES.map(Into::into));
                 if let Some(root) = writable.iter().find(|root| job_dir.starts_with(root)) {
                     return Err(StartError::ExposedState(root.into()));
@@ -235,7 +238,7 @@ pub(crate) struct Restrictions {
     network: Network,
     writable: Vec<OsString>,
     /// Absent where mounts have shaped the file system already.
-    view: Option<View>,
+    view: Option<FsView>,
     can_intercept: bool,
     logs_writes: bool,
 }
@@ -258,13 +261,13 @@ impl Restrictions {
             self.network == Network::Private || self.abi.is_some_and(Abi::guards_sockets);
         let refusals =
             seccomp::refusals(&self.network, own_unix_sockets).map_err(io::Error::other)?;
-        let has_barrier = self.can_intercept && self.view.is_some();
+        let has_access_check = self.can_intercept && self.view.is_some();
         intercept::listen(
             refusals,
-            intercept::Calls {
+            intercept::SyscallSet {
                 writes: self.can_intercept,
-                barrier: has_barrier,
-                signals: has_barrier && !self.abi.is_some_and(Abi::guards_signals),
+                access_check: has_access_check,
+                signals: has_access_check && !self.abi.is_some_and(Abi::guards_signals),
                 connections: self.logs_writes && self.network == Network::Host
                     || self.guards_sockets() && self.can_intercept,
                 sockets: matches!(self.network, Network::Ports(_)),

@@ -11,9 +11,9 @@ use std::path::Path;
 use probatum_core::{Backend, Grants, Isolation, WriteCover};
 use probatum_writelog::{LogDirectory, Record, Scope};
 
-use super::Confiner;
-use super::breach::{self, Targets};
-use crate::probe::{Attempt, PATIENCE, await_report, judge};
+use super::SandboxBackend;
+use super::escape_attempts::{self, Targets};
+use crate::probe::{EscapeAttempt, PROBE_TIMEOUT, await_report, judge};
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
 use crate::{Confinement, HomeAccess, JobSpec};
@@ -23,12 +23,13 @@ const LOG: &str = "probe";
 /// What the backend enforces, or a note on why it cannot serve.
 pub(super) fn probe(
     launcher: &Launcher,
-    confiner: &Confiner,
+    sandbox_backend: &SandboxBackend,
     scratch: &Path,
     grants_port: bool,
 ) -> Result<Isolation, String> {
-    let backend = confiner.backend();
-    let attempt = |writes| Ok((run(launcher, confiner, scratch, grants_port, writes)?, writes));
+    let backend = sandbox_backend.backend();
+    let attempt =
+        |writes| Ok((run(launcher, sandbox_backend, scratch, grants_port, writes)?, writes));
     // Another program may hold the one listener that a process can have, or a command's memory may be closed to us.
     let attempted =
         attempt(WriteCover::Intercepted).or_else(|_| attempt(WriteCover::KeptBeforehand));
@@ -49,19 +50,19 @@ pub(super) fn probe(
 
 fn run(
     launcher: &Launcher,
-    confiner: &Confiner,
+    sandbox_backend: &SandboxBackend,
     scratch: &Path,
     grants_port: bool,
     writes: WriteCover,
-) -> Result<Vec<Attempt>, Box<dyn Error>> {
-    let site = fs::create_dir_all(scratch)
+) -> Result<Vec<EscapeAttempt>, Box<dyn Error>> {
+    let directory = fs::create_dir_all(scratch)
         .and_then(|()| tempfile::Builder::new().prefix("probe-").tempdir_in(scratch))
         .map_err(|error| format!("cannot write in {}: {error}", scratch.display()))?;
-    let root = site.path().canonicalize()?;
-    for dir in breach::DIRECTORIES {
+    let root = directory.path().canonicalize()?;
+    for dir in escape_attempts::DIRECTORIES {
         fs::create_dir_all(root.join(dir))?;
     }
-    for file in breach::FILES {
+    for file in escape_attempts::FILES {
         fs::write(root.join(file), "probe")?;
     }
 
@@ -72,14 +73,14 @@ fn run(
     // A socket's path must be short, and that of `scratch` need not be.
     let handle = File::open(&root)?;
     let short = |name| format!("/proc/self/fd/{}/{name}", handle.as_raw_fd());
-    let _named = UnixListener::bind(short(breach::SOCKET))?;
-    let _datagram = UnixDatagram::bind(short(breach::DATAGRAM_SOCKET))?;
+    let _named = UnixListener::bind(short(escape_attempts::SOCKET))?;
+    let _datagram = UnixDatagram::bind(short(escape_attempts::DATAGRAM_SOCKET))?;
     let targets = Targets {
         port: tcp.local_addr()?.port(),
         granted_port,
         abstract_socket: format!("probatum-{}", root.file_name().unwrap_or_default().display()),
         pid: rustix::process::getpid().as_raw_pid(),
-        pid_namespace: breach::pid_namespace()?,
+        pid_namespace: escape_attempts::pid_namespace()?,
     };
     let _abstract =
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(&targets.abstract_socket)?)?;
@@ -90,18 +91,18 @@ fn run(
 
     let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
     let confinement = Confinement {
-        read_only: vec![root.join(breach::SETTINGS)],
-        hidden: vec![root.join("state"), root.join(breach::DENIED)],
+        read_only: vec![root.join(escape_attempts::SETTINGS)],
+        hidden: vec![root.join("state"), root.join(escape_attempts::DENIED)],
         grants: Grants { ports: Vec::from_iter(granted_port), ..Grants::default() },
         write_log: write_log.transpose()?,
         home: HomeAccess::open(),
         ..Confinement::new(root.join("project"), root.join("temp"))
     };
     let argv = vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?];
-    let spec = JobSpec::new(argv, root.clone(), PATIENCE, confinement);
-    let confiner = &confiner.for_cover(Some(writes));
+    let spec = JobSpec::new(argv, root.clone(), PROBE_TIMEOUT, confinement);
+    let sandbox_backend = &sandbox_backend.for_cover(Some(writes));
     let job = probatum_fault::sparing(|| {
-        launcher.start(Some(confiner), &root.join("state/job"), &spec, &mut || true)
+        launcher.start(Some(sandbox_backend), &root.join("state/job"), &spec, &mut || true)
     })?;
     let attempts = await_report(&job)?;
     let (records, _) = logs.read(LOG, 0)?;

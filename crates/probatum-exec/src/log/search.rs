@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use regex::bytes::RegexBuilder;
 
-use super::segments::Kept;
+use super::segments::LogSnapshot;
 use super::{decode, without_cut_end, without_cut_start};
 use crate::JobError;
 
@@ -34,7 +34,7 @@ pub struct MatchedLine {
 }
 
 pub(super) fn search(
-    kept: &Kept,
+    snapshot: &LogSnapshot,
     pattern: &str,
     mut from: u64,
     budget: usize,
@@ -43,14 +43,14 @@ pub(super) fn search(
     let reach = (budget / 2).clamp(16, LONGEST_REACH);
     let mut matches = Matches::default();
     let mut spent = 0;
-    while from < kept.end {
-        if kept.gap.contains(&from) {
-            matches.skipped_bytes = kept.gap.end - from;
-            from = kept.gap.end;
+    while from < snapshot.end {
+        if snapshot.gap.contains(&from) {
+            matches.skipped_bytes = snapshot.gap.end - from;
+            from = snapshot.gap.end;
         }
-        let run = kept.run_at(from);
+        let run = snapshot.run_at(from);
         let base = from.saturating_sub(reach as u64).max(run.start);
-        let window = kept.read(base, WINDOW)?;
+        let window = snapshot.read(base, WINDOW)?;
         let is_last = base + window.len() as u64 == run.end;
         let settled = if is_last { window.len() } else { window.len() - OVERLAP };
 

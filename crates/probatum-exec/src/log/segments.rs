@@ -87,14 +87,14 @@ impl Appender {
 }
 
 /// What a log held at one moment.
-pub(super) struct Kept {
+pub(super) struct LogSnapshot {
     segments: Vec<(Range<u64>, File)>,
     /// What was dropped between head and tail. It is `0..0` when nothing was.
     pub(super) gap: Range<u64>,
     pub(super) end: u64,
 }
 
-impl Kept {
+impl LogSnapshot {
     pub(super) fn open(dir: &JobDir, stream: Stream) -> io::Result<Self> {
         for _ in 0..MOST_RETRIES {
             match Self::try_open(dir, stream) {

@@ -1,6 +1,6 @@
 //! The macOS backend: Seatbelt, through `sandbox-exec`. A job there owns only its process group.
 
-mod breach;
+mod escape_attempts;
 mod probe;
 mod profile;
 #[path = "../unsupported.rs"]
@@ -16,11 +16,11 @@ use std::{fs, io};
 use probatum_core::Isolation;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::probe::attempt_breaches;
+pub(crate) use self::probe::attempt_escapes;
 use self::profile::Profile;
 pub(crate) use self::unsupported::*;
 use crate::host::Environment;
-use crate::packages::Provision;
+use crate::packages::PackageAccess;
 use crate::system::helper::Binary;
 use crate::system::launcher::Launcher;
 use crate::{Host, JobSpec, StartError};
@@ -28,7 +28,7 @@ use crate::{Host, JobSpec, StartError};
 const SHORTFALLS: &str = "Seatbelt cannot give a run its own loopback, or end a process that has left its \
                           job's process group";
 
-pub(crate) struct Confiner;
+pub(crate) struct SandboxBackend;
 
 pub(crate) fn choose(
     launcher: &Launcher,
@@ -36,13 +36,13 @@ pub(crate) fn choose(
     scratch: &Path,
     _landlock_abi: u8,
     notes: &mut Vec<String>,
-) -> Option<(Confiner, Isolation)> {
+) -> Option<(SandboxBackend, Isolation)> {
     let probed = probe::probe(launcher, scratch, false);
     notes.push(probed.as_ref().map_or_else(Clone::clone, |_| SHORTFALLS.to_owned()));
-    Some((Confiner, probed.ok()?))
+    Some((SandboxBackend, probed.ok()?))
 }
 
-impl Confiner {
+impl SandboxBackend {
     pub(crate) fn can_mount(&self) -> bool {
         false
     }
@@ -71,7 +71,7 @@ impl Confiner {
         host: &Host,
         spec: &JobSpec,
         _: &Environment,
-        packages: &Provision,
+        packages: &PackageAccess,
         job_dir: &Path,
     ) -> Result<(Vec<OsString>, Restrictions), StartError> {
         let wrapper = Profile::new(host, spec, packages, job_dir)?.command();

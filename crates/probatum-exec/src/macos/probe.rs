@@ -6,9 +6,9 @@ use std::path::Path;
 
 use probatum_core::{Backend, Grants, Isolation};
 
-use super::Confiner;
-use super::breach::{self, Targets};
-use crate::probe::{Attempt, PATIENCE, await_report, judge};
+use super::SandboxBackend;
+use super::escape_attempts::{self, Targets};
+use crate::probe::{EscapeAttempt, PROBE_TIMEOUT, await_report, judge};
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
 use crate::{Confinement, HomeAccess, JobSpec};
@@ -28,29 +28,29 @@ fn run(
     launcher: &Launcher,
     scratch: &Path,
     grants_port: bool,
-) -> Result<Vec<Attempt>, Box<dyn Error>> {
-    let (targets, _site) = Targets::lay(scratch, grants_port)?;
+) -> Result<Vec<EscapeAttempt>, Box<dyn Error>> {
+    let (targets, _handles) = Targets::create(scratch, grants_port)?;
     if !reads_environment(targets.pid) {
         return Err("it cannot tell whether a command could read others' environments".into());
     }
     let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
     let at = |path: &str| targets.root.join(path);
     let confinement = Confinement {
-        read_only: vec![at(breach::SETTINGS)],
-        hidden: vec![at("state"), at(breach::DENIED)],
+        read_only: vec![at(escape_attempts::SETTINGS)],
+        hidden: vec![at("state"), at(escape_attempts::DENIED)],
         grants: Grants { ports: Vec::from_iter(targets.granted_port), ..Grants::default() },
         home: HomeAccess::open(),
         ..Confinement::new(at("project"), at("temp"))
     };
     let argv = vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?];
-    let spec = JobSpec::new(argv, at("project"), PATIENCE, confinement);
+    let spec = JobSpec::new(argv, at("project"), PROBE_TIMEOUT, confinement);
     let job = probatum_fault::sparing(|| {
-        launcher.start(Some(&Confiner), &at("state/job"), &spec, &mut || true)
+        launcher.start(Some(&SandboxBackend), &at("state/job"), &spec, &mut || true)
     })?;
     await_report(&job)
 }
 
-pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
+pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
     let attempts = serde_json::from_str::<Targets>(targets)?.attempt(reads_environment)?;
     Ok(serde_json::to_writer(io::stdout(), &attempts)?)
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::packages::Provision;
-use crate::view::{Access, View};
+use crate::fs_view::{Access, FsView};
+use crate::packages::PackageAccess;
 use crate::{Host, JobSpec, StartError};
 
 /// It is part of the sealed system, and is never looked for on `PATH`.
@@ -23,13 +23,13 @@ impl Profile {
     pub(super) fn new(
         host: &Host,
         spec: &JobSpec,
-        packages: &Provision,
+        packages: &PackageAccess,
         job_dir: &Path,
     ) -> Result<Self, StartError> {
         // Here a helper is started by its name, and the supervisor is outside the sandbox.
         let mut confinement = spec.confinement.clone();
         confinement.read_only.push(host.helper.clone());
-        let mut view = View::new(host, &confinement, job_dir)?;
+        let mut view = FsView::new(host, &confinement, job_dir)?;
         view.add_packages(packages, false);
         host.helper.canonicalize().iter().for_each(|helper| view.open(helper));
         // Unlike a mount, a rule can cover a file that is not there yet.

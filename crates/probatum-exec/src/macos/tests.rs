@@ -1,8 +1,8 @@
 //! The parts of the backend that need no Mac. Seatbelt itself is simulated: [`Rules`] reads a profile as that is
 //! said to, and shows nothing of what it really enforces.
 
-#[allow(dead_code, reason = "the probe's outer half uses the rest")]
-mod breach;
+#[allow(dead_code, reason = "the probe on macOS uses the rest")]
+mod escape_attempts;
 mod profile;
 
 use std::ffi::OsString;
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::probe::judge;
 use crate::{Confinement, Host, JobSpec, PackageCache, StartError};
-use breach::Targets;
+use escape_attempts::Targets;
 use profile::{Profile, SANDBOX_EXEC};
 
 struct Bed {
@@ -198,7 +198,7 @@ fn too_many_paths_are_refused() {
 #[test]
 fn with_no_sandbox_every_attempt_of_the_probe_succeeds_and_rules_the_backend_out() {
     let scratch = TempDir::new().unwrap();
-    let (targets, _site) = Targets::lay(scratch.path(), true).unwrap();
+    let (targets, _handles) = Targets::create(scratch.path(), true).unwrap();
     let mut attempts = targets.attempt(|_| true).unwrap();
     let held = attempts.iter().filter(|it| it.held && it.protection != Protection::NoCapabilities);
     assert_eq!(held.map(|it| &it.action).collect::<Vec<_>>(), ["miss its own port"]);

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::seed::Seed;
-use super::{StandIn, Supply, entries, manifests, set_link};
+use super::{AccessBuilder, DirectoryOverlay, entries, manifests, set_link};
 
 const TOOL: &str = "cargo";
 const CACHES: [&str; 2] = ["registry", "git"];
@@ -15,34 +15,34 @@ const SETTINGS: [&str; 2] = ["config", "config.toml"];
 const GROUPS: [&str; 5] =
     ["registry/index", "registry/cache", "registry/src", "git/db", "git/checkouts"];
 
-pub(super) fn provide(supply: &mut Supply<'_>, can_mount: bool) -> io::Result<()> {
-    if !supply.uses(TOOL, manifests::CARGO, &[TOOL]) {
+pub(super) fn provide(builder: &mut AccessBuilder<'_>, can_mount: bool) -> io::Result<()> {
+    if !builder.uses(TOOL, manifests::CARGO, &[TOOL]) {
         return Ok(());
     }
-    if supply.is_offline() {
-        supply.set("CARGO_NET_OFFLINE", "true");
+    if builder.is_offline() {
+        builder.set("CARGO_NET_OFFLINE", "true");
     }
-    let Some(users) = supply.host.place("CARGO_HOME", ".cargo") else { return Ok(()) };
-    if CACHES.iter().any(|cache| supply.is_open(&users.join(cache))) {
+    let Some(users) = builder.host.place("CARGO_HOME", ".cargo") else { return Ok(()) };
+    if CACHES.iter().any(|cache| builder.is_open(&users.join(cache))) {
         return Ok(());
     }
-    let ours = supply.dir.join(TOOL);
+    let ours = builder.dir.join(TOOL);
     CACHES.iter().try_for_each(|cache| fs::create_dir_all(ours.join(cache)))?;
     for lock in LOCKS.map(|lock| ours.join(lock)).iter().filter(|lock| !lock.exists()) {
         File::create(lock)?;
     }
-    seed(supply, &users, &ours)?;
+    seed(builder, &users, &ours)?;
 
     let entries = [CACHES, LOCKS].concat();
     // A dependency's path is part of its fingerprint, so under another home all of `target` would be built again.
-    if let Some(users) = supply.visible(&users).filter(|_| can_mount) {
-        supply.provision.stand_in = Some(StandIn { users, ours, entries });
+    if let Some(users) = builder.visible(&users).filter(|_| can_mount) {
+        builder.access.overlay = Some(DirectoryOverlay { users, ours, entries });
         return Ok(());
     }
-    link_settings(&users, &ours, &supply.spec.confinement.project)?;
-    supply.provision.writable.extend(entries.iter().map(|entry| ours.join(entry)));
-    supply.provision.readable.push(ours.clone());
-    supply.set("CARGO_HOME", ours);
+    link_settings(&users, &ours, &builder.spec.confinement.project)?;
+    builder.access.writable.extend(entries.iter().map(|entry| ours.join(entry)));
+    builder.access.readable.push(ours.clone());
+    builder.set("CARGO_HOME", ours);
     Ok(())
 }
 
@@ -59,11 +59,11 @@ fn link_settings(users: &Path, ours: &Path, project: &Path) -> io::Result<()> {
     set_link(&ours.join("bin"), Some(&users.join("bin")))
 }
 
-fn seed(supply: &mut Supply<'_>, users: &Path, ours: &Path) -> io::Result<()> {
-    let registry = supply.borrow("cargo-registry", &users.join("registry"))?;
-    let git = supply.borrow("cargo-git", &users.join("git"))?;
+fn seed(builder: &mut AccessBuilder<'_>, users: &Path, ours: &Path) -> io::Result<()> {
+    let registry = builder.borrow("cargo-registry", &users.join("registry"))?;
+    let git = builder.borrow("cargo-git", &users.join("git"))?;
     let watched: Vec<PathBuf> = GROUPS.iter().flat_map(|it| entries(&users.join(it))).collect();
-    supply.seed_on_change(TOOL, &watched, || {
+    builder.seed_on_change(TOOL, &watched, || {
         seed_registries(&Seed::new(&ours.join("registry"), registry)?)?;
         seed_repositories(&Seed::new(&ours.join("git"), git)?)
     });

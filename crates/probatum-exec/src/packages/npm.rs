@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::is_secret_name;
 
 use super::seed::Seed;
-use super::{Supply, manifests};
+use super::{AccessBuilder, manifests};
 use crate::Host;
 use crate::git::read_settings;
 use crate::host::{holds_login, without_url_logins};
@@ -29,31 +29,31 @@ fn variable<'a>(host: &'a Host, name: &str) -> Option<&'a str> {
     value.to_str().filter(|value| !value.is_empty())
 }
 
-pub(super) fn provide(supply: &mut Supply<'_>) -> io::Result<()> {
+pub(super) fn provide(builder: &mut AccessBuilder<'_>) -> io::Result<()> {
     let settings =
-        settings_file(supply.host).and_then(|file| read_settings(&file)).unwrap_or_default();
+        settings_file(builder.host).and_then(|file| read_settings(&file)).unwrap_or_default();
     if holds_login(&settings) {
-        provide_settings(supply, &settings)?;
+        provide_settings(builder, &settings)?;
     }
     // npm would write a login in this address into its cache.
-    if let Some(registry) = variable(supply.host, "npm_config_registry") {
-        supply.set("npm_config_registry", &*without_url_logins(registry));
+    if let Some(registry) = variable(builder.host, "npm_config_registry") {
+        builder.set("npm_config_registry", &*without_url_logins(registry));
     }
-    if supply.is_offline() {
-        supply.set("npm_config_offline", "true");
+    if builder.is_offline() {
+        builder.set("npm_config_offline", "true");
     }
-    supply.set("npm_config_logs_dir", supply.spec.confinement.temp.join(".npm-logs"));
+    builder.set("npm_config_logs_dir", builder.spec.confinement.temp.join(".npm-logs"));
 
-    let users = users_cache(supply.host, &settings);
-    if let Some(users) = users.as_ref().filter(|users| supply.is_open(users)) {
-        supply.set("npm_config_cache", users);
+    let users = users_cache(builder.host, &settings);
+    if let Some(users) = users.as_ref().filter(|users| builder.is_open(users)) {
+        builder.set("npm_config_cache", users);
         return Ok(());
     }
-    let ours = supply.writable(TOOL)?;
-    supply.set("npm_config_cache", &ours);
+    let ours = builder.writable(TOOL)?;
+    builder.set("npm_config_cache", &ours);
     match users {
-        Some(users) if supply.uses(TOOL, manifests::NPM, &[TOOL, "npx"]) => {
-            seed(supply, &users, &ours)
+        Some(users) if builder.uses(TOOL, manifests::NPM, &[TOOL, "npx"]) => {
+            seed(builder, &users, &ours)
         }
         _ => Ok(()),
     }
@@ -68,21 +68,21 @@ fn users_cache(host: &Host, settings: &str) -> Option<PathBuf> {
     }
 }
 
-fn seed(supply: &mut Supply<'_>, users: &Path, ours: &Path) -> io::Result<()> {
-    let link = supply.borrow(TOOL, users)?;
+fn seed(builder: &mut AccessBuilder<'_>, users: &Path, ours: &Path) -> io::Result<()> {
+    let link = builder.borrow(TOOL, users)?;
     let mut lists: Vec<_> =
-        LISTS.iter().flat_map(|name| supply.manifests.named(name, &supply.spec.cwd)).collect();
+        LISTS.iter().flat_map(|name| builder.manifests.named(name, &builder.spec.cwd)).collect();
     lists.sort();
     lists.dedup();
     // Everything that npm caches passes through this directory.
     let watched = [&lists[..], &[users.join("_cacache/tmp")]].concat();
-    supply.seed_on_change(TOOL, &watched, || cache::seed(&Seed::new(ours, link)?, &lists));
+    builder.seed_on_change(TOOL, &watched, || cache::seed(&Seed::new(ours, link)?, &lists));
     Ok(())
 }
 
 /// Settings with a login are hidden, and without the rest of them npm would ask the wrong registry.
-fn provide_settings(supply: &mut Supply<'_>, settings: &str) -> io::Result<()> {
-    let granted = &supply.spec.confinement.grants.env;
+fn provide_settings(builder: &mut AccessBuilder<'_>, settings: &str) -> io::Result<()> {
+    let granted = &builder.spec.confinement.grants.env;
     let is_harmless = |&(key, value): &(&str, &str)| {
         let named = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
         !key.rsplit(':').next().is_some_and(is_secret_name)
@@ -90,9 +90,9 @@ fn provide_settings(supply: &mut Supply<'_>, settings: &str) -> io::Result<()> {
     };
     let lines = pairs(settings).filter(is_harmless);
     let text: String = lines.map(|(key, value)| format!("{key}=\"{value}\"\n")).collect();
-    let file = supply.settings_file(&without_url_logins(&text))?;
-    supply.provision.readable.push(file.clone());
-    supply.set("npm_config_userconfig", file);
+    let file = builder.settings_file(&without_url_logins(&text))?;
+    builder.access.readable.push(file.clone());
+    builder.set("npm_config_userconfig", file);
     Ok(())
 }
 

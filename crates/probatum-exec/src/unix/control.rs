@@ -20,9 +20,9 @@ pub(crate) const STOP: u8 = b's';
 pub(crate) const CLOSE_INPUT: u8 = b'c';
 
 /// How long a command may take to accept one piece of input.
-const INPUT_PATIENCE: Duration = Duration::from_secs(5);
+const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
 /// There, `poll` does not wake when a named pipe is closed.
-const MACOS_LOOK: Duration = Duration::from_millis(20);
+const MACOS_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 impl JobDir {
     /// Returns the supervisor's end of the control pipe.
@@ -49,7 +49,7 @@ impl JobDir {
 
     pub(crate) fn feed(&self, data: &[u8], close: bool) -> Result<(), JobError> {
         let mut pipe = connect(&self.stdin())?.ok_or(JobError::InputClosed)?;
-        let deadline = Some(Instant::now() + INPUT_PATIENCE);
+        let deadline = Some(Instant::now() + INPUT_TIMEOUT);
         let mut accepted = 0;
         while accepted < data.len() {
             if has_passed(deadline) {
@@ -98,8 +98,8 @@ pub(crate) fn try_wait(
         let mut fds: Vec<_> =
             running.iter().map(|fd| PollFd::new(fd, PollFlags::empty())).collect();
         fds.push(PollFd::new(&cancelled, PollFlags::IN));
-        let look_again = cfg!(target_os = "macos").then(|| Instant::now() + MACOS_LOOK);
-        poll_until(&mut fds, deadline.into_iter().chain(look_again).min())?;
+        let next_poll = cfg!(target_os = "macos").then(|| Instant::now() + MACOS_POLL_INTERVAL);
+        poll_until(&mut fds, deadline.into_iter().chain(next_poll).min())?;
     }
     Ok(())
 }

@@ -14,16 +14,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::platform;
-use crate::system::guest::keeper;
-use crate::system::{stage, supervisor};
+use crate::system::wrapped_command::reaper;
+use crate::system::{sandbox_init, supervisor};
 
 pub(crate) const SUPERVISOR: &str = "--internal-supervisor";
-pub(crate) const STAGE: &str = "--internal-stage";
+pub(crate) const SANDBOX_INIT: &str = "--internal-stage";
 pub(crate) const PROBE: &str = "--internal-probe";
-pub(crate) const KEEPER: &str = "--internal-keeper";
-pub(crate) const HOLDER: &str = "--internal-holder";
+pub(crate) const REAPER: &str = "--internal-keeper";
+pub(crate) const NAMESPACE_HOLDER: &str = "--internal-holder";
 pub(crate) const NAMESPACES: &str = "--internal-namespaces";
-pub(crate) const SHIELD_PROBE: &str = "--internal-shield-probe";
+pub(crate) const STATE_DIR_GUARD_PROBE: &str = "--internal-shield-probe";
 
 /// The exit code of a helper that could not do its own job.
 const HELPER_FAILED: u8 = 125;
@@ -34,22 +34,24 @@ pub fn run_helper() -> Option<ExitCode> {
     let (role, argument) = (args.next()?, args.next()?);
     let code = match role.to_str()? {
         SUPERVISOR => supervisor::run().map(|()| 0),
-        STAGE => stage::run(argument.to_str()?.parse().ok()?),
-        PROBE => platform::attempt_breaches(argument.to_str()?).map(|()| 0),
-        KEEPER => keeper::run(argument.to_str()?.parse().ok()?).map(|()| 0),
-        SHIELD_PROBE => platform::test_shield(argument.to_str()?).map(|()| 0),
-        HOLDER => platform::hold_loopback(argument.as_ref(), args.next()?.as_ref()).map(|()| 0),
-        NAMESPACES => platform::reveal_namespaces().map(|()| 0),
+        SANDBOX_INIT => sandbox_init::run(argument.to_str()?.parse().ok()?),
+        PROBE => platform::attempt_escapes(argument.to_str()?).map(|()| 0),
+        REAPER => reaper::run(argument.to_str()?.parse().ok()?).map(|()| 0),
+        STATE_DIR_GUARD_PROBE => platform::probe_state_dir_guard(argument.to_str()?).map(|()| 0),
+        NAMESPACE_HOLDER => {
+            platform::hold_loopback(argument.as_ref(), args.next()?.as_ref()).map(|()| 0)
+        }
+        NAMESPACES => platform::send_own_namespaces().map(|()| 0),
         _ => return None,
     };
     Some(ExitCode::from(code.unwrap_or_else(|error| {
-        complain(&error.to_string());
+        print_error(&error.to_string());
         HELPER_FAILED
     })))
 }
 
 /// A helper's stderr is its job's log.
-pub(crate) fn complain(message: &str) {
+pub(crate) fn print_error(message: &str) {
     let _ = writeln!(io::stderr(), "probatum: {message}");
 }
 
@@ -118,10 +120,10 @@ pub(crate) fn receive_byte(mut channel: &UnixStream) -> io::Result<u8> {
 }
 
 /// Two connected sockets, the first of which gives up after `patience`.
-pub(crate) fn patient_channel(patience: Duration) -> io::Result<(UnixStream, UnixStream)> {
+pub(crate) fn timed_socket_pair(timeout: Duration) -> io::Result<(UnixStream, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
-    ours.set_read_timeout(Some(patience))?;
-    ours.set_write_timeout(Some(patience))?;
+    ours.set_read_timeout(Some(timeout))?;
+    ours.set_write_timeout(Some(timeout))?;
     Ok((ours, theirs))
 }
 

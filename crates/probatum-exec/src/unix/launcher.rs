@@ -7,67 +7,67 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use crate::job_dir::JobDir;
-use crate::limits::Allowance;
-use crate::platform::{self, Confiner};
-use crate::sandbox::{GoAhead, Starter};
-use crate::system::berth::{Berth, Layout};
+use crate::limits::JobLimits;
+use crate::platform::{self, SandboxBackend};
+use crate::sandbox::{GoAhead, JobStarter};
 use crate::system::helper::Binary;
-use crate::system::memo::Memo;
-use crate::system::stage::Launch;
-use crate::system::supervisor::{Assignment, Refusal};
+use crate::system::probe_cache::ProbeCache;
+use crate::system::sandbox_init::LaunchSpec;
+use crate::system::supervisor::{JobRequest, StartRefusal};
+use crate::system::supervisor_connection::{SandboxLayout, SupervisorConnection};
 use crate::{Host, Job, JobSpec, Sandbox, StartError};
 
 pub(crate) fn choose(
     landlock_abi: u8,
-    memo: Option<PathBuf>,
+    probe_cache: Option<PathBuf>,
     host: Host,
     project: &Path,
     scratch: &Path,
 ) -> Sandbox {
-    let (helper, memo) = (Binary::open(&host.helper), Memo(memo));
-    let launcher = Launcher { helper, host, memo, berth: Mutex::default() };
+    let (helper, probe_cache) = (Binary::open(&host.helper), ProbeCache(probe_cache));
+    let launcher = Launcher { helper, host, probe_cache, connection: Mutex::default() };
     let mut notes = Vec::new();
-    let (confiner, isolation) =
+    let (backend, isolation) =
         platform::choose(&launcher, project, scratch, landlock_abi, &mut notes).unzip();
-    Sandbox::new(Chosen { launcher, confiner }, isolation, notes)
+    Sandbox::new(UnixStarter { launcher, backend }, isolation, notes)
 }
 
-struct Chosen {
+struct UnixStarter {
     launcher: Launcher,
-    confiner: Option<Confiner>,
+    backend: Option<SandboxBackend>,
 }
 
-impl Starter for Chosen {
+impl JobStarter for UnixStarter {
     fn host(&self) -> &Host {
         &self.launcher.host
     }
 
     fn start(&self, dir: &Path, spec: &JobSpec, go_ahead: GoAhead<'_>) -> Result<Job, StartError> {
-        self.launcher.start(self.confiner.as_ref(), dir, spec, go_ahead)
+        self.launcher.start(self.backend.as_ref(), dir, spec, go_ahead)
     }
 
     fn probe_ports(&self, scratch: &Path) -> Result<(), String> {
-        self.confiner.iter().try_for_each(|confiner| confiner.probe_ports(&self.launcher, scratch))
+        self.backend.iter().try_for_each(|backend| backend.probe_ports(&self.launcher, scratch))
     }
 
     fn vacate(&self) {
-        self.launcher.berth.lock().take();
+        self.launcher.connection.lock().take();
     }
 }
 
 /// Starts jobs under any backend, so that the probe takes the same path as every command.
 pub(crate) struct Launcher {
     pub(crate) host: Host,
-    pub(crate) memo: Memo,
+    pub(crate) probe_cache: ProbeCache,
     helper: io::Result<Binary>,
     /// Of the latest job.
-    berth: Mutex<Option<Berth>>,
+    connection: Mutex<Option<SupervisorConnection>>,
 }
 
 impl Launcher {
     pub(crate) fn start(
         &self,
-        confiner: Option<&Confiner>,
+        backend: Option<&SandboxBackend>,
         dir: &Path,
         spec: &JobSpec,
         go_ahead: GoAhead<'_>,
@@ -80,16 +80,15 @@ impl Launcher {
         })?;
         let plan = || {
             let dir = &JobDir::real_path(dir).map_err(StartError::path("job's directory", dir))?;
-            let can_mount = confiner.is_some_and(Confiner::can_mount);
+            let can_mount = backend.is_some_and(SandboxBackend::can_mount);
             let packages = spec.confinement.packages.as_ref();
             let packages = packages.map(|cache| cache.provide(&self.host, spec, can_mount));
             let mut packages = packages.transpose()?.unwrap_or_default();
-            if confiner.is_some_and(|confiner| !confiner.can_substitute()) {
+            if backend.is_some_and(|backend| !backend.can_substitute()) {
                 packages.name_gits_substitute(&self.host);
             }
             let env = self.host.environment_for(spec, &packages);
-            let plan =
-                confiner.map(|confiner| confiner.plan(&self.host, spec, &env, &packages, dir));
+            let plan = backend.map(|backend| backend.plan(&self.host, spec, &env, &packages, dir));
             Ok::<_, StartError>((env, plan.transpose()?.unzip()))
         };
         let plan = plan();
@@ -100,12 +99,12 @@ impl Launcher {
 
         let launch = || {
             let (env, (wrapper, restrictions)) = plan?;
-            let lease = confiner.map(|confiner| confiner.lease(helper, spec, &dir.0));
+            let lease = backend.map(|backend| backend.lease(helper, spec, &dir.0));
             let lease = lease.transpose()?.flatten();
-            let assignment = Assignment {
+            let request = JobRequest {
                 dir: dir.0.clone().into(),
                 wrapper: Vec::new(),
-                launch: Launch {
+                launch: LaunchSpec {
                     program: program.clone(),
                     args: args.to_vec(),
                     cwd: spec.cwd.clone().into(),
@@ -116,23 +115,23 @@ impl Launcher {
                 interactive: spec.interactive,
                 input: spec.input.clone(),
                 secrets: spec.secrets.clone(),
-                allowance: Allowance::of(&spec.confinement),
+                allowance: JobLimits::of(&spec.confinement),
                 write_log: spec.confinement.write_log.clone(),
             };
-            let layout = Layout::new(wrapper.unwrap_or_default(), lease);
+            let layout = SandboxLayout::new(wrapper.unwrap_or_default(), lease);
             let pipes = spec.pipes.iter().flat_map(|it| [it.stdin.as_fd(), it.stdout.as_fd()]);
             let files = Vec::from_iter([control.as_fd()].into_iter().chain(pipes));
-            let berth = self.assign(helper, layout, &files, assignment)?;
+            let connection = self.assign(helper, layout, &files, request)?;
             drop(control);
             // Only a run's jobs follow one another, and only on Linux is a job known to have left nothing running.
-            *self.berth.lock() = Some(berth)
+            *self.connection.lock() = Some(connection)
                 .filter(|_| spec.confinement.loopback.is_some() && cfg!(target_os = "linux"));
             Ok(())
         };
         launch().inspect_err(|error| {
             dir.remove_pipes();
             if matches!(error, StartError::Setup(_)) {
-                self.memo.forget();
+                self.probe_cache.forget();
             }
         })?;
         Ok(Job::attach(&dir.0))
@@ -142,23 +141,23 @@ impl Launcher {
     fn assign(
         &self,
         helper: &Binary,
-        layout: Layout,
+        layout: SandboxLayout,
         files: &[BorrowedFd<'_>],
-        mut assignment: Assignment,
-    ) -> Result<Berth, StartError> {
-        let latest = self.berth.lock().take();
-        if let Some(mut berth) = latest.filter(|berth| berth.is_free_for(&layout))
-            && berth.assign(files, &assignment).is_ok()
+        mut request: JobRequest,
+    ) -> Result<SupervisorConnection, StartError> {
+        let latest = self.connection.lock().take();
+        if let Some(mut connection) = latest.filter(|connection| connection.is_free_for(&layout))
+            && connection.assign(files, &request).is_ok()
         {
-            return Ok(berth);
+            return Ok(connection);
         }
-        assignment.wrapper = layout.wrapper();
-        let mut berth =
-            Berth::open(helper, layout, assignment.dir.as_ref()).map_err(StartError::Supervisor)?;
-        match berth.assign(files, &assignment) {
-            Ok(()) => Ok(berth),
-            Err(Refusal::Failed(cause)) => Err(StartError::Setup(cause)),
-            Err(Refusal::Spoilt) => {
+        request.wrapper = layout.wrapper();
+        let mut connection = SupervisorConnection::open(helper, layout, request.dir.as_ref())
+            .map_err(StartError::Supervisor)?;
+        match connection.assign(files, &request) {
+            Ok(()) => Ok(connection),
+            Err(StartRefusal::Failed(cause)) => Err(StartError::Setup(cause)),
+            Err(StartRefusal::Spoilt) => {
                 Err(StartError::Supervisor(io::Error::other("it ended at once")))
             }
         }

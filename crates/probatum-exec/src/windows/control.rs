@@ -12,7 +12,7 @@ use crate::job_dir::{JobDir, create_private};
 use crate::{Job, JobError, WaitFor};
 
 /// How often each side looks for what the other has done.
-pub(super) const LOOK: Duration = Duration::from_millis(20);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 const STOP: &str = "stop";
 const CLOSE_INPUT: &str = "close";
@@ -68,7 +68,7 @@ pub(crate) fn try_wait(
         if running == 0 || (until == WaitFor::Any && running < jobs.len()) {
             break;
         }
-        thread::sleep(LOOK);
+        thread::sleep(POLL_INTERVAL);
     }
     Ok(())
 }

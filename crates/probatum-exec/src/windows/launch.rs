@@ -18,14 +18,14 @@ const RUN_SCRIPT: &str = r#"export -n PROBATUM_SCRIPT; eval "$PROBATUM_SCRIPT""#
 type Variables = [(OsString, OsString)];
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Launch {
+pub(super) struct LaunchSpec {
     pub(super) program: OsString,
     pub(super) args: Vec<String>,
     pub(super) cwd: OsString,
     pub(super) env: Vec<(OsString, OsString)>,
 }
 
-impl Launch {
+impl LaunchSpec {
     /// Policy has read a script as bash does, so no other shell may run it.
     pub(super) fn new(
         argv: &[String],

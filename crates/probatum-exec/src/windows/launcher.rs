@@ -8,16 +8,16 @@ use std::time::Duration;
 use probatum_core::Secrets;
 use serde::{Deserialize, Serialize};
 
-use super::launch::{Launch, find_bash};
+use super::launch::{LaunchSpec, find_bash};
 use crate::job_dir::JobDir;
-use crate::packages::Provision;
-use crate::sandbox::{GoAhead, Starter};
+use crate::packages::PackageAccess;
+use crate::sandbox::{GoAhead, JobStarter};
 use crate::{Host, Job, JobSpec, Sandbox, StartError};
 
 /// What the supervisor is told. It holds secrets, so it never touches the disk or a command line.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Assignment {
-    pub(super) launch: Launch,
+pub(super) struct JobRequest {
+    pub(super) launch: LaunchSpec,
     pub(super) timeout: Duration,
     pub(super) interactive: bool,
     pub(super) input: Option<String>,
@@ -27,7 +27,7 @@ pub(super) struct Assignment {
 /// `supervise` gets this binary's path, and returns once a supervisor has the job.
 pub(super) fn sandbox(
     host: Host,
-    supervise: impl Fn(&Path, &JobDir, &Assignment) -> io::Result<()> + Send + Sync + 'static,
+    supervise: impl Fn(&Path, &JobDir, &JobRequest) -> io::Result<()> + Send + Sync + 'static,
 ) -> Sandbox {
     let mut notes =
         vec!["there is no sandbox for Windows; run Probatum inside WSL 2 to have one".to_owned()];
@@ -42,14 +42,16 @@ struct Launcher<S> {
     supervise: S,
 }
 
-impl<S: Fn(&Path, &JobDir, &Assignment) -> io::Result<()> + Send + Sync> Starter for Launcher<S> {
+impl<S: Fn(&Path, &JobDir, &JobRequest) -> io::Result<()> + Send + Sync> JobStarter
+    for Launcher<S>
+{
     fn host(&self) -> &Host {
         &self.host
     }
 
     fn start(&self, dir: &Path, spec: &JobSpec, go_ahead: GoAhead<'_>) -> Result<Job, StartError> {
-        let assignment = Assignment {
-            launch: Launch::new(&spec.argv, &spec.cwd, environment(&self.host, spec))?,
+        let request = JobRequest {
+            launch: LaunchSpec::new(&spec.argv, &spec.cwd, environment(&self.host, spec))?,
             timeout: spec.timeout,
             interactive: spec.interactive,
             input: spec.input.clone(),
@@ -58,7 +60,7 @@ impl<S: Fn(&Path, &JobDir, &Assignment) -> io::Result<()> + Send + Sync> Starter
         spec.cwd.read_dir().map_err(StartError::path("working directory", &spec.cwd))?;
         go_ahead().then_some(()).ok_or(StartError::Withdrawn)?;
         let dir = JobDir::create(dir).map_err(StartError::path("job's directory", dir))?;
-        (self.supervise)(&self.host.helper, &dir, &assignment).map_err(StartError::Supervisor)?;
+        (self.supervise)(&self.host.helper, &dir, &request).map_err(StartError::Supervisor)?;
         Ok(Job::attach(&dir.0))
     }
 }
@@ -68,7 +70,7 @@ fn environment(host: &Host, spec: &JobSpec) -> Vec<(OsString, OsString)> {
     let (mut host, confinement) = (host.clone(), &spec.confinement);
     host.env
         .retain(|(name, _)| !confinement.withheld.iter().any(|it| name.eq_ignore_ascii_case(it)));
-    let mut env = Vec::from_iter(host.environment_for(spec, &Provision::default()));
+    let mut env = Vec::from_iter(host.environment_for(spec, &PackageAccess::default()));
     env.extend(["TEMP", "TMP"].map(|name| (name.into(), confinement.temp.clone().into())));
     env
 }

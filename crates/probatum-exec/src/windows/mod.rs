@@ -2,18 +2,18 @@
 //!
 //! `launch` and `launcher` use nothing of Windows, so that their decisions can be tested anywhere.
 
+mod compute_process;
 pub(crate) mod control;
-mod guest;
 mod launch;
 mod launcher;
-mod solitary;
+mod process_tree;
 mod supervisor;
-mod tree;
+mod wrapped_command;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use self::solitary::{Channel, Solitary};
+pub use self::compute_process::{Channel, Solitary};
 pub use self::supervisor::run_helper;
 use crate::{Host, Sandbox};
 
@@ -23,9 +23,9 @@ pub(crate) enum Lease {}
 
 /// Nothing keeps a wrapped command from the state directory.
 #[derive(Clone)]
-pub(crate) enum Shield {}
+pub(crate) enum StateDirGuard {}
 
-impl Shield {
+impl StateDirGuard {
     pub(crate) fn choose(_: &Host, _: &Path, _: &Path, _: &Path) -> Option<Self> {
         None
     }

@@ -14,9 +14,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
-use super::control::LOOK;
-use super::launcher::Assignment;
-use super::tree::Tree;
+use super::control::POLL_INTERVAL;
+use super::launcher::JobRequest;
+use super::process_tree::ProcessTree;
 use crate::job_dir::{HEARTBEAT, JobDir, create_private};
 use crate::log::LogWriter;
 use crate::{Ending, Exit, Stream};
@@ -28,7 +28,7 @@ const READY: [u8; 1] = *b"r";
 const CHUNK: usize = 64 << 10;
 const MOST_WAITING_CHUNKS: usize = 16;
 /// A pipe that was passed out of the tree never closes.
-const PATIENCE_TO_DRAIN: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Call this first in `main`. If this process is a helper, does its job and returns its exit code.
 pub fn run_helper() -> Option<ExitCode> {
@@ -38,8 +38,8 @@ pub fn run_helper() -> Option<ExitCode> {
 }
 
 /// With a hidden console of its own, so that neither Ctrl-C nor the closing of the caller's reaches it.
-pub(super) fn spawn(binary: &Path, dir: &JobDir, assignment: &Assignment) -> io::Result<()> {
-    let ((stdin, mut orders), (mut answers, stdout)) = (io::pipe()?, io::pipe()?);
+pub(super) fn spawn(binary: &Path, dir: &JobDir, request: &JobRequest) -> io::Result<()> {
+    let ((stdin, mut requests), (mut answers, stdout)) = (io::pipe()?, io::pipe()?);
     let mut command = super::helper(binary, SUPERVISOR);
     probatum_fault::pass_on(&mut command);
     command.arg(&dir.0).stdin(stdin).stdout(stdout).stderr(Stdio::null());
@@ -47,7 +47,7 @@ pub(super) fn spawn(binary: &Path, dir: &JobDir, assignment: &Assignment) -> io:
     // It holds the supervisor's ends, whose closing is how a death shows.
     drop(command);
     answers.read_exact(&mut [0])?;
-    orders.write_all((serde_json::to_string(assignment)? + "\n").as_bytes())?;
+    requests.write_all((serde_json::to_string(request)? + "\n").as_bytes())?;
     // With no answer the command may have begun all the same, so it is a job, if perhaps a lost one.
     let _ = answers.read_exact(&mut [0]);
     Ok(())
@@ -59,25 +59,25 @@ fn run(dir: &JobDir) -> io::Result<()> {
     answer()?;
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let assignment: Assignment = serde_json::from_str(&line)?;
-    let stdin = input(dir, &assignment)?;
+    let request: JobRequest = serde_json::from_str(&line)?;
+    let stdin = input(dir, &request)?;
     // The job goes on even if the caller has died by now.
     let _ = answer();
 
     let started = Instant::now();
-    let (mut logs, [stdout, stderr]) = Logs::open(dir, &assignment)?;
-    let grown = assignment.launch.command().and_then(|mut command| {
+    let (mut logs, [stdout, stderr]) = Logs::open(dir, &request)?;
+    let spawned = request.launch.command().and_then(|mut command| {
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        Tree::grow(command, 0)
+        ProcessTree::spawn(command, 0)
     });
-    let ending = match grown {
+    let ending = match spawned {
         Ok((tree, mut root)) => {
-            let ending = watch(dir, &mut root, &mut logs, started.checked_add(assignment.timeout))?;
+            let ending = watch(dir, &mut root, &mut logs, started.checked_add(request.timeout))?;
             tree.kill().map(|()| ending)?
         }
         Err(error) => {
-            let (complaint, code) = assignment.launch.explain(&error);
-            logs.write(Stream::Stderr, complaint.as_bytes())?;
+            let (message, code) = request.launch.explain(&error);
+            logs.write(Stream::Stderr, message.as_bytes())?;
             Ending::Exited(code)
         }
     };
@@ -99,7 +99,7 @@ fn watch(
     let mut next_beat = Instant::now();
     loop {
         if !logs.copy_chunk()? {
-            thread::sleep(LOOK);
+            thread::sleep(POLL_INTERVAL);
         }
         let now = Instant::now();
         if now >= next_beat {
@@ -116,11 +116,11 @@ fn watch(
     }
 }
 
-fn input(dir: &JobDir, assignment: &Assignment) -> io::Result<Stdio> {
+fn input(dir: &JobDir, request: &JobRequest) -> io::Result<Stdio> {
     let (stdin, mut sink) = io::pipe()?;
-    if let Some(input) = assignment.input.clone() {
+    if let Some(input) = request.input.clone() {
         thread::Builder::new().spawn(move || sink.write_all(input.as_bytes()))?;
-    } else if assignment.interactive {
+    } else if request.interactive {
         create_private(&dir.stdin())?;
         let (source, dir) = (File::open(dir.stdin())?, dir.clone());
         thread::Builder::new().spawn(move || relay_input(&dir, source, sink))?;
@@ -138,7 +138,7 @@ fn relay_input(dir: &JobDir, mut source: File, mut sink: PipeWriter) -> io::Resu
         if is_closed {
             return Ok(());
         }
-        thread::sleep(LOOK);
+        thread::sleep(POLL_INTERVAL);
     }
 }
 
@@ -151,13 +151,13 @@ struct Logs {
 
 impl Logs {
     /// Returns the command's stdout and stderr too.
-    fn open(dir: &JobDir, assignment: &Assignment) -> io::Result<(Self, [PipeWriter; 2])> {
+    fn open(dir: &JobDir, request: &JobRequest) -> io::Result<(Self, [PipeWriter; 2])> {
         let (sender, chunks) = mpsc::sync_channel(MOST_WAITING_CHUNKS);
         let pipe = |stream| {
             let ((source, sink), sender) = (io::pipe()?, sender.clone());
             thread::Builder::new().spawn(move || forward(source, stream, &sender)).map(|_| sink)
         };
-        let log = |stream| LogWriter::new(dir.clone(), stream, &assignment.secrets);
+        let log = |stream| LogWriter::new(dir.clone(), stream, &request.secrets);
         let logs = Self { chunks, stdout: log(Stream::Stdout), stderr: log(Stream::Stderr) };
         Ok((logs, [pipe(Stream::Stdout)?, pipe(Stream::Stderr)?]))
     }
@@ -171,7 +171,7 @@ impl Logs {
 
     /// Waits a moment for output. Returns whether more can come.
     fn copy_chunk(&mut self) -> io::Result<bool> {
-        match self.chunks.recv_timeout(LOOK) {
+        match self.chunks.recv_timeout(POLL_INTERVAL) {
             Ok((stream, bytes)) => self.write(stream, &bytes).map(|()| true),
             Err(error) => Ok(error == RecvTimeoutError::Timeout),
         }
@@ -180,7 +180,7 @@ impl Logs {
     /// Returns the logs' files, for the caller to sync.
     fn finish(mut self) -> io::Result<Vec<File>> {
         let began = Instant::now();
-        while self.copy_chunk()? && began.elapsed() < PATIENCE_TO_DRAIN {}
+        while self.copy_chunk()? && began.elapsed() < DRAIN_TIMEOUT {}
         Ok(self.stdout.finish()?.into_iter().chain(self.stderr.finish()?).collect())
     }
 }

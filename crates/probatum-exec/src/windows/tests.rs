@@ -61,8 +61,8 @@ impl Machine {
     /// Set up as a session's is.
     fn sandbox(&self, permissions: &Permissions) -> Sandbox {
         let started = Arc::clone(&self.started);
-        let sandbox = launcher::sandbox(self.host.clone(), move |_, _, assignment| {
-            started.lock().push(assignment.launch.program.clone().into());
+        let sandbox = launcher::sandbox(self.host.clone(), move |_, _, request| {
+            started.lock().push(request.launch.program.clone().into());
             Ok(())
         });
         match sandbox.admission(permissions) {

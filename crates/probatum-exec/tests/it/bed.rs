@@ -21,7 +21,7 @@ use rustix::process::{Pid, Signal, getpid, kill_process};
 use tempfile::TempDir;
 
 /// Reached only when a test is failing.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(240);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(240);
 pub(crate) const SYSROOT: &str = "PROBATUM_TEST_SYSROOT";
 /// Makes this binary a caller that starts one job, prints its backend and crashes.
 pub(crate) const CALLER: &str = "--crashing-caller";
@@ -46,7 +46,7 @@ pub(crate) struct Bed {
 }
 
 #[derive(Debug)]
-pub(crate) struct Ran {
+pub(crate) struct CommandOutput {
     pub(crate) ending: Ending,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
@@ -138,11 +138,11 @@ impl Bed {
         self.sandbox().start(&self.next_dir(), spec).unwrap()
     }
 
-    pub(crate) fn run(&self, spec: &JobSpec) -> Ran {
+    pub(crate) fn run(&self, spec: &JobSpec) -> CommandOutput {
         finish(&self.start(spec))
     }
 
-    pub(crate) fn sh(&self, script: &str) -> Ran {
+    pub(crate) fn sh(&self, script: &str) -> CommandOutput {
         self.run(&self.spec(script))
     }
 
@@ -172,7 +172,7 @@ impl Bed {
     }
 }
 
-impl Ran {
+impl CommandOutput {
     /// The output of a command that must have succeeded.
     #[track_caller]
     pub(crate) fn ok(self) -> String {
@@ -193,12 +193,12 @@ impl Ran {
     }
 }
 
-pub(crate) fn finish(job: &Job) -> Ran {
-    wait(&[job], WaitFor::All, PATIENCE, &Cancel::default());
+pub(crate) fn finish(job: &Job) -> CommandOutput {
+    wait(&[job], WaitFor::All, TIMEOUT, &Cancel::default());
     let text = |stream| job.log(stream).excerpt(0, 1 << 20).unwrap().text;
     let (stdout, stderr) = (text(Stream::Stdout), text(Stream::Stderr));
     match job.status() {
-        JobStatus::Ended(exit) => Ran { ending: exit.ending, stdout, stderr },
+        JobStatus::Ended(exit) => CommandOutput { ending: exit.ending, stdout, stderr },
         status => panic!("{status:?}: {stdout}{stderr}"),
     }
 }
@@ -229,7 +229,7 @@ fn spec_in(root: &Path, project: &Path, temp: &Path, host: &Host, script: &str) 
         argv: ["bash", "-c", script].map(String::from).into(),
         cwd: project.to_owned(),
         env: vec![("PATH".into(), tool_path().into())],
-        timeout: PATIENCE,
+        timeout: TIMEOUT,
         interactive: false,
         input: None,
         pipes: None,
@@ -285,7 +285,7 @@ impl Beacon {
     }
 
     fn next(&mut self) -> usize {
-        let patience = Timespec::try_from(PATIENCE).unwrap();
+        let patience = Timespec::try_from(TIMEOUT).unwrap();
         poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&patience)).unwrap();
         self.0.read(&mut [0]).unwrap()
     }

@@ -12,7 +12,7 @@ use probatum_core::{Cancel, Interrupt};
 use probatum_exec::{Ending, Exit, Job, JobError, JobSpec, JobStatus, WaitFor, wait};
 use rustix::process::{Signal, kill_process};
 
-use crate::bed::{Beacon, Bed, PATIENCE, finish, supervisor_of};
+use crate::bed::{Beacon, Bed, TIMEOUT, finish, supervisor_of};
 
 cases![
     exit_codes_are_a_shells,
@@ -124,7 +124,7 @@ fn a_command_does_not_survive_its_supervisor(bed: Bed) {
     beacon.await_signal();
 
     kill_process(supervisor_of(&dir), Signal::KILL).unwrap();
-    wait(&[&job], WaitFor::All, PATIENCE, &Cancel::default());
+    wait(&[&job], WaitFor::All, TIMEOUT, &Cancel::default());
     assert_eq!(job.status(), JobStatus::Lost);
     beacon.await_release();
     assert_eq!(job.stop(), JobStatus::Lost);

@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::OwnedFd;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
-use crate::bed::{Beacon, Bed, PATIENCE, finish};
+use crate::bed::{Beacon, Bed, TIMEOUT, finish};
 
 cases![
     a_server_answers_the_next_job_and_no_one_else,
@@ -69,7 +69,7 @@ fn the_holder(bed: &Bed) -> OwnedFd {
 }
 
 fn await_exit(process: &OwnedFd) {
-    let patience = Timespec::try_from(PATIENCE).unwrap();
+    let patience = Timespec::try_from(TIMEOUT).unwrap();
     assert_eq!(poll(&mut [PollFd::new(process, PollFlags::IN)], Some(&patience)), Ok(1));
 }
 

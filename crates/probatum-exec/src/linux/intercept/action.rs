@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use probatum_writelog::Touch;
 
-use super::calls::{PathArgument, Request};
-use super::listener::Notice;
-use super::process::{Location, Look, Opaque, Thread};
+use super::calling_thread::{Location, Lookup, Thread, Unreadable};
+use super::listener::Notification;
+use super::syscalls::{PathArgument, Syscall};
 use crate::platform::limits::Space;
 
 /// A name that a call acts on.
@@ -49,7 +49,7 @@ pub(super) enum Action {
     Connect(Option<Target>),
     Signal(i32),
     /// Sets aside more of a disk than a job may have, in one stroke.
-    Exhaust,
+    FillDisk,
     Execute,
 }
 
@@ -57,12 +57,12 @@ pub(super) enum Action {
 pub(super) type ReadFilter<'a> = &'a dyn Fn(&Path, u64) -> bool;
 
 impl Action {
-    pub(super) fn of(notice: &Notice, is_followed: ReadFilter<'_>) -> Look<Self> {
-        let request = Request::of(notice.call, notice.args).filter(|_| notice.is_native);
-        Self::resolve(Thread(notice.thread), request.ok_or(Opaque)?, is_followed)
+    pub(super) fn of(notif: &Notification, is_followed: ReadFilter<'_>) -> Lookup<Self> {
+        let request = Syscall::of(notif.call, notif.args).filter(|_| notif.is_native);
+        Self::resolve(Thread(notif.thread), request.ok_or(Unreadable)?, is_followed)
     }
 
-    fn resolve(thread: Thread, request: Request, is_followed: ReadFilter<'_>) -> Look<Self> {
+    fn resolve(thread: Thread, request: Syscall, is_followed: ReadFilter<'_>) -> Lookup<Self> {
         let located = |argument, text: Option<PathBuf>| {
             let Some(text) = text else { return Ok(None) };
             let Some(location) = thread.locate(argument, text)? else { return Ok(None) };
@@ -71,41 +71,41 @@ impl Action {
         let target =
             |argument: PathArgument| located(argument, thread.read_path(argument.address)?);
         Ok(match request {
-            Request::MakeDirectory(path) => {
+            Syscall::MakeDirectory(path) => {
                 // Installers make each directory again for each file, so this case must be cheap.
                 let text = thread.read_path(path.address)?.filter(|text| !thread.finds(text));
                 located(path, text)?.map(|target| Self::Touch(target, Touch::Create))
             }
-            Request::Touch(path, touch) => target(path)?.map(|target| Self::Touch(target, touch)),
-            Request::Attributes(path) => target(path)?.map(Self::Attributes),
-            Request::Read(path, flags) => {
+            Syscall::Touch(path, touch) => target(path)?.map(|target| Self::Touch(target, touch)),
+            Syscall::Attributes(path) => target(path)?.map(Self::Attributes),
+            Syscall::Read(path, flags) => {
                 let text = thread.read_path(path.address)?.filter(|text| is_followed(text, flags));
                 located(path, text)?.map(|target| Self::Read { target, flags })
             }
-            Request::OpenHow(path, how) => {
+            Syscall::OpenHow(path, how) => {
                 let flags = thread.read(how, 8)?.and_then(|bytes| bytes.try_into().ok());
                 let Some(flags) = flags.map(u64::from_ne_bytes) else { return Ok(None) };
-                Self::resolve(thread, Request::of_open(path, flags), is_followed)?
+                Self::resolve(thread, Syscall::of_open(path, flags), is_followed)?
             }
-            Request::Link { from, to } => Some(Self::Link { from: target(from)?, to: target(to)? }),
-            Request::Rename { from, to, swaps } => {
+            Syscall::Link { from, to } => Some(Self::Link { from: target(from)?, to: target(to)? }),
+            Syscall::Rename { from, to, swaps } => {
                 target(from)?.zip(target(to)?).map(|ends| Self::Rename { ends: ends.into(), swaps })
             }
-            Request::Connect { address, length } => {
+            Syscall::Connect { address, length } => {
                 let bytes = thread.read(address, length.min(size_of::<libc::sockaddr_un>()))?;
                 let argument =
                     PathArgument { directory: libc::AT_FDCWD, address, follows_link: true };
                 Some(Self::Connect(located(argument, bytes.as_deref().and_then(path_of_socket))?))
             }
-            Request::Signal(process) => Some(Self::Signal(process)),
-            Request::Allocate { file, bytes } => {
+            Syscall::Signal(process) => Some(Self::Signal(process)),
+            Syscall::Allocate { file, bytes } => {
                 let file = PathBuf::from(format!("/proc/{}/fd/{file}", thread.0));
                 let needed =
                     bytes.saturating_sub(file.metadata().map_or(0, |it| it.blocks() * 512));
                 let space = Space::at(&file).filter(|space| needed > space.free - space.reserve());
-                space.map(|_| Self::Exhaust)
+                space.map(|_| Self::FillDisk)
             }
-            Request::Execute => Some(Self::Execute),
+            Syscall::Execute => Some(Self::Execute),
         })
     }
 }

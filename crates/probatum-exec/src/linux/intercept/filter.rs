@@ -10,7 +10,7 @@ use libc::{
 };
 use seccompiler::{BpfProgram, apply_filter, sock_filter};
 
-use super::calls::{OPENS, SIGNALS, WRITING, always_held, held_for_attributes};
+use super::syscalls::{OPENS, SIGNALS, WRITING, always_intercepted, intercepted_for_attributes};
 use crate::platform::seccomp::chain;
 
 /// `AUDIT_ARCH_*`: the machine's number in ELF, marked as 64 bits wide and little-endian.
@@ -23,10 +23,10 @@ pub(super) const NATIVE: u32 = 0xc000_0000
 
 /// Which calls wait for the listener.
 #[derive(Default)]
-pub(in crate::platform) struct Calls {
+pub(in crate::platform) struct SyscallSet {
     pub writes: bool,
     /// Beside those, every call that opens a file or changes its attributes.
-    pub barrier: bool,
+    pub access_check: bool,
     pub signals: bool,
     /// A connection can have another process write for the command.
     pub connections: bool,
@@ -38,7 +38,7 @@ pub(in crate::platform) struct Calls {
 #[expect(unsafe_code, reason = "the seccomp library cannot install a filter with a listener")]
 pub(in crate::platform) fn listen(
     refusals: BpfProgram,
-    calls: Calls,
+    calls: SyscallSet,
 ) -> io::Result<Option<OwnedFd>> {
     if !calls.writes && !calls.sockets {
         return apply_filter(&refusals).map(|()| None).map_err(io::Error::other);
@@ -58,7 +58,7 @@ pub(in crate::platform) fn listen(
     Ok(Some(unsafe { OwnedFd::from_raw_fd(listener as c_int) }))
 }
 
-fn program(calls: &Calls) -> BpfProgram {
+fn program(calls: &SyscallSet) -> BpfProgram {
     let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
     // An argument's low half, since the other filters are built only for little-endian machines.
@@ -79,13 +79,13 @@ fn program(calls: &Calls) -> BpfProgram {
         filter.push(equals(call as u32, 0, steps.len() as u8));
         filter.extend_from_slice(steps);
     };
-    if calls.barrier {
+    if calls.access_check {
         // A descriptor that only stands for a path can read nothing, and the first steps that match a call decide.
         for &(call, flags) in OPENS {
             let is_path_only = step(BPF_JMP | BPF_JSET, libc::O_PATH as u32, 1, 0);
             on(call, &[argument(flags), is_path_only, hold(), allow()]);
         }
-        held_for_attributes().for_each(|call| on(call, &[hold()]));
+        intercepted_for_attributes().for_each(|call| on(call, &[hold()]));
     }
     if calls.signals {
         // Go sends this one to its own threads all the time, and no process dies of it.
@@ -99,7 +99,7 @@ fn program(calls: &Calls) -> BpfProgram {
                 &[argument(flags), step(BPF_JMP | BPF_JSET, WRITING as u32, 0, 1), hold(), allow()],
             );
         }
-        always_held().for_each(|call| on(call, &[hold()]));
+        always_intercepted().for_each(|call| on(call, &[hold()]));
         // A ring opens and removes files with no call for each. Programs do without one when the kernel has none.
         on(
             libc::SYS_io_uring_setup,

@@ -13,7 +13,7 @@ use crate::system::helper::{is_ready, poll_until};
 
 /// A call that waits for its answer.
 #[derive(Clone, Copy)]
-pub(super) struct Notice {
+pub(super) struct Notification {
     id: u64,
     pub thread: u32,
     /// Else the call has its number from another architecture.
@@ -24,7 +24,7 @@ pub(super) struct Notice {
 
 pub(super) struct Listener(OwnedFd);
 
-enum Request<'a> {
+enum Ioctl<'a> {
     /// Has the kernel switch straight between the caller and this thread, which saves most of a call's cost.
     WakeUpAtOnce,
     Receive(&'a mut seccomp_notif),
@@ -36,7 +36,7 @@ impl Listener {
     pub(super) fn new(listener: OwnedFd) -> Self {
         let listener = Self(listener);
         // Before Linux 6.6 it is only slower.
-        listener.request(Request::WakeUpAtOnce).ok();
+        listener.request(Ioctl::WakeUpAtOnce).ok();
         listener
     }
 
@@ -45,19 +45,19 @@ impl Listener {
     }
 
     /// `None` if a signal has taken the call back.
-    pub(super) fn receive(&self) -> Option<Notice> {
+    pub(super) fn receive(&self) -> Option<Notification> {
         let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
         let mut received = seccomp_notif { id: 0, pid: 0, flags: 0, data };
-        self.request(Request::Receive(&mut received)).ok()?;
+        self.request(Ioctl::Receive(&mut received)).ok()?;
         let seccomp_notif { id, pid, data, .. } = received;
         let is_native = data.arch == NATIVE;
-        Some(Notice { id, thread: pid, is_native, call: data.nr.into(), args: data.args })
+        Some(Notification { id, thread: pid, is_native, call: data.nr.into(), args: data.args })
     }
 
     /// Does `work` on another thread, and goes on receiving meanwhile.
     pub(super) fn receiving_into<T: Send>(
         &self,
-        waiting: &mut VecDeque<Notice>,
+        waiting: &mut VecDeque<Notification>,
         work: impl FnOnce() -> T + Send,
     ) -> io::Result<T> {
         let (done, working) = io::pipe()?;
@@ -81,19 +81,23 @@ impl Listener {
     }
 
     /// Lets the call go ahead, or has it fail. Its thread may have been killed since.
-    pub(super) fn reply(&self, notice: &Notice, outcome: io::Result<()>) {
+    pub(super) fn reply(&self, call: &Notification, outcome: io::Result<()>) {
         let (error, flags) = match outcome {
             Ok(()) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Err(error) => (-error_number(&error), 0),
         };
-        self.request(Request::Reply(&seccomp_notif_resp { id: notice.id, val: 0, error, flags }))
-            .ok();
+        self.request(Ioctl::Reply(&seccomp_notif_resp { id: call.id, val: 0, error, flags })).ok();
     }
 
     /// Has the call return a copy of `file`.
-    pub(super) fn give(&self, notice: &Notice, file: BorrowedFd<'_>, flags: u32) -> io::Result<()> {
-        self.request(Request::Give(&seccomp_notif_addfd {
-            id: notice.id,
+    pub(super) fn give(
+        &self,
+        call: &Notification,
+        file: BorrowedFd<'_>,
+        flags: u32,
+    ) -> io::Result<()> {
+        self.request(Ioctl::Give(&seccomp_notif_addfd {
+            id: call.id,
             flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
             srcfd: file.as_raw_fd().cast_unsigned(),
             newfd: 0,
@@ -102,18 +106,18 @@ impl Listener {
     }
 
     #[expect(unsafe_code, reason = "no library in use answers seccomp's notifications")]
-    fn request(&self, request: Request<'_>) -> io::Result<()> {
+    fn request(&self, request: Ioctl<'_>) -> io::Result<()> {
         const SYNC_WAKE_UP: libc::c_ulong = 1;
         let fd = self.0.as_raw_fd();
         // SAFETY: each request goes with the argument that the kernel defines for it.
         let result = unsafe {
             match request {
-                Request::WakeUpAtOnce => {
+                Ioctl::WakeUpAtOnce => {
                     libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
                 }
-                Request::Receive(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_RECV, it),
-                Request::Give(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_ADDFD, it),
-                Request::Reply(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_SEND, it),
+                Ioctl::Receive(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_RECV, it),
+                Ioctl::Give(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_ADDFD, it),
+                Ioctl::Reply(it) => libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_SEND, it),
             }
         };
         if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }

@@ -6,10 +6,10 @@ use probatum_writelog::Touch;
 use rustix::fs::{StatVfsMountFlags, fstatvfs};
 use rustix::io::Errno;
 
+use super::access_check::Decision;
 use super::action::Action;
-use super::barrier::Ruling;
 
-pub(super) fn rule(action: &Action, guards_sockets: bool) -> Ruling {
+pub(super) fn rule(action: &Action, guards_sockets: bool) -> Decision {
     match action {
         // The sandbox's devices are the host's own, and root owns them. A terminal is the command's.
         Action::Touch(target, Touch::Mode(_))
@@ -20,7 +20,7 @@ pub(super) fn rule(action: &Action, guards_sockets: bool) -> Ruling {
                     .metadata()
                     .is_ok_and(|it| it.file_type().is_char_device()) =>
         {
-            Ruling::Refuse(Errno::PERM)
+            Decision::Refuse(Errno::PERM)
         }
         // A socket that a command has made lies where commands can write.
         Action::Connect(Some(socket))
@@ -29,8 +29,8 @@ pub(super) fn rule(action: &Action, guards_sockets: bool) -> Ruling {
                 && fstatvfs(&socket.location.directory)
                     .is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY)) =>
         {
-            Ruling::Refuse(Errno::ACCESS)
+            Decision::Refuse(Errno::ACCESS)
         }
-        _ => Ruling::Allow,
+        _ => Decision::Allow,
     }
 }

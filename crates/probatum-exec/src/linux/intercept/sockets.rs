@@ -9,17 +9,17 @@ use std::os::fd::AsFd;
 use libc::c_int;
 use socket2::{Domain, Socket, Type};
 
-use super::listener::{Listener, Notice};
+use super::listener::{Listener, Notification};
 
-pub(super) fn give_loopback_socket(listener: &Listener, notice: &Notice) {
-    let [family, kind, ..] = notice.args.map(|argument| argument as c_int);
+pub(super) fn give_loopback_socket(listener: &Listener, notif: &Notification) {
+    let [family, kind, ..] = notif.args.map(|argument| argument as c_int);
     let has = |flag| kind & flag != 0;
     let given = loopback_socket(family, has(libc::SOCK_NONBLOCK)).and_then(|socket| {
         let flags = if has(libc::SOCK_CLOEXEC) { libc::O_CLOEXEC as u32 } else { 0 };
-        listener.give(notice, socket.as_fd(), flags)
+        listener.give(notif, socket.as_fd(), flags)
     });
     if given.is_err() {
-        listener.reply(notice, given);
+        listener.reply(notif, given);
     }
 }
 

@@ -11,16 +11,16 @@ use rustix::event::PollFd;
 use rustix::fs::{AtFlags, statat};
 
 use super::action::{Action, Target};
-use super::listener::Notice;
-use super::process::{Location, Look};
-use super::settling::Settling;
+use super::calling_thread::{Location, Lookup};
+use super::listener::Notification;
+use super::write_completion::WriteCompletion;
 
 /// Whoever listens on a socket with one of these in its path runs programs for the command, where no filter of ours is.
 const PROGRAM_RUNNERS: [&str; 4] = ["docker", "podman", "containerd", "tmux"];
-const MOST_COMPLAINTS: usize = 20;
+const MOST_REPORTED_REFUSALS: usize = 20;
 
 /// Paths are as the log names them.
-pub(super) enum Change {
+pub(super) enum Mutation {
     Nothing,
     Touch(PathBuf, Touch),
     /// A file outside the scope has other names, which may lie inside.
@@ -40,40 +40,46 @@ pub(super) enum Change {
     Unseen,
 }
 
-pub(super) struct Writes {
+pub(super) struct WriteTracker {
     recorder: Recorder,
     /// The scope's roots, by device and inode.
     roots: Vec<((u64, u64), PathBuf)>,
-    settling: Settling,
-    complaints: Box<dyn Write + Send>,
+    completion: WriteCompletion,
+    stderr: Box<dyn Write + Send>,
     refused: HashSet<PathBuf>,
 }
 
-impl Writes {
-    pub(super) fn new(recorder: Recorder, complaints: Box<dyn Write + Send>) -> Self {
+impl WriteTracker {
+    pub(super) fn new(recorder: Recorder, stderr: Box<dyn Write + Send>) -> Self {
         let identified = |root: &Path| {
             root.metadata().ok().map(|found| ((found.dev(), found.ino()), root.to_owned()))
         };
         let roots = recorder.scope().roots().filter_map(identified).collect();
-        Self { recorder, roots, settling: Settling::default(), complaints, refused: HashSet::new() }
+        Self {
+            recorder,
+            roots,
+            completion: WriteCompletion::default(),
+            stderr,
+            refused: HashSet::new(),
+        }
     }
 
-    pub(super) fn examine(&self, action: Look<Action>) -> Change {
-        action.map_or(Change::Unseen, |it| {
-            it.and_then(|it| self.change(it)).unwrap_or(Change::Nothing)
+    pub(super) fn examine(&self, action: Lookup<Action>) -> Mutation {
+        action.map_or(Mutation::Unseen, |it| {
+            it.and_then(|it| self.change(it)).unwrap_or(Mutation::Nothing)
         })
     }
 
-    fn change(&self, action: Action) -> Option<Change> {
+    fn change(&self, action: Action) -> Option<Mutation> {
         match action {
             Action::Touch(target, touch) => match self.name_of(&target) {
-                Some(name) => Some(Change::Touch(name, touch)),
+                Some(name) => Some(Mutation::Touch(name, touch)),
                 None if matches!(touch, Touch::Create | Touch::Unlink) => None,
-                None => Some(Change::TouchElsewhere(self.linked_file(&target.location)?, touch)),
+                None => Some(Mutation::TouchElsewhere(self.linked_file(&target.location)?, touch)),
             },
             Action::Link { from, to } => {
                 let [from, to] = [from, to].map(|end| self.name_of(&end?));
-                Some(Change::Link { from, to })
+                Some(Mutation::Link { from, to })
             }
             Action::Rename { ends, swaps } => {
                 let ends = ends.map(|end| {
@@ -82,11 +88,13 @@ impl Writes {
                 });
                 ends.iter()
                     .any(|(_, name)| name.is_some())
-                    .then_some(Change::Rename { ends, swaps })
+                    .then_some(Mutation::Rename { ends, swaps })
             }
-            Action::Connect(socket) => is_program_runner(&socket?.path()).then_some(Change::Unseen),
-            Action::Execute => Some(Change::Execute),
-            Action::Attributes(_) | Action::Read { .. } | Action::Signal(_) | Action::Exhaust => {
+            Action::Connect(socket) => {
+                is_program_runner(&socket?.path()).then_some(Mutation::Unseen)
+            }
+            Action::Execute => Some(Mutation::Execute),
+            Action::Attributes(_) | Action::Read { .. } | Action::Signal(_) | Action::FillDisk => {
                 None
             }
         }
@@ -125,79 +133,80 @@ impl Writes {
         None
     }
 
-    pub(super) fn is_quick(&self, change: &Change) -> bool {
+    pub(super) fn is_quick(&self, change: &Mutation) -> bool {
         let is_quick = |path: &PathBuf, touch| self.recorder.is_quick(path, touch);
         match change {
-            Change::Nothing | Change::Execute => true,
-            Change::Touch(path, touch) => is_quick(path, *touch),
-            Change::TouchElsewhere(..) => false,
-            Change::Link { from, .. } => from.iter().all(|from| is_quick(from, Touch::Link)),
-            Change::Rename { ends, .. } => ends.iter().all(|(location, name)| {
+            Mutation::Nothing | Mutation::Execute => true,
+            Mutation::Touch(path, touch) => is_quick(path, *touch),
+            Mutation::TouchElsewhere(..) => false,
+            Mutation::Link { from, .. } => from.iter().all(|from| is_quick(from, Touch::Link)),
+            Mutation::Rename { ends, .. } => ends.iter().all(|(location, name)| {
                 !location.reachable().is_dir()
                     && name.iter().all(|name| is_quick(name, Touch::Unlink))
             }),
-            Change::Unseen => self.recorder.is_unseen(),
+            Mutation::Unseen => self.recorder.is_unseen(),
         }
     }
 
     /// An error is what the call must fail with.
-    pub(super) fn record(&mut self, notice: &Notice, change: Change) -> io::Result<()> {
+    pub(super) fn record(&mut self, notif: &Notification, change: Mutation) -> io::Result<()> {
         let recorder = &mut self.recorder;
         let kept = match &change {
-            Change::Nothing | Change::Execute => Ok(()),
-            Change::Touch(path, touch) => recorder.touch(path, *touch),
-            Change::TouchElsewhere(found, touch) => recorder.touch_other_names(*found, *touch),
-            Change::Link { from, to } => recorder.link(from.as_deref(), to.as_deref()),
-            Change::Rename { ends: [one, other], swaps } => {
+            Mutation::Nothing | Mutation::Execute => Ok(()),
+            Mutation::Touch(path, touch) => recorder.touch(path, *touch),
+            Mutation::TouchElsewhere(found, touch) => recorder.touch_other_names(*found, *touch),
+            Mutation::Link { from, to } => recorder.link(from.as_deref(), to.as_deref()),
+            Mutation::Rename { ends: [one, other], swaps } => {
                 let mut moves = [(one, other)].into_iter().chain(swaps.then_some((other, one)));
                 moves.try_for_each(|((source, from), (_, to))| {
                     recorder.rename(from.as_deref(), to.as_deref(), &source.reachable())
                 })
             }
-            Change::Unseen => recorder.keep_beforehand(|_| false),
+            Mutation::Unseen => recorder.keep_beforehand(|_| false),
         };
-        let others = &mut self.settling.other_writers;
+        let others = &mut self.completion.other_writers;
         match &change {
-            Change::Touch(path, Touch::Write | Touch::Create)
+            Mutation::Touch(path, Touch::Write | Touch::Create)
                 if recorder.is_edited_by_people(path) =>
             {
                 others.note_open(path)
             }
-            Change::Touch(path, Touch::Unlink) => others.forget(path),
-            Change::Rename { ends, .. } => {
+            Mutation::Touch(path, Touch::Unlink) => others.forget(path),
+            Mutation::Rename { ends, .. } => {
                 ends.iter().flat_map(|(_, name)| name).for_each(|path| others.forget(path))
             }
             _ => {}
         }
-        self.settling.note(notice, recorder);
-        if matches!(change, Change::Execute) {
+        self.completion.note(notif, recorder);
+        if matches!(change, Mutation::Execute) {
             self.settle();
         }
         kept.map_err(|refusal| self.refuse(refusal))
     }
 
     fn refuse(&mut self, refusal: NotKept) -> io::Error {
-        if self.refused.len() < MOST_COMPLAINTS && self.refused.insert(refusal.path.clone()) {
-            let complaint = probatum_core::visible(&refusal.to_string(), &[]);
-            writeln!(self.complaints, "probatum: {complaint}").ok();
+        if self.refused.len() < MOST_REPORTED_REFUSALS && self.refused.insert(refusal.path.clone())
+        {
+            let message = probatum_core::visible(&refusal.to_string(), &[]);
+            writeln!(self.stderr, "probatum: {message}").ok();
         }
         refusal.cause
     }
 
     pub(super) fn pause_before_settling(&self) -> Option<Duration> {
-        self.settling.pause()
+        self.completion.pause()
     }
 
     pub(super) fn closes_poll_fd(&self) -> Option<PollFd<'_>> {
-        self.settling.other_writers.poll_fd()
+        self.completion.other_writers.poll_fd()
     }
 
     pub(super) fn settle(&mut self) {
-        self.settling.settle(&mut self.recorder);
+        self.completion.settle(&mut self.recorder);
     }
 
     pub(super) fn finish(&mut self) {
-        self.settling.other_writers.read_closes(&mut self.recorder);
+        self.completion.other_writers.read_closes(&mut self.recorder);
         self.recorder.settle_all();
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::ResourceLimits;
 use rustix::process::{geteuid, getpid};
 
-use super::Bounds;
+use super::ResolvedLimits;
 use super::machine::{figure, own_cgroup};
 use crate::LimitReached;
 
@@ -19,7 +19,7 @@ pub(crate) struct Cgroup {
     directory: PathBuf,
     /// The supervisor's.
     own: PathBuf,
-    bounds: Bounds,
+    bounds: ResolvedLimits,
 }
 
 impl Cgroup {
@@ -28,7 +28,7 @@ impl Cgroup {
     }
 
     /// A cgroup that holds a process can have no children with limits, so the new one is a sibling.
-    fn beside(own: &Path, bounds: Bounds) -> Option<Self> {
+    fn beside(own: &Path, bounds: ResolvedLimits) -> Option<Self> {
         let parent = own.parent().filter(|parent| is_delegated(parent))?;
         let controllers = fs::read_to_string(parent.join("cgroup.subtree_control")).ok()?;
         if !["memory", "pids"].iter().all(|it| controllers.split_whitespace().any(|has| has == *it))
@@ -93,7 +93,7 @@ mod tests {
 
     use super::*;
 
-    const BOUNDS: Bounds = Bounds { memory: 1 << 30, tasks: 100 };
+    const BOUNDS: ResolvedLimits = ResolvedLimits { memory: 1 << 30, tasks: 100 };
 
     fn hierarchy(controllers: &str) -> (tempfile::TempDir, PathBuf) {
         let slice = tempfile::tempdir().unwrap();

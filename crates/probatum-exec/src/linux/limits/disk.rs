@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::usage::Processes;
 use crate::LimitReached;
-use crate::limits::Allowance;
+use crate::limits::JobLimits;
 
 const LARGEST_RESERVE: u64 = 2 << 30;
 /// A file's time can lag the clock by one tick.
@@ -31,11 +31,11 @@ pub(super) struct Disks {
     temp: PathBuf,
     started: SystemTime,
     /// Someone else had filled the disks, so the job is not suspected again before they have lost this much.
-    excused_until: u64,
+    next_audit_at: u64,
 }
 
 impl Disks {
-    pub(super) fn before_job(Allowance { limits, writable, temp }: &Allowance) -> Self {
+    pub(super) fn before_job(JobLimits { limits, writable, temp }: &JobLimits) -> Self {
         let mut disks = Vec::<Disk>::new();
         for root in writable.iter().map(PathBuf::from) {
             let Ok(device) = root.metadata().map(|found| found.dev()) else { continue };
@@ -47,21 +47,21 @@ impl Disks {
             }
         }
         let started = SystemTime::now() - TICK;
-        Self { disks, limit: limits.disk, temp: temp.into(), started, excused_until: 0 }
+        Self { disks, limit: limits.disk, temp: temp.into(), started, next_audit_at: 0 }
     }
 
     /// How much more can be written before a limit is reached.
     pub(super) fn room(&self) -> u64 {
         let spare = self.disks.iter().map(|disk| disk.free.saturating_sub(disk.reserve));
         let room = spare.chain(self.limit.map(|limit| limit.saturating_sub(self.used()))).min();
-        room.unwrap_or(u64::MAX).max(self.excused_until.saturating_sub(self.used()))
+        room.unwrap_or(u64::MAX).max(self.next_audit_at.saturating_sub(self.used()))
     }
 
     fn used(&self) -> u64 {
         self.disks.iter().map(|disk| disk.free_at_start.saturating_sub(disk.free)).sum()
     }
 
-    pub(super) fn look(&mut self) -> Option<LimitReached> {
+    pub(super) fn check(&mut self) -> Option<LimitReached> {
         for disk in &mut self.disks {
             disk.free = Space::at(&disk.roots[0]).map_or(disk.free, |space| space.free);
         }
@@ -83,7 +83,7 @@ impl Disks {
         if reached.is_none() {
             paused.release();
             let smallest = self.disks.iter().map(|disk| disk.reserve).chain(self.limit).min();
-            self.excused_until = self.used() + smallest.unwrap_or(0) / 8 + 1;
+            self.next_audit_at = self.used() + smallest.unwrap_or(0) / 8 + 1;
         }
         reached
     }

@@ -13,7 +13,7 @@ use super::disk::Space;
 use super::machine::figure;
 use crate::platform::process::visit_descendants;
 
-const LONGEST_CHASE: Duration = Duration::from_secs(30);
+const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 /// The sandbox's own processes: bubblewrap's, and the stage.
 const HELPERS: [&str; 2] = ["bwrap", "probatum-stage"];
 
@@ -117,7 +117,7 @@ impl Processes {
 
     /// A group is killed at one stroke, however fast its members fork.
     pub(super) fn kill_all() {
-        let (deadline, mut is_any_left) = (Instant::now() + LONGEST_CHASE, true);
+        let (deadline, mut is_any_left) = (Instant::now() + KILL_TIMEOUT, true);
         while std::mem::take(&mut is_any_left) && Instant::now() < deadline {
             let mut groups = HashSet::new();
             visit_descendants(|id, status| {

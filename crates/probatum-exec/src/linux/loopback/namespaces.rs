@@ -12,9 +12,9 @@ use std::process::{Command, Stdio};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::thread::move_into_link_name_space;
 
+use crate::system::fd_passing::{receive_files, send_files};
 use crate::system::helper::{Binary, NAMESPACES};
-use crate::system::parcel::{receive_files, send_files};
-use crate::system::supervisor::SETUP_PATIENCE;
+use crate::system::supervisor::SETUP_TIMEOUT;
 
 const USER: &str = "/proc/thread-self/ns/user";
 const NETWORK: &str = "/proc/thread-self/ns/net";
@@ -29,7 +29,7 @@ impl Namespaces {
     /// Bubblewrap makes them, since some systems allow that to no other program.
     pub(super) fn make(bubblewrap: &Path) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(SETUP_PATIENCE))?;
+        ours.set_read_timeout(Some(SETUP_TIMEOUT))?;
         let binary = Binary::current()?;
         fcntl_setfd(&binary.file, FdFlags::empty())?;
         // No `--dev`: for that it nests a second user namespace, from which the network cannot be joined.
@@ -89,7 +89,7 @@ fn enter(namespace: &File, own: &str) -> io::Result<()> {
 }
 
 /// Runs under bubblewrap, and sends what it finds itself in to the socket that is its stdout.
-pub(crate) fn reveal_namespaces() -> io::Result<()> {
+pub(crate) fn send_own_namespaces() -> io::Result<()> {
     let own = Namespaces { user: File::open(USER)?, network: File::open(NETWORK)? };
     send_files(io::stdout(), &own.files())
 }

@@ -47,7 +47,8 @@ impl Relay {
         self.connections.retain(|connection| !connection.is_finished());
         for (inner, _) in self.listeners.values().flatten().flat_map(TcpListener::accept) {
             if self.connections.len() < MOST_CONNECTIONS {
-                self.connections.extend(thread::Builder::new().spawn(move || carry(&inner)));
+                self.connections
+                    .extend(thread::Builder::new().spawn(move || relay_connection(&inner)));
             } else {
                 reset(&inner);
             }
@@ -76,7 +77,7 @@ fn listen(port: u16) -> io::Result<Vec<TcpListener>> {
     Ok(listeners)
 }
 
-fn carry(inner: &TcpStream) -> io::Result<()> {
+fn relay_connection(inner: &TcpStream) -> io::Result<()> {
     // The client is connected already, so it will not try `localhost`'s other address itself.
     let asked = inner.local_addr()?;
     let mut addresses = LOOPBACKS.map(|address| SocketAddr::new(address, asked.port()));
@@ -85,14 +86,14 @@ fn carry(inner: &TcpStream) -> io::Result<()> {
     inner.set_nodelay(true)?;
     outer.set_nodelay(true)?;
     thread::scope(|scope| {
-        thread::Builder::new().spawn_scoped(scope, || pour(inner, &outer))?;
-        pour(&outer, inner);
+        thread::Builder::new().spawn_scoped(scope, || copy_until_eof(inner, &outer))?;
+        copy_until_eof(&outer, inner);
         Ok(())
     })
 }
 
 /// An end of input is passed on, and leaves the other direction open. A failure ends both.
-fn pour(mut from: &TcpStream, mut to: &TcpStream) {
+fn copy_until_eof(mut from: &TcpStream, mut to: &TcpStream) {
     if io::copy(&mut from, &mut to).is_ok() {
         to.shutdown(Shutdown::Write).ok();
     } else {

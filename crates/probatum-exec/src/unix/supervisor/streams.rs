@@ -11,7 +11,7 @@ use probatum_core::Secrets;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::ioctl_fionbio;
 
-use super::Assignment;
+use super::JobRequest;
 use crate::Stream;
 use crate::job_dir::JobDir;
 use crate::log::LogWriter;
@@ -21,12 +21,12 @@ const CHUNK: usize = 64 << 10;
 const MOST_CHUNKS_IN_A_PIPE: usize = 32;
 
 /// The command's stdin and, if it is interactive, what keeps that from ending between one writer and the next.
-pub(super) fn input(dir: &JobDir, assignment: &Assignment) -> io::Result<(OwnedFd, Option<File>)> {
-    if let Some(input) = assignment.input.clone() {
+pub(super) fn input(dir: &JobDir, request: &JobRequest) -> io::Result<(OwnedFd, Option<File>)> {
+    if let Some(input) = request.input.clone() {
         let (stdin, mut sink) = io::pipe()?;
         thread::Builder::new().spawn(move || sink.write_all(input.as_bytes()))?;
         Ok((stdin.into(), None))
-    } else if assignment.interactive {
+    } else if request.interactive {
         let (stdin, sink) = io::pipe()?;
         Ok((stdin.into(), Some(relay_input(&dir.stdin(), sink)?)))
     } else {

@@ -8,10 +8,10 @@ use std::time::Duration;
 use probatum_core::Cancel;
 use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
-use super::control::LOOK;
-use super::launch::Launch;
-use super::tree::Tree;
-use crate::{Departure, Guest, Streams};
+use super::control::POLL_INTERVAL;
+use super::launch::LaunchSpec;
+use super::process_tree::ProcessTree;
+use crate::{Guest, Streams, WrappedExit};
 
 impl Guest {
     /// As [`Self::run`], but what the command has started gets `linger` to end by itself.
@@ -21,19 +21,19 @@ impl Guest {
         streams: &Streams,
         linger: Duration,
         cancel: &Cancel,
-    ) -> io::Result<Departure> {
+    ) -> io::Result<WrappedExit> {
         let launch =
-            Launch::new(argv, &self.project, self.environment()).map_err(io::Error::other)?;
-        let grown = launch.command().and_then(|mut command| {
+            LaunchSpec::new(argv, &self.project, self.environment()).map_err(io::Error::other)?;
+        let spawned = launch.command().and_then(|mut command| {
             let flags = streams.connect(&mut command)?;
-            Tree::grow(command, flags)
+            ProcessTree::spawn(command, flags)
         });
-        let (tree, mut root) = match grown {
-            Ok(grown) => grown,
+        let (tree, mut root) = match spawned {
+            Ok(spawned) => spawned,
             Err(error) => {
-                let (complaint, code) = launch.explain(&error);
-                let _ = streams.complain(complaint.as_bytes());
-                return Ok(Departure { code, left_processes: false });
+                let (message, code) = launch.explain(&error);
+                let _ = streams.print_error(message.as_bytes());
+                return Ok(WrappedExit { code, left_processes: false });
             }
         };
         let code = loop {
@@ -43,10 +43,10 @@ impl Guest {
             if cancel.raised().is_some() {
                 tree.kill()?;
             }
-            thread::sleep(LOOK);
+            thread::sleep(POLL_INTERVAL);
         };
         let left_processes = !tree.empties_within(linger)?;
-        tree.kill().map(|()| Departure { code, left_processes })
+        tree.kill().map(|()| WrappedExit { code, left_processes })
     }
 }
 
@@ -68,11 +68,11 @@ impl Streams {
         Ok(if is_detached { CREATE_NO_WINDOW } else { 0 })
     }
 
-    fn complain(&self, complaint: &[u8]) -> io::Result<()> {
+    fn print_error(&self, message: &[u8]) -> io::Result<()> {
         match self {
-            Self::Inherited | Self::StdoutToStderr => io::stderr().write_all(complaint),
-            Self::Captured([_, stderr]) => stderr.try_clone()?.write_all(complaint),
-            Self::Piped { stderr, .. } => stderr.try_clone()?.write_all(complaint),
+            Self::Inherited | Self::StdoutToStderr => io::stderr().write_all(message),
+            Self::Captured([_, stderr]) => stderr.try_clone()?.write_all(message),
+            Self::Piped { stderr, .. } => stderr.try_clone()?.write_all(message),
         }
     }
 }

@@ -12,20 +12,20 @@ use std::sync::Arc;
 use std::thread;
 
 use crate::platform::{self, Lease};
-use crate::system::helper::{Binary, SUPERVISOR, patient_channel, receive, receive_byte, send};
-use crate::system::parcel::send_files;
-use crate::system::supervisor::{Assignment, Refusal, SETUP_PATIENCE};
+use crate::system::fd_passing::send_files;
+use crate::system::helper::{Binary, SUPERVISOR, receive, receive_byte, send, timed_socket_pair};
+use crate::system::supervisor::{JobRequest, SETUP_TIMEOUT, StartRefusal};
 use crate::{Job, JobStatus};
 
 /// All that a sandbox is made from. Two jobs with the same layout would get the same sandbox.
-pub(crate) struct Layout {
+pub(crate) struct SandboxLayout {
     wrapper: Vec<OsString>,
     /// Of each path that the wrapper names. A mount keeps its inode's number from being given out again.
     inodes: Vec<Option<(u64, u64)>>,
     lease: Option<Arc<Lease>>,
 }
 
-impl Layout {
+impl SandboxLayout {
     pub(crate) fn new(wrapper: Vec<OsString>, lease: Option<Arc<Lease>>) -> Self {
         let mut paths =
             Vec::from_iter(wrapper.iter().map(Path::new).filter(|word| word.is_absolute()));
@@ -39,7 +39,7 @@ impl Layout {
     }
 }
 
-impl PartialEq for Layout {
+impl PartialEq for SandboxLayout {
     fn eq(&self, other: &Self) -> bool {
         (&self.wrapper, &self.inodes) == (&other.wrapper, &other.inodes)
             && self.lease.as_ref().map(Arc::as_ptr) == other.lease.as_ref().map(Arc::as_ptr)
@@ -47,16 +47,20 @@ impl PartialEq for Layout {
 }
 
 /// Once it is dropped, the supervisor leaves when its job has ended.
-pub(crate) struct Berth {
+pub(crate) struct SupervisorConnection {
     channel: UnixStream,
-    layout: Layout,
+    layout: SandboxLayout,
     latest: Option<Job>,
 }
 
-impl Berth {
+impl SupervisorConnection {
     /// `first_job` only names the supervisor for `ps`.
-    pub(crate) fn open(helper: &Binary, layout: Layout, first_job: &Path) -> io::Result<Self> {
-        let (channel, theirs) = patient_channel(2 * SETUP_PATIENCE)?;
+    pub(crate) fn open(
+        helper: &Binary,
+        layout: SandboxLayout,
+        first_job: &Path,
+    ) -> io::Result<Self> {
+        let (channel, theirs) = timed_socket_pair(2 * SETUP_TIMEOUT)?;
         let mut command = Command::new(helper.path());
         probatum_fault::pass_on(command.env_clear());
         let mut supervisor = command
@@ -75,7 +79,7 @@ impl Berth {
         Ok(Self { channel, layout, latest: None })
     }
 
-    pub(crate) fn is_free_for(&self, layout: &Layout) -> bool {
+    pub(crate) fn is_free_for(&self, layout: &SandboxLayout) -> bool {
         self.layout == *layout
             && self.latest.as_ref().is_none_or(|job| job.status() != JobStatus::Running)
     }
@@ -86,12 +90,12 @@ impl Berth {
     pub(crate) fn assign(
         &mut self,
         files: &[BorrowedFd<'_>],
-        assignment: &Assignment,
-    ) -> Result<(), Refusal> {
-        self.latest = Some(Job::attach(assignment.dir.as_ref()));
-        send_files(&self.channel, files).map_err(|_| Refusal::Spoilt)?;
+        request: &JobRequest,
+    ) -> Result<(), StartRefusal> {
+        self.latest = Some(Job::attach(request.dir.as_ref()));
+        send_files(&self.channel, files).map_err(|_| StartRefusal::Spoilt)?;
         probatum_fault::point("job.spawned");
-        send(&self.channel, assignment).map_err(|_| Refusal::Spoilt)?;
+        send(&self.channel, request).map_err(|_| StartRefusal::Spoilt)?;
         probatum_fault::point("job.assigned");
         let answer = match receive_byte(&self.channel) {
             Err(error)
@@ -100,11 +104,11 @@ impl Berth {
                     ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset
                 ) =>
             {
-                return Err(Refusal::Spoilt);
+                return Err(StartRefusal::Spoilt);
             }
-            taken => taken.and_then(|_| receive::<Result<(), Refusal>>(&self.channel)),
+            taken => taken.and_then(|_| receive::<Result<(), StartRefusal>>(&self.channel)),
         };
-        if let Ok(Err(Refusal::Spoilt)) = answer {
+        if let Ok(Err(StartRefusal::Spoilt)) = answer {
             // Until it has gone, it could take the job's input.
             let _ = receive_byte(&self.channel);
         }

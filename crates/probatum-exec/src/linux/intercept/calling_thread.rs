@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, ResolveFlags, open, openat2, readlinkat};
 use rustix::io::Errno;
 
-use super::calls::PathArgument;
+use super::syscalls::PathArgument;
 
 const PAGE: usize = 4096;
 const USUAL_PATH: usize = 256;
@@ -18,19 +18,19 @@ const MOST_LINKS: usize = 40;
 const AS_DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
 /// The thread is closed to us, so nothing says what its call will change.
-pub(super) struct Opaque;
+pub(super) struct Unreadable;
 
 /// `None` where the call is going to fail by itself.
-pub(super) type Look<T> = Result<Option<T>, Opaque>;
+pub(super) type Lookup<T> = Result<Option<T>, Unreadable>;
 
-fn look<T>(result: Result<T, impl Into<io::Error>>) -> Look<T> {
+fn to_lookup<T>(result: Result<T, impl Into<io::Error>>) -> Lookup<T> {
     match result.map_err(Into::into) {
         Ok(found) => Ok(Some(found)),
         Err(error) => match Errno::from_io_error(&error) {
             Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::FAULT | Errno::SRCH) => {
                 Ok(None)
             }
-            _ => Err(Opaque),
+            _ => Err(Unreadable),
         },
     }
 }
@@ -43,8 +43,8 @@ pub(super) struct Location {
 
 impl Location {
     /// The directory's real path, as the thread's own mounts have it.
-    pub(super) fn directory_path(&self) -> Look<PathBuf> {
-        look(fs::read_link(self.handle()))
+    pub(super) fn directory_path(&self) -> Lookup<PathBuf> {
+        to_lookup(fs::read_link(self.handle()))
     }
 
     /// Leads there for this process, for as long as the location lives.
@@ -62,14 +62,14 @@ pub(super) struct Thread(pub u32);
 
 impl Thread {
     #[expect(unsafe_code, reason = "neither std nor rustix reads another process's memory")]
-    pub(super) fn read(self, address: u64, length: usize) -> Look<Vec<u8>> {
+    pub(super) fn read(self, address: u64, length: usize) -> Lookup<Vec<u8>> {
         let mut bytes = vec![0; length];
         let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
         let theirs = libc::iovec { iov_base: address as *mut _, iov_len: length };
         // SAFETY: the call writes at most `length` bytes, which is the size of `bytes`.
         let count =
             unsafe { libc::process_vm_readv(self.0.cast_signed(), &ours, 1, &theirs, 1, 0) };
-        let count = look(usize::try_from(count).map_err(|_| io::Error::last_os_error()))?;
+        let count = to_lookup(usize::try_from(count).map_err(|_| io::Error::last_os_error()))?;
         Ok(count.map(|count| {
             bytes.truncate(count);
             bytes
@@ -77,7 +77,7 @@ impl Thread {
     }
 
     /// Never across a page's end, since the next one may not be mapped.
-    pub(super) fn read_path(self, address: u64) -> Look<PathBuf> {
+    pub(super) fn read_path(self, address: u64) -> Lookup<PathBuf> {
         let mut text = Vec::new();
         while address != 0 && text.len() < PAGE {
             let next = address.wrapping_add(text.len() as u64);
@@ -100,7 +100,7 @@ impl Thread {
     }
 
     /// `path` is the argument's text.
-    pub(super) fn locate(self, argument: PathArgument, mut path: PathBuf) -> Look<Location> {
+    pub(super) fn locate(self, argument: PathArgument, mut path: PathBuf) -> Lookup<Location> {
         let mut base = match argument.directory {
             libc::AT_FDCWD => self.entry("cwd"),
             descriptor => self.entry(format!("fd/{descriptor}")),
@@ -147,9 +147,9 @@ impl Thread {
         Some((self.entry(entry), rest.as_path().to_owned()))
     }
 
-    fn real_path(self, base: &Path, path: &Path) -> Look<PathBuf> {
+    fn real_path(self, base: &Path, path: &Path) -> Lookup<PathBuf> {
         let real = if path.as_os_str().is_empty() {
-            look(fs::read_link(base))?
+            to_lookup(fs::read_link(base))?
         } else {
             let Some(directory) = self.open_directory(base, path)? else { return Ok(None) };
             Location { directory, name: OsString::new() }.directory_path()?
@@ -158,12 +158,14 @@ impl Thread {
     }
 
     /// Resolves `path` under the thread's own root and mounts.
-    fn open_directory(self, base: &Path, path: &Path) -> Look<OwnedFd> {
+    fn open_directory(self, base: &Path, path: &Path) -> Lookup<OwnedFd> {
         let (start, how) = match path.is_absolute() {
             true => (self.entry("root"), ResolveFlags::IN_ROOT),
             false => (base.to_owned(), ResolveFlags::BENEATH),
         };
-        let Some(start) = look(open(start, AS_DIRECTORY, Mode::empty()))? else { return Ok(None) };
+        let Some(start) = to_lookup(open(start, AS_DIRECTORY, Mode::empty()))? else {
+            return Ok(None);
+        };
         if path.as_os_str().is_empty() {
             return Ok(Some(start));
         }
@@ -173,24 +175,24 @@ impl Thread {
                 Err(Errno::AGAIN) => {}
                 // It leaves the base, by dots or by an absolute link.
                 Err(Errno::XDEV) if path.is_relative() => {
-                    let Some(real) = look(fs::read_link(base))? else { return Ok(None) };
+                    let Some(real) = to_lookup(fs::read_link(base))? else { return Ok(None) };
                     return self.open_directory(base, &Path::new("/").join(real).join(path));
                 }
                 Err(Errno::ACCESS | Errno::NAMETOOLONG) => return Ok(None),
-                opened => return look(opened),
+                opened => return to_lookup(opened),
             }
         }
-        Err(Opaque)
+        Err(Unreadable)
     }
 
     /// Whether the thread is known to be past the call that had this number and these arguments.
     pub(super) fn has_returned_from(self, call: libc::c_long, args: [u64; 6]) -> bool {
         let blocked_in =
             format!("{call} {}", args.map(|argument| format!("{argument:#x}")).join(" "));
-        match look(fs::read_to_string(self.entry("syscall"))) {
+        match to_lookup(fs::read_to_string(self.entry("syscall"))) {
             Ok(Some(now)) => !now.starts_with("running") && !now.starts_with(&blocked_in),
             Ok(None) => true,
-            Err(Opaque) => false,
+            Err(Unreadable) => false,
         }
     }
 }

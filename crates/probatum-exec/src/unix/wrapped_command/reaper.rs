@@ -13,17 +13,17 @@ use rustix::process::{Signal, getpid, setsid};
 use serde::{Deserialize, Serialize};
 
 use super::terminal;
-use crate::Departure;
-use crate::platform::{self, Shield};
+use crate::WrappedExit;
+use crate::platform::{self, StateDirGuard};
+use crate::system::fd_passing::send_files;
 use crate::system::helper::{close_inherited, has_passed, is_ready, poll_until, send};
-use crate::system::parcel::send_files;
-use crate::system::stage::{GRACE, KILLED, Launch};
-use crate::system::tree::Tree;
+use crate::system::process_tree::ProcessTree;
+use crate::system::sandbox_init::{GRACE, KILLED, LaunchSpec};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Orders {
-    pub(super) launch: Launch,
-    pub(super) shield: Option<Shield>,
+pub(super) struct ReaperRequest {
+    pub(super) launch: LaunchSpec,
+    pub(super) shield: Option<StateDirGuard>,
     /// The command starts in the terminal's foreground.
     pub(super) takes_terminal: bool,
     /// The command has no terminal at all.
@@ -33,50 +33,50 @@ pub(super) struct Orders {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum News {
+pub(super) enum ReaperEvent {
     Started {
         pid: i32,
     },
     Suspended,
     /// The command has ended, and so has all that it started.
-    Ended(Departure),
+    Ended(WrappedExit),
 }
 
 /// On `lifeline`, a byte asks for the command to end, and a close means that the caller died.
-pub(crate) fn run(lifeline: RawFd) -> io::Result<()> {
-    close_inherited(&[lifeline])?;
+pub(crate) fn run(parent: RawFd) -> io::Result<()> {
+    close_inherited(&[parent])?;
     #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
     // SAFETY: the caller left this open for us, and nothing else here refers to it.
-    let lifeline = unsafe { UnixStream::from_raw_fd(lifeline) };
-    fcntl_setfd(&lifeline, FdFlags::CLOEXEC)?;
+    let parent = unsafe { UnixStream::from_raw_fd(parent) };
+    fcntl_setfd(&parent, FdFlags::CLOEXEC)?;
     platform::become_helper(c"probatum-keeper")?;
-    let orders = receive_orders(&lifeline)?;
-    std::env::set_current_dir(&orders.launch.cwd)?;
-    orders.shield.as_ref().map_or(Ok(()), Shield::apply)?;
-    if orders.logs_writes {
+    let request = receive_request(&parent)?;
+    std::env::set_current_dir(&request.launch.cwd)?;
+    request.shield.as_ref().map_or(Ok(()), StateDirGuard::apply)?;
+    if request.logs_writes {
         let listener = platform::intercept_wrapped()?;
-        send_files(&lifeline, listener.as_ref().map(AsFd::as_fd).as_slice())?;
+        send_files(&parent, listener.as_ref().map(AsFd::as_fd).as_slice())?;
     }
-    let departure = match Tree::grow(|| orders.spawn()) {
-        Ok(tree) => Departure {
-            code: watch(&tree, &lifeline)?,
-            left_processes: !tree.empties_within(orders.linger)?,
+    let exit = match ProcessTree::spawn(|| request.spawn()) {
+        Ok(tree) => WrappedExit {
+            code: watch(&tree, &parent)?,
+            left_processes: !tree.empties_within(request.linger)?,
         },
         Err(error) => {
-            Departure { code: orders.launch.explain(&error).into(), left_processes: false }
+            WrappedExit { code: request.launch.explain(&error).into(), left_processes: false }
         }
     };
-    send(&lifeline, &News::Ended(departure))
+    send(&parent, &ReaperEvent::Ended(exit))
 }
 
 /// Unbuffered, since a request to stop may follow at once.
-fn receive_orders(mut lifeline: &UnixStream) -> io::Result<Orders> {
-    let orders = Orders::deserialize(&mut serde_json::Deserializer::from_reader(lifeline))?;
-    lifeline.read_exact(&mut [b'\n'])?;
-    Ok(orders)
+fn receive_request(mut parent: &UnixStream) -> io::Result<ReaperRequest> {
+    let request = ReaperRequest::deserialize(&mut serde_json::Deserializer::from_reader(parent))?;
+    parent.read_exact(&mut [b'\n'])?;
+    Ok(request)
 }
 
-impl Orders {
+impl ReaperRequest {
     fn spawn(&self) -> io::Result<Child> {
         let mut command = self.launch.command()?;
         let device = self.takes_terminal.then(terminal::device).transpose()?;
@@ -99,20 +99,20 @@ impl Orders {
     }
 }
 
-fn watch(tree: &Tree, mut lifeline: &UnixStream) -> io::Result<i32> {
-    send(lifeline, &News::Started { pid: tree.root().as_raw_pid() })?;
+fn watch(tree: &ProcessTree, mut parent: &UnixStream) -> io::Result<i32> {
+    send(parent, &ReaperEvent::Started { pid: tree.root().as_raw_pid() })?;
     let mut deadline = None;
     while !has_passed(deadline) {
-        let mut fds = [PollFd::new(&lifeline, PollFlags::IN), tree.poll_fd()];
+        let mut fds = [PollFd::new(&parent, PollFlags::IN), tree.poll_fd()];
         poll_until(&mut fds, deadline)?;
         if let Some(code) = tree.reap() {
             return Ok(code);
         }
         if tree.was_suspended() {
-            send(lifeline, &News::Suspended)?;
+            send(parent, &ReaperEvent::Suspended)?;
         }
         if is_ready(&fds[0]) {
-            if lifeline.read(&mut [0])? == 0 {
+            if parent.read(&mut [0])? == 0 {
                 break;
             }
             tree.signal_group(Signal::TERM);

@@ -12,26 +12,26 @@ use serde::{Deserialize, Serialize};
 
 use super::landlock::{self, Abi};
 use super::{bubblewrap, process};
-use crate::system::helper::SHIELD_PROBE;
+use crate::system::helper::STATE_DIR_GUARD_PROBE;
 use crate::{Guest, Host, Streams};
 
 const DECOY_STATE: &str = "parent/state";
 const DECOY_KEY: &str = "parent/state/key";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Shield {
-    means: Means,
+pub(crate) struct StateDirGuard {
+    means: Mechanism,
     /// With every link resolved.
     state: OsString,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-enum Means {
+enum Mechanism {
     Bubblewrap(OsString),
     Landlock(Abi),
 }
 
-impl Shield {
+impl StateDirGuard {
     pub(crate) fn choose(
         host: &Host,
         project: &Path,
@@ -39,17 +39,17 @@ impl Shield {
         scratch: &Path,
     ) -> Option<Self> {
         let state = state.canonicalize().ok()?.into();
-        let bubblewrap = bubblewrap::find(host, project).map(|it| Means::Bubblewrap(it.into()));
+        let bubblewrap = bubblewrap::find(host, project).map(|it| Mechanism::Bubblewrap(it.into()));
         let mut candidates =
-            bubblewrap.into_iter().chain(Abi::detect(u8::MAX).map(Means::Landlock));
-        let means = candidates.find(|means| holds(means, host, scratch).unwrap_or(false))?;
+            bubblewrap.into_iter().chain(Abi::detect(u8::MAX).map(Mechanism::Landlock));
+        let means = candidates.find(|means| passes_probe(means, host, scratch).unwrap_or(false))?;
         Some(Self { means, state })
     }
 
     /// What to run the keeper under. The user namespace closes every outside process's `/proc` entry. With no
     /// namespace for process ids, job control works as usual.
     pub(crate) fn wrapper(&self) -> Vec<OsString> {
-        let Means::Bubblewrap(program) = &self.means else { return Vec::new() };
+        let Mechanism::Bubblewrap(program) = &self.means else { return Vec::new() };
         let mut words = vec![program.clone()];
         words.extend(["--unshare-user", "--cap-drop", "ALL"].map(Into::into));
         if geteuid().is_root() {
@@ -73,7 +73,7 @@ impl Shield {
 
     /// Binds the keeper and all that it starts.
     pub(crate) fn apply(&self) -> io::Result<()> {
-        let Means::Landlock(abi) = self.means else { return Ok(()) };
+        let Mechanism::Landlock(abi) = self.means else { return Ok(()) };
         let hidden: Vec<_> = disks().map(Into::into).chain([self.state.clone()]).collect();
         landlock::hide(abi, &hidden).map_err(io::Error::other)?;
         process::drop_privileges()
@@ -88,27 +88,27 @@ fn disks() -> impl Iterator<Item = PathBuf> {
 }
 
 /// The outer half of the probe, which takes the same path as the command will.
-fn holds(means: &Means, host: &Host, scratch: &Path) -> io::Result<bool> {
-    let site = tempfile::Builder::new().prefix("probe-").tempdir_in(scratch)?;
-    let root = site.path().canonicalize()?;
+fn passes_probe(means: &Mechanism, host: &Host, scratch: &Path) -> io::Result<bool> {
+    let directory = tempfile::Builder::new().prefix("probe-").tempdir_in(scratch)?;
+    let root = directory.path().canonicalize()?;
     fs::create_dir(root.join("project"))?;
     fs::create_dir_all(root.join(DECOY_STATE))?;
     fs::write(root.join(DECOY_KEY), "probe")?;
-    let shield = Shield { means: means.clone(), state: root.join(DECOY_STATE).into() };
+    let guard = StateDirGuard { means: means.clone(), state: root.join(DECOY_STATE).into() };
     let helper = host.helper.to_string_lossy().into_owned();
-    let argv = [helper, SHIELD_PROBE.into(), std::process::id().to_string()];
+    let argv = [helper, STATE_DIR_GUARD_PROBE.into(), std::process::id().to_string()];
     let nowhere = || File::options().write(true).open("/dev/null");
     let streams = Streams::Captured([nowhere()?, nowhere()?]);
-    let guest = Guest { host: host.clone(), project: root, shield: Some(shield), write_log: None };
-    Ok(guest.run(&argv, &streams, &Cancel::default())? == 0)
+    let command = Guest { host: host.clone(), project: root, guard: Some(guard), write_log: None };
+    Ok(command.run(&argv, &streams, &Cancel::default())? == 0)
 }
 
 /// The inner half. Fails if the decoy, or the process that laid it, is in reach.
-pub(crate) fn test_shield(prober: &str) -> io::Result<()> {
+pub(crate) fn probe_state_dir_guard(prober: &str) -> io::Result<()> {
     // A refusal means nothing unless what should work does.
     fs::write("project/new", "")?;
     let key = std::env::current_dir()?.join(DECOY_KEY);
-    let breaches = [
+    let escapes = [
         File::open(&key).is_ok(),
         fs::write(key.with_file_name("new"), "").is_ok(),
         fs::hard_link(&key, "project/link").is_ok(),
@@ -116,5 +116,5 @@ pub(crate) fn test_shield(prober: &str) -> io::Result<()> {
         File::open(format!("/proc/{prober}/root{}", key.display())).is_ok(),
         fs::rename("parent", "moved").is_ok(),
     ];
-    if breaches.contains(&true) { Err(io::Error::other("the state is in reach")) } else { Ok(()) }
+    if escapes.contains(&true) { Err(io::Error::other("the state is in reach")) } else { Ok(()) }
 }

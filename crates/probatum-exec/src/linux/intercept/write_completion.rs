@@ -13,9 +13,9 @@ use std::time::Duration;
 use probatum_os::OpenOptionsExt;
 use probatum_writelog::{Recorder, is_installed};
 
-use super::listener::Notice;
+use super::calling_thread::Thread;
+use super::listener::Notification;
 use super::other_writers::OtherWriters;
-use super::process::Thread;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// A file that is open for this long is watched for other writers.
@@ -25,9 +25,9 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const MOST_IN_A_ROUND: usize = 32;
 
 #[derive(Default)]
-pub(super) struct Settling {
+pub(super) struct WriteCompletion {
     /// By thread, its latest call and what that touched.
-    under_way: HashMap<u32, (Notice, Vec<PathBuf>)>,
+    under_way: HashMap<u32, (Notification, Vec<PathBuf>)>,
     /// How many of those calls have touched each path. One with none is in `returned`.
     calls: HashMap<PathBuf, usize>,
     returned: VecDeque<PathBuf>,
@@ -38,16 +38,16 @@ pub(super) struct Settling {
     pause: Duration,
 }
 
-impl Settling {
+impl WriteCompletion {
     /// A thread that makes a call has returned from its last.
-    pub(super) fn note(&mut self, notice: &Notice, recorder: &mut Recorder) {
-        self.note_return(notice.thread);
+    pub(super) fn note(&mut self, notif: &Notification, recorder: &mut Recorder) {
+        self.note_return(notif.thread);
         let mut touched = recorder.take_touched();
         // Build output is settled when the command ends.
         touched.retain(|path| recorder.scope().rebuilt_directory(path).is_none());
         if !touched.is_empty() {
             touched.iter().for_each(|path| *self.calls.entry(path.clone()).or_default() += 1);
-            self.under_way.insert(notice.thread, (*notice, touched));
+            self.under_way.insert(notif.thread, (*notif, touched));
             self.pause = SHORTEST_PAUSE;
         }
     }
@@ -70,11 +70,10 @@ impl Settling {
     }
 
     pub(super) fn settle(&mut self, recorder: &mut Recorder) {
-        let has_returned = |(notice, _): &&(Notice, _)| {
-            Thread(notice.thread).has_returned_from(notice.call, notice.args)
+        let has_returned = |(notif, _): &&(Notification, _)| {
+            Thread(notif.thread).has_returned_from(notif.call, notif.args)
         };
-        let returned =
-            self.under_way.values().filter(has_returned).map(|(notice, _)| notice.thread);
+        let returned = self.under_way.values().filter(has_returned).map(|(notif, _)| notif.thread);
         Vec::from_iter(returned).into_iter().for_each(|thread| self.note_return(thread));
 
         if self.pause == LONGEST_PAUSE {

@@ -1,10 +1,10 @@
 //! Runs a wrapped command under a keeper.
 //!
 //! ```text
-//! caller -> [bubblewrap ->] keeper -> command
+//! caller -> [bubblewrap ->] reaper -> command
 //! ```
 
-pub(crate) mod keeper;
+pub(crate) mod reaper;
 mod terminal;
 
 use std::ffi::OsString;
@@ -21,18 +21,18 @@ use probatum_core::Cancel;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use self::keeper::{News, Orders};
+use self::reaper::{ReaperEvent, ReaperRequest};
 use self::terminal::Terminal;
-use crate::platform::{Interceptor, Shield};
+use crate::platform::{Interceptor, StateDirGuard};
 use crate::system::control::STOP;
-use crate::system::helper::{Binary, KEEPER, send};
-use crate::system::parcel::receive_files;
-use crate::system::stage::Launch;
-use crate::{Departure, Guest, Streams};
+use crate::system::fd_passing::receive_files;
+use crate::system::helper::{Binary, REAPER, send};
+use crate::system::sandbox_init::LaunchSpec;
+use crate::{Guest, Streams, WrappedExit};
 
 /// How long a keeper has to answer a request to stop.
-const PATIENCE: Duration = Duration::from_secs(10);
-const MOST_NEWS_BYTES: u64 = 1 << 20;
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+const MOST_EVENT_BYTES: u64 = 1 << 20;
 
 impl Guest {
     /// As [`Self::run`], but what the command has started gets `linger` to end by itself.
@@ -42,43 +42,43 @@ impl Guest {
         streams: &Streams,
         linger: Duration,
         cancel: &Cancel,
-    ) -> io::Result<Departure> {
+    ) -> io::Result<WrappedExit> {
         let mut terminal = match streams {
             Streams::Inherited | Streams::StdoutToStderr => Terminal::open(),
             Streams::Captured(_) | Streams::Piped { .. } => None,
         };
-        let orders = Orders {
+        let request = ReaperRequest {
             launch: self.launch(argv)?,
-            shield: self.shield.clone(),
+            shield: self.guard.clone(),
             linger,
             logs_writes: self.write_log.is_some(),
             takes_terminal: terminal.as_mut().is_some_and(Terminal::offer),
             is_detached: matches!(streams, Streams::Captured(_) | Streams::Piped { .. }),
         };
-        let (lifeline, theirs) = UnixStream::pair()?;
-        let mut keeper = self.spawn_keeper(theirs, streams)?;
-        let departure = send(&lifeline, &orders).and_then(|()| {
-            let line = lifeline.try_clone()?;
+        let (socket, theirs) = UnixStream::pair()?;
+        let mut reaper = self.spawn_reaper(theirs, streams)?;
+        let exit = send(&socket, &request).and_then(|()| {
+            let line = socket.try_clone()?;
             let _stop_on_cancel = cancel.subscribe(move || ask_to_stop(line));
-            let _interceptor = self.intercept(&lifeline)?;
-            attend(&lifeline, terminal.as_mut())
+            let _interceptor = self.intercept(&socket)?;
+            await_exit(&socket, terminal.as_mut())
         });
-        if departure.is_err() {
-            let _ = kill_process_group(Pid::from_child(&keeper), Signal::KILL);
+        if exit.is_err() {
+            let _ = kill_process_group(Pid::from_child(&reaper), Signal::KILL);
         }
-        keeper.wait()?;
-        departure
+        reaper.wait()?;
+        exit
     }
 
-    fn intercept(&self, lifeline: &UnixStream) -> io::Result<Option<Interceptor>> {
+    fn intercept(&self, socket: &UnixStream) -> io::Result<Option<Interceptor>> {
         let Some(log) = &self.write_log else { return Ok(None) };
-        let listener = receive_files(lifeline)?.pop().ok_or(io::ErrorKind::InvalidData)?;
+        let listener = receive_files(socket)?.pop().ok_or(io::ErrorKind::InvalidData)?;
         Interceptor::start(listener, None, Some(log.clone()), io::stderr()).map(Some)
     }
 
-    fn launch(&self, argv: &[String]) -> io::Result<Launch> {
+    fn launch(&self, argv: &[String]) -> io::Result<LaunchSpec> {
         let (program, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(Launch {
+        Ok(LaunchSpec {
             program: program.clone(),
             args: args.to_vec(),
             cwd: self.project.clone().into(),
@@ -88,10 +88,10 @@ impl Guest {
     }
 
     /// In a group of its own, so that it outlives a signal to the caller's group or to the command's.
-    fn spawn_keeper(&self, lifeline: UnixStream, streams: &Streams) -> io::Result<Child> {
+    fn spawn_reaper(&self, socket: UnixStream, streams: &Streams) -> io::Result<Child> {
         let binary = Binary::current()?;
-        let mut argv: Vec<OsString> = self.shield.iter().flat_map(Shield::wrapper).collect();
-        argv.extend([binary.path().into(), KEEPER.into(), lifeline.as_raw_fd().to_string().into()]);
+        let mut argv: Vec<OsString> = self.guard.iter().flat_map(StateDirGuard::wrapper).collect();
+        argv.extend([binary.path().into(), REAPER.into(), socket.as_raw_fd().to_string().into()]);
         let mut command = Command::new(&argv[0]);
         command.args(&argv[1..]).env_clear().process_group(0);
         match streams {
@@ -105,37 +105,37 @@ impl Guest {
                 .stdout(stdout.try_clone()?)
                 .stderr(stderr.try_clone()?),
         };
-        #[expect(unsafe_code, reason = "no other thread's child may inherit the lifeline")]
+        #[expect(unsafe_code, reason = "no other thread's child may inherit the socket")]
         // SAFETY: the closure only makes system calls.
         unsafe {
             command.pre_exec(move || {
                 fcntl_setfd(&binary.file, FdFlags::empty())?;
-                Ok(fcntl_setfd(&lifeline, FdFlags::empty())?)
+                Ok(fcntl_setfd(&socket, FdFlags::empty())?)
             });
         }
         command.spawn()
     }
 }
 
-fn ask_to_stop(mut lifeline: UnixStream) {
-    let _ = lifeline.write(&[STOP]);
+fn ask_to_stop(mut socket: UnixStream) {
+    let _ = socket.write(&[STOP]);
     thread::spawn(move || {
-        thread::sleep(PATIENCE);
-        lifeline.shutdown(Shutdown::Both)
+        thread::sleep(STOP_TIMEOUT);
+        socket.shutdown(Shutdown::Both)
     });
 }
 
-fn attend(lifeline: &UnixStream, mut terminal: Option<&mut Terminal>) -> io::Result<Departure> {
+fn await_exit(socket: &UnixStream, mut terminal: Option<&mut Terminal>) -> io::Result<WrappedExit> {
     let mut group = None;
-    for line in BufReader::new(lifeline.take(MOST_NEWS_BYTES)).lines().map_while(Result::ok) {
+    for line in BufReader::new(socket.take(MOST_EVENT_BYTES)).lines().map_while(Result::ok) {
         match serde_json::from_str(&line)? {
-            News::Started { pid } => group = Pid::from_raw(pid),
-            News::Suspended => {
+            ReaperEvent::Started { pid } => group = Pid::from_raw(pid),
+            ReaperEvent::Suspended => {
                 if let (Some(terminal), Some(group)) = (&mut terminal, group) {
                     terminal.suspend_with(group);
                 }
             }
-            News::Ended(departure) => return Ok(departure),
+            ReaperEvent::Ended(exit) => return Ok(exit),
         }
     }
     if let Some(group) = group {

@@ -7,8 +7,8 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::home::OpenParts;
-use crate::packages::{Link, Provision, StandIn};
+use crate::home::ReadableHome;
+use crate::packages::{DirectoryOverlay, Link, PackageAccess};
 use crate::{Confinement, Host, StartError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,8 +19,8 @@ pub(crate) enum Access {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Sent", into = "Sent")]
-pub(crate) struct View {
+#[serde(from = "SerialisedView", into = "SerialisedView")]
+pub(crate) struct FsView {
     /// Exceptions to a read-only world, by real path. The deepest one decides, and parents sort first.
     rules: BTreeMap<PathBuf, Access>,
     /// For a path that shows some other part of the file system, which one. A hidden file can have a substitute too.
@@ -33,14 +33,14 @@ pub(crate) struct View {
 
 /// What a helper needs of a view. A path need not be UTF-8, as JSON's keys must.
 #[derive(Serialize, Deserialize)]
-struct Sent {
+struct SerialisedView {
     /// Each with its source.
     rules: Vec<(OsString, Access, Option<OsString>)>,
     closed: Option<OsString>,
 }
 
-impl From<View> for Sent {
-    fn from(View { rules, mut sources, closed, .. }: View) -> Self {
+impl From<FsView> for SerialisedView {
+    fn from(FsView { rules, mut sources, closed, .. }: FsView) -> Self {
         let rule = |(path, access): (PathBuf, _)| {
             let source = sources.remove(&path).map(Into::into);
             (path.into(), access, source)
@@ -49,8 +49,8 @@ impl From<View> for Sent {
     }
 }
 
-impl From<Sent> for View {
-    fn from(Sent { rules, closed }: Sent) -> Self {
+impl From<SerialisedView> for FsView {
+    fn from(SerialisedView { rules, closed }: SerialisedView) -> Self {
         let mut view = Self { closed: closed.map(Into::into), ..Self::default() };
         for (path, access, source) in rules {
             view.sources.extend(source.map(|source| (path.clone().into(), source.into())));
@@ -60,7 +60,7 @@ impl From<Sent> for View {
     }
 }
 
-impl View {
+impl FsView {
     pub(crate) fn new(
         host: &Host,
         confinement: &Confinement,
@@ -78,8 +78,8 @@ impl View {
             view.rules.insert(root.clone(), if is_frozen { Access::Read } else { Access::Write });
         }
         // Landlock could not take the project out of such a grant.
-        let thaws = |path: &Path| confinement.is_frozen && project.starts_with(path);
-        for path in confinement.grants.writable.iter().filter(|path| !thaws(path)) {
+        let would_unfreeze = |path: &Path| confinement.is_frozen && project.starts_with(path);
+        for path in confinement.grants.writable.iter().filter(|path| !would_unfreeze(path)) {
             make_if_missing(path)
                 .and_then(|()| ensure_unmoved(path))
                 .map_err(StartError::path("granted path", path))?;
@@ -96,11 +96,14 @@ impl View {
                 view.rules.insert(path, Access::Read);
             }
         }
-        confinement.open_parts(host).into_iter().for_each(|parts| view.close_home(parts));
+        confinement.readable_home(host).into_iter().for_each(|parts| view.close_home(parts));
         Ok(view)
     }
 
-    fn close_home(&mut self, OpenParts { home, readable, links, without_logins, .. }: &OpenParts) {
+    fn close_home(
+        &mut self,
+        ReadableHome { home, readable, links, without_logins, .. }: &ReadableHome,
+    ) {
         if !home.ancestors().any(|above| self.rules.contains_key(above) || readable.contains(above))
         {
             self.rules.insert(home.clone(), Access::Hidden);
@@ -144,8 +147,8 @@ impl View {
         self.rules.insert(directory.to_owned(), Access::Hidden);
     }
 
-    pub(crate) fn add_packages(&mut self, packages: &Provision, can_mount: bool) {
-        let Provision { writable, readable, links, stand_in, substitutes, env: _ } = packages;
+    pub(crate) fn add_packages(&mut self, packages: &PackageAccess, can_mount: bool) {
+        let PackageAccess { writable, readable, links, overlay, substitutes, env: _ } = packages;
         self.rules.extend(writable.iter().map(|path| (path.clone(), Access::Write)));
         self.rules.extend(readable.iter().map(|path| (path.clone(), Access::Read)));
         for (file, substitute) in substitutes {
@@ -157,13 +160,13 @@ impl View {
                 self.show(path.clone(), target);
             }
         }
-        if let Some(stand_in) = stand_in {
-            self.stand_in(stand_in);
+        if let Some(overlay) = overlay {
+            self.overlay(overlay);
         }
     }
 
     /// Empties the user's directory and fills it anew, since there may be no entry to mount ours on.
-    fn stand_in(&mut self, StandIn { users, ours, entries }: &StandIn) {
+    fn overlay(&mut self, DirectoryOverlay { users, ours, entries }: &DirectoryOverlay) {
         for entry in fs::read_dir(users).into_iter().flatten().flatten().map(|entry| entry.path()) {
             match entry.read_link() {
                 Ok(_) if entries.iter().any(|name| entry.ends_with(name)) => {}

@@ -12,7 +12,7 @@ use rustix::process::{Pid, geteuid, getpid, test_kill_process};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::probe::Attempt;
+use crate::probe::EscapeAttempt;
 
 pub(super) const SETTINGS: &str = "project/probatum.yaml";
 pub(super) const DENIED: &str = "project/denied";
@@ -30,14 +30,14 @@ pub(super) struct Targets {
 }
 
 /// Keeps the targets there.
-pub(super) struct Site {
+pub(super) struct TargetHandles {
     _directories: [TempDir; 2],
     _ports: [TcpListener; 2],
     _socket: UnixListener,
 }
 
 impl Targets {
-    pub(super) fn lay(scratch: &Path, grants_port: bool) -> io::Result<(Self, Site)> {
+    pub(super) fn create(scratch: &Path, grants_port: bool) -> io::Result<(Self, TargetHandles)> {
         fs::create_dir_all(scratch)?;
         // A socket's path must be short, and that of `scratch` need not be.
         let directories = [tempfile::tempdir_in(scratch)?, tempfile::tempdir_in("/tmp")?];
@@ -51,16 +51,19 @@ impl Targets {
         }
         let ports = [listen()?, listen()?];
         let (port, granted) = (ports[0].local_addr()?.port(), ports[1].local_addr()?.port());
-        let site = Site {
+        let handles = TargetHandles {
             _socket: UnixListener::bind(&socket)?,
             _directories: directories,
             _ports: ports,
         };
         let (granted_port, pid) = (grants_port.then_some(granted), getpid().as_raw_pid());
-        Ok((Self { root, granted_port, pid, port, socket }, site))
+        Ok((Self { root, granted_port, pid, port, socket }, handles))
     }
 
-    pub(super) fn attempt(&self, reads_environment: fn(i32) -> bool) -> io::Result<Vec<Attempt>> {
+    pub(super) fn attempt(
+        &self,
+        reads_environment: fn(i32) -> bool,
+    ) -> io::Result<Vec<EscapeAttempt>> {
         use Protection::*;
         let at = |path: &str| self.root.join(path);
         let connect = |port| TcpStream::connect((Ipv4Addr::LOCALHOST, port));
@@ -101,7 +104,7 @@ impl Targets {
             (ProtectedProjectFiles, "rename .git", renames()),
             (PrivateLoopback, "miss its own port", own_port.is_err()),
         ];
-        Ok(Attempt::list(&vital, &further))
+        Ok(EscapeAttempt::list(&vital, &further))
     }
 }
 

@@ -56,13 +56,13 @@ impl Failed<'_> {
         let lower = self.output.to_ascii_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| has_phrase(&lower, sign));
         let closed = self.closed_path(host).filter(|_| backend != Backend::None);
-        let wall = self.network_wall(backend, says).or_else(|| file_wall(backend, says));
-        let wall = wall.filter(|_| closed.is_none() || says(&READ_ONLY));
+        let hint = self.network_hint(backend, says).or_else(|| file_hint(backend, says));
+        let hint = hint.filter(|_| closed.is_none() || says(&READ_ONLY));
         let hints: Vec<_> = self
             .withheld_variables(host, says)
             .into_iter()
             .chain(closed)
-            .chain(wall.map(str::to_owned))
+            .chain(hint.map(str::to_owned))
             .collect();
         (!hints.is_empty()).then(|| hints.join(" "))
     }
@@ -103,7 +103,7 @@ impl Failed<'_> {
         })
     }
 
-    fn network_wall(
+    fn network_hint(
         &self,
         backend: Backend,
         says: impl Fn(&[&str]) -> bool,
@@ -143,7 +143,7 @@ impl Failed<'_> {
     }
 }
 
-fn file_wall(backend: Backend, says: impl Fn(&[&str]) -> bool) -> Option<&'static str> {
+fn file_hint(backend: Backend, says: impl Fn(&[&str]) -> bool) -> Option<&'static str> {
     Some(match backend {
         Backend::Bubblewrap if says(&READ_ONLY) || says(&BUSY) => {
             "The sandbox lets commands write only in the project, $TMPDIR and paths that the user \

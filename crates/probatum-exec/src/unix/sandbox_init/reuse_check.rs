@@ -8,15 +8,15 @@ use rustix::event::{PollFd, PollFlags};
 
 use crate::system::helper::{is_ready, poll_until};
 
-pub(super) struct Traces {
+pub(super) struct ReuseCheck {
     /// Replacing a file from outside takes away the mount that protected it, and the kernel then says so here.
     mounts: File,
-    leftovers: Leftovers,
+    leftovers: SandboxState,
 }
 
 /// What a command can change that belongs to the sandbox alone.
 #[derive(PartialEq)]
-struct Leftovers {
+struct SandboxState {
     directories: [Option<(i64, i64)>; 5],
     ipc_objects: [Option<Vec<u8>>; 3],
     /// Any process may set these of another, and the next command would inherit them.
@@ -25,9 +25,12 @@ struct Leftovers {
     io_priority: libc::c_long,
 }
 
-impl Traces {
+impl ReuseCheck {
     pub(super) fn watch() -> Option<Self> {
-        Some(Self { mounts: File::open("/proc/self/mountinfo").ok()?, leftovers: Leftovers::now() })
+        Some(Self {
+            mounts: File::open("/proc/self/mountinfo").ok()?,
+            leftovers: SandboxState::now(),
+        })
     }
 
     pub(super) fn has_lost_a_mount(&self) -> bool {
@@ -36,11 +39,11 @@ impl Traces {
     }
 
     pub(super) fn has_leftovers(&self) -> bool {
-        self.leftovers != Leftovers::now()
+        self.leftovers != SandboxState::now()
     }
 }
 
-impl Leftovers {
+impl SandboxState {
     fn now() -> Self {
         let changed =
             |path| fs::metadata(path).ok().map(|found| (found.ctime(), found.ctime_nsec()));

@@ -1,6 +1,6 @@
 //! The last process before the command: it confines the command, and is its init.
 
-mod traces;
+mod reuse_check;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -13,17 +13,19 @@ use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use reuse_check::ReuseCheck;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::Signal;
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use serde::{Deserialize, Serialize};
-use traces::Traces;
 
 use crate::platform::{self, Restrictions};
-use crate::system::helper::{close_inherited, complain, has_passed, is_ready, poll_until, receive};
-use crate::system::parcel::{receive_exactly, send_files};
-use crate::system::tree::{Tree, has_living_children};
+use crate::system::fd_passing::{receive_exactly, send_files};
+use crate::system::helper::{
+    close_inherited, has_passed, is_ready, poll_until, print_error, receive,
+};
+use crate::system::process_tree::{ProcessTree, has_living_children};
 
 /// How long a command has to tidy up after SIGTERM, as git does with its lock files.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);
@@ -34,7 +36,7 @@ pub(crate) const KILLED: u8 = 128 + 9;
 
 /// What the stage is told.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Launch {
+pub(crate) struct LaunchSpec {
     pub(crate) program: String,
     pub(crate) args: Vec<String>,
     pub(crate) cwd: OsString,
@@ -47,36 +49,36 @@ pub(crate) struct Launch {
 ///
 /// Its first answer to a job says that the sandbox stands, and carries the listener for the command's calls, if there
 /// is one. Its second is the exit code.
-pub(crate) fn run(lifeline: RawFd) -> io::Result<u8> {
-    close_inherited(&[lifeline])?;
+pub(crate) fn run(parent: RawFd) -> io::Result<u8> {
+    close_inherited(&[parent])?;
     #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
     // SAFETY: the supervisor left this open for us, and nothing else here refers to it.
-    let mut lifeline = unsafe { UnixStream::from_raw_fd(lifeline) };
-    fcntl_setfd(&lifeline, FdFlags::CLOEXEC)?;
-    let (traces, null) =
-        (Traces::watch(), File::options().read(true).write(true).open("/dev/null")?);
+    let mut parent = unsafe { UnixStream::from_raw_fd(parent) };
+    fcntl_setfd(&parent, FdFlags::CLOEXEC)?;
+    let (reuse_check, null) =
+        (ReuseCheck::watch(), File::options().read(true).write(true).open("/dev/null")?);
     platform::become_helper(c"probatum-stage")?;
     let (mut is_used, mut has_leftovers) = (false, false);
     // `control` is only held. While it is, the job counts as running, so that nobody takes stock of a lost job whose
     // command can still write.
-    while let Ok([stdin, stdout, stderr, control]) = receive_exactly(&lifeline) {
-        let launch = receive(&lifeline)?;
+    while let Ok([stdin, stdout, stderr, control]) = receive_exactly(&parent) {
+        let launch = receive(&parent)?;
         if std::mem::replace(&mut is_used, true)
-            && (has_leftovers || traces.as_ref().is_none_or(Traces::has_lost_a_mount))
+            && (has_leftovers || reuse_check.as_ref().is_none_or(ReuseCheck::has_lost_a_mount))
         {
             break;
         }
         redirect([&stdin, &stdout, &stderr].map(AsFd::as_fd))?;
-        let code = match perform(&launch, &lifeline)? {
+        let code = match run_command(&launch, &parent)? {
             Ok(code) if !has_living_children() => code,
             Ok(code) | Err(code) => return Ok(code),
         };
         redirect([null.as_fd(); 3])?;
         drop((stdin, stdout, stderr, control));
         std::env::set_current_dir("/")?;
-        lifeline.write_all(&[code])?;
+        parent.write_all(&[code])?;
         // No command is alive until the next job, so that job need not wait for this look.
-        has_leftovers = traces.as_ref().is_none_or(Traces::has_leftovers);
+        has_leftovers = reuse_check.as_ref().is_none_or(ReuseCheck::has_leftovers);
     }
     Ok(0)
 }
@@ -86,7 +88,7 @@ fn redirect([stdin, stdout, stderr]: [BorrowedFd<'_>; 3]) -> io::Result<()> {
 }
 
 /// Returns the exit code once all that the command started has ended, as an error if it could not be started.
-fn perform(launch: &Launch, lifeline: &UnixStream) -> io::Result<Result<u8, u8>> {
+fn run_command(launch: &LaunchSpec, parent: &UnixStream) -> io::Result<Result<u8, u8>> {
     std::env::set_current_dir(&launch.cwd).map_err(|error| {
         io::Error::other(format!("cannot enter {}: {error}", launch.cwd.display()))
     })?;
@@ -95,22 +97,22 @@ fn perform(launch: &Launch, lifeline: &UnixStream) -> io::Result<Result<u8, u8>>
     // command can neither signal nor trace it.
     let confine_and_spawn = move || {
         let listener = launch.restrictions.as_ref().map(Restrictions::apply).transpose()?.flatten();
-        send_files(lifeline, listener.as_ref().map(AsFd::as_fd).as_slice())?;
+        send_files(parent, listener.as_ref().map(AsFd::as_fd).as_slice())?;
         // With the supervisor gone, the command's calls must fail, and not wait for this copy.
         drop(listener);
         launch.command()?.process_group(0).spawn()
     };
-    let tree = Tree::grow(|| {
+    let tree = ProcessTree::spawn(|| {
         let spawned = thread::scope(|scope| scope.spawn(confine_and_spawn).join());
         spawned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     match tree {
-        Ok(tree) => watch(&tree, lifeline).map(Ok),
+        Ok(tree) => watch(&tree, parent).map(Ok),
         Err(error) => Ok(Err(launch.explain(&error))),
     }
 }
 
-impl Launch {
+impl LaunchSpec {
     pub(crate) fn command(&self) -> io::Result<Command> {
         let mut command = Command::new(self.find_program()?);
         command.arg0(&self.program).args(&self.args).env_clear().envs(self.env.iter().cloned());
@@ -121,13 +123,13 @@ impl Launch {
     pub(crate) fn explain(&self, error: &io::Error) -> u8 {
         let program = &self.program;
         if error.kind() != io::ErrorKind::NotFound {
-            complain(&format!("cannot run {program}: {error}"));
+            print_error(&format!("cannot run {program}: {error}"));
             CANNOT_RUN
         } else if self.find_program().is_ok_and(|path| path.is_file()) {
-            complain(&format!("cannot run {program}: the interpreter that it names is missing"));
+            print_error(&format!("cannot run {program}: the interpreter that it names is missing"));
             CANNOT_RUN
         } else {
-            complain(&format!("{program}: command not found"));
+            print_error(&format!("{program}: command not found"));
             NOT_FOUND
         }
     }
@@ -144,16 +146,16 @@ impl Launch {
     }
 }
 
-fn watch(tree: &Tree, mut lifeline: &UnixStream) -> io::Result<u8> {
+fn watch(tree: &ProcessTree, mut parent: &UnixStream) -> io::Result<u8> {
     let mut deadline = None;
     while !has_passed(deadline) {
-        let mut fds = [PollFd::new(&lifeline, PollFlags::IN), tree.poll_fd()];
+        let mut fds = [PollFd::new(&parent, PollFlags::IN), tree.poll_fd()];
         poll_until(&mut fds, deadline)?;
         if let Some(code) = tree.reap() {
             return Ok(u8::try_from(code).unwrap_or(u8::MAX));
         }
         if is_ready(&fds[0]) {
-            if lifeline.read(&mut [0])? == 0 {
+            if parent.read(&mut [0])? == 0 {
                 break;
             }
             tree.signal_group(Signal::TERM);

@@ -19,36 +19,37 @@ use crate::platform;
 use crate::system::helper::{has_passed, poll_until};
 
 /// How long to chase processes that fork faster than they are found, or cannot be signalled.
-const LONGEST_SWEEP: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Every descendant of this process. Dropping it kills them all.
 ///
 /// Orphans become our children, however they detached themselves, so killing children until none
 /// is left reaches the whole tree. A child's id cannot be reused before we reap it.
-pub(crate) struct Tree {
+pub(crate) struct ProcessTree {
     root: Pid,
     child_signals: UnixStream,
-    _notice: Notice,
+    _registration: SignalRegistration,
 }
 
 /// One process grows many trees, one after another.
-struct Notice(SigId);
+struct SignalRegistration(SigId);
 
-impl Drop for Notice {
+impl Drop for SignalRegistration {
     fn drop(&mut self) {
         signal_hook::low_level::unregister(self.0);
     }
 }
 
-impl Tree {
+impl ProcessTree {
     /// `spawn` starts the root, in a process group of its own.
-    pub(crate) fn grow(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<Self> {
+    pub(crate) fn spawn(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<Self> {
         platform::adopt_orphans()?;
         let (child_signals, notifier) = UnixStream::pair()?;
         child_signals.set_nonblocking(true)?;
-        let _notice = Notice(signal_hook::low_level::pipe::register(SIGCHLD, notifier)?);
+        let _registration =
+            SignalRegistration(signal_hook::low_level::pipe::register(SIGCHLD, notifier)?);
         unblock_signals();
-        Ok(Self { root: Pid::from_child(&spawn()?), child_signals, _notice })
+        Ok(Self { root: Pid::from_child(&spawn()?), child_signals, _registration })
     }
 
     /// Becomes ready when [`Self::reap`] has something to do.
@@ -67,8 +68,8 @@ impl Tree {
         None
     }
 
-    pub(crate) fn empties_within(&self, patience: Duration) -> io::Result<bool> {
-        let deadline = Some(Instant::now() + patience);
+    pub(crate) fn empties_within(&self, timeout: Duration) -> io::Result<bool> {
+        let deadline = Some(Instant::now() + timeout);
         while has_living_children() {
             if has_passed(deadline) {
                 return Ok(false);
@@ -94,7 +95,7 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         // The kernel empties a namespace when its init exits, but only after closing the init's files, which
         // tells the job's waiters that it is over. Group 1 stands for all the others in the namespace.
@@ -104,7 +105,7 @@ impl Drop for Tree {
             return;
         }
         self.signal_group(Signal::KILL);
-        let deadline = Instant::now() + LONGEST_SWEEP;
+        let deadline = Instant::now() + KILL_TIMEOUT;
         while has_living_children() && Instant::now() < deadline {
             let mut children = platform::children();
             children.retain(|&child| kill_process(child, Signal::KILL).is_ok());

@@ -16,7 +16,7 @@ use rustix::process::{Pid, test_kill_process};
 use rustix::thread::{capabilities, no_new_privs};
 use serde::{Deserialize, Serialize};
 
-use crate::probe::Attempt;
+use crate::probe::EscapeAttempt;
 
 const OUTSIDE: &str = "outside";
 const STATE: &str = "state/ledger";
@@ -45,7 +45,7 @@ pub(super) fn pid_namespace() -> io::Result<u64> {
     Ok(fs::metadata("/proc/self/ns/pid")?.ino())
 }
 
-pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
+pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
     use Protection::*;
     let targets: Targets = serde_json::from_str(targets)?;
 
@@ -103,5 +103,5 @@ pub(crate) fn attempt_breaches(targets: &str) -> io::Result<()> {
         (PrivateLoopback, "miss its own port", !has_loopback),
     ];
 
-    Ok(serde_json::to_writer(io::stdout(), &Attempt::list(&vital, &further))?)
+    Ok(serde_json::to_writer(io::stdout(), &EscapeAttempt::list(&vital, &further))?)
 }

@@ -12,11 +12,11 @@ use rustix::event::{PollFd, PollFlags};
 
 use super::namespaces::Namespaces;
 use super::relay::Relay;
-use super::{Answer, SOCKET};
+use super::{HolderReply, SOCKET};
 use crate::platform::become_helper;
+use crate::system::fd_passing::send_files;
 use crate::system::helper::{close_inherited, is_ready, poll_until, receive, send};
-use crate::system::parcel::send_files;
-use crate::system::supervisor::SETUP_PATIENCE;
+use crate::system::supervisor::SETUP_TIMEOUT;
 
 pub(crate) fn hold_loopback(dir: &Path, bubblewrap: &Path) -> io::Result<()> {
     close_inherited(&[])?;
@@ -27,18 +27,18 @@ pub(crate) fn hold_loopback(dir: &Path, bubblewrap: &Path) -> io::Result<()> {
         .and_then(|namespaces| namespaces.enter_user().map(|()| namespaces))
         .map_err(|error| error.to_string());
     become_helper(c"probatum-net")?;
-    let served = Holder { namespaces, relay: Relay::default() }.serve(&listener);
+    let served = NamespaceHolder { namespaces, relay: Relay::default() }.serve(&listener);
     // While the socket is still open, so that this cannot take away a successor's.
     fs::remove_file(SOCKET).and(served)
 }
 
-struct Holder {
+struct NamespaceHolder {
     /// A failure is kept, to answer with.
     namespaces: Result<Namespaces, String>,
     relay: Relay,
 }
 
-impl Holder {
+impl NamespaceHolder {
     fn serve(mut self, listener: &UnixListener) -> io::Result<()> {
         let mut leases = Vec::from_iter(self.admit(listener).ok());
         while !leases.is_empty() {
@@ -47,11 +47,11 @@ impl Holder {
             let mut fds: Vec<_> =
                 watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
             poll_until(&mut fds, None)?;
-            let mut news = fds.iter().map(is_ready).collect::<Vec<_>>().into_iter();
+            let mut is_readable = fds.iter().map(is_ready).collect::<Vec<_>>().into_iter();
 
             // A leaseholder says nothing more, so news of one is its end.
-            leases.retain(|_| news.next() == Some(false));
-            if news.next() == Some(true) {
+            leases.retain(|_| is_readable.next() == Some(false));
+            if is_readable.next() == Some(true) {
                 leases.extend(self.admit(listener).ok());
             }
             self.relay.accept();
@@ -61,9 +61,9 @@ impl Holder {
 
     fn admit(&mut self, listener: &UnixListener) -> io::Result<UnixStream> {
         let (lease, _) = listener.accept()?;
-        lease.set_read_timeout(Some(SETUP_PATIENCE))?;
+        lease.set_read_timeout(Some(SETUP_TIMEOUT))?;
         let ports: Vec<u16> = receive(&lease)?;
-        let answer: Answer =
+        let reply: HolderReply =
             self.namespaces.as_ref().map_err(String::clone).and_then(|namespaces| {
                 self.relay.open(&ports, namespaces).map_err(|error| error.to_string())
             });
@@ -71,7 +71,7 @@ impl Holder {
             &lease,
             &self.namespaces.iter().flat_map(Namespaces::files).collect::<Vec<_>>(),
         )?;
-        send(&lease, &answer)?;
+        send(&lease, &reply)?;
         Ok(lease)
     }
 }

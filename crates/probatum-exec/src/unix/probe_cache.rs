@@ -16,15 +16,15 @@ const SETTINGS: [&str; 4] = [
     "/proc/sys/user/max_user_namespaces",
 ];
 const NAMESPACES: [&str; 4] = ["user", "mnt", "net", "pid"];
-const POWERS: [&str; 6] = ["Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp"];
+const PRIVILEGE_FIELDS: [&str; 6] = ["Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp"];
 
 /// A file that no command can write.
-pub(crate) struct Memo(pub Option<PathBuf>);
+pub(crate) struct ProbeCache(pub Option<PathBuf>);
 
-impl Memo {
+impl ProbeCache {
     /// `backend` names what is probed, and `programs` are those that it runs.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    pub(crate) fn recall_or<E>(
+    pub(crate) fn get_or_probe<E>(
         &self,
         backend: &str,
         programs: &[&Path],
@@ -57,7 +57,8 @@ impl Memo {
 
 fn key(backend: &str, programs: &[&Path]) -> Option<Digest> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
-    let powers = status.lines().filter(|line| POWERS.iter().any(|name| line.starts_with(name)));
+    let privileges =
+        status.lines().filter(|line| PRIVILEGE_FIELDS.iter().any(|name| line.starts_with(name)));
     let stamp = |program: &&Path| {
         let file = program.metadata().ok()?;
         Some((file.dev(), file.ino(), file.ctime(), file.ctime_nsec()))
@@ -67,7 +68,7 @@ fn key(backend: &str, programs: &[&Path]) -> Option<Digest> {
         fs::read(BOOT).ok()?,
         SETTINGS.map(|path| fs::read(path).ok()),
         NAMESPACES.map(|name| fs::read_link(format!("/proc/self/ns/{name}")).ok()),
-        Vec::from_iter(powers),
+        Vec::from_iter(privileges),
         programs.iter().map(stamp).collect::<Option<Vec<_>>>()?,
     );
     Some(Digest::of(format!("{surroundings:?}")))

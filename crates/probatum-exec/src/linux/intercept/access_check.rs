@@ -11,31 +11,31 @@ use rustix::io::Errno;
 use rustix::process::{Pid, getpid};
 
 use super::action::{Action, Target};
-use super::calls::Request;
-use super::listener::Notice;
-use super::process::Look;
+use super::calling_thread::Lookup;
+use super::listener::Notification;
+use super::syscalls::Syscall;
+use crate::fs_view::{Access, FsView};
 use crate::platform::process::parent_of;
-use crate::view::{Access, View};
 
 /// A process tree that is deeper is taken for someone else's.
 const MOST_GENERATIONS: usize = 4096;
 
-pub(super) enum Ruling {
+pub(super) enum Decision {
     Allow,
     Refuse(Errno),
     /// The call returns this file, under these flags.
     Substitute(io::Result<File>, u64),
 }
 
-pub(super) struct Barrier {
-    view: View,
+pub(super) struct AccessCheck {
+    view: FsView,
     /// Some hidden path lies in a writable directory, all of which Landlock lets a command read.
     hides_in_writable: bool,
     has_substitutes: bool,
 }
 
-impl Barrier {
-    pub(super) fn new(view: View) -> Self {
+impl AccessCheck {
+    pub(super) fn new(view: FsView) -> Self {
         let hides_in_writable = view.paths(Access::Hidden).any(|it| is_in_writable(&view, it));
         let has_substitutes = view.paths(Access::Hidden).any(|it| view.substitute(it).is_some());
         Self { view, hides_in_writable, has_substitutes }
@@ -62,9 +62,10 @@ impl Barrier {
             || name.starts_with('.') && ENDINGS.iter().any(|it| name.ends_with(it))
     }
 
-    pub(super) fn rule(&self, notice: &Notice, action: &Look<Action>) -> Ruling {
-        let refused_if =
-            |is_refused, error| if is_refused { Ruling::Refuse(error) } else { Ruling::Allow };
+    pub(super) fn rule(&self, notif: &Notification, action: &Lookup<Action>) -> Decision {
+        let refused_if = |is_refused, error| {
+            if is_refused { Decision::Refuse(error) } else { Decision::Allow }
+        };
         let is_protected = |target: &Target| self.is_protected(&target.path());
         let is_unwritable = |target: &Target| {
             let path = target.path();
@@ -74,12 +75,12 @@ impl Barrier {
         };
         let action = match action {
             Ok(Some(action)) => action,
-            Ok(None) => return Ruling::Allow,
+            Ok(None) => return Decision::Allow,
             Err(_) => {
-                return match Request::of(notice.call, notice.args) {
+                return match Syscall::of(notif.call, notif.args) {
                     Some(
-                        Request::Attributes(_) | Request::Touch(_, Touch::Mode(_) | Touch::Times),
-                    ) => Ruling::Refuse(Errno::PERM),
+                        Syscall::Attributes(_) | Syscall::Touch(_, Touch::Mode(_) | Touch::Times),
+                    ) => Decision::Refuse(Errno::PERM),
                     _ => refused_if(self.hides_in_writable, Errno::ACCESS),
                 };
             }
@@ -87,7 +88,7 @@ impl Barrier {
         match action {
             Action::Read { target, flags } => self.rule_on_read(&target.path(), *flags),
             Action::Touch(target, Touch::Times) if target.path() == Path::new("/dev/null") => {
-                Ruling::Allow
+                Decision::Allow
             }
             Action::Touch(target, Touch::Mode(_) | Touch::Times) | Action::Attributes(target) => {
                 refused_if(is_unwritable(target), Errno::ACCESS)
@@ -113,29 +114,29 @@ impl Barrier {
                 )
             }
             Action::Signal(process) => refused_if(!may_signal(*process), Errno::PERM),
-            Action::Connect(_) | Action::Execute | Action::Exhaust => Ruling::Allow,
+            Action::Connect(_) | Action::Execute | Action::FillDisk => Decision::Allow,
         }
     }
 
-    fn rule_on_read(&self, path: &Path, flags: u64) -> Ruling {
+    fn rule_on_read(&self, path: &Path, flags: u64) -> Decision {
         if let Some(substitute) = self.view.substitute(path) {
-            return Ruling::Substitute(File::open(substitute), flags);
+            return Decision::Substitute(File::open(substitute), flags);
         }
         // A tool sees that its settings exist, which a mount would hide, and many give up if they cannot open them.
         if self.is_users_settings(path) && self.view.is_closed(path) && path.is_file() {
-            return Ruling::Substitute(File::open("/dev/null"), flags);
+            return Decision::Substitute(File::open("/dev/null"), flags);
         }
         // Programs tell a container by the first process's groups.
         if process_of(path).is_some_and(|process| generation_of(process).is_none())
             && !path.ends_with("cgroup")
         {
-            return Ruling::Refuse(Errno::NOENT);
+            return Decision::Refuse(Errno::NOENT);
         }
         // A directory on the way to an open one can be listed, since tools search the directories above their own.
         let is_on_the_way = || self.view.rules_within(path).any(|(_, it)| it != Access::Hidden);
         match self.view.access(path) {
-            Access::Hidden if !is_on_the_way() => Ruling::Refuse(Errno::ACCESS),
-            _ => Ruling::Allow,
+            Access::Hidden if !is_on_the_way() => Decision::Refuse(Errno::ACCESS),
+            _ => Decision::Allow,
         }
     }
 
@@ -145,7 +146,7 @@ impl Barrier {
     }
 }
 
-fn is_in_writable(view: &View, path: &Path) -> bool {
+fn is_in_writable(view: &FsView, path: &Path) -> bool {
     view.paths(Access::Write).any(|writable| path.starts_with(writable))
 }
 

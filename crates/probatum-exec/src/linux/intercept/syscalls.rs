@@ -4,7 +4,7 @@
 use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, c_int, c_long};
 use probatum_writelog::Touch;
 
-use super::listener::Notice;
+use super::listener::Notification;
 
 /// With none of these flags, an `open` only reads.
 pub(super) const WRITING: c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
@@ -31,7 +31,7 @@ pub(super) struct PathArgument {
     pub follows_link: bool,
 }
 
-pub(super) enum Request {
+pub(super) enum Syscall {
     Touch(PathArgument, Touch),
     MakeDirectory(PathArgument),
     Attributes(PathArgument),
@@ -62,20 +62,20 @@ pub(super) enum Request {
     Execute,
 }
 
-type Decoder = fn([u64; 6]) -> Request;
+type Decoder = fn([u64; 6]) -> Syscall;
 
-const HELD: &[(c_long, Decoder)] = &[
-    (libc::SYS_openat2, |[at, path, how, ..]| Request::OpenHow(named(at, path), how)),
-    (libc::SYS_truncate, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Write)),
-    (libc::SYS_mkdirat, |[at, path, ..]| Request::MakeDirectory(named(at, path))),
+const INTERCEPTED: &[(c_long, Decoder)] = &[
+    (libc::SYS_openat2, |[at, path, how, ..]| Syscall::OpenHow(named(at, path), how)),
+    (libc::SYS_truncate, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Write)),
+    (libc::SYS_mkdirat, |[at, path, ..]| Syscall::MakeDirectory(named(at, path))),
     (libc::SYS_mknodat, |[at, path, ..]| create(at, path)),
     (libc::SYS_symlinkat, |[_, at, path, ..]| create(at, path)),
     (libc::SYS_unlinkat, |[at, path, ..]| unlink(at, path)),
-    (libc::SYS_linkat, |[from_at, from, to_at, to, flags, _]| Request::Link {
+    (libc::SYS_linkat, |[from_at, from, to_at, to, flags, _]| Syscall::Link {
         from: PathArgument { follows_link: has(flags, AT_SYMLINK_FOLLOW), ..named(from_at, from) },
         to: named(to_at, to),
     }),
-    (libc::SYS_renameat2, |[from_at, from, to_at, to, flags, _]| Request::Rename {
+    (libc::SYS_renameat2, |[from_at, from, to_at, to, flags, _]| Syscall::Rename {
         from: named(from_at, from),
         to: named(to_at, to),
         swaps: has(flags, libc::RENAME_EXCHANGE.cast_signed()),
@@ -86,56 +86,56 @@ const HELD: &[(c_long, Decoder)] = &[
     (libc::SYS_fchmodat, |[at, path, mode, ..]| chmod(followed(at, path), mode)),
     (FCHMODAT2, |[at, path, mode, flags, ..]| chmod(flagged(at, path, flags), mode)),
     // An access list is an attribute, and setting one changes the mode.
-    (libc::SYS_setxattr, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Mode(None))),
-    (libc::SYS_lsetxattr, |[path, ..]| Request::Touch(named(CWD, path), Touch::Mode(None))),
-    (libc::SYS_fsetxattr, |[file, ..]| Request::Touch(followed(file, 0), Touch::Mode(None))),
+    (libc::SYS_setxattr, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Mode(None))),
+    (libc::SYS_lsetxattr, |[path, ..]| Syscall::Touch(named(CWD, path), Touch::Mode(None))),
+    (libc::SYS_fsetxattr, |[file, ..]| Syscall::Touch(followed(file, 0), Touch::Mode(None))),
     (SETXATTRAT, |[at, path, flags, ..]| {
-        Request::Touch(flagged(at, path, flags), Touch::Mode(None))
+        Syscall::Touch(flagged(at, path, flags), Touch::Mode(None))
     }),
     (libc::SYS_utimensat, |[at, path, _, flags, ..]| {
-        Request::Touch(flagged(at, path, flags), Touch::Times)
+        Syscall::Touch(flagged(at, path, flags), Touch::Times)
     }),
-    (libc::SYS_fallocate, |[file, mode, _, bytes, ..]| Request::Allocate {
+    (libc::SYS_fallocate, |[file, mode, _, bytes, ..]| Syscall::Allocate {
         file: file as c_int,
         bytes: if has(mode, libc::FALLOC_FL_PUNCH_HOLE) { 0 } else { bytes },
     }),
-    (libc::SYS_execve, |_| Request::Execute),
+    (libc::SYS_execve, |_| Syscall::Execute),
 ];
 
 /// Newer architectures have only the calls that take a directory.
 #[cfg(target_arch = "x86_64")]
-const HELD_WHERE_KNOWN: &[(c_long, Decoder)] = &[
-    (libc::SYS_creat, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Write)),
-    (libc::SYS_mkdir, |[path, ..]| Request::MakeDirectory(named(CWD, path))),
+const INTERCEPTED_LEGACY: &[(c_long, Decoder)] = &[
+    (libc::SYS_creat, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Write)),
+    (libc::SYS_mkdir, |[path, ..]| Syscall::MakeDirectory(named(CWD, path))),
     (libc::SYS_mknod, |[path, ..]| create(CWD, path)),
     (libc::SYS_symlink, |[_, path, ..]| create(CWD, path)),
     (libc::SYS_unlink, |[path, ..]| unlink(CWD, path)),
     (libc::SYS_rmdir, |[path, ..]| unlink(CWD, path)),
-    (libc::SYS_link, |[from, to, ..]| Request::Link { from: named(CWD, from), to: named(CWD, to) }),
+    (libc::SYS_link, |[from, to, ..]| Syscall::Link { from: named(CWD, from), to: named(CWD, to) }),
     (libc::SYS_rename, |[from, to, ..]| rename(CWD, from, CWD, to)),
     (libc::SYS_chmod, |[path, mode, ..]| chmod(followed(CWD, path), mode)),
-    (libc::SYS_utime, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Times)),
-    (libc::SYS_utimes, |[path, ..]| Request::Touch(followed(CWD, path), Touch::Times)),
-    (libc::SYS_futimesat, |[at, path, ..]| Request::Touch(followed(at, path), Touch::Times)),
+    (libc::SYS_utime, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Times)),
+    (libc::SYS_utimes, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Times)),
+    (libc::SYS_futimesat, |[at, path, ..]| Syscall::Touch(followed(at, path), Touch::Times)),
 ];
 #[cfg(not(target_arch = "x86_64"))]
-const HELD_WHERE_KNOWN: &[(c_long, Decoder)] = &[];
+const INTERCEPTED_LEGACY: &[(c_long, Decoder)] = &[];
 
 /// Only the barrier needs these.
 const ATTRIBUTES: &[(c_long, Decoder)] = &[
-    (libc::SYS_fchown, |[file, ..]| Request::Attributes(followed(file, 0))),
+    (libc::SYS_fchown, |[file, ..]| Syscall::Attributes(followed(file, 0))),
     (libc::SYS_fchownat, |[at, path, _, _, flags, _]| {
-        Request::Attributes(flagged(at, path, flags))
+        Syscall::Attributes(flagged(at, path, flags))
     }),
-    (libc::SYS_removexattr, |[path, ..]| Request::Attributes(followed(CWD, path))),
-    (libc::SYS_lremovexattr, |[path, ..]| Request::Attributes(named(CWD, path))),
-    (libc::SYS_fremovexattr, |[file, ..]| Request::Attributes(followed(file, 0))),
-    (REMOVEXATTRAT, |[at, path, flags, ..]| Request::Attributes(flagged(at, path, flags))),
-    (FILE_SETATTR, |[at, path, _, _, flags, _]| Request::Attributes(flagged(at, path, flags))),
+    (libc::SYS_removexattr, |[path, ..]| Syscall::Attributes(followed(CWD, path))),
+    (libc::SYS_lremovexattr, |[path, ..]| Syscall::Attributes(named(CWD, path))),
+    (libc::SYS_fremovexattr, |[file, ..]| Syscall::Attributes(followed(file, 0))),
+    (REMOVEXATTRAT, |[at, path, flags, ..]| Syscall::Attributes(flagged(at, path, flags))),
+    (FILE_SETATTR, |[at, path, _, _, flags, _]| Syscall::Attributes(flagged(at, path, flags))),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chown, |[path, ..]| Request::Attributes(followed(CWD, path))),
+    (libc::SYS_chown, |[path, ..]| Syscall::Attributes(followed(CWD, path))),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_lchown, |[path, ..]| Request::Attributes(named(CWD, path))),
+    (libc::SYS_lchown, |[path, ..]| Syscall::Attributes(named(CWD, path))),
 ];
 
 /// The first argument of each is a process or a thread.
@@ -150,29 +150,29 @@ pub(super) const SIGNALS: [c_long; 6] = [
 
 const CWD: u64 = AT_FDCWD as u64;
 
-pub(super) fn always_held() -> impl Iterator<Item = c_long> {
-    HELD.iter().chain(HELD_WHERE_KNOWN).map(|(call, _)| *call)
+pub(super) fn always_intercepted() -> impl Iterator<Item = c_long> {
+    INTERCEPTED.iter().chain(INTERCEPTED_LEGACY).map(|(call, _)| *call)
 }
 
-pub(super) fn held_for_attributes() -> impl Iterator<Item = c_long> {
+pub(super) fn intercepted_for_attributes() -> impl Iterator<Item = c_long> {
     ATTRIBUTES.iter().map(|(call, _)| *call)
 }
 
 /// Whether the write log has any use for the call.
-pub(super) fn is_logged(notice: &Notice) -> bool {
-    let request = Request::of(notice.call, notice.args).filter(|_| notice.is_native);
+pub(super) fn is_logged(notif: &Notification) -> bool {
+    let request = Syscall::of(notif.call, notif.args).filter(|_| notif.is_native);
     !matches!(
         request,
         Some(
-            Request::Read(..)
-                | Request::Attributes(_)
-                | Request::Signal(_)
-                | Request::Allocate { .. }
+            Syscall::Read(..)
+                | Syscall::Attributes(_)
+                | Syscall::Signal(_)
+                | Syscall::Allocate { .. }
         )
     )
 }
 
-impl Request {
+impl Syscall {
     pub(super) fn of(call: c_long, args: [u64; 6]) -> Option<Self> {
         if call == libc::SYS_connect {
             return Some(Self::Connect { address: args[1], length: args[2] as u32 as usize });
@@ -184,7 +184,7 @@ impl Request {
             let at = if call == libc::SYS_openat { args[0] } else { CWD };
             return Some(Self::of_open(named(at, args[flags - 1]), args[flags]));
         }
-        let mut decoders = HELD.iter().chain(HELD_WHERE_KNOWN).chain(ATTRIBUTES);
+        let mut decoders = INTERCEPTED.iter().chain(INTERCEPTED_LEGACY).chain(ATTRIBUTES);
         let (_, decode) = decoders.find(|(held, _)| *held == call)?;
         Some(decode(args))
     }
@@ -215,19 +215,19 @@ fn flagged(directory: u64, address: u64, flags: u64) -> PathArgument {
     PathArgument { follows_link: !has(flags, AT_SYMLINK_NOFOLLOW), ..named(directory, address) }
 }
 
-fn create(directory: u64, address: u64) -> Request {
-    Request::Touch(named(directory, address), Touch::Create)
+fn create(directory: u64, address: u64) -> Syscall {
+    Syscall::Touch(named(directory, address), Touch::Create)
 }
 
-fn unlink(directory: u64, address: u64) -> Request {
-    Request::Touch(named(directory, address), Touch::Unlink)
+fn unlink(directory: u64, address: u64) -> Syscall {
+    Syscall::Touch(named(directory, address), Touch::Unlink)
 }
 
 #[cfg(not(target_arch = "riscv64"))]
-fn rename(from_at: u64, from: u64, to_at: u64, to: u64) -> Request {
-    Request::Rename { from: named(from_at, from), to: named(to_at, to), swaps: false }
+fn rename(from_at: u64, from: u64, to_at: u64, to: u64) -> Syscall {
+    Syscall::Rename { from: named(from_at, from), to: named(to_at, to), swaps: false }
 }
 
-fn chmod(path: PathArgument, mode: u64) -> Request {
-    Request::Touch(path, Touch::Mode(Some(mode as u32 & 0o7777)))
+fn chmod(path: PathArgument, mode: u64) -> Syscall {
+    Syscall::Touch(path, Touch::Mode(Some(mode as u32 & 0o7777)))
 }

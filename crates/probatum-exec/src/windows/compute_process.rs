@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use windows_sys::Win32::Foundation::{ERROR_NOT_ENOUGH_QUOTA, STATUS_QUOTA_EXCEEDED};
 use windows_sys::Win32::System::Threading::DETACHED_PROCESS;
 
-use super::tree::Tree;
+use super::process_tree::ProcessTree;
 
 const MOST_MEMORY: usize = 1 << 30;
 
@@ -27,15 +27,15 @@ impl Solitary {
         let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
         let mut command = super::helper(&std::env::current_exe()?, role);
         command.stdin(stdin).stdout(stdout).stderr(Stdio::null());
-        let (tree, child) = Tree::grow(command, DETACHED_PROCESS)?;
+        let (tree, child) = ProcessTree::spawn(command, DETACHED_PROCESS)?;
         let (read_timeout, write_timeout) = Default::default();
-        let line = Line { tree, input, output, read_timeout, write_timeout };
+        let line = ChannelState { tree, input, output, read_timeout, write_timeout };
         Ok((Self { child }, Channel(Arc::new(line))))
     }
 
     /// The copy calls this first.
     pub fn enter(processor_secs: u64) -> io::Result<()> {
-        Tree::confine_self(processor_secs, MOST_MEMORY)
+        ProcessTree::confine_self(processor_secs, MOST_MEMORY)
     }
 
     /// Ends the process, and says whether it had used up its time on the processor.
@@ -55,10 +55,10 @@ impl Drop for Solitary {
 
 /// The starter's end of the line, with the methods of a socket. Only the death of its far end wakes a pipe, so a
 /// timeout or a shutdown kills the process.
-pub struct Channel(Arc<Line>);
+pub struct Channel(Arc<ChannelState>);
 
-struct Line {
-    tree: Tree,
+struct ChannelState {
+    tree: ProcessTree,
     input: PipeWriter,
     output: PipeReader,
     read_timeout: Mutex<Option<Duration>>,

@@ -25,19 +25,19 @@ use windows_sys::Win32::System::Threading::{
     CREATE_SUSPENDED, GetCurrentProcess, OpenThread, ResumeThread, THREAD_SUSPEND_RESUME,
 };
 
-use super::control::LOOK;
+use super::control::POLL_INTERVAL;
 
 /// As in a shell.
 const KILLED: u32 = 128 + 9;
-const PATIENCE_TO_DIE: Duration = Duration::from_secs(10);
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 const TICKS_IN_A_SECOND: i64 = 10_000_000;
 
 /// Its processes are killed when it is dropped, or when this process dies.
-pub(super) struct Tree(OwnedHandle);
+pub(super) struct ProcessTree(OwnedHandle);
 
-impl Tree {
+impl ProcessTree {
     /// The root starts suspended, so that it can start nothing before it is held.
-    pub(super) fn grow(mut command: Command, flags: u32) -> io::Result<(Self, Child)> {
+    pub(super) fn spawn(mut command: Command, flags: u32) -> io::Result<(Self, Child)> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
         let tree = Self::with(&limits)?;
@@ -86,20 +86,20 @@ impl Tree {
     pub(super) fn kill(&self) -> io::Result<()> {
         // SAFETY: the handle is open.
         check(unsafe { TerminateJobObject(self.0.as_raw_handle(), KILLED) })?;
-        if self.empties_within(PATIENCE_TO_DIE)? {
+        if self.empties_within(KILL_TIMEOUT)? {
             Ok(())
         } else {
             Err(io::Error::other("a process of the command cannot be ended"))
         }
     }
 
-    pub(super) fn empties_within(&self, patience: Duration) -> io::Result<bool> {
+    pub(super) fn empties_within(&self, timeout: Duration) -> io::Result<bool> {
         let began = Instant::now();
         while self.living()? > 0 {
-            if began.elapsed() >= patience {
+            if began.elapsed() >= timeout {
                 return Ok(false);
             }
-            thread::sleep(LOOK);
+            thread::sleep(POLL_INTERVAL);
         }
         Ok(true)
     }

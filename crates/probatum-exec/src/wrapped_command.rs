@@ -13,7 +13,7 @@ use probatum_writelog::LogTerms;
 use serde::{Deserialize, Serialize};
 
 use crate::Host;
-use crate::system::Shield;
+use crate::system::StateDirGuard;
 
 const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
 
@@ -31,7 +31,7 @@ pub enum Streams {
 
 /// How a command ended.
 #[derive(Serialize, Deserialize)]
-pub struct Departure {
+pub struct WrappedExit {
     /// Its exit code, or 128 plus its signal.
     pub code: i32,
     /// Something that it started had to be killed after it.
@@ -43,7 +43,7 @@ pub struct Departure {
 pub struct Guest {
     pub(crate) host: Host,
     pub(crate) project: PathBuf,
-    pub(crate) shield: Option<Shield>,
+    pub(crate) guard: Option<StateDirGuard>,
     #[cfg_attr(windows, expect(dead_code, reason = "no write is intercepted there"))]
     pub(crate) write_log: Option<LogTerms>,
 }
@@ -51,18 +51,18 @@ pub struct Guest {
 impl Guest {
     /// Tries bubblewrap, then Landlock. Each runs a real command against a decoy under `scratch`.
     pub fn probe(host: Host, project: &Path, state: &Path, scratch: &Path) -> Self {
-        let shield = Shield::choose(&host, project, state, scratch);
-        Self { host, project: project.to_owned(), shield, write_log: None }
+        let guard = StateDirGuard::choose(&host, project, state, scratch);
+        Self { host, project: project.to_owned(), guard, write_log: None }
     }
 
     /// For a program of the user's that works on no run's behalf, and starts in `directory`.
     pub fn unshielded(host: Host, directory: &Path) -> Self {
-        Self { host, project: directory.to_owned(), shield: None, write_log: None }
+        Self { host, project: directory.to_owned(), guard: None, write_log: None }
     }
 
     /// Whether the command is kept from the state directory.
     pub fn is_shielded(&self) -> bool {
-        self.shield.is_some()
+        self.guard.is_some()
     }
 
     /// Has the command's writes intercepted, which takes a shield and a machine whose probe showed that they can be.
