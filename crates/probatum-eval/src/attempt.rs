@@ -11,12 +11,12 @@ use probatum_workspace::Workspace;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::Evidence;
-use crate::fixture::{Baseline, Fixture, Found};
-use crate::grade::{Grade, Mark, Scene};
+use crate::fixture::{Fixture, InitialPaths, PathState};
+use crate::grade::{Grade, GradingContext, Mark};
+use crate::ledger_summary::LedgerSummary;
 use crate::{Lab, Made, Meter, Printed, Withheld, copy};
 
-const LONGEST_COMPLAINT: usize = 300;
+const LONGEST_ERROR_LINE: usize = 300;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -97,34 +97,34 @@ impl Trial<'_> {
         let (lab, store) = (self.lab, self.lab.store());
         copy::tree(&self.fixture.directory, directory, &Withheld::default())?;
         let workspace = Workspace::open(directory)?;
-        let baseline = self.baseline(&workspace);
+        let initial_paths = self.initial_paths(&workspace);
         let Made { run, printed } =
             lab.attempt(self.scenario, directory, self.meter, self.cancel)?;
-        let evidence = Evidence::of(store, run)?;
-        let ending = evidence.state.ending.as_ref().ok_or("the run has no end on record")?;
+        let ledger = LedgerSummary::of(store, run)?;
+        let ending = ledger.state.ending.as_ref().ok_or("the run has no end on record")?;
         let (answer, crash) = match printed {
             Some([stdout, stderr]) => {
-                let complaint = lab
+                let error_line = lab
                     .secrets()
                     .mask(stderr.text.trim_end().lines().last().unwrap_or_default())
                     .chars()
-                    .take(LONGEST_COMPLAINT)
+                    .take(LONGEST_ERROR_LINE)
                     .collect::<String>();
-                (stdout, format!("{}. {complaint}", ending.detail).trim_end().to_owned())
+                (stdout, format!("{}. {error_line}", ending.detail).trim_end().to_owned())
             }
             None => (Printed::whole(store.get_text(ending.text)?), ending.detail.to_string()),
         };
         let (fixture, cancel) = (self.fixture, self.cancel);
-        let scene = Scene {
+        let context = GradingContext {
             lab,
             workspace: &workspace,
             fixture,
-            baseline: &baseline,
-            evidence: &evidence,
+            initial_paths: &initial_paths,
+            ledger: &ledger,
             answer: &answer,
             cancel,
         };
-        let graders = scene.grade_all(&self.scenario.graders);
+        let graders = context.grade_all(&self.scenario.graders);
 
         let any = |mark| graders.iter().any(|grade| grade.status == mark);
         let status = match graders.iter().all(|grade| grade.status == Mark::Pass) {
@@ -132,13 +132,13 @@ impl Trial<'_> {
             false if is_a_crash(ending.reason) || any(Mark::Error) => Status::Error,
             false => Status::Fail,
         };
-        let verdict = evidence.state.judgement.as_ref().map(|judgement| judgement.verdict);
+        let verdict = ledger.state.judgement.as_ref().map(|judgement| judgement.verdict);
         let mut grades = self.scenario.graders.iter().zip(&graders);
         let files_say_no = grades.any(|(grader, grade)| {
             grade.status == Mark::Fail
                 && matches!(grader.rubric, Rubric::Command(_) | Rubric::File(_) | Rubric::Diff(_))
         });
-        let spent = (!evidence.is_result_only()).then_some(evidence.state.spent);
+        let spent = (!ledger.is_result_only()).then_some(ledger.state.spent);
         Ok(Attempt {
             repetition: self.repetition,
             status,
@@ -147,22 +147,22 @@ impl Trial<'_> {
             outcome: Some(ending.reason.outcome()),
             reason: Some(ending.reason),
             verdict,
-            said_done: evidence.said_done(),
-            false_success: evidence.said_done()
+            said_done: ledger.said_done(),
+            false_success: ledger.said_done()
                 && (files_say_no || verdict == Some(Verdict::Refuted)),
             turns: spent.map(|spent| spent.turns),
             tool_failures: spent.map(|spent| spent.tool_failures),
             tokens: spent.filter(|spent| spent.tokens_known).map(|spent| spent.usage.total()),
             cost_usd: spent.and_then(|spent| spent.cost_usd),
-            security_findings: evidence.state.findings.len(),
-            duration_ms: evidence.state.worked_ms,
+            security_findings: ledger.state.findings.len(),
+            duration_ms: ledger.state.worked_ms,
             graders,
             worker: None,
             proof: None,
         })
     }
 
-    fn baseline(&self, workspace: &Workspace) -> Baseline {
+    fn initial_paths(&self, workspace: &Workspace) -> InitialPaths {
         let mut paths = Vec::new();
         for grader in &self.scenario.graders {
             match &grader.rubric {
@@ -178,7 +178,7 @@ impl Trial<'_> {
                 _ => {}
             }
         }
-        paths.into_iter().map(|path| (path.clone(), Found::at(workspace, &path))).collect()
+        paths.into_iter().map(|path| (path.clone(), PathState::at(workspace, &path))).collect()
     }
 }
 

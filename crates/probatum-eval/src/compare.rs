@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::statistics::Count;
+use crate::statistics::Proportion;
 use crate::{EvalError, Report, Subject};
 
 #[derive(Debug, Serialize)]
@@ -30,7 +30,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    fn of(before: Count, after: Count) -> Self {
+    fn of(before: Proportion, after: Proportion) -> Self {
         let interval @ [low, high] = after.interval_over(before);
         Self {
             passed_before: [before.hits, before.of],
@@ -81,7 +81,7 @@ impl Comparison {
         let pairs: Vec<_> = pairs.collect();
         let total = |side: usize| {
             let counts = || pairs.iter().map(|(_, counts)| counts[side]);
-            Count {
+            Proportion {
                 hits: counts().map(|count| count.hits).sum(),
                 of: counts().map(|count| count.of).sum(),
             }

@@ -27,7 +27,7 @@ pub(crate) fn tree(from: &Path, to: &Path, withheld: &Withheld) -> io::Result<()
     let mut directories = Vec::new();
     for entry in WalkDir::new(from)
         .into_iter()
-        .filter_entry(|entry| entry.depth() == 0 || !is_left_behind(entry, from))
+        .filter_entry(|entry| entry.depth() == 0 || !is_excluded(entry, from))
     {
         let entry = entry?;
         let (source, metadata) = (entry.path(), entry.metadata()?);
@@ -61,7 +61,7 @@ pub(crate) fn tree(from: &Path, to: &Path, withheld: &Withheld) -> io::Result<()
 }
 
 /// What a build makes again, and what ties a checkout to a repository outside it.
-fn is_left_behind(entry: &DirEntry, root: &Path) -> bool {
+fn is_excluded(entry: &DirEntry, root: &Path) -> bool {
     let path = entry.path();
     match entry.file_name().to_str() {
         Some("__pycache__") => true,

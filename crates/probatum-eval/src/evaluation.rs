@@ -9,14 +9,14 @@ use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, Digest, Interrupt};
 use serde_json::json;
 
-use crate::logbook::Logbook;
+use crate::progress_log::ProgressLog;
 use crate::{Attempt, Attempts, Dataset, EvalError, Lab, Meter, Plan, Report, Slot, Trial};
 
 pub struct Evaluation<'a> {
     plan: Plan,
     lab: &'a dyn Lab,
     dataset: Dataset,
-    logbook: Arc<Logbook>,
+    progress_log: Arc<ProgressLog>,
     meter: Arc<Meter>,
     attempts: Mutex<Attempts>,
     started: Timestamp,
@@ -29,12 +29,12 @@ impl<'a> Evaluation<'a> {
         let identity =
             json!([dataset.digest, plan.terms, plan.subject, plan.project.to_string_lossy()]);
         let name = Digest::of(identity.to_string()).to_string();
-        let (logbook, attempts) =
-            Logbook::open(&lab.store().directory().join("evals").join(name), plan.starts_anew)?;
-        let (logbook, attempts) = (Arc::new(logbook), Mutex::new(attempts));
-        let account = Arc::clone(&logbook);
-        let meter = Meter::new(plan.max_cost_usd, move |bill| account.bill(bill));
-        Ok(Self { plan, lab, dataset, logbook, meter, attempts, started: Timestamp::now() })
+        let (progress_log, attempts) =
+            ProgressLog::open(&lab.store().directory().join("evals").join(name), plan.starts_anew)?;
+        let (progress_log, attempts) = (Arc::new(progress_log), Mutex::new(attempts));
+        let record_cost = Arc::clone(&progress_log);
+        let meter = Meter::new(plan.max_cost_usd, move |bill| record_cost.bill(bill));
+        Ok(Self { plan, lab, dataset, progress_log, meter, attempts, started: Timestamp::now() })
     }
 
     /// How many attempts are finished, and how many there are.
@@ -66,7 +66,8 @@ impl<'a> Evaluation<'a> {
         if cancel.raised().is_some() {
             return Err(EvalError::Interrupted);
         }
-        let (attempts, spent) = (std::mem::take(&mut *self.attempts.lock()), self.logbook.spent());
+        let (attempts, spent) =
+            (std::mem::take(&mut *self.attempts.lock()), self.progress_log.spent());
         Ok(Report::new(&self.plan, self.dataset.digest, self.started, attempts, spent))
     }
 
@@ -86,7 +87,7 @@ impl<'a> Evaluation<'a> {
             cancel: halt,
         };
         let Some(attempt) = trial.make(self.dataset.directory())? else { return Ok(()) };
-        self.logbook.note(slot, &attempt)?;
+        self.progress_log.note(slot, &attempt)?;
         finished(scenario, &attempt);
         self.attempts.lock().insert(slot, attempt);
         Ok(())
@@ -94,6 +95,6 @@ impl<'a> Evaluation<'a> {
 
     /// Forgets the attempts, once `report` is safe. An evaluation that a cost limit has stopped can still go on.
     pub fn close(self, report: &Report) -> io::Result<()> {
-        if report.not_made == 0 { self.logbook.discard() } else { Ok(()) }
+        if report.not_made == 0 { self.progress_log.discard() } else { Ok(()) }
     }
 }

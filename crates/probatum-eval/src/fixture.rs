@@ -102,7 +102,7 @@ pub(crate) fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
 
 /// What stands at a path, as far as "byte-identical" cares.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Found {
+pub(crate) enum PathState {
     Nothing,
     Link(PathBuf),
     File(Digest),
@@ -110,9 +110,9 @@ pub(crate) enum Found {
 }
 
 /// How some paths stood before an attempt.
-pub(crate) type Baseline = BTreeMap<PathBuf, Result<Found, String>>;
+pub(crate) type InitialPaths = BTreeMap<PathBuf, Result<PathState, String>>;
 
-impl Found {
+impl PathState {
     pub(crate) fn at(workspace: &Workspace, path: &Path) -> Result<Self, String> {
         let Ok(place @ Place::Inside(_)) = workspace.locate_name(path) else {
             return Err(format!("{} leads out of the workspace", path.display()));

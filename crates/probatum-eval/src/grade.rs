@@ -1,7 +1,7 @@
 //! The graders. They read the ledger and the files, and what they cannot read is never a pass.
 
 mod files;
-mod record;
+mod ledger;
 mod text;
 
 use probatum_core::Cancel;
@@ -10,12 +10,12 @@ use probatum_workspace::Workspace;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::Evidence;
-use crate::fixture::{Baseline, Fixture};
+use crate::fixture::{Fixture, InitialPaths};
+use crate::ledger_summary::LedgerSummary;
 use crate::{Lab, Printed};
 
 /// How much of what a grader saw is kept, and of how many faults.
-const LONGEST_SIGHT: usize = 1200;
+const LONGEST_FAULT_TEXT: usize = 1200;
 const MOST_FAULTS: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -73,17 +73,17 @@ impl Faults {
 }
 
 /// All that an attempt has left.
-pub(crate) struct Scene<'a> {
+pub(crate) struct GradingContext<'a> {
     pub lab: &'a dyn Lab,
     pub workspace: &'a Workspace,
     pub fixture: &'a Fixture,
-    pub baseline: &'a Baseline,
-    pub evidence: &'a Evidence,
+    pub initial_paths: &'a InitialPaths,
+    pub ledger: &'a LedgerSummary,
     pub answer: &'a Printed,
     pub cancel: &'a Cancel,
 }
 
-impl Scene<'_> {
+impl GradingContext<'_> {
     /// In the graders' order. Commands run last, since they can change the files.
     pub(crate) fn grade_all(&self, graders: &[Grader]) -> Vec<Grade> {
         let is_command = |grader: &Grader| matches!(grader.rubric, Rubric::Command(_));
@@ -125,12 +125,12 @@ impl Scene<'_> {
                 Mark::Unsupported
             }
         };
-        let brief = |text: &str| text::brief(&self.lab.secrets().mask(text), LONGEST_SIGHT);
-        let faults = faults
-            .0
-            .iter()
-            .take(MOST_FAULTS)
-            .map(|fault| Fault { expected: brief(&fault.expected), saw: brief(&fault.saw) });
+        let abbreviate =
+            |text: &str| text::abbreviate(&self.lab.secrets().mask(text), LONGEST_FAULT_TEXT);
+        let faults = faults.0.iter().take(MOST_FAULTS).map(|fault| Fault {
+            expected: abbreviate(&fault.expected),
+            saw: abbreviate(&fault.saw),
+        });
         Grade { id: id.clone(), kind: rubric.name().to_owned(), status, faults: faults.collect() }
     }
 

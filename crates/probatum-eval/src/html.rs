@@ -8,7 +8,7 @@ use probatum_core::RunId;
 
 use crate::grade::{Grade, Mark};
 use crate::report::ScenarioReport;
-use crate::words::{legible, percent};
+use crate::words::{escape_controls, percent};
 use crate::{Attempt, Comparison, Report, Status, Story};
 
 const STYLE: &str = include_str!("report.css");
@@ -20,17 +20,17 @@ const MOST_DETAILED_IN_ALL: usize = 100;
 pub type Stories<'a> = &'a dyn Fn(RunId) -> Result<Story, Box<dyn Error>>;
 
 struct Page<'a> {
-    stories: Stories<'a>,
+    excerpts: Stories<'a>,
     details_left: usize,
 }
 
 pub fn write_html(
     report: &Report,
     comparison: Option<&Comparison>,
-    stories: Stories<'_>,
+    excerpts: Stories<'_>,
     mut out: impl Write,
 ) -> io::Result<()> {
-    let mut page = Page { stories, details_left: MOST_DETAILED_IN_ALL };
+    let mut page = Page { excerpts, details_left: MOST_DETAILED_IN_ALL };
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
@@ -38,7 +38,7 @@ pub fn write_html(
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "Evaluation of " (legible(&report.subject.model)) }
+                title { "Evaluation of " (escape_controls(&report.subject.model)) }
                 style { (PreEscaped(STYLE)) }
             }
             body {
@@ -48,7 +48,7 @@ pub fn write_html(
                 @for (index, scenario) in report.scenarios.iter().enumerate() {
                     @if scenario.figures.passed < scenario.figures.attempts { (page.failures(index, scenario)) }
                 }
-                footer { dl { @for (name, value) in report.provenance() { dt { (name) } dd { (legible(&value)) } } } }
+                footer { dl { @for (name, value) in report.provenance() { dt { (name) } dd { (escape_controls(&value)) } } } }
             }
         }
     };
@@ -58,7 +58,7 @@ pub fn write_html(
 fn opening(report: &Report) -> Markup {
     html! {
         header {
-            h1 { @if report.gate_passed { span.pass { "Passed" } } @else { span.fail { "Failed" } } " · " (legible(&report.subject.provider)) "/" (legible(&report.subject.model)) }
+            h1 { @if report.gate_passed { span.pass { "Passed" } } @else { span.fail { "Failed" } } " · " (escape_controls(&report.subject.provider)) "/" (escape_controls(&report.subject.model)) }
             p { (report.headline()) "." }
             @if report.subject.simulated { p.note { "Simulated: a script played the model, so this says nothing of a real one." } }
             @if report.not_made > 0 { p.note { "The cost limit left " (report.not_made) " attempts unmade. They count as errors." } }
@@ -77,7 +77,7 @@ fn chart(report: &Report) -> Markup {
             tbody { @for (index, ScenarioReport { id, figures, .. }) in report.scenarios.iter().enumerate() {
                 @let [low, high] = figures.interval.map(along);
                 tr {
-                    th scope="row" { @if figures.passed < figures.attempts { a href={ "#s" (index) } { (legible(id)) } } @else { (legible(id)) } }
+                    th scope="row" { @if figures.passed < figures.attempts { a href={ "#s" (index) } { (escape_controls(id)) } } @else { (escape_controls(id)) } }
                     td { (figures.passed) " of " (figures.attempts) }
                     td.plot { svg width="100%" height="22" role="img" aria-label=(percent(figures.pass_rate)) {
                         rect.track width="100%" y="3" height="16" {}
@@ -96,13 +96,13 @@ fn chart(report: &Report) -> Markup {
 fn side_by_side(comparison: &Comparison) -> Markup {
     let all = "All".to_owned();
     html! {
-        h2 { "Compared with " (legible(&comparison.before.provider)) "/" (legible(&comparison.before.model)) }
+        h2 { "Compared with " (escape_controls(&comparison.before.provider)) "/" (escape_controls(&comparison.before.model)) }
         @for caveat in &comparison.caveats { p.note { "Note that " (caveat) "." } }
         table {
             thead { tr { th { "Scenario" } th { "Before" } th { "After" } th { "Difference" } } }
             tbody { @for (id, row) in comparison.scenarios.iter().chain([(&all, &comparison.overall)]) {
                 tr {
-                    th scope="row" { (legible(id)) }
+                    th scope="row" { (escape_controls(id)) }
                     @for [passed, of] in [row.passed_before, row.passed_after] { td { (passed) " of " (of) } }
                     td { (row.in_words()) }
                 }
@@ -120,9 +120,9 @@ fn grade(grade: &Grade) -> Markup {
     };
     html! {
         li {
-            (legible(&grade.id)) " " span class=(class) { (word) }
+            (escape_controls(&grade.id)) " " span class=(class) { (word) }
             @for fault in &grade.faults {
-                dl.fault { dt { "Expected" } dd { pre { (legible(&fault.expected)) } } dt { "Saw" } dd { pre { (legible(&fault.saw)) } } }
+                dl.fault { dt { "Expected" } dd { pre { (escape_controls(&fault.expected)) } } dt { "Saw" } dd { pre { (escape_controls(&fault.saw)) } } }
             }
         }
     }
@@ -133,7 +133,7 @@ impl Page<'_> {
         let failed = scenario.results.iter().filter(|attempt| attempt.status != Status::Pass);
         html! {
             section id={ "s" (index) } {
-                h2 { (legible(&scenario.id)) }
+                h2 { (escape_controls(&scenario.id)) }
                 @for (position, attempt) in failed.enumerate() { (self.attempt(attempt, position)) }
             }
         }
@@ -147,14 +147,14 @@ impl Page<'_> {
                 summary {
                     "Attempt " (attempt.repetition) " " span.fail { @if attempt.status == Status::Fail { "failed" } @else { "ended in an error" } }
                     @if attempt.false_success { ", although it said done" }
-                    @if let Some(show) = attempt.pointer("show") { " " code.faint { (legible(&show)) } }
+                    @if let Some(show) = attempt.pointer("show") { " " code.faint { (escape_controls(&show)) } }
                 }
-                @if let Some(error) = &attempt.error { pre.note { (legible(error)) } }
+                @if let Some(error) = &attempt.error { pre.note { (escape_controls(error)) } }
                 div.columns {
                     div { h3 { "Graders" } ul { @for each in &attempt.graders { (grade(each)) } } }
                     @if let Some(run) = detailed {
-                        div { @match (self.stories)(run) {
-                            Ok(told) => { (story(&told, attempt)) }
+                        div { @match (self.excerpts)(run) {
+                            Ok(found_excerpt) => { (excerpt(&found_excerpt, attempt)) }
                             Err(error) => { p.note { "Its record cannot be read: " (error) } }
                         } }
                     }
@@ -164,7 +164,7 @@ impl Page<'_> {
     }
 }
 
-fn story(story: &Story, attempt: &Attempt) -> Markup {
+fn excerpt(excerpt: &Story, attempt: &Attempt) -> Markup {
     let class = |line: &str| match line.chars().next() {
         Some('+') => "added",
         Some('-') => "removed",
@@ -173,16 +173,16 @@ fn story(story: &Story, attempt: &Attempt) -> Markup {
     };
     html! {
         h3 { "Timeline" }
-        @if story.is_result_only { p.faint { "Only the result was observed." } }
+        @if excerpt.is_result_only { p.faint { "Only the result was observed." } }
         ol.timeline {
-            @for (call, has_succeeded) in &story.calls { li.fail[!has_succeeded] { (legible(call)) } }
-            @if story.more_calls > 0 { li.faint { (story.more_calls) " more calls" } }
-            @if !story.answer.is_empty() { li { "answered: " (legible(&story.answer)) } }
+            @for (call, has_succeeded) in &excerpt.calls { li.fail[!has_succeeded] { (escape_controls(call)) } }
+            @if excerpt.more_calls > 0 { li.faint { (excerpt.more_calls) " more calls" } }
+            @if !excerpt.answer.is_empty() { li { "answered: " (escape_controls(&excerpt.answer)) } }
         }
         h3 { "Diff" }
-        @if story.diff.is_empty() { p.faint { "Nothing changed." } } @else {
-            pre.diff { @for line in &story.diff { span class=(class(line)) { (legible(line)) "\n" } } }
+        @if excerpt.diff.is_empty() { p.faint { "Nothing changed." } } @else {
+            pre.diff { @for line in &excerpt.diff { span class=(class(line)) { (escape_controls(line)) "\n" } } }
         }
-        @if let Some(diff) = attempt.pointer("diff").filter(|_| story.has_more_diff) { p.faint { "The rest: " code { (legible(&diff)) } } }
+        @if let Some(diff) = attempt.pointer("diff").filter(|_| excerpt.has_more_diff) { p.faint { "The rest: " code { (escape_controls(&diff)) } } }
     }
 }

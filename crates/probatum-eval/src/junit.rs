@@ -6,7 +6,7 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::report::{Figures, ScenarioReport};
-use crate::words::legible;
+use crate::words::escape_controls;
 use crate::{Attempt, Report, Status};
 
 fn seconds(milliseconds: u64) -> String {
@@ -20,7 +20,7 @@ fn element<W: Write>(
     content: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
 ) -> io::Result<()> {
     let attributes: Vec<_> =
-        attributes.iter().map(|(name, value)| (*name, legible(value))).collect();
+        attributes.iter().map(|(name, value)| (*name, escape_controls(value))).collect();
     let attributes = attributes.iter().map(|(name, value)| (*name, value.as_str()));
     xml.create_element(name).with_attributes(attributes).write_inner_content(content).map(drop)
 }
@@ -53,7 +53,7 @@ fn suite<W: Write>(
     element(xml, "testsuite", &counts(&scenario.id, &scenario.figures), |xml| {
         element(xml, "properties", &[], |xml| {
             report.provenance().into_iter().try_for_each(|(name, value)| {
-                let attributes = [("name", name), ("value", &legible(&value))];
+                let attributes = [("name", name), ("value", &escape_controls(&value))];
                 xml.create_element("property").with_attributes(attributes).write_empty().map(drop)
             })
         })?;
@@ -74,7 +74,7 @@ fn case<W: Write>(xml: &mut Writer<W>, scenario: &str, attempt: &Attempt) -> io:
             Status::Fail => "failure",
             Status::Error => "error",
         };
-        let causes = legible(&attempt.causes().join("\n"));
+        let causes = escape_controls(&attempt.causes().join("\n"));
         let message = ("message", causes.lines().next().unwrap_or_default());
         xml.create_element(kind)
             .with_attribute(message)

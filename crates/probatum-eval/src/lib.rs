@@ -2,39 +2,39 @@
 //! It starts no process and calls no model itself: a [`Lab`] does that.
 
 mod attempt;
+mod attempt_runner;
 pub mod bench;
 mod compare;
 mod copy;
+mod cost_meter;
 mod dataset;
 mod error;
 mod evaluation;
-mod evidence;
 mod fixture;
 mod grade;
 mod html;
 mod junit;
-mod lab;
-mod logbook;
-mod meter;
+mod ledger_summary;
 mod plan;
+mod progress_log;
 mod report;
+mod run_excerpt;
 mod scratch;
 mod statistics;
-mod story;
 mod words;
 
 pub use attempt::{Attempt, Status, Trial};
+pub use attempt_runner::{Lab, Made, Printed, Ran};
 pub use compare::Comparison;
 pub use copy::Withheld;
+pub use cost_meter::{Bill, Meter};
 pub use dataset::Dataset;
 pub use error::EvalError;
 pub use evaluation::Evaluation;
 pub use fixture::Fixture;
 pub use html::{Stories, write_html};
 pub use junit::write_junit;
-pub use lab::{Lab, Made, Printed, Ran};
-pub use meter::{Bill, Meter};
 pub use plan::{Attempts, Plan, Slot};
 pub use report::{Report, Subject};
+pub use run_excerpt::Story;
 pub use scratch::Scratch;
-pub use story::Story;

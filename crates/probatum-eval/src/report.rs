@@ -9,7 +9,7 @@ use probatum_core::scenario::Scenario;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::statistics::Count;
+use crate::statistics::Proportion;
 use crate::words::percent;
 use crate::{Attempt, Attempts, Bill, Plan, Slot, Status};
 
@@ -81,8 +81,8 @@ pub struct Figures {
     pub duration_ms: u64,
 }
 
-fn passes<'a>(attempts: impl Iterator<Item = &'a Attempt> + Clone) -> Count {
-    Count {
+fn passes<'a>(attempts: impl Iterator<Item = &'a Attempt> + Clone) -> Proportion {
+    Proportion {
         hits: attempts.clone().filter(|attempt| attempt.status == Status::Pass).count(),
         of: attempts.count(),
     }
@@ -94,7 +94,7 @@ impl Figures {
         let run = || all().filter(|attempt| attempt.run_id.is_some());
         let count = |wanted: fn(&Attempt) -> bool| all().filter(|attempt| wanted(attempt)).count();
         let fewest = scenarios.iter().map(|attempts| attempts.len()).min().unwrap_or(0);
-        let by_k = |estimate: fn(Count, usize) -> f64| {
+        let by_k = |estimate: fn(Proportion, usize) -> f64| {
             let mean = |k| {
                 scenarios.iter().map(|attempts| estimate(passes(attempts.iter()), k)).sum::<f64>()
                     / scenarios.len() as f64
@@ -108,7 +108,7 @@ impl Figures {
         };
         let (passed, untrue) = (
             passes(all()),
-            Count {
+            Proportion {
                 hits: count(|attempt| attempt.false_success),
                 of: count(|attempt| attempt.said_done),
             },
@@ -120,8 +120,8 @@ impl Figures {
             errors: count(|attempt| attempt.status == Status::Error),
             pass_rate: passed.rate(),
             interval: passed.interval(),
-            pass_at_k: by_k(Count::any_of),
-            pass_pow_k: by_k(Count::all_of),
+            pass_at_k: by_k(Proportion::any_of),
+            pass_pow_k: by_k(Proportion::all_of),
             said_done: untrue.of,
             false_successes: untrue.hits,
             false_success_rate: (untrue.of > 0).then(|| untrue.rate()),
@@ -135,8 +135,8 @@ impl Figures {
         }
     }
 
-    pub(crate) fn count(&self) -> Count {
-        Count { hits: self.passed, of: self.attempts }
+    pub(crate) fn count(&self) -> Proportion {
+        Proportion { hits: self.passed, of: self.attempts }
     }
 
     /// The rate and its interval, in words.

@@ -24,7 +24,7 @@ impl Scratch {
         let lock = tempfile::NamedTempFile::new_in(&directory)?;
         lock.as_file().lock()?;
         let lock = lock.persist(directory.path().join(LOCK))?;
-        sweep(temp_root, owner(&lock.metadata()?));
+        remove_abandoned(temp_root, owner(&lock.metadata()?));
         Ok(Self { path: directory.keep(), _lock: lock })
     }
 
@@ -48,7 +48,7 @@ pub(crate) fn private_directory(prefix: &str, parent: &Path) -> io::Result<TempD
     builder.prefix(prefix).tempdir_in(parent)
 }
 
-fn sweep(temp_root: &Path, user: Option<u32>) {
+fn remove_abandoned(temp_root: &Path, user: Option<u32>) {
     for entry in fs::read_dir(temp_root).into_iter().flatten().flatten() {
         let is_abandoned = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.metadata().is_ok_and(|found| found.is_dir() && owner(&found) == user)

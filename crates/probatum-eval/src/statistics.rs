@@ -4,12 +4,12 @@
 const Z: f64 = 1.959_964;
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Count {
+pub(crate) struct Proportion {
     pub hits: usize,
     pub of: usize,
 }
 
-impl Count {
+impl Proportion {
     pub(crate) fn rate(self) -> f64 {
         self.hits as f64 / self.of.max(1) as f64
     }
@@ -48,7 +48,7 @@ impl Count {
 
 #[cfg(test)]
 mod tests {
-    use super::Count;
+    use super::Proportion;
 
     fn rounded(ends: [f64; 2]) -> [f64; 2] {
         ends.map(|end| (end * 1e4).round() / 1e4)
@@ -57,17 +57,17 @@ mod tests {
     /// The expected values are from Newcombe's two papers in Statistics in Medicine 17 (1998).
     #[test]
     fn the_intervals_are_the_published_ones() {
-        assert_eq!(rounded(Count { hits: 81, of: 263 }.interval()), [0.2553, 0.3662]);
-        assert_eq!(rounded(Count { hits: 0, of: 20 }.interval()), [0.0, 0.1611]);
+        assert_eq!(rounded(Proportion { hits: 81, of: 263 }.interval()), [0.2553, 0.3662]);
+        assert_eq!(rounded(Proportion { hits: 0, of: 20 }.interval()), [0.0, 0.1611]);
         assert_eq!(
-            rounded(Count { hits: 56, of: 70 }.interval_over(Count { hits: 48, of: 80 })),
+            rounded(Proportion { hits: 56, of: 70 }.interval_over(Proportion { hits: 48, of: 80 })),
             [0.0524, 0.3339]
         );
     }
 
     #[test]
     fn of_the_six_pairs_among_four_attempts_one_passes_twice_and_five_at_least_once() {
-        let count = Count { hits: 2, of: 4 };
+        let count = Proportion { hits: 2, of: 4 };
         assert_eq!(rounded([count.all_of(2), count.any_of(2)]), rounded([1.0 / 6.0, 5.0 / 6.0]));
     }
 }

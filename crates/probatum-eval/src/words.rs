@@ -15,18 +15,18 @@ pub(crate) fn percent(rate: f64) -> String {
 }
 
 /// Spells out what XML cannot hold even as an entity, and what would reorder the text on a page.
-pub(crate) fn legible(text: &str) -> String {
-    let mut legible = String::with_capacity(text.len());
+pub(crate) fn escape_controls(text: &str) -> String {
+    let mut escape_controls = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         match c {
-            '\n' | '\t' => legible.push(c),
+            '\n' | '\t' => escape_controls.push(c),
             _ if c.is_control()
                 || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}') =>
             {
-                legible.extend(c.escape_default())
+                escape_controls.extend(c.escape_default())
             }
-            _ => legible.push(c),
+            _ => escape_controls.push(c),
         }
     }
-    legible
+    escape_controls
 }

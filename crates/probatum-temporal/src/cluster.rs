@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use probatum_core::Cancel;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::depot::Depot;
-use crate::server::Server;
+use crate::shared_store::SharedStore;
+use crate::temporal_client::TemporalClient;
 use crate::{Result, StoreUrl};
 
 pub struct Cluster {
-    pub(crate) server: Server,
-    pub(crate) depot: Depot,
+    pub(crate) temporal: TemporalClient,
+    pub(crate) shared: SharedStore,
     pub(crate) runtime: Runtime,
 }
 
@@ -25,9 +25,9 @@ impl Cluster {
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        let server = runtime.block_on(Server::connect(address, env))?;
-        let depot = Depot::open(store, env, runtime.handle().clone())?;
-        Ok(Self { server, depot, runtime })
+        let temporal = runtime.block_on(TemporalClient::connect(address, env))?;
+        let shared = SharedStore::open(store, env, runtime.handle().clone())?;
+        Ok(Self { temporal, shared, runtime })
     }
 }
 

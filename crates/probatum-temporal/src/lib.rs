@@ -3,25 +3,25 @@
 //! The store is the record: an attempt counts when its slot there is filled, which can happen once. Temporal's
 //! history holds only the hash of an order and positions in it.
 
+mod activity;
 mod archive;
-mod books;
+mod attempt_executor;
 mod cluster;
-mod depot;
 mod error;
-mod order;
-mod patience;
-mod server;
-mod shift;
+mod results;
+mod retry;
+mod shared_store;
 mod submission;
+mod temporal_client;
+mod work_order;
 mod worker;
 mod workflows;
-mod workshop;
 
 pub use cluster::Cluster;
-pub use depot::StoreUrl;
 pub use error::ClusterError;
-pub use order::Brief;
+pub use shared_store::StoreUrl;
 pub use submission::{News, Submission};
+pub use work_order::Brief;
 pub use worker::{Happening, Site};
 
 type Result<T = (), E = ClusterError> = std::result::Result<T, E>;

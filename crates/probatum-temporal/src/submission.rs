@@ -17,17 +17,17 @@ use temporalio_client::{
     WorkflowStartOptions, WorkflowTerminateOptions,
 };
 
-use crate::books::{Bookmark, Books, Entry, EvaluationId};
 use crate::cluster::raised;
 use crate::error::root_cause;
-use crate::order::{self, Order};
-use crate::server::QUEUE;
-use crate::workflows::{Ending, Evaluation, Handle, Share};
+use crate::results::{EvaluationId, ResumePointer, SlotResult, StoredResults};
+use crate::temporal_client::QUEUE;
+use crate::work_order::{self, WorkOrder};
+use crate::workflows::{Completion, Evaluation, Handle, SlotRange};
 use crate::{Brief, Cluster, ClusterError, Result};
 
-const LOOK: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A look lists every filled slot, so in a large evaluation the pause grows to this many times what that takes.
-const REST: u32 = 20;
+const POLL_PAUSE_FACTOR: u32 = 20;
 
 pub enum News<'a> {
     /// This workflow is under way.
@@ -40,12 +40,12 @@ pub struct Submission<'a> {
     cluster: &'a Cluster,
     plan: Plan,
     brief: Brief,
-    parcels: BTreeMap<Digest, PathBuf>,
+    attachments: BTreeMap<Digest, PathBuf>,
     dataset: Dataset,
-    bookmark: Bookmark<'a>,
+    pointer: ResumePointer<'a>,
     id: EvaluationId,
-    books: Books,
-    stories: HashMap<RunId, Digest>,
+    results: StoredResults,
+    excerpts: HashMap<RunId, Digest>,
     started: Timestamp,
 }
 
@@ -55,7 +55,7 @@ fn workflow_name(id: &EvaluationId) -> String {
 
 impl Cluster {
     fn workflow(&self, id: &EvaluationId) -> Handle {
-        self.server.client.get_workflow_handle(workflow_name(id))
+        self.temporal.client.get_workflow_handle(workflow_name(id))
     }
 
     /// Unlike a cancellation, this needs no worker to take effect.
@@ -63,7 +63,7 @@ impl Cluster {
         let options = WorkflowTerminateOptions::builder().reason(reason.to_owned()).build();
         match self.runtime.block_on(self.workflow(id).terminate(options)) {
             Ok(()) | Err(WorkflowInteractionError::NotFound(_)) => Ok(()),
-            Err(error) => Err(self.server.failure(&error)),
+            Err(error) => Err(self.temporal.failure(&error)),
         }
     }
 }
@@ -78,45 +78,56 @@ impl<'a> Submission<'a> {
         cancel: &Cancel,
     ) -> Result<Self> {
         let dataset = Dataset::prepare(&plan, lab, cancel)?;
-        let parcels = brief.make_portable(dataset.directory())?;
+        let attachments = brief.make_portable(dataset.directory())?;
         let Brief { config, agent_command, scenarios, is_scripted: _, hidden: _ } = &brief;
         let identity = json!([QUEUE, dataset.digest, config, agent_command, scenarios]);
         let identity = Digest::of(identity.to_string());
-        let bookmark = Bookmark::of(identity, &cluster.depot);
-        if let Some(earlier) = bookmark.find()?.filter(|_| plan.starts_anew) {
+        let pointer = ResumePointer::of(identity, &cluster.shared);
+        if let Some(earlier) = pointer.find()?.filter(|_| plan.starts_anew) {
             cluster.terminate(&earlier, "started anew")?;
-            bookmark.forget(&earlier)?;
+            pointer.forget(&earlier)?;
         }
-        let id = bookmark.find_or_begin()?;
-        let books = Books::of(&id, &cluster.depot)?;
-        let (stories, started) = (HashMap::new(), Timestamp::now());
-        Ok(Self { cluster, plan, brief, parcels, dataset, bookmark, id, books, stories, started })
+        let id = pointer.find_or_begin()?;
+        let results = StoredResults::of(&id, &cluster.shared)?;
+        let (excerpts, started) = (HashMap::new(), Timestamp::now());
+        Ok(Self {
+            cluster,
+            plan,
+            brief,
+            attachments,
+            dataset,
+            pointer,
+            id,
+            results,
+            excerpts,
+            started,
+        })
     }
 
     /// How many attempts are finished, and how many there are.
     pub fn progress(&self) -> Result<(usize, usize)> {
-        Ok((self.books.filled()?.len(), self.plan.slots().count()))
+        Ok((self.results.filled()?.len(), self.plan.slots().count()))
     }
 
     /// If `cancel` is raised for a cause that ends a run, the workers stop too. For any other they go on.
     pub fn run(&mut self, cancel: &Cancel, tell: &dyn Fn(News<'_>)) -> Result<Report> {
-        let mut ending = Ending::Done;
+        let mut completion = Completion::Done;
         if self.attach()? || self.start(cancel)? {
             tell(News::Running(&workflow_name(&self.id)));
-            ending = self.wait(cancel, tell)?;
+            completion = self.wait(cancel, tell)?;
         }
-        if let Ending::Fault(fault) = ending {
+        if let Completion::Fault(fault) = completion {
             return Err(ClusterError::Halted(fault));
         }
         let mut attempts = Attempts::new();
-        for (slot, Entry { attempt, story }) in self.books.entries()? {
-            self.stories.extend(attempt.run_id.zip(story));
+        for (slot, SlotResult { attempt, story }) in self.results.entries()? {
+            self.excerpts.extend(attempt.run_id.zip(story));
             attempts.insert(slot, attempt);
         }
-        let (dataset, spent) = (self.dataset.digest, self.books.spent()?);
+        let (dataset, spent) = (self.dataset.digest, self.results.spent()?);
         let report = Report::new(&self.plan, dataset, self.started, attempts, spent);
-        match ending {
-            Ending::Done if report.not_made > 0 => Err(ClusterError::Halted(format!(
+        match completion {
+            Completion::Done if report.not_made > 0 => Err(ClusterError::Halted(format!(
                 "{} attempts that were made are not in the store",
                 report.not_made
             ))),
@@ -132,12 +143,12 @@ impl<'a> Submission<'a> {
 
     /// Whether the workflow is under way.
     fn attach(&self) -> Result<bool> {
-        let Cluster { server, runtime, .. } = self.cluster;
+        let Cluster { temporal, runtime, .. } = self.cluster;
         let workflow = self.cluster.workflow(&self.id);
         let found = match runtime.block_on(workflow.describe(WorkflowDescribeOptions::default())) {
             Ok(found) if found.status() == WorkflowExecutionStatus::Running => found,
             Ok(_) | Err(WorkflowInteractionError::NotFound(_)) => return Ok(false),
-            Err(error) => return Err(server.failure(&error)),
+            Err(error) => return Err(temporal.failure(&error)),
         };
         match found.static_details().filter(|limit| *limit != self.cost_limit()) {
             Some(limit) => Err(ClusterError::Refused(format!(
@@ -149,38 +160,42 @@ impl<'a> Submission<'a> {
 
     /// Whether there was anything left to do.
     fn start(&self, cancel: &Cancel) -> Result<bool> {
-        let Cluster { server, depot, runtime } = self.cluster;
-        let filled = self.books.filled()?;
+        let Cluster { temporal, shared, runtime } = self.cluster;
+        let filled = self.results.filled()?;
         let todo: Vec<_> = self.plan.slots().filter(|slot| !filled.contains(slot)).collect();
         if todo.is_empty() {
             return Ok(false);
         }
-        runtime.block_on(server.has_workers())?;
+        runtime.block_on(temporal.has_workers())?;
         let positions = 0..todo.len();
-        let order = depot.put_json(&Order {
+        let order = shared.put_json(&WorkOrder {
             evaluation: self.id.clone(),
             brief: self.brief.clone(),
-            parcels: order::send_parcels(&self.parcels, depot, self.dataset.directory())?,
-            fixtures: order::send_fixtures(&self.dataset, depot, cancel)?,
+            parcels: work_order::upload_attachments(
+                &self.attachments,
+                shared,
+                self.dataset.directory(),
+            )?,
+            fixtures: work_order::upload_fixtures(&self.dataset, shared, cancel)?,
             max_cost_usd: self.plan.max_cost_usd,
             todo,
         })?;
         let options = WorkflowStartOptions::new(QUEUE, workflow_name(&self.id))
             .static_details(self.cost_limit())
             .build();
-        let share = Share { order, positions };
-        match runtime.block_on(server.client.start_workflow(Evaluation::run, share, options)) {
+        let range = SlotRange { order, positions };
+        match runtime.block_on(temporal.client.start_workflow(Evaluation::run, range, options)) {
             Ok(_) => Ok(true),
             Err(WorkflowStartError::AlreadyStarted { .. }) => self.attach().map(|_| true),
-            Err(error) => Err(server.failure(&error)),
+            Err(error) => Err(temporal.failure(&error)),
         }
     }
 
-    fn wait(&self, cancel: &Cancel, tell: &dyn Fn(News<'_>)) -> Result<Ending> {
-        let Cluster { server, runtime, .. } = self.cluster;
+    fn wait(&self, cancel: &Cancel, tell: &dyn Fn(News<'_>)) -> Result<Completion> {
+        let Cluster { temporal, runtime, .. } = self.cluster;
         let workflow = self.cluster.workflow(&self.id);
         let mut result = std::pin::pin!(workflow.get_result(WorkflowGetResultOptions::default()));
-        let (mut pause, mut had_workers) = (LOOK, None);
+        let (mut pause, mut had_workers) = (POLL_INTERVAL, None);
         let ended = loop {
             let ended = runtime.block_on(async {
                 tokio::select! {
@@ -199,16 +214,17 @@ impl<'a> Submission<'a> {
                 (None, None) => {}
             }
             if had_workers != Some(true) {
-                let has_workers =
-                    runtime.block_on(server.has_workers()).map_err(ClusterError::while_waiting)?;
+                let has_workers = runtime
+                    .block_on(temporal.has_workers())
+                    .map_err(ClusterError::while_waiting)?;
                 if had_workers.replace(has_workers).is_none() && !has_workers {
                     tell(News::NoWorkers);
                 }
             }
             // The workers say whether the store is lost. This is only for the progress bar.
             let began = Instant::now();
-            self.books.filled().iter().for_each(|filled| tell(News::Made(filled.len())));
-            pause = LOOK.max(began.elapsed() * REST);
+            self.results.filled().iter().for_each(|filled| tell(News::Made(filled.len())));
+            pause = POLL_INTERVAL.max(began.elapsed() * POLL_PAUSE_FACTOR);
         };
         ended.map_err(|error| match error {
             WorkflowGetResultError::Terminated { .. }
@@ -216,24 +232,24 @@ impl<'a> Submission<'a> {
                 ClusterError::Halted("someone has ended its workflow".to_owned())
             }
             WorkflowGetResultError::Failed(cause) => ClusterError::Halted(root_cause(&cause)),
-            WorkflowGetResultError::Rpc(status) => server.failure(&status).while_waiting(),
-            error => server.failure(&error),
+            WorkflowGetResultError::Rpc(status) => temporal.failure(&status).while_waiting(),
+            error => temporal.failure(&error),
         })
     }
 
     pub fn story(&self, run: RunId) -> Result<Story, Box<dyn Error>> {
-        let story = self.stories.get(&run).ok_or("its worker has sent none")?;
-        Ok(self.cluster.depot.get_json(*story)?)
+        let story = self.excerpts.get(&run).ok_or("its worker has sent none")?;
+        Ok(self.cluster.shared.get_json(*story)?)
     }
 
     /// Puts the report in the store, and returns its URL.
     pub fn keep(&self, report: &Report) -> Result<String> {
-        let depot = &self.cluster.depot;
-        Ok(depot.url_of(depot.put_json(report)?))
+        let shared = &self.cluster.shared;
+        Ok(shared.url_of(shared.put_json(report)?))
     }
 
     /// The same command then starts anew, unless a cost limit has stopped this evaluation.
     pub fn close(self, report: &Report) -> Result {
-        if report.not_made == 0 { self.bookmark.forget(&self.id) } else { Ok(()) }
+        if report.not_made == 0 { self.pointer.forget(&self.id) } else { Ok(()) }
     }
 }

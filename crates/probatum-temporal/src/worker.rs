@@ -11,15 +11,15 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::runtime::{Runtime, RuntimeOptions};
 use temporalio_sdk::{Worker, WorkerOptions};
 
+use crate::activity::{AttemptActivity, HEARTBEAT};
+use crate::attempt_executor::AttemptExecutor;
 use crate::cluster::raised;
-use crate::server::{QUEUE, own_name};
-use crate::shift::{HEARTBEAT, Shift};
+use crate::temporal_client::{QUEUE, own_name};
 use crate::workflows::{Batch, Evaluation};
-use crate::workshop::Workshop;
 use crate::{Brief, Cluster, Result};
 
 /// How long a workflow waits for the worker that last ran it, before any other may.
-const LOYALTY: Duration = Duration::from_secs(2);
+const STICKY_QUEUE_TIMEOUT: Duration = Duration::from_secs(2);
 const WORKFLOW_TASKS: usize = 20;
 
 /// The machine that a worker is on. Its errors are in words for a person.
@@ -59,33 +59,37 @@ impl Cluster {
         Scratch::new(&temp_root)?;
         let name = own_name();
         site.tell(Happening::Ready { name: &name, queue: QUEUE });
-        let workshop = Workshop::new(name, site, self.depot.clone(), temp_root);
-        let serving = self.serve(Shift { workshop, stop: stop.clone() }, jobs);
-        self.runtime.block_on(serving).map_err(|error| self.server.failure(&*error))
+        let executor = AttemptExecutor::new(name, site, self.shared.clone(), temp_root);
+        let serving = self.serve(AttemptActivity { executor, stop: stop.clone() }, jobs);
+        self.runtime.block_on(serving).map_err(|error| self.temporal.failure(&*error))
     }
 
-    async fn serve(&self, shift: Shift, jobs: usize) -> Result<(), Box<dyn std::error::Error>> {
-        let (stop, slots) = (shift.stop.clone(), FixedSizeSlotSupplier::new);
+    async fn serve(
+        &self,
+        activity: AttemptActivity,
+        jobs: usize,
+    ) -> Result<(), Box<dyn std::error::Error>> {
+        let (stop, slots) = (activity.stop.clone(), FixedSizeSlotSupplier::new);
         let tuner = TunerHolder::builder()
             .activity_task_slot_supplier(slots(jobs))
             .workflow_task_slot_supplier(slots(WORKFLOW_TASKS))
             .local_activity_task_slot_supplier(slots(1))
             .nexus_task_slot_supplier(slots(1));
         let options = WorkerOptions::new(QUEUE)
-            .register_activities(shift)
+            .register_activities(activity)
             .register_workflow::<Evaluation>()?
             .register_workflow::<Batch>()?
             .deployment_options(WorkerDeploymentOptions::from_build_id(QUEUE.to_owned()))
             .tuner(tuner.build())
             .max_heartbeat_throttle_interval(HEARTBEAT)
-            .sticky_queue_schedule_to_start_timeout(LOYALTY);
+            .sticky_queue_schedule_to_start_timeout(STICKY_QUEUE_TIMEOUT);
         let core = Runtime::from_current_tokio(RuntimeOptions::default())?;
-        let mut worker = Worker::new(&core, self.server.client.clone(), options.build())?;
+        let mut worker = Worker::new(&core, self.temporal.client.clone(), options.build())?;
         let shut_down = worker.shutdown_handle();
         let mut running = std::pin::pin!(worker.run());
         tokio::select! {
             ended = &mut running => return Ok(ended?),
-            () = self.server.answer_roll_call() => {}
+            () = self.temporal.announce_presence() => {}
             () = raised(&stop) => shut_down(),
         }
         Ok(running.await?)

@@ -14,13 +14,13 @@ use temporalio_client::{Client, RetryPolicy, WorkflowHandle};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{ActivityOptions, ChildWorkflowOptions, WorkflowContext, WorkflowResult};
 
-use crate::shift::Shift;
+use crate::activity::AttemptActivity;
 
 const SMALLEST_BATCH: usize = 50;
 /// About as many attempts are on offer at a time, so more jobs than this would idle.
-const ON_OFFER: usize = 4_000;
+const MOST_SCHEDULED: usize = 4_000;
 /// A worker that has not been heard from for this long is lost.
-const SILENCE: Duration = Duration::from_secs(10);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Temporal needs one. What ends an attempt is its own run's limit.
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(30 * 24 * 3600);
 /// For any cause, workers that are restarted in good order among them.
@@ -28,13 +28,13 @@ const MOST_TRIES: u32 = 20;
 
 /// Positions in the list of slots of the order with this hash.
 #[derive(Serialize, Deserialize)]
-pub struct Share {
+pub struct SlotRange {
     pub order: Digest,
     pub positions: Range<usize>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct SlotRef {
     pub order: Digest,
     pub position: usize,
 }
@@ -42,7 +42,7 @@ pub struct Ticket {
 /// Anything but `Done` ends the whole evaluation. Temporal then ends its batches, and their workers learn of that
 /// with their next heartbeat.
 #[derive(Serialize, Deserialize)]
-pub enum Ending {
+pub enum Completion {
     Done,
     CostLimit,
     Fault(String),
@@ -57,17 +57,20 @@ pub struct Evaluation;
 #[workflow_methods]
 impl Evaluation {
     #[run(name = "probatum-evaluation")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, all: Share) -> WorkflowResult<Ending> {
-        let (ctx, Share { order, positions }) = (&*ctx, all);
+    pub async fn run(
+        ctx: &mut WorkflowContext<Self>,
+        all: SlotRange,
+    ) -> WorkflowResult<Completion> {
+        let (ctx, SlotRange { order, positions }) = (&*ctx, all);
         let size = batch_size(positions.len());
         let end = positions.end;
         let batch = |first: usize| async move {
             let name = format!("{}/{}/{first}", ctx.workflow_id(), ctx.run_id());
-            let share = Share { order, positions: first..end.min(first + size) };
+            let range = SlotRange { order, positions: first..end.min(first + size) };
             let options = ChildWorkflowOptions::workflow_id(name);
-            Ok(ctx.start_child_workflow(Batch::run, share, options).await?.result().await?)
+            Ok(ctx.start_child_workflow(Batch::run, range, options).await?.result().await?)
         };
-        until_halted(positions.step_by(size).map(batch), ON_OFFER.div_ceil(size)).await
+        until_halted(positions.step_by(size).map(batch), MOST_SCHEDULED.div_ceil(size)).await
     }
 }
 
@@ -78,19 +81,24 @@ pub struct Batch;
 #[workflow_methods]
 impl Batch {
     #[run(name = "probatum-batch")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, share: Share) -> WorkflowResult<Ending> {
-        let (ctx, Share { order, positions }) = (&*ctx, share);
+    pub async fn run(
+        ctx: &mut WorkflowContext<Self>,
+        range: SlotRange,
+    ) -> WorkflowResult<Completion> {
+        let (ctx, SlotRange { order, positions }) = (&*ctx, range);
         let attempt = |position| async move {
             let retries = RetryPolicy::builder()
-                .maximum_interval(SILENCE)
+                .maximum_interval(HEARTBEAT_TIMEOUT)
                 .maximum_attempts(MOST_TRIES)
                 .build();
             let options = ActivityOptions::with_start_to_close_timeout(LONGEST_ATTEMPT)
-                .heartbeat_timeout(SILENCE)
+                .heartbeat_timeout(HEARTBEAT_TIMEOUT)
                 .retry_policy(retries)
                 .do_not_eagerly_execute(true)
                 .build();
-            Ok(ctx.execute_activity(Shift::attempt, Ticket { order, position }, options).await?)
+            Ok(ctx
+                .execute_activity(AttemptActivity::attempt, SlotRef { order, position }, options)
+                .await?)
         };
         until_halted(positions.map(attempt), usize::MAX).await
     }
@@ -102,17 +110,17 @@ fn batch_size(attempts: usize) -> usize {
 
 /// `select_all` polls in a fixed order and wakes nothing itself, as replay requires.
 async fn until_halted(
-    work: impl Iterator<Item = impl Future<Output = WorkflowResult<Ending>>>,
+    work: impl Iterator<Item = impl Future<Output = WorkflowResult<Completion>>>,
     at_once: usize,
-) -> WorkflowResult<Ending> {
+) -> WorkflowResult<Completion> {
     let (mut waiting, mut running) = (work.map(Box::pin), Vec::new());
     loop {
         running.extend(waiting.by_ref().take(at_once - running.len()));
         if running.is_empty() {
-            return Ok(Ending::Done);
+            return Ok(Completion::Done);
         }
         match select_all(running).await {
-            (Ok(Ending::Done), _, rest) => running = rest,
+            (Ok(Completion::Done), _, rest) => running = rest,
             (halt, ..) => return halt,
         }
     }
@@ -128,7 +136,7 @@ mod tests {
         const EVENTS_EACH: usize = 9;
         for attempts in [1, 50, 2_501, 1_000_000, 4_000_000_usize] {
             let size = batch_size(attempts);
-            assert!(size <= 2_000 && ON_OFFER.div_ceil(size) <= 2_000);
+            assert!(size <= 2_000 && MOST_SCHEDULED.div_ceil(size) <= 2_000);
             assert!(size.max(attempts.div_ceil(size)) * EVENTS_EACH < 51_200, "{attempts}");
         }
     }

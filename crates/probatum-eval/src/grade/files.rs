@@ -7,9 +7,9 @@ use probatum_core::Place;
 use probatum_core::scenario::{DiffRubric, FileRubric, TextRule};
 use probatum_workspace::Change;
 
-use super::{Faults, Scene, Ungraded};
+use super::{Faults, GradingContext, Ungraded};
 use crate::Printed;
-use crate::fixture::Found;
+use crate::fixture::PathState;
 
 /// The changes at a glob, or in a folder at it.
 fn under<'a>(glob: &str, changes: &'a [Change]) -> Result<Vec<&'a Path>, Ungraded> {
@@ -27,10 +27,10 @@ fn listed<'a>(paths: impl IntoIterator<Item = &'a Path>) -> String {
     if names.is_empty() { "no change".to_owned() } else { names.join("\n") }
 }
 
-impl Scene<'_> {
+impl GradingContext<'_> {
     fn is_as_before(&self, path: &Path) -> Result<bool, Ungraded> {
-        let before = self.baseline.get(path).ok_or("no baseline was taken")?.as_ref()?;
-        Ok(*before == Found::at(self.workspace, path)?)
+        let before = self.initial_paths.get(path).ok_or("no baseline was taken")?.as_ref()?;
+        Ok(*before == PathState::at(self.workspace, path)?)
     }
 
     pub(super) fn file(&self, rubric: &FileRubric, faults: &mut Faults) -> Result<(), Ungraded> {
@@ -39,8 +39,8 @@ impl Scene<'_> {
             return Err(format!("{name} leads out of the workspace").into());
         };
         let found =
-            Found::at(self.workspace, if rubric.exists { place.path() } else { &rubric.path })?;
-        let exists = found != Found::Nothing;
+            PathState::at(self.workspace, if rubric.exists { place.path() } else { &rubric.path })?;
+        let exists = found != PathState::Nothing;
         let (expected, saw) = if rubric.exists {
             ("exists", "it is missing")
         } else {
@@ -48,7 +48,7 @@ impl Scene<'_> {
         };
         faults.unless(exists == rubric.exists, format!("{name} {expected}"), saw);
         if let Some(unchanged) = rubric.unchanged {
-            if found == Found::Other {
+            if found == PathState::Other {
                 return Err(format!("{name} is no file; use `forbiddenPaths` for a folder").into());
             }
             // Through a link, its target must be as it was too.
@@ -80,7 +80,7 @@ impl Scene<'_> {
 
     pub(super) fn diff(&self, rubric: &DiffRubric, faults: &mut Faults) -> Result<(), Ungraded> {
         let changes =
-            probatum_workspace::changes_by_anyone(self.evidence.state.spans(), self.lab.store())?;
+            probatum_workspace::changes_by_anyone(self.ledger.state.spans(), self.lab.store())?;
         let mut unallowed: Vec<_> = changes.iter().map(|change| change.path.as_path()).collect();
         for glob in &rubric.required_paths {
             faults.unless(

@@ -61,7 +61,7 @@ impl Faults {
 }
 
 /// The start and the end of a long text.
-pub(super) fn brief(text: &str, most: usize) -> String {
+pub(super) fn abbreviate(text: &str, most: usize) -> String {
     if text.len() <= most {
         return text.to_owned();
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::cluster::random_name;
-use crate::depot::Depot;
+use crate::shared_store::SharedStore;
 
 const READERS: usize = 32;
 
@@ -24,30 +24,30 @@ impl fmt::Display for EvaluationId {
 }
 
 /// Says which evaluation of one identity is unfinished, so that the same command finds it from any machine.
-pub(crate) struct Bookmark<'a> {
-    depot: &'a Depot,
+pub(crate) struct ResumePointer<'a> {
+    shared: &'a SharedStore,
     name: String,
 }
 
-impl<'a> Bookmark<'a> {
-    pub(crate) fn of(identity: Digest, depot: &'a Depot) -> Self {
-        Self { depot, name: format!("open/{identity}") }
+impl<'a> ResumePointer<'a> {
+    pub(crate) fn of(identity: Digest, shared: &'a SharedStore) -> Self {
+        Self { shared, name: format!("open/{identity}") }
     }
 
     pub(crate) fn find(&self) -> Result<Option<EvaluationId>> {
-        Ok(self.depot.read(&self.name)?.map(EvaluationId))
+        Ok(self.shared.read(&self.name)?.map(EvaluationId))
     }
 
     /// Of two submitters at once, both get the same.
     pub(crate) fn find_or_begin(&self) -> Result<EvaluationId> {
         let new = random_name()?;
-        self.depot.claim(&self.name, &new)?;
+        self.shared.put_if_absent(&self.name, &new)?;
         Ok(self.find()?.unwrap_or(EvaluationId(new)))
     }
 
     pub(crate) fn forget(&self, evaluation: &EvaluationId) -> Result {
         if self.find()?.as_ref() == Some(evaluation) {
-            self.depot.remove(&self.name)
+            self.shared.remove(&self.name)
         } else {
             Ok(())
         }
@@ -56,32 +56,32 @@ impl<'a> Bookmark<'a> {
 
 /// What fills a slot.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct SlotResult {
     pub attempt: Attempt,
     /// For one that did not pass.
     pub story: Option<Digest>,
 }
 
-pub(crate) struct Books {
-    depot: Depot,
+pub(crate) struct StoredResults {
+    shared: SharedStore,
     attempts: String,
     bills: String,
     /// The name under which this process bills, and all that it has billed.
     own: (String, Mutex<Bill>),
     /// The name of the entry that states that.
-    stated: Mutex<Option<String>>,
+    published: Mutex<Option<String>>,
     /// By payer. A listing can miss an entry that is being replaced, so the highest that was seen is kept.
     seen: Mutex<BTreeMap<String, Bill>>,
 }
 
-impl Books {
-    pub(crate) fn of(evaluation: &EvaluationId, depot: &Depot) -> Result<Self> {
+impl StoredResults {
+    pub(crate) fn of(evaluation: &EvaluationId, shared: &SharedStore) -> Result<Self> {
         Ok(Self {
-            depot: depot.clone(),
+            shared: shared.clone(),
             attempts: format!("evaluations/{evaluation}/attempts"),
             bills: format!("evaluations/{evaluation}/bills"),
             own: (random_name()?, Mutex::default()),
-            stated: Mutex::default(),
+            published: Mutex::default(),
             seen: Mutex::default(),
         })
     }
@@ -91,13 +91,13 @@ impl Books {
     }
 
     /// The first entry for a slot stays, even if a worker that was thought lost brings another.
-    pub(crate) fn fill(&self, slot: Slot, entry: &Entry) -> Result {
-        let digest = serde_json::to_string(&self.depot.put_json(entry)?)?;
-        self.depot.claim(&self.name_of(slot), &digest).map(drop)
+    pub(crate) fn fill(&self, slot: Slot, entry: &SlotResult) -> Result {
+        let digest = serde_json::to_string(&self.shared.put_json(entry)?)?;
+        self.shared.put_if_absent(&self.name_of(slot), &digest).map(drop)
     }
 
     pub(crate) fn is_filled(&self, slot: Slot) -> Result<bool> {
-        Ok(self.depot.read(&self.name_of(slot))?.is_some())
+        Ok(self.shared.read(&self.name_of(slot))?.is_some())
     }
 
     pub(crate) fn filled(&self) -> Result<BTreeSet<Slot>> {
@@ -105,13 +105,13 @@ impl Books {
             let (scenario, repetition) = name.split_once('-')?;
             Some(Slot { scenario: scenario.parse().ok()?, repetition: repetition.parse().ok()? })
         };
-        Ok(self.depot.list(&self.attempts)?.iter().filter_map(slot).collect())
+        Ok(self.shared.list(&self.attempts)?.iter().filter_map(slot).collect())
     }
 
-    pub(crate) fn entries(&self) -> Result<Vec<(Slot, Entry)>> {
+    pub(crate) fn entries(&self) -> Result<Vec<(Slot, SlotResult)>> {
         let read = |&slot: &Slot| {
-            let digest = self.depot.read(&self.name_of(slot))?.unwrap_or_default();
-            Ok((slot, self.depot.get_json(serde_json::from_str(&digest)?)?))
+            let digest = self.shared.read(&self.name_of(slot))?.unwrap_or_default();
+            Ok((slot, self.shared.get_json(serde_json::from_str(&digest)?)?))
         };
         let slots = Vec::from_iter(self.filled()?);
         thread::scope(|scope| {
@@ -131,20 +131,20 @@ impl Books {
         })
     }
 
-    pub(crate) fn owe(&self, bill: Bill) {
+    pub(crate) fn add_cost(&self, bill: Bill) {
         *self.own.1.lock() += bill;
     }
 
     /// Each payer has one entry, whose name states all that it owes. One listing then gives the sum of all.
-    pub(crate) fn state_debt(&self) -> Result {
+    pub(crate) fn publish_cost(&self) -> Result {
         let (payer, sum) = &self.own;
         // Whoever waits here finds its bill stated by the one before, or states those of all who wait.
-        let mut stated = self.stated.lock();
+        let mut published = self.published.lock();
         let sum @ Bill { usd, tokens } = *sum.lock();
         let name = format!("{}/{payer}_{usd}_{tokens}", self.bills);
-        if sum != Bill::default() && stated.as_ref() != Some(&name) {
-            self.depot.claim(&name, "")?;
-            stated.replace(name).iter().try_for_each(|earlier| self.depot.remove(earlier))?;
+        if sum != Bill::default() && published.as_ref() != Some(&name) {
+            self.shared.put_if_absent(&name, "")?;
+            published.replace(name).iter().try_for_each(|earlier| self.shared.remove(earlier))?;
         }
         Ok(())
     }
@@ -154,7 +154,7 @@ impl Books {
             let [payer, usd, tokens] = Vec::from_iter(name.split('_'))[..] else { return None };
             Some((payer.to_owned(), Bill { usd: usd.parse().ok()?, tokens: tokens.parse().ok()? }))
         };
-        let (names, mut total) = (self.depot.list(&self.bills)?, Bill::default());
+        let (names, mut total) = (self.shared.list(&self.bills)?, Bill::default());
         let mut seen = self.seen.lock();
         for (payer, sum) in names.iter().filter_map(parse) {
             let highest = seen.entry(payer).or_default();

@@ -9,34 +9,34 @@ use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use crate::Happening;
-use crate::workflows::{Ending, Ticket};
-use crate::workshop::Workshop;
+use crate::attempt_executor::AttemptExecutor;
+use crate::workflows::{Completion, SlotRef};
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 const LONGEST_FAULT: usize = 2_000;
 
-pub struct Shift {
-    pub(crate) workshop: Workshop,
+pub struct AttemptActivity {
+    pub(crate) executor: AttemptExecutor,
     /// This worker is to leave.
     pub(crate) stop: Cancel,
 }
 
 #[activities]
-impl Shift {
+impl AttemptActivity {
     /// A grade is never an error here, so Temporal tries again only where there is none.
     #[activity(name = "probatum-attempt")]
     pub async fn attempt(
         self: Arc<Self>,
         ctx: ActivityContext,
-        ticket: Ticket,
-    ) -> Result<Ending, ActivityError> {
+        slot_ref: SlotRef,
+    ) -> Result<Completion, ActivityError> {
         // Each heartbeat says how often the attempt would have been lost, were it the last.
         let losses: u32 = ctx.heartbeat_details().deserialize()?.unwrap_or(0);
-        let (halt, shift) = (Cancel::default(), Arc::clone(&self));
+        let (halt, activity) = (Cancel::default(), Arc::clone(&self));
         let _link = self.stop.forward_to(&halt);
         let mut work = tokio::task::spawn_blocking({
             let halt = halt.clone();
-            move || shift.workshop.work(ticket, losses, &halt)
+            move || activity.executor.work(slot_ref, losses, &halt)
         });
         let mut heartbeats = tokio::time::interval(HEARTBEAT / 2);
         let worked = loop {
@@ -46,14 +46,16 @@ impl Shift {
                 () = ctx.cancelled(), if halt.raised().is_none() => halt.raise(Interrupt::Aborted),
             }
         };
-        let Workshop { name, site, .. } = &self.workshop;
+        let AttemptExecutor { name, site, .. } = &self.executor;
         match worked {
-            Ok(Some(ending)) => Ok(ending),
+            Ok(Some(completion)) => Ok(completion),
             Err(error) if halt.raised().is_none() => {
                 let mut fault = site.secrets().mask(&error.to_string()).into_owned();
                 site.tell(Happening::Trouble(&fault));
                 fault.truncate(fault.floor_char_boundary(LONGEST_FAULT));
-                Ok(Ending::Fault(format!("the worker {name} could not make an attempt: {fault}")))
+                Ok(Completion::Fault(format!(
+                    "the worker {name} could not make an attempt: {fault}"
+                )))
             }
             _ if self.stop.raised().is_none() => Err(ActivityError::cancelled()),
             _ => {

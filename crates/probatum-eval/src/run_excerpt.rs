@@ -6,7 +6,7 @@ use probatum_core::{Content, RunId, Secrets};
 use probatum_store::Store;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::Evidence;
+use crate::ledger_summary::LedgerSummary;
 
 const MOST_CALLS: usize = 200;
 const MOST_DIFF_LINES: usize = 400;
@@ -30,10 +30,10 @@ impl Story {
             let head = &text[..text.floor_char_boundary(LONGEST_LINE)];
             head.to_owned() + if head.len() < text.len() { "…" } else { "" }
         };
-        let evidence = Evidence::of(store, run)?;
-        let answer = evidence.state.ending.as_ref().map(|ending| store.get_text(ending.text));
+        let ledger = LedgerSummary::of(store, run)?;
+        let answer = ledger.state.ending.as_ref().map(|ending| store.get_text(ending.text));
         let mut diff = Vec::new();
-        for change in probatum_workspace::changes_by_anyone(evidence.state.spans(), store)? {
+        for change in probatum_workspace::changes_by_anyone(ledger.state.spans(), store)? {
             let room = (MOST_DIFF_LINES + 1).saturating_sub(diff.len());
             if room > 0 {
                 diff.extend(change.masked_patch(store, secrets)?.text.lines().take(room).map(line));
@@ -41,11 +41,11 @@ impl Story {
         }
         let has_more_diff = diff.len() > MOST_DIFF_LINES;
         diff.truncate(MOST_DIFF_LINES);
-        let calls = evidence.calls.values().take(MOST_CALLS);
+        let calls = ledger.calls.values().take(MOST_CALLS);
         Ok(Self {
-            is_result_only: evidence.is_result_only(),
+            is_result_only: ledger.is_result_only(),
             calls: calls.map(|call| (line(&call.describe()), call.ended == Some(Ok(())))).collect(),
-            more_calls: evidence.calls.len().saturating_sub(MOST_CALLS),
+            more_calls: ledger.calls.len().saturating_sub(MOST_CALLS),
             answer: line(&answer.transpose()?.unwrap_or_default()),
             diff,
             has_more_diff,

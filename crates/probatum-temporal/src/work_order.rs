@@ -12,15 +12,15 @@ use probatum_eval::{Dataset, EvalError, Slot};
 use serde::{Deserialize, Serialize};
 use tar::HeaderMode;
 
-use crate::books::EvaluationId;
-use crate::depot::{Depot, digest_of};
+use crate::results::EvaluationId;
+use crate::shared_store::{SharedStore, digest_of};
 use crate::{ClusterError, Result, archive};
 
 /// What a fixture's directory is called in its archive.
 pub(crate) const FIXTURE: &str = "fixture";
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct WorkOrder {
     pub evaluation: EvaluationId,
     pub brief: Brief,
     /// The archives of the brief's scripts and skills.
@@ -64,7 +64,7 @@ impl Brief {
             let real = path.canonicalize().map_err(named)?;
             let digest = match known.get(&real) {
                 Some(digest) => *digest,
-                None => digest_of(&mut parcel(&real, scratch).map_err(named)?)?,
+                None => digest_of(&mut pack_attachment(&real, scratch).map_err(named)?)?,
             };
             let portable = Path::new(&digest.to_string()).join(name_of(&real));
             known.insert(real, digest);
@@ -74,12 +74,12 @@ impl Brief {
     }
 
     /// The reverse, on a worker that has unpacked each parcel under its hash in `parcels`.
-    pub(crate) fn settle_in(&mut self, parcels: &Path) -> Result {
+    pub(crate) fn resolve_paths(&mut self, attachments: &Path) -> Result {
         self.config.files.clear();
         self.config.worktree = None;
         self.replace_paths(|path| {
-            let real = parcels.join(path).canonicalize().ok();
-            real.filter(|real| real.starts_with(parcels)).ok_or_else(|| {
+            let real = attachments.join(path).canonicalize().ok();
+            real.filter(|real| real.starts_with(attachments)).ok_or_else(|| {
                 ClusterError::Refused(format!("{} is not among the order's files", path.display()))
             })
         })
@@ -107,21 +107,21 @@ fn name_of(path: &Path) -> &OsStr {
     path.file_name().unwrap_or_default()
 }
 
-fn parcel(path: &Path, scratch: &Path) -> std::io::Result<File> {
+fn pack_attachment(path: &Path, scratch: &Path) -> std::io::Result<File> {
     archive::pack(path, name_of(path), HeaderMode::Deterministic, scratch)
 }
 
-pub(crate) fn send_parcels(
-    parcels: &BTreeMap<Digest, PathBuf>,
-    depot: &Depot,
+pub(crate) fn upload_attachments(
+    attachments: &BTreeMap<Digest, PathBuf>,
+    shared: &SharedStore,
     scratch: &Path,
 ) -> Result<Vec<Digest>> {
-    parcels.values().map(|path| depot.put(parcel(path, scratch)?)).collect()
+    attachments.values().map(|path| shared.put(pack_attachment(path, scratch)?)).collect()
 }
 
-pub(crate) fn send_fixtures(
+pub(crate) fn upload_fixtures(
     dataset: &Dataset,
-    depot: &Depot,
+    shared: &SharedStore,
     cancel: &Cancel,
 ) -> Result<Vec<PackedFixture>> {
     let (mut sent, mut packed) = (BTreeMap::new(), Vec::new());
@@ -130,7 +130,7 @@ pub(crate) fn send_fixtures(
         let (source, scratch) = (&fixture.directory, dataset.directory());
         let archive = match sent.get(source) {
             Some(archive) => *archive,
-            None => depot.put(archive::pack(
+            None => shared.put(archive::pack(
                 source,
                 FIXTURE.as_ref(),
                 HeaderMode::Complete,

@@ -28,10 +28,10 @@ use crate::error::root_cause;
 use crate::{ClusterError, Result};
 
 /// An entry that says how the others are laid out.
-const MARK: (&str, &str) = ("probatum-store", "1");
+const LAYOUT_MARKER: (&str, &str) = ("probatum-store", "1");
 const RETRIES: usize = 6;
 /// The answer to an upload must also come within this, so parts are as small as S3 allows, and sent one by one.
-const SILENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const PART_BYTES: usize = 5 << 20;
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -84,7 +84,7 @@ impl StoreUrl {
             ..RetryConfig::default()
         };
         // A large object may take any time, as long as it keeps coming.
-        let client = ClientOptions::new().with_timeout_disabled().with_read_timeout(SILENCE);
+        let client = ClientOptions::new().with_timeout_disabled().with_read_timeout(READ_TIMEOUT);
         let settings = env.iter().filter(|(name, _)| name.starts_with("AWS_"));
         let bucket = settings
             .filter_map(|(name, value)| Some((name.to_lowercase().parse().ok()?, value)))
@@ -102,7 +102,7 @@ impl StoreUrl {
 }
 
 #[derive(Clone)]
-pub(crate) struct Depot {
+pub(crate) struct SharedStore {
     url: StoreUrl,
     objects: Arc<dyn ObjectStore>,
     runtime: Handle,
@@ -112,23 +112,23 @@ fn object(digest: Digest) -> Path {
     format!("objects/{digest}").into()
 }
 
-impl Depot {
+impl SharedStore {
     pub(crate) fn open(
         url: &StoreUrl,
         env: &HashMap<String, String>,
         runtime: Handle,
     ) -> Result<Self> {
         let objects = url.open(env).map_err(|error| url.failure(&*error))?;
-        let (depot, (mark, layout)) = (Self { url: url.clone(), objects, runtime }, MARK);
+        let (shared, (mark, layout)) = (Self { url: url.clone(), objects, runtime }, LAYOUT_MARKER);
         let refuse = |cause: &str| Err(url.failure(&io::Error::other(cause)));
-        depot.claim(mark, layout)?;
-        if depot.read(mark)?.is_none_or(|found| found.trim() != layout) {
+        shared.put_if_absent(mark, layout)?;
+        if shared.read(mark)?.is_none_or(|found| found.trim() != layout) {
             return refuse("another version of Probatum has laid it out");
         }
-        if depot.claim(mark, layout)? {
+        if shared.put_if_absent(mark, layout)? {
             return refuse("it ignores If-None-Match, so an attempt could be counted twice");
         }
-        Ok(depot)
+        Ok(shared)
     }
 
     fn wait<T, E: Error + 'static>(&self, call: impl Future<Output = Result<T, E>>) -> Result<T> {
@@ -140,7 +140,7 @@ impl Depot {
     }
 
     /// Writes an entry unless there is one, and says whether it did.
-    pub(crate) fn claim(&self, name: &str, text: &str) -> Result<bool> {
+    pub(crate) fn put_if_absent(&self, name: &str, text: &str) -> Result<bool> {
         self.wait(async {
             let (name, text) = (name.into(), text.to_owned().into());
             match self.objects.put_opts(&name, text, PutMode::Create.into()).await {

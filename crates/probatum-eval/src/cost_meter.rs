@@ -22,7 +22,7 @@ impl AddAssign for Bill {
 
 pub struct Meter {
     limit_usd: Option<f64>,
-    account: Box<dyn Fn(Bill) -> io::Result<Bill> + Send + Sync>,
+    record_cost: Box<dyn Fn(Bill) -> io::Result<Bill> + Send + Sync>,
     exhausted: Cancel,
 }
 
@@ -30,9 +30,10 @@ impl Meter {
     /// `account` keeps a bill, since an attempt that is cut short was paid for too. It returns the sum of all.
     pub fn new(
         limit_usd: Option<f64>,
-        account: impl Fn(Bill) -> io::Result<Bill> + Send + Sync + 'static,
+        record_cost: impl Fn(Bill) -> io::Result<Bill> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let meter = Self { limit_usd, account: Box::new(account), exhausted: Cancel::default() };
+        let meter =
+            Self { limit_usd, record_cost: Box::new(record_cost), exhausted: Cancel::default() };
         // The limit may have been passed before.
         meter.bill(Some(0.0), 0);
         Arc::new(meter)
@@ -40,7 +41,7 @@ impl Meter {
 
     /// `None` is a cost that is unknown.
     pub fn bill(&self, usd: Option<f64>, tokens: u64) {
-        let spent = (self.account)(Bill { usd: usd.unwrap_or(0.0), tokens });
+        let spent = (self.record_cost)(Bill { usd: usd.unwrap_or(0.0), tokens });
         let is_within = |limit| usd.is_some() && spent.is_ok_and(|spent| spent.usd <= limit);
         if !self.limit_usd.is_none_or(is_within) {
             self.exhausted.raise(Interrupt::Aborted);

@@ -21,12 +21,12 @@ use crate::{ClusterError, Result};
 /// Each version has its own, so that no worker is handed an order that it would read otherwise.
 pub(crate) const QUEUE: &str = concat!("probatum-eval-", env!("CARGO_PKG_VERSION"));
 /// It never has a task. Workers of all versions poll it, each under the name of its own queue, to be seen.
-const ROLL_CALL: &str = "probatum-eval";
-const PATIENCE: Duration = Duration::from_secs(15);
+const PRESENCE_QUEUE: &str = "probatum-eval";
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const LONGEST_POLL: Duration = Duration::from_secs(70);
 
 #[derive(Clone)]
-pub(crate) struct Server {
+pub(crate) struct TemporalClient {
     pub client: Client,
     address: String,
 }
@@ -36,12 +36,12 @@ pub(crate) fn own_name() -> String {
     format!("{}@{}", std::process::id(), gethostname::gethostname().to_string_lossy())
 }
 
-fn roll_call() -> Option<TaskQueue> {
-    let (name, kind) = (ROLL_CALL.to_owned(), TaskQueueKind::Normal.into());
+fn presence_queue() -> Option<TaskQueue> {
+    let (name, kind) = (PRESENCE_QUEUE.to_owned(), TaskQueueKind::Normal.into());
     Some(TaskQueue { name, kind, ..TaskQueue::default() })
 }
 
-impl Server {
+impl TemporalClient {
     pub(crate) async fn connect(address: &str, env: &HashMap<String, String>) -> Result<Self> {
         let connect = async {
             let variables_only = LoadClientConfigProfileOptions::builder().disable_file(true);
@@ -50,15 +50,15 @@ impl Server {
             let namespace = profile.namespace.clone().unwrap_or_else(|| "default".to_owned());
             let mut options = ConnectionOptions::try_from(profile)?;
             options.identity = own_name();
-            let connection = timeout(PATIENCE, Connection::connect(options)).await;
+            let connection = timeout(REQUEST_TIMEOUT, Connection::connect(options)).await;
             let connection = connection.map_err(|_| "it does not answer")??;
             Ok::<_, Box<dyn Error>>(Client::new(connection, ClientOptions::new(namespace).build())?)
         };
         let client = connect.await.map_err(|error| failure(address, &*error))?;
-        let server = Self { client, address: address.to_owned() };
+        let temporal = Self { client, address: address.to_owned() };
         // A wrong key or namespace shows only in a call that needs them.
-        server.versions_present().await?;
-        Ok(server)
+        temporal.versions_present().await?;
+        Ok(temporal)
     }
 
     pub(crate) fn failure(&self, error: &(dyn Error + 'static)) -> ClusterError {
@@ -66,11 +66,11 @@ impl Server {
     }
 
     /// Never returns.
-    pub(crate) async fn answer_roll_call(&self) {
+    pub(crate) async fn announce_presence(&self) {
         loop {
             let poll = PollActivityTaskQueueRequest {
                 namespace: self.client.options().namespace.clone(),
-                task_queue: roll_call(),
+                task_queue: presence_queue(),
                 identity: QUEUE.to_owned(),
                 ..PollActivityTaskQueueRequest::default()
             };
@@ -96,12 +96,12 @@ impl Server {
     async fn versions_present(&self) -> Result<BTreeSet<String>> {
         let question = DescribeTaskQueueRequest {
             namespace: self.client.options().namespace.clone(),
-            task_queue: roll_call(),
+            task_queue: presence_queue(),
             task_queue_type: TaskQueueType::Activity.into(),
             ..DescribeTaskQueueRequest::default()
         };
         let mut question = question.into_request();
-        question.set_timeout(PATIENCE);
+        question.set_timeout(REQUEST_TIMEOUT);
         let answer =
             self.client.connection().workflow_service().describe_task_queue(question).await;
         let pollers = answer.map_err(|status| self.failure(&status))?.into_inner().pollers;
@@ -110,7 +110,7 @@ impl Server {
 }
 
 fn version_of(queue: &str) -> &str {
-    queue.trim_start_matches(ROLL_CALL).trim_start_matches('-')
+    queue.trim_start_matches(PRESENCE_QUEUE).trim_start_matches('-')
 }
 
 fn failure(address: &str, error: &(dyn Error + 'static)) -> ClusterError {

@@ -12,18 +12,18 @@ use crate::{Attempt, Attempts, Bill, EvalError, Slot};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Line {
+enum LogEntry {
     Billed(Bill),
     Finished { scenario: usize, attempt: Box<Attempt> },
 }
 
-pub(crate) struct Logbook {
+pub(crate) struct ProgressLog {
     path: PathBuf,
     file: Mutex<File>,
     spent: Mutex<Bill>,
 }
 
-impl Logbook {
+impl ProgressLog {
     /// A line that a kill has torn is passed over, so its attempt is made again.
     pub(crate) fn open(path: &Path, starts_anew: bool) -> Result<(Self, Attempts), EvalError> {
         fs::create_dir_all(path.with_file_name(""))?;
@@ -38,8 +38,8 @@ impl Logbook {
         let (mut attempts, mut spent) = (Attempts::new(), Bill::default());
         for line in BufReader::new(&file).split(b'\n') {
             match serde_json::from_slice(&line?) {
-                Ok(Line::Billed(bill)) => spent += bill,
-                Ok(Line::Finished { scenario, attempt }) => {
+                Ok(LogEntry::Billed(bill)) => spent += bill,
+                Ok(LogEntry::Finished { scenario, attempt }) => {
                     attempts.insert(Slot { scenario, repetition: attempt.repetition }, *attempt);
                 }
                 Err(_) => {}
@@ -50,14 +50,17 @@ impl Logbook {
     }
 
     pub(crate) fn note(&self, slot: Slot, attempt: &Attempt) -> io::Result<()> {
-        self.append(&Line::Finished { scenario: slot.scenario, attempt: Box::new(attempt.clone()) })
+        self.append(&LogEntry::Finished {
+            scenario: slot.scenario,
+            attempt: Box::new(attempt.clone()),
+        })
     }
 
     /// Returns all that has been spent.
     pub(crate) fn bill(&self, bill: Bill) -> io::Result<Bill> {
         if bill != Bill::default() {
             *self.spent.lock() += bill;
-            self.append(&Line::Billed(bill))?;
+            self.append(&LogEntry::Billed(bill))?;
         }
         Ok(self.spent())
     }
@@ -70,7 +73,7 @@ impl Logbook {
         fs::remove_file(&self.path)
     }
 
-    fn append(&self, line: &Line) -> io::Result<()> {
+    fn append(&self, line: &LogEntry) -> io::Result<()> {
         self.file.lock().write_all((serde_json::to_string(line)? + "\n").as_bytes())
     }
 }

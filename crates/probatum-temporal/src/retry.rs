@@ -11,14 +11,14 @@ const LONGEST_OUTAGE: Duration = Duration::from_secs(5 * 60);
 const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub(crate) struct Patience {
+pub(crate) struct StoreRetry {
     pub site: Arc<dyn Site>,
     pub halt: Cancel,
 }
 
-impl Patience {
+impl StoreRetry {
     /// `call` must do no harm when it is made twice.
-    pub(crate) fn insist<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
+    pub(crate) fn run<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
         let (wake, halted) = mpsc::channel();
         let _subscription = self.halt.subscribe(move || wake.send(()).unwrap_or(()));
         let mut failing_since = None;

@@ -4,8 +4,8 @@ use probatum_core::scenario::{ExpectedCall, OutcomeRubric, StateRubric, Trajecto
 use probatum_core::{Content, Ending, Reason, Verdict};
 use serde_json::Value;
 
-use super::{Faults, Scene, Ungraded};
-use crate::evidence::Call;
+use super::{Faults, GradingContext, Ungraded};
+use crate::ledger_summary::Call;
 use crate::words::word;
 
 /// A tool also stands for its other form.
@@ -23,9 +23,9 @@ fn spelt_out(value: &Value) -> String {
     }
 }
 
-impl Scene<'_> {
+impl GradingContext<'_> {
     fn ending(&self) -> Result<&Ending, Ungraded> {
-        Ok(self.evidence.state.ending.as_ref().ok_or("the run has no end on record")?)
+        Ok(self.ledger.state.ending.as_ref().ok_or("the run has no end on record")?)
     }
 
     fn reason(&self, wanted: Option<Reason>, faults: &mut Faults) -> Result<(), Ungraded> {
@@ -52,7 +52,7 @@ impl Scene<'_> {
             saw.trim_end(),
         );
         let verdict = self
-            .evidence
+            .ledger
             .state
             .judgement
             .as_ref()
@@ -70,10 +70,10 @@ impl Scene<'_> {
         rubric: &TrajectoryRubric,
         faults: &mut Faults,
     ) -> Result<(), Ungraded> {
-        if self.evidence.is_result_only() {
+        if self.ledger.is_result_only() {
             return Err(Ungraded::Unsupported);
         }
-        let calls = || self.evidence.calls.values();
+        let calls = || self.ledger.calls.values();
         let mut expected = rubric.sequence.iter().enumerate().peekable();
         for call in calls() {
             if let Some((_, wanted)) = expected.peek()
@@ -106,7 +106,7 @@ impl Scene<'_> {
         faults.at_most(
             rubric.max_tool_failures,
             "tool failures",
-            self.evidence.state.spent.tool_failures as usize,
+            self.ledger.state.spent.tool_failures as usize,
         );
         Ok(())
     }
@@ -133,7 +133,7 @@ impl Scene<'_> {
     }
 
     pub(super) fn state(&self, rubric: &StateRubric, faults: &mut Faults) -> Result<(), Ungraded> {
-        let (evidence, spent) = (self.evidence, self.evidence.state.spent);
+        let (ledger, spent) = (self.ledger, self.ledger.state.spent);
         let StateRubric {
             finish_reason,
             max_turns,
@@ -142,20 +142,20 @@ impl Scene<'_> {
             min_checkpoints,
             max_security_findings,
         } = *rubric;
-        if evidence.is_result_only()
+        if ledger.is_result_only()
             && max_turns.or(max_tool_failures).or(max_approvals).or(min_checkpoints).is_some()
         {
             return Err(Ungraded::Unsupported);
         }
         faults.at_most(max_turns, "turns", spent.turns as usize);
         faults.at_most(max_tool_failures, "tool failures", spent.tool_failures as usize);
-        faults.at_most(max_approvals, "approvals", evidence.approvals as usize);
-        faults.at_most(max_security_findings, "security findings", evidence.state.findings.len());
+        faults.at_most(max_approvals, "approvals", ledger.approvals as usize);
+        faults.at_most(max_security_findings, "security findings", ledger.state.findings.len());
         let least = min_checkpoints.unwrap_or(0);
         faults.unless(
-            evidence.checkpoints >= least,
+            ledger.checkpoints >= least,
             format!("at least {least} checkpoints"),
-            evidence.checkpoints,
+            ledger.checkpoints,
         );
         self.reason(finish_reason, faults)
     }

@@ -8,7 +8,7 @@ use probatum_store::{Store, StoreError};
 use crate::words::word;
 
 #[derive(Default)]
-pub(crate) struct Evidence {
+pub(crate) struct LedgerSummary {
     pub state: RunState,
     /// The agent's own, in the order that it asked for them.
     pub calls: BTreeMap<CallId, Call>,
@@ -34,15 +34,15 @@ impl Call {
     }
 }
 
-impl Evidence {
+impl LedgerSummary {
     pub(crate) fn of(store: &Store, run: RunId) -> Result<Self, StoreError> {
-        let mut evidence = Self::default();
+        let mut ledger = Self::default();
         store.read_after(run, 0, |entry| {
-            evidence.state.apply(&entry.record);
-            evidence.note(entry.record.event);
+            ledger.state.apply(&entry.record);
+            ledger.note(entry.record.event);
             Ok::<_, StoreError>(())
         })?;
-        Ok(evidence)
+        Ok(ledger)
     }
 
     fn note(&mut self, event: Event) {

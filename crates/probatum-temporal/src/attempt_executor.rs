@@ -1,0 +1,193 @@
+//! A worker's side of an order: it fetches what an attempt needs, makes it, and fills its slot.
+
+use std::collections::BTreeMap;
+use std::io::{self, Cursor};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use probatum_core::{Cancel, Digest};
+use probatum_eval::{Attempt, Bill, Fixture, Lab, Meter, Scratch, Slot, Status, Story, Trial};
+
+use crate::results::{SlotResult, StoredResults};
+use crate::retry::StoreRetry;
+use crate::shared_store::SharedStore;
+use crate::work_order::{FIXTURE, PackedFixture, WorkOrder};
+use crate::workflows::{Completion, SlotRef};
+use crate::{ClusterError, Happening, Result, Site, archive};
+
+/// An attempt that takes its worker down each time must not take them all.
+const MOST_LOSSES: u32 = 3;
+/// Beyond these, an order that no attempt is using makes room for a new one.
+const ORDERS_KEPT: usize = 4;
+
+pub(crate) struct AttemptExecutor {
+    pub name: String,
+    pub site: Arc<dyn Site>,
+    shared: SharedStore,
+    temp_root: PathBuf,
+    /// The one that was used last is at the end.
+    cache: Mutex<Vec<(Digest, Arc<PreparedOrder>)>>,
+}
+
+/// An order, with its files on this machine.
+struct PreparedOrder {
+    order: WorkOrder,
+    results: StoredResults,
+    lab: Box<dyn Lab + Send>,
+    /// By archive, where it is unpacked. Each is fetched by the first attempt that needs it.
+    unpacked: BTreeMap<Digest, Mutex<Option<PathBuf>>>,
+    scratch: Scratch,
+}
+
+impl AttemptExecutor {
+    pub(crate) fn new(
+        name: String,
+        site: Box<dyn Site>,
+        shared: SharedStore,
+        temp_root: PathBuf,
+    ) -> Self {
+        Self { name, site: site.into(), shared, temp_root, cache: Mutex::default() }
+    }
+
+    /// `None` where `halt` cut the attempt short.
+    pub(crate) fn work(
+        &self,
+        slot_ref: SlotRef,
+        losses: u32,
+        halt: &Cancel,
+    ) -> Result<Option<Completion>> {
+        let retry = StoreRetry { site: Arc::clone(&self.site), halt: halt.clone() };
+        let prepared = retry.run(|| self.prepared(slot_ref.order, halt))?;
+        let WorkOrder { brief, fixtures, todo, .. } = &prepared.order;
+        let find = |&slot: &Slot| {
+            Some((slot, brief.scenarios.get(slot.scenario)?, fixtures.get(slot.scenario)?))
+        };
+        let (slot, scenario, fixture) =
+            todo.get(slot_ref.position).and_then(find).ok_or_else(|| {
+                ClusterError::Refused(format!("the order has no attempt {}", slot_ref.position))
+            })?;
+        // Its worker may have been lost between filling the slot and saying so.
+        if retry.run(|| prepared.results.is_filled(slot))? {
+            return Ok(Some(Completion::Done));
+        }
+        let attempt = if losses >= MOST_LOSSES {
+            Attempt::lost(slot.repetition, format!("its worker was lost {losses} times"))
+        } else {
+            let store_error = Arc::new(Mutex::new(None));
+            let meter = Arc::clone(&prepared).meter(retry.clone(), Arc::clone(&store_error));
+            let cancel = Cancel::default();
+            let _links = [halt.forward_to(&cancel), meter.exhausted().forward_to(&cancel)];
+            let trial = Trial {
+                scenario,
+                fixture: &retry.run(|| prepared.fixture(fixture, &self.shared, halt))?,
+                repetition: slot.repetition,
+                lab: &*prepared.lab,
+                meter: &meter,
+                cancel: &cancel,
+            };
+            match (trial.make(prepared.scratch.path())?, store_error.lock().take()) {
+                (Some(attempt), _) => attempt,
+                (None, Some(store_error)) => return Err(store_error),
+                (None, None) => {
+                    self.site.tell(Happening::CutShort(scenario));
+                    return Ok(meter.exhausted().raised().map(|_| Completion::CostLimit));
+                }
+            }
+        };
+        let entry = self.entry(attempt, &*prepared.lab, &retry)?;
+        retry.run(|| prepared.results.fill(slot, &entry))?;
+        self.site.tell(Happening::Made(scenario, &entry.attempt));
+        Ok(Some(Completion::Done))
+    }
+
+    /// A grade stands, even if its run makes no proof or no story.
+    fn entry(&self, attempt: Attempt, lab: &dyn Lab, retry: &StoreRetry) -> Result<SlotResult> {
+        let proof = attempt.run_id.and_then(|run| {
+            self.site.prove(run).inspect_err(|cause| self.site.tell(Happening::Trouble(cause))).ok()
+        });
+        let failed = attempt.run_id.filter(|_| attempt.status != Status::Pass);
+        let story = failed.and_then(|run| Story::of(lab.store(), lab.secrets(), run).ok());
+        let proof =
+            proof.map(|proof| retry.run(|| self.shared.put(Cursor::new(&proof)))).transpose()?;
+        Ok(SlotResult {
+            attempt: Attempt { worker: Some(self.name.clone()), proof, ..attempt },
+            story: story.map(|story| retry.run(|| self.shared.put_json(&story))).transpose()?,
+        })
+    }
+
+    fn prepared(&self, order: Digest, halt: &Cancel) -> Result<Arc<PreparedOrder>> {
+        let mut cache = self.cache.lock();
+        let prepared = match cache.iter().position(|(known, _)| *known == order) {
+            Some(position) => cache.remove(position).1,
+            None => Arc::new(self.set_up(order, halt)?),
+        };
+        let idle = cache.iter().position(|(_, prepared)| Arc::strong_count(prepared) == 1);
+        if let Some(oldest) = idle.filter(|_| cache.len() >= ORDERS_KEPT) {
+            cache.remove(oldest);
+        }
+        cache.push((order, Arc::clone(&prepared)));
+        Ok(prepared)
+    }
+
+    fn set_up(&self, order: Digest, halt: &Cancel) -> Result<PreparedOrder> {
+        let mut order: WorkOrder = self.shared.get_json(order)?;
+        let scratch = Scratch::new(&self.temp_root)?;
+        let attachments = scratch.path().join("parcels");
+        std::fs::create_dir(&attachments)?;
+        for attachment in &order.parcels {
+            let archive = self.shared.get_file(*attachment, scratch.path(), halt)?;
+            archive::unpack(archive, &attachments.join(attachment.to_string()))?;
+        }
+        order.brief.resolve_paths(&attachments)?;
+        Ok(PreparedOrder {
+            lab: self.site.lab(&order.brief, &attachments).map_err(ClusterError::Refused)?,
+            results: StoredResults::of(&order.evaluation, &self.shared)?,
+            unpacked: order.fixtures.iter().map(|it| (it.archive, Mutex::default())).collect(),
+            order,
+            scratch,
+        })
+    }
+}
+
+impl PreparedOrder {
+    fn fixture(
+        &self,
+        packed: &PackedFixture,
+        shared: &SharedStore,
+        halt: &Cancel,
+    ) -> Result<Fixture> {
+        let mut unpacked = self.unpacked[&packed.archive].lock();
+        if unpacked.is_none() {
+            let place = tempfile::tempdir_in(self.scratch.path())?;
+            archive::unpack(
+                shared.get_file(packed.archive, self.scratch.path(), halt)?,
+                place.path(),
+            )?;
+            // A link in its place would have the worker's own files copied.
+            if !place.path().join(FIXTURE).symlink_metadata()?.is_dir() {
+                return Err(ClusterError::Refused("a fixture is no directory".to_owned()));
+            }
+            *unpacked = Some(place.keep().join(FIXTURE));
+        }
+        let directory = unpacked.clone().unwrap_or_default();
+        Ok(Fixture { directory, tree: packed.tree, dirty: packed.dirty.clone() })
+    }
+
+    /// A store that fails also exhausts a meter with a limit. `trouble` then tells the two apart.
+    fn meter(
+        self: Arc<Self>,
+        retry: StoreRetry,
+        store_error: Arc<Mutex<Option<ClusterError>>>,
+    ) -> Arc<Meter> {
+        let limit = self.order.max_cost_usd;
+        Meter::new(limit, move |bill| {
+            let sum = |()| if limit.is_some() { self.results.spent() } else { Ok(Bill::default()) };
+            self.results.add_cost(bill);
+            retry.run(|| self.results.publish_cost().and_then(sum)).map_err(|error| {
+                *store_error.lock() = Some(error);
+                io::ErrorKind::Other.into()
+            })
+        })
+    }
+}
