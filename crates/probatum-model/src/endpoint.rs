@@ -75,7 +75,7 @@ impl BaseUrl {
     }
 
     /// The proxy that the usual variables name for this URL.
-    pub(crate) fn proxy(&self, env: Env<'_>) -> Result<Option<Route>, SetupError> {
+    pub(crate) fn proxy(&self, env: Env<'_>) -> Result<Option<ProxyRoute>, SetupError> {
         let lookup = |kind: &str| {
             let name = format!("{kind}_proxy");
             [name.clone(), name.to_uppercase()]
@@ -93,7 +93,7 @@ impl BaseUrl {
                 SetupError::BadVariable { variable, expected: "the URL of an http or https proxy" },
             )?;
         let exceptions = lookup("no").and_then(|(hosts, _)| NoProxy::from_string(&hosts));
-        Ok(Some(Route { proxy: proxy.no_proxy(exceptions), uses_tls: scheme == "https" }))
+        Ok(Some(ProxyRoute { proxy: proxy.no_proxy(exceptions), uses_tls: scheme == "https" }))
     }
 }
 
@@ -121,18 +121,18 @@ fn is_version(segment: &str) -> bool {
     segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-pub(crate) struct Route {
+pub(crate) struct ProxyRoute {
     pub proxy: Proxy,
     pub uses_tls: bool,
 }
 
 /// It has no `Debug`, so nothing that holds one can print it.
-pub(crate) struct Key {
+pub(crate) struct ApiKey {
     pub variable: String,
     value: String,
 }
 
-impl Key {
+impl ApiKey {
     pub(crate) fn new(variable: &str, value: String) -> Result<Self, SetupError> {
         if value.chars().all(|c| c.is_ascii_graphic() && !matches!(c, '"' | '\'')) {
             Ok(Self { variable: variable.into(), value })

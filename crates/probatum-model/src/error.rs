@@ -9,10 +9,10 @@ use thiserror::Error;
 pub enum ModelError {
     #[error("the request to the model was interrupted")]
     Interrupted(Interrupt),
-    #[error("{provider} refused access ({message}); {}", mend_key(key_variable.as_deref()))]
+    #[error("{provider} refused access ({message}); {}", key_advice(key_variable.as_deref()))]
     Unauthorised { provider: String, key_variable: Option<String>, message: String },
     /// A spent quota, or a wait too long to sit through. The same request can succeed later.
-    #[error("{provider} is unavailable ({message}); {}", come_back(*retry_after))]
+    #[error("{provider} is unavailable ({message}); {}", wait_advice(*retry_after))]
     Unavailable { provider: String, message: String, retry_after: Option<Duration> },
     #[error("the conversation no longer fits the model's context ({message})")]
     ContextOverflow { message: String },
@@ -28,7 +28,7 @@ pub enum ModelError {
     Rejected { message: String },
 }
 
-fn mend_key(variable: Option<&str>) -> String {
+fn key_advice(variable: Option<&str>) -> String {
     match variable {
         Some(variable) => format!("set {variable} to a key that may use this model"),
         None => {
@@ -37,7 +37,7 @@ fn mend_key(variable: Option<&str>) -> String {
     }
 }
 
-fn come_back(wait: Option<Duration>) -> String {
+fn wait_advice(wait: Option<Duration>) -> String {
     match wait {
         Some(wait) => format!("it asks for a wait of {} minutes", wait.as_secs().div_ceil(60)),
         None => "add credit, or wait for the quota to renew".into(),

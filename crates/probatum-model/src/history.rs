@@ -11,7 +11,7 @@ const LONGEST_ID: usize = 40;
 const LONGEST_NAME: usize = 64;
 
 /// The history as `reader` may be sent it. No message depends on a later one, so each request extends the last.
-pub(crate) fn for_reader(messages: &[Message], reader: &Origin) -> Vec<Message> {
+pub(crate) fn for_model(messages: &[Message], target: &Origin) -> Vec<Message> {
     let mut messages = messages.to_vec();
     messages.retain(|message| !matches!(message, Message::Assistant(turn) if turn.is_empty()));
     let mut is_foreign = false;
@@ -19,7 +19,7 @@ pub(crate) fn for_reader(messages: &[Message], reader: &Origin) -> Vec<Message> 
         match message {
             Message::User { text, .. } => fill_blank(text),
             Message::Assistant(turn) => {
-                is_foreign = turn.origin.as_ref() != Some(reader);
+                is_foreign = turn.origin.as_ref() != Some(target);
                 turn.calls_mut().for_each(|call| make_name_plain(&mut call.name));
                 if is_foreign {
                     make_portable(turn);

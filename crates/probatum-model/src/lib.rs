@@ -1,16 +1,16 @@
 //! Model providers behind one blocking trait and one message type. Nothing here knows what a tool means.
 
-mod catalogue;
+mod api_error;
 mod endpoint;
 mod error;
-mod fault;
 mod history;
+mod known_providers;
 mod message;
 mod pricing;
 mod remote;
+mod request_body;
 mod scripted;
 mod setup;
-mod transcript;
 mod transport;
 mod wire;
 
@@ -18,8 +18,8 @@ use std::time::Duration;
 
 use probatum_core::{Cancel, ToolSpec, Usage};
 
-pub use catalogue::{KNOWN_PROVIDERS, KnownProvider, SCRIPTED};
 pub use error::{ModelError, SetupError};
+pub use known_providers::{KNOWN_PROVIDERS, KnownProvider, SCRIPTED};
 pub use message::{Arguments, Message, ToolCall, Turn};
 pub use scripted::scripted;
 pub use setup::{Env, connect, describe};

@@ -8,12 +8,12 @@ use crate::endpoint::BaseUrl;
 
 pub(crate) struct Pricing {
     configured: Option<Price>,
-    listing: Option<Listing>,
+    table_key: Option<PriceTableKey>,
     model: String,
 }
 
 /// How the provider is found in the bundled table, which is decoded on first use.
-enum Listing {
+enum PriceTableKey {
     Id(&'static str),
     Url(String),
 }
@@ -25,15 +25,15 @@ impl Pricing {
         base: &BaseUrl,
         model: &str,
     ) -> Self {
-        let listing = match known {
-            Some(known) => known.priced_as.map(Listing::Id),
-            None => (!base.is_loopback()).then(|| Listing::Url(base.to_string())),
+        let table_key = match known {
+            Some(known) => known.priced_as.map(PriceTableKey::Id),
+            None => (!base.is_loopback()).then(|| PriceTableKey::Url(base.to_string())),
         };
-        Self { configured, listing, model: model.strip_prefix("models/").unwrap_or(model).into() }
+        Self { configured, table_key, model: model.strip_prefix("models/").unwrap_or(model).into() }
     }
 
     pub(crate) fn is_known(&self) -> bool {
-        let reports_cost = matches!(self.listing, Some(Listing::Id("openrouter")));
+        let reports_cost = matches!(self.table_key, Some(PriceTableKey::Id("openrouter")));
         reports_cost || self.cost(Some(Usage::default()), None).is_some()
     }
 
@@ -52,9 +52,9 @@ impl Pricing {
             (UsageKey::CACHE_WRITE_TOKENS, usage.cache_write_tokens as f64),
         ]);
         let request = PriceRequest::new(&self.model, &tokens);
-        let request = match self.listing.as_ref()? {
-            Listing::Id(id) => request.with_provider_id(id),
-            Listing::Url(url) => request.with_provider_api_url(url),
+        let request = match self.table_key.as_ref()? {
+            PriceTableKey::Id(id) => request.with_provider_id(id),
+            PriceTableKey::Url(url) => request.with_provider_api_url(url),
         };
         genai_prices::calculate(&request).ok().map(|price| price.total_price)
     }

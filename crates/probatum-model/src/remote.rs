@@ -7,28 +7,28 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use parking_lot::Mutex;
 use probatum_core::Cancel;
 
-use crate::fault::{Fault, FaultKind};
+use crate::api_error::{ApiError, ApiErrorKind};
 use crate::pricing::Pricing;
-use crate::transcript::Transcript;
+use crate::request_body::RequestBodyCache;
 use crate::transport::Transport;
-use crate::wire::{Draft, Profile};
+use crate::wire::{ModelParams, PartialReply};
 use crate::{Model, ModelError, ModelInfo, Progress, Reply, Request, history};
 
 /// A provider that asks for a longer wait is unavailable.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
-pub(crate) struct Remote {
+pub(crate) struct RemoteModel {
     pub info: ModelInfo,
-    pub profile: Profile,
+    pub params: ModelParams,
     pub pricing: Pricing,
     pub transport: Transport,
-    pub transcript: Mutex<Transcript>,
+    pub body_cache: Mutex<RequestBodyCache>,
     /// What to set if a key turns out to be needed and none was sent.
     pub usual_key_variable: Option<&'static str>,
 }
 
-impl Model for Remote {
+impl Model for RemoteModel {
     fn info(&self) -> &ModelInfo {
         &self.info
     }
@@ -44,8 +44,8 @@ impl Model for Remote {
         cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Reply, ModelError> {
-        let origin = &self.profile.origin;
-        let body = self.transcript.lock().body(&self.profile, request);
+        let origin = &self.params.origin;
+        let body = self.body_cache.lock().body(&self.params, request);
         let mut backoff = ExponentialBuilder::new()
             .with_min_delay(self.transport.timing.backoff)
             .with_max_delay(LONGEST_BACKOFF)
@@ -56,23 +56,23 @@ impl Model for Remote {
         let mut attempt = 0;
         loop {
             attempt += 1;
-            let mut draft = Draft::new(progress);
-            let parts = self.transport.exchange(&body, &mut draft, cancel);
-            let usage = draft.usage;
-            let cost_usd = self.pricing.cost(usage, draft.reported_cost);
-            let truncated = draft.is_truncated();
-            let Fault { kind, message } =
-                match parts.and_then(|parts| draft.into_turn(parts, origin)) {
+            let mut partial = PartialReply::new(progress);
+            let parts = self.transport.exchange(&body, &mut partial, cancel);
+            let usage = partial.usage;
+            let cost_usd = self.pricing.cost(usage, partial.reported_cost);
+            let truncated = partial.is_truncated();
+            let ApiError { kind, message } =
+                match parts.and_then(|parts| partial.into_turn(parts, origin)) {
                     Ok(mut turn) => {
                         history::make_ids_unique(&mut turn, request.messages);
                         return Ok(Reply { turn, usage, cost_usd, truncated });
                     }
-                    Err(fault) => fault,
+                    Err(failure) => failure,
                 };
 
             let reason = self.transport.presentable(&message);
             let wait = match kind {
-                FaultKind::Transient { retry_after } if !is_too_long(retry_after) => {
+                ApiErrorKind::Transient { retry_after } if !is_too_long(retry_after) => {
                     backoff.next().map(|backoff| retry_after.unwrap_or(backoff))
                 }
                 _ => None,
@@ -89,18 +89,18 @@ impl Model for Remote {
     }
 }
 
-impl Remote {
-    fn error(&self, kind: FaultKind, message: String, attempts: u32) -> ModelError {
+impl RemoteModel {
+    fn error(&self, kind: ApiErrorKind, message: String, attempts: u32) -> ModelError {
         let provider = self.info.provider.clone();
         match kind {
-            FaultKind::Transient { retry_after } if is_too_long(retry_after) => {
+            ApiErrorKind::Transient { retry_after } if is_too_long(retry_after) => {
                 ModelError::Unavailable { provider, message, retry_after }
             }
-            FaultKind::Transient { .. } => ModelError::RetriesExhausted { attempts, message },
-            FaultKind::Unreachable => {
+            ApiErrorKind::Transient { .. } => ModelError::RetriesExhausted { attempts, message },
+            ApiErrorKind::Unreachable => {
                 ModelError::Unreachable { url: self.transport.shown_url().into(), message }
             }
-            FaultKind::Unauthorised => {
+            ApiErrorKind::Unauthorised => {
                 let key_variable = self.info.key_variable.as_deref().or(self.usual_key_variable);
                 ModelError::Unauthorised {
                     provider,
@@ -108,12 +108,12 @@ impl Remote {
                     message,
                 }
             }
-            FaultKind::QuotaSpent => {
+            ApiErrorKind::QuotaSpent => {
                 ModelError::Unavailable { provider, message, retry_after: None }
             }
-            FaultKind::Overflow => ModelError::ContextOverflow { message },
-            FaultKind::Permanent => ModelError::Rejected { message },
-            FaultKind::Interrupted(cause) => ModelError::Interrupted(cause),
+            ApiErrorKind::Overflow => ModelError::ContextOverflow { message },
+            ApiErrorKind::Permanent => ModelError::Rejected { message },
+            ApiErrorKind::Interrupted(cause) => ModelError::Interrupted(cause),
         }
     }
 }

@@ -46,7 +46,7 @@ struct ScriptedUsage {
     output_tokens: u64,
 }
 
-struct Scripted {
+struct ScriptedModel {
     info: ModelInfo,
     replies: Vec<Reply>,
 }
@@ -104,7 +104,7 @@ fn load(
         context_window: settings.context_window.unwrap_or(USUAL_CONTEXT_WINDOW),
         simulated: true,
     };
-    Ok(Box::new(Scripted { info, replies }))
+    Ok(Box::new(ScriptedModel { info, replies }))
 }
 
 fn bad_script(name: &str, problem: String) -> SetupError {
@@ -136,7 +136,7 @@ impl ScriptedTurn {
     }
 }
 
-impl Model for Scripted {
+impl Model for ScriptedModel {
     fn info(&self) -> &ModelInfo {
         &self.info
     }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use probatum_core::{Api, ProviderSettings};
 
-use crate::endpoint::{BaseUrl, Key};
+use crate::endpoint::{ApiKey, BaseUrl};
 use crate::message::Origin;
 use crate::pricing::Pricing;
-use crate::remote::Remote;
+use crate::remote::RemoteModel;
 use crate::transport::{Timing, Transport};
-use crate::wire::Profile;
+use crate::wire::ModelParams;
 use crate::{
     KNOWN_PROVIDERS, KnownProvider, Model, ModelInfo, SCRIPTED, SetupError, USUAL_CONTEXT_WINDOW,
     scripted,
@@ -61,7 +61,7 @@ fn set_up(
         found => found?,
     };
 
-    Ok(Box::new(Remote {
+    Ok(Box::new(RemoteModel {
         info: ModelInfo {
             provider: provider.into(),
             model: model.into(),
@@ -70,7 +70,7 @@ fn set_up(
             context_window: settings.context_window.unwrap_or(USUAL_CONTEXT_WINDOW),
             simulated: false,
         },
-        profile: Profile {
+        params: ModelParams {
             origin: Origin { api, provider: provider.into(), model: model.into() },
             max_tokens: settings.max_tokens,
             temperature: settings.temperature,
@@ -78,7 +78,7 @@ fn set_up(
         },
         pricing: Pricing::new(settings.price, known, &base, model),
         transport: Transport::new(base.operation(model), api, key, base.proxy(env)?, timing(env)?),
-        transcript: Default::default(),
+        body_cache: Default::default(),
         usual_key_variable: known.and_then(|known| known.key_variables.first().copied()),
     }))
 }
@@ -98,11 +98,11 @@ fn find_key(
     provider: &str,
     usual: &[&str],
     env: Env<'_>,
-) -> Result<Option<Key>, SetupError> {
+) -> Result<Option<ApiKey>, SetupError> {
     let named = settings.api_key_env.as_deref();
     let variables = if named.is_some() { named.as_slice() } else { usual };
     if let Some((variable, value)) = variables.iter().find_map(|&name| Some((name, env(name)?))) {
-        return Key::new(variable, value).map(Some);
+        return ApiKey::new(variable, value).map(Some);
     }
     match variables.first() {
         Some(variable) if looks_like_a_key(variable) => Err(SetupError::BadKeyVariable),

@@ -18,10 +18,10 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
-use crate::endpoint::{Key, Route, without_query};
-use crate::fault::{Fault, FaultKind};
+use crate::api_error::{ApiError, ApiErrorKind};
+use crate::endpoint::{ApiKey, ProxyRoute, without_query};
 use crate::message::Part;
-use crate::wire::{self, Draft};
+use crate::wire::{self, PartialReply};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long to wait for what follows a stop reason or an error status.
@@ -43,8 +43,8 @@ pub(crate) struct Transport {
     pub timing: Timing,
     url: Url,
     api: Api,
-    key: Option<Key>,
-    route: Option<Route>,
+    key: Option<ApiKey>,
+    route: Option<ProxyRoute>,
     client: OnceLock<reqwest::Result<Client>>,
     has_answered: AtomicBool,
 }
@@ -53,8 +53,8 @@ impl Transport {
     pub(crate) fn new(
         url: Url,
         api: Api,
-        key: Option<Key>,
-        route: Option<Route>,
+        key: Option<ApiKey>,
+        route: Option<ProxyRoute>,
         timing: Timing,
     ) -> Self {
         Self {
@@ -92,18 +92,20 @@ impl Transport {
     pub(crate) fn exchange(
         &self,
         body: &str,
-        draft: &mut Draft<'_>,
+        reply: &mut PartialReply<'_>,
         cancel: &Cancel,
-    ) -> Result<Vec<Part>, Fault> {
+    ) -> Result<Vec<Part>, ApiError> {
         let runtime = (tokio::runtime::Builder::new_current_thread().enable_all().build())
-            .map_err(|error| Fault::permanent(format!("cannot start the HTTP client: {error}")))?;
+            .map_err(|error| {
+                ApiError::permanent(format!("cannot start the HTTP client: {error}"))
+            })?;
         let (wake, woken) = oneshot::channel::<()>();
         let _subscription = cancel.subscribe(move || drop(wake));
         let result = runtime.block_on(async {
-            match select(woken, pin!(self.stream(body, draft))).await {
+            match select(woken, pin!(self.stream(body, reply))).await {
                 Either::Left(_) => {
                     let cause = cancel.raised().unwrap_or(Interrupt::Aborted);
-                    Err(Fault::new(FaultKind::Interrupted(cause), ""))
+                    Err(ApiError::new(ApiErrorKind::Interrupted(cause), ""))
                 }
                 Either::Right((result, _)) => result,
             }
@@ -113,55 +115,61 @@ impl Transport {
         result
     }
 
-    async fn stream(&self, body: &str, draft: &mut Draft<'_>) -> Result<Vec<Part>, Fault> {
+    async fn stream(
+        &self,
+        body: &str,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<Vec<Part>, ApiError> {
         let Timing { first_token, idle, .. } = self.timing;
-        let stalled = |draft: &Draft<'_>| match draft.size() {
-            0 => Fault::transient(format!("no first token came within {first_token:?}")),
-            _ => Fault::transient(format!("the reply stalled for {idle:?}")),
+        let stalled = |reply: &PartialReply<'_>| match reply.size() {
+            0 => ApiError::transient(format!("no first token came within {first_token:?}")),
+            _ => ApiError::transient(format!("the reply stalled for {idle:?}")),
         };
         let mut deadline = Instant::now() + first_token;
         let response =
-            timeout_at(deadline, self.send(body)).await.map_err(|_| stalled(draft))??;
+            timeout_at(deadline, self.send(body)).await.map_err(|_| stalled(reply))??;
 
-        let meter = Meter::default();
-        let chunks = stream::unfold((response, &meter), async |(mut response, meter)| {
+        let received = ReceivedBytes::default();
+        let chunks = stream::unfold((response, &received), async |(mut response, received)| {
             let chunk = response.chunk().await.transpose()?;
-            meter
+            received
                 .count(chunk.as_ref().map_or(0, |chunk| chunk.len()))
-                .then_some((chunk, (response, meter)))
+                .then_some((chunk, (response, received)))
         });
         let mut events = pin!(SseByteStream::new(chunks));
         let mut decoder = wire::decoder(self.api);
-        let fault = loop {
+        let failure = loop {
             let data = match timeout_at(deadline, events.next()).await {
                 Ok(Some(Ok(event))) => event.data.unwrap_or_default(),
                 Ok(Some(Err(error))) => {
-                    break Fault::transient(format!("the stream broke: {}", root_cause(&error)));
+                    break ApiError::transient(format!("the stream broke: {}", root_cause(&error)));
                 }
-                Ok(None) => break Fault::transient("the reply ended without a stop reason"),
-                Err(_) => break stalled(draft),
+                Ok(None) => {
+                    break ApiError::transient("the reply ended without a stop reason");
+                }
+                Err(_) => break stalled(reply),
             };
-            meter.event.set(0);
-            let (size, had_stopped) = (draft.size(), draft.has_stopped());
-            wire::decode(decoder.as_mut(), data.trim(), draft)?;
-            if draft.is_closed {
-                break Fault::transient("the reply ended without a stop reason");
-            } else if !had_stopped && draft.has_stopped() {
+            received.event.set(0);
+            let (size, had_stopped) = (reply.size(), reply.has_stopped());
+            wire::decode(decoder.as_mut(), data.trim(), reply)?;
+            if reply.is_closed {
+                break ApiError::transient("the reply ended without a stop reason");
+            } else if !had_stopped && reply.has_stopped() {
                 deadline = Instant::now() + idle.min(TRAILER_TIMEOUT);
-            } else if draft.size() > size {
+            } else if reply.size() > size {
                 deadline = Instant::now() + idle;
             }
         };
-        meter.check()?;
+        received.check()?;
         // After the stop reason only the usage is still to come, so any ending will do.
-        if draft.has_stopped() { Ok(decoder.into_parts()) } else { Err(fault) }
+        if reply.has_stopped() { Ok(decoder.into_parts()) } else { Err(failure) }
     }
 
     /// Returns a response only if it is an event stream.
-    async fn send(&self, body: &str) -> Result<Response, Fault> {
+    async fn send(&self, body: &str) -> Result<Response, ApiError> {
         let client =
             (self.client.get_or_init(|| self.build_client()).as_ref()).map_err(|error| {
-                Fault::permanent(format!("cannot start the HTTP client: {}", root_cause(error)))
+                ApiError::permanent(format!("cannot start the HTTP client: {}", root_cause(error)))
             })?;
         let mut request = client
             .post(self.url.clone())
@@ -177,9 +185,9 @@ impl Transport {
         let response = request.send().await.map_err(|error| {
             let error = error.without_url();
             if error.is_connect() && !self.has_answered.load(Ordering::Relaxed) {
-                Fault::new(FaultKind::Unreachable, root_cause(&error))
+                ApiError::new(ApiErrorKind::Unreachable, root_cause(&error))
             } else {
-                Fault::transient(format!("no answer from {url}: {}", root_cause(&error)))
+                ApiError::transient(format!("no answer from {url}: {}", root_cause(&error)))
             }
         })?;
         self.has_answered.store(true, Ordering::Relaxed);
@@ -196,19 +204,19 @@ impl Transport {
         let body = read_error_body(response).await;
         Err(match status.as_u16() {
             200..300 => match serde_json::from_str::<Value>(&body) {
-                Ok(event) if !event["error"].is_null() => Fault::from_event(&event),
-                _ => Fault::permanent(format!(
+                Ok(event) if !event["error"].is_null() => ApiError::from_event(&event),
+                _ => ApiError::permanent(format!(
                     "{url} answered with {kind}, not an event stream; check provider.baseUrl and provider.api"
                 )),
             },
-            300..400 => Fault::permanent(format!(
+            300..400 => ApiError::permanent(format!(
                 "{url} redirects (HTTP {status}), which is never followed; set provider.baseUrl to the final address"
             )),
-            404 => Fault::permanent(format!(
+            404 => ApiError::permanent(format!(
                 "check the model's name, provider.baseUrl and provider.api: {url} answered {}",
-                Fault::from_response(404, &headers, &body).message
+                ApiError::from_response(404, &headers, &body).message
             )),
-            status => Fault::from_response(status, &headers, &body),
+            status => ApiError::from_response(status, &headers, &body),
         })
     }
 
@@ -238,12 +246,12 @@ impl Transport {
 
 /// Bytes received, counted before the event parser can buffer them.
 #[derive(Default)]
-struct Meter {
+struct ReceivedBytes {
     event: Cell<usize>,
     stream: Cell<usize>,
 }
 
-impl Meter {
+impl ReceivedBytes {
     /// Whether the stream is still within its limits.
     fn count(&self, bytes: usize) -> bool {
         self.event.update(|count| count + bytes);
@@ -251,14 +259,14 @@ impl Meter {
         self.check().is_ok()
     }
 
-    fn check(&self) -> Result<(), Fault> {
+    fn check(&self) -> Result<(), ApiError> {
         if self.event.get() > LARGEST_EVENT {
-            Err(Fault::permanent(format!(
+            Err(ApiError::permanent(format!(
                 "an event of the reply is larger than {} MiB",
                 LARGEST_EVENT >> 20
             )))
         } else if self.stream.get() > LARGEST_STREAM {
-            Err(Fault::permanent(format!(
+            Err(ApiError::permanent(format!(
                 "the reply's stream is larger than {} MiB",
                 LARGEST_STREAM >> 20
             )))

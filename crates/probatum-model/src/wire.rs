@@ -5,21 +5,21 @@
 mod anthropic;
 mod call_deltas;
 mod completions;
-mod draft;
 mod gemini;
 mod images;
+mod partial_reply;
 mod responses;
 
 use probatum_core::{Api, ThinkingLevel};
 use serde_json::{Map, Value};
 
-pub(crate) use self::draft::Draft;
-use crate::fault::Fault;
+pub(crate) use self::partial_reply::PartialReply;
+use crate::api_error::ApiError;
 use crate::message::{Origin, Part};
 use crate::{Message, Request};
 
 /// What is the same in every request to one model.
-pub(crate) struct Profile {
+pub(crate) struct ModelParams {
     pub origin: Origin,
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
@@ -27,27 +27,27 @@ pub(crate) struct Profile {
 }
 
 pub(crate) trait Decoder {
-    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault>;
+    fn event(&mut self, event: &Value, reply: &mut PartialReply<'_>) -> Result<(), ApiError>;
 
     fn into_parts(self: Box<Self>) -> Vec<Part>;
 }
 
 /// The messages must have passed [`crate::history::for_reader`].
-pub(crate) fn encode(profile: &Profile, request: Request<'_>) -> Value {
-    without_nulls(match profile.origin.api {
-        Api::OpenaiCompletions => completions::encode(profile, request),
-        Api::OpenaiResponses => responses::encode(profile, request),
-        Api::Anthropic => anthropic::encode(profile, request),
-        Api::Gemini => gemini::encode(profile, request),
+pub(crate) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
+    without_nulls(match params.origin.api {
+        Api::OpenaiCompletions => completions::encode(params, request),
+        Api::OpenaiResponses => responses::encode(params, request),
+        Api::Anthropic => anthropic::encode(params, request),
+        Api::Gemini => gemini::encode(params, request),
     })
 }
 
 pub(crate) fn decoder(api: Api) -> Box<dyn Decoder> {
     match api {
-        Api::OpenaiCompletions => Box::<completions::Stream>::default(),
-        Api::OpenaiResponses => Box::<responses::Stream>::default(),
-        Api::Anthropic => Box::<anthropic::Stream>::default(),
-        Api::Gemini => Box::<gemini::Stream>::default(),
+        Api::OpenaiCompletions => Box::<completions::StreamDecoder>::default(),
+        Api::OpenaiResponses => Box::<responses::StreamDecoder>::default(),
+        Api::Anthropic => Box::<anthropic::StreamDecoder>::default(),
+        Api::Gemini => Box::<gemini::StreamDecoder>::default(),
     }
 }
 
@@ -55,20 +55,21 @@ pub(crate) fn decoder(api: Api) -> Box<dyn Decoder> {
 pub(crate) fn decode(
     decoder: &mut dyn Decoder,
     data: &str,
-    draft: &mut Draft<'_>,
-) -> Result<(), Fault> {
-    draft.is_closed = data == "[DONE]";
-    if data.is_empty() || draft.is_closed {
+    reply: &mut PartialReply<'_>,
+) -> Result<(), ApiError> {
+    reply.is_closed = data == "[DONE]";
+    if data.is_empty() || reply.is_closed {
         return Ok(());
     }
-    let event: Value = serde_json::from_str(data)
-        .map_err(|error| Fault::transient(format!("an event of the reply is not JSON: {error}")))?;
+    let event: Value = serde_json::from_str(data).map_err(|error| {
+        ApiError::transient(format!("an event of the reply is not JSON: {error}"))
+    })?;
     // An error can come with the usage of the attempt, so the decoder sees it first.
-    let decoded = decoder.event(&event, draft);
+    let decoded = decoder.event(&event, reply);
     if !event["error"].is_null() || event["type"] == "error" {
-        return Err(Fault::from_event(&event));
+        return Err(ApiError::from_event(&event));
     }
-    decoded.and_then(|()| draft.check_size())
+    decoded.and_then(|()| reply.check_size())
 }
 
 pub(crate) fn list(value: &Value) -> &[Value] {

@@ -7,7 +7,7 @@ use probatum_core::Cancel;
 use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
 use url::Url;
 
-use crate::waiter::Waiter;
+use crate::blocking_runtime::BlockingRuntime;
 use crate::{Addresses, NetError, http};
 
 pub struct Get<'a> {
@@ -28,7 +28,7 @@ pub struct Fetched {
 
 impl Get<'_> {
     pub fn send(&self, cancel: &Cancel) -> Result<Fetched, NetError> {
-        Waiter::new()?.wait(self.patience, cancel, self.exchange())
+        BlockingRuntime::new()?.wait(self.patience, cancel, self.exchange())
     }
 
     async fn exchange(&self) -> Result<Fetched, NetError> {

@@ -3,11 +3,11 @@
 //! Every function blocks, has a time limit and gives way to a `Cancel`. The async runtime stays in here.
 
 mod address;
+mod blocking_runtime;
 mod error;
 mod fetch;
 mod http;
 mod mcp;
-mod waiter;
 
 pub use address::Addresses;
 pub use error::NetError;

@@ -1,13 +1,13 @@
 //! A client for one MCP server. A call that breaks the connection fails alone: the next one makes another.
 
-mod link;
+mod connection;
 mod process;
 
 use std::io::{self, PipeWriter};
 use std::sync::Arc;
 use std::time::Duration;
 
-use link::Link;
+use connection::Connection;
 use parking_lot::Mutex;
 use probatum_core::Cancel;
 use probatum_exec::{Guest, Pipes, Streams};
@@ -61,26 +61,30 @@ pub struct Reply {
 pub struct McpClient {
     endpoint: Endpoint,
     /// For a call, and for connecting.
-    patience: Duration,
+    timeout: Duration,
     /// Calls take turns, so that none is lost to a crash that another has caused.
-    link: Mutex<Option<Link>>,
+    connection: Mutex<Option<Connection>>,
 }
 
 impl McpClient {
-    pub fn new(endpoint: Endpoint, patience: Duration) -> Self {
-        Self { endpoint, patience, link: Mutex::default() }
+    pub fn new(endpoint: Endpoint, timeout: Duration) -> Self {
+        Self { endpoint, timeout, connection: Mutex::default() }
     }
 
     /// What the server tells a host about using it.
     pub fn instructions(&self, cancel: &Cancel) -> Result<Option<String>, NetError> {
-        self.linked(cancel, |link| {
-            Ok(link.peer().peer_info().and_then(|info| info.instructions.clone()))
+        self.with_connection(cancel, |connection| {
+            Ok(connection.peer().peer_info().and_then(|info| info.instructions.clone()))
         })
     }
 
     pub fn tools(&self, cancel: &Cancel) -> Result<Vec<RemoteTool>, NetError> {
-        let listed = self.linked(cancel, |link| {
-            link.ask(self.patience, cancel, link.peer().list_all_tools_with_max_pages(MOST_PAGES))
+        let listed = self.with_connection(cancel, |connection| {
+            connection.ask(
+                self.timeout,
+                cancel,
+                connection.peer().list_all_tools_with_max_pages(MOST_PAGES),
+            )
         })?;
         let tool = |tool: rmcp::model::Tool| RemoteTool {
             name: tool.name.into_owned(),
@@ -99,9 +103,9 @@ impl McpClient {
     ) -> Result<Reply, NetError> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let refusal = |text| Reply { text, structured: None, is_error: true };
-        self.linked(cancel, |link| {
-            link.ask(self.patience, cancel, async {
-                match link.peer().call_tool_once(request).await {
+        self.with_connection(cancel, |connection| {
+            connection.ask(self.timeout, cancel, async {
+                match connection.peer().call_tool_once(request).await {
                     Ok(CallToolResponse::Complete(result)) => Ok(result.into()),
                     Ok(_) => {
                         Ok(refusal("the server wants more input, which nobody can give".into()))
@@ -113,18 +117,18 @@ impl McpClient {
         })
     }
 
-    fn linked<T>(
+    fn with_connection<T>(
         &self,
         cancel: &Cancel,
-        work: impl FnOnce(&Link) -> Result<T, NetError>,
+        work: impl FnOnce(&Connection) -> Result<T, NetError>,
     ) -> Result<T, NetError> {
-        let mut kept = self.link.lock();
-        let link = match kept.take().filter(Link::is_alive) {
-            Some(link) => link,
-            None => Link::open(&self.endpoint, self.patience, cancel)?,
+        let mut kept = self.connection.lock();
+        let connection = match kept.take().filter(Connection::is_alive) {
+            Some(connection) => connection,
+            None => Connection::open(&self.endpoint, self.timeout, cancel)?,
         };
-        let done = work(&link)?;
-        *kept = Some(link);
+        let done = work(&connection)?;
+        *kept = Some(connection);
         Ok(done)
     }
 }

@@ -3,12 +3,12 @@
 use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Map, Value, json};
 
-use super::draft::Stop;
+use super::partial_reply::Stop;
 use super::{
-    Decoder, Draft, Profile, append, batches, effort, images, json_text, string, thinking_budget,
-    unless_empty,
+    Decoder, ModelParams, PartialReply, append, batches, effort, images, json_text, string,
+    thinking_budget, unless_empty,
 };
-use crate::fault::Fault;
+use crate::api_error::ApiError;
 use crate::message::{Content, Part};
 use crate::{Message, Request};
 
@@ -16,9 +16,9 @@ use crate::{Message, Request};
 const DEFAULT_MAX_TOKENS: u32 = 32_000;
 const SMALLEST_THINKING_BUDGET: u32 = 1_024;
 
-pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
-    let model = &profile.origin.model;
-    let max_tokens = profile.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
+    let model = &params.origin.model;
+    let max_tokens = params.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
     let cache = json!({"type": "ephemeral"});
     let system = json!([{"type": "text", "text": request.system, "cache_control": cache}]);
     let tools = (request.tools.iter())
@@ -27,19 +27,19 @@ pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
         let role = if matches!(batch, [Message::Assistant(_)]) { "assistant" } else { "user" };
         json!({"role": role, "content": Vec::from_iter(batch.iter().flat_map(blocks))})
     });
-    let is_thinking = profile.thinking.is_some_and(|level| level != ThinkingLevel::Off);
+    let is_thinking = params.thinking.is_some_and(|level| level != ThinkingLevel::Off);
     let mut body = json!({
         "model": model,
         "stream": true,
         "max_tokens": max_tokens,
-        "temperature": profile.temperature.filter(|_| !is_thinking),
+        "temperature": params.temperature.filter(|_| !is_thinking),
         // At the top level the server moves the breakpoint to the last block, so no message is ever rewritten.
         "cache_control": cache,
         "system": (!request.system.trim().is_empty()).then_some(system),
         "tools": unless_empty(tools),
         "messages": Vec::from_iter(messages),
     });
-    match profile.thinking {
+    match params.thinking {
         None => {}
         Some(ThinkingLevel::Off) => body["thinking"] = json!({"type": "disabled"}),
         Some(level) if takes_budget(model) => {
@@ -100,49 +100,49 @@ fn images_and_text(images: &[Image], text: &str) -> Vec<Value> {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+pub(super) struct StreamDecoder {
     /// Each block as it began, with its deltas appended to the fields of the same name.
     blocks: Vec<(Option<u64>, Map<String, Value>)>,
     uncached_tokens: u64,
 }
 
-impl Decoder for Stream {
-    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+impl Decoder for StreamDecoder {
+    fn event(&mut self, event: &Value, reply: &mut PartialReply<'_>) -> Result<(), ApiError> {
         let index = event["index"].as_u64();
         match string(&event["type"]) {
-            "message_start" => self.read_usage(&event["message"]["usage"], draft),
+            "message_start" => self.read_usage(&event["message"]["usage"], reply),
             "content_block_start" => {
                 let block = &event["content_block"];
-                draft.begin_part();
-                draft.text(string(&block["text"]));
-                draft.unseen(string(&block["data"]));
+                reply.begin_part();
+                reply.text(string(&block["text"]));
+                reply.count_hidden(string(&block["data"]));
                 self.blocks.push((index, block.as_object().cloned().unwrap_or_default()));
             }
             "content_block_delta" => {
                 let (_, block) = (self.blocks.iter_mut().rfind(|(begun, _)| *begun == index))
                     .ok_or_else(|| {
-                        Fault::transient("the reply continued a block that never began")
+                        ApiError::transient("the reply continued a block that never began")
                     })?;
                 for field in ["text", "thinking", "signature", "partial_json"] {
                     let Some(more) = event["delta"][field].as_str() else { continue };
                     append(block, field, more);
                     match field {
-                        "text" => draft.text(more),
-                        "thinking" => draft.reasoning(more),
-                        _ => draft.unseen(more),
+                        "text" => reply.text(more),
+                        "thinking" => reply.reasoning(more),
+                        _ => reply.count_hidden(more),
                     }
                 }
             }
             "message_delta" => {
-                self.read_usage(&event["usage"], draft);
-                draft.stop = Some(match string(&event["delta"]["stop_reason"]) {
+                self.read_usage(&event["usage"], reply);
+                reply.stop = Some(match string(&event["delta"]["stop_reason"]) {
                     "" => return Ok(()),
                     "max_tokens" | "model_context_window_exceeded" => Stop::TokenLimit,
                     reason @ "refusal" => Stop::Filtered(reason.into()),
                     _ => Stop::Finished,
                 });
             }
-            "message_stop" => draft.is_closed = true,
+            "message_stop" => reply.is_closed = true,
             _ => {}
         }
         Ok(())
@@ -153,13 +153,13 @@ impl Decoder for Stream {
     }
 }
 
-impl Stream {
+impl StreamDecoder {
     /// Counts are cumulative, and a later event repeats only some. Its `input_tokens` leaves out the cached ones.
-    fn read_usage(&mut self, reported: &Value, draft: &mut Draft<'_>) {
+    fn read_usage(&mut self, reported: &Value, reply: &mut PartialReply<'_>) {
         if !reported.is_object() {
             return;
         }
-        let usage: &mut Usage = draft.usage.get_or_insert_default();
+        let usage: &mut Usage = reply.usage.get_or_insert_default();
         for (name, tokens) in [
             ("input_tokens", &mut self.uncached_tokens),
             ("output_tokens", &mut usage.output_tokens),

@@ -3,11 +3,11 @@
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::{Draft, json_text, pick, string};
+use super::{PartialReply, json_text, pick, string};
 use crate::message::{Content, Part};
 
 #[derive(Default)]
-pub(super) struct Calls(Vec<Call>);
+pub(super) struct CallAssembler(Vec<Call>);
 
 #[derive(Default)]
 struct Call {
@@ -20,8 +20,8 @@ struct Call {
     may_be_echo: bool,
 }
 
-impl Calls {
-    pub(super) fn push(&mut self, delta: &Value, draft: &mut Draft<'_>) {
+impl CallAssembler {
+    pub(super) fn push(&mut self, delta: &Value, reply: &mut PartialReply<'_>) {
         let (index, id, name) =
             (delta["index"].as_u64(), string(&delta["id"]), string(&delta["function"]["name"]));
         let in_slot = |call: &Call| index.is_none() || call.index == index;
@@ -32,30 +32,35 @@ impl Calls {
             Some((position, call)) if name.is_empty() || call.name.is_empty() => position,
             Some((position, call)) if call.name == name && (id.is_empty() || call.id == id) => {
                 if call.is_finished() {
-                    self.begin(index, true, draft)
+                    self.begin(index, true, reply)
                 } else {
                     position
                 }
             }
-            _ => self.begin(index, false, draft),
+            _ => self.begin(index, false, reply),
         };
 
         let call = &mut self.0[position];
         for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
             if field.is_empty() {
-                draft.unseen(value);
+                reply.count_hidden(value);
                 field.push_str(value);
             }
         }
         let arguments = json_text(&delta["function"]["arguments"]);
-        draft.unseen(&arguments);
+        reply.count_hidden(&arguments);
         call.arguments += &arguments;
         // Gemini's compatible endpoint puts its thought signature here.
         call.native.extend(pick(delta, &["extra_content"]));
     }
 
-    fn begin(&mut self, index: Option<u64>, may_be_echo: bool, draft: &mut Draft<'_>) -> usize {
-        draft.begin_part();
+    fn begin(
+        &mut self,
+        index: Option<u64>,
+        may_be_echo: bool,
+        reply: &mut PartialReply<'_>,
+    ) -> usize {
+        reply.begin_part();
         self.0.push(Call { index, may_be_echo, ..Call::default() });
         self.0.len() - 1
     }

@@ -3,17 +3,18 @@
 use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Map, Value, json};
 
-use super::call_deltas::Calls;
-use super::draft::Stop;
+use super::call_deltas::CallAssembler;
+use super::partial_reply::Stop;
 use super::{
-    Decoder, Draft, Profile, append, count, effort, images, list, string, unless_empty, with_native,
+    Decoder, ModelParams, PartialReply, append, count, effort, images, list, string, unless_empty,
+    with_native,
 };
-use crate::fault::Fault;
+use crate::api_error::ApiError;
 use crate::message::{Content, Part};
 use crate::{Message, Request, Turn};
 
-pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
-    let (provider, model) = (profile.origin.provider.as_str(), profile.origin.model.as_str());
+pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
+    let (provider, model) = (params.origin.provider.as_str(), params.origin.model.as_str());
     let system =
         (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
     let messages = images::after_results(request.messages);
@@ -29,12 +30,12 @@ pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
         "model": model,
         "stream": true,
         "stream_options": {"include_usage": true},
-        "temperature": profile.temperature,
-        token_limit_field(model): profile.max_tokens,
+        "temperature": params.temperature,
+        token_limit_field(model): params.max_tokens,
         "tools": unless_empty(tools),
         "messages": Vec::from_iter(system.into_iter().chain(messages)),
     });
-    match (provider, profile.thinking) {
+    match (provider, params.thinking) {
         (_, None) => {}
         ("openrouter", Some(level)) => body["reasoning"] = json!({"effort": effort(level)}),
         ("deepseek", Some(ThinkingLevel::Off)) => body["thinking"] = json!({"type": "disabled"}),
@@ -100,20 +101,20 @@ fn assistant(turn: &Turn, provider: &str) -> Value {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+pub(super) struct StreamDecoder {
     /// By the name of the field that it came in, and goes back in.
     reasoning: Map<String, Value>,
     reasoning_details: Vec<Map<String, Value>>,
     text: String,
-    calls: Calls,
+    calls: CallAssembler,
 }
 
-impl Decoder for Stream {
-    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
-        read_usage(&event["usage"], draft);
+impl Decoder for StreamDecoder {
+    fn event(&mut self, event: &Value, reply: &mut PartialReply<'_>) -> Result<(), ApiError> {
+        read_usage(&event["usage"], reply);
         let choice = &event["choices"][0];
         if !choice["error"].is_null() {
-            return Err(Fault::from_event(choice));
+            return Err(ApiError::from_event(choice));
         }
 
         let delta = &choice["delta"];
@@ -121,21 +122,21 @@ impl Decoder for Stream {
             ["reasoning_content", "reasoning"].into_iter().find(|f| !string(&delta[f]).is_empty())
         {
             append(&mut self.reasoning, field, string(&delta[field]));
-            draft.reasoning(string(&delta[field]));
+            reply.reasoning(string(&delta[field]));
         }
         for detail in list(&delta["reasoning_details"]).iter().filter_map(Value::as_object) {
-            self.push_detail(detail, draft);
+            self.push_detail(detail, reply);
         }
         for text in [string(&delta["content"]), string(&delta["refusal"])] {
             self.text += text;
-            draft.text(text);
+            reply.text(text);
         }
-        list(&delta["tool_calls"]).iter().for_each(|call| self.calls.push(call, draft));
+        list(&delta["tool_calls"]).iter().for_each(|call| self.calls.push(call, reply));
 
-        draft.stop = Some(match string(&choice["finish_reason"]) {
+        reply.stop = Some(match string(&choice["finish_reason"]) {
             "" => return Ok(()),
             // A closing chunk must not hide that the turn was cut short.
-            "stop" | "tool_calls" if draft.has_stopped() => return Ok(()),
+            "stop" | "tool_calls" if reply.has_stopped() => return Ok(()),
             "length" | "model_length" => Stop::TokenLimit,
             reason @ "content_filter" => Stop::Filtered(reason.into()),
             reason @ ("error" | "abort" | "insufficient_system_resource") => {
@@ -158,14 +159,14 @@ impl Decoder for Stream {
     }
 }
 
-impl Stream {
+impl StreamDecoder {
     /// OpenRouter streams a signed block in fragments, and wants it back whole.
-    fn push_detail(&mut self, detail: &Map<String, Value>, draft: &mut Draft<'_>) {
+    fn push_detail(&mut self, detail: &Map<String, Value>, reply: &mut PartialReply<'_>) {
         let payload = ["text", "summary", "data", "signature"];
         payload
             .iter()
             .filter_map(|&name| detail.get(name))
-            .for_each(|value| draft.unseen(string(value)));
+            .for_each(|value| reply.count_hidden(string(value)));
         let continued = self.reasoning_details.last_mut().filter(|last| {
             let is_signed =
                 last.get("signature").is_some_and(|signature| !string(signature).is_empty());
@@ -173,7 +174,7 @@ impl Stream {
             is_same && !is_signed && !detail.contains_key("data")
         });
         let Some(last) = continued else {
-            draft.begin_part();
+            reply.begin_part();
             return self.reasoning_details.push(detail.clone());
         };
         for (name, value) in detail.iter().filter(|(_, value)| !value.is_null()) {
@@ -186,12 +187,12 @@ impl Stream {
     }
 }
 
-fn read_usage(usage: &Value, draft: &mut Draft<'_>) {
+fn read_usage(usage: &Value, reply: &mut PartialReply<'_>) {
     let Some(input_tokens) = usage["prompt_tokens"].as_u64() else { return };
     let details = &usage["prompt_tokens_details"];
     // xAI and Gemini count reasoning in the total only.
     let beyond_input = count(&usage["total_tokens"]).saturating_sub(input_tokens);
-    draft.usage = Some(Usage {
+    reply.usage = Some(Usage {
         input_tokens,
         output_tokens: count(&usage["completion_tokens"]).max(beyond_input),
         cache_read_tokens: count(&details["cached_tokens"])
@@ -203,5 +204,5 @@ fn read_usage(usage: &Value, draft: &mut Draft<'_>) {
         .as_f64()
         .filter(|_| usage["is_byok"] == true);
     let cost = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or_default());
-    draft.reported_cost = cost.filter(|&cost| cost >= 0.0);
+    reply.reported_cost = cost.filter(|&cost| cost >= 0.0);
 }

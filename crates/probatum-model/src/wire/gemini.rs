@@ -3,12 +3,12 @@
 use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Value, json};
 
-use super::draft::Stop;
+use super::partial_reply::Stop;
 use super::{
-    Decoder, Draft, Profile, batches, count, effort, images, json_text, list, pick, string,
-    thinking_budget, unless_empty, with_native, without_nulls,
+    Decoder, ModelParams, PartialReply, batches, count, effort, images, json_text, list, pick,
+    string, thinking_budget, unless_empty, with_native, without_nulls,
 };
-use crate::fault::Fault;
+use crate::api_error::ApiError;
 use crate::message::{Content, Part};
 use crate::{Message, Request, Turn};
 
@@ -16,23 +16,23 @@ const SIGNATURE: &str = "thoughtSignature";
 /// Gemini refuses an unsigned call. This is its documented stand-in for one that another model made.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
+pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
     // `parameters` takes only a subset of OpenAPI, without `additionalProperties`.
     let functions = request.tools.iter().map(
         |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}),
     );
     // Gemini 2 refuses an image in a function's response.
     let moved =
-        profile.origin.model.contains("gemini-2").then(|| images::after_results(request.messages));
+        params.origin.model.contains("gemini-2").then(|| images::after_results(request.messages));
     let contents = batches(moved.as_deref().unwrap_or(request.messages)).map(|batch| {
         let role = if matches!(batch, [Message::Assistant(_)]) { "model" } else { "user" };
         json!({"role": role, "parts": Vec::from_iter(batch.iter().flat_map(parts))})
     });
     json!({
         "generationConfig": without_nulls(json!({
-            "temperature": profile.temperature,
-            "maxOutputTokens": profile.max_tokens,
-            "thinkingConfig": profile.thinking.map(|level| thinking(level, &profile.origin.model)),
+            "temperature": params.temperature,
+            "maxOutputTokens": params.max_tokens,
+            "thinkingConfig": params.thinking.map(|level| thinking(level, &params.origin.model)),
         })),
         "systemInstruction": (!request.system.is_empty()).then(|| json!({"parts": [{"text": request.system}]})),
         "tools": unless_empty(functions).map(|functions| json!([{"functionDeclarations": functions}])),
@@ -90,15 +90,15 @@ fn model_parts(turn: &Turn) -> Vec<Value> {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+pub(super) struct StreamDecoder {
     parts: Vec<Part>,
 }
 
-impl Decoder for Stream {
-    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+impl Decoder for StreamDecoder {
+    fn event(&mut self, event: &Value, reply: &mut PartialReply<'_>) -> Result<(), ApiError> {
         let usage = &event["usageMetadata"];
         if let Some(input_tokens) = usage["promptTokenCount"].as_u64() {
-            draft.usage = Some(Usage {
+            reply.usage = Some(Usage {
                 input_tokens,
                 output_tokens: count(&usage["candidatesTokenCount"])
                     .saturating_add(count(&usage["thoughtsTokenCount"])),
@@ -107,12 +107,12 @@ impl Decoder for Stream {
             });
         }
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
-            draft.stop = Some(Stop::Filtered(reason.into()));
+            reply.stop = Some(Stop::Filtered(reason.into()));
             return Ok(());
         }
         let candidate = &event["candidates"][0];
-        list(&candidate["content"]["parts"]).iter().for_each(|part| self.push(part, draft));
-        draft.stop = Some(match string(&candidate["finishReason"]) {
+        list(&candidate["content"]["parts"]).iter().for_each(|part| self.push(part, reply));
+        reply.stop = Some(match string(&candidate["finishReason"]) {
             "" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
             "STOP" => Stop::Finished,
             "MAX_TOKENS" => Stop::TokenLimit,
@@ -128,27 +128,27 @@ impl Decoder for Stream {
     }
 }
 
-impl Stream {
+impl StreamDecoder {
     /// A signed part goes back as it came, so it is never joined with another.
-    fn push(&mut self, part: &Value, draft: &mut Draft<'_>) {
+    fn push(&mut self, part: &Value, reply: &mut PartialReply<'_>) {
         let text = string(&part["text"]);
         let mut native = pick(part, &[SIGNATURE]);
         let is_signed = !native.is_empty();
-        draft.unseen(string(&part[SIGNATURE]));
+        reply.count_hidden(string(&part[SIGNATURE]));
         let content = if let Some(call) = part.get("functionCall") {
             let (name, arguments) = (string(&call["name"]), json_text(&call["args"]));
-            draft.unseen(name);
-            draft.unseen(&arguments);
+            reply.count_hidden(name);
+            reply.count_hidden(&arguments);
             Content::call(string(&call["id"]), name, arguments)
         } else if part["thought"] == true {
-            draft.reasoning(text);
+            reply.reasoning(text);
             if !is_signed {
                 return;
             }
             native.extend(pick(part, &["text", "thought"]));
             Content::Reasoning
         } else {
-            draft.text(text);
+            reply.text(text);
             match self.parts.last_mut() {
                 _ if is_signed => Content::text(text),
                 Some(Part { content: Content::Text { text: earlier }, native })
@@ -160,7 +160,7 @@ impl Stream {
                 _ => Content::text(text),
             }
         };
-        draft.begin_part();
+        reply.begin_part();
         self.parts.push(Part { content, native });
     }
 }

@@ -3,17 +3,17 @@
 use probatum_core::{Image, Usage};
 use serde_json::{Value, json};
 
-use super::draft::Stop;
+use super::partial_reply::Stop;
 use super::{
-    Decoder, Draft, Profile, count, effort, images, json_text, list, pick, string, unless_empty,
-    with_native,
+    Decoder, ModelParams, PartialReply, count, effort, images, json_text, list, pick, string,
+    unless_empty, with_native,
 };
-use crate::fault::Fault;
+use crate::api_error::ApiError;
 use crate::message::{Content, Part};
 use crate::{Message, Request};
 
-pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
-    let model = &profile.origin.model;
+pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
+    let model = &params.origin.model;
     let input = request.messages.iter().flat_map(|message| match message {
         Message::User { text, images } => {
             vec![json!({"role": "user", "content": input_of(images, text)})]
@@ -40,9 +40,9 @@ pub(super) fn encode(profile: &Profile, request: Request<'_>) -> Value {
         "stream": true,
         "store": false,
         "include": can_reason.then_some(["reasoning.encrypted_content"]),
-        "reasoning": profile.thinking.filter(|_| can_reason).map(|level| json!({"effort": effort(level)})),
-        "temperature": profile.temperature,
-        "max_output_tokens": profile.max_tokens,
+        "reasoning": params.thinking.filter(|_| can_reason).map(|level| json!({"effort": effort(level)})),
+        "temperature": params.temperature,
+        "max_output_tokens": params.max_tokens,
         "instructions": Some(request.system).filter(|system| !system.is_empty()),
         "tools": unless_empty(tools),
         "input": Vec::from_iter(input),
@@ -81,26 +81,26 @@ fn item(part: &Part) -> Value {
 
 /// Deltas are only shown. The turn is made of the finished items.
 #[derive(Default)]
-pub(super) struct Stream {
+pub(super) struct StreamDecoder {
     items: Vec<Value>,
 }
 
-impl Decoder for Stream {
-    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+impl Decoder for StreamDecoder {
+    fn event(&mut self, event: &Value, reply: &mut PartialReply<'_>) -> Result<(), ApiError> {
         let delta = string(&event["delta"]);
         match string(&event["type"]) {
-            "response.output_text.delta" | "response.refusal.delta" => draft.text(delta),
+            "response.output_text.delta" | "response.refusal.delta" => reply.text(delta),
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
-                draft.reasoning(delta)
+                reply.reasoning(delta)
             }
-            "response.function_call_arguments.delta" => draft.unseen(delta),
+            "response.function_call_arguments.delta" => reply.count_hidden(delta),
             "response.output_item.done" => {
-                draft.begin_part();
-                draft.unseen(string(&event["item"]["encrypted_content"]));
+                reply.begin_part();
+                reply.count_hidden(string(&event["item"]["encrypted_content"]));
                 self.items.push(event["item"].clone());
             }
             "response.completed" | "response.incomplete" | "response.failed" => {
-                return self.close(event, draft);
+                return self.close(event, reply);
             }
             _ => {}
         }
@@ -112,26 +112,26 @@ impl Decoder for Stream {
     }
 }
 
-impl Stream {
-    fn close(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
+impl StreamDecoder {
+    fn close(&mut self, event: &Value, reply: &mut PartialReply<'_>) -> Result<(), ApiError> {
         let response = &event["response"];
         let usage = &response["usage"];
-        draft.usage = usage["input_tokens"].as_u64().map(|input_tokens| Usage {
+        reply.usage = usage["input_tokens"].as_u64().map(|input_tokens| Usage {
             input_tokens,
             output_tokens: count(&usage["output_tokens"]),
             cache_read_tokens: count(&usage["input_tokens_details"]["cached_tokens"]),
             cache_write_tokens: count(&usage["input_tokens_details"]["cache_write_tokens"]),
         });
         if !response["error"].is_null() {
-            return Err(Fault::from_event(response));
+            return Err(ApiError::from_event(response));
         }
         // An item that was cut short may be listed only here.
         for item in list(&response["output"]).iter().skip(self.items.len()) {
-            draft.begin_part();
+            reply.begin_part();
             self.items.push(item.clone());
         }
-        draft.is_closed = true;
-        draft.stop = Some(
+        reply.is_closed = true;
+        reply.stop = Some(
             match (string(&event["type"]), string(&response["incomplete_details"]["reason"])) {
                 (_, "max_output_tokens" | "max_tokens") => Stop::TokenLimit,
                 (_, reason @ "content_filter") => Stop::Filtered(reason.into()),

@@ -15,65 +15,69 @@ use crate::NetError;
 
 /// How long a server has to end by itself, once its input or its output has closed.
 const GRACE: Duration = Duration::from_millis(500);
-const LAST_WORDS_BYTES: usize = 1 << 10;
+const STDERR_TAIL_BYTES: usize = 1 << 10;
 
 #[derive(Default)]
-struct Ending {
+struct ExitState {
     /// How it ended, and the last that it wrote to stderr.
-    epitaph: Mutex<Option<String>>,
+    exit_report: Mutex<Option<String>>,
     is_known: Condvar,
 }
 
-pub(super) struct Process {
+pub(super) struct ServerProcess {
     stop: Cancel,
-    ending: Arc<Ending>,
+    exit: Arc<ExitState>,
     watcher: Option<JoinHandle<()>>,
 }
 
-impl Process {
+impl ServerProcess {
     /// Returns its stdin and its stdout too.
     pub(super) fn start(
         server: &Arc<dyn StdioServer>,
     ) -> io::Result<(Self, PipeWriter, PipeReader)> {
         let ((stdin, input), (output, stdout), (errors, stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
-        let (stop, ending) = (Cancel::default(), Arc::new(Ending::default()));
-        let last_words = thread::Builder::new().spawn(move || last_words(errors))?;
+        let (stop, exit) = (Cancel::default(), Arc::new(ExitState::default()));
+        let stderr_tail = thread::Builder::new().spawn(move || stderr_tail(errors))?;
         let watch = {
             let server = Arc::clone(server);
-            let (stop, ending) = (stop.clone(), Arc::clone(&ending));
+            let (stop, exit) = (stop.clone(), Arc::clone(&exit));
             move || {
                 let ran = server.run(Pipes { stdin, stdout }, stderr, &stop);
-                let epitaph = match ran {
+                let exit_report = match ran {
                     Ok(how) => {
-                        let said = last_words.join().unwrap_or_default();
+                        let said = stderr_tail.join().unwrap_or_default();
                         format!("the server {how}\n{}", said.trim())
                     }
                     Err(error) => error.to_string(),
                 };
-                *ending.epitaph.lock() = Some(epitaph.trim_end().to_owned());
-                ending.is_known.notify_all();
+                *exit.exit_report.lock() = Some(exit_report.trim_end().to_owned());
+                exit.is_known.notify_all();
             }
         };
         let watcher = Some(thread::Builder::new().spawn(watch)?);
-        Ok((Self { stop, ending, watcher }, input, output))
+        Ok((Self { stop, exit, watcher }, input, output))
     }
 
     pub(super) fn is_running(&self) -> bool {
-        self.ending.epitaph.lock().is_none()
+        self.exit.exit_report.lock().is_none()
     }
 
     /// How the server ended, if it has or is just about to.
-    pub(super) fn epitaph(&self) -> Option<NetError> {
-        let mut epitaph = self.ending.epitaph.lock();
-        self.ending.is_known.wait_while_for(&mut epitaph, |epitaph| epitaph.is_none(), GRACE);
-        epitaph.clone().map(NetError::Failed)
+    pub(super) fn exit_report(&self) -> Option<NetError> {
+        let mut exit_report = self.exit.exit_report.lock();
+        self.exit.is_known.wait_while_for(
+            &mut exit_report,
+            |exit_report| exit_report.is_none(),
+            GRACE,
+        );
+        exit_report.clone().map(NetError::Failed)
     }
 }
 
-impl Drop for Process {
+impl Drop for ServerProcess {
     fn drop(&mut self) {
-        if self.epitaph().is_none() {
+        if self.exit_report().is_none() {
             self.stop.raise(Interrupt::Aborted);
         }
         self.watcher.take().map(JoinHandle::join);
@@ -99,13 +103,13 @@ pub(super) fn without_blocking(
     Ok((file(output.into()), file(input.into())))
 }
 
-fn last_words(mut errors: PipeReader) -> String {
+fn stderr_tail(mut errors: PipeReader) -> String {
     let (mut kept, mut chunk) = (Vec::new(), [0; 8 << 10]);
     while let Ok(count @ 1..) = errors.read(&mut chunk) {
         kept.extend_from_slice(&chunk[..count]);
-        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
+        kept.drain(..kept.len().saturating_sub(STDERR_TAIL_BYTES));
     }
     // A line that was cut may begin with the end of a secret, which no mask would find.
-    let is_cut = kept.len() == LAST_WORDS_BYTES;
+    let is_cut = kept.len() == STDERR_TAIL_BYTES;
     String::from_utf8_lossy(&kept).split_inclusive('\n').skip(is_cut.into()).collect()
 }

@@ -14,33 +14,33 @@ use rmcp::transport::streamable_http_client::{
 use rmcp::{Peer, RoleClient, ServiceError};
 
 use super::Endpoint;
-use super::process::{Process, without_blocking};
-use crate::waiter::Waiter;
+use super::process::{ServerProcess, without_blocking};
+use crate::blocking_runtime::BlockingRuntime;
 use crate::{NetError, http};
 
 const LARGEST_MESSAGE: usize = 4 << 20;
 /// A server that a package runner first has to fetch is slow to start, however quick its calls are.
-const LEAST_PATIENCE_TO_START: Duration = Duration::from_secs(30);
-const PATIENCE_TO_CLOSE: Duration = Duration::from_secs(1);
+const SHORTEST_START_TIMEOUT: Duration = Duration::from_secs(30);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Service = RunningService<RoleClient, ClientConfig>;
 
-pub(super) struct Link {
+pub(super) struct Connection {
     service: Service,
-    waiter: Waiter,
+    runtime: BlockingRuntime,
     /// Last, so that its input is closed before it is stopped.
-    process: Option<Process>,
+    process: Option<ServerProcess>,
 }
 
-impl Link {
+impl Connection {
     /// `initialize` comes first, since some servers that need it do not survive any other opening.
     pub(super) fn open(
         endpoint: &Endpoint,
-        patience: Duration,
+        timeout: Duration,
         cancel: &Cancel,
     ) -> Result<Self, NetError> {
-        let patience = patience.max(LEAST_PATIENCE_TO_START);
-        let attempt = |lifecycle| Self::attempt(endpoint, lifecycle, patience, cancel);
+        let timeout = timeout.max(SHORTEST_START_TIMEOUT);
+        let attempt = |lifecycle| Self::attempt(endpoint, lifecycle, timeout, cancel);
         let preferred_versions = vec![ProtocolVersion::NO_INITIALIZE];
         attempt(ClientLifecycleMode::Initialize)?.or_else(|refusal| {
             let stateless = attempt(ClientLifecycleMode::Discover { preferred_versions });
@@ -52,18 +52,18 @@ impl Link {
     fn attempt(
         endpoint: &Endpoint,
         lifecycle: ClientLifecycleMode,
-        patience: Duration,
+        timeout: Duration,
         cancel: &Cancel,
     ) -> Result<Result<Self, NetError>, NetError> {
         let this = Implementation::new("probatum", env!("CARGO_PKG_VERSION"));
         let client = ClientConfig::new(ClientCapabilities::default(), this)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         let mut process = None;
-        let waiter = Waiter::new()?;
-        let opened = waiter.wait(patience, cancel, async {
+        let runtime = BlockingRuntime::new()?;
+        let opened = runtime.wait(timeout, cancel, async {
             Ok(match endpoint {
                 Endpoint::Stdio(server) => {
-                    let (started, input, output) = Process::start(server)?;
+                    let (started, input, output) = ServerProcess::start(server)?;
                     process = Some(started);
                     let (output, input) = without_blocking(output, input)?;
                     let transport = AsyncRwTransport::new_client(output, input)
@@ -82,11 +82,11 @@ impl Link {
             })
         });
         match (opened?, process) {
-            (Ok(service), process) => Ok(Ok(Self { service, waiter, process })),
+            (Ok(service), process) => Ok(Ok(Self { service, runtime, process })),
             (Err(error), Some(process))
                 if !matches!(error, ClientInitializeError::JsonRpcError(_)) =>
             {
-                Err(process.epitaph().unwrap_or_else(|| NetError::caused_by(&error)))
+                Err(process.exit_report().unwrap_or_else(|| NetError::caused_by(&error)))
             }
             (Err(ClientInitializeError::TransportError { error, .. }), _) => {
                 Ok(Err(NetError::caused_by(&error)))
@@ -100,17 +100,18 @@ impl Link {
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        !self.peer().is_transport_closed() && self.process.as_ref().is_none_or(Process::is_running)
+        !self.peer().is_transport_closed()
+            && self.process.as_ref().is_none_or(ServerProcess::is_running)
     }
 
     pub(super) fn ask<T>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         cancel: &Cancel,
         request: impl Future<Output = Result<T, ServiceError>>,
     ) -> Result<T, NetError> {
-        self.waiter.wait(patience, cancel, async { Ok(request.await) })?.map_err(|error| {
-            let epitaph = || self.process.as_ref()?.epitaph();
+        self.runtime.wait(timeout, cancel, async { Ok(request.await) })?.map_err(|error| {
+            let exit_report = || self.process.as_ref()?.exit_report();
             match error {
                 ServiceError::ResponseTooLarge { .. } => NetError::TooLarge(LARGEST_MESSAGE),
                 ServiceError::TransportSend(sent) if is_too_large(&*sent.error) => {
@@ -123,7 +124,7 @@ impl Link {
                         NetError::TooLarge(LARGEST_MESSAGE)
                     ))
                 }
-                error => epitaph().unwrap_or_else(|| NetError::caused_by(&error)),
+                error => exit_report().unwrap_or_else(|| NetError::caused_by(&error)),
             }
         })
     }
@@ -136,9 +137,9 @@ fn is_too_large(error: &(dyn Error + 'static)) -> bool {
     )
 }
 
-impl Drop for Link {
+impl Drop for Connection {
     fn drop(&mut self) {
         let close = async { Ok(self.service.close().await) };
-        self.waiter.wait(PATIENCE_TO_CLOSE, &Cancel::default(), close).ok();
+        self.runtime.wait(CLOSE_TIMEOUT, &Cancel::default(), close).ok();
     }
 }

@@ -9,16 +9,16 @@ use tokio::sync::oneshot;
 
 use crate::NetError;
 
-pub(crate) struct Waiter(Option<Runtime>);
+pub(crate) struct BlockingRuntime(Option<Runtime>);
 
-impl Waiter {
+impl BlockingRuntime {
     pub(crate) fn new() -> io::Result<Self> {
         Ok(Self(Some(Builder::new_current_thread().enable_all().build()?)))
     }
 
     pub(crate) fn wait<T>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         cancel: &Cancel,
         work: impl Future<Output = Result<T, NetError>>,
     ) -> Result<T, NetError> {
@@ -28,14 +28,14 @@ impl Waiter {
             tokio::select! {
                 biased;
                 _ = woken => Err(NetError::Interrupted),
-                () = tokio::time::sleep(patience) => Err(NetError::TimedOut(patience)),
+                () = tokio::time::sleep(timeout) => Err(NetError::TimedOut(timeout)),
                 done = work => done,
             }
         })
     }
 }
 
-impl Drop for Waiter {
+impl Drop for BlockingRuntime {
     /// A name lookup cannot be cancelled, and must not be waited for.
     fn drop(&mut self) {
         self.0.take().into_iter().for_each(Runtime::shutdown_background);

@@ -2,7 +2,7 @@
 
 use probatum_core::Usage;
 
-use crate::fault::Fault;
+use crate::api_error::ApiError;
 use crate::message::{Content, Origin, Part};
 use crate::{Arguments, Progress, Turn};
 
@@ -18,7 +18,7 @@ pub(super) enum Stop {
     Failed(String),
 }
 
-pub(crate) struct Draft<'a> {
+pub(crate) struct PartialReply<'a> {
     pub usage: Option<Usage>,
     pub reported_cost: Option<f64>,
     /// The format's last event has come.
@@ -29,7 +29,7 @@ pub(crate) struct Draft<'a> {
     progress: &'a mut dyn FnMut(Progress<'_>),
 }
 
-impl<'a> Draft<'a> {
+impl<'a> PartialReply<'a> {
     pub(crate) fn new(progress: &'a mut dyn FnMut(Progress<'_>)) -> Self {
         Self {
             usage: None,
@@ -51,7 +51,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Output that is not shown, such as arguments and signatures.
-    pub(super) fn unseen(&mut self, text: &str) {
+    pub(super) fn count_hidden(&mut self, text: &str) {
         self.size += text.len();
     }
 
@@ -79,26 +79,26 @@ impl<'a> Draft<'a> {
         matches!(self.stop, Some(Stop::TokenLimit))
     }
 
-    pub(super) fn check_size(&self) -> Result<(), Fault> {
+    pub(super) fn check_size(&self) -> Result<(), ApiError> {
         if self.size <= LARGEST_REPLY && self.parts <= MOST_PARTS {
             return Ok(());
         }
-        Err(Fault::permanent(format!(
+        Err(ApiError::permanent(format!(
             "the reply is larger than {} MiB or {MOST_PARTS} parts; set provider.maxTokens",
             LARGEST_REPLY >> 20
         )))
     }
 
-    pub(crate) fn into_turn(self, parts: Vec<Part>, origin: &Origin) -> Result<Turn, Fault> {
+    pub(crate) fn into_turn(self, parts: Vec<Part>, origin: &Origin) -> Result<Turn, ApiError> {
         let mut turn = Turn { origin: Some(origin.clone()), parts };
         let when_empty = match self.stop {
             Some(Stop::Filtered(reason)) => {
-                return Err(Fault::permanent(format!(
+                return Err(ApiError::permanent(format!(
                     "the provider's content filter stopped the reply ({reason})"
                 )));
             }
             Some(Stop::Failed(reason)) => {
-                return Err(Fault::transient(format!(
+                return Err(ApiError::transient(format!(
                     "the provider broke off the reply ({reason})"
                 )));
             }
@@ -110,7 +110,7 @@ impl<'a> Draft<'a> {
         };
         // Reasoning that led to nothing may lack its signature, and providers refuse it in a history.
         while turn.parts.pop_if(|part| part.content == Content::Reasoning).is_some() {}
-        if turn.is_empty() { Err(Fault::transient(when_empty)) } else { Ok(turn) }
+        if turn.is_empty() { Err(ApiError::transient(when_empty)) } else { Ok(turn) }
     }
 }
 

@@ -9,13 +9,13 @@ use serde_json::Value;
 use crate::wire::list;
 
 /// The message is as the server sent it, and may hold the key.
-pub(crate) struct Fault {
-    pub kind: FaultKind,
+pub(crate) struct ApiError {
+    pub kind: ApiErrorKind,
     pub message: String,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum FaultKind {
+pub(crate) enum ApiErrorKind {
     Transient { retry_after: Option<Duration> },
     Unreachable,
     Unauthorised,
@@ -77,17 +77,17 @@ const NO_VISION: &[&str] = &["image input"];
 
 const FILTERED: &[&str] = &["content_filter", "content_policy", "invalid_prompt", "moderation"];
 
-impl Fault {
-    pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+impl ApiError {
+    pub(crate) fn new(kind: ApiErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
-        Self::new(FaultKind::Transient { retry_after: None }, message)
+        Self::new(ApiErrorKind::Transient { retry_after: None }, message)
     }
 
     pub(crate) fn permanent(message: impl Into<String>) -> Self {
-        Self::new(FaultKind::Permanent, message)
+        Self::new(ApiErrorKind::Permanent, message)
     }
 
     /// A response whose status is not a success.
@@ -103,7 +103,7 @@ impl Fault {
     }
 }
 
-fn classify(status: Option<u64>, retry_after: Option<Duration>, body: &Value) -> Fault {
+fn classify(status: Option<u64>, retry_after: Option<Duration>, body: &Value) -> ApiError {
     let body = body.get(0).unwrap_or(body);
     let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
     let status = status.or(error["code"].as_u64().filter(|code| (400..600).contains(code)));
@@ -130,21 +130,21 @@ fn classify(status: Option<u64>, retry_after: Option<Duration>, body: &Value) ->
     });
 
     let kind = match status {
-        Some(401) => FaultKind::Unauthorised,
-        Some(402) => FaultKind::QuotaSpent,
-        Some(413) => FaultKind::Overflow,
-        _ if says(QUOTA_SPENT) => FaultKind::QuotaSpent,
-        Some(429) => FaultKind::Transient { retry_after },
-        _ if says(OVERFLOW) => FaultKind::Overflow,
-        _ if says(BAD_KEY) => FaultKind::Unauthorised,
-        _ if says(NO_VISION) => FaultKind::Permanent,
-        Some(408 | 409 | 425 | 500 | 502..=504 | 506..) => FaultKind::Transient { retry_after },
-        _ if says(FILTERED) => FaultKind::Permanent,
-        Some(403) => FaultKind::Unauthorised,
-        None if !says(&["invalid_request_error"]) => FaultKind::Transient { retry_after },
-        _ => FaultKind::Permanent,
+        Some(401) => ApiErrorKind::Unauthorised,
+        Some(402) => ApiErrorKind::QuotaSpent,
+        Some(413) => ApiErrorKind::Overflow,
+        _ if says(QUOTA_SPENT) => ApiErrorKind::QuotaSpent,
+        Some(429) => ApiErrorKind::Transient { retry_after },
+        _ if says(OVERFLOW) => ApiErrorKind::Overflow,
+        _ if says(BAD_KEY) => ApiErrorKind::Unauthorised,
+        _ if says(NO_VISION) => ApiErrorKind::Permanent,
+        Some(408 | 409 | 425 | 500 | 502..=504 | 506..) => ApiErrorKind::Transient { retry_after },
+        _ if says(FILTERED) => ApiErrorKind::Permanent,
+        Some(403) => ApiErrorKind::Unauthorised,
+        None if !says(&["invalid_request_error"]) => ApiErrorKind::Transient { retry_after },
+        _ => ApiErrorKind::Permanent,
     };
-    Fault { kind, message }
+    ApiError { kind, message }
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

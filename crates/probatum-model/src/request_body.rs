@@ -3,18 +3,18 @@
 use probatum_core::Api;
 use serde_json::Value;
 
-use crate::wire::{self, Profile};
+use crate::wire::{self, ModelParams};
 use crate::{Message, Request, history};
 
 #[derive(Default)]
-pub(crate) struct Transcript {
+pub(crate) struct RequestBodyCache {
     settled: Vec<Message>,
     /// Their items of the format's list, each followed by a comma.
     encoded: String,
 }
 
-impl Transcript {
-    pub(crate) fn body(&mut self, profile: &Profile, request: Request<'_>) -> String {
+impl RequestBodyCache {
+    pub(crate) fn body(&mut self, params: &ModelParams, request: Request<'_>) -> String {
         // How a message is sent can depend on those after it, but never beyond the model's next turn.
         let is_turn =
             |message: &Message| matches!(message, Message::Assistant(turn) if !turn.is_empty());
@@ -26,13 +26,13 @@ impl Transcript {
             *self = Self::default();
         }
         let added = &settled[self.settled.len()..];
-        self.encoded += &items_of(profile, added);
+        self.encoded += &items_of(params, added);
         self.settled.extend_from_slice(added);
 
-        let mut frame = wire::encode(profile, Request { messages: &[], ..request });
-        let opening = take_items(profile, &mut frame);
-        let (frame, recent) = (frame.to_string(), items_of(profile, recent));
-        let name = list_name(profile.origin.api);
+        let mut frame = wire::encode(params, Request { messages: &[], ..request });
+        let opening = take_items(params, &mut frame);
+        let (frame, recent) = (frame.to_string(), items_of(params, recent));
+        let name = list_name(params.origin.api);
         let mut body = [
             &frame[..frame.len() - 1],
             ",\"",
@@ -59,17 +59,17 @@ fn list_name(api: Api) -> &'static str {
     }
 }
 
-fn items_of(profile: &Profile, messages: &[Message]) -> String {
-    let messages = &history::for_reader(messages, &profile.origin);
+fn items_of(params: &ModelParams, messages: &[Message]) -> String {
+    let messages = &history::for_model(messages, &params.origin);
     take_items(
-        profile,
-        &mut wire::encode(profile, Request { system: "", tools: &[], messages, dropped_turns: 0 }),
+        params,
+        &mut wire::encode(params, Request { system: "", tools: &[], messages, dropped_turns: 0 }),
     )
 }
 
-fn take_items(profile: &Profile, body: &mut Value) -> String {
+fn take_items(params: &ModelParams, body: &mut Value) -> String {
     let items =
-        body.as_object_mut().and_then(|fields| fields.shift_remove(list_name(profile.origin.api)));
+        body.as_object_mut().and_then(|fields| fields.shift_remove(list_name(params.origin.api)));
     wire::list(&items.unwrap_or_default()).iter().map(|item| item.to_string() + ",").collect()
 }
 
@@ -105,8 +105,9 @@ mod tests {
         ];
         for api in [Api::OpenaiCompletions, Api::OpenaiResponses, Api::Anthropic, Api::Gemini] {
             let origin = Origin { api, provider: "p".into(), model: "m".into() };
-            let profile = Profile { origin, max_tokens: None, temperature: None, thinking: None };
-            let mut transcript = Transcript::default();
+            let params =
+                ModelParams { origin, max_tokens: None, temperature: None, thinking: None };
+            let mut body_cache = RequestBodyCache::default();
             // Growing, then cut short as a compaction does, then shorter.
             for range in (0..=all.len()).map(|end| 0..end).chain([5..8, 0..8, 0..3]) {
                 let request = Request {
@@ -115,9 +116,9 @@ mod tests {
                     messages: &all[range],
                     dropped_turns: 0,
                 };
-                let messages = &history::for_reader(request.messages, &profile.origin);
-                let body = serde_json::from_str::<Value>(&transcript.body(&profile, request)).ok();
-                assert_eq!(body, Some(wire::encode(&profile, Request { messages, ..request })));
+                let messages = &history::for_model(request.messages, &params.origin);
+                let body = serde_json::from_str::<Value>(&body_cache.body(&params, request)).ok();
+                assert_eq!(body, Some(wire::encode(&params, Request { messages, ..request })));
             }
         }
     }
