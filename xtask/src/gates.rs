@@ -51,6 +51,6 @@ pub(crate) fn release() -> Result {
 }
 
 /// `Ok` if there is no fault.
-fn verdict(faults: Vec<String>) -> Result {
+fn fail_if_any(faults: Vec<String>) -> Result {
     if faults.is_empty() { Ok(()) } else { Err(faults.join("\n       ").into()) }
 }

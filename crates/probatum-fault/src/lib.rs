@@ -1,7 +1,7 @@
 //! Points at which the crash simulation can kill a debug build. In a release build each function here is empty.
 
 #[cfg(debug_assertions)]
-mod plan;
+mod control_directory;
 
 use std::process::Command;
 
@@ -9,14 +9,14 @@ use std::process::Command;
 #[inline(always)]
 pub fn point(_name: &str) {
     #[cfg(debug_assertions)]
-    plan::reach(_name);
+    control_directory::reach(_name);
 }
 
 /// Whether to leave a write out, which is how the simulation shows that its checker can fail.
 #[inline(always)]
 pub fn drops(_write: &str) -> bool {
     #[cfg(debug_assertions)]
-    return plan::drops(_write);
+    return control_directory::drops(_write);
     #[cfg(not(debug_assertions))]
     false
 }
@@ -25,7 +25,7 @@ pub fn drops(_write: &str) -> bool {
 #[inline(always)]
 pub fn sparing<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(debug_assertions)]
-    return plan::sparing(work);
+    return control_directory::sparing(work);
     #[cfg(not(debug_assertions))]
     work()
 }
@@ -34,14 +34,14 @@ pub fn sparing<T>(work: impl FnOnce() -> T) -> T {
 #[inline(always)]
 pub fn pass_on(_helper: &mut Command) {
     #[cfg(debug_assertions)]
-    plan::pass_on(_helper);
+    control_directory::pass_on(_helper);
 }
 
 /// Whether this is the variable that arms the points, which no command may inherit.
 #[inline(always)]
 pub fn is_armed_by(_variable: &str) -> bool {
     #[cfg(debug_assertions)]
-    return _variable == plan::VARIABLE;
+    return _variable == control_directory::VARIABLE;
     #[cfg(not(debug_assertions))]
     false
 }

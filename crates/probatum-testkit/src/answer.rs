@@ -12,7 +12,7 @@ pub struct Answer {
     /// Sent in place of the turn.
     pub(crate) bytes: Option<Vec<u8>>,
     pub(crate) packet_size: usize,
-    pub(crate) ending: Ending,
+    pub(crate) ending: BodyEnd,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -49,7 +49,7 @@ pub(crate) enum Stop {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Ending {
+pub(crate) enum BodyEnd {
     Clean,
     HangUp,
     Stall,
@@ -65,7 +65,7 @@ impl Answer {
             turn: Turn { input_tokens: 10, output_tokens: 5, ..Turn::default() },
             bytes: None,
             packet_size: usize::MAX,
-            ending: Ending::Clean,
+            ending: BodyEnd::Clean,
         }
     }
 
@@ -171,16 +171,16 @@ impl Answer {
 
     /// Closes the connection without ending the body.
     pub fn then_hang_up(self) -> Self {
-        Self { ending: Ending::HangUp, ..self }
+        Self { ending: BodyEnd::HangUp, ..self }
     }
 
     pub fn then_stall(self) -> Self {
-        Self { ending: Ending::Stall, ..self }
+        Self { ending: BodyEnd::Stall, ..self }
     }
 
     /// Sends the format's keep-alives for as long as the client listens.
     pub fn then_keep_alive(self) -> Self {
-        Self { ending: Ending::KeepAlive, ..self }
+        Self { ending: BodyEnd::KeepAlive, ..self }
     }
 
     fn stopping(mut self, stop: Stop) -> Self {

@@ -19,7 +19,7 @@ pub struct Received {
     pub raw_length: usize,
 }
 
-enum Entry {
+enum HistoryEntry {
     System(String),
     User(String),
     Assistant(String),
@@ -36,21 +36,22 @@ impl Received {
             Api::Gemini => &self.body["systemInstruction"]["parts"],
         };
         let inline = self.entries().filter_map(|entry| match entry {
-            Entry::System(text) => Some(text),
+            HistoryEntry::System(text) => Some(text),
             _ => None,
         });
         [text(apart)].into_iter().chain(inline).collect()
     }
 
     pub fn user_texts(&self) -> Vec<String> {
-        let user = |entry| if let Entry::User(text) = entry { Some(text) } else { None };
+        let user = |entry| if let HistoryEntry::User(text) = entry { Some(text) } else { None };
         self.entries().filter_map(user).collect()
     }
 
     /// Every result in the history, oldest first.
     pub fn tool_results(&self) -> Vec<String> {
-        let result =
-            |entry| if let Entry::Result { content, .. } = entry { Some(content) } else { None };
+        let result = |entry| {
+            if let HistoryEntry::Result { content, .. } = entry { Some(content) } else { None }
+        };
         self.entries().filter_map(result).collect()
     }
 
@@ -98,16 +99,16 @@ impl Received {
         let mut answering = false;
         for entry in self.entries() {
             let may_follow = match entry {
-                Entry::Result { .. } => true,
-                Entry::Assistant(_) | Entry::Call { .. } => !answering,
-                Entry::System(_) | Entry::User(_) => false,
+                HistoryEntry::Result { .. } => true,
+                HistoryEntry::Assistant(_) | HistoryEntry::Call { .. } => !answering,
+                HistoryEntry::System(_) | HistoryEntry::User(_) => false,
             };
             if !may_follow && !open.is_empty() {
                 break;
             }
-            answering = matches!(entry, Entry::Result { .. });
+            answering = matches!(entry, HistoryEntry::Result { .. });
             match entry {
-                Entry::Call { id, name, arguments } => {
+                HistoryEntry::Call { id, name, arguments } => {
                     if id.is_empty() || (self.api == Api::Anthropic && !is_plain(&id)) {
                         return Err(format!("invalid tool call id {id:?}"));
                     } else if !is_plain(&name) {
@@ -119,10 +120,10 @@ impl Received {
                     }
                     open.insert(id);
                 }
-                Entry::Result { id, .. } if !open.remove(&id) => {
+                HistoryEntry::Result { id, .. } if !open.remove(&id) => {
                     return Err(format!("the tool result {id} answers no call"));
                 }
-                Entry::User(text) | Entry::Assistant(text)
+                HistoryEntry::User(text) | HistoryEntry::Assistant(text)
                     if self.api == Api::Anthropic && text.trim().is_empty() =>
                 {
                     return Err("text blocks must not be blank".into());
@@ -137,7 +138,7 @@ impl Received {
         }
     }
 
-    fn entries(&self) -> impl Iterator<Item = Entry> {
+    fn entries(&self) -> impl Iterator<Item = HistoryEntry> {
         self.history().iter().flat_map(match self.api {
             Api::OpenaiCompletions => completions,
             Api::OpenaiResponses => responses,
@@ -147,7 +148,7 @@ impl Received {
     }
 }
 
-fn completions(message: &Value) -> Vec<Entry> {
+fn completions(message: &Value) -> Vec<HistoryEntry> {
     if message["role"] == "tool" {
         return vec![result(&message["tool_call_id"], &message["content"])];
     }
@@ -157,7 +158,7 @@ fn completions(message: &Value) -> Vec<Entry> {
     [said(message, &message["content"])].into_iter().chain(calls).collect()
 }
 
-fn responses(item: &Value) -> Vec<Entry> {
+fn responses(item: &Value) -> Vec<HistoryEntry> {
     match item["type"].as_str() {
         Some("reasoning") => vec![],
         Some("function_call") => {
@@ -168,7 +169,7 @@ fn responses(item: &Value) -> Vec<Entry> {
     }
 }
 
-fn anthropic(message: &Value) -> Vec<Entry> {
+fn anthropic(message: &Value) -> Vec<HistoryEntry> {
     let entry = |block: &Value| match block["type"].as_str()? {
         "text" => Some(said(message, &block["text"])),
         "tool_use" => Some(call(&block["id"], &block["name"], block["input"].clone())),
@@ -181,7 +182,7 @@ fn anthropic(message: &Value) -> Vec<Entry> {
     }
 }
 
-fn gemini(content: &Value) -> Vec<Entry> {
+fn gemini(content: &Value) -> Vec<HistoryEntry> {
     let entry = |part: &Value| {
         if let Some(function) = part.get("functionCall") {
             call(&function["id"], &function["name"], function["args"].clone())
@@ -195,20 +196,20 @@ fn gemini(content: &Value) -> Vec<Entry> {
     list(&content["parts"]).iter().filter(|part| part["inlineData"].is_null()).map(entry).collect()
 }
 
-fn said(message: &Value, content: &Value) -> Entry {
+fn said(message: &Value, content: &Value) -> HistoryEntry {
     match message["role"].as_str() {
-        Some("system" | "developer") => Entry::System(text(content)),
-        Some("user") => Entry::User(text(content)),
-        _ => Entry::Assistant(text(content)),
+        Some("system" | "developer") => HistoryEntry::System(text(content)),
+        Some("user") => HistoryEntry::User(text(content)),
+        _ => HistoryEntry::Assistant(text(content)),
     }
 }
 
-fn call(id: &Value, name: &Value, arguments: Value) -> Entry {
-    Entry::Call { id: text(id), name: text(name), arguments }
+fn call(id: &Value, name: &Value, arguments: Value) -> HistoryEntry {
+    HistoryEntry::Call { id: text(id), name: text(name), arguments }
 }
 
-fn result(id: &Value, content: &Value) -> Entry {
-    Entry::Result { id: text(id), content: text(content) }
+fn result(id: &Value, content: &Value) -> HistoryEntry {
+    HistoryEntry::Result { id: text(id), content: text(content) }
 }
 
 fn parse(arguments: &Value) -> Value {

@@ -12,11 +12,11 @@ use parking_lot::{Condvar, Mutex};
 use probatum_core::Api;
 use serde_json::json;
 
-use crate::answer::Ending;
+use crate::answer::BodyEnd;
 use crate::{Answer, Received, events};
 
 /// How long a test waits for something that should be on its way.
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Listens on a free loopback port until it is dropped.
@@ -88,7 +88,7 @@ impl ModelServer {
     /// Blocks until at least `count` requests have arrived. Panics after a minute.
     pub fn wait_for_requests(&self, count: usize) -> Vec<Received> {
         let mut requests = self.shared.requests.lock();
-        self.shared.arrived.wait_while_for(&mut requests, |all| all.len() < count, PATIENCE);
+        self.shared.arrived.wait_while_for(&mut requests, |all| all.len() < count, WAIT_TIMEOUT);
         assert!(requests.len() >= count, "expected {count} requests, got {}", requests.len());
         requests.clone()
     }
@@ -169,10 +169,10 @@ impl Shared {
             answer.bytes.unwrap_or_else(|| events::stream(self.api, &answer.turn, index).into());
         body.chunks(answer.packet_size).try_for_each(|packet| write_chunk(stream, packet))?;
         match answer.ending {
-            Ending::Clean => write_chunk(stream, b""),
-            Ending::HangUp => Ok(()),
-            Ending::Stall => stream.read(&mut [0]).map(drop),
-            Ending::KeepAlive => {
+            BodyEnd::Clean => write_chunk(stream, b""),
+            BodyEnd::HangUp => Ok(()),
+            BodyEnd::Stall => stream.read(&mut [0]).map(drop),
+            BodyEnd::KeepAlive => {
                 while !self.is_closed() {
                     write_chunk(stream, events::keep_alive(self.api).as_bytes())?;
                     thread::sleep(KEEP_ALIVE_INTERVAL);

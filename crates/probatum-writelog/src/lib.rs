@@ -3,16 +3,16 @@
 //! A [`Recorder`] writes one log: a job's supervisor has one, and so does an undo. The run reads the logs when it next
 //! looks at the project. They are plain files, so they outlive a crash of either side.
 
-mod beforehand;
-mod directory;
-mod git;
-mod kept;
+mod git_paths;
+mod keep_beforehand;
+mod kept_files;
+mod log_directory;
 mod record;
 mod recorder;
 mod scope;
 
-pub use directory::{LogDirectory, LogTerms};
-pub use git::{GitPart, GitPath};
+pub use git_paths::{GitPart, GitPath};
+pub use log_directory::{LogDirectory, LogTerms};
 pub use record::{FileKind, Record, Stamp, nanos};
 pub use recorder::{NotKept, Recorder, Touch};
 pub use scope::{Scope, is_installed, is_tool_cache};

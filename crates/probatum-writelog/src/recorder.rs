@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use probatum_os::OpenOptionsExt;
 use walkdir::WalkDir;
 
-use crate::kept::{KeptFiles, link_name};
+use crate::kept_files::{KeptFiles, link_name};
 use crate::{FileKind, GitPart, LogTerms, Record, Scope, Stamp, is_installed, nanos};
 
 /// Copying more than this takes over a millisecond.
@@ -48,7 +48,7 @@ impl From<NotKept> for io::Error {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Custody {
+enum WriteState {
     /// The writer may still be changing it.
     Open,
     /// How the writer left it.
@@ -60,7 +60,7 @@ pub struct Recorder {
     pub(crate) kept: KeptFiles,
     records: File,
     length: u64,
-    paths: HashMap<PathBuf, Custody>,
+    paths: HashMap<PathBuf, WriteState>,
     /// The paths that were opened, or touched again, since [`Self::take_touched`].
     touched: Vec<PathBuf>,
     /// By inode, the names of each file. Finding them takes a walk, so that waits until it is needed.
@@ -100,7 +100,7 @@ impl Recorder {
     pub fn is_quick(&self, path: &Path, touch: Touch) -> bool {
         let real = || self.scope().absolute(path);
         touch == Touch::Create
-            || self.paths.get(path) == Some(&Custody::Open)
+            || self.paths.get(path) == Some(&WriteState::Open)
             || real().symlink_metadata().map_or(true, |found| {
                 found.len() <= LARGEST_QUICK
                     && (touch == Touch::Unlink || probatum_os::is_only_name(&real()))
@@ -221,19 +221,19 @@ impl Recorder {
 
     /// Makes `path` the writer's, and keeps what someone else has left there.
     fn open_path(&mut self, path: &Path, found: Option<Stamp>, touch: Touch) -> io::Result<()> {
-        let custody = self.paths.get(path).copied();
-        if custody != Some(Custody::Open) {
+        let state = self.paths.get(path).copied();
+        if state != Some(WriteState::Open) {
             let is_worth_keeping = |found: &Stamp| {
                 found.kind != FileKind::Directory
-                    && custody != Some(Custody::Settled(Some(*found)))
+                    && state != Some(WriteState::Settled(Some(*found)))
                     && self.scope().rebuilt_directory(path).is_none()
             };
             let kept = found.filter(is_worth_keeping).map(|found| self.keep(path, found, touch));
             let (kept, at) = (kept.transpose()?, nanos(SystemTime::now()));
             self.append(&[Record::Before { path: path.into(), at, found, kept }])?;
-            self.paths.insert(path.to_owned(), Custody::Open);
+            self.paths.insert(path.to_owned(), WriteState::Open);
             // Nobody came in between, so that copy is of no use.
-            let left = self.left.remove(path).filter(|_| custody == Some(Custody::Settled(found)));
+            let left = self.left.remove(path).filter(|_| state == Some(WriteState::Settled(found)));
             left.into_iter().for_each(|copy| self.kept.remove(&copy));
         }
         self.touched.push(path.to_owned());
@@ -260,7 +260,7 @@ impl Recorder {
     pub fn settle(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         let mut stamp = self.terms.scope.stamper();
         let settled = Vec::from_iter(paths.into_iter().filter_map(|path| {
-            self.paths.get(&path).filter(|custody| **custody == Custody::Open)?;
+            self.paths.get(&path).filter(|state| **state == WriteState::Open)?;
             Some((stamp(&path).ok()?, path))
         }));
         drop(stamp);
@@ -271,8 +271,9 @@ impl Recorder {
             Record::After { path: path.into(), at, found: *found, kept }
         }));
         if self.append(&records).is_ok() {
-            self.paths
-                .extend(settled.into_iter().map(|(found, path)| (path, Custody::Settled(found))));
+            self.paths.extend(
+                settled.into_iter().map(|(found, path)| (path, WriteState::Settled(found))),
+            );
         }
     }
 
@@ -309,7 +310,7 @@ impl Recorder {
 
     /// For when the writer has ended.
     pub fn settle_all(&mut self) {
-        let open = self.paths.iter().filter(|(_, custody)| **custody == Custody::Open);
+        let open = self.paths.iter().filter(|(_, state)| **state == WriteState::Open);
         self.settle(Vec::from_iter(open.map(|(path, _)| path.clone())));
     }
 

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use serde::Deserialize;
 
 use super::evidence::Evidence;
-use super::{terminal, verdict};
+use super::{fail_if_any, terminal};
 use crate::Result;
 use crate::repository::{self, Revision};
 use crate::shell::cargo_on_everything;
@@ -41,7 +41,7 @@ struct Row {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Standing {
+enum Status {
     Passed,
     Failed,
     Skipped,
@@ -63,39 +63,37 @@ pub(crate) fn run(for_release: bool) -> Result {
     eprintln!("running the tests that the claims are bound to");
     let output = String::from_utf8(suite.args(titles).stderr(Stdio::inherit()).output()?.stdout)?;
     let results = results(&output);
-    if results.values().any(|standing| *standing == Standing::Failed) {
+    if results.values().any(|status| *status == Status::Failed) {
         eprintln!("{output}");
     }
 
     println!("Probatum {} at {}", revision.version, revision.commit);
     for (id, Row { claim, tests, evidence }) in &rows {
         let of_tests = tests.iter().map(|(path, titles)| {
-            let standing =
-                |title: &String| results.get(title.as_str()).copied().unwrap_or(Standing::Missing);
-            (path, Vec::from_iter(titles.iter().map(|title| (title, standing(title)))))
+            let status =
+                |title: &String| results.get(title.as_str()).copied().unwrap_or(Status::Missing);
+            (path, Vec::from_iter(titles.iter().map(|title| (title, status(title)))))
         });
         let of_evidence = evidence.iter().map(|(name, titles)| {
             let kept = Evidence::load(name);
             (
                 name,
                 Vec::from_iter(
-                    titles
-                        .iter()
-                        .map(|title| (title, standing_in(kept.as_ref(), title, &revision))),
+                    titles.iter().map(|title| (title, status_in(kept.as_ref(), title, &revision))),
                 ),
             )
         });
         let mut cells = Vec::new();
-        for (name, anchors) in of_tests.chain(of_evidence) {
+        for (name, cases) in of_tests.chain(of_evidence) {
             let lacking: Vec<_> =
-                anchors.into_iter().filter(|(_, standing)| *standing != Standing::Passed).collect();
+                cases.into_iter().filter(|(_, status)| *status != Status::Passed).collect();
             cells.push(format!(
                 "{name}: {}",
-                lacking.first().map_or(Standing::Passed, |(_, standing)| *standing).word()
+                lacking.first().map_or(Status::Passed, |(_, status)| *status).word()
             ));
             if for_release || !is_made_elsewhere(name) {
-                faults.extend(lacking.iter().map(|(title, standing)| {
-                    format!("{id}, {name}: `{title}` is {}", standing.word())
+                faults.extend(lacking.iter().map(|(title, status)| {
+                    format!("{id}, {name}: `{title}` is {}", status.word())
                 }));
             }
         }
@@ -104,7 +102,7 @@ pub(crate) fn run(for_release: bool) -> Result {
     if for_release {
         faults.extend(revision.require_committed().err().map(|error| error.to_string()));
     }
-    verdict(faults)
+    fail_if_any(faults)
 }
 
 /// Refuses a release that lacks what no gate on this machine makes by itself.
@@ -114,12 +112,12 @@ pub(super) fn require_outside_evidence(revision: &Revision) -> Result {
         rows.values().flat_map(|row| &row.evidence).filter(|(name, _)| is_made_elsewhere(name));
     let faults = outside.filter_map(|(name, titles)| {
         let kept = Evidence::load(name);
-        let mut standings = titles.iter().map(|title| standing_in(kept.as_ref(), title, revision));
-        standings
-            .find(|standing| *standing != Standing::Passed)
-            .map(|standing| format!("the evidence {name} is {}", standing.word()))
+        let mut statuses = titles.iter().map(|title| status_in(kept.as_ref(), title, revision));
+        statuses
+            .find(|status| *status != Status::Passed)
+            .map(|status| format!("the evidence {name} is {}", status.word()))
     });
-    verdict(faults.collect())
+    fail_if_any(faults.collect())
 }
 
 fn is_made_elsewhere(evidence: &str) -> bool {
@@ -150,8 +148,8 @@ fn parse(table: &str) -> Result<BTreeMap<String, Row>> {
         return Err(format!("no row asks for the evidence {name}").into());
     }
     for (id, Row { tests, evidence, .. }) in &rows {
-        let mut anchors = tests.values().chain(evidence.values()).peekable();
-        if anchors.peek().is_none() || anchors.any(Vec::is_empty) {
+        let mut cases = tests.values().chain(evidence.values()).peekable();
+        if cases.peek().is_none() || cases.any(Vec::is_empty) {
             return Err(format!("{id} has an empty list of titles").into());
         }
     }
@@ -159,15 +157,15 @@ fn parse(table: &str) -> Result<BTreeMap<String, Row>> {
 }
 
 /// By title. What a failed test has printed comes after the list, and is not read.
-fn results(output: &str) -> BTreeMap<&str, Standing> {
+fn results(output: &str) -> BTreeMap<&str, Status> {
     let (mut results, mut is_listing) = (BTreeMap::new(), false);
     for line in output.lines() {
         match line.strip_prefix("test ").and_then(|line| line.split_once(" ... ")) {
-            Some((title, "ok")) if is_listing => drop(results.insert(title, Standing::Passed)),
+            Some((title, "ok")) if is_listing => drop(results.insert(title, Status::Passed)),
             Some((title, word)) if is_listing => {
                 results.insert(
                     title,
-                    if word.starts_with("ignored") { Standing::Skipped } else { Standing::Failed },
+                    if word.starts_with("ignored") { Status::Skipped } else { Status::Failed },
                 );
             }
             _ if line.starts_with("running ") => is_listing = true,
@@ -178,15 +176,15 @@ fn results(output: &str) -> BTreeMap<&str, Standing> {
     results
 }
 
-fn standing_in(evidence: Option<&Evidence>, title: &str, revision: &Revision) -> Standing {
+fn status_in(evidence: Option<&Evidence>, title: &str, revision: &Revision) -> Status {
     match evidence {
-        Some(evidence) if evidence.revision != *revision => Standing::Stale,
-        Some(evidence) if evidence.passed.iter().any(|passed| passed == title) => Standing::Passed,
-        _ => Standing::Missing,
+        Some(evidence) if evidence.revision != *revision => Status::Stale,
+        Some(evidence) if evidence.passed.iter().any(|passed| passed == title) => Status::Passed,
+        _ => Status::Missing,
     }
 }
 
-impl Standing {
+impl Status {
     fn word(self) -> String {
         format!("{self:?}").to_lowercase()
     }
@@ -199,7 +197,7 @@ mod tests {
     #[test]
     fn only_a_test_that_is_listed_as_ok_has_passed() {
         let output = "running 3 tests\ntest a ... ok\ntest b ... ignored, slow\ntest c ... FAILED\n\nfailures:\ntest d ... ok\n";
-        let expected = [("a", Standing::Passed), ("b", Standing::Skipped), ("c", Standing::Failed)];
+        let expected = [("a", Status::Passed), ("b", Status::Skipped), ("c", Status::Failed)];
         assert_eq!(results(output), expected.into());
     }
 
@@ -227,17 +225,14 @@ mod tests {
             recording: None,
             passed: vec!["works".into()],
         };
-        assert_eq!(standing_in(Some(&kept), "works", &revision), Standing::Passed);
-        assert_eq!(standing_in(Some(&kept), "other", &revision), Standing::Missing);
-        assert_eq!(standing_in(None, "works", &revision), Standing::Missing);
+        assert_eq!(status_in(Some(&kept), "works", &revision), Status::Passed);
+        assert_eq!(status_in(Some(&kept), "other", &revision), Status::Missing);
+        assert_eq!(status_in(None, "works", &revision), Status::Missing);
         let others = [
             Revision { version: "2".into(), ..revision.clone() },
             Revision { commit: "d".into(), ..revision.clone() },
             Revision { tree: "u".into(), ..revision },
         ];
-        assert_eq!(
-            others.map(|other| standing_in(Some(&kept), "works", &other)),
-            [Standing::Stale; 3]
-        );
+        assert_eq!(others.map(|other| status_in(Some(&kept), "works", &other)), [Status::Stale; 3]);
     }
 }

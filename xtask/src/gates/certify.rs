@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use worker::{Request, Transcript};
 
 use super::evidence::{self, Evidence};
-use super::verdict;
+use super::fail_if_any;
 use crate::Result;
 use crate::repository::{self, Revision};
 
@@ -54,7 +54,7 @@ pub(crate) fn run(model: &str, base_url: Option<&str>) -> Result {
         println!("{title:<20}{}", if fault.is_some() { "failed" } else { "passed" });
         fault.map(|fault| format!("{title}: {fault}"))
     });
-    verdict(faults.collect())?;
+    fail_if_any(faults.collect())?;
     // Anything can answer at an address of the caller's choice, and so at a local provider's.
     let endpoint = candidate.ask("Say yes.").finish()?.endpoint();
     if base_url.is_some() || !endpoint.starts_with("https://") {

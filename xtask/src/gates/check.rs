@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::examples::{self, Language};
-use super::{Step, verdict};
+use super::{Step, fail_if_any};
 use crate::repository::{self, files, root};
 use crate::shell::{Run, cargo, cargo_on_everything, program, tool, tool_path};
 use crate::{Result, generate};
@@ -42,7 +42,7 @@ pub(crate) fn run(named: &[&str]) -> Result {
         eprintln!("== {name}");
         step().err().map(|error| format!("{name}: {error}"))
     });
-    verdict(faults.collect())
+    fail_if_any(faults.collect())
 }
 
 fn format() -> Result {

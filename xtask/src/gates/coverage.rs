@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use floors::{Figures, Floors};
 use serde_json::Value;
 
-use super::verdict;
+use super::fail_if_any;
 use crate::Result;
 use crate::repository::{self, root};
 use crate::shell::{Run, cargo_on_everything, program, tool};
@@ -51,7 +51,7 @@ const AREAS: [Area; 4] = [
 
 pub(crate) fn run(raises: bool) -> Result {
     let mut floors = Floors::parse(&repository::read(FLOORS)?)?;
-    verdict(lowered(&floors)?)?;
+    fail_if_any(lowered(&floors)?)?;
     let (measured, held_to) = (measure()?, floors.of(OS));
     let mut figures = Figures::new();
     for Area { name, files, goals } in AREAS {
@@ -70,13 +70,13 @@ pub(crate) fn run(raises: bool) -> Result {
     if !floors.has(OS) {
         println!("{OS} has no floors of its own, so it is held to the lowest of the others'");
     }
-    verdict(floors::decreases(&held_to, &figures))?;
+    fail_if_any(floors::decreases(&held_to, &figures))?;
     if raises {
         floors.raise(OS, figures);
         return Ok(fs::write(root().join(FLOORS), floors.to_toml()?)?);
     }
     let unheld = figures.keys().filter(|figure| !held_to.contains_key(*figure));
-    verdict(unheld.map(|figure| format!("{figure} has no floor; --raise lays one")).collect())
+    fail_if_any(unheld.map(|figure| format!("{figure} has no floor; --raise lays one")).collect())
 }
 
 /// A floor may not lie below any that was ever committed.

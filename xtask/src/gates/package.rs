@@ -17,9 +17,9 @@ use crate::shell::{Run, isolated, program, tool};
 
 const NAME: &str = "package";
 
-type Trial = (&'static str, fn(&Packages) -> Result);
+type PackageTest = (&'static str, fn(&Packages) -> Result);
 
-const TRIALS: [Trial; 7] = [
+const PACKAGE_TESTS: [PackageTest; 7] = [
     ("the source archive stays in its directory", |it| Archive::read(&it.source)?.require_source()),
     ("the wheel holds what it should, and nothing else", |it| {
         Archive::read(&it.wheel)?.require_wheel()
@@ -77,7 +77,7 @@ pub(crate) fn inspect() -> Result<Vec<String>> {
         sdk: dist.join(format!("probatum-{VERSION}.tgz")),
         binary: dist.join(format!("{}-{VERSION}.tgz", pack::binary_package())),
     };
-    let passed = TRIALS.iter().map(|(title, trial)| {
+    let passed = PACKAGE_TESTS.iter().map(|(title, trial)| {
         eprintln!("== {title}");
         trial(&packages).map(|()| (*title).to_owned())
     });

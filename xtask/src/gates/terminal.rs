@@ -17,7 +17,7 @@ use crate::shell::{Run, isolated};
 
 const TITLE: &str = "a chat on a pseudoterminal asks, edits and ends";
 const SIZE: PtySize = PtySize { rows: 30, cols: 100, pixel_width: 0, pixel_height: 0 };
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// It runs no command, so that it needs no sandbox.
 const SCRIPT: &str = "turns: [{calls: [{tool: write, arguments: {path: note.txt, content: hello}}]}, {text: Written.}]";
 /// What to wait for, and what to type then.
@@ -65,7 +65,7 @@ fn converse(command: CommandBuilder) -> Result<String> {
     let (output, mut keys) = (listen(pty.master.try_clone_reader()?), pty.master.take_writer()?);
     let (started, mut cast, mut shown) = (Instant::now(), String::new(), String::new());
     let mut dialogue = DIALOGUE.iter().peekable();
-    while started.elapsed() < PATIENCE {
+    while started.elapsed() < TIMEOUT {
         let mut note = |kind, text: &str| {
             cast += &format!("{}\n", json!([started.elapsed().as_secs_f64(), kind, text]))
         };

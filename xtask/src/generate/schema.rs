@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use crate::Result;
 
 /// What only Rust cares about. A default is the worker's business.
-const NOISE: [&str; 6] = ["format", "minimum", "maximum", "default", "minItems", "maxItems"];
+const DROPPED: [&str; 6] = ["format", "minimum", "maximum", "default", "minItems", "maxItems"];
 
 pub(super) fn simplify(definitions: &Value) -> Result<Value> {
     let mut definitions = definitions.clone();
@@ -68,7 +68,8 @@ pub(super) fn simplify(definitions: &Value) -> Result<Value> {
 fn strip(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keywords.retain(|keyword, value| {
-        !NOISE.contains(&keyword.as_str()) && (keyword != "additionalProperties" || value != false)
+        !DROPPED.contains(&keyword.as_str())
+            && (keyword != "additionalProperties" || value != false)
     });
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {

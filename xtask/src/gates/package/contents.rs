@@ -9,7 +9,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use regex::bytes::Regex;
 
 use crate::Result;
-use crate::gates::verdict;
+use crate::gates::fail_if_any;
 use crate::repository::VERSION;
 
 /// What is refused even where a list would let it in, by the words of its path.
@@ -69,7 +69,7 @@ impl Archive {
         let top = format!("probatum-{VERSION}/");
         let strays =
             self.members.iter().filter(|member| member.escapes() || !member.path.starts_with(&top));
-        verdict(
+        fail_if_any(
             strays
                 .map(|member| format!("{}: {} could lead out of {top}", self.name, member.path))
                 .collect(),
@@ -132,7 +132,7 @@ impl Archive {
             .iter()
             .filter(|glob| !self.members.iter().any(|member| glob.is_match(&member.path)));
         let faults = unwanted.chain(lacking.map(|glob| format!("{} is lacking", glob.glob())));
-        verdict(faults.map(|fault| format!("{}: {fault}", self.name)).collect())
+        fail_if_any(faults.map(|fault| format!("{}: {fault}", self.name)).collect())
     }
 }
 

@@ -8,7 +8,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use probatum_os::OpenOptionsExt;
 
-use crate::directory::is_one_file;
+use crate::log_directory::is_one_file;
 use crate::{FileKind, LogDirectory, LogTerms, Stamp};
 
 /// A smaller copy is simply tried.

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use probatum_core::Digest;
 
-use crate::directory::BEFOREHAND;
+use crate::log_directory::BEFOREHAND;
 use crate::{FileKind, NotKept, Record, Recorder, Stamp, is_installed, nanos};
 
 /// The smallest files are copied up to this size in all. The others are linked, which keeps them from being removed or
