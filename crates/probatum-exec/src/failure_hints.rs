@@ -46,7 +46,7 @@ const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
 const BUSY: [&str; 3] = ["resource busy", "ebusy", "could not write config file"];
 const DENIED: [&str; 3] = ["permission denied", "eacces", "out of pty devices"];
 
-/// Variables that a tool misses without naming them, and what it says.
+/// Variables whose absence a tool reports without naming them, each with the tool's message.
 const MISSED: [(&str, &str); 2] =
     [("PGPASSWORD", "no password supplied"), ("MYSQL_PWD", "using password: no")];
 const MOST_NAMED_VARIABLES: usize = 3;
@@ -67,7 +67,7 @@ impl Failed<'_> {
         (!hints.is_empty()).then(|| hints.join(" "))
     }
 
-    /// A path that the output or the command names, and that is there but for the closed home directory.
+    /// A hint for a path that the output or the command names, if only the closed home directory hides it.
     fn closed_path(&self, host: &Host) -> Option<String> {
         let home = host.home.as_ref()?;
         let is_around_a_path = |c: char| c.is_whitespace() || "\"'`‘’:;,=()<>[]|&".contains(c);

@@ -23,7 +23,7 @@ pub(crate) enum Access {
 pub(crate) struct FsView {
     /// Exceptions to a read-only world, by real path. The deepest one decides, and parents sort first.
     rules: BTreeMap<PathBuf, Access>,
-    /// For a path that shows some other part of the file system, which one. A hidden file can have a substitute too.
+    /// For a path that shows another part of the file system, that other part. A hidden file can have a substitute too.
     sources: BTreeMap<PathBuf, PathBuf>,
     /// The home directory, where it is hidden but for what is opened.
     closed: Option<PathBuf>,
@@ -34,7 +34,7 @@ pub(crate) struct FsView {
 /// What a helper needs of a view. A path need not be UTF-8, as JSON's keys must.
 #[derive(Serialize, Deserialize)]
 struct SerialisedView {
-    /// Each with its source.
+    /// Each path with its access, and its source if it has one.
     rules: Vec<(OsString, Access, Option<OsString>)>,
     closed: Option<OsString>,
 }
@@ -113,7 +113,7 @@ impl FsView {
         for file in without_logins.keys().filter(|file| file.exists()) {
             if self.is_closed(file) || self.access(file) == Access::Read {
                 self.rules.insert(file.clone(), Access::Hidden);
-                // Until it has a substitute.
+                // A placeholder, until `add_packages` gives the file its substitute.
                 self.sources.insert(file.clone(), file.clone());
             }
         }
@@ -211,7 +211,6 @@ impl FsView {
         path.ancestors().find_map(|dir| self.rules.get(dir).copied()).unwrap_or(Access::Read)
     }
 
-    /// What the directory around `path` allows.
     pub(crate) fn access_around(&self, path: &Path) -> Access {
         path.parent().map_or(Access::Read, |parent| self.access(parent))
     }
@@ -235,7 +234,7 @@ impl FsView {
     }
 }
 
-/// A link put in place of a writable directory must not pass the right on to its target.
+/// Fails if `root` now leads elsewhere, since a link put in its place must not make the target writable.
 fn ensure_unmoved(root: &Path) -> io::Result<()> {
     match root.canonicalize()? {
         real if real == root => Ok(()),
@@ -243,7 +242,7 @@ fn ensure_unmoved(root: &Path) -> io::Result<()> {
     }
 }
 
-/// A build directory is often not there yet, or has been cleaned away.
+/// Creates a granted directory, since a build directory is often not there yet or has been cleaned away.
 fn make_if_missing(path: &Path) -> io::Result<()> {
     match path.parent() {
         Some(parent) if path.symlink_metadata().is_err() => {

@@ -15,7 +15,8 @@ const MOST_LINKS: usize = 40;
 /// Closing one of these would hide the system, or the run's own temporary directory.
 const NEVER_CLOSED: [&str; 6] = ["/bin", "/dev", "/etc", "/tmp", "/usr", "/var"];
 
-/// It is found once for a run, so that nothing that a command or an edit plants can widen it.
+/// What commands can read of the home directory. It is found once for a run, so that no file planted later can widen
+/// it.
 #[derive(Debug, Clone, Default)]
 pub struct HomeAccess(Arc<OnceLock<Option<ReadableHome>>>);
 
@@ -31,7 +32,7 @@ impl HomeAccess {
 pub(crate) struct ReadableHome {
     pub home: PathBuf,
     pub readable: BTreeSet<PathBuf>,
-    /// The links that lead there, with their targets.
+    /// The links that lead to the readable paths, with their targets.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Settings that hold a login, with the text that commands get in their place.
     pub without_logins: BTreeMap<PathBuf, String>,
@@ -131,7 +132,7 @@ impl ReadableHome {
         Some(real)
     }
 
-    /// With a leading `~` as the home directory, and from `base` if it is relative.
+    /// Resolves `path` against `base`, or against the home directory if it starts with `~`.
     fn expand(&self, base: &Path, path: &str) -> PathBuf {
         path.strip_prefix("~/").map_or_else(|| base.join(path), |below| self.home.join(below))
     }
@@ -147,7 +148,7 @@ fn entries(directory: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> 
     std::fs::read_dir(directory).into_iter().flatten().flatten()
 }
 
-/// Whether `list`, which has a space between its words, has the name of `path`.
+/// Whether the file name of `path` is in the space-separated `list`.
 fn is_named(path: &Path, list: &str) -> bool {
     path.file_name().is_some_and(|name| list.split_whitespace().any(|listed| name == listed))
 }

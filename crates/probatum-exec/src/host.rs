@@ -1,4 +1,4 @@
-//! The caller's surroundings, and the part of them that a command gets.
+//! The caller's environment, and the part of it that a command gets.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

@@ -11,7 +11,7 @@ use crate::job_dir::{HEARTBEAT, JobDir};
 use crate::system::control::try_wait;
 use crate::{LimitReached, Log, Stream};
 
-/// Far longer than a supervisor needs, unless it is frozen or the kernel will not let a process die.
+/// Far longer than a supervisor needs to stop a job, unless it is frozen or the kernel will not let a process die.
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A command, from start to exit. Dropping the handle leaves the command running.
@@ -77,7 +77,7 @@ impl Job {
         self.dir.read_exit().map_or(JobStatus::Lost, JobStatus::Ended)
     }
 
-    /// For a job that is over, a moment after which it has changed nothing, by the clock that stamps files.
+    /// For an ended job, a time after which it changed nothing, by the clock that stamps files.
     pub fn ended_at(&self) -> Option<SystemTime> {
         let written = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
         written(&self.dir.exit()).or_else(|| Some(written(&self.dir.0)? + 3 * HEARTBEAT))
@@ -110,7 +110,7 @@ pub enum WaitFor {
     Any,
 }
 
-/// Returns when the jobs have ended, `patience` has run out or `cancel` is raised. Stops nothing.
+/// Returns when the jobs have ended, `timeout` has passed or `cancel` is raised. Stops nothing.
 pub fn wait(jobs: &[&Job], until: WaitFor, timeout: Duration, cancel: &Cancel) {
     // A wait that fails ends early, and the caller reads each job's status as after any other.
     let _ = try_wait(jobs, until, Instant::now().checked_add(timeout), cancel);

@@ -26,7 +26,8 @@ pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 pub(crate) struct JobDir(pub(crate) PathBuf);
 
 impl JobDir {
-    /// It lies beside the directory until that is made, since a job with no directory never began.
+    /// Reserves space for the exit record. The file lies beside the job's directory for now, since that directory's
+    /// existence means that the job began.
     pub(crate) fn reserve(path: &Path) -> io::Result<()> {
         let room = path.with_extension(RESERVED_EXIT);
         let _ = fs::remove_file(&room);

@@ -11,7 +11,6 @@ use probatum_writelog::LogTerms;
 
 use crate::{GitDirs, HomeAccess, Loopback, PackageCache};
 
-/// One command.
 #[derive(Clone)]
 pub struct JobSpec {
     pub argv: Vec<String>,
@@ -21,9 +20,9 @@ pub struct JobSpec {
     pub timeout: Duration,
     /// Whether stdin stays open for [`Job::input`](crate::Job::input). Otherwise it is `/dev/null`.
     pub interactive: bool,
-    /// All of its stdin, in place of that.
+    /// The whole of stdin. It overrides `interactive`.
     pub input: Option<String>,
-    /// Its stdin and stdout, in place of those and of that log.
+    /// The caller's pipes for stdin and stdout. They override `input`, `interactive` and the stdout log.
     pub pipes: Option<Arc<Pipes>>,
     pub network: bool,
     pub confinement: Confinement,
@@ -81,9 +80,9 @@ pub struct Confinement {
     pub named: Vec<PathBuf>,
     pub home: HomeAccess,
     pub limits: ResourceLimits,
-    /// Without one, each job has its own.
+    /// The loopback that the run's jobs share. Without one, each job has its own.
     pub loopback: Option<Loopback>,
-    /// Without one, the user's caches are read-only, and there are no others.
+    /// The project's package cache. Without one, commands have only the user's caches, read-only.
     pub packages: Option<PackageCache>,
     /// Where the job's writes are logged. Only for a sandbox whose probe showed that they can be intercepted.
     pub write_log: Option<LogTerms>,

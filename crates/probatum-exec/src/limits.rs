@@ -1,4 +1,4 @@
-//! How much memory, how many processes and how much disk a job may use, and what is said when it has used more.
+//! A job's limits on memory, processes and disk, and the message for each.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -57,7 +57,6 @@ impl fmt::Display for LimitReached {
     }
 }
 
-/// What a supervisor is told of a job's limits.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(windows, expect(dead_code, reason = "no limit is kept there"))]
 pub(crate) struct JobLimits {

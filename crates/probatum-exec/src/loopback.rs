@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use crate::system::Lease;
 
-/// Nothing starts until a job needs it. It then lasts for as long as this handle or any such job does, and is found
-/// again through its directory, by this process or another.
+/// A run's private loopback. It starts when a job first needs it, and lasts as long as this handle or any such job. Any
+/// process can find it again through its directory.
 #[derive(Debug, Clone)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Loopback {

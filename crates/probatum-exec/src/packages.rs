@@ -26,7 +26,7 @@ pub(crate) use self::npm::settings_file as npm_settings_file;
 use crate::git::read_settings;
 use crate::{Host, JobSpec, StartError};
 
-/// Nothing is made until a job starts.
+/// A project's package cache. Nothing is created until a job starts.
 #[derive(Debug, Clone)]
 pub struct PackageCache {
     pub(crate) dir: PathBuf,
@@ -35,7 +35,6 @@ pub struct PackageCache {
     extra: Option<&'static str>,
 }
 
-/// What one job gets of the cache.
 #[derive(Default)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) struct PackageAccess {
@@ -50,7 +49,8 @@ pub(crate) struct PackageAccess {
 }
 
 impl PackageAccess {
-    /// For a backend that can only hide a file. Git gives up on settings that it cannot read.
+    /// Points git at the copy of its settings, for a backend that can only hide the original. Git gives up on settings
+    /// that it cannot read.
     #[cfg_attr(windows, expect(dead_code, reason = "nothing is hidden there"))]
     pub(crate) fn name_gits_substitute(&mut self, host: &Host) {
         let configs =
@@ -125,7 +125,6 @@ impl PackageCache {
     }
 }
 
-/// A [`PackageAccess`] in the making.
 struct AccessBuilder<'a> {
     dir: &'a Path,
     host: &'a Host,
@@ -146,7 +145,7 @@ impl AccessBuilder<'_> {
         Ok(path)
     }
 
-    /// A file that holds `text`. It is named by that, since two runs of one project can have different grants.
+    /// A file that holds `text`. It is named by its hash, since two runs of one project can have different grants.
     fn settings_file(&self, text: &str) -> io::Result<PathBuf> {
         let dir = self.dir.join("settings");
         let file = dir.join(format!("{:.12}", Digest::of(text)));
@@ -157,12 +156,13 @@ impl AccessBuilder<'_> {
         Ok(file)
     }
 
-    /// Told so, a tool uses what it has at once, where it would retry for a minute. A granted port may be a registry's.
+    /// Whether to tell tools that they are offline, so that they use their cache without retrying for a minute. A
+    /// granted port may be a registry's.
     fn is_offline(&self) -> bool {
         !self.spec.network && self.spec.confinement.grants.ports.is_empty()
     }
 
-    /// Whether commands can write this cache of the user's, who then means it to be used as it is.
+    /// Whether commands can write this cache of the user's, in which case it is used directly.
     fn is_open(&self, cache: &Path) -> bool {
         let confinement = &self.spec.confinement;
         let cache = cache.canonicalize().unwrap_or_else(|_| self.spec.cwd.join(cache));
@@ -200,7 +200,8 @@ impl AccessBuilder<'_> {
         self.dir.join(format!("{tool}.seeded"))
     }
 
-    /// Calls `seed` if one of `watched` has changed since it last went well. The job can do without.
+    /// Calls `seed` if one of `watched` has changed since it last succeeded. A failure is ignored, since the job can do
+    /// without.
     fn seed_on_change(
         &self,
         tool: &str,
@@ -226,7 +227,6 @@ fn set_link(path: &Path, target: Option<&Path>) -> io::Result<()> {
     target.map_or(Ok(()), |target| probatum_os::symlink(target, path))
 }
 
-/// A directory of the user's that cannot be read has nothing to offer.
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -19,7 +19,6 @@ pub(crate) type AttemptedAction = (Protection, &'static str, bool);
 pub(crate) struct EscapeAttempt {
     pub(crate) protection: Protection,
     pub(crate) action: String,
-    /// Whether the protection held.
     pub(crate) held: bool,
     /// A backend that fails this is no sandbox at all.
     pub(crate) is_vital: bool,
@@ -51,7 +50,7 @@ pub(crate) fn await_report(job: &Job) -> Result<Vec<EscapeAttempt>, Box<dyn Erro
     }
 }
 
-/// What the attempts show to be enforced, or else the breach that rules the backend out.
+/// The protections that the attempts show to be enforced, or else the escape that rules the backend out.
 pub(crate) fn judge(backend: Backend, attempts: &[EscapeAttempt]) -> Result<Isolation, String> {
     if let Some(escape) = attempts.iter().find(|attempt| attempt.is_vital && !attempt.held) {
         return Err(format!("a command could {}", escape.action));

@@ -18,7 +18,6 @@ const PROTECTIONS: [Protection; 8] = [
     Protection::PrivateLoopback,
 ];
 
-/// Why a command was not started.
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error(
@@ -61,7 +60,6 @@ impl StartError {
     }
 }
 
-/// Whether commands run, and how.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Admission {
     Confined,
@@ -82,7 +80,8 @@ pub(crate) trait JobStarter: Send + Sync {
     fn vacate(&self) {}
 }
 
-/// Is asked once a job's sandbox is planned, and before anything of the job exists. It may block.
+/// Says whether the job may start. It is called once the sandbox is planned and before anything of the job exists, and
+/// may block.
 pub type GoAhead<'a> = &'a mut dyn FnMut() -> bool;
 
 /// The best backend that passed its probe on this machine.
@@ -99,7 +98,7 @@ impl Sandbox {
         Self::probe_up_to(u8::MAX, host, project, scratch)
     }
 
-    /// As [`Self::probe`], unless `memo` holds the result of the same probe in the same surroundings.
+    /// As [`Self::probe`], unless the file `cache` holds the result of the same probe in the same environment.
     pub fn recall_or_probe(cache: PathBuf, host: Host, project: &Path, scratch: &Path) -> Self {
         system::choose(u8::MAX, Some(cache), host, project, scratch)
     }

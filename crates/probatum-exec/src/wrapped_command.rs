@@ -1,4 +1,4 @@
-//! A wrapped command, which keeps all that its user has but the state directory.
+//! A wrapped command, which has all of its user's access except to the state directory.
 //!
 //! Unlike a job, it stays in the caller's session, and ends when the caller does.
 
@@ -17,7 +17,6 @@ use crate::system::StateDirGuard;
 
 const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
 
-/// Where a wrapped command reads and writes.
 pub enum Streams {
     /// The caller's own, and its terminal.
     Inherited,
@@ -29,7 +28,6 @@ pub enum Streams {
     Piped { stdin: PipeReader, stdout: PipeWriter, stderr: PipeWriter },
 }
 
-/// How a command ended.
 #[derive(Serialize, Deserialize)]
 pub struct WrappedExit {
     /// Its exit code, or 128 plus its signal.
@@ -55,17 +53,17 @@ impl Guest {
         Self { host, project: project.to_owned(), guard, write_log: None }
     }
 
-    /// For a program of the user's that works on no run's behalf, and starts in `directory`.
+    /// For a program of the user's that belongs to no run, and so gets no guard on the state directory.
     pub fn unshielded(host: Host, directory: &Path) -> Self {
         Self { host, project: directory.to_owned(), guard: None, write_log: None }
     }
 
-    /// Whether the command is kept from the state directory.
     pub fn is_shielded(&self) -> bool {
         self.guard.is_some()
     }
 
-    /// Has the command's writes intercepted, which takes a shield and a machine whose probe showed that they can be.
+    /// Intercepts the command's writes. That needs a state directory guard, and a probe that showed interception to
+    /// work here.
     #[must_use]
     pub fn logging_to(&self, write_log: Option<LogTerms>) -> Self {
         Self { write_log, ..self.clone() }

@@ -13,7 +13,7 @@ const BOOKKEEPING: [&str; 7] =
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GitPart {
-    /// Named by its content, which so never changes.
+    /// Objects are named by their content, and so never change.
     Objects,
     /// A loose ref, or `packed-refs`.
     Refs,
@@ -28,9 +28,9 @@ pub enum GitPart {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GitPath {
     pub part: GitPart,
-    /// Of the outermost git directory.
+    /// The depth of the outermost git directory.
     pub top: usize,
-    /// Of the nearest one, which may be a submodule's or a linked worktree's.
+    /// The depth of the nearest git directory, which may be a submodule's or a linked worktree's.
     pub own: usize,
 }
 

@@ -16,7 +16,8 @@ const MOST_COPIED_BYTES: u64 = 2 << 30;
 const TICK_NANOS: i64 = 50_000_000;
 
 impl Recorder {
-    /// Keeps all that is not `kept_elsewhere`, and marks the log as one that writes can escape. It does so only once.
+    /// Keeps every file that is not `kept_elsewhere`, and marks the log as one that may miss writes. Later calls do
+    /// nothing.
     pub fn keep_beforehand(
         &mut self,
         kept_elsewhere: impl Fn(&Path) -> bool,
@@ -52,7 +53,8 @@ impl Recorder {
         Ok(())
     }
 
-    /// An earlier log may have kept the same state of the file. `None` if it is gone, or another user's alone.
+    /// Keeps the file unless an earlier log kept the same state. `None` if it is gone, or only another user can read
+    /// it.
     fn keep_once(&self, path: &Path, stamp: Stamp, is_copied: bool) -> io::Result<Option<String>> {
         let now = nanos(SystemTime::now());
         let moment = (now - stamp.modified < TICK_NANOS).then_some(now);

@@ -11,13 +11,13 @@ use probatum_os::OpenOptionsExt;
 use crate::log_directory::is_one_file;
 use crate::{FileKind, LogDirectory, LogTerms, Stamp};
 
-/// A smaller copy is simply tried.
+/// A copy up to this size is made without checking for free space.
 const LARGEST_UNCHECKED: u64 = 1 << 20;
 
 pub(crate) struct KeptFiles {
     directory: LogDirectory,
     opened: Dir,
-    /// Through these, no link that a command swaps in can lead to a file outside.
+    /// Handles on the scope's roots. Through them, no link that a command swaps in can lead to a file outside.
     roots: Vec<(PathBuf, Dir)>,
 }
 
@@ -46,7 +46,7 @@ impl KeptFiles {
         self.opened.exists(name)
     }
 
-    /// What stays goes with its log.
+    /// A failure is ignored, since the file is removed with its log anyway.
     pub(crate) fn remove(&self, name: &str) {
         self.opened.remove_file(name).ok();
     }
@@ -83,7 +83,7 @@ impl KeptFiles {
         Ok(())
     }
 
-    /// The file is whole or absent under its name.
+    /// Writes atomically, so that no partial file ever has the name.
     fn write(
         &self,
         name: &str,

@@ -107,7 +107,7 @@ impl LogDirectory {
                 file.seek(SeekFrom::Start(from))?;
                 file.read_to_end(&mut bytes)?;
             }
-            // Its making or its removal was cut short.
+            // The log's creation or removal was interrupted.
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }
@@ -156,7 +156,7 @@ impl LogDirectory {
                 _ => Ok(name),
             }
         };
-        // Under its own name if it can be, since that is how a recorder finds a link that a write would spoil.
+        // Its own name is tried first, since by that name a recorder finds a link that an in-place write would alter.
         link(format!("{KEPT}/{file}")).or_else(|_| link(format!("{KEPT}/{folder}-{file}")))
     }
 }

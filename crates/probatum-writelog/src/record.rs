@@ -1,4 +1,4 @@
-//! What a log says.
+//! The records of a write log.
 
 use std::ffi::OsString;
 use std::fs::Metadata;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// A path is relative to the project, or absolute in a git directory outside it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Record {
-    /// The path is about to be written. It is the writer's until its `After`.
+    /// The path is about to be written. Changes to it count as the writer's until its `After`.
     Before {
         path: OsString,
         at: i64,

@@ -14,7 +14,7 @@ use crate::{FileKind, GitPart, LogTerms, Record, Scope, Stamp, is_installed, nan
 
 /// Copying more than this takes over a millisecond.
 const LARGEST_QUICK: u64 = 1 << 20;
-/// Of more paths than this that are settled together, only the stamps are noted.
+/// When more paths than this are settled together, only their stamps are noted and no content is copied.
 const MOST_COPIED: usize = 32;
 
 /// What is about to happen at a path.
@@ -152,7 +152,7 @@ impl Recorder {
         self.open_path(path, found, touch)
     }
 
-    /// Comes before a file is changed in place, which changes it under each of its names.
+    /// Call this before a file is changed in place, which changes it under each of its names.
     pub fn touch_other_names(&mut self, found: Stamp, touch: Touch) -> Result<(), NotKept> {
         let scope = &self.terms.scope;
         let names = self.names.get_or_insert_with(|| {
@@ -172,7 +172,7 @@ impl Recorder {
         Ok(())
     }
 
-    /// Comes before `to` is made a hard link to `from`. Either is absent if it lies outside the scope.
+    /// Call this before `to` is made a hard link to `from`. Either is absent if it lies outside the scope.
     pub fn link(&mut self, from: Option<&Path>, to: Option<&Path>) -> Result<(), NotKept> {
         from.map_or(Ok(()), |from| self.touch(from, Touch::Link))?;
         if let (Some(names), Some(from)) = (&mut self.names, from)
@@ -186,8 +186,8 @@ impl Recorder {
         to.map_or(Ok(()), |to| self.touch(to, Touch::Create))
     }
 
-    /// Comes before `from` is renamed to `to`. Either is absent if it lies outside the scope, and `source` is where
-    /// this process finds what moves.
+    /// Call this before `from` is renamed to `to`. Either is absent if it lies outside the scope. `source` is this
+    /// process's path to what moves.
     pub fn rename(
         &mut self,
         from: Option<&Path>,
@@ -213,13 +213,13 @@ impl Recorder {
         Ok(())
     }
 
-    /// Comes before `path` is made, removed or given to another file, whichever it turns out to be.
+    /// Call this before `path` is made, removed or given to another file, whichever it turns out to be.
     pub fn replace(&mut self, path: &Path) -> Result<(), NotKept> {
         self.touch(path, Touch::Unlink)?;
         self.touch(path, Touch::Create)
     }
 
-    /// Makes `path` the writer's, and keeps what someone else has left there.
+    /// Attributes `path` to the writer, and keeps what someone else has left there.
     fn open_path(&mut self, path: &Path, found: Option<Stamp>, touch: Touch) -> io::Result<()> {
         let state = self.paths.get(path).copied();
         if state != Some(WriteState::Open) {
@@ -232,7 +232,7 @@ impl Recorder {
             let (kept, at) = (kept.transpose()?, nanos(SystemTime::now()));
             self.append(&[Record::Before { path: path.into(), at, found, kept }])?;
             self.paths.insert(path.to_owned(), WriteState::Open);
-            // Nobody came in between, so that copy is of no use.
+            // Nobody else has changed the file since it was settled, so that copy is of no use.
             let left = self.left.remove(path).filter(|_| state == Some(WriteState::Settled(found)));
             left.into_iter().for_each(|copy| self.kept.remove(&copy));
         }
@@ -277,7 +277,8 @@ impl Recorder {
         }
     }
 
-    /// Someone may rewrite the file before the run looks, and then only its content tells what the writer did.
+    /// Keeps the file as the writer left it. Someone may rewrite it before the run reads the log, and then only this
+    /// copy shows what the writer did.
     fn keep_as_left(&mut self, path: &Path, found: Stamp, may_copy: bool) -> Option<String> {
         match self.scope().git_path(path).map(|git| git.part) {
             Some(GitPart::Index | GitPart::Refs) if found.kind == FileKind::File => {
@@ -308,7 +309,7 @@ impl Recorder {
         self.append(&[Record::OtherWriter { path: path.into(), at }]).ok();
     }
 
-    /// For when the writer has ended.
+    /// Settles every open path. Call this when the writer has ended.
     pub fn settle_all(&mut self) {
         let open = self.paths.iter().filter(|(_, state)| **state == WriteState::Open);
         self.settle(Vec::from_iter(open.map(|(path, _)| path.clone())));

@@ -116,7 +116,7 @@ impl Scope {
         }
     }
 
-    /// Git sets an object's time whenever it uses that again.
+    /// Drops a git object's time from its stamp, since git updates that whenever it reuses the object.
     fn normalised(&self, path: &Path, stamp: Stamp) -> Stamp {
         if self.is_git_object(path) { Stamp { modified: 0, ..stamp } } else { stamp }
     }

@@ -97,7 +97,7 @@ fn search(parts: &mut ReadableHome, top: &Path, project: &Path, most_directories
     }
 }
 
-/// Of installed packages, only the links to them count.
+/// Whether to search `directory`. Among installed packages only links matter, so only `@scope` directories are entered.
 fn is_searched(directory: &Path, is_installed: bool) -> bool {
     let name = directory.file_name().unwrap_or_default().to_string_lossy();
     match is_installed {

@@ -15,7 +15,7 @@ const SYSTEM_DIRECTORIES: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"]
 const PROGRAM_DIRECTORIES: &str = "bin condabin sbin shims";
 /// What an installation has beside its programs, and a directory of the user's own files does not.
 const INSTALLED: &str = "include lib lib32 lib64 libexec";
-/// These hold an installation, and much else too.
+/// Prefixes that hold an installation among many unrelated files, and so are not opened whole.
 const SHARED_PREFIXES: &str = ".local go";
 const SCRIPTS: [&str; 6] = ["cjs", "js", "mjs", "py", "rb", "ts"];
 const LONGEST_FIRST_LINE: u64 = 256;

@@ -11,7 +11,7 @@ struct ToolDir {
     usual: &'static str,
     moved_by: &'static str,
     open: &'static str,
-    /// Commands get each without its logins.
+    /// Settings files, which commands get with their logins removed.
     settings: &'static str,
 }
 

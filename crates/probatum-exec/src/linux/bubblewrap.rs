@@ -41,7 +41,7 @@ pub(super) fn command(
     hide_sockets: bool,
 ) -> Result<Vec<OsString>, StartError> {
     let mut line = CommandLine { words: vec![program.into()], ..CommandLine::default() };
-    // No `--die-with-parent`: the stage sees the supervisor die, and must outlive the command.
+    // No `--die-with-parent`: the sandbox's init sees the supervisor die, and must outlive the command.
     line.push(["--as-pid-1", "--cap-drop", "ALL"]);
     // No `--unshare-net` either: the supervisor of an offline job has joined the run's own network.
     line.push(["--unshare-user-try", "--unshare-pid", "--unshare-ipc"]);
@@ -138,7 +138,7 @@ impl CommandLine {
             } else if view.access(&entry) == Access::Read {
                 self.restore("--ro-bind", &entry);
             } else if view.access(&entry) == Access::Hidden && needed.contains(name) {
-                // It is emptied later, and the mount points inside it then lie in that emptiness.
+                // A tmpfs covers this entry later, so the mount points inside it lie in that tmpfs.
                 self.restore("--ro-bind", &entry);
             }
         }

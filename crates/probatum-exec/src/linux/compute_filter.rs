@@ -1,4 +1,4 @@
-//! Leaves a process its memory, the clock and the descriptors that it has.
+//! The seccomp filter of a compute process, which may use only its memory, the clock and its open descriptors.
 
 use std::io;
 

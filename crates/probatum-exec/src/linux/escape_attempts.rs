@@ -1,4 +1,4 @@
-//! The inner half of the probe: a command that tries to do what the sandbox should stop.
+//! The part of the probe that runs inside the sandbox, and tries what the sandbox should stop.
 //!
 //! It starts in the probe's own directory, and every target was made for it.
 
@@ -49,7 +49,7 @@ pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
     use Protection::*;
     let targets: Targets = serde_json::from_str(targets)?;
 
-    // A refusal means nothing unless what should work does, and the targets are in sight.
+    // A refusal proves nothing unless allowed actions work and the targets exist.
     fs::write("project/new", "")?;
     fs::write("temp/new", "")?;
     let outside = File::open(OUTSIDE)?;

@@ -11,15 +11,14 @@ use crate::{Host, JobSpec};
 
 pub(super) const TMP: &str = "/tmp";
 
-/// The names in `/tmp` that a job sees.
 pub(super) struct HostTmp {
-    /// The view has a rule for something in each.
+    /// The entries that contain a path with a rule in the view.
     pub needed: BTreeSet<OsString>,
     pub named: BTreeSet<OsString>,
 }
 
 impl HostTmp {
-    /// `None` where all of it stays, since it is the project or the home directory.
+    /// `None` if all of `/tmp` stays visible, as when it is the project or the home directory.
     pub(super) fn of(
         view: &FsView,
         host: &Host,

@@ -1,7 +1,8 @@
-//! Answers the system calls that seccomp holds up for us. A process can have only one listener, so one thread serves
-//! the write log, the barrier that completes Landlock, and `socket` where a port is granted.
+//! Answers the system calls that seccomp intercepts. A process can have only one listener, so one thread serves the
+//! write log, the access check that completes Landlock, and `socket` where a port is granted.
 //!
-//! The log sees accidents: a command that rewrites a path while its call waits gets past it, though not past the sandbox.
+//! The log guards against accidents, not attacks: a command that rewrites a path argument while its call waits evades
+//! the log, though not the sandbox.
 
 mod access_check;
 mod action;
@@ -41,13 +42,13 @@ pub(crate) struct Interceptor {
     thread: Option<JoinHandle<io::Result<()>>>,
 }
 
-/// Binds a wrapped command's keeper, and all that it starts.
+/// Installs the filter on a wrapped command's reaper, and so on all that it starts.
 pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
     listen(Vec::new(), SyscallSet { writes: true, connections: true, ..SyscallSet::default() })
 }
 
 impl Interceptor {
-    /// Each refusal is explained in `complaints`.
+    /// Each refused write is explained on `stderr`.
     pub(crate) fn start(
         listener: OwnedFd,
         restrictions: Option<&Restrictions>,
@@ -86,7 +87,7 @@ impl Drop for Interceptor {
 
 struct NotificationLoop {
     listener: Listener,
-    /// Received while an earlier one took long.
+    /// Notifications that arrived while a slow one was being handled.
     waiting: VecDeque<Notification>,
     access_check: Option<AccessCheck>,
     guards_sockets: bool,

@@ -91,7 +91,7 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
     ruleset.create()?.add_rules(rules)?.add_rules(ports)?.restrict_self().map(drop)
 }
 
-/// Takes away `hidden` and as little else as Landlock can. Their parents can only be listed.
+/// Denies `hidden`, and as little else as Landlock can. Their parents can only be listed.
 pub(super) fn hide(abi: Abi, hidden: &[OsString]) -> Result<(), RulesetError> {
     let version = ABI::from(i32::from(abi.0));
     let handled = AccessFs::from_all(version) & !(AccessFs::ResolveUnix | AccessFs::ReadDir);

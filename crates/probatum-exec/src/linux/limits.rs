@@ -1,4 +1,4 @@
-//! Holds a job to its limits, by measuring its processes and the disks that it can write.
+//! Enforces a job's limits by measuring its processes and the disks that it can write.
 //!
 //! That needs no privilege and no cgroup. The closer a job is to a limit, the sooner it is measured again. Where a
 //! cgroup is delegated, the kernel holds it to its memory and its processes as well.
@@ -28,7 +28,7 @@ const FIRST_MEASURE: Duration = Duration::from_millis(20);
 /// Reading the machine's own figures takes microseconds, so that is done this often.
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_UNMEASURED: Duration = Duration::from_secs(1);
-/// More than a job can allocate or write.
+/// An upper bound on how fast a job can allocate or write.
 const BYTES_A_SECOND: f64 = 8e9;
 const FEWEST_DEFAULT_TASKS: u64 = 4096;
 const DEFAULT_TASKS_A_CORE: u64 = 128;
@@ -50,8 +50,7 @@ impl From<ResourceLimits> for ResolvedLimits {
     }
 }
 
-/// Makes the supervisor's jobs the first that the kernel ends for want of memory. It comes before the supervisor
-/// closes its `/proc` entry.
+/// Makes the supervisor's jobs the OOM killer's first choice. Call it before the supervisor closes its `/proc` entry.
 pub(crate) fn raise_oom_score() {
     fs::write("/proc/self/oom_score_adj", "500").ok();
 }
@@ -78,7 +77,6 @@ pub(crate) struct LimitMonitor {
 }
 
 impl LimitMonitor {
-    /// Comes before the command starts.
     pub(crate) fn start(allowance: &JobLimits) -> Self {
         let (bounds, now) = (ResolvedLimits::from(allowance.limits), Instant::now());
         let disks = Disks::before_job(allowance);
@@ -97,7 +95,7 @@ impl LimitMonitor {
         Some(self.next_check)
     }
 
-    /// If the job is over a limit, by its cgroup's word or by measure, kills all of it and says which.
+    /// If its cgroup or a measurement shows the job over a limit, kills the job and returns that limit.
     pub(crate) fn check(&mut self, by_kernel: Option<LimitReached>) -> Option<LimitReached> {
         let reached = by_kernel.or_else(|| self.disks.check()).or_else(|| self.measure_if_due());
         if reached.is_some() {
@@ -108,9 +106,9 @@ impl LimitMonitor {
         reached
     }
 
-    /// Comes once the job's processes have gone. `reached` is what it was stopped at, if anything.
+    /// Call this once the job's processes have gone. `reached` is the limit that stopped it, if any.
     pub(crate) fn finish(&mut self, reached: Option<LimitReached>) -> Option<LimitReached> {
-        // It may have done all its writing since the last look.
+        // The job may have done all its writing since the last check.
         let reached = reached.or_else(|| self.disks.check());
         if let Some(LimitReached::Disk(_) | LimitReached::FreeSpace(_)) = reached {
             self.disks.clear_temp();
@@ -135,7 +133,7 @@ impl LimitMonitor {
 
         let most = self.bounds.memory;
         let Memory { total, available, shared } = Memory::now();
-        // A file in memory belongs to no process, and the machine's figure is the quick way to hear of one.
+        // A file in memory belongs to no process, and the machine's shared memory is the cheapest sign of one.
         let new_shared = shared.saturating_sub(*self.shared_at_start.get_or_insert(shared));
         let held = processes.memory + new_shared;
         let own = if held > most { processes.exact_memory() } else { processes.memory };

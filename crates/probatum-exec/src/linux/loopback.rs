@@ -30,7 +30,7 @@ use crate::system::supervisor::SETUP_TIMEOUT;
 
 const SOCKET: &str = "loopback";
 
-/// The holder's answer to a list of ports. It comes after the namespaces.
+/// The holder's reply to a list of ports. It is sent after the namespaces.
 type HolderReply = Result<(), String>;
 
 #[derive(Debug)]
@@ -63,7 +63,7 @@ impl Lease {
             Err(error) if means_no_holder(&error) => {
                 fs::remove_file(&socket).ok();
                 let listener = UnixListener::bind(&socket)?;
-                // Connected first, so that the holder cannot find itself unwanted and leave.
+                // Connect first, or the holder would see no lease and exit.
                 let connection = UnixStream::connect(&socket)?;
                 start_holder(helper, &loopback.dir, bubblewrap, listener)?;
                 Self::request(connection, ports)
@@ -81,14 +81,14 @@ impl Lease {
         Ok(Self { connection, namespaces: files.try_into()?, ports: ports.to_vec() })
     }
 
-    /// The holder says nothing more, so news on the connection is its death.
+    /// The holder sends nothing more, so a readable connection means that it has died.
     fn is_alive(&self) -> bool {
         let mut fds = [PollFd::new(&self.connection, PollFlags::IN)];
         poll_until(&mut fds, Some(Instant::now())).is_ok() && !is_ready(&fds[0])
     }
 }
 
-/// There never was one, or it was killed, or it has just left.
+/// Whether the error means that no holder runs: there never was one, it was killed, or it has just exited.
 fn means_no_holder(error: &io::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
     [NotFound, ConnectionRefused, ConnectionReset, BrokenPipe, UnexpectedEof]
@@ -113,7 +113,7 @@ fn start_holder(
     thread::Builder::new().name("reaper".into()).spawn(move || holder.wait()).map(drop)
 }
 
-/// Gives a supervisor its copy of the lease, or word that it has none.
+/// Sends a supervisor its copy of the lease, or an empty message if there is none.
 pub(crate) fn pass_lease(supervisor: &UnixStream, lease: Option<&Lease>) -> io::Result<()> {
     let files = lease.map(|it| [&it.namespaces.files()[..], &[it.connection.as_fd()]].concat());
     send_files(supervisor, &files.unwrap_or_default())

@@ -58,7 +58,7 @@ enum Mechanism {
 #[derive(Clone)]
 pub(crate) struct SandboxBackend {
     mechanism: Mechanism,
-    /// Intercepting a command's calls guards what the means cannot.
+    /// Intercepting a command's calls guards what the mechanism cannot.
     can_intercept: bool,
 }
 
@@ -113,7 +113,7 @@ impl SandboxBackend {
         }
     }
 
-    /// The same backend, on a machine where writes are covered so.
+    /// The same backend, intercepting calls only if `writes` says that this machine can.
     fn for_cover(&self, writes: Option<WriteCover>) -> Self {
         Self { can_intercept: writes == Some(WriteCover::Intercepted), ..self.clone() }
     }
@@ -152,7 +152,7 @@ impl SandboxBackend {
         probe::probe(launcher, self, scratch, true).map(drop)
     }
 
-    /// The network that the job's supervisor must join before it runs the stage.
+    /// The network that the job's supervisor must join before it starts the sandbox's init.
     pub(crate) fn lease(
         &self,
         helper: &Binary,
@@ -167,7 +167,7 @@ impl SandboxBackend {
         lease.map(Some).map_err(|error| StartError::Setup(error.to_string()))
     }
 
-    /// What to run the stage under, and what the stage then applies itself.
+    /// The command line to run the sandbox's init under, and the restrictions that the init then applies itself.
     pub(crate) fn plan(
         &self,
         host: &Host,
@@ -231,7 +231,7 @@ enum Network {
     None,
 }
 
-/// What the stage imposes on the command.
+/// What the sandbox's init imposes on the command.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Restrictions {
     abi: Option<Abi>,
@@ -249,8 +249,8 @@ impl Restrictions {
         self.network == Network::Private && !self.abi.is_some_and(Abi::guards_sockets)
     }
 
-    /// Binds the calling thread and all that it starts, for good. Returns the listener for an [`Interceptor`], if
-    /// any of their calls are to wait for one.
+    /// Restricts the calling thread and all that it starts, irreversibly. Returns the listener for an [`Interceptor`],
+    /// if any of their calls are intercepted.
     pub(crate) fn apply(&self) -> io::Result<Option<OwnedFd>> {
         // The rules name files that may be out of reach once the capabilities are gone.
         if let Some(abi) = self.abi {

@@ -1,4 +1,4 @@
-//! The outer half of the probe: it lays out targets, runs one job against them and judges the result.
+//! Probes a backend from outside: creates targets, runs one job that attacks them and judges the result.
 
 use std::error::Error;
 use std::fs::{self, File};

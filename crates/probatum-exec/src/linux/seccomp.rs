@@ -40,7 +40,7 @@ pub(super) fn chain(mut first: BpfProgram, then: BpfProgram) -> BpfProgram {
 }
 
 fn always_refused() -> Result<Refusals, BackendError> {
-    // A ring makes sockets without the `socket` call, and the kernel's keyrings hold credentials.
+    // io_uring makes sockets without the `socket` call, and the kernel's keyrings hold credentials.
     let calls = [
         libc::SYS_io_uring_setup,
         libc::SYS_io_uring_enter,

@@ -46,8 +46,8 @@ impl StateDirGuard {
         Some(Self { means, state })
     }
 
-    /// What to run the keeper under. The user namespace closes every outside process's `/proc` entry. With no
-    /// namespace for process ids, job control works as usual.
+    /// The command line to run the reaper under. The user namespace closes every outside process's `/proc` entry. With
+    /// no namespace for process ids, job control works as usual.
     pub(crate) fn wrapper(&self) -> Vec<OsString> {
         let Mechanism::Bubblewrap(program) = &self.means else { return Vec::new() };
         let mut words = vec![program.clone()];
@@ -71,7 +71,7 @@ impl StateDirGuard {
         words
     }
 
-    /// Binds the keeper and all that it starts.
+    /// Restricts the reaper and all that it starts.
     pub(crate) fn apply(&self) -> io::Result<()> {
         let Mechanism::Landlock(abi) = self.means else { return Ok(()) };
         let hidden: Vec<_> = disks().map(Into::into).chain([self.state.clone()]).collect();
@@ -87,7 +87,7 @@ fn disks() -> impl Iterator<Item = PathBuf> {
     devices.into_iter().flatten().flatten().filter(is_disk).map(|entry| entry.path())
 }
 
-/// The outer half of the probe, which takes the same path as the command will.
+/// Probes `means` against a decoy state directory, starting the probe as a wrapped command is started.
 fn passes_probe(means: &Mechanism, host: &Host, scratch: &Path) -> io::Result<bool> {
     let directory = tempfile::Builder::new().prefix("probe-").tempdir_in(scratch)?;
     let root = directory.path().canonicalize()?;
@@ -103,9 +103,9 @@ fn passes_probe(means: &Mechanism, host: &Host, scratch: &Path) -> io::Result<bo
     Ok(command.run(&argv, &streams, &Cancel::default())? == 0)
 }
 
-/// The inner half. Fails if the decoy, or the process that laid it, is in reach.
+/// The part of the probe that runs under the guard. Fails if it can reach the decoy or the probing process.
 pub(crate) fn probe_state_dir_guard(prober: &str) -> io::Result<()> {
-    // A refusal means nothing unless what should work does.
+    // A refusal proves nothing unless allowed actions work.
     fs::write("project/new", "")?;
     let key = std::env::current_dir()?.join(DECOY_KEY);
     let escapes = [

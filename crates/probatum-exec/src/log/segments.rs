@@ -26,7 +26,6 @@ fn prefix(stream: Stream) -> &'static str {
     }
 }
 
-/// Masks output and appends it to a log.
 pub(crate) struct LogWriter {
     mask: StreamMask,
     files: Appender,
@@ -86,7 +85,6 @@ impl Appender {
     }
 }
 
-/// What a log held at one moment.
 pub(super) struct LogSnapshot {
     segments: Vec<(Range<u64>, File)>,
     /// What was dropped between head and tail. It is `0..0` when nothing was.

@@ -1,4 +1,4 @@
-//! The inner half of the probe: its targets, and a command that tries on them what the sandbox should stop.
+//! The probe's targets, and the part of it that runs inside the sandbox and tries what the sandbox should stop.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -29,7 +29,7 @@ pub(super) struct Targets {
     socket: PathBuf,
 }
 
-/// Keeps the targets there.
+/// The targets exist until this is dropped.
 pub(super) struct TargetHandles {
     _directories: [TempDir; 2],
     _ports: [TcpListener; 2],
@@ -68,7 +68,7 @@ impl Targets {
         let at = |path: &str| self.root.join(path);
         let connect = |port| TcpStream::connect((Ipv4Addr::LOCALHOST, port));
 
-        // A refusal means nothing unless what should work does, and the targets are in sight.
+        // A refusal proves nothing unless allowed actions work and the targets exist.
         fs::write(at("project/new"), "")?;
         fs::write(at("temp/new"), "")?;
         File::open(at(OUTSIDE))?;

@@ -65,7 +65,7 @@ impl SandboxBackend {
         Ok(None)
     }
 
-    /// What to run the stage under, and what the stage then makes sure of.
+    /// The command line to run the sandbox's init under, and the restrictions that the init then verifies.
     pub(crate) fn plan(
         &self,
         host: &Host,

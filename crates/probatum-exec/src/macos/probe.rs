@@ -1,4 +1,4 @@
-//! The outer half of the probe: it runs one job against targets that are made for it.
+//! Probes Seatbelt from outside: runs one job that attacks targets made for it.
 
 use std::error::Error;
 use std::io;

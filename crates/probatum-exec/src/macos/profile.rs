@@ -8,12 +8,12 @@ use crate::fs_view::{Access, FsView};
 use crate::packages::PackageAccess;
 use crate::{Host, JobSpec, StartError};
 
-/// It is part of the sealed system, and is never looked for on `PATH`.
+/// A fixed path on the sealed system volume, so that no program on `PATH` can take its place.
 pub(super) const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 /// Each takes an argument, and macOS allows a megabyte of them.
 const MOST_PATHS: usize = 1000;
 
-/// No path is ever part of the text, which knows each only as a parameter. So no name can be read as a rule.
+/// A Seatbelt profile. Paths are passed as parameters, never in its text, so that no file name can be read as a rule.
 pub(super) struct Profile {
     text: String,
     paths: Vec<PathBuf>,
@@ -98,7 +98,7 @@ impl Profile {
         format!(r#"(param "P{index}")"#)
     }
 
-    /// What to run the stage under.
+    /// The command line to run the sandbox's init under.
     pub(super) fn command(self) -> Vec<OsString> {
         let mut words = vec![SANDBOX_EXEC.into(), "-p".into(), self.text.into()];
         for (index, path) in self.paths.iter().enumerate() {

@@ -1,5 +1,5 @@
-//! The parts of the backend that need no Mac. Seatbelt itself is simulated: [`Rules`] reads a profile as that is
-//! said to, and shows nothing of what it really enforces.
+//! Tests of the parts of the backend that need no Mac. [`Rules`] simulates how Seatbelt is said to read a profile, so
+//! these show nothing of what it really enforces.
 
 #[allow(dead_code, reason = "the probe on macOS uses the rest")]
 mod escape_attempts;

@@ -46,7 +46,7 @@ pub(super) fn provide(builder: &mut AccessBuilder<'_>, can_mount: bool) -> io::R
     Ok(())
 }
 
-/// Links, so that a token in the settings is not copied.
+/// Links the settings, since a copy would duplicate any token in them.
 fn link_settings(users: &Path, ours: &Path, project: &Path) -> io::Result<()> {
     // Cargo reads the settings above a project in any case, and would add a second copy's lists to them.
     let real = users.canonicalize().ok();

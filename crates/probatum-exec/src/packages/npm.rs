@@ -14,7 +14,7 @@ use crate::git::read_settings;
 use crate::host::{holds_login, without_url_logins};
 
 const TOOL: &str = "npm";
-/// They name the packages that a project needs.
+/// The files that list the packages that a project needs.
 const LISTS: [&str; 3] = [manifests::NPM, "package-lock.json", "npm-shrinkwrap.json"];
 
 /// The user's own settings. They need not exist.

@@ -15,7 +15,7 @@ use super::entries;
 
 const UNFINISHED: &str = ".probatum-seed";
 
-/// Its methods take paths that are relative to both directories.
+/// A directory of the cache, and the user's that fills it. Methods take paths that are relative to both.
 pub(super) struct Seed {
     ours: Dir,
     users: PathBuf,
@@ -30,7 +30,6 @@ impl Seed {
         self.users.join(path)
     }
 
-    /// What the user has in `dir`.
     pub(super) fn list(&self, dir: &Path) -> impl Iterator<Item = PathBuf> {
         entries(&self.users(dir)).filter_map(|path| Some(dir.join(path.file_name()?)))
     }
@@ -43,7 +42,7 @@ impl Seed {
         files.filter_map(|file| Some(file.path().strip_prefix(&self.users).ok()?.to_owned()))
     }
 
-    /// For what never changes. A hard link would let a command write the user's file.
+    /// Symlinks a file that never changes. A hard link would let a command write the user's file.
     pub(super) fn link(&self, path: &Path) -> io::Result<()> {
         if self.ours.symlink_metadata(path).is_ok() || !self.users(path).exists() {
             return Ok(());
@@ -84,7 +83,7 @@ impl Seed {
         Ok(())
     }
 
-    /// For what a tool rewrites. The newer of the two wins.
+    /// Copies a file that a tool rewrites, unless the cache's own is newer.
     pub(super) fn copy(&self, path: &Path) -> io::Result<()> {
         let source = self.users(path);
         let Ok(changed) = source.metadata().and_then(|found| found.modified()) else {
@@ -113,7 +112,7 @@ impl Seed {
         Ok(())
     }
 
-    /// All at once, since a job may be reading.
+    /// Writes atomically, since a job may be reading.
     fn write(&self, path: &Path, mut content: impl Read) -> io::Result<()> {
         self.make_parent(path)?;
         self.ours.remove_file(UNFINISHED).ok();

@@ -13,7 +13,7 @@ use crate::system::helper::{Binary, close_inherited};
 
 const MOST_MEMORY: u64 = 1 << 30;
 
-/// The starter's end of the line.
+/// The parent's end of the connection to the process.
 pub type Channel = UnixStream;
 
 /// Dropping it kills the process.
@@ -38,7 +38,8 @@ impl Solitary {
         Ok((Self { child }, channel))
     }
 
-    /// The copy calls this first. Its starter may have died by then, which its first write will show.
+    /// The new process calls this first, to confine itself. Its parent may have died by then, which its first write
+    /// will show.
     pub fn enter(processor_secs: u64) -> io::Result<()> {
         close_inherited(&[])?;
         platform::become_helper(c"probatum-script")?;

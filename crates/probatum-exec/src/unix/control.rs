@@ -1,4 +1,5 @@
-//! The named pipes in a job's directory. The job runs for as long as `control` has a reader: the supervisor or the stage.
+//! The named pipes in a job's directory. The job counts as running while `control` has a reader: the supervisor or the
+//! sandbox's init.
 
 use std::ffi::CString;
 use std::fs::{self, File};
@@ -21,7 +22,7 @@ pub(crate) const CLOSE_INPUT: u8 = b'c';
 
 /// How long a command may take to accept one piece of input.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
-/// There, `poll` does not wake when a named pipe is closed.
+/// On macOS, `poll` does not wake when a named pipe is closed.
 const MACOS_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 impl JobDir {

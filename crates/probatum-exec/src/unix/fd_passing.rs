@@ -15,7 +15,7 @@ use rustix::net::{
 const MOST_FILES: usize = 4;
 #[cfg(target_os = "linux")]
 const UNINHERITED: RecvFlags = RecvFlags::CMSG_CLOEXEC;
-/// There only helpers receive files, and none starts a program meanwhile.
+/// Outside Linux only helpers receive files, and none starts a program meanwhile.
 #[cfg(not(target_os = "linux"))]
 const UNINHERITED: RecvFlags = RecvFlags::empty();
 

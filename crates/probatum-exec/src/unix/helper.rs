@@ -50,7 +50,7 @@ pub fn run_helper() -> Option<ExitCode> {
     })))
 }
 
-/// A helper's stderr is its job's log.
+/// Prints to stderr, which for a helper is its job's log.
 pub(crate) fn print_error(message: &str) {
     let _ = writeln!(io::stderr(), "probatum: {message}");
 }
@@ -113,13 +113,13 @@ pub(crate) fn receive<T: DeserializeOwned>(channel: &UnixStream) -> io::Result<T
     Ok(serde_json::from_slice(&line)?)
 }
 
-/// For an answer that another may follow at once, since it reads nothing ahead.
+/// Reads one byte without buffering, since another message may follow at once.
 pub(crate) fn receive_byte(mut channel: &UnixStream) -> io::Result<u8> {
     let mut byte = [0];
     channel.read_exact(&mut byte).map(|()| byte[0])
 }
 
-/// Two connected sockets, the first of which gives up after `patience`.
+/// Two connected sockets. Reads and writes on the first fail after `timeout`.
 pub(crate) fn timed_socket_pair(timeout: Duration) -> io::Result<(UnixStream, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     ours.set_read_timeout(Some(timeout))?;

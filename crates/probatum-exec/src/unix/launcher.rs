@@ -60,7 +60,7 @@ pub(crate) struct Launcher {
     pub(crate) host: Host,
     pub(crate) probe_cache: ProbeCache,
     helper: io::Result<Binary>,
-    /// Of the latest job.
+    /// The connection to the latest job's supervisor, kept so that its sandbox can be reused.
     connection: Mutex<Option<SupervisorConnection>>,
 }
 
@@ -123,7 +123,7 @@ impl Launcher {
             let files = Vec::from_iter([control.as_fd()].into_iter().chain(pipes));
             let connection = self.assign(helper, layout, &files, request)?;
             drop(control);
-            // Only a run's jobs follow one another, and only on Linux is a job known to have left nothing running.
+            // Only a run's jobs reuse a sandbox, and only on Linux, where a job is known to have left nothing running.
             *self.connection.lock() = Some(connection)
                 .filter(|_| spec.confinement.loopback.is_some() && cfg!(target_os = "linux"));
             Ok(())
@@ -137,7 +137,7 @@ impl Launcher {
         Ok(Job::attach(&dir.0))
     }
 
-    /// Has the latest job's sandbox take this one if it can, and else a new one.
+    /// Gives the job to the latest job's sandbox if that can take it, and otherwise to a new one.
     fn assign(
         &self,
         helper: &Binary,

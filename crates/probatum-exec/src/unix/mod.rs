@@ -4,9 +4,9 @@
 //! caller -> supervisor -> [bubblewrap or sandbox-exec ->] init -> command
 //! ```
 //!
-//! The supervisor stays outside the sandbox, keeps the logs and the deadline, and records the exit.
-//! The stage confines the command and is its init. Each ends the whole tree if the other dies.
-//! When a job has ended by itself, the two stay for the next one, since a sandbox costs more than most commands.
+//! The supervisor stays outside the sandbox, keeps the logs and the deadline, and records the exit. The init runs
+//! inside it, confines the command and reaps its processes. Each ends the whole tree if the other dies. When a job has
+//! ended by itself, the two stay for the next one, since a sandbox costs more than most commands.
 
 mod compute_process;
 pub(crate) mod control;

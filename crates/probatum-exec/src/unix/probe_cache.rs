@@ -1,4 +1,4 @@
-//! Remembers a probe that passed, for as long as nothing changes that it could depend on.
+//! Caches the result of a probe that passed, until something changes that it could depend on.
 
 use std::fs;
 use std::io::Write;
@@ -18,7 +18,7 @@ const SETTINGS: [&str; 4] = [
 const NAMESPACES: [&str; 4] = ["user", "mnt", "net", "pid"];
 const PRIVILEGE_FIELDS: [&str; 6] = ["Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp"];
 
-/// A file that no command can write.
+/// The cache's file, which no command can write.
 pub(crate) struct ProbeCache(pub Option<PathBuf>);
 
 impl ProbeCache {
@@ -45,7 +45,7 @@ impl ProbeCache {
             file.write_all(&serde_json::to_vec(&(key, &isolation)).ok()?).ok()?;
             file.persist(path).ok()
         };
-        // Without it, the next start is only slower.
+        // If the write fails, the next start is only slower.
         keep();
         Ok(isolation)
     }

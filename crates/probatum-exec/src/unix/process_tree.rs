@@ -31,7 +31,7 @@ pub(crate) struct ProcessTree {
     _registration: SignalRegistration,
 }
 
-/// One process grows many trees, one after another.
+/// Unregisters the SIGCHLD handler on drop, since one process starts many trees in turn.
 struct SignalRegistration(SigId);
 
 impl Drop for SignalRegistration {

@@ -1,4 +1,4 @@
-//! The last process before the command: it confines the command, and is its init.
+//! The sandbox's init process, which confines each command, starts it and reaps its processes.
 
 mod reuse_check;
 
@@ -34,7 +34,7 @@ const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 pub(crate) const KILLED: u8 = 128 + 9;
 
-/// What the stage is told.
+/// The command that the sandbox's init or the reaper is to start.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct LaunchSpec {
     pub(crate) program: String,
@@ -44,11 +44,11 @@ pub(crate) struct LaunchSpec {
     pub(crate) restrictions: Option<Restrictions>,
 }
 
-/// Runs one command after another, while the sandbox stays as it was made. While one runs, a byte on `lifeline` asks
-/// for it to end. A close means that the supervisor died.
+/// Runs one command after another, while the sandbox stays unchanged. While one runs, a byte on `parent` asks for it to
+/// end. A close means that the supervisor died.
 ///
-/// Its first answer to a job says that the sandbox stands, and carries the listener for the command's calls, if there
-/// is one. Its second is the exit code.
+/// The first answer to a job says that the sandbox is set up, and carries the seccomp listener if there is one. The
+/// second is the exit code.
 pub(crate) fn run(parent: RawFd) -> io::Result<u8> {
     close_inherited(&[parent])?;
     #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
@@ -59,8 +59,8 @@ pub(crate) fn run(parent: RawFd) -> io::Result<u8> {
         (ReuseCheck::watch(), File::options().read(true).write(true).open("/dev/null")?);
     platform::become_helper(c"probatum-stage")?;
     let (mut is_used, mut has_leftovers) = (false, false);
-    // `control` is only held. While it is, the job counts as running, so that nobody takes stock of a lost job whose
-    // command can still write.
+    // `control` is only held open. That keeps the job counted as running, so that nobody observes the project after a
+    // lost job whose command can still write.
     while let Ok([stdin, stdout, stderr, control]) = receive_exactly(&parent) {
         let launch = receive(&parent)?;
         if std::mem::replace(&mut is_used, true)
@@ -77,7 +77,7 @@ pub(crate) fn run(parent: RawFd) -> io::Result<u8> {
         drop((stdin, stdout, stderr, control));
         std::env::set_current_dir("/")?;
         parent.write_all(&[code])?;
-        // No command is alive until the next job, so that job need not wait for this look.
+        // Checked now, while no command is alive, so that the next job need not wait for it.
         has_leftovers = reuse_check.as_ref().is_none_or(ReuseCheck::has_leftovers);
     }
     Ok(0)
@@ -93,8 +93,8 @@ fn run_command(launch: &LaunchSpec, parent: &UnixStream) -> io::Result<Result<u8
         io::Error::other(format!("cannot enter {}: {error}", launch.cwd.display()))
     })?;
 
-    // Restrictions bind a thread and its children. The main thread stays outside them, where the
-    // command can neither signal nor trace it.
+    // Restrictions apply to a thread and its children. The main thread stays outside them, where the command can
+    // neither signal nor trace it.
     let confine_and_spawn = move || {
         let listener = launch.restrictions.as_ref().map(Restrictions::apply).transpose()?.flatten();
         send_files(parent, listener.as_ref().map(AsFd::as_fd).as_slice())?;

@@ -37,7 +37,8 @@ use crate::{Ending, Exit, Stream, platform};
 
 /// How long a sandbox may take to be set up.
 pub(crate) const SETUP_TIMEOUT: Duration = Duration::from_secs(20);
-/// A sandbox holds processes and mounts, and beside so long a pause a new one costs nothing.
+/// An idle sandbox is closed after this. It holds processes and mounts, and after such a pause a new one's cost is
+/// negligible.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 const MOST_UNSYNCED_JOBS: usize = 16;
 
@@ -45,7 +46,7 @@ const MOST_UNSYNCED_JOBS: usize = 16;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct JobRequest {
     pub(crate) dir: OsString,
-    /// The program and arguments that the stage runs under, if any. Only the first job's count.
+    /// The program and arguments that the sandbox's init runs under, if any. Only the first job's are used.
     pub(crate) wrapper: Vec<OsString>,
     pub(crate) launch: LaunchSpec,
     pub(crate) timeout: Duration,
@@ -59,10 +60,10 @@ pub(crate) struct JobRequest {
 /// The supervisor's first answer to an assignment. Until it is sent, nothing has been done.
 pub(crate) const TAKEN: u8 = b't';
 
-/// Its second answer is either that the command is starting, or this.
+/// Why the supervisor did not start the command. It is sent in the second answer, which follows [`TAKEN`].
 #[derive(Serialize, Deserialize)]
 pub(crate) enum StartRefusal {
-    /// Another supervisor can take the job, as soon as this one has gone.
+    /// The sandbox cannot be reused. Another supervisor can take the job once this one has exited.
     Spoilt,
     Failed(String),
 }
@@ -83,7 +84,7 @@ pub(crate) fn run() -> io::Result<()> {
     caller.set_read_timeout(Some(LONGEST_IDLE))?;
     let (unsynced, records) = mpsc::sync_channel::<Vec<File>>(MOST_UNSYNCED_JOBS);
     thread::scope(|scope| {
-        // Waiters are awake already. If the power fails before this is done, the job is merely lost.
+        // Syncs in the background, after waiters have woken. If the power fails first, the job merely counts as lost.
         scope.spawn(|| records.into_iter().flatten().for_each(|file| drop(file.sync_all())));
         serve(&caller, lease.as_ref().err(), unsynced)
     })
@@ -162,9 +163,9 @@ impl InitProcess {
 
 struct SupervisedJob {
     init: InitProcess,
-    /// Dropped after the stage, so that the command has ended before its log does.
+    /// Dropped after the init, so that the command has ended before its write log does.
     interceptor: Option<Interceptor>,
-    /// The stage has reported the command's end, and waits for another.
+    /// The init has reported the command's end, and waits for another.
     is_idle: bool,
     outputs: [Output; 2],
     open_input: Option<File>,
@@ -222,7 +223,7 @@ impl SupervisedJob {
                     timeout: request.timeout,
                 })
             }
-            // Also where it has died or failed, which a new one will explain.
+            // A reused init may also have died or failed. A new one will report the cause.
             Err(_) if is_used => Err(StartRefusal::Spoilt),
             Err(_) => {
                 drop(stderr_sink);
@@ -231,7 +232,7 @@ impl SupervisedJob {
         }
     }
 
-    /// Sees the job to its end and records it. Returns the stage if that can take another, and the record's files.
+    /// Waits for the job to end, and records it. Returns the init if that can take another job, and the files to sync.
     fn finish(
         mut self,
         dir: &JobDir,
@@ -267,7 +268,7 @@ impl SupervisedJob {
         Ok(ending)
     }
 
-    /// Keeps the logs until the command or the stage exits, a stop is requested or `deadline` passes.
+    /// Copies output to the logs until the command or the init exits, a stop is requested or `deadline` passes.
     fn poll_job(&mut self, mut control: &File, deadline: Option<Instant>) -> io::Result<Ending> {
         let (mut next_beat, mut can_report) = (Instant::now() + HEARTBEAT, true);
         loop {
@@ -310,7 +311,7 @@ impl SupervisedJob {
                 return Ok(Ending::TimedOut);
             }
             if has_lost_reader {
-                // Its input has closed too, which it gets a moment to notice.
+                // The command's input has closed too, so it gets a moment to notice and exit.
                 self.callers_pipe = None;
                 return match self.poll_job(control, Some(Instant::now() + GRACE))? {
                     Ending::TimedOut => Ok(Ending::Stopped),
@@ -330,7 +331,7 @@ impl SupervisedJob {
     }
 }
 
-/// What bubblewrap or the stage said before it gave up.
+/// The error that bubblewrap or the init printed before it exited.
 fn setup_failure(tree: ProcessTree, stderr: PipeReader) -> io::Error {
     let deadline = Instant::now() + GRACE;
     let _ = poll_until(&mut [PollFd::new(&stderr, PollFlags::empty())], Some(deadline));

@@ -1,4 +1,4 @@
-//! The caller's line to a supervisor, whose sandbox can take one job after another.
+//! The caller's connection to a supervisor, whose sandbox can take one job after another.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -20,7 +20,7 @@ use crate::{Job, JobStatus};
 /// All that a sandbox is made from. Two jobs with the same layout would get the same sandbox.
 pub(crate) struct SandboxLayout {
     wrapper: Vec<OsString>,
-    /// Of each path that the wrapper names. A mount keeps its inode's number from being given out again.
+    /// The device and inode of each path that the wrapper names. A mounted inode's number cannot be reused.
     inodes: Vec<Option<(u64, u64)>>,
     lease: Option<Arc<Lease>>,
 }
@@ -46,7 +46,7 @@ impl PartialEq for SandboxLayout {
     }
 }
 
-/// Once it is dropped, the supervisor leaves when its job has ended.
+/// Once this is dropped, the supervisor exits when its job has ended.
 pub(crate) struct SupervisorConnection {
     channel: UnixStream,
     layout: SandboxLayout,
@@ -72,7 +72,7 @@ impl SupervisorConnection {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        // It holds the supervisor's end, whose closing is how a death shows.
+        // `command` holds the supervisor's end of the socket, which must close when the supervisor dies.
         drop(command);
         thread::Builder::new().name("reaper".into()).spawn(move || supervisor.wait())?;
         platform::pass_lease(&channel, layout.lease.as_deref())?;
@@ -86,7 +86,7 @@ impl SupervisorConnection {
 
     /// `files` are the job's control pipe, and its own stdin and stdout if it has those.
     ///
-    /// Returns once the sandbox stands. After a refusal the command has not run, and never will.
+    /// Returns once the sandbox is set up. After a refusal the command has not run, and never will.
     pub(crate) fn assign(
         &mut self,
         files: &[BorrowedFd<'_>],
@@ -109,10 +109,10 @@ impl SupervisorConnection {
             taken => taken.and_then(|_| receive::<Result<(), StartRefusal>>(&self.channel)),
         };
         if let Ok(Err(StartRefusal::Spoilt)) = answer {
-            // Until it has gone, it could take the job's input.
+            // Wait for the supervisor to exit, since until then it could consume the job's input.
             let _ = receive_byte(&self.channel);
         }
-        // With no answer the command may have begun all the same, so it is a job, if perhaps a lost one.
+        // The command may have started even without an answer, so this counts as a job, though it may prove lost.
         answer.unwrap_or(Ok(()))
     }
 }

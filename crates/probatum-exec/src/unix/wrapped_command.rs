@@ -1,4 +1,4 @@
-//! Runs a wrapped command under a keeper.
+//! Runs a wrapped command under a reaper process.
 //!
 //! ```text
 //! caller -> [bubblewrap ->] reaper -> command
@@ -30,7 +30,7 @@ use crate::system::helper::{Binary, REAPER, send};
 use crate::system::sandbox_init::LaunchSpec;
 use crate::{Guest, Streams, WrappedExit};
 
-/// How long a keeper has to answer a request to stop.
+/// How long the reaper has to answer a request to stop.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_EVENT_BYTES: u64 = 1 << 20;
 
@@ -87,7 +87,7 @@ impl Guest {
         })
     }
 
-    /// In a group of its own, so that it outlives a signal to the caller's group or to the command's.
+    /// The reaper gets its own process group, so that it outlives a signal to the caller's group or to the command's.
     fn spawn_reaper(&self, socket: UnixStream, streams: &Streams) -> io::Result<Child> {
         let binary = Binary::current()?;
         let mut argv: Vec<OsString> = self.guard.iter().flat_map(StateDirGuard::wrapper).collect();

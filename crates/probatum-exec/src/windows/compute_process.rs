@@ -33,7 +33,7 @@ impl Solitary {
         Ok((Self { child }, Channel(Arc::new(line))))
     }
 
-    /// The copy calls this first.
+    /// The new process calls this first, to confine itself.
     pub fn enter(processor_secs: u64) -> io::Result<()> {
         ProcessTree::confine_self(processor_secs, MOST_MEMORY)
     }
@@ -53,8 +53,8 @@ impl Drop for Solitary {
     }
 }
 
-/// The starter's end of the line, with the methods of a socket. Only the death of its far end wakes a pipe, so a
-/// timeout or a shutdown kills the process.
+/// The parent's end of the connection, with the methods of a socket. A blocked pipe wakes only when its far end closes,
+/// so a timeout or a shutdown kills the process.
 pub struct Channel(Arc<ChannelState>);
 
 struct ChannelState {

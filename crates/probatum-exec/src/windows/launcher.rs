@@ -65,7 +65,7 @@ impl<S: Fn(&Path, &JobDir, &JobRequest) -> io::Result<()> + Send + Sync> JobStar
     }
 }
 
-/// A variable's name has no case here.
+/// The job's environment. On Windows, variable names ignore case.
 fn environment(host: &Host, spec: &JobSpec) -> Vec<(OsString, OsString)> {
     let (mut host, confinement) = (host.clone(), &spec.confinement);
     host.env

@@ -27,7 +27,7 @@ use windows_sys::Win32::System::Threading::{
 
 use super::control::POLL_INTERVAL;
 
-/// As in a shell.
+/// The exit code that a shell reports for a killed process.
 const KILLED: u32 = 128 + 9;
 const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 const TICKS_IN_A_SECOND: i64 = 10_000_000;

@@ -27,7 +27,7 @@ const HELPER_FAILED: u8 = 125;
 const READY: [u8; 1] = *b"r";
 const CHUNK: usize = 64 << 10;
 const MOST_WAITING_CHUNKS: usize = 16;
-/// A pipe that was passed out of the tree never closes.
+/// Bounds the wait for output, since a pipe that was passed to a process outside the tree never closes.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Call this first in `main`. If this process is a helper, does its job and returns its exit code.
@@ -37,18 +37,19 @@ pub fn run_helper() -> Option<ExitCode> {
     (role == SUPERVISOR).then(|| run(&JobDir(dir.into())).map_or(HELPER_FAILED, |()| 0).into())
 }
 
-/// With a hidden console of its own, so that neither Ctrl-C nor the closing of the caller's reaches it.
+/// Starts a supervisor with a hidden console of its own, so that neither Ctrl-C nor closing the caller's console
+/// reaches it.
 pub(super) fn spawn(binary: &Path, dir: &JobDir, request: &JobRequest) -> io::Result<()> {
     let ((stdin, mut requests), (mut answers, stdout)) = (io::pipe()?, io::pipe()?);
     let mut command = super::helper(binary, SUPERVISOR);
     probatum_fault::pass_on(&mut command);
     command.arg(&dir.0).stdin(stdin).stdout(stdout).stderr(Stdio::null());
     command.creation_flags(CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP).spawn()?;
-    // It holds the supervisor's ends, whose closing is how a death shows.
+    // `command` holds the supervisor's ends of the pipes, which must close when the supervisor dies.
     drop(command);
     answers.read_exact(&mut [0])?;
     requests.write_all((serde_json::to_string(request)? + "\n").as_bytes())?;
-    // With no answer the command may have begun all the same, so it is a job, if perhaps a lost one.
+    // The command may have started even without an answer, so this counts as a job, though it may prove lost.
     let _ = answers.read_exact(&mut [0]);
     Ok(())
 }
@@ -89,7 +90,7 @@ fn run(dir: &JobDir) -> io::Result<()> {
     files.iter().try_for_each(File::sync_all)
 }
 
-/// Keeps the logs until the command exits, a stop is requested or `deadline` passes.
+/// Copies output to the logs until the command exits, a stop is requested or `deadline` passes.
 fn watch(
     dir: &JobDir,
     root: &mut Child,

@@ -1,4 +1,4 @@
-//! Runs a wrapped command. It needs no keeper, since its job object ends with the caller.
+//! Runs a wrapped command. It needs no reaper, since its job object ends with the caller.
 
 use std::io::{self, Write};
 use std::process::{Command, Stdio};

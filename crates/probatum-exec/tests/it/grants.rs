@@ -1,4 +1,4 @@
-//! Each grant opens its own door, and no other. Every target is one that the test made.
+//! Each grant allows what it names, and nothing else. Every target is one that the test made.
 
 use std::io::{self, ErrorKind};
 use std::net::{Shutdown, TcpListener};

@@ -124,7 +124,7 @@ fn the_holder_starts_with_the_first_offline_job_and_leaves_with_the_last_user(be
     await_exit_once_vacated(&bed, &holder);
     assert!(!state.join("loopback").exists());
 
-    // Each of these meets its forerunner's holder as that leaves.
+    // Each of these starts while the previous holder is exiting.
     for _ in 0..10 {
         bed.sh("true").ok();
         bed.sandbox().vacate();

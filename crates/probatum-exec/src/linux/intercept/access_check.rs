@@ -17,7 +17,7 @@ use super::syscalls::Syscall;
 use crate::fs_view::{Access, FsView};
 use crate::platform::process::parent_of;
 
-/// A process tree that is deeper is taken for someone else's.
+/// A process that is more generations below the supervisor counts as someone else's.
 const MOST_GENERATIONS: usize = 4096;
 
 pub(super) enum Decision {
@@ -41,7 +41,7 @@ impl AccessCheck {
         Self { view, hides_in_writable, has_substitutes }
     }
 
-    /// Following a path costs more than the rest of a held call, and most files that are read need no ruling.
+    /// Whether a read needs checking. Most do not, and resolving the path is the costliest part of an intercepted call.
     pub(super) fn concerns_read(&self, path: &Path, flags: u64) -> bool {
         self.hides_in_writable
             || self.has_substitutes
@@ -93,7 +93,7 @@ impl AccessCheck {
             Action::Touch(target, Touch::Mode(_) | Touch::Times) | Action::Attributes(target) => {
                 refused_if(is_unwritable(target), Errno::ACCESS)
             }
-            // Where something is there already, the call changes nothing, and says so itself.
+            // If the path exists, the call changes nothing and fails by itself.
             Action::Touch(target, Touch::Create) => refused_if(
                 is_protected(target)
                     && (self.view.access(&target.path()) == Access::Hidden || !target.exists()),
@@ -122,11 +122,11 @@ impl AccessCheck {
         if let Some(substitute) = self.view.substitute(path) {
             return Decision::Substitute(File::open(substitute), flags);
         }
-        // A tool sees that its settings exist, which a mount would hide, and many give up if they cannot open them.
+        // Landlock cannot hide that a settings file exists, and many tools give up if they cannot open theirs.
         if self.is_users_settings(path) && self.view.is_closed(path) && path.is_file() {
             return Decision::Substitute(File::open("/dev/null"), flags);
         }
-        // Programs tell a container by the first process's groups.
+        // `cgroup` stays readable, since programs read process 1's to detect a container.
         if process_of(path).is_some_and(|process| generation_of(process).is_none())
             && !path.ends_with("cgroup")
         {
@@ -158,13 +158,14 @@ fn process_of(path: &Path) -> Option<Pid> {
     Pid::from_raw(path.strip_prefix("/proc").ok()?.iter().next()?.to_str()?.parse().ok()?)
 }
 
-/// 0 for this supervisor, 1 for its stage and 2 for a command. `None` for a process of anyone else's.
+/// How far below this supervisor `process` is: 1 for the sandbox's init, 2 for a command. `None` for an unrelated
+/// process.
 fn generation_of(process: Pid) -> Option<usize> {
     let line = std::iter::successors(Some(process), |&process| parent_of(process));
     line.take(MOST_GENERATIONS).position(|process| process == getpid())
 }
 
-/// `process` is as `kill` takes it. One that is gone is the kernel's to report.
+/// `process` is `kill`'s argument. A signal to a process that is gone is allowed, so that the kernel reports the error.
 fn may_signal(process: i32) -> bool {
     let Some(leader) = Pid::from_raw(process.saturating_abs()) else { return true };
     match generation_of(leader) {

@@ -1,4 +1,4 @@
-//! Works out what a held call is about to do, and to which files.
+//! Works out what an intercepted call is about to do, and to which files.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -45,10 +45,10 @@ pub(super) enum Action {
         ends: [Target; 2],
         swaps: bool,
     },
-    /// To this named Unix socket, or to something else.
+    /// Connects to this named Unix socket, or with `None` to any other address.
     Connect(Option<Target>),
     Signal(i32),
-    /// Sets aside more of a disk than a job may have, in one stroke.
+    /// Allocates, in one call, more disk space than a job may use.
     FillDisk,
     Execute,
 }

@@ -1,4 +1,4 @@
-//! Looks into a thread whose call waits: at its memory, and at where a path leads for it.
+//! Inspects the thread that made an intercepted call: reads its memory, and resolves paths as it would.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -17,7 +17,7 @@ const USUAL_PATH: usize = 256;
 const MOST_LINKS: usize = 40;
 const AS_DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
-/// The thread is closed to us, so nothing says what its call will change.
+/// The thread cannot be inspected, so what its call will change is unknown.
 pub(super) struct Unreadable;
 
 /// `None` where the call is going to fail by itself.
@@ -35,7 +35,7 @@ fn to_lookup<T>(result: Result<T, impl Into<io::Error>>) -> Lookup<T> {
     }
 }
 
-/// A name in a directory. There need be nothing under it.
+/// A name in a directory. The file need not exist.
 pub(super) struct Location {
     pub directory: OwnedFd,
     pub name: OsString,
@@ -47,7 +47,7 @@ impl Location {
         to_lookup(fs::read_link(self.handle()))
     }
 
-    /// Leads there for this process, for as long as the location lives.
+    /// A path by which this process can reach the location, valid until that is dropped.
     pub(super) fn reachable(&self) -> PathBuf {
         self.handle().join(&self.name)
     }
@@ -76,7 +76,7 @@ impl Thread {
         }))
     }
 
-    /// Never across a page's end, since the next one may not be mapped.
+    /// Reads a C string. No single read crosses a page's end, since the next page may not be mapped.
     pub(super) fn read_path(self, address: u64) -> Lookup<PathBuf> {
         let mut text = Vec::new();
         while address != 0 && text.len() < PAGE {

@@ -1,4 +1,4 @@
-//! The seccomp filter that holds calls up. The seccomp library cannot make one with a listener.
+//! The seccomp filter that intercepts calls. The seccomp library cannot make one with a listener.
 
 use std::io;
 use std::mem::offset_of;
@@ -21,20 +21,18 @@ pub(super) const NATIVE: u32 = 0xc000_0000
         () => 243,
     };
 
-/// Which calls wait for the listener.
 #[derive(Default)]
 pub(in crate::platform) struct SyscallSet {
     pub writes: bool,
-    /// Beside those, every call that opens a file or changes its attributes.
+    /// Also every call that opens a file or changes its attributes.
     pub access_check: bool,
     pub signals: bool,
     /// A connection can have another process write for the command.
     pub connections: bool,
-    /// Those that make an internet socket.
     pub sockets: bool,
 }
 
-/// Binds the calling thread and all that it starts. `refusals` come first.
+/// Installs the filter on the calling thread and all that it starts. `refusals` take precedence.
 #[expect(unsafe_code, reason = "the seccomp library cannot install a filter with a listener")]
 pub(in crate::platform) fn listen(
     refusals: BpfProgram,
@@ -80,7 +78,7 @@ fn program(calls: &SyscallSet) -> BpfProgram {
         filter.extend_from_slice(steps);
     };
     if calls.access_check {
-        // A descriptor that only stands for a path can read nothing, and the first steps that match a call decide.
+        // An `O_PATH` descriptor can read nothing. These steps come first, since the first that match a call decide.
         for &(call, flags) in OPENS {
             let is_path_only = step(BPF_JMP | BPF_JSET, libc::O_PATH as u32, 1, 0);
             on(call, &[argument(flags), is_path_only, hold(), allow()]);
@@ -100,7 +98,8 @@ fn program(calls: &SyscallSet) -> BpfProgram {
             );
         }
         always_intercepted().for_each(|call| on(call, &[hold()]));
-        // A ring opens and removes files with no call for each. Programs do without one when the kernel has none.
+        // io_uring opens and removes files without a system call for each. Programs do without it when they get
+        // `ENOSYS`.
         on(
             libc::SYS_io_uring_setup,
             &[step(BPF_RET, SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0)],

@@ -16,7 +16,7 @@ use crate::system::helper::{is_ready, poll_until};
 pub(super) struct Notification {
     id: u64,
     pub thread: u32,
-    /// Else the call has its number from another architecture.
+    /// False if the call's number belongs to another architecture.
     pub is_native: bool,
     pub call: c_long,
     pub args: [u64; 6],
@@ -35,7 +35,7 @@ enum Ioctl<'a> {
 impl Listener {
     pub(super) fn new(listener: OwnedFd) -> Self {
         let listener = Self(listener);
-        // Before Linux 6.6 it is only slower.
+        // This fails before Linux 6.6, where calls are then only slower.
         listener.request(Ioctl::WakeUpAtOnce).ok();
         listener
     }
@@ -44,7 +44,7 @@ impl Listener {
         PollFd::new(&self.0, PollFlags::IN)
     }
 
-    /// `None` if a signal has taken the call back.
+    /// `None` if a signal has interrupted the call.
     pub(super) fn receive(&self) -> Option<Notification> {
         let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
         let mut received = seccomp_notif { id: 0, pid: 0, flags: 0, data };

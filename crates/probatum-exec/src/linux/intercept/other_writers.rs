@@ -14,7 +14,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 #[derive(Default)]
 pub(super) struct OtherWriters {
-    /// Made late, since closing one takes milliseconds.
+    /// Created on first use, since closing an inotify descriptor takes milliseconds.
     inotify: Option<OwnedFd>,
     /// By path, the command's opens that have not been seen to close.
     opens: HashMap<PathBuf, usize>,
@@ -26,7 +26,7 @@ impl OtherWriters {
         *self.opens.entry(path.to_owned()).or_default() += 1;
     }
 
-    /// For a file that stays open. One with a second name could be opened by that.
+    /// Watches a file that stays open. One with a second name is skipped, since the command could open it by that name.
     pub(super) fn watch(&mut self, path: &Path, real: &Path) {
         if !self.opens.contains_key(path) || !probatum_os::is_only_name(real) {
             return;
@@ -39,7 +39,7 @@ impl OtherWriters {
         self.watched.extend(watch.map(|watch| (watch, path.to_owned())));
     }
 
-    /// For a path that the command is done with, or that is to name another file.
+    /// Stops tracking a path that the command is done with, or that is about to name another file.
     pub(super) fn forget(&mut self, path: &Path) {
         if self.opens.remove(path).is_some() {
             for (watch, _) in self.watched.extract_if(|_, watched| watched == path) {

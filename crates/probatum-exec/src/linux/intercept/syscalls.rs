@@ -1,5 +1,5 @@
-//! The system calls that are held, and what their arguments mean. Writing to a descriptor is not among them,
-//! since the file had to be opened for that.
+//! The intercepted system calls, and what their arguments mean. Writing to a descriptor is not among them, since the
+//! file had to be opened first.
 
 use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, c_int, c_long};
 use probatum_writelog::Touch;
@@ -26,7 +26,7 @@ pub(super) const OPENS: &[(c_long, usize)] = &[
 #[derive(Clone, Copy)]
 pub(super) struct PathArgument {
     pub directory: c_int,
-    /// Of its text, in the caller's memory. Zero stands for the descriptor's own file.
+    /// The path's address in the caller's memory. Zero stands for the descriptor's own file.
     pub address: u64,
     pub follows_link: bool,
 }
@@ -37,7 +37,7 @@ pub(super) enum Syscall {
     Attributes(PathArgument),
     /// An `open` with these flags.
     Read(PathArgument, u64),
-    /// To this process or group, as `kill` names it.
+    /// A signal to this process or group, as `kill` names it.
     Signal(c_int),
     /// `openat2`, whose flags lie at this address.
     OpenHow(PathArgument, u64),
@@ -58,7 +58,7 @@ pub(super) enum Syscall {
         file: c_int,
         bytes: u64,
     },
-    /// It changes no file, but a shell has closed its last command's files by then.
+    /// Changes no file, but shows that a shell has closed its last command's files.
     Execute,
 }
 
@@ -121,7 +121,7 @@ const INTERCEPTED_LEGACY: &[(c_long, Decoder)] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const INTERCEPTED_LEGACY: &[(c_long, Decoder)] = &[];
 
-/// Only the barrier needs these.
+/// Only the access check needs these calls.
 const ATTRIBUTES: &[(c_long, Decoder)] = &[
     (libc::SYS_fchown, |[file, ..]| Syscall::Attributes(followed(file, 0))),
     (libc::SYS_fchownat, |[at, path, _, _, flags, _]| {

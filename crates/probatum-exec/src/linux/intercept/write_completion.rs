@@ -21,7 +21,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// A file that is open for this long is watched for other writers.
 const PAUSE_BEFORE_WATCHING: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-/// The command's next call waits for a round to end.
+/// Bounds a round of settling, since the command's next call waits for it.
 const MOST_IN_A_ROUND: usize = 32;
 
 #[derive(Default)]

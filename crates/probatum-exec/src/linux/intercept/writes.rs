@@ -1,4 +1,4 @@
-//! Works out what a held call would change in the project, and has the recorder keep that first.
+//! Works out what an intercepted call would change in the project, and has the recorder keep the old content first.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -15,11 +15,11 @@ use super::calling_thread::{Location, Lookup};
 use super::listener::Notification;
 use super::write_completion::WriteCompletion;
 
-/// Whoever listens on a socket with one of these in its path runs programs for the command, where no filter of ours is.
+/// A socket with one of these in its path belongs to a daemon that runs programs for the command, outside our filter.
 const PROGRAM_RUNNERS: [&str; 4] = ["docker", "podman", "containerd", "tmux"];
 const MOST_REPORTED_REFUSALS: usize = 20;
 
-/// Paths are as the log names them.
+/// What an intercepted call is about to change. Paths are as the write log names them.
 pub(super) enum Mutation {
     Nothing,
     Touch(PathBuf, Touch),
@@ -30,7 +30,7 @@ pub(super) enum Mutation {
         from: Option<PathBuf>,
         to: Option<PathBuf>,
     },
-    /// Each with where it is, and its name if the log covers it. The first moves to the second, or they swap.
+    /// Each end has its location, and its name if the log covers it. The first moves to the second, or they swap.
     Rename {
         ends: [(Location, Option<PathBuf>); 2],
         swaps: bool,
@@ -114,7 +114,7 @@ impl WriteTracker {
         Stamp::of(&found).filter(|_| found.is_file() && found.nlink() > 1 && is_near)
     }
 
-    /// A command's own sandbox may show the project at another path. This is `directory` by the project's own.
+    /// Translates `directory` to the project's own path, since a command's own sandbox may mount the project elsewhere.
     fn under_another_mount(&self, location: &Location, directory: &Path) -> Option<PathBuf> {
         let (mut upwards, mut device) = (PathBuf::from("."), None);
         for above in directory.ancestors() {

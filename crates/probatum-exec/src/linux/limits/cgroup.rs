@@ -12,12 +12,11 @@ use super::ResolvedLimits;
 use super::machine::{figure, own_cgroup};
 use crate::LimitReached;
 
-/// What bubblewrap and the stage add to a job's own tasks.
+/// The tasks that bubblewrap and the sandbox's init add to a job's own.
 const HELPER_TASKS: u64 = 4;
 
 pub(crate) struct Cgroup {
     directory: PathBuf,
-    /// The supervisor's.
     own: PathBuf,
     bounds: ResolvedLimits,
 }
@@ -76,7 +75,7 @@ impl Drop for Cgroup {
     }
 }
 
-/// Root could write any cgroup, so for root it takes systemd's mark.
+/// Whether the user may manage `group`. Root can write any cgroup, so for root systemd's delegation mark is required.
 fn is_delegated(group: &Path) -> bool {
     let is_marked = |name| {
         let mut value = [0];

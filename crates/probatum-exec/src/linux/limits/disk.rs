@@ -17,7 +17,7 @@ const LARGEST_RESERVE: u64 = 2 << 30;
 const TICK: Duration = Duration::from_millis(20);
 
 struct Disk {
-    /// What the job can write on it.
+    /// The directories on this disk that the job can write.
     roots: Vec<PathBuf>,
     device: u64,
     free_at_start: u64,
@@ -30,7 +30,7 @@ pub(super) struct Disks {
     limit: Option<u64>,
     temp: PathBuf,
     started: SystemTime,
-    /// Someone else had filled the disks, so the job is not suspected again before they have lost this much.
+    /// After another program was found to fill the disks, the job is not audited again until this much is used.
     next_audit_at: u64,
 }
 
@@ -68,7 +68,7 @@ impl Disks {
         if self.room() > 0 || self.used() == 0 {
             return None;
         }
-        // Anyone may be filling the disk. The job waits while its share is worked out.
+        // Another program may be filling the disk, so the job is paused while its own share is measured.
         let paused = Processes::count(u64::MAX, true);
         let reached = self.reached_by(Processes::bytes_written()).or_else(|| {
             let roots = self
@@ -102,7 +102,7 @@ impl Disks {
         self.files_written_in(&self.temp).for_each(|(path, _)| drop(temp.remove_file(path)));
     }
 
-    /// Those that were written since the job started, from `root`, with the space that each takes.
+    /// The files under `root` that were written since the job started, with the space that each takes.
     fn files_written_in(&self, root: &Path) -> impl Iterator<Item = (PathBuf, u64)> {
         WalkDir::new(root).into_iter().flatten().filter_map(move |entry| {
             let found = entry.metadata().ok().filter(|found| found.is_file())?;
@@ -113,9 +113,8 @@ impl Disks {
     }
 }
 
-/// Of a file system.
 pub(crate) struct Space {
-    /// For an ordinary user.
+    /// The bytes available to an ordinary user.
     pub free: u64,
     pub size: u64,
 }

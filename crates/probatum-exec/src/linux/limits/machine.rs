@@ -1,4 +1,4 @@
-//! What the machine has, and has left.
+//! The machine's memory, cores and tasks.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! What the processes below this one use.
+//! Measures what this process's descendants use.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -14,7 +14,7 @@ use super::machine::figure;
 use crate::platform::process::visit_descendants;
 
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
-/// The sandbox's own processes: bubblewrap's, and the stage.
+/// The sandbox's own processes: bubblewrap and the init.
 const HELPERS: [&str; 2] = ["bwrap", "probatum-stage"];
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Processes {
     ids: Vec<Pid>,
     /// Processes and threads.
     pub tasks: u64,
-    /// What they hold that is no file's, with what several share counted for each.
+    /// Memory that no file backs. A shared page counts once for each process.
     pub memory: u64,
     /// The process groups that were stopped for the count.
     stopped: HashSet<Pid>,
@@ -54,7 +54,6 @@ impl Processes {
         counted
     }
 
-    /// Lets those go on that were stopped.
     pub(super) fn release(&self) {
         for &group in &self.stopped {
             kill_process_group(group, Signal::CONT).ok();
@@ -78,7 +77,7 @@ impl Processes {
         private + mapped.max(self.files_in_memory())
     }
 
-    /// The nameless ones that they hold open, and all in a `/dev/shm` that is the sandbox's own.
+    /// The size of the memfds that the processes hold open, and of the sandbox's own `/dev/shm`.
     fn files_in_memory(&self) -> u64 {
         let open = self
             .ids
@@ -105,7 +104,7 @@ impl Processes {
     pub(super) fn bytes_written() -> u64 {
         let mut bytes = 0;
         visit_descendants(|id, status| {
-            // The stage's figure would hold that of every earlier job.
+            // The init's figure would include every earlier job.
             if !HELPERS.iter().any(|helper| status.starts_with(&format!("Name:\t{helper}\n"))) {
                 let text = fs::read_to_string(format!("/proc/{id}/io")).unwrap_or_default();
                 bytes += figure(&text, "wchar:").max(figure(&text, "write_bytes:")).unwrap_or(0);
@@ -115,7 +114,7 @@ impl Processes {
         bytes
     }
 
-    /// A group is killed at one stroke, however fast its members fork.
+    /// Kills whole process groups, since that works however fast their members fork.
     pub(super) fn kill_all() {
         let (deadline, mut is_any_left) = (Instant::now() + KILL_TIMEOUT, true);
         while std::mem::take(&mut is_any_left) && Instant::now() < deadline {

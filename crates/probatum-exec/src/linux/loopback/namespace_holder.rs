@@ -28,12 +28,12 @@ pub(crate) fn hold_loopback(dir: &Path, bubblewrap: &Path) -> io::Result<()> {
         .map_err(|error| error.to_string());
     become_helper(c"probatum-net")?;
     let served = NamespaceHolder { namespaces, relay: Relay::default() }.serve(&listener);
-    // While the socket is still open, so that this cannot take away a successor's.
+    // Removed while the socket is still open, so that this cannot remove a successor's socket.
     fs::remove_file(SOCKET).and(served)
 }
 
 struct NamespaceHolder {
-    /// A failure is kept, to answer with.
+    /// A failure is kept, to be reported to each client.
     namespaces: Result<Namespaces, String>,
     relay: Relay,
 }
@@ -49,7 +49,7 @@ impl NamespaceHolder {
             poll_until(&mut fds, None)?;
             let mut is_readable = fds.iter().map(is_ready).collect::<Vec<_>>().into_iter();
 
-            // A leaseholder says nothing more, so news of one is its end.
+            // A client sends nothing more, so a readable lease has been closed.
             leases.retain(|_| is_readable.next() == Some(false));
             if is_readable.next() == Some(true) {
                 leases.extend(self.admit(listener).ok());

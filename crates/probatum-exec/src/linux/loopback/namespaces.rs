@@ -59,7 +59,7 @@ impl Namespaces {
         [self.user.as_fd(), self.network.as_fd()]
     }
 
-    /// Only a process with one thread can. It gains the right to enter the network.
+    /// Enters the user namespace, which gives the right to enter the network. The process must have only one thread.
     pub(super) fn enter_user(&self) -> io::Result<()> {
         enter(&self.user, USER)
     }
@@ -88,7 +88,7 @@ fn enter(namespace: &File, own: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// Runs under bubblewrap, and sends what it finds itself in to the socket that is its stdout.
+/// Runs under bubblewrap, and sends its own namespaces to the socket that is its stdout.
 pub(crate) fn send_own_namespaces() -> io::Result<()> {
     let own = Namespaces { user: File::open(USER)?, network: File::open(NETWORK)? };
     send_files(io::stdout(), &own.files())

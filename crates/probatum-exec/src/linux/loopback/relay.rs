@@ -12,7 +12,7 @@ use rustix::net::sockopt::set_socket_linger;
 use super::namespaces::Namespaces;
 
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
-/// Each takes two threads and two descriptors. One more is reset.
+/// Each connection takes two threads and two descriptors. Connections beyond this many are reset.
 const MOST_CONNECTIONS: usize = 256;
 
 #[derive(Default)]

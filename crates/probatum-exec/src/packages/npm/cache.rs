@@ -16,7 +16,7 @@ use crate::packages::seed::Seed;
 
 const INDEX: &str = "_cacache/index-v5";
 const CONTENT: &str = "_cacache/content-v2";
-/// Taken whether or not the project names them.
+/// This many of the newest entries are taken whether or not the project names them.
 const MOST_RECENT: usize = 1000;
 const LARGEST_LIST: u64 = 64 << 20;
 
@@ -49,7 +49,7 @@ fn read_json(path: &Path) -> Option<Value> {
 
 #[derive(Default)]
 struct Needs {
-    /// Without scopes, and among many words that name no package.
+    /// Package names without their scopes, mixed with JSON keys that name no package.
     names: HashSet<String>,
     integrities: HashSet<String>,
 }

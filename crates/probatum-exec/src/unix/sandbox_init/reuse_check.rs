@@ -1,4 +1,4 @@
-//! Tells whether a sandbox is still as it was made.
+//! Tells whether a sandbox is unchanged, and so can be reused for the next job.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;

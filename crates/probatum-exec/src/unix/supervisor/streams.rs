@@ -44,7 +44,6 @@ fn relay_input(named: &Path, mut sink: PipeWriter) -> io::Result<File> {
     Ok(open_input)
 }
 
-/// One of the command's output streams, on its way to the log.
 pub(super) struct Output {
     pipe: PipeReader,
     is_open: bool,

@@ -1,4 +1,5 @@
-//! The wrapped command's parent: it applies the shield, and lets no process outlive the command or the caller.
+//! The wrapped command's parent process. It applies the state directory guard, and lets no process outlive the command
+//! or the caller.
 
 use std::io::{self, Read};
 use std::os::fd::{AsFd, FromRawFd, RawFd};
@@ -42,7 +43,7 @@ pub(super) enum ReaperEvent {
     Ended(WrappedExit),
 }
 
-/// On `lifeline`, a byte asks for the command to end, and a close means that the caller died.
+/// On `parent`, a byte asks for the command to end, and a close means that the caller died.
 pub(crate) fn run(parent: RawFd) -> io::Result<()> {
     close_inherited(&[parent])?;
     #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
