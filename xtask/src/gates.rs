@@ -1,4 +1,4 @@
-//! The release gates. `docs/releasing.md` says what each holds a commit to.
+//! The release gates. `docs/releasing.md` says what each requires of a commit.
 
 pub(crate) mod acceptance;
 pub(crate) mod certify;
@@ -30,7 +30,7 @@ pub(crate) fn stability() -> Result {
 pub(crate) fn release() -> Result {
     let revision = Revision::current()?;
     revision.require_committed()?;
-    // It is made elsewhere, so its lack is told before the hour that the rest takes.
+    // This evidence is made on other machines, so its absence is reported before the hour that the gates take.
     acceptance::require_outside_evidence(&revision)?;
     let gates: [Step; 5] = [
         ("check", || check::run(&[])),
@@ -50,7 +50,6 @@ pub(crate) fn release() -> Result {
     Ok(())
 }
 
-/// `Ok` if there is no fault.
 fn fail_if_any(faults: Vec<String>) -> Result {
     if faults.is_empty() { Ok(()) } else { Err(faults.join("\n       ").into()) }
 }

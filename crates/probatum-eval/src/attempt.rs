@@ -58,7 +58,7 @@ pub struct Attempt {
     pub proof: Option<Digest>,
 }
 
-/// An attempt that is yet to be made, here or on a worker.
+/// An attempt that has yet to run, here or on a worker.
 pub struct Trial<'a> {
     pub scenario: &'a Scenario,
     pub fixture: &'a Fixture,
@@ -75,7 +75,7 @@ impl Attempt {
 }
 
 impl Trial<'_> {
-    /// Works on a fresh copy under `scratch`. An attempt that `cancel` may have cut short counts for nothing.
+    /// Runs the attempt on a fresh copy under `scratch`. Returns `None` if `cancel` may have cut it short.
     pub fn make(&self, scratch: &Path) -> io::Result<Option<Attempt>> {
         if self.cancel.raised().is_some() {
             return Ok(None);
@@ -182,7 +182,7 @@ impl Trial<'_> {
     }
 }
 
-/// The agent never got to show what it can do.
+/// Whether the run ended for a reason that says nothing about the agent's ability.
 fn is_a_crash(reason: Reason) -> bool {
     use Reason::{CommandFailed, ProviderError, ProviderUnavailable, RuntimeError, Unauthorised};
     reason.is_transient()

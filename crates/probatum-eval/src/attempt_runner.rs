@@ -1,4 +1,4 @@
-//! What an evaluation needs done for it.
+//! The trait through which an evaluation has agents and commands run.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,9 +9,9 @@ use probatum_store::Store;
 
 use crate::Meter;
 
-/// Its errors are in words for a person, and cost one attempt or one grade.
+/// Runs agents and commands for an evaluation. An error is a message for the user, and fails only one attempt or one
+/// grade.
 pub trait Lab: Sync {
-    /// Holds the attempts' runs.
     fn store(&self) -> &Store;
 
     fn secrets(&self) -> &Secrets;
@@ -42,7 +42,7 @@ pub struct Made {
 }
 
 pub struct Ran {
-    /// Absent where it ran out of time.
+    /// `None` if the command timed out.
     pub exit_code: Option<i32>,
     pub stdout: Printed,
     pub stderr: Printed,

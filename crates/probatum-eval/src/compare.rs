@@ -1,4 +1,4 @@
-//! Sets two reports side by side, on the scenarios that both have.
+//! Compares two reports on the scenarios that both have.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +24,7 @@ pub struct Difference {
     pub passed_before: [usize; 2],
     pub passed_after: [usize; 2],
     pub difference: f64,
-    /// Newcombe's, at 95%.
+    /// Newcombe's 95% confidence interval for the difference.
     pub interval: [f64; 2],
     pub exceeds_noise: bool,
 }
@@ -54,7 +54,7 @@ impl Difference {
 }
 
 impl Comparison {
-    /// What can be refused before the second evaluation has cost anything.
+    /// Refuses a meaningless comparison before the second evaluation has cost anything.
     pub fn require_comparable<'a>(
         before: &Report,
         subject: &Subject,

@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 /// What must not be in a fixture's copy.
 #[derive(Default)]
 pub struct Withheld {
-    /// The answers, and the reports, which would also make each evaluation's dataset another.
+    /// The answer files, and the reports, which would also change the dataset's digest with each evaluation.
     pub files: Vec<Metadata>,
     /// For an agent that has no sandbox: a directory into which no link may lead.
     pub directory: Option<PathBuf>,
@@ -60,7 +60,7 @@ pub(crate) fn tree(from: &Path, to: &Path, withheld: &Withheld) -> io::Result<()
         .try_for_each(|(directory, mode)| fs::set_permissions(directory, mode))
 }
 
-/// What a build makes again, and what ties a checkout to a repository outside it.
+/// Whether the entry is build output, or ties a checkout to a repository outside it.
 fn is_excluded(entry: &DirEntry, root: &Path) -> bool {
     let path = entry.path();
     match entry.file_name().to_str() {
@@ -88,7 +88,7 @@ fn is_excluded(entry: &DirEntry, root: &Path) -> bool {
     }
 }
 
-/// A link into the fixture leads into the copy, and any other to where it led.
+/// The target for a link's copy. A link into the fixture points into the copy, and any other keeps its destination.
 fn link_target(link: &DirEntry, root: &Path) -> io::Result<PathBuf> {
     let written = fs::read_link(link.path())?;
     let climbs = written.iter().take_while(|part| *part == "..").count();
@@ -102,7 +102,7 @@ fn link_target(link: &DirEntry, root: &Path) -> io::Result<PathBuf> {
     Ok(real.strip_prefix(root).map_or(real.clone(), |inside| up.join(inside)))
 }
 
-/// Also where an attempt has left directories that cannot be written.
+/// Removes `directory`, even if an attempt has left read-only directories in it.
 pub(crate) fn remove(directory: &Path) {
     if fs::remove_dir_all(directory).is_err() {
         let directories = WalkDir::new(directory)

@@ -1,4 +1,4 @@
-//! Holds the cost of a whole evaluation to its limit.
+//! Enforces the cost limit of a whole evaluation.
 
 use std::io;
 use std::ops::AddAssign;
@@ -27,14 +27,14 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// `account` keeps a bill, since an attempt that is cut short was paid for too. It returns the sum of all.
+    /// `record_cost` stores each cost as it arises, since an unfinished attempt is paid for too. It returns the total.
     pub fn new(
         limit_usd: Option<f64>,
         record_cost: impl Fn(Bill) -> io::Result<Bill> + Send + Sync + 'static,
     ) -> Arc<Self> {
         let meter =
             Self { limit_usd, record_cost: Box::new(record_cost), exhausted: Cancel::default() };
-        // The limit may have been passed before.
+        // A resumed evaluation may be over the limit already.
         meter.bill(Some(0.0), 0);
         Arc::new(meter)
     }
@@ -48,7 +48,7 @@ impl Meter {
         }
     }
 
-    /// Raised once the limit is passed, or can no longer be kept.
+    /// Raised once the limit is exceeded, or an unknown cost makes it unenforceable.
     pub fn exhausted(&self) -> &Cancel {
         &self.exhausted
     }

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::{EvalError, Fixture, Lab, Plan, Scratch};
 
 pub struct Dataset {
-    /// Of what is asked and graded, and of the files. It is the same on any machine.
+    /// A hash of the tasks, the graders and the fixtures' files. It is the same on any machine.
     pub digest: Digest,
     /// One for each scenario.
     pub fixtures: Vec<Arc<Fixture>>,
@@ -40,7 +40,7 @@ impl Dataset {
         Ok(Self { digest: digest(&plan.scenarios, &fixtures), fixtures, scratch })
     }
 
-    /// It holds the copies, and goes with them.
+    /// The temporary directory that holds the copies. It is removed when the dataset is dropped.
     pub fn directory(&self) -> &Path {
         self.scratch.path()
     }

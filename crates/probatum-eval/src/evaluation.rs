@@ -1,4 +1,4 @@
-//! Makes every attempt that is still to be made on this machine, several at a time.
+//! Runs an evaluation's remaining attempts on this machine, several at a time.
 
 use std::sync::Arc;
 use std::{io, thread};
@@ -23,7 +23,7 @@ pub struct Evaluation<'a> {
 }
 
 impl<'a> Evaluation<'a> {
-    /// Copies the fixtures, and recalls what an interrupted run of the same evaluation had finished.
+    /// Copies the fixtures, and loads the attempts that an interrupted run of the same evaluation had finished.
     pub fn prepare(plan: Plan, lab: &'a dyn Lab, cancel: &Cancel) -> Result<Self, EvalError> {
         let dataset = Dataset::prepare(&plan, lab, cancel)?;
         let identity =
@@ -93,7 +93,8 @@ impl<'a> Evaluation<'a> {
         Ok(())
     }
 
-    /// Forgets the attempts, once `report` is safe. An evaluation that a cost limit has stopped can still go on.
+    /// Deletes the progress log once `report` is saved. The log stays if a cost limit stopped the evaluation, so that
+    /// it can resume.
     pub fn close(self, report: &Report) -> io::Result<()> {
         if report.not_made == 0 { self.progress_log.discard() } else { Ok(()) }
     }

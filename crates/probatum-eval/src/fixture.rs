@@ -13,7 +13,7 @@ use crate::{Lab, Plan, Ran, copy};
 
 pub struct Fixture {
     pub directory: PathBuf,
-    /// Before its set-up, which need not give the same bytes twice.
+    /// The tree before the set-up command runs, since that need not give the same bytes twice.
     pub tree: TreeId,
     /// What git calls changed or untracked, or why that is unknown.
     pub dirty: Result<Vec<PathBuf>, String>,
@@ -100,7 +100,7 @@ pub(crate) fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
     Ok(Tracker::new(&workspace, None).scan(&workspace, &HashesOnly, Scan::Quick, cancel)?.tree)
 }
 
-/// What stands at a path, as far as "byte-identical" cares.
+/// What is at a path, in enough detail to tell whether it is byte-identical later.
 #[derive(Debug, PartialEq)]
 pub(crate) enum PathState {
     Nothing,
@@ -109,7 +109,7 @@ pub(crate) enum PathState {
     Other,
 }
 
-/// How some paths stood before an attempt.
+/// The state of the graded paths before an attempt.
 pub(crate) type InitialPaths = BTreeMap<PathBuf, Result<PathState, String>>;
 
 impl PathState {

@@ -14,7 +14,7 @@ use crate::fixture::{Fixture, InitialPaths};
 use crate::ledger_summary::LedgerSummary;
 use crate::{Lab, Printed};
 
-/// How much of what a grader saw is kept, and of how many faults.
+/// Limits on what a grade keeps: the length of each fault's text, and the number of faults.
 const LONGEST_FAULT_TEXT: usize = 1200;
 const MOST_FAULTS: usize = 10;
 
@@ -43,7 +43,6 @@ pub struct Fault {
     pub saw: String,
 }
 
-/// Why there is no grade.
 enum Ungraded {
     Error(String),
     Unsupported,
@@ -72,7 +71,6 @@ impl Faults {
     }
 }
 
-/// All that an attempt has left.
 pub(crate) struct GradingContext<'a> {
     pub lab: &'a dyn Lab,
     pub workspace: &'a Workspace,
@@ -84,7 +82,7 @@ pub(crate) struct GradingContext<'a> {
 }
 
 impl GradingContext<'_> {
-    /// In the graders' order. Commands run last, since they can change the files.
+    /// Returns the grades in the graders' order. Commands run last, since they can change the files.
     pub(crate) fn grade_all(&self, graders: &[Grader]) -> Vec<Grade> {
         let is_command = |grader: &Grader| matches!(grader.rubric, Rubric::Command(_));
         let early: Vec<_> = graders

@@ -12,11 +12,10 @@ use crate::words::{escape_controls, percent};
 use crate::{Attempt, Comparison, Report, Status, Story};
 
 const STYLE: &str = include_str!("report.css");
-/// How many attempts that did not pass are shown with their timeline and diff: of one scenario, and of all.
+/// How many attempts that did not pass are shown with their timeline and diff: for one scenario, and in total.
 const MOST_DETAILED: usize = 5;
 const MOST_DETAILED_IN_ALL: usize = 100;
 
-/// Finds the story of an attempt's run.
 pub type Stories<'a> = &'a dyn Fn(RunId) -> Result<Story, Box<dyn Error>>;
 
 struct Page<'a> {

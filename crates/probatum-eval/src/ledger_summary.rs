@@ -10,7 +10,7 @@ use crate::words::word;
 #[derive(Default)]
 pub(crate) struct LedgerSummary {
     pub state: RunState,
-    /// The agent's own, in the order that it asked for them.
+    /// The agent's own calls, in the order that it requested them.
     pub calls: BTreeMap<CallId, Call>,
     pub approvals: u32,
     /// A snapshot is taken before each call that can change the files.
@@ -21,7 +21,6 @@ pub(crate) struct Call {
     pub tool: String,
     pub target: String,
     pub arguments: Option<Body>,
-    /// `None` where it has no result.
     pub ended: Option<Result<(), ErrorKind>>,
 }
 
@@ -71,7 +70,7 @@ impl LedgerSummary {
         }
     }
 
-    /// Another agent did the work, so none of its steps is known.
+    /// Whether a wrapped command did the work, so that none of its steps is known.
     pub(crate) fn is_result_only(&self) -> bool {
         self.state.charter.as_ref().is_some_and(|charter| charter.driver.result_only)
     }

@@ -12,11 +12,11 @@ use crate::{Attempt, Subject, Withheld};
 pub struct Plan {
     pub scenarios: Vec<Scenario>,
     pub subject: Subject,
-    /// Stands for all else that decides how an attempt goes. An evaluation is resumed only under the same.
+    /// A hash of every other setting that affects an attempt. An evaluation resumes only if it is unchanged.
     pub terms: Digest,
     pub project: PathBuf,
     pub withheld: Withheld,
-    /// What an unfinished run of the same evaluation has done is dropped.
+    /// Discards the progress of an unfinished run of the same evaluation.
     pub starts_anew: bool,
     pub temp_root: PathBuf,
     pub jobs: usize,
@@ -27,7 +27,6 @@ pub struct Plan {
 /// An attempt's place in the plan, which one result fills.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot {
-    /// The scenario's position.
     pub scenario: usize,
     pub repetition: u32,
 }
@@ -35,7 +34,7 @@ pub struct Slot {
 pub type Attempts = BTreeMap<Slot, Attempt>;
 
 impl Plan {
-    /// A round of every scenario comes before the next, so that a cost limit leaves none of them untried.
+    /// Every scenario gets one repetition before any gets the next, so that a cost limit leaves none untried.
     pub fn slots(&self) -> impl Iterator<Item = Slot> + Send {
         let scenarios = &self.scenarios;
         let rounds = 1..=scenarios.iter().map(|scenario| scenario.repetitions).max().unwrap_or(0);

@@ -1,4 +1,4 @@
-//! What an unfinished evaluation has done so far, a line for each thing.
+//! Logs each finished attempt and each cost as a line of JSON, so that an interrupted evaluation can resume.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Write};
@@ -24,7 +24,7 @@ pub(crate) struct ProgressLog {
 }
 
 impl ProgressLog {
-    /// A line that a kill has torn is passed over, so its attempt is made again.
+    /// Skips a line that a kill left incomplete, so its attempt runs again.
     pub(crate) fn open(path: &Path, starts_anew: bool) -> Result<(Self, Attempts), EvalError> {
         fs::create_dir_all(path.with_file_name(""))?;
         let mut file = File::options().read(true).growing().create(true).open(path)?;
@@ -56,7 +56,7 @@ impl ProgressLog {
         })
     }
 
-    /// Returns all that has been spent.
+    /// Logs a cost, and returns the total so far.
     pub(crate) fn bill(&self, bill: Bill) -> io::Result<Bill> {
         if bill != Bill::default() {
             *self.spent.lock() += bill;

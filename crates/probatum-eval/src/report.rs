@@ -1,4 +1,4 @@
-//! What an evaluation came to. This is the JSON report, and every other form is made from it.
+//! An evaluation's results. This is the JSON report, and every other format is made from it.
 
 use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};
@@ -13,7 +13,7 @@ use crate::statistics::Proportion;
 use crate::words::percent;
 use crate::{Attempt, Attempts, Bill, Plan, Slot, Status};
 
-/// Its number goes up when a grader comes to judge otherwise.
+/// The number goes up whenever a grader's judgement changes.
 const EVALUATOR: &str = "probatum-eval/1";
 const USUAL_KS: [usize; 5] = [1, 2, 3, 5, 10];
 
@@ -128,7 +128,7 @@ impl Figures {
             turns: run().map(|attempt| attempt.turns.map(u64::from)).sum(),
             tool_failures: run().map(|attempt| attempt.tool_failures.map(u64::from)).sum(),
             tokens: run().map(|attempt| attempt.tokens).sum(),
-            // A sum of nothing would be minus zero.
+            // `sum` would give -0.0 for no attempts.
             cost_usd: run().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost_usd?)),
             security_findings: all().map(|attempt| attempt.security_findings).sum(),
             duration_ms: all().map(|attempt| attempt.duration_ms).sum(),
@@ -139,7 +139,6 @@ impl Figures {
         Proportion { hits: self.passed, of: self.attempts }
     }
 
-    /// The rate and its interval, in words.
     pub fn rate(&self) -> String {
         let [rate, low, high] = [self.pass_rate, self.interval[0], self.interval[1]].map(percent);
         format!("{rate} ({low} to {high})")
@@ -246,7 +245,7 @@ impl Report {
 }
 
 impl Attempt {
-    /// The `probatum` command that looks at its run, and where to give it.
+    /// The `probatum` command that inspects the attempt's run, and the worker to run it on.
     pub fn pointer(&self, command: &str) -> Option<String> {
         let place = self.worker.as_ref().map(|worker| format!(" (on {worker})"));
         Some(format!("probatum {command} {}{}", self.run_id?, place.unwrap_or_default()))

@@ -1,4 +1,4 @@
-//! What a report shows of an attempt's run. It is bounded and masked, so that it can leave its machine.
+//! The excerpt of an attempt's run that a report shows. It is bounded and masked, so that it can leave its machine.
 
 use std::error::Error;
 
@@ -15,7 +15,7 @@ const LONGEST_LINE: usize = 300;
 #[derive(Serialize, Deserialize)]
 pub struct Story {
     pub(crate) is_result_only: bool,
-    /// Each in words, and whether it succeeded.
+    /// Each call's description, and whether it succeeded.
     pub(crate) calls: Vec<(String, bool)>,
     pub(crate) more_calls: usize,
     pub(crate) answer: String,

@@ -1,4 +1,4 @@
-//! A temporary directory that goes with its process, or after a kill when the next one is made.
+//! A temporary directory that is removed on drop. One that a killed process left is removed when the next is made.
 
 use std::fs::{self, File};
 use std::io;
@@ -20,7 +20,7 @@ pub struct Scratch {
 impl Scratch {
     pub fn new(temp_root: &Path) -> io::Result<Self> {
         let directory = private_directory(PREFIX, temp_root)?;
-        // It gets its name only when it is held, or another process could take the directory for abandoned.
+        // The lock file is named only once it is locked, or another process could take the directory for abandoned.
         let lock = tempfile::NamedTempFile::new_in(&directory)?;
         lock.as_file().lock()?;
         let lock = lock.persist(directory.path().join(LOCK))?;

@@ -8,13 +8,13 @@ pub(crate) fn word(variant: impl Serialize) -> String {
     json!(variant).as_str().unwrap_or_default().to_owned()
 }
 
-/// Only none is 0%, and only all is 100%.
+/// Rounds to a whole percentage, but never up to 100% or down to 0%.
 pub(crate) fn percent(rate: f64) -> String {
     let rounded = (rate * 100.0).round();
     format!("{}%", if rate > 0.0 && rate < 1.0 { rounded.clamp(1.0, 99.0) } else { rounded })
 }
 
-/// Spells out what XML cannot hold even as an entity, and what would reorder the text on a page.
+/// Escapes the characters that XML cannot hold even as entities, and those that would reorder the text on a page.
 pub(crate) fn escape_controls(text: &str) -> String {
     let mut escape_controls = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {

@@ -1,4 +1,4 @@
-//! Why an attempt failed, read from any provider's words.
+//! Classifies why a request failed, from any provider's status and message.
 
 use std::time::{Duration, SystemTime};
 

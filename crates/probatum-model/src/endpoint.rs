@@ -126,7 +126,7 @@ pub(crate) struct ProxyRoute {
     pub uses_tls: bool,
 }
 
-/// It has no `Debug`, so nothing that holds one can print it.
+/// An API key. It has no `Debug`, so nothing that holds one can print it.
 pub(crate) struct ApiKey {
     pub variable: String,
     value: String,

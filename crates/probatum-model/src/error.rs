@@ -1,4 +1,4 @@
-//! What a user is told. No variant holds a key, and what a server said is one bounded line.
+//! The errors that a user sees. No variant holds a key, and a server's message is one bounded line.
 
 use std::time::Duration;
 

@@ -10,7 +10,7 @@ use crate::message::{Content, Message, Origin, Turn};
 const LONGEST_ID: usize = 40;
 const LONGEST_NAME: usize = 64;
 
-/// The history as `reader` may be sent it. No message depends on a later one, so each request extends the last.
+/// The history in a form that `target` accepts. No message depends on a later one, so each request extends the last.
 pub(crate) fn for_model(messages: &[Message], target: &Origin) -> Vec<Message> {
     let mut messages = messages.to_vec();
     messages.retain(|message| !matches!(message, Message::Assistant(turn) if turn.is_empty()));

@@ -10,7 +10,7 @@ pub struct KnownProvider {
     pub id: &'static str,
     pub(crate) api: Api,
     pub base_url: &'static str,
-    /// The first that is set is used. A local server has none.
+    /// The first variable that is set holds the key. A local server has none.
     pub key_variables: &'static [&'static str],
     pub default_model: Option<&'static str>,
     /// Its id in the price table.

@@ -31,7 +31,7 @@ pub struct Turn {
     pub(crate) parts: Vec<Part>,
 }
 
-/// Who wrote a turn, and so alone can read its native fields.
+/// The model that wrote a turn. Only that model can read the turn's native fields.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Origin {
     pub api: Api,
@@ -54,7 +54,7 @@ pub(crate) enum Content {
     Text {
         text: String,
     },
-    /// All of it is native.
+    /// Reasoning, whose content is all in the part's native fields.
     Reasoning,
     Call(ToolCall),
 }
@@ -120,7 +120,7 @@ impl Turn {
         })
     }
 
-    /// Reasoning alone says nothing.
+    /// A turn that has only reasoning counts as empty.
     pub(crate) fn is_empty(&self) -> bool {
         self.calls().next().is_none() && self.text().trim().is_empty()
     }

@@ -1,4 +1,4 @@
-//! A model behind HTTP: attempts, and what follows each failure.
+//! A model behind HTTP, with its retries.
 
 use std::sync::mpsc;
 use std::time::Duration;

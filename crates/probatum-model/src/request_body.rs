@@ -1,4 +1,4 @@
-//! A request's body. Each extends the last, so what has been encoded once is kept.
+//! Encodes a request's body. Each request extends the last, so the messages that are already encoded are cached.
 
 use probatum_core::Api;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use crate::{Message, Request, history};
 #[derive(Default)]
 pub(crate) struct RequestBodyCache {
     settled: Vec<Message>,
-    /// Their items of the format's list, each followed by a comma.
+    /// The settled messages as items of the format's list, each followed by a comma.
     encoded: String,
 }
 

@@ -51,7 +51,6 @@ struct ScriptedModel {
     replies: Vec<Reply>,
 }
 
-/// The scripted provider, from the text of a script.
 pub fn scripted(source: &str) -> Result<Box<dyn Model>, SetupError> {
     load("bundled", source.as_bytes(), &ProviderSettings::default())
 }

@@ -1,4 +1,4 @@
-//! From settings and variables to a model, or to what is wrong with them.
+//! Builds a model from settings and environment variables, or says what is wrong with them.
 
 use std::time::Duration;
 
@@ -15,7 +15,6 @@ use crate::{
     scripted,
 };
 
-/// Looks up an environment variable.
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Checks all that can be known without the network, which it does not use.

@@ -33,9 +33,8 @@ const LONGEST_MESSAGE: usize = 600;
 
 pub(crate) struct Timing {
     pub first_token: Duration,
-    /// Between tokens. A keep-alive is not a token.
+    /// The longest wait between tokens. A keep-alive is not a token.
     pub idle: Duration,
-    /// Before the first retry.
     pub backoff: Duration,
 }
 

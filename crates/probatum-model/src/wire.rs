@@ -51,7 +51,6 @@ pub(crate) fn decoder(api: Api) -> Box<dyn Decoder> {
     }
 }
 
-/// Reads the data of one event.
 pub(crate) fn decode(
     decoder: &mut dyn Decoder,
     data: &str,

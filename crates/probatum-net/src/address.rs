@@ -1,4 +1,4 @@
-//! Keeps a request that someone else has aimed away from this machine and its networks.
+//! Keeps a request to an untrusted URL away from this machine and its private networks.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -34,7 +34,7 @@ pub enum Addresses {
 }
 
 impl Addresses {
-    /// One private address among a name's spoils them all, since any of them may be the one that is used.
+    /// Refuses a name if any of its addresses is private, since any of them may be the one that is used.
     pub(crate) fn admit(self, found: impl IntoIterator<Item = IpAddr>) -> Result<(), NetError> {
         let private =
             found.into_iter().find(|address| self == Self::Public && !is_public(*address));
@@ -73,7 +73,7 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
         | [0x2002, high, low, ..] => {
             is_public_v4(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)))
         }
-        // Protocols' own, such as Teredo, and those for documentation.
+        // Ranges reserved for protocols such as Teredo, and for documentation.
         [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),
     }

@@ -22,7 +22,7 @@ pub enum NetError {
 }
 
 impl NetError {
-    /// The outer errors of a chain say only which layer it went through.
+    /// Keeps only the root cause, since the outer errors say only which layers it went through.
     pub(crate) fn caused_by(error: &(dyn Error + 'static)) -> Self {
         let root = std::iter::successors(Some(error), |&error| error.source()).last();
         Self::Failed(root.unwrap_or(error).to_string())

@@ -50,7 +50,6 @@ pub struct RemoteTool {
     pub parameters: Value,
 }
 
-/// What a server has to say to a call.
 pub struct Reply {
     pub text: String,
     pub structured: Option<Value>,
@@ -60,7 +59,7 @@ pub struct Reply {
 /// Dropping it stops the server that it started.
 pub struct McpClient {
     endpoint: Endpoint,
-    /// For a call, and for connecting.
+    /// The time limit for a call, and for connecting.
     timeout: Duration,
     /// Calls take turns, so that none is lost to a crash that another has caused.
     connection: Mutex<Option<Connection>>,

@@ -17,20 +17,19 @@ const LONGEST_FAULT: usize = 2_000;
 
 pub struct AttemptActivity {
     pub(crate) executor: AttemptExecutor,
-    /// This worker is to leave.
     pub(crate) stop: Cancel,
 }
 
 #[activities]
 impl AttemptActivity {
-    /// A grade is never an error here, so Temporal tries again only where there is none.
+    /// A failing grade is a result and not an error, so Temporal retries only an attempt that has no grade.
     #[activity(name = "probatum-attempt")]
     pub async fn attempt(
         self: Arc<Self>,
         ctx: ActivityContext,
         slot_ref: SlotRef,
     ) -> Result<Completion, ActivityError> {
-        // Each heartbeat says how often the attempt would have been lost, were it the last.
+        // Each heartbeat carries the number of losses that a retry should see if this worker dies now.
         let losses: u32 = ctx.heartbeat_details().deserialize()?.unwrap_or(0);
         let (halt, activity) = (Cancel::default(), Arc::clone(&self));
         let _link = self.stop.forward_to(&halt);

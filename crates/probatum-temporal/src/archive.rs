@@ -1,4 +1,4 @@
-//! A file or a directory as one compressed tar file, which has the same bytes as long as it is the same.
+//! Packs a file or a directory as one compressed tar file. The same content always gives the same bytes.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -28,7 +28,7 @@ pub(crate) fn pack(
             archive.append_data(&mut header, name, File::open(entry.path())?)?;
             continue;
         }
-        // The time of anything else is that of the copy that is being packed.
+        // A directory's or a link's time is only when this copy was made, and would make the archive vary.
         header.set_mtime(0);
         if found.is_symlink() {
             // `append_link` would tidy a target that fits in the header.

@@ -1,4 +1,4 @@
-//! A worker's side of an order: it fetches what an attempt needs, makes it, and fills its slot.
+//! Executes attempts on a worker: fetches what one needs, runs it, and stores the result in its slot.
 
 use std::collections::BTreeMap;
 use std::io::{self, Cursor};
@@ -16,9 +16,9 @@ use crate::work_order::{FIXTURE, PackedFixture, WorkOrder};
 use crate::workflows::{Completion, SlotRef};
 use crate::{ClusterError, Happening, Result, Site, archive};
 
-/// An attempt that takes its worker down each time must not take them all.
+/// An attempt is given up after losing this many workers, so that one which crashes its worker cannot crash them all.
 const MOST_LOSSES: u32 = 3;
-/// Beyond these, an order that no attempt is using makes room for a new one.
+/// How many prepared orders are cached. Beyond that, an idle one is evicted for a new one.
 const ORDERS_KEPT: usize = 4;
 
 pub(crate) struct AttemptExecutor {
@@ -26,11 +26,11 @@ pub(crate) struct AttemptExecutor {
     pub site: Arc<dyn Site>,
     shared: SharedStore,
     temp_root: PathBuf,
-    /// The one that was used last is at the end.
+    /// The cache of prepared orders, with the most recently used last.
     cache: Mutex<Vec<(Digest, Arc<PreparedOrder>)>>,
 }
 
-/// An order, with its files on this machine.
+/// A work order, with its files on this machine.
 struct PreparedOrder {
     order: WorkOrder,
     results: StoredResults,
@@ -67,7 +67,7 @@ impl AttemptExecutor {
             todo.get(slot_ref.position).and_then(find).ok_or_else(|| {
                 ClusterError::Refused(format!("the order has no attempt {}", slot_ref.position))
             })?;
-        // Its worker may have been lost between filling the slot and saying so.
+        // An earlier worker may have been lost after it filled the slot and before it told Temporal.
         if retry.run(|| prepared.results.is_filled(slot))? {
             return Ok(Some(Completion::Done));
         }
@@ -101,7 +101,7 @@ impl AttemptExecutor {
         Ok(Some(Completion::Done))
     }
 
-    /// A grade stands, even if its run makes no proof or no story.
+    /// Uploads the run's proof and excerpt. The grade counts even if the run yields neither.
     fn entry(&self, attempt: Attempt, lab: &dyn Lab, retry: &StoreRetry) -> Result<SlotResult> {
         let proof = attempt.run_id.and_then(|run| {
             self.site.prove(run).inspect_err(|cause| self.site.tell(Happening::Trouble(cause))).ok()
@@ -174,7 +174,7 @@ impl PreparedOrder {
         Ok(Fixture { directory, tree: packed.tree, dirty: packed.dirty.clone() })
     }
 
-    /// A store that fails also exhausts a meter with a limit. `trouble` then tells the two apart.
+    /// A failing store also exhausts a meter that has a limit. `store_error` tells that from a reached limit.
     fn meter(
         self: Arc<Self>,
         retry: StoreRetry,

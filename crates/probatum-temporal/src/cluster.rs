@@ -31,7 +31,6 @@ impl Cluster {
     }
 }
 
-/// Resolves once `cancel` is raised.
 pub(crate) async fn raised(cancel: &Cancel) {
     let (wake, woken) = tokio::sync::oneshot::channel();
     let _subscription = cancel.subscribe(move || wake.send(()).unwrap_or(()));

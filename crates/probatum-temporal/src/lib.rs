@@ -1,7 +1,7 @@
 //! Evaluations across machines. Temporal hands out the attempts, and an object store holds all else.
 //!
-//! The store is the record: an attempt counts when its slot there is filled, which can happen once. Temporal's
-//! history holds only the hash of an order and positions in it.
+//! The store is the record: an attempt counts when its slot there is filled, which can happen once. Temporal's history
+//! holds only the hash of a work order and positions in it.
 
 mod activity;
 mod archive;

@@ -1,4 +1,4 @@
-//! What the store records of one evaluation: the attempts that count, and the bills.
+//! What the shared store records of one evaluation: the attempts that count, and the costs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, thread};
@@ -23,7 +23,7 @@ impl fmt::Display for EvaluationId {
     }
 }
 
-/// Says which evaluation of one identity is unfinished, so that the same command finds it from any machine.
+/// Points to the unfinished evaluation with a given identity, so that the same command resumes it from any machine.
 pub(crate) struct ResumePointer<'a> {
     shared: &'a SharedStore,
     name: String,
@@ -38,7 +38,7 @@ impl<'a> ResumePointer<'a> {
         Ok(self.shared.read(&self.name)?.map(EvaluationId))
     }
 
-    /// Of two submitters at once, both get the same.
+    /// Two submitters that call this at once get the same id.
     pub(crate) fn find_or_begin(&self) -> Result<EvaluationId> {
         let new = random_name()?;
         self.shared.put_if_absent(&self.name, &new)?;
@@ -54,11 +54,10 @@ impl<'a> ResumePointer<'a> {
     }
 }
 
-/// What fills a slot.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SlotResult {
     pub attempt: Attempt,
-    /// For one that did not pass.
+    /// The hash of the run's excerpt, for an attempt that did not pass.
     pub story: Option<Digest>,
 }
 
@@ -66,11 +65,11 @@ pub(crate) struct StoredResults {
     shared: SharedStore,
     attempts: String,
     bills: String,
-    /// The name under which this process bills, and all that it has billed.
+    /// This process's payer name, and its total cost so far.
     own: (String, Mutex<Bill>),
-    /// The name of the entry that states that.
+    /// The name of the store's entry that publishes that total.
     published: Mutex<Option<String>>,
-    /// By payer. A listing can miss an entry that is being replaced, so the highest that was seen is kept.
+    /// Each payer's total. A listing can miss an entry that is being replaced, so the highest total seen is kept.
     seen: Mutex<BTreeMap<String, Bill>>,
 }
 
@@ -135,10 +134,10 @@ impl StoredResults {
         *self.own.1.lock() += bill;
     }
 
-    /// Each payer has one entry, whose name states all that it owes. One listing then gives the sum of all.
+    /// Publishes this process's total as the name of its one entry, so that one listing gives the sum of all payers.
     pub(crate) fn publish_cost(&self) -> Result {
         let (payer, sum) = &self.own;
-        // Whoever waits here finds its bill stated by the one before, or states those of all who wait.
+        // A thread that waits here finds its cost published already, or publishes for all the waiting threads.
         let mut published = self.published.lock();
         let sum @ Bill { usd, tokens } = *sum.lock();
         let name = format!("{}/{payer}_{usd}_{tokens}", self.bills);

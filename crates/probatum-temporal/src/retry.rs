@@ -1,4 +1,4 @@
-//! Waits for a store that has failed, so that a passing outage costs no attempt and no grade.
+//! Retries calls to the shared store, so that a short outage costs no attempt and no grade.
 
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ pub(crate) struct StoreRetry {
 }
 
 impl StoreRetry {
-    /// `call` must do no harm when it is made twice.
+    /// Repeats `call` while the store fails, so `call` must be idempotent.
     pub(crate) fn run<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
         let (wake, halted) = mpsc::channel();
         let _subscription = self.halt.subscribe(move || wake.send(()).unwrap_or(()));

@@ -1,4 +1,5 @@
-//! The object store: content by hash, and a few small entries by name. Every call blocks.
+//! The object store that the submitter and the workers share: content by hash, and a few small entries by name. Every
+//! call blocks.
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -27,7 +28,7 @@ use url::Url;
 use crate::error::root_cause;
 use crate::{ClusterError, Result};
 
-/// An entry that says how the others are laid out.
+/// The name and the content of the entry that gives the version of the store's layout.
 const LAYOUT_MARKER: (&str, &str) = ("probatum-store", "1");
 const RETRIES: usize = 6;
 /// The answer to an upload must also come within this, so parts are as small as S3 allows, and sent one by one.
@@ -73,7 +74,7 @@ impl StoreUrl {
 
     fn open(&self, env: &HashMap<String, String>) -> Result<Arc<dyn ObjectStore>, Box<dyn Error>> {
         if let Some(directory) = self.directory() {
-            // Not its parents: one that is missing is most likely a share that is not mounted.
+            // The parents are not created: a missing one is most likely a share that is not mounted.
             fs::create_dir(&directory)
                 .or_else(|error| directory.is_dir().then_some(()).ok_or(error))?;
             return Ok(Arc::new(LocalFileSystem::new_with_prefix(directory)?.with_fsync(true)));
@@ -173,7 +174,7 @@ impl SharedStore {
         self.wait(self.objects.list(Some(&folder.into())).map_ok(name).try_collect())
     }
 
-    /// It writes over what is there, which mends an object that was altered.
+    /// Stores `content` under its hash. Overwriting repairs an object that was altered.
     pub(crate) fn put(&self, mut content: impl Read + Seek) -> Result<Digest> {
         let digest = digest_of(&mut content)?;
         let mut upload =
@@ -198,7 +199,7 @@ impl SharedStore {
         Ok(serde_json::from_slice(&bytes)?)
     }
 
-    /// A nameless file in `scratch`.
+    /// Downloads an object into an unnamed file in `scratch`.
     pub(crate) fn get_file(
         &self,
         digest: Digest,

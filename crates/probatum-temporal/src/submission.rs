@@ -1,4 +1,5 @@
-//! The submitter's side: it gives an order or finds one under way, waits, and makes the report from the store.
+//! The submitter's side: it submits a work order or attaches to a running one, waits, and makes the report from the
+//! store.
 
 use std::collections::{BTreeMap, HashMap};
 use std::error::Error;
@@ -26,7 +27,8 @@ use crate::workflows::{Completion, Evaluation, Handle, SlotRange};
 use crate::{Brief, Cluster, ClusterError, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// A look lists every filled slot, so in a large evaluation the pause grows to this many times what that takes.
+/// Each poll lists every filled slot, so in a large evaluation the pause grows to this many times the listing's
+/// duration.
 const POLL_PAUSE_FACTOR: u32 = 20;
 
 pub enum News<'a> {
@@ -58,7 +60,7 @@ impl Cluster {
         self.temporal.client.get_workflow_handle(workflow_name(id))
     }
 
-    /// Unlike a cancellation, this needs no worker to take effect.
+    /// Terminates the workflow, which unlike a cancellation needs no worker to take effect.
     fn terminate(&self, id: &EvaluationId, reason: &str) -> Result {
         let options = WorkflowTerminateOptions::builder().reason(reason.to_owned()).build();
         match self.runtime.block_on(self.workflow(id).terminate(options)) {
@@ -135,7 +137,7 @@ impl<'a> Submission<'a> {
         }
     }
 
-    /// It is kept with the workflow, since a later submitter cannot change it.
+    /// The cost limit in words. It is stored with the workflow, since a later submitter cannot change it.
     fn cost_limit(&self) -> String {
         let limit = self.plan.max_cost_usd.map(|usd| format!("--max-cost {usd}"));
         limit.unwrap_or_else(|| "no --max-cost".to_owned())
@@ -158,7 +160,7 @@ impl<'a> Submission<'a> {
         }
     }
 
-    /// Whether there was anything left to do.
+    /// Starts the workflow. Returns false if no attempt was left to run.
     fn start(&self, cancel: &Cancel) -> Result<bool> {
         let Cluster { temporal, shared, runtime } = self.cluster;
         let filled = self.results.filled()?;
@@ -221,7 +223,7 @@ impl<'a> Submission<'a> {
                     tell(News::NoWorkers);
                 }
             }
-            // The workers say whether the store is lost. This is only for the progress bar.
+            // This is only for the progress bar, so an error is ignored. The workers report a lost store.
             let began = Instant::now();
             self.results.filled().iter().for_each(|filled| tell(News::Made(filled.len())));
             pause = POLL_INTERVAL.max(began.elapsed() * POLL_PAUSE_FACTOR);
@@ -248,7 +250,8 @@ impl<'a> Submission<'a> {
         Ok(shared.url_of(shared.put_json(report)?))
     }
 
-    /// The same command then starts anew, unless a cost limit has stopped this evaluation.
+    /// Marks the evaluation as finished, so that the same command starts anew. One that a cost limit stopped can still
+    /// resume.
     pub fn close(self, report: &Report) -> Result {
         if report.not_made == 0 { self.pointer.forget(&self.id) } else { Ok(()) }
     }

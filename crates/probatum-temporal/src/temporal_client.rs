@@ -1,4 +1,4 @@
-//! The connection to Temporal, and who else is on it.
+//! The connection to Temporal, and the discovery of the workers on it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::error::Error;
@@ -18,9 +18,10 @@ use tokio::time::{sleep, timeout};
 use crate::error::root_cause;
 use crate::{ClusterError, Result};
 
-/// Each version has its own, so that no worker is handed an order that it would read otherwise.
+/// The task queue. Each version has its own, so that no worker gets a work order that it would misread.
 pub(crate) const QUEUE: &str = concat!("probatum-eval-", env!("CARGO_PKG_VERSION"));
-/// It never has a task. Workers of all versions poll it, each under the name of its own queue, to be seen.
+/// A queue without tasks. Workers of all versions poll it under their own queue's name, so that a submitter can list
+/// them.
 const PRESENCE_QUEUE: &str = "probatum-eval";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const LONGEST_POLL: Duration = Duration::from_secs(70);
@@ -65,7 +66,7 @@ impl TemporalClient {
         failure(&self.address, error)
     }
 
-    /// Never returns.
+    /// Polls the presence queue, and never returns.
     pub(crate) async fn announce_presence(&self) {
         loop {
             let poll = PollActivityTaskQueueRequest {

@@ -23,22 +23,21 @@ pub(crate) const FIXTURE: &str = "fixture";
 pub(crate) struct WorkOrder {
     pub evaluation: EvaluationId,
     pub brief: Brief,
-    /// The archives of the brief's scripts and skills.
+    /// The hashes of the attachments: archives of the scripts and skills that the evaluation uses.
     pub parcels: Vec<Digest>,
     /// One for each scenario.
     pub fixtures: Vec<PackedFixture>,
     pub max_cost_usd: Option<f64>,
-    /// The slots that were empty when it was given. An activity names one by its position.
+    /// The slots that were empty when the order was submitted. An activity names one by its position.
     pub todo: Vec<Slot>,
 }
 
-/// Who is to do what.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Brief {
     pub config: Config,
     pub agent_command: Option<Vec<String>>,
     pub scenarios: Vec<Scenario>,
-    /// The models are scripts, which must travel too.
+    /// The models are script files, which must be sent to the workers too.
     pub is_scripted: bool,
     /// The submitter's files with the answers, which a worker on its machine or its mount could read.
     pub hidden: Vec<PathBuf>,
@@ -73,7 +72,7 @@ impl Brief {
         Ok(known.into_iter().map(|(path, digest)| (digest, path)).collect())
     }
 
-    /// The reverse, on a worker that has unpacked each parcel under its hash in `parcels`.
+    /// Reverses [`Self::make_portable`], on a worker that has unpacked each attachment under its hash in `attachments`.
     pub(crate) fn resolve_paths(&mut self, attachments: &Path) -> Result {
         self.config.files.clear();
         self.config.worktree = None;

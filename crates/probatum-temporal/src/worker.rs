@@ -22,9 +22,10 @@ use crate::{Brief, Cluster, Result};
 const STICKY_QUEUE_TIMEOUT: Duration = Duration::from_secs(2);
 const WORKFLOW_TASKS: usize = 20;
 
-/// The machine that a worker is on. Its errors are in words for a person.
+/// What a worker needs from its machine. Errors are messages for the user.
 pub trait Site: Send + Sync {
-    /// Refuses what this machine must not do, or lacks a key for. `directory` holds the brief's files.
+    /// Builds the attempt runner, or refuses what this machine must not do or lacks a key for. `directory` holds the
+    /// attachments.
     fn lab(&self, brief: &Brief, directory: &Path) -> Result<Box<dyn Lab + Send>, String>;
 
     /// The run's signed proof.
@@ -41,7 +42,7 @@ pub enum Happening<'a> {
         queue: &'a str,
     },
     Made(&'a Scenario, &'a Attempt),
-    /// By the cost limit, by the end of its evaluation, or because this worker is leaving.
+    /// An attempt was stopped by the cost limit, the end of its evaluation or this worker's shutdown.
     CutShort(&'a Scenario),
     Trouble(&'a str),
 }
@@ -55,7 +56,7 @@ impl Cluster {
         temp_root: PathBuf,
         stop: &Cancel,
     ) -> Result {
-        // Making one shows that it can be done, and removes what a killed worker has left.
+        // Creating a scratch directory shows that `temp_root` is usable, and removes what a killed worker has left.
         Scratch::new(&temp_root)?;
         let name = own_name();
         site.tell(Happening::Ready { name: &name, queue: QUEUE });

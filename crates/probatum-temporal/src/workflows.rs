@@ -17,16 +17,16 @@ use temporalio_sdk::{ActivityOptions, ChildWorkflowOptions, WorkflowContext, Wor
 use crate::activity::AttemptActivity;
 
 const SMALLEST_BATCH: usize = 50;
-/// About as many attempts are on offer at a time, so more jobs than this would idle.
+/// About this many attempts are scheduled at a time, so more jobs than this would idle.
 const MOST_SCHEDULED: usize = 4_000;
 /// A worker that has not been heard from for this long is lost.
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Temporal needs one. What ends an attempt is its own run's limit.
+/// Temporal requires a timeout. In practice an attempt ends by its own run's limit.
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(30 * 24 * 3600);
-/// For any cause, workers that are restarted in good order among them.
+/// Counts tries for any cause, including a worker's orderly restart.
 const MOST_TRIES: u32 = 20;
 
-/// Positions in the list of slots of the order with this hash.
+/// A range of positions in the slots of the work order with this hash.
 #[derive(Serialize, Deserialize)]
 pub struct SlotRange {
     pub order: Digest,

@@ -99,7 +99,6 @@ impl Answer {
         Self { bytes: Some(bytes.into()), ..Self::empty() }
     }
 
-    /// An event stream of these events.
     pub fn events(events: impl IntoIterator<Item = Value>) -> Self {
         Self::raw(crate::events::frame(events))
     }
@@ -154,7 +153,6 @@ impl Answer {
         self.stopping(Stop::TokenLimit)
     }
 
-    /// The turn is stopped by a content filter.
     pub fn filtered(self) -> Self {
         self.stopping(Stop::Filtered)
     }

@@ -55,7 +55,6 @@ impl Received {
         self.entries().filter_map(result).collect()
     }
 
-    /// The names of the tools on offer.
     pub fn tool_names(&self) -> Vec<String> {
         let tools = &self.body["tools"];
         let (tools, name) = match self.api {

@@ -1,4 +1,4 @@
-//! `probatum serve` in a directory of its own, and the least of a stateless client.
+//! `probatum serve` in a directory of its own, and a minimal stateless client.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};

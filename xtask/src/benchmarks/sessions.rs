@@ -12,7 +12,7 @@ use crate::Result;
 const SESSIONS: usize = 32;
 /// Fewer than the sessions, so that these have to take turns.
 const PROJECTS: usize = 8;
-/// Memory is sampled after each.
+/// Memory is sampled after each round.
 const ROUNDS: usize = 10;
 const CALLS_IN_A_ROUND: usize = 32;
 /// Until then, caches and the allocator's arenas are filling.
@@ -115,7 +115,7 @@ impl Session {
         Ok(result)
     }
 
-    /// Holds the record against what the host did, and returns how many events it has.
+    /// Compares the record with what the host did, and returns how many events it has.
     fn audit(&mut self, server: &Server, probatum: &Probatum) -> Result<usize> {
         self.call(server, "finish", json!({ "summary": "Counted." }))?;
         let shown = probatum.command(&["show", &self.id, "--json"]).output()?.stdout;

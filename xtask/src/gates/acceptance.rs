@@ -1,4 +1,4 @@
-//! Holds each claim in `xtask/acceptance.toml` to the tests and the evidence that it is bound to.
+//! Checks each claim in `xtask/acceptance.toml` against the tests and the evidence that it is bound to.
 
 use std::collections::BTreeMap;
 use std::env::consts::OS;
@@ -16,7 +16,7 @@ const ROWS: u32 = 20;
 /// The rows up to here apply to every one of [`PATHS`].
 const LAST_BEHAVIOUR: u32 = 17;
 const PATHS: [&str; 4] = ["chat", "headless", "python", "typescript"];
-/// What some row must ask for.
+/// The kinds of evidence, each of which some row must require.
 const EVIDENCE: [&str; 8] = [
     "package",
     "terminal-linux",
@@ -57,7 +57,7 @@ pub(crate) fn run(for_release: bool) -> Result {
         terminal::record().err().map(|error| format!("the terminal record: {error}")),
     );
     let titles = rows.values().flat_map(|row| row.tests.values().flatten());
-    // That crate's harness takes only one title.
+    // `probatum-exec` is left out, since its test harness takes only one title.
     let mut suite = cargo_on_everything("test", &["--exclude=probatum-exec", "--test=it"]);
     suite.args(["--no-fail-fast", "--", "--exact", "--color=never"]);
     eprintln!("running the tests that the claims are bound to");
@@ -126,7 +126,7 @@ fn is_made_elsewhere(evidence: &str) -> bool {
         || evidence.strip_prefix("terminal-").is_some_and(|system| system != OS)
 }
 
-/// A row, an entry path or a kind of evidence cannot be dropped from the table unnoticed.
+/// Parses the table, and fails if a row, an entry path or a kind of evidence has been dropped.
 fn parse(table: &str) -> Result<BTreeMap<String, Row>> {
     let rows: BTreeMap<String, Row> = toml::from_str(table)?;
     for number in 1..=ROWS {
@@ -156,7 +156,7 @@ fn parse(table: &str) -> Result<BTreeMap<String, Row>> {
     Ok(rows)
 }
 
-/// By title. What a failed test has printed comes after the list, and is not read.
+/// Each test's status, by title. A failed test's output comes after the list, and is not read.
 fn results(output: &str) -> BTreeMap<&str, Status> {
     let (mut results, mut is_listing) = (BTreeMap::new(), false);
     for line in output.lines() {

@@ -1,4 +1,4 @@
-//! All that can be held against the files without the tests. Every step runs, whatever the others find.
+//! Every check of the files other than the tests. Every step runs, whatever the others find.
 
 use std::fs;
 
@@ -57,7 +57,7 @@ fn scripts() -> Result {
         .try_for_each(|script| program("node", &["--check", script]).run())
 }
 
-/// The recipes in the docs are held to the same as the project's own.
+/// The recipes in the docs get the same checks as the project's own.
 fn workflows() -> Result {
     let (scratch, mut workflows) = (tempfile::tempdir()?, files(&[".github/workflows"])?);
     for (index, recipe) in examples::blocks("docs/ci.md", &["yaml"])?.iter().enumerate() {

@@ -26,7 +26,7 @@ fn file(name: &str) -> PathBuf {
     repository::target().join(format!("evidence/{name}.json"))
 }
 
-/// Comes first in a gate, so that a failure leaves no earlier pass standing.
+/// Call this first in a gate, so that a failure leaves no earlier pass on record.
 pub(super) fn withdraw(name: &str) -> Result {
     fs::create_dir_all(file(name).with_file_name(""))?;
     if file(name).exists() {

@@ -1,4 +1,4 @@
-//! Holds a chat with a simulated model on a real pseudoterminal, and keeps what was shown as an asciicast.
+//! Runs a chat with a simulated model on a real pseudoterminal, and keeps what was shown as an asciicast.
 
 use std::env::consts::{ARCH, OS};
 use std::fs;

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::Result;
 
-/// What only Rust cares about. A default is the worker's business.
+/// Schema keywords that only Rust needs. The worker applies the defaults.
 const DROPPED: [&str; 6] = ["format", "minimum", "maximum", "default", "minItems", "maxItems"];
 
 pub(super) fn simplify(definitions: &Value) -> Result<Value> {

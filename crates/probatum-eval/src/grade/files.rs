@@ -11,7 +11,7 @@ use super::{Faults, GradingContext, Ungraded};
 use crate::Printed;
 use crate::fixture::PathState;
 
-/// The changes at a glob, or in a folder at it.
+/// The changed paths that match `glob`, or lie in a folder that does.
 fn under<'a>(glob: &str, changes: &'a [Change]) -> Result<Vec<&'a Path>, Ungraded> {
     let glob = GlobBuilder::new(glob).literal_separator(true).build()?.compile_matcher();
     let paths = changes.iter().map(|change| change.path.as_path());
@@ -51,7 +51,7 @@ impl GradingContext<'_> {
             if found == PathState::Other {
                 return Err(format!("{name} is no file; use `forbiddenPaths` for a folder").into());
             }
-            // Through a link, its target must be as it was too.
+            // If the path is a link, its target must be unchanged too.
             let is_unchanged = self.is_as_before(&rubric.path)?
                 && self.is_as_before(place.path()).unwrap_or(false);
             let [expected, saw] =
@@ -120,7 +120,7 @@ impl GradingContext<'_> {
         Ok(())
     }
 
-    /// Without the context, which the attempt did not write.
+    /// The diff without its context lines, which the attempt did not write.
     fn changed_lines(&self, changes: &[Change]) -> Result<Printed, Ungraded> {
         let mut diff = Printed::whole(String::new());
         for change in changes {

@@ -8,7 +8,7 @@ use super::{Faults, GradingContext, Ungraded};
 use crate::ledger_summary::Call;
 use crate::words::word;
 
-/// A tool also stands for its other form.
+/// Whether `tool` is the named tool, or another form of it.
 fn stands_for(named: &str, tool: &str) -> bool {
     named == tool || matches!((named, tool), ("edit", "edit_project_files") | ("bash", "exec"))
 }

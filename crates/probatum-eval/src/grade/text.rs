@@ -1,4 +1,4 @@
-//! Holds a text to `equals`, `contains` and `notContains`.
+//! Checks a text against `equals`, `contains` and `notContains`.
 
 use probatum_core::scenario::TextRule;
 
@@ -9,7 +9,7 @@ use crate::Printed;
 const CONTEXT_BYTES: usize = 200;
 
 impl Faults {
-    /// A file of scenarios cannot say which line ends it means, so they do not count.
+    /// Ignores the style of line ends, since a scenario file cannot say which it means.
     pub(super) fn text(
         &mut self,
         rule: &TextRule,
@@ -46,7 +46,7 @@ impl Faults {
         Ok(())
     }
 
-    /// Space around an answer is an accident of the model's.
+    /// Ignores whitespace around the answer, which models add at random.
     pub(super) fn answer(&mut self, rule: &TextRule, answer: &Printed) -> Result<(), Ungraded> {
         let rule = TextRule {
             equals: rule.equals.as_ref().map(|wanted| wanted.trim().to_owned()),

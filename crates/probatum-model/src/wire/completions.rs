@@ -102,7 +102,7 @@ fn assistant(turn: &Turn, provider: &str) -> Value {
 
 #[derive(Default)]
 pub(super) struct StreamDecoder {
-    /// By the name of the field that it came in, and goes back in.
+    /// Reasoning text, keyed by the field that it arrived in and must be sent back in.
     reasoning: Map<String, Value>,
     reasoning_details: Vec<Map<String, Value>>,
     text: String,

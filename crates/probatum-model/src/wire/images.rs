@@ -15,7 +15,7 @@ pub(super) fn data_url(image: &Image) -> String {
     format!("data:{};base64,{}", image.media_type, base64(image))
 }
 
-/// For a reader whose results hold only text: the images of a turn's results follow them, in one user message.
+/// For a model whose tool results hold only text: moves a turn's result images into one user message after the results.
 pub(super) fn after_results(messages: &[Message]) -> Vec<Message> {
     let mut moved = Vec::new();
     for batch in batches(messages) {

@@ -10,7 +10,7 @@ const LARGEST_REPLY: usize = 4 << 20;
 const MOST_PARTS: usize = 4096;
 
 pub(super) enum Stop {
-    /// Whether there are calls to run is for the content to say.
+    /// The turn ended normally, with or without tool calls.
     Finished,
     TokenLimit,
     Filtered(String),

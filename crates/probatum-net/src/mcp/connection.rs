@@ -33,7 +33,7 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    /// `initialize` comes first, since some servers that need it do not survive any other opening.
+    /// Tries the `initialize` handshake first, since some servers that need it crash on any other opening.
     pub(super) fn open(
         endpoint: &Endpoint,
         timeout: Duration,
@@ -117,7 +117,7 @@ impl Connection {
                 ServiceError::TransportSend(sent) if is_too_large(&*sent.error) => {
                     NetError::TooLarge(LARGEST_MESSAGE)
                 }
-                // The transport does not say which of the two it was.
+                // The transport does not say whether the connection closed or a message was too large.
                 ServiceError::TransportClosed if self.process.is_none() => {
                     NetError::Failed(format!(
                         "the connection closed before the answer came, or {}",

@@ -93,7 +93,7 @@ pub(super) fn without_blocking(
     Ok((Receiver::from_owned_fd(output.into())?, Sender::from_owned_fd(input.into())?))
 }
 
-/// An unnamed pipe cannot be polled there, so the runtime's threads do the blocking.
+/// Windows cannot poll an unnamed pipe, so the runtime's threads do the blocking.
 #[cfg(windows)]
 pub(super) fn without_blocking(
     output: PipeReader,
