@@ -10,7 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use probatum_core::{Backend, Enforcement, Protection, Secrets};
+use probatum_core::{Backend, Enforcement, Protection};
 use regex::Regex;
 use tempfile::TempDir;
 
@@ -40,18 +40,8 @@ impl Bed {
             hidden: ["state", "home/.ssh", "project/app/.env"].map(|it| root.join(it)).into(),
             ..Confinement::new(root.join("project"), root.join("temp"))
         };
-        let spec = JobSpec {
-            argv: vec!["true".into()],
-            cwd: root.join("project"),
-            env: Vec::new(),
-            timeout: Duration::MAX,
-            interactive: false,
-            input: None,
-            pipes: None,
-            network: false,
-            confinement,
-            secrets: Secrets::default(),
-        };
+        let spec =
+            JobSpec::new(vec!["true".into()], root.join("project"), Duration::MAX, confinement);
         Self { _directory: directory, root, spec }
     }
 

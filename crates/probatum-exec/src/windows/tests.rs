@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use probatum_core::{Backend, Enforcement, Mode, Network, Permissions, Secrets};
+use probatum_core::{Backend, Enforcement, Mode, Network, Permissions};
 use tempfile::TempDir;
 
 use crate::{Admission, Confinement, Host, JobSpec, Sandbox, StartError};
@@ -74,18 +74,9 @@ impl Machine {
     /// Returns the program that a supervisor was given.
     fn run(&self, sandbox: &Sandbox, argv: &[&str]) -> Result<PathBuf, StartError> {
         let (project, dir) = (self.drive.path(), self.drive.path().join("job"));
-        let spec = JobSpec {
-            argv: argv.iter().map(|word| (*word).to_owned()).collect(),
-            cwd: project.to_owned(),
-            env: Vec::new(),
-            timeout: Duration::from_secs(1),
-            interactive: false,
-            input: None,
-            pipes: None,
-            network: false,
-            confinement: Confinement::new(project, project),
-            secrets: Secrets::default(),
-        };
+        let argv = argv.iter().map(|word| (*word).to_owned()).collect();
+        let confinement = Confinement::new(project, project);
+        let spec = JobSpec::new(argv, project.to_owned(), Duration::from_secs(1), confinement);
         let job = sandbox.start(&dir, &spec);
         let mut started = std::mem::take(&mut *self.started.lock());
         assert_eq!((started.len(), fs::remove_dir(dir).is_ok()), (job.is_ok().into(), job.is_ok()));
