@@ -24,7 +24,7 @@ const LONGEST_ERROR_LINE: usize = 300;
 pub enum Status {
     Pass,
     Fail,
-    /// It crashed, could not be graded, or was never made. It counts against the rate like a failure.
+    /// The attempt crashed, could not be graded or never ran. It counts against the pass rate like a failure.
     #[default]
     Error,
 }
@@ -40,9 +40,9 @@ pub struct Attempt {
     pub reason: Option<Reason>,
     pub verdict: Option<Verdict>,
     pub said_done: bool,
-    /// It said so, and the checks, the guard or a grader of the files said no.
+    /// The agent said that it was done, but the checks, the guard or a file grader disagreed.
     pub false_success: bool,
-    /// These four are absent where they are unknown.
+    /// Turns, tool failures, tokens and cost are each absent if unknown.
     pub turns: Option<u32>,
     pub tool_failures: Option<u32>,
     pub tokens: Option<u64>,
@@ -50,7 +50,7 @@ pub struct Attempt {
     pub security_findings: usize,
     pub duration_ms: u64,
     pub graders: Vec<Grade>,
-    /// The `eval-worker` that made it, in whose history its run is.
+    /// The `eval-worker` that ran the attempt and has its run in its history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<String>,
     /// The hash under which that worker has put the run's proof in the store.

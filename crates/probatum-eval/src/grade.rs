@@ -24,7 +24,7 @@ pub enum Mark {
     Pass,
     Fail,
     Error,
-    /// It needs steps that were not observed.
+    /// The grader needs the agent's steps, which were not observed.
     Unsupported,
 }
 

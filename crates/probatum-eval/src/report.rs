@@ -41,7 +41,7 @@ pub struct Report {
     pub finished: Timestamp,
     pub min_pass_rate: f64,
     pub gate_passed: bool,
-    /// For the cost limit. They are among the errors.
+    /// Attempts that the cost limit kept from running. They count among the errors.
     pub not_made: usize,
     #[serde(flatten)]
     pub figures: Figures,
@@ -63,7 +63,7 @@ pub struct Figures {
     pub failed: usize,
     pub errors: usize,
     pub pass_rate: f64,
-    /// Wilson's, at 95%.
+    /// Wilson's 95% confidence interval for the pass rate.
     pub interval: [f64; 2],
     /// By k, as the mean over the scenarios.
     pub pass_at_k: BTreeMap<String, f64>,
@@ -72,7 +72,8 @@ pub struct Figures {
     pub false_successes: usize,
     /// Among the attempts that said done.
     pub false_success_rate: Option<f64>,
-    /// These four are sums over the attempts that left a run, and absent if it is unknown for one.
+    /// Turns, tool failures, tokens and cost are sums over the attempts that left a run. Each is absent if it is
+    /// unknown for any of them.
     pub turns: Option<u64>,
     pub tool_failures: Option<u64>,
     pub tokens: Option<u64>,
