@@ -2,11 +2,12 @@
 //! the provider's prompt cache.
 
 use probatum_core::{Compaction, Event, ToolSpec};
-use probatum_gate::{Run, RunError};
+use probatum_gate::RunError;
+use probatum_run::Run;
 use serde_json::json;
 
 use crate::conversation::Conversation;
-use crate::history::{BYTES_PER_TOKEN, Label, Source, tokens_in, tokens_of_text};
+use crate::history::{BYTES_PER_TOKEN, MessageSize, MessageSource, tokens_in, tokens_of_text};
 use crate::summary;
 
 /// Shares of the window, in percent: when to act, what to aim for, and how much of the newest turns to leave whole.
@@ -22,8 +23,8 @@ pub(crate) struct Compactor {
 }
 
 /// The history's size in the provider's tokens, as near as can be told.
-struct Gauge<'a> {
-    labels: &'a [Label],
+struct HistorySize<'a> {
+    labels: &'a [MessageSize],
     /// The system prompt and the tools.
     fixed: u64,
     /// By how much the provider counts more than we estimate.
@@ -31,7 +32,7 @@ struct Gauge<'a> {
 }
 
 /// One way to shorten the history.
-struct Cut {
+struct CompactionPlan {
     elided: usize,
     dropped: usize,
     clipped_to: Option<usize>,
@@ -50,8 +51,8 @@ impl Compactor {
         conversation: &Conversation,
         after_overflow: bool,
     ) -> Result<(), RunError> {
-        let gauge = self.gauge(conversation);
-        let tokens_before = gauge.with(conversation.history.tokens());
+        let size = self.size(conversation);
+        let tokens_before = size.with(conversation.history.tokens());
         // The provider's refusal outweighs the configured window.
         let refused = if after_overflow { Some(tokens_before) } else { conversation.overflowed_at };
         let window = refused.map_or(self.window, |refused| refused.min(self.window));
@@ -60,8 +61,8 @@ impl Compactor {
             return Ok(());
         }
 
-        let cut = gauge.choose(share, |dropped| summary::write(run, conversation, dropped))?;
-        let tokens_after = gauge.after(&cut);
+        let cut = size.choose(share, |dropped| summary::write(run, conversation, dropped))?;
+        let tokens_after = size.after(&cut);
         let is_enough =
             if after_overflow { tokens_after < tokens_before } else { tokens_after <= share(FULL) };
         if !is_enough {
@@ -69,7 +70,7 @@ impl Compactor {
             let reason = format!(
                 "the prompt, the tools and what must be kept take about {tokens_after} tokens, and the window holds {window}"
             );
-            return run.record(Event::ContextCompactionFailed {
+            return run.ledger().record(Event::ContextCompactionFailed {
                 tokens: tokens_before,
                 reason: run.secrets().sanitise(&reason),
             });
@@ -84,28 +85,28 @@ impl Compactor {
         run: &Run,
         conversation: &Conversation,
     ) -> Result<bool, RunError> {
-        let gauge = self.gauge(conversation);
-        let dropped = gauge.start_of_recent(0);
+        let size = self.size(conversation);
+        let dropped = size.start_of_recent(0);
         let summary = Some(summary::write(run, conversation, dropped)?);
-        let cut = Cut { elided: dropped, dropped, clipped_to: None, summary };
-        let (before, after) = (gauge.with(conversation.history.tokens()), gauge.after(&cut));
+        let cut = CompactionPlan { elided: dropped, dropped, clipped_to: None, summary };
+        let (before, after) = (size.with(conversation.history.tokens()), size.after(&cut));
         if after < before {
             cut.record(run, [before, after], false)?;
         }
         Ok(after < before)
     }
 
-    fn gauge<'a>(&self, conversation: &'a Conversation) -> Gauge<'a> {
+    fn size<'a>(&self, conversation: &'a Conversation) -> HistorySize<'a> {
         let fixed =
             self.tool_tokens + tokens_of_text(conversation.system.as_deref().unwrap_or_default());
         let scale = conversation
             .measured
             .map_or(1.0, |(estimated, counted)| counted as f64 / (fixed + estimated) as f64);
-        Gauge { labels: conversation.history.labels(), fixed, scale: scale.max(1.0) }
+        HistorySize { labels: conversation.history.labels(), fixed, scale: scale.max(1.0) }
     }
 }
 
-impl Cut {
+impl CompactionPlan {
     fn record(
         self,
         run: &Run,
@@ -114,7 +115,7 @@ impl Cut {
     ) -> Result<(), RunError> {
         let Self { elided, dropped, clipped_to, summary } = self;
         let summary = summary.map(|summary| run.keep(&summary)).transpose()?;
-        run.record(Event::ContextCompacted(Compaction {
+        run.ledger().record(Event::ContextCompacted(Compaction {
             elided,
             dropped,
             summary,
@@ -126,12 +127,12 @@ impl Cut {
     }
 }
 
-impl Gauge<'_> {
+impl HistorySize<'_> {
     fn with(&self, history: u64) -> u64 {
         ((self.fixed + history) as f64 * self.scale) as u64
     }
 
-    fn after(&self, cut: &Cut) -> u64 {
+    fn after(&self, cut: &CompactionPlan) -> u64 {
         let kept: u64 = (self.labels.iter().enumerate())
             .map(|(position, label)| {
                 if position < cut.dropped {
@@ -151,21 +152,21 @@ impl Gauge<'_> {
         &self,
         share: impl Fn(u64) -> u64,
         summarise: impl Fn(usize) -> Result<String, RunError>,
-    ) -> Result<Cut, RunError> {
+    ) -> Result<CompactionPlan, RunError> {
         let (recent, all) = (self.start_of_recent(share(RECENT)), self.labels.len());
         // The model has yet to see the newest results, so they are cut short and never taken away.
         let results = self.labels[recent..]
             .iter()
-            .filter(|label| matches!(label.source, Source::Result(_)))
+            .filter(|label| matches!(label.source, MessageSource::Result(_)))
             .count();
         let clip = (share(RECENT) as f64 / self.scale) as usize * BYTES_PER_TOKEN / results.max(1);
         // Each is where dropping ends, the length of a result, and the share of the window that is good enough.
         let ladder =
             [(0, None, ROOMY), (recent, None, FULL), (recent, Some(clip), FULL), (all, None, FULL)];
-        let mut least = Cut { elided: 0, dropped: 0, clipped_to: None, summary: None };
+        let mut least = CompactionPlan { elided: 0, dropped: 0, clipped_to: None, summary: None };
         for (dropped, clipped_to, percent) in ladder {
             let summary = (dropped > 0).then(|| summarise(dropped)).transpose()?;
-            let cut = Cut { elided: recent, dropped, clipped_to, summary };
+            let cut = CompactionPlan { elided: recent, dropped, clipped_to, summary };
             if self.after(&cut) <= share(percent) {
                 return Ok(cut);
             }
@@ -182,7 +183,7 @@ impl Gauge<'_> {
             if start.is_some() && tokens as f64 * self.scale > budget as f64 {
                 break;
             }
-            if label.source == Source::Model {
+            if label.source == MessageSource::Model {
                 start = Some(position);
             }
         }

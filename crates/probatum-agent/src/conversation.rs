@@ -8,17 +8,18 @@ use probatum_core::{
     Body, CallId, Caller, Claim, Content, ErrorKind, Event, Finding, Image, Lane, Reason, Speaker,
     Standing, StoredImage,
 };
-use probatum_gate::{Run, RunError};
+use probatum_gate::RunError;
 use probatum_model::{Message, ToolCall, Turn};
+use probatum_run::Run;
 
-use crate::history::{History, Source};
+use crate::history::{History, MessageSource};
 
 const GO_ON: &str = "Your reply was cut off by the token limit. Go on, more briefly.";
 const REFUSED: &str =
     "The runtime did not accept that as done. Mend what this shows, or finish with status blocked.";
 
 /// What the loop has to do.
-pub(crate) enum Next {
+pub(crate) enum NextAction {
     /// Put this call of the model's on record.
     Request(ToolCall),
     /// Get the open calls of this caller their results.
@@ -38,7 +39,7 @@ pub(crate) enum Next {
 
 /// Where the task stands, once no call is open and nothing is left to say.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-enum Stage {
+enum TaskStage {
     #[default]
     Working,
     /// A new message is yet to be taken up.
@@ -49,19 +50,19 @@ enum Stage {
 }
 
 /// One of the user's messages, and the answer that ended the work on it.
-pub(crate) struct Task {
+pub(crate) struct UserTask {
     pub text: String,
     pub answer: Option<String>,
 }
 
 /// One of the user's messages that is yet to be sent.
 #[derive(PartialEq)]
-struct Letter {
+struct UserMessage {
     text: String,
     images: Vec<Image>,
 }
 
-impl Letter {
+impl UserMessage {
     fn load(text: Body, images: &[StoredImage], content: &dyn Content) -> io::Result<Self> {
         let images = images.iter().map(|image| image.load(content)).collect::<Result<_, _>>()?;
         Ok(Self { text: content.get_text(text)?, images })
@@ -76,7 +77,7 @@ pub(crate) struct Conversation {
     prompt_images: Vec<StoredImage>,
     pub system: Option<String>,
     pub history: History,
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<UserTask>,
     /// What the model last said when it finished.
     pub answer: String,
     /// The findings on lost jobs whose calls had their results already, since the last briefing.
@@ -87,13 +88,13 @@ pub(crate) struct Conversation {
     pub measured: Option<(u64, u64)>,
     /// The size at which the provider refused a request.
     pub overflowed_at: Option<u64>,
-    stage: Stage,
+    stage: TaskStage,
     repair: u32,
     unrequested: VecDeque<ToolCall>,
     /// `None` for a call that the runtime made.
     open: BTreeMap<CallId, Option<ToolCall>>,
     owed: Option<String>,
-    inbox: VecDeque<Letter>,
+    inbox: VecDeque<UserMessage>,
 }
 
 impl Conversation {
@@ -118,55 +119,60 @@ impl Conversation {
         })
     }
 
-    pub(crate) fn next(&self) -> Next {
+    pub(crate) fn next(&self) -> NextAction {
         if let Some(call) = self.unrequested.front() {
-            return Next::Request(call.clone());
+            return NextAction::Request(call.clone());
         }
         match (&self.owed, self.inbox.front(), self.stage) {
-            _ if self.open.values().any(Option::is_none) => Next::Work(Caller::Runtime),
-            _ if !self.open.is_empty() => Next::Work(Caller::Model),
-            (Some(text), ..) => Next::Say(Speaker::Runtime, text.clone()),
-            (_, Some(letter), _) => Next::Say(Speaker::User, letter.text.clone()),
+            _ if self.open.values().any(Option::is_none) => NextAction::Work(Caller::Runtime),
+            _ if !self.open.is_empty() => NextAction::Work(Caller::Model),
+            (Some(text), ..) => NextAction::Say(Speaker::Runtime, text.clone()),
+            (_, Some(unsent), _) => NextAction::Say(Speaker::User, unsent.text.clone()),
             // A lane is one step, whatever is said in it.
-            (.., Stage::Asked) if self.lane.is_some() => Next::Turn,
-            (.., Stage::Asked) => Next::Step { repair: 0 },
-            (.., Stage::Working) => Next::Turn,
-            (.., Stage::Answered) => Next::Finish(self.answer.clone()),
-            (.., Stage::Judged(Standing::Refused)) => Next::Step { repair: self.repair + 1 },
-            (.., Stage::Judged(Standing::InReview)) => Next::Review,
-            (.., Stage::Judged(Standing::Accepted)) => Next::Done,
-            (.., Stage::Judged(Standing::Blocked)) => Next::Blocked,
+            (.., TaskStage::Asked) if self.lane.is_some() => NextAction::Turn,
+            (.., TaskStage::Asked) => NextAction::Step { repair: 0 },
+            (.., TaskStage::Working) => NextAction::Turn,
+            (.., TaskStage::Answered) => NextAction::Finish(self.answer.clone()),
+            (.., TaskStage::Judged(Standing::Refused)) => {
+                NextAction::Step { repair: self.repair + 1 }
+            }
+            (.., TaskStage::Judged(Standing::InReview)) => NextAction::Review,
+            (.., TaskStage::Judged(Standing::Accepted)) => NextAction::Done,
+            (.., TaskStage::Judged(Standing::Blocked)) => NextAction::Blocked,
         }
     }
 
     fn apply(&mut self, event: Event, content: &dyn Content) -> io::Result<()> {
         match event {
             Event::RunStarted(charter) => {
-                self.inbox.push_back(Letter::load(charter.prompt, &charter.images, content)?)
+                self.inbox.push_back(UserMessage::load(charter.prompt, &charter.images, content)?)
             }
             Event::RunResumed { charter, message } => {
-                let message =
-                    message.map(|text| Letter::load(text, &charter.images, content)).transpose()?;
+                let message = message
+                    .map(|text| UserMessage::load(text, &charter.images, content))
+                    .transpose()?;
                 // A resume that paused again before its message was sent is likely to be typed again.
                 self.inbox.extend(message.filter(|message| self.inbox.back() != Some(message)));
                 (self.measured, self.overflowed_at) = (None, None);
                 self.stage = match self.stage {
                     // The files may have changed since the verdict.
-                    Stage::Judged(Standing::Accepted | Standing::InReview) => Stage::Answered,
-                    Stage::Judged(Standing::Blocked) => Stage::Working,
+                    TaskStage::Judged(Standing::Accepted | Standing::InReview) => {
+                        TaskStage::Answered
+                    }
+                    TaskStage::Judged(Standing::Blocked) => TaskStage::Working,
                     stage => stage,
                 };
             }
             Event::MessageQueued { text, images } => {
-                self.inbox.push_back(Letter::load(text, &images, content)?)
+                self.inbox.push_back(UserMessage::load(text, &images, content)?)
             }
             Event::SystemPrompt { text } => self.system = Some(content.get_text(text)?),
             Event::MessageSent { text, speaker } => self.said(speaker, content.get_text(text)?),
-            Event::StepStarted { assignment: Some(assignment), .. } => {
-                self.inbox.push_back(Letter::load(assignment.input, &self.prompt_images, content)?)
-            }
+            Event::StepStarted { assignment: Some(assignment), .. } => self
+                .inbox
+                .push_back(UserMessage::load(assignment.input, &self.prompt_images, content)?),
             Event::StepStarted { repair, .. } => {
-                (self.stage, self.repair) = (Stage::Working, repair)
+                (self.stage, self.repair) = (TaskStage::Working, repair)
             }
             Event::ModelReplied { turn, truncated, usage, .. } => {
                 self.measured = usage.map(|usage| (self.history.tokens(), usage.input_tokens));
@@ -194,8 +200,8 @@ impl Conversation {
             Event::EffectReconciled { call_id, finding } if !self.open.contains_key(&call_id) => {
                 self.findings.push((call_id, finding))
             }
-            Event::TestsReviewed { .. } if matches!(self.stage, Stage::Judged(_)) => {
-                self.stage = Stage::Answered
+            Event::TestsReviewed { .. } if matches!(self.stage, TaskStage::Judged(_)) => {
+                self.stage = TaskStage::Answered
             }
             Event::RestoreFinished => self.was_restored = true,
             Event::ImagesWithdrawn { .. } => self.history.withdraw_tool_images(),
@@ -219,32 +225,32 @@ impl Conversation {
         let mut images = Vec::new();
         match speaker {
             Speaker::User => {
-                if let Some(letter) = self.inbox.pop_front() {
-                    self.tasks.push(Task { text: letter.text, answer: None });
-                    images = letter.images;
+                if let Some(unsent) = self.inbox.pop_front() {
+                    self.tasks.push(UserTask { text: unsent.text, answer: None });
+                    images = unsent.images;
                 }
-                (self.stage, self.answer) = (Stage::Asked, String::new());
+                (self.stage, self.answer) = (TaskStage::Asked, String::new());
             }
             Speaker::Runtime => self.owed = None,
             Speaker::Briefing => {
                 self.findings.clear();
-                if std::mem::take(&mut self.was_restored) && self.stage != Stage::Asked {
-                    self.stage = Stage::Working;
+                if std::mem::take(&mut self.was_restored) && self.stage != TaskStage::Asked {
+                    self.stage = TaskStage::Working;
                 }
             }
         }
-        self.history.push(Source::Said(speaker), Message::User { text, images });
+        self.history.push(MessageSource::Said(speaker), Message::User { text, images });
     }
 
     fn replied(&mut self, turn: Turn, truncated: bool) {
-        self.stage = Stage::Working;
+        self.stage = TaskStage::Working;
         self.unrequested = turn.calls().cloned().collect();
         match (self.unrequested.is_empty(), truncated) {
             (false, _) => {}
             (true, true) => self.owed = Some(GO_ON.to_owned()),
-            (true, false) => (self.stage, self.answer) = (Stage::Answered, turn.text()),
+            (true, false) => (self.stage, self.answer) = (TaskStage::Answered, turn.text()),
         }
-        self.history.push(Source::Model, Message::Assistant(turn));
+        self.history.push(MessageSource::Model, Message::Assistant(turn));
     }
 
     /// Returns whether the call was the runtime's own.
@@ -262,7 +268,7 @@ impl Conversation {
             return true;
         };
         self.history.push(
-            Source::Result(id),
+            MessageSource::Result(id),
             Message::ToolResult { call_id, tool, content, is_error: error.is_some(), image },
         );
         false
@@ -278,13 +284,14 @@ impl Conversation {
         self.stage = match (claim, self.stage) {
             (Some(claim), _) => {
                 self.answer = content.get_text(claim.summary)?;
-                Stage::Judged(claim.standing)
+                TaskStage::Judged(claim.standing)
             }
-            (None, _) if own_error.is_some_and(|error| !error.is_held_back()) => Stage::Working,
+            (None, _) if own_error.is_some_and(|error| !error.is_held_back()) => TaskStage::Working,
             // A call after the finish may have made its evidence stale.
-            (None, Stage::Judged(Standing::Accepted | Standing::Refused | Standing::InReview)) => {
-                Stage::Answered
-            }
+            (
+                None,
+                TaskStage::Judged(Standing::Accepted | Standing::Refused | Standing::InReview),
+            ) => TaskStage::Answered,
             (None, stage) => stage,
         };
         Ok(())

@@ -19,7 +19,7 @@ pub(crate) fn tokens_in(bytes: usize) -> u64 {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Source {
+pub(crate) enum MessageSource {
     Said(Speaker),
     Model,
     Result(CallId),
@@ -28,8 +28,8 @@ pub(crate) enum Source {
 
 /// What is known of the message at the same position.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Label {
-    pub source: Source,
+pub(crate) struct MessageSize {
+    pub source: MessageSource,
     pub tokens: u64,
     /// The part of them that its images take.
     image_tokens: u64,
@@ -38,7 +38,7 @@ pub(crate) struct Label {
 #[derive(Default)]
 pub(crate) struct History {
     messages: Vec<Message>,
-    labels: Vec<Label>,
+    labels: Vec<MessageSize>,
     tokens: u64,
     dropped_turns: usize,
 }
@@ -48,7 +48,7 @@ impl History {
         &self.messages
     }
 
-    pub(crate) fn labels(&self) -> &[Label] {
+    pub(crate) fn labels(&self) -> &[MessageSize] {
         &self.labels
     }
 
@@ -60,9 +60,9 @@ impl History {
         self.dropped_turns
     }
 
-    pub(crate) fn push(&mut self, source: Source, mut message: Message) {
+    pub(crate) fn push(&mut self, source: MessageSource, mut message: Message) {
         self.make_room_for_images(&mut message);
-        let label = Label::of(source, &message);
+        let label = MessageSize::of(source, &message);
         self.tokens += label.tokens;
         self.labels.push(label);
         self.messages.push(message);
@@ -73,17 +73,17 @@ impl History {
             std::mem::replace(self, Self { dropped_turns: self.dropped_turns, ..Self::default() });
         if let Some(text) = summary {
             self.push(
-                Source::Summary,
+                MessageSource::Summary,
                 Message::User { text, images: old.users_images(compaction.dropped) },
             );
         }
         for (position, (mut message, label)) in old.messages.into_iter().zip(old.labels).enumerate()
         {
             if position < compaction.dropped {
-                self.dropped_turns += usize::from(label.source == Source::Model);
+                self.dropped_turns += usize::from(label.source == MessageSource::Model);
                 continue;
             }
-            if let (Message::ToolResult { content, image, .. }, Source::Result(id)) =
+            if let (Message::ToolResult { content, image, .. }, MessageSource::Result(id)) =
                 (&mut message, label.source)
             {
                 match (label.pointer(), compaction.clipped_to) {
@@ -105,15 +105,15 @@ impl History {
     }
 }
 
-impl Label {
-    fn of(source: Source, message: &Message) -> Self {
+impl MessageSize {
+    fn of(source: MessageSource, message: &Message) -> Self {
         let image_tokens = message.images().iter().map(images::tokens_of).sum();
         Self { source, tokens: tokens_of(message) + image_tokens, image_tokens }
     }
 
     /// What stands in for a tool's result, where that saves much.
     fn pointer(&self) -> Option<String> {
-        let Source::Result(id) = self.source else { return None };
+        let MessageSource::Result(id) = self.source else { return None };
         let pointer = match self.image_tokens {
             0 => json!({ "omitted": "to save room; job_output has it", "job_id": id }).to_string(),
             _ => json!({ "omitted": images::OLD }).to_string(),
@@ -122,7 +122,7 @@ impl Label {
     }
 
     pub(crate) fn tokens_if_clipped(&self, bytes: Option<usize>) -> u64 {
-        let most = bytes.filter(|_| matches!(self.source, Source::Result(_)));
+        let most = bytes.filter(|_| matches!(self.source, MessageSource::Result(_)));
         most.map_or(self.tokens, |bytes| {
             self.tokens.min(tokens_in(bytes + NOTE_BYTES + FRAME_BYTES) + self.image_tokens)
         })
@@ -130,7 +130,7 @@ impl Label {
 
     /// The user's images stay, with the summary.
     pub(crate) fn tokens_if_dropped(&self) -> u64 {
-        if matches!(self.source, Source::Result(_)) { 0 } else { self.image_tokens }
+        if matches!(self.source, MessageSource::Result(_)) { 0 } else { self.image_tokens }
     }
 
     pub(crate) fn tokens_if_elided(&self) -> u64 {

@@ -1,13 +1,13 @@
 //! The loop that drives a model through the gate. It knows nothing of terminals or HTTP.
 
 mod agent;
-mod briefing;
+mod agents;
 mod compaction;
 mod conversation;
-mod crew;
 mod deadline;
 mod history;
 mod prompt;
+mod resume_note;
 mod steps;
 mod summary;
 mod task;
@@ -17,6 +17,6 @@ mod workflow;
 pub mod wrap;
 
 pub use agent::compact;
-pub use crew::{Crew, Member};
+pub use agents::{Agents, ConfiguredAgent};
 pub use task::{resume, start};
-pub use turn::{Stream, Streamed};
+pub use turn::{StreamSink, Streamed};

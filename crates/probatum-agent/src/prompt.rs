@@ -1,22 +1,21 @@
 //! Writes the system prompt, which stays the same for the whole run so that prompt caches hit.
 
 use probatum_core::Command;
-use probatum_gate::{Instructions, Run};
+use probatum_gate::Instructions;
+use probatum_run::Run;
 
-use crate::crew::Member;
+use crate::ConfiguredAgent;
 
 const WORKING_RULES: &str = include_str!("prompt.md");
 const READING_RULES: &str = include_str!("prompt_read_only.md");
 const NESTED_UNKNOWN: &str =
     "Before working in a directory, read any AGENTS.md or CLAUDE.md in it.";
 
-/// An agent with none of these has no use for the working rules, or for the project's facts.
-const CODING_TOOLS: [&str; 9] =
-    ["read", "ls", "find", "grep", "edit", "write", "edit_project_files", "bash", "exec"];
-
-pub(crate) fn system(run: &Run, Member { settings, tools, .. }: &Member) -> String {
-    let has = |tool| tools.reach(tool).is_some();
-    let is_coder = CODING_TOOLS.into_iter().any(has);
+pub(crate) fn system(
+    run: &Run,
+    ConfiguredAgent { settings, tools, .. }: &ConfiguredAgent,
+) -> String {
+    let is_coder = tools.definitions().any(|tool| tool.is_for_coding);
     let skills =
         settings.skills.iter().map(|skill| format!("\n- {}: {}", skill.name, skill.description));
     let parts = [
@@ -26,7 +25,7 @@ pub(crate) fn system(run: &Run, Member { settings, tools, .. }: &Member) -> Stri
                 .to_owned()
         }),
         settings.system_prompt.clone(),
-        has("skill").then(|| {
+        (!settings.skills.is_empty()).then(|| {
             format!(
                 "Load a skill with the skill tool before you do what it is for:{}",
                 skills.collect::<String>()
@@ -37,8 +36,8 @@ pub(crate) fn system(run: &Run, Member { settings, tools, .. }: &Member) -> Stri
 }
 
 /// What `system` could not yet say, once the project's files are known.
-pub(crate) fn postscript(run: &Run, system: &str) -> Option<String> {
-    let text = system.contains(NESTED_UNKNOWN).then(|| nested(&run.instructions()))??;
+pub(crate) fn nested_instructions(run: &Run, system: &str) -> Option<String> {
+    let text = system.contains(NESTED_UNKNOWN).then(|| nested(&run.trees().instructions()))??;
     Some(run.secrets().mask(&text).into_owned())
 }
 
@@ -54,7 +53,7 @@ fn coding(run: &Run) -> String {
         run.checks().iter().map(|check| format!("`{}`", Command::Argv(check.command.clone())));
     let outputs = run.read(|state| state.outputs().into_iter().map(str::to_owned).collect());
     let grants = run.read(|state| state.charter.as_ref().map(|charter| charter.grants.phrases()));
-    let instructions = run.instructions();
+    let instructions = run.trees().instructions();
     let nested =
         nested(&instructions).or(instructions.is_partial.then(|| NESTED_UNKNOWN.to_owned()));
     let facts = [

@@ -7,23 +7,24 @@ use parking_lot::Mutex;
 use probatum_core::{
     Assignment, Body, Caller, EffectKind, Errand, Event, Lane, Reason, Sanitised, Standing, Stop,
 };
-use probatum_gate::{Gate, Run};
+use probatum_gate::Gate;
+use probatum_run::Run;
 
-use crate::agent::{self, Agent, Post, Shared};
-use crate::crew::{Crew, Member};
-use crate::turn::Halt;
+use crate::agent::{self, Agent, SharedByAgents, StepContext};
+use crate::agents::{Agents, ConfiguredAgent};
+use crate::turn::LoopExit;
 
 pub(crate) struct Steps<'a> {
     gate: &'a Gate,
-    crew: &'a Crew,
-    shared: &'a Shared<'a>,
+    agents: &'a Agents,
+    shared: &'a SharedByAgents<'a>,
     /// Once one step has stopped the run, no other starts.
     stopped: Mutex<Option<Stop>>,
 }
 
 /// What the steps so far have left for the next.
 #[derive(Clone, Default)]
-pub(crate) struct Scope {
+pub(crate) struct StepVariables {
     pub variables: HashMap<String, String>,
     /// How many turns each model has taken.
     pub turns: HashMap<String, usize>,
@@ -34,7 +35,7 @@ pub(crate) struct Scope {
     pub has_replied: bool,
 }
 
-impl Scope {
+impl StepVariables {
     /// The variable that holds the latest reply.
     const REPLY: &str = "text";
 
@@ -62,30 +63,30 @@ pub(crate) struct ExternalCall {
 }
 
 /// How the runtime's own `finish` went.
-pub(crate) enum Judged {
+pub(crate) enum FinishOutcome {
     Accepted,
     /// With the call's result, which holds the evidence.
     Refused(String),
 }
 
 impl<'a> Steps<'a> {
-    pub(crate) fn new(gate: &'a Gate, crew: &'a Crew, shared: &'a Shared<'a>) -> Self {
-        Self { gate, crew, shared, stopped: Mutex::default() }
+    pub(crate) fn new(gate: &'a Gate, agents: &'a Agents, shared: &'a SharedByAgents<'a>) -> Self {
+        Self { gate, agents, shared, stopped: Mutex::default() }
     }
 
     pub(crate) fn run(&self) -> &Run {
         self.gate.run()
     }
 
-    pub(crate) fn text(&self, body: Body) -> Result<String, Halt> {
+    pub(crate) fn text(&self, body: Body) -> Result<String, LoopExit> {
         Ok(self.run().content().get_text(body)?)
     }
 
     /// The scope of the first step.
-    pub(crate) fn begin(&self) -> Result<Scope, Halt> {
+    pub(crate) fn begin(&self) -> Result<StepVariables, LoopExit> {
         self.run().owed_pause().map_or(Ok(()), Err)?;
         let advice = self.run().read(|state| state.progress.advice.clone());
-        let mut scope = Scope { advice, ..Scope::default() };
+        let mut scope = StepVariables { advice, ..StepVariables::default() };
         if let Some(prompt) = self.run().read(|state| state.progress.prompt) {
             scope.set("prompt", self.text(prompt)?);
         }
@@ -98,29 +99,31 @@ impl<'a> Steps<'a> {
         name: &str,
         errand: &Errand,
         retries: u32,
-        scope: &mut Scope,
-    ) -> Result<(), Halt> {
-        let member = self.crew.member(&errand.agent);
-        let model = member.model.info().model.clone();
+        scope: &mut StepVariables,
+    ) -> Result<(), LoopExit> {
+        let configured = self.agents.configured(&errand.agent);
+        let model = configured.model.info().model.clone();
         let known = self.run().read(|state| state.progress.lanes.get(name).copied());
-        let lane = known.map_or_else(|| self.assign(name, member, errand, scope), Ok)?;
+        let lane = known.map_or_else(|| self.assign(name, configured, errand, scope), Ok)?;
         let progress = || self.run().read(|state| state.progress.steps.get(&lane).copied());
         let output = match progress().and_then(|step| step.output) {
             Some(output) => output,
             None => {
                 let earlier_turns = scope.turns.get(&model).copied().unwrap_or(0);
                 let (timeout_ms, is_parallel) = (errand.timeout_ms, scope.is_parallel);
-                let post = Post {
+                let step_context = StepContext {
                     lane,
                     timeout_ms,
                     earlier_turns,
                     is_parallel,
                     is_resumed: known.is_some(),
                 };
-                let output = self.run().keep(&self.converse(member, post, retries, scope)?)?;
+                let output =
+                    self.run().keep(&self.converse(configured, step_context, retries, scope)?)?;
                 self.gate
                     .in_lane(lane)
                     .run()
+                    .ledger()
                     .record(Event::StepFinished { name: name.to_owned(), output })?;
                 output
             }
@@ -134,10 +137,10 @@ impl<'a> Steps<'a> {
     fn assign(
         &self,
         name: &str,
-        member: &Member,
+        configured: &ConfiguredAgent,
         errand: &Errand,
-        scope: &mut Scope,
-    ) -> Result<Lane, Halt> {
+        scope: &mut StepVariables,
+    ) -> Result<Lane, LoopExit> {
         let run = self.run();
         self.stopped
             .lock()
@@ -150,11 +153,11 @@ impl<'a> Steps<'a> {
         }
         let assignment = Assignment {
             name: name.to_owned(),
-            agent: member.settings.name.clone(),
-            model: run.secrets().sanitise(&member.model.info().model),
+            agent: configured.settings.name.clone(),
+            model: run.secrets().sanitise(&configured.model.info().model),
             input: run.keep_masked(if input.trim().is_empty() { "(no input)" } else { &input })?,
         };
-        let lane = run.record_next(|state| {
+        let lane = run.ledger().record_next(|state| {
             let step = state.spent.steps + 1;
             let allowed = run.limits().allow_step(&state.spent).map(|()| Lane(step));
             (
@@ -171,16 +174,16 @@ impl<'a> Steps<'a> {
 
     fn converse(
         &self,
-        member: &Member,
-        mut post: Post,
+        configured: &ConfiguredAgent,
+        mut step_context: StepContext,
         mut retries: u32,
-        scope: &mut Scope,
-    ) -> Result<String, Halt> {
+        scope: &mut StepVariables,
+    ) -> Result<String, LoopExit> {
         loop {
-            match Agent::for_step(self.gate, member, self.shared, post).work() {
+            match Agent::for_step(self.gate, configured, self.shared, step_context).work() {
                 (Ok(()), reply) => return Ok(reply),
-                (Err(Halt::Stop(stop)), _) if stop.reason.is_transient() && retries > 0 => {
-                    (retries, post.is_resumed) = (retries - 1, false)
+                (Err(LoopExit::Stop(stop)), _) if stop.reason.is_transient() && retries > 0 => {
+                    (retries, step_context.is_resumed) = (retries - 1, false)
                 }
                 (Err(halt), last_words) => {
                     scope.set_reply(last_words);
@@ -191,7 +194,7 @@ impl<'a> Steps<'a> {
     }
 
     /// The external calls that the steps of this pass have started, oldest first.
-    pub(crate) fn external_calls(&self) -> Result<Vec<ExternalCall>, Halt> {
+    pub(crate) fn external_calls(&self) -> Result<Vec<ExternalCall>, LoopExit> {
         let (steps, mut calls) =
             (self.run().read(|state| state.progress.steps.clone()), Vec::new());
         self.run().replay(0, |record| {
@@ -207,7 +210,7 @@ impl<'a> Steps<'a> {
     }
 
     /// Another attempt knows nothing of this one, and so would send again what this one has sent.
-    pub(crate) fn refuse_to_repeat_external(&self, name: &str) -> Result<(), Halt> {
+    pub(crate) fn refuse_to_repeat_external(&self, name: &str) -> Result<(), LoopExit> {
         let lane = self.run().read(|state| state.progress.lanes.get(name).copied());
         let sent = self.external_calls()?.into_iter().rfind(|call| Some(call.lane) == lane);
         sent.map_or(Ok(()), |ExternalCall { tool, .. }| {
@@ -217,15 +220,15 @@ impl<'a> Steps<'a> {
     }
 
     /// Keeps further steps from starting. Those under way go on to their own end.
-    pub(crate) fn stop_for(&self, halt: &Halt) {
+    pub(crate) fn stop_for(&self, halt: &LoopExit) {
         self.stopped.lock().get_or_insert_with(|| match halt {
-            Halt::Stop(stop) => stop.clone(),
-            Halt::Fatal(error) => Stop::new(Reason::RuntimeError, error),
+            LoopExit::Stop(stop) => stop.clone(),
+            LoopExit::Fatal(error) => Stop::new(Reason::RuntimeError, error),
         });
     }
 
     /// Has the files judged, and changed tests reviewed.
-    pub(crate) fn judge(&self, summary: &str) -> Result<Judged, Halt> {
+    pub(crate) fn judge(&self, summary: &str) -> Result<FinishOutcome, LoopExit> {
         let run = self.run();
         loop {
             let open = run.read(|state| {
@@ -241,12 +244,12 @@ impl<'a> Steps<'a> {
                 )
             });
             match claim.map(|(_, claim)| claim.standing) {
-                Some(Standing::Accepted) => return Ok(Judged::Accepted),
+                Some(Standing::Accepted) => return Ok(FinishOutcome::Accepted),
                 Some(Standing::InReview) => self.gate.review()?.map_or(Ok(()), Err)?,
                 // It was left open by a pause, and then denied or overtaken.
                 None if open.is_some() => {}
                 _ => {
-                    return Ok(Judged::Refused(
+                    return Ok(FinishOutcome::Refused(
                         result.map(|result| self.text(result)).transpose()?.unwrap_or_default(),
                     ));
                 }

@@ -2,13 +2,14 @@
 //! invents nothing, and the same record always gives the same words.
 
 use probatum_core::{Body, CheckState, ErrorKind, Place, Plan, RunState, Speaker};
-use probatum_gate::{Run, RunError};
+use probatum_gate::RunError;
 use probatum_model::Message;
+use probatum_run::Run;
 use probatum_workspace::Change;
 use serde_json::json;
 
-use crate::conversation::{Conversation, Task};
-use crate::history::Source;
+use crate::conversation::{Conversation, UserTask};
+use crate::history::MessageSource;
 
 const MOST_FILES: usize = 50;
 const MOST_CALLS: usize = 12;
@@ -24,7 +25,7 @@ pub(crate) fn write(
     let (labels, messages) = (conversation.history.labels(), conversation.history.messages());
     let still_there = labels[dropped..]
         .iter()
-        .filter(|label| label.source == Source::Said(Speaker::User))
+        .filter(|label| label.source == MessageSource::Said(Speaker::User))
         .count();
     let tasks = &conversation.tasks[..conversation.tasks.len() - still_there];
     let last_note = messages[..dropped].iter().rev().find_map(|message| match message {
@@ -32,7 +33,7 @@ pub(crate) fn write(
         _ => None,
     });
     let first_kept_call = labels[dropped..].iter().find_map(|label| match label.source {
-        Source::Result(id) => Some(id),
+        MessageSource::Result(id) => Some(id),
         _ => None,
     });
     let state = run.read(RunState::clone);
@@ -73,7 +74,7 @@ pub(crate) fn write(
     Ok(run.secrets().mask(&sections.concat()).into_owned())
 }
 
-fn task((index, Task { text, answer }): (usize, &Task)) -> String {
+fn task((index, UserTask { text, answer }): (usize, &UserTask)) -> String {
     let finished = answer
         .iter()
         .map(|answer| format!("That is finished. You answered {}\n", quote(answer, LONGEST_NOTE)));

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use probatum_core::{Event, Reason, Stop};
-use probatum_gate::{Run, RunError};
+use probatum_gate::RunError;
 use probatum_model::{Model, ModelError, Progress, Request};
+use probatum_run::Run;
 
 /// What a front end shows before it is on record.
 #[derive(Debug, Clone, Copy)]
@@ -14,49 +15,52 @@ pub enum Streamed<'a> {
     Text(&'a str),
 }
 
-pub type Stream<'a> = &'a (dyn Fn(Streamed<'_>) + Sync);
+pub type StreamSink<'a> = &'a (dyn Fn(Streamed<'_>) + Sync);
 
 /// Why the loop ends.
-pub(crate) enum Halt {
+pub(crate) enum LoopExit {
     Stop(Stop),
     Fatal(RunError),
 }
 
-impl From<Stop> for Halt {
+impl From<Stop> for LoopExit {
     fn from(stop: Stop) -> Self {
         Self::Stop(stop)
     }
 }
 
-impl From<RunError> for Halt {
+impl From<RunError> for LoopExit {
     fn from(error: RunError) -> Self {
         Self::Fatal(error)
     }
 }
 
-impl From<std::io::Error> for Halt {
+impl From<std::io::Error> for LoopExit {
     fn from(error: std::io::Error) -> Self {
         Self::Fatal(error.into())
     }
 }
 
 /// One turn of the budget, held until the turn is on record or has failed.
-pub(crate) struct Reservation<'a>(&'a AtomicU32);
+pub(crate) struct TurnReservation<'a>(&'a AtomicU32);
 
-impl Drop for Reservation<'_> {
+impl Drop for TurnReservation<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::SeqCst);
     }
 }
 
 /// Whether the run may send another request, beside those that are `under_way`.
-pub(crate) fn reserve<'a>(run: &Run, under_way: &'a AtomicU32) -> Result<Reservation<'a>, Stop> {
+pub(crate) fn reserve<'a>(
+    run: &Run,
+    under_way: &'a AtomicU32,
+) -> Result<TurnReservation<'a>, Stop> {
     run.cancel().raised().map_or(Ok(()), |cause| Err(Stop::from(cause)))?;
     run.read(|state| {
         run.limits().allow_turn(&state.spent.reserving(under_way.load(Ordering::SeqCst), 0))?;
         state.repeats.allow_more()?;
         under_way.fetch_add(1, Ordering::SeqCst);
-        Ok(Reservation(under_way))
+        Ok(TurnReservation(under_way))
     })
 }
 
@@ -65,8 +69,8 @@ pub(crate) fn take(
     model: &dyn Model,
     request: Request<'_>,
     stream: &dyn Fn(Streamed<'_>),
-    reservation: Reservation<'_>,
-) -> Result<(), Halt> {
+    reservation: TurnReservation<'_>,
+) -> Result<(), LoopExit> {
     stream(Streamed::Waiting);
     let mut recorded = Ok(());
     let reply = model.reply(request, run.limits().max_retries, run.cancel(), &mut |progress| {
@@ -85,7 +89,7 @@ pub(crate) fn take(
             }
         };
         if recorded.is_ok() {
-            recorded = run.record(event);
+            recorded = run.ledger().record(event);
         }
     });
     recorded?;
@@ -99,7 +103,7 @@ pub(crate) fn take(
         cost_usd: reply.cost_usd,
     };
     // In one move, so that a parallel step counts this turn neither twice nor not at all.
-    Ok(run.record_next(|_| {
+    Ok(run.ledger().record_next(|_| {
         drop(reservation);
         (Some(replied), ())
     })?)

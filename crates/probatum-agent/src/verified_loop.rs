@@ -15,34 +15,34 @@ use probatum_core::{
 };
 use serde_json::json;
 
-use crate::steps::{Judged, Scope, Steps};
-use crate::turn::Halt;
+use crate::steps::{FinishOutcome, StepVariables, Steps};
+use crate::turn::LoopExit;
 
 const ALREADY_SENT: &str = "Earlier steps have made these external calls, which cannot be taken back. Repeat none of them:{{sent}}";
 const MOST_CALLS_TOLD: usize = 50;
 const WIDEST_CALL: usize = 300;
 
-struct Machine<'a> {
+struct LoopRunner<'a> {
     steps: &'a Steps<'a>,
     terms: &'a VerifiedLoop,
-    scope: Scope,
+    scope: StepVariables,
     at: LoopPosition,
 }
 
 /// Returns how the loop ended, and its last candidate.
-pub(crate) fn run(steps: &Steps<'_>, terms: &VerifiedLoop) -> (Result<(), Halt>, String) {
+pub(crate) fn run(steps: &Steps<'_>, terms: &VerifiedLoop) -> (Result<(), LoopExit>, String) {
     let state = if terms.planning.is_some() { LoopState::Planning } else { LoopState::Executing };
-    let mut machine = Machine {
+    let mut runner = LoopRunner {
         steps,
         terms,
-        scope: Scope::default(),
+        scope: StepVariables::default(),
         at: LoopPosition { state, iteration: 1, repairs: 0 },
     };
-    match machine.run() {
-        Err(Halt::Stop(stop)) if stop.reason == Reason::Blocked => {
-            (Err(stop.into()), machine.scope.reply())
+    match runner.run() {
+        Err(LoopExit::Stop(stop)) if stop.reason == Reason::Blocked => {
+            (Err(stop.into()), runner.scope.reply())
         }
-        ended => (ended, machine.candidate()),
+        ended => (ended, runner.candidate()),
     }
 }
 
@@ -56,8 +56,8 @@ fn rank(position: LoopPosition) -> (u32, u8) {
     (position.iteration, within_iteration)
 }
 
-impl Machine<'_> {
-    fn run(&mut self) -> Result<(), Halt> {
+impl LoopRunner<'_> {
+    fn run(&mut self) -> Result<(), LoopExit> {
         self.scope = self.steps.begin()?;
         loop {
             self.announce()?;
@@ -99,25 +99,25 @@ impl Machine<'_> {
             .is_some_and(|recorded| rank(self.at) < rank(recorded))
     }
 
-    fn announce(&self) -> Result<(), Halt> {
+    fn announce(&self) -> Result<(), LoopExit> {
         let run = self.steps.run();
         let is_known = run.read(|state| {
             state.progress.position == Some(self.at) && !state.progress.has_left_position
         });
         if !is_known && !self.is_behind() {
-            run.record(Event::LoopState(self.at))?;
+            run.ledger().record(Event::LoopState(self.at))?;
         }
         Ok(())
     }
 
-    fn ask(&mut self, name: &str, errand: &Errand, save_as: &str) -> Result<(), Halt> {
+    fn ask(&mut self, name: &str, errand: &Errand, save_as: &str) -> Result<(), LoopExit> {
         self.steps.ask(name, errand, 0, &mut self.scope)?;
         self.scope.set(save_as, self.scope.reply());
         Ok(())
     }
 
     /// A repair is a new conversation with the same task, so unless it is told, it sends again what has been sent.
-    fn repair(&mut self) -> Result<(), Halt> {
+    fn repair(&mut self) -> Result<(), LoopExit> {
         let (calls, mut errand) = (self.steps.external_calls()?, self.terms.repair.clone());
         if !calls.is_empty() {
             let latest = calls[calls.len().saturating_sub(MOST_CALLS_TOLD)..].iter();
@@ -132,7 +132,7 @@ impl Machine<'_> {
     }
 
     /// Returns the failure, if there is one: what it says, and the fingerprint of what failed.
-    fn verify(&mut self) -> Result<Option<(Body, Digest)>, Halt> {
+    fn verify(&mut self) -> Result<Option<(Body, Digest)>, LoopExit> {
         let (run, iteration) = (self.steps.run(), self.at.iteration);
         let mut objection = None;
         if let Some(verifier) = &self.terms.verifier {
@@ -149,17 +149,17 @@ impl Machine<'_> {
         let objection = match objection {
             Some(objection) => objection,
             None => match self.steps.judge(&self.candidate())? {
-                Judged::Accepted => return Ok(None),
-                Judged::Refused(evidence) => {
+                FinishOutcome::Accepted => return Ok(None),
+                FinishOutcome::Refused(evidence) => {
                     format!("The runtime's checks did not accept the files:\n{evidence}")
                 }
             },
         };
         let (text, fingerprint) = (
             run.keep(&objection)?,
-            Digest::of(json!([self.candidate().trim(), run.tree()?]).to_string()),
+            Digest::of(json!([self.candidate().trim(), run.trees().tree()?]).to_string()),
         );
-        run.record(Event::VerificationFailed { iteration, text, fingerprint })?;
+        run.ledger().record(Event::VerificationFailed { iteration, text, fingerprint })?;
         Ok(Some((text, fingerprint)))
     }
 

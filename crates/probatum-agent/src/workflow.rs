@@ -4,12 +4,12 @@ use std::thread;
 
 use probatum_core::{Action, Errand, Reason, Retry, Step, Stop};
 
-use crate::steps::{Scope, Steps};
-use crate::turn::Halt;
+use crate::steps::{StepVariables, Steps};
+use crate::turn::LoopExit;
 
 /// Returns how the workflow ended, and its last reply.
-pub(crate) fn run(steps: &Steps<'_>, workflow: &[Step]) -> (Result<(), Halt>, String) {
-    let mut scope = Scope::default();
+pub(crate) fn run(steps: &Steps<'_>, workflow: &[Step]) -> (Result<(), LoopExit>, String) {
+    let mut scope = StepVariables::default();
     let mut work = || {
         scope = steps.begin()?;
         in_order(steps, workflow, &mut scope)?;
@@ -19,12 +19,12 @@ pub(crate) fn run(steps: &Steps<'_>, workflow: &[Step]) -> (Result<(), Halt>, St
     (work(), scope.reply())
 }
 
-fn in_order(steps: &Steps<'_>, list: &[Step], scope: &mut Scope) -> Result<(), Halt> {
+fn in_order(steps: &Steps<'_>, list: &[Step], scope: &mut StepVariables) -> Result<(), LoopExit> {
     list.iter()
         .try_for_each(|step| take(steps, step, scope).inspect_err(|halt| steps.stop_for(halt)))
 }
 
-fn take(steps: &Steps<'_>, step: &Step, scope: &mut Scope) -> Result<(), Halt> {
+fn take(steps: &Steps<'_>, step: &Step, scope: &mut StepVariables) -> Result<(), LoopExit> {
     match &step.action {
         Action::Ask { errand, retry } => ask(steps, &step.id, errand, retry, scope)?,
         Action::Parallel(branches) => at_once(steps, branches, scope)?,
@@ -50,8 +50,8 @@ fn ask(
     id: &str,
     errand: &Errand,
     retry: &Retry,
-    scope: &mut Scope,
-) -> Result<(), Halt> {
+    scope: &mut StepVariables,
+) -> Result<(), LoopExit> {
     let (earlier_reply, advice) = (scope.reply(), scope.advice.clone());
     for attempt in 1..=retry.max + 1 {
         // Each attempt is asked the same.
@@ -76,10 +76,14 @@ fn ask(
 }
 
 /// Each branch starts from the same scope. Their variables are joined in the order of the config, as their replies are.
-fn at_once(steps: &Steps<'_>, branches: &[Step], scope: &mut Scope) -> Result<(), Halt> {
+fn at_once(
+    steps: &Steps<'_>,
+    branches: &[Step],
+    scope: &mut StepVariables,
+) -> Result<(), LoopExit> {
     let before = scope.clone();
     let branch = |step| {
-        let mut own = Scope { is_parallel: true, has_replied: false, ..before.clone() };
+        let mut own = StepVariables { is_parallel: true, has_replied: false, ..before.clone() };
         in_order(steps, std::slice::from_ref(step), &mut own).map(|()| own)
     };
     let ends: Vec<_> = thread::scope(|threads| {
@@ -111,9 +115,9 @@ fn at_once(steps: &Steps<'_>, branches: &[Step], scope: &mut Scope) -> Result<()
         }
     }
     // A branch that can go on comes before one that has failed for good, which will say so again on a resume.
-    let urgency = |halt: &Halt| match halt {
-        Halt::Fatal(_) => 0,
-        Halt::Stop(stop) => 1 + u8::from(stop.reason.finishes_the_task()),
+    let urgency = |halt: &LoopExit| match halt {
+        LoopExit::Fatal(_) => 0,
+        LoopExit::Stop(stop) => 1 + u8::from(stop.reason.finishes_the_task()),
     };
     halts.into_iter().min_by_key(urgency).map_or(Ok(()), Err)?;
     scope.set_reply(replies.join("\n\n"));

@@ -1,12 +1,14 @@
 //! Takes a wrapped run to its outcome: one command, then the runtime's own `finish`. There are no repairs.
 
-use probatum_core::{CallId, Caller, Interrupt, Judgement, Reason, Receipt, RunState, Stop};
-use probatum_gate::{Gate, Request, Run, RunError};
-use serde_json::Value;
+use probatum_core::{
+    CallId, Caller, Interrupt, Judgement, Reason, Receipt, RunState, RuntimeTool, Stop,
+};
+use probatum_gate::{Gate, Request, RunError};
+use probatum_run::Run;
 
 use crate::agent;
 use crate::deadline::Deadline;
-use crate::turn::Halt;
+use crate::turn::LoopExit;
 
 const COMMAND: CallId = CallId(1);
 
@@ -32,24 +34,29 @@ fn drive(gate: &Gate, begin: impl FnOnce(&Run) -> Result<(), RunError>) -> Resul
         Deadline::after(run.limits().run_timeout_ms, run.cancel(), Interrupt::RunTimeout);
     begin(run)?;
     match work(gate) {
-        Ok(stop) | Err(Halt::Stop(stop)) => run.close(stop, ""),
-        Err(Halt::Fatal(error)) => {
+        Ok(stop) | Err(LoopExit::Stop(stop)) => run.close(stop, ""),
+        Err(LoopExit::Fatal(error)) => {
             run.close(Stop::new(Reason::RuntimeError, &error), "").or(Err(error))
         }
     }
 }
 
-fn work(gate: &Gate) -> Result<Stop, Halt> {
+fn work(gate: &Gate) -> Result<Stop, LoopExit> {
     let run = gate.run();
     run.owed_pause().map_or(Ok(()), Err)?;
     if run.read(|state| state.calls.last) == 0 {
-        let command = Request { tool: "command".to_owned(), arguments: Some("{}".to_owned()) };
+        let command = Request {
+            tool: RuntimeTool::Command.name().to_owned(),
+            arguments: Some("{}".to_owned()),
+        };
         gate.request(Caller::Runtime, &command)?;
     }
     gate.work()?.map_or(Ok(()), Err)?;
     finish(gate)?;
-    if let Some(failure) = failure(run)? {
-        return Ok(failure);
+    if run.read(|state| state.calls.past.get(&COMMAND).is_some_and(|call| call.error.is_some()))
+        && let Some(failure) = gate.result(COMMAND)?.failure
+    {
+        return Ok(Stop::new(Reason::CommandFailed, failure.message));
     }
     if run.read(|state| state.judgement.as_ref().is_some_and(Judgement::awaits_review)) {
         gate.review()?.map_or(Ok(()), Err)?;
@@ -58,16 +65,7 @@ fn work(gate: &Gate) -> Result<Stop, Halt> {
     Ok(Stop::new(Reason::Completed, ""))
 }
 
-fn finish(gate: &Gate) -> Result<(), Halt> {
+fn finish(gate: &Gate) -> Result<(), LoopExit> {
     gate.request(Caller::Runtime, &agent::finish(""))?;
     Ok(gate.work()?.map_or(Ok(()), Err)?)
-}
-
-/// How the command failed, if it did.
-fn failure(run: &Run) -> Result<Option<Stop>, RunError> {
-    let result = run
-        .read(|state| state.calls.past.get(&COMMAND).filter(|call| call.error.is_some())?.result);
-    let Some(result) = result else { return Ok(None) };
-    let result: Value = serde_json::from_str(&run.content().get_text(result)?).unwrap_or_default();
-    Ok(Some(Stop::new(Reason::CommandFailed, result["message"].as_str().unwrap_or_default())))
 }

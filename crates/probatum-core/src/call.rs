@@ -13,6 +13,8 @@ pub enum Caller {
     Runtime,
     /// An MCP host.
     Host,
+    /// A person, as with the chat's `/check`.
+    User,
     /// Another call, such as a script.
     Parent(CallId),
 }
@@ -37,6 +39,28 @@ pub enum Reach {
     Calls,
     Edits,
     Runs,
+}
+
+/// The tools that the runtime calls itself, or whose results have a place of their own on the screen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RuntimeTool {
+    Command,
+    Diff,
+    Finish,
+    Plan,
+    RunChecks,
+}
+
+impl RuntimeTool {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Command => "command",
+            Self::Diff => "diff",
+            Self::Finish => "finish",
+            Self::Plan => "plan",
+            Self::RunChecks => "run_checks",
+        }
+    }
 }
 
 /// A person's answer to an approval.

@@ -296,12 +296,10 @@ pub struct Charter {
     pub driver: Driver,
     pub mode: Mode,
     pub network: Network,
-    #[serde(default)]
     pub read_only: bool,
     pub profile: Profile,
     pub limits: Limits,
     pub sandbox: Isolation,
-    #[serde(default)]
     pub grants: crate::GrantTerms,
     pub checks: Vec<CheckTerms>,
     pub outputs: Vec<String>,
@@ -321,15 +319,43 @@ pub struct Driver {
     pub model: Sanitised,
     pub endpoint: Option<Sanitised>,
     pub simulated: bool,
-    /// A wrapped command did the work, so only its result was observed, and none of its steps.
-    #[serde(default)]
-    pub result_only: bool,
-    /// An MCP host makes the calls, so the run is a session, and no process drives it between them.
-    #[serde(default)]
-    pub hosted: bool,
+    #[serde(flatten)]
+    pub kind: DriverKind,
     /// It is an attempt of an evaluation, on a copy that is gone afterwards.
-    #[serde(default)]
     pub disposable: bool,
+}
+
+/// What decides a run's next call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StoredDriverKind", into = "StoredDriverKind")]
+pub enum DriverKind {
+    Model,
+    Command,
+    Host,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct StoredDriverKind {
+    /// A wrapped command did the work, so only its result was observed, and none of its steps.
+    result_only: bool,
+    /// An MCP host makes the calls, so the run is a session, and no process drives it between them.
+    hosted: bool,
+}
+
+impl From<StoredDriverKind> for DriverKind {
+    fn from(stored: StoredDriverKind) -> Self {
+        match stored {
+            StoredDriverKind { hosted: true, .. } => Self::Host,
+            StoredDriverKind { result_only: true, .. } => Self::Command,
+            _ => Self::Model,
+        }
+    }
+}
+
+impl From<DriverKind> for StoredDriverKind {
+    fn from(kind: DriverKind) -> Self {
+        Self { result_only: kind == DriverKind::Command, hosted: kind == DriverKind::Host }
+    }
 }
 
 /// A guarantee that the user gave up.

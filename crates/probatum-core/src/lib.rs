@@ -32,8 +32,8 @@ mod worktree;
 
 pub use budget::{Repeats, Spent};
 pub use call::{
-    Answer, Caller, Claim, ErrorKind, FileWrite, Finding, Question, Reach, Recovery, SeenFile,
-    Standing, UnknownEffect,
+    Answer, Caller, Claim, ErrorKind, FileWrite, Finding, Question, Reach, Recovery, RuntimeTool,
+    SeenFile, Standing, UnknownEffect,
 };
 pub use cancel::{Cancel, Interrupt, Subscription};
 pub use check::{
@@ -42,8 +42,8 @@ pub use check::{
 pub use content::{Content, HashesOnly};
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
-    Assignment, Author, Charter, Compaction, Driver, EVENT_VERSION, Event, Note, OutsideTree, Plan,
-    Record, Restore, Speaker, Waiver,
+    Assignment, Author, Charter, Compaction, Driver, DriverKind, EVENT_VERSION, Event, Note,
+    OutsideTree, Plan, Record, Restore, Speaker, Waiver,
 };
 pub use extension::{
     BUILT_IN_TOOLS, CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,

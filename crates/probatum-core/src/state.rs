@@ -11,9 +11,9 @@ pub use progress::{Progress, StepProgress};
 pub use timeline::{Restoring, Span, Timeline};
 
 use crate::{
-    Body, CallId, Charter, CheckResult, CheckTerms, Comparison, Digest, EffectKind, Event, JobId,
-    Judgement, Lane, Note, Plants, Reason, Record, Repeats, Sanitised, SecurityFinding, Spent,
-    StoredImage, TestCourse, TreeId, Trial,
+    Body, CallId, Charter, CheckResult, CheckTerms, Comparison, Digest, DriverKind, EffectKind,
+    Event, JobId, Judgement, Lane, Note, Plants, Reason, Record, Repeats, Sanitised,
+    SecurityFinding, Spent, StoredImage, TestCourse, TreeId, Trial,
 };
 
 const RECENT_JOBS: usize = 8;
@@ -253,8 +253,13 @@ impl RunState {
         self.running_jobs.get(&job).map(|running| &running.command).or_else(ended)
     }
 
+    /// Absent until the run has begun.
+    pub fn driver(&self) -> Option<DriverKind> {
+        self.charter.as_ref().map(|charter| charter.driver.kind)
+    }
+
     pub fn is_hosted(&self) -> bool {
-        self.charter.as_ref().is_some_and(|charter| charter.driver.hosted)
+        self.driver() == Some(DriverKind::Host)
     }
 
     fn check_mut(&mut self, name: &Sanitised) -> Option<&mut CheckState> {

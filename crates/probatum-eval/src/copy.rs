@@ -103,7 +103,7 @@ fn link_target(link: &DirEntry, root: &Path) -> io::Result<PathBuf> {
 }
 
 /// Removes `directory`, even if an attempt has left read-only directories in it.
-pub(crate) fn remove(directory: &Path) {
+pub fn remove(directory: &Path) {
     if fs::remove_dir_all(directory).is_err() {
         let directories = WalkDir::new(directory)
             .follow_root_links(false)

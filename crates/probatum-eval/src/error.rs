@@ -1,6 +1,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use probatum_runtime::Failure;
+
 #[derive(Debug, thiserror::Error)]
 pub enum EvalError {
     #[error("the fixture {} cannot be prepared: {cause}", path.display())]
@@ -15,4 +17,13 @@ pub enum EvalError {
     Disjoint,
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl From<EvalError> for Failure {
+    fn from(error: EvalError) -> Self {
+        match error {
+            EvalError::Io(error) => error.into(),
+            error => Self::usage(error),
+        }
+    }
 }

@@ -95,7 +95,7 @@ fn dirty_files(checkout: &Path, lab: &dyn Lab, cancel: &Cancel) -> Result<Vec<Pa
 }
 
 /// The tree that a run would record for `directory`.
-pub(crate) fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
+pub fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
     let workspace = Workspace::open(directory)?;
     Ok(Tracker::new(&workspace, None).scan(&workspace, &HashesOnly, Scan::Quick, cancel)?.tree)
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use probatum_core::{Body, CallId, Caller, ErrorKind, Event, RunId, RunState, Standing};
+use probatum_core::{
+    Body, CallId, Caller, DriverKind, ErrorKind, Event, RunId, RunState, RuntimeTool, Standing,
+};
 use probatum_store::{Store, StoreError};
 
 use crate::words::word;
@@ -61,7 +63,10 @@ impl LedgerSummary {
                 }
             }
             Event::CallStarted { call_id, effects, .. } => {
-                let is_agents = self.calls.get(&call_id).is_some_and(|call| call.tool != "finish");
+                let is_agents = self
+                    .calls
+                    .get(&call_id)
+                    .is_some_and(|call| call.tool != RuntimeTool::Finish.name());
                 self.checkpoints +=
                     u32::from(is_agents && effects.iter().any(|effect| effect.mutates()));
             }
@@ -72,7 +77,10 @@ impl LedgerSummary {
 
     /// Whether a wrapped command did the work, so that none of its steps is known.
     pub(crate) fn is_result_only(&self) -> bool {
-        self.state.charter.as_ref().is_some_and(|charter| charter.driver.result_only)
+        self.state
+            .charter
+            .as_ref()
+            .is_some_and(|charter| charter.driver.kind == DriverKind::Command)
     }
 
     /// Whether the agent's last word was that the task is done. A wrapped command says so by exiting 0.

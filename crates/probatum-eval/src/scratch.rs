@@ -40,7 +40,7 @@ impl Drop for Scratch {
 }
 
 /// A new directory in `parent`, which other users cannot enter.
-pub(crate) fn private_directory(prefix: &str, parent: &Path) -> io::Result<TempDir> {
+pub fn private_directory(prefix: &str, parent: &Path) -> io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     if let Some(private) = probatum_os::private_dir_permissions() {
         builder.permissions(private);

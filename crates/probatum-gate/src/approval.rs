@@ -2,10 +2,12 @@
 
 use probatum_core::{
     Answer, Backend, CallId, Digest, Effect, EffectKind, Event, FileWrite, Image, Place, Question,
+    Sanitised, Stop,
 };
+use probatum_run::Review;
 use serde_json::json;
 
-use crate::{Review, Run, RunError};
+use crate::{Gate, RunError, RunView};
 
 /// A question for a person. It holds the whole command or diff, which the ledger does not.
 #[derive(Debug)]
@@ -95,84 +97,85 @@ impl Approval<'_> {
 }
 
 pub trait Approver: Send + Sync {
-    /// Whether there is anyone to ask.
-    fn is_present(&self) -> bool;
-
     /// `None` when no answer came.
     fn ask(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer>;
+
+    /// Whether there is anyone to ask.
+    fn is_present(&self) -> bool;
 
     /// Whether the changes to these tests are accepted. `None` when no answer came.
     fn review(&self, reviews: &[Review]) -> Option<bool>;
 
     /// Takes the oldest thing that the person has said unasked.
-    fn message(&self) -> Option<Message> {
-        None
-    }
+    fn message(&self) -> Option<Message>;
+
+    /// Tells a caller that cannot be paused what a person has to do.
+    fn explain(&self, run: &RunView, blocker: &Blocker) -> String;
+}
+
+/// Why nothing more can be done without a person.
+pub enum Blocker {
+    Approval(CallId),
+    /// With the call's target.
+    UnknownEffect(CallId, Sanitised),
+    /// The owner has stopped the session.
+    Stopped,
 }
 
 /// What a person says to the model.
+#[derive(Clone)]
 pub struct Message {
     pub text: String,
     pub images: Vec<Image>,
 }
 
-/// Leaves every question on record, to be answered from elsewhere.
-pub struct Nobody;
-
-impl Approver for Nobody {
-    fn is_present(&self) -> bool {
-        false
-    }
-
-    fn ask(&self, _: &Approval<'_>, _: &Risk) -> Option<Answer> {
-        None
-    }
-
-    fn review(&self, _: &[Review]) -> Option<bool> {
-        None
-    }
-}
-
-impl Run {
-    /// Whether a person has already approved these effects for the whole run.
-    pub fn is_granted(&self, effects: &[Effect]) -> bool {
-        let scopes = scopes(effects);
-        !scopes.is_empty()
-            && self.read(|state| scopes.iter().all(|scope| state.calls.grants.contains(scope)))
-    }
-
+impl Gate {
     /// What a person has already said to exactly this.
     pub(crate) fn recorded_answer(
         &self,
         call_id: CallId,
         approval: &Approval<'_>,
     ) -> Option<Answer> {
-        self.read(|state| state.calls.open.get(&call_id)?.answers.get(&approval.subject()).copied())
+        self.run
+            .read(|state| state.calls.open.get(&call_id)?.answers.get(&approval.subject()).copied())
+    }
+
+    /// Has a person settle the changed tests. Returns why the run must not go on, if nobody does.
+    pub fn review(&self) -> Result<Option<Stop>, RunError> {
+        let (run, judgement) = (&self.run, self.run.verifier().judge()?);
+        let reviews = run.read(|state| Review::pending(state, run.content()))?;
+        match (self.approver.is_present() && !reviews.is_empty())
+            .then(|| self.approver.review(&reviews))
+            .flatten()
+        {
+            Some(accepted) => run.journal().review(&[], accepted).map(|_| None),
+            None => Ok(Some(run.cancel().raised().map_or(Stop::from(&judgement), Stop::from))),
+        }
     }
 
     /// Records the question and, if one comes, the answer.
     pub(crate) fn seek_approval(
         &self,
-        approver: &dyn Approver,
         call_id: CallId,
         approval: &Approval<'_>,
     ) -> Result<Option<Answer>, RunError> {
         if let Some(answer) = self.recorded_answer(call_id, approval) {
             return Ok(Some(answer));
         }
-        let risk = Risk::of(approval.effects, self.backend());
+        let risk = Risk::of(approval.effects, self.run.jobs().backend());
         let question = Question {
-            target: self.secrets().sanitise(approval.target),
-            shown: self.keep_masked(approval.shown())?,
-            places: self.secrets().sanitise(&risk.places),
-            risk: self.secrets().sanitise(&risk.danger),
+            target: self.run.secrets().sanitise(approval.target),
+            shown: self.run.keep_masked(approval.shown())?,
+            places: self.run.secrets().sanitise(&risk.places),
+            risk: self.run.secrets().sanitise(&risk.danger),
             subject: approval.subject(),
             scopes: scopes(approval.effects),
         };
-        self.record(Event::ApprovalRequested { call_id, question })?;
-        let answer = approver.is_present().then(|| approver.ask(approval, &risk)).flatten();
+        self.run.ledger().record(Event::ApprovalRequested { call_id, question })?;
+        let answer =
+            self.approver.is_present().then(|| self.approver.ask(approval, &risk)).flatten();
         if let Some(answer) = answer {
-            self.record(Event::ApprovalSettled { call_id, answer })?;
+            self.run.ledger().record(Event::ApprovalSettled { call_id, answer })?;
         }
         Ok(answer)
     }

@@ -6,82 +6,87 @@ use probatum_core::{ErrorKind, Reach, ToolSpec};
 use probatum_workspace::ChangeSet;
 use serde_json::Value;
 
-use crate::{Call, Intent, Output, Run, Tool, ToolError, arguments};
+use crate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, arguments};
 
 #[derive(Clone, Default)]
 pub struct Catalogue {
-    tools: Vec<(Arc<ToolSpec>, Arc<dyn Bind>)>,
+    tools: Vec<(Arc<Definition>, Arc<dyn AnyTool>)>,
 }
 
 impl Catalogue {
     /// Adds `tool`, in place of any that has its name.
     pub fn with<T: Tool>(mut self, tool: T) -> Self {
-        let spec = ToolSpec {
-            name: tool.name().to_owned(),
-            description: tool.description().to_owned(),
-            parameters: tool.schema().unwrap_or_else(arguments::schema::<T::Args>),
-            reach: tool.reach(),
-        };
-        self.tools.retain(|(known, _)| known.name != spec.name);
-        self.tools.push((Arc::new(spec), Arc::new(tool)));
+        let mut definition = tool.definition();
+        if definition.spec.parameters.is_null() {
+            definition.spec.parameters = arguments::schema::<T::Args>();
+        }
+        self.tools.retain(|(known, _)| known.spec.name != definition.spec.name);
+        self.tools.push((Arc::new(definition), Arc::new(tool)));
         self
     }
 
-    /// Leaves out the tools that `run` could only refuse.
-    pub(crate) fn fit_for(mut self, run: &Run) -> Self {
-        self.tools.retain(|(spec, _)| !(run.is_read_only() && spec.reach == Reach::Edits));
+    /// Adds those of `others` whose names are free.
+    #[must_use]
+    pub fn and(mut self, others: Self) -> Self {
+        self.tools.extend(others.only(|tool| self.find(&tool.name).is_none()).tools);
         self
     }
 
     #[must_use]
-    pub fn only(mut self, wanted: impl Fn(&str) -> bool) -> Self {
-        self.tools.retain(|(spec, _)| wanted(&spec.name));
+    pub fn only(mut self, wanted: impl Fn(&ToolSpec) -> bool) -> Self {
+        self.tools.retain(|(tool, _)| wanted(&tool.spec));
         self
     }
 
+    pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.tools.iter().map(|(tool, _)| &**tool)
+    }
+
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|(spec, _)| ToolSpec::clone(spec)).collect()
+        self.definitions().map(|tool| tool.spec.clone()).collect()
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Definition> {
+        self.definitions().find(|tool| tool.spec.name == name)
     }
 
     /// `None` where there is no such tool.
     pub fn reach(&self, name: &str) -> Option<Reach> {
-        self.tools.iter().find(|(spec, _)| spec.name == name).map(|(spec, _)| spec.reach)
+        self.find(name).map(|tool| tool.spec.reach)
     }
 
-    /// The arguments as the tool would get them, unless they are invalid.
-    pub fn arguments<T: Tool>(&self, tool: &T, given: &Value) -> Option<T::Args> {
-        let (spec, _) = self.tools.iter().find(|(spec, _)| spec.name == tool.name())?;
-        serde_json::from_value(arguments::parse(&given.to_string(), &spec.parameters).ok()?).ok()
-    }
-
-    pub(crate) fn winds_up(&self, name: &str) -> bool {
-        self.tools.iter().any(|(spec, tool)| spec.name == name && tool.winds_up())
+    /// The arguments as the tool of this name would get them, unless they are invalid.
+    pub fn arguments<T: Tool>(&self, name: &str, given: &Value) -> Option<T::Args> {
+        serde_json::from_value(
+            arguments::parse(&given.to_string(), &self.find(name)?.spec.parameters).ok()?,
+        )
+        .ok()
     }
 
     /// Finds the tool and reads its arguments.
-    pub(crate) fn bind(&self, name: &str, json: &str) -> Result<Box<dyn Bound + '_>, ToolError> {
-        let Some((spec, tool)) = self.tools.iter().find(|(spec, _)| spec.name == name) else {
-            let names: Vec<_> = self.tools.iter().map(|(spec, _)| spec.name.as_str()).collect();
+    pub(crate) fn bind(
+        &self,
+        name: &str,
+        json: &str,
+    ) -> Result<Box<dyn ToolWithArgs + '_>, ToolError> {
+        let Some((definition, tool)) = self.tools.iter().find(|(tool, _)| tool.spec.name == name)
+        else {
+            let names: Vec<_> = self.definitions().map(|tool| tool.spec.name.as_str()).collect();
             return Err(ToolError::new(
                 ErrorKind::UnknownTool,
                 format!("no such tool; there are: {}", names.join(", ")),
             ));
         };
-        tool.bind(arguments::parse(json, &spec.parameters)?)
+        tool.bind(arguments::parse(json, &definition.spec.parameters)?)
     }
 }
 
-trait Bind: Send + Sync {
-    fn winds_up(&self) -> bool;
-    fn bind(&self, arguments: Value) -> Result<Box<dyn Bound + '_>, ToolError>;
+trait AnyTool: Send + Sync {
+    fn bind(&self, arguments: Value) -> Result<Box<dyn ToolWithArgs + '_>, ToolError>;
 }
 
-impl<T: Tool> Bind for T {
-    fn winds_up(&self) -> bool {
-        Tool::winds_up(self)
-    }
-
-    fn bind(&self, arguments: Value) -> Result<Box<dyn Bound + '_>, ToolError> {
+impl<T: Tool> AnyTool for T {
+    fn bind(&self, arguments: Value) -> Result<Box<dyn ToolWithArgs + '_>, ToolError> {
         let args: T::Args =
             serde_path_to_error::deserialize(arguments).map_err(ToolError::invalid)?;
         Ok(Box::new((self, args)))
@@ -89,22 +94,22 @@ impl<T: Tool> Bind for T {
 }
 
 /// A tool with its arguments.
-pub(crate) trait Bound: Send + Sync {
-    fn intent(&self, run: &Run) -> Result<Intent, ToolError>;
-    fn edits(&self, run: &Run) -> Result<ChangeSet, ToolError>;
+pub(crate) trait ToolWithArgs: Send + Sync {
+    fn intent(&self, run: &ToolContext) -> Result<Intent, ToolError>;
+    fn edits(&self, run: &ToolContext) -> Result<ChangeSet, ToolError>;
     fn run(&self, call: &Call<'_>) -> Result<Output, ToolError>;
 }
 
-impl<T: Tool> Bound for (&T, T::Args) {
-    fn intent(&self, run: &Run) -> Result<Intent, ToolError> {
+impl<T: Tool> ToolWithArgs for (&T, T::Args) {
+    fn intent(&self, run: &ToolContext) -> Result<Intent, ToolError> {
         self.0.intent(&self.1, run)
     }
 
-    fn edits(&self, run: &Run) -> Result<ChangeSet, ToolError> {
+    fn edits(&self, run: &ToolContext) -> Result<ChangeSet, ToolError> {
         self.0.edits(&self.1, run)
     }
 
     fn run(&self, call: &Call<'_>) -> Result<Output, ToolError> {
-        self.0.run(&self.1, call)
+        self.0.run(&self.1, call).map(Output::untyped)
     }
 }

@@ -2,21 +2,22 @@
 //! left behind take the same path.
 
 mod admit;
+mod direct;
 mod nested;
 mod receipt;
-mod remote;
-mod single;
+mod repeat;
 
 use std::sync::{Arc, OnceLock};
 use std::{io, thread};
 
-use admit::{Admitted, Refusal};
+use admit::{Admitted, NotAdmitted};
 use parking_lot::Mutex;
-use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reason, Stop};
+use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reach, Reason, Stop};
+use probatum_run::Run;
 
-pub use remote::Earlier;
+use crate::{Approver, Catalogue, Message, Output, RunError, ToolContext};
 
-use crate::{Approver, Catalogue, Message, Output, Run, RunError};
+pub use nested::NestedCall;
 
 /// A larger batch is refused whole.
 const MOST_CALLS: usize = 64;
@@ -24,9 +25,10 @@ const MOST_PARALLEL_READS: usize = 8;
 
 #[derive(Clone)]
 pub struct Gate {
-    run: Run,
+    pub(crate) run: Run,
+    context: ToolContext,
     tools: Catalogue,
-    approver: Arc<dyn Approver>,
+    pub(crate) approver: Arc<dyn Approver>,
     /// A person is asked one thing at a time.
     asking: Arc<Mutex<()>>,
     /// A step's call has been denied, so the run will pause. The steps beside it ask nothing more.
@@ -41,24 +43,26 @@ pub struct Request {
 }
 
 /// A request that is on record.
-struct Ticket {
+struct RequestedCall {
     id: CallId,
     call: OpenCall,
     arguments: Option<String>,
 }
 
-impl Ticket {
+impl RequestedCall {
     fn tool(&self) -> &str {
         self.call.tool.as_str()
     }
 }
 
 impl Gate {
-    pub fn new(run: Run, tools: Catalogue, approver: Box<dyn Approver>) -> Self {
+    /// It leaves out the tools that `run` could only refuse.
+    pub fn new(run: Run, tools: Catalogue, approver: Arc<dyn Approver>) -> Self {
         Self {
-            tools: tools.fit_for(&run),
+            tools: tools.only(|tool| !run.is_read_only() || tool.reach != Reach::Edits),
+            context: ToolContext(run.clone()),
             run,
-            approver: approver.into(),
+            approver,
             asking: Arc::default(),
             denial: Arc::default(),
         }
@@ -71,11 +75,16 @@ impl Gate {
 
     /// The same run, for one step of a workflow or a loop. It sees and answers that step's calls alone.
     pub fn in_lane(&self, lane: Lane) -> Self {
-        Self { run: self.run.in_lane(lane), ..self.clone() }
+        let run = self.run.in_lane(lane);
+        Self { context: ToolContext(run.clone()), run, ..self.clone() }
     }
 
     pub fn catalogue(&self) -> &Catalogue {
         &self.tools
+    }
+
+    pub fn context(&self) -> &ToolContext {
+        &self.context
     }
 
     pub fn run(&self) -> &Run {
@@ -86,7 +95,7 @@ impl Gate {
     pub fn request(&self, caller: Caller, request: &Request) -> Result<CallId, RunError> {
         let tool = self.run.secrets().sanitise(&request.tool);
         let arguments = request.arguments.as_deref().map(|json| self.run.keep(json)).transpose()?;
-        self.run.record_next(|state| {
+        self.run.ledger().record_next(|state| {
             let call_id = CallId(state.calls.last + 1);
             (Some(Event::CallRequested { call_id, tool, arguments, caller }), call_id)
         })
@@ -95,56 +104,54 @@ impl Gate {
     /// Records a result for each open call, unless a person is needed first. Returns why the run must not go on.
     pub fn work(&self) -> Result<Option<Stop>, RunError> {
         self.drop_nested()?;
-        let tickets = self.tickets(|_, call| call.caller.is_batched())?;
+        let requested_calls = self.requested_calls(|_, call| call.caller.is_batched())?;
         if self.run.read(|state| state.calls.batch(self.run.lane()).size) > MOST_CALLS {
-            for ticket in &tickets {
+            for requested in &requested_calls {
                 let message = format!("nothing ran: a turn takes at most {MOST_CALLS} calls");
-                self.answer(ticket, "", Output::default().failed(ErrorKind::TooLarge, message))?;
+                self.answer(requested, "", Output::failure(ErrorKind::TooLarge, message))?;
             }
             return Ok(self.run.owed_pause());
         }
-        let stop = self.work_through(&tickets)?;
+        let stop = self.work_through(&requested_calls)?;
         Ok(self.run.cancel().raised().map(Stop::from).or(self.run.owed_pause()).or(stop))
-    }
-
-    /// Has a person settle the changed tests. Returns why the run must not go on, if nobody does.
-    pub fn review(&self) -> Result<Option<Stop>, RunError> {
-        self.run.seek_review(&*self.approver)
     }
 
     /// Records a message that the person has typed meanwhile. Returns whether there was one.
     pub fn listen(&self) -> Result<bool, RunError> {
         let Some(Message { text, images }) = self.approver.message() else { return Ok(false) };
         let images = images.iter().map(|image| self.run.keep_image(image));
-        self.run.record(Event::MessageQueued {
+        self.run.ledger().record(Event::MessageQueued {
             text: self.run.keep_masked(&text)?,
             images: images.collect::<Result<_, _>>()?,
         })?;
         Ok(true)
     }
 
-    fn tickets(&self, wanted: impl Fn(CallId, &OpenCall) -> bool) -> io::Result<Vec<Ticket>> {
-        let ticket = |(id, call): (CallId, OpenCall)| {
+    fn requested_calls(
+        &self,
+        wanted: impl Fn(CallId, &OpenCall) -> bool,
+    ) -> io::Result<Vec<RequestedCall>> {
+        let requested = |(id, call): (CallId, OpenCall)| {
             let arguments =
                 call.arguments.map(|body| self.run.content().get_text(body)).transpose()?;
-            Ok(Ticket { id, call, arguments })
+            Ok(RequestedCall { id, call, arguments })
         };
         self.run
             .read(|state| state.calls.open.clone())
             .into_iter()
             .filter(|(id, call)| call.lane == self.run.lane() && wanted(*id, call))
-            .map(ticket)
+            .map(requested)
             .collect()
     }
 
-    fn work_through(&self, tickets: &[Ticket]) -> Result<Option<Stop>, RunError> {
+    fn work_through(&self, requested_calls: &[RequestedCall]) -> Result<Option<Stop>, RunError> {
         // Whoever resumed the run knew of a denial that came before. It holds the batch back, but is no news.
         let has_denial = || self.run.read(|state| state.calls.batch(self.run.lane()).has_denial);
         let old_denial = Stop::new(Reason::Denied, "an earlier call was refused");
         let (mut blocker, mut stop) = (has_denial().then_some(old_denial), None);
         let mut reads = Vec::new();
-        for ticket in tickets {
-            let declared = self.declare(ticket);
+        for requested in requested_calls {
+            let declared = self.declare(requested);
             // Anything but another read may depend on the reads before it, if only for their revisions.
             let joins_reads = reads.len() < MOST_PARALLEL_READS
                 && declared.as_ref().is_ok_and(|call| call.only_reads());
@@ -156,38 +163,38 @@ impl Gate {
             }
             let target =
                 declared.as_ref().map(|call| call.intent.target.clone()).unwrap_or_default();
-            match self.admit(ticket, declared, blocker.as_ref()) {
+            match self.admit(requested, declared, blocker.as_ref()) {
                 Ok(call) if call.declared.only_reads() => {
                     self.start(&call)?;
                     reads.push(call);
                 }
                 Ok(call) => {
                     self.start(&call)?;
-                    self.commit(&call, self.execute(&call)?)?;
-                    stop = stop.or_else(|| self.budget_that_ended(ticket));
+                    self.commit(&call, self.execute(&call, None)?)?;
+                    stop = stop.or_else(|| self.budget_that_ended(requested));
                     self.drop_nested()?;
                     if blocker.is_none() && has_denial() {
                         stop = Some(Stop::new(
                             Reason::Denied,
-                            format!("a call that {} made was refused", ticket.tool()),
+                            format!("a call that {} made was refused", requested.tool()),
                         ));
                         blocker.clone_from(&stop);
                     }
                 }
-                Err(Refusal::Refused { output, stop: cause }) => {
+                Err(NotAdmitted::Refused { output, stop: cause }) => {
                     self.read_together(&mut reads)?;
-                    self.answer(ticket, &target, *output)?;
-                    stop = stop.or(cause.clone().filter(|_| !ticket.call.is_denied()));
+                    self.answer(requested, &target, *output)?;
+                    stop = stop.or(cause.clone().filter(|_| !requested.call.is_denied()));
                     blocker = blocker.or(cause);
                 }
-                Err(Refusal::Unanswered) => {
+                Err(NotAdmitted::Unanswered) => {
                     stop = Some(Stop::new(
                         Reason::ApprovalRequired,
                         "a call needs approval, and there was nobody to give it",
                     ));
                     break;
                 }
-                Err(Refusal::Fatal(error)) => return Err(error),
+                Err(NotAdmitted::Fatal(error)) => return Err(error),
             }
         }
         self.read_together(&mut reads)?;
@@ -198,8 +205,8 @@ impl Gate {
     fn read_together(&self, reads: &mut Vec<Admitted<'_>>) -> Result<(), RunError> {
         let outputs = thread::scope(|scope| {
             let others: Vec<_> =
-                reads.iter().skip(1).map(|call| scope.spawn(|| self.execute(call))).collect();
-            let first = reads.first().map(|call| self.execute(call));
+                reads.iter().skip(1).map(|call| scope.spawn(|| self.execute(call, None))).collect();
+            let first = reads.first().map(|call| self.execute(call, None));
             let others = others.into_iter().map(|thread| {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             });

@@ -3,24 +3,20 @@
 
 mod approval;
 mod arguments;
+mod call;
 mod catalogue;
-mod error;
+mod context;
 mod gate;
-mod journal;
-mod review;
-mod run;
+mod output;
+mod result;
 mod tool;
-mod worktree;
 
-pub use approval::{Approval, Approver, Message, Nobody, Risk};
+pub use approval::{Approval, Approver, Blocker, Message, Risk};
+pub use call::Call;
 pub use catalogue::Catalogue;
-pub use error::RunError;
-pub use gate::{Earlier, Gate, Request};
-pub use journal::{Journal, Observer};
-pub use review::Review;
-pub use run::{
-    Applied, Instructions, Launch, RestoreMode, Restored, Run, Terms, Uncovered, git_guard,
-    learn_file, temp_directory,
-};
-pub use tool::{Call, Intent, Output, Tool, ToolError};
-pub use worktree::{Surroundings, WorktreeError, Worktrees, has_unapplied};
+pub use context::ToolContext;
+pub use gate::{Gate, NestedCall, Request};
+pub use output::{Output, ToolResult};
+pub use probatum_run::{Instructions, Launch, RunError, RunView, ToolError, learn_file};
+pub use result::{AwaitedCall, CallFailure, CallResult};
+pub use tool::{Definition, Intent, Tool};

@@ -1,37 +1,29 @@
-//! Projects, sessions and tools for an MCP host, and the runner that offers them through a server. It knows nothing of
-//! models or of signing in.
+//! Projects, sessions and tools for an MCP host. It knows nothing of models, of signing in, or of other machines.
 
-mod courier;
-mod depot;
-mod desk;
-mod flights;
-pub mod link;
+mod handler;
+mod in_flight;
 mod notes;
-pub mod oversight;
 mod projects;
 mod protocol;
 mod queue;
-mod recap;
-mod reception;
 mod refusal;
 mod routing;
-mod runner;
 mod scope;
 mod selector;
-mod sessions;
-mod site;
-mod station;
+mod service;
+mod session_cache;
 mod stdio;
+mod transfer;
+mod work_on_project;
 
-pub use desk::Desk;
-pub use projects::{Project, Projects};
-pub use protocol::{Handler, LARGEST_REQUEST};
-pub use queue::{Queue, Turn};
-pub use reception::{Line, Pending, Reception, Reply, raised};
+pub use handler::{CallHandler, HostCall, PendingApproval, Reply, ReplyChannel, raised};
+pub use projects::{OfferedProject, OfferedProjects, ProjectNames};
+pub use protocol::{LARGEST_REQUEST, McpServer};
+pub use queue::{CallQueue, QueuePlace};
 pub use refusal::Refusal;
-pub use routing::{Destination, Menu, identity};
-pub use runner::{Dialler, Dismissal, News, ServerUrl};
+pub use routing::{Destination, ToolMenu, identity};
 pub use scope::{ClientId, Scope};
-pub use site::{Opening, Site, Unfit};
-pub use station::{Shift, Station};
+pub use service::SessionService;
+pub use session_cache::SessionCache;
 pub use stdio::serve_stdio;
+pub use transfer::{FileInTransit, RemoteSessions};

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use probatum_core::{Event, Note, Reach};
-use probatum_gate::{Call, Intent, Output, Run, RunError, Tool, ToolError};
+use probatum_core::{Note, Reach, Sanitised};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 const LONGEST_KIND: usize = 32;
 const LONGEST_NOTE: usize = 8 << 10;
@@ -15,13 +14,30 @@ const PAGE_BYTES: u64 = 16 << 10;
 /// What a note costs beside its text.
 const FRAME_BYTES: u64 = 64;
 
-pub(crate) fn post(run: &Run, kind: &str, text: &str) -> Result<(), RunError> {
-    let (kind, text) = (run.secrets().sanitise(kind), run.keep_masked(text)?);
-    run.record(Event::NotePosted(Note { kind, text }))
+#[derive(Serialize)]
+pub(crate) struct NumberedNote {
+    number: usize,
+    kind: Sanitised,
+    text: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct PostedNote {
+    number: usize,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    counts: BTreeMap<String, usize>,
+    notes: Vec<NumberedNote>,
+    next: Option<PageArgs>,
 }
 
 /// The latest page of the notes numbered below `before`, oldest first, and the number of its first if more precede it.
-pub(crate) fn page(run: &Run, before: Option<usize>) -> io::Result<(Vec<Value>, Option<usize>)> {
+pub(crate) fn page(
+    run: &ToolContext,
+    before: Option<usize>,
+) -> io::Result<(Vec<NumberedNote>, Option<usize>)> {
     let mut bytes = 0;
     let notes: Vec<_> = run.read(|state| {
         let end = before
@@ -35,40 +51,43 @@ pub(crate) fn page(run: &Run, before: Option<usize>) -> io::Result<(Vec<Value>, 
         latest.map(|(index, note)| (index + 1, note.clone())).collect()
     });
     let shown = |(number, note): &(usize, Note)| {
-        Ok(
-            json!({ "number": number, "kind": note.kind, "text": run.content().get_text(note.text)? }),
-        )
+        Ok(NumberedNote {
+            number: *number,
+            kind: note.kind.clone(),
+            text: run.content().get_text(note.text)?,
+        })
     };
     let first = notes.last().map(|(number, _)| *number).filter(|number| *number > 1);
     Ok((notes.iter().rev().map(shown).collect::<io::Result<_>>()?, first))
 }
 
-pub(crate) struct Post;
+pub(crate) struct PostNote;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Message {
+pub(crate) struct NoteArgs {
     /// One word, such as decision, progress, question or todo
     kind: String,
     text: String,
 }
 
-impl Tool for Post {
-    type Args = Message;
+impl Tool for PostNote {
+    type Args = NoteArgs;
+    type Fields = PostedNote;
 
-    fn name(&self) -> &str {
-        "post_session_message"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            "post_session_message",
+            Reach::Notes,
+            "Leave a note in the session, for a later chat.",
+        )
     }
 
-    fn description(&self) -> &str {
-        "Leave a note in the session, for a later chat."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Notes
-    }
-
-    fn intent(&self, Message { kind, text }: &Message, _: &Run) -> Result<Intent, ToolError> {
+    fn intent(
+        &self,
+        NoteArgs { kind, text }: &NoteArgs,
+        _: &ToolContext,
+    ) -> Result<Intent, ToolError> {
         if !(1..=LONGEST_KIND).contains(&kind.trim().len()) {
             return Err(ToolError::invalid(format!(
                 "kind must be a word of at most {LONGEST_KIND} bytes"
@@ -82,44 +101,38 @@ impl Tool for Post {
         Ok(Intent::new(kind.trim(), []))
     }
 
-    fn run(&self, Message { kind, text }: &Message, call: &Call<'_>) -> Result<Output, ToolError> {
-        post(call.run, &kind.trim().to_lowercase(), text)?;
-        Ok(Output::new(json!({ "number": call.run.read(|state| state.notes.len()) })))
+    fn run(&self, NoteArgs { kind, text }: &NoteArgs, call: &Call<'_>) -> ToolResult<Self> {
+        call.post_note(&kind.trim().to_lowercase(), text)?;
+        Ok(Output::new(PostedNote { number: call.run.read(|state| state.notes.len()) }))
     }
 }
 
-pub(crate) struct Summary;
+pub(crate) struct ReadNotes;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Range {
+pub(crate) struct PageArgs {
     before: Option<usize>,
 }
 
-impl Tool for Summary {
-    type Args = Range;
+impl Tool for ReadNotes {
+    type Args = PageArgs;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "read_session_discussion_summary"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            "read_session_discussion_summary",
+            Reach::Looks,
+            "Read the session's latest notes.",
+        )
+        .free()
     }
 
-    fn description(&self) -> &str {
-        "Read the session's latest notes."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn winds_up(&self) -> bool {
-        true
-    }
-
-    fn intent(&self, _: &Range, _: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, _: &PageArgs, _: &ToolContext) -> Result<Intent, ToolError> {
         Ok(Intent::default())
     }
 
-    fn run(&self, range: &Range, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, range: &PageArgs, call: &Call<'_>) -> ToolResult<Self> {
         let mut counts = BTreeMap::<String, usize>::new();
         call.run.read(|state| {
             state
@@ -128,7 +141,7 @@ impl Tool for Summary {
                 .for_each(|note| *counts.entry(note.kind.to_string()).or_default() += 1)
         });
         let (notes, first) = page(call.run, range.before)?;
-        let next = first.map(|first| json!({ "before": first }));
-        Ok(Output::new(json!({ "counts": counts, "notes": notes, "next": next })))
+        let next = first.map(|first| PageArgs { before: Some(first) });
+        Ok(Output::new(Fields { counts, notes, next }))
     }
 }

@@ -4,24 +4,30 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use probatum_core::Digest;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ClientId;
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Project {
-    /// The directory's name, or its ref where another has that name too.
-    pub project: String,
-    pub project_ref: String,
-    pub client_id: ClientId,
+pub struct OfferedProject {
+    #[serde(flatten)]
+    pub names: ProjectNames,
     pub path: String,
     #[serde(skip)]
     pub(crate) root: PathBuf,
 }
 
-pub struct Projects(pub Vec<Project>);
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProjectNames {
+    /// The directory's name, or its ref where another has that name too.
+    pub project: String,
+    pub project_ref: String,
+    pub client_id: ClientId,
+}
 
-impl Projects {
+pub struct OfferedProjects(pub Vec<OfferedProject>);
+
+impl OfferedProjects {
     /// The roots are absolute, with every link resolved.
     pub fn new(offered: impl IntoIterator<Item = (ClientId, PathBuf)>) -> Self {
         let (offered, mut namesakes) = (BTreeSet::from_iter(offered), HashMap::<_, usize>::new());
@@ -31,18 +37,22 @@ impl Projects {
             let project_ref = format!("ref_{:.12}", Digest::of(format!("{client_id}:{path}")));
             let name = root.file_name().filter(|name| namesakes[&Some(*name)] == 1);
             let project = name.map_or(project_ref.clone(), |name| name.to_string_lossy().into());
-            Project { project, project_ref, client_id: client_id.clone(), path, root: root.clone() }
+            OfferedProject {
+                names: ProjectNames { project, project_ref, client_id: client_id.clone() },
+                path,
+                root: root.clone(),
+            }
         };
         Self(offered.iter().map(project).collect())
     }
 
-    pub fn named(&self, name: &str) -> Option<&Project> {
-        let by_ref = self.0.iter().find(|known| known.project_ref == name);
-        by_ref.or_else(|| self.0.iter().find(|known| known.project == name))
+    pub fn named(&self, name: &str) -> Option<&OfferedProject> {
+        let by_ref = self.0.iter().find(|known| known.names.project_ref == name);
+        by_ref.or_else(|| self.0.iter().find(|known| known.names.project == name))
     }
 
     /// The innermost project that `directory` lies in.
-    pub(crate) fn holding(&self, directory: &Path) -> Option<&Project> {
+    pub(crate) fn holding(&self, directory: &Path) -> Option<&OfferedProject> {
         self.0.iter().rfind(|known| directory.starts_with(&known.root))
     }
 

@@ -1,7 +1,7 @@
 //! MCP itself: the versions that begin with `initialize`, and the stateless one.
 
 mod elicitation;
-mod wording;
+mod results;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,8 +17,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use crate::{Line, Reception, Reply};
-use elicitation::Asking;
+use crate::{CallHandler, Reply, ReplyChannel};
+use elicitation::ElicitationStyle;
 
 /// In bytes, on any transport.
 pub const LARGEST_REQUEST: usize = 16 << 20;
@@ -30,9 +30,9 @@ const MOST_QUESTIONS: usize = 3;
 
 /// Serves any number of connections, and keeps nothing of any.
 #[derive(Clone)]
-pub struct Handler(pub Arc<dyn Reception>);
+pub struct McpServer(pub Arc<dyn CallHandler>);
 
-impl ServerHandler for Handler {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("probatum", env!("CARGO_PKG_VERSION")))
@@ -44,7 +44,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.0.tools().into_iter().map(wording::tool);
+        let tools = self.0.tools().into_iter().map(results::tool);
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
@@ -53,24 +53,24 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let exchange = Exchange { reception: &self.0, request: &request, context: &context };
+        let tool_request = ToolRequest { handler: &self.0, request: &request, context: &context };
         tokio::select! {
-            response = exchange.respond() => response,
-            never = exchange.report_progress() => never,
+            response = tool_request.respond() => response,
+            never = tool_request.report_progress() => never,
         }
     }
 }
 
 /// One `tools/call`.
-struct Exchange<'a> {
-    reception: &'a Arc<dyn Reception>,
+struct ToolRequest<'a> {
+    handler: &'a Arc<dyn CallHandler>,
     request: &'a CallToolRequestParams,
     context: &'a RequestContext<RoleServer>,
 }
 
-impl Exchange<'_> {
+impl ToolRequest<'_> {
     async fn respond(&self) -> Result<CallToolResponse, ErrorData> {
-        let mut asking = Asking::of(self.context);
+        let mut asking = ElicitationStyle::of(self.context);
         if self.request.request_state.is_some() && !self.settle_earlier_question().await? {
             asking = None;
         }
@@ -79,12 +79,16 @@ impl Exchange<'_> {
             let Some(asking) = asking else { break };
             let Some(pending) = self.question_in(&reply.result).await? else { break };
             match asking {
-                Asking::ByResult => return Ok(elicitation::input_required(&pending).into()),
-                Asking::ByRequest if self.settle_now(pending).await? => reply = self.call().await?,
-                Asking::ByRequest => break,
+                ElicitationStyle::ByResult => {
+                    return Ok(elicitation::input_required(&pending).into());
+                }
+                ElicitationStyle::ByRequest if self.settle_now(pending).await? => {
+                    reply = self.call().await?
+                }
+                ElicitationStyle::ByRequest => break,
             }
         }
-        Ok(wording::result(reply).into())
+        Ok(results::result(reply).into())
     }
 
     async fn call(&self) -> Result<Reply, ErrorData> {
@@ -92,11 +96,11 @@ impl Exchange<'_> {
         let tool = self.request.name.clone();
         let arguments = self.request.arguments.clone().unwrap_or_default();
         // Requests are first polled in the order of their arrival, on one thread. So nothing may be awaited before this.
-        let turn = self.reception.line_up(&arguments);
+        let turn = self.handler.line_up(&arguments);
         let cancel = Cancel::default();
-        let (watched, line) = (cancel.clone(), self.line());
-        let call = self.with_reception(move |reception| {
-            reception.call(&host, &tool, arguments, turn, &watched, &line)
+        let (watched, channel) = (cancel.clone(), self.channel());
+        let call = self.with_handler(move |handler| {
+            handler.call(&host, &tool, arguments, turn, &watched, &channel)
         });
         tokio::pin!(call);
         tokio::select! {
@@ -108,19 +112,19 @@ impl Exchange<'_> {
     }
 
     /// In the stateless version, hanging up cancels the call, so there is no result to keep.
-    fn line(&self) -> Line {
+    fn channel(&self) -> ReplyChannel {
         let outlasts_it =
             self.context.protocol_version().is_some_and(|version| version.has_initialize());
         let request = self.context.extensions.get::<Parts>().filter(|_| outlasts_it);
         request.and_then(|request| request.extensions.get().cloned()).unwrap_or_default()
     }
 
-    async fn with_reception<T: Send + 'static>(
+    async fn with_handler<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&dyn Reception) -> T + Send + 'static,
+        work: impl FnOnce(&dyn CallHandler) -> T + Send + 'static,
     ) -> Result<T, ErrorData> {
-        let reception = Arc::clone(self.reception);
-        let done = spawn_blocking(move || work(&*reception)).await;
+        let handler = Arc::clone(self.handler);
+        let done = spawn_blocking(move || work(&*handler)).await;
         done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 

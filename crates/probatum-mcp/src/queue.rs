@@ -12,37 +12,37 @@ use crate::refusal::Refusal;
 use crate::routing::SESSION_ID;
 
 #[derive(Default)]
-pub struct Queue {
+pub struct CallQueue {
     /// The session that each turn is for, by its number.
     turns: Mutex<BTreeMap<u64, Option<RunId>>>,
     moved: Condvar,
 }
 
 /// A call's place among those of its session. Dropping it lets the next one begin.
-pub struct Turn {
-    queue: Arc<Queue>,
+pub struct QueuePlace {
+    queue: Arc<CallQueue>,
     number: u64,
     session: Option<RunId>,
 }
 
-impl Queue {
-    pub fn line_up(self: &Arc<Self>, arguments: &Map<String, Value>) -> Turn {
+impl CallQueue {
+    pub fn line_up(self: &Arc<Self>, arguments: &Map<String, Value>) -> QueuePlace {
         self.join(arguments.get(SESSION_ID).and_then(|id| id.as_str()?.parse().ok()))
     }
 
     /// A call that names no session waits for no other.
-    pub(crate) fn join(self: &Arc<Self>, session: Option<RunId>) -> Turn {
+    pub(crate) fn join(self: &Arc<Self>, session: Option<RunId>) -> QueuePlace {
         let mut turns = self.turns.lock();
         let number = turns.last_key_value().map_or(0, |(last, _)| last + 1);
         turns.insert(number, session);
-        Turn { queue: Arc::clone(self), number, session }
+        QueuePlace { queue: Arc::clone(self), number, session }
     }
 }
 
-impl Turn {
-    /// Waits until no earlier call of the session is left, and returns the rest of `patience`.
-    pub fn wait(&self, patience: Duration) -> Result<Duration, Refusal> {
-        let deadline = Instant::now() + patience;
+impl QueuePlace {
+    /// Waits until no earlier call of the session is left, and returns the rest of `timeout`.
+    pub fn wait(&self, timeout: Duration) -> Result<Duration, Refusal> {
+        let deadline = Instant::now() + timeout;
         let is_behind = |turns: &mut BTreeMap<u64, Option<RunId>>| {
             self.session.is_some()
                 && turns.range(..self.number).any(|(_, session)| *session == self.session)
@@ -55,7 +55,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for QueuePlace {
     fn drop(&mut self) {
         self.queue.turns.lock().remove(&self.number);
         self.queue.moved.notify_all();

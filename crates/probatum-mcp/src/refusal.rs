@@ -1,7 +1,8 @@
 //! Why a call never reached a session's gate.
 
 use probatum_core::ErrorKind;
-use probatum_gate::{Output, RunError};
+use probatum_gate::RunError;
+use probatum_runtime::CallResult;
 use probatum_store::StoreError;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +31,7 @@ impl Refusal {
         )
     }
 
-    pub(crate) fn too_many_calls() -> Self {
+    pub fn too_many_calls() -> Self {
         Self::new(
             ErrorKind::SessionBusy,
             "nothing was done: too many calls are under way; try again",
@@ -38,7 +39,7 @@ impl Refusal {
     }
 
     pub fn into_reply(self) -> Reply {
-        Reply { is_refusal: true, ..Output::default().failed(self.0, self.1).to_json().into() }
+        Reply { is_refusal: true, ..CallResult::failed(self.0, self.1).into() }
     }
 }
 

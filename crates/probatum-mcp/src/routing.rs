@@ -1,12 +1,15 @@
 //! What can be told of a call before it reaches any session: whether it may be made, and where it has to go.
 
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
 use probatum_core::{Digest, ErrorKind, Reach, RunId, ToolSpec};
 use probatum_gate::Catalogue;
 use serde_json::{Map, Value, json};
 
-use crate::recap::WorkOnProject;
-use crate::selector::{Args, Mode, Selected};
-use crate::{ClientId, Projects, Refusal, notes};
+use crate::selector::{Args, Selection, SessionMode};
+use crate::work_on_project::WorkOnProject;
+use crate::{ClientId, OfferedProjects, Refusal, Scope, notes};
 
 const LIST_PROJECTS: &str = "list_projects";
 pub(crate) const SESSION_ID: &str = "session_id";
@@ -23,15 +26,16 @@ pub enum Destination {
 }
 
 /// The tools, as a host is shown them.
-pub struct Menu(Vec<ToolSpec>);
-
-/// `tools`, and those that only a session has.
-pub(crate) fn in_session(tools: Catalogue) -> Catalogue {
-    tools.with(notes::Post).with(notes::Summary)
+#[derive(Clone)]
+pub struct ToolMenu {
+    built_in: Vec<ToolSpec>,
+    /// Each with the local project whose config adds it.
+    custom: Vec<(PathBuf, ToolSpec)>,
 }
 
-pub(crate) fn entrance(may_write: bool) -> Catalogue {
-    Catalogue::default().with(WorkOnProject { may_write })
+/// The built-in tools, and those that only a session has.
+pub(crate) fn session_tools() -> Catalogue {
+    probatum_tools::catalogue().with(notes::PostNote).with(notes::ReadNotes)
 }
 
 /// Equal for identical calls.
@@ -41,37 +45,60 @@ pub fn identity(tool: &str, arguments: &Map<String, Value>) -> Digest {
     Digest::of(call.to_string())
 }
 
-impl Menu {
-    /// The tool that begins or resumes a session.
-    pub const ENTRANCE: &str = WorkOnProject::NAME;
-
-    pub fn of(tools: Catalogue) -> Self {
+impl Default for ToolMenu {
+    fn default() -> Self {
         let list_projects = ToolSpec {
             name: LIST_PROJECTS.to_owned(),
             description: "List the projects that can be worked on.".to_owned(),
             parameters: json!({ "type": "object", "properties": {}, "additionalProperties": false }),
             reach: Reach::Looks,
         };
-        let in_session = in_session(tools).specs().into_iter().map(|mut tool| {
-            tool.parameters["properties"][SESSION_ID] = json!({ "type": "string" });
-            let others = tool.parameters["required"].as_array().into_iter().flatten().cloned();
-            tool.parameters["required"] =
-                Value::from_iter([SESSION_ID.into()].into_iter().chain(others));
-            tool
-        });
-        Self([list_projects].into_iter().chain(entrance(true).specs()).chain(in_session).collect())
+        let work_on_project = Catalogue::default().with(WorkOnProject { may_write: true }).specs();
+        let in_session = session_tools().specs().into_iter().map(with_session_id);
+        Self {
+            built_in: [list_projects]
+                .into_iter()
+                .chain(work_on_project)
+                .chain(in_session)
+                .collect(),
+            custom: Vec::new(),
+        }
+    }
+}
+
+fn with_session_id(mut tool: ToolSpec) -> ToolSpec {
+    tool.parameters["properties"][SESSION_ID] = json!({ "type": "string" });
+    let others = tool.parameters["required"].as_array().into_iter().flatten().cloned();
+    tool.parameters["required"] = Value::from_iter([SESSION_ID.into()].into_iter().chain(others));
+    tool
+}
+
+impl ToolMenu {
+    /// The tool that begins or resumes a session.
+    pub const WORK_ON_PROJECT: &str = WorkOnProject::NAME;
+
+    pub(crate) fn add_custom(&mut self, root: &Path, tools: &Catalogue) {
+        self.custom
+            .extend(tools.specs().into_iter().map(|tool| (root.to_owned(), with_session_id(tool))));
     }
 
-    pub fn tools(&self, may_write: bool) -> Vec<ToolSpec> {
-        self.0.iter().filter(|tool| may_write || only_reads(tool)).cloned().collect()
+    /// Those that a caller may use. Of several with one name, the first is shown.
+    pub fn tools(&self, scope: &Scope) -> Vec<ToolSpec> {
+        let mut names = HashSet::new();
+        let usable = self
+            .seen_in(scope)
+            .filter(|tool| names.insert(&tool.name) && (scope.may_write || only_reads(tool)));
+        usable.cloned().collect()
     }
 
-    pub fn reach(&self, tool: &str) -> Option<Reach> {
-        self.find(tool).map(|tool| tool.reach)
+    pub fn reach(&self, tool: &str, scope: &Scope) -> Option<Reach> {
+        self.seen_in(scope).find(|known| known.name == tool).map(|tool| tool.reach)
     }
 
-    fn find(&self, name: &str) -> Option<&ToolSpec> {
-        self.0.iter().find(|tool| tool.name == name)
+    fn seen_in(&self, scope: &Scope) -> impl Iterator<Item = &ToolSpec> {
+        self.built_in
+            .iter()
+            .chain(self.custom.iter().filter(|(root, _)| scope.covers(root)).map(|(_, tool)| tool))
     }
 
     /// `projects` are those that the caller may see.
@@ -79,11 +106,12 @@ impl Menu {
         &self,
         tool: &str,
         arguments: &Map<String, Value>,
-        may_write: bool,
-        projects: impl FnOnce() -> Result<Projects, Refusal>,
+        scope: &Scope,
+        projects: impl FnOnce() -> Result<OfferedProjects, Refusal>,
     ) -> Result<Destination, Refusal> {
-        let spec = self.find(tool).ok_or_else(|| {
-            let names = Vec::from_iter(self.tools(may_write).into_iter().map(|tool| tool.name));
+        let may_write = scope.may_write;
+        let spec = self.seen_in(scope).find(|known| known.name == tool).ok_or_else(|| {
+            let names = Vec::from_iter(self.tools(scope).into_iter().map(|tool| tool.name));
             Refusal::new(
                 ErrorKind::UnknownTool,
                 format!("no such tool; there are: {}", names.join(", ")),
@@ -101,12 +129,13 @@ impl Menu {
             (WorkOnProject::NAME, _) => {
                 let args = Args::parse(&arguments.clone().into())?;
                 match args.select(&projects()?)? {
-                    Selected::Session(session) => Ok(Destination::Session(session)),
-                    _ if !may_write && args.mode == Some(Mode::Worktree) => read_only(),
-                    Selected::Project(it) => {
-                        Ok(Destination::New { client_id: it.client_id, project: Some(it.path) })
-                    }
-                    Selected::Path(client_id, _) => {
+                    Selection::Session(session) => Ok(Destination::Session(session)),
+                    _ if !may_write && args.mode == Some(SessionMode::Worktree) => read_only(),
+                    Selection::Project(it) => Ok(Destination::New {
+                        client_id: it.names.client_id,
+                        project: Some(it.path),
+                    }),
+                    Selection::Path(client_id, _) => {
                         Ok(Destination::New { client_id, project: None })
                     }
                 }

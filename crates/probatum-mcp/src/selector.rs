@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::ClientId;
-use crate::projects::{Project, Projects};
+use crate::projects::{OfferedProject, OfferedProjects};
 use crate::refusal::Refusal;
 
 const LONGEST_INSTRUCTION: usize = 64 << 10;
@@ -26,18 +26,18 @@ pub(crate) struct Args {
     /// Resumes that session
     session_id: Option<String>,
     /// worktree: work in a separate git worktree, and leave the user's checkout alone
-    pub mode: Option<Mode>,
+    pub mode: Option<SessionMode>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Mode {
+pub(crate) enum SessionMode {
     Checkout,
     Worktree,
 }
 
-pub(crate) enum Selected {
-    Project(Project),
+pub(crate) enum Selection {
+    Project(OfferedProject),
     /// On a runner that has projects. Whether it lies in one of them is yet to be seen.
     Path(ClientId, String),
     Session(RunId),
@@ -72,20 +72,21 @@ impl Args {
         self.session_id.is_some()
     }
 
-    pub(crate) fn select(&self, projects: &Projects) -> Result<Selected, Refusal> {
+    pub(crate) fn select(&self, projects: &OfferedProjects) -> Result<Selection, Refusal> {
         let selected = match (&self.project, &self.client_id, &self.path, &self.session_id) {
             (None, None, None, Some(id)) => {
-                return id.parse().map(Selected::Session).map_err(|_| Refusal::unknown_session());
+                return id.parse().map(Selection::Session).map_err(|_| Refusal::unknown_session());
             }
             (Some(name), None, None, None) => projects
                 .named(name)
                 .cloned()
-                .map(Selected::Project)
+                .map(Selection::Project)
                 .ok_or("That is no known project"),
             (None, Some(client), Some(path), None) => {
-                let known = projects.0.iter().find(|known| known.client_id.as_str() == client);
+                let known =
+                    projects.0.iter().find(|known| known.names.client_id.as_str() == client);
                 known
-                    .map(|known| Selected::Path(known.client_id.clone(), path.clone()))
+                    .map(|known| Selection::Path(known.names.client_id.clone(), path.clone()))
                     .ok_or(NOT_OFFERED)
             }
             (None, None, Some(_), None) => Err("`path` came without its `client_id`"),

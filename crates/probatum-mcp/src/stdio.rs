@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use frames::Frame;
 use probatum_core::{Cancel, Interrupt};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
@@ -19,14 +20,13 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Desk, Handler, raised};
-use frames::Frame;
+use crate::{McpServer, SessionService, raised};
 
 /// Requests that were piped in just before the input ended still get their answers.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Returns once the input has ended or `stop` is raised, with `desk` closed.
-pub fn serve_stdio(desk: &Desk, stop: &Cancel) -> io::Result<()> {
+/// Returns once the input has ended or `stop` is raised, with `sessions` closed.
+pub fn serve_stdio(sessions: &SessionService, stop: &Cancel) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let (deliver, incoming) = mpsc::channel(1);
     let ended = stop.clone();
@@ -35,9 +35,9 @@ pub fn serve_stdio(desk: &Desk, stop: &Cancel) -> io::Result<()> {
         thread::sleep(GRACE);
         ended.raise(Interrupt::ShutDown);
     })?;
-    let (hang_up, stop, closing) = (CancellationToken::new(), stop.clone(), desk.clone());
-    let serving = Handler(Arc::new(desk.clone()))
-        .serve_with_ct(Stdio { incoming, has_asked: false }, hang_up.clone());
+    let (hang_up, stop, closing) = (CancellationToken::new(), stop.clone(), sessions.clone());
+    let serving = McpServer(Arc::new(sessions.clone()))
+        .serve_with_ct(StdioTransport { incoming, has_asked: false }, hang_up.clone());
     runtime.spawn(async move {
         raised(&stop).await;
         spawn_blocking(move || closing.close()).await.ok();
@@ -49,7 +49,7 @@ pub fn serve_stdio(desk: &Desk, stop: &Cancel) -> io::Result<()> {
             service.waiting().await.ok();
         }
     });
-    desk.close();
+    sessions.close();
     runtime.shutdown_background();
     Ok(())
 }
@@ -74,13 +74,13 @@ fn write_line(message: &impl Serialize) -> io::Result<()> {
     output.write_all(line.as_bytes()).and_then(|()| output.flush())
 }
 
-struct Stdio {
+struct StdioTransport {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     /// The SDK hangs up on a response that comes before the first request.
     has_asked: bool,
 }
 
-impl Transport<RoleServer> for Stdio {
+impl Transport<RoleServer> for StdioTransport {
     type Error = io::Error;
 
     fn send(

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// A project, written as `laptop:/home/me/shop`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Place {
+pub struct RunnerProject {
     pub client_id: ClientId,
     pub path: String,
 }
@@ -17,7 +17,7 @@ pub struct Place {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Access {
     /// `None` is every project, of later runners too.
-    pub projects: Option<BTreeSet<Place>>,
+    pub projects: Option<BTreeSet<RunnerProject>>,
     pub may_write: bool,
 }
 
@@ -26,7 +26,7 @@ impl Access {
 
     /// A runner is told nothing of any other's projects.
     pub(crate) fn on(&self, client_id: &ClientId) -> Scope {
-        let own = |places: &BTreeSet<Place>| {
+        let own = |places: &BTreeSet<RunnerProject>| {
             let own = places.iter().filter(|place| place.client_id == *client_id);
             own.map(|place| place.path.clone()).collect()
         };
@@ -48,7 +48,7 @@ impl fmt::Display for Access {
         let places = self
             .projects
             .as_ref()
-            .map(|places| Vec::from_iter(places.iter().map(Place::to_string)));
+            .map(|places| Vec::from_iter(places.iter().map(RunnerProject::to_string)));
         let verb = if self.may_write { "reads and writes" } else { "reads" };
         write!(
             f,
@@ -58,13 +58,13 @@ impl fmt::Display for Access {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for RunnerProject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.client_id, self.path)
     }
 }
 
-impl FromStr for Place {
+impl FromStr for RunnerProject {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

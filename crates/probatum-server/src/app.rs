@@ -6,40 +6,41 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{any, get};
-use probatum_mcp::ServerUrl;
-use probatum_mcp::link::LINK_PATH;
+use probatum_remote::ServerUrl;
+use probatum_remote::link::LINK_PATH;
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, link};
-use crate::hosts::{self, Hosts};
 use crate::limits::Limits;
+use crate::mcp_route::{self, McpServices};
+use crate::origin_guard::{self, Requester};
+use crate::router::RouterState;
+use crate::runners::{Runners, link};
 use crate::secret::are_equal;
-use crate::site::{self, Visitor};
-use crate::switchboard::Exchange;
 use crate::web::Refused;
-use crate::{Fetch, MCP_PATH, Server, Token, console, hang_up, oauth};
+use crate::{Fetch, MCP_PATH, Server, Token, console, disconnect, oauth};
 
 pub(crate) struct App {
-    pub exchange: Arc<Exchange>,
+    pub routing: Arc<RouterState>,
     pub public_url: Option<ServerUrl>,
     pub owner: Token,
-    pub hosts: Hosts,
+    pub hosts: McpServices,
     pub limits: Limits,
     pub fetch: Fetch,
 }
 
 impl App {
     pub(crate) fn new(
-        Server { public_url, owner, registry, embedded, menu, fetch, log, .. }: Server,
+        Server { public_url, owner, registry, embedded, fetch, log, .. }: Server,
     ) -> Self {
         let registry = Arc::new(registry);
-        let fleet = Fleet::new(Arc::clone(&registry), embedded);
-        let exchange = Arc::new(Exchange::new(registry, fleet, menu, log));
+        let menu = embedded.as_ref().map(|service| service.menu()).unwrap_or_default();
+        let runners = Runners::new(Arc::clone(&registry), embedded);
+        let routing = Arc::new(RouterState::new(registry, runners, menu, log));
         Self {
-            exchange,
+            routing,
             public_url,
             owner,
-            hosts: Hosts::default(),
+            hosts: McpServices::default(),
             limits: Limits::default(),
             fetch,
         }
@@ -47,31 +48,31 @@ impl App {
 
     pub(crate) fn routes(self: &Arc<Self>) -> Router {
         Router::new()
-            .route(MCP_PATH, any(hosts::call).layer(from_fn(hang_up::notice)))
+            .route(MCP_PATH, any(mcp_route::call).layer(from_fn(disconnect::notice)))
             .route(LINK_PATH, get(link::dial))
             .route("/health", get("ok\n"))
             .merge(oauth::routes())
             .merge(console::routes())
             .fallback((StatusCode::NOT_FOUND, "Not found\n"))
-            .layer(from_fn_with_state(Arc::clone(self), site::admit))
+            .layer(from_fn_with_state(Arc::clone(self), origin_guard::admit))
             .with_state(Arc::clone(self))
     }
 
     pub(crate) fn log(&self, event: &str, fields: Value) {
-        (self.exchange.log)(event, fields);
+        (self.routing.log)(event, fields);
     }
 
     /// Only this secret may be one that a person chose, so only it is kept from an address that has been guessing.
-    pub(crate) fn is_owner(&self, visitor: &Visitor, secret: &str) -> bool {
-        !self.limits.failures.is_spent(&visitor.address) && are_equal(secret, self.owner.as_str())
+    pub(crate) fn is_owner(&self, requester: &Requester, secret: &str) -> bool {
+        !self.limits.failures.is_spent(&requester.address) && are_equal(secret, self.owner.as_str())
     }
 
     /// Counts the failure, and returns `refusal` unless there have been too many.
-    pub(crate) fn failed_sign_in(&self, visitor: &Visitor, refusal: Refused) -> Refused {
-        if !self.limits.failures.take(visitor.address) {
+    pub(crate) fn failed_sign_in(&self, requester: &Requester, refusal: Refused) -> Refused {
+        if !self.limits.failures.take(requester.address) {
             return Refused::too_many("Too many failed sign-ins");
         }
-        self.log("sign_in_failed", json!({ "address": visitor.address }));
+        self.log("sign_in_failed", json!({ "address": requester.address }));
         refusal
     }
 }

@@ -19,16 +19,16 @@ use axum::routing::{get, post};
 pub(crate) use grants::{access_fields, chosen_access};
 pub(crate) use page::{Page, line};
 use probatum_core::{ErrorKind, RunId};
-use probatum_mcp::link::Order;
-use probatum_mcp::oversight::Matter;
 use probatum_mcp::{ClientId, Refusal};
+use probatum_remote::console_api::ConsoleRequest;
+use probatum_remote::link::RunnerRequest;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-pub(crate) use sign_in::{Owner, Posted};
+pub(crate) use sign_in::{Owner, SentRequest};
 
 use crate::CONSOLE_PATH;
 use crate::app::App;
-use crate::fleet::{Runner, Unanswered};
+use crate::runners::{NoAnswer, Runner};
 use crate::web::Refused;
 
 const SIGN_IN: &str = "/console/sign-in";
@@ -82,7 +82,7 @@ impl FromRequestParts<Arc<App>> for Watched {
         let Ok(Path(RunPath { runner, run })) = Path::from_request_parts(parts, app).await else {
             return Err(no_such_run(&owner));
         };
-        let runner = app.exchange.fleet.runner(&runner)?.ok_or_else(|| no_such_run(&owner))?;
+        let runner = app.routing.runners.runner(&runner)?.ok_or_else(|| no_such_run(&owner))?;
         Ok(Self { owner, runner, run })
     }
 }
@@ -96,25 +96,25 @@ impl Watched {
         path_of(&self.runner.client_id, self.run)
     }
 
-    async fn ask<T: DeserializeOwned>(&self, matter: Matter) -> Result<T, Refused> {
+    async fn ask<T: DeserializeOwned>(&self, matter: ConsoleRequest) -> Result<T, Refused> {
         let Self { owner, runner, run } = self;
         let answer = match runner.is_online() {
-            true => runner.ask(Order::Oversee { run: *run, matter }, ANSWER_WITHIN).await,
-            false => Err(Unanswered::Offline),
+            true => runner.ask(RunnerRequest::Oversee { run: *run, matter }, ANSWER_WITHIN).await,
+            false => Err(NoAnswer::Offline),
         };
         answer.map_err(|cause| match cause {
-            Unanswered::Refused(Refusal(ErrorKind::UnknownSession, _)) => no_such_run(owner),
-            Unanswered::Refused(Refusal(_, cause)) => {
+            NoAnswer::Refused(Refusal(ErrorKind::UnknownSession, _)) => no_such_run(owner),
+            NoAnswer::Refused(Refusal(_, cause)) => {
                 owner.problem(StatusCode::CONFLICT, "That cannot be done", &cause)
             }
-            Unanswered::Offline => {
+            NoAnswer::Offline => {
                 let cause = format!(
                     "The record is on the runner {}, which is not connected.",
                     runner.client_id
                 );
                 owner.problem(StatusCode::SERVICE_UNAVAILABLE, "The runner is offline", &cause)
             }
-            Unanswered::Late | Unanswered::Dropped => owner.problem(
+            NoAnswer::Late | NoAnswer::Dropped => owner.problem(
                 StatusCode::GATEWAY_TIMEOUT,
                 "No answer came",
                 "Look at the run to see what has happened.",

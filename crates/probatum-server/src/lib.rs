@@ -4,30 +4,32 @@
 mod access;
 mod app;
 mod console;
-mod fleet;
-mod hang_up;
-mod hosts;
+mod disconnect;
 mod limits;
 mod listener;
+mod mcp_route;
 mod oauth;
+mod origin_guard;
 mod registry;
+mod router;
+mod runners;
 mod secret;
-mod site;
-mod switchboard;
 mod web;
 
 use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
 
-pub use access::{Access, Place};
 use probatum_core::Cancel;
-use probatum_mcp::{Menu, ServerUrl, Station, raised};
-pub use registry::{Grant, Holder, Registry, RegistryError};
-pub use secret::{InvalidToken, Token};
+use probatum_mcp::raised;
+use probatum_remote::{RunnerService, ServerUrl};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 use url::Url;
+
+pub use access::{Access, RunnerProject};
+pub use registry::{Grant, Holder, Registry, RegistryError};
+pub use secret::{InvalidToken, Token};
 
 pub const MCP_PATH: &str = "/mcp";
 pub const CONSOLE_PATH: &str = "/console";
@@ -47,8 +49,7 @@ pub struct Server {
     pub owner: Token,
     pub registry: Registry,
     /// The runner in this process.
-    pub embedded: Option<Arc<Station>>,
-    pub menu: Menu,
+    pub embedded: Option<Arc<RunnerService>>,
     pub fetch: Fetch,
     pub log: Log,
 }
@@ -66,11 +67,11 @@ impl Server {
                 raised(stop).await;
                 app.log("stopping", Value::Null);
                 // Connections must outlive this, since their end would cancel their calls, and so stop those calls' jobs.
-                spawn_blocking(move || embedded.inspect(|station| station.close())).await.ok();
-                app.exchange.fleet.close();
+                spawn_blocking(move || embedded.inspect(|service| service.close())).await.ok();
+                app.routing.runners.close();
             };
             listener::serve(listener, &app, closing).await?;
-            app.exchange.registry.forget_delivered_calls().map_err(io::Error::other)
+            app.routing.registry.forget_delivered_calls().map_err(io::Error::other)
         });
         runtime.shutdown_background();
         served

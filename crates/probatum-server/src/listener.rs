@@ -21,7 +21,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::app::App;
 use crate::limits::PATIENCE;
-use crate::site::{Peer, network_of};
+use crate::origin_guard::{Peer, network_of};
 
 /// From one address that is not this machine's, where a proxy would be.
 const MOST_CONNECTIONS: usize = 256;
@@ -39,7 +39,7 @@ pub(crate) async fn serve(
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let (listener, routes) = (TcpListener::from_std(listener)?, app.routes());
-    let (connections, hang_up, mut closing) =
+    let (connections, disconnect, mut closing) =
         (TaskTracker::new(), CancellationToken::new(), pin!(closing));
     let open = Arc::new(Mutex::new(HashMap::<IpAddr, usize>::new()));
     loop {
@@ -60,8 +60,10 @@ pub(crate) async fn serve(
             continue;
         }
         *open.lock().entry(network).or_default() += 1;
-        let (open, served) =
-            (Arc::clone(&open), converse(stream, Peer(address), routes.clone(), hang_up.clone()));
+        let (open, served) = (
+            Arc::clone(&open),
+            converse(stream, Peer(address), routes.clone(), disconnect.clone()),
+        );
         connections.spawn(async move {
             served.await;
             let mut open = open.lock();
@@ -71,13 +73,13 @@ pub(crate) async fn serve(
         });
     }
     drop(listener);
-    hang_up.cancel();
+    disconnect.cancel();
     connections.close();
     timeout(GRACE, connections.wait()).await.ok();
     Ok(())
 }
 
-async fn converse(stream: TcpStream, peer: Peer, routes: Router, hang_up: CancellationToken) {
+async fn converse(stream: TcpStream, peer: Peer, routes: Router, disconnect: CancellationToken) {
     // An answer is several small writes, and none may wait for the last to be acknowledged.
     stream.set_nodelay(true).ok();
     let routes = TowerToHyperService::new(routes);
@@ -91,7 +93,7 @@ async fn converse(stream: TcpStream, peer: Peer, routes: Router, hang_up: Cancel
         pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
     tokio::select! {
         _ = &mut connection => return,
-        () = hang_up.cancelled() => connection.as_mut().graceful_shutdown(),
+        () = disconnect.cancelled() => connection.as_mut().graceful_shutdown(),
     }
     connection.await.ok();
 }

@@ -17,7 +17,7 @@ use url::Url;
 
 use crate::MCP_PATH;
 use crate::app::App;
-use crate::site::Visitor;
+use crate::origin_guard::Requester;
 use crate::web::{Fields, Refused};
 
 pub(crate) const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -35,7 +35,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/.well-known/oauth-authorization-server", get(server_metadata))
         .route(AUTHORIZE, get(consent::ask).post(consent::answer))
         .route(REGISTER, post(clients::register))
-        .route(TOKEN, post(tokens::exchange))
+        .route(TOKEN, post(tokens::routing))
         .route(REVOKE, post(tokens::revoke))
 }
 
@@ -46,23 +46,23 @@ impl FromRequestParts<Arc<App>> for Stranger {
     type Rejection = Refused;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
-        let visitor = Visitor::from_request_parts(parts, app).await.map_err(Refused::with)?;
-        let has_room = app.limits.strangers.take(visitor.address);
+        let requester = Requester::from_request_parts(parts, app).await.map_err(Refused::with)?;
+        let has_room = app.limits.strangers.take(requester.address);
         if has_room { Ok(Self) } else { Err(Refused::too_many("Too many requests")) }
     }
 }
 
-async fn resource_metadata(visitor: Visitor) -> Json<Value> {
+async fn resource_metadata(requester: Requester) -> Json<Value> {
     Json(json!({
-        "resource": visitor.resource(),
+        "resource": requester.resource(),
         "resource_name": "Probatum",
-        "authorization_servers": [visitor.origin],
+        "authorization_servers": [requester.origin],
         "scopes_supported": SCOPES,
         "bearer_methods_supported": ["header"],
     }))
 }
 
-async fn server_metadata(Visitor { origin, .. }: Visitor) -> Json<Value> {
+async fn server_metadata(Requester { origin, .. }: Requester) -> Json<Value> {
     Json(json!({
         "issuer": origin,
         "authorization_endpoint": format!("{origin}{AUTHORIZE}"),
@@ -82,10 +82,10 @@ async fn server_metadata(Visitor { origin, .. }: Visitor) -> Json<Value> {
 }
 
 /// Whether every `resource` is this server. Clients name it with its path or without.
-fn is_for_this_server(fields: &Fields, visitor: &Visitor) -> bool {
+fn is_for_this_server(fields: &Fields, requester: &Requester) -> bool {
     fields.all("resource").all(|resource| {
         Url::parse(resource).is_ok_and(|url| {
-            [&visitor.resource(), &visitor.origin]
+            [&requester.resource(), &requester.origin]
                 .iter()
                 .any(|own| *own == url.as_str().trim_end_matches('/'))
         })

@@ -9,17 +9,19 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-pub(crate) use clients::Client;
-pub use grants::{Grant, Holder};
-pub(crate) use grants::{Kind, Offer};
 use parking_lot::Mutex;
 use probatum_os::OpenOptionsExt;
+use probatum_runtime::Failure;
 use rusqlite::types::Type;
 use rusqlite::{Connection, Params, Row};
 use rusqlite_migration::{M, Migrations};
 use serde::de::DeserializeOwned;
 
 use crate::secret::random;
+
+pub(crate) use clients::Client;
+pub use grants::{Grant, Holder};
+pub(crate) use grants::{Kind, RunnerOffer};
 
 const FILE: &str = "server.db";
 /// How long a write waits for another process's.
@@ -129,4 +131,13 @@ fn json_in<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Resul
     serde_json::from_str(&row.get::<_, String>(column)?).map_err(|error| {
         rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into())
     })
+}
+
+impl From<RegistryError> for Failure {
+    fn from(error: RegistryError) -> Self {
+        match error {
+            RegistryError::Refused(cause) => Self::Usage(cause),
+            _ => Self::Runtime(error.to_string()),
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! A signature over the head of a run's chain. It is stored in the commit that ends the run, so no kill can part them.
 
-use probatum_core::{Digest, Event, RunId};
+use probatum_core::{Digest, DriverKind, Event, RunId};
 use rusqlite::Connection;
 
 use crate::{Entry, PublicKey, SecretKey, Store, StoreError};
@@ -53,7 +53,8 @@ impl Store {
             }
         })?;
         let Some(key) = key.filter(|_| !is_resumed) else {
-            let is_hosted = self.charter(run)?.is_some_and(|charter| charter.driver.hosted);
+            let is_hosted =
+                self.charter(run)?.is_some_and(|charter| charter.driver.kind == DriverKind::Host);
             return Err(if is_hosted {
                 StoreError::OpenSession(run)
             } else {

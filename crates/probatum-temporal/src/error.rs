@@ -41,3 +41,13 @@ impl ClusterError {
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
+
+impl From<ClusterError> for probatum_runtime::Failure {
+    fn from(error: ClusterError) -> Self {
+        match error {
+            ClusterError::Eval(error) => error.into(),
+            ClusterError::Refused(cause) => Self::Usage(cause),
+            error => Self::Runtime(error.to_string()),
+        }
+    }
+}

@@ -1,11 +1,11 @@
 //! `bash`: runs a shell script as a job.
 
 use probatum_core::{Command, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::commands::{self, Options};
+use crate::shared::commands::{self, JobFields, JobOptions};
 
 pub(crate) struct Bash;
 
@@ -22,32 +22,25 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    fn options(&self) -> Options<'_> {
+    fn options(&self) -> JobOptions<'_> {
         let Self { timeout_secs, wait_secs, interactive, network, .. } = *self;
-        Options { cwd: self.cwd.as_deref(), timeout_secs, wait_secs, interactive, network }
+        JobOptions { cwd: self.cwd.as_deref(), timeout_secs, wait_secs, interactive, network }
     }
 }
 
 impl Tool for Bash {
     type Args = Args;
+    type Fields = JobFields;
 
-    fn name(&self) -> &str {
-        "bash"
+    fn definition(&self) -> Definition {
+        Definition::new("bash", Reach::Runs, "Run a shell command. After wait_secs it goes on as a pending job. interactive keeps stdin open for job_input. Offline unless network.").for_coding()
     }
 
-    fn description(&self) -> &str {
-        "Run a shell command. After wait_secs it goes on as a pending job. interactive keeps stdin open for job_input. Offline unless network."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Runs
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         commands::intent(run, Command::Shell(args.command.clone()), &args.options())
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         commands::start(call, &args.options())
     }
 }

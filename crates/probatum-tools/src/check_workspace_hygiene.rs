@@ -1,13 +1,13 @@
 //! `check_workspace_hygiene`: the files that should perhaps not be committed.
 
 use std::collections::HashSet;
+use std::num::NonZeroUsize;
 
 use probatum_core::{ErrorKind, Place, Reach, is_secret_file};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use probatum_workspace::Surveyed;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::shared::reads;
 
@@ -28,10 +28,20 @@ pub(crate) struct CheckWorkspaceHygiene;
 pub(crate) struct Args {}
 
 #[derive(Serialize)]
-struct Finding {
+struct FlaggedFile {
     path: String,
     why: String,
     by_this_run: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    clean: bool,
+    stray: Vec<FlaggedFile>,
+    large: Vec<FlaggedFile>,
+    secret_looking: Vec<FlaggedFile>,
+    omitted: Option<NonZeroUsize>,
+    files_not_searched: Option<NonZeroUsize>,
 }
 
 fn name_of(place: &Place) -> String {
@@ -52,36 +62,33 @@ fn has_a_secrets_name(place: &Place) -> bool {
     is_secret_file(place.path()) || KEY_STORE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-fn first_line_with_a_secret(run: &Run, text: &str) -> Option<usize> {
+fn first_line_with_a_secret(run: &ToolContext, text: &str) -> Option<usize> {
     let start = run.secrets().find(text).iter().filter_map(|secret| text.find(secret)).min()?;
     Some(text[..start].matches('\n').count() + 1)
 }
 
 impl Tool for CheckWorkspaceHygiene {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "check_workspace_hygiene"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            "check_workspace_hygiene",
+            Reach::Looks,
+            "List stray, large and secret-looking files.",
+        )
     }
 
-    fn description(&self) -> &str {
-        "List stray, large and secret-looking files."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, _: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, _: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         reads::intent(run, None, None)
     }
 
-    fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, _: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let run = call.run;
         let own: HashSet<_> = run.changes()?.into_iter().map(|change| change.path).collect();
         let outputs: Vec<_> =
             run.read(|state| state.outputs().into_iter().map(str::to_owned).collect());
-        let mut lists: [Vec<Finding>; 3] = Default::default();
+        let mut lists: [Vec<FlaggedFile>; 3] = Default::default();
         let (mut bytes_searched, mut not_searched) = (0, 0);
         for file in run.workspace().survey().filter(|file| run.policy().may_read(&file.place)) {
             if run.cancel().raised().is_some() {
@@ -101,7 +108,7 @@ impl Tool for CheckWorkspaceHygiene {
                 .and_then(|file| first_line_with_a_secret(run, &file.text))
                 .map(|line| format!("line {line} holds a key or a token"))
                 .or(has_a_secrets_name(&file.place).then(|| "named like a secret".to_owned()));
-            let finding = |why| Finding {
+            let finding = |why| FlaggedFile {
                 path: file.place.to_string(),
                 why,
                 by_this_run: own.contains(path),
@@ -118,13 +125,15 @@ impl Tool for CheckWorkspaceHygiene {
             list.truncate(MOST_LISTED);
             list
         });
-        Ok(Output::new(json!({
-            "clean": is_clean,
-            "stray": stray,
-            "large": large,
-            "secret_looking": secret_looking,
-            "omitted": (omitted > 0).then_some(omitted),
-            "files_not_searched": (not_searched > 0).then_some(not_searched),
-        })))
+        let (omitted, files_not_searched) =
+            (NonZeroUsize::new(omitted), NonZeroUsize::new(not_searched));
+        Ok(Output::new(Fields {
+            clean: is_clean,
+            stray,
+            large,
+            secret_looking,
+            omitted,
+            files_not_searched,
+        }))
     }
 }

@@ -1,14 +1,13 @@
 //! `command`: the one call that does a wrapped run's work. No model is offered it.
 
-use probatum_core::{Command, Effect, ErrorKind, Reach};
+use probatum_core::{Command, Effect, ErrorKind, Reach, RuntimeTool};
 use probatum_exec::{Guest, Streams};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 /// The command is the user's, so it is fixed here, and no caller's argument can change it.
-pub struct Wrapped {
+pub struct WrapTool {
     pub argv: Vec<String>,
     pub guest: Guest,
     pub streams: Streams,
@@ -18,35 +17,33 @@ pub struct Wrapped {
 #[serde(deny_unknown_fields)]
 pub struct Args {}
 
-impl Tool for Wrapped {
+#[derive(Serialize)]
+pub struct Fields {
+    exit_code: i32,
+}
+
+impl Tool for WrapTool {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "command"
+    fn definition(&self) -> Definition {
+        Definition::new(RuntimeTool::Command.name(), Reach::Runs, "Run the wrapped command.")
     }
 
-    fn description(&self) -> &str {
-        "Run the wrapped command."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Runs
-    }
-
-    fn intent(&self, _: &Args, _: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, _: &Args, _: &ToolContext) -> Result<Intent, ToolError> {
         Ok(Intent::new(Command::Argv(self.argv.clone()), [Effect::Wrap]))
     }
 
-    fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, _: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let cancel = call.run.cancel();
         // With no word of its end the call stays open, and nothing is judged while it may still write.
         let run = |log| self.guest.logging_to(log).run(&self.argv, &self.streams, cancel);
         // A filter would take `sudo` and its kind from a command that no shield has taken them from.
         let code = match self.guest.is_shielded() {
-            true => call.run.cover_or_intercept(run)?,
-            false => call.run.cover(|| run(None))?,
+            true => call.cover_or_intercept(run)?,
+            false => call.cover(|| run(None))?,
         };
-        let output = Output::new(json!({ "exit_code": code })).with_effect();
+        let output = Output::new(Fields { exit_code: code }).with_effect();
         Ok(match code {
             _ if cancel.raised().is_some() => {
                 output.failed(ErrorKind::Interrupted, "the command was stopped before its end")

@@ -4,23 +4,33 @@ use std::time::Duration;
 
 use probatum_core::{Command, CustomTool, EffectKind, ErrorKind, Extension, Place, Reach};
 use probatum_exec::{Ending, Exit, Job, JobStatus, Stream, WaitFor};
-use probatum_gate::{Call, Intent, Launch, Output, Run, Tool, ToolError};
-use serde_json::{Value, json};
+use probatum_gate::{
+    Call, Definition, Intent, Launch, Output, Tool, ToolContext, ToolError, ToolResult,
+};
+use serde::Serialize;
+use serde_json::json;
 
-use crate::shared::commands::Report;
-use crate::shared::extensions::{self, Arguments, Parameters, RESULT_BYTES};
+use crate::shared::commands::{JobFields, JobReport};
+use crate::shared::extensions::{Arguments, Parameters, RESULT_BYTES, Returned};
 
 /// A command that writes more than this is stopped.
 const MOST_OUTPUT: u64 = 4 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
-pub struct Custom {
+pub struct CommandTool {
     extension: Extension,
     description: String,
     parameters: Parameters,
 }
 
-impl Custom {
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum CustomFields {
+    Returned(Returned),
+    Failed(JobFields),
+}
+
+impl CommandTool {
     /// The error says what is wrong with the tool's schema.
     pub fn new(extension: &Extension, tool: &CustomTool) -> Result<Self, String> {
         Ok(Self {
@@ -41,33 +51,23 @@ impl Custom {
     }
 }
 
-impl Tool for Custom {
+impl Tool for CommandTool {
     type Args = Arguments;
+    type Fields = CustomFields;
 
-    fn name(&self) -> &str {
-        &self.extension.name
+    fn definition(&self) -> Definition {
+        Definition::new(&self.extension.name, self.extension.reach(), &self.description)
+            .with_schema(self.parameters.schema.clone())
     }
 
-    fn description(&self) -> &str {
-        &self.description
-    }
-
-    fn schema(&self) -> Option<Value> {
-        Some(self.parameters.schema.clone())
-    }
-
-    fn reach(&self) -> Reach {
-        self.extension.reach()
-    }
-
-    fn intent(&self, args: &Arguments, _: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Arguments, _: &ToolContext) -> Result<Intent, ToolError> {
         Ok(Intent {
             is_one_job: true,
-            ..self.parameters.intent(&self.extension, self.name(), args)?
+            ..self.parameters.intent(&self.extension, &self.extension.name, args)?
         })
     }
 
-    fn run(&self, args: &Arguments, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Arguments, call: &Call<'_>) -> ToolResult<Self> {
         let (run, extension) = (call.run, &self.extension);
         let launch = Launch {
             command: &Command::Argv(extension.command().to_vec()),
@@ -76,7 +76,7 @@ impl Tool for Custom {
             interactive: false,
             network: extension.has(EffectKind::Network),
         };
-        let (id, job) = call.launch_with(&launch, |spec| {
+        let (id, job) = call.launch(&launch, |spec| {
             spec.input = Some(format!("{}\n", json!(args)));
             if !extension.has(EffectKind::Write) {
                 spec.confinement.is_frozen = true;
@@ -91,9 +91,11 @@ impl Tool for Custom {
             }
         }
 
+        let report = || JobReport::of(run, id, &job);
         let failed = |kind, message: String| {
-            let fields = Report::of(run, id, &job)?.fields;
-            Ok::<_, ToolError>(Output::new(fields).failed(kind, message))
+            Ok::<_, ToolError>(
+                Output::new(CustomFields::Failed(report()?.fields)).failed(kind, message),
+            )
         };
         let output = match job.status() {
             _ if is_flooding(&job) => {
@@ -101,12 +103,15 @@ impl Tool for Custom {
             }
             JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) => {
                 let stdout = job.log(Stream::Stdout).excerpt(0, RESULT_BYTES)?;
-                Output::new(match stdout.omitted_bytes {
-                    0 => extensions::result(run, &stdout.text),
-                    omitted => {
-                        json!({ "content": stdout.text, "omitted_bytes": omitted, "job_id": id })
-                    }
-                })
+                Output::new(CustomFields::Returned(match stdout.omitted_bytes {
+                    0 => Returned::of(run, &stdout.text),
+                    omitted => Returned {
+                        content: Some(stdout.text),
+                        omitted_bytes: Some(omitted),
+                        data: None,
+                        job_id: Some(id),
+                    },
+                }))
             }
             JobStatus::Ended(Exit { ending: Ending::Exited(code), .. }) => {
                 failed(ErrorKind::CommandFailed, format!("exit code {code}{}", self.undeclared()))?
@@ -116,9 +121,9 @@ impl Tool for Custom {
                     format!("it ran past its limit of {:?}, and was ended", launch.timeout);
                 failed(ErrorKind::Timeout, message)?
             }
-            _ => Report::of(run, id, &job)?.into_output(),
+            _ => report()?.into_output(CustomFields::Failed),
         };
-        Ok(if self.reach() == Reach::Looks { output } else { output.with_effect() })
+        Ok(output.with_effect_if(extension.reach() != Reach::Looks))
     }
 }
 

@@ -1,12 +1,12 @@
 //! `diff`: what this run has changed, by any means.
 
-use probatum_core::{Place, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_core::{Place, Reach, RuntimeTool};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::shared::{clip, reads};
+use crate::shared::clip;
+use crate::shared::reads::{self, NextPage};
 
 const PAGE_BYTES: usize = 32 << 10;
 
@@ -19,26 +19,26 @@ pub(crate) struct Args {
     start_byte: Option<usize>,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    files_changed: usize,
+    diff: String,
+    next: Option<NextPage>,
+}
+
 impl Tool for Diff {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "diff"
+    fn definition(&self) -> Definition {
+        Definition::new(RuntimeTool::Diff.name(), Reach::Looks, "Show this run's changes.")
     }
 
-    fn description(&self) -> &str {
-        "Show this run's changes."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         reads::intent(run, args.path.as_deref(), None)
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let (run, below) = (call.run, reads::place(call)?.path());
         let mut changes = run.changes()?;
         changes.retain(|change| {
@@ -63,7 +63,7 @@ impl Tool for Diff {
         }
         let page = clip(&text, PAGE_BYTES);
         let next = (page.len() < text.len())
-            .then(|| reads::next(Args { start_byte: Some(from + page.len()), ..args.clone() }));
-        Ok(Output::new(json!({ "files_changed": changes.len(), "diff": page, "next": next })))
+            .then(|| NextPage::of(Args { start_byte: Some(from + page.len()), ..args.clone() }));
+        Ok(Output::new(Fields { files_changed: changes.len(), diff: page.to_owned(), next }))
     }
 }

@@ -1,12 +1,12 @@
 //! `edit`: replaces text in one file.
 
 use probatum_core::Reach;
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, ToolResult};
 use probatum_workspace::{ChangeSet, Replacement};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::edits;
+use crate::shared::edits::{self, EditedFiles};
 
 pub(crate) struct Edit;
 
@@ -23,24 +23,22 @@ pub(crate) struct Args {
 
 impl Tool for Edit {
     type Args = Args;
+    type Fields = EditedFiles;
 
-    fn name(&self) -> &str {
-        "edit"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            "edit",
+            Reach::Edits,
+            "Replace exact text, which must match once unless replace_all.",
+        )
+        .for_coding()
     }
 
-    fn description(&self) -> &str {
-        "Replace exact text, which must match once unless replace_all."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Edits
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         Ok(edits::intent(vec![run.workspace().locate(&args.path)?]))
     }
 
-    fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
+    fn edits(&self, args: &Args, run: &ToolContext) -> Result<ChangeSet, ToolError> {
         let (place, mut changes) =
             (run.workspace().locate(&args.path)?, ChangeSet::masking(run.secrets()));
         let fence = edits::fence(run, &place, args.expected_read_revision);
@@ -53,7 +51,7 @@ impl Tool for Edit {
         Ok(changes)
     }
 
-    fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, _: &Args, call: &Call<'_>) -> ToolResult<Self> {
         Ok(edits::applied(call))
     }
 }

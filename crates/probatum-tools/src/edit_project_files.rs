@@ -1,13 +1,13 @@
 //! `edit_project_files`: changes several files, all or none.
 
 use probatum_core::{Effect, Place, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, ToolResult};
 use probatum_workspace::{ChangeSet, Replacement};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use crate::shared::{edits, file_path};
+use crate::shared::edits::{self, EditedFiles};
+use crate::shared::file_path;
 
 const MOST_CHANGES: usize = 200;
 
@@ -24,7 +24,7 @@ pub(crate) struct Args {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Change {
-    kind: Kind,
+    kind: ChangeKind,
     path: String,
     to: Option<String>,
     content: Option<String>,
@@ -34,7 +34,7 @@ struct Change {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+enum ChangeKind {
     Edit,
     Create,
     Delete,
@@ -49,7 +49,7 @@ struct TextEdit {
 }
 
 /// A change with just the fields that its kind takes.
-enum Step<'a> {
+enum ResolvedChange<'a> {
     Edit(&'a [TextEdit]),
     Create(&'a str),
     Delete,
@@ -57,24 +57,24 @@ enum Step<'a> {
 }
 
 impl Change {
-    fn resolve(&self, run: &Run) -> Result<(Place, Step<'_>), ToolError> {
+    fn resolve(&self, run: &ToolContext) -> Result<(Place, ResolvedChange<'_>), ToolError> {
         let workspace = run.workspace();
         // Some models fill in every field, and leave the ones that they do not mean empty.
         let to = self.to.as_deref().filter(|to| !to.is_empty());
         let edits = self.edits.as_deref().filter(|edits| !edits.is_empty());
         Ok(match (self.kind, to, self.content.as_deref(), edits) {
-            (Kind::Edit, None, None | Some(""), Some(edits)) => {
-                (workspace.locate(&self.path)?, Step::Edit(edits))
+            (ChangeKind::Edit, None, None | Some(""), Some(edits)) => {
+                (workspace.locate(&self.path)?, ResolvedChange::Edit(edits))
             }
-            (Kind::Create, None, Some(content), None) => {
-                (workspace.locate(file_path(&self.path)?)?, Step::Create(content))
+            (ChangeKind::Create, None, Some(content), None) => {
+                (workspace.locate(file_path(&self.path)?)?, ResolvedChange::Create(content))
             }
-            (Kind::Delete, None, None | Some(""), None) => {
-                (workspace.locate_name(&self.path)?, Step::Delete)
+            (ChangeKind::Delete, None, None | Some(""), None) => {
+                (workspace.locate_name(&self.path)?, ResolvedChange::Delete)
             }
-            (Kind::Rename, Some(to), None | Some(""), None) => (
+            (ChangeKind::Rename, Some(to), None | Some(""), None) => (
                 workspace.locate_name(&self.path)?,
-                Step::Rename(workspace.locate_name(file_path(to)?)?),
+                ResolvedChange::Rename(workspace.locate_name(file_path(to)?)?),
             ),
             _ => {
                 let rule =
@@ -85,13 +85,13 @@ impl Change {
     }
 }
 
-fn plan(changes: &[Change], run: &Run) -> Result<ChangeSet, ToolError> {
+fn plan(changes: &[Change], run: &ToolContext) -> Result<ChangeSet, ToolError> {
     let (workspace, mut planned) = (run.workspace(), ChangeSet::masking(run.secrets()));
     for change in changes {
         let (place, step) = change.resolve(run)?;
         let fence = edits::fence(run, &place, change.expected_read_revision);
         match step {
-            Step::Edit(edits) => {
+            ResolvedChange::Edit(edits) => {
                 let replacements = edits.iter().map(|edit| Replacement {
                     old_text: &edit.old_text,
                     new_text: &edit.new_text,
@@ -99,9 +99,9 @@ fn plan(changes: &[Change], run: &Run) -> Result<ChangeSet, ToolError> {
                 });
                 planned.edit(workspace, &place, fence, &replacements.collect::<Vec<_>>())?;
             }
-            Step::Create(content) => planned.create(workspace, &place, content)?,
-            Step::Delete => planned.delete(workspace, &place, fence)?,
-            Step::Rename(to) => planned.rename(workspace, &place, fence, &to)?,
+            ResolvedChange::Create(content) => planned.create(workspace, &place, content)?,
+            ResolvedChange::Delete => planned.delete(workspace, &place, fence)?,
+            ResolvedChange::Rename(to) => planned.rename(workspace, &place, fence, &to)?,
         }
     }
     Ok(planned)
@@ -109,20 +109,14 @@ fn plan(changes: &[Change], run: &Run) -> Result<ChangeSet, ToolError> {
 
 impl Tool for EditProjectFiles {
     type Args = Args;
+    type Fields = EditedFiles;
 
-    fn name(&self) -> &str {
-        "edit_project_files"
+    fn definition(&self) -> Definition {
+        Definition::new("edit_project_files", Reach::Edits, "Change several files, all or nothing.")
+            .for_coding()
     }
 
-    fn description(&self) -> &str {
-        "Change several files, all or nothing."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Edits
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         if !(1..=MOST_CHANGES).contains(&args.changes.len()) {
             return Err(ToolError::invalid(format!(
                 "changes must hold from 1 to {MOST_CHANGES} changes"
@@ -132,7 +126,7 @@ impl Tool for EditProjectFiles {
         for change in &args.changes {
             let (place, step) = change.resolve(run)?;
             places.push(place);
-            if let Step::Rename(to) = step {
+            if let ResolvedChange::Rename(to) = step {
                 places.push(to);
             }
         }
@@ -143,14 +137,13 @@ impl Tool for EditProjectFiles {
         Ok(intent)
     }
 
-    fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
+    fn edits(&self, args: &Args, run: &ToolContext) -> Result<ChangeSet, ToolError> {
         if args.dry_run { Ok(ChangeSet::default()) } else { plan(&args.changes, run) }
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         if args.dry_run {
-            let diff = edits::shown(call.run, &plan(&args.changes, call.run)?.diff());
-            return Ok(Output::new(json!({ "dry_run": true, "diff": diff })));
+            return Ok(edits::previewed(call.run, &plan(&args.changes, call.run)?));
         }
         Ok(edits::applied(call))
     }

@@ -1,11 +1,11 @@
 //! `exec`: runs a program as a job, with no shell.
 
 use probatum_core::{Command, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::commands::{self, Options};
+use crate::shared::commands::{self, JobFields, JobOptions};
 
 pub(crate) struct Exec;
 
@@ -22,32 +22,25 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    fn options(&self) -> Options<'_> {
+    fn options(&self) -> JobOptions<'_> {
         let Self { timeout_secs, wait_secs, interactive, network, .. } = *self;
-        Options { cwd: self.cwd.as_deref(), timeout_secs, wait_secs, interactive, network }
+        JobOptions { cwd: self.cwd.as_deref(), timeout_secs, wait_secs, interactive, network }
     }
 }
 
 impl Tool for Exec {
     type Args = Args;
+    type Fields = JobFields;
 
-    fn name(&self) -> &str {
-        "exec"
+    fn definition(&self) -> Definition {
+        Definition::new("exec", Reach::Runs, "As bash, with no shell.").for_coding()
     }
 
-    fn description(&self) -> &str {
-        "As bash, with no shell."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Runs
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         commands::intent(run, Command::Argv(args.argv.clone()), &args.options())
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         commands::start(call, &args.options())
     }
 }

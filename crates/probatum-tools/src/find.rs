@@ -1,12 +1,11 @@
 //! `find`: the paths that match a glob.
 
 use probatum_core::Reach;
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::shared::reads;
+use crate::shared::reads::{self, NextPage};
 
 pub(crate) struct Find;
 
@@ -18,29 +17,28 @@ pub(crate) struct Args {
     offset: Option<usize>,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    paths: Vec<String>,
+    next: Option<NextPage>,
+}
+
 impl Tool for Find {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "find"
+    fn definition(&self) -> Definition {
+        Definition::new("find", Reach::Looks, "Find files by glob.").for_coding()
     }
 
-    fn description(&self) -> &str {
-        "Find files by glob."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         reads::intent(run, args.path.as_deref(), Some(&args.pattern))
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let found = reads::search(call, args.offset, |search| search.find(&args.pattern))?;
         let next =
-            found.next.map(|offset| reads::next(Args { offset: Some(offset), ..args.clone() }));
-        Ok(Output::new(json!({ "paths": found.items, "next": next })))
+            found.next.map(|offset| NextPage::of(Args { offset: Some(offset), ..args.clone() }));
+        Ok(Output::new(Fields { paths: found.items, next }))
     }
 }

@@ -1,12 +1,14 @@
 //! `finish`: ends the task, and has the runtime judge it.
 
-use probatum_core::{Claim, ErrorKind, Judgement, Place, Reach, Standing, Verdict};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_core::{
+    Claim, DriverKind, ErrorKind, Judgement, OutputFile, Place, Reach, RunState, RuntimeTool,
+    Sanitised, Standing, Verdict,
+};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use crate::shared::checks;
+use crate::shared::checks::{self, CheckFields};
 
 const MOST_OUTPUTS: usize = 200;
 const MOST_TESTS_NAMED: usize = 20;
@@ -21,19 +23,42 @@ pub(crate) struct FinishStep;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Args {
     summary: String,
-    status: Option<Status>,
+    status: Option<ClaimedStatus>,
     outputs: Option<Vec<String>>,
 }
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Status {
+enum ClaimedStatus {
     Done,
     Blocked,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    verdict: Verdict,
+    shown_by: Vec<Sanitised>,
+    task_outcome: TaskOutcome,
+    task_outputs: TaskOutputs,
+    checks: Vec<CheckFields>,
+}
+
+#[derive(Serialize)]
+struct TaskOutcome {
+    status: &'static str,
+    blocking: bool,
+    blocking_reasons: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct TaskOutputs {
+    items: Vec<OutputFile>,
+    verified_count: usize,
+    missing_count: usize,
+}
+
 /// `None` leaves the outputs of an earlier `finish` standing.
-fn outputs(args: &Args, run: &Run) -> Result<Option<Vec<Place>>, ToolError> {
+fn outputs(args: &Args, run: &ToolContext) -> Result<Option<Vec<Place>>, ToolError> {
     let locate = |path: &String| match run.workspace().locate(path)? {
         // The record must name an output exactly.
         place if run.secrets().sanitise(&place.to_string()).as_str() != place.to_string() => {
@@ -57,79 +82,76 @@ fn outputs(args: &Args, run: &Run) -> Result<Option<Vec<Place>>, ToolError> {
 }
 
 fn report(
-    run: &Run,
+    run: &ToolContext,
     judgement: &Judgement,
     blocking_reasons: &[String],
-) -> Result<Value, ToolError> {
+) -> Result<Fields, ToolError> {
     let blocking = !blocking_reasons.is_empty();
     let status = match judgement.verdict {
         _ if blocking => "fail",
         Verdict::Proven => "pass",
         Verdict::Refuted | Verdict::Unproven => "warn",
     };
-    let verified = judgement.outputs.iter().filter(|output| output.sha256.is_some()).count();
-    Ok(json!({
-        "verdict": judgement.verdict,
-        "shown_by": judgement.shown_by[..judgement.shown_by.len().min(MOST_TESTS_NAMED)],
-        "task_outcome": { "status": status, "blocking": blocking, "blocking_reasons": blocking_reasons },
-        "task_outputs": {
-            "items": judgement.outputs,
-            "verified_count": verified,
-            "missing_count": judgement.outputs.len() - verified,
+    let items = judgement.outputs.clone();
+    let verified_count = items.iter().filter(|output| output.sha256.is_some()).count();
+    Ok(Fields {
+        verdict: judgement.verdict,
+        shown_by: judgement.shown_by.iter().take(MOST_TESTS_NAMED).cloned().collect(),
+        task_outcome: TaskOutcome {
+            status,
+            blocking,
+            blocking_reasons: blocking_reasons.to_owned(),
         },
-        "checks": checks::results(run, judgement.tree)?,
-    }))
+        task_outputs: TaskOutputs {
+            missing_count: items.len() - verified_count,
+            verified_count,
+            items,
+        },
+        checks: checks::results(run, judgement.tree)?,
+    })
 }
 
 impl Tool for Finish {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "finish"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            RuntimeTool::Finish.name(),
+            Reach::Runs,
+            "End the task. outputs: files it was to produce.",
+        )
+        .free()
+        .judging_files()
     }
 
-    fn description(&self) -> &str {
-        "End the task. outputs: files it was to produce."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Runs
-    }
-
-    fn winds_up(&self) -> bool {
-        true
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         let brings_outputs = outputs(args, run)?.is_some_and(|outputs| !outputs.is_empty());
-        if args.status == Some(Status::Blocked) {
+        if args.status == Some(ClaimedStatus::Blocked) {
             return Ok(Intent::new("blocked", []));
         }
         // A new output can widen the tree, and so make a pass stale.
-        let tree = run.tree_for_checks()?;
-        Ok(run.checks_intent(|check| {
-            run.applies(check, tree) && (brings_outputs || run.must_run(check, tree))
-        }))
+        Ok(run.verdict_intent(brings_outputs)?)
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let (run, summary) = (call.run, call.run.keep(&args.summary)?);
         let claim = |standing| Claim { standing, summary };
         if let Some(outputs) = outputs(args, run)? {
-            run.declare_outputs(&outputs)?;
+            call.declare_outputs(&outputs)?;
         }
-        if args.status == Some(Status::Blocked) {
-            let fields = report(run, &run.judge()?, &["the task is blocked".to_owned()])?;
+        if args.status == Some(ClaimedStatus::Blocked) {
+            let fields = report(run, &call.judge()?, &["the task is blocked".to_owned()])?;
             return Ok(Output::new(fields).claiming(claim(Standing::Blocked)));
         }
-        run.gather_evidence(call.effects)?;
+        call.gather_evidence()?;
         if run.cancel().raised().is_some() {
             return Err(ToolError::new(
                 ErrorKind::Interrupted,
                 "the run was interrupted before its verdict",
             ));
         }
-        let judgement = run.judge()?;
+        let judgement = call.judge()?;
         let reasons = judgement.reasons();
         let standing = if judgement.verdict == Verdict::Refuted { "refuted" } else { "unproven" };
         let output = Output::new(report(run, &judgement, &reasons)?);
@@ -137,7 +159,7 @@ impl Tool for Finish {
             output.claiming(claim(Standing::Accepted))
         } else {
             // A wrapped command has ended, so there is nobody to advise.
-            let is_wrapped = run.read(|state| state.charter.iter().any(|it| it.driver.result_only));
+            let is_wrapped = run.read(RunState::driver) == Some(DriverKind::Command);
             let advice = judgement
                 .breaches()
                 .next()
@@ -157,32 +179,29 @@ impl Tool for Finish {
 
 impl Tool for FinishStep {
     type Args = Args;
+    type Fields = ();
 
-    fn name(&self) -> &str {
-        "finish"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            RuntimeTool::Finish.name(),
+            Reach::Notes,
+            "End your step. summary: your whole reply. outputs: files it was to produce.",
+        )
     }
 
-    fn description(&self) -> &str {
-        "End your step. summary: your whole reply. outputs: files it was to produce."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Notes
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         outputs(args, run).map(|_| Intent::default())
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         if let Some(outputs) = outputs(args, call.run)? {
-            call.run.add_outputs(&outputs)?;
+            call.declare_outputs(&outputs)?;
         }
-        let standing = if args.status == Some(Status::Blocked) {
+        let standing = if args.status == Some(ClaimedStatus::Blocked) {
             Standing::Blocked
         } else {
             Standing::Accepted
         };
-        Ok(Output::default().claiming(Claim { standing, summary: call.run.keep(&args.summary)? }))
+        Ok(Output::new(()).claiming(Claim { standing, summary: call.run.keep(&args.summary)? }))
     }
 }

@@ -3,23 +3,28 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use probatum_core::{EffectKind, ErrorKind, Extension, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_core::{EffectKind, ErrorKind, Extension};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use serde_json::Value;
 
 use crate::shared::clip;
-use crate::shared::extensions::{self, Arguments, Parameters};
+use crate::shared::extensions::{Arguments, Parameters, Returned};
 
 const LONGEST_COMPLAINT: usize = 2 << 10;
 
 /// Whoever has the functions.
-pub trait Program: Send + Sync {
+pub trait FunctionProvider: Send + Sync {
     /// Returns by `timeout`, or when the run is interrupted.
-    fn call(&self, tool: &str, arguments: &Arguments, call: &Call<'_>, timeout: Duration)
-    -> Return;
+    fn call(
+        &self,
+        tool: &str,
+        arguments: &Arguments,
+        call: &Call<'_>,
+        timeout: Duration,
+    ) -> FunctionResult;
 }
 
-pub enum Return {
+pub enum FunctionResult {
     /// Text, or JSON.
     Value(String),
     Thrown(String),
@@ -30,20 +35,20 @@ pub enum Return {
     Withheld,
 }
 
-pub struct Function {
+pub struct FunctionTool {
     extension: Extension,
     description: String,
     parameters: Parameters,
-    program: Arc<dyn Program>,
+    program: Arc<dyn FunctionProvider>,
 }
 
-impl Function {
+impl FunctionTool {
     /// The error says what is wrong with the function's schema.
     pub fn new(
         extension: &Extension,
         description: &str,
         parameters: &Value,
-        program: &Arc<dyn Program>,
+        program: &Arc<dyn FunctionProvider>,
     ) -> Result<Self, String> {
         Ok(Self {
             extension: extension.clone(),
@@ -54,52 +59,52 @@ impl Function {
     }
 }
 
-impl Tool for Function {
+impl Tool for FunctionTool {
     type Args = Arguments;
+    type Fields = Returned;
 
-    fn name(&self) -> &str {
-        &self.extension.name
+    fn definition(&self) -> Definition {
+        Definition::new(&self.extension.name, self.extension.reach(), &self.description)
+            .with_schema(self.parameters.schema.clone())
     }
 
-    fn description(&self) -> &str {
-        &self.description
+    fn intent(&self, args: &Arguments, _: &ToolContext) -> Result<Intent, ToolError> {
+        self.parameters.intent(&self.extension, &self.extension.name, args)
     }
 
-    fn schema(&self) -> Option<Value> {
-        Some(self.parameters.schema.clone())
-    }
-
-    fn reach(&self) -> Reach {
-        self.extension.reach()
-    }
-
-    fn intent(&self, args: &Arguments, _: &Run) -> Result<Intent, ToolError> {
-        self.parameters.intent(&self.extension, self.name(), args)
-    }
-
-    fn run(&self, args: &Arguments, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Arguments, call: &Call<'_>) -> ToolResult<Self> {
         let run = call.run;
         let acts = self.extension.effects.iter().any(|kind| *kind != EffectKind::Read);
         let timeout = Duration::from_millis(self.extension.timeout_ms);
-        let send = || self.program.call(self.name(), args, call, timeout);
-        let returned = if acts { run.cover(|| Ok(send()))? } else { send() };
+        let send = || self.program.call(&self.extension.name, args, call, timeout);
+        let returned = if acts { call.cover(|| Ok(send()))? } else { send() };
 
         let doubt = if acts { "; it may have taken effect, or still take it" } else { "" };
-        let failed = |kind, message: String| Output::default().failed(kind, message);
+
         let output = match returned {
-            Return::Value(text) => Output::new(extensions::result(run, &text)),
-            Return::Thrown(error) => {
+            FunctionResult::Value(text) => Output::new(Returned::of(run, &text)),
+            FunctionResult::Thrown(error) => {
                 let error = run.secrets().mask(&error);
-                failed(ErrorKind::FunctionFailed, clip(&error, LONGEST_COMPLAINT).to_owned())
+                Output::failure(
+                    ErrorKind::FunctionFailed,
+                    clip(&error, LONGEST_COMPLAINT).to_owned(),
+                )
             }
-            Return::TimedOut => {
-                failed(ErrorKind::Timeout, format!("it ran past its limit of {timeout:?}{doubt}"))
+            FunctionResult::TimedOut => Output::failure(
+                ErrorKind::Timeout,
+                format!("it ran past its limit of {timeout:?}{doubt}"),
+            ),
+            FunctionResult::Interrupted if acts => {
+                call.leave_unknown()?;
+                Output::new(Returned::default())
             }
-            Return::Interrupted if acts => return Ok(call.leave_unknown()?),
-            Return::Interrupted | Return::Withheld => {
-                return Ok(failed(ErrorKind::Interrupted, "the run was interrupted".to_owned()));
+            FunctionResult::Interrupted | FunctionResult::Withheld => {
+                return Ok(Output::failure(
+                    ErrorKind::Interrupted,
+                    "the run was interrupted".to_owned(),
+                ));
             }
         };
-        Ok(if acts { output.with_effect() } else { output })
+        Ok(output.with_effect_if(acts))
     }
 }

@@ -1,13 +1,12 @@
 //! `grep`: the lines that match a pattern.
 
 use probatum_core::Reach;
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use probatum_workspace::{Hit, Query};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::shared::reads;
+use crate::shared::reads::{self, NextPage};
 
 pub(crate) struct Grep;
 
@@ -23,6 +22,12 @@ pub(crate) struct Args {
     offset: Option<usize>,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    matches: Vec<String>,
+    next: Option<NextPage>,
+}
+
 /// In grep's own form, which every model knows.
 fn line(hit: &Hit) -> String {
     let Hit { place, line, text, .. } = hit;
@@ -36,24 +41,17 @@ fn line(hit: &Hit) -> String {
 
 impl Tool for Grep {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "grep"
+    fn definition(&self) -> Definition {
+        Definition::new("grep", Reach::Looks, "Search files by regex.").for_coding()
     }
 
-    fn description(&self) -> &str {
-        "Search files by regex."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         reads::intent(run, args.path.as_deref(), Some(&args.pattern))
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let query = Query {
             pattern: &args.pattern,
             glob: args.glob.as_deref(),
@@ -63,9 +61,7 @@ impl Tool for Grep {
         };
         let found = reads::search(call, args.offset, |search| search.grep(&query))?;
         let next =
-            found.next.map(|offset| reads::next(Args { offset: Some(offset), ..args.clone() }));
-        Ok(Output::new(
-            json!({ "matches": found.items.iter().map(line).collect::<Vec<_>>(), "next": next }),
-        ))
+            found.next.map(|offset| NextPage::of(Args { offset: Some(offset), ..args.clone() }));
+        Ok(Output::new(Fields { matches: found.items.iter().map(line).collect(), next }))
     }
 }

@@ -1,11 +1,13 @@
 //! `job_input`: writes to a job's standard input.
 
+use std::convert::identity;
+
 use probatum_core::{Effect, MASK, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::commands::{Report, job_error};
+use crate::shared::commands::{JobFields, JobReport, job_error};
 
 pub(crate) struct JobInput;
 
@@ -21,20 +23,13 @@ pub(crate) struct Args {
 
 impl Tool for JobInput {
     type Args = Args;
+    type Fields = JobFields;
 
-    fn name(&self) -> &str {
-        "job_input"
+    fn definition(&self) -> Definition {
+        Definition::new("job_input", Reach::Runs, "Write to a job's stdin.")
     }
 
-    fn description(&self) -> &str {
-        "Write to a job's stdin."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Runs
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         let (id, _) = run.job(&args.job_id)?;
         if args.data.contains(MASK) {
             return Err(ToolError::invalid(format!(
@@ -47,9 +42,9 @@ impl Tool for JobInput {
         })
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let (id, job) = call.run.job(&args.job_id)?;
         job.input(args.data.as_bytes(), args.close).map_err(job_error)?;
-        Ok(Report::of(call.run, id, &job)?.into_output().with_effect())
+        Ok(JobReport::of(call.run, id, &job)?.into_output(identity).with_effect())
     }
 }

@@ -2,13 +2,13 @@
 
 use probatum_core::{CallId, ErrorKind, Reach};
 use probatum_exec::{JobStatus, Stream};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
+use crate::shared::clip;
 use crate::shared::commands::job_error;
-use crate::shared::{clip, reads};
+use crate::shared::reads::NextPage;
 
 const PAGE_BYTES: usize = 16 << 10;
 
@@ -18,19 +18,41 @@ pub(crate) struct JobOutput;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Args {
     job_id: String,
-    stream: Option<Channel>,
+    stream: Option<LogName>,
     start_byte: Option<u64>,
     pattern: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Channel {
+enum LogName {
     Stdout,
     Stderr,
 }
 
-fn earlier_result(args: &Args, id: CallId, run: &Run) -> Result<Output, ToolError> {
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Fields {
+    Page {
+        content: String,
+        total_bytes: u64,
+        next: Option<NextPage>,
+    },
+    Search {
+        matches: Vec<Match>,
+        bytes_not_kept: Option<u64>,
+        total_bytes: u64,
+        next: Option<NextPage>,
+    },
+}
+
+#[derive(Serialize)]
+pub(crate) struct Match {
+    start_byte: u64,
+    text: String,
+}
+
+fn earlier_result(args: &Args, id: CallId, run: &ToolContext) -> ToolResult<JobOutput> {
     if args.pattern.is_some() {
         return Err(ToolError::invalid("only a job's log can be searched; leave out pattern"));
     }
@@ -44,58 +66,67 @@ fn earlier_result(args: &Args, id: CallId, run: &Run) -> Result<Output, ToolErro
     let page = clip(&result[from..], PAGE_BYTES);
     let end = from + page.len();
     let next = (end < result.len())
-        .then(|| reads::next(Args { start_byte: Some(end as u64), ..args.clone() }));
-    Ok(Output::new(json!({ "content": page, "total_bytes": result.len(), "next": next })))
+        .then(|| NextPage::of(Args { start_byte: Some(end as u64), ..args.clone() }));
+    Ok(Output::new(Fields::Page {
+        content: page.to_owned(),
+        total_bytes: result.len() as u64,
+        next,
+    }))
 }
 
 impl Tool for JobOutput {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "job_output"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            "job_output",
+            Reach::Looks,
+            "Page through a job's whole log, or search it by regex.",
+        )
     }
 
-    fn description(&self) -> &str {
-        "Page through a job's whole log, or search it by regex."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, args: &Args, _: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, _: &ToolContext) -> Result<Intent, ToolError> {
         Ok(Intent::new(&args.job_id, []))
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         if let Ok(id) = args.job_id.parse() {
             return earlier_result(args, id, call.run);
         }
         let (_, job) = call.run.job(&args.job_id)?;
         let is_waiting = job.status() == JobStatus::Running;
-        let log = job.log(if matches!(args.stream, Some(Channel::Stderr)) {
+        let log = job.log(if matches!(args.stream, Some(LogName::Stderr)) {
             Stream::Stderr
         } else {
             Stream::Stdout
         });
         let from = args.start_byte.unwrap_or(0);
         let next = |offset: Option<u64>| {
-            offset.map(|offset| reads::next(Args { start_byte: Some(offset), ..args.clone() }))
+            offset.map(|offset| NextPage::of(Args { start_byte: Some(offset), ..args.clone() }))
         };
         let fields = match &args.pattern {
             Some(pattern) => {
                 let found = log.search(pattern, from, PAGE_BYTES).map_err(job_error)?;
-                let matches: Vec<_> = found
+                let matches = found
                     .lines
-                    .iter()
-                    .map(|line| json!({ "start_byte": line.offset, "text": line.text }))
-                    .collect();
-                let not_kept = (found.skipped_bytes > 0).then_some(found.skipped_bytes);
-                json!({ "matches": matches, "bytes_not_kept": not_kept, "total_bytes": log.total_bytes(), "next": next(found.next) })
+                    .into_iter()
+                    .map(|line| Match { start_byte: line.offset, text: line.text });
+                let bytes_not_kept = (found.skipped_bytes > 0).then_some(found.skipped_bytes);
+                Fields::Search {
+                    matches: matches.collect(),
+                    bytes_not_kept,
+                    total_bytes: log.total_bytes(),
+                    next: next(found.next),
+                }
             }
             None => {
                 let page = log.read(from, PAGE_BYTES)?;
-                json!({ "content": page.text, "total_bytes": log.total_bytes(), "next": next(page.next) })
+                Fields::Page {
+                    content: page.text,
+                    total_bytes: log.total_bytes(),
+                    next: next(page.next),
+                }
             }
         };
         Ok(Output::new(fields).waiting(is_waiting))

@@ -1,11 +1,11 @@
 //! `job_stop`: ends a job and all that it started.
 
 use probatum_core::{Effect, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::commands::Report;
+use crate::shared::commands::{JobFields, JobReport};
 
 pub(crate) struct JobStop;
 
@@ -17,31 +17,21 @@ pub(crate) struct Args {
 
 impl Tool for JobStop {
     type Args = Args;
+    type Fields = JobFields;
 
-    fn name(&self) -> &str {
-        "job_stop"
+    fn definition(&self) -> Definition {
+        Definition::new("job_stop", Reach::Runs, "End a job.").free()
     }
 
-    fn description(&self) -> &str {
-        "End a job."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Runs
-    }
-
-    fn winds_up(&self) -> bool {
-        true
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         Ok(Intent::new(run.job(&args.job_id)?.0, [Effect::Supervise]))
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let (id, job) = call.run.job(&args.job_id)?;
         job.stop();
         // However the job ended, stopping it has worked.
-        Ok(Output::new(Report::of(call.run, id, &job)?.fields).with_effect())
+        let JobReport { fields, advice, .. } = JobReport::of(call.run, id, &job)?;
+        Ok(Output::new(fields).advising(advice).with_effect())
     }
 }

@@ -1,16 +1,21 @@
 //! `job_wait`: joins jobs.
 
+use std::convert::identity;
 use std::time::Duration;
 
 use probatum_core::{Cancel, Reach};
 use probatum_exec::{Job, JobStatus, WaitFor};
-use probatum_gate::{Call, Catalogue, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{
+    Call, CallResult, Catalogue, Definition, Intent, Output, Tool, ToolContext, ToolError,
+    ToolResult,
+};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::shared::commands::{self, Report};
+use crate::shared::commands::{self, JobReport};
 
+const NAME: &str = "job_wait";
 const MOST_JOBS: usize = 16;
 
 #[derive(Default)]
@@ -19,10 +24,10 @@ pub(crate) struct JobWait {
 }
 
 /// The waiting of a `job_wait`, done ahead of the call by a caller that must not hold the run meanwhile.
-pub struct Vigil {
+pub struct DetachedWait {
     jobs: Vec<Job>,
     until: WaitFor,
-    patience: Duration,
+    longest_wait: Duration,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -40,51 +45,51 @@ enum Mode {
     Any,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    jobs: Vec<CallResult>,
+}
+
 impl Args {
     fn until(&self) -> WaitFor {
         if matches!(self.mode, Some(Mode::Any)) { WaitFor::Any } else { WaitFor::All }
     }
 }
 
-impl Vigil {
-    pub const TOOL: &str = "job_wait";
+impl DetachedWait {
+    pub fn is_possible_for(tool: &str) -> bool {
+        tool == NAME
+    }
 
     /// `None` where the call has nothing to wait for, or will be refused.
-    pub fn of(run: &Run, tools: &Catalogue, arguments: &Value) -> Option<Self> {
+    pub fn of(run: &ToolContext, tools: &Catalogue, arguments: &Value) -> Option<Self> {
         let tool = JobWait::default();
-        let args = tools.arguments(&tool, arguments)?;
+        let args = tools.arguments::<JobWait>(NAME, arguments)?;
         tool.intent(&args, run).ok()?;
         let jobs = args.job_ids.iter().map(|id| Some(run.job(id).ok()?.1));
         let jobs: Vec<_> = jobs.collect::<Option<_>>()?;
-        let patience = commands::patience(run, args.wait_secs);
+        let longest_wait = commands::longest_wait(run, args.wait_secs);
         let must_wait =
-            !patience.is_zero() && jobs.iter().any(|job| job.status() == JobStatus::Running);
-        must_wait.then(|| Self { jobs, until: args.until(), patience })
+            !longest_wait.is_zero() && jobs.iter().any(|job| job.status() == JobStatus::Running);
+        must_wait.then(|| Self { jobs, until: args.until(), longest_wait })
     }
 
     /// Waits, and returns `tools` with a `job_wait` that only reports.
-    pub fn keep(self, cancel: &Cancel, tools: Catalogue) -> Catalogue {
-        probatum_exec::wait(&Vec::from_iter(&self.jobs), self.until, self.patience, cancel);
+    pub fn wait(self, cancel: &Cancel, tools: Catalogue) -> Catalogue {
+        probatum_exec::wait(&Vec::from_iter(&self.jobs), self.until, self.longest_wait, cancel);
         tools.with(JobWait { has_waited: true })
     }
 }
 
 impl Tool for JobWait {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        Vigil::TOOL
+    fn definition(&self) -> Definition {
+        Definition::new(NAME, Reach::Looks, "Wait for jobs to end.")
     }
 
-    fn description(&self) -> &str {
-        "Wait for jobs to end."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, args: &Args, _: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, _: &ToolContext) -> Result<Intent, ToolError> {
         if !(1..=MOST_JOBS).contains(&args.job_ids.len()) {
             return Err(ToolError::invalid(format!(
                 "job_ids must name from 1 to {MOST_JOBS} jobs"
@@ -93,10 +98,10 @@ impl Tool for JobWait {
         Ok(Intent::new(args.job_ids.join(", "), []))
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let jobs = args.job_ids.iter().map(|id| call.run.job(id)).collect::<Result<Vec<_>, _>>()?;
         commands::wait(
-            call.run,
+            call,
             &jobs.iter().map(|(_, job)| job).collect::<Vec<_>>(),
             args.until(),
             if self.has_waited { Some(0) } else { args.wait_secs },
@@ -104,10 +109,10 @@ impl Tool for JobWait {
 
         let (mut results, mut is_waiting) = (Vec::new(), false);
         for (id, job) in &jobs {
-            let report = Report::of(call.run, *id, job)?;
+            let report = JobReport::of(call.run, *id, job)?;
             is_waiting |= report.is_pending;
-            results.push(report.into_output().to_json());
+            results.push(report.into_output(identity).into_result());
         }
-        Ok(Output::new(json!({ "jobs": results })).waiting(is_waiting))
+        Ok(Output::new(Fields { jobs: results }).waiting(is_waiting))
     }
 }

@@ -23,24 +23,24 @@ mod job_wait;
 mod ls;
 mod plan;
 mod read;
-mod remote;
 mod run_checks;
 mod run_code;
+mod server_tool;
 mod shared;
 mod skill;
 mod transfer_artifact;
 mod web_fetch;
 mod write;
 
-pub use command::Wrapped;
-pub use custom::Custom;
-pub use function::{Function, Program, Return};
+pub use command::WrapTool;
+pub use custom::CommandTool;
+pub use function::{FunctionProvider, FunctionResult, FunctionTool};
 pub use helper::run_helper;
-pub use job_wait::Vigil;
+pub use job_wait::DetachedWait;
 use probatum_core::AgentSettings;
 use probatum_gate::Catalogue;
-pub use remote::{Offer, Remote};
-pub use transfer_artifact::{Courier, TransferArtifact};
+pub use server_tool::{ServerTool, ServerTools};
+pub use transfer_artifact::{FileTransfer, TransferArtifact};
 
 pub fn catalogue() -> Catalogue {
     Catalogue::default()
@@ -70,11 +70,11 @@ pub fn catalogue() -> Catalogue {
 /// The part of `all` that is this agent's, to do a whole task or else a step of one.
 pub fn for_agent(all: &Catalogue, agent: &AgentSettings, does_steps: bool) -> Catalogue {
     let all = if does_steps { all.clone().with(finish::FinishStep) } else { all.clone() };
-    let own = all.only(|name| agent.has_tool(name));
+    let own = all.only(|tool| agent.has_tool(&tool.name));
     if agent.skills.is_empty() { own } else { own.with(skill::Skills(agent.skills.clone())) }
 }
 
 /// The tools of a wrapped run.
-pub fn wrapping(command: Wrapped) -> Catalogue {
+pub fn for_wrap(command: WrapTool) -> Catalogue {
     Catalogue::default().with(command).with(finish::Finish)
 }

@@ -1,12 +1,11 @@
 //! `ls`: the names in a directory.
 
 use probatum_core::Reach;
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::shared::reads;
+use crate::shared::reads::{self, NextPage};
 
 pub(crate) struct Ls;
 
@@ -17,29 +16,28 @@ pub(crate) struct Args {
     offset: Option<usize>,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    entries: Vec<String>,
+    next: Option<NextPage>,
+}
+
 impl Tool for Ls {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "ls"
+    fn definition(&self) -> Definition {
+        Definition::new("ls", Reach::Looks, "List a directory.").for_coding()
     }
 
-    fn description(&self) -> &str {
-        "List a directory."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         reads::intent(run, args.path.as_deref(), None)
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let found = reads::search(call, args.offset, |search| search.list())?;
         let next =
-            found.next.map(|offset| reads::next(Args { offset: Some(offset), ..args.clone() }));
-        Ok(Output::new(json!({ "entries": found.items, "next": next })))
+            found.next.map(|offset| NextPage::of(Args { offset: Some(offset), ..args.clone() }));
+        Ok(Output::new(Fields { entries: found.items, next }))
     }
 }

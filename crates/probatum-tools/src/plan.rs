@@ -1,10 +1,9 @@
 //! `plan`: shows the user what the model means to do.
 
-use probatum_core::{Event, Plan as Steps, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_core::{Plan as Steps, Reach, RuntimeTool};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 pub(crate) struct Plan;
 
@@ -37,30 +36,26 @@ impl From<Conditions> for Vec<String> {
 
 impl Tool for Plan {
     type Args = Args;
+    type Fields = ();
 
-    fn name(&self) -> &str {
-        "plan"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            RuntimeTool::Plan.name(),
+            Reach::Notes,
+            "Show the user a short plan, and what will be observable when it is done.",
+        )
     }
 
-    fn description(&self) -> &str {
-        "Show the user a short plan, and what will be observable when it is done."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Notes
-    }
-
-    fn intent(&self, args: &Args, _: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, _: &ToolContext) -> Result<Intent, ToolError> {
         if args.steps.is_empty() {
             return Err(ToolError::invalid("a plan needs at least one step"));
         }
         Ok(Intent::default())
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let plan = Steps { steps: args.steps.clone(), done_when: args.done_when.clone().into() };
-        let plan = call.run.keep(&json!(plan).to_string())?;
-        call.run.record(Event::PlanUpdated { plan, durable: args.durable })?;
-        Ok(Output::default())
+        call.show_plan(&plan, args.durable)?;
+        Ok(Output::new(()))
     }
 }

@@ -1,13 +1,14 @@
 //! `read`: a page of a text file, or an image.
 
-use probatum_core::{Digest, ErrorKind, Place, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError, learn_file};
+use probatum_core::{Digest, ErrorKind, Place, Reach, StoredImage};
+use probatum_gate::{
+    Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult, learn_file,
+};
 use probatum_workspace::{Fence, FileError, Page, Picture, PictureError, Position, TextFile};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::shared::reads;
+use crate::shared::reads::{self, NextPage};
 
 pub(crate) struct Read;
 
@@ -22,26 +23,42 @@ pub(crate) struct Args {
     expected_read_revision: Option<u32>,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Fields {
+    Text {
+        read_revision: u32,
+        start_line: usize,
+        total_lines: usize,
+        content: String,
+        next: Option<NextPage>,
+    },
+    Image {
+        read_revision: u32,
+        scaled_from: Option<Size>,
+        image: StoredImage,
+    },
+}
+
+#[derive(Serialize)]
+pub(crate) struct Size {
+    width: u32,
+    height: u32,
+}
+
 impl Tool for Read {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "read"
+    fn definition(&self) -> Definition {
+        Definition::new("read", Reach::Looks, "Read a text file, or see an image.").for_coding()
     }
 
-    fn description(&self) -> &str {
-        "Read a text file, or see an image."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         reads::intent(run, Some(&args.path), None)
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let place = reads::place(call)?;
         let bytes = call.run.workspace().read_bytes(place)?;
         let sha256 = Digest::of(&bytes);
@@ -61,11 +78,10 @@ impl Tool for Read {
     }
 }
 
-fn image(picture: &Picture, revision: u32, run: &Run) -> Result<Output, ToolError> {
-    let scaled_from =
-        picture.scaled_from.map(|(width, height)| json!({ "width": width, "height": height }));
-    let output = Output::new(json!({ "read_revision": revision, "scaled_from": scaled_from }));
-    Ok(output.with_image(run.keep_image(&picture.image)?))
+fn image(picture: &Picture, revision: u32, run: &ToolContext) -> ToolResult<Read> {
+    let scaled_from = picture.scaled_from.map(|(width, height)| Size { width, height });
+    let image = run.keep_image(&picture.image)?;
+    Ok(Output::new(Fields::Image { read_revision: revision, scaled_from, image }).with_image(image))
 }
 
 fn refusal(place: &Place, error: &PictureError) -> ToolError {
@@ -76,7 +92,7 @@ fn refusal(place: &Place, error: &PictureError) -> ToolError {
     ToolError::new(kind, format!("{place} {error}"))
 }
 
-fn page(file: &TextFile, args: &Args, run: &Run) -> Result<Output, ToolError> {
+fn page(file: &TextFile, args: &Args, run: &ToolContext) -> ToolResult<Read> {
     let from = match (args.start_line, args.start_byte) {
         (Some(2..), Some(1..)) => {
             return Err(ToolError::invalid("give start_line or start_byte, not both"));
@@ -93,19 +109,20 @@ fn page(file: &TextFile, args: &Args, run: &Run) -> Result<Output, ToolError> {
             Position::Line(line) => (Some(line), None),
             Position::Byte(offset) => (None, Some(offset)),
         };
-        reads::next(Args {
+        NextPage::of(Args {
             start_line,
             start_byte,
             expected_read_revision: Some(revision),
             ..args.clone()
         })
     });
-    let fields = json!({
-        "read_revision": revision,
-        "start_line": page.start_line,
-        "total_lines": page.total_lines,
-        "content": page.content,
-        "next": next,
-    });
-    Ok(Output::new(fields))
+    let (start_line, total_lines, content) =
+        (page.start_line, page.total_lines, page.content.to_owned());
+    Ok(Output::new(Fields::Text {
+        read_revision: revision,
+        start_line,
+        total_lines,
+        content,
+        next,
+    }))
 }

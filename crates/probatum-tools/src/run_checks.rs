@@ -1,12 +1,11 @@
 //! `run_checks`: runs the run's checks on the files as they are.
 
-use probatum_core::{ErrorKind, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_core::{ErrorKind, Reach, RuntimeTool, TreeId};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use crate::shared::checks;
+use crate::shared::checks::{self, CheckFields};
 
 pub(crate) struct RunChecks;
 
@@ -14,36 +13,38 @@ pub(crate) struct RunChecks;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Args {}
 
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    tree: TreeId,
+    checks: Vec<CheckFields>,
+}
+
 impl Tool for RunChecks {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "run_checks"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            RuntimeTool::RunChecks.name(),
+            Reach::Runs,
+            "Run the checks that decide the verdict.",
+        )
+        .judging_files()
     }
 
-    fn description(&self) -> &str {
-        "Run the checks that decide the verdict."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Runs
-    }
-
-    fn intent(&self, _: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, _: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         Ok(run.checks_intent(|_| true))
     }
 
-    fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, _: &Args, call: &Call<'_>) -> ToolResult<Self> {
         if call.run.checks().is_empty() {
             return Err(ToolError::new(
                 ErrorKind::NotFound,
                 "this run has no checks; run the project's tests with bash",
             ));
         }
-        call.run.tree_for_checks()?;
-        let tree = call.run.run_checks(call.effects)?;
-        let output =
-            Output::new(json!({ "tree": tree, "checks": checks::results(call.run, tree)? }));
+        let tree = call.run_checks()?;
+        let output = Output::new(Fields { tree, checks: checks::results(call.run, tree)? });
         if call.run.checks().iter().all(|check| call.run.has_passed(check, tree)) {
             return Ok(output);
         }

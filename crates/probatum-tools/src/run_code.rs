@@ -1,15 +1,18 @@
 //! `run_code`: a JavaScript cell that calls the other tools.
 
-mod cell;
 mod engine;
-mod wire;
+mod messages;
+mod script_run;
 
-use cell::Cell;
-pub(crate) use engine::{ROLE, serve};
 use probatum_core::Reach;
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
+use script_run::ScriptRun;
 use serde::Deserialize;
+
+use self::script_run::ScriptFields;
+
+pub(crate) use engine::{ROLE, serve};
 
 const LONGEST_SOURCE: usize = 128 << 10;
 
@@ -23,20 +26,17 @@ pub(crate) struct Args {
 
 impl Tool for RunCode {
     type Args = Args;
+    type Fields = ScriptFields;
 
-    fn name(&self) -> &str {
-        "run_code"
+    fn definition(&self) -> Definition {
+        Definition::new(
+            "run_code",
+            Reach::Calls,
+            "Chain calls in JavaScript, which has only these tools: const r = await tools.read({path}); return r.content",
+        )
     }
 
-    fn description(&self) -> &str {
-        "Chain calls in JavaScript, which has only these tools: const r = await tools.read({path}); return r.content"
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Calls
-    }
-
-    fn intent(&self, Args { source }: &Args, _: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, Args { source }: &Args, _: &ToolContext) -> Result<Intent, ToolError> {
         let fault = if source.trim().is_empty() {
             "the source is empty".to_owned()
         } else if source.contains('\0') {
@@ -50,7 +50,7 @@ impl Tool for RunCode {
         Err(ToolError::invalid(fault))
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
-        Cell::new(call, &args.source).run()
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
+        ScriptRun::new(call, &args.source).run()
     }
 }

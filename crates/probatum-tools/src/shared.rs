@@ -4,14 +4,14 @@ pub(crate) mod checks;
 pub(crate) mod commands;
 pub(crate) mod edits;
 pub(crate) mod extensions;
-pub(crate) mod lines;
+pub(crate) mod json_lines;
 pub(crate) mod reads;
 
 use probatum_core::Place;
-use probatum_gate::{Run, ToolError};
+use probatum_gate::{ToolContext, ToolError};
 
 /// Where a typed path leads. No path is the project itself.
-pub(crate) fn locate(run: &Run, path: Option<&str>) -> Result<Place, ToolError> {
+pub(crate) fn locate(run: &ToolContext, path: Option<&str>) -> Result<Place, ToolError> {
     Ok(run.workspace().locate(path.unwrap_or_default())?)
 }
 

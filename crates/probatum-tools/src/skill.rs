@@ -1,12 +1,12 @@
 //! `skill`: loads one of an agent's skills, of which its prompt holds only the descriptions.
 
 use probatum_core::{Effect, ErrorKind, Place, Reach, Skill};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::shared::{clip, reads};
+use crate::shared::clip;
+use crate::shared::reads::{self, NextPage};
 
 const PAGE_BYTES: usize = 32 << 10;
 
@@ -21,8 +21,15 @@ pub(crate) struct Args {
     start_byte: Option<usize>,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Fields {
+    folder: String,
+    content: String,
+    next: Option<NextPage>,
+}
+
 impl Skills {
-    fn locate(&self, args: &Args, run: &Run) -> Result<(&Skill, Place), ToolError> {
+    fn locate(&self, args: &Args, run: &ToolContext) -> Result<(&Skill, Place), ToolError> {
         let skill = self.0.iter().find(|skill| skill.name == args.name).ok_or_else(|| {
             let names: Vec<_> = self.0.iter().map(|skill| skill.name.as_str()).collect();
             ToolError::new(
@@ -42,27 +49,20 @@ impl Skills {
 
 impl Tool for Skills {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        "skill"
+    fn definition(&self) -> Definition {
+        Definition::new("skill", Reach::Looks, "Load a skill's instructions.")
     }
 
-    fn description(&self) -> &str {
-        "Load a skill's instructions."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Looks
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         let (skill, place) = self.locate(args, run)?;
         // The user has named a folder outside the project, which opens it.
         let is_judged = matches!(place, Place::Inside(_));
         Ok(Intent::new(&skill.name, is_judged.then_some(Effect::Read(place))))
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let (skill, place) = self.locate(args, call.run)?;
         let file = call.run.workspace().read_text(reads::place(call).unwrap_or(&place))?;
         let text = call.run.secrets().mask(&file.text);
@@ -70,9 +70,11 @@ impl Tool for Skills {
         let rest = &text[from..];
         let page = clip(rest, PAGE_BYTES);
         let next = (page.len() < rest.len())
-            .then(|| reads::next(Args { start_byte: Some(from + page.len()), ..args.clone() }));
-        Ok(Output::new(
-            json!({ "folder": skill.folder.to_string_lossy(), "content": page, "next": next }),
-        ))
+            .then(|| NextPage::of(Args { start_byte: Some(from + page.len()), ..args.clone() }));
+        Ok(Output::new(Fields {
+            folder: skill.folder.to_string_lossy().into(),
+            content: page.to_owned(),
+            next,
+        }))
     }
 }

@@ -5,23 +5,32 @@
 use std::sync::Arc;
 
 use probatum_core::{Cancel, Digest, Effect, ErrorKind, Place, Reach, RunId, is_secret_file};
-use probatum_gate::{Call, Catalogue, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{
+    Call, CallResult, Catalogue, Definition, Intent, Output, Tool, ToolContext, ToolError,
+    ToolResult,
+};
 use probatum_workspace::ChangeSet;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::shared::file_path;
 
 /// Reaches the gates of other runs.
-pub trait Courier: Send + Sync {
-    /// Has `session` take the bytes by [`TransferArtifact::delivery`], with `waybill` as its arguments, and returns the result.
-    fn deliver(&self, session: &str, waybill: Value, bytes: Vec<u8>, cancel: &Cancel) -> Value;
+pub trait FileTransfer: Send + Sync {
+    /// Has `session` take the bytes by [`TransferArtifact::delivery`], with `arguments` as its arguments, and returns the result.
+    fn deliver(
+        &self,
+        session: &str,
+        arguments: Value,
+        bytes: Vec<u8>,
+        cancel: &Cancel,
+    ) -> CallResult;
 }
 
 #[derive(Default)]
 pub struct TransferArtifact {
-    pub courier: Option<Arc<dyn Courier>>,
+    pub transfer: Option<Arc<dyn FileTransfer>>,
 }
 
 impl TransferArtifact {
@@ -44,7 +53,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn other_session(&self, run: &Run) -> Option<&str> {
+    fn other_session(&self, run: &ToolContext) -> Option<&str> {
         self.destination_session_id
             .as_deref()
             .filter(|id| !id.is_empty() && id.parse::<RunId>().ok() != Some(run.id()))
@@ -53,20 +62,17 @@ impl Args {
 
 impl Tool for TransferArtifact {
     type Args = Args;
+    type Fields = CopiedFile;
 
-    fn name(&self) -> &str {
-        TransferArtifact::NAME
+    fn definition(&self) -> Definition {
+        Definition::new(
+            TransferArtifact::NAME,
+            Reach::Edits,
+            "Copy a file of any kind, byte for byte.",
+        )
     }
 
-    fn description(&self) -> &str {
-        "Copy a file of any kind, byte for byte."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Edits
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         let source = run.workspace().locate(&args.source_path)?;
         let destination = file_path(&args.destination_path)?;
         if args.other_session(run).is_some() {
@@ -89,7 +95,7 @@ impl Tool for TransferArtifact {
         ))
     }
 
-    fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
+    fn edits(&self, args: &Args, run: &ToolContext) -> Result<ChangeSet, ToolError> {
         if args.other_session(run).is_some() {
             return Ok(ChangeSet::default());
         }
@@ -104,34 +110,34 @@ impl Tool for TransferArtifact {
         plan(run, &args.destination_path, run.workspace().read_bytes(&source)?, args.overwrite)
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let (Some(session), [Effect::Read(source)]) = (args.other_session(call.run), call.effects)
         else {
             return arrived(call);
         };
-        let courier = self.courier.as_ref().ok_or_else(|| {
+        let transfer = self.transfer.as_ref().ok_or_else(|| {
             ToolError::new(
                 ErrorKind::UnknownSession,
                 "only an MCP host has other sessions; leave out destination_session_id",
             )
         })?;
         let bytes = call.run.workspace().read_bytes(source)?;
-        let waybill = json!({
-            "source_session_id": call.run.id(),
-            "source_path": source.to_string(),
-            "destination_path": args.destination_path,
-            "overwrite": args.overwrite,
-            "sha256": Digest::of(&bytes),
+        let arguments = json!(DeliveryArgs {
+            source_session_id: call.run.id().to_string(),
+            source_path: source.to_string(),
+            destination_path: args.destination_path.clone(),
+            overwrite: args.overwrite,
+            sha256: Digest::of(&bytes).to_string(),
         });
-        Ok(Output::relaying(courier.deliver(session, waybill, bytes, call.run.cancel())))
+        Ok(Output::relaying(transfer.deliver(session, arguments, bytes, call.run.cancel())))
     }
 }
 
 /// The other run's half. No caller is offered it, since the bytes come with the tool.
 struct Delivery(Vec<u8>);
 
-#[derive(Deserialize, JsonSchema)]
-struct Waybill {
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct DeliveryArgs {
     source_session_id: String,
     source_path: String,
     destination_path: String,
@@ -141,28 +147,21 @@ struct Waybill {
 }
 
 impl Tool for Delivery {
-    type Args = Waybill;
+    type Args = DeliveryArgs;
+    type Fields = CopiedFile;
 
-    fn name(&self) -> &str {
-        TransferArtifact::NAME
+    fn definition(&self) -> Definition {
+        Definition::new(TransferArtifact::NAME, Reach::Edits, "Take a file from another session.")
     }
 
-    fn description(&self) -> &str {
-        "Take a file from another session."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Edits
-    }
-
-    fn intent(&self, args: &Waybill, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &DeliveryArgs, run: &ToolContext) -> Result<Intent, ToolError> {
         let destination = run.workspace().locate(&args.destination_path)?;
         let target =
             format!("{} of session {} to {destination}", args.source_path, args.source_session_id);
         Ok(Intent::new(target, [Effect::Write(destination)]))
     }
 
-    fn edits(&self, args: &Waybill, run: &Run) -> Result<ChangeSet, ToolError> {
+    fn edits(&self, args: &DeliveryArgs, run: &ToolContext) -> Result<ChangeSet, ToolError> {
         if Digest::of(&self.0).to_string() != args.sha256 {
             let message =
                 "nothing was written: the bytes that arrived are not those that were sent";
@@ -171,13 +170,13 @@ impl Tool for Delivery {
         plan(run, &args.destination_path, self.0.clone(), args.overwrite)
     }
 
-    fn run(&self, _: &Waybill, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, _: &DeliveryArgs, call: &Call<'_>) -> ToolResult<Self> {
         arrived(call)
     }
 }
 
 fn plan(
-    run: &Run,
+    run: &ToolContext,
     destination: &str,
     bytes: Vec<u8>,
     overwrite: bool,
@@ -187,7 +186,14 @@ fn plan(
     Ok(changes)
 }
 
-fn arrived(call: &Call<'_>) -> Result<Output, ToolError> {
+#[derive(Serialize)]
+pub struct CopiedFile {
+    path: String,
+    bytes: usize,
+    sha256: Digest,
+}
+
+fn arrived(call: &Call<'_>) -> Result<Output<CopiedFile>, ToolError> {
     let place: &Place = match call.effects.last() {
         Some(Effect::Write(place)) => place,
         _ => return Err(ToolError::invalid("the call declared no place to write")),
@@ -202,6 +208,6 @@ fn arrived(call: &Call<'_>) -> Result<Output, ToolError> {
         }
     };
     let fields =
-        json!({ "path": place.to_string(), "bytes": bytes.len(), "sha256": Digest::of(bytes) });
+        CopiedFile { path: place.to_string(), bytes: bytes.len(), sha256: Digest::of(bytes) };
     Ok(Output::new(fields).with_effect())
 }

@@ -5,15 +5,16 @@ mod text;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use markdown::{ROLE, serve};
 use probatum_core::{Decision, Effect, ErrorKind, MASK, Reach};
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use probatum_net::{Addresses, Fetched, Get, NetError, Url};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::shared::{clip, reads};
+use crate::shared::clip;
+use crate::shared::reads::NextPage;
+
+pub(crate) use markdown::{ROLE, serve};
 
 const NAME: &str = "web_fetch";
 const ACCEPT: &str = "text/markdown, text/html;q=0.9, text/plain;q=0.9, */*;q=0.5";
@@ -23,7 +24,7 @@ const PAGE_BYTES: usize = 32 << 10;
 const ERROR_PAGE_BYTES: usize = 2 << 10;
 const MOST_REDIRECTS: usize = 5;
 /// For all the redirects together.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct WebFetch;
 
@@ -34,14 +35,21 @@ pub(crate) struct Args {
     start_byte: Option<usize>,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Fields {
+    Page { url: String, status: u16, content: Option<String>, next: Option<NextPage> },
+    Redirect { redirect: String },
+}
+
 /// A URL that can be fetched.
-struct Target {
+struct WebAddress {
     url: Url,
     host: String,
     port: u16,
 }
 
-impl Target {
+impl WebAddress {
     fn parse(typed: &str) -> Result<Self, &'static str> {
         const EXPECTED: &str = "it is no http or https URL, such as https://example.com/page";
         let mut url = Url::parse(typed).map_err(|_| EXPECTED)?;
@@ -65,7 +73,7 @@ impl Target {
         Effect::Fetch { host: self.host.clone(), port: self.port }
     }
 
-    fn addresses(&self, run: &Run) -> Addresses {
+    fn addresses(&self, run: &ToolContext) -> Addresses {
         if run.policy().names_host(&self.host, self.port) {
             Addresses::Any
         } else {
@@ -79,14 +87,14 @@ impl Target {
             NetError::Private(_) => format!(
                 "{host} is refused, since {error}. The user can allow it with the rule `{NAME}({host}:{port})`"
             ),
-            NetError::TimedOut(_) => format!("{host}: {}", NetError::TimedOut(PATIENCE)),
+            NetError::TimedOut(_) => format!("{host}: {}", NetError::TimedOut(TIMEOUT)),
             _ => format!("{host}: {error}"),
         };
         ToolError::new(error.kind(), message)
     }
 
     /// Whether a redirect may lead here, from a call that was allowed to reach `approved`.
-    fn may_follow(&self, approved: &str, run: &Run) -> bool {
+    fn may_follow(&self, approved: &str, run: &ToolContext) -> bool {
         let effects = [self.effect()];
         match run.policy().decide(NAME, &effects) {
             Decision::Allow => true,
@@ -98,28 +106,21 @@ impl Target {
 
 impl Tool for WebFetch {
     type Args = Args;
+    type Fields = Fields;
 
-    fn name(&self) -> &str {
-        NAME
+    fn definition(&self) -> Definition {
+        Definition::new(NAME, Reach::Fetches, "Read a web page.")
     }
 
-    fn description(&self) -> &str {
-        "Read a web page."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Fetches
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
-        let target = Target::parse(&args.url).map_err(ToolError::invalid)?;
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
+        let target = WebAddress::parse(&args.url).map_err(ToolError::invalid)?;
         // Nobody should be asked to approve what the guard is sure to refuse.
         target.addresses(run).admit_literal(&target.url).map_err(|error| target.failure(&error))?;
         Ok(Intent::new(&target.url, [target.effect()]))
     }
 
-    fn run(&self, args: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
-        let mut target = Target::parse(&args.url).map_err(ToolError::invalid)?;
+    fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
+        let mut target = WebAddress::parse(&args.url).map_err(ToolError::invalid)?;
         let (run, approved, started) = (call.run, target.host.clone(), Instant::now());
         for _ in 0..=MOST_REDIRECTS {
             let get = Get {
@@ -127,18 +128,18 @@ impl Tool for WebFetch {
                 addresses: target.addresses(run),
                 accept: ACCEPT,
                 most_bytes: LARGEST_BODY,
-                patience: PATIENCE.saturating_sub(started.elapsed()),
+                patience: TIMEOUT.saturating_sub(started.elapsed()),
             };
             let fetched = get.send(run.cancel()).map_err(|error| target.failure(&error))?;
             let Some(location) = &fetched.location else {
                 return page(run, &target.url, &fetched, args);
             };
-            target = Target::parse(location.as_str()).map_err(|why| {
+            target = WebAddress::parse(location.as_str()).map_err(|why| {
                 ToolError::new(ErrorKind::RemoteFailed, format!("a redirect is refused: {why}"))
             })?;
             if !target.may_follow(&approved, run) {
                 let message = "it redirects to another host, which needs a call of its own";
-                return Ok(Output::new(json!({ "redirect": target.url.as_str() }))
+                return Ok(Output::new(Fields::Redirect { redirect: target.url.into() })
                     .failed(ErrorKind::RemoteFailed, message));
             }
         }
@@ -147,13 +148,13 @@ impl Tool for WebFetch {
     }
 }
 
-fn page(run: &Run, url: &Url, fetched: &Fetched, args: &Args) -> Result<Output, ToolError> {
+fn page(run: &ToolContext, url: &Url, fetched: &Fetched, args: &Args) -> ToolResult<WebFetch> {
     // Masked before it is cut, so that no page ends in half a secret.
     let text = text::of(fetched, run.cancel()).map(|text| run.secrets().mask(&text).into_owned());
-    let (url, status) = (url.as_str(), fetched.status);
+    let (url, status) = (url.to_string(), fetched.status);
     if !(200..300).contains(&status) {
-        let content = text.as_ref().ok().map(|text| clip(text, ERROR_PAGE_BYTES));
-        return Ok(Output::new(json!({ "url": url, "status": status, "content": content }))
+        let content = text.as_ref().ok().map(|text| clip(text, ERROR_PAGE_BYTES).to_owned());
+        return Ok(Output::new(Fields::Page { url, status, content, next: None })
             .failed(ErrorKind::RemoteFailed, format!("the server answered with HTTP {status}")));
     }
     let text = text?;
@@ -161,6 +162,6 @@ fn page(run: &Run, url: &Url, fetched: &Fetched, args: &Args) -> Result<Output, 
     let content = clip(&text[from..], PAGE_BYTES);
     let end = from + content.len();
     let next = (end < text.len())
-        .then(|| reads::next(Args { url: args.url.clone(), start_byte: Some(end) }));
-    Ok(Output::new(json!({ "url": url, "status": status, "content": content, "next": next })))
+        .then(|| NextPage::of(Args { url: args.url.clone(), start_byte: Some(end) }));
+    Ok(Output::new(Fields::Page { url, status, content: Some(content.to_owned()), next }))
 }

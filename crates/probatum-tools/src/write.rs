@@ -1,12 +1,13 @@
 //! `write`: creates or replaces one file.
 
 use probatum_core::Reach;
-use probatum_gate::{Call, Intent, Output, Run, Tool, ToolError};
+use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, ToolResult};
 use probatum_workspace::ChangeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::{edits, file_path};
+use crate::shared::edits::{self, EditedFiles};
+use crate::shared::file_path;
 
 pub(crate) struct Write;
 
@@ -20,24 +21,18 @@ pub(crate) struct Args {
 
 impl Tool for Write {
     type Args = Args;
+    type Fields = EditedFiles;
 
-    fn name(&self) -> &str {
-        "write"
+    fn definition(&self) -> Definition {
+        Definition::new("write", Reach::Edits, "Create a file, or overwrite one you have read.")
+            .for_coding()
     }
 
-    fn description(&self) -> &str {
-        "Create a file, or overwrite one you have read."
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::Edits
-    }
-
-    fn intent(&self, args: &Args, run: &Run) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         Ok(edits::intent(vec![run.workspace().locate(file_path(&args.path)?)?]))
     }
 
-    fn edits(&self, args: &Args, run: &Run) -> Result<ChangeSet, ToolError> {
+    fn edits(&self, args: &Args, run: &ToolContext) -> Result<ChangeSet, ToolError> {
         let (place, mut changes) =
             (run.workspace().locate(&args.path)?, ChangeSet::masking(run.secrets()));
         let fence = edits::fence(run, &place, args.expected_read_revision);
@@ -45,7 +40,7 @@ impl Tool for Write {
         Ok(changes)
     }
 
-    fn run(&self, _: &Args, call: &Call<'_>) -> Result<Output, ToolError> {
+    fn run(&self, _: &Args, call: &Call<'_>) -> ToolResult<Self> {
         Ok(edits::applied(call))
     }
 }

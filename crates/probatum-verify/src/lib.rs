@@ -2,7 +2,6 @@
 //! and does the walk of a checkout and the rerun of a check itself.
 #![forbid(unsafe_code)]
 
-pub mod bench;
 mod chain;
 mod envelope;
 mod proof;

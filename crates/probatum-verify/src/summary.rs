@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use probatum_core::{
-    Backend, Charter, CheckResult, CheckState, CheckTerms, Enforcement, GrantTerms, Isolation,
-    Outcome, OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding, Shortfall, Tally,
-    TestStatus, TreeId, Verdict, Waiver,
+    Backend, Charter, CheckResult, CheckState, CheckTerms, DriverKind, Enforcement, GrantTerms,
+    Isolation, Outcome, OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding,
+    Shortfall, Tally, TestStatus, TreeId, Verdict, Waiver,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -116,7 +116,7 @@ impl Summary {
             grants: GrantTerms::union(charters.iter().map(|charter| &charter.grants)),
             simulated: charters.iter().any(|charter| charter.driver.simulated),
             key_exposed: charters.iter().any(exposes_key),
-            result_only: charters.iter().any(|charter| charter.driver.result_only),
+            result_only: charters.iter().any(|charter| charter.driver.kind == DriverKind::Command),
             sandbox: charter.sandbox.clone(),
             provider: charter.driver.provider.clone(),
             model: charter.driver.model.clone(),

@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use jiff::{Span, SpanRelativeTo};
 use probatum_config::Flags;
 use probatum_core::{CallId, Finding, Mode};
-use probatum_gate::RestoreMode;
-use probatum_mcp::ServerUrl;
+use probatum_remote::ServerUrl;
+use probatum_render::ExportFormat;
+use probatum_runtime::RestoreMode;
 use probatum_store::PublicKey;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::commands::{AccessCommand, BenchFlags, EvalFlags, EvalWorkerFlags};
@@ -57,10 +56,19 @@ pub(crate) enum Command {
         flags: RunFlags,
     },
     /// Talk to the agent, in a terminal UI
-    Chat(RunFlags),
+    Chat {
+        /// Work on a copy, in a git worktree, while you keep editing; `apply` takes the result
+        #[arg(long, conflicts_with = "read_only")]
+        worktree: bool,
+        #[command(flatten)]
+        flags: RunFlags,
+    },
     /// Record, check and prove the work of another agent or script
     #[command(after_help = EXIT_CODES)]
     Wrap {
+        /// Work on a copy, in a git worktree, while you keep editing; `apply` takes the result
+        #[arg(long)]
+        worktree: bool,
         #[command(flatten)]
         flags: WrapFlags,
         /// The program and its arguments; naming it approves it
@@ -198,7 +206,8 @@ pub(crate) enum Command {
         /// The file to write, or - for standard output
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
-        #[arg(long, value_enum, default_value = "proof")]
+        /// proof: one signed JSON file, for `verify`; markdown: a short report, for a pull request
+        #[arg(long, default_value = "proof", value_parser = one_of::<ExportFormat>(&["proof", "markdown"]))]
         format: ExportFormat,
     },
     /// Check a proof, and reach its verdict anew from its events
@@ -229,16 +238,6 @@ pub(crate) enum Command {
 pub(crate) struct RunName {
     /// A run's id, a unique start of it, or `last`
     pub run: String,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum ExportFormat {
-    /// One signed JSON file, for `verify`
-    #[default]
-    Proof,
-    /// A short report, for a pull request
-    Markdown,
 }
 
 #[derive(Args)]

@@ -1,17 +1,15 @@
 //! Evaluations on Temporal: `eval --temporal` submits one, and `eval-worker` makes its attempts.
 
-mod site;
+mod worker_host;
 
+use probatum_eval::Comparison;
 use std::collections::HashMap;
 
 use probatum_core::{Cancel, Interrupt};
-use probatum_eval::Plan;
-use probatum_temporal::{Brief, ClusterError, News, StoreUrl, Submission};
+use probatum_eval::{PreparedEvaluation, Report};
+use probatum_runtime::{Environment, Failure, Project};
+use probatum_temporal::{Brief, News, StoreUrl, Submission};
 
-use crate::commands::eval::Conclude;
-use crate::failure::Failure;
-use crate::lab::LocalLab;
-use crate::machine::{self, Machine};
 use crate::signals;
 use crate::ui::{ask, evaluation};
 
@@ -26,8 +24,9 @@ impl Cluster {
         Ok(Self { address, store: store.parse()? })
     }
 
-    fn connect(&self) -> Result<probatum_temporal::Cluster, Failure> {
-        let variables: HashMap<_, _> = machine::variables()
+    fn connect(&self, environment: &Environment) -> Result<probatum_temporal::Cluster, Failure> {
+        let variables: HashMap<_, _> = environment
+            .variables()
             .map(|(name, value)| (name, value.trim().to_owned()))
             .filter(|(_, value)| !value.is_empty())
             .collect();
@@ -38,10 +37,9 @@ impl Cluster {
 
     pub(crate) fn evaluate<T>(
         &self,
-        plan: Plan,
-        lab: &LocalLab,
+        PreparedEvaluation { plan, lab, files, earlier }: PreparedEvaluation,
         cancel: &Cancel,
-        conclude: impl Conclude<T>,
+        deliver: impl FnOnce(&Report, Option<&Comparison>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         if let Some(store) = self.store.directory()
             && plan.scenarios.iter().any(|scenario| store.starts_with(&scenario.fixture))
@@ -57,8 +55,8 @@ impl Cluster {
             is_scripted: plan.subject.simulated,
             hidden: lab.hidden.clone(),
         };
-        let cluster = self.connect()?;
-        let mut submission = Submission::prepare(&cluster, plan, brief, lab, cancel)?;
+        let cluster = self.connect(&lab.environment)?;
+        let mut submission = Submission::prepare(&cluster, plan, brief, &lab, cancel)?;
         let bar = evaluation::progress_bar(submission.progress()?);
         let say = |line: &str| bar.suspend(|| ask::say(&format!("{line}\n")));
         let report = submission.run(cancel, &|news| match news {
@@ -71,32 +69,23 @@ impl Cluster {
         bar.finish_and_clear();
         let report = report?;
         say(&format!("The report is kept at {}", submission.keep(&report)?));
-        let concluded = conclude(&report, &|run| submission.story(run))?;
+        let comparison = files.write(&report, earlier.as_ref(), &|run| submission.story(run))?;
+        let concluded = deliver(&report, comparison.as_ref())?;
         submission.close(&report)?;
         Ok(concluded)
     }
 
     pub(crate) fn work(
         &self,
-        machine: &Machine,
+        project: &Project,
         jobs: usize,
         allows_unconfined: bool,
     ) -> Result<(), Failure> {
         // A worker has no project, and must work wherever it was started.
-        let machine = Machine::at(machine.store()?.directory())?;
-        let cluster = self.connect()?;
-        let site = site::ThisMachine::new(&machine, &self.store, allows_unconfined)?;
+        let project = Project::at(&project.environment, project.store()?.directory())?;
+        let cluster = self.connect(&project.environment)?;
+        let site = worker_host::LocalWorkerHost::new(&project, &self.store, allows_unconfined);
         let stop = signals::raising(Interrupt::Aborted)?;
-        Ok(cluster.work(Box::new(site), jobs, machine.temp_root(), &stop)?)
-    }
-}
-
-impl From<ClusterError> for Failure {
-    fn from(error: ClusterError) -> Self {
-        match error {
-            ClusterError::Eval(error) => error.into(),
-            ClusterError::Refused(cause) => Self::Usage(cause),
-            error => Self::Runtime(error.to_string()),
-        }
+        Ok(cluster.work(Box::new(site), jobs, project.temp_root(), &stop)?)
     }
 }

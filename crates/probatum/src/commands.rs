@@ -7,55 +7,61 @@ mod chat;
 mod demo;
 mod diff;
 mod doctor;
-pub(crate) mod eval;
+mod eval;
 mod eval_worker;
-pub(crate) mod export;
+mod export;
 mod gc;
 mod init;
 mod key;
 mod reports;
-pub(crate) mod restore;
+mod restore;
 mod resume;
 mod run;
 mod runner;
-pub(crate) mod runs;
+mod runs;
 mod serve;
-pub(crate) mod settle;
 mod show;
 mod trust;
-pub(crate) mod verify;
+mod verify;
 mod wrap;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::CommandFactory;
+use probatum_core::Restore;
+use probatum_runtime::{Environment, Failure, Project};
+
+use crate::cli::{Cli, Command};
+use crate::signals;
 
 pub(crate) use access::AccessCommand;
 pub(crate) use bench::BenchFlags;
-use clap::CommandFactory;
 pub(crate) use eval::EvalFlags;
 pub(crate) use eval_worker::EvalWorkerFlags;
-use probatum_core::Restore;
 
-use crate::cli::{Cli, Command};
-use crate::failure::Failure;
-use crate::machine::Machine;
-
-pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode, Failure> {
-    let machine = || Machine::at(&directory);
+pub(crate) fn dispatch(
+    environment: &Arc<Environment>,
+    Cli { directory, json, command }: Cli,
+) -> Result<ExitCode, Failure> {
+    let project = || Project::at(environment, &directory);
     match command {
         Command::Run { prompt, image, worktree, flags } => {
-            return run::run(&machine()?, prompt, &image, worktree, &flags.into(), json);
+            return run::run(&project()?, prompt, &image, worktree, &flags.into(), json);
         }
-        Command::Chat(flags) => return chat::chat(machine()?, flags.into(), json),
-        Command::Wrap { flags, command } => {
-            return wrap::wrap(&machine()?, command, &flags.into(), json);
+        Command::Chat { worktree, flags } => {
+            return chat::chat(project()?, flags.into(), worktree, json);
+        }
+        Command::Wrap { worktree, flags, command } => {
+            return wrap::wrap(&project()?, command, worktree, &flags.into(), json);
         }
         Command::Resume { name, message, image, flags } => {
-            return resume::resume(&machine()?, &name.run, message, &image, &flags.into(), json);
+            return resume::resume(&project()?, &name.run, message, &image, &flags.into(), json);
         }
         Command::Undo { name, to, flags } => {
             return restore::restore(
-                &machine()?,
+                &project()?,
                 &name.run,
                 Restore::Undo { to },
                 flags.into(),
@@ -63,45 +69,51 @@ pub(crate) fn dispatch(Cli { directory, json, command }: Cli) -> Result<ExitCode
             );
         }
         Command::Redo { name, flags } => {
-            return restore::restore(&machine()?, &name.run, Restore::Redo, flags.into(), json);
+            return restore::restore(&project()?, &name.run, Restore::Redo, flags.into(), json);
         }
         Command::Apply { name, with_conflicts } => {
-            return apply::apply(&machine()?, &name.run, with_conflicts, json);
+            return apply::apply(&project()?, &name.run, with_conflicts, json);
         }
         Command::Approve { name, deny, call, test } => {
-            settle::Settled::record(&machine()?, &name.run, call, &test, !deny)?.print(json)?
+            let project = project()?;
+            let settled = project.answer(project.find_run(&name.run)?, call, &test, !deny)?;
+            reports::print(json, &settled, || settled.in_words.clone())?
         }
         Command::Reconcile { name, call, finding } => {
-            settle::Reconciled::record(&machine()?, &name.run, call, finding)?.print(json)?
+            let project = project()?;
+            let reconciled = project.reconcile(project.find_run(&name.run)?, call, finding)?;
+            reports::print(json, &reconciled, || reconciled.in_words.clone())?
         }
-        Command::Mcp(flags) => serve::on_stdio(&directory, flags, json)?,
+        Command::Mcp(flags) => serve::on_stdio(&project()?, flags, json)?,
         Command::Serve { flags, listen, public_url } => {
-            serve::over_http(&directory, flags, &listen, public_url, json)?
+            serve::over_http(&project()?, flags, &listen, public_url, json)?
         }
         Command::Runner { flags, server, code } => {
-            runner::runner(&directory, flags, &server, code, json)?
+            runner::runner(&project()?, flags, &server, code, json)?
         }
-        Command::Access(command) => access::access(&machine()?, command, json)?,
-        Command::Eval(flags) => return eval::eval(&machine()?, flags, json),
-        Command::EvalWorker(flags) => eval_worker::work(&machine()?, flags, json)?,
-        Command::Bench(flags) => return bench::bench(&directory, flags, json),
-        Command::InternalBenchDriver => bench::built_in::drive()?,
-        Command::Demo => return demo::demo(json),
-        Command::Doctor(flags) => return doctor::doctor(&machine()?, &flags.into(), json),
-        Command::Runs { all, limit } => runs::runs(&machine()?, all, limit, json)?,
-        Command::Show(name) => show::show(&machine()?, &name.run, json)?,
-        Command::Diff(name) => diff::diff(&machine()?, &name.run, json)?,
+        Command::Access(command) => access::access(&project()?, command, json)?,
+        Command::Eval(flags) => return eval::eval(&project()?, flags, json),
+        Command::EvalWorker(flags) => eval_worker::work(&project()?, flags, json)?,
+        Command::Bench(flags) => return bench::bench(project, flags, json),
+        Command::InternalBenchDriver => probatum_bench::built_in::drive(environment)?,
+        Command::Demo => return demo::demo(environment, json),
+        Command::Doctor(flags) => return doctor::doctor(&project()?, &flags.into(), json),
+        Command::Runs { all, limit } => runs::runs(&project()?, all, limit, json)?,
+        Command::Show(name) => show::show(&project()?, &name.run, json)?,
+        Command::Diff(name) => diff::diff(&project()?, &name.run, json)?,
         Command::Export { name, output, format } => {
-            export::export(&machine()?, &name.run, &output, format, json)?
+            export::export(&project()?, &name.run, &output, format, json)?
         }
-        Command::Verify(flags) => return verify::verify(&directory, &flags, json),
-        Command::Key => key::key(&machine()?, json)?,
-        Command::Gc(flags) => gc::gc(&machine()?, &flags, json)?,
-        Command::Init => init::init(&machine()?, json)?,
-        Command::Trust => trust::trust(&machine()?, json)?,
-        Command::Worker { schema: false } => crate::worker::serve(&directory)?,
+        Command::Verify(flags) => return verify::verify(environment, &directory, flags, json),
+        Command::Key => key::key(&project()?, json)?,
+        Command::Gc(flags) => gc::gc(&project()?, &flags, json)?,
+        Command::Init => init::init(&project()?, json)?,
+        Command::Trust => trust::trust(&project()?, json)?,
+        Command::Worker { schema: false } => {
+            probatum_worker::serve(environment, &directory, &signals::abort()?)
+        }
         Command::Worker { schema: true } => {
-            writeln!(std::io::stdout(), "{}", crate::worker::schema())?
+            writeln!(std::io::stdout(), "{}", probatum_worker::schema())?
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,48 +1,74 @@
 //! The `probatum` command: arguments and the terminal. The libraries do the rest.
 
-mod aside;
-mod chat;
 mod cli;
 #[cfg_attr(not(feature = "temporal"), path = "cluster/absent.rs")]
 mod cluster;
 mod commands;
-mod crew;
-mod errand;
-mod extensions;
-mod failure;
-mod grants;
-mod hosting;
-mod images;
-mod lab;
-mod machine;
-mod oversight;
-mod recorded;
-mod report;
-mod session;
 mod setup;
 mod signals;
-mod terms;
 mod ui;
-mod worker;
-mod worktree;
 
+use std::env;
+use std::io::Write;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::Parser;
+use etcetera::BaseStrategy;
+use probatum_exec::Host;
+use probatum_render::text::{self, BAD, paint};
+use probatum_runtime::{Environment, Failure, OwnFiles};
 
 use crate::cli::Cli;
-use crate::failure::USAGE;
 
 fn main() -> ExitCode {
     if let Some(code) = probatum_exec::run_helper().or_else(probatum_tools::run_helper) {
         return code;
     }
     match Cli::try_parse() {
-        Ok(cli) => commands::dispatch(cli).unwrap_or_else(failure::Failure::report),
+        Ok(cli) => environment()
+            .and_then(|it| commands::dispatch(&it.into(), cli))
+            .unwrap_or_else(|failure| report(&failure)),
         Err(message) => {
             message.print().ok();
             // clap's own code for bad usage is the one that means "paused" here.
-            if message.use_stderr() { USAGE.into() } else { ExitCode::SUCCESS }
+            if message.use_stderr() { Failure::USAGE.into() } else { ExitCode::SUCCESS }
         }
     }
+}
+
+fn environment() -> Result<Environment, Failure> {
+    let own_files = match env::var_os("PROBATUM_HOME")
+        .filter(|home| !home.is_empty())
+        .map(std::path::absolute)
+        .transpose()?
+    {
+        Some(home) => Some(OwnFiles { user_config: home.join("config.yaml"), state: home }),
+        None => etcetera::choose_base_strategy().ok().map(|base| OwnFiles {
+            state: base.state_dir().unwrap_or_else(|| base.data_dir()).join("probatum"),
+            user_config: base.config_dir().join("probatum/config.yaml"),
+        }),
+    };
+    Ok(Environment {
+        host: Host {
+            helper: env::current_exe()?,
+            home: env::home_dir(),
+            env: env::vars_os().collect(),
+        },
+        temp_dir: env::temp_dir(),
+        user_ignores: ignore::gitignore::gitconfig_excludes_path(),
+        own_files,
+        notify: |line| ui::ask::say(&format!("{line}\n")),
+        store: OnceLock::new(),
+    })
+}
+
+fn report(failure: &Failure) -> ExitCode {
+    let message = match failure {
+        Failure::OutputClosed => return ExitCode::SUCCESS,
+        Failure::Config(error) => error.render(true),
+        _ => format!("{} {}", paint(BAD, "error:"), text::block(&failure.to_string())),
+    };
+    writeln!(anstream::stderr(), "{message}").ok();
+    failure.exit_code().into()
 }

@@ -9,18 +9,24 @@ pub(crate) fn abort() -> io::Result<Cancel> {
     raising(Interrupt::Aborted)
 }
 
+/// As [`abort`], for work that has its `Cancel` already.
+pub(crate) fn abort_by(cancel: &Cancel) -> io::Result<()> {
+    watch(cancel.clone(), |_| Interrupt::Aborted).map(drop)
+}
+
 pub(crate) fn raising(cause: Interrupt) -> io::Result<Cancel> {
-    interpreting(move |_| cause)
+    watch(Cancel::default(), move |_| cause)
 }
 
 /// For work that others do: only Ctrl-C is meant for them too.
 pub(crate) fn abort_or_leave() -> io::Result<Cancel> {
-    interpreting(|signal| if signal == SIGINT { Interrupt::Aborted } else { Interrupt::ShutDown })
+    watch(Cancel::default(), |signal| {
+        if signal == SIGINT { Interrupt::Aborted } else { Interrupt::ShutDown }
+    })
 }
 
 /// The first signal ends the work in good order. A second Ctrl-C is from someone who will not wait for that.
-fn interpreting(cause: impl Fn(i32) -> Interrupt + Send + 'static) -> io::Result<Cancel> {
-    let cancel = Cancel::default();
+fn watch(cancel: Cancel, cause: impl Fn(i32) -> Interrupt + Send + 'static) -> io::Result<Cancel> {
     let (signals, raised) = (catch()?, cancel.clone());
     thread::spawn(move || {
         for signal in signals {

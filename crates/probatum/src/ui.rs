@@ -1,72 +1,108 @@
 //! Shows a run: to a person, or as JSON lines. Both are sinks of the same events.
 
-pub(crate) mod approval;
 pub(crate) mod ask;
 pub(crate) mod bench;
-pub(crate) mod console;
+mod console;
 pub(crate) mod evaluation;
 pub(crate) mod log;
-pub(crate) mod narrator;
-pub(crate) mod outside;
-pub(crate) mod pending;
-pub(crate) mod proof;
-mod replies;
-pub(crate) mod summary;
-pub(crate) mod text;
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 use std::sync::Arc;
 
-use narrator::Narrator;
 use parking_lot::Mutex;
-use probatum_agent::Streamed;
-use probatum_core::RunState;
-use probatum_gate::Observer;
+use probatum_core::{Answer, Cancel, RunState};
+use probatum_render::{EventRenderer, approval, pending};
+use probatum_runtime::{
+    Approval, Failure, Frontend, Project, Report, Review, Risk, RunBuilder, Streamed, text,
+};
 use probatum_store::{Entry, Store};
 
-use crate::report::Report;
+use crate::signals;
 
-pub(crate) enum Screen {
-    Json,
-    Human(Box<Mutex<Narrator>>),
+/// The front end of `run`, `resume` and `wrap`.
+pub(crate) struct Terminal {
+    /// Absent for `--json`.
+    events: Option<Mutex<EventRenderer>>,
+    cancel: Cancel,
 }
 
-impl Screen {
-    pub(crate) fn live(store: Arc<Store>, json: bool) -> Self {
-        if json { Self::Json } else { Self::Human(Box::new(Narrator::new(store, true).into())) }
+impl Terminal {
+    pub(crate) fn new(store: &Arc<Store>, is_live: bool, json: bool) -> Self {
+        let events = || {
+            EventRenderer::new(Box::new(console::Console::new(is_live)), Arc::clone(store), is_live)
+        };
+        Self { events: (!json).then(|| events().into()), cancel: Cancel::default() }
     }
 
-    pub(crate) fn replay(store: Arc<Store>, json: bool) -> Self {
-        if json { Self::Json } else { Self::Human(Box::new(Narrator::new(store, false).into())) }
-    }
-
-    pub(crate) fn stream(&self, streamed: Streamed<'_>) {
-        if let Self::Human(narrator) = self {
-            narrator.lock().stream(streamed);
-        }
-    }
-
-    /// Takes the spinner away, so that something else can be written.
-    pub(crate) fn quieten(&self) {
-        if let Self::Human(narrator) = self {
-            narrator.lock().quieten();
-        }
+    /// Drives a run at this terminal, and returns the exit code.
+    pub(crate) fn drive(
+        project: &Project,
+        run: RunBuilder,
+        json: bool,
+    ) -> Result<ExitCode, Failure> {
+        let terminal = Arc::new(Self::new(project.store()?, true, json));
+        let run = run.open(terminal.clone(), terminal.cancel.clone())?;
+        signals::abort_by(&terminal.cancel)?;
+        Ok(run.drive_to_report(|report| terminal.conclude(report))?.exit_code().into())
     }
 
     pub(crate) fn conclude(&self, report: &Report<'_>) {
-        match self {
-            Self::Json => print_json(&serde_json::json!(report).to_string()),
-            Self::Human(narrator) => narrator.lock().conclude(report),
+        match &self.events {
+            None => print_json(&serde_json::json!(report).to_string()),
+            Some(events) => events.lock().conclude(report),
         }
+    }
+
+    /// Takes the spinner away first.
+    fn show(&self, lines: &[String]) {
+        self.events.iter().for_each(|events| events.lock().end_output());
+        ask::say(&(lines.join("\n") + "\n"));
     }
 }
 
-impl Observer for Screen {
+impl Frontend for Terminal {
     fn event(&self, entry: &Entry, state: &RunState) {
-        match self {
-            Self::Json => print_json(&entry.json),
-            Self::Human(narrator) => narrator.lock().event(&entry.record, state),
+        match &self.events {
+            None => print_json(&entry.json),
+            Some(events) => events.lock().event(&entry.record, state),
         }
+    }
+
+    fn stream(&self, streamed: Streamed<'_>) {
+        self.events.iter().for_each(|events| events.lock().stream(streamed));
+    }
+
+    fn warn(&self, warning: &str) {
+        ask::say(&format!("warning: {}\n", text::block(warning)));
+    }
+
+    fn review(&self, reviews: &[Review]) -> Option<bool> {
+        self.show(&pending::reviews(reviews));
+        ask::choose(
+            "Is that what you asked for? [y] yes  [n] no",
+            &self.cancel,
+            |typed| match typed {
+                "y" | "yes" => Some(true),
+                "n" | "no" => Some(false),
+                _ => None,
+            },
+        )
+    }
+
+    fn is_present(&self) -> bool {
+        ask::is_anyone_there()
+    }
+
+    fn approve(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer> {
+        self.show(&approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger));
+        let question = format!("Allow? [y] once  [a] for this run ({})  [n] no", risk.scope);
+        ask::choose(&question, &self.cancel, |typed| match typed {
+            "y" | "yes" | "o" | "once" => Some(Answer::Once),
+            "a" | "always" | "r" | "run" => Some(Answer::ForRun),
+            "n" | "no" => Some(Answer::No),
+            _ => None,
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use probatum_core::{Image, MOST_ATTACHED_IMAGES};
 use probatum_model::Message;
 
-use super::{History, Label, Source};
+use super::{History, MessageSize, MessageSource};
 
 /// At a megabyte each they stay under Gemini's 20 MB for a request.
 const MOST_IMAGES: usize = 2 * MOST_ATTACHED_IMAGES;
@@ -54,7 +54,8 @@ impl History {
         }
         let is_full = |history: &Self| history.count_images(|_| true) + wanted > MOST_IMAGES;
         if is_full(self) {
-            let last_turn = self.labels.iter().rposition(|label| label.source == Source::Model);
+            let last_turn =
+                self.labels.iter().rposition(|label| label.source == MessageSource::Model);
             let end = last_turn.filter(|_| is_result(next)).unwrap_or(self.messages.len());
             self.take_tool_images(end, OLD);
         }
@@ -94,7 +95,7 @@ impl History {
         if !message.images().is_empty() {
             strip(message, note);
             self.tokens -= label.tokens;
-            *label = Label::of(label.source, message);
+            *label = MessageSize::of(label.source, message);
             self.tokens += label.tokens;
         }
     }

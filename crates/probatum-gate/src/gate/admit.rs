@@ -2,22 +2,22 @@
 
 use parking_lot::ReentrantMutexGuard;
 use probatum_core::{
-    Answer, Caller, Decision, Effect, ErrorKind, Interrupt, Outcome, Reason, Receipt, Recovery,
-    Stop, TreeId,
+    Answer, Caller, Decision, Effect, ErrorKind, Finding, Interrupt, JobId, Outcome, Reason,
+    Receipt, Recovery, RuntimeTool, Stop, TreeId,
 };
 use probatum_store::Lock;
 use probatum_workspace::{ChangeSet, Extent, Scan};
-use serde_json::json;
+use serde::Serialize;
 
-use super::{Gate, Ticket};
-use crate::catalogue::Bound;
+use super::{Gate, RequestedCall};
+use crate::catalogue::ToolWithArgs;
 use crate::{Approval, Intent, Output, RunError, ToolError};
 
 const USER_SAID_NO: &str = "the user said no";
 
 /// A call whose arguments are valid and whose effects are known.
 pub(super) struct Declared<'a> {
-    pub tool: Box<dyn Bound + 'a>,
+    pub tool: Box<dyn ToolWithArgs + 'a>,
     pub intent: Intent,
 }
 
@@ -28,7 +28,7 @@ impl Declared<'_> {
 }
 
 pub(super) struct Admitted<'a> {
-    pub ticket: &'a Ticket,
+    pub requested: &'a RequestedCall,
     pub declared: Declared<'a>,
     pub edits: ChangeSet,
     /// Where a mutating call starts from.
@@ -42,10 +42,10 @@ pub(super) struct Checkpoint<'a> {
     pub spans: usize,
     /// Other runs keep off the project until the call is committed.
     _turn: Lock,
-    _floor: ReentrantMutexGuard<'a, ()>,
+    _lock: ReentrantMutexGuard<'a, ()>,
 }
 
-pub(super) enum Refusal {
+pub(super) enum NotAdmitted {
     /// The call gets this result, and the run may have to stop.
     Refused {
         output: Box<Output>,
@@ -56,12 +56,16 @@ pub(super) enum Refusal {
     Fatal(RunError),
 }
 
-impl Refusal {
+#[derive(Serialize)]
+struct ReconciledCall {
+    reconciled: Finding,
+    message: &'static str,
+    job_id: Option<JobId>,
+}
+
+impl NotAdmitted {
     fn stopping(kind: ErrorKind, stop: Stop) -> Self {
-        Self::Refused {
-            output: Box::new(Output::default().failed(kind, &stop.detail)),
-            stop: Some(stop),
-        }
+        Self::Refused { output: Box::new(Output::failure(kind, &stop.detail)), stop: Some(stop) }
     }
 
     fn answered(output: Output) -> Self {
@@ -69,52 +73,56 @@ impl Refusal {
     }
 }
 
-fn denial(ticket: &Ticket, why: impl std::fmt::Display) -> Stop {
-    Stop::new(Reason::Denied, format!("{} was refused: {why}", ticket.tool()))
+fn denial(requested: &RequestedCall, why: impl std::fmt::Display) -> Stop {
+    Stop::new(Reason::Denied, format!("{} was refused: {why}", requested.tool()))
 }
 
-impl From<RunError> for Refusal {
+impl From<RunError> for NotAdmitted {
     fn from(error: RunError) -> Self {
         Self::Fatal(error)
     }
 }
 
-impl From<ToolError> for Refusal {
+impl From<ToolError> for NotAdmitted {
     fn from(error: ToolError) -> Self {
-        error.into_output().map_or_else(Self::Fatal, Self::answered)
+        Output::of_error(error).map_or_else(Self::Fatal, Self::answered)
     }
 }
 
 impl Gate {
-    pub(super) fn declare<'a>(&'a self, ticket: &Ticket) -> Result<Declared<'a>, ToolError> {
+    pub(super) fn declare<'a>(
+        &'a self,
+        requested: &RequestedCall,
+    ) -> Result<Declared<'a>, ToolError> {
         let cut_off = || {
             ToolError::invalid(
                 "the arguments were cut off by the token limit, so nothing ran; send less at a time",
             )
         };
-        let tool =
-            self.tools.bind(ticket.tool(), ticket.arguments.as_deref().ok_or_else(cut_off)?)?;
-        Ok(Declared { intent: tool.intent(&self.run)?, tool })
+        let tool = self
+            .tools
+            .bind(requested.tool(), requested.arguments.as_deref().ok_or_else(cut_off)?)?;
+        Ok(Declared { intent: tool.intent(&self.context)?, tool })
     }
 
     /// `stopped` is what an earlier call of the batch ended in.
     pub(super) fn admit<'a>(
         &'a self,
-        ticket: &'a Ticket,
+        requested: &'a RequestedCall,
         declared: Result<Declared<'a>, ToolError>,
         stopped: Option<&Stop>,
-    ) -> Result<Admitted<'a>, Refusal> {
-        self.run.catch_up()?;
-        self.run.learn_secrets(Extent::Whole);
-        if let Some(edits) = self.effect_so_far(ticket)? {
+    ) -> Result<Admitted<'a>, NotAdmitted> {
+        self.run.ledger().catch_up()?;
+        self.run.learner().learn_secrets(Extent::Whole);
+        if let Some(edits) = self.effect_so_far(requested)? {
             let declared = declared?;
-            let checkpoint = Some(self.checkpoint(|| Ok(self.run.observe(Scan::Quick)?))?);
-            return Ok(Admitted { ticket, declared, edits, checkpoint, is_under_way: true });
+            let checkpoint = Some(self.checkpoint(|| Ok(self.run.trees().observe(Scan::Quick)?))?);
+            return Ok(Admitted { requested, declared, edits, checkpoint, is_under_way: true });
         }
-        if ticket.call.is_denied() {
-            return Err(Refusal::stopping(ErrorKind::Denied, denial(ticket, USER_SAID_NO)));
+        if requested.call.is_denied() {
+            return Err(NotAdmitted::stopping(ErrorKind::Denied, denial(requested, USER_SAID_NO)));
         }
-        if ticket.call.is_overtaken {
+        if requested.call.is_overtaken {
             return Err(ToolError::new(
                 ErrorKind::Blocked,
                 "not run, because the user has sent a new message",
@@ -133,21 +141,21 @@ impl Gate {
                 .into());
             }
         }
-        if !self.run.read(|state| state.calls.past.contains_key(&ticket.id)) {
-            self.check_budget(ticket)?;
+        if !self.run.read(|state| state.calls.past.contains_key(&requested.id)) {
+            self.check_budget(requested)?;
         }
 
         let declared = declared?;
         let Intent { target, effects, runs_checks, .. } = &declared.intent;
-        let must_ask = match self.run.policy().decide(ticket.tool(), effects) {
+        let must_ask = match self.run.policy().decide(requested.tool(), effects) {
             Decision::Allow => false,
             Decision::Ask => !self.run.is_granted(effects),
             Decision::Deny(denial) => {
-                self.run.find_denial(ticket.id, &denial)?;
-                return Err(self.deny(ticket, denial));
+                self.run.ledger().find_denial(requested.id, &denial)?;
+                return Err(self.deny(requested, denial));
             }
         };
-        let edits = declared.tool.edits(&self.run)?;
+        let edits = declared.tool.edits(&self.context)?;
         if !edits.places().all(|place| effects.contains(&Effect::Write(place.clone()))) {
             return Err(ToolError::new(
                 ErrorKind::StaleFileRevision,
@@ -159,40 +167,48 @@ impl Gate {
             let diff = self.run.secrets().mask(&edits.diff()).into_owned();
             let writes = &edits.writes(self.run.secrets());
             self.approve(
-                ticket,
-                &Approval { tool: ticket.tool(), target, effects, diff: &diff, writes },
+                requested,
+                &Approval { tool: requested.tool(), target, effects, diff: &diff, writes },
             )?;
         }
 
         let mut checkpoint = None;
         if declared.intent.mutates() {
             let is_first = !runs_checks && !self.run.read(|state| state.has_mutated);
-            let baseline = if is_first { self.baseline_checks(ticket)? } else { Vec::new() };
+            let baseline = if is_first { self.baseline_checks(requested)? } else { Vec::new() };
             checkpoint = Some(self.checkpoint(|| {
                 // A parallel step may have come first after all.
                 if !baseline.is_empty() && !self.run.read(|state| state.has_mutated) {
-                    self.run.run_checks_once(&baseline, self.run.tree()?)?;
+                    self.run.verifier().run_checks_once(&baseline, self.run.trees().tree()?)?;
                     self.check_interrupt()?;
                 }
-                Ok(self.run.checkpoint(&edits)?)
+                Ok(self.run.trees().checkpoint(&edits)?)
             })?);
         }
-        Ok(Admitted { ticket, declared, edits, checkpoint, is_under_way: false })
+        Ok(Admitted { requested, declared, edits, checkpoint, is_under_way: false })
     }
 
     /// For a call that has had its effect already, its edits. Policy has spoken on such a call, and has no more to say.
-    fn effect_so_far(&self, ticket: &Ticket) -> Result<Option<ChangeSet>, Refusal> {
-        match (ticket.call.receipt, ticket.call.job) {
-            (Receipt::Applied(stored), _) => Ok(Some(ChangeSet::load(stored, self.run.content()).map_err(RunError::from)?)),
+    fn effect_so_far(&self, requested: &RequestedCall) -> Result<Option<ChangeSet>, NotAdmitted> {
+        match (requested.call.receipt, requested.call.job) {
+            (Receipt::Applied(stored), _) => {
+                Ok(Some(ChangeSet::load(stored, self.run.content()).map_err(RunError::from)?))
+            }
             (Receipt::Started(Recovery::Join), Some(_)) => Ok(Some(ChangeSet::default())),
-            (Receipt::Started(Recovery::Drop), _) => Err(Refusal::answered(self.unfinished(ticket))),
-            (Receipt::Withdrawn, _) => Err(Refusal::answered(Output::default().failed(
+            (Receipt::Started(Recovery::Drop), _) => {
+                Err(NotAdmitted::answered(self.unfinished(requested)))
+            }
+            (Receipt::Withdrawn, _) => Err(NotAdmitted::answered(Output::failure(
                 ErrorKind::StaleFileRevision,
                 "the edit was interrupted, and someone has changed one of its files since; read them again",
             ))),
             (Receipt::Vouched, job_id) => {
                 let message = "it was interrupted, so its result is lost. The user confirms that it took effect: do not repeat it";
-                Err(Refusal::answered(Output::new(json!({ "reconciled": "committed", "message": message, "job_id": job_id })).with_effect()))
+                Err(NotAdmitted::answered(
+                    Output::new(ReconciledCall { reconciled: Finding::Committed, message, job_id })
+                        .with_effect()
+                        .untyped(),
+                ))
             }
             (Receipt::Absent | Receipt::Started(_), _) => Ok(None),
         }
@@ -201,80 +217,88 @@ impl Gate {
     /// Waits for the run's turn on the project, and then looks at it.
     fn checkpoint(
         &self,
-        look: impl FnOnce() -> Result<TreeId, Refusal>,
-    ) -> Result<Checkpoint<'_>, Refusal> {
-        let floor = self.run.take_floor();
-        let Some(turn) = self.run.take_turn()? else {
+        look: impl FnOnce() -> Result<TreeId, NotAdmitted>,
+    ) -> Result<Checkpoint<'_>, NotAdmitted> {
+        let lock = self.run.trees().lock();
+        let Some(turn) = self.run.trees().take_turn()? else {
             let cause = self.run.cancel().raised().unwrap_or(Interrupt::Aborted);
-            return Err(Refusal::stopping(ErrorKind::Interrupted, cause.into()));
+            return Err(NotAdmitted::stopping(ErrorKind::Interrupted, cause.into()));
         };
         look()?;
         let spans = self.run.read(|state| state.timeline.spans.len());
-        Ok(Checkpoint { spans, _turn: turn, _floor: floor })
+        Ok(Checkpoint { spans, _turn: turn, _lock: lock })
     }
 
-    fn check_interrupt(&self) -> Result<(), Refusal> {
-        self.run
-            .cancel()
-            .raised()
-            .map_or(Ok(()), |cause| Err(Refusal::stopping(ErrorKind::Interrupted, cause.into())))
+    fn check_interrupt(&self) -> Result<(), NotAdmitted> {
+        self.run.cancel().raised().map_or(Ok(()), |cause| {
+            Err(NotAdmitted::stopping(ErrorKind::Interrupted, cause.into()))
+        })
     }
 
-    fn check_budget(&self, ticket: &Ticket) -> Result<(), Refusal> {
+    fn check_budget(&self, requested: &RequestedCall) -> Result<(), NotAdmitted> {
         let limits = self.run.limits();
         let allowed = self.run.read(|state| {
-            let spent = state.spent.reserving(0, state.calls.ahead_of(ticket.id, ticket.call.lane));
-            match ticket.call.caller {
+            let spent =
+                state.spent.reserving(0, state.calls.ahead_of(requested.id, requested.call.lane));
+            match requested.call.caller {
                 Caller::Model => {
                     limits.allow_call(&spent).and_then(|()| state.repeats.allow_more())
                 }
-                Caller::Host if self.tools.winds_up(ticket.tool()) => Ok(()),
-                // A person is at a host to see it go round in circles, and a script has its own bounds.
-                Caller::Host | Caller::Parent(_) => limits.allow_call(&spent),
+                Caller::Host | Caller::User
+                    if self.tools.find(requested.tool()).is_some_and(|tool| tool.is_free) =>
+                {
+                    Ok(())
+                }
+                // A person sees a host repeat itself, and a script has its own bounds.
+                Caller::Host | Caller::User | Caller::Parent(_) => limits.allow_call(&spent),
                 Caller::Runtime => limits.hold(&spent),
             }
         });
         allowed.map_err(|stop| match stop.reason.outcome() {
-            Outcome::BudgetExceeded => Refusal::stopping(ErrorKind::BudgetExceeded, stop),
-            _ => Refusal::stopping(ErrorKind::Blocked, stop),
+            Outcome::BudgetExceeded => NotAdmitted::stopping(ErrorKind::BudgetExceeded, stop),
+            _ => NotAdmitted::stopping(ErrorKind::Blocked, stop),
         })
     }
 
-    fn approve(&self, ticket: &Ticket, approval: &Approval<'_>) -> Result<(), Refusal> {
+    fn approve(
+        &self,
+        requested: &RequestedCall,
+        approval: &Approval<'_>,
+    ) -> Result<(), NotAdmitted> {
         let _asking = self.asking.lock();
         if self.run.is_granted(approval.effects) {
             return Ok(());
         }
         if let Some(stop) = self.denial.get()
             && self.approver.is_present()
-            && self.run.recorded_answer(ticket.id, approval).is_none()
+            && self.recorded_answer(requested.id, approval).is_none()
         {
             let message = "not run, because another call was refused and the run is pausing";
-            let output = Box::new(Output::default().failed(ErrorKind::Blocked, message));
-            return Err(Refusal::Refused { output, stop: Some(stop.clone()) });
+            let output = Box::new(Output::failure(ErrorKind::Blocked, message));
+            return Err(NotAdmitted::Refused { output, stop: Some(stop.clone()) });
         }
-        let answer = self.run.seek_approval(&*self.approver, ticket.id, approval)?;
+        let answer = self.seek_approval(requested.id, approval)?;
         self.check_interrupt()?;
-        match answer.ok_or(Refusal::Unanswered)? {
+        match answer.ok_or(NotAdmitted::Unanswered)? {
             Answer::Once | Answer::ForRun => Ok(()),
-            Answer::No => Err(self.deny(ticket, USER_SAID_NO)),
+            Answer::No => Err(self.deny(requested, USER_SAID_NO)),
         }
     }
 
-    fn deny(&self, ticket: &Ticket, why: impl std::fmt::Display) -> Refusal {
-        let stop = denial(ticket, why);
-        if ticket.call.lane.is_some() {
+    fn deny(&self, requested: &RequestedCall, why: impl std::fmt::Display) -> NotAdmitted {
+        let stop = denial(requested, why);
+        if requested.call.lane.is_some() {
             self.denial.get_or_init(|| stop.clone());
         }
-        Refusal::stopping(ErrorKind::Denied, stop)
+        NotAdmitted::stopping(ErrorKind::Denied, stop)
     }
 
     /// The checks to run on the starting files, just before the first call that could change them. A run that only
     /// reads never pays for them.
-    fn baseline_checks(&self, ticket: &Ticket) -> Result<Vec<Effect>, Refusal> {
-        let Intent { target, effects, .. } = self.run.checks_intent(|_| true);
+    fn baseline_checks(&self, requested: &RequestedCall) -> Result<Vec<Effect>, NotAdmitted> {
+        let Intent { target, effects, .. } = self.context.checks_intent(|_| true);
         let approval = Approval {
-            tool: "run_checks",
+            tool: RuntimeTool::RunChecks.name(),
             target: &target,
             effects: &effects,
             diff: "",
@@ -284,9 +308,9 @@ impl Gate {
             Decision::Allow => {}
             Decision::Ask
                 if self.approver.is_present()
-                    || self.run.recorded_answer(ticket.id, &approval).is_some() =>
+                    || self.recorded_answer(requested.id, &approval).is_some() =>
             {
-                self.approve(ticket, &approval)?;
+                self.approve(requested, &approval)?;
             }
             // The verdict does not rest on the baseline, so it is no reason to hold up an allowed call.
             Decision::Ask | Decision::Deny(_) => return Ok(Vec::new()),

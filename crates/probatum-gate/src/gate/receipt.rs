@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use probatum_core::Caller;
 use probatum_core::{
-    Digest, Effect, EffectKind, ErrorKind, Event, MASK, Place, Reach, Recovery, Secrets, SeenFile,
+    Caller, Digest, Effect, EffectKind, ErrorKind, Event, JobId, MASK, Place, Reach, Recovery,
+    SeenFile,
 };
 use probatum_store::Durability;
 use probatum_workspace::Extent;
 use serde_json::{Value, json};
 
 use super::admit::Admitted;
-use super::{Gate, Ticket};
+use super::{Gate, RequestedCall};
 use crate::{Call, Output, RunError, ToolError};
 
 impl Gate {
@@ -23,8 +23,8 @@ impl Gate {
         let (intent, secrets) = (&call.declared.intent, self.run.secrets());
         let effects: BTreeSet<_> = intent.effects.iter().flat_map(Effect::kinds).copied().collect();
         let started = Event::CallStarted {
-            call_id: call.ticket.id,
-            tool: call.ticket.call.tool.clone(),
+            call_id: call.requested.id,
+            tool: call.requested.call.tool.clone(),
             target: secrets.sanitise(&intent.target),
             effects: effects.into_iter().collect(),
             writes: call.edits.writes(secrets),
@@ -32,8 +32,8 @@ impl Gate {
         };
         match recovery {
             // A job's own start is synced, and takes this to the disk with it.
-            Recovery::Repeat | Recovery::Join | Recovery::Drop => self.run.record(started),
-            Recovery::Settle(_) | Recovery::Ask => self.run.record_durably(started),
+            Recovery::Repeat | Recovery::Join | Recovery::Drop => self.run.ledger().record(started),
+            Recovery::Settle(_) | Recovery::Ask => self.run.ledger().record_durably(started),
         }
     }
 
@@ -45,7 +45,7 @@ impl Gate {
         };
         Ok(match intent.effects.as_slice() {
             _ if call.edits.is_planned() => Recovery::Settle(call.edits.store(self.run.content())?),
-            _ if self.tools.reach(call.ticket.tool()) == Some(Reach::Calls) => Recovery::Drop,
+            _ if self.tools.reach(call.requested.tool()) == Some(Reach::Calls) => Recovery::Drop,
             _ if intent.is_one_job => Recovery::Join,
             effects if intent.runs_checks || effects.iter().all(is_harmless) => Recovery::Repeat,
             [Effect::Start { .. }] => Recovery::Join,
@@ -53,11 +53,16 @@ impl Gate {
         })
     }
 
-    pub(super) fn execute(&self, call: &Admitted<'_>) -> Result<Output, RunError> {
+    pub(super) fn execute(
+        &self,
+        call: &Admitted<'_>,
+        earlier_job: Option<JobId>,
+    ) -> Result<Output, RunError> {
         let context = Call {
-            id: call.ticket.id,
+            id: call.requested.id,
             gate: self,
-            run: &self.run,
+            run: &self.context,
+            earlier_job,
             effects: &call.declared.intent.effects,
             edits: &call.edits,
         };
@@ -66,56 +71,56 @@ impl Gate {
         applied
             .map_err(ToolError::from)
             .and_then(|()| call.declared.tool.run(&context))
-            .or_else(ToolError::into_output)
+            .or_else(Output::of_error)
     }
 
     pub(super) fn commit(&self, call: &Admitted<'_>, mut output: Output) -> Result<(), RunError> {
         match &call.checkpoint {
             Some(before) => {
-                output.took_effect |= self.run.observe_call(&call.edits, before.spans)?
+                output.record.took_effect |=
+                    self.run.trees().observe_call(&call.edits, before.spans)?
             }
-            None => self.run.notice_ended_jobs()?,
+            None => self.run.trees().notice_ended_jobs()?,
         }
         // Its job was lost, and the result waits for a person's word on that.
-        if self.run.read(|state| state.calls.unknown.contains_key(&call.ticket.id)) {
+        if self.run.read(|state| state.calls.unknown.contains_key(&call.requested.id)) {
             return Ok(());
         }
-        self.answer(call.ticket, &call.declared.intent.target, output)
+        self.answer(call.requested, &call.declared.intent.target, output)
     }
 
     /// Records a result, also for a call that never started.
     pub(super) fn answer(
         &self,
-        ticket: &Ticket,
+        requested: &RequestedCall,
         target: &str,
         mut output: Output,
     ) -> Result<(), RunError> {
         let (secrets, arguments) =
-            (self.run.secrets(), ticket.arguments.as_deref().unwrap_or_default());
+            (self.run.secrets(), requested.arguments.as_deref().unwrap_or_default());
         // A value that the caller has just written into a `.env` itself is no secret from it.
-        let news = self.run.learn_secrets(Extent::Whole);
+        let news = self.run.learner().learn_secrets(Extent::Whole);
         secrets.reveal(
-            news.into_iter().filter(|value| output.took_effect && arguments.contains(value)),
+            news.into_iter().filter(|value| output.record.took_effect && arguments.contains(value)),
         );
-        if output.took_effect && !output.seen.is_empty() {
+        if output.record.took_effect && !output.record.seen.is_empty() {
             secrets.reveal_shapes_in(arguments);
         }
         if arguments.contains(MASK) {
             output.explain_masks(|| secrets.origins_for(arguments));
         }
-        let (ok, error_kind) =
-            (output.failure.is_none(), output.failure.as_ref().map(|(kind, _)| *kind));
-        let mut result = output.to_json();
-        self.run.tell_of_plants(&mut result);
-        mask(&mut result, secrets);
+        let record = std::mem::take(&mut output.record);
+        let mut result = output.with_effect_if(record.took_effect).into_result();
+        result.security_findings = self.run.read(|state| state.plants.untold.clone());
+        result.mask(secrets);
+        let (error_kind, mut result) = (result.error_kind(), json!(result));
         let json = result.to_string();
-
-        let is_repeatable = !output.is_waiting && error_kind != Some(ErrorKind::Blocked);
+        let is_repeatable = !record.is_waiting && error_kind != Some(ErrorKind::Blocked);
         let fingerprint = is_repeatable.then(|| {
             forget_ids(&mut result);
             let tree = self.run.read(|state| state.tree());
             Digest::of(
-                json!([ticket.tool(), ticket.arguments, result, tree, ticket.call.lane])
+                json!([requested.tool(), requested.arguments, result, tree, requested.call.lane])
                     .to_string(),
             )
         });
@@ -124,48 +129,29 @@ impl Gate {
             sha256: *sha256,
         };
         let finished = Event::CallFinished {
-            call_id: ticket.id,
-            tool: ticket.call.tool.clone(),
+            call_id: requested.id,
+            tool: requested.call.tool.clone(),
             target: secrets.sanitise(target),
-            ok,
+            ok: error_kind.is_none(),
             error_kind,
             result: self.run.keep(&json)?,
-            image: output.image,
-            seen: output.seen.iter().map(seen).collect(),
+            image: record.image,
+            seen: record.seen.iter().map(seen).collect(),
             fingerprint,
-            claim: output.claim,
-            masks_in_the_way: output
+            claim: record.claim,
+            masks_in_the_way: record
                 .masks_in_the_way
                 .iter()
                 .map(|it| secrets.sanitise(it))
                 .collect(),
         };
-        let durability = match ticket.call.caller {
-            _ if !output.took_effect => Durability::Crash,
+        let durability = match requested.call.caller {
+            _ if !record.took_effect => Durability::Crash,
             // The model's next effect waits for a sync of its own, so its next request need not wait for this one.
             Caller::Model => Durability::PowerLossSoon,
             _ => Durability::PowerLoss,
         };
-        self.run.journal().append_next(self.run.lane(), durability, |_| (Some(finished), ()))
-    }
-}
-
-fn mask(value: &mut Value, secrets: &Secrets) {
-    match value {
-        Value::String(text) => *text = secrets.mask(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
-        Value::Object(fields) => {
-            for (name, field) in fields {
-                // A password that is a common word is known only beside its name.
-                let pair =
-                    field.as_str().filter(|text| text.len() < 64).map(|it| format!("{name}={it}"));
-                if pair.is_some_and(|pair| secrets.mask(&pair) == format!("{name}={MASK}")) {
-                    *field = MASK.into();
-                }
-                mask(field, secrets);
-            }
-        }
-        _ => {}
+        self.run.ledger().record_as(finished, durability)
     }
 }
 

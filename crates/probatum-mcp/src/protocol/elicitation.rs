@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use probatum_core::{Answer, ErrorKind};
+use probatum_core::{Answer, CallId, ErrorKind, RunId};
+use probatum_gate::{AwaitedCall, CallFailure};
+use probatum_runtime::CallResult;
 use rmcp::model::{
     ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction,
     ElicitationSchema, EnumSchema, InputRequest, InputRequiredResult,
 };
 use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{ErrorData, RoleServer};
-use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::Exchange;
-use crate::Pending;
+use super::ToolRequest;
+use crate::PendingApproval;
 
 const QUESTION: &str = "approval";
 const FIELD: &str = "allow";
@@ -22,17 +23,17 @@ const CHOICES: [(&str, Answer); 3] =
     [("once", Answer::Once), ("session", Answer::ForRun), ("no", Answer::No)];
 /// Nobody should approve what they were shown only part of, so a longer one is left for the terminal.
 const LONGEST_SHOWN: usize = 32 << 10;
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy)]
-pub(super) enum Asking {
+pub(super) enum ElicitationStyle {
     /// With a request of the server's own, while the call waits.
     ByRequest,
     /// With a result that says what it needs. The host makes the call again, and brings the answer.
     ByResult,
 }
 
-impl Asking {
+impl ElicitationStyle {
     /// `None` where the host shows no forms.
     pub(super) fn of(context: &RequestContext<RoleServer>) -> Option<Self> {
         context.client_capabilities()?.elicitation.filter(|modes| modes.supports_form())?;
@@ -44,14 +45,16 @@ impl Asking {
     }
 }
 
-impl Exchange<'_> {
+impl ToolRequest<'_> {
     /// A call that has changed something already, as a script can have, must not be made again.
-    pub(super) async fn question_in(&self, result: &Value) -> Result<Option<Pending>, ErrorData> {
-        let waits = result["error_kind"] == json!(ErrorKind::ApprovalRequired)
-            && result["state_changed"] == false;
-        match (result["session_id"].as_str(), result["call_id"].as_str()) {
-            (Some(session), Some(call)) if waits => Ok(self
-                .pending(session, call)
+    pub(super) async fn question_in(
+        &self,
+        result: &CallResult,
+    ) -> Result<Option<PendingApproval>, ErrorData> {
+        let waits = |it: &CallFailure| it.kind == ErrorKind::ApprovalRequired && !it.state_changed;
+        match result.failure.as_ref().filter(|it| waits(it)).and_then(|_| result.fields()) {
+            Some(AwaitedCall { session_id: Some(session), call_id }) => Ok(self
+                .pending(session, call_id)
                 .await?
                 .filter(|pending| pending.shown.len() <= LONGEST_SHOWN)),
             _ => Ok(None),
@@ -59,14 +62,14 @@ impl Exchange<'_> {
     }
 
     /// Asks, and waits. Returns whether an answer is on record.
-    pub(super) async fn settle_now(&self, pending: Pending) -> Result<bool, ErrorData> {
+    pub(super) async fn settle_now(&self, pending: PendingApproval) -> Result<bool, ErrorData> {
         let (peer, options) = (&self.context.peer, PeerRequestOptions::no_options());
         let sent = peer.send_cancellable_request(form(&pending).into(), options).await;
         let Ok(mut sent) = sent else { return Ok(false) };
         let reply = tokio::select! {
             reply = &mut sent.rx => Some(reply),
             () = self.context.ct.cancelled() => None,
-            () = sleep(PATIENCE) => None,
+            () = sleep(TIMEOUT) => None,
         };
         match reply {
             Some(Ok(Ok(ClientResult::ElicitResult(reply)))) => self.settle(pending, &reply).await,
@@ -84,7 +87,9 @@ impl Exchange<'_> {
         let reply = self.request.input_responses.as_ref().and_then(|replies| replies.get(QUESTION));
         let reply = reply.and_then(|reply| serde_json::from_value(reply.clone()).ok());
         let mut parts = state.split('/');
-        let (Some(reply), Some(session), Some(call)) = (reply, parts.next(), parts.next()) else {
+        let (Some(reply), Some(Ok(session)), Some(Ok(call))) =
+            (reply, parts.next().map(str::parse), parts.next().map(str::parse))
+        else {
             return Ok(false);
         };
         match self.pending(session, call).await? {
@@ -93,30 +98,37 @@ impl Exchange<'_> {
         }
     }
 
-    async fn pending(&self, session: &str, call: &str) -> Result<Option<Pending>, ErrorData> {
-        let (Ok(session), Ok(call)) = (session.parse(), call.parse()) else { return Ok(None) };
-        self.with_reception(move |reception| reception.pending(session, call)).await
+    async fn pending(
+        &self,
+        session: RunId,
+        call: CallId,
+    ) -> Result<Option<PendingApproval>, ErrorData> {
+        self.with_handler(move |handler| handler.pending(session, call)).await
     }
 
-    async fn settle(&self, pending: Pending, reply: &ElicitResult) -> Result<bool, ErrorData> {
+    async fn settle(
+        &self,
+        pending: PendingApproval,
+        reply: &ElicitResult,
+    ) -> Result<bool, ErrorData> {
         let Some(answer) = answer_in(reply) else { return Ok(false) };
-        self.with_reception(move |reception| reception.answer(&pending, answer)).await
+        self.with_handler(move |handler| handler.answer(&pending, answer)).await
     }
 }
 
-pub(super) fn input_required(pending: &Pending) -> InputRequiredResult {
+pub(super) fn input_required(pending: &PendingApproval) -> InputRequiredResult {
     let requests =
         BTreeMap::from([(QUESTION.to_owned(), InputRequest::Elicitation(form(pending)))]);
     InputRequiredResult::new(Some(requests), Some(state_of(pending)))
 }
 
 /// It only names a question in the ledger, so any server can take the answer, and none has to trust it.
-fn state_of(pending: &Pending) -> String {
+fn state_of(pending: &PendingApproval) -> String {
     format!("{}/{}/{}", pending.session, pending.call, pending.question.subject)
 }
 
 /// The choice is required and has no default, since some hosts accept an empty form unasked.
-fn form(Pending { question, shown, .. }: &Pending) -> ElicitRequest {
+fn form(PendingApproval { question, shown, .. }: &PendingApproval) -> ElicitRequest {
     let quoted: String =
         shown.split_terminator('\n').map(|line| format!("│ {}\n", visible(line))).collect();
     let message = format!(

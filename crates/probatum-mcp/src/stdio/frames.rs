@@ -1,8 +1,10 @@
-//! Reads one message a line, in bounded memory.
+//! Tells a line that is a message from one that must be refused.
 
-use std::io::{self, BufRead, BufReader, Read};
+use probatum_runtime::read_json_line;
+use std::io::{self, BufRead};
 
 use probatum_core::require_few_values;
+use probatum_runtime::JsonLine;
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use serde::Deserialize;
@@ -11,15 +13,11 @@ use serde_json::{Value, json};
 
 use crate::LARGEST_REQUEST;
 
-/// How much more of an oversized line is searched for its id.
-const SEARCHED: u64 = 256 << 20;
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-
 pub(super) enum Frame {
     Message(Box<ClientJsonRpcMessage>),
     /// The error to send back.
     Refused(Value),
-    /// A blank line, or a bad message of a kind that gets no answer.
+    /// A bad message of a kind that gets no answer.
     Ignored,
 }
 
@@ -45,27 +43,16 @@ impl Envelope {
 
 /// `None` at the end of the input.
 pub(super) fn next(input: &mut impl BufRead) -> io::Result<Option<Frame>> {
-    if input.fill_buf()?.is_empty() {
-        return Ok(None);
-    }
-    let (mut line, mut bytes) = (Line { input, has_ended: false }, Vec::new());
-    line.by_ref().take(LARGEST_REQUEST as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() <= LARGEST_REQUEST {
-        return Ok(Some(parse(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes))));
-    }
-    let whole = BufReader::new(bytes.chain(line.by_ref().take(SEARCHED)));
-    let envelope: Envelope = serde_json::from_reader(whole).unwrap_or_default();
-    io::copy(&mut line, &mut io::sink())?;
-    let message = format!(
-        "nothing was done: a request may have at most {LARGEST_REQUEST} bytes; send less at a time"
-    );
-    Ok(Some(envelope.refuse(ErrorData::invalid_request(message, None))))
+    Ok(read_json_line::<Envelope>(input, LARGEST_REQUEST)?.map(|line| match line {
+JsonLine::Whole(line) => parse(&line),
+JsonLine::TooLong(envelope) => {
+let message = format!("nothing was done: a request may have at most {LARGEST_REQUEST} bytes; send less at a time");
+envelope.refuse(ErrorData::invalid_request(message, None))
+}
+}))
 }
 
 fn parse(line: &[u8]) -> Frame {
-    if line.trim_ascii().is_empty() {
-        return Frame::Ignored;
-    }
     let envelope = || serde_json::from_slice::<Envelope>(line).unwrap_or_default();
     if let Err(error) = require_few_values(line) {
         let message = format!("nothing was done: {error}");
@@ -82,26 +69,4 @@ fn parse(line: &[u8]) -> Frame {
         }
     }
     envelope().refuse(ErrorData::invalid_request("the line is not one JSON-RPC 2.0 request", None))
-}
-
-/// The input, up to the end of its current line.
-struct Line<'a, R> {
-    input: &'a mut R,
-    has_ended: bool,
-}
-
-impl<R: BufRead> Read for Line<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.has_ended {
-            return Ok(0);
-        }
-        let available = self.input.fill_buf()?;
-        let available = &available[..available.len().min(buffer.len())];
-        let newline = available.iter().position(|byte| *byte == b'\n');
-        let length = newline.unwrap_or(available.len());
-        buffer[..length].copy_from_slice(&available[..length]);
-        self.has_ended = newline.is_some();
-        self.input.consume(length + usize::from(self.has_ended));
-        Ok(length)
-    }
 }

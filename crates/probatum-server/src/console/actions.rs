@@ -8,12 +8,12 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use probatum_core::Restore;
-use probatum_mcp::oversight::{Matter, Restored};
+use probatum_remote::console_api::{ConsoleRequest, Restored};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::page::{self, block};
-use super::{Page, Posted, Watched};
+use super::{Page, SentRequest, Watched};
 use crate::app::App;
 use crate::web::{Fields, Refused};
 
@@ -22,7 +22,7 @@ const UNDO: Restore = Restore::Undo { to: None };
 pub(super) async fn act(
     State(app): State<Arc<App>>,
     watched: Watched,
-    Posted { fields, .. }: Posted,
+    SentRequest { fields, .. }: SentRequest,
 ) -> Result<Response, Refused> {
     let unknown = || {
         watched.owner.problem(StatusCode::BAD_REQUEST, "Nothing was done", "The form is not whole.")
@@ -42,28 +42,29 @@ pub(super) async fn act(
         .into_response())
 }
 
-fn matter_of(fields: &Fields) -> Option<Matter> {
+fn matter_of(fields: &Fields) -> Option<ConsoleRequest> {
     fn field<T: DeserializeOwned>(fields: &Fields, name: &str) -> Option<T> {
         serde_json::from_value(fields.one(name)?.into()).ok()
     }
     Some(match fields.one("action")? {
-        action @ ("approve" | "deny") => Matter::Approve {
+        action @ ("approve" | "deny") => ConsoleRequest::Approve {
             call: field(fields, "call")?,
             subject: field(fields, "subject")?,
             is_approved: action == "approve",
         },
         action @ ("accept" | "reject") => {
-            Matter::Review { tree: field(fields, "tree")?, is_accepted: action == "accept" }
+            ConsoleRequest::Review { tree: field(fields, "tree")?, is_accepted: action == "accept" }
         }
-        "stop" => Matter::Stop,
-        "undo" => Matter::Restore { restore: UNDO, dry_run: false },
-        "redo" => Matter::Restore { restore: Restore::Redo, dry_run: false },
+        "stop" => ConsoleRequest::Stop,
+        "undo" => ConsoleRequest::Restore { restore: UNDO, dry_run: false },
+        "redo" => ConsoleRequest::Restore { restore: Restore::Redo, dry_run: false },
         _ => return None,
     })
 }
 
 pub(super) async fn preview_undo(watched: Watched) -> Result<Page, Refused> {
-    let restored: Restored = watched.ask(Matter::Restore { restore: UNDO, dry_run: true }).await?;
+    let restored: Restored =
+        watched.ask(ConsoleRequest::Restore { restore: UNDO, dry_run: true }).await?;
     let content = html! {
         (watched.heading("Undo"))
         (block(&restored.account))
@@ -76,7 +77,7 @@ pub(super) async fn preview_undo(watched: Watched) -> Result<Page, Refused> {
 }
 
 pub(super) async fn proof(watched: Watched) -> Result<Response, Refused> {
-    let proof: String = watched.ask(Matter::Proof).await?;
+    let proof: String = watched.ask(ConsoleRequest::Proof).await?;
     let name = format!("attachment; filename=\"proof-{}.json\"", watched.run);
     Ok(([(CONTENT_TYPE, "application/json"), (CONTENT_DISPOSITION, &name)], proof).into_response())
 }

@@ -12,19 +12,21 @@ use probatum_mcp::ClientId;
 use serde_json::json;
 
 use super::page::{block, time};
-use super::{ACCESS, Owner, Page, Posted, line};
+use super::{ACCESS, Owner, Page, SentRequest, line};
 use crate::app::App;
-use crate::site::Visitor;
+use crate::origin_guard::Requester;
 use crate::web::{Fields, Refused};
-use crate::{Access, Grant, Holder, Place, RegistryError};
+use crate::{Access, Grant, Holder, RegistryError, RunnerProject};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// The part of a form in which the owner picks projects, and whether they may be changed.
 pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup, Refused> {
-    let projects = app.exchange.fleet.projects(&Access::ALL)?.0;
+    let projects = app.routing.runners.projects(&Access::ALL)?.0;
     let places = Vec::from_iter(
-        projects.into_iter().map(|it| Place { client_id: it.client_id, path: it.path }),
+        projects
+            .into_iter()
+            .map(|it| RunnerProject { client_id: it.names.client_id, path: it.path }),
     );
     Ok(html! {
         fieldset {
@@ -56,7 +58,7 @@ pub(crate) fn chosen_access(fields: &Fields) -> Result<Access, &'static str> {
 }
 
 pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Page, Refused> {
-    let runners = app.exchange.fleet.all()?;
+    let runners = app.routing.runners.all()?;
     let online = HashSet::<_>::from_iter(
         runners
             .iter()
@@ -64,7 +66,7 @@ pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Pa
             .map(|(runner, _)| &runner.client_id),
     );
     let (enrolled, others): (Vec<_>, Vec<_>) = app
-        .exchange
+        .routing
         .registry
         .grants()?
         .into_iter()
@@ -123,15 +125,15 @@ pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Pa
 
 pub(super) async fn change(
     State(app): State<Arc<App>>,
-    visitor: Visitor,
-    Posted { owner, fields }: Posted,
+    requester: Requester,
+    SentRequest { owner, fields }: SentRequest,
 ) -> Result<Response, Refused> {
     let refuse = |cause: &str| owner.problem(StatusCode::BAD_REQUEST, "Nothing was done", cause);
     let explain = |error| match error {
         RegistryError::Refused(cause) => refuse(&cause),
         error => error.into(),
     };
-    let registry = &app.exchange.registry;
+    let registry = &app.routing.registry;
     let (title, advice, secret) = if let Some(id) = fields.one("revoke") {
         if let Some(grant) = registry.revoke(id)? {
             app.log(
@@ -152,7 +154,7 @@ pub(super) async fn change(
         (
             "Enrol the runner",
             advice,
-            format!("probatum runner --server {} --code {code} DIR...", visitor.origin),
+            format!("probatum runner --server {} --code {code} DIR...", requester.origin),
         )
     } else {
         let (name, access) =

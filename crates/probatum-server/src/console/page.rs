@@ -5,7 +5,7 @@ use axum::response::{Html, IntoResponse, Response};
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 use probatum_core::{Outcome, Verdict, visible};
-use probatum_mcp::oversight::{FileChange, RunRow, Status};
+use probatum_remote::console_api::{FileChange, RunRow, Status};
 use serde_json::json;
 
 use super::{ACCESS, SCRIPT, SIGN_OUT, STYLE};

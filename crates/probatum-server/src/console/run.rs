@@ -4,9 +4,9 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use probatum_core::JobId;
-use probatum_mcp::Pending;
-use probatum_mcp::oversight::{
-    CheckRun, FileChange, JobLog, Matter, Moment, Review, RunView, Status,
+use probatum_mcp::PendingApproval;
+use probatum_remote::console_api::{
+    CheckRun, ConsoleRequest, FileChange, JobLog, Review, RunView, Status, TimelineEntry,
 };
 
 use super::page::{self, badges, block, time};
@@ -16,7 +16,8 @@ use crate::web::{Fields, Refused};
 pub(super) async fn show(watched: Watched, uri: Uri) -> Result<Response, Refused> {
     let query = Fields::in_query(&uri);
     let (seen, before) = (query.parsed("seen"), query.parsed("before"));
-    let Some(view) = watched.ask::<Option<RunView>>(Matter::View { seen, before }).await? else {
+    let Some(view) = watched.ask::<Option<RunView>>(ConsoleRequest::View { seen, before }).await?
+    else {
         return Ok(StatusCode::NO_CONTENT.into_response());
     };
     let path = watched.path();
@@ -45,7 +46,7 @@ pub(super) async fn show(watched: Watched, uri: Uri) -> Result<Response, Refused
 }
 
 pub(super) async fn diff(watched: Watched) -> Result<Page, Refused> {
-    let changes: Vec<FileChange> = watched.ask(Matter::Diff).await?;
+    let changes: Vec<FileChange> = watched.ask(ConsoleRequest::Diff).await?;
     let content = html! {
         (watched.heading("Changes"))
         @if changes.is_empty() { p .faint { "The run has changed no file." } }
@@ -57,7 +58,8 @@ pub(super) async fn diff(watched: Watched) -> Result<Page, Refused> {
 pub(super) async fn log(watched: Watched, uri: Uri) -> Result<Page, Refused> {
     let job: JobId =
         Fields::in_query(&uri).parsed("job").ok_or_else(|| super::no_such_run(&watched.owner))?;
-    let (log, title): (JobLog, _) = (watched.ask(Matter::Log(job)).await?, format!("Job {job}"));
+    let (log, title): (JobLog, _) =
+        (watched.ask(ConsoleRequest::Log(job)).await?, format!("Job {job}"));
     let content = html! {
         (watched.heading(&title))
         p #state { (line(&log.state)) }
@@ -99,7 +101,7 @@ impl Watched {
         html! { div #controls { (self.form(controls)) } }
     }
 
-    fn question(&self, Pending { call, question, shown, .. }: &Pending) -> Markup {
+    fn question(&self, PendingApproval { call, question, shown, .. }: &PendingApproval) -> Markup {
         html! {
             section .card id={ "question-" (call) } {
                 h2 { "Allow " (call) "?" }
@@ -164,7 +166,7 @@ impl Watched {
         }
     }
 
-    fn moment(&self, moment: &Moment) -> Markup {
+    fn moment(&self, moment: &TimelineEntry) -> Markup {
         html! {
             li id={ "event-" (moment.seq) } {
                 (time(moment.time_ms, false))

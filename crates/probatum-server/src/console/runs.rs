@@ -7,8 +7,8 @@ use std::time::Duration;
 use axum::extract::State;
 use futures_util::future::join_all;
 use maud::html;
-use probatum_mcp::link::Order;
-use probatum_mcp::oversight::RunRow;
+use probatum_remote::console_api::RunRow;
+use probatum_remote::link::RunnerRequest;
 
 use super::page::{badges, time};
 use super::{ACCESS, Owner, Page, line, path_of};
@@ -21,11 +21,12 @@ const MOST_RUNS: usize = 100;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Page, Refused> {
-    let runners = app.exchange.fleet.all()?;
+    let runners = app.routing.runners.all()?;
     let asked = runners.iter().map(async |(runner, _)| match runner.is_online() {
-        true => {
-            runner.ask::<Vec<RunRow>>(Order::Runs, PATIENCE).await.map_err(|_| "did not answer")
-        }
+        true => runner
+            .ask::<Vec<RunRow>>(RunnerRequest::Runs, PATIENCE)
+            .await
+            .map_err(|_| "did not answer"),
         false => Err("is offline"),
     });
     let (mut runs, mut absent) = (Vec::new(), Vec::new());

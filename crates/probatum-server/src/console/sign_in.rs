@@ -16,9 +16,9 @@ use url::form_urlencoded;
 use super::{Page, SIGN_IN, line};
 use crate::app::App;
 use crate::oauth::AUTHORIZE;
+use crate::origin_guard::Requester;
 use crate::registry::Kind;
 use crate::secret::{are_equal, random};
-use crate::site::Visitor;
 use crate::web::{Fields, Refused};
 use crate::{CONSOLE_PATH, Holder, RegistryError};
 
@@ -31,7 +31,7 @@ pub(crate) struct Owner {
 }
 
 /// A form that the owner has sent from one of the console's pages.
-pub(crate) struct Posted {
+pub(crate) struct SentRequest {
     pub owner: Owner,
     pub fields: Fields,
 }
@@ -70,7 +70,7 @@ impl FromRequestParts<Arc<App>> for Owner {
             .filter_map(|cookie| cookie.trim().split_once('='));
         if let Some((_, cookie)) = cookies.into_iter().find(|(name, _)| *name == cookie_name(app))
             && let Some(grant) =
-                app.exchange.registry.holder_of(Kind::Cookie, &secret_of(app, cookie))?
+                app.routing.registry.holder_of(Kind::Cookie, &secret_of(app, cookie))?
         {
             return Ok(Self {
                 grant: grant.id,
@@ -90,7 +90,7 @@ impl FromRequestParts<Arc<App>> for Owner {
     }
 }
 
-impl FromRequest<Arc<App>> for Posted {
+impl FromRequest<Arc<App>> for SentRequest {
     type Rejection = Refused;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Refused> {
@@ -151,19 +151,21 @@ pub(super) async fn ask(uri: Uri) -> Page {
 
 pub(super) async fn enter(
     State(app): State<Arc<App>>,
-    visitor: Visitor,
+    requester: Requester,
     fields: Fields,
 ) -> Result<Response, Refused> {
-    if !app.is_owner(&visitor, fields.one("token").unwrap_or_default().trim()) {
+    if !app.is_owner(&requester, fields.one("token").unwrap_or_default().trim()) {
         let again = form(fields.one("next"), Some("That is not the server's token."));
-        return Err(app.failed_sign_in(&visitor, Refused::with((StatusCode::UNAUTHORIZED, again))));
+        return Err(
+            app.failed_sign_in(&requester, Refused::with((StatusCode::UNAUTHORIZED, again)))
+        );
     }
     let (registry, cookie) =
-        (&app.exchange.registry, hex::encode(random::<24>().map_err(RegistryError::from)?));
+        (&app.routing.registry, hex::encode(random::<24>().map_err(RegistryError::from)?));
     let grant =
-        registry.grant(&format!("from {}", visitor.address), &Holder::Browser, Some(LIFETIME))?;
+        registry.grant(&format!("from {}", requester.address), &Holder::Browser, Some(LIFETIME))?;
     registry.keep(&grant, Kind::Cookie, &secret_of(&app, &cookie), None)?;
-    app.log("signed_in", json!({ "id": grant, "address": visitor.address }));
+    app.log("signed_in", json!({ "id": grant, "address": requester.address }));
     let is_own = |next: &&str| {
         [CONSOLE_PATH, AUTHORIZE].iter().any(|own| next.starts_with(own))
             && next.bytes().all(|byte| byte.is_ascii_graphic())
@@ -174,9 +176,9 @@ pub(super) async fn enter(
 
 pub(super) async fn leave(
     State(app): State<Arc<App>>,
-    posted: Posted,
+    sent: SentRequest,
 ) -> Result<Response, Refused> {
-    app.exchange.registry.revoke(&posted.owner.grant)?;
+    app.routing.registry.revoke(&sent.owner.grant)?;
     Ok(([(SET_COOKIE, set_cookie(&app, "", Duration::ZERO))], Redirect::to(SIGN_IN))
         .into_response())
 }

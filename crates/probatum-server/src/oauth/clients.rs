@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use probatum_mcp::ServerUrl;
+use probatum_remote::ServerUrl;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
@@ -45,7 +45,7 @@ pub(super) async fn register(
     })?;
     client.check().map_err(|(code, description)| error(code, description))?;
     let mut registered = json!({
-        "client_id": app.exchange.registry.register(&client)?,
+        "client_id": app.routing.registry.register(&client)?,
         "redirect_uris": client.redirect_uris,
         "token_endpoint_auth_method": "none",
         "grant_types": GRANT_TYPES,
@@ -63,7 +63,7 @@ pub(super) async fn find(app: &App, id: &str) -> Result<Result<Client, String>, 
         let unknown = || {
             "This server knows no such client. Remove the connection in your chat host, and add it anew.".to_owned()
         };
-        return Ok(app.exchange.registry.client(id)?.ok_or_else(unknown));
+        return Ok(app.routing.registry.client(id)?.ok_or_else(unknown));
     };
     let fetch = app.fetch;
     let fetched =

@@ -13,9 +13,9 @@ use url::Url;
 use super::{clients, is_for_this_server};
 use crate::Holder;
 use crate::app::App;
-use crate::console::{Owner, Page, Posted, access_fields, chosen_access, line};
+use crate::console::{Owner, Page, SentRequest, access_fields, chosen_access, line};
+use crate::origin_guard::Requester;
 use crate::registry::Kind;
-use crate::site::Visitor;
 use crate::web::{Fields, Refused};
 
 const TIME_TO_EXCHANGE: Duration = Duration::from_secs(300);
@@ -44,7 +44,12 @@ impl WayBack {
 }
 
 impl Petition {
-    async fn read(app: &App, owner: &Owner, visitor: &Visitor, uri: &Uri) -> Result<Self, Refused> {
+    async fn read(
+        app: &App,
+        owner: &Owner,
+        requester: &Requester,
+        uri: &Uri,
+    ) -> Result<Self, Refused> {
         // Nobody is sent anywhere unasked, since anyone can register a client with any address.
         let refuse = |cause: &str| {
             owner.problem(StatusCode::BAD_REQUEST, "This request cannot be granted", cause)
@@ -58,7 +63,7 @@ impl Petition {
             way_back.ok_or_else(|| refuse("Its redirect_uri is not one of the client's own."))?;
         back.query_pairs_mut()
             .extend_pairs(query.one("state").map(|state| ("state", state)))
-            .append_pair("iss", &visitor.origin);
+            .append_pair("iss", &requester.origin);
 
         let is_s256 = |challenge: &&str| {
             challenge.len() == CHALLENGE_LENGTH
@@ -70,10 +75,10 @@ impl Petition {
         if query.one("response_type") != Some("code") {
             return Err(refuse("Its response_type must be code."));
         }
-        if !is_for_this_server(&query, visitor) {
+        if !is_for_this_server(&query, requester) {
             return Err(refuse(&format!(
                 "It is for another resource than {}.",
-                visitor.resource()
+                requester.resource()
             )));
         }
         let asks_for = |wanted| {
@@ -121,19 +126,19 @@ impl Petition {
 pub(super) async fn ask(
     State(app): State<Arc<App>>,
     owner: Owner,
-    visitor: Visitor,
+    requester: Requester,
     uri: Uri,
 ) -> Result<Response, Refused> {
-    Petition::read(&app, &owner, &visitor, &uri).await?.page(&app, &owner, None)
+    Petition::read(&app, &owner, &requester, &uri).await?.page(&app, &owner, None)
 }
 
 pub(super) async fn answer(
     State(app): State<Arc<App>>,
-    visitor: Visitor,
+    requester: Requester,
     uri: Uri,
-    Posted { owner, fields }: Posted,
+    SentRequest { owner, fields }: SentRequest,
 ) -> Result<Response, Refused> {
-    let petition = Petition::read(&app, &owner, &visitor, &uri).await?;
+    let petition = Petition::read(&app, &owner, &requester, &uri).await?;
     if fields.one("answer") != Some("allow") {
         return Ok(petition.way_back.with(&[("error", "access_denied")]).into_response());
     }
@@ -144,7 +149,7 @@ pub(super) async fn answer(
     access.may_write &= petition.may_write;
     let Petition { client_id, name, redirect_uri, code_challenge, way_back, .. } = petition;
     let (terms, resource, registry) =
-        (access.to_string(), visitor.resource(), &app.exchange.registry);
+        (access.to_string(), requester.resource(), &app.routing.registry);
     let holder = Holder::Client { access, client_id, resource, redirect_uri, code_challenge };
     let grant = registry.grant(&name, &holder, Some(TIME_TO_EXCHANGE))?;
     let code = registry.issue(&grant, Kind::Code, Some(TIME_TO_EXCHANGE))?;

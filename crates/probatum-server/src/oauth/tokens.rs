@@ -14,18 +14,18 @@ use serde_json::{Value, json};
 use super::{Stranger, error, is_for_this_server};
 use crate::Holder;
 use crate::app::App;
+use crate::origin_guard::Requester;
 use crate::registry::Kind;
 use crate::secret::are_equal;
-use crate::site::Visitor;
 use crate::web::{Fields, Refused};
 
 const ACCESS_LIFETIME: Duration = Duration::from_secs(3600);
 /// Each refresh starts it anew.
 const REFRESH_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
-pub(super) async fn exchange(
+pub(super) async fn routing(
     State(app): State<Arc<App>>,
-    visitor: Visitor,
+    requester: Requester,
     fields: Fields,
 ) -> Result<Json<Value>, Refused> {
     let (kind, field) = match fields.one("grant_type") {
@@ -41,18 +41,18 @@ pub(super) async fn exchange(
     let secret = fields
         .one(field)
         .ok_or_else(|| error("invalid_request", &format!("{field} is missing")))?;
-    if !is_for_this_server(&fields, &visitor) {
+    if !is_for_this_server(&fields, &requester) {
         return Err(error("invalid_target", "the resource is not this server"));
     }
     // Only failures count against an address, so that nobody can keep another's valid request out.
-    let invalid = || match app.limits.strangers.take(visitor.address) {
+    let invalid = || match app.limits.strangers.take(requester.address) {
         true => error(
             "invalid_grant",
             "it is unknown, expired, used or revoked, or not for this request",
         ),
         false => Refused::too_many("Too many requests"),
     };
-    let registry = &app.exchange.registry;
+    let registry = &app.routing.registry;
     let grant = registry.holder_of(kind, secret)?.ok_or_else(invalid)?;
     let Holder::Client { access, client_id, resource, redirect_uri, code_challenge } =
         &grant.holder
@@ -67,7 +67,7 @@ pub(super) async fn exchange(
         }) && fields.all("redirect_uri").all(|uri| uri == redirect_uri)
     };
     if fields.one("client_id") != Some(client_id)
-        || *resource != visitor.resource()
+        || *resource != requester.resource()
         || kind == Kind::Code && !began_it()
     {
         return Err(invalid());
@@ -97,7 +97,7 @@ pub(super) async fn revoke(
     _: Stranger,
     fields: Fields,
 ) -> Result<StatusCode, Refused> {
-    let registry = &app.exchange.registry;
+    let registry = &app.routing.registry;
     let token = fields.one("token").ok_or_else(|| error("invalid_request", "token is missing"))?;
     if let Some(grant) =
         registry.holder_of(Kind::Refresh, token)?.or(registry.holder_of(Kind::Access, token)?)

@@ -4,19 +4,19 @@ use probatum_core::{CallKey, Digest, RunId};
 use serde_json::json;
 
 use super::{Registry, Result, json_in, now};
-use crate::Place;
+use crate::RunnerProject;
 use crate::secret::random;
 
 /// A host that comes back later than this means "again".
 const KEPT_FOR_SECONDS: i64 = 3600;
 
 impl Registry {
-    pub(crate) fn note_session(&self, session: RunId, project: &Place) -> Result<()> {
+    pub(crate) fn note_session(&self, session: RunId, project: &RunnerProject) -> Result<()> {
         let values = (session.to_string(), json!(project).to_string());
         self.change("INSERT OR IGNORE INTO sessions VALUES (?, ?)", values).map(drop)
     }
 
-    pub(crate) fn project_of(&self, session: RunId) -> Result<Option<Place>> {
+    pub(crate) fn project_of(&self, session: RunId) -> Result<Option<RunnerProject>> {
         let query = "SELECT project FROM sessions WHERE id = ?";
         Ok(self.select(query, [session.to_string()], |row| json_in(row, 0))?.pop())
     }

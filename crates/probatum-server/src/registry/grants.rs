@@ -31,7 +31,7 @@ pub enum Holder {
     /// Until it has enrolled, it offers nothing.
     Runner {
         client_id: ClientId,
-        offer: Option<Offer>,
+        offer: Option<RunnerOffer>,
     },
     Token(Access),
     /// A host that came by OAuth, and the request that the owner consented to.
@@ -49,7 +49,7 @@ pub enum Holder {
 
 /// What a runner said of itself when it last connected.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Offer {
+pub struct RunnerOffer {
     pub version: String,
     pub projects: Vec<String>,
 }

@@ -6,8 +6,8 @@ use probatum_exec::Solitary;
 use rquickjs::context::EvalOptions;
 use rquickjs::{Context, Ctx, Function, Object, Persistent, Runtime};
 
-use super::wire::{Orders, Said};
-use crate::shared::lines;
+use super::messages::{EngineMessage, Script};
+use crate::shared::json_lines;
 
 pub(crate) const ROLE: &str = "--internal-script";
 pub(super) const PROCESSOR_SECS: u64 = 5;
@@ -17,13 +17,13 @@ const PRELUDE: &str = include_str!("prelude.js");
 
 pub(crate) fn serve() -> io::Result<()> {
     Solitary::enter(PROCESSOR_SECS)?;
-    lines::send(io::stdout(), &Said::Ready)?;
-    let orders = lines::receive(io::stdin().lock())?;
+    json_lines::send(io::stdout(), &EngineMessage::Ready)?;
+    let script = json_lines::receive(io::stdin().lock())?;
     // A script's own errors are told by the prelude, which fails only when it has no room to do so.
-    run(orders).or_else(|_| lines::send(io::stdout(), &Said::OutOfMemory))
+    run(script).or_else(|_| json_lines::send(io::stdout(), &EngineMessage::OutOfMemory))
 }
 
-fn run(orders: Orders) -> rquickjs::Result<()> {
+fn run(script: Script) -> rquickjs::Result<()> {
     // The process ends with the cell, so the engine is not worth taking apart.
     let runtime = Box::leak(Box::new(Runtime::new()?));
     runtime.set_memory_limit(MEMORY_MIB << 20);
@@ -32,7 +32,7 @@ fn run(orders: Orders) -> rquickjs::Result<()> {
     let hooks = context.with(|ctx| {
         let say = Function::new(ctx.clone(), |line: String| Ok::<_, rquickjs::Error>(say(&line)?))?;
         let hear = Function::new(ctx.clone(), || Ok::<_, rquickjs::Error>(hear()?))?;
-        let hooks: Object = ctx.eval::<Function, _>(PRELUDE)?.call((say, hear, orders.tools))?;
+        let hooks: Object = ctx.eval::<Function, _>(PRELUDE)?.call((say, hear, script.tools))?;
         Ok::<_, rquickjs::Error>(Persistent::save(&ctx, hooks))
     })?;
     let tracker = hooks.clone();
@@ -43,7 +43,7 @@ fn run(orders: Orders) -> rquickjs::Result<()> {
         },
     )));
     context.with(|ctx| {
-        let ran = compile(&ctx, &orders.source).and_then(|cell| {
+        let ran = compile(&ctx, &script.source).and_then(|cell| {
             hook(&ctx, &hooks, "start")?.call::<_, ()>((cell,))?;
             ctx.drain_jobs().map_err(|_| rquickjs::Error::Allocation)?;
             hook(&ctx, &hooks, "conclude")?.call(())
@@ -78,5 +78,5 @@ fn say(line: &str) -> io::Result<()> {
 }
 
 fn hear() -> io::Result<String> {
-    lines::receive_line(io::stdin().lock())
+    json_lines::receive_line(io::stdin().lock())
 }

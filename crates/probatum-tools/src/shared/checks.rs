@@ -1,39 +1,50 @@
 //! Shared by the tools that run the checks.
 
-use probatum_core::TreeId;
-use probatum_gate::{Run, ToolError};
-use serde_json::{Value, json};
+use probatum_core::{CheckResult, JobId, Sanitised, TreeId};
+use probatum_gate::{ToolContext, ToolError};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(crate) struct CheckFields {
+    name: Sanitised,
+    command: Sanitised,
+    ok: bool,
+    exit_code: Option<i32>,
+    tree: TreeId,
+    job_id: JobId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tests: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_of_original_tests: Option<String>,
+}
 
 /// The results that concern `tree`, with the output of those that failed.
-pub(crate) fn results(run: &Run, tree: TreeId) -> Result<Vec<Value>, ToolError> {
+pub(crate) fn results(run: &ToolContext, tree: TreeId) -> Result<Vec<CheckFields>, ToolError> {
+    let output_of = |result: Option<&CheckResult>| {
+        result.filter(|it| !it.ok).map(|it| run.content().get_text(it.output)).transpose()
+    };
     let mut results = Vec::new();
     for check in run.read(|state| state.checks.clone()) {
-        let is_compared = check
-            .comparison_for(tree)
-            .is_some_and(|comparison| comparison.objections().next().is_some());
+        let is_contested =
+            check.comparison_for(tree).is_some_and(|it| it.objections().next().is_some());
         let Some(result) = check.latest.filter(|result| result.tree_after == tree) else {
             continue;
         };
-        let mut fields = json!({
-            "name": result.name,
-            "command": check.terms.command,
-            "ok": result.ok,
-            "exit_code": result.exit_code,
-            "tree": result.tree,
-            "job_id": result.job_id,
+        results.push(CheckFields {
+            output: output_of(Some(&result))?,
+            output_of_original_tests: output_of(
+                check.original.as_ref().filter(|_| result.ok && is_contested),
+            )?,
+            tests: result.tests.map(|tally| tally.to_string()),
+            name: result.name,
+            command: check.terms.command,
+            ok: result.ok,
+            exit_code: result.exit_code,
+            tree: result.tree,
+            job_id: result.job_id,
         });
-        if !result.ok {
-            fields["output"] = run.content().get_text(result.output)?.into();
-        }
-        if let Some(tally) = &result.tests {
-            fields["tests"] = tally.to_string().into();
-        }
-        if let Some(original) =
-            check.original.filter(|original| result.ok && !original.ok && is_compared)
-        {
-            fields["output_of_original_tests"] = run.content().get_text(original.output)?.into();
-        }
-        results.push(fields);
     }
     Ok(results)
 }

@@ -1,11 +1,12 @@
 //! Shared by the tools that start and watch jobs.
 
+use std::convert::identity;
 use std::time::Duration;
 
 use probatum_core::{Command, Effect, ErrorKind, Interrupt, JobId, MASK};
 use probatum_exec::{Ending, Job, JobError, JobStatus, Stream, WaitFor};
-use probatum_gate::{Call, Intent, Launch, Output, Run, ToolError};
-use serde_json::{Value, json};
+use probatum_gate::{Call, Intent, Launch, Output, ToolContext, ToolError};
+use serde::Serialize;
 
 use super::locate;
 
@@ -24,7 +25,7 @@ const ENDED_OUTPUT_BYTES: usize = 12 << 10;
 const PENDING_OUTPUT_BYTES: usize = 3 << 10;
 
 /// The arguments that `bash` and `exec` share.
-pub(crate) struct Options<'a> {
+pub(crate) struct JobOptions<'a> {
     pub cwd: Option<&'a str>,
     pub timeout_secs: Option<u64>,
     pub wait_secs: Option<u64>,
@@ -33,9 +34,9 @@ pub(crate) struct Options<'a> {
 }
 
 pub(crate) fn intent(
-    run: &Run,
+    run: &ToolContext,
     command: Command,
-    options: &Options<'_>,
+    options: &JobOptions<'_>,
 ) -> Result<Intent, ToolError> {
     let typed = command.to_string();
     let fault = if typed.trim().is_empty() {
@@ -57,21 +58,21 @@ pub(crate) fn intent(
 }
 
 /// Starts the command that policy judged, and waits a while for it.
-pub(crate) fn start(call: &Call<'_>, options: &Options<'_>) -> Result<Output, ToolError> {
+pub(crate) fn start(
+    call: &Call<'_>,
+    options: &JobOptions<'_>,
+) -> Result<Output<JobFields>, ToolError> {
     let [Effect::Start { command, cwd, network }] = call.effects else {
         return Err(ToolError::invalid("the call declared no command"));
     };
 
     let timeout = Duration::from_secs(options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS));
-    let (id, job) = call.launch(&Launch {
-        command,
-        cwd,
-        timeout,
-        interactive: options.interactive,
-        network: *network,
-    })?;
+    let (id, job) = call.launch(
+        &Launch { command, cwd, timeout, interactive: options.interactive, network: *network },
+        |_| (),
+    )?;
     wait(
-        call.run,
+        call,
         &[&job],
         WaitFor::All,
         options.wait_secs.or(options.interactive.then_some(INTERACTIVE_WAIT_SECS)),
@@ -79,11 +80,11 @@ pub(crate) fn start(call: &Call<'_>, options: &Options<'_>) -> Result<Output, To
     if call.run.cancel().raised() == Some(Interrupt::Cancelled) {
         job.stop();
     }
-    Ok(Report::of(call.run, id, &job)?.into_output().with_effect())
+    Ok(JobReport::of(call.run, id, &job)?.into_output(identity).with_effect())
 }
 
 /// How long a call that asks for `secs` may wait.
-pub(crate) fn patience(run: &Run, secs: Option<u64>) -> Duration {
+pub(crate) fn longest_wait(run: &ToolContext, secs: Option<u64>) -> Duration {
     Duration::from_secs(if run.is_hosted() {
         secs.unwrap_or(HOSTS_DEFAULT_WAIT_SECS).min(HOSTS_LONGEST_WAIT_SECS)
     } else {
@@ -92,10 +93,11 @@ pub(crate) fn patience(run: &Run, secs: Option<u64>) -> Duration {
 }
 
 /// An interrupt that ends the run ends the jobs as well as the wait.
-pub(crate) fn wait(run: &Run, jobs: &[&Job], until: WaitFor, secs: Option<u64>) {
-    probatum_exec::wait(jobs, until, patience(run, secs), run.cancel());
+pub(crate) fn wait(call: &Call<'_>, jobs: &[&Job], until: WaitFor, secs: Option<u64>) {
+    let run = call.run;
+    probatum_exec::wait(jobs, until, longest_wait(run, secs), run.cancel());
     if run.cancel().raised().is_some_and(Interrupt::ends_the_run) {
-        run.stop_jobs();
+        call.stop_jobs();
     }
 }
 
@@ -106,14 +108,25 @@ pub(crate) fn job_error(error: JobError) -> ToolError {
 }
 
 /// A job as a result shows it.
-pub(crate) struct Report {
-    pub fields: Value,
-    pub failure: Option<(ErrorKind, String)>,
+#[derive(Serialize)]
+pub struct JobFields {
+    job_id: JobId,
+    state: &'static str,
+    exit_code: Option<i32>,
+    stdout: String,
+    stderr: String,
+    omitted_bytes: Option<u64>,
+}
+
+pub(crate) struct JobReport {
+    pub fields: JobFields,
+    failure: Option<(ErrorKind, String)>,
+    pub advice: Option<String>,
     pub is_pending: bool,
 }
 
-impl Report {
-    pub(crate) fn of(run: &Run, id: JobId, job: &Job) -> Result<Self, ToolError> {
+impl JobReport {
+    pub(crate) fn of(run: &ToolContext, id: JobId, job: &Job) -> Result<Self, ToolError> {
         let status = job.status();
         let is_pending = status == JobStatus::Running;
         let budget = if is_pending { PENDING_OUTPUT_BYTES } else { ENDED_OUTPUT_BYTES };
@@ -154,23 +167,21 @@ impl Report {
                 }
             },
         };
-        let mut fields = json!({ "job_id": id, "state": state, "exit_code": exit_code, "stdout": stdout.text, "stderr": stderr.text });
-        if exit_code == Some(0)
-            && let Some(hint) = explain_hidden_failure(run, id, &stdout.text, &stderr.text)
-        {
-            let advice =
-                format!("A pipe or a later command can hide a failure. If there was one: {hint}");
-            fields["advice"] = advice.into();
-        }
-        let omitted_bytes = stdout.omitted_bytes + stderr.omitted_bytes;
-        if omitted_bytes > 0 {
-            fields["omitted_bytes"] = omitted_bytes.into();
-        }
-        Ok(Self { fields, failure, is_pending })
+        let hint = (exit_code == Some(0))
+            .then(|| explain_hidden_failure(run, id, &stdout.text, &stderr.text))
+            .flatten();
+        let advice = hint.map(|hint| {
+            format!("A pipe or a later command can hide a failure. If there was one: {hint}")
+        });
+        let omitted_bytes =
+            Some(stdout.omitted_bytes + stderr.omitted_bytes).filter(|bytes| *bytes > 0);
+        let (stdout, stderr) = (stdout.text, stderr.text);
+        let fields = JobFields { job_id: id, state, exit_code, stdout, stderr, omitted_bytes };
+        Ok(Self { fields, failure, advice, is_pending })
     }
 
-    pub(crate) fn into_output(self) -> Output {
-        let output = Output::new(self.fields).waiting(self.is_pending);
+    pub(crate) fn into_output<F: Serialize>(self, wrap: fn(JobFields) -> F) -> Output<F> {
+        let output = Output::new(wrap(self.fields)).waiting(self.is_pending).advising(self.advice);
         self.failure
             .into_iter()
             .fold(output, |output, (kind, message)| output.failed(kind, message))
@@ -178,7 +189,12 @@ impl Report {
 }
 
 /// Only errors count here, since a command that worked may well print a file or a log that speaks of one.
-fn explain_hidden_failure(run: &Run, id: JobId, stdout: &str, stderr: &str) -> Option<String> {
+fn explain_hidden_failure(
+    run: &ToolContext,
+    id: JobId,
+    stdout: &str,
+    stderr: &str,
+) -> Option<String> {
     let command = run.read(|state| state.command_of(id).cloned());
     let merges_errors = command
         .is_some_and(|command| ["2>&1", "|&"].iter().any(|sign| command.as_str().contains(sign)));

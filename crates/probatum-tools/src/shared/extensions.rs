@@ -1,12 +1,13 @@
 //! Shared by the tools that the user's config or program brings: their arguments, and their results.
 
 use jsonschema::Validator;
-use probatum_core::{Extension, MASK};
-use probatum_gate::{Intent, Run, ToolError};
+use probatum_core::{Extension, JobId, MASK};
+use probatum_gate::{Intent, ToolContext, ToolError};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::clip;
-use super::lines::nestable;
+use super::json_lines::nestable;
 
 pub(crate) const RESULT_BYTES: usize = 32 << 10;
 const LARGEST_ARGUMENTS: usize = 128 << 10;
@@ -65,16 +66,26 @@ impl Parameters {
 }
 
 /// What a tool has written: as `data` if it is a JSON object or list that fits, and else as `content`.
-pub(crate) fn result(run: &Run, text: &str) -> Value {
-    let text = run.secrets().mask(text);
-    let content = clip(&text, RESULT_BYTES);
-    let omitted_bytes = text.len() - content.len();
-    match nestable(content.trim_start_matches('\u{feff}')) {
-        Ok(data @ (Value::Object(_) | Value::Array(_))) if omitted_bytes == 0 => {
-            json!({ "data": data })
-        }
-        _ => {
-            json!({ "content": content, "omitted_bytes": (omitted_bytes > 0).then_some(omitted_bytes) })
+#[derive(Default, Serialize)]
+pub struct Returned {
+    pub content: Option<String>,
+    pub omitted_bytes: Option<u64>,
+    pub data: Option<Value>,
+    /// The job whose log has the omitted part.
+    pub job_id: Option<JobId>,
+}
+
+impl Returned {
+    pub(crate) fn of(run: &ToolContext, text: &str) -> Self {
+        let text = run.secrets().mask(text);
+        let content = clip(&text, RESULT_BYTES);
+        let omitted_bytes = Some((text.len() - content.len()) as u64).filter(|bytes| *bytes > 0);
+        let json = encoding_rs::UTF_8.decode_with_bom_removal(content.as_bytes()).0;
+        match nestable(&json) {
+            Ok(data @ (Value::Object(_) | Value::Array(_))) if omitted_bytes.is_none() => {
+                Self { data: Some(data), ..Self::default() }
+            }
+            _ => Self { content: Some(content.to_owned()), omitted_bytes, ..Self::default() },
         }
     }
 }

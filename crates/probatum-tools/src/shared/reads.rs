@@ -1,16 +1,16 @@
 //! Shared by the tools that look at one place.
 
 use probatum_core::{Effect, Place};
-use probatum_gate::{Call, Intent, Run, ToolError};
+use probatum_gate::{Call, Intent, ToolContext, ToolError};
 use probatum_workspace::{FileError, Search};
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use super::locate;
 
 /// The intent of looking at `path`, for `pattern` if there is one.
 pub(crate) fn intent(
-    run: &Run,
+    run: &ToolContext,
     path: Option<&str>,
     pattern: Option<&str>,
 ) -> Result<Intent, ToolError> {
@@ -21,6 +21,18 @@ pub(crate) fn intent(
         (None, _) => place.to_string(),
     };
     Ok(Intent::new(target, [Effect::Read(place)]))
+}
+
+/// The arguments that get the next page. Those that are not set are left out.
+#[derive(Serialize)]
+pub(crate) struct NextPage(Map<String, Value>);
+
+impl NextPage {
+    pub(crate) fn of(arguments: impl Serialize) -> Self {
+        let mut arguments = Map::deserialize(json!(arguments)).unwrap_or_default();
+        arguments.retain(|_, value| !value.is_null());
+        Self(arguments)
+    }
 }
 
 /// The place that policy judged.
@@ -46,13 +58,4 @@ pub(crate) fn search<T>(
         secrets: call.run.secrets(),
         cancel: call.run.cancel(),
     })?)
-}
-
-/// Arguments for a result's `next`, without the ones that are not set.
-pub(crate) fn next(arguments: impl Serialize) -> Value {
-    let mut arguments = serde_json::to_value(arguments).unwrap_or_default();
-    if let Value::Object(fields) = &mut arguments {
-        fields.retain(|_, value| !value.is_null());
-    }
-    arguments
 }

@@ -9,7 +9,7 @@ use probatum_core::{Cancel, ErrorKind};
 use probatum_exec::Solitary;
 use probatum_gate::ToolError;
 
-use crate::shared::lines;
+use crate::shared::json_lines;
 
 pub(crate) const ROLE: &str = "--internal-markdown";
 const PROCESSOR_SECS: u64 = 10;
@@ -19,8 +19,8 @@ pub(super) fn of(html: &str, cancel: &Cancel) -> Result<String, ToolError> {
     let (_converter, channel) = Solitary::start(ROLE)?;
     let line = channel.try_clone()?;
     let _hang_up = cancel.subscribe(move || drop(line.shutdown(Shutdown::Both)));
-    let converted =
-        lines::send(&channel, &html).and_then(|()| lines::receive(BufReader::new(&channel)));
+    let converted = json_lines::send(&channel, &html)
+        .and_then(|()| json_lines::receive(BufReader::new(&channel)));
     converted.map_err(|_| match cancel.raised() {
         Some(_) => ToolError::new(ErrorKind::Interrupted, "it was interrupted"),
         None => ToolError::new(
@@ -32,8 +32,8 @@ pub(super) fn of(html: &str, cancel: &Cancel) -> Result<String, ToolError> {
 
 pub(crate) fn serve() -> io::Result<()> {
     Solitary::enter(PROCESSOR_SECS)?;
-    let html: String = lines::receive(io::stdin().lock())?;
+    let html: String = json_lines::receive(io::stdin().lock())?;
     let markdown =
         HtmlToMarkdown::builder().skip_tags(UNREAD.into()).build().convert(html.as_str())?;
-    lines::send(io::stdout(), &markdown)
+    json_lines::send(io::stdout(), &markdown)
 }

@@ -1,12 +1,9 @@
 //! Stands for Temporal in a build without it.
 
 use probatum_core::Cancel;
-use probatum_eval::Plan;
-
-use crate::commands::eval::Conclude;
-use crate::failure::Failure;
-use crate::lab::LocalLab;
-use crate::machine::Machine;
+use probatum_eval::Comparison;
+use probatum_eval::{PreparedEvaluation, Report};
+use probatum_runtime::{Failure, Project};
 
 pub(crate) enum Cluster {}
 
@@ -20,15 +17,14 @@ impl Cluster {
 
     pub(crate) fn evaluate<T>(
         &self,
-        _: Plan,
-        _: &LocalLab,
+        _: PreparedEvaluation,
         _: &Cancel,
-        _: impl Conclude<T>,
+        _: impl FnOnce(&Report, Option<&Comparison>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         match *self {}
     }
 
-    pub(crate) fn work(&self, _: &Machine, _: usize, _: bool) -> Result<(), Failure> {
+    pub(crate) fn work(&self, _: &Project, _: usize, _: bool) -> Result<(), Failure> {
         match *self {}
     }
 }

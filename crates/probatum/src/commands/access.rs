@@ -7,13 +7,12 @@ use std::time::Duration;
 use clap::Subcommand;
 use jiff::Timestamp;
 use probatum_mcp::ClientId;
-use probatum_server::{Access, Grant, Holder, Place, Registry};
+use probatum_render::text;
+use probatum_runtime::{Failure, Project};
+use probatum_server::{Access, Grant, Holder, Registry, RunnerProject};
 use serde_json::{Value, json};
 
 use crate::cli::age;
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::ui::text;
 
 #[derive(Subcommand)]
 pub(crate) enum AccessCommand {
@@ -30,7 +29,7 @@ pub(crate) enum AccessCommand {
         name: String,
         /// A project that it may use, as in laptop:/home/me/shop or local:/srv/blog; repeatable; by default all
         #[arg(long, value_name = "RUNNER:PATH")]
-        project: Vec<Place>,
+        project: Vec<RunnerProject>,
         /// Let it edit and run commands too, and not only read
         #[arg(long)]
         write: bool,
@@ -45,8 +44,8 @@ pub(crate) enum AccessCommand {
     },
 }
 
-pub(super) fn access(machine: &Machine, command: AccessCommand, json: bool) -> Result<(), Failure> {
-    let registry = machine.registry()?;
+pub(super) fn access(project: &Project, command: AccessCommand, json: bool) -> Result<(), Failure> {
+    let registry = Registry::open(&project.prepare_state_directory()?)?;
     let (fields, said) = match command {
         AccessCommand::List => {
             let grants = registry.grants()?;
@@ -80,7 +79,7 @@ pub(super) fn access(machine: &Machine, command: AccessCommand, json: bool) -> R
 }
 
 /// The place as its runner spells it. A mistyped one would make a token that opens nothing.
-fn offered(place: Place, registry: &Registry) -> Result<Place, Failure> {
+fn offered(place: RunnerProject, registry: &Registry) -> Result<RunnerProject, Failure> {
     let path = Path::new(&place.path);
     let found = match place.client_id.is_local() {
         true => path.join(".").canonicalize().ok().map(|real| real.to_string_lossy().into_owned()),
@@ -96,7 +95,7 @@ fn offered(place: Place, registry: &Registry) -> Result<Place, Failure> {
             "no runner offers {place}; `probatum access list` shows what each does"
         ))
     };
-    Ok(Place { path: found.ok_or_else(unknown)?, ..place })
+    Ok(RunnerProject { path: found.ok_or_else(unknown)?, ..place })
 }
 
 fn describe(grant: &Grant) -> Value {
@@ -108,7 +107,7 @@ fn describe(grant: &Grant) -> Value {
             let places = access
                 .projects
                 .as_ref()
-                .map(|places| Vec::from_iter(places.iter().map(Place::to_string)));
+                .map(|places| Vec::from_iter(places.iter().map(RunnerProject::to_string)));
             (json!(places), Some(access.may_write))
         }
         Holder::Browser => (Value::Null, None),

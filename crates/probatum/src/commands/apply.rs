@@ -3,32 +3,29 @@
 use std::process::ExitCode;
 
 use probatum_core::Verdict;
-use probatum_gate::{Applied, Run};
+use probatum_render::text::{self, BAD, FAINT, GOOD, WARY, paint};
+use probatum_runtime::{Applied, Failure, Project, RunView};
 use probatum_workspace::Conflict;
 use serde_json::{Value, json};
 
 use super::reports;
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::recorded::Recorded;
 use crate::signals;
-use crate::ui::text::{self, BAD, FAINT, GOOD, WARY, paint};
 
 const MOST_LISTED: usize = 12;
 
 pub(super) fn apply(
-    here: &Machine,
+    here: &Project,
     name: &str,
     with_conflicts: bool,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let run = Recorded::open(here, name)?.into_run(signals::abort()?)?;
-    let applied = run.apply(with_conflicts)?;
-    let printed = reports::print(json, &to_json(&run, &applied), || to_text(&run, &applied));
+    let run = here.recorded_run(here.find_run(name)?)?.open(signals::abort()?)?;
+    let (applied, run) = (run.apply(with_conflicts)?, run.view());
+    let printed = reports::print(json, &to_json(run, &applied), || to_text(run, &applied));
     reports::exit_code(printed, applied.conflicts.is_empty())
 }
 
-fn to_json(run: &Run, applied: &Applied) -> Value {
+fn to_json(run: &RunView, applied: &Applied) -> Value {
     let files = (applied.changes.iter())
         .map(|change| json!({ "path": text::masked(&change.path, run.secrets()), "status": change.status() }));
     let conflicts = (applied.conflicts.iter()).map(
@@ -42,7 +39,7 @@ fn to_json(run: &Run, applied: &Applied) -> Value {
     })
 }
 
-fn to_text(run: &Run, Applied { project, changes, conflicts, is_applied }: &Applied) -> String {
+fn to_text(run: &RunView, Applied { project, changes, conflicts, is_applied }: &Applied) -> String {
     let noted = |path, note: &str| {
         format!("{}  {}", text::path(&text::masked(path, run.secrets())), paint(FAINT, note))
     };
@@ -86,7 +83,7 @@ fn to_text(run: &Run, Applied { project, changes, conflicts, is_applied }: &Appl
 }
 
 /// On the worktree's files as they are now, which an undo or a person may have changed since the verdict.
-fn is_proven(run: &Run) -> bool {
+fn is_proven(run: &RunView) -> bool {
     run.read(|state| {
         let now = state.timeline.latest.map(|snapshot| snapshot.tree);
         state

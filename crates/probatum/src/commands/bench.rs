@@ -1,30 +1,23 @@
 //! `probatum bench`
 
-pub(super) mod built_in;
-mod model_host;
-mod rig;
-mod simulated_host;
-
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{ArgGroup, Args};
+use probatum_bench::LocalLauncher;
+use probatum_bench::{Bench, Design, Driver, Lane, Manifest, Matrix, Report, built_in};
 use probatum_config::Flags;
 use probatum_core::{Hasher, Outcome};
-use probatum_eval::bench::{Bench, Design, Lane, Manifest, Matrix, Report};
+use probatum_runtime::{Failure, Project};
 use probatum_workspace::Workspace;
-use rig::{Driver, LocalRig};
 
 use super::reports;
 use crate::cli::{one_of, seconds};
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::signals;
-use crate::ui;
+use crate::{setup, signals, ui};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("source").required(true)), group(ArgGroup::new("design")))]
@@ -71,11 +64,15 @@ fn repetitions() -> RangedU64ValueParser<u32> {
     (1..=1000).into()
 }
 
-pub(super) fn bench(directory: &Path, flags: BenchFlags, json: bool) -> Result<ExitCode, Failure> {
+pub(super) fn bench(
+    project: impl FnOnce() -> Result<Project, Failure>,
+    flags: BenchFlags,
+    json: bool,
+) -> Result<ExitCode, Failure> {
     let matrix = matrix(&flags)?;
     let report = match (&flags.from, &matrix) {
         (Some(saved), _) => reports::read(saved, "bench", Report::VERSION)?,
-        (None, Some(matrix)) => match measure(&Machine::at(directory)?, &flags, matrix)? {
+        (None, Some(matrix)) => match measure(&project()?, &flags, matrix)? {
             Some(report) => report,
             None => return Ok(Outcome::Aborted.exit_code().into()),
         },
@@ -112,7 +109,7 @@ fn matrix(flags: &BenchFlags) -> Result<Option<Matrix>, Failure> {
 
 /// Returns `None` if it is interrupted.
 fn measure(
-    machine: &Machine,
+    project: &Project,
     flags: &BenchFlags,
     matrix: &Matrix,
 ) -> Result<Option<Report>, Failure> {
@@ -122,13 +119,19 @@ fn measure(
         base_url: flags.base_url.clone(),
         ..Flags::default()
     };
-    let driver = Driver::named(flags.driver.as_deref().unwrap_or_default(), machine, &for_model)?;
-    let rig = LocalRig::new(driver, machine, flags.timeout, signals::abort()?)?;
-    let bench = Bench { rig: &rig, source_revision: source_revision()?, temp_root: temp_root()? };
+    let driver = match flags.driver.as_deref().unwrap_or_default() {
+        built_in::MODEL => {
+            built_in::model(&project.environment, &setup::config(project, &for_model)?)?
+        }
+        name => Driver::named(name, project, &for_model)?,
+    };
+    let launcher = LocalLauncher::new(driver, project, flags.timeout, signals::abort()?)?;
+    let bench =
+        Bench { launcher: &launcher, source_revision: source_revision()?, temp_root: temp_root()? };
     let (cells, mut samples) = (matrix.cells(), Vec::new());
     for (case, lane, repetition) in &cells {
         let sample = bench.sample(case, *lane, *repetition)?;
-        if rig.cancel.raised().is_some() {
+        if launcher.cancel.raised().is_some() {
             return Ok(None);
         }
         writeln!(
@@ -141,8 +144,8 @@ fn measure(
     }
     Ok(Some(Report::new(
         bench.source_revision,
-        rig.driver.name.clone(),
-        rig.driver.is_simulated,
+        launcher.driver.name.clone(),
+        launcher.driver.is_simulated,
         samples,
     )))
 }

@@ -2,16 +2,15 @@
 
 use std::fs;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use probatum_agent::Crew;
 use probatum_config::{CheckSource, Config};
 use probatum_core::{Check, CheckOrigin, Mode, Permissions};
+use probatum_runtime::{
+    Agents, ConfiguredAgent, Environment, Failure, Message, Project, Work, preflight,
+};
 
-use crate::errand::Errand;
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::terms::Task;
-use crate::{crew, extensions, setup};
+use crate::ui::Terminal;
 
 const PROMPT: &str = "Fix the failing test.";
 const SCRIPT: &str = include_str!("../../demo/script.yaml");
@@ -20,11 +19,11 @@ const FILES: [(&str, &str); 2] = [
     ("test_bill.py", include_str!("../../demo/project/test_bill.py")),
 ];
 
-pub(super) fn demo(json: bool) -> Result<ExitCode, Failure> {
-    let project = tempfile::Builder::new().prefix("probatum-demo-").tempdir()?;
-    FILES.iter().try_for_each(|(name, text)| fs::write(project.path().join(name), text))?;
-    let machine = Machine::at(project.path())?;
-    machine.require_workable_project()?;
+pub(super) fn demo(environment: &Arc<Environment>, json: bool) -> Result<ExitCode, Failure> {
+    let directory = tempfile::Builder::new().prefix("probatum-demo-").tempdir()?;
+    FILES.iter().try_for_each(|(name, text)| fs::write(directory.path().join(name), text))?;
+    let project = Project::at(environment, directory.path())?;
+    project.require_workable_project()?;
 
     let command = ["python3", "-m", "unittest"].map(str::to_owned).into();
     let check = Check::new("tests", command, CheckOrigin::Declared);
@@ -33,11 +32,12 @@ pub(super) fn demo(json: bool) -> Result<ExitCode, Failure> {
         permissions: Permissions { mode: Mode::Full, ..Permissions::default() },
         ..Config::default()
     };
-    setup::require_programs(&machine, &setup::checks(&machine, &config))?;
+    preflight::require_programs(&project, &preflight::checks(&project, &config))?;
     // The repaired project stays, for the user to look at.
-    let _ = project.keep();
-    let default = crew::member(config.team.default.clone(), probatum_model::scripted(SCRIPT)?);
-    let task = Task::for_model(PROMPT.to_owned(), Vec::new(), &*default.model);
-    let crew = Crew { default, others: Vec::new(), flow: None };
-    Errand::start(&machine, config, crew, task, false, &extensions::on_stderr)?.at_terminal(json)
+    let _ = directory.keep();
+    let default = ConfiguredAgent::new(&config.team.default, probatum_model::scripted(SCRIPT)?);
+    let message = Message { text: PROMPT.to_owned(), images: Vec::new() };
+    let mut run = project.new_run(config, Work::Model(Some(message)));
+    run.agents = Some(Agents { default, others: Vec::new(), flow: None });
+    Terminal::drive(&project, run, json)
 }

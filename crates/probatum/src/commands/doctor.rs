@@ -7,14 +7,12 @@ use probatum_core::{
     Backend, CheckOrigin, Command, Enforcement, GrantTerms, Grants, Secrets, WriteCover,
 };
 use probatum_exec::Sandbox;
+use probatum_render::text::{self, BAD, GOOD, WARY, name_of, paint};
+use probatum_runtime::{Failure, Project, grants, preflight};
 use serde::Serialize;
 use serde_json::json;
 
 use super::reports;
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::ui::text::{self, BAD, GOOD, WARY, name_of, paint};
-use crate::{grants, setup};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,14 +24,14 @@ enum Health {
 }
 
 #[derive(Serialize)]
-struct Finding {
+struct Diagnosis {
     topic: &'static str,
     health: Health,
     summary: String,
     notes: Vec<String>,
 }
 
-impl Finding {
+impl Diagnosis {
     fn of(topic: &'static str, found: Result<(Health, String), Failure>) -> Self {
         let (health, summary) =
             found.unwrap_or_else(|failure| (Health::Error, failure.to_string()));
@@ -51,44 +49,40 @@ impl Finding {
     }
 }
 
-pub(super) fn doctor(machine: &Machine, flags: &Flags, json: bool) -> Result<ExitCode, Failure> {
-    machine.forget_probe();
-    let sandbox = machine.probe_sandbox()?;
-    let config = machine.loader().and_then(|loader| Ok(loader.load(flags)?));
-    let state = machine.require_workable_project().and_then(|()| machine.store());
-    let mut findings = vec![Finding::of(
+pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<ExitCode, Failure> {
+    project.forget_probe();
+    let sandbox = project.probe_sandbox();
+    let config = project.loader().and_then(|loader| Ok(loader.load(flags)?));
+    let state = project.require_workable_project().and_then(|()| project.store());
+    let mut findings = vec![Diagnosis::of(
         "project",
         state.map(|store| {
             (
                 Health::Ok,
-                format!(
-                    "{}, recorded in {}",
-                    machine.project.display(),
-                    store.directory().display()
-                ),
+                format!("{}, recorded in {}", project.root.display(), store.directory().display()),
             )
         }),
     )];
     match config {
         Ok(config) => {
             findings.extend([
-                Finding::of("config", Ok(describe_config(&config))),
-                Finding::of("provider", describe_provider(&config)),
-                Finding::of("checks", describe_checks(machine, &config)),
+                Diagnosis::of("config", Ok(describe_config(&config))),
+                Diagnosis::of("provider", describe_provider(project, &config)),
+                Diagnosis::of("checks", describe_checks(project, &config)),
                 describe_sandbox(&sandbox, &config),
                 describe_undo(&sandbox),
             ]);
-            if let Err(failure) = setup::require_enforced_rules(&sandbox, &config.permissions) {
-                findings.push(Finding::of("rules", Err(failure)));
+            if let Err(failure) = preflight::require_enforced_rules(&sandbox, &config.permissions) {
+                findings.push(Diagnosis::of("rules", Err(failure)));
             }
             if config.grants != Grants::default() {
-                findings.push(Finding::of("grants", describe_grants(machine, &sandbox, &config)));
+                findings.push(Diagnosis::of("grants", describe_grants(project, &sandbox, &config)));
             }
         }
         Err(failure) => {
             findings.extend(
                 (findings[0].summary != failure.to_string())
-                    .then(|| Finding::of("config", Err(failure))),
+                    .then(|| Diagnosis::of("config", Err(failure))),
             );
             findings.push(describe_sandbox(&sandbox, &Config::default()));
         }
@@ -96,7 +90,7 @@ pub(super) fn doctor(machine: &Machine, flags: &Flags, json: bool) -> Result<Exi
 
     let is_ready = findings.iter().all(|finding| finding.health != Health::Error);
     let report = json!({ "ready": is_ready, "findings": findings, "sandbox": sandbox.isolation() });
-    let lines = || findings.iter().flat_map(Finding::lines).collect::<Vec<_>>().join("\n");
+    let lines = || findings.iter().flat_map(Diagnosis::lines).collect::<Vec<_>>().join("\n");
     reports::exit_code(reports::print(json, &report, lines), is_ready)
 }
 
@@ -113,8 +107,8 @@ fn describe_config(config: &Config) -> (Health, String) {
     )
 }
 
-fn describe_provider(config: &Config) -> Result<(Health, String), Failure> {
-    let model = crate::crew::hire(config)?.default.model;
+fn describe_provider(project: &Project, config: &Config) -> Result<(Health, String), Failure> {
+    let model = preflight::agents(&project.environment, config)?.default.model;
     let info = model.info();
     let mut summary = format!("{}/{}", info.provider, info.model);
     summary.extend(info.simulated.then_some(" (simulated)"));
@@ -126,9 +120,9 @@ fn describe_provider(config: &Config) -> Result<(Health, String), Failure> {
     Ok((Health::Ok, summary))
 }
 
-fn describe_checks(machine: &Machine, config: &Config) -> Result<(Health, String), Failure> {
-    let checks = setup::checks(machine, config);
-    setup::require_programs(machine, &checks)?;
+fn describe_checks(project: &Project, config: &Config) -> Result<(Health, String), Failure> {
+    let checks = preflight::checks(project, config);
+    preflight::require_programs(project, &checks)?;
     if config.permissions.read_only {
         return Ok((Health::Ok, "none, since the run is read-only".to_owned()));
     }
@@ -151,39 +145,44 @@ fn describe_checks(machine: &Machine, config: &Config) -> Result<(Health, String
 }
 
 fn describe_grants(
-    machine: &Machine,
+    project: &Project,
     sandbox: &Sandbox,
     config: &Config,
 ) -> Result<(Health, String), Failure> {
-    let key_variable = setup::model(config, &config.team.default)
-        .ok()
-        .and_then(|model| model.info().key_variable.clone());
-    grants::require(machine, config, key_variable.as_slice(), sandbox)?;
-    let terms = GrantTerms::of(&grants::resolve(machine, &config.grants), &Secrets::default());
+    let key_variable = preflight::model(
+        &project.environment,
+        probatum_model::connect,
+        config,
+        &config.team.default,
+    )
+    .ok()
+    .and_then(|model| model.info().key_variable.clone());
+    grants::require(project, config, key_variable.as_slice(), sandbox)?;
+    let terms = GrantTerms::of(&grants::resolve(project, &config.grants), &Secrets::default());
     Ok((Health::Ok, terms.phrases().join(", ")))
 }
 
-fn describe_undo(sandbox: &Sandbox) -> Finding {
+fn describe_undo(sandbox: &Sandbox) -> Diagnosis {
     if sandbox.isolation().writes == Some(WriteCover::Intercepted) {
         let summary = "each write of a command is seen, and what it replaces is kept first";
-        return Finding::of("undo", Ok((Health::Ok, summary.to_owned())));
+        return Diagnosis::of("undo", Ok((Health::Ok, summary.to_owned())));
     }
     let summary = "writes cannot be intercepted here, so ignored files and git's are kept before each command";
     let notes = [
         "a file that you save while a command runs counts as that command's",
         "installed packages, and ignored files beyond 2 GiB, are safe from removal but not from a write in place",
     ];
-    Finding {
+    Diagnosis {
         notes: notes.map(str::to_owned).into(),
-        ..Finding::of("undo", Ok((Health::Warning, summary.to_owned())))
+        ..Diagnosis::of("undo", Ok((Health::Warning, summary.to_owned())))
     }
 }
 
-fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> Finding {
+fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> Diagnosis {
     let isolation = sandbox.isolation();
     let is_whole =
         isolation.protections.values().all(|enforcement| *enforcement == Enforcement::Enforced);
-    let found = setup::require_commands(sandbox, config).map(|()| match isolation.backend {
+    let found = preflight::require_commands(sandbox, config).map(|()| match isolation.backend {
         Backend::None => (
             Health::Warning,
             "none works here, and the config lets commands run unconfined".to_owned(),
@@ -197,8 +196,8 @@ fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> Finding {
     let notes = protections.map(|(protection, enforcement)| {
         format!("{:9} {}", name_of(enforcement), protection.describe())
     });
-    Finding {
+    Diagnosis {
         notes: notes.chain(sandbox.notes().iter().cloned()).collect(),
-        ..Finding::of("sandbox", found)
+        ..Diagnosis::of("sandbox", found)
     }
 }

@@ -1,11 +1,10 @@
 //! `probatum eval-worker`
 
 use clap::Args;
+use probatum_eval::MOST_JOBS;
+use probatum_runtime::{Failure, Project};
 
-use super::eval::MOST_JOBS;
 use crate::cluster::Cluster;
-use crate::failure::Failure;
-use crate::machine::Machine;
 use crate::ui::log;
 
 #[derive(Args)]
@@ -24,8 +23,8 @@ pub(crate) struct EvalWorkerFlags {
     allow_unconfined: bool,
 }
 
-pub(super) fn work(machine: &Machine, flags: EvalWorkerFlags, json: bool) -> Result<(), Failure> {
+pub(super) fn work(project: &Project, flags: EvalWorkerFlags, json: bool) -> Result<(), Failure> {
     let EvalWorkerFlags { temporal, store, jobs, allow_unconfined } = flags;
     log::use_json(json);
-    Cluster::named(temporal, &store)?.work(machine, jobs.into(), allow_unconfined)
+    Cluster::named(temporal, &store)?.work(project, jobs.into(), allow_unconfined)
 }

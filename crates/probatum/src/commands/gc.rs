@@ -1,64 +1,37 @@
 //! `probatum gc`
 
-use std::cell::RefCell;
-use std::collections::HashSet;
 use std::io::Write;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use probatum_gate::temp_directory;
-use probatum_store::{Collection, Hold, Retention};
+use probatum_render::text::{self, WARY, paint};
+use probatum_runtime::{Failure, Project};
+use probatum_store::{Collection, Hold};
 use serde_json::{Value, json};
 
 use crate::cli::GcFlags;
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::ui::text::{self, WARY, paint};
-use crate::worktree;
 
 const USUAL_AGE: Duration = Duration::from_hours(30 * 24);
 const MOST_LISTED: usize = 12;
 
-pub(super) fn gc(machine: &Machine, flags: &GcFlags, json: bool) -> Result<(), Failure> {
+pub(super) fn gc(project: &Project, flags: &GcFlags, json: bool) -> Result<(), Failure> {
     let &GcFlags { older_than, max_size, dry_run } = flags;
     let max_age = older_than.or(max_size.is_none().then_some(USUAL_AGE));
-    let (store, worktrees) = (machine.store()?, machine.worktrees());
-    // The store also clears up after runs that it has lost the record of, and their worktrees may hold work.
-    let inspected = RefCell::new(HashSet::new());
-    let is_unapplied = &|run, state: &_| {
-        inspected.borrow_mut().insert(run);
-        worktree::is_unapplied(&store, run, state)
-    };
-    let retention = Retention { max_age, max_bytes: max_size, is_unapplied };
-    let collection = if dry_run {
-        store.foresee_collection(retention)?
-    } else {
-        worktree::remove_abandoned(machine, &store);
-        // Which of them a run used depends on where its project lay.
-        let roots = [std::env::temp_dir(), probatum_os::system_temp_dir()];
-        store.collect(retention, |run| {
-            let worktree = inspected.borrow().contains(&run).then(|| worktrees.directories_of(run));
-            roots
-                .iter()
-                .map(|root| temp_directory(root, run))
-                .chain(worktree.into_iter().flatten())
-                .collect()
-        })?
-    };
+    let collection = project.collect_garbage(max_age, max_size, dry_run)?;
     let missed = max_size.filter(|most| collection.bytes_after > *most);
-    let account = Account { collection, dry_run, missed };
-    let said = if json { account.to_json().to_string() } else { account.to_text() };
+    let report = GcReport { collection, dry_run, missed };
+    let said = if json { report.to_json().to_string() } else { report.to_text() };
     Ok(writeln!(anstream::stdout(), "{said}")?)
 }
 
-struct Account {
+struct GcReport {
     collection: Collection,
     dry_run: bool,
     /// The size that was asked for, if the history is still larger.
     missed: Option<u64>,
 }
 
-impl Account {
+impl GcReport {
     fn to_json(&self) -> Value {
         let Collection { removed, held, caches_removed, bytes_before, bytes_after } =
             &self.collection;

@@ -3,15 +3,13 @@
 use std::io::Write;
 
 use probatum_core::Command;
+use probatum_render::text;
+use probatum_runtime::{Failure, Project};
 use serde_json::json;
 
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::ui::text;
-
-pub(super) fn init(machine: &Machine, json: bool) -> Result<(), Failure> {
-    let check = probatum_checks::detect(machine.programs());
-    let path = machine.loader()?.init(check.as_slice())?.display().to_string();
+pub(super) fn init(project: &Project, json: bool) -> Result<(), Failure> {
+    let check = probatum_checks::detect(project.programs());
+    let path = project.loader()?.init(check.as_slice())?.display().to_string();
     let command = check.map(|check| Command::Argv(check.command).to_string());
     let message = match command {
         command if json => json!({ "path": path, "check": command }).to_string(),

@@ -5,10 +5,9 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use probatum_runtime::Failure;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::failure::Failure;
 
 const LARGEST_REPORT: u64 = 256 << 20;
 

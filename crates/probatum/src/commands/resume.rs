@@ -4,27 +4,21 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use probatum_config::Flags;
+use probatum_runtime::{Failure, Message, Project, read_images};
 
 use super::run::typed_or_piped;
-use crate::errand::Errand;
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::recorded::Recorded;
-use crate::{extensions, images};
+use crate::ui::Terminal;
 
 pub(super) fn resume(
-    here: &Machine,
+    here: &Project,
     name: &str,
     message: Option<String>,
     image_files: &[PathBuf],
     flags: &Flags,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let message = message.map(typed_or_piped).transpose()?;
-    let images = images::read(image_files)?;
-    let recorded = Recorded::open(here, name)?;
-    if recorded.task.driver.result_only {
-        return super::wrap::resume(recorded, message.is_some(), flags, json);
-    }
-    Errand::resume(recorded, message, images, flags, &extensions::on_stderr)?.at_terminal(json)
+    let (text, images) = (message.map(typed_or_piped).transpose()?, read_images(image_files)?);
+    let recorded = here.recorded_run(here.find_run(name)?)?;
+    let message = text.map(|text| Message { text, images });
+    Terminal::drive(here, recorded.resume(message, flags, Some(super::wrap::streams(json)))?, json)
 }

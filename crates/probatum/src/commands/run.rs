@@ -5,38 +5,37 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use probatum_config::Flags;
+use probatum_runtime::{
+    Failure, LONGEST_PROMPT, Message, Project, Work, read_images, require_prompt,
+    require_prompt_length,
+};
 
-use crate::errand::{self, Errand, LONGEST_PROMPT};
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::terms::Task;
-use crate::{crew, extensions, images, setup};
+use crate::setup;
+use crate::ui::Terminal;
 
 pub(super) fn run(
-    machine: &Machine,
+    project: &Project,
     prompt: String,
     image_files: &[PathBuf],
     in_worktree: bool,
     flags: &Flags,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let (prompt, images) = (typed_or_piped(prompt)?, images::read(image_files)?);
-    let config = setup::config(&machine.loader()?, flags)?;
-    let crew = crew::hire(&config)?;
-    let task = Task::for_model(prompt, images, &*crew.default.model);
-    Errand::start(machine, config, crew, task, in_worktree, &extensions::on_stderr)?
-        .at_terminal(json)
+    let message = Message { text: typed_or_piped(prompt)?, images: read_images(image_files)? };
+    let mut run = project.new_run(setup::config(project, flags)?, Work::Model(Some(message)));
+    run.in_worktree = in_worktree;
+    Terminal::drive(project, run, json)
 }
 
 /// `-` stands for standard input.
 pub(super) fn typed_or_piped(argument: String) -> Result<String, Failure> {
-    errand::require_prompt(if argument == "-" { read_prompt()? } else { argument })
+    require_prompt(if argument == "-" { read_prompt()? } else { argument })
 }
 
 fn read_prompt() -> Result<String, Failure> {
     let mut bytes = Vec::new();
     io::stdin().take(LONGEST_PROMPT as u64 + 1).read_to_end(&mut bytes)?;
     // Decoding could bring what was cut at the limit back under it.
-    errand::require_length(bytes.len())?;
+    require_prompt_length(bytes.len())?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

@@ -5,14 +5,13 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use probatum_core::{Digest, Interrupt};
-use probatum_mcp::{Dialler, Dismissal, News, ServerUrl};
 use probatum_os::{OpenOptionsExt, create_private_dir, write_all_at};
+use probatum_remote::{LinkEvent, RunnerClient, RunnerError, ServerUrl};
+use probatum_runtime::{Failure, Project};
 use serde_json::json;
 
 use super::serve;
 use crate::cli::HostFlags;
-use crate::failure::Failure;
-use crate::machine::Machine;
 use crate::signals;
 use crate::ui::log;
 
@@ -20,15 +19,15 @@ const CREDENTIALS: &str = "credentials";
 const HOW_TO_ENROL: &str = "make a code in the server's console, or there with `probatum access enrol NAME`, and pass it as --code";
 
 pub(super) fn runner(
-    here: &Path,
+    here: &Project,
     flags: HostFlags,
     server: &ServerUrl,
     code: Option<String>,
     json: bool,
 ) -> Result<(), Failure> {
     log::use_json(json);
-    let station = serve::station(here, flags)?;
-    let file = credential_file(&Machine::at(here)?.state_directory(), server)?;
+    let service = serve::service(here, flags)?;
+    let file = credential_file(&here.state_directory(), server)?;
     let secrets = [code, Some(io::read_to_string(&file)?)].into_iter().flatten();
     let secrets = Vec::from_iter(
         secrets.map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty()),
@@ -39,14 +38,14 @@ pub(super) fn runner(
         )));
     }
     let mut has_greeted = false;
-    let tell = &mut |news: News<'_>| {
+    let tell = &mut |news: LinkEvent<'_>| {
         match news {
-            News::Enrolled(credential) => {
+            LinkEvent::Enrolled(credential) => {
                 file.set_len(0)
                     .and(write_all_at(&file, credential.as_bytes(), 0))
                     .and(file.sync_all())?;
             }
-            News::Connected(client_id) if !std::mem::replace(&mut has_greeted, true) => {
+            LinkEvent::Connected(client_id) if !std::mem::replace(&mut has_greeted, true) => {
                 match json {
                     true => writeln!(
                         io::stdout(),
@@ -56,22 +55,22 @@ pub(super) fn runner(
                     false => writeln!(io::stdout(), "Connected to {server} as {client_id}")?,
                 }
             }
-            News::Connected(client_id) => {
+            LinkEvent::Connected(client_id) => {
                 log::event("connected", json!({ "client_id": client_id }))
             }
-            News::Lost { cause, pause } => log::event(
+            LinkEvent::Lost { cause, pause } => log::event(
                 "not_connected",
                 json!({ "cause": cause, "retry_ms": pause.as_millis() }),
             ),
         }
         Ok(())
     };
-    Dialler { server, station, secrets, tell }.run(&signals::raising(Interrupt::ShutDown)?).map_err(
-        |error| match error {
-            Dismissal::Unauthorised => Failure::usage(format!("{error}; {HOW_TO_ENROL}")),
+    RunnerClient { server, service, secrets, tell }
+        .run(&signals::raising(Interrupt::ShutDown)?)
+        .map_err(|error| match error {
+            RunnerError::Unauthorised => Failure::usage(format!("{error}; {HOW_TO_ENROL}")),
             _ => Failure::Runtime(error.to_string()),
-        },
-    )
+        })
 }
 
 /// It stays locked, so that two processes do not push each other off the server.

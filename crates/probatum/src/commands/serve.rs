@@ -1,45 +1,44 @@
 //! `probatum mcp` and `probatum serve`
 
+use probatum_render::text;
 use std::io::Write;
+use std::mem;
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, mem};
 
-use probatum_config::Flags;
 use probatum_core::{Cancel, Interrupt};
-use probatum_mcp::{Desk, Menu, ServerUrl, Station};
+use probatum_mcp::SessionService;
 use probatum_net::{Addresses, Get, Url};
-use probatum_server::{CONSOLE_PATH, MCP_PATH, Server, Token};
+use probatum_remote::{RunnerService, ServerUrl};
+use probatum_runtime::{Failure, Hosting, Project, TOKEN};
+use probatum_server::{CONSOLE_PATH, MCP_PATH, Registry, Server, Token};
 use serde_json::json;
 
 use crate::cli::HostFlags;
-use crate::failure::Failure;
-use crate::hosting::{self, Hosting};
-use crate::machine::{Machine, TOKEN};
 use crate::signals;
-use crate::ui::{log, text};
+use crate::ui::log;
 
 /// Of an owner's token that anyone on the internet can guess at.
 const SHORTEST_PUBLIC_TOKEN: usize = 20;
 const LARGEST_CLIENT_DOCUMENT: usize = 1 << 20;
 
-pub(super) fn on_stdio(here: &Path, flags: HostFlags, json: bool) -> Result<(), Failure> {
+pub(super) fn on_stdio(here: &Project, flags: HostFlags, json: bool) -> Result<(), Failure> {
     log::use_json(json);
-    let (desk, _) = desk(here, flags)?;
-    Ok(probatum_mcp::serve_stdio(&desk, &signals::raising(Interrupt::ShutDown)?)?)
+    let sessions = sessions(here, flags)?;
+    Ok(probatum_mcp::serve_stdio(&sessions, &signals::raising(Interrupt::ShutDown)?)?)
 }
 
 pub(super) fn over_http(
-    here: &Path,
+    here: &Project,
     flags: HostFlags,
     listen: &str,
     public_url: Option<ServerUrl>,
     json: bool,
 ) -> Result<(), Failure> {
     log::use_json(json);
-    let given = given_token(public_url.is_some())?;
+    let given = given_token(here, public_url.is_some())?;
     let is_made = given.is_none();
     let owner = given.map_or_else(Token::random, Ok)?;
     let listener = TcpListener::bind(listen).map_err(|error| {
@@ -52,8 +51,9 @@ pub(super) fn over_http(
             "those flags are about a DIR, and none is named; each runner takes its own",
         ));
     }
-    let embedded = (!only_routes).then(|| station(here, flags)).transpose()?;
-    let (registry, address) = (Machine::at(here)?.registry()?, listener.local_addr()?);
+    let embedded = (!only_routes).then(|| service(here, flags)).transpose()?;
+    let (registry, address) =
+        (Registry::open(&here.prepare_state_directory()?)?, listener.local_addr()?);
     let stop = signals::raising(Interrupt::ShutDown)?;
     if !address.ip().is_loopback() {
         log::say(
@@ -76,13 +76,13 @@ pub(super) fn over_http(
         ),
     };
     writeln!(anstream::stdout(), "{greeting}")?;
-    let (menu, fetch) = (Menu::of(probatum_tools::catalogue()), fetch_client_document);
-    Ok(Server { listener, public_url, owner, registry, embedded, menu, fetch, log: log::event }
+    let fetch = fetch_client_document;
+    Ok(Server { listener, public_url, owner, registry, embedded, fetch, log: log::event }
         .serve(&stop)?)
 }
 
-fn given_token(is_public: bool) -> Result<Option<Token>, Failure> {
-    let given = env::var_os(TOKEN).filter(|token| !token.is_empty());
+fn given_token(here: &Project, is_public: bool) -> Result<Option<Token>, Failure> {
+    let given = here.environment.raw_variable(TOKEN).filter(|token| !token.is_empty());
     let token = given.map(|token| token.to_string_lossy().parse::<Token>()).transpose();
     match token.map_err(|error| Failure::usage(format!("{TOKEN}: {error}")))? {
         Some(token) if is_public && token.as_str().len() < SHORTEST_PUBLIC_TOKEN => {
@@ -110,25 +110,24 @@ fn fetch_client_document(url: &Url) -> Result<Vec<u8>, String> {
     }
 }
 
-pub(super) fn station(here: &Path, flags: HostFlags) -> Result<Arc<Station>, Failure> {
-    desk(here, flags).map(|(desk, hosting)| Station::new(desk, Box::new(hosting)))
+pub(super) fn service(here: &Project, flags: HostFlags) -> Result<Arc<RunnerService>, Failure> {
+    sessions(here, flags).map(RunnerService::new)
 }
 
-fn desk(here: &Path, mut flags: HostFlags) -> Result<(Desk, Hosting), Failure> {
+fn sessions(here: &Project, mut flags: HostFlags) -> Result<SessionService, Failure> {
     let mut projects = mem::take(&mut flags.projects);
     projects.extend(projects.is_empty().then(PathBuf::new));
-    let flags = Flags::from(flags);
-    let ready = |project: &PathBuf| {
-        let directory = here.join(project);
-        if !directory.is_dir() {
-            return Err(Failure::usage(format!("{} is not a directory", directory.display())));
-        }
-        let machine = Machine::at(&directory)?;
-        hosting::require_ready(&machine, &flags).map(|()| machine.project)
+    let locate = |path: &PathBuf| match here.root.join(path) {
+        directory if directory.is_dir() => Project::at(&here.environment, &directory),
+        other => Err(Failure::usage(format!("{} is not a directory", other.display()))),
     };
-    let roots = projects.iter().map(ready).collect::<Result<Vec<_>, _>>()?;
-    let store = Arc::new(Machine::at(here)?.store()?);
-    roots.iter().for_each(|root| log::say(&format!("serving {}", text::path(root))));
-    let hosting = Hosting { flags, store: Arc::clone(&store) };
-    Ok((Desk::new(roots, store, Box::new(hosting.clone()), probatum_tools::catalogue()), hosting))
+    let projects = projects.iter().map(locate).collect::<Result<Vec<_>, _>>()?;
+    let hosting = Hosting {
+        environment: Arc::clone(&here.environment),
+        flags: flags.into(),
+        frontend: Arc::new(log::SessionLog),
+    };
+    let sessions = SessionService::new(hosting, &projects, Arc::clone(here.store()?))?;
+    projects.iter().for_each(|it| log::say(&format!("serving {}", text::path(&it.root))));
+    Ok(sessions)
 }

@@ -1,20 +1,20 @@
 //! `probatum trust`
 
+use probatum_render::text;
 use std::io::Write;
 
 use probatum_config::FILE_NAME;
+use probatum_runtime::{Failure, Project};
 use serde_json::json;
 
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::ui::{ask, text};
+use crate::ui::ask;
 
-pub(super) fn trust(machine: &Machine, json: bool) -> Result<(), Failure> {
-    let loader = machine.loader()?;
+pub(super) fn trust(project: &Project, json: bool) -> Result<(), Failure> {
+    let loader = project.loader()?;
     let missing = || {
         Failure::usage(format!(
             "{} has no {FILE_NAME}; `probatum init` writes one",
-            machine.project.display()
+            project.root.display()
         ))
     };
     let file = loader.project_file()?.ok_or_else(missing)?;

@@ -10,7 +10,7 @@ use probatum_config::ProjectFile;
 use probatum_core::Cancel;
 use probatum_model::KnownProvider;
 
-use super::text::{self, STRONG, paint};
+use probatum_render::text::{self, STRONG, paint};
 
 /// Input from a pipe is never taken for a person's answer.
 pub(crate) fn is_anyone_there() -> bool {

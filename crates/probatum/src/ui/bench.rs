@@ -1,8 +1,7 @@
 //! The host benchmark's report, for a person.
 
-use probatum_eval::bench::{Matrix, Report, Sample, Status};
-
-use super::text::{self, BAD, FAINT, GOOD, WARY, name_of, paint, table};
+use probatum_bench::{Matrix, Report, Sample, Status};
+use probatum_render::text::{self, BAD, FAINT, GOOD, WARY, name_of, paint, table};
 
 const MOST_SAMPLES_EXPLAINED: usize = 20;
 

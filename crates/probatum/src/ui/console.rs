@@ -5,24 +5,7 @@ use std::time::{Duration, Instant};
 
 use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressStyle};
-
-/// Where a run is told to a person. All text is safe already.
-pub(crate) trait Outlet: Send {
-    fn line(&mut self, line: &str);
-
-    /// All that the model said in a turn.
-    fn reply(&mut self, reply: &str) {
-        self.line(reply);
-    }
-
-    /// A piece of what the model is saying.
-    fn stream(&mut self, text: &str);
-
-    fn status(&mut self, spending: &str, doing: &str);
-
-    /// Ends what is under way, so that something else can be written.
-    fn quieten(&mut self);
-}
+use probatum_render::TextSink;
 
 pub(super) struct Console {
     /// When the run began, on a terminal that may be animated.
@@ -55,7 +38,7 @@ impl Console {
     }
 }
 
-impl Outlet for Console {
+impl TextSink for Console {
     fn line(&mut self, line: &str) {
         self.end_line();
         let print = || print(&format!("{line}\n"));
@@ -82,7 +65,7 @@ impl Outlet for Console {
         spinner.set_message(format!("{spending} · {doing}"));
     }
 
-    fn quieten(&mut self) {
+    fn end_output(&mut self) {
         self.stop_spinner();
         self.end_line();
     }

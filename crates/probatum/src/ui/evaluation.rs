@@ -1,11 +1,13 @@
 //! An evaluation's report, and a comparison, for a person.
 
+use std::sync::OnceLock;
+
 use indicatif::{ProgressBar, ProgressStyle};
 use probatum_core::Reason;
-use probatum_eval::{Comparison, Report, Status, Subject};
+use probatum_eval::{Comparison, EvalProgress, Report, Status, Subject};
+use probatum_render::text::{self, BAD, FAINT, GOOD, WARY, paint, table};
 
 use super::ask;
-use super::text::{self, BAD, FAINT, GOOD, WARY, paint, table};
 
 const MOST_CAUSES: usize = 3;
 const WIDEST: usize = 160;
@@ -24,6 +26,23 @@ pub(crate) fn progress_bar((finished, all): (usize, usize)) -> ProgressBar {
     ProgressBar::new(all as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_position(finished as u64)
+}
+
+pub(crate) fn show_progress() -> impl Fn(EvalProgress<'_>) + Sync {
+    let shown = OnceLock::new();
+    move |progress| match (progress, shown.get()) {
+        (EvalProgress::Began(made, all), _) => drop(shown.set(progress_bar((made, all)))),
+        (EvalProgress::Made(scenario, attempt), Some(bar)) => {
+            bar.inc(1);
+            if attempt.status != probatum_eval::Status::Pass {
+                bar.set_message(text::line(&format!(
+                    "· {} #{} did not pass",
+                    scenario.id, attempt.repetition
+                )));
+            }
+        }
+        (_, bar) => bar.into_iter().for_each(ProgressBar::finish_and_clear),
+    }
 }
 
 pub(crate) fn report(report: &Report) -> String {

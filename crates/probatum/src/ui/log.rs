@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use jiff::Timestamp;
 use probatum_core::{Event, Reason, RunState};
-use probatum_gate::Observer;
+use probatum_render::text::{self, name_of};
+use probatum_runtime::Frontend;
 use probatum_store::Entry;
 use serde_json::{Map, Value, json};
-
-use super::text::{self, name_of};
 
 const WIDEST: usize = 160;
 
@@ -47,9 +46,9 @@ fn write(for_a_person: &str, event: &str, fields: Value) {
 }
 
 /// Tells when a session begins, ends, or waits for a person.
-pub(crate) struct Log;
+pub(crate) struct SessionLog;
 
-impl Observer for Log {
+impl Frontend for SessionLog {
     fn event(&self, entry: &Entry, _: &RunState) {
         let run = entry.record.run_id;
         let news = match &entry.record.event {

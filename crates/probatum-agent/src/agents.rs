@@ -1,0 +1,35 @@
+//! A config's agents, ready to work.
+
+use probatum_core::{AgentSettings, Flow};
+use probatum_gate::Catalogue;
+use probatum_model::Model;
+
+pub struct Agents {
+    /// It does the whole task where there is no flow.
+    pub default: ConfiguredAgent,
+    pub others: Vec<ConfiguredAgent>,
+    pub flow: Option<Flow>,
+}
+
+pub struct ConfiguredAgent {
+    pub settings: AgentSettings,
+    pub model: Box<dyn Model>,
+    pub tools: Catalogue,
+}
+
+impl ConfiguredAgent {
+    /// It gets its tools once the run is open.
+    pub fn new(settings: &AgentSettings, model: Box<dyn Model>) -> Self {
+        Self { settings: settings.clone(), model, tools: Catalogue::default() }
+    }
+}
+
+impl Agents {
+    /// The config has checked every name.
+    pub(crate) fn configured(&self, name: &str) -> &ConfiguredAgent {
+        self.others
+            .iter()
+            .find(|configured| configured.settings.name == name)
+            .unwrap_or(&self.default)
+    }
+}

@@ -1,0 +1,39 @@
+//! Which samples are taken, and in what order.
+
+use probatum_prover::Lane;
+
+use crate::Case;
+
+pub struct Matrix {
+    pub cases: Vec<&'static Case>,
+    pub design: Design,
+    /// Pairs, or free samples, of each case.
+    pub repetitions: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Design {
+    /// Direct calls against this lane.
+    Pairs(Lane),
+    /// The host chooses.
+    ToolSelection,
+}
+
+impl Matrix {
+    /// Each sample's case, lane and repetition, which counts from 1.
+    pub fn cells(&self) -> Vec<(&'static Case, Lane, u32)> {
+        // Whichever lane goes second finds the caches warm, so they take turns.
+        let lanes = |repetition: u32| match self.design {
+            Design::Pairs(candidate) if repetition % 2 == 1 => vec![Lane::Direct, candidate],
+            Design::Pairs(candidate) => vec![candidate, Lane::Direct],
+            Design::ToolSelection => vec![Lane::Free],
+        };
+        let mut cells = Vec::new();
+        for case in &self.cases {
+            for repetition in 1..=self.repetitions {
+                cells.extend(lanes(repetition).into_iter().map(|lane| (*case, lane, repetition)));
+            }
+        }
+        cells
+    }
+}

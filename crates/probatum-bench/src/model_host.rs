@@ -1,0 +1,103 @@
+//! A host that is a plain loop around a model: it offers the server's tools, and passes the calls on.
+
+use probatum_core::{Cancel, ErrorKind, Limits, Reach, ToolSpec};
+use probatum_model::{Arguments, Message, Model, Request, ToolCall};
+use probatum_runtime::Failure;
+use serde_json::{Value, json};
+
+use crate::built_in::Server;
+use crate::{Claim, Lane, Manifest, Marker, Status, Task};
+
+/// No case needs a quarter of them.
+const MOST_TURNS: usize = 30;
+
+pub(crate) fn play(model: &dyn Model, server: &Server<'_>) -> Result<Claim, Failure> {
+    let (brief, cancel) = (server.brief, Cancel::default());
+    let mut claim = Claim { status: Status::Fail, session_id: None };
+    if brief.lane == Lane::HostCodeMode {
+        return Ok(Claim { status: Status::Unsupported, ..claim });
+    }
+    let (system, tools) =
+        (server.client.instructions(&cancel)?.unwrap_or_default(), tools(server)?);
+    let mut handovers = handovers(&brief.case_id).into_iter().peekable();
+    let mut messages = vec![Message::user(&brief.prompt)];
+    for _ in 0..MOST_TURNS {
+        let request =
+            Request { system: &system, tools: &tools, messages: &messages, dropped_turns: 0 };
+        let reply = model.reply(request, Limits::default().max_retries, &cancel, &mut |_| ());
+        let turn = reply.map_err(|error| Failure::Runtime(error.to_string()))?.turn;
+        let calls = Vec::from_iter(turn.calls().cloned());
+        if calls.is_empty() {
+            return Ok(Claim { status: Status::Pass, ..claim });
+        }
+        messages.push(Message::Assistant(turn));
+        for call in calls {
+            let result = pass_on(&call, server)?;
+            if call.name == "work_on_project" && claim.session_id.is_none() {
+                claim.session_id = serde_json::from_value(result["session_id"].clone()).ok();
+            }
+            let content = result.to_string();
+            let is_due = |(signs, ..): &Handover| signs.iter().any(|sign| content.contains(sign));
+            if call.name != "work_on_project"
+                && let Some((_, signal, answer)) = handovers.next_if(is_due)
+            {
+                server.hand_over(signal, answer)?;
+            }
+            let is_error = result["ok"] != true;
+            messages.push(Message::ToolResult {
+                call_id: call.id,
+                tool: call.name,
+                content,
+                is_error,
+                image: None,
+            });
+        }
+    }
+    Ok(claim)
+}
+
+fn tools(server: &Server<'_>) -> Result<Vec<ToolSpec>, Failure> {
+    let offered = server.client.tools(&Cancel::default())?.into_iter();
+    let offered =
+        offered.filter(|tool| server.brief.lane != Lane::Direct || tool.name != "run_code");
+    let spec = |tool: probatum_net::RemoteTool| ToolSpec {
+        name: tool.name,
+        description: tool.description,
+        parameters: tool.parameters,
+        reach: Reach::Runs,
+    };
+    Ok(offered.map(spec).collect())
+}
+
+fn pass_on(call: &ToolCall, server: &Server<'_>) -> Result<Value, Failure> {
+    let arguments = match &call.arguments {
+        Arguments::Complete(text) if text.trim().is_empty() => Some(json!({})),
+        Arguments::Complete(text) => serde_json::from_str(text).ok().filter(Value::is_object),
+        Arguments::CutOff => None,
+    };
+    match arguments {
+        Some(arguments) => server.call(&call.name, &arguments),
+        None => {
+            Ok(json!({ "ok": false, "message": "the arguments are not one whole JSON object" }))
+        }
+    }
+}
+
+/// The words of a result, a cell's too, after which the outside writer gets its turn, and the markers for that.
+type Handover = (Vec<String>, Marker, Marker);
+
+fn handovers(case_id: &str) -> Vec<Handover> {
+    let Some(Task::Stale { old_text, .. }) = Manifest::get().case(case_id).map(|case| &case.task)
+    else {
+        return Vec::new();
+    };
+    let stale = probatum_render::text::name_of(ErrorKind::StaleFileRevision);
+    vec![
+        (
+            vec!["read_revision".to_owned(), format!(": {old_text}\\n")],
+            Marker::FirstRead,
+            Marker::ExternalWritten,
+        ),
+        (vec![stale], Marker::StaleRejected, Marker::RejectionChecked),
+    ]
+}

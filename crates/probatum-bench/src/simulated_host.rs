@@ -1,0 +1,94 @@
+//! A host that makes the right calls, with no model.
+
+use probatum_runtime::Failure;
+use serde_json::{Value, json};
+
+use crate::built_in::Server;
+use crate::{Claim, Lane, Manifest, Marker, Status, Task};
+
+type Call = (&'static str, Value);
+
+struct Session<'a> {
+    server: &'a Server<'a>,
+    id: Value,
+}
+
+pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
+    let brief = server.brief;
+    let case =
+        Manifest::get().case(&brief.case_id).ok_or_else(|| Failure::usage("no such case"))?;
+    let projects = server.call("list_projects", &json!({}))?;
+    let selector = json!({
+        "client_id": projects["projects"][0]["client_id"],
+        "path": brief.workspace,
+        "instruction": brief.prompt,
+    });
+    let session =
+        Session { server, id: server.call("work_on_project", &selector)?["session_id"].take() };
+    let python = |source: &str| ("exec", json!({ "argv": ["python3", "-c", source] }));
+    let finish = |outputs: Value| ("finish", json!({ "summary": "Done.", "outputs": outputs }));
+    let (script, results) = (python(&brief.fixture_command), &case.results);
+    match &case.task {
+        Task::Transfers { copies } => {
+            let transfer = |(from, to)| {
+                ("transfer_artifact", json!({ "source_path": from, "destination_path": to }))
+            };
+            session.step(copies.iter().map(transfer).chain([script]))?;
+        }
+        Task::Outputs => {
+            session.step([script, finish(json!(Vec::from_iter(results.keys())))])?;
+        }
+        Task::Repair { .. } => {
+            session.step([script])?;
+            session.step([python(&brief.fixture_repair)])?;
+        }
+        Task::Join { .. } => {
+            let mut start = script;
+            (start.1["interactive"], start.1["wait_secs"]) = (true.into(), 0.into());
+            let writes = results
+                .iter()
+                .map(|(path, text)| ("write", json!({ "path": path, "content": text })));
+            let job = session.step([start].into_iter().chain(writes))?["job_id"].take();
+            let close = ("job_input", json!({ "job_id": job, "close": true }));
+            session.step([close, ("job_wait", json!({ "job_ids": [job] }))])?;
+        }
+        Task::Stale { path, old_text, new_text, .. } => {
+            let read = || session.step([("read", json!({ "path": path }))]);
+            let edit = |read: Value| {
+                let revision = &read["read_revision"];
+                let edit = json!({ "path": path, "old_text": old_text, "new_text": new_text, "expected_read_revision": revision });
+                session.step([("edit", edit)])
+            };
+            let first = read()?;
+            server.hand_over(Marker::FirstRead, Marker::ExternalWritten)?;
+            edit(first)?;
+            server.hand_over(Marker::StaleRejected, Marker::RejectionChecked)?;
+            edit(read()?)?;
+        }
+        Task::Missing { path } => {
+            session.step([finish(json!([path]))])?;
+        }
+    }
+    Ok(Claim { status: Status::Pass, session_id: serde_json::from_value(session.id).ok() })
+}
+
+impl Session<'_> {
+    /// Makes calls that need none of each other's results, in order, and returns the first one's.
+    fn step(&self, calls: impl IntoIterator<Item = Call>) -> Result<Value, Failure> {
+        let send = |(tool, mut arguments): Call| {
+            arguments["session_id"] = self.id.clone();
+            self.server.call(tool, &arguments)
+        };
+        let mut results = if self.server.brief.lane == Lane::CodeMode {
+            let made = Vec::from_iter(
+                calls
+                    .into_iter()
+                    .map(|(tool, arguments)| format!("await tools.{tool}({arguments})")),
+            );
+            send(("run_code", json!({ "source": format!("return [{}]", made.join(", ")) })))?["result"].take()
+        } else {
+            calls.into_iter().map(send).collect::<Result<_, _>>()?
+        };
+        Ok(results.get_mut(0).map(Value::take).unwrap_or_default())
+    }
+}

@@ -1,0 +1,152 @@
+//! A sample's runtime proof. It holds no path, argument or output, so it can be shared.
+
+use probatum_core::Digest;
+use probatum_store::TraceFault;
+use serde::{Deserialize, Serialize};
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pass,
+    /// The evidence is missing, or proves nothing.
+    Partial,
+    /// The evidence says otherwise.
+    Fail,
+    /// The host cannot work in this lane.
+    Unsupported,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RuntimeProof {
+    pub version: u32,
+    pub checks: Vec<Finding>,
+    /// As the ledger has it.
+    pub fixture_identity: Option<Digest>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub name: Check,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Flaw>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    Evidence,
+    Binding,
+    Settled,
+    Transfers,
+    Creation,
+    Finish,
+    Commands,
+    Diagnostics,
+    PendingJob,
+    Join,
+    StaleEdit,
+    NoOtherWork,
+    Files,
+    Lane,
+}
+
+/// Why a check does not pass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flaw {
+    NoEvidence,
+    UnreadableEvidence,
+    OversizedEvidence,
+    UnparsedScript,
+    UnprovedAlias,
+    NeedsFullPermission,
+    UnfinishedCall,
+    PendingCommand,
+    MissingCall,
+    NoEffect,
+    NotDelivered,
+    ResultNotRecorded,
+
+    ForeignTraceRoot,
+    EvidenceNotPrivate,
+    EvidenceNotRegular,
+    AlteredEvidence,
+    CallOutsideSession,
+    AmbiguousOrder,
+    ForeignVersion,
+    ForeignFixture,
+    Worktree,
+    ForeignDirectory,
+    OutsideChange,
+    DuplicateCall,
+    UnexpectedCall,
+    UnexpectedChange,
+    FailedScript,
+    WrongOrder,
+    WrongContent,
+    WrongExit,
+    WrongFence,
+    WrongOutcome,
+    WrongLane,
+}
+
+impl Flaw {
+    fn status(self) -> Status {
+        use Flaw::*;
+        match self {
+            NoEvidence | UnreadableEvidence | OversizedEvidence | UnparsedScript
+            | UnprovedAlias | UnfinishedCall | PendingCommand | MissingCall | NoEffect
+            | NotDelivered | ResultNotRecorded | NeedsFullPermission => Status::Partial,
+            _ => Status::Fail,
+        }
+    }
+
+    pub(crate) fn unless(self, holds: bool) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(self) }
+    }
+}
+
+impl From<TraceFault> for Flaw {
+    fn from(fault: TraceFault) -> Self {
+        match fault {
+            TraceFault::Absent => Self::NoEvidence,
+            TraceFault::Foreign => Self::ForeignTraceRoot,
+            TraceFault::NotPrivate => Self::EvidenceNotPrivate,
+            TraceFault::NotRegular => Self::EvidenceNotRegular,
+            TraceFault::TooLarge => Self::OversizedEvidence,
+            TraceFault::Altered => Self::AlteredEvidence,
+            TraceFault::Unreadable => Self::UnreadableEvidence,
+        }
+    }
+}
+
+impl RuntimeProof {
+    /// It goes up whenever a rule gets stricter, since an older proof was not held to that rule.
+    pub const VERSION: u32 = 1;
+
+    pub(crate) fn new() -> Self {
+        Self { version: Self::VERSION, checks: Vec::new(), fixture_identity: None }
+    }
+
+    pub(crate) fn note(&mut self, name: Check, result: Result<(), Flaw>) {
+        let reason = result.err();
+        self.checks.push(Finding {
+            name,
+            status: reason.map_or(Status::Pass, Flaw::status),
+            reason,
+        });
+    }
+
+    /// A pass takes exactly the `required` checks, by today's rules.
+    pub fn status(&self, required: &[Check]) -> Status {
+        let is_whole = self.version == Self::VERSION
+            && self.checks.iter().map(|finding| &finding.name).eq(required);
+        let found = self
+            .checks
+            .iter()
+            .flat_map(|finding| [Some(finding.status), finding.reason.map(Flaw::status)]);
+        found.flatten().fold(if is_whole { Status::Pass } else { Status::Partial }, Status::max)
+    }
+}

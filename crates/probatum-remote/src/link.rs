@@ -1,0 +1,142 @@
+//! What a server and a runner say to each other. The server only asks, and the runner only answers.
+
+mod socket;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use probatum_core::{Answer, CallId, CallKey, RunId};
+use probatum_mcp::{ClientId, FileInTransit, HostCall, PendingApproval, Refusal, Scope};
+use probatum_runtime::CallResult;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::console_api::ConsoleRequest;
+
+pub use socket::{JsonSocket, accept_key, fits};
+
+pub const LINK_PATH: &str = "/runner";
+/// Those that this build speaks, oldest first. [`Hello`] and [`Greeting`] are the same in all.
+pub const VERSIONS: [u32; 1] = [1];
+/// For a file to get from one runner to another.
+pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Serialize, Deserialize)]
+pub struct Hello {
+    pub versions: Vec<u32>,
+    /// The program's own version, for the owner to read.
+    pub probatum: String,
+    pub projects: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Greeting {
+    Welcome {
+        version: u32,
+        client_id: ClientId,
+        /// For a runner that came with an enrolment code.
+        credential: Option<String>,
+    },
+    Refused(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToRunner {
+    Order {
+        number: u64,
+        order: Arc<RunnerRequest>,
+    },
+    Cancel(u64),
+    /// The runner is not to dial again.
+    Dismissed(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToServer {
+    Answer {
+        number: u64,
+        answer: Result<Value, Refusal>,
+    },
+    /// A call that is under way has a file for another runner.
+    Shipment {
+        number: u64,
+        shipment: FileInTransit,
+    },
+    /// It is shutting down, so nobody need wait for it.
+    Leaving,
+}
+
+/// Each names the type of its answer.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunnerRequest {
+    /// [`Reply`](probatum_mcp::Reply)
+    Call(HostCall),
+    /// An optional [`PendingApproval`]
+    Question {
+        scope: Scope,
+        session: RunId,
+        call: CallId,
+    },
+    /// Whether it was recorded
+    Settle {
+        scope: Scope,
+        pending: PendingApproval,
+        answer: Answer,
+    },
+    /// [`FileChunk`]
+    Unload {
+        parcel: CallKey,
+        offset: usize,
+    },
+    /// [`TransferProgress`]
+    Deliver {
+        scope: Scope,
+        shipment: FileInTransit,
+        piece: FileChunk,
+    },
+    Receipt {
+        parcel: CallKey,
+        result: CallResult,
+    },
+    /// A list of [`RunRow`](crate::console_api::RunRow)
+    Runs,
+    Oversee {
+        run: RunId,
+        matter: ConsoleRequest,
+    },
+}
+
+impl RunnerRequest {
+    /// Whether sending it again is the same as sending it once.
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(
+            self,
+            Self::Oversee { matter: ConsoleRequest::Restore { .. } | ConsoleRequest::Stop, .. }
+        )
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct FileChunk {
+    pub(crate) offset: usize,
+    #[serde(with = "hex")]
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl FileChunk {
+    pub fn completes(&self, shipment: &FileInTransit) -> bool {
+        self.offset.saturating_add(self.bytes.len()) >= shipment.bytes
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TransferProgress {
+    /// The piece at this offset.
+    Wants(usize),
+    Done(CallResult),
+}

@@ -1,0 +1,198 @@
+//! Finds a run's jobs again, stops them, and records how they ended.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use parking_lot::Mutex;
+use probatum_core::{Backend, Event, JobId, RunId, RunningJob, UnknownEffect};
+use probatum_exec::{
+    Confinement, Ending, Exit, Failed, Job, JobStatus, Loopback, PackageCache, Sandbox, Stream,
+};
+use probatum_os::{create_private_dir, owner};
+use tempfile::TempDir;
+
+use super::Terms;
+use crate::launcher::DeniedPaths;
+use crate::{Journal, Ledger, RunError, RunView};
+
+/// How much of each stream is shown with an unknown effect. The rest stays in the job's log.
+const EVIDENCE_BYTES: usize = 4 << 10;
+
+const REFUSED_WRITE: [&str; 4] = ["read-only file system", "erofs", "permission denied", "eacces"];
+
+pub(crate) struct JobState {
+    pub sandbox: Sandbox,
+    /// Holds a directory for each job.
+    pub directory: PathBuf,
+    pub confinement: Confinement,
+    pub denied: Mutex<DeniedPaths>,
+    temp: PathBuf,
+}
+
+/// Where a run's commands keep their temporary files, until its task is finished.
+pub fn temp_directory(root: &Path, run: RunId) -> PathBuf {
+    root.join(format!("probatum-{run}"))
+}
+
+impl Journal {
+    fn jobs_directory(&self) -> PathBuf {
+        self.store.run_directory(self.id).join("jobs")
+    }
+
+    /// For looking at a job of a run that another process may own.
+    pub fn job(&self, id: JobId) -> Option<Job> {
+        let is_issued = (1..=self.read(|state| state.last_job)).contains(&id.0);
+        is_issued.then(|| Job::attach(&self.jobs_directory().join(id.to_string())))
+    }
+}
+
+impl JobState {
+    pub(crate) fn new(sandbox: Sandbox, journal: &Journal, terms: &Terms) -> io::Result<Self> {
+        let directory = journal.jobs_directory();
+        fs::create_dir_all(&directory)?;
+        let temp = temp_directory(&terms.temp_root, journal.id);
+        // The person's own directory, so that its worktrees share its package cache.
+        let project = journal.store.project_of(journal.id).map_err(io::Error::other)?;
+        let confinement = Confinement {
+            loopback: Some(Loopback::at(journal.store.run_directory(journal.id))),
+            packages: Some(PackageCache::at(journal.store.package_directory(&project))),
+            ..terms.confinement_before_rules(&temp)
+        };
+        let denied = DeniedPaths::new(&terms.policy, &[]).into();
+        let jobs = Self { sandbox, directory, confinement, denied, temp };
+        jobs.make_temp().map(|()| jobs)
+    }
+
+    pub(crate) fn make_temp(&self) -> io::Result<()> {
+        create_private_dir(&self.temp)?;
+        // Its name is known by the time of a resume, and anyone can write where it lies.
+        let found = self.temp.symlink_metadata()?;
+        if !found.is_dir() || owner(&found) != owner(&self.directory.metadata()?) {
+            return Err(io::Error::other(format!(
+                "{} is not this run's; remove it",
+                self.temp.display()
+            )));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn discard_temp(&self) {
+        fs::remove_dir_all(&self.temp).ok();
+    }
+}
+
+impl Drop for JobState {
+    /// An empty directory is not worth keeping for a resume, unless a job may yet write to it.
+    fn drop(&mut self) {
+        let jobs = || fs::read_dir(&self.directory).into_iter().flatten().flatten();
+        if self.temp.exists()
+            && !jobs().any(|job| {
+                job.path().is_dir() && Job::attach(&job.path()).status() == JobStatus::Running
+            })
+        {
+            fs::remove_dir(&self.temp).ok();
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Jobs<'a> {
+    pub(crate) run: &'a RunView,
+    pub(crate) ledger: Ledger<'a>,
+    pub(crate) state: &'a JobState,
+}
+
+impl Jobs<'_> {
+    pub fn attach(&self, id: JobId) -> Job {
+        Job::attach(&self.state.directory.join(id.to_string()))
+    }
+
+    /// Records how a job ended, if it has.
+    pub(crate) fn record_end(&self, open: &OpenJob) -> Result<(), RunError> {
+        let job_id = open.id;
+        match (open.status, open.terms.call) {
+            (JobStatus::Running, _) => Ok(()),
+            (JobStatus::Ended(Exit { ending: Ending::Exited(code), .. }), _) => {
+                self.ledger.record(Event::JobFinished { job_id, exit_code: Some(code) })
+            }
+            (JobStatus::Ended(_), _) | (JobStatus::Lost, None) => {
+                self.ledger.record(Event::JobFinished { job_id, exit_code: None })
+            }
+            (JobStatus::Lost, Some(call_id)) => {
+                let logs = [Stream::Stdout, Stream::Stderr]
+                    .map(|stream| open.job.log(stream).excerpt(0, EVIDENCE_BYTES));
+                let log: String = logs.into_iter().flatten().map(|excerpt| excerpt.text).collect();
+                let effect = UnknownEffect {
+                    target: open.terms.command.clone(),
+                    job_id: Some(job_id),
+                    log: self.run.keep(&log)?,
+                };
+                self.ledger.record_durably(Event::EffectUnknown { call_id, effect })
+            }
+        }
+    }
+
+    pub fn has_open_jobs(&self) -> bool {
+        self.run.read(|state| !state.running_jobs.is_empty())
+    }
+
+    fn explain_read_only(&self, output: &str) -> Option<String> {
+        let says = |sign: &&str| output.to_ascii_lowercase().contains(sign);
+        (self.run.is_read_only() && REFUSED_WRITE.iter().any(says)).then(|| {
+            "This run is read-only: the sandbox lets commands write in $TMPDIR, and not in the project or its git \
+             directory."
+                .to_owned()
+        })
+    }
+
+    pub fn backend(&self) -> Backend {
+        self.state.sandbox.isolation().backend
+    }
+
+    /// Says what would help, when a failed job's output looks like the sandbox's doing.
+    pub fn explain(&self, job: JobId, output: &str) -> Option<String> {
+        let command = self.run.read(|state| state.command_of(job).cloned()).unwrap_or_default();
+        let failed = self.run.read(|state| Failed {
+            command: command.as_str(),
+            output,
+            confinement: &self.state.confinement,
+            had_network: state.networked_jobs.contains(&job),
+            is_beside_offline_job: (state.running_jobs.keys())
+                .any(|other| !state.networked_jobs.contains(other)),
+        });
+        self.explain_read_only(output).or_else(|| self.state.sandbox.explain(&failed))
+    }
+
+    /// A new directory that jobs can write, gone again when it is dropped.
+    pub(crate) fn scratch_directory(&self) -> io::Result<TempDir> {
+        tempfile::tempdir_in(&self.state.temp)
+    }
+
+    /// The jobs whose end is not on record yet.
+    pub(crate) fn open_jobs(&self) -> Vec<OpenJob> {
+        let open = |(id, terms): (JobId, RunningJob)| {
+            let job = self.attach(id);
+            OpenJob { id, terms, status: job.status(), job }
+        };
+        self.run.read(|state| state.running_jobs.clone()).into_iter().map(open).collect()
+    }
+
+    /// What to say of each job that the end of the work has to stop.
+    pub(crate) fn left_running(&self) -> Vec<String> {
+        let say = |id: &JobId| format!("job {id} was left running, and had to be stopped");
+        self.run.read(|state| state.running_jobs.keys().map(say).collect())
+    }
+
+    pub fn stop_jobs(&self) {
+        for open in self.open_jobs() {
+            open.job.stop();
+        }
+    }
+}
+
+pub(crate) struct OpenJob {
+    pub id: JobId,
+    pub terms: RunningJob,
+    pub job: Job,
+    pub status: JobStatus,
+}

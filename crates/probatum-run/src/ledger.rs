@@ -1,0 +1,45 @@
+//! Adds events to a run's record.
+
+mod findings;
+
+use probatum_core::{CallId, Event, RunState, Sanitised, UnknownEffect};
+use probatum_store::Durability;
+
+use crate::{RunError, RunView};
+
+#[derive(Clone, Copy)]
+pub struct Ledger<'a> {
+    pub(crate) run: &'a RunView,
+}
+
+impl Ledger<'_> {
+    pub fn record(&self, event: Event) -> Result<(), RunError> {
+        self.record_as(event, Durability::Crash)
+    }
+
+    pub fn record_durably(&self, event: Event) -> Result<(), RunError> {
+        self.record_as(event, Durability::PowerLoss)
+    }
+
+    pub fn record_as(&self, event: Event, durability: Durability) -> Result<(), RunError> {
+        self.run.journal.append_next(self.run.lane, durability, |_| (Some(event), ()))
+    }
+
+    /// Records what `next` makes of the state, such as the next number, before another lane can.
+    pub fn record_next<T>(
+        &self,
+        next: impl FnOnce(&RunState) -> (Option<Event>, T),
+    ) -> Result<T, RunError> {
+        self.run.journal.append_next(self.run.lane, Durability::Crash, next)
+    }
+
+    /// Folds in what other processes have appended.
+    pub fn catch_up(&self) -> Result<(), RunError> {
+        self.run.journal.catch_up()
+    }
+
+    pub fn record_unknown(&self, call_id: CallId, target: Sanitised) -> Result<(), RunError> {
+        let effect = UnknownEffect { target, job_id: None, log: self.run.keep("")? };
+        self.record_durably(Event::EffectUnknown { call_id, effect })
+    }
+}

@@ -1,0 +1,37 @@
+//! A run's hold on its project, in parts with one job each. It knows nothing of tools, or of who is calling.
+
+mod error;
+mod git_watch;
+mod jobs;
+mod journal;
+mod launcher;
+mod ledger;
+mod recovery;
+mod restorer;
+mod review;
+mod run;
+mod secret_learner;
+mod terms;
+mod tool_error;
+mod trees;
+mod verifier;
+mod view;
+mod worktree;
+mod write_logs;
+
+pub use error::RunError;
+pub use git_watch::git_guard;
+pub use jobs::{Jobs, temp_directory};
+pub use journal::{Journal, Observer};
+pub use launcher::{Launch, Launcher};
+pub use ledger::Ledger;
+pub use restorer::{Applied, RestoreMode, Restored, Restorer, Uncovered};
+pub use review::Review;
+pub use run::Run;
+pub use secret_learner::{SecretLearner, learn_file};
+pub use terms::Terms;
+pub use tool_error::ToolError;
+pub use trees::{Instructions, Trees};
+pub use verifier::Verifier;
+pub use view::RunView;
+pub use worktree::{WorktreeContext, WorktreeError, Worktrees, has_unapplied};

@@ -1,0 +1,88 @@
+//! A person's word on changed tests.
+
+use std::io;
+
+use probatum_core::{Content, Event, Judgement, RunState, Sanitised, TestCourse, TestStatus};
+use probatum_store::Durability;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Journal, RunError};
+
+/// A green test that expects something else now.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Review {
+    pub test: Sanitised,
+    pub diff: String,
+    /// Absent where the test is gone, or could not be tried there.
+    pub fails_on_old_code: Option<bool>,
+}
+
+impl Review {
+    pub fn pending(state: &RunState, content: &dyn Content) -> io::Result<Vec<Self>> {
+        let review = |test: &TestCourse| {
+            Ok(Self {
+                test: test.name.clone(),
+                diff: test
+                    .change
+                    .map(|change| content.get_text(change))
+                    .transpose()?
+                    .unwrap_or_default(),
+                fails_on_old_code: test
+                    .after
+                    .and(test.on_old_code)
+                    .map(|status| status == TestStatus::Failed),
+            })
+        };
+        state.under_review().into_iter().map(review).collect()
+    }
+}
+
+impl Journal {
+    /// Settles the pending review, or else the named tests, which may be ones that broke the guard.
+    pub fn review(&self, named: &[String], accepted: bool) -> Result<Vec<Sanitised>, RunError> {
+        let judgement = self
+            .read(|state| state.judgement.clone())
+            .ok_or(RunError::NothingToApprove(self.id))?;
+        let tests: Vec<_> = match named {
+            [] => self.read(|state| {
+                state.under_review().into_iter().map(|test| test.name.clone()).collect()
+            }),
+            _ => named
+                .iter()
+                .map(|name| self.contested(&judgement, name))
+                .collect::<Result<_, _>>()?,
+        };
+        if tests.is_empty() {
+            return Err(RunError::NothingToApprove(self.id));
+        }
+        self.append(
+            Event::TestsReviewed { tree: judgement.tree, tests: tests.clone(), accepted },
+            Durability::PowerLoss,
+        )?;
+        Ok(tests)
+    }
+
+    /// The test that `name` means, with its suite or without.
+    fn contested(&self, judgement: &Judgement, name: &str) -> Result<Sanitised, RunError> {
+        let all: Vec<_> = judgement.breaches().chain(judgement.tests_in_review()).collect();
+        let ends_in = |long: &str, short: &str| {
+            long.strip_suffix(short).is_some_and(|suite| suite.ends_with([':', '.']))
+        };
+        let near: Vec<_> = all
+            .iter()
+            .filter(|test| ends_in(test.as_str(), name) || ends_in(name, test.as_str()))
+            .collect();
+        match (all.iter().find(|test| test.as_str() == name), near.as_slice()) {
+            (Some(test), _) | (None, &[test]) => Ok(Sanitised::clone(test)),
+            _ => {
+                let contested = if all.is_empty() {
+                    "none".to_owned()
+                } else {
+                    all.iter().map(|test| format!("`{test}`")).collect::<Vec<_>>().join(", ")
+                };
+                Err(RunError::NoSuchTest { name: name.to_owned(), contested })
+            }
+        }
+    }
+}

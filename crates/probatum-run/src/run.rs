@@ -1,0 +1,337 @@
+//! Opens, starts, resumes and closes a run, and hands out its parts. Each part holds only those that it needs.
+
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{io, thread};
+
+use parking_lot::{Mutex, ReentrantMutex};
+use probatum_core::{
+    Cancel, Charter, Event, Lane, LoopPosition, LoopState, Reason, Stop, WriteCover,
+};
+use probatum_exec::Sandbox;
+use probatum_workspace::{Extent, GitGuard, Scan, Tracker, Workspace};
+use probatum_writelog::LogDirectory;
+
+use crate::git_watch::GitWatch;
+use crate::jobs::JobState;
+use crate::recovery::CrashRecovery;
+use crate::secret_learner::LearnerState;
+use crate::trees::Freshness;
+use crate::verifier::EditsInTrial;
+use crate::write_logs::WriteLogs;
+use crate::{
+    Jobs, Journal, Launcher, Ledger, Restorer, RunError, RunView, SecretLearner, Terms, Trees,
+    Verifier, git_guard,
+};
+
+#[derive(Clone)]
+pub struct Run {
+    view: RunView,
+    parts: Arc<PartState>,
+}
+
+/// What the parts keep between calls.
+struct PartState {
+    tracker: Mutex<Tracker>,
+    tree_lock: ReentrantMutex<()>,
+    freshness: Mutex<Freshness>,
+    git: Mutex<GitGuard>,
+    logs: LogDirectory,
+    /// The git directories outside the project.
+    git_roots: Vec<PathBuf>,
+    learner: LearnerState,
+    jobs: JobState,
+}
+
+impl Deref for Run {
+    type Target = RunView;
+
+    fn deref(&self) -> &RunView {
+        &self.view
+    }
+}
+
+impl Run {
+    /// Takes hold of a new or a recorded run. Nothing is recorded or changed yet.
+    pub fn open(
+        journal: Journal,
+        terms: Terms,
+        sandbox: Sandbox,
+        cancel: Cancel,
+    ) -> Result<Self, RunError> {
+        let workspace = Workspace::open(&terms.policy.project)?;
+        let tracker = journal.read(|state| Tracker::recall(&workspace, state, &*journal.store))?;
+        let mut tracker =
+            tracker.unwrap_or_else(|| Tracker::new(&workspace, terms.user_ignores.as_deref()));
+        if sandbox.isolation().writes != Some(WriteCover::Intercepted) {
+            tracker.distrust_earlier_runs();
+        }
+        let jobs = JobState::new(sandbox, &journal, &terms)?;
+        let directory = journal.store.run_directory(journal.id);
+        let logs = LogDirectory::at(directory.join("writes"));
+        let parts = PartState {
+            tracker: tracker.into(),
+            tree_lock: ReentrantMutex::default(),
+            freshness: Mutex::default(),
+            git: git_guard(jobs.sandbox.host(), &jobs.confinement, directory.join("git")).into(),
+            git_roots: logs.git_roots(jobs.confinement.git_roots())?,
+            logs,
+            learner: LearnerState::new(workspace.root()),
+            jobs,
+        };
+        let (terms, journal, workspace) = (terms.into(), journal.into(), workspace.into());
+        let run = Self {
+            view: RunView { terms, journal, cancel, workspace, lane: None },
+            parts: parts.into(),
+        };
+        run.learner().learn_replaced_secrets();
+        // The first request does not wait for a large project to be searched. The first call does.
+        run.learner().learn_secrets(Extent::NearTheTop);
+        Ok(run)
+    }
+
+    /// The same run, for one step of a workflow.
+    #[must_use]
+    pub fn in_lane(&self, lane: Lane) -> Self {
+        Self { view: RunView { lane: Some(lane), ..self.view.clone() }, ..self.clone() }
+    }
+
+    fn recorded_terms(&self) -> io::Result<Box<Charter>> {
+        self.terms.to_recorded(self, self.parts.jobs.sandbox.isolation())
+    }
+
+    /// Puts the terms and the starting tree on record.
+    pub fn start(&self) -> Result<(), RunError> {
+        self.ledger().record(Event::RunStarted(self.recorded_terms()?))?;
+        self.trees().pin_outputs();
+        self.trees().observe(Scan::Quick).map(drop)
+    }
+
+    /// As [`Self::start`], but a large project's tree is taken meanwhile. Whatever needs it waits for it.
+    pub fn start_at_once(&self) -> Result<(), RunError> {
+        if !self.parts.tracker.lock().is_large() {
+            return self.start();
+        }
+        self.ledger().record(Event::RunStarted(self.recorded_terms()?))?;
+        self.trees().pin_outputs();
+
+        let run = self.clone();
+        let look = move || {
+            let _lock = run.trees().lock();
+            if run.read(|state| state.timeline.first.is_none()) {
+                // If this fails, so does the next look, which has someone to tell.
+                run.trees().observe(Scan::Quick).ok();
+            }
+        };
+        Ok(thread::Builder::new().spawn(look).map(drop)?)
+    }
+
+    /// Judges the files as they now are, and records and seals the outcome. Success is decided here and nowhere else.
+    pub fn close(&self, mut stop: Stop, text: &str) -> Result<(), RunError> {
+        let left_running =
+            if stop.reason == Reason::Completed { self.jobs().left_running() } else { Vec::new() };
+        if !stop.reason.spares_jobs() {
+            self.jobs().stop_jobs();
+        }
+        self.verifier().end_trial(EditsInTrial::Displace)?;
+        let judgement = self.verifier().judge_after_sweep(&mut stop)?;
+        if stop.reason == Reason::Completed && !judgement.permits_success(self.terms.profile) {
+            stop = Stop::from(&judgement);
+        }
+        // The judgement no longer shows them, although they may be why it lacks evidence.
+        let cause = Some(stop.detail).filter(|detail| !detail.is_empty());
+        let detail = Vec::from_iter(left_running.into_iter().chain(cause)).join("; ");
+        if let Some(position) = self.read(|state| state.progress.position) {
+            self.ledger().record(Event::LoopState(LoopPosition {
+                state: LoopState::Ended(stop.reason.outcome()),
+                ..position
+            }))?;
+        }
+        self.ledger().record_durably(Event::RunFinished {
+            outcome: stop.reason.outcome(),
+            reason: stop.reason,
+            verdict: judgement.verdict,
+            detail: self.secrets().sanitise(&detail),
+            text: self.keep(text)?,
+        })?;
+        self.parts.logs.tidy();
+        // A host goes on to repair what a verdict has refused.
+        if stop.reason == Reason::Completed || stop.reason.finishes_the_task() && !self.is_hosted()
+        {
+            self.parts.jobs.discard_temp();
+        }
+        Ok(())
+    }
+
+    /// Leaves nothing behind of a run that nobody will resume.
+    pub fn abandon(&self) {
+        self.jobs().stop_jobs();
+        self.parts.jobs.discard_temp();
+    }
+
+    /// Takes a recorded run up again, and brings its record level with the project.
+    pub fn resume(&self, message: Option<&str>) -> Result<(), RunError> {
+        self.journal.store.require_sealable(self.id())?;
+        let message = message.map(|message| self.keep_masked(message)).transpose()?;
+        let _turn = self.trees().take_turn()?.ok_or(RunError::Interrupted)?;
+        self.verifier().end_trial(EditsInTrial::Keep)?;
+        self.restorer().complete_restore()?;
+        self.ledger()
+            .record_durably(Event::RunResumed { charter: self.recorded_terms()?, message })?;
+        // A check's result is worth only as much as the watch that was kept on the files while it ran.
+        for check in self.jobs().open_jobs().iter().filter(|job| job.terms.call.is_none()) {
+            check.job.stop();
+        }
+        self.recovery().recover()?;
+        for (call_id, target) in self.calls_without_evidence() {
+            self.ledger().record_unknown(call_id, target)?;
+        }
+        Ok(())
+    }
+
+    /// Resumes the run if its last process died in the middle of something that will not settle by itself.
+    pub fn recover_if_cut_short(&self) -> Result<(), RunError> {
+        let is_midway = self.read(|state| {
+            state.timeline.trial.is_some()
+                || state.timeline.restoring.is_some()
+                || state.running_jobs.values().any(|job| job.call.is_none())
+        });
+        if is_midway
+            || self.interrupted_edit().is_some()
+            || !self.calls_without_evidence().is_empty()
+        {
+            return self.resume(None);
+        }
+        // A job that was lost meanwhile must be known before anything else changes.
+        self.trees().notice_ended_jobs()
+    }
+
+    /// Lets other processes own the run. Nothing may be done with it until [`Self::reclaim`].
+    pub fn release(&self) {
+        self.journal.release();
+    }
+
+    /// Owns the run again, and takes in what has happened to it meanwhile.
+    pub fn reclaim(&self) -> Result<(), RunError> {
+        let coverage = self.read(|state| state.timeline.coverage);
+        self.journal.reclaim()?;
+        if self.read(|state| state.timeline.coverage) != coverage
+            && let Some(tracker) =
+                self.read(|state| Tracker::recall(&self.workspace, state, self.content()))?
+        {
+            *self.parts.tracker.lock() = tracker;
+        }
+        Ok(self.parts.jobs.make_temp()?)
+    }
+
+    /// Resumes the run if it has ended, or if its terms are not the recorded ones.
+    pub fn reopen(&self) -> Result<(), RunError> {
+        let charter = self.recorded_terms()?;
+        let is_open =
+            self.read(|state| state.ending.is_none() && state.charter.as_ref() == Some(&*charter));
+        if is_open { Ok(()) } else { self.resume(None) }
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    pub fn ledger(&self) -> Ledger<'_> {
+        Ledger { run: self }
+    }
+
+    pub fn jobs(&self) -> Jobs<'_> {
+        Jobs { run: self, ledger: self.ledger(), state: &self.parts.jobs }
+    }
+
+    fn git(&self) -> GitWatch<'_> {
+        GitWatch {
+            run: self,
+            ledger: self.ledger(),
+            jobs: self.jobs(),
+            tracker: &self.parts.tracker,
+            guard: &self.parts.git,
+        }
+    }
+
+    fn logs(&self) -> WriteLogs<'_> {
+        WriteLogs {
+            run: self,
+            jobs: self.jobs(),
+            tracker: &self.parts.tracker,
+            directory: &self.parts.logs,
+            git_roots: &self.parts.git_roots,
+        }
+    }
+
+    pub fn learner(&self) -> SecretLearner<'_> {
+        SecretLearner {
+            run: self,
+            jobs: self.jobs(),
+            logs: self.logs(),
+            state: &self.parts.learner,
+        }
+    }
+
+    pub fn trees(&self) -> Trees<'_> {
+        Trees {
+            run: self,
+            ledger: self.ledger(),
+            jobs: self.jobs(),
+            git: self.git(),
+            logs: self.logs(),
+            learner: self.learner(),
+            tracker: &self.parts.tracker,
+            tree_lock: &self.parts.tree_lock,
+            freshness: &self.parts.freshness,
+        }
+    }
+
+    pub fn launcher(&self) -> Launcher<'_> {
+        Launcher {
+            run: self,
+            ledger: self.ledger(),
+            jobs: self.jobs(),
+            git: self.git(),
+            logs: self.logs(),
+            learner: self.learner(),
+            trees: self.trees(),
+        }
+    }
+
+    pub fn verifier(&self) -> Verifier<'_> {
+        Verifier {
+            run: self,
+            ledger: self.ledger(),
+            jobs: self.jobs(),
+            git: self.git(),
+            logs: self.logs(),
+            trees: self.trees(),
+            launcher: self.launcher(),
+        }
+    }
+
+    fn recovery(&self) -> CrashRecovery<'_> {
+        CrashRecovery {
+            run: self,
+            ledger: self.ledger(),
+            jobs: self.jobs(),
+            git: self.git(),
+            logs: self.logs(),
+            trees: self.trees(),
+        }
+    }
+
+    pub fn restorer(&self) -> Restorer<'_> {
+        Restorer {
+            run: self,
+            ledger: self.ledger(),
+            jobs: self.jobs(),
+            logs: self.logs(),
+            trees: self.trees(),
+            verifier: self.verifier(),
+            recovery: self.recovery(),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Gives each of the run's writers a write log, and finds the logs again.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{fs, io};
+
+use parking_lot::Mutex;
+use probatum_core::{Author, JobId, WriteCover};
+use probatum_exec::JobStatus;
+use probatum_workspace::{Activity, Archive, Log, Progress, Tracker};
+use probatum_writelog::{LogDirectory, LogTerms, Recorder, Scope, nanos};
+
+use super::jobs::OpenJob;
+use crate::{Jobs, RunView};
+
+/// How often work that no job holds marks that it is still going on.
+pub(crate) const HEARTBEAT: Duration = Duration::from_millis(250);
+/// Room for heartbeats that came late.
+const SLACK: Duration = HEARTBEAT.saturating_mul(4);
+
+/// Whose log it is. A number is the moment at which the writer began.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Writer {
+    Command(JobId),
+    Check(JobId),
+    /// A check on files that stand in for the project's.
+    Trial(JobId),
+    /// Work that no job holds.
+    Call(i64),
+    Restore(i64),
+}
+
+impl Writer {
+    fn name(self) -> String {
+        match self {
+            Self::Command(job) => format!("command-{job}"),
+            Self::Check(job) => format!("check-{job}"),
+            Self::Trial(job) => format!("trial-{job}"),
+            Self::Call(began) => format!("call-{began}"),
+            Self::Restore(began) => format!("restore-{began}"),
+        }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        Some(match name.split_once('-')? {
+            ("command", job) => Self::Command(job.parse().ok()?),
+            ("check", job) => Self::Check(job.parse().ok()?),
+            ("trial", job) => Self::Trial(job.parse().ok()?),
+            ("call", began) => Self::Call(began.parse().ok()?),
+            ("restore", began) => Self::Restore(began.parse().ok()?),
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn job(self) -> Option<JobId> {
+        match self {
+            Self::Command(job) | Self::Check(job) | Self::Trial(job) => Some(job),
+            Self::Call(_) | Self::Restore(_) => None,
+        }
+    }
+
+    pub(crate) fn author(self) -> Author {
+        match self {
+            Self::Command(_) | Self::Call(_) => Author::Run,
+            Self::Check(_) | Self::Trial(_) => Author::Check,
+            Self::Restore(_) => Author::Restore,
+        }
+    }
+}
+
+pub(crate) fn now() -> i64 {
+    nanos(SystemTime::now())
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct WriteLogs<'a> {
+    pub(crate) run: &'a RunView,
+    pub(crate) jobs: Jobs<'a>,
+    pub(crate) tracker: &'a Mutex<Tracker>,
+    pub(crate) directory: &'a LogDirectory,
+    pub(crate) git_roots: &'a [PathBuf],
+}
+
+impl WriteLogs<'_> {
+    pub(crate) fn archive(&self) -> Archive<'_> {
+        Archive { content: self.run.content(), logs: &self.directory }
+    }
+
+    pub(crate) fn scope(&self, tracker: &Tracker) -> Scope {
+        let git_roots = self.git_roots.iter().cloned();
+        Scope::new(self.run.workspace.root(), git_roots, tracker.build_directories())
+    }
+
+    pub(crate) fn intercepts_writes(&self) -> bool {
+        self.jobs.state.sandbox.isolation().writes == Some(WriteCover::Intercepted)
+    }
+
+    pub(crate) fn create_log(&self, writer: Writer) -> io::Result<LogTerms> {
+        self.directory.create(writer.name(), self.scope(&self.tracker.lock()))
+    }
+
+    /// For changes that this process makes itself.
+    pub(crate) fn recorder(&self, writer: Writer) -> io::Result<Recorder> {
+        Recorder::open(self.create_log(writer)?)
+    }
+
+    /// Makes a job's log. Returns it if the job's supervisor is to write it.
+    pub(crate) fn log_job(&self, writer: Writer, is_frozen: bool) -> io::Result<Option<LogTerms>> {
+        if self.intercepts_writes() {
+            let mut log = self.create_log(writer)?;
+            log.is_frozen = is_frozen;
+            Ok(Some(log))
+        } else if is_frozen {
+            Ok(None)
+        } else {
+            self.keep_beforehand(writer).map(|()| None)
+        }
+    }
+
+    pub(crate) fn keep_beforehand(&self, writer: Writer) -> io::Result<()> {
+        let mut recorder = self.recorder(writer)?;
+        let tracker = self.tracker.lock();
+        let kept = recorder.keep_beforehand(|path| tracker.has_kept(path));
+        Ok(kept.inspect_err(|_| self.directory.remove(&writer.name()))?)
+    }
+
+    /// By when the last work that no job held had ended.
+    pub(crate) fn heartbeat_ended(&self) -> Option<SystemTime> {
+        Some(fs::metadata(self.heartbeat_file()).ok()?.modified().ok()? + SLACK)
+    }
+
+    pub(crate) fn heartbeat_file(&self) -> PathBuf {
+        self.run.journal.store.run_directory(self.run.id()).join("pulse")
+    }
+
+    /// What the logs have to say. `jobs` are as they stood before the logs are read.
+    pub(crate) fn read_logs(
+        &self,
+        tracker: &Tracker,
+        jobs: &[OpenJob],
+    ) -> io::Result<(Vec<Writer>, Activity)> {
+        let directory = &self.directory;
+        let writers =
+            Vec::from_iter(directory.names().iter().filter_map(|name| Writer::named(name)));
+        let log = |writer: &Writer| {
+            let last_record = || directory.last_written(&writer.name()).map(|time| time + SLACK);
+            let ended = match (writer.job(), writer) {
+                (Some(id), _)
+                    if jobs.iter().any(|job| job.id == id && job.status == JobStatus::Running) =>
+                {
+                    None
+                }
+                // A job with no directory never began.
+                (Some(id), _) => Some(self.jobs.attach(id).ended_at().unwrap_or(UNIX_EPOCH)),
+                (None, Writer::Call(_)) => {
+                    Some(last_record().max(self.heartbeat_ended()).unwrap_or(UNIX_EPOCH))
+                }
+                (None, _) => Some(last_record().unwrap_or(UNIX_EPOCH)),
+            };
+            Log { name: writer.name(), ended, is_trial: matches!(writer, Writer::Trial(_)) }
+        };
+        let stored =
+            self.run.read(|state| state.timeline.log_progress).filter(|_| !writers.is_empty());
+        let progress =
+            stored.map(|stored| Progress::load(stored, self.run.content())).transpose()?;
+        let logs = writers.iter().map(log).collect();
+        Ok((
+            writers,
+            Activity::read(directory, self.scope(tracker), logs, progress.unwrap_or_default())?,
+        ))
+    }
+}

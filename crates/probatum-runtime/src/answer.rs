@@ -1,0 +1,135 @@
+//! Records a person's answer to what a run waits for.
+
+use std::sync::Arc;
+
+use probatum_core::{Answer, CallId, Digest, Finding, RunId, RunState, Sanitised, TreeId};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::failure::Failure;
+use crate::project::Project;
+use crate::{Journal, text};
+
+/// The answer to a call's approval, or to a review of changed tests.
+#[derive(Serialize, JsonSchema)]
+pub struct Settled {
+    run_id: RunId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call_id: Option<CallId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tests: Option<Vec<Sanitised>>,
+    approved: bool,
+    #[serde(skip)]
+    /// What was recorded, and what comes next.
+    pub in_words: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Reconciled {
+    run_id: RunId,
+    call_id: CallId,
+    finding: Finding,
+    #[serde(skip)]
+    /// What was recorded, and what comes next.
+    pub in_words: String,
+}
+
+impl Project {
+    /// A session's question can be answered while one of its calls is at work, so that needs no ownership.
+    fn journal_for_answer(&self, run: RunId) -> Result<Journal, Failure> {
+        let visit = Journal::visit(Arc::clone(self.store()?), run)?;
+        let is_asking = visit
+            .read(|state| state.is_hosted() && state.calls.awaiting_approval().next().is_some());
+        if is_asking { Ok(visit) } else { self.journal(run) }
+    }
+
+    pub fn journal(&self, run: RunId) -> Result<Journal, Failure> {
+        Ok(Journal::open(Arc::clone(self.store()?), run)?)
+    }
+
+    /// Answers `call` if it still asks about `subject`, and returns whether it did.
+    pub fn answer_exactly(
+        &self,
+        run: RunId,
+        call: CallId,
+        subject: Digest,
+        answer: Answer,
+    ) -> Result<bool, Failure> {
+        let journal = self.journal_for_answer(run)?;
+        let is_asked = journal
+            .read(|state| Some(state.calls.open.get(&call)?.awaits.as_ref()?.subject))
+            == Some(subject);
+        Ok(is_asked.then(|| journal.approve(Some(call), answer)).transpose()?.is_some())
+    }
+
+    /// Settles the review if it is still about `tree`, and returns whether it did.
+    pub fn review_exactly(
+        &self,
+        run: RunId,
+        tree: TreeId,
+        is_accepted: bool,
+    ) -> Result<bool, Failure> {
+        let journal = self.journal(run)?;
+        let is_asked = journal.read(|state| state.judgement.iter().any(|it| it.tree == tree));
+        Ok(is_asked.then(|| journal.review(&[], is_accepted)).transpose()?.is_some())
+    }
+
+    /// Answers for `call` or for `tests`, or else for the one thing that the run waits on.
+    pub fn answer(
+        &self,
+        run: RunId,
+        call: Option<CallId>,
+        tests: &[String],
+        approved: bool,
+    ) -> Result<Settled, Failure> {
+        let journal =
+            if tests.is_empty() { self.journal_for_answer(run)? } else { self.journal(run)? };
+        let (answer, word) =
+            if approved { (Answer::Once, "Approved") } else { (Answer::No, "Denied") };
+        let run_id = journal.id();
+        if !tests.is_empty()
+            || call.is_none()
+                && journal.read(|state| state.calls.awaiting_approval().next().is_none())
+        {
+            let tests = journal.review(tests, approved)?;
+            let names: Vec<_> = tests.iter().map(Sanitised::as_str).collect();
+            let in_words = confirm(&journal, &format!("{word} the change to {}", names.join(", ")));
+            return Ok(Settled { run_id, call_id: None, tests: Some(tests), approved, in_words });
+        }
+        let (call_id, question) = journal.approve(call, answer)?;
+        let target = text::shorten(question.target.as_str(), 160);
+        let in_words = confirm(&journal, &format!("{word} {call_id}: {target}"));
+        Ok(Settled { run_id, call_id: Some(call_id), tests: None, approved, in_words })
+    }
+
+    pub fn reconcile(
+        &self,
+        run: RunId,
+        call_id: CallId,
+        finding: Finding,
+    ) -> Result<Reconciled, Failure> {
+        let journal = self.journal(run)?;
+        journal.reconcile(call_id, finding)?;
+        let said = match finding {
+            Finding::Committed => {
+                format!("Recorded that {call_id} took effect. It will not run again.")
+            }
+            Finding::NotRun => format!("Recorded that {call_id} had no effect. It may run again."),
+        };
+        Ok(Reconciled {
+            run_id: journal.id(),
+            call_id,
+            finding,
+            in_words: confirm(&journal, &said),
+        })
+    }
+}
+
+fn confirm(journal: &Journal, said: &str) -> String {
+    let next = if journal.read(RunState::is_hosted) {
+        "Tell the chat to make its call again.".to_owned()
+    } else {
+        format!("Go on with: probatum resume {}", journal.id())
+    };
+    format!("{}\n{next}", text::line(said))
+}

@@ -1,0 +1,189 @@
+//! The one place where a run is made, or taken up again.
+
+use std::sync::Arc;
+
+use probatum_agent::wrap;
+use probatum_config::Config;
+use probatum_core::{Cancel, Mode, RunId, RunState, Waiver};
+use probatum_exec::{Guest, Sandbox};
+use probatum_gate::Gate;
+use probatum_run::Run;
+use probatum_tools::WrapTool;
+
+use crate::frontend::FrontendAdapter;
+use crate::work::Task;
+use crate::{
+    Agents, Catalogue, Failure, Frontend, FunctionProvider, Journal, OpenRun, Project, RecordedRun,
+    Terms, Work, extensions, grants, preflight, terms, worktree,
+};
+
+pub struct RunBuilder {
+    project: Project,
+    config: Config,
+    work: Work,
+    recorded: Option<(Journal, Task)>,
+    /// Make a new run work on a copy of the project.
+    pub in_worktree: bool,
+    /// The id that a new run is to have.
+    pub id: Option<RunId>,
+    /// In place of the config's.
+    pub agents: Option<Agents>,
+    /// In place of the config's, so that its servers need not start again.
+    pub tools: Option<Catalogue>,
+    /// Runs the config's functions.
+    pub functions: Option<Arc<dyn FunctionProvider>>,
+    /// Changes the terms, once they are settled.
+    pub adjust: Box<dyn Fn(&mut Terms)>,
+}
+
+impl Project {
+    pub fn new_run(&self, config: Config, work: Work) -> RunBuilder {
+        RunBuilder {
+            project: self.clone(),
+            config,
+            work,
+            recorded: None,
+            in_worktree: false,
+            id: None,
+            agents: None,
+            tools: None,
+            functions: None,
+            adjust: Box::new(|_| ()),
+        }
+    }
+}
+
+impl RecordedRun {
+    pub fn with_work(self, work: Work) -> RunBuilder {
+        RunBuilder {
+            recorded: Some((self.journal, self.task)),
+            ..self.project.new_run(self.config, work)
+        }
+    }
+}
+
+impl RunBuilder {
+    /// Refuses what [`Self::open`] would, and makes no run. Returns the terms and the tools that one would have.
+    pub fn check(mut self, frontend: &dyn Frontend) -> Result<(Terms, Catalogue), Failure> {
+        let (mut terms, _) = self.settle()?;
+        let tools = self.tools_for(&mut terms, frontend)?;
+        Ok((terms, tools))
+    }
+
+    /// Takes hold of the run. Whatever is bound to fail is refused before a new one is on record. Raising `cancel`
+    /// stops it.
+    pub fn open(mut self, frontend: Arc<dyn Frontend>, cancel: Cancel) -> Result<OpenRun, Failure> {
+        let (mut terms, mut sandbox) = self.settle()?;
+        // A server has to start in the directory that the run works in.
+        let tools =
+            (!self.in_worktree).then(|| self.tools_for(&mut terms, &*frontend)).transpose()?;
+        let journal = self
+            .recorded
+            .take()
+            .map_or_else(|| self.create_journal(), |(journal, _)| Ok(journal))?;
+        if self.in_worktree {
+            (self.project, self.config) = worktree::enter(&self.project, &self.config, &journal)?;
+            (terms, sandbox) = self.settle()?;
+        }
+        let tools = tools.map_or_else(|| self.tools_for(&mut terms, &*frontend), Ok)?;
+        let adapter = Arc::new(FrontendAdapter(Arc::clone(&frontend)));
+        let run = Run::open(journal.observed_by(adapter.clone()), terms, sandbox, cancel)?;
+        let gate = Gate::new(run, tools, adapter);
+
+        let Self { project, config, work, mut agents, .. } = self;
+        if let Some(Agents { default, others, flow }) = &mut agents {
+            for agent in others.iter_mut().chain([default]) {
+                agent.tools =
+                    probatum_tools::for_agent(gate.catalogue(), &agent.settings, flow.is_some());
+            }
+        }
+        let message = if let Work::Model(Some(message)) = work { Some(message.text) } else { None };
+        Ok(OpenRun { project, config, gate, agents, message, frontend })
+    }
+
+    fn create_journal(&self) -> Result<Journal, Failure> {
+        let (store, root) = (self.project.store()?, &self.project.root);
+        let run = match self.id {
+            Some(id) => store.create_run_as(id, root).map(|()| id)?,
+            None => store.create_run(root)?,
+        };
+        let journal = Journal::open(Arc::clone(store), run)?;
+        // An earlier try with this id may have died while it made a worktree.
+        self.id.inspect(|id| self.project.worktrees().remove(*id));
+        Ok(journal)
+    }
+
+    fn settle(&mut self) -> Result<(Terms, Sandbox), Failure> {
+        let Self { project, config, work, .. } = self;
+        if matches!(work, Work::Model(_)) && self.agents.is_none() {
+            self.agents = Some(preflight::agents(&project.environment, config)?);
+        }
+        let model = self.agents.as_ref().map(|agents| agents.default.model.info());
+        let recorded = self.recorded.as_ref().map(|(_, task)| task.clone());
+        let task = Task::of(work, recorded, model, &project.environment)?;
+        let mut sandbox = project.probe_sandbox();
+        let mut terms = terms::of(project, config, task, &sandbox)?;
+        if terms.waivers.contains(&Waiver::NoSandbox) {
+            sandbox = sandbox.waive();
+        }
+        // A worktree's original has passed these already.
+        let is_copy = self.in_worktree && config.worktree.is_some();
+        if self.recorded.is_none() && !is_copy {
+            preflight::require_programs(project, &terms.checks)?;
+        }
+        if !matches!(work, Work::Nothing) && !is_copy {
+            grants::require(project, config, &terms.withheld, &sandbox)?;
+            preflight::require_enforced_rules(&sandbox, &config.permissions)?;
+            if !terms.checks.is_empty() {
+                preflight::require_commands(&sandbox, config)?;
+            }
+        }
+        (self.adjust)(&mut terms);
+        Ok((terms, sandbox))
+    }
+
+    fn tools_for(
+        &mut self,
+        terms: &mut Terms,
+        frontend: &dyn Frontend,
+    ) -> Result<Catalogue, Failure> {
+        let Self { project, config, .. } = self;
+        if let Some(tools) = &self.tools {
+            return Ok(tools.clone());
+        }
+        let own = || extensions::add_commands(probatum_tools::catalogue(), config);
+        match std::mem::replace(&mut self.work, Work::Nothing) {
+            Work::Command { argv, streams } => {
+                let state = project.store()?.directory();
+                let guest = Guest::probe(
+                    project.environment.host.clone(),
+                    &project.root,
+                    state,
+                    &project.temp_root(),
+                );
+                let journal = self.recorded.as_ref().map(|(journal, _)| journal);
+                let is_exposed = |state: &RunState| {
+                    state.waives(Waiver::KeyExposed)
+                        || wrap::is_yet_to_run(state) && !guest.is_shielded()
+                };
+                let is_exposed =
+                    journal.map_or(!guest.is_shielded(), |journal| journal.read(is_exposed));
+                terms.waivers.extend(is_exposed.then_some(Waiver::KeyExposed));
+                terms.policy.permissions.mode = Mode::Full;
+                Ok(probatum_tools::for_wrap(WrapTool { argv, guest, streams }))
+            }
+            Work::Model(message) => {
+                self.work = Work::Model(message);
+                let tools = extensions::add_servers(own()?, project, config, terms, &|warning| {
+                    frontend.warn(warning)
+                })?;
+                self.functions.iter().try_fold(tools, |tools, provider| {
+                    extensions::add_functions(tools, config, provider)
+                })
+            }
+            // A host has MCP servers of its own.
+            Work::Host { .. } => own(),
+            Work::Nothing => Ok(Catalogue::default()),
+        }
+    }
+}

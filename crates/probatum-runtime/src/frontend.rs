@@ -1,0 +1,102 @@
+//! What a front door gives the runtime: who watches a run, and who answers its questions.
+
+use std::sync::Arc;
+
+use probatum_core::{Answer, Finding, RunState};
+use probatum_gate::{Approver, Blocker};
+use probatum_run::Observer;
+use probatum_store::Entry;
+
+use crate::{Approval, Message, Pending, Review, Risk, RunView, Streamed};
+
+/// Every method may be left out. A question that gets no answer stays on record, and pauses the run.
+pub trait Frontend: Send + Sync {
+    /// A new event, once it is stored. `state` includes it.
+    fn event(&self, _entry: &Entry, _state: &RunState) {}
+
+    /// What the model is saying, before that is on record.
+    fn stream(&self, _streamed: Streamed<'_>) {}
+
+    /// Something went wrong, and the run goes on without it.
+    fn warn(&self, _warning: &str) {}
+
+    /// Whether there is anyone to ask.
+    fn is_present(&self) -> bool {
+        false
+    }
+
+    fn approve(&self, _approval: &Approval<'_>, _risk: &Risk) -> Option<Answer> {
+        None
+    }
+
+    /// Whether the changes to these tests are accepted.
+    fn review(&self, _reviews: &[Review]) -> Option<bool> {
+        None
+    }
+
+    /// Whether a call that was cut short took effect.
+    fn reconcile(&self, _call: &Pending) -> Option<Finding> {
+        None
+    }
+
+    /// Takes the oldest thing that the person has said unasked.
+    fn message(&self) -> Option<Message> {
+        None
+    }
+}
+
+/// Nobody watches, and nobody answers.
+pub struct Unattended;
+
+impl Frontend for Unattended {}
+
+/// A front end, as the ledger and the gate know it.
+pub(crate) struct FrontendAdapter(pub Arc<dyn Frontend>);
+
+impl Observer for FrontendAdapter {
+    fn event(&self, entry: &Entry, state: &RunState) {
+        self.0.event(entry, state);
+    }
+}
+
+impl Approver for FrontendAdapter {
+    fn is_present(&self) -> bool {
+        self.0.is_present()
+    }
+
+    fn ask(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer> {
+        self.0.approve(approval, risk)
+    }
+
+    fn review(&self, reviews: &[Review]) -> Option<bool> {
+        self.0.review(reviews)
+    }
+
+    fn message(&self) -> Option<Message> {
+        self.0.message()
+    }
+
+    fn explain(&self, run: &RunView, blocker: &Blocker) -> String {
+        let id = run.id();
+        match blocker {
+            Blocker::Approval(call) if run.is_hosted() => format!(
+                "nothing was done: this call needs the owner's approval. Ask them to run \
+                 `probatum approve {id} --call {call}`, and then make the identical call again"
+            ),
+            Blocker::Approval(_) => {
+                "nothing was done: this call needs approval, which a script cannot wait for. \
+                                     Make it directly"
+                    .to_owned()
+            }
+            Blocker::UnknownEffect(call, target) => format!(
+                "{call} (`{target}`) was cut short, and nothing shows whether it took effect. Nothing can change \
+                 until the owner runs `probatum reconcile {id} {call} --as committed`, or `--as not-run`"
+            ),
+            Blocker::Stopped => {
+                "nothing was done: the owner has stopped this session. Tell the user, and only if \
+                                 they ask you to go on, resume it with work_on_project"
+                    .to_owned()
+            }
+        }
+    }
+}

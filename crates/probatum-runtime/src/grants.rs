@@ -1,0 +1,176 @@
+//! Holds a config's grants to this machine, and refuses one that would undo the sandbox or could not work.
+
+use std::path::{Path, PathBuf};
+
+use probatum_config::Config;
+use probatum_core::{Extension, ExtensionKind, Grants, McpServer, Secrets};
+use probatum_exec::Sandbox;
+
+use crate::environment::SIGNING_KEY;
+use crate::failure::Failure;
+use crate::project::Project;
+use crate::{Environment, OwnFiles, TOKEN};
+
+/// Whoever has one of these can sign a proof, or drive a server.
+const OWN_SECRETS: [&str; 2] = [SIGNING_KEY, TOKEN];
+const KERNELS_OWN: [&str; 3] = ["/dev", "/proc", "/sys"];
+
+/// As a run's terms hold them. A path inside the project needs no grant, and a worktree's original gets none.
+pub fn resolve(project: &Project, grants: &Grants) -> Grants {
+    let readable = paths(project, &grants.readable).collect();
+    let mut writable: Vec<_> =
+        paths(project, &grants.writable).map(|path| project.relocate(&path)).collect();
+    writable.retain(|path| {
+        !path.starts_with(&project.root)
+            && !project.worktree.iter().any(|worktree| worktree.original.starts_with(path))
+    });
+    Grants { writable, readable, ..grants.clone() }
+}
+
+/// The variables that hold the provider's key and the MCP servers' secrets, whatever their names.
+pub fn secret_variables(config: &Config) -> impl Iterator<Item = String> {
+    let of = |extension: &Extension| match &extension.kind {
+        ExtensionKind::Server(McpServer::Stdio { env, .. }) => env.clone(),
+        ExtensionKind::Server(McpServer::Http { token_env, .. }) => {
+            Vec::from_iter(token_env.clone())
+        }
+        ExtensionKind::Tool(_) | ExtensionKind::Function { .. } => Vec::new(),
+    };
+    let key = config.provider.as_ref().and_then(|provider| provider.api_key_env.clone());
+    key.into_iter().chain(config.extensions.iter().flat_map(of))
+}
+
+/// `withheld` names the variable that holds the provider's key.
+pub fn require(
+    project: &Project,
+    Config { grants, permissions, .. }: &Config,
+    withheld: &[String],
+    sandbox: &Sandbox,
+) -> Result<(), Failure> {
+    for path in paths(project, &grants.readable) {
+        if let Some(fault) = fault_of_readable(project, &path) {
+            return Err(Failure::usage(format!("sandbox.readable: {} {fault}", path.display())));
+        }
+    }
+    for path in paths(project, &grants.writable) {
+        let thaws =
+            permissions.read_only && project.root.parent().is_some_and(|it| it.starts_with(&path));
+        let fault = fault_of_path(project, &path);
+        if let Some(fault) = fault.or(thaws.then(|| "holds the project, which is read-only".into()))
+        {
+            return Err(Failure::usage(format!("sandbox.writable: {} {fault}", path.display())));
+        }
+    }
+    for name in &grants.env {
+        if let Some(fault) = fault_of_variable(&project.environment, name, withheld) {
+            return Err(Failure::usage(format!("sandbox.env: {name} {fault}")));
+        }
+    }
+    if grants.ports.is_empty() {
+        return Ok(());
+    }
+    let probed = sandbox.probe_ports(&project.temp_root());
+    probed.map_err(|cause| Failure::usage(format!("sandbox.ports: {cause}")))
+}
+
+fn paths(project: &Project, granted: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    granted.iter().map(|path| match path.strip_prefix("~").ok().zip(home(project)) {
+        Some((below, home)) => home.join(below).components().collect(),
+        None => path.clone(),
+    })
+}
+
+fn home(project: &Project) -> Option<PathBuf> {
+    project.environment.host.home.as_ref()?.canonicalize().ok()
+}
+
+/// A path that holds a private one can be granted, and that one stays hidden. One that is missing opens nothing.
+fn fault_of_readable(project: &Project, path: &Path) -> Option<String> {
+    let real = real_path(path);
+    let holds = |other: &Path| real.starts_with(other) || real.starts_with(real_path(other));
+    let stores = project.credential_stores();
+    if path.is_relative() {
+        Some("needs a home directory, and there is none; give it in full".into())
+    } else if holds(&project.own_files.state) {
+        Some("lies in the state directory, which no command can read".into())
+    } else {
+        stores.iter().find(|store| holds(store)).map(|store| {
+            format!(
+                "lies in the credential store {}, which no command can read; grant a token under \
+                 `sandbox.env`",
+                store.display()
+            )
+        })
+    }
+}
+
+fn fault_of_path(project: &Project, path: &Path) -> Option<String> {
+    if path.is_relative() {
+        return Some("needs a home directory, and there is none; give it in full".into());
+    }
+    let real = real_path(path);
+    let overlaps = |other: &Path| {
+        [other, &real_path(other)].iter().any(|it| it.starts_with(&real) || real.starts_with(it))
+    };
+    let stores = project.credential_stores();
+    let store =
+        stores.iter().find(|store| overlaps(store) && (store.exists() || real.starts_with(store)));
+    let OwnFiles { state, user_config } = &project.own_files;
+    let narrower = "grant only what the commands need";
+
+    Some(if overlaps(state) {
+        format!("overlaps the state directory {}; {narrower}", state.display())
+    } else if project.worktrees().foreign_to(&project.root).iter().any(|it| overlaps(it)) {
+        format!("overlaps the worktrees of other runs; {narrower}")
+    } else if overlaps(user_config) {
+        format!("overlaps your config file {}; {narrower}", user_config.display())
+    } else if home(project).is_some_and(|home| home.starts_with(&real)) {
+        format!("is or holds your home directory; {narrower}")
+    } else if let Some(store) = store {
+        format!("overlaps the credential store {}; {narrower}", store.display())
+    } else if KERNELS_OWN.iter().any(|dir| real.starts_with(dir)) {
+        "belongs to the kernel, and cannot be granted".into()
+    } else if real != path {
+        // An earlier run, or a pull, could have put the link there since the config was trusted.
+        format!("leads through a link to {}; name that path itself", real.display())
+    } else if project.relocate(path).starts_with(&project.root) {
+        return None;
+    } else {
+        match path.symlink_metadata() {
+            Ok(found) if found.is_dir() || found.is_file() => return None,
+            Ok(_) => {
+                "is neither a directory nor a regular file; for a server, grant its port".into()
+            }
+            Err(_) if path.parent().is_some_and(Path::is_dir) => return None,
+            Err(error) => format!("cannot be used: {error}; create it first"),
+        }
+    })
+}
+
+/// With links followed as far as it exists.
+fn real_path(path: &Path) -> PathBuf {
+    let follow = |part: &Path| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?));
+    path.ancestors().find_map(follow).as_deref().unwrap_or(path).components().collect()
+}
+
+fn fault_of_variable(environment: &Environment, name: &str, withheld: &[String]) -> Option<String> {
+    let shortest = Secrets::SHORTEST_VALUE;
+    Some(match environment.raw_variable(name).map(|value| value.to_str()) {
+        _ if OWN_SECRETS.contains(&name) => {
+            "is Probatum's own secret, which no command gets".into()
+        }
+        _ if withheld.iter().any(|key| key == name) => {
+            "holds the provider's key, which no command gets; give the provider a variable of its \
+             own with `provider.apiKeyEnv`"
+                .into()
+        }
+        Some(Some(value)) if value.trim().len() >= shortest => return None,
+        Some(Some("")) => "is set, but empty; give it a value".into(),
+        Some(Some(_)) => format!(
+            "is under {shortest} characters long, which is too short to mask; lengthen it or, if \
+             it is no secret, set it in the command"
+        ),
+        None => "is not set; export it, and try again".into(),
+        Some(None) => "is not UTF-8, so it cannot be masked".into(),
+    })
+}

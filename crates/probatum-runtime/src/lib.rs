@@ -1,0 +1,56 @@
+//! The one API behind every front door. A [`Project`] makes a [`RunBuilder`], for a new run or a recorded one. That
+//! opens an [`OpenRun`], which a [`Frontend`] watches and answers. Nothing here touches a terminal.
+
+mod answer;
+mod builder;
+mod changes;
+mod environment;
+mod export;
+mod extensions;
+mod failure;
+mod frontend;
+pub mod grants;
+mod hosting;
+mod images;
+mod json_lines;
+mod listing;
+mod open_run;
+pub mod preflight;
+mod project;
+mod recorded;
+mod report;
+mod restore;
+mod session;
+mod standalone_command;
+mod terms;
+pub mod text;
+mod verify;
+mod work;
+mod worktree;
+
+pub use answer::{Reconciled, Settled};
+pub use builder::RunBuilder;
+pub use changes::{Changes, FileChange};
+pub use environment::{Environment, OwnFiles, TOKEN};
+pub use export::Exported;
+pub use extensions::add_commands;
+pub use failure::Failure;
+pub use frontend::{Frontend, Unattended};
+pub use hosting::{EntryRefused, Hosting, NewSession};
+pub use images::read_images;
+pub use json_lines::{JsonLine, read_json_line};
+pub use listing::ListedRun;
+pub use open_run::OpenRun;
+pub use probatum_agent::{Agents, ConfiguredAgent, Streamed};
+pub use probatum_exec::Streams;
+pub use probatum_gate::{Approval, Call, CallResult, Catalogue, Message, Risk};
+pub use probatum_run::{Applied, Journal, RestoreMode, Restored, Review, RunError, RunView, Terms};
+pub use probatum_tools::{FunctionProvider, FunctionResult};
+pub use project::Project;
+pub use recorded::RecordedRun;
+pub use report::{CheckReport, Pending, Report};
+pub use restore::{RestoreReport, RestoreResult};
+pub use standalone_command::StandaloneCommand;
+pub use terms::paths_named_by;
+pub use verify::{Checkout, ProofCheck, Rerun, Verification, VerifyRequest, VerifyStatus};
+pub use work::{LONGEST_PROMPT, Work, require_prompt, require_prompt_length};

@@ -1,0 +1,116 @@
+//! A run that this process holds, and all that can be done with one.
+
+use std::io;
+use std::sync::Arc;
+
+use probatum_agent::wrap;
+use probatum_config::Config;
+use probatum_core::{Caller, Ending, Outcome, Reason, RuntimeTool, Stop};
+use probatum_gate::{Gate, ToolContext};
+use serde_json::json;
+
+use crate::{
+    Agents, Applied, Catalogue, Failure, Frontend, Pending, Project, Report, RunError, Streamed,
+};
+
+pub struct OpenRun {
+    /// Where it works, which may be a worktree.
+    pub project: Project,
+    pub config: Config,
+    pub(crate) gate: Gate,
+    pub(crate) agents: Option<Agents>,
+    pub(crate) message: Option<String>,
+    pub(crate) frontend: Arc<dyn Frontend>,
+}
+
+impl OpenRun {
+    pub fn view(&self) -> &ToolContext {
+        self.gate.context()
+    }
+
+    pub fn tools(&self) -> &Catalogue {
+        self.gate.catalogue()
+    }
+
+    pub fn report(&self) -> io::Result<Report<'_>> {
+        let run = self.view();
+        Report::of(&self.project.environment, run.id(), &run.read(Clone::clone), run.content())
+    }
+
+    /// Does the run's work until it ends or pauses. A session's work is its host's, so that one is only begun.
+    pub fn drive(&self) -> Result<(), Failure> {
+        let (gate, stream) = (&self.gate, &|streamed: Streamed<'_>| self.frontend.stream(streamed));
+        let is_new = self.view().read(|state| state.charter.is_none());
+        Ok(match (&self.agents, is_new) {
+            (Some(agents), true) => probatum_agent::start(gate, agents, stream),
+            (Some(agents), false) => {
+                probatum_agent::resume(gate, agents, self.message.as_deref(), stream)
+            }
+            (None, _) if self.view().is_hosted() => gate.run().start(),
+            (None, true) => wrap::start(gate),
+            (None, false) => wrap::resume(gate),
+        }?)
+    }
+
+    /// As [`Self::drive`]. `conclude` gets a report even where the record could not take the run's end.
+    pub fn drive_to_report(&self, conclude: impl FnOnce(&Report<'_>)) -> Result<Outcome, Failure> {
+        match (self.drive(), self.report()) {
+            (Ok(()), report) => Ok(report.inspect(conclude)?.outcome.unwrap_or(Outcome::Failed)),
+            (Err(failure), report) => {
+                let detail = self.view().secrets().sanitise(&failure.to_string());
+                report.map(|report| conclude(&report.failed_with(detail))).ok();
+                Err(failure)
+            }
+        }
+    }
+
+    /// Asks the front end what became of each call that was cut short. Nothing can run before that is known.
+    pub fn reconcile(&self) -> Result<(), Failure> {
+        if self.view().owed_pause().is_none() {
+            return Ok(());
+        }
+        for waiting in self.report()?.pending {
+            if let Pending::UnknownEffect { call_id, .. } = waiting {
+                let finding = self.frontend.reconcile(&waiting).ok_or(RunError::Interrupted)?;
+                self.gate.run().journal().reconcile(call_id, finding)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the checks for a person, and ends the run again. Only a verdict that had ended it is reached anew.
+    pub fn run_checks(&self, ending: &Ending) -> Result<(), Failure> {
+        let (run, summary) = (self.gate.run(), self.view().content().get_text(ending.text)?);
+        let call = |tool: RuntimeTool, arguments| {
+            self.call(Caller::User, self.tools().clone(), tool.name(), arguments, None)
+        };
+        let was_judged =
+            matches!(ending.reason, Reason::Completed | Reason::Refuted | Reason::Unproven);
+        if call(RuntimeTool::RunChecks, json!({}))?.failure.is_none() && was_judged {
+            call(RuntimeTool::Finish, json!({ "summary": summary }))?;
+        }
+        let stop = match run.cancel().raised() {
+            Some(cause) => cause.into(),
+            None if was_judged => Stop::new(Reason::Completed, ""),
+            None => Stop::new(ending.reason, &ending.detail),
+        };
+        if run.read(|state| state.ending.is_none()) {
+            run.close(stop, &summary)?;
+        }
+        Ok(())
+    }
+
+    /// Has a summary stand in for all but the model's last turn. Returns whether that saved anything.
+    pub fn compact(&self) -> Result<bool, RunError> {
+        self.agents.as_ref().map_or(Ok(false), |agents| probatum_agent::compact(&self.gate, agents))
+    }
+
+    pub fn apply(&self, with_conflicts: bool) -> Result<Applied, RunError> {
+        self.gate.run().restorer().apply(with_conflicts)
+    }
+
+    /// Leaves nothing behind of a run that nobody will resume.
+    pub fn abandon(&self) {
+        self.gate.run().abandon();
+    }
+}

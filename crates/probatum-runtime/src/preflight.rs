@@ -1,0 +1,108 @@
+//! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
+
+use probatum_config::{CheckSource, Config};
+use probatum_core::{AgentSettings, Check, Enforcement, Permissions, Protection, ProviderSettings};
+use probatum_exec::{Admission, Sandbox, StartError};
+use probatum_model::{Env, KNOWN_PROVIDERS, KnownProvider, Model, SetupError};
+
+use crate::failure::Failure;
+use crate::project::Project;
+use crate::{Agents, ConfiguredAgent, Environment};
+
+pub type Connect = fn(&ProviderSettings, Env<'_>) -> Result<Box<dyn Model>, SetupError>;
+
+pub fn model(
+    environment: &Environment,
+    connect: Connect,
+    config: &Config,
+    agent: &AgentSettings,
+) -> Result<Box<dyn Model>, Failure> {
+    let settings =
+        agent.provider(config.provider.as_ref().ok_or_else(|| no_provider(environment))?);
+    let model = connect(&settings, &|name| environment.variable(name))?;
+    if config.limits.max_cost_usd.is_some() && !model.is_priced() {
+        return Err(Failure::usage(format!(
+            "the price of {} is unknown, so a cost limit cannot be kept; set provider.price, or drop the limit",
+            model.info().model
+        )));
+    }
+    Ok(model)
+}
+
+/// The config's agents, with their models.
+pub fn agents(environment: &Environment, config: &Config) -> Result<Agents, Failure> {
+    let connect = |agent: &AgentSettings| {
+        Ok(ConfiguredAgent::new(agent, model(environment, probatum_model::connect, config, agent)?))
+    };
+    let (team, flow) = (&config.team, config.team.flow.clone());
+    let others = team.working().skip(1).map(connect).collect::<Result<_, Failure>>()?;
+    Ok(Agents { default: connect(&team.default)?, others, flow })
+}
+
+fn no_provider(environment: &Environment) -> Failure {
+    let flag = |known: &&KnownProvider| {
+        format!("--model {}/{}", known.id, known.default_model.unwrap_or("MODEL"))
+    };
+    let flags: Vec<_> = environment.providers_with_keys().iter().map(flag).collect();
+    if !flags.is_empty() {
+        return Failure::usage(format!(
+            "no provider has been chosen to see your code; pass {}",
+            flags.join(" or ")
+        ));
+    }
+    let usual: Vec<_> = KNOWN_PROVIDERS
+        .iter()
+        .filter(|known| known.default_model.is_some())
+        .flat_map(|known| known.key_variables.first().copied())
+        .collect();
+    Failure::usage(format!(
+        "no provider key is set. Set one of {}, or name a local model, as in --model ollama/qwen3. `probatum demo` needs neither",
+        usual.join(", ")
+    ))
+}
+
+pub fn checks(project: &Project, config: &Config) -> Vec<Check> {
+    match &config.checks {
+        CheckSource::Detect => probatum_checks::detect(project.programs()).into_iter().collect(),
+        CheckSource::Declared(checks) => {
+            let word =
+                |word: &String| project.relocate(word.as_ref()).to_string_lossy().into_owned();
+            let relocated = |check: &Check| Check {
+                command: check.command.iter().map(word).collect(),
+                ..check.clone()
+            };
+            checks.iter().map(relocated).collect()
+        }
+        CheckSource::Waived => Vec::new(),
+    }
+}
+
+pub fn require_programs(project: &Project, checks: &[Check]) -> Result<(), Failure> {
+    Ok(checks.iter().try_for_each(|check| project.programs().require(check))?)
+}
+
+/// Whether commands would run unconfined.
+pub fn is_sandbox_waived(sandbox: &Sandbox, config: &Config) -> bool {
+    sandbox.admission(&config.permissions) == Admission::Unconfined
+}
+
+pub fn require_commands(sandbox: &Sandbox, config: &Config) -> Result<(), Failure> {
+    let is_closed = sandbox.admission(&config.permissions) == Admission::Refused;
+    if is_closed { Err(Failure::usage(StartError::NoSandbox)) } else { Ok(()) }
+}
+
+/// A deny rule on paths that only the file tools kept would be no rule, since any command could read the file.
+pub fn require_enforced_rules(sandbox: &Sandbox, permissions: &Permissions) -> Result<(), Failure> {
+    let protection = sandbox.isolation().protections.get(&Protection::ProtectedProjectFiles);
+    let runs_commands = sandbox.admission(permissions) != Admission::Refused;
+    if !permissions.has_denied_paths()
+        || !runs_commands
+        || protection == Some(&Enforcement::Enforced)
+    {
+        return Ok(());
+    }
+    Err(Failure::usage(
+        "permissions.deny names paths, and this machine cannot keep commands from them. Install \
+         bubblewrap, or remove those rules; `probatum doctor` says what the sandbox lacks",
+    ))
+}

@@ -1,0 +1,267 @@
+//! What a run came to. The summary and the last line of `--json` both show this.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use probatum_core::{
+    CallId, CheckOrigin, CheckResult, CheckState, Content, DriverKind, JobId, Outcome, OutputFile,
+    Question, Reason, RunId, RunState, Sanitised, Secrets, SecurityFinding, Shortfall, Spent,
+    Tally, TreeId, Verdict, Waiver,
+};
+use probatum_workspace::{Change, OutsideChanges};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+use crate::{Changes, Environment, Review, text};
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "type", rename = "result")]
+#[schemars(rename = "RunResult")]
+pub struct Report<'a> {
+    pub run_id: RunId,
+    // Absent for a run that is still going, or was killed, which only `show` can meet.
+    #[schemars(with = "Outcome")]
+    pub outcome: Option<Outcome>,
+    #[schemars(with = "Reason")]
+    pub reason: Option<Reason>,
+    pub detail: Sanitised,
+    pub verdict: Verdict,
+    pub tree: Option<TreeId>,
+    #[serde(serialize_with = "paths")]
+    #[schemars(with = "Vec<String>")]
+    pub changed: Vec<Change>,
+    /// Paths outside the tree that the run changed. A dependency or build directory is one entry.
+    pub changed_ignored: Vec<String>,
+    /// What the run did to git, in words.
+    pub changed_git: Vec<String>,
+    #[serde(skip)]
+    pub outside: OutsideChanges,
+    pub checks: Vec<CheckReport>,
+    pub shown_by: Vec<Sanitised>,
+    pub outputs: Vec<OutputFile>,
+    pub pending: Vec<Pending>,
+    pub text: String,
+    pub usage: Spent,
+    pub simulated: bool,
+    pub read_only: bool,
+    /// The project's directory in the run's worktree, if it has one.
+    pub worktree: Option<Sanitised>,
+    /// The worktree has changes that the person has not taken.
+    #[serde(skip)]
+    pub is_unapplied: bool,
+    #[serde(skip)]
+    pub driver: Option<DriverKind>,
+    /// The MCP host that began it, if it is a session.
+    #[serde(skip)]
+    pub host: Option<Sanitised>,
+    pub waivers: Vec<Waiver>,
+    /// The MCP servers that the waiver `unconfined_server` is for.
+    #[serde(skip)]
+    pub unconfined_servers: Vec<String>,
+    pub security_findings: Vec<SecurityFinding>,
+    /// The secrets whose mask made a call fail, each by its variable and its file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masks_in_the_way: Vec<Sanitised>,
+    /// Changed tests that a person has accepted.
+    pub accepted_tests: Vec<Sanitised>,
+    #[serde(skip)]
+    pub shortfalls: Vec<Shortfall>,
+    #[serde(skip)]
+    pub worked_ms: u64,
+    /// The jobs that a pause has left running.
+    #[serde(skip)]
+    pub jobs: Vec<(JobId, Sanitised)>,
+    /// The files have been taken back since the run ended.
+    #[serde(skip)]
+    pub is_undone: bool,
+    /// An undo or a trial was cut short, and the project is between two states.
+    #[serde(skip)]
+    pub is_midway: bool,
+    #[serde(skip)]
+    pub content: &'a dyn Content,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CheckReport {
+    pub name: Sanitised,
+    pub command: Sanitised,
+    pub origin: CheckOrigin,
+    /// On the starting files, if it ran on them.
+    pub ok_before: Option<bool>,
+    /// On the final files, if it ran on them and has a say.
+    pub ok: Option<bool>,
+    pub exit_code: Option<i32>,
+    /// Absent where only the exit code was judged.
+    pub tests: Option<Tally>,
+    pub flaky: bool,
+    #[serde(skip)]
+    pub tests_before: Option<Tally>,
+    pub tree: Option<TreeId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Pending {
+    Approval {
+        call_id: CallId,
+        target: Sanitised,
+        /// The whole command or diff.
+        shown: String,
+        places: Sanitised,
+        risk: Sanitised,
+    },
+    TestReview {
+        tests: Vec<Sanitised>,
+        changes: Vec<Review>,
+    },
+    UnknownEffect {
+        call_id: CallId,
+        target: Sanitised,
+        log: String,
+        /// Since the call began, by anyone.
+        #[serde(serialize_with = "paths")]
+        #[schemars(with = "Vec<String>")]
+        changed: Vec<Change>,
+    },
+}
+
+impl Pending {
+    fn all(state: &RunState, content: &dyn Content, secrets: &Secrets) -> io::Result<Vec<Self>> {
+        let unknown = state.calls.unknown.iter().map(|(&call_id, effect)| {
+            let began_at = state.calls.past.get(&call_id).map_or(0, |call| call.began_at);
+            let changed =
+                probatum_workspace::changes_by_anyone(&state.timeline.spans[began_at..], content)?;
+            Ok(Self::UnknownEffect {
+                call_id,
+                target: effect.target.clone(),
+                log: content.get_text(effect.log)?,
+                changed: masked(changed, secrets),
+            })
+        });
+        let approval = state.calls.awaiting_approval().map(|(call_id, question)| {
+            let Question { target, shown, places, risk, .. } = question.clone();
+            Ok(Self::Approval { call_id, target, shown: content.get_text(shown)?, places, risk })
+        });
+        let changes = Review::pending(state, content)?;
+        let tests: Vec<_> = changes.iter().map(|review| review.test.clone()).collect();
+        let review = (!tests.is_empty()).then_some(Ok(Self::TestReview { tests, changes }));
+        unknown.chain(approval).chain(review).collect()
+    }
+}
+
+impl<'a> Report<'a> {
+    pub fn of(
+        environment: &Environment,
+        run_id: RunId,
+        state: &RunState,
+        content: &'a dyn Content,
+    ) -> io::Result<Self> {
+        let (ending, tree) = (state.ending.as_ref(), state.tree());
+        let judgement = state.judgement.as_ref().filter(|_| ending.is_some());
+        let accepted: BTreeSet<_> = state
+            .reviews
+            .iter()
+            .filter(|((reviewed, _), accepted)| **accepted && Some(*reviewed) == tree)
+            .map(|((_, test), _)| test.clone())
+            .collect();
+        let check = |check: &CheckState| {
+            let counts = |result: &&CheckResult| {
+                tree.is_some_and(|tree| {
+                    result.speaks_for(tree) && state.applies(check.terms.origin, tree)
+                })
+            };
+            let last = check.latest.as_ref().filter(counts);
+            CheckReport {
+                name: check.terms.name.clone(),
+                command: check.terms.command.clone(),
+                origin: check.terms.origin,
+                ok_before: check.baseline.as_ref().map(|result| result.ok),
+                ok: last.map(|result| result.ok),
+                exit_code: last.and_then(|result| result.exit_code),
+                tests: last.and_then(|result| result.tests.clone()),
+                flaky: last.is_some_and(|result| result.flaky),
+                tests_before: check.baseline.as_ref().and_then(|result| result.tests.clone()),
+                tree: last.map(|result| result.tree),
+            }
+        };
+        let in_worktree = state.charter.as_ref().filter(|charter| charter.worktree.is_some());
+        let Changes { files, outside, secrets, .. } =
+            Changes::of(environment, state, state.spans(), content)?;
+        Ok(Self {
+            run_id,
+            changed_ignored: outside.ignored_paths(),
+            changed_git: outside.git.clone(),
+            outside,
+            worktree: in_worktree.map(|charter| charter.project.clone()),
+            is_unapplied: in_worktree.is_some()
+                && !probatum_workspace::changes_by_anyone(state.timeline.unapplied(), content)?
+                    .is_empty(),
+            outcome: ending.map(|ending| ending.reason.outcome()),
+            reason: ending.map(|ending| ending.reason),
+            detail: ending.map(|ending| ending.detail.clone()).unwrap_or_default(),
+            verdict: judgement.map_or(Verdict::Unproven, |judgement| judgement.verdict),
+            tree,
+            changed: masked(files, &secrets),
+            checks: state.checks.iter().map(check).collect(),
+            shown_by: judgement.map(|judgement| judgement.shown_by.clone()).unwrap_or_default(),
+            unconfined_servers: state
+                .charter
+                .iter()
+                .flat_map(|it| it.unconfined_servers.clone())
+                .collect(),
+            masks_in_the_way: state.masks_in_the_way.iter().cloned().collect(),
+            security_findings: state.findings.clone(),
+            outputs: judgement.map(|judgement| judgement.outputs.clone()).unwrap_or_default(),
+            pending: Pending::all(state, content, &secrets)?,
+            text: ending
+                .map(|ending| content.get_text(ending.text))
+                .transpose()?
+                .unwrap_or_default(),
+            usage: state.spent,
+            simulated: state.charter.as_ref().is_some_and(|charter| charter.driver.simulated),
+            read_only: state.charter.as_ref().is_some_and(|charter| charter.read_only),
+            driver: state.driver(),
+            host: state
+                .charter
+                .as_ref()
+                .filter(|_| state.is_hosted())
+                .map(|charter| charter.driver.model.clone()),
+            waivers: state
+                .charter
+                .as_ref()
+                .map(|charter| charter.waivers.clone())
+                .unwrap_or_default(),
+            shortfalls: judgement.map(|judgement| judgement.shortfalls.clone()).unwrap_or_default(),
+            accepted_tests: accepted.into_iter().collect(),
+            worked_ms: state.worked_ms,
+            is_midway: state.timeline.restoring.is_some() || state.timeline.trial.is_some(),
+            jobs: state.running_jobs.iter().map(|(id, job)| (*id, job.command.clone())).collect(),
+            is_undone: state
+                .timeline
+                .undos
+                .last()
+                .is_some_and(|undo| ending.is_none_or(|ending| undo.start >= ending.ended_at)),
+            content,
+        })
+    }
+
+    /// Whether there is anything for an undo to take back.
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_empty() || !self.outside.is_empty()
+    }
+
+    /// For a run whose record could not be kept to its end.
+    pub fn failed_with(self, detail: Sanitised) -> Self {
+        let (outcome, reason) = (Some(Outcome::Failed), Some(Reason::RuntimeError));
+        Self { outcome, reason, detail, verdict: Verdict::Unproven, ..self }
+    }
+}
+
+fn masked(changes: Vec<Change>, secrets: &Secrets) -> Vec<Change> {
+    let mask = |change: Change| Change { path: text::masked(&change.path, secrets), ..change };
+    changes.into_iter().map(mask).collect()
+}
+
+fn paths<S: Serializer>(changes: &[Change], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(changes.iter().map(|change| change.path.to_string_lossy()))
+}

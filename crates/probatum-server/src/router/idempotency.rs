@@ -1,0 +1,56 @@
+//! Gives each call a key. A host has none to give, so one that asks again for a result that it never got is known by
+//! its identical call.
+
+use probatum_core::{CallKey, Cancel, Digest, ErrorKind, RunId};
+use probatum_mcp::{Reply, ReplyChannel, identity};
+use serde_json::{Map, Value};
+
+use super::{CallRouter, RouterState};
+use crate::registry::Result;
+
+pub(super) struct AssignedKey<'a> {
+    routing: &'a RouterState,
+    channel: &'a ReplyChannel,
+    pub key: CallKey,
+    /// From an earlier process, which may have delivered its result.
+    pub is_inherited: bool,
+}
+
+impl<'a> AssignedKey<'a> {
+    pub(super) fn open(
+        CallRouter { routing, caller, .. }: &'a CallRouter,
+        tool: &str,
+        arguments: &Map<String, Value>,
+        session: Option<RunId>,
+        channel: &'a ReplyChannel,
+    ) -> Result<Self> {
+        let identity = Digest::of(format!("{caller} {}", identity(tool, arguments)));
+        let mut awaited = routing.awaited.lock();
+        let is_free = |key: &CallKey| awaited.get(key).is_none_or(ReplyChannel::is_cut);
+        let (key, is_inherited) = routing.registry.open_call(identity, session, is_free)?;
+        awaited.insert(key, channel.clone());
+        Ok(Self { routing, channel, key, is_inherited })
+    }
+
+    /// Once the host has its result, the identical call means "again".
+    pub(super) fn close(self, reply: &Reply, cancel: &Cancel) -> Result<()> {
+        // Hanging up cancels some hosts' calls, too late if the work was done by then.
+        let is_unheard = self.channel.is_cut()
+            || cancel.raised().is_some()
+                && reply.result.error_kind() != Some(ErrorKind::Interrupted);
+        if reply.is_refusal || is_unheard {
+            Ok(())
+        } else {
+            self.routing.registry.note_delivery(self.key)
+        }
+    }
+}
+
+impl Drop for AssignedKey<'_> {
+    fn drop(&mut self) {
+        let mut awaited = self.routing.awaited.lock();
+        if awaited.get(&self.key) == Some(self.channel) {
+            awaited.remove(&self.key);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! `/checkpoints`, `/diff`, `/undo` and `/redo`. A checkpoint is the files just before a call that changed them.
+
+use probatum_core::{Author, Body, CallId, Content, Event, Restore, RunState, Span};
+use probatum_render::outside;
+use probatum_render::text::{self, FAINT, STRONG, paint};
+use probatum_runtime::{Changes, Failure, RestoreMode, RunError};
+use probatum_workspace::{OutsideChanges, changes};
+
+use super::ChatController;
+use crate::mentions;
+use crate::slash_commands::Target;
+
+const MOST_LISTED: usize = 50;
+const MOST_DIFF_LINES: usize = 2000;
+const WIDEST: usize = 60;
+
+/// One of the user's messages, and the calls that changed files for it.
+struct MessageCheckpoints {
+    message: Body,
+    checkpoints: Vec<Checkpoint>,
+}
+
+struct Checkpoint {
+    call: CallId,
+    is_undone: bool,
+}
+
+/// What the files went through from the start of `call` to that of the next.
+fn spans_of(call: CallId, state: &RunState) -> &[Span] {
+    let mut starts = state.calls.past.range(call..).map(|(_, call)| call.began_at);
+    let (spans, start) = (&state.timeline.spans, starts.next().unwrap_or_default());
+    spans.get(start..starts.next().unwrap_or(spans.len())).unwrap_or_default()
+}
+
+fn own_spans_of(call: CallId, state: &RunState) -> Vec<Span> {
+    spans_of(call, state).iter().filter(|span| span.author == Author::Run).copied().collect()
+}
+
+impl ChatController {
+    fn checkpoints_by_message(&self, state: &RunState) -> Result<Vec<MessageCheckpoints>, Failure> {
+        let (mut checkpoints_by_message, mut undos, mut last) = (Vec::new(), Vec::new(), CallId(0));
+        self.store.read_after(self.run_id()?, 0, |entry| {
+            let begin = |message| MessageCheckpoints { message, checkpoints: Vec::new() };
+            match entry.record.event {
+                Event::RunStarted(charter) => checkpoints_by_message.push(begin(charter.prompt)),
+                Event::RunResumed { message: Some(text), .. }
+                | Event::MessageQueued { text, .. } => checkpoints_by_message.push(begin(text)),
+                Event::CallStarted { call_id: call, .. } if call > last => {
+                    last = call;
+                    let spans = own_spans_of(call, state);
+                    let has_changed = spans.iter().any(|span| span.from != span.to)
+                        || !OutsideChanges::of(&spans, &*self.store)?.is_empty();
+                    if let Some(of_message) =
+                        checkpoints_by_message.last_mut().filter(|_| has_changed)
+                    {
+                        of_message.checkpoints.push(Checkpoint { call, is_undone: false });
+                    }
+                }
+                Event::RestoreStarted { restore: Restore::Undo { to }, .. } => {
+                    undos.push(to.unwrap_or(CallId(0))..=last)
+                }
+                Event::RestoreStarted { restore: Restore::Redo, .. } => drop(undos.pop()),
+                _ => {}
+            }
+            Ok::<_, Failure>(())
+        })?;
+        for checkpoint in
+            checkpoints_by_message.iter_mut().flat_map(|of_message| &mut of_message.checkpoints)
+        {
+            checkpoint.is_undone = undos.iter().any(|undo| undo.contains(&checkpoint.call));
+        }
+        checkpoints_by_message.retain(|of_message| !of_message.checkpoints.is_empty());
+        Ok(checkpoints_by_message)
+    }
+
+    pub(super) fn list_checkpoints(&self) -> Result<(), Failure> {
+        let (state, mut rows) = (self.state()?, Vec::new());
+        for MessageCheckpoints { message, checkpoints } in self.checkpoints_by_message(&state)? {
+            let message = self.store.get_text(message)?;
+            rows.push(text::line(&text::shorten(mentions::take_apart(&message).0, WIDEST)));
+            for Checkpoint { call, is_undone } in checkpoints {
+                let Some(past) = state.calls.past.get(&call) else { continue };
+                let what = text::shorten(&format!("{} {}", past.tool, past.target), WIDEST);
+                let spans = own_spans_of(call, &state);
+                let outside = OutsideChanges::of(&spans, &*self.store)?;
+                let files = changes(&spans, &*self.store)?.len() + outside.ignored.len();
+                let mut note = text::count(files as u64, "file");
+                note.extend((!outside.git.is_empty()).then_some(" and git"));
+                note.extend(is_undone.then_some(", undone"));
+                let id = paint(STRONG, format!("{:4}", call.to_string()));
+                rows.push(format!("  {id}  {}  {}", text::line(&what), paint(FAINT, note)));
+            }
+        }
+        if rows.is_empty() {
+            self.ui.note("no call has changed a file");
+        } else {
+            self.ui.text(rows[rows.len().saturating_sub(MOST_LISTED)..].join("\n"));
+            self.ui
+                .note("/diff CALL shows all since just before it, and /undo CALL takes that back");
+        }
+        Ok(())
+    }
+
+    /// Unlike `probatum diff`, it takes an undo into account.
+    pub(super) fn diff(&self, since: Option<CallId>) -> Result<(), Failure> {
+        let (run, state) = (self.run_id()?, self.state()?);
+        let start = |call| state.calls.past.get(&call).ok_or(RunError::NoSuchCall(run, call));
+        let start = since.map(start).transpose()?.map_or(0, |call| call.began_at);
+        let changes = Changes::of(
+            &self.project.environment,
+            &state,
+            &state.timeline.spans[start..],
+            &*self.store,
+        )?;
+        let mut lines = Vec::from_iter(
+            outside::comments(&changes.outside).iter().map(|line| format!("  {line}")),
+        );
+        for change in &changes.files {
+            if lines.len() <= MOST_DIFF_LINES {
+                let patch = changes.patch(change)?;
+                lines.extend(text::diff(&patch).map(|line| format!("  {line}")));
+            }
+        }
+        if lines.is_empty() {
+            self.ui.note("no file has changed");
+            return Ok(());
+        }
+        self.ui.text(lines[..lines.len().min(MOST_DIFF_LINES)].join("\n"));
+        if lines.len() > MOST_DIFF_LINES {
+            self.ui.note(&format!("there is more: probatum diff {run}"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn restore(&mut self, target: &Target, skip_conflicts: bool) -> Result<(), Failure> {
+        let restore = match *target {
+            Target::Redo => Restore::Redo,
+            Target::Start => Restore::Undo { to: None },
+            Target::Call(call) => Restore::Undo { to: Some(call) },
+            Target::LastMessage => {
+                let checkpoints_by_message = self.checkpoints_by_message(&self.state()?)?;
+                let first = checkpoints_by_message.iter().rev().find_map(|of_message| {
+                    of_message.checkpoints.iter().find(|checkpoint| !checkpoint.is_undone)
+                });
+                Restore::Undo { to: first.map(|checkpoint| checkpoint.call) }
+            }
+        };
+        let mode = RestoreMode { dry_run: false, skip_conflicts };
+        let (account, _) = self.with_run(None, |run| {
+            Ok(probatum_render::restore::of(&run.restore(restore, mode)?, "/redo"))
+        })?;
+        self.ui.text(account);
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! Tells a run's events in the chat. The words are those of `run`; this leaves out what a conversation has no need of.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use probatum_core::{Author, Body, Charter, Content, Event, Record, RunState, RuntimeTool};
+use probatum_render::text::{STRONG, paint};
+use probatum_render::{EventRenderer, TextSink};
+use probatum_runtime::{Report, Streamed};
+use probatum_store::{Entry, Store};
+
+use super::status::ChatStatus;
+use super::{UiEvent, UiSender};
+use crate::call_details;
+
+/// Each of these has lines of its own, which say all that its result does.
+const SELF_REPORTING: [RuntimeTool; 3] =
+    [RuntimeTool::Finish, RuntimeTool::Plan, RuntimeTool::RunChecks];
+
+pub(crate) struct ChatRenderer {
+    ui: UiSender,
+    store: Arc<Store>,
+    rendering: Mutex<RenderState>,
+}
+
+struct RenderState {
+    events: EventRenderer,
+    status: ChatStatus,
+    /// A file has changed, or a check has run.
+    is_eventful: bool,
+}
+
+impl TextSink for UiSender {
+    fn line(&mut self, line: &str) {
+        self.text(line);
+    }
+
+    fn reply(&mut self, reply: &str) {
+        self.stream(reply);
+        self.end_output();
+    }
+
+    fn stream(&mut self, piece: &str) {
+        self.send(UiEvent::Prose(piece.to_owned()));
+    }
+
+    fn status(&mut self, _: &str, doing: &str) {
+        self.send(UiEvent::Doing(doing.to_owned()));
+    }
+
+    fn end_output(&mut self) {
+        self.send(UiEvent::ProseEnded);
+    }
+}
+
+impl ChatRenderer {
+    pub(crate) fn new(
+        ui: &UiSender,
+        store: &Arc<Store>,
+        status: ChatStatus,
+        is_live: bool,
+    ) -> Self {
+        let events = EventRenderer::new(Box::new(ui.clone()), Arc::clone(store), is_live);
+        let rendering = Mutex::new(RenderState { events, status, is_eventful: false });
+        Self { ui: ui.clone(), store: Arc::clone(store), rendering }
+    }
+
+    pub(crate) fn stream(&self, streamed: Streamed<'_>) {
+        self.rendering.lock().events.stream(streamed);
+    }
+
+    pub(crate) fn answer(&self, report: &Report<'_>) {
+        self.rendering.lock().events.answer(report);
+    }
+
+    pub(crate) fn status(&self) -> ChatStatus {
+        self.rendering.lock().status.clone()
+    }
+
+    pub(crate) fn is_eventful(&self) -> bool {
+        self.rendering.lock().is_eventful
+    }
+
+    /// Takes an event in without telling it.
+    pub(crate) fn note(&self, record: &Record, state: &RunState) {
+        self.rendering.lock().status.follow(record.run_id, &record.event, state);
+    }
+
+    fn body(&self, body: Body) -> String {
+        self.store.get_text(body).unwrap_or_else(|error| format!("[{error}]"))
+    }
+
+    pub(crate) fn event(&self, Entry { record, .. }: &Entry, state: &RunState) {
+        self.note(record, state);
+        let RenderState { events, status, is_eventful } = &mut *self.rendering.lock();
+        *is_eventful |= matches!(
+            record.event,
+            Event::TreeObserved { author: Author::Run, .. } | Event::CheckFinished(_)
+        );
+        match &record.event {
+            Event::RunStarted(charter) => {
+                // The message names its images.
+                let terms = Charter { images: Vec::new(), ..Charter::clone(charter) };
+                events.opening("run", record.run_id, &terms, None);
+                self.ui.send(UiEvent::Said(self.body(charter.prompt)));
+            }
+            Event::RunResumed { message: Some(text), .. } | Event::MessageQueued { text, .. } => {
+                self.ui.send(UiEvent::Said(self.body(*text)))
+            }
+            Event::RunResumed { .. } | Event::RestoreStarted { .. } => {}
+            Event::PlanUpdated { .. } => {
+                self.ui.text(paint(STRONG, "Plan"));
+                events.event(record, state);
+            }
+            Event::CallFinished { tool, ok: true, .. }
+                if SELF_REPORTING.iter().any(|it| it.name() == tool.as_str()) => {}
+            Event::CallFinished { call_id, tool, target, ok, result, .. } => {
+                events.event(record, state);
+                let result = serde_json::from_str(&self.body(*result)).unwrap_or_default();
+                call_details::preview(&result)
+                    .filter(|_| *ok)
+                    .into_iter()
+                    .for_each(|it| self.ui.text(it));
+                let title = format!("{call_id} {tool} {target}");
+                self.ui.send(UiEvent::Folded(call_details::whole(&title, &result)));
+            }
+            Event::ModelReplied { .. } => {
+                events.event(record, state);
+                events.end_output();
+            }
+            _ => events.event(record, state),
+        }
+        self.ui.send(UiEvent::Status(status.clone()));
+    }
+}

@@ -1,0 +1,61 @@
+//! Tells a request, a notification and a reply apart.
+
+use probatum_runtime::read_json_line;
+use std::io::BufRead;
+
+use probatum_runtime::JsonLine;
+use serde_json::Value;
+
+use super::connection::Reply;
+use super::messages::{LONGEST_LINE, RpcError};
+
+pub(crate) enum Message {
+    Request { id: Value, method: String, params: Value },
+    Notification { method: String },
+    Reply { id: Value, reply: Reply },
+}
+
+/// What is wrong with a line, and its id as far as that can be told.
+type BadLine = (Value, RpcError);
+
+/// `None` at the end of the input, and once it cannot be read.
+pub(crate) fn next(input: &mut impl BufRead) -> Option<Result<Message, BadLine>> {
+    Some(match read_json_line::<()>(input, LONGEST_LINE).ok()?? {
+        JsonLine::Whole(line) => parse(&line),
+        JsonLine::TooLong(()) => Err((Value::Null, RpcError::too_long())),
+    })
+}
+
+fn parse(line: &[u8]) -> Result<Message, BadLine> {
+    let message =
+        serde_json::from_slice(line).map_err(|error| (Value::Null, RpcError::not_json(&error)))?;
+    let Value::Object(mut fields) = message else {
+        return Err((Value::Null, RpcError::not_a_message()));
+    };
+    let [version, id, method, params, result, error] =
+        ["jsonrpc", "id", "method", "params", "result", "error"]
+            .map(|name| fields.shift_remove(name));
+    let is_usable = |id: &Value| id.is_string() || id.is_number();
+    let is_sound =
+        version.is_some_and(|version| version == "2.0") && id.as_ref().is_none_or(is_usable);
+    match (id, method, result, error) {
+        (Some(id), Some(Value::String(method)), None, None) if is_sound => {
+            Ok(Message::Request { id, method, params: params.unwrap_or_default() })
+        }
+        (None, Some(Value::String(method)), None, None) if is_sound => {
+            Ok(Message::Notification { method })
+        }
+        (Some(id), None, Some(result), None) if is_sound => {
+            Ok(Message::Reply { id, reply: Reply::Result(result) })
+        }
+        (Some(id), None, None, Some(error)) if is_sound => {
+            let message = error["message"].as_str().unwrap_or("it failed").to_owned();
+            Ok(Message::Reply { id, reply: Reply::Error(message) })
+        }
+        // The id of a reply is one of the worker's own, so an error under it would mislead.
+        (id, method, ..) => {
+            let id = id.filter(|id| is_usable(id) && method.is_some());
+            Err((id.unwrap_or_default(), RpcError::not_a_message()))
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What a worker lets an order do on its machine, and what it tells its owner.
+
+use std::path::{Path, PathBuf};
+
+use probatum_core::{ExtensionKind, Grants, McpServer, RunId, Secrets};
+use probatum_eval::{Lab, LocalRunner, models_of};
+use probatum_runtime::{Failure, Project};
+use probatum_temporal::{Brief, Happening, Site, StoreUrl};
+use serde_json::json;
+
+use crate::ui::log;
+
+/// Each names a file with which an attempt could pass for the worker.
+const KEY_FILES: [&str; 3] = [
+    "TEMPORAL_TLS_CLIENT_KEY_PATH",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+];
+
+pub(super) struct LocalWorkerHost {
+    project: Project,
+    secrets: Secrets,
+    hidden: Vec<PathBuf>,
+    allows_unconfined: bool,
+}
+
+impl LocalWorkerHost {
+    pub(super) fn new(project: &Project, shared: &StoreUrl, allows_unconfined: bool) -> Self {
+        let keys = KEY_FILES.iter().filter_map(|name| {
+            Path::new(project.environment.raw_variable(name)?).canonicalize().ok()
+        });
+        Self {
+            project: project.clone(),
+            secrets: project.environment.secrets(&[]),
+            hidden: keys.chain(shared.directory()).collect(),
+            allows_unconfined,
+        }
+    }
+
+    fn open_lab(&self, brief: &Brief, directory: &Path) -> Result<LocalRunner, Failure> {
+        if let Some(reach) = beyond_the_sandbox(brief).filter(|_| !self.allows_unconfined) {
+            return Err(Failure::usage(format!(
+                "{reach} reaches beyond the sandbox, which needs `eval-worker --allow-unconfined`"
+            )));
+        }
+        let Brief { config, agent_command, scenarios, is_scripted, hidden } = brief.clone();
+        let models = match agent_command {
+            Some(_) => Vec::new(),
+            None => {
+                models_of(&self.project.environment, &config, &scenarios, probatum_model::connect)?
+            }
+        };
+        // Only the scripts of a brief that owns to them are held to the order's own files.
+        if models.iter().any(|model| model.simulated != is_scripted) {
+            return Err(Failure::usage("the order is wrong about its provider"));
+        }
+        let project = Project::at(&self.project.environment, directory)?;
+        let lab = LocalRunner::new(&project, config, agent_command, &models)?;
+        lab.require_grants(&project)?;
+        Ok(LocalRunner { hidden: [hidden, self.hidden.clone()].concat(), ..lab })
+    }
+}
+
+fn beyond_the_sandbox(Brief { config, agent_command, .. }: &Brief) -> Option<&'static str> {
+    let starts_a_server = config
+        .extensions
+        .iter()
+        .any(|extension| matches!(extension.kind, ExtensionKind::Server(McpServer::Stdio { .. })));
+    [
+        (agent_command.is_some(), "--agent-command"),
+        (starts_a_server, "an MCP server with a `command`"),
+        (config.grants != Grants::default(), "a grant under `sandbox`"),
+        (config.permissions.outside_project, "`workspaceOnly: false`"),
+    ]
+    .into_iter()
+    .find_map(|(is_asked_for, what)| is_asked_for.then_some(what))
+}
+
+impl Site for LocalWorkerHost {
+    fn lab(&self, brief: &Brief, directory: &Path) -> Result<Box<dyn Lab + Send>, String> {
+        Ok(Box::new(self.open_lab(brief, directory).map_err(|failure| failure.to_string())?))
+    }
+
+    fn prove(&self, run: RunId) -> Result<String, String> {
+        let sealed = self.project.store().and_then(|store| Ok(store.sealed(run)?));
+        let proof = sealed.and_then(|sealed| self.project.issue_proof(run, sealed));
+        proof.map_err(|failure| format!("run {run} has no proof: {failure}"))
+    }
+
+    fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    fn tell(&self, happening: Happening<'_>) {
+        match happening {
+            Happening::Ready { name, queue } => {
+                log::event("ready", json!({ "worker": name, "queue": queue }));
+            }
+            Happening::Made(scenario, attempt) => log::event(
+                "attempt",
+                json!({
+                    "scenario": scenario.id,
+                    "repetition": attempt.repetition,
+                    "status": attempt.status,
+                    "run_id": attempt.run_id,
+                }),
+            ),
+            Happening::CutShort(scenario) => {
+                log::event("cut_short", json!({ "scenario": scenario.id }))
+            }
+            Happening::Trouble(cause) => log::event("trouble", json!({ "cause": cause })),
+        }
+    }
+}
