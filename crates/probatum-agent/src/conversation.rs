@@ -144,12 +144,12 @@ impl Conversation {
 
     fn apply(&mut self, event: Event, content: &dyn Content) -> io::Result<()> {
         match event {
-            Event::RunStarted(charter) => {
-                self.inbox.push_back(UserMessage::load(charter.prompt, &charter.images, content)?)
+            Event::RunStarted(terms) => {
+                self.inbox.push_back(UserMessage::load(terms.prompt, &terms.images, content)?)
             }
-            Event::RunResumed { charter, message } => {
+            Event::RunResumed { terms, message } => {
                 let message = message
-                    .map(|text| UserMessage::load(text, &charter.images, content))
+                    .map(|text| UserMessage::load(text, &terms.images, content))
                     .transpose()?;
                 // A resume that paused again before its message was sent is likely to be typed again.
                 self.inbox.extend(message.filter(|message| self.inbox.back() != Some(message)));

@@ -52,7 +52,7 @@ fn coding(run: &Run) -> String {
     let checks =
         run.checks().iter().map(|check| format!("`{}`", Command::Argv(check.command.clone())));
     let outputs = run.read(|state| state.outputs().into_iter().map(str::to_owned).collect());
-    let grants = run.read(|state| state.charter.as_ref().map(|charter| charter.grants.phrases()));
+    let grants = run.read(|state| state.terms.as_ref().map(|terms| terms.grants.phrases()));
     let instructions = run.trees().instructions();
     let nested =
         nested(&instructions).or(instructions.is_partial.then(|| NESTED_UNKNOWN.to_owned()));

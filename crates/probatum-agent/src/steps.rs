@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use probatum_core::{
-    Assignment, Body, Caller, EffectKind, Errand, Event, Lane, Reason, Sanitised, Standing, Stop,
+    AgentTask, Assignment, Body, Caller, EffectKind, Event, Lane, Reason, Sanitised, Standing, Stop,
 };
 use probatum_gate::Gate;
 use probatum_run::Run;
@@ -97,20 +97,20 @@ impl<'a> Steps<'a> {
     pub(crate) fn ask(
         &self,
         name: &str,
-        errand: &Errand,
+        task: &AgentTask,
         retries: u32,
         scope: &mut StepVariables,
     ) -> Result<(), LoopExit> {
-        let configured = self.agents.configured(&errand.agent);
+        let configured = self.agents.configured(&task.agent);
         let model = configured.model.info().model.clone();
         let known = self.run().read(|state| state.progress.lanes.get(name).copied());
-        let lane = known.map_or_else(|| self.assign(name, configured, errand, scope), Ok)?;
+        let lane = known.map_or_else(|| self.assign(name, configured, task, scope), Ok)?;
         let progress = || self.run().read(|state| state.progress.steps.get(&lane).copied());
         let output = match progress().and_then(|step| step.output) {
             Some(output) => output,
             None => {
                 let earlier_turns = scope.turns.get(&model).copied().unwrap_or(0);
-                let (timeout_ms, is_parallel) = (errand.timeout_ms, scope.is_parallel);
+                let (timeout_ms, is_parallel) = (task.timeout_ms, scope.is_parallel);
                 let step_context = StepContext {
                     lane,
                     timeout_ms,
@@ -138,7 +138,7 @@ impl<'a> Steps<'a> {
         &self,
         name: &str,
         configured: &ConfiguredAgent,
-        errand: &Errand,
+        task: &AgentTask,
         scope: &mut StepVariables,
     ) -> Result<Lane, LoopExit> {
         let run = self.run();
@@ -147,7 +147,7 @@ impl<'a> Steps<'a> {
             .clone()
             .or(run.cancel().raised().map(Stop::from))
             .map_or(Ok(()), Err)?;
-        let mut input = errand.input.render(&|name| scope.get(name));
+        let mut input = task.input.render(&|name| scope.get(name));
         for advice in std::mem::take(&mut scope.advice) {
             input = format!("{input}\n\n{}", self.text(advice)?);
         }

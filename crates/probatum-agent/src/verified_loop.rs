@@ -10,7 +10,7 @@
 //! announces nothing.
 
 use probatum_core::{
-    Body, Digest, Errand, Event, LoopPosition, LoopState, OnExhausted, OnFailure, Reason, Stop,
+    AgentTask, Body, Digest, Event, LoopPosition, LoopState, OnExhausted, OnFailure, Reason, Stop,
     Template, VerifiedLoop,
 };
 use serde_json::json;
@@ -66,8 +66,8 @@ impl LoopRunner<'_> {
             let LoopPosition { state, iteration, repairs } = self.at;
             let then = |state| LoopPosition { state, iteration, repairs };
             self.at = match (state, &self.terms.planning) {
-                (LoopState::Planning, Some(errand)) => {
-                    self.ask("planning", errand, "plan").map(|()| then(LoopState::Executing))?
+                (LoopState::Planning, Some(task)) => {
+                    self.ask("planning", task, "plan").map(|()| then(LoopState::Executing))?
                 }
                 (LoopState::Planning | LoopState::Executing, _) => self
                     .ask("execute", &self.terms.execute, "candidate")
@@ -110,15 +110,15 @@ impl LoopRunner<'_> {
         Ok(())
     }
 
-    fn ask(&mut self, name: &str, errand: &Errand, save_as: &str) -> Result<(), LoopExit> {
-        self.steps.ask(name, errand, 0, &mut self.scope)?;
+    fn ask(&mut self, name: &str, task: &AgentTask, save_as: &str) -> Result<(), LoopExit> {
+        self.steps.ask(name, task, 0, &mut self.scope)?;
         self.scope.set(save_as, self.scope.reply());
         Ok(())
     }
 
     /// A repair is a new conversation with the same task, so unless it is told, it sends again what has been sent.
     fn repair(&mut self) -> Result<(), LoopExit> {
-        let (calls, mut errand) = (self.steps.external_calls()?, self.terms.repair.clone());
+        let (calls, mut task) = (self.steps.external_calls()?, self.terms.repair.clone());
         if !calls.is_empty() {
             let latest = calls[calls.len().saturating_sub(MOST_CALLS_TOLD)..].iter();
             let list: String = latest
@@ -126,9 +126,9 @@ impl LoopRunner<'_> {
                 .collect();
             // As a variable, since a model wrote the arguments, and they must not be read as a template.
             self.scope.set("sent", list);
-            errand.input = Template::new(&format!("{}\n\n{ALREADY_SENT}", errand.input));
+            task.input = Template::new(&format!("{}\n\n{ALREADY_SENT}", task.input));
         }
-        self.ask(&format!("repair#{}", self.at.repairs), &errand, "candidate")
+        self.ask(&format!("repair#{}", self.at.repairs), &task, "candidate")
     }
 
     /// Returns the failure, if there is one: what it says, and the fingerprint of what failed.
@@ -136,7 +136,7 @@ impl LoopRunner<'_> {
         let (run, iteration) = (self.steps.run(), self.at.iteration);
         let mut objection = None;
         if let Some(verifier) = &self.terms.verifier {
-            self.steps.ask(&format!("verify#{iteration}"), &verifier.errand, 0, &mut self.scope)?;
+            self.steps.ask(&format!("verify#{iteration}"), &verifier.task, 0, &mut self.scope)?;
             self.scope.set("verification", self.scope.reply());
             objection =
                 (!verifier.pass_if.holds(&|name| self.scope.get(name))).then(|| self.scope.reply());

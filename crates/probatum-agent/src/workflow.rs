@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use probatum_core::{Action, Errand, Reason, Retry, Step, Stop};
+use probatum_core::{Action, AgentTask, Reason, Retry, Step, Stop};
 
 use crate::steps::{StepVariables, Steps};
 use crate::turn::LoopExit;
@@ -26,7 +26,7 @@ fn in_order(steps: &Steps<'_>, list: &[Step], scope: &mut StepVariables) -> Resu
 
 fn take(steps: &Steps<'_>, step: &Step, scope: &mut StepVariables) -> Result<(), LoopExit> {
     match &step.action {
-        Action::Ask { errand, retry } => ask(steps, &step.id, errand, retry, scope)?,
+        Action::Ask { task, retry } => ask(steps, &step.id, task, retry, scope)?,
         Action::Parallel(branches) => at_once(steps, branches, scope)?,
         Action::If { condition, then, otherwise } => in_order(
             steps,
@@ -48,7 +48,7 @@ fn take(steps: &Steps<'_>, step: &Step, scope: &mut StepVariables) -> Result<(),
 fn ask(
     steps: &Steps<'_>,
     id: &str,
-    errand: &Errand,
+    task: &AgentTask,
     retry: &Retry,
     scope: &mut StepVariables,
 ) -> Result<(), LoopExit> {
@@ -58,7 +58,7 @@ fn ask(
         scope.set_reply(&earlier_reply);
         scope.advice.clone_from(&advice);
         let name = if attempt == 1 { id.to_owned() } else { format!("{id}#{attempt}") };
-        steps.ask(&name, errand, retry.max, scope)?;
+        steps.ask(&name, task, retry.max, scope)?;
         if retry
             .condition
             .as_ref()

@@ -7,13 +7,13 @@ use std::{fs, io};
 
 use probatum_config::Config;
 use probatum_core::{Cancel, ProviderSettings};
-use probatum_exec::Guest;
+use probatum_exec::WrappedCommand;
 use probatum_net::{Endpoint, McpClient, Unconfined};
 use probatum_runtime::{Environment, Failure, preflight};
 use serde_json::{Value, json};
 
 use crate::launcher::Driver;
-use crate::{Brief, Marker, model_host, simulated_host};
+use crate::{DriverInstructions, Marker, model_host, simulated_host};
 
 pub const SIMULATED: &str = "builtin:simulated";
 pub const MODEL: &str = "builtin:model";
@@ -55,7 +55,7 @@ fn driver(
 }
 
 pub fn drive(environment: &Environment) -> Result<(), Failure> {
-    let brief = Brief::from_variables(environment.variables())?;
+    let instructions = DriverInstructions::from_variables(environment.variables())?;
     let player = serde_json::from_str(&environment.variable(PLAYER).unwrap_or_default())
         .map_err(io::Error::from)?;
     let claim = match player {
@@ -63,17 +63,17 @@ pub fn drive(environment: &Environment) -> Result<(), Failure> {
             let model = probatum_model::connect(&settings, &|name| environment.variable(name))?;
             model_host::play(
                 &*model,
-                &Server::start(environment, &brief, model.info().key_variable.as_deref())?,
+                &Server::start(environment, &instructions, model.info().key_variable.as_deref())?,
             )?
         }
-        None => simulated_host::play(&Server::start(environment, &brief, None)?)?,
+        None => simulated_host::play(&Server::start(environment, &instructions, None)?)?,
     };
-    Ok(fs::write(&brief.driver_result, json!(claim).to_string())?)
+    Ok(fs::write(&instructions.driver_result, json!(claim).to_string())?)
 }
 
 /// A `probatum mcp` for one sample. Dropping it stops the server.
 pub(crate) struct Server<'a> {
-    pub brief: &'a Brief,
+    pub instructions: &'a DriverInstructions,
     pub client: McpClient,
 }
 
@@ -81,21 +81,21 @@ impl<'a> Server<'a> {
     /// No command gets the `withheld` variable.
     fn start(
         environment: &Environment,
-        brief: &'a Brief,
+        instructions: &'a DriverInstructions,
         withheld: Option<&str>,
     ) -> Result<Self, Failure> {
         let fixed: BTreeMap<String, String> =
-            serde_json::from_str(&brief.fixture_environment).map_err(io::Error::from)?;
+            serde_json::from_str(&instructions.fixture_environment).map_err(io::Error::from)?;
         let mut host = environment.host.clone();
         host.env.retain(|(name, _)| name != PLAYER && name.to_str() != withheld);
         host.env.extend(fixed.into_iter().map(|(name, value)| (name.into(), value.into())));
-        host.env.push(("PROBATUM_HOME".into(), brief.trace_root.clone().into()));
+        host.env.push(("PROBATUM_HOME".into(), instructions.trace_root.clone().into()));
         let argv = [&*host.helper.to_string_lossy(), "mcp", "--permission", "full"]
             .map(str::to_owned)
             .into();
-        let guest = Guest::unshielded(host, &brief.workspace);
-        let server = Endpoint::Stdio(Arc::new(Unconfined { guest, argv }));
-        Ok(Self { brief, client: McpClient::new(server, PATIENCE) })
+        let wrapped = WrappedCommand::unguarded(host, &instructions.workspace);
+        let server = Endpoint::Stdio(Arc::new(Unconfined { wrapped, argv }));
+        Ok(Self { instructions, client: McpClient::new(server, PATIENCE) })
     }
 
     pub(crate) fn call(&self, tool: &str, arguments: &Value) -> Result<Value, Failure> {
@@ -106,9 +106,9 @@ impl<'a> Server<'a> {
 
     /// Lets the outside writer have its turn.
     pub(crate) fn hand_over(&self, signal: Marker, answer: Marker) -> io::Result<()> {
-        signal.signal(&self.brief.fixture_coordination)?;
+        signal.signal(&self.instructions.fixture_coordination)?;
         // The benchmark ends a driver that takes too long.
-        answer.wait(&self.brief.fixture_coordination, &Cancel::default());
+        answer.wait(&self.instructions.fixture_coordination, &Cancel::default());
         Ok(())
     }
 }

@@ -17,7 +17,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(5);
 /// What a driver is told, in a variable for each field.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub struct Brief {
+pub struct DriverInstructions {
     pub case_id: String,
     pub target: String,
     pub lane: Lane,
@@ -32,7 +32,7 @@ pub struct Brief {
     pub fixture_coordination: PathBuf,
 }
 
-impl Brief {
+impl DriverInstructions {
     /// Fails if a path is not text.
     pub fn to_variables(&self) -> io::Result<BTreeMap<String, String>> {
         let fields = BTreeMap::<String, String>::deserialize(serde_json::to_value(self)?)?;

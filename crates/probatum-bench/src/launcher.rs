@@ -10,11 +10,11 @@ use std::{env, thread};
 use probatum_checks::Programs;
 use probatum_config::Flags;
 use probatum_core::{Cancel, Interrupt};
-use probatum_exec::{Guest, Host, Streams};
+use probatum_exec::{Host, Streams, WrappedCommand};
 use probatum_render::text::{self, FAINT, paint};
 use probatum_runtime::{Failure, Project};
 
-use crate::{Brief, DriverFault, DriverLauncher, SyntaxTrees, built_in};
+use crate::{DriverFault, DriverInstructions, DriverLauncher, SyntaxTrees, built_in};
 
 /// A server that was told to stop may take a moment over it.
 const LINGER: Duration = Duration::from_secs(3);
@@ -88,12 +88,16 @@ impl LocalLauncher {
 }
 
 impl DriverLauncher for LocalLauncher {
-    fn drive(&self, brief: &Brief, temp: &Path) -> io::Result<Option<DriverFault>> {
+    fn drive(
+        &self,
+        instructions: &DriverInstructions,
+        temp: &Path,
+    ) -> io::Result<Option<DriverFault>> {
         let mut host = self.host.clone();
-        let told = brief.to_variables()?.into_iter().chain(self.driver.env.iter().cloned());
+        let told = instructions.to_variables()?.into_iter().chain(self.driver.env.iter().cloned());
         host.env.extend(told.map(|(name, value)| (name.into(), value.into())));
         host.env.push(("TMPDIR".into(), temp.into()));
-        let guest = Guest::unshielded(host, &env::current_dir()?);
+        let wrapped = WrappedCommand::unguarded(host, &env::current_dir()?);
 
         let ((stdin, _), (printed, stdout)) = (io::pipe()?, io::pipe()?);
         let streams = Streams::Piped { stdin, stderr: stdout.try_clone()?, stdout };
@@ -107,7 +111,7 @@ impl DriverLauncher for LocalLauncher {
         });
         let notify = self.notify;
         let relaying = thread::spawn(move || relay(printed, notify));
-        let departure = guest.run_and_linger(&self.driver.argv, &streams, LINGER, &stop);
+        let departure = wrapped.run_and_linger(&self.driver.argv, &streams, LINGER, &stop);
         drop((ended, streams));
         // A driver that has killed its keeper may have left something that still holds the pipe.
         let Ok(departure) = departure else { return Ok(Some(DriverFault::Crashed)) };

@@ -13,7 +13,7 @@ mod report;
 mod sample;
 mod simulated_host;
 
-pub use contract::{Brief, Claim, Marker};
+pub use contract::{Claim, DriverInstructions, Marker};
 pub use launcher::{Driver, LocalLauncher};
 pub use manifest::{Case, Manifest, Task};
 pub use matrix::{Design, Matrix};

@@ -12,15 +12,15 @@ use crate::{Claim, Lane, Manifest, Marker, Status, Task};
 const MOST_TURNS: usize = 30;
 
 pub(crate) fn play(model: &dyn Model, server: &Server<'_>) -> Result<Claim, Failure> {
-    let (brief, cancel) = (server.brief, Cancel::default());
+    let (instructions, cancel) = (server.instructions, Cancel::default());
     let mut claim = Claim { status: Status::Fail, session_id: None };
-    if brief.lane == Lane::HostCodeMode {
+    if instructions.lane == Lane::HostCodeMode {
         return Ok(Claim { status: Status::Unsupported, ..claim });
     }
     let (system, tools) =
         (server.client.instructions(&cancel)?.unwrap_or_default(), tools(server)?);
-    let mut handovers = handovers(&brief.case_id).into_iter().peekable();
-    let mut messages = vec![Message::user(&brief.prompt)];
+    let mut handovers = handovers(&instructions.case_id).into_iter().peekable();
+    let mut messages = vec![Message::user(&instructions.prompt)];
     for _ in 0..MOST_TURNS {
         let request =
             Request { system: &system, tools: &tools, messages: &messages, dropped_turns: 0 };
@@ -59,7 +59,7 @@ pub(crate) fn play(model: &dyn Model, server: &Server<'_>) -> Result<Claim, Fail
 fn tools(server: &Server<'_>) -> Result<Vec<ToolSpec>, Failure> {
     let offered = server.client.tools(&Cancel::default())?.into_iter();
     let offered =
-        offered.filter(|tool| server.brief.lane != Lane::Direct || tool.name != "run_code");
+        offered.filter(|tool| server.instructions.lane != Lane::Direct || tool.name != "run_code");
     let spec = |tool: probatum_net::RemoteTool| ToolSpec {
         name: tool.name,
         description: tool.description,

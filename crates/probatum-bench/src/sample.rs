@@ -7,7 +7,7 @@ use std::{fs, io, thread};
 
 use probatum_core::{Body, Cancel, Digest, Interrupt};
 use probatum_prover::{Creation, Examination, Expected, Lane, Rule, Status, SyntaxTrees, Transfer};
-use probatum_store::Trace;
+use probatum_store::UntrustedStore;
 use probatum_workspace::{TextFile, Workspace};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -17,12 +17,16 @@ use crate::fixture::{Scratch, read_regular, tree_of};
 use crate::manifest::Files;
 use crate::oracle::{self, Defect};
 use crate::report::{DriverReport, StoredProof};
-use crate::{Brief, Case, Claim, Manifest, Sample, Task};
+use crate::{Case, Claim, DriverInstructions, Manifest, Sample, Task};
 
 /// Starts the processes that a sample needs.
 pub trait DriverLauncher {
     /// Returns once nothing that the driver started is left. `temp` is the driver's temporary directory.
-    fn drive(&self, brief: &Brief, temp: &Path) -> io::Result<Option<DriverFault>>;
+    fn drive(
+        &self,
+        instructions: &DriverInstructions,
+        temp: &Path,
+    ) -> io::Result<Option<DriverFault>>;
 
     fn parse(&self, scripts: &[&str]) -> io::Result<SyntaxTrees>;
 }
@@ -51,7 +55,7 @@ impl Bench<'_> {
         let held = Workspace::open(fixture.path())?;
         let (fixture_identity, case_fingerprint) = (held.identity()?, case.fingerprint());
         let private = Scratch::new(&self.temp_root, &Files::new())?;
-        let brief = brief(case, lane, fixture.path(), private.path());
+        let instructions = instructions(case, lane, fixture.path(), private.path());
         let label = json!({
             "case_id": case.id,
             "source_revision": self.source_revision,
@@ -59,12 +63,12 @@ impl Bench<'_> {
             "fixture_identity": fixture_identity,
         })
         .to_string();
-        Trace::prepare(&brief.trace_root, &label)?;
+        UntrustedStore::prepare(&instructions.trace_root, &label)?;
 
         let began = Instant::now();
-        let (fault, witnessed) = self.drive(case, &brief, &private.path().join("tmp"))?;
+        let (fault, witnessed) = self.drive(case, &instructions, &private.path().join("tmp"))?;
         let milliseconds = began.elapsed().as_millis() as u64;
-        let claim = read_claim(&brief.driver_result);
+        let claim = read_claim(&instructions.driver_result);
         let fault = fault.or(claim.err());
 
         let (oracle, found) =
@@ -75,12 +79,13 @@ impl Bench<'_> {
             checks: case.checks(),
             lane,
             session: claim.ok().and_then(|claim| claim.session_id),
-            fixture: brief.workspace,
+            fixture: instructions.workspace,
             fixture_identity,
             first_tree: tree_of(&case.first_files())?,
             last_trees: case.endings().iter().map(tree_of).collect::<Result<_, _>>()?,
         };
-        let examination = Examination::of(Trace::open(&brief.trace_root, &label), &expected);
+        let examination =
+            Examination::of(UntrustedStore::open(&instructions.trace_root, &label), &expected);
         let trees = match examination.scripts().as_slice() {
             [] => Some(SyntaxTrees::new()),
             scripts => self.launcher.parse(scripts).ok(),
@@ -105,21 +110,21 @@ impl Bench<'_> {
     fn drive(
         &self,
         case: &Case,
-        brief: &Brief,
+        instructions: &DriverInstructions,
         temp: &Path,
     ) -> io::Result<(Option<DriverFault>, Option<Defect>)> {
-        let markers = brief.fixture_coordination.as_path();
+        let markers = instructions.fixture_coordination.as_path();
         [temp, markers].into_iter().try_for_each(fs::create_dir)?;
         let concurrent_writer = match &case.task {
             Task::Stale { path, added, .. } => {
-                Some(ConcurrentWriter::new(brief.workspace.join(path), added)?)
+                Some(ConcurrentWriter::new(instructions.workspace.join(path), added)?)
             }
             _ => None,
         };
         let stop = Cancel::default();
         thread::scope(|scope| {
             let attending = scope.spawn(|| concurrent_writer?.attend(markers, &stop));
-            let fault = self.launcher.drive(brief, temp);
+            let fault = self.launcher.drive(instructions, temp);
             stop.raise(Interrupt::ShutDown);
             Ok((fault?, attending.join().unwrap_or(Some(Defect::WriterRefused))))
         })
@@ -181,9 +186,9 @@ impl Bench<'_> {
     }
 }
 
-fn brief(case: &Case, lane: Lane, workspace: &Path, private: &Path) -> Brief {
+fn instructions(case: &Case, lane: Lane, workspace: &Path, private: &Path) -> DriverInstructions {
     let manifest = Manifest::get();
-    Brief {
+    DriverInstructions {
         case_id: case.id.clone(),
         target: manifest.target.clone(),
         lane,

@@ -14,20 +14,21 @@ struct Session<'a> {
 }
 
 pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
-    let brief = server.brief;
-    let case =
-        Manifest::get().case(&brief.case_id).ok_or_else(|| Failure::usage("no such case"))?;
+    let instructions = server.instructions;
+    let case = Manifest::get()
+        .case(&instructions.case_id)
+        .ok_or_else(|| Failure::usage("no such case"))?;
     let projects = server.call("list_projects", &json!({}))?;
     let selector = json!({
         "client_id": projects["projects"][0]["client_id"],
-        "path": brief.workspace,
-        "instruction": brief.prompt,
+        "path": instructions.workspace,
+        "instruction": instructions.prompt,
     });
     let session =
         Session { server, id: server.call("work_on_project", &selector)?["session_id"].take() };
     let python = |source: &str| ("exec", json!({ "argv": ["python3", "-c", source] }));
     let finish = |outputs: Value| ("finish", json!({ "summary": "Done.", "outputs": outputs }));
-    let (script, results) = (python(&brief.fixture_command), &case.results);
+    let (script, results) = (python(&instructions.fixture_command), &case.results);
     match &case.task {
         Task::Transfers { copies } => {
             let transfer = |(from, to)| {
@@ -40,7 +41,7 @@ pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
         }
         Task::Repair { .. } => {
             session.step([script])?;
-            session.step([python(&brief.fixture_repair)])?;
+            session.step([python(&instructions.fixture_repair)])?;
         }
         Task::Join { .. } => {
             let mut start = script;
@@ -79,7 +80,7 @@ impl Session<'_> {
             arguments["session_id"] = self.id.clone();
             self.server.call(tool, &arguments)
         };
-        let mut results = if self.server.brief.lane == Lane::CodeMode {
+        let mut results = if self.server.instructions.lane == Lane::CodeMode {
             let made = Vec::from_iter(
                 calls
                     .into_iter()

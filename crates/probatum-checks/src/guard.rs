@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::slice;
 
-pub use compare::{Ran, Runs};
+pub use compare::{CheckOutcome, GuardRuns};
 pub use excerpt::Excerpt;
 use globset::{GlobBuilder, GlobSet};
 use inline::InlineTestEdits;
@@ -30,7 +30,7 @@ pub enum Side {
 }
 
 /// The starting and the final files.
-pub trait Trees {
+pub trait ComparedTrees {
     /// `None` where there is no file, or none that is kept.
     fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>>;
     fn has(&self, side: Side, path: &Path) -> bool;
@@ -66,7 +66,7 @@ enum FileRole {
 }
 
 pub struct Guard<'a> {
-    trees: &'a dyn Trees,
+    trees: &'a dyn ComparedTrees,
     roles: BTreeMap<PathBuf, FileRole>,
     inline: InlineTestEdits,
 }
@@ -77,7 +77,7 @@ impl<'a> Guard<'a> {
         checks: &[Check],
         patterns: &[String],
         changed: Vec<PathBuf>,
-        trees: &'a dyn Trees,
+        trees: &'a dyn ComparedTrees,
     ) -> Self {
         let (reach, patterns) = (CheckScripts::of(checks, trees), globs(patterns));
         let whole = |path: &Path| {

@@ -8,7 +8,7 @@ mod results;
 mod test_files;
 
 pub use detect::detect;
-pub use guard::{Excerpt, Guard, Ran, Runs, Side, Trees, Version};
+pub use guard::{CheckOutcome, ComparedTrees, Excerpt, Guard, GuardRuns, Side, Version};
 pub use job::{CheckJob, CheckRun};
 pub use programs::{Programs, Unrunnable};
 pub use test_files::is_test_file;

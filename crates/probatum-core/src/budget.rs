@@ -132,13 +132,13 @@ fn within(holds: bool, reason: Reason, detail: impl FnOnce() -> String) -> Resul
 
 /// Detects a run that repeats the same calls, singly or in a cycle.
 #[derive(Debug, Clone, Default)]
-pub struct Repeats {
+pub struct LoopDetector {
     ever: HashSet<Digest>,
     since_anything_new: HashMap<Digest, u32>,
     stuck_after: Option<u32>,
 }
 
-impl Repeats {
+impl LoopDetector {
     pub(crate) fn note(&mut self, fingerprint: Digest, ok: bool) {
         if self.ever.insert(fingerprint) {
             self.since_anything_new.clear();

@@ -174,12 +174,12 @@ impl CheckTerms {
 
 impl CheckResult {
     /// Whether the result applies to `tree`: the check must have started and ended on it.
-    pub fn speaks_for(&self, tree: TreeId) -> bool {
+    pub fn applies_to(&self, tree: TreeId) -> bool {
         self.tree == tree && self.tree_after == tree
     }
 
     /// It failed before it had come to all of its tests.
-    pub fn broke_off(&self) -> bool {
+    pub fn ended_early(&self) -> bool {
         !self.ok && self.tests.as_ref().is_none_or(|tally| tally.end != SuiteEnd::Summary)
     }
 }

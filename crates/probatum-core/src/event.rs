@@ -35,11 +35,12 @@ pub struct Record {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    RunStarted(Box<Charter>),
+    RunStarted(Box<RecordedTerms>),
     /// Another process takes the run up, under these terms.
     RunResumed {
         #[serde(flatten)]
-        charter: Box<Charter>,
+        #[serde(rename = "charter")]
+        terms: Box<RecordedTerms>,
         /// What the user has to add. It is sent once every open call has its result.
         message: Option<Body>,
     },
@@ -276,7 +277,7 @@ pub struct OutsideTree {
 
 /// The terms of a run. Only a resume changes them, and never the task, the checks or the outputs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Charter {
+pub struct RecordedTerms {
     pub version: String,
     /// The system and the processor, as in `linux-x86_64`.
     pub platform: String,
@@ -300,7 +301,7 @@ pub struct Charter {
     pub profile: Profile,
     pub limits: Limits,
     pub sandbox: Isolation,
-    pub grants: crate::GrantTerms,
+    pub grants: crate::RecordedGrants,
     pub checks: Vec<CheckTerms>,
     pub outputs: Vec<String>,
     pub require_test: bool,

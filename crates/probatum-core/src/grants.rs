@@ -22,7 +22,7 @@ pub struct Grants {
 
 /// [`Grants`], as the record holds them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct GrantTerms {
+pub struct RecordedGrants {
     pub writable: Vec<Sanitised>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readable: Vec<Sanitised>,
@@ -30,7 +30,7 @@ pub struct GrantTerms {
     pub ports: Vec<u16>,
 }
 
-impl GrantTerms {
+impl RecordedGrants {
     pub fn of(Grants { writable, readable, env, ports }: &Grants, secrets: &Secrets) -> Self {
         let sanitise = |path: &PathBuf| secrets.sanitise(&path.to_string_lossy());
         Self {

@@ -15,13 +15,13 @@ pub struct Comparison {
     pub tree: TreeId,
     /// The files in which something guarded differs.
     pub guarded: Vec<Sanitised>,
-    /// Only the tests for which [`TestCourse::is_eventful`] holds.
-    pub tests: Vec<TestCourse>,
+    /// Only the tests for which [`TestHistory::is_eventful`] holds.
+    pub tests: Vec<TestHistory>,
 }
 
 /// One test's results. Each is absent where the runner gave none.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct TestCourse {
+pub struct TestHistory {
     /// With its suite, where the name alone could mean another test. A check that is not read test by test counts as
     /// one, under its own name.
     pub name: Sanitised,
@@ -66,7 +66,7 @@ impl fmt::Display for GuardRule {
     }
 }
 
-impl TestCourse {
+impl TestHistory {
     pub fn objection(&self, tests_changed: bool) -> Option<Objection> {
         let rule = match (self.before, self.original, self.after) {
             // A test that visibly fails needs no objection: its check fails with it.
@@ -96,7 +96,7 @@ impl TestCourse {
 }
 
 impl Comparison {
-    pub fn objections(&self) -> impl Iterator<Item = (&TestCourse, Objection)> {
+    pub fn objections(&self) -> impl Iterator<Item = (&TestHistory, Objection)> {
         self.tests.iter().filter_map(|test| Some((test, test.objection(!self.guarded.is_empty())?)))
     }
 }

@@ -13,13 +13,13 @@ pub struct Isolation {
     pub protections: BTreeMap<Protection, Enforcement>,
     /// Absent in a record of version 0.1.0, which kept the tree alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub writes: Option<WriteCover>,
+    pub writes: Option<WriteTracking>,
 }
 
 /// How what a command replaces outside the tree is kept for undo.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum WriteCover {
+pub enum WriteTracking {
     /// Each write is stopped until the file is kept.
     Intercepted,
     /// Every file is kept before the command starts, and all that changes while it runs counts as its doing.

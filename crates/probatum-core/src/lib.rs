@@ -19,7 +19,6 @@ mod json;
 mod outcome;
 mod policy;
 mod provider;
-pub mod run_record;
 pub mod scenario;
 mod secrets;
 mod settings;
@@ -29,8 +28,9 @@ mod template;
 mod verdict;
 mod visible;
 mod worktree;
+pub mod worktree_git_dir;
 
-pub use budget::{Repeats, Spent};
+pub use budget::{LoopDetector, Spent};
 pub use call::{
     Answer, Caller, Claim, ErrorKind, FileWrite, Finding, Question, Reach, Recovery, RuntimeTool,
     SeenFile, Standing, UnknownEffect,
@@ -42,20 +42,20 @@ pub use check::{
 pub use content::{Content, HashesOnly};
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use event::{
-    Assignment, Author, Charter, Compaction, Driver, DriverKind, EVENT_VERSION, Event, Note,
-    OutsideTree, Plan, Record, Restore, Speaker, Waiver,
+    Assignment, Author, Compaction, Driver, DriverKind, EVENT_VERSION, Event, Note, OutsideTree,
+    Plan, Record, RecordedTerms, Restore, Speaker, Waiver,
 };
 pub use extension::{
     BUILT_IN_TOOLS, CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
 };
-pub use finding::{Plants, SecurityFinding, Threat};
-pub use grants::{GrantTerms, Grants};
-pub use guard::{Comparison, GuardRule, Objection, TestCourse};
+pub use finding::{PendingGitFindings, SecurityFinding, Threat};
+pub use grants::{Grants, RecordedGrants};
+pub use guard::{Comparison, GuardRule, Objection, TestHistory};
 pub use id::{
     Body, CallId, CallKey, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId,
 };
 pub use image::{Image, MOST_ATTACHED_IMAGES, MediaType, StoredImage};
-pub use isolation::{Backend, Enforcement, Isolation, Protection, WriteCover};
+pub use isolation::{Backend, Enforcement, Isolation, Protection, WriteTracking};
 pub use json::{TooManyValues, require_few_values};
 pub use outcome::{Outcome, Reason, Stop};
 pub use policy::{Decision, Denial, InvalidRule, Policy, Rule, SimpleCommand, simple_commands};
@@ -72,7 +72,7 @@ pub use state::{
     RunState, RunningJob, Span, StepProgress, Timeline,
 };
 pub use team::{
-    Action, AgentSettings, Errand, Flow, LoopPosition, LoopState, OnExhausted, OnFailure, Retry,
+    Action, AgentSettings, AgentTask, Flow, LoopPosition, LoopState, OnExhausted, OnFailure, Retry,
     Skill, Step, Team, VerifiedLoop, Verifier,
 };
 pub use template::{Condition, InvalidCondition, Template};

@@ -11,9 +11,9 @@ pub use progress::{Progress, StepProgress};
 pub use timeline::{Restoring, Span, Timeline};
 
 use crate::{
-    Body, CallId, Charter, CheckResult, CheckTerms, Comparison, Digest, DriverKind, EffectKind,
-    Event, JobId, Judgement, Lane, Note, Plants, Reason, Record, Repeats, Sanitised,
-    SecurityFinding, Spent, StoredImage, TestCourse, TreeId, Trial,
+    Body, CallId, CheckResult, CheckTerms, Comparison, Digest, DriverKind, EffectKind, Event,
+    JobId, Judgement, Lane, LoopDetector, Note, PendingGitFindings, Reason, Record, RecordedTerms,
+    Sanitised, SecurityFinding, Spent, StoredImage, TestHistory, TreeId, Trial,
 };
 
 const RECENT_JOBS: usize = 8;
@@ -26,9 +26,9 @@ pub struct RunState {
     pub latest_ms: i64,
     /// The time in which some process was driving the run.
     pub worked_ms: u64,
-    pub charter: Option<Charter>,
+    pub terms: Option<RecordedTerms>,
     pub spent: Spent,
-    pub repeats: Repeats,
+    pub repeats: LoopDetector,
     pub calls: Calls,
     pub progress: Progress,
     /// The content that was last read or written, by path: in each lane, and in any.
@@ -56,7 +56,7 @@ pub struct RunState {
     pub findings: Vec<SecurityFinding>,
     /// The secrets whose mask has made a call fail.
     pub masks_in_the_way: BTreeSet<Sanitised>,
-    pub plants: Plants,
+    pub plants: PendingGitFindings,
     pub declared_outputs: Vec<String>,
     pub plan: Option<Body>,
     /// The latest durable plan.
@@ -104,7 +104,7 @@ impl CheckState {
         (self.latest, self.comparison, self.on_old_code, self.original) = (None, None, None, None);
     }
 
-    pub fn courses(&self, tree: TreeId) -> &[TestCourse] {
+    pub fn courses(&self, tree: TreeId) -> &[TestHistory] {
         self.comparison_for(tree).map_or(&[], |comparison| &comparison.tests)
     }
 }
@@ -128,7 +128,7 @@ impl RunState {
         self.progress.apply(record, self.ending.as_ref().map(|ending| ending.reason));
         self.calls.apply(record, self.timeline.spans.len(), &mut self.spent);
         match &record.event {
-            Event::RunStarted(charter) => {
+            Event::RunStarted(terms) => {
                 let unrun = |terms: &CheckTerms| CheckState {
                     terms: terms.clone(),
                     baseline: None,
@@ -138,13 +138,13 @@ impl RunState {
                     original: None,
                     comparison: None,
                 };
-                self.checks = charter.checks.iter().map(unrun).collect();
-                self.prompt_images.clone_from(&charter.images);
-                self.charter = Some(Charter::clone(charter));
+                self.checks = terms.checks.iter().map(unrun).collect();
+                self.prompt_images.clone_from(&terms.images);
+                self.terms = Some(RecordedTerms::clone(terms));
             }
-            Event::RunResumed { charter, .. } => {
-                self.charter = Some(Charter::clone(charter));
-                (self.ending, self.repeats) = (None, Repeats::default());
+            Event::RunResumed { terms, .. } => {
+                self.terms = Some(RecordedTerms::clone(terms));
+                (self.ending, self.repeats) = (None, LoopDetector::default());
                 self.spent.forgive_unknowns();
             }
             Event::StepStarted { step, .. } => self.spent.steps = *step,
@@ -159,7 +159,7 @@ impl RunState {
             Event::CallStarted { call_id, effects, writes, .. } => {
                 self.has_mutated |= effects.iter().any(|effect| effect.mutates());
                 self.has_unlogged_commands |= effects.contains(&EffectKind::Process)
-                    && self.charter.as_ref().is_some_and(|terms| terms.sandbox.writes.is_none());
+                    && self.terms.as_ref().is_some_and(|terms| terms.sandbox.writes.is_none());
                 let writes_outside = writes.iter().any(|file| file.path.as_str().starts_with('/'));
                 let reaches_out =
                     |kind| matches!(kind, &EffectKind::Network | &EffectKind::External);
@@ -255,7 +255,7 @@ impl RunState {
 
     /// Absent until the run has begun.
     pub fn driver(&self) -> Option<DriverKind> {
-        self.charter.as_ref().map(|charter| charter.driver.kind)
+        self.terms.as_ref().map(|terms| terms.driver.kind)
     }
 
     pub fn is_hosted(&self) -> bool {
@@ -285,7 +285,7 @@ impl RunState {
 
     /// The outputs that must exist: the user's, then the caller's.
     pub fn outputs(&self) -> BTreeSet<&str> {
-        let users = self.charter.iter().flat_map(|charter| &charter.outputs);
+        let users = self.terms.iter().flat_map(|terms| &terms.outputs);
         users.chain(&self.declared_outputs).map(String::as_str).collect()
     }
 

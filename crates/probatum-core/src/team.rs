@@ -91,7 +91,7 @@ pub enum Flow {
 
 /// What one agent is asked, in a conversation of its own.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Errand {
+pub struct AgentTask {
     pub agent: String,
     pub input: Template,
     /// In place of `runtime.stepTimeoutMs`.
@@ -108,10 +108,22 @@ pub struct Step {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    Ask { errand: Errand, retry: Retry },
+    Ask {
+        #[serde(rename = "errand")]
+        task: AgentTask,
+        retry: Retry,
+    },
     Parallel(Vec<Step>),
-    If { condition: Condition, then: Vec<Step>, otherwise: Vec<Step> },
-    Switch { on: Template, cases: Vec<(String, Vec<Step>)>, otherwise: Vec<Step> },
+    If {
+        condition: Condition,
+        then: Vec<Step>,
+        otherwise: Vec<Step>,
+    },
+    Switch {
+        on: Template,
+        cases: Vec<(String, Vec<Step>)>,
+        otherwise: Vec<Step>,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,11 +135,11 @@ pub struct Retry {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VerifiedLoop {
-    pub planning: Option<Errand>,
-    pub execute: Errand,
+    pub planning: Option<AgentTask>,
+    pub execute: AgentTask,
     /// Absent where the checks alone are the verifier.
     pub verifier: Option<Verifier>,
-    pub repair: Errand,
+    pub repair: AgentTask,
     pub max_iterations: u32,
     pub max_repairs: u32,
     pub max_repeated_action: u32,
@@ -137,7 +149,8 @@ pub struct VerifiedLoop {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verifier {
-    pub errand: Errand,
+    #[serde(rename = "errand")]
+    pub task: AgentTask,
     pub pass_if: Condition,
 }
 

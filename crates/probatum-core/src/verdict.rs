@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CheckFault, CheckOrigin, CheckResult, CheckState, Digest, GuardRule, JobId, Objection, Profile,
-    Reason, RunState, Sanitised, Stop, SuiteEnd, TestCourse, TreeId, Waiver,
+    Reason, RunState, Sanitised, Stop, SuiteEnd, TestHistory, TreeId, Waiver,
 };
 
 /// How many shortfalls are put into words. One broken import can fail a thousand tests.
@@ -130,7 +130,7 @@ impl Judgement {
         let is_compared = applied.iter().all(|check| check.comparison_for(tree).is_some());
         if is_compared
             && shown_by.is_empty()
-            && state.charter.as_ref().is_some_and(|charter| charter.require_test)
+            && state.terms.as_ref().is_some_and(|terms| terms.require_test)
         {
             shortfalls.push(Shortfall::NoTestShowsChange);
         }
@@ -216,13 +216,13 @@ impl RunState {
     }
 
     pub fn waives(&self, waiver: Waiver) -> bool {
-        self.charter.as_ref().is_some_and(|charter| charter.waivers.contains(&waiver))
+        self.terms.as_ref().is_some_and(|terms| terms.waivers.contains(&waiver))
     }
 
     /// The check's result on `tree`, if it claims a pass that the guard must look into.
     pub fn claimed_pass<'a>(&self, check: &'a CheckState, tree: TreeId) -> Option<&'a CheckResult> {
         check.latest.as_ref().filter(|result| {
-            result.speaks_for(tree)
+            result.applies_to(tree)
                 && (result.exit_code == Some(0) || self.fails_only_as_before(check, result))
         })
     }
@@ -242,7 +242,7 @@ impl RunState {
     fn shortfalls_of(&self, check: &CheckState, tree: TreeId) -> Vec<Shortfall> {
         let name = check.terms.name.clone();
         let result = match &check.latest {
-            Some(result) if result.speaks_for(tree) => result,
+            Some(result) if result.applies_to(tree) => result,
             Some(result) if result.tree_after == tree => {
                 return vec![Shortfall::CheckChangesFiles { name }];
             }
@@ -282,7 +282,7 @@ impl RunState {
     }
 
     /// The tests that wait for a person's review, as the latest judgement has them.
-    pub fn under_review(&self) -> Vec<&TestCourse> {
+    pub fn under_review(&self) -> Vec<&TestHistory> {
         let Some(Judgement { tree, .. }) =
             self.judgement.as_ref().filter(|judgement| judgement.awaits_review())
         else {

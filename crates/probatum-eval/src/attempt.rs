@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::fixture::{Fixture, InitialPaths, PathState};
 use crate::grade::{Grade, GradingContext, Mark};
 use crate::ledger_summary::LedgerSummary;
-use crate::{Lab, Made, Meter, Printed, Withheld, copy};
+use crate::{AttemptOutput, AttemptRunner, CapturedText, CostMeter, FixtureExclusions, copy};
 
 const LONGEST_ERROR_LINE: usize = 300;
 
@@ -59,12 +59,12 @@ pub struct Attempt {
 }
 
 /// An attempt that has yet to run, here or on a worker.
-pub struct Trial<'a> {
+pub struct PendingAttempt<'a> {
     pub scenario: &'a Scenario,
     pub fixture: &'a Fixture,
     pub repetition: u32,
-    pub lab: &'a dyn Lab,
-    pub meter: &'a Arc<Meter>,
+    pub runner: &'a dyn AttemptRunner,
+    pub meter: &'a Arc<CostMeter>,
     pub cancel: &'a Cancel,
 }
 
@@ -74,7 +74,7 @@ impl Attempt {
     }
 }
 
-impl Trial<'_> {
+impl PendingAttempt<'_> {
     /// Runs the attempt on a fresh copy under `scratch`. Returns `None` if `cancel` may have cut it short.
     pub fn make(&self, scratch: &Path) -> io::Result<Option<Attempt>> {
         if self.cancel.raised().is_some() {
@@ -85,26 +85,26 @@ impl Trial<'_> {
         let directory = parent.path().join(name);
         let made = catch_unwind(AssertUnwindSafe(|| self.work(&directory)));
         copy::remove(&directory);
-        copy::remove(&self.lab.store().package_directory(&directory));
+        copy::remove(&self.runner.store().package_directory(&directory));
         let made = made.unwrap_or_else(|_| Err("the attempt crashed".into()));
         let attempt = made.unwrap_or_else(|cause| {
-            Attempt::lost(self.repetition, self.lab.secrets().mask(&cause.to_string()))
+            Attempt::lost(self.repetition, self.runner.secrets().mask(&cause.to_string()))
         });
         Ok(self.cancel.raised().is_none().then_some(attempt))
     }
 
     fn work(&self, directory: &Path) -> Result<Attempt, Box<dyn std::error::Error>> {
-        let (lab, store) = (self.lab, self.lab.store());
-        copy::tree(&self.fixture.directory, directory, &Withheld::default())?;
+        let (runner, store) = (self.runner, self.runner.store());
+        copy::tree(&self.fixture.directory, directory, &FixtureExclusions::default())?;
         let workspace = Workspace::open(directory)?;
         let initial_paths = self.initial_paths(&workspace);
-        let Made { run, printed } =
-            lab.attempt(self.scenario, directory, self.meter, self.cancel)?;
+        let AttemptOutput { run, printed } =
+            runner.attempt(self.scenario, directory, self.meter, self.cancel)?;
         let ledger = LedgerSummary::of(store, run)?;
         let ending = ledger.state.ending.as_ref().ok_or("the run has no end on record")?;
         let (answer, crash) = match printed {
             Some([stdout, stderr]) => {
-                let error_line = lab
+                let error_line = runner
                     .secrets()
                     .mask(stderr.text.trim_end().lines().last().unwrap_or_default())
                     .chars()
@@ -112,11 +112,11 @@ impl Trial<'_> {
                     .collect::<String>();
                 (stdout, format!("{}. {error_line}", ending.detail).trim_end().to_owned())
             }
-            None => (Printed::whole(store.get_text(ending.text)?), ending.detail.to_string()),
+            None => (CapturedText::whole(store.get_text(ending.text)?), ending.detail.to_string()),
         };
         let (fixture, cancel) = (self.fixture, self.cancel);
         let context = GradingContext {
-            lab,
+            runner,
             workspace: &workspace,
             fixture,
             initial_paths: &initial_paths,

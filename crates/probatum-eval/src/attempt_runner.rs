@@ -7,11 +7,11 @@ use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, Check, RunId, Secrets};
 use probatum_store::Store;
 
-use crate::Meter;
+use crate::CostMeter;
 
 /// Runs agents and commands for an evaluation. An error is a message for the user, and fails only one attempt or one
 /// grade.
-pub trait Lab: Sync {
+pub trait AttemptRunner: Sync {
     fn store(&self) -> &Store;
 
     fn secrets(&self) -> &Secrets;
@@ -21,9 +21,9 @@ pub trait Lab: Sync {
         &self,
         scenario: &Scenario,
         workspace: &Path,
-        meter: &Arc<Meter>,
+        meter: &Arc<CostMeter>,
         cancel: &Cancel,
-    ) -> Result<Made, String>;
+    ) -> Result<AttemptOutput, String>;
 
     /// Runs `command` in the sandbox, without the network. It can change `workspace` unless that `is_frozen`.
     fn run(
@@ -32,28 +32,28 @@ pub trait Lab: Sync {
         workspace: &Path,
         is_frozen: bool,
         cancel: &Cancel,
-    ) -> Result<Ran, String>;
+    ) -> Result<CommandOutput, String>;
 }
 
-pub struct Made {
+pub struct AttemptOutput {
     pub run: RunId,
     /// A wrapped command's standard output, which stands for its answer, and its standard error.
-    pub printed: Option<[Printed; 2]>,
+    pub printed: Option<[CapturedText; 2]>,
 }
 
-pub struct Ran {
+pub struct CommandOutput {
     /// `None` if the command timed out.
     pub exit_code: Option<i32>,
-    pub stdout: Printed,
-    pub stderr: Printed,
+    pub stdout: CapturedText,
+    pub stderr: CapturedText,
 }
 
-pub struct Printed {
+pub struct CapturedText {
     pub text: String,
     pub is_whole: bool,
 }
 
-impl Printed {
+impl CapturedText {
     /// How much of a stream is graded.
     pub const MOST_BYTES: usize = 8 << 20;
 

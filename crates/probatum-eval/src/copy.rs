@@ -9,21 +9,21 @@ use walkdir::{DirEntry, WalkDir};
 
 /// What must not be in a fixture's copy.
 #[derive(Default)]
-pub struct Withheld {
+pub struct FixtureExclusions {
     /// The answer files, and the reports, which would also change the dataset's digest with each evaluation.
     pub files: Vec<Metadata>,
     /// For an agent that has no sandbox: a directory into which no link may lead.
     pub directory: Option<PathBuf>,
 }
 
-impl Withheld {
+impl FixtureExclusions {
     fn has(&self, file: &Metadata) -> bool {
         self.files.iter().any(|withheld| is_same_file(withheld, file))
     }
 }
 
 /// Modes and times are kept, so that git and build tools see what they saw. `from` has every link resolved.
-pub(crate) fn tree(from: &Path, to: &Path, withheld: &Withheld) -> io::Result<()> {
+pub(crate) fn tree(from: &Path, to: &Path, withheld: &FixtureExclusions) -> io::Result<()> {
     let mut directories = Vec::new();
     for entry in WalkDir::new(from)
         .into_iter()
@@ -73,12 +73,11 @@ fn is_excluded(entry: &DirEntry, root: &Path) -> bool {
             let pointer = entry
                 .file_type()
                 .is_file()
-                .then(|| fs::read_to_string(path).ok())
+                .then(|| fs::read(path).ok())
                 .flatten()
                 .unwrap_or_default();
-            let named = pointer
-                .strip_prefix("gitdir:")
-                .map(|named| Path::new(named.trim()))
+            let named = probatum_core::git_pointer::parse_dot_git(&pointer)
+                .map(probatum_os::path_of)
                 .filter(|named| named.is_relative());
             !named
                 .and_then(|named| path.with_file_name(named).canonicalize().ok())

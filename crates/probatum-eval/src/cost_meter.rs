@@ -8,29 +8,29 @@ use probatum_core::{Cancel, Interrupt};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Bill {
+pub struct Cost {
     pub usd: f64,
     pub tokens: u64,
 }
 
-impl AddAssign for Bill {
+impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         *self =
             Self { usd: self.usd + other.usd, tokens: self.tokens.saturating_add(other.tokens) };
     }
 }
 
-pub struct Meter {
+pub struct CostMeter {
     limit_usd: Option<f64>,
-    record_cost: Box<dyn Fn(Bill) -> io::Result<Bill> + Send + Sync>,
+    record_cost: Box<dyn Fn(Cost) -> io::Result<Cost> + Send + Sync>,
     exhausted: Cancel,
 }
 
-impl Meter {
+impl CostMeter {
     /// `record_cost` stores each cost as it arises, since an unfinished attempt is paid for too. It returns the total.
     pub fn new(
         limit_usd: Option<f64>,
-        record_cost: impl Fn(Bill) -> io::Result<Bill> + Send + Sync + 'static,
+        record_cost: impl Fn(Cost) -> io::Result<Cost> + Send + Sync + 'static,
     ) -> Arc<Self> {
         let meter =
             Self { limit_usd, record_cost: Box::new(record_cost), exhausted: Cancel::default() };
@@ -41,7 +41,7 @@ impl Meter {
 
     /// `None` is a cost that is unknown.
     pub fn bill(&self, usd: Option<f64>, tokens: u64) {
-        let spent = (self.record_cost)(Bill { usd: usd.unwrap_or(0.0), tokens });
+        let spent = (self.record_cost)(Cost { usd: usd.unwrap_or(0.0), tokens });
         let is_within = |limit| usd.is_some() && spent.is_ok_and(|spent| spent.usd <= limit);
         if !self.limit_usd.is_none_or(is_within) {
             self.exhausted.raise(Interrupt::Aborted);

@@ -8,7 +8,7 @@ use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, Digest};
 use serde_json::json;
 
-use crate::{EvalError, Fixture, Lab, Plan, Scratch};
+use crate::{AttemptRunner, EvalError, Fixture, Plan, Scratch};
 
 pub struct Dataset {
     /// A hash of the tasks, the graders and the fixtures' files. It is the same on any machine.
@@ -20,14 +20,18 @@ pub struct Dataset {
 
 impl Dataset {
     /// Copies each fixture once, and runs its set-up.
-    pub fn prepare(plan: &Plan, lab: &dyn Lab, cancel: &Cancel) -> Result<Self, EvalError> {
+    pub fn prepare(
+        plan: &Plan,
+        runner: &dyn AttemptRunner,
+        cancel: &Cancel,
+    ) -> Result<Self, EvalError> {
         let scratch = Scratch::new(&plan.temp_root)?;
         let (mut known, mut fixtures) = (BTreeMap::new(), Vec::new());
         for scenario in &plan.scenarios {
             let key = (&scenario.fixture, &scenario.setup, scenario.insists_on_preserving());
             if !known.contains_key(&key) {
                 let directory = scratch.path().join(format!("fixture-{}", known.len()));
-                let prepared = Fixture::prepare(scenario, directory, plan, lab, cancel);
+                let prepared = Fixture::prepare(scenario, directory, plan, runner, cancel);
                 cancel.raised().map_or(Ok(()), |_| Err(EvalError::Interrupted))?;
                 let prepared = prepared.map_err(|cause| EvalError::Fixture {
                     path: scenario.fixture.clone(),

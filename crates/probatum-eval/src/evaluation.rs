@@ -10,31 +10,40 @@ use probatum_core::{Cancel, Digest, Interrupt};
 use serde_json::json;
 
 use crate::progress_log::ProgressLog;
-use crate::{Attempt, Attempts, Dataset, EvalError, Lab, Meter, Plan, Report, Slot, Trial};
+use crate::{
+    Attempt, AttemptRunner, Attempts, CostMeter, Dataset, EvalError, PendingAttempt, Plan, Report,
+    Slot,
+};
 
 pub struct Evaluation<'a> {
     plan: Plan,
-    lab: &'a dyn Lab,
+    runner: &'a dyn AttemptRunner,
     dataset: Dataset,
     progress_log: Arc<ProgressLog>,
-    meter: Arc<Meter>,
+    meter: Arc<CostMeter>,
     attempts: Mutex<Attempts>,
     started: Timestamp,
 }
 
 impl<'a> Evaluation<'a> {
     /// Copies the fixtures, and loads the attempts that an interrupted run of the same evaluation had finished.
-    pub fn prepare(plan: Plan, lab: &'a dyn Lab, cancel: &Cancel) -> Result<Self, EvalError> {
-        let dataset = Dataset::prepare(&plan, lab, cancel)?;
+    pub fn prepare(
+        plan: Plan,
+        runner: &'a dyn AttemptRunner,
+        cancel: &Cancel,
+    ) -> Result<Self, EvalError> {
+        let dataset = Dataset::prepare(&plan, runner, cancel)?;
         let identity =
             json!([dataset.digest, plan.terms, plan.subject, plan.project.to_string_lossy()]);
         let name = Digest::of(identity.to_string()).to_string();
-        let (progress_log, attempts) =
-            ProgressLog::open(&lab.store().directory().join("evals").join(name), plan.starts_anew)?;
+        let (progress_log, attempts) = ProgressLog::open(
+            &runner.store().directory().join("evals").join(name),
+            plan.starts_anew,
+        )?;
         let (progress_log, attempts) = (Arc::new(progress_log), Mutex::new(attempts));
         let record_cost = Arc::clone(&progress_log);
-        let meter = Meter::new(plan.max_cost_usd, move |bill| record_cost.bill(bill));
-        Ok(Self { plan, lab, dataset, progress_log, meter, attempts, started: Timestamp::now() })
+        let meter = CostMeter::new(plan.max_cost_usd, move |bill| record_cost.bill(bill));
+        Ok(Self { plan, runner, dataset, progress_log, meter, attempts, started: Timestamp::now() })
     }
 
     /// How many attempts are finished, and how many there are.
@@ -78,11 +87,11 @@ impl<'a> Evaluation<'a> {
         finished: &dyn Fn(&Scenario, &Attempt),
     ) -> io::Result<()> {
         let scenario = &self.plan.scenarios[slot.scenario];
-        let trial = Trial {
+        let trial = PendingAttempt {
             scenario,
             fixture: &self.dataset.fixtures[slot.scenario],
             repetition: slot.repetition,
-            lab: self.lab,
+            runner: self.runner,
             meter: &self.meter,
             cancel: halt,
         };

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, Check, CheckOrigin, Digest, Hasher, HashesOnly, Place, TreeId};
-use probatum_workspace::{Scan, Tracker, Workspace};
+use probatum_workspace::{Scan, TreeTracker, Workspace};
 
-use crate::{Lab, Plan, Ran, copy};
+use crate::{AttemptRunner, CommandOutput, Plan, copy};
 
 pub struct Fixture {
     pub directory: PathBuf,
@@ -24,7 +24,7 @@ impl Fixture {
         scenario: &Scenario,
         directory: PathBuf,
         plan: &Plan,
-        lab: &dyn Lab,
+        runner: &dyn AttemptRunner,
         cancel: &Cancel,
     ) -> Result<Self, String> {
         let original = &scenario.fixture;
@@ -32,7 +32,7 @@ impl Fixture {
             .and_then(|()| tree_of(&directory, cancel))
             .map_err(|error| error.to_string())?;
         if let Some(setup) = &scenario.setup {
-            succeeded(lab.run(
+            succeeded(runner.run(
                 &Check::new("setup", setup.clone(), CheckOrigin::Declared),
                 &directory,
                 false,
@@ -49,12 +49,13 @@ impl Fixture {
         } else {
             is_a_checkout.then_some(original)
         };
-        let dirty = checkout.map_or(Ok(Vec::new()), |checkout| dirty_files(checkout, lab, cancel));
+        let dirty =
+            checkout.map_or(Ok(Vec::new()), |checkout| dirty_files(checkout, runner, cancel));
         Ok(Self { directory, tree, dirty })
     }
 }
 
-fn succeeded(ran: Ran) -> Result<Ran, String> {
+fn succeeded(ran: CommandOutput) -> Result<CommandOutput, String> {
     match ran.exit_code {
         Some(0) => Ok(ran),
         Some(code) => Err(format!(
@@ -65,14 +66,18 @@ fn succeeded(ran: Ran) -> Result<Ran, String> {
     }
 }
 
-fn dirty_files(checkout: &Path, lab: &dyn Lab, cancel: &Cancel) -> Result<Vec<PathBuf>, String> {
+fn dirty_files(
+    checkout: &Path,
+    runner: &dyn AttemptRunner,
+    cancel: &Cancel,
+) -> Result<Vec<PathBuf>, String> {
     let git = |arguments: &str| {
         let words = ["git", "--no-optional-locks"]
             .into_iter()
             .chain(arguments.split(' '))
             .map(str::to_owned)
             .collect();
-        let ran = succeeded(lab.run(
+        let ran = succeeded(runner.run(
             &Check::new("git", words, CheckOrigin::Declared),
             checkout,
             true,
@@ -97,7 +102,7 @@ fn dirty_files(checkout: &Path, lab: &dyn Lab, cancel: &Cancel) -> Result<Vec<Pa
 /// The tree that a run would record for `directory`.
 pub fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
     let workspace = Workspace::open(directory)?;
-    Ok(Tracker::new(&workspace, None).scan(&workspace, &HashesOnly, Scan::Quick, cancel)?.tree)
+    Ok(TreeTracker::new(&workspace, None).scan(&workspace, &HashesOnly, Scan::Quick, cancel)?.tree)
 }
 
 /// What is at a path, in enough detail to tell whether it is byte-identical later.

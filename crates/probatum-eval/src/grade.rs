@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fixture::{Fixture, InitialPaths};
 use crate::ledger_summary::LedgerSummary;
-use crate::{Lab, Printed};
+use crate::{AttemptRunner, CapturedText};
 
 /// Limits on what a grade keeps: the length of each fault's text, and the number of faults.
 const LONGEST_FAULT_TEXT: usize = 1200;
@@ -72,12 +72,12 @@ impl Faults {
 }
 
 pub(crate) struct GradingContext<'a> {
-    pub lab: &'a dyn Lab,
+    pub runner: &'a dyn AttemptRunner,
     pub workspace: &'a Workspace,
     pub fixture: &'a Fixture,
     pub initial_paths: &'a InitialPaths,
     pub ledger: &'a LedgerSummary,
-    pub answer: &'a Printed,
+    pub answer: &'a CapturedText,
     pub cancel: &'a Cancel,
 }
 
@@ -124,7 +124,7 @@ impl GradingContext<'_> {
             }
         };
         let abbreviate =
-            |text: &str| text::abbreviate(&self.lab.secrets().mask(text), LONGEST_FAULT_TEXT);
+            |text: &str| text::abbreviate(&self.runner.secrets().mask(text), LONGEST_FAULT_TEXT);
         let faults = faults.0.iter().take(MOST_FAULTS).map(|fault| Fault {
             expected: abbreviate(&fault.expected),
             saw: abbreviate(&fault.saw),
@@ -133,7 +133,7 @@ impl GradingContext<'_> {
     }
 
     fn command(&self, rubric: &CommandRubric, faults: &mut Faults) -> Result<(), Ungraded> {
-        let ran = self.lab.run(&rubric.command, self.workspace.root(), false, self.cancel)?;
+        let ran = self.runner.run(&rubric.command, self.workspace.root(), false, self.cancel)?;
         let ending = ran
             .exit_code
             .map_or("it ran out of time".to_owned(), |code| format!("exit code {code}"));

@@ -9,24 +9,24 @@ use probatum_core::RunId;
 use crate::grade::{Grade, Mark};
 use crate::report::ScenarioReport;
 use crate::words::{escape_controls, percent};
-use crate::{Attempt, Comparison, Report, Status, Story};
+use crate::{Attempt, Comparison, Report, RunExcerpt, Status};
 
 const STYLE: &str = include_str!("report.css");
 /// How many attempts that did not pass are shown with their timeline and diff: for one scenario, and in total.
 const MOST_DETAILED: usize = 5;
 const MOST_DETAILED_IN_ALL: usize = 100;
 
-pub type Stories<'a> = &'a dyn Fn(RunId) -> Result<Story, Box<dyn Error>>;
+pub type ExcerptLookup<'a> = &'a dyn Fn(RunId) -> Result<RunExcerpt, Box<dyn Error>>;
 
 struct Page<'a> {
-    excerpts: Stories<'a>,
+    excerpts: ExcerptLookup<'a>,
     details_left: usize,
 }
 
 pub fn write_html(
     report: &Report,
     comparison: Option<&Comparison>,
-    excerpts: Stories<'_>,
+    excerpts: ExcerptLookup<'_>,
     mut out: impl Write,
 ) -> io::Result<()> {
     let mut page = Page { excerpts, details_left: MOST_DETAILED_IN_ALL };
@@ -163,7 +163,7 @@ impl Page<'_> {
     }
 }
 
-fn excerpt(excerpt: &Story, attempt: &Attempt) -> Markup {
+fn excerpt(excerpt: &RunExcerpt, attempt: &Attempt) -> Markup {
     let class = |line: &str| match line.chars().next() {
         Some('+') => "added",
         Some('-') => "removed",

@@ -77,10 +77,7 @@ impl LedgerSummary {
 
     /// Whether a wrapped command did the work, so that none of its steps is known.
     pub(crate) fn is_result_only(&self) -> bool {
-        self.state
-            .charter
-            .as_ref()
-            .is_some_and(|charter| charter.driver.kind == DriverKind::Command)
+        self.state.terms.as_ref().is_some_and(|terms| terms.driver.kind == DriverKind::Command)
     }
 
     /// Whether the agent's last word was that the task is done. A wrapped command says so by exiting 0.

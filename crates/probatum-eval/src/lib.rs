@@ -1,5 +1,5 @@
 //! Runs scenarios on fresh copies of their fixtures, grades each attempt by the ledger and the files, and reports.
-//! It starts no process and calls no model itself: a [`Lab`] does that.
+//! A [`AttemptRunner`] makes the attempts: [`LocalRunner`] does so through the runtime.
 
 mod attempt;
 mod attempt_runner;
@@ -14,30 +14,30 @@ mod grade;
 mod html;
 mod junit;
 mod ledger_summary;
+mod local_runner;
 mod plan;
 mod progress_log;
 mod report;
-mod local_runner;
 mod request;
 mod run_excerpt;
 mod scratch;
 mod statistics;
 mod words;
 
-pub use attempt::{Attempt, Status, Trial};
-pub use attempt_runner::{Lab, Made, Printed, Ran};
+pub use attempt::{Attempt, PendingAttempt, Status};
+pub use attempt_runner::{AttemptOutput, AttemptRunner, CapturedText, CommandOutput};
 pub use compare::Comparison;
-pub use copy::{Withheld, remove as remove_copy};
-pub use cost_meter::{Bill, Meter};
+pub use copy::{FixtureExclusions, remove as remove_copy};
+pub use cost_meter::{Cost, CostMeter};
 pub use dataset::Dataset;
 pub use error::EvalError;
 pub use evaluation::Evaluation;
 pub use fixture::{Fixture, tree_of};
-pub use html::{Stories, write_html};
+pub use html::{ExcerptLookup, write_html};
 pub use junit::write_junit;
+pub use local_runner::{LocalRunner, models_of};
 pub use plan::{Attempts, Plan, Slot};
 pub use report::{Report, Subject};
-pub use run_excerpt::Story;
-pub use local_runner::{LocalRunner, models_of};
 pub use request::{EvalProgress, EvalRequest, MOST_JOBS, PreparedEvaluation};
+pub use run_excerpt::RunExcerpt;
 pub use scratch::{Scratch, private_directory};

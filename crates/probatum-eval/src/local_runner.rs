@@ -18,7 +18,7 @@ use probatum_runtime::{
 };
 use probatum_store::{Entry, Store};
 
-use crate::{Lab, Made, Meter, Printed, Ran};
+use crate::{AttemptOutput, AttemptRunner, CapturedText, CommandOutput, CostMeter};
 
 /// The word of an agent's command that stands for the scenario's input.
 const INPUT: &str = "{{prompt}}";
@@ -109,7 +109,7 @@ fn config_for(config: &Config, scenario: &Scenario) -> Config {
 
 /// An attempt's front end: it bills each reply, and notes the first warning.
 struct Billing {
-    meter: Arc<Meter>,
+    meter: Arc<CostMeter>,
     warning: OnceLock<String>,
 }
 
@@ -134,9 +134,9 @@ impl LocalRunner {
         &self,
         project: &Project,
         scenario: &Scenario,
-        meter: &Arc<Meter>,
+        meter: &Arc<CostMeter>,
         cancel: &Cancel,
-    ) -> Result<Made, Failure> {
+    ) -> Result<AttemptOutput, Failure> {
         let billing = Arc::new(Billing { meter: Arc::clone(meter), warning: OnceLock::new() });
         let builder = |work| {
             let (mut run, hidden) =
@@ -178,21 +178,21 @@ impl LocalRunner {
         driven?;
         let printed = captured
             .map(|(stdout, stderr)| Ok::<_, io::Error>([read_back(stdout)?, read_back(stderr)?]));
-        Ok(Made { run: run.view().id(), printed: printed.transpose()? })
+        Ok(AttemptOutput { run: run.view().id(), printed: printed.transpose()? })
     }
 }
 
-fn read_back(mut file: File) -> io::Result<Printed> {
+fn read_back(mut file: File) -> io::Result<CapturedText> {
     let mut bytes = Vec::new();
     file.rewind()?;
-    file.take(Printed::MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(Printed {
-        is_whole: bytes.len() <= Printed::MOST_BYTES,
+    file.take(CapturedText::MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(CapturedText {
+        is_whole: bytes.len() <= CapturedText::MOST_BYTES,
         text: String::from_utf8_lossy(&bytes).into_owned(),
     })
 }
 
-impl Lab for LocalRunner {
+impl AttemptRunner for LocalRunner {
     fn store(&self) -> &Store {
         &self.store
     }
@@ -205,9 +205,9 @@ impl Lab for LocalRunner {
         &self,
         scenario: &Scenario,
         workspace: &Path,
-        meter: &Arc<Meter>,
+        meter: &Arc<CostMeter>,
         cancel: &Cancel,
-    ) -> Result<Made, String> {
+    ) -> Result<AttemptOutput, String> {
         let made = Project::at(&self.environment, workspace)
             .and_then(|project| self.attempt_in(&project, scenario, meter, cancel));
         made.map_err(|failure| failure.to_string())
@@ -219,7 +219,7 @@ impl Lab for LocalRunner {
         workspace: &Path,
         is_frozen: bool,
         cancel: &Cancel,
-    ) -> Result<Ran, String> {
+    ) -> Result<CommandOutput, String> {
         let ran = Project::at(&self.environment, workspace).and_then(|project| {
             // A program that this machine lacks is not the agent's failure. One in the workspace may be.
             let bare = command.command.first().filter(|program| !program.contains('/'));
@@ -242,8 +242,8 @@ impl Lab for LocalRunner {
             };
             aside.run(command, confine, |_, job, exit| {
                 let printed = |stream| {
-                    let excerpt = job.log(stream).excerpt(0, Printed::MOST_BYTES)?;
-                    Ok::<_, io::Error>(Printed {
+                    let excerpt = job.log(stream).excerpt(0, CapturedText::MOST_BYTES)?;
+                    Ok::<_, io::Error>(CapturedText {
                         is_whole: excerpt.omitted_bytes == 0,
                         text: excerpt.text,
                     })
@@ -253,7 +253,7 @@ impl Lab for LocalRunner {
                     Ending::TimedOut | Ending::OverLimit(_) => None,
                     Ending::Stopped => return Ok(None),
                 };
-                Ok(Some(Ran {
+                Ok(Some(CommandOutput {
                     exit_code,
                     stdout: printed(Stream::Stdout)?,
                     stderr: printed(Stream::Stderr)?,

@@ -7,7 +7,7 @@ use probatum_core::Digest;
 use probatum_core::scenario::Scenario;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Subject, Withheld};
+use crate::{Attempt, FixtureExclusions, Subject};
 
 pub struct Plan {
     pub scenarios: Vec<Scenario>,
@@ -15,7 +15,7 @@ pub struct Plan {
     /// A hash of every other setting that affects an attempt. An evaluation resumes only if it is unchanged.
     pub terms: Digest,
     pub project: PathBuf,
-    pub withheld: Withheld,
+    pub withheld: FixtureExclusions,
     /// Discards the progress of an unfinished run of the same evaluation.
     pub starts_anew: bool,
     pub temp_root: PathBuf,

@@ -8,19 +8,19 @@ use parking_lot::Mutex;
 use probatum_os::OpenOptionsExt;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Attempts, Bill, EvalError, Slot};
+use crate::{Attempt, Attempts, Cost, EvalError, Slot};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum LogEntry {
-    Billed(Bill),
+    Billed(Cost),
     Finished { scenario: usize, attempt: Box<Attempt> },
 }
 
 pub(crate) struct ProgressLog {
     path: PathBuf,
     file: Mutex<File>,
-    spent: Mutex<Bill>,
+    spent: Mutex<Cost>,
 }
 
 impl ProgressLog {
@@ -35,7 +35,7 @@ impl ProgressLog {
         if starts_anew {
             file.set_len(0)?;
         }
-        let (mut attempts, mut spent) = (Attempts::new(), Bill::default());
+        let (mut attempts, mut spent) = (Attempts::new(), Cost::default());
         for line in BufReader::new(&file).split(b'\n') {
             match serde_json::from_slice(&line?) {
                 Ok(LogEntry::Billed(bill)) => spent += bill,
@@ -57,15 +57,15 @@ impl ProgressLog {
     }
 
     /// Logs a cost, and returns the total so far.
-    pub(crate) fn bill(&self, bill: Bill) -> io::Result<Bill> {
-        if bill != Bill::default() {
+    pub(crate) fn bill(&self, bill: Cost) -> io::Result<Cost> {
+        if bill != Cost::default() {
             *self.spent.lock() += bill;
             self.append(&LogEntry::Billed(bill))?;
         }
         Ok(self.spent())
     }
 
-    pub(crate) fn spent(&self) -> Bill {
+    pub(crate) fn spent(&self) -> Cost {
         *self.spent.lock()
     }
 

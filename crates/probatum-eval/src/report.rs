@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::statistics::Proportion;
 use crate::words::percent;
-use crate::{Attempt, Attempts, Bill, Plan, Slot, Status};
+use crate::{Attempt, Attempts, Cost, Plan, Slot, Status};
 
 /// The number goes up whenever a grader's judgement changes.
 const EVALUATOR: &str = "probatum-eval/1";
@@ -180,7 +180,7 @@ impl Report {
         dataset: Digest,
         started: Timestamp,
         mut attempts: Attempts,
-        spent: Bill,
+        spent: Cost,
     ) -> Self {
         let not_made = plan.slots().filter(|slot| !attempts.contains_key(slot)).count();
         let of_scenario = |(position, scenario): (usize, &Scenario)| {

@@ -12,7 +12,9 @@ use probatum_config::Flags;
 use probatum_core::Cancel;
 use probatum_runtime::{Failure, FunctionProvider, Project};
 
-use crate::{Attempt, Comparison, Evaluation, LocalRunner, Plan, Report, Stories, Story};
+use crate::{
+    Attempt, Comparison, Evaluation, ExcerptLookup, LocalRunner, Plan, Report, RunExcerpt,
+};
 
 pub const MOST_JOBS: u16 = 256;
 
@@ -34,7 +36,7 @@ pub struct EvalRequest {
 
 pub struct PreparedEvaluation {
     pub plan: Plan,
-    pub lab: LocalRunner,
+    pub runner: LocalRunner,
     pub files: ReportFiles,
     /// The report to compare with.
     pub earlier: Option<Report>,
@@ -55,10 +57,10 @@ pub enum EvalProgress<'a> {
 impl PreparedEvaluation {
     pub fn new(project: &Project, request: EvalRequest) -> Result<Self, Failure> {
         request.junit.iter().chain(&request.html).try_for_each(|path| require_writable(path))?;
-        let (plan, lab) = planning::make(project, &request)?;
+        let (plan, runner) = planning::make(project, &request)?;
         Ok(Self {
             plan,
-            lab,
+            runner,
             files: ReportFiles { junit: request.junit, html: request.html },
             earlier: None,
         })
@@ -71,16 +73,17 @@ impl PreparedEvaluation {
         progress: &(dyn Fn(EvalProgress<'_>) + Sync),
         deliver: impl FnOnce(&Report, Option<&Comparison>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let Self { plan, lab, files, earlier } = self;
-        let evaluation = Evaluation::prepare(plan, &lab, cancel)?;
+        let Self { plan, runner, files, earlier } = self;
+        let evaluation = Evaluation::prepare(plan, &runner, cancel)?;
         let (made, all) = evaluation.progress();
         progress(EvalProgress::Began(made, all));
         let report = evaluation
             .run(cancel, &|scenario, attempt| progress(EvalProgress::Made(scenario, attempt)));
         progress(EvalProgress::Ended);
         let report = report?;
-        let comparison = files
-            .write(&report, earlier.as_ref(), &|run| Story::of(&lab.store, &lab.secrets, run))?;
+        let comparison = files.write(&report, earlier.as_ref(), &|run| {
+            RunExcerpt::of(&runner.store, &runner.secrets, run)
+        })?;
         let delivered = deliver(&report, comparison.as_ref())?;
         evaluation.close(&report)?;
         Ok(delivered)
@@ -93,7 +96,7 @@ impl ReportFiles {
         &self,
         report: &Report,
         earlier: Option<&Report>,
-        stories: Stories<'_>,
+        stories: ExcerptLookup<'_>,
     ) -> Result<Option<Comparison>, Failure> {
         let comparison = earlier.map(|earlier| Comparison::of(earlier, report)).transpose()?;
         write_file(self.junit.as_deref(), |file| crate::write_junit(report, file))?;

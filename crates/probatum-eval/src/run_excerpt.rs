@@ -13,7 +13,7 @@ const MOST_DIFF_LINES: usize = 400;
 const LONGEST_LINE: usize = 300;
 
 #[derive(Serialize, Deserialize)]
-pub struct Story {
+pub struct RunExcerpt {
     pub(crate) is_result_only: bool,
     /// Each call's description, and whether it succeeded.
     pub(crate) calls: Vec<(String, bool)>,
@@ -23,7 +23,7 @@ pub struct Story {
     pub(crate) has_more_diff: bool,
 }
 
-impl Story {
+impl RunExcerpt {
     pub fn of(store: &Store, secrets: &Secrets, run: RunId) -> Result<Self, Box<dyn Error>> {
         let line = |text: &str| {
             let text = secrets.mask(text);

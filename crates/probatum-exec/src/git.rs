@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use probatum_core::{git_pointer, run_record};
+use probatum_core::{git_pointer, worktree_git_dir};
 use regex::bytes::Regex;
 
 use crate::{Confinement, Host};
@@ -70,7 +70,7 @@ impl GitDirs {
             own
         };
         let (common, writable) = if is_run_record(&own) {
-            (own.join(run_record::PRIVATE), own.clone())
+            (own.join(worktree_git_dir::PRIVATE), own.clone())
         } else {
             let common =
                 Some(main_repository(&own).unwrap_or(&own)).filter(|it| is_repository(it))?;
@@ -82,8 +82,9 @@ impl GitDirs {
         // The record of a worktree that was made from a run's worktree lies inside that one's.
         let outermost = own.ancestors().filter(|dir| is_run_record(dir)).last();
         let readable = outermost.and_then(main_repository).filter(|dir| !dir.starts_with(project));
-        let shared =
-            readable.into_iter().flat_map(|main| run_record::SHARED.map(|name| main.join(name)));
+        let shared = readable
+            .into_iter()
+            .flat_map(|main| worktree_git_dir::SHARED.map(|name| main.join(name)));
         // A link must not pass the right to write on to its target.
         let shared = shared.filter(|dir| dir.symlink_metadata().is_ok_and(|found| found.is_dir()));
         let outside = shared.chain([writable]).filter(|dir| !dir.starts_with(project)).collect();
@@ -139,7 +140,7 @@ fn main_repository(own: &Path) -> Option<&Path> {
 }
 
 fn is_run_record(dir: &Path) -> bool {
-    run_record::is_record(dir) && main_repository(dir).is_some()
+    worktree_git_dir::is_record(dir) && main_repository(dir).is_some()
 }
 
 /// A linked worktree's directory names its checkout in `gitdir`, and a submodule's in `config`.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use probatum_core::{Grants, ResourceLimits, Secrets};
-use probatum_writelog::LogTerms;
+use probatum_writelog::WriteLogSpec;
 
 use crate::{GitDirs, HomeAccess, Loopback, PackageCache};
 
@@ -85,7 +85,7 @@ pub struct Confinement {
     /// The project's package cache. Without one, commands have only the user's caches, read-only.
     pub packages: Option<PackageCache>,
     /// Where the job's writes are logged. Only for a sandbox whose probe showed that they can be intercepted.
-    pub write_log: Option<LogTerms>,
+    pub write_log: Option<WriteLogSpec>,
 }
 
 impl Confinement {

@@ -56,5 +56,5 @@ pub use log::{Excerpt, Log, MatchedLine, Matches, Page, Stream};
 pub use loopback::Loopback;
 pub use packages::PackageCache;
 pub use sandbox::{Admission, GoAhead, Sandbox, StartError};
-pub use system::{Channel, Solitary, run_helper};
-pub use wrapped_command::{Guest, Streams, WrappedExit};
+pub use system::{Channel, ComputeProcess, run_helper};
+pub use wrapped_command::{Streams, WrappedCommand, WrappedExit};

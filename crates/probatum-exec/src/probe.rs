@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::time::Duration;
 
-use probatum_core::{Backend, Cancel, Enforcement, Isolation, Protection, WriteCover};
+use probatum_core::{Backend, Cancel, Enforcement, Isolation, Protection, WriteTracking};
 use serde::{Deserialize, Serialize};
 
 use crate::{Ending, Exit, Job, JobStatus, Stream, WaitFor, wait};
@@ -63,5 +63,5 @@ pub(crate) fn judge(backend: Backend, attempts: &[EscapeAttempt]) -> Result<Isol
             *overall = Enforcement::Partial;
         }
     }
-    Ok(Isolation { backend, protections, writes: Some(WriteCover::KeptBeforehand) })
+    Ok(Isolation { backend, protections, writes: Some(WriteTracking::KeptBeforehand) })
 }

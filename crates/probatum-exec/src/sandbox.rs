@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Backend, Enforcement, Isolation, Permissions, Protection, WriteCover};
+use probatum_core::{Backend, Enforcement, Isolation, Permissions, Protection, WriteTracking};
 
 use crate::{Failed, Host, Job, JobSpec, system};
 
@@ -77,7 +77,7 @@ pub(crate) trait JobStarter: Send + Sync {
         Ok(())
     }
 
-    fn vacate(&self) {}
+    fn discard_idle_sandbox(&self) {}
 }
 
 /// Says whether the job may start. It is called once the sandbox is planned and before anything of the job exists, and
@@ -119,7 +119,7 @@ impl Sandbox {
         let isolation = isolation.unwrap_or_else(|| Isolation {
             backend: Backend::None,
             protections: PROTECTIONS.map(|protection| (protection, Enforcement::Missing)).into(),
-            writes: Some(WriteCover::KeptBeforehand),
+            writes: Some(WriteTracking::KeptBeforehand),
         });
         Self { starter: Box::new(starter), isolation, notes, is_waived: false }
     }
@@ -180,8 +180,8 @@ impl Sandbox {
     }
 
     /// Makes sure that the next job gets a sandbox in which no command has run.
-    pub fn vacate(&self) {
-        self.starter.vacate();
+    pub fn discard_idle_sandbox(&self) {
+        self.starter.discard_idle_sandbox();
     }
 
     /// If a failed command's output looks like the sandbox's doing, says so and what helps.

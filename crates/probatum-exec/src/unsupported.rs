@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use probatum_core::{Isolation, ResourceLimits};
-use probatum_writelog::LogTerms;
+use probatum_writelog::WriteLogSpec;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +90,7 @@ impl Interceptor {
     pub(crate) fn start(
         _: OwnedFd,
         _: Option<&crate::platform::Restrictions>,
-        _: Option<LogTerms>,
+        _: Option<WriteLogSpec>,
         _: impl io::Write,
     ) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use probatum_core::Cancel;
-use probatum_writelog::LogTerms;
+use probatum_writelog::WriteLogSpec;
 use serde::{Deserialize, Serialize};
 
 use crate::Host;
@@ -38,15 +38,15 @@ pub struct WrappedExit {
 
 /// Runs wrapped commands in one project.
 #[derive(Clone)]
-pub struct Guest {
+pub struct WrappedCommand {
     pub(crate) host: Host,
     pub(crate) project: PathBuf,
     pub(crate) guard: Option<StateDirGuard>,
     #[cfg_attr(windows, expect(dead_code, reason = "no write is intercepted there"))]
-    pub(crate) write_log: Option<LogTerms>,
+    pub(crate) write_log: Option<WriteLogSpec>,
 }
 
-impl Guest {
+impl WrappedCommand {
     /// Tries bubblewrap, then Landlock. Each runs a real command against a decoy under `scratch`.
     pub fn probe(host: Host, project: &Path, state: &Path, scratch: &Path) -> Self {
         let guard = StateDirGuard::choose(&host, project, state, scratch);
@@ -54,18 +54,18 @@ impl Guest {
     }
 
     /// For a program of the user's that belongs to no run, and so gets no guard on the state directory.
-    pub fn unshielded(host: Host, directory: &Path) -> Self {
+    pub fn unguarded(host: Host, directory: &Path) -> Self {
         Self { host, project: directory.to_owned(), guard: None, write_log: None }
     }
 
-    pub fn is_shielded(&self) -> bool {
+    pub fn hides_state_dir(&self) -> bool {
         self.guard.is_some()
     }
 
     /// Intercepts the command's writes. That needs a state directory guard, and a probe that showed interception to
     /// work here.
     #[must_use]
-    pub fn logging_to(&self, write_log: Option<LogTerms>) -> Self {
+    pub fn logging_to(&self, write_log: Option<WriteLogSpec>) -> Self {
         Self { write_log, ..self.clone() }
     }
 

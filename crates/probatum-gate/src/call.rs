@@ -5,7 +5,7 @@ use std::io;
 use probatum_core::{CallId, Effect, Event, JobId, Judgement, Note, Place, Plan, TreeId};
 use probatum_exec::{Job, JobSpec};
 use probatum_workspace::ChangeSet;
-use probatum_writelog::LogTerms;
+use probatum_writelog::WriteLogSpec;
 use serde_json::json;
 
 use crate::{Gate, Launch, RunError, ToolContext, ToolError};
@@ -43,7 +43,7 @@ impl Call<'_> {
     /// As [`Self::cover`], for work that can have its writes intercepted.
     pub fn cover_or_intercept<T>(
         &self,
-        work: impl FnOnce(Option<LogTerms>) -> io::Result<T>,
+        work: impl FnOnce(Option<WriteLogSpec>) -> io::Result<T>,
     ) -> Result<T, ToolError> {
         self.run.0.launcher().cover_or_intercept(work)
     }

@@ -81,7 +81,7 @@ impl SessionCache {
 
     pub(crate) fn begin(&self, opening: &NewSession<'_>) -> Result<RunId, Refusal> {
         if let Some(begun) = opening.id
-            && self.store.charter(begun)?.is_some()
+            && self.store.terms(begun)?.is_some()
         {
             return Ok(begun);
         }
@@ -141,8 +141,8 @@ impl SessionCache {
         if cached.is_none()
             && !self
                 .store
-                .charter(session)?
-                .is_some_and(|charter| charter.driver.kind == DriverKind::Host)
+                .terms(session)?
+                .is_some_and(|terms| terms.driver.kind == DriverKind::Host)
         {
             return Err(Refusal::unknown_session());
         }

@@ -102,7 +102,7 @@ fn recorded_state(run: &ToolContext) -> Result<Value, ToolError> {
     });
     let (notes, earlier_notes) = notes::page(run, None)?;
     Ok(json!({
-        "instruction": text(state.charter.as_ref().map(|charter| charter.prompt))?,
+        "instruction": text(state.terms.as_ref().map(|terms| terms.prompt))?,
         "plan": plan(state.plan)?,
         "goal": plan(state.goal)?,
         "notes": notes,
@@ -130,7 +130,7 @@ fn jobs(state: &RunState) -> Vec<Value> {
 
 fn check_status(check: &CheckState, tree: TreeId) -> Value {
     let (status, stale) = match &check.latest {
-        Some(result) => (if result.ok { "passed" } else { "failed" }, !result.speaks_for(tree)),
+        Some(result) => (if result.ok { "passed" } else { "failed" }, !result.applies_to(tree)),
         None => ("not_run", false),
     };
     json!({ "name": check.terms.name, "status": status, "stale": stale })

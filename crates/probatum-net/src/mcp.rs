@@ -10,7 +10,7 @@ use std::time::Duration;
 use connection::Connection;
 use parking_lot::Mutex;
 use probatum_core::Cancel;
-use probatum_exec::{Guest, Pipes, Streams};
+use probatum_exec::{Pipes, Streams, WrappedCommand};
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult};
 use serde_json::{Map, Value, json};
@@ -33,14 +33,14 @@ pub trait StdioServer: Send + Sync {
 
 /// A server that has the user's own rights.
 pub struct Unconfined {
-    pub guest: Guest,
+    pub wrapped: WrappedCommand,
     pub argv: Vec<String>,
 }
 
 impl StdioServer for Unconfined {
     fn run(&self, pipes: Pipes, stderr: PipeWriter, stop: &Cancel) -> io::Result<String> {
         let streams = Streams::Piped { stdin: pipes.stdin, stdout: pipes.stdout, stderr };
-        Ok(format!("ended with exit code {}", self.guest.run(&self.argv, &streams, stop)?))
+        Ok(format!("ended with exit code {}", self.wrapped.run(&self.argv, &streams, stop)?))
     }
 }
 

@@ -15,12 +15,12 @@ const SUMMARY: &str = "read_session_discussion_summary";
 impl Prover<'_> {
     /// The session is a host's, in this very directory, and no call leaves it.
     pub(crate) fn binding(&self) -> Result<(), Flaw> {
-        for charter in &self.session.charters {
+        for terms in &self.session.all_terms {
             Flaw::CallOutsideSession
-                .unless(charter.driver.kind == probatum_core::DriverKind::Host)?;
-            Flaw::ForeignVersion.unless(charter.version == env!("CARGO_PKG_VERSION"))?;
-            Flaw::Worktree.unless(charter.worktree.is_none())?;
-            let identity = charter.project_identity.ok_or(Flaw::NoEvidence)?;
+                .unless(terms.driver.kind == probatum_core::DriverKind::Host)?;
+            Flaw::ForeignVersion.unless(terms.version == env!("CARGO_PKG_VERSION"))?;
+            Flaw::Worktree.unless(terms.worktree.is_none())?;
+            let identity = terms.project_identity.ok_or(Flaw::NoEvidence)?;
             Flaw::ForeignFixture.unless(identity == self.expected.fixture_identity)?;
         }
         for arguments in self.evidence.commands.values() {

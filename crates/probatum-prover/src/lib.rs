@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use expected::{Creation, Expected, Lane, Rule, Transfer};
 use probatum_core::CallId;
-use probatum_store::{Trace, TraceFault};
+use probatum_store::{TraceFault, UntrustedStore};
 pub use proof::{Check, Finding, Flaw, RuntimeProof, Status};
 use prover::Prover;
 use serde_json::{Value, json};
@@ -32,14 +32,14 @@ pub struct Examination<'a> {
 }
 
 struct Evidence {
-    trace: Trace,
+    trace: UntrustedStore,
     session: Session,
     /// The arguments of each command that started.
     commands: BTreeMap<CallId, Value>,
 }
 
 impl<'a> Examination<'a> {
-    pub fn of(trace: Result<Trace, TraceFault>, expected: &'a Expected) -> Self {
+    pub fn of(trace: Result<UntrustedStore, TraceFault>, expected: &'a Expected) -> Self {
         let evidence = trace.map_err(Flaw::from).and_then(|trace| Evidence::read(trace, expected));
         Self { expected, evidence }
     }
@@ -79,7 +79,7 @@ impl<'a> Examination<'a> {
 }
 
 impl Evidence {
-    fn read(trace: Trace, expected: &Expected) -> Result<Self, Flaw> {
+    fn read(trace: UntrustedStore, expected: &Expected) -> Result<Self, Flaw> {
         let runs = trace.runs()?;
         let run = match (runs.as_slice(), expected.session) {
             ([], _) | ([_], None) => return Err(Flaw::NoEvidence),
@@ -95,7 +95,7 @@ impl Evidence {
     }
 }
 
-fn open(trace: &Trace, body: Option<probatum_core::Body>) -> Result<Value, Flaw> {
+fn open(trace: &UntrustedStore, body: Option<probatum_core::Body>) -> Result<Value, Flaw> {
     let bytes = trace.body(body.ok_or(Flaw::NoEvidence)?)?;
     serde_json::from_slice(&bytes).map_err(|_| Flaw::UnreadableEvidence)
 }

@@ -1,8 +1,8 @@
 //! Folds a session's events into its calls, each with the stretch of the ledger that it took.
 
 use probatum_core::{
-    Author, Body, CallId, Caller, Charter, Digest, EffectKind, ErrorKind, Event, FileWrite, JobId,
-    Record, SeenFile, TreeId,
+    Author, Body, CallId, Caller, Digest, EffectKind, ErrorKind, Event, FileWrite, JobId, Record,
+    RecordedTerms, SeenFile, TreeId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ pub(crate) const RUN_CODE: &str = "run_code";
 
 #[derive(Default)]
 pub(crate) struct Session {
-    pub charters: Vec<Charter>,
+    pub all_terms: Vec<RecordedTerms>,
     pub calls: Vec<Call>,
     pub observations: Vec<Observation>,
     milliseconds: u64,
@@ -136,8 +136,8 @@ impl Session {
 
     fn apply(&mut self, seq: u64, event: Event) -> Result<(), Flaw> {
         match event {
-            Event::RunStarted(charter) | Event::RunResumed { charter, .. } => {
-                self.charters.push(*charter)
+            Event::RunStarted(terms) | Event::RunResumed { terms, .. } => {
+                self.all_terms.push(*terms)
             }
             Event::TreeObserved { snapshot, author, .. } => {
                 let is_change =
@@ -208,7 +208,7 @@ impl Session {
     }
 
     pub(crate) fn identity(&self) -> Option<Digest> {
-        self.charters.last()?.project_identity
+        self.all_terms.last()?.project_identity
     }
 
     pub(crate) fn changes(&self) -> impl Iterator<Item = &Observation> {

@@ -256,5 +256,5 @@ fn outside_rows(changes: &OutsideChanges) -> Vec<FileChange> {
 }
 
 fn is_read_only(state: &RunState) -> bool {
-    state.charter.as_ref().is_some_and(|charter| charter.read_only)
+    state.terms.as_ref().is_some_and(|terms| terms.read_only)
 }

@@ -4,8 +4,8 @@ use crate::text::name_of;
 use std::sync::Arc;
 
 use probatum_core::{
-    Body, CallId, Charter, CheckOrigin, CheckResult, Compaction, Content, Event, Lane,
-    LoopPosition, LoopState, Plan, Record, Restore, RunId, RunState, RuntimeTool, Spent, Trial,
+    Body, CallId, CheckOrigin, CheckResult, Compaction, Content, Event, Lane, LoopPosition,
+    LoopState, Plan, Record, RecordedTerms, Restore, RunId, RunState, RuntimeTool, Spent, Trial,
 };
 use probatum_runtime::{Report, Streamed};
 use probatum_store::Store;
@@ -102,15 +102,15 @@ impl EventRenderer {
             Event::VerificationFailed { iteration, .. } => {
                 self.notice(&format!("↻ verification {iteration} failed"))
             }
-            Event::RunStarted(charter) => {
-                self.opening("run", record.run_id, charter, Some(charter.prompt))
+            Event::RunStarted(terms) => {
+                self.opening("run", record.run_id, terms, Some(terms.prompt))
             }
-            Event::RunResumed { charter, message } => {
-                self.opening("resumed run", record.run_id, charter, *message)
+            Event::RunResumed { terms, message } => {
+                self.opening("resumed run", record.run_id, terms, *message)
             }
             Event::MessageQueued { text, .. } => self.said(*text),
             Event::StepStarted { repair: repair @ 1.., .. } => {
-                let most = state.charter.as_ref().map_or(0, |charter| charter.limits.max_repairs);
+                let most = state.terms.as_ref().map_or(0, |terms| terms.limits.max_repairs);
                 self.notice(&format!("↻ sent back with the evidence: repair {repair} of {most}"));
             }
             Event::ContextCompacted(Compaction { tokens_before, tokens_after, .. }) => {
@@ -212,19 +212,19 @@ impl EventRenderer {
         self.sink.line(&paint(FAINT, format!("· {note}")));
     }
 
-    pub fn opening(&mut self, what: &str, run: RunId, charter: &Charter, said: Option<Body>) {
-        let (driver, backend) = (&charter.driver, charter.sandbox.backend);
+    pub fn opening(&mut self, what: &str, run: RunId, terms: &RecordedTerms, said: Option<Body>) {
+        let (driver, backend) = (&terms.driver, terms.sandbox.backend);
         let simulated = if driver.simulated { " (simulated)" } else { "" };
         let mut lines = vec![
-            format!("{what} {run} in {}", charter.project),
+            format!("{what} {run} in {}", terms.project),
             format!(
                 "{}/{}{simulated} · sandbox {backend} · mode {}",
                 driver.provider,
                 driver.model,
-                name_of(charter.mode)
+                name_of(terms.mode)
             ),
         ];
-        if let Some(worktree) = &charter.worktree {
+        if let Some(worktree) = &terms.worktree {
             lines.push(format!("a worktree of {}, which the run leaves alone", worktree.original));
             lines.extend(
                 worktree
@@ -233,24 +233,24 @@ impl EventRenderer {
                     .map(|path| format!("not copied: {path} (too large, or unreadable)")),
             );
         }
-        lines.extend(charter.grants.phrases().iter().map(|grant| format!("granted: {grant}")));
-        lines.extend(charter.checks.iter().map(|check| match check.origin {
+        lines.extend(terms.grants.phrases().iter().map(|grant| format!("granted: {grant}")));
+        lines.extend(terms.checks.iter().map(|check| match check.origin {
             CheckOrigin::Declared => format!("check: {}", check.command),
             CheckOrigin::Detected => {
                 format!("check: {} (detected; applies if files change)", check.command)
             }
         }));
-        let unchecked = match charter.read_only {
+        let unchecked = match terms.read_only {
             true => "read-only: no change, and no checks",
             false => "no checks, so nothing can be proven",
         };
-        lines.extend(charter.checks.is_empty().then(|| unchecked.to_owned()));
+        lines.extend(terms.checks.is_empty().then(|| unchecked.to_owned()));
         lines.iter().for_each(|line| self.sink.line(&paint(FAINT, text::line(line))));
         self.sink.line("");
         if let Some(said) = said {
             self.said(said);
         }
-        for image in &charter.images {
+        for image in &terms.images {
             self.note(&format!("with an image of {} by {} pixels", image.width, image.height));
         }
         self.status("reading the project");

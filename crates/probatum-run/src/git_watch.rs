@@ -6,7 +6,7 @@ use std::{io, thread};
 use parking_lot::Mutex;
 use probatum_core::{Event, SecurityFinding, Threat};
 use probatum_exec::{Confinement, Host, JobStatus};
-use probatum_workspace::{GitGuard, GitScope, Tracker};
+use probatum_workspace::{GitGuard, GitScope, TreeTracker};
 
 use super::jobs::OpenJob;
 use crate::{Jobs, Ledger, RunError, RunView};
@@ -28,7 +28,7 @@ pub(crate) struct GitWatch<'a> {
     pub(crate) run: &'a RunView,
     pub(crate) ledger: Ledger<'a>,
     pub(crate) jobs: Jobs<'a>,
-    pub(crate) tracker: &'a Mutex<Tracker>,
+    pub(crate) tracker: &'a Mutex<TreeTracker>,
     pub(crate) guard: &'a Mutex<GitGuard>,
 }
 

@@ -13,7 +13,7 @@ use std::{io, thread};
 use probatum_core::{CallId, Command, ErrorKind, Event, JobId, Place};
 use probatum_exec::{Job, JobSpec, JobStatus, StartError};
 use probatum_workspace::Scan;
-use probatum_writelog::LogTerms;
+use probatum_writelog::WriteLogSpec;
 
 use crate::git_watch::GitWatch;
 use crate::write_logs::{HEARTBEAT, WriteLogs, Writer, now};
@@ -99,7 +99,7 @@ impl Launcher<'_> {
         adjust(&mut spec);
         if call_id.is_none() {
             // A check gets a sandbox in which no command has run.
-            self.jobs.state.sandbox.vacate();
+            self.jobs.state.sandbox.discard_idle_sandbox();
         }
 
         // On disk first, so that no job can exist without the run knowing of it.
@@ -153,7 +153,7 @@ impl Launcher<'_> {
     /// As [`Self::cover`], for work that can have its writes intercepted. It gets a log for them if this machine allows.
     pub fn cover_or_intercept<T>(
         &self,
-        work: impl FnOnce(Option<LogTerms>) -> io::Result<T>,
+        work: impl FnOnce(Option<WriteLogSpec>) -> io::Result<T>,
     ) -> Result<T, ToolError> {
         if !self.logs.intercepts_writes() {
             return self.cover(|| work(None));

@@ -1,7 +1,7 @@
 //! Finds out what became of whatever was under way when the run's last process died.
 
 use probatum_core::{Author, Event};
-use probatum_workspace::{ChangeSet, Restoration, Scan};
+use probatum_workspace::{ChangeSet, RestorePlan, Scan};
 
 use crate::git_watch::GitWatch;
 use crate::trees::Attribution;
@@ -49,7 +49,7 @@ impl CrashRecovery<'_> {
         Ok(match (self.run.read(|state| state.timeline.restoring), self.run.interrupted_edit()) {
             (Some(restoring), _) => attribution.with_written(
                 Author::Restore,
-                Restoration::load(restoring.plan, self.run.content())?.results(),
+                RestorePlan::load(restoring.plan, self.run.content())?.results(),
             ),
             (None, Some((_, stored))) => {
                 let changes = ChangeSet::load(stored, self.run.content())?;

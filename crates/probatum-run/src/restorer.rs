@@ -5,7 +5,7 @@ mod apply;
 use std::path::PathBuf;
 
 use probatum_core::{Author, CallId, Event, PastCall, Restore, Span};
-use probatum_workspace::{LeftAlone, OutsideChanges, Restoration, Scan};
+use probatum_workspace::{LeftAlone, OutsideChanges, RestorePlan, Scan};
 
 use super::write_logs::Writer;
 use crate::recovery::CrashRecovery;
@@ -23,7 +23,7 @@ pub struct RestoreMode {
 }
 
 pub struct Restored {
-    pub restoration: Restoration,
+    pub restoration: RestorePlan,
     /// False for a dry run, and where a conflict held everything back.
     pub is_applied: bool,
     pub uncovered: Uncovered,
@@ -54,7 +54,7 @@ pub struct Restorer<'a> {
 
 impl Restorer<'_> {
     pub fn restore(&self, restore: Restore, mode: RestoreMode) -> Result<Restored, RunError> {
-        let _turn = self.trees.take_turn()?.ok_or(RunError::Interrupted)?;
+        let _turn = self.trees.lock_project()?.ok_or(RunError::Interrupted)?;
         if mode.dry_run && self.run.read(|state| state.timeline.trial.is_some()) {
             return Err(RunError::MidTrial(self.run.id()));
         }
@@ -62,7 +62,7 @@ impl Restorer<'_> {
         let outcome = |restoration, is_applied| {
             Ok(Restored { restoration, is_applied, uncovered: self.uncovered(restore)? })
         };
-        let is_blocked = |plan: &Restoration| plan.has_conflicts() && !mode.skip_conflicts;
+        let is_blocked = |plan: &RestorePlan| plan.has_conflicts() && !mode.skip_conflicts;
 
         let unfinished = self.run.read(|state| state.timeline.restoring);
         if !mode.dry_run
@@ -105,7 +105,7 @@ impl Restorer<'_> {
     fn reopen_closed(&self, spans: &[Span]) -> Result<(), RunError> {
         let mut log = self.logs.recorder(Writer::Call(now()))?;
         let (attribution, scan) =
-            match Restoration::reopen(&self.run.workspace, spans, self.run.content(), &mut log)? {
+            match RestorePlan::reopen(&self.run.workspace, spans, self.run.content(), &mut log)? {
                 // All that comes into sight again is as the run left it.
                 true => (Attribution::all(Author::Run), Scan::Thorough),
                 false => (Attribution::default(), Scan::Quick),
@@ -135,14 +135,14 @@ impl Restorer<'_> {
     }
 
     /// Completes an undo or a redo that was cut short, if there is one.
-    pub(crate) fn complete_restore(&self) -> Result<Option<Restoration>, RunError> {
+    pub(crate) fn complete_restore(&self) -> Result<Option<RestorePlan>, RunError> {
         let unfinished = self.run.read(|state| state.timeline.restoring);
         unfinished
-            .map(|restoring| self.carry_out(Restoration::load(restoring.plan, self.run.content())?))
+            .map(|restoring| self.carry_out(RestorePlan::load(restoring.plan, self.run.content())?))
             .transpose()
     }
 
-    fn carry_out(&self, mut restoration: Restoration) -> Result<Restoration, RunError> {
+    fn carry_out(&self, mut restoration: RestorePlan) -> Result<RestorePlan, RunError> {
         let mut log = self.logs.recorder(Writer::Restore(now()))?;
         restoration
             .apply(&self.run.workspace, self.logs.archive(), Some(&mut log))
@@ -153,13 +153,13 @@ impl Restorer<'_> {
     }
 
     /// Plans with the files as they are, but records nothing and stops no job.
-    fn preview(&self, restore: Restore) -> Result<Restoration, RunError> {
+    fn preview(&self, restore: Restore) -> Result<RestorePlan, RunError> {
         self.plan(restore, self.trees.preview_spans(self.recovery.attribution_after_crash()?)?)
     }
 
-    fn plan(&self, restore: Restore, unrecorded: Vec<Span>) -> Result<Restoration, RunError> {
+    fn plan(&self, restore: Restore, unrecorded: Vec<Span>) -> Result<RestorePlan, RunError> {
         let spans = self.spans_for(restore, &unrecorded)?;
-        let mut plan = Restoration::plan(&self.run.workspace, &spans, self.logs.archive())?
+        let mut plan = RestorePlan::plan(&self.run.workspace, &spans, self.logs.archive())?
             .sparing_repositories(&self.run.workspace);
         if restore != Restore::Redo && self.run.read(|state| state.has_unlogged_commands) {
             let gone = self.trees.tracker.lock().left_out_and_gone(&self.run.workspace);

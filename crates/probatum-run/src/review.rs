@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_core::{Content, Event, Judgement, RunState, Sanitised, TestCourse, TestStatus};
+use probatum_core::{Content, Event, Judgement, RunState, Sanitised, TestHistory, TestStatus};
 use probatum_store::Durability;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,7 +20,7 @@ pub struct Review {
 
 impl Review {
     pub fn pending(state: &RunState, content: &dyn Content) -> io::Result<Vec<Self>> {
-        let review = |test: &TestCourse| {
+        let review = |test: &TestHistory| {
             Ok(Self {
                 test: test.name.clone(),
                 diff: test

@@ -7,10 +7,10 @@ use std::{io, thread};
 
 use parking_lot::{Mutex, ReentrantMutex};
 use probatum_core::{
-    Cancel, Charter, Event, Lane, LoopPosition, LoopState, Reason, Stop, WriteCover,
+    Cancel, Event, Lane, LoopPosition, LoopState, Reason, RecordedTerms, Stop, WriteTracking,
 };
 use probatum_exec::Sandbox;
-use probatum_workspace::{Extent, GitGuard, Scan, Tracker, Workspace};
+use probatum_workspace::{GitGuard, Scan, SearchDepth, TreeTracker, Workspace};
 use probatum_writelog::LogDirectory;
 
 use crate::git_watch::GitWatch;
@@ -33,7 +33,7 @@ pub struct Run {
 
 /// What the parts keep between calls.
 struct PartState {
-    tracker: Mutex<Tracker>,
+    tracker: Mutex<TreeTracker>,
     tree_lock: ReentrantMutex<()>,
     freshness: Mutex<Freshness>,
     git: Mutex<GitGuard>,
@@ -61,10 +61,11 @@ impl Run {
         cancel: Cancel,
     ) -> Result<Self, RunError> {
         let workspace = Workspace::open(&terms.policy.project)?;
-        let tracker = journal.read(|state| Tracker::recall(&workspace, state, &*journal.store))?;
+        let tracker =
+            journal.read(|state| TreeTracker::recall(&workspace, state, &*journal.store))?;
         let mut tracker =
-            tracker.unwrap_or_else(|| Tracker::new(&workspace, terms.user_ignores.as_deref()));
-        if sandbox.isolation().writes != Some(WriteCover::Intercepted) {
+            tracker.unwrap_or_else(|| TreeTracker::new(&workspace, terms.user_ignores.as_deref()));
+        if sandbox.isolation().writes != Some(WriteTracking::Intercepted) {
             tracker.distrust_earlier_runs();
         }
         let jobs = JobState::new(sandbox, &journal, &terms)?;
@@ -87,7 +88,7 @@ impl Run {
         };
         run.learner().learn_replaced_secrets();
         // The first request does not wait for a large project to be searched. The first call does.
-        run.learner().learn_secrets(Extent::NearTheTop);
+        run.learner().learn_secrets(SearchDepth::NearTheTop);
         Ok(run)
     }
 
@@ -97,7 +98,7 @@ impl Run {
         Self { view: RunView { lane: Some(lane), ..self.view.clone() }, ..self.clone() }
     }
 
-    fn recorded_terms(&self) -> io::Result<Box<Charter>> {
+    fn recorded_terms(&self) -> io::Result<Box<RecordedTerms>> {
         self.terms.to_recorded(self, self.parts.jobs.sandbox.isolation())
     }
 
@@ -174,11 +175,11 @@ impl Run {
     pub fn resume(&self, message: Option<&str>) -> Result<(), RunError> {
         self.journal.store.require_sealable(self.id())?;
         let message = message.map(|message| self.keep_masked(message)).transpose()?;
-        let _turn = self.trees().take_turn()?.ok_or(RunError::Interrupted)?;
+        let _turn = self.trees().lock_project()?.ok_or(RunError::Interrupted)?;
         self.verifier().end_trial(EditsInTrial::Keep)?;
         self.restorer().complete_restore()?;
         self.ledger()
-            .record_durably(Event::RunResumed { charter: self.recorded_terms()?, message })?;
+            .record_durably(Event::RunResumed { terms: self.recorded_terms()?, message })?;
         // A check's result is worth only as much as the watch that was kept on the files while it ran.
         for check in self.jobs().open_jobs().iter().filter(|job| job.terms.call.is_none()) {
             check.job.stop();
@@ -218,7 +219,7 @@ impl Run {
         self.journal.reclaim()?;
         if self.read(|state| state.timeline.coverage) != coverage
             && let Some(tracker) =
-                self.read(|state| Tracker::recall(&self.workspace, state, self.content()))?
+                self.read(|state| TreeTracker::recall(&self.workspace, state, self.content()))?
         {
             *self.parts.tracker.lock() = tracker;
         }
@@ -227,9 +228,9 @@ impl Run {
 
     /// Resumes the run if it has ended, or if its terms are not the recorded ones.
     pub fn reopen(&self) -> Result<(), RunError> {
-        let charter = self.recorded_terms()?;
+        let terms = self.recorded_terms()?;
         let is_open =
-            self.read(|state| state.ending.is_none() && state.charter.as_ref() == Some(&*charter));
+            self.read(|state| state.ending.is_none() && state.terms.as_ref() == Some(&*terms));
         if is_open { Ok(()) } else { self.resume(None) }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Once;
 
 use parking_lot::Mutex;
 use probatum_core::{Place, Policy, Secrets};
-use probatum_workspace::{Extent, SecretFiles};
+use probatum_workspace::{SearchDepth, SecretFiles};
 
 use crate::write_logs::WriteLogs;
 use crate::{Jobs, RunView};
@@ -35,7 +35,7 @@ pub struct SecretLearner<'a> {
 
 impl SecretLearner<'_> {
     /// Learns what the project's `.env` files and their kind hold now. Returns the values that are new.
-    pub fn learn_secrets(&self, extent: Extent) -> Vec<String> {
+    pub fn learn_secrets(&self, extent: SearchDepth) -> Vec<String> {
         // Held to the end, so that no parallel call shows a file whose values are yet to be learnt.
         let mut files = self.state.files.lock();
         let learn = |(path, text): (_, String)| {
@@ -60,7 +60,7 @@ impl SecretLearner<'_> {
     /// Comes before the run first changes the project, and so fixes what its commands see of the home directory.
     pub(crate) fn learn_secrets_of_dependencies(&self) {
         self.state.dependencies_learnt.call_once(|| {
-            let teach = |directory: &Path| SecretFiles::teach_once(directory, self.run.secrets());
+            let teach = |directory: &Path| SecretFiles::learn_once(directory, self.run.secrets());
             self.jobs
                 .state
                 .confinement

@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use probatum_core::{
-    Charter, Check, CheckTerms, Command, Driver, GrantTerms, Grants, GuardSettings, Image,
-    Isolation, Limits, Policy, Profile, ResourceLimits, Secrets, Waiver,
+    Check, CheckTerms, Command, Driver, Grants, GuardSettings, Image, Isolation, Limits, Policy,
+    Profile, RecordedGrants, RecordedTerms, ResourceLimits, Secrets, Waiver,
 };
 use probatum_exec::Confinement;
 
@@ -67,7 +67,7 @@ impl Terms {
         &self,
         run: &RunView,
         isolation: &Isolation,
-    ) -> io::Result<Box<Charter>> {
+    ) -> io::Result<Box<RecordedTerms>> {
         let (terms, content) = (self, run.content());
         let sanitise = |text: &str| terms.secrets.sanitise(text);
         let check = |check: &Check| CheckTerms {
@@ -79,7 +79,7 @@ impl Terms {
             origin: check.origin,
             min_tests: check.min_tests,
         };
-        Ok(Box::new(Charter {
+        Ok(Box::new(RecordedTerms {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             platform: format!("{OS}-{ARCH}"),
             project: sanitise(&terms.policy.project.to_string_lossy()),
@@ -99,7 +99,7 @@ impl Terms {
             profile: terms.profile,
             limits: terms.limits,
             sandbox: isolation.clone(),
-            grants: GrantTerms::of(&terms.grants, &terms.secrets),
+            grants: RecordedGrants::of(&terms.grants, &terms.secrets),
             checks: terms.checks.iter().map(check).collect(),
             outputs: terms.outputs.clone(),
             require_test: terms.guard.require_test,

@@ -11,7 +11,7 @@ use std::path::Path;
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use probatum_core::{Event, OutputFile, Place, TreeId};
 use probatum_store::Lock;
-use probatum_workspace::{Change, ChangeSet, Scan, Tracker};
+use probatum_workspace::{Change, ChangeSet, Scan, TreeTracker};
 
 use crate::git_watch::GitWatch;
 use crate::write_logs::WriteLogs;
@@ -29,7 +29,7 @@ pub struct Trees<'a> {
     pub(crate) git: GitWatch<'a>,
     pub(crate) logs: WriteLogs<'a>,
     pub(crate) learner: SecretLearner<'a>,
-    pub(crate) tracker: &'a Mutex<Tracker>,
+    pub(crate) tracker: &'a Mutex<TreeTracker>,
     pub(crate) tree_lock: &'a ReentrantMutex<()>,
     pub(crate) freshness: &'a Mutex<Freshness>,
 }
@@ -41,8 +41,8 @@ impl<'a> Trees<'a> {
     }
 
     /// Waits until no other run is changing the project. `None` if this one is interrupted first.
-    pub fn take_turn(&self) -> Result<Option<Lock>, RunError> {
-        Ok(self.run.journal.store.take_turn(self.run.workspace.root(), &self.run.cancel)?)
+    pub fn lock_project(&self) -> Result<Option<Lock>, RunError> {
+        Ok(self.run.journal.store.lock_project(self.run.workspace.root(), &self.run.cancel)?)
     }
 
     /// The files as they are now.
@@ -67,7 +67,7 @@ impl<'a> Trees<'a> {
         if edits.places().next().is_some() || !self.git.guard.lock().is_watching() {
             self.git.watch_git()?;
         }
-        let is_wider = self.widen(paths.into_iter(), Tracker::cover);
+        let is_wider = self.widen(paths.into_iter(), TreeTracker::cover);
         if is_wider { self.observe_coverage() } else { Ok(tree) }
     }
 
@@ -98,14 +98,14 @@ impl<'a> Trees<'a> {
         let outputs = self.outputs();
         self.widen(
             outputs.iter().filter_map(|(_, place)| Some(place.as_ref()?.path())),
-            Tracker::pin,
+            TreeTracker::pin,
         )
     }
 
     fn widen<'p>(
         &self,
         paths: impl Iterator<Item = &'p Path>,
-        add: fn(&mut Tracker, &Path) -> bool,
+        add: fn(&mut TreeTracker, &Path) -> bool,
     ) -> bool {
         let mut tracker = self.tracker.lock();
         paths.filter(|path| add(&mut tracker, path)).count() > 0

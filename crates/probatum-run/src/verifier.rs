@@ -119,7 +119,7 @@ impl Verifier<'_> {
     pub fn has_passed(&self, check: &Check, tree: TreeId) -> bool {
         self.state_of(check)
             .and_then(|state| state.latest)
-            .is_some_and(|result| result.ok && result.speaks_for(tree))
+            .is_some_and(|result| result.ok && result.applies_to(tree))
     }
 
     /// The tests that a rule keeps from the caller. A check that could not see them would pass without them.

@@ -10,7 +10,7 @@ use probatum_core::{Backend, Cancel, Content, Grants, RunId, RunState, Worktree}
 use probatum_exec::{
     Confinement, Ending, Exit, GitDirs, JobSpec, JobStatus, Sandbox, Stream, WaitFor,
 };
-use probatum_workspace::{Scan, Tracker, Workspace};
+use probatum_workspace::{Scan, TreeTracker, Workspace};
 
 use crate::Journal;
 
@@ -134,7 +134,9 @@ pub fn has_unapplied(project: &Path, state: &RunState, content: &dyn Content) ->
         return Ok(true);
     }
     let workspace = Workspace::open(project)?;
-    let Some(mut tracker) = Tracker::recall(&workspace, state, content)? else { return Ok(false) };
+    let Some(mut tracker) = TreeTracker::recall(&workspace, state, content)? else {
+        return Ok(false);
+    };
     let now = tracker.scan(&workspace, content, Scan::Thorough, &Cancel::default())?;
     Ok(state.timeline.latest.is_none_or(|seen| seen.tree != now.tree))
 }

@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use parking_lot::Mutex;
-use probatum_core::{Author, JobId, WriteCover};
+use probatum_core::{Author, JobId, WriteTracking};
 use probatum_exec::JobStatus;
-use probatum_workspace::{Activity, Archive, Log, Progress, Tracker};
-use probatum_writelog::{LogDirectory, LogTerms, Recorder, Scope, nanos};
+use probatum_workspace::{Log, LoggedWrites, Progress, TreeTracker, VersionStore};
+use probatum_writelog::{LogDirectory, Recorder, Scope, WriteLogSpec, nanos};
 
 use super::jobs::OpenJob;
 use crate::{Jobs, RunView};
@@ -76,26 +76,26 @@ pub(crate) fn now() -> i64 {
 pub(crate) struct WriteLogs<'a> {
     pub(crate) run: &'a RunView,
     pub(crate) jobs: Jobs<'a>,
-    pub(crate) tracker: &'a Mutex<Tracker>,
+    pub(crate) tracker: &'a Mutex<TreeTracker>,
     pub(crate) directory: &'a LogDirectory,
     pub(crate) git_roots: &'a [PathBuf],
 }
 
 impl WriteLogs<'_> {
-    pub(crate) fn archive(&self) -> Archive<'_> {
-        Archive { content: self.run.content(), logs: &self.directory }
+    pub(crate) fn archive(&self) -> VersionStore<'_> {
+        VersionStore { content: self.run.content(), logs: &self.directory }
     }
 
-    pub(crate) fn scope(&self, tracker: &Tracker) -> Scope {
+    pub(crate) fn scope(&self, tracker: &TreeTracker) -> Scope {
         let git_roots = self.git_roots.iter().cloned();
         Scope::new(self.run.workspace.root(), git_roots, tracker.build_directories())
     }
 
     pub(crate) fn intercepts_writes(&self) -> bool {
-        self.jobs.state.sandbox.isolation().writes == Some(WriteCover::Intercepted)
+        self.jobs.state.sandbox.isolation().writes == Some(WriteTracking::Intercepted)
     }
 
-    pub(crate) fn create_log(&self, writer: Writer) -> io::Result<LogTerms> {
+    pub(crate) fn create_log(&self, writer: Writer) -> io::Result<WriteLogSpec> {
         self.directory.create(writer.name(), self.scope(&self.tracker.lock()))
     }
 
@@ -105,7 +105,11 @@ impl WriteLogs<'_> {
     }
 
     /// Makes a job's log. Returns it if the job's supervisor is to write it.
-    pub(crate) fn log_job(&self, writer: Writer, is_frozen: bool) -> io::Result<Option<LogTerms>> {
+    pub(crate) fn log_job(
+        &self,
+        writer: Writer,
+        is_frozen: bool,
+    ) -> io::Result<Option<WriteLogSpec>> {
         if self.intercepts_writes() {
             let mut log = self.create_log(writer)?;
             log.is_frozen = is_frozen;
@@ -136,9 +140,9 @@ impl WriteLogs<'_> {
     /// What the logs have to say. `jobs` are as they stood before the logs are read.
     pub(crate) fn read_logs(
         &self,
-        tracker: &Tracker,
+        tracker: &TreeTracker,
         jobs: &[OpenJob],
-    ) -> io::Result<(Vec<Writer>, Activity)> {
+    ) -> io::Result<(Vec<Writer>, LoggedWrites)> {
         let directory = &self.directory;
         let writers =
             Vec::from_iter(directory.names().iter().filter_map(|name| Writer::named(name)));
@@ -166,7 +170,7 @@ impl WriteLogs<'_> {
         let logs = writers.iter().map(log).collect();
         Ok((
             writers,
-            Activity::read(directory, self.scope(tracker), logs, progress.unwrap_or_default())?,
+            LoggedWrites::read(directory, self.scope(tracker), logs, progress.unwrap_or_default())?,
         ))
     }
 }

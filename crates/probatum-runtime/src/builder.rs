@@ -5,7 +5,7 @@ use std::sync::Arc;
 use probatum_agent::wrap;
 use probatum_config::Config;
 use probatum_core::{Cancel, Mode, RunId, RunState, Waiver};
-use probatum_exec::{Guest, Sandbox};
+use probatum_exec::{Sandbox, WrappedCommand};
 use probatum_gate::Gate;
 use probatum_run::Run;
 use probatum_tools::WrapTool;
@@ -155,7 +155,7 @@ impl RunBuilder {
         match std::mem::replace(&mut self.work, Work::Nothing) {
             Work::Command { argv, streams } => {
                 let state = project.store()?.directory();
-                let guest = Guest::probe(
+                let wrapped = WrappedCommand::probe(
                     project.environment.host.clone(),
                     &project.root,
                     state,
@@ -164,13 +164,13 @@ impl RunBuilder {
                 let journal = self.recorded.as_ref().map(|(journal, _)| journal);
                 let is_exposed = |state: &RunState| {
                     state.waives(Waiver::KeyExposed)
-                        || wrap::is_yet_to_run(state) && !guest.is_shielded()
+                        || wrap::is_yet_to_run(state) && !wrapped.hides_state_dir()
                 };
                 let is_exposed =
-                    journal.map_or(!guest.is_shielded(), |journal| journal.read(is_exposed));
+                    journal.map_or(!wrapped.hides_state_dir(), |journal| journal.read(is_exposed));
                 terms.waivers.extend(is_exposed.then_some(Waiver::KeyExposed));
                 terms.policy.permissions.mode = Mode::Full;
-                Ok(probatum_tools::for_wrap(WrapTool { argv, guest, streams }))
+                Ok(probatum_tools::for_wrap(WrapTool { argv, wrapped, streams }))
             }
             Work::Model(message) => {
                 self.work = Work::Model(message);

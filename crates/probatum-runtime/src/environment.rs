@@ -15,7 +15,7 @@ use crate::grants::secret_variables;
 use crate::recorded::config_of;
 
 // Their names mark these two as secrets, so no command gets them.
-pub const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
+pub(crate) const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
 pub const TOKEN: &str = "PROBATUM_TOKEN";
 
 pub struct Environment {
@@ -74,14 +74,13 @@ impl Environment {
     /// What to mask in anything that is shown of a recorded run.
     pub fn secrets_of(&self, run: &RunState, content: &dyn Content) -> Secrets {
         // A record whose config is gone can still be shown.
-        let config = run.charter.as_ref().and_then(|charter| config_of(charter, content).ok());
-        let granted =
-            run.charter.iter().flat_map(|charter| &charter.grants.env).map(ToString::to_string);
+        let config = run.terms.as_ref().and_then(|terms| config_of(terms, content).ok());
+        let granted = run.terms.iter().flat_map(|terms| &terms.grants.env).map(ToString::to_string);
         let secrets =
             self.secrets(&Vec::from_iter(config.iter().flat_map(secret_variables).chain(granted)));
-        if let Some(charter) = &run.charter {
-            let project = Path::new(charter.project.as_str());
-            SecretFiles::teach_once(project, &secrets);
+        if let Some(terms) = &run.terms {
+            let project = Path::new(terms.project.as_str());
+            SecretFiles::learn_once(project, &secrets);
             let words = Workspace::open(project).map(|it| it.words_among(secrets.plain_values()));
             secrets.treat_as_ordinary(words.unwrap_or_default());
         }

@@ -28,8 +28,8 @@ impl ListedRun {
     pub fn of(run: RunInfo, store: &Store) -> Self {
         let started =
             run.first.as_ref().and_then(|first| Timestamp::from_millisecond(first.time_ms).ok());
-        let charter = match run.first.map(|first| first.event) {
-            Some(Event::RunStarted(charter)) => Some(charter),
+        let terms = match run.first.map(|first| first.event) {
+            Some(Event::RunStarted(terms)) => Some(terms),
             _ => None,
         };
         let (outcome, reason, verdict) = match run.last.map(|last| last.event) {
@@ -38,19 +38,16 @@ impl ListedRun {
             }
             _ => (None, None, None),
         };
-        let prompt = charter.as_ref().and_then(|charter| store.get_text(charter.prompt).ok());
+        let prompt = terms.as_ref().and_then(|terms| store.get_text(terms.prompt).ok());
         Self {
             run_id: run.id,
             started,
-            project: charter
-                .as_ref()
-                .map(|charter| charter.project.to_string())
-                .unwrap_or_default(),
+            project: terms.as_ref().map(|terms| terms.project.to_string()).unwrap_or_default(),
             prompt: prompt
                 .map_or("(the record is damaged)".to_owned(), |prompt| text::shorten(&prompt, 60)),
             open: outcome.is_none()
-                && charter.as_ref().is_some_and(|charter| charter.driver.kind == DriverKind::Host),
-            simulated: charter.is_some_and(|charter| charter.driver.simulated),
+                && terms.as_ref().is_some_and(|terms| terms.driver.kind == DriverKind::Host),
+            simulated: terms.is_some_and(|terms| terms.driver.simulated),
             running: store.is_owned(run.id),
             outcome,
             reason,

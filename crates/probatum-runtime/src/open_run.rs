@@ -40,7 +40,7 @@ impl OpenRun {
     /// Does the run's work until it ends or pauses. A session's work is its host's, so that one is only begun.
     pub fn drive(&self) -> Result<(), Failure> {
         let (gate, stream) = (&self.gate, &|streamed: Streamed<'_>| self.frontend.stream(streamed));
-        let is_new = self.view().read(|state| state.charter.is_none());
+        let is_new = self.view().read(|state| state.terms.is_none());
         Ok(match (&self.agents, is_new) {
             (Some(agents), true) => probatum_agent::start(gate, agents, stream),
             (Some(agents), false) => {

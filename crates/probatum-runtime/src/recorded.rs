@@ -4,15 +4,15 @@ use std::io;
 use std::sync::Arc;
 
 use probatum_config::{Config, Flags};
-use probatum_core::{Cancel, Charter, Content, DriverKind, MASK, RunId, RunState};
+use probatum_core::{Cancel, Content, DriverKind, MASK, RecordedTerms, RunId, RunState};
 
 use crate::failure::Failure;
 use crate::project::Project;
 use crate::work::Task;
 use crate::{Journal, Message, OpenRun, RunBuilder, Streams, Unattended, Work};
 
-pub(crate) fn config_of(charter: &Charter, content: &dyn Content) -> Result<Config, Failure> {
-    Ok(serde_json::from_slice(&content.get(charter.config.sha256)?).map_err(io::Error::from)?)
+pub(crate) fn config_of(terms: &RecordedTerms, content: &dyn Content) -> Result<Config, Failure> {
+    Ok(serde_json::from_slice(&content.get(terms.config.sha256)?).map_err(io::Error::from)?)
 }
 
 /// A run that this process owns, and has yet to open.
@@ -33,7 +33,7 @@ impl Project {
     /// For a caller that owns the run's journal already.
     pub fn recorded_in(&self, journal: Journal) -> Result<RecordedRun, Failure> {
         let (store, run) = (self.store()?, journal.id());
-        let charter = journal.read(|state| state.charter.clone()).ok_or_else(|| {
+        let terms = journal.read(|state| state.terms.clone()).ok_or_else(|| {
             Failure::usage(format!(
                 "run {run} ended before it had begun, and changed nothing; start a new one"
             ))
@@ -46,7 +46,7 @@ impl Project {
             ))
         })?;
         project.require_workable_project()?;
-        let config = config_of(&charter, &**store)?;
+        let config = config_of(&terms, &**store)?;
         let project = match &config.worktree {
             None => project,
             Some(worktree) => project.in_worktree(worktree).ok_or_else(|| {
@@ -57,9 +57,9 @@ impl Project {
             })?,
         };
         let task = Task {
-            prompt: store.get_text(charter.prompt)?,
+            prompt: store.get_text(terms.prompt)?,
             images: Vec::new(),
-            driver: charter.driver,
+            driver: terms.driver,
             key_variables: Vec::new(),
         };
         Ok(RecordedRun { journal, project, config, task })

@@ -167,7 +167,7 @@ impl<'a> Report<'a> {
         let check = |check: &CheckState| {
             let counts = |result: &&CheckResult| {
                 tree.is_some_and(|tree| {
-                    result.speaks_for(tree) && state.applies(check.terms.origin, tree)
+                    result.applies_to(tree) && state.applies(check.terms.origin, tree)
                 })
             };
             let last = check.latest.as_ref().filter(counts);
@@ -184,7 +184,7 @@ impl<'a> Report<'a> {
                 tree: last.map(|result| result.tree),
             }
         };
-        let in_worktree = state.charter.as_ref().filter(|charter| charter.worktree.is_some());
+        let in_worktree = state.terms.as_ref().filter(|terms| terms.worktree.is_some());
         let Changes { files, outside, secrets, .. } =
             Changes::of(environment, state, state.spans(), content)?;
         Ok(Self {
@@ -192,7 +192,7 @@ impl<'a> Report<'a> {
             changed_ignored: outside.ignored_paths(),
             changed_git: outside.git.clone(),
             outside,
-            worktree: in_worktree.map(|charter| charter.project.clone()),
+            worktree: in_worktree.map(|terms| terms.project.clone()),
             is_unapplied: in_worktree.is_some()
                 && !probatum_workspace::changes_by_anyone(state.timeline.unapplied(), content)?
                     .is_empty(),
@@ -205,7 +205,7 @@ impl<'a> Report<'a> {
             checks: state.checks.iter().map(check).collect(),
             shown_by: judgement.map(|judgement| judgement.shown_by.clone()).unwrap_or_default(),
             unconfined_servers: state
-                .charter
+                .terms
                 .iter()
                 .flat_map(|it| it.unconfined_servers.clone())
                 .collect(),
@@ -218,19 +218,15 @@ impl<'a> Report<'a> {
                 .transpose()?
                 .unwrap_or_default(),
             usage: state.spent,
-            simulated: state.charter.as_ref().is_some_and(|charter| charter.driver.simulated),
-            read_only: state.charter.as_ref().is_some_and(|charter| charter.read_only),
+            simulated: state.terms.as_ref().is_some_and(|terms| terms.driver.simulated),
+            read_only: state.terms.as_ref().is_some_and(|terms| terms.read_only),
             driver: state.driver(),
             host: state
-                .charter
+                .terms
                 .as_ref()
                 .filter(|_| state.is_hosted())
-                .map(|charter| charter.driver.model.clone()),
-            waivers: state
-                .charter
-                .as_ref()
-                .map(|charter| charter.waivers.clone())
-                .unwrap_or_default(),
+                .map(|terms| terms.driver.model.clone()),
+            waivers: state.terms.as_ref().map(|terms| terms.waivers.clone()).unwrap_or_default(),
             shortfalls: judgement.map(|judgement| judgement.shortfalls.clone()).unwrap_or_default(),
             accepted_tests: accepted.into_iter().collect(),
             worked_ms: state.worked_ms,

@@ -59,11 +59,10 @@ pub(crate) fn enter(
 /// Whether removing the run would lose work. Where that cannot be told, it might.
 fn is_unapplied(store: &Store, run: RunId, state: &RunState) -> bool {
     let look = || -> Result<bool, Failure> {
-        let Some(charter) = state.charter.as_ref().filter(|charter| charter.worktree.is_some())
-        else {
+        let Some(terms) = state.terms.as_ref().filter(|terms| terms.worktree.is_some()) else {
             return Ok(false);
         };
-        let Some(worktree) = config_of(charter, store)?.worktree else { return Ok(true) };
+        let Some(worktree) = config_of(terms, store)?.worktree else { return Ok(true) };
         Ok(probatum_run::has_unapplied(&worktree.in_copy(&store.project_of(run)?), state, store)?)
     };
     look().unwrap_or(true)
@@ -100,7 +99,7 @@ impl Project {
         };
         let retention = Retention { max_age, max_bytes, is_unapplied };
         Ok(if dry_run {
-            store.foresee_collection(retention)?
+            store.plan_collection(retention)?
         } else {
             remove_abandoned(self, store);
             // Which of them a run used depends on where its project lay.

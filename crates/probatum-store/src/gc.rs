@@ -12,7 +12,7 @@ mod sweep;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use plan::Hold;
+pub use plan::KeepReason;
 use probatum_core::{RunId, RunState};
 
 use crate::{Lock, Store, StoreError};
@@ -38,7 +38,7 @@ pub struct Collection {
     /// Oldest first.
     pub removed: Vec<RunId>,
     /// The runs that a limit would have taken.
-    pub held: Vec<(RunId, Hold)>,
+    pub held: Vec<(RunId, KeepReason)>,
     /// How many projects' package caches go.
     pub caches_removed: usize,
     pub bytes_before: u64,
@@ -47,7 +47,7 @@ pub struct Collection {
 
 impl Store {
     /// What [`Self::collect`] would do. The size afterwards is an estimate.
-    pub fn foresee_collection(&self, retention: Retention<'_>) -> Result<Collection, StoreError> {
+    pub fn plan_collection(&self, retention: Retention<'_>) -> Result<Collection, StoreError> {
         let _alone = self.begin_collection()?;
         let plan = self.plan(retention)?;
         let removed: Vec<_> = plan.to_remove.iter().map(|run| run.id).collect();

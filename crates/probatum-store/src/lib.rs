@@ -19,10 +19,10 @@ mod trace;
 
 pub use database::Store;
 pub use error::StoreError;
-pub use gc::{Collection, Hold, Retention};
+pub use gc::{Collection, KeepReason, Retention};
 pub use key::{InvalidKey, PublicKey, SecretKey};
 pub use ledger::{Durability, Entry};
 pub use locks::Lock;
 pub use runs::RunInfo;
 pub use seal::Sealed;
-pub use trace::{Trace, TraceFault};
+pub use trace::{TraceFault, UntrustedStore};

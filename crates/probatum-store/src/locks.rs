@@ -65,7 +65,11 @@ impl Store {
     }
 
     /// Waits until no other run is changing `project`. `None` if `cancel` is raised first.
-    pub fn take_turn(&self, project: &Path, cancel: &Cancel) -> Result<Option<Lock>, StoreError> {
+    pub fn lock_project(
+        &self,
+        project: &Path,
+        cancel: &Cancel,
+    ) -> Result<Option<Lock>, StoreError> {
         let file = self.lock_file(&self.directory().join(TURNS), &name_of_project(project))?;
         if file.try_lock().is_ok() {
             return Ok(Some(Lock::of(file)));

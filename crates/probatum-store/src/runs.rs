@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Charter, Event, Record, RunId};
+use probatum_core::{Event, Record, RecordedTerms, RunId};
 use rusqlite::Row;
 use rusqlite::types::Type;
 
@@ -86,11 +86,11 @@ impl Store {
     }
 
     /// The terms that `run` started under, without reading its chain.
-    pub fn charter(&self, run: RunId) -> Result<Option<Box<Charter>>, StoreError> {
+    pub fn terms(&self, run: RunId) -> Result<Option<Box<RecordedTerms>>, StoreError> {
         let query = "SELECT record FROM events WHERE run = ? AND seq = 1";
         let first = self.select(query, [run.to_string()], |row| row.get::<_, String>(0))?.pop();
         Ok(match first.and_then(|json| serde_json::from_str(&json).ok()) {
-            Some(Record { event: Event::RunStarted(charter), .. }) => Some(charter),
+            Some(Record { event: Event::RunStarted(terms), .. }) => Some(terms),
             _ => None,
         })
     }

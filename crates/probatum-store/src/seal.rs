@@ -54,7 +54,7 @@ impl Store {
         })?;
         let Some(key) = key.filter(|_| !is_resumed) else {
             let is_hosted =
-                self.charter(run)?.is_some_and(|charter| charter.driver.kind == DriverKind::Host);
+                self.terms(run)?.is_some_and(|terms| terms.driver.kind == DriverKind::Host);
             return Err(if is_hosted {
                 StoreError::OpenSession(run)
             } else {

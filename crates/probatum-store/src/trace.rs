@@ -40,9 +40,9 @@ impl From<StoreError> for TraceFault {
     }
 }
 
-pub struct Trace(Store);
+pub struct UntrustedStore(Store);
 
-impl Trace {
+impl UntrustedStore {
     /// Makes a private state directory, and binds it to `label`.
     pub fn prepare(directory: &Path, label: &str) -> io::Result<()> {
         let directory = Store::prepare(directory).map_err(io::Error::other)?;

@@ -8,7 +8,7 @@ use probatum_core::{Cancel, Interrupt};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
-use crate::Happening;
+use crate::WorkerEvent;
 use crate::attempt_executor::AttemptExecutor;
 use crate::workflows::{Completion, SlotRef};
 
@@ -50,7 +50,7 @@ impl AttemptActivity {
             Ok(Some(completion)) => Ok(completion),
             Err(error) if halt.raised().is_none() => {
                 let mut fault = site.secrets().mask(&error.to_string()).into_owned();
-                site.tell(Happening::Trouble(&fault));
+                site.tell(WorkerEvent::Trouble(&fault));
                 fault.truncate(fault.floor_char_boundary(LONGEST_FAULT));
                 Ok(Completion::Fault(format!(
                     "the worker {name} could not make an attempt: {fault}"

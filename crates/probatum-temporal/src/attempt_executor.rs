@@ -7,14 +7,17 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use probatum_core::{Cancel, Digest};
-use probatum_eval::{Attempt, Bill, Fixture, Lab, Meter, Scratch, Slot, Status, Story, Trial};
+use probatum_eval::{
+    Attempt, AttemptRunner, Cost, CostMeter, Fixture, PendingAttempt, RunExcerpt, Scratch, Slot,
+    Status,
+};
 
 use crate::results::{SlotResult, StoredResults};
 use crate::retry::StoreRetry;
 use crate::shared_store::SharedStore;
 use crate::work_order::{FIXTURE, PackedFixture, WorkOrder};
 use crate::workflows::{Completion, SlotRef};
-use crate::{ClusterError, Happening, Result, Site, archive};
+use crate::{ClusterError, Result, WorkerEnvironment, WorkerEvent, archive};
 
 /// An attempt is given up after losing this many workers, so that one which crashes its worker cannot crash them all.
 const MOST_LOSSES: u32 = 3;
@@ -23,7 +26,7 @@ const ORDERS_KEPT: usize = 4;
 
 pub(crate) struct AttemptExecutor {
     pub name: String,
-    pub site: Arc<dyn Site>,
+    pub site: Arc<dyn WorkerEnvironment>,
     shared: SharedStore,
     temp_root: PathBuf,
     /// The cache of prepared orders, with the most recently used last.
@@ -34,7 +37,7 @@ pub(crate) struct AttemptExecutor {
 struct PreparedOrder {
     order: WorkOrder,
     results: StoredResults,
-    lab: Box<dyn Lab + Send>,
+    runner: Box<dyn AttemptRunner + Send>,
     /// By archive, where it is unpacked. Each is fetched by the first attempt that needs it.
     unpacked: BTreeMap<Digest, Mutex<Option<PathBuf>>>,
     scratch: Scratch,
@@ -43,7 +46,7 @@ struct PreparedOrder {
 impl AttemptExecutor {
     pub(crate) fn new(
         name: String,
-        site: Box<dyn Site>,
+        site: Box<dyn WorkerEnvironment>,
         shared: SharedStore,
         temp_root: PathBuf,
     ) -> Self {
@@ -78,11 +81,11 @@ impl AttemptExecutor {
             let meter = Arc::clone(&prepared).meter(retry.clone(), Arc::clone(&store_error));
             let cancel = Cancel::default();
             let _links = [halt.forward_to(&cancel), meter.exhausted().forward_to(&cancel)];
-            let trial = Trial {
+            let trial = PendingAttempt {
                 scenario,
                 fixture: &retry.run(|| prepared.fixture(fixture, &self.shared, halt))?,
                 repetition: slot.repetition,
-                lab: &*prepared.lab,
+                runner: &*prepared.runner,
                 meter: &meter,
                 cancel: &cancel,
             };
@@ -90,24 +93,33 @@ impl AttemptExecutor {
                 (Some(attempt), _) => attempt,
                 (None, Some(store_error)) => return Err(store_error),
                 (None, None) => {
-                    self.site.tell(Happening::CutShort(scenario));
+                    self.site.tell(WorkerEvent::CutShort(scenario));
                     return Ok(meter.exhausted().raised().map(|_| Completion::CostLimit));
                 }
             }
         };
-        let entry = self.entry(attempt, &*prepared.lab, &retry)?;
+        let entry = self.entry(attempt, &*prepared.runner, &retry)?;
         retry.run(|| prepared.results.fill(slot, &entry))?;
-        self.site.tell(Happening::Made(scenario, &entry.attempt));
+        self.site.tell(WorkerEvent::Made(scenario, &entry.attempt));
         Ok(Some(Completion::Done))
     }
 
     /// Uploads the run's proof and excerpt. The grade counts even if the run yields neither.
-    fn entry(&self, attempt: Attempt, lab: &dyn Lab, retry: &StoreRetry) -> Result<SlotResult> {
+    fn entry(
+        &self,
+        attempt: Attempt,
+        runner: &dyn AttemptRunner,
+        retry: &StoreRetry,
+    ) -> Result<SlotResult> {
         let proof = attempt.run_id.and_then(|run| {
-            self.site.prove(run).inspect_err(|cause| self.site.tell(Happening::Trouble(cause))).ok()
+            self.site
+                .prove(run)
+                .inspect_err(|cause| self.site.tell(WorkerEvent::Trouble(cause)))
+                .ok()
         });
         let failed = attempt.run_id.filter(|_| attempt.status != Status::Pass);
-        let story = failed.and_then(|run| Story::of(lab.store(), lab.secrets(), run).ok());
+        let story =
+            failed.and_then(|run| RunExcerpt::of(runner.store(), runner.secrets(), run).ok());
         let proof =
             proof.map(|proof| retry.run(|| self.shared.put(Cursor::new(&proof)))).transpose()?;
         Ok(SlotResult {
@@ -141,7 +153,7 @@ impl AttemptExecutor {
         }
         order.brief.resolve_paths(&attachments)?;
         Ok(PreparedOrder {
-            lab: self.site.lab(&order.brief, &attachments).map_err(ClusterError::Refused)?,
+            runner: self.site.runner(&order.brief, &attachments).map_err(ClusterError::Refused)?,
             results: StoredResults::of(&order.evaluation, &self.shared)?,
             unpacked: order.fixtures.iter().map(|it| (it.archive, Mutex::default())).collect(),
             order,
@@ -179,10 +191,10 @@ impl PreparedOrder {
         self: Arc<Self>,
         retry: StoreRetry,
         store_error: Arc<Mutex<Option<ClusterError>>>,
-    ) -> Arc<Meter> {
+    ) -> Arc<CostMeter> {
         let limit = self.order.max_cost_usd;
-        Meter::new(limit, move |bill| {
-            let sum = |()| if limit.is_some() { self.results.spent() } else { Ok(Bill::default()) };
+        CostMeter::new(limit, move |bill| {
+            let sum = |()| if limit.is_some() { self.results.spent() } else { Ok(Cost::default()) };
             self.results.add_cost(bill);
             retry.run(|| self.results.publish_cost().and_then(sum)).map_err(|error| {
                 *store_error.lock() = Some(error);

@@ -20,8 +20,8 @@ mod workflows;
 pub use cluster::Cluster;
 pub use error::ClusterError;
 pub use shared_store::StoreUrl;
-pub use submission::{News, Submission};
-pub use work_order::Brief;
-pub use worker::{Happening, Site};
+pub use submission::{Submission, SubmissionEvent};
+pub use work_order::EvaluationSpec;
+pub use worker::{WorkerEnvironment, WorkerEvent};
 
 type Result<T = (), E = ClusterError> = std::result::Result<T, E>;

@@ -5,7 +5,7 @@ use std::{fmt, thread};
 
 use parking_lot::Mutex;
 use probatum_core::Digest;
-use probatum_eval::{Attempt, Bill, Slot};
+use probatum_eval::{Attempt, Cost, Slot};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -66,11 +66,11 @@ pub(crate) struct StoredResults {
     attempts: String,
     bills: String,
     /// This process's payer name, and its total cost so far.
-    own: (String, Mutex<Bill>),
+    own: (String, Mutex<Cost>),
     /// The name of the store's entry that publishes that total.
     published: Mutex<Option<String>>,
     /// Each payer's total. A listing can miss an entry that is being replaced, so the highest total seen is kept.
-    seen: Mutex<BTreeMap<String, Bill>>,
+    seen: Mutex<BTreeMap<String, Cost>>,
 }
 
 impl StoredResults {
@@ -130,7 +130,7 @@ impl StoredResults {
         })
     }
 
-    pub(crate) fn add_cost(&self, bill: Bill) {
+    pub(crate) fn add_cost(&self, bill: Cost) {
         *self.own.1.lock() += bill;
     }
 
@@ -139,26 +139,26 @@ impl StoredResults {
         let (payer, sum) = &self.own;
         // A thread that waits here finds its cost published already, or publishes for all the waiting threads.
         let mut published = self.published.lock();
-        let sum @ Bill { usd, tokens } = *sum.lock();
+        let sum @ Cost { usd, tokens } = *sum.lock();
         let name = format!("{}/{payer}_{usd}_{tokens}", self.bills);
-        if sum != Bill::default() && published.as_ref() != Some(&name) {
+        if sum != Cost::default() && published.as_ref() != Some(&name) {
             self.shared.put_if_absent(&name, "")?;
             published.replace(name).iter().try_for_each(|earlier| self.shared.remove(earlier))?;
         }
         Ok(())
     }
 
-    pub(crate) fn spent(&self) -> Result<Bill> {
+    pub(crate) fn spent(&self) -> Result<Cost> {
         let parse = |name: &String| {
             let [payer, usd, tokens] = Vec::from_iter(name.split('_'))[..] else { return None };
-            Some((payer.to_owned(), Bill { usd: usd.parse().ok()?, tokens: tokens.parse().ok()? }))
+            Some((payer.to_owned(), Cost { usd: usd.parse().ok()?, tokens: tokens.parse().ok()? }))
         };
-        let (names, mut total) = (self.shared.list(&self.bills)?, Bill::default());
+        let (names, mut total) = (self.shared.list(&self.bills)?, Cost::default());
         let mut seen = self.seen.lock();
         for (payer, sum) in names.iter().filter_map(parse) {
             let highest = seen.entry(payer).or_default();
             *highest =
-                Bill { usd: highest.usd.max(sum.usd), tokens: highest.tokens.max(sum.tokens) };
+                Cost { usd: highest.usd.max(sum.usd), tokens: highest.tokens.max(sum.tokens) };
         }
         seen.values().for_each(|sum| total += *sum);
         Ok(total)

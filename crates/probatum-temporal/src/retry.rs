@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use probatum_core::Cancel;
 
-use crate::{ClusterError, Happening, Result, Site};
+use crate::{ClusterError, Result, WorkerEnvironment, WorkerEvent};
 
 const LONGEST_OUTAGE: Duration = Duration::from_secs(5 * 60);
 const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct StoreRetry {
-    pub site: Arc<dyn Site>,
+    pub site: Arc<dyn WorkerEnvironment>,
     pub halt: Cancel,
 }
 
@@ -28,7 +28,7 @@ impl StoreRetry {
                 result => return result,
             };
             let since = failing_since.get_or_insert_with(|| {
-                self.site.tell(Happening::Trouble(&self.site.secrets().mask(&error.to_string())));
+                self.site.tell(WorkerEvent::Trouble(&self.site.secrets().mask(&error.to_string())));
                 Instant::now()
             });
             if since.elapsed() > LONGEST_OUTAGE || halted.recv_timeout(PAUSE).is_ok() {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use probatum_core::{Cancel, Digest, RunId};
-use probatum_eval::{Attempts, Dataset, EvalError, Lab, Plan, Report, Story};
+use probatum_eval::{AttemptRunner, Attempts, Dataset, EvalError, Plan, Report, RunExcerpt};
 use serde_json::json;
 use temporalio_client::errors::{
     WorkflowGetResultError, WorkflowInteractionError, WorkflowStartError,
@@ -24,14 +24,14 @@ use crate::results::{EvaluationId, ResumePointer, SlotResult, StoredResults};
 use crate::temporal_client::QUEUE;
 use crate::work_order::{self, WorkOrder};
 use crate::workflows::{Completion, Evaluation, Handle, SlotRange};
-use crate::{Brief, Cluster, ClusterError, Result};
+use crate::{Cluster, ClusterError, EvaluationSpec, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Each poll lists every filled slot, so in a large evaluation the pause grows to this many times the listing's
 /// duration.
 const POLL_PAUSE_FACTOR: u32 = 20;
 
-pub enum News<'a> {
+pub enum SubmissionEvent<'a> {
     /// This workflow is under way.
     Running(&'a str),
     NoWorkers,
@@ -41,7 +41,7 @@ pub enum News<'a> {
 pub struct Submission<'a> {
     cluster: &'a Cluster,
     plan: Plan,
-    brief: Brief,
+    brief: EvaluationSpec,
     attachments: BTreeMap<Digest, PathBuf>,
     dataset: Dataset,
     pointer: ResumePointer<'a>,
@@ -71,17 +71,17 @@ impl Cluster {
 }
 
 impl<'a> Submission<'a> {
-    /// Copies the fixtures, with `lab` for their set-up, and finds the same evaluation if it is unfinished.
+    /// Copies the fixtures, with `runner` for their set-up, and finds the same evaluation if it is unfinished.
     pub fn prepare(
         cluster: &'a Cluster,
         plan: Plan,
-        mut brief: Brief,
-        lab: &dyn Lab,
+        mut brief: EvaluationSpec,
+        runner: &dyn AttemptRunner,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let dataset = Dataset::prepare(&plan, lab, cancel)?;
+        let dataset = Dataset::prepare(&plan, runner, cancel)?;
         let attachments = brief.make_portable(dataset.directory())?;
-        let Brief { config, agent_command, scenarios, is_scripted: _, hidden: _ } = &brief;
+        let EvaluationSpec { config, agent_command, scenarios, is_scripted: _, hidden: _ } = &brief;
         let identity = json!([QUEUE, dataset.digest, config, agent_command, scenarios]);
         let identity = Digest::of(identity.to_string());
         let pointer = ResumePointer::of(identity, &cluster.shared);
@@ -112,10 +112,10 @@ impl<'a> Submission<'a> {
     }
 
     /// If `cancel` is raised for a cause that ends a run, the workers stop too. For any other they go on.
-    pub fn run(&mut self, cancel: &Cancel, tell: &dyn Fn(News<'_>)) -> Result<Report> {
+    pub fn run(&mut self, cancel: &Cancel, tell: &dyn Fn(SubmissionEvent<'_>)) -> Result<Report> {
         let mut completion = Completion::Done;
         if self.attach()? || self.start(cancel)? {
-            tell(News::Running(&workflow_name(&self.id)));
+            tell(SubmissionEvent::Running(&workflow_name(&self.id)));
             completion = self.wait(cancel, tell)?;
         }
         if let Completion::Fault(fault) = completion {
@@ -193,7 +193,7 @@ impl<'a> Submission<'a> {
         }
     }
 
-    fn wait(&self, cancel: &Cancel, tell: &dyn Fn(News<'_>)) -> Result<Completion> {
+    fn wait(&self, cancel: &Cancel, tell: &dyn Fn(SubmissionEvent<'_>)) -> Result<Completion> {
         let Cluster { temporal, runtime, .. } = self.cluster;
         let workflow = self.cluster.workflow(&self.id);
         let mut result = std::pin::pin!(workflow.get_result(WorkflowGetResultOptions::default()));
@@ -220,12 +220,15 @@ impl<'a> Submission<'a> {
                     .block_on(temporal.has_workers())
                     .map_err(ClusterError::while_waiting)?;
                 if had_workers.replace(has_workers).is_none() && !has_workers {
-                    tell(News::NoWorkers);
+                    tell(SubmissionEvent::NoWorkers);
                 }
             }
             // This is only for the progress bar, so an error is ignored. The workers report a lost store.
             let began = Instant::now();
-            self.results.filled().iter().for_each(|filled| tell(News::Made(filled.len())));
+            self.results
+                .filled()
+                .iter()
+                .for_each(|filled| tell(SubmissionEvent::Made(filled.len())));
             pause = POLL_INTERVAL.max(began.elapsed() * POLL_PAUSE_FACTOR);
         };
         ended.map_err(|error| match error {
@@ -239,7 +242,7 @@ impl<'a> Submission<'a> {
         })
     }
 
-    pub fn story(&self, run: RunId) -> Result<Story, Box<dyn Error>> {
+    pub fn story(&self, run: RunId) -> Result<RunExcerpt, Box<dyn Error>> {
         let story = self.excerpts.get(&run).ok_or("its worker has sent none")?;
         Ok(self.cluster.shared.get_json(*story)?)
     }

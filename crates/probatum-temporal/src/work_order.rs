@@ -22,7 +22,7 @@ pub(crate) const FIXTURE: &str = "fixture";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct WorkOrder {
     pub evaluation: EvaluationId,
-    pub brief: Brief,
+    pub brief: EvaluationSpec,
     /// The hashes of the attachments: archives of the scripts and skills that the evaluation uses.
     pub parcels: Vec<Digest>,
     /// One for each scenario.
@@ -33,7 +33,7 @@ pub(crate) struct WorkOrder {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Brief {
+pub struct EvaluationSpec {
     pub config: Config,
     pub agent_command: Option<Vec<String>>,
     pub scenarios: Vec<Scenario>,
@@ -50,7 +50,7 @@ pub(crate) struct PackedFixture {
     pub dirty: Result<Vec<PathBuf>, String>,
 }
 
-impl Brief {
+impl EvaluationSpec {
     /// Replaces each path of a script or a skill by `HASH/NAME`, and returns the hashes with the paths as they were.
     pub(crate) fn make_portable(&mut self, scratch: &Path) -> Result<BTreeMap<Digest, PathBuf>> {
         self.config.files.clear();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, RunId, Secrets};
-use probatum_eval::{Attempt, Lab, Scratch};
+use probatum_eval::{Attempt, AttemptRunner, Scratch};
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::runtime::{Runtime, RuntimeOptions};
@@ -16,27 +16,31 @@ use crate::attempt_executor::AttemptExecutor;
 use crate::cluster::raised;
 use crate::temporal_client::{QUEUE, own_name};
 use crate::workflows::{Batch, Evaluation};
-use crate::{Brief, Cluster, Result};
+use crate::{Cluster, EvaluationSpec, Result};
 
 /// How long a workflow waits for the worker that last ran it, before any other may.
 const STICKY_QUEUE_TIMEOUT: Duration = Duration::from_secs(2);
 const WORKFLOW_TASKS: usize = 20;
 
 /// What a worker needs from its machine. Errors are messages for the user.
-pub trait Site: Send + Sync {
+pub trait WorkerEnvironment: Send + Sync {
     /// Builds the attempt runner, or refuses what this machine must not do or lacks a key for. `directory` holds the
     /// attachments.
-    fn lab(&self, brief: &Brief, directory: &Path) -> Result<Box<dyn Lab + Send>, String>;
+    fn runner(
+        &self,
+        brief: &EvaluationSpec,
+        directory: &Path,
+    ) -> Result<Box<dyn AttemptRunner + Send>, String>;
 
     /// The run's signed proof.
     fn prove(&self, run: RunId) -> Result<String, String>;
 
     fn secrets(&self) -> &Secrets;
 
-    fn tell(&self, happening: Happening<'_>);
+    fn tell(&self, happening: WorkerEvent<'_>);
 }
 
-pub enum Happening<'a> {
+pub enum WorkerEvent<'a> {
     Ready {
         name: &'a str,
         queue: &'a str,
@@ -51,7 +55,7 @@ impl Cluster {
     /// Makes up to `jobs` attempts at once. Those that `stop` cuts short go to other workers.
     pub fn work(
         &self,
-        site: Box<dyn Site>,
+        site: Box<dyn WorkerEnvironment>,
         jobs: usize,
         temp_root: PathBuf,
         stop: &Cancel,
@@ -59,7 +63,7 @@ impl Cluster {
         // Creating a scratch directory shows that `temp_root` is usable, and removes what a killed worker has left.
         Scratch::new(&temp_root)?;
         let name = own_name();
-        site.tell(Happening::Ready { name: &name, queue: QUEUE });
+        site.tell(WorkerEvent::Ready { name: &name, queue: QUEUE });
         let executor = AttemptExecutor::new(name, site, self.shared.clone(), temp_root);
         let serving = self.serve(AttemptActivity { executor, stop: stop.clone() }, jobs);
         self.runtime.block_on(serving).map_err(|error| self.temporal.failure(&*error))

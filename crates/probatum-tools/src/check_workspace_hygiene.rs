@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use probatum_core::{ErrorKind, Place, Reach, is_secret_file};
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
-use probatum_workspace::Surveyed;
+use probatum_workspace::CommittableFile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +48,7 @@ fn name_of(place: &Place) -> String {
     place.path().file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn why_stray(file: &Surveyed) -> Option<String> {
+fn why_stray(file: &CommittableFile) -> Option<String> {
     let name = name_of(&file.place);
     if LEFTOVER_NAMES.contains(&&*name) || LEFTOVER_ENDINGS.iter().any(|end| name.ends_with(end)) {
         Some("named like a leftover".to_owned())

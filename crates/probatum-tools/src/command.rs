@@ -1,7 +1,7 @@
 //! `command`: the one call that does a wrapped run's work. No model is offered it.
 
 use probatum_core::{Command, Effect, ErrorKind, Reach, RuntimeTool};
-use probatum_exec::{Guest, Streams};
+use probatum_exec::{Streams, WrappedCommand};
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// The command is the user's, so it is fixed here, and no caller's argument can change it.
 pub struct WrapTool {
     pub argv: Vec<String>,
-    pub guest: Guest,
+    pub wrapped: WrappedCommand,
     pub streams: Streams,
 }
 
@@ -37,9 +37,9 @@ impl Tool for WrapTool {
     fn run(&self, _: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let cancel = call.run.cancel();
         // With no word of its end the call stays open, and nothing is judged while it may still write.
-        let run = |log| self.guest.logging_to(log).run(&self.argv, &self.streams, cancel);
+        let run = |log| self.wrapped.logging_to(log).run(&self.argv, &self.streams, cancel);
         // A filter would take `sudo` and its kind from a command that no shield has taken them from.
-        let code = match self.guest.is_shielded() {
+        let code = match self.wrapped.hides_state_dir() {
             true => call.cover_or_intercept(run)?,
             false => call.cover(|| run(None))?,
         };

@@ -4,7 +4,9 @@ use probatum_core::{Digest, ErrorKind, Place, Reach, StoredImage};
 use probatum_gate::{
     Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult, learn_file,
 };
-use probatum_workspace::{Fence, FileError, Page, Picture, PictureError, Position, TextFile};
+use probatum_workspace::{
+    ExpectedContent, FileError, Page, Picture, PictureError, Position, TextFile,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +64,9 @@ impl Tool for Read {
         let place = reads::place(call)?;
         let bytes = call.run.workspace().read_bytes(place)?;
         let sha256 = Digest::of(&bytes);
-        if !(Fence { revision: args.expected_read_revision, seen: None }).holds(Some(sha256)) {
+        if !(ExpectedContent { revision: args.expected_read_revision, seen: None })
+            .holds(Some(sha256))
+        {
             return Err(FileError::Stale(place.clone()).into());
         }
         let output = match Picture::of(&bytes) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use probatum_core::{Author, Body, Charter, Content, Event, Record, RunState, RuntimeTool};
+use probatum_core::{Author, Body, Content, Event, Record, RecordedTerms, RunState, RuntimeTool};
 use probatum_render::text::{STRONG, paint};
 use probatum_render::{EventRenderer, TextSink};
 use probatum_runtime::{Report, Streamed};
@@ -98,11 +98,11 @@ impl ChatRenderer {
             Event::TreeObserved { author: Author::Run, .. } | Event::CheckFinished(_)
         );
         match &record.event {
-            Event::RunStarted(charter) => {
+            Event::RunStarted(terms) => {
                 // The message names its images.
-                let terms = Charter { images: Vec::new(), ..Charter::clone(charter) };
+                let terms = RecordedTerms { images: Vec::new(), ..RecordedTerms::clone(terms) };
                 events.opening("run", record.run_id, &terms, None);
-                self.ui.send(UiEvent::Said(self.body(charter.prompt)));
+                self.ui.send(UiEvent::Said(self.body(terms.prompt)));
             }
             Event::RunResumed { message: Some(text), .. } | Event::MessageQueued { text, .. } => {
                 self.ui.send(UiEvent::Said(self.body(*text)))

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use probatum_core::{
-    Charter, Digest, EVENT_VERSION, Event, Judgement, OutputFile, Reason, Record, RunId, RunState,
-    TreeId,
+    Digest, EVENT_VERSION, Event, Judgement, OutputFile, Reason, Record, RecordedTerms, RunId,
+    RunState, TreeId,
 };
 use serde::Deserialize;
 
@@ -23,7 +23,7 @@ pub(crate) struct Chain {
     pub run_id: RunId,
     pub state: RunState,
     /// The terms at the start, and at each resume.
-    pub charters: Vec<Charter>,
+    pub all_terms: Vec<RecordedTerms>,
     pub judgement: Judgement,
     pub reason: Reason,
 }
@@ -31,7 +31,7 @@ pub(crate) struct Chain {
 impl Chain {
     pub(crate) fn follow(events: &[String]) -> Result<Self, Refusal> {
         require_within("the number of events", events.len(), MOST_EVENTS)?;
-        let (mut state, mut charters) = (RunState::default(), Vec::new());
+        let (mut state, mut all_terms) = (RunState::default(), Vec::new());
         let mut last: Option<(Record, Digest)> = None;
         for (seq, text) in (1..).zip(events) {
             let record = parse(text)?;
@@ -44,9 +44,9 @@ impl Chain {
                 return Err(Refusal::BrokenChain(seq));
             }
             match &record.event {
-                Event::RunStarted(charter) | Event::RunResumed { charter, .. } => {
-                    require_within("the number of checks", charter.checks.len(), MOST_CHECKS)?;
-                    charters.push(Charter::clone(charter));
+                Event::RunStarted(terms) | Event::RunResumed { terms, .. } => {
+                    require_within("the number of checks", terms.checks.len(), MOST_CHECKS)?;
+                    all_terms.push(RecordedTerms::clone(terms));
                 }
                 Event::CheckFinished(result) => {
                     let check = state.checks.iter().find(|check| check.terms.name == result.name);
@@ -60,8 +60,7 @@ impl Chain {
             last = Some((record, Digest::of(text)));
         }
 
-        let (Some((end, _)), Some(tree), Some(charter)) = (last, state.tree(), &state.charter)
-        else {
+        let (Some((end, _)), Some(tree), Some(terms)) = (last, state.tree(), &state.terms) else {
             return Err(Refusal::Incomplete);
         };
         let Event::RunFinished { outcome, reason, verdict, .. } = end.event else {
@@ -72,11 +71,11 @@ impl Chain {
             return Err(Refusal::contradicted("verdict_reached"));
         }
         if (outcome, verdict) != (reason.outcome(), judgement.verdict)
-            || reason == Reason::Completed && !judgement.permits_success(charter.profile)
+            || reason == Reason::Completed && !judgement.permits_success(terms.profile)
         {
             return Err(Refusal::contradicted("run_finished"));
         }
-        Ok(Self { run_id: end.run_id, state, charters, judgement, reason })
+        Ok(Self { run_id: end.run_id, state, all_terms, judgement, reason })
     }
 }
 

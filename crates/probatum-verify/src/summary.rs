@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use probatum_core::{
-    Backend, Charter, CheckResult, CheckState, CheckTerms, DriverKind, Enforcement, GrantTerms,
-    Isolation, Outcome, OutputFile, Protection, Reason, RunId, Sanitised, SecurityFinding,
-    Shortfall, Tally, TestStatus, TreeId, Verdict, Waiver,
+    Backend, CheckResult, CheckState, CheckTerms, DriverKind, Enforcement, Isolation, Outcome,
+    OutputFile, Protection, Reason, RecordedGrants, RecordedTerms, RunId, Sanitised,
+    SecurityFinding, Shortfall, Tally, TestStatus, TreeId, Verdict, Waiver,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -34,7 +34,7 @@ pub struct Summary {
     /// The MCP servers that the waiver `unconfined_server` is for.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unconfined_servers: BTreeSet<String>,
-    pub grants: GrantTerms,
+    pub grants: RecordedGrants,
     pub simulated: bool,
     /// What the run started could have read the signing key.
     pub key_exposed: bool,
@@ -81,15 +81,15 @@ pub enum GuardState {
 
 impl Summary {
     pub(crate) fn of(chain: &Chain) -> Result<Self, Refusal> {
-        let Chain { run_id, state, charters, judgement, reason } = chain;
-        let (charter, first) =
-            charters.last().zip(state.timeline.first).ok_or(Refusal::Incomplete)?;
+        let Chain { run_id, state, all_terms, judgement, reason } = chain;
+        let (terms, first) =
+            all_terms.last().zip(state.timeline.first).ok_or(Refusal::Incomplete)?;
         let tree = judgement.tree;
         let accepted = state.reviews.iter().filter(|((of, _), accepted)| *of == tree && **accepted);
         let mut accepted_tests: Vec<_> = accepted.map(|((_, test), _)| test.clone()).collect();
         accepted_tests.sort();
         let mut waivers = Vec::new();
-        for waiver in charters.iter().flat_map(|charter| &charter.waivers) {
+        for waiver in all_terms.iter().flat_map(|terms| &terms.waivers) {
             if !waivers.contains(waiver) {
                 waivers.push(*waiver);
             }
@@ -109,26 +109,26 @@ impl Summary {
             outputs: judgement.outputs.clone(),
             security_findings: state.findings.clone(),
             waivers,
-            unconfined_servers: charters
+            unconfined_servers: all_terms
                 .iter()
                 .flat_map(|it| it.unconfined_servers.clone())
                 .collect(),
-            grants: GrantTerms::union(charters.iter().map(|charter| &charter.grants)),
-            simulated: charters.iter().any(|charter| charter.driver.simulated),
-            key_exposed: charters.iter().any(exposes_key),
-            result_only: charters.iter().any(|charter| charter.driver.kind == DriverKind::Command),
-            sandbox: charter.sandbox.clone(),
-            provider: charter.driver.provider.clone(),
-            model: charter.driver.model.clone(),
-            version: charter.version.clone(),
-            platform: charter.platform.clone(),
+            grants: RecordedGrants::union(all_terms.iter().map(|terms| &terms.grants)),
+            simulated: all_terms.iter().any(|terms| terms.driver.simulated),
+            key_exposed: all_terms.iter().any(exposes_key),
+            result_only: all_terms.iter().any(|terms| terms.driver.kind == DriverKind::Command),
+            sandbox: terms.sandbox.clone(),
+            provider: terms.driver.provider.clone(),
+            model: terms.driver.model.clone(),
+            version: terms.version.clone(),
+            platform: terms.platform.clone(),
             started_ms: state.started_ms,
             finished_ms: state.latest_ms,
         })
     }
 }
 
-fn exposes_key(Charter { waivers, sandbox, .. }: &Charter) -> bool {
+fn exposes_key(RecordedTerms { waivers, sandbox, .. }: &RecordedTerms) -> bool {
     let hides = sandbox.protections.get(&Protection::HiddenState) == Some(&Enforcement::Enforced);
     let is_waived = waivers.contains(&Waiver::NoSandbox) || waivers.contains(&Waiver::KeyExposed);
     // With neither a backend nor a waiver, no command ran.
@@ -138,7 +138,7 @@ fn exposes_key(Charter { waivers, sandbox, .. }: &Charter) -> bool {
 impl CheckSummary {
     fn of(check: &CheckState, tree: TreeId) -> Self {
         let passed = |result: &CheckResult| check.terms.fault(result).is_none();
-        let last = check.latest.as_ref().filter(|result| result.speaks_for(tree));
+        let last = check.latest.as_ref().filter(|result| result.applies_to(tree));
         let named = check.courses(tree).iter().filter(|test| {
             // A check that is not read test by test stands there under its own name.
             test.name != check.terms.name && (test.shows_the_change() || test.is_known_failure())

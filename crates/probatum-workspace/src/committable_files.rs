@@ -8,7 +8,7 @@ use probatum_core::Place;
 use crate::Workspace;
 use crate::git::{self, Checkout};
 
-pub struct Surveyed {
+pub struct CommittableFile {
     pub place: Place,
     pub bytes: u64,
     /// Git tracks other files of the project, but not this one.
@@ -17,7 +17,7 @@ pub struct Surveyed {
 
 impl Workspace {
     /// The regular files that are not ignored, and then those that are tracked all the same.
-    pub fn survey(&self) -> impl Iterator<Item = Surveyed> {
+    pub fn survey(&self) -> impl Iterator<Item = CommittableFile> {
         let mut unseen = git::top(self.root()).map(tracked_at).unwrap_or_default();
         unseen.retain(|path| path.starts_with(self.root()));
         let is_in_git = !unseen.is_empty();
@@ -33,7 +33,11 @@ impl Workspace {
         paths.filter_map(move |(path, is_tracked)| {
             let place = self.place_of(path);
             let file = self.metadata(&place).ok().filter(|found| found.is_file())?;
-            Some(Surveyed { place, bytes: file.len(), is_untracked: is_in_git && !is_tracked })
+            Some(CommittableFile {
+                place,
+                bytes: file.len(),
+                is_untracked: is_in_git && !is_tracked,
+            })
         })
     }
 }

@@ -19,14 +19,14 @@ use crate::{FileError, LARGEST_FILE, Patch, Workspace};
 
 /// The content that a caller expects a file to have. An edit is refused if the file differs.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Fence {
+pub struct ExpectedContent {
     /// The revision that it named.
     pub revision: Option<u32>,
     /// The content that it last read or wrote.
     pub seen: Option<Digest>,
 }
 
-impl Fence {
+impl ExpectedContent {
     /// Whether a file with this content, or no file, is what the caller expects.
     pub fn holds(self, content: Option<Digest>) -> bool {
         match (self.revision, self.seen) {
@@ -116,7 +116,7 @@ impl ChangeSet {
         &mut self,
         workspace: &Workspace,
         place: &Place,
-        fence: Fence,
+        fence: ExpectedContent,
         edits: &[Replacement<'_>],
     ) -> Result<(), FileError> {
         let secrets = self.secrets.clone();
@@ -134,7 +134,7 @@ impl ChangeSet {
         &mut self,
         workspace: &Workspace,
         place: &Place,
-        fence: Fence,
+        fence: ExpectedContent,
         content: &str,
     ) -> Result<(), FileError> {
         let secrets = self.secrets.clone();
@@ -160,9 +160,9 @@ impl ChangeSet {
         place: &Place,
         content: &str,
     ) -> Result<(), FileError> {
-        match self.open(workspace, place, Fence::default())?.after {
+        match self.open(workspace, place, ExpectedContent::default())?.after {
             Some(_) => Err(FileError::AlreadyExists(place.clone())),
-            None => self.write(workspace, place, Fence::default(), content),
+            None => self.write(workspace, place, ExpectedContent::default(), content),
         }
     }
 
@@ -174,7 +174,7 @@ impl ChangeSet {
         bytes: Vec<u8>,
         overwrite: bool,
     ) -> Result<(), FileError> {
-        let file = self.open(workspace, place, Fence::default())?;
+        let file = self.open(workspace, place, ExpectedContent::default())?;
         let attributes = match &file.after {
             Some(_) if !overwrite => return Err(FileError::AlreadyExists(place.clone())),
             Some(current) if current.is_link => {
@@ -195,7 +195,7 @@ impl ChangeSet {
         &mut self,
         workspace: &Workspace,
         place: &Place,
-        fence: Fence,
+        fence: ExpectedContent,
     ) -> Result<(), FileError> {
         self.take(workspace, place, fence).map(drop)
     }
@@ -204,13 +204,13 @@ impl ChangeSet {
         &mut self,
         workspace: &Workspace,
         from: &Place,
-        fence: Fence,
+        fence: ExpectedContent,
         to: &Place,
     ) -> Result<(), FileError> {
         let (moved, known) = self.take(workspace, from, fence)?;
         // The content survives the move, so a new file may take the old path without reading it.
         self.open(workspace, from, fence)?.known = true;
-        let destination = self.open(workspace, to, Fence::default())?;
+        let destination = self.open(workspace, to, ExpectedContent::default())?;
         if destination.after.replace(moved).is_some() {
             return Err(FileError::AlreadyExists(to.clone()));
         }
@@ -222,7 +222,7 @@ impl ChangeSet {
         &mut self,
         workspace: &Workspace,
         place: &Place,
-        fence: Fence,
+        fence: ExpectedContent,
     ) -> Result<(FileContent, bool), FileError> {
         let file = self.open(workspace, place, fence)?;
         Ok((file.after.take().ok_or_else(|| FileError::NotFound(place.clone()))?, file.known))
@@ -232,7 +232,7 @@ impl ChangeSet {
         &mut self,
         workspace: &Workspace,
         place: &Place,
-        fence: Fence,
+        fence: ExpectedContent,
     ) -> Result<&mut PlannedFile, FileError> {
         let file = match self.files.entry(place.clone()) {
             Entry::Occupied(planned) => planned.into_mut(),

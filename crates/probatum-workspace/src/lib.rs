@@ -25,8 +25,8 @@ mod walk;
 mod watch;
 mod writes;
 
-pub use committable_files::Surveyed;
-pub use edit::{ChangeSet, Fence, Replacement};
+pub use committable_files::CommittableFile;
+pub use edit::{ChangeSet, ExpectedContent, Replacement};
 pub use error::FileError;
 pub use git_guard::{GitGuard, GitScope};
 pub use page::{Page, Position};
@@ -34,12 +34,15 @@ pub use patch::Patch;
 pub use path_index::PathIndex;
 pub use picture::{Picture, PictureError};
 pub use project::{LARGEST_FILE, TextFile, Workspace};
-pub use restore::{Conflict, Merge, Reason as LeftAlone, Restoration};
+pub use restore::{Conflict, Merge, Reason as LeftAlone, RestorePlan};
 pub use search::{Found, Hit, Query, Search};
-pub use secret_files::{Extent, SecretFiles};
+pub use secret_files::{SearchDepth, SecretFiles};
 pub use tree::{
-    Change, Entry, Files, Kind, Scan, Tracker, blend, changes, changes_by_anyone,
-    changes_by_others, graft, replicate,
+    Change, Entry, Files, Kind, Scan, TreeTracker, changes, changes_by_anyone, changes_by_others,
+    edit_snapshot, partial_snapshot, replicate,
 };
-pub use version::Archive;
-pub use writes::{Activity, Intake, Interim, Log, OutsideChanges, Progress, Taken, WriteSet};
+pub use version::VersionStore;
+pub use writes::{
+    CollectedWrites, Log, LoggedWrites, OutsideChanges, Progress, UnscannedVersions,
+    WriteCollector, WriteSet,
+};

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tree::Name;
-use crate::version::{Archive, Version, is_directory};
+use crate::version::{Version, VersionStore, is_directory};
 use crate::writes::{IgnoredContent, NetWrite, NetWrites, PathArea, RefChange};
 use crate::{Change, Entry, Kind, OutsideChanges, Workspace, os, staging};
 
@@ -37,7 +37,7 @@ pub enum Reason {
 }
 
 #[derive(Debug, Default)]
-pub struct Restoration {
+pub struct RestorePlan {
     /// Directories included. A directory comes before what is in it.
     steps: BTreeMap<PathBuf, RestoreStep>,
     /// What the steps do to git's refs.
@@ -69,10 +69,14 @@ impl RestoreStep {
 #[derive(Serialize, Deserialize)]
 struct StoredStep(Name, [Option<Version>; 2], #[serde(default)] PathArea);
 
-impl Restoration {
+impl RestorePlan {
     /// Plans to take back what the run did within `spans`, by comparing each path with what it left there. What the
     /// plan replaces must be kept as it is applied.
-    pub fn plan(workspace: &Workspace, spans: &[Span], archive: Archive<'_>) -> io::Result<Self> {
+    pub fn plan(
+        workspace: &Workspace,
+        spans: &[Span],
+        archive: VersionStore<'_>,
+    ) -> io::Result<Self> {
         let mut net = NetWrites::of(spans, archive.content)?;
         let mut plan = Self::default();
         git::GitPlanner { workspace, archive, net: &mut net, plan: &mut plan }.adjust()?;
@@ -84,7 +88,7 @@ impl Restoration {
         workspace: &Workspace,
         now: Snapshot,
         wanted: Snapshot,
-        archive: Archive<'_>,
+        archive: VersionStore<'_>,
     ) -> io::Result<Self> {
         let net = NetWrites::of(&[Span::between(wanted, now, Author::Run)], archive.content)?;
         let has_both = |write: &NetWrite| {
@@ -333,7 +337,7 @@ impl Restoration {
     }
 
     /// Keeps the plan, once all that it will write is seen to be in the store and sound.
-    pub fn store(&self, archive: Archive<'_>) -> io::Result<Body> {
+    pub fn store(&self, archive: VersionStore<'_>) -> io::Result<Body> {
         let stored = self.steps.iter().map(|(path, RestoreStep { expected, wanted, area })| {
             wanted.iter().try_for_each(|wanted| archive.check(wanted)).map_err(apply::at(path))?;
             Ok(StoredStep(Name(path.clone()), [expected.clone(), wanted.clone()], *area))

@@ -14,7 +14,7 @@ use crate::os::FileStamp;
 use crate::path_index::{Entries, PathIndex, Selection, is_git_or_cache};
 use crate::project::decode;
 use crate::version::Version;
-use crate::{Archive, Kind, WriteSet};
+use crate::{Kind, VersionStore, WriteSet};
 
 const LARGEST_SECRET_FILE: u64 = 1 << 20;
 /// About as many entries as can be listed in a few milliseconds.
@@ -24,7 +24,7 @@ const MOST_IGNORED_ENTRIES: usize = 1000;
 const MOST_IGNORED_SUBDIRECTORIES: usize = 16;
 
 #[derive(Clone, Copy)]
-pub enum Extent {
+pub enum SearchDepth {
     NearTheTop,
     Whole,
 }
@@ -45,10 +45,10 @@ impl SecretFiles {
     }
 
     /// Each file that may have changed since this was last asked, with its text.
-    pub fn changed(&mut self, extent: Extent) -> Vec<(PathBuf, String)> {
+    pub fn changed(&mut self, extent: SearchDepth) -> Vec<(PathBuf, String)> {
         let paths = match extent {
-            Extent::NearTheTop => self.index.matches_near_the_top(ENTRIES_NEAR_THE_TOP),
-            Extent::Whole => self.index.matches(),
+            SearchDepth::NearTheTop => self.index.matches_near_the_top(ENTRIES_NEAR_THE_TOP),
+            SearchDepth::Whole => self.index.matches(),
         };
         let read = |path: &PathBuf| {
             // A link counts, since commands read what it leads to.
@@ -68,14 +68,14 @@ impl SecretFiles {
     }
 
     /// Learns the secrets below `root` once, for a directory whose later changes do not matter.
-    pub fn teach_once(root: &Path, secrets: &Secrets) {
-        for (path, text) in Self::below(root).changed(Extent::NearTheTop) {
+    pub fn learn_once(root: &Path, secrets: &Secrets) {
+        for (path, text) in Self::below(root).changed(SearchDepth::NearTheTop) {
             secrets.learn_file(&path, &text);
         }
     }
 }
 
-impl Archive<'_> {
+impl VersionStore<'_> {
     /// The secret files as they were before `spans` changed them. Their values may now lie under any name.
     pub fn replaced_secret_files(&self, spans: &[Span]) -> Vec<(PathBuf, String)> {
         let sets = spans.iter().filter_map(|span| WriteSet::load(span.writes?, self.content).ok());

@@ -22,12 +22,12 @@ use std::time::{Duration, SystemTime};
 pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
 pub(crate) use changes::{NetChange, net};
 use coverage::Coverage;
-pub use edited_snapshot::graft;
+pub use edited_snapshot::edit_snapshot;
 use ignored_watch::IgnoredWatch;
 pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
 use parking_lot::{Mutex, RwLock};
-pub use partial_snapshot::blend;
+pub use partial_snapshot::partial_snapshot;
 use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
 pub use replica::replicate;
 use scan::{ScanFindings, Walk};
@@ -61,7 +61,7 @@ impl Files {
 }
 
 /// Follows one project's tree through one run.
-pub struct Tracker {
+pub struct TreeTracker {
     coverage: Coverage,
     /// Until the first scan has read the rules: git's global excludes file, if there is one.
     survey_due: Option<Option<PathBuf>>,
@@ -81,7 +81,7 @@ pub struct Tracker {
     trusts_earlier_runs: bool,
 }
 
-impl Tracker {
+impl TreeTracker {
     /// Its first scan fixes the ignore rules. `user_ignores` is git's global excludes file.
     pub fn new(workspace: &Workspace, user_ignores: Option<&Path>) -> Self {
         let survey_due = Some(user_ignores.map(Path::to_owned));

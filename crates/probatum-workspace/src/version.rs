@@ -123,12 +123,12 @@ fn compare(
 
 /// Where a run has the earlier versions of its files.
 #[derive(Clone, Copy)]
-pub struct Archive<'a> {
+pub struct VersionStore<'a> {
     pub content: &'a dyn Content,
     pub logs: &'a LogDirectory,
 }
 
-impl Archive<'_> {
+impl VersionStore<'_> {
     /// Whether the content is still available. A kept file may have been overwritten through a hard link.
     pub(crate) fn has(&self, version: &Version) -> bool {
         match &version.kept {

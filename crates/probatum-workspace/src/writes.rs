@@ -1,6 +1,6 @@
 //! What a run wrote that its tree does not hold: ignored files, large ones, and git's state.
 //!
-//! The write logs say which paths were touched ([`Activity`]). With each scan, [`Intake`] turns that into a
+//! The write logs say which paths were touched ([`LoggedWrites`]). With each scan, [`WriteCollector`] turns that into a
 //! [`WriteSet`], which the ledger keeps beside the snapshot. Undo works from both ([`NetWrites`]).
 
 mod activity;
@@ -15,10 +15,10 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use activity::{Activity, Log, Progress};
+pub use activity::{Log, LoggedWrites, Progress};
 pub(crate) use ignored_content::IgnoredContent;
-pub use intake::{Intake, Taken};
-pub use interim::Interim;
+pub use intake::{CollectedWrites, WriteCollector};
+pub use interim::UnscannedVersions;
 pub(crate) use net_writes::{NetWrite, NetWrites};
 use probatum_core::{Body, Content};
 use probatum_writelog::{GitPart, GitPath};

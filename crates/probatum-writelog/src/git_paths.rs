@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use probatum_core::run_record;
+use probatum_core::worktree_git_dir;
 use serde::{Deserialize, Serialize};
 
 /// Git rewrites these as it goes, and no work is lost with them.
@@ -43,7 +43,7 @@ impl GitPath {
             Some(first) if is_among(first, &["modules", "worktrees"]) => (2..rest.len())
                 .find(|&at| is_among(rest[at], &["objects", "lfs", "refs", "logs", "reftable"]))
                 .unwrap_or(rest.len() - 1),
-            Some(first) => usize::from(*first == run_record::PRIVATE && rest.len() > 1),
+            Some(first) => usize::from(*first == worktree_git_dir::PRIVATE && rest.len() > 1),
             None => 0,
         };
         let name: PathBuf = rest[nested..].iter().collect();

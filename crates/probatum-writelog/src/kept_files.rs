@@ -9,7 +9,7 @@ use cap_std::fs::Dir;
 use probatum_os::OpenOptionsExt;
 
 use crate::log_directory::is_one_file;
-use crate::{FileKind, LogDirectory, LogTerms, Stamp};
+use crate::{FileKind, LogDirectory, Stamp, WriteLogSpec};
 
 /// A copy up to this size is made without checking for free space.
 const LARGEST_UNCHECKED: u64 = 1 << 20;
@@ -27,7 +27,7 @@ pub(crate) fn link_name(stamp: Stamp) -> String {
 }
 
 impl KeptFiles {
-    pub(crate) fn open(terms: &LogTerms) -> io::Result<Self> {
+    pub(crate) fn open(terms: &WriteLogSpec) -> io::Result<Self> {
         let open = |path: &Path| Dir::open_ambient_dir(path, ambient_authority());
         // A git directory that an earlier command removed has nothing left to keep.
         let roots =

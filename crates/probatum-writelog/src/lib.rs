@@ -12,7 +12,7 @@ mod recorder;
 mod scope;
 
 pub use git_paths::{GitPart, GitPath};
-pub use log_directory::{LogDirectory, LogTerms};
+pub use log_directory::{LogDirectory, WriteLogSpec};
 pub use record::{FileKind, Record, Stamp, nanos};
 pub use recorder::{NotKept, Recorder, Touch};
 pub use scope::{Scope, is_installed, is_tool_cache};

@@ -32,7 +32,7 @@ pub struct LogDirectory(OsString);
 
 /// All that a [`Recorder`](crate::Recorder) needs, in whichever process.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct LogTerms {
+pub struct WriteLogSpec {
     pub(crate) directory: LogDirectory,
     pub(crate) name: String,
     pub scope: Scope,
@@ -40,7 +40,7 @@ pub struct LogTerms {
     pub is_frozen: bool,
 }
 
-impl LogTerms {
+impl WriteLogSpec {
     /// The log's own directory, relative to the [`LogDirectory`].
     pub(crate) fn folder(&self) -> String {
         folder_of(&self.name)
@@ -82,8 +82,8 @@ impl LogDirectory {
     }
 
     /// Makes an empty log, in place of any that has this name.
-    pub fn create(&self, name: String, scope: Scope) -> io::Result<LogTerms> {
-        let terms = LogTerms { directory: self.clone(), name, scope, is_frozen: false };
+    pub fn create(&self, name: String, scope: Scope) -> io::Result<WriteLogSpec> {
+        let terms = WriteLogSpec { directory: self.clone(), name, scope, is_frozen: false };
         fs::create_dir_all(self.path().join(terms.folder()))?;
         File::create(terms.records()).map(|_| terms)
     }

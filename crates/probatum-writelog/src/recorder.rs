@@ -10,7 +10,7 @@ use probatum_os::OpenOptionsExt;
 use walkdir::WalkDir;
 
 use crate::kept_files::{KeptFiles, link_name};
-use crate::{FileKind, GitPart, LogTerms, Record, Scope, Stamp, is_installed, nanos};
+use crate::{FileKind, GitPart, Record, Scope, Stamp, WriteLogSpec, is_installed, nanos};
 
 /// Copying more than this takes over a millisecond.
 const LARGEST_QUICK: u64 = 1 << 20;
@@ -56,7 +56,7 @@ enum WriteState {
 }
 
 pub struct Recorder {
-    pub(crate) terms: LogTerms,
+    pub(crate) terms: WriteLogSpec,
     pub(crate) kept: KeptFiles,
     records: File,
     length: u64,
@@ -72,7 +72,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn open(terms: LogTerms) -> io::Result<Self> {
+    pub fn open(terms: WriteLogSpec) -> io::Result<Self> {
         Ok(Self {
             records: File::options().growing().open(terms.records())?,
             kept: KeptFiles::open(&terms)?,

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::run_record;
+use probatum_core::worktree_git_dir;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -76,7 +76,7 @@ impl Scope {
         let top = if path.is_absolute() {
             // A worktree's run has only parts of its repository as roots.
             let root = self.roots().skip(1).find(|root| path.starts_with(root))?;
-            let is_part = run_record::SHARED.iter().any(|part| root.ends_with(part));
+            let is_part = worktree_git_dir::SHARED.iter().any(|part| root.ends_with(part));
             root.iter().count() - usize::from(is_part)
         } else {
             path.iter().position(|name| name == ".git")? + 1

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use probatum_core::{Cancel, Interrupt};
 use probatum_eval::{PreparedEvaluation, Report};
 use probatum_runtime::{Environment, Failure, Project};
-use probatum_temporal::{Brief, News, StoreUrl, Submission};
+use probatum_temporal::{EvaluationSpec, StoreUrl, Submission, SubmissionEvent};
 
 use crate::signals;
 use crate::ui::{ask, evaluation};
@@ -37,7 +37,7 @@ impl Cluster {
 
     pub(crate) fn evaluate<T>(
         &self,
-        PreparedEvaluation { plan, lab, files, earlier }: PreparedEvaluation,
+        PreparedEvaluation { plan, runner, files, earlier }: PreparedEvaluation,
         cancel: &Cancel,
         deliver: impl FnOnce(&Report, Option<&Comparison>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
@@ -48,23 +48,23 @@ impl Cluster {
                 "the store lies in a fixture, where attempts could read the answers; put it elsewhere",
             ));
         }
-        let brief = Brief {
-            config: lab.config.clone(),
-            agent_command: lab.agent_command.clone(),
+        let brief = EvaluationSpec {
+            config: runner.config.clone(),
+            agent_command: runner.agent_command.clone(),
             scenarios: plan.scenarios.clone(),
             is_scripted: plan.subject.simulated,
-            hidden: lab.hidden.clone(),
+            hidden: runner.hidden.clone(),
         };
-        let cluster = self.connect(&lab.environment)?;
-        let mut submission = Submission::prepare(&cluster, plan, brief, &lab, cancel)?;
+        let cluster = self.connect(&runner.environment)?;
+        let mut submission = Submission::prepare(&cluster, plan, brief, &runner, cancel)?;
         let bar = evaluation::progress_bar(submission.progress()?);
         let say = |line: &str| bar.suspend(|| ask::say(&format!("{line}\n")));
         let report = submission.run(cancel, &|news| match news {
-            News::Running(workflow) => say(&format!(
+            SubmissionEvent::Running(workflow) => say(&format!(
                 "The workflow is {workflow}. Ctrl-C stops it. It outlasts any other end of this command."
             )),
-            News::NoWorkers => say("Waiting for a `probatum eval-worker`."),
-            News::Made(count) => bar.set_position(count as u64),
+            SubmissionEvent::NoWorkers => say("Waiting for a `probatum eval-worker`."),
+            SubmissionEvent::Made(count) => bar.set_position(count as u64),
         });
         bar.finish_and_clear();
         let report = report?;

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
 use probatum_core::TestStatus::{self, Failed, Passed, Skipped};
-use probatum_core::{Check, CheckResult, Secrets, TestCourse, TestId, TestResults};
+use probatum_core::{Check, CheckResult, Secrets, TestHistory, TestId, TestResults};
 
 use super::inline::{InlineTest, InlineTestEdits};
 use super::scripts::CheckScripts;
 use super::{Excerpt, Guard, renamed};
 
-pub struct Ran {
+pub struct CheckOutcome {
     pub result: CheckResult,
     pub tests: Option<TestResults>,
 }
 
 /// Where nothing guarded differs, `original` is `after`, and `on_old_code` is `before`.
-pub struct Runs<T = Ran> {
+pub struct GuardRuns<T = CheckOutcome> {
     pub before: T,
     pub original: T,
     pub after: T,
@@ -25,9 +25,9 @@ pub struct Runs<T = Ran> {
 
 pub(super) type Statuses<'a> = BTreeMap<&'a TestId, TestStatus>;
 /// One test's result in each run.
-type Row = Runs<Option<TestStatus>>;
+type Row = GuardRuns<Option<TestStatus>>;
 
-impl Ran {
+impl CheckOutcome {
     fn statuses(&self) -> Statuses<'_> {
         self.tests.as_ref().map(TestResults::by_id).unwrap_or_default()
     }
@@ -41,9 +41,9 @@ impl Ran {
     }
 }
 
-impl<T> Runs<T> {
-    fn map<'a, U>(&'a self, each: impl Fn(&'a T) -> U) -> Runs<U> {
-        Runs {
+impl<T> GuardRuns<T> {
+    fn map<'a, U>(&'a self, each: impl Fn(&'a T) -> U) -> GuardRuns<U> {
+        GuardRuns {
             before: each(&self.before),
             original: each(&self.original),
             after: each(&self.after),
@@ -52,14 +52,14 @@ impl<T> Runs<T> {
     }
 }
 
-impl Runs {
+impl GuardRuns {
     /// No runner was recognised.
     fn is_unread(&self) -> bool {
         self.before.tests.is_none() && self.after.tests.is_none()
     }
 }
 
-impl<'a> Runs<Statuses<'a>> {
+impl<'a> GuardRuns<Statuses<'a>> {
     fn ids(&self) -> BTreeSet<&'a TestId> {
         let runs = [&self.before, &self.original, &self.after];
         runs.into_iter().flat_map(|run| run.keys().copied()).collect()
@@ -125,12 +125,12 @@ impl Guard<'_> {
     pub fn compare(
         &self,
         check: &Check,
-        runs: &Runs,
+        runs: &GuardRuns,
         secrets: &Secrets,
-    ) -> Vec<(TestCourse, Vec<Excerpt>)> {
-        let mut table = runs.map(Ran::statuses);
+    ) -> Vec<(TestHistory, Vec<Excerpt>)> {
+        let mut table = runs.map(CheckOutcome::statuses);
         let (ids, shared_names) = (table.ids(), table.shared_names());
-        if runs.on_old_code.result.broke_off() {
+        if runs.on_old_code.result.ended_early() {
             table.fail_what_the_old_code_could_not_run();
         }
         table.account_for(&self.inline);
@@ -138,9 +138,9 @@ impl Guard<'_> {
 
         let tests_changed = self.paths().next().is_some();
         let entry = |name: &str, id: Option<&TestId>, row: Row| {
-            let Runs { before, original, after, on_old_code } = row;
+            let GuardRuns { before, original, after, on_old_code } = row;
             let name = secrets.sanitise(name);
-            let course = TestCourse { name, before, original, after, on_old_code, change: None };
+            let course = TestHistory { name, before, original, after, on_old_code, change: None };
             let excerpts = course.objection(tests_changed).map(|_| self.excerpts(id));
             (course, excerpts.unwrap_or_default())
         };
@@ -162,7 +162,7 @@ impl Guard<'_> {
             || !runs.after.result.ok
             || all.iter().any(|(course, _)| course.objection(tests_changed).is_some())
             // What failed there is new, and has no original form.
-            || runs.original.names_a_failure() && !runs.before.result.broke_off();
+            || runs.original.names_a_failure() && !runs.before.result.ended_early();
         if runs.is_unread() || !is_explained {
             all.push(entry(&check.name, None, self.as_one_test(check, runs)));
         }
@@ -171,7 +171,12 @@ impl Guard<'_> {
     }
 
     /// The altered or unlinked inline tests that no run has named, though the check is meant to run them.
-    fn altered_unseen(&self, check: &Check, runs: &Runs, ids: &BTreeSet<&TestId>) -> Vec<TestId> {
+    fn altered_unseen(
+        &self,
+        check: &Check,
+        runs: &GuardRuns,
+        ids: &BTreeSet<&TestId>,
+    ) -> Vec<TestId> {
         let commands = CheckScripts::of(slice::from_ref(check), self.trees).text;
         let could_have_run = |test: &InlineTest, now: Option<&InlineTest>| {
             // A test that the runner never names is not part of the check, unless the change has disabled it.
@@ -184,17 +189,17 @@ impl Guard<'_> {
         let altered =
             altered.filter(|(test, now)| could_have_run(test, now.as_ref()) && is_unseen(test));
         // After a start that built, a test that has dropped out is missed by its name.
-        let did_not_build = runs.before.tests.is_some() && runs.before.result.broke_off();
+        let did_not_build = runs.before.tests.is_some() && runs.before.result.ended_early();
         let unlinked = self.inline.unlinked.iter();
         let unlinked = unlinked.filter(|file| did_not_build && file.iter().all(is_unseen));
         altered.map(|(test, _)| test).chain(unlinked.flatten()).map(InlineTest::id).collect()
     }
 
-    fn as_one_test(&self, check: &Check, runs: &Runs) -> Row {
-        let mut row = runs.map(Ran::as_one_test);
-        let Ran { result, tests } = &runs.before;
+    fn as_one_test(&self, check: &Check, runs: &GuardRuns) -> Row {
+        let mut row = runs.map(CheckOutcome::as_one_test);
+        let CheckOutcome { result, tests } = &runs.before;
         let found_none =
-            tests.as_ref().is_some_and(|found| found.tests.is_empty()) && !result.broke_off();
+            tests.as_ref().is_some_and(|found| found.tests.is_empty()) && !result.ended_early();
         if !result.ok && (found_none || self.brings_first_tests(check, !runs.is_unread())) {
             (row.before, row.original) = (None, None);
         }

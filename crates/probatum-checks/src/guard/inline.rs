@@ -8,7 +8,7 @@ mod unlinked;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{FileRole, Side, Trees, Version};
+use super::{ComparedTrees, FileRole, Side, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum InlineTestKind {
@@ -45,7 +45,11 @@ pub(super) struct InlineTestEdits {
 
 impl InlineTestEdits {
     /// A test may also have moved to one of `new_test_files`.
-    pub(super) fn of(sources: &[&Path], new_test_files: &[&Path], trees: &dyn Trees) -> Self {
+    pub(super) fn of(
+        sources: &[&Path],
+        new_test_files: &[&Path],
+        trees: &dyn ComparedTrees,
+    ) -> Self {
         let mut edits = Self { unlinked: unlinked::tests(sources, trees), ..Self::default() };
         let mut missing = Vec::new();
         for path in sources {
@@ -81,7 +85,7 @@ impl InlineTestEdits {
         edits
     }
 
-    pub(super) fn role(&self, path: &Path, trees: &dyn Trees) -> FileRole {
+    pub(super) fn role(&self, path: &Path, trees: &dyn ComparedTrees) -> FileRole {
         let moved = self.moved.iter().flat_map(|(from, to)| [from, to]);
         let upset: Vec<_> = self
             .altered
@@ -119,7 +123,7 @@ fn take(tests: &mut Vec<InlineTest>, wanted: impl Fn(&InlineTest) -> bool) -> Op
     Some(tests.remove(tests.iter().position(wanted)?))
 }
 
-fn find(file: &Path, side: Side, trees: &dyn Trees) -> Vec<InlineTest> {
+fn find(file: &Path, side: Side, trees: &dyn ComparedTrees) -> Vec<InlineTest> {
     let finders: &[fn(&Path, &str) -> Vec<InlineTest>] =
         match file.extension().and_then(|extension| extension.to_str()) {
             Some("rs") => &[rust::tests],

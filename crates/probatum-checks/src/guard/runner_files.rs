@@ -5,7 +5,7 @@ use std::path::Path;
 use probatum_core::Check;
 
 use super::scripts::resolve;
-use super::{Side, Trees, file_name};
+use super::{ComparedTrees, Side, file_name};
 
 const SETTINGS: [&str; 17] = [
     "conftest.py",
@@ -83,7 +83,7 @@ const RUNNER_MODULES: [&str; 36] = [
 const INSTALLED: [&str; 8] =
     [".bin", "jest", "@jest", "vitest", "@vitest", "_pytest", "pytest", "pluggy"];
 
-pub(super) fn is_settings(path: &Path, trees: &dyn Trees) -> bool {
+pub(super) fn is_settings(path: &Path, trees: &dyn ComparedTrees) -> bool {
     let stem = path.file_stem().unwrap_or_default();
     let configures_tests = |side| {
         trees.text(side, path).is_some_and(|text| text.contains("test:") || text.contains("vitest"))
@@ -101,7 +101,7 @@ pub(super) fn is_settings(path: &Path, trees: &dyn Trees) -> bool {
 }
 
 /// A directory with a `go.mod` of its own is no longer part of `./...`.
-pub(super) fn splits_off_go_tests(path: &Path, trees: &dyn Trees) -> bool {
+pub(super) fn splits_off_go_tests(path: &Path, trees: &dyn ComparedTrees) -> bool {
     let is_inside_a_module =
         || path.ancestors().skip(2).any(|above| trees.has(Side::Start, &above.join("go.mod")));
     let is_test_below = |test: &Path| {

@@ -8,7 +8,7 @@ use probatum_core::{Check, simple_commands};
 use regex::Regex;
 
 use super::manifest::{MAKEFILES, make_rules};
-use super::{Side, Trees, file_name};
+use super::{ComparedTrees, Side, file_name};
 
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 const INTERPRETERS: [&str; 9] =
@@ -37,7 +37,7 @@ pub(super) struct CheckScripts {
 }
 
 impl CheckScripts {
-    pub(super) fn of(checks: &[Check], trees: &dyn Trees) -> Self {
+    pub(super) fn of(checks: &[Check], trees: &dyn ComparedTrees) -> Self {
         let mut reach = Self::default();
         for check in checks {
             let mut walk = CommandWalk {
@@ -55,7 +55,7 @@ impl CheckScripts {
 
 struct CommandWalk<'a> {
     reach: &'a mut CheckScripts,
-    trees: &'a dyn Trees,
+    trees: &'a dyn ComparedTrees,
     cwd: PathBuf,
     depth: u8,
 }
@@ -267,7 +267,7 @@ mod tests {
 
     struct OnlyMakefile(String);
 
-    impl Trees for OnlyMakefile {
+    impl ComparedTrees for OnlyMakefile {
         fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>> {
             self.has(side, path).then(|| self.0.clone().into_bytes())
         }

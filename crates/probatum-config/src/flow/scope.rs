@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use probatum_core::{AgentSettings, Condition, Errand, Template};
+use probatum_core::{AgentSettings, AgentTask, Condition, Template};
 use serde_saphyr::{Location, Spanned};
 
 use crate::number::Millis;
@@ -28,16 +28,16 @@ impl Scope<'_> {
         scope
     }
 
-    pub(super) fn errand(
+    pub(super) fn task(
         &self,
         agent: Option<&Text>,
         input: &Text,
         timeout: Option<Millis>,
-    ) -> Result<Errand, ConfigError> {
+    ) -> Result<AgentTask, ConfigError> {
         let agent = agent.map_or(Ok(0), |name| agents::position(self.agents, name, self.source))?;
         let template = Template::new(&input.value);
         self.require_known(template.variables(), input.referenced)?;
-        Ok(Errand {
+        Ok(AgentTask {
             agent: self.agents[agent].name.clone(),
             input: template,
             timeout_ms: timeout.map(|n| n.0),

@@ -1,6 +1,6 @@
 //! The terms of a `loop`.
 
-use probatum_core::{Errand, OnExhausted, OnFailure, Template, VerifiedLoop, Verifier};
+use probatum_core::{AgentTask, OnExhausted, OnFailure, Template, VerifiedLoop, Verifier};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
@@ -77,20 +77,20 @@ impl LoopKeys {
             on_failure,
             on_exhausted,
         } = self;
-        let errand = |keys: &AgentTaskKeys, scope: &Scope<'_>| {
-            scope.errand(keys.agent.as_ref(), &keys.input, keys.timeout_ms)
+        let task = |keys: &AgentTaskKeys, scope: &Scope<'_>| {
+            scope.task(keys.agent.as_ref(), &keys.input, keys.timeout_ms)
         };
         let scope = scope.with_variables(&["iteration", "repairs"]);
-        let planning = planning.as_ref().map(|keys| errand(keys, &scope)).transpose()?;
+        let planning = planning.as_ref().map(|keys| task(keys, &scope)).transpose()?;
         let scope = scope.with_variables(planning.as_ref().map_or(&[], |_| &["plan"]));
-        let execute = errand(execute, &scope)?;
+        let execute = task(execute, &scope)?;
         let scope = scope.with_variables(&["candidate", "verification"]);
-        let usual_repair = Errand { input: Template::new(REPAIR_INPUT), ..execute.clone() };
+        let usual_repair = AgentTask { input: Template::new(REPAIR_INPUT), ..execute.clone() };
         Ok(VerifiedLoop {
             planning,
             execute,
             verifier: verifier(verify, &scope)?,
-            repair: repair.as_ref().map_or(Ok(usual_repair), |keys| errand(keys, &scope))?,
+            repair: repair.as_ref().map_or(Ok(usual_repair), |keys| task(keys, &scope))?,
             max_iterations: max_iterations.map_or(3, |n| n.0),
             max_repairs: max_repairs.map_or(2, |n| n.0),
             max_repeated_action: max_repeated_action.map_or(2, |n| n.0),
@@ -107,7 +107,7 @@ fn verifier(
     match &keys.value {
         VerifyKeys { agent, input: Some(input), timeout_ms, pass_if: Some(pass_if), .. } => {
             Ok(Some(Verifier {
-                errand: scope.errand(agent.as_ref(), input, *timeout_ms)?,
+                task: scope.task(agent.as_ref(), input, *timeout_ms)?,
                 pass_if: scope.with_variables(&["text"]).condition(pass_if)?,
             }))
         }

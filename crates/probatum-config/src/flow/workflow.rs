@@ -203,12 +203,12 @@ impl StepKeys {
         Ok(match self.kind {
             StepKind::Prompt | StepKind::Call => {
                 let input = self.input.as_ref().ok_or_else(|| lacks("input"))?;
-                let errand = scope.errand(self.agent.as_ref(), input, self.timeout_ms)?;
+                let task = scope.task(self.agent.as_ref(), input, self.timeout_ms)?;
                 scope.variables.insert(REPLY.to_owned());
                 let condition = self.retry.as_ref().and_then(|retry| retry.condition.as_ref());
                 let condition = condition.map(|text| scope.condition(text)).transpose()?;
                 Action::Ask {
-                    errand,
+                    task,
                     retry: Retry {
                         max: self.retry.as_ref().map_or(0, |retry| retry.max.0),
                         condition,

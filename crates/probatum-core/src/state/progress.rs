@@ -35,7 +35,7 @@ impl Progress {
     pub(super) fn apply(&mut self, record: &Record, ended: Option<Reason>) {
         let step = record.lane.and_then(|lane| self.steps.get_mut(&lane));
         match (&record.event, step) {
-            (Event::RunStarted(charter), _) => self.prompt = Some(charter.prompt),
+            (Event::RunStarted(terms), _) => self.prompt = Some(terms.prompt),
             (Event::RunResumed { message: prompt @ Some(_), .. }, _)
                 if ended.is_some_and(Reason::finishes_the_task) =>
             {

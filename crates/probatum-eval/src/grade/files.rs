@@ -8,7 +8,7 @@ use probatum_core::scenario::{DiffRubric, FileRubric, TextRule};
 use probatum_workspace::Change;
 
 use super::{Faults, GradingContext, Ungraded};
-use crate::Printed;
+use crate::CapturedText;
 use crate::fixture::PathState;
 
 /// The changed paths that match `glob`, or lie in a folder that does.
@@ -72,7 +72,7 @@ impl GradingContext<'_> {
             faults.text(
                 &rubric.text,
                 &name.to_string(),
-                &Printed::whole(self.workspace.read_text(&place)?.text),
+                &CapturedText::whole(self.workspace.read_text(&place)?.text),
             )?;
         }
         Ok(())
@@ -80,7 +80,7 @@ impl GradingContext<'_> {
 
     pub(super) fn diff(&self, rubric: &DiffRubric, faults: &mut Faults) -> Result<(), Ungraded> {
         let changes =
-            probatum_workspace::changes_by_anyone(self.ledger.state.spans(), self.lab.store())?;
+            probatum_workspace::changes_by_anyone(self.ledger.state.spans(), self.runner.store())?;
         let mut unallowed: Vec<_> = changes.iter().map(|change| change.path.as_path()).collect();
         for glob in &rubric.required_paths {
             faults.unless(
@@ -121,13 +121,13 @@ impl GradingContext<'_> {
     }
 
     /// The diff without its context lines, which the attempt did not write.
-    fn changed_lines(&self, changes: &[Change]) -> Result<Printed, Ungraded> {
-        let mut diff = Printed::whole(String::new());
+    fn changed_lines(&self, changes: &[Change]) -> Result<CapturedText, Ungraded> {
+        let mut diff = CapturedText::whole(String::new());
         for change in changes {
-            let patch = change.patch(self.lab.store())?.text;
+            let patch = change.patch(self.runner.store())?.text;
             diff.is_whole &= !patch.contains("\nBinary files ")
-                && diff.text.len() + patch.len() <= Printed::MOST_BYTES;
-            if diff.text.len() <= Printed::MOST_BYTES {
+                && diff.text.len() + patch.len() <= CapturedText::MOST_BYTES;
+            if diff.text.len() <= CapturedText::MOST_BYTES {
                 diff.text.extend(
                     patch.split_inclusive('\n').filter(|line| !line.starts_with([' ', '@'])),
                 );

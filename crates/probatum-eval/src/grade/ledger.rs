@@ -125,7 +125,7 @@ impl GradingContext<'_> {
         }
         let json = call
             .arguments
-            .map(|body| self.lab.store().get_text(body))
+            .map(|body| self.runner.store().get_text(body))
             .transpose()?
             .unwrap_or_default();
         let typed = spelt_out(&serde_json::from_str(&json).unwrap_or_default());

@@ -3,7 +3,7 @@
 use probatum_core::scenario::TextRule;
 
 use super::{Faults, Ungraded};
-use crate::Printed;
+use crate::CapturedText;
 
 /// How much is shown on each side of a text that should not be there.
 const CONTEXT_BYTES: usize = 200;
@@ -14,7 +14,7 @@ impl Faults {
         &mut self,
         rule: &TextRule,
         what: &str,
-        printed: &Printed,
+        printed: &CapturedText,
     ) -> Result<(), Ungraded> {
         let plain = |text: &str| text.replace("\r\n", "\n");
         let text = plain(&printed.text);
@@ -47,7 +47,11 @@ impl Faults {
     }
 
     /// Ignores whitespace around the answer, which models add at random.
-    pub(super) fn answer(&mut self, rule: &TextRule, answer: &Printed) -> Result<(), Ungraded> {
+    pub(super) fn answer(
+        &mut self,
+        rule: &TextRule,
+        answer: &CapturedText,
+    ) -> Result<(), Ungraded> {
         let rule = TextRule {
             equals: rule.equals.as_ref().map(|wanted| wanted.trim().to_owned()),
             ..rule.clone()
@@ -55,7 +59,7 @@ impl Faults {
         self.text(
             &rule,
             "the answer",
-            &Printed { text: answer.text.trim().to_owned(), is_whole: answer.is_whole },
+            &CapturedText { text: answer.text.trim().to_owned(), is_whole: answer.is_whole },
         )
     }
 }

@@ -10,7 +10,7 @@ use probatum_runtime::{Failure, Project};
 use serde_json::json;
 
 use super::EvalRequest;
-use crate::{LocalRunner, Plan, Subject, Withheld, models_of};
+use crate::{FixtureExclusions, LocalRunner, Plan, Subject, models_of};
 
 const USUAL_FILE: &str = "evals/scenarios.yaml";
 const STRICT_REPETITIONS: u32 = 3;
@@ -45,19 +45,19 @@ pub(super) fn make(
         return Err(needs_live(model, &scenarios, &config.limits, max_cost_usd));
     }
     let min_pass_rate = config.min_pass_rate.unwrap_or(1.0);
-    let lab = LocalRunner {
+    let runner = LocalRunner {
         hidden: vec![file.canonicalize()?],
         program: request.program.clone(),
         ..LocalRunner::new(project, config, agent_command, &models)?
     };
     if is_here || scenarios.iter().any(|scenario| scenario.setup.is_some()) {
-        lab.require_grants(project)?;
+        runner.require_grants(project)?;
     }
 
     let plan = Plan {
         scenarios,
-        subject: subject(&lab, &models),
-        terms: terms(project, &lab, &models),
+        subject: subject(&runner, &models),
+        terms: terms(project, &runner, &models),
         project: project.root.clone(),
         withheld: withheld(project, request, &file),
         starts_anew: request.fresh,
@@ -66,13 +66,13 @@ pub(super) fn make(
         max_cost_usd,
         min_pass_rate,
     };
-    Ok((plan, lab))
+    Ok((plan, runner))
 }
 
-fn subject(lab: &LocalRunner, models: &[ModelInfo]) -> Subject {
+fn subject(runner: &LocalRunner, models: &[ModelInfo]) -> Subject {
     let Some(ModelInfo { provider, simulated, .. }) = models.first().cloned() else {
-        let command = Command::Argv(lab.agent_command.clone().unwrap_or_default());
-        let model = lab.secrets.sanitise(&command.to_string()).to_string();
+        let command = Command::Argv(runner.agent_command.clone().unwrap_or_default());
+        let model = runner.secrets.sanitise(&command.to_string()).to_string();
         return Subject { provider: "wrap".to_owned(), model, simulated: false };
     };
     let names = Vec::from_iter(models.iter().map(|model| model.model.as_str()));
@@ -80,18 +80,18 @@ fn subject(lab: &LocalRunner, models: &[ModelInfo]) -> Subject {
     Subject { provider, model, simulated }
 }
 
-fn withheld(project: &Project, request: &EvalRequest, scenarios: &Path) -> Withheld {
+fn withheld(project: &Project, request: &EvalRequest, scenarios: &Path) -> FixtureExclusions {
     let reports = request.compare.iter().chain(&request.junit).chain(&request.html);
     let others = [Path::new("/dev/stdout"), Path::new("/dev/stderr"), scenarios];
     let paths = reports.map(PathBuf::as_path).chain(others);
-    Withheld {
+    FixtureExclusions {
         files: paths.filter_map(|path| path.metadata().ok()).collect(),
         directory: request.agent_command.as_ref().map(|_| project.root.clone()),
     }
 }
 
-fn terms(project: &Project, lab: &LocalRunner, models: &[ModelInfo]) -> Digest {
-    let LocalRunner { config, agent_command, .. } = lab;
+fn terms(project: &Project, runner: &LocalRunner, models: &[ModelInfo]) -> Digest {
+    let LocalRunner { config, agent_command, .. } = runner;
     let scripts =
         models.iter().filter(|model| model.simulated).map(|model| PathBuf::from(&model.model));
     let programs = agent_command

@@ -23,7 +23,7 @@ use std::path::Path;
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
-use probatum_writelog::{LogTerms, Recorder};
+use probatum_writelog::{Recorder, WriteLogSpec};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
@@ -52,7 +52,7 @@ impl Interceptor {
     pub(crate) fn start(
         listener: OwnedFd,
         restrictions: Option<&Restrictions>,
-        log: Option<LogTerms>,
+        log: Option<WriteLogSpec>,
         stderr: impl Write + Send + 'static,
     ) -> io::Result<Self> {
         let writes = log.map(Recorder::open).transpose()?;

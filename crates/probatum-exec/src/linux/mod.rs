@@ -19,7 +19,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use probatum_core::{Backend, Isolation, WriteCover};
+use probatum_core::{Backend, Isolation, WriteTracking};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::compute_filter::isolate;
@@ -114,8 +114,8 @@ impl SandboxBackend {
     }
 
     /// The same backend, intercepting calls only if `writes` says that this machine can.
-    fn for_cover(&self, writes: Option<WriteCover>) -> Self {
-        Self { can_intercept: writes == Some(WriteCover::Intercepted), ..self.clone() }
+    fn for_cover(&self, writes: Option<WriteTracking>) -> Self {
+        Self { can_intercept: writes == Some(WriteTracking::Intercepted), ..self.clone() }
     }
 
     fn shortfalls(&self) -> Vec<&'static str> {

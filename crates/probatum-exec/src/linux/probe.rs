@@ -8,7 +8,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::path::Path;
 
-use probatum_core::{Backend, Grants, Isolation, WriteCover};
+use probatum_core::{Backend, Grants, Isolation, WriteTracking};
 use probatum_writelog::{LogDirectory, Record, Scope};
 
 use super::SandboxBackend;
@@ -32,7 +32,7 @@ pub(super) fn probe(
         |writes| Ok((run(launcher, sandbox_backend, scratch, grants_port, writes)?, writes));
     // Another program may hold the one listener that a process can have, or a command's memory may be closed to us.
     let attempted =
-        attempt(WriteCover::Intercepted).or_else(|_| attempt(WriteCover::KeptBeforehand));
+        attempt(WriteTracking::Intercepted).or_else(|_| attempt(WriteTracking::KeptBeforehand));
     let (attempts, writes) = attempted.map_err(|error: Box<dyn Error>| {
         let error = error.to_string();
         let remedy = if backend == Backend::Bubblewrap && error.contains("bwrap:") {
@@ -53,7 +53,7 @@ fn run(
     sandbox_backend: &SandboxBackend,
     scratch: &Path,
     grants_port: bool,
-    writes: WriteCover,
+    writes: WriteTracking,
 ) -> Result<Vec<EscapeAttempt>, Box<dyn Error>> {
     let directory = fs::create_dir_all(scratch)
         .and_then(|()| tempfile::Builder::new().prefix("probe-").tempdir_in(scratch))
@@ -86,7 +86,7 @@ fn run(
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(&targets.abstract_socket)?)?;
 
     let logs = LogDirectory::at(root.join("state/writes"));
-    let write_log = (writes == WriteCover::Intercepted)
+    let write_log = (writes == WriteTracking::Intercepted)
         .then(|| logs.create(LOG.to_owned(), Scope::new(&root.join("project"), [], [])));
 
     let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
@@ -108,7 +108,7 @@ fn run(
     let (records, _) = logs.read(LOG, 0)?;
     let has_seen = matches!(records.first(), Some(Record::Before { path, .. }) if path == "new")
         && !records.iter().any(|record| matches!(record, Record::Unseen));
-    if writes == WriteCover::Intercepted && !has_seen {
+    if writes == WriteTracking::Intercepted && !has_seen {
         return Err("its writes were not seen".into());
     }
     Ok(attempts)

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::landlock::{self, Abi};
 use super::{bubblewrap, process};
 use crate::system::helper::STATE_DIR_GUARD_PROBE;
-use crate::{Guest, Host, Streams};
+use crate::{Host, Streams, WrappedCommand};
 
 const DECOY_STATE: &str = "parent/state";
 const DECOY_KEY: &str = "parent/state/key";
@@ -99,7 +99,8 @@ fn passes_probe(means: &Mechanism, host: &Host, scratch: &Path) -> io::Result<bo
     let argv = [helper, STATE_DIR_GUARD_PROBE.into(), std::process::id().to_string()];
     let nowhere = || File::options().write(true).open("/dev/null");
     let streams = Streams::Captured([nowhere()?, nowhere()?]);
-    let command = Guest { host: host.clone(), project: root, guard: Some(guard), write_log: None };
+    let command =
+        WrappedCommand { host: host.clone(), project: root, guard: Some(guard), write_log: None };
     Ok(command.run(&argv, &streams, &Cancel::default())? == 0)
 }
 

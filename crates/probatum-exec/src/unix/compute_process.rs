@@ -17,11 +17,11 @@ const MOST_MEMORY: u64 = 1 << 30;
 pub type Channel = UnixStream;
 
 /// Dropping it kills the process.
-pub struct Solitary {
+pub struct ComputeProcess {
     child: Child,
 }
 
-impl Solitary {
+impl ComputeProcess {
     /// Starts this binary with `role` as its one argument. The channel is its stdin and its stdout.
     pub fn start(role: &str) -> io::Result<(Self, Channel)> {
         let (binary, (channel, theirs)) = (Binary::current()?, UnixStream::pair()?);
@@ -56,7 +56,7 @@ impl Solitary {
     }
 }
 
-impl Drop for Solitary {
+impl Drop for ComputeProcess {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();

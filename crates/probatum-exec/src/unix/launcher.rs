@@ -50,7 +50,7 @@ impl JobStarter for UnixStarter {
         self.backend.iter().try_for_each(|backend| backend.probe_ports(&self.launcher, scratch))
     }
 
-    fn vacate(&self) {
+    fn discard_idle_sandbox(&self) {
         self.launcher.connection.lock().take();
     }
 }

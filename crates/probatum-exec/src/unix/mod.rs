@@ -20,7 +20,7 @@ pub(crate) mod supervisor;
 mod supervisor_connection;
 mod wrapped_command;
 
-pub use self::compute_process::{Channel, Solitary};
+pub use self::compute_process::{Channel, ComputeProcess};
 pub use self::helper::run_helper;
 pub(crate) use self::launcher::choose;
 pub(crate) use crate::platform::{Lease, StateDirGuard};

@@ -16,7 +16,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use probatum_core::Secrets;
-use probatum_writelog::LogTerms;
+use probatum_writelog::WriteLogSpec;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
@@ -54,7 +54,7 @@ pub(crate) struct JobRequest {
     pub(crate) input: Option<String>,
     pub(crate) secrets: Secrets,
     pub(crate) allowance: JobLimits,
-    pub(crate) write_log: Option<LogTerms>,
+    pub(crate) write_log: Option<WriteLogSpec>,
 }
 
 /// The supervisor's first answer to an assignment. Until it is sent, nothing has been done.

@@ -28,13 +28,13 @@ use crate::system::control::STOP;
 use crate::system::fd_passing::receive_files;
 use crate::system::helper::{Binary, REAPER, send};
 use crate::system::sandbox_init::LaunchSpec;
-use crate::{Guest, Streams, WrappedExit};
+use crate::{Streams, WrappedCommand, WrappedExit};
 
 /// How long the reaper has to answer a request to stop.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_EVENT_BYTES: u64 = 1 << 20;
 
-impl Guest {
+impl WrappedCommand {
     /// As [`Self::run`], but what the command has started gets `linger` to end by itself.
     pub fn run_and_linger(
         &self,

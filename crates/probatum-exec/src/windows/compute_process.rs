@@ -17,11 +17,11 @@ use super::process_tree::ProcessTree;
 const MOST_MEMORY: usize = 1 << 30;
 
 /// Dropping it kills the process.
-pub struct Solitary {
+pub struct ComputeProcess {
     child: Child,
 }
 
-impl Solitary {
+impl ComputeProcess {
     /// Starts this binary with `role` as its one argument. The channel is its stdin and its stdout.
     pub fn start(role: &str) -> io::Result<(Self, Channel)> {
         let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
@@ -46,7 +46,7 @@ impl Solitary {
     }
 }
 
-impl Drop for Solitary {
+impl Drop for ComputeProcess {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();

@@ -13,7 +13,7 @@ mod wrapped_command;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use self::compute_process::{Channel, Solitary};
+pub use self::compute_process::{Channel, ComputeProcess};
 pub use self::supervisor::run_helper;
 use crate::{Host, Sandbox};
 

@@ -11,9 +11,9 @@ use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 use super::control::POLL_INTERVAL;
 use super::launch::LaunchSpec;
 use super::process_tree::ProcessTree;
-use crate::{Guest, Streams, WrappedExit};
+use crate::{Streams, WrappedCommand, WrappedExit};
 
-impl Guest {
+impl WrappedCommand {
     /// As [`Self::run`], but what the command has started gets `linger` to end by itself.
     pub fn run_and_linger(
         &self,

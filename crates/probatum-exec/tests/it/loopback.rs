@@ -75,7 +75,7 @@ fn await_exit(process: &OwnedFd) {
 
 /// The sandbox that waits for the next job is a user of the loopback too.
 fn await_exit_once_vacated(bed: &Bed, holder: &OwnedFd) {
-    bed.sandbox().vacate();
+    bed.sandbox().discard_idle_sandbox();
     await_exit(holder);
 }
 
@@ -127,7 +127,7 @@ fn the_holder_starts_with_the_first_offline_job_and_leaves_with_the_last_user(be
     // Each of these starts while the previous holder is exiting.
     for _ in 0..10 {
         bed.sh("true").ok();
-        bed.sandbox().vacate();
+        bed.sandbox().discard_idle_sandbox();
     }
 }
 

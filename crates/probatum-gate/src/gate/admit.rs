@@ -6,7 +6,7 @@ use probatum_core::{
     Receipt, Recovery, RuntimeTool, Stop, TreeId,
 };
 use probatum_store::Lock;
-use probatum_workspace::{ChangeSet, Extent, Scan};
+use probatum_workspace::{ChangeSet, Scan, SearchDepth};
 use serde::Serialize;
 
 use super::{Gate, RequestedCall};
@@ -113,7 +113,7 @@ impl Gate {
         stopped: Option<&Stop>,
     ) -> Result<Admitted<'a>, NotAdmitted> {
         self.run.ledger().catch_up()?;
-        self.run.learner().learn_secrets(Extent::Whole);
+        self.run.learner().learn_secrets(SearchDepth::Whole);
         if let Some(edits) = self.effect_so_far(requested)? {
             let declared = declared?;
             let checkpoint = Some(self.checkpoint(|| Ok(self.run.trees().observe(Scan::Quick)?))?);
@@ -220,7 +220,7 @@ impl Gate {
         look: impl FnOnce() -> Result<TreeId, NotAdmitted>,
     ) -> Result<Checkpoint<'_>, NotAdmitted> {
         let lock = self.run.trees().lock();
-        let Some(turn) = self.run.trees().take_turn()? else {
+        let Some(turn) = self.run.trees().lock_project()? else {
             let cause = self.run.cancel().raised().unwrap_or(Interrupt::Aborted);
             return Err(NotAdmitted::stopping(ErrorKind::Interrupted, cause.into()));
         };

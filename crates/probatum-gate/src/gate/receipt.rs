@@ -7,7 +7,7 @@ use probatum_core::{
     SeenFile,
 };
 use probatum_store::Durability;
-use probatum_workspace::Extent;
+use probatum_workspace::SearchDepth;
 use serde_json::{Value, json};
 
 use super::admit::Admitted;
@@ -99,7 +99,7 @@ impl Gate {
         let (secrets, arguments) =
             (self.run.secrets(), requested.arguments.as_deref().unwrap_or_default());
         // A value that the caller has just written into a `.env` itself is no secret from it.
-        let news = self.run.learner().learn_secrets(Extent::Whole);
+        let news = self.run.learner().learn_secrets(SearchDepth::Whole);
         secrets.reveal(
             news.into_iter().filter(|value| output.record.took_effect && arguments.contains(value)),
         );

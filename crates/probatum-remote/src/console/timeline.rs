@@ -11,12 +11,12 @@ const LONGEST_DETAIL: usize = 300;
 pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
     let mut job = None;
     let (ok, title, detail) = match &record.event {
-        Event::RunStarted(charter) => {
-            let (driver, mode) = (&charter.driver.model, name_of(charter.mode));
+        Event::RunStarted(terms) => {
+            let (driver, mode) = (&terms.driver.model, name_of(terms.mode));
             (
                 None,
                 "began".to_owned(),
-                format!("for {driver}, with sandbox {} and mode {mode}", charter.sandbox.backend),
+                format!("for {driver}, with sandbox {} and mode {mode}", terms.sandbox.backend),
             )
         }
         Event::RunResumed { .. } => (None, "went on".to_owned(), String::new()),

@@ -38,8 +38,8 @@ impl ConsoleRun<'_> {
 
         let (report, mut row) =
             (Report::of(&self.project.environment, run, &state, store)?, self.console.row(info)?);
-        if let Some(charter) = &state.charter {
-            row.task = text::shorten(&store.get_text(charter.prompt)?, LONGEST_TASK);
+        if let Some(terms) = &state.terms {
+            row.task = text::shorten(&store.get_text(terms.prompt)?, LONGEST_TASK);
         }
         let questions = state.calls.awaiting_approval().map(|(call, question)| {
             Ok(PendingApproval {
@@ -82,7 +82,7 @@ fn checks(state: &RunState) -> Vec<CheckRow> {
         job: result.job_id,
     };
     let is_current =
-        |result: &&CheckResult| state.tree().is_some_and(|tree| result.speaks_for(tree));
+        |result: &&CheckResult| state.tree().is_some_and(|tree| result.applies_to(tree));
     let rows = state.checks.iter().map(|check| CheckRow {
         command: check.terms.command.to_string(),
         before: check.baseline.as_ref().map(run),

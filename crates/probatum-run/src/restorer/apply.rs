@@ -26,12 +26,12 @@ impl Restorer<'_> {
             self.run.policy().worktree.as_ref().ok_or(RunError::NoWorktree(self.run.id()))?;
         let project = worktree.in_original(self.run.workspace.root());
         let target = Workspace::open(&project)?;
-        let _turn = self.trees.take_turn()?.ok_or(RunError::Interrupted)?;
+        let _turn = self.trees.lock_project()?.ok_or(RunError::Interrupted)?;
         let _targets_turn = self
             .run
             .journal
             .store
-            .take_turn(&project, &self.run.cancel)?
+            .lock_project(&project, &self.run.cancel)?
             .ok_or(RunError::Interrupted)?;
         self.verifier.end_trial(EditsInTrial::Keep)?;
         self.complete_restore()?;

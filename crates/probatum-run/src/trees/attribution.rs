@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use probatum_core::{Author, Content, Digest, Snapshot};
 use probatum_exec::JobStatus;
-use probatum_workspace::{Activity, Entry, Workspace, blend};
+use probatum_workspace::{Entry, LoggedWrites, Workspace, partial_snapshot};
 
 use crate::jobs::OpenJob;
 use crate::write_logs::Writer;
@@ -57,7 +57,7 @@ impl Attribution {
         self,
         jobs: &[OpenJob],
         writers: &[Writer],
-        activity: &Activity,
+        activity: &LoggedWrites,
     ) -> Self {
         // A job can end days before a resume looks, and what changed after its end is not its doing.
         let lifetime = |open: &OpenJob| match open.status {
@@ -100,7 +100,7 @@ impl Attribution {
         &self,
         path: &Path,
         workspace: &Workspace,
-        activity: &Activity,
+        activity: &LoggedWrites,
     ) -> bool {
         match self.unseen {
             UnloggedPeriod::Throughout => true,
@@ -114,7 +114,7 @@ impl Attribution {
         &self,
         [last, now]: [Snapshot; 2],
         workspace: &Workspace,
-        activity: &Activity,
+        activity: &LoggedWrites,
         content: &dyn Content,
     ) -> io::Result<Snapshot> {
         let is_own = |path: &Path, entry: Option<Entry>| {
@@ -125,7 +125,7 @@ impl Attribution {
         match self.author {
             None => Ok(last),
             Some(_) if last == now || self.unseen == UnloggedPeriod::Throughout => Ok(now),
-            Some(_) => blend(last, now, content, &is_own),
+            Some(_) => partial_snapshot(last, now, content, &is_own),
         }
     }
 

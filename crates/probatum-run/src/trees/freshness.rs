@@ -101,7 +101,7 @@ impl Trees<'_> {
             let current = state
                 .checks
                 .iter()
-                .filter(|check| check.latest.iter().any(|it| it.speaks_for(tree)));
+                .filter(|check| check.latest.iter().any(|it| it.applies_to(tree)));
             (
                 current.map(|check| check.latest_began_ms).min(),
                 state.timeline.latest.zip(state.timeline.coverage),

@@ -8,7 +8,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use probatum_core::{Author, Backend, Event, OutsideTree, Snapshot, Span, TreeId};
 use probatum_exec::JobStatus;
 use probatum_workspace::{
-    Activity, Change, ChangeSet, Intake, Interim, Kind, Log, Scan, Taken, Tracker, blend, changes,
+    Change, ChangeSet, CollectedWrites, Kind, Log, LoggedWrites, Scan, TreeTracker,
+    UnscannedVersions, WriteCollector, changes, partial_snapshot,
 };
 
 use super::Trees;
@@ -18,7 +19,7 @@ use crate::jobs::OpenJob;
 
 /// What one look has found, and nothing has recorded yet.
 struct Observation {
-    activity: Activity,
+    activity: LoggedWrites,
     /// The way from the last snapshot on record to the present one, which ends it.
     steps: Vec<(Snapshot, Author, OutsideTree)>,
     /// If so, the tree's coverage may have changed.
@@ -46,7 +47,7 @@ impl Trees<'_> {
         let changed = changes(&[Span::between(last, own, Author::Run)], self.run.content())?;
         let modes: BTreeSet<_> =
             changed.into_iter().filter(is_of_mode_alone).map(|change| change.path).collect();
-        blend(last, own, self.run.content(), &|path, _| modes.contains(path))
+        partial_snapshot(last, own, self.run.content(), &|path, _| modes.contains(path))
     }
 
     /// Looks at the project. What the write logs show is the run's, and the rest is someone else's.
@@ -122,7 +123,7 @@ impl Trees<'_> {
             // Where it has changed what is staged, the results are outdated already.
             (false, _) => harmless.add(activity.git_indexes()),
         }
-        Ok(tree.ok_or(std::io::Error::other("a look found no tree"))?)
+        Ok(tree.ok_or(io::Error::other("a look found no tree"))?)
     }
 
     /// The spans that a look would record now. It records nothing, and stops no job.
@@ -147,7 +148,7 @@ impl Trees<'_> {
 
     fn look(
         &self,
-        tracker: &mut Tracker,
+        tracker: &mut TreeTracker,
         attribution: Attribution,
         jobs: &[OpenJob],
         scan: Scan<'_>,
@@ -164,7 +165,7 @@ impl Trees<'_> {
             .transpose()?;
         let follows_checks = attribution.author() == Some(Author::Check)
             && jobs.iter().all(|job| job.status != JobStatus::Running);
-        let scan_with = |tracker: &mut Tracker, activity: &Activity| {
+        let scan_with = |tracker: &mut TreeTracker, activity: &LoggedWrites| {
             let is_by_a_check = |path: &Path| attribution.is_by_a_writer(path, workspace, activity);
             let scan = match scan {
                 _ if follows_checks => Scan::AfterCheck(&is_by_a_check),
@@ -172,7 +173,7 @@ impl Trees<'_> {
                 _ if attribution.has_unseen_writes() => Scan::Thorough,
                 scan => scan,
             };
-            activity.point_out_to(tracker);
+            activity.mark_for_rescan(tracker);
             tracker.scan(workspace, content, scan, &self.run.cancel)
         };
         let known = tracker.repositories();
@@ -193,10 +194,10 @@ impl Trees<'_> {
 
         let mut steps = Vec::new();
         if let Some((last, author)) = last.zip(attribution.author()) {
-            let (mut outside, mut interim) = (OutsideTree::default(), Interim::default());
+            let (mut outside, mut interim) = (OutsideTree::default(), UnscannedVersions::default());
             if let Some(files) = &files {
                 let last_taken = UNIX_EPOCH + Duration::from_millis(last_ms.unsigned_abs());
-                let intake = Intake {
+                let intake = WriteCollector {
                     workspace,
                     archive: self.logs.archive(),
                     tracker,
@@ -222,11 +223,11 @@ impl Trees<'_> {
 
     fn take_in(
         &self,
-        intake: &Intake<'_>,
-        activity: &mut Activity,
+        intake: &WriteCollector<'_>,
+        activity: &mut LoggedWrites,
         author: Author,
-    ) -> Result<(OutsideTree, Interim), RunError> {
-        let Taken { set, progress, interim } = intake.take(activity)?;
+    ) -> Result<(OutsideTree, UnscannedVersions), RunError> {
+        let CollectedWrites { set, progress, interim } = intake.take(activity)?;
         if author == Author::Check {
             self.freshness.lock().note_checks_files(set.ignored_files());
         }

@@ -6,11 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use probatum_checks::{Excerpt, Guard, Ran, Runs, Side, Version};
+use probatum_checks::{CheckOutcome, Excerpt, Guard, GuardRuns, Side, Version};
 use probatum_core::{
     Check, CheckResult, CheckState, Comparison, Effect, Event, Snapshot, TreeId, Trial, Waiver,
 };
-use probatum_workspace::{Change, Entry, Kind, Patch, Tracker};
+use probatum_workspace::{Change, Entry, Kind, Patch, TreeTracker};
 
 use super::{Verifier, effect};
 use crate::trees::UnsettledPaths;
@@ -22,7 +22,7 @@ const MOST_ROUNDS: usize = 3;
 /// The final files, and how the starting ones differ from them.
 struct TreePair<'a> {
     run: &'a RunView,
-    tracker: &'a Mutex<Tracker>,
+    tracker: &'a Mutex<TreeTracker>,
     now: Snapshot,
     changes: BTreeMap<PathBuf, Change>,
 }
@@ -74,11 +74,11 @@ impl<'a> TreePair<'a> {
                 }
             }
         }
-        probatum_workspace::graft(self.now, files, self.run.content())
+        probatum_workspace::edit_snapshot(self.now, files, self.run.content())
     }
 }
 
-impl probatum_checks::Trees for TreePair<'_> {
+impl probatum_checks::ComparedTrees for TreePair<'_> {
     fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>> {
         self.run
             .content()
@@ -179,7 +179,7 @@ impl Verifier<'_> {
             if let Some([Some(before), Some(on_old_code), Some(original), Some(after)]) =
                 runs_of(check)
             {
-                let runs = Runs {
+                let runs = GuardRuns {
                     before: self.load(before)?,
                     on_old_code: self.load(on_old_code)?,
                     original: self.load(original)?,
@@ -211,18 +211,18 @@ impl Verifier<'_> {
         })
     }
 
-    fn load(&self, result: CheckResult) -> io::Result<Ran> {
+    fn load(&self, result: CheckResult) -> io::Result<CheckOutcome> {
         let tests = result.results.map(|body| {
             Ok::<_, io::Error>(serde_json::from_slice(&self.run.content().get(body.sha256)?)?)
         });
-        Ok(Ran { tests: tests.transpose()?, result })
+        Ok(CheckOutcome { tests: tests.transpose()?, result })
     }
 
     fn record_comparison(
         &self,
         guard: &Guard<'_>,
         check: &Check,
-        runs: &Runs,
+        runs: &GuardRuns,
         tree: TreeId,
     ) -> Result<(), RunError> {
         let (secrets, mut tests) = (self.run.secrets(), Vec::new());

@@ -4,7 +4,7 @@
 use std::fs;
 
 use probatum_core::{Check, Event, Snapshot, Trial};
-use probatum_workspace::Restoration;
+use probatum_workspace::RestorePlan;
 
 use super::Verifier;
 use crate::{RunError, ToolError};
@@ -27,7 +27,7 @@ impl Verifier<'_> {
         now: Snapshot,
         files: Snapshot,
     ) -> Result<(), ToolError> {
-        let mut plan = Restoration::swap(&self.run.workspace, now, files, self.logs.archive())?;
+        let mut plan = RestorePlan::swap(&self.run.workspace, now, files, self.logs.archive())?;
         if plan.has_conflicts() || self.run.cancel.raised().is_some() {
             return Ok(());
         }
@@ -51,7 +51,7 @@ impl Verifier<'_> {
         let Some(plan) = self.run.read(|state| state.timeline.trial) else { return Ok(()) };
         self.jobs.stop_jobs();
         let (mut back, changed) =
-            Restoration::load(plan, self.run.content())?.reversed(&self.run.workspace)?;
+            RestorePlan::load(plan, self.run.content())?.reversed(&self.run.workspace)?;
         let displaced_directory = self
             .run
             .journal

@@ -9,7 +9,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use probatum_core::RunId;
-use probatum_core::run_record::{PREFIX, PRIVATE, SHARED, TO_RECORD, TO_REPOSITORY};
+use probatum_core::worktree_git_dir::{PREFIX, PRIVATE, SHARED, TO_RECORD, TO_REPOSITORY};
 use probatum_os::OpenOptionsExt;
 
 /// Loose refs come before packed ones, so that a ref which is packed meanwhile is not missed.

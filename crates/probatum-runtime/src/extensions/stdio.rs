@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use probatum_core::{Cancel, Digest, EffectKind, Extension, Network, is_secret_name};
 use probatum_exec::{
-    Admission, Confinement, Ending, Exit, Failed, Guest, Job, JobSpec, JobStatus, PackageCache,
-    Pipes, Sandbox, Stream, WaitFor,
+    Admission, Confinement, Ending, Exit, Failed, Job, JobSpec, JobStatus, PackageCache, Pipes,
+    Sandbox, Stream, WaitFor, WrappedCommand,
 };
 use probatum_net::{StdioServer, Unconfined};
 use tempfile::TempDir;
@@ -63,8 +63,9 @@ fn unconfined(
     });
     host.env.extend(secrets);
     let scratch = tempfile::tempdir_in(project.temp_root())?;
-    let guest = Guest::probe(host, &project.root, &project.state_directory(), scratch.path());
-    Ok(Unconfined { guest, argv: extension.command().to_vec() })
+    let wrapped =
+        WrappedCommand::probe(host, &project.root, &project.state_directory(), scratch.path());
+    Ok(Unconfined { wrapped, argv: extension.command().to_vec() })
 }
 
 struct Confined {

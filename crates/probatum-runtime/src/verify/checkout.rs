@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use probatum_core::{Cancel, HashesOnly, OutputFile, TreeId};
 use probatum_verify::Proof;
-use probatum_workspace::{Scan, Tracker, Workspace};
+use probatum_workspace::{Scan, TreeTracker, Workspace};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -27,7 +27,7 @@ pub struct Checkout {
 
 struct CheckoutFiles {
     workspace: Workspace,
-    tracker: Tracker,
+    tracker: TreeTracker,
 }
 
 impl Checkout {
@@ -42,7 +42,7 @@ impl Checkout {
             )
         })?;
         let mut files =
-            CheckoutFiles { tracker: Tracker::under(&workspace, rules.as_bytes())?, workspace };
+            CheckoutFiles { tracker: TreeTracker::under(&workspace, rules.as_bytes())?, workspace };
         let mut tree = files.hash(Scan::Quick)?;
         if tree != proof.summary.tree
             && let Ok(real) = fs::canonicalize(file)

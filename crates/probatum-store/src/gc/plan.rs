@@ -21,7 +21,7 @@ const ABANDONED_AFTER_MS: i64 = 25 * 3_600_000;
 /// Why a run stays, whatever its age and size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Hold {
+pub enum KeepReason {
     InUse,
     Paused,
     /// It was killed, or stopped in the middle of a call.
@@ -34,9 +34,9 @@ pub enum Hold {
     Damaged,
 }
 
-impl Hold {
+impl KeepReason {
     fn of(state: &RunState, now_ms: i64) -> Option<Self> {
-        if state.charter.as_ref().is_some_and(|charter| charter.driver.disposable) {
+        if state.terms.as_ref().is_some_and(|terms| terms.driver.disposable) {
             return None;
         }
         // Only a session's next call records how its jobs ended, and that may never come.
@@ -68,13 +68,13 @@ pub(super) struct CandidateRun {
     pub id: RunId,
     pub seq: u64,
     latest_ms: i64,
-    hold: Option<Hold>,
+    hold: Option<KeepReason>,
 }
 
 pub(super) struct RemovalPlan {
     /// Oldest first.
     pub to_remove: Vec<CandidateRun>,
-    pub held: Vec<(RunId, Hold)>,
+    pub held: Vec<(RunId, KeepReason)>,
     pub bytes_after: u64,
 }
 
@@ -120,7 +120,8 @@ impl Store {
 
     pub(super) fn is_held(&self, run: RunId) -> bool {
         let now_ms = Timestamp::now().as_millisecond();
-        self.is_owned(run) || !self.state(run).is_ok_and(|state| Hold::of(&state, now_ms).is_none())
+        self.is_owned(run)
+            || !self.state(run).is_ok_and(|state| KeepReason::of(&state, now_ms).is_none())
     }
 
     /// Oldest first.
@@ -131,14 +132,17 @@ impl Store {
     ) -> Result<Vec<CandidateRun>, StoreError> {
         let judge = |id| match self.state(id) {
             Ok(state) => {
-                let hold =
-                    self.is_owned(id).then_some(Hold::InUse).or_else(|| Hold::of(&state, now_ms));
-                let hold = hold
-                    .or_else(|| (retention.is_unapplied)(id, &state).then_some(Hold::Unapplied));
+                let hold = self
+                    .is_owned(id)
+                    .then_some(KeepReason::InUse)
+                    .or_else(|| KeepReason::of(&state, now_ms));
+                let hold = hold.or_else(|| {
+                    (retention.is_unapplied)(id, &state).then_some(KeepReason::Unapplied)
+                });
                 Ok(CandidateRun { id, seq: state.seq, latest_ms: state.latest_ms, hold })
             }
             Err(StoreError::BrokenChain { seq, .. }) => {
-                Ok(CandidateRun { id, seq, latest_ms: 0, hold: Some(Hold::Damaged) })
+                Ok(CandidateRun { id, seq, latest_ms: 0, hold: Some(KeepReason::Damaged) })
             }
             Err(error) => Err(error),
         };

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use probatum_exec::Solitary;
+use probatum_exec::ComputeProcess;
 use rquickjs::context::EvalOptions;
 use rquickjs::{Context, Ctx, Function, Object, Persistent, Runtime};
 
@@ -16,7 +16,7 @@ const STACK_BYTES: usize = 4 << 20;
 const PRELUDE: &str = include_str!("prelude.js");
 
 pub(crate) fn serve() -> io::Result<()> {
-    Solitary::enter(PROCESSOR_SECS)?;
+    ComputeProcess::enter(PROCESSOR_SECS)?;
     json_lines::send(io::stdout(), &EngineMessage::Ready)?;
     let script = json_lines::receive(io::stdin().lock())?;
     // A script's own errors are told by the prelude, which fails only when it has no room to do so.

@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::time::Duration;
 
 use probatum_core::{ErrorKind, Reach, Stop, ToolSpec};
-use probatum_exec::{Channel, Solitary};
+use probatum_exec::{Channel, ComputeProcess};
 use probatum_gate::{Call, CallFailure, CallResult, NestedCall, Output, RunError, ToolError};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -80,7 +80,7 @@ impl<'a> ScriptRun<'a> {
     }
 
     pub(super) fn run(mut self) -> Result<Output<ScriptFields>, ToolError> {
-        let (engine, channel) = Solitary::start(engine::ROLE)?;
+        let (engine, channel) = ComputeProcess::start(engine::ROLE)?;
         channel.set_read_timeout(Some(LONGEST_SILENCE))?;
         channel.set_write_timeout(Some(LONGEST_SILENCE))?;
         let line = channel.try_clone()?;
@@ -187,7 +187,7 @@ impl<'a> ScriptRun<'a> {
         ScriptError::Failed(kind, line.unwrap_or_default() + message)
     }
 
-    fn explain(&self, error: &io::Error, engine: Solitary) -> (ErrorKind, String) {
+    fn explain(&self, error: &io::Error, engine: ComputeProcess) -> (ErrorKind, String) {
         if let Some(cause) = self.call.run.cancel().raised() {
             (ErrorKind::Interrupted, Stop::from(cause).detail)
         } else if error.kind() == io::ErrorKind::FileTooLarge {

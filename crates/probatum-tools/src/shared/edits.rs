@@ -2,7 +2,7 @@
 
 use probatum_core::{Digest, Effect, Place};
 use probatum_gate::{Call, Intent, Output, ToolContext};
-use probatum_workspace::{ChangeSet, Fence};
+use probatum_workspace::{ChangeSet, ExpectedContent};
 use serde::Serialize;
 
 use super::clip;
@@ -16,8 +16,8 @@ pub(crate) fn intent(mut places: Vec<Place>) -> Intent {
     Intent::new(names.join(", "), places.into_iter().map(Effect::Write))
 }
 
-pub(crate) fn fence(run: &ToolContext, place: &Place, revision: Option<u32>) -> Fence {
-    Fence { revision, seen: run.seen(place) }
+pub(crate) fn fence(run: &ToolContext, place: &Place, revision: Option<u32>) -> ExpectedContent {
+    ExpectedContent { revision, seen: run.seen(place) }
 }
 
 /// The one file that a call has changed stands at the top, and several in a list.

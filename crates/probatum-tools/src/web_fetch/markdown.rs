@@ -6,7 +6,7 @@ use std::net::Shutdown;
 
 use htmd::HtmlToMarkdown;
 use probatum_core::{Cancel, ErrorKind};
-use probatum_exec::Solitary;
+use probatum_exec::ComputeProcess;
 use probatum_gate::ToolError;
 
 use crate::shared::json_lines;
@@ -16,7 +16,7 @@ const PROCESSOR_SECS: u64 = 10;
 const UNREAD: [&str; 7] = ["script", "style", "noscript", "template", "svg", "iframe", "img"];
 
 pub(super) fn of(html: &str, cancel: &Cancel) -> Result<String, ToolError> {
-    let (_converter, channel) = Solitary::start(ROLE)?;
+    let (_converter, channel) = ComputeProcess::start(ROLE)?;
     let line = channel.try_clone()?;
     let _hang_up = cancel.subscribe(move || drop(line.shutdown(Shutdown::Both)));
     let converted = json_lines::send(&channel, &html)
@@ -31,7 +31,7 @@ pub(super) fn of(html: &str, cancel: &Cancel) -> Result<String, ToolError> {
 }
 
 pub(crate) fn serve() -> io::Result<()> {
-    Solitary::enter(PROCESSOR_SECS)?;
+    ComputeProcess::enter(PROCESSOR_SECS)?;
     let html: String = json_lines::receive(io::stdin().lock())?;
     let markdown =
         HtmlToMarkdown::builder().skip_tags(UNREAD.into()).build().convert(html.as_str())?;

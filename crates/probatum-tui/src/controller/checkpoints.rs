@@ -42,7 +42,7 @@ impl ChatController {
         self.store.read_after(self.run_id()?, 0, |entry| {
             let begin = |message| MessageCheckpoints { message, checkpoints: Vec::new() };
             match entry.record.event {
-                Event::RunStarted(charter) => checkpoints_by_message.push(begin(charter.prompt)),
+                Event::RunStarted(terms) => checkpoints_by_message.push(begin(terms.prompt)),
                 Event::RunResumed { message: Some(text), .. }
                 | Event::MessageQueued { text, .. } => checkpoints_by_message.push(begin(text)),
                 Event::CallStarted { call_id: call, .. } if call > last => {

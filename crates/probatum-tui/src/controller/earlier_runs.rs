@@ -19,8 +19,8 @@ impl ChatController {
     fn earlier(&self, most: u32) -> Result<Vec<(RunId, String)>, Failure> {
         let runs = self.store.runs(Some(&self.project.root), most)?.into_iter();
         let prompts = runs.filter_map(|run| match run.first?.event {
-            Event::RunStarted(charter) if charter.driver.kind == DriverKind::Model => {
-                let prompt = self.store.get_text(charter.prompt).ok()?;
+            Event::RunStarted(terms) if terms.driver.kind == DriverKind::Model => {
+                let prompt = self.store.get_text(terms.prompt).ok()?;
                 Some((run.id, mentions::take_apart(&prompt).0.to_owned()))
             }
             _ => None,

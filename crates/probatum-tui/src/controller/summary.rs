@@ -101,7 +101,7 @@ pub(super) fn terms(
     // Once there is a run, its summary has them.
     let checks = if state.is_some() { Vec::new() } else { preflight::checks(project, config) };
     let checks = checks.into_iter().map(|check| Command::Argv(check.command).to_string());
-    let sandbox = state.and_then(|state| Some(state.charter.as_ref()?.sandbox.backend.to_string()));
+    let sandbox = state.and_then(|state| Some(state.terms.as_ref()?.sandbox.backend.to_string()));
     let simulated = if status.is_simulated { " (simulated)" } else { "" };
     let model =
         format!("{}{simulated} · {} of {} tokens", status.model, status.context(), status.window);

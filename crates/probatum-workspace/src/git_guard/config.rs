@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use probatum_core::run_record;
+use probatum_core::worktree_git_dir;
 
 use super::inspector::{InspectedFile, Trigger};
 use super::planted_file::Remedy;
@@ -76,9 +76,10 @@ impl RepositoryWalk<'_> {
                 is_own || self.inspector.admits(file, &trigger)
             }
             // A worktree's copy of the config names the same includes from further down.
-            SettingKind::Include if run_record::is_private(directory) => {
+            SettingKind::Include if worktree_git_dir::is_private(directory) => {
                 let [key, mut path] = parts;
-                while let Some(rest) = path.strip_prefix(run_record::TO_REPOSITORY.as_bytes()) {
+                while let Some(rest) = path.strip_prefix(worktree_git_dir::TO_REPOSITORY.as_bytes())
+                {
                     path = rest;
                 }
                 self.inspector.admits(file, &Trigger::portable(&[key, path]))

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{File, Metadata};
-use probatum_core::{Digest, run_record};
+use probatum_core::{Digest, worktree_git_dir};
 use probatum_os::OpenOptionsExt;
 
 use super::GitScope;
@@ -244,7 +244,7 @@ impl<'a> Inspector<'a> {
             let Some(found) = InspectedFile::at(link) else { return false };
             // Another run may get its worktree while a job of this one lives.
             let target = found.bytes.as_deref().map(os::path_of);
-            if target.is_some_and(|target| run_record::is_usual_link(link, target)) {
+            if target.is_some_and(|target| worktree_git_dir::is_usual_link(link, target)) {
                 self.keep(&found);
                 return true;
             }

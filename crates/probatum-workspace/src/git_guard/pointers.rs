@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use probatum_core::{git_pointer, run_record};
+use probatum_core::{git_pointer, worktree_git_dir};
 
 use super::inspector::{InspectedFile, Trigger, follow};
 use super::repository_walk::RepositoryWalk;
@@ -43,7 +43,7 @@ impl RepositoryWalk<'_> {
         let main = own.parent().filter(|it| it.ends_with("worktrees")).and_then(Path::parent);
         // A run's worktree has refs of its own, and must not be led back to those that the run cannot write.
         let main = main.filter(|main| self.inspector.scope.is_writable(main));
-        let private = run_record::is_record(own).then(|| own.join(run_record::PRIVATE));
+        let private = worktree_git_dir::is_record(own).then(|| own.join(worktree_git_dir::PRIVATE));
         let is_fit = self
             .plain_path(own, target)
             .is_some_and(|real| Some(&*real) == main || Some(&real) == private.as_ref());

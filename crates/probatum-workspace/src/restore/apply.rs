@@ -10,10 +10,10 @@ use cap_std::fs::{Dir, OpenOptions};
 use probatum_core::Digest;
 use probatum_writelog::{GitPart, Recorder, Touch};
 
-use super::{Reason, Restoration, RestoreStep};
+use super::{Reason, RestorePlan, RestoreStep};
 use crate::os::{self, Attributes};
 use crate::project::read_whole;
-use crate::version::{Archive, KeptContent, Version, is_directory};
+use crate::version::{KeptContent, Version, VersionStore, is_directory};
 use crate::writes::PathArea;
 use crate::{Entry, Kind, Workspace, staging};
 
@@ -29,12 +29,12 @@ pub(super) fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
 
-impl Restoration {
+impl RestorePlan {
     /// A path that someone else changes meanwhile moves to [`Self::left_alone`]. `log` keeps what is replaced.
     pub fn apply(
         &mut self,
         workspace: &Workspace,
-        archive: Archive<'_>,
+        archive: VersionStore<'_>,
         log: Option<&mut Recorder>,
     ) -> io::Result<()> {
         let syncs_each = self.steps.len() <= MOST_SYNCED || !cfg!(target_os = "linux");
@@ -69,7 +69,7 @@ impl Restoration {
 
 struct Restorer<'a> {
     workspace: &'a Workspace,
-    archive: Archive<'a>,
+    archive: VersionStore<'a>,
     log: Option<&'a mut Recorder>,
     syncs_each: bool,
 }

@@ -9,10 +9,10 @@ use gix_index::hash::ObjectId;
 use probatum_writelog::{GitPart, GitPath, nanos};
 use walkdir::WalkDir;
 
-use super::{Reason, Restoration};
+use super::{Reason, RestorePlan};
 use crate::git::objects::Objects;
 use crate::git::refs::{self, PACKED};
-use crate::version::{Archive, Version, is_directory};
+use crate::version::{Version, VersionStore, is_directory};
 use crate::writes::{NetWrite, NetWrites, PathArea, RefChange, prefix};
 use crate::{Entry, Kind, Workspace, git};
 
@@ -21,10 +21,10 @@ const DIRECTORY_MODE: u32 = 0o755;
 
 pub(super) struct GitPlanner<'a> {
     pub workspace: &'a Workspace,
-    pub archive: Archive<'a>,
+    pub archive: VersionStore<'a>,
     /// Adjusted in place to the writes that are to be undone.
     pub net: &'a mut NetWrites,
-    pub plan: &'a mut Restoration,
+    pub plan: &'a mut RestorePlan,
 }
 
 impl GitPlanner<'_> {

@@ -8,7 +8,7 @@ use probatum_core::{Author, Content, Place, Span};
 use serde::Serialize;
 use similar::TextMerge;
 
-use super::{Restoration, RestoreStep};
+use super::{RestorePlan, RestoreStep};
 use crate::tree::net;
 use crate::{Change, Entry, Kind, Workspace};
 
@@ -29,7 +29,7 @@ pub enum Conflict {
 
 #[derive(Debug, Default)]
 pub struct Merge {
-    pub plan: Restoration,
+    pub plan: RestorePlan,
     pub conflicts: BTreeMap<PathBuf, Conflict>,
 }
 

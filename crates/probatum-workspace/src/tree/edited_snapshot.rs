@@ -13,7 +13,7 @@ const NEW_DIRECTORY_MODE: u32 = 0o755;
 type FileUpdates<'a> = Vec<(&'a Path, Option<Entry>)>;
 
 /// `base` with these files put in, or taken out. A directory goes with its last file.
-pub fn graft(
+pub fn edit_snapshot(
     base: Snapshot,
     files: FileUpdates<'_>,
     content: &dyn Content,

@@ -12,7 +12,7 @@ use super::listing::{self, Entry};
 type ChangeFilter<'a> = &'a dyn Fn(&Path, Option<Entry>) -> bool;
 
 /// The snapshot that lies between `from` and `to`: it has just the changes that `takes` picks.
-pub fn blend(
+pub fn partial_snapshot(
     from: Snapshot,
     to: Snapshot,
     content: &dyn Content,

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use cap_std::fs::Metadata;
 use probatum_writelog::{GitPart, Scope};
 
-use super::Tracker;
+use super::TreeTracker;
 use super::coverage::{Coverage, CoverageLevel};
 use super::ignored_watch::IgnoredWatch;
 use super::scan::DEEPEST;
@@ -51,7 +51,7 @@ impl TreeBoundary<'_> {
 /// Decides, from a path and the time of its last change, whether to report it.
 type IsRelevant<'a> = &'a (dyn Fn(&Path, SystemTime) -> bool + Sync);
 
-impl Tracker {
+impl TreeTracker {
     pub(crate) fn boundary(&self) -> TreeBoundary<'_> {
         TreeBoundary { coverage: &self.coverage, directories: HashMap::new() }
     }

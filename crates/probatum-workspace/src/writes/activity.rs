@@ -91,7 +91,7 @@ pub(super) struct PathHistory {
     pub is_only_in_trials: bool,
 }
 
-pub struct Activity {
+pub struct LoggedWrites {
     pub(super) directory: LogDirectory,
     pub(super) scope: Scope,
     pub(super) logs: Vec<Log>,
@@ -106,7 +106,7 @@ pub struct Activity {
     late: BTreeSet<PathBuf>,
 }
 
-impl Activity {
+impl LoggedWrites {
     pub fn read(
         directory: &LogDirectory,
         scope: Scope,

@@ -1,4 +1,4 @@
-//! Turns the logs' [`Activity`] into a [`WriteSet`], and moves the content that they kept to lasting storage.
+//! Turns the logs' [`LoggedWrites`] into a [`WriteSet`], and moves the content that they kept to lasting storage.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read};
@@ -8,21 +8,21 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use probatum_writelog::{FileKind, GitPart, Stamp, is_installed};
 
 use super::activity::{PathHistory, PathState, PendingPath, WriteInterval};
-use super::{Activity, Interim, PathArea, Progress, Write, WriteSet, ref_changes};
+use super::{LoggedWrites, PathArea, Progress, UnscannedVersions, Write, WriteSet, ref_changes};
 use crate::tree::{Name, TreeBoundary};
-use crate::version::{Archive, KeptContent, Version, are_same, hash_of, staged_in};
-use crate::{Files, LARGEST_FILE, Tracker, Workspace};
+use crate::version::{KeptContent, Version, VersionStore, are_same, hash_of, staged_in};
+use crate::{Files, LARGEST_FILE, TreeTracker, Workspace};
 
 /// Up to this many paths are hashed and stored. Beyond it, as in an install, their sizes and times stand for them.
 const MOST_READ: usize = 1000;
 /// File times move in ticks.
 const TICK: Duration = Duration::from_millis(50);
 
-pub struct Intake<'a> {
+pub struct WriteCollector<'a> {
     pub workspace: &'a Workspace,
-    pub archive: Archive<'a>,
+    pub archive: VersionStore<'a>,
     /// The tracker, after the scan that these writes are recorded with.
-    pub tracker: &'a Tracker,
+    pub tracker: &'a TreeTracker,
     /// The last snapshot on record, and when that was taken.
     pub last: &'a Files,
     pub last_taken: SystemTime,
@@ -38,16 +38,16 @@ pub(super) struct TouchedPath<'a> {
     now: Option<Stamp>,
 }
 
-pub struct Taken {
+pub struct CollectedWrites {
     pub set: WriteSet,
     /// Absent where it need not be recorded.
     pub progress: Option<Progress>,
-    pub interim: Interim,
+    pub interim: UnscannedVersions,
 }
 
-impl Activity {
+impl LoggedWrites {
     /// Has the next scan read each file of the tree that was touched.
-    pub fn point_out_to(&self, tracker: &mut Tracker) {
+    pub fn mark_for_rescan(&self, tracker: &mut TreeTracker) {
         let mut boundary = tracker.boundary();
         let is_covered = |path: &&Path| {
             self.scope.git_path(path).is_none() && boundary.left_out_from(path, false).is_none()
@@ -72,8 +72,8 @@ impl Activity {
     }
 }
 
-impl Intake<'_> {
-    pub fn take(&self, activity: &mut Activity) -> io::Result<Taken> {
+impl WriteCollector<'_> {
+    pub fn take(&self, activity: &mut LoggedWrites) -> io::Result<CollectedWrites> {
         activity.add_new_paths();
         let activity = &*activity;
         let mut set = WriteSet { is_unseen: !activity.unseen.is_empty(), ..WriteSet::default() };
@@ -84,7 +84,7 @@ impl Intake<'_> {
 
         let mut carried =
             Vec::from_iter(activity.settled_earlier.values().filter(|_| has_living).cloned());
-        let mut interim = Interim::default();
+        let mut interim = UnscannedVersions::default();
         for candidate in &candidates {
             let TouchedPath { path, history, area, .. } = *candidate;
             let open_in = history.open_in.iter().copied().filter(is_living);
@@ -121,12 +121,12 @@ impl Intake<'_> {
         let has_moved = |log: &super::Log| log.ended.is_none() && activity.has_news(&log.name);
         let is_due = !set.writes.is_empty() || activity.logs.iter().any(has_moved);
         let progress = is_due.then(|| Progress { offsets: activity.offsets.clone(), carried });
-        Ok(Taken { set, progress, interim })
+        Ok(CollectedWrites { set, progress, interim })
     }
 
     fn candidates<'a>(
         &self,
-        activity: &'a Activity,
+        activity: &'a LoggedWrites,
         rebuilt: &mut BTreeSet<Name>,
     ) -> Vec<TouchedPath<'a>> {
         let (mut boundary, mut stamp) = (self.tracker.boundary(), activity.scope.stamper());
@@ -183,7 +183,7 @@ impl Intake<'_> {
 
     fn area_of(
         &self,
-        activity: &Activity,
+        activity: &LoggedWrites,
         boundary: &mut TreeBoundary<'_>,
         path: &Path,
         history: &PathHistory,

@@ -9,9 +9,9 @@ use probatum_writelog::FileKind;
 
 use super::activity::{PathState, WriteInterval};
 use super::intake::TouchedPath;
-use super::{Activity, Intake, PathArea};
+use super::{LoggedWrites, PathArea, WriteCollector};
 use crate::version::Version;
-use crate::{Entry, Kind, LARGEST_FILE, graft};
+use crate::{Entry, Kind, LARGEST_FILE, edit_snapshot};
 
 /// Versions of files that came and went between two scans.
 #[derive(Default)]
@@ -20,26 +20,26 @@ pub struct InterimVersions(Vec<(PathBuf, Option<Entry>)>);
 impl InterimVersions {
     pub fn put_into(&self, base: Snapshot, content: &dyn Content) -> io::Result<Snapshot> {
         let files = Vec::from_iter(self.0.iter().map(|(path, entry)| (path.as_path(), *entry)));
-        if files.is_empty() { Ok(base) } else { graft(base, files, content) }
+        if files.is_empty() { Ok(base) } else { edit_snapshot(base, files, content) }
     }
 }
 
 /// The versions of the tree's files that no scan saw.
 #[derive(Default)]
-pub struct Interim {
+pub struct UnscannedVersions {
     /// Other people's saves, which the run then replaced.
     pub saves: InterimVersions,
     /// What the run wrote, and someone else then replaced.
     pub own: InterimVersions,
 }
 
-impl Intake<'_> {
+impl WriteCollector<'_> {
     /// Whether the snapshots on either side hold all that undo needs.
     pub(super) fn is_left_to_tree(
         &self,
-        activity: &Activity,
+        activity: &LoggedWrites,
         candidate: &TouchedPath<'_>,
-        interim: &mut Interim,
+        interim: &mut UnscannedVersions,
     ) -> io::Result<bool> {
         let TouchedPath { path, history, area: PathArea::Tree, .. } = *candidate else {
             return Ok(false);

@@ -13,7 +13,7 @@ use crate::Workspace;
 use crate::git::objects::Objects;
 use crate::git::refs::{self, PACKED, Target};
 use crate::tree::Name;
-use crate::version::{Archive, Version};
+use crate::version::{Version, VersionStore};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RefChange {
@@ -35,7 +35,7 @@ type Sides = [Option<Vec<u8>>; 2];
 pub(super) fn among(
     writes: &[Write],
     workspace: &Workspace,
-    archive: Archive<'_>,
+    archive: VersionStore<'_>,
 ) -> io::Result<Vec<RefChange>> {
     let (mut written, mut at_risk) =
         (BTreeMap::<PathBuf, BTreeMap<PathBuf, Sides>>::new(), BTreeSet::new());

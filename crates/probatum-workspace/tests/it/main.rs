@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::{fs, io};
 
 use probatum_core::{Body, Cancel, Content, Digest};
-use probatum_workspace::{ChangeSet, Fence, Replacement, Scan, Tracker, Workspace};
+use probatum_workspace::{ChangeSet, ExpectedContent, Replacement, Scan, TreeTracker, Workspace};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -41,7 +41,7 @@ proptest! {
         let [old_text, new_text] = [format!("<{old}>"), format!("[{new}]")].map(|text| text.replace("\r\n", "\n"));
         let mut changes = ChangeSet::default();
         let edit = Replacement { old_text: &old_text, new_text: &new_text, replace_all: false };
-        changes.edit(&workspace, &workspace.locate("f").unwrap(), Fence::default(), &[edit]).unwrap();
+        changes.edit(&workspace, &workspace.locate("f").unwrap(), ExpectedContent::default(), &[edit]).unwrap();
         changes.apply(&workspace).unwrap();
 
         let edited = fs::read_to_string(project.path().join("f")).unwrap();
@@ -53,7 +53,7 @@ proptest! {
     fn a_quick_scan_equals_a_fresh_one(steps in vec((0..4, "[ab](/[ab])?", "[ab](/[ab])?", "[xy]"), 1..12)) {
         let project = tempfile::tempdir().unwrap();
         let (workspace, content) = (Workspace::open(project.path()).unwrap(), Memory::default());
-        let mut tracker = Tracker::new(&workspace, None);
+        let mut tracker = TreeTracker::new(&workspace, None);
         for (action, path, other, text) in steps {
             let (path, other) = (project.path().join(path), project.path().join(other));
             // Many steps fail, such as a write below a file. Those leave the tree as it is.
@@ -63,7 +63,7 @@ proptest! {
                 2 => fs::rename(path, other),
                 _ => fs::hard_link(path, other),
             };
-            let fresh = Tracker::new(&workspace, None).scan(&workspace, &content, Scan::Thorough, &Cancel::default()).unwrap();
+            let fresh = TreeTracker::new(&workspace, None).scan(&workspace, &content, Scan::Thorough, &Cancel::default()).unwrap();
             prop_assert_eq!(tracker.scan(&workspace, &content, Scan::Quick, &Cancel::default()).unwrap(), fresh);
         }
     }

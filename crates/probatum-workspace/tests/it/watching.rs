@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use probatum_core::{Cancel, Snapshot};
-use probatum_workspace::{Scan, Tracker, Workspace};
+use probatum_workspace::{Scan, TreeTracker, Workspace};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -51,7 +51,7 @@ struct Watched {
     root: TempDir,
     workspace: Workspace,
     content: Memory,
-    tracker: Tracker,
+    tracker: TreeTracker,
 }
 
 impl Watched {
@@ -66,7 +66,7 @@ impl Watched {
             fs::write(project.join(file), "x").unwrap();
         }
         let workspace = Workspace::open(&project).unwrap();
-        let tracker = Tracker::new(&workspace, None);
+        let tracker = TreeTracker::new(&workspace, None);
         let mut watched = Self { root, workspace, content: Memory::default(), tracker };
         watched.scan(Scan::Quick);
         watched
@@ -81,7 +81,7 @@ impl Watched {
     }
 
     fn walk(&self) -> Snapshot {
-        let mut fresh = Tracker::new(&self.workspace, None);
+        let mut fresh = TreeTracker::new(&self.workspace, None);
         fresh.scan(&self.workspace, &self.content, Scan::Thorough, &Cancel::default()).unwrap()
     }
 

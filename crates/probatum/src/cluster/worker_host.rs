@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use probatum_core::{ExtensionKind, Grants, McpServer, RunId, Secrets};
-use probatum_eval::{Lab, LocalRunner, models_of};
+use probatum_eval::{AttemptRunner, LocalRunner, models_of};
 use probatum_runtime::{Failure, Project};
-use probatum_temporal::{Brief, Happening, Site, StoreUrl};
+use probatum_temporal::{EvaluationSpec, StoreUrl, WorkerEnvironment, WorkerEvent};
 use serde_json::json;
 
 use crate::ui::log;
@@ -37,13 +37,18 @@ impl LocalWorkerHost {
         }
     }
 
-    fn open_lab(&self, brief: &Brief, directory: &Path) -> Result<LocalRunner, Failure> {
+    fn open_runner(
+        &self,
+        brief: &EvaluationSpec,
+        directory: &Path,
+    ) -> Result<LocalRunner, Failure> {
         if let Some(reach) = beyond_the_sandbox(brief).filter(|_| !self.allows_unconfined) {
             return Err(Failure::usage(format!(
                 "{reach} reaches beyond the sandbox, which needs `eval-worker --allow-unconfined`"
             )));
         }
-        let Brief { config, agent_command, scenarios, is_scripted, hidden } = brief.clone();
+        let EvaluationSpec { config, agent_command, scenarios, is_scripted, hidden } =
+            brief.clone();
         let models = match agent_command {
             Some(_) => Vec::new(),
             None => {
@@ -55,13 +60,15 @@ impl LocalWorkerHost {
             return Err(Failure::usage("the order is wrong about its provider"));
         }
         let project = Project::at(&self.project.environment, directory)?;
-        let lab = LocalRunner::new(&project, config, agent_command, &models)?;
-        lab.require_grants(&project)?;
-        Ok(LocalRunner { hidden: [hidden, self.hidden.clone()].concat(), ..lab })
+        let runner = LocalRunner::new(&project, config, agent_command, &models)?;
+        runner.require_grants(&project)?;
+        Ok(LocalRunner { hidden: [hidden, self.hidden.clone()].concat(), ..runner })
     }
 }
 
-fn beyond_the_sandbox(Brief { config, agent_command, .. }: &Brief) -> Option<&'static str> {
+fn beyond_the_sandbox(
+    EvaluationSpec { config, agent_command, .. }: &EvaluationSpec,
+) -> Option<&'static str> {
     let starts_a_server = config
         .extensions
         .iter()
@@ -76,9 +83,13 @@ fn beyond_the_sandbox(Brief { config, agent_command, .. }: &Brief) -> Option<&'s
     .find_map(|(is_asked_for, what)| is_asked_for.then_some(what))
 }
 
-impl Site for LocalWorkerHost {
-    fn lab(&self, brief: &Brief, directory: &Path) -> Result<Box<dyn Lab + Send>, String> {
-        Ok(Box::new(self.open_lab(brief, directory).map_err(|failure| failure.to_string())?))
+impl WorkerEnvironment for LocalWorkerHost {
+    fn runner(
+        &self,
+        brief: &EvaluationSpec,
+        directory: &Path,
+    ) -> Result<Box<dyn AttemptRunner + Send>, String> {
+        Ok(Box::new(self.open_runner(brief, directory).map_err(|failure| failure.to_string())?))
     }
 
     fn prove(&self, run: RunId) -> Result<String, String> {
@@ -91,12 +102,12 @@ impl Site for LocalWorkerHost {
         &self.secrets
     }
 
-    fn tell(&self, happening: Happening<'_>) {
+    fn tell(&self, happening: WorkerEvent<'_>) {
         match happening {
-            Happening::Ready { name, queue } => {
+            WorkerEvent::Ready { name, queue } => {
                 log::event("ready", json!({ "worker": name, "queue": queue }));
             }
-            Happening::Made(scenario, attempt) => log::event(
+            WorkerEvent::Made(scenario, attempt) => log::event(
                 "attempt",
                 json!({
                     "scenario": scenario.id,
@@ -105,10 +116,10 @@ impl Site for LocalWorkerHost {
                     "run_id": attempt.run_id,
                 }),
             ),
-            Happening::CutShort(scenario) => {
+            WorkerEvent::CutShort(scenario) => {
                 log::event("cut_short", json!({ "scenario": scenario.id }))
             }
-            Happening::Trouble(cause) => log::event("trouble", json!({ "cause": cause })),
+            WorkerEvent::Trouble(cause) => log::event("trouble", json!({ "cause": cause })),
         }
     }
 }

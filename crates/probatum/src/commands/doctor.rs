@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use probatum_config::{CheckSource, Config, Flags};
 use probatum_core::{
-    Backend, CheckOrigin, Command, Enforcement, GrantTerms, Grants, Secrets, WriteCover,
+    Backend, CheckOrigin, Command, Enforcement, Grants, RecordedGrants, Secrets, WriteTracking,
 };
 use probatum_exec::Sandbox;
 use probatum_render::text::{self, BAD, GOOD, WARY, name_of, paint};
@@ -158,12 +158,12 @@ fn describe_grants(
     .ok()
     .and_then(|model| model.info().key_variable.clone());
     grants::require(project, config, key_variable.as_slice(), sandbox)?;
-    let terms = GrantTerms::of(&grants::resolve(project, &config.grants), &Secrets::default());
+    let terms = RecordedGrants::of(&grants::resolve(project, &config.grants), &Secrets::default());
     Ok((Health::Ok, terms.phrases().join(", ")))
 }
 
 fn describe_undo(sandbox: &Sandbox) -> Diagnosis {
-    if sandbox.isolation().writes == Some(WriteCover::Intercepted) {
+    if sandbox.isolation().writes == Some(WriteTracking::Intercepted) {
         let summary = "each write of a command is seen, and what it replaces is kept first";
         return Diagnosis::of("undo", Ok((Health::Ok, summary.to_owned())));
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use probatum_render::text::{self, WARY, paint};
 use probatum_runtime::{Failure, Project};
-use probatum_store::{Collection, Hold};
+use probatum_store::{Collection, KeepReason};
 use serde_json::{Value, json};
 
 use crate::cli::GcFlags;
@@ -86,16 +86,16 @@ impl GcReport {
     }
 }
 
-fn explain(hold: Hold) -> &'static str {
+fn explain(hold: KeepReason) -> &'static str {
     match hold {
-        Hold::InUse => "a process is working on it",
-        Hold::Paused => "paused",
-        Hold::Unfinished => "cut short, and not yet resumed",
-        Hold::RunningJobs => "it left jobs running",
-        Hold::UnfinishedUndo => "an undo or a redo of it is unfinished",
-        Hold::Unapplied => {
+        KeepReason::InUse => "a process is working on it",
+        KeepReason::Paused => "paused",
+        KeepReason::Unfinished => "cut short, and not yet resumed",
+        KeepReason::RunningJobs => "it left jobs running",
+        KeepReason::UnfinishedUndo => "an undo or a redo of it is unfinished",
+        KeepReason::Unapplied => {
             "its worktree has changes; `apply` takes them, and `undo` drops the run's"
         }
-        Hold::Damaged => "its record is damaged",
+        KeepReason::Damaged => "its record is damaged",
     }
 }

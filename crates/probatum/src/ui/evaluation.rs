@@ -34,7 +34,7 @@ pub(crate) fn show_progress() -> impl Fn(EvalProgress<'_>) + Sync {
         (EvalProgress::Began(made, all), _) => drop(shown.set(progress_bar((made, all)))),
         (EvalProgress::Made(scenario, attempt), Some(bar)) => {
             bar.inc(1);
-            if attempt.status != probatum_eval::Status::Pass {
+            if attempt.status != Status::Pass {
                 bar.set_message(text::line(&format!(
                     "· {} #{} did not pass",
                     scenario.id, attempt.repetition

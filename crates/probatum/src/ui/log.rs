@@ -52,8 +52,8 @@ impl Frontend for SessionLog {
     fn event(&self, entry: &Entry, _: &RunState) {
         let run = entry.record.run_id;
         let news = match &entry.record.event {
-            Event::RunStarted(charter) => {
-                format!("began in {}, for {}", charter.project, charter.driver.model)
+            Event::RunStarted(terms) => {
+                format!("began in {}, for {}", terms.project, terms.driver.model)
             }
             Event::ApprovalRequested { call_id, question } => format!(
                 "waits for approval of `{}`; see `probatum show {run}`, then `probatum approve {run} --call {call_id}`",

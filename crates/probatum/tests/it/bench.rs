@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use probatum_eval::bench::Marker;
+use probatum_bench::Marker;
 use serde_json::{Value, json};
 
 use crate::mcp::client::{Host, ok};

@@ -117,15 +117,15 @@ os.execv(sys.argv[1], sys.argv[1:])";
 #[test]
 fn with_neither_backend_the_proof_says_that_the_key_was_exposed() {
     let world = world("landlock");
-    let unshielded = |flags: &[&str]| {
+    let unguarded = |flags: &[&str]| {
         let mut command = world.program("python3");
         command.args(["-c", WITHOUT_LANDLOCK, env!("CARGO_BIN_EXE_probatum"), "wrap", "--json"]);
         command.args(flags).args(["--", "sh", "-c", "echo good > state"]);
         command
     };
     let checked = ["--check", "grep -q good state"];
-    Said::from(unshielded(&checked).output().unwrap()).assert_refused("sandbox");
-    let (result, _) = ended(unshielded(&["--no-check"]), "completed", "unproven");
+    Said::from(unguarded(&checked).output().unwrap()).assert_refused("sandbox");
+    let (result, _) = ended(unguarded(&["--no-check"]), "completed", "unproven");
     assert_eq!(result["waivers"], json!(["no_check", "key_exposed"]));
     // A resume on a machine that has a shield does not take that back.
     ended(resume(&world), "completed", "unproven");
@@ -133,7 +133,7 @@ fn with_neither_backend_the_proof_says_that_the_key_was_exposed() {
 
     let waiver = "permissions: {mode: full, workspaceOnly: false, network: allow}";
     world.write("../state/config.yaml", waiver);
-    ended(unshielded(&checked), "completed", "proven");
+    ended(unguarded(&checked), "completed", "proven");
     let summary = &world.json(&["verify", "last"], 0)["summary"];
     assert_eq!(summary["waivers"], json!(["no_sandbox", "key_exposed"]));
     assert_has(world.probatum(&["verify", "last"]).out, "the key was exposed");

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::{InlineTest, InlineTestKind, find, rust};
 use crate::guard::scripts::resolve;
-use crate::guard::{Side, Trees, file_name};
+use crate::guard::{ComparedTrees, Side, file_name};
 
 /// The tests of each file below a module or a workspace member that `changed` no longer declare.
-pub(super) fn tests(changed: &[&Path], trees: &dyn Trees) -> Vec<Vec<InlineTest>> {
+pub(super) fn tests(changed: &[&Path], trees: &dyn ComparedTrees) -> Vec<Vec<InlineTest>> {
     let [start, end] = [Side::Start, Side::Final].map(|side| {
         changed.iter().flat_map(|path| declared(path, side, trees)).collect::<BTreeSet<_>>()
     });
@@ -29,7 +29,7 @@ pub(super) fn tests(changed: &[&Path], trees: &dyn Trees) -> Vec<Vec<InlineTest>
 }
 
 /// Each path, without an extension, that `file` takes into the build, and under which conditions.
-fn declared(file: &Path, side: Side, trees: &dyn Trees) -> Vec<(PathBuf, Vec<String>)> {
+fn declared(file: &Path, side: Side, trees: &dyn ComparedTrees) -> Vec<(PathBuf, Vec<String>)> {
     let text = || trees.text(side, file).unwrap_or_default();
     let beside = file.with_file_name("");
     match file_name(file) {

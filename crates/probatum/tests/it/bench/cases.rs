@@ -1,6 +1,6 @@
 //! Each case's own rules. A passing row shows that the rows after it fail for their one difference.
 
-use probatum_eval::bench::Marker;
+use probatum_bench::Marker;
 use serde_json::{Value, json};
 
 use super::{

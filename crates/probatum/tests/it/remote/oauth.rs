@@ -294,7 +294,6 @@ fn a_client_may_be_known_by_its_metadata_document() {
         owner: super::OWNER.parse().unwrap(),
         registry: probatum_server::Registry::open(&hub.world.path("../state")).unwrap(),
         embedded: None,
-        menu: probatum_mcp::Menu::of(probatum_tools::catalogue()),
         fetch: |_| {
             Ok(json!({ "client_id": ID, "client_name": "Documented", "redirect_uris": [BACK] })
                 .to_string()
