@@ -110,7 +110,7 @@ pub struct RunnerClient<'a> {
 }
 
 impl RunnerClient<'_> {
-    /// Returns once `stop` is raised, with the station closed.
+    /// Returns once `stop` is raised, with the service closed.
     pub fn run(mut self, stop: &Cancel) -> Result<(), RunnerError> {
         // This fails only if a provider is installed already.
         #[allow(

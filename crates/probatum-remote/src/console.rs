@@ -17,7 +17,7 @@ use probatum_store::{RunInfo, Store};
 use probatum_workspace::{Change, OutsideChanges};
 use serde_json::{Value, json};
 
-use crate::console_api::{ConsoleRequest, FileChange, JobLog, Restored, RunRow, Status};
+use crate::console_api::{ConsoleRequest, FileChange, JobLog, RestorePreview, RunRow, Status};
 
 const MOST_RUNS: u32 = 50;
 const MOST_FILES: usize = 500;
@@ -218,7 +218,7 @@ impl ConsoleRun<'_> {
         })
     }
 
-    fn restore(&self, restore: Restore, dry_run: bool) -> Result<Restored, Failure> {
+    fn restore(&self, restore: Restore, dry_run: bool) -> Result<RestorePreview, Failure> {
         let run = self.project.recorded_run(self.journal.id())?.open(Cancel::default())?;
         let carry_out =
             |dry_run| run.restore(restore, RestoreMode { dry_run, skip_conflicts: false });
@@ -233,7 +233,7 @@ impl ConsoleRun<'_> {
             }
             account = carry_out(false)?;
         }
-        Ok(Restored {
+        Ok(RestorePreview {
             account: text::plain(&probatum_render::restore::of(
                 &account,
                 "Redo, on the run's page, will",

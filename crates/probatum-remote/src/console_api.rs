@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ConsoleRequest {
-    /// An optional [`RunView`]: none if the record still ends at `seen`
+    /// An optional [`RunPage`]: none if the record still ends at `seen`
     View {
         seen: Option<u64>,
         before: Option<u64>,
@@ -30,7 +30,7 @@ pub enum ConsoleRequest {
         is_accepted: bool,
     },
     Stop,
-    /// [`Restored`]
+    /// [`RestorePreview`]
     Restore {
         restore: Restore,
         dry_run: bool,
@@ -61,7 +61,7 @@ pub enum Status {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct RunView {
+pub struct RunPage {
     pub row: RunRow,
     /// Of the last event.
     pub seq: u64,
@@ -129,7 +129,7 @@ pub struct JobLog {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Restored {
+pub struct RestorePreview {
     /// What came of it, or would, in the words of `probatum undo`.
     pub account: String,
     pub is_blocked: bool,

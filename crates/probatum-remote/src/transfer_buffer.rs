@@ -16,7 +16,7 @@ const PIECE_BYTES: usize = 256 << 10;
 /// As much as a file tool takes.
 const LARGEST_PARCEL: usize = 64 << 20;
 const MOST_ARRIVING: usize = 8;
-/// A parcel of which nothing more has come for this long makes room for another.
+/// A file of which nothing more has come for this long makes room for another.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
 
 /// Who waits for each call that came over a link, and the files on their way out and in.

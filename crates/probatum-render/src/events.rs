@@ -11,7 +11,7 @@ use probatum_runtime::{Report, Streamed};
 use probatum_store::Store;
 use serde_json::Value;
 
-use super::replies::Replies;
+use super::replies::ShownReplies;
 use super::text::{self, BAD, FAINT, GOOD, STRONG, WARY, paint};
 use super::{pending, summary};
 
@@ -28,7 +28,7 @@ pub struct EventRenderer {
     /// The step that the last lines were about.
     lane: Option<Lane>,
     spent: Spent,
-    replies: Replies,
+    replies: ShownReplies,
     /// The person has just seen this call's diff.
     approved: Option<CallId>,
 }
@@ -42,7 +42,7 @@ impl EventRenderer {
             has_streamed: false,
             lane: None,
             spent: Spent::default(),
-            replies: Replies::default(),
+            replies: ShownReplies::default(),
             approved: None,
         }
     }
@@ -64,7 +64,7 @@ impl EventRenderer {
     /// Tells the final answer, unless the model has just said it.
     pub fn answer(&mut self, report: &Report<'_>) {
         self.sink.end_output();
-        let news = self.replies.news_in(&report.text);
+        let news = self.replies.unshown_part_of(&report.text);
         if !news.trim().is_empty() {
             self.sink.reply(&text::block(news.trim()));
         }
@@ -149,7 +149,7 @@ impl EventRenderer {
                 self.status("waiting to retry");
             }
             Event::ModelReplied { text: said, .. } => {
-                self.replies.told(*said);
+                self.replies.shown(*said);
                 if !std::mem::take(&mut self.has_streamed) && said.bytes > 0 {
                     self.sink.reply(&text::block(self.body(*said).trim()));
                 }

@@ -8,17 +8,17 @@ use probatum_core::{Body, Digest};
 const SEPARATOR: &str = "\n\n";
 
 #[derive(Default)]
-pub(super) struct Replies {
+pub(super) struct ShownReplies {
     last: Option<Body>,
-    told: HashSet<Digest>,
+    shown: HashSet<Digest>,
     /// The reply of each finished step. One that came as a `finish` summary has not been told.
     of_steps: Vec<Body>,
 }
 
-impl Replies {
-    pub(super) fn told(&mut self, text: Body) {
+impl ShownReplies {
+    pub(super) fn shown(&mut self, text: Body) {
         self.last = Some(text);
-        self.told.insert(text.sha256);
+        self.shown.insert(text.sha256);
     }
 
     pub(super) fn step_finished(&mut self, reply: Body) {
@@ -26,13 +26,13 @@ impl Replies {
     }
 
     /// What of the final answer is still to be told.
-    pub(super) fn news_in(&self, answer: &str) -> String {
+    pub(super) fn unshown_part_of(&self, answer: &str) -> String {
         if self.last == Some(Body::of(answer.as_bytes())) {
             return String::new();
         }
         match self.take_apart(answer) {
             Some(mut replies) if replies.len() > 1 => {
-                replies.retain(|reply| !self.told.contains(&Digest::of(reply)));
+                replies.retain(|reply| !self.shown.contains(&Digest::of(reply)));
                 replies.join(SEPARATOR)
             }
             _ => answer.to_owned(),

@@ -1,5 +1,6 @@
 //! Reads JSON-RPC a message a line, in bounded memory, for every front door on standard input.
 
+use encoding_rs::{Encoding, UTF_8};
 use std::io::{self, BufRead, BufReader, Read};
 
 use serde::de::DeserializeOwned;
@@ -28,7 +29,8 @@ pub fn read_json_line<E: DeserializeOwned + Default>(
             io::copy(&mut line, &mut io::sink())?;
             return Ok(Some(JsonLine::TooLong(envelope)));
         }
-        bytes.drain(..encoding_rs::Encoding::for_bom(&bytes).map_or(0, |(_, length)| length));
+        let mark = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding == UTF_8);
+bytes.drain(..mark.map_or(0, |(_, length)| length));
         if !bytes.trim_ascii().is_empty() {
             return Ok(Some(JsonLine::Whole(bytes)));
         }

@@ -38,7 +38,7 @@ impl Tool for WrapTool {
         let cancel = call.run.cancel();
         // With no word of its end the call stays open, and nothing is judged while it may still write.
         let run = |log| self.wrapped.logging_to(log).run(&self.argv, &self.streams, cancel);
-        // A filter would take `sudo` and its kind from a command that no shield has taken them from.
+        // A filter would take `sudo` and its kind from a command that still has them.
         let code = match self.wrapped.hides_state_dir() {
             true => call.cover_or_intercept(run)?,
             false => call.cover(|| run(None))?,

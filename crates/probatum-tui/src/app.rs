@@ -35,7 +35,7 @@ pub(crate) struct App {
     files: Option<MentionableFiles>,
     queued: QueuedMessages,
     jobs: Sender<(ChatJob, Cancel)>,
-    work: Option<Work>,
+    work: Option<JobInProgress>,
     question: Option<Question>,
     /// Why the last key did not do what it might have. The next one clears it.
     hint: Option<String>,
@@ -45,7 +45,7 @@ pub(crate) struct App {
     leaving: Option<u8>,
 }
 
-struct Work {
+struct JobInProgress {
     cancel: Cancel,
     since: Instant,
     doing: String,
@@ -125,7 +125,7 @@ impl App {
     fn begin(&mut self, job: ChatJob) {
         let cancel = Cancel::default();
         if self.jobs.send((job, cancel.clone())).is_ok() {
-            self.work = Some(Work { cancel, since: Instant::now(), doing: "working".to_owned() });
+            self.work = Some(JobInProgress { cancel, since: Instant::now(), doing: "working".to_owned() });
         }
     }
 
@@ -224,7 +224,7 @@ impl App {
     }
 }
 
-impl Work {
+impl JobInProgress {
     fn line(&self, columns: usize) -> String {
         let elapsed = self.since.elapsed();
         let turn = (elapsed.as_millis() / TICK.as_millis()) as usize % SPINNER.len();

@@ -138,7 +138,7 @@ pub fn open<S: Iterator + Send + 'static>(
     });
     let code = app::App::new(viewport, editor, queued, jobs).run(&ui_event);
     drop(ui_event);
-    // The desk closes the MCP servers that it has started.
+    // The controller closes the MCP servers that it has started.
     served.recv_timeout(CLOSE_TIMEOUT).ok();
     Ok(code)
 }

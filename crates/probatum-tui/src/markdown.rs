@@ -27,7 +27,7 @@ pub(crate) struct Rendered {
 pub(crate) fn render(source: &str, columns: usize) -> Rendered {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let mut pen = Pen { source, columns, ..Pen::default() };
+    let mut pen = MarkdownWriter { source, columns, ..MarkdownWriter::default() };
     for (event, range) in Parser::new_ext(source, options).into_offset_iter() {
         pen.take(event, range);
     }
@@ -36,7 +36,7 @@ pub(crate) fn render(source: &str, columns: usize) -> Rendered {
 }
 
 #[derive(Default)]
-struct Pen<'a> {
+struct MarkdownWriter<'a> {
     source: &'a str,
     columns: usize,
     page: Rendered,
@@ -56,7 +56,7 @@ struct Pen<'a> {
     table: table::Table,
 }
 
-impl Pen<'_> {
+impl MarkdownWriter<'_> {
     fn take(&mut self, event: Event<'_>, range: Range<usize>) {
         if self.styles.is_empty() {
             self.begin_block(range);

@@ -15,11 +15,11 @@ pub(crate) struct ChatStatus {
     pub mode: Mode,
     pub is_read_only: bool,
     /// Absent before the first message.
-    pub run: Option<Standing>,
+    pub run: Option<RunStatus>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Standing {
+pub(crate) struct RunStatus {
     pub id: RunId,
     /// The tokens of the latest request and its reply, where the provider counts them.
     pub context: Option<u64>,
@@ -37,7 +37,7 @@ impl ChatStatus {
         // A verdict speaks only of the files that it was reached on.
         let now = state.timeline.latest.map(|latest| latest.tree);
         let judgement = state.judgement.as_ref().filter(|judgement| Some(judgement.tree) == now);
-        self.run = Some(Standing {
+        self.run = Some(RunStatus {
             id,
             context,
             cost_usd: state.spent.cost_usd,

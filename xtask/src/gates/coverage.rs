@@ -43,7 +43,7 @@ const AREAS: [Area; 4] = [
         files: &[
             "probatum-core/src/state/calls.rs",
             "probatum-gate/src/gate/receipt.rs",
-            "probatum-gate/src/run/recovery.rs",
+            "probatum-run/src/recovery.rs",
         ],
         goals: &[95.0, 95.0],
     },

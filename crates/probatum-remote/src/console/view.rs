@@ -8,14 +8,14 @@ use probatum_runtime::{Failure, Report};
 use probatum_store::{RunInfo, StoreError};
 
 use super::{ConsoleRun, outside_rows, timeline};
-use crate::console_api::{CheckRow, CheckRun, Review, RunView};
+use crate::console_api::{CheckRow, CheckRun, Review, RunPage};
 
 const MOST_MOMENTS: usize = 200;
 const LONGEST_TASK: usize = 200;
 
 impl ConsoleRun<'_> {
     /// With the timeline up to event `before`, or to its end.
-    pub(super) fn view(&self, before: Option<u64>) -> Result<RunView, Failure> {
+    pub(super) fn view(&self, before: Option<u64>) -> Result<RunPage, Failure> {
         let (store, run) = (&*self.console.store, self.journal.id());
         let state = self.journal.read(RunState::clone);
         let (mut info, mut moments) = (RunInfo { id: run, first: None, last: None }, Vec::new());
@@ -53,7 +53,7 @@ impl ConsoleRun<'_> {
         let tests = Vec::from_iter(reviews.map(|review| (review.test.to_string(), review.diff)));
         let judged = state.judgement.as_ref().filter(|_| !tests.is_empty());
         let running = state.running_jobs.iter().map(|(id, job)| (*id, job.command.to_string()));
-        Ok(RunView {
+        Ok(RunPage {
             row,
             seq: state.seq,
             headline: summary::gist(&report),

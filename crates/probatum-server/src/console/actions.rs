@@ -8,7 +8,7 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use probatum_core::Restore;
-use probatum_remote::console_api::{ConsoleRequest, Restored};
+use probatum_remote::console_api::{ConsoleRequest, RestorePreview};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -30,7 +30,7 @@ pub(super) async fn act(
     let matter = matter_of(&fields).ok_or_else(unknown)?;
     let (action, runner) = (fields.one("action"), &watched.runner.client_id);
     app.log("console", json!({ "caller": watched.owner.grant, "action": action, "runner": runner, "session": watched.run }));
-    let Some(restored) = watched.ask::<Option<Restored>>(matter).await? else {
+    let Some(restored) = watched.ask::<Option<RestorePreview>>(matter).await? else {
         return Ok(Redirect::to(&watched.path()).into_response());
     };
     let title = if action == Some("redo") { "Redo" } else { "Undo" };
@@ -63,7 +63,7 @@ fn matter_of(fields: &Fields) -> Option<ConsoleRequest> {
 }
 
 pub(super) async fn preview_undo(watched: Watched) -> Result<Page, Refused> {
-    let restored: Restored =
+    let restored: RestorePreview =
         watched.ask(ConsoleRequest::Restore { restore: UNDO, dry_run: true }).await?;
     let content = html! {
         (watched.heading("Undo"))

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use probatum_core::JobId;
 use probatum_mcp::PendingApproval;
 use probatum_remote::console_api::{
-    CheckRun, ConsoleRequest, FileChange, JobLog, Review, RunView, Status, TimelineEntry,
+    CheckRun, ConsoleRequest, FileChange, JobLog, Review, RunPage, Status, TimelineEntry,
 };
 
 use super::page::{self, badges, block, time};
@@ -16,7 +16,7 @@ use crate::web::{Fields, Refused};
 pub(super) async fn show(watched: Watched, uri: Uri) -> Result<Response, Refused> {
     let query = Fields::in_query(&uri);
     let (seen, before) = (query.parsed("seen"), query.parsed("before"));
-    let Some(view) = watched.ask::<Option<RunView>>(ConsoleRequest::View { seen, before }).await?
+    let Some(view) = watched.ask::<Option<RunPage>>(ConsoleRequest::View { seen, before }).await?
     else {
         return Ok(StatusCode::NO_CONTENT.into_response());
     };
@@ -87,7 +87,7 @@ impl Watched {
         html! { form .buttons method="post" action=(self.path()) { (self.owner.csrf_field()) (fields) } }
     }
 
-    fn controls(&self, view: &RunView) -> Markup {
+    fn controls(&self, view: &RunPage) -> Markup {
         let path = self.path();
         let controls = html! {
             @if view.can_stop { button .danger name="action" value="stop" { "Stop" } }
@@ -132,7 +132,7 @@ impl Watched {
         }
     }
 
-    fn evidence(&self, view: &RunView) -> Markup {
+    fn evidence(&self, view: &RunPage) -> Markup {
         let result = |run: &Option<CheckRun>| match run {
             None => html! { span .faint { "not run" } },
             Some(CheckRun { ok, tests, job }) => html! {

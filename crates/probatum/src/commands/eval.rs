@@ -117,7 +117,7 @@ pub(super) fn eval(project: &Project, flags: EvalFlags, json: bool) -> Result<Ex
 
     let cancel = catch_signals()?;
     let deliver = |report: &Report, comparison: Option<&Comparison>| {
-        let printed = print(json, &Whole { report, comparison }, || {
+        let printed = print(json, &ReportWithComparison { report, comparison }, || {
             let parts = [evaluation::report(report)]
                 .into_iter()
                 .chain(comparison.map(evaluation::comparison));
@@ -139,7 +139,7 @@ pub(super) fn eval(project: &Project, flags: EvalFlags, json: bool) -> Result<Ex
 }
 
 #[derive(Serialize)]
-struct Whole<'a> {
+struct ReportWithComparison<'a> {
     #[serde(flatten)]
     report: &'a Report,
     #[serde(skip_serializing_if = "Option::is_none")]

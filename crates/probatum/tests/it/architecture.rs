@@ -51,7 +51,7 @@ fn each_crate_depends_on_what_the_map_says() {
 #[test]
 fn each_kind_of_io_has_one_home() {
     let homes = [
-        ("tokio", "probatum-mcp probatum-model probatum-net probatum-server probatum-temporal"),
+        ("tokio", "probatum-mcp probatum-model probatum-net probatum-remote probatum-server probatum-temporal"),
         ("rmcp", "probatum-mcp probatum-net probatum-server"),
         ("temporalio-sdk", "probatum-temporal"),
         ("object_store", "probatum-temporal"),
@@ -60,7 +60,7 @@ fn each_kind_of_io_has_one_home() {
         ("rquickjs", "probatum-tools"),
         ("rusqlite", "probatum-server probatum-store"),
         ("clap", "probatum"),
-        ("anstream", "probatum probatum-checks"),
+        ("anstream", "probatum probatum-checks probatum-render probatum-tui"),
     ];
     for (library, home) in homes {
         let users: Vec<_> = dependencies()
@@ -107,5 +107,15 @@ fn the_verifier_cannot_execute_anything() {
     ];
     assert_eq!(dependencies()["probatum-verify"], libraries.map(str::to_owned).into());
     assert_never_uses("probatum-verify", &["fs::", "env::", "net::", "process::", "Store"]);
+    assert!(dependencies()["probatum-prover"].iter().all(|name| libraries.contains(&&**name)));
+    assert_never_uses("probatum-prover", &["fs::", "env::", "net::", "process::"]);
     assert_never_uses("probatum-store", &["Command", "unsafe"]);
+}
+
+#[test]
+fn a_tool_cannot_name_the_run_and_no_door_can_assemble_one() {
+    assert!(!dependencies()["probatum-tools"].contains("probatum-run"));
+    for door in ["probatum", "probatum-tui", "probatum-worker", "probatum-mcp", "probatum-remote", "probatum-eval"] {
+        assert_never_uses(door, &["Run::open", "Gate::new", "create_run"]);
+    }
 }

@@ -248,3 +248,14 @@ fn a_providers_key_under_any_name_is_kept_from_the_checks_and_masked_afterwards(
     assert_has(&diff, "+good");
     assert_lacks(&diff, KEY);
 }
+
+#[test]
+fn with_a_worktree_the_command_works_on_the_copy() {
+    let world = World::with(&[("f", "old\n")]);
+    world.commit_all();
+    let command = wrap(&world, &["--worktree", "--check", "grep -q new f"], "echo new > f");
+    ended(command, "completed", "proven");
+    assert_eq!(world.read("f"), "old\n");
+    world.json(&["apply", "last"], 0);
+    assert_eq!(world.read("f"), "new\n");
+}

@@ -123,3 +123,20 @@ fn an_earlier_run_is_listed_told_again_and_continued() {
     assert!(world.has("a"));
     assert_eq!(endings(&world), ["approval_required", "completed"]);
 }
+
+#[test]
+fn with_a_worktree_every_message_works_on_the_copy() {
+    let world = World::with(&[("f", "one\n")]);
+    world.commit_all();
+    let server = serve([edit("f", "one", "two"), done(), edit("f", "two", "three"), done()]);
+    let mut chat = world.chat(&server, &[FULL, &["--worktree", "--check", "test -f f"]].concat());
+    assert_has(chat.ask("first"), "probatum apply");
+    chat.ask("second");
+    assert_has(chat.ask("/diff"), "-one\n  +three");
+    chat.ask("/check");
+    assert_eq!(world.read("f"), "one\n");
+    let requested = world.recorded("call_requested");
+    assert_eq!(requested.last().unwrap()["caller"], "user");
+    world.json(&["apply", "last"], 0);
+    assert_eq!(world.read("f"), "three\n");
+}

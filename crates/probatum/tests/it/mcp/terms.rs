@@ -166,3 +166,23 @@ fn a_session_whose_budget_is_spent_can_be_read_and_finished() {
         failed(host.read("a"), "budget_exceeded");
     }
 }
+
+#[test]
+fn a_host_gets_the_custom_tools_at_the_projects_root() {
+    let tool = json!({
+        "name": "stamp",
+        "description": "Stamps the project.",
+        "command": ["bash", "-c", "cat > stamped"],
+        "parameters": { "type": "object", "properties": { "word": { "type": "string" } } },
+        "effect": { "operations": ["write"] },
+    });
+    let world = World::with(&[("sub/a", "")]).configured(&json!({ "tools": [tool] }).to_string());
+    let mut host = world.session(FULL);
+    assert_has(host.request("tools/list", json!({})), "Stamps the project.");
+    ok(host.call("stamp", json!({ "word": "done" })));
+    assert_eq!(world.read("stamped"), "{\"word\":\"done\"}\n");
+
+    host.enter(json!({ "client_id": "local", "path": world.path("sub") }));
+    failed(host.call("stamp", json!({})), "unknown_tool");
+    assert!(!world.has("sub/stamped"));
+}
