@@ -1,14 +1,15 @@
 //! The `agents` key.
 
 use indexmap::IndexMap;
-use probatum_core::{AgentSettings, Extension};
+use probatum_core::AgentSettings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
+use crate::extensions::KnownTools;
 use crate::provider::{ModelName, OptionKeys};
 use crate::source::SourceFile;
-use crate::{ConfigError, extensions, skills, suggest};
+use crate::{ConfigError, skills, suggest};
 
 pub(crate) type Agents = IndexMap<String, Option<AgentKeys>>;
 
@@ -55,12 +56,11 @@ impl AgentKeys {
         &self,
         name: &str,
         source: &SourceFile,
-        known_tools: &[Extension],
+        known_tools: KnownTools<'_>,
     ) -> Result<AgentSettings, ConfigError> {
         let Self { _description, system_prompt, model, options, tools, skills } = self;
         let tool = |ToolReferenceKeys { id }: &ToolReferenceKeys| {
-            extensions::require_known(&id.value, id.referenced, known_tools, source)
-                .map(|()| id.value.clone())
+            known_tools.require(&id.value).map_err(|why| source.error(id.referenced, &why))
         };
         Ok(AgentSettings {
             name: name.to_owned(),

@@ -5,12 +5,12 @@ mod functions;
 mod mcp;
 mod tools;
 
+pub use declaration::BuiltInTools;
 use declaration::check_name;
 pub use functions::Function;
 pub(crate) use functions::{from_functions, require_functions};
 pub(crate) use mcp::McpKeys;
-use probatum_core::{BUILT_IN_TOOLS, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR};
-use serde_saphyr::Location;
+use probatum_core::{Extension, ExtensionKind, McpServer, SERVER_SEPARATOR};
 pub(crate) use tools::ToolKeys;
 
 use crate::source::SourceFile;
@@ -20,6 +20,7 @@ use crate::{ConfigError, command, suggest};
 pub(crate) fn parse(
     tools: Option<&[ToolKeys]>,
     mcp: Option<&McpKeys>,
+    built_in: BuiltInTools,
     source: &SourceFile,
 ) -> Result<Vec<Extension>, ConfigError> {
     let tools = tools.into_iter().flatten().map(|tool| tool.to_extension(source));
@@ -27,7 +28,7 @@ pub(crate) fn parse(
     let mut all: Vec<Extension> = Vec::new();
     for parsed in tools.chain(servers) {
         let (extension, at) = parsed?;
-        check_name(&extension, &all).map_err(|why| source.error(at, &why))?;
+        check_name(&extension, &all, built_in).map_err(|why| source.error(at, &why))?;
         all.push(extension);
     }
     Ok(all)
@@ -39,21 +40,25 @@ pub(crate) fn apply(higher: &[Extension], to: &mut Vec<Extension>) {
     to.extend_from_slice(higher);
 }
 
-/// Refuses a name that stands for no tool. Which tools a server has is known only once it runs.
-pub(crate) fn require_known(
-    name: &str,
-    at: Location,
-    known: &[Extension],
-    source: &SourceFile,
-) -> Result<(), ConfigError> {
-    if BUILT_IN_TOOLS.contains(&name) || known.iter().any(|extension| extension.answers_to(name)) {
-        return Ok(());
+/// The tools that a rule, an agent or a grader may name.
+#[derive(Clone, Copy)]
+pub(crate) struct KnownTools<'a> {
+    pub built_in: BuiltInTools,
+    pub extensions: &'a [Extension],
+}
+
+impl KnownTools<'_> {
+    /// Refuses a name that stands for no tool. Which tools a server has is known only once it runs.
+    pub(crate) fn require(self, name: &str) -> Result<String, String> {
+        let is_extension = self.extensions.iter().any(|extension| extension.answers_to(name));
+        if is_extension || (self.built_in)().iter().any(|own| own == name) {
+            return Ok(name.to_owned());
+        }
+        let names = (self.built_in)().iter().chain(self.extensions.iter().map(|it| &it.name));
+        let names: Vec<_> = names.map(String::as_str).collect();
+        let server = name.split(SERVER_SEPARATOR).next().filter(|it| !names.contains(it));
+        Err(suggest::for_name("tool", server.unwrap_or(name), &names))
     }
-    let names: Vec<_> =
-        BUILT_IN_TOOLS.into_iter().chain(known.iter().map(|it| &*it.name)).collect();
-    let typed =
-        name.split(SERVER_SEPARATOR).next().filter(|it| !names.contains(it)).unwrap_or(name);
-    Err(source.error(at, &suggest::for_name("tool", typed, &names)))
 }
 
 /// What trusting a file with this extension grants.

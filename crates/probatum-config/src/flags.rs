@@ -9,7 +9,7 @@ use crate::keys::{Keys, PermissionKeys, RuntimeKeys};
 use crate::layer::Layer;
 use crate::number::{Count, Dollars, Millis};
 use crate::provider::{BaseUrl, ModelName, ProviderId, ProviderKeys};
-use crate::{CheckSource, ConfigError, Function, checks, extensions, path};
+use crate::{BuiltInTools, CheckSource, ConfigError, Function, checks, extensions, path};
 
 /// The highest layer.
 #[derive(Debug, Clone, Default)]
@@ -37,7 +37,11 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub(crate) fn to_layer(&self, project: &Path) -> Result<Layer, ConfigError> {
+    pub(crate) fn to_layer(
+        &self,
+        project: &Path,
+        built_in: BuiltInTools,
+    ) -> Result<Layer, ConfigError> {
         self.refuse_contradictions()?;
         let mut keys = Keys::default();
         keys.provider = Some(self.provider()?);
@@ -47,7 +51,7 @@ impl Flags {
             path::output(project, output).map_err(|why| format!("`{}`: {why}", output.display()))
         });
         let outputs = checked("--output", Some(outputs.collect()))?;
-        let extensions = extensions::from_functions(&self.functions)?;
+        let extensions = extensions::from_functions(&self.functions, built_in)?;
         Ok(Layer { keys, checks: self.check_source()?, outputs, extensions, ..Layer::default() })
     }
 

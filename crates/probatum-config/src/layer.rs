@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::{Check, Extension, Grants, ProviderSettings, Team};
 
+use crate::extensions::KnownTools;
 use crate::keys::Keys;
 use crate::merge::{add, set};
 use crate::source::SourceFile;
@@ -29,15 +30,16 @@ impl Layer {
     pub(crate) fn parse(
         source: &SourceFile,
         project: &Path,
-        below: &[Extension],
+        below: KnownTools<'_>,
     ) -> Result<Self, ConfigError> {
         let keys: Keys = yaml::parse(source)?.unwrap_or_default();
-        let extensions = extensions::parse(keys.tools.as_deref(), keys.mcp.as_ref(), source)?;
-        let known = [below, &extensions].concat();
+        let extensions =
+            extensions::parse(keys.tools.as_deref(), keys.mcp.as_ref(), below.built_in, source)?;
+        let known = KnownTools { extensions: &[below.extensions, &extensions].concat(), ..below };
         let rules = keys.permissions.iter().flat_map(|keys| [&keys.allow, &keys.deny]);
         for rule in rules.flatten().flatten() {
             if let Some(tool) = rule.value.tool() {
-                extensions::require_known(tool, rule.referenced, &known, source)?;
+                known.require(tool).map_err(|why| source.error(rule.referenced, &why))?;
             }
         }
         let checks =
@@ -54,7 +56,7 @@ impl Layer {
             file: Some(source.path.clone()),
             checks: checks.transpose()?.map(CheckSource::Declared),
             outputs: outputs.transpose()?,
-            team: team::parse(&keys, &known, source)?,
+            team: team::parse(&keys, known, source)?,
             extensions,
             grants: grants.transpose()?.unwrap_or_default(),
             keys,

@@ -33,7 +33,7 @@ mod yaml;
 
 pub use config::{CheckSource, Config};
 pub use error::{ConfigError, Invalid};
-pub use extensions::Function;
+pub use extensions::{BuiltInTools, Function};
 pub use flags::Flags;
 pub use keys::schema;
 pub use loader::{FILE_NAME, Loader};

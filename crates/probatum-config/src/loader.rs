@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::{Check, Digest, Extension, Flow, ProviderSettings};
 use tempfile::NamedTempFile;
 
+use crate::extensions::{BuiltInTools, KnownTools};
 use crate::layer::{
     Layer, apply_provider, fold, named_provider, overrule_models, resolve_provider,
 };
@@ -29,18 +30,17 @@ pub struct Loader {
     pub user_file: PathBuf,
     /// The private state directory, which exists.
     pub state: PathBuf,
+    pub built_in_tools: BuiltInTools,
 }
 
 impl Loader {
     /// The flags over the project's file, or the one they name, over the user's.
     pub fn load(&self, flags: &Flags) -> Result<Config, ConfigError> {
-        let top = flags.to_layer(&self.project)?;
+        let top = flags.to_layer(&self.project, self.built_in_tools)?;
         let user = self.user_layer()?;
         let known = [&user.extensions[..], &top.extensions].concat();
         let project = match &flags.config {
-            Some(path) => {
-                Some(Layer::parse(&SourceFile::read(&absolute(path)?)?, &self.project, &known)?)
-            }
+            Some(path) => Some(self.named_layer(path, &known)?),
             None => match self.read_project(&user, &known)? {
                 Some((file, _)) if !file.trusted => return Err(ConfigError::Untrusted(file)),
                 found => found.map(|(_, layer)| layer),
@@ -74,13 +74,9 @@ impl Loader {
     /// A run's recorded config under the flags of a resume. They, and a file that they name, can change its model,
     /// permissions and bounds. What the run is judged by stays as it was.
     pub fn amend(&self, recorded: Config, flags: &Flags) -> Result<Config, ConfigError> {
-        let top = flags.to_layer(&self.project)?;
+        let top = flags.to_layer(&self.project, self.built_in_tools)?;
         let known = [&recorded.extensions[..], &top.extensions].concat();
-        let named = flags
-            .config
-            .as_ref()
-            .map(|path| Layer::parse(&SourceFile::read(&absolute(path)?)?, &self.project, &known));
-        let named = named.transpose()?;
+        let named = flags.config.as_ref().map(|path| self.named_layer(path, &known)).transpose()?;
         let layers: Vec<_> = named.iter().chain([&top]).collect();
         let mut config = recorded.clone();
         let provider = config.provider.get_or_insert_default();
@@ -120,7 +116,7 @@ impl Loader {
         let path = self.project.join(FILE_NAME);
         refuse_misnamed(&path)?;
         let source = SourceFile::new(&path, init_file::render(checks).into_bytes())?;
-        Layer::parse(&source, &self.project, &[])?;
+        self.parse(&source, &[])?;
         let mut file = File::create_new(&path).map_err(|cause| match cause.kind() {
             ErrorKind::AlreadyExists => ConfigError::Exists(path.clone()),
             _ => ConfigError::io("write", &path)(cause),
@@ -141,11 +137,23 @@ impl Loader {
         write_record(&self.provider_record(), &id.0)
     }
 
+    fn parse(&self, source: &SourceFile, extensions: &[Extension]) -> Result<Layer, ConfigError> {
+        Layer::parse(
+            source,
+            &self.project,
+            KnownTools { built_in: self.built_in_tools, extensions },
+        )
+    }
+
+    fn named_layer(&self, path: &Path, known: &[Extension]) -> Result<Layer, ConfigError> {
+        self.parse(&SourceFile::read(&absolute(path)?)?, known)
+    }
+
     fn user_layer(&self) -> Result<Layer, ConfigError> {
         let Some(source) = SourceFile::find(&absolute(&self.user_file)?)? else {
             return Ok(Layer::default());
         };
-        let mut layer = Layer::parse(&source, &self.project, &[])?;
+        let mut layer = self.parse(&source, &[])?;
         // An empty list here would switch detection off in every project.
         if layer.declared_checks().is_empty() {
             layer.checks = None;
@@ -161,7 +169,7 @@ impl Loader {
         let Some(source) = SourceFile::find(&self.project.join(FILE_NAME))? else {
             return Ok(None);
         };
-        let layer = Layer::parse(&source, &self.project, known)?;
+        let layer = self.parse(&source, known)?;
         let file = ProjectFile {
             trusted: read_record(&self.trust_record())?
                 == Some(Digest::of(&source.raw).to_string()),

@@ -12,9 +12,10 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use crate::checks::{self, CheckKeys, CommandValue};
+use crate::extensions::KnownTools;
 use crate::number::BoundedInt;
 use crate::source::{SizeLimits, SourceFile};
-use crate::{Config, ConfigError, yaml};
+use crate::{Config, ConfigError, Loader, yaml};
 
 const BOUNDS: SizeLimits =
     SizeLimits { what: "a file of scenarios", bytes: 4 << 20, nodes: 200_000, aliases: 10_000 };
@@ -48,14 +49,14 @@ struct ScenarioKeys {
 struct ScenarioContext<'a> {
     source: &'a SourceFile,
     project: &'a Path,
-    config: &'a Config,
+    tools: KnownTools<'a>,
     version: u8,
 }
 
-/// `project` is absolute, with every link resolved.
+/// The loader's project must have every link resolved.
 pub fn load_scenarios(
     file: &Path,
-    project: &Path,
+    loader: &Loader,
     config: &Config,
 ) -> Result<Vec<Scenario>, ConfigError> {
     let source = SourceFile::read_within(
@@ -78,7 +79,9 @@ pub fn load_scenarios(
     {
         return Err(source.error(second.id.referenced, "another scenario has this id; rename one"));
     }
-    let context = ScenarioContext { source: &source, project, config, version: schema_version.0 };
+    let tools = KnownTools { built_in: loader.built_in_tools, extensions: &config.extensions };
+    let (project, version) = (&loader.project, schema_version.0);
+    let context = ScenarioContext { source: &source, project, tools, version };
     scenarios.value.iter().map(|scenario| scenario.parse(&context)).collect()
 }
 
@@ -149,7 +152,7 @@ impl ScenarioKeys {
         }
         let mut graders: Vec<Grader> = Vec::new();
         for (number, keys) in (1..).zip(listed) {
-            let rubric = graders::parse(keys, source, &context.config.extensions, fixture)?;
+            let rubric = graders::parse(keys, source, context.tools, fixture)?;
             let id = keys.value.id.clone().unwrap_or_else(|| format!("{}-{number}", rubric.name()));
             if graders.iter().any(|grader| grader.id == id) {
                 return Err(source.error(

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use probatum_core::{Extension, Team};
+use probatum_core::Team;
 
 use crate::agents::{AgentKeys, position};
+use crate::extensions::KnownTools;
 use crate::keys::Keys;
 use crate::source::SourceFile;
 use crate::{ConfigError, flow};
@@ -12,7 +13,7 @@ use crate::{ConfigError, flow};
 /// `None` where the file says nothing of agents.
 pub(crate) fn parse(
     keys: &Keys,
-    known_tools: &[Extension],
+    known_tools: KnownTools<'_>,
     source: &SourceFile,
 ) -> Result<Option<Team>, ConfigError> {
     if keys.agents.is_none()

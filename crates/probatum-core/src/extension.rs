@@ -7,30 +7,6 @@ use serde_json::Value;
 
 use crate::{Effect, EffectKind, Reach};
 
-pub const BUILT_IN_TOOLS: [&str; 21] = [
-    "read",
-    "ls",
-    "find",
-    "grep",
-    "edit",
-    "write",
-    "edit_project_files",
-    "transfer_artifact",
-    "bash",
-    "exec",
-    "job_input",
-    "job_wait",
-    "job_output",
-    "job_stop",
-    "diff",
-    "plan",
-    "run_checks",
-    "check_workspace_hygiene",
-    "run_code",
-    "web_fetch",
-    "finish",
-];
-
 /// Stands between a server's name and its tool's.
 pub const SERVER_SEPARATOR: &str = "__";
 

@@ -46,7 +46,7 @@ pub use event::{
     Plan, Record, RecordedTerms, Restore, Speaker, Waiver,
 };
 pub use extension::{
-    BUILT_IN_TOOLS, CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
+    CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
 };
 pub use finding::{PendingGitFindings, SecurityFinding, Threat};
 pub use grants::{Grants, RecordedGrants};

@@ -136,6 +136,7 @@ impl Project {
             project: self.root.clone(),
             user_file: self.own_files.user_config.clone(),
             state: self.prepare_state_directory()?,
+            built_in_tools: probatum_tools::built_in_names,
         })
     }
 

@@ -32,6 +32,8 @@ mod transfer_artifact;
 mod web_fetch;
 mod write;
 
+use std::sync::LazyLock;
+
 pub use command::WrapTool;
 pub use custom::CommandTool;
 pub use function::{FunctionProvider, FunctionResult, FunctionTool};
@@ -65,6 +67,13 @@ pub fn catalogue() -> Catalogue {
         .with(run_code::RunCode)
         .with(web_fetch::WebFetch)
         .with(finish::Finish)
+}
+
+/// The names in [`catalogue`]. Building it derives every schema, so that is done once, on first use.
+pub fn built_in_names() -> &'static [String] {
+    static NAMES: LazyLock<Vec<String>> =
+        LazyLock::new(|| catalogue().definitions().map(|tool| tool.spec.name.clone()).collect());
+    &NAMES
 }
 
 /// The part of `all` that is this agent's, to do a whole task or else a step of one.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use probatum_core::{BUILT_IN_TOOLS, EffectKind, Extension, ExtensionKind, SERVER_SEPARATOR};
+use probatum_core::{EffectKind, Extension, ExtensionKind, SERVER_SEPARATOR};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::{Location, Spanned};
@@ -19,9 +19,16 @@ const LONGEST_TOOL_NAME: usize = 64;
 /// Shorter, to leave room for the names of the server's tools.
 const LONGEST_SERVER_NAME: usize = 32;
 
+/// Gives the built-in tools' names. They are costly to find, so it is called only when a config names a tool.
+pub type BuiltInTools = fn() -> &'static [String];
+
 pub(super) type Located = (Extension, Location);
 
-pub(super) fn check_name(new: &Extension, earlier: &[Extension]) -> Result<(), String> {
+pub(super) fn check_name(
+    new: &Extension,
+    earlier: &[Extension],
+    built_in: BuiltInTools,
+) -> Result<(), String> {
     let is_tool = |extension: &Extension| !matches!(extension.kind, ExtensionKind::Server(_));
     let (kind, longest, most) = if is_tool(new) {
         ("tool", LONGEST_TOOL_NAME, MOST_TOOLS)
@@ -34,15 +41,12 @@ pub(super) fn check_name(new: &Extension, earlier: &[Extension]) -> Result<(), S
         && !name.ends_with('_')
         && !name.contains(SERVER_SEPARATOR)
         && name.len() <= longest;
+    let mut reserved = built_in().iter().map(String::as_str).chain(["skill", "command"]);
     if !is_well_formed {
         Err(format!(
             "a {kind}'s name starts with a letter, and is up to {longest} ASCII letters and digits, joined by `-` or a single `_`"
         ))
-    } else if BUILT_IN_TOOLS
-        .iter()
-        .chain(&["skill", "command"])
-        .any(|own| own.eq_ignore_ascii_case(name))
-    {
+    } else if reserved.any(|own| own.eq_ignore_ascii_case(name)) {
         Err(format!("`{name}` is a built-in tool; give this {kind} another name"))
     } else if earlier.iter().any(|other| other.name.eq_ignore_ascii_case(name)) {
         Err("another tool or server has this name; rename one".to_owned())

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::declaration::{DEFAULT_TIMEOUT_MS, NO_OPERATION, check_name, implied};
+use super::declaration::{BuiltInTools, DEFAULT_TIMEOUT_MS, NO_OPERATION, check_name, implied};
 use super::tools;
 use crate::ConfigError;
 use crate::number::Millis;
@@ -27,7 +27,7 @@ pub struct Function {
 }
 
 impl Function {
-    fn to_extension(&self, earlier: &[Extension]) -> Result<Extension, String> {
+    fn to_extension(&self) -> Result<Extension, String> {
         if self.effects.is_empty() {
             return Err(format!("it declares no effect; {NO_OPERATION}"));
         }
@@ -35,7 +35,7 @@ impl Function {
         let timeout = timeout
             .transpose()
             .map_err(|_| "its timeout must be above 0 seconds, and at most a year")?;
-        let extension = Extension {
+        Ok(Extension {
             name: self.name.clone(),
             kind: ExtensionKind::Function {
                 description: self.description.clone(),
@@ -43,17 +43,21 @@ impl Function {
             },
             effects: implied(&self.effects),
             timeout_ms: timeout.map_or(DEFAULT_TIMEOUT_MS, |millis| millis.0),
-        };
-        check_name(&extension, earlier).map(|()| extension)
+        })
     }
 }
 
-pub(crate) fn from_functions(functions: &[Function]) -> Result<Vec<Extension>, ConfigError> {
+pub(crate) fn from_functions(
+    functions: &[Function],
+    built_in: BuiltInTools,
+) -> Result<Vec<Extension>, ConfigError> {
     let mut all = Vec::new();
     for function in functions {
         let blame =
             |why: String| ConfigError::in_setting("tools", &format!("`{}`: {why}", function.name));
-        all.push(function.to_extension(&all).map_err(blame)?);
+        let extension = function.to_extension().map_err(blame)?;
+        check_name(&extension, &all, built_in).map_err(blame)?;
+        all.push(extension);
     }
     Ok(all)
 }

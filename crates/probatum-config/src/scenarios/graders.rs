@@ -6,15 +6,16 @@ use probatum_core::scenario::{
     CommandRubric, DiffRubric, ExpectedCall, FileRubric, Grader, OutcomeRubric, Rubric,
     StateRubric, TextRule, TrajectoryRubric,
 };
-use probatum_core::{Check, CheckOrigin, Extension, Outcome, Reason, Verdict};
+use probatum_core::{Check, CheckOrigin, Outcome, Reason, Verdict};
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::texts::{OneOrMore, Texts, texts};
+use crate::extensions::KnownTools;
 use crate::number::{BoundedInt, CountOrZero, Millis};
 use crate::path::{self, Pattern};
 use crate::source::SourceFile;
-use crate::{ConfigError, command, extensions};
+use crate::{ConfigError, command};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -145,7 +146,7 @@ fn count(number: Option<CountOrZero>) -> Option<u32> {
 pub(super) fn parse(
     keys: &Spanned<GraderKeys>,
     source: &SourceFile,
-    known_tools: &[Extension],
+    known_tools: KnownTools<'_>,
     fixture: &Path,
 ) -> Result<Rubric, ConfigError> {
     let (at, keys) = (keys.referenced, &keys.value);
@@ -206,12 +207,11 @@ impl GraderKeys {
     fn trajectory(
         &self,
         source: &SourceFile,
-        known_tools: &[Extension],
+        known_tools: KnownTools<'_>,
     ) -> Result<TrajectoryRubric, ConfigError> {
         // A misspelt tool under `forbiddenTools` would pass for ever.
         let tool = |name: &Text| {
-            extensions::require_known(&name.value, name.referenced, known_tools, source)
-                .map(|()| name.value.clone())
+            known_tools.require(&name.value).map_err(|why| source.error(name.referenced, &why))
         };
         let call = |call: &CallKeys| {
             let succeeded = call.result.map(|result| result == CallResult::Succeeded);

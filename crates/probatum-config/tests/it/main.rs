@@ -12,6 +12,7 @@ mod trust;
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use probatum_config::{CheckSource, Config, FILE_NAME, Flags, Loader};
 use probatum_core::Check;
@@ -31,7 +32,8 @@ impl World {
             fs::create_dir(&directory).unwrap();
             directory
         });
-        Self { loader: Loader { project, user_file: user.join("config.yaml"), state }, root }
+        let user_file = user.join("config.yaml");
+        Self { loader: Loader { project, user_file, state, built_in_tools }, root }
     }
 
     fn user(self, text: &str) -> Self {
@@ -69,6 +71,14 @@ impl World {
     fn refusal_with(&self, flags: Flags) -> String {
         self.loader.load(&flags).unwrap_err().render(false)
     }
+}
+
+fn built_in_tools() -> &'static [String] {
+    static NAMES: LazyLock<[String; 9]> = LazyLock::new(|| {
+        ["read", "ls", "find", "grep", "edit", "write", "bash", "diff", "web_fetch"]
+            .map(String::from)
+    });
+    &*NAMES
 }
 
 fn declared(config: Config) -> Vec<Check> {

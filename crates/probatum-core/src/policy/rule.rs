@@ -9,7 +9,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use super::host::HostPattern;
 use super::shell::Word;
 use crate::id::serde_as_text;
-use crate::{BUILT_IN_TOOLS, names_tool};
+use crate::names_tool;
 
 /// `tool`, or `tool(pattern)`.
 #[derive(Debug, Clone)]
@@ -40,11 +40,8 @@ pub enum InvalidRule {
     #[error("a rule is `tool` or `tool(pattern)`, such as `bash(cargo test *)` or `read(.env)`")]
     Shape,
     #[error(
-        "`{0}` is not a tool that takes a pattern; those are `bash`, `read`, `edit` and `web_fetch`"
-    )]
-    UnknownTool(String),
-    #[error(
-        "`{0}` takes no pattern; `read(..)` covers every tool that reads, and `edit(..)` every tool that writes"
+        "`{0}` is not a tool that takes a pattern: a rule takes no pattern unless it is for `bash`, `web_fetch`, \
+        `read` (every tool that reads) or `edit` (every tool that writes)"
     )]
     NoPattern(String),
     #[error(
@@ -98,10 +95,7 @@ impl FromStr for Rule {
                 Some(host) if other == "web_fetch" => {
                     RuleTarget::Hosts(HostPattern::parse(host).ok_or(InvalidRule::Host)?)
                 }
-                Some(_) if BUILT_IN_TOOLS.contains(&other) => {
-                    return Err(InvalidRule::NoPattern(tool.to_owned()));
-                }
-                Some(_) => return Err(InvalidRule::UnknownTool(tool.to_owned())),
+                Some(_) => return Err(InvalidRule::NoPattern(tool.to_owned())),
             },
         };
         Ok(Self { text: text.to_owned(), scope })

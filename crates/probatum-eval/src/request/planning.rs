@@ -25,7 +25,7 @@ pub(super) fn make(
     let max_cost_usd = flags.max_cost_usd.take();
     let config = loader.load(&flags)?;
     let file = request.file.clone().unwrap_or_else(|| project.root.join(USUAL_FILE));
-    let mut scenarios = probatum_config::load_scenarios(&file, &project.root, &config)?;
+    let mut scenarios = probatum_config::load_scenarios(&file, &loader, &config)?;
     for scenario in &mut scenarios {
         Project::at(&project.environment, &scenario.fixture)?.require_workable_project()?;
         if config.profile == Profile::Strict {

@@ -40,7 +40,7 @@ fn the_prompt_and_all_schemas_stay_under_nine_kilobytes() {
         let request = &played.requests[0];
         println!("{format}: {} bytes", request.raw_length);
         assert!(request.raw_length < 9000, "{format}: {} bytes", request.raw_length);
-        assert_eq!(request.tool_names(), probatum_core::BUILT_IN_TOOLS);
+        assert_eq!(request.tool_names(), probatum_tools::built_in_names());
     }
 }
 
