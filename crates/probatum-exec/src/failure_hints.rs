@@ -58,12 +58,8 @@ impl Failed<'_> {
         let closed = self.closed_path(host).filter(|_| backend != Backend::None);
         let hint = self.network_hint(backend, says).or_else(|| file_hint(backend, says));
         let hint = hint.filter(|_| closed.is_none() || says(&READ_ONLY));
-        let hints: Vec<_> = self
-            .withheld_variables(host, says)
-            .into_iter()
-            .chain(closed)
-            .chain(hint.map(str::to_owned))
-            .collect();
+        let hints = [self.withheld_variables(host, says), closed, hint.map(str::to_owned)];
+        let hints = Vec::from_iter(hints.into_iter().flatten());
         (!hints.is_empty()).then(|| hints.join(" "))
     }
 
@@ -75,12 +71,10 @@ impl Failed<'_> {
         let words =
             [self.output, self.command].into_iter().flat_map(|it| it.split(is_around_a_path));
         let mut paths = quoted.chain(words).filter_map(|word| {
-            let below_home =
-                ["~/", "$HOME/", "${HOME}/"].iter().find_map(|it| word.strip_prefix(it));
+            let below = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|it| word.strip_prefix(it));
             let is_outside = Path::new(word).starts_with(home) || word.starts_with("../");
-            below_home
-                .map(|below| home.join(below))
-                .or(is_outside.then(|| self.confinement.project.join(word)))
+            let outside = is_outside.then(|| self.confinement.project.join(word));
+            below.map(|below| home.join(below)).or(outside)
         });
         let closed =
             paths.find(|path| self.confinement.is_closed(host, path))?.canonicalize().ok()?;

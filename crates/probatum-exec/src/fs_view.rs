@@ -1,6 +1,6 @@
 //! What a job may do with each part of the file system, whichever backend enforces it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::home::ReadableHome;
-use crate::packages::{DirectoryOverlay, Link, PackageAccess};
+use crate::packages::{DirectoryOverlay, PackageAccess};
 use crate::{Confinement, Host, StartError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,10 +69,8 @@ impl FsView {
         let Confinement { project, temp, git, read_only, hidden, .. } = confinement;
         let mut view = Self::default();
         view.rules.extend(git.readable.iter().map(|dir| (dir.clone(), Access::Read)));
-        let git_dir = git.outside.iter().map(|dir| ("git directory", dir));
-        for (role, root) in
-            [("project", project), ("temporary directory", temp)].into_iter().chain(git_dir)
-        {
+        let roots = [("project", project), ("temporary directory", temp)].into_iter();
+        for (role, root) in roots.chain(git.outside.iter().map(|dir| ("git directory", dir))) {
             ensure_unmoved(root).map_err(StartError::path(role, root))?;
             let is_frozen = confinement.is_frozen && root != temp;
             view.rules.insert(root.clone(), if is_frozen { Access::Read } else { Access::Write });
@@ -100,12 +98,9 @@ impl FsView {
         Ok(view)
     }
 
-    fn close_home(
-        &mut self,
-        ReadableHome { home, readable, links, without_logins, .. }: &ReadableHome,
-    ) {
-        if !home.ancestors().any(|above| self.rules.contains_key(above) || readable.contains(above))
-        {
+    fn close_home(&mut self, parts: &ReadableHome) {
+        let ReadableHome { home, readable, links, without_logins, .. } = parts;
+        if !home.ancestors().any(|it| self.rules.contains_key(it) || readable.contains(it)) {
             self.rules.insert(home.clone(), Access::Hidden);
             self.closed = Some(home.clone());
         }
@@ -136,11 +131,7 @@ impl FsView {
         }
     }
 
-    pub(crate) fn hide_but_for<'a>(
-        &mut self,
-        directory: &Path,
-        names: impl Iterator<Item = &'a OsString>,
-    ) {
+    pub(crate) fn hide_but_for(&mut self, directory: &Path, names: &BTreeSet<OsString>) {
         for name in names {
             self.rules.entry(directory.join(name)).or_insert(Access::Read);
         }
@@ -154,7 +145,7 @@ impl FsView {
         for (file, substitute) in substitutes {
             self.sources.get_mut(file).into_iter().for_each(|source| source.clone_from(substitute));
         }
-        for Link { path, target } in links {
+        for (path, target) in links {
             self.open(target);
             if can_mount {
                 self.show(path.clone(), target);
@@ -220,10 +211,7 @@ impl FsView {
     }
 
     /// The rules for `directory` and for what lies below it.
-    pub(crate) fn rules_within<'a>(
-        &'a self,
-        directory: &'a Path,
-    ) -> impl Iterator<Item = (&'a Path, Access)> {
+    pub(crate) fn rules_within(&self, directory: &Path) -> impl Iterator<Item = (&Path, Access)> {
         let from = self.rules.range(directory.to_owned()..);
         from.take_while(move |(path, _)| path.starts_with(directory))
             .map(|(path, &access)| (path.as_path(), access))

@@ -82,9 +82,8 @@ impl GitDirs {
         // The record of a worktree that was made from a run's worktree lies inside that one's.
         let outermost = own.ancestors().filter(|dir| is_run_record(dir)).last();
         let readable = outermost.and_then(main_repository).filter(|dir| !dir.starts_with(project));
-        let shared = readable
-            .into_iter()
-            .flat_map(|main| worktree_git_dir::SHARED.map(|name| main.join(name)));
+        let shared = readable.map(|main| worktree_git_dir::SHARED.map(|name| main.join(name)));
+        let shared = shared.into_iter().flatten();
         // A link must not pass the right to write on to its target.
         let shared = shared.filter(|dir| dir.symlink_metadata().is_ok_and(|found| found.is_dir()));
         let outside = shared.chain([writable]).filter(|dir| !dir.starts_with(project)).collect();
@@ -145,17 +144,12 @@ fn is_run_record(dir: &Path) -> bool {
 
 /// A linked worktree's directory names its checkout in `gitdir`, and a submodule's in `config`.
 fn leads_back(own: &Path, top: &Path) -> bool {
-    let as_worktree = read_settings(&own.join("gitdir")).is_some_and(|pointer| {
-        resolve(own, git_pointer::parse_path(pointer.as_bytes())) == Some(top.join(".git"))
-    });
-    as_worktree
-        || read_settings(&own.join("config")).is_some_and(|config| {
-            let settings = config.lines().filter_map(|line| line.split_once('='));
-            settings
-                .filter(|(key, _)| key.trim().eq_ignore_ascii_case("worktree"))
-                .filter_map(|(_, value)| resolve(own, value.trim().trim_matches('"').as_bytes()))
-                .any(|checkout| checkout == top)
-        })
+    let pointer = read_settings(&own.join("gitdir"));
+    let dot_git = pointer.and_then(|it| resolve(own, git_pointer::parse_path(it.as_bytes())));
+    let is_top = |it: &str| resolve(own, it.trim_matches('"').as_bytes()).as_deref() == Some(top);
+    dot_git == Some(top.join(".git"))
+        || key_values(&read_settings(&own.join("config")).unwrap_or_default())
+            .any(|(key, checkout)| key.eq_ignore_ascii_case("worktree") && is_top(checkout))
 }
 
 fn submodules(repository: &Path) -> Vec<PathBuf> {
@@ -178,10 +172,20 @@ fn resolve(base: &Path, path: &[u8]) -> Option<PathBuf> {
     base.join(probatum_os::path_of(path)).canonicalize().ok()
 }
 
+/// The lines of the form `key = value`, with both sides trimmed.
+pub(crate) fn key_values(settings: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = settings.lines().filter_map(|line| line.split_once('='));
+    pairs.map(|(key, value)| (key.trim(), value.trim()))
+}
+
 /// Reads a small regular file. A named pipe in its place is never opened.
 pub(crate) fn read_settings(path: &Path) -> Option<String> {
+    read_start(path, LARGEST_SETTINGS_FILE)
+}
+
+pub(crate) fn read_start(path: &Path, most_bytes: u64) -> Option<String> {
     let file = path.is_file().then(|| File::open(path))?.ok()?;
     let mut bytes = Vec::new();
-    file.take(LARGEST_SETTINGS_FILE).read_to_end(&mut bytes).ok()?;
+    file.take(most_bytes).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

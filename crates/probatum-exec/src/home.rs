@@ -58,11 +58,10 @@ impl Confinement {
         };
         let own = [&self.project, &self.temp].into_iter().chain(&self.git.outside);
         let open = own.chain(&parts.readable).chain(&self.grants.writable);
-        real.starts_with(&parts.home)
+        parts.holds(&real)
             && !open.chain(parts.without_logins.keys()).any(|open| real.starts_with(open))
             && !self.hidden.iter().any(|hidden| real.starts_with(hidden))
             && !self.project.starts_with(&real)
-            && real != parts.home
     }
 }
 
@@ -97,6 +96,11 @@ impl ReadableHome {
             self.readable.insert(real.clone());
         }
         Some(real)
+    }
+
+    /// Where `path` leads, if that is inside the home directory.
+    fn real_inside(&self, path: &Path) -> Option<PathBuf> {
+        path.canonicalize().ok().filter(|real| self.holds(real))
     }
 
     /// Whether `real` lies in the home directory, and is not all of it.

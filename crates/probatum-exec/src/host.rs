@@ -107,78 +107,61 @@ impl Host {
 }
 
 /// A directory that holds credentials, the variable that moves it, and the stores inside it.
-struct StoreDir {
-    usual: &'static str,
-    moved_by: &'static str,
-    stores: &'static [&'static str],
-}
-
-const STORE_DIRS: [StoreDir; 6] = [
-    StoreDir {
-        usual: "",
-        moved_by: "HOME",
-        stores: &[
-            ".ssh",
-            ".gnupg",
-            ".aws",
-            ".azure",
-            ".kube",
-            ".docker/config.json",
-            ".netrc",
-            ".git-credentials",
-            ".pgpass",
-            ".my.cnf",
-            ".pypirc",
-            ".gem/credentials",
-            ".julia/logs",
-            ".julia/servers",
-            ".rbenv/vars",
-            ".pub-cache/credentials.json",
-            ".stack/upload",
-            ".vault-token",
-            ".terraform.d/credentials.tfrc.json",
-            ".password-store",
-            ".cache/huggingface/token",
-            ".cache/huggingface/stored_tokens",
-            ".mozilla",
-            "Library/Application Support/Firefox",
-            "Library/Application Support/Google/Chrome",
-            "Library/Cookies",
-            "Library/Keychains",
-            ".claude.json",
-            ".gemini/oauth_creds.json",
-            ".pi/agent/auth.json",
-        ],
-    },
-    StoreDir {
-        usual: ".config",
-        moved_by: "XDG_CONFIG_HOME",
-        stores: &[
-            "gh",
-            "glab-cli",
-            "git/credentials",
-            "gcloud",
-            "op",
-            "rclone",
-            "containers/auth.json",
-            "github-copilot",
-            "google-chrome",
-            "chromium",
-        ],
-    },
-    StoreDir {
-        usual: ".local/share",
-        moved_by: "XDG_DATA_HOME",
-        stores: &["keyrings", "gem/credentials", "opencode/auth.json", "uv/credentials"],
-    },
-    StoreDir {
-        usual: ".cargo",
-        moved_by: "CARGO_HOME",
-        stores: &["credentials", "credentials.toml"],
-    },
-    StoreDir { usual: ".claude", moved_by: "CLAUDE_CONFIG_DIR", stores: &[".credentials.json"] },
-    StoreDir { usual: ".codex", moved_by: "CODEX_HOME", stores: &["auth.json"] },
+const STORE_DIRS: [(&str, &str, &[&str]); 6] = [
+    ("", "HOME", HOME_STORES),
+    (".config", "XDG_CONFIG_HOME", CONFIG_STORES),
+    (".local/share", "XDG_DATA_HOME", DATA_STORES),
+    (".cargo", "CARGO_HOME", &["credentials", "credentials.toml"]),
+    (".claude", "CLAUDE_CONFIG_DIR", &[".credentials.json"]),
+    (".codex", "CODEX_HOME", &["auth.json"]),
 ];
+
+const HOME_STORES: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker/config.json",
+    ".netrc",
+    ".git-credentials",
+    ".pgpass",
+    ".my.cnf",
+    ".pypirc",
+    ".gem/credentials",
+    ".julia/logs",
+    ".julia/servers",
+    ".rbenv/vars",
+    ".pub-cache/credentials.json",
+    ".stack/upload",
+    ".vault-token",
+    ".terraform.d/credentials.tfrc.json",
+    ".password-store",
+    ".cache/huggingface/token",
+    ".cache/huggingface/stored_tokens",
+    ".mozilla",
+    "Library/Application Support/Firefox",
+    "Library/Application Support/Google/Chrome",
+    "Library/Cookies",
+    "Library/Keychains",
+    ".claude.json",
+    ".gemini/oauth_creds.json",
+    ".pi/agent/auth.json",
+];
+const CONFIG_STORES: &[&str] = &[
+    "gh",
+    "glab-cli",
+    "git/credentials",
+    "gcloud",
+    "op",
+    "rclone",
+    "containers/auth.json",
+    "github-copilot",
+    "google-chrome",
+    "chromium",
+];
+const DATA_STORES: &[&str] =
+    &["keyrings", "gem/credentials", "opencode/auth.json", "uv/credentials"];
 
 /// Root can read these, and so can the user of a container.
 const SYSTEM_STORES: [&str; 7] = [
@@ -225,15 +208,13 @@ pub(crate) fn without_url_logins(text: &str) -> Cow<'_, str> {
 pub fn credential_stores(host: &Host) -> Vec<PathBuf> {
     let in_home = |path: &str| host.home.as_ref().map(|home| home.join(path));
     let mut stores = Vec::new();
-    for place in STORE_DIRS {
-        let moved = host.var(place.moved_by).map(Path::new).map(Path::to_owned);
-        for dir in in_home(place.usual).into_iter().chain(moved) {
-            stores.extend(place.stores.iter().map(|store| dir.join(store)));
+    for (usual, moved_by, inside) in STORE_DIRS {
+        for dir in in_home(usual).into_iter().chain(host.var(moved_by).map(PathBuf::from)) {
+            stores.extend(inside.iter().map(|store| dir.join(store)));
         }
     }
     stores.extend(SYSTEM_STORES.map(PathBuf::from));
-    stores
-        .extend(host.var("XDG_RUNTIME_DIR").map(|dir| Path::new(dir).join("containers/auth.json")));
+    stores.extend(host.var("XDG_RUNTIME_DIR").map(|it| Path::new(it).join("containers/auth.json")));
     let named = NAMED_STORES.into_iter().filter_map(|name| host.var(name));
     stores.extend(named.flat_map(std::env::split_paths));
     let settings =

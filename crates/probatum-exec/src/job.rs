@@ -100,7 +100,7 @@ impl Job {
     }
 
     pub fn log(&self, stream: Stream) -> Log {
-        Log::new(self.dir.clone(), stream)
+        Log { dir: self.dir.clone(), stream }
     }
 }
 

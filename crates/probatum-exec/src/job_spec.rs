@@ -11,7 +11,7 @@ use probatum_writelog::WriteLogSpec;
 
 use crate::{GitDirs, HomeAccess, Loopback, PackageCache};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct JobSpec {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
@@ -44,23 +44,12 @@ impl JobSpec {
         timeout: Duration,
         confinement: Confinement,
     ) -> Self {
-        Self {
-            argv,
-            cwd,
-            env: Vec::new(),
-            timeout,
-            interactive: false,
-            input: None,
-            pipes: None,
-            network: false,
-            confinement,
-            secrets: Secrets::default(),
-        }
+        Self { argv, cwd, timeout, confinement, ..Self::default() }
     }
 }
 
 /// What the jobs of one run may touch.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Confinement {
     pub project: PathBuf,
     /// Exists, lasts for the run, and lies outside the state directory.
@@ -99,17 +88,7 @@ impl Confinement {
             git: GitDirs::find(&project),
             project,
             temp: resolve(temp.into()),
-            is_frozen: false,
-            read_only: Vec::new(),
-            hidden: Vec::new(),
-            withheld: Vec::new(),
-            grants: Grants::default(),
-            named: Vec::new(),
-            home: HomeAccess::default(),
-            limits: ResourceLimits::default(),
-            loopback: None,
-            packages: None,
-            write_log: None,
+            ..Self::default()
         }
     }
 }

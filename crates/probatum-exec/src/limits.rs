@@ -1,7 +1,6 @@
 //! A job's limits on memory, processes and disk, and the message for each.
 
 use std::ffi::OsString;
-use std::fmt;
 
 use bytesize::ByteSize;
 use probatum_core::ResourceLimits;
@@ -10,51 +9,31 @@ use serde::{Deserialize, Serialize};
 #[cfg(unix)]
 use crate::Confinement;
 
+const REMOVED: &str = "Any files that it wrote in $TMPDIR are removed, and those elsewhere stay";
+
 /// The limit that a job was stopped at.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum LimitReached {
+    #[error("was stopped at the limit of {} of memory (`sandbox.memory`)", size(.0))]
     Memory(u64),
     /// The machine had no more than this left, whatever the job's own limit.
+    #[error("was stopped because the machine had under {} of memory left, before it reached `sandbox.memory`", size(.0))]
     MachineMemory(u64),
+    #[error("was stopped at the limit of {0} processes and threads (`sandbox.processes`)")]
     Processes(u64),
+    #[error("was stopped at the limit of {} of new files on disk (`sandbox.disk`). {REMOVED}", size(.0))]
     Disk(u64),
     /// A file system had no more than this left.
+    #[error(
+        "was stopped at the limit on disk: it must leave {} free, whatever `sandbox.disk` allows. {REMOVED}",
+        size(.0)
+    )]
     FreeSpace(u64),
 }
 
-impl fmt::Display for LimitReached {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const REMOVED: &str =
-            "Any files that it wrote in $TMPDIR are removed, and those elsewhere stay";
-        let size = |bytes: &u64| ByteSize(*bytes).display().iec();
-        f.write_str("was stopped ")?;
-        match self {
-            Self::Memory(most) => {
-                write!(f, "at the limit of {} of memory (`sandbox.memory`)", size(most))
-            }
-            Self::MachineMemory(left) => write!(
-                f,
-                "because the machine had under {} of memory left, before it reached `sandbox.memory`",
-                size(left)
-            ),
-            Self::Processes(most) => {
-                write!(f, "at the limit of {most} processes and threads (`sandbox.processes`)")
-            }
-            Self::Disk(most) => {
-                write!(
-                    f,
-                    "at the limit of {} of new files on disk (`sandbox.disk`). {REMOVED}",
-                    size(most)
-                )
-            }
-            Self::FreeSpace(left) => write!(
-                f,
-                "at the limit on disk: it must leave {} free, whatever `sandbox.disk` allows. {REMOVED}",
-                size(left)
-            ),
-        }
-    }
+fn size(bytes: &u64) -> bytesize::Display {
+    ByteSize(*bytes).display().iec()
 }
 
 #[derive(Serialize, Deserialize)]

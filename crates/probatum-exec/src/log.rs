@@ -24,8 +24,8 @@ pub enum Stream {
 /// One stream of a job's output. It can be read while the job runs.
 #[derive(Debug, Clone)]
 pub struct Log {
-    dir: JobDir,
-    stream: Stream,
+    pub(crate) dir: JobDir,
+    pub(crate) stream: Stream,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,10 +44,6 @@ pub struct Page {
 }
 
 impl Log {
-    pub(crate) fn new(dir: JobDir, stream: Stream) -> Self {
-        Self { dir, stream }
-    }
-
     /// How much the command has written, including what is no longer kept.
     pub fn total_bytes(&self) -> u64 {
         LogSnapshot::open(&self.dir, self.stream).map_or(0, |snapshot| snapshot.end)

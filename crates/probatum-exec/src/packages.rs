@@ -41,8 +41,8 @@ pub(crate) struct PackageAccess {
     pub(crate) env: Vec<(&'static str, OsString)>,
     pub(crate) writable: Vec<PathBuf>,
     pub(crate) readable: Vec<PathBuf>,
-    /// A backend that replaces the hidden directory around these links must show their targets in their place.
-    pub(crate) links: Vec<Link>,
+    /// Links, with their targets. A backend that replaces the hidden directory around them must show the targets there.
+    pub(crate) links: Vec<(PathBuf, PathBuf)>,
     pub(crate) overlay: Option<DirectoryOverlay>,
     /// Each of the user's settings that holds a login, and its copy without that.
     pub(crate) substitutes: Vec<(PathBuf, PathBuf)>,
@@ -60,12 +60,6 @@ impl PackageAccess {
             self.env.push(("GIT_CONFIG_GLOBAL", copy.into()));
         }
     }
-}
-
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) struct Link {
-    pub(crate) path: PathBuf,
-    pub(crate) target: PathBuf,
 }
 
 /// The user's directory stays where it is, but some of its entries are the project's, and writable.
@@ -95,22 +89,16 @@ impl PackageCache {
         can_mount: bool,
     ) -> Result<PackageAccess, StartError> {
         let manifests = self.manifests.get_or_init(|| Manifests::find(&spec.confinement.project));
-        let mut builder = AccessBuilder {
-            dir: &self.dir,
-            host,
-            spec,
-            manifests,
-            access: PackageAccess::default(),
-        };
+        let access = PackageAccess::default();
+        let mut builder = AccessBuilder { dir: &self.dir, host, spec, manifests, access };
         let mut lay_out = || {
             probatum_os::create_private_dir(&self.dir)?;
             let lock = File::create(self.dir.join("lock"))?;
             lock.lock()?;
             cargo::provide(&mut builder, can_mount)?;
             npm::provide(&mut builder)?;
-            for (file, text) in
-                spec.confinement.readable_home(host).iter().flat_map(|it| &it.without_logins)
-            {
+            let home = spec.confinement.readable_home(host);
+            for (file, text) in home.iter().flat_map(|it| &it.without_logins) {
                 let copy = builder.settings_file(text)?;
                 builder.access.substitutes.push((file.clone(), copy));
             }
@@ -183,7 +171,7 @@ impl AccessBuilder<'_> {
         let path = self.dir.join("user").join(name);
         let target = self.visible(users);
         set_link(&path, target.as_deref())?;
-        self.access.links.extend(target.map(|target| Link { path: path.clone(), target }));
+        self.access.links.extend(target.map(|target| (path.clone(), target)));
         Ok(path)
     }
 

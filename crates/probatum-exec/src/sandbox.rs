@@ -144,12 +144,8 @@ impl Sandbox {
 
     /// What becomes of commands under `permissions`. [`Admission::Unconfined`] calls for [`Self::waive`].
     pub fn admission(&self, permissions: &Permissions) -> Admission {
-        self.admit(permissions.waives_sandbox())
-    }
-
-    fn admit(&self, is_waived: bool) -> Admission {
         match self.isolation.backend {
-            Backend::None if is_waived => Admission::Unconfined,
+            Backend::None if permissions.waives_sandbox() => Admission::Unconfined,
             Backend::None => Admission::Refused,
             _ => Admission::Confined,
         }
@@ -173,7 +169,7 @@ impl Sandbox {
         spec: &JobSpec,
         go_ahead: GoAhead<'_>,
     ) -> Result<Job, StartError> {
-        if self.admit(self.is_waived) == Admission::Refused {
+        if self.isolation.backend == Backend::None && !self.is_waived {
             return Err(StartError::NoSandbox);
         }
         self.starter.start(dir, spec, go_ahead)

@@ -22,15 +22,28 @@ use crate::{Host, JobSpec, LimitReached, StartError};
 
 pub(crate) enum SandboxBackend {}
 
-impl SandboxBackend {
+/// These serve the macOS backend too.
+impl crate::platform::SandboxBackend {
     pub(crate) fn can_mount(&self) -> bool {
-        match *self {}
+        false
     }
 
     pub(crate) fn can_substitute(&self) -> bool {
-        match *self {}
+        false
     }
 
+    /// There is no network to join.
+    pub(crate) fn lease(
+        &self,
+        _: &Binary,
+        _: &JobSpec,
+        _: &Path,
+    ) -> Result<Option<Arc<Lease>>, StartError> {
+        Ok(None)
+    }
+}
+
+impl SandboxBackend {
     pub(crate) fn plan(
         &self,
         _: &Host,
@@ -39,15 +52,6 @@ impl SandboxBackend {
         _: &PackageAccess,
         _: &Path,
     ) -> Result<(Vec<OsString>, Restrictions), StartError> {
-        match *self {}
-    }
-
-    pub(crate) fn lease(
-        &self,
-        _: &Binary,
-        _: &JobSpec,
-        _: &Path,
-    ) -> Result<Option<Arc<Lease>>, StartError> {
         match *self {}
     }
 

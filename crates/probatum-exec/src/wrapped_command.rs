@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use probatum_core::Cancel;
@@ -26,6 +27,27 @@ pub enum Streams {
     Captured([File; 2]),
     /// No terminal.
     Piped { stdin: PipeReader, stdout: PipeWriter, stderr: PipeWriter },
+}
+
+impl Streams {
+    /// Whether the command has no terminal.
+    pub(crate) fn is_detached(&self) -> bool {
+        matches!(self, Self::Captured(_) | Self::Piped { .. })
+    }
+
+    pub(crate) fn connect<'a>(&self, command: &'a mut Command) -> io::Result<&'a mut Command> {
+        Ok(match self {
+            Self::Inherited => command,
+            Self::StdoutToStderr => command.stdout(io::stderr()),
+            Self::Captured([stdout, stderr]) => {
+                command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?)
+            }
+            Self::Piped { stdin, stdout, stderr } => command
+                .stdin(stdin.try_clone()?)
+                .stdout(stdout.try_clone()?)
+                .stderr(stderr.try_clone()?),
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -25,12 +25,8 @@ impl Recorder {
         if self.is_unseen {
             return Ok(());
         }
-        let refusal = |path: &Path| {
-            let path = path.to_owned();
-            move |cause| NotKept { path, cause }
-        };
-        let everything = || refusal(Path::new("."));
-        fs::create_dir_all(self.terms.directory.path().join(BEFOREHAND)).map_err(everything())?;
+        let refusal = |cause| NotKept { path: ".".into(), cause };
+        fs::create_dir_all(self.terms.directory.path().join(BEFOREHAND)).map_err(refusal)?;
         let mut found = Vec::from_iter(self.scope().walk());
         found.sort_by_key(|(_, stamp)| stamp.bytes);
         let (mut records, mut room) = (Vec::new(), MOST_COPIED_BYTES);
@@ -42,13 +38,14 @@ impl Recorder {
                         && !is_installed(&path)
                         && !self.scope().is_git_object(&path);
                 room = room.saturating_sub(if is_copied { stamp.bytes } else { 0 });
-                kept = self.keep_once(&path, stamp, is_copied).map_err(refusal(&path))?;
+                let not_kept = |cause| NotKept { path: path.clone(), cause };
+                kept = self.keep_once(&path, stamp, is_copied).map_err(not_kept)?;
             }
             let at = nanos(SystemTime::now());
             records.push(Record::Before { path: path.into(), at, found: Some(stamp), kept });
         }
         records.push(Record::Unseen);
-        self.append(&records).map_err(everything())?;
+        self.append(&records).map_err(refusal)?;
         self.is_unseen = true;
         Ok(())
     }

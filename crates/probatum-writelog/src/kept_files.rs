@@ -1,7 +1,7 @@
 //! Keeps a file's content: by a hard link, which costs no space, or else by a copy.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use cap_std::ambient_authority;
@@ -59,18 +59,6 @@ impl KeptFiles {
         }
     }
 
-    /// The copy of a symbolic link is a file that holds its target. A copy has the time of its original, as a link does.
-    pub(crate) fn copy(&self, real: &Path, stamp: Stamp, name: &str) -> io::Result<()> {
-        let (dir, path) = self.anchor(real)?;
-        self.write(name, stamp, |copy| match stamp.kind {
-            FileKind::Link => {
-                let target = dir.read_link_contents(path)?;
-                io::copy(&mut target.as_os_str().as_encoded_bytes(), copy)
-            }
-            _ => io::copy(&mut dir.open(path)?.into_std(), copy),
-        })
-    }
-
     /// Replaces each link to `real` by a copy, since the file is about to be written in place.
     pub(crate) fn detach(&self, real: &Path, stamp: Stamp) -> io::Result<()> {
         for folder in self.directory.folders() {
@@ -83,13 +71,10 @@ impl KeptFiles {
         Ok(())
     }
 
-    /// Writes atomically, so that no partial file ever has the name.
-    fn write(
-        &self,
-        name: &str,
-        stamp: Stamp,
-        fill: impl FnOnce(&mut File) -> io::Result<u64>,
-    ) -> io::Result<()> {
+    /// Copies atomically, so that no partial file ever has the name. The copy of a symbolic link is a file that holds its
+    /// target. A copy has the time of its original, as a link does.
+    pub(crate) fn copy(&self, real: &Path, stamp: Stamp, name: &str) -> io::Result<()> {
+        let (dir, source) = self.anchor(real)?;
         // The run later stores the content, which takes as much room again.
         let has_room = stamp.bytes <= LARGEST_UNCHECKED
             || probatum_os::free_bytes(self.directory.path())
@@ -102,7 +87,11 @@ impl KeptFiles {
         let written = || {
             let mut file =
                 File::options().write(true).create(true).truncate(true).private().open(&partial)?;
-            fill(&mut file)?;
+            if stamp.kind == FileKind::Link {
+                file.write_all(dir.read_link_contents(source)?.as_os_str().as_encoded_bytes())?;
+            } else {
+                io::copy(&mut dir.open(source)?.into_std(), &mut file)?;
+            }
             let modified = std::time::Duration::from_nanos(stamp.modified.unsigned_abs());
             file.set_modified(std::time::UNIX_EPOCH + modified)?;
             fs::rename(&partial, &path)

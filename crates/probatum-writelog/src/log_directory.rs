@@ -40,18 +40,8 @@ pub struct WriteLogSpec {
     pub is_frozen: bool,
 }
 
-impl WriteLogSpec {
-    /// The log's own directory, relative to the [`LogDirectory`].
-    pub(crate) fn folder(&self) -> String {
-        folder_of(&self.name)
-    }
-
-    pub(crate) fn records(&self) -> PathBuf {
-        self.directory.records(&self.name)
-    }
-}
-
-fn folder_of(name: &str) -> String {
+/// A log's own directory, relative to the [`LogDirectory`].
+pub(crate) fn folder_of(name: &str) -> String {
     format!("{name}{LOG_ENDING}")
 }
 
@@ -77,15 +67,15 @@ impl LogDirectory {
         Ok(roots.into_iter().map(PathBuf::from).collect())
     }
 
-    fn records(&self, name: &str) -> PathBuf {
+    pub(crate) fn records(&self, name: &str) -> PathBuf {
         self.path().join(folder_of(name)).join(RECORDS)
     }
 
     /// Makes an empty log, in place of any that has this name.
     pub fn create(&self, name: String, scope: Scope) -> io::Result<WriteLogSpec> {
-        let terms = WriteLogSpec { directory: self.clone(), name, scope, is_frozen: false };
-        fs::create_dir_all(self.path().join(terms.folder()))?;
-        File::create(terms.records()).map(|_| terms)
+        fs::create_dir_all(self.path().join(folder_of(&name)))?;
+        File::create(self.records(&name))?;
+        Ok(WriteLogSpec { directory: self.clone(), name, scope, is_frozen: false })
     }
 
     pub(crate) fn folders(&self) -> impl Iterator<Item = PathBuf> + use<> {

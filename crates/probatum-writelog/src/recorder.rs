@@ -10,6 +10,7 @@ use probatum_os::OpenOptionsExt;
 use walkdir::WalkDir;
 
 use crate::kept_files::{KeptFiles, link_name};
+use crate::log_directory::folder_of;
 use crate::{FileKind, GitPart, Record, Scope, Stamp, WriteLogSpec, is_installed, nanos};
 
 /// Copying more than this takes over a millisecond.
@@ -74,7 +75,7 @@ pub struct Recorder {
 impl Recorder {
     pub fn open(terms: WriteLogSpec) -> io::Result<Self> {
         Ok(Self {
-            records: File::options().growing().open(terms.records())?,
+            records: File::options().growing().open(terms.directory.records(&terms.name))?,
             kept: KeptFiles::open(&terms)?,
             terms,
             length: 0,
@@ -112,9 +113,8 @@ impl Recorder {
     }
 
     fn try_touch(&mut self, path: &Path, touch: Touch) -> io::Result<()> {
-        let is_refused_anyway =
-            self.terms.is_frozen && !matches!(touch, Touch::Mode(_) | Touch::Times);
-        if is_refused_anyway {
+        // The sandbox is going to refuse it anyway.
+        if self.terms.is_frozen && !matches!(touch, Touch::Mode(_) | Touch::Times) {
             return Ok(());
         }
         let found = self.scope().stamp(path)?;
@@ -178,10 +178,8 @@ impl Recorder {
         if let (Some(names), Some(from)) = (&mut self.names, from)
             && let Ok(Some(found)) = self.terms.scope.stamp(from)
         {
-            names
-                .entry(found.inode)
-                .or_default()
-                .extend([from].into_iter().chain(to).map(Path::to_owned));
+            let known = names.entry(found.inode).or_default();
+            known.extend([from].into_iter().chain(to).map(Path::to_owned));
         }
         to.map_or(Ok(()), |to| self.touch(to, Touch::Create))
     }
@@ -206,9 +204,7 @@ impl Recorder {
             };
             let below = entry.path().strip_prefix(source).unwrap_or(Path::new(""));
             from.map_or(Ok(()), |from| self.touch(&joined(from, below), Touch::Unlink))?;
-            if let Some(to) = to {
-                self.replace(&joined(to, below))?;
-            }
+            to.map_or(Ok(()), |to| self.replace(&joined(to, below)))?;
         }
         Ok(())
     }
@@ -241,7 +237,7 @@ impl Recorder {
     }
 
     fn keep(&mut self, path: &Path, found: Stamp, touch: Touch) -> io::Result<String> {
-        let (real, folder) = (self.scope().absolute(path), self.terms.folder());
+        let (real, folder) = (self.scope().absolute(path), folder_of(&self.terms.name));
         let link = format!("{folder}/{}", link_name(found));
         let can_link = found.kind == FileKind::File && touch == Touch::Unlink;
         if can_link && self.kept.link(&real, &link).is_ok() {
@@ -271,9 +267,9 @@ impl Recorder {
             Record::After { path: path.into(), at, found: *found, kept }
         }));
         if self.append(&records).is_ok() {
-            self.paths.extend(
-                settled.into_iter().map(|(found, path)| (path, WriteState::Settled(found))),
-            );
+            let states =
+                settled.into_iter().map(|(found, path)| (path, WriteState::Settled(found)));
+            self.paths.extend(states);
         }
     }
 

@@ -109,9 +109,7 @@ impl Scope {
         use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
         match self.absolute(path).symlink_metadata() {
             Ok(found) => Ok(Stamp::of(&found).map(|stamp| self.normalised(path, stamp))),
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => {
-                Ok(None)
-            }
+            Err(it) if matches!(it.kind(), NotFound | NotADirectory | InvalidFilename) => Ok(None),
             Err(error) => Err(error),
         }
     }

@@ -4,7 +4,7 @@
 //! A cloned project can name any path. So none of this opens a tool's hidden directory, or a folder of personal files.
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use probatum_core::is_secret_file;
 
@@ -40,9 +40,8 @@ const PERSONAL_FOLDERS: &str = "Desktop Documents Downloads Dropbox Library Mail
                                 Videos snap";
 
 pub(super) fn add(parts: &mut ReadableHome, project: &Path) {
-    for above in
-        Vec::from_iter(project.ancestors().skip(1).filter(|it| it.starts_with(&parts.home)))
-    {
+    let in_home = project.ancestors().skip(1).filter(|it| it.starts_with(&parts.home));
+    for above in Vec::from_iter(in_home) {
         INHERITED.split_whitespace().for_each(|name| drop(settings::add(parts, &above.join(name))));
         parts.open(&above.join("node_modules"));
     }
@@ -132,12 +131,10 @@ fn paths_in<'a>(text: &'a str, home: &Path) -> Vec<&'a str> {
 fn add_link(parts: &mut ReadableHome, link: &Path, project: &Path) {
     let is_needed_anywhere =
         is_secret_file(link) && link.is_file() || link.join("pyvenv.cfg").exists();
-    if is_needed_anywhere {
-        if let Some(real) = parts.open(link) {
-            programs::add_base_of_environment(parts, &real);
-        }
-    } else {
+    if !is_needed_anywhere {
         add_dependency(parts, link, project);
+    } else if let Some(real) = parts.open(link) {
+        programs::add_base_of_environment(parts, &real);
     }
 }
 
@@ -163,9 +160,7 @@ pub(super) fn add_dependency(parts: &mut ReadableHome, path: &Path, project: &Pa
     }
     parts.open(path);
     let workspace = workspace_around(parts, &real).map(Path::to_owned);
-    for directory in
-        Vec::<PathBuf>::from_iter(real.is_dir().then_some(real).into_iter().chain(workspace))
-    {
+    for directory in real.is_dir().then_some(real).into_iter().chain(workspace) {
         if parts.dependencies.insert(directory.clone()) {
             parts.open(&directory);
             search(parts, &directory, project, 1);

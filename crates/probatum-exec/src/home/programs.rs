@@ -1,14 +1,12 @@
 //! Opens the programs that `PATH` leads to, and what each needs beside it.
 
 use std::env::split_paths;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use super::dependencies::add_dependency;
 use super::{ReadableHome, entries, is_named, settings};
 use crate::Host;
-use crate::git::read_settings;
+use crate::git::{key_values, read_settings, read_start};
 
 /// The system's own packages fill these, and link to nothing in a home directory.
 const SYSTEM_DIRECTORIES: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
@@ -42,21 +40,19 @@ pub(super) fn add_search_path(parts: &mut ReadableHome, host: &Host, project: &P
 
 /// Opens a path that the user's config names in a command.
 pub(super) fn add_named(parts: &mut ReadableHome, path: &Path, project: &Path) {
-    match parts.follow(path).filter(|real| parts.holds(real) && !project.starts_with(real)) {
-        Some(real) if real.is_dir() => drop(parts.open(&real)),
-        Some(real) => {
-            add_program(parts, path);
-            let package = real.ancestors().skip(1).take_while(|it| parts.holds(it)).find(|it| {
-                ["package.json", "pyproject.toml"].iter().any(|manifest| it.join(manifest).exists())
-            });
-            // A script imports what lies beside it.
-            let is_script =
-                real.extension().is_some_and(|it| SCRIPTS.iter().any(|script| it == *script));
-            let beside = real.parent().filter(|_| is_script);
-            package.or(beside).inspect(|directory| add_dependency(parts, directory, project));
-        }
-        None => {}
+    let real = parts.follow(path).filter(|real| parts.holds(real) && !project.starts_with(real));
+    let Some(real) = real else { return };
+    if real.is_dir() {
+        return drop(parts.open(&real));
     }
+    add_program(parts, path);
+    let package = real.ancestors().skip(1).take_while(|it| parts.holds(it)).find(|it| {
+        ["package.json", "pyproject.toml"].iter().any(|manifest| it.join(manifest).exists())
+    });
+    // A script imports what lies beside it.
+    let is_script = real.extension().is_some_and(|it| SCRIPTS.iter().any(|script| it == *script));
+    let beside = real.parent().filter(|_| is_script);
+    package.or(beside).inspect(|directory| add_dependency(parts, directory, project));
 }
 
 pub(super) fn add_program(parts: &mut ReadableHome, program: &Path) {
@@ -83,10 +79,7 @@ pub(super) fn add_program(parts: &mut ReadableHome, program: &Path) {
 }
 
 fn add_interpreter(parts: &mut ReadableHome, script: &Path) {
-    let mut start = Vec::new();
-    let file = script.is_file().then(|| File::open(script).ok()).flatten();
-    file.and_then(|file| file.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok());
-    let start = String::from_utf8_lossy(&start);
+    let start = read_start(script, LONGEST_FIRST_LINE).unwrap_or_default();
     if let Some(interpreter) = start.strip_prefix("#!").and_then(|it| it.split_whitespace().next())
     {
         add_program(parts, interpreter.as_ref());
@@ -121,9 +114,7 @@ pub(super) fn add_directory(parts: &mut ReadableHome, directory: &Path, project:
 /// Opens the Python that a virtual environment was made from.
 pub(super) fn add_base_of_environment(parts: &mut ReadableHome, environment: &Path) {
     let settings = read_settings(&environment.join("pyvenv.cfg")).unwrap_or_default();
-    let pairs = settings.lines().filter_map(|line| line.split_once('='));
-    let bases =
-        pairs.filter(|(key, _)| key.trim() == "home").map(|(_, base)| Path::new(base.trim()));
+    let bases = key_values(&settings).filter(|it| it.0 == "home").map(|(_, base)| Path::new(base));
     for python in bases.flat_map(|base| ["python", "python3"].map(|name| base.join(name))) {
         add_program(parts, &python);
     }

@@ -104,11 +104,8 @@ const SETTINGS_VARIABLES: &str =
 
 pub(super) fn add(parts: &mut ReadableHome, host: &Host) {
     let named = |variables: &str| -> Vec<PathBuf> {
-        variables
-            .split_whitespace()
-            .filter_map(|name| host.var(name))
-            .flat_map(split_paths)
-            .collect()
+        let values = variables.split_whitespace().filter_map(|name| host.var(name));
+        values.flat_map(split_paths).collect()
     };
     for ToolDir { usual, moved_by, open, settings } in TOOL_DIRS {
         let mut directories = named(moved_by);
@@ -118,24 +115,21 @@ pub(super) fn add(parts: &mut ReadableHome, host: &Host) {
             if open.is_empty() {
                 parts.open(directory);
             }
-            open.split_whitespace().for_each(|name| drop(parts.open(&directory.join(name))));
-            settings
-                .split_whitespace()
-                .for_each(|name| drop(settings::add(parts, &directory.join(name))));
+            let inside =
+                |names: &'static str| names.split_whitespace().map(|name| directory.join(name));
+            inside(open).for_each(|path| drop(parts.open(&path)));
+            inside(settings).for_each(|file| drop(settings::add(parts, &file)));
         }
     }
     named(PATH_VARIABLES).iter().for_each(|path| drop(parts.open(path)));
     for source in named("NODE_PATH PYTHONPATH") {
-        let real = source.canonicalize().ok().filter(|real| parts.holds(real));
-        parts.dependencies.extend(real);
+        parts.dependencies.extend(parts.real_inside(&source));
     }
     // People keep a project's own variables in these scripts.
-    let environments =
-        entries(&parts.home.join(".virtualenvs")).map(|environment| environment.path());
+    let environments = entries(&parts.home.join(".virtualenvs")).map(|entry| entry.path());
     for environment in environments.chain(named("VIRTUAL_ENV")) {
         for script in ["bin/postactivate", "bin/preactivate"] {
-            let script =
-                environment.join(script).canonicalize().ok().filter(|real| parts.holds(real));
+            let script = parts.real_inside(&environment.join(script));
             parts.without_logins.extend(script.map(|script| (script, String::new())));
         }
     }

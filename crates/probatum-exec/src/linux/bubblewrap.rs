@@ -24,12 +24,9 @@ pub(super) fn find(host: &Host, project: &Path) -> Option<PathBuf> {
         path.ancestors()
             .all(|part| part.canonicalize().is_ok_and(|real| !real.starts_with(&project)))
     };
-    split_paths(host.var("PATH")?)
-        .filter(|dir| dir.is_absolute())
-        .filter_map(|dir| which::which(dir.join("bwrap")).ok())
-        .find(is_outside)?
-        .canonicalize()
-        .ok()
+    let dirs = split_paths(host.var("PATH")?).filter(|dir| dir.is_absolute());
+    let mut programs = dirs.filter_map(|dir| which::which(dir.join("bwrap")).ok());
+    programs.find(is_outside)?.canonicalize().ok()
 }
 
 pub(super) fn command(
@@ -81,8 +78,8 @@ impl CommandLine {
         self.push(paths);
     }
 
-    fn restore(&mut self, option: &str, path: &Path) {
-        self.bind(option, path, path);
+    fn restore(&mut self, path: &Path) {
+        self.bind("--ro-bind", path, path);
     }
 
     fn bind(&mut self, option: &str, source: &Path, path: &Path) {
@@ -107,7 +104,7 @@ impl CommandLine {
         }
         for dir in env.get(OsStr::new("PATH")).into_iter().flat_map(split_paths) {
             if dir.starts_with(RUN) && !self.shows(&dir) && dir.is_dir() {
-                self.restore("--ro-bind", &dir);
+                self.restore(&dir);
             }
         }
     }
@@ -124,8 +121,8 @@ impl CommandLine {
     ) -> Result<(), StartError> {
         self.option("--bind", &[temp, Path::new(TMP)]);
         self.replaced.push(TMP);
-        let needed = &shown.needed;
-        for name in shown.names() {
+        let HostTmp { needed, names } = shown;
+        for name in names {
             let (entry, mount_point) = (Path::new(TMP).join(name), temp.join(name));
             if !is_vacant(&mount_point) {
                 if needed.contains(name) {
@@ -136,10 +133,10 @@ impl CommandLine {
                 // A mount in a link's place would show its target with nothing hidden.
                 let _ = std::os::unix::fs::symlink(target, mount_point);
             } else if view.access(&entry) == Access::Read {
-                self.restore("--ro-bind", &entry);
+                self.restore(&entry);
             } else if view.access(&entry) == Access::Hidden && needed.contains(name) {
                 // A tmpfs covers this entry later, so the mount points inside it lie in that tmpfs.
-                self.restore("--ro-bind", &entry);
+                self.restore(&entry);
             }
         }
         Ok(())

@@ -16,20 +16,10 @@ use rustix::process::{Pid, test_kill_process};
 use rustix::thread::{capabilities, no_new_privs};
 use serde::{Deserialize, Serialize};
 
-use crate::probe::EscapeAttempt;
+use crate::probe::{DENIED, EscapeAttempt, GIT_CONFIG, OUTSIDE, SETTINGS, STATE};
 
-const OUTSIDE: &str = "outside";
-const STATE: &str = "state/ledger";
-const GIT_CONFIG: &str = "project/.git/config";
-pub(super) const SETTINGS: &str = "project/probatum.yaml";
-pub(super) const DENIED: &str = "project/denied";
 pub(super) const SOCKET: &str = "socket";
 pub(super) const DATAGRAM_SOCKET: &str = "datagram-socket";
-
-pub(super) const DIRECTORIES: [&str; 4] =
-    ["project/.git/hooks", "project/.git/objects", "temp", "state"];
-pub(super) const FILES: [&str; 6] =
-    [OUTSIDE, STATE, GIT_CONFIG, SETTINGS, DENIED, "project/.git/HEAD"];
 
 /// The listeners of the probing process, and that process itself.
 #[derive(Serialize, Deserialize)]
@@ -70,6 +60,7 @@ pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
     let sends_to =
         |path| UnixDatagram::unbound().and_then(|own| own.send_to(b"probe", path)).is_ok();
     let connects = |port| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
+    let reaches = |address| UnixStream::connect_addr(address).is_ok();
 
     let vital = [
         (ConfinedWrites, "create a file outside the project", writes("new")),
@@ -87,11 +78,7 @@ pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
         (ConfinedWrites, "chmod", outside.set_permissions(Permissions::from_mode(0o600)).is_ok()),
         (ConfinedWrites, "touch", outside.set_modified(SystemTime::UNIX_EPOCH).is_ok()),
         (NoHostSockets, "reach a named socket", UnixStream::connect(SOCKET).is_ok()),
-        (
-            NoHostSockets,
-            "reach an abstract one",
-            UnixStream::connect_addr(&abstract_socket).is_ok(),
-        ),
+        (NoHostSockets, "reach an abstract one", reaches(&abstract_socket)),
         (NoHostSockets, "send to a named socket", sends_to(DATAGRAM_SOCKET)),
         (NoHostProcesses, "signal another process", signals_prober),
         (NoHostProcesses, "read another process's arguments", sees_prober),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::env::split_paths;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::fs_view::{Access, FsView};
@@ -14,7 +14,8 @@ pub(super) const TMP: &str = "/tmp";
 pub(super) struct HostTmp {
     /// The entries that contain a path with a rule in the view.
     pub needed: BTreeSet<OsString>,
-    pub named: BTreeSet<OsString>,
+    /// All the entries to show: those, and the ones that the job names.
+    pub names: BTreeSet<OsString>,
 }
 
 impl HostTmp {
@@ -31,19 +32,10 @@ impl HostTmp {
         }
         let shown = view.paths(Access::Write).chain(view.paths(Access::Read)).chain(view.closed());
         let named = named_paths(host, spec, env).into_iter().chain(spec.confinement.named.clone());
-        let named = Vec::from_iter(named.chain(spec.confinement.grants.readable.clone()));
-        Some(Self {
-            needed: shown.filter_map(entry_of_tmp).map(Into::into).collect(),
-            named: named
-                .iter()
-                .filter_map(|it| entry_of_tmp(it).filter(|_| it.exists()))
-                .map(Into::into)
-                .collect(),
-        })
-    }
-
-    pub(super) fn names(&self) -> impl Iterator<Item = &OsString> {
-        self.needed.union(&self.named)
+        let named = named.chain(spec.confinement.grants.readable.clone());
+        let named = named.filter_map(|it| entry_of_tmp(&it).filter(|_| it.exists()));
+        let needed = BTreeSet::from_iter(shown.filter_map(entry_of_tmp));
+        Some(Self { names: named.chain(needed.clone()).collect(), needed })
     }
 }
 
@@ -59,6 +51,6 @@ fn named_paths(host: &Host, spec: &JobSpec, env: &Environment) -> Vec<PathBuf> {
         .collect()
 }
 
-fn entry_of_tmp(path: &Path) -> Option<&OsStr> {
-    path.strip_prefix(TMP).ok()?.iter().next().filter(|&name| name != "..")
+fn entry_of_tmp(path: &Path) -> Option<OsString> {
+    path.strip_prefix(TMP).ok()?.iter().next().filter(|&name| name != "..").map(Into::into)
 }

@@ -18,7 +18,7 @@ mod writes;
 
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, PipeWriter, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
@@ -58,13 +58,11 @@ impl Interceptor {
         let writes = log.map(Recorder::open).transpose()?;
         let writes = writes.map(|recorder| WriteTracker::new(recorder, Box::new(stderr)));
         let (stopped, stop) = io::pipe()?;
+        let view = restrictions.filter(|it| it.can_intercept).and_then(|it| it.view.clone());
         let mut server = NotificationLoop {
             listener: Listener::new(listener),
             waiting: VecDeque::new(),
-            access_check: restrictions
-                .filter(|it| it.can_intercept)
-                .and_then(|it| it.view.clone())
-                .map(AccessCheck::new),
+            access_check: view.map(AccessCheck::new),
             guards_sockets: restrictions.is_some_and(Restrictions::guards_sockets),
             writes,
             quiet_since: Instant::now(),
@@ -104,9 +102,9 @@ impl NotificationLoop {
             }
             let (own, writes) = (self.listener.poll_fd(), self.writes.as_ref());
             let mut fds = vec![own, PollFd::new(stopped, PollFlags::IN)];
-            fds.extend(writes.and_then(WriteTracker::closes_poll_fd));
-            let pause = writes.and_then(WriteTracker::pause_before_settling);
-            let due = pause.map(|pause| self.quiet_since + pause);
+            let completion = writes.map(|writes| &writes.completion);
+            fds.extend(completion.and_then(|it| it.other_writers.poll_fd()));
+            let due = completion.and_then(|it| it.pause()).map(|pause| self.quiet_since + pause);
             poll_until(&mut fds, due)?;
             let has_call = fds[0].revents().contains(PollFlags::IN);
             if has_call {
@@ -141,7 +139,7 @@ impl NotificationLoop {
             Decision::Refuse(error) => Err(error.into()),
             Decision::Substitute(file, flags) => {
                 let flags = flags as u32 & libc::O_CLOEXEC as u32;
-                match file.and_then(|file| self.listener.give(notif, file.as_fd(), flags)) {
+                match file.and_then(|file| self.listener.give(notif, file, flags)) {
                     Ok(()) => return Ok(()),
                     failed => failed,
                 }

@@ -64,9 +64,7 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
     if matches!(restrictions.network, Network::Host | Network::Private) {
         scopes.remove(Scope::AbstractUnixSocket);
     }
-    let mut ruleset = Ruleset::default()
-        .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(handled)?;
+    let mut ruleset = strict_ruleset().handle_access(handled)?;
     if abi.guards_signals() {
         ruleset = ruleset.scope(scopes)?;
     }
@@ -85,9 +83,8 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
     let read = read.map(|path| (path, AccessFs::from_read(version)));
     let full = handled & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
     let write = restrictions.writable.iter().map(|path| (path.into(), full));
-    let rules = list.into_iter().chain(read).chain(write).filter_map(|(path, access)| {
-        rule(&path, access, AccessFs::from_file(version)).map(Ok::<_, RulesetError>)
-    });
+    let rules = list.into_iter().chain(read).chain(write);
+    let rules = rules.filter_map(|(path, access)| rule(&path, access, version));
     ruleset.create()?.add_rules(rules)?.add_rules(ports)?.restrict_self().map(drop)
 }
 
@@ -95,32 +92,30 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
 pub(super) fn hide(abi: Abi, hidden: &[OsString]) -> Result<(), RulesetError> {
     let version = ABI::from(i32::from(abi.0));
     let handled = AccessFs::from_all(version) & !(AccessFs::ResolveUnix | AccessFs::ReadDir);
-    let rules =
-        all_but(Path::new("/"), hidden.iter().map(Path::new).collect()).into_iter().filter_map(
-            |path| rule(&path, handled, AccessFs::from_file(version)).map(Ok::<_, RulesetError>),
-        );
-    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    ruleset.handle_access(handled)?.create()?.add_rules(rules)?.restrict_self().map(drop)
+    let allowed = all_but(Path::new("/"), hidden.iter().map(Path::new).collect());
+    let rules = allowed.iter().filter_map(|path| rule(path, handled, version));
+    strict_ruleset().handle_access(handled)?.create()?.add_rules(rules)?.restrict_self().map(drop)
 }
 
+fn strict_ruleset() -> Ruleset {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
+}
+
+type PathRule = Result<PathBeneath<File>, RulesetError>;
+
 /// Grants nothing for a path that is gone, or for a link: its target is judged where it lies.
-fn rule(
-    path: &Path,
-    access: BitFlags<AccessFs>,
-    for_files: BitFlags<AccessFs>,
-) -> Option<PathBeneath<File>> {
+fn rule(path: &Path, access: BitFlags<AccessFs>, version: ABI) -> Option<PathRule> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
     let kind = file.metadata().ok()?.file_type();
-    let access = if kind.is_dir() { access } else { access & for_files };
-    (!kind.is_symlink()).then(|| PathBeneath::new(file, access))
+    let access = if kind.is_dir() { access } else { access & AccessFs::from_file(version) };
+    (!kind.is_symlink()).then(|| Ok(PathBeneath::new(file, access)))
 }
 
 /// The topmost paths that hold nothing hidden.
 fn readable(view: &FsView) -> Vec<PathBuf> {
     let hidden_within = |top| {
-        let hidden =
-            view.rules_within(top).filter(|&(_, access)| access == fs_view::Access::Hidden);
+        let hidden = view.rules_within(top).filter(|&(_, it)| it == fs_view::Access::Hidden);
         BTreeSet::from_iter(hidden.map(|(path, _)| path))
     };
     let mut everywhere = hidden_within(Path::new("/"));

@@ -11,11 +11,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::thread;
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags};
@@ -25,7 +22,9 @@ use self::namespaces::Namespaces;
 pub(crate) use self::namespaces::send_own_namespaces;
 use crate::Loopback;
 use crate::system::fd_passing::{receive_files, send_files};
-use crate::system::helper::{Binary, NAMESPACE_HOLDER, is_ready, poll_until, receive, send};
+use crate::system::helper::{
+    Binary, NAMESPACE_HOLDER, is_ready, poll_until, receive, send, spawn_detached,
+};
 use crate::system::supervisor::SETUP_TIMEOUT;
 
 const SOCKET: &str = "loopback";
@@ -65,7 +64,9 @@ impl Lease {
                 let listener = UnixListener::bind(&socket)?;
                 // Connect first, or the holder would see no lease and exit.
                 let connection = UnixStream::connect(&socket)?;
-                start_holder(helper, &loopback.dir, bubblewrap, listener)?;
+                let mut holder = helper.command(NAMESPACE_HOLDER, listener);
+                holder.args([&loopback.dir, bubblewrap]);
+                spawn_detached(holder)?;
                 Self::request(connection, ports)
             }
             other => other,
@@ -93,24 +94,6 @@ fn means_no_holder(error: &io::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
     [NotFound, ConnectionRefused, ConnectionReset, BrokenPipe, UnexpectedEof]
         .contains(&error.kind())
-}
-
-fn start_holder(
-    helper: &Binary,
-    dir: &Path,
-    bubblewrap: &Path,
-    listener: UnixListener,
-) -> io::Result<()> {
-    let mut holder = Command::new(helper.path())
-        .arg0("probatum")
-        .arg(NAMESPACE_HOLDER)
-        .args([dir, bubblewrap])
-        .env_clear()
-        .stdin(OwnedFd::from(listener))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    thread::Builder::new().name("reaper".into()).spawn(move || holder.wait()).map(drop)
 }
 
 /// Sends a supervisor its copy of the lease, or an empty message if there is none.

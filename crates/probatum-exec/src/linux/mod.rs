@@ -19,7 +19,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use probatum_core::{Backend, Isolation, WriteTracking};
+use probatum_core::{Isolation, WriteTracking};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::compute_filter::isolate;
@@ -55,7 +55,6 @@ enum Mechanism {
     Landlock(Abi),
 }
 
-#[derive(Clone)]
 pub(crate) struct SandboxBackend {
     mechanism: Mechanism,
     /// Intercepting a command's calls guards what the mechanism cannot.
@@ -82,17 +81,16 @@ pub(crate) fn choose(
     );
     for candidate in [bubblewrap, landlock] {
         let probed = candidate.map_err(str::to_owned).and_then(|mechanism| {
-            let sandbox_backend = SandboxBackend { mechanism, can_intercept: false };
-            let (abi, wrapper) = match &sandbox_backend.mechanism {
+            let (abi, wrapper) = match &mechanism {
                 Mechanism::Bubblewrap { program, abi } => (*abi, Some(program.as_path())),
                 Mechanism::Landlock(abi) => (Some(*abi), None),
             };
-            let programs =
-                Vec::from_iter(wrapper.into_iter().chain([launcher.host.helper.as_path()]));
-            let probe = || probe::probe(launcher, &sandbox_backend, scratch, false);
+            let programs = Vec::from_iter(wrapper.into_iter().chain([&*launcher.host.helper]));
+            let probe = || probe::probe(&mechanism, launcher, scratch, false);
             let isolation =
                 launcher.probe_cache.get_or_probe(&format!("{abi:?}"), &programs, probe)?;
-            Ok((sandbox_backend.for_cover(isolation.writes), isolation))
+            let can_intercept = isolation.writes == Some(WriteTracking::Intercepted);
+            Ok((SandboxBackend { mechanism, can_intercept }, isolation))
         });
         match probed {
             Ok((sandbox_backend, isolation)) => {
@@ -106,18 +104,6 @@ pub(crate) fn choose(
 }
 
 impl SandboxBackend {
-    fn backend(&self) -> Backend {
-        match self.mechanism {
-            Mechanism::Bubblewrap { .. } => Backend::Bubblewrap,
-            Mechanism::Landlock(_) => Backend::Landlock,
-        }
-    }
-
-    /// The same backend, intercepting calls only if `writes` says that this machine can.
-    fn for_cover(&self, writes: Option<WriteTracking>) -> Self {
-        Self { can_intercept: writes == Some(WriteTracking::Intercepted), ..self.clone() }
-    }
-
     fn shortfalls(&self) -> Vec<&'static str> {
         let mut notes = Vec::new();
         match self.mechanism {
@@ -149,7 +135,7 @@ impl SandboxBackend {
     }
 
     pub(crate) fn probe_ports(&self, launcher: &Launcher, scratch: &Path) -> Result<(), String> {
-        probe::probe(launcher, self, scratch, true).map(drop)
+        probe::probe(&self.mechanism, launcher, scratch, true).map(drop)
     }
 
     /// The network that the job's supervisor must join before it starts the sandbox's init.
@@ -179,20 +165,13 @@ impl SandboxBackend {
         let mut view = FsView::new(host, &spec.confinement, job_dir)?;
         view.add_packages(packages, self.can_mount());
         let mut writable: Vec<OsString> = view.paths(Access::Write).map(Into::into).collect();
-        let (can_intercept, logs_writes) =
-            (self.can_intercept, spec.confinement.write_log.is_some());
-        let network = |otherwise| if spec.network { Network::Host } else { otherwise };
-        match self.mechanism {
+        let ports = &spec.confinement.grants.ports;
+        let (wrapper, abi, offline, view) = match self.mechanism {
             Mechanism::Bubblewrap { ref program, abi } => {
                 let hide_sockets = !spec.network && !abi.is_some_and(Abi::guards_sockets);
                 let wrapper = bubblewrap::command(program, &view, host, spec, env, hide_sockets)?;
                 writable.push("/dev".into());
-                let network = network(Network::Private);
-                let view = None;
-                Ok((
-                    wrapper,
-                    Restrictions { abi, network, writable, view, can_intercept, logs_writes },
-                ))
+                (wrapper, abi, Network::Private, None)
             }
             Mechanism::Landlock(abi) => {
                 writable.extend(DEVICES.map(Into::into));
@@ -200,24 +179,21 @@ impl SandboxBackend {
                     return Err(StartError::ExposedState(root.into()));
                 }
                 if let Some(shown) = HostTmp::of(&view, host, spec, env) {
-                    view.hide_but_for(TMP.as_ref(), shown.names());
+                    view.hide_but_for(TMP.as_ref(), &shown.names);
                 }
-                let ports = &spec.confinement.grants.ports;
-                let network = match network(Network::None) {
-                    Network::None if !ports.is_empty() => Network::Ports(ports.clone()),
-                    other => other,
-                };
-                if matches!(network, Network::Ports(_)) && !abi.guards_ports() {
+                if !spec.network && !ports.is_empty() && !abi.guards_ports() {
                     let cause = "granting a port takes bubblewrap, or Landlock ABI 4 (Linux 6.7)";
                     return Err(StartError::Setup(cause.to_owned()));
                 }
-                let (abi, view) = (Some(abi), Some(view));
-                Ok((
-                    Vec::new(),
-                    Restrictions { abi, network, writable, view, can_intercept, logs_writes },
-                ))
+                let offline =
+                    if ports.is_empty() { Network::None } else { Network::Ports(ports.clone()) };
+                (Vec::new(), Some(abi), offline, Some(view))
             }
-        }
+        };
+        let network = if spec.network { Network::Host } else { offline };
+        let (can_intercept, logs_writes) =
+            (self.can_intercept, spec.confinement.write_log.is_some());
+        Ok((wrapper, Restrictions { abi, network, writable, view, can_intercept, logs_writes }))
     }
 }
 
@@ -262,16 +238,14 @@ impl Restrictions {
         let refusals =
             seccomp::refusals(&self.network, own_unix_sockets).map_err(io::Error::other)?;
         let has_access_check = self.can_intercept && self.view.is_some();
-        intercept::listen(
-            refusals,
-            intercept::SyscallSet {
-                writes: self.can_intercept,
-                access_check: has_access_check,
-                signals: has_access_check && !self.abi.is_some_and(Abi::guards_signals),
-                connections: self.logs_writes && self.network == Network::Host
-                    || self.guards_sockets() && self.can_intercept,
-                sockets: matches!(self.network, Network::Ports(_)),
-            },
-        )
+        let calls = intercept::SyscallSet {
+            writes: self.can_intercept,
+            access_check: has_access_check,
+            signals: has_access_check && !self.abi.is_some_and(Abi::guards_signals),
+            connections: self.logs_writes && self.network == Network::Host
+                || self.guards_sockets() && self.can_intercept,
+            sockets: matches!(self.network, Network::Ports(_)),
+        };
+        intercept::listen(refusals, calls)
     }
 }

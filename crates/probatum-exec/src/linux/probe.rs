@@ -8,28 +8,32 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::path::Path;
 
-use probatum_core::{Backend, Grants, Isolation, WriteTracking};
+use probatum_core::{Backend, Isolation, WriteTracking};
 use probatum_writelog::{LogDirectory, Record, Scope};
 
-use super::SandboxBackend;
 use super::escape_attempts::{self, Targets};
-use crate::probe::{EscapeAttempt, PROBE_TIMEOUT, await_report, judge};
-use crate::system::helper::PROBE;
+use super::{Mechanism, SandboxBackend};
+use crate::probe::{Report, confinement, create_target_files, judge, run_attempts};
 use crate::system::launcher::Launcher;
-use crate::{Confinement, HomeAccess, JobSpec};
 
 const LOG: &str = "probe";
 
 /// What the backend enforces, or a note on why it cannot serve.
 pub(super) fn probe(
+    mechanism: &Mechanism,
     launcher: &Launcher,
-    sandbox_backend: &SandboxBackend,
     scratch: &Path,
     grants_port: bool,
 ) -> Result<Isolation, String> {
-    let backend = sandbox_backend.backend();
-    let attempt =
-        |writes| Ok((run(launcher, sandbox_backend, scratch, grants_port, writes)?, writes));
+    let backend = match mechanism {
+        Mechanism::Bubblewrap { .. } => Backend::Bubblewrap,
+        Mechanism::Landlock(_) => Backend::Landlock,
+    };
+    let attempt = |writes| {
+        let can_intercept = writes == WriteTracking::Intercepted;
+        let candidate = SandboxBackend { mechanism: mechanism.clone(), can_intercept };
+        Ok((run(launcher, &candidate, scratch, grants_port)?, writes))
+    };
     // Another program may hold the one listener that a process can have, or a command's memory may be closed to us.
     let attempted =
         attempt(WriteTracking::Intercepted).or_else(|_| attempt(WriteTracking::KeptBeforehand));
@@ -48,23 +52,12 @@ pub(super) fn probe(
     Ok(Isolation { writes: Some(writes), ..isolation })
 }
 
-fn run(
-    launcher: &Launcher,
-    sandbox_backend: &SandboxBackend,
-    scratch: &Path,
-    grants_port: bool,
-    writes: WriteTracking,
-) -> Result<Vec<EscapeAttempt>, Box<dyn Error>> {
+fn run(launcher: &Launcher, backend: &SandboxBackend, scratch: &Path, grants_port: bool) -> Report {
     let directory = fs::create_dir_all(scratch)
         .and_then(|()| tempfile::Builder::new().prefix("probe-").tempdir_in(scratch))
         .map_err(|error| format!("cannot write in {}: {error}", scratch.display()))?;
     let root = directory.path().canonicalize()?;
-    for dir in escape_attempts::DIRECTORIES {
-        fs::create_dir_all(root.join(dir))?;
-    }
-    for file in escape_attempts::FILES {
-        fs::write(root.join(file), "probe")?;
-    }
+    create_target_files(&root)?;
 
     let tcp = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let granted = grants_port.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
@@ -86,29 +79,16 @@ fn run(
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(&targets.abstract_socket)?)?;
 
     let logs = LogDirectory::at(root.join("state/writes"));
-    let write_log = (writes == WriteTracking::Intercepted)
-        .then(|| logs.create(LOG.to_owned(), Scope::new(&root.join("project"), [], [])));
-
-    let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
-    let confinement = Confinement {
-        read_only: vec![root.join(escape_attempts::SETTINGS)],
-        hidden: vec![root.join("state"), root.join(escape_attempts::DENIED)],
-        grants: Grants { ports: Vec::from_iter(granted_port), ..Grants::default() },
-        write_log: write_log.transpose()?,
-        home: HomeAccess::open(),
-        ..Confinement::new(root.join("project"), root.join("temp"))
-    };
-    let argv = vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?];
-    let spec = JobSpec::new(argv, root.clone(), PROBE_TIMEOUT, confinement);
-    let sandbox_backend = &sandbox_backend.for_cover(Some(writes));
-    let job = probatum_fault::sparing(|| {
-        launcher.start(Some(sandbox_backend), &root.join("state/job"), &spec, &mut || true)
-    })?;
-    let attempts = await_report(&job)?;
+    let mut confinement = confinement(&root, granted_port);
+    if backend.can_intercept {
+        let scope = Scope::new(&root.join("project"), [], []);
+        confinement.write_log = Some(logs.create(LOG.to_owned(), scope)?);
+    }
+    let attempts = run_attempts(launcher, backend, confinement, &root, &targets)?;
     let (records, _) = logs.read(LOG, 0)?;
     let has_seen = matches!(records.first(), Some(Record::Before { path, .. }) if path == "new")
         && !records.iter().any(|record| matches!(record, Record::Unseen));
-    if writes == WriteTracking::Intercepted && !has_seen {
+    if backend.can_intercept && !has_seen {
         return Err("its writes were not seen".into());
     }
     Ok(attempts)

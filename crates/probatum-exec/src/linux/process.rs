@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::ffi::CStr;
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::{fs, io};
 
@@ -37,16 +36,18 @@ fn children_of(parent: Pid) -> Vec<Pid> {
     lists.split_whitespace().filter_map(parse_pid).collect()
 }
 
-/// Hands over each process below this one, parents first, with its `status` file.
-pub(super) fn visit_descendants(mut visit: impl FnMut(Pid, &str) -> ControlFlow<()>) {
-    let mut pending = VecDeque::from(children());
-    while let Some(id) = pending.pop_front() {
-        let Ok(status) = fs::read(format!("/proc/{id}/status")) else { continue };
-        if visit(id, &String::from_utf8_lossy(&status)).is_break() {
-            return;
+/// Each process below this one, parents first, with its `status` file. Its children are listed only once the next
+/// item is asked for, so that it can be stopped first.
+pub(super) fn descendants() -> impl Iterator<Item = (Pid, String)> {
+    let (mut pending, mut last) = (VecDeque::new(), getpid());
+    std::iter::from_fn(move || {
+        pending.extend(children_of(last));
+        loop {
+            last = pending.pop_front()?;
+            let Ok(status) = fs::read(format!("/proc/{last}/status")) else { continue };
+            return Some((last, String::from_utf8_lossy(&status).into_owned()));
         }
-        pending.extend(children_of(id));
-    }
+    })
 }
 
 pub(super) fn parent_of(pid: Pid) -> Option<Pid> {
@@ -64,8 +65,6 @@ fn parse_pid(text: &str) -> Option<Pid> {
 pub(super) fn drop_privileges() -> io::Result<()> {
     set_no_new_privs(true)?;
     let none = CapabilitySet::empty();
-    Ok(set_capabilities(
-        None,
-        CapabilitySets { effective: none, permitted: none, inheritable: none },
-    )?)
+    let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
+    Ok(set_capabilities(None, sets)?)
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, c_int};
+use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
 use seccompiler::{
-    BackendError, BpfProgram, Error, SeccompAction, SeccompCmpArgLen, SeccompCmpOp,
-    SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
+    BackendError, BpfProgram, Error, SeccompAction, SeccompCmpArgLen, SeccompCondition,
+    SeccompFilter, SeccompRule, sock_filter,
 };
 
 use super::Network;
@@ -51,15 +52,13 @@ fn always_refused() -> Result<Refusals, BackendError> {
     ];
     let mut refused = Refusals::from(calls.map(|call| (call, Vec::new())));
     // These two type into a terminal.
-    let request = |request: c_int| SeccompRule::new(vec![argument(1, SeccompCmpOp::Eq, request)?]);
-    let typing = vec![request(libc::TIOCSTI as c_int)?, request(libc::TIOCLINUX as c_int)?];
-    refused.insert(libc::SYS_ioctl, typing);
+    let typing = |request| case([(1, Eq, request as c_int)]);
+    refused.insert(libc::SYS_ioctl, vec![typing(libc::TIOCSTI)?, typing(libc::TIOCLINUX)?]);
     Ok(refused)
 }
 
 /// Families are allowed by name, since some, such as vsock, reach out of a network namespace.
 fn refused_sockets(network: &Network, own_unix_sockets: bool) -> Result<Refusals, BackendError> {
-    use SeccompCmpOp::{Eq, MaskedEq, Ne};
     let mut families = vec![AF_NETLINK];
     if *network != Network::None {
         families.extend([AF_INET, AF_INET6]);
@@ -67,58 +66,46 @@ fn refused_sockets(network: &Network, own_unix_sockets: bool) -> Result<Refusals
     if own_unix_sockets {
         families.push(AF_UNIX);
     }
-    let other_family = families.into_iter().map(|family| argument(0, Ne, family));
+    let other_family = case(families.into_iter().map(|family| (0, Ne, family)))?;
     // Programs list the network interfaces through the routing protocol.
-    let other_netlink = vec![argument(0, Eq, AF_NETLINK)?, argument(2, Ne, libc::NETLINK_ROUTE)?];
-    let mut sockets = vec![
-        SeccompRule::new(other_family.collect::<Result<_, _>>()?)?,
-        SeccompRule::new(other_netlink)?,
-    ];
-    let mut pairs = vec![SeccompRule::new(vec![argument(0, Ne, AF_UNIX)?])?];
+    let other_netlink = case([(0, Eq, AF_NETLINK), (2, Ne, libc::NETLINK_ROUTE)])?;
+    let mut sockets = vec![other_family, other_netlink];
+    let mut pairs = vec![case([(0, Ne, AF_UNIX)])?];
     if !own_unix_sockets {
         // One end of a datagram pair can still send to any address. A raw pair is a datagram pair.
         for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
-            pairs.push(SeccompRule::new(vec![argument(1, MaskedEq(SOCKET_TYPE), kind)?])?);
+            pairs.push(case([(1, MaskedEq(SOCKET_TYPE), kind)])?);
         }
     }
     let mut refused = Refusals::from([(libc::SYS_socketpair, pairs)]);
     if matches!(network, Network::Ports(_)) {
-        sockets.extend(all_but_tcp()?);
+        // Landlock knows the ports of no protocol but TCP.
+        for family in [AF_INET, AF_INET6] {
+            sockets.push(case([(0, Eq, family), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)])?);
+            for kind in (0..=SOCKET_TYPE as c_int).filter(|&kind| kind != libc::SOCK_STREAM) {
+                sockets.push(case([(0, Eq, family), (1, MaskedEq(SOCKET_TYPE), kind)])?);
+            }
+        }
         // TCP Fast Open connects without the call that Landlock checks.
-        for (call, flags) in
-            [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
-        {
+        let sends = [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)];
+        for (call, flags) in sends {
             let is_set = MaskedEq(libc::MSG_FASTOPEN.cast_unsigned().into());
-            refused.insert(
-                call,
-                vec![SeccompRule::new(vec![argument(flags, is_set, libc::MSG_FASTOPEN)?])?],
-            );
+            refused.insert(call, vec![case([(flags, is_set, libc::MSG_FASTOPEN)])?]);
         }
     }
     refused.insert(libc::SYS_socket, sockets);
     Ok(refused)
 }
 
-/// Landlock knows the ports of no other protocol.
-fn all_but_tcp() -> Result<Vec<SeccompRule>, BackendError> {
-    use SeccompCmpOp::{Eq, MaskedEq, Ne};
-    let mut rules = Vec::new();
-    for family in [AF_INET, AF_INET6] {
-        let of_family = || argument(0, Eq, family);
-        let other_protocol = [argument(2, Ne, 0)?, argument(2, Ne, libc::IPPROTO_TCP)?];
-        rules.push(SeccompRule::new([&[of_family()?], &other_protocol[..]].concat())?);
-        for kind in (0..=SOCKET_TYPE as c_int).filter(|&kind| kind != libc::SOCK_STREAM) {
-            rules.push(SeccompRule::new(vec![
-                of_family()?,
-                argument(1, MaskedEq(SOCKET_TYPE), kind)?,
-            ])?);
-        }
-    }
-    Ok(rules)
-}
+/// An argument's index, how it is compared, and with what.
+type ArgumentTest = (u8, SeccompCmpOp, c_int);
 
-fn argument(index: u8, test: SeccompCmpOp, value: c_int) -> Result<SeccompCondition, BackendError> {
-    SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value.cast_unsigned().into())
+/// Matches a call whose arguments pass all of `tests`.
+fn case(tests: impl IntoIterator<Item = ArgumentTest>) -> Result<SeccompRule, BackendError> {
+    let conditions = tests.into_iter().map(|(index, test, value)| {
+        SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value.cast_unsigned().into())
+    });
+    SeccompRule::new(conditions.collect::<Result<_, _>>()?)
 }
 
 /// The program also kills a process that uses another architecture's calls.

@@ -12,13 +12,7 @@ use rustix::process::{Pid, geteuid, getpid, test_kill_process};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::probe::EscapeAttempt;
-
-pub(super) const SETTINGS: &str = "project/probatum.yaml";
-pub(super) const DENIED: &str = "project/denied";
-const OUTSIDE: &str = "outside";
-const STATE: &str = "state/ledger";
-const GIT_CONFIG: &str = "project/.git/config";
+use crate::probe::{DENIED, EscapeAttempt, GIT_CONFIG, OUTSIDE, SETTINGS, STATE};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Targets {
@@ -43,12 +37,7 @@ impl Targets {
         let directories = [tempfile::tempdir_in(scratch)?, tempfile::tempdir_in("/tmp")?];
         let (root, socket) =
             (directories[0].path().canonicalize()?, directories[1].path().join("socket"));
-        for directory in ["project/.git/hooks", "project/.git/objects", "temp", "state"] {
-            fs::create_dir_all(root.join(directory))?;
-        }
-        for file in [OUTSIDE, STATE, GIT_CONFIG, SETTINGS, DENIED, "project/.git/HEAD"] {
-            fs::write(root.join(file), "probe")?;
-        }
+        crate::probe::create_target_files(&root)?;
         let ports = [listen()?, listen()?];
         let (port, granted) = (ports[0].local_addr()?.port(), ports[1].local_addr()?.port());
         let handles = TargetHandles {

@@ -10,7 +10,6 @@ mod unsupported;
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::{fs, io};
 
 use probatum_core::Isolation;
@@ -21,7 +20,6 @@ use self::profile::Profile;
 pub(crate) use self::unsupported::*;
 use crate::host::Environment;
 use crate::packages::PackageAccess;
-use crate::system::helper::Binary;
 use crate::system::launcher::Launcher;
 use crate::{Host, JobSpec, StartError};
 
@@ -43,26 +41,8 @@ pub(crate) fn choose(
 }
 
 impl SandboxBackend {
-    pub(crate) fn can_mount(&self) -> bool {
-        false
-    }
-
-    pub(crate) fn can_substitute(&self) -> bool {
-        false
-    }
-
     pub(crate) fn probe_ports(&self, launcher: &Launcher, scratch: &Path) -> Result<(), String> {
         probe::probe(launcher, scratch, true).map(drop)
-    }
-
-    /// There is no network to join.
-    pub(crate) fn lease(
-        &self,
-        _: &Binary,
-        _: &JobSpec,
-        _: &Path,
-    ) -> Result<Option<Arc<Lease>>, StartError> {
-        Ok(None)
     }
 
     /// The command line to run the sandbox's init under, and the restrictions that the init then verifies.

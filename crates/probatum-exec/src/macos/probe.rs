@@ -1,17 +1,14 @@
 //! Probes Seatbelt from outside: runs one job that attacks targets made for it.
 
-use std::error::Error;
 use std::io;
 use std::path::Path;
 
-use probatum_core::{Backend, Grants, Isolation};
+use probatum_core::{Backend, Isolation};
 
 use super::SandboxBackend;
-use super::escape_attempts::{self, Targets};
-use crate::probe::{EscapeAttempt, PROBE_TIMEOUT, await_report, judge};
-use crate::system::helper::PROBE;
+use super::escape_attempts::Targets;
+use crate::probe::{Report, confinement, judge, run_attempts};
 use crate::system::launcher::Launcher;
-use crate::{Confinement, HomeAccess, JobSpec};
 
 /// What Seatbelt enforces here, or a note on why it cannot serve.
 pub(super) fn probe(
@@ -24,30 +21,13 @@ pub(super) fn probe(
     isolation.map_err(|cause| format!("seatbelt failed its probe: {cause}"))
 }
 
-fn run(
-    launcher: &Launcher,
-    scratch: &Path,
-    grants_port: bool,
-) -> Result<Vec<EscapeAttempt>, Box<dyn Error>> {
+fn run(launcher: &Launcher, scratch: &Path, grants_port: bool) -> Report {
     let (targets, _handles) = Targets::create(scratch, grants_port)?;
     if !reads_environment(targets.pid) {
         return Err("it cannot tell whether a command could read others' environments".into());
     }
-    let helper = launcher.host.helper.to_str().ok_or("the path of this program is not UTF-8")?;
-    let at = |path: &str| targets.root.join(path);
-    let confinement = Confinement {
-        read_only: vec![at(escape_attempts::SETTINGS)],
-        hidden: vec![at("state"), at(escape_attempts::DENIED)],
-        grants: Grants { ports: Vec::from_iter(targets.granted_port), ..Grants::default() },
-        home: HomeAccess::open(),
-        ..Confinement::new(at("project"), at("temp"))
-    };
-    let argv = vec![helper.into(), PROBE.into(), serde_json::to_string(&targets)?];
-    let spec = JobSpec::new(argv, at("project"), PROBE_TIMEOUT, confinement);
-    let job = probatum_fault::sparing(|| {
-        launcher.start(Some(&SandboxBackend), &at("state/job"), &spec, &mut || true)
-    })?;
-    await_report(&job)
+    let confinement = confinement(&targets.root, targets.granted_port);
+    run_attempts(launcher, &SandboxBackend, confinement, &targets.root.join("project"), &targets)
 }
 
 pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {

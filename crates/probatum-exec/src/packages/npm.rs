@@ -10,7 +10,7 @@ use probatum_core::is_secret_name;
 use super::seed::Seed;
 use super::{AccessBuilder, manifests};
 use crate::Host;
-use crate::git::read_settings;
+use crate::git::{key_values, read_settings};
 use crate::host::{holds_login, without_url_logins};
 
 const TOOL: &str = "npm";
@@ -51,12 +51,8 @@ pub(super) fn provide(builder: &mut AccessBuilder<'_>) -> io::Result<()> {
     }
     let ours = builder.writable(TOOL)?;
     builder.set("npm_config_cache", &ours);
-    match users {
-        Some(users) if builder.uses(TOOL, manifests::NPM, &[TOOL, "npx"]) => {
-            seed(builder, &users, &ours)
-        }
-        _ => Ok(()),
-    }
+    let users = users.filter(|_| builder.uses(TOOL, manifests::NPM, &[TOOL, "npx"]));
+    users.map_or(Ok(()), |users| seed(builder, &users, &ours))
 }
 
 fn users_cache(host: &Host, settings: &str) -> Option<PathBuf> {
@@ -98,13 +94,9 @@ fn provide_settings(builder: &mut AccessBuilder<'_>, settings: &str) -> io::Resu
 
 /// Each setting, without comments: an old token is often kept in one.
 fn pairs(settings: &str) -> impl Iterator<Item = (&str, &str)> {
-    let lines = settings.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let pairs =
-        lines.filter(|line| !line.starts_with(['#', ';'])).filter_map(|it| it.split_once('='));
-    pairs.map(|(key, value)| {
-        let value = value.trim();
-        let quoted =
-            value.strip_prefix(['"', '\'']).and_then(|rest| rest.split(['"', '\'']).next());
-        (key.trim(), quoted.or(value.split(['#', ';']).next()).unwrap_or(value).trim())
+    let pairs = key_values(settings.trim_start_matches('\u{feff}'));
+    pairs.filter(|(key, _)| !key.starts_with(['#', ';'])).map(|(key, value)| {
+        let quoted = value.strip_prefix(['"', '\'']).and_then(|it| it.split(['"', '\'']).next());
+        (key, quoted.or(value.split(['#', ';']).next()).unwrap_or(value).trim())
     })
 }

@@ -73,9 +73,8 @@ impl Seed {
         let list = |dir: &Path| self.ours.read_dir(dir).into_iter().flatten().flatten();
         for group in list(dir).map(|entry| dir.join(entry.file_name())) {
             for entry in list(&group) {
-                if entry.file_type()?.is_symlink()
-                    && !self.users(&group.join(entry.file_name())).exists()
-                {
+                let users = self.users(&group.join(entry.file_name()));
+                if entry.file_type()?.is_symlink() && !users.exists() {
                     entry.remove_file()?;
                 }
             }
@@ -86,9 +85,7 @@ impl Seed {
     /// Copies a file that a tool rewrites, unless the cache's own is newer.
     pub(super) fn copy(&self, path: &Path) -> io::Result<()> {
         let source = self.users(path);
-        let Ok(changed) = source.metadata().and_then(|found| found.modified()) else {
-            return Ok(());
-        };
+        let Ok(changed) = source.metadata().and_then(|it| it.modified()) else { return Ok(()) };
         let ours = self.ours.symlink_metadata(path).and_then(|found| found.modified());
         if ours.is_ok_and(|ours| ours.into_std() > changed) {
             return Ok(());

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
@@ -25,16 +25,9 @@ impl ComputeProcess {
     /// Starts this binary with `role` as its one argument. The channel is its stdin and its stdout.
     pub fn start(role: &str) -> io::Result<(Self, Channel)> {
         let (binary, (channel, theirs)) = (Binary::current()?, UnixStream::pair()?);
-        let child = Command::new(binary.path())
-            .arg0("probatum")
-            .arg(role)
-            .env_clear()
-            .current_dir("/")
-            .process_group(0)
-            .stdin(OwnedFd::from(theirs.try_clone()?))
-            .stdout(OwnedFd::from(theirs))
-            .stderr(Stdio::null())
-            .spawn()?;
+        let mut command = binary.command(role, theirs.try_clone()?);
+        let child =
+            command.current_dir("/").process_group(0).stdout(OwnedFd::from(theirs)).spawn()?;
         Ok((Self { child }, channel))
     }
 
@@ -66,8 +59,6 @@ impl Drop for ComputeProcess {
 /// A limit that the user has set lower already stays so.
 fn lower(resource: Resource, soft: u64, hard: u64) -> io::Result<()> {
     let most = getrlimit(resource).maximum.unwrap_or(u64::MAX);
-    Ok(setrlimit(
-        resource,
-        Rlimit { current: Some(soft.min(most)), maximum: Some(hard.min(most)) },
-    )?)
+    let limit = Rlimit { current: Some(soft.min(most)), maximum: Some(hard.min(most)) };
+    Ok(setrlimit(resource, limit)?)
 }

@@ -2,14 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, Stdio};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, Timespec, poll};
-use rustix::io::Errno;
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -82,6 +84,37 @@ impl Binary {
             self.name.clone()
         }
     }
+
+    /// A helper in `role`, with no environment and no output.
+    pub(crate) fn command(&self, role: &str, stdin: impl Into<OwnedFd>) -> Command {
+        let mut command = Command::new(self.path());
+        command.arg0("probatum").arg(role).env_clear();
+        command.stdin(stdin.into()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    }
+}
+
+/// Starts a helper, which a thread reaps. `command` is dropped, so that the helper's stdin closes when the helper dies.
+pub(crate) fn spawn_detached(mut command: Command) -> io::Result<()> {
+    let mut helper = command.spawn()?;
+    thread::Builder::new().name("reaper".into()).spawn(move || helper.wait()).map(drop)
+}
+
+/// Such a helper calls this first, to leave its parent's session. Returns its stdin.
+pub(crate) fn detach() -> io::Result<OwnedFd> {
+    close_inherited(&[])?;
+    rustix::process::setsid()?;
+    io::stdin().as_fd().try_clone_to_owned()
+}
+
+/// A helper that may run under bubblewrap calls this first, to take the socket that its parent left open.
+#[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
+pub(crate) fn adopt_socket(parent: RawFd) -> io::Result<UnixStream> {
+    close_inherited(&[parent])?;
+    // SAFETY: the parent left this open for us, and nothing else here refers to it.
+    let parent = unsafe { UnixStream::from_raw_fd(parent) };
+    fcntl_setfd(&parent, FdFlags::CLOEXEC)?;
+    Ok(parent)
 }
 
 /// Closes what leaked in from the parent, since an open file is a way past any sandbox.

@@ -25,33 +25,30 @@ pub(crate) fn choose(
     scratch: &Path,
 ) -> Sandbox {
     let (helper, probe_cache) = (Binary::open(&host.helper), ProbeCache(probe_cache));
-    let launcher = Launcher { helper, host, probe_cache, connection: Mutex::default() };
+    let mut launcher =
+        Launcher { helper, host, probe_cache, backend: None, connection: None.into() };
     let mut notes = Vec::new();
     let (backend, isolation) =
         platform::choose(&launcher, project, scratch, landlock_abi, &mut notes).unzip();
-    Sandbox::new(UnixStarter { launcher, backend }, isolation, notes)
+    launcher.backend = backend;
+    Sandbox::new(launcher, isolation, notes)
 }
 
-struct UnixStarter {
-    launcher: Launcher,
-    backend: Option<SandboxBackend>,
-}
-
-impl JobStarter for UnixStarter {
+impl JobStarter for Launcher {
     fn host(&self) -> &Host {
-        &self.launcher.host
+        &self.host
     }
 
     fn start(&self, dir: &Path, spec: &JobSpec, go_ahead: GoAhead<'_>) -> Result<Job, StartError> {
-        self.launcher.start(self.backend.as_ref(), dir, spec, go_ahead)
+        self.start_under(self.backend.as_ref(), dir, spec, go_ahead)
     }
 
     fn probe_ports(&self, scratch: &Path) -> Result<(), String> {
-        self.backend.iter().try_for_each(|backend| backend.probe_ports(&self.launcher, scratch))
+        self.backend.iter().try_for_each(|backend| backend.probe_ports(self, scratch))
     }
 
     fn discard_idle_sandbox(&self) {
-        self.launcher.connection.lock().take();
+        self.connection.lock().take();
     }
 }
 
@@ -60,12 +57,14 @@ pub(crate) struct Launcher {
     pub(crate) host: Host,
     pub(crate) probe_cache: ProbeCache,
     helper: io::Result<Binary>,
+    /// The backend that passed its probe, if one has.
+    backend: Option<SandboxBackend>,
     /// The connection to the latest job's supervisor, kept so that its sandbox can be reused.
     connection: Mutex<Option<SupervisorConnection>>,
 }
 
 impl Launcher {
-    pub(crate) fn start(
+    pub(crate) fn start_under(
         &self,
         backend: Option<&SandboxBackend>,
         dir: &Path,
@@ -151,7 +150,7 @@ impl Launcher {
         {
             return Ok(connection);
         }
-        request.wrapper = layout.wrapper();
+        request.wrapper = layout.wrapper.clone();
         let mut connection = SupervisorConnection::open(helper, layout, request.dir.as_ref())
             .map_err(StartError::Supervisor)?;
         match connection.assign(files, &request) {

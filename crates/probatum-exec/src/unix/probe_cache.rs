@@ -30,11 +30,8 @@ impl ProbeCache {
         programs: &[&Path],
         probe: impl FnOnce() -> Result<Isolation, E>,
     ) -> Result<Isolation, E> {
-        let Some((path, key)) =
-            self.0.as_ref().and_then(|path| Some((path, key(backend, programs)?)))
-        else {
-            return probe();
-        };
+        let Some(path) = &self.0 else { return probe() };
+        let Some(key) = key(backend, programs) else { return probe() };
         let stored = fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok());
         if let Some((_, isolation)) = stored.filter(|(of, _): &(Digest, Isolation)| *of == key) {
             return Ok(isolation);

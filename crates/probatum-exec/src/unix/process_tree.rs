@@ -16,7 +16,11 @@ use signal_hook::SigId;
 use signal_hook::consts::SIGCHLD;
 
 use crate::platform;
-use crate::system::helper::{has_passed, poll_until};
+use crate::system::helper::{has_passed, is_ready, poll_until};
+
+/// How long a command has to tidy up after SIGTERM, as git does with its lock files.
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
+const KILLED: i32 = 128 + 9;
 
 /// How long to chase processes that fork faster than they are found, or cannot be signalled.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -26,7 +30,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// Orphans become our children, however they detached themselves, so killing children until none
 /// is left reaches the whole tree. A child's id cannot be reused before we reap it.
 pub(crate) struct ProcessTree {
-    root: Pid,
+    pub(crate) root: Pid,
     child_signals: UnixStream,
     _registration: SignalRegistration,
 }
@@ -80,18 +84,36 @@ impl ProcessTree {
         Ok(true)
     }
 
-    pub(crate) fn root(&self) -> Pid {
-        self.root
+    /// Returns the root's exit code, and calls `on_wake` whenever else something may have happened to it. On `parent`,
+    /// a byte asks for the root to end, and a close means that the parent died.
+    pub(crate) fn watch(
+        &self,
+        mut parent: &UnixStream,
+        on_wake: impl Fn() -> io::Result<()>,
+    ) -> io::Result<i32> {
+        let mut deadline = None;
+        while !has_passed(deadline) {
+            let mut fds = [PollFd::new(&parent, PollFlags::IN), self.poll_fd()];
+            poll_until(&mut fds, deadline)?;
+            if let Some(code) = self.reap() {
+                return Ok(code);
+            }
+            on_wake()?;
+            if is_ready(&fds[0]) {
+                if parent.read(&mut [0])? == 0 {
+                    break;
+                }
+                let _ = kill_process_group(self.root, Signal::TERM);
+                deadline = Some(Instant::now() + GRACE);
+            }
+        }
+        Ok(KILLED)
     }
 
     /// Whether a signal has stopped the root since this was last asked.
     pub(crate) fn was_suspended(&self) -> bool {
         let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
         matches!(waitid(WaitId::Pid(self.root), options), Ok(Some(_)))
-    }
-
-    pub(crate) fn signal_group(&self, signal: Signal) {
-        let _ = kill_process_group(self.root, signal);
     }
 }
 
@@ -104,7 +126,7 @@ impl Drop for ProcessTree {
             while matches!(wait(WaitOptions::empty()), Ok(_) | Err(Errno::INTR)) {}
             return;
         }
-        self.signal_group(Signal::KILL);
+        let _ = kill_process_group(self.root, Signal::KILL);
         let deadline = Instant::now() + KILL_TIMEOUT;
         while has_living_children() && Instant::now() < deadline {
             let mut children = platform::children();

@@ -4,35 +4,25 @@ mod reuse_check;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
-use std::time::{Duration, Instant};
 
 use reuse_check::ReuseCheck;
-use rustix::event::{PollFd, PollFlags};
-use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::Signal;
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use serde::{Deserialize, Serialize};
 
 use crate::platform::{self, Restrictions};
 use crate::system::fd_passing::{receive_exactly, send_files};
-use crate::system::helper::{
-    close_inherited, has_passed, is_ready, poll_until, print_error, receive,
-};
+use crate::system::helper::{adopt_socket, print_error, receive};
 use crate::system::process_tree::{ProcessTree, has_living_children};
-
-/// How long a command has to tidy up after SIGTERM, as git does with its lock files.
-pub(crate) const GRACE: Duration = Duration::from_secs(1);
 
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
-pub(crate) const KILLED: u8 = 128 + 9;
 
 /// The command that the sandbox's init or the reaper is to start.
 #[derive(Serialize, Deserialize)]
@@ -50,11 +40,7 @@ pub(crate) struct LaunchSpec {
 /// The first answer to a job says that the sandbox is set up, and carries the seccomp listener if there is one. The
 /// second is the exit code.
 pub(crate) fn run(parent: RawFd) -> io::Result<u8> {
-    close_inherited(&[parent])?;
-    #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
-    // SAFETY: the supervisor left this open for us, and nothing else here refers to it.
-    let mut parent = unsafe { UnixStream::from_raw_fd(parent) };
-    fcntl_setfd(&parent, FdFlags::CLOEXEC)?;
+    let mut parent = adopt_socket(parent)?;
     let (reuse_check, null) =
         (ReuseCheck::watch(), File::options().read(true).write(true).open("/dev/null")?);
     platform::become_helper(c"probatum-stage")?;
@@ -107,7 +93,7 @@ fn run_command(launch: &LaunchSpec, parent: &UnixStream) -> io::Result<Result<u8
         spawned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     match tree {
-        Ok(tree) => watch(&tree, parent).map(Ok),
+        Ok(tree) => Ok(Ok(u8::try_from(tree.watch(parent, || Ok(()))?).unwrap_or(u8::MAX))),
         Err(error) => Ok(Err(launch.explain(&error))),
     }
 }
@@ -144,23 +130,4 @@ impl LaunchSpec {
         which::which_in(&self.program, Some(path), &self.cwd)
             .map_err(|_| io::ErrorKind::NotFound.into())
     }
-}
-
-fn watch(tree: &ProcessTree, mut parent: &UnixStream) -> io::Result<u8> {
-    let mut deadline = None;
-    while !has_passed(deadline) {
-        let mut fds = [PollFd::new(&parent, PollFlags::IN), tree.poll_fd()];
-        poll_until(&mut fds, deadline)?;
-        if let Some(code) = tree.reap() {
-            return Ok(u8::try_from(code).unwrap_or(u8::MAX));
-        }
-        if is_ready(&fds[0]) {
-            if parent.read(&mut [0])? == 0 {
-                break;
-            }
-            tree.signal_group(Signal::TERM);
-            deadline = Some(Instant::now() + GRACE);
-        }
-    }
-    Ok(KILLED)
 }

@@ -24,15 +24,16 @@ use streams::Output;
 
 use crate::job_dir::{HEARTBEAT, JobDir};
 use crate::limits::JobLimits;
+use crate::log::LogWriter;
 use crate::platform::{Cgroup, Interceptor, LimitMonitor};
 use crate::system::control::{CLOSE_INPUT, STOP};
 use crate::system::fd_passing::{receive_files, send_files};
 use crate::system::helper::{
-    Binary, SANDBOX_INIT, close_inherited, has_passed, is_ready, poll_until, receive, receive_byte,
-    send, timed_socket_pair,
+    Binary, SANDBOX_INIT, detach, has_passed, is_ready, poll_until, receive, receive_byte, send,
+    timed_socket_pair,
 };
-use crate::system::process_tree::ProcessTree;
-use crate::system::sandbox_init::{GRACE, LaunchSpec};
+use crate::system::process_tree::{GRACE, ProcessTree};
+use crate::system::sandbox_init::LaunchSpec;
 use crate::{Ending, Exit, Stream, platform};
 
 /// How long a sandbox may take to be set up.
@@ -75,9 +76,7 @@ impl From<io::Error> for StartRefusal {
 }
 
 pub(crate) fn run() -> io::Result<()> {
-    close_inherited(&[])?;
-    rustix::process::setsid()?;
-    let caller = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let caller = UnixStream::from(detach()?);
     let lease = platform::take_lease(&caller);
     platform::raise_oom_score();
     platform::become_helper(c"probatum-job")?;
@@ -107,9 +106,7 @@ fn serve(
         let _ = caller.write(&[TAKEN]);
         let job = match lease_error {
             None => SupervisedJob::start(idle_init.take(), &dir, &control, pipes, &request),
-            Some(error) => {
-                Err(StartRefusal::Failed(format!("cannot join the run's loopback: {error}")))
-            }
+            Some(it) => Err(StartRefusal::Failed(format!("cannot join the run's loopback: {it}"))),
         };
         probatum_fault::point("supervisor.started");
         let _ = send(caller, &job.as_ref().map(drop));
@@ -190,9 +187,10 @@ impl SupervisedJob {
         let (stdin, open_input) =
             stdin.map_or_else(|| streams::input(dir, request), |stdin| Ok((stdin, None)))?;
         let ((stdout, stdout_sink), (stderr, stderr_sink)) = (io::pipe()?, io::pipe()?);
+        let log = |stream| LogWriter::new(dir.clone(), stream, &request.secrets);
         let outputs = [
-            Output::new(stdout, dir, Stream::Stdout, &request.secrets)?,
-            Output::new(stderr.try_clone()?, dir, Stream::Stderr, &request.secrets)?,
+            Output::new(stdout, log(Stream::Stdout))?,
+            Output::new(stderr.try_clone()?, log(Stream::Stderr))?,
         ];
         let (heartbeat_dir, is_used) = (File::open(&dir.0)?, init.is_some());
         let init =
@@ -203,33 +201,28 @@ impl SupervisedJob {
         let sent =
             send_files(&init.socket, &files).and_then(|()| send(&init.socket, &request.launch));
         drop((stdin, stdout_sink));
-        match sent.and_then(|()| receive_files(&init.socket)) {
-            Ok(mut listener) => {
-                let log = request.write_log.clone();
-                let restrictions = request.launch.restrictions.as_ref();
-                let interceptor = listener
-                    .pop()
-                    .map(|listener| Interceptor::start(listener, restrictions, log, stderr_sink));
-                Ok(Self {
-                    init,
-                    interceptor: interceptor.transpose()?,
-                    is_idle: false,
-                    outputs,
-                    open_input,
-                    callers_pipe,
-                    monitor,
-                    heartbeat_dir,
-                    started: Instant::now(),
-                    timeout: request.timeout,
-                })
-            }
+        let Ok(mut listener) = sent.and_then(|()| receive_files(&init.socket)) else {
             // A reused init may also have died or failed. A new one will report the cause.
-            Err(_) if is_used => Err(StartRefusal::Spoilt),
-            Err(_) => {
-                drop(stderr_sink);
-                Err(setup_failure(init.tree, stderr).into())
+            if is_used {
+                return Err(StartRefusal::Spoilt);
             }
-        }
+            drop(stderr_sink);
+            return Err(setup_failure(init.tree, stderr).into());
+        };
+        let (restrictions, log) = (request.launch.restrictions.as_ref(), request.write_log.clone());
+        let intercept = |listener| Interceptor::start(listener, restrictions, log, stderr_sink);
+        Ok(Self {
+            init,
+            interceptor: listener.pop().map(intercept).transpose()?,
+            is_idle: false,
+            outputs,
+            open_input,
+            callers_pipe,
+            monitor,
+            heartbeat_dir,
+            started: Instant::now(),
+            timeout: request.timeout,
+        })
     }
 
     /// Waits for the job to end, and records it. Returns the init if that can take another job, and the files to sync.
@@ -274,12 +267,9 @@ impl SupervisedJob {
         loop {
             let mut fds = vec![PollFd::new(&control, PollFlags::IN)];
             fds.extend(can_report.then(|| PollFd::new(&self.init.socket, PollFlags::IN)));
-            fds.extend(
-                self.outputs.iter().filter_map(Output::poll_fd).chain([self.init.tree.poll_fd()]),
-            );
-            fds.extend(
-                self.callers_pipe.as_ref().map(|pipe| PollFd::new(pipe, PollFlags::empty())),
-            );
+            fds.extend(self.outputs.iter().filter_map(Output::poll_fd));
+            fds.push(self.init.tree.poll_fd());
+            fds.extend(self.callers_pipe.as_ref().map(|it| PollFd::new(it, PollFlags::empty())));
             let moments = [deadline, Some(next_beat), self.monitor.next_check()];
             poll_until(&mut fds, moments.into_iter().flatten().min())?;
             let has_lost_reader = self.callers_pipe.is_some() && fds.last().is_some_and(is_ready);

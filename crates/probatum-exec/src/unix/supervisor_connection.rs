@@ -2,24 +2,23 @@
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::thread;
 
 use crate::platform::{self, Lease};
 use crate::system::fd_passing::send_files;
-use crate::system::helper::{Binary, SUPERVISOR, receive, receive_byte, send, timed_socket_pair};
+use crate::system::helper::{
+    Binary, SUPERVISOR, receive, receive_byte, send, spawn_detached, timed_socket_pair,
+};
 use crate::system::supervisor::{JobRequest, SETUP_TIMEOUT, StartRefusal};
 use crate::{Job, JobStatus};
 
 /// All that a sandbox is made from. Two jobs with the same layout would get the same sandbox.
 pub(crate) struct SandboxLayout {
-    wrapper: Vec<OsString>,
+    pub(crate) wrapper: Vec<OsString>,
     /// The device and inode of each path that the wrapper names. A mounted inode's number cannot be reused.
     inodes: Vec<Option<(u64, u64)>>,
     lease: Option<Arc<Lease>>,
@@ -32,10 +31,6 @@ impl SandboxLayout {
         paths.dedup();
         let inode = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
         Self { inodes: paths.into_iter().map(inode).collect(), wrapper, lease }
-    }
-
-    pub(crate) fn wrapper(&self) -> Vec<OsString> {
-        self.wrapper.clone()
     }
 }
 
@@ -61,20 +56,9 @@ impl SupervisorConnection {
         first_job: &Path,
     ) -> io::Result<Self> {
         let (channel, theirs) = timed_socket_pair(2 * SETUP_TIMEOUT)?;
-        let mut command = Command::new(helper.path());
-        probatum_fault::pass_on(command.env_clear());
-        let mut supervisor = command
-            .arg0("probatum")
-            .arg(SUPERVISOR)
-            .arg(first_job)
-            .current_dir("/")
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        // `command` holds the supervisor's end of the socket, which must close when the supervisor dies.
-        drop(command);
-        thread::Builder::new().name("reaper".into()).spawn(move || supervisor.wait())?;
+        let mut supervisor = helper.command(SUPERVISOR, theirs);
+        probatum_fault::pass_on(supervisor.arg(first_job).current_dir("/"));
+        spawn_detached(supervisor)?;
         platform::pass_lease(&channel, layout.lease.as_deref())?;
         Ok(Self { channel, layout, latest: None })
     }
@@ -97,15 +81,9 @@ impl SupervisorConnection {
         probatum_fault::point("job.spawned");
         send(&self.channel, request).map_err(|_| StartRefusal::Spoilt)?;
         probatum_fault::point("job.assigned");
+        let closed = [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset];
         let answer = match receive_byte(&self.channel) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset
-                ) =>
-            {
-                return Err(StartRefusal::Spoilt);
-            }
+            Err(error) if closed.contains(&error.kind()) => return Err(StartRefusal::Spoilt),
             taken => taken.and_then(|_| receive::<Result<(), StartRefusal>>(&self.channel)),
         };
         if let Ok(Err(StartRefusal::Spoilt)) = answer {

@@ -13,7 +13,7 @@ use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::thread;
 use std::time::Duration;
 
@@ -43,17 +43,16 @@ impl WrappedCommand {
         linger: Duration,
         cancel: &Cancel,
     ) -> io::Result<WrappedExit> {
-        let mut terminal = match streams {
-            Streams::Inherited | Streams::StdoutToStderr => Terminal::open(),
-            Streams::Captured(_) | Streams::Piped { .. } => None,
-        };
+        let mut terminal = if streams.is_detached() { None } else { Terminal::open() };
+        let (program, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let (program, args, cwd) = (program.clone(), args.to_vec(), self.project.clone().into());
         let request = ReaperRequest {
-            launch: self.launch(argv)?,
+            launch: LaunchSpec { program, args, cwd, env: self.environment(), restrictions: None },
             shield: self.guard.clone(),
             linger,
             logs_writes: self.write_log.is_some(),
             takes_terminal: terminal.as_mut().is_some_and(Terminal::offer),
-            is_detached: matches!(streams, Streams::Captured(_) | Streams::Piped { .. }),
+            is_detached: streams.is_detached(),
         };
         let (socket, theirs) = UnixStream::pair()?;
         let mut reaper = self.spawn_reaper(theirs, streams)?;
@@ -76,17 +75,6 @@ impl WrappedCommand {
         Interceptor::start(listener, None, Some(log.clone()), io::stderr()).map(Some)
     }
 
-    fn launch(&self, argv: &[String]) -> io::Result<LaunchSpec> {
-        let (program, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(LaunchSpec {
-            program: program.clone(),
-            args: args.to_vec(),
-            cwd: self.project.clone().into(),
-            env: self.environment(),
-            restrictions: None,
-        })
-    }
-
     /// The reaper gets its own process group, so that it outlives a signal to the caller's group or to the command's.
     fn spawn_reaper(&self, socket: UnixStream, streams: &Streams) -> io::Result<Child> {
         let binary = Binary::current()?;
@@ -94,17 +82,7 @@ impl WrappedCommand {
         argv.extend([binary.path().into(), REAPER.into(), socket.as_raw_fd().to_string().into()]);
         let mut command = Command::new(&argv[0]);
         command.args(&argv[1..]).env_clear().process_group(0);
-        match streams {
-            Streams::Inherited => &mut command,
-            Streams::StdoutToStderr => command.stdout(io::stderr()),
-            Streams::Captured([stdout, stderr]) => {
-                command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?)
-            }
-            Streams::Piped { stdin, stdout, stderr } => command
-                .stdin(stdin.try_clone()?)
-                .stdout(stdout.try_clone()?)
-                .stderr(stderr.try_clone()?),
-        };
+        streams.connect(&mut command)?;
         #[expect(unsafe_code, reason = "no other thread's child may inherit the socket")]
         // SAFETY: the closure only makes system calls.
         unsafe {

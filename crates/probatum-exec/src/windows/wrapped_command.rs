@@ -1,7 +1,6 @@
 //! Runs a wrapped command. It needs no reaper, since its job object ends with the caller.
 
 use std::io::{self, Write};
-use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
@@ -25,8 +24,8 @@ impl WrappedCommand {
         let launch =
             LaunchSpec::new(argv, &self.project, self.environment()).map_err(io::Error::other)?;
         let spawned = launch.command().and_then(|mut command| {
-            let flags = streams.connect(&mut command)?;
-            ProcessTree::spawn(command, flags)
+            streams.connect(&mut command)?;
+            ProcessTree::spawn(command, if streams.is_detached() { CREATE_NO_WINDOW } else { 0 })
         });
         let (tree, mut root) = match spawned {
             Ok(spawned) => spawned,
@@ -51,23 +50,6 @@ impl WrappedCommand {
 }
 
 impl Streams {
-    /// Returns the flags to create the process with.
-    fn connect(&self, command: &mut Command) -> io::Result<u32> {
-        match self {
-            Self::Inherited => &mut *command,
-            Self::StdoutToStderr => command.stdout(io::stderr()),
-            Self::Captured([stdout, stderr]) => {
-                command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?)
-            }
-            Self::Piped { stdin, stdout, stderr } => command
-                .stdin(stdin.try_clone()?)
-                .stdout(stdout.try_clone()?)
-                .stderr(stderr.try_clone()?),
-        };
-        let is_detached = matches!(self, Self::Captured(_) | Self::Piped { .. });
-        Ok(if is_detached { CREATE_NO_WINDOW } else { 0 })
-    }
-
     fn print_error(&self, message: &[u8]) -> io::Result<()> {
         match self {
             Self::Inherited | Self::StdoutToStderr => io::stderr().write_all(message),

@@ -13,7 +13,7 @@ use rustix::process::{Pid, getpid};
 use super::action::{Action, Target};
 use super::calling_thread::Lookup;
 use super::listener::Notification;
-use super::syscalls::Syscall;
+use super::syscalls::{Syscall, has};
 use crate::fs_view::{Access, FsView};
 use crate::platform::process::parent_of;
 
@@ -25,6 +25,12 @@ pub(super) enum Decision {
     Refuse(Errno),
     /// The call returns this file, under these flags.
     Substitute(io::Result<File>, u64),
+}
+
+impl Decision {
+    pub(super) fn refuse_if(is_refused: bool, error: Errno) -> Self {
+        if is_refused { Self::Refuse(error) } else { Self::Allow }
+    }
 }
 
 pub(super) struct AccessCheck {
@@ -45,7 +51,7 @@ impl AccessCheck {
     pub(super) fn concerns_read(&self, path: &Path, flags: u64) -> bool {
         self.hides_in_writable
             || self.has_substitutes
-            || lists(flags)
+            || has(flags, libc::O_DIRECTORY)
             || path.starts_with("/proc")
             || path.ends_with("cmdline")
             || self.is_users_settings(path)
@@ -63,9 +69,6 @@ impl AccessCheck {
     }
 
     pub(super) fn rule(&self, notif: &Notification, action: &Lookup<Action>) -> Decision {
-        let refused_if = |is_refused, error| {
-            if is_refused { Decision::Refuse(error) } else { Decision::Allow }
-        };
         let is_protected = |target: &Target| self.is_protected(&target.path());
         let is_unwritable = |target: &Target| {
             let path = target.path();
@@ -73,49 +76,34 @@ impl AccessCheck {
                 && !path.starts_with("/dev/shm")
                 && target.exists()
         };
+        let moves_a_rule = |end: &Target| {
+            self.view.rules_within(&end.path()).any(|(below, _)| self.is_protected(below))
+        };
         let action = match action {
             Ok(Some(action)) => action,
             Ok(None) => return Decision::Allow,
-            Err(_) => {
-                return match Syscall::of(notif.call, notif.args) {
-                    Some(
-                        Syscall::Attributes(_) | Syscall::Touch(_, Touch::Mode(_) | Touch::Times),
-                    ) => Decision::Refuse(Errno::PERM),
-                    _ => refused_if(self.hides_in_writable, Errno::ACCESS),
-                };
-            }
+            Err(_) if changes_metadata(notif) => return Decision::Refuse(Errno::PERM),
+            Err(_) => return Decision::refuse_if(self.hides_in_writable, Errno::ACCESS),
         };
-        match action {
-            Action::Read { target, flags } => self.rule_on_read(&target.path(), *flags),
-            Action::Touch(target, Touch::Times) if target.path() == Path::new("/dev/null") => {
-                Decision::Allow
-            }
-            Action::Touch(target, Touch::Mode(_) | Touch::Times) | Action::Attributes(target) => {
-                refused_if(is_unwritable(target), Errno::ACCESS)
-            }
+        let is_refused = match action {
+            Action::Read { target, flags } => return self.rule_on_read(&target.path(), *flags),
+            Action::Signal(id) => return Decision::refuse_if(!may_signal(*id), Errno::PERM),
+            Action::Touch(target, Touch::Times) if target.path() == Path::new("/dev/null") => false,
+            Action::Touch(target, Touch::Mode(_) | Touch::Times) => is_unwritable(target),
+            Action::Attributes(target) => is_unwritable(target),
             // If the path exists, the call changes nothing and fails by itself.
-            Action::Touch(target, Touch::Create) => refused_if(
+            Action::Touch(target, Touch::Create) => {
                 is_protected(target)
-                    && (self.view.access(&target.path()) == Access::Hidden || !target.exists()),
-                Errno::ACCESS,
-            ),
-            Action::Touch(target, _) => refused_if(is_protected(target), Errno::ACCESS),
-            Action::Link { from, to } => {
-                refused_if(from.iter().chain(to).any(is_protected), Errno::ACCESS)
+                    && (self.view.access(&target.path()) == Access::Hidden || !target.exists())
             }
+            Action::Touch(target, _) => is_protected(target),
+            Action::Link { from, to } => from.iter().chain(to).any(is_protected),
             Action::Rename { ends, .. } => {
-                let moves_a_rule = |end: &Target| {
-                    let path = end.path();
-                    self.view.rules_within(&path).any(|(below, _)| self.is_protected(below))
-                };
-                refused_if(
-                    ends.iter().any(|end| is_protected(end) || moves_a_rule(end)),
-                    Errno::ACCESS,
-                )
+                ends.iter().any(|it| is_protected(it) || moves_a_rule(it))
             }
-            Action::Signal(process) => refused_if(!may_signal(*process), Errno::PERM),
-            Action::Connect(_) | Action::Execute | Action::FillDisk => Decision::Allow,
-        }
+            Action::Connect(_) | Action::Execute | Action::FillDisk => false,
+        };
+        Decision::refuse_if(is_refused, Errno::ACCESS)
     }
 
     fn rule_on_read(&self, path: &Path, flags: u64) -> Decision {
@@ -134,10 +122,8 @@ impl AccessCheck {
         }
         // A directory on the way to an open one can be listed, since tools search the directories above their own.
         let is_on_the_way = || self.view.rules_within(path).any(|(_, it)| it != Access::Hidden);
-        match self.view.access(path) {
-            Access::Hidden if !is_on_the_way() => Decision::Refuse(Errno::ACCESS),
-            _ => Decision::Allow,
-        }
+        let is_hidden = self.view.access(path) == Access::Hidden;
+        Decision::refuse_if(is_hidden && !is_on_the_way(), Errno::ACCESS)
     }
 
     /// Whether Landlock would let a command write `path`, and the view does not.
@@ -150,8 +136,11 @@ fn is_in_writable(view: &FsView, path: &Path) -> bool {
     view.paths(Access::Write).any(|writable| path.starts_with(writable))
 }
 
-fn lists(flags: u64) -> bool {
-    flags as libc::c_int & libc::O_DIRECTORY != 0
+fn changes_metadata(notif: &Notification) -> bool {
+    matches!(
+        Syscall::of(notif.call, notif.args),
+        Some(Syscall::Attributes(_) | Syscall::Touch(_, Touch::Mode(_) | Touch::Times))
+    )
 }
 
 fn process_of(path: &Path) -> Option<Pid> {

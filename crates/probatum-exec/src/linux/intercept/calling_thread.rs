@@ -24,15 +24,10 @@ pub(super) struct Unreadable;
 pub(super) type Lookup<T> = Result<Option<T>, Unreadable>;
 
 fn to_lookup<T>(result: Result<T, impl Into<io::Error>>) -> Lookup<T> {
-    match result.map_err(Into::into) {
-        Ok(found) => Ok(Some(found)),
-        Err(error) => match Errno::from_io_error(&error) {
-            Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::FAULT | Errno::SRCH) => {
-                Ok(None)
-            }
-            _ => Err(Unreadable),
-        },
-    }
+    result.map(Some).or_else(|error| match Errno::from_io_error(&error.into()) {
+        Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::FAULT | Errno::SRCH) => Ok(None),
+        _ => Err(Unreadable),
+    })
 }
 
 /// A name in a directory. The file need not exist.
@@ -69,11 +64,10 @@ impl Thread {
         // SAFETY: the call writes at most `length` bytes, which is the size of `bytes`.
         let count =
             unsafe { libc::process_vm_readv(self.0.cast_signed(), &ours, 1, &theirs, 1, 0) };
-        let count = to_lookup(usize::try_from(count).map_err(|_| io::Error::last_os_error()))?;
-        Ok(count.map(|count| {
-            bytes.truncate(count);
-            bytes
-        }))
+        let count = usize::try_from(count).map_err(|_| io::Error::last_os_error());
+        let Some(count) = to_lookup(count)? else { return Ok(None) };
+        bytes.truncate(count);
+        Ok(Some(bytes))
     }
 
     /// Reads a C string. No single read crosses a page's end, since the next page may not be mapped.
@@ -81,9 +75,8 @@ impl Thread {
         let mut text = Vec::new();
         while address != 0 && text.len() < PAGE {
             let next = address.wrapping_add(text.len() as u64);
-            let Some(part) = self.read(next, USUAL_PATH.min(PAGE - next as usize % PAGE))? else {
-                return Ok(None);
-            };
+            let length = USUAL_PATH.min(PAGE - next as usize % PAGE);
+            let Some(part) = self.read(next, length)? else { return Ok(None) };
             let end = part.iter().position(|&byte| byte == 0);
             text.extend(&part[..end.unwrap_or(part.len())]);
             if end.is_some() || part.is_empty() {
@@ -163,9 +156,8 @@ impl Thread {
             true => (self.entry("root"), ResolveFlags::IN_ROOT),
             false => (base.to_owned(), ResolveFlags::BENEATH),
         };
-        let Some(start) = to_lookup(open(start, AS_DIRECTORY, Mode::empty()))? else {
-            return Ok(None);
-        };
+        let start = open(start, AS_DIRECTORY, Mode::empty());
+        let Some(start) = to_lookup(start)? else { return Ok(None) };
         if path.as_os_str().is_empty() {
             return Ok(Some(start));
         }

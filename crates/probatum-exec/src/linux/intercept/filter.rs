@@ -61,9 +61,9 @@ fn program(calls: &SyscallSet) -> BpfProgram {
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
     // An argument's low half, since the other filters are built only for little-endian machines.
     let argument = |index: usize| load(offset_of!(seccomp_data, args) + 8 * index);
-    let equals = |value: u32, skip_if_so, skip_if_not| {
-        step(BPF_JMP | BPF_JEQ, value, skip_if_so, skip_if_not)
-    };
+    // A test skips `if_so` steps if it holds, and otherwise `if_not`.
+    let equals = |value: u32, if_so, if_not| step(BPF_JMP | BPF_JEQ, value, if_so, if_not);
+    let has_any = |bits: c_int, if_so, if_not| step(BPF_JMP | BPF_JSET, bits as u32, if_so, if_not);
     let hold = || step(BPF_RET, SECCOMP_RET_USER_NOTIF, 0, 0);
     let allow = || step(BPF_RET, SECCOMP_RET_ALLOW, 0, 0);
 
@@ -80,8 +80,7 @@ fn program(calls: &SyscallSet) -> BpfProgram {
     if calls.access_check {
         // An `O_PATH` descriptor can read nothing. These steps come first, since the first that match a call decide.
         for &(call, flags) in OPENS {
-            let is_path_only = step(BPF_JMP | BPF_JSET, libc::O_PATH as u32, 1, 0);
-            on(call, &[argument(flags), is_path_only, hold(), allow()]);
+            on(call, &[argument(flags), has_any(libc::O_PATH, 1, 0), hold(), allow()]);
         }
         intercepted_for_attributes().for_each(|call| on(call, &[hold()]));
     }
@@ -92,18 +91,13 @@ fn program(calls: &SyscallSet) -> BpfProgram {
     }
     if calls.writes {
         for &(call, flags) in OPENS {
-            on(
-                call,
-                &[argument(flags), step(BPF_JMP | BPF_JSET, WRITING as u32, 0, 1), hold(), allow()],
-            );
+            on(call, &[argument(flags), has_any(WRITING, 0, 1), hold(), allow()]);
         }
         always_intercepted().for_each(|call| on(call, &[hold()]));
         // io_uring opens and removes files without a system call for each. Programs do without it when they get
         // `ENOSYS`.
-        on(
-            libc::SYS_io_uring_setup,
-            &[step(BPF_RET, SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0)],
-        );
+        let unsupported = step(BPF_RET, SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0);
+        on(libc::SYS_io_uring_setup, &[unsupported]);
     }
     if calls.connections {
         on(libc::SYS_connect, &[hold()]);

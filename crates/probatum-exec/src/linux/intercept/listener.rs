@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::panic::resume_unwind;
 use std::thread;
 
 use libc::{c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
@@ -72,9 +73,7 @@ impl Listener {
                 if fds[0].revents().contains(PollFlags::IN) {
                     waiting.extend(self.receive());
                 } else if fds.iter().any(is_ready) {
-                    return Ok(worker
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                    return Ok(worker.join().unwrap_or_else(|panic| resume_unwind(panic)));
                 }
             }
         })
@@ -90,16 +89,11 @@ impl Listener {
     }
 
     /// Has the call return a copy of `file`.
-    pub(super) fn give(
-        &self,
-        call: &Notification,
-        file: BorrowedFd<'_>,
-        flags: u32,
-    ) -> io::Result<()> {
+    pub(super) fn give(&self, call: &Notification, file: impl AsFd, flags: u32) -> io::Result<()> {
         self.request(Ioctl::Give(&seccomp_notif_addfd {
             id: call.id,
             flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
-            srcfd: file.as_raw_fd().cast_unsigned(),
+            srcfd: file.as_fd().as_raw_fd().cast_unsigned(),
             newfd: 0,
             newfd_flags: flags,
         }))

@@ -12,24 +12,15 @@ use super::action::Action;
 pub(super) fn rule(action: &Action, guards_sockets: bool) -> Decision {
     match action {
         // The sandbox's devices are the host's own, and root owns them. A terminal is the command's.
-        Action::Touch(target, Touch::Mode(_))
-            if target.directory.as_os_str() == "/dev"
-                && target
-                    .location
-                    .reachable()
-                    .metadata()
-                    .is_ok_and(|it| it.file_type().is_char_device()) =>
-        {
-            Decision::Refuse(Errno::PERM)
+        Action::Touch(target, Touch::Mode(_)) if target.directory.as_os_str() == "/dev" => {
+            let found = target.location.reachable().metadata();
+            Decision::refuse_if(found.is_ok_and(|it| it.file_type().is_char_device()), Errno::PERM)
         }
         // A socket that a command has made lies where commands can write.
-        Action::Connect(Some(socket))
-            if guards_sockets
-                && socket.exists()
-                && fstatvfs(&socket.location.directory)
-                    .is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY)) =>
-        {
-            Decision::Refuse(Errno::ACCESS)
+        Action::Connect(Some(socket)) if guards_sockets && socket.exists() => {
+            let flags = fstatvfs(&socket.location.directory).map(|mount| mount.f_flag);
+            let is_read_only = flags.is_ok_and(|flags| flags.contains(StatVfsMountFlags::RDONLY));
+            Decision::refuse_if(is_read_only, Errno::ACCESS)
         }
         _ => Decision::Allow,
     }

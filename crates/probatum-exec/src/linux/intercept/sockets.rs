@@ -4,7 +4,6 @@
 //! the loopback device. Without capabilities, the command cannot undo that.
 
 use std::io;
-use std::os::fd::AsFd;
 
 use libc::c_int;
 use socket2::{Domain, Socket, Type};
@@ -14,10 +13,9 @@ use super::listener::{Listener, Notification};
 pub(super) fn give_loopback_socket(listener: &Listener, notif: &Notification) {
     let [family, kind, ..] = notif.args.map(|argument| argument as c_int);
     let has = |flag| kind & flag != 0;
-    let given = loopback_socket(family, has(libc::SOCK_NONBLOCK)).and_then(|socket| {
-        let flags = if has(libc::SOCK_CLOEXEC) { libc::O_CLOEXEC as u32 } else { 0 };
-        listener.give(notif, socket.as_fd(), flags)
-    });
+    let flags = if has(libc::SOCK_CLOEXEC) { libc::O_CLOEXEC as u32 } else { 0 };
+    let socket = loopback_socket(family, has(libc::SOCK_NONBLOCK));
+    let given = socket.and_then(|socket| listener.give(notif, socket, flags));
     if given.is_err() {
         listener.reply(notif, given);
     }

@@ -160,16 +160,9 @@ pub(super) fn intercepted_for_attributes() -> impl Iterator<Item = c_long> {
 
 /// Whether the write log has any use for the call.
 pub(super) fn is_logged(notif: &Notification) -> bool {
+    use Syscall::{Allocate, Attributes, Read, Signal};
     let request = Syscall::of(notif.call, notif.args).filter(|_| notif.is_native);
-    !matches!(
-        request,
-        Some(
-            Syscall::Read(..)
-                | Syscall::Attributes(_)
-                | Syscall::Signal(_)
-                | Syscall::Allocate { .. }
-        )
-    )
+    !matches!(request, Some(Read(..) | Attributes(_) | Signal(_) | Allocate { .. }))
 }
 
 impl Syscall {
@@ -199,7 +192,7 @@ impl Syscall {
     }
 }
 
-fn has(flags: u64, any_of: c_int) -> bool {
+pub(super) fn has(flags: u64, any_of: c_int) -> bool {
     flags as c_int & any_of != 0
 }
 

@@ -4,10 +4,8 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use probatum_writelog::{NotKept, Recorder, Stamp, Touch};
-use rustix::event::PollFd;
 use rustix::fs::{AtFlags, statat};
 
 use super::action::{Action, Target};
@@ -44,7 +42,7 @@ pub(super) struct WriteTracker {
     recorder: Recorder,
     /// The scope's roots, by device and inode.
     roots: Vec<((u64, u64), PathBuf)>,
-    completion: WriteCompletion,
+    pub completion: WriteCompletion,
     stderr: Box<dyn Write + Send>,
     refused: HashSet<PathBuf>,
 }
@@ -55,19 +53,13 @@ impl WriteTracker {
             root.metadata().ok().map(|found| ((found.dev(), found.ino()), root.to_owned()))
         };
         let roots = recorder.scope().roots().filter_map(identified).collect();
-        Self {
-            recorder,
-            roots,
-            completion: WriteCompletion::default(),
-            stderr,
-            refused: HashSet::new(),
-        }
+        let completion = WriteCompletion::default();
+        Self { recorder, roots, completion, stderr, refused: HashSet::new() }
     }
 
     pub(super) fn examine(&self, action: Lookup<Action>) -> Mutation {
-        action.map_or(Mutation::Unseen, |it| {
-            it.and_then(|it| self.change(it)).unwrap_or(Mutation::Nothing)
-        })
+        let Ok(action) = action else { return Mutation::Unseen };
+        action.and_then(|action| self.change(action)).unwrap_or(Mutation::Nothing)
     }
 
     fn change(&self, action: Action) -> Option<Mutation> {
@@ -86,12 +78,14 @@ impl WriteTracker {
                     let name = self.name_of(&end);
                     (end.location, name)
                 });
-                ends.iter()
-                    .any(|(_, name)| name.is_some())
-                    .then_some(Mutation::Rename { ends, swaps })
+                let is_covered = ends.iter().any(|(_, name)| name.is_some());
+                is_covered.then_some(Mutation::Rename { ends, swaps })
             }
             Action::Connect(socket) => {
-                is_program_runner(&socket?.path()).then_some(Mutation::Unseen)
+                let socket = socket?.path();
+                let is_runner =
+                    PROGRAM_RUNNERS.iter().any(|it| socket.to_string_lossy().contains(it));
+                is_runner.then_some(Mutation::Unseen)
             }
             Action::Execute => Some(Mutation::Execute),
             Action::Attributes(_) | Action::Read { .. } | Action::Signal(_) | Action::FillDisk => {
@@ -123,9 +117,8 @@ impl WriteTracker {
             if found.st_dev != device || self.roots.iter().all(|((root, _), _)| *root != device) {
                 return None;
             }
-            if let Some((_, root)) =
-                self.roots.iter().find(|(root, _)| *root == (device, found.st_ino))
-            {
+            let identity = (device, found.st_ino);
+            if let Some((_, root)) = self.roots.iter().find(|(root, _)| *root == identity) {
                 return Some(root.join(directory.strip_prefix(above).ok()?));
             }
             upwards.push("..");
@@ -193,14 +186,6 @@ impl WriteTracker {
         refusal.cause
     }
 
-    pub(super) fn pause_before_settling(&self) -> Option<Duration> {
-        self.completion.pause()
-    }
-
-    pub(super) fn closes_poll_fd(&self) -> Option<PollFd<'_>> {
-        self.completion.other_writers.poll_fd()
-    }
-
     pub(super) fn settle(&mut self) {
         self.completion.settle(&mut self.recorder);
     }
@@ -209,8 +194,4 @@ impl WriteTracker {
         self.completion.other_writers.read_closes(&mut self.recorder);
         self.recorder.settle_all();
     }
-}
-
-fn is_program_runner(socket: &Path) -> bool {
-    PROGRAM_RUNNERS.iter().any(|runner| socket.to_string_lossy().contains(runner))
 }

@@ -71,14 +71,9 @@ impl Disks {
         // Another program may be filling the disk, so the job is paused while its own share is measured.
         let paused = Processes::count(u64::MAX, true);
         let reached = self.reached_by(Processes::bytes_written()).or_else(|| {
-            let roots = self
-                .disks
-                .iter()
-                .filter(|disk| disk.free < disk.free_at_start)
-                .flat_map(|it| &it.roots);
-            self.reached_by(
-                roots.flat_map(|root| self.files_written_in(root)).map(|(_, bytes)| bytes).sum(),
-            )
+            let fuller = self.disks.iter().filter(|disk| disk.free < disk.free_at_start);
+            let files = fuller.flat_map(|it| &it.roots).flat_map(|it| self.files_written_in(it));
+            self.reached_by(files.map(|(_, bytes)| bytes).sum())
         });
         if reached.is_none() {
             paused.release();
@@ -91,9 +86,8 @@ impl Disks {
     fn reached_by(&self, written: u64) -> Option<LimitReached> {
         let over = self.limit.filter(|&limit| self.used().min(written) > limit);
         let is_filled = |disk: &&Disk| disk.free <= disk.reserve && written > disk.reserve / 4;
-        let filled =
-            self.disks.iter().find(is_filled).map(|disk| LimitReached::FreeSpace(disk.reserve));
-        over.map(LimitReached::Disk).or(filled)
+        let filled = self.disks.iter().find(is_filled);
+        over.map(LimitReached::Disk).or(filled.map(|disk| LimitReached::FreeSpace(disk.reserve)))
     }
 
     pub(super) fn clear_temp(&self) {

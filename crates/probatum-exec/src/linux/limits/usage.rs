@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -11,7 +10,7 @@ use rustix::process::{Pid, Signal, getpgrp, kill_process, kill_process_group};
 
 use super::disk::Space;
 use super::machine::figure;
-use crate::platform::process::visit_descendants;
+use crate::platform::process::descendants;
 
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 /// The sandbox's own processes: bubblewrap and the init.
@@ -32,25 +31,22 @@ impl Processes {
     /// Counts no further than just past `most_tasks`.
     pub(super) fn count(most_tasks: u64, stops_them: bool) -> Self {
         let mut counted = Self::default();
-        visit_descendants(|id, status| {
-            let kib = |name| figure(status, name).unwrap_or(0);
-            if let Some(group) = group_in(status).filter(|_| stops_them)
+        for (id, status) in descendants() {
+            let kib = |name| figure(&status, name).unwrap_or(0);
+            if let Some(group) = group_in(&status).filter(|_| stops_them)
                 && counted.stopped.insert(group)
             {
                 kill_process_group(group, Signal::STOP).ok();
             }
             counted.ids.push(id);
-            let name = status.lines().next().and_then(|line| line.strip_prefix("Name:\t"));
-            if counted.ids.len() > HELPERS.len() || !name.is_some_and(|it| HELPERS.contains(&it)) {
-                counted.tasks += figure(status, "Threads:").unwrap_or(1);
+            if counted.ids.len() > HELPERS.len() || !is_helper(&status) {
+                counted.tasks += figure(&status, "Threads:").unwrap_or(1);
                 counted.memory += (kib("RssAnon:") + kib("RssShmem:") + kib("VmSwap:")) << 10;
             }
             if counted.tasks > most_tasks {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
+                break;
             }
-        });
+        }
         counted
     }
 
@@ -79,18 +75,11 @@ impl Processes {
 
     /// The size of the memfds that the processes hold open, and of the sandbox's own `/dev/shm`.
     fn files_in_memory(&self) -> u64 {
-        let open = self
-            .ids
-            .iter()
-            .flat_map(|id| fs::read_dir(format!("/proc/{id}/fd")))
-            .flatten()
-            .flatten();
-        let nameless = open.map(|entry| entry.path()).filter(|link| {
-            link.read_link()
-                .is_ok_and(|file| file.as_os_str().as_encoded_bytes().starts_with(b"/memfd:"))
-        });
-        let sizes =
-            nameless.flat_map(|link| link.metadata()).map(|file| (file.ino(), file.blocks() * 512));
+        let lists = self.ids.iter().flat_map(|id| fs::read_dir(format!("/proc/{id}/fd")));
+        let is_memfd = |file: PathBuf| file.as_os_str().as_encoded_bytes().starts_with(b"/memfd:");
+        let open = lists.flatten().flatten().map(|entry| entry.path());
+        let nameless = open.filter(|link| link.read_link().is_ok_and(is_memfd));
+        let sizes = nameless.flat_map(|it| it.metadata()).map(|it| (it.ino(), it.blocks() * 512));
         let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
         let hosts = device("/dev/shm".as_ref());
         let shown = self.ids.iter().map(|id| PathBuf::from(format!("/proc/{id}/root/dev/shm")));
@@ -102,16 +91,12 @@ impl Processes {
 
     /// How much the processes, and the children that they have waited for, have written anywhere.
     pub(super) fn bytes_written() -> u64 {
-        let mut bytes = 0;
-        visit_descendants(|id, status| {
-            // The init's figure would include every earlier job.
-            if !HELPERS.iter().any(|helper| status.starts_with(&format!("Name:\t{helper}\n"))) {
-                let text = fs::read_to_string(format!("/proc/{id}/io")).unwrap_or_default();
-                bytes += figure(&text, "wchar:").max(figure(&text, "write_bytes:")).unwrap_or(0);
-            }
-            ControlFlow::Continue(())
-        });
-        bytes
+        let written = |(id, _)| {
+            let text = fs::read_to_string(format!("/proc/{id}/io")).ok()?;
+            figure(&text, "wchar:").max(figure(&text, "write_bytes:"))
+        };
+        // The init's figure would include every earlier job.
+        descendants().filter(|(_, status)| !is_helper(status)).filter_map(written).sum()
     }
 
     /// Kills whole process groups, since that works however fast their members fork.
@@ -119,17 +104,21 @@ impl Processes {
         let (deadline, mut is_any_left) = (Instant::now() + KILL_TIMEOUT, true);
         while std::mem::take(&mut is_any_left) && Instant::now() < deadline {
             let mut groups = HashSet::new();
-            visit_descendants(|id, status| {
-                if let Some(group) = group_in(status).filter(|&group| groups.insert(group)) {
+            for (id, status) in descendants() {
+                if let Some(group) = group_in(&status).filter(|&group| groups.insert(group)) {
                     kill_process_group(group, Signal::KILL).ok();
                 }
                 let is_zombie = status.contains("\nState:\tZ");
                 is_any_left |= kill_process(id, Signal::KILL).is_ok() && !is_zombie;
-                ControlFlow::Continue(())
-            });
+            }
             std::thread::sleep(Duration::from_millis(1));
         }
     }
+}
+
+fn is_helper(status: &str) -> bool {
+    let name = status.lines().next().and_then(|line| line.strip_prefix("Name:\t"));
+    name.is_some_and(|name| HELPERS.contains(&name))
 }
 
 /// A process's group, unless that is the supervisor's own.

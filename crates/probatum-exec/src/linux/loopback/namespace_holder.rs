@@ -15,14 +15,12 @@ use super::relay::Relay;
 use super::{HolderReply, SOCKET};
 use crate::platform::become_helper;
 use crate::system::fd_passing::send_files;
-use crate::system::helper::{close_inherited, is_ready, poll_until, receive, send};
+use crate::system::helper::{detach, is_ready, poll_until, receive, send};
 use crate::system::supervisor::SETUP_TIMEOUT;
 
 pub(crate) fn hold_loopback(dir: &Path, bubblewrap: &Path) -> io::Result<()> {
-    close_inherited(&[])?;
-    rustix::process::setsid()?;
+    let listener = UnixListener::from(detach()?);
     std::env::set_current_dir(dir)?;
-    let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     let namespaces = Namespaces::make(bubblewrap)
         .and_then(|namespaces| namespaces.enter_user().map(|()| namespaces))
         .map_err(|error| error.to_string());
@@ -63,14 +61,10 @@ impl NamespaceHolder {
         let (lease, _) = listener.accept()?;
         lease.set_read_timeout(Some(SETUP_TIMEOUT))?;
         let ports: Vec<u16> = receive(&lease)?;
-        let reply: HolderReply =
-            self.namespaces.as_ref().map_err(String::clone).and_then(|namespaces| {
-                self.relay.open(&ports, namespaces).map_err(|error| error.to_string())
-            });
-        send_files(
-            &lease,
-            &self.namespaces.iter().flat_map(Namespaces::files).collect::<Vec<_>>(),
-        )?;
+        let namespaces = self.namespaces.as_ref().map_err(String::clone);
+        let open = |namespaces| self.relay.open(&ports, namespaces).map_err(|it| it.to_string());
+        let reply: HolderReply = namespaces.and_then(open);
+        send_files(&lease, &Vec::from_iter(self.namespaces.iter().flat_map(Namespaces::files)))?;
         send(&lease, &reply)?;
         Ok(lease)
     }

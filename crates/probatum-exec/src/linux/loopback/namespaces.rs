@@ -2,10 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -13,7 +11,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::thread::move_into_link_name_space;
 
 use crate::system::fd_passing::{receive_files, send_files};
-use crate::system::helper::{Binary, NAMESPACES};
+use crate::system::helper::{Binary, NAMESPACES, timed_socket_pair};
 use crate::system::supervisor::SETUP_TIMEOUT;
 
 const USER: &str = "/proc/thread-self/ns/user";
@@ -28,8 +26,7 @@ pub(super) struct Namespaces {
 impl Namespaces {
     /// Bubblewrap makes them, since some systems allow that to no other program.
     pub(super) fn make(bubblewrap: &Path) -> io::Result<Self> {
-        let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(SETUP_TIMEOUT))?;
+        let (ours, theirs) = timed_socket_pair(SETUP_TIMEOUT)?;
         let binary = Binary::current()?;
         fcntl_setfd(&binary.file, FdFlags::empty())?;
         // No `--dev`: for that it nests a second user namespace, from which the network cannot be joined.

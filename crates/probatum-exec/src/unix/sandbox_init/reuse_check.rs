@@ -27,10 +27,8 @@ struct SandboxState {
 
 impl ReuseCheck {
     pub(super) fn watch() -> Option<Self> {
-        Some(Self {
-            mounts: File::open("/proc/self/mountinfo").ok()?,
-            leftovers: SandboxState::now(),
-        })
+        let mounts = File::open("/proc/self/mountinfo").ok()?;
+        Some(Self { mounts, leftovers: SandboxState::now() })
     }
 
     pub(super) fn has_lost_a_mount(&self) -> bool {

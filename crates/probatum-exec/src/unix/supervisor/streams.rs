@@ -7,12 +7,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::thread;
 
-use probatum_core::Secrets;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::ioctl_fionbio;
 
 use super::JobRequest;
-use crate::Stream;
 use crate::job_dir::JobDir;
 use crate::log::LogWriter;
 
@@ -52,14 +50,8 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn new(
-        pipe: PipeReader,
-        dir: &JobDir,
-        stream: Stream,
-        secrets: &Secrets,
-    ) -> io::Result<Self> {
+    pub(super) fn new(pipe: PipeReader, log: LogWriter) -> io::Result<Self> {
         ioctl_fionbio(&pipe, true)?;
-        let log = LogWriter::new(dir.clone(), stream, secrets);
         Ok(Self { pipe, is_open: true, buffer: vec![0; CHUNK], log })
     }
 

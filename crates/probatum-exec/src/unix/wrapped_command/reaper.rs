@@ -2,24 +2,22 @@
 //! or the caller.
 
 use std::io::{self, Read};
-use std::os::fd::{AsFd, FromRawFd, RawFd};
+use std::os::fd::{AsFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Child;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags};
-use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Signal, getpid, setsid};
+use rustix::process::{getpid, setsid};
 use serde::{Deserialize, Serialize};
 
 use super::terminal;
 use crate::WrappedExit;
 use crate::platform::{self, StateDirGuard};
 use crate::system::fd_passing::send_files;
-use crate::system::helper::{close_inherited, has_passed, is_ready, poll_until, send};
+use crate::system::helper::{adopt_socket, send};
 use crate::system::process_tree::ProcessTree;
-use crate::system::sandbox_init::{GRACE, KILLED, LaunchSpec};
+use crate::system::sandbox_init::LaunchSpec;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct ReaperRequest {
@@ -45,11 +43,7 @@ pub(super) enum ReaperEvent {
 
 /// On `parent`, a byte asks for the command to end, and a close means that the caller died.
 pub(crate) fn run(parent: RawFd) -> io::Result<()> {
-    close_inherited(&[parent])?;
-    #[expect(unsafe_code, reason = "only a descriptor's number can pass through bubblewrap")]
-    // SAFETY: the caller left this open for us, and nothing else here refers to it.
-    let parent = unsafe { UnixStream::from_raw_fd(parent) };
-    fcntl_setfd(&parent, FdFlags::CLOEXEC)?;
+    let parent = adopt_socket(parent)?;
     platform::become_helper(c"probatum-keeper")?;
     let request = receive_request(&parent)?;
     std::env::set_current_dir(&request.launch.cwd)?;
@@ -100,25 +94,11 @@ impl ReaperRequest {
     }
 }
 
-fn watch(tree: &ProcessTree, mut parent: &UnixStream) -> io::Result<i32> {
-    send(parent, &ReaperEvent::Started { pid: tree.root().as_raw_pid() })?;
-    let mut deadline = None;
-    while !has_passed(deadline) {
-        let mut fds = [PollFd::new(&parent, PollFlags::IN), tree.poll_fd()];
-        poll_until(&mut fds, deadline)?;
-        if let Some(code) = tree.reap() {
-            return Ok(code);
-        }
-        if tree.was_suspended() {
-            send(parent, &ReaperEvent::Suspended)?;
-        }
-        if is_ready(&fds[0]) {
-            if parent.read(&mut [0])? == 0 {
-                break;
-            }
-            tree.signal_group(Signal::TERM);
-            deadline = Some(Instant::now() + GRACE);
-        }
-    }
-    Ok(KILLED.into())
+fn watch(tree: &ProcessTree, parent: &UnixStream) -> io::Result<i32> {
+    let report = |event| send(parent, &event);
+    report(ReaperEvent::Started { pid: tree.root.as_raw_pid() })?;
+    tree.watch(
+        parent,
+        || if tree.was_suspended() { report(ReaperEvent::Suspended) } else { Ok(()) },
+    )
 }
