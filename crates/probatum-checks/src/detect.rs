@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::{Check, CheckOrigin};
 
 use crate::Programs;
+use crate::guard::{MAKEFILES, split_rule};
 
 const LARGEST_FILE_READ: u64 = 1 << 20;
 const MOST_TEST_FILES_READ: usize = 200;
@@ -28,16 +29,15 @@ fn node(programs: Programs<'_>) -> Option<Words> {
     let manifest: serde_json::Value =
         serde_json::from_str(&read(&programs.project.join("package.json"))?).ok()?;
     // `npm init` writes a test script that only fails.
-    manifest["scripts"]["test"]
-        .as_str()
-        .filter(|script| !script.trim().is_empty() && !script.contains("no test specified"))?;
+    let script = manifest["scripts"]["test"].as_str()?;
+    if script.trim().is_empty() || script.contains("no test specified") {
+        return None;
+    }
     let in_use = |(lock_file, manager): &(&str, &str)| {
         programs.project.join(lock_file).exists() && programs.find(manager).is_some()
     };
-    let (_, manager) = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")]
-        .into_iter()
-        .find(in_use)
-        .unwrap_or(("", "npm"));
+    let managers = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")];
+    let manager = managers.into_iter().find(in_use).map_or("npm", |(_, manager)| manager);
     Some(words(&format!("{manager} test")))
 }
 
@@ -46,35 +46,24 @@ fn go(programs: Programs<'_>) -> Option<Words> {
 }
 
 fn make(programs: Programs<'_>) -> Option<Words> {
-    let makefile = ["GNUmakefile", "makefile", "Makefile"]
-        .iter()
-        .find_map(|name| read(&programs.project.join(name)))?;
-    let rules = makefile
-        .lines()
-        .filter(|line| !line.starts_with(['\t', '#']))
-        .filter_map(|line| line.split_once(':'));
-    let rules = rules.filter(|(targets, rest)| {
-        !targets.contains('=') && !rest.trim_start_matches(':').starts_with('=')
-    });
+    let makefile = MAKEFILES.iter().find_map(|name| read(&programs.project.join(name)))?;
+    let rules =
+        makefile.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(split_rule);
     let targets: Vec<_> = rules.flat_map(|(targets, _)| targets.split_whitespace()).collect();
-    ["test", "check"]
-        .iter()
-        .find(|target| targets.contains(target))
-        .map(|target| words(&format!("make {target}")))
+    let target = ["test", "check"].into_iter().find(|target| targets.contains(target))?;
+    Some(words(&format!("make {target}")))
 }
 
 fn python(programs: Programs<'_>) -> Option<Words> {
     let project = programs.project;
     let mentions_pytest =
         |name: &&str| read(&project.join(name)).is_some_and(|text| text.contains("pytest"));
-    let is_set_up_for_pytest = ["pytest.ini", "conftest.py", "tests/conftest.py"]
-        .iter()
-        .any(|name| project.join(name).is_file())
-        || ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(mentions_pytest);
-    let tests: Vec<_> = [("", 0), ("tests", 3), ("test", 3)]
-        .iter()
-        .flat_map(|&(top, depth)| python_tests(project, top.as_ref(), depth))
-        .collect();
+    let is_file = |name: &&str| project.join(name).is_file();
+    let is_set_up_for_pytest =
+        ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(is_file)
+            || ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(mentions_pytest);
+    let tests_in = |(top, depth)| python_tests(project, Path::new(top), depth);
+    let tests = [("", 0), ("tests", 3), ("test", 3)].map(tests_in).concat();
     if !is_set_up_for_pytest && let Some(arguments) = unittest(project, &tests) {
         let python = in_environment(project, "python").unwrap_or_else(|| "python3".to_owned());
         return Some([vec![python], arguments].concat());
@@ -106,11 +95,8 @@ fn unittest(project: &Path, tests: &[PathBuf]) -> Option<Words> {
         return None;
     }
     let start = ["", "tests", "test"].into_iter().find(|start| all_found_from(start.as_ref()))?;
-    Some(if start.is_empty() {
-        words("-m unittest")
-    } else {
-        words(&format!("-m unittest discover -s {start}"))
-    })
+    let discovery = format!("-m unittest discover -s {start}");
+    Some(words(if start.is_empty() { "-m unittest" } else { &discovery }))
 }
 
 /// `python -m pytest` can import the project's own modules, where a bare `pytest` often cannot. It takes the
@@ -118,10 +104,8 @@ fn unittest(project: &Path, tests: &[PathBuf]) -> Option<Words> {
 fn pytest(programs: Programs<'_>) -> Words {
     let in_project = in_environment(programs.project, "pytest")
         .and_then(|_| in_environment(programs.project, "python"));
-    let python = match (
-        in_project,
-        programs.find("pytest").map(|pytest| pytest.with_file_name("python3")),
-    ) {
+    let sibling = programs.find("pytest").map(|pytest| pytest.with_file_name("python3"));
+    let python = match (in_project, sibling) {
         (Some(python), _) => python,
         (None, Some(sibling)) if !sibling.is_file() => return words("pytest"),
         (None, Some(sibling)) if programs.find("python3").as_ref() != Some(&sibling) => {
@@ -134,29 +118,23 @@ fn pytest(programs: Programs<'_>) -> Words {
 
 /// A program in the project's virtual environment.
 fn in_environment(project: &Path, program: &str) -> Option<String> {
-    [".venv", "venv"]
-        .iter()
-        .map(|environment| format!("{environment}/bin/{program}"))
-        .find(|path| project.join(path).is_file())
+    let paths = [".venv", "venv"].map(|environment| format!("{environment}/bin/{program}"));
+    paths.into_iter().find(|path| project.join(path).is_file())
 }
 
 fn python_tests(project: &Path, directory: &Path, depth: u8) -> Vec<PathBuf> {
-    let entries = fs::read_dir(project.join(directory)).into_iter().flatten().flatten();
-    entries
-        .flat_map(|entry| {
-            let (name, path) = (
-                entry.file_name().to_string_lossy().into_owned(),
-                directory.join(entry.file_name()),
-            );
-            if depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                return python_tests(project, &path, depth - 1);
-            }
-            let is_test = name.starts_with("test_") && name.ends_with(".py")
-                || name.ends_with("_test.py")
-                || name == "tests.py";
-            Vec::from_iter(is_test.then_some(path))
-        })
-        .collect()
+    let mut tests = Vec::new();
+    for entry in fs::read_dir(project.join(directory)).into_iter().flatten().flatten() {
+        let path = directory.join(entry.file_name());
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let has_test_prefix = name.starts_with("test_") && name.ends_with(".py");
+        if depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            tests.extend(python_tests(project, &path, depth - 1));
+        } else if has_test_prefix || name.ends_with("_test.py") || name == "tests.py" {
+            tests.push(path);
+        }
+    }
+    tests
 }
 
 fn read(path: &Path) -> Option<String> {

@@ -18,6 +18,7 @@ pub use excerpt::Excerpt;
 use globset::{GlobBuilder, GlobSet};
 use inline::InlineTestEdits;
 use manifest::Manifest;
+pub(crate) use manifest::{MAKEFILES, split_rule};
 use probatum_core::{Check, Trial};
 use scripts::CheckScripts;
 
@@ -118,10 +119,8 @@ impl<'a> Guard<'a> {
 
     /// The files in which something guarded differs.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.roles
-            .iter()
-            .filter(|(_, role)| !matches!(role, FileRole::Code))
-            .map(|(path, _)| path.as_path())
+        let guarded = self.roles.iter().filter(|(_, role)| !matches!(role, FileRole::Code));
+        guarded.map(|(path, _)| path.as_path())
     }
 
     /// What `trial` has in place of each changed file.
@@ -160,14 +159,9 @@ impl<'a> Guard<'a> {
             // A new setting could switch off a recipe that judges without naming any test.
             FileRole::Harness | FileRole::Both { .. } => !has_recipe || is_read && is_new(path),
         });
-        let names_new_file = || {
-            check
-                .command
-                .iter()
-                .filter_map(|word| scripts::resolve(&check.cwd, word))
-                .any(|path| is_new(&path))
-        };
-        only_adds && (names_new_file() || self.trees.at_start(&is_test_file).is_empty())
+        let mut named = check.command.iter().filter_map(|word| scripts::resolve(&check.cwd, word));
+        only_adds
+            && (named.any(|path| is_new(&path)) || self.trees.at_start(&is_test_file).is_empty())
     }
 }
 
@@ -179,6 +173,11 @@ fn globs(patterns: &[String]) -> GlobSet {
         GlobBuilder::new(&anywhere).literal_separator(true).build().ok()
     };
     GlobSet::new(patterns.iter().filter_map(glob)).unwrap_or_default()
+}
+
+/// Whether `word` is one of the space-separated `words`.
+fn lists(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed == word)
 }
 
 fn file_name(path: &Path) -> &str {

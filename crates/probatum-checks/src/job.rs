@@ -30,10 +30,8 @@ pub struct CheckRun {
 impl CheckJob {
     /// `scratch` is a new, empty directory that the job can write.
     pub fn new(check: &Check, project: &Path, scratch: &Path) -> io::Result<Self> {
-        Ok(Self {
-            scratch: scratch.to_owned(),
-            sources: ResultSources::new(check, project, scratch)?,
-        })
+        let sources = ResultSources::new(check, project, scratch)?;
+        Ok(Self { scratch: scratch.to_owned(), sources })
     }
 
     /// Adds the runner hooks to `spec`, and keeps stale Python bytecode from being used.

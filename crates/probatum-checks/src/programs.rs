@@ -34,21 +34,15 @@ impl Programs<'_> {
     }
 
     pub fn require(&self, check: &Check) -> Result<(), Unrunnable> {
-        let cwd = self.project.join(&check.cwd);
-        if !cwd.is_dir() {
-            return Err(Unrunnable::Directory {
-                check: check.name.clone(),
-                cwd: check.cwd.clone(),
-            });
+        let Check { name, cwd, origin, .. } = check;
+        let directory = self.project.join(cwd);
+        if !directory.is_dir() {
+            return Err(Unrunnable::Directory { check: name.clone(), cwd: cwd.clone() });
         }
         let program = check.command.first().cloned().unwrap_or_default();
-        match which::which_in(&program, self.search_path, cwd) {
+        match which::which_in(&program, self.search_path, directory) {
             Ok(_) => Ok(()),
-            Err(_) => Err(Unrunnable::Program {
-                check: check.name.clone(),
-                program,
-                origin: check.origin,
-            }),
+            Err(_) => Err(Unrunnable::Program { check: name.clone(), program, origin: *origin }),
         }
     }
 }

@@ -31,6 +31,9 @@ pub fn is_test_file(path: &Path) -> bool {
 
 /// A Rust file that is part of its crate's own source, as `src/tests.rs` is.
 pub(crate) fn is_rust_module(path: &Path) -> bool {
+    is_rust(path) && path.iter().any(|name| name == "src")
+}
+
+pub(crate) fn is_rust(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "rs")
-        && path.iter().any(|name| name == "src")
 }

@@ -7,7 +7,7 @@ use std::io;
 use std::path::Path;
 
 use probatum_core::{Body, Content, Digest};
-use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Row};
 
 use crate::database::Database;
 use crate::hashes::hashes_in;
@@ -52,8 +52,7 @@ impl Database {
     }
 
     fn flush(&mut self) -> rusqlite::Result<()> {
-        let transaction =
-            self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = self.connection.transaction()?;
         self.unwritten.write(&transaction)?;
         transaction.commit()?;
         self.unwritten = PendingContent::default();
@@ -107,9 +106,8 @@ impl Content for Store {
         let named = Vec::from_iter(named.iter().flat_map(|digest| digest.0));
         let kept = self.with(|inner| {
             inner.flush()?;
-            inner
-                .connection
-                .execute("REPLACE INTO stamps VALUES (?, ?, ?)", (key(project), named, stamps))
+            let replace = "REPLACE INTO stamps VALUES (?, ?, ?)";
+            inner.connection.execute(replace, (key(project), named, stamps))
         });
         kept.map(drop).map_err(io::Error::other)
     }

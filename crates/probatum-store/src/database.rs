@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use probatum_core::RunId;
 use probatum_os::OpenOptionsExt;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Connection, Params, Row, TransactionBehavior};
 
 use crate::content::PendingContent;
 use crate::pins::Pins;
@@ -66,7 +66,9 @@ impl Store {
         Ok(Self::over(connect(&path, has_log)?, directory))
     }
 
-    pub(crate) fn over(connection: Connection, directory: PathBuf) -> Self {
+    pub(crate) fn over(mut connection: Connection, directory: PathBuf) -> Self {
+        // Every transaction writes, and SQLite waits for the write lock only at the start of one.
+        connection.set_transaction_behavior(TransactionBehavior::Immediate);
         let inner = Mutex::new(Database { connection, unwritten: PendingContent::default() });
         Self { directory, inner, pins: Mutex::default(), given_key: None }
     }
@@ -120,7 +122,7 @@ fn connect(path: &Path, has_log: bool) -> Result<Connection, StoreError> {
     spare_log(has_log).map_err(failed)?;
     let version = format::inspect(&connection, path)?;
     spare_log(false).map_err(failed)?;
-    format::upgrade(&mut connection, version, path)?;
+    format::upgrade(&mut connection, version).map_err(failed)?;
     Ok(connection)
 }
 

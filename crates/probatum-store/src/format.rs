@@ -83,27 +83,20 @@ pub(crate) fn require_known_event(found: i64, path: &Path) -> Result<(), StoreEr
 }
 
 /// Applies the migrations after version `from`, all in one transaction.
-pub(crate) fn upgrade(
-    connection: &mut Connection,
-    from: i64,
-    path: &Path,
-) -> Result<(), StoreError> {
-    let failed = |error| StoreError::of_database(path, error);
+pub(crate) fn upgrade(connection: &mut Connection, from: i64) -> rusqlite::Result<()> {
     if from == 0 {
-        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL").map_err(failed)?;
+        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
     }
-    connection
-        .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-        .map_err(failed)?;
+    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
     if from == NEWEST_FORMAT {
         return Ok(());
     }
-    let transaction = connection.transaction().map_err(failed)?;
+    let transaction = connection.transaction()?;
     for (_, sql) in MIGRATIONS.iter().filter(|(format, _)| *format > from) {
-        transaction.execute_batch(sql).map_err(failed)?;
+        transaction.execute_batch(sql)?;
     }
-    transaction.pragma_update(None, "user_version", NEWEST_FORMAT).map_err(failed)?;
-    transaction.commit().map_err(failed)
+    transaction.pragma_update(None, "user_version", NEWEST_FORMAT)?;
+    transaction.commit()
 }
 
 #[cfg(test)]
@@ -115,7 +108,7 @@ mod tests {
         let (mut connection, path) = (Connection::open_in_memory().unwrap(), Path::new("ledger"));
         for from in [0, 3] {
             assert_eq!(inspect(&connection, path).unwrap(), from);
-            upgrade(&mut connection, from, path).unwrap();
+            upgrade(&mut connection, from).unwrap();
             assert_eq!(inspect(&connection, path).unwrap(), NEWEST_FORMAT);
             connection.pragma_update(None, "user_version", 3).unwrap();
         }

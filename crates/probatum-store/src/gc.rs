@@ -15,6 +15,7 @@ use std::time::Duration;
 pub use plan::KeepReason;
 use probatum_core::{RunId, RunState};
 
+use crate::database::RUNS;
 use crate::{Lock, Store, StoreError};
 
 /// A run goes if either limit calls for it.
@@ -93,16 +94,13 @@ impl Store {
     fn begin_collection(&self) -> Result<Lock, StoreError> {
         let alone = self.lock("gc.lock")?;
         let faults = self.select("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?;
-        match faults.into_iter().find(|fault| fault != "ok") {
-            Some(fault) => {
-                Err(StoreError::Damaged { path: self.ledger(), cause: fault.replace('\n', " ") })
-            }
-            None => Ok(alone),
-        }
+        let Some(fault) = faults.into_iter().find(|fault| fault != "ok") else { return Ok(alone) };
+        Err(StoreError::Damaged { path: self.ledger(), cause: fault.replace('\n', " ") })
     }
 
     /// The bytes of the database and of the runs' directories.
     fn size(&self) -> Result<u64, StoreError> {
-        Ok(self.bytes_of("PRAGMA page_count")? + self.all_run_files())
+        let run_files = files::bytes_below(&self.directory().join(RUNS));
+        Ok(self.bytes_of("PRAGMA page_count")? + run_files)
     }
 }

@@ -94,14 +94,11 @@ impl Store {
 
     fn own_key(&self) -> Result<Option<SecretKey>, StoreError> {
         let path = self.directory().join(KEY_FILE);
-        match fs::read(&path) {
-            Ok(bytes) => match String::from_utf8_lossy(&bytes).parse() {
-                Ok(key) => Ok(Some(key)),
-                Err(InvalidKey) => Err(StoreError::DamagedKey(path)),
-            },
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(self.unusable(error)),
-        }
+        let parsed = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => String::from_utf8_lossy(&read.map_err(|error| self.unusable(error))?).parse(),
+        };
+        parsed.map(Some).map_err(|InvalidKey| StoreError::DamagedKey(path))
     }
 
     /// The file appears whole or not at all, and is on disk before anything is sealed with it.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::thread;
 
 use probatum_core::{Digest, EVENT_VERSION, Event, Lane, Record, RunId, RunState};
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Row};
 
 use crate::content::PendingContent;
 use crate::database::Database;
@@ -81,9 +81,8 @@ impl Store {
 
     /// The number of the run's last event.
     pub fn last_seq(&self, run: RunId) -> Result<u64, StoreError> {
-        Ok(self
-            .with(|inner| last_link(&inner.connection, run, u64::MAX))?
-            .map_or(0, |(seq, _)| seq))
+        let last = self.with(|inner| last_link(&inner.connection, run, u64::MAX))?;
+        Ok(last.map_or(0, |(seq, _)| seq))
     }
 
     pub fn state(&self, run: RunId) -> Result<RunState, StoreError> {
@@ -96,9 +95,11 @@ impl Store {
     }
 
     fn read_page(&self, run: RunId, after: u64) -> Result<Vec<Entry>, StoreError> {
-        let (link, rows) = self.with(|Database { connection, .. }| {
-            Ok((last_link(connection, run, after)?, stored_page(connection, run, after)?))
-        })?;
+        let link = self.with(|inner| last_link(&inner.connection, run, after))?;
+        let query =
+            "SELECT record, hash FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?";
+        let read = |row: &Row<'_>| Ok((row.get::<_, String>(0)?, Digest(row.get(1)?)));
+        let rows = self.select(query, (run.to_string(), column(after), PAGE as i64), read)?;
         let mut prev = link.map(|(_, hash)| hash);
         let mut page = Vec::new();
         for (seq, (json, hash)) in (after + 1..).zip(rows) {
@@ -132,7 +133,7 @@ impl Database {
             Durability::Crash | Durability::PowerLossSoon => "PRAGMA synchronous = NORMAL",
             Durability::PowerLoss => "PRAGMA synchronous = FULL",
         })?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = connection.transaction()?;
         let last = last_link(&transaction, run, u64::MAX)?;
         let record = Record {
             event,
@@ -157,36 +158,15 @@ impl Database {
     }
 }
 
-/// The text and the hash of the events that follow number `after`.
-fn stored_page(
-    connection: &Connection,
-    run: RunId,
-    after: u64,
-) -> rusqlite::Result<Vec<(String, Digest)>> {
-    connection
-        .prepare_cached(
-            "SELECT record, hash FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?",
-        )?
-        .query_map((run.to_string(), column(after), PAGE as i64), |row| {
-            Ok((row.get(0)?, Digest(row.get(1)?)))
-        })?
-        .collect()
-}
-
 /// The number and hash of the last event up to `seq`.
 fn last_link(
     connection: &Connection,
     run: RunId,
     seq: u64,
 ) -> rusqlite::Result<Option<(u64, Digest)>> {
-    connection
-        .prepare_cached(
-            "SELECT seq, hash FROM events WHERE run = ? AND seq <= ? ORDER BY seq DESC LIMIT 1",
-        )?
-        .query_row((run.to_string(), column(seq)), |row| {
-            Ok((row.get::<_, i64>(0)?.cast_unsigned(), Digest(row.get(1)?)))
-        })
-        .optional()
+    let query = "SELECT seq, hash FROM events WHERE run = ? AND seq <= ? ORDER BY seq DESC LIMIT 1";
+    let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?.cast_unsigned(), Digest(row.get(1)?)));
+    connection.prepare_cached(query)?.query_row((run.to_string(), column(seq)), read).optional()
 }
 
 fn column(seq: u64) -> i64 {

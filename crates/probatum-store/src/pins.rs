@@ -101,9 +101,8 @@ impl Store {
         let mut listed = pins.listed.lock();
         between_sweeps(&pins.sweep_lock, || {
             let whole = find()?.filter(|(digests, _)| digests.len() % size_of::<Digest>() == 0);
-            whole
-                .map(|(digests, rest)| pins.append(&mut listed, &digests).map(|()| rest))
-                .transpose()
+            let Some((digests, rest)) = whole else { return Ok(None) };
+            pins.append(&mut listed, &digests).map(|()| Some(rest))
         })
     }
 

@@ -59,11 +59,8 @@ impl Store {
              ORDER BY number DESC LIMIT ?2";
         let record = |json: String| serde_json::from_str(&json).ok();
         let info = |row: &Row<'_>| {
-            Ok(RunInfo {
-                id: run_id(row)?,
-                first: record(row.get(1)?),
-                last: row.get::<_, Option<_>>(2)?.and_then(record),
-            })
+            let last = row.get::<_, Option<_>>(2)?.and_then(record);
+            Ok(RunInfo { id: run_id(row)?, first: record(row.get(1)?), last })
         };
         self.select(query, (project.map(key), most, prefix), info)
     }

@@ -55,11 +55,8 @@ impl Store {
         let Some(key) = key.filter(|_| !is_resumed) else {
             let is_hosted =
                 self.terms(run)?.is_some_and(|terms| terms.driver.kind == DriverKind::Host);
-            return Err(if is_hosted {
-                StoreError::OpenSession(run)
-            } else {
-                StoreError::Unfinished(run)
-            });
+            let error = if is_hosted { StoreError::OpenSession } else { StoreError::Unfinished };
+            return Err(error(run));
         };
         Ok(Sealed { events, key, later_events })
     }
@@ -111,11 +108,8 @@ impl Store {
     fn seal(&self, run: RunId) -> Result<Option<Seal>, StoreError> {
         let query = "SELECT seq, signer, signature FROM seals WHERE run = ?";
         let mut seals = self.select(query, [run.to_string()], |row| {
-            Ok(Seal {
-                seq: row.get::<_, i64>(0)?.cast_unsigned(),
-                signer: PublicKey(row.get(1)?),
-                signature: row.get(2)?,
-            })
+            let seq = row.get::<_, i64>(0)?.cast_unsigned();
+            Ok(Seal { seq, signer: PublicKey(row.get(1)?), signature: row.get(2)? })
         })?;
         Ok(seals.pop())
     }

@@ -33,11 +33,8 @@ impl Workspace {
         paths.filter_map(move |(path, is_tracked)| {
             let place = self.place_of(path);
             let file = self.metadata(&place).ok().filter(|found| found.is_file())?;
-            Some(CommittableFile {
-                place,
-                bytes: file.len(),
-                is_untracked: is_in_git && !is_tracked,
-            })
+            let is_untracked = is_in_git && !is_tracked;
+            Some(CommittableFile { place, bytes: file.len(), is_untracked })
         })
     }
 }

@@ -11,7 +11,7 @@ use std::collections::btree_map::Entry;
 use probatum_core::{Digest, FileWrite, Place, Secrets};
 pub use replace_text::Replacement;
 
-use crate::os::Attributes;
+use crate::os::{Attributes, link_target};
 use crate::patch::Side;
 use crate::project::decode;
 use crate::secret_files::learn_secrets;
@@ -37,10 +37,6 @@ impl ExpectedContent {
             (None, None) => true,
         }
     }
-
-    fn is_blind(self) -> bool {
-        self.revision.is_none() && self.seen.is_none()
-    }
 }
 
 /// A file's or a link's whole state.
@@ -62,10 +58,7 @@ impl FileContent {
         let is_link = metadata.is_symlink();
         let bytes = if is_link {
             let (dir, path) = workspace.anchor(place);
-            dir.read_link_contents(path)
-                .map_err(FileError::at(place))?
-                .into_os_string()
-                .into_encoded_bytes()
+            link_target(dir, path).map_err(FileError::at(place))?
         } else {
             workspace.read_bytes(place)?
         };
@@ -175,15 +168,10 @@ impl ChangeSet {
         overwrite: bool,
     ) -> Result<(), FileError> {
         let file = self.open(workspace, place, ExpectedContent::default())?;
-        let attributes = match &file.after {
-            Some(_) if !overwrite => return Err(FileError::AlreadyExists(place.clone())),
-            Some(current) if current.is_link => {
-                return Err(FileError::NotAFile(place.clone(), "a link"));
-            }
-            current => current.as_ref().and_then(|current| current.attributes),
-        };
-        file.after = Some(FileContent { bytes, is_link: false, attributes });
-        Ok(())
+        if file.after.is_some() && !overwrite {
+            return Err(FileError::AlreadyExists(place.clone()));
+        }
+        file.set_bytes_of_any_size(bytes, place)
     }
 
     /// What `place` will hold, if a step concerns it.
@@ -247,7 +235,7 @@ impl ChangeSet {
         if !is_link && !fence.holds(file.before.as_ref().map(FileContent::digest)) {
             return Err(FileError::Stale(place.clone()));
         }
-        file.known |= !fence.is_blind();
+        file.known |= fence.revision.is_some() || fence.seen.is_some();
         Ok(file)
     }
 
@@ -271,12 +259,9 @@ impl ChangeSet {
 
     pub fn diff(&self) -> String {
         let patch = |(place, file): (&Place, &PlannedFile)| {
-            Patch::between(
-                &place.to_string(),
-                file.before.as_ref().map(FileContent::side),
-                file.after.as_ref().map(FileContent::side),
-            )
-            .text
+            let before = file.before.as_ref().map(FileContent::side);
+            let after = file.after.as_ref().map(FileContent::side);
+            Patch::between(&place.to_string(), before, after).text
         };
         self.changed().map(patch).collect()
     }
@@ -303,6 +288,10 @@ impl PlannedFile {
         if bytes.len() as u64 > LARGEST_FILE {
             return Err(FileError::TooLarge(place.clone()));
         }
+        self.set_bytes_of_any_size(bytes, place)
+    }
+
+    fn set_bytes_of_any_size(&mut self, bytes: Vec<u8>, place: &Place) -> Result<(), FileError> {
         if self.after.as_ref().is_some_and(|current| current.is_link) {
             return Err(FileError::NotAFile(place.clone(), "a link"));
         }

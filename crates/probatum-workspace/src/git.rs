@@ -3,7 +3,6 @@
 pub(crate) mod objects;
 pub(crate) mod refs;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -40,7 +39,6 @@ impl Checkout {
 
     /// The files in the index, relative to the top.
     pub(crate) fn tracked(&self) -> Vec<PathBuf> {
-        let is_file = |mode| ![Mode::COMMIT, Mode::DIR].contains(&mode);
         paths_in(&self.git_dir.join("index"), is_file).unwrap_or_default()
     }
 
@@ -50,6 +48,11 @@ impl Checkout {
         let common = os::path_of(git_pointer::parse_path(common.as_bytes()));
         read_text(&self.git_dir.join(common).join("info/exclude"))
     }
+}
+
+/// Whether an entry of the index is a file or a link, and not a submodule or a sparse directory.
+fn is_file(mode: Mode) -> bool {
+    ![Mode::COMMIT, Mode::DIR].contains(&mode)
 }
 
 /// The submodules in an index, unless it cannot be read.
@@ -73,10 +76,9 @@ pub(crate) fn staged(index: &[u8]) -> Option<(Digest, Vec<ObjectId>)> {
         meaning.update(entry.path(&index));
         meaning.update([0]);
     }
-    let blobs =
-        index.entries().iter().filter(|entry| ![Mode::COMMIT, Mode::DIR].contains(&entry.mode));
-    let (mut ids, mut trees) =
-        (Vec::from_iter(blobs.map(|entry| entry.id)), Vec::from_iter(index.tree()));
+    let blobs = index.entries().iter().filter(|entry| is_file(entry.mode));
+    let mut ids = Vec::from_iter(blobs.map(|entry| entry.id));
+    let mut trees = Vec::from_iter(index.tree());
     while let Some(tree) = trees.pop() {
         ids.extend(tree.num_entries.map(|_| tree.id));
         trees.extend(&tree.children);
@@ -95,8 +97,5 @@ fn paths_in(index: &Path, wanted: impl Fn(Mode) -> bool) -> Option<Vec<PathBuf>>
 
 /// A regular file's text. Anything else is not opened.
 pub(crate) fn read_text(path: &Path) -> Option<String> {
-    let is_fit =
-        path.metadata().is_ok_and(|file| file.is_file() && file.len() <= crate::LARGEST_FILE);
-    let bytes = is_fit.then(|| fs::read(path).ok()).flatten()?;
-    Some(crate::project::decode(&bytes).into_owned())
+    Some(crate::project::decode(&os::read_up_to(path, crate::LARGEST_FILE)?).into_owned())
 }

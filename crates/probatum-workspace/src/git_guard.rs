@@ -120,10 +120,8 @@ impl GitGuard {
         }
         if count > MOST_REPORTED {
             let (more, kept) = (count - MOST_REPORTED, self.guard_dir.evidence());
-            report(&format!(
-                "{more} more such files are put back, and kept in {}",
-                kept.display()
-            ))?;
+            let kept = kept.display();
+            report(&format!("{more} more such files are put back, and kept in {kept}"))?;
         }
         Ok(self.accept(&places)?)
     }

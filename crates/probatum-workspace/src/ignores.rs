@@ -63,10 +63,8 @@ impl Ignores {
 
     /// Adds the rules that `directory`, which lies below `base`, has for its own contents.
     pub(crate) fn learn(&mut self, base: &Path, directory: &Path) {
-        self.add(
-            &self.prefix.0.join(directory),
-            read_text(&base.join(directory).join(".gitignore")),
-        );
+        let text = read_text(&base.join(directory).join(".gitignore"));
+        self.add(&self.prefix.0.join(directory), text);
     }
 
     fn add(&mut self, directory: &Path, text: Option<String>) {

@@ -4,11 +4,11 @@
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod system;
 
-use std::io;
 use std::path::{MAIN_SEPARATOR, Path};
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
-use cap_std::fs::{Dir, File, OpenOptions};
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 pub(crate) use probatum_os::path_of;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,20 @@ pub(crate) fn open_regular(dir: &Dir, path: &Path, options: &mut OpenOptions) ->
     open_sized(dir, path, options).map(|(file, _)| file)
 }
 
+pub(crate) fn open_to_read(dir: &Dir, path: &Path) -> io::Result<File> {
+    open_regular(dir, path, OpenOptions::new().read(true))
+}
+
+pub(crate) fn link_target(dir: &Dir, path: &Path) -> io::Result<Vec<u8>> {
+    Ok(dir.read_link_contents(path)?.into_os_string().into_encoded_bytes())
+}
+
+/// The bytes of a regular file that has at most `most`. Anything else is not opened.
+pub(crate) fn read_up_to(path: &Path, most: u64) -> Option<Vec<u8>> {
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= most)?;
+    fs::read(path).ok()
+}
+
 pub(crate) fn open_sized(
     dir: &Dir,
     path: &Path,
@@ -28,11 +42,10 @@ pub(crate) fn open_sized(
 ) -> io::Result<(File, u64)> {
     let file = dir.open_with(path, system::unfollowed(options))?;
     let found = file.metadata()?;
-    if found.is_file() {
-        Ok((file, found.len()))
-    } else {
-        Err(io::Error::other("not a regular file"))
-    }
+    found
+        .is_file()
+        .then(|| (file, found.len()))
+        .ok_or_else(|| io::Error::other("not a regular file"))
 }
 
 /// The rest of a path that was made by adding to `start`. It is far quicker than [`Path::strip_prefix`].
@@ -67,6 +80,10 @@ pub(crate) struct FileStamp {
 }
 
 impl FileStamp {
+    pub(crate) fn of_std(metadata: fs::Metadata) -> Self {
+        Self::of(&Metadata::from_just_metadata(metadata))
+    }
+
     /// Whether any write after `moment` must give another stamp.
     pub(crate) fn is_settled_at(self, moment: SystemTime) -> bool {
         system::HAS_CHANGE_TIME && is_before(self.changed, moment)

@@ -30,15 +30,12 @@ impl<'a> Page<'a> {
             }
             Position::Byte(offset) if offset <= text.len() => text.floor_char_boundary(offset),
             Position::Line(_) => {
-                return Err(FileError::Invalid(format!(
-                    "start_line is past the last line, {total_lines}"
-                )));
+                let reason = format!("start_line is past the last line, {total_lines}");
+                return Err(FileError::Invalid(reason));
             }
             Position::Byte(_) => {
-                return Err(FileError::Invalid(format!(
-                    "start_byte is past the end, {}",
-                    text.len()
-                )));
+                let reason = format!("start_byte is past the end, {}", text.len());
+                return Err(FileError::Invalid(reason));
             }
         };
         let rest = &text[start..];

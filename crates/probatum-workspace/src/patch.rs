@@ -75,10 +75,8 @@ impl Patch {
         let [Some(old), Some(new)] =
             [before, after].map(|side| side.map_or(Some("".into()), Side::text))
         else {
-            return Self {
-                text: format!("{text}Binary files {a} and {b} differ\n"),
-                ..Self::default()
-            };
+            text += &format!("Binary files {a} and {b} differ\n");
+            return Self { text, ..Self::default() };
         };
 
         let [removed, added] = [&old, &new].map(|text| text.split_inclusive('\n').count());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, Metadata};
+use cap_std::fs::Dir;
 
 use crate::ignores::is_well_known_cache;
 use crate::os::FileStamp;
@@ -118,8 +118,7 @@ impl PathIndex {
     fn refresh(&mut self, directory: PathBuf) -> usize {
         let absolute = self.root.join(&directory);
         let found = absolute.symlink_metadata().ok().filter(fs::Metadata::is_dir);
-        let Some(stamp) = found.map(|found| FileStamp::of(&Metadata::from_just_metadata(found)))
-        else {
+        let Some(stamp) = found.map(FileStamp::of_std) else {
             self.forget(&directory);
             return 0;
         };
@@ -144,10 +143,8 @@ impl PathIndex {
         if let Some(IndexedDirectory { selection: old, .. }) = self.listings.remove(&directory) {
             self.matches.retain(|path| !old.matches.contains(path));
             let kept = BTreeSet::from_iter(&selection.subdirectories);
-            old.subdirectories
-                .iter()
-                .filter(|it| !kept.contains(it))
-                .for_each(|it| self.forget(it));
+            let gone = old.subdirectories.iter().filter(|it| !kept.contains(it));
+            gone.for_each(|it| self.forget(it));
         }
         self.matches.extend(selection.matches.iter().cloned());
         self.pending.extend(selection.subdirectories.iter().cloned());

@@ -46,10 +46,8 @@ impl Picture {
         let whole = decode(bytes, format)?;
         let size = (whole.width(), whole.height());
         let image = fit(whole, format)?;
-        Ok(Self {
-            scaled_from: Some(size).filter(|size| *size != (image.width, image.height)),
-            image,
-        })
+        let scaled_from = Some(size).filter(|size| *size != (image.width, image.height));
+        Ok(Self { image, scaled_from })
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use cap_std::fs::{Dir, File, Metadata};
 use probatum_core::{Digest, Place};
 use probatum_os::{Identity, true_spelling};
 use unicode_normalization::UnicodeNormalization;
@@ -41,7 +41,7 @@ impl Workspace {
     }
 
     pub fn is_in_git(&self) -> bool {
-        crate::git::top(self.root()).is_some()
+        self.checkout_top().is_some()
     }
 
     /// The top of the git checkout that holds the project.
@@ -117,20 +117,13 @@ impl Workspace {
 
     /// Whether the file at `path` was written, moved or made after `moment`. A deletion leaves no time to compare.
     pub fn has_changed_since(&self, path: &Path, moment: SystemTime) -> bool {
-        self.changed_at(path).is_some_and(|changed| changed > moment)
-    }
-
-    pub fn changed_at(&self, path: &Path) -> Option<SystemTime> {
         let (dir, path) = self.anchor_path(path);
-        Some(os::FileStamp::of(&dir.symlink_metadata(path).ok()?).changed_at())
+        dir.symlink_metadata(path).is_ok_and(|it| os::FileStamp::of(&it).changed_at() > moment)
     }
 
     pub fn require_directory(&self, place: &Place) -> Result<(), FileError> {
-        if self.metadata(place)?.is_dir() {
-            Ok(())
-        } else {
-            Err(FileError::NotADirectory(place.clone()))
-        }
+        let is_dir = self.metadata(place)?.is_dir();
+        if is_dir { Ok(()) } else { Err(FileError::NotADirectory(place.clone())) }
     }
 
     pub(crate) fn open_file(&self, place: &Place) -> Result<File, FileError> {
@@ -140,7 +133,7 @@ impl Workspace {
             return Err(FileError::NotAFile(place.clone(), what));
         }
         let (dir, path) = self.anchor(place);
-        os::open_regular(dir, path, OpenOptions::new().read(true)).map_err(FileError::at(place))
+        os::open_to_read(dir, path).map_err(FileError::at(place))
     }
 
     pub fn read_bytes(&self, place: &Place) -> Result<Vec<u8>, FileError> {
@@ -200,13 +193,10 @@ fn follow(mut real: PathBuf, path: &Path, links_left: &mut u32) -> Option<PathBu
 /// The entry of `directory` that is `name` in another Unicode form, when `name` itself is not there.
 fn spelling_on_disk(directory: &Path, name: &OsStr) -> OsString {
     let other_form = || {
-        let typed = name.to_str().filter(|typed| {
-            !typed.is_ascii() && directory.join(name).symlink_metadata().is_err()
-        })?;
+        let is_missing = || directory.join(name).symlink_metadata().is_err();
+        let typed = name.to_str().filter(|typed| !typed.is_ascii() && is_missing())?;
         let mut names = fs::read_dir(directory).ok()?.flatten().map(|entry| entry.file_name());
-        names.find(|candidate| {
-            candidate.to_str().is_some_and(|candidate| candidate.nfc().eq(typed.nfc()))
-        })
+        names.find(|other| other.to_str().is_some_and(|other| other.nfc().eq(typed.nfc())))
     };
     other_form().unwrap_or_else(|| name.to_owned())
 }

@@ -54,11 +54,8 @@ struct RestoreStep {
 
 impl RestoreStep {
     fn in_tree(expected: Option<Entry>, wanted: Option<Entry>) -> Self {
-        Self {
-            expected: expected.map(Version::from),
-            wanted: wanted.map(Version::from),
-            area: PathArea::Tree,
-        }
+        let [expected, wanted] = [expected, wanted].map(|side| side.map(Version::from));
+        Self { expected, wanted, area: PathArea::Tree }
     }
 
     fn sides(&self) -> [Option<&Version>; 2] {
@@ -138,10 +135,8 @@ impl RestorePlan {
         let is_byproduct = write.is_byproduct && matches!(write.area, PathArea::Ignored(_));
         let is_remade = || {
             // Someone else has made the same directory again, and its mode is theirs.
-            let found = workspace.metadata_at(path)?;
-            io::Result::Ok(
-                left.is_none() && is_directory(wanted) && found.is_some_and(|found| found.is_dir()),
-            )
+            let has_directory = workspace.metadata_at(path)?.is_some_and(|found| found.is_dir());
+            io::Result::Ok(left.is_none() && is_directory(wanted) && has_directory)
         };
         Ok(match () {
             () if !is_as_left && (workspace.holds(path, wanted)? || is_remade()?) => Ok(false),
@@ -181,13 +176,11 @@ impl RestorePlan {
             ["HEAD", "objects", "refs"].iter().all(|part| workspace.dir.exists(path.join(part)))
         };
         let removed = self.steps.iter().filter(|(_, step)| {
-            step.area == PathArea::Tree
-                && is_directory(step.expected.as_ref())
-                && !is_directory(step.wanted.as_ref())
+            let [expected, wanted] = step.sides();
+            step.area == PathArea::Tree && is_directory(expected) && !is_directory(wanted)
         });
-        for repository in
-            Vec::from_iter(removed.map(|(path, _)| path).filter(is_repository).cloned())
-        {
+        let repositories = removed.map(|(path, _)| path).filter(is_repository);
+        for repository in Vec::from_iter(repositories.cloned()) {
             self.steps
                 .retain(|path, _| !path.starts_with(&repository) && !repository.starts_with(path));
             self.left_alone.insert(repository, Reason::Repository);
@@ -215,10 +208,8 @@ impl RestorePlan {
             };
             if os::Attributes::of(&found).mode == left.mode && mode != left.mode {
                 // A closed file cannot be copied, and only its mode changes.
-                log.touch(
-                    &path,
-                    if found.is_dir() { Touch::Mode(Some(mode)) } else { Touch::Unlink },
-                )?;
+                let touch = if found.is_dir() { Touch::Mode(Some(mode)) } else { Touch::Unlink };
+                log.touch(&path, touch)?;
                 let (dir, anchored) = workspace.anchor_path(&path);
                 os::set_mode(dir, anchored, mode)?;
                 has_reopened = true;
@@ -236,10 +227,8 @@ impl RestorePlan {
             let [was, put] = step.sides().map(|side| side.map(Version::to_entry));
             let found = workspace.entry_at(path)?;
             if found != was {
-                foreign.extend(
-                    (found != put && found.is_some_and(|found| found.kind == Kind::File))
-                        .then(|| path.clone()),
-                );
+                let is_file = found.is_some_and(|found| found.kind == Kind::File);
+                foreign.extend((is_file && found != put).then(|| path.clone()));
                 back.steps.insert(path.clone(), RestoreStep::in_tree(found, was));
             }
         }
@@ -316,7 +305,7 @@ impl RestorePlan {
     /// What changes outside the tree.
     pub fn outside(&self) -> OutsideChanges {
         // Objects come and go with the refs that lead to them.
-        let is_news = |(_, step): &(_, &RestoreStep)| !matches!(step.area, PathArea::Git(git) if git.part == GitPart::Objects);
+        let is_news = |(_, step): &(_, &RestoreStep)| step.area.part() != Some(GitPart::Objects);
         let steps = self.steps.iter().filter(is_news);
         let steps = steps.map(|(path, step)| (path.as_path(), step.area, step.sides()));
         OutsideChanges::among(&Vec::from_iter(steps), &Vec::from_iter(&self.refs))
@@ -324,9 +313,8 @@ impl RestorePlan {
 
     /// How many directories of the tree are made, removed or given another mode.
     pub fn directories(&self) -> usize {
-        self.in_tree()
-            .filter(|(_, step)| step.sides().iter().flatten().all(|side| side.is_directory()))
-            .count()
+        let steps = self.in_tree().map(|(_, step)| step.sides());
+        steps.filter(|sides| sides.iter().flatten().all(|side| side.is_directory())).count()
     }
 
     /// Each path of the tree that changes, with the hash of what it will hold.

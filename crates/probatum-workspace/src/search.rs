@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use cap_std::fs::OpenOptions;
 use globset::GlobBuilder;
@@ -97,23 +98,18 @@ impl Search<'_> {
         self.workspace.require_directory(self.place)?;
         let (dir, path) = self.workspace.anchor(self.place);
         let entries = dir.read_dir(path).map_err(FileError::at(self.place))?.flatten();
-        let mut names: Vec<_> = entries
-            .filter(|entry| (self.visible)(&self.place.join(entry.file_name())))
-            .map(|entry| {
-                marked(
-                    &entry.file_name().to_string_lossy(),
-                    entry.file_type().is_ok_and(|kind| kind.is_dir()),
-                )
-            })
-            .collect();
+        let visible = entries.filter(|entry| (self.visible)(&self.place.join(entry.file_name())));
+        let mut names = Vec::from_iter(visible.map(|entry| {
+            let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            marked(&entry.file_name().to_string_lossy(), is_dir)
+        }));
         names.sort();
         Ok(Found::of_names(self.offset, names.into_iter()))
     }
 
     pub fn find(&self, glob: &str) -> Result<Found<String>, FileError> {
-        let names = self
-            .walk(Some(glob))?
-            .map(|(place, entry)| marked(&place.to_string(), is_directory(&entry)));
+        let found = self.walk(Some(glob))?;
+        let names = found.map(|(place, entry)| marked(&place.to_string(), is_directory(&entry)));
         Ok(Found::of_names(self.offset, names))
     }
 
@@ -125,11 +121,8 @@ impl Search<'_> {
             .crlf(true)
             .line_terminator(Some(b'\n'))
             .build(query.pattern)
-            .map_err(|error| {
-                FileError::Invalid(format!(
-                    "{error}\nTo search for the text as it is, set literal: true"
-                ))
-            })?;
+            .map_err(|error| format!("{error}\nTo search for the text as it is, set literal: true"))
+            .map_err(FileError::Invalid)?;
         let mut builder = SearcherBuilder::new();
         builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LARGEST_FILE as usize));
         let mut file_filter =
@@ -180,23 +173,19 @@ impl Search<'_> {
         let glob = glob.map(|glob| {
             let glob = glob.strip_prefix("./").unwrap_or(glob);
             let anywhere = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
-            let built = GlobBuilder::new(&anywhere).literal_separator(true).build();
-            built
-                .map(|glob| glob.compile_matcher())
-                .map_err(|error| FileError::Invalid(error.to_string()))
+            GlobBuilder::new(&anywhere).literal_separator(true).build()
         });
-        let (glob, is_inside) = (glob.transpose()?, matches!(self.place, Place::Inside(_)));
-        Ok(self
-            .workspace
-            .walk_unignored(&start)
+        let glob = glob.transpose().map_err(|error| FileError::Invalid(error.to_string()))?;
+        let glob = glob.map(|glob| glob.compile_matcher());
+        let place_of = |path: &Path| match self.place {
+            Place::Inside(_) => Place::Inside(below(path, self.workspace.root()).to_owned()),
+            Place::Outside(_) => self.workspace.place_of(path.to_owned()),
+        };
+        let walk = self.workspace.walk_unignored(&start);
+        Ok(walk
             .take_while(|_| self.cancel.raised().is_none())
             .filter(|entry| entry.depth() > 0 || !is_directory(entry))
-            .map(move |entry| match is_inside {
-                true => {
-                    (Place::Inside(below(entry.path(), self.workspace.root()).to_owned()), entry)
-                }
-                false => (self.workspace.place_of(entry.path().to_owned()), entry),
-            })
+            .map(move |entry| (place_of(entry.path()), entry))
             .filter(move |(place, entry)| {
                 let spellings = || [place.path(), entry.path(), below(entry.path(), &start)];
                 glob.as_ref().is_none_or(|glob| spellings().iter().any(|path| glob.is_match(path)))
@@ -270,11 +259,8 @@ impl LineCollector<'_> {
         // One line of a private key has no recognisable shape, so the whole file's secrets are learnt first.
         if !self.has_learnt && (is_secret_file(self.place.path()) || may_be_part_of_a_key(bytes)) {
             self.has_learnt = true;
-            learn_secrets(
-                secrets,
-                self.place.path(),
-                &workspace.read_bytes(self.place).unwrap_or_default(),
-            );
+            let file = workspace.read_bytes(self.place).unwrap_or_default();
+            learn_secrets(secrets, self.place.path(), &file);
         }
         let decoded = String::from_utf8_lossy(bytes);
         let whole = secrets.mask(decoded.trim_end_matches(['\r', '\n']));
@@ -284,20 +270,12 @@ impl LineCollector<'_> {
             let matched =
                 self.matcher.find(whole.as_bytes()).ok().flatten().map_or(0, |found| found.start());
             let start = whole.floor_char_boundary(matched.saturating_sub(SHOWN_OF_A_LINE / 4));
-            (
-                &whole[start..whole.floor_char_boundary(start + SHOWN_OF_A_LINE)],
-                Some(offset + start as u64),
-            )
+            let end = whole.floor_char_boundary(start + SHOWN_OF_A_LINE);
+            (&whole[start..end], Some(offset + start as u64))
         };
         let size = self.place.path().as_os_str().len() + text.len() + 12;
-        let hit = Hit {
-            place: self.place.clone(),
-            line: line.unwrap_or(0),
-            is_context,
-            text: text.to_owned(),
-            start_byte,
-        };
-        self.found.offer(hit, size).is_continue()
+        let (place, line, text) = (self.place.clone(), line.unwrap_or(0), text.to_owned());
+        self.found.offer(Hit { place, line, is_context, text, start_byte }, size).is_continue()
     }
 }
 

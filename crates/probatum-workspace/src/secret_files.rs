@@ -5,7 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use cap_std::fs::Metadata;
 use probatum_core::{Secrets, Span, is_secret_file};
 use probatum_writelog::is_installed;
 
@@ -55,7 +54,7 @@ impl SecretFiles {
             let absolute = self.root.join(path);
             let found = absolute.metadata().ok();
             let found = found.filter(|it| it.is_file() && it.len() <= LARGEST_SECRET_FILE)?;
-            let stamp = FileStamp::of(&Metadata::from_just_metadata(found));
+            let stamp = FileStamp::of_std(found);
             if self.stamps.get(path) == Some(&stamp) {
                 return None;
             }
@@ -83,9 +82,8 @@ impl VersionStore<'_> {
             let is_small =
                 |before: &Version| before.kind == Kind::File && before.bytes <= LARGEST_SECRET_FILE;
             let path = write.path.0;
-            let before = write
-                .before
-                .filter(|it| is_small(it) && is_secret_file(&path) && !is_installed(&path))?;
+            let before = write.before.filter(is_small);
+            let before = before.filter(|_| is_secret_file(&path) && !is_installed(&path))?;
             Some((path, decode(&self.read(&before).ok()?).into_owned()))
         });
         replaced.collect()

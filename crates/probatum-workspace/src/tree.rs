@@ -20,12 +20,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
-pub(crate) use changes::{NetChange, net};
+pub(crate) use changes::{NetChange, net, status};
 use coverage::Coverage;
 pub use edited_snapshot::edit_snapshot;
 use ignored_watch::IgnoredWatch;
-pub(crate) use listing::Name;
 pub use listing::{Entry, Kind};
+pub(crate) use listing::{Name, pairs};
 use parking_lot::{Mutex, RwLock};
 pub use partial_snapshot::partial_snapshot;
 use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
@@ -128,7 +128,7 @@ impl TreeTracker {
             walked: time(state.latest_ms),
             first: load(state.timeline.first)?,
             latest: load(state.timeline.latest)?,
-            ..Self::with(workspace, Coverage::load(workspace.root(), coverage, content)?)
+            ..Self::under(workspace, &content.get(coverage.sha256)?)?
         }))
     }
 
@@ -234,9 +234,8 @@ impl TreeTracker {
         let Some(mut watch) = self.watch.take() else {
             return ((self.is_large && self.can_watch).then(Watch::new).flatten(), None);
         };
-        let seen = watch
-            .changes()
-            .filter(|_| matches!(scan, Scan::Quick) && !changed.contains(Path::new("")));
+        let trusts_watch = matches!(scan, Scan::Quick) && !changed.contains(Path::new(""));
+        let seen = watch.changes().filter(|_| trusts_watch);
         let changed = seen.map(|seen| {
             changed.extend(seen.into_iter().chain(self.notes.unwatchable.iter().cloned()));
             changed
@@ -313,13 +312,8 @@ impl TreeTracker {
     /// Some of the topmost paths that were passed over, at the start or by the last scan: ignored files, caches, and
     /// what only a check made.
     pub fn left_out(&self) -> BTreeSet<PathBuf> {
-        self.coverage
-            .left_out
-            .iter()
-            .map(|name| &name.0)
-            .chain(&self.notes.left_out)
-            .cloned()
-            .collect()
+        let at_start = self.coverage.left_out.iter().map(|name| &name.0);
+        at_start.chain(&self.notes.left_out).cloned().collect()
     }
 
     /// What the rules left out at the start, and is no longer there.

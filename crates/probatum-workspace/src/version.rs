@@ -1,10 +1,9 @@
 //! One state of a path, in the tree or outside it, and where its content is kept.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
-use cap_std::fs::OpenOptions;
 use probatum_core::{Content, Digest, Hasher};
 use probatum_writelog::{FileKind, LogDirectory, Stamp, nanos};
 use serde::{Deserialize, Serialize};
@@ -114,11 +113,9 @@ fn compare(
     without_hashes: fn(&Version, &Version) -> bool,
 ) -> bool {
     let (Some(one), Some(other)) = (one, other) else { return one.is_none() && other.is_none() };
+    let hashes = one.sha256.zip(other.sha256);
     (one.kind, one.mode) == (other.kind, other.mode)
-        && one
-            .sha256
-            .zip(other.sha256)
-            .map_or_else(|| without_hashes(one, other), |(one, other)| one == other)
+        && hashes.map_or_else(|| without_hashes(one, other), |(one, other)| one == other)
 }
 
 /// Where a run has the earlier versions of its files.
@@ -139,6 +136,10 @@ impl VersionStore<'_> {
         }
     }
 
+    pub(crate) fn has_file(&self, version: &Version) -> bool {
+        !version.is_directory() && self.has(version)
+    }
+
     pub(crate) fn is_intact(&self, name: &str, bytes: u64, modified: i64) -> bool {
         self.logs.path().join(name).metadata().is_ok_and(|found| {
             found.len() == bytes
@@ -152,11 +153,8 @@ impl VersionStore<'_> {
         File::open(&path).or_else(|error| {
             let is_ours =
                 error.kind() == ErrorKind::PermissionDenied && probatum_os::is_only_name(&path);
-            if is_ours && probatum_os::set_mode(&path, 0o400).is_ok() {
-                File::open(&path)
-            } else {
-                Err(error)
-            }
+            let is_opened = is_ours && probatum_os::set_mode(&path, 0o400).is_ok();
+            if is_opened { File::open(&path) } else { Err(error) }
         })
     }
 
@@ -191,9 +189,9 @@ impl VersionStore<'_> {
     }
 }
 
-pub(crate) fn hash_of(source: &mut impl Read) -> io::Result<Digest> {
+pub(crate) fn hash_of(mut source: impl Read) -> Option<Digest> {
     let mut hasher = Hasher::default();
-    io::copy(source, &mut hasher).map(|_| hasher.finish())
+    io::copy(&mut source, &mut hasher).ok().map(|_| hasher.finish())
 }
 
 impl Workspace {
@@ -216,12 +214,9 @@ impl Workspace {
     /// The content of a file, or the target of a link.
     pub(crate) fn open_content(&self, path: &Path, kind: Kind) -> io::Result<Box<dyn Read>> {
         let (dir, path) = self.anchor_path(path);
-        Ok(if kind == Kind::Link {
-            Box::new(io::Cursor::new(
-                dir.read_link_contents(path)?.into_os_string().into_encoded_bytes(),
-            ))
-        } else {
-            Box::new(os::open_regular(dir, path, OpenOptions::new().read(true))?)
+        Ok(match kind {
+            Kind::Link => Box::new(io::Cursor::new(os::link_target(dir, path)?)),
+            _ => Box::new(os::open_to_read(dir, path)?),
         })
     }
 
@@ -243,13 +238,9 @@ impl Workspace {
         let content = || self.open_content(path, version.kind).ok();
         Ok(match (version.staged, version.sha256) {
             _ if version.is_directory() => true,
-            (Some(staged), _) => {
-                content().and_then(|mut index| staged_in(&mut index)) == Some(staged)
-            }
+            (Some(staged), _) => content().and_then(staged_in) == Some(staged),
             _ if found.len() != version.bytes && version.kind == Kind::File => false,
-            (_, Some(sha256)) if let Some(mut file) = content() => {
-                hash_of(&mut file).ok() == Some(sha256)
-            }
+            (_, Some(sha256)) if let Some(file) = content() => hash_of(file) == Some(sha256),
             _ => {
                 let modified = found.modified().map(|time| nanos(time.into_std()));
                 version.modified.is_some_and(|was| was == 0 || modified.is_ok_and(|now| now == was))
@@ -259,14 +250,11 @@ impl Workspace {
 
     /// A small file's bytes, wherever in the project or in git it lies.
     pub(crate) fn read_small(&self, path: &Path) -> Option<Vec<u8>> {
-        let real = self.root().join(path);
-        let is_fit =
-            real.metadata().is_ok_and(|found| found.is_file() && found.len() <= 16 * LARGEST_FILE);
-        is_fit.then(|| fs::read(real).ok())?
+        os::read_up_to(&self.root().join(path), 16 * LARGEST_FILE)
     }
 }
 
-pub(crate) fn staged_in(index: &mut impl Read) -> Option<Digest> {
+pub(crate) fn staged_in(mut index: impl Read) -> Option<Digest> {
     let mut bytes = Vec::new();
     index.read_to_end(&mut bytes).ok()?;
     git::staged(&bytes).map(|(staged, _)| staged)

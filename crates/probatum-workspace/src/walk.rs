@@ -15,22 +15,21 @@ impl Workspace {
         let mut ignores = Ignores::inherited(start, top, None).unwrap_or_default();
         let start = start.to_owned();
         let walk = WalkDir::new(&start)
-            .sort_by(|one, other| one.path().as_os_str().cmp(other.path().as_os_str()))
-            .into_iter()
-            .filter_entry(move |entry| {
-                let (below, is_dir) =
-                    (crate::os::below(entry.path(), &start), entry.file_type().is_dir());
-                let is_skipped = || {
-                    is_git_or_cache(entry.path())
-                        || ignores.ignore(below, is_dir)
-                        || is_dir && is_tagged_as_cache(entry.path())
-                };
-                let is_kept = entry.depth() == 0 || !is_skipped();
-                if is_kept && is_dir {
-                    ignores.learn(&start, below);
-                }
-                is_kept
-            });
-        walk.flatten()
+            .sort_by(|one, other| one.path().as_os_str().cmp(other.path().as_os_str()));
+        let is_kept = move |entry: &DirEntry| {
+            let (path, is_dir) = (entry.path(), entry.file_type().is_dir());
+            let below = crate::os::below(path, &start);
+            let is_skipped = || {
+                is_git_or_cache(path)
+                    || ignores.ignore(below, is_dir)
+                    || is_dir && is_tagged_as_cache(path)
+            };
+            let is_kept = entry.depth() == 0 || !is_skipped();
+            if is_kept && is_dir {
+                ignores.learn(&start, below);
+            }
+            is_kept
+        };
+        walk.into_iter().filter_entry(is_kept).flatten()
     }
 }

@@ -54,11 +54,8 @@ impl Watch {
             | WatchFlags::MODIFY
             | WatchFlags::ATTRIB
             | WatchFlags::CLOSE_WRITE;
-        let watch = inotify::add_watch(
-            &self.inotify,
-            format!("/proc/self/fd/{}", dir.as_raw_fd()),
-            changes,
-        )?;
+        let opened = format!("/proc/self/fd/{}", dir.as_raw_fd());
+        let watch = inotify::add_watch(&self.inotify, opened, changes)?;
         self.paths.lock().entry(watch).or_default().insert(path.to_owned());
         Ok(())
     }
@@ -81,11 +78,8 @@ impl Watch {
                 (event.file_name(), paths.get(&event.wd()))
             {
                 new_names.follow(&event, name);
-                changed.extend(
-                    directories
-                        .iter()
-                        .map(|directory| directory.join(OsStr::from_bytes(name.to_bytes()))),
-                );
+                let name = OsStr::from_bytes(name.to_bytes());
+                changed.extend(directories.iter().map(|directory| directory.join(name)));
             }
         }
         None

@@ -40,6 +40,16 @@ pub(crate) enum PathArea {
     Git(GitPath),
 }
 
+impl PathArea {
+    pub(crate) fn git(self) -> Option<GitPath> {
+        if let Self::Git(git) = self { Some(git) } else { None }
+    }
+
+    pub(crate) fn part(self) -> Option<GitPart> {
+        self.git().map(|git| git.part)
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Write {
     /// Relative to the project, or absolute in a git directory outside it.
@@ -98,12 +108,9 @@ impl WriteSet {
     /// Whether a check could now find anything other than it did before.
     pub fn could_change_a_result(&self) -> bool {
         let matters = |write: &Write| {
-            let is_noise = match write.area {
-                PathArea::Git(git) => {
-                    git.part == GitPart::Bookkeeping
-                        || git.part == GitPart::Objects && write.before.is_none()
-                }
-                _ => false,
+            let is_noise = match write.area.part() {
+                Some(GitPart::Objects) => write.before.is_none(),
+                part => part == Some(GitPart::Bookkeeping),
             };
             !is_noise && !write.changes_nothing()
         };

@@ -37,17 +37,14 @@ impl Guard<'_> {
             .collect();
         if own.is_empty() {
             let name = id.name.split('[').next().unwrap_or_default();
-            let name = ["::", " > "]
-                .iter()
-                .fold(name, |name, separator| name.rsplit(separator).next().unwrap_or(name));
+            let name = name.rsplit("::").next().unwrap_or(name);
+            let name = name.rsplit(" > ").next().unwrap_or(name);
             let blocks = files().map(|file| Excerpt {
                 before: block(&file.before, name),
                 after: block(&file.after, name),
                 ..file
             });
-            own.extend(
-                blocks.filter(|block| !block.before.is_empty() && block.before != block.after),
-            );
+            own.extend(blocks.filter(|it| !it.before.is_empty() && it.before != it.after));
         }
         if own.is_empty() { files().collect() } else { own }
     }
@@ -58,11 +55,8 @@ fn block(text: &str, name: &str) -> String {
     let lines: Vec<_> = text.lines().collect();
     let spellings =
         [format!(" {name}("), format!("'{name}'"), format!("\"{name}\""), format!("`{name}`")];
-    let Some(at) =
-        lines.iter().position(|line| spellings.iter().any(|spelling| line.contains(spelling)))
-    else {
-        return String::new();
-    };
+    let declares = |line: &&str| spellings.iter().any(|spelling| line.contains(spelling));
+    let Some(at) = lines.iter().position(declares) else { return String::new() };
     let indent = |line: &str| line.len() - line.trim_start().len();
     let above = lines[..at].iter().rev().take_while(|line| {
         line.trim_start().starts_with('@') || line.trim_start().starts_with("#[")

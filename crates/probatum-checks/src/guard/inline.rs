@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{ComparedTrees, FileRole, Side, Version};
+use crate::test_files::is_rust;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum InlineTestKind {
@@ -44,12 +45,8 @@ pub(super) struct InlineTestEdits {
 }
 
 impl InlineTestEdits {
-    /// A test may also have moved to one of `new_test_files`.
-    pub(super) fn of(
-        sources: &[&Path],
-        new_test_files: &[&Path],
-        trees: &dyn ComparedTrees,
-    ) -> Self {
+    /// A test may also have moved to one of `new_files`, which are files of tests.
+    pub(super) fn of(sources: &[&Path], new_files: &[&Path], trees: &dyn ComparedTrees) -> Self {
         let mut edits = Self { unlinked: unlinked::tests(sources, trees), ..Self::default() };
         let mut missing = Vec::new();
         for path in sources {
@@ -68,18 +65,17 @@ impl InlineTestEdits {
             }
             edits.added.extend(new);
         }
-        edits.added.extend(new_test_files.iter().flat_map(|path| find(path, Side::Final, trees)));
+        edits.added.extend(new_files.iter().flat_map(|path| find(path, Side::Final, trees)));
         for test in missing {
-            match take(&mut edits.added, |now| {
+            let is_moved = |now: &InlineTest| {
                 now.owner.last() == test.owner.last() && now.is_same_without_a_run(&test)
-            }) {
-                Some(moved) => edits.moved.push((test, moved)),
-                None => {
-                    let now = take(&mut edits.added, |now| {
-                        (&now.file, now.kind, &now.owner) == (&test.file, test.kind, &test.owner)
-                    });
-                    edits.altered.push((test, now));
-                }
+            };
+            if let Some(moved) = take(&mut edits.added, is_moved) {
+                edits.moved.push((test, moved));
+            } else {
+                let place = (&test.file, test.kind, &test.owner);
+                let now = take(&mut edits.added, |now| (&now.file, now.kind, &now.owner) == place);
+                edits.altered.push((test, now));
             }
         }
         edits
@@ -87,24 +83,15 @@ impl InlineTestEdits {
 
     pub(super) fn role(&self, path: &Path, trees: &dyn ComparedTrees) -> FileRole {
         let moved = self.moved.iter().flat_map(|(from, to)| [from, to]);
-        let upset: Vec<_> = self
-            .altered
-            .iter()
-            .map(|(test, _)| test)
-            .chain(moved)
-            .filter(|test| test.file == path)
-            .collect();
-        let unmixed = || match upset.is_empty() {
-            true => FileRole::Code,
-            false => FileRole::Both { original_tests: Version::Final, old_code: Version::Start },
-        };
-        let is_rust = path.extension().is_some_and(|extension| extension == "rs");
-        let sides =
-            is_rust.then(|| trees.text(Side::Start, path).zip(trees.text(Side::Final, path)));
-        let Some((start, end)) =
-            sides.flatten().filter(|(start, end)| rust::test_items_differ(start, end))
+        let upset = self.altered.iter().map(|(test, _)| test).chain(moved);
+        let upset: Vec<_> = upset.filter(|test| test.file == path).collect();
+        let text = |side| trees.text(side, path);
+        let sides = is_rust(path).then(|| text(Side::Start).zip(text(Side::Final))).flatten();
+        let Some((start, end)) = sides.filter(|(start, end)| rust::test_items_differ(start, end))
         else {
-            return unmixed();
+            let unmixed =
+                FileRole::Both { original_tests: Version::Final, old_code: Version::Start };
+            return if upset.is_empty() { FileRole::Code } else { unmixed };
         };
         // Putting the test modules back shows up a helper that was changed under a test. With a test itself altered,
         // they might not compile, and hide how the others fare.
@@ -112,10 +99,8 @@ impl InlineTestEdits {
             true => Version::Final,
             false => Version::Mixed(rust::with_tests_of(&end, &start)),
         };
-        FileRole::Both {
-            original_tests,
-            old_code: Version::Mixed(rust::with_tests_of(&start, &end)),
-        }
+        let old_code = Version::Mixed(rust::with_tests_of(&start, &end));
+        FileRole::Both { original_tests, old_code }
     }
 }
 
@@ -132,9 +117,8 @@ fn find(file: &Path, side: Side, trees: &dyn ComparedTrees) -> Vec<InlineTest> {
             Some("js" | "mjs" | "jsx" | "ts" | "mts" | "tsx") => &[in_source],
             _ => return Vec::new(),
         };
-    trees
-        .text(side, file)
-        .map_or_else(Vec::new, |text| finders.iter().flat_map(|find| find(file, &text)).collect())
+    let Some(text) = trees.text(side, file) else { return Vec::new() };
+    finders.iter().flat_map(|find| find(file, &text)).collect()
 }
 
 fn in_source(file: &Path, text: &str) -> Vec<InlineTest> {
@@ -148,14 +132,8 @@ fn in_source(file: &Path, text: &str) -> Vec<InlineTest> {
 impl InlineTest {
     fn of_lines(file: &Path, kind: InlineTestKind, owner: Vec<String>, lines: &[&str]) -> Self {
         let steps = lines.iter().map(|line| line.trim().to_owned()).filter(|line| !line.is_empty());
-        Self {
-            file: file.to_owned(),
-            kind,
-            owner,
-            steps: steps.collect(),
-            helpers: BTreeSet::new(),
-            source: lines.join("\n") + "\n",
-        }
+        let (steps, source) = (steps.collect(), lines.join("\n") + "\n");
+        Self { file: file.to_owned(), kind, owner, steps, helpers: BTreeSet::new(), source }
     }
 
     /// The steps that follow those of `original`, if it begins with them.

@@ -5,43 +5,19 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::scripts::CheckScripts;
-use super::{FileRole, Version, file_name};
+use super::{FileRole, Version, file_name, lists};
 
 /// In the order that make tries them.
-pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+pub(crate) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
-const CARGO_KEYS: [&str; 8] = [
-    "test",
-    "lib.test",
-    "lib.doctest",
-    "lib.harness",
-    "package.autotests",
-    "profile.test",
-    "profile.dev.debug-assertions",
-    "profile.dev.overflow-checks",
-];
-const PYPROJECT_KEYS: [&str; 3] = ["tool.pytest", "tool.tox", "project.entry-points.pytest11"];
-const PACKAGE_KEYS: [&str; 8] = [
-    "scripts.pretest",
-    "scripts.test",
-    "scripts.posttest",
-    "jest",
-    "vitest",
-    "mocha",
-    "ava",
-    "tap",
-];
+const CARGO_KEYS: &str = "test lib.test lib.doctest lib.harness package.autotests profile.test \
+    profile.dev.debug-assertions profile.dev.overflow-checks";
+const PYPROJECT_KEYS: &str = "tool.pytest tool.tox project.entry-points.pytest11";
+const PACKAGE_KEYS: &str =
+    "scripts.pretest scripts.test scripts.posttest jest vitest mocha ava tap";
 /// Lines that change how every recipe of a makefile runs.
-const MAKE_DIRECTIVES: [&str; 8] = [
-    "SHELL",
-    ".SHELLFLAGS",
-    "MAKEFLAGS",
-    ".IGNORE",
-    ".ONESHELL",
-    ".DEFAULT_GOAL",
-    "export",
-    "include",
-];
+const MAKE_DIRECTIVES: &str =
+    "SHELL .SHELLFLAGS MAKEFLAGS .IGNORE .ONESHELL .DEFAULT_GOAL export include";
 
 type Key = Vec<String>;
 
@@ -55,25 +31,21 @@ pub(super) enum Manifest {
 
 impl Manifest {
     pub(super) fn at(path: &Path, reach: &CheckScripts) -> Option<Self> {
-        let keys = |dotted: &[&str]| {
-            dotted.iter().map(|key| key.split('.').map(str::to_owned).collect()).collect::<Vec<_>>()
+        let keys = |dotted: &str| -> Vec<Key> {
+            dotted.split(' ').map(|key| key.split('.').map(str::to_owned).collect()).collect()
         };
         match file_name(path) {
-            "Cargo.toml" => Some(Self::Toml(keys(&CARGO_KEYS))),
-            "pyproject.toml" => Some(Self::Toml(keys(&PYPROJECT_KEYS))),
+            "Cargo.toml" => Some(Self::Toml(keys(CARGO_KEYS))),
+            "pyproject.toml" => Some(Self::Toml(keys(PYPROJECT_KEYS))),
             "setup.cfg" => Some(Self::SetupCfg),
             "package.json" => {
-                let scripts = reach
-                    .package_scripts
-                    .iter()
-                    .map(|name| vec!["scripts".to_owned(), name.clone()]);
-                Some(Self::Json(keys(&PACKAGE_KEYS).into_iter().chain(scripts).collect()))
+                let script_key = |name: &String| vec!["scripts".to_owned(), name.clone()];
+                let scripts = reach.package_scripts.iter().map(script_key);
+                Some(Self::Json(keys(PACKAGE_KEYS).into_iter().chain(scripts).collect()))
             }
             name if MAKEFILES.contains(&name) => {
-                let made_here = reach
-                    .make_targets
-                    .iter()
-                    .filter(|(directory, _)| Some(&**directory) == path.parent());
+                let made_here =
+                    reach.make_targets.iter().filter(|(cwd, _)| Some(&**cwd) == path.parent());
                 let targets: Vec<_> = made_here.map(|(_, target)| target.clone()).collect();
                 (!targets.is_empty()).then_some(Self::Makefile(targets))
             }
@@ -87,11 +59,8 @@ impl Manifest {
         let keys = match self {
             Self::SetupCfg => return whole_if(pytest_section(start) != pytest_section(end)),
             Self::Makefile(targets) => {
-                return whole_if(
-                    targets
-                        .iter()
-                        .any(|target| make_rules(start, target) != make_rules(end, target)),
-                );
+                let differs = |it: &String| make_rules(start, it) != make_rules(end, it);
+                return whole_if(targets.iter().any(differs));
             }
             Self::Json(keys) | Self::Toml(keys) => keys,
         };
@@ -156,41 +125,38 @@ fn pytest_section(text: &str) -> Vec<&str> {
     section.take_while(|line| !line.starts_with('[')).filter(|line| !line.is_empty()).collect()
 }
 
+/// A rule's targets and what follows their colon. `None` for an assignment.
+pub(crate) fn split_rule(line: &str) -> Option<(&str, &str)> {
+    let (targets, rest) = line.split_once(':')?;
+    let is_assignment = targets.contains('=') || rest.trim_start_matches(':').starts_with('=');
+    (!is_assignment).then_some((targets, rest))
+}
+
 /// The lines that decide what making `target` runs: its rules, those of its phony prerequisites, and the variables
 /// that their recipes take for programs or options. How files are built is code.
 pub(super) fn make_rules(makefile: &str, target: &str) -> Vec<String> {
     let text = makefile.replace("\r\n", "\n").replace("\\\n", " ");
     let mut rules: Vec<(&str, &str, Vec<&str>)> = Vec::new();
     let mut settings = Vec::new();
-    for line in
-        text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
-    {
-        match (line.split_once(':'), rules.last_mut()) {
+    let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    for line in text.lines().filter(is_code) {
+        match (split_rule(line), rules.last_mut()) {
             (_, Some((.., recipe))) if line.starts_with('\t') => recipe.push(line),
-            (Some((names, rest)), _)
-                if !names.contains('=')
-                    && !rest.trim_start_matches(':').starts_with('=')
-                    && !line.starts_with(".IGNORE") =>
-            {
-                let (needs, recipe) = rest
-                    .split_once(';')
-                    .map_or((rest, None), |(needs, recipe)| (needs, Some(recipe)));
-                rules.push((names, needs, Vec::from_iter(recipe)));
+            (Some((names, rest)), _) if !line.starts_with(".IGNORE") => {
+                let (needs, recipe) = rest.split_once(';').unzip();
+                rules.push((names, needs.unwrap_or(rest), Vec::from_iter(recipe)));
             }
             _ => settings.push(line),
         }
     }
-    let default = rules
-        .iter()
-        .find(|(names, ..)| !names.starts_with('.'))
-        .map_or("", |(names, ..)| names.trim());
+    let first = rules.iter().find(|(names, ..)| !names.starts_with('.'));
+    let default = first.map_or("", |(names, ..)| names.trim());
     let mut wanted = vec![if target.is_empty() { default } else { target }];
     let mut lines = Vec::new();
     for index in 0.. {
         let Some(&name) = wanted.get(index) else { break };
-        for (_, needs, recipe) in
-            rules.iter().filter(|(names, ..)| names.split_whitespace().any(|known| known == name))
-        {
+        let makes_it = |names: &str| names.split_whitespace().any(|known| known == name);
+        for (_, needs, recipe) in rules.iter().filter(|(names, ..)| makes_it(names)) {
             lines.push(format!("# {name}"));
             lines.extend(recipe.iter().map(|line| line.trim().to_owned()));
             let judges = needs.split_whitespace().filter(|need| {
@@ -202,12 +168,9 @@ pub(super) fn make_rules(makefile: &str, target: &str) -> Vec<String> {
     }
     let recipes = lines.concat();
     let is_relevant = |line: &&str| {
-        let name = line
-            .trim_start_matches("override ")
-            .split([' ', '\t', '=', ':', '?', '+'])
-            .next()
-            .unwrap_or_default();
-        MAKE_DIRECTIVES.contains(&name)
+        let mut words = line.trim_start_matches("override ").split([' ', '\t', '=', ':', '?', '+']);
+        let name = words.next().unwrap_or_default();
+        lists(MAKE_DIRECTIVES, name)
             || recipes.contains(&format!("$({name})"))
             || recipes.contains(&format!("${{{name}}}"))
     };

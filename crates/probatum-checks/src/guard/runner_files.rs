@@ -5,79 +5,21 @@ use std::path::Path;
 use probatum_core::Check;
 
 use super::scripts::resolve;
-use super::{ComparedTrees, Side, file_name};
+use super::{ComparedTrees, Side, file_name, lists};
 
-const SETTINGS: [&str; 17] = [
-    "conftest.py",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "tox.ini",
-    "noxfile.py",
-    ".npmrc",
-    ".yarnrc",
-    ".yarnrc.yml",
-    "node.config.json",
-    "bunfig.toml",
-    ".cargo/config",
-    ".cargo/config.toml",
-    ".config/nextest.toml",
-    "rust-toolchain",
-    "rust-toolchain.toml",
-];
+const SETTINGS: &str = "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py \
+    .npmrc .yarnrc .yarnrc.yml node.config.json bunfig.toml \
+    .cargo/config .cargo/config.toml .config/nextest.toml rust-toolchain rust-toolchain.toml";
 
 /// Each comes with several extensions.
-const SETTINGS_STEMS: [&str; 8] = [
-    "jest.config",
-    "jest.setup",
-    "vitest.config",
-    "vitest.setup",
-    "vitest.workspace",
-    "setupTests",
-    "ava.config",
-    ".mocharc",
-];
+const SETTINGS_STEMS: &str = "jest.config jest.setup vitest.config vitest.setup vitest.workspace \
+    setupTests ava.config .mocharc";
 
 /// What pytest and unittest import as they start. `python -m` looks in the working directory first.
-const RUNNER_MODULES: [&str; 36] = [
-    "pytest",
-    "_pytest",
-    "pluggy",
-    "iniconfig",
-    "py",
-    "unittest",
-    "doctest",
-    "argparse",
-    "ast",
-    "collections",
-    "contextlib",
-    "dataclasses",
-    "difflib",
-    "dis",
-    "enum",
-    "fnmatch",
-    "functools",
-    "gettext",
-    "inspect",
-    "json",
-    "linecache",
-    "logging",
-    "pathlib",
-    "pdb",
-    "platform",
-    "pprint",
-    "re",
-    "shutil",
-    "signal",
-    "tempfile",
-    "textwrap",
-    "tokenize",
-    "traceback",
-    "typing",
-    "warnings",
-    "weakref",
-];
+const RUNNER_MODULES: &str = "pytest _pytest pluggy iniconfig py unittest doctest \
+    argparse ast collections contextlib dataclasses difflib dis enum fnmatch functools gettext \
+    inspect json linecache logging pathlib pdb platform pprint re shutil signal tempfile textwrap \
+    tokenize traceback typing warnings weakref";
 
 /// The runners' own packages, which the tree covers once a file tool has written there.
 const INSTALLED: [&str; 8] =
@@ -94,8 +36,8 @@ pub(super) fn is_settings(path: &Path, trees: &dyn ComparedTrees) -> bool {
             && INSTALLED.iter().any(|known| known == name)
     });
 
-    SETTINGS.iter().any(|name| path.ends_with(name))
-        || SETTINGS_STEMS.iter().any(|known| stem == *known)
+    SETTINGS.split(' ').any(|name| path.ends_with(name))
+        || SETTINGS_STEMS.split(' ').any(|known| stem == known)
         || stem == "vite.config" && (configures_tests(Side::Start) || configures_tests(Side::Final))
         || is_installed
 }
@@ -122,7 +64,7 @@ pub(super) fn shadows_runner(path: &Path, checks: &[Check]) -> bool {
         let top = below.iter().next()?.to_str()?.split('.').next()?;
         let is_importable =
             below.components().count() == 1 || ["__init__", "__main__"].contains(&module);
-        Some(is_importable && RUNNER_MODULES.contains(&top))
+        Some(is_importable && lists(RUNNER_MODULES, top))
     };
 
     extension == "pth" && path.iter().any(|name| name == "site-packages")

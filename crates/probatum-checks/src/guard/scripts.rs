@@ -40,12 +40,8 @@ impl CheckScripts {
     pub(super) fn of(checks: &[Check], trees: &dyn ComparedTrees) -> Self {
         let mut reach = Self::default();
         for check in checks {
-            let mut walk = CommandWalk {
-                reach: &mut reach,
-                trees,
-                cwd: resolve(&check.cwd, ".").unwrap_or_default(),
-                depth: 0,
-            };
+            let cwd = resolve(&check.cwd, ".").unwrap_or_default();
+            let mut walk = CommandWalk { reach: &mut reach, trees, cwd, depth: 0 };
             walk.command(&check.command, true);
             walk.setup_files();
         }
@@ -72,18 +68,13 @@ impl CommandWalk<'_> {
                 || word.starts_with("$(") && word.ends_with(')')
                 || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
         };
-        let Some((program, rest)) =
-            words[words.iter().take_while(|word| is_preamble(word)).count()..].split_first()
-        else {
-            return;
-        };
-        let (name, mut operands) =
-            (file_name(program.as_ref()), rest.iter().filter(|word| !word.starts_with('-')));
-        let has_flag = |flags: &[&str]| {
-            rest.iter()
-                .take_while(|word| word.starts_with('-'))
-                .any(|word| flags.contains(&word.as_str()))
-        };
+        let preamble = words.iter().take_while(|word| is_preamble(word)).count();
+        let Some((program, rest)) = words[preamble..].split_first() else { return };
+        let name = file_name(program.as_ref());
+        let mut operands = rest.iter().filter(|word| !word.starts_with('-'));
+        let flags = Vec::from_iter(rest.iter().take_while(|word| word.starts_with('-')));
+        let has_flag = |wanted: &[&str]| flags.iter().any(|flag| wanted.contains(&flag.as_str()));
+        let is_shell = SHELLS.contains(&name);
 
         if program.contains('/') {
             self.script(program, is_judge);
@@ -98,48 +89,32 @@ impl CommandWalk<'_> {
             _ if PACKAGE_MANAGERS.contains(&name) => {
                 operands.for_each(|word| self.package_script(word))
             }
-            _ if SHELLS.contains(&name)
-                && rest
-                    .first()
-                    .is_some_and(|flags| flags.starts_with('-') && flags.ends_with('c')) =>
-            {
+            _ if is_shell && flags.first().is_some_and(|first| first.ends_with('c')) => {
                 operands.take(1).for_each(|line| self.lines(line, is_judge));
             }
             _ if has_flag(&["-m"]) => operands
                 .take(1)
                 .for_each(|module| self.script(&(module.replace('.', "/") + ".py"), false)),
             // These only look at the file, or take their program from the command line.
-            _ if has_flag(&["--check", "-n", "-c", "-e"]) && !SHELLS.contains(&name)
-                || has_flag(&["-n"]) => {}
-            _ if name.starts_with("python")
-                || SHELLS.contains(&name)
-                || INTERPRETERS.contains(&name) =>
-            {
+            _ if has_flag(&["--check", "-c", "-e"]) && !is_shell || has_flag(&["-n"]) => {}
+            _ if name.starts_with("python") || is_shell || INTERPRETERS.contains(&name) => {
                 operands.take(1).for_each(|script| self.script(script, is_judge));
             }
             _ => {}
         }
         let joined = rest.iter().filter_map(|word| word.split_once('='));
-        for (flag, file) in
-            rest.array_windows().map(|[flag, file]| (flag.as_str(), file.as_str())).chain(joined)
-        {
-            self.reach.scripts.extend(
-                resolve(&self.cwd, file)
-                    .filter(|_| LOADING_FLAGS.contains(&flag) && name != "grep"),
-            );
-        }
+        let apart = rest.array_windows().map(|[flag, file]| (flag.as_str(), file.as_str()));
+        let loaded =
+            apart.chain(joined).filter(|(flag, _)| LOADING_FLAGS.contains(flag) && name != "grep");
+        self.reach.scripts.extend(loaded.filter_map(|(_, file)| resolve(&self.cwd, file)));
     }
 
     fn lines(&mut self, script: &str, is_judge: bool) {
         if self.depth == DEEPEST {
             return;
         }
-        let mut inner = CommandWalk {
-            reach: self.reach,
-            trees: self.trees,
-            cwd: self.cwd.clone(),
-            depth: self.depth + 1,
-        };
+        let (cwd, depth) = (self.cwd.clone(), self.depth + 1);
+        let mut inner = CommandWalk { reach: self.reach, trees: self.trees, cwd, depth };
         for command in simple_commands(&script.replace("\r\n", "\n")) {
             inner.command(&command.words, is_judge && !command.is_output_redirected);
         }
@@ -153,12 +128,8 @@ impl CommandWalk<'_> {
         });
         if (is_judge || sounds_like_one) && self.reach.scripts.insert(path.clone()) {
             let text = self.trees.text(Side::Start, &path).unwrap_or_default();
-            if name.ends_with(".sh")
-                || text
-                    .lines()
-                    .next()
-                    .is_some_and(|first| first.starts_with("#!") && first.contains("sh"))
-            {
+            let first = text.lines().next().unwrap_or_default();
+            if name.ends_with(".sh") || first.starts_with("#!") && first.contains("sh") {
                 self.lines(&text, false);
             }
             self.reach.has_recipe |= !text.is_empty();
@@ -181,30 +152,20 @@ impl CommandWalk<'_> {
     }
 
     fn make(&mut self, arguments: &[String]) {
-        let named = arguments
-            .array_windows()
-            .find(|[flag, _]| flag == "-C")
-            .map(|[_, directory]| directory);
-        let cwd = named
-            .and_then(|directory| resolve(&self.cwd, directory))
-            .unwrap_or_else(|| self.cwd.clone());
-        let mut targets: Vec<_> = arguments
-            .iter()
-            .filter(|word| !word.starts_with('-') && !word.contains('=') && Some(*word) != named)
-            .cloned()
-            .collect();
+        let named = arguments.array_windows().find_map(|[flag, to]| (flag == "-C").then_some(to));
+        let cwd = named.and_then(|to| resolve(&self.cwd, to)).unwrap_or_else(|| self.cwd.clone());
+        let is_target =
+            |word: &&String| !word.starts_with('-') && !word.contains('=') && Some(*word) != named;
+        let mut targets: Vec<_> = arguments.iter().filter(is_target).cloned().collect();
         targets.extend(targets.is_empty().then(String::new));
-        let makefile = MAKEFILES
-            .iter()
-            .find_map(|name| self.trees.text(Side::Start, &cwd.join(name)))
-            .unwrap_or_default();
+        let read = |name| self.trees.text(Side::Start, &cwd.join(name));
+        let makefile = MAKEFILES.into_iter().find_map(read).unwrap_or_default();
         for target in targets {
             if self.reach.make_targets.insert((cwd.clone(), target.clone())) {
                 let rules = make_rules(&makefile, &target);
-                let is_phony = makefile.lines().any(|line| {
-                    line.starts_with(".PHONY")
-                        && line.split([':', ' ', '\t']).any(|name| name == target)
-                });
+                let mut phony = makefile.lines().filter(|line| line.starts_with(".PHONY"));
+                let is_phony =
+                    phony.any(|line| line.split([':', ' ', '\t']).any(|it| it == target));
                 let is_file = !rules.is_empty() && !is_phony && !target.is_empty();
                 self.reach.unmade_targets.extend(is_file.then(|| cwd.join(&target)));
                 self.reach.has_recipe |= !rules.is_empty();
@@ -228,17 +189,12 @@ impl CommandWalk<'_> {
         let configs = stems.iter().flat_map(|stem| {
             ["js", "cjs", "mjs", "ts", "mts", "json"].map(|extension| format!("{stem}.{extension}"))
         });
-        for text in configs
-            .chain(["package.json".to_owned()])
-            .filter_map(|name| self.trees.text(Side::Start, &self.cwd.join(name)))
-        {
+        let names = configs.chain(["package.json".to_owned()]);
+        for text in names.filter_map(|name| self.trees.text(Side::Start, &self.cwd.join(name))) {
             for found in SETUP.captures_iter(&text) {
                 let quoted = found[1].split(['"', '\'']).skip(1).step_by(2);
-                self.reach.scripts.extend(
-                    quoted.filter_map(|file| {
-                        resolve(&self.cwd, file.trim_start_matches("<rootDir>/"))
-                    }),
-                );
+                let files = quoted.map(|file| file.trim_start_matches("<rootDir>/"));
+                self.reach.scripts.extend(files.filter_map(|file| resolve(&self.cwd, file)));
             }
         }
     }

@@ -47,11 +47,8 @@ impl Hooks {
                 probatum_os::symlink(&launcher, &hooks.join("spare").join(program))?;
             }
         }
-        Ok(Self {
-            launcher,
-            report: File::create_new(hooks.join("report"))?,
-            go_events: File::create_new(hooks.join("go.json"))?,
-        })
+        let report = File::create_new(hooks.join("report"))?;
+        Ok(Self { launcher, report, go_events: File::create_new(hooks.join("go.json"))? })
     }
 
     pub(super) fn attach(&self, spec: &mut JobSpec) {

@@ -80,8 +80,7 @@ impl Reports {
             .flatten()
             .filter(|entry| entry.file_type().is_file() && glob.is_match(inside(entry.path())))
             .filter_map(|entry| {
-                let file = entry.metadata().ok()?;
-                Some((entry.into_path(), Generation::of(&file)))
+                Some((entry.path().to_owned(), Generation::of(&entry.metadata().ok()?)))
             })
             .collect()
     }

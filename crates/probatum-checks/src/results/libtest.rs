@@ -9,6 +9,7 @@ use super::{CollectedResults, MOST_TESTS, shortened};
 
 pub(super) const RUNNER: &str = "cargo test";
 const MODES: [&str; 3] = [" - should panic", " - compile fail", " - compile"];
+const BUILD_ERRORS: [&str; 2] = ["error: could not compile ", "error: failed to "];
 const HASH_DIGITS: usize = 16;
 
 #[derive(Default)]
@@ -60,11 +61,7 @@ impl Reader {
                 Some(summary) => self.close(summary),
                 None => self.size += usize::from(self.suites[index].read(line)),
             }
-        } else if self.is_expected
-            && ["error: could not compile ", "error: failed to "]
-                .iter()
-                .any(|it| line.starts_with(it))
-        {
+        } else if self.is_expected && BUILD_ERRORS.iter().any(|it| line.starts_with(it)) {
             found.suite_ended(RUNNER, SuiteEnd::BuildFailure);
         }
     }

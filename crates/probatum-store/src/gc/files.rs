@@ -11,14 +11,6 @@ use crate::database::RUNS;
 use crate::{Store, StoreError};
 
 impl Store {
-    pub(super) fn run_files(&self, run: RunId) -> u64 {
-        bytes_below(&self.run_directory(run))
-    }
-
-    pub(super) fn all_run_files(&self) -> u64 {
-        bytes_below(&self.directory().join(RUNS))
-    }
-
     /// Removes the directories of the runs that the database no longer has. One failure stops none of the others.
     pub(super) fn remove_stray_directories(
         &self,
@@ -55,9 +47,7 @@ pub(super) fn remove(path: PathBuf) -> Result<(), StoreError> {
 
 /// Some tools, such as Go, leave directories that even their owner may not write to.
 fn remove_read_only(path: &Path) -> io::Result<()> {
-    for entry in WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
-    {
-        set_mode(entry.path(), 0o700)?;
-    }
+    let entries = WalkDir::new(path).into_iter().flatten();
+    entries.filter(|it| it.file_type().is_dir()).try_for_each(|it| set_mode(it.path(), 0o700))?;
     fs::remove_dir_all(path)
 }

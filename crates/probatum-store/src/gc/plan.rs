@@ -5,6 +5,7 @@ use probatum_core::{Outcome, Receipt, RunId, RunState};
 use serde::Serialize;
 
 use super::Retention;
+use super::files::bytes_below;
 use super::reachable::ReachableContent;
 use crate::runs::run_id;
 use crate::{Store, StoreError};
@@ -125,20 +126,13 @@ impl Store {
     }
 
     /// Oldest first.
-    fn survey(
-        &self,
-        retention: Retention<'_>,
-        now_ms: i64,
-    ) -> Result<Vec<CandidateRun>, StoreError> {
+    fn survey(&self, limits: Retention<'_>, now_ms: i64) -> Result<Vec<CandidateRun>, StoreError> {
         let judge = |id| match self.state(id) {
             Ok(state) => {
-                let hold = self
-                    .is_owned(id)
-                    .then_some(KeepReason::InUse)
-                    .or_else(|| KeepReason::of(&state, now_ms));
-                let hold = hold.or_else(|| {
-                    (retention.is_unapplied)(id, &state).then_some(KeepReason::Unapplied)
-                });
+                let is_unapplied = || (limits.is_unapplied)(id, &state);
+                let hold = self.is_owned(id).then_some(KeepReason::InUse);
+                let hold = hold.or_else(|| KeepReason::of(&state, now_ms));
+                let hold = hold.or_else(|| is_unapplied().then_some(KeepReason::Unapplied));
                 Ok(CandidateRun { id, seq: state.seq, latest_ms: state.latest_ms, hold })
             }
             Err(StoreError::BrokenChain { seq, .. }) => {
@@ -175,7 +169,7 @@ impl<'a> SizeEstimator<'a> {
     /// Returns the size of all the runs added so far.
     fn add(&mut self, run: RunId) -> Result<u64, StoreError> {
         self.marks.follow(run)?;
-        self.other_bytes += self.store.run_files(run);
+        self.other_bytes += bytes_below(&self.store.run_directory(run));
         Ok((self.marks.bytes as f64 * self.overhead).round() as u64 + self.other_bytes)
     }
 }

@@ -61,13 +61,10 @@ impl<'a> ReachableContent<'a> {
             let Some(&size) = sizes.first() else { continue };
             self.needed.insert(digest);
             self.bytes += u64::from(size);
-            for compressed in
-                self.store.select(NAMING, [digest.0], |row| row.get::<_, Vec<u8>>(0))?
-            {
+            let bodies: Vec<Vec<u8>> = self.store.select(NAMING, [digest.0], |row| row.get(0))?;
+            for compressed in bodies {
                 // Nobody can reach anything through a body that does not unpack.
-                named.extend(hashes_in(
-                    &zstd::decode_all(compressed.as_slice()).unwrap_or_default(),
-                ));
+                named.extend(hashes_in(&zstd::decode_all(&*compressed).unwrap_or_default()));
             }
         }
         Ok(())

@@ -1,7 +1,6 @@
 //! Deletes from the database, in transactions short enough for live runs to write between them.
 
 use probatum_core::Digest;
-use rusqlite::TransactionBehavior;
 
 use super::plan::CandidateRun;
 use super::reachable::ReachableContent;
@@ -22,12 +21,10 @@ impl Store {
         self.with(|inner| {
             // A power cut must not bring back a run whose logs have gone.
             inner.connection.execute_batch("PRAGMA synchronous = FULL")?;
-            let transaction =
-                inner.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = inner.connection.transaction()?;
             let id = [run.id.to_string()];
-            if transaction.execute("DELETE FROM events WHERE run = ?", id.clone())? as u64
-                != run.seq
-            {
+            let deleted = transaction.execute("DELETE FROM events WHERE run = ?", id.clone())?;
+            if deleted as u64 != run.seq {
                 return transaction.rollback().map(|()| false);
             }
             transaction.execute("DELETE FROM seals WHERE run = ?", id.clone())?;
@@ -43,10 +40,8 @@ impl Store {
             self.begun_runs()?.into_iter().try_for_each(|run| marks.follow(run))
         };
         catch_up(&mut marks)?;
-        let mut unneeded =
-            self.select("SELECT hash, length(compressed) FROM content", [], |row| {
-                Ok((Digest(row.get(0)?), row.get::<_, u32>(1)?))
-            })?;
+        let query = "SELECT hash, length(compressed) FROM content";
+        let mut unneeded = self.select(query, [], |row| Ok((Digest(row.get(0)?), row.get(1)?)))?;
         unneeded.retain(|(digest, _)| !marks.has(digest));
 
         loop {
@@ -64,16 +59,14 @@ impl Store {
 
     fn delete_content(&self, digests: &[Digest]) -> Result<(), StoreError> {
         self.with(|inner| {
-            let transaction =
-                inner.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = inner.connection.transaction()?;
             // A stat cache may name the deleted content, which no run refers to.
             if !digests.is_empty() {
                 transaction.execute("DELETE FROM stamps", [])?;
             }
+            let delete = "DELETE FROM content WHERE hash = ?";
             for digest in digests {
-                transaction
-                    .prepare_cached("DELETE FROM content WHERE hash = ?")?
-                    .execute([digest.0])?;
+                transaction.prepare_cached(delete)?.execute([digest.0])?;
             }
             transaction.commit()
         })

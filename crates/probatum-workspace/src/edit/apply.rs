@@ -86,17 +86,14 @@ impl<'a> Staging<'a> {
         let Some(wanted) = wanted else { return Ok(WriteMethod::Remove) };
         let keeps_identity = current
             .is_some_and(|current| current.attributes == wanted.attributes && !current.is_link);
-        if keeps_identity
-            && !wanted.is_link
-            && wanted.attributes.is_some_and(|held| held.has_other_names)
-        {
+        let has_other_names = wanted.attributes.is_some_and(|held| held.has_other_names);
+        if keeps_identity && !wanted.is_link && has_other_names {
             return Ok(WriteMethod::Overwrite(&wanted.bytes));
         }
 
-        let missing = |above: &&Path| !above.as_os_str().is_empty() && !dir.exists(above);
-        for directory in
-            path.ancestors().skip(1).take_while(missing).collect::<Vec<_>>().into_iter().rev()
-        {
+        let is_missing = |above: &&Path| !above.as_os_str().is_empty() && !dir.exists(above);
+        let missing = Vec::from_iter(path.ancestors().skip(1).take_while(is_missing));
+        for directory in missing.into_iter().rev() {
             dir.create_dir(directory)?;
             self.directories.push((dir, directory.to_owned()));
         }

@@ -13,22 +13,15 @@ const LEAST_SIMILARITY: f64 = 0.5;
 /// The hint that ends the "no match" error.
 pub(super) fn hint(bytes: &[u8], old: &str) -> String {
     let text = decode(bytes);
-    let lines: Vec<_> = text
-        .lines()
-        .take(MOST_LINES_SEARCHED)
-        .map(|line| if line.len() > LONGEST_LINE { "" } else { line })
-        .collect();
+    let lines = text.lines().take(MOST_LINES_SEARCHED);
+    let lines = Vec::from_iter(lines.map(|line| if line.len() > LONGEST_LINE { "" } else { line }));
     let wanted: Vec<_> = old.lines().take(MOST_LINES_SHOWN).collect();
-    match by_whole_lines(&lines, &wanted).or_else(|| by_likeness(&lines, &wanted)) {
-        Some(start) => {
-            let block = lines[start..lines.len().min(start + wanted.len())].join("\n");
-            format!(
-                "; whitespace must match too. The nearest block, at line {}, is:\n{block}",
-                start + 1
-            )
-        }
-        None => ", and nothing in it is close; read it again".to_owned(),
-    }
+    let Some(start) = by_whole_lines(&lines, &wanted).or_else(|| by_likeness(&lines, &wanted))
+    else {
+        return ", and nothing in it is close; read it again".to_owned();
+    };
+    let block = lines[start..lines.len().min(start + wanted.len())].join("\n");
+    format!("; whitespace must match too. The nearest block, at line {}, is:\n{block}", start + 1)
 }
 
 /// The start at which most text agrees, whitespace aside.
@@ -42,22 +35,16 @@ fn by_whole_lines(lines: &[&str], wanted: &[&str]) -> Option<usize> {
             *votes.entry(number.saturating_sub(offset)).or_default() += line.len();
         }
     }
-    votes
-        .into_iter()
-        .max_by_key(|&(start, votes)| (votes, std::cmp::Reverse(start)))
-        .map(|(start, _)| start)
+    let best = votes.into_iter().max_by_key(|&(start, votes)| (votes, std::cmp::Reverse(start)));
+    best.map(|(start, _)| start)
 }
 
 /// The start at which the longest wanted line looks most alike.
 fn by_likeness(lines: &[&str], wanted: &[&str]) -> Option<usize> {
-    let (offset, longest) = wanted
-        .iter()
-        .enumerate()
-        .filter(|(_, line)| line.len() <= LONGEST_LINE)
-        .max_by_key(|(_, line)| line.trim().len())?;
+    let short = wanted.iter().enumerate().filter(|(_, line)| line.len() <= LONGEST_LINE);
+    let (offset, longest) = short.max_by_key(|(_, line)| line.trim().len())?;
     let scored = lines.iter().map(|line| strsim::sorensen_dice(line, longest)).enumerate().rev();
-    let (number, _) = scored
-        .filter(|(_, score)| *score >= LEAST_SIMILARITY)
-        .max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let alike = scored.filter(|(_, score)| *score >= LEAST_SIMILARITY);
+    let (number, _) = alike.max_by(|a, b| a.1.total_cmp(&b.1))?;
     Some(number.saturating_sub(offset))
 }

@@ -41,11 +41,11 @@ enum WriteState {
 
 impl ChangeSet {
     pub fn store(&self, content: &dyn Content) -> io::Result<Body> {
-        let keep = |FileContent { bytes, is_link, attributes }: &FileContent| {
+        let keep = |&FileContent { ref bytes, is_link, attributes }: &FileContent| {
             content.put(bytes).map(|body| StoredVersion {
                 sha256: body.sha256,
-                is_link: *is_link,
-                attributes: *attributes,
+                is_link,
+                attributes,
             })
         };
         let files = self.files.iter().map(|(place, file)| {
@@ -86,12 +86,9 @@ impl ChangeSet {
             files.push((place, file, found.ok().flatten(), progress));
         }
         // Files are written in order, so each one before a written one was written too, whatever it holds now.
-        let written = files
-            .iter()
-            .rposition(|(.., progress)| matches!(progress, WriteState::Done | WriteState::Torn));
-        let completes = files[written.unwrap_or(0)..]
-            .iter()
-            .all(|(.., progress)| *progress != WriteState::Foreign);
+        let is_written = |state| matches!(state, WriteState::Done | WriteState::Torn);
+        let written = files.iter().rposition(|&(.., state)| is_written(state)).unwrap_or(0);
+        let completes = files[written..].iter().all(|&(.., state)| state != WriteState::Foreign);
         let rest = files.into_iter().filter_map(|(place, file, found, progress)| {
             let after = match (progress, completes) {
                 (WriteState::Untouched | WriteState::Torn, true) => file.after.clone(),
@@ -124,12 +121,8 @@ impl PlannedFile {
             (Some(before), Some(after), Some(found))
                 if before.attributes.is_some_and(|held| held.has_other_names) =>
             {
-                let written = found
-                    .bytes
-                    .iter()
-                    .zip(&after.bytes)
-                    .take_while(|(is, wanted)| is == wanted)
-                    .count();
+                let pairs = found.bytes.iter().zip(&after.bytes);
+                let written = pairs.take_while(|(is, wanted)| is == wanted).count();
                 let is_torn =
                     found.bytes[written..] == *before.bytes.get(written..).unwrap_or_default();
                 if is_torn { WriteState::Torn } else { WriteState::Foreign }

@@ -40,20 +40,14 @@ pub(super) fn replace(
         };
         secrets.unmask(&edited?, real).map_err(|fault| FileError::Masked(place.clone(), fault))
     };
-    let Some((encoding, mark)) =
-        Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8)
-    else {
-        return splice(bytes);
-    };
+    let utf16 = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8);
+    let Some((encoding, mark)) = utf16 else { return splice(bytes) };
     // Valid UTF-16 comes back from UTF-8 byte for byte.
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
     let edited = splice(text.ok_or_else(|| FileError::Lossy(place.clone()))?.as_bytes())?;
     let encode = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-    Ok(bytes[..mark]
-        .iter()
-        .copied()
-        .chain(String::from_utf8_lossy(&edited).encode_utf16().flat_map(encode))
-        .collect())
+    let text = String::from_utf8_lossy(&edited);
+    Ok(bytes[..mark].iter().copied().chain(text.encode_utf16().flat_map(encode)).collect())
 }
 
 /// Text copied from a lossy view of `bytes` would replace the real bytes with its placeholders.
@@ -70,9 +64,8 @@ fn splice(
 ) -> Result<Vec<u8>, FileError> {
     let [old, new] = [edit.old_text, edit.new_text].map(|text| text.replace("\r\n", "\n"));
     if old.is_empty() || old == new {
-        return Err(FileError::Invalid(
-            "old_text must not be empty, and new_text must differ from it".to_owned(),
-        ));
+        let reason = "old_text must not be empty, and new_text must differ from it";
+        return Err(FileError::Invalid(reason.to_owned()));
     }
     let view = LfView::of(bytes);
     // A match inside a masked secret counts only if it covers the whole secret, since the caller cannot see there.
@@ -86,17 +79,13 @@ fn splice(
     };
     let starts: Vec<_> = memmem::find_iter(&view.bytes, &old).filter(is_meant).collect();
     let &[first, ..] = starts.as_slice() else {
-        return Err(FileError::NoMatch {
-            place: place.clone(),
-            hint: closest_match::hint(&view.bytes, &old),
-        });
+        let hint = closest_match::hint(&view.bytes, &old);
+        return Err(FileError::NoMatch { place: place.clone(), hint });
     };
     let mut others = memmem::find_iter(&view.bytes[first + 1..], &old).map(|at| first + 1 + at);
     if !edit.replace_all && others.any(|start| is_meant(&start)) {
-        return Err(FileError::Ambiguous {
-            place: place.clone(),
-            lines: lines_of_matches(&view.bytes, &old),
-        });
+        let lines = lines_of_matches(&view.bytes, &old);
+        return Err(FileError::Ambiguous { place: place.clone(), lines });
     }
     if (starts.len() * new.len().saturating_sub(old.len())) as u64 > LARGEST_FILE {
         return Err(FileError::TooLarge(place.clone()));
@@ -119,10 +108,8 @@ fn splice(
                 for line in &new_lines[inserted] {
                     edited.extend_from_slice(line.replace('\n', view.ending_at(ending)).as_bytes());
                     // Line for line, each takes the ending of the one that it replaces.
-                    ending = ending
-                        .and_then(|newline| view.next_newline(newline + 1))
-                        .filter(|next| *next < end)
-                        .or(ending);
+                    let next = ending.and_then(|newline| view.next_newline(newline + 1));
+                    ending = next.filter(|next| *next < end).or(ending);
                 }
             }
             at = end;
@@ -134,6 +121,7 @@ fn splice(
 }
 
 /// A file with each CRLF as LF, and the way back to its own offsets.
+#[derive(Default)]
 struct LfView {
     bytes: Vec<u8>,
     newlines: Vec<usize>,
@@ -143,11 +131,7 @@ struct LfView {
 
 impl LfView {
     fn of(original: &[u8]) -> Self {
-        let mut view = Self {
-            bytes: Vec::with_capacity(original.len()),
-            newlines: Vec::new(),
-            shortened: Vec::new(),
-        };
+        let mut view = Self { bytes: Vec::with_capacity(original.len()), ..Self::default() };
         for line in original.split_inclusive(|byte| *byte == b'\n') {
             if let Some(text) = line.strip_suffix(b"\r\n") {
                 view.bytes.extend_from_slice(text);
@@ -167,18 +151,13 @@ impl LfView {
 
     /// The end of the line that holds `offset`, or of the line before when it has none.
     fn next_newline(&self, offset: usize) -> Option<usize> {
-        self.newlines
-            .get(self.newlines.partition_point(|newline| *newline < offset))
-            .or(self.newlines.last())
-            .copied()
+        let next = self.newlines.partition_point(|newline| *newline < offset);
+        self.newlines.get(next).or(self.newlines.last()).copied()
     }
 
     fn ending_at(&self, newline: Option<usize>) -> &'static str {
-        if newline.is_some_and(|newline| self.shortened.binary_search(&newline).is_ok()) {
-            "\r\n"
-        } else {
-            "\n"
-        }
+        let is_crlf = newline.is_some_and(|newline| self.shortened.binary_search(&newline).is_ok());
+        if is_crlf { "\r\n" } else { "\n" }
     }
 }
 
@@ -187,10 +166,7 @@ fn lines_of_matches(bytes: &[u8], old: &str) -> String {
     let find_from =
         |from: usize| memmem::find(&bytes[from..], old.as_bytes()).map(|offset| from + offset);
     let mut starts = std::iter::successors(find_from(0), |start| find_from(start + 1));
-    let listed: Vec<_> = starts
-        .by_ref()
-        .take(MOST_MATCHES_LISTED)
-        .map(|start| (1 + newlines(&bytes[..start])).to_string())
-        .collect();
+    let line_of = |start| (1 + newlines(&bytes[..start])).to_string();
+    let listed: Vec<_> = starts.by_ref().take(MOST_MATCHES_LISTED).map(line_of).collect();
     listed.join(", ") + if starts.next().is_some() { " and more" } else { "" }
 }

@@ -69,14 +69,9 @@ impl Objects {
     }
 
     fn pack_indexes(&self, hash: Kind) -> Vec<gix_pack::index::File> {
-        let files = fs::read_dir(self.0.join("pack"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let indexes = files.filter(|path| {
-            path.extension().is_some_and(|ending| ending == "idx") && path.is_file()
-        });
+        let files = fs::read_dir(self.0.join("pack")).into_iter().flatten().flatten();
+        let is_index = |path: &PathBuf| path.extension() == Some("idx".as_ref()) && path.is_file();
+        let indexes = files.map(|entry| entry.path()).filter(is_index);
         indexes.filter_map(|path| gix_pack::index::File::at(path, hash).ok()).collect()
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Baseline {
     pub places: BTreeSet<Name>,
     /// Hashes of triggers. None is ever dropped, so a hook may come back with the branch that had it.
     pub known: BTreeSet<Digest>,
-    #[serde(with = "pairs")]
+    #[serde(with = "crate::tree::pairs")]
     pub files: BTreeMap<Name, SavedFile>,
 }
 
@@ -36,23 +36,6 @@ pub(super) struct SavedFile {
     pub sha256: Digest,
     pub is_link: bool,
     pub attributes: Attributes,
-}
-
-/// A name need not be text, so it cannot be a JSON key.
-mod pairs {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    use super::{BTreeMap, Name, SavedFile};
-
-    type SavedFiles = BTreeMap<Name, SavedFile>;
-
-    pub(super) fn serialize<S: Serializer>(files: &SavedFiles, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(files)
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<SavedFiles, D::Error> {
-        Ok(Vec::<(Name, SavedFile)>::deserialize(from)?.into_iter().collect())
-    }
 }
 
 /// The directory that holds the baseline, the saved files and the evidence.

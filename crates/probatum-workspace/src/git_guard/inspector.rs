@@ -53,8 +53,8 @@ impl Trigger {
     }
 
     fn at(&self, path: &Path, repository_use: RepositoryUse) -> Digest {
-        Self::local(&[&self.hash.0, path.as_os_str().as_encoded_bytes(), &[repository_use as u8]])
-            .hash
+        let path = path.as_os_str().as_encoded_bytes();
+        Self::local(&[&self.hash.0, path, &[repository_use as u8]]).hash
     }
 }
 
@@ -160,18 +160,9 @@ impl<'a> Inspector<'a> {
     ) -> Self {
         let searched = scope.searched.iter().cloned().map(Name).collect();
         let after = Baseline { searched, known: before.known.clone(), ..Baseline::default() };
-        let (repository_use, plants) = (RepositoryUse::InUse, Vec::new());
-        Self {
-            scope,
-            repository_use,
-            after,
-            plain: HashSet::new(),
-            guard_dir,
-            before,
-            purpose,
-            plants,
-            kept: Ok(()),
-        }
+        let (repository_use, kept) = (RepositoryUse::InUse, Ok(()));
+        let (plain, plants) = (HashSet::new(), Vec::new());
+        Self { scope, repository_use, after, plain, guard_dir, before, purpose, plants, kept }
     }
 
     pub(super) fn finish(mut self) -> io::Result<(Vec<PlantedFile>, Baseline)> {
@@ -182,11 +173,8 @@ impl<'a> Inspector<'a> {
 
     /// Whether a trigger in the file at `path` is the user's own.
     pub(super) fn admits(&mut self, path: &Path, trigger: &Trigger) -> bool {
-        let marks = [
-            trigger.hash,
-            trigger.at(path, RepositoryUse::InUse),
-            trigger.at(path, self.repository_use),
-        ];
+        let at = |repository_use| trigger.at(path, repository_use);
+        let marks = [trigger.hash, at(RepositoryUse::InUse), at(self.repository_use)];
         let was_writable = self.before.has_searched(path)
             || self.scope.scratch.iter().any(|root| path.starts_with(root));
         let is_own = self.purpose == Purpose::Accept
@@ -265,11 +253,8 @@ impl<'a> Inspector<'a> {
             && !self.admits(directory, &Trigger::local(&[b"shut"]))
         {
             let what = "a directory that was made unreadable".to_owned();
-            self.plants.push(PlantedFile {
-                path: directory.to_owned(),
-                what,
-                remedy: Remedy::Open,
-            });
+            let path = directory.to_owned();
+            self.plants.push(PlantedFile { path, what, remedy: Remedy::Open });
         }
         entries.into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
     }

@@ -35,18 +35,17 @@ impl RepositoryWalk<'_> {
     /// Where a git directory takes its config and hooks from, if not from itself.
     pub(super) fn common_directory(&mut self, own: &Path) -> Option<PathBuf> {
         let found = self.inspector.read(own, "commondir")?;
-        let Some(target) = found.bytes.as_deref().map(git_pointer::parse_path).map(os::path_of)
-        else {
+        let Some(bytes) = &found.bytes else {
             self.inspector.admits_whole(&found, "a pointer that cannot be read");
             return None;
         };
+        let target = os::path_of(git_pointer::parse_path(bytes));
         let main = own.parent().filter(|it| it.ends_with("worktrees")).and_then(Path::parent);
         // A run's worktree has refs of its own, and must not be led back to those that the run cannot write.
         let main = main.filter(|main| self.inspector.scope.is_writable(main));
         let private = worktree_git_dir::is_record(own).then(|| own.join(worktree_git_dir::PRIVATE));
-        let is_fit = self
-            .plain_path(own, target)
-            .is_some_and(|real| Some(&*real) == main || Some(&real) == private.as_ref());
+        let real = self.plain_path(own, target);
+        let is_fit = real.is_some() && (real.as_deref() == main || real == private);
         self.pass(&found, own, target, is_fit)
     }
 
@@ -82,8 +81,7 @@ impl RepositoryWalk<'_> {
 
     /// The real path, unless the way there has a link that the run could change.
     fn plain_path(&self, base: &Path, path: &Path) -> Option<PathBuf> {
-        follow(base, path, &mut Default::default(), &mut |link| {
-            !self.inspector.scope.is_writable(link)
-        })
+        let may_pass = &mut |link: &Path| !self.inspector.scope.is_writable(link);
+        follow(base, path, &mut Default::default(), may_pass)
     }
 }

@@ -5,8 +5,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use cap_std::fs::Metadata;
-
 use super::WalkResult;
 use super::inspector::{Inspector, RepositoryUse, follow};
 use super::settings::{Setting, SettingKind};
@@ -21,8 +19,7 @@ impl SubmoduleCache {
     /// `None` if there is an index that cannot be read.
     fn submodules(&mut self, index: PathBuf) -> Option<Vec<PathBuf>> {
         let Ok(metadata) = index.metadata() else { return Some(Vec::new()) };
-        let (stamp, now) =
-            (FileStamp::of(&Metadata::from_just_metadata(metadata)), SystemTime::now());
+        let (stamp, now) = (FileStamp::of_std(metadata), SystemTime::now());
         if let Some((_, listed)) = self.0.get(&index).filter(|(was, _)| *was == stamp) {
             return Some(listed.clone());
         }
@@ -63,17 +60,8 @@ pub(super) struct RepositoryWalk<'a> {
 
 impl<'a> RepositoryWalk<'a> {
     pub(super) fn new(inspector: Inspector<'a>, indexes: &'a mut SubmoduleCache) -> Self {
-        let (configs, listed, users_settings, pending, loose) = Default::default();
-        Self {
-            inspector,
-            configs,
-            listed,
-            indexes,
-            users_settings,
-            pending,
-            loose,
-            is_blind: false,
-        }
+        let (configs, listed, users_settings, pending, loose, is_blind) = Default::default();
+        Self { inspector, configs, listed, indexes, users_settings, pending, loose, is_blind }
     }
 
     pub(super) fn of(mut self, places: BTreeSet<PathBuf>) -> io::Result<WalkResult> {

@@ -120,13 +120,10 @@ impl Setting {
             | ("submodule.*", "url")
             | ("branch.*", "remote" | "pushremote")
             | ("remote", "pushdefault")
-            | ("extensions", "partialclone") => {
-                if needs_no_helper(&value) {
-                    SettingKind::Remote
-                } else {
-                    SettingKind::Unknown
-                }
-            }
+            | ("extensions", "partialclone") => match needs_no_helper(&value) {
+                true => SettingKind::Remote,
+                false => SettingKind::Unknown,
+            },
             // It can name a merge strategy, which is a program. Editors keep notes of their own beside it.
             ("branch.*", "mergeoptions") => SettingKind::Unknown,
             ("branch.*", _) => SettingKind::Harmless,

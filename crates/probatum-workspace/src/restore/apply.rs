@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, OpenOptions};
-use probatum_core::Digest;
+use cap_std::fs::Dir;
+use probatum_core::Body;
 use probatum_writelog::{GitPart, Recorder, Touch};
 
 use super::{Reason, RestorePlan, RestoreStep};
@@ -93,9 +93,8 @@ impl Restorer<'_> {
         if !is_directory(expected) {
             return in_parent(dir, anchored, || dir.remove_file(anchored));
         }
-        let rest = Vec::from_iter(
-            dir.read_dir(anchored)?.flatten().map(|entry| anchored.join(entry.file_name())),
-        );
+        let rest = dir.read_dir(anchored)?.flatten();
+        let rest = Vec::from_iter(rest.map(|entry| anchored.join(entry.file_name())));
         if rest.iter().all(|entry| is_tool_cache(entry)) {
             rest.iter().for_each(|cache| drop(dir.remove_dir_all(cache)));
         }
@@ -149,8 +148,8 @@ impl Restorer<'_> {
             return staging::stage(dir, path, &self.archive.read(wanted)?, true, None);
         }
         // An object never changes, so the repository can share the kept file, however large.
-        if let (PathArea::Git(git), Some(KeptContent::File(name))) = (step.area, &wanted.kept)
-            && git.part == GitPart::Objects
+        if let Some(KeptContent::File(name)) = &wanted.kept
+            && step.area.part() == Some(GitPart::Objects)
             && let kept = Dir::open_ambient_dir(self.archive.logs.path(), ambient_authority())?
             && Attributes::of(&kept.metadata(name)?).mode == wanted.mode
             && staging::stage_hard_link(dir, path, &kept, name.as_ref()).is_ok()
@@ -160,10 +159,8 @@ impl Restorer<'_> {
         let mut file = staging::stage_empty(dir, path, Some(attributes))?;
         self.archive.write_to(wanted, &mut file)?;
         // Only a file outside the tree gets its old time back. A file in the tree must look new to make and Cargo.
-        if let Some(modified) = wanted
-            .modified
-            .filter(|time| *time > 0 && (step.area != PathArea::Tree || wanted.sha256.is_none()))
-        {
+        let gets_old_time = step.area != PathArea::Tree || wanted.sha256.is_none();
+        if let Some(modified) = wanted.modified.filter(|time| *time > 0 && gets_old_time) {
             file.set_modified(UNIX_EPOCH + Duration::from_nanos(modified.unsigned_abs()))?;
         }
         if self.syncs_each { file.sync_all() } else { Ok(()) }
@@ -183,18 +180,15 @@ impl Workspace {
         let (mode, (dir, path)) = (Attributes::of(&metadata).mode, self.anchor_path(path));
         let (kind, bytes) = match metadata.file_type() {
             found if found.is_dir() => return Ok(Some(Entry::bare_directory(mode))),
-            found if found.is_symlink() => (
-                Kind::Link,
-                Some(dir.read_link_contents(path)?.into_os_string().into_encoded_bytes()),
-            ),
+            found if found.is_symlink() => (Kind::Link, Some(os::link_target(dir, path)?)),
             found if found.is_file() => {
-                let file = os::open_regular(dir, path, OpenOptions::new().read(true));
+                let file = os::open_to_read(dir, path);
                 (Kind::File, file.and_then(|file| read_whole(&file)).ok().flatten())
             }
             _ => (Kind::Unreadable, None),
         };
         let (kind, bytes) = bytes.map_or((Kind::Unreadable, Vec::new()), |bytes| (kind, bytes));
-        Ok(Some(Entry { kind, sha256: Digest::of(&bytes), bytes: bytes.len() as u64, mode }))
+        Ok(Some(Entry::new(kind, Body::of(&bytes), mode)))
     }
 }
 

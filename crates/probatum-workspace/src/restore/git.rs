@@ -29,19 +29,16 @@ pub(super) struct GitPlanner<'a> {
 
 impl GitPlanner<'_> {
     pub(super) fn adjust(&mut self) -> io::Result<()> {
-        let in_git = self.net.paths.iter().filter_map(|(path, write)| match write.area {
-            PathArea::Git(git) => Some((path.clone(), git)),
-            _ => None,
-        });
+        let paths = self.net.paths.iter();
+        let in_git = paths.filter_map(|(path, write)| Some((path.clone(), write.area.git()?)));
         let in_git = Vec::from_iter(in_git);
         // A worktree's git directory lies in the repository whose objects it shares, so the two are handled as one.
         let tops = BTreeSet::from_iter(in_git.iter().map(|(path, git)| prefix(path, git.top)));
         let mut by_top = BTreeMap::<&Path, Vec<(PathBuf, GitPath)>>::new();
         for (path, git) in in_git {
-            let outermost = path.ancestors().filter_map(|above| tops.get(above)).last();
-            outermost
-                .into_iter()
-                .for_each(|top| by_top.entry(top).or_default().push((path.clone(), git)));
+            if let Some(top) = path.ancestors().filter_map(|above| tops.get(above)).last() {
+                by_top.entry(top).or_default().push((path, git));
+            }
         }
         for (top, paths) in by_top {
             let refs =
@@ -137,27 +134,20 @@ impl GitPlanner<'_> {
     }
 
     fn will_have_parent(&self, path: &Path) -> bool {
-        let planned = path.parent().and_then(|parent| self.net.paths.get(parent));
-        planned.map_or_else(
-            || self.workspace.has_parent(path),
-            |parent| is_directory(parent.before.as_ref()),
-        )
+        match path.parent().and_then(|parent| self.net.paths.get(parent)) {
+            Some(planned) => is_directory(planned.before.as_ref()),
+            None => self.workspace.has_parent(path),
+        }
     }
 
     fn move_refs(&mut self, top: &Path, changes: Vec<(RefChange, bool)>) -> io::Result<()> {
         let mut by_repository = BTreeMap::<PathBuf, Vec<_>>::new();
-        for (change, is_interleaved) in changes {
-            by_repository
-                .entry(change.repository.0.clone())
-                .or_default()
-                .push((change, is_interleaved));
+        for change in changes {
+            by_repository.entry(change.0.repository.0.clone()).or_default().push(change);
         }
         for (repository, changes) in by_repository {
-            let git = GitPath {
-                part: GitPart::Refs,
-                top: top.iter().count(),
-                own: repository.iter().count(),
-            };
+            let own = repository.iter().count();
+            let git = GitPath { part: GitPart::Refs, top: top.iter().count(), own };
             let packed_file =
                 self.workspace.read_small(&repository.join(PACKED)).unwrap_or_default();
             let (packed, mut going) = (refs::packed(&packed_file), BTreeSet::new());
@@ -169,11 +159,9 @@ impl GitPlanner<'_> {
                     continue;
                 }
                 if now != change.after || is_interleaved {
-                    let reason = if now == change.after {
-                        Reason::ChangedBetween
-                    } else {
-                        Reason::ChangedSince
-                    };
+                    let is_as_left = now == change.after;
+                    let reason =
+                        if is_as_left { Reason::ChangedBetween } else { Reason::ChangedSince };
                     self.plan.left_alone.insert(path, reason);
                     continue;
                 }
@@ -201,21 +189,13 @@ impl GitPlanner<'_> {
         let mode =
             found.filter(|found| found.kind == Kind::File).map_or(FILE_MODE, |found| found.mode);
         let wanted = content.map(|bytes| self.archive.content.put(bytes)).transpose()?;
-        let wanted = wanted.map(|body| Entry {
-            kind: Kind::File,
-            sha256: body.sha256,
-            bytes: body.bytes,
-            mode,
-        });
+        let wanted = wanted.map(|body| Entry::new(Kind::File, body, mode));
         self.insert(path, git, wanted.map(Version::from), found.map(Version::from))
     }
 
     fn add_if_missing(&mut self, path: &Path, git: GitPath, wanted: Version) -> io::Result<()> {
-        if self.workspace.holds(path, None)? {
-            self.insert(path, git, Some(wanted), None)
-        } else {
-            Ok(())
-        }
+        let is_missing = self.workspace.holds(path, None)?;
+        if is_missing { self.insert(path, git, Some(wanted), None) } else { Ok(()) }
     }
 
     /// Git removes a directory with its last file, so a restored file's parents may have to be made too.
@@ -226,36 +206,22 @@ impl GitPlanner<'_> {
         wanted: Option<Version>,
         found: Option<Version>,
     ) -> io::Result<()> {
-        if let Some(parent) =
-            path.parent().filter(|parent| wanted.is_some() && parent.iter().count() > git.own)
-        {
-            match self.net.paths.get(parent) {
-                Some(planned) if is_directory(planned.before.as_ref()) => {}
-                Some(planned)
-                    if planned.before.is_none() && !is_directory(planned.after.as_ref()) =>
-                {
-                    let found = planned.after.clone();
-                    self.insert(
-                        parent,
-                        git,
-                        Some(Entry::bare_directory(DIRECTORY_MODE).into()),
-                        found,
-                    )?;
+        let parent = path.parent().filter(|parent| parent.iter().count() > git.own);
+        if let Some(parent) = parent.filter(|_| wanted.is_some()) {
+            let directory = || Version::from(Entry::bare_directory(DIRECTORY_MODE));
+            match self.net.paths.get(parent).map(NetWrite::sides) {
+                Some([before, _]) if is_directory(before) => {}
+                Some([None, after]) if !is_directory(after) => {
+                    let found = after.cloned();
+                    self.insert(parent, git, Some(directory()), found)?;
                 }
                 _ => {
                     self.net.paths.remove(parent);
-                    self.add_if_missing(parent, git, Entry::bare_directory(DIRECTORY_MODE).into())?;
+                    self.add_if_missing(parent, git, directory())?;
                 }
             }
         }
-        let write = NetWrite {
-            area: PathArea::Git(git),
-            before: wanted,
-            after: found,
-            is_interleaved: false,
-            is_byproduct: false,
-        };
-        self.net.paths.insert(path.to_owned(), write);
+        self.net.paths.insert(path.to_owned(), NetWrite::new(PathArea::Git(git), wanted, found));
         Ok(())
     }
 
@@ -264,17 +230,12 @@ impl GitPlanner<'_> {
         let mut needed = BTreeMap::<PathBuf, Vec<ObjectId>>::new();
         let refs = self.plan.refs.iter().filter(|change| change.repository.0.starts_with(top));
         for RefChange { repository, after, .. } in refs {
-            needed
-                .entry(repository.0.clone())
-                .or_default()
-                .extend(ids_in(after.as_deref().unwrap_or_default()));
+            let ids = ids_in(after.as_deref().unwrap_or_default());
+            needed.entry(repository.0.clone()).or_default().extend(ids);
         }
         let mut adds_objects = false;
         for (path, write) in self.net.paths.iter().filter(|(path, _)| path.starts_with(top)) {
-            let wanted = write
-                .before
-                .as_ref()
-                .filter(|wanted| !wanted.is_directory() && self.archive.has(wanted));
+            let wanted = write.before.as_ref().filter(|it| self.archive.has_file(it));
             let (PathArea::Git(git), Some(wanted)) = (write.area, wanted) else { continue };
             adds_objects |= git.part == GitPart::Objects;
             let ids = match git.part {
@@ -289,11 +250,8 @@ impl GitPlanner<'_> {
             needed.entry(prefix(path, git.own)).or_default().extend(ids);
         }
         for (repository, ids) in needed {
-            let Some(objects) =
-                Objects::of(self.workspace, &repository).filter(|it| !it.has_all(&ids))
-            else {
-                continue;
-            };
+            let objects = Objects::of(self.workspace, &repository);
+            let Some(objects) = objects.filter(|it| !it.has_all(&ids)) else { continue };
             let mut is_mended = adds_objects;
             for (real, version) in objects.lost(self.archive.logs) {
                 let path = self.workspace.place_of(real).path().to_owned();
@@ -319,12 +277,8 @@ impl GitPlanner<'_> {
                 && !objects.has_all(&ids_in(change.after.as_deref().unwrap_or_default()))
         };
         for RefChange { name, .. } in Vec::from_iter(self.plan.refs.extract_if(.., is_lost)) {
-            for file in [
-                repository.join(&name.0),
-                repository.join("logs").join(&name.0),
-                repository.join(PACKED),
-            ] {
-                self.net.paths.remove(&file);
+            for file in [&name.0, &Path::new("logs").join(&name.0), Path::new(PACKED)] {
+                self.net.paths.remove(&repository.join(file));
             }
             self.plan.left_alone.insert(repository.join(name.0), Reason::NotKept);
         }

@@ -57,18 +57,14 @@ impl Merge {
         let found = target.entry_at(path)?;
         // A directory keeps the mode that the user has given it.
         let is = |other| found == other || is_directory(found) && is_directory(other);
+        let is_file = |entry: &Entry| entry.kind == Kind::File;
         let (wanted, conflict) = match (found, after) {
             _ if is(after) || is_directory(before) && is_directory(after) => return Ok(None),
             _ if before.iter().chain(&after).any(|entry| !entry.is_kept()) => {
                 return Ok(Some(Conflict::NotKept));
             }
             _ if is(before) => (after, None),
-            (Some(yours), Some(runs))
-                if [Some(yours), before, Some(runs)]
-                    .iter()
-                    .flatten()
-                    .all(|it| it.kind == Kind::File) =>
-            {
+            (Some(yours), Some(runs)) if [yours, runs].iter().chain(&before).all(is_file) => {
                 let bytes =
                     target.read_bytes(&Place::Inside(path.clone())).map_err(io::Error::other)?;
                 // These bytes may be newer than `found`, in which case applying the step detects the change and fails.
@@ -112,8 +108,7 @@ fn join(
     }
     let (mut merge, mut bytes) = (TextMerge::from_lines(sides[0], sides[1], sides[2]), Vec::new());
     merge.labels("start", "yours", "the run's").to_writer(&mut bytes)?;
-    let body = content.put(&bytes)?;
-    let joined = Entry { kind: Kind::File, sha256: body.sha256, bytes: body.bytes, mode };
+    let joined = Entry::new(Kind::File, content.put(&bytes)?, mode);
     Ok(Some((joined, merge.is_conflicted().then_some(Conflict::Lines))))
 }
 

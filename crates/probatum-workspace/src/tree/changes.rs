@@ -102,6 +102,14 @@ pub(super) fn compare(
     Ok(())
 }
 
+pub(crate) fn status<T>([before, after]: [Option<T>; 2]) -> &'static str {
+    match (before, after) {
+        (None, _) => "added",
+        (_, None) => "deleted",
+        _ => "modified",
+    }
+}
+
 impl Change {
     /// The change as far as it concerns a file, if it does. A directory counts as no file.
     pub(crate) fn to_file(&self) -> Option<Self> {
@@ -111,11 +119,7 @@ impl Change {
     }
 
     pub fn status(&self) -> &'static str {
-        match (self.before, self.after) {
-            (None, _) => "added",
-            (_, None) => "deleted",
-            _ => "modified",
-        }
+        status([self.before, self.after])
     }
 
     pub fn patch(&self, content: &dyn Content) -> io::Result<Patch> {

@@ -6,8 +6,8 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use probatum_core::{Body, Content, Digest};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use probatum_core::Digest;
+use serde::{Deserialize, Serialize};
 
 use super::listing::Name;
 use super::scan::{DEEPEST, MOST_LEFT_OUT};
@@ -38,24 +38,11 @@ pub(super) struct Coverage {
     /// Some of what the rules left out at the start, which a command may since have removed.
     pub left_out: Vec<Name>,
     /// Left out for as long as they hold what a check put there.
-    #[serde(serialize_with = "as_pairs", deserialize_with = "from_pairs")]
+    #[serde(with = "super::pairs")]
     made_by_checks: BTreeMap<Name, Digest>,
 }
 
-/// A name need not be text, so it cannot be a JSON key.
-fn as_pairs<S: Serializer>(map: &BTreeMap<Name, Digest>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(map)
-}
-
-fn from_pairs<'de, D: Deserializer<'de>>(pairs: D) -> Result<BTreeMap<Name, Digest>, D::Error> {
-    Ok(Vec::<(Name, Digest)>::deserialize(pairs)?.into_iter().collect())
-}
-
 impl Coverage {
-    pub(super) fn load(root: &Path, stored: Body, content: &dyn Content) -> io::Result<Self> {
-        Self::parse(root, &content.get(stored.sha256)?)
-    }
-
     pub(super) fn parse(root: &Path, rules: &[u8]) -> io::Result<Self> {
         let mut coverage = Self { root: root.to_owned(), ..serde_json::from_slice(rules)? };
         coverage.ignores.compile();
@@ -87,10 +74,9 @@ impl Coverage {
             let files = Checkout::at(top).map(|checkout| checkout.tracked()).unwrap_or_default();
             let inside = |file: &PathBuf| Some(top.join(file).strip_prefix(&root).ok()?.to_owned());
             let is_left_out = |file: &PathBuf| {
-                let nearest = left_out
-                    .range::<Path, _>((Bound::Unbounded, Bound::Included(&**file)))
-                    .next_back();
-                nearest.is_some_and(|above| file.starts_with(above))
+                let mut up_to =
+                    left_out.range::<Path, _>((Bound::Unbounded, Bound::Included(&**file)));
+                up_to.next_back().is_some_and(|nearest| file.starts_with(nearest))
             };
             self.pinned.extend(files.iter().filter_map(inside).filter(is_left_out).map(Name));
         }
@@ -171,8 +157,9 @@ impl Coverage {
         } else if parent == CoverageLevel::ByRules && !self.leaves_out(path, is_dir) {
             Some(CoverageLevel::ByRules)
         } else {
-            (is_dir && at_or_below(&self.pinned, path).next().is_some())
-                .then_some(CoverageLevel::PinnedOnly)
+            let mut below = self.pinned.range::<Path, _>((Bound::Included(path), Bound::Unbounded));
+            let holds_pinned = is_dir && below.next().is_some_and(|name| name.0.starts_with(path));
+            holds_pinned.then_some(CoverageLevel::PinnedOnly)
         }
     }
 
@@ -207,15 +194,8 @@ type Names = Vec<(OsString, bool)>;
 
 fn names_in(directory: &Path) -> Names {
     let found = fs::read_dir(directory).into_iter().flatten().flatten();
-    let mut names = Vec::from_iter(
-        found.map(|entry| (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()))),
-    );
+    let is_dir = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
+    let mut names = Vec::from_iter(found.map(|entry| (entry.file_name(), is_dir(&entry))));
     names.sort_unstable();
     names
-}
-
-fn at_or_below<'a>(names: &'a BTreeSet<Name>, path: &'a Path) -> impl Iterator<Item = &'a Name> {
-    names
-        .range::<Path, _>((Bound::Included(path), Bound::Unbounded))
-        .take_while(move |name| name.0.starts_with(path))
 }

@@ -10,6 +10,7 @@ use super::listing::{self, Entry, Name};
 
 const NEW_DIRECTORY_MODE: u32 = 0o755;
 
+pub(super) type Entries = BTreeMap<Name, Entry>;
 type FileUpdates<'a> = Vec<(&'a Path, Option<Entry>)>;
 
 /// `base` with these files put in, or taken out. A directory goes with its last file.
@@ -18,14 +19,14 @@ pub fn edit_snapshot(
     files: FileUpdates<'_>,
     content: &dyn Content,
 ) -> io::Result<Snapshot> {
-    store(&graft_entries(Some(base.listing), files, content)?, content)
+    listing_of(&graft_entries(Some(base.listing), files, content)?, content)
 }
 
 fn graft_entries(
     base: Option<Digest>,
     files: FileUpdates<'_>,
     content: &dyn Content,
-) -> io::Result<BTreeMap<Name, Entry>> {
+) -> io::Result<Entries> {
     let mut entries =
         base.map(|listing| listing::load(listing, content)).transpose()?.unwrap_or_default();
     let (mut here, mut below) = (Vec::new(), BTreeMap::<Name, FileUpdates<'_>>::new());
@@ -41,11 +42,8 @@ fn graft_entries(
         let old = entries.get(&name).copied().filter(Entry::is_directory);
         let inside = graft_entries(old.and_then(Entry::listing), files, content)?;
         if !inside.is_empty() {
-            let (bytes, mode) = (
-                inside.values().map(|entry| entry.bytes).sum(),
-                old.map_or(NEW_DIRECTORY_MODE, |old| old.mode),
-            );
-            entries.insert(name, Entry::of_directory(store(&inside, content)?, bytes, mode));
+            let mode = old.map_or(NEW_DIRECTORY_MODE, |old| old.mode);
+            entries.insert(name, directory_of(&inside, mode, content)?);
         } else if old.is_some() {
             entries.remove(&name);
         }
@@ -60,6 +58,15 @@ fn graft_entries(
     Ok(entries)
 }
 
-fn store(entries: &BTreeMap<Name, Entry>, content: &dyn Content) -> io::Result<Snapshot> {
+pub(super) fn directory_of(
+    entries: &Entries,
+    mode: u32,
+    content: &dyn Content,
+) -> io::Result<Entry> {
+    let bytes = entries.values().map(|entry| entry.bytes).sum();
+    Ok(Entry::of_directory(listing_of(entries, content)?, bytes, mode))
+}
+
+pub(super) fn listing_of(entries: &Entries, content: &dyn Content) -> io::Result<Snapshot> {
     listing::store(&entries.iter().map(|(name, entry)| (name, *entry)).collect::<Vec<_>>(), content)
 }

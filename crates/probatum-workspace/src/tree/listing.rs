@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Content, Digest, Hasher, Snapshot, TreeId};
+use probatum_core::{Body, Content, Digest, Hasher, Snapshot, TreeId};
 use serde::{Deserialize, Serialize};
 
 use crate::LARGEST_FILE;
@@ -35,6 +35,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn new(kind: Kind, body: Body, mode: u32) -> Self {
+        Self { kind, sha256: body.sha256, bytes: body.bytes, mode }
+    }
+
     pub fn is_directory(&self) -> bool {
         matches!(self.kind, Kind::Directory(_))
     }
@@ -100,6 +104,26 @@ impl From<Spelling> for Name {
 impl std::borrow::Borrow<Path> for Name {
     fn borrow(&self) -> &Path {
         &self.0
+    }
+}
+
+/// Stores a map as a list of pairs. A name need not be text, so it cannot be a JSON key.
+pub(crate) mod pairs {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{BTreeMap, Name};
+
+    pub(crate) fn serialize<S: Serializer>(
+        map: &BTreeMap<Name, impl Serialize>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        to.collect_seq(map)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+        from: D,
+    ) -> Result<BTreeMap<Name, T>, D::Error> {
+        Ok(Vec::<(Name, T)>::deserialize(from)?.into_iter().collect())
     }
 }
 

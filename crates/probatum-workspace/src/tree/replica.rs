@@ -21,10 +21,8 @@ pub fn replicate(worktree: &Worktree, user_ignores: Option<&Path>) -> io::Result
     let mut coverage = Coverage::unsurveyed(&worktree.original);
     coverage.survey(user_ignores);
     let mut replica = CheckoutCopier { worktree, coverage, left_behind: Vec::new() };
-    replica.copy_entries(
-        Path::new(""),
-        ParentContext { reach: Some(CoverageLevel::ByRules), environment: None },
-    )?;
+    let top = ParentContext { reach: Some(CoverageLevel::ByRules), environment: None };
+    replica.copy_entries(Path::new(""), top)?;
     replica.left_behind.sort();
     Ok(replica.left_behind)
 }
@@ -81,9 +79,8 @@ impl CheckoutCopier<'_> {
             self.copy_entries(path, ParentContext { reach, environment })?;
             set_mode(&to, mode(&found) | 0o700)?;
         } else if found.is_file() {
-            if found.len() <= LARGEST_SCRIPT
-                && within.environment.is_some_and(|it| names_paths(it, path))
-            {
+            let has_paths = within.environment.is_some_and(|it| names_paths(it, path));
+            if has_paths && found.len() <= LARGEST_SCRIPT {
                 fs::write(&to, self.relocated(&fs::read(from)?))?;
                 fs::set_permissions(&to, found.permissions())?;
             } else {

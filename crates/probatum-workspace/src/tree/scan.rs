@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use cap_std::fs::{Dir, Metadata, OpenOptions};
+use cap_std::fs::{Dir, Metadata};
 use parking_lot::{Mutex, RwLock};
 use probatum_core::{Body, Cancel, Content, Digest, Hasher};
 
@@ -107,9 +107,8 @@ impl Walk<'_> {
             DirectoryListing { entries: Vec::new(), unchanged: BTreeMap::clone(&previous.nodes) };
         for name in BTreeSet::from_iter(names.map(Path::new)) {
             listing.unchanged.remove(name);
-            listing.entries.extend(
-                unless_gone(dir.symlink_metadata(name))?.map(|found| (name.to_owned(), found)),
-            );
+            let found = unless_gone(dir.symlink_metadata(name))?;
+            listing.entries.extend(found.map(|found| (name.to_owned(), found)));
         }
         Ok(listing)
     }
@@ -122,25 +121,16 @@ impl Walk<'_> {
         previous: Option<&ScannedDirectory>,
         reach: CoverageLevel,
     ) -> io::Result<ScannedDirectory> {
-        let found = parallel::map(
-            entries,
-            || (),
-            |(), (name, metadata)| {
-                if reach == CoverageLevel::ByRules && hints_at_repository(name.as_os_str()) {
-                    self.notes.lock().repositories.insert(path.to_owned());
-                }
-                let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
-                let node = self.node(WalkEntry {
-                    dir,
-                    name: &name,
-                    path: &path.join(&name),
-                    metadata,
-                    previous,
-                    reach,
-                });
-                node.transpose().map(|node| Ok((Name(name), node?)))
-            },
-        );
+        let visit = |(): &mut (), (name, metadata): (PathBuf, Metadata)| {
+            if reach == CoverageLevel::ByRules && hints_at_repository(name.as_os_str()) {
+                self.notes.lock().repositories.insert(path.to_owned());
+            }
+            let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
+            let path = &path.join(&name);
+            let node = self.node(WalkEntry { dir, name: &name, path, metadata, previous, reach });
+            node.transpose().map(|node| Ok((Name(name), node?)))
+        };
+        let found = parallel::map(entries, || (), visit);
         let mut nodes = unchanged;
         nodes.append(&mut found.into_iter().flatten().collect::<io::Result<_>>()?);
         let snapshot = match previous {
@@ -156,11 +146,8 @@ impl Walk<'_> {
             return Ok(None);
         }
         let is_dir = walked.metadata.is_dir();
-        if is_dir
-            && walked.previous.is_none()
-            && self.is_new(walked.path)
-            && self.is_a_checks(walked.path)
-        {
+        let is_unseen_directory = is_dir && walked.previous.is_none();
+        if is_unseen_directory && self.is_new(walked.path) && self.is_a_checks(walked.path) {
             self.coverage.write().note_if_tagged(walked.path);
         }
         let reach = self.coverage.read().reach(walked.reach, walked.path, is_dir);
@@ -183,10 +170,8 @@ impl Walk<'_> {
 
     fn directory(&self, walked: &WalkEntry<'_>) -> io::Result<Option<ScannedEntry>> {
         let previous = walked.previous.and_then(|node| node.folder.as_ref());
-        let opened = walked
-            .dir
-            .open_dir(walked.name)
-            .and_then(|dir| Ok((self.list(&dir, walked.path, previous)?, dir)));
+        let opened = walked.dir.open_dir(walked.name);
+        let opened = opened.and_then(|dir| Ok((self.list(&dir, walked.path, previous)?, dir)));
         let (listing, dir) = match unless_gone(opened) {
             Ok(None) => return Ok(None),
             Ok(Some(opened)) if walked.path.components().count() < DEEPEST => opened,
@@ -248,17 +233,12 @@ impl Walk<'_> {
         let stamp = FileStamp::of(&walked.metadata);
         let is_trusted = stamp.is_settled_at(self.began)
             || matches!(self.scan, Scan::Quick) && !self.reconsidered.contains(walked.path);
-        if let Some(node) = walked
-            .previous
-            .filter(|node| is_trusted && node.stamp == Some(stamp) && node.covered == covered)
-        {
+        let previous = walked.previous.filter(|node| is_trusted && node.covered == covered);
+        if let Some(node) = previous.filter(|node| node.stamp == Some(stamp)) {
             return Ok(Some(node.clone()));
         }
-        let body = match self
-            .stamps
-            .content_of(walked.path, stamp)
-            .filter(|_| stamp.is_settled_at(self.began))
-        {
+        let cached = self.stamps.content_of(walked.path, stamp);
+        let body = match cached.filter(|_| stamp.is_settled_at(self.began)) {
             Some(sha256) => Body { sha256, bytes: walked.metadata.len() },
             None => {
                 let body = match unless_gone(read(walked, self.cancel)) {
@@ -278,18 +258,9 @@ impl Walk<'_> {
             self.notes.lock().backdated.insert(walked.path.to_owned());
         }
         let kind = if walked.metadata.is_symlink() { Kind::Link } else { Kind::File };
-        let entry = Entry {
-            kind,
-            sha256: body.sha256,
-            bytes: body.bytes,
-            mode: Attributes::of(&walked.metadata).mode,
-        };
-        Ok(Some(ScannedEntry {
-            entry,
-            covered,
-            stamp: stamp.is_settled_at(self.now).then_some(stamp),
-            folder: None,
-        }))
+        let entry = Entry::new(kind, body, Attributes::of(&walked.metadata).mode);
+        let stamp = stamp.is_settled_at(self.now).then_some(stamp);
+        Ok(Some(ScannedEntry { entry, covered, stamp, folder: None }))
     }
 }
 
@@ -323,11 +294,9 @@ enum Read {
 
 fn read(walked: &WalkEntry<'_>, cancel: &Cancel) -> io::Result<Read> {
     if walked.metadata.is_symlink() {
-        return Ok(Read::Whole(
-            walked.dir.read_link_contents(walked.name)?.into_os_string().into_encoded_bytes(),
-        ));
+        return os::link_target(walked.dir, walked.name).map(Read::Whole);
     }
-    let mut file = os::open_regular(walked.dir, walked.name, OpenOptions::new().read(true))?;
+    let mut file = os::open_to_read(walked.dir, walked.name)?;
     if let Some(bytes) = read_whole(&file)? {
         return Ok(Read::Whole(bytes));
     }
@@ -344,12 +313,8 @@ fn read(walked: &WalkEntry<'_>, cancel: &Cancel) -> io::Result<Read> {
 
 fn unreadable(metadata: &Metadata) -> ScannedEntry {
     let sha256 = Digest::of(format!("{:?}", FileStamp::of(metadata)));
-    let entry = Entry {
-        kind: Kind::Unreadable,
-        sha256,
-        bytes: metadata.len(),
-        mode: Attributes::of(metadata).mode,
-    };
+    let body = Body { sha256, bytes: metadata.len() };
+    let entry = Entry::new(Kind::Unreadable, body, Attributes::of(metadata).mode);
     ScannedEntry { entry, covered: true, stamp: None, folder: None }
 }
 

@@ -36,25 +36,20 @@ impl ScannedDirectory {
             let folder = below.map(|below| Self::load(below, content)).transpose()?;
             Ok((name, ScannedEntry { entry, covered: true, stamp: None, folder }))
         };
-        let nodes = listing::load(snapshot.listing, content)?
-            .into_iter()
-            .map(node)
-            .collect::<io::Result<_>>()?;
-        Ok(Self { nodes: Arc::new(nodes), snapshot })
+        let nodes = listing::load(snapshot.listing, content)?.into_iter().map(node);
+        Ok(Self { nodes: Arc::new(nodes.collect::<io::Result<_>>()?), snapshot })
     }
 
     pub(super) fn node(&self, path: &Path) -> Option<&ScannedEntry> {
-        let parent = path
-            .parent()?
-            .iter()
-            .try_fold(self, |folder, name| folder.nodes.get(Path::new(name))?.folder.as_ref())?;
+        let mut above = path.parent()?.iter().map(Path::new);
+        let parent =
+            above.try_fold(self, |folder, name| folder.nodes.get(name)?.folder.as_ref())?;
         parent.nodes.get(Path::new(path.file_name()?))
     }
 
     pub(super) fn entry(&self, path: &Path) -> Option<Entry> {
-        self.node(path)
-            .filter(|node| node.covered && !node.entry.is_hollow())
-            .map(|node| node.entry)
+        let node = self.node(path)?;
+        (node.covered && !node.entry.is_hollow()).then_some(node.entry)
     }
 
     pub(super) fn visit_files(&self, path: &Path, visit: &mut dyn FnMut(PathBuf, &ScannedEntry)) {

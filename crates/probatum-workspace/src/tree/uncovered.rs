@@ -5,7 +5,6 @@ use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use cap_std::fs::Metadata;
 use probatum_writelog::{GitPart, Scope};
 
 use super::TreeTracker;
@@ -99,11 +98,8 @@ impl TreeTracker {
                 ChangeSearch { scope, since, is_news, untouched }.directory(path, tree)
             }))
         };
-        if self.is_large || !self.notes.left_out.is_empty() {
-            parallel::spread(find)
-        } else {
-            find()
-        }
+        let is_much = self.is_large || !self.notes.left_out.is_empty();
+        if is_much { parallel::spread(find) } else { find() }
     }
 }
 
@@ -152,7 +148,7 @@ impl ChangeSearch<'_> {
 
     fn has_news(&self, path: &Path, found: fs::Metadata) -> bool {
         let has_content = found.is_dir() || found.is_file() || found.is_symlink();
-        let changed_at = FileStamp::of(&Metadata::from_just_metadata(found)).changed_at();
+        let changed_at = FileStamp::of_std(found).changed_at();
         has_content && changed_at > self.since && (self.is_news)(path, changed_at)
     }
 }

@@ -91,6 +91,19 @@ pub(super) struct PathHistory {
     pub is_only_in_trials: bool,
 }
 
+impl PathHistory {
+    /// The state that its writers left, once they are done.
+    pub(super) fn settled(&self) -> Option<&PathState> {
+        self.stretches.last()?.after.as_ref()
+    }
+
+    /// What was found before each interval, and at `ends`.
+    pub(super) fn stamps(&self, ends: &[PathState]) -> impl Iterator<Item = Stamp> {
+        let befores = self.stretches.iter().map(|stretch| stretch.before.found);
+        befores.chain(ends.iter().map(|end| end.found)).flatten()
+    }
+}
+
 pub struct LoggedWrites {
     pub(super) directory: LogDirectory,
     pub(super) scope: Scope,
@@ -151,21 +164,17 @@ impl LoggedWrites {
 
     fn carry(&mut self, carried: PendingPath) {
         let is_open = |(_, log): &(usize, &Log)| carried.open_in.contains(&log.name);
-        let open_in = BTreeSet::from_iter(
-            self.logs.iter().enumerate().filter(is_open).map(|(index, _)| index),
-        );
+        let open = self.logs.iter().enumerate().filter(is_open);
+        let open_in = BTreeSet::from_iter(open.map(|(index, _)| index));
         if open_in.is_empty() {
             self.settled_earlier.insert(carried.path.0.clone(), carried);
             return;
         }
         let before = PathState { found: carried.stamp, kept: None, version: carried.version };
-        let stretches = vec![WriteInterval {
-            before,
-            has_own_writers: open_in.len() > 1,
-            ..WriteInterval::default()
-        }];
-        self.paths
-            .insert(carried.path.0, PathHistory { stretches, open_in, is_only_in_trials: false });
+        let has_own_writers = open_in.len() > 1;
+        let stretches = vec![WriteInterval { before, has_own_writers, ..WriteInterval::default() }];
+        let history = PathHistory { stretches, open_in, is_only_in_trials: false };
+        self.paths.insert(carried.path.0, history);
     }
 
     fn follow(&mut self, log: usize, record: Record) {
@@ -176,10 +185,8 @@ impl LoggedWrites {
                     self.settled_earlier.remove(&path).and_then(|carried| carried.version);
                 let version = version
                     .filter(|known| are_alike(Some(known), found.map(Version::from).as_ref()));
-                let history = self
-                    .paths
-                    .entry(path)
-                    .or_insert(PathHistory { is_only_in_trials: true, ..PathHistory::default() });
+                let untouched = PathHistory { is_only_in_trials: true, ..PathHistory::default() };
+                let history = self.paths.entry(path).or_insert(untouched);
                 history.is_only_in_trials &= is_trial;
                 history.open_in.insert(log);
                 match history.stretches.last_mut() {
@@ -198,9 +205,8 @@ impl LoggedWrites {
             Record::After { path, found, kept, .. } => {
                 let Some(history) = self.paths.get_mut(Path::new(&path)) else { return };
                 history.open_in.remove(&log);
-                if let Some(last) =
-                    history.stretches.last_mut().filter(|_| history.open_in.is_empty())
-                {
+                let is_closed = history.open_in.is_empty();
+                if let Some(last) = history.stretches.last_mut().filter(|_| is_closed) {
                     last.after = Some(PathState { found, kept, version: None });
                 }
             }
@@ -245,10 +251,9 @@ impl LoggedWrites {
     }
 
     /// Whether the log has records that were not read before.
-    pub fn has_news(&self, name: &str) -> bool {
-        self.offsets
-            .get(name)
-            .is_some_and(|end| *end > self.earlier_offsets.get(name).copied().unwrap_or(0))
+    pub(super) fn has_news(&self, name: &str) -> bool {
+        let earlier = self.earlier_offsets.get(name).copied().unwrap_or(0);
+        self.offsets.get(name).is_some_and(|end| *end > earlier)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -259,18 +264,13 @@ impl LoggedWrites {
     pub fn git_indexes(&self) -> impl Iterator<Item = &Path> {
         let is_index =
             |path: &&Path| self.scope.git_path(path).is_some_and(|git| git.part == GitPart::Index);
-        self.paths()
-            .filter(|path| self.unseen.is_empty() && path.ends_with("index"))
-            .filter(is_index)
+        let named = self.paths().filter(|path| self.unseen.is_empty() && path.ends_with("index"));
+        named.filter(is_index)
     }
 
     /// Whether what is at `path` now is a writer's doing.
     pub fn has_written(&self, workspace: &Workspace, path: &Path) -> bool {
-        let is_as_left = |history: &PathHistory| match history
-            .stretches
-            .last()
-            .and_then(|last| last.after.as_ref())
-        {
+        let is_as_left = |history: &PathHistory| match history.settled() {
             Some(after) => self.scope.stamper()(path).is_ok_and(|now| now == after.found),
             None => self.is_unchanged_since_its_writers(workspace, path, history),
         };
@@ -290,9 +290,7 @@ impl LoggedWrites {
 
     /// Removes the logs whose writers have ended. Their records must be in the ledger already.
     pub fn remove_ended(&self) {
-        self.logs
-            .iter()
-            .filter(|log| log.ended.is_some())
-            .for_each(|log| self.directory.remove(&log.name));
+        let ended = self.logs.iter().filter(|log| log.ended.is_some());
+        ended.for_each(|log| self.directory.remove(&log.name));
     }
 }

@@ -59,9 +59,8 @@ impl LoggedWrites {
 
     /// Adds the new paths to each log whose writes were not intercepted.
     fn add_new_paths(&mut self) {
-        let ended = BTreeSet::from_iter(
-            self.unseen.iter().copied().filter(|&log| self.logs[log].ended.is_some()),
-        );
+        let has_ended = |log: &usize| self.logs[*log].ended.is_some();
+        let ended = BTreeSet::from_iter(self.unseen.iter().copied().filter(has_ended));
         for (path, _) in (!ended.is_empty()).then(|| self.scope.walk()).into_iter().flatten() {
             self.paths.entry(path).or_insert_with(|| PathHistory {
                 stretches: vec![WriteInterval::default()],
@@ -102,16 +101,17 @@ impl WriteCollector<'_> {
                 let version = self.version_to_carry(candidate, writes.last())?;
                 let is_of_use =
                     !open_in.is_empty() || version.as_ref().is_some_and(|it| it.kept.is_some());
-                carried.extend(is_of_use.then(|| PendingPath {
-                    path: Name(path.to_owned()),
-                    stamp,
-                    version,
-                    open_in,
-                }));
+                if is_of_use {
+                    carried.push(PendingPath {
+                        path: Name(path.to_owned()),
+                        stamp,
+                        version,
+                        open_in,
+                    });
+                }
             }
-            if let (PathArea::Git(_), Some(first)) =
-                (area, history.stretches.first().filter(|it| it.began > 0))
-            {
+            let first = history.stretches.first().filter(|it| it.began > 0);
+            if let (PathArea::Git(_), Some(first)) = (area, first) {
                 set.began = if set.began == 0 { first.began } else { set.began.min(first.began) };
             }
             set.writes.append(&mut writes);
@@ -136,17 +136,15 @@ impl WriteCollector<'_> {
             let is_as_written = now.is_ok()
                 && activity.is_unchanged_since_its_writers(self.workspace, path, history);
             let now = now.unwrap_or_default();
+            let stamped = |found| PathState { found, ..PathState::default() };
             let end = |stretch: &WriteInterval| match (&stretch.after, stretch.before.found) {
                 (Some(after), _) => after.clone(),
-                (None, _) if is_as_written => PathState { found: now, ..PathState::default() },
+                (None, _) if is_as_written => stamped(now),
                 // Someone changed it after its writer was killed. Nothing can match this, so undo meets a conflict.
                 (None, Some(before)) if now != Some(before) && activity.unseen.is_empty() => {
-                    PathState {
-                        found: Some(Stamp { modified: -1, ..before }),
-                        ..PathState::default()
-                    }
+                    stamped(Some(Stamp { modified: -1, ..before }))
                 }
-                (None, found) => PathState { found, ..PathState::default() },
+                (None, found) => stamped(found),
             };
             let ends = Vec::from_iter(history.stretches.iter().map(end));
             let is_open = history.open_in.iter().any(|&log| activity.logs[log].ended.is_none());
@@ -159,7 +157,10 @@ impl WriteCollector<'_> {
             if is_untouched && !is_open {
                 continue;
             }
-            let area = self.area_of(activity, &mut boundary, path, history, &ends);
+            let area = match activity.scope.git_path(path) {
+                Some(git) => PathArea::Git(git),
+                None => area_outside_git(&mut boundary, path, history.stamps(&ends)),
+            };
             match (area, activity.scope.rebuilt_directory(path)) {
                 (PathArea::Ignored(_), Some(directory)) => {
                     rebuilt.extend((!is_untouched).then(|| Name(directory.to_owned())))
@@ -181,31 +182,10 @@ impl WriteCollector<'_> {
             })
     }
 
-    fn area_of(
-        &self,
-        activity: &LoggedWrites,
-        boundary: &mut TreeBoundary<'_>,
-        path: &Path,
-        history: &PathHistory,
-        ends: &[PathState],
-    ) -> PathArea {
-        if let Some(git) = activity.scope.git_path(path) {
-            return PathArea::Git(git);
-        }
-        let befores = history.stretches.iter().map(|stretch| &stretch.before);
-        let found = befores.chain(ends).filter_map(|moment| moment.found);
-        let kinds = BTreeSet::from_iter(found.map(|found| found.kind == FileKind::Directory));
-        let left_out = kinds.into_iter().find_map(|is_dir| boundary.left_out_from(path, is_dir));
-        left_out.map_or(PathArea::Tree, PathArea::Ignored)
-    }
-
     /// The name of the file that holds a state's content, unless that file has been written since.
     pub(super) fn intact<'a>(&self, moment: &'a PathState) -> Option<&'a str> {
-        let found = moment.found?;
-        moment
-            .kept
-            .as_deref()
-            .filter(|name| self.archive.is_intact(name, found.bytes, found.modified))
+        let (found, name) = (moment.found?, moment.kept.as_deref()?);
+        self.archive.is_intact(name, found.bytes, found.modified).then_some(name)
     }
 
     /// Opens a state's content, if it is still available.
@@ -232,10 +212,7 @@ impl WriteCollector<'_> {
         if look_alike && !is_shared && !self.have_other_content(candidate, before, after) {
             return Ok(None);
         }
-        let part = match candidate.area {
-            PathArea::Git(git) => Some(git.part),
-            _ => None,
-        };
+        let part = candidate.area.part();
         let is_worth_reading = |found: Stamp| match part {
             _ if look_alike || found.kind == FileKind::Link => true,
             Some(GitPart::Objects) => false,
@@ -247,9 +224,9 @@ impl WriteCollector<'_> {
             let mut version = Version::from(found);
             if found.kind != FileKind::Directory && is_worth_reading(found) {
                 let content = || self.open(candidate, moment);
-                version.sha256 = content().and_then(|mut content| hash_of(&mut content).ok());
+                version.sha256 = content().and_then(hash_of);
                 if part == Some(GitPart::Index) {
-                    version.staged = content().and_then(|mut index| staged_in(&mut index));
+                    version.staged = content().and_then(staged_in);
                 }
             }
             Some(version)
@@ -303,9 +280,7 @@ impl WriteCollector<'_> {
     ) -> io::Result<()> {
         let file = self.archive.logs.path().join(name);
         let is_copy = name.contains("/copy-");
-        let is_object =
-            matches!(candidate.area, PathArea::Git(git) if git.part == GitPart::Objects);
-        let stays = is_object
+        let stays = candidate.area.part() == Some(GitPart::Objects)
             || !is_copy
                 && (version.bytes > LARGEST_FILE
                     || version.sha256.is_none() && probatum_os::is_only_name(&file));
@@ -328,15 +303,10 @@ impl WriteCollector<'_> {
         candidate: &TouchedPath<'_>,
         write: Option<&Write>,
     ) -> io::Result<Option<Version>> {
-        let (Some(last), Some(after)) = (candidate.history.stretches.last(), candidate.ends.last())
-        else {
-            return Ok(None);
-        };
-        let Some(mut version) =
-            write.map_or(after.found.map(Version::from), |write| write.after.clone())
-        else {
-            return Ok(None);
-        };
+        let (last, after) = (candidate.history.stretches.last(), candidate.ends.last());
+        let Some((last, after)) = last.zip(after) else { return Ok(None) };
+        let version = write.map_or(after.found.map(Version::from), |write| write.after.clone());
+        let Some(mut version) = version else { return Ok(None) };
         let is_in_tree = candidate.area == PathArea::Tree && version.bytes <= LARGEST_FILE;
         if version.is_directory() || is_in_tree || version.kept.is_some() {
             return Ok(Some(version));
@@ -357,6 +327,16 @@ impl WriteCollector<'_> {
         }
         Ok(Some(version))
     }
+}
+
+fn area_outside_git(
+    boundary: &mut TreeBoundary<'_>,
+    path: &Path,
+    stamps: impl Iterator<Item = Stamp>,
+) -> PathArea {
+    let kinds = BTreeSet::from_iter(stamps.map(|found| found.kind == FileKind::Directory));
+    let left_out = kinds.into_iter().find_map(|is_dir| boundary.left_out_from(path, is_dir));
+    left_out.map_or(PathArea::Tree, PathArea::Ignored)
 }
 
 fn are_equal(one: impl Read, other: impl Read) -> io::Result<bool> {

@@ -46,9 +46,9 @@ impl WriteCollector<'_> {
         };
         let (was, is) = (self.last.entry(path), self.tracker.entry(path));
         let is_unreadable = [was, is].iter().flatten().any(|entry| entry.kind == Kind::Unreadable);
-        let befores = history.stretches.iter().map(|stretch| &stretch.before);
-        let is_beyond_tree = (befores.chain(&candidate.ends).filter_map(|moment| moment.found))
-            .any(|it| it.kind == FileKind::File && (it.bytes > LARGEST_FILE || is_unreadable));
+        let is_beyond = |bytes| bytes > LARGEST_FILE || is_unreadable;
+        let mut stamps = history.stamps(&candidate.ends);
+        let is_beyond_tree = stamps.any(|it| it.kind == FileKind::File && is_beyond(it.bytes));
         if history.is_only_in_trials || is_beyond_tree {
             return Ok(history.is_only_in_trials);
         }
@@ -68,9 +68,8 @@ impl WriteCollector<'_> {
         let follows_a_save = !is_as_last_seen && is_later;
 
         let is_as_left = activity.has_written(self.workspace, path);
-        let settled = history.stretches.last().and_then(|last| last.after.as_ref());
         let is_in_sight = || activity.scope.stamper()(path).is_ok();
-        match settled.filter(|_| !is_as_left && is_in_sight()) {
+        match history.settled().filter(|_| !is_as_left && is_in_sight()) {
             Some(left) if left.found.is_none() => interim.own.0.push((path.to_owned(), None)),
             Some(left) => {
                 let entry = self.store_whole(left)?;

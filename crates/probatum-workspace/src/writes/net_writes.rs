@@ -22,6 +22,14 @@ pub(crate) struct NetWrite {
 }
 
 impl NetWrite {
+    pub(crate) fn new(area: PathArea, before: Option<Version>, after: Option<Version>) -> Self {
+        Self { area, before, after, is_interleaved: false, is_byproduct: false }
+    }
+
+    pub(crate) fn sides(&self) -> [Option<&Version>; 2] {
+        [self.before.as_ref(), self.after.as_ref()]
+    }
+
     /// Git has rewritten its index, and staged nothing else.
     pub(crate) fn is_refresh(&self) -> bool {
         stage_the_same(self.before.as_ref(), self.after.as_ref())
@@ -50,26 +58,16 @@ impl NetWrites {
         let (mut net, own) =
             (Self::default(), Vec::from_iter(spans.iter().filter(|span| span.is_own())));
         for group in own.chunk_by(|one, next| one.writes.is_none() && next.writes.is_none()) {
-            let set = group[0]
-                .writes
-                .map(|stored| WriteSet::load(stored, content))
-                .transpose()?
-                .unwrap_or_default();
+            let set = group[0].writes.map(|stored| WriteSet::load(stored, content));
+            let set = set.transpose()?.unwrap_or_default();
             let written = BTreeSet::from_iter(set.writes.iter().map(|write| &write.path.0));
-            for tree::NetChange { change, is_interleaved } in
-                tree::net(group.iter().copied(), content)?
-            {
+            let in_tree = tree::net(group.iter().copied(), content)?;
+            for tree::NetChange { change, is_interleaved } in in_tree {
                 if !written.contains(&change.path) {
                     let [before, after] =
                         [change.before, change.after].map(|side| side.map(Version::from));
-                    let write = NetWrite {
-                        area: PathArea::Tree,
-                        before,
-                        after,
-                        is_interleaved,
-                        is_byproduct: false,
-                    };
-                    net.add(change.path, write, Author::Run, false);
+                    let write = NetWrite::new(PathArea::Tree, before, after);
+                    net.add(change.path, NetWrite { is_interleaved, ..write }, Author::Run, false);
                 }
             }
             net.add_set(set, group[0].author);
@@ -117,16 +115,13 @@ impl NetWrites {
     }
 
     fn add(&mut self, path: PathBuf, later: NetWrite, author: Author, may_repeat: bool) {
+        let continues =
+            |earlier: &NetWrite| are_alike(earlier.after.as_ref(), later.before.as_ref());
         let net = match self.paths.remove(&path) {
             None => later,
-            Some(earlier)
-                if earlier.is_refresh()
-                    && !are_alike(earlier.after.as_ref(), later.before.as_ref()) =>
-            {
-                later
-            }
+            Some(earlier) if earlier.is_refresh() && !continues(&earlier) => later,
             Some(earlier) => {
-                let follows = are_alike(earlier.after.as_ref(), later.before.as_ref())
+                let follows = continues(&earlier)
                     || are_same(earlier.before.as_ref(), later.before.as_ref())
                     || may_repeat && are_alike(earlier.after.as_ref(), later.after.as_ref());
                 NetWrite {

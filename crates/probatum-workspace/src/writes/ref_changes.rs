@@ -51,9 +51,7 @@ pub(super) fn among(
         }
         if git.part == GitPart::Refs || name == Path::new("HEAD") {
             let read = |version: &Option<Version>| {
-                let file = version
-                    .as_ref()
-                    .filter(|version| !version.is_directory() && archive.has(version));
+                let file = version.as_ref().filter(|version| archive.has_file(version));
                 file.map(|file| archive.read(file)).transpose()
             };
             let files = written.entry(repository).or_default();
@@ -64,12 +62,8 @@ pub(super) fn among(
     let changes =
         written.iter().flat_map(|(repository, files)| of_repository(workspace, repository, files));
     let changes = Vec::from_iter(changes);
-    at_risk.extend(
-        changes
-            .iter()
-            .filter(|change| change.before.is_some())
-            .map(|change| change.repository.0.clone()),
-    );
+    let moved = changes.iter().filter(|change| change.before.is_some());
+    at_risk.extend(moved.map(|change| change.repository.0.clone()));
     for objects in at_risk.iter().filter_map(|repository| Objects::of(workspace, repository)) {
         objects.mirror(archive.logs);
     }
@@ -89,13 +83,10 @@ fn of_repository(
         })
     };
     let packed = sides(Path::new(PACKED)).map(|file| refs::packed(&file.unwrap_or_default()));
-    let repacked = packed
-        .iter()
-        .flat_map(BTreeMap::keys)
-        .filter(|name| packed[0].get(*name) != packed[1].get(*name));
-    let names = BTreeSet::from_iter(
-        written.keys().filter(|name| *name != Path::new(PACKED)).chain(repacked),
-    );
+    let is_repacked = |name: &&PathBuf| packed[0].get(*name) != packed[1].get(*name);
+    let repacked = packed.iter().flat_map(BTreeMap::keys).filter(is_repacked);
+    let loose_names = written.keys().filter(|name| *name != Path::new(PACKED));
+    let names = BTreeSet::from_iter(loose_names.chain(repacked));
     let change = |name: &PathBuf| {
         let loose = sides(name);
         let [before, after] = [0, 1].map(|side| {

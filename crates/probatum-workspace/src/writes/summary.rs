@@ -8,6 +8,7 @@ use probatum_core::{Content, Span};
 use probatum_writelog::{GitPart, is_installed, is_tool_cache};
 
 use super::{NetWrites, PathArea, RefChange, prefix};
+use crate::tree::status;
 use crate::version::{Version, is_directory, stage_the_same};
 
 /// An ignored directory with one of these names is one entry, however little in it has changed.
@@ -36,9 +37,7 @@ impl OutsideChanges {
         let net = NetWrites::outside_tree(spans, content)?;
         let writes =
             net.paths.iter().filter(|(_, write)| !write.is_byproduct || write.before.is_some());
-        let sides = writes.map(|(path, write)| {
-            (path.as_path(), write.area, [write.before.as_ref(), write.after.as_ref()])
-        });
+        let sides = writes.map(|(path, write)| (path.as_path(), write.area, write.sides()));
         let refs = Vec::from_iter(net.refs.values().map(|(change, _)| change));
         let mut changes = Self::among(&Vec::from_iter(sides), &refs);
         let is_listed = |directory: &Path, listed: &[(PathBuf, _)]| {
@@ -57,16 +56,9 @@ impl OutsideChanges {
     }
 
     pub(crate) fn among(writes: &[Sides<'_>], refs: &[&RefChange]) -> Self {
-        let pushed = refs
-            .iter()
-            .filter(|change| change.is_pushed)
-            .map(|change| short_name(&change.name.0).1);
-        Self {
-            ignored: ignored(writes),
-            git: git(writes, refs),
-            pushed: pushed.collect(),
-            rebuilt: Vec::new(),
-        }
+        let pushed = refs.iter().filter(|change| change.is_pushed);
+        let pushed = pushed.map(|change| short_name(&change.name.0).1).collect();
+        Self { ignored: ignored(writes), git: git(writes, refs), pushed, rebuilt: Vec::new() }
     }
 
     pub fn ignored_paths(&self) -> Vec<String> {
@@ -75,14 +67,6 @@ impl OutsideChanges {
 
     pub fn is_empty(&self) -> bool {
         self.ignored.is_empty() && self.git.is_empty()
-    }
-}
-
-fn status([before, after]: [Option<&Version>; 2]) -> &'static str {
-    match (before, after) {
-        (None, _) => "added",
-        (_, None) => "deleted",
-        _ => "modified",
     }
 }
 
@@ -100,12 +84,9 @@ fn ignored(writes: &[Sides<'_>]) -> Vec<(PathBuf, &'static str)> {
         let is_file = |(.., sides): &&&Sides<'_>| {
             sides.iter().any(|side| side.is_some() && !is_directory(*side))
         };
-        let files = Vec::from_iter(
-            below
-                .iter()
-                .filter(is_file)
-                .map(|(path, _, sides)| (path.to_path_buf(), status(*sides))),
-        );
+        let files = below.iter().filter(is_file);
+        let files =
+            Vec::from_iter(files.map(|(path, _, sides)| (path.to_path_buf(), status(*sides))));
         let is_one_entry = !(1..=MOST_NAMED).contains(&files.len())
             || GENERATED.iter().any(|name| top.ends_with(name))
             || files.iter().any(|(path, _)| is_installed(path));
@@ -115,21 +96,16 @@ fn ignored(writes: &[Sides<'_>]) -> Vec<(PathBuf, &'static str)> {
 }
 
 fn git(writes: &[Sides<'_>], refs: &[&RefChange]) -> Vec<String> {
-    let in_git = Vec::from_iter(writes.iter().filter_map(|&(path, area, sides)| match area {
-        PathArea::Git(git) => Some((path, git, sides)),
-        _ => None,
-    }));
+    let in_git = writes.iter().filter_map(|&(path, area, sides)| Some((path, area.git()?, sides)));
+    let in_git = Vec::from_iter(in_git);
     // A repository that was made or removed whole is reported without its details.
-    let whole = in_git
-        .iter()
-        .filter(|(path, git, sides)| path.iter().count() == git.top && sides.contains(&None));
+    let tops = in_git.iter().filter(|(path, git, _)| path.iter().count() == git.top);
+    let whole = tops.filter(|(.., sides)| sides.contains(&None));
     let whole = BTreeMap::from_iter(whole.map(|(path, _, sides)| (*path, status(*sides))));
     let is_told = |path: &Path| whole.keys().any(|top| path.starts_with(top));
-    let within = |repository: &Path, phrase: String| match repository.is_absolute()
-        || repository == Path::new(".git")
-    {
-        true => phrase,
-        false => format!("{phrase} in {}", repository.display()),
+    let within = |repository: &Path, phrase: String| {
+        let is_own = repository.is_absolute() || repository == Path::new(".git");
+        if is_own { phrase } else { format!("{phrase} in {}", repository.display()) }
     };
 
     let mut phrases = Vec::from_iter(
@@ -155,8 +131,8 @@ fn git(writes: &[Sides<'_>], refs: &[&RefChange]) -> Vec<String> {
         };
         others.insert(within(&prefix(path, git.own), phrase.to_owned()));
     }
-    phrases
-        .extend(others.into_iter().filter(|phrase| !phrases.contains(phrase)).collect::<Vec<_>>());
+    others.retain(|phrase| !phrases.contains(phrase));
+    phrases.extend(others);
     phrases
 }
 
@@ -178,8 +154,7 @@ fn describe(change: &RefChange) -> String {
 fn short_name(name: &Path) -> (&'static str, String) {
     let name = name.to_string_lossy().replace('\\', "/");
     let kinds = [("refs/heads/", "branch "), ("refs/tags/", "tag "), ("refs/remotes/", "")];
-    let short = kinds
-        .into_iter()
-        .find_map(|(start, kind)| Some((kind, name.strip_prefix(start)?.to_owned())));
-    short.unwrap_or(("", name))
+    let short = kinds.iter().find_map(|&(start, kind)| Some((kind, name.strip_prefix(start)?)));
+    let (kind, short) = short.unwrap_or(("", &name));
+    (kind, short.to_owned())
 }

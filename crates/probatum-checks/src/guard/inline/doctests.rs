@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::{InlineTest, InlineTestKind};
 
+const NOT_RUN: [&str; 6] = ["text", "ignore", "toml", "json", "sh", "console"];
+
 /// One test for each docstring, or one for a whole text file.
 pub(super) fn python(file: &Path, text: &str) -> Vec<InlineTest> {
     let is_source = file.extension().is_some_and(|extension| extension == "py");
@@ -36,11 +38,10 @@ pub(super) fn python(file: &Path, text: &str) -> Vec<InlineTest> {
             scopes.push((indent, name.trim().to_owned()));
         }
     }
+    let kind = InlineTestKind::PythonDoctest;
     found
         .into_iter()
-        .map(|(owner, lines)| {
-            InlineTest::of_lines(file, InlineTestKind::PythonDoctest, owner, &lines)
-        })
+        .map(|(owner, lines)| InlineTest::of_lines(file, kind, owner, &lines))
         .collect()
 }
 
@@ -57,20 +58,11 @@ pub(super) fn fenced(file: &Path, owner: &[String], documentation: &str) -> Vec<
         |line: &&str| line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
     let (mut lines, mut blocks) = (documentation.lines(), Vec::new());
     while let Some(opening) = lines.find(is_fence) {
-        let block: Vec<_> = [opening]
-            .into_iter()
-            .chain(lines.by_ref().take_while(|line| !is_fence(line)))
-            .collect();
-        if !["text", "ignore", "toml", "json", "sh", "console"]
-            .iter()
-            .any(|language| opening.ends_with(language))
-        {
-            blocks.push(InlineTest::of_lines(
-                file,
-                InlineTestKind::RustDoctest,
-                owner.to_vec(),
-                &block,
-            ));
+        let mut block = vec![opening];
+        block.extend(lines.by_ref().take_while(|line| !is_fence(line)));
+        if !NOT_RUN.iter().any(|language| opening.ends_with(language)) {
+            let kind = InlineTestKind::RustDoctest;
+            blocks.push(InlineTest::of_lines(file, kind, owner.to_vec(), &block));
         }
     }
     blocks

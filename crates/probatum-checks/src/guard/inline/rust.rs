@@ -27,18 +27,12 @@ struct Item {
 impl Item {
     /// The keyword that says what it is, and its name.
     fn name(&self) -> Option<(String, String)> {
-        let words: Vec<_> = self
-            .head
-            .iter()
-            .filter(|token| matches!(token, TokenTree::Ident(_)))
-            .map(TokenTree::to_string)
-            .collect();
+        let names = self.head.iter().filter(|token| matches!(token, TokenTree::Ident(_)));
+        let words: Vec<_> = names.map(TokenTree::to_string).collect();
         let named = |keywords: &[&str]| {
             words.array_windows().find(|[keyword, _]| keywords.contains(&keyword.as_str())).cloned()
         };
-        named(&NAMING_KEYWORDS)
-            .or_else(|| named(&["const", "static"]))
-            .map(|[keyword, name]| (keyword, name))
+        named(&NAMING_KEYWORDS).or_else(|| named(&["const", "static"])).map(Into::into)
     }
 
     fn is(&self, keyword: &str) -> bool {
@@ -68,12 +62,8 @@ impl Item {
 
     fn words(&self) -> Vec<String> {
         let body = self.body.iter().flat_map(|body| words(body.stream()));
-        self.attributes
-            .concat()
-            .into_iter()
-            .chain(words(self.head.iter().cloned().collect()))
-            .chain(body)
-            .collect()
+        let head = words(self.head.iter().cloned().collect());
+        self.attributes.concat().into_iter().chain(head).chain(body).collect()
     }
 }
 
@@ -134,10 +124,9 @@ fn items(stream: TokenStream, text: &str) -> (Vec<Item>, String) {
 /// Gives `look` the top-level items. Where a bracket is left open in the code, those from the test module on.
 fn with_items<T>(text: &str, look: impl FnOnce(&[Item], &str, &str) -> T) -> T {
     let from_tests = || &text[text.find("#[cfg(test)]").unwrap_or(text.len())..];
-    let (stream, lexed) = text
-        .parse()
-        .map(|stream| (stream, text))
-        .unwrap_or_else(|_| (from_tests().parse().unwrap_or_default(), from_tests()));
+    let whole = text.parse().map(|stream| (stream, text));
+    let (stream, lexed) =
+        whole.unwrap_or_else(|_| (from_tests().parse().unwrap_or_default(), from_tests()));
     let (items, documentation) = items(stream, lexed);
     let seen = look(&items, &documentation, lexed);
     // The library keeps every text that this thread has lexed.
@@ -190,14 +179,8 @@ fn collect(file: &Path, all: &[Item], text: &str, scope: &Scope, found: &mut Vec
             steps.pop_if(|last| last == ";");
             let line = text[..item.bytes.start].rfind('\n').map_or(0, |newline| newline + 1);
             let source = format!("{}\n", &text[line..item.bytes.end]);
-            found.push(InlineTest {
-                file: file.to_owned(),
-                kind: InlineTestKind::RustTest,
-                owner,
-                helpers: helpers_used(&steps, &helpers),
-                steps,
-                source,
-            });
+            let (kind, helpers) = (InlineTestKind::RustTest, helpers_used(&steps, &helpers));
+            found.push(InlineTest { file: file.to_owned(), kind, owner, helpers, steps, source });
         } else if let Some(body) =
             item.body.as_ref().filter(|_| scope.depth < DEEPEST && !item.is("fn"))
         {
@@ -246,13 +229,8 @@ pub(super) fn with_tests_of(code: &str, tests: &str) -> String {
         for item in test_items(items).rev().filter(|item| item.body.is_some()) {
             rest.replace_range(offset + item.bytes.start..offset + item.bytes.end, "");
         }
-        (
-            rest,
-            test_items(items)
-                .filter(|item| item.body.is_none())
-                .map(Item::name)
-                .collect::<Vec<_>>(),
-        )
+        let declared = test_items(items).filter(|item| item.body.is_none());
+        (rest, declared.map(Item::name).collect::<Vec<_>>())
     });
     with_items(tests, |items, _, lexed| {
         for item in test_items(items).filter(|item| !declared.contains(&item.name())) {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{InlineTest, InlineTestKind, find, rust};
 use crate::guard::scripts::resolve;
 use crate::guard::{ComparedTrees, Side, file_name};
+use crate::test_files::is_rust;
 
 /// The tests of each file below a module or a workspace member that `changed` no longer declare.
 pub(super) fn tests(changed: &[&Path], trees: &dyn ComparedTrees) -> Vec<Vec<InlineTest>> {
@@ -52,8 +53,4 @@ fn declared(file: &Path, side: Side, trees: &dyn ComparedTrees) -> Vec<(PathBuf,
         }
         _ => Vec::new(),
     }
-}
-
-fn is_rust(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "rs")
 }
