@@ -9,7 +9,7 @@ use serde_saphyr::Spanned;
 use crate::extensions::KnownTools;
 use crate::provider::{ModelName, OptionKeys};
 use crate::source::SourceFile;
-use crate::{ConfigError, skills, suggest};
+use crate::{Result, skills, suggest};
 
 pub(crate) type Agents = IndexMap<String, Option<AgentKeys>>;
 
@@ -40,15 +40,10 @@ struct ToolReferenceKeys {
     id: Spanned<String>,
 }
 
-pub(crate) fn position(
-    agents: &[AgentSettings],
-    name: &Spanned<String>,
-    source: &SourceFile,
-) -> Result<usize, ConfigError> {
+pub(crate) fn position(agents: &[AgentSettings], name: &str) -> Result<usize, String> {
     let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
-    let unknown =
-        || source.error(name.referenced, &suggest::for_name("agent", &name.value, &names));
-    names.iter().position(|known| *known == name.value).ok_or_else(unknown)
+    let found = names.iter().position(|known| *known == name);
+    found.ok_or_else(|| suggest::for_name("agent", name, &names))
 }
 
 impl AgentKeys {
@@ -57,11 +52,10 @@ impl AgentKeys {
         name: &str,
         source: &SourceFile,
         known_tools: KnownTools<'_>,
-    ) -> Result<AgentSettings, ConfigError> {
+    ) -> Result<AgentSettings> {
         let Self { _description, system_prompt, model, options, tools, skills } = self;
-        let tool = |ToolReferenceKeys { id }: &ToolReferenceKeys| {
-            known_tools.require(&id.value).map_err(|why| source.error(id.referenced, &why))
-        };
+        let tool =
+            |keys: &ToolReferenceKeys| source.convert(&keys.id, |id| known_tools.require(id));
         Ok(AgentSettings {
             name: name.to_owned(),
             system_prompt: system_prompt.clone(),

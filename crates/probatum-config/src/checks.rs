@@ -13,7 +13,7 @@ use serde_saphyr::Spanned;
 use crate::number::{BoundedInt, CountOrZero, Millis};
 use crate::path::Pattern;
 use crate::source::SourceFile;
-use crate::{ConfigError, command, path};
+use crate::{Result, command, path};
 
 const MAX_CHECKS: usize = 100;
 const MAX_DEFAULT_NAME_CHARS: usize = 60;
@@ -43,15 +43,14 @@ pub(crate) struct CheckKeys {
 }
 
 impl CheckKeys {
-    fn to_check(&self, source: &SourceFile, project: &Path) -> Result<Check, ConfigError> {
+    fn to_check(&self, source: &SourceFile, project: &Path) -> Result<Check> {
         let Self { name, command, cwd, timeout_ms, min_tests, retries, junit } = self;
         let mut check = unnamed(words(command, source)?);
         if let Some(name) = name {
             check.name.clone_from(&name.value);
         }
         if let Some(cwd) = cwd {
-            check.cwd = path::directory(project, Path::new(&cwd.value))
-                .map_err(|why| source.error(cwd.referenced, why))?;
+            check.cwd = source.convert(cwd, |cwd| path::directory(project, cwd))?;
         }
         check.timeout_ms = timeout_ms.map_or(check.timeout_ms, |n| n.0);
         check.min_tests = min_tests.map(|n| n.0);
@@ -65,16 +64,15 @@ pub(crate) fn from_file(
     entries: &[CheckKeys],
     source: &SourceFile,
     project: &Path,
-) -> Result<Vec<Check>, ConfigError> {
+) -> Result<Vec<Check>> {
     if let Some(extra) = entries.get(MAX_CHECKS) {
         let message = format!("a config may have {MAX_CHECKS} checks at most");
-        return Err(source.error(extra.command.referenced, &message));
+        return Err(source.error(&extra.command, &message));
     }
     let mut names = HashSet::new();
     for name in entries.iter().flat_map(|entry| &entry.name) {
-        if !name.value.is_empty() && !names.insert(&name.value) {
-            return Err(source.error(name.referenced, "another check has this name; rename one"));
-        }
+        let is_new = name.value.is_empty() || names.insert(&name.value);
+        source.require(is_new, name, "another check has this name; rename one")?;
     }
     let checks = entries.iter().map(|entry| entry.to_check(source, project));
     checks.collect::<Result<_, _>>().map(with_names)
@@ -112,27 +110,19 @@ pub(crate) enum CommandValue {
     Word,
 }
 
-pub(crate) fn words(
-    command: &Spanned<CommandValue>,
-    source: &SourceFile,
-) -> Result<Vec<String>, ConfigError> {
+pub(crate) fn words(command: &Spanned<CommandValue>, source: &SourceFile) -> Result<Vec<String>> {
     let words = match &command.value {
         _ if source.follows_bang(command.defined) => Err(DROPPED.to_owned()),
         CommandValue::Line(line) => command::split(line),
         CommandValue::Word => command::split(source.typed(command.defined)),
         CommandValue::List(words) => command::validate(list_of_words(words, source)?),
     };
-    words.map_err(|why| source.error(command.referenced, &why))
+    words.map_err(|why| source.error(command, &why))
 }
 
-pub(crate) fn list_of_words(
-    words: &[Spanned<String>],
-    source: &SourceFile,
-) -> Result<Vec<String>, ConfigError> {
-    match words.iter().find(|word| lost_text(word, source)) {
-        Some(word) => Err(source.error(word.referenced, DROPPED)),
-        None => Ok(words.iter().map(|word| word.value.clone()).collect()),
-    }
+pub(crate) fn list_of_words(words: &[Spanned<String>], source: &SourceFile) -> Result<Vec<String>> {
+    words.iter().try_for_each(|word| source.require(!lost_text(word, source), word, DROPPED))?;
+    Ok(words.iter().map(|word| word.value.clone()).collect())
 }
 
 /// YAML reads `!` as a tag, and `&&` as an anchor on a value that is not there.

@@ -7,6 +7,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use crate::ProjectFile;
 use crate::excerpt::{Excerpt, printable, printable_path};
 
+pub(crate) type Result<T, E = ConfigError> = std::result::Result<T, E>;
+
 /// Every message names the cause and the fix, and is safe to print.
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {

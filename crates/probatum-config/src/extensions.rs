@@ -14,7 +14,7 @@ use probatum_core::{Extension, ExtensionKind, McpServer, SERVER_SEPARATOR};
 pub(crate) use tools::ToolKeys;
 
 use crate::source::SourceFile;
-use crate::{ConfigError, command, suggest};
+use crate::{Result, command, suggest};
 
 /// A file's own tools and servers.
 pub(crate) fn parse(
@@ -22,13 +22,13 @@ pub(crate) fn parse(
     mcp: Option<&McpKeys>,
     built_in: BuiltInTools,
     source: &SourceFile,
-) -> Result<Vec<Extension>, ConfigError> {
+) -> Result<Vec<Extension>> {
     let tools = tools.into_iter().flatten().map(|tool| tool.to_extension(source));
     let servers = mcp.into_iter().flat_map(|mcp| mcp.to_extensions(source));
     let mut all: Vec<Extension> = Vec::new();
     for parsed in tools.chain(servers) {
         let (extension, at) = parsed?;
-        check_name(&extension, &all, built_in).map_err(|why| source.error(at, &why))?;
+        check_name(&extension, &all, built_in).map_err(|why| source.error_at(at, &why))?;
         all.push(extension);
     }
     Ok(all)

@@ -9,7 +9,7 @@ use crate::keys::{Keys, PermissionKeys, RuntimeKeys};
 use crate::layer::Layer;
 use crate::number::{Count, Dollars, Millis};
 use crate::provider::{BaseUrl, ModelName, ProviderId, ProviderKeys};
-use crate::{BuiltInTools, CheckSource, ConfigError, Function, checks, extensions, path};
+use crate::{BuiltInTools, CheckSource, ConfigError, Function, Result, checks, extensions, path};
 
 /// The highest layer.
 #[derive(Debug, Clone, Default)]
@@ -37,11 +37,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub(crate) fn to_layer(
-        &self,
-        project: &Path,
-        built_in: BuiltInTools,
-    ) -> Result<Layer, ConfigError> {
+    pub(crate) fn to_layer(&self, project: &Path, built_in: BuiltInTools) -> Result<Layer> {
         self.refuse_contradictions()?;
         let mut keys = Keys::default();
         keys.provider = Some(self.provider()?);
@@ -55,7 +51,7 @@ impl Flags {
         Ok(Layer { keys, checks: self.check_source()?, outputs, extensions, ..Layer::default() })
     }
 
-    fn refuse_contradictions(&self) -> Result<(), ConfigError> {
+    fn refuse_contradictions(&self) -> Result<()> {
         let (has_checks, has_outputs) = (!self.checks.is_empty(), !self.outputs.is_empty());
         let pairs = [
             (has_checks && self.no_check, "--check", "--no-check"),
@@ -65,14 +61,12 @@ impl Flags {
             (self.require_test && self.read_only, "--require-test", "--read-only"),
         ];
         pairs.into_iter().find(|(clash, ..)| *clash).map_or(Ok(()), |(_, one, other)| {
-            Err(ConfigError::in_setting(
-                one,
-                &format!("it contradicts {other}; give one of the two"),
-            ))
+            let message = format!("it contradicts {other}; give one of the two");
+            Err(ConfigError::in_setting(one, &message))
         })
     }
 
-    fn provider(&self) -> Result<ProviderKeys, ConfigError> {
+    fn provider(&self) -> Result<ProviderKeys> {
         let mut parts = self.model.iter().flat_map(|text| text.splitn(2, '/')).map(str::to_owned);
         let id = parts.next().map(|id| {
             ProviderId::try_from(id)
@@ -86,7 +80,7 @@ impl Flags {
         })
     }
 
-    fn runtime(&self) -> Result<RuntimeKeys, ConfigError> {
+    fn runtime(&self) -> Result<RuntimeKeys> {
         let timeout = self.timeout.map(|timeout| {
             Millis::new(timeout.as_millis() as f64)
                 .map_err(|_| "expected a time from a millisecond to a year (31536000 seconds)")
@@ -99,7 +93,7 @@ impl Flags {
         })
     }
 
-    fn check_source(&self) -> Result<Option<CheckSource>, ConfigError> {
+    fn check_source(&self) -> Result<Option<CheckSource>> {
         let source = match (self.checks.as_slice(), self.no_check) {
             ([], false) => None,
             ([], true) => Some(Ok(CheckSource::Waived)),
@@ -109,9 +103,6 @@ impl Flags {
     }
 }
 
-fn checked<T>(
-    flag: &str,
-    value: Option<Result<T, impl AsRef<str>>>,
-) -> Result<Option<T>, ConfigError> {
+fn checked<T>(flag: &str, value: Option<Result<T, impl AsRef<str>>>) -> Result<Option<T>> {
     value.transpose().map_err(|why| ConfigError::in_setting(flag, why.as_ref()))
 }

@@ -4,13 +4,15 @@ mod scope;
 mod verified_loop;
 mod workflow;
 
+use std::collections::HashSet;
+
 use probatum_core::{AgentSettings, Flow};
 use scope::Scope;
 use serde_saphyr::Spanned;
 pub(crate) use verified_loop::LoopKeys;
 pub(crate) use workflow::StepKeys;
 
-use crate::ConfigError;
+use crate::Result;
 use crate::source::SourceFile;
 
 pub(crate) fn parse(
@@ -18,17 +20,15 @@ pub(crate) fn parse(
     verified_loop: Option<&Spanned<LoopKeys>>,
     agents: &[AgentSettings],
     source: &SourceFile,
-) -> Result<Option<Flow>, ConfigError> {
-    let scope = Scope { source, agents, variables: ["prompt".to_owned()].into() };
-    Ok(match (workflow, verified_loop) {
+) -> Result<Option<Flow>> {
+    let variables = ["prompt".to_owned()].into();
+    let scope = Scope { source, agents, variables, step_ids: HashSet::new() };
+    match (workflow, verified_loop) {
         (Some(_), Some(second)) => {
-            return Err(source.error(
-                second.referenced,
-                "a config has `workflow` or `loop`, not both; remove one",
-            ));
+            Err(source.error(second, "a config has `workflow` or `loop`, not both; remove one"))
         }
-        (Some(steps), None) => Some(Flow::Workflow(workflow::parse(steps, scope)?)),
-        (None, Some(terms)) => Some(Flow::Loop(Box::new(terms.value.parse(scope)?))),
-        (None, None) => None,
-    })
+        (Some(steps), None) => Ok(Some(Flow::Workflow(workflow::parse(steps, scope)?))),
+        (None, Some(terms)) => Ok(Some(Flow::Loop(Box::new(terms.value.parse(scope)?)))),
+        (None, None) => Ok(None),
+    }
 }

@@ -33,12 +33,8 @@ const TAIL: &str = r#"
 "#;
 
 pub(crate) fn render(checks: &[Check]) -> String {
-    let checks = if checks.is_empty() {
-        NO_CHECKS.into()
-    } else {
-        checks.iter().map(entry).collect::<String>()
-    };
-    format!("{HEAD}{checks}{TAIL}")
+    let entries: String = checks.iter().map(entry).collect();
+    format!("{HEAD}{}{TAIL}", if checks.is_empty() { NO_CHECKS } else { &entries })
 }
 
 fn entry(check: &Check) -> String {

@@ -1,6 +1,6 @@
 //! The keys of a config file. Their doc comments are the schema's descriptions.
 //!
-//! Each `apply` takes its section apart in full, so a key that nothing uses does not compile.
+//! A key that no `apply` reads is dead code, which the compiler reports.
 
 use probatum_core::{Limits, Mode, Network, Permissions, Profile, Rule};
 use schemars::JsonSchema;
@@ -142,28 +142,16 @@ pub(crate) struct RuntimeKeys {
 
 impl RuntimeKeys {
     pub(crate) fn apply(&self, to: &mut Limits) {
-        let Self {
-            max_turns,
-            max_tool_calls,
-            max_retries,
-            max_repairs,
-            run_timeout_ms,
-            max_tokens,
-            max_cost_usd,
-            max_tool_failures,
-            max_steps,
-            step_timeout_ms,
-        } = self;
-        set(&mut to.max_turns, max_turns.map(|n| n.0));
-        set(&mut to.max_tool_calls, max_tool_calls.map(|n| n.0));
-        set(&mut to.max_retries, max_retries.map(|n| n.0));
-        set(&mut to.max_repairs, max_repairs.map(|n| n.0));
-        set(&mut to.run_timeout_ms, run_timeout_ms.map(|n| n.0));
-        set(&mut to.max_tokens, max_tokens.map(|n| n.0));
-        set(&mut to.max_cost_usd, max_cost_usd.map(|n| n.0));
-        set(&mut to.max_tool_failures, max_tool_failures.map(|n| n.0));
-        set(&mut to.max_steps, max_steps.map(|n| n.0));
-        set(&mut to.step_timeout_ms, step_timeout_ms.map(|n| n.0));
+        set(&mut to.max_turns, self.max_turns.map(|n| n.0));
+        set(&mut to.max_tool_calls, self.max_tool_calls.map(|n| n.0));
+        set(&mut to.max_retries, self.max_retries.map(|n| n.0));
+        set(&mut to.max_repairs, self.max_repairs.map(|n| n.0));
+        set(&mut to.run_timeout_ms, self.run_timeout_ms.map(|n| n.0));
+        set(&mut to.max_tokens, self.max_tokens.map(|n| n.0));
+        set(&mut to.max_cost_usd, self.max_cost_usd.map(|n| n.0));
+        set(&mut to.max_tool_failures, self.max_tool_failures.map(|n| n.0));
+        set(&mut to.max_steps, self.max_steps.map(|n| n.0));
+        set(&mut to.step_timeout_ms, self.step_timeout_ms.map(|n| n.0));
     }
 }
 

@@ -8,9 +8,7 @@ use crate::extensions::KnownTools;
 use crate::keys::Keys;
 use crate::merge::{add, set};
 use crate::source::SourceFile;
-use crate::{
-    CheckSource, Config, ConfigError, checks, extensions, path, provider, sandbox, team, yaml,
-};
+use crate::{CheckSource, Config, Result, checks, extensions, path, provider, sandbox, team, yaml};
 
 /// A file or the flags, validated.
 #[derive(Default)]
@@ -31,7 +29,7 @@ impl Layer {
         source: &SourceFile,
         project: &Path,
         below: KnownTools<'_>,
-    ) -> Result<Self, ConfigError> {
+    ) -> Result<Self> {
         let keys: Keys = yaml::parse(source)?.unwrap_or_default();
         let extensions =
             extensions::parse(keys.tools.as_deref(), keys.mcp.as_ref(), below.built_in, source)?;
@@ -39,18 +37,15 @@ impl Layer {
         let rules = keys.permissions.iter().flat_map(|keys| [&keys.allow, &keys.deny]);
         for rule in rules.flatten().flatten() {
             if let Some(tool) = rule.value.tool() {
-                known.require(tool).map_err(|why| source.error(rule.referenced, &why))?;
+                known.require(tool).map_err(|why| source.error(rule, &why))?;
             }
         }
         let checks =
             keys.checks.as_ref().map(|entries| checks::from_file(entries, source, project));
-        let outputs = keys.outputs.as_ref().map(|outputs| {
-            let paths = outputs.iter().map(|output| {
-                path::output(project, Path::new(&output.value))
-                    .map_err(|why| source.error(output.referenced, why))
-            });
-            paths.collect::<Result<_, _>>()
-        });
+        let output =
+            |typed| source.convert(typed, |typed: &String| path::output(project, typed.as_ref()));
+        let outputs =
+            keys.outputs.as_ref().map(|all| all.iter().map(output).collect::<Result<_>>());
         let grants = keys.sandbox.as_ref().map(|sandbox| sandbox.to_grants(source, project));
         Ok(Self {
             file: Some(source.path.clone()),
@@ -110,11 +105,8 @@ fn team(layers: &[&Layer], provider: &str) -> Team {
 }
 
 pub(crate) fn overrule_models(team: &mut Team, higher: &[&Layer]) {
-    if higher
-        .iter()
-        .flat_map(|layer| &layer.keys.provider)
-        .any(|keys| keys.id.is_some() || keys.model.is_some())
-    {
+    let mut providers = higher.iter().flat_map(|layer| &layer.keys.provider);
+    if providers.any(|keys| keys.id.is_some() || keys.model.is_some()) {
         team.agents_mut().for_each(|agent| agent.model = None);
     }
 }

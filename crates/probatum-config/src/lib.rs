@@ -32,6 +32,7 @@ mod trust_summary;
 mod yaml;
 
 pub use config::{CheckSource, Config};
+use error::Result;
 pub use error::{ConfigError, Invalid};
 pub use extensions::{BuiltInTools, Function};
 pub use flags::Flags;

@@ -13,9 +13,10 @@ use crate::layer::{
 };
 use crate::path::with_links_followed;
 use crate::provider::ProviderId;
-use crate::source::{SourceFile, refuse_misnamed};
+use crate::source::{SourceFile, absolute, refuse_misnamed};
 use crate::{
-    CheckSource, Config, ConfigError, Flags, ProjectFile, extensions, init_file, trust_summary,
+    CheckSource, Config, ConfigError, Flags, ProjectFile, Result, extensions, init_file,
+    trust_summary,
 };
 
 /// The name of a project's own config file.
@@ -35,7 +36,7 @@ pub struct Loader {
 
 impl Loader {
     /// The flags over the project's file, or the one they name, over the user's.
-    pub fn load(&self, flags: &Flags) -> Result<Config, ConfigError> {
+    pub fn load(&self, flags: &Flags) -> Result<Config> {
         let top = flags.to_layer(&self.project, self.built_in_tools)?;
         let user = self.user_layer()?;
         let known = [&user.extensions[..], &top.extensions].concat();
@@ -60,10 +61,8 @@ impl Loader {
         if matches!(&config.team.flow, Some(Flow::Loop(terms)) if terms.verifier.is_none())
             && !matches!(&config.checks, CheckSource::Declared(checks) if !checks.is_empty())
         {
-            return Err(ConfigError::in_setting(
-                "loop.verify",
-                "`checks: true` needs a check; declare one under `checks`, or pass --check",
-            ));
+            let why = "`checks: true` needs a check; declare one under `checks`, or pass --check";
+            return Err(ConfigError::in_setting("loop.verify", why));
         }
         if let Some(unnamed) = config.provider.take_if(|provider| provider.id.is_empty()) {
             config.provider = self.with_remembered_id(unnamed)?;
@@ -73,7 +72,7 @@ impl Loader {
 
     /// A run's recorded config under the flags of a resume. They, and a file that they name, can change its model,
     /// permissions and bounds. What the run is judged by stays as it was.
-    pub fn amend(&self, recorded: Config, flags: &Flags) -> Result<Config, ConfigError> {
+    pub fn amend(&self, recorded: Config, flags: &Flags) -> Result<Config> {
         let top = flags.to_layer(&self.project, self.built_in_tools)?;
         let known = [&recorded.extensions[..], &top.extensions].concat();
         let named = flags.config.as_ref().map(|path| self.named_layer(path, &known)).transpose()?;
@@ -91,28 +90,23 @@ impl Loader {
         overrule_models(&mut config.team, &layers);
         layers.iter().for_each(|layer| layer.apply(&mut config));
         extensions::require_functions(&config.extensions, &top.extensions)?;
-        Ok(Config {
-            checks: recorded.checks,
-            outputs: recorded.outputs,
-            guard: recorded.guard,
-            profile: recorded.profile,
-            ..config
-        })
+        let Config { checks, outputs, guard, profile, .. } = recorded;
+        Ok(Config { checks, outputs, guard, profile, ..config })
     }
 
     /// The project's `probatum.yaml`, if it has one, trusted or not.
-    pub fn project_file(&self) -> Result<Option<ProjectFile>, ConfigError> {
+    pub fn project_file(&self) -> Result<Option<ProjectFile>> {
         let user = self.user_layer()?;
         Ok(self.read_project(&user, &user.extensions)?.map(|(file, _)| file))
     }
 
     /// Trusts the text that was read, whatever the file holds by now, in place of any earlier text.
-    pub fn trust(&self, file: &ProjectFile) -> Result<(), ConfigError> {
+    pub fn trust(&self, file: &ProjectFile) -> Result<()> {
         self.trust_text(&file.text)
     }
 
     /// Writes a new `probatum.yaml` with these checks, and trusts it.
-    pub fn init(&self, checks: &[Check]) -> Result<PathBuf, ConfigError> {
+    pub fn init(&self, checks: &[Check]) -> Result<PathBuf> {
         let path = self.project.join(FILE_NAME);
         refuse_misnamed(&path)?;
         let source = SourceFile::new(&path, init_file::render(checks).into_bytes())?;
@@ -131,13 +125,13 @@ impl Loader {
     }
 
     /// Keeps the user's choice for every later [`Loader::load`] in which no layer names a provider.
-    pub fn remember_provider(&self, id: &str) -> Result<(), ConfigError> {
+    pub fn remember_provider(&self, id: &str) -> Result<()> {
         let id = ProviderId::try_from(id.to_owned())
             .map_err(|why| ConfigError::in_setting("provider", why))?;
         write_record(&self.provider_record(), &id.0)
     }
 
-    fn parse(&self, source: &SourceFile, extensions: &[Extension]) -> Result<Layer, ConfigError> {
+    fn parse(&self, source: &SourceFile, extensions: &[Extension]) -> Result<Layer> {
         Layer::parse(
             source,
             &self.project,
@@ -145,11 +139,11 @@ impl Loader {
         )
     }
 
-    fn named_layer(&self, path: &Path, known: &[Extension]) -> Result<Layer, ConfigError> {
+    fn named_layer(&self, path: &Path, known: &[Extension]) -> Result<Layer> {
         self.parse(&SourceFile::read(&absolute(path)?)?, known)
     }
 
-    fn user_layer(&self) -> Result<Layer, ConfigError> {
+    fn user_layer(&self) -> Result<Layer> {
         let Some(source) = SourceFile::find(&absolute(&self.user_file)?)? else {
             return Ok(Layer::default());
         };
@@ -165,7 +159,7 @@ impl Loader {
         &self,
         user: &Layer,
         known: &[Extension],
-    ) -> Result<Option<(ProjectFile, Layer)>, ConfigError> {
+    ) -> Result<Option<(ProjectFile, Layer)>> {
         let Some(source) = SourceFile::find(&self.project.join(FILE_NAME))? else {
             return Ok(None);
         };
@@ -180,10 +174,7 @@ impl Loader {
         Ok(Some((file, layer)))
     }
 
-    fn with_remembered_id(
-        &self,
-        settings: ProviderSettings,
-    ) -> Result<Option<ProviderSettings>, ConfigError> {
+    fn with_remembered_id(&self, settings: ProviderSettings) -> Result<Option<ProviderSettings>> {
         // The user chose a provider's own host and key, so neither may be swapped under that choice.
         if settings.base_url.is_some() || settings.api_key_env.is_some() {
             let given = if settings.base_url.is_some() { "a base URL" } else { "apiKeyEnv" };
@@ -198,7 +189,7 @@ impl Loader {
         Ok(id.map(|ProviderId(id)| ProviderSettings { id, ..settings }))
     }
 
-    fn trust_text(&self, text: &str) -> Result<(), ConfigError> {
+    fn trust_text(&self, text: &str) -> Result<()> {
         write_record(&self.trust_record(), &Digest::of(text).to_string())
     }
 
@@ -212,11 +203,7 @@ impl Loader {
     }
 }
 
-fn absolute(path: &Path) -> Result<PathBuf, ConfigError> {
-    std::path::absolute(path).map_err(ConfigError::io("read", path))
-}
-
-fn read_record(path: &Path) -> Result<Option<String>, ConfigError> {
+fn read_record(path: &Path) -> Result<Option<String>> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned())),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -225,7 +212,7 @@ fn read_record(path: &Path) -> Result<Option<String>, ConfigError> {
 }
 
 /// Replaces a one-line record, all at once.
-fn write_record(path: &Path, line: &str) -> Result<(), ConfigError> {
+fn write_record(path: &Path, line: &str) -> Result<()> {
     let write = || -> io::Result<()> {
         let directory = path.parent().ok_or(ErrorKind::InvalidInput)?;
         fs::create_dir_all(directory)?;

@@ -51,29 +51,33 @@ impl<'de, T: TryFrom<u64>, const MIN: u64, const MAX: u64> Deserialize<'de>
     for BoundedInt<T, MIN, MAX>
 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Number(Self::new))
+        deserializer.deserialize_str(TextVisitor("a number", |text| Self::new(number(text))))
     }
 }
 
 impl<'de, const MAX: u64> Deserialize<'de> for BoundedFloat<MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Number(Self::new))
+        deserializer.deserialize_str(TextVisitor("a number", |text| Self::new(number(text))))
     }
 }
 
-/// Reads the digits as typed, so that quotes make no difference and `010` is not octal.
-struct Number<T>(fn(f64) -> Result<T, String>);
+/// Text that is not a number becomes NaN, so its error states the range too.
+fn number(text: &str) -> f64 {
+    text.replace('_', "").parse().unwrap_or(f64::NAN)
+}
 
-impl<T> Visitor<'_> for Number<T> {
+/// What is expected, and its parser. It gets the text as typed, so quotes make no difference and `010` is not octal.
+struct TextVisitor<T>(&'static str, fn(&str) -> Result<T, String>);
+
+impl<T> Visitor<'_> for TextVisitor<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a number")
+        f.write_str(self.0)
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        // Text that is not a number becomes NaN, so its error states the range too.
-        self.0(text.trim().replace('_', "").parse().unwrap_or(f64::NAN)).map_err(E::custom)
+        self.1(text.trim()).map_err(E::custom)
     }
 }
 
@@ -104,22 +108,15 @@ pub(crate) struct Size(pub(crate) u64);
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         const SMALLEST: u64 = 1_000_000;
-        struct Text;
-        impl Visitor<'_> for Text {
-            type Value = Size;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a size, such as 8GiB")
+        deserializer.deserialize_str(TextVisitor("a size, such as 8GiB", |text| {
+            match text.parse() {
+                Ok(ByteSize(bytes @ SMALLEST..)) => Ok(Self(bytes)),
+                _ => {
+                    Err("expected a size of 1MB or more with its unit, such as 8GiB or 500MB"
+                        .into())
+                }
             }
-
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Size, E> {
-                let size = text.trim().parse().ok().filter(|&ByteSize(bytes)| bytes >= SMALLEST);
-                let expected =
-                    "expected a size of 1MB or more with its unit, such as 8GiB or 500MB";
-                size.map(|ByteSize(bytes)| Size(bytes)).ok_or_else(|| E::custom(expected))
-            }
-        }
-        deserializer.deserialize_str(Text)
+        }))
     }
 }
 

@@ -15,11 +15,11 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(typed: String) -> Result<Self, String> {
         let pattern = typed.trim_start_matches("./").trim_end_matches('/');
-        if pattern.is_empty()
-            || !Path::new(pattern).components().all(|part| matches!(part, Component::Normal(_)))
-        {
+        let is_inside =
+            Path::new(pattern).components().all(|part| matches!(part, Component::Normal(_)));
+        if pattern.is_empty() || !is_inside {
             return Err(
-                "expected a glob for paths inside the project, such as `fixtures/**`".to_owned()
+                "expected a glob for paths inside the project, such as `fixtures/**`".into()
             );
         }
         globset::Glob::new(pattern).map_err(|error| error.kind().to_string())?;
@@ -29,8 +29,8 @@ impl TryFrom<String> for Pattern {
 
 const OUTSIDE: &str = "this path leads out of the project; name one inside it";
 
-pub(crate) fn directory(project: &Path, typed: &Path) -> Result<PathBuf, &'static str> {
-    let path = inside(project, typed)?;
+pub(crate) fn directory(project: &Path, typed: &str) -> Result<PathBuf, &'static str> {
+    let path = inside(project, Path::new(typed))?;
     Ok(if path.as_os_str().is_empty() { ".".into() } else { path })
 }
 

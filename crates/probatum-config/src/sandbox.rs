@@ -12,7 +12,7 @@ use crate::merge::add;
 use crate::number::{BoundedInt, Size};
 use crate::provider::is_variable_name;
 use crate::source::SourceFile;
-use crate::{ConfigError, path};
+use crate::{Result, path};
 
 const MAX_GRANTS: usize = 100;
 
@@ -42,11 +42,7 @@ pub(crate) struct SandboxKeys {
 type Port = BoundedInt<u16, 1, { u16::MAX as u64 }>;
 
 impl SandboxKeys {
-    pub(crate) fn to_grants(
-        &self,
-        source: &SourceFile,
-        project: &Path,
-    ) -> Result<Grants, ConfigError> {
+    pub(crate) fn to_grants(&self, source: &SourceFile, project: &Path) -> Result<Grants> {
         let Self { writable, readable, env, ports, .. } = self;
         Ok(Grants {
             writable: each(writable.as_deref(), source, |typed| granted_path(project, typed))?,
@@ -64,23 +60,18 @@ impl SandboxKeys {
 }
 
 /// A limit that a file sets can be above the machine's default. Each line continues "This file will".
-pub(crate) fn raises(
-    before: ResourceLimits,
-    after: ResourceLimits,
-) -> impl Iterator<Item = String> {
+pub(crate) fn raises(before: ResourceLimits, after: ResourceLimits) -> Vec<String> {
     let is_raised = |from: Option<u64>, to: &u64| from.is_none_or(|from| *to > from);
     let memory = after.memory.filter(|to| is_raised(before.memory, to));
     let processes =
         after.processes.filter(|&to| is_raised(before.processes.map(u64::from), &to.into()));
     let disk = after.disk.filter(|to| before.disk.is_some_and(|from| *to > from));
     let size = |bytes| ByteSize(bytes).display().iec();
-    [
-        memory.map(|bytes| format!("let a command use {} of memory", size(bytes))),
-        processes.map(|count| format!("let a command have {count} processes and threads")),
-        disk.map(|bytes| format!("let a command add {} to the disk", size(bytes))),
-    ]
-    .into_iter()
-    .flatten()
+    let memory = memory.map(|bytes| format!("let a command use {} of memory", size(bytes)));
+    let processes =
+        processes.map(|count| format!("let a command have {count} processes and threads"));
+    let disk = disk.map(|bytes| format!("let a command add {} to the disk", size(bytes)));
+    memory.into_iter().chain(processes).chain(disk).collect()
 }
 
 /// Grants add up across layers.
@@ -104,15 +95,13 @@ fn each<T, U>(
     entries: Option<&[Spanned<T>]>,
     source: &SourceFile,
     read: impl Fn(&T) -> Result<U, &'static str>,
-) -> Result<Vec<U>, ConfigError> {
+) -> Result<Vec<U>> {
     let entries = entries.unwrap_or_default();
     if let Some(extra) = entries.get(MAX_GRANTS) {
         let message = format!("a config may have {MAX_GRANTS} grants of a kind at most");
-        return Err(source.error(extra.referenced, &message));
+        return Err(source.error(extra, &message));
     }
-    let read =
-        |entry: &Spanned<T>| read(&entry.value).map_err(|why| source.error(entry.referenced, why));
-    entries.iter().map(read).collect()
+    entries.iter().map(|entry| source.convert(entry, &read)).collect()
 }
 
 /// With no `.` or `..` left, so that the trust prompt shows where it leads.

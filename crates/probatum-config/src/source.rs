@@ -5,10 +5,10 @@ use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use serde_saphyr::Location;
+use serde_saphyr::{Location, Spanned};
 
-use crate::ConfigError;
 use crate::excerpt::Excerpt;
+use crate::{ConfigError, Result};
 
 /// How large a kind of file may be.
 #[derive(Clone, Copy)]
@@ -33,18 +33,15 @@ pub(crate) struct SourceFile {
 }
 
 impl SourceFile {
-    pub(crate) fn new(path: &Path, bytes: Vec<u8>) -> Result<Self, ConfigError> {
+    pub(crate) fn new(path: &Path, bytes: Vec<u8>) -> Result<Self> {
         Self::within(path, bytes, CONFIG)
     }
 
-    fn within(path: &Path, bytes: Vec<u8>, bounds: SizeLimits) -> Result<Self, ConfigError> {
+    fn within(path: &Path, bytes: Vec<u8>, bounds: SizeLimits) -> Result<Self> {
         let refuse = |message: &str| ConfigError::in_file(path, None, message);
         if bytes.len() > bounds.bytes {
-            return Err(refuse(&format!(
-                "{} may hold {} KiB at most",
-                bounds.what,
-                bounds.bytes / 1024
-            )));
+            let SizeLimits { what, bytes, .. } = bounds;
+            return Err(refuse(&format!("{what} may hold {} KiB at most", bytes / 1024)));
         }
         // UTF-16 without a mark is valid UTF-8, with a NUL beside each letter.
         let raw = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
@@ -53,11 +50,11 @@ impl SourceFile {
         Ok(Self { path: path.to_owned(), raw, yaml, bounds })
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         Self::read_within(path, CONFIG)
     }
 
-    pub(crate) fn read_within(path: &Path, bounds: SizeLimits) -> Result<Self, ConfigError> {
+    pub(crate) fn read_within(path: &Path, bounds: SizeLimits) -> Result<Self> {
         // Asked before opening, because opening a named pipe waits for a writer.
         let kind = fs::metadata(path).map_err(ConfigError::io("read", path))?;
         if !kind.is_file() {
@@ -73,7 +70,7 @@ impl SourceFile {
     }
 
     /// Reads a file that need not exist. A broken link counts as existing.
-    pub(crate) fn find(path: &Path) -> Result<Option<Self>, ConfigError> {
+    pub(crate) fn find(path: &Path) -> Result<Option<Self>> {
         match fs::symlink_metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 refuse_misnamed(path).map(|()| None)
@@ -93,7 +90,24 @@ impl SourceFile {
         before.is_some_and(|text| text.trim_end_matches([' ', '\t']).ends_with('!'))
     }
 
-    pub(crate) fn error(&self, location: Location, message: &str) -> ConfigError {
+    /// Converts a value, and reports a failure at the place where the value was typed.
+    pub(crate) fn convert<T, U, E: ToString>(
+        &self,
+        typed: &Spanned<T>,
+        convert: impl FnOnce(&T) -> Result<U, E>,
+    ) -> Result<U> {
+        convert(&typed.value).map_err(|why| self.error(typed, &why.to_string()))
+    }
+
+    pub(crate) fn require<T>(&self, holds: bool, at: &Spanned<T>, otherwise: &str) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.error(at, otherwise)) }
+    }
+
+    pub(crate) fn error<T>(&self, at: &Spanned<T>, message: &str) -> ConfigError {
+        self.error_at(at.referenced, message)
+    }
+
+    pub(crate) fn error_at(&self, location: Location, message: &str) -> ConfigError {
         let span = bytes_of(location).or_else(|| self.position_of(location));
         ConfigError::in_file(&self.path, span.map(|span| Excerpt::new(&self.yaml, span)), message)
     }
@@ -109,21 +123,22 @@ impl SourceFile {
     }
 }
 
+pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path).map_err(ConfigError::io("read", path))
+}
+
 fn bytes_of(location: Location) -> Option<Range<usize>> {
     let start = usize::try_from(location.span().byte_offset()?).ok()?;
     Some(start..start + usize::try_from(location.span().byte_len()?).ok()?)
 }
 
 /// Passing over a `.yml` in silence would drop its checks and deny rules.
-pub(crate) fn refuse_misnamed(wanted: &Path) -> Result<(), ConfigError> {
+pub(crate) fn refuse_misnamed(wanted: &Path) -> Result<()> {
     let misnamed = wanted.with_extension("yml");
     if wanted.exists() || !misnamed.exists() {
         return Ok(());
     }
     let name = wanted.file_name().unwrap_or_default().display();
-    Err(ConfigError::in_file(
-        &misnamed,
-        None,
-        &format!("this file is not read; rename it to {name}"),
-    ))
+    let message = format!("this file is not read; rename it to {name}");
+    Err(ConfigError::in_file(&misnamed, None, &message))
 }

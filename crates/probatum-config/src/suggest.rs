@@ -27,10 +27,6 @@ pub(crate) fn for_key(typed: &str, known: &[&str], schema: &Value) -> String {
     format!("unknown key `{}`; {advice}", shortened(key))
 }
 
-pub(crate) fn for_value(value: &str, known: &[&str]) -> String {
-    for_name("value", value, known)
-}
-
 pub(crate) fn for_name(kind: &str, name: &str, known: &[&str]) -> String {
     format!("unknown {kind} `{}`; {}", shortened(name), choose(name, known))
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use probatum_core::{
-    Check, Limits, Mode, Network, Permissions, Profile, ProviderSettings, Rule, Team,
+    AgentSettings, Check, Limits, Mode, Network, Permissions, Profile, ProviderSettings, Rule, Team,
 };
 
 use crate::excerpt::escaped;
@@ -25,18 +25,12 @@ pub(crate) fn describe(user: &Layer, project: &Layer) -> Vec<String> {
     if let Some(keys) = &project.keys.permissions {
         lines.extend(permits(keys, &before.permissions, &after.permissions));
     }
-    for agent in project.team.iter().flat_map(Team::agents) {
+    for AgentSettings { name, model, skills, .. } in project.team.iter().flat_map(Team::agents) {
         lines.extend(
-            agent
-                .model
-                .as_ref()
-                .map(|model| format!("have the agent {} use the model {model}", agent.name)),
+            model.iter().map(|model| format!("have the agent {name} use the model {model}")),
         );
-        lines.extend(
-            agent.skills.iter().map(|skill| {
-                format!("let the agent {} read {}", agent.name, skill.folder.display())
-            }),
-        );
+        let folders = skills.iter().map(|skill| skill.folder.display());
+        lines.extend(folders.map(|folder| format!("let the agent {name} read {folder}")));
     }
     lines.extend(project.extensions.iter().map(crate::extensions::trust_line));
     lines.extend(sandbox::trust_lines(&project.grants));

@@ -6,12 +6,12 @@ use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 
 use crate::excerpt::is_odd_space;
 use crate::source::{SizeLimits, SourceFile};
-use crate::{ConfigError, keys, suggest};
+use crate::{Result, keys, suggest};
 
 const MAX_DEPTH: usize = 32;
 
 /// `None` for a file that says nothing.
-pub(crate) fn parse<T: DeserializeOwned>(source: &SourceFile) -> Result<Option<T>, ConfigError> {
+pub(crate) fn parse<T: DeserializeOwned>(source: &SourceFile) -> Result<Option<T>> {
     let SizeLimits { bytes, nodes, aliases, .. } = source.bounds;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -28,16 +28,12 @@ pub(crate) fn parse<T: DeserializeOwned>(source: &SourceFile) -> Result<Option<T
         reject_unsupported_tags: true,
         with_snippet: false,
     };
-    match serde_saphyr::from_str_with_options(&source.yaml, options) {
-        Ok(keys) => Ok(keys),
-        Err(error) => {
-            let location = error.location().unwrap_or(Location::UNKNOWN);
-            let line =
-                (1..).zip(source.yaml.lines()).find(|(number, _)| *number == location.line());
-            let hint = line.and_then(|(_, text)| pasted(text)).unwrap_or_default();
-            Err(source.error(location, &(explain(error.original_error(), source.bounds) + hint)))
-        }
-    }
+    serde_saphyr::from_str_with_options(&source.yaml, options).map_err(|error| {
+        let location = error.location().unwrap_or(Location::UNKNOWN);
+        let line = (1..).zip(source.yaml.lines()).find(|(number, _)| *number == location.line());
+        let hint = line.and_then(|(_, text)| pasted(text)).unwrap_or_default();
+        source.error_at(location, &(explain(error.original_error(), source.bounds) + hint))
+    })
 }
 
 /// What a paste from a web page or a chat leaves on a line, which the parser cannot name.
@@ -56,7 +52,7 @@ fn pasted(line: &str) -> Option<&'static str> {
 fn explain(error: &Error, SizeLimits { what, bytes, nodes, aliases }: SizeLimits) -> String {
     match error {
         Error::SerdeUnknownField { field, expected, .. } => suggest::for_key(field, expected, &keys::schema()),
-        Error::SerdeUnknownVariant { variant, expected, .. } => suggest::for_value(variant, expected),
+        Error::SerdeUnknownVariant { variant, expected, .. } => suggest::for_name("value", variant, expected),
         Error::SerdeMissingField { field, .. } => format!("`{field}` is missing here; add it"),
         Error::DuplicateMappingKey { .. } => "this key is given twice; keep one of the two".into(),
         Error::MultipleDocuments { .. } => {

@@ -39,13 +39,12 @@ struct BudgetedUsage {
 
 impl Default for Spent {
     fn default() -> Self {
-        let usage = Usage::default();
         Self {
             turns: 0,
             tool_calls: 0,
             tool_failures: 0,
             steps: 0,
-            usage,
+            usage: Usage::default(),
             tokens_known: true,
             cost_usd: Some(0.0),
             budgeted: BudgetedUsage::default(),
@@ -69,8 +68,7 @@ impl Spent {
     }
 
     pub(crate) fn forgive_unknowns(&mut self) {
-        self.budgeted =
-            BudgetedUsage { cost_usd: self.budgeted.cost_usd, ..BudgetedUsage::default() };
+        (self.budgeted.lacks_cost, self.budgeted.lacks_tokens) = (false, false);
     }
 }
 
@@ -118,11 +116,10 @@ impl Limits {
                 format!("{tokens} tokens are used, over the {most} of runtime.maxTokens")
             })?;
         }
-        within(
-            self.max_tool_failures.is_none_or(|most| spent.tool_failures <= most),
-            Reason::MaxToolFailures,
-            || format!("{} calls failed, more than runtime.maxToolFailures", spent.tool_failures),
-        )
+        let few_failed = self.max_tool_failures.is_none_or(|most| spent.tool_failures <= most);
+        within(few_failed, Reason::MaxToolFailures, || {
+            format!("{} calls failed, more than runtime.maxToolFailures", spent.tool_failures)
+        })
     }
 }
 
@@ -150,11 +147,8 @@ impl LoopDetector {
     }
 
     pub fn allow_more(&self) -> Result<(), Stop> {
-        self.stuck_after.map_or(Ok(()), |times| {
-            Err(Stop::new(
-                Reason::NoProgress,
-                format!("the same call gave the same result on the same files {times} times"),
-            ))
-        })
+        let Some(times) = self.stuck_after else { return Ok(()) };
+        let detail = format!("the same call gave the same result on the same files {times} times");
+        Err(Stop::new(Reason::NoProgress, detail))
     }
 }

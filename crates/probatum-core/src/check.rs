@@ -5,6 +5,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use thiserror::Error;
 
 use crate::{Body, CheckOrigin, JobId, Sanitised, TreeId};
 
@@ -134,20 +135,23 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} passed", self.passed)?;
         let others = [(self.failed, "failed"), (self.skipped, "skipped")];
-        others
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .try_for_each(|(count, word)| write!(f, ", {count} {word}"))
+        let mut others = others.iter().filter(|(count, _)| *count > 0);
+        others.try_for_each(|(count, word)| write!(f, ", {count} {word}"))
     }
 }
 
 /// Why a check did not pass.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Error)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckFault {
+    #[error("failed on the final files")]
     Failed,
     /// It exited 0, though its runner reported a failure or never finished.
+    #[error("exited 0, but its tests failed or never finished")]
     HiddenFailure,
+    #[error(
+        "exited 0, but too few tests were seen to pass: one must, unless `minTests` gives another number"
+    )]
     TooFewTests,
 }
 

@@ -49,16 +49,14 @@ impl RecordedGrants {
             all.sort();
             all.dedup();
         }
-        parts.into_iter().fold(
-            Self::default(),
-            |mut all, Self { writable, readable, env, ports }| {
-                merge(&mut all.writable, writable);
-                merge(&mut all.readable, readable);
-                merge(&mut all.env, env);
-                merge(&mut all.ports, ports);
-                all
-            },
-        )
+        let mut all = Self::default();
+        for Self { writable, readable, env, ports } in parts {
+            merge(&mut all.writable, writable);
+            merge(&mut all.readable, readable);
+            merge(&mut all.env, env);
+            merge(&mut all.ports, ports);
+        }
+        all
     }
 
     /// A few words for each grant. They hold paths, so they must be escaped before they are shown.

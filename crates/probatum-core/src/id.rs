@@ -25,9 +25,8 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(deserializer)?
-                    .parse()
-                    .map_err(serde::de::Error::custom)
+                let text: String = serde::Deserialize::deserialize(deserializer)?;
+                text.parse().map_err(serde::de::Error::custom)
             }
         }
     };
@@ -109,9 +108,8 @@ impl FromStr for RunId {
     type Err = InvalidId;
 
     fn from_str(text: &str) -> Result<Self, InvalidId> {
-        hex::FromHex::from_hex(text)
-            .map(Self)
-            .map_err(|_| InvalidId { text: text.to_owned(), kind: "run id" })
+        let bytes = hex::FromHex::from_hex(text);
+        bytes.map(Self).map_err(|_| InvalidId { text: text.to_owned(), kind: "run id" })
     }
 }
 

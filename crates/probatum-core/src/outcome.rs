@@ -134,17 +134,17 @@ impl Stop {
 
 impl From<Interrupt> for Stop {
     fn from(interrupt: Interrupt) -> Self {
-        match interrupt {
-            Interrupt::Aborted => Self::new(Reason::Aborted, "the run was interrupted"),
-            Interrupt::Cancelled => Self::new(Reason::Aborted, "the call was cancelled"),
-            Interrupt::ShutDown => Self::new(Reason::Aborted, "the server was shutting down"),
+        let (reason, detail) = match interrupt {
+            Interrupt::Aborted => (Reason::Aborted, "the run was interrupted"),
+            Interrupt::Cancelled => (Reason::Aborted, "the call was cancelled"),
+            Interrupt::ShutDown => (Reason::Aborted, "the server was shutting down"),
             Interrupt::RunTimeout => {
-                Self::new(Reason::RunTimeout, "the run reached its time limit (--timeout)")
+                (Reason::RunTimeout, "the run reached its time limit (--timeout)")
             }
-            Interrupt::StepTimeout => Self::new(
-                Reason::StepTimeout,
-                "a step reached its timeoutMs, or else runtime.stepTimeoutMs",
-            ),
-        }
+            Interrupt::StepTimeout => {
+                (Reason::StepTimeout, "a step reached its timeoutMs, or else runtime.stepTimeoutMs")
+            }
+        };
+        Self::new(reason, detail)
     }
 }

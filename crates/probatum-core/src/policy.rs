@@ -234,9 +234,7 @@ impl Policy {
     }
 
     fn in_original(&self, path: &Path) -> PathBuf {
-        self.worktree
-            .as_ref()
-            .map_or_else(|| path.to_owned(), |worktree| worktree.in_original(path))
+        self.worktree.as_ref().map_or_else(|| path.to_owned(), |it| it.in_original(path))
     }
 
     fn allows_every_command(&self) -> bool {
@@ -253,39 +251,31 @@ impl Policy {
             Command::Shell(source) => Script::parse(source),
             Command::Argv(argv) => Script::of_argv(argv),
         };
+        let is_allowed =
+            |words: &Vec<_>| allow.iter().any(|rule| rule.match_command(words) == Match::Yes);
         // A redirect's target may be a link to anywhere, and only its name is known here.
+        let is_plain = !script.opaque && !script.broken && script.redirects.is_empty();
         let allowed = self.allows_every_command()
-            || !script.opaque
-                && !script.broken
-                && !script.commands.is_empty()
-                && script
-                    .commands
-                    .iter()
-                    .all(|words| allow.iter().any(|rule| rule.match_command(words) == Match::Yes))
-                && script.redirects.is_empty();
+            || is_plain && !script.commands.is_empty() && script.commands.iter().all(is_allowed);
         strictest([allow_if(allowed), self.apply_deny_rules(&script.with_indirect_commands(), cwd)])
     }
 
     /// A rule that matches denies. One that might match asks, in every mode.
     fn apply_deny_rules(&self, script: &Script, cwd: &Place) -> Decision {
-        let by_command =
-            self.permissions.deny.iter().filter(|rule| rule.is_about_commands()).map(|rule| {
-                match script.commands.iter().map(|words| rule.match_command(words)).max() {
-                    _ if rule.covers_every_command() => denied_by(rule),
-                    Some(Match::Yes) => denied_by(rule),
-                    found => allow_if(found != Some(Match::Maybe)),
-                }
-            });
-        let by_redirect =
-            script.redirects.iter().filter_map(|redirect| redirect_effect(redirect, cwd)).map(
-                |effect| match self.decide_effect(&effect) {
-                    denied @ Decision::Deny(Denial::Rule(_)) => denied,
-                    _ => Decision::Allow,
-                },
-            );
-        let might_hide_a_match = script.broken
-            && (self.has_denied_paths()
-                || self.permissions.deny.iter().any(Rule::is_about_commands));
+        let rules = || self.permissions.deny.iter().filter(|rule| rule.is_about_commands());
+        let by_command = rules().map(|rule| {
+            match script.commands.iter().map(|words| rule.match_command(words)).max() {
+                _ if rule.covers_every_command() => denied_by(rule),
+                Some(Match::Yes) => denied_by(rule),
+                found => allow_if(found != Some(Match::Maybe)),
+            }
+        });
+        let effects = script.redirects.iter().filter_map(|redirect| redirect_effect(redirect, cwd));
+        let by_redirect = effects
+            .map(|effect| self.decide_effect(&effect))
+            .filter(|decision| matches!(decision, Decision::Deny(Denial::Rule(_))));
+        let might_hide_a_match =
+            script.broken && (self.has_denied_paths() || rules().next().is_some());
         strictest(by_command.chain(by_redirect).chain([allow_if(!might_hide_a_match)]))
     }
 }

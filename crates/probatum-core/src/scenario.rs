@@ -78,7 +78,7 @@ pub struct OutcomeRubric {
     pub verdict: Option<Verdict>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TrajectoryRubric {
     pub sequence: Vec<ExpectedCall>,
     pub forbidden_tools: Vec<String>,

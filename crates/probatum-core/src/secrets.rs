@@ -87,7 +87,7 @@ impl Secrets {
     /// Has these values masked only where they follow their names.
     pub fn treat_as_ordinary(&self, values: Vec<String>) {
         if !values.is_empty() {
-            Arc::make_mut(&mut self.0.write()).add_ordinary(values);
+            Arc::make_mut(&mut self.0.write()).ordinary.extend(values);
         }
     }
 
@@ -107,7 +107,7 @@ impl Secrets {
     pub fn reveal(&self, values: impl IntoIterator<Item = String>) {
         let mut values = values.into_iter().peekable();
         if values.peek().is_some() {
-            Arc::make_mut(&mut self.0.write()).reveal(values);
+            Arc::make_mut(&mut self.0.write()).revealed.extend(values);
         }
     }
 
@@ -180,9 +180,8 @@ fn masked_text(text: &str, found: Vec<SecretMatch>) -> Cow<'_, str> {
     if found.is_empty() {
         return text.into();
     }
-    String::from_utf8_lossy(&masked(text.as_bytes(), 0..text.len(), &merged(found)))
-        .into_owned()
-        .into()
+    let bytes = masked(text.as_bytes(), 0..text.len(), &merged(found));
+    String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
 /// In order, and with none that overlap.

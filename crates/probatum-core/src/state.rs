@@ -171,9 +171,9 @@ impl RunState {
                 self.masks_in_the_way.extend(masks_in_the_way.iter().cloned());
                 self.images.extend(image.map(|image| (image.body.sha256, image)));
                 for lane in [record.lane, None] {
-                    self.seen.extend(
-                        seen.iter().map(|file| ((lane, file.path.to_string()), file.sha256)),
-                    );
+                    let keyed =
+                        seen.iter().map(|file| ((lane, file.path.to_string()), file.sha256));
+                    self.seen.extend(keyed);
                 }
                 if let Some(fingerprint) = fingerprint {
                     self.repeats.note(*fingerprint, *ok);
@@ -212,14 +212,9 @@ impl RunState {
             Event::OutputsDeclared { paths } => self.declared_outputs.clone_from(paths),
             Event::VerdictReached(judgement) => self.judgement = Some(judgement.clone()),
             Event::RunFinished { reason, detail, text, .. } => {
+                let (reason, detail, text) = (*reason, detail.clone(), *text);
                 let ended_at = self.timeline.spans.len();
-                self.ending = Some(Ending {
-                    reason: *reason,
-                    detail: detail.clone(),
-                    text: *text,
-                    ended_at,
-                    is_reviewed: false,
-                });
+                self.ending = Some(Ending { reason, detail, text, ended_at, is_reviewed: false });
             }
             _ => {}
         }
@@ -297,10 +292,7 @@ impl RunState {
 
     /// The tree at the run's end, or as it was last seen.
     pub fn tree(&self) -> Option<TreeId> {
-        self.spans()
-            .last()
-            .map(|span| span.to)
-            .or(self.timeline.first)
-            .map(|snapshot| snapshot.tree)
+        let last = self.spans().last().map(|span| span.to);
+        last.or(self.timeline.first).map(|snapshot| snapshot.tree)
     }
 }

@@ -1,11 +1,11 @@
 //! Templates and conditions. Both are parsed before anything is put into them, so no reply can change their meaning.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
 
 use crate::id::serde_as_text;
 
@@ -21,7 +21,8 @@ fn pattern(source: &str) -> Regex {
 }
 
 /// Text with `{{NAME}}` in it, or `{{NAME.text}}`, which is the same.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Template(String);
 
 impl Template {
@@ -35,11 +36,8 @@ impl Template {
 
     /// A variable without a value is empty.
     pub fn render<'a>(&self, value_of: &dyn Fn(&str) -> Option<&'a str>) -> String {
-        PLACEHOLDER
-            .replace_all(&self.0, |found: &Captures<'_>| {
-                value_of(variable(found)).unwrap_or_default()
-            })
-            .into_owned()
+        let value = |found: &Captures<'_>| value_of(variable(found)).unwrap_or_default();
+        PLACEHOLDER.replace_all(&self.0, value).into_owned()
     }
 }
 
@@ -123,25 +121,10 @@ fn side(text: &str) -> Result<Template, InvalidCondition> {
     Ok(Template::new(unquoted.unwrap_or(text)))
 }
 
-impl FromStr for Template {
-    type Err = Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(Self::new(text))
-    }
-}
-
-impl fmt::Display for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.source)
     }
 }
 
-serde_as_text!(Template);
 serde_as_text!(Condition);

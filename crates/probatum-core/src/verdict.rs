@@ -1,13 +1,11 @@
 //! What the evidence shows. No model has a say in it.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CheckFault, CheckOrigin, CheckResult, CheckState, Digest, GuardRule, JobId, Objection, Profile,
-    Reason, RunState, Sanitised, Stop, SuiteEnd, TestHistory, TreeId, Waiver,
+    CheckFault, CheckOrigin, CheckResult, CheckState, Comparison, Digest, GuardRule, JobId,
+    Objection, Profile, Reason, RunState, Sanitised, Stop, SuiteEnd, TestHistory, TreeId, Waiver,
 };
 
 /// How many shortfalls are put into words. One broken import can fail a thousand tests.
@@ -30,18 +28,28 @@ pub struct OutputFile {
 }
 
 /// Something that stands between a tree and `proven`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Shortfall {
+    #[error("the check `{name}` {fault}")]
     CheckFailed { name: Sanitised, fault: CheckFault },
+    #[error("the guard is broken: `{test}` {rule}")]
     GuardBroken { test: Sanitised, rule: GuardRule },
+    #[error("the declared output {path} is missing")]
     OutputMissing { path: String },
+    #[error("the change to the test `{test}` needs the user's review")]
     TestReview { test: Sanitised },
+    #[error("the check `{name}` has not run on the final files")]
     CheckNotRun { name: Sanitised },
+    #[error("the files change each time the check `{name}` runs")]
     CheckChangesFiles { name: Sanitised },
+    #[error("the tests of `{name}` have not been compared with the starting ones")]
     TestsNotCompared { name: Sanitised },
+    #[error("no test fails on the old code and passes on the new (--require-test)")]
     NoTestShowsChange,
+    #[error("job {job_id} is still running")]
     JobRunning { job_id: JobId },
+    #[error("nothing was checked")]
     NothingChecked,
 }
 
@@ -51,44 +59,6 @@ impl Shortfall {
             self,
             Self::CheckFailed { .. } | Self::GuardBroken { .. } | Self::OutputMissing { .. }
         )
-    }
-}
-
-impl fmt::Display for Shortfall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CheckFailed { name, fault } => match fault {
-                CheckFault::Failed => write!(f, "the check `{name}` failed on the final files"),
-                CheckFault::HiddenFailure => {
-                    write!(f, "the check `{name}` exited 0, but its tests failed or never finished")
-                }
-                CheckFault::TooFewTests => {
-                    write!(
-                        f,
-                        "the check `{name}` exited 0, but too few tests were seen to pass: one must, unless `minTests` gives another number"
-                    )
-                }
-            },
-            Self::GuardBroken { test, rule } => write!(f, "the guard is broken: `{test}` {rule}"),
-            Self::OutputMissing { path } => write!(f, "the declared output {path} is missing"),
-            Self::TestReview { test } => {
-                write!(f, "the change to the test `{test}` needs the user's review")
-            }
-            Self::CheckNotRun { name } => {
-                write!(f, "the check `{name}` has not run on the final files")
-            }
-            Self::CheckChangesFiles { name } => {
-                write!(f, "the files change each time the check `{name}` runs")
-            }
-            Self::TestsNotCompared { name } => {
-                write!(f, "the tests of `{name}` have not been compared with the starting ones")
-            }
-            Self::NoTestShowsChange => {
-                write!(f, "no test fails on the old code and passes on the new (--require-test)")
-            }
-            Self::JobRunning { job_id } => write!(f, "job {job_id} is still running"),
-            Self::NothingChecked => write!(f, "nothing was checked"),
-        }
     }
 }
 
@@ -128,10 +98,8 @@ impl Judgement {
             shortfalls.retain(|shortfall| !is_later(shortfall));
         }
         let is_compared = applied.iter().all(|check| check.comparison_for(tree).is_some());
-        if is_compared
-            && shown_by.is_empty()
-            && state.terms.as_ref().is_some_and(|terms| terms.require_test)
-        {
+        let needs_test = state.terms.as_ref().is_some_and(|terms| terms.require_test);
+        if needs_test && is_compared && shown_by.is_empty() {
             shortfalls.push(Shortfall::NoTestShowsChange);
         }
         let verdict = if shortfalls.is_empty() {
@@ -283,19 +251,10 @@ impl RunState {
 
     /// The tests that wait for a person's review, as the latest judgement has them.
     pub fn under_review(&self) -> Vec<&TestHistory> {
-        let Some(Judgement { tree, .. }) =
-            self.judgement.as_ref().filter(|judgement| judgement.awaits_review())
-        else {
-            return Vec::new();
-        };
-        let objections = self
-            .checks
-            .iter()
-            .filter_map(|check| check.comparison_for(*tree))
-            .flat_map(|comparison| comparison.objections());
-        objections
-            .map(|(test, _)| test)
-            .filter(|test| !self.reviews.contains_key(&(*tree, test.name.clone())))
-            .collect()
+        let in_review = self.judgement.as_ref().filter(|judgement| judgement.awaits_review());
+        let Some(&Judgement { tree, .. }) = in_review else { return Vec::new() };
+        let comparisons = self.checks.iter().filter_map(|check| check.comparison_for(tree));
+        let tests = comparisons.flat_map(Comparison::objections).map(|(test, _)| test);
+        tests.filter(|test| !self.reviews.contains_key(&(tree, test.name.clone()))).collect()
     }
 }

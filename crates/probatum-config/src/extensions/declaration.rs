@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::{Location, Spanned};
 
-use crate::ConfigError;
+use crate::Result;
 use crate::source::SourceFile;
 
 pub(super) const DEFAULT_TIMEOUT_MS: u64 = 60_000;
@@ -68,14 +68,9 @@ pub(super) struct EffectKeys {
 }
 
 impl EffectKeys {
-    pub(super) fn to_effects(
-        &self,
-        source: &SourceFile,
-    ) -> Result<BTreeSet<EffectKind>, ConfigError> {
+    pub(super) fn to_effects(&self, source: &SourceFile) -> Result<BTreeSet<EffectKind>> {
         let Self { operations, reversible } = self;
-        if operations.value.is_empty() {
-            return Err(source.error(operations.referenced, NO_OPERATION));
-        }
+        source.require(!operations.value.is_empty(), operations, NO_OPERATION)?;
         let mut effects = implied(&operations.value);
         effects.extend((*reversible == Some(false)).then_some(EffectKind::External));
         Ok(effects)

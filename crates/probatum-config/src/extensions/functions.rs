@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use super::declaration::{BuiltInTools, DEFAULT_TIMEOUT_MS, NO_OPERATION, check_name, implied};
 use super::tools;
-use crate::ConfigError;
 use crate::number::Millis;
+use crate::{ConfigError, Result};
 
 /// A tool that runs in the calling program.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -50,7 +50,7 @@ impl Function {
 pub(crate) fn from_functions(
     functions: &[Function],
     built_in: BuiltInTools,
-) -> Result<Vec<Extension>, ConfigError> {
+) -> Result<Vec<Extension>> {
     let mut all = Vec::new();
     for function in functions {
         let blame =
@@ -63,10 +63,7 @@ pub(crate) fn from_functions(
 }
 
 /// Refuses to resume a run without a function that it had: a call of it may be waiting.
-pub(crate) fn require_functions(
-    used: &[Extension],
-    offered: &[Extension],
-) -> Result<(), ConfigError> {
+pub(crate) fn require_functions(used: &[Extension], offered: &[Extension]) -> Result<()> {
     let is_lacking = |extension: &&Extension| {
         matches!(extension.kind, ExtensionKind::Function { .. }) && !offered.contains(extension)
     };

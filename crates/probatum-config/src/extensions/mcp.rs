@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use probatum_core::{EffectKind, Extension, ExtensionKind, McpServer};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::Spanned;
 
 use super::declaration::{DEFAULT_TIMEOUT_MS, EffectKeys, Located, implied};
-use crate::ConfigError;
+use crate::Result;
 use crate::checks::{CommandValue, command_schema, list_of_words, words};
 use crate::excerpt::has_credential;
 use crate::number::Millis;
@@ -51,76 +51,59 @@ struct ServerKeys {
 }
 
 impl McpKeys {
-    pub(super) fn to_extensions(&self, source: &SourceFile) -> Vec<Result<Located, ConfigError>> {
+    pub(super) fn to_extensions(&self, source: &SourceFile) -> Vec<Result<Located>> {
         let locate = |(name, server): (&String, &Spanned<ServerKeys>)| {
-            Ok((server.value.to_extension(name, server.referenced, source)?, server.referenced))
+            Ok((to_extension(name, server, source)?, server.referenced))
         };
         self.servers.iter().flatten().map(locate).collect()
     }
 }
 
-impl ServerKeys {
-    fn to_extension(
-        &self,
-        name: &str,
-        at: Location,
-        source: &SourceFile,
-    ) -> Result<Extension, ConfigError> {
-        let Self { command, args, env, sandbox, url, token_env, effect, timeout_ms } = self;
-        let refuse = |message| Err(source.error(at, message));
-        let server = match (command, url) {
-            (Some(_), None) if token_env.is_some() => {
-                return refuse("`tokenEnv` is for a `url`; give a command its secrets under `env`");
-            }
-            (None, Some(_)) if args.is_some() || env.is_some() => {
-                return refuse("`args` and `env` are for a `command`; a `url` takes `tokenEnv`");
-            }
-            (None, Some(_)) if sandbox.is_some() => {
-                return refuse(
-                    "`sandbox` is for a `command`; a `url` runs nothing on this machine",
-                );
-            }
-            (Some(command), None) => McpServer::Stdio {
-                command: [
-                    words(command, source)?,
-                    list_of_words(args.as_deref().unwrap_or_default(), source)?,
-                ]
-                .concat(),
-                env: env
-                    .iter()
-                    .flatten()
-                    .map(|name| variable(name, source))
-                    .collect::<Result<_, _>>()?,
-                is_unconfined: *sandbox == Some(false),
-            },
-            (None, Some(url)) => McpServer::Http {
-                url: address(url, source)?,
-                token_env: token_env.as_ref().map(|name| variable(name, source)).transpose()?,
-            },
-            _ => return refuse("a server has either a `command` or a `url`"),
-        };
-        let effects = effect.as_ref().map(|effect| effect.to_effects(source)).transpose()?;
-        Ok(Extension {
-            name: name.to_owned(),
-            kind: ExtensionKind::Server(server),
-            effects: effects.unwrap_or_else(|| implied(&[EffectKind::External])),
-            timeout_ms: timeout_ms.map_or(DEFAULT_TIMEOUT_MS, |n| n.0),
-        })
-    }
+fn to_extension(name: &str, keys: &Spanned<ServerKeys>, source: &SourceFile) -> Result<Extension> {
+    let ServerKeys { command, args, env, sandbox, url, token_env, effect, timeout_ms } =
+        &keys.value;
+    let refuse = |message| Err(source.error(keys, message));
+    let variable = |name| source.convert(name, |name: &String| variable_name(name));
+    let server = match (command, url) {
+        (Some(_), None) if token_env.is_some() => {
+            return refuse("`tokenEnv` is for a `url`; give a command its secrets under `env`");
+        }
+        (None, Some(_)) if args.is_some() || env.is_some() => {
+            return refuse("`args` and `env` are for a `command`; a `url` takes `tokenEnv`");
+        }
+        (None, Some(_)) if sandbox.is_some() => {
+            return refuse("`sandbox` is for a `command`; a `url` runs nothing on this machine");
+        }
+        (Some(command), None) => {
+            let mut command = words(command, source)?;
+            command.extend(list_of_words(args.as_deref().unwrap_or_default(), source)?);
+            let env = env.iter().flatten().map(variable).collect::<Result<_>>()?;
+            McpServer::Stdio { command, env, is_unconfined: *sandbox == Some(false) }
+        }
+        (None, Some(url)) => McpServer::Http {
+            url: source.convert(url, |url| address(url))?,
+            token_env: token_env.as_ref().map(variable).transpose()?,
+        },
+        _ => return refuse("a server has either a `command` or a `url`"),
+    };
+    let effects = effect.as_ref().map(|effect| effect.to_effects(source)).transpose()?;
+    Ok(Extension {
+        name: name.to_owned(),
+        kind: ExtensionKind::Server(server),
+        effects: effects.unwrap_or_else(|| implied(&[EffectKind::External])),
+        timeout_ms: timeout_ms.map_or(DEFAULT_TIMEOUT_MS, |n| n.0),
+    })
 }
 
-fn variable(name: &Spanned<String>, source: &SourceFile) -> Result<String, ConfigError> {
+fn variable_name(name: &str) -> Result<String, &'static str> {
     const EXPECTED: &str =
         "expected a variable's bare name, such as DOCS_TOKEN; a config must not hold its value";
-    let valid = KeyVariable::try_from(name.value.clone());
-    valid.map(|name| name.0).map_err(|_| source.error(name.referenced, EXPECTED))
+    KeyVariable::try_from(name.to_owned()).map(|name| name.0).map_err(|_| EXPECTED)
 }
 
-fn address(url: &Spanned<String>, source: &SourceFile) -> Result<String, ConfigError> {
+fn address(url: &str) -> Result<String, &'static str> {
     const CREDENTIALS: &str = "a URL must not hold credentials; put the token in an environment variable, \
         and name that, as in `tokenEnv: DOCS_TOKEN`";
-    let valid = BaseUrl::try_from(url.value.clone()).map(|url| url.0);
-    valid.map_err(|why| {
-        source.error(url.referenced, if has_credential(&url.value) { CREDENTIALS } else { why })
-    })
+    let valid = BaseUrl::try_from(url.to_owned()).map(|url| url.0);
+    valid.map_err(|why| if has_credential(url) { CREDENTIALS } else { why })
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 
 use super::declaration::{DEFAULT_TIMEOUT_MS, EffectKeys, Located};
-use crate::ConfigError;
+use crate::Result;
 use crate::checks::{CommandValue, command_schema, words};
 use crate::number::Millis;
 use crate::source::SourceFile;
@@ -37,20 +37,15 @@ pub(crate) struct ToolKeys {
 }
 
 impl ToolKeys {
-    pub(super) fn to_extension(&self, source: &SourceFile) -> Result<Located, ConfigError> {
+    pub(super) fn to_extension(&self, source: &SourceFile) -> Result<Located> {
         let Self { name, description, command, parameters, effect, timeout_ms } = self;
-        let effect = effect.as_ref().ok_or_else(|| source.error(name.referenced, NO_EFFECT))?;
+        let effect = effect.as_ref().ok_or_else(|| source.error(name, NO_EFFECT))?;
         let parameters = match parameters {
-            Some(given) => {
-                schema(&given.value).map_err(|why| source.error(given.referenced, &why))?
-            }
+            Some(given) => source.convert(given, schema)?,
             None => json!({ "type": "object", "additionalProperties": false }),
         };
-        let tool = CustomTool {
-            description: description.clone(),
-            command: words(command, source)?,
-            parameters,
-        };
+        let command = words(command, source)?;
+        let tool = CustomTool { description: description.clone(), command, parameters };
         let extension = Extension {
             name: name.value.clone(),
             kind: ExtensionKind::Tool(tool),
@@ -66,11 +61,9 @@ pub(super) fn schema(keywords: &Map<String, Value>) -> Result<Value, String> {
         return Err("a tool's arguments are an object; write `type: object`, and list them under `properties`".into());
     }
     let schema = Value::from(keywords.clone());
-    match jsonschema::validator_for(&schema) {
-        Ok(_) => Ok(schema),
-        Err(fault) => Err(format!(
-            "this is no JSON Schema that stands by itself: parameters{}: {fault}",
-            fault.instance_path()
-        )),
-    }
+    jsonschema::validator_for(&schema).map_err(|fault| {
+        let path = fault.instance_path();
+        format!("this is no JSON Schema that stands by itself: parameters{path}: {fault}")
+    })?;
+    Ok(schema)
 }

@@ -1,13 +1,13 @@
 //! Resolves the names that a step may use: agents and variables.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use probatum_core::{AgentSettings, AgentTask, Condition, Template};
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::Spanned;
 
 use crate::number::Millis;
 use crate::source::SourceFile;
-use crate::{ConfigError, agents, suggest};
+use crate::{Result, agents, suggest};
 
 pub(super) type Text = Spanned<String>;
 
@@ -19,6 +19,8 @@ pub(super) struct Scope<'a> {
     pub agents: &'a [AgentSettings],
     /// The variables that can have a value at this step.
     pub variables: BTreeSet<String>,
+    /// The ids of all the steps so far, in any branch.
+    pub step_ids: HashSet<String>,
 }
 
 impl Scope<'_> {
@@ -33,31 +35,26 @@ impl Scope<'_> {
         agent: Option<&Text>,
         input: &Text,
         timeout: Option<Millis>,
-    ) -> Result<AgentTask, ConfigError> {
-        let agent = agent.map_or(Ok(0), |name| agents::position(self.agents, name, self.source))?;
+    ) -> Result<AgentTask> {
+        let position =
+            |name| self.source.convert(name, |name: &String| agents::position(self.agents, name));
+        let agent = self.agents[agent.map_or(Ok(0), position)?].name.clone();
         let template = Template::new(&input.value);
-        self.require_known(template.variables(), input.referenced)?;
-        Ok(AgentTask {
-            agent: self.agents[agent].name.clone(),
-            input: template,
-            timeout_ms: timeout.map(|n| n.0),
-        })
+        self.require_known(template.variables(), input)?;
+        Ok(AgentTask { agent, input: template, timeout_ms: timeout.map(|n| n.0) })
     }
 
-    pub(super) fn condition(&self, text: &Text) -> Result<Condition, ConfigError> {
-        let condition: Condition = text
-            .value
-            .parse()
-            .map_err(|why| self.source.error(text.referenced, &format!("{why}")))?;
-        self.require_known(condition.variables(), text.referenced)?;
+    pub(super) fn condition(&self, text: &Text) -> Result<Condition> {
+        let condition = self.source.convert(text, |text| text.parse::<Condition>())?;
+        self.require_known(condition.variables(), text)?;
         Ok(condition)
     }
 
     pub(super) fn require_known<'a>(
         &self,
         mut names: impl Iterator<Item = &'a str>,
-        at: Location,
-    ) -> Result<(), ConfigError> {
+        at: &Text,
+    ) -> Result<()> {
         let Some(unknown) = names.find(|name| !self.variables.contains(*name)) else {
             return Ok(());
         };

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::scope::{Scope, Text};
-use crate::ConfigError;
+use crate::Result;
 use crate::number::{Count, CountOrZero, Millis};
 
 const REPAIR_INPUT: &str = "{{prompt}}\n\nThe last attempt answered:\n{{candidate}}\n\nIt failed verification. Mend what this shows:\n{{verification}}";
@@ -65,62 +65,43 @@ struct VerifyKeys {
 }
 
 impl LoopKeys {
-    pub(super) fn parse(&self, scope: Scope<'_>) -> Result<VerifiedLoop, ConfigError> {
-        let Self {
-            planning,
-            execute,
-            verify,
-            repair,
-            max_iterations,
-            max_repairs,
-            max_repeated_action,
-            on_failure,
-            on_exhausted,
-        } = self;
+    pub(super) fn parse(&self, scope: Scope<'_>) -> Result<VerifiedLoop> {
         let task = |keys: &AgentTaskKeys, scope: &Scope<'_>| {
             scope.task(keys.agent.as_ref(), &keys.input, keys.timeout_ms)
         };
         let scope = scope.with_variables(&["iteration", "repairs"]);
-        let planning = planning.as_ref().map(|keys| task(keys, &scope)).transpose()?;
+        let planning = self.planning.as_ref().map(|keys| task(keys, &scope)).transpose()?;
         let scope = scope.with_variables(planning.as_ref().map_or(&[], |_| &["plan"]));
-        let execute = task(execute, &scope)?;
+        let execute = task(&self.execute, &scope)?;
         let scope = scope.with_variables(&["candidate", "verification"]);
         let usual_repair = AgentTask { input: Template::new(REPAIR_INPUT), ..execute.clone() };
         Ok(VerifiedLoop {
             planning,
             execute,
-            verifier: verifier(verify, &scope)?,
-            repair: repair.as_ref().map_or(Ok(usual_repair), |keys| task(keys, &scope))?,
-            max_iterations: max_iterations.map_or(3, |n| n.0),
-            max_repairs: max_repairs.map_or(2, |n| n.0),
-            max_repeated_action: max_repeated_action.map_or(2, |n| n.0),
-            on_failure: on_failure.unwrap_or_default(),
-            on_exhausted: on_exhausted.unwrap_or_default(),
+            verifier: verifier(&self.verify, &scope)?,
+            repair: self.repair.as_ref().map_or(Ok(usual_repair), |keys| task(keys, &scope))?,
+            max_iterations: self.max_iterations.map_or(3, |n| n.0),
+            max_repairs: self.max_repairs.map_or(2, |n| n.0),
+            max_repeated_action: self.max_repeated_action.map_or(2, |n| n.0),
+            on_failure: self.on_failure.unwrap_or_default(),
+            on_exhausted: self.on_exhausted.unwrap_or_default(),
         })
     }
 }
 
-fn verifier(
-    keys: &Spanned<VerifyKeys>,
-    scope: &Scope<'_>,
-) -> Result<Option<Verifier>, ConfigError> {
-    match &keys.value {
-        VerifyKeys { agent, input: Some(input), timeout_ms, pass_if: Some(pass_if), .. } => {
-            Ok(Some(Verifier {
-                task: scope.task(agent.as_ref(), input, *timeout_ms)?,
-                pass_if: scope.with_variables(&["text"]).condition(pass_if)?,
-            }))
+fn verifier(keys: &Spanned<VerifyKeys>, scope: &Scope<'_>) -> Result<Option<Verifier>> {
+    let VerifyKeys { agent, input, timeout_ms, pass_if, checks } = &keys.value;
+    match (input, pass_if) {
+        (Some(input), Some(pass_if)) => Ok(Some(Verifier {
+            task: scope.task(agent.as_ref(), input, *timeout_ms)?,
+            pass_if: scope.with_variables(&["text"]).condition(pass_if)?,
+        })),
+        (None, None) if *checks == Some(true) && agent.is_none() && timeout_ms.is_none() => {
+            Ok(None)
         }
-        VerifyKeys {
-            agent: None,
-            input: None,
-            timeout_ms: None,
-            pass_if: None,
-            checks: Some(true),
-        } => Ok(None),
-        _ => Err(scope.source.error(
-            keys.referenced,
-            "`verify` needs `input` and `passIf`, or else `checks: true` alone",
-        )),
+        _ => {
+            let why = "`verify` needs `input` and `passIf`, or else `checks: true` alone";
+            Err(scope.source.error(keys, why))
+        }
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::scope::{Scope, Text};
-use crate::ConfigError;
+use crate::Result;
 use crate::number::{BoundedInt, Millis};
 
 const MOST_BRANCHES: usize = 32;
@@ -79,35 +79,25 @@ struct RetryKeys {
     condition: Option<Text>,
 }
 
-pub(super) fn parse(
-    steps: &Spanned<Vec<StepKeys>>,
-    mut scope: Scope<'_>,
-) -> Result<Vec<Step>, ConfigError> {
-    if steps.value.is_empty() {
-        return Err(scope.source.error(steps.referenced, "a workflow needs at least one step"));
-    }
-    in_order(&steps.value, &mut scope, &mut HashSet::new())
+pub(super) fn parse(steps: &Spanned<Vec<StepKeys>>, mut scope: Scope<'_>) -> Result<Vec<Step>> {
+    scope.source.require(!steps.value.is_empty(), steps, "a workflow needs at least one step")?;
+    in_order(&steps.value, &mut scope)
 }
 
-fn in_order(
-    steps: &[StepKeys],
-    scope: &mut Scope<'_>,
-    ids: &mut HashSet<String>,
-) -> Result<Vec<Step>, ConfigError> {
-    steps.iter().map(|step| step.parse(scope, ids)).collect()
+fn in_order(steps: &[StepKeys], scope: &mut Scope<'_>) -> Result<Vec<Step>> {
+    steps.iter().map(|step| step.parse(scope)).collect()
 }
 
 /// No branch sees another's variables, and what follows sees them all.
 fn side_by_side<'k>(
     branches: impl IntoIterator<Item = &'k [StepKeys]>,
     scope: &mut Scope<'_>,
-    ids: &mut HashSet<String>,
-) -> Result<Vec<Vec<Step>>, ConfigError> {
-    let before = scope.clone();
+) -> Result<Vec<Vec<Step>>> {
+    let before = scope.variables.clone();
     let branch = |steps| {
-        let mut own = before.clone();
-        let steps = in_order(steps, &mut own, ids)?;
-        scope.variables.extend(own.variables);
+        let so_far = std::mem::replace(&mut scope.variables, before.clone());
+        let steps = in_order(steps, scope)?;
+        scope.variables.extend(so_far);
         Ok(steps)
     };
     branches.into_iter().map(branch).collect()
@@ -129,34 +119,22 @@ fn is_name(text: &str) -> bool {
 }
 
 impl StepKeys {
-    fn parse(&self, scope: &mut Scope<'_>, ids: &mut HashSet<String>) -> Result<Step, ConfigError> {
-        let source = scope.source;
-        let refuse = |why: &str| source.error(self.id.referenced, why);
-        if !is_name(&self.id.value) {
-            return Err(refuse("an id is up to 64 letters, digits, `_` and `-`"));
-        }
-        if !ids.insert(self.id.value.clone()) {
-            return Err(refuse("another step has this id; rename one"));
-        }
+    fn parse(&self, scope: &mut Scope<'_>) -> Result<Step> {
+        let (source, id) = (scope.source, self.id.value.clone());
+        source.require(is_name(&id), &self.id, "an id is up to 64 letters, digits, `_` and `-`")?;
+        let is_new = scope.step_ids.insert(id.clone());
+        source.require(is_new, &self.id, "another step has this id; rename one")?;
         if let Some(key) = self.stray_key() {
-            return Err(refuse(&format!("a step of this type takes no `{key}`")));
+            return Err(source.error(&self.id, &format!("a step of this type takes no `{key}`")));
         }
-        let action =
-            self.action(scope, ids, &|key| refuse(&format!("a step of this type needs `{key}`")))?;
+        let action = self.action(scope)?;
         if let Some(name) = &self.save_as {
-            if !is_name(&name.value) || ["prompt", REPLY].contains(&name.value.as_str()) {
-                return Err(source.error(
-                    name.referenced,
-                    "a variable is letters, digits, `_` and `-`, and not `prompt` or `text`",
-                ));
-            }
+            let is_free = !["prompt", REPLY].contains(&name.value.as_str());
+            let why = "a variable is letters, digits, `_` and `-`, and not `prompt` or `text`";
+            source.require(is_name(&name.value) && is_free, name, why)?;
             scope.variables.insert(name.value.clone());
         }
-        Ok(Step {
-            id: self.id.value.clone(),
-            action,
-            save_as: self.save_as.as_ref().map(|name| name.value.clone()),
-        })
+        Ok(Step { id, action, save_as: self.save_as.as_ref().map(|name| name.value.clone()) })
     }
 
     /// Its own `saveAs`, and those of the steps within it.
@@ -189,17 +167,14 @@ impl StepKeys {
             ("cases", self.cases.is_some()),
             ("default", self.default.is_some()),
         ];
-        given
-            .into_iter()
-            .find_map(|(key, is_given)| (is_given && !taken.contains(&key)).then_some(key))
+        let stray = given.into_iter().find(|(key, is_given)| *is_given && !taken.contains(key));
+        stray.map(|(key, _)| key)
     }
 
-    fn action(
-        &self,
-        scope: &mut Scope<'_>,
-        ids: &mut HashSet<String>,
-        lacks: &dyn Fn(&str) -> ConfigError,
-    ) -> Result<Action, ConfigError> {
+    fn action(&self, scope: &mut Scope<'_>) -> Result<Action> {
+        let source = scope.source;
+        let lacks =
+            |key: &str| source.error(&self.id, &format!("a step of this type needs `{key}`"));
         Ok(match self.kind {
             StepKind::Prompt | StepKind::Call => {
                 let input = self.input.as_ref().ok_or_else(|| lacks("input"))?;
@@ -207,82 +182,52 @@ impl StepKeys {
                 scope.variables.insert(REPLY.to_owned());
                 let condition = self.retry.as_ref().and_then(|retry| retry.condition.as_ref());
                 let condition = condition.map(|text| scope.condition(text)).transpose()?;
-                Action::Ask {
-                    task,
-                    retry: Retry {
-                        max: self.retry.as_ref().map_or(0, |retry| retry.max.0),
-                        condition,
-                    },
-                }
+                let max = self.retry.as_ref().map_or(0, |retry| retry.max.0);
+                Action::Ask { task, retry: Retry { max, condition } }
             }
             StepKind::Parallel => {
-                let steps = self
-                    .steps
-                    .as_deref()
-                    .filter(|steps| !steps.is_empty())
-                    .ok_or_else(|| lacks("steps"))?;
+                let steps = self.steps.as_deref().filter(|steps| !steps.is_empty());
+                let steps = steps.ok_or_else(|| lacks("steps"))?;
                 if let Some(extra) = steps.get(MOST_BRANCHES) {
-                    return Err(scope.source.error(
-                        extra.id.referenced,
-                        &format!("at most {MOST_BRANCHES} steps can run in parallel"),
-                    ));
+                    let why = format!("at most {MOST_BRANCHES} steps can run in parallel");
+                    return Err(source.error(&extra.id, &why));
                 }
                 if let Some(name) = saved_by_two(steps) {
-                    return Err(scope.source.error(
-                        name.referenced,
-                        "a step beside this one saves the same variable, so one reply would be lost; rename one",
-                    ));
+                    let why = "a step beside this one saves the same variable, so one reply would be lost; rename one";
+                    return Err(source.error(name, why));
                 }
-                Action::Parallel(side_by_side(steps.chunks(1), scope, ids)?.concat())
+                Action::Parallel(side_by_side(steps.chunks(1), scope)?.concat())
             }
             StepKind::If => {
                 let condition =
                     scope.condition(self.condition.as_ref().ok_or_else(|| lacks("condition"))?)?;
-                let branches = [
-                    self.then.as_deref().ok_or_else(|| lacks("then"))?,
-                    self.otherwise.as_deref().unwrap_or_default(),
-                ];
-                let mut branches = side_by_side(branches, scope, ids)?.into_iter();
-                Action::If {
-                    condition,
-                    then: branches.next().unwrap_or_default(),
-                    otherwise: branches.next().unwrap_or_default(),
-                }
+                let then = self.then.as_deref().ok_or_else(|| lacks("then"))?;
+                let otherwise = self.otherwise.as_deref().unwrap_or_default();
+                let branches = side_by_side([then, otherwise], scope)?;
+                let [then, otherwise] = branches.try_into().unwrap_or_default();
+                Action::If { condition, then, otherwise }
             }
             StepKind::Switch => {
                 let on = self.on.as_ref().ok_or_else(|| lacks("on"))?;
-                let template = Template::new(&if on.value.contains("{{") {
-                    on.value.clone()
-                } else {
-                    format!("{{{{{}}}}}", on.value)
-                });
-                scope.require_known(template.variables(), on.referenced)?;
-                if template.variables().next().is_none() {
-                    return Err(scope.source.error(
-                        on.referenced,
-                        "expected a variable's name, or a template that holds one",
-                    ));
-                }
+                let template = match on.value.as_str() {
+                    text if text.contains("{{") => Template::new(text),
+                    name => Template::new(&["{{", name, "}}"].concat()),
+                };
+                scope.require_known(template.variables(), on)?;
+                let why = "expected a variable's name, or a template that holds one";
+                source.require(template.variables().next().is_some(), on, why)?;
                 let cases = self.cases.as_ref().ok_or_else(|| lacks("cases"))?;
                 let labels: Vec<_> =
                     cases.keys().map(|label| label.trim().to_lowercase()).collect();
-                if labels.iter().collect::<HashSet<_>>().len() < labels.len() {
-                    return Err(scope.source.error(
-                        on.referenced,
-                        "two of the cases differ only in letter case, which does not count",
-                    ));
-                }
-                let branches = cases
-                    .values()
-                    .map(Vec::as_slice)
-                    .chain([self.default.as_deref().unwrap_or_default()]);
-                let mut branches = side_by_side(branches, scope, ids)?;
+                let are_distinct = labels.iter().collect::<HashSet<_>>().len() == labels.len();
+                let why = "two of the cases differ only in letter case, which does not count";
+                source.require(are_distinct, on, why)?;
+                let default = self.default.as_deref().unwrap_or_default();
+                let branches = cases.values().map(Vec::as_slice).chain([default]);
+                let mut branches = side_by_side(branches, scope)?;
                 let otherwise = branches.pop().unwrap_or_default();
-                Action::Switch {
-                    on: template,
-                    cases: labels.into_iter().zip(branches).collect(),
-                    otherwise,
-                }
+                let cases = labels.into_iter().zip(branches).collect();
+                Action::Switch { on: template, cases, otherwise }
             }
         })
     }

@@ -15,7 +15,7 @@ use crate::extensions::KnownTools;
 use crate::number::{BoundedInt, CountOrZero, Millis};
 use crate::path::{self, Pattern};
 use crate::source::SourceFile;
-use crate::{ConfigError, command};
+use crate::{ConfigError, Result, command};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -115,13 +115,12 @@ pub(super) struct ExpectedKeys {
 }
 
 impl ExpectedKeys {
-    pub(super) fn parse(&self, source: &SourceFile) -> Result<Vec<Grader>, ConfigError> {
+    pub(super) fn parse(&self, source: &SourceFile) -> Result<Vec<Grader>> {
         let status = vec![self.outcome.unwrap_or(Outcome::Succeeded)];
         let response = rule(self.equals.as_ref(), &self.contains, &self.not_contains, source)?;
-        let rubrics =
-            [Rubric::Outcome(OutcomeRubric { status, finish_reason: None, verdict: None })]
-                .into_iter()
-                .chain((response != TextRule::default()).then_some(Rubric::Response(response)));
+        let outcome = Rubric::Outcome(OutcomeRubric { status, finish_reason: None, verdict: None });
+        let response = (response != TextRule::default()).then_some(Rubric::Response(response));
+        let rubrics = [outcome].into_iter().chain(response);
         Ok(rubrics.map(|rubric| Grader { id: rubric.name().to_owned(), rubric }).collect())
     }
 }
@@ -131,12 +130,9 @@ fn rule(
     contains: &Texts,
     lacks: &Texts,
     source: &SourceFile,
-) -> Result<TextRule, ConfigError> {
-    Ok(TextRule {
-        equals: equals.cloned(),
-        contains: texts(contains, source)?,
-        not_contains: texts(lacks, source)?,
-    })
+) -> Result<TextRule> {
+    let (contains, not_contains) = (texts(contains, source)?, texts(lacks, source)?);
+    Ok(TextRule { equals: equals.cloned(), contains, not_contains })
 }
 
 fn count(number: Option<CountOrZero>) -> Option<u32> {
@@ -148,19 +144,15 @@ pub(super) fn parse(
     source: &SourceFile,
     known_tools: KnownTools<'_>,
     fixture: &Path,
-) -> Result<Rubric, ConfigError> {
-    let (at, keys) = (keys.referenced, &keys.value);
+) -> Result<Rubric> {
+    let (at, keys) = (keys, &keys.value);
     let refuse = |why: &str| source.error(at, why);
     if let Some(key) = keys.stray_key() {
         return Err(refuse(&format!("a grader of this type takes no `{key}`")));
     }
-    let mut globs = [&keys.required_paths, &keys.allowed_paths, &keys.forbidden_paths]
-        .into_iter()
-        .flatten()
-        .flatten();
-    if globs.any(|glob| glob.0.contains('\\')) {
-        return Err(refuse("a glob has `/` between its folders, and no backslash"));
-    }
+    let globs = [&keys.required_paths, &keys.allowed_paths, &keys.forbidden_paths];
+    let has_backslash = globs.into_iter().flatten().flatten().any(|glob| glob.0.contains('\\'));
+    source.require(!has_backslash, at, "a glob has `/` between its folders, and no backslash")?;
     let text = rule(keys.equals.as_ref(), &keys.contains, &keys.not_contains, source)?;
     let rubric = match keys.kind {
         GraderKind::Outcome => Rubric::Outcome(keys.outcome(&refuse)?),
@@ -172,30 +164,23 @@ pub(super) fn parse(
         GraderKind::Response => Rubric::Response(text),
     };
     let asks_nothing = match &rubric {
-        Rubric::Trajectory(calls) => {
-            calls.sequence.is_empty()
-                && calls.forbidden_tools.is_empty()
-                && calls.max_tool_failures.is_none()
-        }
+        Rubric::Trajectory(calls) => *calls == TrajectoryRubric::default(),
         Rubric::State(state) => *state == StateRubric::default(),
         Rubric::Response(text) => *text == TextRule::default(),
         _ => false,
     };
-    if asks_nothing {
-        Err(refuse("this grader asks for nothing, so it could never fail"))
-    } else {
-        Ok(rubric)
-    }
+    source.require(!asks_nothing, at, "this grader asks for nothing, so it could never fail")?;
+    Ok(rubric)
 }
 
 type Refuse<'a> = &'a dyn Fn(&str) -> ConfigError;
 
 impl GraderKeys {
-    fn outcome(&self, refuse: Refuse<'_>) -> Result<OutcomeRubric, ConfigError> {
+    fn outcome(&self, refuse: Refuse<'_>) -> Result<OutcomeRubric> {
         let status = match &self.status {
             None => vec![Outcome::Succeeded],
             Some(OneOrMore::Given(status)) if !status.is_empty() => status.clone(),
-            Some(_) => {
+            _ => {
                 return Err(refuse(
                     "`status` is an outcome, such as `succeeded`, or a list of them",
                 ));
@@ -208,32 +193,24 @@ impl GraderKeys {
         &self,
         source: &SourceFile,
         known_tools: KnownTools<'_>,
-    ) -> Result<TrajectoryRubric, ConfigError> {
+    ) -> Result<TrajectoryRubric> {
         // A misspelt tool under `forbiddenTools` would pass for ever.
-        let tool = |name: &Text| {
-            known_tools.require(&name.value).map_err(|why| source.error(name.referenced, &why))
-        };
+        let tool = |name: &Text| source.convert(name, |name| known_tools.require(name));
         let call = |call: &CallKeys| {
-            let succeeded = call.result.map(|result| result == CallResult::Succeeded);
             Ok(ExpectedCall {
                 tool: tool(&call.tool)?,
-                succeeded,
+                succeeded: call.result.map(|result| result == CallResult::Succeeded),
                 args_contain: texts(&call.args_contains, source)?,
             })
         };
         Ok(TrajectoryRubric {
-            sequence: self
-                .sequence
-                .iter()
-                .flatten()
-                .map(call)
-                .collect::<Result<_, ConfigError>>()?,
+            sequence: self.sequence.iter().flatten().map(call).collect::<Result<_>>()?,
             forbidden_tools: self
                 .forbidden_tools
                 .iter()
                 .flatten()
                 .map(tool)
-                .collect::<Result<_, _>>()?,
+                .collect::<Result<_>>()?,
             max_tool_failures: count(self.max_tool_failures),
         })
     }
@@ -243,23 +220,18 @@ impl GraderKeys {
         source: &SourceFile,
         fixture: &Path,
         refuse: Refuse<'_>,
-    ) -> Result<CommandRubric, ConfigError> {
+    ) -> Result<CommandRubric> {
         let program =
             self.command.as_ref().ok_or_else(|| refuse("a grader of this type needs `command`"))?;
-        if program.value.contains(char::is_whitespace) && !program.value.contains('/') {
-            return Err(source.error(
-                program.referenced,
-                "`command` is a program alone, and no shell reads it; list the rest under `args`",
-            ));
-        }
+        let is_alone = !program.value.contains(char::is_whitespace) || program.value.contains('/');
+        let why = "`command` is a program alone, and no shell reads it; list the rest under `args`";
+        source.require(is_alone, program, why)?;
+        let words = [&program.value].into_iter().chain(self.args.iter().flatten()).cloned();
         let words =
-            [&program.value].into_iter().chain(self.args.iter().flatten()).cloned().collect();
-        let words =
-            command::validate(words).map_err(|why| source.error(program.referenced, &why))?;
+            command::validate(words.collect()).map_err(|why| source.error(program, &why))?;
         let mut command = Check::new("grader", words, CheckOrigin::Declared);
         if let Some(cwd) = &self.cwd {
-            command.cwd = path::directory(fixture, Path::new(&cwd.value))
-                .map_err(|why| source.error(cwd.referenced, why))?;
+            command.cwd = source.convert(cwd, |cwd| path::directory(fixture, cwd))?;
         }
         command.timeout_ms = self.timeout_ms.map_or(command.timeout_ms, |n| n.0);
         Ok(CommandRubric {
@@ -276,11 +248,10 @@ impl GraderKeys {
         source: &SourceFile,
         fixture: &Path,
         refuse: Refuse<'_>,
-    ) -> Result<FileRubric, ConfigError> {
+    ) -> Result<FileRubric> {
         let typed =
             self.path.as_ref().ok_or_else(|| refuse("a grader of this type needs `path`"))?;
-        let path = path::directory(fixture, Path::new(&typed.value))
-            .map_err(|why| source.error(typed.referenced, why))?;
+        let path = source.convert(typed, |typed| path::directory(fixture, typed))?;
         let (exists, max_bytes) = (self.exists.unwrap_or(true), self.max_bytes.map(|n| n.0));
         if !exists && (text != TextRule::default() || max_bytes.is_some()) {
             return Err(refuse("with `exists: false` there is no content to ask about"));

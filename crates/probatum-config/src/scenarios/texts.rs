@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, IntoDeserializer, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
-use crate::ConfigError;
+use crate::Result;
 use crate::source::SourceFile;
 
 pub(super) enum OneOrMore<T> {
@@ -19,11 +19,11 @@ pub(super) enum OneOrMore<T> {
 pub(super) type Texts = Option<Spanned<OneOrMore<String>>>;
 
 /// Every text contains the empty one, so it could never decide anything.
-pub(super) fn texts(texts: &Texts, source: &SourceFile) -> Result<Vec<String>, ConfigError> {
+pub(super) fn texts(texts: &Texts, source: &SourceFile) -> Result<Vec<String>> {
     let Some(texts) = texts else { return Ok(Vec::new()) };
     match &texts.value {
         OneOrMore::Given(all) if all.is_empty() || all.iter().any(String::is_empty) => {
-            Err(source.error(texts.referenced, "this is empty, or a text in it is"))
+            Err(source.error(texts, "this is empty, or a text in it is"))
         }
         OneOrMore::Given(all) => Ok(all.clone()),
         OneOrMore::Typed => Ok(vec![source.typed(texts.defined).to_owned()]),

@@ -104,9 +104,8 @@ impl FromStr for Rule {
 
 fn command_pattern(pattern: &str) -> Result<CommandPattern, InvalidRule> {
     let mut words = shlex::split(pattern).ok_or(InvalidRule::Quoting)?;
-    if let Some(operator) =
-        words.iter().find(|word| ["&&", "||", "|", ";"].contains(&word.as_str()))
-    {
+    let is_operator = |word: &&String| ["&&", "||", "|", ";"].contains(&word.as_str());
+    if let Some(operator) = words.iter().find(is_operator) {
         return Err(InvalidRule::Compound(operator.clone()));
     }
     let open_ended = words.pop_if(|word| word == "*").is_some();
@@ -115,10 +114,8 @@ fn command_pattern(pattern: &str) -> Result<CommandPattern, InvalidRule> {
         let parts: Vec<_> = word.split('*').map(globset::escape).collect();
         Ok(GlobBuilder::new(&parts.join("*")).backslash_escape(false).build()?.compile_matcher())
     };
-    Ok(CommandPattern {
-        words: words.iter().map(glob).collect::<Result<_, InvalidRule>>()?,
-        open_ended,
-    })
+    let words = words.iter().map(glob).collect::<Result<_, InvalidRule>>()?;
+    Ok(CommandPattern { words, open_ended })
 }
 
 /// As in `.gitignore`, a pattern with no inner slash matches at any depth.
@@ -174,39 +171,29 @@ impl Rule {
 
     /// Whether the pattern matches `path` or a directory above it.
     pub(super) fn covers_path(&self, path: &Path) -> bool {
-        match &self.scope {
-            RuleTarget::Reads(glob) | RuleTarget::Writes(glob) => {
-                glob.as_ref().is_none_or(|glob| {
-                    path.ancestors()
-                        .filter(|part| !part.as_os_str().is_empty())
-                        .any(|part| glob.is_match(part))
-                })
-            }
-            RuleTarget::Tool(_) | RuleTarget::Hosts(_) | RuleTarget::Commands(_) => false,
-        }
+        let (RuleTarget::Reads(glob) | RuleTarget::Writes(glob)) = &self.scope else {
+            return false;
+        };
+        let mut parts = path.ancestors().filter(|part| !part.as_os_str().is_empty());
+        glob.as_ref().is_none_or(|glob| parts.any(|part| glob.is_match(part)))
     }
 
     /// Whether the rule speaks of places outside the project.
     pub(super) fn is_absolute(&self) -> bool {
-        matches!(&self.scope, RuleTarget::Reads(Some(glob)) | RuleTarget::Writes(Some(glob)) if glob.glob().glob().starts_with('/'))
+        self.path_glob().is_some_and(|glob| glob.starts_with('/'))
     }
 
     fn path_glob(&self) -> Option<&str> {
         match &self.scope {
-            RuleTarget::Reads(glob) | RuleTarget::Writes(glob) => {
-                Some(glob.as_ref()?.glob().glob())
-            }
+            RuleTarget::Reads(Some(it)) | RuleTarget::Writes(Some(it)) => Some(it.glob().glob()),
             _ => None,
         }
     }
 
     /// Whether it lets the model see the secrets in the files that it names, if it is an allow rule.
     pub fn reveals_secrets(&self) -> bool {
-        self.is_about_reads()
-            && self
-                .path_glob()
-                .and_then(|glob| glob.rsplit('/').next())
-                .is_some_and(|name| name.contains(char::is_alphanumeric))
+        let name = self.path_glob().and_then(|glob| glob.rsplit('/').next());
+        self.is_about_reads() && name.is_some_and(|name| name.contains(char::is_alphanumeric))
     }
 
     /// An absolute pattern up to its first wildcard, unless that leaves the whole machine.

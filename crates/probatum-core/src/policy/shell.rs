@@ -68,10 +68,8 @@ pub(super) struct Script {
 
 impl Script {
     pub(super) fn of_argv(argv: &[String]) -> Self {
-        Self {
-            commands: vec![argv.iter().cloned().map(Word::Literal).collect()],
-            ..Self::default()
-        }
+        let words = argv.iter().cloned().map(Word::Literal).collect();
+        Self { commands: vec![words], ..Self::default() }
     }
 
     pub(super) fn parse(source: &str) -> Self {
@@ -90,19 +88,15 @@ impl Script {
 
     fn unfold(mut self, depth: u8) -> Self {
         for command in self.commands.clone() {
-            let is_wrapper = command
-                .first()
-                .and_then(Word::program)
-                .is_some_and(|name| WRAPPERS.contains(&name));
+            let program = command.first().and_then(Word::program);
+            let is_wrapper = program.is_some_and(|name| WRAPPERS.contains(&name));
             if wraps_unknown_program(&command) {
                 self.commands.push(vec![Word::Dynamic]);
             }
             // A wrapper's own options are few, so its command starts early.
             for start in 0..command.len().min(if is_wrapper { 16 } else { 1 }) {
-                let (Some(program), arguments) = (command[start].program(), &command[start + 1..])
-                else {
-                    continue;
-                };
+                let Some(program) = command[start].program() else { continue };
+                let arguments = &command[start + 1..];
                 self.commands.push([&[Word::Literal(program.to_owned())], arguments].concat());
                 match (inline_script(program, arguments), depth.checked_sub(1)) {
                     (Some(Word::Literal(source)), Some(depth)) => {
@@ -125,11 +119,10 @@ impl Script {
 
 /// As in `exec "$@"` or `time $BUILD`.
 fn wraps_unknown_program(command: &[Word]) -> bool {
+    let takes_command = |name: &str| WRAPPERS.contains(&name) && !TAKE_OPERANDS.contains(&name);
     let is_prefix = |word: &&Word| {
         word.literal().is_some_and(|text| text.contains('='))
-            || word
-                .program()
-                .is_some_and(|name| WRAPPERS.contains(&name) && !TAKE_OPERANDS.contains(&name))
+            || word.program().is_some_and(takes_command)
     };
     command.iter().find(|word| !is_prefix(word)) == Some(&Word::Dynamic)
 }
@@ -141,11 +134,10 @@ fn inline_script(program: &str, arguments: &[Word]) -> Option<Word> {
         return Some(words.map_or(Word::Dynamic, |words| Word::Literal(words.join(" "))));
     }
     let is_option = |word: &Word| word.literal().is_some_and(|text| text.starts_with('-'));
-    let is_flag = |word: &Word| {
-        is_option(word)
-            && word.literal().is_some_and(|flag| flag.contains('c') && !flag.starts_with("--"))
-    };
-    let flag = arguments.iter().position(is_flag).filter(|_| SHELLS.contains(&program))?;
+    let is_flag =
+        |text: &str| text.starts_with('-') && !text.starts_with("--") && text.contains('c');
+    let flag = arguments.iter().position(|word| word.literal().is_some_and(is_flag));
+    let flag = flag.filter(|_| SHELLS.contains(&program))?;
     arguments[flag..].iter().find(|word| !is_option(word)).cloned()
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::words::is_among;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum SecretFile {
     /// Any value in it that looks generated is a secret.
@@ -27,10 +29,6 @@ const COPY_EXTENSIONS: &str = "backup bak local old orig save";
 const TEMPLATE_WORDS: &str = "defaults dist example sample template";
 /// A file in one of these is about secrets, and holds none.
 const NEVER_SECRET: &str = "i18n lang locale locales translations workflows";
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
-}
 
 fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase()

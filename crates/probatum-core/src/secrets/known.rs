@@ -48,9 +48,9 @@ pub(super) struct SecretMatch {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct KnownSecrets {
     secrets: Vec<Secret>,
-    revealed: HashSet<String>,
+    pub revealed: HashSet<String>,
     /// Values that the project uses as words of its own. They are masked only after their names.
-    ordinary: HashSet<String>,
+    pub ordinary: HashSet<String>,
     #[serde(skip)]
     finder: OnceLock<AhoCorasick>,
 }
@@ -69,15 +69,8 @@ impl KnownSecrets {
 
     /// The values that are masked wherever they stand, although they are plain words.
     pub(super) fn plain_values(&self) -> impl Iterator<Item = &Secret> {
-        let everywhere = self
-            .secrets
-            .iter()
-            .filter(|it| it.lead.is_empty() && !self.ordinary.contains(&it.value));
-        everywhere.filter(|secret| is_plain(&secret.value))
-    }
-
-    pub(super) fn add_ordinary(&mut self, values: Vec<String>) {
-        self.ordinary.extend(values);
+        let everywhere = |it: &&Secret| it.lead.is_empty() && !self.ordinary.contains(&it.value);
+        self.secrets.iter().filter(everywhere).filter(|secret| is_plain(&secret.value))
     }
 
     pub(super) fn has_value_with(&self, part: &str) -> bool {
@@ -92,10 +85,6 @@ impl KnownSecrets {
     pub(super) fn add(&mut self, secrets: Vec<Secret>) {
         self.secrets.extend(secrets);
         self.finder.take();
-    }
-
-    pub(super) fn reveal(&mut self, values: impl Iterator<Item = String>) {
-        self.revealed.extend(values);
     }
 
     pub(super) fn origins(&self) -> BTreeSet<String> {
@@ -148,9 +137,8 @@ impl KnownSecrets {
         let found = finder.find_overlapping_iter(text).filter_map(|matched| {
             let secret = &self.secrets[matched.pattern()];
             let is_known_value = secret.lead.is_empty();
-            let goes_on = text
-                .get(matched.end())
-                .is_some_and(|&next| is_word_byte(next) || b"([.".contains(&next));
+            let next = text.get(matched.end());
+            let goes_on = next.is_some_and(|&next| is_word_byte(next) || b"([.".contains(&next));
             let is_secret =
                 if is_known_value { !self.ordinary.contains(&secret.value) } else { !goes_on };
             is_secret.then(|| SecretMatch {

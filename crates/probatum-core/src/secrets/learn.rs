@@ -36,18 +36,15 @@ impl Secrets {
 
     /// Learns the secrets of a `.env` or its kind, and the private keys of any other file. Returns the new values.
     pub fn learn_file(&self, path: &Path, text: &str) -> Vec<String> {
-        let mut collector = SecretCollector::new(
-            &format!("a private key in {}", path.display()),
-            SecretSource::File,
-        );
+        let origin = format!("a private key in {}", path.display());
+        let mut collector = SecretCollector::new(&origin, SecretSource::File);
         for found in shapes::search(text.as_bytes()).found {
             if *found.origin == *shapes::PRIVATE_KEY {
                 text.get(found.range).inspect(|line| collector.anywhere(line));
             }
         }
-        if let Some(kind) =
-            SecretFile::at(path).filter(|_| !text.trim_start().starts_with("-----BEGIN"))
-        {
+        let is_pem = text.trim_start().starts_with("-----BEGIN");
+        if let Some(kind) = SecretFile::at(path).filter(|_| !is_pem) {
             collector.file(path, kind, text);
         }
         self.add(collector.secrets)
@@ -121,11 +118,10 @@ impl SecretCollector {
                 _ => continued = self.line(line, path, kind),
             }
         }
-        if kind == SecretFile::Secrets
-            && text.trim().lines().count() == 1
-            && !text.trim().contains([' ', '=', '{'])
+        let text = text.trim();
+        if kind == SecretFile::Secrets && !text.is_empty() && !text.contains(['\n', ' ', '=', '{'])
         {
-            self.password(text.trim(), []);
+            self.password(text, []);
         }
     }
 
@@ -141,17 +137,13 @@ impl SecretCollector {
             self.origin = format!("{name} in {}", path.display());
             self.assignment(name, separator, value, is_secret_key(name));
             let is_public = name.to_ascii_lowercase().contains("public");
-            if kind != SecretFile::Settings
-                && !is_public
-                && (!is_setting_name(name) || value.contains("://"))
-            {
+            let is_setting = is_setting_name(name) && !value.contains("://");
+            if kind != SecretFile::Settings && !is_public && !is_setting {
                 generated_parts(value).for_each(|part| self.anywhere(part));
             }
             let quote = separator.chars().next_back().filter(|it| "\"'`".contains(*it));
-            last = Some((
-                name,
-                quote.filter(|&quote| !line[start + value.len()..].starts_with(quote)),
-            ));
+            let open_quote = quote.filter(|&quote| !line[start + value.len()..].starts_with(quote));
+            last = Some((name, open_quote));
         }
         let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
         if let Some(name) = line.trim_end_matches(['|', '>', '-', ' ']).strip_suffix(':') {
@@ -159,9 +151,8 @@ impl SecretCollector {
             return is_secret_key(name.trim_end_matches('s'))
                 .then_some(Continued::Indented(indent));
         } else if let Some((name, open_quote)) = last {
-            return open_quote
-                .filter(|_| is_secret_key(name) && !line.starts_with('#'))
-                .map(Continued::Quoted);
+            let is_secret = is_secret_key(name) && !line.starts_with('#');
+            return open_quote.filter(|_| is_secret).map(Continued::Quoted);
         }
         self.origin = format!("a line of {}", path.display());
         let words = Vec::from_iter(line.split_whitespace());
@@ -215,30 +206,24 @@ impl SecretCollector {
 
     /// As in `-Ddb.password=x` and `host=db password=x`.
     fn options_in(&mut self, value: &str) {
-        for (name, value) in
-            value.split([' ', ';', '&', '?']).filter_map(|word| word.split_once('='))
-        {
-            if is_secret_key(name) {
-                self.assignment(name, "=", value.trim_matches(['"', '\'']), true);
-            }
+        let options = value.split([' ', ';', '&', '?']).filter_map(|word| word.split_once('='));
+        for (name, value) in options.filter(|(name, _)| is_secret_key(name)) {
+            self.assignment(name, "=", value.trim_matches(['"', '\'']), true);
         }
     }
 
     /// Learns a URL's password and a token apart from the value that holds them, since a program may print them so.
     fn parts_of(&mut self, value: &str) {
         // Go's MySQL driver takes a login with no scheme before it.
-        let dsn = value
-            .split_once("@tcp(")
-            .and_then(|(login, _)| Some((login, login.split_once(':')?.1)));
+        let dsn = value.split_once("@tcp(");
+        let dsn = dsn.and_then(|(login, _)| Some((login, login.split_once(':')?.1)));
         let url = url_login(value).and_then(|(login, password)| Some((login, password?)));
-        if let Some((login, password)) =
-            url.or(dsn).filter(|(_, it)| !is_placeholder(it.as_bytes()))
+        if let Some((login, password)) = url.or(dsn)
+            && !is_placeholder(password.as_bytes())
         {
             let scheme = if url.is_some() { "://" } else { "" };
-            self.password(
-                password,
-                [format!("{scheme}{}", &login[..login.len() - password.len()])],
-            );
+            let lead = format!("{scheme}{}", &login[..login.len() - password.len()]);
+            self.password(password, [lead]);
             self.password(&percent_decode_str(password).decode_utf8_lossy(), []);
         }
         for found in shapes::search(value.as_bytes()).found {

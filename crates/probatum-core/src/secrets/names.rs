@@ -1,28 +1,18 @@
 //! Tells secrets by the names of their variables.
 
+use super::words::is_among;
+
 /// Whether a variable, flag or field with this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     const WORDS: [&str; 7] = ["key", "auth", "authorization", "pass", "pat", "cookie", "dsn"];
-    const ENDINGS: [&str; 12] = [
-        "token",
-        "secret",
-        "secrets",
-        "password",
-        "passwd",
-        "passphrase",
-        "credential",
-        "credentials",
-        "apikey",
-        "accesskey",
-        "privatekey",
-        "secretkey",
-    ];
+    const ENDINGS: &str = "token secret secrets password passwd passphrase credential credentials apikey \
+        accesskey privatekey secretkey";
     let name = name.to_ascii_lowercase();
     // Git's numbered config names a setting with "key", and breaks if one of the set is missing.
     !name.starts_with("git_config_key_")
         && (name.ends_with("_pwd")
             || name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| {
-                WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending))
+                WORDS.contains(&word) || ENDINGS.split(' ').any(|ending| word.ends_with(ending))
             }))
 }
 
@@ -52,7 +42,6 @@ pub(super) fn is_setting_name(name: &str) -> bool {
     const KINDS_OF_KEY: &str =
         "cache foreign group hash index lookup order partition primary range routing sort";
     let name = in_snake_case(name);
-    let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     match Vec::from_iter(name.split(|c: char| !c.is_ascii_alphanumeric())).as_slice() {
         [.., kind, "key"] if is_among(KINDS_OF_KEY, kind) => true,
         [.., "public" | "publishable", "key"] => true,
@@ -68,7 +57,7 @@ pub(super) fn may_be_setting_name(name: &str) -> bool {
     let is_variable = !name.contains(|c: char| c.is_ascii_lowercase());
     match Vec::from_iter(in_snake_case(name).split(|c: char| !c.is_ascii_alphanumeric())).as_slice()
     {
-        [.., kind, "key"] => !is_variable && !KINDS_OF_SECRET.split(' ').any(|it| it == *kind),
+        [.., kind, "key"] => !is_variable && !is_among(KINDS_OF_SECRET, kind),
         [.., "key" | "cookie"] => true,
         [.., last] => !is_secret_key(last),
         [] => false,

@@ -43,19 +43,16 @@ static CREDENTIAL_PATTERNS: LazyLock<[Regex; 9]> = LazyLock::new(|| {
 fn mask_value(found: &Captures<'_>) -> String {
     let whole = found.get_match();
     let is_secret = found.name("name").is_none_or(|name| is_secret_name(name.as_str()));
-    match found.name("value") {
-        Some(value) if is_secret => {
-            let text = whole.as_str();
-            let (before, after) =
-                (&text[..value.start() - whole.start()], &text[value.end() - whole.start()..]);
-            format!("{before}{MASK}{after}")
-        }
+    let Some(value) = found.name("value") else { return whole.as_str().to_owned() };
+    let before = &whole.as_str()[..value.start() - whole.start()];
+    let after = &whole.as_str()[value.end() - whole.start()..];
+    if is_secret {
+        format!("{before}{MASK}{after}")
+    } else if after.is_empty() {
         // A harmless name can carry a secret one, as in `--env=TOKEN=x`.
-        Some(value) if value.end() == whole.end() && value.as_str().contains('=') => {
-            let before = &whole.as_str()[..value.start() - whole.start()];
-            format!("{before}{}", mask_nested(value.as_str()))
-        }
-        _ => whole.as_str().to_owned(),
+        format!("{before}{}", mask_nested(value.as_str()))
+    } else {
+        whole.as_str().to_owned()
     }
 }
 

@@ -112,16 +112,11 @@ pub(super) fn search(text: &[u8]) -> ShapeMatches {
             }
             Shape::Variable => {
                 let quote = usize::from(matches!(rest, [b'"' | b'\'', ..]));
-                let value = rest[quote..]
-                    .iter()
-                    .take(LONGEST_VALUE)
-                    .take_while(|&&it| !ends_a_url(it) && it != b';');
-                let end = quote + value.count();
+                let bytes = rest[quote..].iter().take(LONGEST_VALUE);
+                let end = quote + bytes.take_while(|&&it| !ends_a_url(it) && it != b';').count();
                 let value = &rest[quote..end];
-                if looks_generated(value)
-                    && !is_placeholder(value)
-                    && !value.iter().any(|it| b"([".contains(it))
-                {
+                let is_code = value.iter().any(|it| b"([".contains(it));
+                if !is_code && looks_generated(value) && !is_placeholder(value) {
                     add(quote..end, "a variable with a secret's name", false);
                 }
                 end
@@ -176,9 +171,8 @@ fn begins_a_word(before: &[u8]) -> bool {
 
 fn begins_a_parameter(before: &[u8]) -> bool {
     let mut backwards = before.iter().rev().take(LONGEST_PARAMETER_NAME);
-    backwards
-        .find(|&&byte| !is_word_byte(byte) && byte != b'-')
-        .is_some_and(|it| b"?&;".contains(it))
+    let sign = backwards.find(|&&byte| !is_word_byte(byte) && byte != b'-');
+    sign.is_some_and(|it| b"?&;".contains(it))
 }
 
 fn is_example_password(value: &[u8]) -> bool {
@@ -209,7 +203,7 @@ fn secret_of_login(authority: &[u8]) -> Option<Range<usize>> {
 
 /// Whether `line` holds as much Base64 as a line of a private key does.
 pub fn may_be_part_of_a_key(line: &[u8]) -> bool {
-    longest_base64(line).len() >= SHORTEST_LINE_OF_A_KEY
+    base64_runs(line).any(|run| run.len() >= SHORTEST_LINE_OF_A_KEY)
 }
 
 /// The Base64 after a key's header, and how much of `text` it took to tell. A line may be quoted, numbered or escaped.
@@ -244,10 +238,6 @@ fn lines_of_key(text: &[u8]) -> (Vec<Range<usize>>, usize) {
         number += 1;
     }
     (lines, text.len())
-}
-
-fn longest_base64(line: &[u8]) -> Range<usize> {
-    base64_runs(line).max_by_key(Range::len).unwrap_or_default()
 }
 
 fn base64_runs(line: &[u8]) -> impl Iterator<Item = Range<usize>> {

@@ -9,6 +9,11 @@ const MOST_DIGITS_OF_A_COMMON_NUMBER: usize = 10;
 const SHORTEST_GENERATED_RUN: usize = 8;
 const SHORTEST_RANDOM_RUN: usize = 20;
 
+/// Whether a list of words with spaces between them has this one.
+pub(super) fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}
+
 pub(super) fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
@@ -54,17 +59,16 @@ pub(super) fn is_plain(value: &str) -> bool {
 
 /// Whether some run of letters and digits in `value` is too long and too mixed to be a word, a date or a version.
 pub(super) fn looks_generated(value: &[u8]) -> bool {
-    value.split(|byte| !byte.is_ascii_alphanumeric()).any(|run| {
-        run.len() >= SHORTEST_GENERATED_RUN
-            && run.iter().any(u8::is_ascii_alphabetic)
-            && !is_made_of_words(run)
-    })
+    let mut runs = value.split(|byte| !byte.is_ascii_alphanumeric());
+    runs.any(|run| run.len() >= SHORTEST_GENERATED_RUN && is_mixed(run))
 }
 
 pub(super) fn is_random(run: &[u8]) -> bool {
-    run.len() >= SHORTEST_RANDOM_RUN
-        && run.iter().any(u8::is_ascii_alphabetic)
-        && !is_made_of_words(run)
+    run.len() >= SHORTEST_RANDOM_RUN && is_mixed(run)
+}
+
+fn is_mixed(run: &[u8]) -> bool {
+    run.iter().any(u8::is_ascii_alphabetic) && !is_made_of_words(run)
 }
 
 /// All of `value` if it looks generated. Of a URL, a path or a sentence, the long parts that do.

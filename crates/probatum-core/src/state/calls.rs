@@ -88,11 +88,8 @@ impl Calls {
                 self.open.insert(*call_id, OpenCall::new(*caller, lane, tool.clone(), *arguments));
             }
             Event::RunResumed { message: Some(_), .. } => {
-                for call in self
-                    .open
-                    .values_mut()
-                    .filter(|call| call.awaits.is_some() || call.answers.is_empty())
-                {
+                let calls = self.open.values_mut();
+                for call in calls.filter(|call| call.awaits.is_some() || call.answers.is_empty()) {
                     (call.is_overtaken, call.awaits) = (true, None);
                 }
             }

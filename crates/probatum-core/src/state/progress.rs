@@ -44,17 +44,14 @@ impl Progress {
             (Event::RunResumed { message, .. }, _) => {
                 self.is_waved_on |= ended == Some(Reason::LoopPaused);
                 let is_unheard = self.steps.values().all(|step| step.output.is_some());
-                self.advice.extend(
-                    message.filter(|message| is_unheard && self.advice.last() != Some(message)),
-                );
+                let is_new = message.as_ref() != self.advice.last();
+                self.advice.extend(message.filter(|_| is_unheard && is_new));
             }
             (Event::StepStarted { step, assignment: Some(assignment), .. }, _) => {
                 self.advice.clear();
                 self.lanes.insert(assignment.name.clone(), Lane(*step));
-                self.steps.insert(
-                    Lane(*step),
-                    StepProgress { began_at: record.seq, turns: 0, output: None },
-                );
+                let progress = StepProgress { began_at: record.seq, turns: 0, output: None };
+                self.steps.insert(Lane(*step), progress);
             }
             (Event::ModelReplied { .. }, Some(step)) => step.turns += 1,
             (Event::StepFinished { output, .. }, Some(step)) => step.output = Some(*output),

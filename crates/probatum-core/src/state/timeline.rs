@@ -99,10 +99,8 @@ impl Timeline {
     }
 
     fn finish_restoring(&mut self) {
-        let Some(Restoring { restore, began_at, skips_conflicts, .. }) = self.restoring.take()
-        else {
-            return;
-        };
+        let Some(restoring) = self.restoring.take() else { return };
+        let Restoring { restore, began_at, skips_conflicts, .. } = restoring;
         self.is_undone = restore == Restore::Undo { to: None };
         match restore {
             // An undo that changed nothing must not stand between a redo and the undo that did.
