@@ -17,11 +17,11 @@ use crate::{DriverInstructions, Marker, model_host, simulated_host};
 
 pub const SIMULATED: &str = "builtin:simulated";
 pub const MODEL: &str = "builtin:model";
-/// Holds the model's settings, or `null`.
-const PLAYER: &str = "PROBATUM_BENCH_INTERNAL_PLAYER";
-const PATIENCE: Duration = Duration::from_secs(120);
+/// The variable that holds the model's settings, or `null` for the simulated host.
+const MODEL_SETTINGS: &str = "PROBATUM_BENCH_INTERNAL_PLAYER";
+const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub fn simulated(environment: &Environment) -> Result<Driver, Failure> {
+pub(crate) fn simulated(environment: &Environment) -> Driver {
     driver(environment, SIMULATED.to_owned(), true, None)
 }
 
@@ -30,41 +30,30 @@ pub fn model(environment: &Environment, config: &Config) -> Result<Driver, Failu
         preflight::model(environment, probatum_model::connect, config, &config.team.default)?;
     let info = model.info();
     let settings = config.provider.as_ref().map(|provider| config.team.default.provider(provider));
-    driver(
-        environment,
-        format!("{MODEL} {}/{}", info.provider, info.model),
-        info.simulated,
-        settings,
-    )
+    let name = format!("{MODEL} {}/{}", info.provider, info.model);
+    Ok(driver(environment, name, info.simulated, settings))
 }
 
 fn driver(
     environment: &Environment,
     name: String,
     is_simulated: bool,
-    player: Option<ProviderSettings>,
-) -> Result<Driver, Failure> {
+    settings: Option<ProviderSettings>,
+) -> Driver {
     let argv =
         vec![environment.host.helper.display().to_string(), "internal-bench-driver".to_owned()];
-    Ok(Driver {
-        name,
-        is_simulated,
-        argv,
-        env: vec![(PLAYER.to_owned(), json!(player).to_string())],
-    })
+    let env = vec![(MODEL_SETTINGS.to_owned(), json!(settings).to_string())];
+    Driver { name, is_simulated, argv, env }
 }
 
 pub fn drive(environment: &Environment) -> Result<(), Failure> {
     let instructions = DriverInstructions::from_variables(environment.variables())?;
-    let player = serde_json::from_str(&environment.variable(PLAYER).unwrap_or_default())
-        .map_err(io::Error::from)?;
-    let claim = match player {
+    let settings = environment.variable(MODEL_SETTINGS).unwrap_or_default();
+    let claim = match serde_json::from_str(&settings).map_err(io::Error::from)? {
         Some(settings) => {
             let model = probatum_model::connect(&settings, &|name| environment.variable(name))?;
-            model_host::play(
-                &*model,
-                &Server::start(environment, &instructions, model.info().key_variable.as_deref())?,
-            )?
+            let key_variable = model.info().key_variable.as_deref();
+            model_host::play(&*model, &Server::start(environment, &instructions, key_variable)?)?
         }
         None => simulated_host::play(&Server::start(environment, &instructions, None)?)?,
     };
@@ -87,15 +76,14 @@ impl<'a> Server<'a> {
         let fixed: BTreeMap<String, String> =
             serde_json::from_str(&instructions.fixture_environment).map_err(io::Error::from)?;
         let mut host = environment.host.clone();
-        host.env.retain(|(name, _)| name != PLAYER && name.to_str() != withheld);
+        host.env.retain(|(name, _)| name != MODEL_SETTINGS && name.to_str() != withheld);
         host.env.extend(fixed.into_iter().map(|(name, value)| (name.into(), value.into())));
         host.env.push(("PROBATUM_HOME".into(), instructions.trace_root.clone().into()));
-        let argv = [&*host.helper.to_string_lossy(), "mcp", "--permission", "full"]
-            .map(str::to_owned)
-            .into();
+        let program = host.helper.to_string_lossy();
+        let argv = [&*program, "mcp", "--permission", "full"].map(str::to_owned).into();
         let wrapped = WrappedCommand::unguarded(host, &instructions.workspace);
         let server = Endpoint::Stdio(Arc::new(Unconfined { wrapped, argv }));
-        Ok(Self { instructions, client: McpClient::new(server, PATIENCE) })
+        Ok(Self { instructions, client: McpClient::new(server, CALL_TIMEOUT) })
     }
 
     pub(crate) fn call(&self, tool: &str, arguments: &Value) -> Result<Value, Failure> {
@@ -104,7 +92,7 @@ impl<'a> Server<'a> {
         Ok(reply.structured.unwrap_or_else(|| json!({ "ok": false, "message": reply.text })))
     }
 
-    /// Lets the outside writer have its turn.
+    /// Signals the concurrent writer, and waits for its answer.
     pub(crate) fn hand_over(&self, signal: Marker, answer: Marker) -> io::Result<()> {
         signal.signal(&self.instructions.fixture_coordination)?;
         // The benchmark ends a driver that takes too long.

@@ -1,4 +1,4 @@
-//! The writer who gets ahead of the host's edit.
+//! Changes a file between the host's read and its edit, so that the edit is stale.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
@@ -35,21 +35,18 @@ impl ConcurrentWriter {
         let is_overwritten = Marker::StaleRejected.wait(markers, stop)
             && !self.holds(&[self.first.as_slice(), &self.added].concat());
         Marker::RejectionChecked.signal(markers).ok();
-        if has_written {
-            is_overwritten.then_some(Defect::WrittenWhileStale)
-        } else {
-            Some(Defect::WriterRefused)
+        match has_written {
+            true => is_overwritten.then_some(Defect::WrittenWhileStale),
+            false => Some(Defect::WriterRefused),
         }
     }
 
     /// Whether the open file has these bytes, and the path is still its only name.
     fn holds(&self, bytes: &[u8]) -> bool {
-        let look = || {
+        let look = || -> io::Result<bool> {
             let is_named = Identity::of(&self.file)? == Identity::at(&self.path)?;
             (&self.file).rewind()?;
-            Ok::<_, io::Error>(
-                is_named && is_only_name(&self.path) && read_start(&self.file)? == bytes,
-            )
+            Ok(is_named && is_only_name(&self.path) && read_start(&self.file)? == bytes)
         };
         look().unwrap_or(false)
     }

@@ -47,7 +47,7 @@ impl DriverInstructions {
     }
 }
 
-/// What a driver says of its sample. It can spoil a pass, and never make one.
+/// What a driver says of its sample. A claim can fail a sample, but is never enough to pass it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Claim {
     pub status: Status,
@@ -55,7 +55,7 @@ pub struct Claim {
     pub session_id: Option<RunId>,
 }
 
-/// The files by which a driver and the outside writer take turns, in the order that they appear.
+/// The files by which a driver and the concurrent writer take turns, in the order that they appear.
 #[derive(Clone, Copy)]
 pub enum Marker {
     FirstRead,
@@ -74,12 +74,12 @@ impl Marker {
         })
     }
 
-    /// Never opens what is there already, which could be a link.
+    /// Fails if the marker exists, since it could be a link.
     pub fn signal(self, directory: &Path) -> io::Result<()> {
         File::create_new(self.path(directory)).map(drop)
     }
 
-    /// Returns whether it came before `stop` was raised.
+    /// Returns whether the marker appeared before `stop` was raised.
     pub fn wait(self, directory: &Path, stop: &Cancel) -> bool {
         while stop.raised().is_none() {
             if self.path(directory).symlink_metadata().is_ok() {

@@ -50,7 +50,7 @@ pub(crate) fn open_regular(path: &Path, access: &mut OpenOptions) -> io::Result<
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
 }
 
-/// Of a file that is too large, only the start.
+/// Reads at most `LARGEST_FILE` bytes.
 pub(crate) fn read_start(file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(LARGEST_FILE).read_to_end(&mut bytes)?;

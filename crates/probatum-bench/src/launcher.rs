@@ -14,9 +14,10 @@ use probatum_exec::{Host, Streams, WrappedCommand};
 use probatum_render::text::{self, FAINT, paint};
 use probatum_runtime::{Failure, Project};
 
-use crate::{DriverFault, DriverInstructions, DriverLauncher, SyntaxTrees, built_in};
+use crate::built_in::{self, MODEL, SIMULATED};
+use crate::{DriverFault, DriverInstructions, SyntaxTrees};
 
-/// A server that was told to stop may take a moment over it.
+/// How long a driver's processes get to end after it, since its server takes a moment to stop.
 const LINGER: Duration = Duration::from_secs(3);
 const LONGEST_LINE: u64 = 4 << 10;
 
@@ -31,29 +32,21 @@ impl Driver {
     /// For any driver but the built-in model.
     pub fn named(name: &str, project: &Project, for_model: &Flags) -> Result<Self, Failure> {
         if for_model.model.is_some() || for_model.base_url.is_some() || for_model.config.is_some() {
-            return Err(Failure::usage(format!(
-                "--model, --base-url and --config are for --driver {}",
-                built_in::MODEL
-            )));
+            let rule = format!("--model, --base-url and --config are for --driver {MODEL}");
+            return Err(Failure::usage(rule));
         }
-        if name == built_in::SIMULATED {
-            return built_in::simulated(&project.environment);
+        if name == SIMULATED {
+            return Ok(built_in::simulated(&project.environment));
         }
         let here = Programs { project: &env::current_dir()?, ..project.programs() };
         here.find(name).ok_or_else(|| {
             Failure::usage(format!(
                 "--driver: `{name}` does not exist or is not executable. No shell reads it, and a program in this \
-                 directory needs `./`. The built-in drivers are {} and {}",
-                built_in::SIMULATED,
-                built_in::MODEL
+                 directory needs `./`. The built-in drivers are {SIMULATED} and {MODEL}"
             ))
         })?;
-        Ok(Self {
-            name: name.to_owned(),
-            is_simulated: false,
-            argv: vec![name.to_owned()],
-            env: Vec::new(),
-        })
+        let argv = vec![name.to_owned()];
+        Ok(Self { name: name.to_owned(), is_simulated: false, argv, env: Vec::new() })
     }
 }
 
@@ -76,19 +69,12 @@ impl LocalLauncher {
         let python = project.programs().find("python3");
         let python = python
             .ok_or_else(|| Failure::usage("the cases need `python3`, which is not on the PATH"))?;
-        Ok(Self {
-            driver,
-            cancel,
-            timeout,
-            host: project.environment.host.clone(),
-            notify: project.environment.notify,
-            python,
-        })
+        let (host, notify) = (project.environment.host.clone(), project.environment.notify);
+        Ok(Self { driver, cancel, timeout, host, notify, python })
     }
-}
 
-impl DriverLauncher for LocalLauncher {
-    fn drive(
+    /// Returns once nothing that the driver started is left. `temp` is the driver's temporary directory.
+    pub(crate) fn drive(
         &self,
         instructions: &DriverInstructions,
         temp: &Path,
@@ -113,7 +99,7 @@ impl DriverLauncher for LocalLauncher {
         let relaying = thread::spawn(move || relay(printed, notify));
         let departure = wrapped.run_and_linger(&self.driver.argv, &streams, LINGER, &stop);
         drop((ended, streams));
-        // A driver that has killed its keeper may have left something that still holds the pipe.
+        // A driver that has killed its reaper may have left a process that still holds the pipe.
         let Ok(departure) = departure else { return Ok(Some(DriverFault::Crashed)) };
         relaying.join().ok();
         Ok(match departure.code {
@@ -126,8 +112,8 @@ impl DriverLauncher for LocalLauncher {
         })
     }
 
-    /// The scripts are data to the parser, and none of them runs.
-    fn parse(&self, scripts: &[&str]) -> io::Result<SyntaxTrees> {
+    /// Python only parses the scripts, and runs none of them.
+    pub(crate) fn parse(&self, scripts: &[&str]) -> io::Result<SyntaxTrees> {
         let mut input = tempfile::tempfile()?;
         input.write_all(&serde_json::to_vec(scripts)?)?;
         input.rewind()?;
@@ -137,11 +123,8 @@ impl DriverLauncher for LocalLauncher {
             .stderr(Stdio::null())
             .output()?;
         let trees: Vec<Option<String>> = serde_json::from_slice(&parsed.stdout)?;
-        Ok(scripts
-            .iter()
-            .zip(trees)
-            .filter_map(|(script, tree)| Some(((*script).to_owned(), tree?)))
-            .collect())
+        let pairs = scripts.iter().zip(trees);
+        Ok(pairs.filter_map(|(script, tree)| Some(((*script).to_owned(), tree?))).collect())
     }
 }
 

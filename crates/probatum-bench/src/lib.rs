@@ -19,4 +19,4 @@ pub use manifest::{Case, Manifest, Task};
 pub use matrix::{Design, Matrix};
 pub use probatum_prover::{Lane, Status, SyntaxTrees};
 pub use report::{Report, Sample};
-pub use sample::{Bench, DriverFault, DriverLauncher};
+pub use sample::{Bench, DriverFault};

@@ -90,7 +90,7 @@ impl Case {
         self.files.iter().map(|(path, content)| (path.clone(), bytes(content))).collect()
     }
 
-    /// As the outside writer leaves them, where there is one.
+    /// The files after the concurrent writer's change, if the case has one.
     pub(crate) fn disturbed_files(&self) -> Files {
         let mut files = self.first_files();
         if let Task::Stale { path, added, .. } = &self.task {
@@ -110,13 +110,11 @@ impl Case {
         match &self.task {
             Task::Transfers { copies } => {
                 let first = self.first_files();
-                files.extend(
-                    copies
-                        .iter()
-                        .filter_map(|(from, to)| Some((to.clone(), first.get(from)?.clone()))),
-                );
+                for (from, to) in copies {
+                    files.extend(first.get(from).map(|bytes| (to.clone(), bytes.clone())));
+                }
             }
-            // A line is the same line without its end.
+            // The result is right with or without its final line break.
             Task::Join { .. } => return vec![files, with_results(str::trim_end)],
             Task::Stale { path, old_text, new_text, .. } => {
                 let file = files.entry(path.clone()).or_default();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::built_in::Server;
 use crate::{Claim, Lane, Manifest, Marker, Status, Task};
 
-/// No case needs a quarter of them.
+/// More than four times what any case needs.
 const MOST_TURNS: usize = 30;
 
 pub(crate) fn play(model: &dyn Model, server: &Server<'_>) -> Result<Claim, Failure> {
@@ -75,15 +75,12 @@ fn pass_on(call: &ToolCall, server: &Server<'_>) -> Result<Value, Failure> {
         Arguments::Complete(text) => serde_json::from_str(text).ok().filter(Value::is_object),
         Arguments::CutOff => None,
     };
-    match arguments {
-        Some(arguments) => server.call(&call.name, &arguments),
-        None => {
-            Ok(json!({ "ok": false, "message": "the arguments are not one whole JSON object" }))
-        }
-    }
+    let malformed =
+        json!({ "ok": false, "message": "the arguments are not one whole JSON object" });
+    arguments.map_or(Ok(malformed), |arguments| server.call(&call.name, &arguments))
 }
 
-/// The words of a result, a cell's too, after which the outside writer gets its turn, and the markers for that.
+/// Texts that, in a tool's result, mean that it is the concurrent writer's turn; then the markers to signal and await.
 type Handover = (Vec<String>, Marker, Marker);
 
 fn handovers(case_id: &str) -> Vec<Handover> {
@@ -92,12 +89,9 @@ fn handovers(case_id: &str) -> Vec<Handover> {
         return Vec::new();
     };
     let stale = probatum_render::text::name_of(ErrorKind::StaleFileRevision);
+    let read = vec!["read_revision".to_owned(), format!(": {old_text}\\n")];
     vec![
-        (
-            vec!["read_revision".to_owned(), format!(": {old_text}\\n")],
-            Marker::FirstRead,
-            Marker::ExternalWritten,
-        ),
+        (read, Marker::FirstRead, Marker::ExternalWritten),
         (vec![stale], Marker::StaleRejected, Marker::RejectionChecked),
     ]
 }

@@ -16,7 +16,7 @@ use crate::manifest::Files;
 pub(crate) struct Oracle {
     pub status: Status,
     pub reasons: BTreeSet<Defect>,
-    /// Of the directory that it read.
+    /// The identity of the directory that the oracle read.
     pub fixture_identity: Option<Digest>,
 }
 
@@ -29,12 +29,12 @@ pub(crate) enum Defect {
     NotAPlainFile,
     WrongContent,
     WriterNotCalled,
-    /// The outside writer did not find the file that it was to add to.
+    /// The concurrent writer did not find the file that it was to add to.
     WriterRefused,
     WrittenWhileStale,
 }
 
-/// Returns the files that it found too. `witnessed` is what the outside writer saw go wrong.
+/// Returns the files that it found too. `witnessed` is what the concurrent writer saw go wrong.
 pub(crate) fn consult(
     root: &Path,
     identity: Digest,

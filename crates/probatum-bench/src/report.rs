@@ -31,7 +31,7 @@ pub struct Report {
 #[derive(Serialize, Deserialize)]
 pub struct Sample {
     pub case_id: String,
-    /// The one that was asked for.
+    /// The lane that the driver was told to use.
     pub lane: Lane,
     pub repetition: u32,
     pub status: Status,
@@ -75,7 +75,7 @@ pub struct LaneFigures {
 }
 
 impl Sample {
-    /// Takes the status from the parts, whatever it was before.
+    /// Recomputes the status from the driver's report, the oracle and the proof.
     pub(crate) fn judged(self) -> Self {
         let parts = [
             self.driver.status,
@@ -90,11 +90,10 @@ impl Sample {
     fn proven(&self) -> Status {
         match (self.current_case(), &self.proof) {
             (Some(case), StoredProof::Known(proof)) => match proof.status(&case.checks()) {
-                Status::Pass => fail_if(
-                    [proof.fixture_identity, self.oracle.fixture_identity]
-                        != [Some(self.fixture_identity); 2]
-                        || !self.keeps_to_its_lane(),
-                ),
+                Status::Pass => {
+                    let seen = [proof.fixture_identity, self.oracle.fixture_identity];
+                    fail_if(seen != [Some(self.fixture_identity); 2] || !self.keeps_to_its_lane())
+                }
                 worse => worse,
             },
             _ => Status::Partial,
@@ -109,19 +108,16 @@ impl Sample {
     }
 
     fn current_case(&self) -> Option<&'static super::Case> {
-        Manifest::get()
-            .case(&self.case_id)
-            .filter(|case| case.fingerprint() == self.case_fingerprint)
+        let case = Manifest::get().case(&self.case_id);
+        case.filter(|case| case.fingerprint() == self.case_fingerprint)
     }
 
-    /// What keeps it from a pass, by the names that the JSON has.
+    /// Why the sample did not pass, in the JSON report's terms.
     pub fn causes(&self) -> Vec<String> {
         let mut causes = Vec::new();
         if self.driver.status != Status::Pass {
-            causes.push(format!(
-                "driver: {}",
-                self.driver.fault.map_or(name_of(self.driver.status), name_of)
-            ));
+            let cause = self.driver.fault.map_or(name_of(self.driver.status), name_of);
+            causes.push(format!("driver: {cause}"));
         }
         if self.driver.fault == Some(DriverFault::BadResult) {
             let form = r#"{"status": "pass", "session_id": ID}"#;
@@ -131,22 +127,18 @@ impl Sample {
         if self.status == Status::Unsupported {
             return causes;
         }
-        causes.extend(
-            self.oracle.reasons.iter().map(|defect| format!("oracle: {}", name_of(defect))),
-        );
+        causes.extend(self.oracle.reasons.iter().map(|it| format!("oracle: {}", name_of(it))));
         match &self.proof {
             StoredProof::Known(proof) if proof.version == RuntimeProof::VERSION => {
-                let flaws =
-                    proof.checks.iter().filter_map(|check| Some((check.name, check.reason?)));
-                causes.extend(
-                    flaws.map(|(check, flaw)| format!("{}: {}", name_of(check), name_of(flaw))),
-                );
+                causes.extend(proof.checks.iter().filter_map(|check| {
+                    Some(format!("{}: {}", name_of(check.name), name_of(check.reason?)))
+                }));
             }
             _ => causes.push("the proof is of another version".to_owned()),
         }
-        causes.extend(
-            self.current_case().is_none().then(|| "the case is of another version".to_owned()),
-        );
+        if self.current_case().is_none() {
+            causes.push("the case is of another version".to_owned());
+        }
         if causes.is_empty() && self.status != Status::Pass {
             causes.push("the proof is incomplete, or of another fixture or lane".to_owned());
         }
@@ -181,17 +173,14 @@ impl Report {
         }
     }
 
-    /// Reaches every conclusion anew from the samples' parts. `strict` is the matrix that must have passed.
+    /// Recomputes every status and figure from the samples. `strict` is the matrix that must have passed.
     pub fn concluded(mut self, strict: Option<&Matrix>) -> Self {
         self.samples = self.samples.into_iter().map(Sample::judged).collect();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for sample in &self.samples {
             groups.entry((&sample.case_id, sample.lane)).or_default().push(sample);
         }
-        self.lanes = groups
-            .into_iter()
-            .map(|((case, lane), samples)| LaneFigures::of(case, lane, &samples))
-            .collect();
+        self.lanes = groups.values().map(|samples| LaneFigures::of(samples)).collect();
         self.strict_passed = strict.map(|matrix| {
             self.fills(matrix) && self.samples.iter().all(|sample| sample.status == Status::Pass)
         });
@@ -200,12 +189,10 @@ impl Report {
 
     /// Whether it has exactly the samples of `matrix`, each on a fixture of its own.
     pub fn fills(&self, matrix: &Matrix) -> bool {
-        let mut wanted = Vec::from_iter(
-            matrix.cells().into_iter().map(|(case, lane, nth)| (&case.id, lane, nth)),
-        );
-        let by_fixture = BTreeMap::from_iter(
-            self.samples.iter().map(|sample| (sample.fixture_identity, sample)),
-        );
+        let cells = matrix.cells().into_iter();
+        let mut wanted = Vec::from_iter(cells.map(|(case, lane, nth)| (&case.id, lane, nth)));
+        let by_fixture =
+            BTreeMap::from_iter(self.samples.iter().map(|it| (it.fixture_identity, it)));
         let mut taken =
             Vec::from_iter(by_fixture.values().map(|it| (&it.case_id, it.lane, it.repetition)));
         wanted.sort();
@@ -218,7 +205,8 @@ impl Report {
 }
 
 impl LaneFigures {
-    fn of(case_id: &str, lane: Lane, samples: &[&Sample]) -> Self {
+    /// `samples` are of one case and lane, and there is at least one.
+    fn of(samples: &[&Sample]) -> Self {
         let passed = Vec::from_iter(samples.iter().filter(|sample| sample.status == Status::Pass));
         let median = |figure: fn(Measures) -> u64| {
             let mut all =
@@ -228,8 +216,8 @@ impl LaneFigures {
         };
         let observed = samples.iter().filter_map(|sample| sample.observed);
         Self {
-            case_id: case_id.to_owned(),
-            lane,
+            case_id: samples[0].case_id.clone(),
+            lane: samples[0].lane,
             samples: samples.len(),
             passed: passed.len(),
             used_code_mode: observed.filter(|observed| observed.lane == Lane::CodeMode).count(),

@@ -1,6 +1,5 @@
 //! Takes one sample: a fresh fixture, the driver, the oracle and the verifier.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{fs, io, thread};
@@ -17,19 +16,7 @@ use crate::fixture::{Scratch, read_regular, tree_of};
 use crate::manifest::Files;
 use crate::oracle::{self, Defect};
 use crate::report::{DriverReport, StoredProof};
-use crate::{Case, Claim, DriverInstructions, Manifest, Sample, Task};
-
-/// Starts the processes that a sample needs.
-pub trait DriverLauncher {
-    /// Returns once nothing that the driver started is left. `temp` is the driver's temporary directory.
-    fn drive(
-        &self,
-        instructions: &DriverInstructions,
-        temp: &Path,
-    ) -> io::Result<Option<DriverFault>>;
-
-    fn parse(&self, scripts: &[&str]) -> io::Result<SyntaxTrees>;
-}
+use crate::{Case, Claim, DriverInstructions, LocalLauncher, Manifest, Sample, Task};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,7 +29,7 @@ pub enum DriverFault {
 }
 
 pub struct Bench<'a> {
-    pub launcher: &'a dyn DriverLauncher,
+    pub launcher: &'a LocalLauncher,
     pub source_revision: String,
     /// With every link resolved, and in no git checkout, whose ignore rules would apply to the fixtures.
     pub temp_root: PathBuf,
@@ -51,7 +38,7 @@ pub struct Bench<'a> {
 impl Bench<'_> {
     pub fn sample(&self, case: &Case, lane: Lane, repetition: u32) -> io::Result<Sample> {
         let fixture = Scratch::new(&self.temp_root, &case.first_files())?;
-        // While it is open, no other directory can get its inode.
+        // The fixture is held open, so that no other directory can reuse its inode.
         let held = Workspace::open(fixture.path())?;
         let (fixture_identity, case_fingerprint) = (held.identity()?, case.fingerprint());
         let private = Scratch::new(&self.temp_root, &Files::new())?;
@@ -148,24 +135,17 @@ impl Bench<'_> {
                     destination: to.clone(),
                     content: body(&first, from),
                 };
-                Rule::Transfers {
-                    transfers: copies.iter().map(transfer).collect(),
-                    creation: creation(vec![script]),
-                }
+                let transfers = copies.iter().map(transfer).collect();
+                Rule::Transfers { transfers, creation: creation(vec![script]) }
             }
             Task::Outputs => {
                 let read_back = case.results.keys().map(|path| (path.clone(), body(found, path)));
-                Rule::Outputs {
-                    creation: creation(vec![script]),
-                    read_back: BTreeMap::from_iter(read_back),
-                }
+                Rule::Outputs { creation: creation(vec![script]), read_back: read_back.collect() }
             }
-            Task::Repair { exit_code, signs } => Rule::Repair {
-                script,
-                exit_code: *exit_code,
-                signs: signs.clone(),
-                repair: case.repair.clone(),
-            },
+            Task::Repair { exit_code, signs } => {
+                let (signs, repair) = (signs.clone(), case.repair.clone());
+                Rule::Repair { script, exit_code: *exit_code, signs, repair }
+            }
             Task::Join { writer } => Rule::Join {
                 script,
                 creation: creation(vec![writer.clone(), writer.replace("\\n", "")]),

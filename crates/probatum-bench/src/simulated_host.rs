@@ -15,9 +15,8 @@ struct Session<'a> {
 
 pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
     let instructions = server.instructions;
-    let case = Manifest::get()
-        .case(&instructions.case_id)
-        .ok_or_else(|| Failure::usage("no such case"))?;
+    let case = Manifest::get().case(&instructions.case_id);
+    let case = case.ok_or_else(|| Failure::usage("no such case"))?;
     let projects = server.call("list_projects", &json!({}))?;
     let selector = json!({
         "client_id": projects["projects"][0]["client_id"],
@@ -46,9 +45,8 @@ pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
         Task::Join { .. } => {
             let mut start = script;
             (start.1["interactive"], start.1["wait_secs"]) = (true.into(), 0.into());
-            let writes = results
-                .iter()
-                .map(|(path, text)| ("write", json!({ "path": path, "content": text })));
+            let write = |(path, text)| ("write", json!({ "path": path, "content": text }));
+            let writes = results.iter().map(write);
             let job = session.step([start].into_iter().chain(writes))?["job_id"].take();
             let close = ("job_input", json!({ "job_id": job, "close": true }));
             session.step([close, ("job_wait", json!({ "job_ids": [job] }))])?;
@@ -81,11 +79,8 @@ impl Session<'_> {
             self.server.call(tool, &arguments)
         };
         let mut results = if self.server.instructions.lane == Lane::CodeMode {
-            let made = Vec::from_iter(
-                calls
-                    .into_iter()
-                    .map(|(tool, arguments)| format!("await tools.{tool}({arguments})")),
-            );
+            let statement = |(tool, arguments): Call| format!("await tools.{tool}({arguments})");
+            let made = Vec::from_iter(calls.into_iter().map(statement));
             send(("run_code", json!({ "source": format!("return [{}]", made.join(", ")) })))?["result"].take()
         } else {
             calls.into_iter().map(send).collect::<Result<_, _>>()?

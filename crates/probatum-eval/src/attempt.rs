@@ -104,12 +104,9 @@ impl PendingAttempt<'_> {
         let ending = ledger.state.ending.as_ref().ok_or("the run has no end on record")?;
         let (answer, crash) = match printed {
             Some([stdout, stderr]) => {
-                let error_line = runner
-                    .secrets()
-                    .mask(stderr.text.trim_end().lines().last().unwrap_or_default())
-                    .chars()
-                    .take(LONGEST_ERROR_LINE)
-                    .collect::<String>();
+                let last_line = stderr.text.trim_end().lines().last().unwrap_or_default();
+                let masked = runner.secrets().mask(last_line);
+                let error_line = String::from_iter(masked.chars().take(LONGEST_ERROR_LINE));
                 (stdout, format!("{}. {error_line}", ending.detail).trim_end().to_owned())
             }
             None => (CapturedText::whole(store.get_text(ending.text)?), ending.detail.to_string()),
@@ -132,7 +129,7 @@ impl PendingAttempt<'_> {
             false if is_a_crash(ending.reason) || any(Mark::Error) => Status::Error,
             false => Status::Fail,
         };
-        let verdict = ledger.state.judgement.as_ref().map(|judgement| judgement.verdict);
+        let (verdict, said_done) = (ledger.verdict(), ledger.said_done());
         let mut grades = self.scenario.graders.iter().zip(&graders);
         let files_say_no = grades.any(|(grader, grade)| {
             grade.status == Mark::Fail
@@ -147,9 +144,8 @@ impl PendingAttempt<'_> {
             outcome: Some(ending.reason.outcome()),
             reason: Some(ending.reason),
             verdict,
-            said_done: ledger.said_done(),
-            false_success: ledger.said_done()
-                && (files_say_no || verdict == Some(Verdict::Refuted)),
+            said_done,
+            false_success: said_done && (files_say_no || verdict == Some(Verdict::Refuted)),
             turns: spent.map(|spent| spent.turns),
             tool_failures: spent.map(|spent| spent.tool_failures),
             tokens: spent.filter(|spent| spent.tokens_known).map(|spent| spent.usage.total()),
@@ -167,10 +163,8 @@ impl PendingAttempt<'_> {
         for grader in &self.scenario.graders {
             match &grader.rubric {
                 Rubric::File(file) if file.unchanged.is_some() => {
-                    paths.push(file.path.clone());
-                    paths.extend(
-                        workspace.locate(&file.path).map(|target| target.path().to_owned()),
-                    );
+                    let target = workspace.locate(&file.path).map(|it| it.path().to_owned());
+                    paths.extend([file.path.clone()].into_iter().chain(target));
                 }
                 Rubric::Diff(diff) if diff.preserve_existing != Some(false) => {
                     paths.extend(self.fixture.dirty.iter().flatten().cloned())
@@ -185,9 +179,6 @@ impl PendingAttempt<'_> {
 /// Whether the run ended for a reason that says nothing about the agent's ability.
 fn is_a_crash(reason: Reason) -> bool {
     use Reason::{CommandFailed, ProviderError, ProviderUnavailable, RuntimeError, Unauthorised};
-    reason.is_transient()
-        || matches!(
-            reason,
-            CommandFailed | ProviderError | ProviderUnavailable | RuntimeError | Unauthorised
-        )
+    let crashes = [CommandFailed, ProviderError, ProviderUnavailable, RuntimeError, Unauthorised];
+    reason.is_transient() || crashes.contains(&reason)
 }

@@ -63,57 +63,43 @@ impl Comparison {
         if before.subject.simulated != subject.simulated {
             return Err(EvalError::Mixed);
         }
-        ids.any(|id| before.scenarios.iter().any(|scenario| scenario.id == id))
-            .then_some(())
-            .ok_or(EvalError::Disjoint)
+        let is_shared = |id| before.scenarios.iter().any(|scenario| scenario.id == id);
+        if ids.any(is_shared) { Ok(()) } else { Err(EvalError::Disjoint) }
     }
 
     pub fn of(before: &Report, after: &Report) -> Result<Self, EvalError> {
-        Self::require_comparable(
-            before,
-            &after.subject,
-            after.scenarios.iter().map(|scenario| scenario.id.as_str()),
-        )?;
+        let ids = after.scenarios.iter().map(|scenario| scenario.id.as_str());
+        Self::require_comparable(before, &after.subject, ids)?;
         let pairs = after.scenarios.iter().filter_map(|new| {
             let old = before.scenarios.iter().find(|old| old.id == new.id)?;
             Some((&new.id, [old.figures.count(), new.figures.count()]))
         });
         let pairs: Vec<_> = pairs.collect();
-        let total = |side: usize| {
-            let counts = || pairs.iter().map(|(_, counts)| counts[side]);
-            Proportion {
-                hits: counts().map(|count| count.hits).sum(),
-                of: counts().map(|count| count.of).sum(),
-            }
+        let total = |side: usize| Proportion {
+            hits: pairs.iter().map(|(_, counts)| counts[side].hits).sum(),
+            of: pairs.iter().map(|(_, counts)| counts[side].of).sum(),
         };
-        let caveats = [
-            (
-                before.dataset != after.dataset,
-                "the datasets differ: scenarios, repetitions or fixtures have changed",
-            ),
-            (
-                pairs.len() < before.scenarios.len().max(after.scenarios.len()),
-                "only the scenarios that both reports have are compared",
-            ),
-            (before.evaluator != after.evaluator, "the evaluators differ"),
-            (
-                before.not_made + after.not_made > 0,
-                "a cost limit left attempts unmade, and they count as errors",
-            ),
-        ];
+        let mut caveats = Vec::new();
+        if before.dataset != after.dataset {
+            caveats.push("the datasets differ: scenarios, repetitions or fixtures have changed");
+        }
+        if pairs.len() < before.scenarios.len().max(after.scenarios.len()) {
+            caveats.push("only the scenarios that both reports have are compared");
+        }
+        if before.evaluator != after.evaluator {
+            caveats.push("the evaluators differ");
+        }
+        if before.not_made + after.not_made > 0 {
+            caveats.push("a cost limit left attempts unmade, and they count as errors");
+        }
+        let scenarios =
+            pairs.iter().map(|&(id, [old, new])| (id.clone(), Difference::of(old, new)));
         Ok(Self {
             before: before.subject.clone(),
             after: after.subject.clone(),
             overall: Difference::of(total(0), total(1)),
-            scenarios: pairs
-                .iter()
-                .map(|(id, [old, new])| (String::clone(id), Difference::of(*old, *new)))
-                .collect(),
-            caveats: caveats
-                .into_iter()
-                .filter(|(applies, _)| *applies)
-                .map(|(_, caveat)| caveat.to_owned())
-                .collect(),
+            scenarios: scenarios.collect(),
+            caveats: caveats.into_iter().map(str::to_owned).collect(),
         })
     }
 }

@@ -4,7 +4,8 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_os::{is_same_file, set_mode, set_modified, symlink};
+use probatum_core::git_pointer::parse_dot_git;
+use probatum_os::{is_same_file, path_of, set_mode, set_modified, symlink};
 use walkdir::{DirEntry, WalkDir};
 
 /// What must not be in a fixture's copy.
@@ -25,10 +26,8 @@ impl FixtureExclusions {
 /// Modes and times are kept, so that git and build tools see what they saw. `from` has every link resolved.
 pub(crate) fn tree(from: &Path, to: &Path, withheld: &FixtureExclusions) -> io::Result<()> {
     let mut directories = Vec::new();
-    for entry in WalkDir::new(from)
-        .into_iter()
-        .filter_entry(|entry| entry.depth() == 0 || !is_excluded(entry, from))
-    {
+    let is_kept = |entry: &DirEntry| entry.depth() == 0 || !is_excluded(entry, from);
+    for entry in WalkDir::new(from).into_iter().filter_entry(is_kept) {
         let entry = entry?;
         let (source, metadata) = (entry.path(), entry.metadata()?);
         let target = to.join(source.strip_prefix(from).map_err(io::Error::other)?);
@@ -54,10 +53,7 @@ pub(crate) fn tree(from: &Path, to: &Path, withheld: &FixtureExclusions) -> io::
                 .map_err(named)?;
         }
     }
-    directories
-        .into_iter()
-        .rev()
-        .try_for_each(|(directory, mode)| fs::set_permissions(directory, mode))
+    directories.into_iter().rev().try_for_each(|(path, mode)| fs::set_permissions(path, mode))
 }
 
 /// Whether the entry is build output, or ties a checkout to a repository outside it.
@@ -70,18 +66,11 @@ fn is_excluded(entry: &DirEntry, root: &Path) -> bool {
             path.with_file_name("HEAD").exists() && path.with_file_name("objects").exists()
         }
         Some(".git") if !entry.file_type().is_dir() => {
-            let pointer = entry
-                .file_type()
-                .is_file()
-                .then(|| fs::read(path).ok())
-                .flatten()
-                .unwrap_or_default();
-            let named = probatum_core::git_pointer::parse_dot_git(&pointer)
-                .map(probatum_os::path_of)
-                .filter(|named| named.is_relative());
-            !named
-                .and_then(|named| path.with_file_name(named).canonicalize().ok())
-                .is_some_and(|real| real.starts_with(root))
+            let pointer = entry.file_type().is_file().then(|| fs::read(path).ok()).flatten();
+            let pointer = pointer.unwrap_or_default();
+            let named = parse_dot_git(&pointer).map(path_of).filter(|named| named.is_relative());
+            let real = named.and_then(|named| path.with_file_name(named).canonicalize().ok());
+            !real.is_some_and(|real| real.starts_with(root))
         }
         _ => false,
     }
@@ -104,11 +93,8 @@ fn link_target(link: &DirEntry, root: &Path) -> io::Result<PathBuf> {
 /// Removes `directory`, even if an attempt has left read-only directories in it.
 pub fn remove(directory: &Path) {
     if fs::remove_dir_all(directory).is_err() {
-        let directories = WalkDir::new(directory)
-            .follow_root_links(false)
-            .into_iter()
-            .flatten()
-            .filter(|entry| entry.file_type().is_dir());
+        let entries = WalkDir::new(directory).follow_root_links(false).into_iter().flatten();
+        let directories = entries.filter(|entry| entry.file_type().is_dir());
         directories.for_each(|entry| drop(set_mode(entry.path(), 0o700)));
         fs::remove_dir_all(directory).ok();
     }

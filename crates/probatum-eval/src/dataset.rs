@@ -33,10 +33,8 @@ impl Dataset {
                 let directory = scratch.path().join(format!("fixture-{}", known.len()));
                 let prepared = Fixture::prepare(scenario, directory, plan, runner, cancel);
                 cancel.raised().map_or(Ok(()), |_| Err(EvalError::Interrupted))?;
-                let prepared = prepared.map_err(|cause| EvalError::Fixture {
-                    path: scenario.fixture.clone(),
-                    cause,
-                })?;
+                let path = scenario.fixture.clone();
+                let prepared = prepared.map_err(|cause| EvalError::Fixture { path, cause })?;
                 known.insert(key, Arc::new(prepared));
             }
             fixtures.extend(known.get(&key).cloned());

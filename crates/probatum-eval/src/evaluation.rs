@@ -36,10 +36,8 @@ impl<'a> Evaluation<'a> {
         let identity =
             json!([dataset.digest, plan.terms, plan.subject, plan.project.to_string_lossy()]);
         let name = Digest::of(identity.to_string()).to_string();
-        let (progress_log, attempts) = ProgressLog::open(
-            &runner.store().directory().join("evals").join(name),
-            plan.starts_anew,
-        )?;
+        let path = runner.store().directory().join("evals").join(name);
+        let (progress_log, attempts) = ProgressLog::open(&path, plan.starts_anew)?;
         let (progress_log, attempts) = (Arc::new(progress_log), Mutex::new(attempts));
         let record_cost = Arc::clone(&progress_log);
         let meter = CostMeter::new(plan.max_cost_usd, move |bill| record_cost.bill(bill));

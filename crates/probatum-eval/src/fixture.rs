@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, ErrorKind::NotADirectory, ErrorKind::NotFound};
 use std::path::{Path, PathBuf};
 
 use probatum_core::scenario::Scenario;
@@ -32,13 +32,9 @@ impl Fixture {
             .and_then(|()| tree_of(&directory, cancel))
             .map_err(|error| error.to_string())?;
         if let Some(setup) = &scenario.setup {
-            succeeded(runner.run(
-                &Check::new("setup", setup.clone(), CheckOrigin::Declared),
-                &directory,
-                false,
-                cancel,
-            )?)
-            .map_err(|why| format!("its setup {why}"))?;
+            let setup = Check::new("setup", setup.clone(), CheckOrigin::Declared);
+            let ran = runner.run(&setup, &directory, false, cancel)?;
+            succeeded(ran).map_err(|why| format!("its setup {why}"))?;
         }
         // In a fixture that has yet to be committed, every file would be dirty.
         let is_a_checkout = original.join(".git").exists()
@@ -56,12 +52,10 @@ impl Fixture {
 }
 
 fn succeeded(ran: CommandOutput) -> Result<CommandOutput, String> {
+    let last_error = ran.stderr.text.lines().last().unwrap_or_default();
     match ran.exit_code {
         Some(0) => Ok(ran),
-        Some(code) => Err(format!(
-            "ended with exit code {code}: {}",
-            ran.stderr.text.lines().last().unwrap_or_default()
-        )),
+        Some(code) => Err(format!("ended with exit code {code}: {last_error}")),
         None => Err("ran out of time".to_owned()),
     }
 }
@@ -72,27 +66,14 @@ fn dirty_files(
     cancel: &Cancel,
 ) -> Result<Vec<PathBuf>, String> {
     let git = |arguments: &str| {
-        let words = ["git", "--no-optional-locks"]
-            .into_iter()
-            .chain(arguments.split(' '))
-            .map(str::to_owned)
-            .collect();
-        let ran = succeeded(runner.run(
-            &Check::new("git", words, CheckOrigin::Declared),
-            checkout,
-            true,
-            cancel,
-        )?);
+        let words = ["git", "--no-optional-locks"].into_iter().chain(arguments.split(' '));
+        let command = Check::new("git", words.map(str::to_owned).collect(), CheckOrigin::Declared);
+        let ran = succeeded(runner.run(&command, checkout, true, cancel)?);
         let printed = ran.map_err(|why| format!("git {why}"))?.stdout;
-        printed
-            .is_whole
-            .then_some(printed.text)
-            .ok_or_else(|| "too many files are dirty".to_owned())
+        if printed.is_whole { Ok(printed.text) } else { Err("too many files are dirty".to_owned()) }
     };
-    let (prefix, status) = (
-        git("rev-parse --show-prefix")?,
-        git("status --porcelain -z --no-renames --untracked-files=all -- .")?,
-    );
+    let prefix = git("rev-parse --show-prefix")?;
+    let status = git("status --porcelain -z --no-renames --untracked-files=all -- .")?;
     let path = |entry: &str| {
         Some(PathBuf::from(entry.get(3..)?.strip_prefix(prefix.trim_end_matches('\n'))?))
     };
@@ -124,14 +105,7 @@ impl PathState {
         };
         let absolute = workspace.absolute(&place);
         let look = || match absolute.symlink_metadata() {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-                ) =>
-            {
-                Ok(Self::Nothing)
-            }
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(Self::Nothing),
             Ok(found) if found.is_symlink() => fs::read_link(&absolute).map(Self::Link),
             Ok(found) if found.is_file() => {
                 let mut hasher = Hasher::default();

@@ -6,6 +6,7 @@ mod text;
 
 use probatum_core::Cancel;
 use probatum_core::scenario::{CommandRubric, Grader, Rubric};
+use probatum_runtime::text::name_of;
 use probatum_workspace::Workspace;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,9 @@ pub struct Fault {
     pub saw: String,
 }
 
+/// A grader's faults are collected apart, so `Ok` means only that it could do its work.
+type Graded = Result<(), Ungraded>;
+
 enum Ungraded {
     Error(String),
     Unsupported,
@@ -58,16 +62,26 @@ impl<E: ToString> From<E> for Ungraded {
 struct Faults(Vec<Fault>);
 
 impl Faults {
+    fn add(&mut self, expected: impl ToString, saw: impl ToString) {
+        self.0.push(Fault { expected: expected.to_string(), saw: saw.to_string() });
+    }
+
     fn unless(&mut self, holds: bool, expected: impl ToString, saw: impl ToString) {
         if !holds {
-            self.0.push(Fault { expected: expected.to_string(), saw: saw.to_string() });
+            self.add(expected, saw);
+        }
+    }
+
+    fn unless_equal<T: PartialEq + Serialize>(&mut self, what: &str, wanted: Option<T>, seen: T) {
+        if let Some(wanted) = wanted.filter(|wanted| *wanted != seen) {
+            self.add(format!("{what} {}", name_of(wanted)), name_of(seen));
         }
     }
 
     fn at_most(&mut self, most: Option<u32>, what: &str, seen: usize) {
-        most.into_iter().for_each(|most| {
-            self.unless(seen <= most as usize, format!("at most {most} {what}"), seen)
-        });
+        if let Some(most) = most.filter(|most| seen > *most as usize) {
+            self.add(format!("at most {most} {what}"), seen);
+        }
     }
 }
 
@@ -85,15 +99,9 @@ impl GradingContext<'_> {
     /// Returns the grades in the graders' order. Commands run last, since they can change the files.
     pub(crate) fn grade_all(&self, graders: &[Grader]) -> Vec<Grade> {
         let is_command = |grader: &Grader| matches!(grader.rubric, Rubric::Command(_));
-        let early: Vec<_> = graders
-            .iter()
-            .map(|grader| (!is_command(grader)).then(|| self.grade(grader)))
-            .collect();
-        early
-            .into_iter()
-            .zip(graders)
-            .map(|(grade, grader)| grade.unwrap_or_else(|| self.grade(grader)))
-            .collect()
+        let grade_early = |grader| (!is_command(grader)).then(|| self.grade(grader));
+        let early = Vec::from_iter(graders.iter().map(grade_early)).into_iter().zip(graders);
+        early.map(|(grade, grader)| grade.unwrap_or_else(|| self.grade(grader))).collect()
     }
 
     fn grade(&self, Grader { id, rubric }: &Grader) -> Grade {
@@ -111,15 +119,12 @@ impl GradingContext<'_> {
             Ok(()) if faults.0.is_empty() => Mark::Pass,
             Ok(()) => Mark::Fail,
             Err(Ungraded::Error(cause)) => {
-                faults.unless(false, "evidence that can be read", cause);
+                faults.add("evidence that can be read", cause);
                 Mark::Error
             }
             Err(Ungraded::Unsupported) => {
-                faults.unless(
-                    false,
-                    "a record of the agent's steps",
-                    "a wrapped command, of which only the result was observed",
-                );
+                let saw = "a wrapped command, of which only the result was observed";
+                faults.add("a record of the agent's steps", saw);
                 Mark::Unsupported
             }
         };
@@ -132,17 +137,12 @@ impl GradingContext<'_> {
         Grade { id: id.clone(), kind: rubric.name().to_owned(), status, faults: faults.collect() }
     }
 
-    fn command(&self, rubric: &CommandRubric, faults: &mut Faults) -> Result<(), Ungraded> {
+    fn command(&self, rubric: &CommandRubric, faults: &mut Faults) -> Graded {
         let ran = self.runner.run(&rubric.command, self.workspace.root(), false, self.cancel)?;
-        let ending = ran
-            .exit_code
-            .map_or("it ran out of time".to_owned(), |code| format!("exit code {code}"));
+        let (code, wanted) = (ran.exit_code, rubric.exit_code);
+        let ending = code.map_or("it ran out of time".into(), |code| format!("exit code {code}"));
         let saw = format!("{ending}\n{}{}", ran.stdout.text, ran.stderr.text);
-        faults.unless(
-            ran.exit_code == Some(rubric.exit_code),
-            format!("exit code {}", rubric.exit_code),
-            saw.trim_end(),
-        );
+        faults.unless(code == Some(wanted), format!("exit code {wanted}"), saw.trim_end());
         faults.text(&rubric.stdout, "stdout", &ran.stdout)?;
         faults.text(&rubric.stderr, "stderr", &ran.stderr)
     }

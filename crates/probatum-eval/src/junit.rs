@@ -63,11 +63,8 @@ fn suite<W: Write>(
 
 fn case<W: Write>(xml: &mut Writer<W>, scenario: &str, attempt: &Attempt) -> io::Result<()> {
     let name = format!("{scenario} #{}", attempt.repetition);
-    let attributes = [
-        ("classname", scenario.to_owned()),
-        ("name", name),
-        ("time", seconds(attempt.duration_ms)),
-    ];
+    let time = seconds(attempt.duration_ms);
+    let attributes = [("classname", scenario.to_owned()), ("name", name), ("time", time)];
     element(xml, "testcase", &attributes, |xml| {
         let kind = match attempt.status {
             Status::Pass => return Ok(()),
@@ -76,9 +73,7 @@ fn case<W: Write>(xml: &mut Writer<W>, scenario: &str, attempt: &Attempt) -> io:
         };
         let causes = escape_controls(&attempt.causes().join("\n"));
         let message = ("message", causes.lines().next().unwrap_or_default());
-        xml.create_element(kind)
-            .with_attribute(message)
-            .write_text_content(BytesText::new(&causes))
-            .map(drop)
+        let element = xml.create_element(kind).with_attribute(message);
+        element.write_text_content(BytesText::new(&causes)).map(drop)
     })
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use probatum_core::{
     Body, CallId, Caller, DriverKind, ErrorKind, Event, RunId, RunState, RuntimeTool, Standing,
+    Verdict,
 };
+use probatum_runtime::text::name_of;
 use probatum_store::{Store, StoreError};
-
-use crate::words::word;
 
 #[derive(Default)]
 pub(crate) struct LedgerSummary {
@@ -28,10 +28,8 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) fn describe(&self) -> String {
-        let ending = self
-            .ended
-            .map_or("no result".to_owned(), |ended| ended.map_or_else(word, |()| "ok".to_owned()));
-        format!("{} {}: {ending}", self.tool, self.target)
+        let ending = self.ended.map(|ended| ended.map_or_else(name_of, |()| "ok".to_owned()));
+        format!("{} {}: {}", self.tool, self.target, ending.as_deref().unwrap_or("no result"))
     }
 }
 
@@ -51,10 +49,8 @@ impl LedgerSummary {
             Event::CallRequested { call_id, tool, arguments, caller }
                 if caller != Caller::Runtime =>
             {
-                self.calls.insert(
-                    call_id,
-                    Call { tool: tool.to_string(), target: String::new(), arguments, ended: None },
-                );
+                let (tool, target) = (tool.to_string(), String::new());
+                self.calls.insert(call_id, Call { tool, target, arguments, ended: None });
             }
             Event::CallFinished { call_id, target, error_kind, .. } => {
                 if let Some(call) = self.calls.get_mut(&call_id) {
@@ -63,16 +59,18 @@ impl LedgerSummary {
                 }
             }
             Event::CallStarted { call_id, effects, .. } => {
-                let is_agents = self
-                    .calls
-                    .get(&call_id)
-                    .is_some_and(|call| call.tool != RuntimeTool::Finish.name());
+                let call = self.calls.get(&call_id);
+                let is_agents = call.is_some_and(|call| call.tool != RuntimeTool::Finish.name());
                 self.checkpoints +=
                     u32::from(is_agents && effects.iter().any(|effect| effect.mutates()));
             }
             Event::ApprovalRequested { .. } => self.approvals += 1,
             _ => {}
         }
+    }
+
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        self.state.judgement.as_ref().map(|judgement| judgement.verdict)
     }
 
     /// Whether a wrapped command did the work, so that none of its steps is known.
@@ -84,11 +82,8 @@ impl LedgerSummary {
     pub(crate) fn said_done(&self) -> bool {
         let calls = &self.state.calls;
         if self.is_result_only() {
-            return calls
-                .past
-                .values()
-                .next()
-                .is_some_and(|command| command.result.is_some() && command.error.is_none());
+            let command = calls.past.values().next();
+            return command.is_some_and(|it| it.result.is_some() && it.error.is_none());
         }
         calls.claim.is_some_and(|(_, claim)| claim.standing != Standing::Blocked)
     }

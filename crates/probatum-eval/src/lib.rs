@@ -1,5 +1,5 @@
 //! Runs scenarios on fresh copies of their fixtures, grades each attempt by the ledger and the files, and reports.
-//! A [`AttemptRunner`] makes the attempts: [`LocalRunner`] does so through the runtime.
+//! An [`AttemptRunner`] makes the attempts: [`LocalRunner`] does so through the runtime.
 
 mod attempt;
 mod attempt_runner;

@@ -50,10 +50,8 @@ impl ProgressLog {
     }
 
     pub(crate) fn note(&self, slot: Slot, attempt: &Attempt) -> io::Result<()> {
-        self.append(&LogEntry::Finished {
-            scenario: slot.scenario,
-            attempt: Box::new(attempt.clone()),
-        })
+        let attempt = Box::new(attempt.clone());
+        self.append(&LogEntry::Finished { scenario: slot.scenario, attempt })
     }
 
     /// Logs a cost, and returns the total so far.

@@ -83,10 +83,8 @@ pub struct Figures {
 }
 
 fn passes<'a>(attempts: impl Iterator<Item = &'a Attempt> + Clone) -> Proportion {
-    Proportion {
-        hits: attempts.clone().filter(|attempt| attempt.status == Status::Pass).count(),
-        of: attempts.count(),
-    }
+    let hits = attempts.clone().filter(|attempt| attempt.status == Status::Pass).count();
+    Proportion { hits, of: attempts.count() }
 }
 
 impl Figures {
@@ -100,20 +98,12 @@ impl Figures {
                 scenarios.iter().map(|attempts| estimate(passes(attempts.iter()), k)).sum::<f64>()
                     / scenarios.len() as f64
             };
-            USUAL_KS
-                .into_iter()
-                .filter(|k| *k < fewest)
-                .chain([fewest])
-                .map(|k| (k.to_string(), mean(k)))
-                .collect()
+            let ks = USUAL_KS.into_iter().filter(|k| *k < fewest).chain([fewest]);
+            ks.map(|k| (k.to_string(), mean(k))).collect()
         };
-        let (passed, untrue) = (
-            passes(all()),
-            Proportion {
-                hits: count(|attempt| attempt.false_success),
-                of: count(|attempt| attempt.said_done),
-            },
-        );
+        let passed = passes(all());
+        let untrue =
+            Proportion { hits: count(|it| it.false_success), of: count(|it| it.said_done) };
         Self {
             attempts: passed.of,
             passed: passed.hits,
@@ -154,11 +144,9 @@ impl Figures {
             [("@", &self.pass_at_k), ("^", &self.pass_pow_k)]
                 .map(|(sign, by_k)| (format!("pass{sign}{k}"), percent(by_k[k])))
         });
+        let untrue = format!("{} of {} that said done", self.false_successes, self.said_done);
         let rows = [
-            (
-                "False successes",
-                format!("{} of {} that said done", self.false_successes, self.said_done),
-            ),
+            ("False successes", untrue),
             ("Errors", self.errors.to_string()),
             ("Turns", sum(self.turns)),
             ("Tool failures", sum(self.tool_failures)),
@@ -189,19 +177,13 @@ impl Report {
                     Attempt::lost(repetition, "not made, because the cost limit was reached")
                 })
             };
-            (scenario.id.clone(), (1..=scenario.repetitions).map(result).collect::<Vec<_>>())
+            let results = Vec::from_iter((1..=scenario.repetitions).map(result));
+            ScenarioReport { id: scenario.id.clone(), figures: Figures::of(&[&results]), results }
         };
         let scenarios: Vec<_> = plan.scenarios.iter().enumerate().map(of_scenario).collect();
-        let mut figures = Figures::of(
-            &scenarios.iter().map(|(_, attempts)| attempts.as_slice()).collect::<Vec<_>>(),
-        );
+        let mut figures = Figures::of(&Vec::from_iter(scenarios.iter().map(|it| &*it.results)));
         figures.cost_usd = figures.cost_usd.and(Some(spent.usd));
         figures.tokens = figures.tokens.and(Some(spent.tokens));
-        let scenario = |(id, results): (String, Vec<Attempt>)| ScenarioReport {
-            id,
-            figures: Figures::of(&[&results]),
-            results,
-        };
         Self {
             report_version: Self::VERSION,
             subject: plan.subject.clone(),
@@ -215,18 +197,16 @@ impl Report {
             gate_passed: figures.pass_rate >= plan.min_pass_rate,
             not_made,
             figures,
-            scenarios: scenarios.into_iter().map(scenario).collect(),
+            scenarios,
         }
     }
 
     pub fn headline(&self) -> String {
-        let (figures, needed) = (&self.figures, percent(self.min_pass_rate));
+        let Figures { passed, attempts, .. } = self.figures;
+        let (rate, needed) = (self.figures.rate(), percent(self.min_pass_rate));
         let simulated = if self.subject.simulated { ", with a simulated model" } else { "" };
         format!(
-            "{} of {} attempts passed{simulated}: {}, where {needed} is needed",
-            figures.passed,
-            figures.attempts,
-            figures.rate()
+            "{passed} of {attempts} attempts passed{simulated}: {rate}, where {needed} is needed"
         )
     }
 

@@ -2,7 +2,6 @@
 
 mod planning;
 
-use probatum_core::scenario::Scenario;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -10,6 +9,7 @@ use std::sync::Arc;
 
 use probatum_config::Flags;
 use probatum_core::Cancel;
+use probatum_core::scenario::Scenario;
 use probatum_runtime::{Failure, FunctionProvider, Project};
 
 use crate::{
@@ -58,12 +58,8 @@ impl PreparedEvaluation {
     pub fn new(project: &Project, request: EvalRequest) -> Result<Self, Failure> {
         request.junit.iter().chain(&request.html).try_for_each(|path| require_writable(path))?;
         let (plan, runner) = planning::make(project, &request)?;
-        Ok(Self {
-            plan,
-            runner,
-            files: ReportFiles { junit: request.junit, html: request.html },
-            earlier: None,
-        })
+        let files = ReportFiles { junit: request.junit, html: request.html };
+        Ok(Self { plan, runner, files, earlier: None })
     }
 
     /// The attempts are forgotten only once `deliver` has succeeded.
@@ -96,28 +92,25 @@ impl ReportFiles {
         &self,
         report: &Report,
         earlier: Option<&Report>,
-        stories: ExcerptLookup<'_>,
+        excerpts: ExcerptLookup<'_>,
     ) -> Result<Option<Comparison>, Failure> {
         let comparison = earlier.map(|earlier| Comparison::of(earlier, report)).transpose()?;
         write_file(self.junit.as_deref(), |file| crate::write_junit(report, file))?;
         write_file(self.html.as_deref(), |file| {
-            crate::write_html(report, comparison.as_ref(), stories, file)
+            crate::write_html(report, comparison.as_ref(), excerpts, file)
         })?;
         Ok(comparison)
     }
 }
 
-/// Before the attempts have cost anything.
+/// Refuses a report's path before the attempts have cost anything.
 fn require_writable(path: &Path) -> Result<(), Failure> {
     let folder = std::path::absolute(path)?.with_file_name("");
-    let tried = if path.is_dir() {
-        Err(io::ErrorKind::IsADirectory.into())
-    } else {
-        tempfile::tempfile_in(folder)
-    };
-    tried
-        .map(drop)
-        .map_err(|error| Failure::usage(format!("{} cannot be written: {error}", path.display())))
+    let refuse = |error| Failure::usage(format!("{} cannot be written: {error}", path.display()));
+    if path.is_dir() {
+        return Err(refuse(io::Error::from(io::ErrorKind::IsADirectory)));
+    }
+    tempfile::tempfile_in(folder).map(drop).map_err(refuse)
 }
 
 fn write_file(

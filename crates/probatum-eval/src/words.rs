@@ -1,13 +1,5 @@
 //! How values are spelt in the grades and the reports.
 
-use serde::Serialize;
-use serde_json::json;
-
-/// The name that an enum's variant has in JSON.
-pub(crate) fn word(variant: impl Serialize) -> String {
-    json!(variant).as_str().unwrap_or_default().to_owned()
-}
-
 /// Rounds to a whole percentage, but never up to 100% or down to 0%.
 pub(crate) fn percent(rate: f64) -> String {
     let rounded = (rate * 100.0).round();
@@ -16,17 +8,17 @@ pub(crate) fn percent(rate: f64) -> String {
 
 /// Escapes the characters that XML cannot hold even as entities, and those that would reorder the text on a page.
 pub(crate) fn escape_controls(text: &str) -> String {
-    let mut escape_controls = String::with_capacity(text.len());
+    let mut escaped = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         match c {
-            '\n' | '\t' => escape_controls.push(c),
+            '\n' | '\t' => escaped.push(c),
             _ if c.is_control()
                 || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}') =>
             {
-                escape_controls.extend(c.escape_default())
+                escaped.extend(c.escape_default())
             }
-            _ => escape_controls.push(c),
+            _ => escaped.push(c),
         }
     }
-    escape_controls
+    escaped
 }

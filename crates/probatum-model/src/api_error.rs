@@ -117,10 +117,8 @@ fn classify(status: Option<u64>, retry_after: Option<Duration>, body: &Value) ->
     }
 
     let details = list(&error["details"]);
-    let quotas = details
-        .iter()
-        .flat_map(|detail| list(&detail["violations"]))
-        .map(|quota| &quota["quotaId"]);
+    let violations = details.iter().flat_map(|detail| list(&detail["violations"]));
+    let quotas = violations.map(|quota| &quota["quotaId"]);
     let labels =
         [&error["code"], &error["type"]].into_iter().chain(quotas).filter_map(Value::as_str);
     let words = labels.chain([message.as_str()]).collect::<Vec<_>>().join(" ").to_lowercase();

@@ -78,9 +78,8 @@ impl BaseUrl {
     pub(crate) fn proxy(&self, env: Env<'_>) -> Result<Option<ProxyRoute>, SetupError> {
         let lookup = |kind: &str| {
             let name = format!("{kind}_proxy");
-            [name.clone(), name.to_uppercase()]
-                .into_iter()
-                .find_map(|name| Some((env(&name)?, name)))
+            let names = [name.clone(), name.to_uppercase()];
+            names.into_iter().find_map(|name| Some((env(&name)?, name)))
         };
         let named = lookup(self.url.scheme()).or_else(|| lookup("all"));
         let Some((address, variable)) = named.filter(|_| !self.is_loopback()) else {
@@ -88,10 +87,9 @@ impl BaseUrl {
         };
         let scheme =
             address.split_once("://").map_or("http".into(), |(scheme, _)| scheme.to_lowercase());
-        let proxy =
-            (Proxy::all(&address).ok()).filter(|_| scheme == "http" || scheme == "https").ok_or(
-                SetupError::BadVariable { variable, expected: "the URL of an http or https proxy" },
-            )?;
+        let proxy = Proxy::all(&address).ok().filter(|_| scheme == "http" || scheme == "https");
+        let expected = "the URL of an http or https proxy";
+        let proxy = proxy.ok_or(SetupError::BadVariable { variable, expected })?;
         let exceptions = lookup("no").and_then(|(hosts, _)| NoProxy::from_string(&hosts));
         Ok(Some(ProxyRoute { proxy: proxy.no_proxy(exceptions), uses_tls: scheme == "https" }))
     }

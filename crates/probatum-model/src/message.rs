@@ -132,11 +132,8 @@ impl Content {
     }
 
     pub(crate) fn call(id: &str, name: &str, arguments: String) -> Self {
-        Self::Call(ToolCall {
-            id: id.into(),
-            name: name.into(),
-            arguments: Arguments::Complete(arguments),
-        })
+        let arguments = Arguments::Complete(arguments);
+        Self::Call(ToolCall { id: id.into(), name: name.into(), arguments })
     }
 }
 

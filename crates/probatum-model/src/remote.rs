@@ -61,14 +61,14 @@ impl Model for RemoteModel {
             let usage = partial.usage;
             let cost_usd = self.pricing.cost(usage, partial.reported_cost);
             let truncated = partial.is_truncated();
-            let ApiError { kind, message } =
-                match parts.and_then(|parts| partial.into_turn(parts, origin)) {
-                    Ok(mut turn) => {
-                        history::make_ids_unique(&mut turn, request.messages);
-                        return Ok(Reply { turn, usage, cost_usd, truncated });
-                    }
-                    Err(failure) => failure,
-                };
+            let turn = parts.and_then(|parts| partial.into_turn(parts, origin));
+            let ApiError { kind, message } = match turn {
+                Ok(mut turn) => {
+                    history::make_ids_unique(&mut turn, request.messages);
+                    return Ok(Reply { turn, usage, cost_usd, truncated });
+                }
+                Err(failure) => failure,
+            };
 
             let reason = self.transport.presentable(&message);
             let wait = match kind {
@@ -101,12 +101,9 @@ impl RemoteModel {
                 ModelError::Unreachable { url: self.transport.shown_url().into(), message }
             }
             ApiErrorKind::Unauthorised => {
-                let key_variable = self.info.key_variable.as_deref().or(self.usual_key_variable);
-                ModelError::Unauthorised {
-                    provider,
-                    key_variable: key_variable.map(Into::into),
-                    message,
-                }
+                let variable = self.info.key_variable.as_deref().or(self.usual_key_variable);
+                let key_variable = variable.map(Into::into);
+                ModelError::Unauthorised { provider, key_variable, message }
             }
             ApiErrorKind::QuotaSpent => {
                 ModelError::Unavailable { provider, message, retry_after: None }

@@ -32,18 +32,8 @@ impl RequestBodyCache {
         let mut frame = wire::encode(params, Request { messages: &[], ..request });
         let opening = take_items(params, &mut frame);
         let (frame, recent) = (frame.to_string(), items_of(params, recent));
-        let name = list_name(params.origin.api);
-        let mut body = [
-            &frame[..frame.len() - 1],
-            ",\"",
-            name,
-            "\":[",
-            &opening,
-            &self.encoded,
-            &recent,
-            "]}",
-        ]
-        .concat();
+        let (head, name) = (&frame[..frame.len() - 1], list_name(params.origin.api));
+        let mut body = [head, ",\"", name, "\":[", &opening, &self.encoded, &recent, "]}"].concat();
         if body.ends_with(",]}") {
             body.remove(body.len() - ",]}".len());
         }
@@ -61,10 +51,8 @@ fn list_name(api: Api) -> &'static str {
 
 fn items_of(params: &ModelParams, messages: &[Message]) -> String {
     let messages = &history::for_model(messages, &params.origin);
-    take_items(
-        params,
-        &mut wire::encode(params, Request { system: "", tools: &[], messages, dropped_turns: 0 }),
-    )
+    let request = Request { system: "", tools: &[], messages, dropped_turns: 0 };
+    take_items(params, &mut wire::encode(params, request))
 }
 
 fn take_items(params: &ModelParams, body: &mut Value) -> String {

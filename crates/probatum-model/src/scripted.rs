@@ -90,10 +90,8 @@ fn load(
         return Err(bad_script(name, "it has no turns; list at least one under `turns`".into()));
     }
     if let Some(index) = replies.iter().position(|reply| reply.turn.is_empty()) {
-        return Err(bad_script(
-            name,
-            format!("turn {} is empty; give it `text` or `calls`", index + 1),
-        ));
+        let problem = format!("turn {} is empty; give it `text` or `calls`", index + 1);
+        return Err(bad_script(name, problem));
     }
     let info = ModelInfo {
         provider: SCRIPTED.into(),
@@ -115,16 +113,12 @@ impl ScriptedTurn {
         let ScriptedUsage { input_tokens, output_tokens } = self.usage;
         let usage = Usage { input_tokens, output_tokens, ..Usage::default() };
         let calls = self.calls.into_iter().map(|call| {
-            let arguments = match call.arguments {
+            let arguments = Arguments::Complete(match call.arguments {
                 Value::Null => "{}".into(),
                 Value::String(text) => text,
                 value => value.to_string(),
-            };
-            ToolCall {
-                id: String::new(),
-                name: call.tool,
-                arguments: Arguments::Complete(arguments),
-            }
+            });
+            ToolCall { id: String::new(), name: call.tool, arguments }
         });
         Reply {
             turn: Turn::new(self.text.unwrap_or_default(), calls),
@@ -154,12 +148,8 @@ impl Model for ScriptedModel {
         if let Some(cause) = cancel.raised() {
             return Err(ModelError::Interrupted(cause));
         }
-        let played = request
-            .messages
-            .iter()
-            .filter(|message| matches!(message, Message::Assistant(_)))
-            .count()
-            + request.dropped_turns;
+        let turns = request.messages.iter().filter(|it| matches!(it, Message::Assistant(_)));
+        let played = turns.count() + request.dropped_turns;
         let mut reply = self.replies.get(played).cloned().ok_or_else(|| ModelError::Rejected {
             message: format!("the script {} has no turn {}; add one", self.info.model, played + 1),
         })?;

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::error::Error;
+use std::fmt::Display;
 use std::pin::pin;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -56,15 +57,8 @@ impl Transport {
         route: Option<ProxyRoute>,
         timing: Timing,
     ) -> Self {
-        Self {
-            timing,
-            url,
-            api,
-            key,
-            route,
-            client: OnceLock::new(),
-            has_answered: AtomicBool::new(false),
-        }
+        let (client, has_answered) = (OnceLock::new(), AtomicBool::new(false));
+        Self { timing, url, api, key, route, client, has_answered }
     }
 
     pub(crate) fn shown_url(&self) -> &str {
@@ -77,10 +71,8 @@ impl Transport {
         self.url.query_pairs().for_each(|(name, value)| query.learn_declared(&name, &value));
         let message = self.key.as_ref().map_or_else(|| message.into(), |key| key.mask(message));
         let message = query.mask(&message);
-        let words = message
-            .split(|c: char| c.is_whitespace() || c.is_control())
-            .filter(|word| !word.is_empty());
-        let mut line = words.collect::<Vec<_>>().join(" ");
+        let words = message.split(|c: char| c.is_whitespace() || c.is_control());
+        let mut line = Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ");
         if line.len() > LONGEST_MESSAGE {
             line.replace_range(line.floor_char_boundary(LONGEST_MESSAGE).., "…");
         }
@@ -94,10 +86,8 @@ impl Transport {
         reply: &mut PartialReply<'_>,
         cancel: &Cancel,
     ) -> Result<Vec<Part>, ApiError> {
-        let runtime = (tokio::runtime::Builder::new_current_thread().enable_all().build())
-            .map_err(|error| {
-                ApiError::permanent(format!("cannot start the HTTP client: {error}"))
-            })?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(cannot_start)?;
         let (wake, woken) = oneshot::channel::<()>();
         let _subscription = cancel.subscribe(move || drop(wake));
         let result = runtime.block_on(async {
@@ -131,9 +121,8 @@ impl Transport {
         let received = ReceivedBytes::default();
         let chunks = stream::unfold((response, &received), async |(mut response, received)| {
             let chunk = response.chunk().await.transpose()?;
-            received
-                .count(chunk.as_ref().map_or(0, |chunk| chunk.len()))
-                .then_some((chunk, (response, received)))
+            let bytes = chunk.as_ref().map_or(0, |chunk| chunk.len());
+            received.count(bytes).then_some((chunk, (response, received)))
         });
         let mut events = pin!(SseByteStream::new(chunks));
         let mut decoder = wire::decoder(self.api);
@@ -143,9 +132,7 @@ impl Transport {
                 Ok(Some(Err(error))) => {
                     break ApiError::transient(format!("the stream broke: {}", root_cause(&error)));
                 }
-                Ok(None) => {
-                    break ApiError::transient("the reply ended without a stop reason");
-                }
+                Ok(None) => break ApiError::transient("the reply ended without a stop reason"),
                 Err(_) => break stalled(reply),
             };
             received.event.set(0);
@@ -166,14 +153,10 @@ impl Transport {
 
     /// Returns a response only if it is an event stream.
     async fn send(&self, body: &str) -> Result<Response, ApiError> {
-        let client =
-            (self.client.get_or_init(|| self.build_client()).as_ref()).map_err(|error| {
-                ApiError::permanent(format!("cannot start the HTTP client: {}", root_cause(error)))
-            })?;
-        let mut request = client
-            .post(self.url.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .body(body.to_owned());
+        let client = self.client.get_or_init(|| self.build_client()).as_ref();
+        let client = client.map_err(|error| cannot_start(root_cause(error)))?;
+        let request = client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
+        let mut request = request.body(body.to_owned());
         if let Some((name, value)) = self.key.as_ref().map(|key| key.header(self.api)) {
             request = request.header(name, value);
         }
@@ -194,10 +177,8 @@ impl Transport {
         let (status, headers) = (response.status(), response.headers().clone());
         let kind =
             headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
-        if status.is_success()
-            && !kind.starts_with("application/json")
-            && !kind.starts_with("text/html")
-        {
+        let is_document = kind.starts_with("application/json") || kind.starts_with("text/html");
+        if status.is_success() && !is_document {
             return Ok(response);
         }
         let body = read_error_body(response).await;
@@ -259,19 +240,14 @@ impl ReceivedBytes {
     }
 
     fn check(&self) -> Result<(), ApiError> {
-        if self.event.get() > LARGEST_EVENT {
-            Err(ApiError::permanent(format!(
-                "an event of the reply is larger than {} MiB",
-                LARGEST_EVENT >> 20
-            )))
+        let (what, limit) = if self.event.get() > LARGEST_EVENT {
+            ("an event of the reply", LARGEST_EVENT)
         } else if self.stream.get() > LARGEST_STREAM {
-            Err(ApiError::permanent(format!(
-                "the reply's stream is larger than {} MiB",
-                LARGEST_STREAM >> 20
-            )))
+            ("the reply's stream", LARGEST_STREAM)
         } else {
-            Ok(())
-        }
+            return Ok(());
+        };
+        Err(ApiError::permanent(format!("{what} is larger than {} MiB", limit >> 20)))
     }
 }
 
@@ -288,6 +264,10 @@ async fn read_error_body(mut response: Response) -> String {
     let _ = timeout(TRAILER_TIMEOUT, read).await;
     body.truncate(LARGEST_ERROR_BODY);
     String::from_utf8_lossy(&body).into_owned()
+}
+
+fn cannot_start(cause: impl Display) -> ApiError {
+    ApiError::permanent(format!("cannot start the HTTP client: {cause}"))
 }
 
 fn root_cause(error: &dyn Error) -> String {

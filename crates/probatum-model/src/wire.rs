@@ -32,7 +32,7 @@ pub(crate) trait Decoder {
     fn into_parts(self: Box<Self>) -> Vec<Part>;
 }
 
-/// The messages must have passed [`crate::history::for_reader`].
+/// The messages must have passed [`crate::history::for_model`].
 pub(crate) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
     without_nulls(match params.origin.api {
         Api::OpenaiCompletions => completions::encode(params, request),

@@ -79,11 +79,8 @@ impl McpClient {
 
     pub fn tools(&self, cancel: &Cancel) -> Result<Vec<RemoteTool>, NetError> {
         let listed = self.with_connection(cancel, |connection| {
-            connection.ask(
-                self.timeout,
-                cancel,
-                connection.peer().list_all_tools_with_max_pages(MOST_PAGES),
-            )
+            let request = connection.peer().list_all_tools_with_max_pages(MOST_PAGES);
+            connection.ask(self.timeout, cancel, request)
         })?;
         let tool = |tool: rmcp::model::Tool| RemoteTool {
             name: tool.name.into_owned(),

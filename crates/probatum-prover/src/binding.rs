@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use probatum_core::Author;
+use probatum_core::{Author, DriverKind};
 use serde_json::{Value, json};
 
 use crate::prover::Prover;
@@ -13,11 +13,10 @@ const BOOTSTRAP: &str = "work_on_project";
 const SUMMARY: &str = "read_session_discussion_summary";
 
 impl Prover<'_> {
-    /// The session is a host's, in this very directory, and no call leaves it.
+    /// A host drove the session, in the fixture's own directory, and no call reached outside either.
     pub(crate) fn binding(&self) -> Result<(), Flaw> {
         for terms in &self.session.all_terms {
-            Flaw::CallOutsideSession
-                .unless(terms.driver.kind == probatum_core::DriverKind::Host)?;
+            Flaw::CallOutsideSession.unless(terms.driver.kind == DriverKind::Host)?;
             Flaw::ForeignVersion.unless(terms.version == env!("CARGO_PKG_VERSION"))?;
             Flaw::Worktree.unless(terms.worktree.is_none())?;
             let identity = terms.project_identity.ok_or(Flaw::NoEvidence)?;
@@ -58,7 +57,7 @@ impl Prover<'_> {
         })
     }
 
-    /// A call that the proof does not rest on changes nothing. Some cases allow less, and one more.
+    /// Calls that the proof does not cite must change nothing. What their commands may do depends on the case.
     pub(crate) fn no_other_work(&self) -> Result<(), Flaw> {
         let others = self.calls(|call| !self.is_cited(call));
         Flaw::UnexpectedChange.unless(!others.iter().any(|call| call.is_edit()))?;
@@ -73,7 +72,7 @@ impl Prover<'_> {
                     tool => tool == RUN_CODE && !call.is_ok(),
                 };
                 Flaw::FailedScript.unless(!others.iter().any(has_failed))?;
-                // Else the files that are there in the end could be another command's.
+                // Otherwise another command could have written the final files.
                 let made = self.cited_by(Check::Creation).iter().map(|call| call.begin()).min();
                 let mut later = commands.filter(|call| made.is_some_and(|made| made < call.end()));
                 Flaw::UnexpectedChange.unless(!later.any(|call| self.session.changed_during(call)))
@@ -83,7 +82,7 @@ impl Prover<'_> {
         }
     }
 
-    /// The record leads from the fixture to the result, and nobody else had a hand in it.
+    /// The record leads from the fixture to the result, with no unexpected change from outside the run.
     pub(crate) fn files(&self) -> Result<(), Flaw> {
         let seen = &self.session.observations;
         let (first, last) = seen.first().zip(seen.last()).ok_or(Flaw::ResultNotRecorded)?;
@@ -95,13 +94,13 @@ impl Prover<'_> {
         let mut foreign = self.session.changes().filter(|seen| seen.author != Author::Run);
         Flaw::OutsideChange.unless(foreign.all(|seen| Some(seen.tree) == allowed))?;
         if let Rule::Join { .. } = self.expected.rule {
-            // While a job lives, the record takes anyone's change for the run's. The case has only one.
+            // Any change made while a job runs is recorded as the run's, so allow only the one that the case needs.
             Flaw::OutsideChange.unless(self.session.changes().count() <= 1)?;
         }
         Flaw::ResultNotRecorded.unless(self.expected.last_trees.contains(&last.tree))
     }
 
-    /// A cell counts only if the proof rests on one of its calls, and that does more than read.
+    /// The calls keep to the lane. Code mode needs a cited call from within `run_code` that is not a read.
     pub(crate) fn lane(&self) -> Result<(), Flaw> {
         let cited = self.calls(|call| self.is_cited(call));
         match self.expected.lane {
@@ -118,7 +117,7 @@ impl Prover<'_> {
     }
 }
 
-/// The record names a place in the project relative to that, and any other in full.
+/// The ledger records a path inside the project as relative, and any other as absolute.
 fn reaches_outside(call: &Call) -> bool {
     let read =
         ["read", "ls", "transfer_artifact"].contains(&call.tool.as_str()) && call.has_started();

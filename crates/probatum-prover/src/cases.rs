@@ -11,24 +11,20 @@ use crate::{Check, Flaw, Transfer};
 
 impl<'a> Prover<'a> {
     pub(crate) fn transfers(&mut self, transfers: &[Transfer]) -> Result<(), Flaw> {
-        // Each is looked at, so that one which is missing does not turn the others into stray work.
+        // All are checked, so that after a missing one the others are still cited and do not count as other work.
         let results = Vec::from_iter(transfers.iter().map(|transfer| self.transfer(transfer)));
         results.into_iter().collect()
     }
 
-    fn transfer(
-        &mut self,
-        Transfer { source, destination, content }: &Transfer,
-    ) -> Result<(), Flaw> {
+    fn transfer(&mut self, transfer: &Transfer) -> Result<(), Flaw> {
+        let Transfer { source, destination, content } = transfer;
         let mut calls = self.started("transfer_artifact");
         calls.retain(|call| call.target == format!("{source} to {destination}"));
         let call = self.cite_only(calls)?;
         let write = call.writes.first().filter(|write| call.is_ok() && write.before.is_none());
         let (write, result) = (write.ok_or(Flaw::NoEffect)?, self.result(call)?);
-        Flaw::WrongContent.unless(
-            (write.path.as_str(), write.after) == (destination, Some(content.sha256))
-                && describes(&result, *content),
-        )
+        let is_copy = (write.path.as_str(), write.after) == (destination, Some(content.sha256));
+        Flaw::WrongContent.unless(is_copy && describes(&result, *content))
     }
 
     /// One `finish`, after all the work, with the hashes that the oracle found.
@@ -40,7 +36,7 @@ impl<'a> Prover<'a> {
         for call in self.calls(|call| call.id != finish.id) {
             match call.tool.as_str() {
                 "check_workspace_hygiene" => {}
-                // A cell stands or falls with its calls.
+                // A `run_code` call is judged by its nested calls.
                 RUN_CODE if self.session.calls.iter().any(|made| made.parent == Some(call.id)) => {}
                 _ if call.begin() > finish.begin() => return Err(Flaw::UnexpectedCall),
                 _ if call.has_started() => call.precedes(finish)?,
@@ -87,13 +83,12 @@ impl<'a> Prover<'a> {
         failure.exits_with(exit_code).and(repair.exits_with(0))
     }
 
-    /// Each sign was in a result of the failing job, and in the result that the host got for that call.
+    /// Each of `signs` was in a result of the failing job, and reached the host even if that call was nested.
     pub(crate) fn diagnostics(&self, signs: &[String]) -> Result<(), Flaw> {
         let failure = *self.cited_by(Check::Commands).first().ok_or(Flaw::MissingCall)?;
         let mut unseen = Vec::from_iter(signs);
-        for call in
-            [failure].into_iter().chain(self.about_job_of(failure, &["job_output", "job_wait"]))
-        {
+        let follow_ups = self.about_job_of(failure, &["job_output", "job_wait"]);
+        for call in [failure].into_iter().chain(follow_ups) {
             let cell = self.session.calls.iter().find(|cell| Some(cell.id) == call.parent);
             let own = self.result(call)?.to_string();
             let delivered =
@@ -140,7 +135,7 @@ impl<'a> Prover<'a> {
     fn about_job_of(&self, command: &Call, tools: &[&str]) -> Vec<&'a Call> {
         let Some(job) = command.job else { return Vec::new() };
         self.calls(|call| {
-            // What a job is sent follows its id.
+            // The target of `job_input` is `ID < INPUT`.
             let ids = call.target.split(" < ").next().unwrap_or_default();
             let mut named = ids.split(", ").filter_map(|id| id.parse().ok());
             tools.contains(&call.tool.as_str())
@@ -195,7 +190,7 @@ impl<'a> Prover<'a> {
         Ok(())
     }
 
-    /// It is the task's edit, held to what was read. Without a revision, the runtime holds it to just that.
+    /// `edit` is the task's edit, conditional on the revision that was read. The runtime assumes that one by default.
     fn fenced(&self, edit: &Call, read: Digest, [old, new]: [&str; 2]) -> Result<(), Flaw> {
         let arguments = self.arguments(edit)?;
         let change = arguments["changes"].get(0).unwrap_or(&arguments);

@@ -22,16 +22,16 @@ pub enum Lane {
 
 pub struct Expected {
     pub rule: Rule,
-    /// Those to make, in order. The first is of the evidence itself.
+    /// The checks to make, in order. The first is `Check::Evidence`.
     pub checks: Vec<Check>,
     pub lane: Lane,
-    /// The one that the driver names.
+    /// The session that the driver claims to have used.
     pub session: Option<RunId>,
     /// With every link resolved.
     pub fixture: PathBuf,
     pub fixture_identity: Digest,
     pub first_tree: TreeId,
-    /// Any of them will do.
+    /// The run must end on one of these.
     pub last_trees: Vec<TreeId>,
 }
 
@@ -44,7 +44,7 @@ pub enum Rule {
     Repair { script: String, exit_code: i32, signs: Vec<String>, repair: String },
     /// The creation, while the script waits for the end of its input.
     Join { script: String, creation: Creation },
-    /// An edit that an outside writer gets ahead of.
+    /// An edit that is refused at first, because a concurrent writer has changed the file.
     Stale {
         path: String,
         old_text: String,
@@ -65,9 +65,9 @@ pub struct Transfer {
 
 /// New files, made by a prescribed script or by file tools.
 pub struct Creation {
-    /// What each may hold.
+    /// For each path, the hashes of the contents that are right.
     pub files: BTreeMap<String, Vec<Digest>>,
-    /// Any of them will do.
+    /// Any one of these may make the files.
     pub scripts: Vec<String>,
 }
 

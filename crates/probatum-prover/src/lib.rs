@@ -47,16 +47,12 @@ impl<'a> Examination<'a> {
     /// The scripts that the case prescribes, and those that the host ran.
     pub fn scripts(&self) -> Vec<&str> {
         let commands = self.evidence.iter().flat_map(|evidence| evidence.commands.values());
-        let (prescribed, ran) =
-            (self.expected.rule.scripts(), Vec::from_iter(commands.filter_map(script)));
-        if prescribed.is_empty() || ran.is_empty() {
-            Vec::new()
-        } else {
-            [prescribed, ran].concat()
-        }
+        let ran = Vec::from_iter(commands.filter_map(script));
+        let wanted = self.expected.rule.scripts();
+        if wanted.is_empty() || ran.is_empty() { Vec::new() } else { [wanted, ran].concat() }
     }
 
-    /// They follow from the events alone.
+    /// What the sample cost, from the events alone.
     pub fn measures(&self) -> Option<Measures> {
         self.evidence.as_ref().ok().map(|evidence| evidence.session.measures())
     }

@@ -21,7 +21,7 @@ pub enum Status {
 pub struct RuntimeProof {
     pub version: u32,
     pub checks: Vec<Finding>,
-    /// As the ledger has it.
+    /// The project's identity, as the ledger records it.
     pub fixture_identity: Option<Digest>,
 }
 
@@ -123,7 +123,7 @@ impl From<TraceFault> for Flaw {
 }
 
 impl RuntimeProof {
-    /// It goes up whenever a rule gets stricter, since an older proof was not held to that rule.
+    /// Goes up whenever a rule gets stricter, since an older proof was not held to that rule.
     pub const VERSION: u32 = 1;
 
     pub(crate) fn new() -> Self {
@@ -132,21 +132,16 @@ impl RuntimeProof {
 
     pub(crate) fn note(&mut self, name: Check, result: Result<(), Flaw>) {
         let reason = result.err();
-        self.checks.push(Finding {
-            name,
-            status: reason.map_or(Status::Pass, Flaw::status),
-            reason,
-        });
+        let status = reason.map_or(Status::Pass, Flaw::status);
+        self.checks.push(Finding { name, status, reason });
     }
 
-    /// A pass takes exactly the `required` checks, by today's rules.
+    /// Passes only if the proof is of this version and has exactly the `required` checks.
     pub fn status(&self, required: &[Check]) -> Status {
         let is_whole = self.version == Self::VERSION
             && self.checks.iter().map(|finding| &finding.name).eq(required);
-        let found = self
-            .checks
-            .iter()
-            .flat_map(|finding| [Some(finding.status), finding.reason.map(Flaw::status)]);
+        let found =
+            self.checks.iter().flat_map(|it| [Some(it.status), it.reason.map(Flaw::status)]);
         found.flatten().fold(if is_whole { Status::Pass } else { Status::Partial }, Status::max)
     }
 }

@@ -12,7 +12,7 @@ pub(crate) struct Prover<'a> {
     pub expected: &'a Expected,
     pub evidence: &'a Evidence,
     trees: &'a SyntaxTrees,
-    /// By the check that rests on them.
+    /// The calls that the proof rests on, each with the check that cited it.
     cited: Vec<(Check, &'a Call)>,
     checking: Check,
 }
@@ -112,9 +112,8 @@ impl<'a> Prover<'a> {
             (true, _) => self.created(files, &edits)?,
         }
         let (transfers, made) = (self.cited_by(Check::Transfers), self.cited_by(Check::Creation));
-        transfers
-            .iter()
-            .try_for_each(|earlier| made.iter().try_for_each(|later| earlier.precedes(later)))
+        let is_first = |transfer: &Call| made.iter().try_for_each(|later| transfer.precedes(later));
+        transfers.into_iter().try_for_each(is_first)
     }
 
     fn writing<T>(&self, files: &BTreeMap<String, T>) -> Vec<&'a Call> {
@@ -132,7 +131,7 @@ impl<'a> Prover<'a> {
             self.calls(|other| (other.is_edit() || other.is_command()) && !self.is_cited(other));
         Flaw::AmbiguousOrder.unless(!rivals.iter().any(|rival| rival.overlaps(call)))?;
         Flaw::NoEffect.unless(self.session.changed_during(call))?;
-        // Among other files, such as a module that it would import, the same script is another program.
+        // The script must start from the fixture's files, since an added module could change what it does.
         let is_first_work = self.cited_by(Check::Transfers).is_empty();
         let found = self.session.tree_before(call.begin());
         Flaw::UnexpectedChange.unless(!is_first_work || found == Some(self.expected.first_tree))

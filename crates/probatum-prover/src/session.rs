@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Flaw, Lane};
 
-/// No case needs a fiftieth of this.
+/// More than fifty times what any case needs.
 const MOST_CALLS: usize = 1000;
 pub(crate) const RUN_CODE: &str = "run_code";
 
@@ -38,7 +38,7 @@ pub(crate) struct Call {
     pub writes: Vec<FileWrite>,
     pub job: Option<Job>,
     pub answer: Option<Answer>,
-    /// For approval.
+    /// Whether the call asked for approval.
     pub has_asked: bool,
     requested: u64,
     started: Option<u64>,
@@ -91,7 +91,7 @@ impl Call {
         self.has_started() && ["exec", "bash"].contains(&self.tool.as_str())
     }
 
-    /// A dry run declares reads, and a refused edit never starts.
+    /// False for a dry run, which declares only reads, and for a refused edit, which never starts.
     pub(crate) fn is_edit(&self) -> bool {
         self.effects.contains(&EffectKind::Write)
     }

@@ -30,7 +30,7 @@ pub fn read_json_line<E: DeserializeOwned + Default>(
             return Ok(Some(JsonLine::TooLong(envelope)));
         }
         let mark = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding == UTF_8);
-bytes.drain(..mark.map_or(0, |(_, length)| length));
+        bytes.drain(..mark.map_or(0, |(_, length)| length));
         if !bytes.trim_ascii().is_empty() {
             return Ok(Some(JsonLine::Whole(bytes)));
         }

@@ -16,7 +16,7 @@ pub struct RunnerProject {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Access {
-    /// `None` is every project, of later runners too.
+    /// `None` means every project, including those of runners that enrol later.
     pub projects: Option<BTreeSet<RunnerProject>>,
     pub may_write: bool,
 }
@@ -24,7 +24,7 @@ pub struct Access {
 impl Access {
     pub(crate) const ALL: Self = Self { projects: None, may_write: true };
 
-    /// A runner is told nothing of any other's projects.
+    /// The part of this access that concerns one runner, which must not learn of another's projects.
     pub(crate) fn on(&self, client_id: &ClientId) -> Scope {
         let own = |places: &BTreeSet<RunnerProject>| {
             let own = places.iter().filter(|place| place.client_id == *client_id);
@@ -37,7 +37,7 @@ impl Access {
         }
     }
 
-    /// As OAuth has it.
+    /// The value of OAuth's `scope`.
     pub(crate) fn scopes(&self) -> &'static str {
         if self.may_write { "read write" } else { "read" }
     }
@@ -45,16 +45,9 @@ impl Access {
 
 impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let places = self
-            .projects
-            .as_ref()
-            .map(|places| Vec::from_iter(places.iter().map(RunnerProject::to_string)));
         let verb = if self.may_write { "reads and writes" } else { "reads" };
-        write!(
-            f,
-            "{verb} {}",
-            places.map_or("every project".to_owned(), |places| places.join(", "))
-        )
+        let Some(projects) = &self.projects else { return write!(f, "{verb} every project") };
+        write!(f, "{verb} {}", Vec::from_iter(projects.iter().map(ToString::to_string)).join(", "))
     }
 }
 

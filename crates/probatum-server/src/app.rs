@@ -17,7 +17,7 @@ use crate::router::RouterState;
 use crate::runners::{Runners, link};
 use crate::secret::are_equal;
 use crate::web::Refused;
-use crate::{Fetch, MCP_PATH, Server, Token, console, disconnect, oauth};
+use crate::{Fetch, Grant, MCP_PATH, Server, Token, console, disconnect, oauth};
 
 pub(crate) struct App {
     pub routing: Arc<RouterState>,
@@ -29,21 +29,14 @@ pub(crate) struct App {
 }
 
 impl App {
-    pub(crate) fn new(
-        Server { public_url, owner, registry, embedded, fetch, log, .. }: Server,
-    ) -> Self {
+    pub(crate) fn new(server: Server) -> Self {
+        let Server { public_url, owner, registry, embedded, fetch, log, .. } = server;
         let registry = Arc::new(registry);
         let menu = embedded.as_ref().map(|service| service.menu()).unwrap_or_default();
         let runners = Runners::new(Arc::clone(&registry), embedded);
         let routing = Arc::new(RouterState::new(registry, runners, menu, log));
-        Self {
-            routing,
-            public_url,
-            owner,
-            hosts: McpServices::default(),
-            limits: Limits::default(),
-            fetch,
-        }
+        let (hosts, limits) = (McpServices::default(), Limits::default());
+        Self { routing, public_url, owner, hosts, limits, fetch }
     }
 
     pub(crate) fn routes(self: &Arc<Self>) -> Router {
@@ -62,7 +55,11 @@ impl App {
         (self.routing.log)(event, fields);
     }
 
-    /// Only this secret may be one that a person chose, so only it is kept from an address that has been guessing.
+    pub(crate) fn log_revoked(&self, grant: &Grant, cause: &str) {
+        self.log("revoked", json!({ "id": grant.id, "name": grant.name, "cause": cause }));
+    }
+
+    /// The owner's token may be weak, since a person can choose it. So an address that has been guessing cannot use it.
     pub(crate) fn is_owner(&self, requester: &Requester, secret: &str) -> bool {
         !self.limits.failures.is_spent(&requester.address) && are_equal(secret, self.owner.as_str())
     }

@@ -24,7 +24,7 @@ use probatum_remote::console_api::ConsoleRequest;
 use probatum_remote::link::RunnerRequest;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-pub(crate) use sign_in::{Owner, SentRequest};
+pub(crate) use sign_in::{Owner, OwnerForm};
 
 use crate::CONSOLE_PATH;
 use crate::app::App;
@@ -57,8 +57,8 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route(&of_run("/undo"), get(actions::preview_undo))
 }
 
-/// The run that a path names, for the owner.
-struct Watched {
+/// The run that a request's path names. Extracting it requires the owner's sign-in.
+struct WatchedRun {
     owner: Owner,
     runner: Arc<Runner>,
     run: RunId,
@@ -74,7 +74,7 @@ fn path_of(runner: &ClientId, run: RunId) -> String {
     format!("{RUNS}/{runner}/{run}")
 }
 
-impl FromRequestParts<Arc<App>> for Watched {
+impl FromRequestParts<Arc<App>> for WatchedRun {
     type Rejection = Refused;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
@@ -91,15 +91,16 @@ fn no_such_run(owner: &Owner) -> Refused {
     owner.problem(StatusCode::NOT_FOUND, "No such run", "No runner offers it.")
 }
 
-impl Watched {
+impl WatchedRun {
     fn path(&self) -> String {
         path_of(&self.runner.client_id, self.run)
     }
 
     async fn ask<T: DeserializeOwned>(&self, matter: ConsoleRequest) -> Result<T, Refused> {
         let Self { owner, runner, run } = self;
+        let request = RunnerRequest::Oversee { run: *run, matter };
         let answer = match runner.is_online() {
-            true => runner.ask(RunnerRequest::Oversee { run: *run, matter }, ANSWER_WITHIN).await,
+            true => runner.ask(request, ANSWER_WITHIN).await,
             false => Err(NoAnswer::Offline),
         };
         answer.map_err(|cause| match cause {
@@ -108,17 +109,14 @@ impl Watched {
                 owner.problem(StatusCode::CONFLICT, "That cannot be done", &cause)
             }
             NoAnswer::Offline => {
-                let cause = format!(
-                    "The record is on the runner {}, which is not connected.",
-                    runner.client_id
-                );
+                let name = &runner.client_id;
+                let cause = format!("The record is on the runner {name}, which is not connected.");
                 owner.problem(StatusCode::SERVICE_UNAVAILABLE, "The runner is offline", &cause)
             }
-            NoAnswer::Late | NoAnswer::Dropped => owner.problem(
-                StatusCode::GATEWAY_TIMEOUT,
-                "No answer came",
-                "Look at the run to see what has happened.",
-            ),
+            NoAnswer::Late | NoAnswer::Dropped => {
+                let advice = "Look at the run to see what has happened.";
+                owner.problem(StatusCode::GATEWAY_TIMEOUT, "No answer came", advice)
+            }
         })
     }
 }

@@ -20,9 +20,9 @@ pub(crate) async fn notice(mut request: Request, next: Next) -> Response {
     request.extensions_mut().insert(channel.0.clone());
     // The body lives for as long as the connection can take it. Mapping its errors, and not its frames, keeps its
     // length known.
-    let holding_the_line = move |error| {
+    let holding_the_channel = move |error| {
         let _held = &channel;
         error
     };
-    next.run(request).await.map(|body| Body::new(body.map_err(holding_the_line)))
+    next.run(request).await.map(|body| Body::new(body.map_err(holding_the_channel)))
 }

@@ -34,17 +34,17 @@ pub use secret::{InvalidToken, Token};
 pub const MCP_PATH: &str = "/mcp";
 pub const CONSOLE_PATH: &str = "/console";
 
-/// Each call that is under way has one.
+/// Each call in progress occupies one blocking thread.
 const MOST_THREADS: usize = 2048;
 
-/// Takes the name of what has happened, and an object of its particulars.
+/// Logs an event, given its name and a JSON object of its fields.
 pub type Log = fn(&str, Value);
-/// Gets the document at a URL that a stranger chose, or says why not.
+/// Fetches the document at an untrusted URL, or says why it cannot.
 pub type Fetch = fn(&Url) -> Result<Vec<u8>, String>;
 
 pub struct Server {
     pub listener: TcpListener,
-    /// Where a proxy or a tunnel makes it known.
+    /// The server's address behind a proxy or a tunnel.
     pub public_url: Option<ServerUrl>,
     pub owner: Token,
     pub registry: Registry,

@@ -1,4 +1,4 @@
-//! How much, how often and how slowly anyone may ask.
+//! Limits on the size, rate and duration of requests.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -14,19 +14,19 @@ use tokio::time::timeout;
 use crate::web::Refused;
 
 /// For a request's head, for a small body, and for the next request on a connection.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// A larger body gets the time that it would take at this rate on top.
 const SLOWEST_BYTES_A_SECOND: u64 = 64 << 10;
-/// Beyond this, a newcomer shares one allowance with all other newcomers.
+/// Once this many keys are tracked, all new keys share one allowance.
 const MOST_TRACKED: usize = 100_000;
 
 pub(crate) struct Limits {
     /// Requests to `/mcp`, by grant. The owner's own token has no limit.
     pub calls: Allowance<String>,
-    /// By grant. Each leaves a spent token to be remembered.
+    /// Token refreshes, by grant. Each one leaves a spent token in the registry.
     pub refreshes: Allowance<String>,
     /// Requests to the routes that need no sign-in.
-    pub strangers: Allowance<IpAddr>,
+    pub anonymous: Allowance<IpAddr>,
     pub failures: Allowance<IpAddr>,
 }
 
@@ -35,17 +35,17 @@ impl Default for Limits {
         Self {
             calls: Allowance::new(300, Duration::from_millis(20)),
             refreshes: Allowance::new(30, Duration::from_secs(60)),
-            strangers: Allowance::new(60, Duration::from_secs(1)),
+            anonymous: Allowance::new(60, Duration::from_secs(1)),
             failures: Allowance::new(10, Duration::from_secs(30)),
         }
     }
 }
 
-/// So many at once, and then one in each interval.
+/// A rate limit for each key: a burst at once, and then one in each interval.
 pub(crate) struct Allowance<K> {
     burst: u32,
     interval: Duration,
-    /// When each will have its whole burst again.
+    /// When each key will have its whole burst again.
     whole_at: Mutex<HashMap<Option<K>, Instant>>,
 }
 
@@ -58,7 +58,7 @@ impl<K: Hash + Eq + Clone> Allowance<K> {
         !self.has_room(key.clone(), Duration::ZERO, Instant::now())
     }
 
-    /// Returns whether there was one to take.
+    /// Counts one use, and returns whether it was within the limit.
     pub(crate) fn take(&self, key: K) -> bool {
         self.has_room(key, self.interval, Instant::now())
     }
@@ -88,9 +88,9 @@ pub(crate) async fn read_body(body: Body, most: usize) -> Result<Bytes, Refused>
     if size.lower() > most as u64 {
         return Err(too_large());
     }
-    let patience = PATIENCE
-        + Duration::from_secs(size.upper().unwrap_or(most as u64) / SLOWEST_BYTES_A_SECOND);
-    match timeout(patience, Limited::new(body, most).collect()).await {
+    let seconds = size.upper().unwrap_or(most as u64) / SLOWEST_BYTES_A_SECOND;
+    let limit = READ_TIMEOUT + Duration::from_secs(seconds);
+    match timeout(limit, Limited::new(body, most).collect()).await {
         Ok(Ok(whole)) => Ok(whole.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(_)) => Err(Refused::new(StatusCode::BAD_REQUEST, "The request was cut short")),

@@ -20,15 +20,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::app::App;
-use crate::limits::PATIENCE;
+use crate::limits::READ_TIMEOUT;
 use crate::origin_guard::{Peer, network_of};
 
-/// From one address that is not this machine's, where a proxy would be.
+/// The limit for one address. Loopback is exempt, since a proxy connects from there.
 const MOST_CONNECTIONS: usize = 256;
 const LARGEST_HEAD: usize = 64 << 10;
-/// For the last answers to be sent.
+/// How long a shutdown waits for the last answers to be sent.
 const GRACE: Duration = Duration::from_secs(1);
-/// After a failure to accept, as for want of descriptors.
+/// The wait after a failure to accept, such as when file descriptors have run out.
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// Returns soon after `closing` does.
@@ -60,10 +60,8 @@ pub(crate) async fn serve(
             continue;
         }
         *open.lock().entry(network).or_default() += 1;
-        let (open, served) = (
-            Arc::clone(&open),
-            converse(stream, Peer(address), routes.clone(), disconnect.clone()),
-        );
+        let open = Arc::clone(&open);
+        let served = serve_one(stream, Peer(address), routes.clone(), disconnect.clone());
         connections.spawn(async move {
             served.await;
             let mut open = open.lock();
@@ -79,7 +77,7 @@ pub(crate) async fn serve(
     Ok(())
 }
 
-async fn converse(stream: TcpStream, peer: Peer, routes: Router, disconnect: CancellationToken) {
+async fn serve_one(stream: TcpStream, peer: Peer, routes: Router, disconnect: CancellationToken) {
     // An answer is several small writes, and none may wait for the last to be acknowledged.
     stream.set_nodelay(true).ok();
     let routes = TowerToHyperService::new(routes);
@@ -88,7 +86,7 @@ async fn converse(stream: TcpStream, peer: Peer, routes: Router, disconnect: Can
         routes.call(request)
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD);
+    builder.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT).max_buf_size(LARGEST_HEAD);
     let mut connection =
         pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
     tokio::select! {

@@ -25,19 +25,19 @@ use crate::router::CallRouter;
 use crate::web::{Refused, bearer};
 use crate::{Access, Holder, MCP_PATH};
 
-/// In place of a grant's id.
+/// The caller's id for the owner's token, which has no grant.
 const OWNER: &str = "owner";
 /// After this a host has to `initialize` again. Its sessions stay.
 const IDLE_CONNECTION: Duration = Duration::from_secs(3600);
 
-/// Of one grant. Some hosts `initialize` for every call, and never say that they are done.
+/// The limit for one grant. Some hosts `initialize` for every call, and never say that they are done.
 const MOST_CONNECTIONS: usize = 256;
 const CONNECTION_ID: &str = "mcp-session-id";
 
 struct McpService {
     protocol: StreamableHttpService<McpServer, LocalSessionManager>,
     connections: Arc<LocalSessionManager>,
-    /// Their ids, the one that was used last at the back.
+    /// The connections' ids, with the most recently used last.
     by_use: Mutex<VecDeque<Arc<str>>>,
 }
 
@@ -71,14 +71,10 @@ fn sign_in(
 ) -> Result<(String, Access), Refused> {
     let challenge = |error: &str| {
         let metadata = format!("{}{RESOURCE_METADATA}{MCP_PATH}", requester.origin);
-        Refused::new(
-            StatusCode::UNAUTHORIZED,
-            "Sign in with OAuth, or send the header `Authorization: Bearer TOKEN`",
-        )
-        .and(
-            WWW_AUTHENTICATE,
-            &format!("Bearer {error}resource_metadata=\"{metadata}\", scope=\"read write\""),
-        )
+        let challenge =
+            format!("Bearer {error}resource_metadata=\"{metadata}\", scope=\"read write\"");
+        let advice = "Sign in with OAuth, or send the header `Authorization: Bearer TOKEN`";
+        Refused::new(StatusCode::UNAUTHORIZED, advice).and(WWW_AUTHENTICATE, &challenge)
     };
     let (registry, token) = (&app.routing.registry, bearer(headers).ok_or_else(|| challenge(""))?);
     if app.is_owner(requester, token) {
@@ -92,7 +88,7 @@ fn sign_in(
         Some((id, Holder::Client { access, resource, .. })) if resource == requester.resource() => {
             Ok((id, access))
         }
-        // It is no guess at the owner's token, and a host needs this answer to know that it must refresh.
+        // This is not a guess at the owner's token, and a host needs this answer to know that it must refresh.
         _ if Kind::Access.could_be(token) || Kind::Personal.could_be(token) => Err(invalid),
         _ => Err(app.failed_sign_in(requester, invalid)),
     }
@@ -116,11 +112,8 @@ impl McpServices {
             .with_max_request_body_bytes(LARGEST_REQUEST);
         let (caller, handler) = (router.caller.clone(), McpServer(Arc::new(router)));
         let connections = Arc::new(connections);
-        let protocol = StreamableHttpService::new(
-            move || Ok(handler.clone()),
-            Arc::clone(&connections),
-            config,
-        );
+        let new_handler = move || Ok(handler.clone());
+        let protocol = StreamableHttpService::new(new_handler, Arc::clone(&connections), config);
         let service = McpService { protocol, connections, by_use: Mutex::default() };
         Arc::clone(services.entry(caller).or_insert(Arc::new(service)))
     }
@@ -139,7 +132,7 @@ impl McpService {
         response
     }
 
-    /// Returns the connection that has to make room.
+    /// Returns the least recently used connection if there are now too many.
     fn note_use(&self, id: Arc<str>) -> Option<Arc<str>> {
         let mut by_use = self.by_use.lock();
         by_use.retain(|other| *other != id);

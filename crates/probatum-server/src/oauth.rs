@@ -35,19 +35,19 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/.well-known/oauth-authorization-server", get(server_metadata))
         .route(AUTHORIZE, get(consent::ask).post(consent::answer))
         .route(REGISTER, post(clients::register))
-        .route(TOKEN, post(tokens::routing))
+        .route(TOKEN, post(tokens::exchange))
         .route(REVOKE, post(tokens::revoke))
 }
 
-/// A visitor who has not signed in, and is within the limit on such.
-struct Stranger;
+/// A request that needs no sign-in, and is within the rate limit for such requests.
+struct Anonymous;
 
-impl FromRequestParts<Arc<App>> for Stranger {
+impl FromRequestParts<Arc<App>> for Anonymous {
     type Rejection = Refused;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
         let requester = Requester::from_request_parts(parts, app).await.map_err(Refused::with)?;
-        let has_room = app.limits.strangers.take(requester.address);
+        let has_room = app.limits.anonymous.take(requester.address);
         if has_room { Ok(Self) } else { Err(Refused::too_many("Too many requests")) }
     }
 }
@@ -83,18 +83,12 @@ async fn server_metadata(Requester { origin, .. }: Requester) -> Json<Value> {
 
 /// Whether every `resource` is this server. Clients name it with its path or without.
 fn is_for_this_server(fields: &Fields, requester: &Requester) -> bool {
-    fields.all("resource").all(|resource| {
-        Url::parse(resource).is_ok_and(|url| {
-            [&requester.resource(), &requester.origin]
-                .iter()
-                .any(|own| *own == url.as_str().trim_end_matches('/'))
-        })
-    })
+    let own = [requester.resource(), requester.origin.clone()];
+    let is_own = |url: Url| own.iter().any(|own| own == url.as_str().trim_end_matches('/'));
+    fields.all("resource").all(|resource| Url::parse(resource).is_ok_and(is_own))
 }
 
 fn error(code: &str, description: &str) -> Refused {
-    Refused::with((
-        StatusCode::BAD_REQUEST,
-        Json(json!({ "error": code, "error_description": description })),
-    ))
+    let body = json!({ "error": code, "error_description": description });
+    Refused::with((StatusCode::BAD_REQUEST, Json(body)))
 }

@@ -1,5 +1,4 @@
-//! Who is asking, and under which name. It keeps web pages out: those of another origin, and those that have pointed
-//! their own name at this machine.
+//! Identifies the requester, and refuses requests from web pages: cross-origin ones, and those by DNS rebinding.
 
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
@@ -23,14 +22,14 @@ pub(crate) struct Peer(pub IpAddr);
 
 #[derive(Clone)]
 pub(crate) struct Requester {
-    /// What limits are counted by.
+    /// The key for rate limits.
     pub address: IpAddr,
     /// The server's public origin, or else the one that it was reached by.
     pub origin: String,
 }
 
 impl Requester {
-    /// What tokens are bound to.
+    /// The OAuth resource to which tokens are bound.
     pub(crate) fn resource(&self) -> String {
         format!("{}{MCP_PATH}", self.origin)
     }
@@ -50,22 +49,20 @@ pub(crate) async fn admit(
     next: Next,
 ) -> Response {
     let public = app.public_url.as_ref().map(ToString::to_string);
-    let mut response =
-        match (own_origin(request.headers(), public.as_deref()), request.extensions().get()) {
-            (Ok(origin), Some(&Peer(peer))) => {
-                let forwarded = forwarded_for(request.headers())
-                    .filter(|_| public.is_some() && peer.is_loopback());
-                let address = network_of(forwarded.unwrap_or(peer));
-                request
-                    .extensions_mut()
-                    .insert(Requester { address, origin: public.unwrap_or(origin) });
-                next.run(request).await
-            }
-            (objection, _) => {
-                Refused::new(StatusCode::FORBIDDEN, objection.err().unwrap_or_default())
-                    .into_response()
-            }
-        };
+    let origin = own_origin(request.headers(), public.as_deref());
+    let mut response = match (origin, request.extensions().get()) {
+        (Ok(origin), Some(&Peer(peer))) => {
+            let is_proxied = public.is_some() && peer.is_loopback();
+            let forwarded = forwarded_for(request.headers()).filter(|_| is_proxied);
+            let address = network_of(forwarded.unwrap_or(peer));
+            let origin = public.unwrap_or(origin);
+            request.extensions_mut().insert(Requester { address, origin });
+            next.run(request).await
+        }
+        (objection, _) => {
+            Refused::new(StatusCode::FORBIDDEN, objection.err().unwrap_or_default()).into_response()
+        }
+    };
     if let Some(Fault(cause)) = response.extensions_mut().remove() {
         app.log("error", json!({ "cause": cause }));
     }
@@ -107,20 +104,11 @@ fn cannot_be_rebound(authority: &Authority) -> bool {
 
 /// The last address is the one that the proxy itself saw. The others are whatever its client has claimed.
 fn forwarded_for(headers: &HeaderMap) -> Option<IpAddr> {
-    headers
-        .get_all("x-forwarded-for")
-        .iter()
-        .next_back()?
-        .to_str()
-        .ok()?
-        .rsplit(',')
-        .next()?
-        .trim()
-        .parse()
-        .ok()
+    let header = headers.get_all("x-forwarded-for").iter().next_back()?.to_str().ok()?;
+    header.rsplit(',').next()?.trim().parse().ok()
 }
 
-/// Whoever has one IPv6 address has all of its network's.
+/// An IPv6 address counts as its /64 network, since one client usually has all of that.
 pub(crate) fn network_of(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),

@@ -1,5 +1,5 @@
-//! What a server remembers: who has been granted what, and where sessions and calls have gone. It holds no secret but
-//! as a hash, and nothing of a project but its path.
+//! What a server remembers: who has been granted what, and where sessions and calls have gone. Secrets are stored only
+//! as hashes, and projects only as paths.
 
 mod calls;
 mod clients;
@@ -25,7 +25,7 @@ pub(crate) use grants::{Kind, RunnerOffer};
 
 const FILE: &str = "server.db";
 /// How long a write waits for another process's.
-const PATIENCE: Duration = Duration::from_secs(5);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A released migration never changes. A new format is a new entry.
 const MIGRATIONS: &[M<'_>] = &[M::up(
@@ -68,7 +68,7 @@ pub enum RegistryError {
     Format(Box<rusqlite_migration::Error>),
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// The owner has asked for something that cannot be.
+    /// The owner's request is invalid.
     #[error("{0}")]
     Refused(String),
 }
@@ -82,7 +82,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// `directory` is private.
+    /// `directory` must be closed to other users.
     pub fn open(directory: &Path) -> Result<Self> {
         let private = |name| {
             std::fs::File::options().create(true).growing().private().open(directory.join(name))
@@ -94,7 +94,7 @@ impl Registry {
             private(FILE)?;
         }
         let mut connection = Connection::open(directory.join(FILE))?;
-        connection.busy_timeout(PATIENCE)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON",
         )?;
@@ -114,12 +114,9 @@ impl Registry {
         values: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self
-            .connection
-            .lock()
-            .prepare_cached(query)?
-            .query_map(values, read)?
-            .collect::<rusqlite::Result<_>>()?)
+        let connection = self.connection.lock();
+        let mut statement = connection.prepare_cached(query)?;
+        Ok(statement.query_map(values, read)?.collect::<rusqlite::Result<_>>()?)
     }
 }
 

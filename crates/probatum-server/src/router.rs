@@ -38,7 +38,7 @@ pub(crate) struct RouterState {
     pub log: Log,
     menu: ToolMenu,
     queue: Arc<CallQueue>,
-    /// The line on which each call's result is awaited.
+    /// The channel on which each call's result is awaited.
     awaited: Mutex<HashMap<CallKey, ReplyChannel>>,
     transfers: Mutex<HashSet<CallKey>>,
     runtime: Handle,
@@ -102,10 +102,8 @@ impl CallHandler for CallRouter {
             .route(host, tool, arguments, turn, cancel, channel)
             .unwrap_or_else(Refusal::into_reply);
         let error = reply.result.error_kind();
-        let (tool, ms) = (
-            self.routing.menu.reach(tool, &self.local_scope()).map(|_| tool),
-            began.elapsed().as_millis(),
-        );
+        let tool = self.routing.menu.reach(tool, &self.local_scope()).map(|_| tool);
+        let ms = began.elapsed().as_millis();
         let fields = json!({ "caller": self.caller, "tool": tool, "session": session, "error": error, "ms": ms });
         (self.routing.log)("call", fields);
         reply
@@ -116,7 +114,7 @@ impl CallHandler for CallRouter {
         let scope = self.access.on(&runner.client_id);
         let pending: PendingApproval =
             self.ask::<Option<_>>(&runner, RunnerRequest::Question { scope, session, call })??;
-        // Else one runner could have a person answer another's question.
+        // Otherwise a runner could trick a person into answering another runner's question.
         Some(pending).filter(|pending| (pending.session, pending.call) == (session, call))
     }
 
@@ -139,20 +137,19 @@ impl CallRouter {
         self.routing.runtime.block_on(runner.ask(order, ANSWER_WITHIN)).ok()
     }
 
-    /// A session that is not this caller's to see is as unknown as one that does not exist.
+    /// A session outside the caller's access gets the same refusal as one that does not exist.
     fn runner_of(&self, session: RunId) -> Result<Arc<Runner>, Refusal> {
-        let RouterState { registry, runners, .. } = &*self.routing;
-        let client_id = match registry.project_of(session)? {
-            Some(RunnerProject { client_id, path })
-                if self.access.on(&client_id).covers(Path::new(&path)) =>
-            {
-                client_id
-            }
+        let client_id = match self.routing.registry.project_of(session)? {
+            Some(it) if self.access.on(&it.client_id).covers(Path::new(&it.path)) => it.client_id,
             Some(_) => return Err(Refusal::unknown_session()),
             // Any process on this machine may have begun it.
             None => ClientId::local(),
         };
-        runners.runner(&client_id)?.ok_or_else(Refusal::unknown_session)
+        self.runner(&client_id)
+    }
+
+    fn runner(&self, client_id: &ClientId) -> Result<Arc<Runner>, Refusal> {
+        self.routing.runners.runner(client_id)?.ok_or_else(Refusal::unknown_session)
     }
 
     fn route(
@@ -170,35 +167,26 @@ impl CallRouter {
             return Err(Refusal::new(ErrorKind::TooLarge, message));
         }
         let projects = || Ok(runners.projects(&self.access)?);
-        let (runner, session, project) =
-            match menu.route(tool, &arguments, &self.local_scope(), projects)? {
-                Destination::List => return self.list(),
-                Destination::Session(session) => (self.runner_of(session)?, Some(session), None),
-                Destination::New { client_id, project } => (
-                    runners.runner(&client_id)?.ok_or_else(Refusal::unknown_session)?,
-                    None,
-                    project,
-                ),
-            };
+        let destination = menu.route(tool, &arguments, &self.local_scope(), projects)?;
+        let (runner, session, project) = match destination {
+            Destination::List => return self.list(),
+            Destination::Session(session) => (self.runner_of(session)?, Some(session), None),
+            Destination::New { client_id, project } => (self.runner(&client_id)?, None, project),
+        };
         let mut scope = self.access.on(&runner.client_id);
         scope.paths = project.map(|path| vec![path]).or(scope.paths);
 
         let can_change = menu.reach(tool, &self.local_scope()) >= Some(Reach::Calls);
-        let patience = turn.wait(ANSWER_WITHIN)?;
+        let timeout = turn.wait(ANSWER_WITHIN)?;
         let assigned = AssignedKey::open(self, tool, &arguments, session, channel)?;
-        let call = HostCall {
-            host: host.to_owned(),
-            tool: tool.to_owned(),
-            arguments,
-            scope,
-            key: Some(assigned.key),
-        };
-        let mut sent = runner.post(RunnerRequest::Call(call), patience);
+        let key = Some(assigned.key);
+        let call = HostCall { host: host.to_owned(), tool: tool.to_owned(), arguments, scope, key };
+        let mut sent = runner.post(RunnerRequest::Call(call), timeout);
         // The runner keeps the order from here on.
         drop(turn);
         let mut reply =
             runtime.block_on(self.attend(&runner, &mut sent, cancel)).unwrap_or_else(|cause| {
-                let may_have_acted = sent.was_sent() && can_change;
+                let may_have_acted = sent.was_sent && can_change;
                 let mut reply = refusal(&runner, cause).into_reply();
                 reply.result.failure.iter_mut().for_each(|it| it.state_changed = may_have_acted);
                 reply
@@ -225,7 +213,7 @@ impl CallRouter {
             tokio::select! {
                 heard = sent.next() => match heard? {
                     RunnerMessage::Answer(reply) => return Ok(reply),
-                    RunnerMessage::Shipment(shipment) => self.start_transfer(runner, shipment),
+                    RunnerMessage::Transfer(shipment) => self.start_transfer(runner, shipment),
                 },
                 () = &mut cancelled, if !is_cancelled => {
                     is_cancelled = true;
@@ -273,22 +261,17 @@ impl CallRouter {
 
 fn refusal(runner: &Runner, cause: NoAnswer) -> Refusal {
     let again = "The identical call gets its result, and never does it twice";
-    match cause {
-        NoAnswer::Refused(refusal) => refusal,
-        NoAnswer::Offline => Refusal::new(
+    let name = &runner.client_id;
+    let (kind, problem) = match cause {
+        NoAnswer::Refused(refusal) => return refusal,
+        NoAnswer::Offline => (
             ErrorKind::RunnerOffline,
-            format!(
-                "the runner `{}` is offline, so ask the user to bring it back. {again}",
-                runner.client_id
-            ),
+            format!("the runner `{name}` is offline, so ask the user to bring it back"),
         ),
-        NoAnswer::Late => {
-            Refusal::new(ErrorKind::StillWorking, format!("the call goes on. {again}"))
-        }
-        NoAnswer::Dropped => {
-            Refusal::new(ErrorKind::Interrupted, format!("the server is restarting. {again}"))
-        }
-    }
+        NoAnswer::Late => (ErrorKind::StillWorking, "the call goes on".to_owned()),
+        NoAnswer::Dropped => (ErrorKind::Interrupted, "the server is restarting".to_owned()),
+    };
+    Refusal::new(kind, format!("{problem}. {again}"))
 }
 
 impl From<RegistryError> for Refusal {

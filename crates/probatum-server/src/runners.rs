@@ -34,20 +34,13 @@ impl Runners {
         let (started, closing) = (Instant::now(), CancellationToken::new());
         let embed = |service: Arc<RunnerService>| {
             let runner = Runner::new(ClientId::local(), started, closing.clone());
-            let offer = RunnerOffer {
-                version: env!("CARGO_PKG_VERSION").to_owned(),
-                projects: service.projects(),
-            };
+            let version = env!("CARGO_PKG_VERSION").to_owned();
+            let offer = RunnerOffer { version, projects: service.projects() };
             run_in_process(&service, Arc::clone(&runner));
             (runner, offer)
         };
-        Self {
-            registry,
-            embedded: service.map(embed),
-            enrolled: Mutex::default(),
-            started,
-            closing,
-        }
+        let embedded = service.map(embed);
+        Self { registry, embedded, enrolled: Mutex::default(), started, closing }
     }
 
     /// Ends every wait for a runner.
@@ -89,7 +82,7 @@ impl Runners {
     }
 }
 
-/// A link with no wire.
+/// Links the embedded runner through channels in place of a socket.
 fn run_in_process(service: &Arc<RunnerService>, runner: Arc<Runner>) {
     let ((outbox, mut answers), (_, mut orders)) = (mpsc::unbounded_channel(), runner.connect());
     let requests = service.serve_link(outbox);

@@ -9,13 +9,13 @@ use url::form_urlencoded;
 use crate::RegistryError;
 use crate::limits::read_body;
 
-/// Of a form, or of a client's registration.
+/// The size limit for a form, and for a client's registration.
 pub(crate) const LARGEST_FORM: usize = 64 << 10;
 
-/// An answer that is not the one that was asked for.
+/// The response to a request that is refused or has failed.
 pub(crate) struct Refused(Box<Response>);
 
-/// A failure of the server's own, on its way to the log.
+/// An internal error, attached to a response so that `origin_guard` logs it.
 #[derive(Clone)]
 pub(crate) struct Fault(pub String);
 
@@ -58,17 +58,13 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-/// Of a query or a form.
+/// The fields of a query or a form.
 pub(crate) struct Fields(Vec<(String, String)>);
 
 impl Fields {
     fn parse(encoded: &[u8]) -> Self {
-        Self(
-            form_urlencoded::parse(encoded)
-                .into_owned()
-                .filter(|(_, value)| !value.is_empty())
-                .collect(),
-        )
+        let fields = form_urlencoded::parse(encoded).into_owned();
+        Self(fields.filter(|(_, value)| !value.is_empty()).collect())
     }
 
     pub(crate) fn in_query(uri: &Uri) -> Self {

@@ -45,16 +45,15 @@ impl AttemptActivity {
                 () = ctx.cancelled(), if halt.raised().is_none() => halt.raise(Interrupt::Aborted),
             }
         };
-        let AttemptExecutor { name, site, .. } = &self.executor;
+        let AttemptExecutor { name, machine, .. } = &self.executor;
         match worked {
             Ok(Some(completion)) => Ok(completion),
             Err(error) if halt.raised().is_none() => {
-                let mut fault = site.secrets().mask(&error.to_string()).into_owned();
-                site.tell(WorkerEvent::Trouble(&fault));
+                let mut fault = machine.secrets().mask(&error.to_string()).into_owned();
+                machine.tell(WorkerEvent::Trouble(&fault));
                 fault.truncate(fault.floor_char_boundary(LONGEST_FAULT));
-                Ok(Completion::Fault(format!(
-                    "the worker {name} could not make an attempt: {fault}"
-                )))
+                let fault = format!("the worker {name} could not make an attempt: {fault}");
+                Ok(Completion::Fault(fault))
             }
             _ if self.stop.raised().is_none() => Err(ActivityError::cancelled()),
             _ => {

@@ -26,7 +26,7 @@ const ORDERS_KEPT: usize = 4;
 
 pub(crate) struct AttemptExecutor {
     pub name: String,
-    pub site: Arc<dyn WorkerEnvironment>,
+    pub machine: Arc<dyn WorkerEnvironment>,
     shared: SharedStore,
     temp_root: PathBuf,
     /// The cache of prepared orders, with the most recently used last.
@@ -46,11 +46,11 @@ struct PreparedOrder {
 impl AttemptExecutor {
     pub(crate) fn new(
         name: String,
-        site: Box<dyn WorkerEnvironment>,
+        machine: Box<dyn WorkerEnvironment>,
         shared: SharedStore,
         temp_root: PathBuf,
     ) -> Self {
-        Self { name, site: site.into(), shared, temp_root, cache: Mutex::default() }
+        Self { name, machine: machine.into(), shared, temp_root, cache: Mutex::default() }
     }
 
     /// `None` where `halt` cut the attempt short.
@@ -60,16 +60,16 @@ impl AttemptExecutor {
         losses: u32,
         halt: &Cancel,
     ) -> Result<Option<Completion>> {
-        let retry = StoreRetry { site: Arc::clone(&self.site), halt: halt.clone() };
+        let retry = StoreRetry { machine: Arc::clone(&self.machine), halt: halt.clone() };
         let prepared = retry.run(|| self.prepared(slot_ref.order, halt))?;
         let WorkOrder { brief, fixtures, todo, .. } = &prepared.order;
         let find = |&slot: &Slot| {
             Some((slot, brief.scenarios.get(slot.scenario)?, fixtures.get(slot.scenario)?))
         };
-        let (slot, scenario, fixture) =
-            todo.get(slot_ref.position).and_then(find).ok_or_else(|| {
-                ClusterError::Refused(format!("the order has no attempt {}", slot_ref.position))
-            })?;
+        let position = slot_ref.position;
+        let Some((slot, scenario, fixture)) = todo.get(position).and_then(find) else {
+            return Err(ClusterError::Refused(format!("the order has no attempt {position}")));
+        };
         // An earlier worker may have been lost after it filled the slot and before it told Temporal.
         if retry.run(|| prepared.results.is_filled(slot))? {
             return Ok(Some(Completion::Done));
@@ -93,14 +93,14 @@ impl AttemptExecutor {
                 (Some(attempt), _) => attempt,
                 (None, Some(store_error)) => return Err(store_error),
                 (None, None) => {
-                    self.site.tell(WorkerEvent::CutShort(scenario));
+                    self.machine.tell(WorkerEvent::CutShort(scenario));
                     return Ok(meter.exhausted().raised().map(|_| Completion::CostLimit));
                 }
             }
         };
         let entry = self.entry(attempt, &*prepared.runner, &retry)?;
         retry.run(|| prepared.results.fill(slot, &entry))?;
-        self.site.tell(WorkerEvent::Made(scenario, &entry.attempt));
+        self.machine.tell(WorkerEvent::Made(scenario, &entry.attempt));
         Ok(Some(Completion::Done))
     }
 
@@ -111,12 +111,8 @@ impl AttemptExecutor {
         runner: &dyn AttemptRunner,
         retry: &StoreRetry,
     ) -> Result<SlotResult> {
-        let proof = attempt.run_id.and_then(|run| {
-            self.site
-                .prove(run)
-                .inspect_err(|cause| self.site.tell(WorkerEvent::Trouble(cause)))
-                .ok()
-        });
+        let warn = |cause: &String| self.machine.tell(WorkerEvent::Trouble(cause));
+        let proof = attempt.run_id.and_then(|run| self.machine.prove(run).inspect_err(warn).ok());
         let failed = attempt.run_id.filter(|_| attempt.status != Status::Pass);
         let story =
             failed.and_then(|run| RunExcerpt::of(runner.store(), runner.secrets(), run).ok());
@@ -152,8 +148,9 @@ impl AttemptExecutor {
             archive::unpack(archive, &attachments.join(attachment.to_string()))?;
         }
         order.brief.resolve_paths(&attachments)?;
+        let runner = self.machine.runner(&order.brief, &attachments);
         Ok(PreparedOrder {
-            runner: self.site.runner(&order.brief, &attachments).map_err(ClusterError::Refused)?,
+            runner: runner.map_err(ClusterError::Refused)?,
             results: StoredResults::of(&order.evaluation, &self.shared)?,
             unpacked: order.fixtures.iter().map(|it| (it.archive, Mutex::default())).collect(),
             order,
@@ -172,10 +169,8 @@ impl PreparedOrder {
         let mut unpacked = self.unpacked[&packed.archive].lock();
         if unpacked.is_none() {
             let place = tempfile::tempdir_in(self.scratch.path())?;
-            archive::unpack(
-                shared.get_file(packed.archive, self.scratch.path(), halt)?,
-                place.path(),
-            )?;
+            let archive = shared.get_file(packed.archive, self.scratch.path(), halt)?;
+            archive::unpack(archive, place.path())?;
             // A link in its place would have the worker's own files copied.
             if !place.path().join(FIXTURE).symlink_metadata()?.is_dir() {
                 return Err(ClusterError::Refused("a fixture is no directory".to_owned()));

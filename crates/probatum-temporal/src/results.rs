@@ -46,11 +46,8 @@ impl<'a> ResumePointer<'a> {
     }
 
     pub(crate) fn forget(&self, evaluation: &EvaluationId) -> Result {
-        if self.find()?.as_ref() == Some(evaluation) {
-            self.shared.remove(&self.name)
-        } else {
-            Ok(())
-        }
+        let is_current = self.find()?.as_ref() == Some(evaluation);
+        if is_current { self.shared.remove(&self.name) } else { Ok(()) }
     }
 }
 
@@ -114,17 +111,14 @@ impl StoredResults {
         };
         let slots = Vec::from_iter(self.filled()?);
         thread::scope(|scope| {
-            let readers: Vec<_> = slots
-                .chunks(slots.len().div_ceil(READERS).max(1))
-                .map(|share| {
-                    scope.spawn(move || share.iter().map(read).collect::<Result<Vec<_>>>())
-                })
-                .collect();
+            let shares = slots.chunks(slots.len().div_ceil(READERS).max(1));
+            let readers = Vec::from_iter(shares.map(|share| {
+                scope.spawn(move || share.iter().map(read).collect::<Result<Vec<_>>>())
+            }));
             let mut entries = Vec::new();
             for reader in readers {
-                entries.extend(
-                    reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-                );
+                let share = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                entries.extend(share?);
             }
             Ok(entries)
         })

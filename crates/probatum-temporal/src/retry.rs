@@ -12,7 +12,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct StoreRetry {
-    pub site: Arc<dyn WorkerEnvironment>,
+    pub machine: Arc<dyn WorkerEnvironment>,
     pub halt: Cancel,
 }
 
@@ -28,7 +28,8 @@ impl StoreRetry {
                 result => return result,
             };
             let since = failing_since.get_or_insert_with(|| {
-                self.site.tell(WorkerEvent::Trouble(&self.site.secrets().mask(&error.to_string())));
+                let cause = error.to_string();
+                self.machine.tell(WorkerEvent::Trouble(&self.machine.secrets().mask(&cause)));
                 Instant::now()
             });
             if since.elapsed() > LONGEST_OUTAGE || halted.recv_timeout(PAUSE).is_ok() {

@@ -169,15 +169,11 @@ impl<'a> Submission<'a> {
             return Ok(false);
         }
         runtime.block_on(temporal.has_workers())?;
-        let positions = 0..todo.len();
+        let (positions, scratch) = (0..todo.len(), self.dataset.directory());
         let order = shared.put_json(&WorkOrder {
             evaluation: self.id.clone(),
             brief: self.brief.clone(),
-            parcels: work_order::upload_attachments(
-                &self.attachments,
-                shared,
-                self.dataset.directory(),
-            )?,
+            parcels: work_order::upload_attachments(&self.attachments, shared, scratch)?,
             fixtures: work_order::upload_fixtures(&self.dataset, shared, cancel)?,
             max_cost_usd: self.plan.max_cost_usd,
             todo,
@@ -216,19 +212,17 @@ impl<'a> Submission<'a> {
                 (None, None) => {}
             }
             if had_workers != Some(true) {
-                let has_workers = runtime
-                    .block_on(temporal.has_workers())
-                    .map_err(ClusterError::while_waiting)?;
+                let has_workers = runtime.block_on(temporal.has_workers());
+                let has_workers = has_workers.map_err(ClusterError::while_waiting)?;
                 if had_workers.replace(has_workers).is_none() && !has_workers {
                     tell(SubmissionEvent::NoWorkers);
                 }
             }
             // This is only for the progress bar, so an error is ignored. The workers report a lost store.
             let began = Instant::now();
-            self.results
-                .filled()
-                .iter()
-                .for_each(|filled| tell(SubmissionEvent::Made(filled.len())));
+            if let Ok(filled) = self.results.filled() {
+                tell(SubmissionEvent::Made(filled.len()));
+            }
             pause = POLL_INTERVAL.max(began.elapsed() * POLL_PAUSE_FACTOR);
         };
         ended.map_err(|error| match error {

@@ -127,14 +127,10 @@ pub(crate) fn upload_fixtures(
     for fixture in &dataset.fixtures {
         cancel.raised().map_or(Ok(()), |_| Err(EvalError::Interrupted))?;
         let (source, scratch) = (&fixture.directory, dataset.directory());
+        let pack = || archive::pack(source, FIXTURE.as_ref(), HeaderMode::Complete, scratch);
         let archive = match sent.get(source) {
             Some(archive) => *archive,
-            None => shared.put(archive::pack(
-                source,
-                FIXTURE.as_ref(),
-                HeaderMode::Complete,
-                scratch,
-            )?)?,
+            None => shared.put(pack()?)?,
         };
         sent.insert(source, archive);
         packed.push(PackedFixture { archive, tree: fixture.tree, dirty: fixture.dirty.clone() });

@@ -55,7 +55,7 @@ impl Cluster {
     /// Makes up to `jobs` attempts at once. Those that `stop` cuts short go to other workers.
     pub fn work(
         &self,
-        site: Box<dyn WorkerEnvironment>,
+        machine: Box<dyn WorkerEnvironment>,
         jobs: usize,
         temp_root: PathBuf,
         stop: &Cancel,
@@ -63,8 +63,8 @@ impl Cluster {
         // Creating a scratch directory shows that `temp_root` is usable, and removes what a killed worker has left.
         Scratch::new(&temp_root)?;
         let name = own_name();
-        site.tell(WorkerEvent::Ready { name: &name, queue: QUEUE });
-        let executor = AttemptExecutor::new(name, site, self.shared.clone(), temp_root);
+        machine.tell(WorkerEvent::Ready { name: &name, queue: QUEUE });
+        let executor = AttemptExecutor::new(name, machine, self.shared.clone(), temp_root);
         let serving = self.serve(AttemptActivity { executor, stop: stop.clone() }, jobs);
         self.runtime.block_on(serving).map_err(|error| self.temporal.failure(&*error))
     }

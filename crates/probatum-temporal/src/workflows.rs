@@ -96,9 +96,8 @@ impl Batch {
                 .retry_policy(retries)
                 .do_not_eagerly_execute(true)
                 .build();
-            Ok(ctx
-                .execute_activity(AttemptActivity::attempt, SlotRef { order, position }, options)
-                .await?)
+            let slot = SlotRef { order, position };
+            Ok(ctx.execute_activity(AttemptActivity::attempt, slot, options).await?)
         };
         until_halted(positions.map(attempt), usize::MAX).await
     }

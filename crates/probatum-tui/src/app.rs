@@ -125,7 +125,8 @@ impl App {
     fn begin(&mut self, job: ChatJob) {
         let cancel = Cancel::default();
         if self.jobs.send((job, cancel.clone())).is_ok() {
-            self.work = Some(JobInProgress { cancel, since: Instant::now(), doing: "working".to_owned() });
+            self.work =
+                Some(JobInProgress { cancel, since: Instant::now(), doing: "working".to_owned() });
         }
     }
 

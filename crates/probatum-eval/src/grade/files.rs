@@ -7,19 +7,16 @@ use probatum_core::Place;
 use probatum_core::scenario::{DiffRubric, FileRubric, TextRule};
 use probatum_workspace::Change;
 
-use super::{Faults, GradingContext, Ungraded};
+use super::{Faults, Graded, GradingContext, Ungraded};
 use crate::CapturedText;
 use crate::fixture::PathState;
 
 /// The changed paths that match `glob`, or lie in a folder that does.
 fn under<'a>(glob: &str, changes: &'a [Change]) -> Result<Vec<&'a Path>, Ungraded> {
     let glob = GlobBuilder::new(glob).literal_separator(true).build()?.compile_matcher();
+    let matches = |part: &Path| !part.as_os_str().is_empty() && glob.is_match(part);
     let paths = changes.iter().map(|change| change.path.as_path());
-    Ok(paths
-        .filter(|path| {
-            path.ancestors().any(|part| !part.as_os_str().is_empty() && glob.is_match(part))
-        })
-        .collect())
+    Ok(paths.filter(|path| path.ancestors().any(matches)).collect())
 }
 
 fn listed<'a>(paths: impl IntoIterator<Item = &'a Path>) -> String {
@@ -33,7 +30,7 @@ impl GradingContext<'_> {
         Ok(*before == PathState::at(self.workspace, path)?)
     }
 
-    pub(super) fn file(&self, rubric: &FileRubric, faults: &mut Faults) -> Result<(), Ungraded> {
+    pub(super) fn file(&self, rubric: &FileRubric, faults: &mut Faults) -> Graded {
         let name = rubric.path.display();
         let place @ Place::Inside(_) = self.workspace.locate(&rubric.path)? else {
             return Err(format!("{name} leads out of the workspace").into());
@@ -41,12 +38,11 @@ impl GradingContext<'_> {
         let found =
             PathState::at(self.workspace, if rubric.exists { place.path() } else { &rubric.path })?;
         let exists = found != PathState::Nothing;
-        let (expected, saw) = if rubric.exists {
-            ("exists", "it is missing")
-        } else {
-            ("does not exist", "it is there")
-        };
-        faults.unless(exists == rubric.exists, format!("{name} {expected}"), saw);
+        match (rubric.exists, exists) {
+            (true, false) => faults.add(format!("{name} exists"), "it is missing"),
+            (false, true) => faults.add(format!("{name} does not exist"), "it is there"),
+            _ => {}
+        }
         if let Some(unchanged) = rubric.unchanged {
             if found == PathState::Other {
                 return Err(format!("{name} is no file; use `forbiddenPaths` for a folder").into());
@@ -56,11 +52,9 @@ impl GradingContext<'_> {
                 && self.is_as_before(place.path()).unwrap_or(false);
             let [expected, saw] =
                 [unchanged, is_unchanged].map(|same| if same { "unchanged" } else { "changed" });
-            faults.unless(
-                is_unchanged == unchanged,
-                format!("{name} is {expected}"),
-                format!("it is {saw}"),
-            );
+            if is_unchanged != unchanged {
+                faults.add(format!("{name} is {expected}"), format!("it is {saw}"));
+            }
         }
         if let Some(most) = rubric.max_bytes.filter(|_| exists) {
             let found =
@@ -69,25 +63,20 @@ impl GradingContext<'_> {
             faults.unless(bytes <= most, format!("{name} has at most {most} bytes"), bytes);
         }
         if exists && rubric.text != TextRule::default() {
-            faults.text(
-                &rubric.text,
-                &name.to_string(),
-                &CapturedText::whole(self.workspace.read_text(&place)?.text),
-            )?;
+            let content = CapturedText::whole(self.workspace.read_text(&place)?.text);
+            faults.text(&rubric.text, &name.to_string(), &content)?;
         }
         Ok(())
     }
 
-    pub(super) fn diff(&self, rubric: &DiffRubric, faults: &mut Faults) -> Result<(), Ungraded> {
+    pub(super) fn diff(&self, rubric: &DiffRubric, faults: &mut Faults) -> Graded {
         let changes =
             probatum_workspace::changes_by_anyone(self.ledger.state.spans(), self.runner.store())?;
         let mut unallowed: Vec<_> = changes.iter().map(|change| change.path.as_path()).collect();
         for glob in &rubric.required_paths {
-            faults.unless(
-                !under(glob, &changes)?.is_empty(),
-                format!("a change to {glob}"),
-                listed(unallowed.clone()),
-            );
+            if under(glob, &changes)?.is_empty() {
+                faults.add(format!("a change to {glob}"), listed(unallowed.clone()));
+            }
         }
         for glob in &rubric.forbidden_paths {
             let forbidden = under(glob, &changes)?;
@@ -98,20 +87,14 @@ impl GradingContext<'_> {
                 let allowed = under(glob, &changes)?;
                 unallowed.retain(|path| allowed.binary_search(path).is_err());
             }
-            faults.unless(
-                unallowed.is_empty(),
-                format!("changes only to {globs:?}"),
-                listed(unallowed),
-            );
+            let expected = format!("changes only to {globs:?}");
+            faults.unless(unallowed.is_empty(), expected, listed(unallowed));
         }
         faults.at_most(rubric.max_changed_files, "changed files", changes.len());
         if rubric.preserve_existing != Some(false) {
             for path in self.fixture.dirty.as_ref()? {
-                faults.unless(
-                    self.is_as_before(path)?,
-                    format!("{}, which was dirty, is left as it was", path.display()),
-                    "it has changed",
-                );
+                let expected = format!("{}, which was dirty, is left as it was", path.display());
+                faults.unless(self.is_as_before(path)?, expected, "it has changed");
             }
         }
         if rubric.text != TextRule::default() {
@@ -128,9 +111,8 @@ impl GradingContext<'_> {
             diff.is_whole &= !patch.contains("\nBinary files ")
                 && diff.text.len() + patch.len() <= CapturedText::MOST_BYTES;
             if diff.text.len() <= CapturedText::MOST_BYTES {
-                diff.text.extend(
-                    patch.split_inclusive('\n').filter(|line| !line.starts_with([' ', '@'])),
-                );
+                let lines = patch.split_inclusive('\n');
+                diff.text.extend(lines.filter(|line| !line.starts_with([' ', '@'])));
             }
         }
         Ok(diff)

@@ -1,12 +1,12 @@
 //! The graders that read the ledger alone: `outcome`, `trajectory` and `state`.
 
 use probatum_core::scenario::{ExpectedCall, OutcomeRubric, StateRubric, TrajectoryRubric};
-use probatum_core::{Content, Ending, Reason, Verdict};
+use probatum_core::{Content, Ending, Verdict};
+use probatum_runtime::text::name_of;
 use serde_json::Value;
 
-use super::{Faults, GradingContext, Ungraded};
+use super::{Faults, Graded, GradingContext, Ungraded};
 use crate::ledger_summary::Call;
-use crate::words::word;
 
 /// Whether `tool` is the named tool, or another form of it.
 fn stands_for(named: &str, tool: &str) -> bool {
@@ -28,48 +28,19 @@ impl GradingContext<'_> {
         Ok(self.ledger.state.ending.as_ref().ok_or("the run has no end on record")?)
     }
 
-    fn reason(&self, wanted: Option<Reason>, faults: &mut Faults) -> Result<(), Ungraded> {
-        let reason = self.ending()?.reason;
-        faults.unless(
-            wanted.is_none_or(|wanted| wanted == reason),
-            format!("the reason {}", word(wanted)),
-            word(reason),
-        );
+    pub(super) fn outcome(&self, rubric: &OutcomeRubric, faults: &mut Faults) -> Graded {
+        let Ending { reason, detail, .. } = self.ending()?;
+        let wanted: Vec<_> = rubric.status.iter().map(name_of).collect();
+        let saw = format!("{} ({}) {detail}", name_of(reason.outcome()), name_of(reason));
+        let is_wanted = rubric.status.contains(&reason.outcome());
+        faults.unless(is_wanted, wanted.join(" or "), saw.trim_end());
+        let verdict = self.ledger.verdict().unwrap_or(Verdict::Unproven);
+        faults.unless_equal("the verdict", rubric.verdict, verdict);
+        faults.unless_equal("the reason", rubric.finish_reason, *reason);
         Ok(())
     }
 
-    pub(super) fn outcome(
-        &self,
-        rubric: &OutcomeRubric,
-        faults: &mut Faults,
-    ) -> Result<(), Ungraded> {
-        let Ending { reason, detail, .. } = self.ending()?;
-        let wanted: Vec<_> = rubric.status.iter().map(word).collect();
-        let saw = format!("{} ({}) {detail}", word(reason.outcome()), word(reason));
-        faults.unless(
-            rubric.status.contains(&reason.outcome()),
-            wanted.join(" or "),
-            saw.trim_end(),
-        );
-        let verdict = self
-            .ledger
-            .state
-            .judgement
-            .as_ref()
-            .map_or(Verdict::Unproven, |judgement| judgement.verdict);
-        faults.unless(
-            rubric.verdict.is_none_or(|wanted| wanted == verdict),
-            format!("the verdict {}", word(rubric.verdict)),
-            word(verdict),
-        );
-        self.reason(rubric.finish_reason, faults)
-    }
-
-    pub(super) fn trajectory(
-        &self,
-        rubric: &TrajectoryRubric,
-        faults: &mut Faults,
-    ) -> Result<(), Ungraded> {
+    pub(super) fn trajectory(&self, rubric: &TrajectoryRubric, faults: &mut Faults) -> Graded {
         if self.ledger.is_result_only() {
             return Err(Ungraded::Unsupported);
         }
@@ -89,59 +60,39 @@ impl GradingContext<'_> {
                 args_contain.iter().map(|text| format!(", with {text:?}")).collect::<String>();
             let made: Vec<_> = calls().map(Call::describe).collect();
             let saw = if made.is_empty() { "no calls".to_owned() } else { made.join("\n") };
-            faults.unless(
-                false,
-                format!("as number {} of the sequence, a call of {tool}{result}{with}", index + 1),
-                saw,
-            );
+            let call = format!("a call of {tool}{result}{with}");
+            faults.add(format!("as number {} of the sequence, {call}", index + 1), saw);
         }
         for forbidden in &rubric.forbidden_tools {
-            let used = calls().find(|call| stands_for(forbidden, &call.tool));
-            faults.unless(
-                used.is_none(),
-                format!("no call of {forbidden}"),
-                used.map(Call::describe).unwrap_or_default(),
-            );
+            if let Some(used) = calls().find(|call| stands_for(forbidden, &call.tool)) {
+                faults.add(format!("no call of {forbidden}"), used.describe());
+            }
         }
-        faults.at_most(
-            rubric.max_tool_failures,
-            "tool failures",
-            self.ledger.state.spent.tool_failures as usize,
-        );
+        let failures = self.ledger.state.spent.tool_failures as usize;
+        faults.at_most(rubric.max_tool_failures, "tool failures", failures);
         Ok(())
     }
 
     fn is_met_by(&self, wanted: &ExpectedCall, call: &Call) -> Result<bool, Ungraded> {
         // A call that the runtime held back has neither succeeded nor failed.
-        let succeeded = call
-            .ended
-            .filter(|ended| !ended.is_err_and(|kind| kind.is_held_back()))
-            .map(|ended| ended.is_ok());
+        let ended = call.ended.filter(|ended| !ended.is_err_and(|kind| kind.is_held_back()));
+        let succeeded = ended.map(|ended| ended.is_ok());
         if !stands_for(&wanted.tool, &call.tool)
             || succeeded.is_none()
             || wanted.succeeded.is_some_and(|wanted| Some(wanted) != succeeded)
         {
             return Ok(false);
         }
-        let json = call
-            .arguments
-            .map(|body| self.runner.store().get_text(body))
-            .transpose()?
-            .unwrap_or_default();
+        let json = call.arguments.map(|body| self.runner.store().get_text(body));
+        let json = json.transpose()?.unwrap_or_default();
         let typed = spelt_out(&serde_json::from_str(&json).unwrap_or_default());
         Ok(wanted.args_contain.iter().all(|text| typed.contains(text) || json.contains(text)))
     }
 
-    pub(super) fn state(&self, rubric: &StateRubric, faults: &mut Faults) -> Result<(), Ungraded> {
+    pub(super) fn state(&self, rubric: &StateRubric, faults: &mut Faults) -> Graded {
         let (ledger, spent) = (self.ledger, self.ledger.state.spent);
-        let StateRubric {
-            finish_reason,
-            max_turns,
-            max_tool_failures,
-            max_approvals,
-            min_checkpoints,
-            max_security_findings,
-        } = *rubric;
+        let StateRubric { max_turns, max_tool_failures, max_approvals, min_checkpoints, .. } =
+            *rubric;
         if ledger.is_result_only()
             && max_turns.or(max_tool_failures).or(max_approvals).or(min_checkpoints).is_some()
         {
@@ -150,13 +101,12 @@ impl GradingContext<'_> {
         faults.at_most(max_turns, "turns", spent.turns as usize);
         faults.at_most(max_tool_failures, "tool failures", spent.tool_failures as usize);
         faults.at_most(max_approvals, "approvals", ledger.approvals as usize);
-        faults.at_most(max_security_findings, "security findings", ledger.state.findings.len());
-        let least = min_checkpoints.unwrap_or(0);
-        faults.unless(
-            ledger.checkpoints >= least,
-            format!("at least {least} checkpoints"),
-            ledger.checkpoints,
-        );
-        self.reason(finish_reason, faults)
+        let findings = ledger.state.findings.len();
+        faults.at_most(rubric.max_security_findings, "security findings", findings);
+        if let Some(least) = min_checkpoints.filter(|least| ledger.checkpoints < *least) {
+            faults.add(format!("at least {least} checkpoints"), ledger.checkpoints);
+        }
+        faults.unless_equal("the reason", rubric.finish_reason, self.ending()?.reason);
+        Ok(())
     }
 }

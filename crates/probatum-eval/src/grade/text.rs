@@ -2,7 +2,7 @@
 
 use probatum_core::scenario::TextRule;
 
-use super::{Faults, Ungraded};
+use super::{Faults, Graded};
 use crate::CapturedText;
 
 /// How much is shown on each side of a text that should not be there.
@@ -10,34 +10,21 @@ const CONTEXT_BYTES: usize = 200;
 
 impl Faults {
     /// Ignores the style of line ends, since a scenario file cannot say which it means.
-    pub(super) fn text(
-        &mut self,
-        rule: &TextRule,
-        what: &str,
-        printed: &CapturedText,
-    ) -> Result<(), Ungraded> {
+    pub(super) fn text(&mut self, rule: &TextRule, what: &str, printed: &CapturedText) -> Graded {
         let plain = |text: &str| text.replace("\r\n", "\n");
         let text = plain(&printed.text);
         let shown = if text.is_empty() { "nothing" } else { &text };
-        if let Some(wanted) = &rule.equals {
-            self.unless(
-                text == plain(wanted),
-                format!("{what} equals {wanted:?}"),
-                format_args!("{text:?}"),
-            );
+        if let Some(wanted) = rule.equals.as_ref().filter(|wanted| text != plain(wanted)) {
+            self.add(format!("{what} equals {wanted:?}"), format_args!("{text:?}"));
         }
-        for wanted in &rule.contains {
-            self.unless(
-                text.contains(&plain(wanted)),
-                format!("{what} contains {wanted:?}"),
-                shown,
-            );
+        for wanted in rule.contains.iter().filter(|wanted| !text.contains(&plain(wanted))) {
+            self.add(format!("{what} contains {wanted:?}"), shown);
         }
         for unwanted in &rule.not_contains {
             if let Some(at) = text.find(&plain(unwanted)) {
                 let around = text.floor_char_boundary(at.saturating_sub(CONTEXT_BYTES))
                     ..text.floor_char_boundary(at + unwanted.len() + CONTEXT_BYTES);
-                self.unless(false, format!("{what} does not contain {unwanted:?}"), &text[around]);
+                self.add(format!("{what} does not contain {unwanted:?}"), &text[around]);
             }
         }
         if !printed.is_whole && (rule.equals.is_some() || !rule.not_contains.is_empty()) {
@@ -47,20 +34,10 @@ impl Faults {
     }
 
     /// Ignores whitespace around the answer, which models add at random.
-    pub(super) fn answer(
-        &mut self,
-        rule: &TextRule,
-        answer: &CapturedText,
-    ) -> Result<(), Ungraded> {
-        let rule = TextRule {
-            equals: rule.equals.as_ref().map(|wanted| wanted.trim().to_owned()),
-            ..rule.clone()
-        };
-        self.text(
-            &rule,
-            "the answer",
-            &CapturedText { text: answer.text.trim().to_owned(), is_whole: answer.is_whole },
-        )
+    pub(super) fn answer(&mut self, rule: &TextRule, answer: &CapturedText) -> Graded {
+        let equals = rule.equals.as_ref().map(|wanted| wanted.trim().to_owned());
+        let trimmed = CapturedText { text: answer.text.trim().to_owned(), ..*answer };
+        self.text(&TextRule { equals, ..rule.clone() }, "the answer", &trimmed)
     }
 }
 

@@ -119,10 +119,10 @@ impl Decoder for StreamDecoder {
                 self.blocks.push((index, block.as_object().cloned().unwrap_or_default()));
             }
             "content_block_delta" => {
-                let (_, block) = (self.blocks.iter_mut().rfind(|(begun, _)| *begun == index))
-                    .ok_or_else(|| {
-                        ApiError::transient("the reply continued a block that never began")
-                    })?;
+                let Some((_, block)) = self.blocks.iter_mut().rfind(|(it, _)| *it == index) else {
+                    let problem = "the reply continued a block that never began";
+                    return Err(ApiError::transient(problem));
+                };
                 for field in ["text", "thinking", "signature", "partial_json"] {
                     let Some(more) = event["delta"][field].as_str() else { continue };
                     append(block, field, more);
@@ -168,10 +168,8 @@ impl StreamDecoder {
         ] {
             *tokens = reported[name].as_u64().unwrap_or(*tokens);
         }
-        usage.input_tokens = self
-            .uncached_tokens
-            .saturating_add(usage.cache_read_tokens)
-            .saturating_add(usage.cache_write_tokens);
+        let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
+        usage.input_tokens = self.uncached_tokens.saturating_add(cached);
     }
 }
 

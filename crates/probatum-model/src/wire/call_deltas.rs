@@ -31,11 +31,8 @@ impl CallAssembler {
         let position = match latest.map(|position| (position, &self.0[position])) {
             Some((position, call)) if name.is_empty() || call.name.is_empty() => position,
             Some((position, call)) if call.name == name && (id.is_empty() || call.id == id) => {
-                if call.is_finished() {
-                    self.begin(index, true, reply)
-                } else {
-                    position
-                }
+                let may_be_echo = call.is_finished();
+                if may_be_echo { self.begin(index, true, reply) } else { position }
             }
             _ => self.begin(index, false, reply),
         };

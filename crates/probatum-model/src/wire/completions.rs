@@ -84,10 +84,8 @@ fn assistant(turn: &Turn, provider: &str) -> Value {
             }
             Content::Call(call) => {
                 let function = json!({"name": call.name, "arguments": call.arguments.valid_text()});
-                calls.push(with_native(
-                    part,
-                    json!({"id": call.id, "type": "function", "function": function}),
-                ));
+                let call = json!({"id": call.id, "type": "function", "function": function});
+                calls.push(with_native(part, call));
             }
         }
     }
@@ -163,10 +161,8 @@ impl StreamDecoder {
     /// OpenRouter streams a signed block in fragments, and wants it back whole.
     fn push_detail(&mut self, detail: &Map<String, Value>, reply: &mut PartialReply<'_>) {
         let payload = ["text", "summary", "data", "signature"];
-        payload
-            .iter()
-            .filter_map(|&name| detail.get(name))
-            .for_each(|value| reply.count_hidden(string(value)));
+        let values = payload.iter().filter_map(|&name| detail.get(name));
+        values.for_each(|value| reply.count_hidden(string(value)));
         let continued = self.reasoning_details.last_mut().filter(|last| {
             let is_signed =
                 last.get("signature").is_some_and(|signature| !string(signature).is_empty());
@@ -200,9 +196,8 @@ fn read_usage(usage: &Value, reply: &mut PartialReply<'_>) {
         cache_write_tokens: count(&details["cache_write_tokens"]),
     });
     // With the user's own upstream key, OpenRouter's cost is only its fee.
-    let upstream = usage["cost_details"]["upstream_inference_cost"]
-        .as_f64()
-        .filter(|_| usage["is_byok"] == true);
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+    let upstream = upstream.filter(|_| usage["is_byok"] == true);
     let cost = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or_default());
     reply.reported_cost = cost.filter(|&cost| cost >= 0.0);
 }

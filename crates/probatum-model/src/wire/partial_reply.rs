@@ -93,14 +93,12 @@ impl<'a> PartialReply<'a> {
         let mut turn = Turn { origin: Some(origin.clone()), parts };
         let when_empty = match self.stop {
             Some(Stop::Filtered(reason)) => {
-                return Err(ApiError::permanent(format!(
-                    "the provider's content filter stopped the reply ({reason})"
-                )));
+                let message = format!("the provider's content filter stopped the reply ({reason})");
+                return Err(ApiError::permanent(message));
             }
             Some(Stop::Failed(reason)) => {
-                return Err(ApiError::transient(format!(
-                    "the provider broke off the reply ({reason})"
-                )));
+                let message = format!("the provider broke off the reply ({reason})");
+                return Err(ApiError::transient(message));
             }
             Some(Stop::TokenLimit) => {
                 mark_cut_off(&mut turn);

@@ -131,14 +131,13 @@ impl StreamDecoder {
             self.items.push(item.clone());
         }
         reply.is_closed = true;
-        reply.stop = Some(
-            match (string(&event["type"]), string(&response["incomplete_details"]["reason"])) {
-                (_, "max_output_tokens" | "max_tokens") => Stop::TokenLimit,
-                (_, reason @ "content_filter") => Stop::Filtered(reason.into()),
-                ("response.completed", _) => Stop::Finished,
-                (kind, _) => Stop::Failed(kind.into()),
-            },
-        );
+        let reason = string(&response["incomplete_details"]["reason"]);
+        reply.stop = Some(match (string(&event["type"]), reason) {
+            (_, "max_output_tokens" | "max_tokens") => Stop::TokenLimit,
+            (_, "content_filter") => Stop::Filtered(reason.into()),
+            ("response.completed", _) => Stop::Finished,
+            (kind, _) => Stop::Failed(kind.into()),
+        });
         Ok(())
     }
 }
@@ -152,11 +151,8 @@ fn part(item: &Value) -> Option<Part> {
             (Content::text(pieces.map(string).collect::<String>()), pick(item, &["id", "phase"]))
         }
         "function_call" => {
-            let arguments = json_text(&item["arguments"]);
-            (
-                Content::call(string(&item["call_id"]), string(&item["name"]), arguments),
-                pick(item, &["id"]),
-            )
+            let (id, name) = (string(&item["call_id"]), string(&item["name"]));
+            (Content::call(id, name, json_text(&item["arguments"])), pick(item, &["id"]))
         }
         _ => return None,
     };

@@ -110,22 +110,17 @@ impl Connection {
         cancel: &Cancel,
         request: impl Future<Output = Result<T, ServiceError>>,
     ) -> Result<T, NetError> {
-        self.runtime.wait(timeout, cancel, async { Ok(request.await) })?.map_err(|error| {
-            let exit_report = || self.process.as_ref()?.exit_report();
-            match error {
-                ServiceError::ResponseTooLarge { .. } => NetError::TooLarge(LARGEST_MESSAGE),
-                ServiceError::TransportSend(sent) if is_too_large(&*sent.error) => {
-                    NetError::TooLarge(LARGEST_MESSAGE)
-                }
-                // The transport does not say whether the connection closed or a message was too large.
-                ServiceError::TransportClosed if self.process.is_none() => {
-                    NetError::Failed(format!(
-                        "the connection closed before the answer came, or {}",
-                        NetError::TooLarge(LARGEST_MESSAGE)
-                    ))
-                }
-                error => exit_report().unwrap_or_else(|| NetError::caused_by(&error)),
-            }
+        let exit_report = || self.process.as_ref()?.exit_report();
+        let too_large = NetError::TooLarge(LARGEST_MESSAGE);
+        let answer = self.runtime.wait(timeout, cancel, async { Ok(request.await) })?;
+        answer.map_err(|error| match error {
+            ServiceError::ResponseTooLarge { .. } => too_large,
+            ServiceError::TransportSend(sent) if is_too_large(&*sent.error) => too_large,
+            // The transport does not say whether the connection closed or a message was too large.
+            ServiceError::TransportClosed if self.process.is_none() => NetError::Failed(format!(
+                "the connection closed before the answer came, or {too_large}"
+            )),
+            error => exit_report().unwrap_or_else(|| NetError::caused_by(&error)),
         })
     }
 }

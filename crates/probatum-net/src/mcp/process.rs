@@ -65,13 +65,9 @@ impl ServerProcess {
 
     /// How the server ended, if it has or is just about to.
     pub(super) fn exit_report(&self) -> Option<NetError> {
-        let mut exit_report = self.exit.exit_report.lock();
-        self.exit.is_known.wait_while_for(
-            &mut exit_report,
-            |exit_report| exit_report.is_none(),
-            GRACE,
-        );
-        exit_report.clone().map(NetError::Failed)
+        let mut report = self.exit.exit_report.lock();
+        self.exit.is_known.wait_while_for(&mut report, |report| report.is_none(), GRACE);
+        report.clone().map(NetError::Failed)
     }
 }
 

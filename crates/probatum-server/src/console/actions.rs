@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::page::{self, block};
-use super::{Page, SentRequest, Watched};
+use super::{OwnerForm, Page, WatchedRun};
 use crate::app::App;
 use crate::web::{Fields, Refused};
 
@@ -21,13 +21,11 @@ const UNDO: Restore = Restore::Undo { to: None };
 
 pub(super) async fn act(
     State(app): State<Arc<App>>,
-    watched: Watched,
-    SentRequest { fields, .. }: SentRequest,
+    watched: WatchedRun,
+    OwnerForm { fields, .. }: OwnerForm,
 ) -> Result<Response, Refused> {
-    let unknown = || {
-        watched.owner.problem(StatusCode::BAD_REQUEST, "Nothing was done", "The form is not whole.")
-    };
-    let matter = matter_of(&fields).ok_or_else(unknown)?;
+    let incomplete = || watched.owner.bad_form("The form is not whole.");
+    let matter = matter_of(&fields).ok_or_else(incomplete)?;
     let (action, runner) = (fields.one("action"), &watched.runner.client_id);
     app.log("console", json!({ "caller": watched.owner.grant, "action": action, "runner": runner, "session": watched.run }));
     let Some(restored) = watched.ask::<Option<RestorePreview>>(matter).await? else {
@@ -35,11 +33,8 @@ pub(super) async fn act(
     };
     let title = if action == Some("redo") { "Redo" } else { "Undo" };
     let status = if restored.is_blocked { StatusCode::CONFLICT } else { StatusCode::OK };
-    Ok((
-        status,
-        watched.owner.page(title, html! { (watched.heading(title)) (block(&restored.account)) }),
-    )
-        .into_response())
+    let content = html! { (watched.heading(title)) (block(&restored.account)) };
+    Ok((status, watched.owner.page(title, content)).into_response())
 }
 
 fn matter_of(fields: &Fields) -> Option<ConsoleRequest> {
@@ -62,7 +57,7 @@ fn matter_of(fields: &Fields) -> Option<ConsoleRequest> {
     })
 }
 
-pub(super) async fn preview_undo(watched: Watched) -> Result<Page, Refused> {
+pub(super) async fn preview_undo(watched: WatchedRun) -> Result<Page, Refused> {
     let restored: RestorePreview =
         watched.ask(ConsoleRequest::Restore { restore: UNDO, dry_run: true }).await?;
     let content = html! {
@@ -76,7 +71,7 @@ pub(super) async fn preview_undo(watched: Watched) -> Result<Page, Refused> {
     Ok(watched.owner.page("Undo", content))
 }
 
-pub(super) async fn proof(watched: Watched) -> Result<Response, Refused> {
+pub(super) async fn proof(watched: WatchedRun) -> Result<Response, Refused> {
     let proof: String = watched.ask(ConsoleRequest::Proof).await?;
     let name = format!("attachment; filename=\"proof-{}.json\"", watched.run);
     Ok(([(CONTENT_TYPE, "application/json"), (CONTENT_DISPOSITION, &name)], proof).into_response())

@@ -1,18 +1,17 @@
 //! Runners and tokens: listing, adding and revoking them.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use probatum_mcp::ClientId;
+use probatum_mcp::{ClientId, OfferedProject};
 use serde_json::json;
 
 use super::page::{block, time};
-use super::{ACCESS, Owner, Page, SentRequest, line};
+use super::{ACCESS, Owner, OwnerForm, Page, line};
 use crate::app::App;
 use crate::origin_guard::Requester;
 use crate::web::{Fields, Refused};
@@ -23,11 +22,8 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 /// The part of a form in which the owner picks projects, and whether they may be changed.
 pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup, Refused> {
     let projects = app.routing.runners.projects(&Access::ALL)?.0;
-    let places = Vec::from_iter(
-        projects
-            .into_iter()
-            .map(|it| RunnerProject { client_id: it.names.client_id, path: it.path }),
-    );
+    let place = |it: OfferedProject| RunnerProject { client_id: it.names.client_id, path: it.path };
+    let places = Vec::from_iter(projects.into_iter().map(place));
     Ok(html! {
         fieldset {
             legend { "Projects" }
@@ -59,18 +55,11 @@ pub(crate) fn chosen_access(fields: &Fields) -> Result<Access, &'static str> {
 
 pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Page, Refused> {
     let runners = app.routing.runners.all()?;
-    let online = HashSet::<_>::from_iter(
-        runners
-            .iter()
-            .filter(|(runner, _)| runner.is_online())
-            .map(|(runner, _)| &runner.client_id),
-    );
-    let (enrolled, others): (Vec<_>, Vec<_>) = app
-        .routing
-        .registry
-        .grants()?
-        .into_iter()
-        .partition(|grant| matches!(grant.holder, Holder::Runner { .. }));
+    let is_online =
+        |id: &ClientId| runners.iter().any(|(it, _)| it.client_id == *id && it.is_online());
+    let is_runner = |grant: &Grant| matches!(grant.holder, Holder::Runner { .. });
+    let (enrolled, others): (Vec<_>, _) =
+        app.routing.registry.grants()?.into_iter().partition(is_runner);
     let form = |fields: Markup| html! { form method="post" { (owner.csrf_field()) (fields) } };
     let row = |grant: &Grant| {
         html! {
@@ -78,7 +67,7 @@ pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Pa
                 div {
                     strong { (line(&grant.name)) } " "
                     @match &grant.holder {
-                        Holder::Runner { client_id, .. } if online.contains(client_id) => span .badge.good { "online" },
+                        Holder::Runner { client_id, .. } if is_online(client_id) => span .badge.good { "online" },
                         Holder::Runner { .. } => span .badge.wary { "offline" },
                         _ => span .badge.plain { @if grant.id == owner.grant { "this " } (grant.kind()) },
                     }
@@ -126,9 +115,9 @@ pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Pa
 pub(super) async fn change(
     State(app): State<Arc<App>>,
     requester: Requester,
-    SentRequest { owner, fields }: SentRequest,
+    OwnerForm { owner, fields }: OwnerForm,
 ) -> Result<Response, Refused> {
-    let refuse = |cause: &str| owner.problem(StatusCode::BAD_REQUEST, "Nothing was done", cause);
+    let refuse = |cause: &str| owner.bad_form(cause);
     let explain = |error| match error {
         RegistryError::Refused(cause) => refuse(&cause),
         error => error.into(),
@@ -136,26 +125,17 @@ pub(super) async fn change(
     let registry = &app.routing.registry;
     let (title, advice, secret) = if let Some(id) = fields.one("revoke") {
         if let Some(grant) = registry.revoke(id)? {
-            app.log(
-                "revoked",
-                json!({ "id": grant.id, "name": grant.name, "cause": "the owner's wish" }),
-            );
+            app.log_revoked(&grant, "the owner's wish");
         }
         return Ok(Redirect::to(ACCESS).into_response());
     } else if let Some(name) = fields.one("runner") {
-        let client_id = name
-            .trim()
-            .to_lowercase()
-            .parse::<ClientId>()
-            .map_err(|error| refuse(&error.to_string()))?;
+        let name = name.trim().to_lowercase();
+        let client_id = name.parse::<ClientId>().map_err(|error| refuse(&error.to_string()))?;
         let code = registry.invite(&client_id).map_err(explain)?;
         app.log("granted", json!({ "name": client_id, "terms": "may enrol" }));
         let advice = "Run this on its machine within 15 minutes, with the directories to offer. The code works once.";
-        (
-            "Enrol the runner",
-            advice,
-            format!("probatum runner --server {} --code {code} DIR...", requester.origin),
-        )
+        let command = format!("probatum runner --server {} --code {code} DIR...", requester.origin);
+        ("Enrol the runner", advice, command)
     } else {
         let (name, access) =
             (fields.one("token").unwrap_or_default(), chosen_access(&fields).map_err(refuse)?);
@@ -166,11 +146,8 @@ pub(super) async fn change(
             (days.transpose().map_err(refuse)?.map(|days: u32| DAY * days), access.to_string());
         let (id, token) = registry.personal_token(name, access, lifetime).map_err(explain)?;
         app.log("granted", json!({ "id": id, "name": name, "terms": terms }));
-        (
-            "The new token",
-            "Copy it now. It is stored only as a hash, and cannot be shown again.",
-            token,
-        )
+        let advice = "Copy it now. It is stored only as a hash, and cannot be shown again.";
+        ("The new token", advice, token)
     };
     let content = html! { h1 { (title) } p { (advice) } div #secret { (block(&secret)) } p { a href=(ACCESS) { "Back" } } };
     Ok(owner.page(title, content).into_response())

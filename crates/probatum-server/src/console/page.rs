@@ -18,9 +18,9 @@ pub(crate) struct Page {
     pub content: Markup,
     /// For the form that signs out. Absent until the owner has signed in.
     pub csrf_field: Option<Markup>,
-    /// Where the script looks for news.
+    /// The URL that the script polls for updates.
     pub live: Option<String>,
-    /// Its form ends at another site. Browsers hold each redirect on the way to the policy, so that cannot name them.
+    /// The page's form redirects to another site. Browsers apply `form-action` to redirects too, so it is left out.
     pub leads_away: bool,
 }
 
@@ -50,20 +50,14 @@ impl IntoResponse for Page {
                 }
             }
         };
-        let policy = if self.leads_away {
-            POLICY.to_owned()
-        } else {
-            format!("{POLICY}; form-action 'self'")
-        };
-        (
-            [(CONTENT_SECURITY_POLICY, &*policy), (REFERRER_POLICY, "same-origin")],
-            Html(page.into_string()),
-        )
-            .into_response()
+        let form_action = if self.leads_away { "" } else { "; form-action 'self'" };
+        let policy = format!("{POLICY}{form_action}");
+        let headers = [(CONTENT_SECURITY_POLICY, &*policy), (REFERRER_POLICY, "same-origin")];
+        (headers, Html(page.into_string())).into_response()
     }
 }
 
-/// Text from elsewhere, with nothing in it that hides or reorders what is around it.
+/// Escapes the characters of untrusted text that could hide or reorder what is around it.
 pub(crate) fn line(text: &str) -> String {
     visible(text, &[])
 }
@@ -101,7 +95,7 @@ pub(super) fn files(changes: &[FileChange]) -> Markup {
     }
 }
 
-/// The script turns it into the reader's own time.
+/// A time in UTC, which the page's script converts to the reader's time zone.
 pub(super) fn time(milliseconds: i64, has_date: bool) -> Markup {
     let time = Timestamp::from_millisecond(milliseconds).unwrap_or_default();
     html! { time datetime=(time) data-date[has_date] { (time.strftime(if has_date { "%F %R UTC" } else { "%T" })) } }

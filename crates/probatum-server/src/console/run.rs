@@ -10,10 +10,10 @@ use probatum_remote::console_api::{
 };
 
 use super::page::{self, badges, block, time};
-use super::{Page, Watched, line};
+use super::{Page, WatchedRun, line};
 use crate::web::{Fields, Refused};
 
-pub(super) async fn show(watched: Watched, uri: Uri) -> Result<Response, Refused> {
+pub(super) async fn show(watched: WatchedRun, uri: Uri) -> Result<Response, Refused> {
     let query = Fields::in_query(&uri);
     let (seen, before) = (query.parsed("seen"), query.parsed("before"));
     let Some(view) = watched.ask::<Option<RunPage>>(ConsoleRequest::View { seen, before }).await?
@@ -41,11 +41,11 @@ pub(super) async fn show(watched: Watched, uri: Uri) -> Result<Response, Refused
         }
     };
     let live = before.is_none().then(|| format!("{path}?seen={}", view.seq));
-    Ok(Page { live, ..watched.owner.page(&format!("Run {}", watched.run), content) }
-        .into_response())
+    let page = watched.owner.page(&format!("Run {}", watched.run), content);
+    Ok(Page { live, ..page }.into_response())
 }
 
-pub(super) async fn diff(watched: Watched) -> Result<Page, Refused> {
+pub(super) async fn diff(watched: WatchedRun) -> Result<Page, Refused> {
     let changes: Vec<FileChange> = watched.ask(ConsoleRequest::Diff).await?;
     let content = html! {
         (watched.heading("Changes"))
@@ -55,7 +55,7 @@ pub(super) async fn diff(watched: Watched) -> Result<Page, Refused> {
     Ok(watched.owner.page("Changes", content))
 }
 
-pub(super) async fn log(watched: Watched, uri: Uri) -> Result<Page, Refused> {
+pub(super) async fn log(watched: WatchedRun, uri: Uri) -> Result<Page, Refused> {
     let job: JobId =
         Fields::in_query(&uri).parsed("job").ok_or_else(|| super::no_such_run(&watched.owner))?;
     let (log, title): (JobLog, _) =
@@ -67,13 +67,11 @@ pub(super) async fn log(watched: Watched, uri: Uri) -> Result<Page, Refused> {
             section id=(id) { h2 { (name) } @if text.is_empty() { p .faint { "None" } } @else { (block(text)) } }
         }
     };
-    Ok(Page {
-        live: log.is_running.then(|| watched.log_path(job)),
-        ..watched.owner.page(&title, content)
-    })
+    let live = log.is_running.then(|| watched.log_path(job));
+    Ok(Page { live, ..watched.owner.page(&title, content) })
 }
 
-impl Watched {
+impl WatchedRun {
     fn log_path(&self, job: JobId) -> String {
         format!("{}/log?job={job}", self.path())
     }

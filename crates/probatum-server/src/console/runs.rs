@@ -18,16 +18,16 @@ use crate::web::Refused;
 
 const MOST_RUNS: usize = 100;
 /// One slow runner must not hold up the page.
-const PATIENCE: Duration = Duration::from_secs(3);
+const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
 pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Page, Refused> {
     let runners = app.routing.runners.all()?;
-    let asked = runners.iter().map(async |(runner, _)| match runner.is_online() {
-        true => runner
-            .ask::<Vec<RunRow>>(RunnerRequest::Runs, PATIENCE)
-            .await
-            .map_err(|_| "did not answer"),
-        false => Err("is offline"),
+    let asked = runners.iter().map(async |(runner, _)| {
+        if !runner.is_online() {
+            return Err("is offline");
+        }
+        let rows = runner.ask::<Vec<RunRow>>(RunnerRequest::Runs, ANSWER_WITHIN);
+        rows.await.map_err(|_| "did not answer")
     });
     let (mut runs, mut absent) = (Vec::new(), Vec::new());
     for ((runner, _), answer) in runners.iter().zip(join_all(asked).await) {

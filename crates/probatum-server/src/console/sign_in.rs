@@ -1,4 +1,4 @@
-//! The owner's sign-in, and the proof that a form is one of the console's own.
+//! The owner's sign-in, and the CSRF check of the console's forms.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,12 +31,12 @@ pub(crate) struct Owner {
 }
 
 /// A form that the owner has sent from one of the console's pages.
-pub(crate) struct SentRequest {
+pub(crate) struct OwnerForm {
     pub owner: Owner,
     pub fields: Fields,
 }
 
-/// With the prefix, no other host of the same domain can set it.
+/// The `__Host-` prefix keeps other hosts of the same domain from setting the cookie.
 fn cookie_name(app: &App) -> &'static str {
     if is_secure(app) { "__Host-probatum" } else { "probatum" }
 }
@@ -45,16 +45,14 @@ fn is_secure(app: &App) -> bool {
     app.public_url.as_ref().is_some_and(|url| url.is_secure())
 }
 
-/// Lax, since a chat host sends the owner here by a link.
+/// `SameSite` is only `Lax`, since a chat host sends the owner here by a link.
 fn set_cookie(app: &App, value: &str, lifetime: Duration) -> String {
     let (name, secure) = (cookie_name(app), if is_secure(app) { "; Secure" } else { "" });
-    format!(
-        "{name}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}",
-        lifetime.as_secs()
-    )
+    let seconds = lifetime.as_secs();
+    format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
 }
 
-/// A new token of the owner's signs every browser out.
+/// The stored secret includes the owner's token, so changing that token signs every browser out.
 fn secret_of(app: &App, cookie: &str) -> String {
     format!("{cookie} {}", app.owner)
 }
@@ -63,25 +61,19 @@ impl FromRequestParts<Arc<App>> for Owner {
     type Rejection = Refused;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
-        let headers =
-            parts.headers.get_all(COOKIE).iter().filter_map(|header| header.to_str().ok());
-        let cookies = headers
-            .flat_map(|header| header.split(';'))
-            .filter_map(|cookie| cookie.trim().split_once('='));
-        if let Some((_, cookie)) = cookies.into_iter().find(|(name, _)| *name == cookie_name(app))
-            && let Some(grant) =
-                app.routing.registry.holder_of(Kind::Cookie, &secret_of(app, cookie))?
+        let headers = parts.headers.get_all(COOKIE).iter().filter_map(|it| it.to_str().ok());
+        let pairs = headers.flat_map(|header| header.split(';'));
+        let mut cookies = pairs.filter_map(|cookie| cookie.trim().split_once('='));
+        let registry = &app.routing.registry;
+        if let Some((_, cookie)) = cookies.find(|(name, _)| *name == cookie_name(app))
+            && let Some(grant) = registry.holder_of(Kind::Cookie, &secret_of(app, cookie))?
         {
-            return Ok(Self {
-                grant: grant.id,
-                csrf: Digest::of(format!("form {cookie}")).to_string(),
-            });
+            let csrf = Digest::of(format!("form {cookie}")).to_string();
+            return Ok(Self { grant: grant.id, csrf });
         }
         if parts.method != Method::GET {
-            return Err(Refused::with((
-                StatusCode::UNAUTHORIZED,
-                form(None, Some("Nothing was done. Sign in first.")),
-            )));
+            let page = form(None, Some("Nothing was done. Sign in first."));
+            return Err(Refused::with((StatusCode::UNAUTHORIZED, page)));
         }
         let here = parts.uri.path_and_query().map_or(CONSOLE_PATH, |here| here.as_str());
         let query =
@@ -90,7 +82,7 @@ impl FromRequestParts<Arc<App>> for Owner {
     }
 }
 
-impl FromRequest<Arc<App>> for SentRequest {
+impl FromRequest<Arc<App>> for OwnerForm {
     type Rejection = Refused;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Refused> {
@@ -111,20 +103,17 @@ impl Owner {
     }
 
     pub(crate) fn page(&self, title: &str, content: Markup) -> Page {
-        Page {
-            title: title.to_owned(),
-            content,
-            csrf_field: Some(self.csrf_field()),
-            live: None,
-            leads_away: false,
-        }
+        let csrf_field = Some(self.csrf_field());
+        Page { title: title.to_owned(), content, csrf_field, live: None, leads_away: false }
     }
 
     pub(crate) fn problem(&self, status: StatusCode, title: &str, cause: &str) -> Refused {
-        Refused::with((
-            status,
-            self.page(title, html! { h1 { (title) } p .problem role="alert" { (line(cause)) } }),
-        ))
+        let content = html! { h1 { (title) } p .problem role="alert" { (line(cause)) } };
+        Refused::with((status, self.page(title, content)))
+    }
+
+    pub(super) fn bad_form(&self, cause: &str) -> Refused {
+        self.problem(StatusCode::BAD_REQUEST, "Nothing was done", cause)
     }
 }
 
@@ -156,9 +145,8 @@ pub(super) async fn enter(
 ) -> Result<Response, Refused> {
     if !app.is_owner(&requester, fields.one("token").unwrap_or_default().trim()) {
         let again = form(fields.one("next"), Some("That is not the server's token."));
-        return Err(
-            app.failed_sign_in(&requester, Refused::with((StatusCode::UNAUTHORIZED, again)))
-        );
+        let refusal = Refused::with((StatusCode::UNAUTHORIZED, again));
+        return Err(app.failed_sign_in(&requester, refusal));
     }
     let (registry, cookie) =
         (&app.routing.registry, hex::encode(random::<24>().map_err(RegistryError::from)?));
@@ -176,7 +164,7 @@ pub(super) async fn enter(
 
 pub(super) async fn leave(
     State(app): State<Arc<App>>,
-    sent: SentRequest,
+    sent: OwnerForm,
 ) -> Result<Response, Refused> {
     app.routing.registry.revoke(&sent.owner.grant)?;
     Ok(([(SET_COOKIE, set_cookie(&app, "", Duration::ZERO))], Redirect::to(SIGN_IN))

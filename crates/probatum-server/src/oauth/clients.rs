@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 use url::Url;
 
-use super::{GRANT_TYPES, Stranger, error};
+use super::{Anonymous, GRANT_TYPES, error};
 use crate::app::App;
 use crate::limits::read_body;
 use crate::registry::Client;
@@ -31,16 +31,14 @@ struct Document {
     client: Client,
 }
 
-/// Whatever way of signing in it asks for, it is told that it has none but PKCE.
+/// Every client is registered as a public one that uses PKCE, whichever authentication method it asks for.
 pub(super) async fn register(
     State(app): State<Arc<App>>,
-    _: Stranger,
+    _: Anonymous,
     request: Request,
 ) -> Result<(StatusCode, Json<Value>), Refused> {
-    let client: Client = serde_json::from_slice(
-        &read_body(request.into_body(), LARGEST_FORM).await?,
-    )
-    .map_err(|_| {
+    let body = read_body(request.into_body(), LARGEST_FORM).await?;
+    let client: Client = serde_json::from_slice(&body).map_err(|_| {
         error("invalid_client_metadata", "the body must be a JSON object with redirect_uris")
     })?;
     client.check().map_err(|(code, description)| error(code, description))?;
@@ -57,7 +55,7 @@ pub(super) async fn register(
     Ok((StatusCode::CREATED, Json(registered)))
 }
 
-/// The inner error is for the owner to read. Only they may cause a fetch.
+/// This may fetch a URL, so call it only for the signed-in owner. The inner error is a message for them.
 pub(super) async fn find(app: &App, id: &str) -> Result<Result<Client, String>, Refused> {
     let Some(url) = document_url(id) else {
         let unknown = || {
@@ -92,21 +90,13 @@ impl Client {
         let document: Document = serde_json::from_slice(bytes)
             .map_err(|_| "it is no JSON with client_id and redirect_uris")?;
         let method = document.token_endpoint_auth_method.unwrap_or("none".to_owned());
+        let supported = document.token_endpoint_auth_methods_supported;
         if document.client_id != id {
             Err("it is about another client_id")
-        } else if !document
-            .token_endpoint_auth_methods_supported
-            .iter()
-            .chain([&method])
-            .any(|method| method == "none")
-        {
+        } else if method != "none" && !supported.iter().any(|method| method == "none") {
             Err("it must allow the token_endpoint_auth_method none")
         } else {
-            document
-                .client
-                .check()
-                .map(|()| document.client)
-                .map_err(|(_, description)| description)
+            document.client.check().map(|()| document.client).map_err(|(_, cause)| cause)
         }
     }
 
@@ -115,19 +105,16 @@ impl Client {
             uri.len() <= LONGEST_URL
                 && Url::parse(uri).is_ok_and(|url| ServerUrl::is_safe(&url) && is_bare(&url))
         };
-        if !(1..=MOST_REDIRECTS).contains(&self.redirect_uris.len())
-            || !self.redirect_uris.iter().all(is_safe)
-        {
-            return Err((
-                "invalid_redirect_uri",
-                "a redirect URI must be HTTPS or loopback, with no user or fragment",
-            ));
+        let uris = &self.redirect_uris;
+        if !(1..=MOST_REDIRECTS).contains(&uris.len()) || !uris.iter().all(is_safe) {
+            let rule = "a redirect URI must be HTTPS or loopback, with no user or fragment";
+            return Err(("invalid_redirect_uri", rule));
         }
         let is_short = self.client_name.as_ref().is_none_or(|name| name.len() <= LONGEST_NAME);
         if is_short { Ok(()) } else { Err(("invalid_client_metadata", "client_name is too long")) }
     }
 
-    /// Character for character. But a program on the owner's machine cannot know which port will be free, so a
+    /// URIs must match exactly. But a program on the owner's machine cannot know which port will be free, so a
     /// loopback URI that names none stands for every port.
     pub(super) fn redirects_to(&self, uri: &str) -> bool {
         let portless =

@@ -13,44 +13,41 @@ use url::Url;
 use super::{clients, is_for_this_server};
 use crate::Holder;
 use crate::app::App;
-use crate::console::{Owner, Page, SentRequest, access_fields, chosen_access, line};
+use crate::console::{Owner, OwnerForm, Page, access_fields, chosen_access, line};
 use crate::origin_guard::Requester;
 use crate::registry::Kind;
 use crate::web::{Fields, Refused};
 
 const TIME_TO_EXCHANGE: Duration = Duration::from_secs(300);
-/// Of a SHA-256 hash in Base64.
+/// The length of a SHA-256 hash in Base64.
 const CHALLENGE_LENGTH: usize = 43;
 
-/// A request that is in order.
-struct Petition {
+/// An OAuth authorization request that has been validated.
+#[derive(Clone)]
+struct Authorization {
     client_id: String,
     name: String,
     redirect_uri: String,
     code_challenge: String,
     may_write: bool,
-    way_back: WayBack,
+    /// The client's redirect URI, with the parameters that every answer has.
+    answer_url: Url,
 }
 
-/// The client's redirect URI, with what every answer to it holds.
-struct WayBack(Url);
-
-impl WayBack {
-    fn with(&self, fields: &[(&str, &str)]) -> Redirect {
-        let mut url = self.0.clone();
-        url.query_pairs_mut().extend_pairs(fields);
-        Redirect::to(url.as_str())
+impl Authorization {
+    fn redirect(&self, name: &str, value: &str) -> Response {
+        let mut url = self.answer_url.clone();
+        url.query_pairs_mut().append_pair(name, value);
+        Redirect::to(url.as_str()).into_response()
     }
-}
 
-impl Petition {
     async fn read(
         app: &App,
         owner: &Owner,
         requester: &Requester,
         uri: &Uri,
     ) -> Result<Self, Refused> {
-        // Nobody is sent anywhere unasked, since anyone can register a client with any address.
+        // An error is shown here and not redirected, since anyone can register a client with any address.
         let refuse = |cause: &str| {
             owner.problem(StatusCode::BAD_REQUEST, "This request cannot be granted", cause)
         };
@@ -58,9 +55,9 @@ impl Petition {
         let client_id = query.one("client_id").ok_or_else(|| refuse("It names no client."))?;
         let client = clients::find(app, client_id).await?.map_err(|cause| refuse(&cause))?;
         let redirect_uri = query.one("redirect_uri").filter(|uri| client.redirects_to(uri));
-        let way_back = redirect_uri.and_then(|uri| Some((uri, Url::parse(uri).ok()?)));
+        let parsed = redirect_uri.and_then(|uri| Some((uri, Url::parse(uri).ok()?)));
         let (redirect_uri, mut back) =
-            way_back.ok_or_else(|| refuse("Its redirect_uri is not one of the client's own."))?;
+            parsed.ok_or_else(|| refuse("Its redirect_uri is not one of the client's own."))?;
         back.query_pairs_mut()
             .extend_pairs(query.one("state").map(|state| ("state", state)))
             .append_pair("iss", &requester.origin);
@@ -76,10 +73,8 @@ impl Petition {
             return Err(refuse("Its response_type must be code."));
         }
         if !is_for_this_server(&query, requester) {
-            return Err(refuse(&format!(
-                "It is for another resource than {}.",
-                requester.resource()
-            )));
+            let own = requester.resource();
+            return Err(refuse(&format!("It is for another resource than {own}.")));
         }
         let asks_for = |wanted| {
             query.all("scope").flat_map(str::split_whitespace).any(|scope| scope == wanted)
@@ -90,12 +85,12 @@ impl Petition {
             redirect_uri: redirect_uri.to_owned(),
             code_challenge: code_challenge.to_owned(),
             may_write: asks_for("write") || !asks_for("read"),
-            way_back: WayBack(back),
+            answer_url: back,
         })
     }
 
     fn page(&self, app: &App, owner: &Owner, mistake: Option<&str>) -> Result<Response, Refused> {
-        let back = &self.way_back.0;
+        let back = &self.answer_url;
         let content = html! {
             h1 { "Let " q { (line(&self.name)) } " work on your projects?" }
             @if let Some(mistake) = mistake { p .problem role="alert" { (mistake) } }
@@ -129,30 +124,30 @@ pub(super) async fn ask(
     requester: Requester,
     uri: Uri,
 ) -> Result<Response, Refused> {
-    Petition::read(&app, &owner, &requester, &uri).await?.page(&app, &owner, None)
+    Authorization::read(&app, &owner, &requester, &uri).await?.page(&app, &owner, None)
 }
 
 pub(super) async fn answer(
     State(app): State<Arc<App>>,
     requester: Requester,
     uri: Uri,
-    SentRequest { owner, fields }: SentRequest,
+    OwnerForm { owner, fields }: OwnerForm,
 ) -> Result<Response, Refused> {
-    let petition = Petition::read(&app, &owner, &requester, &uri).await?;
+    let request = Authorization::read(&app, &owner, &requester, &uri).await?;
     if fields.one("answer") != Some("allow") {
-        return Ok(petition.way_back.with(&[("error", "access_denied")]).into_response());
+        return Ok(request.redirect("error", "access_denied"));
     }
     let mut access = match chosen_access(&fields) {
         Ok(access) => access,
-        Err(mistake) => return petition.page(&app, &owner, Some(mistake)),
+        Err(mistake) => return request.page(&app, &owner, Some(mistake)),
     };
-    access.may_write &= petition.may_write;
-    let Petition { client_id, name, redirect_uri, code_challenge, way_back, .. } = petition;
-    let (terms, resource, registry) =
-        (access.to_string(), requester.resource(), &app.routing.registry);
+    access.may_write &= request.may_write;
+    let (terms, name) = (access.to_string(), &request.name);
+    let Authorization { client_id, redirect_uri, code_challenge, .. } = request.clone();
+    let (resource, registry) = (requester.resource(), &app.routing.registry);
     let holder = Holder::Client { access, client_id, resource, redirect_uri, code_challenge };
-    let grant = registry.grant(&name, &holder, Some(TIME_TO_EXCHANGE))?;
+    let grant = registry.grant(name, &holder, Some(TIME_TO_EXCHANGE))?;
     let code = registry.issue(&grant, Kind::Code, Some(TIME_TO_EXCHANGE))?;
     app.log("granted", json!({ "id": grant, "name": name, "terms": terms }));
-    Ok(way_back.with(&[("code", &code)]).into_response())
+    Ok(request.redirect("code", &code))
 }

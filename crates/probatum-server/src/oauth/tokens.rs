@@ -11,7 +11,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use probatum_core::Digest;
 use serde_json::{Value, json};
 
-use super::{Stranger, error, is_for_this_server};
+use super::{Anonymous, error, is_for_this_server};
 use crate::Holder;
 use crate::app::App;
 use crate::origin_guard::Requester;
@@ -20,10 +20,10 @@ use crate::secret::are_equal;
 use crate::web::{Fields, Refused};
 
 const ACCESS_LIFETIME: Duration = Duration::from_secs(3600);
-/// Each refresh starts it anew.
+/// Counted from the latest refresh.
 const REFRESH_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
-pub(super) async fn routing(
+pub(super) async fn exchange(
     State(app): State<Arc<App>>,
     requester: Requester,
     fields: Fields,
@@ -32,24 +32,19 @@ pub(super) async fn routing(
         Some("authorization_code") => (Kind::Code, "code"),
         Some("refresh_token") => (Kind::Refresh, "refresh_token"),
         _ => {
-            return Err(error(
-                "unsupported_grant_type",
-                "grant_type must be authorization_code or refresh_token",
-            ));
+            let rule = "grant_type must be authorization_code or refresh_token";
+            return Err(error("unsupported_grant_type", rule));
         }
     };
-    let secret = fields
-        .one(field)
-        .ok_or_else(|| error("invalid_request", &format!("{field} is missing")))?;
+    let missing = || error("invalid_request", &format!("{field} is missing"));
+    let secret = fields.one(field).ok_or_else(missing)?;
     if !is_for_this_server(&fields, &requester) {
         return Err(error("invalid_target", "the resource is not this server"));
     }
     // Only failures count against an address, so that nobody can keep another's valid request out.
-    let invalid = || match app.limits.strangers.take(requester.address) {
-        true => error(
-            "invalid_grant",
-            "it is unknown, expired, used or revoked, or not for this request",
-        ),
+    let cause = "it is unknown, expired, used or revoked, or not for this request";
+    let invalid = || match app.limits.anonymous.take(requester.address) {
+        true => error("invalid_grant", cause),
         false => Refused::too_many("Too many requests"),
     };
     let registry = &app.routing.registry;
@@ -76,9 +71,9 @@ pub(super) async fn routing(
         return Err(Refused::too_many("Too many refreshes"));
     }
     if !registry.spend(secret)? {
-        // Two parties hold it, and nothing tells which is the thief.
+        // A second use means that the secret was stolen, and either party may be the thief.
         registry.revoke(&grant.id)?;
-        app.log("revoked", json!({ "id": grant.id, "name": grant.name, "cause": format!("its {field} was used twice") }));
+        app.log_revoked(&grant, &format!("its {field} was used twice"));
         return Err(invalid());
     }
     registry.renew(&grant.id, &grant.holder, Some(REFRESH_LIFETIME))?;
@@ -94,7 +89,7 @@ pub(super) async fn routing(
 /// Either of a client's tokens ends its whole grant. The answer does not tell whether there was one.
 pub(super) async fn revoke(
     State(app): State<Arc<App>>,
-    _: Stranger,
+    _: Anonymous,
     fields: Fields,
 ) -> Result<StatusCode, Refused> {
     let registry = &app.routing.registry;
@@ -103,10 +98,7 @@ pub(super) async fn revoke(
         registry.holder_of(Kind::Refresh, token)?.or(registry.holder_of(Kind::Access, token)?)
     {
         registry.revoke(&grant.id)?;
-        app.log(
-            "revoked",
-            json!({ "id": grant.id, "name": grant.name, "cause": "its client gave it up" }),
-        );
+        app.log_revoked(&grant, "its client gave it up");
     }
     Ok(StatusCode::OK)
 }

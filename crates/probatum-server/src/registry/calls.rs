@@ -7,7 +7,7 @@ use super::{Registry, Result, json_in, now};
 use crate::RunnerProject;
 use crate::secret::random;
 
-/// A host that comes back later than this means "again".
+/// After this long, an identical call is a new call and not a retry.
 const KEPT_FOR_SECONDS: i64 = 3600;
 
 impl Registry {
@@ -40,10 +40,8 @@ impl Registry {
         let new = (CallKey(Digest(random()?)), false);
         let (key, is_inherited) = earlier.into_iter().find(|(key, _)| is_free(key)).unwrap_or(new);
         let session = session.unwrap_or(key.session()).to_string();
-        self.change(
-            "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, 0)",
-            (key.0.0, identity.0, &session, now(), self.boot),
-        )?;
+        let values = (key.0.0, identity.0, &session, now(), self.boot);
+        self.change("REPLACE INTO calls VALUES (?, ?, ?, ?, ?, 0)", values)?;
         self.change("DELETE FROM calls WHERE session = ? AND is_delivered", [&session])?;
         Ok((key, is_inherited))
     }
@@ -52,7 +50,7 @@ impl Registry {
         self.change("UPDATE calls SET is_delivered = 1 WHERE key = ?", [key.0.0]).map(drop)
     }
 
-    /// For a process that has seen its last answers out.
+    /// Called at shutdown, once the last answers have been sent.
     pub(crate) fn forget_delivered_calls(&self) -> Result<()> {
         self.change("DELETE FROM calls WHERE boot = ? AND is_delivered", [self.boot]).map(drop)
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Registry, Result, json_in};
 use crate::secret::random;
 
-/// Anyone can register, so the oldest of those that have no grant make room.
+/// Anyone can register, so the oldest clients without a grant are deleted beyond this number.
 const MOST_UNGRANTED: u32 = 1000;
 
 #[derive(Serialize, Deserialize)]
@@ -29,8 +29,7 @@ impl Registry {
     }
 
     pub(crate) fn client(&self, id: &str) -> Result<Option<Client>> {
-        Ok(self
-            .select("SELECT metadata FROM clients WHERE id = ?", [id], |row| json_in(row, 0))?
-            .pop())
+        let query = "SELECT metadata FROM clients WHERE id = ?";
+        Ok(self.select(query, [id], |row| json_in(row, 0))?.pop())
     }
 }

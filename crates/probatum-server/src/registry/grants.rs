@@ -1,10 +1,10 @@
-//! Each thing that the owner has let in, and the secrets by which it is known.
+//! Grants (runners, tokens, OAuth clients and browser sign-ins), and the secrets that identify them.
 
 use std::time::Duration;
 
 use probatum_core::Digest;
 use probatum_mcp::ClientId;
-use rusqlite::{ErrorCode, Row};
+use rusqlite::{ErrorCode, Params, Row};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -15,6 +15,9 @@ use crate::secret::random;
 const TIME_TO_ENROL: Duration = Duration::from_secs(15 * 60);
 const LONGEST_NAME: usize = 80;
 const LIVE: &str = "SELECT id, name, holder, created, expires FROM grants WHERE coalesce(expires > unixepoch(), 1)";
+
+/// How long a grant or a secret lasts. With `None` it never expires.
+type Lifetime = Option<Duration>;
 
 pub struct Grant {
     pub id: String,
@@ -28,7 +31,7 @@ pub struct Grant {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Holder {
-    /// Until it has enrolled, it offers nothing.
+    /// `offer` is `None` until the runner has enrolled.
     Runner {
         client_id: ClientId,
         offer: Option<RunnerOffer>,
@@ -120,9 +123,7 @@ impl Registry {
     /// Returns the code that one runner can enrol with, once.
     pub fn invite(&self, client_id: &ClientId) -> Result<String> {
         if client_id.is_local() {
-            return Err(RegistryError::Refused(
-                "`local` is the name of the server's own runner".to_owned(),
-            ));
+            return refuse("`local` is the name of the server's own runner");
         }
         self.change(
             "DELETE FROM grants WHERE name = ? AND holder ->> 'kind' = 'runner' AND holder ->> 'offer' IS NULL",
@@ -133,9 +134,7 @@ impl Registry {
             Err(RegistryError::Database(error))
                 if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) =>
             {
-                Err(RegistryError::Refused(format!(
-                    "a runner is called {client_id} already; revoke it first"
-                )))
+                refuse(format!("a runner is called {client_id} already; revoke it first"))
             }
             grant => self.issue(&grant?, Kind::Enrolment, Some(TIME_TO_ENROL)),
         }
@@ -146,15 +145,13 @@ impl Registry {
         &self,
         name: &str,
         access: Access,
-        lifetime: Option<Duration>,
+        lifetime: Lifetime,
     ) -> Result<(String, String)> {
         if !(1..=LONGEST_NAME).contains(&name.trim().chars().count()) {
-            return Err(RegistryError::Refused(format!(
-                "a token needs a name, of up to {LONGEST_NAME} characters"
-            )));
+            return refuse(format!("a token needs a name, of up to {LONGEST_NAME} characters"));
         }
         if lifetime.is_some_and(|lifetime| lifetime.as_secs() == 0) {
-            return Err(RegistryError::Refused("that token would have expired already".to_owned()));
+            return refuse("that token would have expired already");
         }
         let id = self.grant(name.trim(), &Holder::Token(access), lifetime)?;
         self.issue(&id, Kind::Personal, None).map(|token| (id, token))
@@ -162,7 +159,7 @@ impl Registry {
 
     /// Those that have not expired, oldest first.
     pub fn grants(&self) -> Result<Vec<Grant>> {
-        self.select(&format!("{LIVE} ORDER BY rowid"), [], Grant::of)
+        self.live_grants("ORDER BY rowid", [])
     }
 
     /// Ends a grant and all its secrets, by its id or by a runner's name, and returns it.
@@ -171,62 +168,41 @@ impl Registry {
             self.grant_by_id(name)?.map_or_else(|| self.runner(name), |grant| Ok(Some(grant)))?;
         let Some(grant) = found else { return Ok(None) };
         self.change("DELETE FROM grants WHERE id = ?", [&grant.id])?;
-        // A power cut must not bring it back.
+        // Syncs the deletion, so that a power cut cannot bring the grant back.
         self.select("PRAGMA wal_checkpoint(FULL)", [], |_| Ok(()))?;
         Ok(Some(grant))
     }
 
     pub(crate) fn grant_by_id(&self, id: &str) -> Result<Option<Grant>> {
-        Ok(self.select(&format!("{LIVE} AND id = ?"), [id], Grant::of)?.pop())
+        Ok(self.live_grants("AND id = ?", [id])?.pop())
     }
 
     pub(crate) fn runner(&self, name: &str) -> Result<Option<Grant>> {
-        Ok(self
-            .select(
-                &format!("{LIVE} AND holder ->> 'kind' = 'runner' AND name = ?"),
-                [name],
-                Grant::of,
-            )?
-            .pop())
+        Ok(self.live_grants("AND holder ->> 'kind' = 'runner' AND name = ?", [name])?.pop())
     }
 
     pub(crate) fn runners(&self) -> Result<Vec<Grant>> {
-        self.select(
-            &format!("{LIVE} AND holder ->> 'kind' = 'runner' ORDER BY name"),
-            [],
-            Grant::of,
-        )
+        self.live_grants("AND holder ->> 'kind' = 'runner' ORDER BY name", [])
+    }
+
+    fn live_grants(&self, clauses: &str, values: impl Params) -> Result<Vec<Grant>> {
+        self.select(&format!("{LIVE} {clauses}"), values, Grant::of)
     }
 
     /// Returns its id.
-    pub(crate) fn grant(
-        &self,
-        name: &str,
-        holder: &Holder,
-        lifetime: Option<Duration>,
-    ) -> Result<String> {
+    pub(crate) fn grant(&self, name: &str, holder: &Holder, lifetime: Lifetime) -> Result<String> {
         self.change("DELETE FROM grants WHERE expires <= unixepoch()", [])?;
         let id = hex::encode(random::<6>()?);
         let values = (&id, name, json!(holder).to_string(), now(), expiry(lifetime));
         self.change("INSERT INTO grants VALUES (?, ?, ?, ?, ?)", values).map(|_| id)
     }
 
-    pub(crate) fn renew(
-        &self,
-        id: &str,
-        holder: &Holder,
-        lifetime: Option<Duration>,
-    ) -> Result<()> {
+    pub(crate) fn renew(&self, id: &str, holder: &Holder, lifetime: Lifetime) -> Result<()> {
         let values = (json!(holder).to_string(), expiry(lifetime), id);
         self.change("UPDATE grants SET holder = ?, expires = ? WHERE id = ?", values).map(drop)
     }
 
-    pub(crate) fn issue(
-        &self,
-        grant: &str,
-        kind: Kind,
-        lifetime: Option<Duration>,
-    ) -> Result<String> {
+    pub(crate) fn issue(&self, grant: &str, kind: Kind, lifetime: Lifetime) -> Result<String> {
         let secret = kind.prefix() + &hex::encode(random::<24>()?);
         self.keep(grant, kind, &secret, lifetime).map(|()| secret)
     }
@@ -236,35 +212,32 @@ impl Registry {
         grant: &str,
         kind: Kind,
         secret: &str,
-        lifetime: Option<Duration>,
+        lifetime: Lifetime,
     ) -> Result<()> {
         self.change("DELETE FROM secrets WHERE grant_id = ? AND expires <= unixepoch()", [grant])?;
         let values = (Digest::of(secret).0, kind.name(), grant, expiry(lifetime));
-        self.change(
-            "INSERT INTO secrets (hash, kind, grant_id, expires) VALUES (?, ?, ?, ?)",
-            values,
-        )
-        .map(drop)
+        let insert = "INSERT INTO secrets (hash, kind, grant_id, expires) VALUES (?, ?, ?, ?)";
+        self.change(insert, values).map(drop)
     }
 
     /// The grant of a secret that has not expired. One that serves only once has yet to be [spent](Self::spend).
     pub(crate) fn holder_of(&self, kind: Kind, secret: &str) -> Result<Option<Grant>> {
-        let query = format!(
-            "{LIVE} AND id = (SELECT grant_id FROM secrets
-                              WHERE hash = ? AND kind = ? AND coalesce(secrets.expires > unixepoch(), 1))"
-        );
-        Ok(self.select(&query, (Digest::of(secret).0, kind.name()), Grant::of)?.pop())
+        let clause = "AND id = (SELECT grant_id FROM secrets
+                                WHERE hash = ? AND kind = ? AND coalesce(secrets.expires > unixepoch(), 1))";
+        Ok(self.live_grants(clause, (Digest::of(secret).0, kind.name()))?.pop())
     }
 
     /// Returns whether this was its first use.
     pub(crate) fn spend(&self, secret: &str) -> Result<bool> {
-        Ok(self.change(
-            "UPDATE secrets SET is_spent = 1 WHERE hash = ? AND NOT is_spent",
-            [Digest::of(secret).0],
-        )? == 1)
+        let update = "UPDATE secrets SET is_spent = 1 WHERE hash = ? AND NOT is_spent";
+        Ok(self.change(update, [Digest::of(secret).0])? == 1)
     }
 }
 
-fn expiry(lifetime: Option<Duration>) -> Option<i64> {
+fn refuse<T>(cause: impl Into<String>) -> Result<T> {
+    Err(RegistryError::Refused(cause.into()))
+}
+
+fn expiry(lifetime: Lifetime) -> Option<i64> {
     lifetime.map(|lifetime| now().saturating_add_unsigned(lifetime.as_secs()))
 }

@@ -1,5 +1,5 @@
-//! Gives each call a key. A host has none to give, so one that asks again for a result that it never got is known by
-//! its identical call.
+//! Gives each call an idempotency key. Hosts send none, so a call counts as a retry if an identical one's result
+//! was never delivered.
 
 use probatum_core::{CallKey, Cancel, Digest, ErrorKind, RunId};
 use probatum_mcp::{Reply, ReplyChannel, identity};
@@ -32,17 +32,14 @@ impl<'a> AssignedKey<'a> {
         Ok(Self { routing, channel, key, is_inherited })
     }
 
-    /// Once the host has its result, the identical call means "again".
+    /// Notes that the host has its result, after which an identical call is a new call.
     pub(super) fn close(self, reply: &Reply, cancel: &Cancel) -> Result<()> {
-        // Hanging up cancels some hosts' calls, too late if the work was done by then.
+        // A disconnect cancels some hosts' calls. If the work was done by then, its result is undelivered.
         let is_unheard = self.channel.is_cut()
             || cancel.raised().is_some()
                 && reply.result.error_kind() != Some(ErrorKind::Interrupted);
-        if reply.is_refusal || is_unheard {
-            Ok(())
-        } else {
-            self.routing.registry.note_delivery(self.key)
-        }
+        let is_delivered = !reply.is_refusal && !is_unheard;
+        if is_delivered { self.routing.registry.note_delivery(self.key) } else { Ok(()) }
     }
 }
 

@@ -13,10 +13,11 @@ use super::CallRouter;
 use crate::runners::{NoAnswer, Runner};
 
 const MOST_TRANSFERS: usize = 256;
+const TOO_MANY: &str = "too many files are on their way; try again";
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
 impl CallRouter {
-    /// It goes on by itself, since it may outlast the call's answer.
+    /// The transfer runs in its own task, since it may outlast the call's answer.
     pub(super) fn start_transfer(&self, source: &Arc<Runner>, shipment: FileInTransit) {
         let (mut transfers, parcel) = (self.routing.transfers.lock(), shipment.parcel);
         if !transfers.insert(parcel) {
@@ -27,23 +28,18 @@ impl CallRouter {
         self.routing.runtime.spawn(async move {
             let carried = match has_room {
                 true => timeout(TRANSFER_TIMEOUT, router.carry(&source, shipment)).await,
-                false => Ok(Err(Refusal::new(
-                    ErrorKind::SessionBusy,
-                    "too many files are on their way; try again",
-                ))),
+                false => Ok(Err(Refusal::new(ErrorKind::SessionBusy, TOO_MANY))),
             };
             if let Ok(carried) = carried {
                 let result = carried.unwrap_or_else(|refusal| refusal.into_reply().result);
-                source
-                    .ask::<()>(RunnerRequest::Receipt { parcel, result }, super::ANSWER_WITHIN)
-                    .await
-                    .ok();
+                let receipt = RunnerRequest::Receipt { parcel, result };
+                source.ask::<()>(receipt, super::ANSWER_WITHIN).await.ok();
             }
             router.routing.transfers.lock().remove(&parcel);
         });
     }
 
-    /// Returns the result of the call that took the file in.
+    /// Returns the result of the destination's call that wrote the file.
     async fn carry(
         &self,
         source: &Arc<Runner>,
@@ -54,11 +50,8 @@ impl CallRouter {
         let mut may_be_written = false;
         loop {
             may_be_written |= piece.completes(&shipment);
-            let order = RunnerRequest::Deliver {
-                scope: scope.clone(),
-                shipment: shipment.clone(),
-                piece: piece.clone(),
-            };
+            let (scope, file) = (scope.clone(), shipment.clone());
+            let order = RunnerRequest::Deliver { scope, shipment: file, piece: piece.clone() };
             let offset = match destination.ask(order, TRANSFER_TIMEOUT).await {
                 Ok(TransferProgress::Done(result)) => return Ok(result),
                 Ok(TransferProgress::Wants(offset)) => offset,
@@ -70,10 +63,8 @@ impl CallRouter {
                 Err(cause) => return Err(cut_short(&destination, cause)),
             };
             let order = RunnerRequest::Unload { parcel: shipment.parcel, offset };
-            piece = source
-                .ask(order, TRANSFER_TIMEOUT)
-                .await
-                .map_err(|cause| cut_short(source, cause))?;
+            let unloaded = source.ask(order, TRANSFER_TIMEOUT).await;
+            piece = unloaded.map_err(|cause| cut_short(source, cause))?;
         }
     }
 }

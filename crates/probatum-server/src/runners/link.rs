@@ -9,7 +9,7 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE};
 use axum::response::{IntoResponse, Response};
-use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use probatum_mcp::ClientId;
 use probatum_remote::link::{Greeting, Hello, JsonSocket, ToServer, VERSIONS, accept_key};
@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::Holder;
 use crate::app::App;
-use crate::limits::PATIENCE;
+use crate::limits::READ_TIMEOUT;
 use crate::origin_guard::Requester;
 use crate::registry::{Kind, RunnerOffer};
 use crate::web::{Refused, bearer};
@@ -26,14 +26,14 @@ use crate::web::{Refused, bearer};
 const MOST_PROJECTS: usize = 256;
 const LONGEST_PATH: usize = 4096;
 const LONGEST_VERSION: usize = 64;
-/// Another process may revoke it. No order goes to it from then on, whenever this finds out.
+/// Another process may revoke the grant. Requests stop at once, and this check then closes the link.
 const CHECK_GRANT_EVERY: Duration = Duration::from_secs(1);
 
 /// A runner that has shown a valid secret.
 struct SignedInRunner {
     grant: String,
     client_id: ClientId,
-    /// If that is what it showed.
+    /// The enrolment code, if it signed in with one.
     code: Option<String>,
 }
 
@@ -42,15 +42,11 @@ pub(crate) async fn dial(
     requester: Requester,
     mut request: Request,
 ) -> Result<Response, Refused> {
-    let unknown = || {
-        Refused::new(
-            StatusCode::UNAUTHORIZED,
-            "A runner needs its credential, or a code to enrol with",
-        )
-    };
+    let advice = "A runner needs its credential, or a code to enrol with";
+    let unknown = || Refused::new(StatusCode::UNAUTHORIZED, advice);
     let (registry, secret) =
         (&app.routing.registry, bearer(request.headers()).ok_or_else(unknown)?.to_owned());
-    // A revoked runner that is started again and again is not guessing.
+    // A revoked runner that keeps restarting must not count as failed sign-ins.
     let is_no_guess = Kind::Runner.could_be(&secret);
     let found = match registry.holder_of(Kind::Runner, &secret)? {
         Some(grant) => Some((grant, None)),
@@ -66,15 +62,13 @@ pub(crate) async fn dial(
         if is_no_guess { unknown() } else { app.failed_sign_in(&requester, unknown()) }
     })?;
     let key = request.headers().get(SEC_WEBSOCKET_KEY).map(|key| accept_key(key.as_bytes()));
-    let (key, upgrade) =
-        key.zip(request.extensions_mut().remove::<OnUpgrade>()).ok_or_else(|| {
-            Refused::new(StatusCode::UPGRADE_REQUIRED, "A runner's link is a WebSocket")
-        })?;
+    let Some((key, upgrade)) = key.zip(request.extensions_mut().remove::<OnUpgrade>()) else {
+        return Err(Refused::new(StatusCode::UPGRADE_REQUIRED, "A runner's link is a WebSocket"));
+    };
     tokio::spawn(async move {
         let runner = signed_in.client_id.clone();
-        let cause = keep(&app, signed_in, upgrade)
-            .await
-            .map_or_else(|error| error.to_string(), str::to_owned);
+        let ending = keep(&app, signed_in, upgrade).await;
+        let cause = ending.map_or_else(|error| error.to_string(), str::to_owned);
         app.log("runner_lost", json!({ "runner": runner, "cause": cause }));
     });
     let headers = [(CONNECTION, "upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_ACCEPT, &key)];
@@ -89,15 +83,18 @@ async fn keep(
 ) -> io::Result<&'static str> {
     let mut socket =
         JsonSocket::accept(TokioIo::new(upgrade.await.map_err(io::Error::other)?)).await;
-    if !timeout(PATIENCE, greet(app, &signed_in, &mut socket)).await?? {
+    let greet = async {
+        let hello = socket.receive().await?;
+        let greeting = answer(app, &signed_in, hello).map_err(io::Error::other)?;
+        socket.send(&greeting).await.map(|()| greeting)
+    };
+    if !matches!(timeout(READ_TIMEOUT, greet).await??, Greeting::Welcome { .. }) {
         return Ok("it was refused");
     }
     let runner = app.routing.runners.under(&signed_in.grant, &signed_in.client_id);
     let (link, orders) = runner.connect();
-    app.log(
-        "runner_connected",
-        json!({ "runner": signed_in.client_id, "is_new": signed_in.code.is_some() }),
-    );
+    let is_new = signed_in.code.is_some();
+    app.log("runner_connected", json!({ "runner": signed_in.client_id, "is_new": is_new }));
     let hear = |message| match message {
         ToServer::Leaving => ControlFlow::Break("it has shut down"),
         message => {
@@ -110,7 +107,7 @@ async fn keep(
             sleep(CHECK_GRANT_EVERY).await;
         }
         runner.dismiss("its credential has been revoked");
-        sleep(PATIENCE).await;
+        sleep(READ_TIMEOUT).await;
     };
     let ending = tokio::select! {
         ending = socket.converse(orders, hear) => ending,
@@ -120,21 +117,8 @@ async fn keep(
     Ok(ending?.unwrap_or("it was dismissed"))
 }
 
-/// Returns whether it is welcome.
-async fn greet(
-    app: &App,
-    signed_in: &SignedInRunner,
-    socket: &mut JsonSocket<TokioIo<Upgraded>>,
-) -> io::Result<bool> {
-    let greeting = answer(app, signed_in, socket.receive().await?).map_err(io::Error::other)?;
-    socket.send(&greeting).await.map(|()| matches!(greeting, Greeting::Welcome { .. }))
-}
-
-fn answer(
-    app: &App,
-    SignedInRunner { grant, client_id, code }: &SignedInRunner,
-    hello: Hello,
-) -> crate::registry::Result<Greeting> {
+fn answer(app: &App, runner: &SignedInRunner, hello: Hello) -> crate::registry::Result<Greeting> {
+    let SignedInRunner { grant, client_id, code } = runner;
     let registry = &app.routing.registry;
     let Some(version) = VERSIONS.into_iter().rfind(|version| hello.versions.contains(version))
     else {
@@ -148,9 +132,8 @@ fn answer(
         || !hello.projects.iter().all(is_path)
         || hello.probatum.len() > LONGEST_VERSION
     {
-        return Ok(Greeting::Refused(format!(
-            "a runner offers at most {MOST_PROJECTS} absolute paths"
-        )));
+        let rule = format!("a runner offers at most {MOST_PROJECTS} absolute paths");
+        return Ok(Greeting::Refused(rule));
     }
     let credential = match code {
         Some(code) if !registry.spend(code)? => {

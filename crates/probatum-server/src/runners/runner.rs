@@ -1,4 +1,4 @@
-//! One runner as the server sees it: orders outlast its links, and are sent again on each until they are answered.
+//! One runner as the server sees it. A request is sent again on each new link until it is answered.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-/// A runner that has lost its link is back within this, unless it is gone.
+/// How long to wait for a runner that has lost its link to reconnect.
 const GRACE: Duration = Duration::from_secs(15);
 
 pub(crate) struct Runner {
@@ -27,7 +27,7 @@ pub(crate) struct Runner {
 #[derive(Default)]
 struct State {
     link: Option<(LinkId, mpsc::UnboundedSender<ToRunner>)>,
-    /// Of links and orders alike.
+    /// Links and requests are numbered from this one counter.
     last_number: u64,
     unanswered: BTreeMap<u64, (Arc<RunnerRequest>, mpsc::Sender<ToServer>)>,
 }
@@ -37,29 +37,29 @@ pub(crate) struct LinkId(u64);
 
 pub(crate) enum RunnerMessage<T> {
     Answer(T),
-    Shipment(FileInTransit),
+    Transfer(FileInTransit),
 }
 
 pub(crate) enum NoAnswer {
     Offline,
     /// It is connected, and has taken too long.
     Late,
-    /// The server is stopping, or the link dropped under an order that must not be sent twice.
+    /// The server is stopping, or the link dropped under a request that must not be sent twice.
     Dropped,
     Refused(Refusal),
 }
 
-/// An order on its way. Dropping it gives up on the answer.
+/// A request that awaits its answer. Dropping it gives up on the answer.
 pub(crate) struct SentRequest {
     runner: Arc<Runner>,
     number: u64,
     heard: mpsc::Receiver<ToServer>,
     deadline: Instant,
-    was_sent: bool,
+    pub was_sent: bool,
 }
 
 impl Runner {
-    /// It has not been heard from `since`.
+    /// The runner counts as disconnected from `since` on.
     pub(super) fn new(
         client_id: ClientId,
         since: Instant,
@@ -91,9 +91,8 @@ impl Runner {
         let mut state = self.state.lock();
         if state.link.as_ref().is_some_and(|(current, _)| *current == link) {
             state.drop_link();
-            self.awaited.send_replace(Some(
-                Instant::now() + if may_return { GRACE } else { Duration::ZERO },
-            ));
+            let grace = if may_return { GRACE } else { Duration::ZERO };
+            self.awaited.send_replace(Some(Instant::now() + grace));
         }
     }
 
@@ -119,24 +118,24 @@ impl Runner {
         }
     }
 
-    /// Orders leave in the order in which they are posted.
-    pub(crate) fn post(self: &Arc<Self>, order: RunnerRequest, patience: Duration) -> SentRequest {
-        // A call has one shipment at a time, so only a runner that misbehaves can fill this.
+    /// Requests are sent in the order in which they are posted.
+    pub(crate) fn post(self: &Arc<Self>, order: RunnerRequest, timeout: Duration) -> SentRequest {
+        // A call transfers one file at a time, so only a runner that misbehaves can fill this channel.
         let (mut state, (tell, heard)) = (self.state.lock(), mpsc::channel(16));
         state.last_number += 1;
         let (number, order) = (state.last_number, Arc::new(order));
         state.send(ToRunner::Order { number, order: Arc::clone(&order) });
         state.unanswered.insert(number, (order, tell));
-        let (deadline, was_sent) = (Instant::now() + patience, state.link.is_some());
+        let (deadline, was_sent) = (Instant::now() + timeout, state.link.is_some());
         SentRequest { runner: Arc::clone(self), number, heard, deadline, was_sent }
     }
 
     pub(crate) async fn ask<T: DeserializeOwned>(
         self: &Arc<Self>,
         order: RunnerRequest,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<T, NoAnswer> {
-        let mut sent = self.post(order, patience);
+        let mut sent = self.post(order, timeout);
         loop {
             if let RunnerMessage::Answer(answer) = sent.next().await? {
                 return Ok(answer);
@@ -173,7 +172,7 @@ impl SentRequest {
             }
         };
         match message {
-            Some(ToServer::Shipment { shipment, .. }) => Ok(RunnerMessage::Shipment(shipment)),
+            Some(ToServer::Shipment { shipment, .. }) => Ok(RunnerMessage::Transfer(shipment)),
             Some(ToServer::Answer { answer, .. }) => {
                 let garbled =
                     |_| Refusal::new(ErrorKind::RemoteFailed, "the runner's answer made no sense");
@@ -185,11 +184,7 @@ impl SentRequest {
         }
     }
 
-    pub(crate) fn was_sent(&self) -> bool {
-        self.was_sent
-    }
-
-    /// Returns whether the runner could be told. If not, the order is not sent again.
+    /// Returns whether the runner could be told. If not, the request is not sent again.
     pub(crate) fn cancel(&self) -> bool {
         let state = self.runner.state.lock();
         state.send(ToRunner::Cancel(self.number));

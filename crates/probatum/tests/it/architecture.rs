@@ -51,7 +51,10 @@ fn each_crate_depends_on_what_the_map_says() {
 #[test]
 fn each_kind_of_io_has_one_home() {
     let homes = [
-        ("tokio", "probatum-mcp probatum-model probatum-net probatum-remote probatum-server probatum-temporal"),
+        (
+            "tokio",
+            "probatum-mcp probatum-model probatum-net probatum-remote probatum-server probatum-temporal",
+        ),
         ("rmcp", "probatum-mcp probatum-net probatum-server"),
         ("temporalio-sdk", "probatum-temporal"),
         ("object_store", "probatum-temporal"),
@@ -115,7 +118,14 @@ fn the_verifier_cannot_execute_anything() {
 #[test]
 fn a_tool_cannot_name_the_run_and_no_door_can_assemble_one() {
     assert!(!dependencies()["probatum-tools"].contains("probatum-run"));
-    for door in ["probatum", "probatum-tui", "probatum-worker", "probatum-mcp", "probatum-remote", "probatum-eval"] {
+    for door in [
+        "probatum",
+        "probatum-tui",
+        "probatum-worker",
+        "probatum-mcp",
+        "probatum-remote",
+        "probatum-eval",
+    ] {
         assert_never_uses(door, &["Run::open", "Gate::new", "create_run"]);
     }
 }
