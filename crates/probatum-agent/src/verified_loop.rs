@@ -126,7 +126,7 @@ impl LoopRunner<'_> {
                 .collect();
             // As a variable, since a model wrote the arguments, and they must not be read as a template.
             self.scope.set("sent", list);
-            task.input = Template::new(&format!("{}\n\n{ALREADY_SENT}", task.input));
+            task.input = Template::new(&format!("{}\n\n{ALREADY_SENT}", task.input.as_str()));
         }
         self.ask(&format!("repair#{}", self.at.repairs), &task, "candidate")
     }

@@ -22,6 +22,7 @@ pub struct Grants {
 
 /// [`Grants`], as the record holds them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "GrantTerms")]
 pub struct RecordedGrants {
     pub writable: Vec<Sanitised>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -21,6 +21,7 @@ pub struct Comparison {
 
 /// One test's results. Each is absent where the runner gave none.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "TestCourse")]
 pub struct TestHistory {
     /// With its suite, where the name alone could mean another test. A check that is not read test by test counts as
     /// one, under its own name.

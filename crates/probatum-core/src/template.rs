@@ -34,6 +34,10 @@ impl Template {
         PLACEHOLDER.captures_iter(&self.0).map(|found| variable(&found))
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// A variable without a value is empty.
     pub fn render<'a>(&self, value_of: &dyn Fn(&str) -> Option<&'a str>) -> String {
         let value = |found: &Captures<'_>| value_of(variable(found)).unwrap_or_default();

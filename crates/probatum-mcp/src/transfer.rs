@@ -19,18 +19,20 @@ const WAIT_FOR_DESTINATION: Duration = Duration::from_secs(10);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FileInTransit {
     /// The key of the call that takes it in.
-    pub parcel: CallKey,
+    #[serde(rename = "parcel")]
+    pub transfer_id: CallKey,
     pub session: RunId,
     pub bytes: usize,
     /// That call's arguments, with the hash of the bytes.
-    pub waybill: Value,
+    #[serde(rename = "waybill")]
+    pub destination: Value,
 }
 
 /// Reaches the sessions on other runners.
 pub trait RemoteSessions: Send + Sync {
     fn send(
         &self,
-        shipment: FileInTransit,
+        transfer: FileInTransit,
         bytes: Vec<u8>,
         cancel: &Cancel,
     ) -> Result<CallResult, Refusal>;
@@ -40,11 +42,11 @@ impl SessionService {
     pub fn deliver(
         &self,
         scope: &Scope,
-        shipment: FileInTransit,
+        transfer: FileInTransit,
         bytes: Vec<u8>,
         cancel: &Cancel,
     ) -> Result<CallResult, Refusal> {
-        let FileInTransit { parcel, session, waybill, .. } = shipment;
+        let FileInTransit { transfer_id, session, destination, .. } = transfer;
         self.cache.with(
             SessionAccess { session, scope, timeout: WAIT_FOR_DESTINATION, cancel },
             |run| {
@@ -52,8 +54,8 @@ impl SessionService {
                     Caller::Host,
                     TransferArtifact::delivery(bytes),
                     TransferArtifact::NAME,
-                    waybill,
-                    Some(parcel),
+                    destination,
+                    Some(transfer_id),
                 )
             },
         )
@@ -72,17 +74,17 @@ impl FileTransfer for SessionTransfers {
     fn deliver(
         &self,
         session: &str,
-        waybill: Value,
+        destination: Value,
         bytes: Vec<u8>,
         cancel: &Cancel,
     ) -> CallResult {
         let Self { service, scope, key, remote } = self;
-        let parcel = CallKey(Digest::of(json!([key, session, waybill]).to_string()));
+        let transfer_id = CallKey(Digest::of(json!([key, session, destination]).to_string()));
         let deliver = |session| {
-            let shipment = FileInTransit { parcel, session, bytes: bytes.len(), waybill };
+            let transfer = FileInTransit { transfer_id, session, bytes: bytes.len(), destination };
             match remote.as_ref().filter(|_| service.cache.home(session, scope).is_err()) {
-                Some(remote) => remote.send(shipment, bytes, cancel),
-                None => service.deliver(scope, shipment, bytes, cancel),
+                Some(remote) => remote.send(transfer, bytes, cancel),
+                None => service.deliver(scope, transfer, bytes, cancel),
             }
         };
         let session = session.parse().map_err(|_| Refusal::unknown_session());

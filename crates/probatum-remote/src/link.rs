@@ -61,9 +61,11 @@ pub enum ToServer {
         answer: Result<Value, Refusal>,
     },
     /// A call that is under way has a file for another runner.
-    Shipment {
+    #[serde(rename = "shipment")]
+    Transfer {
         number: u64,
-        shipment: FileInTransit,
+        #[serde(rename = "shipment")]
+        transfer: FileInTransit,
     },
     /// It is shutting down, so nobody need wait for it.
     Leaving,
@@ -88,18 +90,22 @@ pub enum RunnerRequest {
         answer: Answer,
     },
     /// [`FileChunk`]
-    Unload {
-        parcel: CallKey,
+    #[serde(rename = "unload")]
+    ReadChunk {
+        #[serde(rename = "parcel")]
+        transfer_id: CallKey,
         offset: usize,
     },
     /// [`TransferProgress`]
     Deliver {
         scope: Scope,
-        shipment: FileInTransit,
+        #[serde(rename = "shipment")]
+        transfer: FileInTransit,
         piece: FileChunk,
     },
     Receipt {
-        parcel: CallKey,
+        #[serde(rename = "parcel")]
+        transfer_id: CallKey,
         result: CallResult,
     },
     /// A list of [`RunRow`](crate::console_api::RunRow)
@@ -128,8 +134,8 @@ pub struct FileChunk {
 }
 
 impl FileChunk {
-    pub fn completes(&self, shipment: &FileInTransit) -> bool {
-        self.offset.saturating_add(self.bytes.len()) >= shipment.bytes
+    pub fn completes(&self, transfer: &FileInTransit) -> bool {
+        self.offset.saturating_add(self.bytes.len()) >= transfer.bytes
     }
 }
 

@@ -85,25 +85,25 @@ impl RunnerService {
             RunnerRequest::Settle { scope, pending, answer } => {
                 json!(sessions.settle(scope, pending, *answer))
             }
-            RunnerRequest::Unload { parcel, offset } => {
-                json!(self.transfers.piece(*parcel, *offset)?)
+            RunnerRequest::ReadChunk { transfer_id, offset } => {
+                json!(self.transfers.piece(*transfer_id, *offset)?)
             }
-            RunnerRequest::Deliver { scope, shipment, piece } => {
+            RunnerRequest::Deliver { scope, transfer, piece } => {
                 let is_offered =
-                    scope.may_write && sessions.cache.home(shipment.session, scope).is_ok();
+                    scope.may_write && sessions.cache.home(transfer.session, scope).is_ok();
                 is_offered.then_some(()).ok_or_else(Refusal::unknown_session)?;
-                json!(match self.transfers.gather(shipment, piece)? {
+                json!(match self.transfers.gather(transfer, piece)? {
                     Err(offset) => TransferProgress::Wants(offset),
                     Ok(bytes) => TransferProgress::Done(sessions.deliver(
                         scope,
-                        shipment.clone(),
+                        transfer.clone(),
                         bytes,
                         &Cancel::default()
                     )?),
                 })
             }
-            RunnerRequest::Receipt { parcel, result } => {
-                self.transfers.acknowledge(*parcel, result.clone());
+            RunnerRequest::Receipt { transfer_id, result } => {
+                self.transfers.acknowledge(*transfer_id, result.clone());
                 Value::Null
             }
             RunnerRequest::Runs => json!(self.runs()?),
@@ -161,8 +161,8 @@ impl LinkRequests {
         if let RunnerRequest::Call(call) = &*order {
             turn = Some(self.service.sessions.line_up(&call.arguments));
             let outbox = self.outbox.clone();
-            let announce = Box::new(move |shipment| {
-                drop(outbox.send(ToServer::Shipment { number, shipment }))
+            let announce = Box::new(move |transfer| {
+                drop(outbox.send(ToServer::Transfer { number, transfer }))
             });
             if let Some(key) = call.key {
                 self.service

@@ -14,7 +14,7 @@ use crate::link::{FileChunk, TRANSFER_TIMEOUT};
 
 const PIECE_BYTES: usize = 256 << 10;
 /// As much as a file tool takes.
-const LARGEST_PARCEL: usize = 64 << 20;
+const LARGEST_FILE: usize = 64 << 20;
 const MOST_ARRIVING: usize = 8;
 /// A file of which nothing more has come for this long makes room for another.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
@@ -34,7 +34,7 @@ pub(crate) struct AwaitingServer {
 
 struct OutgoingFile {
     call: CallKey,
-    shipment: FileInTransit,
+    transfer: FileInTransit,
     bytes: Vec<u8>,
     receipt: Sender<Option<CallResult>>,
 }
@@ -44,8 +44,8 @@ impl TransferBuffer {
     pub(crate) fn register(&self, call: CallKey, caller: AwaitingServer) {
         let mut callers = self.callers.lock();
         let leaving = self.leaving.lock();
-        let own = leaving.values().filter(|parcel| parcel.call == call);
-        own.for_each(|parcel| (caller.announce)(parcel.shipment.clone()));
+        let own = leaving.values().filter(|file| file.call == call);
+        own.for_each(|file| (caller.announce)(file.transfer.clone()));
         callers.insert(call, caller).inspect(|earlier| earlier.channel.cut());
     }
 
@@ -56,29 +56,31 @@ impl TransferBuffer {
         }
     }
 
-    pub(crate) fn piece(&self, parcel: CallKey, offset: usize) -> Result<FileChunk, Refusal> {
+    pub(crate) fn piece(&self, transfer_id: CallKey, offset: usize) -> Result<FileChunk, Refusal> {
         let leaving = self.leaving.lock();
-        let rest = leaving.get(&parcel).and_then(|parcel| parcel.bytes.get(offset..));
+        let rest = leaving.get(&transfer_id).and_then(|file| file.bytes.get(offset..));
         let rest = rest
             .ok_or_else(|| Refusal::new(ErrorKind::NotFound, "the file is no longer on its way"))?;
         Ok(FileChunk { offset, bytes: rest[..rest.len().min(PIECE_BYTES)].to_vec() })
     }
 
-    pub(crate) fn acknowledge(&self, parcel: CallKey, result: CallResult) {
-        self.leaving.lock().get(&parcel).map(|parcel| parcel.receipt.send(Some(result)));
+    pub(crate) fn acknowledge(&self, transfer_id: CallKey, result: CallResult) {
+        if let Some(file) = self.leaving.lock().get(&transfer_id) {
+            file.receipt.send(Some(result)).ok();
+        }
     }
 
     /// Returns the whole, or else how much is here. A piece that does not follow on is passed over.
     pub(crate) fn gather(
         &self,
-        shipment: &FileInTransit,
+        transfer: &FileInTransit,
         piece: &FileChunk,
     ) -> Result<Result<Vec<u8>, usize>, Refusal> {
         let mut arriving = self.arriving.lock();
         arriving.retain(|_, (_, latest)| latest.elapsed() < STALLED_AFTER);
-        let (mut bytes, _) = arriving.remove(&shipment.parcel).unzip();
+        let (mut bytes, _) = arriving.remove(&transfer.transfer_id).unzip();
         let bytes = bytes.get_or_insert_default();
-        if shipment.bytes > LARGEST_PARCEL || arriving.len() >= MOST_ARRIVING {
+        if transfer.bytes > LARGEST_FILE || arriving.len() >= MOST_ARRIVING {
             let message = "nothing was written: too much is on its way to that runner";
             return Err(Refusal::new(ErrorKind::TooLarge, message));
         }
@@ -86,10 +88,10 @@ impl TransferBuffer {
             bytes.extend_from_slice(&piece.bytes);
         }
         let (here, bytes) = (bytes.len(), std::mem::take(bytes));
-        if here >= shipment.bytes {
+        if here >= transfer.bytes {
             return Ok(Ok(bytes));
         }
-        arriving.insert(shipment.parcel, (bytes, Instant::now()));
+        arriving.insert(transfer.transfer_id, (bytes, Instant::now()));
         Ok(Err(here))
     }
 }
@@ -103,23 +105,23 @@ pub(crate) struct CallTransfers {
 impl RemoteSessions for CallTransfers {
     fn send(
         &self,
-        shipment: FileInTransit,
+        transfer: FileInTransit,
         bytes: Vec<u8>,
         cancel: &Cancel,
     ) -> Result<CallResult, Refusal> {
         let Self { ref buffer, call } = *self;
-        let ((receipt, received), parcel) = (mpsc::channel(), shipment.parcel);
+        let ((receipt, received), transfer_id) = (mpsc::channel(), transfer.transfer_id);
         let interrupt = receipt.clone();
         let _subscription = cancel.subscribe(move || drop(interrupt.send(None)));
         let callers = buffer.callers.lock();
         buffer
             .leaving
             .lock()
-            .insert(parcel, OutgoingFile { call, shipment: shipment.clone(), bytes, receipt });
-        callers.get(&call).inspect(|caller| (caller.announce)(shipment));
+            .insert(transfer_id, OutgoingFile { call, transfer: transfer.clone(), bytes, receipt });
+        callers.get(&call).inspect(|caller| (caller.announce)(transfer));
         drop(callers);
         let result = received.recv_timeout(TRANSFER_TIMEOUT);
-        buffer.leaving.lock().remove(&parcel);
+        buffer.leaving.lock().remove(&transfer_id);
         let message = "the transfer was cut short; look whether the file has arrived";
         result.ok().flatten().ok_or_else(|| Refusal::new(ErrorKind::Interrupted, message))
     }

@@ -83,7 +83,7 @@ pub(crate) struct WriteLogs<'a> {
 
 impl WriteLogs<'_> {
     pub(crate) fn archive(&self) -> VersionStore<'_> {
-        VersionStore { content: self.run.content(), logs: &self.directory }
+        VersionStore { content: self.run.content(), logs: self.directory }
     }
 
     pub(crate) fn scope(&self, tracker: &TreeTracker) -> Scope {

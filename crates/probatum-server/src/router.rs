@@ -213,7 +213,7 @@ impl CallRouter {
             tokio::select! {
                 heard = sent.next() => match heard? {
                     RunnerMessage::Answer(reply) => return Ok(reply),
-                    RunnerMessage::Transfer(shipment) => self.start_transfer(runner, shipment),
+                    RunnerMessage::Transfer(transfer) => self.start_transfer(runner, transfer),
                 },
                 () = &mut cancelled, if !is_cancelled => {
                     is_cancelled = true;

@@ -29,7 +29,8 @@ impl Fixture {
     /// `turns` is the script's list, in YAML. The model is offered every tool but `finish`.
     pub(crate) fn new(turns: &str) -> Self {
         let (project, executions) = (Project::new(), Executions::default());
-        let (script, requests) = (scripted(&format!("turns: {turns}")).unwrap(), Requests::default());
+        let (script, requests) =
+            (scripted(&format!("turns: {turns}")).unwrap(), Requests::default());
         let info = ModelInfo { context_window: WINDOW, ..script.info().clone() };
         let model = RecordingModel { script, info, requests: requests.clone() };
         let tools = stubs::gate(project.open(|_| ()), &executions).catalogue().clone();

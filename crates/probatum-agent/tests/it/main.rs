@@ -37,7 +37,8 @@ fn an_accepted_finish_is_no_success_against_the_evidence() {
 
 #[test]
 fn the_turn_limit_stops_the_run_before_another_request() {
-    let fixture = Fixture::new("[{calls: [{tool: look}]}, {calls: [{tool: change}]}, {text: Done}]");
+    let fixture =
+        Fixture::new("[{calls: [{tool: look}]}, {calls: [{tool: change}]}, {text: Done}]");
     assert_eq!(fixture.start(|terms| terms.limits.max_turns = 2), Reason::MaxTurns);
     assert_eq!(fixture.requests.lock().len(), 2);
     assert_eq!(*fixture.executions.lock(), ["look", "change"]);
@@ -78,7 +79,8 @@ fn a_history_too_large_for_the_window_is_compacted_and_keeps_the_users_message()
 #[test]
 fn a_workflows_finished_step_is_not_run_again_on_resume() {
     let step = |id: &str, input| {
-        let task = AgentTask { agent: String::new(), input: Template::new(input), timeout_ms: None };
+        let task =
+            AgentTask { agent: String::new(), input: Template::new(input), timeout_ms: None };
         let action = Action::Ask { task, retry: Retry::default() };
         Step { id: id.to_owned(), action, save_as: None }
     };

@@ -36,7 +36,8 @@ fn a_result_survives_its_json_form() {
         "job_id": "j1", "advice": "wait",
     });
     let sent = CallResult::of(json!({ "message": "sent" }));
-    for (result, form) in [(failed, failed_form), (sent, json!({ "ok": true, "message": "sent" }))] {
+    for (result, form) in [(failed, failed_form), (sent, json!({ "ok": true, "message": "sent" }))]
+    {
         assert_eq!(json!(result), form);
         assert_eq!(serde_json::from_value::<CallResult>(form).unwrap(), result);
     }

@@ -40,10 +40,10 @@ pub(super) fn set_up(record: &Path, checkout: &Path, run: RunId) -> io::Result<(
     let private = renamed.join(PRIVATE);
     fs::create_dir_all(private.join("worktrees"))?;
     // Git must find this worktree in its list, or `git branch -m` would leave `HEAD` behind.
-    symlink(Path::new(TO_RECORD), &private.join("worktrees").join(name))?;
+    symlink(Path::new(TO_RECORD), private.join("worktrees").join(name))?;
     for name in SHARED.into_iter().chain(["hooks"]) {
         if repository.join(name).exists() {
-            symlink(&Path::new(TO_REPOSITORY).join(name), &private.join(name))?;
+            symlink(Path::new(TO_REPOSITORY).join(name), private.join(name))?;
         }
     }
     for name in COPIED {

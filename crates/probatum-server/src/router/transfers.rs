@@ -18,24 +18,24 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
 impl CallRouter {
     /// The transfer runs in its own task, since it may outlast the call's answer.
-    pub(super) fn start_transfer(&self, source: &Arc<Runner>, shipment: FileInTransit) {
-        let (mut transfers, parcel) = (self.routing.transfers.lock(), shipment.parcel);
-        if !transfers.insert(parcel) {
+    pub(super) fn start_transfer(&self, source: &Arc<Runner>, transfer: FileInTransit) {
+        let (mut transfers, transfer_id) = (self.routing.transfers.lock(), transfer.transfer_id);
+        if !transfers.insert(transfer_id) {
             return;
         }
         let (router, source, has_room) =
             (self.clone(), Arc::clone(source), transfers.len() <= MOST_TRANSFERS);
         self.routing.runtime.spawn(async move {
             let carried = match has_room {
-                true => timeout(TRANSFER_TIMEOUT, router.carry(&source, shipment)).await,
+                true => timeout(TRANSFER_TIMEOUT, router.carry(&source, transfer)).await,
                 false => Ok(Err(Refusal::new(ErrorKind::SessionBusy, TOO_MANY))),
             };
             if let Ok(carried) = carried {
                 let result = carried.unwrap_or_else(|refusal| refusal.into_reply().result);
-                let receipt = RunnerRequest::Receipt { parcel, result };
+                let receipt = RunnerRequest::Receipt { transfer_id, result };
                 source.ask::<()>(receipt, super::ANSWER_WITHIN).await.ok();
             }
-            router.routing.transfers.lock().remove(&parcel);
+            router.routing.transfers.lock().remove(&transfer_id);
         });
     }
 
@@ -43,15 +43,15 @@ impl CallRouter {
     async fn carry(
         &self,
         source: &Arc<Runner>,
-        shipment: FileInTransit,
+        transfer: FileInTransit,
     ) -> Result<CallResult, Refusal> {
-        let destination = self.runner_of(shipment.session)?;
+        let destination = self.runner_of(transfer.session)?;
         let (scope, mut piece) = (self.access.on(&destination.client_id), FileChunk::default());
         let mut may_be_written = false;
         loop {
-            may_be_written |= piece.completes(&shipment);
-            let (scope, file) = (scope.clone(), shipment.clone());
-            let order = RunnerRequest::Deliver { scope, shipment: file, piece: piece.clone() };
+            may_be_written |= piece.completes(&transfer);
+            let (scope, file) = (scope.clone(), transfer.clone());
+            let order = RunnerRequest::Deliver { scope, transfer: file, piece: piece.clone() };
             let offset = match destination.ask(order, TRANSFER_TIMEOUT).await {
                 Ok(TransferProgress::Done(result)) => return Ok(result),
                 Ok(TransferProgress::Wants(offset)) => offset,
@@ -62,7 +62,7 @@ impl CallRouter {
                 }
                 Err(cause) => return Err(cut_short(&destination, cause)),
             };
-            let order = RunnerRequest::Unload { parcel: shipment.parcel, offset };
+            let order = RunnerRequest::ReadChunk { transfer_id: transfer.transfer_id, offset };
             let unloaded = source.ask(order, TRANSFER_TIMEOUT).await;
             piece = unloaded.map_err(|cause| cut_short(source, cause))?;
         }

@@ -110,7 +110,7 @@ impl Runner {
         let mut state = self.state.lock();
         let asker = match message {
             ToServer::Answer { number, .. } => state.unanswered.remove(&number),
-            ToServer::Shipment { number, .. } => state.unanswered.get(&number).cloned(),
+            ToServer::Transfer { number, .. } => state.unanswered.get(&number).cloned(),
             ToServer::Leaving => None,
         };
         if let Some((_, tell)) = asker {
@@ -172,7 +172,7 @@ impl SentRequest {
             }
         };
         match message {
-            Some(ToServer::Shipment { shipment, .. }) => Ok(RunnerMessage::Transfer(shipment)),
+            Some(ToServer::Transfer { transfer, .. }) => Ok(RunnerMessage::Transfer(transfer)),
             Some(ToServer::Answer { answer, .. }) => {
                 let garbled =
                     |_| Refusal::new(ErrorKind::RemoteFailed, "the runner's answer made no sense");

@@ -101,7 +101,8 @@ fn only_the_pinned_key_is_accepted() {
 #[test]
 fn a_better_verdict_is_refused_whoever_signs_it() {
     let (proof, key) = issue(&[]);
-    let open = |signer| open_edited(&proof, signer, |it| it["summary"]["verdict"] = "proven".into());
+    let open =
+        |signer| open_edited(&proof, signer, |it| it["summary"]["verdict"] = "proven".into());
     let stranger = another_key();
     assert_refused!(open(None), Refusal::BadSignature);
     assert_refused!(open(Some(&stranger)), Refusal::Resigned);

@@ -18,7 +18,9 @@ fn held(world: &World, server: &ModelServer) -> (Live, File) {
 }
 
 pub(crate) fn lose_job(world: &World, server: &ModelServer) {
-    let (live, _gate) = held(world, server);
+    let (live, mut gate) = held(world, server);
+    // More than both pipes hold, so this returns only once the supervisor has logged some output.
+    gate.write_all(&b"so far\n".repeat(80_000)).unwrap();
     let [supervisor] = live.children()[..] else { panic!("not one child") };
     // Frozen, the supervisor cannot record an exit.
     kill_process(supervisor, Signal::STOP).unwrap();

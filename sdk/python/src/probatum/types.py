@@ -235,12 +235,12 @@ class Attempt(BaseModel):
     said_done: bool
     false_success: bool
     """
-    It said so, and the checks, the guard or a grader of the files said no.
+    The agent said that it was done, but the checks, the guard or a file grader disagreed.
     """
 
     turns: int | None
     """
-    These four are absent where they are unknown.
+    Turns, tool failures, tokens and cost are each absent if unknown.
     """
 
     tool_failures: int | None
@@ -251,7 +251,7 @@ class Attempt(BaseModel):
     graders: list[Grade]
     worker: str | None = None
     """
-    The `eval-worker` that made it, in whose history its run is.
+    The `eval-worker` that ran the attempt and has its run in its history.
     """
 
     proof: str | None = None
@@ -911,7 +911,7 @@ class EvalReport(BaseModel):
     gate_passed: bool
     not_made: int
     """
-    For the cost limit. They are among the errors.
+    Attempts that the cost limit kept from running. They count among the errors.
     """
 
     attempts: int
@@ -921,7 +921,7 @@ class EvalReport(BaseModel):
     pass_rate: float
     interval: list[float]
     """
-    Wilson's, at 95%.
+    Wilson's 95% confidence interval for the pass rate.
     """
 
     pass_at_k: dict[str, float]
@@ -939,7 +939,8 @@ class EvalReport(BaseModel):
 
     turns: int | None
     """
-    These four are sums over the attempts that left a run, and absent if it is unknown for one.
+    Turns, tool failures, tokens and cost are sums over the attempts that left a run. Each is absent if it is
+    unknown for any of them.
     """
 
     tool_failures: int | None
@@ -1076,7 +1077,7 @@ class Isolation(BaseModel):
 
     backend: Backend
     protections: Protections
-    writes: WriteCover | None = None
+    writes: WriteTracking | None = None
     """
     Absent in a record of version 0.1.0, which kept the tree alone.
     """
@@ -1533,7 +1534,9 @@ class ParentCaller(BaseModel):
     parent: str
 
 
-Caller = TypeAliasType("Caller", ParentCaller | Literal["model", "runtime", "host"])
+Caller = TypeAliasType(
+    "Caller", ParentCaller | Literal["model", "runtime", "host", "user"]
+)
 
 
 class PlanUpdatedEvent(BaseModel):
@@ -2032,7 +2035,7 @@ class ScenarioReport(BaseModel):
     pass_rate: float
     interval: list[float]
     """
-    Wilson's, at 95%.
+    Wilson's 95% confidence interval for the pass rate.
     """
 
     pass_at_k: dict[str, float]
@@ -2050,7 +2053,8 @@ class ScenarioReport(BaseModel):
 
     turns: int | None
     """
-    These four are sums over the attempts that left a run, and absent if it is unknown for one.
+    Turns, tool failures, tokens and cost are sums over the attempts that left a run. Each is absent if it is
+    unknown for any of them.
     """
 
     tool_failures: int | None
@@ -2384,7 +2388,7 @@ class TestsComparedEvent(BaseModel):
 
     tests: list[TestCourse]
     """
-    Only the tests for which [`TestCourse::is_eventful`] holds.
+    Only the tests for which [`TestHistory::is_eventful`] holds.
     """
 
     run_id: str
@@ -2832,7 +2836,9 @@ class WorktreeTerms(BaseModel):
     left_behind: list[str]
 
 
-WriteCover = TypeAliasType("WriteCover", Literal["intercepted", "kept_beforehand"])
+WriteTracking = TypeAliasType(
+    "WriteTracking", Literal["intercepted", "kept_beforehand"]
+)
 """
 How what a command replaces outside the tree is kept for undo.
 """

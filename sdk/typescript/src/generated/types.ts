@@ -87,7 +87,7 @@ export type Enforcement = "enforced" | "partial" | "missing";
 /**
  * How what a command replaces outside the tree is kept for undo.
  */
-export type WriteCover = "intercepted" | "kept_beforehand";
+export type WriteTracking = "intercepted" | "kept_beforehand";
 export type AttemptStatus = "pass" | "fail" | "error";
 export type Mark = "pass" | "fail" | "error" | "unsupported";
 /**
@@ -125,7 +125,7 @@ export type LoopState =
   | "timeout"
   | "budget_exceeded";
 export type Speaker = "user" | "runtime" | "briefing";
-export type Caller = ParentCaller | ("model" | "runtime" | "host");
+export type Caller = ParentCaller | ("model" | "runtime" | "host" | "user");
 /**
  * A person's answer to an approval.
  */
@@ -600,7 +600,7 @@ export interface Isolation {
   /**
    * Absent in a record of version 0.1.0, which kept the tree alone.
    */
-  writes?: WriteCover | null;
+  writes?: WriteTracking | null;
 }
 export interface Checkout {
   tree: string;
@@ -641,7 +641,7 @@ export interface EvalReport {
   min_pass_rate: number;
   gate_passed: boolean;
   /**
-   * For the cost limit. They are among the errors.
+   * Attempts that the cost limit kept from running. They count among the errors.
    */
   not_made: number;
   attempts: number;
@@ -650,7 +650,7 @@ export interface EvalReport {
   errors: number;
   pass_rate: number;
   /**
-   * Wilson's, at 95%.
+   * Wilson's 95% confidence interval for the pass rate.
    */
   interval: number[];
   /**
@@ -669,7 +669,8 @@ export interface EvalReport {
    */
   false_success_rate: number | null;
   /**
-   * These four are sums over the attempts that left a run, and absent if it is unknown for one.
+   * Turns, tool failures, tokens and cost are sums over the attempts that left a run. Each is absent if it is
+   * unknown for any of them.
    */
   turns: number | null;
   tool_failures: number | null;
@@ -687,7 +688,7 @@ export interface ScenarioReport {
   errors: number;
   pass_rate: number;
   /**
-   * Wilson's, at 95%.
+   * Wilson's 95% confidence interval for the pass rate.
    */
   interval: number[];
   /**
@@ -706,7 +707,8 @@ export interface ScenarioReport {
    */
   false_success_rate: number | null;
   /**
-   * These four are sums over the attempts that left a run, and absent if it is unknown for one.
+   * Turns, tool failures, tokens and cost are sums over the attempts that left a run. Each is absent if it is
+   * unknown for any of them.
    */
   turns: number | null;
   tool_failures: number | null;
@@ -729,11 +731,11 @@ export interface Attempt {
   verdict: Verdict | null;
   said_done: boolean;
   /**
-   * It said so, and the checks, the guard or a grader of the files said no.
+   * The agent said that it was done, but the checks, the guard or a file grader disagreed.
    */
   false_success: boolean;
   /**
-   * These four are absent where they are unknown.
+   * Turns, tool failures, tokens and cost are each absent if unknown.
    */
   turns: number | null;
   tool_failures: number | null;
@@ -743,7 +745,7 @@ export interface Attempt {
   duration_ms: number;
   graders: Grade[];
   /**
-   * The `eval-worker` that made it, in whose history its run is.
+   * The `eval-worker` that ran the attempt and has its run in its history.
    */
   worker?: string | null;
   /**
@@ -1951,7 +1953,7 @@ export interface TestsComparedEvent {
    */
   guarded: string[];
   /**
-   * Only the tests for which [`TestCourse::is_eventful`] holds.
+   * Only the tests for which [`TestHistory::is_eventful`] holds.
    */
   tests: TestCourse[];
   run_id: string;
