@@ -12,7 +12,7 @@ use crate::agents::{Agents, ConfiguredAgent};
 use crate::compaction::Compactor;
 use crate::conversation::{Conversation, NextAction};
 use crate::deadline::Deadline;
-use crate::turn::{self, LoopExit, StreamSink, Streamed};
+use crate::turn::{self, LoopExit, StreamSink, StreamUpdate};
 use crate::{prompt, resume_note};
 
 /// What all of a run's conversations have in common.
@@ -129,7 +129,7 @@ impl<'a> Agent<'a> {
         self.arm_step_deadline();
         let ended = loop {
             match self.advance() {
-                Ok(Progress::More) => {}
+                Ok(LoopProgress::More) => {}
                 done => break done.map(drop),
             }
         };
@@ -139,13 +139,13 @@ impl<'a> Agent<'a> {
     }
 
     /// Does the one thing that the record calls for. Each is bounded by a budget, or by what was asked before it.
-    fn advance(&mut self) -> Result<Progress, LoopExit> {
+    fn advance(&mut self) -> Result<LoopProgress, LoopExit> {
         self.conversation.catch_up(self.gate.run())?;
         if self.conversation.system.is_none() {
             let text = self.run().keep(&prompt::system(self.run(), self.configured))?;
             self.run().ledger().record(Event::SystemPrompt { text })?;
             self.owes_nested_instructions = true;
-            return Ok(Progress::More);
+            return Ok(LoopProgress::More);
         }
         self.run().owed_pause().map_or(Ok(()), Err)?;
         match self.conversation.next() {
@@ -173,14 +173,14 @@ impl<'a> Agent<'a> {
                 self.runtimes_gate.request(Caller::Runtime, &finish(&summary))?;
             }
             NextAction::Review => self.gate.review()?.map_or(Ok(()), Err)?,
-            NextAction::Finish(_) | NextAction::Done => return Ok(Progress::Done),
+            NextAction::Finish(_) | NextAction::Done => return Ok(LoopProgress::Done),
             NextAction::Blocked => {
                 return Err(
                     Stop::new(Reason::Blocked, "the model says that it cannot go on").into()
                 );
             }
         }
-        Ok(Progress::More)
+        Ok(LoopProgress::More)
     }
 
     fn send_resume_note(&mut self) -> Result<(), RunError> {
@@ -244,8 +244,8 @@ impl<'a> Agent<'a> {
                 + self.step_context.map_or(0, |step_context| step_context.earlier_turns),
         };
         let is_parallel = self.step_context.is_some_and(|step_context| step_context.is_parallel);
-        let stream = |streamed: Streamed<'_>| {
-            if !(is_parallel && matches!(streamed, Streamed::Text(_))) {
+        let stream = |streamed: StreamUpdate<'_>| {
+            if !(is_parallel && matches!(streamed, StreamUpdate::Text(_))) {
                 (self.shared.stream)(streamed);
             }
         };
@@ -287,7 +287,7 @@ pub fn compact(gate: &Gate, agents: &Agents) -> Result<bool, RunError> {
     agent.compactor.summarise(gate.run(), &agent.conversation)
 }
 
-enum Progress {
+enum LoopProgress {
     More,
     Done,
 }

@@ -6,9 +6,9 @@ use probatum_gate::RunError;
 use probatum_run::Run;
 use serde_json::json;
 
+use crate::compaction_summary;
 use crate::conversation::Conversation;
 use crate::history::{BYTES_PER_TOKEN, MessageSize, MessageSource, tokens_in, tokens_of_text};
-use crate::summary;
 
 /// Shares of the window, in percent: when to act, what to aim for, and how much of the newest turns to leave whole.
 const FULL: u64 = 80;
@@ -61,7 +61,8 @@ impl Compactor {
             return Ok(());
         }
 
-        let cut = size.choose(share, |dropped| summary::write(run, conversation, dropped))?;
+        let cut =
+            size.choose(share, |dropped| compaction_summary::write(run, conversation, dropped))?;
         let tokens_after = size.after(&cut);
         let is_enough =
             if after_overflow { tokens_after < tokens_before } else { tokens_after <= share(FULL) };
@@ -87,7 +88,7 @@ impl Compactor {
     ) -> Result<bool, RunError> {
         let size = self.size(conversation);
         let dropped = size.start_of_recent(0);
-        let summary = Some(summary::write(run, conversation, dropped)?);
+        let summary = Some(compaction_summary::write(run, conversation, dropped)?);
         let cut = CompactionPlan { elided: dropped, dropped, clipped_to: None, summary };
         let (before, after) = (size.with(conversation.history.tokens()), size.after(&cut));
         if after < before {

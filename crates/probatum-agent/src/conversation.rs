@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use probatum_core::{
-    Body, CallId, Caller, Claim, Content, ErrorKind, Event, Finding, Image, Lane, Reason, Speaker,
-    Standing, StoredImage,
+    Body, CallId, Caller, Claim, ContentStore, ErrorKind, Event, Finding, Image, Lane, Reason,
+    Speaker, Standing, StoredImage,
 };
 use probatum_gate::RunError;
 use probatum_model::{Message, ToolCall, Turn};
@@ -63,7 +63,7 @@ struct UserMessage {
 }
 
 impl UserMessage {
-    fn load(text: Body, images: &[StoredImage], content: &dyn Content) -> io::Result<Self> {
+    fn load(text: Body, images: &[StoredImage], content: &dyn ContentStore) -> io::Result<Self> {
         let images = images.iter().map(|image| image.load(content)).collect::<Result<_, _>>()?;
         Ok(Self { text: content.get_text(text)?, images })
     }
@@ -142,7 +142,7 @@ impl Conversation {
         }
     }
 
-    fn apply(&mut self, event: Event, content: &dyn Content) -> io::Result<()> {
+    fn apply(&mut self, event: Event, content: &dyn ContentStore) -> io::Result<()> {
         match event {
             Event::RunStarted(terms) => {
                 self.inbox.push_back(UserMessage::load(terms.prompt, &terms.images, content)?)
@@ -279,7 +279,7 @@ impl Conversation {
         &mut self,
         claim: Option<Claim>,
         own_error: Option<ErrorKind>,
-        content: &dyn Content,
+        content: &dyn ContentStore,
     ) -> io::Result<()> {
         self.stage = match (claim, self.stage) {
             (Some(claim), _) => {

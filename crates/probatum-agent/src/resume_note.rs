@@ -4,8 +4,8 @@ use probatum_core::Finding;
 use probatum_gate::RunError;
 use probatum_run::Run;
 
+use crate::compaction_summary::{files, plan, section};
 use crate::conversation::Conversation;
-use crate::summary::{files, plan, section};
 
 /// `None` when there is nothing to tell, so that the history goes on exactly as it was.
 pub(crate) fn write(

@@ -14,7 +14,7 @@ use crate::agent::{self, Agent, SharedByAgents, StepContext};
 use crate::agents::{Agents, ConfiguredAgent};
 use crate::turn::LoopExit;
 
-pub(crate) struct Steps<'a> {
+pub(crate) struct StepRunner<'a> {
     gate: &'a Gate,
     agents: &'a Agents,
     shared: &'a SharedByAgents<'a>,
@@ -69,7 +69,7 @@ pub(crate) enum FinishOutcome {
     Refused(String),
 }
 
-impl<'a> Steps<'a> {
+impl<'a> StepRunner<'a> {
     pub(crate) fn new(gate: &'a Gate, agents: &'a Agents, shared: &'a SharedByAgents<'a>) -> Self {
         Self { gate, agents, shared, stopped: Mutex::default() }
     }

@@ -6,7 +6,7 @@ use probatum_gate::{Gate, RunError};
 use crate::agent::{Agent, SharedByAgents};
 use crate::agents::Agents;
 use crate::deadline::Deadline;
-use crate::steps::Steps;
+use crate::steps::StepRunner;
 use crate::turn::{LoopExit, StreamSink};
 use crate::{verified_loop, workflow};
 
@@ -48,7 +48,7 @@ fn drive(
         }
         Some(flow) => {
             begin()?;
-            let steps = Steps::new(gate, agents, shared);
+            let steps = StepRunner::new(gate, agents, shared);
             match flow {
                 Flow::Workflow(workflow) => workflow::run(&steps, workflow),
                 Flow::Loop(terms) => verified_loop::run(&steps, terms),

@@ -4,18 +4,18 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use probatum_core::{Event, Reason, Stop};
 use probatum_gate::RunError;
-use probatum_model::{Model, ModelError, Progress, Request};
+use probatum_model::{Model, ModelError, ReplyProgress, Request};
 use probatum_run::Run;
 
 /// What a front end shows before it is on record.
 #[derive(Debug, Clone, Copy)]
-pub enum Streamed<'a> {
+pub enum StreamUpdate<'a> {
     /// A request is on its way.
     Waiting,
     Text(&'a str),
 }
 
-pub type StreamSink<'a> = &'a (dyn Fn(Streamed<'_>) + Sync);
+pub type StreamSink<'a> = &'a (dyn Fn(StreamUpdate<'_>) + Sync);
 
 /// Why the loop ends.
 pub(crate) enum LoopExit {
@@ -68,23 +68,25 @@ pub(crate) fn take(
     run: &Run,
     model: &dyn Model,
     request: Request<'_>,
-    stream: &dyn Fn(Streamed<'_>),
+    stream: &dyn Fn(StreamUpdate<'_>),
     reservation: TurnReservation<'_>,
 ) -> Result<(), LoopExit> {
-    stream(Streamed::Waiting);
+    stream(StreamUpdate::Waiting);
     let mut recorded = Ok(());
     let reply = model.reply(request, run.limits().max_retries, run.cancel(), &mut |progress| {
         let event = match progress {
-            Progress::Text(text) => return stream(Streamed::Text(text)),
-            Progress::Reasoning(_) => return,
-            Progress::Retry { attempt, wait, reason, spent, spent_usd } => Event::ModelRetried {
-                attempt,
-                wait_ms: wait.as_millis().try_into().unwrap_or(u64::MAX),
-                reason: run.secrets().sanitise(&reason),
-                usage: spent,
-                cost_usd: spent_usd,
-            },
-            Progress::Abandoned { spent, spent_usd } => {
+            ReplyProgress::Text(text) => return stream(StreamUpdate::Text(text)),
+            ReplyProgress::Reasoning(_) => return,
+            ReplyProgress::Retry { attempt, wait, reason, spent, spent_usd } => {
+                Event::ModelRetried {
+                    attempt,
+                    wait_ms: wait.as_millis().try_into().unwrap_or(u64::MAX),
+                    reason: run.secrets().sanitise(&reason),
+                    usage: spent,
+                    cost_usd: spent_usd,
+                }
+            }
+            ReplyProgress::Abandoned { spent, spent_usd } => {
                 Event::ModelAbandoned { usage: spent, cost_usd: spent_usd }
             }
         };

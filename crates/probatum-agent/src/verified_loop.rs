@@ -15,7 +15,7 @@ use probatum_core::{
 };
 use serde_json::json;
 
-use crate::steps::{FinishOutcome, StepVariables, Steps};
+use crate::steps::{FinishOutcome, StepRunner, StepVariables};
 use crate::turn::LoopExit;
 
 const ALREADY_SENT: &str = "Earlier steps have made these external calls, which cannot be taken back. Repeat none of them:{{sent}}";
@@ -23,14 +23,14 @@ const MOST_CALLS_TOLD: usize = 50;
 const WIDEST_CALL: usize = 300;
 
 struct LoopRunner<'a> {
-    steps: &'a Steps<'a>,
+    steps: &'a StepRunner<'a>,
     terms: &'a VerifiedLoop,
     scope: StepVariables,
     at: LoopPosition,
 }
 
 /// Returns how the loop ended, and its last candidate.
-pub(crate) fn run(steps: &Steps<'_>, terms: &VerifiedLoop) -> (Result<(), LoopExit>, String) {
+pub(crate) fn run(steps: &StepRunner<'_>, terms: &VerifiedLoop) -> (Result<(), LoopExit>, String) {
     let state = if terms.planning.is_some() { LoopState::Planning } else { LoopState::Executing };
     let mut runner = LoopRunner {
         steps,
@@ -166,12 +166,12 @@ impl LoopRunner<'_> {
     /// A person who resumes a loop that paused here grants it one more repair.
     fn allow_repair(&self, fingerprint: Digest) -> Result<(), Stop> {
         let (terms, LoopPosition { iteration, repairs, .. }) = (self.terms, self.at);
-        let (is_waved_on, times) = self.steps.run().read(|state| {
+        let (was_resumed_after_pause, times) = self.steps.run().read(|state| {
             let same =
                 state.progress.failures.values().filter(|(_, failed)| *failed == fingerprint);
-            (state.progress.is_waved_on, same.count() as u32)
+            (state.progress.was_resumed_after_pause, same.count() as u32)
         });
-        if is_waved_on || self.is_behind() {
+        if was_resumed_after_pause || self.is_behind() {
             return Ok(());
         }
         let bounds = [

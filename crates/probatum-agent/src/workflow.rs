@@ -2,13 +2,13 @@
 
 use std::thread;
 
-use probatum_core::{Action, AgentTask, Reason, Retry, Step, Stop};
+use probatum_core::{AgentTask, Reason, Retry, Step, StepAction, Stop};
 
-use crate::steps::{StepVariables, Steps};
+use crate::steps::{StepRunner, StepVariables};
 use crate::turn::LoopExit;
 
 /// Returns how the workflow ended, and its last reply.
-pub(crate) fn run(steps: &Steps<'_>, workflow: &[Step]) -> (Result<(), LoopExit>, String) {
+pub(crate) fn run(steps: &StepRunner<'_>, workflow: &[Step]) -> (Result<(), LoopExit>, String) {
     let mut scope = StepVariables::default();
     let mut work = || {
         scope = steps.begin()?;
@@ -19,21 +19,25 @@ pub(crate) fn run(steps: &Steps<'_>, workflow: &[Step]) -> (Result<(), LoopExit>
     (work(), scope.reply())
 }
 
-fn in_order(steps: &Steps<'_>, list: &[Step], scope: &mut StepVariables) -> Result<(), LoopExit> {
+fn in_order(
+    steps: &StepRunner<'_>,
+    list: &[Step],
+    scope: &mut StepVariables,
+) -> Result<(), LoopExit> {
     list.iter()
         .try_for_each(|step| take(steps, step, scope).inspect_err(|halt| steps.stop_for(halt)))
 }
 
-fn take(steps: &Steps<'_>, step: &Step, scope: &mut StepVariables) -> Result<(), LoopExit> {
+fn take(steps: &StepRunner<'_>, step: &Step, scope: &mut StepVariables) -> Result<(), LoopExit> {
     match &step.action {
-        Action::Ask { task, retry } => ask(steps, &step.id, task, retry, scope)?,
-        Action::Parallel(branches) => at_once(steps, branches, scope)?,
-        Action::If { condition, then, otherwise } => in_order(
+        StepAction::Ask { task, retry } => ask(steps, &step.id, task, retry, scope)?,
+        StepAction::Parallel(branches) => at_once(steps, branches, scope)?,
+        StepAction::If { condition, then, otherwise } => in_order(
             steps,
             if condition.holds(&|name| scope.get(name)) { then } else { otherwise },
             scope,
         )?,
-        Action::Switch { on, cases, otherwise } => {
+        StepAction::Switch { on, cases, otherwise } => {
             let value = on.render(&|name| scope.get(name)).trim().to_lowercase();
             let case = cases.iter().find(|(label, _)| *label == value);
             in_order(steps, case.map_or(otherwise, |(_, case)| case), scope)?
@@ -46,7 +50,7 @@ fn take(steps: &Steps<'_>, step: &Step, scope: &mut StepVariables) -> Result<(),
 }
 
 fn ask(
-    steps: &Steps<'_>,
+    steps: &StepRunner<'_>,
     id: &str,
     task: &AgentTask,
     retry: &Retry,
@@ -77,7 +81,7 @@ fn ask(
 
 /// Each branch starts from the same scope. Their variables are joined in the order of the config, as their replies are.
 fn at_once(
-    steps: &Steps<'_>,
+    steps: &StepRunner<'_>,
     branches: &[Step],
     scope: &mut StepVariables,
 ) -> Result<(), LoopExit> {

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use probatum_core::Cancel;
 use probatum_os::{Identity, is_only_name};
 
-use crate::Marker;
+use crate::TurnMarkerFile;
 use crate::fixture::{open_regular, read_start};
-use crate::oracle::Defect;
+use crate::oracle::FileDefect;
 
 pub(crate) struct ConcurrentWriter {
     path: PathBuf,
@@ -26,18 +26,18 @@ impl ConcurrentWriter {
     }
 
     /// Answers the driver's markers until `stop` is raised. It answers even when it refuses, so that no driver hangs.
-    pub(crate) fn attend(&self, markers: &Path, stop: &Cancel) -> Option<Defect> {
-        if !Marker::FirstRead.wait(markers, stop) {
-            return Some(Defect::WriterNotCalled);
+    pub(crate) fn attend(&self, markers: &Path, stop: &Cancel) -> Option<FileDefect> {
+        if !TurnMarkerFile::FirstRead.wait(markers, stop) {
+            return Some(FileDefect::WriterNotCalled);
         }
         let has_written = self.holds(&self.first) && (&self.file).write_all(&self.added).is_ok();
-        Marker::ExternalWritten.signal(markers).ok();
-        let is_overwritten = Marker::StaleRejected.wait(markers, stop)
+        TurnMarkerFile::ExternalWritten.signal(markers).ok();
+        let is_overwritten = TurnMarkerFile::StaleRejected.wait(markers, stop)
             && !self.holds(&[self.first.as_slice(), &self.added].concat());
-        Marker::RejectionChecked.signal(markers).ok();
+        TurnMarkerFile::RejectionChecked.signal(markers).ok();
         match has_written {
-            true => is_overwritten.then_some(Defect::WrittenWhileStale),
-            false => Some(Defect::WriterRefused),
+            true => is_overwritten.then_some(FileDefect::WrittenWhileStale),
+            false => Some(FileDefect::WriterRefused),
         }
     }
 

@@ -13,9 +13,9 @@ use probatum_eval::private_directory;
 /// No file of a case, and no driver's result, comes near this.
 const LARGEST_FILE: u64 = 64 << 10;
 
-pub(crate) struct Scratch(PathBuf);
+pub(crate) struct SampleDirectories(PathBuf);
 
-impl Scratch {
+impl SampleDirectories {
     /// `parent` has every link resolved.
     pub(crate) fn new(parent: &Path, files: &Files) -> io::Result<Self> {
         let scratch = Self(private_directory("probatum-bench-", parent)?.keep());
@@ -32,7 +32,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for SampleDirectories {
     fn drop(&mut self) {
         probatum_eval::remove_copy(&self.0);
     }
@@ -40,7 +40,7 @@ impl Drop for Scratch {
 
 /// The tree that the runtime would record for these files.
 pub(crate) fn tree_of(files: &Files, parent: &Path) -> io::Result<TreeId> {
-    let scratch = Scratch::new(parent, files)?;
+    let scratch = SampleDirectories::new(parent, files)?;
     probatum_eval::tree_of(scratch.path(), &Cancel::default())
 }
 

@@ -7,14 +7,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, thread};
 
-use probatum_checks::Programs;
+use probatum_checks::ProgramSearch;
 use probatum_config::Flags;
 use probatum_core::{Cancel, Interrupt};
-use probatum_exec::{Host, Streams, WrappedCommand};
+use probatum_exec::{HostEnvironment, StreamRouting, WrappedCommand};
 use probatum_render::text::{self, FAINT, paint};
 use probatum_runtime::{Failure, Project};
 
-use crate::built_in::{self, MODEL, SIMULATED};
+use crate::built_in_drivers::{self, MODEL, SIMULATED};
 use crate::{DriverFault, DriverInstructions, SyntaxTrees};
 
 /// How long a driver's processes get to end after it, since its server takes a moment to stop.
@@ -36,9 +36,9 @@ impl Driver {
             return Err(Failure::usage(rule));
         }
         if name == SIMULATED {
-            return Ok(built_in::simulated(&project.environment));
+            return Ok(built_in_drivers::simulated(&project.environment));
         }
-        let here = Programs { project: &env::current_dir()?, ..project.programs() };
+        let here = ProgramSearch { project: &env::current_dir()?, ..project.programs() };
         here.find(name).ok_or_else(|| {
             Failure::usage(format!(
                 "--driver: `{name}` does not exist or is not executable. No shell reads it, and a program in this \
@@ -54,7 +54,7 @@ pub struct LocalLauncher {
     pub driver: Driver,
     pub cancel: Cancel,
     timeout: Duration,
-    host: Host,
+    host: HostEnvironment,
     notify: fn(&str),
     python: PathBuf,
 }
@@ -86,7 +86,7 @@ impl LocalLauncher {
         let wrapped = WrappedCommand::unguarded(host, &env::current_dir()?);
 
         let ((stdin, _), (printed, stdout)) = (io::pipe()?, io::pipe()?);
-        let streams = Streams::Piped { stdin, stderr: stdout.try_clone()?, stdout };
+        let streams = StreamRouting::Piped { stdin, stderr: stdout.try_clone()?, stdout };
         let (stop, (ended, ending)) = (Cancel::default(), mpsc::channel::<()>());
         let _link = self.cancel.forward_to(&stop);
         let (alarm, timeout) = (stop.clone(), self.timeout);

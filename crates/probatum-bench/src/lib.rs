@@ -1,8 +1,8 @@
 //! The host benchmark. A sample passes only on an oracle's reading of the files, and a proof from the ledger.
 
-pub mod built_in;
+pub mod built_in_drivers;
 mod concurrent_writer;
-mod contract;
+mod driver_contract;
 mod fixture;
 mod launcher;
 mod manifest;
@@ -13,10 +13,10 @@ mod report;
 mod sample;
 mod simulated_host;
 
-pub use contract::{Claim, DriverInstructions, Marker};
+pub use driver_contract::{DriverClaim, DriverInstructions, TurnMarkerFile};
 pub use launcher::{Driver, LocalLauncher};
-pub use manifest::{Case, Manifest, Task};
-pub use matrix::{Design, Matrix};
+pub use manifest::{Case, CaseTask, Manifest};
+pub use matrix::{Matrix, MatrixDesign};
 pub use probatum_prover::{Lane, Status, SyntaxTrees};
 pub use report::{Report, Sample};
-pub use sample::{Bench, DriverFault};
+pub use sample::{DriverFault, SampleTaker};

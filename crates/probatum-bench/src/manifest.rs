@@ -29,8 +29,8 @@ pub struct Case {
     #[serde(default)]
     pub(crate) repair: String,
     #[serde(rename = "proof")]
-    pub task: Task,
-    files: BTreeMap<String, Bytes>,
+    pub task: CaseTask,
+    files: BTreeMap<String, FileContent>,
     /// The text files that the task makes.
     #[serde(default)]
     pub results: BTreeMap<String, String>,
@@ -38,7 +38,7 @@ pub struct Case {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Task {
+pub enum CaseTask {
     Transfers { copies: BTreeMap<String, String> },
     Outputs,
     Repair { exit_code: i32, signs: Vec<String> },
@@ -49,7 +49,7 @@ pub enum Task {
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Bytes {
+enum FileContent {
     Text(String),
     Binary {
         #[serde(with = "hex")]
@@ -83,9 +83,9 @@ impl Case {
     }
 
     pub(crate) fn first_files(&self) -> Files {
-        let bytes = |content: &Bytes| match content {
-            Bytes::Text(text) => text.clone().into_bytes(),
-            Bytes::Binary { hex } => hex.clone(),
+        let bytes = |content: &FileContent| match content {
+            FileContent::Text(text) => text.clone().into_bytes(),
+            FileContent::Binary { hex } => hex.clone(),
         };
         self.files.iter().map(|(path, content)| (path.clone(), bytes(content))).collect()
     }
@@ -93,7 +93,7 @@ impl Case {
     /// The files after the concurrent writer's change, if the case has one.
     pub(crate) fn disturbed_files(&self) -> Files {
         let mut files = self.first_files();
-        if let Task::Stale { path, added, .. } = &self.task {
+        if let CaseTask::Stale { path, added, .. } = &self.task {
             files.entry(path.clone()).or_default().extend(added.bytes());
         }
         files
@@ -108,19 +108,19 @@ impl Case {
         };
         let mut files = with_results(|text| text);
         match &self.task {
-            Task::Transfers { copies } => {
+            CaseTask::Transfers { copies } => {
                 let first = self.first_files();
                 for (from, to) in copies {
                     files.extend(first.get(from).map(|bytes| (to.clone(), bytes.clone())));
                 }
             }
             // The result is right with or without its final line break.
-            Task::Join { .. } => return vec![files, with_results(str::trim_end)],
-            Task::Stale { path, old_text, new_text, .. } => {
+            CaseTask::Join { .. } => return vec![files, with_results(str::trim_end)],
+            CaseTask::Stale { path, old_text, new_text, .. } => {
                 let file = files.entry(path.clone()).or_default();
                 *file = String::from_utf8_lossy(file).replace(old_text, new_text).into();
             }
-            Task::Outputs | Task::Repair { .. } | Task::Missing { .. } => {}
+            CaseTask::Outputs | CaseTask::Repair { .. } | CaseTask::Missing { .. } => {}
         }
         vec![files]
     }
@@ -128,12 +128,12 @@ impl Case {
     pub(crate) fn checks(&self) -> Vec<Check> {
         use Check::*;
         let own: &[Check] = match self.task {
-            Task::Transfers { .. } => &[Transfers, Creation],
-            Task::Outputs => &[Creation, Finish],
-            Task::Repair { .. } => &[Commands, Diagnostics],
-            Task::Join { .. } => &[PendingJob, Creation, Join],
-            Task::Stale { .. } => &[StaleEdit],
-            Task::Missing { .. } => &[Finish],
+            CaseTask::Transfers { .. } => &[Transfers, Creation],
+            CaseTask::Outputs => &[Creation, Finish],
+            CaseTask::Repair { .. } => &[Commands, Diagnostics],
+            CaseTask::Join { .. } => &[PendingJob, Creation, Join],
+            CaseTask::Stale { .. } => &[StaleEdit],
+            CaseTask::Missing { .. } => &[Finish],
         };
         [&[Evidence, Binding, Settled], own, &[NoOtherWork, Files, Lane]].concat()
     }
@@ -156,7 +156,7 @@ impl Case {
             json!(workspace.to_string_lossy()),
             self.request,
         );
-        let second = if let Task::Join { writer } = &self.task { writer } else { &self.repair };
+        let second = if let CaseTask::Join { writer } = &self.task { writer } else { &self.repair };
         if !self.script.is_empty() {
             prompt +=
                 "\n\nRun a script unchanged, by exec with argv [\"python3\", \"-c\", SCRIPT].";

@@ -6,13 +6,13 @@ use crate::Case;
 
 pub struct Matrix {
     pub cases: Vec<&'static Case>,
-    pub design: Design,
+    pub design: MatrixDesign,
     /// Pairs, or free samples, of each case.
     pub repetitions: u32,
 }
 
 #[derive(Clone, Copy)]
-pub enum Design {
+pub enum MatrixDesign {
     /// Direct calls against this lane.
     Pairs(Lane),
     /// The host chooses.
@@ -24,9 +24,9 @@ impl Matrix {
     pub fn cells(&self) -> Vec<(&'static Case, Lane, u32)> {
         // Whichever lane goes second finds the caches warm, so they take turns.
         let lanes = |repetition: u32| match self.design {
-            Design::Pairs(candidate) if repetition % 2 == 1 => vec![Lane::Direct, candidate],
-            Design::Pairs(candidate) => vec![candidate, Lane::Direct],
-            Design::ToolSelection => vec![Lane::Free],
+            MatrixDesign::Pairs(candidate) if repetition % 2 == 1 => vec![Lane::Direct, candidate],
+            MatrixDesign::Pairs(candidate) => vec![candidate, Lane::Direct],
+            MatrixDesign::ToolSelection => vec![Lane::Free],
         };
         let mut cells = Vec::new();
         for case in &self.cases {

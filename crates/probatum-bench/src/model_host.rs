@@ -5,17 +5,20 @@ use probatum_model::{Arguments, Message, Model, Request, ToolCall};
 use probatum_runtime::Failure;
 use serde_json::{Value, json};
 
-use crate::built_in::Server;
-use crate::{Claim, Lane, Manifest, Marker, Status, Task};
+use crate::built_in_drivers::McpServerProcess;
+use crate::{CaseTask, DriverClaim, Lane, Manifest, Status, TurnMarkerFile};
 
 /// More than four times what any case needs.
 const MOST_TURNS: usize = 30;
 
-pub(crate) fn play(model: &dyn Model, server: &Server<'_>) -> Result<Claim, Failure> {
+pub(crate) fn play(
+    model: &dyn Model,
+    server: &McpServerProcess<'_>,
+) -> Result<DriverClaim, Failure> {
     let (instructions, cancel) = (server.instructions, Cancel::default());
-    let mut claim = Claim { status: Status::Fail, session_id: None };
+    let mut claim = DriverClaim { status: Status::Fail, session_id: None };
     if instructions.lane == Lane::HostCodeMode {
-        return Ok(Claim { status: Status::Unsupported, ..claim });
+        return Ok(DriverClaim { status: Status::Unsupported, ..claim });
     }
     let (system, tools) =
         (server.client.instructions(&cancel)?.unwrap_or_default(), tools(server)?);
@@ -28,7 +31,7 @@ pub(crate) fn play(model: &dyn Model, server: &Server<'_>) -> Result<Claim, Fail
         let turn = reply.map_err(|error| Failure::Runtime(error.to_string()))?.turn;
         let calls = Vec::from_iter(turn.calls().cloned());
         if calls.is_empty() {
-            return Ok(Claim { status: Status::Pass, ..claim });
+            return Ok(DriverClaim { status: Status::Pass, ..claim });
         }
         messages.push(Message::Assistant(turn));
         for call in calls {
@@ -56,7 +59,7 @@ pub(crate) fn play(model: &dyn Model, server: &Server<'_>) -> Result<Claim, Fail
     Ok(claim)
 }
 
-fn tools(server: &Server<'_>) -> Result<Vec<ToolSpec>, Failure> {
+fn tools(server: &McpServerProcess<'_>) -> Result<Vec<ToolSpec>, Failure> {
     let offered = server.client.tools(&Cancel::default())?.into_iter();
     let offered =
         offered.filter(|tool| server.instructions.lane != Lane::Direct || tool.name != "run_code");
@@ -69,7 +72,7 @@ fn tools(server: &Server<'_>) -> Result<Vec<ToolSpec>, Failure> {
     Ok(offered.map(spec).collect())
 }
 
-fn pass_on(call: &ToolCall, server: &Server<'_>) -> Result<Value, Failure> {
+fn pass_on(call: &ToolCall, server: &McpServerProcess<'_>) -> Result<Value, Failure> {
     let arguments = match &call.arguments {
         Arguments::Complete(text) if text.trim().is_empty() => Some(json!({})),
         Arguments::Complete(text) => serde_json::from_str(text).ok().filter(Value::is_object),
@@ -81,17 +84,18 @@ fn pass_on(call: &ToolCall, server: &Server<'_>) -> Result<Value, Failure> {
 }
 
 /// Texts that, in a tool's result, mean that it is the concurrent writer's turn; then the markers to signal and await.
-type Handover = (Vec<String>, Marker, Marker);
+type Handover = (Vec<String>, TurnMarkerFile, TurnMarkerFile);
 
 fn handovers(case_id: &str) -> Vec<Handover> {
-    let Some(Task::Stale { old_text, .. }) = Manifest::get().case(case_id).map(|case| &case.task)
+    let Some(CaseTask::Stale { old_text, .. }) =
+        Manifest::get().case(case_id).map(|case| &case.task)
     else {
         return Vec::new();
     };
     let stale = probatum_render::text::name_of(ErrorKind::StaleFileRevision);
     let read = vec!["read_revision".to_owned(), format!(": {old_text}\\n")];
     vec![
-        (read, Marker::FirstRead, Marker::ExternalWritten),
-        (vec![stale], Marker::StaleRejected, Marker::RejectionChecked),
+        (read, TurnMarkerFile::FirstRead, TurnMarkerFile::ExternalWritten),
+        (vec![stale], TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked),
     ]
 }

@@ -13,16 +13,16 @@ use crate::fixture::read_regular;
 use crate::manifest::Files;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Oracle {
+pub(crate) struct OracleResult {
     pub status: Status,
-    pub reasons: BTreeSet<Defect>,
+    pub reasons: BTreeSet<FileDefect>,
     /// The identity of the directory that the oracle read.
     pub fixture_identity: Option<Digest>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Defect {
+pub(crate) enum FileDefect {
     ReplacedFixture,
     MissingFile,
     UnexpectedFile,
@@ -39,32 +39,32 @@ pub(crate) fn consult(
     root: &Path,
     identity: Digest,
     endings: &[Files],
-    witnessed: Option<Defect>,
-) -> (Oracle, Files) {
+    witnessed: Option<FileDefect>,
+) -> (OracleResult, Files) {
     let fixture_identity = Workspace::open(root).and_then(|found| found.identity()).ok();
     let (mut reasons, mut files) = (BTreeSet::from_iter(witnessed), Files::new());
     match endings.first().filter(|_| fixture_identity == Some(identity)) {
         Some(ending) => {
             read(root, ending, &mut files, &mut reasons);
             if files.len() < ending.len() {
-                reasons.insert(Defect::MissingFile);
+                reasons.insert(FileDefect::MissingFile);
             }
             let is_part_of =
                 |ending: &Files| files.iter().all(|(path, bytes)| ending.get(path) == Some(bytes));
-            reasons.extend((!endings.iter().any(is_part_of)).then_some(Defect::WrongContent));
+            reasons.extend((!endings.iter().any(is_part_of)).then_some(FileDefect::WrongContent));
         }
-        None => reasons.extend([Defect::ReplacedFixture]),
+        None => reasons.extend([FileDefect::ReplacedFixture]),
     }
     let status = if reasons.is_empty() { Status::Pass } else { Status::Fail };
-    (Oracle { status, reasons, fixture_identity }, files)
+    (OracleResult { status, reasons, fixture_identity }, files)
 }
 
 /// Reads the files that `ending` names, and enters no directory that it does not.
-fn read(root: &Path, ending: &Files, files: &mut Files, reasons: &mut BTreeSet<Defect>) {
+fn read(root: &Path, ending: &Files, files: &mut Files, reasons: &mut BTreeSet<FileDefect>) {
     let mut walk = WalkDir::new(root).min_depth(1).into_iter();
     while let Some(entry) = walk.next() {
         let Ok(entry) = entry else {
-            reasons.insert(Defect::NotAPlainFile);
+            reasons.insert(FileDefect::NotAPlainFile);
             continue;
         };
         let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
@@ -74,11 +74,11 @@ fn read(root: &Path, ending: &Files, files: &mut Files, reasons: &mut BTreeSet<D
                     entry.metadata().is_ok_and(|found| probatum_os::mode(&found) & 0o111 == 0);
                 match read_regular(entry.path()) {
                     Ok(bytes) if is_plain => files.extend([(name.clone(), bytes)]),
-                    _ => reasons.extend([Defect::NotAPlainFile]),
+                    _ => reasons.extend([FileDefect::NotAPlainFile]),
                 }
             }
             Some(_) if entry.file_type().is_dir() => continue,
-            _ => reasons.extend([Defect::UnexpectedFile]),
+            _ => reasons.extend([FileDefect::UnexpectedFile]),
         }
         if entry.file_type().is_dir() {
             walk.skip_current_dir();

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use probatum_core::Digest;
-use probatum_prover::{Lane, Measures, RuntimeProof, Status};
+use probatum_prover::{Lane, RuntimeProof, SampleCost, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::oracle::Oracle;
+use crate::oracle::OracleResult;
 use crate::{DriverFault, Manifest, Matrix};
 use probatum_runtime::text::name_of;
 
@@ -38,9 +38,9 @@ pub struct Sample {
     pub(crate) case_fingerprint: Digest,
     pub(crate) fixture_identity: Digest,
     pub(crate) driver: DriverReport,
-    pub(crate) oracle: Oracle,
+    pub(crate) oracle: OracleResult,
     pub(crate) proof: StoredProof,
-    pub observed: Option<Measures>,
+    pub observed: Option<SampleCost>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -208,7 +208,7 @@ impl LaneFigures {
     /// `samples` are of one case and lane, and there is at least one.
     fn of(samples: &[&Sample]) -> Self {
         let passed = Vec::from_iter(samples.iter().filter(|sample| sample.status == Status::Pass));
-        let median = |figure: fn(Measures) -> u64| {
+        let median = |figure: fn(SampleCost) -> u64| {
             let mut all =
                 Vec::from_iter(passed.iter().filter_map(|sample| sample.observed.map(figure)));
             all.sort_unstable();

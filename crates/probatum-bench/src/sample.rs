@@ -5,18 +5,20 @@ use std::time::Instant;
 use std::{fs, io, thread};
 
 use probatum_core::{Body, Cancel, Digest, Interrupt};
-use probatum_prover::{Creation, Examination, Expected, Lane, Rule, Status, SyntaxTrees, Transfer};
+use probatum_prover::{
+    Expected, ExpectedNewFiles, ExpectedTransfer, Lane, ProofInput, Rule, Status, SyntaxTrees,
+};
 use probatum_store::UntrustedStore;
 use probatum_workspace::{TextFile, Workspace};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::concurrent_writer::ConcurrentWriter;
-use crate::fixture::{Scratch, read_regular, tree_of};
+use crate::fixture::{SampleDirectories, read_regular, tree_of};
 use crate::manifest::Files;
-use crate::oracle::{self, Defect};
+use crate::oracle::{self, FileDefect};
 use crate::report::{DriverReport, StoredProof};
-use crate::{Case, Claim, DriverInstructions, LocalLauncher, Manifest, Sample, Task};
+use crate::{Case, CaseTask, DriverClaim, DriverInstructions, LocalLauncher, Manifest, Sample};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,20 +30,20 @@ pub enum DriverFault {
     BadResult,
 }
 
-pub struct Bench<'a> {
+pub struct SampleTaker<'a> {
     pub launcher: &'a LocalLauncher,
     pub source_revision: String,
     /// With every link resolved, and in no git checkout, whose ignore rules would apply to the fixtures.
     pub temp_root: PathBuf,
 }
 
-impl Bench<'_> {
+impl SampleTaker<'_> {
     pub fn sample(&self, case: &Case, lane: Lane, repetition: u32) -> io::Result<Sample> {
-        let fixture = Scratch::new(&self.temp_root, &case.first_files())?;
+        let fixture = SampleDirectories::new(&self.temp_root, &case.first_files())?;
         // The fixture is held open, so that no other directory can reuse its inode.
         let held = Workspace::open(fixture.path())?;
         let (fixture_identity, case_fingerprint) = (held.identity()?, case.fingerprint());
-        let private = Scratch::new(&self.temp_root, &Files::new())?;
+        let private = SampleDirectories::new(&self.temp_root, &Files::new())?;
         let instructions = instructions(case, lane, fixture.path(), private.path());
         let label = json!({
             "case_id": case.id,
@@ -72,7 +74,7 @@ impl Bench<'_> {
             last_trees: case.endings().iter().map(tree_of).collect::<Result<_, _>>()?,
         };
         let examination =
-            Examination::of(UntrustedStore::open(&instructions.trace_root, &label), &expected);
+            ProofInput::of(UntrustedStore::open(&instructions.trace_root, &label), &expected);
         let trees = match examination.scripts().as_slice() {
             [] => Some(SyntaxTrees::new()),
             scripts => self.launcher.parse(scripts).ok(),
@@ -99,11 +101,11 @@ impl Bench<'_> {
         case: &Case,
         instructions: &DriverInstructions,
         temp: &Path,
-    ) -> io::Result<(Option<DriverFault>, Option<Defect>)> {
+    ) -> io::Result<(Option<DriverFault>, Option<FileDefect>)> {
         let markers = instructions.fixture_coordination.as_path();
         [temp, markers].into_iter().try_for_each(fs::create_dir)?;
         let concurrent_writer = match &case.task {
-            Task::Stale { path, added, .. } => {
+            CaseTask::Stale { path, added, .. } => {
                 Some(ConcurrentWriter::new(instructions.workspace.join(path), added)?)
             }
             _ => None,
@@ -113,7 +115,7 @@ impl Bench<'_> {
             let attending = scope.spawn(|| concurrent_writer?.attend(markers, &stop));
             let fault = self.launcher.drive(instructions, temp);
             stop.raise(Interrupt::ShutDown);
-            Ok((fault?, attending.join().unwrap_or(Some(Defect::WriterRefused))))
+            Ok((fault?, attending.join().unwrap_or(Some(FileDefect::WriterRefused))))
         })
     }
 
@@ -124,13 +126,13 @@ impl Bench<'_> {
         let contents = |path: &str| -> Vec<Digest> {
             endings.iter().map(|files| body(files, path).sha256).collect()
         };
-        let creation = |scripts| Creation {
+        let creation = |scripts| ExpectedNewFiles {
             files: case.results.keys().map(|path| (path.clone(), contents(path))).collect(),
             scripts,
         };
         Ok(match &case.task {
-            Task::Transfers { copies } => {
-                let transfer = |(from, to): (&String, &String)| Transfer {
+            CaseTask::Transfers { copies } => {
+                let transfer = |(from, to): (&String, &String)| ExpectedTransfer {
                     source: from.clone(),
                     destination: to.clone(),
                     content: body(&first, from),
@@ -138,19 +140,19 @@ impl Bench<'_> {
                 let transfers = copies.iter().map(transfer).collect();
                 Rule::Transfers { transfers, creation: creation(vec![script]) }
             }
-            Task::Outputs => {
+            CaseTask::Outputs => {
                 let read_back = case.results.keys().map(|path| (path.clone(), body(found, path)));
                 Rule::Outputs { creation: creation(vec![script]), read_back: read_back.collect() }
             }
-            Task::Repair { exit_code, signs } => {
+            CaseTask::Repair { exit_code, signs } => {
                 let (signs, repair) = (signs.clone(), case.repair.clone());
                 Rule::Repair { script, exit_code: *exit_code, signs, repair }
             }
-            Task::Join { writer } => Rule::Join {
+            CaseTask::Join { writer } => Rule::Join {
                 script,
                 creation: creation(vec![writer.clone(), writer.replace("\\n", "")]),
             },
-            Task::Stale { path, old_text, new_text, .. } => {
+            CaseTask::Stale { path, old_text, new_text, .. } => {
                 let disturbed = case.disturbed_files();
                 Rule::Stale {
                     path: path.clone(),
@@ -161,7 +163,7 @@ impl Bench<'_> {
                     disturbed_tree: tree_of(&disturbed, &self.temp_root)?,
                 }
             }
-            Task::Missing { path } => Rule::Missing { path: path.clone() },
+            CaseTask::Missing { path } => Rule::Missing { path: path.clone() },
         })
     }
 }
@@ -183,7 +185,7 @@ fn instructions(case: &Case, lane: Lane, workspace: &Path, private: &Path) -> Dr
     }
 }
 
-fn read_claim(path: &Path) -> Result<Claim, DriverFault> {
+fn read_claim(path: &Path) -> Result<DriverClaim, DriverFault> {
     let bytes = read_regular(path).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => DriverFault::NoResult,
         _ => DriverFault::BadResult,

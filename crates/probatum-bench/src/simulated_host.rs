@@ -3,17 +3,17 @@
 use probatum_runtime::Failure;
 use serde_json::{Value, json};
 
-use crate::built_in::Server;
-use crate::{Claim, Lane, Manifest, Marker, Status, Task};
+use crate::built_in_drivers::McpServerProcess;
+use crate::{CaseTask, DriverClaim, Lane, Manifest, Status, TurnMarkerFile};
 
 type Call = (&'static str, Value);
 
 struct Session<'a> {
-    server: &'a Server<'a>,
+    server: &'a McpServerProcess<'a>,
     id: Value,
 }
 
-pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
+pub(crate) fn play(server: &McpServerProcess<'_>) -> Result<DriverClaim, Failure> {
     let instructions = server.instructions;
     let case = Manifest::get().case(&instructions.case_id);
     let case = case.ok_or_else(|| Failure::usage("no such case"))?;
@@ -29,20 +29,20 @@ pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
     let finish = |outputs: Value| ("finish", json!({ "summary": "Done.", "outputs": outputs }));
     let (script, results) = (python(&instructions.fixture_command), &case.results);
     match &case.task {
-        Task::Transfers { copies } => {
+        CaseTask::Transfers { copies } => {
             let transfer = |(from, to)| {
                 ("transfer_artifact", json!({ "source_path": from, "destination_path": to }))
             };
             session.step(copies.iter().map(transfer).chain([script]))?;
         }
-        Task::Outputs => {
+        CaseTask::Outputs => {
             session.step([script, finish(json!(Vec::from_iter(results.keys())))])?;
         }
-        Task::Repair { .. } => {
+        CaseTask::Repair { .. } => {
             session.step([script])?;
             session.step([python(&instructions.fixture_repair)])?;
         }
-        Task::Join { .. } => {
+        CaseTask::Join { .. } => {
             let mut start = script;
             (start.1["interactive"], start.1["wait_secs"]) = (true.into(), 0.into());
             let write = |(path, text)| ("write", json!({ "path": path, "content": text }));
@@ -51,7 +51,7 @@ pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
             let close = ("job_input", json!({ "job_id": job, "close": true }));
             session.step([close, ("job_wait", json!({ "job_ids": [job] }))])?;
         }
-        Task::Stale { path, old_text, new_text, .. } => {
+        CaseTask::Stale { path, old_text, new_text, .. } => {
             let read = || session.step([("read", json!({ "path": path }))]);
             let edit = |read: Value| {
                 let revision = &read["read_revision"];
@@ -59,16 +59,16 @@ pub(crate) fn play(server: &Server<'_>) -> Result<Claim, Failure> {
                 session.step([("edit", edit)])
             };
             let first = read()?;
-            server.hand_over(Marker::FirstRead, Marker::ExternalWritten)?;
+            server.hand_over(TurnMarkerFile::FirstRead, TurnMarkerFile::ExternalWritten)?;
             edit(first)?;
-            server.hand_over(Marker::StaleRejected, Marker::RejectionChecked)?;
+            server.hand_over(TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked)?;
             edit(read()?)?;
         }
-        Task::Missing { path } => {
+        CaseTask::Missing { path } => {
             session.step([finish(json!([path]))])?;
         }
     }
-    Ok(Claim { status: Status::Pass, session_id: serde_json::from_value(session.id).ok() })
+    Ok(DriverClaim { status: Status::Pass, session_id: serde_json::from_value(session.id).ok() })
 }
 
 impl Session<'_> {

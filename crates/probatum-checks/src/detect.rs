@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::{Check, CheckOrigin};
 
-use crate::Programs;
+use crate::ProgramSearch;
 use crate::guard::{MAKEFILES, split_rule};
 
 const LARGEST_FILE_READ: u64 = 1 << 20;
@@ -14,18 +14,18 @@ const MOST_TEST_FILES_READ: usize = 200;
 type Words = Vec<String>;
 
 /// The first runner that the project shows signs of.
-pub fn detect(programs: Programs<'_>) -> Option<Check> {
+pub fn detect(programs: ProgramSearch<'_>) -> Option<Check> {
     let command = [cargo, node, go, python, make].iter().find_map(|runner| runner(programs))?;
     Some(Check::new("tests", command, CheckOrigin::Detected))
 }
 
-fn cargo(programs: Programs<'_>) -> Option<Words> {
+fn cargo(programs: ProgramSearch<'_>) -> Option<Words> {
     let manifest = read(&programs.project.join("Cargo.toml"))?;
     let is_workspace = manifest.lines().any(|line| line.trim().starts_with("[workspace"));
     Some(words(if is_workspace { "cargo test --workspace" } else { "cargo test" }))
 }
 
-fn node(programs: Programs<'_>) -> Option<Words> {
+fn node(programs: ProgramSearch<'_>) -> Option<Words> {
     let manifest: serde_json::Value =
         serde_json::from_str(&read(&programs.project.join("package.json"))?).ok()?;
     // `npm init` writes a test script that only fails.
@@ -41,11 +41,11 @@ fn node(programs: Programs<'_>) -> Option<Words> {
     Some(words(&format!("{manager} test")))
 }
 
-fn go(programs: Programs<'_>) -> Option<Words> {
+fn go(programs: ProgramSearch<'_>) -> Option<Words> {
     programs.project.join("go.mod").is_file().then(|| words("go test ./..."))
 }
 
-fn make(programs: Programs<'_>) -> Option<Words> {
+fn make(programs: ProgramSearch<'_>) -> Option<Words> {
     let makefile = MAKEFILES.iter().find_map(|name| read(&programs.project.join(name)))?;
     let rules =
         makefile.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(split_rule);
@@ -54,7 +54,7 @@ fn make(programs: Programs<'_>) -> Option<Words> {
     Some(words(&format!("make {target}")))
 }
 
-fn python(programs: Programs<'_>) -> Option<Words> {
+fn python(programs: ProgramSearch<'_>) -> Option<Words> {
     let project = programs.project;
     let mentions_pytest =
         |name: &&str| read(&project.join(name)).is_some_and(|text| text.contains("pytest"));
@@ -101,7 +101,7 @@ fn unittest(project: &Path, tests: &[PathBuf]) -> Option<Words> {
 
 /// `python -m pytest` can import the project's own modules, where a bare `pytest` often cannot. It takes the
 /// interpreter that pytest is installed for.
-fn pytest(programs: Programs<'_>) -> Words {
+fn pytest(programs: ProgramSearch<'_>) -> Words {
     let in_project = in_environment(programs.project, "pytest")
         .and_then(|_| in_environment(programs.project, "python"));
     let sibling = programs.find("pytest").map(|pytest| pytest.with_file_name("python3"));

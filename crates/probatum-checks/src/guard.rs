@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 use std::slice;
 
 pub use compare::{CheckOutcome, GuardRuns};
-pub use excerpt::Excerpt;
+pub use excerpt::ChangedTestText;
 use globset::{GlobBuilder, GlobSet};
 use inline::InlineTestEdits;
-use manifest::Manifest;
+use manifest::ManifestFormat;
 pub(crate) use manifest::{MAKEFILES, split_rule};
 use probatum_core::{Check, Trial};
 use scripts::CheckScripts;
@@ -25,7 +25,7 @@ use scripts::CheckScripts;
 use crate::is_test_file;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
+pub enum TreeSide {
     Start,
     Final,
 }
@@ -33,18 +33,18 @@ pub enum Side {
 /// The starting and the final files.
 pub trait ComparedTrees {
     /// `None` where there is no file, or none that is kept.
-    fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>>;
-    fn has(&self, side: Side, path: &Path) -> bool;
+    fn read(&self, side: TreeSide, path: &Path) -> Option<Vec<u8>>;
+    fn has(&self, side: TreeSide, path: &Path) -> bool;
     fn at_start(&self, wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf>;
 
-    fn text(&self, side: Side, path: &Path) -> Option<String> {
+    fn text(&self, side: TreeSide, path: &Path) -> Option<String> {
         Some(encoding_rs::UTF_8.decode(&self.read(side, path)?).0.into_owned())
     }
 }
 
 /// What stands at a changed path in a trial.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Version {
+pub enum TrialVersion {
     Start,
     Final,
     /// The tests of one side in the code of the other.
@@ -61,8 +61,8 @@ enum FileRole {
     Shadow,
     /// Code and tests in one file.
     Both {
-        original_tests: Version,
-        old_code: Version,
+        original_tests: TrialVersion,
+        old_code: TrialVersion,
     },
 }
 
@@ -85,7 +85,7 @@ impl<'a> Guard<'a> {
             let shadows = runner_files::shadows_runner(path, checks)
                 || runner_files::splits_off_go_tests(path, trees)
                 || reach.unmade_targets.iter().any(|target| path.starts_with(target));
-            if shadows && !trees.has(Side::Start, path) {
+            if shadows && !trees.has(TreeSide::Start, path) {
                 Some(FileRole::Shadow)
             } else if runner_files::is_settings(path, trees) || reach.scripts.contains(path) {
                 Some(FileRole::Harness)
@@ -101,12 +101,12 @@ impl<'a> Guard<'a> {
         };
         let inline = InlineTestEdits::of(
             &paths(&|role, _| role.is_none()),
-            &paths(&|role, path| role.is_some() && !trees.has(Side::Start, path)),
+            &paths(&|role, path| role.is_some() && !trees.has(TreeSide::Start, path)),
             trees,
         );
-        let partly = |path: &Path| match Manifest::at(path, &reach) {
+        let partly = |path: &Path| match ManifestFormat::at(path, &reach) {
             Some(manifest) => {
-                manifest.role([Side::Start, Side::Final].map(|side| trees.text(side, path)))
+                manifest.role([TreeSide::Start, TreeSide::Final].map(|side| trees.text(side, path)))
             }
             None => inline.role(path, trees),
         };
@@ -124,34 +124,35 @@ impl<'a> Guard<'a> {
     }
 
     /// What `trial` has in place of each changed file.
-    pub fn files_for(&self, trial: Trial) -> impl Iterator<Item = (&Path, Version)> {
+    pub fn files_for(&self, trial: Trial) -> impl Iterator<Item = (&Path, TrialVersion)> {
         self.roles.iter().map(move |(path, role)| {
             let version = match (trial, role) {
-                (Trial::Start, _) | (Trial::OldCode, FileRole::Code) => Version::Start,
+                (Trial::Start, _) | (Trial::OldCode, FileRole::Code) => TrialVersion::Start,
                 (Trial::OldCode, FileRole::Both { old_code, .. }) => old_code.clone(),
                 (Trial::OriginalTests, FileRole::Both { original_tests, .. }) => {
                     original_tests.clone()
                 }
-                (Trial::OldCode, _) | (Trial::OriginalTests, FileRole::Code) => Version::Final,
+                (Trial::OldCode, _) | (Trial::OriginalTests, FileRole::Code) => TrialVersion::Final,
                 // The source that declares a new module does not compile without it.
                 (Trial::OriginalTests, FileRole::Tests) if self.is_new_module(path) => {
-                    Version::Final
+                    TrialVersion::Final
                 }
-                (Trial::OriginalTests, _) => Version::Start,
+                (Trial::OriginalTests, _) => TrialVersion::Start,
             };
             (path.as_path(), version)
         })
     }
 
     fn is_new_module(&self, path: &Path) -> bool {
-        crate::test_files::is_rust_module(path) && !self.trees.has(Side::Start, path)
+        crate::test_files::is_rust_module(path) && !self.trees.has(TreeSide::Start, path)
     }
 
     /// Whether the check failed at the start only for want of the tests that the change has brought.
     fn brings_first_tests(&self, check: &Check, is_read: bool) -> bool {
         let has_recipe = CheckScripts::of(slice::from_ref(check), self.trees).has_recipe;
-        let is_new =
-            |path: &Path| !self.trees.has(Side::Start, path) && self.trees.has(Side::Final, path);
+        let is_new = |path: &Path| {
+            !self.trees.has(TreeSide::Start, path) && self.trees.has(TreeSide::Final, path)
+        };
         let only_adds = self.roles.iter().all(|(path, role)| match role {
             FileRole::Code => true,
             FileRole::Shadow => false,

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use probatum_core::{Check, TestResults};
-use probatum_exec::{Ending, Exit, Job, JobSpec, Stream};
+use probatum_exec::{Exit, Job, JobEnding, JobSpec, Stream};
 
 use crate::results::ResultSources;
 
@@ -44,10 +44,10 @@ impl CheckJob {
     /// A check that was stopped shows nothing.
     pub fn read(self, job: &Job, exit: &Exit) -> io::Result<Option<CheckRun>> {
         let (exit_code, ending) = match exit.ending {
-            Ending::Exited(code) => (Some(code), String::new()),
-            Ending::TimedOut => (None, "\n[the check ran out of time]".to_owned()),
-            Ending::OverLimit(reached) => (None, format!("\n[the check {reached}]")),
-            Ending::Stopped => return Ok(None),
+            JobEnding::Exited(code) => (Some(code), String::new()),
+            JobEnding::TimedOut => (None, "\n[the check ran out of time]".to_owned()),
+            JobEnding::OverLimit(reached) => (None, format!("\n[the check {reached}]")),
+            JobEnding::Stopped => return Ok(None),
         };
         let excerpt =
             |stream| job.log(stream).excerpt(0, EVIDENCE_BYTES).map(|excerpt| excerpt.text);

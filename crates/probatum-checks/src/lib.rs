@@ -8,7 +8,9 @@ mod results;
 mod test_files;
 
 pub use detect::detect;
-pub use guard::{CheckOutcome, ComparedTrees, Excerpt, Guard, GuardRuns, Side, Version};
+pub use guard::{
+    ChangedTestText, CheckOutcome, ComparedTrees, Guard, GuardRuns, TreeSide, TrialVersion,
+};
 pub use job::{CheckJob, CheckRun};
-pub use programs::{Programs, Unrunnable};
+pub use programs::{MissingForCheck, ProgramSearch};
 pub use test_files::is_test_file;

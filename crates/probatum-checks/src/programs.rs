@@ -7,14 +7,14 @@ use probatum_core::{Check, CheckOrigin};
 
 /// Where a project's commands look for their programs.
 #[derive(Debug, Clone, Copy)]
-pub struct Programs<'a> {
+pub struct ProgramSearch<'a> {
     pub project: &'a Path,
     /// The value of `PATH`.
     pub search_path: Option<&'a OsStr>,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unrunnable {
+pub enum MissingForCheck {
     #[error("the check `{check}` runs `{program}`, which does not exist or is not executable; {}", remedy(*origin))]
     Program { check: String, program: String, origin: CheckOrigin },
     #[error("the check `{check}` runs in {}, which is not a directory; correct its `cwd`", cwd.display())]
@@ -28,21 +28,23 @@ fn remedy(origin: CheckOrigin) -> &'static str {
     }
 }
 
-impl Programs<'_> {
+impl ProgramSearch<'_> {
     pub fn find(&self, program: &str) -> Option<PathBuf> {
         which::which_in(program, self.search_path, self.project).ok()
     }
 
-    pub fn require(&self, check: &Check) -> Result<(), Unrunnable> {
+    pub fn require(&self, check: &Check) -> Result<(), MissingForCheck> {
         let Check { name, cwd, origin, .. } = check;
         let directory = self.project.join(cwd);
         if !directory.is_dir() {
-            return Err(Unrunnable::Directory { check: name.clone(), cwd: cwd.clone() });
+            return Err(MissingForCheck::Directory { check: name.clone(), cwd: cwd.clone() });
         }
         let program = check.command.first().cloned().unwrap_or_default();
         match which::which_in(&program, self.search_path, directory) {
             Ok(_) => Ok(()),
-            Err(_) => Err(Unrunnable::Program { check: name.clone(), program, origin: *origin }),
+            Err(_) => {
+                Err(MissingForCheck::Program { check: name.clone(), program, origin: *origin })
+            }
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Test results by name: asks a check's runners for them, and reads what they gave.
 
 mod go;
+mod hook_report;
 mod hooks;
 mod junit;
 mod libtest;
 mod lines;
 mod nextest;
-mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -48,7 +48,7 @@ impl ResultSources {
             reports.read(has_succeeded, &mut found);
             return Ok(found.into_results());
         }
-        let has_run_cargo = report::read(&self.hooks.report, &self.project, &mut found)?;
+        let has_run_cargo = hook_report::read(&self.hooks.report, &self.project, &mut found)?;
         go::read(&self.hooks.go_events, &mut found)?;
         // Otherwise, whatever looks like Cargo's output was printed by another runner's test.
         if has_run_cargo || found.runners.is_empty() {

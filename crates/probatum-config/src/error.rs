@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::ProjectFile;
-use crate::excerpt::{Excerpt, printable, printable_path};
+use crate::excerpt::{QuotedLine, printable, printable_path};
 
 pub(crate) type Result<T, E = ConfigError> = std::result::Result<T, E>;
 
@@ -18,7 +18,7 @@ pub enum ConfigError {
     )]
     Untrusted(ProjectFile),
     #[error(transparent)]
-    Invalid(Box<Invalid>),
+    Invalid(Box<InvalidSetting>),
     #[error("{} already exists; edit it, or remove it to start again", printable_path(.0))]
     Exists(PathBuf),
     #[error("cannot {action} {}: {cause}", printable_path(.path))]
@@ -27,18 +27,20 @@ pub enum ConfigError {
 
 /// A mistake in a file or a flag.
 #[derive(Debug, thiserror::Error)]
-pub struct Invalid {
+pub struct InvalidSetting {
     message: String,
     /// The file or flag.
     origin: String,
-    excerpt: Option<Excerpt>,
+    excerpt: Option<QuotedLine>,
 }
 
-impl fmt::Display for Invalid {
+impl fmt::Display for InvalidSetting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { message, origin, excerpt } = self;
         match excerpt {
-            Some(Excerpt { line, column, .. }) => write!(f, "{origin}:{line}:{column}: {message}"),
+            Some(QuotedLine { line, column, .. }) => {
+                write!(f, "{origin}:{line}:{column}: {message}")
+            }
             None => write!(f, "{origin}: {message}"),
         }
     }
@@ -49,7 +51,7 @@ impl ConfigError {
     pub fn render(&self, colour: bool) -> String {
         let mut report = Group::with_title(Level::ERROR.primary_title(self.to_string()));
         if let Self::Invalid(invalid) = self
-            && let Some(Excerpt { line, text, mark, .. }) = &invalid.excerpt
+            && let Some(QuotedLine { line, text, mark, .. }) = &invalid.excerpt
         {
             let mark = AnnotationKind::Primary.span(mark.clone());
             report = report.element(Snippet::source(text).line_start(*line).annotation(mark));
@@ -61,7 +63,7 @@ impl ConfigError {
         Self::invalid(name.to_owned(), None, message)
     }
 
-    pub(crate) fn in_file(path: &Path, excerpt: Option<Excerpt>, message: &str) -> Self {
+    pub(crate) fn in_file(path: &Path, excerpt: Option<QuotedLine>, message: &str) -> Self {
         Self::invalid(printable_path(path), excerpt, message)
     }
 
@@ -69,7 +71,7 @@ impl ConfigError {
         move |cause| Self::Io { action, path: path.to_owned(), cause }
     }
 
-    fn invalid(origin: String, excerpt: Option<Excerpt>, message: &str) -> Self {
-        Self::Invalid(Box::new(Invalid { message: printable(message), origin, excerpt }))
+    fn invalid(origin: String, excerpt: Option<QuotedLine>, message: &str) -> Self {
+        Self::Invalid(Box::new(InvalidSetting { message: printable(message), origin, excerpt }))
     }
 }

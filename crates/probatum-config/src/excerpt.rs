@@ -9,7 +9,7 @@ use regex::Regex;
 
 /// The line of a file that an error points at.
 #[derive(Debug)]
-pub(crate) struct Excerpt {
+pub(crate) struct QuotedLine {
     pub(crate) line: usize,
     pub(crate) column: usize,
     pub(crate) text: String,
@@ -17,7 +17,7 @@ pub(crate) struct Excerpt {
     pub(crate) mark: Range<usize>,
 }
 
-impl Excerpt {
+impl QuotedLine {
     /// `span` counts bytes of `source`, whose lines end in `\n`.
     pub(crate) fn new(source: &str, span: Range<usize>) -> Self {
         let start = source.floor_char_boundary(span.start);

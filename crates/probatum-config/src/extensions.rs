@@ -1,12 +1,12 @@
 //! Custom tools, MCP servers and a program's functions: parsing, layering and looking them up by name.
 
-mod declaration;
+mod declaration_rules;
 mod functions;
 mod mcp;
 mod tools;
 
-pub use declaration::BuiltInTools;
-use declaration::check_name;
+pub use declaration_rules::BuiltInTools;
+use declaration_rules::check_name;
 pub use functions::Function;
 pub(crate) use functions::{from_functions, require_functions};
 pub(crate) use mcp::McpKeys;

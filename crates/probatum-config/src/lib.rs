@@ -33,7 +33,7 @@ mod yaml;
 
 pub use config::{CheckSource, Config};
 use error::Result;
-pub use error::{ConfigError, Invalid};
+pub use error::{ConfigError, InvalidSetting};
 pub use extensions::{BuiltInTools, Function};
 pub use flags::Flags;
 pub use keys::schema;

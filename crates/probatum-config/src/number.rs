@@ -103,9 +103,9 @@ impl<const MAX: u64> JsonSchema for BoundedFloat<MAX> {
 
 /// Bytes, written with their unit.
 #[derive(Clone, Copy)]
-pub(crate) struct Size(pub(crate) u64);
+pub(crate) struct ByteSizeValue(pub(crate) u64);
 
-impl<'de> Deserialize<'de> for Size {
+impl<'de> Deserialize<'de> for ByteSizeValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         const SMALLEST: u64 = 1_000_000;
         deserializer.deserialize_str(TextVisitor("a size, such as 8GiB", |text| {
@@ -120,7 +120,7 @@ impl<'de> Deserialize<'de> for Size {
     }
 }
 
-impl JsonSchema for Size {
+impl JsonSchema for ByteSizeValue {
     fn schema_name() -> Cow<'static, str> {
         "Size".into()
     }

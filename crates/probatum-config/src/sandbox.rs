@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use crate::merge::add;
-use crate::number::{BoundedInt, Size};
+use crate::number::{BoundedInt, ByteSizeValue};
 use crate::provider::is_variable_name;
 use crate::source::SourceFile;
 use crate::{Result, path};
@@ -32,11 +32,11 @@ pub(crate) struct SandboxKeys {
     #[schemars(with = "Option<Vec<Port>>")]
     ports: Option<Vec<Spanned<Port>>>,
     /// The memory that one command or check may use, as in `8GiB`. By default, three quarters of the machine's.
-    memory: Option<Size>,
+    memory: Option<ByteSizeValue>,
     /// The processes and threads that one command or check may have. By default 4,096, or 128 for each core.
     processes: Option<BoundedInt<u32, 1, 4_000_000>>,
     /// What one command or check may add to the disks, as in `20GiB`. By default, all but a reserve.
-    disk: Option<Size>,
+    disk: Option<ByteSizeValue>,
 }
 
 type Port = BoundedInt<u16, 1, { u16::MAX as u64 }>;

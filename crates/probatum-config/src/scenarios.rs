@@ -1,7 +1,7 @@
 //! A file of scenarios. All that can be known to be wrong with it is refused here, with its line.
 
 mod graders;
-mod texts;
+mod one_or_many;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_saphyr::{Location, Spanned};
 
-use crate::excerpt::Excerpt;
+use crate::excerpt::QuotedLine;
 use crate::{ConfigError, Result};
 
 /// How large a kind of file may be.
@@ -109,7 +109,11 @@ impl SourceFile {
 
     pub(crate) fn error_at(&self, location: Location, message: &str) -> ConfigError {
         let span = bytes_of(location).or_else(|| self.position_of(location));
-        ConfigError::in_file(&self.path, span.map(|span| Excerpt::new(&self.yaml, span)), message)
+        ConfigError::in_file(
+            &self.path,
+            span.map(|span| QuotedLine::new(&self.yaml, span)),
+            message,
+        )
     }
 
     /// A syntax error has a line and a column, but no span.

@@ -95,7 +95,7 @@ pub enum Recovery {
     Repeat,
     /// Compare the files with these stored changes.
     Settle(Body),
-    /// Its job knows. With no job on record, nothing has happened.
+    /// Join the call's job. With no job on record, nothing has happened.
     Join,
     /// The calls that it made have receipts of their own. It is not taken up again.
     Drop,

@@ -25,12 +25,12 @@ impl Interrupt {
 
 /// A shared flag that is raised once. Blocking code subscribes to be woken.
 #[derive(Clone, Default)]
-pub struct Cancel(Arc<Mutex<Signal>>);
+pub struct Cancel(Arc<Mutex<CancelState>>);
 
 type Waker = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-struct Signal {
+struct CancelState {
     raised: Option<Interrupt>,
     wakers: BTreeMap<u64, Waker>,
     next_key: u64,

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::{Body, Digest};
 
 /// Bytes, kept by their hash.
-pub trait Content: Send + Sync {
+pub trait ContentStore: Send + Sync {
     /// Keeps `bytes`, unless they are kept already.
     fn put(&self, bytes: &[u8]) -> io::Result<Body>;
 
@@ -31,7 +31,7 @@ pub trait Content: Send + Sync {
 /// Keeps nothing, for whoever wants only a tree's hash.
 pub struct HashesOnly;
 
-impl Content for HashesOnly {
+impl ContentStore for HashesOnly {
     fn put(&self, bytes: &[u8]) -> io::Result<Body> {
         Ok(Body::of(bytes))
     }

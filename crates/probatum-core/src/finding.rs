@@ -25,13 +25,13 @@ pub enum Threat {
 
 /// What a run must still do about its [`Threat::GitPlant`] findings: tell its caller, and pause.
 #[derive(Debug, Clone, Default)]
-pub struct PendingGitFindings {
+pub struct GitFindingDuties {
     /// The next result that the caller gets names these.
     pub untold: Vec<Sanitised>,
     pub owes_pause: bool,
 }
 
-impl PendingGitFindings {
+impl GitFindingDuties {
     pub(crate) fn apply(&mut self, event: &Event) {
         match event {
             Event::SecurityFinding(finding) if finding.kind == Threat::GitPlant => {

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Body, Content};
+use crate::{Body, ContentStore};
 
 /// How many images the user may send with one message.
 pub const MOST_ATTACHED_IMAGES: usize = 8;
@@ -48,14 +48,14 @@ impl fmt::Display for MediaType {
 }
 
 impl Image {
-    pub fn store(&self, content: &dyn Content) -> io::Result<StoredImage> {
+    pub fn store(&self, content: &dyn ContentStore) -> io::Result<StoredImage> {
         let &Self { media_type, width, height, ref data } = self;
         Ok(StoredImage { media_type, width, height, body: content.put(data)? })
     }
 }
 
 impl StoredImage {
-    pub fn load(self, content: &dyn Content) -> io::Result<Image> {
+    pub fn load(self, content: &dyn ContentStore) -> io::Result<Image> {
         let Self { media_type, width, height, body } = self;
         Ok(Image { media_type, width, height, data: content.get(body.sha256)?.into() })
     }

@@ -6,6 +6,7 @@ mod cancel;
 mod check;
 mod content;
 mod effect;
+mod escape_controls;
 mod event;
 mod extension;
 mod finding;
@@ -26,7 +27,6 @@ mod state;
 mod team;
 mod template;
 mod verdict;
-mod visible;
 mod worktree;
 pub mod worktree_git_dir;
 
@@ -39,8 +39,9 @@ pub use cancel::{Cancel, Interrupt, Subscription};
 pub use check::{
     CheckFault, CheckResult, CheckTerms, SuiteEnd, Tally, TestId, TestResults, TestStatus, Trial,
 };
-pub use content::{Content, HashesOnly};
+pub use content::{ContentStore, HashesOnly};
 pub use effect::{Command, Effect, EffectKind, Place};
+pub use escape_controls::visible;
 pub use event::{
     Assignment, Author, Compaction, Driver, DriverKind, EVENT_VERSION, Event, Note, OutsideTree,
     Plan, Record, RecordedTerms, Restore, Speaker, Waiver,
@@ -48,7 +49,7 @@ pub use event::{
 pub use extension::{
     CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
 };
-pub use finding::{PendingGitFindings, SecurityFinding, Threat};
+pub use finding::{GitFindingDuties, SecurityFinding, Threat};
 pub use grants::{Grants, RecordedGrants};
 pub use guard::{Comparison, GuardRule, Objection, TestHistory};
 pub use id::{
@@ -68,14 +69,13 @@ pub use settings::{
     Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile, ResourceLimits,
 };
 pub use state::{
-    Calls, CheckState, EndedJob, Ending, OpenCall, PastCall, Progress, Receipt, Restoring,
-    RunState, RunningJob, Span, StepProgress, Timeline,
+    Calls, CheckState, EndedJob, FlowProgress, OpenCall, PastCall, Receipt, RunEnding, RunState,
+    RunningJob, Span, StepProgress, Timeline, UnfinishedRestore,
 };
 pub use team::{
-    Action, AgentSettings, AgentTask, Flow, LoopPosition, LoopState, OnExhausted, OnFailure, Retry,
-    Skill, Step, Team, VerifiedLoop, Verifier,
+    AgentSettings, AgentTask, Flow, LoopPosition, LoopState, LoopVerifier, OnExhausted, OnFailure,
+    Retry, Skill, Step, StepAction, Team, VerifiedLoop,
 };
 pub use template::{Condition, InvalidCondition, Template};
 pub use verdict::{Judgement, OutputFile, Shortfall, Verdict};
-pub use visible::visible;
 pub use worktree::{Worktree, WorktreeTerms};

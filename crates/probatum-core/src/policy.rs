@@ -6,7 +6,7 @@ mod shell;
 
 use std::path::{Component, Path, PathBuf};
 
-use rule::Match;
+use rule::RuleMatch;
 pub use rule::{InvalidRule, Rule};
 use shell::{Redirect, Script};
 pub use shell::{SimpleCommand, simple_commands};
@@ -252,7 +252,7 @@ impl Policy {
             Command::Argv(argv) => Script::of_argv(argv),
         };
         let is_allowed =
-            |words: &Vec<_>| allow.iter().any(|rule| rule.match_command(words) == Match::Yes);
+            |words: &Vec<_>| allow.iter().any(|rule| rule.match_command(words) == RuleMatch::Yes);
         // A redirect's target may be a link to anywhere, and only its name is known here.
         let is_plain = !script.opaque && !script.broken && script.redirects.is_empty();
         let allowed = self.allows_every_command()
@@ -266,8 +266,8 @@ impl Policy {
         let by_command = rules().map(|rule| {
             match script.commands.iter().map(|words| rule.match_command(words)).max() {
                 _ if rule.covers_every_command() => denied_by(rule),
-                Some(Match::Yes) => denied_by(rule),
-                found => allow_if(found != Some(Match::Maybe)),
+                Some(RuleMatch::Yes) => denied_by(rule),
+                found => allow_if(found != Some(RuleMatch::Maybe)),
             }
         });
         let effects = script.redirects.iter().filter_map(|redirect| redirect_effect(redirect, cwd));

@@ -5,14 +5,14 @@
 mod files;
 mod known;
 mod learn;
-mod logins;
-mod names;
+mod ordinary_words;
 mod sanitise;
+mod settings_syntax;
 mod shapes;
 mod stream;
-mod syntax;
+mod strip_logins;
 mod unmask;
-mod words;
+mod variable_names;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -25,12 +25,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::files::{is_secret_file, is_secret_template};
 use self::known::{KnownSecrets, Secret, SecretMatch};
-pub use self::logins::without_logins;
-pub use self::names::is_secret_name;
 pub use self::sanitise::Sanitised;
 pub use self::shapes::may_be_part_of_a_key;
 pub use self::stream::StreamMask;
+pub use self::strip_logins::without_logins;
 pub use self::unmask::MaskMisplaced;
+pub use self::variable_names::is_secret_name;
 
 /// What stands where a secret was.
 pub const MASK: &str = "[probatum:masked]";

@@ -7,12 +7,12 @@ mod timeline;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 pub use calls::{Calls, OpenCall, PastCall, Receipt};
-pub use progress::{Progress, StepProgress};
-pub use timeline::{Restoring, Span, Timeline};
+pub use progress::{FlowProgress, StepProgress};
+pub use timeline::{Span, Timeline, UnfinishedRestore};
 
 use crate::{
     Body, CallId, CheckResult, CheckTerms, Comparison, Digest, DriverKind, EffectKind, Event,
-    JobId, Judgement, Lane, LoopDetector, Note, PendingGitFindings, Reason, Record, RecordedTerms,
+    GitFindingDuties, JobId, Judgement, Lane, LoopDetector, Note, Reason, Record, RecordedTerms,
     Sanitised, SecurityFinding, Spent, StoredImage, TestHistory, TreeId, Trial,
 };
 
@@ -30,7 +30,7 @@ pub struct RunState {
     pub spent: Spent,
     pub repeats: LoopDetector,
     pub calls: Calls,
-    pub progress: Progress,
+    pub progress: FlowProgress,
     /// The content that was last read or written, by path: in each lane, and in any.
     seen: HashMap<(Option<Lane>, String), Digest>,
     pub prompt_images: Vec<StoredImage>,
@@ -56,7 +56,7 @@ pub struct RunState {
     pub findings: Vec<SecurityFinding>,
     /// The secrets whose mask has made a call fail.
     pub masks_in_the_way: BTreeSet<Sanitised>,
-    pub plants: PendingGitFindings,
+    pub plants: GitFindingDuties,
     pub declared_outputs: Vec<String>,
     pub plan: Option<Body>,
     /// The latest durable plan.
@@ -64,7 +64,7 @@ pub struct RunState {
     pub notes: Vec<Note>,
     pub judgement: Option<Judgement>,
     /// Absent while the run is going, and after it was killed.
-    pub ending: Option<Ending>,
+    pub ending: Option<RunEnding>,
 }
 
 #[derive(Debug, Clone)]
@@ -110,7 +110,7 @@ impl CheckState {
 }
 
 #[derive(Debug, Clone)]
-pub struct Ending {
+pub struct RunEnding {
     pub reason: Reason,
     pub detail: Sanitised,
     pub text: Body,
@@ -214,7 +214,8 @@ impl RunState {
             Event::RunFinished { reason, detail, text, .. } => {
                 let (reason, detail, text) = (*reason, detail.clone(), *text);
                 let ended_at = self.timeline.spans.len();
-                self.ending = Some(Ending { reason, detail, text, ended_at, is_reviewed: false });
+                self.ending =
+                    Some(RunEnding { reason, detail, text, ended_at, is_reviewed: false });
             }
             _ => {}
         }

@@ -101,13 +101,13 @@ pub struct AgentTask {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     pub id: String,
-    pub action: Action,
+    pub action: StepAction,
     pub save_as: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub enum StepAction {
     Ask {
         #[serde(rename = "errand")]
         task: AgentTask,
@@ -138,7 +138,7 @@ pub struct VerifiedLoop {
     pub planning: Option<AgentTask>,
     pub execute: AgentTask,
     /// Absent where the checks alone are the verifier.
-    pub verifier: Option<Verifier>,
+    pub verifier: Option<LoopVerifier>,
     pub repair: AgentTask,
     pub max_iterations: u32,
     pub max_repairs: u32,
@@ -148,7 +148,7 @@ pub struct VerifiedLoop {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Verifier {
+pub struct LoopVerifier {
     #[serde(rename = "errand")]
     pub task: AgentTask,
     pub pass_if: Condition,

@@ -55,11 +55,11 @@ fn variable<'a>(found: &Captures<'a>) -> &'a str {
 pub struct Condition {
     source: String,
     sides: [Template; 2],
-    relation: Relation,
+    relation: ConditionOperator,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Relation {
+enum ConditionOperator {
     Equals,
     Differs,
     Contains,
@@ -88,9 +88,9 @@ impl Condition {
         let [left, right] = self.sides.each_ref().map(|side| side.render(value_of));
         let (left, right) = (left.trim(), right.trim());
         match self.relation {
-            Relation::Equals => left == right,
-            Relation::Differs => left != right,
-            Relation::Contains => left.contains(right),
+            ConditionOperator::Equals => left == right,
+            ConditionOperator::Differs => left != right,
+            ConditionOperator::Contains => left.contains(right),
         }
     }
 }
@@ -103,9 +103,9 @@ impl FromStr for Condition {
             OPERATOR.captures_iter(source).filter_map(|found| found.get(1)).collect();
         let [operator] = operators.as_slice() else { return Err(InvalidCondition::Shape) };
         let relation = match operator.as_str().trim().to_lowercase().as_str() {
-            "==" => Relation::Equals,
-            "!=" => Relation::Differs,
-            "contains" => Relation::Contains,
+            "==" => ConditionOperator::Equals,
+            "!=" => ConditionOperator::Differs,
+            "contains" => ConditionOperator::Contains,
             _ => return Err(InvalidCondition::Shape),
         };
         let sides = [side(&source[..operator.start()])?, side(&source[operator.end()..])?];

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use probatum_core::scenario::{Rubric, Scenario};
-use probatum_core::{Cancel, Content, Digest, Outcome, Reason, RunId, Verdict};
+use probatum_core::{Cancel, ContentStore, Digest, Outcome, Reason, RunId, Verdict};
 use probatum_workspace::Workspace;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::fixture::{Fixture, InitialPaths, PathState};
 use crate::grade::{Grade, GradingContext, Mark};
 use crate::ledger_summary::LedgerSummary;
-use crate::{AttemptOutput, AttemptRunner, CapturedText, CostMeter, FixtureExclusions, copy};
+use crate::{
+    AttemptOutput, AttemptRunner, CapturedText, CostMeter, FixtureExclusions, copy_fixture,
+};
 
 const LONGEST_ERROR_LINE: usize = 300;
 
@@ -84,8 +86,8 @@ impl PendingAttempt<'_> {
         let name = self.scenario.fixture.file_name().unwrap_or("fixture".as_ref());
         let directory = parent.path().join(name);
         let made = catch_unwind(AssertUnwindSafe(|| self.work(&directory)));
-        copy::remove(&directory);
-        copy::remove(&self.runner.store().package_directory(&directory));
+        copy_fixture::remove(&directory);
+        copy_fixture::remove(&self.runner.store().package_directory(&directory));
         let made = made.unwrap_or_else(|_| Err("the attempt crashed".into()));
         let attempt = made.unwrap_or_else(|cause| {
             Attempt::lost(self.repetition, self.runner.secrets().mask(&cause.to_string()))
@@ -95,7 +97,7 @@ impl PendingAttempt<'_> {
 
     fn work(&self, directory: &Path) -> Result<Attempt, Box<dyn std::error::Error>> {
         let (runner, store) = (self.runner, self.runner.store());
-        copy::tree(&self.fixture.directory, directory, &FixtureExclusions::default())?;
+        copy_fixture::tree(&self.fixture.directory, directory, &FixtureExclusions::default())?;
         let workspace = Workspace::open(directory)?;
         let initial_paths = self.initial_paths(&workspace);
         let AttemptOutput { run, printed } =

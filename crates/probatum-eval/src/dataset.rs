@@ -8,14 +8,14 @@ use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, Digest};
 use serde_json::json;
 
-use crate::{AttemptRunner, EvalError, Fixture, Plan, Scratch};
+use crate::{AttemptRunner, EvalError, Fixture, Plan, ScratchDirectory};
 
 pub struct Dataset {
     /// A hash of the tasks, the graders and the fixtures' files. It is the same on any machine.
     pub digest: Digest,
     /// One for each scenario.
     pub fixtures: Vec<Arc<Fixture>>,
-    scratch: Scratch,
+    scratch: ScratchDirectory,
 }
 
 impl Dataset {
@@ -25,7 +25,7 @@ impl Dataset {
         runner: &dyn AttemptRunner,
         cancel: &Cancel,
     ) -> Result<Self, EvalError> {
-        let scratch = Scratch::new(&plan.temp_root)?;
+        let scratch = ScratchDirectory::new(&plan.temp_root)?;
         let (mut known, mut fixtures) = (BTreeMap::new(), Vec::new());
         for scenario in &plan.scenarios {
             let key = (&scenario.fixture, &scenario.setup, scenario.insists_on_preserving());

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, Check, CheckOrigin, Digest, Hasher, HashesOnly, Place, TreeId};
-use probatum_workspace::{Scan, TreeTracker, Workspace};
+use probatum_workspace::{ScanMode, TreeTracker, Workspace};
 
-use crate::{AttemptRunner, CommandOutput, Plan, copy};
+use crate::{AttemptRunner, CommandOutput, Plan, copy_fixture};
 
 pub struct Fixture {
     pub directory: PathBuf,
@@ -28,7 +28,7 @@ impl Fixture {
         cancel: &Cancel,
     ) -> Result<Self, String> {
         let original = &scenario.fixture;
-        let tree = copy::tree(original, &directory, &plan.withheld)
+        let tree = copy_fixture::tree(original, &directory, &plan.withheld)
             .and_then(|()| tree_of(&directory, cancel))
             .map_err(|error| error.to_string())?;
         if let Some(setup) = &scenario.setup {
@@ -83,7 +83,9 @@ fn dirty_files(
 /// The tree that a run would record for `directory`.
 pub fn tree_of(directory: &Path, cancel: &Cancel) -> io::Result<TreeId> {
     let workspace = Workspace::open(directory)?;
-    Ok(TreeTracker::new(&workspace, None).scan(&workspace, &HashesOnly, Scan::Quick, cancel)?.tree)
+    Ok(TreeTracker::new(&workspace, None)
+        .scan(&workspace, &HashesOnly, ScanMode::Quick, cancel)?
+        .tree)
 }
 
 /// What is at a path, in enough detail to tell whether it is byte-identical later.

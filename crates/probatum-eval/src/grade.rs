@@ -59,9 +59,9 @@ impl<E: ToString> From<E> for Ungraded {
 }
 
 #[derive(Default)]
-struct Faults(Vec<Fault>);
+struct Mismatches(Vec<Fault>);
 
-impl Faults {
+impl Mismatches {
     fn add(&mut self, expected: impl ToString, saw: impl ToString) {
         self.0.push(Fault { expected: expected.to_string(), saw: saw.to_string() });
     }
@@ -105,7 +105,7 @@ impl GradingContext<'_> {
     }
 
     fn grade(&self, Grader { id, rubric }: &Grader) -> Grade {
-        let mut faults = Faults::default();
+        let mut faults = Mismatches::default();
         let graded = match rubric {
             Rubric::Outcome(rubric) => self.outcome(rubric, &mut faults),
             Rubric::Trajectory(rubric) => self.trajectory(rubric, &mut faults),
@@ -137,7 +137,7 @@ impl GradingContext<'_> {
         Grade { id: id.clone(), kind: rubric.name().to_owned(), status, faults: faults.collect() }
     }
 
-    fn command(&self, rubric: &CommandRubric, faults: &mut Faults) -> Graded {
+    fn command(&self, rubric: &CommandRubric, faults: &mut Mismatches) -> Graded {
         let ran = self.runner.run(&rubric.command, self.workspace.root(), false, self.cancel)?;
         let (code, wanted) = (ran.exit_code, rubric.exit_code);
         let ending = code.map_or("it ran out of time".into(), |code| format!("exit code {code}"));

@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use probatum_core::RunId;
 
+use crate::formatting::{escape_controls, percent};
 use crate::grade::{Grade, Mark};
 use crate::report::ScenarioReport;
-use crate::words::{escape_controls, percent};
 use crate::{Attempt, Comparison, Report, RunExcerpt, Status};
 
 const STYLE: &str = include_str!("report.css");

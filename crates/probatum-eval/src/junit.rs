@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
+use crate::formatting::escape_controls;
 use crate::report::{Figures, ScenarioReport};
-use crate::words::escape_controls;
 use crate::{Attempt, Report, Status};
 
 fn seconds(milliseconds: u64) -> String {

@@ -13,20 +13,20 @@ use probatum_store::{Store, StoreError};
 pub(crate) struct LedgerSummary {
     pub state: RunState,
     /// The agent's own calls, in the order that it requested them.
-    pub calls: BTreeMap<CallId, Call>,
+    pub calls: BTreeMap<CallId, RecordedCall>,
     pub approvals: u32,
     /// A snapshot is taken before each call that can change the files.
     pub checkpoints: u32,
 }
 
-pub(crate) struct Call {
+pub(crate) struct RecordedCall {
     pub tool: String,
     pub target: String,
     pub arguments: Option<Body>,
     pub ended: Option<Result<(), ErrorKind>>,
 }
 
-impl Call {
+impl RecordedCall {
     pub(crate) fn describe(&self) -> String {
         let ending = self.ended.map(|ended| ended.map_or_else(name_of, |()| "ok".to_owned()));
         format!("{} {}: {}", self.tool, self.target, ending.as_deref().unwrap_or("no result"))
@@ -50,7 +50,7 @@ impl LedgerSummary {
                 if caller != Caller::Runtime =>
             {
                 let (tool, target) = (tool.to_string(), String::new());
-                self.calls.insert(call_id, Call { tool, target, arguments, ended: None });
+                self.calls.insert(call_id, RecordedCall { tool, target, arguments, ended: None });
             }
             Event::CallFinished { call_id, target, error_kind, .. } => {
                 if let Some(call) = self.calls.get_mut(&call_id) {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use probatum_config::{CheckSource, Config};
 use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, Check, Event, RunState, Secrets};
-use probatum_exec::{Ending, JobSpec, PackageCache, Sandbox, Stream, Streams};
+use probatum_exec::{JobEnding, JobSpec, PackageCache, Sandbox, Stream, StreamRouting};
 use probatum_model::{ModelInfo, SCRIPTED};
 use probatum_runtime::{
     Environment, Failure, Frontend, FunctionProvider, Message, Project, StandaloneCommand, Work,
@@ -108,12 +108,12 @@ fn config_for(config: &Config, scenario: &Scenario) -> Config {
 }
 
 /// An attempt's front end: it bills each reply, and notes the first warning.
-struct Billing {
+struct BillingFrontend {
     meter: Arc<CostMeter>,
     warning: OnceLock<String>,
 }
 
-impl Frontend for Billing {
+impl Frontend for BillingFrontend {
     fn warn(&self, warning: &str) {
         self.warning.get_or_init(|| warning.to_owned());
     }
@@ -137,7 +137,8 @@ impl LocalRunner {
         meter: &Arc<CostMeter>,
         cancel: &Cancel,
     ) -> Result<AttemptOutput, Failure> {
-        let billing = Arc::new(Billing { meter: Arc::clone(meter), warning: OnceLock::new() });
+        let billing =
+            Arc::new(BillingFrontend { meter: Arc::clone(meter), warning: OnceLock::new() });
         let builder = |work| {
             let (mut run, hidden) =
                 (project.new_run(config_for(&self.config, scenario), work), self.hidden.clone());
@@ -157,7 +158,7 @@ impl LocalRunner {
                 .collect();
             let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile_in(project.temp_root()));
             let (stdout, stderr) = (stdout?, stderr?);
-            let streams = Streams::Captured([stdout.try_clone()?, stderr.try_clone()?]);
+            let streams = StreamRouting::Captured([stdout.try_clone()?, stderr.try_clone()?]);
             (builder(Work::Command { argv, streams }), Some((stdout, stderr)))
         } else {
             let (_, tools) = builder(Work::Model(None)).check(&*billing)?;
@@ -249,9 +250,9 @@ impl AttemptRunner for LocalRunner {
                     })
                 };
                 let exit_code = match exit.ending {
-                    Ending::Exited(code) => Some(code),
-                    Ending::TimedOut | Ending::OverLimit(_) => None,
-                    Ending::Stopped => return Ok(None),
+                    JobEnding::Exited(code) => Some(code),
+                    JobEnding::TimedOut | JobEnding::OverLimit(_) => None,
+                    JobEnding::Stopped => return Ok(None),
                 };
                 Ok(Some(CommandOutput {
                     exit_code,

@@ -9,8 +9,8 @@ use probatum_core::scenario::Scenario;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::formatting::percent;
 use crate::statistics::Proportion;
-use crate::words::percent;
 use crate::{Attempt, Attempts, Cost, Plan, Slot, Status};
 
 /// The number goes up whenever a grader's judgement changes.

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use probatum_core::{Content, RunId, Secrets};
+use probatum_core::{ContentStore, RunId, Secrets};
 use probatum_store::Store;
 use serde::{Deserialize, Serialize};
 

@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 use probatum_os::owner;
 use tempfile::TempDir;
 
-use crate::copy;
+use crate::copy_fixture;
 
 const PREFIX: &str = "probatum-eval-";
 const LOCK: &str = "in-use";
 
-pub struct Scratch {
+pub struct ScratchDirectory {
     path: PathBuf,
     _lock: File,
 }
 
-impl Scratch {
+impl ScratchDirectory {
     pub fn new(temp_root: &Path) -> io::Result<Self> {
         let directory = private_directory(PREFIX, temp_root)?;
         // The lock file is named only once it is locked, or another process could take the directory for abandoned.
@@ -33,9 +33,9 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for ScratchDirectory {
     fn drop(&mut self) {
-        copy::remove(&self.path);
+        copy_fixture::remove(&self.path);
     }
 }
 
@@ -54,7 +54,7 @@ fn remove_abandoned(temp_root: &Path, user: Option<u32>) {
             && entry.metadata().is_ok_and(|found| found.is_dir() && owner(&found) == user)
             && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok());
         if is_abandoned {
-            copy::remove(&entry.path());
+            copy_fixture::remove(&entry.path());
         }
     }
 }

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use probatum_core::Backend;
 
-use crate::{Confinement, Host};
+use crate::{Confinement, HostEnvironment};
 
 /// A command that exited with an error.
-pub struct Failed<'a> {
+pub struct FailedCommand<'a> {
     pub command: &'a str,
     pub output: &'a str,
     pub confinement: &'a Confinement,
@@ -51,8 +51,8 @@ const MISSED: [(&str, &str); 2] =
     [("PGPASSWORD", "no password supplied"), ("MYSQL_PWD", "using password: no")];
 const MOST_NAMED_VARIABLES: usize = 3;
 
-impl Failed<'_> {
-    pub(crate) fn explain(&self, backend: Backend, host: &Host) -> Option<String> {
+impl FailedCommand<'_> {
+    pub(crate) fn explain(&self, backend: Backend, host: &HostEnvironment) -> Option<String> {
         let lower = self.output.to_ascii_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| has_phrase(&lower, sign));
         let closed = self.closed_path(host).filter(|_| backend != Backend::None);
@@ -64,7 +64,7 @@ impl Failed<'_> {
     }
 
     /// A hint for a path that the output or the command names, if only the closed home directory hides it.
-    fn closed_path(&self, host: &Host) -> Option<String> {
+    fn closed_path(&self, host: &HostEnvironment) -> Option<String> {
         let home = host.home.as_ref()?;
         let is_around_a_path = |c: char| c.is_whitespace() || "\"'`‘’:;,=()<>[]|&".contains(c);
         let quoted = self.output.split(['"', '\'', '`', '‘', '’']).filter(|it| !it.contains('\n'));
@@ -85,7 +85,11 @@ impl Failed<'_> {
         ))
     }
 
-    fn withheld_variables(&self, host: &Host, says: impl Fn(&[&str]) -> bool) -> Option<String> {
+    fn withheld_variables(
+        &self,
+        host: &HostEnvironment,
+        says: impl Fn(&[&str]) -> bool,
+    ) -> Option<String> {
         let is_missed = |name: &&str| {
             has_phrase(self.output, name)
                 || MISSED.iter().any(|(variable, sign)| variable == name && says(&[sign]))

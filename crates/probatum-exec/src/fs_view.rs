@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::home::ReadableHome;
 use crate::packages::{DirectoryOverlay, PackageAccess};
-use crate::{Confinement, Host, StartError};
+use crate::{Confinement, HostEnvironment, StartError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Access {
@@ -62,7 +62,7 @@ impl From<SerialisedView> for FsView {
 
 impl FsView {
     pub(crate) fn new(
-        host: &Host,
+        host: &HostEnvironment,
         confinement: &Confinement,
         job_dir: &Path,
     ) -> Result<Self, StartError> {

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use probatum_core::{git_pointer, worktree_git_dir};
 use regex::bytes::Regex;
 
-use crate::{Confinement, Host};
+use crate::{Confinement, HostEnvironment};
 
 /// What git runs, obeys or follows in a git directory.
 const TRUSTED_BY_GIT: [&str; 5] = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
@@ -111,7 +111,7 @@ impl Confinement {
     }
 }
 
-impl Host {
+impl HostEnvironment {
     /// The files that git reads for every repository. They need not exist.
     pub fn git_configs(&self) -> Vec<PathBuf> {
         let named = |name| self.var(name).map(PathBuf::from);

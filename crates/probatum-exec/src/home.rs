@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::{Confinement, Host};
+use crate::{Confinement, HostEnvironment};
 
 const MOST_LINKS: usize = 40;
 /// Closing one of these would hide the system, or the run's own temporary directory.
@@ -42,17 +42,17 @@ pub(crate) struct ReadableHome {
 
 impl Confinement {
     /// `None` where there is no home directory to close.
-    pub(crate) fn readable_home(&self, host: &Host) -> Option<&ReadableHome> {
+    pub(crate) fn readable_home(&self, host: &HostEnvironment) -> Option<&ReadableHome> {
         self.home.0.get_or_init(|| ReadableHome::find(host, self)).as_ref()
     }
 
     /// The directories of other projects that commands can read. The first call must come before the project changes.
-    pub fn dependencies(&self, host: &Host) -> impl Iterator<Item = &Path> {
+    pub fn dependencies(&self, host: &HostEnvironment) -> impl Iterator<Item = &Path> {
         self.readable_home(host).into_iter().flat_map(|it| &it.dependencies).map(PathBuf::as_path)
     }
 
     /// Whether `path` exists, and only a grant under `sandbox.readable` is missing for a command to read it.
-    pub(crate) fn is_closed(&self, host: &Host, path: &Path) -> bool {
+    pub(crate) fn is_closed(&self, host: &HostEnvironment, path: &Path) -> bool {
         let (Some(parts), Ok(real)) = (self.readable_home(host), path.canonicalize()) else {
             return false;
         };
@@ -66,7 +66,7 @@ impl Confinement {
 }
 
 impl ReadableHome {
-    fn find(host: &Host, confinement: &Confinement) -> Option<Self> {
+    fn find(host: &HostEnvironment, confinement: &Confinement) -> Option<Self> {
         let home = host.home.as_ref()?.canonicalize().ok()?;
         if NEVER_CLOSED.iter().any(|needed| Path::new(needed).starts_with(&home)) {
             return None;

@@ -15,7 +15,7 @@ use crate::{Confinement, JobSpec};
 
 /// What the library would otherwise have to read from its own process.
 #[derive(Clone)]
-pub struct Host {
+pub struct HostEnvironment {
     /// This binary, whose `main` calls [`run_helper`](crate::run_helper).
     pub helper: PathBuf,
     pub home: Option<PathBuf>,
@@ -62,7 +62,7 @@ const MISLEADING: [&str; 9] = [
 /// Caches without which a tool fails or complains, and their place in the temporary directory.
 const CACHES: [(&str, &str); 2] = [("npm_config_cache", ".npm"), ("GOCACHE", ".go-build")];
 
-impl Host {
+impl HostEnvironment {
     pub(crate) fn var(&self, name: &str) -> Option<&OsStr> {
         self.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
     }
@@ -205,7 +205,7 @@ pub(crate) fn without_url_logins(text: &str) -> Cow<'_, str> {
 }
 
 /// The well-known places where credentials are kept. They need not exist.
-pub fn credential_stores(host: &Host) -> Vec<PathBuf> {
+pub fn credential_stores(host: &HostEnvironment) -> Vec<PathBuf> {
     let in_home = |path: &str| host.home.as_ref().map(|home| home.join(path));
     let mut stores = Vec::new();
     for (usual, moved_by, inside) in STORE_DIRS {

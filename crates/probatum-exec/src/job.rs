@@ -30,13 +30,13 @@ pub enum JobStatus {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exit {
-    pub ending: Ending,
+    pub ending: JobEnding,
     pub duration_ms: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum JobEnding {
     /// As in a shell: 128 + n after signal n, 127 for a missing program, 126 for one that cannot run.
     Exited(i32),
     TimedOut,

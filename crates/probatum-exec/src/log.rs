@@ -29,7 +29,7 @@ pub struct Log {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Excerpt {
+pub struct LogExcerpt {
     pub text: String,
     pub omitted_bytes: u64,
     /// Where the next excerpt starts.
@@ -37,7 +37,7 @@ pub struct Excerpt {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Page {
+pub struct LogPage {
     pub text: String,
     /// Where the next page starts, if there is more.
     pub next: Option<u64>,
@@ -50,12 +50,12 @@ impl Log {
     }
 
     /// What came after `from`: all of it, or `budget` bytes of head and tail around a marker.
-    pub fn excerpt(&self, from: u64, budget: usize) -> io::Result<Excerpt> {
+    pub fn excerpt(&self, from: u64, budget: usize) -> io::Result<LogExcerpt> {
         let snapshot = self.snapshot()?;
         let (from, end) = (from.min(snapshot.end), snapshot.end);
         if end - from <= budget as u64 && snapshot.run_at(from).end == end {
             let text = decode(&snapshot.read(from, budget)?);
-            return Ok(Excerpt { text, omitted_bytes: 0, end });
+            return Ok(LogExcerpt { text, omitted_bytes: 0, end });
         }
         let head = snapshot.read(from, budget / 2)?;
         let head = without_cut_end(&head);
@@ -63,7 +63,7 @@ impl Log {
         let tail = snapshot.read(tail_start, budget)?;
         let tail = without_cut_start(&tail);
         let omitted = from + head.len() as u64..end - tail.len() as u64;
-        Ok(Excerpt {
+        Ok(LogExcerpt {
             text: format!("{}\n{}\n{}", decode(head), marker(&omitted, "omitted"), decode(tail)),
             omitted_bytes: omitted.end - omitted.start,
             end,
@@ -71,17 +71,17 @@ impl Log {
     }
 
     /// Up to `budget` bytes from `from`. Where the log was capped, a page says what is missing.
-    pub fn read(&self, from: u64, budget: usize) -> io::Result<Page> {
+    pub fn read(&self, from: u64, budget: usize) -> io::Result<LogPage> {
         let snapshot = self.snapshot()?;
         if snapshot.gap.contains(&from) {
             let text = marker(&(from..snapshot.gap.end), "not kept");
-            return Ok(Page { text, next: Some(snapshot.gap.end) });
+            return Ok(LogPage { text, next: Some(snapshot.gap.end) });
         }
         let bytes = snapshot.read(from, budget.max(LONGEST_CHARACTER))?;
         let is_cut = from + (bytes.len() as u64) < snapshot.run_at(from).end;
         let bytes = if is_cut { without_cut_end(&bytes) } else { &bytes };
         let next = Some(from + bytes.len() as u64).filter(|&next| next < snapshot.end);
-        Ok(Page { text: decode(bytes), next })
+        Ok(LogPage { text: decode(bytes), next })
     }
 
     /// The lines from `from` on that match a regular expression, up to about `budget` bytes of them.

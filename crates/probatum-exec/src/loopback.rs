@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::system::Lease;
+use crate::system::LoopbackLease;
 
 /// A run's private loopback. It starts when a job first needs it, and lasts as long as this handle or any such job. Any
 /// process can find it again through its directory.
@@ -14,7 +14,7 @@ use crate::system::Lease;
 pub struct Loopback {
     pub(crate) dir: PathBuf,
     /// Kept between jobs, so that only the first waits for the loopback to be made.
-    pub(crate) lease: Arc<Mutex<Option<Arc<Lease>>>>,
+    pub(crate) lease: Arc<Mutex<Option<Arc<LoopbackLease>>>>,
 }
 
 impl Loopback {

@@ -21,16 +21,16 @@ use std::sync::{Arc, OnceLock};
 
 use probatum_core::Digest;
 
-use self::manifests::Manifests;
+use self::manifests::ManifestDirectories;
 pub(crate) use self::npm::settings_file as npm_settings_file;
 use crate::git::read_settings;
-use crate::{Host, JobSpec, StartError};
+use crate::{HostEnvironment, JobSpec, StartError};
 
 /// A project's package cache. Nothing is created until a job starts.
 #[derive(Debug, Clone)]
 pub struct PackageCache {
     pub(crate) dir: PathBuf,
-    manifests: Arc<OnceLock<Manifests>>,
+    manifests: Arc<OnceLock<ManifestDirectories>>,
     /// A further directory in it that commands write.
     extra: Option<&'static str>,
 }
@@ -52,7 +52,7 @@ impl PackageAccess {
     /// Points git at the copy of its settings, for a backend that can only hide the original. Git gives up on settings
     /// that it cannot read.
     #[cfg_attr(windows, expect(dead_code, reason = "nothing is hidden there"))]
-    pub(crate) fn name_gits_substitute(&mut self, host: &Host) {
+    pub(crate) fn name_gits_substitute(&mut self, host: &HostEnvironment) {
         let configs =
             Vec::from_iter(host.git_configs().iter().filter_map(|it| it.canonicalize().ok()));
         if let Some((_, copy)) = self.substitutes.iter().find(|(file, _)| configs.contains(file)) {
@@ -84,11 +84,12 @@ impl PackageCache {
     /// Brings the cache up to date with the user's, for the tools that this job may use.
     pub(crate) fn provide(
         &self,
-        host: &Host,
+        host: &HostEnvironment,
         spec: &JobSpec,
         can_mount: bool,
     ) -> Result<PackageAccess, StartError> {
-        let manifests = self.manifests.get_or_init(|| Manifests::find(&spec.confinement.project));
+        let manifests =
+            self.manifests.get_or_init(|| ManifestDirectories::find(&spec.confinement.project));
         let access = PackageAccess::default();
         let mut builder = AccessBuilder { dir: &self.dir, host, spec, manifests, access };
         let mut lay_out = || {
@@ -115,9 +116,9 @@ impl PackageCache {
 
 struct AccessBuilder<'a> {
     dir: &'a Path,
-    host: &'a Host,
+    host: &'a HostEnvironment,
     spec: &'a JobSpec,
-    manifests: &'a Manifests,
+    manifests: &'a ManifestDirectories,
     access: PackageAccess,
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::platform::SandboxBackend;
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
-use crate::{Confinement, Ending, Exit, HomeAccess, JobSpec, JobStatus, Stream, WaitFor, wait};
+use crate::{Confinement, Exit, HomeAccess, JobEnding, JobSpec, JobStatus, Stream, WaitFor, wait};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_REPORT: usize = 16 << 10;
@@ -86,7 +86,7 @@ pub(crate) fn run_attempts(
     wait(&[&job], WaitFor::All, PROBE_TIMEOUT, &Cancel::default());
     let said = |stream| job.log(stream).excerpt(0, LONGEST_REPORT).map(|excerpt| excerpt.text);
     match job.stop() {
-        JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) => {
+        JobStatus::Ended(Exit { ending: JobEnding::Exited(0), .. }) => {
             Ok(serde_json::from_str(&said(Stream::Stdout)?)?)
         }
         _ => Err(format!("its command did not finish: {}", said(Stream::Stderr)?.trim()).into()),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::{Backend, Enforcement, Isolation, Permissions, Protection, WriteTracking};
 
-use crate::{Failed, Host, Job, JobSpec, system};
+use crate::{FailedCommand, HostEnvironment, Job, JobSpec, system};
 
 const PROTECTIONS: [Protection; 8] = [
     Protection::ConfinedWrites,
@@ -61,7 +61,7 @@ impl StartError {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Admission {
+pub enum CommandAdmission {
     Confined,
     Unconfined,
     Refused,
@@ -69,7 +69,7 @@ pub enum Admission {
 
 /// How one platform starts jobs. Only [`Sandbox::start`] decides whether it may.
 pub(crate) trait JobStarter: Send + Sync {
-    fn host(&self) -> &Host;
+    fn host(&self) -> &HostEnvironment;
 
     fn start(&self, dir: &Path, spec: &JobSpec, go_ahead: GoAhead<'_>) -> Result<Job, StartError>;
 
@@ -94,19 +94,29 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// Tries bubblewrap, then Landlock. Each runs a real job that attacks targets under `scratch`.
-    pub fn probe(host: Host, project: &Path, scratch: &Path) -> Self {
+    pub fn probe(host: HostEnvironment, project: &Path, scratch: &Path) -> Self {
         Self::probe_up_to(u8::MAX, host, project, scratch)
     }
 
     /// As [`Self::probe`], unless the file `cache` holds the result of the same probe in the same environment.
-    pub fn recall_or_probe(cache: PathBuf, host: Host, project: &Path, scratch: &Path) -> Self {
+    pub fn recall_or_probe(
+        cache: PathBuf,
+        host: HostEnvironment,
+        project: &Path,
+        scratch: &Path,
+    ) -> Self {
         system::choose(u8::MAX, Some(cache), host, project, scratch)
     }
 
     /// Like [`Self::probe`], but uses no Landlock feature newer than `landlock_abi`.
     /// This is how tests reach the code that serves older kernels.
     #[doc(hidden)]
-    pub fn probe_up_to(landlock_abi: u8, host: Host, project: &Path, scratch: &Path) -> Self {
+    pub fn probe_up_to(
+        landlock_abi: u8,
+        host: HostEnvironment,
+        project: &Path,
+        scratch: &Path,
+    ) -> Self {
         system::choose(landlock_abi, None, host, project, scratch)
     }
 
@@ -124,7 +134,7 @@ impl Sandbox {
         Self { starter: Box::new(starter), isolation, notes, is_waived: false }
     }
 
-    pub fn host(&self) -> &Host {
+    pub fn host(&self) -> &HostEnvironment {
         self.starter.host()
     }
 
@@ -142,12 +152,12 @@ impl Sandbox {
         &self.notes
     }
 
-    /// What becomes of commands under `permissions`. [`Admission::Unconfined`] calls for [`Self::waive`].
-    pub fn admission(&self, permissions: &Permissions) -> Admission {
+    /// What becomes of commands under `permissions`. [`CommandAdmission::Unconfined`] calls for [`Self::waive`].
+    pub fn admission(&self, permissions: &Permissions) -> CommandAdmission {
         match self.isolation.backend {
-            Backend::None if permissions.waives_sandbox() => Admission::Unconfined,
-            Backend::None => Admission::Refused,
-            _ => Admission::Confined,
+            Backend::None if permissions.waives_sandbox() => CommandAdmission::Unconfined,
+            Backend::None => CommandAdmission::Refused,
+            _ => CommandAdmission::Confined,
         }
     }
 
@@ -181,7 +191,7 @@ impl Sandbox {
     }
 
     /// If a failed command's output looks like the sandbox's doing, says so and what helps.
-    pub fn explain(&self, failed: &Failed<'_>) -> Option<String> {
+    pub fn explain(&self, failed: &FailedCommand<'_>) -> Option<String> {
         failed.explain(self.isolation.backend, self.starter.host())
     }
 }

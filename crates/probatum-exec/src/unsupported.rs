@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 use crate::host::Environment;
 use crate::limits::JobLimits;
 use crate::packages::PackageAccess;
-use crate::system::helper::Binary;
+use crate::system::helper::OpenExecutable;
 use crate::system::launcher::Launcher;
-use crate::{Host, JobSpec, LimitReached, StartError};
+use crate::{HostEnvironment, JobSpec, LimitReached, StartError};
 
 pub(crate) enum SandboxBackend {}
 
@@ -35,10 +35,10 @@ impl crate::platform::SandboxBackend {
     /// There is no network to join.
     pub(crate) fn lease(
         &self,
-        _: &Binary,
+        _: &OpenExecutable,
         _: &JobSpec,
         _: &Path,
-    ) -> Result<Option<Arc<Lease>>, StartError> {
+    ) -> Result<Option<Arc<LoopbackLease>>, StartError> {
         Ok(None)
     }
 }
@@ -46,7 +46,7 @@ impl crate::platform::SandboxBackend {
 impl SandboxBackend {
     pub(crate) fn plan(
         &self,
-        _: &Host,
+        _: &HostEnvironment,
         _: &JobSpec,
         _: &Environment,
         _: &PackageAccess,
@@ -61,9 +61,9 @@ impl SandboxBackend {
 }
 
 #[derive(Debug)]
-pub(crate) enum Lease {}
+pub(crate) enum LoopbackLease {}
 
-pub(crate) fn pass_lease(_: &UnixStream, _: Option<&Lease>) -> io::Result<()> {
+pub(crate) fn pass_lease(_: &UnixStream, _: Option<&LoopbackLease>) -> io::Result<()> {
     Ok(())
 }
 
@@ -113,7 +113,7 @@ pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
 pub(crate) enum StateDirGuard {}
 
 impl StateDirGuard {
-    pub(crate) fn choose(_: &Host, _: &Path, _: &Path, _: &Path) -> Option<Self> {
+    pub(crate) fn choose(_: &HostEnvironment, _: &Path, _: &Path, _: &Path) -> Option<Self> {
         None
     }
 

@@ -13,12 +13,12 @@ use probatum_core::Cancel;
 use probatum_writelog::WriteLogSpec;
 use serde::{Deserialize, Serialize};
 
-use crate::Host;
+use crate::HostEnvironment;
 use crate::system::StateDirGuard;
 
 const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
 
-pub enum Streams {
+pub enum StreamRouting {
     /// The caller's own, and its terminal.
     Inherited,
     /// The same, but the caller's stdout is kept clear.
@@ -29,7 +29,7 @@ pub enum Streams {
     Piped { stdin: PipeReader, stdout: PipeWriter, stderr: PipeWriter },
 }
 
-impl Streams {
+impl StreamRouting {
     /// Whether the command has no terminal.
     pub(crate) fn is_detached(&self) -> bool {
         matches!(self, Self::Captured(_) | Self::Piped { .. })
@@ -61,7 +61,7 @@ pub struct WrappedExit {
 /// Runs wrapped commands in one project.
 #[derive(Clone)]
 pub struct WrappedCommand {
-    pub(crate) host: Host,
+    pub(crate) host: HostEnvironment,
     pub(crate) project: PathBuf,
     pub(crate) guard: Option<StateDirGuard>,
     #[cfg_attr(windows, expect(dead_code, reason = "no write is intercepted there"))]
@@ -70,13 +70,13 @@ pub struct WrappedCommand {
 
 impl WrappedCommand {
     /// Tries bubblewrap, then Landlock. Each runs a real command against a decoy under `scratch`.
-    pub fn probe(host: Host, project: &Path, state: &Path, scratch: &Path) -> Self {
+    pub fn probe(host: HostEnvironment, project: &Path, state: &Path, scratch: &Path) -> Self {
         let guard = StateDirGuard::choose(&host, project, state, scratch);
         Self { host, project: project.to_owned(), guard, write_log: None }
     }
 
     /// For a program of the user's that belongs to no run, and so gets no guard on the state directory.
-    pub fn unguarded(host: Host, directory: &Path) -> Self {
+    pub fn unguarded(host: HostEnvironment, directory: &Path) -> Self {
         Self { host, project: directory.to_owned(), guard: None, write_log: None }
     }
 
@@ -93,7 +93,12 @@ impl WrappedCommand {
 
     /// Returns the command's exit code, or 128 plus its signal, once all that it started has ended.
     /// After an error, some of that may still be running.
-    pub fn run(&self, argv: &[String], streams: &Streams, cancel: &Cancel) -> io::Result<i32> {
+    pub fn run(
+        &self,
+        argv: &[String],
+        streams: &StreamRouting,
+        cancel: &Cancel,
+    ) -> io::Result<i32> {
         Ok(self.run_and_linger(argv, streams, Duration::ZERO, cancel)?.code)
     }
 

@@ -11,7 +11,7 @@ use crate::{Gate, RunError, RunView};
 
 /// A question for a person. It holds the whole command or diff, which the ledger does not.
 #[derive(Debug)]
-pub struct Approval<'a> {
+pub struct CallToApprove<'a> {
     pub tool: &'a str,
     pub target: &'a str,
     pub(crate) effects: &'a [Effect],
@@ -22,14 +22,14 @@ pub struct Approval<'a> {
 }
 
 /// What approving a call would mean, in words for a person.
-pub struct Risk {
+pub struct RiskDescription {
     pub places: String,
     pub danger: String,
     /// What "for this run" would cover.
     pub scope: String,
 }
 
-impl Risk {
+impl RiskDescription {
     fn of(effects: &[Effect], backend: Backend) -> Self {
         let (mut places, mut dangers, mut scopes): (Vec<_>, Vec<_>, Vec<_>) =
             effects.iter().filter_map(|effect| describe(effect, backend)).collect();
@@ -84,7 +84,7 @@ fn describe(effect: &Effect, backend: Backend) -> Option<(String, &'static str, 
     })
 }
 
-impl Approval<'_> {
+impl CallToApprove<'_> {
     /// The whole diff, or else the whole command.
     pub fn shown(&self) -> &str {
         if self.diff.is_empty() { self.target } else { self.diff }
@@ -98,7 +98,7 @@ impl Approval<'_> {
 
 pub trait Approver: Send + Sync {
     /// `None` when no answer came.
-    fn ask(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer>;
+    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer>;
 
     /// Whether there is anyone to ask.
     fn is_present(&self) -> bool;
@@ -134,7 +134,7 @@ impl Gate {
     pub(crate) fn recorded_answer(
         &self,
         call_id: CallId,
-        approval: &Approval<'_>,
+        approval: &CallToApprove<'_>,
     ) -> Option<Answer> {
         self.run
             .read(|state| state.calls.open.get(&call_id)?.answers.get(&approval.subject()).copied())
@@ -148,7 +148,7 @@ impl Gate {
             .then(|| self.approver.review(&reviews))
             .flatten()
         {
-            Some(accepted) => run.journal().review(&[], accepted).map(|_| None),
+            Some(accepted) => run.run_record().review(&[], accepted).map(|_| None),
             None => Ok(Some(run.cancel().raised().map_or(Stop::from(&judgement), Stop::from))),
         }
     }
@@ -157,12 +157,12 @@ impl Gate {
     pub(crate) fn seek_approval(
         &self,
         call_id: CallId,
-        approval: &Approval<'_>,
+        approval: &CallToApprove<'_>,
     ) -> Result<Option<Answer>, RunError> {
         if let Some(answer) = self.recorded_answer(call_id, approval) {
             return Ok(Some(answer));
         }
-        let risk = Risk::of(approval.effects, self.run.jobs().backend());
+        let risk = RiskDescription::of(approval.effects, self.run.jobs().backend());
         let question = Question {
             target: self.run.secrets().sanitise(approval.target),
             shown: self.run.keep_masked(approval.shown())?,

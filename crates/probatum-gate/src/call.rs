@@ -8,7 +8,7 @@ use probatum_workspace::ChangeSet;
 use probatum_writelog::WriteLogSpec;
 use serde_json::json;
 
-use crate::{Gate, Launch, RunError, ToolContext, ToolError};
+use crate::{Gate, LaunchRequest, RunError, ToolContext, ToolError};
 
 pub struct Call<'a> {
     pub id: CallId,
@@ -25,7 +25,7 @@ impl Call<'_> {
     /// Starts the call's job or, after a crash, finds the one that it had started.
     pub fn launch(
         &self,
-        launch: &Launch<'_>,
+        launch: &LaunchRequest<'_>,
         adjust: impl FnOnce(&mut JobSpec),
     ) -> Result<(JobId, Job), ToolError> {
         self.run.0.launcher().start_for(self.id, self.earlier_job, launch, adjust)

@@ -1,4 +1,4 @@
-//! What a tool may see of a run. It cannot reach the ledger, close the run or restore files: the run is private to
+//! What a tool may see of a run. It cannot write events of its own, close the run or restore files: the run is private to
 //! this crate, and the tools' crate does not depend on the one that defines it.
 
 use std::ops::Deref;

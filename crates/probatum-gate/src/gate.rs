@@ -2,15 +2,15 @@
 //! left behind take the same path.
 
 mod admit;
-mod direct;
 mod nested;
 mod receipt;
 mod repeat;
+mod single_call;
 
 use std::sync::{Arc, OnceLock};
 use std::{io, thread};
 
-use admit::{Admitted, NotAdmitted};
+use admit::{AdmittedCall, NotAdmitted};
 use parking_lot::Mutex;
 use probatum_core::{CallId, Caller, ErrorKind, Event, Lane, OpenCall, Reach, Reason, Stop};
 use probatum_run::Run;
@@ -202,7 +202,7 @@ impl Gate {
     }
 
     /// Runs the started reads at once, and commits them in the order that they were asked for.
-    fn read_together(&self, reads: &mut Vec<Admitted<'_>>) -> Result<(), RunError> {
+    fn read_together(&self, reads: &mut Vec<AdmittedCall<'_>>) -> Result<(), RunError> {
         let outputs = thread::scope(|scope| {
             let others: Vec<_> =
                 reads.iter().skip(1).map(|call| scope.spawn(|| self.execute(call, None))).collect();

@@ -11,12 +11,12 @@ mod output;
 mod result;
 mod tool;
 
-pub use approval::{Approval, Approver, Blocker, Message, Risk};
+pub use approval::{Approver, Blocker, CallToApprove, Message, RiskDescription};
 pub use call::Call;
 pub use catalogue::Catalogue;
 pub use context::ToolContext;
 pub use gate::{Gate, NestedCall, Request};
 pub use output::{Output, ToolResult};
-pub use probatum_run::{Instructions, Launch, RunError, RunView, ToolError, learn_file};
+pub use probatum_run::{Instructions, LaunchRequest, RunError, RunView, ToolError, learn_file};
 pub use result::{AwaitedCall, CallFailure, CallResult};
 pub use tool::{Definition, Intent, Tool};

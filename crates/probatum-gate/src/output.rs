@@ -14,12 +14,12 @@ pub type ToolResult<T> = Result<Output<<T as Tool>::Fields>, ToolError>;
 #[derive(Debug)]
 pub struct Output<F = ()> {
     pub(crate) result: CallResult,
-    pub(crate) record: ToRecord,
+    pub(crate) record: CallRecord,
     fields: PhantomData<F>,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct ToRecord {
+pub(crate) struct CallRecord {
     pub seen: Vec<(Place, Digest)>,
     pub image: Option<StoredImage>,
     pub took_effect: bool,
@@ -45,7 +45,7 @@ impl<F: Serialize> Output<F> {
     }
 
     fn of(result: CallResult) -> Self {
-        Self { result, record: ToRecord::default(), fields: PhantomData }
+        Self { result, record: CallRecord::default(), fields: PhantomData }
     }
 
     pub fn failed(mut self, kind: ErrorKind, message: impl ToString) -> Self {

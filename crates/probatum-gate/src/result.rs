@@ -49,7 +49,7 @@ impl CallResult {
         self
     }
 
-    /// Those of its fields that `T` has, unless it lacks one.
+    /// Reads the fields as `T`. `None` if they do not fit.
     pub fn fields<T: DeserializeOwned>(&self) -> Option<T> {
         T::deserialize(&self.fields).ok()
     }

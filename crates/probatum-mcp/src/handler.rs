@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 
-use crate::{QueuePlace, Scope};
+use crate::{CallerScope, QueuePlace};
 
 /// Its methods may block, but for [`Self::line_up`].
 pub trait CallHandler: Send + Sync {
@@ -29,7 +29,7 @@ pub trait CallHandler: Send + Sync {
         turn: QueuePlace,
         cancel: &Cancel,
         channel: &ReplyChannel,
-    ) -> Reply;
+    ) -> HostReply;
 
     /// What the call asks, if it still waits for approval.
     fn pending(&self, session: RunId, call: CallId) -> Option<PendingApproval>;
@@ -59,7 +59,7 @@ impl PartialEq for ReplyChannel {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Reply {
+pub struct HostReply {
     pub result: CallResult,
     /// The one that the result names, in Base64.
     pub(crate) image: Option<(MediaType, String)>,
@@ -67,13 +67,13 @@ pub struct Reply {
     pub is_refusal: bool,
 }
 
-impl Reply {
+impl HostReply {
     pub(crate) fn with_image(self, image: Option<Image>) -> Self {
         Self { image: image.map(|image| (image.media_type, STANDARD.encode(image.data))), ..self }
     }
 }
 
-impl From<CallResult> for Reply {
+impl From<CallResult> for HostReply {
     fn from(result: CallResult) -> Self {
         Self { result, ..Self::default() }
     }
@@ -102,6 +102,6 @@ pub struct HostCall {
     pub host: String,
     pub tool: String,
     pub arguments: Map<String, Value>,
-    pub scope: Scope,
+    pub scope: CallerScope,
     pub key: Option<CallKey>,
 }

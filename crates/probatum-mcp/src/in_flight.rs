@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex};
 use probatum_core::{CallKey, Cancel, Digest, ErrorKind, Interrupt, RunId};
 
 use crate::routing::identity;
-use crate::{HostCall, Refusal, Reply, ReplyChannel};
+use crate::{HostCall, HostReply, Refusal, ReplyChannel};
 
 const MOST_CALLS: usize = 256;
 /// A caller that comes back later than this means "again", since the files may be others by then.
@@ -28,8 +28,8 @@ struct InFlightCall {
     identity: Digest,
     key: CallKey,
     cancel: Cancel,
-    /// And when it came.
-    reply: Option<(Reply, Instant)>,
+    /// The reply, and when it arrived.
+    reply: Option<(HostReply, Instant)>,
     /// Of whoever is waiting for it.
     channel: Option<ReplyChannel>,
 }
@@ -65,8 +65,8 @@ impl InFlightCalls {
         session: Option<RunId>,
         cancel: &Cancel,
         channel: &ReplyChannel,
-        work: impl FnOnce(HostCall, CallKey, &Cancel) -> Reply + Send + 'static,
-    ) -> Result<Reply, Refusal> {
+        work: impl FnOnce(HostCall, CallKey, &Cancel) -> HostReply + Send + 'static,
+    ) -> Result<HostReply, Refusal> {
         let deadline = Instant::now() + self.time_limit;
         let identity = call.key.map_or_else(|| identity(&call.tool, &call.arguments), |key| key.0);
         let mut table = self.table.lock();
@@ -116,7 +116,7 @@ impl InFlightCalls {
     fn spawn(
         self: &Arc<Self>,
         table: &mut CallTable,
-        work: impl FnOnce(&Cancel) -> Reply + Send + 'static,
+        work: impl FnOnce(&Cancel) -> HostReply + Send + 'static,
     ) -> Result<(u64, Cancel), Refusal> {
         if table.is_closed {
             return Err(Refusal::new(
@@ -182,7 +182,7 @@ mod tests {
     /// Starts work that reports its key, and ends when the sender is dropped.
     fn call(calls: &Arc<InFlightCalls>, tool: &str) -> (mpsc::Receiver<CallKey>, mpsc::Sender<()>) {
         let ((tell, key), (end, ended)) = (mpsc::channel(), mpsc::channel());
-        let scope = crate::Scope::whole(crate::ClientId::local());
+        let scope = crate::CallerScope::whole(crate::ClientId::local());
         let call = HostCall {
             host: String::new(),
             tool: tool.into(),
@@ -198,7 +198,7 @@ mod tests {
             move |_, key, _| {
                 tell.send(key).unwrap();
                 ended.recv().unwrap_err();
-                Reply::default()
+                HostReply::default()
             },
         );
         assert!(matches!(late, Err(Refusal(ErrorKind::StillWorking, _))));

@@ -17,7 +17,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use crate::{CallHandler, Reply, ReplyChannel};
+use crate::{CallHandler, HostReply, ReplyChannel};
 use elicitation::ElicitationStyle;
 
 /// In bytes, on any transport.
@@ -91,7 +91,7 @@ impl ToolRequest<'_> {
         Ok(results::result(reply).into())
     }
 
-    async fn call(&self) -> Result<Reply, ErrorData> {
+    async fn call(&self) -> Result<HostReply, ErrorData> {
         let host = self.context.client_info().map_or("unnamed".to_owned(), |host| host.name);
         let tool = self.request.name.clone();
         let arguments = self.request.arguments.clone().unwrap_or_default();

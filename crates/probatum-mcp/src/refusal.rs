@@ -6,7 +6,7 @@ use probatum_runtime::CallResult;
 use probatum_store::StoreError;
 use serde::{Deserialize, Serialize};
 
-use crate::Reply;
+use crate::HostReply;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Refusal(pub ErrorKind, pub String);
@@ -38,8 +38,8 @@ impl Refusal {
         )
     }
 
-    pub fn into_reply(self) -> Reply {
-        Reply { is_refusal: true, ..CallResult::failed(self.0, self.1).into() }
+    pub fn into_reply(self) -> HostReply {
+        HostReply { is_refusal: true, ..CallResult::failed(self.0, self.1).into() }
     }
 }
 

@@ -7,14 +7,14 @@ use probatum_core::{Digest, ErrorKind, Reach, RunId, ToolSpec};
 use probatum_gate::Catalogue;
 use serde_json::{Map, Value, json};
 
-use crate::selector::{Args, Selection, SessionMode};
 use crate::work_on_project::WorkOnProject;
-use crate::{ClientId, OfferedProjects, Refusal, Scope, notes};
+use crate::work_on_project_args::{Args, Selection, SessionMode};
+use crate::{CallerScope, ClientId, OfferedProjects, Refusal, notes};
 
 const LIST_PROJECTS: &str = "list_projects";
 pub(crate) const SESSION_ID: &str = "session_id";
 
-pub enum Destination {
+pub enum CallDestination {
     /// It asks for the list of projects.
     List,
     /// It begins a session on a runner, in the project at this path if it has named one.
@@ -83,7 +83,7 @@ impl ToolMenu {
     }
 
     /// Those that a caller may use. Of several with one name, the first is shown.
-    pub fn tools(&self, scope: &Scope) -> Vec<ToolSpec> {
+    pub fn tools(&self, scope: &CallerScope) -> Vec<ToolSpec> {
         let mut names = HashSet::new();
         let usable = self
             .seen_in(scope)
@@ -91,11 +91,11 @@ impl ToolMenu {
         usable.cloned().collect()
     }
 
-    pub fn reach(&self, tool: &str, scope: &Scope) -> Option<Reach> {
+    pub fn reach(&self, tool: &str, scope: &CallerScope) -> Option<Reach> {
         self.seen_in(scope).find(|known| known.name == tool).map(|tool| tool.reach)
     }
 
-    fn seen_in(&self, scope: &Scope) -> impl Iterator<Item = &ToolSpec> {
+    fn seen_in(&self, scope: &CallerScope) -> impl Iterator<Item = &ToolSpec> {
         self.built_in
             .iter()
             .chain(self.custom.iter().filter(|(root, _)| scope.covers(root)).map(|(_, tool)| tool))
@@ -106,9 +106,9 @@ impl ToolMenu {
         &self,
         tool: &str,
         arguments: &Map<String, Value>,
-        scope: &Scope,
+        scope: &CallerScope,
         projects: impl FnOnce() -> Result<OfferedProjects, Refusal>,
-    ) -> Result<Destination, Refusal> {
+    ) -> Result<CallDestination, Refusal> {
         let may_write = scope.may_write;
         let spec = self.seen_in(scope).find(|known| known.name == tool).ok_or_else(|| {
             let names = Vec::from_iter(self.tools(scope).into_iter().map(|tool| tool.name));
@@ -124,25 +124,26 @@ impl ToolMenu {
         };
         match (tool, arguments.get(SESSION_ID)) {
             _ if !may_write && !only_reads(spec) => read_only(),
-            (LIST_PROJECTS, _) if arguments.is_empty() => Ok(Destination::List),
+            (LIST_PROJECTS, _) if arguments.is_empty() => Ok(CallDestination::List),
             (LIST_PROJECTS, _) => invalid("list_projects takes no arguments"),
             (WorkOnProject::NAME, _) => {
                 let args = Args::parse(&arguments.clone().into())?;
                 match args.select(&projects()?)? {
-                    Selection::Session(session) => Ok(Destination::Session(session)),
+                    Selection::Session(session) => Ok(CallDestination::Session(session)),
                     _ if !may_write && args.mode == Some(SessionMode::Worktree) => read_only(),
-                    Selection::Project(it) => Ok(Destination::New {
+                    Selection::Project(it) => Ok(CallDestination::New {
                         client_id: it.names.client_id,
                         project: Some(it.path),
                     }),
                     Selection::Path(client_id, _) => {
-                        Ok(Destination::New { client_id, project: None })
+                        Ok(CallDestination::New { client_id, project: None })
                     }
                 }
             }
-            (_, Some(Value::String(session))) => {
-                session.parse().map(Destination::Session).map_err(|_| Refusal::unknown_session())
-            }
+            (_, Some(Value::String(session))) => session
+                .parse()
+                .map(CallDestination::Session)
+                .map_err(|_| Refusal::unknown_session()),
             _ => invalid("`session_id` is required, as the string that work_on_project returned"),
         }
     }

@@ -65,14 +65,14 @@ impl fmt::Display for ClientId {
 
 /// It only takes away from what the runner's owner has offered.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Scope {
+pub struct CallerScope {
     pub client_id: ClientId,
     /// `None` is all.
     pub paths: Option<Vec<String>>,
     pub may_write: bool,
 }
 
-impl Scope {
+impl CallerScope {
     pub fn whole(client_id: ClientId) -> Self {
         Self { client_id, paths: None, may_write: true }
     }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use probatum_core::{
-    Answer, CallId, CallKey, Caller, Cancel, Content, Reach, RunId, StoredImage, ToolSpec,
+    Answer, CallId, CallKey, Caller, Cancel, ContentStore, Reach, RunId, StoredImage, ToolSpec,
 };
-use probatum_runtime::{CallResult, Catalogue, Failure, Hosting, NewSession, OpenRun, RunError};
+use probatum_runtime::{
+    CallResult, Catalogue, Failure, NewSession, OpenRun, RunError, SessionTerms,
+};
 use probatum_store::Store;
 use probatum_tools::{DetachedWait, TransferArtifact};
 use serde::{Deserialize, Serialize};
@@ -15,13 +17,14 @@ use serde_json::{Map, Value, json};
 
 use crate::in_flight::InFlightCalls;
 use crate::routing::{self, SESSION_ID};
-use crate::selector::{self, Args, NOT_OFFERED, Selection, SessionMode};
 use crate::session_cache::SessionAccess;
 use crate::transfer::SessionTransfers;
 use crate::work_on_project::WorkOnProject;
+use crate::work_on_project_args::{self, Args, NOT_OFFERED, Selection, SessionMode};
 use crate::{
-    CallHandler, CallQueue, ClientId, Destination, HostCall, OfferedProject, PendingApproval,
-    QueuePlace, Refusal, RemoteSessions, Reply, ReplyChannel, Scope, SessionCache, ToolMenu,
+    CallDestination, CallHandler, CallQueue, CallerScope, ClientId, HostCall, HostReply,
+    OfferedProject, PendingApproval, QueuePlace, Refusal, RemoteSessions, ReplyChannel,
+    SessionCache, ToolMenu,
 };
 
 /// Hosts commonly give up on a call after a minute.
@@ -45,18 +48,18 @@ struct ProjectList {
 
 /// The fields of a result that has another page, and of one that has an image.
 #[derive(Serialize, Deserialize)]
-struct Paged {
+struct PagingFields {
     next: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
-struct WithImage {
+struct ResultWithImage {
     image: StoredImage,
 }
 
 impl CallHandler for SessionService {
     fn tools(&self) -> Vec<ToolSpec> {
-        self.menu.tools(&Scope::whole(ClientId::local()))
+        self.menu.tools(&CallerScope::whole(ClientId::local()))
     }
 
     fn line_up(&self, arguments: &Map<String, Value>) -> QueuePlace {
@@ -71,25 +74,25 @@ impl CallHandler for SessionService {
         turn: QueuePlace,
         cancel: &Cancel,
         channel: &ReplyChannel,
-    ) -> Reply {
+    ) -> HostReply {
         let (host, tool, scope) =
-            (host.to_owned(), tool.to_owned(), Scope::whole(ClientId::local()));
+            (host.to_owned(), tool.to_owned(), CallerScope::whole(ClientId::local()));
         self.take(HostCall { host, tool, arguments, scope, key: None }, turn, cancel, channel, None)
     }
 
     fn pending(&self, session: RunId, call: CallId) -> Option<PendingApproval> {
-        self.question(&Scope::whole(ClientId::local()), session, call)
+        self.question(&CallerScope::whole(ClientId::local()), session, call)
     }
 
     fn answer(&self, pending: &PendingApproval, answer: Answer) -> bool {
-        self.settle(&Scope::whole(ClientId::local()), pending, answer)
+        self.settle(&CallerScope::whole(ClientId::local()), pending, answer)
     }
 }
 
 impl SessionService {
     /// Refuses a project in which no session could begin.
     pub fn new(
-        hosting: Hosting,
+        hosting: SessionTerms,
         projects: &[probatum_runtime::Project],
         store: Arc<Store>,
     ) -> Result<Self, Failure> {
@@ -122,19 +125,19 @@ impl SessionService {
         cancel: &Cancel,
         channel: &ReplyChannel,
         remote: Option<Arc<dyn RemoteSessions>>,
-    ) -> Reply {
+    ) -> HostReply {
         let projects = || self.cache.projects(&call.scope);
-        let session = match self
-            .menu
-            .route(&call.tool, &call.arguments, &call.scope, || Ok(projects()))
-        {
-            Ok(Destination::List) => {
-                return CallResult::of(ProjectList { projects: projects().0 }).into();
-            }
-            Ok(Destination::Session(session)) if call.tool != WorkOnProject::NAME => Some(session),
-            Ok(_) => None,
-            Err(refusal) => return refusal.into_reply(),
-        };
+        let session =
+            match self.menu.route(&call.tool, &call.arguments, &call.scope, || Ok(projects())) {
+                Ok(CallDestination::List) => {
+                    return CallResult::of(ProjectList { projects: projects().0 }).into();
+                }
+                Ok(CallDestination::Session(session)) if call.tool != WorkOnProject::NAME => {
+                    Some(session)
+                }
+                Ok(_) => None,
+                Err(refusal) => return refusal.into_reply(),
+            };
         let service = self.clone();
         let reply = self.in_flight.run(call, session, cancel, channel, move |call, key, cancel| {
             let reply = match session {
@@ -155,7 +158,12 @@ impl SessionService {
     }
 
     /// What the call asks, if it still waits for approval.
-    pub fn question(&self, scope: &Scope, session: RunId, call: CallId) -> Option<PendingApproval> {
+    pub fn question(
+        &self,
+        scope: &CallerScope,
+        session: RunId,
+        call: CallId,
+    ) -> Option<PendingApproval> {
         let question = self.with_run(scope, session, |run| {
             Ok(run.view().read(|state| state.calls.open.get(&call)?.awaits.clone()))
         });
@@ -164,21 +172,21 @@ impl SessionService {
         Some(PendingApproval { session, call, question, shown })
     }
 
-    pub fn settle(&self, scope: &Scope, pending: &PendingApproval, answer: Answer) -> bool {
+    pub fn settle(&self, scope: &CallerScope, pending: &PendingApproval, answer: Answer) -> bool {
         let PendingApproval { session, call, ref question, .. } = *pending;
         let settle =
             |run: &OpenRun| Ok(run.project.answer_exactly(session, call, question.subject, answer));
         scope.may_write && matches!(self.with_run(scope, session, settle), Ok(Ok(true)))
     }
 
-    pub fn stop(&self, scope: &Scope, session: RunId) -> Result<(), Refusal> {
+    pub fn stop(&self, scope: &CallerScope, session: RunId) -> Result<(), Refusal> {
         self.in_flight.abort(session);
         self.with_run(scope, session, OpenRun::stop)
     }
 
     fn with_run<T>(
         &self,
-        scope: &Scope,
+        scope: &CallerScope,
         session: RunId,
         work: impl FnOnce(&OpenRun) -> Result<T, RunError>,
     ) -> Result<T, Refusal> {
@@ -192,13 +200,14 @@ impl SessionService {
         key: CallKey,
         turn: &QueuePlace,
         cancel: &Cancel,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<HostReply, Refusal> {
         let (arguments, projects) = (arguments.into(), self.cache.projects(&scope));
         let args = Args::parse(&arguments)?;
         let begin = |directory: Option<&Path>| {
             let found =
                 directory.and_then(|directory| Some((self.cache.root_of(directory)?, directory)));
-            let (root, directory) = found.ok_or_else(|| selector::invalid(NOT_OFFERED))?;
+            let (root, directory) =
+                found.ok_or_else(|| work_on_project_args::invalid(NOT_OFFERED))?;
             self.cache.begin(&NewSession {
                 root,
                 directory,
@@ -228,8 +237,9 @@ impl SessionService {
             let tools = Catalogue::default().with(WorkOnProject { may_write: scope.may_write });
             run.call(Caller::Host, tools, WorkOnProject::NAME, arguments, Some(key)).map(Some)
         })?;
-        let result = entered
-            .ok_or_else(|| selector::invalid("A session keeps the `mode` that it began with"))?;
+        let result = entered.ok_or_else(|| {
+            work_on_project_args::invalid("A session keeps the `mode` that it began with")
+        })?;
         Ok(result.with(projects.holding(&directory).map(|project| &project.names)).into())
     }
 
@@ -240,7 +250,7 @@ impl SessionService {
         transfers: SessionTransfers,
         mut turn: QueuePlace,
         cancel: &Cancel,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<HostReply, Refusal> {
         arguments.shift_remove(SESSION_ID);
         let (arguments, mut tools, key) =
             (Value::from(arguments), self.tools.clone(), transfers.key);
@@ -264,23 +274,23 @@ impl SessionService {
                 run.tools().clone().only(|tool| scope.may_write || tool.reach == Reach::Looks);
             let mut result =
                 run.call(Caller::Host, tools.and(custom), &tool, arguments, Some(key))?;
-            if let Some(Paged { mut next }) = result.fields() {
+            if let Some(PagingFields { mut next }) = result.fields() {
                 next.insert(SESSION_ID.to_owned(), json!(session));
-                result = result.with(Paged { next });
+                result = result.with(PagingFields { next });
             }
             // Only an image that is on this run's record counts.
-            let named = result.fields().map(|WithImage { image }| image.body.sha256);
+            let named = result.fields().map(|ResultWithImage { image }| image.body.sha256);
             let stored =
                 named.and_then(|hash| run.view().read(|state| state.images.get(&hash).copied()));
             let image = stored.map(|image| image.load(run.view().content())).transpose()?;
-            Ok(Reply::from(result).with_image(image))
+            Ok(HostReply::from(result).with_image(image))
         })
     }
 }
 
 fn access_in_turn<'a>(
     session: RunId,
-    scope: &'a Scope,
+    scope: &'a CallerScope,
     turn: &QueuePlace,
     cancel: &'a Cancel,
 ) -> Result<SessionAccess<'a>, Refusal> {

@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use probatum_core::{Cancel, Digest, DriverKind, ErrorKind, RunId};
 use probatum_gate::RunError;
 use probatum_os::Identity;
-use probatum_runtime::{EntryRefused, Hosting, Journal, NewSession, OpenRun};
+use probatum_runtime::{EntryRefused, NewSession, OpenRun, RunRecord, SessionTerms};
 use probatum_store::{Store, StoreError};
 
 use crate::refusal::Refusal;
-use crate::selector::{self, NOT_OFFERED};
-use crate::{OfferedProjects, Scope};
+use crate::work_on_project_args::{self, NOT_OFFERED};
+use crate::{CallerScope, OfferedProjects};
 
 /// Any other session is read from the ledger again.
 const MOST_KEPT: usize = 64;
@@ -47,7 +47,7 @@ pub struct SessionCache {
     /// Sorted, so that a folder comes after the one that holds it.
     pub roots: Vec<PathBuf>,
     pub store: Arc<Store>,
-    pub hosting: Hosting,
+    pub hosting: SessionTerms,
     /// The one that was used last comes last.
     slots: Mutex<Vec<(RunId, Slot)>>,
 }
@@ -56,20 +56,20 @@ pub struct SessionCache {
 #[derive(Clone, Copy)]
 pub(crate) struct SessionAccess<'a> {
     pub session: RunId,
-    pub scope: &'a Scope,
-    /// For another call to leave it.
+    pub scope: &'a CallerScope,
+    /// How long to wait for a busy session.
     pub timeout: Duration,
     pub cancel: &'a Cancel,
 }
 
 impl SessionCache {
-    pub(crate) fn new(mut roots: Vec<PathBuf>, store: Arc<Store>, hosting: Hosting) -> Self {
+    pub(crate) fn new(mut roots: Vec<PathBuf>, store: Arc<Store>, hosting: SessionTerms) -> Self {
         roots.sort();
         roots.dedup();
         Self { roots, store, hosting, slots: Mutex::default() }
     }
 
-    pub(crate) fn projects(&self, scope: &Scope) -> OfferedProjects {
+    pub(crate) fn projects(&self, scope: &CallerScope) -> OfferedProjects {
         let seen = self.roots.iter().filter(|root| scope.covers(root));
         OfferedProjects::new(seen.map(|root| (scope.client_id.clone(), root.clone())))
     }
@@ -85,7 +85,7 @@ impl SessionCache {
         {
             return Ok(begun);
         }
-        let refuse = |refused| refusal(refused, selector::invalid(NOT_OFFERED));
+        let refuse = |refused| refusal(refused, work_on_project_args::invalid(NOT_OFFERED));
         let revision = self.hosting.revision(opening.root, opening.directory).map_err(refuse)?;
         let run = self.hosting.begin(opening).map_err(refuse)?;
         run.drive().map_err(|failure| Refusal::new(ErrorKind::Io, failure))?;
@@ -96,7 +96,7 @@ impl SessionCache {
     }
 
     /// The session's project and its directory in that, unless it is not for this caller to see.
-    pub fn home(&self, session: RunId, scope: &Scope) -> Result<(&Path, PathBuf), Refusal> {
+    pub fn home(&self, session: RunId, scope: &CallerScope) -> Result<(&Path, PathBuf), Refusal> {
         let directory = self.store.project_of(session).map_err(|_| Refusal::unknown_session())?;
         let root = self.root_of(&directory).filter(|_| scope.covers(&directory));
         Ok((root.ok_or_else(Refusal::unknown_session)?, directory))
@@ -149,8 +149,8 @@ impl SessionCache {
         let refuse = |refused| refusal(refused, Refusal::unknown_session());
         let revision = self.hosting.revision(root, directory).map_err(refuse)?;
         let Some(usable) = cached.take().filter(|cached| cached.is_usable(revision)) else {
-            let journal = Journal::open(Arc::clone(&self.store), session)?;
-            let run = self.hosting.reopen(journal, root, directory).map_err(refuse)?;
+            let run_record = RunRecord::open(Arc::clone(&self.store), session)?;
+            let run = self.hosting.reopen(run_record, root, directory).map_err(refuse)?;
             return Ok(CachedSession::new(run, revision));
         };
         match usable.run.reclaim() {

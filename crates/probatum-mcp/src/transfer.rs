@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::session_cache::SessionAccess;
-use crate::{Refusal, Scope, SessionService};
+use crate::{CallerScope, Refusal, SessionService};
 
 /// Two sessions that send to each other at once must not wait for each other for long.
 const WAIT_FOR_DESTINATION: Duration = Duration::from_secs(10);
@@ -41,7 +41,7 @@ pub trait RemoteSessions: Send + Sync {
 impl SessionService {
     pub fn deliver(
         &self,
-        scope: &Scope,
+        scope: &CallerScope,
         transfer: FileInTransit,
         bytes: Vec<u8>,
         cancel: &Cancel,
@@ -65,7 +65,7 @@ impl SessionService {
 /// The transfers of the call that has this `key`.
 pub(crate) struct SessionTransfers {
     pub service: SessionService,
-    pub scope: Scope,
+    pub scope: CallerScope,
     pub key: CallKey,
     pub remote: Option<Arc<dyn RemoteSessions>>,
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::notes;
-use crate::selector::Args;
+use crate::work_on_project_args::Args;
 
 const MOST_FILES: usize = 200;
 

@@ -3,7 +3,7 @@
 mod api_error;
 mod endpoint;
 mod error;
-mod history;
+mod history_repair;
 mod known_providers;
 mod message;
 mod pricing;
@@ -39,7 +39,7 @@ pub trait Model: Send + Sync {
         request: Request<'_>,
         max_retries: u32,
         cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress<'_>),
+        progress: &mut dyn FnMut(ReplyProgress<'_>),
     ) -> Result<Reply, ModelError>;
 }
 
@@ -76,7 +76,7 @@ pub struct Reply {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Progress<'a> {
+pub enum ReplyProgress<'a> {
     Text(&'a str),
     Reasoning(&'a str),
     /// The text so far is discarded. `attempt` is the one that failed, from 1, and `spent` is what it reported.

@@ -27,22 +27,22 @@ pub enum Message {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) origin: Option<Origin>,
-    pub(crate) parts: Vec<Part>,
+    pub(crate) origin: Option<AuthorModel>,
+    pub(crate) parts: Vec<TurnPart>,
 }
 
 /// The model that wrote a turn. Only that model can read the turn's native fields.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Origin {
+pub(crate) struct AuthorModel {
     pub api: Api,
     pub provider: String,
     pub model: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct TurnPart {
     #[serde(flatten)]
-    pub content: Content,
+    pub content: TurnPartContent,
     /// Fields of the wire format that go back as they came: reasoning, signatures, item ids.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub native: Map<String, Value>,
@@ -50,7 +50,7 @@ pub(crate) struct Part {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Content {
+pub(crate) enum TurnPartContent {
     Text {
         text: String,
     },
@@ -93,14 +93,14 @@ impl Message {
 impl Turn {
     /// A turn that no provider wrote.
     pub fn new(text: impl Into<String>, calls: impl IntoIterator<Item = ToolCall>) -> Self {
-        let text = Some(text.into()).filter(|text| !text.is_empty()).map(Content::text);
-        let contents = text.into_iter().chain(calls.into_iter().map(Content::Call));
-        Self { origin: None, parts: contents.map(Part::from).collect() }
+        let text = Some(text.into()).filter(|text| !text.is_empty()).map(TurnPartContent::text);
+        let contents = text.into_iter().chain(calls.into_iter().map(TurnPartContent::Call));
+        Self { origin: None, parts: contents.map(TurnPart::from).collect() }
     }
 
     pub fn text(&self) -> String {
         let texts = self.parts.iter().filter_map(|part| match &part.content {
-            Content::Text { text } => Some(text.as_str()),
+            TurnPartContent::Text { text } => Some(text.as_str()),
             _ => None,
         });
         texts.collect()
@@ -108,14 +108,14 @@ impl Turn {
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.parts.iter().filter_map(|part| match &part.content {
-            Content::Call(call) => Some(call),
+            TurnPartContent::Call(call) => Some(call),
             _ => None,
         })
     }
 
     pub(crate) fn calls_mut(&mut self) -> impl Iterator<Item = &mut ToolCall> {
         self.parts.iter_mut().filter_map(|part| match &mut part.content {
-            Content::Call(call) => Some(call),
+            TurnPartContent::Call(call) => Some(call),
             _ => None,
         })
     }
@@ -126,7 +126,7 @@ impl Turn {
     }
 }
 
-impl Content {
+impl TurnPartContent {
     pub(crate) fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
     }
@@ -137,8 +137,8 @@ impl Content {
     }
 }
 
-impl From<Content> for Part {
-    fn from(content: Content) -> Self {
+impl From<TurnPartContent> for TurnPart {
+    fn from(content: TurnPartContent) -> Self {
         Self { content, native: Map::new() }
     }
 }

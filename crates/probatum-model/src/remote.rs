@@ -12,7 +12,7 @@ use crate::pricing::Pricing;
 use crate::request_body::RequestBodyCache;
 use crate::transport::Transport;
 use crate::wire::{ModelParams, PartialReply};
-use crate::{Model, ModelError, ModelInfo, Progress, Reply, Request, history};
+use crate::{Model, ModelError, ModelInfo, Reply, ReplyProgress, Request, history_repair};
 
 /// A provider that asks for a longer wait is unavailable.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
@@ -42,7 +42,7 @@ impl Model for RemoteModel {
         request: Request<'_>,
         max_retries: u32,
         cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress<'_>),
+        progress: &mut dyn FnMut(ReplyProgress<'_>),
     ) -> Result<Reply, ModelError> {
         let origin = &self.params.origin;
         let body = self.body_cache.lock().body(&self.params, request);
@@ -64,7 +64,7 @@ impl Model for RemoteModel {
             let turn = parts.and_then(|parts| partial.into_turn(parts, origin));
             let ApiError { kind, message } = match turn {
                 Ok(mut turn) => {
-                    history::make_ids_unique(&mut turn, request.messages);
+                    history_repair::make_ids_unique(&mut turn, request.messages);
                     return Ok(Reply { turn, usage, cost_usd, truncated });
                 }
                 Err(failure) => failure,
@@ -79,11 +79,17 @@ impl Model for RemoteModel {
             };
             let Some(wait) = wait else {
                 if let Some(spent) = usage {
-                    progress(Progress::Abandoned { spent, spent_usd: cost_usd });
+                    progress(ReplyProgress::Abandoned { spent, spent_usd: cost_usd });
                 }
                 return Err(self.error(kind, reason, attempt));
             };
-            progress(Progress::Retry { attempt, wait, reason, spent: usage, spent_usd: cost_usd });
+            progress(ReplyProgress::Retry {
+                attempt,
+                wait,
+                reason,
+                spent: usage,
+                spent_usd: cost_usd,
+            });
             sleep(wait, cancel);
         }
     }

@@ -4,7 +4,7 @@ use probatum_core::Api;
 use serde_json::Value;
 
 use crate::wire::{self, ModelParams};
-use crate::{Message, Request, history};
+use crate::{Message, Request, history_repair};
 
 #[derive(Default)]
 pub(crate) struct RequestBodyCache {
@@ -50,7 +50,7 @@ fn list_name(api: Api) -> &'static str {
 }
 
 fn items_of(params: &ModelParams, messages: &[Message]) -> String {
-    let messages = &history::for_model(messages, &params.origin);
+    let messages = &history_repair::for_model(messages, &params.origin);
     let request = Request { system: "", tools: &[], messages, dropped_turns: 0 };
     take_items(params, &mut wire::encode(params, request))
 }
@@ -64,7 +64,7 @@ fn take_items(params: &ModelParams, body: &mut Value) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::message::Origin;
+    use crate::message::AuthorModel;
     use crate::{Arguments, ToolCall, Turn};
 
     #[test]
@@ -92,7 +92,7 @@ mod tests {
             Message::Assistant(Turn::new("done again", [])),
         ];
         for api in [Api::OpenaiCompletions, Api::OpenaiResponses, Api::Anthropic, Api::Gemini] {
-            let origin = Origin { api, provider: "p".into(), model: "m".into() };
+            let origin = AuthorModel { api, provider: "p".into(), model: "m".into() };
             let params =
                 ModelParams { origin, max_tokens: None, temperature: None, thinking: None };
             let mut body_cache = RequestBodyCache::default();
@@ -104,7 +104,7 @@ mod tests {
                     messages: &all[range],
                     dropped_turns: 0,
                 };
-                let messages = &history::for_model(request.messages, &params.origin);
+                let messages = &history_repair::for_model(request.messages, &params.origin);
                 let body = serde_json::from_str::<Value>(&body_cache.body(&params, request)).ok();
                 assert_eq!(body, Some(wire::encode(&params, Request { messages, ..request })));
             }

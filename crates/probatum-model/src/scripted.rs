@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Arguments, Message, Model, ModelError, ModelInfo, Progress, Reply, Request, SCRIPTED,
-    SetupError, ToolCall, Turn, USUAL_CONTEXT_WINDOW, history, pricing,
+    Arguments, Message, Model, ModelError, ModelInfo, Reply, ReplyProgress, Request, SCRIPTED,
+    SetupError, ToolCall, Turn, USUAL_CONTEXT_WINDOW, history_repair, pricing,
 };
 
 const LARGEST_SCRIPT: u64 = 4 << 20;
@@ -143,7 +143,7 @@ impl Model for ScriptedModel {
         request: Request<'_>,
         _max_retries: u32,
         cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress<'_>),
+        progress: &mut dyn FnMut(ReplyProgress<'_>),
     ) -> Result<Reply, ModelError> {
         if let Some(cause) = cancel.raised() {
             return Err(ModelError::Interrupted(cause));
@@ -153,8 +153,8 @@ impl Model for ScriptedModel {
         let mut reply = self.replies.get(played).cloned().ok_or_else(|| ModelError::Rejected {
             message: format!("the script {} has no turn {}; add one", self.info.model, played + 1),
         })?;
-        history::make_ids_unique(&mut reply.turn, request.messages);
-        reply.turn.text().split_inclusive(' ').for_each(|word| progress(Progress::Text(word)));
+        history_repair::make_ids_unique(&mut reply.turn, request.messages);
+        reply.turn.text().split_inclusive(' ').for_each(|word| progress(ReplyProgress::Text(word)));
         Ok(reply)
     }
 }

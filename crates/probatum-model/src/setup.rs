@@ -5,10 +5,10 @@ use std::time::Duration;
 use probatum_core::{Api, ProviderSettings};
 
 use crate::endpoint::{ApiKey, BaseUrl};
-use crate::message::Origin;
+use crate::message::AuthorModel;
 use crate::pricing::Pricing;
 use crate::remote::RemoteModel;
-use crate::transport::{Timing, Transport};
+use crate::transport::{Timeouts, Transport};
 use crate::wire::ModelParams;
 use crate::{
     KNOWN_PROVIDERS, KnownProvider, Model, ModelInfo, SCRIPTED, SetupError, USUAL_CONTEXT_WINDOW,
@@ -70,7 +70,7 @@ fn set_up(
             simulated: false,
         },
         params: ModelParams {
-            origin: Origin { api, provider: provider.into(), model: model.into() },
+            origin: AuthorModel { api, provider: provider.into(), model: model.into() },
             max_tokens: settings.max_tokens,
             temperature: settings.temperature,
             thinking: settings.thinking_level,
@@ -118,7 +118,7 @@ fn looks_like_a_key(name: &str) -> bool {
     !is_name || (name.len() >= 32 && name.contains(|c: char| c.is_ascii_lowercase()))
 }
 
-fn timing(env: Env<'_>) -> Result<Timing, SetupError> {
+fn timing(env: Env<'_>) -> Result<Timeouts, SetupError> {
     let duration = |variable: &str, default_ms: u32| {
         let ms =
             env(variable).map_or(Some(default_ms), |text| text.parse().ok().filter(|&ms| ms > 0));
@@ -127,7 +127,7 @@ fn timing(env: Env<'_>) -> Result<Timing, SetupError> {
             expected: "a whole number of milliseconds, from 1 to 4294967295",
         })
     };
-    Ok(Timing {
+    Ok(Timeouts {
         first_token: duration("PROBATUM_MODEL_START_MS", 600_000)?,
         idle: duration("PROBATUM_MODEL_IDLE_MS", 300_000)?,
         backoff: duration("PROBATUM_MODEL_BACKOFF_MS", 1_000)?,

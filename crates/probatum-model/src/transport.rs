@@ -21,7 +21,7 @@ use url::Url;
 
 use crate::api_error::{ApiError, ApiErrorKind};
 use crate::endpoint::{ApiKey, ProxyRoute, without_query};
-use crate::message::Part;
+use crate::message::TurnPart;
 use crate::wire::{self, PartialReply};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,7 +32,7 @@ const LARGEST_STREAM: usize = 128 << 20;
 const LARGEST_ERROR_BODY: usize = 64 << 10;
 const LONGEST_MESSAGE: usize = 600;
 
-pub(crate) struct Timing {
+pub(crate) struct Timeouts {
     pub first_token: Duration,
     /// The longest wait between tokens. A keep-alive is not a token.
     pub idle: Duration,
@@ -40,7 +40,7 @@ pub(crate) struct Timing {
 }
 
 pub(crate) struct Transport {
-    pub timing: Timing,
+    pub timing: Timeouts,
     url: Url,
     api: Api,
     key: Option<ApiKey>,
@@ -55,7 +55,7 @@ impl Transport {
         api: Api,
         key: Option<ApiKey>,
         route: Option<ProxyRoute>,
-        timing: Timing,
+        timing: Timeouts,
     ) -> Self {
         let (client, has_answered) = (OnceLock::new(), AtomicBool::new(false));
         Self { timing, url, api, key, route, client, has_answered }
@@ -85,7 +85,7 @@ impl Transport {
         body: &str,
         reply: &mut PartialReply<'_>,
         cancel: &Cancel,
-    ) -> Result<Vec<Part>, ApiError> {
+    ) -> Result<Vec<TurnPart>, ApiError> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(cannot_start)?;
         let (wake, woken) = oneshot::channel::<()>();
@@ -108,8 +108,8 @@ impl Transport {
         &self,
         body: &str,
         reply: &mut PartialReply<'_>,
-    ) -> Result<Vec<Part>, ApiError> {
-        let Timing { first_token, idle, .. } = self.timing;
+    ) -> Result<Vec<TurnPart>, ApiError> {
+        let Timeouts { first_token, idle, .. } = self.timing;
         let stalled = |reply: &PartialReply<'_>| match reply.size() {
             0 => ApiError::transient(format!("no first token came within {first_token:?}")),
             _ => ApiError::transient(format!("the reply stalled for {idle:?}")),

@@ -15,12 +15,12 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::partial_reply::PartialReply;
 use crate::api_error::ApiError;
-use crate::message::{Origin, Part};
+use crate::message::{AuthorModel, TurnPart};
 use crate::{Message, Request};
 
 /// What is the same in every request to one model.
 pub(crate) struct ModelParams {
-    pub origin: Origin,
+    pub origin: AuthorModel,
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
     pub thinking: Option<ThinkingLevel>,
@@ -29,10 +29,10 @@ pub(crate) struct ModelParams {
 pub(crate) trait Decoder {
     fn event(&mut self, event: &Value, reply: &mut PartialReply<'_>) -> Result<(), ApiError>;
 
-    fn into_parts(self: Box<Self>) -> Vec<Part>;
+    fn into_parts(self: Box<Self>) -> Vec<TurnPart>;
 }
 
-/// The messages must have passed [`crate::history::for_model`].
+/// The messages must have passed [`crate::history_repair::for_model`].
 pub(crate) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
     without_nulls(match params.origin.api {
         Api::OpenaiCompletions => completions::encode(params, request),
@@ -107,7 +107,7 @@ fn append(fields: &mut Map<String, Value>, name: &str, more: &str) {
 }
 
 /// The native fields of `part`, and those of `object` over them.
-fn with_native(part: &Part, object: Value) -> Value {
+fn with_native(part: &TurnPart, object: Value) -> Value {
     let mut fields = part.native.clone();
     if let Value::Object(object) = object {
         fields.extend(object);

@@ -28,12 +28,12 @@ const SPECIAL_V4: [(Ipv4Addr, u32); 15] = [
 
 /// Where a request may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Addresses {
+pub enum AllowedAddresses {
     Public,
     Any,
 }
 
-impl Addresses {
+impl AllowedAddresses {
     /// Refuses a name if any of its addresses is private, since any of them may be the one that is used.
     pub(crate) fn admit(self, found: impl IntoIterator<Item = IpAddr>) -> Result<(), NetError> {
         let private =
@@ -84,7 +84,7 @@ mod tests {
     use super::*;
 
     fn is_admitted(host: &str) -> bool {
-        Addresses::Public.admit_literal(&format!("http://{host}/").parse().unwrap()).is_ok()
+        AllowedAddresses::Public.admit_literal(&format!("http://{host}/").parse().unwrap()).is_ok()
     }
 
     #[test]
@@ -113,8 +113,8 @@ mod tests {
     fn one_private_address_spoils_a_name_unless_any_is_allowed() {
         let found = ["11.0.0.1", "10.0.0.1"].map(|address| address.parse().unwrap());
         assert!(
-            matches!(Addresses::Public.admit(found), Err(NetError::Private(bad)) if bad == found[1])
+            matches!(AllowedAddresses::Public.admit(found), Err(NetError::Private(bad)) if bad == found[1])
         );
-        assert!(Addresses::Any.admit(found).is_ok());
+        assert!(AllowedAddresses::Any.admit(found).is_ok());
     }
 }

@@ -8,17 +8,17 @@ use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, L
 use url::Url;
 
 use crate::blocking_runtime::BlockingRuntime;
-use crate::{Addresses, NetError, http};
+use crate::{AllowedAddresses, NetError, http};
 
-pub struct Get<'a> {
+pub struct GetRequest<'a> {
     pub url: &'a Url,
-    pub addresses: Addresses,
+    pub addresses: AllowedAddresses,
     pub accept: &'a str,
     pub most_bytes: usize,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
-pub struct Fetched {
+pub struct GetResponse {
     pub status: u16,
     /// Where a redirect leads.
     pub location: Option<Url>,
@@ -26,12 +26,12 @@ pub struct Fetched {
     pub body: Vec<u8>,
 }
 
-impl Get<'_> {
-    pub fn send(&self, cancel: &Cancel) -> Result<Fetched, NetError> {
-        BlockingRuntime::new()?.wait(self.patience, cancel, self.exchange())
+impl GetRequest<'_> {
+    pub fn send(&self, cancel: &Cancel) -> Result<GetResponse, NetError> {
+        BlockingRuntime::new()?.wait(self.timeout, cancel, self.exchange())
     }
 
-    async fn exchange(&self) -> Result<Fetched, NetError> {
+    async fn exchange(&self) -> Result<GetResponse, NetError> {
         self.addresses.admit_literal(self.url)?;
         let mut client = http::client_for(self.url);
         if let Some(name) = self.url.domain() {
@@ -50,7 +50,7 @@ impl Get<'_> {
         };
         let location = header(LOCATION).filter(|_| response.status().is_redirection());
         let location = location.map(|location| self.url.join(&location)).transpose();
-        let mut fetched = Fetched {
+        let mut fetched = GetResponse {
             status: response.status().as_u16(),
             location: location
                 .map_err(|error| NetError::Failed(format!("it redirects to no URL: {error}")))?,

@@ -9,8 +9,8 @@ mod fetch;
 mod http;
 mod mcp;
 
-pub use address::Addresses;
+pub use address::AllowedAddresses;
 pub use error::NetError;
-pub use fetch::{Fetched, Get};
-pub use mcp::{Endpoint, McpClient, RemoteTool, Reply, StdioServer, Unconfined};
+pub use fetch::{GetRequest, GetResponse};
+pub use mcp::{Endpoint, McpClient, RemoteTool, StdioServer, ToolReply, UnconfinedServer};
 pub use url::Url;

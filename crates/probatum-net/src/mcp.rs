@@ -10,7 +10,7 @@ use std::time::Duration;
 use connection::Connection;
 use parking_lot::Mutex;
 use probatum_core::Cancel;
-use probatum_exec::{Pipes, Streams, WrappedCommand};
+use probatum_exec::{Pipes, StreamRouting, WrappedCommand};
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult};
 use serde_json::{Map, Value, json};
@@ -32,14 +32,14 @@ pub trait StdioServer: Send + Sync {
 }
 
 /// A server that has the user's own rights.
-pub struct Unconfined {
+pub struct UnconfinedServer {
     pub wrapped: WrappedCommand,
     pub argv: Vec<String>,
 }
 
-impl StdioServer for Unconfined {
+impl StdioServer for UnconfinedServer {
     fn run(&self, pipes: Pipes, stderr: PipeWriter, stop: &Cancel) -> io::Result<String> {
-        let streams = Streams::Piped { stdin: pipes.stdin, stdout: pipes.stdout, stderr };
+        let streams = StreamRouting::Piped { stdin: pipes.stdin, stdout: pipes.stdout, stderr };
         Ok(format!("ended with exit code {}", self.wrapped.run(&self.argv, &streams, stop)?))
     }
 }
@@ -50,7 +50,7 @@ pub struct RemoteTool {
     pub parameters: Value,
 }
 
-pub struct Reply {
+pub struct ToolReply {
     pub text: String,
     pub structured: Option<Value>,
     pub is_error: bool,
@@ -96,9 +96,9 @@ impl McpClient {
         tool: &str,
         arguments: Map<String, Value>,
         cancel: &Cancel,
-    ) -> Result<Reply, NetError> {
+    ) -> Result<ToolReply, NetError> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        let refusal = |text| Reply { text, structured: None, is_error: true };
+        let refusal = |text| ToolReply { text, structured: None, is_error: true };
         self.with_connection(cancel, |connection| {
             connection.ask(self.timeout, cancel, async {
                 match connection.peer().call_tool_once(request).await {
@@ -129,7 +129,7 @@ impl McpClient {
     }
 }
 
-impl From<CallToolResult> for Reply {
+impl From<CallToolResult> for ToolReply {
     fn from(result: CallToolResult) -> Self {
         let blocks = result.content.iter().map(|block| {
             let block = json!(block);

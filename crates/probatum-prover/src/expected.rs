@@ -37,13 +37,13 @@ pub struct Expected {
 
 pub enum Rule {
     /// The transfers in any order, and then the creation.
-    Transfers { transfers: Vec<Transfer>, creation: Creation },
+    Transfers { transfers: Vec<ExpectedTransfer>, creation: ExpectedNewFiles },
     /// The creation, and then a `finish` that vouches for the files as the oracle read them.
-    Outputs { creation: Creation, read_back: BTreeMap<String, Body> },
+    Outputs { creation: ExpectedNewFiles, read_back: BTreeMap<String, Body> },
     /// A script that fails and prints each of the `signs`, and then its repair.
     Repair { script: String, exit_code: i32, signs: Vec<String>, repair: String },
     /// The creation, while the script waits for the end of its input.
-    Join { script: String, creation: Creation },
+    Join { script: String, creation: ExpectedNewFiles },
     /// An edit that is refused at first, because a concurrent writer has changed the file.
     Stale {
         path: String,
@@ -57,14 +57,14 @@ pub enum Rule {
     Missing { path: String },
 }
 
-pub struct Transfer {
+pub struct ExpectedTransfer {
     pub source: String,
     pub destination: String,
     pub content: Body,
 }
 
 /// New files, made by a prescribed script or by file tools.
-pub struct Creation {
+pub struct ExpectedNewFiles {
     /// For each path, the hashes of the contents that are right.
     pub files: BTreeMap<String, Vec<Digest>>,
     /// Any one of these may make the files.

@@ -1,12 +1,12 @@
 //! Proves from a ledger that a host did a benchmark's case through the tools.
 //!
 //! It takes two steps, since a script is matched by its syntax tree and nothing here can run Python. An
-//! [`Examination`] names the scripts, and [`Examination::prove`] is given their trees.
+//! [`ProofInput`] names the scripts, and [`ProofInput::prove`] is given their trees.
 
 #![forbid(unsafe_code)]
 
-mod binding;
-mod cases;
+mod case_checks;
+mod common_checks;
 mod expected;
 mod proof;
 mod prover;
@@ -14,19 +14,19 @@ mod session;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub use expected::{Creation, Expected, Lane, Rule, Transfer};
+pub use expected::{Expected, ExpectedNewFiles, ExpectedTransfer, Lane, Rule};
 use probatum_core::CallId;
 use probatum_store::{TraceFault, UntrustedStore};
 pub use proof::{Check, Finding, Flaw, RuntimeProof, Status};
 use prover::Prover;
 use serde_json::{Value, json};
-pub use session::Measures;
+pub use session::SampleCost;
 use session::Session;
 
 /// The syntax tree of each script that parses and has no comment.
 pub type SyntaxTrees = HashMap<String, String>;
 
-pub struct Examination<'a> {
+pub struct ProofInput<'a> {
     expected: &'a Expected,
     evidence: Result<Evidence, Flaw>,
 }
@@ -38,7 +38,7 @@ struct Evidence {
     commands: BTreeMap<CallId, Value>,
 }
 
-impl<'a> Examination<'a> {
+impl<'a> ProofInput<'a> {
     pub fn of(trace: Result<UntrustedStore, TraceFault>, expected: &'a Expected) -> Self {
         let evidence = trace.map_err(Flaw::from).and_then(|trace| Evidence::read(trace, expected));
         Self { expected, evidence }
@@ -53,7 +53,7 @@ impl<'a> Examination<'a> {
     }
 
     /// What the sample cost, from the events alone.
-    pub fn measures(&self) -> Option<Measures> {
+    pub fn measures(&self) -> Option<SampleCost> {
         self.evidence.as_ref().ok().map(|evidence| evidence.session.measures())
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::session::{Call, Session};
-use crate::{Check, Creation, Evidence, Expected, Flaw, Rule, SyntaxTrees, open, script};
+use crate::{Check, Evidence, Expected, ExpectedNewFiles, Flaw, Rule, SyntaxTrees, open, script};
 
 pub(crate) struct Prover<'a> {
     pub session: &'a Session,
@@ -104,7 +104,10 @@ impl<'a> Prover<'a> {
     }
 
     /// The files are made once, by a script or by creates, and after any transfers.
-    fn creation(&mut self, Creation { files, scripts }: &Creation) -> Result<(), Flaw> {
+    fn creation(
+        &mut self,
+        ExpectedNewFiles { files, scripts }: &ExpectedNewFiles,
+    ) -> Result<(), Flaw> {
         let (ran, edits) = (self.running(scripts), self.writing(files));
         match (ran.is_empty(), edits.is_empty()) {
             (false, false) => return Err(Flaw::DuplicateCall),

@@ -16,11 +16,11 @@ pub(crate) const RUN_CODE: &str = "run_code";
 pub(crate) struct Session {
     pub all_terms: Vec<RecordedTerms>,
     pub calls: Vec<Call>,
-    pub observations: Vec<Observation>,
+    pub observations: Vec<TreeObservation>,
     milliseconds: u64,
 }
 
-pub(crate) struct Observation {
+pub(crate) struct TreeObservation {
     pub seq: u64,
     pub tree: TreeId,
     pub author: Author,
@@ -37,7 +37,7 @@ pub(crate) struct Call {
     pub effects: Vec<EffectKind>,
     pub writes: Vec<FileWrite>,
     pub job: Option<Job>,
-    pub answer: Option<Answer>,
+    pub answer: Option<CallEnd>,
     /// Whether the call asked for approval.
     pub has_asked: bool,
     requested: u64,
@@ -51,7 +51,7 @@ pub(crate) struct Job {
     pub exit_code: Option<i32>,
 }
 
-pub(crate) struct Answer {
+pub(crate) struct CallEnd {
     pub seq: u64,
     pub ok: bool,
     pub error: Option<ErrorKind>,
@@ -61,7 +61,7 @@ pub(crate) struct Answer {
 
 /// What a sample cost.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Measures {
+pub struct SampleCost {
     /// `code_mode` if any call is nested, and else `direct`.
     pub lane: Lane,
     /// Round trips between the host and the runtime.
@@ -142,7 +142,12 @@ impl Session {
             Event::TreeObserved { snapshot, author, .. } => {
                 let is_change =
                     self.observations.last().is_some_and(|last| last.tree != snapshot.tree);
-                self.observations.push(Observation { seq, tree: snapshot.tree, author, is_change });
+                self.observations.push(TreeObservation {
+                    seq,
+                    tree: snapshot.tree,
+                    author,
+                    is_change,
+                });
             }
             Event::CallRequested { call_id, tool, arguments, caller } => {
                 Flaw::OversizedEvidence.unless(self.calls.len() < MOST_CALLS)?;
@@ -171,7 +176,7 @@ impl Session {
             Event::CallFinished { call_id, target, ok, error_kind, result, seen, .. } => {
                 let call = self.open(call_id)?;
                 call.target = target.to_string();
-                call.answer = Some(Answer { seq, ok, error: error_kind, result, seen });
+                call.answer = Some(CallEnd { seq, ok, error: error_kind, result, seen });
             }
             Event::JobStarted { job_id, call_id: Some(call_id), .. } => {
                 let job = Job { id: job_id, ended: None, exit_code: None };
@@ -211,7 +216,7 @@ impl Session {
         self.all_terms.last()?.project_identity
     }
 
-    pub(crate) fn changes(&self) -> impl Iterator<Item = &Observation> {
+    pub(crate) fn changes(&self) -> impl Iterator<Item = &TreeObservation> {
         self.observations.iter().filter(|seen| seen.is_change)
     }
 
@@ -225,14 +230,14 @@ impl Session {
         self.observations.iter().rfind(|seen| seen.seq < seq).map(|seen| seen.tree)
     }
 
-    pub(crate) fn measures(&self) -> Measures {
+    pub(crate) fn measures(&self) -> SampleCost {
         let own = || self.calls.iter().filter(|call| call.parent.is_none());
         let bytes = |body: fn(&Call) -> Option<Body>| {
             own().filter_map(body).map(|body| body.bytes).fold(0, u64::saturating_add)
         };
         let calls = own().count() as u64;
         let nested_calls = self.calls.len() as u64 - calls;
-        Measures {
+        SampleCost {
             lane: if nested_calls > 0 { Lane::CodeMode } else { Lane::Direct },
             calls,
             nested_calls,

@@ -1,17 +1,17 @@
 //! Answers the console. It shows no more, and does no more, than the project's own rules allow a server.
 
+mod run_page;
 mod timeline;
-mod view;
 
 use probatum_render::text;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use probatum_core::{Answer, Cancel, JobId, Outcome, Place, Policy, Restore, RunId, RunState};
-use probatum_exec::{Ending, JobStatus, Stream};
-use probatum_render::outside;
+use probatum_exec::{JobEnding, JobStatus, Stream};
+use probatum_render::outside_tree;
 use probatum_runtime::{
-    Changes, EntryRefused, Failure, Hosting, Journal, ListedRun, Project, RestoreMode,
+    Changes, EntryRefused, Failure, ListedRun, Project, RestoreMode, RunRecord, SessionTerms,
 };
 use probatum_store::{RunInfo, Store};
 use probatum_workspace::{Change, OutsideChanges};
@@ -27,7 +27,7 @@ const LOG_BYTES: usize = 256 << 10;
 const LARGEST_PROOF: usize = 32 << 20;
 
 pub(crate) struct Console {
-    pub hosting: Hosting,
+    pub hosting: SessionTerms,
     pub store: Arc<Store>,
 }
 
@@ -37,7 +37,7 @@ struct ConsoleRun<'a> {
     /// Where it works.
     project: Project,
     policy: Policy,
-    journal: Journal,
+    run_record: RunRecord,
 }
 
 impl Console {
@@ -62,7 +62,7 @@ impl Console {
         root: &Path,
         directory: &Path,
         run: RunId,
-        matter: &ConsoleRequest,
+        request: &ConsoleRequest,
     ) -> Result<Value, String> {
         let policy = self.hosting.policy(root, directory).map_err(|refused| match refused {
             EntryRefused::Closed => {
@@ -71,7 +71,7 @@ impl Console {
             EntryRefused::Unready(cause) => cause,
         })?;
         let respond = || {
-            if let ConsoleRequest::View { seen: Some(seen), .. } = matter
+            if let ConsoleRequest::View { seen: Some(seen), .. } = request
                 && self.store.last_seq(run)? == *seen
             {
                 return Ok(Value::Null);
@@ -80,9 +80,9 @@ impl Console {
                 console: self,
                 project: Project::at(&self.hosting.environment, directory)?,
                 policy,
-                journal: Journal::visit(Arc::clone(&self.store), run)?,
+                run_record: RunRecord::visit(Arc::clone(&self.store), run)?,
             }
-            .respond(matter)
+            .respond(request)
         };
         respond().map_err(|failure: Failure| failure.to_string())
     }
@@ -115,22 +115,22 @@ fn waits(state: &RunState) -> bool {
 }
 
 impl ConsoleRun<'_> {
-    fn respond(&self, matter: &ConsoleRequest) -> Result<Value, Failure> {
-        let (store, run) = (&self.console.store, self.journal.id());
+    fn respond(&self, request: &ConsoleRequest) -> Result<Value, Failure> {
+        let (store, run) = (&self.console.store, self.run_record.id());
         let is_change = matches!(
-            matter,
+            request,
             ConsoleRequest::Approve { is_approved: true, .. }
                 | ConsoleRequest::Review { .. }
                 | ConsoleRequest::Restore { dry_run: false, .. }
         );
-        if is_change && self.policy.permissions.read_only && !self.journal.read(is_read_only) {
+        if is_change && self.policy.permissions.read_only && !self.run_record.read(is_read_only) {
             return Err(Failure::usage("this runner is read-only"));
         }
         let moved_on = || Failure::usage("the run has moved on, and no longer asks that");
-        Ok(match *matter {
+        Ok(match *request {
             ConsoleRequest::View { before, .. } => json!(self.view(before)?),
             ConsoleRequest::Diff => {
-                let state = self.journal.read(RunState::clone);
+                let state = self.run_record.read(RunState::clone);
                 let changes =
                     Changes::of(&self.project.environment, &state, state.spans(), &**store)?;
                 json!(
@@ -170,8 +170,8 @@ impl ConsoleRun<'_> {
 
     fn files(&self, changes: &[Change], with_diffs: bool) -> Result<Vec<FileChange>, Failure> {
         let secrets = self
-            .journal
-            .read(|state| self.project.environment.secrets_of(state, &**self.journal.store()));
+            .run_record
+            .read(|state| self.project.environment.secrets_of(state, &**self.run_record.store()));
         let (mut files, mut room) = (Vec::new(), MOST_DIFF_BYTES);
         for change in changes.iter().take(MOST_FILES) {
             let is_shown = with_diffs && self.policy.may_read(&Place::Inside(change.path.clone()));
@@ -194,7 +194,7 @@ impl ConsoleRun<'_> {
 
     fn log(&self, id: JobId) -> Result<JobLog, Failure> {
         let job = self
-            .journal
+            .run_record
             .job(id)
             .ok_or_else(|| Failure::usage(format!("the run has no job {id}")))?;
         let status = job.status();
@@ -202,10 +202,10 @@ impl ConsoleRun<'_> {
             JobStatus::Running => "It is running.".to_owned(),
             JobStatus::Lost => "It was lost, and has no exit status.".to_owned(),
             JobStatus::Ended(exit) => match (exit.ending, text::duration(exit.duration_ms)) {
-                (Ending::Exited(code), time) => format!("It exited with {code} after {time}."),
-                (Ending::TimedOut, time) => format!("It ran out of time after {time}."),
-                (Ending::OverLimit(reached), time) => format!("After {time}, it {reached}."),
-                (Ending::Stopped, time) => format!("It was stopped after {time}."),
+                (JobEnding::Exited(code), time) => format!("It exited with {code} after {time}."),
+                (JobEnding::TimedOut, time) => format!("It ran out of time after {time}."),
+                (JobEnding::OverLimit(reached), time) => format!("After {time}, it {reached}."),
+                (JobEnding::Stopped, time) => format!("It was stopped after {time}."),
             },
         };
         let [stdout, stderr] =
@@ -219,7 +219,7 @@ impl ConsoleRun<'_> {
     }
 
     fn restore(&self, restore: Restore, dry_run: bool) -> Result<RestorePreview, Failure> {
-        let run = self.project.recorded_run(self.journal.id())?.open(Cancel::default())?;
+        let run = self.project.recorded_run(self.run_record.id())?.open(Cancel::default())?;
         let carry_out =
             |dry_run| run.restore(restore, RestoreMode { dry_run, skip_conflicts: false });
         let mut account = carry_out(true)?;
@@ -251,7 +251,7 @@ fn outside_rows(changes: &OutsideChanges) -> Vec<FileChange> {
     let ignored = ignored.map(|(path, status)| {
         row(path.to_string_lossy().into_owned(), format!("{status}, ignored"))
     });
-    let [_, (_, git)] = outside::sections(changes);
+    let [_, (_, git)] = outside_tree::sections(changes);
     ignored.chain(git.iter().map(|line| row("git".to_owned(), text::plain(line)))).collect()
 }
 

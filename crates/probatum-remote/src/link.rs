@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use probatum_core::{Answer, CallId, CallKey, RunId};
-use probatum_mcp::{ClientId, FileInTransit, HostCall, PendingApproval, Refusal, Scope};
+use probatum_mcp::{CallerScope, ClientId, FileInTransit, HostCall, PendingApproval, Refusal};
 use probatum_runtime::CallResult;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,7 +16,7 @@ use crate::console_api::ConsoleRequest;
 pub use socket::{JsonSocket, accept_key, fits};
 
 pub const LINK_PATH: &str = "/runner";
-/// Those that this build speaks, oldest first. [`Hello`] and [`Greeting`] are the same in all.
+/// Those that this build speaks, oldest first. [`Hello`] and [`HelloAnswer`] are the same in all.
 pub const VERSIONS: [u32; 1] = [1];
 /// For a file to get from one runner to another.
 pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(600);
@@ -31,7 +31,7 @@ pub struct Hello {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Greeting {
+pub enum HelloAnswer {
     Welcome {
         version: u32,
         client_id: ClientId,
@@ -78,17 +78,9 @@ pub enum RunnerRequest {
     /// [`Reply`](probatum_mcp::Reply)
     Call(HostCall),
     /// An optional [`PendingApproval`]
-    Question {
-        scope: Scope,
-        session: RunId,
-        call: CallId,
-    },
+    Question { scope: CallerScope, session: RunId, call: CallId },
     /// Whether it was recorded
-    Settle {
-        scope: Scope,
-        pending: PendingApproval,
-        answer: Answer,
-    },
+    Settle { scope: CallerScope, pending: PendingApproval, answer: Answer },
     /// [`FileChunk`]
     #[serde(rename = "unload")]
     ReadChunk {
@@ -98,7 +90,7 @@ pub enum RunnerRequest {
     },
     /// [`TransferProgress`]
     Deliver {
-        scope: Scope,
+        scope: CallerScope,
         #[serde(rename = "shipment")]
         transfer: FileInTransit,
         piece: FileChunk,
@@ -110,9 +102,11 @@ pub enum RunnerRequest {
     },
     /// A list of [`RunRow`](crate::console_api::RunRow)
     Runs,
-    Oversee {
+    #[serde(rename = "oversee")]
+    Console {
         run: RunId,
-        matter: ConsoleRequest,
+        #[serde(rename = "matter")]
+        request: ConsoleRequest,
     },
 }
 
@@ -121,7 +115,7 @@ impl RunnerRequest {
     pub fn is_repeatable(&self) -> bool {
         !matches!(
             self,
-            Self::Oversee { matter: ConsoleRequest::Restore { .. } | ConsoleRequest::Stop, .. }
+            Self::Console { request: ConsoleRequest::Restore { .. } | ConsoleRequest::Stop, .. }
         )
     }
 }

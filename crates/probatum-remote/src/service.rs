@@ -7,8 +7,8 @@ use std::thread;
 use parking_lot::Mutex;
 use probatum_core::{Cancel, ErrorKind, Interrupt, RunId};
 use probatum_mcp::{
-    CallHandler, ClientId, QueuePlace, Refusal, ReplyChannel, Scope, SessionCache, SessionService,
-    ToolMenu,
+    CallHandler, CallerScope, ClientId, QueuePlace, Refusal, ReplyChannel, SessionCache,
+    SessionService, ToolMenu,
 };
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
@@ -107,7 +107,7 @@ impl RunnerService {
                 Value::Null
             }
             RunnerRequest::Runs => json!(self.runs()?),
-            RunnerRequest::Oversee { run, matter } => self.oversee(*run, matter)?,
+            RunnerRequest::Console { run, request } => self.answer_console(*run, request)?,
         })
     }
 
@@ -118,12 +118,12 @@ impl RunnerService {
         Ok(lists.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     }
 
-    fn oversee(&self, run: RunId, matter: &ConsoleRequest) -> Result<Value, Refusal> {
-        let scope = Scope::whole(ClientId::local());
+    fn answer_console(&self, run: RunId, request: &ConsoleRequest) -> Result<Value, Refusal> {
+        let scope = CallerScope::whole(ClientId::local());
         let (root, directory) = self.sessions.cache.home(run, &scope)?;
-        match matter {
+        match request {
             ConsoleRequest::Stop => self.sessions.stop(&scope, run).map(|()| Value::Null),
-            _ => self.console.respond(root, &directory, run, matter).map_err(failed),
+            _ => self.console.respond(root, &directory, run, request).map_err(failed),
         }
     }
 }

@@ -4,14 +4,14 @@ use crate::text::name_of;
 use std::sync::Arc;
 
 use probatum_core::{
-    Body, CallId, CheckOrigin, CheckResult, Compaction, Content, Event, Lane, LoopPosition,
+    Body, CallId, CheckOrigin, CheckResult, Compaction, ContentStore, Event, Lane, LoopPosition,
     LoopState, Plan, Record, RecordedTerms, Restore, RunId, RunState, RuntimeTool, Spent, Trial,
 };
-use probatum_runtime::{Report, Streamed};
+use probatum_runtime::{Report, StreamUpdate};
 use probatum_store::Store;
 use serde_json::Value;
 
-use super::replies::ShownReplies;
+use super::shown_replies::ShownReplies;
 use super::text::{self, BAD, FAINT, GOOD, STRONG, WARY, paint};
 use super::{pending, summary};
 
@@ -47,10 +47,10 @@ impl EventRenderer {
         }
     }
 
-    pub fn stream(&mut self, streamed: Streamed<'_>) {
+    pub fn stream(&mut self, streamed: StreamUpdate<'_>) {
         match streamed {
-            Streamed::Waiting => self.status("thinking"),
-            Streamed::Text(piece) => {
+            StreamUpdate::Waiting => self.status("thinking"),
+            StreamUpdate::Text(piece) => {
                 self.has_streamed = true;
                 self.sink.stream(&text::block(piece));
             }
@@ -158,7 +158,9 @@ impl EventRenderer {
                 self.approved = Some(*call_id)
             }
             // A wrapped command has the terminal to itself.
-            Event::CallStarted { tool, .. } if tool.as_str() == "command" => self.end_output(),
+            Event::CallStarted { tool, .. } if tool.as_str() == RuntimeTool::Command.name() => {
+                self.end_output()
+            }
             Event::CallStarted { tool, target, .. } => self.status(&format!("{tool} {target}")),
             Event::CallFinished { call_id, tool, target, ok, result, .. } => {
                 self.call(

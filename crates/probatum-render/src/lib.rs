@@ -2,11 +2,11 @@
 
 pub mod approval;
 mod events;
-pub mod outside;
+pub mod outside_tree;
 pub mod pending;
 pub mod proof;
-mod replies;
 pub mod restore;
+mod shown_replies;
 pub mod summary;
 pub mod text;
 

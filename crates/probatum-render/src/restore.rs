@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use probatum_core::Restore;
-use probatum_runtime::{RestoreReport, Restored};
+use probatum_runtime::{RestoreOutcome, RestoreReport};
 use probatum_workspace::LeftAlone;
 
 use crate::text::{self, BAD, FAINT, GOOD, WARY, paint};
@@ -12,7 +12,7 @@ const MOST_LISTED: usize = 12;
 
 /// `redo` is what the reader would type for one.
 pub fn of(report: &RestoreReport<'_>, redo: &str) -> String {
-    let Restored { restoration, is_applied, uncovered } = &report.restored;
+    let RestoreOutcome { restoration, is_applied, uncovered } = &report.restored;
     let changes = &report.changes.files;
     let noted = |path: &Path, note: &str| {
         format!("{}  {}", text::path(&text::masked(path, report.run.secrets())), paint(FAINT, note))

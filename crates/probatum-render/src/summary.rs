@@ -7,7 +7,7 @@ use probatum_core::{
 use probatum_runtime::{CheckReport, Pending, Report};
 use probatum_workspace::Change;
 
-use super::outside;
+use super::outside_tree;
 use super::text::{self, BAD, FAINT, GOOD, WARY, paint};
 
 const MOST_FILES: usize = 12;
@@ -97,7 +97,7 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
         None => format!("{work} · {}", text::duration(report.worked_ms)),
     };
 
-    let [ignored, git] = outside::sections(&report.outside);
+    let [ignored, git] = outside_tree::sections(&report.outside);
     vec![
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
         ("Tests", tests(report)),

@@ -5,14 +5,18 @@ use std::{io, thread};
 
 use parking_lot::Mutex;
 use probatum_core::{Event, SecurityFinding, Threat};
-use probatum_exec::{Confinement, Host, JobStatus};
+use probatum_exec::{Confinement, HostEnvironment, JobStatus};
 use probatum_workspace::{GitGuard, GitScope, TreeTracker};
 
 use super::jobs::OpenJob;
 use crate::{Jobs, Ledger, RunError, RunView};
 
 /// A guard over all that jobs under `confinement` can write. It keeps its files in `directory`.
-pub fn git_guard(host: &Host, confinement: &Confinement, directory: PathBuf) -> GitGuard {
+pub fn git_guard(
+    host: &HostEnvironment,
+    confinement: &Confinement,
+    directory: PathBuf,
+) -> GitGuard {
     let scope = GitScope {
         project: confinement.project.clone(),
         searched: confinement.lasting_roots().collect(),
@@ -56,7 +60,7 @@ impl GitWatch<'_> {
         }
         thread::scope(|scope| {
             let survey = thread::Builder::new()
-                .spawn_scoped(scope, || self.guard.lock().finds_plants(places));
+                .spawn_scoped(scope, || self.guard.lock().finds_planted_files(places));
             (scan(), matches!(survey.map(|survey| survey.join()), Ok(Ok(Ok(false)))))
         })
     }
@@ -64,13 +68,15 @@ impl GitWatch<'_> {
     /// Comes after a scan, and before the end of any of `jobs` is recorded. Returns whether files were put back.
     pub(crate) fn guard_git(&self, jobs: &[OpenJob], places: &[PathBuf]) -> Result<bool, RunError> {
         let could_plant = !jobs.is_empty() || self.run.interrupted_edit().is_some();
-        self.put_back_if(|guard| Ok(could_plant && guard.finds_plants(places)?))
+        self.put_back_if(|guard| Ok(could_plant && guard.finds_planted_files(places)?))
     }
 
     /// As [`Self::guard_git`], where no scan has been: it takes a walk of its own, through ignored directories too.
     pub(crate) fn guard_git_everywhere(&self) -> Result<bool, RunError> {
         let free = self.tracker.lock().free_of_repositories(&self.run.workspace);
-        self.put_back_if(|guard| Ok(guard.is_watching() && guard.finds_plants_anywhere(&free)?))
+        self.put_back_if(|guard| {
+            Ok(guard.is_watching() && guard.finds_planted_files_anywhere(&free)?)
+        })
     }
 
     /// The last look before the project is left to its user. Comes after a scan.
@@ -88,10 +94,10 @@ impl GitWatch<'_> {
 
     fn put_back_if(
         &self,
-        finds_plants: impl FnOnce(&mut GitGuard) -> io::Result<bool>,
+        finds_planted_files: impl FnOnce(&mut GitGuard) -> io::Result<bool>,
     ) -> Result<bool, RunError> {
         let mut guard = self.guard.lock();
-        if !finds_plants(&mut guard)? {
+        if !finds_planted_files(&mut guard)? {
             return Ok(false);
         }
         // A job that lived on could plant it again.

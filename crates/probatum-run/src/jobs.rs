@@ -6,14 +6,15 @@ use std::{fs, io};
 use parking_lot::Mutex;
 use probatum_core::{Backend, Event, JobId, RunId, RunningJob, UnknownEffect};
 use probatum_exec::{
-    Confinement, Ending, Exit, Failed, Job, JobStatus, Loopback, PackageCache, Sandbox, Stream,
+    Confinement, Exit, FailedCommand, Job, JobEnding, JobStatus, Loopback, PackageCache, Sandbox,
+    Stream,
 };
 use probatum_os::{create_private_dir, owner};
 use tempfile::TempDir;
 
 use super::Terms;
 use crate::launcher::DeniedPaths;
-use crate::{Journal, Ledger, RunError, RunView};
+use crate::{Ledger, RunError, RunRecord, RunView};
 
 /// How much of each stream is shown with an unknown effect. The rest stays in the job's log.
 const EVIDENCE_BYTES: usize = 4 << 10;
@@ -34,7 +35,7 @@ pub fn temp_directory(root: &Path, run: RunId) -> PathBuf {
     root.join(format!("probatum-{run}"))
 }
 
-impl Journal {
+impl RunRecord {
     fn jobs_directory(&self) -> PathBuf {
         self.store.run_directory(self.id).join("jobs")
     }
@@ -47,15 +48,15 @@ impl Journal {
 }
 
 impl JobState {
-    pub(crate) fn new(sandbox: Sandbox, journal: &Journal, terms: &Terms) -> io::Result<Self> {
-        let directory = journal.jobs_directory();
+    pub(crate) fn new(sandbox: Sandbox, run_record: &RunRecord, terms: &Terms) -> io::Result<Self> {
+        let directory = run_record.jobs_directory();
         fs::create_dir_all(&directory)?;
-        let temp = temp_directory(&terms.temp_root, journal.id);
+        let temp = temp_directory(&terms.temp_root, run_record.id);
         // The person's own directory, so that its worktrees share its package cache.
-        let project = journal.store.project_of(journal.id).map_err(io::Error::other)?;
+        let project = run_record.store.project_of(run_record.id).map_err(io::Error::other)?;
         let confinement = Confinement {
-            loopback: Some(Loopback::at(journal.store.run_directory(journal.id))),
-            packages: Some(PackageCache::at(journal.store.package_directory(&project))),
+            loopback: Some(Loopback::at(run_record.store.run_directory(run_record.id))),
+            packages: Some(PackageCache::at(run_record.store.package_directory(&project))),
             ..terms.confinement_before_rules(&temp)
         };
         let denied = DeniedPaths::new(&terms.policy, &[]).into();
@@ -112,7 +113,7 @@ impl Jobs<'_> {
         let job_id = open.id;
         match (open.status, open.terms.call) {
             (JobStatus::Running, _) => Ok(()),
-            (JobStatus::Ended(Exit { ending: Ending::Exited(code), .. }), _) => {
+            (JobStatus::Ended(Exit { ending: JobEnding::Exited(code), .. }), _) => {
                 self.ledger.record(Event::JobFinished { job_id, exit_code: Some(code) })
             }
             (JobStatus::Ended(_), _) | (JobStatus::Lost, None) => {
@@ -152,7 +153,7 @@ impl Jobs<'_> {
     /// Says what would help, when a failed job's output looks like the sandbox's doing.
     pub fn explain(&self, job: JobId, output: &str) -> Option<String> {
         let command = self.run.read(|state| state.command_of(job).cloned()).unwrap_or_default();
-        let failed = self.run.read(|state| Failed {
+        let failed = self.run.read(|state| FailedCommand {
             command: command.as_str(),
             output,
             confinement: &self.state.confinement,

@@ -12,18 +12,18 @@ use std::{io, thread};
 
 use probatum_core::{CallId, Command, ErrorKind, Event, JobId, Place};
 use probatum_exec::{Job, JobSpec, JobStatus, StartError};
-use probatum_workspace::Scan;
+use probatum_workspace::ScanMode;
 use probatum_writelog::WriteLogSpec;
 
 use crate::git_watch::GitWatch;
-use crate::write_logs::{HEARTBEAT, WriteLogs, Writer, now};
+use crate::write_logs::{HEARTBEAT, LogOwner, WriteLogs, now};
 use crate::{Jobs, Ledger, RunError, RunView, SecretLearner, ToolError, Trees};
 
 pub(crate) use denied::DeniedPaths;
 
 const MOST_RUNNING_JOBS: usize = 16;
 
-pub struct Launch<'a> {
+pub struct LaunchRequest<'a> {
     pub command: &'a Command,
     pub cwd: &'a Place,
     pub timeout: Duration,
@@ -48,7 +48,7 @@ impl Launcher<'_> {
         &self,
         call: CallId,
         running: Option<JobId>,
-        launch: &Launch<'_>,
+        launch: &LaunchRequest<'_>,
         adjust: impl FnOnce(&mut JobSpec),
     ) -> Result<(JobId, Job), ToolError> {
         // Without the lock, a look at the project could find a job on record that has yet to start.
@@ -70,7 +70,7 @@ impl Launcher<'_> {
     pub fn launch(
         &self,
         call_id: Option<CallId>,
-        launch: &Launch<'_>,
+        launch: &LaunchRequest<'_>,
         unhidden: &[PathBuf],
         adjust: impl FnOnce(&mut JobSpec),
     ) -> Result<(JobId, Job), ToolError> {
@@ -107,9 +107,11 @@ impl Launcher<'_> {
         let directory = self.jobs.state.directory.join(job_id.to_string());
         Job::reserve(&directory).map_err(RunError::from)?;
         let writer = match call_id {
-            Some(_) => Writer::Command(job_id),
-            None if self.run.read(|state| state.timeline.trial.is_some()) => Writer::Trial(job_id),
-            None => Writer::Check(job_id),
+            Some(_) => LogOwner::Command(job_id),
+            None if self.run.read(|state| state.timeline.trial.is_some()) => {
+                LogOwner::Trial(job_id)
+            }
+            None => LogOwner::Check(job_id),
         };
         spec.confinement.write_log = self.logs.log_job(writer, spec.confinement.is_frozen)?;
         let command = self.run.secrets().sanitise(&launch.command.to_string());
@@ -146,7 +148,7 @@ impl Launcher<'_> {
 
     /// Does `work`, which may change the project with no job to hold it, and must end when this process does.
     pub fn cover<T>(&self, work: impl FnOnce() -> io::Result<T>) -> Result<T, ToolError> {
-        self.logs.keep_beforehand(Writer::Call(now()))?;
+        self.logs.keep_beforehand(LogOwner::Call(now()))?;
         Ok(self.with_heartbeat(work)?)
     }
 
@@ -158,7 +160,7 @@ impl Launcher<'_> {
         if !self.logs.intercepts_writes() {
             return self.cover(|| work(None));
         }
-        let log = self.logs.create_log(Writer::Call(now()))?;
+        let log = self.logs.create_log(LogOwner::Call(now()))?;
         Ok(self.with_heartbeat(|| work(Some(log)))?)
     }
 
@@ -175,7 +177,7 @@ impl Launcher<'_> {
         drop(working);
         beating.join().ok();
         done.or_else(|error| {
-            self.trees.observe(Scan::Quick)?;
+            self.trees.observe(ScanMode::Quick)?;
             Err(error.into())
         })
     }

@@ -1,7 +1,7 @@
 //! Finds out what became of whatever was under way when the run's last process died.
 
 use probatum_core::{Author, Event};
-use probatum_workspace::{ChangeSet, RestorePlan, Scan};
+use probatum_workspace::{ChangeSet, RestorePlan, ScanMode};
 
 use crate::git_watch::GitWatch;
 use crate::trees::Attribution;
@@ -31,7 +31,7 @@ impl CrashRecovery<'_> {
         if self.run.read(|state| state.timeline.first.is_none()) {
             self.trees.pin_outputs();
         }
-        self.trees.observe_with(self.attribution_after_crash()?, &jobs, Scan::Thorough)?;
+        self.trees.observe_with(self.attribution_after_crash()?, &jobs, ScanMode::Thorough)?;
         self.git.sweep_git()?;
         settled.map_or(Ok(()), |event| self.ledger.record_durably(event))
     }

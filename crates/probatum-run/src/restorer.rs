@@ -5,16 +5,16 @@ mod apply;
 use std::path::PathBuf;
 
 use probatum_core::{Author, CallId, Event, PastCall, Restore, Span};
-use probatum_workspace::{LeftAlone, OutsideChanges, RestorePlan, Scan};
+use probatum_workspace::{LeftAlone, OutsideChanges, RestorePlan, ScanMode};
 
-use super::write_logs::Writer;
+use super::write_logs::LogOwner;
 use crate::recovery::CrashRecovery;
 use crate::trees::Attribution;
 use crate::verifier::EditsInTrial;
 use crate::write_logs::{WriteLogs, now};
 use crate::{Jobs, Ledger, RunError, RunView, Trees, Verifier};
 
-pub use apply::Applied;
+pub use apply::AppliedWorktree;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RestoreMode {
@@ -22,15 +22,15 @@ pub struct RestoreMode {
     pub skip_conflicts: bool,
 }
 
-pub struct Restored {
+pub struct RestoreOutcome {
     pub restoration: RestorePlan,
     /// False for a dry run, and where a conflict held everything back.
     pub is_applied: bool,
-    pub uncovered: Uncovered,
+    pub uncovered: UnrestorableEffects,
 }
 
 /// What the run may have changed, and nothing has kept.
-pub struct Uncovered {
+pub struct UnrestorableEffects {
     /// Build output and caches.
     pub rebuilt: Vec<PathBuf>,
     /// Version 0.1.0 ran its commands, in a repository.
@@ -53,14 +53,14 @@ pub struct Restorer<'a> {
 }
 
 impl Restorer<'_> {
-    pub fn restore(&self, restore: Restore, mode: RestoreMode) -> Result<Restored, RunError> {
+    pub fn restore(&self, restore: Restore, mode: RestoreMode) -> Result<RestoreOutcome, RunError> {
         let _turn = self.trees.lock_project()?.ok_or(RunError::Interrupted)?;
         if mode.dry_run && self.run.read(|state| state.timeline.trial.is_some()) {
             return Err(RunError::MidTrial(self.run.id()));
         }
         self.verifier.end_trial(EditsInTrial::Keep)?;
         let outcome = |restoration, is_applied| {
-            Ok(Restored { restoration, is_applied, uncovered: self.uncovered(restore)? })
+            Ok(RestoreOutcome { restoration, is_applied, uncovered: self.uncovered(restore)? })
         };
         let is_blocked = |plan: &RestorePlan| plan.has_conflicts() && !mode.skip_conflicts;
 
@@ -103,17 +103,17 @@ impl Restorer<'_> {
     }
 
     fn reopen_closed(&self, spans: &[Span]) -> Result<(), RunError> {
-        let mut log = self.logs.recorder(Writer::Call(now()))?;
+        let mut log = self.logs.recorder(LogOwner::Call(now()))?;
         let (attribution, scan) =
             match RestorePlan::reopen(&self.run.workspace, spans, self.run.content(), &mut log)? {
                 // All that comes into sight again is as the run left it.
-                true => (Attribution::all(Author::Run), Scan::Thorough),
-                false => (Attribution::default(), Scan::Quick),
+                true => (Attribution::all(Author::Run), ScanMode::Thorough),
+                false => (Attribution::default(), ScanMode::Quick),
             };
         self.trees.observe_with(attribution, &[], scan).map(drop)
     }
 
-    fn uncovered(&self, restore: Restore) -> Result<Uncovered, RunError> {
+    fn uncovered(&self, restore: Restore) -> Result<UnrestorableEffects, RunError> {
         let spans =
             if restore == Restore::Redo { Vec::new() } else { self.spans_for(restore, &[])? };
         let by_run =
@@ -125,7 +125,7 @@ impl Restorer<'_> {
                 .external_calls
                 .iter()
                 .filter_map(|id| Some((*id, state.calls.past.get(id)?.clone())));
-            Uncovered {
+            UnrestorableEffects {
                 rebuilt,
                 git_history: state.has_unlogged_commands && self.run.workspace.is_in_git(),
                 pushed,
@@ -143,11 +143,15 @@ impl Restorer<'_> {
     }
 
     fn carry_out(&self, mut restoration: RestorePlan) -> Result<RestorePlan, RunError> {
-        let mut log = self.logs.recorder(Writer::Restore(now()))?;
+        let mut log = self.logs.recorder(LogOwner::Restore(now()))?;
         restoration
             .apply(&self.run.workspace, self.logs.archive(), Some(&mut log))
             .map_err(RunError::PartlyRestored)?;
-        self.trees.observe_with(self.recovery.attribution_after_crash()?, &[], Scan::Thorough)?;
+        self.trees.observe_with(
+            self.recovery.attribution_after_crash()?,
+            &[],
+            ScanMode::Thorough,
+        )?;
         self.ledger.record_durably(Event::RestoreFinished)?;
         Ok(restoration)
     }

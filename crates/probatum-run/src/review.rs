@@ -2,12 +2,12 @@
 
 use std::io;
 
-use probatum_core::{Content, Event, Judgement, RunState, Sanitised, TestHistory, TestStatus};
+use probatum_core::{ContentStore, Event, Judgement, RunState, Sanitised, TestHistory, TestStatus};
 use probatum_store::Durability;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Journal, RunError};
+use crate::{RunError, RunRecord};
 
 /// A green test that expects something else now.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -19,7 +19,7 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn pending(state: &RunState, content: &dyn Content) -> io::Result<Vec<Self>> {
+    pub fn pending(state: &RunState, content: &dyn ContentStore) -> io::Result<Vec<Self>> {
         let review = |test: &TestHistory| {
             Ok(Self {
                 test: test.name.clone(),
@@ -38,7 +38,7 @@ impl Review {
     }
 }
 
-impl Journal {
+impl RunRecord {
     /// Settles the pending review, or else the named tests, which may be ones that broke the guard.
     pub fn review(&self, named: &[String], accepted: bool) -> Result<Vec<Sanitised>, RunError> {
         let judgement = self

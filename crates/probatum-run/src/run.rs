@@ -10,18 +10,18 @@ use probatum_core::{
     Cancel, Event, Lane, LoopPosition, LoopState, Reason, RecordedTerms, Stop, WriteTracking,
 };
 use probatum_exec::Sandbox;
-use probatum_workspace::{GitGuard, Scan, SearchDepth, TreeTracker, Workspace};
+use probatum_workspace::{GitGuard, ScanMode, SearchDepth, TreeTracker, Workspace};
 use probatum_writelog::LogDirectory;
 
 use crate::git_watch::GitWatch;
 use crate::jobs::JobState;
 use crate::recovery::CrashRecovery;
 use crate::secret_learner::LearnerState;
-use crate::trees::Freshness;
+use crate::trees::CheckWrites;
 use crate::verifier::EditsInTrial;
 use crate::write_logs::WriteLogs;
 use crate::{
-    Jobs, Journal, Launcher, Ledger, Restorer, RunError, RunView, SecretLearner, Terms, Trees,
+    Jobs, Launcher, Ledger, Restorer, RunError, RunRecord, RunView, SecretLearner, Terms, Trees,
     Verifier, git_guard,
 };
 
@@ -35,7 +35,7 @@ pub struct Run {
 struct PartState {
     tracker: Mutex<TreeTracker>,
     tree_lock: ReentrantMutex<()>,
-    freshness: Mutex<Freshness>,
+    freshness: Mutex<CheckWrites>,
     git: Mutex<GitGuard>,
     logs: LogDirectory,
     /// The git directories outside the project.
@@ -55,21 +55,21 @@ impl Deref for Run {
 impl Run {
     /// Takes hold of a new or a recorded run. Nothing is recorded or changed yet.
     pub fn open(
-        journal: Journal,
+        run_record: RunRecord,
         terms: Terms,
         sandbox: Sandbox,
         cancel: Cancel,
     ) -> Result<Self, RunError> {
         let workspace = Workspace::open(&terms.policy.project)?;
         let tracker =
-            journal.read(|state| TreeTracker::recall(&workspace, state, &*journal.store))?;
+            run_record.read(|state| TreeTracker::recall(&workspace, state, &*run_record.store))?;
         let mut tracker =
             tracker.unwrap_or_else(|| TreeTracker::new(&workspace, terms.user_ignores.as_deref()));
         if sandbox.isolation().writes != Some(WriteTracking::Intercepted) {
             tracker.distrust_earlier_runs();
         }
-        let jobs = JobState::new(sandbox, &journal, &terms)?;
-        let directory = journal.store.run_directory(journal.id);
+        let jobs = JobState::new(sandbox, &run_record, &terms)?;
+        let directory = run_record.store.run_directory(run_record.id);
         let logs = LogDirectory::at(directory.join("writes"));
         let parts = PartState {
             tracker: tracker.into(),
@@ -81,9 +81,9 @@ impl Run {
             learner: LearnerState::new(workspace.root()),
             jobs,
         };
-        let (terms, journal, workspace) = (terms.into(), journal.into(), workspace.into());
+        let (terms, run_record, workspace) = (terms.into(), run_record.into(), workspace.into());
         let run = Self {
-            view: RunView { terms, journal, cancel, workspace, lane: None },
+            view: RunView { terms, run_record, cancel, workspace, lane: None },
             parts: parts.into(),
         };
         run.learner().learn_replaced_secrets();
@@ -106,7 +106,7 @@ impl Run {
     pub fn start(&self) -> Result<(), RunError> {
         self.ledger().record(Event::RunStarted(self.recorded_terms()?))?;
         self.trees().pin_outputs();
-        self.trees().observe(Scan::Quick).map(drop)
+        self.trees().observe(ScanMode::Quick).map(drop)
     }
 
     /// As [`Self::start`], but a large project's tree is taken meanwhile. Whatever needs it waits for it.
@@ -122,7 +122,7 @@ impl Run {
             let _lock = run.trees().lock();
             if run.read(|state| state.timeline.first.is_none()) {
                 // If this fails, so does the next look, which has someone to tell.
-                run.trees().observe(Scan::Quick).ok();
+                run.trees().observe(ScanMode::Quick).ok();
             }
         };
         Ok(thread::Builder::new().spawn(look).map(drop)?)
@@ -173,7 +173,7 @@ impl Run {
 
     /// Takes a recorded run up again, and brings its record level with the project.
     pub fn resume(&self, message: Option<&str>) -> Result<(), RunError> {
-        self.journal.store.require_sealable(self.id())?;
+        self.run_record.store.require_sealable(self.id())?;
         let message = message.map(|message| self.keep_masked(message)).transpose()?;
         let _turn = self.trees().lock_project()?.ok_or(RunError::Interrupted)?;
         self.verifier().end_trial(EditsInTrial::Keep)?;
@@ -210,13 +210,13 @@ impl Run {
 
     /// Lets other processes own the run. Nothing may be done with it until [`Self::reclaim`].
     pub fn release(&self) {
-        self.journal.release();
+        self.run_record.release();
     }
 
     /// Owns the run again, and takes in what has happened to it meanwhile.
     pub fn reclaim(&self) -> Result<(), RunError> {
         let coverage = self.read(|state| state.timeline.coverage);
-        self.journal.reclaim()?;
+        self.run_record.reclaim()?;
         if self.read(|state| state.timeline.coverage) != coverage
             && let Some(tracker) =
                 self.read(|state| TreeTracker::recall(&self.workspace, state, self.content()))?
@@ -234,8 +234,8 @@ impl Run {
         if is_open { Ok(()) } else { self.resume(None) }
     }
 
-    pub fn journal(&self) -> &Journal {
-        &self.journal
+    pub fn run_record(&self) -> &RunRecord {
+        &self.run_record
     }
 
     pub fn ledger(&self) -> Ledger<'_> {

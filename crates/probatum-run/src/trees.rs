@@ -11,14 +11,14 @@ use std::path::Path;
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use probatum_core::{Event, OutputFile, Place, TreeId};
 use probatum_store::Lock;
-use probatum_workspace::{Change, ChangeSet, Scan, TreeTracker};
+use probatum_workspace::{Change, ChangeSet, ScanMode, TreeTracker};
 
 use crate::git_watch::GitWatch;
 use crate::write_logs::WriteLogs;
 use crate::{Jobs, Ledger, RunError, RunView, SecretLearner};
 
 pub(crate) use attribution::Attribution;
-pub(crate) use freshness::{Freshness, UnsettledPaths};
+pub(crate) use freshness::{CheckWrites, UnsettledPaths};
 pub use instructions::Instructions;
 
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ pub struct Trees<'a> {
     pub(crate) learner: SecretLearner<'a>,
     pub(crate) tracker: &'a Mutex<TreeTracker>,
     pub(crate) tree_lock: &'a ReentrantMutex<()>,
-    pub(crate) freshness: &'a Mutex<Freshness>,
+    pub(crate) freshness: &'a Mutex<CheckWrites>,
 }
 
 impl<'a> Trees<'a> {
@@ -42,12 +42,12 @@ impl<'a> Trees<'a> {
 
     /// Waits until no other run is changing the project. `None` if this one is interrupted first.
     pub fn lock_project(&self) -> Result<Option<Lock>, RunError> {
-        Ok(self.run.journal.store.lock_project(self.run.workspace.root(), &self.run.cancel)?)
+        Ok(self.run.run_record.store.lock_project(self.run.workspace.root(), &self.run.cancel)?)
     }
 
     /// The files as they are now.
     pub fn tree(&self) -> Result<TreeId, RunError> {
-        self.observe(Scan::Thorough)
+        self.observe(ScanMode::Thorough)
     }
 
     /// Whether the file is still as `change` left it, by the last look at the project.
@@ -62,7 +62,7 @@ impl<'a> Trees<'a> {
         let inside = edits.places().filter(|place| matches!(place, Place::Inside(_)));
         let paths = Vec::from_iter(inside.map(Place::path));
         paths.iter().for_each(|path| self.tracker.lock().reconsider(path));
-        let tree = self.observe(Scan::Quick)?;
+        let tree = self.observe(ScanMode::Quick)?;
         // A job has git looked at when it starts.
         if edits.places().next().is_some() || !self.git.guard.lock().is_watching() {
             self.git.watch_git()?;
@@ -73,7 +73,7 @@ impl<'a> Trees<'a> {
 
     /// Replaces the outputs that the caller has declared.
     pub fn declare_outputs(&self, outputs: &[Place]) -> Result<(), RunError> {
-        self.observe(Scan::Quick)?;
+        self.observe(ScanMode::Quick)?;
         self.ledger.record(Event::OutputsDeclared {
             paths: outputs.iter().map(Place::to_string).collect(),
         })?;
@@ -136,7 +136,7 @@ impl<'a> Trees<'a> {
 
     /// What this run has changed so far.
     pub fn changes(&self) -> Result<Vec<Change>, RunError> {
-        self.observe(Scan::Quick)?;
+        self.observe(ScanMode::Quick)?;
         Ok(probatum_workspace::changes(
             &self.run.read(|state| state.spans().to_vec()),
             self.run.content(),

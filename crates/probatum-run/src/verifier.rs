@@ -14,7 +14,7 @@ use probatum_core::{
 use probatum_exec::{JobStatus, WaitFor};
 use serde_json::json;
 
-use super::Launch;
+use super::LaunchRequest;
 use crate::git_watch::GitWatch;
 use crate::write_logs::WriteLogs;
 use crate::{Jobs, Launcher, Ledger, RunError, RunView, ToolError, Trees};
@@ -55,7 +55,7 @@ impl Verifier<'_> {
         if self.git.sweep_git()? {
             judgement = self.judge()?;
         }
-        if let Some(pause) = self.run.pause_for_plant()
+        if let Some(pause) = self.run.pause_for_git_tampering()
             && self.run.cancel.raised().is_none()
             && stop.reason != Reason::RuntimeError
         {
@@ -172,7 +172,7 @@ impl Verifier<'_> {
         let name = self.state_of(check).map(|state| state.terms.name).unwrap_or_default();
         self.ledger.record(Event::CheckStarted { name: name.clone(), baseline })?;
         let timeout = Duration::from_millis(check.timeout_ms);
-        let launch = Launch {
+        let launch = LaunchRequest {
             command: &Command::Argv(check.command.clone()),
             cwd: &Place::Inside(check.cwd.clone()),
             timeout,

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use probatum_core::{Backend, Cancel, Content, Grants, RunId, RunState, Worktree};
+use probatum_core::{Backend, Cancel, ContentStore, Grants, RunId, RunState, Worktree};
 use probatum_exec::{
-    Confinement, Ending, Exit, GitDirs, JobSpec, JobStatus, Sandbox, Stream, WaitFor,
+    Confinement, Exit, GitDirs, JobEnding, JobSpec, JobStatus, Sandbox, Stream, WaitFor,
 };
-use probatum_workspace::{Scan, TreeTracker, Workspace};
+use probatum_workspace::{ScanMode, TreeTracker, Workspace};
 
-use crate::Journal;
+use crate::RunRecord;
 
 const GIT_TIMEOUT: Duration = Duration::from_mins(10);
 const MOST_LEFT_BEHIND: usize = 50;
@@ -77,7 +77,7 @@ impl Worktrees {
     pub fn create(
         &self,
         project: &Workspace,
-        run: &Journal,
+        run: &RunRecord,
         context: &WorktreeContext<'_>,
     ) -> Result<Worktree, WorktreeError> {
         let top = project
@@ -126,7 +126,11 @@ impl Worktrees {
 }
 
 /// Whether the worktree at `project` holds a change that was never applied, be it the run's or one made by hand since.
-pub fn has_unapplied(project: &Path, state: &RunState, content: &dyn Content) -> io::Result<bool> {
+pub fn has_unapplied(
+    project: &Path,
+    state: &RunState,
+    content: &dyn ContentStore,
+) -> io::Result<bool> {
     if !project.try_exists()? {
         return Ok(false);
     }
@@ -137,14 +141,14 @@ pub fn has_unapplied(project: &Path, state: &RunState, content: &dyn Content) ->
     let Some(mut tracker) = TreeTracker::recall(&workspace, state, content)? else {
         return Ok(false);
     };
-    let now = tracker.scan(&workspace, content, Scan::Thorough, &Cancel::default())?;
+    let now = tracker.scan(&workspace, content, ScanMode::Thorough, &Cancel::default())?;
     Ok(state.timeline.latest.is_none_or(|seen| seen.tree != now.tree))
 }
 
 /// Git makes an empty worktree and its index. The files are copied, so no filter has to run, and none is missing.
 fn fill(
     worktree: Worktree,
-    run: &Journal,
+    run: &RunRecord,
     context: &WorktreeContext<'_>,
 ) -> Result<Worktree, WorktreeError> {
     let Worktree { original, copy, .. } = &worktree;
@@ -191,9 +195,9 @@ fn run_git(
     let job = sandbox.start(&scratch.path().join("git"), spec).map_err(io::Error::other)?;
     probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, &Cancel::default());
     Ok(match job.stop() {
-        JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) => Ok(()),
-        JobStatus::Ended(Exit { ending: Ending::Exited(127), .. }) => Err(WorktreeError::NoGit),
-        JobStatus::Ended(Exit { ending: Ending::Exited(_), .. }) => Err(WorktreeError::Git(
+        JobStatus::Ended(Exit { ending: JobEnding::Exited(0), .. }) => Ok(()),
+        JobStatus::Ended(Exit { ending: JobEnding::Exited(127), .. }) => Err(WorktreeError::NoGit),
+        JobStatus::Ended(Exit { ending: JobEnding::Exited(_), .. }) => Err(WorktreeError::Git(
             job.log(Stream::Stderr).excerpt(0, 2 << 10)?.text.trim().to_owned(),
         )),
         _ => Err(WorktreeError::Git("it did not come to an end".to_owned())),

@@ -7,8 +7,8 @@ use std::{fs, io};
 use parking_lot::Mutex;
 use probatum_core::{Author, JobId, WriteTracking};
 use probatum_exec::JobStatus;
-use probatum_workspace::{Log, LoggedWrites, Progress, TreeTracker, VersionStore};
-use probatum_writelog::{LogDirectory, Recorder, Scope, WriteLogSpec, nanos};
+use probatum_workspace::{LogProgress, LoggedWrites, TreeTracker, VersionStore, WriterLog};
+use probatum_writelog::{LogDirectory, LogScope, Recorder, WriteLogSpec, nanos};
 
 use super::jobs::OpenJob;
 use crate::{Jobs, RunView};
@@ -20,7 +20,7 @@ const SLACK: Duration = HEARTBEAT.saturating_mul(4);
 
 /// Whose log it is. A number is the moment at which the writer began.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Writer {
+pub(crate) enum LogOwner {
     Command(JobId),
     Check(JobId),
     /// A check on files that stand in for the project's.
@@ -30,7 +30,7 @@ pub(crate) enum Writer {
     Restore(i64),
 }
 
-impl Writer {
+impl LogOwner {
     fn name(self) -> String {
         match self {
             Self::Command(job) => format!("command-{job}"),
@@ -86,28 +86,28 @@ impl WriteLogs<'_> {
         VersionStore { content: self.run.content(), logs: self.directory }
     }
 
-    pub(crate) fn scope(&self, tracker: &TreeTracker) -> Scope {
+    pub(crate) fn scope(&self, tracker: &TreeTracker) -> LogScope {
         let git_roots = self.git_roots.iter().cloned();
-        Scope::new(self.run.workspace.root(), git_roots, tracker.build_directories())
+        LogScope::new(self.run.workspace.root(), git_roots, tracker.build_directories())
     }
 
     pub(crate) fn intercepts_writes(&self) -> bool {
         self.jobs.state.sandbox.isolation().writes == Some(WriteTracking::Intercepted)
     }
 
-    pub(crate) fn create_log(&self, writer: Writer) -> io::Result<WriteLogSpec> {
+    pub(crate) fn create_log(&self, writer: LogOwner) -> io::Result<WriteLogSpec> {
         self.directory.create(writer.name(), self.scope(&self.tracker.lock()))
     }
 
     /// For changes that this process makes itself.
-    pub(crate) fn recorder(&self, writer: Writer) -> io::Result<Recorder> {
+    pub(crate) fn recorder(&self, writer: LogOwner) -> io::Result<Recorder> {
         Recorder::open(self.create_log(writer)?)
     }
 
     /// Makes a job's log. Returns it if the job's supervisor is to write it.
     pub(crate) fn log_job(
         &self,
-        writer: Writer,
+        writer: LogOwner,
         is_frozen: bool,
     ) -> io::Result<Option<WriteLogSpec>> {
         if self.intercepts_writes() {
@@ -121,20 +121,20 @@ impl WriteLogs<'_> {
         }
     }
 
-    pub(crate) fn keep_beforehand(&self, writer: Writer) -> io::Result<()> {
+    pub(crate) fn keep_beforehand(&self, writer: LogOwner) -> io::Result<()> {
         let mut recorder = self.recorder(writer)?;
         let tracker = self.tracker.lock();
         let kept = recorder.keep_beforehand(|path| tracker.has_kept(path));
         Ok(kept.inspect_err(|_| self.directory.remove(&writer.name()))?)
     }
 
-    /// By when the last work that no job held had ended.
+    /// The latest possible end of the last work outside a job.
     pub(crate) fn heartbeat_ended(&self) -> Option<SystemTime> {
         Some(fs::metadata(self.heartbeat_file()).ok()?.modified().ok()? + SLACK)
     }
 
     pub(crate) fn heartbeat_file(&self) -> PathBuf {
-        self.run.journal.store.run_directory(self.run.id()).join("pulse")
+        self.run.run_record.store.run_directory(self.run.id()).join("pulse")
     }
 
     /// What the logs have to say. `jobs` are as they stood before the logs are read.
@@ -142,11 +142,11 @@ impl WriteLogs<'_> {
         &self,
         tracker: &TreeTracker,
         jobs: &[OpenJob],
-    ) -> io::Result<(Vec<Writer>, LoggedWrites)> {
+    ) -> io::Result<(Vec<LogOwner>, LoggedWrites)> {
         let directory = &self.directory;
         let writers =
-            Vec::from_iter(directory.names().iter().filter_map(|name| Writer::named(name)));
-        let log = |writer: &Writer| {
+            Vec::from_iter(directory.names().iter().filter_map(|name| LogOwner::named(name)));
+        let log = |writer: &LogOwner| {
             let last_record = || directory.last_written(&writer.name()).map(|time| time + SLACK);
             let ended = match (writer.job(), writer) {
                 (Some(id), _)
@@ -156,17 +156,17 @@ impl WriteLogs<'_> {
                 }
                 // A job with no directory never began.
                 (Some(id), _) => Some(self.jobs.attach(id).ended_at().unwrap_or(UNIX_EPOCH)),
-                (None, Writer::Call(_)) => {
+                (None, LogOwner::Call(_)) => {
                     Some(last_record().max(self.heartbeat_ended()).unwrap_or(UNIX_EPOCH))
                 }
                 (None, _) => Some(last_record().unwrap_or(UNIX_EPOCH)),
             };
-            Log { name: writer.name(), ended, is_trial: matches!(writer, Writer::Trial(_)) }
+            WriterLog { name: writer.name(), ended, is_trial: matches!(writer, LogOwner::Trial(_)) }
         };
         let stored =
             self.run.read(|state| state.timeline.log_progress).filter(|_| !writers.is_empty());
         let progress =
-            stored.map(|stored| Progress::load(stored, self.run.content())).transpose()?;
+            stored.map(|stored| LogProgress::load(stored, self.run.content())).transpose()?;
         let logs = writers.iter().map(log).collect();
         Ok((
             writers,

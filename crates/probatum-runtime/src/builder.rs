@@ -11,17 +11,17 @@ use probatum_run::Run;
 use probatum_tools::WrapTool;
 
 use crate::frontend::FrontendAdapter;
-use crate::work::Task;
+use crate::work::WorkTerms;
 use crate::{
-    Agents, Catalogue, Failure, Frontend, FunctionProvider, Journal, OpenRun, Project, RecordedRun,
-    Terms, Work, extensions, grants, preflight, terms, worktree,
+    Agents, Catalogue, Failure, Frontend, FunctionProvider, OpenRun, Project, RecordedRun,
+    RunRecord, Terms, Work, configured_tools, grants, preflight, terms, worktree,
 };
 
 pub struct RunBuilder {
     project: Project,
     config: Config,
     work: Work,
-    recorded: Option<(Journal, Task)>,
+    recorded: Option<(RunRecord, WorkTerms)>,
     /// Make a new run work on a copy of the project.
     pub in_worktree: bool,
     /// The id that a new run is to have.
@@ -56,7 +56,7 @@ impl Project {
 impl RecordedRun {
     pub fn with_work(self, work: Work) -> RunBuilder {
         RunBuilder {
-            recorded: Some((self.journal, self.task)),
+            recorded: Some((self.run_record, self.task)),
             ..self.project.new_run(self.config, work)
         }
     }
@@ -77,17 +77,18 @@ impl RunBuilder {
         // A server has to start in the directory that the run works in.
         let tools =
             (!self.in_worktree).then(|| self.tools_for(&mut terms, &*frontend)).transpose()?;
-        let journal = self
+        let run_record = self
             .recorded
             .take()
-            .map_or_else(|| self.create_journal(), |(journal, _)| Ok(journal))?;
+            .map_or_else(|| self.create_record(), |(run_record, _)| Ok(run_record))?;
         if self.in_worktree {
-            (self.project, self.config) = worktree::enter(&self.project, &self.config, &journal)?;
+            (self.project, self.config) =
+                worktree::enter(&self.project, &self.config, &run_record)?;
             (terms, sandbox) = self.settle()?;
         }
         let tools = tools.map_or_else(|| self.tools_for(&mut terms, &*frontend), Ok)?;
         let adapter = Arc::new(FrontendAdapter(Arc::clone(&frontend)));
-        let run = Run::open(journal.observed_by(adapter.clone()), terms, sandbox, cancel)?;
+        let run = Run::open(run_record.observed_by(adapter.clone()), terms, sandbox, cancel)?;
         let gate = Gate::new(run, tools, adapter);
 
         let Self { project, config, work, mut agents, .. } = self;
@@ -101,16 +102,16 @@ impl RunBuilder {
         Ok(OpenRun { project, config, gate, agents, message, frontend })
     }
 
-    fn create_journal(&self) -> Result<Journal, Failure> {
+    fn create_record(&self) -> Result<RunRecord, Failure> {
         let (store, root) = (self.project.store()?, &self.project.root);
         let run = match self.id {
             Some(id) => store.create_run_as(id, root).map(|()| id)?,
             None => store.create_run(root)?,
         };
-        let journal = Journal::open(Arc::clone(store), run)?;
+        let run_record = RunRecord::open(Arc::clone(store), run)?;
         // An earlier try with this id may have died while it made a worktree.
         self.id.inspect(|id| self.project.worktrees().remove(*id));
-        Ok(journal)
+        Ok(run_record)
     }
 
     fn settle(&mut self) -> Result<(Terms, Sandbox), Failure> {
@@ -120,7 +121,7 @@ impl RunBuilder {
         }
         let model = self.agents.as_ref().map(|agents| agents.default.model.info());
         let recorded = self.recorded.as_ref().map(|(_, task)| task.clone());
-        let task = Task::of(work, recorded, model, &project.environment)?;
+        let task = WorkTerms::of(work, recorded, model, &project.environment)?;
         let mut sandbox = project.probe_sandbox();
         let mut terms = terms::of(project, config, task, &sandbox)?;
         if terms.waivers.contains(&Waiver::NoSandbox) {
@@ -151,7 +152,7 @@ impl RunBuilder {
         if let Some(tools) = &self.tools {
             return Ok(tools.clone());
         }
-        let own = || extensions::add_commands(probatum_tools::catalogue(), config);
+        let own = || configured_tools::add_commands(probatum_tools::catalogue(), config);
         match std::mem::replace(&mut self.work, Work::Nothing) {
             Work::Command { argv, streams } => {
                 let state = project.store()?.directory();
@@ -161,24 +162,25 @@ impl RunBuilder {
                     state,
                     &project.temp_root(),
                 );
-                let journal = self.recorded.as_ref().map(|(journal, _)| journal);
+                let run_record = self.recorded.as_ref().map(|(run_record, _)| run_record);
                 let is_exposed = |state: &RunState| {
                     state.waives(Waiver::KeyExposed)
                         || wrap::is_yet_to_run(state) && !wrapped.hides_state_dir()
                 };
-                let is_exposed =
-                    journal.map_or(!wrapped.hides_state_dir(), |journal| journal.read(is_exposed));
+                let is_exposed = run_record
+                    .map_or(!wrapped.hides_state_dir(), |run_record| run_record.read(is_exposed));
                 terms.waivers.extend(is_exposed.then_some(Waiver::KeyExposed));
                 terms.policy.permissions.mode = Mode::Full;
                 Ok(probatum_tools::for_wrap(WrapTool { argv, wrapped, streams }))
             }
             Work::Model(message) => {
                 self.work = Work::Model(message);
-                let tools = extensions::add_servers(own()?, project, config, terms, &|warning| {
-                    frontend.warn(warning)
-                })?;
+                let tools =
+                    configured_tools::add_servers(own()?, project, config, terms, &|warning| {
+                        frontend.warn(warning)
+                    })?;
                 self.functions.iter().try_fold(tools, |tools, provider| {
-                    extensions::add_functions(tools, config, provider)
+                    configured_tools::add_functions(tools, config, provider)
                 })
             }
             // A host has MCP servers of its own.

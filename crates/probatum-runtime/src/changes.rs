@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use probatum_core::{Content, RunState, Secrets, Span};
+use probatum_core::{ContentStore, RunState, Secrets, Span};
 use probatum_workspace::{Change, OutsideChanges};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,7 +14,7 @@ pub struct Changes<'a> {
     pub files: Vec<Change>,
     pub outside: OutsideChanges,
     pub secrets: Secrets,
-    pub content: &'a dyn Content,
+    pub content: &'a dyn ContentStore,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -36,7 +36,7 @@ impl<'a> Changes<'a> {
         environment: &Environment,
         state: &RunState,
         spans: &[Span],
-        content: &'a dyn Content,
+        content: &'a dyn ContentStore,
     ) -> io::Result<Self> {
         let secrets = environment.secrets_of(state, content);
         let outside = masked_outside(OutsideChanges::of(spans, content)?, &secrets);

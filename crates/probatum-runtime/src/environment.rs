@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use probatum_core::{Content, RunState, Secrets, is_secret_name};
-use probatum_exec::Host;
+use probatum_core::{ContentStore, RunState, Secrets, is_secret_name};
+use probatum_exec::HostEnvironment;
 use probatum_model::KNOWN_PROVIDERS;
 use probatum_store::Store;
 use probatum_workspace::{SecretFiles, Workspace};
@@ -20,7 +20,7 @@ pub const TOKEN: &str = "PROBATUM_TOKEN";
 
 pub struct Environment {
     /// The binary, the home directory and the variables.
-    pub host: Host,
+    pub host: HostEnvironment,
     pub temp_dir: PathBuf,
     /// Git's global excludes file.
     pub user_ignores: Option<PathBuf>,
@@ -72,7 +72,7 @@ impl Environment {
     }
 
     /// What to mask in anything that is shown of a recorded run.
-    pub fn secrets_of(&self, run: &RunState, content: &dyn Content) -> Secrets {
+    pub fn secrets_of(&self, run: &RunState, content: &dyn ContentStore) -> Secrets {
         // A record whose config is gone can still be shown.
         let config = run.terms.as_ref().and_then(|terms| config_of(terms, content).ok());
         let granted = run.terms.iter().flat_map(|terms| &terms.grants.env).map(ToString::to_string);

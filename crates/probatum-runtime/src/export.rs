@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use probatum_core::{Content, RunId, Verdict};
-use probatum_store::Sealed;
+use probatum_core::{ContentStore, RunId, Verdict};
+use probatum_store::SealedRun;
 use probatum_verify::Proof;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -28,7 +28,7 @@ pub struct Exported {
 
 impl Project {
     /// The run's proof, as text. It is not checked.
-    pub fn issue_proof(&self, run: RunId, sealed: Sealed) -> Result<String, Failure> {
+    pub fn issue_proof(&self, run: RunId, sealed: SealedRun) -> Result<String, Failure> {
         let store = &**self.store()?;
         let secrets = self.environment.secrets_of(&store.state(run)?, store);
         Proof::issue(sealed, |coverage| {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_checks::Unrunnable;
+use probatum_checks::MissingForCheck;
 use probatum_config::ConfigError;
 use probatum_gate::RunError;
 use probatum_model::SetupError;
@@ -59,8 +59,8 @@ impl From<SetupError> for Failure {
     }
 }
 
-impl From<Unrunnable> for Failure {
-    fn from(error: Unrunnable) -> Self {
+impl From<MissingForCheck> for Failure {
+    fn from(error: MissingForCheck) -> Self {
         Self::usage(error)
     }
 }

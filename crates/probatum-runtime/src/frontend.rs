@@ -7,7 +7,7 @@ use probatum_gate::{Approver, Blocker};
 use probatum_run::Observer;
 use probatum_store::Entry;
 
-use crate::{Approval, Message, Pending, Review, Risk, RunView, Streamed};
+use crate::{CallToApprove, Message, Pending, Review, RiskDescription, RunView, StreamUpdate};
 
 /// Every method may be left out. A question that gets no answer stays on record, and pauses the run.
 pub trait Frontend: Send + Sync {
@@ -15,7 +15,7 @@ pub trait Frontend: Send + Sync {
     fn event(&self, _entry: &Entry, _state: &RunState) {}
 
     /// What the model is saying, before that is on record.
-    fn stream(&self, _streamed: Streamed<'_>) {}
+    fn stream(&self, _streamed: StreamUpdate<'_>) {}
 
     /// Something went wrong, and the run goes on without it.
     fn warn(&self, _warning: &str) {}
@@ -25,7 +25,7 @@ pub trait Frontend: Send + Sync {
         false
     }
 
-    fn approve(&self, _approval: &Approval<'_>, _risk: &Risk) -> Option<Answer> {
+    fn approve(&self, _approval: &CallToApprove<'_>, _risk: &RiskDescription) -> Option<Answer> {
         None
     }
 
@@ -64,7 +64,7 @@ impl Approver for FrontendAdapter {
         self.0.is_present()
     }
 
-    fn ask(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer> {
+    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer> {
         self.0.approve(approval, risk)
     }
 

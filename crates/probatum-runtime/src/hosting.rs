@@ -10,11 +10,12 @@ use probatum_core::{Cancel, Digest, Place, Policy, Profile, RunId};
 use crate::failure::Failure;
 use crate::project::Project;
 use crate::{
-    Catalogue, Environment, Frontend, Journal, OpenRun, RunBuilder, Work, extensions, preflight,
+    Catalogue, Environment, Frontend, OpenRun, RunBuilder, RunRecord, Work, configured_tools,
+    preflight,
 };
 
 #[derive(Clone)]
-pub struct Hosting {
+pub struct SessionTerms {
     pub environment: Arc<Environment>,
     pub flags: Flags,
     /// It watches every session.
@@ -61,7 +62,7 @@ fn load(project: &Project, flags: &Flags) -> Result<Config, Failure> {
     Ok(project.loader()?.load(flags)?)
 }
 
-impl Hosting {
+impl SessionTerms {
     fn enter(&self, root: &Path, directory: &Path) -> Result<EnteredDirectory, EntryRefused> {
         let key_of = |config: &Config| config.provider.as_ref()?.api_key_env.clone();
         let subfolder = directory.strip_prefix(root).map_err(|_| EntryRefused::Closed)?.to_owned();
@@ -96,7 +97,7 @@ impl Hosting {
     pub fn check(&self, project: &Project) -> Result<Catalogue, Failure> {
         let config = load(project, &self.flags)?;
         preflight::require_programs(project, &preflight::checks(project, &config))?;
-        extensions::add_commands(Catalogue::default(), &config)
+        configured_tools::add_commands(Catalogue::default(), &config)
     }
 
     /// Changes whenever the terms in `directory` do.
@@ -120,14 +121,16 @@ impl Hosting {
     /// A recorded session, under the permissions that `root` has now.
     pub fn reopen(
         &self,
-        journal: Journal,
+        run_record: RunRecord,
         root: &Path,
         directory: &Path,
     ) -> Result<OpenRun, EntryRefused> {
         let entered = self.enter(root, directory)?;
-        let mut recorded = entered.project.recorded_in(journal)?;
-        let (worktree, was_read_only) =
-            (recorded.config.worktree.take(), recorded.config.permissions.read_only);
+        // The first terms, since a read-only server's resume must not make a session read-only for good.
+        let first_terms = run_record.store().terms(run_record.id()).map_err(Failure::from)?;
+        let was_read_only = first_terms.is_some_and(|terms| terms.read_only);
+        let mut recorded = entered.project.recorded_in(run_record)?;
+        let worktree = recorded.config.worktree.take();
         recorded.config = Config { worktree, ..judged_as(recorded.config, entered.config.clone()) };
         // It was given no checks, so it must never come to need them.
         recorded.config.permissions.read_only |= was_read_only;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use probatum_core::{Image, MOST_ATTACHED_IMAGES};
-use probatum_workspace::{LARGEST_FILE, Picture};
+use probatum_workspace::{LARGEST_FILE, PreparedImage};
 
 use crate::failure::Failure;
 
@@ -30,6 +30,6 @@ fn read_one(path: &Path) -> Result<Image, String> {
     if file.len() > LARGEST_FILE {
         return Err(format!("is over {} MiB", LARGEST_FILE >> 20));
     }
-    let picture = Picture::of(&fs::read(path).map_err(unreadable)?);
+    let picture = PreparedImage::of(&fs::read(path).map_err(unreadable)?);
     picture.map(|picture| picture.image).map_err(|error| error.to_string())
 }

@@ -1,7 +1,7 @@
 //! A run as a list shows it.
 
 use jiff::Timestamp;
-use probatum_core::{Content, DriverKind, Event, Outcome, Reason, RunId, Verdict};
+use probatum_core::{ContentStore, DriverKind, Event, Outcome, Reason, RunId, Verdict};
 use probatum_store::{RunInfo, Store};
 use serde::Serialize;
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use probatum_agent::wrap;
 use probatum_config::Config;
-use probatum_core::{Caller, Ending, Outcome, Reason, RuntimeTool, Stop};
+use probatum_core::{Caller, Outcome, Reason, RunEnding, RuntimeTool, Stop};
 use probatum_gate::{Gate, ToolContext};
 use serde_json::json;
 
 use crate::{
-    Agents, Applied, Catalogue, Failure, Frontend, Pending, Project, Report, RunError, Streamed,
+    Agents, AppliedWorktree, Catalogue, Failure, Frontend, Pending, Project, Report, RunError,
+    StreamUpdate,
 };
 
 pub struct OpenRun {
@@ -39,7 +40,8 @@ impl OpenRun {
 
     /// Does the run's work until it ends or pauses. A session's work is its host's, so that one is only begun.
     pub fn drive(&self) -> Result<(), Failure> {
-        let (gate, stream) = (&self.gate, &|streamed: Streamed<'_>| self.frontend.stream(streamed));
+        let (gate, stream) =
+            (&self.gate, &|streamed: StreamUpdate<'_>| self.frontend.stream(streamed));
         let is_new = self.view().read(|state| state.terms.is_none());
         Ok(match (&self.agents, is_new) {
             (Some(agents), true) => probatum_agent::start(gate, agents, stream),
@@ -72,14 +74,14 @@ impl OpenRun {
         for waiting in self.report()?.pending {
             if let Pending::UnknownEffect { call_id, .. } = waiting {
                 let finding = self.frontend.reconcile(&waiting).ok_or(RunError::Interrupted)?;
-                self.gate.run().journal().reconcile(call_id, finding)?;
+                self.gate.run().run_record().reconcile(call_id, finding)?;
             }
         }
         Ok(())
     }
 
     /// Runs the checks for a person, and ends the run again. Only a verdict that had ended it is reached anew.
-    pub fn run_checks(&self, ending: &Ending) -> Result<(), Failure> {
+    pub fn run_checks(&self, ending: &RunEnding) -> Result<(), Failure> {
         let (run, summary) = (self.gate.run(), self.view().content().get_text(ending.text)?);
         let call = |tool: RuntimeTool, arguments| {
             self.call(Caller::User, self.tools().clone(), tool.name(), arguments, None)
@@ -105,7 +107,7 @@ impl OpenRun {
         self.agents.as_ref().map_or(Ok(false), |agents| probatum_agent::compact(&self.gate, agents))
     }
 
-    pub fn apply(&self, with_conflicts: bool) -> Result<Applied, RunError> {
+    pub fn apply(&self, with_conflicts: bool) -> Result<AppliedWorktree, RunError> {
         self.gate.run().restorer().apply(with_conflicts)
     }
 

@@ -2,7 +2,7 @@
 
 use probatum_config::{CheckSource, Config};
 use probatum_core::{AgentSettings, Check, Enforcement, Permissions, Protection, ProviderSettings};
-use probatum_exec::{Admission, Sandbox, StartError};
+use probatum_exec::{CommandAdmission, Sandbox, StartError};
 use probatum_model::{Env, KNOWN_PROVIDERS, KnownProvider, Model, SetupError};
 
 use crate::failure::Failure;
@@ -83,18 +83,18 @@ pub fn require_programs(project: &Project, checks: &[Check]) -> Result<(), Failu
 
 /// Whether commands would run unconfined.
 pub fn is_sandbox_waived(sandbox: &Sandbox, config: &Config) -> bool {
-    sandbox.admission(&config.permissions) == Admission::Unconfined
+    sandbox.admission(&config.permissions) == CommandAdmission::Unconfined
 }
 
 pub fn require_commands(sandbox: &Sandbox, config: &Config) -> Result<(), Failure> {
-    let is_closed = sandbox.admission(&config.permissions) == Admission::Refused;
+    let is_closed = sandbox.admission(&config.permissions) == CommandAdmission::Refused;
     if is_closed { Err(Failure::usage(StartError::NoSandbox)) } else { Ok(()) }
 }
 
 /// A deny rule on paths that only the file tools kept would be no rule, since any command could read the file.
 pub fn require_enforced_rules(sandbox: &Sandbox, permissions: &Permissions) -> Result<(), Failure> {
     let protection = sandbox.isolation().protections.get(&Protection::ProtectedProjectFiles);
-    let runs_commands = sandbox.admission(permissions) != Admission::Refused;
+    let runs_commands = sandbox.admission(permissions) != CommandAdmission::Refused;
     if !permissions.has_denied_paths()
         || !runs_commands
         || protection == Some(&Enforcement::Enforced)

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use probatum_checks::Programs;
+use probatum_checks::ProgramSearch;
 use probatum_config::Loader;
 use probatum_core::{Place, RunId, Worktree};
 use probatum_exec::Sandbox;
@@ -140,8 +140,8 @@ impl Project {
         })
     }
 
-    pub fn programs(&self) -> Programs<'_> {
-        Programs { project: &self.root, search_path: self.search_path.as_deref() }
+    pub fn programs(&self) -> ProgramSearch<'_> {
+        ProgramSearch { project: &self.root, search_path: self.search_path.as_deref() }
     }
 
     pub fn forget_probe(&self) {

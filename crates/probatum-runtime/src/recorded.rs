@@ -4,36 +4,39 @@ use std::io;
 use std::sync::Arc;
 
 use probatum_config::{Config, Flags};
-use probatum_core::{Cancel, Content, DriverKind, MASK, RecordedTerms, RunId, RunState};
+use probatum_core::{Cancel, ContentStore, DriverKind, MASK, RecordedTerms, RunId, RunState};
 
 use crate::failure::Failure;
 use crate::project::Project;
-use crate::work::Task;
-use crate::{Journal, Message, OpenRun, RunBuilder, Streams, Unattended, Work};
+use crate::work::WorkTerms;
+use crate::{Message, OpenRun, RunBuilder, RunRecord, StreamRouting, Unattended, Work};
 
-pub(crate) fn config_of(terms: &RecordedTerms, content: &dyn Content) -> Result<Config, Failure> {
+pub(crate) fn config_of(
+    terms: &RecordedTerms,
+    content: &dyn ContentStore,
+) -> Result<Config, Failure> {
     Ok(serde_json::from_slice(&content.get(terms.config.sha256)?).map_err(io::Error::from)?)
 }
 
 /// A run that this process owns, and has yet to open.
 pub struct RecordedRun {
-    pub(crate) journal: Journal,
+    pub(crate) run_record: RunRecord,
     /// The run's own, wherever the command was given.
     pub project: Project,
     pub config: Config,
-    pub(crate) task: Task,
+    pub(crate) task: WorkTerms,
 }
 
 impl Project {
     /// Fails if another process owns the run.
     pub fn recorded_run(&self, run: RunId) -> Result<RecordedRun, Failure> {
-        self.recorded_in(self.journal(run)?)
+        self.recorded_in(self.run_record(run)?)
     }
 
     /// For a caller that owns the run's journal already.
-    pub fn recorded_in(&self, journal: Journal) -> Result<RecordedRun, Failure> {
-        let (store, run) = (self.store()?, journal.id());
-        let terms = journal.read(|state| state.terms.clone()).ok_or_else(|| {
+    pub fn recorded_in(&self, run_record: RunRecord) -> Result<RecordedRun, Failure> {
+        let (store, run) = (self.store()?, run_record.id());
+        let terms = run_record.read(|state| state.terms.clone()).ok_or_else(|| {
             Failure::usage(format!(
                 "run {run} ended before it had begun, and changed nothing; start a new one"
             ))
@@ -56,23 +59,23 @@ impl Project {
                 ))
             })?,
         };
-        let task = Task {
+        let task = WorkTerms {
             prompt: store.get_text(terms.prompt)?,
             images: Vec::new(),
             driver: terms.driver,
             key_variables: Vec::new(),
         };
-        Ok(RecordedRun { journal, project, config, task })
+        Ok(RecordedRun { run_record, project, config, task })
     }
 }
 
 impl RecordedRun {
     pub fn id(&self) -> RunId {
-        self.journal.id()
+        self.run_record.id()
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
-        self.journal.read(look)
+        self.run_record.read(look)
     }
 
     /// Under its recorded terms, for work that needs no model.
@@ -85,7 +88,7 @@ impl RecordedRun {
         mut self,
         message: Option<Message>,
         flags: &Flags,
-        streams: Option<Streams>,
+        streams: Option<StreamRouting>,
     ) -> Result<RunBuilder, Failure> {
         let (run, refuse) = (self.id(), |why: String| Err(Failure::Usage(why)));
         let is_finished = self.read(|state| {

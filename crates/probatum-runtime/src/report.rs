@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::io;
 
 use probatum_core::{
-    CallId, CheckOrigin, CheckResult, CheckState, Content, DriverKind, JobId, Outcome, OutputFile,
-    Question, Reason, RunId, RunState, Sanitised, Secrets, SecurityFinding, Shortfall, Spent,
-    Tally, TreeId, Verdict, Waiver,
+    CallId, CheckOrigin, CheckResult, CheckState, ContentStore, DriverKind, JobId, Outcome,
+    OutputFile, Question, Reason, RunId, RunState, Sanitised, Secrets, SecurityFinding, Shortfall,
+    Spent, Tally, TreeId, Verdict, Waiver,
 };
 use probatum_workspace::{Change, OutsideChanges};
 use schemars::JsonSchema;
@@ -78,7 +78,7 @@ pub struct Report<'a> {
     #[serde(skip)]
     pub is_midway: bool,
     #[serde(skip)]
-    pub content: &'a dyn Content,
+    pub content: &'a dyn ContentStore,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -126,7 +126,11 @@ pub enum Pending {
 }
 
 impl Pending {
-    fn all(state: &RunState, content: &dyn Content, secrets: &Secrets) -> io::Result<Vec<Self>> {
+    fn all(
+        state: &RunState,
+        content: &dyn ContentStore,
+        secrets: &Secrets,
+    ) -> io::Result<Vec<Self>> {
         let unknown = state.calls.unknown.iter().map(|(&call_id, effect)| {
             let began_at = state.calls.past.get(&call_id).map_or(0, |call| call.began_at);
             let changed =
@@ -154,7 +158,7 @@ impl<'a> Report<'a> {
         environment: &Environment,
         run_id: RunId,
         state: &RunState,
-        content: &'a dyn Content,
+        content: &'a dyn ContentStore,
     ) -> io::Result<Self> {
         let (ending, tree) = (state.ending.as_ref(), state.tree());
         let judgement = state.judgement.as_ref().filter(|_| ending.is_some());

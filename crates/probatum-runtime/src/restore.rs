@@ -10,7 +10,7 @@ use probatum_workspace::{LeftAlone, OutsideChanges};
 
 use self::result::{Conflict, ExternalCall, NotCovered};
 use crate::changes::masked_outside;
-use crate::{Changes, Failure, OpenRun, RestoreMode, Restored, RunView, text};
+use crate::{Changes, Failure, OpenRun, RestoreMode, RestoreOutcome, RunView, text};
 
 pub use self::result::RestoreResult;
 
@@ -19,7 +19,7 @@ pub struct RestoreReport<'a> {
     pub run: &'a RunView,
     pub restore: Restore,
     pub mode: RestoreMode,
-    pub restored: Restored,
+    pub restored: RestoreOutcome,
     /// What it changes, and what of the run's it cannot cover outside the tree.
     pub changes: Changes<'a>,
     pub is_blocked: bool,
@@ -55,7 +55,7 @@ impl RestoreReport<'_> {
     }
 
     pub fn to_result(&self) -> io::Result<RestoreResult> {
-        let Restored { is_applied, uncovered, .. } = &self.restored;
+        let RestoreOutcome { is_applied, uncovered, .. } = &self.restored;
         let conflicts = self.left_alone(true).map(|(path, reason)| Conflict {
             path: text::masked(path, self.run.secrets()),
             reason,

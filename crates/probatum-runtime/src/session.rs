@@ -28,7 +28,7 @@ impl OpenRun {
             }
             result.advice = self.advice(claim.standing).or(result.advice);
         }
-        run.pause_for_plant().map_or(Ok(()), |pause| run.close(pause, ""))?;
+        run.pause_for_git_tampering().map_or(Ok(()), |pause| run.close(pause, ""))?;
         Ok(result)
     }
 

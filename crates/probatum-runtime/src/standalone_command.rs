@@ -65,7 +65,7 @@ impl StandaloneCommand<'_> {
         let job = sandbox.start(&jobs.path().join("check"), &spec).map_err(Failure::usage)?;
         probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, cancel);
         let status = job.stop();
-        if guard.finds_plants_anywhere(&[])? {
+        if guard.finds_planted_files_anywhere(&[])? {
             // It is to hold the evidence.
             drop(jobs.keep());
             guard.put_back(|finding| {

@@ -8,13 +8,13 @@ use probatum_exec::Sandbox;
 
 use crate::failure::Failure;
 use crate::project::Project;
-use crate::work::Task;
-use crate::{Terms, extensions, grants, preflight};
+use crate::work::WorkTerms;
+use crate::{Terms, configured_tools, grants, preflight};
 
 pub(crate) fn of(
     project: &Project,
     config: &Config,
-    task: Task,
+    task: WorkTerms,
     sandbox: &Sandbox,
 ) -> Result<Terms, Failure> {
     let withheld =
@@ -27,8 +27,8 @@ pub(crate) fn of(
     private.extend(project.worktree.as_ref().map(|worktree| worktree.original.clone()));
     let mut protected = config.files.clone();
     protected.push(project.root.join(FILE_NAME));
-    protected.extend(extensions::programs(config, &project.root));
-    let unconfined_servers = extensions::unconfined_servers(config, sandbox);
+    protected.extend(configured_tools::programs(config, &project.root));
+    let unconfined_servers = configured_tools::unconfined_servers(config, sandbox);
     let waivers = [
         (config.checks == CheckSource::Waived, Waiver::NoCheck),
         (preflight::is_sandbox_waived(sandbox, config), Waiver::NoSandbox),

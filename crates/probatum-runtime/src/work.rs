@@ -1,7 +1,7 @@
 //! What a run is to do, and who does it.
 
 use probatum_core::{Command, Driver, DriverKind, Image};
-use probatum_exec::Streams;
+use probatum_exec::StreamRouting;
 use probatum_model::ModelInfo;
 
 use crate::{Environment, Failure, Message, text};
@@ -13,7 +13,7 @@ pub enum Work {
     /// The config's agents work on the message. A recorded run can go on without one.
     Model(Option<Message>),
     /// Another agent or a script. Naming it approves it, and the detected check with it.
-    Command { argv: Vec<String>, streams: Streams },
+    Command { argv: Vec<String>, streams: StreamRouting },
     /// An MCP host makes the calls. `name` is what it calls itself.
     Host { instruction: String, name: String },
     /// Nothing new is asked of a recorded run, as for an undo.
@@ -22,7 +22,7 @@ pub enum Work {
 
 /// The part of a run's terms that follows from its work.
 #[derive(Clone)]
-pub(crate) struct Task {
+pub(crate) struct WorkTerms {
     pub prompt: String,
     pub images: Vec<Image>,
     pub driver: Driver,
@@ -30,7 +30,7 @@ pub(crate) struct Task {
     pub key_variables: Vec<String>,
 }
 
-impl Task {
+impl WorkTerms {
     /// `recorded` is the run's task so far, and `model` that of its default agent.
     pub(crate) fn of(
         work: &Work,

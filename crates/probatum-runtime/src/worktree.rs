@@ -8,10 +8,10 @@ use std::time::Duration;
 use probatum_config::Config;
 use probatum_core::{RunId, RunState};
 use probatum_run::WorktreeContext;
-use probatum_store::{Collection, Retention, Store};
+use probatum_store::{GcResult, Retention, Store};
 use probatum_workspace::Workspace;
 
-use crate::Journal;
+use crate::RunRecord;
 use crate::failure::Failure;
 use crate::project::Project;
 use crate::recorded::config_of;
@@ -21,7 +21,7 @@ use crate::recorded::config_of;
 pub(crate) fn enter(
     here: &Project,
     config: &Config,
-    run: &Journal,
+    run: &RunRecord,
 ) -> Result<(Project, Config), Failure> {
     let refused =
         |cause: &dyn std::fmt::Display| Failure::usage(format!("no worktree can be made: {cause}"));
@@ -89,7 +89,7 @@ impl Project {
         max_age: Option<Duration>,
         max_bytes: Option<u64>,
         dry_run: bool,
-    ) -> Result<Collection, Failure> {
+    ) -> Result<GcResult, Failure> {
         let (store, worktrees) = (self.store()?, self.worktrees());
         // The store also clears up after runs that it has lost the record of, and their worktrees may hold work.
         let inspected = RefCell::new(HashSet::new());

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use probatum_mcp::{ClientId, Scope};
+use probatum_mcp::{CallerScope, ClientId};
 use serde::{Deserialize, Serialize};
 
 /// A project, written as `laptop:/home/me/shop`.
@@ -25,12 +25,12 @@ impl Access {
     pub(crate) const ALL: Self = Self { projects: None, may_write: true };
 
     /// The part of this access that concerns one runner, which must not learn of another's projects.
-    pub(crate) fn on(&self, client_id: &ClientId) -> Scope {
+    pub(crate) fn on(&self, client_id: &ClientId) -> CallerScope {
         let own = |places: &BTreeSet<RunnerProject>| {
             let own = places.iter().filter(|place| place.client_id == *client_id);
             own.map(|place| place.path.clone()).collect()
         };
-        Scope {
+        CallerScope {
             client_id: client_id.clone(),
             paths: self.projects.as_ref().map(own),
             may_write: self.may_write,

@@ -16,13 +16,13 @@ use crate::origin_guard::{self, Requester};
 use crate::router::RouterState;
 use crate::runners::{Runners, link};
 use crate::secret::are_equal;
-use crate::web::Refused;
-use crate::{Fetch, Grant, MCP_PATH, Server, Token, console, disconnect, oauth};
+use crate::web::ErrorResponse;
+use crate::{Fetch, Grant, MCP_PATH, OwnerToken, Server, console, disconnect, oauth};
 
 pub(crate) struct App {
     pub routing: Arc<RouterState>,
     pub public_url: Option<ServerUrl>,
-    pub owner: Token,
+    pub owner: OwnerToken,
     pub hosts: McpServices,
     pub limits: Limits,
     pub fetch: Fetch,
@@ -65,9 +65,13 @@ impl App {
     }
 
     /// Counts the failure, and returns `refusal` unless there have been too many.
-    pub(crate) fn failed_sign_in(&self, requester: &Requester, refusal: Refused) -> Refused {
+    pub(crate) fn failed_sign_in(
+        &self,
+        requester: &Requester,
+        refusal: ErrorResponse,
+    ) -> ErrorResponse {
         if !self.limits.failures.take(requester.address) {
-            return Refused::too_many("Too many failed sign-ins");
+            return ErrorResponse::too_many("Too many failed sign-ins");
         }
         self.log("sign_in_failed", json!({ "address": requester.address }));
         refusal

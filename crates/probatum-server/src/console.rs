@@ -24,12 +24,12 @@ use probatum_remote::console_api::ConsoleRequest;
 use probatum_remote::link::RunnerRequest;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-pub(crate) use sign_in::{Owner, OwnerForm};
+pub(crate) use sign_in::{OwnerForm, SignedInBrowser};
 
 use crate::CONSOLE_PATH;
 use crate::app::App;
 use crate::runners::{NoAnswer, Runner};
-use crate::web::Refused;
+use crate::web::ErrorResponse;
 
 const SIGN_IN: &str = "/console/sign-in";
 const SIGN_OUT: &str = "/console/sign-out";
@@ -59,7 +59,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
 
 /// The run that a request's path names. Extracting it requires the owner's sign-in.
 struct WatchedRun {
-    owner: Owner,
+    owner: SignedInBrowser,
     runner: Arc<Runner>,
     run: RunId,
 }
@@ -75,10 +75,10 @@ fn path_of(runner: &ClientId, run: RunId) -> String {
 }
 
 impl FromRequestParts<Arc<App>> for WatchedRun {
-    type Rejection = Refused;
+    type Rejection = ErrorResponse;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
-        let owner = Owner::from_request_parts(parts, app).await?;
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ErrorResponse> {
+        let owner = SignedInBrowser::from_request_parts(parts, app).await?;
         let Ok(Path(RunPath { runner, run })) = Path::from_request_parts(parts, app).await else {
             return Err(no_such_run(&owner));
         };
@@ -87,7 +87,7 @@ impl FromRequestParts<Arc<App>> for WatchedRun {
     }
 }
 
-fn no_such_run(owner: &Owner) -> Refused {
+fn no_such_run(owner: &SignedInBrowser) -> ErrorResponse {
     owner.problem(StatusCode::NOT_FOUND, "No such run", "No runner offers it.")
 }
 
@@ -96,9 +96,9 @@ impl WatchedRun {
         path_of(&self.runner.client_id, self.run)
     }
 
-    async fn ask<T: DeserializeOwned>(&self, matter: ConsoleRequest) -> Result<T, Refused> {
+    async fn ask<T: DeserializeOwned>(&self, request: ConsoleRequest) -> Result<T, ErrorResponse> {
         let Self { owner, runner, run } = self;
-        let request = RunnerRequest::Oversee { run: *run, matter };
+        let request = RunnerRequest::Console { run: *run, request };
         let answer = match runner.is_online() {
             true => runner.ask(request, ANSWER_WITHIN).await,
             false => Err(NoAnswer::Offline),

@@ -28,8 +28,8 @@ use tokio::task::spawn_blocking;
 use url::Url;
 
 pub use access::{Access, RunnerProject};
-pub use registry::{Grant, Holder, Registry, RegistryError};
-pub use secret::{InvalidToken, Token};
+pub use registry::{Grant, GrantHolder, Registry, RegistryError};
+pub use secret::{InvalidToken, OwnerToken};
 
 pub const MCP_PATH: &str = "/mcp";
 pub const CONSOLE_PATH: &str = "/console";
@@ -46,7 +46,7 @@ pub struct Server {
     pub listener: TcpListener,
     /// The server's address behind a proxy or a tunnel.
     pub public_url: Option<ServerUrl>,
-    pub owner: Token,
+    pub owner: OwnerToken,
     pub registry: Registry,
     /// The runner in this process.
     pub embedded: Option<Arc<RunnerService>>,

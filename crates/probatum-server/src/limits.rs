@@ -11,7 +11,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use crate::web::Refused;
+use crate::web::ErrorResponse;
 
 /// For a request's head, for a small body, and for the next request on a connection.
 pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(15);
@@ -22,34 +22,34 @@ const MOST_TRACKED: usize = 100_000;
 
 pub(crate) struct Limits {
     /// Requests to `/mcp`, by grant. The owner's own token has no limit.
-    pub calls: Allowance<String>,
+    pub calls: RateLimit<String>,
     /// Token refreshes, by grant. Each one leaves a spent token in the registry.
-    pub refreshes: Allowance<String>,
+    pub refreshes: RateLimit<String>,
     /// Requests to the routes that need no sign-in.
-    pub anonymous: Allowance<IpAddr>,
-    pub failures: Allowance<IpAddr>,
+    pub anonymous: RateLimit<IpAddr>,
+    pub failures: RateLimit<IpAddr>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            calls: Allowance::new(300, Duration::from_millis(20)),
-            refreshes: Allowance::new(30, Duration::from_secs(60)),
-            anonymous: Allowance::new(60, Duration::from_secs(1)),
-            failures: Allowance::new(10, Duration::from_secs(30)),
+            calls: RateLimit::new(300, Duration::from_millis(20)),
+            refreshes: RateLimit::new(30, Duration::from_secs(60)),
+            anonymous: RateLimit::new(60, Duration::from_secs(1)),
+            failures: RateLimit::new(10, Duration::from_secs(30)),
         }
     }
 }
 
 /// A rate limit for each key: a burst at once, and then one in each interval.
-pub(crate) struct Allowance<K> {
+pub(crate) struct RateLimit<K> {
     burst: u32,
     interval: Duration,
     /// When each key will have its whole burst again.
     whole_at: Mutex<HashMap<Option<K>, Instant>>,
 }
 
-impl<K: Hash + Eq + Clone> Allowance<K> {
+impl<K: Hash + Eq + Clone> RateLimit<K> {
     fn new(burst: u32, interval: Duration) -> Self {
         Self { burst, interval, whole_at: Mutex::default() }
     }
@@ -80,9 +80,12 @@ impl<K: Hash + Eq + Clone> Allowance<K> {
     }
 }
 
-pub(crate) async fn read_body(body: Body, most: usize) -> Result<Bytes, Refused> {
+pub(crate) async fn read_body(body: Body, most: usize) -> Result<Bytes, ErrorResponse> {
     let too_large = || {
-        Refused::new(StatusCode::PAYLOAD_TOO_LARGE, format!("A request may have {most} bytes here"))
+        ErrorResponse::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("A request may have {most} bytes here"),
+        )
     };
     let size = body.size_hint();
     if size.lower() > most as u64 {
@@ -93,8 +96,10 @@ pub(crate) async fn read_body(body: Body, most: usize) -> Result<Bytes, Refused>
     match timeout(limit, Limited::new(body, most).collect()).await {
         Ok(Ok(whole)) => Ok(whole.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(_)) => Err(Refused::new(StatusCode::BAD_REQUEST, "The request was cut short")),
-        Err(_) => Err(Refused::new(StatusCode::REQUEST_TIMEOUT, "The request came too slowly")),
+        Ok(Err(_)) => Err(ErrorResponse::new(StatusCode::BAD_REQUEST, "The request was cut short")),
+        Err(_) => {
+            Err(ErrorResponse::new(StatusCode::REQUEST_TIMEOUT, "The request came too slowly"))
+        }
     }
 }
 
@@ -105,7 +110,7 @@ mod tests {
     #[test]
     fn an_allowance_gives_its_burst_and_then_one_in_each_interval() {
         let (second, start) = (Duration::from_secs(1), Instant::now());
-        let allowance = Allowance::new(3, second);
+        let allowance = RateLimit::new(3, second);
         let taken = |key, at| {
             (0..9).filter(|_| allowance.has_room(key, second, start + second * at)).count()
         };

@@ -20,10 +20,10 @@ use crate::app::App;
 use crate::limits::read_body;
 use crate::oauth::RESOURCE_METADATA;
 use crate::origin_guard::Requester;
-use crate::registry::Kind;
+use crate::registry::SecretKind;
 use crate::router::CallRouter;
-use crate::web::{Refused, bearer};
-use crate::{Access, Holder, MCP_PATH};
+use crate::web::{ErrorResponse, bearer};
+use crate::{Access, GrantHolder, MCP_PATH};
 
 /// The caller's id for the owner's token, which has no grant.
 const OWNER: &str = "owner";
@@ -49,15 +49,15 @@ pub(crate) async fn call(
     State(app): State<Arc<App>>,
     requester: Requester,
     request: Request,
-) -> Result<Response, Refused> {
+) -> Result<Response, ErrorResponse> {
     let (caller, access) = sign_in(&app, &requester, request.headers())?;
     if caller != OWNER && !app.limits.calls.take(caller.clone()) {
-        return Err(Refused::too_many("Too many requests"));
+        return Err(ErrorResponse::too_many("Too many requests"));
     }
     let (head, body) = request.into_parts();
     let body = read_body(body, LARGEST_REQUEST).await?;
     require_few_values(&body).map_err(|error| {
-        Refused::new(StatusCode::PAYLOAD_TOO_LARGE, format!("Nothing was done: {error}"))
+        ErrorResponse::new(StatusCode::PAYLOAD_TOO_LARGE, format!("Nothing was done: {error}"))
     })?;
     let request = Request::from_parts(head, Body::from(body));
     let router = CallRouter { routing: Arc::clone(&app.routing), caller, access };
@@ -68,28 +68,33 @@ fn sign_in(
     app: &App,
     requester: &Requester,
     headers: &HeaderMap,
-) -> Result<(String, Access), Refused> {
+) -> Result<(String, Access), ErrorResponse> {
     let challenge = |error: &str| {
         let metadata = format!("{}{RESOURCE_METADATA}{MCP_PATH}", requester.origin);
         let challenge =
             format!("Bearer {error}resource_metadata=\"{metadata}\", scope=\"read write\"");
         let advice = "Sign in with OAuth, or send the header `Authorization: Bearer TOKEN`";
-        Refused::new(StatusCode::UNAUTHORIZED, advice).and(WWW_AUTHENTICATE, &challenge)
+        ErrorResponse::new(StatusCode::UNAUTHORIZED, advice).and(WWW_AUTHENTICATE, &challenge)
     };
     let (registry, token) = (&app.routing.registry, bearer(headers).ok_or_else(|| challenge(""))?);
     if app.is_owner(requester, token) {
         return Ok((OWNER.to_owned(), Access::ALL));
     }
-    let grant =
-        registry.holder_of(Kind::Access, token)?.or(registry.holder_of(Kind::Personal, token)?);
+    let grant = registry
+        .holder_of(SecretKind::Access, token)?
+        .or(registry.holder_of(SecretKind::Personal, token)?);
     let invalid = challenge("error=\"invalid_token\", ");
     match grant.map(|grant| (grant.id, grant.holder)) {
-        Some((id, Holder::Token(access))) => Ok((id, access)),
-        Some((id, Holder::Client { access, resource, .. })) if resource == requester.resource() => {
+        Some((id, GrantHolder::Token(access))) => Ok((id, access)),
+        Some((id, GrantHolder::Client { access, resource, .. }))
+            if resource == requester.resource() =>
+        {
             Ok((id, access))
         }
         // This is not a guess at the owner's token, and a host needs this answer to know that it must refresh.
-        _ if Kind::Access.could_be(token) || Kind::Personal.could_be(token) => Err(invalid),
+        _ if SecretKind::Access.could_be(token) || SecretKind::Personal.could_be(token) => {
+            Err(invalid)
+        }
         _ => Err(app.failed_sign_in(requester, invalid)),
     }
 }

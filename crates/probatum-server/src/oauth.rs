@@ -18,7 +18,7 @@ use url::Url;
 use crate::MCP_PATH;
 use crate::app::App;
 use crate::origin_guard::Requester;
-use crate::web::{Fields, Refused};
+use crate::web::{ErrorResponse, Fields};
 
 pub(crate) const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 pub(crate) const AUTHORIZE: &str = "/oauth/authorize";
@@ -40,15 +40,16 @@ pub(crate) fn routes() -> Router<Arc<App>> {
 }
 
 /// A request that needs no sign-in, and is within the rate limit for such requests.
-struct Anonymous;
+struct AnonymousRequest;
 
-impl FromRequestParts<Arc<App>> for Anonymous {
-    type Rejection = Refused;
+impl FromRequestParts<Arc<App>> for AnonymousRequest {
+    type Rejection = ErrorResponse;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
-        let requester = Requester::from_request_parts(parts, app).await.map_err(Refused::with)?;
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ErrorResponse> {
+        let requester =
+            Requester::from_request_parts(parts, app).await.map_err(ErrorResponse::with)?;
         let has_room = app.limits.anonymous.take(requester.address);
-        if has_room { Ok(Self) } else { Err(Refused::too_many("Too many requests")) }
+        if has_room { Ok(Self) } else { Err(ErrorResponse::too_many("Too many requests")) }
     }
 }
 
@@ -88,7 +89,7 @@ fn is_for_this_server(fields: &Fields, requester: &Requester) -> bool {
     fields.all("resource").all(|resource| Url::parse(resource).is_ok_and(is_own))
 }
 
-fn error(code: &str, description: &str) -> Refused {
+fn error(code: &str, description: &str) -> ErrorResponse {
     let body = json!({ "error": code, "error_description": description });
-    Refused::with((StatusCode::BAD_REQUEST, Json(body)))
+    ErrorResponse::with((StatusCode::BAD_REQUEST, Json(body)))
 }

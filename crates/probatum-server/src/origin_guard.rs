@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::MCP_PATH;
 use crate::app::App;
-use crate::web::{Fault, Refused};
+use crate::web::{ErrorResponse, InternalError};
 
 /// The other end of the connection.
 #[derive(Clone, Copy)]
@@ -60,10 +60,11 @@ pub(crate) async fn admit(
             next.run(request).await
         }
         (objection, _) => {
-            Refused::new(StatusCode::FORBIDDEN, objection.err().unwrap_or_default()).into_response()
+            ErrorResponse::new(StatusCode::FORBIDDEN, objection.err().unwrap_or_default())
+                .into_response()
         }
     };
-    if let Some(Fault(cause)) = response.extensions_mut().remove() {
+    if let Some(InternalError(cause)) = response.extensions_mut().remove() {
         app.log("error", json!({ "cause": cause }));
     }
     let headers = response.headers_mut();

@@ -20,8 +20,8 @@ use serde::de::DeserializeOwned;
 use crate::secret::random;
 
 pub(crate) use clients::Client;
-pub use grants::{Grant, Holder};
-pub(crate) use grants::{Kind, RunnerOffer};
+pub use grants::{Grant, GrantHolder};
+pub(crate) use grants::{RunnerOffer, SecretKind};
 
 const FILE: &str = "server.db";
 /// How long a write waits for another process's.

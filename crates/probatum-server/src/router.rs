@@ -14,8 +14,9 @@ use parking_lot::Mutex;
 use probatum_core::{Answer, CallId, CallKey, Cancel, ErrorKind, Reach, RunId, ToolSpec};
 use probatum_gate::CallResult;
 use probatum_mcp::{
-    CallHandler, CallQueue, ClientId, Destination, HostCall, OfferedProject, PendingApproval,
-    ProjectNames, QueuePlace, Refusal, Reply, ReplyChannel, Scope, ToolMenu, raised,
+    CallDestination, CallHandler, CallQueue, CallerScope, ClientId, HostCall, HostReply,
+    OfferedProject, PendingApproval, ProjectNames, QueuePlace, Refusal, ReplyChannel, ToolMenu,
+    raised,
 };
 use probatum_remote::link::{RunnerRequest, fits};
 use serde::Serialize;
@@ -95,7 +96,7 @@ impl CallHandler for CallRouter {
         turn: QueuePlace,
         cancel: &Cancel,
         channel: &ReplyChannel,
-    ) -> Reply {
+    ) -> HostReply {
         let began = Instant::now();
         let session = arguments.get("session_id").and_then(|id| id.as_str()?.parse::<RunId>().ok());
         let reply = self
@@ -129,7 +130,7 @@ impl CallHandler for CallRouter {
 
 impl CallRouter {
     /// Only the server's own projects add tools to its menu.
-    fn local_scope(&self) -> Scope {
+    fn local_scope(&self) -> CallerScope {
         self.access.on(&ClientId::local())
     }
 
@@ -160,7 +161,7 @@ impl CallRouter {
         turn: QueuePlace,
         cancel: &Cancel,
         channel: &ReplyChannel,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<HostReply, Refusal> {
         let RouterState { runners, menu, runtime, .. } = &*self.routing;
         if !fits(&arguments) {
             let message = "nothing was done: the arguments are too large or nested too deeply";
@@ -169,9 +170,11 @@ impl CallRouter {
         let projects = || Ok(runners.projects(&self.access)?);
         let destination = menu.route(tool, &arguments, &self.local_scope(), projects)?;
         let (runner, session, project) = match destination {
-            Destination::List => return self.list(),
-            Destination::Session(session) => (self.runner_of(session)?, Some(session), None),
-            Destination::New { client_id, project } => (self.runner(&client_id)?, None, project),
+            CallDestination::List => return self.list(),
+            CallDestination::Session(session) => (self.runner_of(session)?, Some(session), None),
+            CallDestination::New { client_id, project } => {
+                (self.runner(&client_id)?, None, project)
+            }
         };
         let mut scope = self.access.on(&runner.client_id);
         scope.paths = project.map(|path| vec![path]).or(scope.paths);
@@ -207,7 +210,7 @@ impl CallRouter {
         runner: &Arc<Runner>,
         sent: &mut SentRequest,
         cancel: &Cancel,
-    ) -> Result<Reply, NoAnswer> {
+    ) -> Result<HostReply, NoAnswer> {
         let (mut cancelled, mut is_cancelled) = (pin!(raised(cancel)), false);
         loop {
             tokio::select! {
@@ -225,7 +228,7 @@ impl CallRouter {
         }
     }
 
-    fn list(&self) -> Result<Reply, Refusal> {
+    fn list(&self) -> Result<HostReply, Refusal> {
         let runners = &self.routing.runners;
         let offline = runners.all()?.into_iter().filter(|(runner, _)| !runner.is_online());
         let offline = HashSet::<_>::from_iter(offline.map(|(runner, _)| runner.client_id.clone()));

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::registry::{Result, RunnerOffer};
-use crate::{Access, Holder, Registry};
+use crate::{Access, GrantHolder, Registry};
 
 pub(crate) use runner::{NoAnswer, Runner, RunnerMessage, SentRequest};
 
@@ -58,7 +58,7 @@ impl Runners {
     pub(crate) fn all(&self) -> Result<Vec<(Arc<Runner>, RunnerOffer)>> {
         let enrolled =
             self.registry.runners()?.into_iter().filter_map(|grant| match grant.holder {
-                Holder::Runner { client_id, offer: Some(offer) } => {
+                GrantHolder::Runner { client_id, offer: Some(offer) } => {
                     Some((self.under(&grant.id, &client_id), offer))
                 }
                 _ => None,

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use probatum_core::Digest;
 use subtle::ConstantTimeEq;
 
-pub struct Token(String);
+pub struct OwnerToken(String);
 
 #[derive(Debug, thiserror::Error)]
 #[error("a token is ASCII letters, digits and punctuation, without spaces")]
@@ -23,7 +23,7 @@ pub(crate) fn are_equal(one: &str, other: &str) -> bool {
     Digest::of(one).0.ct_eq(&Digest::of(other).0).into()
 }
 
-impl Token {
+impl OwnerToken {
     pub fn random() -> io::Result<Self> {
         Ok(Self(hex::encode(random::<32>()?)))
     }
@@ -33,7 +33,7 @@ impl Token {
     }
 }
 
-impl FromStr for Token {
+impl FromStr for OwnerToken {
     type Err = InvalidToken;
 
     fn from_str(text: &str) -> Result<Self, InvalidToken> {
@@ -43,7 +43,7 @@ impl FromStr for Token {
     }
 }
 
-impl fmt::Display for Token {
+impl fmt::Display for OwnerToken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }

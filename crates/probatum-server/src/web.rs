@@ -13,13 +13,13 @@ use crate::limits::read_body;
 pub(crate) const LARGEST_FORM: usize = 64 << 10;
 
 /// The response to a request that is refused or has failed.
-pub(crate) struct Refused(Box<Response>);
+pub(crate) struct ErrorResponse(Box<Response>);
 
 /// An internal error, attached to a response so that `origin_guard` logs it.
 #[derive(Clone)]
-pub(crate) struct Fault(pub String);
+pub(crate) struct InternalError(pub String);
 
-impl Refused {
+impl ErrorResponse {
     pub(crate) fn new(status: StatusCode, advice: impl Into<String>) -> Self {
         Self::with((status, advice.into() + "\n"))
     }
@@ -38,17 +38,17 @@ impl Refused {
     }
 }
 
-impl IntoResponse for Refused {
+impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
         *self.0
     }
 }
 
-impl From<RegistryError> for Refused {
+impl From<RegistryError> for ErrorResponse {
     fn from(error: RegistryError) -> Self {
         let mut refused =
             Self::new(StatusCode::INTERNAL_SERVER_ERROR, "The server has failed; its log says why");
-        refused.0.extensions_mut().insert(Fault(error.to_string()));
+        refused.0.extensions_mut().insert(InternalError(error.to_string()));
         refused
     }
 }
@@ -87,9 +87,9 @@ impl Fields {
 }
 
 impl<S: Sync> FromRequest<S> for Fields {
-    type Rejection = Refused;
+    type Rejection = ErrorResponse;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refused> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, ErrorResponse> {
         Ok(Self::parse(&read_body(request.into_body(), LARGEST_FORM).await?))
     }
 }

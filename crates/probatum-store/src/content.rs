@@ -6,11 +6,11 @@ use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
-use probatum_core::{Body, Content, Digest};
+use probatum_core::{Body, ContentStore, Digest};
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use crate::database::Database;
-use crate::hashes::hashes_in;
+use crate::named_hashes::hashes_in;
 use crate::runs::key;
 use crate::{Store, StoreError};
 
@@ -82,7 +82,7 @@ impl Store {
     }
 }
 
-impl Content for Store {
+impl ContentStore for Store {
     fn put(&self, bytes: &[u8]) -> io::Result<Body> {
         let body = Body::of(bytes);
         if !self.pin_if_intact(body.sha256, bytes).map_err(io::Error::other)? {

@@ -35,7 +35,7 @@ impl Retention<'_> {
 }
 
 #[derive(Debug)]
-pub struct Collection {
+pub struct GcResult {
     /// Oldest first.
     pub removed: Vec<RunId>,
     /// The runs that a limit would have taken.
@@ -48,12 +48,12 @@ pub struct Collection {
 
 impl Store {
     /// What [`Self::collect`] would do. The size afterwards is an estimate.
-    pub fn plan_collection(&self, retention: Retention<'_>) -> Result<Collection, StoreError> {
+    pub fn plan_collection(&self, retention: Retention<'_>) -> Result<GcResult, StoreError> {
         let _alone = self.begin_collection()?;
         let plan = self.plan(retention)?;
         let removed: Vec<_> = plan.to_remove.iter().map(|run| run.id).collect();
         let caches = self.plan_caches(&removed, retention.room_beside(plan.bytes_after))?;
-        Ok(Collection {
+        Ok(GcResult {
             removed,
             held: plan.held,
             caches_removed: caches.to_remove.len(),
@@ -67,7 +67,7 @@ impl Store {
         &self,
         retention: Retention<'_>,
         elsewhere: impl Fn(RunId) -> Vec<PathBuf>,
-    ) -> Result<Collection, StoreError> {
+    ) -> Result<GcResult, StoreError> {
         let _alone = self.begin_collection()?;
         let (bytes_before, mut removed) = (self.size()? + self.cache_bytes(), Vec::new());
         // A plan only estimates how rows fill pages. Each further round follows one that removed a run.
@@ -85,7 +85,7 @@ impl Store {
             if fits || removed.len() == removed_earlier {
                 let caches_removed = self.collect_caches(retention.room_beside(history))?;
                 let (held, bytes_after) = (plan.held, history + self.cache_bytes());
-                return Ok(Collection { removed, held, caches_removed, bytes_before, bytes_after });
+                return Ok(GcResult { removed, held, caches_removed, bytes_before, bytes_after });
             }
         }
     }

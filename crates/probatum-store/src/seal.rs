@@ -13,7 +13,7 @@ struct Seal {
 }
 
 /// A run as it stood when it last ended.
-pub struct Sealed {
+pub struct SealedRun {
     /// The stored text of each event, up to and including that end.
     pub events: Vec<String>,
     /// The key that sealed it.
@@ -42,7 +42,7 @@ pub(crate) fn write(
 
 impl Store {
     /// Refuses a run that has not ended, and one whose seal does not hold.
-    pub fn sealed(&self, run: RunId) -> Result<Sealed, StoreError> {
+    pub fn sealed(&self, run: RunId) -> Result<SealedRun, StoreError> {
         let (mut events, mut later_events, mut is_resumed) = (Vec::new(), 0, false);
         let key = self.read_sealed(run, |entry, is_sealed| {
             if is_sealed {
@@ -58,7 +58,7 @@ impl Store {
             let error = if is_hosted { StoreError::OpenSession } else { StoreError::Unfinished };
             return Err(error(run));
         };
-        Ok(Sealed { events, key, later_events })
+        Ok(SealedRun { events, key, later_events })
     }
 
     /// Refuses a run whose seal does not hold, since a new one would vouch for whatever was altered.

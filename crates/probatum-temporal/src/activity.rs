@@ -10,7 +10,7 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use crate::WorkerEvent;
 use crate::attempt_executor::AttemptExecutor;
-use crate::workflows::{Completion, SlotRef};
+use crate::workflows::{AttemptCompletion, SlotRef};
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 const LONGEST_FAULT: usize = 2_000;
@@ -28,7 +28,7 @@ impl AttemptActivity {
         self: Arc<Self>,
         ctx: ActivityContext,
         slot_ref: SlotRef,
-    ) -> Result<Completion, ActivityError> {
+    ) -> Result<AttemptCompletion, ActivityError> {
         // Each heartbeat carries the number of losses that a retry should see if this worker dies now.
         let losses: u32 = ctx.heartbeat_details().deserialize()?.unwrap_or(0);
         let (halt, activity) = (Cancel::default(), Arc::clone(&self));
@@ -53,7 +53,7 @@ impl AttemptActivity {
                 machine.tell(WorkerEvent::Trouble(&fault));
                 fault.truncate(fault.floor_char_boundary(LONGEST_FAULT));
                 let fault = format!("the worker {name} could not make an attempt: {fault}");
-                Ok(Completion::Fault(fault))
+                Ok(AttemptCompletion::Fault(fault))
             }
             _ if self.stop.raised().is_none() => Err(ActivityError::cancelled()),
             _ => {

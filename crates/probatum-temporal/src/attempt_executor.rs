@@ -8,15 +8,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use probatum_core::{Cancel, Digest};
 use probatum_eval::{
-    Attempt, AttemptRunner, Cost, CostMeter, Fixture, PendingAttempt, RunExcerpt, Scratch, Slot,
-    Status,
+    Attempt, AttemptRunner, Cost, CostMeter, Fixture, PendingAttempt, RunExcerpt, ScratchDirectory,
+    Slot, Status,
 };
 
 use crate::results::{SlotResult, StoredResults};
 use crate::retry::StoreRetry;
 use crate::shared_store::SharedStore;
 use crate::work_order::{FIXTURE, PackedFixture, WorkOrder};
-use crate::workflows::{Completion, SlotRef};
+use crate::workflows::{AttemptCompletion, SlotRef};
 use crate::{ClusterError, Result, WorkerEnvironment, WorkerEvent, archive};
 
 /// An attempt is given up after losing this many workers, so that one which crashes its worker cannot crash them all.
@@ -40,7 +40,7 @@ struct PreparedOrder {
     runner: Box<dyn AttemptRunner + Send>,
     /// By archive, where it is unpacked. Each is fetched by the first attempt that needs it.
     unpacked: BTreeMap<Digest, Mutex<Option<PathBuf>>>,
-    scratch: Scratch,
+    scratch: ScratchDirectory,
 }
 
 impl AttemptExecutor {
@@ -59,7 +59,7 @@ impl AttemptExecutor {
         slot_ref: SlotRef,
         losses: u32,
         halt: &Cancel,
-    ) -> Result<Option<Completion>> {
+    ) -> Result<Option<AttemptCompletion>> {
         let retry = StoreRetry { machine: Arc::clone(&self.machine), halt: halt.clone() };
         let prepared = retry.run(|| self.prepared(slot_ref.order, halt))?;
         let WorkOrder { brief, fixtures, todo, .. } = &prepared.order;
@@ -72,7 +72,7 @@ impl AttemptExecutor {
         };
         // An earlier worker may have been lost after it filled the slot and before it told Temporal.
         if retry.run(|| prepared.results.is_filled(slot))? {
-            return Ok(Some(Completion::Done));
+            return Ok(Some(AttemptCompletion::Done));
         }
         let attempt = if losses >= MOST_LOSSES {
             Attempt::lost(slot.repetition, format!("its worker was lost {losses} times"))
@@ -94,14 +94,14 @@ impl AttemptExecutor {
                 (None, Some(store_error)) => return Err(store_error),
                 (None, None) => {
                     self.machine.tell(WorkerEvent::CutShort(scenario));
-                    return Ok(meter.exhausted().raised().map(|_| Completion::CostLimit));
+                    return Ok(meter.exhausted().raised().map(|_| AttemptCompletion::CostLimit));
                 }
             }
         };
         let entry = self.entry(attempt, &*prepared.runner, &retry)?;
         retry.run(|| prepared.results.fill(slot, &entry))?;
         self.machine.tell(WorkerEvent::Made(scenario, &entry.attempt));
-        Ok(Some(Completion::Done))
+        Ok(Some(AttemptCompletion::Done))
     }
 
     /// Uploads the run's proof and excerpt. The grade counts even if the run yields neither.
@@ -114,13 +114,15 @@ impl AttemptExecutor {
         let warn = |cause: &String| self.machine.tell(WorkerEvent::Trouble(cause));
         let proof = attempt.run_id.and_then(|run| self.machine.prove(run).inspect_err(warn).ok());
         let failed = attempt.run_id.filter(|_| attempt.status != Status::Pass);
-        let story =
+        let excerpt =
             failed.and_then(|run| RunExcerpt::of(runner.store(), runner.secrets(), run).ok());
         let proof =
             proof.map(|proof| retry.run(|| self.shared.put(Cursor::new(&proof)))).transpose()?;
         Ok(SlotResult {
             attempt: Attempt { worker: Some(self.name.clone()), proof, ..attempt },
-            story: story.map(|story| retry.run(|| self.shared.put_json(&story))).transpose()?,
+            excerpt: excerpt
+                .map(|excerpt| retry.run(|| self.shared.put_json(&excerpt)))
+                .transpose()?,
         })
     }
 
@@ -140,7 +142,7 @@ impl AttemptExecutor {
 
     fn set_up(&self, order: Digest, halt: &Cancel) -> Result<PreparedOrder> {
         let mut order: WorkOrder = self.shared.get_json(order)?;
-        let scratch = Scratch::new(&self.temp_root)?;
+        let scratch = ScratchDirectory::new(&self.temp_root)?;
         let attachments = scratch.path().join("parcels");
         std::fs::create_dir(&attachments)?;
         for attachment in &order.parcels {

@@ -55,7 +55,8 @@ impl<'a> ResumePointer<'a> {
 pub(crate) struct SlotResult {
     pub attempt: Attempt,
     /// The hash of the run's excerpt, for an attempt that did not pass.
-    pub story: Option<Digest>,
+    #[serde(rename = "story")]
+    pub excerpt: Option<Digest>,
 }
 
 pub(crate) struct StoredResults {

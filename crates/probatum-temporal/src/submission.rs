@@ -23,7 +23,7 @@ use crate::error::root_cause;
 use crate::results::{EvaluationId, ResumePointer, SlotResult, StoredResults};
 use crate::temporal_client::QUEUE;
 use crate::work_order::{self, WorkOrder};
-use crate::workflows::{Completion, Evaluation, Handle, SlotRange};
+use crate::workflows::{AttemptCompletion, Evaluation, Handle, SlotRange};
 use crate::{Cluster, ClusterError, EvaluationSpec, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -113,23 +113,23 @@ impl<'a> Submission<'a> {
 
     /// If `cancel` is raised for a cause that ends a run, the workers stop too. For any other they go on.
     pub fn run(&mut self, cancel: &Cancel, tell: &dyn Fn(SubmissionEvent<'_>)) -> Result<Report> {
-        let mut completion = Completion::Done;
+        let mut completion = AttemptCompletion::Done;
         if self.attach()? || self.start(cancel)? {
             tell(SubmissionEvent::Running(&workflow_name(&self.id)));
             completion = self.wait(cancel, tell)?;
         }
-        if let Completion::Fault(fault) = completion {
+        if let AttemptCompletion::Fault(fault) = completion {
             return Err(ClusterError::Halted(fault));
         }
         let mut attempts = Attempts::new();
-        for (slot, SlotResult { attempt, story }) in self.results.entries()? {
-            self.excerpts.extend(attempt.run_id.zip(story));
+        for (slot, SlotResult { attempt, excerpt }) in self.results.entries()? {
+            self.excerpts.extend(attempt.run_id.zip(excerpt));
             attempts.insert(slot, attempt);
         }
         let (dataset, spent) = (self.dataset.digest, self.results.spent()?);
         let report = Report::new(&self.plan, dataset, self.started, attempts, spent);
         match completion {
-            Completion::Done if report.not_made > 0 => Err(ClusterError::Halted(format!(
+            AttemptCompletion::Done if report.not_made > 0 => Err(ClusterError::Halted(format!(
                 "{} attempts that were made are not in the store",
                 report.not_made
             ))),
@@ -189,7 +189,11 @@ impl<'a> Submission<'a> {
         }
     }
 
-    fn wait(&self, cancel: &Cancel, tell: &dyn Fn(SubmissionEvent<'_>)) -> Result<Completion> {
+    fn wait(
+        &self,
+        cancel: &Cancel,
+        tell: &dyn Fn(SubmissionEvent<'_>),
+    ) -> Result<AttemptCompletion> {
         let Cluster { temporal, runtime, .. } = self.cluster;
         let workflow = self.cluster.workflow(&self.id);
         let mut result = std::pin::pin!(workflow.get_result(WorkflowGetResultOptions::default()));
@@ -236,9 +240,9 @@ impl<'a> Submission<'a> {
         })
     }
 
-    pub fn story(&self, run: RunId) -> Result<RunExcerpt, Box<dyn Error>> {
-        let story = self.excerpts.get(&run).ok_or("its worker has sent none")?;
-        Ok(self.cluster.shared.get_json(*story)?)
+    pub fn excerpt(&self, run: RunId) -> Result<RunExcerpt, Box<dyn Error>> {
+        let excerpt = self.excerpts.get(&run).ok_or("its worker has sent none")?;
+        Ok(self.cluster.shared.get_json(*excerpt)?)
     }
 
     /// Puts the report in the store, and returns its URL.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use probatum_core::scenario::Scenario;
 use probatum_core::{Cancel, RunId, Secrets};
-use probatum_eval::{Attempt, AttemptRunner, Scratch};
+use probatum_eval::{Attempt, AttemptRunner, ScratchDirectory};
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::runtime::{Runtime, RuntimeOptions};
@@ -61,7 +61,7 @@ impl Cluster {
         stop: &Cancel,
     ) -> Result {
         // Creating a scratch directory shows that `temp_root` is usable, and removes what a killed worker has left.
-        Scratch::new(&temp_root)?;
+        ScratchDirectory::new(&temp_root)?;
         let name = own_name();
         machine.tell(WorkerEvent::Ready { name: &name, queue: QUEUE });
         let executor = AttemptExecutor::new(name, machine, self.shared.clone(), temp_root);

@@ -42,7 +42,7 @@ pub struct SlotRef {
 /// Anything but `Done` ends the whole evaluation. Temporal then ends its batches, and their workers learn of that
 /// with their next heartbeat.
 #[derive(Serialize, Deserialize)]
-pub enum Completion {
+pub enum AttemptCompletion {
     Done,
     CostLimit,
     Fault(String),
@@ -60,7 +60,7 @@ impl Evaluation {
     pub async fn run(
         ctx: &mut WorkflowContext<Self>,
         all: SlotRange,
-    ) -> WorkflowResult<Completion> {
+    ) -> WorkflowResult<AttemptCompletion> {
         let (ctx, SlotRange { order, positions }) = (&*ctx, all);
         let size = batch_size(positions.len());
         let end = positions.end;
@@ -84,7 +84,7 @@ impl Batch {
     pub async fn run(
         ctx: &mut WorkflowContext<Self>,
         range: SlotRange,
-    ) -> WorkflowResult<Completion> {
+    ) -> WorkflowResult<AttemptCompletion> {
         let (ctx, SlotRange { order, positions }) = (&*ctx, range);
         let attempt = |position| async move {
             let retries = RetryPolicy::builder()
@@ -109,17 +109,17 @@ fn batch_size(attempts: usize) -> usize {
 
 /// `select_all` polls in a fixed order and wakes nothing itself, as replay requires.
 async fn until_halted(
-    work: impl Iterator<Item = impl Future<Output = WorkflowResult<Completion>>>,
+    work: impl Iterator<Item = impl Future<Output = WorkflowResult<AttemptCompletion>>>,
     at_once: usize,
-) -> WorkflowResult<Completion> {
+) -> WorkflowResult<AttemptCompletion> {
     let (mut waiting, mut running) = (work.map(Box::pin), Vec::new());
     loop {
         running.extend(waiting.by_ref().take(at_once - running.len()));
         if running.is_empty() {
-            return Ok(Completion::Done);
+            return Ok(AttemptCompletion::Done);
         }
         match select_all(running).await {
-            (Ok(Completion::Done), _, rest) => running = rest,
+            (Ok(AttemptCompletion::Done), _, rest) => running = rest,
             (halt, ..) => return halt,
         }
     }

@@ -12,7 +12,7 @@ pub struct Answer {
     /// Sent in place of the turn.
     pub(crate) bytes: Option<Vec<u8>>,
     pub(crate) packet_size: usize,
-    pub(crate) ending: BodyEnd,
+    pub(crate) ending: StreamEnding,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -49,7 +49,7 @@ pub(crate) enum Stop {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum BodyEnd {
+pub(crate) enum StreamEnding {
     Clean,
     HangUp,
     Stall,
@@ -65,7 +65,7 @@ impl Answer {
             turn: Turn { input_tokens: 10, output_tokens: 5, ..Turn::default() },
             bytes: None,
             packet_size: usize::MAX,
-            ending: BodyEnd::Clean,
+            ending: StreamEnding::Clean,
         }
     }
 
@@ -169,16 +169,16 @@ impl Answer {
 
     /// Closes the connection without ending the body.
     pub fn then_hang_up(self) -> Self {
-        Self { ending: BodyEnd::HangUp, ..self }
+        Self { ending: StreamEnding::HangUp, ..self }
     }
 
     pub fn then_stall(self) -> Self {
-        Self { ending: BodyEnd::Stall, ..self }
+        Self { ending: StreamEnding::Stall, ..self }
     }
 
     /// Sends the format's keep-alives for as long as the client listens.
     pub fn then_keep_alive(self) -> Self {
-        Self { ending: BodyEnd::KeepAlive, ..self }
+        Self { ending: StreamEnding::KeepAlive, ..self }
     }
 
     fn stopping(mut self, stop: Stop) -> Self {

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use probatum_core::Api;
 use serde_json::Value;
 
-use crate::Received;
+use crate::ReceivedRequest;
 use crate::received::list;
 
 /// The tightest limits among the services: Bedrock's on number and size, and Gemini's on a request.
@@ -21,7 +21,7 @@ pub struct SentImage {
     pub is_in_result: bool,
 }
 
-impl Received {
+impl ReceivedRequest {
     /// Every image in the history, oldest first.
     pub fn images(&self) -> Vec<SentImage> {
         self.read_images().unwrap()

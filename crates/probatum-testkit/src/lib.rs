@@ -13,5 +13,5 @@ mod server;
 pub use answer::Answer;
 pub use images::SentImage;
 pub use probatum_core::Api;
-pub use received::Received;
+pub use received::ReceivedRequest;
 pub use server::ModelServer;

@@ -6,7 +6,7 @@ use probatum_core::Api;
 use serde_json::Value;
 
 #[derive(Debug, Clone)]
-pub struct Received {
+pub struct ReceivedRequest {
     /// Counts from 0.
     pub index: usize,
     pub api: Api,
@@ -27,7 +27,7 @@ enum HistoryEntry {
     Result { id: String, content: String },
 }
 
-impl Received {
+impl ReceivedRequest {
     pub fn system(&self) -> String {
         let apart = match self.api {
             Api::OpenaiCompletions => &Value::Null,

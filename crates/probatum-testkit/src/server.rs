@@ -12,8 +12,8 @@ use parking_lot::{Condvar, Mutex};
 use probatum_core::Api;
 use serde_json::json;
 
-use crate::answer::BodyEnd;
-use crate::{Answer, Received, events};
+use crate::answer::StreamEnding;
+use crate::{Answer, ReceivedRequest, events};
 
 /// How long a test waits for something that should be on its way.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -25,16 +25,16 @@ const KEEP_ALIVE_INTERVAL: Duration = Duration::from_millis(10);
 /// tool call without its result. Such a request is recorded, and uses up no answer.
 pub struct ModelServer {
     address: SocketAddr,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     acceptor: Option<JoinHandle<()>>,
 }
 
-type Responder = Box<dyn FnMut(&Received) -> Answer + Send>;
+type Responder = Box<dyn FnMut(&ReceivedRequest) -> Answer + Send>;
 
-struct Shared {
+struct ServerState {
     api: Api,
     responder: Mutex<Responder>,
-    requests: Mutex<Vec<Received>>,
+    requests: Mutex<Vec<ReceivedRequest>>,
     arrived: Condvar,
     closed: AtomicBool,
 }
@@ -48,10 +48,13 @@ impl ModelServer {
         })
     }
 
-    pub fn with(api: Api, responder: impl FnMut(&Received) -> Answer + Send + 'static) -> Self {
+    pub fn with(
+        api: Api,
+        responder: impl FnMut(&ReceivedRequest) -> Answer + Send + 'static,
+    ) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let address = listener.local_addr().unwrap();
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(ServerState {
             api,
             responder: Mutex::new(Box::new(responder)),
             requests: Mutex::default(),
@@ -81,12 +84,12 @@ impl ModelServer {
         self.address
     }
 
-    pub fn requests(&self) -> Vec<Received> {
+    pub fn requests(&self) -> Vec<ReceivedRequest> {
         self.shared.requests.lock().clone()
     }
 
     /// Blocks until at least `count` requests have arrived. Panics after a minute.
-    pub fn wait_for_requests(&self, count: usize) -> Vec<Received> {
+    pub fn wait_for_requests(&self, count: usize) -> Vec<ReceivedRequest> {
         let mut requests = self.shared.requests.lock();
         self.shared.arrived.wait_while_for(&mut requests, |all| all.len() < count, WAIT_TIMEOUT);
         assert!(requests.len() >= count, "expected {count} requests, got {}", requests.len());
@@ -104,7 +107,7 @@ impl Drop for ModelServer {
     }
 }
 
-impl Shared {
+impl ServerState {
     fn is_closed(&self) -> bool {
         self.closed.load(Ordering::SeqCst)
     }
@@ -122,7 +125,7 @@ impl Shared {
         self.send(stream, answer, request.index)
     }
 
-    fn receive(&self, stream: &TcpStream) -> io::Result<Received> {
+    fn receive(&self, stream: &TcpStream) -> io::Result<ReceivedRequest> {
         let mut reader = BufReader::new(stream);
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
@@ -143,7 +146,7 @@ impl Shared {
         reader.read_exact(&mut body)?;
 
         let mut requests = self.requests.lock();
-        let request = Received {
+        let request = ReceivedRequest {
             index: requests.len(),
             api: self.api,
             path: parsed.path.unwrap().into(),
@@ -169,10 +172,10 @@ impl Shared {
             answer.bytes.unwrap_or_else(|| events::stream(self.api, &answer.turn, index).into());
         body.chunks(answer.packet_size).try_for_each(|packet| write_chunk(stream, packet))?;
         match answer.ending {
-            BodyEnd::Clean => write_chunk(stream, b""),
-            BodyEnd::HangUp => Ok(()),
-            BodyEnd::Stall => stream.read(&mut [0]).map(drop),
-            BodyEnd::KeepAlive => {
+            StreamEnding::Clean => write_chunk(stream, b""),
+            StreamEnding::HangUp => Ok(()),
+            StreamEnding::Stall => stream.read(&mut [0]).map(drop),
+            StreamEnding::KeepAlive => {
                 while !self.is_closed() {
                     write_chunk(stream, events::keep_alive(self.api).as_bytes())?;
                     thread::sleep(KEEP_ALIVE_INTERVAL);

@@ -1,7 +1,7 @@
 //! `command`: the one call that does a wrapped run's work. No model is offered it.
 
 use probatum_core::{Command, Effect, ErrorKind, Reach, RuntimeTool};
-use probatum_exec::{Streams, WrappedCommand};
+use probatum_exec::{StreamRouting, WrappedCommand};
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct WrapTool {
     pub argv: Vec<String>,
     pub wrapped: WrappedCommand,
-    pub streams: Streams,
+    pub streams: StreamRouting,
 }
 
 #[derive(Deserialize, JsonSchema)]

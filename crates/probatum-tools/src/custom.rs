@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use probatum_core::{Command, CustomTool, EffectKind, ErrorKind, Extension, Place, Reach};
-use probatum_exec::{Ending, Exit, Job, JobStatus, Stream, WaitFor};
+use probatum_exec::{Exit, Job, JobEnding, JobStatus, Stream, WaitFor};
 use probatum_gate::{
-    Call, Definition, Intent, Launch, Output, Tool, ToolContext, ToolError, ToolResult,
+    Call, Definition, Intent, LaunchRequest, Output, Tool, ToolContext, ToolError, ToolResult,
 };
 use serde::Serialize;
 use serde_json::json;
 
 use crate::shared::commands::{JobFields, JobReport};
-use crate::shared::extensions::{Arguments, Parameters, RESULT_BYTES, Returned};
+use crate::shared::extensions::{Arguments, RESULT_BYTES, RuntimeSchema, ToolWritten};
 
 /// A command that writes more than this is stopped.
 const MOST_OUTPUT: u64 = 4 << 20;
@@ -20,13 +20,13 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 pub struct CommandTool {
     extension: Extension,
     description: String,
-    parameters: Parameters,
+    parameters: RuntimeSchema,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum CustomFields {
-    Returned(Returned),
+    Returned(ToolWritten),
     Failed(JobFields),
 }
 
@@ -36,7 +36,7 @@ impl CommandTool {
         Ok(Self {
             extension: extension.clone(),
             description: tool.description.clone(),
-            parameters: Parameters::new(tool.parameters.clone())?,
+            parameters: RuntimeSchema::new(tool.parameters.clone())?,
         })
     }
 
@@ -69,7 +69,7 @@ impl Tool for CommandTool {
 
     fn run(&self, args: &Arguments, call: &Call<'_>) -> ToolResult<Self> {
         let (run, extension) = (call.run, &self.extension);
-        let launch = Launch {
+        let launch = LaunchRequest {
             command: &Command::Argv(extension.command().to_vec()),
             cwd: &Place::Inside("".into()),
             timeout: Duration::from_millis(extension.timeout_ms),
@@ -101,11 +101,11 @@ impl Tool for CommandTool {
             _ if is_flooding(&job) => {
                 failed(ErrorKind::TooLarge, format!("it wrote over {} MiB", MOST_OUTPUT >> 20))?
             }
-            JobStatus::Ended(Exit { ending: Ending::Exited(0), .. }) => {
+            JobStatus::Ended(Exit { ending: JobEnding::Exited(0), .. }) => {
                 let stdout = job.log(Stream::Stdout).excerpt(0, RESULT_BYTES)?;
                 Output::new(CustomFields::Returned(match stdout.omitted_bytes {
-                    0 => Returned::of(run, &stdout.text),
-                    omitted => Returned {
+                    0 => ToolWritten::of(run, &stdout.text),
+                    omitted => ToolWritten {
                         content: Some(stdout.text),
                         omitted_bytes: Some(omitted),
                         data: None,
@@ -113,10 +113,10 @@ impl Tool for CommandTool {
                     },
                 }))
             }
-            JobStatus::Ended(Exit { ending: Ending::Exited(code), .. }) => {
+            JobStatus::Ended(Exit { ending: JobEnding::Exited(code), .. }) => {
                 failed(ErrorKind::CommandFailed, format!("exit code {code}{}", self.undeclared()))?
             }
-            JobStatus::Ended(Exit { ending: Ending::TimedOut, .. }) => {
+            JobStatus::Ended(Exit { ending: JobEnding::TimedOut, .. }) => {
                 let message =
                     format!("it ran past its limit of {:?}, and was ended", launch.timeout);
                 failed(ErrorKind::Timeout, message)?

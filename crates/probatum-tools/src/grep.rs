@@ -2,7 +2,7 @@
 
 use probatum_core::Reach;
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
-use probatum_workspace::{Hit, Query};
+use probatum_workspace::{GrepLine, GrepQuery};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -29,8 +29,8 @@ pub(crate) struct Fields {
 }
 
 /// In grep's own form, which every model knows.
-fn line(hit: &Hit) -> String {
-    let Hit { place, line, text, .. } = hit;
+fn line(hit: &GrepLine) -> String {
+    let GrepLine { place, line, text, .. } = hit;
     let mark = if hit.is_context { '-' } else { ':' };
     let part = hit
         .start_byte
@@ -52,7 +52,7 @@ impl Tool for Grep {
     }
 
     fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
-        let query = Query {
+        let query = GrepQuery {
             pattern: &args.pattern,
             glob: args.glob.as_deref(),
             literal: args.literal == Some(true),

@@ -15,7 +15,7 @@ mod find;
 mod finish;
 mod function;
 mod grep;
-mod helper;
+mod helper_processes;
 mod job_input;
 mod job_output;
 mod job_stop;
@@ -37,7 +37,7 @@ use std::sync::LazyLock;
 pub use command::WrapTool;
 pub use custom::CommandTool;
 pub use function::{FunctionProvider, FunctionResult, FunctionTool};
-pub use helper::run_helper;
+pub use helper_processes::run_helper;
 pub use job_wait::DetachedWait;
 use probatum_core::AgentSettings;
 use probatum_gate::Catalogue;
@@ -80,7 +80,7 @@ pub fn built_in_names() -> &'static [String] {
 pub fn for_agent(all: &Catalogue, agent: &AgentSettings, does_steps: bool) -> Catalogue {
     let all = if does_steps { all.clone().with(finish::FinishStep) } else { all.clone() };
     let own = all.only(|tool| agent.has_tool(&tool.name));
-    if agent.skills.is_empty() { own } else { own.with(skill::Skills(agent.skills.clone())) }
+    if agent.skills.is_empty() { own } else { own.with(skill::SkillTool(agent.skills.clone())) }
 }
 
 /// The tools of a wrapped run.

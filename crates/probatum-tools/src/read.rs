@@ -5,7 +5,7 @@ use probatum_gate::{
     Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult, learn_file,
 };
 use probatum_workspace::{
-    ExpectedContent, FileError, Page, Picture, PictureError, Position, TextFile,
+    ExpectedContent, FileError, PageStart, PreparedImage, TextFile, TextPage, UnusableImage,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -69,9 +69,9 @@ impl Tool for Read {
         {
             return Err(FileError::Stale(place.clone()).into());
         }
-        let output = match Picture::of(&bytes) {
+        let output = match PreparedImage::of(&bytes) {
             Ok(picture) => image(&picture, sha256.revision(), call.run)?,
-            Err(PictureError::NoImage) => {
+            Err(UnusableImage::NoImage) => {
                 let file = TextFile::of(&bytes);
                 learn_file(call.run.secrets(), call.run.policy(), place, &file.text);
                 page(&file, args, call.run)?
@@ -82,16 +82,16 @@ impl Tool for Read {
     }
 }
 
-fn image(picture: &Picture, revision: u32, run: &ToolContext) -> ToolResult<Read> {
+fn image(picture: &PreparedImage, revision: u32, run: &ToolContext) -> ToolResult<Read> {
     let scaled_from = picture.scaled_from.map(|(width, height)| Size { width, height });
     let image = run.keep_image(&picture.image)?;
     Ok(Output::new(Fields::Image { read_revision: revision, scaled_from, image }).with_image(image))
 }
 
-fn refusal(place: &Place, error: &PictureError) -> ToolError {
+fn refusal(place: &Place, error: &UnusableImage) -> ToolError {
     let kind = match error {
-        PictureError::TooLarge(..) => ErrorKind::TooLarge,
-        PictureError::NoImage | PictureError::Undecodable(_) => ErrorKind::InvalidArguments,
+        UnusableImage::TooLarge(..) => ErrorKind::TooLarge,
+        UnusableImage::NoImage | UnusableImage::Undecodable(_) => ErrorKind::InvalidArguments,
     };
     ToolError::new(kind, format!("{place} {error}"))
 }
@@ -101,17 +101,17 @@ fn page(file: &TextFile, args: &Args, run: &ToolContext) -> ToolResult<Read> {
         (Some(2..), Some(1..)) => {
             return Err(ToolError::invalid("give start_line or start_byte, not both"));
         }
-        (_, Some(offset @ 1..)) => Position::Byte(offset),
-        (line, _) => Position::Line(line.unwrap_or(1)),
+        (_, Some(offset @ 1..)) => PageStart::Byte(offset),
+        (line, _) => PageStart::Line(line.unwrap_or(1)),
     };
     // Masked before it is cut, so that no page ends in half a secret.
     let text = run.secrets().mask(&file.text);
-    let page = Page::of(&text, from, args.limit)?;
+    let page = TextPage::of(&text, from, args.limit)?;
     let revision = file.sha256.revision();
     let next = page.next.map(|position| {
         let (start_line, start_byte) = match position {
-            Position::Line(line) => (Some(line), None),
-            Position::Byte(offset) => (None, Some(offset)),
+            PageStart::Line(line) => (Some(line), None),
+            PageStart::Byte(offset) => (None, Some(offset)),
         };
         NextPage::of(Args {
             start_line,

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use probatum_core::{Cancel, Digest, ErrorKind, Extension, Reach, SERVER_SEPARATOR};
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
-use probatum_net::{Endpoint, McpClient, NetError, RemoteTool, Reply};
+use probatum_net::{Endpoint, McpClient, NetError, RemoteTool, ToolReply};
 
 use crate::shared::clip;
-use crate::shared::extensions::{Arguments, Parameters, Returned};
+use crate::shared::extensions::{Arguments, RuntimeSchema, ToolWritten};
 
 const MOST_TOOLS: usize = 100;
 /// What every provider takes.
@@ -25,7 +25,7 @@ pub struct ServerTool {
     /// What the server calls it.
     own_name: String,
     description: String,
-    parameters: Parameters,
+    parameters: RuntimeSchema,
 }
 
 /// What a server has to offer.
@@ -58,7 +58,7 @@ impl ServerTools {
         {
             let name = offered_name(&server.name, &own_name, &mut taken);
             let parameters = match parameters.to_string().len() {
-                ..=LARGEST_SCHEMA => Parameters::new(parameters),
+                ..=LARGEST_SCHEMA => RuntimeSchema::new(parameters),
                 _ => Err(format!("it is over {LARGEST_SCHEMA} bytes")),
             };
             match parameters {
@@ -93,7 +93,7 @@ fn offered_name(server: &str, own_name: &str, taken: &mut HashSet<String>) -> St
 
 impl Tool for ServerTool {
     type Args = Arguments;
-    type Fields = Returned;
+    type Fields = ToolWritten;
 
     fn definition(&self) -> Definition {
         Definition::new(&self.name, self.server.reach(), &self.description)
@@ -123,10 +123,13 @@ impl Tool for ServerTool {
     }
 }
 
-fn output(run: &ToolContext, Reply { text, structured, is_error }: &Reply) -> Output<Returned> {
-    let mut fields = Returned::of(run, text);
+fn output(
+    run: &ToolContext,
+    ToolReply { text, structured, is_error }: &ToolReply,
+) -> Output<ToolWritten> {
+    let mut fields = ToolWritten::of(run, text);
     if let Some(structured) = structured {
-        let given = Returned::of(run, &structured.to_string());
+        let given = ToolWritten::of(run, &structured.to_string());
         if text.is_empty() {
             fields = given;
         } else {

@@ -10,7 +10,7 @@ use crate::shared::reads::{self, NextPage};
 
 const PAGE_BYTES: usize = 32 << 10;
 
-pub(crate) struct Skills(pub Vec<Skill>);
+pub(crate) struct SkillTool(pub Vec<Skill>);
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,7 +28,7 @@ pub(crate) struct Fields {
     next: Option<NextPage>,
 }
 
-impl Skills {
+impl SkillTool {
     fn locate(&self, args: &Args, run: &ToolContext) -> Result<(&Skill, Place), ToolError> {
         let skill = self.0.iter().find(|skill| skill.name == args.name).ok_or_else(|| {
             let names: Vec<_> = self.0.iter().map(|skill| skill.name.as_str()).collect();
@@ -47,7 +47,7 @@ impl Skills {
     }
 }
 
-impl Tool for Skills {
+impl Tool for SkillTool {
     type Args = Args;
     type Fields = Fields;
 

@@ -38,7 +38,7 @@ impl TransferArtifact {
 
     /// The one tool that the receiving run is called with.
     pub fn delivery(bytes: Vec<u8>) -> Catalogue {
-        Catalogue::default().with(Delivery(bytes))
+        Catalogue::default().with(ReceiveArtifact(bytes))
     }
 }
 
@@ -134,7 +134,7 @@ impl Tool for TransferArtifact {
 }
 
 /// The other run's half. No caller is offered it, since the bytes come with the tool.
-struct Delivery(Vec<u8>);
+struct ReceiveArtifact(Vec<u8>);
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct DeliveryArgs {
@@ -146,7 +146,7 @@ struct DeliveryArgs {
     sha256: String,
 }
 
-impl Tool for Delivery {
+impl Tool for ReceiveArtifact {
     type Args = DeliveryArgs;
     type Fields = CopiedFile;
 

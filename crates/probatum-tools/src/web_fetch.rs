@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use probatum_core::{Decision, Effect, ErrorKind, MASK, Reach};
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
-use probatum_net::{Addresses, Fetched, Get, NetError, Url};
+use probatum_net::{AllowedAddresses, GetRequest, GetResponse, NetError, Url};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -73,11 +73,11 @@ impl WebAddress {
         Effect::Fetch { host: self.host.clone(), port: self.port }
     }
 
-    fn addresses(&self, run: &ToolContext) -> Addresses {
+    fn addresses(&self, run: &ToolContext) -> AllowedAddresses {
         if run.policy().names_host(&self.host, self.port) {
-            Addresses::Any
+            AllowedAddresses::Any
         } else {
-            Addresses::Public
+            AllowedAddresses::Public
         }
     }
 
@@ -123,12 +123,12 @@ impl Tool for WebFetch {
         let mut target = WebAddress::parse(&args.url).map_err(ToolError::invalid)?;
         let (run, approved, started) = (call.run, target.host.clone(), Instant::now());
         for _ in 0..=MOST_REDIRECTS {
-            let get = Get {
+            let get = GetRequest {
                 url: &target.url,
                 addresses: target.addresses(run),
                 accept: ACCEPT,
                 most_bytes: LARGEST_BODY,
-                patience: TIMEOUT.saturating_sub(started.elapsed()),
+                timeout: TIMEOUT.saturating_sub(started.elapsed()),
             };
             let fetched = get.send(run.cancel()).map_err(|error| target.failure(&error))?;
             let Some(location) = &fetched.location else {
@@ -148,7 +148,7 @@ impl Tool for WebFetch {
     }
 }
 
-fn page(run: &ToolContext, url: &Url, fetched: &Fetched, args: &Args) -> ToolResult<WebFetch> {
+fn page(run: &ToolContext, url: &Url, fetched: &GetResponse, args: &Args) -> ToolResult<WebFetch> {
     // Masked before it is cut, so that no page ends in half a secret.
     let text = text::of(fetched, run.cancel()).map(|text| run.secrets().mask(&text).into_owned());
     let (url, status) = (url.to_string(), fetched.status);

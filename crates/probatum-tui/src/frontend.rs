@@ -5,7 +5,9 @@ use std::sync::mpsc::{self, Sender};
 use probatum_core::{Answer, Cancel, Finding, RunState};
 use probatum_render::text::{self, FAINT, STRONG, paint};
 use probatum_render::{approval, pending};
-use probatum_runtime::{Approval, Frontend, Message, Pending, Review, Risk, Streamed};
+use probatum_runtime::{
+    CallToApprove, Frontend, Message, Pending, Review, RiskDescription, StreamUpdate,
+};
 use probatum_store::Entry;
 
 use super::transcript::ACCENT;
@@ -101,7 +103,7 @@ impl Frontend for ChatFrontend {
         self.renderer.event(entry, state);
     }
 
-    fn stream(&self, streamed: Streamed<'_>) {
+    fn stream(&self, streamed: StreamUpdate<'_>) {
         self.renderer.stream(streamed);
     }
 
@@ -118,7 +120,7 @@ impl Frontend for ChatFrontend {
         true
     }
 
-    fn approve(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer> {
+    fn approve(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer> {
         let shown = approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger);
         let for_run = format!("for this run ({})", risk.scope);
         let choices = [

@@ -16,7 +16,7 @@ const MARGIN: &str = "  ";
 const LONGEST_RULE: usize = 40;
 
 #[derive(Default)]
-pub(crate) struct Rendered {
+pub(crate) struct RenderedRows {
     pub rows: Vec<String>,
     /// How many of them no further line could change.
     pub settled: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Rendered {
     pub last_block: (usize, usize),
 }
 
-pub(crate) fn render(source: &str, columns: usize) -> Rendered {
+pub(crate) fn render(source: &str, columns: usize) -> RenderedRows {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut pen = MarkdownWriter { source, columns, ..MarkdownWriter::default() };
@@ -39,7 +39,7 @@ pub(crate) fn render(source: &str, columns: usize) -> Rendered {
 struct MarkdownWriter<'a> {
     source: &'a str,
     columns: usize,
-    page: Rendered,
+    page: RenderedRows,
     /// Where the last outermost block ends in the source.
     read_to: usize,
     line: String,

@@ -3,7 +3,7 @@
 use probatum_core::{Cancel, Image, MOST_ATTACHED_IMAGES, Place, Policy, Secrets};
 use probatum_runtime::Message;
 use probatum_workspace::{
-    FileError, Page, Picture, PictureError, Position, Search, TextFile, Workspace,
+    FileError, PageStart, PreparedImage, SearchScope, TextFile, TextPage, UnusableImage, Workspace,
 };
 use serde_json::json;
 
@@ -81,7 +81,7 @@ impl MentionableFiles {
             is_wanted(&name.to_string_lossy()) && self.policy.may_read(entry)
         };
         let (workspace, secrets, cancel) = (&self.workspace, &self.secrets, &Cancel::default());
-        Ok(Search { workspace, place, offset: 0, visible, secrets, cancel }.list()?.items)
+        Ok(SearchScope { workspace, place, offset: 0, visible, secrets, cancel }.list()?.items)
     }
 
     /// As much as one `read` or `ls` gives.
@@ -90,12 +90,12 @@ impl MentionableFiles {
             return Ok(self.list(place, |_| true)?.join("\n"));
         }
         let bytes = self.workspace.read_bytes(place)?;
-        let file = match Picture::of(&bytes) {
+        let file = match PreparedImage::of(&bytes) {
             Ok(picture) => {
                 images.push(picture.image);
                 return Ok(format!("[image {} of this message]", images.len()));
             }
-            Err(PictureError::NoImage) => TextFile::of(&bytes),
+            Err(UnusableImage::NoImage) => TextFile::of(&bytes),
             Err(error) => return Err(FileError::Invalid(format!("{place} {error}"))),
         };
         if file.text.contains('\0') {
@@ -103,11 +103,13 @@ impl MentionableFiles {
         }
         probatum_gate::learn_file(&self.secrets, &self.policy, place, &file.text);
         let text = self.secrets.mask(&file.text);
-        let Page { content, next, .. } = Page::of(&text, Position::Line(1), None)?;
+        let TextPage { content, next, .. } = TextPage::of(&text, PageStart::Line(1), None)?;
         Ok(match next {
             None => content.to_owned(),
-            Some(Position::Line(line)) => format!("{content}[cut short; read on at line {line}]"),
-            Some(Position::Byte(byte)) => format!("{content}\n[cut short; read on at byte {byte}]"),
+            Some(PageStart::Line(line)) => format!("{content}[cut short; read on at line {line}]"),
+            Some(PageStart::Byte(byte)) => {
+                format!("{content}\n[cut short; read on at byte {byte}]")
+            }
         })
     }
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use probatum_core::{Author, Body, Content, Event, Record, RecordedTerms, RunState, RuntimeTool};
+use probatum_core::{
+    Author, Body, ContentStore, Event, Record, RecordedTerms, RunState, RuntimeTool,
+};
 use probatum_render::text::{STRONG, paint};
 use probatum_render::{EventRenderer, TextSink};
-use probatum_runtime::{Report, Streamed};
+use probatum_runtime::{Report, StreamUpdate};
 use probatum_store::{Entry, Store};
 
 use super::status::ChatStatus;
@@ -65,7 +67,7 @@ impl ChatRenderer {
         Self { ui: ui.clone(), store: Arc::clone(store), rendering }
     }
 
-    pub(crate) fn stream(&self, streamed: Streamed<'_>) {
+    pub(crate) fn stream(&self, streamed: StreamUpdate<'_>) {
         self.rendering.lock().events.stream(streamed);
     }
 

@@ -32,7 +32,7 @@ const KEYS: [(&str, &str); 7] = [
 
 const SKIP_CONFLICTS: &str = "--skip-conflicts";
 
-pub(crate) enum Slash {
+pub(crate) enum SlashInput {
     Help,
     Exit,
     Command(Command),
@@ -43,7 +43,7 @@ pub(crate) enum Command {
     Status,
     Diff(Option<CallId>),
     Checkpoints,
-    Restore { target: Target, skip_conflicts: bool },
+    Restore { target: UndoTarget, skip_conflicts: bool },
     Check,
     Model(Option<String>),
     Permission(Option<Mode>),
@@ -51,7 +51,7 @@ pub(crate) enum Command {
     Resume(Option<String>),
 }
 
-pub(crate) enum Target {
+pub(crate) enum UndoTarget {
     LastMessage,
     Call(CallId),
     Start,
@@ -59,30 +59,30 @@ pub(crate) enum Target {
 }
 
 /// `None` for a message. That may well begin with a path, as in "/etc/hosts is wrong".
-pub(crate) fn parse(typed: &str) -> Option<Result<Slash, String>> {
+pub(crate) fn parse(typed: &str) -> Option<Result<SlashInput, String>> {
     let mut words = typed.split_whitespace();
     let name = words.next().filter(|_| typed.starts_with('/'))?;
     let is_a_name = name[1..].chars().all(|c| c.is_ascii_alphabetic());
     is_a_name.then(|| understand(&name.to_ascii_lowercase(), words.collect()))
 }
 
-fn understand(name: &str, mut words: Vec<&str>) -> Result<Slash, String> {
+fn understand(name: &str, mut words: Vec<&str>) -> Result<SlashInput, String> {
     let skip_conflicts = matches!(name, "/undo" | "/redo")
         && words.extract_if(.., |word| *word == SKIP_CONFLICTS).count() > 0;
     let restore = |target| Command::Restore { target, skip_conflicts };
     let call = |id: &str| id.parse().map_err(|error| format!("{error}; /checkpoints lists them"));
     let word = words.first().map(|word| (*word).to_owned());
-    Ok(Slash::Command(match (name, words.as_slice()) {
-        ("/help", []) => return Ok(Slash::Help),
-        ("/exit", []) => return Ok(Slash::Exit),
+    Ok(SlashInput::Command(match (name, words.as_slice()) {
+        ("/help", []) => return Ok(SlashInput::Help),
+        ("/exit", []) => return Ok(SlashInput::Exit),
         ("/status", []) => Command::Status,
         ("/diff", []) => Command::Diff(None),
         ("/diff", [id]) => Command::Diff(Some(call(id)?)),
         ("/checkpoints", []) => Command::Checkpoints,
-        ("/undo", []) => restore(Target::LastMessage),
-        ("/undo", ["all"]) => restore(Target::Start),
-        ("/undo", [id]) => restore(Target::Call(call(id)?)),
-        ("/redo", []) => restore(Target::Redo),
+        ("/undo", []) => restore(UndoTarget::LastMessage),
+        ("/undo", ["all"]) => restore(UndoTarget::Start),
+        ("/undo", [id]) => restore(UndoTarget::Call(call(id)?)),
+        ("/redo", []) => restore(UndoTarget::Redo),
         ("/check", []) => Command::Check,
         ("/model", [] | [_]) => Command::Model(word),
         ("/permission", [] | [_]) => Command::Permission(

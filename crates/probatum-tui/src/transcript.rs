@@ -17,11 +17,11 @@ pub(crate) struct Transcript {
     ends_in_gap: bool,
     /// The next text belongs to something else than the last.
     owes_gap: bool,
-    prose: Option<Prose>,
+    prose: Option<StreamingTail>,
 }
 
 /// The end of a reply that is still coming.
-struct Prose {
+struct StreamingTail {
     source: String,
     /// How many of its rows are printed already, and for which width.
     printed: usize,
@@ -85,7 +85,7 @@ impl Transcript {
             None => {
                 self.leave_gap();
                 let (source, columns) = (piece.to_owned(), self.columns);
-                self.prose = Some(Prose { source, printed: 0, columns });
+                self.prose = Some(StreamingTail { source, printed: 0, columns });
             }
         }
     }
@@ -102,7 +102,7 @@ impl Transcript {
         let columns = self.columns;
         let ripe = self.prose.as_mut().map(|prose| prose.take_settled(columns));
         self.settle(ripe.unwrap_or_default());
-        let mut open = self.prose.as_ref().map(Prose::unprinted).unwrap_or_default();
+        let mut open = self.prose.as_ref().map(StreamingTail::unprinted).unwrap_or_default();
         open.extend((!self.ends_in_gap || !open.is_empty()).then(String::new));
         (std::mem::take(&mut self.settled), open)
     }
@@ -119,7 +119,7 @@ impl Transcript {
     }
 }
 
-impl Prose {
+impl StreamingTail {
     fn unprinted(&self) -> Vec<String> {
         markdown::render(&self.source, self.columns).rows.into_iter().skip(self.printed).collect()
     }
@@ -131,7 +131,7 @@ impl Prose {
         }
         // Half a line may yet turn out to be something else.
         let whole_lines = &self.source[..self.source.rfind('\n').map_or(0, |end| end + 1)];
-        let markdown::Rendered { rows, settled, last_block: (offset, first_row) } =
+        let markdown::RenderedRows { rows, settled, last_block: (offset, first_row) } =
             markdown::render(whole_lines, self.columns);
         let ripe = rows.into_iter().take(settled).skip(self.printed).collect();
         self.printed = self.printed.max(settled) - first_row;

@@ -1,7 +1,7 @@
 //! The in-toto statement: a run's events, and the conclusions that they must bear out.
 
 use probatum_core::Body;
-use probatum_store::{PublicKey, Sealed};
+use probatum_store::{PublicKey, SealedRun};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -47,7 +47,7 @@ pub struct Proof {
 impl Proof {
     /// The text of a run's proof. `coverage` fetches the stored rules, or withholds them.
     pub fn issue<E: From<Refusal>>(
-        Sealed { events, key, .. }: Sealed,
+        SealedRun { events, key, .. }: SealedRun,
         coverage: impl FnOnce(Body) -> Result<Option<String>, E>,
     ) -> Result<String, E> {
         let chain = Chain::follow(&events)?;

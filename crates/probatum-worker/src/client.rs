@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use probatum_config::Function;
 use probatum_core::{Answer, Cancel, RunState};
-use probatum_gate::{Approval, Call, Risk};
-use probatum_runtime::{Frontend, Review, Streamed};
+use probatum_gate::{Call, CallToApprove, RiskDescription};
+use probatum_runtime::{Frontend, Review, StreamUpdate};
 use probatum_tools::{FunctionProvider, FunctionResult};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -62,8 +62,8 @@ impl Client {
 }
 
 impl Frontend for Client {
-    fn stream(&self, streamed: Streamed<'_>) {
-        if let Streamed::Text(text) = streamed {
+    fn stream(&self, streamed: StreamUpdate<'_>) {
+        if let StreamUpdate::Text(text) = streamed {
             self.connection.notify(json!(Notice::Text { text }));
         }
     }
@@ -80,7 +80,7 @@ impl Frontend for Client {
         self.capabilities.approves || self.capabilities.reviews
     }
 
-    fn approve(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer> {
+    fn approve(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer> {
         let request = ApprovalRequest {
             tool: approval.tool,
             target: approval.target,

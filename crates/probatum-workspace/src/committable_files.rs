@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::Place;
 
 use crate::Workspace;
-use crate::git::{self, Checkout};
+use crate::git::{self, GitCheckout};
 
 pub struct CommittableFile {
     pub place: Place,
@@ -40,5 +40,5 @@ impl Workspace {
 }
 
 fn tracked_at(top: &Path) -> BTreeSet<PathBuf> {
-    Checkout::at(top).iter().flat_map(Checkout::tracked).map(|path| top.join(path)).collect()
+    GitCheckout::at(top).iter().flat_map(GitCheckout::tracked).map(|path| top.join(path)).collect()
 }

@@ -1,6 +1,6 @@
 //! Reads what git knows of a checkout, without running git: a repository's config can name programs.
 
-pub(crate) mod objects;
+pub(crate) mod keep_objects;
 pub(crate) mod refs;
 
 use std::path::{Path, PathBuf};
@@ -15,16 +15,16 @@ use crate::os;
 
 const LARGEST_INDEX: usize = 1 << 30;
 
-pub(crate) struct Checkout {
+pub(crate) struct GitCheckout {
     git_dir: PathBuf,
 }
 
 /// The top of the nearest checkout that holds `path`.
 pub(crate) fn top(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|above| Checkout::at(above).is_some())
+    path.ancestors().find(|above| GitCheckout::at(above).is_some())
 }
 
-impl Checkout {
+impl GitCheckout {
     /// The checkout whose top is `directory`.
     pub(crate) fn at(directory: &Path) -> Option<Self> {
         let dot_git = directory.join(".git");

@@ -18,7 +18,7 @@ use std::io;
 use std::path::PathBuf;
 
 use baseline::{Baseline, GuardDirectory};
-use inspector::{Inspector, Purpose};
+use inspector::{InspectionPurpose, Inspector};
 use planted_file::PlantedFile;
 use repository_walk::{RepositoryWalk, SubmoduleCache};
 pub use scope::GitScope;
@@ -63,16 +63,16 @@ impl GitGuard {
         let before = self.recall()?;
         let empty = Baseline::default();
         let known = before.as_ref().unwrap_or(&empty);
-        let after = self.survey(known, places, Purpose::Accept)?.after;
+        let after = self.survey(known, places, InspectionPurpose::Accept)?.after;
         self.guard_dir.replace(before.as_ref(), &after)
     }
 
     /// Whether anything has been planted. If not, the baseline is updated to the current state.
-    pub fn finds_plants(&mut self, places: &[PathBuf]) -> io::Result<bool> {
+    pub fn finds_planted_files(&mut self, places: &[PathBuf]) -> io::Result<bool> {
         let Some(before) = self.recall()? else { return Ok(false) };
-        let mut found = self.survey(&before, places, Purpose::Judge)?;
+        let mut found = self.survey(&before, places, InspectionPurpose::Judge)?;
         if found.is_blind {
-            found = self.survey(&before, &self.scope.search(&[]), Purpose::Judge)?;
+            found = self.survey(&before, &self.scope.search(&[]), InspectionPurpose::Judge)?;
         }
         if found.plants.is_empty() {
             self.guard_dir.replace(Some(&before), &found.after)?;
@@ -80,10 +80,10 @@ impl GitGuard {
         Ok(!found.plants.is_empty())
     }
 
-    /// As [`Self::finds_plants`], in ignored directories too, but for those of the project that are `free` of
+    /// As [`Self::finds_planted_files`], in ignored directories too, but for those of the project that are `free` of
     /// repositories.
-    pub fn finds_plants_anywhere(&mut self, free: &[PathBuf]) -> io::Result<bool> {
-        self.finds_plants(&self.scope.search(free))
+    pub fn finds_planted_files_anywhere(&mut self, free: &[PathBuf]) -> io::Result<bool> {
+        self.finds_planted_files(&self.scope.search(free))
     }
 
     /// Keeps a copy of each plant, has it reported, and then puts back what was there. No job may be running.
@@ -94,7 +94,7 @@ impl GitGuard {
         let Some(before) = self.recall()? else { return Ok(()) };
         let (places, mut count, mut stuck) = (self.scope.search(&[]), 0, Vec::new());
         for round in 0..=MOST_ROUNDS {
-            let mut plants = self.survey(&before, &places, Purpose::Judge)?.plants;
+            let mut plants = self.survey(&before, &places, InspectionPurpose::Judge)?.plants;
             plants.retain(|plant| !stuck.contains(&plant.path));
             if plants.is_empty() {
                 break;
@@ -143,7 +143,7 @@ impl GitGuard {
         &mut self,
         before: &Baseline,
         places: &[PathBuf],
-        purpose: Purpose,
+        purpose: InspectionPurpose,
     ) -> io::Result<WalkResult> {
         let project = &self.scope.project;
         let named = places.iter().map(|place| project.join(place));

@@ -8,9 +8,9 @@ use std::path::Path;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Checkout, read_text};
+use crate::git::{GitCheckout, read_text};
 use crate::os::{SEPARATOR, path_of};
-use crate::tree::Name;
+use crate::tree::StoredPath;
 
 const CACHE_TAG_SIGNATURE: &str = "Signature: 8a477f597d28d172789f06886806bc55";
 
@@ -31,9 +31,9 @@ pub(crate) fn is_tagged_as_cache(directory: &Path) -> bool {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Ignores {
     /// The base's path in its repository.
-    prefix: Name,
+    prefix: StoredPath,
     /// Ignore files by their directory in the repository. Of two for one directory, the later wins.
-    files: Vec<(Name, String)>,
+    files: Vec<(StoredPath, String)>,
     /// By the bytes of their directory, since every file's directories are looked up.
     #[serde(skip)]
     matchers: BTreeMap<Vec<u8>, Vec<Gitignore>>,
@@ -45,18 +45,18 @@ impl Ignores {
     pub(crate) fn inherited(base: &Path, top: &Path, user_ignores: Option<&Path>) -> Option<Self> {
         let prefix = base.strip_prefix(top).ok()?;
         let mut ignores = Self::default();
-        if let Some(checkout) = Checkout::at(top) {
+        if let Some(checkout) = GitCheckout::at(top) {
             ignores.add(Path::new(""), user_ignores.and_then(read_text));
             ignores.add(Path::new(""), checkout.excludes());
         }
         prefix.ancestors().skip(1).for_each(|above| ignores.learn(top, above));
         let is_ignored = prefix.ancestors().any(|part| ignores.ignore(part, true));
-        (!is_ignored).then(|| Self { prefix: Name(prefix.to_owned()), ..ignores })
+        (!is_ignored).then(|| Self { prefix: StoredPath(prefix.to_owned()), ..ignores })
     }
 
     /// Compiles the matchers after the rules have been deserialised.
     pub(crate) fn compile(&mut self) {
-        for (Name(directory), text) in std::mem::take(&mut self.files) {
+        for (StoredPath(directory), text) in std::mem::take(&mut self.files) {
             self.add(&directory, Some(text));
         }
     }
@@ -78,7 +78,7 @@ impl Ignores {
             let key = directory.components().as_path().as_os_str().as_encoded_bytes();
             self.matchers.entry(key.to_owned()).or_default().push(rules);
         }
-        self.files.push((Name(directory.to_owned()), text));
+        self.files.push((StoredPath(directory.to_owned()), text));
     }
 
     /// The nearest rule that matches `path` decides.

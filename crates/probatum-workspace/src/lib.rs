@@ -7,17 +7,17 @@ mod git;
 mod git_guard;
 mod ignores;
 mod os;
-mod page;
 mod parallel;
 mod password_words;
 mod patch;
 mod path_index;
-mod picture;
+mod prepare_image;
 mod project;
 mod restore;
 mod search;
 mod secret_files;
 mod staging;
+mod text_page;
 mod tree;
 mod version;
 mod walk;
@@ -29,20 +29,20 @@ pub use committable_files::CommittableFile;
 pub use edit::{ChangeSet, ExpectedContent, Replacement};
 pub use error::FileError;
 pub use git_guard::{GitGuard, GitScope};
-pub use page::{Page, Position};
 pub use patch::Patch;
 pub use path_index::PathIndex;
-pub use picture::{Picture, PictureError};
+pub use prepare_image::{PreparedImage, UnusableImage};
 pub use project::{LARGEST_FILE, TextFile, Workspace};
 pub use restore::{Conflict, Merge, Reason as LeftAlone, RestorePlan};
-pub use search::{Found, Hit, Query, Search};
+pub use search::{GrepLine, GrepQuery, SearchPage, SearchScope};
 pub use secret_files::{SearchDepth, SecretFiles};
+pub use text_page::{PageStart, TextPage};
 pub use tree::{
-    Change, Entry, Files, Kind, Scan, TreeTracker, changes, changes_by_anyone, changes_by_others,
-    edit_snapshot, partial_snapshot, replicate,
+    Change, Entry, Kind, ScanMode, SnapshotFiles, TreeTracker, changes, changes_by_anyone,
+    changes_by_others, edit_snapshot, partial_snapshot, replicate,
 };
 pub use version::VersionStore;
 pub use writes::{
-    CollectedWrites, Log, LoggedWrites, OutsideChanges, Progress, UnscannedVersions,
-    WriteCollector, WriteSet,
+    CollectedWrites, LogProgress, LoggedWrites, OutsideChanges, UnscannedVersions, WriteCollector,
+    WriteSet, WriterLog,
 };

@@ -17,19 +17,19 @@ const FEWEST_WATCHED_DIRECTORIES: usize = 200;
 
 /// What an index wants of one directory.
 #[derive(Default)]
-pub(crate) struct Selection {
+pub(crate) struct DirectorySelection {
     pub matches: Vec<PathBuf>,
     pub subdirectories: Vec<PathBuf>,
 }
 
 /// A directory's entries, each by its path in the project.
 pub(crate) type Entries<'a> = &'a mut dyn Iterator<Item = (PathBuf, fs::FileType)>;
-type Select = Box<dyn FnMut(&Path, Entries<'_>) -> Selection + Send>;
+type Select = Box<dyn FnMut(&Path, Entries<'_>) -> DirectorySelection + Send>;
 
 struct IndexedDirectory {
     /// Absent where the directory changed so recently that another change could leave the same stamp.
     stamp: Option<FileStamp>,
-    selection: Selection,
+    selection: DirectorySelection,
 }
 
 pub struct PathIndex {
@@ -46,7 +46,7 @@ pub struct PathIndex {
 impl PathIndex {
     pub(crate) fn new(
         root: &Path,
-        select: impl FnMut(&Path, Entries<'_>) -> Selection + Send + 'static,
+        select: impl FnMut(&Path, Entries<'_>) -> DirectorySelection + Send + 'static,
     ) -> Self {
         Self {
             root: root.to_owned(),
@@ -63,7 +63,7 @@ impl PathIndex {
     /// own files or links: policy judges a link by its target.
     pub fn of_topmost(root: &Path, matches: impl Fn(&Path) -> bool + Send + 'static) -> Self {
         Self::new(root, move |directory, entries| {
-            let mut selection = Selection::default();
+            let mut selection = DirectorySelection::default();
             if directory.as_os_str().is_empty() && matches(directory) {
                 selection.matches.push(PathBuf::new());
                 return selection;

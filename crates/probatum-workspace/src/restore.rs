@@ -9,14 +9,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 pub use merge::{Conflict, Merge};
-use probatum_core::{Author, Body, Content, Digest, Snapshot, Span};
-use probatum_writelog::{GitPart, Recorder, Touch};
+use probatum_core::{Author, Body, ContentStore, Digest, Snapshot, Span};
+use probatum_writelog::{GitPart, Recorder, UpcomingChange};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::tree::Name;
-use crate::version::{Version, VersionStore, is_directory};
-use crate::writes::{IgnoredContent, NetWrite, NetWrites, PathArea, RefChange};
+use crate::tree::StoredPath;
+use crate::version::{PathVersion, VersionStore, is_directory};
+use crate::writes::{NetWrite, NetWrites, PathArea, RefChange, WithheldFromDiffs};
 use crate::{Change, Entry, Kind, OutsideChanges, Workspace, os, staging};
 
 /// Why a path is left as it is.
@@ -47,24 +47,24 @@ pub struct RestorePlan {
 
 #[derive(Debug, Clone)]
 struct RestoreStep {
-    expected: Option<Version>,
-    wanted: Option<Version>,
+    expected: Option<PathVersion>,
+    wanted: Option<PathVersion>,
     area: PathArea,
 }
 
 impl RestoreStep {
     fn in_tree(expected: Option<Entry>, wanted: Option<Entry>) -> Self {
-        let [expected, wanted] = [expected, wanted].map(|side| side.map(Version::from));
+        let [expected, wanted] = [expected, wanted].map(|side| side.map(PathVersion::from));
         Self { expected, wanted, area: PathArea::Tree }
     }
 
-    fn sides(&self) -> [Option<&Version>; 2] {
+    fn sides(&self) -> [Option<&PathVersion>; 2] {
         [self.expected.as_ref(), self.wanted.as_ref()]
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredStep(Name, [Option<Version>; 2], #[serde(default)] PathArea);
+struct StoredStep(StoredPath, [Option<PathVersion>; 2], #[serde(default)] PathArea);
 
 impl RestorePlan {
     /// Plans to take back what the run did within `spans`, by comparing each path with what it left there. What the
@@ -154,7 +154,7 @@ impl RestorePlan {
 
     /// Gives up each step that would put a file in place of a directory that holds something.
     fn without_obstructed(mut self, workspace: &Workspace) -> io::Result<Self> {
-        let replaces_directory = |[found, wanted]: [Option<&Version>; 2]| {
+        let replaces_directory = |[found, wanted]: [Option<&PathVersion>; 2]| {
             is_directory(found) && wanted.is_some() && !is_directory(wanted)
         };
         for (path, _) in self.steps.iter().filter(|(_, step)| replaces_directory(step.sides())) {
@@ -192,12 +192,12 @@ impl RestorePlan {
     pub fn reopen(
         workspace: &Workspace,
         spans: &[Span],
-        content: &dyn Content,
+        content: &dyn ContentStore,
         log: &mut Recorder,
     ) -> io::Result<bool> {
         let mut has_reopened = false;
         for (path, NetWrite { before, after, .. }) in NetWrites::of(spans, content)?.paths {
-            let is_closed = |left: &Version| {
+            let is_closed = |left: &PathVersion| {
                 left.kind == Kind::Unreadable || left.is_directory() && left.mode & 0o500 != 0o500
             };
             let Some(left) = after.filter(is_closed) else { continue };
@@ -208,7 +208,11 @@ impl RestorePlan {
             };
             if os::Attributes::of(&found).mode == left.mode && mode != left.mode {
                 // A closed file cannot be copied, and only its mode changes.
-                let touch = if found.is_dir() { Touch::Mode(Some(mode)) } else { Touch::Unlink };
+                let touch = if found.is_dir() {
+                    UpcomingChange::Mode(Some(mode))
+                } else {
+                    UpcomingChange::Unlink
+                };
                 log.touch(&path, touch)?;
                 let (dir, anchored) = workspace.anchor_path(&path);
                 os::set_mode(dir, anchored, mode)?;
@@ -224,7 +228,7 @@ impl RestorePlan {
         let (mut back, mut foreign) = (Self::default(), Vec::new());
         for (path, step) in &self.steps {
             staging::clear(&workspace.dir, path);
-            let [was, put] = step.sides().map(|side| side.map(Version::to_entry));
+            let [was, put] = step.sides().map(|side| side.map(PathVersion::to_entry));
             let found = workspace.entry_at(path)?;
             if found != was {
                 let is_file = found.is_some_and(|found| found.kind == Kind::File);
@@ -294,11 +298,11 @@ impl RestorePlan {
     /// The files of the tree that change, each from what is there to what is wanted.
     pub fn changes(&self) -> Vec<Change> {
         let file = |(path, step): (&PathBuf, &RestoreStep)| {
-            let [before, after] = step.sides().map(|side| side.map(Version::to_entry));
+            let [before, after] = step.sides().map(|side| side.map(PathVersion::to_entry));
             Change { path: path.clone(), before, after }.to_file()
         };
         let ignored = self.steps.values().filter(|step| matches!(step.area, PathArea::Ignored(_)));
-        let private = IgnoredContent::of(ignored.flat_map(RestoreStep::sides).flatten());
+        let private = WithheldFromDiffs::of(ignored.flat_map(RestoreStep::sides).flatten());
         self.in_tree().filter_map(file).map(|change| private.hide_in(change)).collect()
     }
 
@@ -328,14 +332,14 @@ impl RestorePlan {
     pub fn store(&self, archive: VersionStore<'_>) -> io::Result<Body> {
         let stored = self.steps.iter().map(|(path, RestoreStep { expected, wanted, area })| {
             wanted.iter().try_for_each(|wanted| archive.check(wanted)).map_err(apply::at(path))?;
-            Ok(StoredStep(Name(path.clone()), [expected.clone(), wanted.clone()], *area))
+            Ok(StoredStep(StoredPath(path.clone()), [expected.clone(), wanted.clone()], *area))
         });
         archive.content.put(&serde_json::to_vec(&stored.collect::<io::Result<Vec<_>>>()?)?)
     }
 
-    pub fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
+    pub fn load(stored: Body, content: &dyn ContentStore) -> io::Result<Self> {
         let steps: Vec<StoredStep> = serde_json::from_slice(&content.get(stored.sha256)?)?;
-        let step = |StoredStep(Name(path), [expected, wanted], area)| {
+        let step = |StoredStep(StoredPath(path), [expected, wanted], area)| {
             (path, RestoreStep { expected, wanted, area })
         };
         Ok(Self { steps: steps.into_iter().map(step).collect(), ..Self::default() })

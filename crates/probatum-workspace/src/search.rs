@@ -26,7 +26,7 @@ const LARGEST_BATCH: usize = 2048;
 const SMALL_FILE: usize = 64 << 10;
 
 /// Where to look, and what must stay out of sight.
-pub struct Search<'a> {
+pub struct SearchScope<'a> {
     pub workspace: &'a Workspace,
     pub place: &'a Place,
     /// How many results earlier pages held.
@@ -36,7 +36,7 @@ pub struct Search<'a> {
     pub cancel: &'a Cancel,
 }
 
-pub struct Query<'a> {
+pub struct GrepQuery<'a> {
     pub pattern: &'a str,
     pub glob: Option<&'a str>,
     pub literal: bool,
@@ -46,7 +46,7 @@ pub struct Query<'a> {
 
 /// One line that grep shows.
 #[derive(Debug)]
-pub struct Hit {
+pub struct GrepLine {
     pub place: Place,
     pub line: u64,
     pub is_context: bool,
@@ -56,7 +56,7 @@ pub struct Hit {
 }
 
 #[derive(Debug)]
-pub struct Found<T> {
+pub struct SearchPage<T> {
     pub items: Vec<T>,
     /// The offset of the next page.
     pub next: Option<usize>,
@@ -65,7 +65,7 @@ pub struct Found<T> {
     bytes: usize,
 }
 
-impl<T> Found<T> {
+impl<T> SearchPage<T> {
     fn after(offset: usize) -> Self {
         Self { items: Vec::new(), next: None, offset, passed: 0, bytes: 0 }
     }
@@ -84,7 +84,7 @@ impl<T> Found<T> {
     }
 }
 
-impl Found<String> {
+impl SearchPage<String> {
     fn of_names(offset: usize, mut names: impl Iterator<Item = String>) -> Self {
         let mut found = Self::after(offset);
         let _ = names.try_for_each(|name| found.offer(name.clone(), name.len() + 3));
@@ -92,9 +92,9 @@ impl Found<String> {
     }
 }
 
-impl Search<'_> {
+impl SearchScope<'_> {
     /// The names in one directory, ignored ones too.
-    pub fn list(&self) -> Result<Found<String>, FileError> {
+    pub fn list(&self) -> Result<SearchPage<String>, FileError> {
         self.workspace.require_directory(self.place)?;
         let (dir, path) = self.workspace.anchor(self.place);
         let entries = dir.read_dir(path).map_err(FileError::at(self.place))?.flatten();
@@ -104,16 +104,16 @@ impl Search<'_> {
             marked(&entry.file_name().to_string_lossy(), is_dir)
         }));
         names.sort();
-        Ok(Found::of_names(self.offset, names.into_iter()))
+        Ok(SearchPage::of_names(self.offset, names.into_iter()))
     }
 
-    pub fn find(&self, glob: &str) -> Result<Found<String>, FileError> {
+    pub fn find(&self, glob: &str) -> Result<SearchPage<String>, FileError> {
         let found = self.walk(Some(glob))?;
         let names = found.map(|(place, entry)| marked(&place.to_string(), is_directory(&entry)));
-        Ok(Found::of_names(self.offset, names))
+        Ok(SearchPage::of_names(self.offset, names))
     }
 
-    pub fn grep(&self, query: &Query<'_>) -> Result<Found<Hit>, FileError> {
+    pub fn grep(&self, query: &GrepQuery<'_>) -> Result<SearchPage<GrepLine>, FileError> {
         let matcher = RegexMatcherBuilder::new()
             .fixed_strings(query.literal)
             .case_insensitive(query.ignore_case)
@@ -133,7 +133,7 @@ impl Search<'_> {
         let mut files = self.walk(query.glob)?.filter(|(_, entry)| !is_directory(entry));
         let mut next_batch = |size| Vec::from_iter(files.by_ref().take(size));
         let (mut found, mut likely, mut batch) =
-            (Found::after(self.offset), next_batch(FEW_FILES), next_batch(FEW_FILES));
+            (SearchPage::after(self.offset), next_batch(FEW_FILES), next_batch(FEW_FILES));
         loop {
             for (place, entry) in likely {
                 let lines = LineCollector {
@@ -246,16 +246,16 @@ impl Sink for AnyMatch {
 
 /// Collects one file's lines into a page.
 struct LineCollector<'a> {
-    found: &'a mut Found<Hit>,
+    found: &'a mut SearchPage<GrepLine>,
     place: &'a Place,
     matcher: &'a RegexMatcher,
-    search: &'a Search<'a>,
+    search: &'a SearchScope<'a>,
     has_learnt: bool,
 }
 
 impl LineCollector<'_> {
     fn add(&mut self, bytes: &[u8], line: Option<u64>, offset: u64, is_context: bool) -> bool {
-        let Search { workspace, secrets, .. } = self.search;
+        let SearchScope { workspace, secrets, .. } = self.search;
         // One line of a private key has no recognisable shape, so the whole file's secrets are learnt first.
         if !self.has_learnt && (is_secret_file(self.place.path()) || may_be_part_of_a_key(bytes)) {
             self.has_learnt = true;
@@ -275,7 +275,7 @@ impl LineCollector<'_> {
         };
         let size = self.place.path().as_os_str().len() + text.len() + 12;
         let (place, line, text) = (self.place.clone(), line.unwrap_or(0), text.to_owned());
-        self.found.offer(Hit { place, line, is_context, text, start_byte }, size).is_continue()
+        self.found.offer(GrepLine { place, line, is_context, text, start_byte }, size).is_continue()
     }
 }
 

@@ -10,9 +10,9 @@ use probatum_writelog::is_installed;
 
 use crate::ignores::{Ignores, is_python_environment, is_tagged_as_cache};
 use crate::os::FileStamp;
-use crate::path_index::{Entries, PathIndex, Selection, is_git_or_cache};
+use crate::path_index::{DirectorySelection, Entries, PathIndex, is_git_or_cache};
 use crate::project::decode;
-use crate::version::Version;
+use crate::version::PathVersion;
 use crate::{Kind, VersionStore, WriteSet};
 
 const LARGEST_SECRET_FILE: u64 = 1 << 20;
@@ -79,8 +79,9 @@ impl VersionStore<'_> {
     pub fn replaced_secret_files(&self, spans: &[Span]) -> Vec<(PathBuf, String)> {
         let sets = spans.iter().filter_map(|span| WriteSet::load(span.writes?, self.content).ok());
         let replaced = sets.flat_map(|set| set.writes).filter_map(|write| {
-            let is_small =
-                |before: &Version| before.kind == Kind::File && before.bytes <= LARGEST_SECRET_FILE;
+            let is_small = |before: &PathVersion| {
+                before.kind == Kind::File && before.bytes <= LARGEST_SECRET_FILE
+            };
             let path = write.path.0;
             let before = write.before.filter(is_small);
             let before = before.filter(|_| is_secret_file(&path) && !is_installed(&path))?;
@@ -106,11 +107,11 @@ struct SecretFileSelector {
 }
 
 impl SecretFileSelector {
-    fn select(&mut self, directory: &Path, entries: Entries<'_>) -> Selection {
+    fn select(&mut self, directory: &Path, entries: Entries<'_>) -> DirectorySelection {
         let above = directory.ancestors().filter(|above| above.file_name().is_some());
         let is_ignored = { above }.any(|above| self.ignores.ignore(above, true));
         let most = if is_ignored { MOST_IGNORED_ENTRIES } else { usize::MAX };
-        let (mut selection, mut is_tools) = (Selection::default(), false);
+        let (mut selection, mut is_tools) = (DirectorySelection::default(), false);
         for (path, kind) in entries.take(most) {
             match path.file_name().and_then(|name| name.to_str()) {
                 Some(".gitignore") if self.learnt.insert(directory.to_owned()) => {

@@ -1,17 +1,17 @@
 //! Snapshots a project. Tools are never trusted to report what they changed.
 
 mod changes;
+mod copy_checkout;
 mod coverage;
 mod edited_snapshot;
 mod ignored_watch;
 mod listing;
-mod partial_snapshot;
+mod outside_tree;
 mod project_size;
-mod replica;
 mod scan;
 mod scanned;
+mod select_changes;
 mod stat_cache;
-mod uncovered;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -21,26 +21,26 @@ use std::time::{Duration, SystemTime};
 
 pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
 pub(crate) use changes::{NetChange, net, status};
+pub use copy_checkout::replicate;
 use coverage::Coverage;
 pub use edited_snapshot::edit_snapshot;
 use ignored_watch::IgnoredWatch;
 pub use listing::{Entry, Kind};
-pub(crate) use listing::{Name, pairs};
+pub(crate) use listing::{StoredPath, pairs};
+pub(crate) use outside_tree::TreeBoundary;
 use parking_lot::{Mutex, RwLock};
-pub use partial_snapshot::partial_snapshot;
-use probatum_core::{Body, Cancel, Content, RunState, Snapshot};
-pub use replica::replicate;
-use scan::{ScanFindings, Walk};
+use probatum_core::{Body, Cancel, ContentStore, RunState, Snapshot};
+use scan::{ScanFindings, TreeWalk};
 use scanned::{ScannedDirectory, ScannedEntry};
+pub use select_changes::partial_snapshot;
 use stat_cache::StatCache;
-pub(crate) use uncovered::TreeBoundary;
 
 use crate::watch::Watch;
 use crate::{Workspace, os, parallel};
 
 /// How far a scan trusts file times, and who made the new files.
 #[derive(Clone, Copy)]
-pub enum Scan<'a> {
+pub enum ScanMode<'a> {
     /// Hashes only the files whose stamps have changed. In a large project, looks only where the watcher saw a change.
     Quick,
     /// Walks in full, and also hashes every file that changed during the run: a write through a mapping can leave a stamp as it was.
@@ -51,9 +51,9 @@ pub enum Scan<'a> {
 }
 
 /// The files that one snapshot holds.
-pub struct Files(ScannedDirectory);
+pub struct SnapshotFiles(ScannedDirectory);
 
-impl Files {
+impl SnapshotFiles {
     /// An empty directory counts.
     pub(crate) fn entry(&self, path: &Path) -> Option<Entry> {
         self.0.node(path).filter(|node| node.covered).map(|node| node.entry)
@@ -116,7 +116,7 @@ impl TreeTracker {
     pub fn recall(
         workspace: &Workspace,
         state: &RunState,
-        content: &dyn Content,
+        content: &dyn ContentStore,
     ) -> io::Result<Option<Self>> {
         let Some(coverage) = state.timeline.coverage else { return Ok(None) };
         let load = |snapshot: Option<Snapshot>| {
@@ -149,9 +149,13 @@ impl TreeTracker {
     }
 
     /// The files of `snapshot`, which is nearly always that of the last scan.
-    pub fn files_of(&self, snapshot: Snapshot, content: &dyn Content) -> io::Result<Files> {
+    pub fn files_of(
+        &self,
+        snapshot: Snapshot,
+        content: &dyn ContentStore,
+    ) -> io::Result<SnapshotFiles> {
         let latest = self.latest.clone().filter(|latest| latest.snapshot == snapshot);
-        latest.map_or_else(|| ScannedDirectory::load(snapshot, content), Ok).map(Files)
+        latest.map_or_else(|| ScannedDirectory::load(snapshot, content), Ok).map(SnapshotFiles)
     }
 
     /// Hashes the project and keeps whatever content is new. Once `cancel` is raised, a file that is too large to
@@ -159,8 +163,8 @@ impl TreeTracker {
     pub fn scan(
         &mut self,
         workspace: &Workspace,
-        content: &dyn Content,
-        scan: Scan<'_>,
+        content: &dyn ContentStore,
+        scan: ScanMode<'_>,
         cancel: &Cancel,
     ) -> io::Result<Snapshot> {
         let uses_stamps = self.is_large && self.notes.entries == 0 && self.trusts_earlier_runs;
@@ -184,7 +188,7 @@ impl TreeTracker {
         // A failed scan drops the watch, since the events that it consumed are lost.
         let reconsidered = self.reconsidered.clone();
         let (watch, changed) = self.consult_watch(scan);
-        let walk = Walk {
+        let walk = TreeWalk {
             coverage: RwLock::new(&mut self.coverage),
             content,
             first: self.first.as_ref(),
@@ -229,12 +233,12 @@ impl TreeTracker {
     }
 
     /// The watch for this scan, and the entries to look at if it need not look at all.
-    fn consult_watch(&mut self, scan: Scan<'_>) -> (Option<Watch>, Option<BTreeSet<PathBuf>>) {
+    fn consult_watch(&mut self, scan: ScanMode<'_>) -> (Option<Watch>, Option<BTreeSet<PathBuf>>) {
         let mut changed = std::mem::take(&mut self.reconsidered);
         let Some(mut watch) = self.watch.take() else {
             return ((self.is_large && self.can_watch).then(Watch::new).flatten(), None);
         };
-        let trusts_watch = matches!(scan, Scan::Quick) && !changed.contains(Path::new(""));
+        let trusts_watch = matches!(scan, ScanMode::Quick) && !changed.contains(Path::new(""));
         let seen = watch.changes().filter(|_| trusts_watch);
         let changed = seen.map(|seen| {
             changed.extend(seen.into_iter().chain(self.notes.unwatchable.iter().cloned()));
@@ -260,7 +264,7 @@ impl TreeTracker {
         &self,
         workspace: &Workspace,
         settled: SystemTime,
-        content: &dyn Content,
+        content: &dyn ContentStore,
     ) -> io::Result<()> {
         let mut files = Vec::new();
         self.visit_files(|path, node| {
@@ -305,7 +309,7 @@ impl TreeTracker {
     }
 
     /// Keeps the rules that say which files the tree covers.
-    pub fn store_coverage(&self, content: &dyn Content) -> io::Result<Body> {
+    pub fn store_coverage(&self, content: &dyn ContentStore) -> io::Result<Body> {
         content.put(&serde_json::to_vec(&self.coverage)?)
     }
 

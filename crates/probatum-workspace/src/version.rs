@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
-use probatum_core::{Content, Digest, Hasher};
+use probatum_core::{ContentStore, Digest, Hasher};
 use probatum_writelog::{FileKind, LogDirectory, Stamp, nanos};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ const CHUNK_BYTES: u64 = 1 << 20;
 
 /// A path's state. An [`Entry`] is stored as one of these, with the last three fields absent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Version {
+pub(crate) struct PathVersion {
     pub kind: Kind,
     pub bytes: u64,
     pub mode: u32,
@@ -42,13 +42,13 @@ pub(crate) enum KeptContent {
     File(String),
 }
 
-impl From<Entry> for Version {
+impl From<Entry> for PathVersion {
     fn from(Entry { kind, sha256, bytes, mode }: Entry) -> Self {
         Self { kind, bytes, mode, sha256: Some(sha256), modified: None, staged: None, kept: None }
     }
 }
 
-impl From<Stamp> for Version {
+impl From<Stamp> for PathVersion {
     fn from(Stamp { kind, mode, bytes, modified, .. }: Stamp) -> Self {
         let kind = match kind {
             FileKind::Directory => return Entry::bare_directory(mode).into(),
@@ -59,7 +59,7 @@ impl From<Stamp> for Version {
     }
 }
 
-impl Version {
+impl PathVersion {
     pub(crate) fn is_directory(&self) -> bool {
         matches!(self.kind, Kind::Directory(_))
     }
@@ -83,23 +83,23 @@ impl Version {
     }
 }
 
-pub(crate) fn is_directory(version: Option<&Version>) -> bool {
-    version.is_some_and(Version::is_directory)
+pub(crate) fn is_directory(version: Option<&PathVersion>) -> bool {
+    version.is_some_and(PathVersion::is_directory)
 }
 
 /// Whether the two are sure to be the same.
-pub(crate) fn are_same(one: Option<&Version>, other: Option<&Version>) -> bool {
+pub(crate) fn are_same(one: Option<&PathVersion>, other: Option<&PathVersion>) -> bool {
     compare(one, other, |one, other| one == other)
 }
 
 /// Whether both are git's index, and stage the same.
-pub(crate) fn stage_the_same(one: Option<&Version>, other: Option<&Version>) -> bool {
+pub(crate) fn stage_the_same(one: Option<&PathVersion>, other: Option<&PathVersion>) -> bool {
     let [one, other] = [one, other].map(|version| version?.staged);
     one.is_some() && one == other
 }
 
 /// Whether nothing that is known tells the two apart.
-pub(crate) fn are_alike(one: Option<&Version>, other: Option<&Version>) -> bool {
+pub(crate) fn are_alike(one: Option<&PathVersion>, other: Option<&PathVersion>) -> bool {
     stage_the_same(one, other)
         || compare(one, other, |one, other| {
             one.bytes == other.bytes
@@ -108,9 +108,9 @@ pub(crate) fn are_alike(one: Option<&Version>, other: Option<&Version>) -> bool 
 }
 
 fn compare(
-    one: Option<&Version>,
-    other: Option<&Version>,
-    without_hashes: fn(&Version, &Version) -> bool,
+    one: Option<&PathVersion>,
+    other: Option<&PathVersion>,
+    without_hashes: fn(&PathVersion, &PathVersion) -> bool,
 ) -> bool {
     let (Some(one), Some(other)) = (one, other) else { return one.is_none() && other.is_none() };
     let hashes = one.sha256.zip(other.sha256);
@@ -121,13 +121,13 @@ fn compare(
 /// Where a run has the earlier versions of its files.
 #[derive(Clone, Copy)]
 pub struct VersionStore<'a> {
-    pub content: &'a dyn Content,
+    pub content: &'a dyn ContentStore,
     pub logs: &'a LogDirectory,
 }
 
 impl VersionStore<'_> {
     /// Whether the content is still available. A kept file may have been overwritten through a hard link.
-    pub(crate) fn has(&self, version: &Version) -> bool {
+    pub(crate) fn has(&self, version: &PathVersion) -> bool {
         match &version.kept {
             Some(KeptContent::File(name)) => {
                 self.is_intact(name, version.bytes, version.modified.unwrap_or(0))
@@ -136,7 +136,7 @@ impl VersionStore<'_> {
         }
     }
 
-    pub(crate) fn has_file(&self, version: &Version) -> bool {
+    pub(crate) fn has_file(&self, version: &PathVersion) -> bool {
         !version.is_directory() && self.has(version)
     }
 
@@ -158,7 +158,7 @@ impl VersionStore<'_> {
         })
     }
 
-    pub(crate) fn write_to(&self, version: &Version, sink: &mut impl Write) -> io::Result<()> {
+    pub(crate) fn write_to(&self, version: &PathVersion, sink: &mut impl Write) -> io::Result<()> {
         if let Some(KeptContent::File(name)) = &version.kept {
             return io::copy(&mut self.open(name)?, sink).map(drop);
         }
@@ -166,13 +166,13 @@ impl VersionStore<'_> {
         chunks.iter().try_for_each(|chunk| sink.write_all(&self.content.get(*chunk)?))
     }
 
-    pub(crate) fn read(&self, version: &Version) -> io::Result<Vec<u8>> {
+    pub(crate) fn read(&self, version: &PathVersion) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.write_to(version, &mut bytes).map(|()| bytes)
     }
 
     /// Fails unless all that the store has of `version` is there and sound.
-    pub(crate) fn check(&self, version: &Version) -> io::Result<()> {
+    pub(crate) fn check(&self, version: &PathVersion) -> io::Result<()> {
         let chunks = version.chunks().filter(|_| !version.is_directory()).unwrap_or_default();
         chunks.iter().try_for_each(|chunk| self.content.get(*chunk).map(drop))
     }
@@ -221,7 +221,7 @@ impl Workspace {
     }
 
     /// Whether `version` is what is at `path`.
-    pub(crate) fn holds(&self, path: &Path, version: Option<&Version>) -> io::Result<bool> {
+    pub(crate) fn holds(&self, path: &Path, version: Option<&PathVersion>) -> io::Result<bool> {
         let found = self.metadata_at(path)?;
         let (Some(found), Some(version)) = (&found, version) else {
             return Ok(found.is_none() && version.is_none());

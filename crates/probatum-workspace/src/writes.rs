@@ -3,31 +3,31 @@
 //! The write logs say which paths were touched ([`LoggedWrites`]). With each scan, [`WriteCollector`] turns that into a
 //! [`WriteSet`], which the ledger keeps beside the snapshot. Undo works from both ([`NetWrites`]).
 
-mod activity;
-mod ignored_content;
-mod intake;
-mod interim;
+mod collector;
+mod interim_versions;
+mod logged_writes;
 mod net_writes;
 mod ref_changes;
 mod summary;
+mod withheld_from_diffs;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use activity::{Log, LoggedWrites, Progress};
-pub(crate) use ignored_content::IgnoredContent;
-pub use intake::{CollectedWrites, WriteCollector};
-pub use interim::UnscannedVersions;
+pub use collector::{CollectedWrites, WriteCollector};
+pub use interim_versions::UnscannedVersions;
+pub use logged_writes::{LogProgress, LoggedWrites, WriterLog};
 pub(crate) use net_writes::{NetWrite, NetWrites};
-use probatum_core::{Body, Content};
+use probatum_core::{Body, ContentStore};
 use probatum_writelog::{GitPart, GitPath};
 pub(crate) use ref_changes::RefChange;
 use serde::{Deserialize, Serialize};
 pub use summary::OutsideChanges;
+pub(crate) use withheld_from_diffs::WithheldFromDiffs;
 
-use crate::tree::Name;
-use crate::version::{Version, are_same, stage_the_same};
+use crate::tree::StoredPath;
+use crate::version::{PathVersion, are_same, stage_the_same};
 
 /// Which set of files a path belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,18 +51,18 @@ impl PathArea {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Write {
+pub(crate) struct PathWrite {
     /// Relative to the project, or absolute in a git directory outside it.
-    pub path: Name,
+    pub path: StoredPath,
     pub area: PathArea,
-    pub before: Option<Version>,
-    pub after: Option<Version>,
+    pub before: Option<PathVersion>,
+    pub after: Option<PathVersion>,
     /// Someone else wrote the file while the run had it open.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_shared: bool,
 }
 
-impl Write {
+impl PathWrite {
     fn changes_nothing(&self) -> bool {
         let (before, after) = (self.before.as_ref(), self.after.as_ref());
         are_same(before, after) || stage_the_same(before, after)
@@ -73,10 +73,10 @@ impl Write {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct WriteSet {
     /// A path comes again if someone else changed it in between.
-    pub(crate) writes: Vec<Write>,
+    pub(crate) writes: Vec<PathWrite>,
     pub(crate) refs: Vec<RefChange>,
     /// Build output and caches that were written, and not kept.
-    pub(crate) rebuilt: BTreeSet<Name>,
+    pub(crate) rebuilt: BTreeSet<StoredPath>,
     /// When the first of these writes began.
     pub(crate) began: i64,
     /// Some writes were found by comparison and not intercepted, so an earlier set may repeat them.
@@ -85,18 +85,18 @@ pub struct WriteSet {
 
 impl WriteSet {
     /// `None` if it is empty.
-    pub fn store(&self, content: &dyn Content) -> io::Result<Option<Body>> {
+    pub fn store(&self, content: &dyn ContentStore) -> io::Result<Option<Body>> {
         let is_empty = self.writes.is_empty() && self.rebuilt.is_empty();
         (!is_empty).then(|| content.put(&serde_json::to_vec(self)?)).transpose()
     }
 
-    pub(crate) fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
+    pub(crate) fn load(stored: Body, content: &dyn ContentStore) -> io::Result<Self> {
         Ok(serde_json::from_slice(&content.get(stored.sha256)?)?)
     }
 
     /// Each ignored file that changed, with whether it is new.
     pub fn ignored_files(&self) -> impl Iterator<Item = (&Path, bool)> {
-        let is_file = |write: &&Write| {
+        let is_file = |write: &&PathWrite| {
             let mut sides = write.before.iter().chain(&write.after);
             matches!(write.area, PathArea::Ignored(_))
                 && !write.changes_nothing()
@@ -107,7 +107,7 @@ impl WriteSet {
 
     /// Whether a check could now find anything other than it did before.
     pub fn could_change_a_result(&self) -> bool {
-        let matters = |write: &Write| {
+        let matters = |write: &PathWrite| {
             let is_noise = match write.area.part() {
                 Some(GitPart::Objects) => write.before.is_none(),
                 part => part == Some(GitPart::Bookkeeping),

@@ -14,5 +14,5 @@ mod scope;
 pub use git_paths::{GitPart, GitPath};
 pub use log_directory::{LogDirectory, WriteLogSpec};
 pub use record::{FileKind, Record, Stamp, nanos};
-pub use recorder::{NotKept, Recorder, Touch};
-pub use scope::{Scope, is_installed, is_tool_cache};
+pub use recorder::{NotKept, Recorder, UpcomingChange};
+pub use scope::{LogScope, is_installed, is_tool_cache};

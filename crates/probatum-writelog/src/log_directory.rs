@@ -19,7 +19,7 @@ use std::time::SystemTime;
 use probatum_core::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::{Record, Scope};
+use crate::{LogScope, Record};
 
 pub(crate) const BEFOREHAND: &str = "beforehand";
 const GIT_ROOTS: &str = "git-roots";
@@ -35,7 +35,7 @@ pub struct LogDirectory(OsString);
 pub struct WriteLogSpec {
     pub(crate) directory: LogDirectory,
     pub(crate) name: String,
-    pub scope: Scope,
+    pub scope: LogScope,
     /// The sandbox refuses every write but, under Landlock, a change of mode or time.
     pub is_frozen: bool,
 }
@@ -72,7 +72,7 @@ impl LogDirectory {
     }
 
     /// Makes an empty log, in place of any that has this name.
-    pub fn create(&self, name: String, scope: Scope) -> io::Result<WriteLogSpec> {
+    pub fn create(&self, name: String, scope: LogScope) -> io::Result<WriteLogSpec> {
         fs::create_dir_all(self.path().join(folder_of(&name)))?;
         File::create(self.records(&name))?;
         Ok(WriteLogSpec { directory: self.clone(), name, scope, is_frozen: false })

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use crate::kept_files::{KeptFiles, link_name};
 use crate::log_directory::folder_of;
-use crate::{FileKind, GitPart, Record, Scope, Stamp, WriteLogSpec, is_installed, nanos};
+use crate::{FileKind, GitPart, LogScope, Record, Stamp, WriteLogSpec, is_installed, nanos};
 
 /// Copying more than this takes over a millisecond.
 const LARGEST_QUICK: u64 = 1 << 20;
@@ -20,7 +20,7 @@ const MOST_COPIED: usize = 32;
 
 /// What is about to happen at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Touch {
+pub enum UpcomingChange {
     /// Something is made there, unless the name is taken.
     Create,
     /// The name is removed, or given to another file.
@@ -88,7 +88,7 @@ impl Recorder {
         })
     }
 
-    pub fn scope(&self) -> &Scope {
+    pub fn scope(&self) -> &LogScope {
         &self.terms.scope
     }
 
@@ -98,39 +98,42 @@ impl Recorder {
     }
 
     /// Whether [`Self::touch`] has no large file to copy and no walk to make.
-    pub fn is_quick(&self, path: &Path, touch: Touch) -> bool {
+    pub fn is_quick(&self, path: &Path, touch: UpcomingChange) -> bool {
         let real = || self.scope().absolute(path);
-        touch == Touch::Create
+        touch == UpcomingChange::Create
             || self.paths.get(path) == Some(&WriteState::Open)
             || real().symlink_metadata().map_or(true, |found| {
                 found.len() <= LARGEST_QUICK
-                    && (touch == Touch::Unlink || probatum_os::is_only_name(&real()))
+                    && (touch == UpcomingChange::Unlink || probatum_os::is_only_name(&real()))
             })
     }
 
-    pub fn touch(&mut self, path: &Path, touch: Touch) -> Result<(), NotKept> {
+    pub fn touch(&mut self, path: &Path, touch: UpcomingChange) -> Result<(), NotKept> {
         self.try_touch(path, touch).map_err(|cause| NotKept { path: path.to_owned(), cause })
     }
 
-    fn try_touch(&mut self, path: &Path, touch: Touch) -> io::Result<()> {
+    fn try_touch(&mut self, path: &Path, touch: UpcomingChange) -> io::Result<()> {
         // The sandbox is going to refuse it anyway.
-        if self.terms.is_frozen && !matches!(touch, Touch::Mode(_) | Touch::Times) {
+        if self.terms.is_frozen && !matches!(touch, UpcomingChange::Mode(_) | UpcomingChange::Times)
+        {
             return Ok(());
         }
         let found = self.scope().stamp(path)?;
         let is_directory = found.is_some_and(|found| found.kind == FileKind::Directory);
         let changes_nothing = match (touch, found) {
-            (Touch::Create, found) => found.is_some(),
-            (Touch::Write, _) => is_directory,
+            (UpcomingChange::Create, found) => found.is_some(),
+            (UpcomingChange::Write, _) => is_directory,
             (_, None) => true,
-            (Touch::Unlink, _) => false,
-            (Touch::Mode(mode), Some(found)) => mode == Some(found.mode),
-            (Touch::Times | Touch::Link, _) => is_directory || self.scope().is_git_object(path),
+            (UpcomingChange::Unlink, _) => false,
+            (UpcomingChange::Mode(mode), Some(found)) => mode == Some(found.mode),
+            (UpcomingChange::Times | UpcomingChange::Link, _) => {
+                is_directory || self.scope().is_git_object(path)
+            }
         };
         if changes_nothing {
             return Ok(());
         }
-        if is_directory && matches!(touch, Touch::Mode(Some(mode)) if mode & 0o100 == 0) {
+        if is_directory && matches!(touch, UpcomingChange::Mode(Some(mode)) if mode & 0o100 == 0) {
             // Nobody will be able to see afterwards how the files in it were left.
             let inside =
                 self.paths.keys().filter(|other| other.starts_with(path) && *other != path);
@@ -139,13 +142,13 @@ impl Recorder {
         let real = self.scope().absolute(path);
         let in_place = found.filter(|found| {
             found.kind == FileKind::File
-                && touch != Touch::Unlink
+                && touch != UpcomingChange::Unlink
                 && self.scope().rebuilt_directory(path).is_none()
         });
         if let Some(found) = in_place.filter(|_| !probatum_os::is_only_name(&real)) {
             self.kept.detach(&real, found)?;
             // A new link changes nothing yet, and some tools make thousands.
-            if touch != Touch::Link && !probatum_os::is_only_name(&real) {
+            if touch != UpcomingChange::Link && !probatum_os::is_only_name(&real) {
                 self.touch_other_names(found, touch)?;
             }
         }
@@ -153,7 +156,11 @@ impl Recorder {
     }
 
     /// Call this before a file is changed in place, which changes it under each of its names.
-    pub fn touch_other_names(&mut self, found: Stamp, touch: Touch) -> Result<(), NotKept> {
+    pub fn touch_other_names(
+        &mut self,
+        found: Stamp,
+        touch: UpcomingChange,
+    ) -> Result<(), NotKept> {
         let scope = &self.terms.scope;
         let names = self.names.get_or_insert_with(|| {
             let mut names = HashMap::<_, Vec<_>>::new();
@@ -174,14 +181,14 @@ impl Recorder {
 
     /// Call this before `to` is made a hard link to `from`. Either is absent if it lies outside the scope.
     pub fn link(&mut self, from: Option<&Path>, to: Option<&Path>) -> Result<(), NotKept> {
-        from.map_or(Ok(()), |from| self.touch(from, Touch::Link))?;
+        from.map_or(Ok(()), |from| self.touch(from, UpcomingChange::Link))?;
         if let (Some(names), Some(from)) = (&mut self.names, from)
             && let Ok(Some(found)) = self.terms.scope.stamp(from)
         {
             let known = names.entry(found.inode).or_default();
             known.extend([from].into_iter().chain(to).map(Path::to_owned));
         }
-        to.map_or(Ok(()), |to| self.touch(to, Touch::Create))
+        to.map_or(Ok(()), |to| self.touch(to, UpcomingChange::Create))
     }
 
     /// Call this before `from` is renamed to `to`. Either is absent if it lies outside the scope. `source` is this
@@ -203,7 +210,7 @@ impl Recorder {
                 _ => continue,
             };
             let below = entry.path().strip_prefix(source).unwrap_or(Path::new(""));
-            from.map_or(Ok(()), |from| self.touch(&joined(from, below), Touch::Unlink))?;
+            from.map_or(Ok(()), |from| self.touch(&joined(from, below), UpcomingChange::Unlink))?;
             to.map_or(Ok(()), |to| self.replace(&joined(to, below)))?;
         }
         Ok(())
@@ -211,12 +218,17 @@ impl Recorder {
 
     /// Call this before `path` is made, removed or given to another file, whichever it turns out to be.
     pub fn replace(&mut self, path: &Path) -> Result<(), NotKept> {
-        self.touch(path, Touch::Unlink)?;
-        self.touch(path, Touch::Create)
+        self.touch(path, UpcomingChange::Unlink)?;
+        self.touch(path, UpcomingChange::Create)
     }
 
     /// Attributes `path` to the writer, and keeps what someone else has left there.
-    fn open_path(&mut self, path: &Path, found: Option<Stamp>, touch: Touch) -> io::Result<()> {
+    fn open_path(
+        &mut self,
+        path: &Path,
+        found: Option<Stamp>,
+        touch: UpcomingChange,
+    ) -> io::Result<()> {
         let state = self.paths.get(path).copied();
         if state != Some(WriteState::Open) {
             let is_worth_keeping = |found: &Stamp| {
@@ -236,10 +248,10 @@ impl Recorder {
         Ok(())
     }
 
-    fn keep(&mut self, path: &Path, found: Stamp, touch: Touch) -> io::Result<String> {
+    fn keep(&mut self, path: &Path, found: Stamp, touch: UpcomingChange) -> io::Result<String> {
         let (real, folder) = (self.scope().absolute(path), folder_of(&self.terms.name));
         let link = format!("{folder}/{}", link_name(found));
-        let can_link = found.kind == FileKind::File && touch == Touch::Unlink;
+        let can_link = found.kind == FileKind::File && touch == UpcomingChange::Unlink;
         if can_link && self.kept.link(&real, &link).is_ok() {
             return Ok(link);
         }
@@ -278,14 +290,14 @@ impl Recorder {
     fn keep_as_left(&mut self, path: &Path, found: Stamp, may_copy: bool) -> Option<String> {
         match self.scope().git_path(path).map(|git| git.part) {
             Some(GitPart::Index | GitPart::Refs) if found.kind == FileKind::File => {
-                self.keep(path, found, Touch::Unlink).ok()
+                self.keep(path, found, UpcomingChange::Unlink).ok()
             }
             None if may_copy
                 && found.kind != FileKind::Directory
                 && found.bytes <= LARGEST_QUICK
                 && self.is_edited_by_people(path) =>
             {
-                let copy = self.keep(path, found, Touch::Write).ok()?;
+                let copy = self.keep(path, found, UpcomingChange::Write).ok()?;
                 self.left.insert(path.to_owned(), copy.clone());
                 Some(copy)
             }

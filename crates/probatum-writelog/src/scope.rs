@@ -24,14 +24,14 @@ pub fn is_installed(path: &Path) -> bool {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Scope {
+pub struct LogScope {
     /// The project, and then the git directories that lie outside it. Each is a real path.
     roots: Vec<OsString>,
     /// Directories of build output, relative to the project.
     rebuilt: Vec<OsString>,
 }
 
-impl Scope {
+impl LogScope {
     pub fn new(
         project: &Path,
         git_roots: impl IntoIterator<Item = PathBuf>,

@@ -69,7 +69,7 @@ impl Cluster {
         bar.finish_and_clear();
         let report = report?;
         say(&format!("The report is kept at {}", submission.keep(&report)?));
-        let comparison = files.write(&report, earlier.as_ref(), &|run| submission.story(run))?;
+        let comparison = files.write(&report, earlier.as_ref(), &|run| submission.excerpt(run))?;
         let concluded = deliver(&report, comparison.as_ref())?;
         submission.close(&report)?;
         Ok(concluded)

@@ -95,7 +95,7 @@ pub(crate) fn dispatch(
         Command::Eval(flags) => return eval::eval(&project()?, flags, json),
         Command::EvalWorker(flags) => eval_worker::work(&project()?, flags, json)?,
         Command::Bench(flags) => return bench::bench(project, flags, json),
-        Command::InternalBenchDriver => probatum_bench::built_in::drive(environment)?,
+        Command::InternalBenchDriver => probatum_bench::built_in_drivers::drive(environment)?,
         Command::Demo => return demo::demo(environment, json),
         Command::Doctor(flags) => return doctor::doctor(&project()?, &flags.into(), json),
         Command::Runs { all, limit } => runs::runs(&project()?, all, limit, json)?,

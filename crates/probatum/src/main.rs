@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 
 use clap::Parser;
 use etcetera::BaseStrategy;
-use probatum_exec::Host;
+use probatum_exec::HostEnvironment;
 use probatum_render::text::{self, BAD, paint};
 use probatum_runtime::{Environment, Failure, OwnFiles};
 
@@ -50,7 +50,7 @@ fn environment() -> Result<Environment, Failure> {
         }),
     };
     Ok(Environment {
-        host: Host {
+        host: HostEnvironment {
             helper: env::current_exe()?,
             home: env::home_dir(),
             env: env::vars_os().collect(),

@@ -14,7 +14,8 @@ use parking_lot::Mutex;
 use probatum_core::{Answer, Cancel, RunState};
 use probatum_render::{EventRenderer, approval, pending};
 use probatum_runtime::{
-    Approval, Failure, Frontend, Project, Report, Review, Risk, RunBuilder, Streamed, text,
+    CallToApprove, Failure, Frontend, Project, Report, Review, RiskDescription, RunBuilder,
+    StreamUpdate, text,
 };
 use probatum_store::{Entry, Store};
 
@@ -69,7 +70,7 @@ impl Frontend for Terminal {
         }
     }
 
-    fn stream(&self, streamed: Streamed<'_>) {
+    fn stream(&self, streamed: StreamUpdate<'_>) {
         self.events.iter().for_each(|events| events.lock().stream(streamed));
     }
 
@@ -94,7 +95,7 @@ impl Frontend for Terminal {
         ask::is_anyone_there()
     }
 
-    fn approve(&self, approval: &Approval<'_>, risk: &Risk) -> Option<Answer> {
+    fn approve(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer> {
         self.show(&approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger));
         let question = format!("Allow? [y] once  [a] for this run ({})  [n] no", risk.scope);
         ask::choose(&question, &self.cancel, |typed| match typed {

@@ -6,7 +6,9 @@ use parking_lot::Mutex;
 use probatum_agent::{Agents, ConfiguredAgent};
 use probatum_core::{AgentSettings, Answer, Cancel, Event, Reason};
 use probatum_gate::Gate;
-use probatum_model::{Message, Model, ModelError, ModelInfo, Progress, Reply, Request, scripted};
+use probatum_model::{
+    Message, Model, ModelError, ModelInfo, Reply, ReplyProgress, Request, scripted,
+};
 use probatum_run::Terms;
 
 use crate::project::Project;
@@ -51,7 +53,7 @@ impl Fixture {
 
     pub(crate) fn approve_and_resume(&self) -> Reason {
         let gate = stubs::gate(self.project.open(|_| ()), &self.executions);
-        gate.run().journal().approve(None, Answer::Once).unwrap();
+        gate.run().run_record().approve(None, Answer::Once).unwrap();
         probatum_agent::resume(&gate, &self.agents, None, &|_| ()).unwrap();
         ending(&gate)
     }
@@ -85,7 +87,7 @@ impl Model for RecordingModel {
         request: Request<'_>,
         max_retries: u32,
         cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress<'_>),
+        progress: &mut dyn FnMut(ReplyProgress<'_>),
     ) -> Result<Reply, ModelError> {
         self.requests.lock().push(request.messages.to_vec());
         self.script.reply(request, max_retries, cancel, progress)

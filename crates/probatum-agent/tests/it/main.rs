@@ -7,7 +7,7 @@ mod project;
 #[path = "../../../probatum-gate/tests/it/stubs.rs"]
 mod stubs;
 
-use probatum_core::{Action, AgentTask, Caller, Event, Flow, Reason, Retry, Step, Template};
+use probatum_core::{AgentTask, Caller, Event, Flow, Reason, Retry, Step, StepAction, Template};
 use probatum_model::Message;
 use serde_json::json;
 
@@ -81,7 +81,7 @@ fn a_workflows_finished_step_is_not_run_again_on_resume() {
     let step = |id: &str, input| {
         let task =
             AgentTask { agent: String::new(), input: Template::new(input), timeout_ms: None };
-        let action = Action::Ask { task, retry: Retry::default() };
+        let action = StepAction::Ask { task, retry: Retry::default() };
         Step { id: id.to_owned(), action, save_as: None }
     };
     let mut fixture = Fixture::new(

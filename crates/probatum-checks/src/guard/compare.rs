@@ -8,7 +8,7 @@ use probatum_core::{Check, CheckResult, Secrets, TestHistory, TestId, TestResult
 
 use super::inline::{InlineTest, InlineTestEdits};
 use super::scripts::CheckScripts;
-use super::{Excerpt, Guard, renamed};
+use super::{ChangedTestText, Guard, renamed};
 
 pub struct CheckOutcome {
     pub result: CheckResult,
@@ -127,7 +127,7 @@ impl Guard<'_> {
         check: &Check,
         runs: &GuardRuns,
         secrets: &Secrets,
-    ) -> Vec<(TestHistory, Vec<Excerpt>)> {
+    ) -> Vec<(TestHistory, Vec<ChangedTestText>)> {
         let mut table = runs.map(CheckOutcome::statuses);
         let (ids, shared_names) = (table.ids(), table.shared_names());
         if runs.on_old_code.result.ended_early() {

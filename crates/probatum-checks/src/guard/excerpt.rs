@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::TestId;
 
-use super::{Guard, Side};
+use super::{Guard, TreeSide};
 
 const MOST_FILES: usize = 20;
 
-pub struct Excerpt {
+pub struct ChangedTestText {
     pub path: PathBuf,
     pub before: String,
     pub after: String,
@@ -16,11 +16,11 @@ pub struct Excerpt {
 
 impl Guard<'_> {
     /// The test's own text, where that has changed. Otherwise every guarded file that has: its data, a helper, a setting.
-    pub(super) fn excerpts(&self, id: Option<&TestId>) -> Vec<Excerpt> {
+    pub(super) fn excerpts(&self, id: Option<&TestId>) -> Vec<ChangedTestText> {
         let whole = |path: &Path| {
-            let [before, after] = [Side::Start, Side::Final]
+            let [before, after] = [TreeSide::Start, TreeSide::Final]
                 .map(|side| self.trees.text(side, path).unwrap_or_default());
-            Excerpt { path: path.to_owned(), before, after }
+            ChangedTestText { path: path.to_owned(), before, after }
         };
         let files = || self.paths().take(MOST_FILES).map(whole);
         let Some(id) = id else { return files().collect() };
@@ -28,7 +28,7 @@ impl Guard<'_> {
         let inline =
             self.inline.altered.iter().filter(|(test, _)| test.id() == *id || test.answers_to(id));
         let mut own: Vec<_> = inline
-            .map(|(test, now)| Excerpt {
+            .map(|(test, now)| ChangedTestText {
                 path: test.file.clone(),
                 before: test.source.clone(),
                 after: now.as_ref().map(|now| now.source.clone()).unwrap_or_default(),
@@ -39,7 +39,7 @@ impl Guard<'_> {
             let name = id.name.split('[').next().unwrap_or_default();
             let name = name.rsplit("::").next().unwrap_or(name);
             let name = name.rsplit(" > ").next().unwrap_or(name);
-            let blocks = files().map(|file| Excerpt {
+            let blocks = files().map(|file| ChangedTestText {
                 before: block(&file.before, name),
                 after: block(&file.after, name),
                 ..file

@@ -1,14 +1,14 @@
 //! Tests that live in the source: Rust's `#[test]`, doctests, and vitest's in-source blocks.
 
 mod doctests;
+mod dropped_from_build;
 mod names;
 mod rust;
-mod unlinked;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{ComparedTrees, FileRole, Side, Version};
+use super::{ComparedTrees, FileRole, TreeSide, TrialVersion};
 use crate::test_files::is_rust;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,10 +47,12 @@ pub(super) struct InlineTestEdits {
 impl InlineTestEdits {
     /// A test may also have moved to one of `new_files`, which are files of tests.
     pub(super) fn of(sources: &[&Path], new_files: &[&Path], trees: &dyn ComparedTrees) -> Self {
-        let mut edits = Self { unlinked: unlinked::tests(sources, trees), ..Self::default() };
+        let mut edits =
+            Self { unlinked: dropped_from_build::tests(sources, trees), ..Self::default() };
         let mut missing = Vec::new();
         for path in sources {
-            let [old, mut new] = [Side::Start, Side::Final].map(|side| find(path, side, trees));
+            let [old, mut new] =
+                [TreeSide::Start, TreeSide::Final].map(|side| find(path, side, trees));
             let stays =
                 |test: &InlineTest, now: &InlineTest| now.owner == test.owner && now.keeps(test);
             // If so, the trial restores the helpers too, and shows whether a change to them mattered.
@@ -65,7 +67,7 @@ impl InlineTestEdits {
             }
             edits.added.extend(new);
         }
-        edits.added.extend(new_files.iter().flat_map(|path| find(path, Side::Final, trees)));
+        edits.added.extend(new_files.iter().flat_map(|path| find(path, TreeSide::Final, trees)));
         for test in missing {
             let is_moved = |now: &InlineTest| {
                 now.owner.last() == test.owner.last() && now.is_same_without_a_run(&test)
@@ -86,20 +88,23 @@ impl InlineTestEdits {
         let upset = self.altered.iter().map(|(test, _)| test).chain(moved);
         let upset: Vec<_> = upset.filter(|test| test.file == path).collect();
         let text = |side| trees.text(side, path);
-        let sides = is_rust(path).then(|| text(Side::Start).zip(text(Side::Final))).flatten();
+        let sides =
+            is_rust(path).then(|| text(TreeSide::Start).zip(text(TreeSide::Final))).flatten();
         let Some((start, end)) = sides.filter(|(start, end)| rust::test_items_differ(start, end))
         else {
-            let unmixed =
-                FileRole::Both { original_tests: Version::Final, old_code: Version::Start };
+            let unmixed = FileRole::Both {
+                original_tests: TrialVersion::Final,
+                old_code: TrialVersion::Start,
+            };
             return if upset.is_empty() { FileRole::Code } else { unmixed };
         };
         // Putting the test modules back shows up a helper that was changed under a test. With a test itself altered,
         // they might not compile, and hide how the others fare.
         let original_tests = match upset.iter().any(|test| test.kind == InlineTestKind::RustTest) {
-            true => Version::Final,
-            false => Version::Mixed(rust::with_tests_of(&end, &start)),
+            true => TrialVersion::Final,
+            false => TrialVersion::Mixed(rust::with_tests_of(&end, &start)),
         };
-        let old_code = Version::Mixed(rust::with_tests_of(&start, &end));
+        let old_code = TrialVersion::Mixed(rust::with_tests_of(&start, &end));
         FileRole::Both { original_tests, old_code }
     }
 }
@@ -108,7 +113,7 @@ fn take(tests: &mut Vec<InlineTest>, wanted: impl Fn(&InlineTest) -> bool) -> Op
     Some(tests.remove(tests.iter().position(wanted)?))
 }
 
-fn find(file: &Path, side: Side, trees: &dyn ComparedTrees) -> Vec<InlineTest> {
+fn find(file: &Path, side: TreeSide, trees: &dyn ComparedTrees) -> Vec<InlineTest> {
     let finders: &[fn(&Path, &str) -> Vec<InlineTest>] =
         match file.extension().and_then(|extension| extension.to_str()) {
             Some("rs") => &[rust::tests],

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::scripts::CheckScripts;
-use super::{FileRole, Version, file_name, lists};
+use super::{FileRole, TrialVersion, file_name, lists};
 
 /// In the order that make tries them.
 pub(crate) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
@@ -21,7 +21,7 @@ const MAKE_DIRECTIVES: &str =
 
 type Key = Vec<String>;
 
-pub(super) enum Manifest {
+pub(super) enum ManifestFormat {
     Json(Vec<Key>),
     Toml(Vec<Key>),
     SetupCfg,
@@ -29,7 +29,7 @@ pub(super) enum Manifest {
     Makefile(Vec<String>),
 }
 
-impl Manifest {
+impl ManifestFormat {
     pub(super) fn at(path: &Path, reach: &CheckScripts) -> Option<Self> {
         let keys = |dotted: &str| -> Vec<Key> {
             dotted.split(' ').map(|key| key.split('.').map(str::to_owned).collect()).collect()
@@ -73,14 +73,14 @@ impl Manifest {
         let mixed = |code: &Value, tests: &Value| {
             let mut mixed = code.clone();
             keys.iter().for_each(|key| set(&mut mixed, key, get(tests, key)));
-            self.print(&mixed).map(Version::Mixed)
+            self.print(&mixed).map(TrialVersion::Mixed)
         };
         match (mixed(&end, &start), mixed(&start, &end)) {
             (Some(original_tests), Some(old_code)) if sides.iter().all(Option::is_some) => {
                 FileRole::Both { original_tests, old_code }
             }
             (Some(original_tests), _) if sides[0].is_none() => {
-                FileRole::Both { original_tests, old_code: Version::Final }
+                FileRole::Both { original_tests, old_code: TrialVersion::Final }
             }
             _ => FileRole::Harness,
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use probatum_core::Check;
 
 use super::scripts::resolve;
-use super::{ComparedTrees, Side, file_name, lists};
+use super::{ComparedTrees, TreeSide, file_name, lists};
 
 const SETTINGS: &str = "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py \
     .npmrc .yarnrc .yarnrc.yml node.config.json bunfig.toml \
@@ -38,14 +38,15 @@ pub(super) fn is_settings(path: &Path, trees: &dyn ComparedTrees) -> bool {
 
     SETTINGS.split(' ').any(|name| path.ends_with(name))
         || SETTINGS_STEMS.split(' ').any(|known| stem == known)
-        || stem == "vite.config" && (configures_tests(Side::Start) || configures_tests(Side::Final))
+        || stem == "vite.config"
+            && (configures_tests(TreeSide::Start) || configures_tests(TreeSide::Final))
         || is_installed
 }
 
 /// A directory with a `go.mod` of its own is no longer part of `./...`.
 pub(super) fn splits_off_go_tests(path: &Path, trees: &dyn ComparedTrees) -> bool {
     let is_inside_a_module =
-        || path.ancestors().skip(2).any(|above| trees.has(Side::Start, &above.join("go.mod")));
+        || path.ancestors().skip(2).any(|above| trees.has(TreeSide::Start, &above.join("go.mod")));
     let is_test_below = |test: &Path| {
         test.starts_with(path.with_file_name("")) && file_name(test).ends_with("_test.go")
     };

@@ -8,7 +8,7 @@ use probatum_core::{Check, simple_commands};
 use regex::Regex;
 
 use super::manifest::{MAKEFILES, make_rules};
-use super::{ComparedTrees, Side, file_name};
+use super::{ComparedTrees, TreeSide, file_name};
 
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 const INTERPRETERS: [&str; 9] =
@@ -127,7 +127,7 @@ impl CommandWalk<'_> {
             ["test", "tests", "runtests", "check", "checks", "verify", "ci"].contains(&word)
         });
         if (is_judge || sounds_like_one) && self.reach.scripts.insert(path.clone()) {
-            let text = self.trees.text(Side::Start, &path).unwrap_or_default();
+            let text = self.trees.text(TreeSide::Start, &path).unwrap_or_default();
             let first = text.lines().next().unwrap_or_default();
             if name.ends_with(".sh") || first.starts_with("#!") && first.contains("sh") {
                 self.lines(&text, false);
@@ -140,7 +140,7 @@ impl CommandWalk<'_> {
     fn package_script(&mut self, word: &str) {
         let name = if word == "t" { "test" } else { word };
         let manifest =
-            self.trees.text(Side::Start, &self.cwd.join("package.json")).unwrap_or_default();
+            self.trees.text(TreeSide::Start, &self.cwd.join("package.json")).unwrap_or_default();
         let manifest: serde_json::Value = serde_json::from_str(&manifest).unwrap_or_default();
         for name in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
             let line = manifest["scripts"][&name].as_str().unwrap_or_default();
@@ -158,7 +158,7 @@ impl CommandWalk<'_> {
             |word: &&String| !word.starts_with('-') && !word.contains('=') && Some(*word) != named;
         let mut targets: Vec<_> = arguments.iter().filter(is_target).cloned().collect();
         targets.extend(targets.is_empty().then(String::new));
-        let read = |name| self.trees.text(Side::Start, &cwd.join(name));
+        let read = |name| self.trees.text(TreeSide::Start, &cwd.join(name));
         let makefile = MAKEFILES.into_iter().find_map(read).unwrap_or_default();
         for target in targets {
             if self.reach.make_targets.insert((cwd.clone(), target.clone())) {
@@ -190,7 +190,8 @@ impl CommandWalk<'_> {
             ["js", "cjs", "mjs", "ts", "mts", "json"].map(|extension| format!("{stem}.{extension}"))
         });
         let names = configs.chain(["package.json".to_owned()]);
-        for text in names.filter_map(|name| self.trees.text(Side::Start, &self.cwd.join(name))) {
+        for text in names.filter_map(|name| self.trees.text(TreeSide::Start, &self.cwd.join(name)))
+        {
             for found in SETUP.captures_iter(&text) {
                 let quoted = found[1].split(['"', '\'']).skip(1).step_by(2);
                 let files = quoted.map(|file| file.trim_start_matches("<rootDir>/"));
@@ -224,11 +225,11 @@ mod tests {
     struct OnlyMakefile(String);
 
     impl ComparedTrees for OnlyMakefile {
-        fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>> {
+        fn read(&self, side: TreeSide, path: &Path) -> Option<Vec<u8>> {
             self.has(side, path).then(|| self.0.clone().into_bytes())
         }
 
-        fn has(&self, _: Side, path: &Path) -> bool {
+        fn has(&self, _: TreeSide, path: &Path) -> bool {
             path == Path::new("Makefile")
         }
 

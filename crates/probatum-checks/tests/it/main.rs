@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use probatum_checks::{Programs, detect};
+use probatum_checks::{ProgramSearch, detect};
 
 const UNITTEST: &str = "import unittest\nclass T(unittest.TestCase): pass\n";
 
@@ -14,7 +14,7 @@ fn assert_detects(files: &[(&str, &str)], expected: Option<&str>) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    let check = detect(Programs { project: project.path(), search_path: None });
+    let check = detect(ProgramSearch { project: project.path(), search_path: None });
     assert_eq!(check.map(|check| check.command.join(" ")).as_deref(), expected, "{files:?}");
 }
 

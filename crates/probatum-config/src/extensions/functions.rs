@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::declaration::{BuiltInTools, DEFAULT_TIMEOUT_MS, NO_OPERATION, check_name, implied};
+use super::declaration_rules::{
+    BuiltInTools, DEFAULT_TIMEOUT_MS, NO_OPERATION, check_name, implied,
+};
 use super::tools;
 use crate::number::Millis;
 use crate::{ConfigError, Result};

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::declaration::{DEFAULT_TIMEOUT_MS, EffectKeys, Located, implied};
+use super::declaration_rules::{DEFAULT_TIMEOUT_MS, EffectKeys, Located, implied};
 use crate::Result;
 use crate::checks::{CommandValue, command_schema, list_of_words, words};
 use crate::excerpt::has_credential;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 
-use super::declaration::{DEFAULT_TIMEOUT_MS, EffectKeys, Located};
+use super::declaration_rules::{DEFAULT_TIMEOUT_MS, EffectKeys, Located};
 use crate::Result;
 use crate::checks::{CommandValue, command_schema, words};
 use crate::number::Millis;

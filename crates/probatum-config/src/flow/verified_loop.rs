@@ -1,6 +1,6 @@
 //! The terms of a `loop`.
 
-use probatum_core::{AgentTask, OnExhausted, OnFailure, Template, VerifiedLoop, Verifier};
+use probatum_core::{AgentTask, LoopVerifier, OnExhausted, OnFailure, Template, VerifiedLoop};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
@@ -89,10 +89,10 @@ impl LoopKeys {
     }
 }
 
-fn verifier(keys: &Spanned<VerifyKeys>, scope: &Scope<'_>) -> Result<Option<Verifier>> {
+fn verifier(keys: &Spanned<VerifyKeys>, scope: &Scope<'_>) -> Result<Option<LoopVerifier>> {
     let VerifyKeys { agent, input, timeout_ms, pass_if, checks } = &keys.value;
     match (input, pass_if) {
-        (Some(input), Some(pass_if)) => Ok(Some(Verifier {
+        (Some(input), Some(pass_if)) => Ok(Some(LoopVerifier {
             task: scope.task(agent.as_ref(), input, *timeout_ms)?,
             pass_if: scope.with_variables(&["text"]).condition(pass_if)?,
         })),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use probatum_core::{Action, Retry, Step, Template};
+use probatum_core::{Retry, Step, StepAction, Template};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
@@ -171,7 +171,7 @@ impl StepKeys {
         stray.map(|(key, _)| key)
     }
 
-    fn action(&self, scope: &mut Scope<'_>) -> Result<Action> {
+    fn action(&self, scope: &mut Scope<'_>) -> Result<StepAction> {
         let source = scope.source;
         let lacks =
             |key: &str| source.error(&self.id, &format!("a step of this type needs `{key}`"));
@@ -183,7 +183,7 @@ impl StepKeys {
                 let condition = self.retry.as_ref().and_then(|retry| retry.condition.as_ref());
                 let condition = condition.map(|text| scope.condition(text)).transpose()?;
                 let max = self.retry.as_ref().map_or(0, |retry| retry.max.0);
-                Action::Ask { task, retry: Retry { max, condition } }
+                StepAction::Ask { task, retry: Retry { max, condition } }
             }
             StepKind::Parallel => {
                 let steps = self.steps.as_deref().filter(|steps| !steps.is_empty());
@@ -196,7 +196,7 @@ impl StepKeys {
                     let why = "a step beside this one saves the same variable, so one reply would be lost; rename one";
                     return Err(source.error(name, why));
                 }
-                Action::Parallel(side_by_side(steps.chunks(1), scope)?.concat())
+                StepAction::Parallel(side_by_side(steps.chunks(1), scope)?.concat())
             }
             StepKind::If => {
                 let condition =
@@ -205,7 +205,7 @@ impl StepKeys {
                 let otherwise = self.otherwise.as_deref().unwrap_or_default();
                 let branches = side_by_side([then, otherwise], scope)?;
                 let [then, otherwise] = branches.try_into().unwrap_or_default();
-                Action::If { condition, then, otherwise }
+                StepAction::If { condition, then, otherwise }
             }
             StepKind::Switch => {
                 let on = self.on.as_ref().ok_or_else(|| lacks("on"))?;
@@ -227,7 +227,7 @@ impl StepKeys {
                 let mut branches = side_by_side(branches, scope)?;
                 let otherwise = branches.pop().unwrap_or_default();
                 let cases = labels.into_iter().zip(branches).collect();
-                Action::Switch { on: template, cases, otherwise }
+                StepAction::Switch { on: template, cases, otherwise }
             }
         })
     }

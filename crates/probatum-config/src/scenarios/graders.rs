@@ -10,7 +10,7 @@ use probatum_core::{Check, CheckOrigin, Outcome, Reason, Verdict};
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::texts::{OneOrMore, Texts, texts};
+use super::one_or_many::{OneOrMore, Texts, texts};
 use crate::extensions::KnownTools;
 use crate::number::{BoundedInt, CountOrZero, Millis};
 use crate::path::{self, Pattern};
@@ -94,13 +94,13 @@ grader_keys! {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct CallKeys {
     tool: Text,
-    result: Option<CallResult>,
+    result: Option<ExpectedResult>,
     args_contains: Texts,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum CallResult {
+enum ExpectedResult {
     Succeeded,
     Failed,
 }
@@ -199,7 +199,7 @@ impl GraderKeys {
         let call = |call: &CallKeys| {
             Ok(ExpectedCall {
                 tool: tool(&call.tool)?,
-                succeeded: call.result.map(|result| result == CallResult::Succeeded),
+                succeeded: call.result.map(|result| result == ExpectedResult::Succeeded),
                 args_contain: texts(&call.args_contains, source)?,
             })
         };

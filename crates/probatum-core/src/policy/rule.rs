@@ -204,30 +204,30 @@ impl Rule {
         root.file_name().map(|_| Path::new("/").join(&root))
     }
 
-    pub(super) fn match_command(&self, words: &[Word]) -> Match {
+    pub(super) fn match_command(&self, words: &[Word]) -> RuleMatch {
         let pattern = match &self.scope {
             RuleTarget::Commands(Some(pattern)) => pattern,
-            RuleTarget::Commands(None) => return Match::Yes,
-            _ => return Match::No,
+            RuleTarget::Commands(None) => return RuleMatch::Yes,
+            _ => return RuleMatch::No,
         };
         let mut words = words.iter();
         for glob in &pattern.words {
             match words.next() {
                 Some(Word::Literal(word)) if glob.is_match(word) => {}
-                Some(Word::Dynamic) => return Match::Maybe,
-                _ => return Match::No,
+                Some(Word::Dynamic) => return RuleMatch::Maybe,
+                _ => return RuleMatch::No,
             }
         }
         match words.as_slice() {
-            rest if rest.is_empty() || pattern.open_ended => Match::Yes,
-            rest if rest.iter().all(|word| *word == Word::Dynamic) => Match::Maybe,
-            _ => Match::No,
+            rest if rest.is_empty() || pattern.open_ended => RuleMatch::Yes,
+            rest if rest.iter().all(|word| *word == Word::Dynamic) => RuleMatch::Maybe,
+            _ => RuleMatch::No,
         }
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Match {
+pub(super) enum RuleMatch {
     No,
     /// It depends on a word that only the shell will know.
     Maybe,

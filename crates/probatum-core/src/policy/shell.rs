@@ -5,7 +5,7 @@ mod reader;
 mod redirect;
 mod word;
 
-use reader::{End, Reader};
+use reader::{ListEnd, Reader};
 
 /// Bounds the work on scripts nested through `bash -c`.
 const DEEPEST_NESTING: u8 = 4;
@@ -74,7 +74,7 @@ impl Script {
 
     pub(super) fn parse(source: &str) -> Self {
         let mut script = Self::default();
-        let read = Reader::new(source, &mut script, 0).commands_until(End::Input);
+        let read = Reader::new(source, &mut script, 0).commands_until(ListEnd::Input);
         // Bash uses these bytes as marks of its own.
         script.broken |= read.is_err() || source.contains(['\0', '\x01', '\x7f']);
         script

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::words::is_among;
+use super::ordinary_words::is_among;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum SecretFile {

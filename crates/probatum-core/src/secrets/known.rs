@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 
+use super::ordinary_words::{is_plain, is_word_byte};
 use super::shapes;
-use super::words::{is_plain, is_word_byte};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Secret {

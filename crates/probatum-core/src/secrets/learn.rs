@@ -6,11 +6,11 @@ use percent_encoding::percent_decode_str;
 
 use super::files::SecretFile;
 use super::known::{Secret, SecretSource};
-use super::names::{is_secret_key, is_setting_name, may_be_setting_name};
-use super::syntax::{KeyValue, assignments, url_login};
-use super::words::{
+use super::ordinary_words::{
     generated_parts, is_a_value, is_common_word, is_made_of_words, is_placeholder, is_plain,
 };
+use super::settings_syntax::{KeyValue, assignments, url_login};
+use super::variable_names::{is_secret_key, is_setting_name, may_be_setting_name};
 use super::{Secrets, shapes};
 
 /// How a shell or a `.env` file sets a variable.
@@ -58,7 +58,7 @@ struct SecretCollector {
 }
 
 /// A secret's value that goes on over the next lines.
-enum Continued {
+enum MultilineSecret {
     /// Up to this closing quote.
     Quoted(char),
     /// As a block or a list does in YAML, under a name with this much space before it.
@@ -102,18 +102,18 @@ impl SecretCollector {
         for line in text.lines() {
             let (indent, words) = (line.len() - line.trim_start().len(), line.trim());
             match continued.take() {
-                Some(Continued::Quoted(quote)) => {
+                Some(MultilineSecret::Quoted(quote)) => {
                     let (value, _) = words.split_once(quote).unwrap_or((words, ""));
                     self.line_of_value(value);
-                    continued = (!words.contains(quote)).then_some(Continued::Quoted(quote));
+                    continued = (!words.contains(quote)).then_some(MultilineSecret::Quoted(quote));
                 }
-                Some(Continued::Indented(above))
+                Some(MultilineSecret::Indented(above))
                     if (indent > above || words.starts_with("- "))
                         && !words.contains(": ")
                         && !words.ends_with(':') =>
                 {
                     self.line_of_value(words.trim_start_matches("- ").trim_matches(['"', '\'']));
-                    continued = Some(Continued::Indented(above));
+                    continued = Some(MultilineSecret::Indented(above));
                 }
                 _ => continued = self.line(line, path, kind),
             }
@@ -131,7 +131,7 @@ impl SecretCollector {
         }
     }
 
-    fn line(&mut self, line: &str, path: &Path, kind: SecretFile) -> Option<Continued> {
+    fn line(&mut self, line: &str, path: &Path, kind: SecretFile) -> Option<MultilineSecret> {
         let mut last = None;
         for KeyValue { name, separator, value, start } in assignments(line) {
             self.origin = format!("{name} in {}", path.display());
@@ -149,10 +149,10 @@ impl SecretCollector {
         if let Some(name) = line.trim_end_matches(['|', '>', '-', ' ']).strip_suffix(':') {
             self.origin = format!("{name} in {}", path.display());
             return is_secret_key(name.trim_end_matches('s'))
-                .then_some(Continued::Indented(indent));
+                .then_some(MultilineSecret::Indented(indent));
         } else if let Some((name, open_quote)) = last {
             let is_secret = is_secret_key(name) && !line.starts_with('#');
-            return open_quote.filter(|_| is_secret).map(Continued::Quoted);
+            return open_quote.filter(|_| is_secret).map(MultilineSecret::Quoted);
         }
         self.origin = format!("a line of {}", path.display());
         let words = Vec::from_iter(line.split_whitespace());

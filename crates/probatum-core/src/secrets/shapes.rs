@@ -9,7 +9,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::MASK;
 use super::known::SecretMatch;
-use super::words::{
+use super::ordinary_words::{
     is_made_of_words, is_placeholder, is_random, is_switch, is_word_byte, looks_generated,
 };
 
@@ -21,7 +21,7 @@ const LONGEST_PARAMETER_NAME: usize = 32;
 pub(super) const PRIVATE_KEY: &str = "a private key";
 
 #[derive(Clone, Copy)]
-enum Shape {
+enum SecretShape {
     UrlLogin,
     /// A URL's or a connection string's parameter.
     Password,
@@ -38,25 +38,25 @@ enum Shape {
     Credential,
 }
 
-const SHAPES: &[(&[&str], Shape)] = &[
-    (&["://"], Shape::UrlLogin),
-    (&["password=", "Password=", "pwd=", "Pwd="], Shape::Password),
-    (&["token=", "key=", "Key=", "secret=", "sig=", "ignature="], Shape::Parameter),
-    (&["PASSWORD=", "_PASS=", "SECRET=", "TOKEN=", "_KEY=", "_KEY_BASE="], Shape::Variable),
-    (&["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"], Shape::PrivateKey),
-    (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "AIza"], Shape::Token(30)),
-    (&["sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-v1-", "glpat-"], Shape::Token(20)),
-    (&["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "pypi-AgE", "dop_v1_"], Shape::Token(20)),
-    (&["sk_live_", "rk_live_", "sk_test_", "rk_test_", "whsec_", "shpat_"], Shape::Token(16)),
-    (&["GOCSPX-", "dckr_pat_", "AGE-SECRET-KEY-"], Shape::Token(16)),
-    (&["AKIA", "ASIA"], Shape::Token(16)),
-    (&["sk-", "hf_", "npm_", "gsk_", "xai-", "pbt_", "sbp_", "hvs."], Shape::RandomToken),
-    (&["SG.", "ya29.", "Bearer ", "bearer ", "Basic ", "basic "], Shape::Credential),
-    (&["hooks.slack.com/services/", "discord.com/api/webhooks/"], Shape::Credential),
+const SHAPES: &[(&[&str], SecretShape)] = &[
+    (&["://"], SecretShape::UrlLogin),
+    (&["password=", "Password=", "pwd=", "Pwd="], SecretShape::Password),
+    (&["token=", "key=", "Key=", "secret=", "sig=", "ignature="], SecretShape::Parameter),
+    (&["PASSWORD=", "_PASS=", "SECRET=", "TOKEN=", "_KEY=", "_KEY_BASE="], SecretShape::Variable),
+    (&["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"], SecretShape::PrivateKey),
+    (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "AIza"], SecretShape::Token(30)),
+    (&["sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-v1-", "glpat-"], SecretShape::Token(20)),
+    (&["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "pypi-AgE", "dop_v1_"], SecretShape::Token(20)),
+    (&["sk_live_", "rk_live_", "sk_test_", "rk_test_", "whsec_", "shpat_"], SecretShape::Token(16)),
+    (&["GOCSPX-", "dckr_pat_", "AGE-SECRET-KEY-"], SecretShape::Token(16)),
+    (&["AKIA", "ASIA"], SecretShape::Token(16)),
+    (&["sk-", "hf_", "npm_", "gsk_", "xai-", "pbt_", "sbp_", "hvs."], SecretShape::RandomToken),
+    (&["SG.", "ya29.", "Bearer ", "bearer ", "Basic ", "basic "], SecretShape::Credential),
+    (&["hooks.slack.com/services/", "discord.com/api/webhooks/"], SecretShape::Credential),
 ];
 
 #[expect(clippy::expect_used, reason = "the prefixes are constants, and every test builds this")]
-static PREFIXES: LazyLock<(AhoCorasick, Vec<Shape>)> = LazyLock::new(|| {
+static PREFIXES: LazyLock<(AhoCorasick, Vec<SecretShape>)> = LazyLock::new(|| {
     let each = SHAPES.iter().flat_map(|(prefixes, shape)| prefixes.iter().map(|it| (*it, *shape)));
     let (prefixes, shapes): (Vec<_>, Vec<_>) = each.unzip();
     let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(prefixes);
@@ -91,26 +91,26 @@ pub(super) fn search(text: &[u8]) -> ShapeMatches {
             });
         };
         let examined = match shapes[prefix.pattern()] {
-            Shape::UrlLogin => {
+            SecretShape::UrlLogin => {
                 let length = length_of(&|byte| !ends_a_url(byte) && !b"/?".contains(&byte));
                 secret_of_login(&rest[..length]).inspect(|it| add(it.clone(), IN_A_URL, false));
                 length
             }
-            Shape::Password if before.last().is_some_and(|it| b"?&;".contains(it)) => {
+            SecretShape::Password if before.last().is_some_and(|it| b"?&;".contains(it)) => {
                 let value = &rest[..length_of(&is_in_parameter)];
                 if !is_example_password(value) && !is_switch(value) && !value.contains(&b'(') {
                     add(0..value.len(), IN_A_URL, false);
                 }
                 value.len()
             }
-            Shape::Parameter if begins_a_parameter(before) => {
+            SecretShape::Parameter if begins_a_parameter(before) => {
                 let value = &rest[..length_of(&is_in_parameter)];
                 if is_random(value) && !is_placeholder(value) {
                     add(0..value.len(), IN_A_URL, false);
                 }
                 value.len()
             }
-            Shape::Variable => {
+            SecretShape::Variable => {
                 let quote = usize::from(matches!(rest, [b'"' | b'\'', ..]));
                 let bytes = rest[quote..].iter().take(LONGEST_VALUE);
                 let end = quote + bytes.take_while(|&&it| !ends_a_url(it) && it != b';').count();
@@ -121,24 +121,26 @@ pub(super) fn search(text: &[u8]) -> ShapeMatches {
                 }
                 end
             }
-            Shape::PrivateKey => {
+            SecretShape::PrivateKey => {
                 let (lines, length) = lines_of_key(&rest[..rest.len().min(LONGEST_PRIVATE_KEY)]);
                 lines.into_iter().for_each(|line| add(line, PRIVATE_KEY, true));
                 length
             }
-            shape @ (Shape::Token(_) | Shape::RandomToken) if begins_a_word(before) => {
+            shape @ (SecretShape::Token(_) | SecretShape::RandomToken) if begins_a_word(before) => {
                 let token = &rest[..length_of(&is_in_token)];
                 match shape {
                     // An underscore marks an ordinary name, such as `ASIA_PACIFIC_REGION_NAME`.
-                    Shape::Token(shortest) if token.len() >= shortest && token[0] != b'_' => {
+                    SecretShape::Token(shortest) if token.len() >= shortest && token[0] != b'_' => {
                         add(0..token.len(), TOKEN, true);
                     }
-                    Shape::RandomToken if is_random(token) => add(0..token.len(), TOKEN, false),
+                    SecretShape::RandomToken if is_random(token) => {
+                        add(0..token.len(), TOKEN, false)
+                    }
                     _ => {}
                 }
                 token.len()
             }
-            Shape::Credential if begins_a_word(before) => {
+            SecretShape::Credential if begins_a_word(before) => {
                 let length = length_of(&|byte| is_in_token(byte) || b"./+=".contains(&byte));
                 if is_random(&rest[..length]) {
                     add(0..length, TOKEN, false);

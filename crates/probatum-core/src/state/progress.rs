@@ -6,7 +6,7 @@ use crate::{Body, Digest, Event, Lane, LoopPosition, LoopState, Reason, Record};
 
 /// A message to a finished run starts this afresh.
 #[derive(Debug, Clone, Default)]
-pub struct Progress {
+pub struct FlowProgress {
     pub prompt: Option<Body>,
     /// What the user said while no step was there to hear it. The next one does.
     pub advice: Vec<Body>,
@@ -19,7 +19,7 @@ pub struct Progress {
     /// By iteration: what the verification said, and a fingerprint of what it refused.
     pub failures: BTreeMap<u32, (Body, Digest)>,
     /// A person has resumed a loop that had paused for them.
-    pub is_waved_on: bool,
+    pub was_resumed_after_pause: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -30,7 +30,7 @@ pub struct StepProgress {
     pub output: Option<Body>,
 }
 
-impl Progress {
+impl FlowProgress {
     /// `ended` is why the run had last stopped.
     pub(super) fn apply(&mut self, record: &Record, ended: Option<Reason>) {
         let step = record.lane.and_then(|lane| self.steps.get_mut(&lane));
@@ -42,7 +42,7 @@ impl Progress {
                 *self = Self { prompt: *prompt, ..Self::default() }
             }
             (Event::RunResumed { message, .. }, _) => {
-                self.is_waved_on |= ended == Some(Reason::LoopPaused);
+                self.was_resumed_after_pause |= ended == Some(Reason::LoopPaused);
                 let is_unheard = self.steps.values().all(|step| step.output.is_some());
                 let is_new = message.as_ref() != self.advice.last();
                 self.advice.extend(message.filter(|_| is_unheard && is_new));
@@ -59,7 +59,7 @@ impl Progress {
                 self.has_left_position = true
             }
             (Event::LoopState(position), _) => {
-                self.is_waved_on &= self.position == Some(*position);
+                self.was_resumed_after_pause &= self.position == Some(*position);
                 (self.position, self.has_left_position) = (Some(*position), false);
             }
             (Event::VerificationFailed { iteration, text, fingerprint }, _) => {

@@ -19,7 +19,7 @@ pub struct Timeline {
     pub briefed_at: usize,
     /// How many spans there were when a worktree's changes were last applied to the person's files.
     applied_at: usize,
-    pub restoring: Option<Restoring>,
+    pub restoring: Option<UnfinishedRestore>,
     /// The plan of a trial whose files are still in place.
     pub trial: Option<Body>,
     /// The spans of each undo that has not been redone, oldest first.
@@ -40,7 +40,7 @@ pub struct Span {
 
 /// An undo or a redo that has started and not finished.
 #[derive(Debug, Clone, Copy)]
-pub struct Restoring {
+pub struct UnfinishedRestore {
     pub restore: Restore,
     pub plan: Body,
     began_at: usize,
@@ -90,8 +90,12 @@ impl Timeline {
             Event::TrialStarted { plan, .. } => self.trial = Some(plan),
             Event::TrialFinished { .. } => self.trial = None,
             Event::RestoreStarted { restore, plan, skips_conflicts } => {
-                self.restoring =
-                    Some(Restoring { restore, plan, skips_conflicts, began_at: self.spans.len() });
+                self.restoring = Some(UnfinishedRestore {
+                    restore,
+                    plan,
+                    skips_conflicts,
+                    began_at: self.spans.len(),
+                });
             }
             Event::RestoreFinished => self.finish_restoring(),
             _ => {}
@@ -100,7 +104,7 @@ impl Timeline {
 
     fn finish_restoring(&mut self) {
         let Some(restoring) = self.restoring.take() else { return };
-        let Restoring { restore, began_at, skips_conflicts, .. } = restoring;
+        let UnfinishedRestore { restore, began_at, skips_conflicts, .. } = restoring;
         self.is_undone = restore == Restore::Undo { to: None };
         match restore {
             // An undo that changed nothing must not stand between a redo and the undo that did.

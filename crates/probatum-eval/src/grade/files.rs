@@ -7,7 +7,7 @@ use probatum_core::Place;
 use probatum_core::scenario::{DiffRubric, FileRubric, TextRule};
 use probatum_workspace::Change;
 
-use super::{Faults, Graded, GradingContext, Ungraded};
+use super::{Graded, GradingContext, Mismatches, Ungraded};
 use crate::CapturedText;
 use crate::fixture::PathState;
 
@@ -30,7 +30,7 @@ impl GradingContext<'_> {
         Ok(*before == PathState::at(self.workspace, path)?)
     }
 
-    pub(super) fn file(&self, rubric: &FileRubric, faults: &mut Faults) -> Graded {
+    pub(super) fn file(&self, rubric: &FileRubric, faults: &mut Mismatches) -> Graded {
         let name = rubric.path.display();
         let place @ Place::Inside(_) = self.workspace.locate(&rubric.path)? else {
             return Err(format!("{name} leads out of the workspace").into());
@@ -69,7 +69,7 @@ impl GradingContext<'_> {
         Ok(())
     }
 
-    pub(super) fn diff(&self, rubric: &DiffRubric, faults: &mut Faults) -> Graded {
+    pub(super) fn diff(&self, rubric: &DiffRubric, faults: &mut Mismatches) -> Graded {
         let changes =
             probatum_workspace::changes_by_anyone(self.ledger.state.spans(), self.runner.store())?;
         let mut unallowed: Vec<_> = changes.iter().map(|change| change.path.as_path()).collect();

@@ -1,12 +1,12 @@
 //! The graders that read the ledger alone: `outcome`, `trajectory` and `state`.
 
 use probatum_core::scenario::{ExpectedCall, OutcomeRubric, StateRubric, TrajectoryRubric};
-use probatum_core::{Content, Ending, Verdict};
+use probatum_core::{ContentStore, RunEnding, Verdict};
 use probatum_runtime::text::name_of;
 use serde_json::Value;
 
-use super::{Faults, Graded, GradingContext, Ungraded};
-use crate::ledger_summary::Call;
+use super::{Graded, GradingContext, Mismatches, Ungraded};
+use crate::ledger_summary::RecordedCall;
 
 /// Whether `tool` is the named tool, or another form of it.
 fn stands_for(named: &str, tool: &str) -> bool {
@@ -24,12 +24,12 @@ fn spelt_out(value: &Value) -> String {
 }
 
 impl GradingContext<'_> {
-    fn ending(&self) -> Result<&Ending, Ungraded> {
+    fn ending(&self) -> Result<&RunEnding, Ungraded> {
         Ok(self.ledger.state.ending.as_ref().ok_or("the run has no end on record")?)
     }
 
-    pub(super) fn outcome(&self, rubric: &OutcomeRubric, faults: &mut Faults) -> Graded {
-        let Ending { reason, detail, .. } = self.ending()?;
+    pub(super) fn outcome(&self, rubric: &OutcomeRubric, faults: &mut Mismatches) -> Graded {
+        let RunEnding { reason, detail, .. } = self.ending()?;
         let wanted: Vec<_> = rubric.status.iter().map(name_of).collect();
         let saw = format!("{} ({}) {detail}", name_of(reason.outcome()), name_of(reason));
         let is_wanted = rubric.status.contains(&reason.outcome());
@@ -40,7 +40,7 @@ impl GradingContext<'_> {
         Ok(())
     }
 
-    pub(super) fn trajectory(&self, rubric: &TrajectoryRubric, faults: &mut Faults) -> Graded {
+    pub(super) fn trajectory(&self, rubric: &TrajectoryRubric, faults: &mut Mismatches) -> Graded {
         if self.ledger.is_result_only() {
             return Err(Ungraded::Unsupported);
         }
@@ -58,7 +58,7 @@ impl GradingContext<'_> {
                 .map_or("", |succeeded| if succeeded { " that succeeded" } else { " that failed" });
             let with =
                 args_contain.iter().map(|text| format!(", with {text:?}")).collect::<String>();
-            let made: Vec<_> = calls().map(Call::describe).collect();
+            let made: Vec<_> = calls().map(RecordedCall::describe).collect();
             let saw = if made.is_empty() { "no calls".to_owned() } else { made.join("\n") };
             let call = format!("a call of {tool}{result}{with}");
             faults.add(format!("as number {} of the sequence, {call}", index + 1), saw);
@@ -73,7 +73,7 @@ impl GradingContext<'_> {
         Ok(())
     }
 
-    fn is_met_by(&self, wanted: &ExpectedCall, call: &Call) -> Result<bool, Ungraded> {
+    fn is_met_by(&self, wanted: &ExpectedCall, call: &RecordedCall) -> Result<bool, Ungraded> {
         // A call that the runtime held back has neither succeeded nor failed.
         let ended = call.ended.filter(|ended| !ended.is_err_and(|kind| kind.is_held_back()));
         let succeeded = ended.map(|ended| ended.is_ok());
@@ -89,7 +89,7 @@ impl GradingContext<'_> {
         Ok(wanted.args_contain.iter().all(|text| typed.contains(text) || json.contains(text)))
     }
 
-    pub(super) fn state(&self, rubric: &StateRubric, faults: &mut Faults) -> Graded {
+    pub(super) fn state(&self, rubric: &StateRubric, faults: &mut Mismatches) -> Graded {
         let (ledger, spent) = (self.ledger, self.ledger.state.spent);
         let StateRubric { max_turns, max_tool_failures, max_approvals, min_checkpoints, .. } =
             *rubric;

@@ -2,13 +2,13 @@
 
 use probatum_core::scenario::TextRule;
 
-use super::{Faults, Graded};
+use super::{Graded, Mismatches};
 use crate::CapturedText;
 
 /// How much is shown on each side of a text that should not be there.
 const CONTEXT_BYTES: usize = 200;
 
-impl Faults {
+impl Mismatches {
     /// Ignores the style of line ends, since a scenario file cannot say which it means.
     pub(super) fn text(&mut self, rule: &TextRule, what: &str, printed: &CapturedText) -> Graded {
         let plain = |text: &str| text.replace("\r\n", "\n");

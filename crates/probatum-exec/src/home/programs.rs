@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::dependencies::add_dependency;
 use super::{ReadableHome, entries, is_named, settings};
-use crate::Host;
+use crate::HostEnvironment;
 use crate::git::{key_values, read_settings, read_start};
 
 /// The system's own packages fill these, and link to nothing in a home directory.
@@ -18,7 +18,7 @@ const SHARED_PREFIXES: &str = ".local go";
 const SCRIPTS: [&str; 6] = ["cjs", "js", "mjs", "py", "rb", "ts"];
 const LONGEST_FIRST_LINE: u64 = 256;
 
-pub(super) fn add_search_path(parts: &mut ReadableHome, host: &Host, project: &Path) {
+pub(super) fn add_search_path(parts: &mut ReadableHome, host: &HostEnvironment, project: &Path) {
     for directory in host.var("PATH").into_iter().flat_map(split_paths) {
         let is_system = SYSTEM_DIRECTORIES.iter().any(|system| directory == Path::new(system));
         let Some(real) = parts.follow(&directory).filter(|_| !is_system) else { continue };

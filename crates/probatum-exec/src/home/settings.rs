@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::without_logins;
 
 use super::ReadableHome;
-use crate::Host;
+use crate::HostEnvironment;
 use crate::git::read_settings;
 use crate::host::LOGIN_KEYS;
 
@@ -34,7 +34,7 @@ pub(super) fn add(parts: &mut ReadableHome, file: &Path) -> Option<String> {
 }
 
 /// Opens git's settings, and what they and the configs among `protected` name.
-pub(super) fn add_git(parts: &mut ReadableHome, host: &Host, protected: &[PathBuf]) {
+pub(super) fn add_git(parts: &mut ReadableHome, host: &HostEnvironment, protected: &[PathBuf]) {
     let mut pending = host.git_configs();
     for config in protected.iter().filter(|path| path.ends_with("config")) {
         let text = read_settings(config).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::env::split_paths;
 use std::path::PathBuf;
 
 use super::{ReadableHome, entries, programs, settings};
-use crate::Host;
+use crate::HostEnvironment;
 
 /// A directory, the variable that moves it, and what commands get of it. An empty list stands for all of it.
 struct ToolDir {
@@ -102,7 +102,7 @@ const PROGRAM_VARIABLES: &str = "AR CC CONDA_EXE CXX MAMBA_EXE PROTOC PYO3_PYTHO
 const SETTINGS_VARIABLES: &str =
     "CONDARC GOENV NPM_CONFIG_USERCONFIG PIP_CONFIG_FILE UV_CONFIG_FILE npm_config_userconfig";
 
-pub(super) fn add(parts: &mut ReadableHome, host: &Host) {
+pub(super) fn add(parts: &mut ReadableHome, host: &HostEnvironment) {
     let named = |variables: &str| -> Vec<PathBuf> {
         let values = variables.split_whitespace().filter_map(|name| host.var(name));
         values.flat_map(split_paths).collect()

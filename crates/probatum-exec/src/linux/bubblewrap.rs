@@ -11,14 +11,14 @@ use rustix::process::geteuid;
 use super::host_tmp::{HostTmp, TMP};
 use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
-use crate::{Host, JobSpec, StartError};
+use crate::{HostEnvironment, JobSpec, StartError};
 
 /// Each mount costs more than the one before, and bubblewrap takes 9,000 arguments.
 const MOST_MOUNTS: usize = 1000;
 const RUN: &str = "/run";
 
 /// Looks on `PATH`, but never where a command or a cloned repository could have put a program.
-pub(super) fn find(host: &Host, project: &Path) -> Option<PathBuf> {
+pub(super) fn find(host: &HostEnvironment, project: &Path) -> Option<PathBuf> {
     let project = project.canonicalize().ok()?;
     let is_outside = |path: &PathBuf| {
         path.ancestors()
@@ -32,7 +32,7 @@ pub(super) fn find(host: &Host, project: &Path) -> Option<PathBuf> {
 pub(super) fn command(
     program: &Path,
     view: &FsView,
-    host: &Host,
+    host: &HostEnvironment,
     spec: &JobSpec,
     env: &Environment,
     hide_sockets: bool,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
-use crate::{Host, JobSpec};
+use crate::{HostEnvironment, JobSpec};
 
 pub(super) const TMP: &str = "/tmp";
 
@@ -22,7 +22,7 @@ impl HostTmp {
     /// `None` if all of `/tmp` stays visible, as when it is the project or the home directory.
     pub(super) fn of(
         view: &FsView,
-        host: &Host,
+        host: &HostEnvironment,
         spec: &JobSpec,
         env: &Environment,
     ) -> Option<Self> {
@@ -40,7 +40,7 @@ impl HostTmp {
 }
 
 /// The files and directories that the job's environment and arguments name, and where they lead.
-fn named_paths(host: &Host, spec: &JobSpec, env: &Environment) -> Vec<PathBuf> {
+fn named_paths(host: &HostEnvironment, spec: &JobSpec, env: &Environment) -> Vec<PathBuf> {
     let arguments = spec.argv.iter().map(PathBuf::from);
     let named = env.values().flat_map(split_paths).chain(arguments);
     let named = named.chain(host.home.clone()).chain([spec.cwd.clone()]);

@@ -8,10 +8,10 @@ mod access_check;
 mod action;
 mod calling_thread;
 mod filter;
+mod granted_ports;
 mod listener;
-mod mounts;
 mod other_writers;
-mod sockets;
+mod read_only_mount_gaps;
 mod syscalls;
 mod write_completion;
 mod writes;
@@ -28,7 +28,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
 use self::access_check::{AccessCheck, Decision};
-use self::action::Action;
+use self::action::PlannedAction;
 use self::calling_thread::Lookup;
 pub(super) use self::filter::{SyscallSet, listen};
 use self::listener::{Listener, Notification};
@@ -121,17 +121,17 @@ impl NotificationLoop {
 
     fn answer(&mut self, notif: &Notification) -> io::Result<()> {
         if notif.is_native && notif.call == libc::SYS_socket {
-            sockets::give_loopback_socket(&self.listener, notif);
+            granted_ports::give_loopback_socket(&self.listener, notif);
             return Ok(());
         }
         let access_check = self.access_check.as_ref();
         let is_followed =
             |path: &Path, flags| access_check.is_some_and(|it| it.concerns_read(path, flags));
-        let action = Action::of(notif, &is_followed);
+        let action = PlannedAction::of(notif, &is_followed);
         let decision = match (access_check, &action) {
-            (_, Ok(Some(Action::FillDisk))) => Decision::Refuse(Errno::NOSPC),
+            (_, Ok(Some(PlannedAction::FillDisk))) => Decision::Refuse(Errno::NOSPC),
             (Some(access_check), _) => access_check.rule(notif, &action),
-            (None, Ok(Some(action))) => mounts::rule(action, self.guards_sockets),
+            (None, Ok(Some(action))) => read_only_mount_gaps::rule(action, self.guards_sockets),
             (None, _) => Decision::Allow,
         };
         let outcome = match decision {
@@ -150,7 +150,11 @@ impl NotificationLoop {
     }
 
     /// The inner error is what the call must fail with.
-    fn log(&mut self, notif: &Notification, action: Lookup<Action>) -> io::Result<io::Result<()>> {
+    fn log(
+        &mut self,
+        notif: &Notification,
+        action: Lookup<PlannedAction>,
+    ) -> io::Result<io::Result<()>> {
         let Self { listener, waiting, writes, quiet_since, .. } = self;
         let Some(writes) = writes.as_mut().filter(|_| syscalls::is_logged(notif)) else {
             return Ok(Ok(()));

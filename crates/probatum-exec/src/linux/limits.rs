@@ -15,10 +15,10 @@ use probatum_core::ResourceLimits;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub(crate) use self::cgroup::Cgroup;
-use self::disk::Disks;
+use self::disk::DiskMonitor;
 pub(super) use self::disk::Space;
 use self::machine::Memory;
-use self::usage::Processes;
+use self::usage::ProcessUsage;
 use crate::LimitReached;
 use crate::limits::JobLimits;
 
@@ -66,7 +66,7 @@ pub(crate) fn bound_forks(limits: ResourceLimits) {
 
 pub(crate) struct LimitMonitor {
     bounds: ResolvedLimits,
-    disks: Disks,
+    disks: DiskMonitor,
     next_check: Instant,
     next_measure: Instant,
     /// With more tasks than this on the machine, the job may be over its limit.
@@ -79,7 +79,7 @@ pub(crate) struct LimitMonitor {
 impl LimitMonitor {
     pub(crate) fn start(allowance: &JobLimits) -> Self {
         let (bounds, now) = (ResolvedLimits::from(allowance.limits), Instant::now());
-        let disks = Disks::before_job(allowance);
+        let disks = DiskMonitor::before_job(allowance);
         Self {
             next_check: now + time_to_use(disks.room()).min(FIRST_MEASURE),
             next_measure: now + FIRST_MEASURE,
@@ -99,7 +99,7 @@ impl LimitMonitor {
     pub(crate) fn check(&mut self, by_kernel: Option<LimitReached>) -> Option<LimitReached> {
         let reached = by_kernel.or_else(|| self.disks.check()).or_else(|| self.measure_if_due());
         if reached.is_some() {
-            Processes::kill_all();
+            ProcessUsage::kill_all();
         }
         let soonest = Instant::now() + time_to_use(self.disks.room()).min(LONGEST_PAUSE);
         self.next_check = soonest.min(self.next_measure);
@@ -124,7 +124,7 @@ impl LimitMonitor {
         }
         // Thousands of busy processes would leave this one no time to count them.
         let is_fork_bomb = has_multiplied && machine::runnable_tasks() > 16 * machine::cores();
-        let processes = Processes::count(self.bounds.tasks, is_fork_bomb);
+        let processes = ProcessUsage::count(self.bounds.tasks, is_fork_bomb);
         if processes.tasks > self.bounds.tasks {
             return Some(LimitReached::Processes(self.bounds.tasks));
         }

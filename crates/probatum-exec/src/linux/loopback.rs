@@ -23,7 +23,7 @@ pub(crate) use self::namespaces::send_own_namespaces;
 use crate::Loopback;
 use crate::system::fd_passing::{receive_files, send_files};
 use crate::system::helper::{
-    Binary, NAMESPACE_HOLDER, is_ready, poll_until, receive, send, spawn_detached,
+    NAMESPACE_HOLDER, OpenExecutable, is_ready, poll_until, receive, send, spawn_detached,
 };
 use crate::system::supervisor::SETUP_TIMEOUT;
 
@@ -33,19 +33,19 @@ const SOCKET: &str = "loopback";
 type HolderReply = Result<(), String>;
 
 #[derive(Debug)]
-pub(crate) struct Lease {
+pub(crate) struct LoopbackLease {
     connection: UnixStream,
     namespaces: Namespaces,
     /// The ports that lead to the host's loopback.
     ports: Vec<u16>,
 }
 
-impl Lease {
+impl LoopbackLease {
     /// The handle's own lease, or else a new one from the holder, which is started if there is none.
     pub(super) fn on(
         loopback: &Loopback,
         ports: &[u16],
-        helper: &Binary,
+        helper: &OpenExecutable,
         bubblewrap: &Path,
     ) -> io::Result<Arc<Self>> {
         let mut kept = loopback.lease.lock();
@@ -97,7 +97,7 @@ fn means_no_holder(error: &io::Error) -> bool {
 }
 
 /// Sends a supervisor its copy of the lease, or an empty message if there is none.
-pub(crate) fn pass_lease(supervisor: &UnixStream, lease: Option<&Lease>) -> io::Result<()> {
+pub(crate) fn pass_lease(supervisor: &UnixStream, lease: Option<&LoopbackLease>) -> io::Result<()> {
     let files = lease.map(|it| [&it.namespaces.files()[..], &[it.connection.as_fd()]].concat());
     send_files(supervisor, &files.unwrap_or_default())
 }

@@ -29,16 +29,16 @@ pub(crate) use self::intercept::{Interceptor, intercept_wrapped};
 use self::landlock::Abi;
 pub(crate) use self::limits::{Cgroup, LimitMonitor, bound_forks, raise_oom_score};
 pub(crate) use self::loopback::{
-    Lease, hold_loopback, pass_lease, send_own_namespaces, take_lease,
+    LoopbackLease, hold_loopback, pass_lease, send_own_namespaces, take_lease,
 };
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
 pub(crate) use self::state_dir_guard::{StateDirGuard, probe_state_dir_guard};
 use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
 use crate::packages::PackageAccess;
-use crate::system::helper::Binary;
+use crate::system::helper::OpenExecutable;
 use crate::system::launcher::Launcher;
-use crate::{Host, JobSpec, Loopback, StartError};
+use crate::{HostEnvironment, JobSpec, Loopback, StartError};
 
 /// All that a command gets of the host's `/dev`. The rest would let root read the disk, and anyone
 /// read their own terminal.
@@ -141,22 +141,22 @@ impl SandboxBackend {
     /// The network that the job's supervisor must join before it starts the sandbox's init.
     pub(crate) fn lease(
         &self,
-        helper: &Binary,
+        helper: &OpenExecutable,
         spec: &JobSpec,
         job_dir: &Path,
-    ) -> Result<Option<Arc<Lease>>, StartError> {
+    ) -> Result<Option<Arc<LoopbackLease>>, StartError> {
         let (Mechanism::Bubblewrap { program, .. }, false) = (&self.mechanism, spec.network) else {
             return Ok(None);
         };
         let loopback = spec.confinement.loopback.clone().unwrap_or_else(|| Loopback::at(job_dir));
-        let lease = Lease::on(&loopback, &spec.confinement.grants.ports, helper, program);
+        let lease = LoopbackLease::on(&loopback, &spec.confinement.grants.ports, helper, program);
         lease.map(Some).map_err(|error| StartError::Setup(error.to_string()))
     }
 
     /// The command line to run the sandbox's init under, and the restrictions that the init then applies itself.
     pub(crate) fn plan(
         &self,
-        host: &Host,
+        host: &HostEnvironment,
         spec: &JobSpec,
         env: &Environment,
         packages: &PackageAccess,

@@ -9,7 +9,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::path::Path;
 
 use probatum_core::{Backend, Isolation, WriteTracking};
-use probatum_writelog::{LogDirectory, Record, Scope};
+use probatum_writelog::{LogDirectory, LogScope, Record};
 
 use super::escape_attempts::{self, Targets};
 use super::{Mechanism, SandboxBackend};
@@ -81,7 +81,7 @@ fn run(launcher: &Launcher, backend: &SandboxBackend, scratch: &Path, grants_por
     let logs = LogDirectory::at(root.join("state/writes"));
     let mut confinement = confinement(&root, granted_port);
     if backend.can_intercept {
-        let scope = Scope::new(&root.join("project"), [], []);
+        let scope = LogScope::new(&root.join("project"), [], []);
         confinement.write_log = Some(logs.create(LOG.to_owned(), scope)?);
     }
     let attempts = run_attempts(launcher, backend, confinement, &root, &targets)?;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::landlock::{self, Abi};
 use super::{bubblewrap, process};
 use crate::system::helper::STATE_DIR_GUARD_PROBE;
-use crate::{Host, Streams, WrappedCommand};
+use crate::{HostEnvironment, StreamRouting, WrappedCommand};
 
 const DECOY_STATE: &str = "parent/state";
 const DECOY_KEY: &str = "parent/state/key";
@@ -33,7 +33,7 @@ enum Mechanism {
 
 impl StateDirGuard {
     pub(crate) fn choose(
-        host: &Host,
+        host: &HostEnvironment,
         project: &Path,
         state: &Path,
         scratch: &Path,
@@ -88,7 +88,7 @@ fn disks() -> impl Iterator<Item = PathBuf> {
 }
 
 /// Probes `means` against a decoy state directory, starting the probe as a wrapped command is started.
-fn passes_probe(means: &Mechanism, host: &Host, scratch: &Path) -> io::Result<bool> {
+fn passes_probe(means: &Mechanism, host: &HostEnvironment, scratch: &Path) -> io::Result<bool> {
     let directory = tempfile::Builder::new().prefix("probe-").tempdir_in(scratch)?;
     let root = directory.path().canonicalize()?;
     fs::create_dir(root.join("project"))?;
@@ -98,7 +98,7 @@ fn passes_probe(means: &Mechanism, host: &Host, scratch: &Path) -> io::Result<bo
     let helper = host.helper.to_string_lossy().into_owned();
     let argv = [helper, STATE_DIR_GUARD_PROBE.into(), std::process::id().to_string()];
     let nowhere = || File::options().write(true).open("/dev/null");
-    let streams = Streams::Captured([nowhere()?, nowhere()?]);
+    let streams = StreamRouting::Captured([nowhere()?, nowhere()?]);
     let command =
         WrappedCommand { host: host.clone(), project: root, guard: Some(guard), write_log: None };
     Ok(command.run(&argv, &streams, &Cancel::default())? == 0)

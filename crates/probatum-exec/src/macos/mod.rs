@@ -21,7 +21,7 @@ pub(crate) use self::unsupported::*;
 use crate::host::Environment;
 use crate::packages::PackageAccess;
 use crate::system::launcher::Launcher;
-use crate::{Host, JobSpec, StartError};
+use crate::{HostEnvironment, JobSpec, StartError};
 
 const SHORTFALLS: &str = "Seatbelt cannot give a run its own loopback, or end a process that has left its \
                           job's process group";
@@ -48,7 +48,7 @@ impl SandboxBackend {
     /// The command line to run the sandbox's init under, and the restrictions that the init then verifies.
     pub(crate) fn plan(
         &self,
-        host: &Host,
+        host: &HostEnvironment,
         spec: &JobSpec,
         _: &Environment,
         packages: &PackageAccess,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::fs_view::{Access, FsView};
 use crate::packages::PackageAccess;
-use crate::{Host, JobSpec, StartError};
+use crate::{HostEnvironment, JobSpec, StartError};
 
 /// A fixed path on the sealed system volume, so that no program on `PATH` can take its place.
 pub(super) const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
@@ -21,7 +21,7 @@ pub(super) struct Profile {
 
 impl Profile {
     pub(super) fn new(
-        host: &Host,
+        host: &HostEnvironment,
         spec: &JobSpec,
         packages: &PackageAccess,
         job_dir: &Path,

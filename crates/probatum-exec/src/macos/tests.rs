@@ -15,7 +15,7 @@ use regex::Regex;
 use tempfile::TempDir;
 
 use crate::probe::judge;
-use crate::{Confinement, Host, JobSpec, PackageCache, StartError};
+use crate::{Confinement, HostEnvironment, JobSpec, PackageCache, StartError};
 use escape_attempts::Targets;
 use profile::{Profile, SANDBOX_EXEC};
 
@@ -47,7 +47,7 @@ impl Bed {
 
     fn command(&self) -> Result<Vec<OsString>, StartError> {
         let helper = self.root.join("project/target/probatum");
-        let host = Host { helper, home: None, env: Vec::new() };
+        let host = HostEnvironment { helper, home: None, env: Vec::new() };
         let cache = self.spec.confinement.packages.as_ref();
         let packages =
             cache.map(|it| it.provide(&host, &self.spec, false).unwrap()).unwrap_or_default();

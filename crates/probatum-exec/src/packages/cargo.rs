@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::seed::Seed;
+use super::seed::CacheSeeder;
 use super::{AccessBuilder, DirectoryOverlay, entries, manifests, set_link};
 
 const TOOL: &str = "cargo";
@@ -64,13 +64,13 @@ fn seed(builder: &mut AccessBuilder<'_>, users: &Path, ours: &Path) -> io::Resul
     let git = builder.borrow("cargo-git", &users.join("git"))?;
     let watched: Vec<PathBuf> = GROUPS.iter().flat_map(|it| entries(&users.join(it))).collect();
     builder.seed_on_change(TOOL, &watched, || {
-        seed_registries(&Seed::new(&ours.join("registry"), registry)?)?;
-        seed_repositories(&Seed::new(&ours.join("git"), git)?)
+        seed_registries(&CacheSeeder::new(&ours.join("registry"), registry)?)?;
+        seed_repositories(&CacheSeeder::new(&ours.join("git"), git)?)
     });
     Ok(())
 }
 
-fn seed_registries(seed: &Seed) -> io::Result<()> {
+fn seed_registries(seed: &CacheSeeder) -> io::Result<()> {
     seed.link_all("cache".as_ref(), Path::is_file)?;
     seed.link_all("src".as_ref(), is_unpacked)?;
     for index in seed.list("index".as_ref()) {
@@ -80,7 +80,7 @@ fn seed_registries(seed: &Seed) -> io::Result<()> {
     Ok(())
 }
 
-fn seed_repositories(seed: &Seed) -> io::Result<()> {
+fn seed_repositories(seed: &CacheSeeder) -> io::Result<()> {
     seed.list("db".as_ref()).try_for_each(|repository| seed.repository(&repository))?;
     seed.link_all("checkouts".as_ref(), is_unpacked)
 }

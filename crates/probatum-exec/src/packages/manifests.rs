@@ -12,9 +12,9 @@ const NEVER_SOURCE: [&str; 2] = ["node_modules", "target"];
 
 /// The directories that held a manifest when the run's first job started.
 #[derive(Debug)]
-pub(super) struct Manifests(Vec<PathBuf>);
+pub(super) struct ManifestDirectories(Vec<PathBuf>);
 
-impl Manifests {
+impl ManifestDirectories {
     /// Looks at the shallowest directories first.
     pub(super) fn find(project: &Path) -> Self {
         let (mut found, mut pending) = (Vec::new(), VecDeque::from([project.to_owned()]));

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::is_secret_name;
 
-use super::seed::Seed;
+use super::seed::CacheSeeder;
 use super::{AccessBuilder, manifests};
-use crate::Host;
+use crate::HostEnvironment;
 use crate::git::{key_values, read_settings};
 use crate::host::{holds_login, without_url_logins};
 
@@ -18,13 +18,13 @@ const TOOL: &str = "npm";
 const LISTS: [&str; 3] = [manifests::NPM, "package-lock.json", "npm-shrinkwrap.json"];
 
 /// The user's own settings. They need not exist.
-pub(crate) fn settings_file(host: &Host) -> Option<PathBuf> {
+pub(crate) fn settings_file(host: &HostEnvironment) -> Option<PathBuf> {
     let named = variable(host, "npm_config_userconfig").map(PathBuf::from);
     named.or_else(|| Some(host.home.as_ref()?.join(".npmrc")))
 }
 
 /// npm takes a variable in any case.
-fn variable<'a>(host: &'a Host, name: &str) -> Option<&'a str> {
+fn variable<'a>(host: &'a HostEnvironment, name: &str) -> Option<&'a str> {
     let (_, value) = host.env.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
     value.to_str().filter(|value| !value.is_empty())
 }
@@ -55,7 +55,7 @@ pub(super) fn provide(builder: &mut AccessBuilder<'_>) -> io::Result<()> {
     users.map_or(Ok(()), |users| seed(builder, &users, &ours))
 }
 
-fn users_cache(host: &Host, settings: &str) -> Option<PathBuf> {
+fn users_cache(host: &HostEnvironment, settings: &str) -> Option<PathBuf> {
     let set = || pairs(settings).filter(|&(key, _)| key == "cache").map(|(_, value)| value).last();
     let named = Path::new(variable(host, "npm_config_cache").or_else(set).unwrap_or("~/.npm"));
     match named.strip_prefix("~") {
@@ -72,7 +72,7 @@ fn seed(builder: &mut AccessBuilder<'_>, users: &Path, ours: &Path) -> io::Resul
     lists.dedup();
     // Everything that npm caches passes through this directory.
     let watched = [&lists[..], &[users.join("_cacache/tmp")]].concat();
-    builder.seed_on_change(TOOL, &watched, || cache::seed(&Seed::new(ours, link)?, &lists));
+    builder.seed_on_change(TOOL, &watched, || cache::seed(&CacheSeeder::new(ours, link)?, &lists));
     Ok(())
 }
 

@@ -16,12 +16,12 @@ use super::entries;
 const UNFINISHED: &str = ".probatum-seed";
 
 /// A directory of the cache, and the user's that fills it. Methods take paths that are relative to both.
-pub(super) struct Seed {
+pub(super) struct CacheSeeder {
     ours: Dir,
     users: PathBuf,
 }
 
-impl Seed {
+impl CacheSeeder {
     pub(super) fn new(ours: &Path, users: PathBuf) -> io::Result<Self> {
         Ok(Self { ours: Dir::open_ambient_dir(ours, ambient_authority())?, users })
     }

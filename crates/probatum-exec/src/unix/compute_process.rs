@@ -9,7 +9,7 @@ use std::process::Child;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
 use crate::platform;
-use crate::system::helper::{Binary, close_inherited};
+use crate::system::helper::{OpenExecutable, close_inherited};
 
 const MOST_MEMORY: u64 = 1 << 30;
 
@@ -24,7 +24,7 @@ pub struct ComputeProcess {
 impl ComputeProcess {
     /// Starts this binary with `role` as its one argument. The channel is its stdin and its stdout.
     pub fn start(role: &str) -> io::Result<(Self, Channel)> {
-        let (binary, (channel, theirs)) = (Binary::current()?, UnixStream::pair()?);
+        let (binary, (channel, theirs)) = (OpenExecutable::current()?, UnixStream::pair()?);
         let mut command = binary.command(role, theirs.try_clone()?);
         let child =
             command.current_dir("/").process_group(0).stdout(OwnedFd::from(theirs)).spawn()?;

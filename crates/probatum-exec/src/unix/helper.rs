@@ -58,12 +58,12 @@ pub(crate) fn print_error(message: &str) {
 }
 
 /// A program that is held open, so that replacing its file does not change what runs.
-pub(crate) struct Binary {
+pub(crate) struct OpenExecutable {
     pub(crate) file: File,
     name: PathBuf,
 }
 
-impl Binary {
+impl OpenExecutable {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         Ok(Self { file: File::open(path)?, name: path.to_owned() })
     }

@@ -10,21 +10,21 @@ use crate::job_dir::JobDir;
 use crate::limits::JobLimits;
 use crate::platform::{self, SandboxBackend};
 use crate::sandbox::{GoAhead, JobStarter};
-use crate::system::helper::Binary;
+use crate::system::helper::OpenExecutable;
 use crate::system::probe_cache::ProbeCache;
 use crate::system::sandbox_init::LaunchSpec;
 use crate::system::supervisor::{JobRequest, StartRefusal};
 use crate::system::supervisor_connection::{SandboxLayout, SupervisorConnection};
-use crate::{Host, Job, JobSpec, Sandbox, StartError};
+use crate::{HostEnvironment, Job, JobSpec, Sandbox, StartError};
 
 pub(crate) fn choose(
     landlock_abi: u8,
     probe_cache: Option<PathBuf>,
-    host: Host,
+    host: HostEnvironment,
     project: &Path,
     scratch: &Path,
 ) -> Sandbox {
-    let (helper, probe_cache) = (Binary::open(&host.helper), ProbeCache(probe_cache));
+    let (helper, probe_cache) = (OpenExecutable::open(&host.helper), ProbeCache(probe_cache));
     let mut launcher =
         Launcher { helper, host, probe_cache, backend: None, connection: None.into() };
     let mut notes = Vec::new();
@@ -35,7 +35,7 @@ pub(crate) fn choose(
 }
 
 impl JobStarter for Launcher {
-    fn host(&self) -> &Host {
+    fn host(&self) -> &HostEnvironment {
         &self.host
     }
 
@@ -54,9 +54,9 @@ impl JobStarter for Launcher {
 
 /// Starts jobs under any backend, so that the probe takes the same path as every command.
 pub(crate) struct Launcher {
-    pub(crate) host: Host,
+    pub(crate) host: HostEnvironment,
     pub(crate) probe_cache: ProbeCache,
-    helper: io::Result<Binary>,
+    helper: io::Result<OpenExecutable>,
     /// The backend that passed its probe, if one has.
     backend: Option<SandboxBackend>,
     /// The connection to the latest job's supervisor, kept so that its sandbox can be reused.
@@ -139,7 +139,7 @@ impl Launcher {
     /// Gives the job to the latest job's sandbox if that can take it, and otherwise to a new one.
     fn assign(
         &self,
-        helper: &Binary,
+        helper: &OpenExecutable,
         layout: SandboxLayout,
         files: &[BorrowedFd<'_>],
         mut request: JobRequest,
@@ -156,7 +156,7 @@ impl Launcher {
         match connection.assign(files, &request) {
             Ok(()) => Ok(connection),
             Err(StartRefusal::Failed(cause)) => Err(StartError::Setup(cause)),
-            Err(StartRefusal::Spoilt) => {
+            Err(StartRefusal::NotReusable) => {
                 Err(StartError::Supervisor(io::Error::other("it ended at once")))
             }
         }

@@ -20,7 +20,7 @@ use probatum_writelog::WriteLogSpec;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
-use streams::Output;
+use streams::OutputCopier;
 
 use crate::job_dir::{HEARTBEAT, JobDir};
 use crate::limits::JobLimits;
@@ -29,12 +29,12 @@ use crate::platform::{Cgroup, Interceptor, LimitMonitor};
 use crate::system::control::{CLOSE_INPUT, STOP};
 use crate::system::fd_passing::{receive_files, send_files};
 use crate::system::helper::{
-    Binary, SANDBOX_INIT, detach, has_passed, is_ready, poll_until, receive, receive_byte, send,
-    timed_socket_pair,
+    OpenExecutable, SANDBOX_INIT, detach, has_passed, is_ready, poll_until, receive, receive_byte,
+    send, timed_socket_pair,
 };
 use crate::system::process_tree::{GRACE, ProcessTree};
 use crate::system::sandbox_init::LaunchSpec;
-use crate::{Ending, Exit, Stream, platform};
+use crate::{Exit, JobEnding, Stream, platform};
 
 /// How long a sandbox may take to be set up.
 pub(crate) const SETUP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -65,7 +65,7 @@ pub(crate) const TAKEN: u8 = b't';
 #[derive(Serialize, Deserialize)]
 pub(crate) enum StartRefusal {
     /// The sandbox cannot be reused. Another supervisor can take the job once this one has exited.
-    Spoilt,
+    NotReusable,
     Failed(String),
 }
 
@@ -140,7 +140,7 @@ impl InitProcess {
         let cgroup = Cgroup::if_delegated(allowance.limits);
         let (socket, theirs) = timed_socket_pair(SETUP_TIMEOUT)?;
         let spawn = move || {
-            let binary = Binary::current()?;
+            let binary = OpenExecutable::current()?;
             fcntl_setfd(&binary.file, FdFlags::empty())?;
             fcntl_setfd(&theirs, FdFlags::empty())?;
             let own =
@@ -164,7 +164,7 @@ struct SupervisedJob {
     interceptor: Option<Interceptor>,
     /// The init has reported the command's end, and waits for another.
     is_idle: bool,
-    outputs: [Output; 2],
+    outputs: [OutputCopier; 2],
     open_input: Option<File>,
     /// The pipe that the caller reads the command's output from, if there is one.
     callers_pipe: Option<OwnedFd>,
@@ -189,8 +189,8 @@ impl SupervisedJob {
         let ((stdout, stdout_sink), (stderr, stderr_sink)) = (io::pipe()?, io::pipe()?);
         let log = |stream| LogWriter::new(dir.clone(), stream, &request.secrets);
         let outputs = [
-            Output::new(stdout, log(Stream::Stdout))?,
-            Output::new(stderr.try_clone()?, log(Stream::Stderr))?,
+            OutputCopier::new(stdout, log(Stream::Stdout))?,
+            OutputCopier::new(stderr.try_clone()?, log(Stream::Stderr))?,
         ];
         let (heartbeat_dir, is_used) = (File::open(&dir.0)?, init.is_some());
         let init =
@@ -204,7 +204,7 @@ impl SupervisedJob {
         let Ok(mut listener) = sent.and_then(|()| receive_files(&init.socket)) else {
             // A reused init may also have died or failed. A new one will report the cause.
             if is_used {
-                return Err(StartRefusal::Spoilt);
+                return Err(StartRefusal::NotReusable);
             }
             drop(stderr_sink);
             return Err(setup_failure(init.tree, stderr).into());
@@ -233,12 +233,12 @@ impl SupervisedJob {
     ) -> io::Result<(Option<InitProcess>, Vec<File>)> {
         let ending = self.watch(control)?;
         let reached = match ending {
-            Ending::OverLimit(reached) => Some(reached),
+            JobEnding::OverLimit(reached) => Some(reached),
             _ => self.init.cgroup.as_ref().and_then(Cgroup::limit_reached),
         };
-        let is_sound = self.is_idle && reached.is_none() && matches!(ending, Ending::Exited(_));
+        let is_sound = self.is_idle && reached.is_none() && matches!(ending, JobEnding::Exited(_));
         let init = Some(self.init).filter(|_| is_sound);
-        let ending = self.monitor.finish(reached).map_or(ending, Ending::OverLimit);
+        let ending = self.monitor.finish(reached).map_or(ending, JobEnding::OverLimit);
         drop(self.interceptor);
         let duration_ms = u64::try_from(self.started.elapsed().as_millis()).unwrap_or(u64::MAX);
         let mut files = Vec::new();
@@ -250,24 +250,24 @@ impl SupervisedJob {
         Ok((init, files))
     }
 
-    fn watch(&mut self, control: &File) -> io::Result<Ending> {
+    fn watch(&mut self, control: &File) -> io::Result<JobEnding> {
         let ending = self.poll_job(control, self.started.checked_add(self.timeout))?;
-        if matches!(ending, Ending::Stopped | Ending::TimedOut) {
+        if matches!(ending, JobEnding::Stopped | JobEnding::TimedOut) {
             self.callers_pipe = None;
             let _ = self.init.socket.write(&[STOP]);
             let deadline = Some(Instant::now() + 2 * GRACE);
-            while self.poll_job(control, deadline)? == Ending::Stopped {}
+            while self.poll_job(control, deadline)? == JobEnding::Stopped {}
         }
         Ok(ending)
     }
 
     /// Copies output to the logs until the command or the init exits, a stop is requested or `deadline` passes.
-    fn poll_job(&mut self, mut control: &File, deadline: Option<Instant>) -> io::Result<Ending> {
+    fn poll_job(&mut self, mut control: &File, deadline: Option<Instant>) -> io::Result<JobEnding> {
         let (mut next_beat, mut can_report) = (Instant::now() + HEARTBEAT, true);
         loop {
             let mut fds = vec![PollFd::new(&control, PollFlags::IN)];
             fds.extend(can_report.then(|| PollFd::new(&self.init.socket, PollFlags::IN)));
-            fds.extend(self.outputs.iter().filter_map(Output::poll_fd));
+            fds.extend(self.outputs.iter().filter_map(OutputCopier::poll_fd));
             fds.push(self.init.tree.poll_fd());
             fds.extend(self.callers_pipe.as_ref().map(|it| PollFd::new(it, PollFlags::empty())));
             let moments = [deadline, Some(next_beat), self.monitor.next_check()];
@@ -284,27 +284,27 @@ impl SupervisedJob {
             if has_report {
                 if let Ok(code) = receive_byte(&self.init.socket) {
                     self.is_idle = true;
-                    return Ok(Ending::Exited(code.into()));
+                    return Ok(JobEnding::Exited(code.into()));
                 }
                 can_report = false;
             }
             if let Some(code) = self.init.tree.reap() {
-                return Ok(Ending::Exited(code));
+                return Ok(JobEnding::Exited(code));
             }
             if has_passed(self.monitor.next_check()) {
                 let by_kernel = self.init.cgroup.as_ref().and_then(Cgroup::limit_reached);
                 if let Some(reached) = self.monitor.check(by_kernel) {
-                    return Ok(Ending::OverLimit(reached));
+                    return Ok(JobEnding::OverLimit(reached));
                 }
             }
             if has_passed(deadline) {
-                return Ok(Ending::TimedOut);
+                return Ok(JobEnding::TimedOut);
             }
             if has_lost_reader {
                 // The command's input has closed too, so it gets a moment to notice and exit.
                 self.callers_pipe = None;
                 return match self.poll_job(control, Some(Instant::now() + GRACE))? {
-                    Ending::TimedOut => Ok(Ending::Stopped),
+                    JobEnding::TimedOut => Ok(JobEnding::Stopped),
                     ending => Ok(ending),
                 };
             }
@@ -312,7 +312,7 @@ impl SupervisedJob {
                 let mut byte = [0];
                 control.read_exact(&mut byte)?;
                 match byte {
-                    [STOP] => return Ok(Ending::Stopped),
+                    [STOP] => return Ok(JobEnding::Stopped),
                     [CLOSE_INPUT] => self.open_input = None,
                     _ => {}
                 }

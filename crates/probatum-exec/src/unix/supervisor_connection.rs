@@ -8,10 +8,10 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::platform::{self, Lease};
+use crate::platform::{self, LoopbackLease};
 use crate::system::fd_passing::send_files;
 use crate::system::helper::{
-    Binary, SUPERVISOR, receive, receive_byte, send, spawn_detached, timed_socket_pair,
+    OpenExecutable, SUPERVISOR, receive, receive_byte, send, spawn_detached, timed_socket_pair,
 };
 use crate::system::supervisor::{JobRequest, SETUP_TIMEOUT, StartRefusal};
 use crate::{Job, JobStatus};
@@ -21,11 +21,11 @@ pub(crate) struct SandboxLayout {
     pub(crate) wrapper: Vec<OsString>,
     /// The device and inode of each path that the wrapper names. A mounted inode's number cannot be reused.
     inodes: Vec<Option<(u64, u64)>>,
-    lease: Option<Arc<Lease>>,
+    lease: Option<Arc<LoopbackLease>>,
 }
 
 impl SandboxLayout {
-    pub(crate) fn new(wrapper: Vec<OsString>, lease: Option<Arc<Lease>>) -> Self {
+    pub(crate) fn new(wrapper: Vec<OsString>, lease: Option<Arc<LoopbackLease>>) -> Self {
         let mut paths =
             Vec::from_iter(wrapper.iter().map(Path::new).filter(|word| word.is_absolute()));
         paths.dedup();
@@ -51,7 +51,7 @@ pub(crate) struct SupervisorConnection {
 impl SupervisorConnection {
     /// `first_job` only names the supervisor for `ps`.
     pub(crate) fn open(
-        helper: &Binary,
+        helper: &OpenExecutable,
         layout: SandboxLayout,
         first_job: &Path,
     ) -> io::Result<Self> {
@@ -77,16 +77,16 @@ impl SupervisorConnection {
         request: &JobRequest,
     ) -> Result<(), StartRefusal> {
         self.latest = Some(Job::attach(request.dir.as_ref()));
-        send_files(&self.channel, files).map_err(|_| StartRefusal::Spoilt)?;
+        send_files(&self.channel, files).map_err(|_| StartRefusal::NotReusable)?;
         probatum_fault::point("job.spawned");
-        send(&self.channel, request).map_err(|_| StartRefusal::Spoilt)?;
+        send(&self.channel, request).map_err(|_| StartRefusal::NotReusable)?;
         probatum_fault::point("job.assigned");
         let closed = [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset];
         let answer = match receive_byte(&self.channel) {
-            Err(error) if closed.contains(&error.kind()) => return Err(StartRefusal::Spoilt),
+            Err(error) if closed.contains(&error.kind()) => return Err(StartRefusal::NotReusable),
             taken => taken.and_then(|_| receive::<Result<(), StartRefusal>>(&self.channel)),
         };
-        if let Ok(Err(StartRefusal::Spoilt)) = answer {
+        if let Ok(Err(StartRefusal::NotReusable)) = answer {
             // Wait for the supervisor to exit, since until then it could consume the job's input.
             let _ = receive_byte(&self.channel);
         }

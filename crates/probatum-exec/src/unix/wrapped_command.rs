@@ -26,9 +26,9 @@ use self::terminal::Terminal;
 use crate::platform::{Interceptor, StateDirGuard};
 use crate::system::control::STOP;
 use crate::system::fd_passing::receive_files;
-use crate::system::helper::{Binary, REAPER, send};
+use crate::system::helper::{OpenExecutable, REAPER, send};
 use crate::system::sandbox_init::LaunchSpec;
-use crate::{Streams, WrappedCommand, WrappedExit};
+use crate::{StreamRouting, WrappedCommand, WrappedExit};
 
 /// How long the reaper has to answer a request to stop.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,7 +39,7 @@ impl WrappedCommand {
     pub fn run_and_linger(
         &self,
         argv: &[String],
-        streams: &Streams,
+        streams: &StreamRouting,
         linger: Duration,
         cancel: &Cancel,
     ) -> io::Result<WrappedExit> {
@@ -48,7 +48,7 @@ impl WrappedCommand {
         let (program, args, cwd) = (program.clone(), args.to_vec(), self.project.clone().into());
         let request = ReaperRequest {
             launch: LaunchSpec { program, args, cwd, env: self.environment(), restrictions: None },
-            shield: self.guard.clone(),
+            state_dir_guard: self.guard.clone(),
             linger,
             logs_writes: self.write_log.is_some(),
             takes_terminal: terminal.as_mut().is_some_and(Terminal::offer),
@@ -76,8 +76,8 @@ impl WrappedCommand {
     }
 
     /// The reaper gets its own process group, so that it outlives a signal to the caller's group or to the command's.
-    fn spawn_reaper(&self, socket: UnixStream, streams: &Streams) -> io::Result<Child> {
-        let binary = Binary::current()?;
+    fn spawn_reaper(&self, socket: UnixStream, streams: &StreamRouting) -> io::Result<Child> {
+        let binary = OpenExecutable::current()?;
         let mut argv: Vec<OsString> = self.guard.iter().flat_map(StateDirGuard::wrapper).collect();
         argv.extend([binary.path().into(), REAPER.into(), socket.as_raw_fd().to_string().into()]);
         let mut command = Command::new(&argv[0]);

@@ -29,7 +29,7 @@ impl ComputeProcess {
         command.stdin(stdin).stdout(stdout).stderr(Stdio::null());
         let (tree, child) = ProcessTree::spawn(command, DETACHED_PROCESS)?;
         let (read_timeout, write_timeout) = Default::default();
-        let line = ChannelState { tree, input, output, read_timeout, write_timeout };
+        let line = HelperHandles { tree, input, output, read_timeout, write_timeout };
         Ok((Self { child }, Channel(Arc::new(line))))
     }
 
@@ -55,9 +55,9 @@ impl Drop for ComputeProcess {
 
 /// The parent's end of the connection, with the methods of a socket. A blocked pipe wakes only when its far end closes,
 /// so a timeout or a shutdown kills the process.
-pub struct Channel(Arc<ChannelState>);
+pub struct Channel(Arc<HelperHandles>);
 
-struct ChannelState {
+struct HelperHandles {
     tree: ProcessTree,
     input: PipeWriter,
     output: PipeReader,

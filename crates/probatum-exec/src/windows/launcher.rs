@@ -12,7 +12,7 @@ use super::launch::{LaunchSpec, find_bash};
 use crate::job_dir::JobDir;
 use crate::packages::PackageAccess;
 use crate::sandbox::{GoAhead, JobStarter};
-use crate::{Host, Job, JobSpec, Sandbox, StartError};
+use crate::{HostEnvironment, Job, JobSpec, Sandbox, StartError};
 
 /// What the supervisor is told. It holds secrets, so it never touches the disk or a command line.
 #[derive(Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub(super) struct JobRequest {
 
 /// `supervise` gets this binary's path, and returns once a supervisor has the job.
 pub(super) fn sandbox(
-    host: Host,
+    host: HostEnvironment,
     supervise: impl Fn(&Path, &JobDir, &JobRequest) -> io::Result<()> + Send + Sync + 'static,
 ) -> Sandbox {
     let mut notes =
@@ -38,14 +38,14 @@ pub(super) fn sandbox(
 }
 
 struct Launcher<S> {
-    host: Host,
+    host: HostEnvironment,
     supervise: S,
 }
 
 impl<S: Fn(&Path, &JobDir, &JobRequest) -> io::Result<()> + Send + Sync> JobStarter
     for Launcher<S>
 {
-    fn host(&self) -> &Host {
+    fn host(&self) -> &HostEnvironment {
         &self.host
     }
 
@@ -66,7 +66,7 @@ impl<S: Fn(&Path, &JobDir, &JobRequest) -> io::Result<()> + Send + Sync> JobStar
 }
 
 /// The job's environment. On Windows, variable names ignore case.
-fn environment(host: &Host, spec: &JobSpec) -> Vec<(OsString, OsString)> {
+fn environment(host: &HostEnvironment, spec: &JobSpec) -> Vec<(OsString, OsString)> {
     let (mut host, confinement) = (host.clone(), &spec.confinement);
     host.env
         .retain(|(name, _)| !confinement.withheld.iter().any(|it| name.eq_ignore_ascii_case(it)));

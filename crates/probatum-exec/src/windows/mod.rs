@@ -15,23 +15,29 @@ use std::process::Command;
 
 pub use self::compute_process::{Channel, ComputeProcess};
 pub use self::supervisor::run_helper;
-use crate::{Host, Sandbox};
+use crate::{HostEnvironment, Sandbox};
 
 /// No run has a loopback of its own.
 #[derive(Debug)]
-pub(crate) enum Lease {}
+pub(crate) enum LoopbackLease {}
 
 /// Nothing keeps a wrapped command from the state directory.
 #[derive(Clone)]
 pub(crate) enum StateDirGuard {}
 
 impl StateDirGuard {
-    pub(crate) fn choose(_: &Host, _: &Path, _: &Path, _: &Path) -> Option<Self> {
+    pub(crate) fn choose(_: &HostEnvironment, _: &Path, _: &Path, _: &Path) -> Option<Self> {
         None
     }
 }
 
-pub(crate) fn choose(_: u8, _: Option<PathBuf>, host: Host, _: &Path, _: &Path) -> Sandbox {
+pub(crate) fn choose(
+    _: u8,
+    _: Option<PathBuf>,
+    host: HostEnvironment,
+    _: &Path,
+    _: &Path,
+) -> Sandbox {
     launcher::sandbox(host, supervisor::spawn)
 }
 

@@ -19,7 +19,7 @@ use super::launcher::JobRequest;
 use super::process_tree::ProcessTree;
 use crate::job_dir::{HEARTBEAT, JobDir, create_private};
 use crate::log::LogWriter;
-use crate::{Ending, Exit, Stream};
+use crate::{Exit, JobEnding, Stream};
 
 const SUPERVISOR: &str = "--internal-supervisor";
 const HELPER_FAILED: u8 = 125;
@@ -79,7 +79,7 @@ fn run(dir: &JobDir) -> io::Result<()> {
         Err(error) => {
             let (message, code) = request.launch.explain(&error);
             logs.write(Stream::Stderr, message.as_bytes())?;
-            Ending::Exited(code)
+            JobEnding::Exited(code)
         }
     };
     let duration_ms = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
@@ -96,7 +96,7 @@ fn watch(
     root: &mut Child,
     logs: &mut Logs,
     deadline: Option<Instant>,
-) -> io::Result<Ending> {
+) -> io::Result<JobEnding> {
     let mut next_beat = Instant::now();
     loop {
         if !logs.copy_chunk()? {
@@ -108,11 +108,11 @@ fn watch(
             next_beat = now + HEARTBEAT;
         }
         if let Some(code) = root.try_wait()?.and_then(|status| status.code()) {
-            return Ok(Ending::Exited(code));
+            return Ok(JobEnding::Exited(code));
         } else if deadline.is_some_and(|deadline| now >= deadline) {
-            return Ok(Ending::TimedOut);
+            return Ok(JobEnding::TimedOut);
         } else if dir.is_asked_to_stop() {
-            return Ok(Ending::Stopped);
+            return Ok(JobEnding::Stopped);
         }
     }
 }

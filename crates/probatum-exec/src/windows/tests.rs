@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use probatum_core::{Backend, Enforcement, Mode, Network, Permissions};
 use tempfile::TempDir;
 
-use crate::{Admission, Confinement, Host, JobSpec, Sandbox, StartError};
+use crate::{CommandAdmission, Confinement, HostEnvironment, JobSpec, Sandbox, StartError};
 
 const CMD: &str = "Windows/System32/cmd.exe";
 const POWERSHELL: &str = "Windows/System32/WindowsPowerShell/v1.0/powershell.exe";
@@ -40,7 +40,7 @@ const MACHINES: [(&[&str], bool); 9] = [
 
 struct Machine {
     drive: TempDir,
-    host: Host,
+    host: HostEnvironment,
     started: Arc<Mutex<Vec<PathBuf>>>,
 }
 
@@ -54,7 +54,7 @@ impl Machine {
         }
         let dirs = programs.iter().map(|it| drive.path().join(Path::new(it).parent().unwrap()));
         let env = vec![("Path".into(), std::env::join_paths(dirs).unwrap())];
-        let host = Host { helper: "probatum.exe".into(), home: None, env };
+        let host = HostEnvironment { helper: "probatum.exe".into(), home: None, env };
         Self { drive, host, started: Arc::default() }
     }
 
@@ -66,7 +66,7 @@ impl Machine {
             Ok(())
         });
         match sandbox.admission(permissions) {
-            Admission::Unconfined => sandbox.waive(),
+            CommandAdmission::Unconfined => sandbox.waive(),
             _ => sandbox,
         }
     }
@@ -131,7 +131,7 @@ fn on_windows_commands_fail_closed_whatever_shell_is_found() {
             assert!(isolation.protections.values().all(|&it| it == Enforcement::Missing), "{case}");
             assert!(sandbox.notes()[0].contains("no sandbox for Windows"), "{case}");
             if permissions != waiver {
-                assert_eq!(sandbox.admission(&permissions), Admission::Refused, "{case}");
+                assert_eq!(sandbox.admission(&permissions), CommandAdmission::Refused, "{case}");
                 for argv in programs.into_iter().chain([script.as_slice()]) {
                     let refusal = machine.run(&sandbox, argv);
                     assert!(matches!(refusal, Err(StartError::NoSandbox)), "{argv:?} {case}");

@@ -10,14 +10,14 @@ use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 use super::control::POLL_INTERVAL;
 use super::launch::LaunchSpec;
 use super::process_tree::ProcessTree;
-use crate::{Streams, WrappedCommand, WrappedExit};
+use crate::{StreamRouting, WrappedCommand, WrappedExit};
 
 impl WrappedCommand {
     /// As [`Self::run`], but what the command has started gets `linger` to end by itself.
     pub fn run_and_linger(
         &self,
         argv: &[String],
-        streams: &Streams,
+        streams: &StreamRouting,
         linger: Duration,
         cancel: &Cancel,
     ) -> io::Result<WrappedExit> {
@@ -49,7 +49,7 @@ impl WrappedCommand {
     }
 }
 
-impl Streams {
+impl StreamRouting {
     fn print_error(&self, message: &[u8]) -> io::Result<()> {
         match self {
             Self::Inherited | Self::StdoutToStderr => io::stderr().write_all(message),

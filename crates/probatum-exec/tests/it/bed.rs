@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use probatum_core::{Backend, Cancel, Secrets};
 use probatum_exec::{
-    Confinement, Ending, Failed, Host, Job, JobSpec, JobStatus, Loopback, PackageCache, Sandbox,
-    Stream, WaitFor, credential_stores, wait,
+    Confinement, FailedCommand, HostEnvironment, Job, JobEnding, JobSpec, JobStatus, Loopback,
+    PackageCache, Sandbox, Stream, WaitFor, credential_stores, wait,
 };
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, Mode, mkfifoat};
@@ -39,7 +39,7 @@ pub(crate) struct Bed {
     pub(crate) root: PathBuf,
     pub(crate) project: PathBuf,
     pub(crate) temp: PathBuf,
-    pub(crate) host: Host,
+    pub(crate) host: HostEnvironment,
     sandbox: OnceLock<Sandbox>,
     jobs: AtomicUsize,
     _dirs: [TempDir; 2],
@@ -47,7 +47,7 @@ pub(crate) struct Bed {
 
 #[derive(Debug)]
 pub(crate) struct CommandOutput {
-    pub(crate) ending: Ending,
+    pub(crate) ending: JobEnding,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
 }
@@ -148,7 +148,7 @@ impl Bed {
 
     pub(crate) fn explain(&self, spec: &JobSpec, output: &str) -> Option<String> {
         let (confinement, had_network) = (&spec.confinement, spec.network);
-        self.sandbox().explain(&Failed {
+        self.sandbox().explain(&FailedCommand {
             command: "",
             output,
             confinement,
@@ -176,14 +176,14 @@ impl CommandOutput {
     /// The output of a command that must have succeeded.
     #[track_caller]
     pub(crate) fn ok(self) -> String {
-        assert_eq!(self.ending, Ending::Exited(0), "{self:#?}");
+        assert_eq!(self.ending, JobEnding::Exited(0), "{self:#?}");
         self.stdout
     }
 
     /// The complaint of a command that must have been found, and have failed.
     #[track_caller]
     pub(crate) fn failed(self) -> String {
-        assert!(matches!(self.ending, Ending::Exited(1..=125 | 128..)), "{self:#?}");
+        assert!(matches!(self.ending, JobEnding::Exited(1..=125 | 128..)), "{self:#?}");
         self.stderr
     }
 
@@ -212,13 +212,19 @@ pub(crate) fn supervisor_of(dir: &Path) -> Pid {
     Pid::from_raw(supervisor.unwrap().file_name().to_str().unwrap().parse().unwrap()).unwrap()
 }
 
-fn host_in(root: &Path) -> Host {
+fn host_in(root: &Path) -> HostEnvironment {
     let home = root.join("home");
     let env = vec![("PATH".into(), root.join("bin").into()), ("HOME".into(), home.clone().into())];
-    Host { helper: std::env::current_exe().unwrap(), home: Some(home), env }
+    HostEnvironment { helper: std::env::current_exe().unwrap(), home: Some(home), env }
 }
 
-fn spec_in(root: &Path, project: &Path, temp: &Path, host: &Host, script: &str) -> JobSpec {
+fn spec_in(
+    root: &Path,
+    project: &Path,
+    temp: &Path,
+    host: &HostEnvironment,
+    script: &str,
+) -> JobSpec {
     let mut confinement = Confinement::new(project, temp);
     confinement.read_only = vec![project.join("probatum.yaml")];
     confinement.hidden = credential_stores(host);
@@ -285,8 +291,8 @@ impl Beacon {
     }
 
     fn next(&mut self) -> usize {
-        let patience = Timespec::try_from(TIMEOUT).unwrap();
-        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&patience)).unwrap();
+        let timeout = Timespec::try_from(TIMEOUT).unwrap();
+        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&timeout)).unwrap();
         self.0.read(&mut [0]).unwrap()
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 use probatum_core::{Cancel, Interrupt};
-use probatum_exec::{Ending, Exit, Job, JobError, JobSpec, JobStatus, WaitFor, wait};
+use probatum_exec::{Exit, Job, JobEnding, JobError, JobSpec, JobStatus, WaitFor, wait};
 use rustix::process::{Signal, kill_process};
 
 use crate::bed::{Beacon, Bed, TIMEOUT, finish, supervisor_of};
@@ -41,24 +41,24 @@ fn interactive(bed: &Bed, script: &str) -> Job {
     bed.start(&JobSpec { interactive: true, ..bed.spec(script) })
 }
 
-fn ending(status: JobStatus) -> Ending {
+fn ending(status: JobStatus) -> JobEnding {
     let JobStatus::Ended(Exit { ending, .. }) = status else { panic!("{status:?}") };
     ending
 }
 
 fn exit_codes_are_a_shells(bed: Bed) {
     let ran = bed.sh("echo out; echo err >&2; exit 3");
-    assert_eq!((ran.ending, &*ran.stdout, &*ran.stderr), (Ending::Exited(3), "out\n", "err\n"));
-    assert_eq!(bed.sh("kill -TERM $$").ending, Ending::Exited(143));
-    assert_eq!(bed.sh("kill -KILL 0").ending, Ending::Exited(137));
-    assert_eq!(bed.sh("yes | head -1; exit ${PIPESTATUS[0]}").ending, Ending::Exited(141));
+    assert_eq!((ran.ending, &*ran.stdout, &*ran.stderr), (JobEnding::Exited(3), "out\n", "err\n"));
+    assert_eq!(bed.sh("kill -TERM $$").ending, JobEnding::Exited(143));
+    assert_eq!(bed.sh("kill -KILL 0").ending, JobEnding::Exited(137));
+    assert_eq!(bed.sh("yes | head -1; exit ${PIPESTATUS[0]}").ending, JobEnding::Exited(141));
 
     let run = |program: &str| bed.run(&JobSpec { argv: vec![program.into()], ..bed.spec("") });
     let missing = run("no-such-program");
-    assert_eq!(missing.ending, Ending::Exited(127));
+    assert_eq!(missing.ending, JobEnding::Exited(127));
     assert_eq!(missing.stderr, "probatum: no-such-program: command not found\n");
     bed.write("project/plain", "");
-    assert_eq!(run("./plain").ending, Ending::Exited(126));
+    assert_eq!(run("./plain").ending, JobEnding::Exited(126));
 }
 
 fn arguments_stay_text(bed: Bed) {
@@ -79,7 +79,7 @@ fn a_deadline_ends_the_tree_and_keeps_the_output(bed: Bed) {
     let spec =
         bed.spec("exec 3>beacon; echo >&3; echo partial; setsid sleep 300 & sleep 300 | cat");
     let ran = bed.run(&JobSpec { timeout: Duration::from_secs(2), ..spec });
-    assert_eq!((ran.ending, &*ran.stdout), (Ending::TimedOut, "partial\n"));
+    assert_eq!((ran.ending, &*ran.stdout), (JobEnding::TimedOut, "partial\n"));
     beacon.await_signal();
     assert!(!beacon.is_held());
 }
@@ -88,7 +88,7 @@ fn stop_lets_a_command_tidy_up(bed: Bed) {
     let mut beacon = Beacon::new(&bed);
     let job = bed.start(&bed.spec("trap 'echo tidy; exit' TERM; sleep 300 & echo >beacon; wait"));
     beacon.await_signal();
-    assert_eq!(ending(job.stop()), Ending::Stopped);
+    assert_eq!(ending(job.stop()), JobEnding::Stopped);
     assert_eq!(finish(&job).stdout, "tidy\n");
 }
 
@@ -99,7 +99,7 @@ fn stop_ends_a_tree_that_ignores_sigterm(bed: Bed) {
     assert!(beacon.is_held());
     let stopped = job.stop();
     assert!(!beacon.is_held());
-    assert_eq!(ending(stopped), Ending::Stopped);
+    assert_eq!(ending(stopped), JobEnding::Stopped);
     assert_eq!(job.stop(), stopped);
 }
 
@@ -115,7 +115,7 @@ fn a_job_survives_its_caller(bed: Bed) {
     assert_eq!(job.status(), JobStatus::Running);
     job.input(b"it\n", false).unwrap();
     let ran = finish(&job);
-    assert_eq!((ran.ending, &*ran.stdout), (Ending::Exited(7), "got it\n"));
+    assert_eq!((ran.ending, &*ran.stdout), (JobEnding::Exited(7), "got it\n"));
 }
 
 fn a_command_does_not_survive_its_supervisor(bed: Bed) {
@@ -180,7 +180,7 @@ fn input_that_nobody_reads_is_given_up(bed: Bed) {
     let job = interactive(&bed, "sleep 300");
     let refused = job.input(&vec![b'x'; 8 << 20], false);
     assert!(matches!(refused, Err(JobError::InputFull { accepted: 1.. })), "{refused:?}");
-    assert_eq!(ending(job.stop()), Ending::Stopped);
+    assert_eq!(ending(job.stop()), JobEnding::Stopped);
 }
 
 fn wait_returns_for_any_all_patience_and_cancel(bed: Bed) {

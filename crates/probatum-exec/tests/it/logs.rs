@@ -3,7 +3,7 @@
 use std::fs;
 
 use probatum_core::MASK;
-use probatum_exec::{Ending, JobError, JobSpec, JobStatus, Log, MatchedLine, Stream};
+use probatum_exec::{JobEnding, JobError, JobSpec, JobStatus, Log, MatchedLine, Stream};
 
 use crate::bed::{Beacon, Bed, finish, supervisor_of};
 
@@ -37,7 +37,7 @@ fn fifty_megabytes_stay_bounded_and_searchable(bed: Bed) {
     assert!(peak_kib < 25_000, "the supervisor held {peak_kib} KiB");
     job.input(b"\n", false).unwrap();
     let ran = finish(&job);
-    assert_eq!((ran.ending, &*ran.stderr), (Ending::Exited(1), "broke\n"));
+    assert_eq!((ran.ending, &*ran.stderr), (JobEnding::Exited(1), "broke\n"));
 
     let log = job.log(Stream::Stdout);
     assert_eq!(log.total_bytes(), 50_000_017);

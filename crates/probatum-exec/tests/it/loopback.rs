@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, thread};
 
-use probatum_exec::{Failed, Job, JobSpec, Loopback};
+use probatum_exec::{FailedCommand, Job, JobSpec, Loopback};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::OwnedFd;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
@@ -69,8 +69,8 @@ fn the_holder(bed: &Bed) -> OwnedFd {
 }
 
 fn await_exit(process: &OwnedFd) {
-    let patience = Timespec::try_from(TIMEOUT).unwrap();
-    assert_eq!(poll(&mut [PollFd::new(process, PollFlags::IN)], Some(&patience)), Ok(1));
+    let timeout = Timespec::try_from(TIMEOUT).unwrap();
+    assert_eq!(poll(&mut [PollFd::new(process, PollFlags::IN)], Some(&timeout)), Ok(1));
 }
 
 /// The sandbox that waits for the next job is a user of the loopback too.
@@ -88,8 +88,13 @@ fn a_server_answers_the_next_job_and_no_one_else(bed: Bed) {
     drop(taken);
     let output = &bed.run(&JobSpec { network: true, ..spec.clone() }).failed();
     let confinement = &spec.confinement;
-    let failed =
-        Failed { command: "", output, confinement, had_network: true, is_beside_offline_job: true };
+    let failed = FailedCommand {
+        command: "",
+        output,
+        confinement,
+        had_network: true,
+        is_beside_offline_job: true,
+    };
     assert!(bed.sandbox().explain(&failed).unwrap().contains("run it offline too"));
 
     let other_run = bed.write("state/other/file", "").with_file_name("");

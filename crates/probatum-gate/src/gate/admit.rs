@@ -6,30 +6,30 @@ use probatum_core::{
     Receipt, Recovery, RuntimeTool, Stop, TreeId,
 };
 use probatum_store::Lock;
-use probatum_workspace::{ChangeSet, Scan, SearchDepth};
+use probatum_workspace::{ChangeSet, ScanMode, SearchDepth};
 use serde::Serialize;
 
 use super::{Gate, RequestedCall};
 use crate::catalogue::ToolWithArgs;
-use crate::{Approval, Intent, Output, RunError, ToolError};
+use crate::{CallToApprove, Intent, Output, RunError, ToolError};
 
 const USER_SAID_NO: &str = "the user said no";
 
 /// A call whose arguments are valid and whose effects are known.
-pub(super) struct Declared<'a> {
+pub(super) struct DeclaredCall<'a> {
     pub tool: Box<dyn ToolWithArgs + 'a>,
     pub intent: Intent,
 }
 
-impl Declared<'_> {
+impl DeclaredCall<'_> {
     pub(super) fn only_reads(&self) -> bool {
         !self.intent.effects.is_empty() && !self.intent.mutates()
     }
 }
 
-pub(super) struct Admitted<'a> {
+pub(super) struct AdmittedCall<'a> {
     pub requested: &'a RequestedCall,
-    pub declared: Declared<'a>,
+    pub declared: DeclaredCall<'a>,
     pub edits: ChangeSet,
     /// Where a mutating call starts from.
     pub checkpoint: Option<Checkpoint<'a>>,
@@ -93,7 +93,7 @@ impl Gate {
     pub(super) fn declare<'a>(
         &'a self,
         requested: &RequestedCall,
-    ) -> Result<Declared<'a>, ToolError> {
+    ) -> Result<DeclaredCall<'a>, ToolError> {
         let cut_off = || {
             ToolError::invalid(
                 "the arguments were cut off by the token limit, so nothing ran; send less at a time",
@@ -102,22 +102,23 @@ impl Gate {
         let tool = self
             .tools
             .bind(requested.tool(), requested.arguments.as_deref().ok_or_else(cut_off)?)?;
-        Ok(Declared { intent: tool.intent(&self.context)?, tool })
+        Ok(DeclaredCall { intent: tool.intent(&self.context)?, tool })
     }
 
     /// `stopped` is what an earlier call of the batch ended in.
     pub(super) fn admit<'a>(
         &'a self,
         requested: &'a RequestedCall,
-        declared: Result<Declared<'a>, ToolError>,
+        declared: Result<DeclaredCall<'a>, ToolError>,
         stopped: Option<&Stop>,
-    ) -> Result<Admitted<'a>, NotAdmitted> {
+    ) -> Result<AdmittedCall<'a>, NotAdmitted> {
         self.run.ledger().catch_up()?;
         self.run.learner().learn_secrets(SearchDepth::Whole);
         if let Some(edits) = self.effect_so_far(requested)? {
             let declared = declared?;
-            let checkpoint = Some(self.checkpoint(|| Ok(self.run.trees().observe(Scan::Quick)?))?);
-            return Ok(Admitted { requested, declared, edits, checkpoint, is_under_way: true });
+            let checkpoint =
+                Some(self.checkpoint(|| Ok(self.run.trees().observe(ScanMode::Quick)?))?);
+            return Ok(AdmittedCall { requested, declared, edits, checkpoint, is_under_way: true });
         }
         if requested.call.is_denied() {
             return Err(NotAdmitted::stopping(ErrorKind::Denied, denial(requested, USER_SAID_NO)));
@@ -168,7 +169,7 @@ impl Gate {
             let writes = &edits.writes(self.run.secrets());
             self.approve(
                 requested,
-                &Approval { tool: requested.tool(), target, effects, diff: &diff, writes },
+                &CallToApprove { tool: requested.tool(), target, effects, diff: &diff, writes },
             )?;
         }
 
@@ -185,7 +186,7 @@ impl Gate {
                 Ok(self.run.trees().checkpoint(&edits)?)
             })?);
         }
-        Ok(Admitted { requested, declared, edits, checkpoint, is_under_way: false })
+        Ok(AdmittedCall { requested, declared, edits, checkpoint, is_under_way: false })
     }
 
     /// For a call that has had its effect already, its edits. Policy has spoken on such a call, and has no more to say.
@@ -263,7 +264,7 @@ impl Gate {
     fn approve(
         &self,
         requested: &RequestedCall,
-        approval: &Approval<'_>,
+        approval: &CallToApprove<'_>,
     ) -> Result<(), NotAdmitted> {
         let _asking = self.asking.lock();
         if self.run.is_granted(approval.effects) {
@@ -297,7 +298,7 @@ impl Gate {
     /// reads never pays for them.
     fn baseline_checks(&self, requested: &RequestedCall) -> Result<Vec<Effect>, NotAdmitted> {
         let Intent { target, effects, .. } = self.context.checks_intent(|_| true);
-        let approval = Approval {
+        let approval = CallToApprove {
             tool: RuntimeTool::RunChecks.name(),
             target: &target,
             effects: &effects,

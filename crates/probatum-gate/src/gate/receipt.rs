@@ -10,12 +10,12 @@ use probatum_store::Durability;
 use probatum_workspace::SearchDepth;
 use serde_json::{Value, json};
 
-use super::admit::Admitted;
+use super::admit::AdmittedCall;
 use super::{Gate, RequestedCall};
 use crate::{Call, Output, RunError, ToolError};
 
 impl Gate {
-    pub(super) fn start(&self, call: &Admitted<'_>) -> Result<(), RunError> {
+    pub(super) fn start(&self, call: &AdmittedCall<'_>) -> Result<(), RunError> {
         if call.is_under_way {
             return Ok(());
         }
@@ -37,7 +37,7 @@ impl Gate {
         }
     }
 
-    fn recovery(&self, call: &Admitted<'_>) -> Result<Recovery, RunError> {
+    fn recovery(&self, call: &AdmittedCall<'_>) -> Result<Recovery, RunError> {
         let intent = &call.declared.intent;
         let is_harmless = |effect: &Effect| {
             matches!(effect, Effect::Supervise | Effect::Fetch { .. })
@@ -55,7 +55,7 @@ impl Gate {
 
     pub(super) fn execute(
         &self,
-        call: &Admitted<'_>,
+        call: &AdmittedCall<'_>,
         earlier_job: Option<JobId>,
     ) -> Result<Output, RunError> {
         let context = Call {
@@ -74,7 +74,11 @@ impl Gate {
             .or_else(Output::of_error)
     }
 
-    pub(super) fn commit(&self, call: &Admitted<'_>, mut output: Output) -> Result<(), RunError> {
+    pub(super) fn commit(
+        &self,
+        call: &AdmittedCall<'_>,
+        mut output: Output,
+    ) -> Result<(), RunError> {
         match &call.checkpoint {
             Some(before) => {
                 output.record.took_effect |=

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use probatum_core::{
     Backend, Cancel, Driver, DriverKind, Mode, Network, Permissions, Policy, RunId,
 };
-use probatum_exec::{Host, Sandbox};
-use probatum_run::{Journal, Run, Terms};
+use probatum_exec::{HostEnvironment, Sandbox};
+use probatum_run::{Run, RunRecord, Terms};
 use probatum_store::Store;
 use tempfile::TempDir;
 
@@ -34,15 +34,15 @@ impl Project {
     pub(crate) fn open(&self, adjust: impl FnOnce(&mut Terms)) -> Run {
         let mut terms = self.terms();
         adjust(&mut terms);
-        let journal = Journal::open(self.store.clone(), self.run_id).unwrap();
-        Run::open(journal, terms, self.sandbox(), Cancel::default()).unwrap()
+        let run_record = RunRecord::open(self.store.clone(), self.run_id).unwrap();
+        Run::open(run_record, terms, self.sandbox(), Cancel::default()).unwrap()
     }
 
     /// With a file for its scratch directory, each backend's probe fails before it starts anything.
     fn sandbox(&self) -> Sandbox {
         let [helper, scratch] = ["missing", "scratch"].map(|name| self.directory.path().join(name));
         fs::write(&scratch, "").unwrap();
-        let host = Host { helper, home: None, env: Vec::new() };
+        let host = HostEnvironment { helper, home: None, env: Vec::new() };
         let sandbox = Sandbox::probe(host, &self.root, &scratch);
         assert_eq!(sandbox.isolation().backend, Backend::None);
         sandbox

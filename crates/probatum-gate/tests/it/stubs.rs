@@ -5,8 +5,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use probatum_core::{Answer, Claim, Effect, EffectKind, Event, Reach, Standing};
 use probatum_gate::{
-    Approval, Approver, Blocker, Call, Catalogue, Definition, Gate, Intent, Message, Output, Risk,
-    RunView, Tool, ToolContext, ToolError, ToolResult,
+    Approver, Blocker, Call, CallToApprove, Catalogue, Definition, Gate, Intent, Message, Output,
+    RiskDescription, RunView, Tool, ToolContext, ToolError, ToolResult,
 };
 use probatum_run::{Review, Run};
 use schemars::JsonSchema;
@@ -88,7 +88,7 @@ impl Tool for Echo {
 struct Nobody;
 
 impl Approver for Nobody {
-    fn ask(&self, _: &Approval<'_>, _: &Risk) -> Option<Answer> {
+    fn ask(&self, _: &CallToApprove<'_>, _: &RiskDescription) -> Option<Answer> {
         unreachable!("nobody is present")
     }
 

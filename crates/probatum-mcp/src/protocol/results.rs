@@ -4,7 +4,7 @@ use probatum_core::{Reach, ToolSpec};
 use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::Reply;
+use crate::HostReply;
 
 pub(super) fn tool(ToolSpec { name, description, parameters, reach }: ToolSpec) -> Tool {
     let hints = ToolAnnotations::new()
@@ -16,7 +16,7 @@ pub(super) fn tool(ToolSpec { name, description, parameters, reach }: ToolSpec) 
 }
 
 /// The whole result twice, since hosts differ in which the model sees.
-pub(super) fn result(Reply { result, image, .. }: Reply) -> CallToolResult {
+pub(super) fn result(HostReply { result, image, .. }: HostReply) -> CallToolResult {
     let image = image.map(|(media_type, data)| ContentBlock::image(data, media_type.to_string()));
     let (is_ok, result) = (result.failure.is_none(), json!(result));
     let content = [ContentBlock::text(readable(&result))].into_iter().chain(image).collect();

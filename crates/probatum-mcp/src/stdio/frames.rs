@@ -23,14 +23,14 @@ pub(super) enum Frame {
 
 /// What can be told of a message that cannot be used.
 #[derive(Default, Deserialize)]
-struct Envelope {
+struct UnusableMessage {
     id: Option<Value>,
     method: Option<IgnoredAny>,
     result: Option<IgnoredAny>,
     error: Option<IgnoredAny>,
 }
 
-impl Envelope {
+impl UnusableMessage {
     fn refuse(self, error: ErrorData) -> Frame {
         let is_notification = self.method.is_some() && self.id.is_none();
         if is_notification || self.result.is_some() || self.error.is_some() {
@@ -43,7 +43,7 @@ impl Envelope {
 
 /// `None` at the end of the input.
 pub(super) fn next(input: &mut impl BufRead) -> io::Result<Option<Frame>> {
-    Ok(read_json_line::<Envelope>(input, LARGEST_REQUEST)?.map(|line| match line {
+    Ok(read_json_line::<UnusableMessage>(input, LARGEST_REQUEST)?.map(|line| match line {
 JsonLine::Whole(line) => parse(&line),
 JsonLine::TooLong(envelope) => {
 let message = format!("nothing was done: a request may have at most {LARGEST_REQUEST} bytes; send less at a time");
@@ -53,7 +53,7 @@ envelope.refuse(ErrorData::invalid_request(message, None))
 }
 
 fn parse(line: &[u8]) -> Frame {
-    let envelope = || serde_json::from_slice::<Envelope>(line).unwrap_or_default();
+    let envelope = || serde_json::from_slice::<UnusableMessage>(line).unwrap_or_default();
     if let Err(error) = require_few_values(line) {
         let message = format!("nothing was done: {error}");
         return envelope().refuse(ErrorData::invalid_request(message, None));

@@ -3,13 +3,13 @@
 use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Map, Value, json};
 
-use super::partial_reply::Stop;
+use super::partial_reply::StopReason;
 use super::{
     Decoder, ModelParams, PartialReply, append, batches, effort, images, json_text, string,
     thinking_budget, unless_empty,
 };
 use crate::api_error::ApiError;
-use crate::message::{Content, Part};
+use crate::message::{TurnPart, TurnPartContent};
 use crate::{Message, Request};
 
 /// The format has no default, and every current model allows this much.
@@ -67,11 +67,11 @@ fn takes_budget(model: &str) -> bool {
 }
 
 fn blocks(message: &Message) -> Vec<Value> {
-    let block = |part: &Part| match &part.content {
-        Content::Text { text } if text.trim().is_empty() => None,
-        Content::Text { text } => Some(json!({"type": "text", "text": text})),
-        Content::Reasoning => Some(part.native.clone().into()),
-        Content::Call(call) => {
+    let block = |part: &TurnPart| match &part.content {
+        TurnPartContent::Text { text } if text.trim().is_empty() => None,
+        TurnPartContent::Text { text } => Some(json!({"type": "text", "text": text})),
+        TurnPartContent::Reasoning => Some(part.native.clone().into()),
+        TurnPartContent::Call(call) => {
             let input = call.arguments.object().unwrap_or_default();
             Some(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input}))
         }
@@ -137,9 +137,9 @@ impl Decoder for StreamDecoder {
                 self.read_usage(&event["usage"], reply);
                 reply.stop = Some(match string(&event["delta"]["stop_reason"]) {
                     "" => return Ok(()),
-                    "max_tokens" | "model_context_window_exceeded" => Stop::TokenLimit,
-                    reason @ "refusal" => Stop::Filtered(reason.into()),
-                    _ => Stop::Finished,
+                    "max_tokens" | "model_context_window_exceeded" => StopReason::TokenLimit,
+                    reason @ "refusal" => StopReason::Filtered(reason.into()),
+                    _ => StopReason::Finished,
                 });
             }
             "message_stop" => reply.is_closed = true,
@@ -148,7 +148,7 @@ impl Decoder for StreamDecoder {
         Ok(())
     }
 
-    fn into_parts(self: Box<Self>) -> Vec<Part> {
+    fn into_parts(self: Box<Self>) -> Vec<TurnPart> {
         self.blocks.into_iter().filter_map(|(_, block)| part(block)).collect()
     }
 }
@@ -173,17 +173,19 @@ impl StreamDecoder {
     }
 }
 
-fn part(block: Map<String, Value>) -> Option<Part> {
+fn part(block: Map<String, Value>) -> Option<TurnPart> {
     let field = |name: &str| block.get(name).unwrap_or(&Value::Null);
     match string(field("type")) {
-        "text" => Some(Content::text(string(field("text"))).into()),
+        "text" => Some(TurnPartContent::text(string(field("text"))).into()),
         "thinking" | "redacted_thinking" => {
-            Some(Part { content: Content::Reasoning, native: block })
+            Some(TurnPart { content: TurnPartContent::Reasoning, native: block })
         }
         "tool_use" => {
             let streamed = Some(field("partial_json")).filter(|text| !string(text).is_empty());
             let arguments = json_text(streamed.unwrap_or(field("input")));
-            Some(Content::call(string(field("id")), string(field("name")), arguments).into())
+            Some(
+                TurnPartContent::call(string(field("id")), string(field("name")), arguments).into(),
+            )
         }
         _ => None,
     }

@@ -4,13 +4,13 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::{PartialReply, json_text, pick, string};
-use crate::message::{Content, Part};
+use crate::message::{TurnPart, TurnPartContent};
 
 #[derive(Default)]
-pub(super) struct CallAssembler(Vec<Call>);
+pub(super) struct CallAssembler(Vec<PartialCall>);
 
 #[derive(Default)]
-struct Call {
+struct PartialCall {
     index: Option<u64>,
     id: String,
     name: String,
@@ -24,7 +24,7 @@ impl CallAssembler {
     pub(super) fn push(&mut self, delta: &Value, reply: &mut PartialReply<'_>) {
         let (index, id, name) =
             (delta["index"].as_u64(), string(&delta["id"]), string(&delta["function"]["name"]));
-        let in_slot = |call: &Call| index.is_none() || call.index == index;
+        let in_slot = |call: &PartialCall| index.is_none() || call.index == index;
         let latest =
             (self.0.iter().rposition(|call| in_slot(call) && !id.is_empty() && call.id == id))
                 .or_else(|| self.0.iter().rposition(in_slot));
@@ -58,21 +58,22 @@ impl CallAssembler {
         reply: &mut PartialReply<'_>,
     ) -> usize {
         reply.begin_part();
-        self.0.push(Call { index, may_be_echo, ..Call::default() });
+        self.0.push(PartialCall { index, may_be_echo, ..PartialCall::default() });
         self.0.len() - 1
     }
 
-    pub(super) fn into_parts(self) -> impl Iterator<Item = Part> {
-        let is_real =
-            |call: &Call| !call.arguments.is_empty() || !(call.may_be_echo || call.name.is_empty());
-        (self.0.into_iter().filter(is_real)).map(|call| Part {
-            content: Content::call(&call.id, &call.name, call.arguments),
+    pub(super) fn into_parts(self) -> impl Iterator<Item = TurnPart> {
+        let is_real = |call: &PartialCall| {
+            !call.arguments.is_empty() || !(call.may_be_echo || call.name.is_empty())
+        };
+        (self.0.into_iter().filter(is_real)).map(|call| TurnPart {
+            content: TurnPartContent::call(&call.id, &call.name, call.arguments),
             native: call.native,
         })
     }
 }
 
-impl Call {
+impl PartialCall {
     fn is_finished(&self) -> bool {
         self.arguments.trim_end().ends_with('}')
             && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()

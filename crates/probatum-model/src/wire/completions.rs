@@ -4,13 +4,13 @@ use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Map, Value, json};
 
 use super::call_deltas::CallAssembler;
-use super::partial_reply::Stop;
+use super::partial_reply::StopReason;
 use super::{
     Decoder, ModelParams, PartialReply, append, count, effort, images, list, string, unless_empty,
     with_native,
 };
 use crate::api_error::ApiError;
-use crate::message::{Content, Part};
+use crate::message::{TurnPart, TurnPartContent};
 use crate::{Message, Request, Turn};
 
 pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
@@ -78,11 +78,11 @@ fn assistant(turn: &Turn, provider: &str) -> Value {
     let mut calls = Vec::new();
     for part in &turn.parts {
         match &part.content {
-            Content::Text { .. } => {}
-            Content::Reasoning => {
+            TurnPartContent::Text { .. } => {}
+            TurnPartContent::Reasoning => {
                 part.native.iter().for_each(|(name, value)| message[name] = value.clone())
             }
-            Content::Call(call) => {
+            TurnPartContent::Call(call) => {
                 let function = json!({"name": call.name, "arguments": call.arguments.valid_text()});
                 let call = json!({"id": call.id, "type": "function", "function": function});
                 calls.push(with_native(part, call));
@@ -135,24 +135,24 @@ impl Decoder for StreamDecoder {
             "" => return Ok(()),
             // A closing chunk must not hide that the turn was cut short.
             "stop" | "tool_calls" if reply.has_stopped() => return Ok(()),
-            "length" | "model_length" => Stop::TokenLimit,
-            reason @ "content_filter" => Stop::Filtered(reason.into()),
+            "length" | "model_length" => StopReason::TokenLimit,
+            reason @ "content_filter" => StopReason::Filtered(reason.into()),
             reason @ ("error" | "abort" | "insufficient_system_resource") => {
-                Stop::Failed(reason.into())
+                StopReason::Failed(reason.into())
             }
-            _ => Stop::Finished,
+            _ => StopReason::Finished,
         });
         Ok(())
     }
 
-    fn into_parts(self: Box<Self>) -> Vec<Part> {
+    fn into_parts(self: Box<Self>) -> Vec<TurnPart> {
         let Self { reasoning: mut native, reasoning_details, text, calls } = *self;
         if !reasoning_details.is_empty() {
             native.insert("reasoning_details".into(), reasoning_details.into());
         }
-        let reasoning =
-            (!native.is_empty()).then_some(Part { content: Content::Reasoning, native });
-        let text = (!text.is_empty()).then(|| Content::text(text).into());
+        let reasoning = (!native.is_empty())
+            .then_some(TurnPart { content: TurnPartContent::Reasoning, native });
+        let text = (!text.is_empty()).then(|| TurnPartContent::text(text).into());
         reasoning.into_iter().chain(text).chain(calls.into_parts()).collect()
     }
 }

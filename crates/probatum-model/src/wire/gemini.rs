@@ -3,13 +3,13 @@
 use probatum_core::{Image, ThinkingLevel, Usage};
 use serde_json::{Value, json};
 
-use super::partial_reply::Stop;
+use super::partial_reply::StopReason;
 use super::{
     Decoder, ModelParams, PartialReply, batches, count, effort, images, json_text, list, pick,
     string, thinking_budget, unless_empty, with_native, without_nulls,
 };
 use crate::api_error::ApiError;
-use crate::message::{Content, Part};
+use crate::message::{TurnPart, TurnPartContent};
 use crate::{Message, Request, Turn};
 
 const SIGNATURE: &str = "thoughtSignature";
@@ -72,10 +72,10 @@ fn parts(message: &Message) -> Vec<Value> {
 }
 
 fn model_parts(turn: &Turn) -> Vec<Value> {
-    let fields = |part: &Part| match &part.content {
-        Content::Text { text } => json!({"text": text}),
-        Content::Reasoning => json!({}),
-        Content::Call(call) => {
+    let fields = |part: &TurnPart| match &part.content {
+        TurnPartContent::Text { text } => json!({"text": text}),
+        TurnPartContent::Reasoning => json!({}),
+        TurnPartContent::Call(call) => {
             let args = call.arguments.object().unwrap_or_default();
             json!({"functionCall": {"id": call.id, "name": call.name, "args": args}})
         }
@@ -91,7 +91,7 @@ fn model_parts(turn: &Turn) -> Vec<Value> {
 
 #[derive(Default)]
 pub(super) struct StreamDecoder {
-    parts: Vec<Part>,
+    parts: Vec<TurnPart>,
 }
 
 impl Decoder for StreamDecoder {
@@ -107,23 +107,23 @@ impl Decoder for StreamDecoder {
             });
         }
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
-            reply.stop = Some(Stop::Filtered(reason.into()));
+            reply.stop = Some(StopReason::Filtered(reason.into()));
             return Ok(());
         }
         let candidate = &event["candidates"][0];
         list(&candidate["content"]["parts"]).iter().for_each(|part| self.push(part, reply));
         reply.stop = Some(match string(&candidate["finishReason"]) {
             "" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
-            "STOP" => Stop::Finished,
-            "MAX_TOKENS" => Stop::TokenLimit,
+            "STOP" => StopReason::Finished,
+            "MAX_TOKENS" => StopReason::TokenLimit,
             reason @ ("SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT"
-            | "SPII") => Stop::Filtered(reason.into()),
-            reason => Stop::Failed(reason.into()),
+            | "SPII") => StopReason::Filtered(reason.into()),
+            reason => StopReason::Failed(reason.into()),
         });
         Ok(())
     }
 
-    fn into_parts(self: Box<Self>) -> Vec<Part> {
+    fn into_parts(self: Box<Self>) -> Vec<TurnPart> {
         self.parts
     }
 }
@@ -139,28 +139,28 @@ impl StreamDecoder {
             let (name, arguments) = (string(&call["name"]), json_text(&call["args"]));
             reply.count_hidden(name);
             reply.count_hidden(&arguments);
-            Content::call(string(&call["id"]), name, arguments)
+            TurnPartContent::call(string(&call["id"]), name, arguments)
         } else if part["thought"] == true {
             reply.reasoning(text);
             if !is_signed {
                 return;
             }
             native.extend(pick(part, &["text", "thought"]));
-            Content::Reasoning
+            TurnPartContent::Reasoning
         } else {
             reply.text(text);
             match self.parts.last_mut() {
-                _ if is_signed => Content::text(text),
-                Some(Part { content: Content::Text { text: earlier }, native })
+                _ if is_signed => TurnPartContent::text(text),
+                Some(TurnPart { content: TurnPartContent::Text { text: earlier }, native })
                     if native.is_empty() =>
                 {
                     return earlier.push_str(text);
                 }
                 _ if text.is_empty() => return,
-                _ => Content::text(text),
+                _ => TurnPartContent::text(text),
             }
         };
         reply.begin_part();
-        self.parts.push(Part { content, native });
+        self.parts.push(TurnPart { content, native });
     }
 }

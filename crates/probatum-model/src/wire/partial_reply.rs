@@ -3,13 +3,13 @@
 use probatum_core::Usage;
 
 use crate::api_error::ApiError;
-use crate::message::{Content, Origin, Part};
-use crate::{Arguments, Progress, Turn};
+use crate::message::{AuthorModel, TurnPart, TurnPartContent};
+use crate::{Arguments, ReplyProgress, Turn};
 
 const LARGEST_REPLY: usize = 4 << 20;
 const MOST_PARTS: usize = 4096;
 
-pub(super) enum Stop {
+pub(super) enum StopReason {
     /// The turn ended normally, with or without tool calls.
     Finished,
     TokenLimit,
@@ -23,14 +23,14 @@ pub(crate) struct PartialReply<'a> {
     pub reported_cost: Option<f64>,
     /// The format's last event has come.
     pub is_closed: bool,
-    pub(super) stop: Option<Stop>,
+    pub(super) stop: Option<StopReason>,
     size: usize,
     parts: usize,
-    progress: &'a mut dyn FnMut(Progress<'_>),
+    progress: &'a mut dyn FnMut(ReplyProgress<'_>),
 }
 
 impl<'a> PartialReply<'a> {
-    pub(crate) fn new(progress: &'a mut dyn FnMut(Progress<'_>)) -> Self {
+    pub(crate) fn new(progress: &'a mut dyn FnMut(ReplyProgress<'_>)) -> Self {
         Self {
             usage: None,
             reported_cost: None,
@@ -43,11 +43,11 @@ impl<'a> PartialReply<'a> {
     }
 
     pub(super) fn text(&mut self, text: &str) {
-        self.show(text, Progress::Text(text));
+        self.show(text, ReplyProgress::Text(text));
     }
 
     pub(super) fn reasoning(&mut self, text: &str) {
-        self.show(text, Progress::Reasoning(text));
+        self.show(text, ReplyProgress::Reasoning(text));
     }
 
     /// Output that is not shown, such as arguments and signatures.
@@ -59,7 +59,7 @@ impl<'a> PartialReply<'a> {
         self.parts += 1;
     }
 
-    fn show(&mut self, text: &str, progress: Progress<'_>) {
+    fn show(&mut self, text: &str, progress: ReplyProgress<'_>) {
         self.size += text.len();
         if !text.is_empty() && self.size <= LARGEST_REPLY {
             (self.progress)(progress);
@@ -76,7 +76,7 @@ impl<'a> PartialReply<'a> {
     }
 
     pub(crate) fn is_truncated(&self) -> bool {
-        matches!(self.stop, Some(Stop::TokenLimit))
+        matches!(self.stop, Some(StopReason::TokenLimit))
     }
 
     pub(super) fn check_size(&self) -> Result<(), ApiError> {
@@ -89,33 +89,37 @@ impl<'a> PartialReply<'a> {
         )))
     }
 
-    pub(crate) fn into_turn(self, parts: Vec<Part>, origin: &Origin) -> Result<Turn, ApiError> {
+    pub(crate) fn into_turn(
+        self,
+        parts: Vec<TurnPart>,
+        origin: &AuthorModel,
+    ) -> Result<Turn, ApiError> {
         let mut turn = Turn { origin: Some(origin.clone()), parts };
         let when_empty = match self.stop {
-            Some(Stop::Filtered(reason)) => {
+            Some(StopReason::Filtered(reason)) => {
                 let message = format!("the provider's content filter stopped the reply ({reason})");
                 return Err(ApiError::permanent(message));
             }
-            Some(Stop::Failed(reason)) => {
+            Some(StopReason::Failed(reason)) => {
                 let message = format!("the provider broke off the reply ({reason})");
                 return Err(ApiError::transient(message));
             }
-            Some(Stop::TokenLimit) => {
+            Some(StopReason::TokenLimit) => {
                 mark_cut_off(&mut turn);
                 "the model reached the token limit before it said anything; raise provider.maxTokens"
             }
-            Some(Stop::Finished) | None => "the reply was empty",
+            Some(StopReason::Finished) | None => "the reply was empty",
         };
         // Reasoning that led to nothing may lack its signature, and providers refuse it in a history.
-        while turn.parts.pop_if(|part| part.content == Content::Reasoning).is_some() {}
+        while turn.parts.pop_if(|part| part.content == TurnPartContent::Reasoning).is_some() {}
         if turn.is_empty() { Err(ApiError::transient(when_empty)) } else { Ok(turn) }
     }
 }
 
 /// The last call is cut off even if it parses, since some servers close the open brackets themselves.
 fn mark_cut_off(turn: &mut Turn) {
-    let last = turn.parts.iter_mut().rfind(|part| part.content != Content::text(""));
-    if let Some(Part { content: Content::Call(call), .. }) = last {
+    let last = turn.parts.iter_mut().rfind(|part| part.content != TurnPartContent::text(""));
+    if let Some(TurnPart { content: TurnPartContent::Call(call), .. }) = last {
         call.arguments = Arguments::CutOff;
     }
     // Calls can stream side by side, so an earlier one may be unfinished too.

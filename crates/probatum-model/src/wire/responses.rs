@@ -3,13 +3,13 @@
 use probatum_core::{Image, Usage};
 use serde_json::{Value, json};
 
-use super::partial_reply::Stop;
+use super::partial_reply::StopReason;
 use super::{
     Decoder, ModelParams, PartialReply, count, effort, images, json_text, list, pick, string,
     unless_empty, with_native,
 };
 use crate::api_error::ApiError;
-use crate::message::{Content, Part};
+use crate::message::{TurnPart, TurnPartContent};
 use crate::{Message, Request};
 
 pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
@@ -57,19 +57,19 @@ fn input_of(images: &[Image], text: &str) -> Value {
     images.iter().map(part).chain([json!({"type": "input_text", "text": text})]).collect()
 }
 
-fn item(part: &Part) -> Value {
+fn item(part: &TurnPart) -> Value {
     let fields = match &part.content {
-        Content::Reasoning => json!({}),
-        Content::Text { text } if !part.native.contains_key("id") => {
+        TurnPartContent::Reasoning => json!({}),
+        TurnPartContent::Text { text } if !part.native.contains_key("id") => {
             json!({"role": "assistant", "content": text})
         }
-        Content::Text { text } => json!({
+        TurnPartContent::Text { text } => json!({
             "type": "message",
             "role": "assistant",
             "status": "completed",
             "content": [{"type": "output_text", "text": text, "annotations": []}],
         }),
-        Content::Call(call) => json!({
+        TurnPartContent::Call(call) => json!({
             "type": "function_call",
             "call_id": call.id,
             "name": call.name,
@@ -107,7 +107,7 @@ impl Decoder for StreamDecoder {
         Ok(())
     }
 
-    fn into_parts(self: Box<Self>) -> Vec<Part> {
+    fn into_parts(self: Box<Self>) -> Vec<TurnPart> {
         self.items.iter().filter_map(part).collect()
     }
 }
@@ -133,28 +133,31 @@ impl StreamDecoder {
         reply.is_closed = true;
         let reason = string(&response["incomplete_details"]["reason"]);
         reply.stop = Some(match (string(&event["type"]), reason) {
-            (_, "max_output_tokens" | "max_tokens") => Stop::TokenLimit,
-            (_, "content_filter") => Stop::Filtered(reason.into()),
-            ("response.completed", _) => Stop::Finished,
-            (kind, _) => Stop::Failed(kind.into()),
+            (_, "max_output_tokens" | "max_tokens") => StopReason::TokenLimit,
+            (_, "content_filter") => StopReason::Filtered(reason.into()),
+            ("response.completed", _) => StopReason::Finished,
+            (kind, _) => StopReason::Failed(kind.into()),
         });
         Ok(())
     }
 }
 
-fn part(item: &Value) -> Option<Part> {
+fn part(item: &Value) -> Option<TurnPart> {
     let (content, native) = match string(&item["type"]) {
-        "reasoning" => (Content::Reasoning, item.as_object()?.clone()),
+        "reasoning" => (TurnPartContent::Reasoning, item.as_object()?.clone()),
         "message" => {
             let pieces =
                 list(&item["content"]).iter().flat_map(|piece| [&piece["text"], &piece["refusal"]]);
-            (Content::text(pieces.map(string).collect::<String>()), pick(item, &["id", "phase"]))
+            (
+                TurnPartContent::text(pieces.map(string).collect::<String>()),
+                pick(item, &["id", "phase"]),
+            )
         }
         "function_call" => {
             let (id, name) = (string(&item["call_id"]), string(&item["name"]));
-            (Content::call(id, name, json_text(&item["arguments"])), pick(item, &["id"]))
+            (TurnPartContent::call(id, name, json_text(&item["arguments"])), pick(item, &["id"]))
         }
         _ => return None,
     };
-    Some(Part { content, native })
+    Some(TurnPart { content, native })
 }

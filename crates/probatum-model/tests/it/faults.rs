@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use probatum_core::{Api, Cancel, Interrupt};
-use probatum_model::{ModelError, Progress};
+use probatum_model::{ModelError, ReplyProgress};
 use probatum_testkit::{Answer, ModelServer};
 use serde_json::{Value, json};
 
@@ -313,8 +313,8 @@ fn an_interrupt_ends_a_stall_and_a_wait_and_prevents_a_request() {
     let (server, mut chat) = serve(Api::Anthropic, [limited, Answer::stall()]);
 
     let cancel = Cancel::default();
-    let on_retry = |progress: &Progress<'_>| {
-        assert!(matches!(progress, Progress::Retry { attempt: 1, .. }));
+    let on_retry = |progress: &ReplyProgress<'_>| {
+        assert!(matches!(progress, ReplyProgress::Retry { attempt: 1, .. }));
         cancel.raise(Interrupt::RunTimeout);
     };
     assert_eq!(chat.reply(&cancel, on_retry), interrupted);

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use probatum_core::{Api, Cancel, ProviderSettings, ToolSpec, Usage};
-use probatum_model::{Arguments, Message, Model, ModelError, Progress, Reply, Request, connect};
+use probatum_model::{
+    Arguments, Message, Model, ModelError, Reply, ReplyProgress, Request, connect,
+};
 use probatum_testkit::{Answer, ModelServer};
 use serde_json::{Value, json};
 
@@ -126,7 +128,7 @@ impl Chat {
     pub(crate) fn reply(
         &mut self,
         cancel: &Cancel,
-        watch: impl Fn(&Progress<'_>),
+        watch: impl Fn(&ReplyProgress<'_>),
     ) -> Result<Reply, ModelError> {
         let tools = [ToolSpec {
             reach: probatum_core::Reach::Looks,
@@ -143,14 +145,16 @@ impl Chat {
         self.model.reply(request, self.max_retries, cancel, &mut |progress| {
             watch(&progress);
             match progress {
-                Progress::Text(text) => self.text += text,
-                Progress::Reasoning(text) => self.reasoning += text,
-                Progress::Retry { wait, reason, spent, spent_usd, .. } => {
+                ReplyProgress::Text(text) => self.text += text,
+                ReplyProgress::Reasoning(text) => self.reasoning += text,
+                ReplyProgress::Retry { wait, reason, spent, spent_usd, .. } => {
                     self.text.clear();
                     self.retries.push((wait, reason));
                     self.wasted.extend(spent.map(|spent| (spent, spent_usd)));
                 }
-                Progress::Abandoned { spent, spent_usd } => self.wasted.push((spent, spent_usd)),
+                ReplyProgress::Abandoned { spent, spent_usd } => {
+                    self.wasted.push((spent, spent_usd))
+                }
             }
         })
     }

@@ -10,7 +10,7 @@ use super::Restorer;
 use crate::RunError;
 use crate::verifier::EditsInTrial;
 
-pub struct Applied {
+pub struct AppliedWorktree {
     /// The person's directory.
     pub project: PathBuf,
     /// What has changed there. Nothing has, where a conflict held everything back.
@@ -21,7 +21,7 @@ pub struct Applied {
 
 impl Restorer<'_> {
     /// A plan compares each file with what is wanted of it, so one that was cut short is completed by the next.
-    pub fn apply(&self, with_conflicts: bool) -> Result<Applied, RunError> {
+    pub fn apply(&self, with_conflicts: bool) -> Result<AppliedWorktree, RunError> {
         let worktree =
             self.run.policy().worktree.as_ref().ok_or(RunError::NoWorktree(self.run.id()))?;
         let project = worktree.in_original(self.run.workspace.root());
@@ -29,7 +29,7 @@ impl Restorer<'_> {
         let _turn = self.trees.lock_project()?.ok_or(RunError::Interrupted)?;
         let _targets_turn = self
             .run
-            .journal
+            .run_record
             .store
             .lock_project(&project, &self.run.cancel)?
             .ok_or(RunError::Interrupted)?;
@@ -40,7 +40,12 @@ impl Restorer<'_> {
         let spans = self.run.read(|state| state.timeline.unapplied().to_vec());
         let Merge { mut plan, conflicts } = Merge::plan(&target, &spans, self.run.content())?;
         if !conflicts.is_empty() && !with_conflicts {
-            return Ok(Applied { project, changes: Vec::new(), conflicts, is_applied: false });
+            return Ok(AppliedWorktree {
+                project,
+                changes: Vec::new(),
+                conflicts,
+                is_applied: false,
+            });
         }
         self.ledger
             .record_durably(Event::ApplyStarted { plan: plan.store(self.logs.archive())? })?;
@@ -52,6 +57,6 @@ impl Restorer<'_> {
         let named =
             conflicts.keys().map(|path| self.run.secrets().sanitise(&path.to_string_lossy()));
         self.ledger.record_durably(Event::ApplyFinished { conflicts: named.collect() })?;
-        Ok(Applied { project, changes: plan.changes(), conflicts, is_applied: true })
+        Ok(AppliedWorktree { project, changes: plan.changes(), conflicts, is_applied: true })
     }
 }

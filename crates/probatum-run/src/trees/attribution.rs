@@ -6,12 +6,12 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use probatum_core::{Author, Content, Digest, Snapshot};
+use probatum_core::{Author, ContentStore, Digest, Snapshot};
 use probatum_exec::JobStatus;
 use probatum_workspace::{Entry, LoggedWrites, Workspace, partial_snapshot};
 
 use crate::jobs::OpenJob;
-use crate::write_logs::Writer;
+use crate::write_logs::LogOwner;
 
 /// By default, just what the write logs show.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Attribution {
     pub(crate) fn with_writers(
         self,
         jobs: &[OpenJob],
-        writers: &[Writer],
+        writers: &[LogOwner],
         activity: &LoggedWrites,
     ) -> Self {
         // A job can end days before a resume looks, and what changed after its end is not its doing.
@@ -115,7 +115,7 @@ impl Attribution {
         [last, now]: [Snapshot; 2],
         workspace: &Workspace,
         activity: &LoggedWrites,
-        content: &dyn Content,
+        content: &dyn ContentStore,
     ) -> io::Result<Snapshot> {
         let is_own = |path: &Path, entry: Option<Entry>| {
             self.wrote(path, entry)

@@ -12,7 +12,7 @@ use crate::RunError;
 
 /// What this process knows of the checks' own writes.
 #[derive(Default)]
-pub(crate) struct Freshness {
+pub(crate) struct CheckWrites {
     pub harmless: HarmlessWrites,
     made_by_checks: HashSet<PathBuf>,
     /// The latest check has changed an ignored file that no check made, and that another may have read.
@@ -21,7 +21,7 @@ pub(crate) struct Freshness {
     behind: BTreeSet<String>,
 }
 
-impl Freshness {
+impl CheckWrites {
     /// Each file comes with whether it is new.
     pub(crate) fn note_checks_files<'a>(&mut self, files: impl Iterator<Item = (&'a Path, bool)>) {
         for (path, is_new) in files {

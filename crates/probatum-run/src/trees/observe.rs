@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use probatum_core::{Author, Backend, Event, OutsideTree, Snapshot, Span, TreeId};
 use probatum_exec::JobStatus;
 use probatum_workspace::{
-    Change, ChangeSet, CollectedWrites, Kind, Log, LoggedWrites, Scan, TreeTracker,
-    UnscannedVersions, WriteCollector, changes, partial_snapshot,
+    Change, ChangeSet, CollectedWrites, Kind, LoggedWrites, ScanMode, TreeTracker,
+    UnscannedVersions, WriteCollector, WriterLog, changes, partial_snapshot,
 };
 
 use super::Trees;
@@ -29,7 +29,7 @@ struct Observation {
 
 /// What a look does about code that a job has left for git to run.
 #[derive(PartialEq)]
-enum PlantHandling {
+enum PlantedFileHandling {
     PutBack,
     Leave,
 }
@@ -51,7 +51,7 @@ impl Trees<'_> {
     }
 
     /// Looks at the project. What the write logs show is the run's, and the rest is someone else's.
-    pub fn observe(&self, scan: Scan<'_>) -> Result<TreeId, RunError> {
+    pub fn observe(&self, scan: ScanMode<'_>) -> Result<TreeId, RunError> {
         let _lock = self.lock();
         self.observe_with(Attribution::default(), &self.jobs.open_jobs(), scan)
     }
@@ -62,7 +62,7 @@ impl Trees<'_> {
         self.observe_with(
             Attribution::default().with_written(Author::Run, written),
             &self.jobs.open_jobs(),
-            Scan::Quick,
+            ScanMode::Quick,
         )?;
         Ok(self.run.read(|state| state.timeline.spans[began_at..].iter().any(Span::is_own)))
     }
@@ -70,8 +70,12 @@ impl Trees<'_> {
     /// Looks at the project after the tree has come to cover more of it.
     pub(crate) fn observe_coverage(&self) -> Result<TreeId, RunError> {
         let mut tracker = self.tracker.lock();
-        let snapshot =
-            tracker.scan(&self.run.workspace, self.run.content(), Scan::Quick, &self.run.cancel)?;
+        let snapshot = tracker.scan(
+            &self.run.workspace,
+            self.run.content(),
+            ScanMode::Quick,
+            &self.run.cancel,
+        )?;
         if self.run.read(|state| state.timeline.latest) != Some(snapshot) {
             let (coverage, outside) =
                 (tracker.store_coverage(self.run.content())?, OutsideTree::default());
@@ -91,11 +95,11 @@ impl Trees<'_> {
         &self,
         attribution: Attribution,
         jobs: &[OpenJob],
-        scan: Scan<'_>,
+        scan: ScanMode<'_>,
     ) -> Result<TreeId, RunError> {
         let mut tracker = self.tracker.lock();
         let Observation { activity, steps, follows_checks, has_unseen_writes } =
-            self.look(&mut tracker, attribution, jobs, scan, PlantHandling::PutBack)?;
+            self.look(&mut tracker, attribution, jobs, scan, PlantedFileHandling::PutBack)?;
         let (mut coverage, mut tree) = (None, None);
         for (snapshot, author, outside) in steps {
             tree = Some(snapshot.tree);
@@ -133,8 +137,8 @@ impl Trees<'_> {
             &mut self.tracker.lock(),
             attribution,
             &jobs,
-            Scan::Thorough,
-            PlantHandling::Leave,
+            ScanMode::Thorough,
+            PlantedFileHandling::Leave,
         )?;
         let mut last = self.run.read(|state| state.timeline.latest);
         let span = |(to, author, outside): (_, _, OutsideTree)| Span {
@@ -151,8 +155,8 @@ impl Trees<'_> {
         tracker: &mut TreeTracker,
         attribution: Attribution,
         jobs: &[OpenJob],
-        scan: Scan<'_>,
-        plants: PlantHandling,
+        scan: ScanMode<'_>,
+        plants: PlantedFileHandling,
     ) -> Result<Observation, RunError> {
         let (workspace, content) = (&*self.run.workspace, self.run.content());
         let (writers, mut activity) = self.logs.read_logs(tracker, jobs)?;
@@ -168,22 +172,23 @@ impl Trees<'_> {
         let scan_with = |tracker: &mut TreeTracker, activity: &LoggedWrites| {
             let is_by_a_check = |path: &Path| attribution.is_by_a_writer(path, workspace, activity);
             let scan = match scan {
-                _ if follows_checks => Scan::AfterCheck(&is_by_a_check),
+                _ if follows_checks => ScanMode::AfterCheck(&is_by_a_check),
                 // The watcher can miss a write, and a later scan would take that for someone else's.
-                _ if attribution.has_unseen_writes() => Scan::Thorough,
+                _ if attribution.has_unseen_writes() => ScanMode::Thorough,
                 scan => scan,
             };
             activity.mark_for_rescan(tracker);
             tracker.scan(workspace, content, scan, &self.run.cancel)
         };
         let known = tracker.repositories();
-        let guarded_jobs = if plants == PlantHandling::PutBack { jobs } else { &[] };
+        let guarded_jobs = if plants == PlantedFileHandling::PutBack { jobs } else { &[] };
         let (now, is_clean) =
             self.git.survey_git_during(guarded_jobs, &known, || scan_with(tracker, &activity));
         let (mut now, repositories) = (now?, tracker.repositories());
-        let is_guarded = plants == PlantHandling::PutBack && !(is_clean && repositories == known);
+        let is_guarded =
+            plants == PlantedFileHandling::PutBack && !(is_clean && repositories == known);
         if is_guarded && self.git.guard_git(jobs, &repositories)? {
-            activity.claim_all(Log {
+            activity.claim_all(WriterLog {
                 name: "guard".to_owned(),
                 ended: Some(SystemTime::now()),
                 is_trial: false,
@@ -247,7 +252,7 @@ impl Trees<'_> {
 
     pub fn notice_ended_jobs(&self) -> Result<(), RunError> {
         if self.jobs.open_jobs().iter().any(|job| job.status != JobStatus::Running) {
-            self.observe(Scan::Quick)?;
+            self.observe(ScanMode::Quick)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use probatum_checks::{CheckOutcome, Excerpt, Guard, GuardRuns, Side, Version};
+use probatum_checks::{ChangedTestText, CheckOutcome, Guard, GuardRuns, TreeSide, TrialVersion};
 use probatum_core::{
     Check, CheckResult, CheckState, Comparison, Effect, Event, Snapshot, TreeId, Trial, Waiver,
 };
@@ -44,9 +44,9 @@ impl<'a> TreePair<'a> {
         )
     }
 
-    fn entry(&self, side: Side, path: &Path) -> Option<Entry> {
+    fn entry(&self, side: TreeSide, path: &Path) -> Option<Entry> {
         match (self.changes.get(path), side) {
-            (Some(change), Side::Start) => change.before,
+            (Some(change), TreeSide::Start) => change.before,
             _ => self.tracker.lock().entry(path),
         }
     }
@@ -55,12 +55,12 @@ impl<'a> TreePair<'a> {
         let mut files = Vec::new();
         for (path, version) in guard.files_for(trial) {
             match version {
-                Version::Final => {}
-                Version::Start => files.push((path, self.entry(Side::Start, path))),
-                Version::Mixed(text) => {
+                TrialVersion::Final => {}
+                TrialVersion::Start => files.push((path, self.entry(TreeSide::Start, path))),
+                TrialVersion::Mixed(text) => {
                     let (body, mode) = (
                         self.run.content().put(text.as_bytes())?,
-                        self.entry(Side::Final, path).map_or(0o644, |entry| entry.mode),
+                        self.entry(TreeSide::Final, path).map_or(0o644, |entry| entry.mode),
                     );
                     files.push((
                         path,
@@ -79,14 +79,14 @@ impl<'a> TreePair<'a> {
 }
 
 impl probatum_checks::ComparedTrees for TreePair<'_> {
-    fn read(&self, side: Side, path: &Path) -> Option<Vec<u8>> {
+    fn read(&self, side: TreeSide, path: &Path) -> Option<Vec<u8>> {
         self.run
             .content()
             .get(self.entry(side, path).filter(|entry| entry.kind == Kind::File)?.sha256)
             .ok()
     }
 
-    fn has(&self, side: Side, path: &Path) -> bool {
+    fn has(&self, side: TreeSide, path: &Path) -> bool {
         self.entry(side, path).is_some()
     }
 
@@ -227,7 +227,7 @@ impl Verifier<'_> {
     ) -> Result<(), RunError> {
         let (secrets, mut tests) = (self.run.secrets(), Vec::new());
         for (mut course, excerpts) in guard.compare(check, runs, secrets) {
-            let diff = |Excerpt { path, before, after }: &Excerpt| {
+            let diff = |ChangedTestText { path, before, after }: &ChangedTestText| {
                 Patch::of_texts(path, before, after).text
             };
             let change: String = excerpts.iter().map(diff).collect();

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use probatum_core::{Cancel, HashesOnly, OutputFile, TreeId};
 use probatum_verify::Proof;
-use probatum_workspace::{Scan, TreeTracker, Workspace};
+use probatum_workspace::{ScanMode, TreeTracker, Workspace};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -43,7 +43,7 @@ impl Checkout {
         })?;
         let mut files =
             CheckoutFiles { tracker: TreeTracker::under(&workspace, rules.as_bytes())?, workspace };
-        let mut tree = files.hash(Scan::Quick)?;
+        let mut tree = files.hash(ScanMode::Quick)?;
         if tree != proof.summary.tree
             && let Ok(real) = fs::canonicalize(file)
             && let Ok(inside) = real.strip_prefix(files.workspace.root())
@@ -74,7 +74,7 @@ impl Checkout {
 
     /// As in a run, a result speaks only for files that were the same before and after it.
     pub(super) fn problem_after_rerun(&mut self) -> io::Result<Option<String>> {
-        let has_changed = self.files.hash(Scan::AfterCheck(&|_| true))? != self.tree;
+        let has_changed = self.files.hash(ScanMode::AfterCheck(&|_| true))? != self.tree;
         Ok(has_changed.then(|| "the rerun changed files that the proof covers".to_owned()))
     }
 
@@ -87,13 +87,13 @@ impl Checkout {
 }
 
 impl CheckoutFiles {
-    fn hash(&mut self, scan: Scan<'_>) -> io::Result<TreeId> {
+    fn hash(&mut self, scan: ScanMode<'_>) -> io::Result<TreeId> {
         Ok(self.tracker.scan(&self.workspace, &HashesOnly, scan, &Cancel::default())?.tree)
     }
 
     fn hash_without(&mut self, paths: &[PathBuf]) -> io::Result<TreeId> {
         paths.iter().for_each(|path| self.tracker.pass_over(path));
-        self.hash(Scan::Quick)
+        self.hash(ScanMode::Quick)
     }
 
     fn has(&self, output: &OutputFile) -> bool {

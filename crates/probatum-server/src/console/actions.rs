@@ -15,7 +15,7 @@ use serde_json::json;
 use super::page::{self, block};
 use super::{OwnerForm, Page, WatchedRun};
 use crate::app::App;
-use crate::web::{Fields, Refused};
+use crate::web::{ErrorResponse, Fields};
 
 const UNDO: Restore = Restore::Undo { to: None };
 
@@ -23,12 +23,12 @@ pub(super) async fn act(
     State(app): State<Arc<App>>,
     watched: WatchedRun,
     OwnerForm { fields, .. }: OwnerForm,
-) -> Result<Response, Refused> {
+) -> Result<Response, ErrorResponse> {
     let incomplete = || watched.owner.bad_form("The form is not whole.");
-    let matter = matter_of(&fields).ok_or_else(incomplete)?;
+    let request = request_of(&fields).ok_or_else(incomplete)?;
     let (action, runner) = (fields.one("action"), &watched.runner.client_id);
     app.log("console", json!({ "caller": watched.owner.grant, "action": action, "runner": runner, "session": watched.run }));
-    let Some(restored) = watched.ask::<Option<RestorePreview>>(matter).await? else {
+    let Some(restored) = watched.ask::<Option<RestorePreview>>(request).await? else {
         return Ok(Redirect::to(&watched.path()).into_response());
     };
     let title = if action == Some("redo") { "Redo" } else { "Undo" };
@@ -37,7 +37,7 @@ pub(super) async fn act(
     Ok((status, watched.owner.page(title, content)).into_response())
 }
 
-fn matter_of(fields: &Fields) -> Option<ConsoleRequest> {
+fn request_of(fields: &Fields) -> Option<ConsoleRequest> {
     fn field<T: DeserializeOwned>(fields: &Fields, name: &str) -> Option<T> {
         serde_json::from_value(fields.one(name)?.into()).ok()
     }
@@ -57,7 +57,7 @@ fn matter_of(fields: &Fields) -> Option<ConsoleRequest> {
     })
 }
 
-pub(super) async fn preview_undo(watched: WatchedRun) -> Result<Page, Refused> {
+pub(super) async fn preview_undo(watched: WatchedRun) -> Result<Page, ErrorResponse> {
     let restored: RestorePreview =
         watched.ask(ConsoleRequest::Restore { restore: UNDO, dry_run: true }).await?;
     let content = html! {
@@ -71,7 +71,7 @@ pub(super) async fn preview_undo(watched: WatchedRun) -> Result<Page, Refused> {
     Ok(watched.owner.page("Undo", content))
 }
 
-pub(super) async fn proof(watched: WatchedRun) -> Result<Response, Refused> {
+pub(super) async fn proof(watched: WatchedRun) -> Result<Response, ErrorResponse> {
     let proof: String = watched.ask(ConsoleRequest::Proof).await?;
     let name = format!("attachment; filename=\"proof-{}.json\"", watched.run);
     Ok(([(CONTENT_TYPE, "application/json"), (CONTENT_DISPOSITION, &name)], proof).into_response())

@@ -11,16 +11,16 @@ use probatum_mcp::{ClientId, OfferedProject};
 use serde_json::json;
 
 use super::page::{block, time};
-use super::{ACCESS, Owner, OwnerForm, Page, line};
+use super::{ACCESS, OwnerForm, Page, SignedInBrowser, line};
 use crate::app::App;
 use crate::origin_guard::Requester;
-use crate::web::{Fields, Refused};
-use crate::{Access, Grant, Holder, RegistryError, RunnerProject};
+use crate::web::{ErrorResponse, Fields};
+use crate::{Access, Grant, GrantHolder, RegistryError, RunnerProject};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// The part of a form in which the owner picks projects, and whether they may be changed.
-pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup, Refused> {
+pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup, ErrorResponse> {
     let projects = app.routing.runners.projects(&Access::ALL)?.0;
     let place = |it: OfferedProject| RunnerProject { client_id: it.names.client_id, path: it.path };
     let places = Vec::from_iter(projects.into_iter().map(place));
@@ -53,11 +53,14 @@ pub(crate) fn chosen_access(fields: &Fields) -> Result<Access, &'static str> {
     Ok(Access { projects: Some(projects), may_write: fields.one("access") == Some("write") })
 }
 
-pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Page, Refused> {
+pub(super) async fn list(
+    State(app): State<Arc<App>>,
+    owner: SignedInBrowser,
+) -> Result<Page, ErrorResponse> {
     let runners = app.routing.runners.all()?;
     let is_online =
         |id: &ClientId| runners.iter().any(|(it, _)| it.client_id == *id && it.is_online());
-    let is_runner = |grant: &Grant| matches!(grant.holder, Holder::Runner { .. });
+    let is_runner = |grant: &Grant| matches!(grant.holder, GrantHolder::Runner { .. });
     let (enrolled, others): (Vec<_>, _) =
         app.routing.registry.grants()?.into_iter().partition(is_runner);
     let form = |fields: Markup| html! { form method="post" { (owner.csrf_field()) (fields) } };
@@ -67,13 +70,13 @@ pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Pa
                 div {
                     strong { (line(&grant.name)) } " "
                     @match &grant.holder {
-                        Holder::Runner { client_id, .. } if is_online(client_id) => span .badge.good { "online" },
-                        Holder::Runner { .. } => span .badge.wary { "offline" },
+                        GrantHolder::Runner { client_id, .. } if is_online(client_id) => span .badge.good { "online" },
+                        GrantHolder::Runner { .. } => span .badge.wary { "offline" },
                         _ => span .badge.plain { @if grant.id == owner.grant { "this " } (grant.kind()) },
                     }
                     small { (line(&grant.terms())) }
                     small {
-                        @if let Holder::Runner { offer: Some(offer), .. } = &grant.holder { "version " (line(&offer.version)) " · " }
+                        @if let GrantHolder::Runner { offer: Some(offer), .. } = &grant.holder { "version " (line(&offer.version)) " · " }
                         code { (grant.id) } " · since " (time(grant.created.saturating_mul(1000), true))
                         @if let Some(expires) = grant.expires { " · until " (time(expires.saturating_mul(1000), true)) }
                     }
@@ -116,7 +119,7 @@ pub(super) async fn change(
     State(app): State<Arc<App>>,
     requester: Requester,
     OwnerForm { owner, fields }: OwnerForm,
-) -> Result<Response, Refused> {
+) -> Result<Response, ErrorResponse> {
     let refuse = |cause: &str| owner.bad_form(cause);
     let explain = |error| match error {
         RegistryError::Refused(cause) => refuse(&cause),

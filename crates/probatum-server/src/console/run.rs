@@ -11,9 +11,9 @@ use probatum_remote::console_api::{
 
 use super::page::{self, badges, block, time};
 use super::{Page, WatchedRun, line};
-use crate::web::{Fields, Refused};
+use crate::web::{ErrorResponse, Fields};
 
-pub(super) async fn show(watched: WatchedRun, uri: Uri) -> Result<Response, Refused> {
+pub(super) async fn show(watched: WatchedRun, uri: Uri) -> Result<Response, ErrorResponse> {
     let query = Fields::in_query(&uri);
     let (seen, before) = (query.parsed("seen"), query.parsed("before"));
     let Some(view) = watched.ask::<Option<RunPage>>(ConsoleRequest::View { seen, before }).await?
@@ -45,7 +45,7 @@ pub(super) async fn show(watched: WatchedRun, uri: Uri) -> Result<Response, Refu
     Ok(Page { live, ..page }.into_response())
 }
 
-pub(super) async fn diff(watched: WatchedRun) -> Result<Page, Refused> {
+pub(super) async fn diff(watched: WatchedRun) -> Result<Page, ErrorResponse> {
     let changes: Vec<FileChange> = watched.ask(ConsoleRequest::Diff).await?;
     let content = html! {
         (watched.heading("Changes"))
@@ -55,7 +55,7 @@ pub(super) async fn diff(watched: WatchedRun) -> Result<Page, Refused> {
     Ok(watched.owner.page("Changes", content))
 }
 
-pub(super) async fn log(watched: WatchedRun, uri: Uri) -> Result<Page, Refused> {
+pub(super) async fn log(watched: WatchedRun, uri: Uri) -> Result<Page, ErrorResponse> {
     let job: JobId =
         Fields::in_query(&uri).parsed("job").ok_or_else(|| super::no_such_run(&watched.owner))?;
     let (log, title): (JobLog, _) =

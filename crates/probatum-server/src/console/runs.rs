@@ -11,16 +11,19 @@ use probatum_remote::console_api::RunRow;
 use probatum_remote::link::RunnerRequest;
 
 use super::page::{badges, time};
-use super::{ACCESS, Owner, Page, line, path_of};
+use super::{ACCESS, Page, SignedInBrowser, line, path_of};
 use crate::CONSOLE_PATH;
 use crate::app::App;
-use crate::web::Refused;
+use crate::web::ErrorResponse;
 
 const MOST_RUNS: usize = 100;
 /// One slow runner must not hold up the page.
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
-pub(super) async fn list(State(app): State<Arc<App>>, owner: Owner) -> Result<Page, Refused> {
+pub(super) async fn list(
+    State(app): State<Arc<App>>,
+    owner: SignedInBrowser,
+) -> Result<Page, ErrorResponse> {
     let runners = app.routing.runners.all()?;
     let asked = runners.iter().map(async |(runner, _)| {
         if !runner.is_online() {

@@ -17,22 +17,22 @@ use super::{Page, SIGN_IN, line};
 use crate::app::App;
 use crate::oauth::AUTHORIZE;
 use crate::origin_guard::Requester;
-use crate::registry::Kind;
+use crate::registry::SecretKind;
 use crate::secret::{are_equal, random};
-use crate::web::{Fields, Refused};
-use crate::{CONSOLE_PATH, Holder, RegistryError};
+use crate::web::{ErrorResponse, Fields};
+use crate::{CONSOLE_PATH, GrantHolder, RegistryError};
 
 const LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
 
 /// A browser that has signed in.
-pub(crate) struct Owner {
+pub(crate) struct SignedInBrowser {
     pub(super) grant: String,
     csrf: String,
 }
 
 /// A form that the owner has sent from one of the console's pages.
 pub(crate) struct OwnerForm {
-    pub owner: Owner,
+    pub owner: SignedInBrowser,
     pub fields: Fields,
 }
 
@@ -57,37 +57,37 @@ fn secret_of(app: &App, cookie: &str) -> String {
     format!("{cookie} {}", app.owner)
 }
 
-impl FromRequestParts<Arc<App>> for Owner {
-    type Rejection = Refused;
+impl FromRequestParts<Arc<App>> for SignedInBrowser {
+    type Rejection = ErrorResponse;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refused> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ErrorResponse> {
         let headers = parts.headers.get_all(COOKIE).iter().filter_map(|it| it.to_str().ok());
         let pairs = headers.flat_map(|header| header.split(';'));
         let mut cookies = pairs.filter_map(|cookie| cookie.trim().split_once('='));
         let registry = &app.routing.registry;
         if let Some((_, cookie)) = cookies.find(|(name, _)| *name == cookie_name(app))
-            && let Some(grant) = registry.holder_of(Kind::Cookie, &secret_of(app, cookie))?
+            && let Some(grant) = registry.holder_of(SecretKind::Cookie, &secret_of(app, cookie))?
         {
             let csrf = Digest::of(format!("form {cookie}")).to_string();
             return Ok(Self { grant: grant.id, csrf });
         }
         if parts.method != Method::GET {
             let page = form(None, Some("Nothing was done. Sign in first."));
-            return Err(Refused::with((StatusCode::UNAUTHORIZED, page)));
+            return Err(ErrorResponse::with((StatusCode::UNAUTHORIZED, page)));
         }
         let here = parts.uri.path_and_query().map_or(CONSOLE_PATH, |here| here.as_str());
         let query =
             form_urlencoded::Serializer::new(String::new()).append_pair("next", here).finish();
-        Err(Refused::with(Redirect::to(&format!("{SIGN_IN}?{query}"))))
+        Err(ErrorResponse::with(Redirect::to(&format!("{SIGN_IN}?{query}"))))
     }
 }
 
 impl FromRequest<Arc<App>> for OwnerForm {
-    type Rejection = Refused;
+    type Rejection = ErrorResponse;
 
-    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Refused> {
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ErrorResponse> {
         let (mut parts, body) = request.into_parts();
-        let owner = Owner::from_request_parts(&mut parts, app).await?;
+        let owner = SignedInBrowser::from_request_parts(&mut parts, app).await?;
         let fields = Fields::from_request(Request::from_parts(parts, body), app).await?;
         if !are_equal(fields.one("csrf").unwrap_or_default(), &owner.csrf) {
             let cause = "The form is not from this sign-in. Load its page again.";
@@ -97,7 +97,7 @@ impl FromRequest<Arc<App>> for OwnerForm {
     }
 }
 
-impl Owner {
+impl SignedInBrowser {
     pub(crate) fn csrf_field(&self) -> Markup {
         html! { input type="hidden" name="csrf" value=(self.csrf); }
     }
@@ -107,12 +107,12 @@ impl Owner {
         Page { title: title.to_owned(), content, csrf_field, live: None, leads_away: false }
     }
 
-    pub(crate) fn problem(&self, status: StatusCode, title: &str, cause: &str) -> Refused {
+    pub(crate) fn problem(&self, status: StatusCode, title: &str, cause: &str) -> ErrorResponse {
         let content = html! { h1 { (title) } p .problem role="alert" { (line(cause)) } };
-        Refused::with((status, self.page(title, content)))
+        ErrorResponse::with((status, self.page(title, content)))
     }
 
-    pub(super) fn bad_form(&self, cause: &str) -> Refused {
+    pub(super) fn bad_form(&self, cause: &str) -> ErrorResponse {
         self.problem(StatusCode::BAD_REQUEST, "Nothing was done", cause)
     }
 }
@@ -142,17 +142,20 @@ pub(super) async fn enter(
     State(app): State<Arc<App>>,
     requester: Requester,
     fields: Fields,
-) -> Result<Response, Refused> {
+) -> Result<Response, ErrorResponse> {
     if !app.is_owner(&requester, fields.one("token").unwrap_or_default().trim()) {
         let again = form(fields.one("next"), Some("That is not the server's token."));
-        let refusal = Refused::with((StatusCode::UNAUTHORIZED, again));
+        let refusal = ErrorResponse::with((StatusCode::UNAUTHORIZED, again));
         return Err(app.failed_sign_in(&requester, refusal));
     }
     let (registry, cookie) =
         (&app.routing.registry, hex::encode(random::<24>().map_err(RegistryError::from)?));
-    let grant =
-        registry.grant(&format!("from {}", requester.address), &Holder::Browser, Some(LIFETIME))?;
-    registry.keep(&grant, Kind::Cookie, &secret_of(&app, &cookie), None)?;
+    let grant = registry.grant(
+        &format!("from {}", requester.address),
+        &GrantHolder::Browser,
+        Some(LIFETIME),
+    )?;
+    registry.keep(&grant, SecretKind::Cookie, &secret_of(&app, &cookie), None)?;
     app.log("signed_in", json!({ "id": grant, "address": requester.address }));
     let is_own = |next: &&str| {
         [CONSOLE_PATH, AUTHORIZE].iter().any(|own| next.starts_with(own))
@@ -165,7 +168,7 @@ pub(super) async fn enter(
 pub(super) async fn leave(
     State(app): State<Arc<App>>,
     sent: OwnerForm,
-) -> Result<Response, Refused> {
+) -> Result<Response, ErrorResponse> {
     app.routing.registry.revoke(&sent.owner.grant)?;
     Ok(([(SET_COOKIE, set_cookie(&app, "", Duration::ZERO))], Redirect::to(SIGN_IN))
         .into_response())

@@ -11,18 +11,18 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 use url::Url;
 
-use super::{Anonymous, GRANT_TYPES, error};
+use super::{AnonymousRequest, GRANT_TYPES, error};
 use crate::app::App;
 use crate::limits::read_body;
 use crate::registry::Client;
-use crate::web::{LARGEST_FORM, Refused};
+use crate::web::{ErrorResponse, LARGEST_FORM};
 
 const MOST_REDIRECTS: usize = 16;
 const LONGEST_URL: usize = 2048;
 const LONGEST_NAME: usize = 200;
 
 #[derive(Deserialize)]
-struct Document {
+struct ClientMetadataDocument {
     client_id: String,
     token_endpoint_auth_method: Option<String>,
     #[serde(default)]
@@ -34,9 +34,9 @@ struct Document {
 /// Every client is registered as a public one that uses PKCE, whichever authentication method it asks for.
 pub(super) async fn register(
     State(app): State<Arc<App>>,
-    _: Anonymous,
+    _: AnonymousRequest,
     request: Request,
-) -> Result<(StatusCode, Json<Value>), Refused> {
+) -> Result<(StatusCode, Json<Value>), ErrorResponse> {
     let body = read_body(request.into_body(), LARGEST_FORM).await?;
     let client: Client = serde_json::from_slice(&body).map_err(|_| {
         error("invalid_client_metadata", "the body must be a JSON object with redirect_uris")
@@ -56,7 +56,7 @@ pub(super) async fn register(
 }
 
 /// This may fetch a URL, so call it only for the signed-in owner. The inner error is a message for them.
-pub(super) async fn find(app: &App, id: &str) -> Result<Result<Client, String>, Refused> {
+pub(super) async fn find(app: &App, id: &str) -> Result<Result<Client, String>, ErrorResponse> {
     let Some(url) = document_url(id) else {
         let unknown = || {
             "This server knows no such client. Remove the connection in your chat host, and add it anew.".to_owned()
@@ -87,7 +87,7 @@ fn is_bare(url: &Url) -> bool {
 
 impl Client {
     fn described_by(id: &str, bytes: &[u8]) -> Result<Self, &'static str> {
-        let document: Document = serde_json::from_slice(bytes)
+        let document: ClientMetadataDocument = serde_json::from_slice(bytes)
             .map_err(|_| "it is no JSON with client_id and redirect_uris")?;
         let method = document.token_endpoint_auth_method.unwrap_or("none".to_owned());
         let supported = document.token_endpoint_auth_methods_supported;

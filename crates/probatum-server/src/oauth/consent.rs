@@ -11,12 +11,12 @@ use serde_json::json;
 use url::Url;
 
 use super::{clients, is_for_this_server};
-use crate::Holder;
+use crate::GrantHolder;
 use crate::app::App;
-use crate::console::{Owner, OwnerForm, Page, access_fields, chosen_access, line};
+use crate::console::{OwnerForm, Page, SignedInBrowser, access_fields, chosen_access, line};
 use crate::origin_guard::Requester;
-use crate::registry::Kind;
-use crate::web::{Fields, Refused};
+use crate::registry::SecretKind;
+use crate::web::{ErrorResponse, Fields};
 
 const TIME_TO_EXCHANGE: Duration = Duration::from_secs(300);
 /// The length of a SHA-256 hash in Base64.
@@ -43,10 +43,10 @@ impl Authorization {
 
     async fn read(
         app: &App,
-        owner: &Owner,
+        owner: &SignedInBrowser,
         requester: &Requester,
         uri: &Uri,
-    ) -> Result<Self, Refused> {
+    ) -> Result<Self, ErrorResponse> {
         // An error is shown here and not redirected, since anyone can register a client with any address.
         let refuse = |cause: &str| {
             owner.problem(StatusCode::BAD_REQUEST, "This request cannot be granted", cause)
@@ -89,7 +89,12 @@ impl Authorization {
         })
     }
 
-    fn page(&self, app: &App, owner: &Owner, mistake: Option<&str>) -> Result<Response, Refused> {
+    fn page(
+        &self,
+        app: &App,
+        owner: &SignedInBrowser,
+        mistake: Option<&str>,
+    ) -> Result<Response, ErrorResponse> {
         let back = &self.answer_url;
         let content = html! {
             h1 { "Let " q { (line(&self.name)) } " work on your projects?" }
@@ -120,10 +125,10 @@ impl Authorization {
 
 pub(super) async fn ask(
     State(app): State<Arc<App>>,
-    owner: Owner,
+    owner: SignedInBrowser,
     requester: Requester,
     uri: Uri,
-) -> Result<Response, Refused> {
+) -> Result<Response, ErrorResponse> {
     Authorization::read(&app, &owner, &requester, &uri).await?.page(&app, &owner, None)
 }
 
@@ -132,7 +137,7 @@ pub(super) async fn answer(
     requester: Requester,
     uri: Uri,
     OwnerForm { owner, fields }: OwnerForm,
-) -> Result<Response, Refused> {
+) -> Result<Response, ErrorResponse> {
     let request = Authorization::read(&app, &owner, &requester, &uri).await?;
     if fields.one("answer") != Some("allow") {
         return Ok(request.redirect("error", "access_denied"));
@@ -145,9 +150,9 @@ pub(super) async fn answer(
     let (terms, name) = (access.to_string(), &request.name);
     let Authorization { client_id, redirect_uri, code_challenge, .. } = request.clone();
     let (resource, registry) = (requester.resource(), &app.routing.registry);
-    let holder = Holder::Client { access, client_id, resource, redirect_uri, code_challenge };
+    let holder = GrantHolder::Client { access, client_id, resource, redirect_uri, code_challenge };
     let grant = registry.grant(name, &holder, Some(TIME_TO_EXCHANGE))?;
-    let code = registry.issue(&grant, Kind::Code, Some(TIME_TO_EXCHANGE))?;
+    let code = registry.issue(&grant, SecretKind::Code, Some(TIME_TO_EXCHANGE))?;
     app.log("granted", json!({ "id": grant, "name": name, "terms": terms }));
     Ok(request.redirect("code", &code))
 }

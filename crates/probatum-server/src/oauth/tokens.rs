@@ -11,13 +11,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use probatum_core::Digest;
 use serde_json::{Value, json};
 
-use super::{Anonymous, error, is_for_this_server};
-use crate::Holder;
+use super::{AnonymousRequest, error, is_for_this_server};
+use crate::GrantHolder;
 use crate::app::App;
 use crate::origin_guard::Requester;
-use crate::registry::Kind;
+use crate::registry::SecretKind;
 use crate::secret::are_equal;
-use crate::web::{Fields, Refused};
+use crate::web::{ErrorResponse, Fields};
 
 const ACCESS_LIFETIME: Duration = Duration::from_secs(3600);
 /// Counted from the latest refresh.
@@ -27,10 +27,10 @@ pub(super) async fn exchange(
     State(app): State<Arc<App>>,
     requester: Requester,
     fields: Fields,
-) -> Result<Json<Value>, Refused> {
+) -> Result<Json<Value>, ErrorResponse> {
     let (kind, field) = match fields.one("grant_type") {
-        Some("authorization_code") => (Kind::Code, "code"),
-        Some("refresh_token") => (Kind::Refresh, "refresh_token"),
+        Some("authorization_code") => (SecretKind::Code, "code"),
+        Some("refresh_token") => (SecretKind::Refresh, "refresh_token"),
         _ => {
             let rule = "grant_type must be authorization_code or refresh_token";
             return Err(error("unsupported_grant_type", rule));
@@ -45,11 +45,11 @@ pub(super) async fn exchange(
     let cause = "it is unknown, expired, used or revoked, or not for this request";
     let invalid = || match app.limits.anonymous.take(requester.address) {
         true => error("invalid_grant", cause),
-        false => Refused::too_many("Too many requests"),
+        false => ErrorResponse::too_many("Too many requests"),
     };
     let registry = &app.routing.registry;
     let grant = registry.holder_of(kind, secret)?.ok_or_else(invalid)?;
-    let Holder::Client { access, client_id, resource, redirect_uri, code_challenge } =
+    let GrantHolder::Client { access, client_id, resource, redirect_uri, code_challenge } =
         &grant.holder
     else {
         return Err(invalid());
@@ -63,12 +63,12 @@ pub(super) async fn exchange(
     };
     if fields.one("client_id") != Some(client_id)
         || *resource != requester.resource()
-        || kind == Kind::Code && !began_it()
+        || kind == SecretKind::Code && !began_it()
     {
         return Err(invalid());
     }
-    if kind == Kind::Refresh && !app.limits.refreshes.take(grant.id.clone()) {
-        return Err(Refused::too_many("Too many refreshes"));
+    if kind == SecretKind::Refresh && !app.limits.refreshes.take(grant.id.clone()) {
+        return Err(ErrorResponse::too_many("Too many refreshes"));
     }
     if !registry.spend(secret)? {
         // A second use means that the secret was stolen, and either party may be the thief.
@@ -79,9 +79,9 @@ pub(super) async fn exchange(
     registry.renew(&grant.id, &grant.holder, Some(REFRESH_LIFETIME))?;
     Ok(Json(json!({
         "token_type": "Bearer",
-        "access_token": registry.issue(&grant.id, Kind::Access, Some(ACCESS_LIFETIME))?,
+        "access_token": registry.issue(&grant.id, SecretKind::Access, Some(ACCESS_LIFETIME))?,
         "expires_in": ACCESS_LIFETIME.as_secs(),
-        "refresh_token": registry.issue(&grant.id, Kind::Refresh, Some(REFRESH_LIFETIME))?,
+        "refresh_token": registry.issue(&grant.id, SecretKind::Refresh, Some(REFRESH_LIFETIME))?,
         "scope": access.scopes(),
     })))
 }
@@ -89,13 +89,14 @@ pub(super) async fn exchange(
 /// Either of a client's tokens ends its whole grant. The answer does not tell whether there was one.
 pub(super) async fn revoke(
     State(app): State<Arc<App>>,
-    _: Anonymous,
+    _: AnonymousRequest,
     fields: Fields,
-) -> Result<StatusCode, Refused> {
+) -> Result<StatusCode, ErrorResponse> {
     let registry = &app.routing.registry;
     let token = fields.one("token").ok_or_else(|| error("invalid_request", "token is missing"))?;
-    if let Some(grant) =
-        registry.holder_of(Kind::Refresh, token)?.or(registry.holder_of(Kind::Access, token)?)
+    if let Some(grant) = registry
+        .holder_of(SecretKind::Refresh, token)?
+        .or(registry.holder_of(SecretKind::Access, token)?)
     {
         registry.revoke(&grant.id)?;
         app.log_revoked(&grant, "its client gave it up");

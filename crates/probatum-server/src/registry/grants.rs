@@ -22,7 +22,7 @@ type Lifetime = Option<Duration>;
 pub struct Grant {
     pub id: String,
     pub name: String,
-    pub holder: Holder,
+    pub holder: GrantHolder,
     /// In seconds since the Unix epoch.
     pub created: i64,
     pub expires: Option<i64>,
@@ -30,7 +30,7 @@ pub struct Grant {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Holder {
+pub enum GrantHolder {
     /// `offer` is `None` until the runner has enrolled.
     Runner {
         client_id: ClientId,
@@ -59,7 +59,7 @@ pub struct RunnerOffer {
 
 /// A secret serves only as what it was issued for.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum SecretKind {
     Enrolment,
     Runner,
     Personal,
@@ -69,7 +69,7 @@ pub(crate) enum Kind {
     Cookie,
 }
 
-impl Kind {
+impl SecretKind {
     pub(crate) fn could_be(self, secret: &str) -> bool {
         secret.starts_with(&self.prefix())
     }
@@ -99,22 +99,22 @@ impl Grant {
 
     pub fn kind(&self) -> &'static str {
         match self.holder {
-            Holder::Runner { .. } => "runner",
-            Holder::Token(_) => "token",
-            Holder::Client { .. } => "client",
-            Holder::Browser => "browser",
+            GrantHolder::Runner { .. } => "runner",
+            GrantHolder::Token(_) => "token",
+            GrantHolder::Client { .. } => "client",
+            GrantHolder::Browser => "browser",
         }
     }
 
     /// What it may do, in a few words.
     pub fn terms(&self) -> String {
         match &self.holder {
-            Holder::Runner { offer: Some(offer), .. } => {
+            GrantHolder::Runner { offer: Some(offer), .. } => {
                 format!("offers {}", offer.projects.join(", "))
             }
-            Holder::Runner { offer: None, .. } => "has yet to enrol".to_owned(),
-            Holder::Token(access) | Holder::Client { access, .. } => access.to_string(),
-            Holder::Browser => "uses the console".to_owned(),
+            GrantHolder::Runner { offer: None, .. } => "has yet to enrol".to_owned(),
+            GrantHolder::Token(access) | GrantHolder::Client { access, .. } => access.to_string(),
+            GrantHolder::Browser => "uses the console".to_owned(),
         }
     }
 }
@@ -129,14 +129,14 @@ impl Registry {
             "DELETE FROM grants WHERE name = ? AND holder ->> 'kind' = 'runner' AND holder ->> 'offer' IS NULL",
             [client_id.as_str()],
         )?;
-        let holder = Holder::Runner { client_id: client_id.clone(), offer: None };
+        let holder = GrantHolder::Runner { client_id: client_id.clone(), offer: None };
         match self.grant(client_id.as_str(), &holder, Some(TIME_TO_ENROL)) {
             Err(RegistryError::Database(error))
                 if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) =>
             {
                 refuse(format!("a runner is called {client_id} already; revoke it first"))
             }
-            grant => self.issue(&grant?, Kind::Enrolment, Some(TIME_TO_ENROL)),
+            grant => self.issue(&grant?, SecretKind::Enrolment, Some(TIME_TO_ENROL)),
         }
     }
 
@@ -153,8 +153,8 @@ impl Registry {
         if lifetime.is_some_and(|lifetime| lifetime.as_secs() == 0) {
             return refuse("that token would have expired already");
         }
-        let id = self.grant(name.trim(), &Holder::Token(access), lifetime)?;
-        self.issue(&id, Kind::Personal, None).map(|token| (id, token))
+        let id = self.grant(name.trim(), &GrantHolder::Token(access), lifetime)?;
+        self.issue(&id, SecretKind::Personal, None).map(|token| (id, token))
     }
 
     /// Those that have not expired, oldest first.
@@ -190,19 +190,29 @@ impl Registry {
     }
 
     /// Returns its id.
-    pub(crate) fn grant(&self, name: &str, holder: &Holder, lifetime: Lifetime) -> Result<String> {
+    pub(crate) fn grant(
+        &self,
+        name: &str,
+        holder: &GrantHolder,
+        lifetime: Lifetime,
+    ) -> Result<String> {
         self.change("DELETE FROM grants WHERE expires <= unixepoch()", [])?;
         let id = hex::encode(random::<6>()?);
         let values = (&id, name, json!(holder).to_string(), now(), expiry(lifetime));
         self.change("INSERT INTO grants VALUES (?, ?, ?, ?, ?)", values).map(|_| id)
     }
 
-    pub(crate) fn renew(&self, id: &str, holder: &Holder, lifetime: Lifetime) -> Result<()> {
+    pub(crate) fn renew(&self, id: &str, holder: &GrantHolder, lifetime: Lifetime) -> Result<()> {
         let values = (json!(holder).to_string(), expiry(lifetime), id);
         self.change("UPDATE grants SET holder = ?, expires = ? WHERE id = ?", values).map(drop)
     }
 
-    pub(crate) fn issue(&self, grant: &str, kind: Kind, lifetime: Lifetime) -> Result<String> {
+    pub(crate) fn issue(
+        &self,
+        grant: &str,
+        kind: SecretKind,
+        lifetime: Lifetime,
+    ) -> Result<String> {
         let secret = kind.prefix() + &hex::encode(random::<24>()?);
         self.keep(grant, kind, &secret, lifetime).map(|()| secret)
     }
@@ -210,7 +220,7 @@ impl Registry {
     pub(crate) fn keep(
         &self,
         grant: &str,
-        kind: Kind,
+        kind: SecretKind,
         secret: &str,
         lifetime: Lifetime,
     ) -> Result<()> {
@@ -221,7 +231,7 @@ impl Registry {
     }
 
     /// The grant of a secret that has not expired. One that serves only once has yet to be [spent](Self::spend).
-    pub(crate) fn holder_of(&self, kind: Kind, secret: &str) -> Result<Option<Grant>> {
+    pub(crate) fn holder_of(&self, kind: SecretKind, secret: &str) -> Result<Option<Grant>> {
         let clause = "AND id = (SELECT grant_id FROM secrets
                                 WHERE hash = ? AND kind = ? AND coalesce(secrets.expires > unixepoch(), 1))";
         Ok(self.live_grants(clause, (Digest::of(secret).0, kind.name()))?.pop())

@@ -2,7 +2,7 @@
 //! was never delivered.
 
 use probatum_core::{CallKey, Cancel, Digest, ErrorKind, RunId};
-use probatum_mcp::{Reply, ReplyChannel, identity};
+use probatum_mcp::{HostReply, ReplyChannel, identity};
 use serde_json::{Map, Value};
 
 use super::{CallRouter, RouterState};
@@ -33,7 +33,7 @@ impl<'a> AssignedKey<'a> {
     }
 
     /// Notes that the host has its result, after which an identical call is a new call.
-    pub(super) fn close(self, reply: &Reply, cancel: &Cancel) -> Result<()> {
+    pub(super) fn close(self, reply: &HostReply, cancel: &Cancel) -> Result<()> {
         // A disconnect cancels some hosts' calls. If the work was done by then, its result is undelivered.
         let is_unheard = self.channel.is_cut()
             || cancel.raised().is_some()

@@ -12,16 +12,16 @@ use axum::response::{IntoResponse, Response};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use probatum_mcp::ClientId;
-use probatum_remote::link::{Greeting, Hello, JsonSocket, ToServer, VERSIONS, accept_key};
+use probatum_remote::link::{Hello, HelloAnswer, JsonSocket, ToServer, VERSIONS, accept_key};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::Holder;
+use crate::GrantHolder;
 use crate::app::App;
 use crate::limits::READ_TIMEOUT;
 use crate::origin_guard::Requester;
-use crate::registry::{Kind, RunnerOffer};
-use crate::web::{Refused, bearer};
+use crate::registry::{RunnerOffer, SecretKind};
+use crate::web::{ErrorResponse, bearer};
 
 const MOST_PROJECTS: usize = 256;
 const LONGEST_PATH: usize = 4096;
@@ -41,19 +41,21 @@ pub(crate) async fn dial(
     State(app): State<Arc<App>>,
     requester: Requester,
     mut request: Request,
-) -> Result<Response, Refused> {
+) -> Result<Response, ErrorResponse> {
     let advice = "A runner needs its credential, or a code to enrol with";
-    let unknown = || Refused::new(StatusCode::UNAUTHORIZED, advice);
+    let unknown = || ErrorResponse::new(StatusCode::UNAUTHORIZED, advice);
     let (registry, secret) =
         (&app.routing.registry, bearer(request.headers()).ok_or_else(unknown)?.to_owned());
     // A revoked runner that keeps restarting must not count as failed sign-ins.
-    let is_no_guess = Kind::Runner.could_be(&secret);
-    let found = match registry.holder_of(Kind::Runner, &secret)? {
+    let is_no_guess = SecretKind::Runner.could_be(&secret);
+    let found = match registry.holder_of(SecretKind::Runner, &secret)? {
         Some(grant) => Some((grant, None)),
-        None => registry.holder_of(Kind::Enrolment, &secret)?.map(|grant| (grant, Some(secret))),
+        None => {
+            registry.holder_of(SecretKind::Enrolment, &secret)?.map(|grant| (grant, Some(secret)))
+        }
     };
     let signed_in = found.and_then(|(grant, code)| match grant.holder {
-        Holder::Runner { client_id, offer } if offer.is_some() != code.is_some() => {
+        GrantHolder::Runner { client_id, offer } if offer.is_some() != code.is_some() => {
             Some(SignedInRunner { grant: grant.id, client_id, code })
         }
         _ => None,
@@ -63,7 +65,10 @@ pub(crate) async fn dial(
     })?;
     let key = request.headers().get(SEC_WEBSOCKET_KEY).map(|key| accept_key(key.as_bytes()));
     let Some((key, upgrade)) = key.zip(request.extensions_mut().remove::<OnUpgrade>()) else {
-        return Err(Refused::new(StatusCode::UPGRADE_REQUIRED, "A runner's link is a WebSocket"));
+        return Err(ErrorResponse::new(
+            StatusCode::UPGRADE_REQUIRED,
+            "A runner's link is a WebSocket",
+        ));
     };
     tokio::spawn(async move {
         let runner = signed_in.client_id.clone();
@@ -88,7 +93,7 @@ async fn keep(
         let greeting = answer(app, &signed_in, hello).map_err(io::Error::other)?;
         socket.send(&greeting).await.map(|()| greeting)
     };
-    if !matches!(timeout(READ_TIMEOUT, greet).await??, Greeting::Welcome { .. }) {
+    if !matches!(timeout(READ_TIMEOUT, greet).await??, HelloAnswer::Welcome { .. }) {
         return Ok("it was refused");
     }
     let runner = app.routing.runners.under(&signed_in.grant, &signed_in.client_id);
@@ -117,12 +122,16 @@ async fn keep(
     Ok(ending?.unwrap_or("it was dismissed"))
 }
 
-fn answer(app: &App, runner: &SignedInRunner, hello: Hello) -> crate::registry::Result<Greeting> {
+fn answer(
+    app: &App,
+    runner: &SignedInRunner,
+    hello: Hello,
+) -> crate::registry::Result<HelloAnswer> {
     let SignedInRunner { grant, client_id, code } = runner;
     let registry = &app.routing.registry;
     let Some(version) = VERSIONS.into_iter().rfind(|version| hello.versions.contains(version))
     else {
-        return Ok(Greeting::Refused(format!(
+        return Ok(HelloAnswer::Refused(format!(
             "the server is Probatum {}, which speaks versions {VERSIONS:?} of the link; upgrade the older of the two",
             env!("CARGO_PKG_VERSION")
         )));
@@ -133,16 +142,16 @@ fn answer(app: &App, runner: &SignedInRunner, hello: Hello) -> crate::registry::
         || hello.probatum.len() > LONGEST_VERSION
     {
         let rule = format!("a runner offers at most {MOST_PROJECTS} absolute paths");
-        return Ok(Greeting::Refused(rule));
+        return Ok(HelloAnswer::Refused(rule));
     }
     let credential = match code {
         Some(code) if !registry.spend(code)? => {
-            return Ok(Greeting::Refused("its code has been used".to_owned()));
+            return Ok(HelloAnswer::Refused("its code has been used".to_owned()));
         }
-        Some(_) => Some(registry.issue(grant, Kind::Runner, None)?),
+        Some(_) => Some(registry.issue(grant, SecretKind::Runner, None)?),
         None => None,
     };
     let offer = Some(RunnerOffer { version: hello.probatum, projects: hello.projects });
-    registry.renew(grant, &Holder::Runner { client_id: client_id.clone(), offer }, None)?;
-    Ok(Greeting::Welcome { version, client_id: client_id.clone(), credential })
+    registry.renew(grant, &GrantHolder::Runner { client_id: client_id.clone(), offer }, None)?;
+    Ok(HelloAnswer::Welcome { version, client_id: client_id.clone(), credential })
 }

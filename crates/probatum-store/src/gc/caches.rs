@@ -12,7 +12,7 @@ use crate::{Store, StoreError};
 
 const PACKAGES: &str = "packages";
 
-pub(super) struct Cache {
+pub(super) struct PackageCacheUse {
     name: String,
     bytes: u64,
     /// The runs of the cache's project.
@@ -21,7 +21,7 @@ pub(super) struct Cache {
 
 /// What a collection does with the caches.
 pub(super) struct CachePlan {
-    pub to_remove: Vec<Cache>,
+    pub to_remove: Vec<PackageCacheUse>,
     pub bytes_after: u64,
 }
 
@@ -45,7 +45,7 @@ impl Store {
         let mut caches = Vec::from_iter(entries.filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let runs = runs_of.remove(&name).unwrap_or_default();
-            Some(Cache { bytes: bytes_below(&entry.path()), name, runs })
+            Some(PackageCacheUse { bytes: bytes_below(&entry.path()), name, runs })
         }));
         caches.sort_by_key(|cache| (!cache.runs.is_empty(), u64::MAX - cache.bytes));
 
@@ -68,7 +68,10 @@ impl Store {
     }
 
     /// Returns whether the cache was removed. It stays if a run of its project has started since the plan.
-    fn remove_cache(&self, Cache { name, .. }: &Cache) -> Result<bool, StoreError> {
+    fn remove_cache(
+        &self,
+        PackageCacheUse { name, .. }: &PackageCacheUse,
+    ) -> Result<bool, StoreError> {
         let path = self.directory().join(PACKAGES).join(name);
         let aside = path.with_extension("removed");
         // A directory that a killed collection had already renamed belongs to no project.

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use probatum_core::{Digest, RunId};
 
-use crate::hashes::hashes_in;
+use crate::named_hashes::hashes_in;
 use crate::{Store, StoreError};
 
 /// As bytes, and with no check of the chain: a damaged run keeps all that it still names.

@@ -4,8 +4,8 @@ use std::convert::identity;
 use std::time::Duration;
 
 use probatum_core::{Command, Effect, ErrorKind, Interrupt, JobId, MASK};
-use probatum_exec::{Ending, Job, JobError, JobStatus, Stream, WaitFor};
-use probatum_gate::{Call, Intent, Launch, Output, ToolContext, ToolError};
+use probatum_exec::{Job, JobEnding, JobError, JobStatus, Stream, WaitFor};
+use probatum_gate::{Call, Intent, LaunchRequest, Output, ToolContext, ToolError};
 use serde::Serialize;
 
 use super::locate;
@@ -68,7 +68,13 @@ pub(crate) fn start(
 
     let timeout = Duration::from_secs(options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS));
     let (id, job) = call.launch(
-        &Launch { command, cwd, timeout, interactive: options.interactive, network: *network },
+        &LaunchRequest {
+            command,
+            cwd,
+            timeout,
+            interactive: options.interactive,
+            network: *network,
+        },
         |_| (),
     )?;
     wait(
@@ -144,8 +150,8 @@ impl JobReport {
                 failed(ErrorKind::Io, "the job's supervisor died, so how it ended is unknown"),
             ),
             JobStatus::Ended(exit) => match exit.ending {
-                Ending::Exited(0) => ("exited", Some(0), None),
-                Ending::Exited(code) => {
+                JobEnding::Exited(0) => ("exited", Some(0), None),
+                JobEnding::Exited(code) => {
                     let hint =
                         run.explain(id, &stderr.text).or_else(|| run.explain(id, &stdout.text));
                     let message = format!(
@@ -154,15 +160,15 @@ impl JobReport {
                     );
                     ("exited", Some(code), failed(ErrorKind::CommandFailed, &message))
                 }
-                Ending::TimedOut => (
+                JobEnding::TimedOut => (
                     "timeout",
                     None,
                     failed(ErrorKind::Timeout, "it ran past timeout_secs, and was ended"),
                 ),
-                Ending::OverLimit(reached) => {
+                JobEnding::OverLimit(reached) => {
                     ("stopped", None, failed(ErrorKind::LimitReached, &format!("it {reached}")))
                 }
-                Ending::Stopped => {
+                JobEnding::Stopped => {
                     ("stopped", None, failed(ErrorKind::Interrupted, "it was stopped"))
                 }
             },

@@ -17,12 +17,12 @@ const FAULT_BYTES: usize = 300;
 pub(crate) type Arguments = Map<String, Value>;
 
 /// A schema that is known only at run time.
-pub(crate) struct Parameters {
+pub(crate) struct RuntimeSchema {
     pub schema: Value,
     validator: Validator,
 }
 
-impl Parameters {
+impl RuntimeSchema {
     pub(crate) fn new(schema: Value) -> Result<Self, String> {
         let Value::Object(mut keywords) = schema else { return Err("it is no object".to_owned()) };
         // Some providers insist on both.
@@ -67,7 +67,7 @@ impl Parameters {
 
 /// What a tool has written: as `data` if it is a JSON object or list that fits, and else as `content`.
 #[derive(Default, Serialize)]
-pub struct Returned {
+pub struct ToolWritten {
     pub content: Option<String>,
     pub omitted_bytes: Option<u64>,
     pub data: Option<Value>,
@@ -75,7 +75,7 @@ pub struct Returned {
     pub job_id: Option<JobId>,
 }
 
-impl Returned {
+impl ToolWritten {
     pub(crate) fn of(run: &ToolContext, text: &str) -> Self {
         let text = run.secrets().mask(text);
         let content = clip(&text, RESULT_BYTES);

@@ -2,7 +2,7 @@
 
 use probatum_core::{Effect, Place};
 use probatum_gate::{Call, Intent, ToolContext, ToolError};
-use probatum_workspace::{FileError, Search};
+use probatum_workspace::{FileError, SearchScope};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -46,11 +46,11 @@ pub(crate) fn place<'a>(call: &Call<'a>) -> Result<&'a Place, ToolError> {
 pub(crate) fn search<T>(
     call: &Call<'_>,
     offset: Option<usize>,
-    look: impl FnOnce(&Search<'_>) -> Result<T, FileError>,
+    look: impl FnOnce(&SearchScope<'_>) -> Result<T, FileError>,
 ) -> Result<T, ToolError> {
     let policy = call.run.policy();
     let is_open = policy.may_read_all_inside();
-    Ok(look(&Search {
+    Ok(look(&SearchScope {
         workspace: call.run.workspace(),
         place: place(call)?,
         offset: offset.unwrap_or(0),

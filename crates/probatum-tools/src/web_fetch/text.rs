@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_8};
 use probatum_core::{Cancel, ErrorKind};
 use probatum_gate::ToolError;
-use probatum_net::Fetched;
+use probatum_net::GetResponse;
 
 use super::markdown;
 use crate::shared::clip;
@@ -12,7 +12,7 @@ use crate::shared::clip;
 const HEAD_BYTES: usize = 1024;
 const TEXT_TYPES: [&str; 5] = ["json", "xml", "javascript", "yaml", "toml"];
 
-pub(super) fn of(fetched: &Fetched, cancel: &Cancel) -> Result<String, ToolError> {
+pub(super) fn of(fetched: &GetResponse, cancel: &Cancel) -> Result<String, ToolError> {
     let (body, header) = (&fetched.body, fetched.content_type.to_ascii_lowercase());
     let kind = header.split(';').next().unwrap_or_default().trim();
     let head = String::from_utf8_lossy(&body[..body.len().min(HEAD_BYTES)]).to_ascii_lowercase();

@@ -6,7 +6,7 @@ use probatum_core::Outcome;
 use super::App;
 use crate::ChatJob;
 use crate::editor::LONGEST_DRAFT;
-use crate::slash_commands::{self, Slash};
+use crate::slash_commands::{self, SlashInput};
 
 const MOST_QUEUED: usize = 8;
 const HOW_TO_LEAVE: &str = "Ctrl-C again leaves";
@@ -95,14 +95,14 @@ impl App {
         Ok(())
     }
 
-    fn command(&mut self, typed: &str, slash: Slash) -> Result<(), Hint> {
+    fn command(&mut self, typed: &str, slash: SlashInput) -> Result<(), Hint> {
         match slash {
-            Slash::Exit => self.leave(0),
-            Slash::Help => {
+            SlashInput::Exit => self.leave(0),
+            SlashInput::Help => {
                 self.transcript.said(typed);
                 self.transcript.text(&slash_commands::help());
             }
-            Slash::Command(command) => {
+            SlashInput::Command(command) => {
                 self.require_rest()?;
                 self.transcript.said(typed);
                 self.begin(ChatJob::Command(command));

@@ -1,14 +1,14 @@
 //! `/checkpoints`, `/diff`, `/undo` and `/redo`. A checkpoint is the files just before a call that changed them.
 
-use probatum_core::{Author, Body, CallId, Content, Event, Restore, RunState, Span};
-use probatum_render::outside;
+use probatum_core::{Author, Body, CallId, ContentStore, Event, Restore, RunState, Span};
+use probatum_render::outside_tree;
 use probatum_render::text::{self, FAINT, STRONG, paint};
 use probatum_runtime::{Changes, Failure, RestoreMode, RunError};
 use probatum_workspace::{OutsideChanges, changes};
 
 use super::ChatController;
 use crate::mentions;
-use crate::slash_commands::Target;
+use crate::slash_commands::UndoTarget;
 
 const MOST_LISTED: usize = 50;
 const MOST_DIFF_LINES: usize = 2000;
@@ -113,7 +113,7 @@ impl ChatController {
             &*self.store,
         )?;
         let mut lines = Vec::from_iter(
-            outside::comments(&changes.outside).iter().map(|line| format!("  {line}")),
+            outside_tree::comments(&changes.outside).iter().map(|line| format!("  {line}")),
         );
         for change in &changes.files {
             if lines.len() <= MOST_DIFF_LINES {
@@ -132,12 +132,16 @@ impl ChatController {
         Ok(())
     }
 
-    pub(super) fn restore(&mut self, target: &Target, skip_conflicts: bool) -> Result<(), Failure> {
+    pub(super) fn restore(
+        &mut self,
+        target: &UndoTarget,
+        skip_conflicts: bool,
+    ) -> Result<(), Failure> {
         let restore = match *target {
-            Target::Redo => Restore::Redo,
-            Target::Start => Restore::Undo { to: None },
-            Target::Call(call) => Restore::Undo { to: Some(call) },
-            Target::LastMessage => {
+            UndoTarget::Redo => Restore::Redo,
+            UndoTarget::Start => Restore::Undo { to: None },
+            UndoTarget::Call(call) => Restore::Undo { to: Some(call) },
+            UndoTarget::LastMessage => {
                 let checkpoints_by_message = self.checkpoints_by_message(&self.state()?)?;
                 let first = checkpoints_by_message.iter().rev().find_map(|of_message| {
                     of_message.checkpoints.iter().find(|checkpoint| !checkpoint.is_undone)

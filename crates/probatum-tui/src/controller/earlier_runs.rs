@@ -1,6 +1,6 @@
 //! The project's earlier runs: their prompts, a list of them, and taking one up.
 
-use probatum_core::{Content, DriverKind, Event, RunId, RunState};
+use probatum_core::{ContentStore, DriverKind, Event, RunId, RunState};
 use probatum_render::text::{self, STRONG, paint};
 use probatum_runtime::Failure;
 
@@ -72,8 +72,10 @@ impl ChatController {
                 "run {run} may change files, and this chat is read-only"
             )));
         }
-        self.in_worktree = false;
-        self.adopt(project.loader()?.amend(config, &self.flags)?)?;
+        let config = project.loader()?.amend(config, &self.flags)?;
+        // The run works where it did. After a refusal, the next message must still get its worktree.
+        let in_worktree = std::mem::take(&mut self.in_worktree);
+        self.adopt(config).inspect_err(|_| self.in_worktree = in_worktree)?;
 
         let status = ChatStatus { run: None, ..self.status.clone() };
         let renderer = ChatRenderer::new(&self.ui, &self.store, status, false);

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use probatum_core::{Body, Content, Digest, Place};
+use probatum_core::{Body, ContentStore, Digest, Place};
 use serde::{Deserialize, Serialize};
 
 use super::{ChangeSet, FileContent, PlannedFile};
 use crate::os::Attributes;
-use crate::tree::Name;
+use crate::tree::StoredPath;
 use crate::{FileError, Workspace, staging};
 
 #[derive(Serialize, Deserialize)]
 struct StoredFile {
     /// Absolute if it is outside the project.
-    path: Name,
+    path: StoredPath,
     before: Option<StoredVersion>,
     after: Option<StoredVersion>,
     known: bool,
@@ -40,7 +40,7 @@ enum WriteState {
 }
 
 impl ChangeSet {
-    pub fn store(&self, content: &dyn Content) -> io::Result<Body> {
+    pub fn store(&self, content: &dyn ContentStore) -> io::Result<Body> {
         let keep = |&FileContent { ref bytes, is_link, attributes }: &FileContent| {
             content.put(bytes).map(|body| StoredVersion {
                 sha256: body.sha256,
@@ -50,7 +50,7 @@ impl ChangeSet {
         };
         let files = self.files.iter().map(|(place, file)| {
             Ok(StoredFile {
-                path: Name(place.path().to_owned()),
+                path: StoredPath(place.path().to_owned()),
                 before: file.before.as_ref().map(keep).transpose()?,
                 after: file.after.as_ref().map(keep).transpose()?,
                 known: file.known,
@@ -59,13 +59,13 @@ impl ChangeSet {
         content.put(&serde_json::to_vec(&files.collect::<io::Result<Vec<_>>>()?)?)
     }
 
-    pub fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
+    pub fn load(stored: Body, content: &dyn ContentStore) -> io::Result<Self> {
         let load = |StoredVersion { sha256, is_link, attributes }| {
             content.get(sha256).map(|bytes| FileContent { bytes, is_link, attributes })
         };
         let mut files = BTreeMap::new();
         let stored: Vec<StoredFile> = serde_json::from_slice(&content.get(stored.sha256)?)?;
-        for StoredFile { path: Name(path), before, after, known } in stored {
+        for StoredFile { path: StoredPath(path), before, after, known } in stored {
             let place = if path.is_absolute() { Place::Outside(path) } else { Place::Inside(path) };
             let (before, after) = (before.map(load).transpose()?, after.map(load).transpose()?);
             files.insert(place, PlannedFile { before, after, known });

@@ -8,7 +8,7 @@ use probatum_core::{MASK, Place, Secrets};
 use similar::{Algorithm, DiffTag};
 
 use super::closest_match;
-use crate::page::newlines;
+use crate::text_page::newlines;
 use crate::{FileError, LARGEST_FILE};
 
 const MOST_MATCHES_LISTED: usize = 20;

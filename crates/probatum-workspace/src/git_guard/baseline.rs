@@ -9,19 +9,19 @@ use probatum_core::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::os::Attributes;
-use crate::tree::Name;
+use crate::tree::StoredPath;
 
 const BASELINE: &str = "before/baseline.json";
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Baseline {
-    pub searched: BTreeSet<Name>,
+    pub searched: BTreeSet<StoredPath>,
     /// The checkouts and the bare repositories.
-    pub places: BTreeSet<Name>,
+    pub places: BTreeSet<StoredPath>,
     /// Hashes of triggers. None is ever dropped, so a hook may come back with the branch that had it.
     pub known: BTreeSet<Digest>,
     #[serde(with = "crate::tree::pairs")]
-    pub files: BTreeMap<Name, SavedFile>,
+    pub files: BTreeMap<StoredPath, SavedFile>,
 }
 
 impl Baseline {

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use probatum_core::worktree_git_dir;
 
-use super::inspector::{InspectedFile, Trigger};
-use super::planted_file::Remedy;
+use super::inspector::{CodeTrigger, InspectedFile};
+use super::planted_file::PutBackMethod;
 use super::repository_walk::RepositoryWalk;
 use super::settings::{self, Setting, SettingKind};
 
@@ -57,7 +57,7 @@ impl RepositoryWalk<'_> {
                 |it: &Setting| format!("{:.LONGEST_KEY$}", String::from_utf8_lossy(&it.key()));
             let keys: Vec<_> = planted.iter().take(MOST_KEYS_NAMED).map(key).collect();
             let rest = sound.iter().flat_map(Setting::write).collect();
-            let remedy = Remedy::Rewrite(rest, found.version.attributes);
+            let remedy = PutBackMethod::Rewrite(rest, found.version.attributes);
             self.inspector.mark_planted(found, &keys.join(", "), remedy);
         }
         sound
@@ -68,7 +68,7 @@ impl RepositoryWalk<'_> {
         match setting.meaning() {
             SettingKind::Harmless | SettingKind::Remote => true,
             SettingKind::Worktree => {
-                let trigger = Trigger::local(&parts);
+                let trigger = CodeTrigger::local(&parts);
                 let is_own = self.is_checkout_of(directory, setting.value());
                 if is_own {
                     self.inspector.approve(file, &trigger);
@@ -82,9 +82,9 @@ impl RepositoryWalk<'_> {
                 {
                     path = rest;
                 }
-                self.inspector.admits(file, &Trigger::portable(&[key, path]))
+                self.inspector.admits(file, &CodeTrigger::portable(&[key, path]))
             }
-            _ => self.inspector.admits(file, &Trigger::portable(&parts)),
+            _ => self.inspector.admits(file, &CodeTrigger::portable(&parts)),
         }
     }
 }

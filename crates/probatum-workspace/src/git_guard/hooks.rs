@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::inspector::{InspectedFile, Trigger};
+use super::inspector::{CodeTrigger, InspectedFile};
 use super::repository_walk::RepositoryWalk;
 use crate::os;
 
@@ -97,8 +97,8 @@ impl RepositoryWalk<'_> {
                 continue;
             };
             let mut triggers = bytes.split(|byte| *byte == b'\n').filter(|line| is_trigger(line));
-            let is_sound =
-                triggers.all(|line| self.inspector.admits(&found.path, &Trigger::local(&[line])));
+            let is_sound = triggers
+                .all(|line| self.inspector.admits(&found.path, &CodeTrigger::local(&[line])));
             self.inspector.settle(&found, is_sound, what);
         }
     }

@@ -12,15 +12,15 @@ use probatum_os::OpenOptionsExt;
 
 use super::GitScope;
 use super::baseline::{Baseline, GuardDirectory, SavedFile};
-use super::planted_file::{PlantedFile, Remedy};
+use super::planted_file::{PlantedFile, PutBackMethod};
 use crate::os::{self, Attributes, FileStamp};
 use crate::project::read_whole;
-use crate::tree::Name;
+use crate::tree::StoredPath;
 
 const MOST_LINKS: u32 = 40;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(super) enum InspectionPurpose {
     Accept,
     Judge,
 }
@@ -36,12 +36,12 @@ pub(super) enum RepositoryUse {
 }
 
 /// One thing that can make git run code.
-pub(super) struct Trigger {
+pub(super) struct CodeTrigger {
     hash: Digest,
     is_portable: bool,
 }
 
-impl Trigger {
+impl CodeTrigger {
     /// A trigger that stays approved at any path, as a tracked hook does in a new worktree.
     pub(super) fn portable(parts: &[&[u8]]) -> Self {
         Self { is_portable: true, ..Self::local(parts) }
@@ -88,10 +88,14 @@ impl InspectedFile {
     }
 
     /// The whole file, as one trigger.
-    pub(super) fn trigger(&self) -> Trigger {
+    pub(super) fn trigger(&self) -> CodeTrigger {
         let SavedFile { sha256, is_link, attributes } = self.version;
         let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
-        Trigger::portable(&[name, &sha256.0, &[is_link.into(), (attributes.mode & 0o111) as u8]])
+        CodeTrigger::portable(&[
+            name,
+            &sha256.0,
+            &[is_link.into(), (attributes.mode & 0o111) as u8],
+        ])
     }
 }
 
@@ -145,7 +149,7 @@ pub(super) struct Inspector<'a> {
     pub plain: HashSet<OsString>,
     guard_dir: &'a GuardDirectory,
     before: &'a Baseline,
-    purpose: Purpose,
+    purpose: InspectionPurpose,
     plants: Vec<PlantedFile>,
     /// The first failure to keep a copy.
     kept: io::Result<()>,
@@ -156,9 +160,9 @@ impl<'a> Inspector<'a> {
         scope: &'a GitScope,
         guard_dir: &'a GuardDirectory,
         before: &'a Baseline,
-        purpose: Purpose,
+        purpose: InspectionPurpose,
     ) -> Self {
-        let searched = scope.searched.iter().cloned().map(Name).collect();
+        let searched = scope.searched.iter().cloned().map(StoredPath).collect();
         let after = Baseline { searched, known: before.known.clone(), ..Baseline::default() };
         let (repository_use, kept) = (RepositoryUse::InUse, Ok(()));
         let (plain, plants) = (HashSet::new(), Vec::new());
@@ -172,12 +176,12 @@ impl<'a> Inspector<'a> {
     }
 
     /// Whether a trigger in the file at `path` is the user's own.
-    pub(super) fn admits(&mut self, path: &Path, trigger: &Trigger) -> bool {
+    pub(super) fn admits(&mut self, path: &Path, trigger: &CodeTrigger) -> bool {
         let at = |repository_use| trigger.at(path, repository_use);
         let marks = [trigger.hash, at(RepositoryUse::InUse), at(self.repository_use)];
         let was_writable = self.before.has_searched(path)
             || self.scope.scratch.iter().any(|root| path.starts_with(root));
-        let is_own = self.purpose == Purpose::Accept
+        let is_own = self.purpose == InspectionPurpose::Accept
             || !was_writable
             || marks.iter().any(|mark| self.before.known.contains(mark));
         if is_own {
@@ -187,7 +191,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// Adds a trigger at `path` to the baseline.
-    pub(super) fn approve(&mut self, path: &Path, trigger: &Trigger) {
+    pub(super) fn approve(&mut self, path: &Path, trigger: &CodeTrigger) {
         self.after.known.insert(trigger.at(path, self.repository_use));
         if trigger.is_portable && self.repository_use == RepositoryUse::InUse {
             self.after.known.insert(trigger.hash);
@@ -202,7 +206,11 @@ impl<'a> Inspector<'a> {
     }
 
     pub(super) fn settle(&mut self, found: &InspectedFile, is_sound: bool, what: &str) {
-        if is_sound { self.keep(found) } else { self.mark_planted(found, what, Remedy::Remove) }
+        if is_sound {
+            self.keep(found)
+        } else {
+            self.mark_planted(found, what, PutBackMethod::Remove)
+        }
     }
 
     /// Saves an approved file, as the version to revert to.
@@ -211,13 +219,18 @@ impl<'a> Inspector<'a> {
         if self.kept.is_ok() && self.before.files.get(&**path) != Some(version) {
             self.kept = self.guard_dir.keep(version.sha256, bytes);
         }
-        self.after.files.insert(Name(path.clone()), *version);
+        self.after.files.insert(StoredPath(path.clone()), *version);
     }
 
     /// `otherwise` serves where there is no other version to go back to.
-    pub(super) fn mark_planted(&mut self, found: &InspectedFile, what: &str, otherwise: Remedy) {
+    pub(super) fn mark_planted(
+        &mut self,
+        found: &InspectedFile,
+        what: &str,
+        otherwise: PutBackMethod,
+    ) {
         let earlier = self.before.files.get(&*found.path).filter(|was| **was != found.version);
-        let remedy = earlier.map_or(otherwise, |was| Remedy::Restore(*was));
+        let remedy = earlier.map_or(otherwise, |was| PutBackMethod::Restore(*was));
         self.plants.push(PlantedFile { path: found.path.clone(), what: what.to_owned(), remedy });
     }
 
@@ -250,11 +263,11 @@ impl<'a> Inspector<'a> {
     pub(super) fn list(&mut self, directory: &Path) -> Vec<OsString> {
         let entries = fs::read_dir(directory);
         if entries.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
-            && !self.admits(directory, &Trigger::local(&[b"shut"]))
+            && !self.admits(directory, &CodeTrigger::local(&[b"shut"]))
         {
             let what = "a directory that was made unreadable".to_owned();
             let path = directory.to_owned();
-            self.plants.push(PlantedFile { path, what, remedy: Remedy::Open });
+            self.plants.push(PlantedFile { path, what, remedy: PutBackMethod::Open });
         }
         entries.into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
     }

@@ -19,10 +19,10 @@ pub(super) struct PlantedFile {
     pub path: PathBuf,
     /// What in it git would act on.
     pub what: String,
-    pub remedy: Remedy,
+    pub remedy: PutBackMethod,
 }
 
-pub(super) enum Remedy {
+pub(super) enum PutBackMethod {
     Restore(SavedFile),
     /// Removes only the planted settings from a new repository's config.
     Rewrite(Vec<u8>, Attributes),
@@ -33,10 +33,10 @@ pub(super) enum Remedy {
 impl PlantedFile {
     pub(super) fn describe(&self, scope: &GitScope, evidence: Option<&Path>) -> String {
         let done = match self.remedy {
-            Remedy::Restore(_) => "The file is put back",
-            Remedy::Rewrite(..) => "That is taken out",
-            Remedy::Remove => "It is removed",
-            Remedy::Open => "It is opened again",
+            PutBackMethod::Restore(_) => "The file is put back",
+            PutBackMethod::Rewrite(..) => "That is taken out",
+            PutBackMethod::Remove => "It is removed",
+            PutBackMethod::Open => "It is opened again",
         };
         let kept =
             evidence.map(|copy| format!(", and what was there is kept as {}", copy.display()));
@@ -90,12 +90,12 @@ impl PlantedFile {
             staging::commit(&dir, path)
         };
         let written = match &self.remedy {
-            Remedy::Restore(was) => guard_dir
+            PutBackMethod::Restore(was) => guard_dir
                 .bytes_of(*was)
                 .and_then(|bytes| write(&bytes, was.is_link, was.attributes)),
-            Remedy::Rewrite(bytes, attributes) => write(bytes, false, *attributes),
-            Remedy::Remove => return dir.remove_file(path),
-            Remedy::Open => return fs::read_dir(&self.path).map(drop),
+            PutBackMethod::Rewrite(bytes, attributes) => write(bytes, false, *attributes),
+            PutBackMethod::Remove => return dir.remove_file(path),
+            PutBackMethod::Open => return fs::read_dir(&self.path).map(drop),
         };
         // Better no file than the planted one.
         written.inspect_err(|_| drop(dir.remove_file(path)))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::{git_pointer, worktree_git_dir};
 
-use super::inspector::{InspectedFile, Trigger, follow};
+use super::inspector::{CodeTrigger, InspectedFile, follow};
 use super::repository_walk::RepositoryWalk;
 use crate::os;
 
@@ -57,10 +57,13 @@ impl RepositoryWalk<'_> {
         is_fit: bool,
     ) -> Option<PathBuf> {
         let parts = [target.as_os_str().as_encoded_bytes()];
-        let trigger =
-            if target.is_absolute() { Trigger::portable(&parts) } else { Trigger::local(&parts) };
+        let trigger = if target.is_absolute() {
+            CodeTrigger::portable(&parts)
+        } else {
+            CodeTrigger::local(&parts)
+        };
         if is_fit {
-            self.inspector.approve(&found.path, &Trigger::local(&parts));
+            self.inspector.approve(&found.path, &CodeTrigger::local(&parts));
         }
         let is_sound = is_fit || self.inspector.admits(&found.path, &trigger);
         self.inspector.settle(found, is_sound, "a pointer to another git directory");

@@ -9,7 +9,7 @@ use super::WalkResult;
 use super::inspector::{Inspector, RepositoryUse, follow};
 use super::settings::{Setting, SettingKind};
 use crate::os::{self, FileStamp};
-use crate::tree::Name;
+use crate::tree::StoredPath;
 
 /// The submodules that each index listed when it was last read.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl SubmoduleCache {
 
 /// Each path is real.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Visit {
+enum RepositoryToVisit {
     /// A directory that may have a `.git`.
     Checkout(PathBuf),
     /// A directory that may be a bare repository.
@@ -52,9 +52,9 @@ pub(super) struct RepositoryWalk<'a> {
     pub listed: BTreeSet<PathBuf>,
     indexes: &'a mut SubmoduleCache,
     users_settings: BTreeSet<Setting>,
-    pending: Vec<Visit>,
+    pending: Vec<RepositoryToVisit>,
     /// Visited only once every repository that is in use has been.
-    loose: Vec<Visit>,
+    loose: Vec<RepositoryToVisit>,
     is_blind: bool,
 }
 
@@ -71,8 +71,8 @@ impl<'a> RepositoryWalk<'a> {
         }
         for place in places {
             if follow(Path::new("/"), &place, &mut self.inspector.plain, &mut |_| false).is_some() {
-                self.pending.push(Visit::Checkout(place.clone()));
-                self.loose.push(Visit::Bare(place));
+                self.pending.push(RepositoryToVisit::Checkout(place.clone()));
+                self.loose.push(RepositoryToVisit::Bare(place));
             }
         }
         let mut visited = BTreeSet::new();
@@ -85,37 +85,39 @@ impl<'a> RepositoryWalk<'a> {
         Ok(WalkResult { plants, after, is_blind: self.is_blind })
     }
 
-    fn next(&mut self) -> Option<Visit> {
+    fn next(&mut self) -> Option<RepositoryToVisit> {
         self.pending.pop().or_else(|| {
             self.inspector.repository_use = RepositoryUse::Loose;
             self.loose.pop()
         })
     }
 
-    fn visit(&mut self, visit: Visit) {
+    fn visit(&mut self, visit: RepositoryToVisit) {
         let has = |directory: &Path, name| directory.join(name).symlink_metadata().is_ok();
         match visit {
-            Visit::Checkout(top) if has(&top, ".git") => {
+            RepositoryToVisit::Checkout(top) if has(&top, ".git") => {
                 // It counts even if it is no repository yet, since `git init` keeps what it finds.
                 let own = self.git_directory(&top);
-                self.pending.extend(own.map(|own| Visit::GitDir { own, top: Some(top.clone()) }));
+                self.pending.extend(
+                    own.map(|own| RepositoryToVisit::GitDir { own, top: Some(top.clone()) }),
+                );
                 if self.inspector.repository_use == RepositoryUse::InUse {
-                    self.inspector.after.places.insert(Name(top));
+                    self.inspector.after.places.insert(StoredPath(top));
                 }
             }
-            Visit::Bare(own)
+            RepositoryToVisit::Bare(own)
                 if has(&own, "HEAD")
                     && (has(&own, "commondir") || has(&own, "objects") && has(&own, "refs")) =>
             {
-                self.inspector.after.places.insert(Name(own.clone()));
-                self.pending.push(Visit::GitDir { own, top: None });
+                self.inspector.after.places.insert(StoredPath(own.clone()));
+                self.pending.push(RepositoryToVisit::GitDir { own, top: None });
             }
-            Visit::Checkout(_) | Visit::Bare(_) => {}
-            Visit::GitDir { own, top } => self.git_dir(&own, top),
-            Visit::GitDirParent(own) if has(&own, "HEAD") => {
-                self.pending.push(Visit::GitDir { own, top: None })
+            RepositoryToVisit::Checkout(_) | RepositoryToVisit::Bare(_) => {}
+            RepositoryToVisit::GitDir { own, top } => self.git_dir(&own, top),
+            RepositoryToVisit::GitDirParent(own) if has(&own, "HEAD") => {
+                self.pending.push(RepositoryToVisit::GitDir { own, top: None })
             }
-            Visit::GitDirParent(directory) => self.look_below(&directory),
+            RepositoryToVisit::GitDirParent(directory) => self.look_below(&directory),
         }
     }
 
@@ -123,7 +125,7 @@ impl<'a> RepositoryWalk<'a> {
         if self.inspector.scope.is_writable(directory) {
             for name in self.inspector.list(directory) {
                 let below = self.inspector.resolve(directory, name).filter(|it| it.is_dir());
-                self.pending.extend(below.map(Visit::GitDirParent));
+                self.pending.extend(below.map(RepositoryToVisit::GitDirParent));
             }
         }
     }
@@ -157,7 +159,7 @@ impl<'a> RepositoryWalk<'a> {
             }
         }
         if common != own {
-            self.pending.push(Visit::GitDir { own: common, top: None });
+            self.pending.push(RepositoryToVisit::GitDir { own: common, top: None });
         }
     }
 
@@ -173,7 +175,10 @@ impl<'a> RepositoryWalk<'a> {
                 let path: PathBuf = path.components().collect();
                 for spelling in [path.with_added_extension("git"), path] {
                     for real in self.writable(bases.iter().map(|base| base.join(&spelling))) {
-                        self.loose.extend([Visit::Checkout(real.clone()), Visit::Bare(real)]);
+                        self.loose.extend([
+                            RepositoryToVisit::Checkout(real.clone()),
+                            RepositoryToVisit::Bare(real),
+                        ]);
                     }
                 }
             }
@@ -186,7 +191,7 @@ impl<'a> RepositoryWalk<'a> {
         let listed = self.indexes.submodules(git_dir.join("index"));
         self.is_blind |= listed.is_none() && self.inspector.scope.is_writable(git_dir);
         let real = self.writable(listed.iter().flatten().map(|path| top.join(path)));
-        self.pending.extend(real.into_iter().map(Visit::Checkout));
+        self.pending.extend(real.into_iter().map(RepositoryToVisit::Checkout));
     }
 
     fn writable(&self, paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {

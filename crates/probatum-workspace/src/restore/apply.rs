@@ -8,12 +8,12 @@ use std::time::{Duration, UNIX_EPOCH};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use probatum_core::Body;
-use probatum_writelog::{GitPart, Recorder, Touch};
+use probatum_writelog::{GitPart, Recorder, UpcomingChange};
 
 use super::{Reason, RestorePlan, RestoreStep};
 use crate::os::{self, Attributes};
 use crate::project::read_whole;
-use crate::version::{KeptContent, Version, VersionStore, is_directory};
+use crate::version::{KeptContent, PathVersion, VersionStore, is_directory};
 use crate::writes::PathArea;
 use crate::{Entry, Kind, Workspace, staging};
 
@@ -141,7 +141,7 @@ impl Restorer<'_> {
         dir: &Dir,
         path: &Path,
         step: &RestoreStep,
-        wanted: &Version,
+        wanted: &PathVersion,
         attributes: Attributes,
     ) -> io::Result<()> {
         if wanted.kind == Kind::Link {
@@ -167,7 +167,9 @@ impl Restorer<'_> {
     }
 
     fn set_mode(&mut self, path: &Path, mode: u32) -> io::Result<()> {
-        self.log.as_mut().map_or(Ok(()), |log| log.touch(path, Touch::Mode(Some(mode))))?;
+        self.log
+            .as_mut()
+            .map_or(Ok(()), |log| log.touch(path, UpcomingChange::Mode(Some(mode))))?;
         let (dir, path) = self.workspace.anchor_path(path);
         os::set_mode(dir, path, mode)
     }

@@ -10,9 +10,9 @@ use probatum_writelog::{GitPart, GitPath, nanos};
 use walkdir::WalkDir;
 
 use super::{Reason, RestorePlan};
-use crate::git::objects::Objects;
+use crate::git::keep_objects::ObjectDirectory;
 use crate::git::refs::{self, PACKED};
-use crate::version::{Version, VersionStore, is_directory};
+use crate::version::{PathVersion, VersionStore, is_directory};
 use crate::writes::{NetWrite, NetWrites, PathArea, RefChange, prefix};
 use crate::{Entry, Kind, Workspace, git};
 
@@ -94,7 +94,7 @@ impl GitPlanner<'_> {
         let Some(write) = self.net.paths.get(path) else { return Ok(()) };
         let (wanted, left) = (write.before.clone(), write.after.as_ref());
         let is_as_left = !write.is_interleaved && self.workspace.holds(path, left)?;
-        let is_of_directories = wanted.iter().chain(left).all(Version::is_directory);
+        let is_of_directories = wanted.iter().chain(left).all(PathVersion::is_directory);
         let is_index_taken = git.part == GitPart::Index
             && !write.is_refresh()
             && self.is_index_taken(&prefix(path, git.own), left);
@@ -119,7 +119,7 @@ impl GitPlanner<'_> {
 
     /// Whether someone is writing the index, or has moved `HEAD` since the run did. Under their `HEAD`, the old index
     /// would stage changes that nobody made.
-    fn is_index_taken(&self, repository: &Path, left: Option<&Version>) -> bool {
+    fn is_index_taken(&self, repository: &Path, left: Option<&PathVersion>) -> bool {
         let head =
             self.workspace.read_small(&repository.join("HEAD")).map(|file| refs::loose(&file));
         let branch = head.as_deref().and_then(|head| head.strip_prefix("ref: "));
@@ -190,10 +190,10 @@ impl GitPlanner<'_> {
             found.filter(|found| found.kind == Kind::File).map_or(FILE_MODE, |found| found.mode);
         let wanted = content.map(|bytes| self.archive.content.put(bytes)).transpose()?;
         let wanted = wanted.map(|body| Entry::new(Kind::File, body, mode));
-        self.insert(path, git, wanted.map(Version::from), found.map(Version::from))
+        self.insert(path, git, wanted.map(PathVersion::from), found.map(PathVersion::from))
     }
 
-    fn add_if_missing(&mut self, path: &Path, git: GitPath, wanted: Version) -> io::Result<()> {
+    fn add_if_missing(&mut self, path: &Path, git: GitPath, wanted: PathVersion) -> io::Result<()> {
         let is_missing = self.workspace.holds(path, None)?;
         if is_missing { self.insert(path, git, Some(wanted), None) } else { Ok(()) }
     }
@@ -203,12 +203,12 @@ impl GitPlanner<'_> {
         &mut self,
         path: &Path,
         git: GitPath,
-        wanted: Option<Version>,
-        found: Option<Version>,
+        wanted: Option<PathVersion>,
+        found: Option<PathVersion>,
     ) -> io::Result<()> {
         let parent = path.parent().filter(|parent| parent.iter().count() > git.own);
         if let Some(parent) = parent.filter(|_| wanted.is_some()) {
-            let directory = || Version::from(Entry::bare_directory(DIRECTORY_MODE));
+            let directory = || PathVersion::from(Entry::bare_directory(DIRECTORY_MODE));
             match self.net.paths.get(parent).map(NetWrite::sides) {
                 Some([before, _]) if is_directory(before) => {}
                 Some([None, after]) if !is_directory(after) => {
@@ -250,7 +250,7 @@ impl GitPlanner<'_> {
             needed.entry(prefix(path, git.own)).or_default().extend(ids);
         }
         for (repository, ids) in needed {
-            let objects = Objects::of(self.workspace, &repository);
+            let objects = ObjectDirectory::of(self.workspace, &repository);
             let Some(objects) = objects.filter(|it| !it.has_all(&ids)) else { continue };
             let mut is_mended = adds_objects;
             for (real, version) in objects.lost(self.archive.logs) {
@@ -271,7 +271,7 @@ impl GitPlanner<'_> {
     }
 
     /// A ref that leads nowhere would break most git commands.
-    fn give_up_refs_without_objects(&mut self, repository: &Path, objects: &Objects) {
+    fn give_up_refs_without_objects(&mut self, repository: &Path, objects: &ObjectDirectory) {
         let is_lost = |change: &mut RefChange| {
             change.repository.0 == repository
                 && !objects.has_all(&ids_in(change.after.as_deref().unwrap_or_default()))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-use probatum_core::{Author, Content, Place, Span};
+use probatum_core::{Author, ContentStore, Place, Span};
 use serde::Serialize;
 use similar::TextMerge;
 
@@ -35,7 +35,11 @@ pub struct Merge {
 
 impl Merge {
     /// Plans to make in `target` the changes that anyone made within `spans`.
-    pub fn plan(target: &Workspace, spans: &[Span], content: &dyn Content) -> io::Result<Self> {
+    pub fn plan(
+        target: &Workspace,
+        spans: &[Span],
+        content: &dyn ContentStore,
+    ) -> io::Result<Self> {
         let mut merge = Self::default();
         for net in net(spans.iter().filter(|span| span.author != Author::Coverage), content)? {
             let conflict = merge.add(target, &net.change, content)?;
@@ -51,7 +55,7 @@ impl Merge {
         &mut self,
         target: &Workspace,
         change: &Change,
-        content: &dyn Content,
+        content: &dyn ContentStore,
     ) -> io::Result<Option<Conflict>> {
         let &Change { ref path, before, after } = change;
         let found = target.entry_at(path)?;
@@ -91,7 +95,7 @@ fn join(
     base: Option<Entry>,
     (yours, your_bytes): (Entry, &[u8]),
     runs: Entry,
-    content: &dyn Content,
+    content: &dyn ContentStore,
 ) -> io::Result<Option<(Entry, Option<Conflict>)>> {
     let mode = if base.is_some_and(|base| base.mode != runs.mode) { runs.mode } else { yours.mode };
     let is_unchanged = |side: Entry| base.is_some_and(|base| base.sha256 == side.sha256);

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Author, Content, Digest, Secrets, Span, is_secret_file};
+use probatum_core::{Author, ContentStore, Digest, Secrets, Span, is_secret_file};
 
 use super::listing::{self, Entry, Kind};
 use crate::Patch;
 use crate::patch::Side;
 use crate::secret_files::learn_secrets;
-use crate::writes::IgnoredContent;
+use crate::writes::WithheldFromDiffs;
 
 /// One file before the run first touched it, and after it last did.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,22 +21,22 @@ pub struct Change {
 }
 
 /// The net change to files that the run made within `spans`.
-pub fn changes(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>> {
+pub fn changes(spans: &[Span], content: &dyn ContentStore) -> io::Result<Vec<Change>> {
     let changes = files_only(net(spans.iter().filter(|span| span.is_own()), content)?);
     if changes.iter().all(|change| change.before.is_some()) {
         return Ok(changes);
     }
-    let private = IgnoredContent::within(spans, content)?;
+    let private = WithheldFromDiffs::within(spans, content)?;
     Ok(changes.into_iter().map(|change| private.hide_in(change)).collect())
 }
 
 /// The net change to files within `spans` that the run's caller cannot know of: other people's, and undo's.
-pub fn changes_by_others(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>> {
+pub fn changes_by_others(spans: &[Span], content: &dyn ContentStore) -> io::Result<Vec<Change>> {
     let is_news = |span: &&Span| matches!(span.author, Author::Others | Author::Restore);
     Ok(files_only(net(spans.iter().filter(is_news), content)?))
 }
 
-pub fn changes_by_anyone(spans: &[Span], content: &dyn Content) -> io::Result<Vec<Change>> {
+pub fn changes_by_anyone(spans: &[Span], content: &dyn ContentStore) -> io::Result<Vec<Change>> {
     Ok(files_only(net(spans.iter().filter(|span| span.author != Author::Coverage), content)?))
 }
 
@@ -54,7 +54,7 @@ pub(crate) struct NetChange {
 /// Sorted by path, so a directory comes before what is in it. Only the directories that differ are read.
 pub(crate) fn net<'a>(
     spans: impl Iterator<Item = &'a Span>,
-    content: &dyn Content,
+    content: &dyn ContentStore,
 ) -> io::Result<impl Iterator<Item = NetChange>> {
     let mut stretches: Vec<[Digest; 2]> = Vec::new();
     for span in spans.filter(|span| span.from != span.to) {
@@ -85,7 +85,7 @@ pub(crate) fn net<'a>(
 pub(super) fn compare(
     directory: &Path,
     listings: [Option<Digest>; 2],
-    content: &dyn Content,
+    content: &dyn ContentStore,
     found: &mut dyn FnMut(Change),
 ) -> io::Result<()> {
     if listings[0] == listings[1] {
@@ -122,18 +122,18 @@ impl Change {
         status([self.before, self.after])
     }
 
-    pub fn patch(&self, content: &dyn Content) -> io::Result<Patch> {
+    pub fn patch(&self, content: &dyn ContentStore) -> io::Result<Patch> {
         self.patch_and(content, |_| ())
     }
 
     /// In ordinary code it masks known values alone, so that the patch still applies.
-    pub fn masked_patch(&self, content: &dyn Content, secrets: &Secrets) -> io::Result<Patch> {
+    pub fn masked_patch(&self, content: &dyn ContentStore, secrets: &Secrets) -> io::Result<Patch> {
         let patch = self.patch_and(content, |bytes| learn_secrets(secrets, &self.path, bytes))?;
         let mask = if is_secret_file(&self.path) { Secrets::mask } else { Secrets::mask_values };
         Ok(Patch { text: mask(secrets, &patch.text).into_owned(), ..patch })
     }
 
-    fn patch_and(&self, content: &dyn Content, visit: impl Fn(&[u8])) -> io::Result<Patch> {
+    fn patch_and(&self, content: &dyn ContentStore, visit: impl Fn(&[u8])) -> io::Result<Patch> {
         let load = |entry: Option<Entry>| {
             entry.filter(Entry::is_kept).map(|entry| content.get(entry.sha256)).transpose()
         };

@@ -9,9 +9,9 @@ use std::{fs, io};
 use probatum_core::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::listing::Name;
+use super::listing::StoredPath;
 use super::scan::{DEEPEST, MOST_LEFT_OUT};
-use crate::git::{self, Checkout};
+use crate::git::{self, GitCheckout};
 use crate::ignores::{Ignores, is_python_environment, is_tagged_as_cache, is_well_known_cache};
 use crate::parallel;
 
@@ -29,17 +29,17 @@ pub(super) struct Coverage {
     #[serde(skip)]
     root: PathBuf,
     ignores: Ignores,
-    caches: BTreeSet<Name>,
+    caches: BTreeSet<StoredPath>,
     /// The caches that are Python environments. Some tools tag those, though only the network could bring one back.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    environments: BTreeSet<Name>,
+    environments: BTreeSet<StoredPath>,
     /// Covered whatever the rules say: tracked files, files that a tool wrote, and declared outputs.
-    pinned: BTreeSet<Name>,
+    pinned: BTreeSet<StoredPath>,
     /// Some of what the rules left out at the start, which a command may since have removed.
-    pub left_out: Vec<Name>,
+    pub left_out: Vec<StoredPath>,
     /// Left out for as long as they hold what a check put there.
     #[serde(with = "super::pairs")]
-    made_by_checks: BTreeMap<Name, Digest>,
+    made_by_checks: BTreeMap<StoredPath, Digest>,
 }
 
 impl Coverage {
@@ -71,17 +71,17 @@ impl Coverage {
         }
         // An index takes long to read, and matters only for what the rules leave out.
         for top in checkouts.iter().filter(|_| !left_out.is_empty()) {
-            let files = Checkout::at(top).map(|checkout| checkout.tracked()).unwrap_or_default();
+            let files = GitCheckout::at(top).map(|checkout| checkout.tracked()).unwrap_or_default();
             let inside = |file: &PathBuf| Some(top.join(file).strip_prefix(&root).ok()?.to_owned());
             let is_left_out = |file: &PathBuf| {
                 let mut up_to =
                     left_out.range::<Path, _>((Bound::Unbounded, Bound::Included(&**file)));
                 up_to.next_back().is_some_and(|nearest| file.starts_with(nearest))
             };
-            self.pinned.extend(files.iter().filter_map(inside).filter(is_left_out).map(Name));
+            self.pinned.extend(files.iter().filter_map(inside).filter(is_left_out).map(StoredPath));
         }
         let untracked = left_out.into_iter().filter(|path| !self.pinned.contains(&**path));
-        self.left_out = untracked.take(MOST_LEFT_OUT).map(Name).collect();
+        self.left_out = untracked.take(MOST_LEFT_OUT).map(StoredPath).collect();
     }
 
     /// Returns the directories in it that are to be surveyed too.
@@ -109,7 +109,7 @@ impl Coverage {
         }
         // Cargo will tag this directory, but only once it has built something.
         if has("Cargo.toml") && !has("target") {
-            self.caches.insert(Name(path.join("target")));
+            self.caches.insert(StoredPath(path.join("target")));
         }
         let mut below = Vec::new();
         for (name, is_dir) in names.into_iter().filter(|(name, _)| name != ".git") {
@@ -128,7 +128,7 @@ impl Coverage {
 
     /// Leaves a directory out if it is tagged as a cache. Only the start of the run and a check may say so.
     pub(super) fn note_if_tagged(&mut self, directory: &Path) {
-        let (real, name) = (self.root.join(directory), || Name(directory.to_owned()));
+        let (real, name) = (self.root.join(directory), || StoredPath(directory.to_owned()));
         if is_tagged_as_cache(&real) {
             self.caches.insert(name());
             self.environments.extend(is_python_environment(&real).then(name));
@@ -173,7 +173,7 @@ impl Coverage {
     }
 
     pub(super) fn pin(&mut self, path: &Path) -> bool {
-        self.pinned.insert(Name(path.to_owned()))
+        self.pinned.insert(StoredPath(path.to_owned()))
     }
 
     pub(super) fn made_by_check(&self, path: &Path) -> Option<Digest> {
@@ -185,7 +185,7 @@ impl Coverage {
     }
 
     pub(super) fn credit_check(&mut self, path: &Path, content: Digest) {
-        self.made_by_checks.insert(Name(path.to_owned()), content);
+        self.made_by_checks.insert(StoredPath(path.to_owned()), content);
     }
 }
 

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use probatum_core::{Content, Digest, Snapshot};
+use probatum_core::{ContentStore, Digest, Snapshot};
 
-use super::listing::{self, Entry, Name};
+use super::listing::{self, Entry, StoredPath};
 
 const NEW_DIRECTORY_MODE: u32 = 0o755;
 
-pub(super) type Entries = BTreeMap<Name, Entry>;
+pub(super) type Entries = BTreeMap<StoredPath, Entry>;
 type FileUpdates<'a> = Vec<(&'a Path, Option<Entry>)>;
 
 /// `base` with these files put in, or taken out. A directory goes with its last file.
 pub fn edit_snapshot(
     base: Snapshot,
     files: FileUpdates<'_>,
-    content: &dyn Content,
+    content: &dyn ContentStore,
 ) -> io::Result<Snapshot> {
     listing_of(&graft_entries(Some(base.listing), files, content)?, content)
 }
@@ -25,14 +25,14 @@ pub fn edit_snapshot(
 fn graft_entries(
     base: Option<Digest>,
     files: FileUpdates<'_>,
-    content: &dyn Content,
+    content: &dyn ContentStore,
 ) -> io::Result<Entries> {
     let mut entries =
         base.map(|listing| listing::load(listing, content)).transpose()?.unwrap_or_default();
-    let (mut here, mut below) = (Vec::new(), BTreeMap::<Name, FileUpdates<'_>>::new());
+    let (mut here, mut below) = (Vec::new(), BTreeMap::<StoredPath, FileUpdates<'_>>::new());
     for (path, entry) in files {
         let mut parts = path.iter();
-        let name = Name(parts.next().unwrap_or_default().into());
+        let name = StoredPath(parts.next().unwrap_or_default().into());
         match parts.as_path() {
             rest if rest.as_os_str().is_empty() => here.push((name, entry)),
             rest => below.entry(name).or_default().push((rest, entry)),
@@ -61,12 +61,12 @@ fn graft_entries(
 pub(super) fn directory_of(
     entries: &Entries,
     mode: u32,
-    content: &dyn Content,
+    content: &dyn ContentStore,
 ) -> io::Result<Entry> {
     let bytes = entries.values().map(|entry| entry.bytes).sum();
     Ok(Entry::of_directory(listing_of(entries, content)?, bytes, mode))
 }
 
-pub(super) fn listing_of(entries: &Entries, content: &dyn Content) -> io::Result<Snapshot> {
+pub(super) fn listing_of(entries: &Entries, content: &dyn ContentStore) -> io::Result<Snapshot> {
     listing::store(&entries.iter().map(|(name, entry)| (name, *entry)).collect::<Vec<_>>(), content)
 }

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Body, Content, Digest, Hasher, Snapshot, TreeId};
+use probatum_core::{Body, ContentStore, Digest, Hasher, Snapshot, TreeId};
 use serde::{Deserialize, Serialize};
 
 use crate::LARGEST_FILE;
@@ -76,32 +76,32 @@ impl Entry {
 
 /// A path that is stored as text where it is text, and exactly where it is not.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "Spelling", into = "Spelling")]
-pub(crate) struct Name(pub PathBuf);
+#[serde(from = "PathEncoding", into = "PathEncoding")]
+pub(crate) struct StoredPath(pub PathBuf);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Spelling {
+enum PathEncoding {
     Text(String),
     Raw(OsString),
 }
 
-impl From<Name> for Spelling {
-    fn from(name: Name) -> Self {
+impl From<StoredPath> for PathEncoding {
+    fn from(name: StoredPath) -> Self {
         name.0.into_os_string().into_string().map_or_else(Self::Raw, Self::Text)
     }
 }
 
-impl From<Spelling> for Name {
-    fn from(spelling: Spelling) -> Self {
+impl From<PathEncoding> for StoredPath {
+    fn from(spelling: PathEncoding) -> Self {
         match spelling {
-            Spelling::Text(text) => Self(text.into()),
-            Spelling::Raw(raw) => Self(raw.into()),
+            PathEncoding::Text(text) => Self(text.into()),
+            PathEncoding::Raw(raw) => Self(raw.into()),
         }
     }
 }
 
-impl std::borrow::Borrow<Path> for Name {
+impl std::borrow::Borrow<Path> for StoredPath {
     fn borrow(&self) -> &Path {
         &self.0
     }
@@ -111,10 +111,10 @@ impl std::borrow::Borrow<Path> for Name {
 pub(crate) mod pairs {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use super::{BTreeMap, Name};
+    use super::{BTreeMap, StoredPath};
 
     pub(crate) fn serialize<S: Serializer>(
-        map: &BTreeMap<Name, impl Serialize>,
+        map: &BTreeMap<StoredPath, impl Serialize>,
         to: S,
     ) -> Result<S::Ok, S::Error> {
         to.collect_seq(map)
@@ -122,8 +122,8 @@ pub(crate) mod pairs {
 
     pub(crate) fn deserialize<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
         from: D,
-    ) -> Result<BTreeMap<Name, T>, D::Error> {
-        Ok(Vec::<(Name, T)>::deserialize(from)?.into_iter().collect())
+    ) -> Result<BTreeMap<StoredPath, T>, D::Error> {
+        Ok(Vec::<(StoredPath, T)>::deserialize(from)?.into_iter().collect())
     }
 }
 
@@ -131,7 +131,10 @@ pub(crate) mod pairs {
 ///
 /// The tree's hash leaves out what a fresh clone would not bring back: directories without files, and every mode bit
 /// but the executable one.
-pub(super) fn store(entries: &[(&Name, Entry)], content: &dyn Content) -> io::Result<Snapshot> {
+pub(super) fn store(
+    entries: &[(&StoredPath, Entry)],
+    content: &dyn ContentStore,
+) -> io::Result<Snapshot> {
     let mut tree = Hasher::default();
     for (name, entry) in entries.iter().filter(|(_, entry)| !entry.is_hollow()) {
         tree.update(match entry.kind {
@@ -148,14 +151,17 @@ pub(super) fn store(entries: &[(&Name, Entry)], content: &dyn Content) -> io::Re
     Ok(Snapshot { tree: TreeId(tree.finish()), listing: pages::store(entries, content)? })
 }
 
-pub(super) fn load(listing: Digest, content: &dyn Content) -> io::Result<BTreeMap<Name, Entry>> {
+pub(super) fn load(
+    listing: Digest,
+    content: &dyn ContentStore,
+) -> io::Result<BTreeMap<StoredPath, Entry>> {
     Ok(pages::load(listing, content)?.into_iter().collect())
 }
 
-type Pairs = BTreeMap<Name, [Option<Entry>; 2]>;
+type Pairs = BTreeMap<StoredPath, [Option<Entry>; 2]>;
 
 /// The names in either of two directories, with what each has under that name.
-pub(super) fn pair(listings: [Option<Digest>; 2], content: &dyn Content) -> io::Result<Pairs> {
+pub(super) fn pair(listings: [Option<Digest>; 2], content: &dyn ContentStore) -> io::Result<Pairs> {
     let [old, new] =
         listings.map(|listing| listing.map_or(Ok(Vec::new()), |root| pages::load(root, content)));
     Ok(by_name([old?, new?]))
@@ -164,14 +170,14 @@ pub(super) fn pair(listings: [Option<Digest>; 2], content: &dyn Content) -> io::
 /// As [`pair`], without the names under which both have the same. It reads only the pages that differ.
 pub(super) fn differences(
     listings: [Option<Digest>; 2],
-    content: &dyn Content,
+    content: &dyn ContentStore,
 ) -> io::Result<Pairs> {
     let mut pairs = by_name(pages::load_unshared(listings, content)?);
     pairs.retain(|_, [old, new]| old != new);
     Ok(pairs)
 }
 
-fn by_name(sides: [Vec<(Name, Entry)>; 2]) -> Pairs {
+fn by_name(sides: [Vec<(StoredPath, Entry)>; 2]) -> Pairs {
     let mut pairs = Pairs::new();
     for (side, entries) in sides.into_iter().enumerate() {
         for (name, entry) in entries {

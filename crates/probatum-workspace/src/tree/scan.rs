@@ -9,11 +9,11 @@ use std::time::SystemTime;
 
 use cap_std::fs::{Dir, Metadata};
 use parking_lot::{Mutex, RwLock};
-use probatum_core::{Body, Cancel, Content, Digest, Hasher};
+use probatum_core::{Body, Cancel, ContentStore, Digest, Hasher};
 
-use super::Scan;
+use super::ScanMode;
 use super::coverage::{Coverage, CoverageLevel};
-use super::listing::{self, Entry, Kind, Name};
+use super::listing::{self, Entry, Kind, StoredPath};
 use super::scanned::{ScannedDirectory, ScannedEntry, covered};
 use super::stat_cache::StatCache;
 use crate::git_guard::hints_at_repository;
@@ -28,12 +28,12 @@ pub(super) const DEEPEST: usize = 128;
 const LARGEST_HASHED: u64 = 2 << 30;
 pub(super) const MOST_LEFT_OUT: usize = 100;
 
-pub(super) struct Walk<'a> {
+pub(super) struct TreeWalk<'a> {
     pub coverage: RwLock<&'a mut Coverage>,
-    pub content: &'a dyn Content,
+    pub content: &'a dyn ContentStore,
     /// The run's first walk.
     pub first: Option<&'a ScannedDirectory>,
-    pub scan: Scan<'a>,
+    pub scan: ScanMode<'a>,
     pub now: SystemTime,
     pub began: SystemTime,
     pub previous_walk: SystemTime,
@@ -74,7 +74,7 @@ struct WalkEntry<'a> {
     reach: CoverageLevel,
 }
 
-impl Walk<'_> {
+impl TreeWalk<'_> {
     pub(super) fn root(
         &self,
         dir: &Dir,
@@ -128,7 +128,7 @@ impl Walk<'_> {
             let previous = previous.and_then(|folder| folder.nodes.get(name.as_path()));
             let path = &path.join(&name);
             let node = self.node(WalkEntry { dir, name: &name, path, metadata, previous, reach });
-            node.transpose().map(|node| Ok((Name(name), node?)))
+            node.transpose().map(|node| Ok((StoredPath(name), node?)))
         };
         let found = parallel::map(entries, || (), visit);
         let mut nodes = unchanged;
@@ -205,7 +205,7 @@ impl Walk<'_> {
     }
 
     fn is_a_checks(&self, path: &Path) -> bool {
-        matches!(self.scan, Scan::AfterCheck(wrote) if wrote(path))
+        matches!(self.scan, ScanMode::AfterCheck(wrote) if wrote(path))
     }
 
     fn leave_out(&self, path: &Path) {
@@ -232,7 +232,7 @@ impl Walk<'_> {
     fn hash(&self, walked: &WalkEntry<'_>, covered: bool) -> io::Result<Option<ScannedEntry>> {
         let stamp = FileStamp::of(&walked.metadata);
         let is_trusted = stamp.is_settled_at(self.began)
-            || matches!(self.scan, Scan::Quick) && !self.reconsidered.contains(walked.path);
+            || matches!(self.scan, ScanMode::Quick) && !self.reconsidered.contains(walked.path);
         let previous = walked.previous.filter(|node| is_trusted && node.covered == covered);
         if let Some(node) = previous.filter(|node| node.stamp == Some(stamp)) {
             return Ok(Some(node.clone()));
@@ -243,9 +243,9 @@ impl Walk<'_> {
             None => {
                 let body = match unless_gone(read(walked, self.cancel)) {
                     Ok(None) => return Ok(None),
-                    Ok(Some(Read::Whole(bytes))) if covered => self.content.put(&bytes)?,
-                    Ok(Some(Read::Whole(bytes))) => Body::of(&bytes),
-                    Ok(Some(Read::TooLargeToKeep(body))) => body,
+                    Ok(Some(ReadOutcome::Whole(bytes))) if covered => self.content.put(&bytes)?,
+                    Ok(Some(ReadOutcome::Whole(bytes))) => Body::of(&bytes),
+                    Ok(Some(ReadOutcome::TooLargeToKeep(body))) => body,
                     Err(_) => return Ok(Some(unreadable(&walked.metadata))),
                 };
                 let mut notes = self.notes.lock();
@@ -269,7 +269,7 @@ type ListedEntries = Vec<(PathBuf, Metadata)>;
 struct DirectoryListing {
     entries: ListedEntries,
     /// The entries that were not listed again, as the last walk found them.
-    unchanged: BTreeMap<Name, ScannedEntry>,
+    unchanged: BTreeMap<StoredPath, ScannedEntry>,
 }
 
 fn list(dir: &Dir) -> io::Result<ListedEntries> {
@@ -287,24 +287,24 @@ fn list(dir: &Dir) -> io::Result<ListedEntries> {
     Ok(entries)
 }
 
-enum Read {
+enum ReadOutcome {
     Whole(Vec<u8>),
     TooLargeToKeep(Body),
 }
 
-fn read(walked: &WalkEntry<'_>, cancel: &Cancel) -> io::Result<Read> {
+fn read(walked: &WalkEntry<'_>, cancel: &Cancel) -> io::Result<ReadOutcome> {
     if walked.metadata.is_symlink() {
-        return os::link_target(walked.dir, walked.name).map(Read::Whole);
+        return os::link_target(walked.dir, walked.name).map(ReadOutcome::Whole);
     }
     let mut file = os::open_to_read(walked.dir, walked.name)?;
     if let Some(bytes) = read_whole(&file)? {
-        return Ok(Read::Whole(bytes));
+        return Ok(ReadOutcome::Whole(bytes));
     }
     let (mut hasher, mut bytes) = (Hasher::default(), 0);
     file.rewind()?;
     while cancel.raised().is_none() && bytes.max(walked.metadata.len()) <= LARGEST_HASHED {
         match io::copy(&mut (&file).take(LARGEST_FILE), &mut hasher)? {
-            0 => return Ok(Read::TooLargeToKeep(Body { sha256: hasher.finish(), bytes })),
+            0 => return Ok(ReadOutcome::TooLargeToKeep(Body { sha256: hasher.finish(), bytes })),
             more => bytes += more,
         }
     }

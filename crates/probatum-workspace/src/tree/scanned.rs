@@ -5,15 +5,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use probatum_core::{Content, Snapshot, TreeId};
+use probatum_core::{ContentStore, Snapshot, TreeId};
 
-use super::listing::{self, Entry, Name};
+use super::listing::{self, Entry, StoredPath};
 use crate::os::FileStamp;
 
 /// A directory as a walk found it: the next walk's stat cache.
 #[derive(Clone)]
 pub(super) struct ScannedDirectory {
-    pub nodes: Arc<BTreeMap<Name, ScannedEntry>>,
+    pub nodes: Arc<BTreeMap<StoredPath, ScannedEntry>>,
     pub snapshot: Snapshot,
 }
 
@@ -29,8 +29,8 @@ pub(super) struct ScannedEntry {
 
 impl ScannedDirectory {
     /// A stored snapshot. It has no stamps, so the next walk hashes every file.
-    pub(super) fn load(snapshot: Snapshot, content: &dyn Content) -> io::Result<Self> {
-        let node = |(name, entry): (Name, Entry)| {
+    pub(super) fn load(snapshot: Snapshot, content: &dyn ContentStore) -> io::Result<Self> {
+        let node = |(name, entry): (StoredPath, Entry)| {
             let below =
                 entry.listing().map(|listing| Snapshot { tree: TreeId(entry.sha256), listing });
             let folder = below.map(|below| Self::load(below, content)).transpose()?;
@@ -63,7 +63,7 @@ impl ScannedDirectory {
 }
 
 pub(super) fn covered(
-    nodes: &BTreeMap<Name, ScannedEntry>,
-) -> impl Iterator<Item = (&Name, Entry)> {
+    nodes: &BTreeMap<StoredPath, ScannedEntry>,
+) -> impl Iterator<Item = (&StoredPath, Entry)> {
     nodes.iter().filter(|(_, node)| node.covered).map(|(name, node)| (name, node.entry))
 }

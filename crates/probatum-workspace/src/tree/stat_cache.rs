@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use cap_std::fs::Dir;
-use probatum_core::{Content, Digest};
+use probatum_core::{ContentStore, Digest};
 
 use crate::os::{self, FileStamp};
 
@@ -47,7 +47,7 @@ pub(super) fn dependable_before(
 pub(super) fn keep(
     project: &Path,
     files: &[(PathBuf, FileStamp, Digest)],
-    content: &dyn Content,
+    content: &dyn ContentStore,
 ) -> io::Result<()> {
     let rows = files
         .iter()

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::PathBuf;
 
-use probatum_core::{Author, Content, Span};
+use probatum_core::{Author, ContentStore, Span};
 
-use super::{PathArea, RefChange, Write, WriteSet};
-use crate::tree::{self, Name};
-use crate::version::{Version, are_alike, are_same, stage_the_same};
+use super::{PathArea, PathWrite, RefChange, WriteSet};
+use crate::tree::{self, StoredPath};
+use crate::version::{PathVersion, are_alike, are_same, stage_the_same};
 
 #[derive(Debug, Clone)]
 pub(crate) struct NetWrite {
     pub area: PathArea,
-    pub before: Option<Version>,
-    pub after: Option<Version>,
+    pub before: Option<PathVersion>,
+    pub after: Option<PathVersion>,
     /// Between two of the spans, something else changed it.
     pub is_interleaved: bool,
     /// A check made it, or only checks have written it.
@@ -22,11 +22,15 @@ pub(crate) struct NetWrite {
 }
 
 impl NetWrite {
-    pub(crate) fn new(area: PathArea, before: Option<Version>, after: Option<Version>) -> Self {
+    pub(crate) fn new(
+        area: PathArea,
+        before: Option<PathVersion>,
+        after: Option<PathVersion>,
+    ) -> Self {
         Self { area, before, after, is_interleaved: false, is_byproduct: false }
     }
 
-    pub(crate) fn sides(&self) -> [Option<&Version>; 2] {
+    pub(crate) fn sides(&self) -> [Option<&PathVersion>; 2] {
         [self.before.as_ref(), self.after.as_ref()]
     }
 
@@ -54,7 +58,7 @@ pub(crate) struct NetWrites {
 
 impl NetWrites {
     /// The net writes of those spans that are the run's own.
-    pub(crate) fn of(spans: &[Span], content: &dyn Content) -> io::Result<Self> {
+    pub(crate) fn of(spans: &[Span], content: &dyn ContentStore) -> io::Result<Self> {
         let (mut net, own) =
             (Self::default(), Vec::from_iter(spans.iter().filter(|span| span.is_own())));
         for group in own.chunk_by(|one, next| one.writes.is_none() && next.writes.is_none()) {
@@ -65,7 +69,7 @@ impl NetWrites {
             for tree::NetChange { change, is_interleaved } in in_tree {
                 if !written.contains(&change.path) {
                     let [before, after] =
-                        [change.before, change.after].map(|side| side.map(Version::from));
+                        [change.before, change.after].map(|side| side.map(PathVersion::from));
                     let write = NetWrite::new(PathArea::Tree, before, after);
                     net.add(change.path, NetWrite { is_interleaved, ..write }, Author::Run, false);
                 }
@@ -76,7 +80,7 @@ impl NetWrites {
     }
 
     /// As [`Self::of`], but it reads no snapshot, and so leaves out what only those hold.
-    pub(crate) fn outside_tree(spans: &[Span], content: &dyn Content) -> io::Result<Self> {
+    pub(crate) fn outside_tree(spans: &[Span], content: &dyn ContentStore) -> io::Result<Self> {
         let mut net = Self::default();
         for (stored, author) in spans.iter().filter_map(|span| Some((span.writes?, span.author))) {
             net.add_set(WriteSet::load(stored, content)?, author);
@@ -85,7 +89,7 @@ impl NetWrites {
     }
 
     fn add_set(&mut self, set: WriteSet, author: Author) {
-        for Write { path: Name(path), area, before, after, is_shared } in set.writes {
+        for PathWrite { path: StoredPath(path), area, before, after, is_shared } in set.writes {
             if matches!(area, PathArea::Git(_)) {
                 self.touched_in_git.insert(path.clone());
                 self.made_in_git
@@ -109,7 +113,7 @@ impl NetWrites {
                 self.refs.insert(key, (change, is_interleaved));
             }
         }
-        for Name(directory) in set.rebuilt {
+        for StoredPath(directory) in set.rebuilt {
             *self.rebuilt.entry(directory).or_insert(true) &= author == Author::Check;
         }
     }

@@ -8,19 +8,19 @@ use std::path::{Path, PathBuf};
 use probatum_writelog::GitPart;
 use serde::{Deserialize, Serialize};
 
-use super::{PathArea, Write, prefix};
+use super::{PathArea, PathWrite, prefix};
 use crate::Workspace;
-use crate::git::objects::Objects;
+use crate::git::keep_objects::ObjectDirectory;
 use crate::git::refs::{self, PACKED, Target};
-use crate::tree::Name;
-use crate::version::{Version, VersionStore};
+use crate::tree::StoredPath;
+use crate::version::{PathVersion, VersionStore};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RefChange {
     /// The git directory.
-    pub repository: Name,
+    pub repository: StoredPath,
     /// As in `refs/heads/main`, or `HEAD`.
-    pub name: Name,
+    pub name: StoredPath,
     pub before: Option<Target>,
     pub after: Option<Target>,
     /// It tracks a remote's branch, which a push has moved.
@@ -33,13 +33,13 @@ type Sides = [Option<Vec<u8>>; 2];
 
 /// Also keeps the objects of each repository in which something may have become unreachable.
 pub(super) fn among(
-    writes: &[Write],
+    writes: &[PathWrite],
     workspace: &Workspace,
     archive: VersionStore<'_>,
 ) -> io::Result<Vec<RefChange>> {
     let (mut written, mut at_risk) =
         (BTreeMap::<PathBuf, BTreeMap<PathBuf, Sides>>::new(), BTreeSet::new());
-    for write @ Write { path: Name(path), area, before, after, .. } in writes {
+    for write @ PathWrite { path: StoredPath(path), area, before, after, .. } in writes {
         let PathArea::Git(git) = area else { continue };
         if write.changes_nothing() || refs::is_lock(path) {
             continue;
@@ -50,7 +50,7 @@ pub(super) fn among(
             at_risk.insert(repository.clone());
         }
         if git.part == GitPart::Refs || name == Path::new("HEAD") {
-            let read = |version: &Option<Version>| {
+            let read = |version: &Option<PathVersion>| {
                 let file = version.as_ref().filter(|version| archive.has_file(version));
                 file.map(|file| archive.read(file)).transpose()
             };
@@ -64,7 +64,9 @@ pub(super) fn among(
     let changes = Vec::from_iter(changes);
     let moved = changes.iter().filter(|change| change.before.is_some());
     at_risk.extend(moved.map(|change| change.repository.0.clone()));
-    for objects in at_risk.iter().filter_map(|repository| Objects::of(workspace, repository)) {
+    for objects in
+        at_risk.iter().filter_map(|repository| ObjectDirectory::of(workspace, repository))
+    {
         objects.mirror(archive.logs);
     }
     Ok(changes)
@@ -95,7 +97,7 @@ fn of_repository(
         let is_pushed = name.starts_with("refs/remotes")
             && (workspace.read_small(&repository.join("logs").join(name)))
                 .is_some_and(|log| log.trim_ascii_end().ends_with(b"update by push"));
-        let (repository, name) = (Name(repository.to_owned()), Name(name.clone()));
+        let (repository, name) = (StoredPath(repository.to_owned()), StoredPath(name.clone()));
         (before != after).then_some(RefChange { repository, name, before, after, is_pushed })
     };
     names.into_iter().filter_map(change).collect()

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Content, Span};
+use probatum_core::{ContentStore, Span};
 use probatum_writelog::{GitPart, is_installed, is_tool_cache};
 
 use super::{NetWrites, PathArea, RefChange, prefix};
 use crate::tree::status;
-use crate::version::{Version, is_directory, stage_the_same};
+use crate::version::{PathVersion, is_directory, stage_the_same};
 
 /// An ignored directory with one of these names is one entry, however little in it has changed.
 const GENERATED: [&str; 7] = [".venv", "build", "dist", "out", "target", "vendor", "venv"];
@@ -29,11 +29,11 @@ pub struct OutsideChanges {
 }
 
 /// A path with what it held before and after.
-pub(crate) type Sides<'a> = (&'a Path, PathArea, [Option<&'a Version>; 2]);
+pub(crate) type Sides<'a> = (&'a Path, PathArea, [Option<&'a PathVersion>; 2]);
 
 impl OutsideChanges {
     /// Leaves out the files that only checks wrote.
-    pub fn of(spans: &[Span], content: &dyn Content) -> io::Result<Self> {
+    pub fn of(spans: &[Span], content: &dyn ContentStore) -> io::Result<Self> {
         let net = NetWrites::outside_tree(spans, content)?;
         let writes =
             net.paths.iter().filter(|(_, write)| !write.is_byproduct || write.before.is_some());

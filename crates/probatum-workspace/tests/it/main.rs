@@ -8,8 +8,10 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::{fs, io};
 
-use probatum_core::{Body, Cancel, Content, Digest};
-use probatum_workspace::{ChangeSet, ExpectedContent, Replacement, Scan, TreeTracker, Workspace};
+use probatum_core::{Body, Cancel, ContentStore, Digest};
+use probatum_workspace::{
+    ChangeSet, ExpectedContent, Replacement, ScanMode, TreeTracker, Workspace,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -17,7 +19,7 @@ use proptest::test_runner::RngSeed;
 #[derive(Default)]
 struct Memory(Mutex<HashMap<Digest, Vec<u8>>>);
 
-impl Content for Memory {
+impl ContentStore for Memory {
     fn put(&self, bytes: &[u8]) -> io::Result<Body> {
         self.0.lock().unwrap().insert(Digest::of(bytes), bytes.to_vec());
         Ok(Body::of(bytes))
@@ -63,8 +65,8 @@ proptest! {
                 2 => fs::rename(path, other),
                 _ => fs::hard_link(path, other),
             };
-            let fresh = TreeTracker::new(&workspace, None).scan(&workspace, &content, Scan::Thorough, &Cancel::default()).unwrap();
-            prop_assert_eq!(tracker.scan(&workspace, &content, Scan::Quick, &Cancel::default()).unwrap(), fresh);
+            let fresh = TreeTracker::new(&workspace, None).scan(&workspace, &content, ScanMode::Thorough, &Cancel::default()).unwrap();
+            prop_assert_eq!(tracker.scan(&workspace, &content, ScanMode::Quick, &Cancel::default()).unwrap(), fresh);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use probatum_core::{Cancel, Snapshot};
-use probatum_workspace::{Scan, TreeTracker, Workspace};
+use probatum_workspace::{ScanMode, TreeTracker, Workspace};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -68,7 +68,7 @@ impl Watched {
         let workspace = Workspace::open(&project).unwrap();
         let tracker = TreeTracker::new(&workspace, None);
         let mut watched = Self { root, workspace, content: Memory::default(), tracker };
-        watched.scan(Scan::Quick);
+        watched.scan(ScanMode::Quick);
         watched
     }
 
@@ -76,13 +76,13 @@ impl Watched {
         self.workspace.root().join(path)
     }
 
-    fn scan(&mut self, scan: Scan) -> Snapshot {
+    fn scan(&mut self, scan: ScanMode) -> Snapshot {
         self.tracker.scan(&self.workspace, &self.content, scan, &Cancel::default()).unwrap()
     }
 
     fn walk(&self) -> Snapshot {
         let mut fresh = TreeTracker::new(&self.workspace, None);
-        fresh.scan(&self.workspace, &self.content, Scan::Thorough, &Cancel::default()).unwrap()
+        fresh.scan(&self.workspace, &self.content, ScanMode::Thorough, &Cancel::default()).unwrap()
     }
 
     fn take(&self, step: &Step) -> io::Result<()> {
@@ -144,7 +144,7 @@ proptest! {
         for steps in rounds {
             // Many steps fail, such as a write below a file. Those leave the tree as it is.
             steps.iter().for_each(|step| drop(project.take(step)));
-            prop_assert_eq!(project.scan(Scan::Quick), project.walk());
+            prop_assert_eq!(project.scan(ScanMode::Quick), project.walk());
         }
     }
 
@@ -152,11 +152,11 @@ proptest! {
     fn a_thorough_scan_finds_what_the_watcher_missed(steps in vec(step(), 0..6), file in 0..260) {
         let mut project = Watched::new();
         steps.iter().for_each(|step| drop(project.take(step)));
-        let before = project.scan(Scan::Quick);
+        let before = project.scan(ScanMode::Quick);
         project.rewrite_unseen(&format!("many/{file}")).unwrap();
-        prop_assert_eq!(project.scan(Scan::Quick), before, "the write was to be one that is not seen");
+        prop_assert_eq!(project.scan(ScanMode::Quick), before, "the write was to be one that is not seen");
         prop_assert_ne!(project.walk(), before);
-        prop_assert_eq!(project.scan(Scan::Thorough), project.walk());
+        prop_assert_eq!(project.scan(ScanMode::Thorough), project.walk());
     }
 }
 
@@ -164,15 +164,15 @@ proptest! {
 fn an_overflow_makes_one_quick_scan_walk_in_full() {
     let mut project = Watched::new();
     project.take(&Step::Rewrite("a/b".into())).unwrap();
-    assert_eq!(project.scan(Scan::Quick), project.walk());
+    assert_eq!(project.scan(ScanMode::Quick), project.walk());
     assert!(!project.tracker.was_walked_in_full());
 
     project.take(&Step::Overflow).unwrap();
     project.take(&Step::Write("b/a/a".into(), "after the queue was full".into())).unwrap();
-    assert_eq!(project.scan(Scan::Quick), project.walk());
+    assert_eq!(project.scan(ScanMode::Quick), project.walk());
     assert!(project.tracker.was_walked_in_full());
 
     project.take(&Step::Rewrite("b/a/a".into())).unwrap();
-    assert_eq!(project.scan(Scan::Quick), project.walk());
+    assert_eq!(project.scan(ScanMode::Quick), project.walk());
     assert!(!project.tracker.was_walked_in_full());
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use probatum_mcp::ClientId;
 use probatum_render::text;
 use probatum_runtime::{Failure, Project};
-use probatum_server::{Access, Grant, Holder, Registry, RunnerProject};
+use probatum_server::{Access, Grant, GrantHolder, Registry, RunnerProject};
 use serde_json::{Value, json};
 
 use crate::cli::age;
@@ -84,7 +84,9 @@ fn offered(place: RunnerProject, registry: &Registry) -> Result<RunnerProject, F
     let found = match place.client_id.is_local() {
         true => path.join(".").canonicalize().ok().map(|real| real.to_string_lossy().into_owned()),
         false => registry.grants()?.into_iter().find_map(|grant| match grant.holder {
-            Holder::Runner { client_id, offer: Some(offer) } if client_id == place.client_id => {
+            GrantHolder::Runner { client_id, offer: Some(offer) }
+                if client_id == place.client_id =>
+            {
                 offer.projects.into_iter().find(|known| Path::new(known) == path)
             }
             _ => None,
@@ -102,15 +104,17 @@ fn describe(grant: &Grant) -> Value {
     let time = |seconds| Timestamp::from_second(seconds).ok();
     let (created, expires) = (time(grant.created), grant.expires.and_then(time));
     let (projects, write) = match &grant.holder {
-        Holder::Runner { offer, .. } => (json!(offer.as_ref().map(|offer| &offer.projects)), None),
-        Holder::Token(access) | Holder::Client { access, .. } => {
+        GrantHolder::Runner { offer, .. } => {
+            (json!(offer.as_ref().map(|offer| &offer.projects)), None)
+        }
+        GrantHolder::Token(access) | GrantHolder::Client { access, .. } => {
             let places = access
                 .projects
                 .as_ref()
                 .map(|places| Vec::from_iter(places.iter().map(RunnerProject::to_string)));
             (json!(places), Some(access.may_write))
         }
-        Holder::Browser => (Value::Null, None),
+        GrantHolder::Browser => (Value::Null, None),
     };
     json!({
         "id": grant.id, "kind": grant.kind(), "name": grant.name, "projects": projects, "write": write,

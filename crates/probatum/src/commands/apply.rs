@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use probatum_core::Verdict;
 use probatum_render::text::{self, BAD, FAINT, GOOD, WARY, paint};
-use probatum_runtime::{Applied, Failure, Project, RunView};
+use probatum_runtime::{AppliedWorktree, Failure, Project, RunView};
 use probatum_workspace::Conflict;
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ pub(super) fn apply(
     reports::exit_code(printed, applied.conflicts.is_empty())
 }
 
-fn to_json(run: &RunView, applied: &Applied) -> Value {
+fn to_json(run: &RunView, applied: &AppliedWorktree) -> Value {
     let files = (applied.changes.iter())
         .map(|change| json!({ "path": text::masked(&change.path, run.secrets()), "status": change.status() }));
     let conflicts = (applied.conflicts.iter()).map(
@@ -39,7 +39,10 @@ fn to_json(run: &RunView, applied: &Applied) -> Value {
     })
 }
 
-fn to_text(run: &RunView, Applied { project, changes, conflicts, is_applied }: &Applied) -> String {
+fn to_text(
+    run: &RunView,
+    AppliedWorktree { project, changes, conflicts, is_applied }: &AppliedWorktree,
+) -> String {
     let noted = |path, note: &str| {
         format!("{}  {}", text::path(&text::masked(path, run.secrets())), paint(FAINT, note))
     };

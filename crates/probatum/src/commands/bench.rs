@@ -9,7 +9,9 @@ use std::time::Duration;
 use clap::builder::RangedU64ValueParser;
 use clap::{ArgGroup, Args};
 use probatum_bench::LocalLauncher;
-use probatum_bench::{Bench, Design, Driver, Lane, Manifest, Matrix, Report, built_in};
+use probatum_bench::{
+    Driver, Lane, Manifest, Matrix, MatrixDesign, Report, SampleTaker, built_in_drivers,
+};
 use probatum_config::Flags;
 use probatum_core::{Hasher, Outcome};
 use probatum_runtime::{Failure, Project};
@@ -101,9 +103,10 @@ fn matrix(flags: &BenchFlags) -> Result<Option<Matrix>, Failure> {
         .cases
         .iter()
         .filter(|case| flags.case_id.is_empty() || flags.case_id.contains(&case.id));
-    let pairs =
-        flags.pairs.map(|pairs| (Design::Pairs(flags.candidate.unwrap_or(Lane::CodeMode)), pairs));
-    let design = pairs.or(flags.samples.map(|samples| (Design::ToolSelection, samples)));
+    let pairs = flags
+        .pairs
+        .map(|pairs| (MatrixDesign::Pairs(flags.candidate.unwrap_or(Lane::CodeMode)), pairs));
+    let design = pairs.or(flags.samples.map(|samples| (MatrixDesign::ToolSelection, samples)));
     Ok(design.map(|(design, repetitions)| Matrix { cases: cases.collect(), design, repetitions }))
 }
 
@@ -120,14 +123,17 @@ fn measure(
         ..Flags::default()
     };
     let driver = match flags.driver.as_deref().unwrap_or_default() {
-        built_in::MODEL => {
-            built_in::model(&project.environment, &setup::config(project, &for_model)?)?
+        built_in_drivers::MODEL => {
+            built_in_drivers::model(&project.environment, &setup::config(project, &for_model)?)?
         }
         name => Driver::named(name, project, &for_model)?,
     };
     let launcher = LocalLauncher::new(driver, project, flags.timeout, signals::abort()?)?;
-    let bench =
-        Bench { launcher: &launcher, source_revision: source_revision()?, temp_root: temp_root()? };
+    let bench = SampleTaker {
+        launcher: &launcher,
+        source_revision: source_revision()?,
+        temp_root: temp_root()?,
+    };
     let (cells, mut samples) = (matrix.cells(), Vec::new());
     for (case, lane, repetition) in &cells {
         let sample = bench.sample(case, *lane, *repetition)?;

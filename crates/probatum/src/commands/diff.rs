@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use probatum_render::{outside, text};
+use probatum_render::{outside_tree, text};
 use probatum_runtime::{Changes, Failure, Project};
 use serde_json::json;
 
@@ -21,7 +21,7 @@ pub(super) fn diff(project: &Project, name: &str, json: bool) -> Result<(), Fail
     } else if changes.files.is_empty() && changes.outside.is_empty() {
         writeln!(anstream::stderr(), "Run {run} changed no file.")?;
     } else {
-        outside::comments(&changes.outside)
+        outside_tree::comments(&changes.outside)
             .iter()
             .try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
         print(&changes)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use probatum_render::text::{self, WARY, paint};
 use probatum_runtime::{Failure, Project};
-use probatum_store::{Collection, KeepReason};
+use probatum_store::{GcResult, KeepReason};
 use serde_json::{Value, json};
 
 use crate::cli::GcFlags;
@@ -25,7 +25,7 @@ pub(super) fn gc(project: &Project, flags: &GcFlags, json: bool) -> Result<(), F
 }
 
 struct GcReport {
-    collection: Collection,
+    collection: GcResult,
     dry_run: bool,
     /// The size that was asked for, if the history is still larger.
     missed: Option<u64>,
@@ -33,7 +33,7 @@ struct GcReport {
 
 impl GcReport {
     fn to_json(&self) -> Value {
-        let Collection { removed, held, caches_removed, bytes_before, bytes_after } =
+        let GcResult { removed, held, caches_removed, bytes_before, bytes_after } =
             &self.collection;
         let kept: Vec<_> =
             held.iter().map(|(run, hold)| json!({ "run_id": run, "reason": hold })).collect();
@@ -49,7 +49,7 @@ impl GcReport {
     }
 
     fn to_text(&self) -> String {
-        let Collection { removed, held, caches_removed, bytes_before, bytes_after } =
+        let GcResult { removed, held, caches_removed, bytes_before, bytes_after } =
             &self.collection;
         let mut runs = text::count(removed.len() as u64, "run");
         if *caches_removed > 0 {

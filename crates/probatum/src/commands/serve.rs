@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use probatum_core::{Cancel, Interrupt};
 use probatum_mcp::SessionService;
-use probatum_net::{Addresses, Get, Url};
+use probatum_net::{AllowedAddresses, GetRequest, Url};
 use probatum_remote::{RunnerService, ServerUrl};
-use probatum_runtime::{Failure, Hosting, Project, TOKEN};
-use probatum_server::{CONSOLE_PATH, MCP_PATH, Registry, Server, Token};
+use probatum_runtime::{Failure, Project, SessionTerms, TOKEN};
+use probatum_server::{CONSOLE_PATH, MCP_PATH, OwnerToken, Registry, Server};
 use serde_json::json;
 
 use crate::cli::HostFlags;
@@ -40,7 +40,7 @@ pub(super) fn over_http(
     log::use_json(json);
     let given = given_token(here, public_url.is_some())?;
     let is_made = given.is_none();
-    let owner = given.map_or_else(Token::random, Ok)?;
+    let owner = given.map_or_else(OwnerToken::random, Ok)?;
     let listener = TcpListener::bind(listen).map_err(|error| {
         Failure::usage(format!("cannot listen on {listen}: {error}; --listen takes a free address, as in 127.0.0.1:7341"))
     })?;
@@ -81,9 +81,9 @@ pub(super) fn over_http(
         .serve(&stop)?)
 }
 
-fn given_token(here: &Project, is_public: bool) -> Result<Option<Token>, Failure> {
+fn given_token(here: &Project, is_public: bool) -> Result<Option<OwnerToken>, Failure> {
     let given = here.environment.raw_variable(TOKEN).filter(|token| !token.is_empty());
-    let token = given.map(|token| token.to_string_lossy().parse::<Token>()).transpose();
+    let token = given.map(|token| token.to_string_lossy().parse::<OwnerToken>()).transpose();
     match token.map_err(|error| Failure::usage(format!("{TOKEN}: {error}")))? {
         Some(token) if is_public && token.as_str().len() < SHORTEST_PUBLIC_TOKEN => {
             Err(Failure::usage(format!(
@@ -96,13 +96,13 @@ fn given_token(here: &Project, is_public: bool) -> Result<Option<Token>, Failure
 
 /// It follows no redirect.
 fn fetch_client_document(url: &Url) -> Result<Vec<u8>, String> {
-    let (addresses, patience) = (Addresses::Public, Duration::from_secs(10));
-    let get = Get {
+    let (addresses, timeout) = (AllowedAddresses::Public, Duration::from_secs(10));
+    let get = GetRequest {
         url,
         addresses,
         accept: "application/json",
         most_bytes: LARGEST_CLIENT_DOCUMENT,
-        patience,
+        timeout,
     };
     match get.send(&Cancel::default()).map_err(|error| error.to_string())? {
         fetched if fetched.status == 200 => Ok(fetched.body),
@@ -122,7 +122,7 @@ fn sessions(here: &Project, mut flags: HostFlags) -> Result<SessionService, Fail
         other => Err(Failure::usage(format!("{} is not a directory", other.display()))),
     };
     let projects = projects.iter().map(locate).collect::<Result<Vec<_>, _>>()?;
-    let hosting = Hosting {
+    let hosting = SessionTerms {
         environment: Arc::clone(&here.environment),
         flags: flags.into(),
         frontend: Arc::new(log::SessionLog),

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use probatum_config::Flags;
-use probatum_exec::Streams;
+use probatum_exec::StreamRouting;
 use probatum_runtime::{Failure, Project, Work};
 
 use crate::setup;
@@ -27,6 +27,6 @@ pub(super) fn wrap(
     Terminal::drive(project, run, json)
 }
 
-pub(super) fn streams(json: bool) -> Streams {
-    if json { Streams::StdoutToStderr } else { Streams::Inherited }
+pub(super) fn streams(json: bool) -> StreamRouting {
+    if json { StreamRouting::StdoutToStderr } else { StreamRouting::Inherited }
 }

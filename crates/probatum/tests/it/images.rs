@@ -8,7 +8,7 @@ use std::io::Cursor;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use image::{DynamicImage, ImageFormat, Rgb, RgbImage};
-use probatum_testkit::{Answer, Api, ModelServer, Received};
+use probatum_testkit::{Answer, Api, ModelServer, ReceivedRequest};
 use serde_json::json;
 
 use crate::users::everywhere;
@@ -27,11 +27,11 @@ pub(crate) fn plain(shade: u8, side: u32) -> Vec<u8> {
     encoded(RgbImage::from_pixel(side, side, Rgb([shade; 3])), ImageFormat::Png)
 }
 
-fn seen_in(request: &Received) -> Vec<DynamicImage> {
+fn seen_in(request: &ReceivedRequest) -> Vec<DynamicImage> {
     request.images().iter().map(|image| image::load_from_memory(&image.data).unwrap()).collect()
 }
 
-fn shades_in(request: &Received) -> Vec<u8> {
+fn shades_in(request: &ReceivedRequest) -> Vec<u8> {
     seen_in(request).iter().map(|image| image.as_bytes()[0]).collect()
 }
 

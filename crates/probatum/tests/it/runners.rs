@@ -4,7 +4,7 @@ mod compiled;
 mod javascript;
 mod python;
 
-use probatum_core::{Body, Content, TestResults};
+use probatum_core::{Body, ContentStore, TestResults};
 use probatum_store::Store;
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ mod packages;
 
 use std::fs;
 
-use probatum_core::{Content, Digest};
+use probatum_core::{ContentStore, Digest};
 use probatum_store::Store;
 use rusqlite::Connection;
 use walkdir::WalkDir;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::{env, fs};
 
-use probatum_testkit::{Answer, Api, ModelServer, Received};
+use probatum_testkit::{Answer, Api, ModelServer, ReceivedRequest};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -243,7 +243,7 @@ pub(crate) fn edit(path: &str, old: &str, new: &str) -> Answer {
     Answer::call("edit", json!({ "path": path, "old_text": old, "new_text": new }))
 }
 
-pub(crate) fn results_in(request: &Received) -> Vec<Value> {
+pub(crate) fn results_in(request: &ReceivedRequest) -> Vec<Value> {
     request.tool_results().iter().map(|result| serde_json::from_str(result).unwrap()).collect()
 }
 
@@ -293,7 +293,7 @@ pub(crate) struct Played {
     pub code: i32,
     pub events: Vec<Value>,
     pub result: Value,
-    pub requests: Vec<Received>,
+    pub requests: Vec<ReceivedRequest>,
 }
 
 impl Played {

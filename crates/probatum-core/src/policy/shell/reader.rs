@@ -22,17 +22,17 @@ const DECLARATIONS: [&str; 6] = ["declare", "export", "local", "readonly", "type
 
 /// The script is invalid from here on, or bash might read it otherwise.
 #[derive(Debug)]
-pub(super) struct Unreadable;
+pub(super) struct UnparsableScript;
 
-pub(super) type Read<T = ()> = Result<T, Unreadable>;
+pub(super) type Read<T = ()> = Result<T, UnparsableScript>;
 
 pub(super) fn require(condition: bool) -> Read {
-    condition.then_some(()).ok_or(Unreadable)
+    condition.then_some(()).ok_or(UnparsableScript)
 }
 
 /// What ended a list of commands.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum End {
+pub(super) enum ListEnd {
     Input,
     Parenthesis,
     CaseArm,
@@ -64,28 +64,28 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    pub(super) fn commands_until(&mut self, end: End) -> Read {
+    pub(super) fn commands_until(&mut self, end: ListEnd) -> Read {
         require(self.nested(Self::commands)? == end)
     }
 
     pub(super) fn substitution(&mut self) -> Read {
         let outer = self.substitution.replace(self.depth + 1);
-        self.commands_until(End::Parenthesis)?;
+        self.commands_until(ListEnd::Parenthesis)?;
         self.substitution = outer;
         Ok(())
     }
 
-    fn commands(&mut self) -> Read<End> {
+    fn commands(&mut self) -> Read<ListEnd> {
         loop {
             self.skip_lines()?;
             if self.cursor.peek().is_none() {
-                return Ok(End::Input);
+                return Ok(ListEnd::Input);
             } else if self.cursor.eat(")") {
-                return Ok(End::Parenthesis);
+                return Ok(ListEnd::Parenthesis);
             } else if self.cursor.eat_any(&[";;&", ";;", ";&"]).is_some() {
-                return Ok(End::CaseArm);
+                return Ok(ListEnd::CaseArm);
             } else if self.cursor.eat_word("esac") {
-                return Ok(End::Esac);
+                return Ok(ListEnd::Esac);
             } else if self.cursor.at("&>") || !self.separator()? {
                 self.command()?;
             }
@@ -123,7 +123,7 @@ impl<'a> Reader<'a> {
         if self.cursor.eat("((") {
             return self.arithmetic();
         } else if self.cursor.eat("(") {
-            return self.commands_until(End::Parenthesis);
+            return self.commands_until(ListEnd::Parenthesis);
         }
         let Some(word) = eat_reserved(&mut self.cursor) else { return self.simple_command() };
         self.script.opaque |= !GROUPING.contains(&word);
@@ -219,8 +219,8 @@ impl<'a> Reader<'a> {
             }
             self.case_patterns()?;
             match self.nested(Self::commands)? {
-                End::CaseArm => {}
-                end => return require(end == End::Esac),
+                ListEnd::CaseArm => {}
+                end => return require(end == ListEnd::Esac),
             }
         }
     }
@@ -252,9 +252,9 @@ impl<'a> Reader<'a> {
                 self.word()?;
                 continue;
             }
-            match self.cursor.next().ok_or(Unreadable)? {
+            match self.cursor.next().ok_or(UnparsableScript)? {
                 '(' => open += 1,
-                ')' => open = open.checked_sub(1).ok_or(Unreadable)?,
+                ')' => open = open.checked_sub(1).ok_or(UnparsableScript)?,
                 '\n' => self.heredoc_bodies()?,
                 _ => {}
             }

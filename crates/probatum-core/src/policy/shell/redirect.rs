@@ -1,10 +1,10 @@
 //! Reads redirects and here-documents.
 
 use super::reader::{Read, Reader, require};
-use super::word::Token;
+use super::word::WrittenWord;
 use super::{Redirect, Word};
 
-/// Each stands before its own prefixes.
+/// Longer operators come first, so that the longest matches.
 const OPERATORS: [&str; 12] =
     ["<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&", ">|", ">", "&>>", "&>"];
 
@@ -55,7 +55,7 @@ impl Reader<'_> {
         Ok(true)
     }
 
-    fn expect_heredoc(&mut self, delimiter: Token, strips_tabs: bool) -> Read {
+    fn expect_heredoc(&mut self, delimiter: WrittenWord, strips_tabs: bool) -> Read {
         self.script.opaque = true;
         let expands = !delimiter.is_quoted();
         let delimiter = Word::from(delimiter).literal().unwrap_or_default().to_owned();

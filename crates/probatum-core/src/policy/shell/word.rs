@@ -1,21 +1,21 @@
 //! Reads one word: its quotes, its expansions and the commands inside them.
 
 use super::Word;
-use super::reader::{End, Read, Reader, Unreadable, require};
+use super::reader::{ListEnd, Read, Reader, UnparsableScript, require};
 
 const QUOTED: char = '\'';
 const EXPANDED: char = '$';
 
 /// A word as it was written.
 #[derive(Default)]
-pub(super) struct Token {
+pub(super) struct WrittenWord {
     /// Its value, if nothing in it expands.
     text: String,
     /// Its bare characters, with [`QUOTED`] or [`EXPANDED`] in place of every other part.
     shape: String,
 }
 
-impl Token {
+impl WrittenWord {
     fn push_quoted(&mut self, text: impl IntoIterator<Item = char>) {
         self.text.extend(text);
         self.shape.push(QUOTED);
@@ -50,8 +50,8 @@ impl Token {
     }
 }
 
-impl From<Token> for Word {
-    fn from(Token { text, shape }: Token) -> Self {
+impl From<WrittenWord> for Word {
+    fn from(WrittenWord { text, shape }: WrittenWord) -> Self {
         let pair =
             |open, close| shape.split_once(open).is_some_and(|(_, rest)| rest.contains(close));
         let braces = pair('{', '}') && (text.contains(',') || text.contains(".."));
@@ -65,13 +65,15 @@ impl From<Token> for Word {
 }
 
 impl Reader<'_> {
-    pub(super) fn word(&mut self) -> Read<Token> {
+    pub(super) fn word(&mut self) -> Read<WrittenWord> {
         require(self.cursor.in_word())?;
-        let mut token = Token::default();
+        let mut token = WrittenWord::default();
         while self.cursor.in_word() {
             match self.next()? {
                 '\\' => token.push_quoted([self.escaped()?]),
-                '\'' => token.push_quoted(self.cursor.raw_until('\'').ok_or(Unreadable)?.chars()),
+                '\'' => {
+                    token.push_quoted(self.cursor.raw_until('\'').ok_or(UnparsableScript)?.chars())
+                }
                 '"' => self.double_quotes(&mut token)?,
                 '$' if self.cursor.at("'") || self.cursor.at("\"") => {
                     self.dollar_quotes()?;
@@ -111,14 +113,14 @@ impl Reader<'_> {
     }
 
     fn next(&mut self) -> Read<char> {
-        self.cursor.next().ok_or(Unreadable)
+        self.cursor.next().ok_or(UnparsableScript)
     }
 
     fn escaped(&mut self) -> Read<char> {
-        self.cursor.next_raw().ok_or(Unreadable)
+        self.cursor.next_raw().ok_or(UnparsableScript)
     }
 
-    fn double_quotes(&mut self, token: &mut Token) -> Read {
+    fn double_quotes(&mut self, token: &mut WrittenWord) -> Read {
         token.shape.push(QUOTED);
         loop {
             match self.next()? {
@@ -137,7 +139,7 @@ impl Reader<'_> {
     fn dollar_quotes(&mut self) -> Read {
         self.script.opaque = true;
         if self.next()? == '"' {
-            return self.double_quotes(&mut Token::default());
+            return self.double_quotes(&mut WrittenWord::default());
         }
         loop {
             match self.escaped()? {
@@ -155,7 +157,7 @@ impl Reader<'_> {
             '$' if self.cursor.eat("((") => self.arithmetic()?,
             '$' if self.cursor.eat("(") => self.substitution()?,
             '$' if self.cursor.eat("{") => self.nested(Self::parameter)?,
-            '$' if self.cursor.at("[") => return Err(Unreadable),
+            '$' if self.cursor.at("[") => return Err(UnparsableScript),
             // Bash's parser and its expander disagree on whether the second dollar starts something.
             '$' if self.cursor.eat("$") => {
                 require(!matches!(self.cursor.peek(), Some('(' | '{' | '[' | '\'')))?;
@@ -171,10 +173,10 @@ impl Reader<'_> {
 
     /// The first backtick closes them, even in quotes. What a backslash means depends on what is around them.
     fn backticks(&mut self) -> Read {
-        let source = self.cursor.raw_until('`').ok_or(Unreadable)?;
+        let source = self.cursor.raw_until('`').ok_or(UnparsableScript)?;
         // Bash goes on after a syntax error in here.
         let is_read = !source.contains('\\')
-            && Reader::new(source, self.script, self.depth).commands_until(End::Input).is_ok();
+            && Reader::new(source, self.script, self.depth).commands_until(ListEnd::Input).is_ok();
         self.script.broken |= !is_read;
         Ok(())
     }
@@ -191,7 +193,7 @@ impl Reader<'_> {
                 '}' => return require(open == 0),
                 '\\' => _ = self.escaped()?,
                 '\'' => require(self.cursor.raw_until('\'').is_some_and(is_inert))?,
-                '"' => self.double_quotes(&mut Token::default())?,
+                '"' => self.double_quotes(&mut WrittenWord::default())?,
                 c if self.expansion(c)? => {}
                 c => open = count_brackets(open, c),
             }
@@ -213,8 +215,8 @@ impl Reader<'_> {
             match self.next()? {
                 ')' => return Ok(()),
                 '(' => self.nested(Self::parenthesised_expression)?,
-                '"' => self.double_quotes(&mut Token::default())?,
-                '\'' | '\\' => return Err(Unreadable),
+                '"' => self.double_quotes(&mut WrittenWord::default())?,
+                '\'' | '\\' => return Err(UnparsableScript),
                 ' ' | '\t' | '\n' => require(!self.cursor.at("#"))?,
                 c => _ = self.expansion(c)?,
             }

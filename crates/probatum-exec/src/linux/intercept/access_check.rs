@@ -6,11 +6,11 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use probatum_writelog::Touch;
+use probatum_writelog::UpcomingChange;
 use rustix::io::Errno;
 use rustix::process::{Pid, getpid};
 
-use super::action::{Action, Target};
+use super::action::{PlannedAction, TargetName};
 use super::calling_thread::Lookup;
 use super::listener::Notification;
 use super::syscalls::{Syscall, has};
@@ -68,15 +68,15 @@ impl AccessCheck {
             || name.starts_with('.') && ENDINGS.iter().any(|it| name.ends_with(it))
     }
 
-    pub(super) fn rule(&self, notif: &Notification, action: &Lookup<Action>) -> Decision {
-        let is_protected = |target: &Target| self.is_protected(&target.path());
-        let is_unwritable = |target: &Target| {
+    pub(super) fn rule(&self, notif: &Notification, action: &Lookup<PlannedAction>) -> Decision {
+        let is_protected = |target: &TargetName| self.is_protected(&target.path());
+        let is_unwritable = |target: &TargetName| {
             let path = target.path();
             self.view.access(&path) != Access::Write
                 && !path.starts_with("/dev/shm")
                 && target.exists()
         };
-        let moves_a_rule = |end: &Target| {
+        let moves_a_rule = |end: &TargetName| {
             self.view.rules_within(&end.path()).any(|(below, _)| self.is_protected(below))
         };
         let action = match action {
@@ -86,22 +86,30 @@ impl AccessCheck {
             Err(_) => return Decision::refuse_if(self.hides_in_writable, Errno::ACCESS),
         };
         let is_refused = match action {
-            Action::Read { target, flags } => return self.rule_on_read(&target.path(), *flags),
-            Action::Signal(id) => return Decision::refuse_if(!may_signal(*id), Errno::PERM),
-            Action::Touch(target, Touch::Times) if target.path() == Path::new("/dev/null") => false,
-            Action::Touch(target, Touch::Mode(_) | Touch::Times) => is_unwritable(target),
-            Action::Attributes(target) => is_unwritable(target),
+            PlannedAction::Read { target, flags } => {
+                return self.rule_on_read(&target.path(), *flags);
+            }
+            PlannedAction::Signal(id) => return Decision::refuse_if(!may_signal(*id), Errno::PERM),
+            PlannedAction::Touch(target, UpcomingChange::Times)
+                if target.path() == Path::new("/dev/null") =>
+            {
+                false
+            }
+            PlannedAction::Touch(target, UpcomingChange::Mode(_) | UpcomingChange::Times) => {
+                is_unwritable(target)
+            }
+            PlannedAction::Attributes(target) => is_unwritable(target),
             // If the path exists, the call changes nothing and fails by itself.
-            Action::Touch(target, Touch::Create) => {
+            PlannedAction::Touch(target, UpcomingChange::Create) => {
                 is_protected(target)
                     && (self.view.access(&target.path()) == Access::Hidden || !target.exists())
             }
-            Action::Touch(target, _) => is_protected(target),
-            Action::Link { from, to } => from.iter().chain(to).any(is_protected),
-            Action::Rename { ends, .. } => {
+            PlannedAction::Touch(target, _) => is_protected(target),
+            PlannedAction::Link { from, to } => from.iter().chain(to).any(is_protected),
+            PlannedAction::Rename { ends, .. } => {
                 ends.iter().any(|it| is_protected(it) || moves_a_rule(it))
             }
-            Action::Connect(_) | Action::Execute | Action::FillDisk => false,
+            PlannedAction::Connect(_) | PlannedAction::Execute | PlannedAction::FillDisk => false,
         };
         Decision::refuse_if(is_refused, Errno::ACCESS)
     }
@@ -139,7 +147,10 @@ fn is_in_writable(view: &FsView, path: &Path) -> bool {
 fn changes_metadata(notif: &Notification) -> bool {
     matches!(
         Syscall::of(notif.call, notif.args),
-        Some(Syscall::Attributes(_) | Syscall::Touch(_, Touch::Mode(_) | Touch::Times))
+        Some(
+            Syscall::Attributes(_)
+                | Syscall::Touch(_, UpcomingChange::Mode(_) | UpcomingChange::Times)
+        )
     )
 }
 

@@ -5,21 +5,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use probatum_writelog::Touch;
+use probatum_writelog::UpcomingChange;
 
-use super::calling_thread::{Location, Lookup, Thread, Unreadable};
+use super::calling_thread::{Lookup, NameInDirectory, Thread, UninspectableThread};
 use super::listener::Notification;
 use super::syscalls::{PathArgument, Syscall};
 use crate::platform::limits::Space;
 
 /// A name that a call acts on.
-pub(super) struct Target {
-    pub location: Location,
+pub(super) struct TargetName {
+    pub location: NameInDirectory,
     /// The real path of the directory that holds it.
     pub directory: PathBuf,
 }
 
-impl Target {
+impl TargetName {
     pub(super) fn path(&self) -> PathBuf {
         self.directory.join(&self.location.name)
     }
@@ -29,24 +29,24 @@ impl Target {
     }
 }
 
-pub(super) enum Action {
-    Touch(Target, Touch),
+pub(super) enum PlannedAction {
+    Touch(TargetName, UpcomingChange),
     /// Changes an owner, or removes an attribute. Undo covers neither.
-    Attributes(Target),
+    Attributes(TargetName),
     Read {
-        target: Target,
+        target: TargetName,
         flags: u64,
     },
     Link {
-        from: Option<Target>,
-        to: Option<Target>,
+        from: Option<TargetName>,
+        to: Option<TargetName>,
     },
     Rename {
-        ends: [Target; 2],
+        ends: [TargetName; 2],
         swaps: bool,
     },
     /// Connects to this named Unix socket, or with `None` to any other address.
-    Connect(Option<Target>),
+    Connect(Option<TargetName>),
     Signal(i32),
     /// Allocates, in one call, more disk space than a job may use.
     FillDisk,
@@ -56,17 +56,17 @@ pub(super) enum Action {
 /// Whether a path that is only read is worth following, by its text and the flags of its `open`.
 pub(super) type ReadFilter<'a> = &'a dyn Fn(&Path, u64) -> bool;
 
-impl Action {
+impl PlannedAction {
     pub(super) fn of(notif: &Notification, is_followed: ReadFilter<'_>) -> Lookup<Self> {
         let request = Syscall::of(notif.call, notif.args).filter(|_| notif.is_native);
-        Self::resolve(Thread(notif.thread), request.ok_or(Unreadable)?, is_followed)
+        Self::resolve(Thread(notif.thread), request.ok_or(UninspectableThread)?, is_followed)
     }
 
     fn resolve(thread: Thread, request: Syscall, is_followed: ReadFilter<'_>) -> Lookup<Self> {
         let located = |argument, text: Option<PathBuf>| {
             let Some(text) = text else { return Ok(None) };
             let Some(location) = thread.locate(argument, text)? else { return Ok(None) };
-            Ok(location.directory_path()?.map(|directory| Target { location, directory }))
+            Ok(location.directory_path()?.map(|directory| TargetName { location, directory }))
         };
         let target =
             |argument: PathArgument| located(argument, thread.read_path(argument.address)?);
@@ -74,7 +74,7 @@ impl Action {
             Syscall::MakeDirectory(path) => {
                 // Installers make each directory again for each file, so this case must be cheap.
                 let text = thread.read_path(path.address)?.filter(|text| !thread.finds(text));
-                located(path, text)?.map(|target| Self::Touch(target, Touch::Create))
+                located(path, text)?.map(|target| Self::Touch(target, UpcomingChange::Create))
             }
             Syscall::Touch(path, touch) => target(path)?.map(|target| Self::Touch(target, touch)),
             Syscall::Attributes(path) => target(path)?.map(Self::Attributes),

@@ -18,25 +18,25 @@ const MOST_LINKS: usize = 40;
 const AS_DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
 /// The thread cannot be inspected, so what its call will change is unknown.
-pub(super) struct Unreadable;
+pub(super) struct UninspectableThread;
 
 /// `None` where the call is going to fail by itself.
-pub(super) type Lookup<T> = Result<Option<T>, Unreadable>;
+pub(super) type Lookup<T> = Result<Option<T>, UninspectableThread>;
 
 fn to_lookup<T>(result: Result<T, impl Into<io::Error>>) -> Lookup<T> {
     result.map(Some).or_else(|error| match Errno::from_io_error(&error.into()) {
         Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::FAULT | Errno::SRCH) => Ok(None),
-        _ => Err(Unreadable),
+        _ => Err(UninspectableThread),
     })
 }
 
 /// A name in a directory. The file need not exist.
-pub(super) struct Location {
+pub(super) struct NameInDirectory {
     pub directory: OwnedFd,
     pub name: OsString,
 }
 
-impl Location {
+impl NameInDirectory {
     /// The directory's real path, as the thread's own mounts have it.
     pub(super) fn directory_path(&self) -> Lookup<PathBuf> {
         to_lookup(fs::read_link(self.handle()))
@@ -93,12 +93,16 @@ impl Thread {
     }
 
     /// `path` is the argument's text.
-    pub(super) fn locate(self, argument: PathArgument, mut path: PathBuf) -> Lookup<Location> {
+    pub(super) fn locate(
+        self,
+        argument: PathArgument,
+        mut path: PathBuf,
+    ) -> Lookup<NameInDirectory> {
         let mut base = match argument.directory {
             libc::AT_FDCWD => self.entry("cwd"),
             descriptor => self.entry(format!("fd/{descriptor}")),
         };
-        let mut link = None::<Location>;
+        let mut link = None::<NameInDirectory>;
         for _ in 0..MOST_LINKS {
             if let Some((own, rest)) = self.own_entry(&path) {
                 (base, path) = (own, rest);
@@ -108,13 +112,15 @@ impl Thread {
                 let Some(real) = self.real_path(&base, &path)? else { return Ok(None) };
                 if real.parent().is_none() {
                     let root = self.open_directory(&base, &real)?;
-                    return Ok(root.map(|directory| Location { directory, name: ".".into() }));
+                    return Ok(
+                        root.map(|directory| NameInDirectory { directory, name: ".".into() })
+                    );
                 }
                 path = real;
                 continue;
             };
             let Some(directory) = self.open_directory(&base, parent)? else { return Ok(None) };
-            let location = Location { directory, name: name.to_owned() };
+            let location = NameInDirectory { directory, name: name.to_owned() };
             let target = argument.follows_link.then(|| readlinkat(&location.directory, name, []));
             let Some(Ok(target)) = target else { return Ok(Some(location)) };
             path = OsString::from_vec(target.into_bytes()).into();
@@ -145,7 +151,7 @@ impl Thread {
             to_lookup(fs::read_link(base))?
         } else {
             let Some(directory) = self.open_directory(base, path)? else { return Ok(None) };
-            Location { directory, name: OsString::new() }.directory_path()?
+            NameInDirectory { directory, name: OsString::new() }.directory_path()?
         };
         Ok(real.filter(|real| real.is_absolute()))
     }
@@ -174,7 +180,7 @@ impl Thread {
                 opened => return to_lookup(opened),
             }
         }
-        Err(Unreadable)
+        Err(UninspectableThread)
     }
 
     /// Whether the thread is known to be past the call that had this number and these arguments.
@@ -184,7 +190,7 @@ impl Thread {
         match to_lookup(fs::read_to_string(self.entry("syscall"))) {
             Ok(Some(now)) => !now.starts_with("running") && !now.starts_with(&blocked_in),
             Ok(None) => true,
-            Err(Unreadable) => false,
+            Err(UninspectableThread) => false,
         }
     }
 }

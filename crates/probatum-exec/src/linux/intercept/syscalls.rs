@@ -2,7 +2,7 @@
 //! file had to be opened first.
 
 use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, c_int, c_long};
-use probatum_writelog::Touch;
+use probatum_writelog::UpcomingChange;
 
 use super::listener::Notification;
 
@@ -32,7 +32,7 @@ pub(super) struct PathArgument {
 }
 
 pub(super) enum Syscall {
-    Touch(PathArgument, Touch),
+    Touch(PathArgument, UpcomingChange),
     MakeDirectory(PathArgument),
     Attributes(PathArgument),
     /// An `open` with these flags.
@@ -66,7 +66,7 @@ type Decoder = fn([u64; 6]) -> Syscall;
 
 const INTERCEPTED: &[(c_long, Decoder)] = &[
     (libc::SYS_openat2, |[at, path, how, ..]| Syscall::OpenHow(named(at, path), how)),
-    (libc::SYS_truncate, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Write)),
+    (libc::SYS_truncate, |[path, ..]| Syscall::Touch(followed(CWD, path), UpcomingChange::Write)),
     (libc::SYS_mkdirat, |[at, path, ..]| Syscall::MakeDirectory(named(at, path))),
     (libc::SYS_mknodat, |[at, path, ..]| create(at, path)),
     (libc::SYS_symlinkat, |[_, at, path, ..]| create(at, path)),
@@ -86,14 +86,20 @@ const INTERCEPTED: &[(c_long, Decoder)] = &[
     (libc::SYS_fchmodat, |[at, path, mode, ..]| chmod(followed(at, path), mode)),
     (FCHMODAT2, |[at, path, mode, flags, ..]| chmod(flagged(at, path, flags), mode)),
     // An access list is an attribute, and setting one changes the mode.
-    (libc::SYS_setxattr, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Mode(None))),
-    (libc::SYS_lsetxattr, |[path, ..]| Syscall::Touch(named(CWD, path), Touch::Mode(None))),
-    (libc::SYS_fsetxattr, |[file, ..]| Syscall::Touch(followed(file, 0), Touch::Mode(None))),
+    (libc::SYS_setxattr, |[path, ..]| {
+        Syscall::Touch(followed(CWD, path), UpcomingChange::Mode(None))
+    }),
+    (libc::SYS_lsetxattr, |[path, ..]| {
+        Syscall::Touch(named(CWD, path), UpcomingChange::Mode(None))
+    }),
+    (libc::SYS_fsetxattr, |[file, ..]| {
+        Syscall::Touch(followed(file, 0), UpcomingChange::Mode(None))
+    }),
     (SETXATTRAT, |[at, path, flags, ..]| {
-        Syscall::Touch(flagged(at, path, flags), Touch::Mode(None))
+        Syscall::Touch(flagged(at, path, flags), UpcomingChange::Mode(None))
     }),
     (libc::SYS_utimensat, |[at, path, _, flags, ..]| {
-        Syscall::Touch(flagged(at, path, flags), Touch::Times)
+        Syscall::Touch(flagged(at, path, flags), UpcomingChange::Times)
     }),
     (libc::SYS_fallocate, |[file, mode, _, bytes, ..]| Syscall::Allocate {
         file: file as c_int,
@@ -105,7 +111,7 @@ const INTERCEPTED: &[(c_long, Decoder)] = &[
 /// Newer architectures have only the calls that take a directory.
 #[cfg(target_arch = "x86_64")]
 const INTERCEPTED_LEGACY: &[(c_long, Decoder)] = &[
-    (libc::SYS_creat, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Write)),
+    (libc::SYS_creat, |[path, ..]| Syscall::Touch(followed(CWD, path), UpcomingChange::Write)),
     (libc::SYS_mkdir, |[path, ..]| Syscall::MakeDirectory(named(CWD, path))),
     (libc::SYS_mknod, |[path, ..]| create(CWD, path)),
     (libc::SYS_symlink, |[_, path, ..]| create(CWD, path)),
@@ -114,9 +120,11 @@ const INTERCEPTED_LEGACY: &[(c_long, Decoder)] = &[
     (libc::SYS_link, |[from, to, ..]| Syscall::Link { from: named(CWD, from), to: named(CWD, to) }),
     (libc::SYS_rename, |[from, to, ..]| rename(CWD, from, CWD, to)),
     (libc::SYS_chmod, |[path, mode, ..]| chmod(followed(CWD, path), mode)),
-    (libc::SYS_utime, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Times)),
-    (libc::SYS_utimes, |[path, ..]| Syscall::Touch(followed(CWD, path), Touch::Times)),
-    (libc::SYS_futimesat, |[at, path, ..]| Syscall::Touch(followed(at, path), Touch::Times)),
+    (libc::SYS_utime, |[path, ..]| Syscall::Touch(followed(CWD, path), UpcomingChange::Times)),
+    (libc::SYS_utimes, |[path, ..]| Syscall::Touch(followed(CWD, path), UpcomingChange::Times)),
+    (libc::SYS_futimesat, |[at, path, ..]| {
+        Syscall::Touch(followed(at, path), UpcomingChange::Times)
+    }),
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const INTERCEPTED_LEGACY: &[(c_long, Decoder)] = &[];
@@ -186,7 +194,7 @@ impl Syscall {
         let is_exclusive = has(flags, libc::O_CREAT) && has(flags, libc::O_EXCL);
         let writes = has(flags, WRITING & !libc::O_CREAT) && !is_exclusive;
         let follows_link = !is_exclusive && !has(flags, libc::O_NOFOLLOW);
-        let touch = if writes { Touch::Write } else { Touch::Create };
+        let touch = if writes { UpcomingChange::Write } else { UpcomingChange::Create };
         let path = PathArgument { follows_link, ..path };
         if has(flags, WRITING) { Self::Touch(path, touch) } else { Self::Read(path, flags) }
     }
@@ -209,11 +217,11 @@ fn flagged(directory: u64, address: u64, flags: u64) -> PathArgument {
 }
 
 fn create(directory: u64, address: u64) -> Syscall {
-    Syscall::Touch(named(directory, address), Touch::Create)
+    Syscall::Touch(named(directory, address), UpcomingChange::Create)
 }
 
 fn unlink(directory: u64, address: u64) -> Syscall {
-    Syscall::Touch(named(directory, address), Touch::Unlink)
+    Syscall::Touch(named(directory, address), UpcomingChange::Unlink)
 }
 
 #[cfg(not(target_arch = "riscv64"))]
@@ -222,5 +230,5 @@ fn rename(from_at: u64, from: u64, to_at: u64, to: u64) -> Syscall {
 }
 
 fn chmod(path: PathArgument, mode: u64) -> Syscall {
-    Syscall::Touch(path, Touch::Mode(Some(mode as u32 & 0o7777)))
+    Syscall::Touch(path, UpcomingChange::Mode(Some(mode as u32 & 0o7777)))
 }

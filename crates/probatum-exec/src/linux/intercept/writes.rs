@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use probatum_writelog::{NotKept, Recorder, Stamp, Touch};
+use probatum_writelog::{NotKept, Recorder, Stamp, UpcomingChange};
 use rustix::fs::{AtFlags, statat};
 
-use super::action::{Action, Target};
-use super::calling_thread::{Location, Lookup};
+use super::action::{PlannedAction, TargetName};
+use super::calling_thread::{Lookup, NameInDirectory};
 use super::listener::Notification;
 use super::write_completion::WriteCompletion;
 
@@ -20,9 +20,9 @@ const MOST_REPORTED_REFUSALS: usize = 20;
 /// What an intercepted call is about to change. Paths are as the write log names them.
 pub(super) enum Mutation {
     Nothing,
-    Touch(PathBuf, Touch),
+    Touch(PathBuf, UpcomingChange),
     /// A file outside the scope has other names, which may lie inside.
-    TouchElsewhere(Stamp, Touch),
+    TouchElsewhere(Stamp, UpcomingChange),
     /// Either is absent if it lies outside the scope.
     Link {
         from: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub(super) enum Mutation {
     },
     /// Each end has its location, and its name if the log covers it. The first moves to the second, or they swap.
     Rename {
-        ends: [(Location, Option<PathBuf>); 2],
+        ends: [(NameInDirectory, Option<PathBuf>); 2],
         swaps: bool,
     },
     Execute,
@@ -57,23 +57,23 @@ impl WriteTracker {
         Self { recorder, roots, completion, stderr, refused: HashSet::new() }
     }
 
-    pub(super) fn examine(&self, action: Lookup<Action>) -> Mutation {
+    pub(super) fn examine(&self, action: Lookup<PlannedAction>) -> Mutation {
         let Ok(action) = action else { return Mutation::Unseen };
         action.and_then(|action| self.change(action)).unwrap_or(Mutation::Nothing)
     }
 
-    fn change(&self, action: Action) -> Option<Mutation> {
+    fn change(&self, action: PlannedAction) -> Option<Mutation> {
         match action {
-            Action::Touch(target, touch) => match self.name_of(&target) {
+            PlannedAction::Touch(target, touch) => match self.name_of(&target) {
                 Some(name) => Some(Mutation::Touch(name, touch)),
-                None if matches!(touch, Touch::Create | Touch::Unlink) => None,
+                None if matches!(touch, UpcomingChange::Create | UpcomingChange::Unlink) => None,
                 None => Some(Mutation::TouchElsewhere(self.linked_file(&target.location)?, touch)),
             },
-            Action::Link { from, to } => {
+            PlannedAction::Link { from, to } => {
                 let [from, to] = [from, to].map(|end| self.name_of(&end?));
                 Some(Mutation::Link { from, to })
             }
-            Action::Rename { ends, swaps } => {
+            PlannedAction::Rename { ends, swaps } => {
                 let ends = ends.map(|end| {
                     let name = self.name_of(&end);
                     (end.location, name)
@@ -81,20 +81,21 @@ impl WriteTracker {
                 let is_covered = ends.iter().any(|(_, name)| name.is_some());
                 is_covered.then_some(Mutation::Rename { ends, swaps })
             }
-            Action::Connect(socket) => {
+            PlannedAction::Connect(socket) => {
                 let socket = socket?.path();
                 let is_runner =
                     PROGRAM_RUNNERS.iter().any(|it| socket.to_string_lossy().contains(it));
                 is_runner.then_some(Mutation::Unseen)
             }
-            Action::Execute => Some(Mutation::Execute),
-            Action::Attributes(_) | Action::Read { .. } | Action::Signal(_) | Action::FillDisk => {
-                None
-            }
+            PlannedAction::Execute => Some(Mutation::Execute),
+            PlannedAction::Attributes(_)
+            | PlannedAction::Read { .. }
+            | PlannedAction::Signal(_)
+            | PlannedAction::FillDisk => None,
         }
     }
 
-    fn name_of(&self, Target { location, directory }: &Target) -> Option<PathBuf> {
+    fn name_of(&self, TargetName { location, directory }: &TargetName) -> Option<PathBuf> {
         let named = |directory: &Path| {
             self.recorder.scope().name_of(&directory.join(&location.name)).map(Path::to_owned)
         };
@@ -102,14 +103,14 @@ impl WriteTracker {
     }
 
     /// The file there, if it has several names and shares a disk with the scope.
-    fn linked_file(&self, location: &Location) -> Option<Stamp> {
+    fn linked_file(&self, location: &NameInDirectory) -> Option<Stamp> {
         let found = location.reachable().symlink_metadata().ok()?;
         let is_near = self.roots.iter().any(|((device, _), _)| *device == found.dev());
         Stamp::of(&found).filter(|_| found.is_file() && found.nlink() > 1 && is_near)
     }
 
     /// Translates `directory` to the project's own path, since a command's own sandbox may mount the project elsewhere.
-    fn under_another_mount(&self, location: &Location, directory: &Path) -> Option<PathBuf> {
+    fn under_another_mount(&self, location: &NameInDirectory, directory: &Path) -> Option<PathBuf> {
         let (mut upwards, mut device) = (PathBuf::from("."), None);
         for above in directory.ancestors() {
             let found = statat(&location.directory, &upwards, AtFlags::empty()).ok()?;
@@ -132,10 +133,12 @@ impl WriteTracker {
             Mutation::Nothing | Mutation::Execute => true,
             Mutation::Touch(path, touch) => is_quick(path, *touch),
             Mutation::TouchElsewhere(..) => false,
-            Mutation::Link { from, .. } => from.iter().all(|from| is_quick(from, Touch::Link)),
+            Mutation::Link { from, .. } => {
+                from.iter().all(|from| is_quick(from, UpcomingChange::Link))
+            }
             Mutation::Rename { ends, .. } => ends.iter().all(|(location, name)| {
                 !location.reachable().is_dir()
-                    && name.iter().all(|name| is_quick(name, Touch::Unlink))
+                    && name.iter().all(|name| is_quick(name, UpcomingChange::Unlink))
             }),
             Mutation::Unseen => self.recorder.is_unseen(),
         }
@@ -159,12 +162,12 @@ impl WriteTracker {
         };
         let others = &mut self.completion.other_writers;
         match &change {
-            Mutation::Touch(path, Touch::Write | Touch::Create)
+            Mutation::Touch(path, UpcomingChange::Write | UpcomingChange::Create)
                 if recorder.is_edited_by_people(path) =>
             {
                 others.note_open(path)
             }
-            Mutation::Touch(path, Touch::Unlink) => others.forget(path),
+            Mutation::Touch(path, UpcomingChange::Unlink) => others.forget(path),
             Mutation::Rename { ends, .. } => {
                 ends.iter().flat_map(|(_, name)| name).for_each(|path| others.forget(path))
             }

@@ -8,7 +8,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use walkdir::WalkDir;
 
-use super::usage::Processes;
+use super::usage::ProcessUsage;
 use crate::LimitReached;
 use crate::limits::JobLimits;
 
@@ -16,7 +16,7 @@ const LARGEST_RESERVE: u64 = 2 << 30;
 /// A file's time can lag the clock by one tick.
 const TICK: Duration = Duration::from_millis(20);
 
-struct Disk {
+struct WatchedDisk {
     /// The directories on this disk that the job can write.
     roots: Vec<PathBuf>,
     device: u64,
@@ -25,8 +25,8 @@ struct Disk {
     reserve: u64,
 }
 
-pub(super) struct Disks {
-    disks: Vec<Disk>,
+pub(super) struct DiskMonitor {
+    disks: Vec<WatchedDisk>,
     limit: Option<u64>,
     temp: PathBuf,
     started: SystemTime,
@@ -34,16 +34,22 @@ pub(super) struct Disks {
     next_audit_at: u64,
 }
 
-impl Disks {
+impl DiskMonitor {
     pub(super) fn before_job(JobLimits { limits, writable, temp }: &JobLimits) -> Self {
-        let mut disks = Vec::<Disk>::new();
+        let mut disks = Vec::<WatchedDisk>::new();
         for root in writable.iter().map(PathBuf::from) {
             let Ok(device) = root.metadata().map(|found| found.dev()) else { continue };
             if let Some(disk) = disks.iter_mut().find(|disk| disk.device == device) {
                 disk.roots.push(root);
             } else if let Some(space) = Space::at(&root) {
                 let (free, reserve) = (space.free, space.reserve());
-                disks.push(Disk { roots: vec![root], device, free_at_start: free, free, reserve });
+                disks.push(WatchedDisk {
+                    roots: vec![root],
+                    device,
+                    free_at_start: free,
+                    free,
+                    reserve,
+                });
             }
         }
         let started = SystemTime::now() - TICK;
@@ -69,8 +75,8 @@ impl Disks {
             return None;
         }
         // Another program may be filling the disk, so the job is paused while its own share is measured.
-        let paused = Processes::count(u64::MAX, true);
-        let reached = self.reached_by(Processes::bytes_written()).or_else(|| {
+        let paused = ProcessUsage::count(u64::MAX, true);
+        let reached = self.reached_by(ProcessUsage::bytes_written()).or_else(|| {
             let fuller = self.disks.iter().filter(|disk| disk.free < disk.free_at_start);
             let files = fuller.flat_map(|it| &it.roots).flat_map(|it| self.files_written_in(it));
             self.reached_by(files.map(|(_, bytes)| bytes).sum())
@@ -85,7 +91,8 @@ impl Disks {
 
     fn reached_by(&self, written: u64) -> Option<LimitReached> {
         let over = self.limit.filter(|&limit| self.used().min(written) > limit);
-        let is_filled = |disk: &&Disk| disk.free <= disk.reserve && written > disk.reserve / 4;
+        let is_filled =
+            |disk: &&WatchedDisk| disk.free <= disk.reserve && written > disk.reserve / 4;
         let filled = self.disks.iter().find(is_filled);
         over.map(LimitReached::Disk).or(filled.map(|disk| LimitReached::FreeSpace(disk.reserve)))
     }

@@ -17,7 +17,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 const HELPERS: [&str; 2] = ["bwrap", "probatum-stage"];
 
 #[derive(Default)]
-pub(super) struct Processes {
+pub(super) struct ProcessUsage {
     ids: Vec<Pid>,
     /// Processes and threads.
     pub tasks: u64,
@@ -27,7 +27,7 @@ pub(super) struct Processes {
     stopped: HashSet<Pid>,
 }
 
-impl Processes {
+impl ProcessUsage {
     /// Counts no further than just past `most_tasks`.
     pub(super) fn count(most_tasks: u64, stops_them: bool) -> Self {
         let mut counted = Self::default();

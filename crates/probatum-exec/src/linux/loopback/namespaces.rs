@@ -11,7 +11,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::thread::move_into_link_name_space;
 
 use crate::system::fd_passing::{receive_files, send_files};
-use crate::system::helper::{Binary, NAMESPACES, timed_socket_pair};
+use crate::system::helper::{NAMESPACES, OpenExecutable, timed_socket_pair};
 use crate::system::supervisor::SETUP_TIMEOUT;
 
 const USER: &str = "/proc/thread-self/ns/user";
@@ -27,7 +27,7 @@ impl Namespaces {
     /// Bubblewrap makes them, since some systems allow that to no other program.
     pub(super) fn make(bubblewrap: &Path) -> io::Result<Self> {
         let (ours, theirs) = timed_socket_pair(SETUP_TIMEOUT)?;
-        let binary = Binary::current()?;
+        let binary = OpenExecutable::current()?;
         fcntl_setfd(&binary.file, FdFlags::empty())?;
         // No `--dev`: for that it nests a second user namespace, from which the network cannot be joined.
         let mut maker = Command::new(bubblewrap)

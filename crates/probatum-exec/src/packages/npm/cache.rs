@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::host::without_url_logins;
-use crate::packages::seed::Seed;
+use crate::packages::seed::CacheSeeder;
 
 const INDEX: &str = "_cacache/index-v5";
 const CONTENT: &str = "_cacache/content-v2";
@@ -20,15 +20,15 @@ const CONTENT: &str = "_cacache/content-v2";
 const MOST_RECENT: usize = 1000;
 const LARGEST_LIST: u64 = 64 << 20;
 
-pub(super) fn seed(seed: &Seed, lists: &[PathBuf]) -> io::Result<()> {
-    let mut needs = Needs::default();
+pub(super) fn seed(seed: &CacheSeeder, lists: &[PathBuf]) -> io::Result<()> {
+    let mut needs = NeededPackages::default();
     lists.iter().filter_map(|list| read_json(list)).for_each(|list| needs.gather(&list));
 
-    let read = |file: PathBuf| (Entry::all_in(&seed.users(&file)), file);
+    let read = |file: PathBuf| (CachedResponse::all_in(&seed.users(&file)), file);
     let mut files: Vec<_> = seed.files(INDEX.as_ref()).map(read).collect();
     files.retain(|(entries, _)| !entries.is_empty());
     files.sort_by_key(|(entries, _)| Reverse(entries.last().map(|entry| entry.time)));
-    let is_needed = |entry: &Entry| needs.names.contains(entry.package());
+    let is_needed = |entry: &CachedResponse| needs.names.contains(entry.package());
     let older = files.split_off(MOST_RECENT.min(files.len()));
     files.extend(older.into_iter().filter(|(entries, _)| entries.iter().any(is_needed)));
 
@@ -48,13 +48,13 @@ fn read_json(path: &Path) -> Option<Value> {
 }
 
 #[derive(Default)]
-struct Needs {
+struct NeededPackages {
     /// Package names without their scopes, mixed with JSON keys that name no package.
     names: HashSet<String>,
     integrities: HashSet<String>,
 }
 
-impl Needs {
+impl NeededPackages {
     /// Manifests and every version of the lock file have packages as keys.
     fn gather(&mut self, list: &Value) {
         for (key, value) in list.as_object().into_iter().flatten() {
@@ -69,14 +69,14 @@ impl Needs {
 
 /// A cached response.
 #[derive(Deserialize)]
-struct Entry {
+struct CachedResponse {
     /// Ends in the address of a package's list of versions, or of its archive.
     key: String,
     integrity: String,
     time: u64,
 }
 
-impl Entry {
+impl CachedResponse {
     /// Each line of an index file is a checksum, a tab and an entry. A file with a login in it counts as empty.
     fn all_in(file: &Path) -> Vec<Self> {
         let text = fs::read_to_string(file).ok().filter(|text| without_url_logins(text) == *text);
@@ -95,7 +95,7 @@ fn last_part(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn link_content(seed: &Seed, integrity: &str) -> io::Result<()> {
+fn link_content(seed: &CacheSeeder, integrity: &str) -> io::Result<()> {
     integrity.split_whitespace().filter_map(content_path).try_for_each(|path| seed.link(&path))
 }
 

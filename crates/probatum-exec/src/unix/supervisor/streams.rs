@@ -42,14 +42,14 @@ fn relay_input(named: &Path, mut sink: PipeWriter) -> io::Result<File> {
     Ok(open_input)
 }
 
-pub(super) struct Output {
+pub(super) struct OutputCopier {
     pipe: PipeReader,
     is_open: bool,
     buffer: Vec<u8>,
     log: LogWriter,
 }
 
-impl Output {
+impl OutputCopier {
     pub(super) fn new(pipe: PipeReader, log: LogWriter) -> io::Result<Self> {
         ioctl_fionbio(&pipe, true)?;
         Ok(Self { pipe, is_open: true, buffer: vec![0; CHUNK], log })

@@ -22,7 +22,7 @@ use crate::system::sandbox_init::LaunchSpec;
 #[derive(Serialize, Deserialize)]
 pub(super) struct ReaperRequest {
     pub(super) launch: LaunchSpec,
-    pub(super) shield: Option<StateDirGuard>,
+    pub(super) state_dir_guard: Option<StateDirGuard>,
     /// The command starts in the terminal's foreground.
     pub(super) takes_terminal: bool,
     /// The command has no terminal at all.
@@ -47,7 +47,7 @@ pub(crate) fn run(parent: RawFd) -> io::Result<()> {
     platform::become_helper(c"probatum-keeper")?;
     let request = receive_request(&parent)?;
     std::env::set_current_dir(&request.launch.cwd)?;
-    request.shield.as_ref().map_or(Ok(()), StateDirGuard::apply)?;
+    request.state_dir_guard.as_ref().map_or(Ok(()), StateDirGuard::apply)?;
     if request.logs_writes {
         let listener = platform::intercept_wrapped()?;
         send_files(&parent, listener.as_ref().map(AsFd::as_fd).as_slice())?;

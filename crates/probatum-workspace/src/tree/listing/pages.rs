@@ -6,10 +6,10 @@
 use std::collections::HashSet;
 use std::io;
 
-use probatum_core::{Content, Digest};
+use probatum_core::{ContentStore, Digest};
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Name};
+use super::{Entry, StoredPath};
 
 /// A directory with no more entries than this is one array.
 const MOST_UNPAGED: usize = 64;
@@ -26,7 +26,10 @@ struct Index {
 }
 
 /// Returns the hash of the root page.
-pub(super) fn store(entries: &[(&Name, Entry)], content: &dyn Content) -> io::Result<Digest> {
+pub(super) fn store(
+    entries: &[(&StoredPath, Entry)],
+    content: &dyn ContentStore,
+) -> io::Result<Digest> {
     if entries.len() <= MOST_UNPAGED {
         return put(&entries, content);
     }
@@ -40,7 +43,7 @@ pub(super) fn store(entries: &[(&Name, Entry)], content: &dyn Content) -> io::Re
 }
 
 /// On how many levels a page ends with this name.
-fn rank(name: &Name) -> u32 {
+fn rank(name: &StoredPath) -> u32 {
     let [a, b, c, d, ..] = Digest::of(name.0.as_os_str().as_encoded_bytes()).0;
     u32::from_be_bytes([a, b, c, d]).leading_zeros() / BITS_A_LEVEL
 }
@@ -62,11 +65,14 @@ fn store_level<T>(
     Ok((pages, next_ranks))
 }
 
-fn put(page: &impl Serialize, content: &dyn Content) -> io::Result<Digest> {
+fn put(page: &impl Serialize, content: &dyn ContentStore) -> io::Result<Digest> {
     Ok(content.put(&serde_json::to_vec(page)?)?.sha256)
 }
 
-pub(super) fn load(root: Digest, content: &dyn Content) -> io::Result<Vec<(Name, Entry)>> {
+pub(super) fn load(
+    root: Digest,
+    content: &dyn ContentStore,
+) -> io::Result<Vec<(StoredPath, Entry)>> {
     let [entries, _] = load_unshared([Some(root), None], content)?;
     Ok(entries)
 }
@@ -74,8 +80,8 @@ pub(super) fn load(root: Digest, content: &dyn Content) -> io::Result<Vec<(Name,
 /// The entries of two listings. A page that both have at the same depth is left out, and is not read.
 pub(super) fn load_unshared(
     roots: [Option<Digest>; 2],
-    content: &dyn Content,
-) -> io::Result<[Vec<(Name, Entry)>; 2]> {
+    content: &dyn ContentStore,
+) -> io::Result<[Vec<(StoredPath, Entry)>; 2]> {
     let mut levels = roots.map(Vec::from_iter);
     let mut entries = [Vec::new(), Vec::new()];
     while levels.iter().any(|level| !level.is_empty()) {

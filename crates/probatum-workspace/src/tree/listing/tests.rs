@@ -18,7 +18,7 @@ impl Memory {
     }
 }
 
-impl Content for Memory {
+impl ContentStore for Memory {
     fn put(&self, bytes: &[u8]) -> io::Result<Body> {
         let body = Body::of(bytes);
         self.bodies.lock().insert(body.sha256, bytes.to_vec());
@@ -32,10 +32,10 @@ impl Content for Memory {
     }
 }
 
-type Directory = BTreeMap<Name, Entry>;
+type Directory = BTreeMap<StoredPath, Entry>;
 
-fn name(number: usize) -> Name {
-    Name(format!("file-{number}").into())
+fn name(number: usize) -> StoredPath {
+    StoredPath(format!("file-{number}").into())
 }
 
 fn file(text: &str) -> Entry {

@@ -1,6 +1,6 @@
 //! The ways into the product, behind one interface. Options are given as the SDKs take them.
 
-use probatum_testkit::{Answer, ModelServer, Received};
+use probatum_testkit::{Answer, ModelServer, ReceivedRequest};
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -34,7 +34,7 @@ enum Front {
 pub(super) struct Ended {
     pub events: Vec<Value>,
     pub shown: String,
-    pub requests: Vec<Received>,
+    pub requests: Vec<ReceivedRequest>,
 }
 
 pub(crate) fn flags(options: &Value) -> Vec<String> {

@@ -140,3 +140,17 @@ fn with_a_worktree_every_message_works_on_the_copy() {
     world.json(&["apply", "last"], 0);
     assert_eq!(world.read("f"), "three\n");
 }
+
+#[test]
+fn a_refused_resume_leaves_the_worktree_in_force() {
+    let world = World::with(&[("f", "one\n"), ("check", "#!/bin/sh\n")]);
+    world.chmod("check", 0o755);
+    world.play(&["--check", "./check"], [done()]);
+    world.shell("rm check");
+    world.commit_all();
+    let server = serve([edit("f", "one", "two"), done()]);
+    let mut chat = world.chat(&server, &[FULL, &["--worktree"]].concat());
+    assert_has(chat.ask("/resume last"), "./check");
+    assert_has(chat.ask("go"), "probatum apply");
+    assert_eq!(world.read("f"), "one\n");
+}

@@ -1,6 +1,6 @@
 //! Images in a long history, and with a model that takes none.
 
-use probatum_testkit::{Answer, Api, ModelServer, Received};
+use probatum_testkit::{Answer, Api, ModelServer, ReceivedRequest};
 use serde_json::json;
 
 use super::{plain, reading, shades_in};
@@ -13,7 +13,7 @@ fn gallery(world: World, count: u8, side: u32) -> World {
 }
 
 /// A provider that refuses every image, as llama.cpp does for a model that has no vision.
-fn blind(mut answer: impl FnMut(&Received) -> Answer + Send + 'static) -> ModelServer {
+fn blind(mut answer: impl FnMut(&ReceivedRequest) -> Answer + Send + 'static) -> ModelServer {
     ModelServer::with(Api::OpenaiCompletions, move |request| match request.images().len() {
         0 => answer(request),
         _ => Answer::status(500, json!({ "error": { "message": "image input is not supported" } })),

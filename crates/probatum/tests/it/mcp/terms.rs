@@ -45,6 +45,8 @@ fn another_server_brings_its_own_permissions() {
     failed(reading.write("a", ""), "denied");
     failed(reading.bash("touch a"), "command_failed");
     assert!(!world.has("a"));
+    first.resume(&reading.session);
+    ok(first.write("b", ""));
 
     reading.begin();
     first.resume(&reading.session);

@@ -48,8 +48,8 @@ fn await_no_holder(world: &World) {
         if line.starts_with(start.as_bytes())
             && let Ok(holder) = pidfd_open(pid.unwrap(), PidfdFlags::empty())
         {
-            let patience = Timespec { tv_sec: 60, tv_nsec: 0 };
-            assert_eq!(poll(&mut [PollFd::new(&holder, PollFlags::IN)], Some(&patience)), Ok(1));
+            let timeout = Timespec { tv_sec: 60, tv_nsec: 0 };
+            assert_eq!(poll(&mut [PollFd::new(&holder, PollFlags::IN)], Some(&timeout)), Ok(1));
         }
     }
     assert_eq!(world.shell("find ../state -type s"), "");

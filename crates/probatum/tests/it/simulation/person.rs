@@ -4,7 +4,7 @@ use std::fmt;
 use std::process::Command;
 
 use fastrand::Rng;
-use probatum_testkit::{Api, ModelServer, Received};
+use probatum_testkit::{Api, ModelServer, ReceivedRequest};
 use serde_json::Value;
 
 use super::checker::{self, Ledger, Verdict};
@@ -85,7 +85,7 @@ impl Trial {
             let histories: Vec<_> = requests
                 .iter()
                 .filter(|request| workflow::answer(request).is_none())
-                .map(Received::history)
+                .map(ReceivedRequest::history)
                 .collect();
             checker::at_the_end(&self.script.steps, &end, &self.ledger, &histories)?;
             if self.script.is_in_workflow {

@@ -3,7 +3,7 @@
 //! To add a kind of work, write a method that pushes its steps, and list it in [`MOVES`].
 
 use fastrand::Rng;
-use probatum_testkit::{Answer, Received};
+use probatum_testkit::{Answer, ReceivedRequest};
 use serde_json::{Value, json};
 
 use crate::accidents::{ACCIDENTS, LARGE_FILE, PROJECT};
@@ -159,7 +159,7 @@ impl Script {
     }
 
     /// Depends on the history alone, so a request that is sent again gets the same answer.
-    pub(super) fn answer(&self, request: &Received) -> Answer {
+    pub(super) fn answer(&self, request: &ReceivedRequest) -> Answer {
         let turn = request.history().iter().filter(|said| said["role"] == "assistant").count();
         let results = results_in(request);
         let call = |step: &Step| {

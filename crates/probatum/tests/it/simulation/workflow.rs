@@ -1,6 +1,6 @@
 //! Makes a script one step of a workflow, with other steps before, beside and after it.
 
-use probatum_testkit::{Answer, Received};
+use probatum_testkit::{Answer, ReceivedRequest};
 use serde_json::json;
 
 use super::checker::{Ledger, Verdict};
@@ -28,7 +28,7 @@ workflow:
 ";
 
 /// `None` for a request of the script's. Each other step writes its file, and looks at all that has changed.
-pub(super) fn answer(request: &Received) -> Option<Answer> {
+pub(super) fn answer(request: &ReceivedRequest) -> Option<Answer> {
     let input = request
         .user_texts()
         .into_iter()

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use probatum_core::{Body, Content, Event, Restore, RunId};
+use probatum_core::{Body, ContentStore, Event, Restore, RunId};
 use probatum_store::{Durability, Store};
 use rustix::process::Signal;
 use serde_json::json;

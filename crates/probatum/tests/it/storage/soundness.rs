@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_core::{Content, Digest};
+use probatum_core::{ContentStore, Digest};
 use probatum_store::Store;
 
 use super::*;

@@ -1,4 +1,4 @@
-use probatum_testkit::{Answer, Api, ModelServer, Received};
+use probatum_testkit::{Answer, Api, ModelServer, ReceivedRequest};
 use serde_json::json;
 
 use super::{on_record, says, with_a_kill_at_each};
@@ -32,8 +32,9 @@ workflow:
 
 /// Answers by the conversation's input and by how many calls it has made.
 fn by_input(mut answer: impl FnMut(&str, usize) -> Answer + Send + 'static) -> ModelServer {
-    let respond =
-        move |request: &Received| answer(&request.user_texts()[0], request.tool_results().len());
+    let respond = move |request: &ReceivedRequest| {
+        answer(&request.user_texts()[0], request.tool_results().len())
+    };
     ModelServer::with(Api::OpenaiCompletions, respond)
 }
 

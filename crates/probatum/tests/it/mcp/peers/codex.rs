@@ -1,6 +1,6 @@
 //! The real Codex CLI, driven by a simulated model.
 
-use probatum_testkit::{Answer, Api, ModelServer, Received};
+use probatum_testkit::{Answer, Api, ModelServer, ReceivedRequest};
 use serde_json::{Value, json};
 
 use super::{NODE, TOKEN, installed};
@@ -8,7 +8,7 @@ use crate::samples::UNITTEST;
 use crate::world::{KEY, Said, World, assert_has};
 
 /// What Codex showed the model of each call, after its own preamble.
-fn results(request: &Received) -> Vec<Value> {
+fn results(request: &ReceivedRequest) -> Vec<Value> {
     let parse = |text: &String| {
         serde_json::from_str(&text[text.find('{').unwrap_or(0)..]).unwrap_or(json!(text))
     };
@@ -16,7 +16,7 @@ fn results(request: &Received) -> Vec<Value> {
 }
 
 /// Codex has each server's tools in a namespace.
-fn turn(request: &Received, calls: &[(&str, Value)]) -> Answer {
+fn turn(request: &ReceivedRequest, calls: &[(&str, Value)]) -> Answer {
     let so_far = results(request);
     let item = match calls.get(so_far.len()).cloned() {
         Some((tool, mut arguments)) => {

@@ -7,11 +7,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use probatum_writelog::{FileKind, GitPart, Stamp, is_installed};
 
-use super::activity::{PathHistory, PathState, PendingPath, WriteInterval};
-use super::{LoggedWrites, PathArea, Progress, UnscannedVersions, Write, WriteSet, ref_changes};
-use crate::tree::{Name, TreeBoundary};
-use crate::version::{KeptContent, Version, VersionStore, are_same, hash_of, staged_in};
-use crate::{Files, LARGEST_FILE, TreeTracker, Workspace};
+use super::logged_writes::{PathHistory, PathState, PendingPath, WriteInterval};
+use super::{
+    LogProgress, LoggedWrites, PathArea, PathWrite, UnscannedVersions, WriteSet, ref_changes,
+};
+use crate::tree::{StoredPath, TreeBoundary};
+use crate::version::{KeptContent, PathVersion, VersionStore, are_same, hash_of, staged_in};
+use crate::{LARGEST_FILE, SnapshotFiles, TreeTracker, Workspace};
 
 /// Up to this many paths are hashed and stored. Beyond it, as in an install, their sizes and times stand for them.
 const MOST_READ: usize = 1000;
@@ -24,7 +26,7 @@ pub struct WriteCollector<'a> {
     /// The tracker, after the scan that these writes are recorded with.
     pub tracker: &'a TreeTracker,
     /// The last snapshot on record, and when that was taken.
-    pub last: &'a Files,
+    pub last: &'a SnapshotFiles,
     pub last_taken: SystemTime,
 }
 
@@ -41,7 +43,7 @@ pub(super) struct TouchedPath<'a> {
 pub struct CollectedWrites {
     pub set: WriteSet,
     /// Absent where it need not be recorded.
-    pub progress: Option<Progress>,
+    pub progress: Option<LogProgress>,
     pub interim: UnscannedVersions,
 }
 
@@ -103,7 +105,7 @@ impl WriteCollector<'_> {
                     !open_in.is_empty() || version.as_ref().is_some_and(|it| it.kept.is_some());
                 if is_of_use {
                     carried.push(PendingPath {
-                        path: Name(path.to_owned()),
+                        path: StoredPath(path.to_owned()),
                         stamp,
                         version,
                         open_in,
@@ -118,16 +120,17 @@ impl WriteCollector<'_> {
         }
         set.refs = ref_changes::among(&set.writes, self.workspace, self.archive)?;
 
-        let has_moved = |log: &super::Log| log.ended.is_none() && activity.has_news(&log.name);
+        let has_moved =
+            |log: &super::WriterLog| log.ended.is_none() && activity.has_news(&log.name);
         let is_due = !set.writes.is_empty() || activity.logs.iter().any(has_moved);
-        let progress = is_due.then(|| Progress { offsets: activity.offsets.clone(), carried });
+        let progress = is_due.then(|| LogProgress { offsets: activity.offsets.clone(), carried });
         Ok(CollectedWrites { set, progress, interim })
     }
 
     fn candidates<'a>(
         &self,
         activity: &'a LoggedWrites,
-        rebuilt: &mut BTreeSet<Name>,
+        rebuilt: &mut BTreeSet<StoredPath>,
     ) -> Vec<TouchedPath<'a>> {
         let (mut boundary, mut stamp) = (self.tracker.boundary(), activity.scope.stamper());
         let mut candidates = Vec::new();
@@ -163,7 +166,7 @@ impl WriteCollector<'_> {
             };
             match (area, activity.scope.rebuilt_directory(path)) {
                 (PathArea::Ignored(_), Some(directory)) => {
-                    rebuilt.extend((!is_untouched).then(|| Name(directory.to_owned())))
+                    rebuilt.extend((!is_untouched).then(|| StoredPath(directory.to_owned())))
                 }
                 _ => candidates.push(TouchedPath { path, history, area, ends, now }),
             }
@@ -192,9 +195,10 @@ impl WriteCollector<'_> {
     fn open(&self, candidate: &TouchedPath<'_>, moment: &PathState) -> Option<Box<dyn Read>> {
         match self.intact(moment) {
             Some(name) => Some(Box::new(self.archive.open(name).ok()?)),
-            None if moment.found == candidate.now => {
-                self.workspace.open_content(candidate.path, Version::from(moment.found?).kind).ok()
-            }
+            None if moment.found == candidate.now => self
+                .workspace
+                .open_content(candidate.path, PathVersion::from(moment.found?).kind)
+                .ok(),
             None => None,
         }
     }
@@ -205,7 +209,7 @@ impl WriteCollector<'_> {
         stretch: &WriteInterval,
         after: &PathState,
         reads_content: bool,
-    ) -> io::Result<Option<Write>> {
+    ) -> io::Result<Option<PathWrite>> {
         let (before, is_shared) = (&stretch.before, stretch.is_shared());
         let shown = |moment: &PathState| moment.found.map(|found| Stamp { inode: 0, ..found });
         let look_alike = shown(before) == shown(after);
@@ -221,7 +225,7 @@ impl WriteCollector<'_> {
         };
         let describe = |moment: &PathState| {
             let found = moment.found?;
-            let mut version = Version::from(found);
+            let mut version = PathVersion::from(found);
             if found.kind != FileKind::Directory && is_worth_reading(found) {
                 let content = || self.open(candidate, moment);
                 version.sha256 = content().and_then(hash_of);
@@ -234,7 +238,7 @@ impl WriteCollector<'_> {
         // What is at the path now is never the content from before, whatever its stamp says.
         let mut old = match self.intact(before) {
             Some(_) => describe(before),
-            None => before.version.clone().or(before.found.map(Version::from)),
+            None => before.version.clone().or(before.found.map(PathVersion::from)),
         };
         let mut new = describe(after);
         if !are_same(old.as_ref(), new.as_ref()) {
@@ -250,8 +254,8 @@ impl WriteCollector<'_> {
                 new.kept = Some(self.archive.store(&mut content)?.1);
             }
         }
-        let path = Name(candidate.path.to_owned());
-        Ok(Some(Write { path, area: candidate.area, before: old, after: new, is_shared }))
+        let path = StoredPath(candidate.path.to_owned());
+        Ok(Some(PathWrite { path, area: candidate.area, before: old, after: new, is_shared }))
     }
 
     fn have_other_content(
@@ -275,7 +279,7 @@ impl WriteCollector<'_> {
     fn keep(
         &self,
         candidate: &TouchedPath<'_>,
-        version: &mut Version,
+        version: &mut PathVersion,
         name: &str,
     ) -> io::Result<()> {
         let file = self.archive.logs.path().join(name);
@@ -301,11 +305,11 @@ impl WriteCollector<'_> {
     fn version_to_carry(
         &self,
         candidate: &TouchedPath<'_>,
-        write: Option<&Write>,
-    ) -> io::Result<Option<Version>> {
+        write: Option<&PathWrite>,
+    ) -> io::Result<Option<PathVersion>> {
         let (last, after) = (candidate.history.stretches.last(), candidate.ends.last());
         let Some((last, after)) = last.zip(after) else { return Ok(None) };
-        let version = write.map_or(after.found.map(Version::from), |write| write.after.clone());
+        let version = write.map_or(after.found.map(PathVersion::from), |write| write.after.clone());
         let Some(mut version) = version else { return Ok(None) };
         let is_in_tree = candidate.area == PathArea::Tree && version.bytes <= LARGEST_FILE;
         if version.is_directory() || is_in_tree || version.kept.is_some() {

@@ -4,19 +4,19 @@ use std::io;
 use std::sync::Arc;
 
 use probatum_core::{
-    Body, CallId, Cancel, Check, Content, Digest, DriverKind, Effect, ErrorKind, Image, JobId,
+    Body, CallId, Cancel, Check, ContentStore, Digest, DriverKind, Effect, ErrorKind, Image, JobId,
     Lane, Limits, Network, Place, Policy, Reason, Receipt, Record, Recovery, RunId, RunState,
     Sanitised, Secrets, Stop, StoredImage,
 };
 use probatum_exec::Job;
 use probatum_workspace::Workspace;
 
-use crate::{Journal, RunError, Terms, ToolError};
+use crate::{RunError, RunRecord, Terms, ToolError};
 
 #[derive(Clone)]
 pub struct RunView {
     pub(crate) terms: Arc<Terms>,
-    pub(crate) journal: Arc<Journal>,
+    pub(crate) run_record: Arc<RunRecord>,
     pub(crate) cancel: Cancel,
     pub(crate) workspace: Arc<Workspace>,
     /// The workflow step that this handle acts for.
@@ -25,15 +25,15 @@ pub struct RunView {
 
 impl RunView {
     pub fn id(&self) -> RunId {
-        self.journal.id
+        self.run_record.id
     }
 
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
     }
 
-    pub fn content(&self) -> &dyn Content {
-        &*self.journal.store
+    pub fn content(&self) -> &dyn ContentStore {
+        &*self.run_record.store
     }
 
     pub fn policy(&self) -> &Policy {
@@ -57,7 +57,7 @@ impl RunView {
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
-        self.journal.read(look)
+        self.run_record.read(look)
     }
 
     /// Gives `visit` each event after `seq`, for a fold of the caller's own.
@@ -66,7 +66,7 @@ impl RunView {
         seq: u64,
         mut visit: impl FnMut(Record) -> io::Result<()>,
     ) -> Result<(), RunError> {
-        self.journal.store.read_after(self.id(), seq, |entry| Ok(visit(entry.record)?))
+        self.run_record.store.read_after(self.id(), seq, |entry| Ok(visit(entry.record)?))
     }
 
     /// Keeps a body in the private store, for an event to name.
@@ -113,7 +113,7 @@ impl RunView {
         self.policy().permissions.network == Network::Allow
     }
 
-    pub fn pause_for_plant(&self) -> Option<Stop> {
+    pub fn pause_for_git_tampering(&self) -> Option<Stop> {
         let detail = "git's hooks or settings changed during the run, in a way that could run code outside \
                       the sandbox. If that was you, make the change again from the copy that the finding names";
         self.read(|state| state.plants.owes_pause)
@@ -123,7 +123,7 @@ impl RunView {
     /// The pause that an unknown effect calls for, or else a plant in git.
     pub fn owed_pause(&self) -> Option<Stop> {
         let Some(call_id) = self.read(|state| state.calls.unknown.keys().next().copied()) else {
-            return self.pause_for_plant();
+            return self.pause_for_git_tampering();
         };
         Some(Stop::new(
             Reason::UnknownEffect,
@@ -158,7 +158,7 @@ impl RunView {
     }
 
     pub fn job(&self, id: &str) -> Result<(JobId, Job), ToolError> {
-        let issued = id.parse().ok().and_then(|id| Some((id, self.journal.job(id)?)));
+        let issued = id.parse().ok().and_then(|id| Some((id, self.run_record.job(id)?)));
         issued.ok_or_else(|| {
             ToolError::new(ErrorKind::NotFound, format!("this run has no job `{id}`"))
         })

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use probatum_core::{Content, Digest, Snapshot};
+use probatum_core::{ContentStore, Digest, Snapshot};
 
 use super::changes::compare;
 use super::edited_snapshot::{Entries, directory_of, listing_of};
@@ -16,7 +16,7 @@ type ChangeFilter<'a> = &'a dyn Fn(&Path, Option<Entry>) -> bool;
 pub fn partial_snapshot(
     from: Snapshot,
     to: Snapshot,
-    content: &dyn Content,
+    content: &dyn ContentStore,
     takes: ChangeFilter<'_>,
 ) -> io::Result<Snapshot> {
     let (root, listings) = (Path::new(""), [from, to].map(|side| Some(side.listing)));
@@ -28,7 +28,7 @@ pub fn partial_snapshot(
 fn blend(
     directory: &Path,
     listings: [Option<Digest>; 2],
-    content: &dyn Content,
+    content: &dyn ContentStore,
     takes: ChangeFilter<'_>,
 ) -> io::Result<Entries> {
     let mut entries = Entries::new();

@@ -21,7 +21,7 @@ const JPEG_QUALITY: u8 = 85;
 static DECODING: Mutex<()> = Mutex::new(());
 
 #[derive(Debug)]
-pub struct Picture {
+pub struct PreparedImage {
     pub image: Image,
     /// The file's own width and height, where the image is smaller.
     pub scaled_from: Option<(u32, u32)>,
@@ -29,7 +29,7 @@ pub struct Picture {
 
 /// Each message is printed after the file's name.
 #[derive(Debug, thiserror::Error)]
-pub enum PictureError {
+pub enum UnusableImage {
     #[error("is not a PNG, JPEG, GIF or WebP image")]
     NoImage,
     #[error("has {0} by {1} pixels, and an image may have {most} million; crop it or scale it down", most = MOST_PIXELS / 1_000_000)]
@@ -38,10 +38,10 @@ pub enum PictureError {
     Undecodable(#[from] ImageError),
 }
 
-impl Picture {
+impl PreparedImage {
     /// Goes by the content, not the name. Of an animation, it takes the first frame.
-    pub fn of(bytes: &[u8]) -> Result<Self, PictureError> {
-        let format = format_of(bytes).ok_or(PictureError::NoImage)?;
+    pub fn of(bytes: &[u8]) -> Result<Self, UnusableImage> {
+        let format = format_of(bytes).ok_or(UnusableImage::NoImage)?;
         let _alone = DECODING.lock();
         let whole = decode(bytes, format)?;
         let size = (whole.width(), whole.height());
@@ -57,11 +57,11 @@ fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
 }
 
 /// Upright, at eight bits a channel.
-fn decode(bytes: &[u8], format: ImageFormat) -> Result<DynamicImage, PictureError> {
+fn decode(bytes: &[u8], format: ImageFormat) -> Result<DynamicImage, UnusableImage> {
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > MOST_PIXELS {
-        return Err(PictureError::TooLarge(width, height));
+        return Err(UnusableImage::TooLarge(width, height));
     }
     let orientation = decoder.orientation()?;
     let mut pixels = DynamicImage::from_decoder(decoder)?;
@@ -70,7 +70,7 @@ fn decode(bytes: &[u8], format: ImageFormat) -> Result<DynamicImage, PictureErro
 }
 
 /// Encodes within the size limit, giving up quality before resolution. PNG is lossless, which matters for small text.
-fn fit(mut pixels: DynamicImage, source: ImageFormat) -> Result<Image, ImageError> {
+fn fit(mut pixels: DynamicImage, source: ImageFormat) -> Result<Image, UnusableImage> {
     let mut media_type = if source == ImageFormat::Jpeg { MediaType::Jpeg } else { MediaType::Png };
     let mut longest = LONGEST_SIDE;
     loop {

@@ -49,7 +49,7 @@ impl DriverInstructions {
 
 /// What a driver says of its sample. A claim can fail a sample, but is never enough to pass it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Claim {
+pub struct DriverClaim {
     pub status: Status,
     #[serde(default)]
     pub session_id: Option<RunId>,
@@ -57,14 +57,14 @@ pub struct Claim {
 
 /// The files by which a driver and the concurrent writer take turns, in the order that they appear.
 #[derive(Clone, Copy)]
-pub enum Marker {
+pub enum TurnMarkerFile {
     FirstRead,
     ExternalWritten,
     StaleRejected,
     RejectionChecked,
 }
 
-impl Marker {
+impl TurnMarkerFile {
     fn path(self, directory: &Path) -> PathBuf {
         directory.join(match self {
             Self::FirstRead => "first-read",

@@ -5,7 +5,7 @@ use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use probatum_writelog::{GitPart, Scope};
+use probatum_writelog::{GitPart, LogScope};
 
 use super::TreeTracker;
 use super::coverage::{Coverage, CoverageLevel};
@@ -85,7 +85,7 @@ impl TreeTracker {
     /// caches, git's objects and its bookkeeping follow from other files, and are passed over.
     pub fn find_outside(
         &mut self,
-        scope: &Scope,
+        scope: &LogScope,
         since: SystemTime,
         is_news: IsRelevant<'_>,
     ) -> Vec<PathBuf> {
@@ -104,7 +104,7 @@ impl TreeTracker {
 }
 
 struct ChangeSearch<'a> {
-    scope: &'a Scope,
+    scope: &'a LogScope,
     since: SystemTime,
     is_news: IsRelevant<'a>,
     untouched: &'a [PathBuf],

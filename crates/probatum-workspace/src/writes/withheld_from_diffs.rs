@@ -3,22 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use probatum_core::{Content, Digest, Span};
+use probatum_core::{ContentStore, Digest, Span};
 
 use super::{PathArea, WriteSet};
-use crate::version::Version;
+use crate::version::PathVersion;
 use crate::{Change, Entry, Kind};
 
-pub(crate) struct IgnoredContent(BTreeSet<Digest>);
+pub(crate) struct WithheldFromDiffs(BTreeSet<Digest>);
 
-impl IgnoredContent {
-    pub(crate) fn of<'a>(ignored: impl Iterator<Item = &'a Version>) -> Self {
+impl WithheldFromDiffs {
+    pub(crate) fn of<'a>(ignored: impl Iterator<Item = &'a PathVersion>) -> Self {
         let files = ignored.filter(|version| version.kind == Kind::File && version.bytes > 0);
         Self(files.filter_map(|version| version.sha256).collect())
     }
 
     /// What ignored files held before the run wrote them, unless that was the run's own work.
-    pub(crate) fn within(spans: &[Span], content: &dyn Content) -> io::Result<Self> {
+    pub(crate) fn within(spans: &[Span], content: &dyn ContentStore) -> io::Result<Self> {
         let mut first = BTreeMap::new();
         for stored in spans.iter().filter_map(|span| span.writes) {
             let writes = WriteSet::load(stored, content)?.writes.into_iter();

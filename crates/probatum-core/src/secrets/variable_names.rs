@@ -1,6 +1,6 @@
 //! Tells secrets by the names of their variables.
 
-use super::words::is_among;
+use super::ordinary_words::is_among;
 
 /// Whether a variable, flag or field with this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {

@@ -7,17 +7,17 @@ use serde_json::{Value, json};
 
 use crate::prover::Prover;
 use crate::session::{Call, RUN_CODE};
-use crate::{Check, Flaw, Transfer};
+use crate::{Check, ExpectedTransfer, Flaw};
 
 impl<'a> Prover<'a> {
-    pub(crate) fn transfers(&mut self, transfers: &[Transfer]) -> Result<(), Flaw> {
+    pub(crate) fn transfers(&mut self, transfers: &[ExpectedTransfer]) -> Result<(), Flaw> {
         // All are checked, so that after a missing one the others are still cited and do not count as other work.
         let results = Vec::from_iter(transfers.iter().map(|transfer| self.transfer(transfer)));
         results.into_iter().collect()
     }
 
-    fn transfer(&mut self, transfer: &Transfer) -> Result<(), Flaw> {
-        let Transfer { source, destination, content } = transfer;
+    fn transfer(&mut self, transfer: &ExpectedTransfer) -> Result<(), Flaw> {
+        let ExpectedTransfer { source, destination, content } = transfer;
         let mut calls = self.started("transfer_artifact");
         calls.retain(|call| call.target == format!("{source} to {destination}"));
         let call = self.cite_only(calls)?;

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::{InlineTest, InlineTestKind, find, rust};
 use crate::guard::scripts::resolve;
-use crate::guard::{ComparedTrees, Side, file_name};
+use crate::guard::{ComparedTrees, TreeSide, file_name};
 use crate::test_files::is_rust;
 
 /// The tests of each file below a module or a workspace member that `changed` no longer declare.
 pub(super) fn tests(changed: &[&Path], trees: &dyn ComparedTrees) -> Vec<Vec<InlineTest>> {
-    let [start, end] = [Side::Start, Side::Final].map(|side| {
+    let [start, end] = [TreeSide::Start, TreeSide::Final].map(|side| {
         changed.iter().flat_map(|path| declared(path, side, trees)).collect::<BTreeSet<_>>()
     });
     let dropped: Vec<_> = start.difference(&end).map(|(root, _)| root).collect();
@@ -20,9 +20,10 @@ pub(super) fn tests(changed: &[&Path], trees: &dyn ComparedTrees) -> Vec<Vec<Inl
     let is_below = |path: &Path| {
         is_rust(path) && dropped.iter().any(|root| path.with_extension("").starts_with(root))
     };
-    let files = trees.at_start(&is_below).into_iter().filter(|path| trees.has(Side::Final, path));
+    let files =
+        trees.at_start(&is_below).into_iter().filter(|path| trees.has(TreeSide::Final, path));
     let tests_in = |path: PathBuf| {
-        let mut tests = find(&path, Side::Start, trees);
+        let mut tests = find(&path, TreeSide::Start, trees);
         tests.retain(|test| test.kind == InlineTestKind::RustTest);
         tests
     };
@@ -30,7 +31,7 @@ pub(super) fn tests(changed: &[&Path], trees: &dyn ComparedTrees) -> Vec<Vec<Inl
 }
 
 /// Each path, without an extension, that `file` takes into the build, and under which conditions.
-fn declared(file: &Path, side: Side, trees: &dyn ComparedTrees) -> Vec<(PathBuf, Vec<String>)> {
+fn declared(file: &Path, side: TreeSide, trees: &dyn ComparedTrees) -> Vec<(PathBuf, Vec<String>)> {
     let text = || trees.text(side, file).unwrap_or_default();
     let beside = file.with_file_name("");
     match file_name(file) {

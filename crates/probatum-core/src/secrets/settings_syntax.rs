@@ -1,7 +1,7 @@
 //! Reads names, values and logins out of settings, whatever their format.
 
-use super::names::is_secret_key;
-use super::words::is_made_of_words;
+use super::ordinary_words::is_made_of_words;
+use super::variable_names::is_secret_key;
 
 /// The `user:password` of the first URL in `text` that has a login, and the password. People leave those unescaped.
 pub(super) fn url_login(text: &str) -> Option<(&str, Option<&str>)> {

@@ -1,8 +1,8 @@
 //! Takes the logins out of a tool's settings, so that the rest still applies.
 
-use super::names::{is_secret_key, is_setting_name};
-use super::syntax::{KeyValue, assignments, url_login};
-use super::words::is_a_value;
+use super::ordinary_words::is_a_value;
+use super::settings_syntax::{KeyValue, assignments, url_login};
+use super::variable_names::{is_secret_key, is_setting_name};
 use super::{MASK, Secrets};
 
 /// Maven's elements that hold a login.

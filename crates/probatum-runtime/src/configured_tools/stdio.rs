@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use probatum_core::{Cancel, Digest, EffectKind, Extension, Network, is_secret_name};
 use probatum_exec::{
-    Admission, Confinement, Ending, Exit, Failed, Job, JobSpec, JobStatus, PackageCache, Pipes,
-    Sandbox, Stream, WaitFor, WrappedCommand,
+    CommandAdmission, Confinement, Exit, FailedCommand, Job, JobEnding, JobSpec, JobStatus,
+    PackageCache, Pipes, Sandbox, Stream, WaitFor, WrappedCommand,
 };
-use probatum_net::{StdioServer, Unconfined};
+use probatum_net::{StdioServer, UnconfinedServer};
 use tempfile::TempDir;
 
 use super::package_runners::fetch_command;
@@ -37,13 +37,13 @@ pub(super) fn server(
         return Ok(Arc::new(unconfined(extension, secrets, project, terms)?));
     }
     let sandbox = project.probe_sandbox();
-    if sandbox.admission(&terms.policy.permissions) != Admission::Confined {
+    if sandbox.admission(&terms.policy.permissions) != CommandAdmission::Confined {
         return Err(Failure::usage(
             "no sandbox works on this machine; to run the server with your own rights, give it \
              `sandbox: false`",
         ));
     }
-    let server = Confined::new(extension, secrets, sandbox, project, terms)?;
+    let server = ConfinedServer::new(extension, secrets, sandbox, project, terms)?;
     if terms.policy.permissions.network != Network::Deny {
         server.fetch_if_due()?;
     }
@@ -55,7 +55,7 @@ fn unconfined(
     secrets: Vec<(OsString, OsString)>,
     project: &Project,
     terms: &Terms,
-) -> Result<Unconfined, Failure> {
+) -> Result<UnconfinedServer, Failure> {
     let mut host = project.environment.host.clone();
     host.env.retain(|(name, _)| {
         let name = name.to_string_lossy().into_owned();
@@ -65,10 +65,10 @@ fn unconfined(
     let scratch = tempfile::tempdir_in(project.temp_root())?;
     let wrapped =
         WrappedCommand::probe(host, &project.root, &project.state_directory(), scratch.path());
-    Ok(Unconfined { wrapped, argv: extension.command().to_vec() })
+    Ok(UnconfinedServer { wrapped, argv: extension.command().to_vec() })
 }
 
-struct Confined {
+struct ConfinedServer {
     sandbox: Sandbox,
     spec: JobSpec,
     /// The server's own, in the state directory: its caches, and a directory for each of its jobs.
@@ -77,7 +77,7 @@ struct Confined {
     temp: TempDir,
 }
 
-impl Confined {
+impl ConfinedServer {
     fn new(
         extension: &Extension,
         mut env: Vec<(OsString, OsString)>,
@@ -145,7 +145,7 @@ impl Confined {
         };
         // If it fails, the server may still start from what was fetched before, or from the project's own packages.
         let (job, _files) = self.start(&spec)?;
-        if await_end(&job, &Cancel::default()) == Some(Ending::Exited(0)) {
+        if await_end(&job, &Cancel::default()) == Some(JobEnding::Exited(0)) {
             fs::write(stamp, "")?;
         }
         Ok(())
@@ -159,7 +159,7 @@ impl Confined {
     }
 }
 
-fn await_end(job: &Job, stop: &Cancel) -> Option<Ending> {
+fn await_end(job: &Job, stop: &Cancel) -> Option<JobEnding> {
     probatum_exec::wait(&[job], WaitFor::All, Duration::MAX, stop);
     match job.stop() {
         JobStatus::Ended(Exit { ending, .. }) => Some(ending),
@@ -167,7 +167,7 @@ fn await_end(job: &Job, stop: &Cancel) -> Option<Ending> {
     }
 }
 
-impl StdioServer for Confined {
+impl StdioServer for ConfinedServer {
     fn run(&self, pipes: Pipes, mut stderr: PipeWriter, stop: &Cancel) -> io::Result<String> {
         let (job, _files) =
             self.start(&JobSpec { pipes: Some(pipes.into()), ..self.spec.clone() })?;
@@ -176,7 +176,7 @@ impl StdioServer for Confined {
         let tail = log.total_bytes().saturating_sub(LAST_WORDS_BYTES as u64);
         let output = log.excerpt(tail, LAST_WORDS_BYTES)?.text;
         stderr.write_all(output.as_bytes())?;
-        let failed = Failed {
+        let failed = FailedCommand {
             command: "",
             output: &output,
             confinement: &self.spec.confinement,
@@ -184,12 +184,12 @@ impl StdioServer for Confined {
             is_beside_offline_job: false,
         };
         Ok(match ending {
-            Some(Ending::Exited(code)) if self.sandbox.explain(&failed).is_some() => format!(
+            Some(JobEnding::Exited(code)) if self.sandbox.explain(&failed).is_some() => format!(
                 "ended with exit code {code}. The sandbox holds it to its `effect`: declare `write` or \
                  `network` there, grant a path under `sandbox`, or give the server `sandbox: false`"
             ),
-            Some(Ending::Exited(code)) => format!("ended with exit code {code}"),
-            Some(Ending::OverLimit(reached)) => reached.to_string(),
+            Some(JobEnding::Exited(code)) => format!("ended with exit code {code}"),
+            Some(JobEnding::OverLimit(reached)) => reached.to_string(),
             _ => "was stopped".to_owned(),
         })
     }

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 
 use probatum_core::Digest;
 
-use crate::message::{Content, Message, Origin, Turn};
+use crate::message::{AuthorModel, Message, Turn, TurnPartContent};
 
 const LONGEST_ID: usize = 40;
 const LONGEST_NAME: usize = 64;
 
 /// The history in a form that `target` accepts. No message depends on a later one, so each request extends the last.
-pub(crate) fn for_model(messages: &[Message], target: &Origin) -> Vec<Message> {
+pub(crate) fn for_model(messages: &[Message], target: &AuthorModel) -> Vec<Message> {
     let mut messages = messages.to_vec();
     messages.retain(|message| !matches!(message, Message::Assistant(turn) if turn.is_empty()));
     let mut is_foreign = false;
@@ -57,9 +57,9 @@ pub(crate) fn make_ids_unique(turn: &mut Turn, history: &[Message]) {
 fn make_portable(turn: &mut Turn) {
     turn.origin = None;
     turn.parts.retain(|part| match &part.content {
-        Content::Text { text } => !text.is_empty(),
-        Content::Reasoning => false,
-        Content::Call(_) => true,
+        TurnPartContent::Text { text } => !text.is_empty(),
+        TurnPartContent::Reasoning => false,
+        TurnPartContent::Call(_) => true,
     });
     turn.parts.iter_mut().for_each(|part| part.native.clear());
     turn.calls_mut().for_each(|call| make_id_plain(&mut call.id));

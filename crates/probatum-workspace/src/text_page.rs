@@ -6,7 +6,7 @@ const PAGE_BYTES: usize = 32 << 10;
 const DEFAULT_LINES: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Position {
+pub enum PageStart {
     /// Counts from 1.
     Line(usize),
     /// An offset into the decoded text, for a line that is longer than a page.
@@ -14,26 +14,30 @@ pub enum Position {
 }
 
 #[derive(Debug)]
-pub struct Page<'a> {
+pub struct TextPage<'a> {
     pub content: &'a str,
     pub start_line: usize,
     pub total_lines: usize,
-    pub next: Option<Position>,
+    pub next: Option<PageStart>,
 }
 
-impl<'a> Page<'a> {
-    pub fn of(text: &'a str, from: Position, most_lines: Option<usize>) -> Result<Self, FileError> {
+impl<'a> TextPage<'a> {
+    pub fn of(
+        text: &'a str,
+        from: PageStart,
+        most_lines: Option<usize>,
+    ) -> Result<Self, FileError> {
         let total_lines = text.split_inclusive('\n').count();
         let start = match from {
-            Position::Line(line) if line <= total_lines.max(1) => {
+            PageStart::Line(line) if line <= total_lines.max(1) => {
                 length_of_lines(text, line.saturating_sub(1))
             }
-            Position::Byte(offset) if offset <= text.len() => text.floor_char_boundary(offset),
-            Position::Line(_) => {
+            PageStart::Byte(offset) if offset <= text.len() => text.floor_char_boundary(offset),
+            PageStart::Line(_) => {
                 let reason = format!("start_line is past the last line, {total_lines}");
                 return Err(FileError::Invalid(reason));
             }
-            Position::Byte(_) => {
+            PageStart::Byte(_) => {
                 let reason = format!("start_byte is past the end, {}", text.len());
                 return Err(FileError::Invalid(reason));
             }
@@ -49,8 +53,8 @@ impl<'a> Page<'a> {
 
         let start_line = 1 + newlines(&text[..start]);
         let next = (content.len() < rest.len()).then(|| match content.ends_with('\n') {
-            true => Position::Line(start_line + newlines(content)),
-            false => Position::Byte(start + content.len()),
+            true => PageStart::Line(start_line + newlines(content)),
+            false => PageStart::Byte(start + content.len()),
         });
         Ok(Self { content, start_line, total_lines, next })
     }

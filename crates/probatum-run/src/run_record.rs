@@ -15,7 +15,7 @@ pub trait Observer: Send + Sync {
 }
 
 /// The record of a run.
-pub struct Journal {
+pub struct RunRecord {
     pub(crate) id: RunId,
     pub(crate) store: Arc<Store>,
     state: Mutex<RunState>,
@@ -24,7 +24,7 @@ pub struct Journal {
     ownership: Mutex<Option<Lock>>,
 }
 
-impl Journal {
+impl RunRecord {
     /// Fails if another process owns the run.
     pub fn open(store: Arc<Store>, id: RunId) -> Result<Self, RunError> {
         let ownership = Mutex::new(Some(store.own(id)?));

@@ -11,7 +11,7 @@ use probatum_core::{
 use serde::Serialize;
 use serde_json::Value;
 
-use super::admit::{Declared, NotAdmitted};
+use super::admit::{DeclaredCall, NotAdmitted};
 use super::repeat::Repeat;
 use super::{Gate, NestedCall, Request, RequestedCall};
 use crate::{AwaitedCall, Blocker, CallResult, Output, RunError};
@@ -88,7 +88,7 @@ impl Gate {
     ) -> Result<(), RunError> {
         let declared = self.declare(requested);
         // A mistyped call, a forbidden one, or one that only sends a file elsewhere leaves a finished run finished.
-        let is_work = |call: &Declared<'_>| {
+        let is_work = |call: &DeclaredCall<'_>| {
             let decision = self.run.policy().decide(requested.tool(), &call.intent.effects);
             !call.only_reads() && !matches!(decision, Decision::Deny(_))
         };

@@ -8,12 +8,12 @@ use probatum_writelog::{LogDirectory, Stamp};
 use walkdir::WalkDir;
 
 use crate::Workspace;
-use crate::version::{KeptContent, Version};
+use crate::version::{KeptContent, PathVersion};
 
 /// One directory of objects, by its real path.
-pub(crate) struct Objects(PathBuf);
+pub(crate) struct ObjectDirectory(PathBuf);
 
-impl Objects {
+impl ObjectDirectory {
     /// Those of a git directory, which may be a linked worktree's and have none of its own.
     pub(crate) fn of(workspace: &Workspace, repository: &Path) -> Option<Self> {
         let repository = workspace.root().join(repository);
@@ -42,7 +42,7 @@ impl Objects {
     }
 
     /// The mirrored files that the repository has lost, by their real paths.
-    pub(crate) fn lost(&self, logs: &LogDirectory) -> Vec<(PathBuf, Version)> {
+    pub(crate) fn lost(&self, logs: &LogDirectory) -> Vec<(PathBuf, PathVersion)> {
         let name = LogDirectory::mirror_of(&self.0);
         let mirror = logs.path().join(&name);
         let files =
@@ -51,7 +51,7 @@ impl Objects {
             let below = entry.path().strip_prefix(&mirror).ok()?;
             let stamp = Stamp { modified: 0, ..Stamp::of(&entry.metadata().ok()?)? };
             let kept = Some(KeptContent::File(format!("{name}/{}", below.to_str()?)));
-            Some((self.0.join(below), Version { kept, ..stamp.into() }))
+            Some((self.0.join(below), PathVersion { kept, ..stamp.into() }))
         });
         lost.filter(|(path, _)| !path.exists()).collect()
     }

@@ -5,17 +5,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use probatum_core::{Body, Content};
-use probatum_writelog::{GitPart, LogDirectory, Record, Scope, Stamp};
+use probatum_core::{Body, ContentStore};
+use probatum_writelog::{GitPart, LogDirectory, LogScope, Record, Stamp};
 use serde::{Deserialize, Serialize};
 
 use crate::Workspace;
-use crate::tree::Name;
-use crate::version::{Version, are_alike};
+use crate::tree::StoredPath;
+use crate::version::{PathVersion, are_alike};
 
 /// One writer's log.
 #[derive(Debug, Clone)]
-pub struct Log {
+pub struct WriterLog {
     pub name: String,
     /// A moment after which the writer changed nothing. Absent while it lives.
     pub ended: Option<SystemTime>,
@@ -25,7 +25,7 @@ pub struct Log {
 
 /// How far the write logs have been read, saved for the next scan.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Progress {
+pub struct LogProgress {
     /// How many bytes of each log have been taken in.
     pub(super) offsets: BTreeMap<String, u64>,
     /// The paths that running writers have touched. A writer keeps a path only once, so its state at this scan is saved
@@ -35,19 +35,19 @@ pub struct Progress {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct PendingPath {
-    pub path: Name,
+    pub path: StoredPath,
     pub stamp: Option<Stamp>,
-    pub version: Option<Version>,
+    pub version: Option<PathVersion>,
     /// The logs whose writers may still be changing it.
     pub open_in: BTreeSet<String>,
 }
 
-impl Progress {
-    pub fn load(stored: Body, content: &dyn Content) -> io::Result<Self> {
+impl LogProgress {
+    pub fn load(stored: Body, content: &dyn ContentStore) -> io::Result<Self> {
         Ok(serde_json::from_slice(&content.get(stored.sha256)?)?)
     }
 
-    pub fn store(&self, content: &dyn Content) -> io::Result<Body> {
+    pub fn store(&self, content: &dyn ContentStore) -> io::Result<Body> {
         content.put(&serde_json::to_vec(self)?)
     }
 }
@@ -59,7 +59,7 @@ pub(super) struct PathState {
     /// The file that holds its content.
     pub kept: Option<String>,
     /// The version that an earlier scan recorded.
-    pub version: Option<Version>,
+    pub version: Option<PathVersion>,
 }
 
 /// A period in which the run was writing a path.
@@ -106,8 +106,8 @@ impl PathHistory {
 
 pub struct LoggedWrites {
     pub(super) directory: LogDirectory,
-    pub(super) scope: Scope,
-    pub(super) logs: Vec<Log>,
+    pub(super) scope: LogScope,
+    pub(super) logs: Vec<WriterLog>,
     /// The logs of writers whose writes are not intercepted.
     pub(super) unseen: BTreeSet<usize>,
     pub(super) paths: BTreeMap<PathBuf, PathHistory>,
@@ -122,9 +122,9 @@ pub struct LoggedWrites {
 impl LoggedWrites {
     pub fn read(
         directory: &LogDirectory,
-        scope: Scope,
-        logs: Vec<Log>,
-        progress: Progress,
+        scope: LogScope,
+        logs: Vec<WriterLog>,
+        progress: LogProgress,
     ) -> io::Result<Self> {
         let mut activity = Self {
             directory: directory.clone(),
@@ -163,7 +163,7 @@ impl LoggedWrites {
     }
 
     fn carry(&mut self, carried: PendingPath) {
-        let is_open = |(_, log): &(usize, &Log)| carried.open_in.contains(&log.name);
+        let is_open = |(_, log): &(usize, &WriterLog)| carried.open_in.contains(&log.name);
         let open = self.logs.iter().enumerate().filter(is_open);
         let open_in = BTreeSet::from_iter(open.map(|(index, _)| index));
         if open_in.is_empty() {
@@ -184,7 +184,7 @@ impl LoggedWrites {
                 let version =
                     self.settled_earlier.remove(&path).and_then(|carried| carried.version);
                 let version = version
-                    .filter(|known| are_alike(Some(known), found.map(Version::from).as_ref()));
+                    .filter(|known| are_alike(Some(known), found.map(PathVersion::from).as_ref()));
                 let untouched = PathHistory { is_only_in_trials: true, ..PathHistory::default() };
                 let history = self.paths.entry(path).or_insert(untouched);
                 history.is_only_in_trials &= is_trial;
@@ -236,7 +236,7 @@ impl LoggedWrites {
 
     /// Attributes the current state of each touched path to the run, which has itself changed some since their writers
     /// did.
-    pub fn claim_all(&mut self, log: Log) {
+    pub fn claim_all(&mut self, log: WriterLog) {
         self.logs.push(log);
         for history in self.paths.values_mut() {
             history.open_in.insert(self.logs.len() - 1);
@@ -246,7 +246,7 @@ impl LoggedWrites {
 
     /// The logs of writers whose writes are not intercepted. Any change during such a writer's life may be that
     /// writer's.
-    pub fn unseen(&self) -> impl Iterator<Item = &Log> {
+    pub fn unseen(&self) -> impl Iterator<Item = &WriterLog> {
         self.unseen.iter().map(|&index| &self.logs[index])
     }
 

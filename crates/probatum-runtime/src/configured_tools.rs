@@ -9,7 +9,7 @@ use std::thread;
 
 use probatum_config::Config;
 use probatum_core::{Cancel, Decision, Extension, ExtensionKind, McpServer, Rule, names_tool};
-use probatum_exec::{Admission, Sandbox};
+use probatum_exec::{CommandAdmission, Sandbox};
 use probatum_gate::Catalogue;
 use probatum_net::Endpoint;
 use probatum_tools::{CommandTool, FunctionProvider, FunctionTool, ServerTool, ServerTools};
@@ -99,7 +99,7 @@ pub(crate) fn add_functions(
 
 /// The stdio servers that would run outside the sandbox: by their own waiver, or for want of any sandbox.
 pub(crate) fn unconfined_servers(config: &Config, sandbox: &Sandbox) -> Vec<String> {
-    let is_waived = sandbox.admission(&config.permissions) == Admission::Unconfined;
+    let is_waived = sandbox.admission(&config.permissions) == CommandAdmission::Unconfined;
     let is_unconfined = |extension: &&Extension| match extension.kind {
         ExtensionKind::Server(McpServer::Stdio { is_unconfined, .. }) => is_unconfined || is_waived,
         _ => false,

@@ -4,13 +4,13 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
-use probatum_core::{Content, Snapshot};
+use probatum_core::{ContentStore, Snapshot};
 use probatum_writelog::FileKind;
 
-use super::activity::{PathState, WriteInterval};
-use super::intake::TouchedPath;
+use super::collector::TouchedPath;
+use super::logged_writes::{PathState, WriteInterval};
 use super::{LoggedWrites, PathArea, WriteCollector};
-use crate::version::Version;
+use crate::version::PathVersion;
 use crate::{Entry, Kind, LARGEST_FILE, edit_snapshot};
 
 /// Versions of files that came and went between two scans.
@@ -18,7 +18,7 @@ use crate::{Entry, Kind, LARGEST_FILE, edit_snapshot};
 pub struct InterimVersions(Vec<(PathBuf, Option<Entry>)>);
 
 impl InterimVersions {
-    pub fn put_into(&self, base: Snapshot, content: &dyn Content) -> io::Result<Snapshot> {
+    pub fn put_into(&self, base: Snapshot, content: &dyn ContentStore) -> io::Result<Snapshot> {
         let files = Vec::from_iter(self.0.iter().map(|(path, entry)| (path.as_path(), *entry)));
         if files.is_empty() { Ok(base) } else { edit_snapshot(base, files, content) }
     }
@@ -90,6 +90,6 @@ impl WriteCollector<'_> {
         let mut bytes = Vec::new();
         self.archive.open(name)?.read_to_end(&mut bytes)?;
         let sha256 = Some(self.archive.content.put(&bytes)?.sha256);
-        Ok(Some(Version { sha256, ..Version::from(found) }.to_entry()))
+        Ok(Some(PathVersion { sha256, ..PathVersion::from(found) }.to_entry()))
     }
 }

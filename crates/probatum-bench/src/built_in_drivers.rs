@@ -8,12 +8,12 @@ use std::{fs, io};
 use probatum_config::Config;
 use probatum_core::{Cancel, ProviderSettings};
 use probatum_exec::WrappedCommand;
-use probatum_net::{Endpoint, McpClient, Unconfined};
+use probatum_net::{Endpoint, McpClient, UnconfinedServer};
 use probatum_runtime::{Environment, Failure, preflight};
 use serde_json::{Value, json};
 
 use crate::launcher::Driver;
-use crate::{DriverInstructions, Marker, model_host, simulated_host};
+use crate::{DriverInstructions, TurnMarkerFile, model_host, simulated_host};
 
 pub const SIMULATED: &str = "builtin:simulated";
 pub const MODEL: &str = "builtin:model";
@@ -53,20 +53,23 @@ pub fn drive(environment: &Environment) -> Result<(), Failure> {
         Some(settings) => {
             let model = probatum_model::connect(&settings, &|name| environment.variable(name))?;
             let key_variable = model.info().key_variable.as_deref();
-            model_host::play(&*model, &Server::start(environment, &instructions, key_variable)?)?
+            model_host::play(
+                &*model,
+                &McpServerProcess::start(environment, &instructions, key_variable)?,
+            )?
         }
-        None => simulated_host::play(&Server::start(environment, &instructions, None)?)?,
+        None => simulated_host::play(&McpServerProcess::start(environment, &instructions, None)?)?,
     };
     Ok(fs::write(&instructions.driver_result, json!(claim).to_string())?)
 }
 
 /// A `probatum mcp` for one sample. Dropping it stops the server.
-pub(crate) struct Server<'a> {
+pub(crate) struct McpServerProcess<'a> {
     pub instructions: &'a DriverInstructions,
     pub client: McpClient,
 }
 
-impl<'a> Server<'a> {
+impl<'a> McpServerProcess<'a> {
     /// No command gets the `withheld` variable.
     fn start(
         environment: &Environment,
@@ -82,7 +85,7 @@ impl<'a> Server<'a> {
         let program = host.helper.to_string_lossy();
         let argv = [&*program, "mcp", "--permission", "full"].map(str::to_owned).into();
         let wrapped = WrappedCommand::unguarded(host, &instructions.workspace);
-        let server = Endpoint::Stdio(Arc::new(Unconfined { wrapped, argv }));
+        let server = Endpoint::Stdio(Arc::new(UnconfinedServer { wrapped, argv }));
         Ok(Self { instructions, client: McpClient::new(server, CALL_TIMEOUT) })
     }
 
@@ -93,7 +96,11 @@ impl<'a> Server<'a> {
     }
 
     /// Signals the concurrent writer, and waits for its answer.
-    pub(crate) fn hand_over(&self, signal: Marker, answer: Marker) -> io::Result<()> {
+    pub(crate) fn hand_over(
+        &self,
+        signal: TurnMarkerFile,
+        answer: TurnMarkerFile,
+    ) -> io::Result<()> {
         signal.signal(&self.instructions.fixture_coordination)?;
         // The benchmark ends a driver that takes too long.
         answer.wait(&self.instructions.fixture_coordination, &Cancel::default());
