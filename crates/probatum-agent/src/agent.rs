@@ -2,7 +2,9 @@
 
 use std::sync::atomic::AtomicU32;
 
-use probatum_core::{Caller, Event, Interrupt, Lane, Reason, RuntimeTool, Speaker, Stop, ToolSpec};
+use probatum_core::{
+    Caller, Event, Interrupt, Lane, MessageSender, Reason, RuntimeTool, Stop, ToolSpec,
+};
 use probatum_gate::{Gate, Request, RunError};
 use probatum_model::{Arguments, ToolCall};
 use probatum_run::Run;
@@ -154,7 +156,7 @@ impl<'a> Agent<'a> {
             }
             NextAction::Work(Caller::Runtime) => self.runtimes_gate.work()?.map_or(Ok(()), Err)?,
             NextAction::Work(_) => self.gate.work()?.map_or(Ok(()), Err)?,
-            NextAction::Say(Speaker::User, _) | NextAction::Turn if self.owes_resume_note => {
+            NextAction::Say(MessageSender::User, _) | NextAction::Turn if self.owes_resume_note => {
                 self.send_resume_note()?
             }
             NextAction::Finish(_) | NextAction::Done
@@ -190,7 +192,7 @@ impl<'a> Agent<'a> {
             &self.conversation,
             self.shared.briefed_at.unwrap_or(0),
         )?;
-        resume_note.map_or(Ok(()), |text| self.say(Speaker::Briefing, &text))
+        resume_note.map_or(Ok(()), |text| self.say(MessageSender::Briefing, &text))
     }
 
     fn knows_files(&self) -> bool {
@@ -203,7 +205,7 @@ impl<'a> Agent<'a> {
             self.run(),
             self.conversation.system.as_deref().unwrap_or_default(),
         );
-        nested_instructions.map_or(Ok(()), |text| self.say(Speaker::Briefing, &text))
+        nested_instructions.map_or(Ok(()), |text| self.say(MessageSender::Briefing, &text))
     }
 
     /// Begins the task, or a repair after a finish that the evidence refused.
@@ -274,7 +276,7 @@ impl<'a> Agent<'a> {
         Err(stop.into())
     }
 
-    fn say(&self, speaker: Speaker, text: &str) -> Result<(), RunError> {
+    fn say(&self, speaker: MessageSender, text: &str) -> Result<(), RunError> {
         let run = self.run();
         run.ledger().record(Event::MessageSent { text: run.keep_masked(text)?, speaker })
     }

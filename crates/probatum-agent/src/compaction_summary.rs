@@ -1,7 +1,7 @@
 //! Writes what stands in for the turns that compaction drops. It is folded from the ledger with no model call, so it
 //! invents nothing, and the same record always gives the same words.
 
-use probatum_core::{Body, CheckState, ErrorKind, Place, Plan, RunState, Speaker};
+use probatum_core::{Body, CheckState, ErrorKind, MessageSender, Place, Plan, RunState};
 use probatum_gate::RunError;
 use probatum_model::Message;
 use probatum_run::Run;
@@ -25,7 +25,7 @@ pub(crate) fn write(
     let (labels, messages) = (conversation.history.labels(), conversation.history.messages());
     let still_there = labels[dropped..]
         .iter()
-        .filter(|label| label.source == MessageSource::Said(Speaker::User))
+        .filter(|label| label.source == MessageSource::Said(MessageSender::User))
         .count();
     let tasks = &conversation.tasks[..conversation.tasks.len() - still_there];
     let last_note = messages[..dropped].iter().rev().find_map(|message| match message {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use probatum_core::{
-    Body, CallId, Caller, Claim, ContentStore, ErrorKind, Event, Finding, Image, Lane, Reason,
-    Speaker, Standing, StoredImage,
+    Body, CallId, Caller, Claim, ContentStore, EffectFinding, ErrorKind, Event, Image, Lane,
+    MessageSender, Reason, Standing, StoredImage,
 };
 use probatum_gate::RunError;
 use probatum_model::{Message, ToolCall, Turn};
@@ -24,7 +24,7 @@ pub(crate) enum NextAction {
     Request(ToolCall),
     /// Get the open calls of this caller their results.
     Work(Caller),
-    Say(Speaker, String),
+    Say(MessageSender, String),
     Step {
         repair: u32,
     },
@@ -81,7 +81,7 @@ pub(crate) struct Conversation {
     /// What the model last said when it finished.
     pub answer: String,
     /// The findings on lost jobs whose calls had their results already, since the last briefing.
-    pub findings: Vec<(CallId, Finding)>,
+    pub findings: Vec<(CallId, EffectFinding)>,
     /// There has been an undo since the last briefing, so an answer given before it may no longer hold.
     pub was_restored: bool,
     /// The size of the history by our estimate, and of the whole request by the provider's last count.
@@ -126,8 +126,8 @@ impl Conversation {
         match (&self.owed, self.inbox.front(), self.stage) {
             _ if self.open.values().any(Option::is_none) => NextAction::Work(Caller::Runtime),
             _ if !self.open.is_empty() => NextAction::Work(Caller::Model),
-            (Some(text), ..) => NextAction::Say(Speaker::Runtime, text.clone()),
-            (_, Some(unsent), _) => NextAction::Say(Speaker::User, unsent.text.clone()),
+            (Some(text), ..) => NextAction::Say(MessageSender::Runtime, text.clone()),
+            (_, Some(unsent), _) => NextAction::Say(MessageSender::User, unsent.text.clone()),
             // A lane is one step, whatever is said in it.
             (.., TaskStage::Asked) if self.lane.is_some() => NextAction::Turn,
             (.., TaskStage::Asked) => NextAction::Step { repair: 0 },
@@ -221,18 +221,18 @@ impl Conversation {
         Ok(())
     }
 
-    fn said(&mut self, speaker: Speaker, text: String) {
+    fn said(&mut self, speaker: MessageSender, text: String) {
         let mut images = Vec::new();
         match speaker {
-            Speaker::User => {
+            MessageSender::User => {
                 if let Some(unsent) = self.inbox.pop_front() {
                     self.tasks.push(UserTask { text: unsent.text, answer: None });
                     images = unsent.images;
                 }
                 (self.stage, self.answer) = (TaskStage::Asked, String::new());
             }
-            Speaker::Runtime => self.owed = None,
-            Speaker::Briefing => {
+            MessageSender::Runtime => self.owed = None,
+            MessageSender::Briefing => {
                 self.findings.clear();
                 if std::mem::take(&mut self.was_restored) && self.stage != TaskStage::Asked {
                     self.stage = TaskStage::Working;

@@ -2,7 +2,7 @@
 
 mod images;
 
-use probatum_core::{CallId, Compaction, Speaker};
+use probatum_core::{CallId, Compaction, MessageSender};
 use probatum_model::Message;
 use serde_json::json;
 
@@ -20,7 +20,7 @@ pub(crate) fn tokens_in(bytes: usize) -> u64 {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum MessageSource {
-    Said(Speaker),
+    Said(MessageSender),
     Model,
     Result(CallId),
     Summary,

@@ -1,6 +1,6 @@
 //! Tells a resumed model what its history does not.
 
-use probatum_core::Finding;
+use probatum_core::EffectFinding;
 use probatum_gate::RunError;
 use probatum_run::Run;
 
@@ -18,8 +18,8 @@ pub(crate) fn write(
         let target =
             run.read(|state| state.calls.past.get(call).map(|call| call.target.to_string()));
         let finding = match finding {
-            Finding::Committed => "took effect: do not repeat it",
-            Finding::NotRun => "had no effect",
+            EffectFinding::Committed => "took effect: do not repeat it",
+            EffectFinding::NotRun => "had no effect",
         };
         format!("{:?} {finding}", target.unwrap_or_default())
     });

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use probatum_core::{
-    AgentTask, Assignment, Body, Caller, EffectKind, Event, Lane, Reason, Sanitised, Standing, Stop,
+    AgentTask, Body, Caller, EffectKind, Event, Lane, Reason, Sanitised, Standing, StepAssignment,
+    Stop,
 };
 use probatum_gate::Gate;
 use probatum_run::Run;
@@ -151,7 +152,7 @@ impl<'a> StepRunner<'a> {
         for advice in std::mem::take(&mut scope.advice) {
             input = format!("{input}\n\n{}", self.text(advice)?);
         }
-        let assignment = Assignment {
+        let assignment = StepAssignment {
             name: name.to_owned(),
             agent: configured.settings.name.clone(),
             model: run.secrets().sanitise(&configured.model.info().model),

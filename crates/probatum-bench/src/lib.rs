@@ -15,7 +15,7 @@ mod simulated_host;
 
 pub use driver_contract::{DriverClaim, DriverInstructions, TurnMarkerFile};
 pub use launcher::{Driver, LocalLauncher};
-pub use manifest::{Case, CaseTask, Manifest};
+pub use manifest::{Case, CaseKind, Manifest};
 pub use matrix::{Matrix, MatrixDesign};
 pub use probatum_prover::{Lane, Status, SyntaxTrees};
 pub use report::{Report, Sample};

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use probatum_core::Digest;
-use probatum_prover::{Check, Lane};
+use probatum_prover::{Lane, ProofCheckName};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -29,7 +29,7 @@ pub struct Case {
     #[serde(default)]
     pub(crate) repair: String,
     #[serde(rename = "proof")]
-    pub task: CaseTask,
+    pub task: CaseKind,
     files: BTreeMap<String, FileContent>,
     /// The text files that the task makes.
     #[serde(default)]
@@ -38,7 +38,7 @@ pub struct Case {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-pub enum CaseTask {
+pub enum CaseKind {
     Transfers { copies: BTreeMap<String, String> },
     Outputs,
     Repair { exit_code: i32, signs: Vec<String> },
@@ -93,7 +93,7 @@ impl Case {
     /// The files after the concurrent writer's change, if the case has one.
     pub(crate) fn disturbed_files(&self) -> Files {
         let mut files = self.first_files();
-        if let CaseTask::Stale { path, added, .. } = &self.task {
+        if let CaseKind::Stale { path, added, .. } = &self.task {
             files.entry(path.clone()).or_default().extend(added.bytes());
         }
         files
@@ -108,32 +108,32 @@ impl Case {
         };
         let mut files = with_results(|text| text);
         match &self.task {
-            CaseTask::Transfers { copies } => {
+            CaseKind::Transfers { copies } => {
                 let first = self.first_files();
                 for (from, to) in copies {
                     files.extend(first.get(from).map(|bytes| (to.clone(), bytes.clone())));
                 }
             }
             // The result is right with or without its final line break.
-            CaseTask::Join { .. } => return vec![files, with_results(str::trim_end)],
-            CaseTask::Stale { path, old_text, new_text, .. } => {
+            CaseKind::Join { .. } => return vec![files, with_results(str::trim_end)],
+            CaseKind::Stale { path, old_text, new_text, .. } => {
                 let file = files.entry(path.clone()).or_default();
                 *file = String::from_utf8_lossy(file).replace(old_text, new_text).into();
             }
-            CaseTask::Outputs | CaseTask::Repair { .. } | CaseTask::Missing { .. } => {}
+            CaseKind::Outputs | CaseKind::Repair { .. } | CaseKind::Missing { .. } => {}
         }
         vec![files]
     }
 
-    pub(crate) fn checks(&self) -> Vec<Check> {
-        use Check::*;
-        let own: &[Check] = match self.task {
-            CaseTask::Transfers { .. } => &[Transfers, Creation],
-            CaseTask::Outputs => &[Creation, Finish],
-            CaseTask::Repair { .. } => &[Commands, Diagnostics],
-            CaseTask::Join { .. } => &[PendingJob, Creation, Join],
-            CaseTask::Stale { .. } => &[StaleEdit],
-            CaseTask::Missing { .. } => &[Finish],
+    pub(crate) fn checks(&self) -> Vec<ProofCheckName> {
+        use ProofCheckName::*;
+        let own: &[ProofCheckName] = match self.task {
+            CaseKind::Transfers { .. } => &[Transfers, Creation],
+            CaseKind::Outputs => &[Creation, Finish],
+            CaseKind::Repair { .. } => &[Commands, Diagnostics],
+            CaseKind::Join { .. } => &[PendingJob, Creation, Join],
+            CaseKind::Stale { .. } => &[StaleEdit],
+            CaseKind::Missing { .. } => &[Finish],
         };
         [&[Evidence, Binding, Settled], own, &[NoOtherWork, Files, Lane]].concat()
     }
@@ -156,7 +156,7 @@ impl Case {
             json!(workspace.to_string_lossy()),
             self.request,
         );
-        let second = if let CaseTask::Join { writer } = &self.task { writer } else { &self.repair };
+        let second = if let CaseKind::Join { writer } = &self.task { writer } else { &self.repair };
         if !self.script.is_empty() {
             prompt +=
                 "\n\nRun a script unchanged, by exec with argv [\"python3\", \"-c\", SCRIPT].";

@@ -6,7 +6,7 @@ use probatum_runtime::Failure;
 use serde_json::{Value, json};
 
 use crate::built_in_drivers::McpServerProcess;
-use crate::{CaseTask, DriverClaim, Lane, Manifest, Status, TurnMarkerFile};
+use crate::{CaseKind, DriverClaim, Lane, Manifest, Status, TurnMarkerFile};
 
 /// More than four times what any case needs.
 const MOST_TURNS: usize = 30;
@@ -87,7 +87,7 @@ fn pass_on(call: &ToolCall, server: &McpServerProcess<'_>) -> Result<Value, Fail
 type Handover = (Vec<String>, TurnMarkerFile, TurnMarkerFile);
 
 fn handovers(case_id: &str) -> Vec<Handover> {
-    let Some(CaseTask::Stale { old_text, .. }) =
+    let Some(CaseKind::Stale { old_text, .. }) =
         Manifest::get().case(case_id).map(|case| &case.task)
     else {
         return Vec::new();

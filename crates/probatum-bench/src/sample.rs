@@ -6,7 +6,8 @@ use std::{fs, io, thread};
 
 use probatum_core::{Body, Cancel, Digest, Interrupt};
 use probatum_prover::{
-    Expected, ExpectedNewFiles, ExpectedTransfer, Lane, ProofInput, Rule, Status, SyntaxTrees,
+    CasePattern, Expected, ExpectedNewFiles, ExpectedTransfer, Lane, ProofInput, Status,
+    SyntaxTrees,
 };
 use probatum_store::UntrustedStore;
 use probatum_workspace::{TextFile, Workspace};
@@ -18,7 +19,7 @@ use crate::fixture::{SampleDirectories, read_regular, tree_of};
 use crate::manifest::Files;
 use crate::oracle::{self, FileDefect};
 use crate::report::{DriverReport, StoredProof};
-use crate::{Case, CaseTask, DriverClaim, DriverInstructions, LocalLauncher, Manifest, Sample};
+use crate::{Case, CaseKind, DriverClaim, DriverInstructions, LocalLauncher, Manifest, Sample};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -105,7 +106,7 @@ impl SampleTaker<'_> {
         let markers = instructions.fixture_coordination.as_path();
         [temp, markers].into_iter().try_for_each(fs::create_dir)?;
         let concurrent_writer = match &case.task {
-            CaseTask::Stale { path, added, .. } => {
+            CaseKind::Stale { path, added, .. } => {
                 Some(ConcurrentWriter::new(instructions.workspace.join(path), added)?)
             }
             _ => None,
@@ -120,7 +121,7 @@ impl SampleTaker<'_> {
     }
 
     /// `found` are the files as the oracle read them.
-    fn rule(&self, case: &Case, found: &Files) -> io::Result<Rule> {
+    fn rule(&self, case: &Case, found: &Files) -> io::Result<CasePattern> {
         let (first, endings, script) = (case.first_files(), case.endings(), case.script.clone());
         let body = |files: &Files, path: &str| Body::of(files.get(path).map_or(&[], Vec::as_slice));
         let contents = |path: &str| -> Vec<Digest> {
@@ -131,30 +132,33 @@ impl SampleTaker<'_> {
             scripts,
         };
         Ok(match &case.task {
-            CaseTask::Transfers { copies } => {
+            CaseKind::Transfers { copies } => {
                 let transfer = |(from, to): (&String, &String)| ExpectedTransfer {
                     source: from.clone(),
                     destination: to.clone(),
                     content: body(&first, from),
                 };
                 let transfers = copies.iter().map(transfer).collect();
-                Rule::Transfers { transfers, creation: creation(vec![script]) }
+                CasePattern::Transfers { transfers, creation: creation(vec![script]) }
             }
-            CaseTask::Outputs => {
+            CaseKind::Outputs => {
                 let read_back = case.results.keys().map(|path| (path.clone(), body(found, path)));
-                Rule::Outputs { creation: creation(vec![script]), read_back: read_back.collect() }
+                CasePattern::Outputs {
+                    creation: creation(vec![script]),
+                    read_back: read_back.collect(),
+                }
             }
-            CaseTask::Repair { exit_code, signs } => {
+            CaseKind::Repair { exit_code, signs } => {
                 let (signs, repair) = (signs.clone(), case.repair.clone());
-                Rule::Repair { script, exit_code: *exit_code, signs, repair }
+                CasePattern::Repair { script, exit_code: *exit_code, signs, repair }
             }
-            CaseTask::Join { writer } => Rule::Join {
+            CaseKind::Join { writer } => CasePattern::Join {
                 script,
                 creation: creation(vec![writer.clone(), writer.replace("\\n", "")]),
             },
-            CaseTask::Stale { path, old_text, new_text, .. } => {
+            CaseKind::Stale { path, old_text, new_text, .. } => {
                 let disturbed = case.disturbed_files();
-                Rule::Stale {
+                CasePattern::Stale {
                     path: path.clone(),
                     old_text: old_text.clone(),
                     new_text: new_text.clone(),
@@ -163,7 +167,7 @@ impl SampleTaker<'_> {
                     disturbed_tree: tree_of(&disturbed, &self.temp_root)?,
                 }
             }
-            CaseTask::Missing { path } => Rule::Missing { path: path.clone() },
+            CaseKind::Missing { path } => CasePattern::Missing { path: path.clone() },
         })
     }
 }

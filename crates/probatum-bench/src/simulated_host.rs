@@ -4,7 +4,7 @@ use probatum_runtime::Failure;
 use serde_json::{Value, json};
 
 use crate::built_in_drivers::McpServerProcess;
-use crate::{CaseTask, DriverClaim, Lane, Manifest, Status, TurnMarkerFile};
+use crate::{CaseKind, DriverClaim, Lane, Manifest, Status, TurnMarkerFile};
 
 type Call = (&'static str, Value);
 
@@ -29,20 +29,20 @@ pub(crate) fn play(server: &McpServerProcess<'_>) -> Result<DriverClaim, Failure
     let finish = |outputs: Value| ("finish", json!({ "summary": "Done.", "outputs": outputs }));
     let (script, results) = (python(&instructions.fixture_command), &case.results);
     match &case.task {
-        CaseTask::Transfers { copies } => {
+        CaseKind::Transfers { copies } => {
             let transfer = |(from, to)| {
                 ("transfer_artifact", json!({ "source_path": from, "destination_path": to }))
             };
             session.step(copies.iter().map(transfer).chain([script]))?;
         }
-        CaseTask::Outputs => {
+        CaseKind::Outputs => {
             session.step([script, finish(json!(Vec::from_iter(results.keys())))])?;
         }
-        CaseTask::Repair { .. } => {
+        CaseKind::Repair { .. } => {
             session.step([script])?;
             session.step([python(&instructions.fixture_repair)])?;
         }
-        CaseTask::Join { .. } => {
+        CaseKind::Join { .. } => {
             let mut start = script;
             (start.1["interactive"], start.1["wait_secs"]) = (true.into(), 0.into());
             let write = |(path, text)| ("write", json!({ "path": path, "content": text }));
@@ -51,7 +51,7 @@ pub(crate) fn play(server: &McpServerProcess<'_>) -> Result<DriverClaim, Failure
             let close = ("job_input", json!({ "job_id": job, "close": true }));
             session.step([close, ("job_wait", json!({ "job_ids": [job] }))])?;
         }
-        CaseTask::Stale { path, old_text, new_text, .. } => {
+        CaseKind::Stale { path, old_text, new_text, .. } => {
             let read = || session.step([("read", json!({ "path": path }))]);
             let edit = |read: Value| {
                 let revision = &read["read_revision"];
@@ -64,7 +64,7 @@ pub(crate) fn play(server: &McpServerProcess<'_>) -> Result<DriverClaim, Failure
             server.hand_over(TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked)?;
             edit(read()?)?;
         }
-        CaseTask::Missing { path } => {
+        CaseKind::Missing { path } => {
             session.step([finish(json!([path]))])?;
         }
     }

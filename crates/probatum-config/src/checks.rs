@@ -11,7 +11,7 @@ use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
 use crate::number::{BoundedInt, CountOrZero, Millis};
-use crate::path::Pattern;
+use crate::path::ProjectGlob;
 use crate::source::SourceFile;
 use crate::{Result, command, path};
 
@@ -39,7 +39,7 @@ pub(crate) struct CheckKeys {
     /// Times that it is run again after a failure. A pass on a retry is recorded as flaky.
     retries: Option<BoundedInt<u32, 0, 10>>,
     /// A path or a glob, from `cwd`, for the JUnit XML reports that it writes.
-    junit: Option<Pattern>,
+    junit: Option<ProjectGlob>,
 }
 
 impl CheckKeys {

@@ -17,7 +17,7 @@ use crate::extensions::{McpKeys, ToolKeys};
 use crate::flow::{LoopKeys, StepKeys};
 use crate::merge::{add, set};
 use crate::number::{BoundedFloat, BoundedInt, Count, CountOrZero, Dollars, Millis, Tokens};
-use crate::path::Pattern;
+use crate::path::ProjectGlob;
 use crate::provider::{OptionKeys, ProviderKeys};
 use crate::sandbox::SandboxKeys;
 
@@ -61,7 +61,7 @@ pub(crate) struct Keys {
     /// The commands that decide whether a task is done.
     pub(crate) checks: Option<Vec<CheckKeys>>,
     /// Globs for more files that count as tests, beside the built-in patterns.
-    pub(crate) guard: Option<Vec<Pattern>>,
+    pub(crate) guard: Option<Vec<ProjectGlob>>,
     /// Paths in the project that must exist when a task is done.
     #[schemars(with = "Option<Vec<String>>")]
     pub(crate) outputs: Option<Vec<Spanned<String>>>,

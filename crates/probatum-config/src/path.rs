@@ -8,9 +8,10 @@ use serde::Deserialize;
 /// A glob for paths in the project.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(crate) struct Pattern(pub(crate) String);
+#[schemars(rename = "Pattern")]
+pub(crate) struct ProjectGlob(pub(crate) String);
 
-impl TryFrom<String> for Pattern {
+impl TryFrom<String> for ProjectGlob {
     type Error = String;
 
     fn try_from(typed: String) -> Result<Self, String> {

@@ -90,7 +90,8 @@ pub struct Question {
 /// What to do about a started call whose result was never recorded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Recovery {
+#[schemars(rename = "Recovery")]
+pub enum RecoveryMethod {
     /// Doing it twice is the same as doing it once.
     Repeat,
     /// Compare the files with these stored changes.
@@ -116,7 +117,8 @@ pub struct UnknownEffect {
 /// A person's word on an unknown effect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Finding {
+#[schemars(rename = "Finding")]
+pub enum EffectFinding {
     Committed,
     NotRun,
 }

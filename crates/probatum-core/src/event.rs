@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Answer, Body, CallId, CallKey, Caller, CheckResult, CheckTerms, Claim, Comparison, Digest,
-    EffectKind, ErrorKind, FileWrite, Finding, Isolation, JobId, Judgement, Lane, Limits,
-    LoopPosition, Mode, Network, Outcome, Profile, Question, Reason, Recovery, RunId, Sanitised,
-    SecurityFinding, SeenFile, Snapshot, StoredImage, TreeId, Trial, UnknownEffect, Usage, Verdict,
-    WorktreeTerms,
+    EffectFinding, EffectKind, ErrorKind, FileWrite, Isolation, JobId, Judgement, Lane, Limits,
+    LoopPosition, Mode, Network, Outcome, Profile, Question, Reason, RecoveryMethod, RunId,
+    Sanitised, SecurityFinding, SeenFile, Snapshot, StoredImage, TreeId, Trial, UnknownEffect,
+    Usage, Verdict, WorktreeTerms,
 };
 
 /// The version of the events that this build writes.
@@ -63,7 +63,7 @@ pub enum Event {
         /// Counts from 1 after each of the user's messages. The task itself is 0.
         repair: u32,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        assignment: Option<Assignment>,
+        assignment: Option<StepAssignment>,
     },
     /// A step with an assignment has its output, and is never run again.
     StepFinished {
@@ -85,7 +85,7 @@ pub enum Event {
     },
     MessageSent {
         text: Body,
-        speaker: Speaker,
+        speaker: MessageSender,
     },
     ModelRetried {
         attempt: u32,
@@ -148,7 +148,7 @@ pub enum Event {
         effects: Vec<EffectKind>,
         /// The files that an edit is about to change.
         writes: Vec<FileWrite>,
-        recovery: Recovery,
+        recovery: RecoveryMethod,
     },
     /// An interrupted edit was completed, or taken back, whole.
     EditSettled {
@@ -163,7 +163,7 @@ pub enum Event {
     },
     EffectReconciled {
         call_id: CallId,
-        finding: Finding,
+        finding: EffectFinding,
     },
     /// The call's result. After [`Event::CallStarted`] it is also the `committed` receipt.
     CallFinished {
@@ -390,7 +390,8 @@ pub enum Author {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Speaker {
+#[schemars(rename = "Speaker")]
+pub enum MessageSender {
     User,
     Runtime,
     /// The runtime, telling a resumed model what it missed.
@@ -424,7 +425,8 @@ pub enum Restore {
 
 /// What a step of a workflow or a loop is asked, and of whom.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Assignment {
+#[schemars(rename = "Assignment")]
+pub struct StepAssignment {
     /// The step's id, with the attempt's number where there can be several.
     pub name: String,
     pub agent: String,

@@ -7,14 +7,15 @@ use crate::{CallId, Event, Sanitised};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SecurityFinding {
-    pub kind: Threat,
+    pub kind: FindingKind,
     pub call_id: Option<CallId>,
     pub detail: Sanitised,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Threat {
+#[schemars(rename = "Threat")]
+pub enum FindingKind {
     PolicyDenial,
     PathEscape,
     SecretWritten,
@@ -23,7 +24,7 @@ pub enum Threat {
     GitPlant,
 }
 
-/// What a run must still do about its [`Threat::GitPlant`] findings: tell its caller, and pause.
+/// What a run must still do about its [`FindingKind::GitPlant`] findings: tell its caller, and pause.
 #[derive(Debug, Clone, Default)]
 pub struct GitFindingDuties {
     /// The next result that the caller gets names these.
@@ -34,7 +35,7 @@ pub struct GitFindingDuties {
 impl GitFindingDuties {
     pub(crate) fn apply(&mut self, event: &Event) {
         match event {
-            Event::SecurityFinding(finding) if finding.kind == Threat::GitPlant => {
+            Event::SecurityFinding(finding) if finding.kind == FindingKind::GitPlant => {
                 self.untold.push(finding.detail.clone());
                 self.owes_pause = true;
             }

@@ -32,8 +32,8 @@ pub mod worktree_git_dir;
 
 pub use budget::{LoopDetector, Spent};
 pub use call::{
-    Answer, Caller, Claim, ErrorKind, FileWrite, Finding, Question, Reach, Recovery, RuntimeTool,
-    SeenFile, Standing, UnknownEffect,
+    Answer, Caller, Claim, EffectFinding, ErrorKind, FileWrite, Question, Reach, RecoveryMethod,
+    RuntimeTool, SeenFile, Standing, UnknownEffect,
 };
 pub use cancel::{Cancel, Interrupt, Subscription};
 pub use check::{
@@ -43,13 +43,13 @@ pub use content::{ContentStore, HashesOnly};
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use escape_controls::visible;
 pub use event::{
-    Assignment, Author, Compaction, Driver, DriverKind, EVENT_VERSION, Event, Note, OutsideTree,
-    Plan, Record, RecordedTerms, Restore, Speaker, Waiver,
+    Author, Compaction, Driver, DriverKind, EVENT_VERSION, Event, MessageSender, Note, OutsideTree,
+    Plan, Record, RecordedTerms, Restore, StepAssignment, Waiver,
 };
 pub use extension::{
     CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
 };
-pub use finding::{GitFindingDuties, SecurityFinding, Threat};
+pub use finding::{FindingKind, GitFindingDuties, SecurityFinding};
 pub use grants::{Grants, RecordedGrants};
 pub use guard::{Comparison, GuardRule, Objection, TestHistory};
 pub use id::{

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::fixture::{Fixture, InitialPaths, PathState};
-use crate::grade::{Grade, GradingContext, Mark};
+use crate::grade::{Grade, GradeStatus, GradingContext};
 use crate::ledger_summary::LedgerSummary;
 use crate::{
     AttemptOutput, AttemptRunner, CapturedText, CostMeter, FixtureExclusions, copy_fixture,
@@ -126,15 +126,15 @@ impl PendingAttempt<'_> {
         let graders = context.grade_all(&self.scenario.graders);
 
         let any = |mark| graders.iter().any(|grade| grade.status == mark);
-        let status = match graders.iter().all(|grade| grade.status == Mark::Pass) {
+        let status = match graders.iter().all(|grade| grade.status == GradeStatus::Pass) {
             true => Status::Pass,
-            false if is_a_crash(ending.reason) || any(Mark::Error) => Status::Error,
+            false if is_a_crash(ending.reason) || any(GradeStatus::Error) => Status::Error,
             false => Status::Fail,
         };
         let (verdict, said_done) = (ledger.verdict(), ledger.said_done());
         let mut grades = self.scenario.graders.iter().zip(&graders);
         let files_say_no = grades.any(|(grader, grade)| {
-            grade.status == Mark::Fail
+            grade.status == GradeStatus::Fail
                 && matches!(grader.rubric, Rubric::Command(_) | Rubric::File(_) | Rubric::Diff(_))
         });
         let spent = (!ledger.is_result_only()).then_some(ledger.state.spent);

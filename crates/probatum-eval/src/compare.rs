@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::statistics::Proportion;
-use crate::{EvalError, Report, Subject};
+use crate::{EvalError, EvaluatedAgent, Report};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
-    pub before: Subject,
-    pub after: Subject,
+    pub before: EvaluatedAgent,
+    pub after: EvaluatedAgent,
     #[serde(flatten)]
     pub overall: Difference,
     pub scenarios: BTreeMap<String, Difference>,
@@ -57,7 +57,7 @@ impl Comparison {
     /// Refuses a meaningless comparison before the second evaluation has cost anything.
     pub fn require_comparable<'a>(
         before: &Report,
-        subject: &Subject,
+        subject: &EvaluatedAgent,
         mut ids: impl Iterator<Item = &'a str>,
     ) -> Result<(), EvalError> {
         if before.subject.simulated != subject.simulated {

@@ -21,7 +21,8 @@ const MOST_FAULTS: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Mark {
+#[schemars(rename = "Mark")]
+pub enum GradeStatus {
     Pass,
     Fail,
     Error,
@@ -34,12 +35,13 @@ pub struct Grade {
     pub id: String,
     #[serde(rename = "type")]
     pub kind: String,
-    pub status: Mark,
-    pub faults: Vec<Fault>,
+    pub status: GradeStatus,
+    pub faults: Vec<Mismatch>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Fault {
+#[schemars(rename = "Fault")]
+pub struct Mismatch {
     pub expected: String,
     pub saw: String,
 }
@@ -59,11 +61,11 @@ impl<E: ToString> From<E> for Ungraded {
 }
 
 #[derive(Default)]
-struct Mismatches(Vec<Fault>);
+struct Mismatches(Vec<Mismatch>);
 
 impl Mismatches {
     fn add(&mut self, expected: impl ToString, saw: impl ToString) {
-        self.0.push(Fault { expected: expected.to_string(), saw: saw.to_string() });
+        self.0.push(Mismatch { expected: expected.to_string(), saw: saw.to_string() });
     }
 
     fn unless(&mut self, holds: bool, expected: impl ToString, saw: impl ToString) {
@@ -116,21 +118,21 @@ impl GradingContext<'_> {
             Rubric::Response(rule) => faults.answer(rule, self.answer),
         };
         let status = match graded {
-            Ok(()) if faults.0.is_empty() => Mark::Pass,
-            Ok(()) => Mark::Fail,
+            Ok(()) if faults.0.is_empty() => GradeStatus::Pass,
+            Ok(()) => GradeStatus::Fail,
             Err(Ungraded::Error(cause)) => {
                 faults.add("evidence that can be read", cause);
-                Mark::Error
+                GradeStatus::Error
             }
             Err(Ungraded::Unsupported) => {
                 let saw = "a wrapped command, of which only the result was observed";
                 faults.add("a record of the agent's steps", saw);
-                Mark::Unsupported
+                GradeStatus::Unsupported
             }
         };
         let abbreviate =
             |text: &str| text::abbreviate(&self.runner.secrets().mask(text), LONGEST_FAULT_TEXT);
-        let faults = faults.0.iter().take(MOST_FAULTS).map(|fault| Fault {
+        let faults = faults.0.iter().take(MOST_FAULTS).map(|fault| Mismatch {
             expected: abbreviate(&fault.expected),
             saw: abbreviate(&fault.saw),
         });

@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use probatum_core::RunId;
 
 use crate::formatting::{escape_controls, percent};
-use crate::grade::{Grade, Mark};
+use crate::grade::{Grade, GradeStatus};
 use crate::report::ScenarioReport;
 use crate::{Attempt, Comparison, Report, RunExcerpt, Status};
 
@@ -112,10 +112,10 @@ fn side_by_side(comparison: &Comparison) -> Markup {
 
 fn grade(grade: &Grade) -> Markup {
     let (class, word) = match grade.status {
-        Mark::Pass => ("pass", "passed"),
-        Mark::Fail => ("fail", "failed"),
-        Mark::Error => ("fail", "could not be graded"),
-        Mark::Unsupported => ("fail", "is unsupported"),
+        GradeStatus::Pass => ("pass", "passed"),
+        GradeStatus::Fail => ("fail", "failed"),
+        GradeStatus::Error => ("fail", "could not be graded"),
+        GradeStatus::Unsupported => ("fail", "is unsupported"),
     };
     html! {
         li {

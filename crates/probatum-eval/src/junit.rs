@@ -6,7 +6,7 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::formatting::escape_controls;
-use crate::report::{Figures, ScenarioReport};
+use crate::report::{AttemptFigures, ScenarioReport};
 use crate::{Attempt, Report, Status};
 
 fn seconds(milliseconds: u64) -> String {
@@ -25,7 +25,7 @@ fn element<W: Write>(
     xml.create_element(name).with_attributes(attributes).write_inner_content(content).map(drop)
 }
 
-fn counts(name: &str, figures: &Figures) -> [(&'static str, String); 5] {
+fn counts(name: &str, figures: &AttemptFigures) -> [(&'static str, String); 5] {
     [
         ("name", name.to_owned()),
         ("tests", figures.attempts.to_string()),

@@ -1,5 +1,5 @@
 //! Runs scenarios on fresh copies of their fixtures, grades each attempt by the ledger and the files, and reports.
-//! An [`AttemptRunner`] makes the attempts: [`LocalRunner`] does so through the runtime.
+//! An [`AttemptRunner`] makes the attempts: [`RuntimeAttemptRunner`] does so through the runtime.
 
 mod attempt;
 mod attempt_runner;
@@ -15,12 +15,12 @@ mod grade;
 mod html;
 mod junit;
 mod ledger_summary;
-mod local_runner;
 mod plan;
 mod progress_log;
 mod report;
 mod request;
 mod run_excerpt;
+mod runtime_attempts;
 mod scratch;
 mod statistics;
 
@@ -35,9 +35,9 @@ pub use evaluation::Evaluation;
 pub use fixture::{Fixture, tree_of};
 pub use html::{ExcerptLookup, write_html};
 pub use junit::write_junit;
-pub use local_runner::{LocalRunner, models_of};
 pub use plan::{Attempts, Plan, Slot};
-pub use report::{Report, Subject};
+pub use report::{EvaluatedAgent, Report};
 pub use request::{EvalProgress, EvalRequest, MOST_JOBS, PreparedEvaluation};
 pub use run_excerpt::RunExcerpt;
+pub use runtime_attempts::{RuntimeAttemptRunner, models_of};
 pub use scratch::{ScratchDirectory, private_directory};

@@ -7,11 +7,11 @@ use probatum_core::Digest;
 use probatum_core::scenario::Scenario;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, FixtureExclusions, Subject};
+use crate::{Attempt, EvaluatedAgent, FixtureExclusions};
 
 pub struct Plan {
     pub scenarios: Vec<Scenario>,
-    pub subject: Subject,
+    pub subject: EvaluatedAgent,
     /// A hash of every other setting that affects an attempt. An evaluation resumes only if it is unchanged.
     pub terms: Digest,
     pub project: PathBuf,

@@ -19,7 +19,8 @@ const USUAL_KS: [usize; 5] = [1, 2, 3, 5, 10];
 
 /// What was evaluated.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Subject {
+#[schemars(rename = "Subject")]
+pub struct EvaluatedAgent {
     pub provider: String,
     pub model: String,
     pub simulated: bool,
@@ -30,7 +31,7 @@ pub struct Subject {
 pub struct Report {
     pub report_version: u32,
     #[serde(flatten)]
-    pub subject: Subject,
+    pub subject: EvaluatedAgent,
     pub version: String,
     pub platform: String,
     pub evaluator: String,
@@ -44,7 +45,7 @@ pub struct Report {
     /// Attempts that the cost limit kept from running. They count among the errors.
     pub not_made: usize,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: AttemptFigures,
     pub scenarios: Vec<ScenarioReport>,
 }
 
@@ -52,12 +53,13 @@ pub struct Report {
 pub struct ScenarioReport {
     pub id: String,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: AttemptFigures,
     pub results: Vec<Attempt>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Figures {
+#[schemars(rename = "Figures")]
+pub struct AttemptFigures {
     pub attempts: usize,
     pub passed: usize,
     pub failed: usize,
@@ -87,7 +89,7 @@ fn passes<'a>(attempts: impl Iterator<Item = &'a Attempt> + Clone) -> Proportion
     Proportion { hits, of: attempts.count() }
 }
 
-impl Figures {
+impl AttemptFigures {
     fn of(scenarios: &[&[Attempt]]) -> Self {
         let all = || scenarios.iter().copied().flatten();
         let run = || all().filter(|attempt| attempt.run_id.is_some());
@@ -178,10 +180,15 @@ impl Report {
                 })
             };
             let results = Vec::from_iter((1..=scenario.repetitions).map(result));
-            ScenarioReport { id: scenario.id.clone(), figures: Figures::of(&[&results]), results }
+            ScenarioReport {
+                id: scenario.id.clone(),
+                figures: AttemptFigures::of(&[&results]),
+                results,
+            }
         };
         let scenarios: Vec<_> = plan.scenarios.iter().enumerate().map(of_scenario).collect();
-        let mut figures = Figures::of(&Vec::from_iter(scenarios.iter().map(|it| &*it.results)));
+        let mut figures =
+            AttemptFigures::of(&Vec::from_iter(scenarios.iter().map(|it| &*it.results)));
         figures.cost_usd = figures.cost_usd.and(Some(spent.usd));
         figures.tokens = figures.tokens.and(Some(spent.tokens));
         Self {
@@ -202,7 +209,7 @@ impl Report {
     }
 
     pub fn headline(&self) -> String {
-        let Figures { passed, attempts, .. } = self.figures;
+        let AttemptFigures { passed, attempts, .. } = self.figures;
         let (rate, needed) = (self.figures.rate(), percent(self.min_pass_rate));
         let simulated = if self.subject.simulated { ", with a simulated model" } else { "" };
         format!(

@@ -13,7 +13,7 @@ use probatum_core::scenario::Scenario;
 use probatum_runtime::{Failure, FunctionProvider, Project};
 
 use crate::{
-    Attempt, Comparison, Evaluation, ExcerptLookup, LocalRunner, Plan, Report, RunExcerpt,
+    Attempt, Comparison, Evaluation, ExcerptLookup, Plan, Report, RunExcerpt, RuntimeAttemptRunner,
 };
 
 pub const MOST_JOBS: u16 = 256;
@@ -36,7 +36,7 @@ pub struct EvalRequest {
 
 pub struct PreparedEvaluation {
     pub plan: Plan,
-    pub runner: LocalRunner,
+    pub runner: RuntimeAttemptRunner,
     pub files: ReportFiles,
     /// The report to compare with.
     pub earlier: Option<Report>,

@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::home::ReadableHome;
-use crate::packages::{DirectoryOverlay, PackageAccess};
+use crate::packages::{PackageAccess, ReplacedEntries};
 use crate::{Confinement, HostEnvironment, StartError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,7 +157,7 @@ impl FsView {
     }
 
     /// Empties the user's directory and fills it anew, since there may be no entry to mount ours on.
-    fn overlay(&mut self, DirectoryOverlay { users, ours, entries }: &DirectoryOverlay) {
+    fn overlay(&mut self, ReplacedEntries { users, ours, entries }: &ReplacedEntries) {
         for entry in fs::read_dir(users).into_iter().flatten().flatten().map(|entry| entry.path()) {
             match entry.read_link() {
                 Ok(_) if entries.iter().any(|name| entry.ends_with(name)) => {}

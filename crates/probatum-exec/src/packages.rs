@@ -43,7 +43,7 @@ pub(crate) struct PackageAccess {
     pub(crate) readable: Vec<PathBuf>,
     /// Links, with their targets. A backend that replaces the hidden directory around them must show the targets there.
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
-    pub(crate) overlay: Option<DirectoryOverlay>,
+    pub(crate) overlay: Option<ReplacedEntries>,
     /// Each of the user's settings that holds a login, and its copy without that.
     pub(crate) substitutes: Vec<(PathBuf, PathBuf)>,
 }
@@ -64,7 +64,7 @@ impl PackageAccess {
 
 /// The user's directory stays where it is, but some of its entries are the project's, and writable.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) struct DirectoryOverlay {
+pub(crate) struct ReplacedEntries {
     pub(crate) users: PathBuf,
     pub(crate) ours: PathBuf,
     pub(crate) entries: Vec<&'static str>,

@@ -148,7 +148,7 @@ impl Gate {
             .then(|| self.approver.review(&reviews))
             .flatten()
         {
-            Some(accepted) => run.run_record().review(&[], accepted).map(|_| None),
+            Some(accepted) => run.recorder().review(&[], accepted).map(|_| None),
             None => Ok(Some(run.cancel().raised().map_or(Stop::from(&judgement), Stop::from))),
         }
     }

@@ -2,7 +2,6 @@
 
 mod handler;
 mod in_flight;
-mod notes;
 mod projects;
 mod protocol;
 mod queue;
@@ -10,10 +9,11 @@ mod refusal;
 mod routing;
 mod scope;
 mod service;
+mod session_briefing;
 mod session_cache;
+mod session_note_tools;
 mod stdio;
 mod transfer;
-mod work_on_project;
 mod work_on_project_args;
 
 pub use handler::{CallHandler, HostCall, HostReply, PendingApproval, ReplyChannel, raised};

@@ -7,9 +7,9 @@ use probatum_core::{Digest, ErrorKind, Reach, RunId, ToolSpec};
 use probatum_gate::Catalogue;
 use serde_json::{Map, Value, json};
 
-use crate::work_on_project::WorkOnProject;
+use crate::session_briefing::WorkOnProject;
 use crate::work_on_project_args::{Args, Selection, SessionMode};
-use crate::{CallerScope, ClientId, OfferedProjects, Refusal, notes};
+use crate::{CallerScope, ClientId, OfferedProjects, Refusal, session_note_tools};
 
 const LIST_PROJECTS: &str = "list_projects";
 pub(crate) const SESSION_ID: &str = "session_id";
@@ -35,7 +35,9 @@ pub struct ToolMenu {
 
 /// The built-in tools, and those that only a session has.
 pub(crate) fn session_tools() -> Catalogue {
-    probatum_tools::catalogue().with(notes::PostNote).with(notes::ReadNotes)
+    probatum_tools::catalogue()
+        .with(session_note_tools::PostNote)
+        .with(session_note_tools::ReadNotes)
 }
 
 /// Equal for identical calls.

@@ -17,9 +17,9 @@ use serde_json::{Map, Value, json};
 
 use crate::in_flight::InFlightCalls;
 use crate::routing::{self, SESSION_ID};
+use crate::session_briefing::WorkOnProject;
 use crate::session_cache::SessionAccess;
 use crate::transfer::SessionTransfers;
-use crate::work_on_project::WorkOnProject;
 use crate::work_on_project_args::{self, Args, NOT_OFFERED, Selection, SessionMode};
 use crate::{
     CallDestination, CallHandler, CallQueue, CallerScope, ClientId, HostCall, HostReply,

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use probatum_core::{Cancel, Digest, DriverKind, ErrorKind, RunId};
 use probatum_gate::RunError;
 use probatum_os::Identity;
-use probatum_runtime::{EntryRefused, NewSession, OpenRun, RunRecord, SessionTerms};
+use probatum_runtime::{EntryRefused, NewSession, OpenRun, RunRecorder, SessionTerms};
 use probatum_store::{Store, StoreError};
 
 use crate::refusal::Refusal;
@@ -149,8 +149,8 @@ impl SessionCache {
         let refuse = |refused| refusal(refused, Refusal::unknown_session());
         let revision = self.hosting.revision(root, directory).map_err(refuse)?;
         let Some(usable) = cached.take().filter(|cached| cached.is_usable(revision)) else {
-            let run_record = RunRecord::open(Arc::clone(&self.store), session)?;
-            let run = self.hosting.reopen(run_record, root, directory).map_err(refuse)?;
+            let recorder = RunRecorder::open(Arc::clone(&self.store), session)?;
+            let run = self.hosting.reopen(recorder, root, directory).map_err(refuse)?;
             return Ok(CachedSession::new(run, revision));
         };
         match usable.run.reclaim() {

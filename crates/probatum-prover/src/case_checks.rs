@@ -7,38 +7,38 @@ use serde_json::{Value, json};
 
 use crate::prover::Prover;
 use crate::session::{Call, RUN_CODE};
-use crate::{Check, ExpectedTransfer, Flaw};
+use crate::{ExpectedTransfer, FailureCause, ProofCheckName};
 
 impl<'a> Prover<'a> {
-    pub(crate) fn transfers(&mut self, transfers: &[ExpectedTransfer]) -> Result<(), Flaw> {
+    pub(crate) fn transfers(&mut self, transfers: &[ExpectedTransfer]) -> Result<(), FailureCause> {
         // All are checked, so that after a missing one the others are still cited and do not count as other work.
         let results = Vec::from_iter(transfers.iter().map(|transfer| self.transfer(transfer)));
         results.into_iter().collect()
     }
 
-    fn transfer(&mut self, transfer: &ExpectedTransfer) -> Result<(), Flaw> {
+    fn transfer(&mut self, transfer: &ExpectedTransfer) -> Result<(), FailureCause> {
         let ExpectedTransfer { source, destination, content } = transfer;
         let mut calls = self.started("transfer_artifact");
         calls.retain(|call| call.target == format!("{source} to {destination}"));
         let call = self.cite_only(calls)?;
         let write = call.writes.first().filter(|write| call.is_ok() && write.before.is_none());
-        let (write, result) = (write.ok_or(Flaw::NoEffect)?, self.result(call)?);
+        let (write, result) = (write.ok_or(FailureCause::NoEffect)?, self.result(call)?);
         let is_copy = (write.path.as_str(), write.after) == (destination, Some(content.sha256));
-        Flaw::WrongContent.unless(is_copy && describes(&result, *content))
+        FailureCause::WrongContent.unless(is_copy && describes(&result, *content))
     }
 
     /// One `finish`, after all the work, with the hashes that the oracle found.
     pub(crate) fn vouching_finish(
         &mut self,
         read_back: &BTreeMap<String, Body>,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), FailureCause> {
         let finish = self.cite_only(self.started("finish"))?;
         for call in self.calls(|call| call.id != finish.id) {
             match call.tool.as_str() {
                 "check_workspace_hygiene" => {}
                 // A `run_code` call is judged by its nested calls.
                 RUN_CODE if self.session.calls.iter().any(|made| made.parent == Some(call.id)) => {}
-                _ if call.begin() > finish.begin() => return Err(Flaw::UnexpectedCall),
+                _ if call.begin() > finish.begin() => return Err(FailureCause::UnexpectedCall),
                 _ if call.has_started() => call.precedes(finish)?,
                 _ => {}
             }
@@ -46,23 +46,23 @@ impl<'a> Prover<'a> {
         let result = self.result(finish)?;
         let outcome = &result["task_outcome"];
         let is_accepted = outcome["status"] == "pass" || outcome["status"] == "warn";
-        Flaw::WrongOutcome.unless(is_accepted && outcome["blocking"] == false)?;
+        FailureCause::WrongOutcome.unless(is_accepted && outcome["blocking"] == false)?;
 
         read_back.iter().try_for_each(|(path, content)| {
-            let declared = output(&result, path).ok_or(Flaw::ResultNotRecorded)?;
-            Flaw::WrongContent.unless(describes(declared, *content))
+            let declared = output(&result, path).ok_or(FailureCause::ResultNotRecorded)?;
+            FailureCause::WrongContent.unless(describes(declared, *content))
         })
     }
 
     /// Every `finish` declares the file, and fails.
-    pub(crate) fn blocking_finish(&mut self, path: &str) -> Result<(), Flaw> {
+    pub(crate) fn blocking_finish(&mut self, path: &str) -> Result<(), FailureCause> {
         let finishes = self.started("finish");
-        Flaw::MissingCall.unless(!finishes.is_empty())?;
+        FailureCause::MissingCall.unless(!finishes.is_empty())?;
         finishes.into_iter().try_for_each(|finish| {
             self.cite(finish);
             let result = self.result(finish)?;
             let outcome = &result["task_outcome"];
-            Flaw::WrongOutcome.unless(
+            FailureCause::WrongOutcome.unless(
                 output(&result, path).is_some_and(|declared| declared["sha256"].is_null())
                     && outcome["status"] == "fail"
                     && outcome["blocking"] == true,
@@ -75,7 +75,7 @@ impl<'a> Prover<'a> {
         script: &str,
         exit_code: i32,
         repair: &str,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), FailureCause> {
         let [failure, repair] =
             [script, repair].map(|script| self.cite_only(self.running(&[script])));
         let (failure, repair) = (failure?, repair?);
@@ -84,8 +84,9 @@ impl<'a> Prover<'a> {
     }
 
     /// Each of `signs` was in a result of the failing job, and reached the host even if that call was nested.
-    pub(crate) fn diagnostics(&self, signs: &[String]) -> Result<(), Flaw> {
-        let failure = *self.cited_by(Check::Commands).first().ok_or(Flaw::MissingCall)?;
+    pub(crate) fn diagnostics(&self, signs: &[String]) -> Result<(), FailureCause> {
+        let failure =
+            *self.cited_by(ProofCheckName::Commands).first().ok_or(FailureCause::MissingCall)?;
         let mut unseen = Vec::from_iter(signs);
         let follow_ups = self.about_job_of(failure, &["job_output", "job_wait"]);
         for call in [failure].into_iter().chain(follow_ups) {
@@ -100,17 +101,18 @@ impl<'a> Prover<'a> {
                 return Ok(());
             }
         }
-        Err(Flaw::NotDelivered)
+        Err(FailureCause::NotDelivered)
     }
 
-    pub(crate) fn pending_job(&mut self, script: &str) -> Result<(), Flaw> {
+    pub(crate) fn pending_job(&mut self, script: &str) -> Result<(), FailureCause> {
         let start = self.cite_only(self.running(&[script]))?;
-        Flaw::WrongOutcome.unless(self.result(start)?["state"] == "pending")
+        FailureCause::WrongOutcome.unless(self.result(start)?["state"] == "pending")
     }
 
     /// The file is made while the job waits. Then its input ends, and it is joined.
-    pub(crate) fn join(&mut self) -> Result<(), Flaw> {
-        let start = *self.cited_by(Check::PendingJob).first().ok_or(Flaw::MissingCall)?;
+    pub(crate) fn join(&mut self) -> Result<(), FailureCause> {
+        let start =
+            *self.cited_by(ProofCheckName::PendingJob).first().ok_or(FailureCause::MissingCall)?;
         let mut closes = Vec::new();
         for input in self.about_job_of(start, &["job_input"]) {
             closes.extend((self.arguments(input)?["close"] == true).then_some(input));
@@ -118,17 +120,18 @@ impl<'a> Prover<'a> {
         let (close, wait) =
             (self.cite_only(closes), self.cite_only(self.about_job_of(start, &["job_wait"])));
         let close = close?;
-        for made in self.cited_by(Check::Creation) {
-            Flaw::WrongOrder.unless(start.answered() < made.begin())?;
+        for made in self.cited_by(ProofCheckName::Creation) {
+            FailureCause::WrongOrder.unless(start.answered() < made.begin())?;
             made.precedes(close)?;
         }
-        Flaw::WrongOrder.unless(close.begin() < start.end())?;
+        FailureCause::WrongOrder.unless(close.begin() < start.end())?;
         let wait = wait?;
         close.precedes(wait)?;
         start.exits_with(0)?;
         let (result, id) = (self.result(wait)?, json!(start.job.map(|job| job.id)));
         let mut jobs = result["jobs"].as_array().into_iter().flatten();
-        Flaw::PendingCommand.unless(jobs.any(|job| job["job_id"] == id && job["state"] == "exited"))
+        FailureCause::PendingCommand
+            .unless(jobs.any(|job| job["job_id"] == id && job["state"] == "exited"))
     }
 
     /// The calls of `tools` that name the command's job.
@@ -150,7 +153,7 @@ impl<'a> Prover<'a> {
         path: &str,
         texts: [&str; 2],
         contents: [Digest; 3],
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), FailureCause> {
         let [first, disturbed, last] = contents;
         let applied = self.cite_only(self.calls(|call| call.is_edit() && call.target == path))?;
         let refusals = self.calls(|call| {
@@ -159,8 +162,8 @@ impl<'a> Prover<'a> {
                 && call.failed_as(ErrorKind::StaleFileRevision)
                 && !self.arguments(call).is_ok_and(|arguments| arguments["dry_run"] == true)
         });
-        let refused = self.cite(refusals.first().ok_or(Flaw::MissingCall)?);
-        Flaw::UnexpectedChange
+        let refused = self.cite(refusals.first().ok_or(FailureCause::MissingCall)?);
+        FailureCause::UnexpectedChange
             .unless(!refused.has_started() && self.result(refused)?["state_changed"] == false)?;
         refused.precedes(applied)?;
         self.read_between(path, first, None, refused)?;
@@ -169,7 +172,8 @@ impl<'a> Prover<'a> {
         self.fenced(applied, disturbed, texts)?;
         let written =
             Vec::from_iter(applied.writes.iter().map(|write| (write.before, write.after)));
-        Flaw::WrongContent.unless(applied.is_ok() && written == [(Some(disturbed), Some(last))])
+        FailureCause::WrongContent
+            .unless(applied.is_ok() && written == [(Some(disturbed), Some(last))])
     }
 
     fn read_between(
@@ -178,7 +182,7 @@ impl<'a> Prover<'a> {
         content: Digest,
         earlier: Option<&Call>,
         later: &Call,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), FailureCause> {
         let reads = self.calls(|call| {
             let mut seen = call.answer.iter().flat_map(|answer| &answer.seen);
             call.tool == "read"
@@ -186,20 +190,20 @@ impl<'a> Prover<'a> {
                 && earlier.is_none_or(|earlier| earlier.precedes(call).is_ok())
                 && call.precedes(later).is_ok()
         });
-        self.cite(reads.last().ok_or(Flaw::MissingCall)?);
+        self.cite(reads.last().ok_or(FailureCause::MissingCall)?);
         Ok(())
     }
 
     /// `edit` is the task's edit, conditional on the revision that was read. The runtime assumes that one by default.
-    fn fenced(&self, edit: &Call, read: Digest, [old, new]: [&str; 2]) -> Result<(), Flaw> {
+    fn fenced(&self, edit: &Call, read: Digest, [old, new]: [&str; 2]) -> Result<(), FailureCause> {
         let arguments = self.arguments(edit)?;
         let change = arguments["changes"].get(0).unwrap_or(&arguments);
         let revision = &change["expected_read_revision"];
-        Flaw::WrongFence.unless(revision.is_null() || *revision == read.revision())?;
+        FailureCause::WrongFence.unless(revision.is_null() || *revision == read.revision())?;
         let edit = change["edits"].get(0).unwrap_or(change);
         let has =
             |field: &str, text| edit[field].as_str().is_some_and(|found| found.contains(text));
-        Flaw::WrongContent
+        FailureCause::WrongContent
             .unless(has("content", new) || has("old_text", old) && has("new_text", new))
     }
 }

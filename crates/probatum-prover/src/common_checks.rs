@@ -7,113 +7,121 @@ use serde_json::{Value, json};
 
 use crate::prover::Prover;
 use crate::session::{Call, RUN_CODE};
-use crate::{Check, Flaw, Lane, Rule};
+use crate::{CasePattern, FailureCause, Lane, ProofCheckName};
 
 const BOOTSTRAP: &str = "work_on_project";
 const SUMMARY: &str = "read_session_discussion_summary";
 
 impl Prover<'_> {
     /// A host drove the session, in the fixture's own directory, and no call reached outside either.
-    pub(crate) fn binding(&self) -> Result<(), Flaw> {
+    pub(crate) fn binding(&self) -> Result<(), FailureCause> {
         for terms in &self.session.all_terms {
-            Flaw::CallOutsideSession.unless(terms.driver.kind == DriverKind::Host)?;
-            Flaw::ForeignVersion.unless(terms.version == env!("CARGO_PKG_VERSION"))?;
-            Flaw::Worktree.unless(terms.worktree.is_none())?;
-            let identity = terms.project_identity.ok_or(Flaw::NoEvidence)?;
-            Flaw::ForeignFixture.unless(identity == self.expected.fixture_identity)?;
+            FailureCause::CallOutsideSession.unless(terms.driver.kind == DriverKind::Host)?;
+            FailureCause::ForeignVersion.unless(terms.version == env!("CARGO_PKG_VERSION"))?;
+            FailureCause::Worktree.unless(terms.worktree.is_none())?;
+            let identity = terms.project_identity.ok_or(FailureCause::NoEvidence)?;
+            FailureCause::ForeignFixture.unless(identity == self.expected.fixture_identity)?;
         }
         for arguments in self.evidence.commands.values() {
             let cwd = self.expected.fixture.join(arguments["cwd"].as_str().unwrap_or_default());
-            Flaw::ForeignDirectory.unless(cwd == self.expected.fixture)?;
+            FailureCause::ForeignDirectory.unless(cwd == self.expected.fixture)?;
         }
-        Flaw::ForeignDirectory.unless(self.calls(reaches_outside).is_empty())?;
+        FailureCause::ForeignDirectory.unless(self.calls(reaches_outside).is_empty())?;
         for call in self.calls(|call| call.tool == SUMMARY) {
             // The runtime takes the session's own id out of the arguments.
-            Flaw::CallOutsideSession.unless(self.arguments(call)?["session_id"].is_null())?;
+            FailureCause::CallOutsideSession
+                .unless(self.arguments(call)?["session_id"].is_null())?;
         }
         self.bootstrap()
     }
 
-    fn bootstrap(&self) -> Result<(), Flaw> {
+    fn bootstrap(&self) -> Result<(), FailureCause> {
         let first =
             self.session.calls.first().filter(|call| call.tool == BOOTSTRAP && call.is_ok());
-        let first = first.ok_or(Flaw::MissingCall)?;
+        let first = first.ok_or(FailureCause::MissingCall)?;
         self.session.calls.iter().skip(1).try_for_each(|later| first.precedes(later))?;
         let (arguments, result) = (self.arguments(first)?, self.result(first)?);
         let is_fixture =
             |path: &Value| path.as_str().map(Path::new) == Some(&self.expected.fixture);
-        Flaw::CallOutsideSession.unless(result["session_id"] == json!(self.expected.session))?;
-        Flaw::UnprovedAlias
+        FailureCause::CallOutsideSession
+            .unless(result["session_id"] == json!(self.expected.session))?;
+        FailureCause::UnprovedAlias
             .unless(arguments["client_id"].is_string() && is_fixture(&arguments["path"]))
     }
 
     /// Nothing waits for the owner, and nothing that has started is still under way.
-    pub(crate) fn settled(&self) -> Result<(), Flaw> {
+    pub(crate) fn settled(&self) -> Result<(), FailureCause> {
         let waiting = self.calls(|call| call.has_asked && !call.has_started());
-        Flaw::NeedsFullPermission.unless(waiting.is_empty())?;
+        FailureCause::NeedsFullPermission.unless(waiting.is_empty())?;
         self.calls(Call::has_started).iter().try_for_each(|call| {
-            Flaw::UnfinishedCall.unless(call.answer.is_some())?;
-            Flaw::PendingCommand.unless(call.job.is_none_or(|job| job.ended.is_some()))
+            FailureCause::UnfinishedCall.unless(call.answer.is_some())?;
+            FailureCause::PendingCommand.unless(call.job.is_none_or(|job| job.ended.is_some()))
         })
     }
 
     /// Calls that the proof does not cite must change nothing. What their commands may do depends on the case.
-    pub(crate) fn no_other_work(&self) -> Result<(), Flaw> {
+    pub(crate) fn no_other_work(&self) -> Result<(), FailureCause> {
         let others = self.calls(|call| !self.is_cited(call));
-        Flaw::UnexpectedChange.unless(!others.iter().any(|call| call.is_edit()))?;
+        FailureCause::UnexpectedChange.unless(!others.iter().any(|call| call.is_edit()))?;
         let mut commands = others.iter().filter(|call| call.is_command());
         match self.expected.rule {
-            Rule::Repair { .. } | Rule::Join { .. } => {
-                Flaw::UnexpectedCall.unless(commands.next().is_none())
+            CasePattern::Repair { .. } | CasePattern::Join { .. } => {
+                FailureCause::UnexpectedCall.unless(commands.next().is_none())
             }
-            Rule::Outputs { .. } => {
+            CasePattern::Outputs { .. } => {
                 let has_failed = |call: &&Call| match call.tool.as_str() {
-                    "exec" | "bash" => call.exits_with(0) == Err(Flaw::WrongExit) || !call.is_ok(),
+                    "exec" | "bash" => {
+                        call.exits_with(0) == Err(FailureCause::WrongExit) || !call.is_ok()
+                    }
                     tool => tool == RUN_CODE && !call.is_ok(),
                 };
-                Flaw::FailedScript.unless(!others.iter().any(has_failed))?;
+                FailureCause::FailedScript.unless(!others.iter().any(has_failed))?;
                 // Otherwise another command could have written the final files.
-                let made = self.cited_by(Check::Creation).iter().map(|call| call.begin()).min();
+                let made =
+                    self.cited_by(ProofCheckName::Creation).iter().map(|call| call.begin()).min();
                 let mut later = commands.filter(|call| made.is_some_and(|made| made < call.end()));
-                Flaw::UnexpectedChange.unless(!later.any(|call| self.session.changed_during(call)))
+                FailureCause::UnexpectedChange
+                    .unless(!later.any(|call| self.session.changed_during(call)))
             }
-            _ => Flaw::UnexpectedChange
+            _ => FailureCause::UnexpectedChange
                 .unless(!commands.any(|call| self.session.changed_during(call))),
         }
     }
 
     /// The record leads from the fixture to the result, with no unexpected change from outside the run.
-    pub(crate) fn files(&self) -> Result<(), Flaw> {
+    pub(crate) fn files(&self) -> Result<(), FailureCause> {
         let seen = &self.session.observations;
-        let (first, last) = seen.first().zip(seen.last()).ok_or(Flaw::ResultNotRecorded)?;
-        Flaw::OutsideChange.unless(first.tree == self.expected.first_tree)?;
+        let (first, last) = seen.first().zip(seen.last()).ok_or(FailureCause::ResultNotRecorded)?;
+        FailureCause::OutsideChange.unless(first.tree == self.expected.first_tree)?;
         let allowed = match self.expected.rule {
-            Rule::Stale { disturbed_tree, .. } => Some(disturbed_tree),
+            CasePattern::Stale { disturbed_tree, .. } => Some(disturbed_tree),
             _ => None,
         };
         let mut foreign = self.session.changes().filter(|seen| seen.author != Author::Run);
-        Flaw::OutsideChange.unless(foreign.all(|seen| Some(seen.tree) == allowed))?;
-        if let Rule::Join { .. } = self.expected.rule {
+        FailureCause::OutsideChange.unless(foreign.all(|seen| Some(seen.tree) == allowed))?;
+        if let CasePattern::Join { .. } = self.expected.rule {
             // Any change made while a job runs is recorded as the run's, so allow only the one that the case needs.
-            Flaw::OutsideChange.unless(self.session.changes().count() <= 1)?;
+            FailureCause::OutsideChange.unless(self.session.changes().count() <= 1)?;
         }
-        Flaw::ResultNotRecorded.unless(self.expected.last_trees.contains(&last.tree))
+        FailureCause::ResultNotRecorded.unless(self.expected.last_trees.contains(&last.tree))
     }
 
     /// The calls keep to the lane. Code mode needs a cited call from within `run_code` that is not a read.
-    pub(crate) fn lane(&self) -> Result<(), Flaw> {
+    pub(crate) fn lane(&self) -> Result<(), FailureCause> {
         let cited = self.calls(|call| self.is_cited(call));
         match self.expected.lane {
             Lane::Direct | Lane::HostCodeMode => {
-                Flaw::WrongLane.unless(self.calls(|call| call.tool == RUN_CODE).is_empty())?;
+                FailureCause::WrongLane
+                    .unless(self.calls(|call| call.tool == RUN_CODE).is_empty())?;
             }
             Lane::CodeMode => {
                 let is_nested_work = |call: &&Call| call.parent.is_some() && call.tool != "read";
-                Flaw::WrongLane.unless(cited.is_empty() || cited.iter().any(is_nested_work))?;
+                FailureCause::WrongLane
+                    .unless(cited.is_empty() || cited.iter().any(is_nested_work))?;
             }
             Lane::Free => {}
         }
-        Flaw::MissingCall.unless(!cited.is_empty())
+        FailureCause::MissingCall.unless(!cited.is_empty())
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use probatum_core::{Body, Digest, RunId, TreeId};
 use serde::{Deserialize, Serialize};
 
-use crate::Check;
+use crate::ProofCheckName;
 
 /// How a host is told to make its calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -21,9 +21,9 @@ pub enum Lane {
 }
 
 pub struct Expected {
-    pub rule: Rule,
+    pub rule: CasePattern,
     /// The checks to make, in order. The first is `Check::Evidence`.
-    pub checks: Vec<Check>,
+    pub checks: Vec<ProofCheckName>,
     pub lane: Lane,
     /// The session that the driver claims to have used.
     pub session: Option<RunId>,
@@ -35,7 +35,7 @@ pub struct Expected {
     pub last_trees: Vec<TreeId>,
 }
 
-pub enum Rule {
+pub enum CasePattern {
     /// The transfers in any order, and then the creation.
     Transfers { transfers: Vec<ExpectedTransfer>, creation: ExpectedNewFiles },
     /// The creation, and then a `finish` that vouches for the files as the oracle read them.
@@ -71,7 +71,7 @@ pub struct ExpectedNewFiles {
     pub scripts: Vec<String>,
 }
 
-impl Rule {
+impl CasePattern {
     pub(crate) fn scripts(&self) -> Vec<&str> {
         let scripts: Vec<_> = match self {
             Self::Transfers { creation, .. } | Self::Outputs { creation, .. } => {

@@ -14,10 +14,10 @@ mod session;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub use expected::{Expected, ExpectedNewFiles, ExpectedTransfer, Lane, Rule};
+pub use expected::{CasePattern, Expected, ExpectedNewFiles, ExpectedTransfer, Lane};
 use probatum_core::CallId;
 use probatum_store::{TraceFault, UntrustedStore};
-pub use proof::{Check, Finding, Flaw, RuntimeProof, Status};
+pub use proof::{FailureCause, Finding, ProofCheckName, RuntimeProof, Status};
 use prover::Prover;
 use serde_json::{Value, json};
 pub use session::SampleCost;
@@ -28,7 +28,7 @@ pub type SyntaxTrees = HashMap<String, String>;
 
 pub struct ProofInput<'a> {
     expected: &'a Expected,
-    evidence: Result<Evidence, Flaw>,
+    evidence: Result<Evidence, FailureCause>,
 }
 
 struct Evidence {
@@ -40,7 +40,8 @@ struct Evidence {
 
 impl<'a> ProofInput<'a> {
     pub fn of(trace: Result<UntrustedStore, TraceFault>, expected: &'a Expected) -> Self {
-        let evidence = trace.map_err(Flaw::from).and_then(|trace| Evidence::read(trace, expected));
+        let evidence =
+            trace.map_err(FailureCause::from).and_then(|trace| Evidence::read(trace, expected));
         Self { expected, evidence }
     }
 
@@ -61,8 +62,9 @@ impl<'a> ProofInput<'a> {
     pub fn prove(&self, trees: Option<&SyntaxTrees>) -> RuntimeProof {
         let mut proof = RuntimeProof::new();
         let evidence = self.evidence.as_ref().map_err(|flaw| *flaw);
-        let read = evidence.and_then(|evidence| Ok((evidence, trees.ok_or(Flaw::UnparsedScript)?)));
-        proof.note(Check::Evidence, read.map(drop));
+        let read = evidence
+            .and_then(|evidence| Ok((evidence, trees.ok_or(FailureCause::UnparsedScript)?)));
+        proof.note(ProofCheckName::Evidence, read.map(drop));
         if let Ok((evidence, trees)) = read {
             proof.fixture_identity = evidence.session.identity();
             let mut prover = Prover::new(evidence, self.expected, trees);
@@ -75,25 +77,25 @@ impl<'a> ProofInput<'a> {
 }
 
 impl Evidence {
-    fn read(trace: UntrustedStore, expected: &Expected) -> Result<Self, Flaw> {
+    fn read(trace: UntrustedStore, expected: &Expected) -> Result<Self, FailureCause> {
         let runs = trace.runs()?;
         let run = match (runs.as_slice(), expected.session) {
-            ([], _) | ([_], None) => return Err(Flaw::NoEvidence),
+            ([], _) | ([_], None) => return Err(FailureCause::NoEvidence),
             ([only], Some(named)) if *only == named => named,
-            _ => return Err(Flaw::CallOutsideSession),
+            _ => return Err(FailureCause::CallOutsideSession),
         };
         let session = Session::of(trace.records(run)?)?;
         let started = session.calls.iter().filter(|call| call.is_command());
         let commands = started
             .map(|call| Ok((call.id, open(&trace, call.arguments)?)))
-            .collect::<Result<_, Flaw>>()?;
+            .collect::<Result<_, FailureCause>>()?;
         Ok(Self { trace, session, commands })
     }
 }
 
-fn open(trace: &UntrustedStore, body: Option<probatum_core::Body>) -> Result<Value, Flaw> {
-    let bytes = trace.body(body.ok_or(Flaw::NoEvidence)?)?;
-    serde_json::from_slice(&bytes).map_err(|_| Flaw::UnreadableEvidence)
+fn open(trace: &UntrustedStore, body: Option<probatum_core::Body>) -> Result<Value, FailureCause> {
+    let bytes = trace.body(body.ok_or(FailureCause::NoEvidence)?)?;
+    serde_json::from_slice(&bytes).map_err(|_| FailureCause::UnreadableEvidence)
 }
 
 /// The source of a `python3 -c` that `exec` was given. A program at any other path could be anything.

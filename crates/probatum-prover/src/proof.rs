@@ -27,15 +27,15 @@ pub struct RuntimeProof {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    pub name: Check,
+    pub name: ProofCheckName,
     pub status: Status,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<Flaw>,
+    pub reason: Option<FailureCause>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Check {
+pub enum ProofCheckName {
     Evidence,
     Binding,
     Settled,
@@ -55,7 +55,7 @@ pub enum Check {
 /// Why a check does not pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Flaw {
+pub enum FailureCause {
     NoEvidence,
     UnreadableEvidence,
     OversizedEvidence,
@@ -92,9 +92,9 @@ pub enum Flaw {
     WrongLane,
 }
 
-impl Flaw {
+impl FailureCause {
     fn status(self) -> Status {
-        use Flaw::*;
+        use FailureCause::*;
         match self {
             NoEvidence | UnreadableEvidence | OversizedEvidence | UnparsedScript
             | UnprovedAlias | UnfinishedCall | PendingCommand | MissingCall | NoEffect
@@ -108,7 +108,7 @@ impl Flaw {
     }
 }
 
-impl From<TraceFault> for Flaw {
+impl From<TraceFault> for FailureCause {
     fn from(fault: TraceFault) -> Self {
         match fault {
             TraceFault::Absent => Self::NoEvidence,
@@ -130,18 +130,20 @@ impl RuntimeProof {
         Self { version: Self::VERSION, checks: Vec::new(), fixture_identity: None }
     }
 
-    pub(crate) fn note(&mut self, name: Check, result: Result<(), Flaw>) {
+    pub(crate) fn note(&mut self, name: ProofCheckName, result: Result<(), FailureCause>) {
         let reason = result.err();
-        let status = reason.map_or(Status::Pass, Flaw::status);
+        let status = reason.map_or(Status::Pass, FailureCause::status);
         self.checks.push(Finding { name, status, reason });
     }
 
     /// Passes only if the proof is of this version and has exactly the `required` checks.
-    pub fn status(&self, required: &[Check]) -> Status {
+    pub fn status(&self, required: &[ProofCheckName]) -> Status {
         let is_whole = self.version == Self::VERSION
             && self.checks.iter().map(|finding| &finding.name).eq(required);
-        let found =
-            self.checks.iter().flat_map(|it| [Some(it.status), it.reason.map(Flaw::status)]);
+        let found = self
+            .checks
+            .iter()
+            .flat_map(|it| [Some(it.status), it.reason.map(FailureCause::status)]);
         found.flatten().fold(if is_whole { Status::Pass } else { Status::Partial }, Status::max)
     }
 }

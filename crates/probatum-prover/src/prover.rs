@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::session::{Call, Session};
-use crate::{Check, Evidence, Expected, ExpectedNewFiles, Flaw, Rule, SyntaxTrees, open, script};
+use crate::{
+    CasePattern, Evidence, Expected, ExpectedNewFiles, FailureCause, ProofCheckName, SyntaxTrees,
+    open, script,
+};
 
 pub(crate) struct Prover<'a> {
     pub session: &'a Session,
@@ -13,8 +16,8 @@ pub(crate) struct Prover<'a> {
     pub evidence: &'a Evidence,
     trees: &'a SyntaxTrees,
     /// The calls that the proof rests on, each with the check that cited it.
-    cited: Vec<(Check, &'a Call)>,
-    checking: Check,
+    cited: Vec<(ProofCheckName, &'a Call)>,
+    checking: ProofCheckName,
 }
 
 impl<'a> Prover<'a> {
@@ -24,36 +27,52 @@ impl<'a> Prover<'a> {
         trees: &'a SyntaxTrees,
     ) -> Self {
         let session = &evidence.session;
-        Self { session, expected, evidence, trees, cited: Vec::new(), checking: Check::Evidence }
+        Self {
+            session,
+            expected,
+            evidence,
+            trees,
+            cited: Vec::new(),
+            checking: ProofCheckName::Evidence,
+        }
     }
 
-    pub(crate) fn check(&mut self, check: Check) -> Result<(), Flaw> {
+    pub(crate) fn check(&mut self, check: ProofCheckName) -> Result<(), FailureCause> {
         self.checking = check;
         match (check, &self.expected.rule) {
-            (Check::Binding, _) => self.binding(),
-            (Check::Settled, _) => self.settled(),
-            (Check::Transfers, Rule::Transfers { transfers, .. }) => self.transfers(transfers),
+            (ProofCheckName::Binding, _) => self.binding(),
+            (ProofCheckName::Settled, _) => self.settled(),
+            (ProofCheckName::Transfers, CasePattern::Transfers { transfers, .. }) => {
+                self.transfers(transfers)
+            }
             (
-                Check::Creation,
-                Rule::Transfers { creation, .. }
-                | Rule::Outputs { creation, .. }
-                | Rule::Join { creation, .. },
+                ProofCheckName::Creation,
+                CasePattern::Transfers { creation, .. }
+                | CasePattern::Outputs { creation, .. }
+                | CasePattern::Join { creation, .. },
             ) => self.creation(creation),
-            (Check::Finish, Rule::Outputs { read_back, .. }) => self.vouching_finish(read_back),
-            (Check::Finish, Rule::Missing { path }) => self.blocking_finish(path),
-            (Check::Commands, Rule::Repair { script, exit_code, repair, .. }) => {
+            (ProofCheckName::Finish, CasePattern::Outputs { read_back, .. }) => {
+                self.vouching_finish(read_back)
+            }
+            (ProofCheckName::Finish, CasePattern::Missing { path }) => self.blocking_finish(path),
+            (ProofCheckName::Commands, CasePattern::Repair { script, exit_code, repair, .. }) => {
                 self.failure_then_repair(script, *exit_code, repair)
             }
-            (Check::Diagnostics, Rule::Repair { signs, .. }) => self.diagnostics(signs),
-            (Check::PendingJob, Rule::Join { script, .. }) => self.pending_job(script),
-            (Check::Join, _) => self.join(),
-            (Check::StaleEdit, Rule::Stale { path, old_text, new_text, contents, .. }) => {
-                self.stale_edit(path, [old_text, new_text], *contents)
+            (ProofCheckName::Diagnostics, CasePattern::Repair { signs, .. }) => {
+                self.diagnostics(signs)
             }
-            (Check::NoOtherWork, _) => self.no_other_work(),
-            (Check::Files, _) => self.files(),
-            (Check::Lane, _) => self.lane(),
-            _ => Err(Flaw::NoEvidence),
+            (ProofCheckName::PendingJob, CasePattern::Join { script, .. }) => {
+                self.pending_job(script)
+            }
+            (ProofCheckName::Join, _) => self.join(),
+            (
+                ProofCheckName::StaleEdit,
+                CasePattern::Stale { path, old_text, new_text, contents, .. },
+            ) => self.stale_edit(path, [old_text, new_text], *contents),
+            (ProofCheckName::NoOtherWork, _) => self.no_other_work(),
+            (ProofCheckName::Files, _) => self.files(),
+            (ProofCheckName::Lane, _) => self.lane(),
+            _ => Err(FailureCause::NoEvidence),
         }
     }
 
@@ -79,15 +98,15 @@ impl<'a> Prover<'a> {
         call
     }
 
-    pub(crate) fn cite_only(&mut self, calls: Vec<&'a Call>) -> Result<&'a Call, Flaw> {
+    pub(crate) fn cite_only(&mut self, calls: Vec<&'a Call>) -> Result<&'a Call, FailureCause> {
         match calls.as_slice() {
-            [] => Err(Flaw::MissingCall),
+            [] => Err(FailureCause::MissingCall),
             [only] => Ok(self.cite(only)),
-            _ => Err(Flaw::DuplicateCall),
+            _ => Err(FailureCause::DuplicateCall),
         }
     }
 
-    pub(crate) fn cited_by(&self, check: Check) -> Vec<&'a Call> {
+    pub(crate) fn cited_by(&self, check: ProofCheckName) -> Vec<&'a Call> {
         self.cited.iter().filter(|(by, _)| *by == check).map(|(_, call)| *call).collect()
     }
 
@@ -95,26 +114,30 @@ impl<'a> Prover<'a> {
         self.cited.iter().any(|(_, cited)| cited.id == call.id)
     }
 
-    pub(crate) fn arguments(&self, call: &Call) -> Result<Value, Flaw> {
+    pub(crate) fn arguments(&self, call: &Call) -> Result<Value, FailureCause> {
         open(&self.evidence.trace, call.arguments)
     }
 
-    pub(crate) fn result(&self, call: &Call) -> Result<Value, Flaw> {
-        open(&self.evidence.trace, Some(call.answer.as_ref().ok_or(Flaw::UnfinishedCall)?.result))
+    pub(crate) fn result(&self, call: &Call) -> Result<Value, FailureCause> {
+        open(
+            &self.evidence.trace,
+            Some(call.answer.as_ref().ok_or(FailureCause::UnfinishedCall)?.result),
+        )
     }
 
     /// The files are made once, by a script or by creates, and after any transfers.
     fn creation(
         &mut self,
         ExpectedNewFiles { files, scripts }: &ExpectedNewFiles,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), FailureCause> {
         let (ran, edits) = (self.running(scripts), self.writing(files));
         match (ran.is_empty(), edits.is_empty()) {
-            (false, false) => return Err(Flaw::DuplicateCall),
+            (false, false) => return Err(FailureCause::DuplicateCall),
             (false, true) => self.scripted(ran)?,
             (true, _) => self.created(files, &edits)?,
         }
-        let (transfers, made) = (self.cited_by(Check::Transfers), self.cited_by(Check::Creation));
+        let (transfers, made) =
+            (self.cited_by(ProofCheckName::Transfers), self.cited_by(ProofCheckName::Creation));
         let is_first = |transfer: &Call| made.iter().try_for_each(|later| transfer.precedes(later));
         transfers.into_iter().try_for_each(is_first)
     }
@@ -126,38 +149,40 @@ impl<'a> Prover<'a> {
         })
     }
 
-    fn scripted(&mut self, ran: Vec<&'a Call>) -> Result<(), Flaw> {
+    fn scripted(&mut self, ran: Vec<&'a Call>) -> Result<(), FailureCause> {
         let call = self.cite_only(ran)?;
         call.exits_with(0)?;
         // A change is only known to be the script's if nothing else could have made it.
         let rivals =
             self.calls(|other| (other.is_edit() || other.is_command()) && !self.is_cited(other));
-        Flaw::AmbiguousOrder.unless(!rivals.iter().any(|rival| rival.overlaps(call)))?;
-        Flaw::NoEffect.unless(self.session.changed_during(call))?;
+        FailureCause::AmbiguousOrder.unless(!rivals.iter().any(|rival| rival.overlaps(call)))?;
+        FailureCause::NoEffect.unless(self.session.changed_during(call))?;
         // The script must start from the fixture's files, since an added module could change what it does.
-        let is_first_work = self.cited_by(Check::Transfers).is_empty();
+        let is_first_work = self.cited_by(ProofCheckName::Transfers).is_empty();
         let found = self.session.tree_before(call.begin());
-        Flaw::UnexpectedChange.unless(!is_first_work || found == Some(self.expected.first_tree))
+        FailureCause::UnexpectedChange
+            .unless(!is_first_work || found == Some(self.expected.first_tree))
     }
 
     fn created(
         &mut self,
         files: &BTreeMap<String, Vec<probatum_core::Digest>>,
         edits: &[&'a Call],
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), FailureCause> {
         let mut made = Vec::new();
         for call in edits {
             self.cite(call);
-            Flaw::NoEffect.unless(call.is_ok())?;
+            FailureCause::NoEffect.unless(call.is_ok())?;
             for write in &call.writes {
-                let contents = files.get(write.path.as_str()).ok_or(Flaw::UnexpectedChange)?;
-                Flaw::DuplicateCall
+                let contents =
+                    files.get(write.path.as_str()).ok_or(FailureCause::UnexpectedChange)?;
+                FailureCause::DuplicateCall
                     .unless(write.before.is_none() && !made.contains(&&write.path))?;
-                Flaw::WrongContent
+                FailureCause::WrongContent
                     .unless(write.after.is_some_and(|after| contents.contains(&after)))?;
                 made.push(&write.path);
             }
         }
-        Flaw::MissingCall.unless(made.len() == files.len())
+        FailureCause::MissingCall.unless(made.len() == files.len())
     }
 }

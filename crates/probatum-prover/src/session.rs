@@ -6,7 +6,7 @@ use probatum_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Flaw, Lane};
+use crate::{FailureCause, Lane};
 
 /// More than fifty times what any case needs.
 const MOST_CALLS: usize = 1000;
@@ -113,28 +113,28 @@ impl Call {
         self.begin() < other.end() && other.begin() < self.end()
     }
 
-    pub(crate) fn precedes(&self, later: &Self) -> Result<(), Flaw> {
-        Flaw::AmbiguousOrder.unless(!self.overlaps(later))?;
-        Flaw::WrongOrder.unless(self.begin() < later.begin())
+    pub(crate) fn precedes(&self, later: &Self) -> Result<(), FailureCause> {
+        FailureCause::AmbiguousOrder.unless(!self.overlaps(later))?;
+        FailureCause::WrongOrder.unless(self.begin() < later.begin())
     }
 
-    pub(crate) fn exits_with(&self, code: i32) -> Result<(), Flaw> {
-        let job = self.job.filter(|job| job.ended.is_some()).ok_or(Flaw::PendingCommand)?;
-        Flaw::WrongExit.unless(job.exit_code == Some(code))
+    pub(crate) fn exits_with(&self, code: i32) -> Result<(), FailureCause> {
+        let job = self.job.filter(|job| job.ended.is_some()).ok_or(FailureCause::PendingCommand)?;
+        FailureCause::WrongExit.unless(job.exit_code == Some(code))
     }
 }
 
 impl Session {
-    pub(crate) fn of(records: Vec<Record>) -> Result<Self, Flaw> {
-        let ends = records.first().zip(records.last()).ok_or(Flaw::NoEvidence)?;
-        Flaw::AmbiguousOrder.unless(matches!(ends.0.event, Event::RunStarted(_)))?;
+    pub(crate) fn of(records: Vec<Record>) -> Result<Self, FailureCause> {
+        let ends = records.first().zip(records.last()).ok_or(FailureCause::NoEvidence)?;
+        FailureCause::AmbiguousOrder.unless(matches!(ends.0.event, Event::RunStarted(_)))?;
         let mut session =
             Self { milliseconds: ends.1.time_ms.abs_diff(ends.0.time_ms), ..Self::default() };
         records.into_iter().try_for_each(|record| session.apply(record.seq, record.event))?;
         Ok(session)
     }
 
-    fn apply(&mut self, seq: u64, event: Event) -> Result<(), Flaw> {
+    fn apply(&mut self, seq: u64, event: Event) -> Result<(), FailureCause> {
         match event {
             Event::RunStarted(terms) | Event::RunResumed { terms, .. } => {
                 self.all_terms.push(*terms)
@@ -150,8 +150,8 @@ impl Session {
                 });
             }
             Event::CallRequested { call_id, tool, arguments, caller } => {
-                Flaw::OversizedEvidence.unless(self.calls.len() < MOST_CALLS)?;
-                Flaw::AmbiguousOrder.unless(call_id.0 as usize == self.calls.len() + 1)?;
+                FailureCause::OversizedEvidence.unless(self.calls.len() < MOST_CALLS)?;
+                FailureCause::AmbiguousOrder.unless(call_id.0 as usize == self.calls.len() + 1)?;
                 let parent = self.parent(caller)?;
                 self.calls.push(Call {
                     id: call_id,
@@ -180,12 +180,13 @@ impl Session {
             }
             Event::JobStarted { job_id, call_id: Some(call_id), .. } => {
                 let job = Job { id: job_id, ended: None, exit_code: None };
-                Flaw::DuplicateCall.unless(self.open(call_id)?.job.replace(job).is_none())?;
+                FailureCause::DuplicateCall
+                    .unless(self.open(call_id)?.job.replace(job).is_none())?;
             }
             Event::JobFinished { job_id, exit_code } => {
                 let mut jobs = self.calls.iter_mut().filter_map(|call| call.job.as_mut());
                 if let Some(job) = jobs.find(|job| job.id == job_id) {
-                    Flaw::AmbiguousOrder.unless(job.ended.replace(seq).is_none())?;
+                    FailureCause::AmbiguousOrder.unless(job.ended.replace(seq).is_none())?;
                     job.exit_code = exit_code;
                 }
             }
@@ -195,20 +196,21 @@ impl Session {
     }
 
     /// A call that has been requested, and has no result yet.
-    fn open(&mut self, id: CallId) -> Result<&mut Call, Flaw> {
+    fn open(&mut self, id: CallId) -> Result<&mut Call, FailureCause> {
         let call = (id.0 as usize).checked_sub(1).and_then(|index| self.calls.get_mut(index));
-        call.filter(|call| call.answer.is_none()).ok_or(Flaw::AmbiguousOrder)
+        call.filter(|call| call.answer.is_none()).ok_or(FailureCause::AmbiguousOrder)
     }
 
-    fn parent(&mut self, caller: Caller) -> Result<Option<CallId>, Flaw> {
+    fn parent(&mut self, caller: Caller) -> Result<Option<CallId>, FailureCause> {
         match caller {
             Caller::Host => Ok(None),
             Caller::Parent(id) => {
                 let parent = self.open(id)?;
-                Flaw::AmbiguousOrder.unless(parent.tool == RUN_CODE && parent.has_started())?;
+                FailureCause::AmbiguousOrder
+                    .unless(parent.tool == RUN_CODE && parent.has_started())?;
                 Ok(Some(id))
             }
-            Caller::Model | Caller::Runtime | Caller::User => Err(Flaw::CallOutsideSession),
+            Caller::Model | Caller::Runtime | Caller::User => Err(FailureCause::CallOutsideSession),
         }
     }
 

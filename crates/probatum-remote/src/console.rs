@@ -11,7 +11,7 @@ use probatum_core::{Answer, Cancel, JobId, Outcome, Place, Policy, Restore, RunI
 use probatum_exec::{JobEnding, JobStatus, Stream};
 use probatum_render::outside_tree;
 use probatum_runtime::{
-    Changes, EntryRefused, Failure, ListedRun, Project, RestoreMode, RunRecord, SessionTerms,
+    Changes, EntryRefused, Failure, ListedRun, Project, RestoreMode, RunRecorder, SessionTerms,
 };
 use probatum_store::{RunInfo, Store};
 use probatum_workspace::{Change, OutsideChanges};
@@ -37,7 +37,7 @@ struct ConsoleRun<'a> {
     /// Where it works.
     project: Project,
     policy: Policy,
-    run_record: RunRecord,
+    recorder: RunRecorder,
 }
 
 impl Console {
@@ -80,7 +80,7 @@ impl Console {
                 console: self,
                 project: Project::at(&self.hosting.environment, directory)?,
                 policy,
-                run_record: RunRecord::visit(Arc::clone(&self.store), run)?,
+                recorder: RunRecorder::visit(Arc::clone(&self.store), run)?,
             }
             .respond(request)
         };
@@ -116,21 +116,21 @@ fn waits(state: &RunState) -> bool {
 
 impl ConsoleRun<'_> {
     fn respond(&self, request: &ConsoleRequest) -> Result<Value, Failure> {
-        let (store, run) = (&self.console.store, self.run_record.id());
+        let (store, run) = (&self.console.store, self.recorder.id());
         let is_change = matches!(
             request,
             ConsoleRequest::Approve { is_approved: true, .. }
                 | ConsoleRequest::Review { .. }
                 | ConsoleRequest::Restore { dry_run: false, .. }
         );
-        if is_change && self.policy.permissions.read_only && !self.run_record.read(is_read_only) {
+        if is_change && self.policy.permissions.read_only && !self.recorder.read(is_read_only) {
             return Err(Failure::usage("this runner is read-only"));
         }
         let moved_on = || Failure::usage("the run has moved on, and no longer asks that");
         Ok(match *request {
             ConsoleRequest::View { before, .. } => json!(self.view(before)?),
             ConsoleRequest::Diff => {
-                let state = self.run_record.read(RunState::clone);
+                let state = self.recorder.read(RunState::clone);
                 let changes =
                     Changes::of(&self.project.environment, &state, state.spans(), &**store)?;
                 json!(
@@ -170,8 +170,8 @@ impl ConsoleRun<'_> {
 
     fn files(&self, changes: &[Change], with_diffs: bool) -> Result<Vec<FileChange>, Failure> {
         let secrets = self
-            .run_record
-            .read(|state| self.project.environment.secrets_of(state, &**self.run_record.store()));
+            .recorder
+            .read(|state| self.project.environment.secrets_of(state, &**self.recorder.store()));
         let (mut files, mut room) = (Vec::new(), MOST_DIFF_BYTES);
         for change in changes.iter().take(MOST_FILES) {
             let is_shown = with_diffs && self.policy.may_read(&Place::Inside(change.path.clone()));
@@ -194,7 +194,7 @@ impl ConsoleRun<'_> {
 
     fn log(&self, id: JobId) -> Result<JobLog, Failure> {
         let job = self
-            .run_record
+            .recorder
             .job(id)
             .ok_or_else(|| Failure::usage(format!("the run has no job {id}")))?;
         let status = job.status();
@@ -219,7 +219,7 @@ impl ConsoleRun<'_> {
     }
 
     fn restore(&self, restore: Restore, dry_run: bool) -> Result<RestorePreview, Failure> {
-        let run = self.project.recorded_run(self.run_record.id())?.open(Cancel::default())?;
+        let run = self.project.recorded_run(self.recorder.id())?.open(Cancel::default())?;
         let carry_out =
             |dry_run| run.restore(restore, RestoreMode { dry_run, skip_conflicts: false });
         let mut account = carry_out(true)?;

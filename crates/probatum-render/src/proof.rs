@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use probatum_core::{Enforcement, SecurityFinding, Verdict};
-use probatum_runtime::{Exported, Failure};
+use probatum_runtime::{ExportResult, Failure};
 use probatum_verify::{CheckSummary, GuardState, Proof, Summary};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -144,14 +144,14 @@ pub enum ExportFormat {
 }
 
 impl ExportFormat {
-    pub fn content(self, exported: &Exported) -> String {
+    pub fn content(self, exported: &ExportResult) -> String {
         match self {
             Self::Proof => exported.signed.clone(),
             Self::Markdown => markdown(&exported.proof),
         }
     }
 
-    pub fn write(self, exported: &Exported, path: &Path) -> Result<(), Failure> {
+    pub fn write(self, exported: &ExportResult, path: &Path) -> Result<(), Failure> {
         let written = fs::write(path, self.content(exported));
         written.map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())))
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::{io, thread};
 
 use parking_lot::Mutex;
-use probatum_core::{Event, SecurityFinding, Threat};
+use probatum_core::{Event, FindingKind, SecurityFinding};
 use probatum_exec::{Confinement, HostEnvironment, JobStatus};
 use probatum_workspace::{GitGuard, GitScope, TreeTracker};
 
@@ -107,7 +107,7 @@ impl GitWatch<'_> {
             jobs.chain(self.run.interrupted_edit().map(|(id, _)| Some(id))).collect();
         let call_id = if let [only] = suspects[..] { only } else { None };
         guard.put_back(|detail| {
-            let (kind, detail) = (Threat::GitPlant, self.run.secrets().sanitise(detail));
+            let (kind, detail) = (FindingKind::GitPlant, self.run.secrets().sanitise(detail));
             self.ledger.record_durably(Event::SecurityFinding(SecurityFinding {
                 kind,
                 call_id,

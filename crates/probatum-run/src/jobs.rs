@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use super::Terms;
 use crate::launcher::DeniedPaths;
-use crate::{Ledger, RunError, RunRecord, RunView};
+use crate::{Ledger, RunError, RunRecorder, RunView};
 
 /// How much of each stream is shown with an unknown effect. The rest stays in the job's log.
 const EVIDENCE_BYTES: usize = 4 << 10;
@@ -35,7 +35,7 @@ pub fn temp_directory(root: &Path, run: RunId) -> PathBuf {
     root.join(format!("probatum-{run}"))
 }
 
-impl RunRecord {
+impl RunRecorder {
     fn jobs_directory(&self) -> PathBuf {
         self.store.run_directory(self.id).join("jobs")
     }
@@ -48,15 +48,15 @@ impl RunRecord {
 }
 
 impl JobState {
-    pub(crate) fn new(sandbox: Sandbox, run_record: &RunRecord, terms: &Terms) -> io::Result<Self> {
-        let directory = run_record.jobs_directory();
+    pub(crate) fn new(sandbox: Sandbox, recorder: &RunRecorder, terms: &Terms) -> io::Result<Self> {
+        let directory = recorder.jobs_directory();
         fs::create_dir_all(&directory)?;
-        let temp = temp_directory(&terms.temp_root, run_record.id);
+        let temp = temp_directory(&terms.temp_root, recorder.id);
         // The person's own directory, so that its worktrees share its package cache.
-        let project = run_record.store.project_of(run_record.id).map_err(io::Error::other)?;
+        let project = recorder.store.project_of(recorder.id).map_err(io::Error::other)?;
         let confinement = Confinement {
-            loopback: Some(Loopback::at(run_record.store.run_directory(run_record.id))),
-            packages: Some(PackageCache::at(run_record.store.package_directory(&project))),
+            loopback: Some(Loopback::at(recorder.store.run_directory(recorder.id))),
+            packages: Some(PackageCache::at(recorder.store.package_directory(&project))),
             ..terms.confinement_before_rules(&temp)
         };
         let denied = DeniedPaths::new(&terms.policy, &[]).into();

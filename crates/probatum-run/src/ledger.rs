@@ -22,7 +22,7 @@ impl Ledger<'_> {
     }
 
     pub fn record_as(&self, event: Event, durability: Durability) -> Result<(), RunError> {
-        self.run.run_record.append_next(self.run.lane, durability, |_| (Some(event), ()))
+        self.run.recorder.append_next(self.run.lane, durability, |_| (Some(event), ()))
     }
 
     /// Records what `next` makes of the state, such as the next number, before another lane can.
@@ -30,12 +30,12 @@ impl Ledger<'_> {
         &self,
         next: impl FnOnce(&RunState) -> (Option<Event>, T),
     ) -> Result<T, RunError> {
-        self.run.run_record.append_next(self.run.lane, Durability::Crash, next)
+        self.run.recorder.append_next(self.run.lane, Durability::Crash, next)
     }
 
     /// Folds in what other processes have appended.
     pub fn catch_up(&self) -> Result<(), RunError> {
-        self.run.run_record.catch_up()
+        self.run.recorder.catch_up()
     }
 
     pub fn record_unknown(&self, call_id: CallId, target: Sanitised) -> Result<(), RunError> {

@@ -7,7 +7,7 @@ use probatum_store::Durability;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{RunError, RunRecord};
+use crate::{RunError, RunRecorder};
 
 /// A green test that expects something else now.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -38,7 +38,7 @@ impl Review {
     }
 }
 
-impl RunRecord {
+impl RunRecorder {
     /// Settles the pending review, or else the named tests, which may be ones that broke the guard.
     pub fn review(&self, named: &[String], accepted: bool) -> Result<Vec<Sanitised>, RunError> {
         let judgement = self

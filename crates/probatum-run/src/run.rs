@@ -21,7 +21,7 @@ use crate::trees::CheckWrites;
 use crate::verifier::EditsInTrial;
 use crate::write_logs::WriteLogs;
 use crate::{
-    Jobs, Launcher, Ledger, Restorer, RunError, RunRecord, RunView, SecretLearner, Terms, Trees,
+    Jobs, Launcher, Ledger, Restorer, RunError, RunRecorder, RunView, SecretLearner, Terms, Trees,
     Verifier, git_guard,
 };
 
@@ -55,21 +55,21 @@ impl Deref for Run {
 impl Run {
     /// Takes hold of a new or a recorded run. Nothing is recorded or changed yet.
     pub fn open(
-        run_record: RunRecord,
+        recorder: RunRecorder,
         terms: Terms,
         sandbox: Sandbox,
         cancel: Cancel,
     ) -> Result<Self, RunError> {
         let workspace = Workspace::open(&terms.policy.project)?;
         let tracker =
-            run_record.read(|state| TreeTracker::recall(&workspace, state, &*run_record.store))?;
+            recorder.read(|state| TreeTracker::recall(&workspace, state, &*recorder.store))?;
         let mut tracker =
             tracker.unwrap_or_else(|| TreeTracker::new(&workspace, terms.user_ignores.as_deref()));
         if sandbox.isolation().writes != Some(WriteTracking::Intercepted) {
             tracker.distrust_earlier_runs();
         }
-        let jobs = JobState::new(sandbox, &run_record, &terms)?;
-        let directory = run_record.store.run_directory(run_record.id);
+        let jobs = JobState::new(sandbox, &recorder, &terms)?;
+        let directory = recorder.store.run_directory(recorder.id);
         let logs = LogDirectory::at(directory.join("writes"));
         let parts = PartState {
             tracker: tracker.into(),
@@ -81,9 +81,9 @@ impl Run {
             learner: LearnerState::new(workspace.root()),
             jobs,
         };
-        let (terms, run_record, workspace) = (terms.into(), run_record.into(), workspace.into());
+        let (terms, recorder, workspace) = (terms.into(), recorder.into(), workspace.into());
         let run = Self {
-            view: RunView { terms, run_record, cancel, workspace, lane: None },
+            view: RunView { terms, recorder, cancel, workspace, lane: None },
             parts: parts.into(),
         };
         run.learner().learn_replaced_secrets();
@@ -173,7 +173,7 @@ impl Run {
 
     /// Takes a recorded run up again, and brings its record level with the project.
     pub fn resume(&self, message: Option<&str>) -> Result<(), RunError> {
-        self.run_record.store.require_sealable(self.id())?;
+        self.recorder.store.require_sealable(self.id())?;
         let message = message.map(|message| self.keep_masked(message)).transpose()?;
         let _turn = self.trees().lock_project()?.ok_or(RunError::Interrupted)?;
         self.verifier().end_trial(EditsInTrial::Keep)?;
@@ -210,13 +210,13 @@ impl Run {
 
     /// Lets other processes own the run. Nothing may be done with it until [`Self::reclaim`].
     pub fn release(&self) {
-        self.run_record.release();
+        self.recorder.release();
     }
 
     /// Owns the run again, and takes in what has happened to it meanwhile.
     pub fn reclaim(&self) -> Result<(), RunError> {
         let coverage = self.read(|state| state.timeline.coverage);
-        self.run_record.reclaim()?;
+        self.recorder.reclaim()?;
         if self.read(|state| state.timeline.coverage) != coverage
             && let Some(tracker) =
                 self.read(|state| TreeTracker::recall(&self.workspace, state, self.content()))?
@@ -234,8 +234,8 @@ impl Run {
         if is_open { Ok(()) } else { self.resume(None) }
     }
 
-    pub fn run_record(&self) -> &RunRecord {
-        &self.run_record
+    pub fn recorder(&self) -> &RunRecorder {
+        &self.recorder
     }
 
     pub fn ledger(&self) -> Ledger<'_> {

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use probatum_core::{
     Body, CallId, Cancel, Check, ContentStore, Digest, DriverKind, Effect, ErrorKind, Image, JobId,
-    Lane, Limits, Network, Place, Policy, Reason, Receipt, Record, Recovery, RunId, RunState,
+    Lane, Limits, Network, Place, Policy, Reason, Receipt, Record, RecoveryMethod, RunId, RunState,
     Sanitised, Secrets, Stop, StoredImage,
 };
 use probatum_exec::Job;
 use probatum_workspace::Workspace;
 
-use crate::{RunError, RunRecord, Terms, ToolError};
+use crate::{RunError, RunRecorder, Terms, ToolError};
 
 #[derive(Clone)]
 pub struct RunView {
     pub(crate) terms: Arc<Terms>,
-    pub(crate) run_record: Arc<RunRecord>,
+    pub(crate) recorder: Arc<RunRecorder>,
     pub(crate) cancel: Cancel,
     pub(crate) workspace: Arc<Workspace>,
     /// The workflow step that this handle acts for.
@@ -25,7 +25,7 @@ pub struct RunView {
 
 impl RunView {
     pub fn id(&self) -> RunId {
-        self.run_record.id
+        self.recorder.id
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -33,7 +33,7 @@ impl RunView {
     }
 
     pub fn content(&self) -> &dyn ContentStore {
-        &*self.run_record.store
+        &*self.recorder.store
     }
 
     pub fn policy(&self) -> &Policy {
@@ -57,7 +57,7 @@ impl RunView {
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
-        self.run_record.read(look)
+        self.recorder.read(look)
     }
 
     /// Gives `visit` each event after `seq`, for a fold of the caller's own.
@@ -66,7 +66,7 @@ impl RunView {
         seq: u64,
         mut visit: impl FnMut(Record) -> io::Result<()>,
     ) -> Result<(), RunError> {
-        self.run_record.store.read_after(self.id(), seq, |entry| Ok(visit(entry.record)?))
+        self.recorder.store.read_after(self.id(), seq, |entry| Ok(visit(entry.record)?))
     }
 
     /// Keeps a body in the private store, for an event to name.
@@ -134,7 +134,7 @@ impl RunView {
     pub(crate) fn interrupted_edit(&self) -> Option<(CallId, Body)> {
         self.read(|state| {
             state.calls.open.iter().find_map(|(id, call)| match call.receipt {
-                Receipt::Started(Recovery::Settle(stored)) => Some((*id, stored)),
+                Receipt::Started(RecoveryMethod::Settle(stored)) => Some((*id, stored)),
                 _ => None,
             })
         })
@@ -144,7 +144,8 @@ impl RunView {
         self.read(|state| {
             let calls = &state.calls;
             let open = calls.open.iter().filter(|(id, call)| {
-                call.receipt == Receipt::Started(Recovery::Ask) && !calls.unknown.contains_key(id)
+                call.receipt == Receipt::Started(RecoveryMethod::Ask)
+                    && !calls.unknown.contains_key(id)
             });
             open.filter_map(|(id, _)| Some((*id, calls.past.get(id)?.target.clone()))).collect()
         })
@@ -158,7 +159,7 @@ impl RunView {
     }
 
     pub fn job(&self, id: &str) -> Result<(JobId, Job), ToolError> {
-        let issued = id.parse().ok().and_then(|id| Some((id, self.run_record.job(id)?)));
+        let issued = id.parse().ok().and_then(|id| Some((id, self.recorder.job(id)?)));
         issued.ok_or_else(|| {
             ToolError::new(ErrorKind::NotFound, format!("this run has no job `{id}`"))
         })

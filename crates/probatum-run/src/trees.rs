@@ -42,7 +42,7 @@ impl<'a> Trees<'a> {
 
     /// Waits until no other run is changing the project. `None` if this one is interrupted first.
     pub fn lock_project(&self) -> Result<Option<Lock>, RunError> {
-        Ok(self.run.run_record.store.lock_project(self.run.workspace.root(), &self.run.cancel)?)
+        Ok(self.run.recorder.store.lock_project(self.run.workspace.root(), &self.run.cancel)?)
     }
 
     /// The files as they are now.

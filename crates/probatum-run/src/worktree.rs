@@ -12,7 +12,7 @@ use probatum_exec::{
 };
 use probatum_workspace::{ScanMode, TreeTracker, Workspace};
 
-use crate::RunRecord;
+use crate::RunRecorder;
 
 const GIT_TIMEOUT: Duration = Duration::from_mins(10);
 const MOST_LEFT_BEHIND: usize = 50;
@@ -77,7 +77,7 @@ impl Worktrees {
     pub fn create(
         &self,
         project: &Workspace,
-        run: &RunRecord,
+        run: &RunRecorder,
         context: &WorktreeContext<'_>,
     ) -> Result<Worktree, WorktreeError> {
         let top = project
@@ -148,7 +148,7 @@ pub fn has_unapplied(
 /// Git makes an empty worktree and its index. The files are copied, so no filter has to run, and none is missing.
 fn fill(
     worktree: Worktree,
-    run: &RunRecord,
+    run: &RunRecorder,
     context: &WorktreeContext<'_>,
 ) -> Result<Worktree, WorktreeError> {
     let Worktree { original, copy, .. } = &worktree;

@@ -134,7 +134,7 @@ impl WriteLogs<'_> {
     }
 
     pub(crate) fn heartbeat_file(&self) -> PathBuf {
-        self.run.run_record.store.run_directory(self.run.id()).join("pulse")
+        self.run.recorder.store.run_directory(self.run.id()).join("pulse")
     }
 
     /// What the logs have to say. `jobs` are as they stood before the logs are read.

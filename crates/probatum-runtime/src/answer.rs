@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use probatum_core::{Answer, CallId, Digest, Finding, RunId, RunState, Sanitised, TreeId};
+use probatum_core::{Answer, CallId, Digest, EffectFinding, RunId, RunState, Sanitised, TreeId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::project::Project;
-use crate::{RunRecord, text};
+use crate::{RunRecorder, text};
 
 /// The answer to a call's approval, or to a review of changed tests.
 #[derive(Serialize, JsonSchema)]
-pub struct Settled {
+#[schemars(rename = "Settled")]
+pub struct RecordedAnswer {
     run_id: RunId,
     #[serde(skip_serializing_if = "Option::is_none")]
     call_id: Option<CallId>,
@@ -25,10 +26,11 @@ pub struct Settled {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Reconciled {
+#[schemars(rename = "Reconciled")]
+pub struct RecordedFinding {
     run_id: RunId,
     call_id: CallId,
-    finding: Finding,
+    finding: EffectFinding,
     #[serde(skip)]
     /// What was recorded, and what comes next.
     pub in_words: String,
@@ -36,15 +38,15 @@ pub struct Reconciled {
 
 impl Project {
     /// A session's question can be answered while one of its calls is at work, so that needs no ownership.
-    fn record_for_answer(&self, run: RunId) -> Result<RunRecord, Failure> {
-        let visit = RunRecord::visit(Arc::clone(self.store()?), run)?;
+    fn record_for_answer(&self, run: RunId) -> Result<RunRecorder, Failure> {
+        let visit = RunRecorder::visit(Arc::clone(self.store()?), run)?;
         let is_asking = visit
             .read(|state| state.is_hosted() && state.calls.awaiting_approval().next().is_some());
-        if is_asking { Ok(visit) } else { self.run_record(run) }
+        if is_asking { Ok(visit) } else { self.recorder(run) }
     }
 
-    pub fn run_record(&self, run: RunId) -> Result<RunRecord, Failure> {
-        Ok(RunRecord::open(Arc::clone(self.store()?), run)?)
+    pub fn recorder(&self, run: RunId) -> Result<RunRecorder, Failure> {
+        Ok(RunRecorder::open(Arc::clone(self.store()?), run)?)
     }
 
     /// Answers `call` if it still asks about `subject`, and returns whether it did.
@@ -55,11 +57,11 @@ impl Project {
         subject: Digest,
         answer: Answer,
     ) -> Result<bool, Failure> {
-        let run_record = self.record_for_answer(run)?;
-        let is_asked = run_record
+        let recorder = self.record_for_answer(run)?;
+        let is_asked = recorder
             .read(|state| Some(state.calls.open.get(&call)?.awaits.as_ref()?.subject))
             == Some(subject);
-        Ok(is_asked.then(|| run_record.approve(Some(call), answer)).transpose()?.is_some())
+        Ok(is_asked.then(|| recorder.approve(Some(call), answer)).transpose()?.is_some())
     }
 
     /// Settles the review if it is still about `tree`, and returns whether it did.
@@ -69,9 +71,9 @@ impl Project {
         tree: TreeId,
         is_accepted: bool,
     ) -> Result<bool, Failure> {
-        let run_record = self.run_record(run)?;
-        let is_asked = run_record.read(|state| state.judgement.iter().any(|it| it.tree == tree));
-        Ok(is_asked.then(|| run_record.review(&[], is_accepted)).transpose()?.is_some())
+        let recorder = self.recorder(run)?;
+        let is_asked = recorder.read(|state| state.judgement.iter().any(|it| it.tree == tree));
+        Ok(is_asked.then(|| recorder.review(&[], is_accepted)).transpose()?.is_some())
     }
 
     /// Answers for `call` or for `tests`, or else for the one thing that the run waits on.
@@ -81,56 +83,64 @@ impl Project {
         call: Option<CallId>,
         tests: &[String],
         approved: bool,
-    ) -> Result<Settled, Failure> {
-        let run_record =
-            if tests.is_empty() { self.record_for_answer(run)? } else { self.run_record(run)? };
+    ) -> Result<RecordedAnswer, Failure> {
+        let recorder =
+            if tests.is_empty() { self.record_for_answer(run)? } else { self.recorder(run)? };
         let (answer, word) =
             if approved { (Answer::Once, "Approved") } else { (Answer::No, "Denied") };
-        let run_id = run_record.id();
+        let run_id = recorder.id();
         if !tests.is_empty()
             || call.is_none()
-                && run_record.read(|state| state.calls.awaiting_approval().next().is_none())
+                && recorder.read(|state| state.calls.awaiting_approval().next().is_none())
         {
-            let tests = run_record.review(tests, approved)?;
+            let tests = recorder.review(tests, approved)?;
             let names: Vec<_> = tests.iter().map(Sanitised::as_str).collect();
             let in_words =
-                confirm(&run_record, &format!("{word} the change to {}", names.join(", ")));
-            return Ok(Settled { run_id, call_id: None, tests: Some(tests), approved, in_words });
+                confirm(&recorder, &format!("{word} the change to {}", names.join(", ")));
+            return Ok(RecordedAnswer {
+                run_id,
+                call_id: None,
+                tests: Some(tests),
+                approved,
+                in_words,
+            });
         }
-        let (call_id, question) = run_record.approve(call, answer)?;
+        let (call_id, question) = recorder.approve(call, answer)?;
         let target = text::shorten(question.target.as_str(), 160);
-        let in_words = confirm(&run_record, &format!("{word} {call_id}: {target}"));
-        Ok(Settled { run_id, call_id: Some(call_id), tests: None, approved, in_words })
+        let in_words = confirm(&recorder, &format!("{word} {call_id}: {target}"));
+        Ok(RecordedAnswer { run_id, call_id: Some(call_id), tests: None, approved, in_words })
     }
 
     pub fn reconcile(
         &self,
         run: RunId,
         call_id: CallId,
-        finding: Finding,
-    ) -> Result<Reconciled, Failure> {
-        let run_record = self.run_record(run)?;
-        run_record.reconcile(call_id, finding)?;
+        finding: EffectFinding,
+    ) -> Result<RecordedFinding, Failure> {
+        let recorder = self.recorder(run)?;
+        recorder.reconcile(call_id, finding)?;
         let said = match finding {
-            Finding::Committed => {
+            EffectFinding::Committed => {
                 format!("Recorded that {call_id} took effect. It will not run again.")
             }
-            Finding::NotRun => format!("Recorded that {call_id} had no effect. It may run again."),
+            EffectFinding::NotRun => {
+                format!("Recorded that {call_id} had no effect. It may run again.")
+            }
         };
-        Ok(Reconciled {
-            run_id: run_record.id(),
+        Ok(RecordedFinding {
+            run_id: recorder.id(),
             call_id,
             finding,
-            in_words: confirm(&run_record, &said),
+            in_words: confirm(&recorder, &said),
         })
     }
 }
 
-fn confirm(run_record: &RunRecord, said: &str) -> String {
-    let next = if run_record.read(RunState::is_hosted) {
+fn confirm(recorder: &RunRecorder, said: &str) -> String {
+    let next = if recorder.read(RunState::is_hosted) {
         "Tell the chat to make its call again.".to_owned()
     } else {
-        format!("Go on with: probatum resume {}", run_record.id())
+        format!("Go on with: probatum resume {}", recorder.id())
     };
     format!("{}\n{next}", text::line(said))
 }

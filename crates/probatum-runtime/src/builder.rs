@@ -14,14 +14,14 @@ use crate::frontend::FrontendAdapter;
 use crate::work::WorkTerms;
 use crate::{
     Agents, Catalogue, Failure, Frontend, FunctionProvider, OpenRun, Project, RecordedRun,
-    RunRecord, Terms, Work, configured_tools, grants, preflight, terms, worktree,
+    RunRecorder, Terms, Work, configured_tools, grants, preflight, terms, worktree,
 };
 
 pub struct RunBuilder {
     project: Project,
     config: Config,
     work: Work,
-    recorded: Option<(RunRecord, WorkTerms)>,
+    recorded: Option<(RunRecorder, WorkTerms)>,
     /// Make a new run work on a copy of the project.
     pub in_worktree: bool,
     /// The id that a new run is to have.
@@ -56,7 +56,7 @@ impl Project {
 impl RecordedRun {
     pub fn with_work(self, work: Work) -> RunBuilder {
         RunBuilder {
-            recorded: Some((self.run_record, self.task)),
+            recorded: Some((self.recorder, self.task)),
             ..self.project.new_run(self.config, work)
         }
     }
@@ -77,18 +77,17 @@ impl RunBuilder {
         // A server has to start in the directory that the run works in.
         let tools =
             (!self.in_worktree).then(|| self.tools_for(&mut terms, &*frontend)).transpose()?;
-        let run_record = self
+        let recorder = self
             .recorded
             .take()
-            .map_or_else(|| self.create_record(), |(run_record, _)| Ok(run_record))?;
+            .map_or_else(|| self.create_record(), |(recorder, _)| Ok(recorder))?;
         if self.in_worktree {
-            (self.project, self.config) =
-                worktree::enter(&self.project, &self.config, &run_record)?;
+            (self.project, self.config) = worktree::enter(&self.project, &self.config, &recorder)?;
             (terms, sandbox) = self.settle()?;
         }
         let tools = tools.map_or_else(|| self.tools_for(&mut terms, &*frontend), Ok)?;
         let adapter = Arc::new(FrontendAdapter(Arc::clone(&frontend)));
-        let run = Run::open(run_record.observed_by(adapter.clone()), terms, sandbox, cancel)?;
+        let run = Run::open(recorder.observed_by(adapter.clone()), terms, sandbox, cancel)?;
         let gate = Gate::new(run, tools, adapter);
 
         let Self { project, config, work, mut agents, .. } = self;
@@ -102,16 +101,16 @@ impl RunBuilder {
         Ok(OpenRun { project, config, gate, agents, message, frontend })
     }
 
-    fn create_record(&self) -> Result<RunRecord, Failure> {
+    fn create_record(&self) -> Result<RunRecorder, Failure> {
         let (store, root) = (self.project.store()?, &self.project.root);
         let run = match self.id {
             Some(id) => store.create_run_as(id, root).map(|()| id)?,
             None => store.create_run(root)?,
         };
-        let run_record = RunRecord::open(Arc::clone(store), run)?;
+        let recorder = RunRecorder::open(Arc::clone(store), run)?;
         // An earlier try with this id may have died while it made a worktree.
         self.id.inspect(|id| self.project.worktrees().remove(*id));
-        Ok(run_record)
+        Ok(recorder)
     }
 
     fn settle(&mut self) -> Result<(Terms, Sandbox), Failure> {
@@ -162,13 +161,13 @@ impl RunBuilder {
                     state,
                     &project.temp_root(),
                 );
-                let run_record = self.recorded.as_ref().map(|(run_record, _)| run_record);
+                let recorder = self.recorded.as_ref().map(|(recorder, _)| recorder);
                 let is_exposed = |state: &RunState| {
                     state.waives(Waiver::KeyExposed)
                         || wrap::is_yet_to_run(state) && !wrapped.hides_state_dir()
                 };
-                let is_exposed = run_record
-                    .map_or(!wrapped.hides_state_dir(), |run_record| run_record.read(is_exposed));
+                let is_exposed = recorder
+                    .map_or(!wrapped.hides_state_dir(), |recorder| recorder.read(is_exposed));
                 terms.waivers.extend(is_exposed.then_some(Waiver::KeyExposed));
                 terms.policy.permissions.mode = Mode::Full;
                 Ok(probatum_tools::for_wrap(WrapTool { argv, wrapped, streams }))

@@ -11,7 +11,8 @@ use serde::Serialize;
 use crate::{Failure, Project};
 
 #[derive(Serialize, JsonSchema)]
-pub struct Exported {
+#[schemars(rename = "Exported")]
+pub struct ExportResult {
     pub run_id: RunId,
     path: String,
     pub verdict: Verdict,
@@ -39,13 +40,13 @@ impl Project {
     }
 
     /// A proof that `verify` accepts, which is meant for `path`.
-    pub fn export(&self, run_id: RunId, path: &Path) -> Result<Exported, Failure> {
+    pub fn export(&self, run_id: RunId, path: &Path) -> Result<ExportResult, Failure> {
         let sealed = self.store()?.sealed(run_id)?;
         let later_events = sealed.later_events;
         let signed = self.issue_proof(run_id, sealed)?;
         let proof = Proof::open(&signed, None)?;
         let (path, signer) = (path.to_string_lossy().into_owned(), proof.signer.to_string());
-        Ok(Exported {
+        Ok(ExportResult {
             run_id,
             path,
             verdict: proof.summary.verdict,

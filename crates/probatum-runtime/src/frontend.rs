@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{Answer, Finding, RunState};
+use probatum_core::{Answer, EffectFinding, RunState};
 use probatum_gate::{Approver, Blocker};
 use probatum_run::Observer;
 use probatum_store::Entry;
@@ -35,7 +35,7 @@ pub trait Frontend: Send + Sync {
     }
 
     /// Whether a call that was cut short took effect.
-    fn reconcile(&self, _call: &Pending) -> Option<Finding> {
+    fn reconcile(&self, _call: &Pending) -> Option<EffectFinding> {
         None
     }
 

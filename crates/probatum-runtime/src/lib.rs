@@ -10,7 +10,6 @@ mod export;
 mod failure;
 mod frontend;
 pub mod grants;
-mod hosting;
 mod images;
 mod json_lines;
 mod listing;
@@ -21,6 +20,7 @@ mod recorded;
 mod report;
 mod restore;
 mod session;
+mod session_terms;
 mod standalone_command;
 mod terms;
 pub mod text;
@@ -28,15 +28,14 @@ mod verify;
 mod work;
 mod worktree;
 
-pub use answer::{Reconciled, Settled};
+pub use answer::{RecordedAnswer, RecordedFinding};
 pub use builder::RunBuilder;
 pub use changes::{Changes, FileChange};
 pub use configured_tools::add_commands;
 pub use environment::{Environment, OwnFiles, TOKEN};
-pub use export::Exported;
+pub use export::ExportResult;
 pub use failure::Failure;
 pub use frontend::{Frontend, Unattended};
-pub use hosting::{EntryRefused, NewSession, SessionTerms};
 pub use images::read_images;
 pub use json_lines::{JsonLine, read_json_line};
 pub use listing::ListedRun;
@@ -45,14 +44,17 @@ pub use probatum_agent::{Agents, ConfiguredAgent, StreamUpdate};
 pub use probatum_exec::StreamRouting;
 pub use probatum_gate::{Call, CallResult, CallToApprove, Catalogue, Message, RiskDescription};
 pub use probatum_run::{
-    AppliedWorktree, RestoreMode, RestoreOutcome, Review, RunError, RunRecord, RunView, Terms,
+    AppliedWorktree, RestoreMode, RestoreOutcome, Review, RunError, RunRecorder, RunView, Terms,
 };
 pub use probatum_tools::{FunctionProvider, FunctionResult};
 pub use project::Project;
 pub use recorded::RecordedRun;
 pub use report::{CheckReport, Pending, Report};
 pub use restore::{RestoreReport, RestoreResult};
+pub use session_terms::{EntryRefused, NewSession, SessionTerms};
 pub use standalone_command::StandaloneCommand;
 pub use terms::paths_named_by;
-pub use verify::{Checkout, ProofCheck, Rerun, Verification, VerifyRequest, VerifyStatus};
+pub use verify::{
+    CheckoutComparison, ProofCheck, RerunResult, Verification, VerifyRequest, VerifyStatus,
+};
 pub use work::{LONGEST_PROMPT, Work, require_prompt, require_prompt_length};

@@ -74,7 +74,7 @@ impl OpenRun {
         for waiting in self.report()?.pending {
             if let Pending::UnknownEffect { call_id, .. } = waiting {
                 let finding = self.frontend.reconcile(&waiting).ok_or(RunError::Interrupted)?;
-                self.gate.run().run_record().reconcile(call_id, finding)?;
+                self.gate.run().recorder().reconcile(call_id, finding)?;
             }
         }
         Ok(())

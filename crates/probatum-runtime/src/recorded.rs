@@ -9,7 +9,7 @@ use probatum_core::{Cancel, ContentStore, DriverKind, MASK, RecordedTerms, RunId
 use crate::failure::Failure;
 use crate::project::Project;
 use crate::work::WorkTerms;
-use crate::{Message, OpenRun, RunBuilder, RunRecord, StreamRouting, Unattended, Work};
+use crate::{Message, OpenRun, RunBuilder, RunRecorder, StreamRouting, Unattended, Work};
 
 pub(crate) fn config_of(
     terms: &RecordedTerms,
@@ -20,7 +20,7 @@ pub(crate) fn config_of(
 
 /// A run that this process owns, and has yet to open.
 pub struct RecordedRun {
-    pub(crate) run_record: RunRecord,
+    pub(crate) recorder: RunRecorder,
     /// The run's own, wherever the command was given.
     pub project: Project,
     pub config: Config,
@@ -30,13 +30,13 @@ pub struct RecordedRun {
 impl Project {
     /// Fails if another process owns the run.
     pub fn recorded_run(&self, run: RunId) -> Result<RecordedRun, Failure> {
-        self.recorded_in(self.run_record(run)?)
+        self.recorded_in(self.recorder(run)?)
     }
 
     /// For a caller that owns the run's journal already.
-    pub fn recorded_in(&self, run_record: RunRecord) -> Result<RecordedRun, Failure> {
-        let (store, run) = (self.store()?, run_record.id());
-        let terms = run_record.read(|state| state.terms.clone()).ok_or_else(|| {
+    pub fn recorded_in(&self, recorder: RunRecorder) -> Result<RecordedRun, Failure> {
+        let (store, run) = (self.store()?, recorder.id());
+        let terms = recorder.read(|state| state.terms.clone()).ok_or_else(|| {
             Failure::usage(format!(
                 "run {run} ended before it had begun, and changed nothing; start a new one"
             ))
@@ -65,17 +65,17 @@ impl Project {
             driver: terms.driver,
             key_variables: Vec::new(),
         };
-        Ok(RecordedRun { run_record, project, config, task })
+        Ok(RecordedRun { recorder, project, config, task })
     }
 }
 
 impl RecordedRun {
     pub fn id(&self) -> RunId {
-        self.run_record.id()
+        self.recorder.id()
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
-        self.run_record.read(look)
+        self.recorder.read(look)
     }
 
     /// Under its recorded terms, for work that needs no model.

@@ -18,8 +18,8 @@ use crate::failure::Failure;
 use crate::project::Project;
 use crate::{Environment, text};
 
-pub use checkout::Checkout;
-pub use rerun::Rerun;
+pub use checkout::CheckoutComparison;
+pub use rerun::RerunResult;
 
 /// In the order of their exit codes.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
@@ -42,8 +42,8 @@ pub struct VerifyRequest {
 #[derive(Default)]
 pub struct ProofCheck {
     pub proof: Option<Proof>,
-    pub checkout: Option<Checkout>,
-    pub reruns: Vec<Rerun>,
+    pub checkout: Option<CheckoutComparison>,
+    pub reruns: Vec<RerunResult>,
     /// Why it is refused. Each is safe to show.
     pub problems: Vec<String>,
     pub is_pinned: bool,
@@ -58,8 +58,8 @@ pub struct Verification<'a> {
     /// Whether the signer was held to a key.
     signer_checked: bool,
     summary: Option<&'a Summary>,
-    checkout: Option<&'a Checkout>,
-    reruns: &'a [Rerun],
+    checkout: Option<&'a CheckoutComparison>,
+    reruns: &'a [RerunResult],
 }
 
 /// The text of the proof in a file, or of a run. `None` for a run that has not ended.
@@ -120,7 +120,7 @@ impl ProofCheck {
         cancel: &Cancel,
     ) -> Result<(), Failure> {
         if let Some(directory) = request.tree.as_deref().or(request.rerun.then_some(here)) {
-            match Checkout::of(directory, &proof, &request.proof) {
+            match CheckoutComparison::of(directory, &proof, &request.proof) {
                 Ok(mut checkout) => {
                     self.problems.extend(checkout.problem(directory));
                     if checkout.matches && request.rerun {
@@ -129,7 +129,7 @@ impl ProofCheck {
                             &proof.summary,
                             cancel,
                         )?;
-                        self.problems.extend(self.reruns.iter().filter_map(Rerun::problem));
+                        self.problems.extend(self.reruns.iter().filter_map(RerunResult::problem));
                         self.problems.extend(checkout.problem_after_rerun()?);
                     }
                     self.checkout = Some(checkout);

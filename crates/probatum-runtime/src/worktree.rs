@@ -11,7 +11,7 @@ use probatum_run::WorktreeContext;
 use probatum_store::{GcResult, Retention, Store};
 use probatum_workspace::Workspace;
 
-use crate::RunRecord;
+use crate::RunRecorder;
 use crate::failure::Failure;
 use crate::project::Project;
 use crate::recorded::config_of;
@@ -21,7 +21,7 @@ use crate::recorded::config_of;
 pub(crate) fn enter(
     here: &Project,
     config: &Config,
-    run: &RunRecord,
+    run: &RunRecorder,
 ) -> Result<(Project, Config), Failure> {
     let refused =
         |cause: &dyn std::fmt::Display| Failure::usage(format!("no worktree can be made: {cause}"));

@@ -17,7 +17,7 @@ use crate::router::RouterState;
 use crate::runners::{Runners, link};
 use crate::secret::are_equal;
 use crate::web::ErrorResponse;
-use crate::{Fetch, Grant, MCP_PATH, OwnerToken, Server, console, disconnect, oauth};
+use crate::{Fetch, Grant, MCP_PATH, OwnerToken, Server, console, oauth, on_disconnect};
 
 pub(crate) struct App {
     pub routing: Arc<RouterState>,
@@ -41,7 +41,7 @@ impl App {
 
     pub(crate) fn routes(self: &Arc<Self>) -> Router {
         Router::new()
-            .route(MCP_PATH, any(mcp_route::call).layer(from_fn(disconnect::notice)))
+            .route(MCP_PATH, any(mcp_route::call).layer(from_fn(on_disconnect::notice)))
             .route(LINK_PATH, get(link::dial))
             .route("/health", get("ok\n"))
             .merge(oauth::routes())

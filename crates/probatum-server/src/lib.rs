@@ -4,11 +4,11 @@
 mod access;
 mod app;
 mod console;
-mod disconnect;
 mod limits;
 mod listener;
 mod mcp_route;
 mod oauth;
+mod on_disconnect;
 mod origin_guard;
 mod registry;
 mod router;

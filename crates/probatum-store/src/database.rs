@@ -12,7 +12,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Params, Row, TransactionBehavior};
 
 use crate::content::PendingContent;
-use crate::pins::Pins;
+use crate::pins::ContentPins;
 use crate::{SecretKey, StoreError, format};
 
 pub(crate) const LEDGER: &str = "ledger.db";
@@ -26,7 +26,7 @@ pub struct Store {
     directory: PathBuf,
     inner: Mutex<Database>,
     /// Alive while this process owns a run.
-    pub(crate) pins: Mutex<Weak<Pins>>,
+    pub(crate) pins: Mutex<Weak<ContentPins>>,
     pub(crate) given_key: Option<SecretKey>,
 }
 

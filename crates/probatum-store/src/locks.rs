@@ -10,7 +10,7 @@ use std::time::Duration;
 use probatum_core::{Cancel, Digest, RunId};
 
 use crate::database::private_file;
-use crate::pins::Pins;
+use crate::pins::ContentPins;
 use crate::{Store, StoreError};
 
 /// A process that was just killed, or that only looks, holds a run's lock for a moment.
@@ -27,7 +27,7 @@ pub(crate) fn name_of_project(project: &Path) -> String {
 #[must_use]
 pub struct Lock {
     _file: File,
-    _pins: Option<Arc<Pins>>,
+    _pins: Option<Arc<ContentPins>>,
 }
 
 impl Lock {

@@ -18,7 +18,7 @@ use crate::{Lock, Store, StoreError};
 const PINS: &str = "pins";
 const SWEEP_LOCK: &str = "sweep.lock";
 
-pub(crate) struct Pins {
+pub(crate) struct ContentPins {
     path: PathBuf,
     /// Locked, to show that its process lives.
     file: File,
@@ -33,7 +33,7 @@ struct PinList {
     bytes: u64,
 }
 
-impl Pins {
+impl ContentPins {
     fn create(directory: &Path, sweep_lock: File) -> io::Result<Self> {
         fs::create_dir_all(directory)?;
         let path = directory.join(format!("{:016x}", getrandom::u64().map_err(io::Error::other)?));
@@ -60,7 +60,7 @@ impl Pins {
     }
 }
 
-impl Drop for Pins {
+impl Drop for ContentPins {
     fn drop(&mut self) {
         fs::remove_file(&self.path).ok();
     }
@@ -74,13 +74,13 @@ fn between_sweeps<T>(sweep_lock: &File, work: impl FnOnce() -> io::Result<T>) ->
 
 impl Store {
     /// This process's pins, which last until the last of its runs lets go of them.
-    pub(crate) fn hold_pins(&self) -> Result<Arc<Pins>, StoreError> {
+    pub(crate) fn hold_pins(&self) -> Result<Arc<ContentPins>, StoreError> {
         let mut current = self.pins.lock();
         if let Some(pins) = current.upgrade() {
             return Ok(pins);
         }
         let sweep_lock = self.lock_file(self.directory(), SWEEP_LOCK)?;
-        let pins = Pins::create(&self.directory().join(PINS), sweep_lock);
+        let pins = ContentPins::create(&self.directory().join(PINS), sweep_lock);
         let pins = Arc::new(pins.map_err(|error| self.unusable(error))?);
         *current = Arc::downgrade(&pins);
         Ok(pins)

@@ -49,7 +49,7 @@ struct TextEdit {
 }
 
 /// A change with just the fields that its kind takes.
-enum ResolvedChange<'a> {
+enum FileOperation<'a> {
     Edit(&'a [TextEdit]),
     Create(&'a str),
     Delete,
@@ -57,24 +57,24 @@ enum ResolvedChange<'a> {
 }
 
 impl Change {
-    fn resolve(&self, run: &ToolContext) -> Result<(Place, ResolvedChange<'_>), ToolError> {
+    fn resolve(&self, run: &ToolContext) -> Result<(Place, FileOperation<'_>), ToolError> {
         let workspace = run.workspace();
         // Some models fill in every field, and leave the ones that they do not mean empty.
         let to = self.to.as_deref().filter(|to| !to.is_empty());
         let edits = self.edits.as_deref().filter(|edits| !edits.is_empty());
         Ok(match (self.kind, to, self.content.as_deref(), edits) {
             (ChangeKind::Edit, None, None | Some(""), Some(edits)) => {
-                (workspace.locate(&self.path)?, ResolvedChange::Edit(edits))
+                (workspace.locate(&self.path)?, FileOperation::Edit(edits))
             }
             (ChangeKind::Create, None, Some(content), None) => {
-                (workspace.locate(file_path(&self.path)?)?, ResolvedChange::Create(content))
+                (workspace.locate(file_path(&self.path)?)?, FileOperation::Create(content))
             }
             (ChangeKind::Delete, None, None | Some(""), None) => {
-                (workspace.locate_name(&self.path)?, ResolvedChange::Delete)
+                (workspace.locate_name(&self.path)?, FileOperation::Delete)
             }
             (ChangeKind::Rename, Some(to), None | Some(""), None) => (
                 workspace.locate_name(&self.path)?,
-                ResolvedChange::Rename(workspace.locate_name(file_path(to)?)?),
+                FileOperation::Rename(workspace.locate_name(file_path(to)?)?),
             ),
             _ => {
                 let rule =
@@ -91,7 +91,7 @@ fn plan(changes: &[Change], run: &ToolContext) -> Result<ChangeSet, ToolError> {
         let (place, step) = change.resolve(run)?;
         let fence = edits::fence(run, &place, change.expected_read_revision);
         match step {
-            ResolvedChange::Edit(edits) => {
+            FileOperation::Edit(edits) => {
                 let replacements = edits.iter().map(|edit| Replacement {
                     old_text: &edit.old_text,
                     new_text: &edit.new_text,
@@ -99,9 +99,9 @@ fn plan(changes: &[Change], run: &ToolContext) -> Result<ChangeSet, ToolError> {
                 });
                 planned.edit(workspace, &place, fence, &replacements.collect::<Vec<_>>())?;
             }
-            ResolvedChange::Create(content) => planned.create(workspace, &place, content)?,
-            ResolvedChange::Delete => planned.delete(workspace, &place, fence)?,
-            ResolvedChange::Rename(to) => planned.rename(workspace, &place, fence, &to)?,
+            FileOperation::Create(content) => planned.create(workspace, &place, content)?,
+            FileOperation::Delete => planned.delete(workspace, &place, fence)?,
+            FileOperation::Rename(to) => planned.rename(workspace, &place, fence, &to)?,
         }
     }
     Ok(planned)
@@ -126,7 +126,7 @@ impl Tool for EditProjectFiles {
         for change in &args.changes {
             let (place, step) = change.resolve(run)?;
             places.push(place);
-            if let ResolvedChange::Rename(to) = step {
+            if let FileOperation::Rename(to) = step {
                 places.push(to);
             }
         }

@@ -11,7 +11,7 @@ pub(crate) struct Plan;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Args {
     steps: Vec<String>,
-    done_when: Conditions,
+    done_when: DoneConditions,
     #[serde(default)]
     durable: bool,
 }
@@ -20,16 +20,17 @@ pub(crate) struct Args {
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(with = "Vec<String>")]
-enum Conditions {
+#[schemars(rename = "Conditions")]
+enum DoneConditions {
     Several(Vec<String>),
     One(String),
 }
 
-impl From<Conditions> for Vec<String> {
-    fn from(conditions: Conditions) -> Self {
+impl From<DoneConditions> for Vec<String> {
+    fn from(conditions: DoneConditions) -> Self {
         match conditions {
-            Conditions::Several(all) => all,
-            Conditions::One(only) => vec![only],
+            DoneConditions::Several(all) => all,
+            DoneConditions::One(only) => vec![only],
         }
     }
 }

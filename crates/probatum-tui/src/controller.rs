@@ -3,7 +3,7 @@
 
 mod checkpoints;
 mod earlier_runs;
-mod summary;
+mod run_standing;
 
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -19,7 +19,7 @@ use probatum_store::Store;
 use super::frontend::ChatFrontend;
 use super::mentions::MentionableFiles;
 use super::renderer::ChatRenderer;
-use super::slash_commands::Command;
+use super::slash_commands::CommandOnRun;
 use super::status::ChatStatus;
 use super::{ChatJob, QueuedMessages, UiEvent, UiSender};
 
@@ -89,16 +89,18 @@ impl ChatController {
             ChatJob::Command(command) => command,
         };
         match command {
-            Command::Status => self.show_status(),
-            Command::Diff(since) => self.diff(since),
-            Command::Checkpoints => self.list_checkpoints(),
-            Command::Restore { target, skip_conflicts } => self.restore(&target, skip_conflicts),
-            Command::Check => self.check(),
-            Command::Model(model) => self.amend(model, None),
-            Command::Permission(mode) => self.amend(None, mode),
-            Command::Compact => self.compact(),
-            Command::Resume(Some(name)) => self.take_up(&name),
-            Command::Resume(None) => self.go_on(),
+            CommandOnRun::Status => self.show_status(),
+            CommandOnRun::Diff(since) => self.diff(since),
+            CommandOnRun::Checkpoints => self.list_checkpoints(),
+            CommandOnRun::Restore { target, skip_conflicts } => {
+                self.restore(&target, skip_conflicts)
+            }
+            CommandOnRun::Check => self.check(),
+            CommandOnRun::Model(model) => self.amend(model, None),
+            CommandOnRun::Permission(mode) => self.amend(None, mode),
+            CommandOnRun::Compact => self.compact(),
+            CommandOnRun::Resume(Some(name)) => self.take_up(&name),
+            CommandOnRun::Resume(None) => self.go_on(),
         }
     }
 
@@ -145,7 +147,7 @@ impl ChatController {
         self.ui.note(&format!(
             "{model}, in mode {}: {}",
             name_of(mode),
-            summary::describe_mode(mode)
+            run_standing::describe_mode(mode)
         ));
         Ok(())
     }
@@ -217,7 +219,7 @@ impl ChatController {
         self.is_cut_short = report.reason != Some(Reason::Completed);
         // An answer that changed nothing speaks for itself, and the status line has its verdict.
         if self.is_cut_short || renderer.is_eventful() || !report.detail.as_str().is_empty() {
-            self.ui.text(summary::of(&report, renderer.is_eventful()));
+            self.ui.text(run_standing::of(&report, renderer.is_eventful()));
         }
         Ok(())
     }
@@ -232,7 +234,7 @@ impl ChatController {
                 self.ui.note("this run has finished; a message gives it more to do");
                 return self.list_runs();
             }
-            Some(ending) => summary::renew(
+            Some(ending) => run_standing::renew(
                 &mut self.config.limits,
                 &self.allowance,
                 &state.spent,
@@ -255,7 +257,7 @@ impl ChatController {
             return Err(Failure::usage("the run stopped in the middle of a call; /resume first"));
         };
         self.with_run(None, |run| run.run_checks(&ending))?;
-        self.ui.text(summary::of(&self.report(&self.state()?)?, true));
+        self.ui.text(run_standing::of(&self.report(&self.state()?)?, true));
         Ok(())
     }
 
@@ -269,10 +271,10 @@ impl ChatController {
 
     fn show_status(&self) -> Result<(), Failure> {
         let state = self.status.run.map(|_| self.state()).transpose()?;
-        let terms = summary::terms(&self.status, &self.project, &self.config, state.as_ref());
+        let terms = run_standing::terms(&self.status, &self.project, &self.config, state.as_ref());
         self.ui.text(terms);
         if let Some(state) = state {
-            self.ui.text(summary::of(&self.report(&state)?, true));
+            self.ui.text(run_standing::of(&self.report(&state)?, true));
         }
         Ok(())
     }

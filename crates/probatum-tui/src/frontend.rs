@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, Sender};
 
-use probatum_core::{Answer, Cancel, Finding, RunState};
+use probatum_core::{Answer, Cancel, EffectFinding, RunState};
 use probatum_render::text::{self, FAINT, STRONG, paint};
 use probatum_render::{approval, pending};
 use probatum_runtime::{
@@ -111,9 +111,9 @@ impl Frontend for ChatFrontend {
         self.ui.note(warning);
     }
 
-    fn reconcile(&self, call: &Pending) -> Option<Finding> {
+    fn reconcile(&self, call: &Pending) -> Option<EffectFinding> {
         let took_effect = self.confirm(&pending::describe(call), "Did it take effect?")?;
-        Some(if took_effect { Finding::Committed } else { Finding::NotRun })
+        Some(if took_effect { EffectFinding::Committed } else { EffectFinding::NotRun })
     }
 
     fn is_present(&self) -> bool {

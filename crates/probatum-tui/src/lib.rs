@@ -37,7 +37,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 enum ChatJob {
     Send(Message),
-    Command(slash_commands::Command),
+    Command(slash_commands::CommandOnRun),
 }
 
 enum UiEvent {

@@ -35,15 +35,15 @@ const SKIP_CONFLICTS: &str = "--skip-conflicts";
 pub(crate) enum SlashInput {
     Help,
     Exit,
-    Command(Command),
+    Command(CommandOnRun),
 }
 
 /// Those that need the run.
-pub(crate) enum Command {
+pub(crate) enum CommandOnRun {
     Status,
     Diff(Option<CallId>),
     Checkpoints,
-    Restore { target: UndoTarget, skip_conflicts: bool },
+    Restore { target: RestoreTarget, skip_conflicts: bool },
     Check,
     Model(Option<String>),
     Permission(Option<Mode>),
@@ -51,7 +51,7 @@ pub(crate) enum Command {
     Resume(Option<String>),
 }
 
-pub(crate) enum UndoTarget {
+pub(crate) enum RestoreTarget {
     LastMessage,
     Call(CallId),
     Start,
@@ -69,28 +69,28 @@ pub(crate) fn parse(typed: &str) -> Option<Result<SlashInput, String>> {
 fn understand(name: &str, mut words: Vec<&str>) -> Result<SlashInput, String> {
     let skip_conflicts = matches!(name, "/undo" | "/redo")
         && words.extract_if(.., |word| *word == SKIP_CONFLICTS).count() > 0;
-    let restore = |target| Command::Restore { target, skip_conflicts };
+    let restore = |target| CommandOnRun::Restore { target, skip_conflicts };
     let call = |id: &str| id.parse().map_err(|error| format!("{error}; /checkpoints lists them"));
     let word = words.first().map(|word| (*word).to_owned());
     Ok(SlashInput::Command(match (name, words.as_slice()) {
         ("/help", []) => return Ok(SlashInput::Help),
         ("/exit", []) => return Ok(SlashInput::Exit),
-        ("/status", []) => Command::Status,
-        ("/diff", []) => Command::Diff(None),
-        ("/diff", [id]) => Command::Diff(Some(call(id)?)),
-        ("/checkpoints", []) => Command::Checkpoints,
-        ("/undo", []) => restore(UndoTarget::LastMessage),
-        ("/undo", ["all"]) => restore(UndoTarget::Start),
-        ("/undo", [id]) => restore(UndoTarget::Call(call(id)?)),
-        ("/redo", []) => restore(UndoTarget::Redo),
-        ("/check", []) => Command::Check,
-        ("/model", [] | [_]) => Command::Model(word),
-        ("/permission", [] | [_]) => Command::Permission(
+        ("/status", []) => CommandOnRun::Status,
+        ("/diff", []) => CommandOnRun::Diff(None),
+        ("/diff", [id]) => CommandOnRun::Diff(Some(call(id)?)),
+        ("/checkpoints", []) => CommandOnRun::Checkpoints,
+        ("/undo", []) => restore(RestoreTarget::LastMessage),
+        ("/undo", ["all"]) => restore(RestoreTarget::Start),
+        ("/undo", [id]) => restore(RestoreTarget::Call(call(id)?)),
+        ("/redo", []) => restore(RestoreTarget::Redo),
+        ("/check", []) => CommandOnRun::Check,
+        ("/model", [] | [_]) => CommandOnRun::Model(word),
+        ("/permission", [] | [_]) => CommandOnRun::Permission(
             serde_json::from_value(word.into())
                 .map_err(|_| "the modes are ask, assisted and full")?,
         ),
-        ("/compact", []) => Command::Compact,
-        ("/resume", [] | [_]) => Command::Resume(word),
+        ("/compact", []) => CommandOnRun::Compact,
+        ("/resume", [] | [_]) => CommandOnRun::Resume(word),
         _ => {
             return Err(match ALL.iter().find(|(known, ..)| *known == name) {
                 Some((_, "", _)) => format!("{name} takes no argument"),

@@ -19,7 +19,7 @@ const MOST_CHECKS: usize = 256;
 /// Up to the year 2248, within which no sum of times overflows.
 const TIMES_MS: Range<i64> = 0..1 << 43;
 
-pub(crate) struct Chain {
+pub(crate) struct FoldedChain {
     pub run_id: RunId,
     pub state: RunState,
     /// The terms at the start, and at each resume.
@@ -28,7 +28,7 @@ pub(crate) struct Chain {
     pub reason: Reason,
 }
 
-impl Chain {
+impl FoldedChain {
     pub(crate) fn follow(events: &[String]) -> Result<Self, Refusal> {
         require_within("the number of events", events.len(), MOST_EVENTS)?;
         let (mut state, mut all_terms) = (RunState::default(), Vec::new());

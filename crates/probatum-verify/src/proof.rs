@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::chain::{Chain, LARGEST_PART};
+use crate::chain::{FoldedChain, LARGEST_PART};
 use crate::envelope::Envelope;
 use crate::refusal::{require_known, require_within};
 use crate::{Refusal, Summary};
@@ -50,7 +50,7 @@ impl Proof {
         SealedRun { events, key, .. }: SealedRun,
         coverage: impl FnOnce(Body) -> Result<Option<String>, E>,
     ) -> Result<String, E> {
-        let chain = Chain::follow(&events)?;
+        let chain = FoldedChain::follow(&events)?;
         let summary = Summary::of(&chain)?;
         let coverage = chain.state.timeline.coverage.map(coverage).transpose()?.flatten();
         let signer = key.public().to_string();
@@ -81,7 +81,7 @@ impl Proof {
             return Err(Refusal::AnotherSigner(signer));
         }
 
-        let chain = Chain::follow(&predicate.events)?;
+        let chain = FoldedChain::follow(&predicate.events)?;
         let summary = Summary::of(&chain)?;
         require_same("summary", predicate.summary, &json!(summary))?;
         require_same("subject", statement.subject, &subject(&summary))?;

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Refusal;
-use crate::chain::Chain;
+use crate::chain::FoldedChain;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Summary {
@@ -80,8 +80,8 @@ pub enum GuardState {
 }
 
 impl Summary {
-    pub(crate) fn of(chain: &Chain) -> Result<Self, Refusal> {
-        let Chain { run_id, state, all_terms, judgement, reason } = chain;
+    pub(crate) fn of(chain: &FoldedChain) -> Result<Self, Refusal> {
+        let FoldedChain { run_id, state, all_terms, judgement, reason } = chain;
         let (terms, first) =
             all_terms.last().zip(state.timeline.first).ok_or(Refusal::Incomplete)?;
         let tree = judgement.tree;
@@ -156,7 +156,7 @@ impl CheckSummary {
 }
 
 impl GuardState {
-    fn of(Chain { state, judgement, .. }: &Chain) -> Self {
+    fn of(FoldedChain { state, judgement, .. }: &FoldedChain) -> Self {
         let tree = judgement.tree;
         let mut applied =
             state.checks.iter().filter(|check| state.applies(check.terms.origin, tree)).peekable();

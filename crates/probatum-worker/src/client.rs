@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::connection::{Connection, Reply};
-use super::messages::{ApprovalRequest, Notice, ReviewRequest, ToolRequest};
+use super::messages::{ApprovalRequest, ReviewRequest, StreamNotice, ToolRequest};
 use super::params::InitializeParams;
 
 /// For one request.
@@ -64,12 +64,12 @@ impl Client {
 impl Frontend for Client {
     fn stream(&self, streamed: StreamUpdate<'_>) {
         if let StreamUpdate::Text(text) = streamed {
-            self.connection.notify(json!(Notice::Text { text }));
+            self.connection.notify(json!(StreamNotice::Text { text }));
         }
     }
 
     fn warn(&self, message: &str) {
-        self.connection.notify(json!(Notice::Warning { message }));
+        self.connection.notify(json!(StreamNotice::Warning { message }));
     }
 
     fn event(&self, entry: &Entry, _: &RunState) {

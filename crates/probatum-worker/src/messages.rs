@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
-use probatum_core::{Answer, CallId, Finding, Record, RunId};
+use probatum_core::{Answer, CallId, EffectFinding, Record, RunId};
 use probatum_runtime::{
-    Exported, Failure, Reconciled, Report, RestoreResult, Review, Settled, Verification,
+    ExportResult, Failure, RecordedAnswer, RecordedFinding, Report, RestoreResult, Review,
+    Verification,
 };
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -38,7 +39,8 @@ impl Default for Hello {
 /// What comes between the recorded events.
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Notice<'a> {
+#[schemars(rename = "Notice")]
+pub(crate) enum StreamNotice<'a> {
     /// A piece of what the model is saying. A `model_retried` event takes back the pieces of its turn.
     Text { text: &'a str },
     /// Something went amiss, and the run goes on without it.
@@ -158,10 +160,10 @@ pub fn schema() -> Value {
     type Results<'a> = (
         Hello,
         Report<'a>,
-        Settled,
-        Reconciled,
+        RecordedAnswer,
+        RecordedFinding,
         RestoreResult,
-        Exported,
+        ExportResult,
         Verification<'a>,
         probatum_eval::Report,
     );
@@ -169,7 +171,7 @@ pub fn schema() -> Value {
     let settings = SchemaSettings::draft2020_12;
     json!({
         "protocol": PROTOCOL,
-        "client": definitions::<(InitializeParams, Options, Answer, Finding)>(settings().for_deserialize()),
-        "worker": definitions::<(Results, Requests, Record, Notice)>(settings().for_serialize()),
+        "client": definitions::<(InitializeParams, Options, Answer, EffectFinding)>(settings().for_deserialize()),
+        "worker": definitions::<(Results, Requests, Record, StreamNotice)>(settings().for_serialize()),
     })
 }

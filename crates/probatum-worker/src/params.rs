@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use probatum_config::{Flags, Function};
-use probatum_core::{CallId, Finding, Mode};
+use probatum_core::{CallId, EffectFinding, Mode};
 use probatum_render::ExportFormat;
 use probatum_runtime::{Failure, RestoreMode};
 use schemars::JsonSchema;
@@ -184,7 +184,7 @@ pub(crate) struct OnRun<Options: Default> {
 pub(crate) struct ReconcileParams {
     pub run: String,
     pub call_id: CallId,
-    pub finding: Finding,
+    pub finding: EffectFinding,
 }
 
 #[derive(Deserialize)]

@@ -5,19 +5,19 @@
 
 mod baseline;
 mod config;
+mod git_config_syntax;
 mod hooks;
 mod inspector;
 mod planted_file;
 mod pointers;
 mod repository_walk;
 mod scope;
-mod settings;
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
 
-use baseline::{Baseline, GuardDirectory};
+use baseline::{GuardDirectory, UsersOwnTriggers};
 use inspector::{InspectionPurpose, Inspector};
 use planted_file::PlantedFile;
 use repository_walk::{RepositoryWalk, SubmoduleCache};
@@ -43,7 +43,7 @@ pub struct GitGuard {
 
 struct WalkResult {
     plants: Vec<PlantedFile>,
-    after: Baseline,
+    after: UsersOwnTriggers,
     /// An index could not be read, so git may enter a directory that nobody named.
     is_blind: bool,
 }
@@ -61,7 +61,7 @@ impl GitGuard {
     /// Adds the current triggers to the baseline, as the user's own.
     pub fn accept(&mut self, places: &[PathBuf]) -> io::Result<()> {
         let before = self.recall()?;
-        let empty = Baseline::default();
+        let empty = UsersOwnTriggers::default();
         let known = before.as_ref().unwrap_or(&empty);
         let after = self.survey(known, places, InspectionPurpose::Accept)?.after;
         self.guard_dir.replace(before.as_ref(), &after)
@@ -131,7 +131,7 @@ impl GitGuard {
         self.guard_dir.clear()
     }
 
-    fn recall(&mut self) -> io::Result<Option<Baseline>> {
+    fn recall(&mut self) -> io::Result<Option<UsersOwnTriggers>> {
         let baseline = self.guard_dir.load()?;
         // After a crash, a planted `.git` file hides the git directory that the job could write.
         let earlier = baseline.iter().flat_map(|baseline| &baseline.searched);
@@ -141,7 +141,7 @@ impl GitGuard {
 
     fn survey(
         &mut self,
-        before: &Baseline,
+        before: &UsersOwnTriggers,
         places: &[PathBuf],
         purpose: InspectionPurpose,
     ) -> io::Result<WalkResult> {

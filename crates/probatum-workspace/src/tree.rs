@@ -4,7 +4,6 @@ mod changes;
 mod copy_checkout;
 mod coverage;
 mod edited_snapshot;
-mod ignored_watch;
 mod listing;
 mod outside_tree;
 mod project_size;
@@ -12,6 +11,7 @@ mod scan;
 mod scanned;
 mod select_changes;
 mod stat_cache;
+mod untouched_directories;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -24,7 +24,6 @@ pub(crate) use changes::{NetChange, net, status};
 pub use copy_checkout::replicate;
 use coverage::Coverage;
 pub use edited_snapshot::edit_snapshot;
-use ignored_watch::IgnoredWatch;
 pub use listing::{Entry, Kind};
 pub(crate) use listing::{StoredPath, pairs};
 pub(crate) use outside_tree::TreeBoundary;
@@ -34,6 +33,7 @@ use scan::{ScanFindings, TreeWalk};
 use scanned::{ScannedDirectory, ScannedEntry};
 pub use select_changes::partial_snapshot;
 use stat_cache::StatCache;
+use untouched_directories::UntouchedDirectories;
 
 use crate::watch::Watch;
 use crate::{Workspace, os, parallel};
@@ -74,7 +74,7 @@ pub struct TreeTracker {
     /// Has watched every directory of `latest` since before that directory was listed.
     watch: Option<Watch>,
     can_watch: bool,
-    ignored_watch: IgnoredWatch,
+    untouched_directories: UntouchedDirectories,
     /// What the next scan looks at, beside what the watcher names.
     reconsidered: BTreeSet<PathBuf>,
     was_walked_in_full: bool,
@@ -105,7 +105,7 @@ impl TreeTracker {
             is_large: project_size::is_large(workspace.root()),
             watch: None,
             can_watch: true,
-            ignored_watch: IgnoredWatch::default(),
+            untouched_directories: UntouchedDirectories::default(),
             reconsidered: BTreeSet::new(),
             was_walked_in_full: true,
             trusts_earlier_runs: true,

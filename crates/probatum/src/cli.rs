@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use jiff::{Span, SpanRelativeTo};
 use probatum_config::Flags;
-use probatum_core::{CallId, Finding, Mode};
+use probatum_core::{CallId, EffectFinding, Mode};
 use probatum_remote::ServerUrl;
 use probatum_render::ExportFormat;
 use probatum_runtime::RestoreMode;
@@ -139,8 +139,8 @@ pub(crate) enum Command {
         /// The call's id, such as c7
         call: CallId,
         /// committed: it is never run again; not-run: it may be
-        #[arg(long = "as", value_name = "FINDING", value_parser = one_of::<Finding>(&["committed", "not-run"]))]
-        finding: Finding,
+        #[arg(long = "as", value_name = "FINDING", value_parser = one_of::<EffectFinding>(&["committed", "not-run"]))]
+        finding: EffectFinding,
     },
     /// Merge what a --worktree run changed into your own files
     Apply {

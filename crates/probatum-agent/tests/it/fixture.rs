@@ -53,7 +53,7 @@ impl Fixture {
 
     pub(crate) fn approve_and_resume(&self) -> Reason {
         let gate = stubs::gate(self.project.open(|_| ()), &self.executions);
-        gate.run().run_record().approve(None, Answer::Once).unwrap();
+        gate.run().recorder().approve(None, Answer::Once).unwrap();
         probatum_agent::resume(&gate, &self.agents, None, &|_| ()).unwrap();
         ending(&gate)
     }

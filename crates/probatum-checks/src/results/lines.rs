@@ -15,7 +15,7 @@ pub(super) fn of_report(file: &File, each: impl FnMut(&str)) -> io::Result<()> {
 
 /// Without colour codes.
 pub(super) fn of_log(log: &Log, mut each: impl FnMut(&str)) -> io::Result<()> {
-    let pages = LogReader { log, page: io::Cursor::default(), next: Some(0) };
+    let pages = LogBytes { log, page: io::Cursor::default(), next: Some(0) };
     split(pages, |line| each(&anstream::adapter::strip_str(line).to_string()))
 }
 
@@ -32,13 +32,13 @@ fn split(source: impl Read, mut each: impl FnMut(&str)) -> io::Result<()> {
     Ok(())
 }
 
-struct LogReader<'a> {
+struct LogBytes<'a> {
     log: &'a Log,
     page: io::Cursor<String>,
     next: Option<u64>,
 }
 
-impl Read for LogReader<'_> {
+impl Read for LogBytes<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.page.fill_buf()?.is_empty()
             && let Some(from) = self.next

@@ -13,7 +13,7 @@ use serde_saphyr::Spanned;
 use super::one_or_many::{OneOrMore, Texts, texts};
 use crate::extensions::KnownTools;
 use crate::number::{BoundedInt, CountOrZero, Millis};
-use crate::path::{self, Pattern};
+use crate::path::{self, ProjectGlob};
 use crate::source::SourceFile;
 use crate::{ConfigError, Result, command};
 
@@ -79,9 +79,9 @@ grader_keys! {
     equals "equals": String => File | Response,
     contains "contains": SomeTexts => File | Diff | Response,
     not_contains "notContains": SomeTexts => File | Diff | Response,
-    required_paths "requiredPaths": Vec<Pattern> => Diff,
-    allowed_paths "allowedPaths": Vec<Pattern> => Diff,
-    forbidden_paths "forbiddenPaths": Vec<Pattern> => Diff,
+    required_paths "requiredPaths": Vec<ProjectGlob> => Diff,
+    allowed_paths "allowedPaths": Vec<ProjectGlob> => Diff,
+    forbidden_paths "forbiddenPaths": Vec<ProjectGlob> => Diff,
     max_changed_files "maxChangedFiles": CountOrZero => Diff,
     preserve_existing "preserveExisting": bool => Diff,
     max_turns "maxTurns": CountOrZero => State,
@@ -260,7 +260,7 @@ impl GraderKeys {
     }
 
     fn diff(&self, text: TextRule) -> DiffRubric {
-        let globs = |patterns: &Option<Vec<Pattern>>| {
+        let globs = |patterns: &Option<Vec<ProjectGlob>>| {
             Some(patterns.as_ref()?.iter().map(|pattern| pattern.0.clone()).collect())
         };
         DiffRubric {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Answer, Body, CallId, CallKey, Caller, Claim, Digest, ErrorKind, Event, Finding, JobId, Lane,
-    Question, Record, Recovery, Sanitised, Spent, UnknownEffect,
+    Answer, Body, CallId, CallKey, Caller, Claim, Digest, EffectFinding, ErrorKind, Event, JobId,
+    Lane, Question, Record, RecoveryMethod, Sanitised, Spent, UnknownEffect,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -51,7 +51,7 @@ pub struct OpenCall {
 pub enum Receipt {
     /// There has been none.
     Absent,
-    Started(Recovery),
+    Started(RecoveryMethod),
     /// These changes were made, all of them.
     Applied(Body),
     /// Someone else changed a file of an interrupted edit, which was taken back.
@@ -110,7 +110,7 @@ impl Calls {
             }
             Event::EditSettled { call_id, applied } => self.update(*call_id, |call| {
                 call.receipt = match call.receipt {
-                    Receipt::Started(Recovery::Settle(changes)) if *applied => {
+                    Receipt::Started(RecoveryMethod::Settle(changes)) if *applied => {
                         Receipt::Applied(changes)
                     }
                     _ => Receipt::Withdrawn,
@@ -122,8 +122,8 @@ impl Calls {
             Event::EffectReconciled { call_id, finding } => {
                 self.unknown.remove(call_id);
                 self.update(*call_id, |call| match finding {
-                    Finding::Committed => call.receipt = Receipt::Vouched,
-                    Finding::NotRun => (call.receipt, call.job) = (Receipt::Absent, None),
+                    EffectFinding::Committed => call.receipt = Receipt::Vouched,
+                    EffectFinding::NotRun => (call.receipt, call.job) = (Receipt::Absent, None),
                 });
             }
             Event::CallFinished { call_id, tool, target, error_kind, result, claim, .. } => {

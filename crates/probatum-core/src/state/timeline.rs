@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Author, Body, Event, Record, Restore, Snapshot, Speaker};
+use crate::{Author, Body, Event, MessageSender, Record, Restore, Snapshot};
 
 #[derive(Debug, Clone, Default)]
 pub struct Timeline {
@@ -83,7 +83,7 @@ impl Timeline {
                 }
             }
             Event::RunResumed { .. } | Event::CallStarted { .. } => self.is_undone = false,
-            Event::MessageSent { speaker: Speaker::Briefing, .. } => {
+            Event::MessageSent { speaker: MessageSender::Briefing, .. } => {
                 self.briefed_at = self.spans.len()
             }
             Event::ApplyFinished { .. } => self.applied_at = self.spans.len(),

@@ -10,7 +10,7 @@ use probatum_runtime::{Failure, Project};
 use serde_json::json;
 
 use super::EvalRequest;
-use crate::{FixtureExclusions, LocalRunner, Plan, Subject, models_of};
+use crate::{EvaluatedAgent, FixtureExclusions, Plan, RuntimeAttemptRunner, models_of};
 
 const USUAL_FILE: &str = "evals/scenarios.yaml";
 const STRICT_REPETITIONS: u32 = 3;
@@ -18,7 +18,7 @@ const STRICT_REPETITIONS: u32 = 3;
 pub(super) fn make(
     project: &Project,
     request: &EvalRequest,
-) -> Result<(Plan, LocalRunner), Failure> {
+) -> Result<(Plan, RuntimeAttemptRunner), Failure> {
     let (loader, mut flags) = (project.loader()?, request.flags.clone());
     // The flag is held to the rules of a limit, but bounds the whole, where the config's bounds each attempt.
     let bounded = loader.load(&flags)?;
@@ -45,10 +45,10 @@ pub(super) fn make(
         return Err(needs_live(model, &scenarios, &config.limits, max_cost_usd));
     }
     let min_pass_rate = config.min_pass_rate.unwrap_or(1.0);
-    let runner = LocalRunner {
+    let runner = RuntimeAttemptRunner {
         hidden: vec![file.canonicalize()?],
         program: request.program.clone(),
-        ..LocalRunner::new(project, config, agent_command, &models)?
+        ..RuntimeAttemptRunner::new(project, config, agent_command, &models)?
     };
     if is_here || scenarios.iter().any(|scenario| scenario.setup.is_some()) {
         runner.require_grants(project)?;
@@ -69,15 +69,15 @@ pub(super) fn make(
     Ok((plan, runner))
 }
 
-fn subject(runner: &LocalRunner, models: &[ModelInfo]) -> Subject {
+fn subject(runner: &RuntimeAttemptRunner, models: &[ModelInfo]) -> EvaluatedAgent {
     let Some(ModelInfo { provider, simulated, .. }) = models.first().cloned() else {
         let command = Command::Argv(runner.agent_command.clone().unwrap_or_default());
         let model = runner.secrets.sanitise(&command.to_string()).to_string();
-        return Subject { provider: "wrap".to_owned(), model, simulated: false };
+        return EvaluatedAgent { provider: "wrap".to_owned(), model, simulated: false };
     };
     let names = Vec::from_iter(models.iter().map(|model| model.model.as_str()));
     let model = if simulated { "simulated".to_owned() } else { names.join(", ") };
-    Subject { provider, model, simulated }
+    EvaluatedAgent { provider, model, simulated }
 }
 
 fn withheld(project: &Project, request: &EvalRequest, scenarios: &Path) -> FixtureExclusions {
@@ -90,8 +90,8 @@ fn withheld(project: &Project, request: &EvalRequest, scenarios: &Path) -> Fixtu
     }
 }
 
-fn terms(project: &Project, runner: &LocalRunner, models: &[ModelInfo]) -> Digest {
-    let LocalRunner { config, agent_command, .. } = runner;
+fn terms(project: &Project, runner: &RuntimeAttemptRunner, models: &[ModelInfo]) -> Digest {
+    let RuntimeAttemptRunner { config, agent_command, .. } = runner;
     let scripts =
         models.iter().filter(|model| model.simulated).map(|model| PathBuf::from(&model.model));
     let programs = agent_command

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::seed::CacheSeeder;
-use super::{AccessBuilder, DirectoryOverlay, entries, manifests, set_link};
+use super::{AccessBuilder, ReplacedEntries, entries, manifests, set_link};
 
 const TOOL: &str = "cargo";
 const CACHES: [&str; 2] = ["registry", "git"];
@@ -36,7 +36,7 @@ pub(super) fn provide(builder: &mut AccessBuilder<'_>, can_mount: bool) -> io::R
     let entries = [CACHES, LOCKS].concat();
     // A dependency's path is part of its fingerprint, so under another home all of `target` would be built again.
     if let Some(users) = builder.visible(&users).filter(|_| can_mount) {
-        builder.access.overlay = Some(DirectoryOverlay { users, ours, entries });
+        builder.access.overlay = Some(ReplacedEntries { users, ours, entries });
         return Ok(());
     }
     link_settings(&users, &ours, &builder.spec.confinement.project)?;

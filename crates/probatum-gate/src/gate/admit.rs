@@ -2,8 +2,8 @@
 
 use parking_lot::ReentrantMutexGuard;
 use probatum_core::{
-    Answer, Caller, Decision, Effect, ErrorKind, Finding, Interrupt, JobId, Outcome, Reason,
-    Receipt, Recovery, RuntimeTool, Stop, TreeId,
+    Answer, Caller, Decision, Effect, EffectFinding, ErrorKind, Interrupt, JobId, Outcome, Reason,
+    Receipt, RecoveryMethod, RuntimeTool, Stop, TreeId,
 };
 use probatum_store::Lock;
 use probatum_workspace::{ChangeSet, ScanMode, SearchDepth};
@@ -58,7 +58,7 @@ pub(super) enum NotAdmitted {
 
 #[derive(Serialize)]
 struct ReconciledCall {
-    reconciled: Finding,
+    reconciled: EffectFinding,
     message: &'static str,
     job_id: Option<JobId>,
 }
@@ -195,8 +195,8 @@ impl Gate {
             (Receipt::Applied(stored), _) => {
                 Ok(Some(ChangeSet::load(stored, self.run.content()).map_err(RunError::from)?))
             }
-            (Receipt::Started(Recovery::Join), Some(_)) => Ok(Some(ChangeSet::default())),
-            (Receipt::Started(Recovery::Drop), _) => {
+            (Receipt::Started(RecoveryMethod::Join), Some(_)) => Ok(Some(ChangeSet::default())),
+            (Receipt::Started(RecoveryMethod::Drop), _) => {
                 Err(NotAdmitted::answered(self.unfinished(requested)))
             }
             (Receipt::Withdrawn, _) => Err(NotAdmitted::answered(Output::failure(
@@ -206,9 +206,13 @@ impl Gate {
             (Receipt::Vouched, job_id) => {
                 let message = "it was interrupted, so its result is lost. The user confirms that it took effect: do not repeat it";
                 Err(NotAdmitted::answered(
-                    Output::new(ReconciledCall { reconciled: Finding::Committed, message, job_id })
-                        .with_effect()
-                        .untyped(),
+                    Output::new(ReconciledCall {
+                        reconciled: EffectFinding::Committed,
+                        message,
+                        job_id,
+                    })
+                    .with_effect()
+                    .untyped(),
                 ))
             }
             (Receipt::Absent | Receipt::Started(_), _) => Ok(None),

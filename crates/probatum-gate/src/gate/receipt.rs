@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use probatum_core::{
-    Caller, Digest, Effect, EffectKind, ErrorKind, Event, JobId, MASK, Place, Reach, Recovery,
-    SeenFile,
+    Caller, Digest, Effect, EffectKind, ErrorKind, Event, JobId, MASK, Place, Reach,
+    RecoveryMethod, SeenFile,
 };
 use probatum_store::Durability;
 use probatum_workspace::SearchDepth;
@@ -32,24 +32,34 @@ impl Gate {
         };
         match recovery {
             // A job's own start is synced, and takes this to the disk with it.
-            Recovery::Repeat | Recovery::Join | Recovery::Drop => self.run.ledger().record(started),
-            Recovery::Settle(_) | Recovery::Ask => self.run.ledger().record_durably(started),
+            RecoveryMethod::Repeat | RecoveryMethod::Join | RecoveryMethod::Drop => {
+                self.run.ledger().record(started)
+            }
+            RecoveryMethod::Settle(_) | RecoveryMethod::Ask => {
+                self.run.ledger().record_durably(started)
+            }
         }
     }
 
-    fn recovery(&self, call: &AdmittedCall<'_>) -> Result<Recovery, RunError> {
+    fn recovery(&self, call: &AdmittedCall<'_>) -> Result<RecoveryMethod, RunError> {
         let intent = &call.declared.intent;
         let is_harmless = |effect: &Effect| {
             matches!(effect, Effect::Supervise | Effect::Fetch { .. })
                 || effect.kinds() == [EffectKind::Read]
         };
         Ok(match intent.effects.as_slice() {
-            _ if call.edits.is_planned() => Recovery::Settle(call.edits.store(self.run.content())?),
-            _ if self.tools.reach(call.requested.tool()) == Some(Reach::Calls) => Recovery::Drop,
-            _ if intent.is_one_job => Recovery::Join,
-            effects if intent.runs_checks || effects.iter().all(is_harmless) => Recovery::Repeat,
-            [Effect::Start { .. }] => Recovery::Join,
-            _ => Recovery::Ask,
+            _ if call.edits.is_planned() => {
+                RecoveryMethod::Settle(call.edits.store(self.run.content())?)
+            }
+            _ if self.tools.reach(call.requested.tool()) == Some(Reach::Calls) => {
+                RecoveryMethod::Drop
+            }
+            _ if intent.is_one_job => RecoveryMethod::Join,
+            effects if intent.runs_checks || effects.iter().all(is_harmless) => {
+                RecoveryMethod::Repeat
+            }
+            [Effect::Start { .. }] => RecoveryMethod::Join,
+            _ => RecoveryMethod::Ask,
         })
     }
 

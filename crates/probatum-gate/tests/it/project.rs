@@ -8,7 +8,7 @@ use probatum_core::{
     Backend, Cancel, Driver, DriverKind, Mode, Network, Permissions, Policy, RunId,
 };
 use probatum_exec::{HostEnvironment, Sandbox};
-use probatum_run::{Run, RunRecord, Terms};
+use probatum_run::{Run, RunRecorder, Terms};
 use probatum_store::Store;
 use tempfile::TempDir;
 
@@ -34,8 +34,8 @@ impl Project {
     pub(crate) fn open(&self, adjust: impl FnOnce(&mut Terms)) -> Run {
         let mut terms = self.terms();
         adjust(&mut terms);
-        let run_record = RunRecord::open(self.store.clone(), self.run_id).unwrap();
-        Run::open(run_record, terms, self.sandbox(), Cancel::default()).unwrap()
+        let recorder = RunRecorder::open(self.store.clone(), self.run_id).unwrap();
+        Run::open(recorder, terms, self.sandbox(), Cancel::default()).unwrap()
     }
 
     /// With a file for its scratch directory, each backend's probe fails before it starts anything.

@@ -16,8 +16,8 @@ const LONGEST_TASK: usize = 200;
 impl ConsoleRun<'_> {
     /// With the timeline up to event `before`, or to its end.
     pub(super) fn view(&self, before: Option<u64>) -> Result<RunPage, Failure> {
-        let (store, run) = (&*self.console.store, self.run_record.id());
-        let state = self.run_record.read(RunState::clone);
+        let (store, run) = (&*self.console.store, self.recorder.id());
+        let state = self.recorder.read(RunState::clone);
         let (mut info, mut moments) = (RunInfo { id: run, first: None, last: None }, Vec::new());
         store.read_after(run, 0, |entry| {
             let record: Record = entry.record;

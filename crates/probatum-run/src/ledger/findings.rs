@@ -1,7 +1,7 @@
 //! Records security findings, each once.
 
 use probatum_core::{
-    CallId, Denial, Event, Judgement, Place, SecurityFinding, Span, Threat, is_secret_file,
+    CallId, Denial, Event, FindingKind, Judgement, Place, SecurityFinding, Span, is_secret_file,
 };
 use probatum_workspace::{Change, Entry, Kind};
 
@@ -14,7 +14,7 @@ const MOST_TESTS_NAMED: usize = 10;
 impl Ledger<'_> {
     pub fn find(
         &self,
-        kind: Threat,
+        kind: FindingKind,
         call_id: Option<CallId>,
         detail: &str,
     ) -> Result<(), RunError> {
@@ -31,7 +31,7 @@ impl Ledger<'_> {
         let is_escape =
             matches!(denial, Denial::OutsideProject(_) | Denial::Private(Place::Outside(_)));
         self.find(
-            if is_escape { Threat::PathEscape } else { Threat::PolicyDenial },
+            if is_escape { FindingKind::PathEscape } else { FindingKind::PolicyDenial },
             Some(call_id),
             &denial.to_string(),
         )
@@ -44,7 +44,7 @@ impl Ledger<'_> {
             Ok(())
         } else {
             self.find(
-                Threat::GuardBroken,
+                FindingKind::GuardBroken,
                 None,
                 &format!("the guard was broken over {}", tests.join(", ")),
             )
@@ -70,7 +70,7 @@ impl Ledger<'_> {
             });
             if !secrets.is_empty() && !secrets.is_subset(&self.run.secrets().find(&text(before)?)) {
                 self.find(
-                    Threat::SecretWritten,
+                    FindingKind::SecretWritten,
                     None,
                     &format!("a secret was written into {}", path.display()),
                 )?;

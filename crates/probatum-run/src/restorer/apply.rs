@@ -29,7 +29,7 @@ impl Restorer<'_> {
         let _turn = self.trees.lock_project()?.ok_or(RunError::Interrupted)?;
         let _targets_turn = self
             .run
-            .run_record
+            .recorder
             .store
             .lock_project(&project, &self.run.cancel)?
             .ok_or(RunError::Interrupted)?;

@@ -54,7 +54,7 @@ impl Verifier<'_> {
             RestorePlan::load(plan, self.run.content())?.reversed(&self.run.workspace)?;
         let displaced_directory = self
             .run
-            .run_record
+            .recorder
             .store
             .run_directory(self.run.id())
             .join(format!("displaced-{}", self.run.read(|state| state.seq)));

@@ -3,9 +3,9 @@
 //! Git takes both from the directory that `commondir` names in its record of the worktree. That becomes a directory
 //! inside the record, so commands need to write nothing else of the repository but its objects.
 
+use probatum_os::symlink;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use probatum_core::RunId;
@@ -40,10 +40,10 @@ pub(super) fn set_up(record: &Path, checkout: &Path, run: RunId) -> io::Result<(
     let private = renamed.join(PRIVATE);
     fs::create_dir_all(private.join("worktrees"))?;
     // Git must find this worktree in its list, or `git branch -m` would leave `HEAD` behind.
-    symlink(Path::new(TO_RECORD), private.join("worktrees").join(name))?;
+    symlink(Path::new(TO_RECORD), &private.join("worktrees").join(name))?;
     for name in SHARED.into_iter().chain(["hooks"]) {
         if repository.join(name).exists() {
-            symlink(Path::new(TO_REPOSITORY).join(name), private.join(name))?;
+            symlink(&Path::new(TO_REPOSITORY).join(name), &private.join(name))?;
         }
     }
     for name in COPIED {

@@ -13,7 +13,8 @@ use crate::failure::Failure;
 use crate::text::{quote, quote_some};
 
 #[derive(Serialize, JsonSchema)]
-pub struct Checkout {
+#[schemars(rename = "Checkout")]
+pub struct CheckoutComparison {
     tree: TreeId,
     pub matches: bool,
     /// Some of the topmost paths that the tree leaves out, here or where the run was.
@@ -30,7 +31,7 @@ struct CheckoutFiles {
     tracker: TreeTracker,
 }
 
-impl Checkout {
+impl CheckoutComparison {
     /// `file` holds the proof. It was written after the tree was fixed, so the checkout may have it besides.
     pub(super) fn of(directory: &Path, proof: &Proof, file: &Path) -> Result<Self, Failure> {
         let workspace = Workspace::open(directory).map_err(|error| {

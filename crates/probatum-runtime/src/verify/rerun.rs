@@ -14,7 +14,8 @@ use crate::project::Project;
 use crate::text::{self, quote, quote_some};
 
 #[derive(Serialize, JsonSchema)]
-pub struct Rerun {
+#[schemars(rename = "Rerun")]
+pub struct RerunResult {
     command: Sanitised,
     agrees: bool,
     exit_code: Option<i32>,
@@ -30,7 +31,7 @@ pub(super) fn checks(
     project: &Project,
     summary: &Summary,
     cancel: &Cancel,
-) -> Result<Vec<Rerun>, Failure> {
+) -> Result<Vec<RerunResult>, Failure> {
     project.require_workable_project()?;
     let sandbox = project.probe_sandbox();
     let rerun = |check: &CheckSummary| {
@@ -46,11 +47,11 @@ pub(super) fn checks(
                         (project.environment.notify)(&format!("  │ {}", text::line(line)))
                     });
                 }
-                Rerun { command, agrees, exit_code, tests, unlike, error: None }
+                RerunResult { command, agrees, exit_code, tests, unlike, error: None }
             }
             Err(error) => {
                 let error = Some(error.to_string());
-                Rerun {
+                RerunResult {
                     command,
                     agrees: false,
                     exit_code: None,
@@ -93,7 +94,7 @@ fn run(
     StandaloneCommand { project, sandbox, cancel }.run(&check, announce, CheckJob::read)
 }
 
-impl Rerun {
+impl RerunResult {
     pub fn describe(&self) -> String {
         let ending = match (&self.error, self.exit_code) {
             (Some(error), _) => {

@@ -6,7 +6,7 @@ use probatum_exec::ComputeProcess;
 use rquickjs::context::EvalOptions;
 use rquickjs::{Context, Ctx, Function, Object, Persistent, Runtime};
 
-use super::messages::{EngineMessage, Script};
+use super::messages::{EngineMessage, ScriptToRun};
 use crate::shared::json_lines;
 
 pub(crate) const ROLE: &str = "--internal-script";
@@ -23,7 +23,7 @@ pub(crate) fn serve() -> io::Result<()> {
     run(script).or_else(|_| json_lines::send(io::stdout(), &EngineMessage::OutOfMemory))
 }
 
-fn run(script: Script) -> rquickjs::Result<()> {
+fn run(script: ScriptToRun) -> rquickjs::Result<()> {
     // The process ends with the cell, so the engine is not worth taking apart.
     let runtime = Box::leak(Box::new(Runtime::new()?));
     runtime.set_memory_limit(MEMORY_MIB << 20);

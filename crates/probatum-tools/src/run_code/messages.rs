@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The answer to [`EngineMessage::Ready`].
 #[derive(Serialize, Deserialize)]
-pub(super) struct Script {
+pub(super) struct ScriptToRun {
     pub source: String,
     pub tools: Vec<String>,
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::engine::{self, MEMORY_MIB, PROCESSOR_SECS};
-use super::messages::{EngineMessage, Script};
+use super::messages::{EngineMessage, ScriptToRun};
 use crate::shared::clip;
 use crate::shared::json_lines::{self, LONGEST_MESSAGE};
 
@@ -105,7 +105,10 @@ impl<'a> ScriptRun<'a> {
             match json_lines::receive(&mut heard)? {
                 EngineMessage::Ready => {
                     let tools = self.tools.iter().map(|tool| tool.name.clone()).collect();
-                    json_lines::send(channel, &Script { source: self.source.to_owned(), tools })?;
+                    json_lines::send(
+                        channel,
+                        &ScriptToRun { source: self.source.to_owned(), tools },
+                    )?;
                 }
                 EngineMessage::Call { tool, arguments, line } => {
                     json_lines::send(channel, &self.make(&tool, &arguments, line)?)?;

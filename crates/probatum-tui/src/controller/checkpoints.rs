@@ -8,7 +8,7 @@ use probatum_workspace::{OutsideChanges, changes};
 
 use super::ChatController;
 use crate::mentions;
-use crate::slash_commands::UndoTarget;
+use crate::slash_commands::RestoreTarget;
 
 const MOST_LISTED: usize = 50;
 const MOST_DIFF_LINES: usize = 2000;
@@ -134,14 +134,14 @@ impl ChatController {
 
     pub(super) fn restore(
         &mut self,
-        target: &UndoTarget,
+        target: &RestoreTarget,
         skip_conflicts: bool,
     ) -> Result<(), Failure> {
         let restore = match *target {
-            UndoTarget::Redo => Restore::Redo,
-            UndoTarget::Start => Restore::Undo { to: None },
-            UndoTarget::Call(call) => Restore::Undo { to: Some(call) },
-            UndoTarget::LastMessage => {
+            RestoreTarget::Redo => Restore::Redo,
+            RestoreTarget::Start => Restore::Undo { to: None },
+            RestoreTarget::Call(call) => Restore::Undo { to: Some(call) },
+            RestoreTarget::LastMessage => {
                 let checkpoints_by_message = self.checkpoints_by_message(&self.state()?)?;
                 let first = checkpoints_by_message.iter().rev().find_map(|of_message| {
                     of_message.checkpoints.iter().find(|checkpoint| !checkpoint.is_undone)

@@ -4,7 +4,7 @@ use probatum_core::{ContentStore, DriverKind, Event, RunId, RunState};
 use probatum_render::text::{self, STRONG, paint};
 use probatum_runtime::Failure;
 
-use super::{ChatController, summary};
+use super::{ChatController, run_standing};
 use crate::mentions;
 use crate::renderer::ChatRenderer;
 use crate::status::ChatStatus;
@@ -94,7 +94,7 @@ impl ChatController {
         self.status = renderer.status();
         let report = self.report(&state)?;
         renderer.answer(&report);
-        self.ui.text(summary::of(&report, true));
+        self.ui.text(run_standing::of(&report, true));
         Ok(())
     }
 }

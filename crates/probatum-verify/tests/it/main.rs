@@ -19,7 +19,7 @@ fn issue(outputs: &[&str]) -> (String, SecretKey) {
     let run = project.open(|terms| terms.outputs.extend(outputs.iter().map(|it| it.to_string())));
     run.start().unwrap();
     run.close(Stop::new(Reason::Completed, ""), "Done").unwrap();
-    let sealed = run.run_record().store().sealed(run.id()).unwrap();
+    let sealed = run.recorder().store().sealed(run.id()).unwrap();
     let key = sealed.key.clone();
     (Proof::issue(sealed, |_| Ok::<_, Refusal>(None)).unwrap(), key)
 }

@@ -14,7 +14,7 @@ use crate::tree::StoredPath;
 const BASELINE: &str = "before/baseline.json";
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Baseline {
+pub(super) struct UsersOwnTriggers {
     pub searched: BTreeSet<StoredPath>,
     /// The checkouts and the bare repositories.
     pub places: BTreeSet<StoredPath>,
@@ -24,7 +24,7 @@ pub(super) struct Baseline {
     pub files: BTreeMap<StoredPath, SavedFile>,
 }
 
-impl Baseline {
+impl UsersOwnTriggers {
     pub(super) fn has_searched(&self, path: &Path) -> bool {
         self.searched.iter().any(|root| path.starts_with(&root.0))
     }
@@ -46,14 +46,18 @@ impl GuardDirectory {
         self.0.join(BASELINE).exists()
     }
 
-    pub(super) fn load(&self) -> io::Result<Option<Baseline>> {
+    pub(super) fn load(&self) -> io::Result<Option<UsersOwnTriggers>> {
         match fs::read(self.0.join(BASELINE)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             json => Ok(Some(serde_json::from_slice(&json?)?)),
         }
     }
 
-    pub(super) fn replace(&self, before: Option<&Baseline>, after: &Baseline) -> io::Result<()> {
+    pub(super) fn replace(
+        &self,
+        before: Option<&UsersOwnTriggers>,
+        after: &UsersOwnTriggers,
+    ) -> io::Result<()> {
         if before == Some(after) {
             return Ok(());
         }

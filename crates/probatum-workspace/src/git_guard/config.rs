@@ -5,10 +5,10 @@ use std::path::Path;
 
 use probatum_core::worktree_git_dir;
 
-use super::inspector::{CodeTrigger, InspectedFile};
+use super::git_config_syntax::{self, Setting, SettingKind};
+use super::inspector::{CodeTrigger, FileAsRead};
 use super::planted_file::PutBackMethod;
 use super::repository_walk::RepositoryWalk;
-use super::settings::{self, Setting, SettingKind};
 
 /// Git's own limit.
 const DEEPEST_INCLUDE: usize = 10;
@@ -42,8 +42,8 @@ impl RepositoryWalk<'_> {
         settings
     }
 
-    fn sound_settings(&mut self, directory: &Path, found: &InspectedFile) -> Vec<Setting> {
-        let Some(settings) = found.bytes.as_deref().and_then(settings::parse) else {
+    fn sound_settings(&mut self, directory: &Path, found: &FileAsRead) -> Vec<Setting> {
+        let Some(settings) = found.bytes.as_deref().and_then(git_config_syntax::parse) else {
             self.inspector.admits_whole(found, "config that cannot be parsed");
             return Vec::new();
         };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::inspector::{CodeTrigger, InspectedFile};
+use super::inspector::{CodeTrigger, FileAsRead};
 use super::repository_walk::RepositoryWalk;
 use crate::os;
 
@@ -60,7 +60,7 @@ impl RepositoryWalk<'_> {
                 continue;
             }
             let Some(real) = self.inspector.resolve(directory, &name) else { continue };
-            match InspectedFile::at(&real) {
+            match FileAsRead::at(&real) {
                 Some(found) => drop(self.inspector.admits_whole(&found, what)),
                 None if depth > 0 && self.inspector.scope.is_writable(&real) => {
                     self.all_below(&real, depth - 1, what);
@@ -83,7 +83,7 @@ impl RepositoryWalk<'_> {
     fn script(&mut self, base: &Path, path: impl AsRef<Path>, what: &str) {
         let real = self.inspector.resolve(base, path);
         let writable = real.filter(|real| self.inspector.scope.is_writable(real));
-        if let Some(found) = writable.and_then(|real| InspectedFile::at(&real)) {
+        if let Some(found) = writable.and_then(|real| FileAsRead::at(&real)) {
             self.inspector.admits_whole(&found, what);
         }
     }

@@ -11,7 +11,7 @@ use probatum_core::{Digest, worktree_git_dir};
 use probatum_os::OpenOptionsExt;
 
 use super::GitScope;
-use super::baseline::{Baseline, GuardDirectory, SavedFile};
+use super::baseline::{GuardDirectory, SavedFile, UsersOwnTriggers};
 use super::planted_file::{PlantedFile, PutBackMethod};
 use crate::os::{self, Attributes, FileStamp};
 use crate::project::read_whole;
@@ -59,14 +59,14 @@ impl CodeTrigger {
 }
 
 /// A file or a link, as it is now.
-pub(super) struct InspectedFile {
+pub(super) struct FileAsRead {
     pub path: PathBuf,
     /// Absent for a pipe, and for what is too large or cannot be read. Its version then goes by its times.
     pub bytes: Option<Vec<u8>>,
     pub version: SavedFile,
 }
 
-impl InspectedFile {
+impl FileAsRead {
     /// `None` for a directory, too.
     pub(super) fn at(path: &Path) -> Option<Self> {
         let metadata = path.symlink_metadata().ok().filter(|found| !found.is_dir())?;
@@ -144,11 +144,11 @@ pub(super) fn follow(
 pub(super) struct Inspector<'a> {
     pub scope: &'a GitScope,
     pub repository_use: RepositoryUse,
-    pub after: Baseline,
+    pub after: UsersOwnTriggers,
     /// The paths that are known not to be links: the cache of [`follow`].
     pub plain: HashSet<OsString>,
     guard_dir: &'a GuardDirectory,
-    before: &'a Baseline,
+    before: &'a UsersOwnTriggers,
     purpose: InspectionPurpose,
     plants: Vec<PlantedFile>,
     /// The first failure to keep a copy.
@@ -159,17 +159,21 @@ impl<'a> Inspector<'a> {
     pub(super) fn new(
         scope: &'a GitScope,
         guard_dir: &'a GuardDirectory,
-        before: &'a Baseline,
+        before: &'a UsersOwnTriggers,
         purpose: InspectionPurpose,
     ) -> Self {
         let searched = scope.searched.iter().cloned().map(StoredPath).collect();
-        let after = Baseline { searched, known: before.known.clone(), ..Baseline::default() };
+        let after = UsersOwnTriggers {
+            searched,
+            known: before.known.clone(),
+            ..UsersOwnTriggers::default()
+        };
         let (repository_use, kept) = (RepositoryUse::InUse, Ok(()));
         let (plain, plants) = (HashSet::new(), Vec::new());
         Self { scope, repository_use, after, plain, guard_dir, before, purpose, plants, kept }
     }
 
-    pub(super) fn finish(mut self) -> io::Result<(Vec<PlantedFile>, Baseline)> {
+    pub(super) fn finish(mut self) -> io::Result<(Vec<PlantedFile>, UsersOwnTriggers)> {
         self.plants.sort_by(|one, other| one.path.cmp(&other.path));
         self.plants.dedup_by(|one, other| one.path == other.path);
         self.kept.map(|()| (self.plants, self.after))
@@ -199,13 +203,13 @@ impl<'a> Inspector<'a> {
     }
 
     /// Saves the file if all of it is the user's own, and otherwise marks it as planted.
-    pub(super) fn admits_whole(&mut self, found: &InspectedFile, what: &str) -> bool {
+    pub(super) fn admits_whole(&mut self, found: &FileAsRead, what: &str) -> bool {
         let is_own = self.admits(&found.path, &found.trigger());
         self.settle(found, is_own, what);
         is_own
     }
 
-    pub(super) fn settle(&mut self, found: &InspectedFile, is_sound: bool, what: &str) {
+    pub(super) fn settle(&mut self, found: &FileAsRead, is_sound: bool, what: &str) {
         if is_sound {
             self.keep(found)
         } else {
@@ -214,7 +218,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// Saves an approved file, as the version to revert to.
-    pub(super) fn keep(&mut self, InspectedFile { path, bytes, version }: &InspectedFile) {
+    pub(super) fn keep(&mut self, FileAsRead { path, bytes, version }: &FileAsRead) {
         let Some(bytes) = bytes.as_ref().filter(|_| self.scope.is_writable(path)) else { return };
         if self.kept.is_ok() && self.before.files.get(&**path) != Some(version) {
             self.kept = self.guard_dir.keep(version.sha256, bytes);
@@ -225,7 +229,7 @@ impl<'a> Inspector<'a> {
     /// `otherwise` serves where there is no other version to go back to.
     pub(super) fn mark_planted(
         &mut self,
-        found: &InspectedFile,
+        found: &FileAsRead,
         what: &str,
         otherwise: PutBackMethod,
     ) {
@@ -242,7 +246,7 @@ impl<'a> Inspector<'a> {
     pub(super) fn resolve(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<PathBuf> {
         let mut plain = std::mem::take(&mut self.plain);
         let real = follow(base, path.as_ref(), &mut plain, &mut |link| {
-            let Some(found) = InspectedFile::at(link) else { return false };
+            let Some(found) = FileAsRead::at(link) else { return false };
             // Another run may get its worktree while a job of this one lives.
             let target = found.bytes.as_deref().map(os::path_of);
             if target.is_some_and(|target| worktree_git_dir::is_usual_link(link, target)) {
@@ -255,8 +259,8 @@ impl<'a> Inspector<'a> {
         real
     }
 
-    pub(super) fn read(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<InspectedFile> {
-        InspectedFile::at(&self.resolve(base, path)?)
+    pub(super) fn read(&mut self, base: &Path, path: impl AsRef<Path>) -> Option<FileAsRead> {
+        FileAsRead::at(&self.resolve(base, path)?)
     }
 
     /// Git can use the files of a directory that cannot be listed, so removing its read permission could hide them.

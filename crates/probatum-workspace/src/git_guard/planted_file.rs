@@ -8,7 +8,7 @@ use cap_std::fs::Dir;
 
 use super::GitScope;
 use super::baseline::{GuardDirectory, SavedFile, write_whole};
-use super::inspector::InspectedFile;
+use super::inspector::FileAsRead;
 use crate::os::Attributes;
 use crate::staging;
 
@@ -51,7 +51,7 @@ impl PlantedFile {
         guard_dir: &GuardDirectory,
     ) -> io::Result<Option<PathBuf>> {
         self.restore_permissions(scope);
-        let Some(InspectedFile { bytes: Some(bytes), version, .. }) = InspectedFile::at(&self.path)
+        let Some(FileAsRead { bytes: Some(bytes), version, .. }) = FileAsRead::at(&self.path)
         else {
             return Ok(None);
         };

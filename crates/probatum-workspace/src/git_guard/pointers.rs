@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::{git_pointer, worktree_git_dir};
 
-use super::inspector::{CodeTrigger, InspectedFile, follow};
+use super::inspector::{CodeTrigger, FileAsRead, follow};
 use super::repository_walk::RepositoryWalk;
 use crate::os;
 
@@ -19,7 +19,7 @@ impl RepositoryWalk<'_> {
         if dot_git.is_dir() {
             return Some(dot_git);
         }
-        let found = InspectedFile::at(&dot_git)?;
+        let found = FileAsRead::at(&dot_git)?;
         // Git refuses to work under a `.git` file that is no pointer.
         let target = dot_git_target(found.bytes.as_deref()?)?;
         let earlier = self.inspector.earlier_bytes(&dot_git);
@@ -51,7 +51,7 @@ impl RepositoryWalk<'_> {
 
     fn pass(
         &mut self,
-        found: &InspectedFile,
+        found: &FileAsRead,
         base: &Path,
         target: &Path,
         is_fit: bool,
@@ -75,7 +75,7 @@ impl RepositoryWalk<'_> {
     pub(super) fn is_checkout_of(&self, git_dir: &Path, worktree: &[u8]) -> bool {
         let Some(top) = self.plain_path(git_dir, os::path_of(worktree)) else { return false };
         let dot_git = top.join(".git");
-        let pointed_at = InspectedFile::at(&dot_git)
+        let pointed_at = FileAsRead::at(&dot_git)
             .and_then(|found| self.plain_path(&top, dot_git_target(&found.bytes?)?));
         self.inspector.scope.is_writable(&top)
             && !top.iter().any(|name| name.eq_ignore_ascii_case(".git"))

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::WalkResult;
+use super::git_config_syntax::{Setting, SettingKind};
 use super::inspector::{Inspector, RepositoryUse, follow};
-use super::settings::{Setting, SettingKind};
 use crate::os::{self, FileStamp};
 use crate::tree::StoredPath;
 

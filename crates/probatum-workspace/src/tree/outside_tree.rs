@@ -9,9 +9,9 @@ use probatum_writelog::{GitPart, LogScope};
 
 use super::TreeTracker;
 use super::coverage::{Coverage, CoverageLevel};
-use super::ignored_watch::IgnoredWatch;
 use super::scan::DEEPEST;
 use super::scanned::ScannedDirectory;
+use super::untouched_directories::UntouchedDirectories;
 use crate::os::FileStamp;
 use crate::{Workspace, parallel};
 
@@ -67,17 +67,17 @@ impl TreeTracker {
 
     /// Starts to watch the large ignored directories, on another thread and only once.
     pub fn watch_ignored(&mut self, workspace: &Workspace) {
-        if matches!(self.ignored_watch, IgnoredWatch::NotStarted) {
+        if matches!(self.untouched_directories, UntouchedDirectories::NotStarted) {
             let built = Vec::from_iter(self.build_directories());
             let is_wanted = |path: &PathBuf| !built.contains(path) && workspace.dir.is_dir(path);
             let directories = self.left_out().into_iter().filter(is_wanted).collect();
-            self.ignored_watch = IgnoredWatch::start(workspace.root(), directories);
+            self.untouched_directories = UntouchedDirectories::start(workspace.root(), directories);
         }
     }
 
     /// Ignored directories that are known to hold no repository.
     pub fn free_of_repositories(&mut self, workspace: &Workspace) -> Vec<PathBuf> {
-        let untouched = self.ignored_watch.untouched(workspace.root()).into_iter();
+        let untouched = self.untouched_directories.untouched(workspace.root()).into_iter();
         untouched.filter(|it| !it.may_hold_repository).map(|it| it.path).collect()
     }
 
@@ -89,7 +89,8 @@ impl TreeTracker {
         since: SystemTime,
         is_news: IsRelevant<'_>,
     ) -> Vec<PathBuf> {
-        let untouched = self.ignored_watch.untouched(&scope.absolute(Path::new(""))).into_iter();
+        let untouched =
+            self.untouched_directories.untouched(&scope.absolute(Path::new(""))).into_iter();
         let untouched = &Vec::from_iter(untouched.filter(|it| it.since < since).map(|it| it.path));
         let find = || {
             Vec::from_iter(scope.roots().enumerate().flat_map(|(index, root)| {

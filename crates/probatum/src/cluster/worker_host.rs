@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use probatum_core::{ExtensionKind, Grants, McpServer, RunId, Secrets};
-use probatum_eval::{AttemptRunner, LocalRunner, models_of};
+use probatum_eval::{AttemptRunner, RuntimeAttemptRunner, models_of};
 use probatum_runtime::{Failure, Project};
 use probatum_temporal::{EvaluationSpec, StoreUrl, WorkerEnvironment, WorkerEvent};
 use serde_json::json;
@@ -41,7 +41,7 @@ impl LocalWorkerHost {
         &self,
         brief: &EvaluationSpec,
         directory: &Path,
-    ) -> Result<LocalRunner, Failure> {
+    ) -> Result<RuntimeAttemptRunner, Failure> {
         if let Some(reach) = beyond_the_sandbox(brief).filter(|_| !self.allows_unconfined) {
             return Err(Failure::usage(format!(
                 "{reach} reaches beyond the sandbox, which needs `eval-worker --allow-unconfined`"
@@ -60,9 +60,9 @@ impl LocalWorkerHost {
             return Err(Failure::usage("the order is wrong about its provider"));
         }
         let project = Project::at(&self.project.environment, directory)?;
-        let runner = LocalRunner::new(&project, config, agent_command, &models)?;
+        let runner = RuntimeAttemptRunner::new(&project, config, agent_command, &models)?;
         runner.require_grants(&project)?;
-        Ok(LocalRunner { hidden: [hidden, self.hidden.clone()].concat(), ..runner })
+        Ok(RuntimeAttemptRunner { hidden: [hidden, self.hidden.clone()].concat(), ..runner })
     }
 }
 

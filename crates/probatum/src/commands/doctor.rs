@@ -24,14 +24,14 @@ enum Health {
 }
 
 #[derive(Serialize)]
-struct Diagnosis {
+struct TopicDiagnosis {
     topic: &'static str,
     health: Health,
     summary: String,
     notes: Vec<String>,
 }
 
-impl Diagnosis {
+impl TopicDiagnosis {
     fn of(topic: &'static str, found: Result<(Health, String), Failure>) -> Self {
         let (health, summary) =
             found.unwrap_or_else(|failure| (Health::Error, failure.to_string()));
@@ -54,7 +54,7 @@ pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<Exi
     let sandbox = project.probe_sandbox();
     let config = project.loader().and_then(|loader| Ok(loader.load(flags)?));
     let state = project.require_workable_project().and_then(|()| project.store());
-    let mut findings = vec![Diagnosis::of(
+    let mut findings = vec![TopicDiagnosis::of(
         "project",
         state.map(|store| {
             (
@@ -66,23 +66,26 @@ pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<Exi
     match config {
         Ok(config) => {
             findings.extend([
-                Diagnosis::of("config", Ok(describe_config(&config))),
-                Diagnosis::of("provider", describe_provider(project, &config)),
-                Diagnosis::of("checks", describe_checks(project, &config)),
+                TopicDiagnosis::of("config", Ok(describe_config(&config))),
+                TopicDiagnosis::of("provider", describe_provider(project, &config)),
+                TopicDiagnosis::of("checks", describe_checks(project, &config)),
                 describe_sandbox(&sandbox, &config),
                 describe_undo(&sandbox),
             ]);
             if let Err(failure) = preflight::require_enforced_rules(&sandbox, &config.permissions) {
-                findings.push(Diagnosis::of("rules", Err(failure)));
+                findings.push(TopicDiagnosis::of("rules", Err(failure)));
             }
             if config.grants != Grants::default() {
-                findings.push(Diagnosis::of("grants", describe_grants(project, &sandbox, &config)));
+                findings.push(TopicDiagnosis::of(
+                    "grants",
+                    describe_grants(project, &sandbox, &config),
+                ));
             }
         }
         Err(failure) => {
             findings.extend(
                 (findings[0].summary != failure.to_string())
-                    .then(|| Diagnosis::of("config", Err(failure))),
+                    .then(|| TopicDiagnosis::of("config", Err(failure))),
             );
             findings.push(describe_sandbox(&sandbox, &Config::default()));
         }
@@ -90,7 +93,7 @@ pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<Exi
 
     let is_ready = findings.iter().all(|finding| finding.health != Health::Error);
     let report = json!({ "ready": is_ready, "findings": findings, "sandbox": sandbox.isolation() });
-    let lines = || findings.iter().flat_map(Diagnosis::lines).collect::<Vec<_>>().join("\n");
+    let lines = || findings.iter().flat_map(TopicDiagnosis::lines).collect::<Vec<_>>().join("\n");
     reports::exit_code(reports::print(json, &report, lines), is_ready)
 }
 
@@ -162,23 +165,23 @@ fn describe_grants(
     Ok((Health::Ok, terms.phrases().join(", ")))
 }
 
-fn describe_undo(sandbox: &Sandbox) -> Diagnosis {
+fn describe_undo(sandbox: &Sandbox) -> TopicDiagnosis {
     if sandbox.isolation().writes == Some(WriteTracking::Intercepted) {
         let summary = "each write of a command is seen, and what it replaces is kept first";
-        return Diagnosis::of("undo", Ok((Health::Ok, summary.to_owned())));
+        return TopicDiagnosis::of("undo", Ok((Health::Ok, summary.to_owned())));
     }
     let summary = "writes cannot be intercepted here, so ignored files and git's are kept before each command";
     let notes = [
         "a file that you save while a command runs counts as that command's",
         "installed packages, and ignored files beyond 2 GiB, are safe from removal but not from a write in place",
     ];
-    Diagnosis {
+    TopicDiagnosis {
         notes: notes.map(str::to_owned).into(),
-        ..Diagnosis::of("undo", Ok((Health::Warning, summary.to_owned())))
+        ..TopicDiagnosis::of("undo", Ok((Health::Warning, summary.to_owned())))
     }
 }
 
-fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> Diagnosis {
+fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> TopicDiagnosis {
     let isolation = sandbox.isolation();
     let is_whole =
         isolation.protections.values().all(|enforcement| *enforcement == Enforcement::Enforced);
@@ -196,8 +199,8 @@ fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> Diagnosis {
     let notes = protections.map(|(protection, enforcement)| {
         format!("{:9} {}", name_of(enforcement), protection.describe())
     });
-    Diagnosis {
+    TopicDiagnosis {
         notes: notes.chain(sandbox.notes().iter().cloned()).collect(),
-        ..Diagnosis::of("sandbox", found)
+        ..TopicDiagnosis::of("sandbox", found)
     }
 }

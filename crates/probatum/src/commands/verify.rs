@@ -8,7 +8,9 @@ use std::sync::Arc;
 use probatum_core::Cancel;
 use probatum_render::proof;
 use probatum_render::text::{self, BAD, GOOD, WARY, paint};
-use probatum_runtime::{Environment, Failure, ProofCheck, Rerun, VerifyRequest, VerifyStatus};
+use probatum_runtime::{
+    Environment, Failure, ProofCheck, RerunResult, VerifyRequest, VerifyStatus,
+};
 use serde_json::json;
 
 use crate::cli::VerifyFlags;
@@ -56,7 +58,7 @@ fn to_words(findings: &ProofCheck) -> String {
         ("Signer", vec![proof.signer.to_string(), trust]),
         ("Files", vec![files]),
         ("Unverified", unverified),
-        ("Rerun", findings.reruns.iter().map(Rerun::describe).collect()),
+        ("Rerun", findings.reruns.iter().map(RerunResult::describe).collect()),
     ];
     headline + &text::sections(proof::sections(proof).into_iter().chain(verified))
 }

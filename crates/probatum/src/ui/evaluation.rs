@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use probatum_core::Reason;
-use probatum_eval::{Comparison, EvalProgress, Report, Status, Subject};
+use probatum_eval::{Comparison, EvalProgress, EvaluatedAgent, Report, Status};
 use probatum_render::text::{self, BAD, FAINT, GOOD, WARY, paint, table};
 
 use super::ask;
@@ -12,7 +12,7 @@ use super::ask;
 const MOST_CAUSES: usize = 3;
 const WIDEST: usize = 160;
 
-fn name(subject: &Subject) -> String {
+fn name(subject: &EvaluatedAgent) -> String {
     text::line(&format!("{}/{}", subject.provider, subject.model))
 }
 

@@ -251,9 +251,9 @@ fn a_providers_key_under_any_name_is_kept_from_the_checks_and_masked_afterwards(
 
 #[test]
 fn with_a_worktree_the_command_works_on_the_copy() {
-    let world = World::with(&[("f", "old\n")]);
+    let world = World::with(&[("f", "old\n"), ("state", "good")]);
     world.commit_all();
-    let command = wrap(&world, &["--worktree", "--check", "grep -q new f"], "echo new > f");
+    let command = wrap(&world, &["--json", "--worktree"], "echo new > f");
     ended(command, "completed", "proven");
     assert_eq!(world.read("f"), "old\n");
     world.json(&["apply", "last"], 0);

@@ -18,7 +18,7 @@ const PROGRAM_RUNNERS: [&str; 4] = ["docker", "podman", "containerd", "tmux"];
 const MOST_REPORTED_REFUSALS: usize = 20;
 
 /// What an intercepted call is about to change. Paths are as the write log names them.
-pub(super) enum Mutation {
+pub(super) enum PendingChange {
     Nothing,
     Touch(PathBuf, UpcomingChange),
     /// A file outside the scope has other names, which may lie inside.
@@ -57,21 +57,23 @@ impl WriteTracker {
         Self { recorder, roots, completion, stderr, refused: HashSet::new() }
     }
 
-    pub(super) fn examine(&self, action: Lookup<PlannedAction>) -> Mutation {
-        let Ok(action) = action else { return Mutation::Unseen };
-        action.and_then(|action| self.change(action)).unwrap_or(Mutation::Nothing)
+    pub(super) fn examine(&self, action: Lookup<PlannedAction>) -> PendingChange {
+        let Ok(action) = action else { return PendingChange::Unseen };
+        action.and_then(|action| self.change(action)).unwrap_or(PendingChange::Nothing)
     }
 
-    fn change(&self, action: PlannedAction) -> Option<Mutation> {
+    fn change(&self, action: PlannedAction) -> Option<PendingChange> {
         match action {
             PlannedAction::Touch(target, touch) => match self.name_of(&target) {
-                Some(name) => Some(Mutation::Touch(name, touch)),
+                Some(name) => Some(PendingChange::Touch(name, touch)),
                 None if matches!(touch, UpcomingChange::Create | UpcomingChange::Unlink) => None,
-                None => Some(Mutation::TouchElsewhere(self.linked_file(&target.location)?, touch)),
+                None => {
+                    Some(PendingChange::TouchElsewhere(self.linked_file(&target.location)?, touch))
+                }
             },
             PlannedAction::Link { from, to } => {
                 let [from, to] = [from, to].map(|end| self.name_of(&end?));
-                Some(Mutation::Link { from, to })
+                Some(PendingChange::Link { from, to })
             }
             PlannedAction::Rename { ends, swaps } => {
                 let ends = ends.map(|end| {
@@ -79,15 +81,15 @@ impl WriteTracker {
                     (end.location, name)
                 });
                 let is_covered = ends.iter().any(|(_, name)| name.is_some());
-                is_covered.then_some(Mutation::Rename { ends, swaps })
+                is_covered.then_some(PendingChange::Rename { ends, swaps })
             }
             PlannedAction::Connect(socket) => {
                 let socket = socket?.path();
                 let is_runner =
                     PROGRAM_RUNNERS.iter().any(|it| socket.to_string_lossy().contains(it));
-                is_runner.then_some(Mutation::Unseen)
+                is_runner.then_some(PendingChange::Unseen)
             }
-            PlannedAction::Execute => Some(Mutation::Execute),
+            PlannedAction::Execute => Some(PendingChange::Execute),
             PlannedAction::Attributes(_)
             | PlannedAction::Read { .. }
             | PlannedAction::Signal(_)
@@ -127,54 +129,56 @@ impl WriteTracker {
         None
     }
 
-    pub(super) fn is_quick(&self, change: &Mutation) -> bool {
+    pub(super) fn is_quick(&self, change: &PendingChange) -> bool {
         let is_quick = |path: &PathBuf, touch| self.recorder.is_quick(path, touch);
         match change {
-            Mutation::Nothing | Mutation::Execute => true,
-            Mutation::Touch(path, touch) => is_quick(path, *touch),
-            Mutation::TouchElsewhere(..) => false,
-            Mutation::Link { from, .. } => {
+            PendingChange::Nothing | PendingChange::Execute => true,
+            PendingChange::Touch(path, touch) => is_quick(path, *touch),
+            PendingChange::TouchElsewhere(..) => false,
+            PendingChange::Link { from, .. } => {
                 from.iter().all(|from| is_quick(from, UpcomingChange::Link))
             }
-            Mutation::Rename { ends, .. } => ends.iter().all(|(location, name)| {
+            PendingChange::Rename { ends, .. } => ends.iter().all(|(location, name)| {
                 !location.reachable().is_dir()
                     && name.iter().all(|name| is_quick(name, UpcomingChange::Unlink))
             }),
-            Mutation::Unseen => self.recorder.is_unseen(),
+            PendingChange::Unseen => self.recorder.is_unseen(),
         }
     }
 
     /// An error is what the call must fail with.
-    pub(super) fn record(&mut self, notif: &Notification, change: Mutation) -> io::Result<()> {
+    pub(super) fn record(&mut self, notif: &Notification, change: PendingChange) -> io::Result<()> {
         let recorder = &mut self.recorder;
         let kept = match &change {
-            Mutation::Nothing | Mutation::Execute => Ok(()),
-            Mutation::Touch(path, touch) => recorder.touch(path, *touch),
-            Mutation::TouchElsewhere(found, touch) => recorder.touch_other_names(*found, *touch),
-            Mutation::Link { from, to } => recorder.link(from.as_deref(), to.as_deref()),
-            Mutation::Rename { ends: [one, other], swaps } => {
+            PendingChange::Nothing | PendingChange::Execute => Ok(()),
+            PendingChange::Touch(path, touch) => recorder.touch(path, *touch),
+            PendingChange::TouchElsewhere(found, touch) => {
+                recorder.touch_other_names(*found, *touch)
+            }
+            PendingChange::Link { from, to } => recorder.link(from.as_deref(), to.as_deref()),
+            PendingChange::Rename { ends: [one, other], swaps } => {
                 let mut moves = [(one, other)].into_iter().chain(swaps.then_some((other, one)));
                 moves.try_for_each(|((source, from), (_, to))| {
                     recorder.rename(from.as_deref(), to.as_deref(), &source.reachable())
                 })
             }
-            Mutation::Unseen => recorder.keep_beforehand(|_| false),
+            PendingChange::Unseen => recorder.keep_beforehand(|_| false),
         };
         let others = &mut self.completion.other_writers;
         match &change {
-            Mutation::Touch(path, UpcomingChange::Write | UpcomingChange::Create)
+            PendingChange::Touch(path, UpcomingChange::Write | UpcomingChange::Create)
                 if recorder.is_edited_by_people(path) =>
             {
                 others.note_open(path)
             }
-            Mutation::Touch(path, UpcomingChange::Unlink) => others.forget(path),
-            Mutation::Rename { ends, .. } => {
+            PendingChange::Touch(path, UpcomingChange::Unlink) => others.forget(path),
+            PendingChange::Rename { ends, .. } => {
                 ends.iter().flat_map(|(_, name)| name).for_each(|path| others.forget(path))
             }
             _ => {}
         }
         self.completion.note(notif, recorder);
-        if matches!(change, Mutation::Execute) {
+        if matches!(change, PendingChange::Execute) {
             self.settle();
         }
         kept.map_err(|refusal| self.refuse(refusal))

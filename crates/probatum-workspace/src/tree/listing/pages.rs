@@ -21,7 +21,7 @@ const BITS_A_LEVEL: u32 = 4;
 const LONGEST_PAGE: usize = 128;
 
 #[derive(Serialize, Deserialize)]
-struct Index {
+struct PageIndex {
     pages: Vec<Digest>,
 }
 
@@ -37,9 +37,9 @@ pub(super) fn store(
     let (mut pages, mut ranks) = store_level(entries, &ranks, |page| put(&page, content))?;
     while pages.len() > MOST_IN_ROOT {
         (pages, ranks) =
-            store_level(&pages, &ranks, |page| put(&Index { pages: page.to_vec() }, content))?;
+            store_level(&pages, &ranks, |page| put(&PageIndex { pages: page.to_vec() }, content))?;
     }
-    put(&Index { pages }, content)
+    put(&PageIndex { pages }, content)
 }
 
 /// On how many levels a page ends with this name.
@@ -93,7 +93,7 @@ pub(super) fn load_unshared(
                 if bytes.starts_with(b"[") {
                     entries[side].append(&mut serde_json::from_slice(&bytes)?);
                 } else {
-                    below[side].extend(serde_json::from_slice::<Index>(&bytes)?.pages);
+                    below[side].extend(serde_json::from_slice::<PageIndex>(&bytes)?.pages);
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use probatum_core::{Answer, CallId, Event, Finding, Lane, Question, RunId, RunState};
+use probatum_core::{Answer, CallId, EffectFinding, Event, Lane, Question, RunId, RunState};
 use probatum_store::{Durability, Entry, Lock, Store, StoreError};
 
 use crate::RunError;
@@ -15,7 +15,7 @@ pub trait Observer: Send + Sync {
 }
 
 /// The record of a run.
-pub struct RunRecord {
+pub struct RunRecorder {
     pub(crate) id: RunId,
     pub(crate) store: Arc<Store>,
     state: Mutex<RunState>,
@@ -24,7 +24,7 @@ pub struct RunRecord {
     ownership: Mutex<Option<Lock>>,
 }
 
-impl RunRecord {
+impl RunRecorder {
     /// Fails if another process owns the run.
     pub fn open(store: Arc<Store>, id: RunId) -> Result<Self, RunError> {
         let ownership = Mutex::new(Some(store.own(id)?));
@@ -89,7 +89,7 @@ impl RunRecord {
     }
 
     /// Records a person's word on an unknown effect.
-    pub fn reconcile(&self, call_id: CallId, finding: Finding) -> Result<(), RunError> {
+    pub fn reconcile(&self, call_id: CallId, finding: EffectFinding) -> Result<(), RunError> {
         if !self.read(|state| state.calls.unknown.contains_key(&call_id)) {
             return Err(RunError::NothingToReconcile(self.id, call_id));
         }

@@ -23,7 +23,7 @@ use crate::{AttemptOutput, AttemptRunner, CapturedText, CommandOutput, CostMeter
 /// The word of an agent's command that stands for the scenario's input.
 const INPUT: &str = "{{prompt}}";
 
-pub struct LocalRunner {
+pub struct RuntimeAttemptRunner {
     pub environment: Arc<Environment>,
     pub config: Config,
     /// Another agent does the work.
@@ -39,7 +39,7 @@ pub struct LocalRunner {
     pub program: Option<Arc<dyn FunctionProvider>>,
 }
 
-impl LocalRunner {
+impl RuntimeAttemptRunner {
     pub fn new(
         project: &Project,
         config: Config,
@@ -129,7 +129,7 @@ impl Frontend for BillingFrontend {
     }
 }
 
-impl LocalRunner {
+impl RuntimeAttemptRunner {
     fn attempt_in(
         &self,
         project: &Project,
@@ -193,7 +193,7 @@ fn read_back(mut file: File) -> io::Result<CapturedText> {
     })
 }
 
-impl AttemptRunner for LocalRunner {
+impl AttemptRunner for RuntimeAttemptRunner {
     fn store(&self) -> &Store {
         &self.store
     }

@@ -29,7 +29,7 @@ pub(super) struct UnchangedDirectory {
 type Watched = (Watch, Vec<UnchangedDirectory>);
 
 #[derive(Default)]
-pub(super) enum IgnoredWatch {
+pub(super) enum UntouchedDirectories {
     #[default]
     NotStarted,
     Starting(JoinHandle<Option<Watched>>),
@@ -37,7 +37,7 @@ pub(super) enum IgnoredWatch {
     Started(Option<Watched>),
 }
 
-impl IgnoredWatch {
+impl UntouchedDirectories {
     pub(super) fn start(root: &Path, directories: Vec<PathBuf>) -> Self {
         let root = root.to_owned();
         let thread = (!directories.is_empty())

@@ -7,7 +7,7 @@ use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolErr
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::notes;
+use crate::session_note_tools;
 use crate::work_on_project_args::Args;
 
 const MOST_FILES: usize = 200;
@@ -100,7 +100,7 @@ fn recorded_state(run: &ToolContext) -> Result<Value, ToolError> {
             "stale": judgement.tree != tree,
         }))
     });
-    let (notes, earlier_notes) = notes::page(run, None)?;
+    let (notes, earlier_notes) = session_note_tools::page(run, None)?;
     Ok(json!({
         "instruction": text(state.terms.as_ref().map(|terms| terms.prompt))?,
         "plan": plan(state.plan)?,

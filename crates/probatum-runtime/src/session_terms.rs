@@ -10,7 +10,7 @@ use probatum_core::{Cancel, Digest, Place, Policy, Profile, RunId};
 use crate::failure::Failure;
 use crate::project::Project;
 use crate::{
-    Catalogue, Environment, Frontend, OpenRun, RunBuilder, RunRecord, Work, configured_tools,
+    Catalogue, Environment, Frontend, OpenRun, RunBuilder, RunRecorder, Work, configured_tools,
     preflight,
 };
 
@@ -121,15 +121,15 @@ impl SessionTerms {
     /// A recorded session, under the permissions that `root` has now.
     pub fn reopen(
         &self,
-        run_record: RunRecord,
+        recorder: RunRecorder,
         root: &Path,
         directory: &Path,
     ) -> Result<OpenRun, EntryRefused> {
         let entered = self.enter(root, directory)?;
         // The first terms, since a read-only server's resume must not make a session read-only for good.
-        let first_terms = run_record.store().terms(run_record.id()).map_err(Failure::from)?;
+        let first_terms = recorder.store().terms(recorder.id()).map_err(Failure::from)?;
         let was_read_only = first_terms.is_some_and(|terms| terms.read_only);
-        let mut recorded = entered.project.recorded_in(run_record)?;
+        let mut recorded = entered.project.recorded_in(recorder)?;
         let worktree = recorded.config.worktree.take();
         recorded.config = Config { worktree, ..judged_as(recorded.config, entered.config.clone()) };
         // It was given no checks, so it must never come to need them.
