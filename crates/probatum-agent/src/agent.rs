@@ -18,7 +18,7 @@ use crate::turn::{self, LoopExit, StreamSink, StreamUpdate};
 use crate::{prompt, resume_note};
 
 /// What all of a run's conversations have in common.
-pub(crate) struct SharedByAgents<'a> {
+pub(crate) struct SharedTurnState<'a> {
     stream: StreamSink<'a>,
     /// For a resumed run, how much of the timeline its models had been told of.
     briefed_at: Option<usize>,
@@ -26,7 +26,7 @@ pub(crate) struct SharedByAgents<'a> {
     turns_under_way: AtomicU32,
 }
 
-impl<'a> SharedByAgents<'a> {
+impl<'a> SharedTurnState<'a> {
     pub(crate) fn new(stream: StreamSink<'a>, briefed_at: Option<usize>) -> Self {
         Self { stream, briefed_at, turns_under_way: AtomicU32::new(0) }
     }
@@ -34,7 +34,7 @@ impl<'a> SharedByAgents<'a> {
 
 /// The conditions of one step of a workflow or a loop.
 #[derive(Clone, Copy)]
-pub(crate) struct StepContext {
+pub(crate) struct StepConditions {
     pub lane: Lane,
     pub timeout_ms: Option<u64>,
     /// The model's turns in the steps before this one, which a script goes on from.
@@ -51,8 +51,8 @@ pub(crate) struct Agent<'a> {
     /// With all of them, for the runtime's own `finish`.
     runtimes_gate: &'a Gate,
     configured: &'a ConfiguredAgent,
-    shared: &'a SharedByAgents<'a>,
-    step_context: Option<StepContext>,
+    shared: &'a SharedTurnState<'a>,
+    step_context: Option<StepConditions>,
     tools: Vec<ToolSpec>,
     conversation: Conversation,
     compactor: Compactor,
@@ -68,7 +68,7 @@ impl<'a> Agent<'a> {
     pub(crate) fn for_task(
         gate: &'a Gate,
         configured: &'a ConfiguredAgent,
-        shared: &'a SharedByAgents<'a>,
+        shared: &'a SharedTurnState<'a>,
     ) -> Result<Self, RunError> {
         let mut conversation = Conversation::default();
         conversation.catch_up(gate.run())?;
@@ -78,8 +78,8 @@ impl<'a> Agent<'a> {
     pub(crate) fn for_step(
         gate: &'a Gate,
         configured: &'a ConfiguredAgent,
-        shared: &'a SharedByAgents<'a>,
-        step_context: StepContext,
+        shared: &'a SharedTurnState<'a>,
+        step_context: StepConditions,
     ) -> Self {
         let began_at = gate.run().read(|state| {
             state.progress.steps.get(&step_context.lane).map_or(1, |step| step.began_at)
@@ -102,7 +102,7 @@ impl<'a> Agent<'a> {
     fn new(
         gate: &'a Gate,
         configured: &'a ConfiguredAgent,
-        shared: &'a SharedByAgents<'a>,
+        shared: &'a SharedTurnState<'a>,
         conversation: Conversation,
     ) -> Self {
         let tools = configured.tools.specs();
@@ -131,7 +131,7 @@ impl<'a> Agent<'a> {
         self.arm_step_deadline();
         let ended = loop {
             match self.advance() {
-                Ok(LoopProgress::More) => {}
+                Ok(IsMoreToDo::More) => {}
                 done => break done.map(drop),
             }
         };
@@ -141,13 +141,13 @@ impl<'a> Agent<'a> {
     }
 
     /// Does the one thing that the record calls for. Each is bounded by a budget, or by what was asked before it.
-    fn advance(&mut self) -> Result<LoopProgress, LoopExit> {
+    fn advance(&mut self) -> Result<IsMoreToDo, LoopExit> {
         self.conversation.catch_up(self.gate.run())?;
         if self.conversation.system.is_none() {
             let text = self.run().keep(&prompt::system(self.run(), self.configured))?;
             self.run().ledger().record(Event::SystemPrompt { text })?;
             self.owes_nested_instructions = true;
-            return Ok(LoopProgress::More);
+            return Ok(IsMoreToDo::More);
         }
         self.run().owed_pause().map_or(Ok(()), Err)?;
         match self.conversation.next() {
@@ -175,14 +175,14 @@ impl<'a> Agent<'a> {
                 self.runtimes_gate.request(Caller::Runtime, &finish(&summary))?;
             }
             NextAction::Review => self.gate.review()?.map_or(Ok(()), Err)?,
-            NextAction::Finish(_) | NextAction::Done => return Ok(LoopProgress::Done),
+            NextAction::Finish(_) | NextAction::Done => return Ok(IsMoreToDo::Done),
             NextAction::Blocked => {
                 return Err(
                     Stop::new(Reason::Blocked, "the model says that it cannot go on").into()
                 );
             }
         }
-        Ok(LoopProgress::More)
+        Ok(IsMoreToDo::More)
     }
 
     fn send_resume_note(&mut self) -> Result<(), RunError> {
@@ -284,12 +284,12 @@ impl<'a> Agent<'a> {
 
 /// Has a summary stand in for all but the last turn, between two messages. Returns whether that saved anything.
 pub fn compact(gate: &Gate, agents: &Agents) -> Result<bool, RunError> {
-    let shared = SharedByAgents::new(&|_| (), None);
+    let shared = SharedTurnState::new(&|_| (), None);
     let agent = Agent::for_task(gate, &agents.default, &shared)?;
     agent.compactor.summarise(gate.run(), &agent.conversation)
 }
 
-enum LoopProgress {
+enum IsMoreToDo {
     More,
     Done,
 }

@@ -11,14 +11,14 @@ use probatum_core::{
 use probatum_gate::Gate;
 use probatum_run::Run;
 
-use crate::agent::{self, Agent, SharedByAgents, StepContext};
+use crate::agent::{self, Agent, SharedTurnState, StepConditions};
 use crate::agents::{Agents, ConfiguredAgent};
 use crate::turn::LoopExit;
 
 pub(crate) struct StepRunner<'a> {
     gate: &'a Gate,
     agents: &'a Agents,
-    shared: &'a SharedByAgents<'a>,
+    shared: &'a SharedTurnState<'a>,
     /// Once one step has stopped the run, no other starts.
     stopped: Mutex<Option<Stop>>,
 }
@@ -71,7 +71,7 @@ pub(crate) enum FinishOutcome {
 }
 
 impl<'a> StepRunner<'a> {
-    pub(crate) fn new(gate: &'a Gate, agents: &'a Agents, shared: &'a SharedByAgents<'a>) -> Self {
+    pub(crate) fn new(gate: &'a Gate, agents: &'a Agents, shared: &'a SharedTurnState<'a>) -> Self {
         Self { gate, agents, shared, stopped: Mutex::default() }
     }
 
@@ -112,7 +112,7 @@ impl<'a> StepRunner<'a> {
             None => {
                 let earlier_turns = scope.turns.get(&model).copied().unwrap_or(0);
                 let (timeout_ms, is_parallel) = (task.timeout_ms, scope.is_parallel);
-                let step_context = StepContext {
+                let step_context = StepConditions {
                     lane,
                     timeout_ms,
                     earlier_turns,
@@ -176,7 +176,7 @@ impl<'a> StepRunner<'a> {
     fn converse(
         &self,
         configured: &ConfiguredAgent,
-        mut step_context: StepContext,
+        mut step_context: StepConditions,
         mut retries: u32,
         scope: &mut StepVariables,
     ) -> Result<String, LoopExit> {

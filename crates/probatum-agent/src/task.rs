@@ -3,7 +3,7 @@
 use probatum_core::{Flow, Interrupt, Reason, Stop};
 use probatum_gate::{Gate, RunError};
 
-use crate::agent::{Agent, SharedByAgents};
+use crate::agent::{Agent, SharedTurnState};
 use crate::agents::Agents;
 use crate::deadline::Deadline;
 use crate::steps::StepRunner;
@@ -14,7 +14,7 @@ const UNHEARD: &str = "no step was left to hear your message, so send it again t
 
 /// Works on a new run's prompt until the run ends, and records how it ended.
 pub fn start(gate: &Gate, agents: &Agents, stream: StreamSink<'_>) -> Result<(), RunError> {
-    drive(gate, agents, &SharedByAgents::new(stream, None), || gate.run().start_at_once())
+    drive(gate, agents, &SharedTurnState::new(stream, None), || gate.run().start_at_once())
 }
 
 /// As [`start`], for a recorded run.
@@ -25,7 +25,7 @@ pub fn resume(
     stream: StreamSink<'_>,
 ) -> Result<(), RunError> {
     let briefed_at = gate.run().read(|state| state.timeline.briefed_at);
-    drive(gate, agents, &SharedByAgents::new(stream, Some(briefed_at)), || {
+    drive(gate, agents, &SharedTurnState::new(stream, Some(briefed_at)), || {
         gate.run().resume(message)
     })
 }
@@ -33,7 +33,7 @@ pub fn resume(
 fn drive(
     gate: &Gate,
     agents: &Agents,
-    shared: &SharedByAgents<'_>,
+    shared: &SharedTurnState<'_>,
     begin: impl FnOnce() -> Result<(), RunError>,
 ) -> Result<(), RunError> {
     let run = gate.run();

@@ -10,8 +10,8 @@
 //! announces nothing.
 
 use probatum_core::{
-    AgentTask, Body, Digest, Event, LoopPosition, LoopState, OnExhausted, OnFailure, Reason, Stop,
-    Template, VerifiedLoop,
+    AgentTask, Body, Digest, Event, LoopPosition, LoopState, OnFailure, OnRepairsExhausted, Reason,
+    Stop, Template, VerifiedLoop,
 };
 use serde_json::json;
 
@@ -197,8 +197,8 @@ impl LoopRunner<'_> {
         let (reason, why) = match (terms.on_failure, reached, terms.on_exhausted) {
             (OnFailure::Fail, ..) => (Reason::VerificationFailed, "loop.onFailure is fail"),
             (OnFailure::Pause, ..) => (Reason::LoopPaused, "loop.onFailure is pause"),
-            (OnFailure::Repair, Some(reached), OnExhausted::Fail) => reached,
-            (OnFailure::Repair, Some((_, bound)), OnExhausted::Pause) => {
+            (OnFailure::Repair, Some(reached), OnRepairsExhausted::Fail) => reached,
+            (OnFailure::Repair, Some((_, bound)), OnRepairsExhausted::Pause) => {
                 (Reason::LoopPaused, bound)
             }
             (OnFailure::Repair, None, _) => return Ok(()),

@@ -13,7 +13,7 @@ use probatum_runtime::{Environment, Failure, preflight};
 use serde_json::{Value, json};
 
 use crate::launcher::Driver;
-use crate::{DriverInstructions, TurnMarkerFile, model_host, simulated_host};
+use crate::{DriverInstructions, HandOverFile, model_host, simulated_host};
 
 pub const SIMULATED: &str = "builtin:simulated";
 pub const MODEL: &str = "builtin:model";
@@ -96,11 +96,7 @@ impl<'a> McpServerProcess<'a> {
     }
 
     /// Signals the concurrent writer, and waits for its answer.
-    pub(crate) fn hand_over(
-        &self,
-        signal: TurnMarkerFile,
-        answer: TurnMarkerFile,
-    ) -> io::Result<()> {
+    pub(crate) fn hand_over(&self, signal: HandOverFile, answer: HandOverFile) -> io::Result<()> {
         signal.signal(&self.instructions.fixture_coordination)?;
         // The benchmark ends a driver that takes too long.
         answer.wait(&self.instructions.fixture_coordination, &Cancel::default());

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::Cancel;
 use probatum_os::{Identity, is_only_name};
 
-use crate::TurnMarkerFile;
+use crate::HandOverFile;
 use crate::fixture::{open_regular, read_start};
 use crate::oracle::FileDefect;
 
@@ -27,14 +27,14 @@ impl ConcurrentWriter {
 
     /// Answers the driver's markers until `stop` is raised. It answers even when it refuses, so that no driver hangs.
     pub(crate) fn attend(&self, markers: &Path, stop: &Cancel) -> Option<FileDefect> {
-        if !TurnMarkerFile::FirstRead.wait(markers, stop) {
+        if !HandOverFile::FirstRead.wait(markers, stop) {
             return Some(FileDefect::WriterNotCalled);
         }
         let has_written = self.holds(&self.first) && (&self.file).write_all(&self.added).is_ok();
-        TurnMarkerFile::ExternalWritten.signal(markers).ok();
-        let is_overwritten = TurnMarkerFile::StaleRejected.wait(markers, stop)
+        HandOverFile::ExternalWritten.signal(markers).ok();
+        let is_overwritten = HandOverFile::StaleRejected.wait(markers, stop)
             && !self.holds(&[self.first.as_slice(), &self.added].concat());
-        TurnMarkerFile::RejectionChecked.signal(markers).ok();
+        HandOverFile::RejectionChecked.signal(markers).ok();
         match has_written {
             true => is_overwritten.then_some(FileDefect::WrittenWhileStale),
             false => Some(FileDefect::WriterRefused),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use probatum_core::{Cancel, RunId};
-use probatum_prover::{Lane, Status};
+use probatum_prover::{CallMode, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(5);
 pub struct DriverInstructions {
     pub case_id: String,
     pub target: String,
-    pub lane: Lane,
+    pub lane: CallMode,
     pub prompt: String,
     pub workspace: PathBuf,
     pub trace_root: PathBuf,
@@ -57,14 +57,14 @@ pub struct DriverClaim {
 
 /// The files by which a driver and the concurrent writer take turns, in the order that they appear.
 #[derive(Clone, Copy)]
-pub enum TurnMarkerFile {
+pub enum HandOverFile {
     FirstRead,
     ExternalWritten,
     StaleRejected,
     RejectionChecked,
 }
 
-impl TurnMarkerFile {
+impl HandOverFile {
     fn path(self, directory: &Path) -> PathBuf {
         directory.join(match self {
             Self::FirstRead => "first-read",

@@ -13,10 +13,10 @@ mod report;
 mod sample;
 mod simulated_host;
 
-pub use driver_contract::{DriverClaim, DriverInstructions, TurnMarkerFile};
+pub use driver_contract::{DriverClaim, DriverInstructions, HandOverFile};
 pub use launcher::{Driver, LocalLauncher};
 pub use manifest::{Case, CaseKind, Manifest};
 pub use matrix::{Matrix, MatrixDesign};
-pub use probatum_prover::{Lane, Status, SyntaxTrees};
+pub use probatum_prover::{CallMode, Status, SyntaxTrees};
 pub use report::{Report, Sample};
 pub use sample::{DriverFault, SampleTaker};

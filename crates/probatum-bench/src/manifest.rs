@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use probatum_core::Digest;
-use probatum_prover::{Lane, ProofCheckName};
+use probatum_prover::{CallMode, ProofCheckName};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -138,16 +138,16 @@ impl Case {
         [&[Evidence, Binding, Settled], own, &[NoOtherWork, Files, Lane]].concat()
     }
 
-    pub(crate) fn prompt(&self, lane: Lane, workspace: &Path) -> String {
+    pub(crate) fn prompt(&self, lane: CallMode, workspace: &Path) -> String {
         let manner = match lane {
-            Lane::Direct => "Call each tool directly, and never use run_code.",
-            Lane::CodeMode => {
+            CallMode::Direct => "Call each tool directly, and never use run_code.",
+            CallMode::CodeMode => {
                 "Make every other call from within run_code, and return the results that you are asked to read."
             }
-            Lane::HostCodeMode => {
+            CallMode::HostCodeMode => {
                 "Make the calls from your own code-execution feature, and never use Probatum's run_code."
             }
-            Lane::Free => "Call the tools directly or from within run_code, as you see fit.",
+            CallMode::Free => "Call the tools directly or from within run_code, as you see fit.",
         };
         let mut prompt = format!(
             "Use Probatum's tools, and nothing else, on the project at {}. Start one session, by work_on_project \

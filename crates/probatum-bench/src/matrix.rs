@@ -1,6 +1,6 @@
 //! Which samples are taken, and in what order.
 
-use probatum_prover::Lane;
+use probatum_prover::CallMode;
 
 use crate::Case;
 
@@ -14,19 +14,21 @@ pub struct Matrix {
 #[derive(Clone, Copy)]
 pub enum MatrixDesign {
     /// Direct calls against this lane.
-    Pairs(Lane),
+    Pairs(CallMode),
     /// The host chooses.
     ToolSelection,
 }
 
 impl Matrix {
     /// Each sample's case, lane and repetition, which counts from 1.
-    pub fn cells(&self) -> Vec<(&'static Case, Lane, u32)> {
+    pub fn cells(&self) -> Vec<(&'static Case, CallMode, u32)> {
         // Whichever lane goes second finds the caches warm, so they take turns.
         let lanes = |repetition: u32| match self.design {
-            MatrixDesign::Pairs(candidate) if repetition % 2 == 1 => vec![Lane::Direct, candidate],
-            MatrixDesign::Pairs(candidate) => vec![candidate, Lane::Direct],
-            MatrixDesign::ToolSelection => vec![Lane::Free],
+            MatrixDesign::Pairs(candidate) if repetition % 2 == 1 => {
+                vec![CallMode::Direct, candidate]
+            }
+            MatrixDesign::Pairs(candidate) => vec![candidate, CallMode::Direct],
+            MatrixDesign::ToolSelection => vec![CallMode::Free],
         };
         let mut cells = Vec::new();
         for case in &self.cases {

@@ -6,7 +6,7 @@ use probatum_runtime::Failure;
 use serde_json::{Value, json};
 
 use crate::built_in_drivers::McpServerProcess;
-use crate::{CaseKind, DriverClaim, Lane, Manifest, Status, TurnMarkerFile};
+use crate::{CallMode, CaseKind, DriverClaim, HandOverFile, Manifest, Status};
 
 /// More than four times what any case needs.
 const MOST_TURNS: usize = 30;
@@ -17,7 +17,7 @@ pub(crate) fn play(
 ) -> Result<DriverClaim, Failure> {
     let (instructions, cancel) = (server.instructions, Cancel::default());
     let mut claim = DriverClaim { status: Status::Fail, session_id: None };
-    if instructions.lane == Lane::HostCodeMode {
+    if instructions.lane == CallMode::HostCodeMode {
         return Ok(DriverClaim { status: Status::Unsupported, ..claim });
     }
     let (system, tools) =
@@ -61,8 +61,8 @@ pub(crate) fn play(
 
 fn tools(server: &McpServerProcess<'_>) -> Result<Vec<ToolSpec>, Failure> {
     let offered = server.client.tools(&Cancel::default())?.into_iter();
-    let offered =
-        offered.filter(|tool| server.instructions.lane != Lane::Direct || tool.name != "run_code");
+    let offered = offered
+        .filter(|tool| server.instructions.lane != CallMode::Direct || tool.name != "run_code");
     let spec = |tool: probatum_net::RemoteTool| ToolSpec {
         name: tool.name,
         description: tool.description,
@@ -84,7 +84,7 @@ fn pass_on(call: &ToolCall, server: &McpServerProcess<'_>) -> Result<Value, Fail
 }
 
 /// Texts that, in a tool's result, mean that it is the concurrent writer's turn; then the markers to signal and await.
-type Handover = (Vec<String>, TurnMarkerFile, TurnMarkerFile);
+type Handover = (Vec<String>, HandOverFile, HandOverFile);
 
 fn handovers(case_id: &str) -> Vec<Handover> {
     let Some(CaseKind::Stale { old_text, .. }) =
@@ -95,7 +95,7 @@ fn handovers(case_id: &str) -> Vec<Handover> {
     let stale = probatum_render::text::name_of(ErrorKind::StaleFileRevision);
     let read = vec!["read_revision".to_owned(), format!(": {old_text}\\n")];
     vec![
-        (read, TurnMarkerFile::FirstRead, TurnMarkerFile::ExternalWritten),
-        (vec![stale], TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked),
+        (read, HandOverFile::FirstRead, HandOverFile::ExternalWritten),
+        (vec![stale], HandOverFile::StaleRejected, HandOverFile::RejectionChecked),
     ]
 }

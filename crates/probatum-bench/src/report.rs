@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use probatum_core::Digest;
-use probatum_prover::{Lane, RuntimeProof, SampleCost, Status};
+use probatum_prover::{CallMode, RuntimeProof, SampleCost, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -22,7 +22,7 @@ pub struct Report {
     pub simulated: bool,
     pub samples: Vec<Sample>,
     #[serde(default, skip_deserializing)]
-    pub lanes: Vec<LaneFigures>,
+    pub lanes: Vec<CallModeFigures>,
     /// Absent without `--strict`.
     #[serde(default, skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub strict_passed: Option<bool>,
@@ -32,7 +32,7 @@ pub struct Report {
 pub struct Sample {
     pub case_id: String,
     /// The lane that the driver was told to use.
-    pub lane: Lane,
+    pub lane: CallMode,
     pub repetition: u32,
     pub status: Status,
     pub(crate) case_fingerprint: Digest,
@@ -60,9 +60,9 @@ pub(crate) enum StoredProof {
 
 /// One case in one lane. The figures are medians over the samples that passed, since failing early is cheap.
 #[derive(Serialize)]
-pub struct LaneFigures {
+pub struct CallModeFigures {
     pub case_id: String,
-    pub lane: Lane,
+    pub lane: CallMode,
     pub samples: usize,
     pub passed: usize,
     /// The samples in which the ledger shows nested calls.
@@ -102,8 +102,8 @@ impl Sample {
 
     fn keeps_to_its_lane(&self) -> bool {
         self.observed.is_some_and(|observed| match self.lane {
-            Lane::Free => true,
-            asked => (asked == Lane::CodeMode) == (observed.lane == Lane::CodeMode),
+            CallMode::Free => true,
+            asked => (asked == CallMode::CodeMode) == (observed.lane == CallMode::CodeMode),
         })
     }
 
@@ -180,7 +180,7 @@ impl Report {
         for sample in &self.samples {
             groups.entry((&sample.case_id, sample.lane)).or_default().push(sample);
         }
-        self.lanes = groups.values().map(|samples| LaneFigures::of(samples)).collect();
+        self.lanes = groups.values().map(|samples| CallModeFigures::of(samples)).collect();
         self.strict_passed = strict.map(|matrix| {
             self.fills(matrix) && self.samples.iter().all(|sample| sample.status == Status::Pass)
         });
@@ -204,7 +204,7 @@ impl Report {
     }
 }
 
-impl LaneFigures {
+impl CallModeFigures {
     /// `samples` are of one case and lane, and there is at least one.
     fn of(samples: &[&Sample]) -> Self {
         let passed = Vec::from_iter(samples.iter().filter(|sample| sample.status == Status::Pass));
@@ -220,7 +220,7 @@ impl LaneFigures {
             lane: samples[0].lane,
             samples: samples.len(),
             passed: passed.len(),
-            used_code_mode: observed.filter(|observed| observed.lane == Lane::CodeMode).count(),
+            used_code_mode: observed.filter(|observed| observed.lane == CallMode::CodeMode).count(),
             calls: median(|it| it.calls),
             nested_calls: median(|it| it.nested_calls),
             bytes_sent: median(|it| it.bytes_sent),

@@ -6,7 +6,7 @@ use std::{fs, io, thread};
 
 use probatum_core::{Body, Cancel, Digest, Interrupt};
 use probatum_prover::{
-    CasePattern, Expected, ExpectedNewFiles, ExpectedTransfer, Lane, ProofInput, Status,
+    CallMode, CasePattern, Expected, ExpectedNewFiles, ExpectedTransfer, ProofInput, Status,
     SyntaxTrees,
 };
 use probatum_store::UntrustedStore;
@@ -39,7 +39,7 @@ pub struct SampleTaker<'a> {
 }
 
 impl SampleTaker<'_> {
-    pub fn sample(&self, case: &Case, lane: Lane, repetition: u32) -> io::Result<Sample> {
+    pub fn sample(&self, case: &Case, lane: CallMode, repetition: u32) -> io::Result<Sample> {
         let fixture = SampleDirectories::new(&self.temp_root, &case.first_files())?;
         // The fixture is held open, so that no other directory can reuse its inode.
         let held = Workspace::open(fixture.path())?;
@@ -172,7 +172,12 @@ impl SampleTaker<'_> {
     }
 }
 
-fn instructions(case: &Case, lane: Lane, workspace: &Path, private: &Path) -> DriverInstructions {
+fn instructions(
+    case: &Case,
+    lane: CallMode,
+    workspace: &Path,
+    private: &Path,
+) -> DriverInstructions {
     let manifest = Manifest::get();
     DriverInstructions {
         case_id: case.id.clone(),

@@ -4,7 +4,7 @@ use probatum_runtime::Failure;
 use serde_json::{Value, json};
 
 use crate::built_in_drivers::McpServerProcess;
-use crate::{CaseKind, DriverClaim, Lane, Manifest, Status, TurnMarkerFile};
+use crate::{CallMode, CaseKind, DriverClaim, HandOverFile, Manifest, Status};
 
 type Call = (&'static str, Value);
 
@@ -59,9 +59,9 @@ pub(crate) fn play(server: &McpServerProcess<'_>) -> Result<DriverClaim, Failure
                 session.step([("edit", edit)])
             };
             let first = read()?;
-            server.hand_over(TurnMarkerFile::FirstRead, TurnMarkerFile::ExternalWritten)?;
+            server.hand_over(HandOverFile::FirstRead, HandOverFile::ExternalWritten)?;
             edit(first)?;
-            server.hand_over(TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked)?;
+            server.hand_over(HandOverFile::StaleRejected, HandOverFile::RejectionChecked)?;
             edit(read()?)?;
         }
         CaseKind::Missing { path } => {
@@ -78,7 +78,7 @@ impl Session<'_> {
             arguments["session_id"] = self.id.clone();
             self.server.call(tool, &arguments)
         };
-        let mut results = if self.server.instructions.lane == Lane::CodeMode {
+        let mut results = if self.server.instructions.lane == CallMode::CodeMode {
             let statement = |(tool, arguments): Call| format!("await tools.{tool}({arguments})");
             let made = Vec::from_iter(calls.into_iter().map(statement));
             send(("run_code", json!({ "source": format!("return [{}]", made.join(", ")) })))?["result"].take()

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::slice;
 
-pub use compare::{CheckOutcome, GuardRuns};
+pub use compare::{GuardRuns, ResultWithTests};
 pub use excerpt::ChangedTestText;
 use globset::{GlobBuilder, GlobSet};
 use inline::InlineTestEdits;

@@ -19,7 +19,7 @@ pub struct CheckJob {
 
 /// What a check that ran to its end showed.
 #[derive(Debug)]
-pub struct CheckRun {
+pub struct FinishedCheck {
     /// Absent when it ran out of time.
     pub exit_code: Option<i32>,
     pub output: String,
@@ -42,7 +42,7 @@ impl CheckJob {
     }
 
     /// A check that was stopped shows nothing.
-    pub fn read(self, job: &Job, exit: &Exit) -> io::Result<Option<CheckRun>> {
+    pub fn read(self, job: &Job, exit: &Exit) -> io::Result<Option<FinishedCheck>> {
         let (exit_code, ending) = match exit.ending {
             JobEnding::Exited(code) => (Some(code), String::new()),
             JobEnding::TimedOut => (None, "\n[the check ran out of time]".to_owned()),
@@ -53,7 +53,7 @@ impl CheckJob {
             |stream| job.log(stream).excerpt(0, EVIDENCE_BYTES).map(|excerpt| excerpt.text);
         let output =
             [excerpt(Stream::Stdout)?.trim_end(), excerpt(Stream::Stderr)?.trim_end()].join("\n");
-        Ok(Some(CheckRun {
+        Ok(Some(FinishedCheck {
             tests: self.sources.read(job, exit_code == Some(0))?,
             exit_code,
             output: output.trim_matches('\n').to_owned() + &ending,

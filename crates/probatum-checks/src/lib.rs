@@ -9,8 +9,8 @@ mod test_files;
 
 pub use detect::detect;
 pub use guard::{
-    ChangedTestText, CheckOutcome, ComparedTrees, Guard, GuardRuns, TreeSide, TrialVersion,
+    ChangedTestText, ComparedTrees, Guard, GuardRuns, ResultWithTests, TreeSide, TrialVersion,
 };
-pub use job::{CheckJob, CheckRun};
-pub use programs::{MissingForCheck, ProgramSearch};
+pub use job::{CheckJob, FinishedCheck};
+pub use programs::{MissingProgramOrDirectory, ProgramSearch};
 pub use test_files::is_test_file;

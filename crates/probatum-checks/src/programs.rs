@@ -14,7 +14,7 @@ pub struct ProgramSearch<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum MissingForCheck {
+pub enum MissingProgramOrDirectory {
     #[error("the check `{check}` runs `{program}`, which does not exist or is not executable; {}", remedy(*origin))]
     Program { check: String, program: String, origin: CheckOrigin },
     #[error("the check `{check}` runs in {}, which is not a directory; correct its `cwd`", cwd.display())]
@@ -33,18 +33,23 @@ impl ProgramSearch<'_> {
         which::which_in(program, self.search_path, self.project).ok()
     }
 
-    pub fn require(&self, check: &Check) -> Result<(), MissingForCheck> {
+    pub fn require(&self, check: &Check) -> Result<(), MissingProgramOrDirectory> {
         let Check { name, cwd, origin, .. } = check;
         let directory = self.project.join(cwd);
         if !directory.is_dir() {
-            return Err(MissingForCheck::Directory { check: name.clone(), cwd: cwd.clone() });
+            return Err(MissingProgramOrDirectory::Directory {
+                check: name.clone(),
+                cwd: cwd.clone(),
+            });
         }
         let program = check.command.first().cloned().unwrap_or_default();
         match which::which_in(&program, self.search_path, directory) {
             Ok(_) => Ok(()),
-            Err(_) => {
-                Err(MissingForCheck::Program { check: name.clone(), program, origin: *origin })
-            }
+            Err(_) => Err(MissingProgramOrDirectory::Program {
+                check: name.clone(),
+                program,
+                origin: *origin,
+            }),
         }
     }
 }

@@ -66,7 +66,8 @@ impl RuntimeTool {
 /// A person's answer to an approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+#[schemars(rename = "Answer")]
+pub enum ApprovalAnswer {
     Once,
     ForRun,
     No,
@@ -74,7 +75,8 @@ pub enum Answer {
 
 /// What a person is asked to approve.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Question {
+#[schemars(rename = "Question")]
+pub struct ApprovalQuestion {
     pub target: Sanitised,
     /// The whole command or diff.
     pub shown: Body,
@@ -83,7 +85,7 @@ pub struct Question {
     pub risk: Sanitised,
     /// Stands for the exact effects. An answer holds for no others.
     pub subject: Digest,
-    /// What an answer of [`Answer::ForRun`] would cover.
+    /// What an answer of [`ApprovalAnswer::ForRun`] would cover.
     pub scopes: Vec<Digest>,
 }
 

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Body, CallId, CallKey, Caller, CheckResult, CheckTerms, Claim, Comparison, Digest,
-    EffectFinding, EffectKind, ErrorKind, FileWrite, Isolation, JobId, Judgement, Lane, Limits,
-    LoopPosition, Mode, Network, Outcome, Profile, Question, Reason, RecoveryMethod, RunId,
-    Sanitised, SecurityFinding, SeenFile, Snapshot, StoredImage, TreeId, Trial, UnknownEffect,
-    Usage, Verdict, WorktreeTerms,
+    ApprovalAnswer, ApprovalQuestion, Body, CallId, CallKey, Caller, CheckResult, CheckTerms,
+    Claim, Comparison, Digest, EffectFinding, EffectKind, ErrorKind, FileWrite, Isolation, JobId,
+    Judgement, Lane, Limits, LoopPosition, Mode, Network, Outcome, Profile, Reason, RecoveryMethod,
+    RunId, Sanitised, SecurityFinding, SeenFile, Snapshot, StoredImage, TreeId, Trial,
+    UnknownEffect, Usage, Verdict, WorktreeTerms,
 };
 
 /// The version of the events that this build writes.
@@ -52,7 +52,7 @@ pub enum Event {
         /// The rules for which files the tree covers.
         coverage: Body,
         #[serde(flatten)]
-        outside: OutsideTree,
+        outside: WritesOutsideTree,
     },
     SystemPrompt {
         text: Body,
@@ -134,11 +134,11 @@ pub enum Event {
     ApprovalRequested {
         call_id: CallId,
         #[serde(flatten)]
-        question: Question,
+        question: ApprovalQuestion,
     },
     ApprovalSettled {
         call_id: CallId,
-        answer: Answer,
+        answer: ApprovalAnswer,
     },
     /// The `started` receipt. It is on disk before a mutating call has any effect.
     CallStarted {
@@ -263,7 +263,8 @@ pub enum Event {
 
 /// What an observation found that no tree holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct OutsideTree {
+#[schemars(rename = "OutsideTree")]
+pub struct WritesOutsideTree {
     /// What the author did to ignored files, to large ones and to git.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writes: Option<Body>,

@@ -32,8 +32,8 @@ pub mod worktree_git_dir;
 
 pub use budget::{LoopDetector, Spent};
 pub use call::{
-    Answer, Caller, Claim, EffectFinding, ErrorKind, FileWrite, Question, Reach, RecoveryMethod,
-    RuntimeTool, SeenFile, Standing, UnknownEffect,
+    ApprovalAnswer, ApprovalQuestion, Caller, Claim, EffectFinding, ErrorKind, FileWrite, Reach,
+    RecoveryMethod, RuntimeTool, SeenFile, Standing, UnknownEffect,
 };
 pub use cancel::{Cancel, Interrupt, Subscription};
 pub use check::{
@@ -43,8 +43,8 @@ pub use content::{ContentStore, HashesOnly};
 pub use effect::{Command, Effect, EffectKind, Place};
 pub use escape_controls::visible;
 pub use event::{
-    Author, Compaction, Driver, DriverKind, EVENT_VERSION, Event, MessageSender, Note, OutsideTree,
-    Plan, Record, RecordedTerms, Restore, StepAssignment, Waiver,
+    Author, Compaction, Driver, DriverKind, EVENT_VERSION, Event, MessageSender, Note, Plan,
+    Record, RecordedTerms, Restore, StepAssignment, Waiver, WritesOutsideTree,
 };
 pub use extension::{
     CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
@@ -73,8 +73,8 @@ pub use state::{
     RunningJob, Span, StepProgress, Timeline, UnfinishedRestore,
 };
 pub use team::{
-    AgentSettings, AgentTask, Flow, LoopPosition, LoopState, LoopVerifier, OnExhausted, OnFailure,
-    Retry, Skill, Step, StepAction, Team, VerifiedLoop,
+    AgentSettings, AgentTask, Flow, LoopPosition, LoopState, LoopVerifier, OnFailure,
+    OnRepairsExhausted, Retry, Skill, Step, StepAction, Team, VerifiedLoop,
 };
 pub use template::{Condition, InvalidCondition, Template};
 pub use verdict::{Judgement, OutputFile, Shortfall, Verdict};

@@ -144,7 +144,7 @@ pub struct VerifiedLoop {
     pub max_repairs: u32,
     pub max_repeated_action: u32,
     pub on_failure: OnFailure,
-    pub on_exhausted: OnExhausted,
+    pub on_exhausted: OnRepairsExhausted,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,7 +167,8 @@ pub enum OnFailure {
 /// What follows when no repair is left.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum OnExhausted {
+#[schemars(rename = "OnExhausted")]
+pub enum OnRepairsExhausted {
     #[default]
     Fail,
     Pause,

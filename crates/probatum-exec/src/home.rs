@@ -18,9 +18,9 @@ const NEVER_CLOSED: [&str; 6] = ["/bin", "/dev", "/etc", "/tmp", "/usr", "/var"]
 /// What commands can read of the home directory. It is found once for a run, so that no file planted later can widen
 /// it.
 #[derive(Debug, Clone, Default)]
-pub struct HomeAccess(Arc<OnceLock<Option<ReadableHome>>>);
+pub struct CachedReadableHome(Arc<OnceLock<Option<ReadableHome>>>);
 
-impl HomeAccess {
+impl CachedReadableHome {
     /// For a job that runs nothing but this program.
     pub(crate) fn open() -> Self {
         Self(Arc::new(None.into()))

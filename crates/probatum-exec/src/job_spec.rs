@@ -9,7 +9,7 @@ use std::time::Duration;
 use probatum_core::{Grants, ResourceLimits, Secrets};
 use probatum_writelog::WriteLogSpec;
 
-use crate::{GitDirs, HomeAccess, Loopback, PackageCache};
+use crate::{CachedReadableHome, GitDirs, Loopback, PackageCache};
 
 #[derive(Clone, Default)]
 pub struct JobSpec {
@@ -67,7 +67,7 @@ pub struct Confinement {
     pub grants: Grants,
     /// The programs and files that the user's own commands name. They are readable, wherever they lie.
     pub named: Vec<PathBuf>,
-    pub home: HomeAccess,
+    pub home: CachedReadableHome,
     pub limits: ResourceLimits,
     /// The loopback that the run's jobs share. Without one, each job has its own.
     pub loopback: Option<Loopback>,

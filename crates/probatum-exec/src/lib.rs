@@ -47,7 +47,7 @@ mod wrapped_command;
 
 pub use failure_hints::FailedCommand;
 pub use git::GitDirs;
-pub use home::HomeAccess;
+pub use home::CachedReadableHome;
 pub use host::{HostEnvironment, credential_stores};
 pub use job::{Exit, Job, JobEnding, JobError, JobStatus, WaitFor, wait};
 pub use job_spec::{Confinement, JobSpec, Pipes};

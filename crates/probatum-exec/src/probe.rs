@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::platform::SandboxBackend;
 use crate::system::helper::PROBE;
 use crate::system::launcher::Launcher;
-use crate::{Confinement, Exit, HomeAccess, JobEnding, JobSpec, JobStatus, Stream, WaitFor, wait};
+use crate::{
+    CachedReadableHome, Confinement, Exit, JobEnding, JobSpec, JobStatus, Stream, WaitFor, wait,
+};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_REPORT: usize = 16 << 10;
@@ -64,7 +66,7 @@ pub(crate) fn confinement(root: &Path, granted_port: Option<u16>) -> Confinement
         read_only: vec![root.join(SETTINGS)],
         hidden: vec![root.join("state"), root.join(DENIED)],
         grants: Grants { ports: Vec::from_iter(granted_port), ..Grants::default() },
-        home: HomeAccess::open(),
+        home: CachedReadableHome::open(),
         ..Confinement::new(root.join("project"), root.join("temp"))
     }
 }

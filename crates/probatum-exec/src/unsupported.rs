@@ -110,9 +110,9 @@ pub(crate) fn intercept_wrapped() -> io::Result<Option<OwnedFd>> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum StateDirGuard {}
+pub(crate) enum WrappedCommandConfinement {}
 
-impl StateDirGuard {
+impl WrappedCommandConfinement {
     pub(crate) fn choose(_: &HostEnvironment, _: &Path, _: &Path, _: &Path) -> Option<Self> {
         None
     }

@@ -14,7 +14,7 @@ use probatum_writelog::WriteLogSpec;
 use serde::{Deserialize, Serialize};
 
 use crate::HostEnvironment;
-use crate::system::StateDirGuard;
+use crate::system::WrappedCommandConfinement;
 
 const SIGNING_KEY: &str = "PROBATUM_SIGNING_KEY";
 
@@ -63,7 +63,7 @@ pub struct WrappedExit {
 pub struct WrappedCommand {
     pub(crate) host: HostEnvironment,
     pub(crate) project: PathBuf,
-    pub(crate) guard: Option<StateDirGuard>,
+    pub(crate) guard: Option<WrappedCommandConfinement>,
     #[cfg_attr(windows, expect(dead_code, reason = "no write is intercepted there"))]
     pub(crate) write_log: Option<WriteLogSpec>,
 }
@@ -71,7 +71,7 @@ pub struct WrappedCommand {
 impl WrappedCommand {
     /// Tries bubblewrap, then Landlock. Each runs a real command against a decoy under `scratch`.
     pub fn probe(host: HostEnvironment, project: &Path, state: &Path, scratch: &Path) -> Self {
-        let guard = StateDirGuard::choose(&host, project, state, scratch);
+        let guard = WrappedCommandConfinement::choose(&host, project, state, scratch);
         Self { host, project: project.to_owned(), guard, write_log: None }
     }
 

@@ -1,8 +1,8 @@
 //! Asks a person, where policy wants one asked.
 
 use probatum_core::{
-    Answer, Backend, CallId, Digest, Effect, EffectKind, Event, FileWrite, Image, Place, Question,
-    Sanitised, Stop,
+    ApprovalAnswer, ApprovalQuestion, Backend, CallId, Digest, Effect, EffectKind, Event,
+    FileWrite, Image, Place, Sanitised, Stop,
 };
 use probatum_run::Review;
 use serde_json::json;
@@ -98,7 +98,7 @@ impl CallToApprove<'_> {
 
 pub trait Approver: Send + Sync {
     /// `None` when no answer came.
-    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer>;
+    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<ApprovalAnswer>;
 
     /// Whether there is anyone to ask.
     fn is_present(&self) -> bool;
@@ -135,7 +135,7 @@ impl Gate {
         &self,
         call_id: CallId,
         approval: &CallToApprove<'_>,
-    ) -> Option<Answer> {
+    ) -> Option<ApprovalAnswer> {
         self.run
             .read(|state| state.calls.open.get(&call_id)?.answers.get(&approval.subject()).copied())
     }
@@ -158,12 +158,12 @@ impl Gate {
         &self,
         call_id: CallId,
         approval: &CallToApprove<'_>,
-    ) -> Result<Option<Answer>, RunError> {
+    ) -> Result<Option<ApprovalAnswer>, RunError> {
         if let Some(answer) = self.recorded_answer(call_id, approval) {
             return Ok(Some(answer));
         }
         let risk = RiskDescription::of(approval.effects, self.run.jobs().backend());
-        let question = Question {
+        let question = ApprovalQuestion {
             target: self.run.secrets().sanitise(approval.target),
             shown: self.run.keep_masked(approval.shown())?,
             places: self.run.secrets().sanitise(&risk.places),

@@ -18,5 +18,5 @@ pub use context::ToolContext;
 pub use gate::{Gate, NestedCall, Request};
 pub use output::{Output, ToolResult};
 pub use probatum_run::{Instructions, LaunchRequest, RunError, RunView, ToolError, learn_file};
-pub use result::{AwaitedCall, CallFailure, CallResult};
+pub use result::{AwaitedCallFields, CallFailure, CallResult};
 pub use tool::{Definition, Intent, Tool};

@@ -14,12 +14,12 @@ pub type ToolResult<T> = Result<Output<<T as Tool>::Fields>, ToolError>;
 #[derive(Debug)]
 pub struct Output<F = ()> {
     pub(crate) result: CallResult,
-    pub(crate) record: CallRecord,
+    pub(crate) record: FactsToRecord,
     fields: PhantomData<F>,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct CallRecord {
+pub(crate) struct FactsToRecord {
     pub seen: Vec<(Place, Digest)>,
     pub image: Option<StoredImage>,
     pub took_effect: bool,
@@ -45,7 +45,7 @@ impl<F: Serialize> Output<F> {
     }
 
     fn of(result: CallResult) -> Self {
-        Self { result, record: CallRecord::default(), fields: PhantomData }
+        Self { result, record: FactsToRecord::default(), fields: PhantomData }
     }
 
     pub fn failed(mut self, kind: ErrorKind, message: impl ToString) -> Self {

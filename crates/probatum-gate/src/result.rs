@@ -27,7 +27,7 @@ pub struct CallFailure {
 
 /// The fields of a result that waits for a person's word on a call.
 #[derive(Serialize, Deserialize)]
-pub struct AwaitedCall {
+pub struct AwaitedCallFields {
     pub session_id: Option<RunId>,
     pub call_id: CallId,
 }

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use probatum_core::{Answer, CallId, CallKey, Cancel, Image, MediaType, Question, RunId, ToolSpec};
+use probatum_core::{
+    ApprovalAnswer, ApprovalQuestion, CallId, CallKey, Cancel, Image, MediaType, RunId, ToolSpec,
+};
 use probatum_runtime::CallResult;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -35,7 +37,7 @@ pub trait CallHandler: Send + Sync {
     fn pending(&self, session: RunId, call: CallId) -> Option<PendingApproval>;
 
     /// Records what the person at the host has said, unless the call has come to ask something else meanwhile.
-    fn answer(&self, pending: &PendingApproval, answer: Answer) -> bool;
+    fn answer(&self, pending: &PendingApproval, answer: ApprovalAnswer) -> bool;
 }
 
 /// The way by which a call's result gets back to its caller. A call goes on when that is cut.
@@ -84,7 +86,7 @@ impl From<CallResult> for HostReply {
 pub struct PendingApproval {
     pub session: RunId,
     pub call: CallId,
-    pub question: Question,
+    pub question: ApprovalQuestion,
     /// The whole command or diff.
     pub shown: String,
 }

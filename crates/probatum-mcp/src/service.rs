@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use probatum_core::{
-    Answer, CallId, CallKey, Caller, Cancel, ContentStore, Reach, RunId, StoredImage, ToolSpec,
+    ApprovalAnswer, CallId, CallKey, Caller, Cancel, ContentStore, Reach, RunId, StoredImage,
+    ToolSpec,
 };
 use probatum_runtime::{
-    CallResult, Catalogue, Failure, NewSession, OpenRun, RunError, SessionTerms,
+    CallResult, Catalogue, Failure, NewSession, OpenRun, RunError, SessionOpener,
 };
 use probatum_store::Store;
 use probatum_tools::{DetachedWait, TransferArtifact};
@@ -53,7 +54,7 @@ struct PagingFields {
 }
 
 #[derive(Deserialize)]
-struct ResultWithImage {
+struct ImageField {
     image: StoredImage,
 }
 
@@ -84,7 +85,7 @@ impl CallHandler for SessionService {
         self.question(&CallerScope::whole(ClientId::local()), session, call)
     }
 
-    fn answer(&self, pending: &PendingApproval, answer: Answer) -> bool {
+    fn answer(&self, pending: &PendingApproval, answer: ApprovalAnswer) -> bool {
         self.settle(&CallerScope::whole(ClientId::local()), pending, answer)
     }
 }
@@ -92,7 +93,7 @@ impl CallHandler for SessionService {
 impl SessionService {
     /// Refuses a project in which no session could begin.
     pub fn new(
-        hosting: SessionTerms,
+        hosting: SessionOpener,
         projects: &[probatum_runtime::Project],
         store: Arc<Store>,
     ) -> Result<Self, Failure> {
@@ -172,7 +173,12 @@ impl SessionService {
         Some(PendingApproval { session, call, question, shown })
     }
 
-    pub fn settle(&self, scope: &CallerScope, pending: &PendingApproval, answer: Answer) -> bool {
+    pub fn settle(
+        &self,
+        scope: &CallerScope,
+        pending: &PendingApproval,
+        answer: ApprovalAnswer,
+    ) -> bool {
         let PendingApproval { session, call, ref question, .. } = *pending;
         let settle =
             |run: &OpenRun| Ok(run.project.answer_exactly(session, call, question.subject, answer));
@@ -279,7 +285,7 @@ impl SessionService {
                 result = result.with(PagingFields { next });
             }
             // Only an image that is on this run's record counts.
-            let named = result.fields().map(|ResultWithImage { image }| image.body.sha256);
+            let named = result.fields().map(|ImageField { image }| image.body.sha256);
             let stored =
                 named.and_then(|hash| run.view().read(|state| state.images.get(&hash).copied()));
             let image = stored.map(|image| image.load(run.view().content())).transpose()?;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use probatum_core::{Cancel, Digest, DriverKind, ErrorKind, RunId};
 use probatum_gate::RunError;
 use probatum_os::Identity;
-use probatum_runtime::{EntryRefused, NewSession, OpenRun, RunRecorder, SessionTerms};
+use probatum_runtime::{EntryRefused, NewSession, OpenRun, RunRecorder, SessionOpener};
 use probatum_store::{Store, StoreError};
 
 use crate::refusal::Refusal;
@@ -47,7 +47,7 @@ pub struct SessionCache {
     /// Sorted, so that a folder comes after the one that holds it.
     pub roots: Vec<PathBuf>,
     pub store: Arc<Store>,
-    pub hosting: SessionTerms,
+    pub hosting: SessionOpener,
     /// The one that was used last comes last.
     slots: Mutex<Vec<(RunId, Slot)>>,
 }
@@ -63,7 +63,7 @@ pub(crate) struct SessionAccess<'a> {
 }
 
 impl SessionCache {
-    pub(crate) fn new(mut roots: Vec<PathBuf>, store: Arc<Store>, hosting: SessionTerms) -> Self {
+    pub(crate) fn new(mut roots: Vec<PathBuf>, store: Arc<Store>, hosting: SessionOpener) -> Self {
         roots.sort();
         roots.dedup();
         Self { roots, store, hosting, slots: Mutex::default() }

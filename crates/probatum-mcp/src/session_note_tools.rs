@@ -22,7 +22,7 @@ pub(crate) struct NumberedNote {
 }
 
 #[derive(Serialize)]
-pub(crate) struct PostedNote {
+pub(crate) struct PostedNoteFields {
     number: usize,
 }
 
@@ -73,7 +73,7 @@ pub(crate) struct NoteArgs {
 
 impl Tool for PostNote {
     type Args = NoteArgs;
-    type Fields = PostedNote;
+    type Fields = PostedNoteFields;
 
     fn definition(&self) -> Definition {
         Definition::new(
@@ -103,7 +103,7 @@ impl Tool for PostNote {
 
     fn run(&self, NoteArgs { kind, text }: &NoteArgs, call: &Call<'_>) -> ToolResult<Self> {
         call.post_note(&kind.trim().to_lowercase(), text)?;
-        Ok(Output::new(PostedNote { number: call.run.read(|state| state.notes.len()) }))
+        Ok(Output::new(PostedNoteFields { number: call.run.read(|state| state.notes.len()) }))
     }
 }
 

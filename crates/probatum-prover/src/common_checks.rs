@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::prover::Prover;
 use crate::session::{Call, RUN_CODE};
-use crate::{CasePattern, FailureCause, Lane, ProofCheckName};
+use crate::{CallMode, CasePattern, FailureCause, ProofCheckName};
 
 const BOOTSTRAP: &str = "work_on_project";
 const SUMMARY: &str = "read_session_discussion_summary";
@@ -110,16 +110,16 @@ impl Prover<'_> {
     pub(crate) fn lane(&self) -> Result<(), FailureCause> {
         let cited = self.calls(|call| self.is_cited(call));
         match self.expected.lane {
-            Lane::Direct | Lane::HostCodeMode => {
+            CallMode::Direct | CallMode::HostCodeMode => {
                 FailureCause::WrongLane
                     .unless(self.calls(|call| call.tool == RUN_CODE).is_empty())?;
             }
-            Lane::CodeMode => {
+            CallMode::CodeMode => {
                 let is_nested_work = |call: &&Call| call.parent.is_some() && call.tool != "read";
                 FailureCause::WrongLane
                     .unless(cited.is_empty() || cited.iter().any(is_nested_work))?;
             }
-            Lane::Free => {}
+            CallMode::Free => {}
         }
         FailureCause::MissingCall.unless(!cited.is_empty())
     }

@@ -11,7 +11,7 @@ use crate::ProofCheckName;
 /// How a host is told to make its calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Lane {
+pub enum CallMode {
     Direct,
     /// From within `run_code`.
     CodeMode,
@@ -24,7 +24,7 @@ pub struct Expected {
     pub rule: CasePattern,
     /// The checks to make, in order. The first is `Check::Evidence`.
     pub checks: Vec<ProofCheckName>,
-    pub lane: Lane,
+    pub lane: CallMode,
     /// The session that the driver claims to have used.
     pub session: Option<RunId>,
     /// With every link resolved.

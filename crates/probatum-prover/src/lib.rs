@@ -14,9 +14,9 @@ mod session;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub use expected::{CasePattern, Expected, ExpectedNewFiles, ExpectedTransfer, Lane};
+pub use expected::{CallMode, CasePattern, Expected, ExpectedNewFiles, ExpectedTransfer};
 use probatum_core::CallId;
-use probatum_store::{TraceFault, UntrustedStore};
+use probatum_store::{UntrustedStore, UnusableStore};
 pub use proof::{FailureCause, Finding, ProofCheckName, RuntimeProof, Status};
 use prover::Prover;
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ struct Evidence {
 }
 
 impl<'a> ProofInput<'a> {
-    pub fn of(trace: Result<UntrustedStore, TraceFault>, expected: &'a Expected) -> Self {
+    pub fn of(trace: Result<UntrustedStore, UnusableStore>, expected: &'a Expected) -> Self {
         let evidence =
             trace.map_err(FailureCause::from).and_then(|trace| Evidence::read(trace, expected));
         Self { expected, evidence }

@@ -1,7 +1,7 @@
 //! A sample's runtime proof. It holds no path, argument or output, so it can be shared.
 
 use probatum_core::Digest;
-use probatum_store::TraceFault;
+use probatum_store::UnusableStore;
 use serde::{Deserialize, Serialize};
 
 /// From best to worst.
@@ -108,16 +108,16 @@ impl FailureCause {
     }
 }
 
-impl From<TraceFault> for FailureCause {
-    fn from(fault: TraceFault) -> Self {
+impl From<UnusableStore> for FailureCause {
+    fn from(fault: UnusableStore) -> Self {
         match fault {
-            TraceFault::Absent => Self::NoEvidence,
-            TraceFault::Foreign => Self::ForeignTraceRoot,
-            TraceFault::NotPrivate => Self::EvidenceNotPrivate,
-            TraceFault::NotRegular => Self::EvidenceNotRegular,
-            TraceFault::TooLarge => Self::OversizedEvidence,
-            TraceFault::Altered => Self::AlteredEvidence,
-            TraceFault::Unreadable => Self::UnreadableEvidence,
+            UnusableStore::Absent => Self::NoEvidence,
+            UnusableStore::Foreign => Self::ForeignTraceRoot,
+            UnusableStore::NotPrivate => Self::EvidenceNotPrivate,
+            UnusableStore::NotRegular => Self::EvidenceNotRegular,
+            UnusableStore::TooLarge => Self::OversizedEvidence,
+            UnusableStore::Altered => Self::AlteredEvidence,
+            UnusableStore::Unreadable => Self::UnreadableEvidence,
         }
     }
 }

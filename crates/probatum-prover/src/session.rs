@@ -6,7 +6,7 @@ use probatum_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{FailureCause, Lane};
+use crate::{CallMode, FailureCause};
 
 /// More than fifty times what any case needs.
 const MOST_CALLS: usize = 1000;
@@ -63,7 +63,7 @@ pub(crate) struct CallEnd {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct SampleCost {
     /// `code_mode` if any call is nested, and else `direct`.
-    pub lane: Lane,
+    pub lane: CallMode,
     /// Round trips between the host and the runtime.
     pub calls: u64,
     pub nested_calls: u64,
@@ -240,7 +240,7 @@ impl Session {
         let calls = own().count() as u64;
         let nested_calls = self.calls.len() as u64 - calls;
         SampleCost {
-            lane: if nested_calls > 0 { Lane::CodeMode } else { Lane::Direct },
+            lane: if nested_calls > 0 { CallMode::CodeMode } else { CallMode::Direct },
             calls,
             nested_calls,
             bytes_sent: bytes(|call| call.arguments),

@@ -19,7 +19,7 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use url::{Host, Url};
 
 use crate::RunnerService;
-use crate::link::{Hello, HelloAnswer, JsonSocket, LINK_PATH, ToRunner, ToServer, VERSIONS};
+use crate::link::{Hello, JsonSocket, LINK_PATH, ToRunner, ToServer, VERSIONS, WelcomeOrRefusal};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
@@ -187,7 +187,7 @@ impl RunnerClient<'_> {
             Hello { versions: VERSIONS.into(), probatum, projects: self.service.projects() };
         let greeting = async { link.send(&hello).await.and(link.receive().await) };
         match greeting.await {
-            Ok(HelloAnswer::Welcome { version, client_id, credential })
+            Ok(WelcomeOrRefusal::Welcome { version, client_id, credential })
                 if VERSIONS.contains(&version) =>
             {
                 if let Some(credential) = credential {
@@ -197,10 +197,10 @@ impl RunnerClient<'_> {
                 (self.tell)(LinkEvent::Connected(&client_id))?;
                 Ok(Ok(link))
             }
-            Ok(HelloAnswer::Welcome { version, .. }) => Err(RunnerError::Told(format!(
+            Ok(WelcomeOrRefusal::Welcome { version, .. }) => Err(RunnerError::Told(format!(
                 "it chose version {version} of the link, which was not offered"
             ))),
-            Ok(HelloAnswer::Refused(reason)) => Err(RunnerError::Told(reason)),
+            Ok(WelcomeOrRefusal::Refused(reason)) => Err(RunnerError::Told(reason)),
             Err(error) => Ok(Err(error.to_string())),
         }
     }

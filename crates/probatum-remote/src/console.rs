@@ -7,14 +7,16 @@ use probatum_render::text;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use probatum_core::{Answer, Cancel, JobId, Outcome, Place, Policy, Restore, RunId, RunState};
+use probatum_core::{
+    ApprovalAnswer, Cancel, JobId, Outcome, Place, Policy, Restore, RunId, RunState,
+};
 use probatum_exec::{JobEnding, JobStatus, Stream};
 use probatum_render::outside_tree;
 use probatum_runtime::{
-    Changes, EntryRefused, Failure, ListedRun, Project, RestoreMode, RunRecorder, SessionTerms,
+    Changes, EntryRefused, Failure, ListedRun, Project, RestoreMode, RunRecorder, SessionOpener,
 };
 use probatum_store::{RunInfo, Store};
-use probatum_workspace::{Change, OutsideChanges};
+use probatum_workspace::{Change, ChangesOutsideTree};
 use serde_json::{Value, json};
 
 use crate::console_api::{ConsoleRequest, FileChange, JobLog, RestorePreview, RunRow, Status};
@@ -27,7 +29,7 @@ const LOG_BYTES: usize = 256 << 10;
 const LARGEST_PROOF: usize = 32 << 20;
 
 pub(crate) struct Console {
-    pub hosting: SessionTerms,
+    pub hosting: SessionOpener,
     pub store: Arc<Store>,
 }
 
@@ -150,7 +152,7 @@ impl ConsoleRun<'_> {
                 }
             },
             ConsoleRequest::Approve { call, subject, is_approved } => {
-                let answer = if is_approved { Answer::Once } else { Answer::No };
+                let answer = if is_approved { ApprovalAnswer::Once } else { ApprovalAnswer::No };
                 self.project
                     .answer_exactly(run, call, subject, answer)?
                     .then_some(Value::Null)
@@ -245,7 +247,7 @@ impl ConsoleRun<'_> {
 }
 
 /// Ignored paths and git are named beside the changed files, and never shown.
-fn outside_rows(changes: &OutsideChanges) -> Vec<FileChange> {
+fn outside_rows(changes: &ChangesOutsideTree) -> Vec<FileChange> {
     let row = |path, status| FileChange { path, status, diff: None };
     let ignored = changes.ignored.iter().take(MOST_FILES);
     let ignored = ignored.map(|(path, status)| {

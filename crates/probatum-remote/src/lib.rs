@@ -8,4 +8,4 @@ mod service;
 mod transfer_buffer;
 
 pub use client::{LinkEvent, RunnerClient, RunnerError, ServerUrl};
-pub use service::{LinkRequests, RunnerService};
+pub use service::{RequestsOnLink, RunnerService};

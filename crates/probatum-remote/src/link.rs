@@ -5,7 +5,7 @@ mod socket;
 use std::sync::Arc;
 use std::time::Duration;
 
-use probatum_core::{Answer, CallId, CallKey, RunId};
+use probatum_core::{ApprovalAnswer, CallId, CallKey, RunId};
 use probatum_mcp::{CallerScope, ClientId, FileInTransit, HostCall, PendingApproval, Refusal};
 use probatum_runtime::CallResult;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use crate::console_api::ConsoleRequest;
 pub use socket::{JsonSocket, accept_key, fits};
 
 pub const LINK_PATH: &str = "/runner";
-/// Those that this build speaks, oldest first. [`Hello`] and [`HelloAnswer`] are the same in all.
+/// Those that this build speaks, oldest first. [`Hello`] and [`WelcomeOrRefusal`] are the same in all.
 pub const VERSIONS: [u32; 1] = [1];
 /// For a file to get from one runner to another.
 pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(600);
@@ -31,7 +31,7 @@ pub struct Hello {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum HelloAnswer {
+pub enum WelcomeOrRefusal {
     Welcome {
         version: u32,
         client_id: ClientId,
@@ -80,7 +80,7 @@ pub enum RunnerRequest {
     /// An optional [`PendingApproval`]
     Question { scope: CallerScope, session: RunId, call: CallId },
     /// Whether it was recorded
-    Settle { scope: CallerScope, pending: PendingApproval, answer: Answer },
+    Settle { scope: CallerScope, pending: PendingApproval, answer: ApprovalAnswer },
     /// [`FileChunk`]
     #[serde(rename = "unload")]
     ReadChunk {

@@ -16,7 +16,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use crate::console::Console;
 use crate::console_api::{ConsoleRequest, RunRow};
 use crate::link::{RunnerRequest, ToServer, TransferProgress, fits};
-use crate::transfer_buffer::{AwaitingServer, CallTransfers, TransferBuffer};
+use crate::transfer_buffer::{CallTransfers, TransferBuffer, WaitingCaller};
 
 /// Each has a thread.
 const MOST_ORDERS: usize = 512;
@@ -30,7 +30,7 @@ pub struct RunnerService {
 type UnderWay = Mutex<HashMap<u64, (Cancel, ReplyChannel)>>;
 
 /// The orders of one link. Their work goes on when it is dropped, for the next link to take up.
-pub struct LinkRequests {
+pub struct RequestsOnLink {
     service: Arc<RunnerService>,
     outbox: UnboundedSender<ToServer>,
     under_way: Arc<UnderWay>,
@@ -51,8 +51,8 @@ impl RunnerService {
         self.sessions.cache.roots.iter().map(|root| root.to_string_lossy().into_owned()).collect()
     }
 
-    pub fn serve_link(self: &Arc<Self>, outbox: UnboundedSender<ToServer>) -> LinkRequests {
-        LinkRequests { service: Arc::clone(self), outbox, under_way: Arc::default() }
+    pub fn serve_link(self: &Arc<Self>, outbox: UnboundedSender<ToServer>) -> RequestsOnLink {
+        RequestsOnLink { service: Arc::clone(self), outbox, under_way: Arc::default() }
     }
 
     /// Takes no more calls, and leaves every session in order for a later process. Jobs go on.
@@ -137,7 +137,7 @@ fn failed(cause: String) -> Refusal {
     Refusal(ErrorKind::Io, cause)
 }
 
-impl LinkRequests {
+impl RequestsOnLink {
     /// Never blocks. The calls of one session begin in the order in which they get here.
     pub fn take(&self, number: u64, order: Arc<RunnerRequest>) {
         if let Err(refusal) = self.begin(number, order) {
@@ -167,7 +167,7 @@ impl LinkRequests {
             if let Some(key) = call.key {
                 self.service
                     .transfers
-                    .register(key, AwaitingServer { channel: channel.clone(), announce });
+                    .register(key, WaitingCaller { channel: channel.clone(), announce });
             }
         }
         let (service, outbox, all) =
@@ -184,7 +184,7 @@ impl LinkRequests {
     }
 }
 
-impl Drop for LinkRequests {
+impl Drop for RequestsOnLink {
     fn drop(&mut self) {
         self.under_way.lock().values().for_each(|(_, channel)| channel.cut());
     }

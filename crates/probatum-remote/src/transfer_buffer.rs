@@ -22,12 +22,12 @@ const STALLED_AFTER: Duration = Duration::from_secs(60);
 /// Who waits for each call that came over a link, and the files on their way out and in.
 #[derive(Default)]
 pub(crate) struct TransferBuffer {
-    callers: Mutex<HashMap<CallKey, AwaitingServer>>,
+    callers: Mutex<HashMap<CallKey, WaitingCaller>>,
     leaving: Mutex<HashMap<CallKey, OutgoingFile>>,
     arriving: Mutex<HashMap<CallKey, (Vec<u8>, Instant)>>,
 }
 
-pub(crate) struct AwaitingServer {
+pub(crate) struct WaitingCaller {
     pub channel: ReplyChannel,
     pub announce: Box<dyn Fn(FileInTransit) + Send>,
 }
@@ -41,7 +41,7 @@ struct OutgoingFile {
 
 impl TransferBuffer {
     /// `caller` takes the call over from any earlier one, and hears of what that is sending.
-    pub(crate) fn register(&self, call: CallKey, caller: AwaitingServer) {
+    pub(crate) fn register(&self, call: CallKey, caller: WaitingCaller) {
         let mut callers = self.callers.lock();
         let leaving = self.leaving.lock();
         let own = leaving.values().filter(|file| file.call == call);

@@ -21,7 +21,7 @@ const EVIDENCE_BYTES: usize = 4 << 10;
 
 const REFUSED_WRITE: [&str; 4] = ["read-only file system", "erofs", "permission denied", "eacces"];
 
-pub(crate) struct JobState {
+pub(crate) struct JobSetup {
     pub sandbox: Sandbox,
     /// Holds a directory for each job.
     pub directory: PathBuf,
@@ -47,7 +47,7 @@ impl RunRecorder {
     }
 }
 
-impl JobState {
+impl JobSetup {
     pub(crate) fn new(sandbox: Sandbox, recorder: &RunRecorder, terms: &Terms) -> io::Result<Self> {
         let directory = recorder.jobs_directory();
         fs::create_dir_all(&directory)?;
@@ -82,7 +82,7 @@ impl JobState {
     }
 }
 
-impl Drop for JobState {
+impl Drop for JobSetup {
     /// An empty directory is not worth keeping for a resume, unless a job may yet write to it.
     fn drop(&mut self) {
         let jobs = || fs::read_dir(&self.directory).into_iter().flatten().flatten();
@@ -100,7 +100,7 @@ impl Drop for JobState {
 pub struct Jobs<'a> {
     pub(crate) run: &'a RunView,
     pub(crate) ledger: Ledger<'a>,
-    pub(crate) state: &'a JobState,
+    pub(crate) state: &'a JobSetup,
 }
 
 impl Jobs<'_> {

@@ -5,7 +5,7 @@ mod apply;
 use std::path::PathBuf;
 
 use probatum_core::{Author, CallId, Event, PastCall, Restore, Span};
-use probatum_workspace::{LeftAlone, OutsideChanges, RestorePlan, ScanMode};
+use probatum_workspace::{ChangesOutsideTree, LeftAlone, RestorePlan, ScanMode};
 
 use super::write_logs::LogOwner;
 use crate::recovery::CrashRecovery;
@@ -118,8 +118,8 @@ impl Restorer<'_> {
             if restore == Restore::Redo { Vec::new() } else { self.spans_for(restore, &[])? };
         let by_run =
             Vec::from_iter(spans.into_iter().filter(|span| span.author != Author::Restore));
-        let OutsideChanges { rebuilt, pushed, .. } =
-            OutsideChanges::of(&by_run, self.run.content())?;
+        let ChangesOutsideTree { rebuilt, pushed, .. } =
+            ChangesOutsideTree::of(&by_run, self.run.content())?;
         Ok(self.run.read(|state| {
             let external = state
                 .external_calls

@@ -14,7 +14,7 @@ use probatum_workspace::{GitGuard, ScanMode, SearchDepth, TreeTracker, Workspace
 use probatum_writelog::LogDirectory;
 
 use crate::git_watch::GitWatch;
-use crate::jobs::JobState;
+use crate::jobs::JobSetup;
 use crate::recovery::CrashRecovery;
 use crate::secret_learner::LearnerState;
 use crate::trees::CheckWrites;
@@ -41,7 +41,7 @@ struct PartState {
     /// The git directories outside the project.
     git_roots: Vec<PathBuf>,
     learner: LearnerState,
-    jobs: JobState,
+    jobs: JobSetup,
 }
 
 impl Deref for Run {
@@ -68,7 +68,7 @@ impl Run {
         if sandbox.isolation().writes != Some(WriteTracking::Intercepted) {
             tracker.distrust_earlier_runs();
         }
-        let jobs = JobState::new(sandbox, &recorder, &terms)?;
+        let jobs = JobSetup::new(sandbox, &recorder, &terms)?;
         let directory = recorder.store.run_directory(recorder.id);
         let logs = LogDirectory::at(directory.join("writes"));
         let parts = PartState {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use probatum_core::{Answer, CallId, EffectFinding, Event, Lane, Question, RunId, RunState};
+use probatum_core::{
+    ApprovalAnswer, ApprovalQuestion, CallId, EffectFinding, Event, Lane, RunId, RunState,
+};
 use probatum_store::{Durability, Entry, Lock, Store, StoreError};
 
 use crate::RunError;
@@ -69,8 +71,8 @@ impl RunRecorder {
     pub fn approve(
         &self,
         call: Option<CallId>,
-        answer: Answer,
-    ) -> Result<(CallId, Question), RunError> {
+        answer: ApprovalAnswer,
+    ) -> Result<(CallId, ApprovalQuestion), RunError> {
         let mut awaited: Vec<_> = self.read(|state| {
             let named = state
                 .calls

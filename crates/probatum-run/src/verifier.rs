@@ -6,7 +6,7 @@ mod trial;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use probatum_checks::{CheckJob, CheckRun};
+use probatum_checks::{CheckJob, FinishedCheck};
 use probatum_core::{
     Author, Check, CheckOrigin, CheckResult, CheckState, Command, Effect, Event, Judgement, Place,
     Reason, Stop, TestResults, TreeId, Trial,
@@ -205,7 +205,8 @@ impl Verifier<'_> {
             }
         };
         let JobStatus::Ended(exit) = status else { return Ok((tree_after, false)) };
-        let Some(CheckRun { exit_code, mut output, tests }) = check_job.read(&job, &exit)? else {
+        let Some(FinishedCheck { exit_code, mut output, tests }) = check_job.read(&job, &exit)?
+        else {
             return Ok((tree_after, false));
         };
         if exit_code != Some(0)

@@ -7,7 +7,7 @@ use std::{fs, io};
 use parking_lot::Mutex;
 use probatum_core::{Author, JobId, WriteTracking};
 use probatum_exec::JobStatus;
-use probatum_workspace::{LogProgress, LoggedWrites, TreeTracker, VersionStore, WriterLog};
+use probatum_workspace::{KeptContentStore, LogProgress, LoggedWrites, TreeTracker, WriterLog};
 use probatum_writelog::{LogDirectory, LogScope, Recorder, WriteLogSpec, nanos};
 
 use super::jobs::OpenJob;
@@ -82,8 +82,8 @@ pub(crate) struct WriteLogs<'a> {
 }
 
 impl WriteLogs<'_> {
-    pub(crate) fn archive(&self) -> VersionStore<'_> {
-        VersionStore { content: self.run.content(), logs: self.directory }
+    pub(crate) fn archive(&self) -> KeptContentStore<'_> {
+        KeptContentStore { content: self.run.content(), logs: self.directory }
     }
 
     pub(crate) fn scope(&self, tracker: &TreeTracker) -> LogScope {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use probatum_core::{Answer, CallId, Digest, EffectFinding, RunId, RunState, Sanitised, TreeId};
+use probatum_core::{
+    ApprovalAnswer, CallId, Digest, EffectFinding, RunId, RunState, Sanitised, TreeId,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -55,7 +57,7 @@ impl Project {
         run: RunId,
         call: CallId,
         subject: Digest,
-        answer: Answer,
+        answer: ApprovalAnswer,
     ) -> Result<bool, Failure> {
         let recorder = self.record_for_answer(run)?;
         let is_asked = recorder
@@ -86,8 +88,11 @@ impl Project {
     ) -> Result<RecordedAnswer, Failure> {
         let recorder =
             if tests.is_empty() { self.record_for_answer(run)? } else { self.recorder(run)? };
-        let (answer, word) =
-            if approved { (Answer::Once, "Approved") } else { (Answer::No, "Denied") };
+        let (answer, word) = if approved {
+            (ApprovalAnswer::Once, "Approved")
+        } else {
+            (ApprovalAnswer::No, "Denied")
+        };
         let run_id = recorder.id();
         if !tests.is_empty()
             || call.is_none()

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use probatum_core::{ContentStore, RunState, Secrets, Span};
-use probatum_workspace::{Change, OutsideChanges};
+use probatum_workspace::{Change, ChangesOutsideTree};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use crate::{Environment, text};
 
 pub struct Changes<'a> {
     pub files: Vec<Change>,
-    pub outside: OutsideChanges,
+    pub outside: ChangesOutsideTree,
     pub secrets: Secrets,
     pub content: &'a dyn ContentStore,
 }
@@ -39,7 +39,7 @@ impl<'a> Changes<'a> {
         content: &'a dyn ContentStore,
     ) -> io::Result<Self> {
         let secrets = environment.secrets_of(state, content);
-        let outside = masked_outside(OutsideChanges::of(spans, content)?, &secrets);
+        let outside = masked_outside(ChangesOutsideTree::of(spans, content)?, &secrets);
         Ok(Self { files: probatum_workspace::changes(spans, content)?, outside, secrets, content })
     }
 
@@ -63,10 +63,10 @@ impl<'a> Changes<'a> {
     }
 }
 
-pub(crate) fn masked_outside(changes: OutsideChanges, secrets: &Secrets) -> OutsideChanges {
+pub(crate) fn masked_outside(changes: ChangesOutsideTree, secrets: &Secrets) -> ChangesOutsideTree {
     let mask =
         |texts: Vec<String>| texts.iter().map(|text| secrets.mask(text).into_owned()).collect();
-    OutsideChanges {
+    ChangesOutsideTree {
         ignored: changes
             .ignored
             .iter()

@@ -25,7 +25,7 @@ pub struct Environment {
     /// Git's global excludes file.
     pub user_ignores: Option<PathBuf>,
     /// Absent where there is neither a home directory nor `PROBATUM_HOME`.
-    pub own_files: Option<OwnFiles>,
+    pub own_files: Option<StateAndConfigPaths>,
     /// Shows the user a line that belongs to no run.
     pub notify: fn(&str),
     /// Opened when it is first needed.
@@ -34,7 +34,7 @@ pub struct Environment {
 
 /// As they were named. Neither need exist.
 #[derive(Clone)]
-pub struct OwnFiles {
+pub struct StateAndConfigPaths {
     pub state: PathBuf,
     pub user_config: PathBuf,
 }

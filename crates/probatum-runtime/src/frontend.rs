@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{Answer, EffectFinding, RunState};
+use probatum_core::{ApprovalAnswer, EffectFinding, RunState};
 use probatum_gate::{Approver, Blocker};
 use probatum_run::Observer;
 use probatum_store::Entry;
@@ -25,7 +25,11 @@ pub trait Frontend: Send + Sync {
         false
     }
 
-    fn approve(&self, _approval: &CallToApprove<'_>, _risk: &RiskDescription) -> Option<Answer> {
+    fn approve(
+        &self,
+        _approval: &CallToApprove<'_>,
+        _risk: &RiskDescription,
+    ) -> Option<ApprovalAnswer> {
         None
     }
 
@@ -64,7 +68,7 @@ impl Approver for FrontendAdapter {
         self.0.is_present()
     }
 
-    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer> {
+    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<ApprovalAnswer> {
         self.0.approve(approval, risk)
     }
 

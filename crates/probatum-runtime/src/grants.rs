@@ -9,7 +9,7 @@ use probatum_exec::Sandbox;
 use crate::environment::SIGNING_KEY;
 use crate::failure::Failure;
 use crate::project::Project;
-use crate::{Environment, OwnFiles, TOKEN};
+use crate::{Environment, StateAndConfigPaths, TOKEN};
 
 /// Whoever has one of these can sign a proof, or drive a server.
 const OWN_SECRETS: [&str; 2] = [SIGNING_KEY, TOKEN];
@@ -115,7 +115,7 @@ fn fault_of_path(project: &Project, path: &Path) -> Option<String> {
     let stores = project.credential_stores();
     let store =
         stores.iter().find(|store| overlaps(store) && (store.exists() || real.starts_with(store)));
-    let OwnFiles { state, user_config } = &project.own_files;
+    let StateAndConfigPaths { state, user_config } = &project.own_files;
     let narrower = "grant only what the commands need";
 
     Some(if overlaps(state) {

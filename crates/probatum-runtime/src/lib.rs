@@ -32,7 +32,7 @@ pub use answer::{RecordedAnswer, RecordedFinding};
 pub use builder::RunBuilder;
 pub use changes::{Changes, FileChange};
 pub use configured_tools::add_commands;
-pub use environment::{Environment, OwnFiles, TOKEN};
+pub use environment::{Environment, StateAndConfigPaths, TOKEN};
 pub use export::ExportResult;
 pub use failure::Failure;
 pub use frontend::{Frontend, Unattended};
@@ -51,10 +51,10 @@ pub use project::Project;
 pub use recorded::RecordedRun;
 pub use report::{CheckReport, Pending, Report};
 pub use restore::{RestoreReport, RestoreResult};
-pub use session_terms::{EntryRefused, NewSession, SessionTerms};
+pub use session_terms::{EntryRefused, NewSession, SessionOpener};
 pub use standalone_command::StandaloneCommand;
 pub use terms::paths_named_by;
 pub use verify::{
-    CheckoutComparison, ProofCheck, RerunResult, Verification, VerifyRequest, VerifyStatus,
+    CheckoutComparison, ProofFindings, RerunResult, Verification, VerifyRequest, VerifyStatus,
 };
 pub use work::{LONGEST_PROMPT, Work, require_prompt, require_prompt_length};

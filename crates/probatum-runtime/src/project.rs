@@ -15,7 +15,7 @@ use probatum_workspace::Workspace;
 
 use crate::environment::SIGNING_KEY;
 use crate::failure::Failure;
-use crate::{Environment, OwnFiles};
+use crate::{Environment, StateAndConfigPaths};
 
 const PROBE_CACHE: &str = "sandbox.json";
 
@@ -26,7 +26,7 @@ pub struct Project {
     /// Where the project is a copy.
     pub worktree: Option<Worktree>,
     pub environment: Arc<Environment>,
-    pub(crate) own_files: OwnFiles,
+    pub(crate) own_files: StateAndConfigPaths,
     search_path: Option<OsString>,
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::io;
 
 use probatum_core::{
-    CallId, CheckOrigin, CheckResult, CheckState, ContentStore, DriverKind, JobId, Outcome,
-    OutputFile, Question, Reason, RunId, RunState, Sanitised, Secrets, SecurityFinding, Shortfall,
-    Spent, Tally, TreeId, Verdict, Waiver,
+    ApprovalQuestion, CallId, CheckOrigin, CheckResult, CheckState, ContentStore, DriverKind,
+    JobId, Outcome, OutputFile, Reason, RunId, RunState, Sanitised, Secrets, SecurityFinding,
+    Shortfall, Spent, Tally, TreeId, Verdict, Waiver,
 };
-use probatum_workspace::{Change, OutsideChanges};
+use probatum_workspace::{Change, ChangesOutsideTree};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
@@ -35,7 +35,7 @@ pub struct Report<'a> {
     /// What the run did to git, in words.
     pub changed_git: Vec<String>,
     #[serde(skip)]
-    pub outside: OutsideChanges,
+    pub outside: ChangesOutsideTree,
     pub checks: Vec<CheckReport>,
     pub shown_by: Vec<Sanitised>,
     pub outputs: Vec<OutputFile>,
@@ -143,7 +143,7 @@ impl Pending {
             })
         });
         let approval = state.calls.awaiting_approval().map(|(call_id, question)| {
-            let Question { target, shown, places, risk, .. } = question.clone();
+            let ApprovalQuestion { target, shown, places, risk, .. } = question.clone();
             Ok(Self::Approval { call_id, target, shown: content.get_text(shown)?, places, risk })
         });
         let changes = Review::pending(state, content)?;

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use probatum_core::Restore;
-use probatum_workspace::{LeftAlone, OutsideChanges};
+use probatum_workspace::{ChangesOutsideTree, LeftAlone};
 
 use self::result::{Conflict, ExternalCall, NotCovered};
 use crate::changes::masked_outside;
@@ -36,7 +36,7 @@ impl OpenRun {
         let is_blocked = restored.restoration.has_conflicts() && !mode.skip_conflicts;
         let (rebuilt, pushed) =
             (restored.uncovered.rebuilt.clone(), restored.uncovered.pushed.clone());
-        let outside = OutsideChanges { rebuilt, pushed, ..restored.restoration.outside() };
+        let outside = ChangesOutsideTree { rebuilt, pushed, ..restored.restoration.outside() };
         let changes = Changes {
             files: restored.restoration.changes(),
             outside: masked_outside(outside, run.secrets()),

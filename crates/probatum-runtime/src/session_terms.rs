@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct SessionTerms {
+pub struct SessionOpener {
     pub environment: Arc<Environment>,
     pub flags: Flags,
     /// It watches every session.
@@ -42,7 +42,7 @@ pub enum EntryRefused {
 }
 
 /// A directory that may be entered.
-struct EnteredDirectory {
+struct AdmittedDirectory {
     project: Project,
     config: Config,
     root: PathBuf,
@@ -62,8 +62,8 @@ fn load(project: &Project, flags: &Flags) -> Result<Config, Failure> {
     Ok(project.loader()?.load(flags)?)
 }
 
-impl SessionTerms {
-    fn enter(&self, root: &Path, directory: &Path) -> Result<EnteredDirectory, EntryRefused> {
+impl SessionOpener {
+    fn enter(&self, root: &Path, directory: &Path) -> Result<AdmittedDirectory, EntryRefused> {
         let key_of = |config: &Config| config.provider.as_ref()?.api_key_env.clone();
         let subfolder = directory.strip_prefix(root).map_err(|_| EntryRefused::Closed)?.to_owned();
         let mut config = load(&self.project_at(root)?, &self.flags)?;
@@ -84,12 +84,12 @@ impl SessionTerms {
             key_variables.extend(key_of(&own));
             config = for_subfolder(config, own);
         }
-        Ok(EnteredDirectory { project, config, root: root.to_owned(), subfolder, key_variables })
+        Ok(AdmittedDirectory { project, config, root: root.to_owned(), subfolder, key_variables })
     }
 
     /// What the rules are in `directory` now.
     pub fn policy(&self, root: &Path, directory: &Path) -> Result<Policy, EntryRefused> {
-        let EnteredDirectory { config, subfolder, .. } = self.enter(root, directory)?;
+        let AdmittedDirectory { config, subfolder, .. } = self.enter(root, directory)?;
         Ok(Policy { subfolder, ..self.policy_in(directory, &config) })
     }
 
@@ -102,7 +102,7 @@ impl SessionTerms {
 
     /// Changes whenever the terms in `directory` do.
     pub fn revision(&self, root: &Path, directory: &Path) -> Result<Digest, EntryRefused> {
-        let EnteredDirectory { config, key_variables, .. } = self.enter(root, directory)?;
+        let AdmittedDirectory { config, key_variables, .. } = self.enter(root, directory)?;
         Ok(Digest::of(serde_json::to_string(&(config, key_variables)).map_err(Failure::usage)?))
     }
 
@@ -143,9 +143,9 @@ impl SessionTerms {
     fn open(
         &self,
         mut builder: RunBuilder,
-        entered: EnteredDirectory,
+        entered: AdmittedDirectory,
     ) -> Result<OpenRun, EntryRefused> {
-        let EnteredDirectory { project, root, subfolder, key_variables, .. } = entered;
+        let AdmittedDirectory { project, root, subfolder, key_variables, .. } = entered;
         // A custom tool's command is relative to the root, and only there is its program protected.
         builder.tools = (project.root != root).then(Catalogue::default);
         builder.adjust = Box::new(move |terms| {

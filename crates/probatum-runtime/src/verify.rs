@@ -40,7 +40,7 @@ pub struct VerifyRequest {
 
 /// What was found, as far as the checking got.
 #[derive(Default)]
-pub struct ProofCheck {
+pub struct ProofFindings {
     pub proof: Option<Proof>,
     pub checkout: Option<CheckoutComparison>,
     pub reruns: Vec<RerunResult>,
@@ -91,7 +91,7 @@ fn load(
     }
 }
 
-impl ProofCheck {
+impl ProofFindings {
     pub fn of(
         environment: &Arc<Environment>,
         here: &Path,

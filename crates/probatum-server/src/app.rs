@@ -13,14 +13,14 @@ use serde_json::{Value, json};
 use crate::limits::Limits;
 use crate::mcp_route::{self, McpServices};
 use crate::origin_guard::{self, Requester};
-use crate::router::RouterState;
+use crate::router::SharedByRouters;
 use crate::runners::{Runners, link};
 use crate::secret::are_equal;
 use crate::web::ErrorResponse;
 use crate::{Fetch, Grant, MCP_PATH, OwnerToken, Server, console, oauth, on_disconnect};
 
 pub(crate) struct App {
-    pub routing: Arc<RouterState>,
+    pub routing: Arc<SharedByRouters>,
     pub public_url: Option<ServerUrl>,
     pub owner: OwnerToken,
     pub hosts: McpServices,
@@ -34,7 +34,7 @@ impl App {
         let registry = Arc::new(registry);
         let menu = embedded.as_ref().map(|service| service.menu()).unwrap_or_default();
         let runners = Runners::new(Arc::clone(&registry), embedded);
-        let routing = Arc::new(RouterState::new(registry, runners, menu, log));
+        let routing = Arc::new(SharedByRouters::new(registry, runners, menu, log));
         let (hosts, limits) = (McpServices::default(), Limits::default());
         Self { routing, public_url, owner, hosts, limits, fetch }
     }

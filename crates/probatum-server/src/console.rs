@@ -58,7 +58,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
 }
 
 /// The run that a request's path names. Extracting it requires the owner's sign-in.
-struct WatchedRun {
+struct RequestedRun {
     owner: SignedInBrowser,
     runner: Arc<Runner>,
     run: RunId,
@@ -74,7 +74,7 @@ fn path_of(runner: &ClientId, run: RunId) -> String {
     format!("{RUNS}/{runner}/{run}")
 }
 
-impl FromRequestParts<Arc<App>> for WatchedRun {
+impl FromRequestParts<Arc<App>> for RequestedRun {
     type Rejection = ErrorResponse;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ErrorResponse> {
@@ -91,7 +91,7 @@ fn no_such_run(owner: &SignedInBrowser) -> ErrorResponse {
     owner.problem(StatusCode::NOT_FOUND, "No such run", "No runner offers it.")
 }
 
-impl WatchedRun {
+impl RequestedRun {
     fn path(&self) -> String {
         path_of(&self.runner.client_id, self.run)
     }

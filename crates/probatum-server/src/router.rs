@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use idempotency::AssignedKey;
 use parking_lot::Mutex;
-use probatum_core::{Answer, CallId, CallKey, Cancel, ErrorKind, Reach, RunId, ToolSpec};
+use probatum_core::{ApprovalAnswer, CallId, CallKey, Cancel, ErrorKind, Reach, RunId, ToolSpec};
 use probatum_gate::CallResult;
 use probatum_mcp::{
     CallDestination, CallHandler, CallQueue, CallerScope, ClientId, HostCall, HostReply,
@@ -33,7 +33,7 @@ const INHERITED: &str = "An identical call was the last that the server had befo
     result. It was done once; to do it again, make the call once more";
 
 /// What all callers share.
-pub(crate) struct RouterState {
+pub(crate) struct SharedByRouters {
     pub registry: Arc<Registry>,
     pub runners: Runners,
     pub log: Log,
@@ -47,7 +47,7 @@ pub(crate) struct RouterState {
 
 #[derive(Clone)]
 pub(crate) struct CallRouter {
-    pub routing: Arc<RouterState>,
+    pub routing: Arc<SharedByRouters>,
     /// The id of its grant.
     pub caller: String,
     pub access: Access,
@@ -67,12 +67,12 @@ struct ListedProject {
 }
 
 #[derive(Serialize)]
-struct EnteredSession<'a> {
+struct SessionReplyFields<'a> {
     session_id: RunId,
     project: &'a str,
 }
 
-impl RouterState {
+impl SharedByRouters {
     pub(crate) fn new(registry: Arc<Registry>, runners: Runners, menu: ToolMenu, log: Log) -> Self {
         let (queue, awaited, transfers) = Default::default();
         Self { registry, runners, log, menu, queue, awaited, transfers, runtime: Handle::current() }
@@ -119,7 +119,7 @@ impl CallHandler for CallRouter {
         Some(pending).filter(|pending| (pending.session, pending.call) == (session, call))
     }
 
-    fn answer(&self, pending: &PendingApproval, answer: Answer) -> bool {
+    fn answer(&self, pending: &PendingApproval, answer: ApprovalAnswer) -> bool {
         self.runner_of(pending.session).is_ok_and(|runner| {
             let scope = self.access.on(&runner.client_id);
             self.ask(&runner, RunnerRequest::Settle { scope, pending: pending.clone(), answer })
@@ -162,7 +162,7 @@ impl CallRouter {
         cancel: &Cancel,
         channel: &ReplyChannel,
     ) -> Result<HostReply, Refusal> {
-        let RouterState { runners, menu, runtime, .. } = &*self.routing;
+        let SharedByRouters { runners, menu, runtime, .. } = &*self.routing;
         if !fits(&arguments) {
             let message = "nothing was done: the arguments are too large or nested too deeply";
             return Err(Refusal::new(ErrorKind::TooLarge, message));
@@ -258,7 +258,7 @@ impl CallRouter {
                 RunnerProject { client_id: runner.client_id.clone(), path: project.path.clone() };
             self.routing.registry.note_session(session, &place)?;
         }
-        Ok(result.with(EnteredSession { session_id: session, project: &project.names.project }))
+        Ok(result.with(SessionReplyFields { session_id: session, project: &project.names.project }))
     }
 }
 

@@ -25,4 +25,4 @@ pub use ledger::{Durability, Entry};
 pub use locks::Lock;
 pub use runs::RunInfo;
 pub use seal::SealedRun;
-pub use untrusted_store::{TraceFault, UntrustedStore};
+pub use untrusted_store::{UntrustedStore, UnusableStore};

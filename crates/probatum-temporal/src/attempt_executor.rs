@@ -17,7 +17,7 @@ use crate::retry::StoreRetry;
 use crate::shared_store::SharedStore;
 use crate::work_order::{FIXTURE, PackedFixture, WorkOrder};
 use crate::workflows::{AttemptCompletion, SlotRef};
-use crate::{ClusterError, Result, WorkerEnvironment, WorkerEvent, archive};
+use crate::{ClusterError, Result, WorkerEvent, WorkerHost, archive};
 
 /// An attempt is given up after losing this many workers, so that one which crashes its worker cannot crash them all.
 const MOST_LOSSES: u32 = 3;
@@ -26,7 +26,7 @@ const ORDERS_KEPT: usize = 4;
 
 pub(crate) struct AttemptExecutor {
     pub name: String,
-    pub machine: Arc<dyn WorkerEnvironment>,
+    pub machine: Arc<dyn WorkerHost>,
     shared: SharedStore,
     temp_root: PathBuf,
     /// The cache of prepared orders, with the most recently used last.
@@ -46,7 +46,7 @@ struct PreparedOrder {
 impl AttemptExecutor {
     pub(crate) fn new(
         name: String,
-        machine: Box<dyn WorkerEnvironment>,
+        machine: Box<dyn WorkerHost>,
         shared: SharedStore,
         temp_root: PathBuf,
     ) -> Self {

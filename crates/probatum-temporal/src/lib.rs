@@ -22,6 +22,6 @@ pub use error::ClusterError;
 pub use shared_store::StoreUrl;
 pub use submission::{Submission, SubmissionEvent};
 pub use work_order::EvaluationSpec;
-pub use worker::{WorkerEnvironment, WorkerEvent};
+pub use worker::{WorkerEvent, WorkerHost};
 
 type Result<T = (), E = ClusterError> = std::result::Result<T, E>;

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use probatum_core::Cancel;
 
-use crate::{ClusterError, Result, WorkerEnvironment, WorkerEvent};
+use crate::{ClusterError, Result, WorkerEvent, WorkerHost};
 
 const LONGEST_OUTAGE: Duration = Duration::from_secs(5 * 60);
 const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct StoreRetry {
-    pub machine: Arc<dyn WorkerEnvironment>,
+    pub machine: Arc<dyn WorkerHost>,
     pub halt: Cancel,
 }
 

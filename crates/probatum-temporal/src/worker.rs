@@ -23,7 +23,7 @@ const STICKY_QUEUE_TIMEOUT: Duration = Duration::from_secs(2);
 const WORKFLOW_TASKS: usize = 20;
 
 /// What a worker needs from its machine. Errors are messages for the user.
-pub trait WorkerEnvironment: Send + Sync {
+pub trait WorkerHost: Send + Sync {
     /// Builds the attempt runner, or refuses what this machine must not do or lacks a key for. `directory` holds the
     /// attachments.
     fn runner(
@@ -55,7 +55,7 @@ impl Cluster {
     /// Makes up to `jobs` attempts at once. Those that `stop` cuts short go to other workers.
     pub fn work(
         &self,
-        machine: Box<dyn WorkerEnvironment>,
+        machine: Box<dyn WorkerHost>,
         jobs: usize,
         temp_root: PathBuf,
         stop: &Cancel,

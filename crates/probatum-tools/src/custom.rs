@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::shared::commands::{JobFields, JobReport};
-use crate::shared::extensions::{Arguments, RESULT_BYTES, RuntimeSchema, ToolWritten};
+use crate::shared::extensions::{Arguments, DataOrText, RESULT_BYTES, RuntimeSchema};
 
 /// A command that writes more than this is stopped.
 const MOST_OUTPUT: u64 = 4 << 20;
@@ -26,7 +26,7 @@ pub struct CommandTool {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum CustomFields {
-    Returned(ToolWritten),
+    Returned(DataOrText),
     Failed(JobFields),
 }
 
@@ -104,8 +104,8 @@ impl Tool for CommandTool {
             JobStatus::Ended(Exit { ending: JobEnding::Exited(0), .. }) => {
                 let stdout = job.log(Stream::Stdout).excerpt(0, RESULT_BYTES)?;
                 Output::new(CustomFields::Returned(match stdout.omitted_bytes {
-                    0 => ToolWritten::of(run, &stdout.text),
-                    omitted => ToolWritten {
+                    0 => DataOrText::of(run, &stdout.text),
+                    omitted => DataOrText {
                         content: Some(stdout.text),
                         omitted_bytes: Some(omitted),
                         data: None,

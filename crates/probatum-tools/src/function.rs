@@ -8,7 +8,7 @@ use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolErr
 use serde_json::Value;
 
 use crate::shared::clip;
-use crate::shared::extensions::{Arguments, RuntimeSchema, ToolWritten};
+use crate::shared::extensions::{Arguments, DataOrText, RuntimeSchema};
 
 const LONGEST_COMPLAINT: usize = 2 << 10;
 
@@ -61,7 +61,7 @@ impl FunctionTool {
 
 impl Tool for FunctionTool {
     type Args = Arguments;
-    type Fields = ToolWritten;
+    type Fields = DataOrText;
 
     fn definition(&self) -> Definition {
         Definition::new(&self.extension.name, self.extension.reach(), &self.description)
@@ -82,7 +82,7 @@ impl Tool for FunctionTool {
         let doubt = if acts { "; it may have taken effect, or still take it" } else { "" };
 
         let output = match returned {
-            FunctionResult::Value(text) => Output::new(ToolWritten::of(run, &text)),
+            FunctionResult::Value(text) => Output::new(DataOrText::of(run, &text)),
             FunctionResult::Thrown(error) => {
                 let error = run.secrets().mask(&error);
                 Output::failure(
@@ -96,7 +96,7 @@ impl Tool for FunctionTool {
             ),
             FunctionResult::Interrupted if acts => {
                 call.leave_unknown()?;
-                Output::new(ToolWritten::default())
+                Output::new(DataOrText::default())
             }
             FunctionResult::Interrupted | FunctionResult::Withheld => {
                 return Ok(Output::failure(

@@ -9,7 +9,7 @@ use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolErr
 use probatum_net::{Endpoint, McpClient, NetError, RemoteTool, ToolReply};
 
 use crate::shared::clip;
-use crate::shared::extensions::{Arguments, RuntimeSchema, ToolWritten};
+use crate::shared::extensions::{Arguments, DataOrText, RuntimeSchema};
 
 const MOST_TOOLS: usize = 100;
 /// What every provider takes.
@@ -93,7 +93,7 @@ fn offered_name(server: &str, own_name: &str, taken: &mut HashSet<String>) -> St
 
 impl Tool for ServerTool {
     type Args = Arguments;
-    type Fields = ToolWritten;
+    type Fields = DataOrText;
 
     fn definition(&self) -> Definition {
         Definition::new(&self.name, self.server.reach(), &self.description)
@@ -126,10 +126,10 @@ impl Tool for ServerTool {
 fn output(
     run: &ToolContext,
     ToolReply { text, structured, is_error }: &ToolReply,
-) -> Output<ToolWritten> {
-    let mut fields = ToolWritten::of(run, text);
+) -> Output<DataOrText> {
+    let mut fields = DataOrText::of(run, text);
     if let Some(structured) = structured {
-        let given = ToolWritten::of(run, &structured.to_string());
+        let given = DataOrText::of(run, &structured.to_string());
         if text.is_empty() {
             fields = given;
         } else {

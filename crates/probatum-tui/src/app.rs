@@ -17,7 +17,7 @@ use super::status::ChatStatus;
 use super::suggestions::Suggestions;
 use super::transcript::{self, ACCENT, Transcript};
 use super::viewport::{self, Frame, Viewport};
-use super::{ChatJob, MOST_UI_EVENTS, QueuedMessages, UiEvent};
+use super::{ChatWork, MOST_UI_EVENTS, QueuedMessages, UiEvent};
 use crate::line_wrap;
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -34,8 +34,8 @@ pub(crate) struct App {
     status: ChatStatus,
     files: Option<MentionableFiles>,
     queued: QueuedMessages,
-    jobs: Sender<(ChatJob, Cancel)>,
-    work: Option<JobInProgress>,
+    jobs: Sender<(ChatWork, Cancel)>,
+    work: Option<WorkInProgress>,
     question: Option<Question>,
     /// Why the last key did not do what it might have. The next one clears it.
     hint: Option<String>,
@@ -45,7 +45,7 @@ pub(crate) struct App {
     leaving: Option<u8>,
 }
 
-struct JobInProgress {
+struct WorkInProgress {
     cancel: Cancel,
     since: Instant,
     doing: String,
@@ -56,7 +56,7 @@ impl App {
         viewport: Viewport,
         editor: Editor,
         queued: QueuedMessages,
-        jobs: Sender<(ChatJob, Cancel)>,
+        jobs: Sender<(ChatWork, Cancel)>,
     ) -> Self {
         let mut transcript = Transcript::new(viewport.columns());
         let version = concat!(" ", env!("CARGO_PKG_VERSION"), " · /help lists commands and keys");
@@ -122,11 +122,11 @@ impl App {
         }
     }
 
-    fn begin(&mut self, job: ChatJob) {
+    fn begin(&mut self, job: ChatWork) {
         let cancel = Cancel::default();
         if self.jobs.send((job, cancel.clone())).is_ok() {
             self.work =
-                Some(JobInProgress { cancel, since: Instant::now(), doing: "working".to_owned() });
+                Some(WorkInProgress { cancel, since: Instant::now(), doing: "working".to_owned() });
         }
     }
 
@@ -138,7 +138,7 @@ impl App {
             return self.take_back_messages();
         }
         let next = self.queued.lock().pop_front();
-        next.into_iter().for_each(|message| self.begin(ChatJob::Send(message)));
+        next.into_iter().for_each(|message| self.begin(ChatWork::Send(message)));
     }
 
     /// Puts what the model has not heard back into the draft.
@@ -225,7 +225,7 @@ impl App {
     }
 }
 
-impl JobInProgress {
+impl WorkInProgress {
     fn line(&self, columns: usize) -> String {
         let elapsed = self.since.elapsed();
         let turn = (elapsed.as_millis() / TICK.as_millis()) as usize % SPINNER.len();

@@ -21,7 +21,7 @@ use super::mentions::MentionableFiles;
 use super::renderer::ChatRenderer;
 use super::slash_commands::CommandOnRun;
 use super::status::ChatStatus;
-use super::{ChatJob, QueuedMessages, UiEvent, UiSender};
+use super::{ChatWork, QueuedMessages, UiEvent, UiSender};
 
 pub(crate) struct ChatController {
     project: Project,
@@ -70,7 +70,7 @@ impl ChatController {
         Ok(controller)
     }
 
-    pub(crate) fn serve(mut self, jobs: &Receiver<(ChatJob, Cancel)>) {
+    pub(crate) fn serve(mut self, jobs: &Receiver<(ChatWork, Cancel)>) {
         for (job, cancel) in jobs {
             (self.cancel, self.is_cut_short) = (cancel, false);
             if let Err(failure) = self.perform(job) {
@@ -83,10 +83,10 @@ impl ChatController {
         }
     }
 
-    fn perform(&mut self, job: ChatJob) -> Result<(), Failure> {
+    fn perform(&mut self, job: ChatWork) -> Result<(), Failure> {
         let command = match job {
-            ChatJob::Send(message) => return self.converse(Some(message)),
-            ChatJob::Command(command) => command,
+            ChatWork::Send(message) => return self.converse(Some(message)),
+            ChatWork::Command(command) => command,
         };
         match command {
             CommandOnRun::Status => self.show_status(),

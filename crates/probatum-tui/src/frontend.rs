@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, Sender};
 
-use probatum_core::{Answer, Cancel, EffectFinding, RunState};
+use probatum_core::{ApprovalAnswer, Cancel, EffectFinding, RunState};
 use probatum_render::text::{self, FAINT, STRONG, paint};
 use probatum_render::{approval, pending};
 use probatum_runtime::{
@@ -120,13 +120,17 @@ impl Frontend for ChatFrontend {
         true
     }
 
-    fn approve(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer> {
+    fn approve(
+        &self,
+        approval: &CallToApprove<'_>,
+        risk: &RiskDescription,
+    ) -> Option<ApprovalAnswer> {
         let shown = approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger);
         let for_run = format!("for this run ({})", risk.scope);
         let choices = [
-            ("yes", "once", Answer::Once),
-            ("always", for_run.as_str(), Answer::ForRun),
-            ("no", "no", Answer::No),
+            ("yes", "once", ApprovalAnswer::Once),
+            ("always", for_run.as_str(), ApprovalAnswer::ForRun),
+            ("no", "no", ApprovalAnswer::No),
         ];
         self.choose(&shown, "Allow?", &choices)
     }

@@ -35,7 +35,7 @@ use probatum_runtime::{Failure, Message, Project};
 const MOST_UI_EVENTS: usize = 1024;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-enum ChatJob {
+enum ChatWork {
     Send(Message),
     Command(slash_commands::CommandOnRun),
 }

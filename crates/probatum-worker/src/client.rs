@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use probatum_config::Function;
-use probatum_core::{Answer, Cancel, RunState};
+use probatum_core::{ApprovalAnswer, Cancel, RunState};
 use probatum_gate::{Call, CallToApprove, RiskDescription};
 use probatum_runtime::{Frontend, Review, StreamUpdate};
 use probatum_tools::{FunctionProvider, FunctionResult};
@@ -80,7 +80,11 @@ impl Frontend for Client {
         self.capabilities.approves || self.capabilities.reviews
     }
 
-    fn approve(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer> {
+    fn approve(
+        &self,
+        approval: &CallToApprove<'_>,
+        risk: &RiskDescription,
+    ) -> Option<ApprovalAnswer> {
         let request = ApprovalRequest {
             tool: approval.tool,
             target: approval.target,

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use probatum_core::{Answer, CallId, EffectFinding, Record, RunId};
+use probatum_core::{ApprovalAnswer, CallId, EffectFinding, Record, RunId};
 use probatum_runtime::{
     ExportResult, Failure, RecordedAnswer, RecordedFinding, Report, RestoreResult, Review,
     Verification,
@@ -171,7 +171,7 @@ pub fn schema() -> Value {
     let settings = SchemaSettings::draft2020_12;
     json!({
         "protocol": PROTOCOL,
-        "client": definitions::<(InitializeParams, Options, Answer, EffectFinding)>(settings().for_deserialize()),
+        "client": definitions::<(InitializeParams, Options, ApprovalAnswer, EffectFinding)>(settings().for_deserialize()),
         "worker": definitions::<(Results, Requests, Record, StreamNotice)>(settings().for_serialize()),
     })
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use probatum_core::Restore;
 use probatum_eval::{EvalRequest, MOST_JOBS, PreparedEvaluation};
 use probatum_runtime::{
-    Environment, Failure, Message, Project, ProofCheck, RestoreMode, RunBuilder, VerifyRequest,
+    Environment, Failure, Message, Project, ProofFindings, RestoreMode, RunBuilder, VerifyRequest,
     Work, read_images, require_prompt,
 };
 use serde_json::{Value, json};
@@ -14,17 +14,17 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::messages::RpcError;
 use super::params::{
-    self, ApproveOptions, EvalOptions, EvalParams, ExportParams, OnRun, ReconcileParams,
-    RedoOptions, ResumeParams, RunParams, UndoOptions, VerifyOptions, VerifyParams,
+    self, ApproveOptions, EvalOptions, EvalParams, ExportParams, ReconcileParams, RedoOptions,
+    ResumeParams, RunOnlyParams, RunParams, UndoOptions, VerifyOptions, VerifyParams,
 };
 
 pub(crate) enum Method {
     Run(RunParams),
     Resume(ResumeParams),
-    Approve(OnRun<ApproveOptions>),
+    Approve(RunOnlyParams<ApproveOptions>),
     Reconcile(ReconcileParams),
-    Undo(OnRun<UndoOptions>),
-    Redo(OnRun<RedoOptions>),
+    Undo(RunOnlyParams<UndoOptions>),
+    Redo(RunOnlyParams<RedoOptions>),
     Export(ExportParams),
     Verify(VerifyParams),
     Eval(EvalParams),
@@ -56,7 +56,10 @@ impl Method {
         match self {
             Self::Run(params) => drive(start(project, params, client)?, client),
             Self::Resume(params) => drive(resume(project, params, client)?, client),
-            Self::Approve(OnRun { run, options: ApproveOptions { deny, call_id, tests } }) => {
+            Self::Approve(RunOnlyParams {
+                run,
+                options: ApproveOptions { deny, call_id, tests },
+            }) => {
                 if call_id.is_some() && !tests.is_empty() {
                     return Err(Failure::usage("name a call or tests, and not both"));
                 }
@@ -65,10 +68,10 @@ impl Method {
             Self::Reconcile(ReconcileParams { run, call_id, finding }) => {
                 Ok(json!(project.reconcile(project.find_run(&run)?, call_id, finding)?))
             }
-            Self::Undo(OnRun { run, options: UndoOptions { mode, to } }) => {
+            Self::Undo(RunOnlyParams { run, options: UndoOptions { mode, to } }) => {
                 restore(project, &run, Restore::Undo { to }, mode.into(), client)
             }
-            Self::Redo(OnRun { run, options }) => {
+            Self::Redo(RunOnlyParams { run, options }) => {
                 restore(project, &run, Restore::Redo, options.into(), client)
             }
             Self::Export(ExportParams { run, path, options }) => {
@@ -134,7 +137,7 @@ fn verify(project: &Project, params: VerifyParams, client: &Client) -> Result<Va
     let VerifyParams { proof, options: VerifyOptions { key, tree, rerun } } = params;
     let key = key.map(|key| key.parse()).transpose();
     let key = key.map_err(|error| Failure::usage(format!("key: {error}")))?;
-    let findings = ProofCheck::of(
+    let findings = ProofFindings::of(
         &project.environment,
         &project.root,
         &VerifyRequest { proof, key, tree, rerun },

@@ -173,7 +173,7 @@ pub(crate) struct ResumeParams {
 /// For the methods that take a run and nothing more.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct OnRun<Options: Default> {
+pub(crate) struct RunOnlyParams<Options: Default> {
     pub run: String,
     #[serde(default)]
     pub options: Options,

@@ -41,8 +41,8 @@ pub use tree::{
     Change, Entry, Kind, ScanMode, SnapshotFiles, TreeTracker, changes, changes_by_anyone,
     changes_by_others, edit_snapshot, partial_snapshot, replicate,
 };
-pub use version::VersionStore;
+pub use version::KeptContentStore;
 pub use writes::{
-    CollectedWrites, LogProgress, LoggedWrites, OutsideChanges, UnscannedVersions, WriteCollector,
-    WriteSet, WriterLog,
+    ChangesOutsideTree, CollectedWrites, LogProgress, LoggedWrites, UnscannedVersions,
+    WriteCollector, WriteSet, WriterLog,
 };

@@ -15,9 +15,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tree::StoredPath;
-use crate::version::{PathVersion, VersionStore, is_directory};
+use crate::version::{KeptContentStore, PathVersion, is_directory};
 use crate::writes::{NetWrite, NetWrites, PathArea, RefChange, WithheldFromDiffs};
-use crate::{Change, Entry, Kind, OutsideChanges, Workspace, os, staging};
+use crate::{Change, ChangesOutsideTree, Entry, Kind, Workspace, os, staging};
 
 /// Why a path is left as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -72,7 +72,7 @@ impl RestorePlan {
     pub fn plan(
         workspace: &Workspace,
         spans: &[Span],
-        archive: VersionStore<'_>,
+        archive: KeptContentStore<'_>,
     ) -> io::Result<Self> {
         let mut net = NetWrites::of(spans, archive.content)?;
         let mut plan = Self::default();
@@ -85,7 +85,7 @@ impl RestorePlan {
         workspace: &Workspace,
         now: Snapshot,
         wanted: Snapshot,
-        archive: VersionStore<'_>,
+        archive: KeptContentStore<'_>,
     ) -> io::Result<Self> {
         let net = NetWrites::of(&[Span::between(wanted, now, Author::Run)], archive.content)?;
         let has_both = |write: &NetWrite| {
@@ -307,12 +307,12 @@ impl RestorePlan {
     }
 
     /// What changes outside the tree.
-    pub fn outside(&self) -> OutsideChanges {
+    pub fn outside(&self) -> ChangesOutsideTree {
         // Objects come and go with the refs that lead to them.
         let is_news = |(_, step): &(_, &RestoreStep)| step.area.part() != Some(GitPart::Objects);
         let steps = self.steps.iter().filter(is_news);
         let steps = steps.map(|(path, step)| (path.as_path(), step.area, step.sides()));
-        OutsideChanges::among(&Vec::from_iter(steps), &Vec::from_iter(&self.refs))
+        ChangesOutsideTree::among(&Vec::from_iter(steps), &Vec::from_iter(&self.refs))
     }
 
     /// How many directories of the tree are made, removed or given another mode.
@@ -329,7 +329,7 @@ impl RestorePlan {
     }
 
     /// Keeps the plan, once all that it will write is seen to be in the store and sound.
-    pub fn store(&self, archive: VersionStore<'_>) -> io::Result<Body> {
+    pub fn store(&self, archive: KeptContentStore<'_>) -> io::Result<Body> {
         let stored = self.steps.iter().map(|(path, RestoreStep { expected, wanted, area })| {
             wanted.iter().try_for_each(|wanted| archive.check(wanted)).map_err(apply::at(path))?;
             Ok(StoredStep(StoredPath(path.clone()), [expected.clone(), wanted.clone()], *area))

@@ -13,7 +13,7 @@ use crate::os::FileStamp;
 use crate::path_index::{DirectorySelection, Entries, PathIndex, is_git_or_cache};
 use crate::project::decode;
 use crate::version::PathVersion;
-use crate::{Kind, VersionStore, WriteSet};
+use crate::{KeptContentStore, Kind, WriteSet};
 
 const LARGEST_SECRET_FILE: u64 = 1 << 20;
 /// About as many entries as can be listed in a few milliseconds.
@@ -74,7 +74,7 @@ impl SecretFiles {
     }
 }
 
-impl VersionStore<'_> {
+impl KeptContentStore<'_> {
     /// The secret files as they were before `spans` changed them. Their values may now lie under any name.
     pub fn replaced_secret_files(&self, spans: &[Span]) -> Vec<(PathBuf, String)> {
         let sets = spans.iter().filter_map(|span| WriteSet::load(span.writes?, self.content).ok());

@@ -120,12 +120,12 @@ fn compare(
 
 /// Where a run has the earlier versions of its files.
 #[derive(Clone, Copy)]
-pub struct VersionStore<'a> {
+pub struct KeptContentStore<'a> {
     pub content: &'a dyn ContentStore,
     pub logs: &'a LogDirectory,
 }
 
-impl VersionStore<'_> {
+impl KeptContentStore<'_> {
     /// Whether the content is still available. A kept file may have been overwritten through a hard link.
     pub(crate) fn has(&self, version: &PathVersion) -> bool {
         match &version.kept {

@@ -23,7 +23,7 @@ use probatum_core::{Body, ContentStore};
 use probatum_writelog::{GitPart, GitPath};
 pub(crate) use ref_changes::RefChange;
 use serde::{Deserialize, Serialize};
-pub use summary::OutsideChanges;
+pub use summary::ChangesOutsideTree;
 pub(crate) use withheld_from_diffs::WithheldFromDiffs;
 
 use crate::tree::StoredPath;

@@ -17,7 +17,7 @@ use clap::Parser;
 use etcetera::BaseStrategy;
 use probatum_exec::HostEnvironment;
 use probatum_render::text::{self, BAD, paint};
-use probatum_runtime::{Environment, Failure, OwnFiles};
+use probatum_runtime::{Environment, Failure, StateAndConfigPaths};
 
 use crate::cli::Cli;
 
@@ -43,8 +43,10 @@ fn environment() -> Result<Environment, Failure> {
         .map(std::path::absolute)
         .transpose()?
     {
-        Some(home) => Some(OwnFiles { user_config: home.join("config.yaml"), state: home }),
-        None => etcetera::choose_base_strategy().ok().map(|base| OwnFiles {
+        Some(home) => {
+            Some(StateAndConfigPaths { user_config: home.join("config.yaml"), state: home })
+        }
+        None => etcetera::choose_base_strategy().ok().map(|base| StateAndConfigPaths {
             state: base.state_dir().unwrap_or_else(|| base.data_dir()).join("probatum"),
             user_config: base.config_dir().join("probatum/config.yaml"),
         }),

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use probatum_core::{Answer, Cancel, RunState};
+use probatum_core::{ApprovalAnswer, Cancel, RunState};
 use probatum_render::{EventRenderer, approval, pending};
 use probatum_runtime::{
     CallToApprove, Failure, Frontend, Project, Report, Review, RiskDescription, RunBuilder,
@@ -95,13 +95,17 @@ impl Frontend for Terminal {
         ask::is_anyone_there()
     }
 
-    fn approve(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<Answer> {
+    fn approve(
+        &self,
+        approval: &CallToApprove<'_>,
+        risk: &RiskDescription,
+    ) -> Option<ApprovalAnswer> {
         self.show(&approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger));
         let question = format!("Allow? [y] once  [a] for this run ({})  [n] no", risk.scope);
         ask::choose(&question, &self.cancel, |typed| match typed {
-            "y" | "yes" | "o" | "once" => Some(Answer::Once),
-            "a" | "always" | "r" | "run" => Some(Answer::ForRun),
-            "n" | "no" => Some(Answer::No),
+            "y" | "yes" | "o" | "once" => Some(ApprovalAnswer::Once),
+            "a" | "always" | "r" | "run" => Some(ApprovalAnswer::ForRun),
+            "n" | "no" => Some(ApprovalAnswer::No),
             _ => None,
         })
     }

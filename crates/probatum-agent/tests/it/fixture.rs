@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use probatum_agent::{Agents, ConfiguredAgent};
-use probatum_core::{AgentSettings, Answer, Cancel, Event, Reason};
+use probatum_core::{AgentSettings, ApprovalAnswer, Cancel, Event, Reason};
 use probatum_gate::Gate;
 use probatum_model::{
     Message, Model, ModelError, ModelInfo, Reply, ReplyProgress, Request, scripted,
@@ -53,7 +53,7 @@ impl Fixture {
 
     pub(crate) fn approve_and_resume(&self) -> Reason {
         let gate = stubs::gate(self.project.open(|_| ()), &self.executions);
-        gate.run().recorder().approve(None, Answer::Once).unwrap();
+        gate.run().recorder().approve(None, ApprovalAnswer::Once).unwrap();
         probatum_agent::resume(&gate, &self.agents, None, &|_| ()).unwrap();
         ending(&gate)
     }

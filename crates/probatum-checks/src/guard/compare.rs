@@ -10,13 +10,13 @@ use super::inline::{InlineTest, InlineTestEdits};
 use super::scripts::CheckScripts;
 use super::{ChangedTestText, Guard, renamed};
 
-pub struct CheckOutcome {
+pub struct ResultWithTests {
     pub result: CheckResult,
     pub tests: Option<TestResults>,
 }
 
 /// Where nothing guarded differs, `original` is `after`, and `on_old_code` is `before`.
-pub struct GuardRuns<T = CheckOutcome> {
+pub struct GuardRuns<T = ResultWithTests> {
     pub before: T,
     pub original: T,
     pub after: T,
@@ -27,7 +27,7 @@ pub(super) type Statuses<'a> = BTreeMap<&'a TestId, TestStatus>;
 /// One test's result in each run.
 type Row = GuardRuns<Option<TestStatus>>;
 
-impl CheckOutcome {
+impl ResultWithTests {
     fn statuses(&self) -> Statuses<'_> {
         self.tests.as_ref().map(TestResults::by_id).unwrap_or_default()
     }
@@ -128,7 +128,7 @@ impl Guard<'_> {
         runs: &GuardRuns,
         secrets: &Secrets,
     ) -> Vec<(TestHistory, Vec<ChangedTestText>)> {
-        let mut table = runs.map(CheckOutcome::statuses);
+        let mut table = runs.map(ResultWithTests::statuses);
         let (ids, shared_names) = (table.ids(), table.shared_names());
         if runs.on_old_code.result.ended_early() {
             table.fail_what_the_old_code_could_not_run();
@@ -196,8 +196,8 @@ impl Guard<'_> {
     }
 
     fn as_one_test(&self, check: &Check, runs: &GuardRuns) -> Row {
-        let mut row = runs.map(CheckOutcome::as_one_test);
-        let CheckOutcome { result, tests } = &runs.before;
+        let mut row = runs.map(ResultWithTests::as_one_test);
+        let ResultWithTests { result, tests } = &runs.before;
         let found_none =
             tests.as_ref().is_some_and(|found| found.tests.is_empty()) && !result.ended_early();
         if !result.ok && (found_none || self.brings_first_tests(check, !runs.is_unread())) {

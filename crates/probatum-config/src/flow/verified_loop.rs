@@ -1,6 +1,8 @@
 //! The terms of a `loop`.
 
-use probatum_core::{AgentTask, LoopVerifier, OnExhausted, OnFailure, Template, VerifiedLoop};
+use probatum_core::{
+    AgentTask, LoopVerifier, OnFailure, OnRepairsExhausted, Template, VerifiedLoop,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
@@ -30,7 +32,7 @@ pub(crate) struct LoopKeys {
     /// Times that the same candidate may fail on the same files.
     max_repeated_action: Option<Count>,
     on_failure: Option<OnFailure>,
-    on_exhausted: Option<OnExhausted>,
+    on_exhausted: Option<OnRepairsExhausted>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::ordinary_words::is_among;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum SecretFile {
+pub(super) enum SecretFileKind {
     /// Any value in it that looks generated is a secret.
     Secrets,
     /// It holds ordinary settings too, so only values under a secret's name are secrets.
@@ -36,7 +36,7 @@ fn name_of(path: &Path) -> String {
 
 /// Whether `path` is a `.env` or of its kind.
 pub fn is_secret_file(path: &Path) -> bool {
-    SecretFile::at(path).is_some()
+    SecretFileKind::at(path).is_some()
 }
 
 /// Whether `path` shows how such a file is filled in, as `.env.example` does.
@@ -50,7 +50,7 @@ fn is_template(name: &str) -> bool {
     name.split(['.', '-', '_']).any(|word| is_among(TEMPLATE_WORDS, word))
 }
 
-impl SecretFile {
+impl SecretFileKind {
     pub(super) fn at(path: &Path) -> Option<Self> {
         let name = name_of(path);
         let name = name.trim_end_matches('~');

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use super::files::SecretFile;
+use super::files::SecretFileKind;
 use super::known::{Secret, SecretSource};
 use super::ordinary_words::{
     generated_parts, is_a_value, is_common_word, is_made_of_words, is_placeholder, is_plain,
@@ -44,7 +44,7 @@ impl Secrets {
             }
         }
         let is_pem = text.trim_start().starts_with("-----BEGIN");
-        if let Some(kind) = SecretFile::at(path).filter(|_| !is_pem) {
+        if let Some(kind) = SecretFileKind::at(path).filter(|_| !is_pem) {
             collector.file(path, kind, text);
         }
         self.add(collector.secrets)
@@ -97,7 +97,7 @@ impl SecretCollector {
         }
     }
 
-    fn file(&mut self, path: &Path, kind: SecretFile, text: &str) {
+    fn file(&mut self, path: &Path, kind: SecretFileKind, text: &str) {
         let mut continued = None;
         for line in text.lines() {
             let (indent, words) = (line.len() - line.trim_start().len(), line.trim());
@@ -119,7 +119,9 @@ impl SecretCollector {
             }
         }
         let text = text.trim();
-        if kind == SecretFile::Secrets && !text.is_empty() && !text.contains(['\n', ' ', '=', '{'])
+        if kind == SecretFileKind::Secrets
+            && !text.is_empty()
+            && !text.contains(['\n', ' ', '=', '{'])
         {
             self.password(text, []);
         }
@@ -131,14 +133,14 @@ impl SecretCollector {
         }
     }
 
-    fn line(&mut self, line: &str, path: &Path, kind: SecretFile) -> Option<MultilineSecret> {
+    fn line(&mut self, line: &str, path: &Path, kind: SecretFileKind) -> Option<MultilineSecret> {
         let mut last = None;
         for KeyValue { name, separator, value, start } in assignments(line) {
             self.origin = format!("{name} in {}", path.display());
             self.assignment(name, separator, value, is_secret_key(name));
             let is_public = name.to_ascii_lowercase().contains("public");
             let is_setting = is_setting_name(name) && !value.contains("://");
-            if kind != SecretFile::Settings && !is_public && !is_setting {
+            if kind != SecretFileKind::Settings && !is_public && !is_setting {
                 generated_parts(value).for_each(|part| self.anywhere(part));
             }
             let quote = separator.chars().next_back().filter(|it| "\"'`".contains(*it));
@@ -165,7 +167,7 @@ impl SecretCollector {
             && [".pgpass", ".htpasswd"].iter().any(|name| path.ends_with(name))
         {
             self.password(password, [format!("{lead}:")]);
-        } else if words.len() == 1 && kind != SecretFile::Settings {
+        } else if words.len() == 1 && kind != SecretFileKind::Settings {
             self.parts_of(line);
             generated_parts(line.trim_matches(['"', '\'', ',']))
                 .for_each(|part| self.anywhere(part));

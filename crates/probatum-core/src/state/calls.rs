@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Answer, Body, CallId, CallKey, Caller, Claim, Digest, EffectFinding, ErrorKind, Event, JobId,
-    Lane, Question, Record, RecoveryMethod, Sanitised, Spent, UnknownEffect,
+    ApprovalAnswer, ApprovalQuestion, Body, CallId, CallKey, Caller, Claim, Digest, EffectFinding,
+    ErrorKind, Event, JobId, Lane, Record, RecoveryMethod, Sanitised, Spent, UnknownEffect,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -39,11 +39,11 @@ pub struct OpenCall {
     pub arguments: Option<Body>,
     pub receipt: Receipt,
     pub job: Option<JobId>,
-    pub awaits: Option<Question>,
+    pub awaits: Option<ApprovalQuestion>,
     /// The user has sent a message, which the model is to hear before anything more runs.
     pub is_overtaken: bool,
     /// By the subject of their question.
-    pub answers: HashMap<Digest, Answer>,
+    pub answers: HashMap<Digest, ApprovalAnswer>,
 }
 
 /// What is known of an open call's effect.
@@ -147,7 +147,7 @@ impl Calls {
     }
 
     /// The calls that wait for a person's answer. A batch has at most one.
-    pub fn awaiting_approval(&self) -> impl Iterator<Item = (CallId, &Question)> {
+    pub fn awaiting_approval(&self) -> impl Iterator<Item = (CallId, &ApprovalQuestion)> {
         self.open.iter().filter_map(|(id, call)| Some((*id, call.awaits.as_ref()?)))
     }
 
@@ -187,11 +187,11 @@ impl Calls {
         is_new
     }
 
-    fn settle(&mut self, id: CallId, answer: Answer) {
+    fn settle(&mut self, id: CallId, answer: ApprovalAnswer) {
         let Some(call) = self.open.get_mut(&id) else { return };
         let Some(question) = call.awaits.take() else { return };
         call.answers.insert(question.subject, answer);
-        if answer == Answer::ForRun {
+        if answer == ApprovalAnswer::ForRun {
             self.grants.extend(question.scopes);
         }
     }
@@ -214,6 +214,6 @@ impl OpenCall {
 
     /// A person has said no. That stands whatever a resume goes on to permit.
     pub fn is_denied(&self) -> bool {
-        self.answers.values().any(|answer| *answer == Answer::No)
+        self.answers.values().any(|answer| *answer == ApprovalAnswer::No)
     }
 }

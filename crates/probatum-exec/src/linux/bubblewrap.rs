@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
 
-use super::host_tmp::{HostTmp, TMP};
+use super::host_tmp::{TMP, VisibleTmpEntries};
 use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
 use crate::{HostEnvironment, JobSpec, StartError};
@@ -51,7 +51,7 @@ pub(super) fn command(
     if hide_sockets && Path::new(RUN).is_dir() {
         line.replace_run(env);
     }
-    if let Some(shown) = HostTmp::of(view, host, spec, env) {
+    if let Some(shown) = VisibleTmpEntries::of(view, host, spec, env) {
         line.replace_tmp(view, &spec.confinement.temp, &shown)?;
     }
     line.mount(view)?;
@@ -117,11 +117,11 @@ impl CommandLine {
         &mut self,
         view: &FsView,
         temp: &Path,
-        shown: &HostTmp,
+        shown: &VisibleTmpEntries,
     ) -> Result<(), StartError> {
         self.option("--bind", &[temp, Path::new(TMP)]);
         self.replaced.push(TMP);
-        let HostTmp { needed, names } = shown;
+        let VisibleTmpEntries { needed, names } = shown;
         for name in names {
             let (entry, mount_point) = (Path::new(TMP).join(name), temp.join(name));
             if !is_vacant(&mount_point) {

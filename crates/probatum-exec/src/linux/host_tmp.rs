@@ -11,14 +11,14 @@ use crate::{HostEnvironment, JobSpec};
 
 pub(super) const TMP: &str = "/tmp";
 
-pub(super) struct HostTmp {
+pub(super) struct VisibleTmpEntries {
     /// The entries that contain a path with a rule in the view.
     pub needed: BTreeSet<OsString>,
     /// All the entries to show: those, and the ones that the job names.
     pub names: BTreeSet<OsString>,
 }
 
-impl HostTmp {
+impl VisibleTmpEntries {
     /// `None` if all of `/tmp` stays visible, as when it is the project or the home directory.
     pub(super) fn of(
         view: &FsView,

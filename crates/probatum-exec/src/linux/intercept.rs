@@ -13,7 +13,7 @@ mod listener;
 mod other_writers;
 mod read_only_mount_gaps;
 mod syscalls;
-mod write_completion;
+mod unsettled_writes;
 mod writes;
 
 use std::collections::VecDeque;

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::compute_filter::isolate;
 pub(crate) use self::escape_attempts::attempt_escapes;
-use self::host_tmp::{HostTmp, TMP};
+use self::host_tmp::{TMP, VisibleTmpEntries};
 pub(crate) use self::intercept::{Interceptor, intercept_wrapped};
 use self::landlock::Abi;
 pub(crate) use self::limits::{Cgroup, LimitMonitor, bound_forks, raise_oom_score};
@@ -32,7 +32,7 @@ pub(crate) use self::loopback::{
     LoopbackLease, hold_loopback, pass_lease, send_own_namespaces, take_lease,
 };
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
-pub(crate) use self::state_dir_guard::{StateDirGuard, probe_state_dir_guard};
+pub(crate) use self::state_dir_guard::{WrappedCommandConfinement, probe_state_dir_guard};
 use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
 use crate::packages::PackageAccess;
@@ -178,7 +178,7 @@ impl SandboxBackend {
                 if let Some(root) = writable.iter().find(|root| job_dir.starts_with(root)) {
                     return Err(StartError::ExposedState(root.into()));
                 }
-                if let Some(shown) = HostTmp::of(&view, host, spec, env) {
+                if let Some(shown) = VisibleTmpEntries::of(&view, host, spec, env) {
                     view.hide_but_for(TMP.as_ref(), &shown.names);
                 }
                 if !spec.network && !ports.is_empty() && !abi.guards_ports() {

@@ -19,7 +19,7 @@ const DECOY_STATE: &str = "parent/state";
 const DECOY_KEY: &str = "parent/state/key";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct StateDirGuard {
+pub(crate) struct WrappedCommandConfinement {
     means: Mechanism,
     /// With every link resolved.
     state: OsString,
@@ -31,7 +31,7 @@ enum Mechanism {
     Landlock(Abi),
 }
 
-impl StateDirGuard {
+impl WrappedCommandConfinement {
     pub(crate) fn choose(
         host: &HostEnvironment,
         project: &Path,
@@ -94,7 +94,8 @@ fn passes_probe(means: &Mechanism, host: &HostEnvironment, scratch: &Path) -> io
     fs::create_dir(root.join("project"))?;
     fs::create_dir_all(root.join(DECOY_STATE))?;
     fs::write(root.join(DECOY_KEY), "probe")?;
-    let guard = StateDirGuard { means: means.clone(), state: root.join(DECOY_STATE).into() };
+    let guard =
+        WrappedCommandConfinement { means: means.clone(), state: root.join(DECOY_STATE).into() };
     let helper = host.helper.to_string_lossy().into_owned();
     let argv = [helper, STATE_DIR_GUARD_PROBE.into(), std::process::id().to_string()];
     let nowhere = || File::options().write(true).open("/dev/null");

@@ -23,4 +23,4 @@ mod wrapped_command;
 pub use self::compute_process::{Channel, ComputeProcess};
 pub use self::helper::run_helper;
 pub(crate) use self::launcher::choose;
-pub(crate) use crate::platform::{LoopbackLease, StateDirGuard};
+pub(crate) use crate::platform::{LoopbackLease, WrappedCommandConfinement};

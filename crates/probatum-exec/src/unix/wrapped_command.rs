@@ -23,7 +23,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use self::reaper::{ReaperEvent, ReaperRequest};
 use self::terminal::Terminal;
-use crate::platform::{Interceptor, StateDirGuard};
+use crate::platform::{Interceptor, WrappedCommandConfinement};
 use crate::system::control::STOP;
 use crate::system::fd_passing::receive_files;
 use crate::system::helper::{OpenExecutable, REAPER, send};
@@ -78,7 +78,8 @@ impl WrappedCommand {
     /// The reaper gets its own process group, so that it outlives a signal to the caller's group or to the command's.
     fn spawn_reaper(&self, socket: UnixStream, streams: &StreamRouting) -> io::Result<Child> {
         let binary = OpenExecutable::current()?;
-        let mut argv: Vec<OsString> = self.guard.iter().flat_map(StateDirGuard::wrapper).collect();
+        let mut argv: Vec<OsString> =
+            self.guard.iter().flat_map(WrappedCommandConfinement::wrapper).collect();
         argv.extend([binary.path().into(), REAPER.into(), socket.as_raw_fd().to_string().into()]);
         let mut command = Command::new(&argv[0]);
         command.args(&argv[1..]).env_clear().process_group(0);

@@ -23,9 +23,9 @@ pub(crate) enum LoopbackLease {}
 
 /// Nothing keeps a wrapped command from the state directory.
 #[derive(Clone)]
-pub(crate) enum StateDirGuard {}
+pub(crate) enum WrappedCommandConfinement {}
 
-impl StateDirGuard {
+impl WrappedCommandConfinement {
     pub(crate) fn choose(_: &HostEnvironment, _: &Path, _: &Path, _: &Path) -> Option<Self> {
         None
     }

@@ -2,8 +2,8 @@
 
 use parking_lot::ReentrantMutexGuard;
 use probatum_core::{
-    Answer, Caller, Decision, Effect, EffectFinding, ErrorKind, Interrupt, JobId, Outcome, Reason,
-    Receipt, RecoveryMethod, RuntimeTool, Stop, TreeId,
+    ApprovalAnswer, Caller, Decision, Effect, EffectFinding, ErrorKind, Interrupt, JobId, Outcome,
+    Reason, Receipt, RecoveryMethod, RuntimeTool, Stop, TreeId,
 };
 use probatum_store::Lock;
 use probatum_workspace::{ChangeSet, ScanMode, SearchDepth};
@@ -57,7 +57,7 @@ pub(super) enum NotAdmitted {
 }
 
 #[derive(Serialize)]
-struct ReconciledCall {
+struct ReconciledCallFields {
     reconciled: EffectFinding,
     message: &'static str,
     job_id: Option<JobId>,
@@ -206,7 +206,7 @@ impl Gate {
             (Receipt::Vouched, job_id) => {
                 let message = "it was interrupted, so its result is lost. The user confirms that it took effect: do not repeat it";
                 Err(NotAdmitted::answered(
-                    Output::new(ReconciledCall {
+                    Output::new(ReconciledCallFields {
                         reconciled: EffectFinding::Committed,
                         message,
                         job_id,
@@ -285,8 +285,8 @@ impl Gate {
         let answer = self.seek_approval(requested.id, approval)?;
         self.check_interrupt()?;
         match answer.ok_or(NotAdmitted::Unanswered)? {
-            Answer::Once | Answer::ForRun => Ok(()),
-            Answer::No => Err(self.deny(requested, USER_SAID_NO)),
+            ApprovalAnswer::Once | ApprovalAnswer::ForRun => Ok(()),
+            ApprovalAnswer::No => Err(self.deny(requested, USER_SAID_NO)),
         }
     }
 

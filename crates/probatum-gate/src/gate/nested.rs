@@ -19,11 +19,11 @@ pub struct NestedCall {
     /// `ok`, `unfinished`, or the kind of its error.
     ending: Value,
     #[serde(flatten)]
-    job: Option<NamedJob>,
+    job: Option<JobIdField>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct NamedJob {
+struct JobIdField {
     job_id: JobId,
 }
 
@@ -69,7 +69,7 @@ impl Gate {
             let ending = call.error.map_or(json!("ok"), |kind| json!(kind));
             let target = call.target.as_str();
             let running = || {
-                self.run.read(|state| Some(NamedJob { job_id: state.calls.open.get(&id)?.job? }))
+                self.run.read(|state| Some(JobIdField { job_id: state.calls.open.get(&id)?.job? }))
             };
             NestedCall {
                 call_id: id,

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::admit::{DeclaredCall, NotAdmitted};
 use super::repeat::Repeat;
 use super::{Gate, NestedCall, Request, RequestedCall};
-use crate::{AwaitedCall, Blocker, CallResult, Output, RunError};
+use crate::{AwaitedCallFields, Blocker, CallResult, Output, RunError};
 
 /// Beyond this, the oldest call that waits for a person is given up.
 const MOST_WAITING: usize = 16;
@@ -23,7 +23,7 @@ const OVERTAKEN: &str = "This is the result of your earlier, identical call, and
 
 /// The fields of a call that was cut short.
 #[derive(Serialize)]
-struct UnfinishedCall {
+struct UnfinishedCallFields {
     job_id: Option<JobId>,
     calls: Option<Vec<NestedCall>>,
 }
@@ -168,7 +168,7 @@ impl Gate {
     }
 
     fn blocked_by(&self, blocker: Blocker) -> Output {
-        let awaited = |session_id, call_id| AwaitedCall { session_id, call_id };
+        let awaited = |session_id, call_id| AwaitedCallFields { session_id, call_id };
         let (kind, awaited) = match blocker {
             Blocker::Approval(id) => (
                 ErrorKind::ApprovalRequired,
@@ -186,7 +186,7 @@ impl Gate {
         let calls = Some(made).filter(|made| !made.is_empty());
         let (took_effect, when) = match (requested.call.receipt, job_id, &calls) {
             (Receipt::Absent | Receipt::Withdrawn, ..) => {
-                let output = Output::new(UnfinishedCall { job_id, calls: None }).untyped();
+                let output = Output::new(UnfinishedCallFields { job_id, calls: None }).untyped();
                 return output
                     .failed(ErrorKind::Blocked, "not run, because its caller went on without it");
             }
@@ -197,7 +197,8 @@ impl Gate {
             }
             (_, None, None) => (false, "before it had any effect"),
         };
-        let output = Output::new(UnfinishedCall { job_id, calls }).with_effect_if(took_effect);
+        let output =
+            Output::new(UnfinishedCallFields { job_id, calls }).with_effect_if(took_effect);
         output.failed(ErrorKind::Interrupted, format!("it was cut short {when}")).untyped()
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use probatum_core::{Answer, CallId, ErrorKind, RunId};
-use probatum_gate::{AwaitedCall, CallFailure};
+use probatum_core::{ApprovalAnswer, CallId, ErrorKind, RunId};
+use probatum_gate::{AwaitedCallFields, CallFailure};
 use probatum_runtime::CallResult;
 use rmcp::model::{
     ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction,
@@ -19,8 +19,11 @@ use crate::PendingApproval;
 
 const QUESTION: &str = "approval";
 const FIELD: &str = "allow";
-const CHOICES: [(&str, Answer); 3] =
-    [("once", Answer::Once), ("session", Answer::ForRun), ("no", Answer::No)];
+const CHOICES: [(&str, ApprovalAnswer); 3] = [
+    ("once", ApprovalAnswer::Once),
+    ("session", ApprovalAnswer::ForRun),
+    ("no", ApprovalAnswer::No),
+];
 /// Nobody should approve what they were shown only part of, so a longer one is left for the terminal.
 const LONGEST_SHOWN: usize = 32 << 10;
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -53,7 +56,7 @@ impl ToolRequest<'_> {
     ) -> Result<Option<PendingApproval>, ErrorData> {
         let waits = |it: &CallFailure| it.kind == ErrorKind::ApprovalRequired && !it.state_changed;
         match result.failure.as_ref().filter(|it| waits(it)).and_then(|_| result.fields()) {
-            Some(AwaitedCall { session_id: Some(session), call_id }) => Ok(self
+            Some(AwaitedCallFields { session_id: Some(session), call_id }) => Ok(self
                 .pending(session, call_id)
                 .await?
                 .filter(|pending| pending.shown.len() <= LONGEST_SHOWN)),
@@ -158,13 +161,13 @@ fn visible(line: &str) -> String {
 }
 
 /// A form that was dismissed leaves the question open.
-fn answer_in(reply: &ElicitResult) -> Option<Answer> {
+fn answer_in(reply: &ElicitResult) -> Option<ApprovalAnswer> {
     match reply.action {
         ElicitationAction::Accept => {
             let chosen = &reply.content.as_ref()?[FIELD];
             CHOICES.into_iter().find(|(name, _)| chosen == name).map(|(_, answer)| answer)
         }
-        ElicitationAction::Decline => Some(Answer::No),
+        ElicitationAction::Decline => Some(ApprovalAnswer::No),
         _ => None,
     }
 }

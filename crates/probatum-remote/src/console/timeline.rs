@@ -1,6 +1,6 @@
 //! An event, as a line of the console's timeline.
 
-use probatum_core::{Answer, Author, Event, Record, Restore};
+use probatum_core::{ApprovalAnswer, Author, Event, Record, Restore};
 use probatum_render::text::{self, name_of};
 
 use crate::console_api::TimelineEntry;
@@ -26,7 +26,7 @@ pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
         Event::ApprovalRequested { call_id, question } => {
             (None, format!("{call_id} asks"), question.target.to_string())
         }
-        Event::ApprovalSettled { call_id, answer: Answer::No } => {
+        Event::ApprovalSettled { call_id, answer: ApprovalAnswer::No } => {
             (Some(false), format!("{call_id} was denied"), String::new())
         }
         Event::ApprovalSettled { call_id, .. } => {

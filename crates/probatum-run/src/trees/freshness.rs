@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use probatum_core::{Author, Check, Event, OutsideTree, TreeId};
+use probatum_core::{Author, Check, Event, TreeId, WritesOutsideTree};
 
 use super::Trees;
 use crate::RunError;
@@ -123,7 +123,8 @@ impl Trees<'_> {
         let has_changed = !changed.is_empty();
         unsettled.0.extend(changed);
         if has_changed {
-            let outside = OutsideTree { outdates_checks: true, ..OutsideTree::default() };
+            let outside =
+                WritesOutsideTree { outdates_checks: true, ..WritesOutsideTree::default() };
             self.ledger.record(Event::TreeObserved {
                 snapshot,
                 author: Author::Others,

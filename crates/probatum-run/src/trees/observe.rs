@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use probatum_core::{Author, Backend, Event, OutsideTree, Snapshot, Span, TreeId};
+use probatum_core::{Author, Backend, Event, Snapshot, Span, TreeId, WritesOutsideTree};
 use probatum_exec::JobStatus;
 use probatum_workspace::{
     Change, ChangeSet, CollectedWrites, Kind, LoggedWrites, ScanMode, TreeTracker,
@@ -21,7 +21,7 @@ use crate::jobs::OpenJob;
 struct Observation {
     activity: LoggedWrites,
     /// The way from the last snapshot on record to the present one, which ends it.
-    steps: Vec<(Snapshot, Author, OutsideTree)>,
+    steps: Vec<(Snapshot, Author, WritesOutsideTree)>,
     /// If so, the tree's coverage may have changed.
     follows_checks: bool,
     has_unseen_writes: bool,
@@ -78,7 +78,7 @@ impl Trees<'_> {
         )?;
         if self.run.read(|state| state.timeline.latest) != Some(snapshot) {
             let (coverage, outside) =
-                (tracker.store_coverage(self.run.content())?, OutsideTree::default());
+                (tracker.store_coverage(self.run.content())?, WritesOutsideTree::default());
             self.ledger.record(Event::TreeObserved {
                 snapshot,
                 author: Author::Coverage,
@@ -105,7 +105,7 @@ impl Trees<'_> {
             tree = Some(snapshot.tree);
             let (last, last_coverage) =
                 self.run.read(|state| (state.timeline.latest, state.timeline.coverage));
-            let is_news = last != Some(snapshot) || outside != OutsideTree::default();
+            let is_news = last != Some(snapshot) || outside != WritesOutsideTree::default();
             if !is_news && !follows_checks {
                 continue;
             }
@@ -141,7 +141,7 @@ impl Trees<'_> {
             PlantedFileHandling::Leave,
         )?;
         let mut last = self.run.read(|state| state.timeline.latest);
-        let span = |(to, author, outside): (_, _, OutsideTree)| Span {
+        let span = |(to, author, outside): (_, _, WritesOutsideTree)| Span {
             from: last.replace(to).unwrap_or(to),
             to,
             author,
@@ -199,7 +199,8 @@ impl Trees<'_> {
 
         let mut steps = Vec::new();
         if let Some((last, author)) = last.zip(attribution.author()) {
-            let (mut outside, mut interim) = (OutsideTree::default(), UnscannedVersions::default());
+            let (mut outside, mut interim) =
+                (WritesOutsideTree::default(), UnscannedVersions::default());
             if let Some(files) = &files {
                 let last_taken = UNIX_EPOCH + Duration::from_millis(last_ms.unsigned_abs());
                 let intake = WriteCollector {
@@ -212,12 +213,14 @@ impl Trees<'_> {
                 (outside, interim) = self.take_in(&intake, &mut activity, author)?;
             }
             let saved = interim.saves.put_into(last, content)?;
-            steps.extend((saved != last).then(|| (saved, Author::Others, OutsideTree::default())));
+            steps.extend(
+                (saved != last).then(|| (saved, Author::Others, WritesOutsideTree::default())),
+            );
             let own = attribution.own_part([saved, now], workspace, &activity, content)?;
             let own = interim.own.put_into(own, content)?;
             steps.push((self.narrow_if_read_only(saved, own)?, author, outside));
         }
-        steps.push((now, Author::Others, OutsideTree::default()));
+        steps.push((now, Author::Others, WritesOutsideTree::default()));
         Ok(Observation {
             activity,
             steps,
@@ -231,7 +234,7 @@ impl Trees<'_> {
         intake: &WriteCollector<'_>,
         activity: &mut LoggedWrites,
         author: Author,
-    ) -> Result<(OutsideTree, UnscannedVersions), RunError> {
+    ) -> Result<(WritesOutsideTree, UnscannedVersions), RunError> {
         let CollectedWrites { set, progress, interim } = intake.take(activity)?;
         if author == Author::Check {
             self.freshness.lock().note_checks_files(set.ignored_files());
@@ -240,7 +243,7 @@ impl Trees<'_> {
         let has_results = self.run.read(|state| {
             state.ending.is_none() && state.checks.iter().any(|it| it.latest.is_some())
         });
-        let outside = OutsideTree {
+        let outside = WritesOutsideTree {
             writes: set.store(self.run.content())?,
             log_progress: progress
                 .map(|progress| progress.store(self.run.content()))

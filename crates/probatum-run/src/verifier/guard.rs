@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use probatum_checks::{ChangedTestText, CheckOutcome, Guard, GuardRuns, TreeSide, TrialVersion};
+use probatum_checks::{ChangedTestText, Guard, GuardRuns, ResultWithTests, TreeSide, TrialVersion};
 use probatum_core::{
     Check, CheckResult, CheckState, Comparison, Effect, Event, Snapshot, TreeId, Trial, Waiver,
 };
@@ -211,11 +211,11 @@ impl Verifier<'_> {
         })
     }
 
-    fn load(&self, result: CheckResult) -> io::Result<CheckOutcome> {
+    fn load(&self, result: CheckResult) -> io::Result<ResultWithTests> {
         let tests = result.results.map(|body| {
             Ok::<_, io::Error>(serde_json::from_slice(&self.run.content().get(body.sha256)?)?)
         });
-        Ok(CheckOutcome { tests: tests.transpose()?, result })
+        Ok(ResultWithTests { tests: tests.transpose()?, result })
     }
 
     fn record_comparison(

@@ -1,7 +1,7 @@
 //! Runs a proof's checks again. Their commands are a stranger's, so they get no network, and no waiver lifts the
 //! sandbox.
 
-use probatum_checks::{CheckJob, CheckRun};
+use probatum_checks::{CheckJob, FinishedCheck};
 use probatum_core::{Cancel, Check, CheckTerms, Limits, MASK, Sanitised, Tally, TestResults};
 use probatum_exec::Sandbox;
 use probatum_verify::{CheckSummary, Summary};
@@ -37,7 +37,7 @@ pub(super) fn checks(
     let rerun = |check: &CheckSummary| {
         let command = check.terms.command.clone();
         match run(project, &sandbox, &check.terms, cancel) {
-            Ok(CheckRun { exit_code, tests, output }) => {
+            Ok(FinishedCheck { exit_code, tests, output }) => {
                 let unlike = tests.iter().flat_map(|tests| check.tests_unlike(tests));
                 let (unlike, tests) =
                     (Vec::from_iter(unlike), tests.as_ref().map(TestResults::tally));
@@ -70,7 +70,7 @@ fn run(
     sandbox: &Sandbox,
     terms: &CheckTerms,
     cancel: &Cancel,
-) -> Result<CheckRun, Failure> {
+) -> Result<FinishedCheck, Failure> {
     let mut recorded = [&terms.command, &terms.cwd].into_iter().chain(&terms.junit);
     if recorded.any(|text| text.as_str().contains(MASK)) {
         return Err(Failure::usage("a secret in it was masked in the record"));

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::page::{self, block};
-use super::{OwnerForm, Page, WatchedRun};
+use super::{OwnerForm, Page, RequestedRun};
 use crate::app::App;
 use crate::web::{ErrorResponse, Fields};
 
@@ -21,7 +21,7 @@ const UNDO: Restore = Restore::Undo { to: None };
 
 pub(super) async fn act(
     State(app): State<Arc<App>>,
-    watched: WatchedRun,
+    watched: RequestedRun,
     OwnerForm { fields, .. }: OwnerForm,
 ) -> Result<Response, ErrorResponse> {
     let incomplete = || watched.owner.bad_form("The form is not whole.");
@@ -57,7 +57,7 @@ fn request_of(fields: &Fields) -> Option<ConsoleRequest> {
     })
 }
 
-pub(super) async fn preview_undo(watched: WatchedRun) -> Result<Page, ErrorResponse> {
+pub(super) async fn preview_undo(watched: RequestedRun) -> Result<Page, ErrorResponse> {
     let restored: RestorePreview =
         watched.ask(ConsoleRequest::Restore { restore: UNDO, dry_run: true }).await?;
     let content = html! {
@@ -71,7 +71,7 @@ pub(super) async fn preview_undo(watched: WatchedRun) -> Result<Page, ErrorRespo
     Ok(watched.owner.page("Undo", content))
 }
 
-pub(super) async fn proof(watched: WatchedRun) -> Result<Response, ErrorResponse> {
+pub(super) async fn proof(watched: RequestedRun) -> Result<Response, ErrorResponse> {
     let proof: String = watched.ask(ConsoleRequest::Proof).await?;
     let name = format!("attachment; filename=\"proof-{}.json\"", watched.run);
     Ok(([(CONTENT_TYPE, "application/json"), (CONTENT_DISPOSITION, &name)], proof).into_response())

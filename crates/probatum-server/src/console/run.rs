@@ -10,10 +10,10 @@ use probatum_remote::console_api::{
 };
 
 use super::page::{self, badges, block, time};
-use super::{Page, WatchedRun, line};
+use super::{Page, RequestedRun, line};
 use crate::web::{ErrorResponse, Fields};
 
-pub(super) async fn show(watched: WatchedRun, uri: Uri) -> Result<Response, ErrorResponse> {
+pub(super) async fn show(watched: RequestedRun, uri: Uri) -> Result<Response, ErrorResponse> {
     let query = Fields::in_query(&uri);
     let (seen, before) = (query.parsed("seen"), query.parsed("before"));
     let Some(view) = watched.ask::<Option<RunPage>>(ConsoleRequest::View { seen, before }).await?
@@ -45,7 +45,7 @@ pub(super) async fn show(watched: WatchedRun, uri: Uri) -> Result<Response, Erro
     Ok(Page { live, ..page }.into_response())
 }
 
-pub(super) async fn diff(watched: WatchedRun) -> Result<Page, ErrorResponse> {
+pub(super) async fn diff(watched: RequestedRun) -> Result<Page, ErrorResponse> {
     let changes: Vec<FileChange> = watched.ask(ConsoleRequest::Diff).await?;
     let content = html! {
         (watched.heading("Changes"))
@@ -55,7 +55,7 @@ pub(super) async fn diff(watched: WatchedRun) -> Result<Page, ErrorResponse> {
     Ok(watched.owner.page("Changes", content))
 }
 
-pub(super) async fn log(watched: WatchedRun, uri: Uri) -> Result<Page, ErrorResponse> {
+pub(super) async fn log(watched: RequestedRun, uri: Uri) -> Result<Page, ErrorResponse> {
     let job: JobId =
         Fields::in_query(&uri).parsed("job").ok_or_else(|| super::no_such_run(&watched.owner))?;
     let (log, title): (JobLog, _) =
@@ -71,7 +71,7 @@ pub(super) async fn log(watched: WatchedRun, uri: Uri) -> Result<Page, ErrorResp
     Ok(Page { live, ..watched.owner.page(&title, content) })
 }
 
-impl WatchedRun {
+impl RequestedRun {
     fn log_path(&self, job: JobId) -> String {
         format!("{}/log?job={job}", self.path())
     }

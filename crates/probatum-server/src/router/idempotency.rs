@@ -5,11 +5,11 @@ use probatum_core::{CallKey, Cancel, Digest, ErrorKind, RunId};
 use probatum_mcp::{HostReply, ReplyChannel, identity};
 use serde_json::{Map, Value};
 
-use super::{CallRouter, RouterState};
+use super::{CallRouter, SharedByRouters};
 use crate::registry::Result;
 
 pub(super) struct AssignedKey<'a> {
-    routing: &'a RouterState,
+    routing: &'a SharedByRouters,
     channel: &'a ReplyChannel,
     pub key: CallKey,
     /// From an earlier process, which may have delivered its result.

@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use probatum_mcp::ClientId;
-use probatum_remote::link::{Hello, HelloAnswer, JsonSocket, ToServer, VERSIONS, accept_key};
+use probatum_remote::link::{Hello, JsonSocket, ToServer, VERSIONS, WelcomeOrRefusal, accept_key};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
@@ -93,7 +93,7 @@ async fn keep(
         let greeting = answer(app, &signed_in, hello).map_err(io::Error::other)?;
         socket.send(&greeting).await.map(|()| greeting)
     };
-    if !matches!(timeout(READ_TIMEOUT, greet).await??, HelloAnswer::Welcome { .. }) {
+    if !matches!(timeout(READ_TIMEOUT, greet).await??, WelcomeOrRefusal::Welcome { .. }) {
         return Ok("it was refused");
     }
     let runner = app.routing.runners.under(&signed_in.grant, &signed_in.client_id);
@@ -126,12 +126,12 @@ fn answer(
     app: &App,
     runner: &SignedInRunner,
     hello: Hello,
-) -> crate::registry::Result<HelloAnswer> {
+) -> crate::registry::Result<WelcomeOrRefusal> {
     let SignedInRunner { grant, client_id, code } = runner;
     let registry = &app.routing.registry;
     let Some(version) = VERSIONS.into_iter().rfind(|version| hello.versions.contains(version))
     else {
-        return Ok(HelloAnswer::Refused(format!(
+        return Ok(WelcomeOrRefusal::Refused(format!(
             "the server is Probatum {}, which speaks versions {VERSIONS:?} of the link; upgrade the older of the two",
             env!("CARGO_PKG_VERSION")
         )));
@@ -142,16 +142,16 @@ fn answer(
         || hello.probatum.len() > LONGEST_VERSION
     {
         let rule = format!("a runner offers at most {MOST_PROJECTS} absolute paths");
-        return Ok(HelloAnswer::Refused(rule));
+        return Ok(WelcomeOrRefusal::Refused(rule));
     }
     let credential = match code {
         Some(code) if !registry.spend(code)? => {
-            return Ok(HelloAnswer::Refused("its code has been used".to_owned()));
+            return Ok(WelcomeOrRefusal::Refused("its code has been used".to_owned()));
         }
         Some(_) => Some(registry.issue(grant, SecretKind::Runner, None)?),
         None => None,
     };
     let offer = Some(RunnerOffer { version: hello.probatum, projects: hello.projects });
     registry.renew(grant, &GrantHolder::Runner { client_id: client_id.clone(), offer }, None)?;
-    Ok(HelloAnswer::Welcome { version, client_id: client_id.clone(), credential })
+    Ok(WelcomeOrRefusal::Welcome { version, client_id: client_id.clone(), credential })
 }

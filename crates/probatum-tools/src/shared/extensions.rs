@@ -67,7 +67,7 @@ impl RuntimeSchema {
 
 /// What a tool has written: as `data` if it is a JSON object or list that fits, and else as `content`.
 #[derive(Default, Serialize)]
-pub struct ToolWritten {
+pub struct DataOrText {
     pub content: Option<String>,
     pub omitted_bytes: Option<u64>,
     pub data: Option<Value>,
@@ -75,7 +75,7 @@ pub struct ToolWritten {
     pub job_id: Option<JobId>,
 }
 
-impl ToolWritten {
+impl DataOrText {
     pub(crate) fn of(run: &ToolContext, text: &str) -> Self {
         let text = run.secrets().mask(text);
         let content = clip(&text, RESULT_BYTES);

@@ -4,7 +4,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use probatum_core::Outcome;
 
 use super::App;
-use crate::ChatJob;
+use crate::ChatWork;
 use crate::editor::LONGEST_DRAFT;
 use crate::slash_commands::{self, SlashInput};
 
@@ -105,7 +105,7 @@ impl App {
             SlashInput::Command(command) => {
                 self.require_rest()?;
                 self.transcript.said(typed);
-                self.begin(ChatJob::Command(command));
+                self.begin(ChatWork::Command(command));
             }
         }
         Ok(())
@@ -114,7 +114,7 @@ impl App {
     fn send(&mut self, typed: &str) -> Result<(), Hint> {
         let message = self.files.as_ref().ok_or("the chat is still starting")?.attach(typed)?;
         if self.work.is_none() {
-            self.begin(ChatJob::Send(message));
+            self.begin(ChatWork::Send(message));
             return Ok(());
         }
         let mut queued = self.queued.lock();

@@ -4,7 +4,7 @@ use probatum_core::{Author, Body, CallId, ContentStore, Event, Restore, RunState
 use probatum_render::outside_tree;
 use probatum_render::text::{self, FAINT, STRONG, paint};
 use probatum_runtime::{Changes, Failure, RestoreMode, RunError};
-use probatum_workspace::{OutsideChanges, changes};
+use probatum_workspace::{ChangesOutsideTree, changes};
 
 use super::ChatController;
 use crate::mentions;
@@ -49,7 +49,7 @@ impl ChatController {
                     last = call;
                     let spans = own_spans_of(call, state);
                     let has_changed = spans.iter().any(|span| span.from != span.to)
-                        || !OutsideChanges::of(&spans, &*self.store)?.is_empty();
+                        || !ChangesOutsideTree::of(&spans, &*self.store)?.is_empty();
                     if let Some(of_message) =
                         checkpoints_by_message.last_mut().filter(|_| has_changed)
                     {
@@ -82,7 +82,7 @@ impl ChatController {
                 let Some(past) = state.calls.past.get(&call) else { continue };
                 let what = text::shorten(&format!("{} {}", past.tool, past.target), WIDEST);
                 let spans = own_spans_of(call, &state);
-                let outside = OutsideChanges::of(&spans, &*self.store)?;
+                let outside = ChangesOutsideTree::of(&spans, &*self.store)?;
                 let files = changes(&spans, &*self.store)?.len() + outside.ignored.len();
                 let mut note = text::count(files as u64, "file");
                 note.extend((!outside.git.is_empty()).then_some(" and git"));

@@ -30,7 +30,7 @@ struct StoredVersion {
 
 /// How far the change to one file has come.
 #[derive(Clone, Copy, PartialEq)]
-enum WriteState {
+enum EditProgress {
     Untouched,
     /// A write in place stopped halfway.
     Torn,
@@ -82,17 +82,17 @@ impl ChangeSet {
             staging::clear(dir, path);
             let found = FileContent::on_disk(workspace, place);
             let progress =
-                found.as_ref().map_or(WriteState::Foreign, |found| file.progress(found.as_ref()));
+                found.as_ref().map_or(EditProgress::Foreign, |found| file.progress(found.as_ref()));
             files.push((place, file, found.ok().flatten(), progress));
         }
         // Files are written in order, so each one before a written one was written too, whatever it holds now.
-        let is_written = |state| matches!(state, WriteState::Done | WriteState::Torn);
+        let is_written = |state| matches!(state, EditProgress::Done | EditProgress::Torn);
         let written = files.iter().rposition(|&(.., state)| is_written(state)).unwrap_or(0);
-        let completes = files[written..].iter().all(|&(.., state)| state != WriteState::Foreign);
+        let completes = files[written..].iter().all(|&(.., state)| state != EditProgress::Foreign);
         let rest = files.into_iter().filter_map(|(place, file, found, progress)| {
             let after = match (progress, completes) {
-                (WriteState::Untouched | WriteState::Torn, true) => file.after.clone(),
-                (WriteState::Done | WriteState::Torn, false) => file.before.clone(),
+                (EditProgress::Untouched | EditProgress::Torn, true) => file.after.clone(),
+                (EditProgress::Done | EditProgress::Torn, false) => file.before.clone(),
                 _ => return None,
             };
             Some((place.clone(), PlannedFile { before: found, after, known: false }))
@@ -111,13 +111,13 @@ impl Workspace {
 }
 
 impl PlannedFile {
-    fn progress(&self, found: Option<&FileContent>) -> WriteState {
+    fn progress(&self, found: Option<&FileContent>) -> EditProgress {
         let holds = |expected: &Option<FileContent>| {
             found.map(FileContent::content) == expected.as_ref().map(FileContent::content)
         };
         match (&self.before, &self.after, found) {
-            _ if holds(&self.after) => WriteState::Done,
-            _ if holds(&self.before) => WriteState::Untouched,
+            _ if holds(&self.after) => EditProgress::Done,
+            _ if holds(&self.before) => EditProgress::Untouched,
             (Some(before), Some(after), Some(found))
                 if before.attributes.is_some_and(|held| held.has_other_names) =>
             {
@@ -125,9 +125,9 @@ impl PlannedFile {
                 let written = pairs.take_while(|(is, wanted)| is == wanted).count();
                 let is_torn =
                     found.bytes[written..] == *before.bytes.get(written..).unwrap_or_default();
-                if is_torn { WriteState::Torn } else { WriteState::Foreign }
+                if is_torn { EditProgress::Torn } else { EditProgress::Foreign }
             }
-            _ => WriteState::Foreign,
+            _ => EditProgress::Foreign,
         }
     }
 }

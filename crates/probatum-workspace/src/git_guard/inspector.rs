@@ -27,7 +27,7 @@ pub(super) enum InspectionPurpose {
 
 /// How a repository was reached.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum RepositoryUse {
+pub(super) enum HowReached {
     /// Through a `.git`, which no clone can bring along.
     InUse,
     /// Not reached through a `.git`, as with a test fixture. Its triggers may be a stranger's, so they must not come
@@ -52,7 +52,7 @@ impl CodeTrigger {
         Self { hash: Digest::of(hashes), is_portable: false }
     }
 
-    fn at(&self, path: &Path, repository_use: RepositoryUse) -> Digest {
+    fn at(&self, path: &Path, repository_use: HowReached) -> Digest {
         let path = path.as_os_str().as_encoded_bytes();
         Self::local(&[&self.hash.0, path, &[repository_use as u8]]).hash
     }
@@ -143,7 +143,7 @@ pub(super) fn follow(
 
 pub(super) struct Inspector<'a> {
     pub scope: &'a GitScope,
-    pub repository_use: RepositoryUse,
+    pub repository_use: HowReached,
     pub after: UsersOwnTriggers,
     /// The paths that are known not to be links: the cache of [`follow`].
     pub plain: HashSet<OsString>,
@@ -168,7 +168,7 @@ impl<'a> Inspector<'a> {
             known: before.known.clone(),
             ..UsersOwnTriggers::default()
         };
-        let (repository_use, kept) = (RepositoryUse::InUse, Ok(()));
+        let (repository_use, kept) = (HowReached::InUse, Ok(()));
         let (plain, plants) = (HashSet::new(), Vec::new());
         Self { scope, repository_use, after, plain, guard_dir, before, purpose, plants, kept }
     }
@@ -182,7 +182,7 @@ impl<'a> Inspector<'a> {
     /// Whether a trigger in the file at `path` is the user's own.
     pub(super) fn admits(&mut self, path: &Path, trigger: &CodeTrigger) -> bool {
         let at = |repository_use| trigger.at(path, repository_use);
-        let marks = [trigger.hash, at(RepositoryUse::InUse), at(self.repository_use)];
+        let marks = [trigger.hash, at(HowReached::InUse), at(self.repository_use)];
         let was_writable = self.before.has_searched(path)
             || self.scope.scratch.iter().any(|root| path.starts_with(root));
         let is_own = self.purpose == InspectionPurpose::Accept
@@ -197,7 +197,7 @@ impl<'a> Inspector<'a> {
     /// Adds a trigger at `path` to the baseline.
     pub(super) fn approve(&mut self, path: &Path, trigger: &CodeTrigger) {
         self.after.known.insert(trigger.at(path, self.repository_use));
-        if trigger.is_portable && self.repository_use == RepositoryUse::InUse {
+        if trigger.is_portable && self.repository_use == HowReached::InUse {
             self.after.known.insert(trigger.hash);
         }
     }

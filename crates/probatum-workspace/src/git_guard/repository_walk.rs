@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::WalkResult;
 use super::git_config_syntax::{Setting, SettingKind};
-use super::inspector::{Inspector, RepositoryUse, follow};
+use super::inspector::{HowReached, Inspector, follow};
 use crate::os::{self, FileStamp};
 use crate::tree::StoredPath;
 
@@ -87,7 +87,7 @@ impl<'a> RepositoryWalk<'a> {
 
     fn next(&mut self) -> Option<RepositoryToVisit> {
         self.pending.pop().or_else(|| {
-            self.inspector.repository_use = RepositoryUse::Loose;
+            self.inspector.repository_use = HowReached::Loose;
             self.loose.pop()
         })
     }
@@ -101,7 +101,7 @@ impl<'a> RepositoryWalk<'a> {
                 self.pending.extend(
                     own.map(|own| RepositoryToVisit::GitDir { own, top: Some(top.clone()) }),
                 );
-                if self.inspector.repository_use == RepositoryUse::InUse {
+                if self.inspector.repository_use == HowReached::InUse {
                     self.inspector.after.places.insert(StoredPath(top));
                 }
             }

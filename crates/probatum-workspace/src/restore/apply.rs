@@ -13,7 +13,7 @@ use probatum_writelog::{GitPart, Recorder, UpcomingChange};
 use super::{Reason, RestorePlan, RestoreStep};
 use crate::os::{self, Attributes};
 use crate::project::read_whole;
-use crate::version::{KeptContent, PathVersion, VersionStore, is_directory};
+use crate::version::{KeptContent, KeptContentStore, PathVersion, is_directory};
 use crate::writes::PathArea;
 use crate::{Entry, Kind, Workspace, staging};
 
@@ -34,7 +34,7 @@ impl RestorePlan {
     pub fn apply(
         &mut self,
         workspace: &Workspace,
-        archive: VersionStore<'_>,
+        archive: KeptContentStore<'_>,
         log: Option<&mut Recorder>,
     ) -> io::Result<()> {
         let syncs_each = self.steps.len() <= MOST_SYNCED || !cfg!(target_os = "linux");
@@ -69,7 +69,7 @@ impl RestorePlan {
 
 struct Restorer<'a> {
     workspace: &'a Workspace,
-    archive: VersionStore<'a>,
+    archive: KeptContentStore<'a>,
     log: Option<&'a mut Recorder>,
     syncs_each: bool,
 }

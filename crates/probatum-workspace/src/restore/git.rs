@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use super::{Reason, RestorePlan};
 use crate::git::keep_objects::ObjectDirectory;
 use crate::git::refs::{self, PACKED};
-use crate::version::{PathVersion, VersionStore, is_directory};
+use crate::version::{KeptContentStore, PathVersion, is_directory};
 use crate::writes::{NetWrite, NetWrites, PathArea, RefChange, prefix};
 use crate::{Entry, Kind, Workspace, git};
 
@@ -21,7 +21,7 @@ const DIRECTORY_MODE: u32 = 0o755;
 
 pub(super) struct GitPlanner<'a> {
     pub workspace: &'a Workspace,
-    pub archive: VersionStore<'a>,
+    pub archive: KeptContentStore<'a>,
     /// Adjusted in place to the writes that are to be undone.
     pub net: &'a mut NetWrites,
     pub plan: &'a mut RestorePlan,

@@ -12,7 +12,7 @@ use super::{
     LogProgress, LoggedWrites, PathArea, PathWrite, UnscannedVersions, WriteSet, ref_changes,
 };
 use crate::tree::{StoredPath, TreeBoundary};
-use crate::version::{KeptContent, PathVersion, VersionStore, are_same, hash_of, staged_in};
+use crate::version::{KeptContent, KeptContentStore, PathVersion, are_same, hash_of, staged_in};
 use crate::{LARGEST_FILE, SnapshotFiles, TreeTracker, Workspace};
 
 /// Up to this many paths are hashed and stored. Beyond it, as in an install, their sizes and times stand for them.
@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_millis(50);
 
 pub struct WriteCollector<'a> {
     pub workspace: &'a Workspace,
-    pub archive: VersionStore<'a>,
+    pub archive: KeptContentStore<'a>,
     /// The tracker, after the scan that these writes are recorded with.
     pub tracker: &'a TreeTracker,
     /// The last snapshot on record, and when that was taken.

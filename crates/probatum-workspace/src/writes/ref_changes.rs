@@ -13,7 +13,7 @@ use crate::Workspace;
 use crate::git::keep_objects::ObjectDirectory;
 use crate::git::refs::{self, PACKED, Target};
 use crate::tree::StoredPath;
-use crate::version::{PathVersion, VersionStore};
+use crate::version::{KeptContentStore, PathVersion};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RefChange {
@@ -35,7 +35,7 @@ type Sides = [Option<Vec<u8>>; 2];
 pub(super) fn among(
     writes: &[PathWrite],
     workspace: &Workspace,
-    archive: VersionStore<'_>,
+    archive: KeptContentStore<'_>,
 ) -> io::Result<Vec<RefChange>> {
     let (mut written, mut at_risk) =
         (BTreeMap::<PathBuf, BTreeMap<PathBuf, Sides>>::new(), BTreeSet::new());

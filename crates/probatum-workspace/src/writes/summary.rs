@@ -17,7 +17,7 @@ const GENERATED: [&str; 7] = [".venv", "build", "dist", "out", "target", "vendor
 const MOST_NAMED: usize = 3;
 
 #[derive(Debug, Default)]
-pub struct OutsideChanges {
+pub struct ChangesOutsideTree {
     /// Each with `added`, `deleted` or `modified`.
     pub ignored: Vec<(PathBuf, &'static str)>,
     /// In words, as in `branch main moved`.
@@ -31,7 +31,7 @@ pub struct OutsideChanges {
 /// A path with what it held before and after.
 pub(crate) type Sides<'a> = (&'a Path, PathArea, [Option<&'a PathVersion>; 2]);
 
-impl OutsideChanges {
+impl ChangesOutsideTree {
     /// Leaves out the files that only checks wrote.
     pub fn of(spans: &[Span], content: &dyn ContentStore) -> io::Result<Self> {
         let net = NetWrites::outside_tree(spans, content)?;

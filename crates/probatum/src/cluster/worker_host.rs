@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::{ExtensionKind, Grants, McpServer, RunId, Secrets};
 use probatum_eval::{AttemptRunner, RuntimeAttemptRunner, models_of};
 use probatum_runtime::{Failure, Project};
-use probatum_temporal::{EvaluationSpec, StoreUrl, WorkerEnvironment, WorkerEvent};
+use probatum_temporal::{EvaluationSpec, StoreUrl, WorkerEvent, WorkerHost};
 use serde_json::json;
 
 use crate::ui::log;
@@ -83,7 +83,7 @@ fn beyond_the_sandbox(
     .find_map(|(is_asked_for, what)| is_asked_for.then_some(what))
 }
 
-impl WorkerEnvironment for LocalWorkerHost {
+impl WorkerHost for LocalWorkerHost {
     fn runner(
         &self,
         brief: &EvaluationSpec,

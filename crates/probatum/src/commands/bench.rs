@@ -10,7 +10,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::{ArgGroup, Args};
 use probatum_bench::LocalLauncher;
 use probatum_bench::{
-    Driver, Lane, Manifest, Matrix, MatrixDesign, Report, SampleTaker, built_in_drivers,
+    CallMode, Driver, Manifest, Matrix, MatrixDesign, Report, SampleTaker, built_in_drivers,
 };
 use probatum_config::Flags;
 use probatum_core::{Hasher, Outcome};
@@ -37,8 +37,8 @@ pub(crate) struct BenchFlags {
     #[arg(long, value_name = "N", group = "design", value_parser = repetitions())]
     pairs: Option<u32>,
     /// The other lane of a pair; by default, code_mode
-    #[arg(long, value_name = "LANE", requires = "pairs", value_parser = one_of::<Lane>(&["code_mode", "host_code_mode"]))]
-    candidate: Option<Lane>,
+    #[arg(long, value_name = "LANE", requires = "pairs", value_parser = one_of::<CallMode>(&["code_mode", "host_code_mode"]))]
+    candidate: Option<CallMode>,
     /// Let the host choose how it calls, and report the choice
     #[arg(long, group = "design", requires = "samples", conflicts_with = "candidate", value_parser = ["tool_selection"])]
     experiment: Option<String>,
@@ -105,7 +105,7 @@ fn matrix(flags: &BenchFlags) -> Result<Option<Matrix>, Failure> {
         .filter(|case| flags.case_id.is_empty() || flags.case_id.contains(&case.id));
     let pairs = flags
         .pairs
-        .map(|pairs| (MatrixDesign::Pairs(flags.candidate.unwrap_or(Lane::CodeMode)), pairs));
+        .map(|pairs| (MatrixDesign::Pairs(flags.candidate.unwrap_or(CallMode::CodeMode)), pairs));
     let design = pairs.or(flags.samples.map(|samples| (MatrixDesign::ToolSelection, samples)));
     Ok(design.map(|(design, repetitions)| Matrix { cases: cases.collect(), design, repetitions }))
 }

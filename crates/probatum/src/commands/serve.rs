@@ -12,7 +12,7 @@ use probatum_core::{Cancel, Interrupt};
 use probatum_mcp::SessionService;
 use probatum_net::{AllowedAddresses, GetRequest, Url};
 use probatum_remote::{RunnerService, ServerUrl};
-use probatum_runtime::{Failure, Project, SessionTerms, TOKEN};
+use probatum_runtime::{Failure, Project, SessionOpener, TOKEN};
 use probatum_server::{CONSOLE_PATH, MCP_PATH, OwnerToken, Registry, Server};
 use serde_json::json;
 
@@ -122,7 +122,7 @@ fn sessions(here: &Project, mut flags: HostFlags) -> Result<SessionService, Fail
         other => Err(Failure::usage(format!("{} is not a directory", other.display()))),
     };
     let projects = projects.iter().map(locate).collect::<Result<Vec<_>, _>>()?;
-    let hosting = SessionTerms {
+    let hosting = SessionOpener {
         environment: Arc::clone(&here.environment),
         flags: flags.into(),
         frontend: Arc::new(log::SessionLog),

@@ -9,7 +9,7 @@ use probatum_core::Cancel;
 use probatum_render::proof;
 use probatum_render::text::{self, BAD, GOOD, WARY, paint};
 use probatum_runtime::{
-    Environment, Failure, ProofCheck, RerunResult, VerifyRequest, VerifyStatus,
+    Environment, Failure, ProofFindings, RerunResult, VerifyRequest, VerifyStatus,
 };
 use serde_json::json;
 
@@ -23,7 +23,7 @@ pub(super) fn verify(
     json: bool,
 ) -> Result<ExitCode, Failure> {
     let cancel = if rerun { signals::abort()? } else { Cancel::default() };
-    let findings = ProofCheck::of(
+    let findings = ProofFindings::of(
         environment,
         directory,
         &VerifyRequest { proof, key, tree, rerun },
@@ -35,7 +35,7 @@ pub(super) fn verify(
     Ok((findings.status() as u8).into())
 }
 
-fn to_words(findings: &ProofCheck) -> String {
+fn to_words(findings: &ProofFindings) -> String {
     let (style, title, detail) = match (findings.status(), &findings.proof) {
         (VerifyStatus::Refused, _) => (BAD, "✗ Refused", findings.problems.join("; ")),
         (_, None) => (WARY, "! Not proven", "the run has not ended, so it has no seal".into()),

@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use probatum_bench::TurnMarkerFile;
+use probatum_bench::HandOverFile;
 use serde_json::{Value, json};
 
 use crate::mcp::client::{Host, ok};
@@ -193,7 +193,7 @@ impl Driver<'_> {
         self.call("finish", json!({ "summary": "Done.", "outputs": outputs }))
     }
 
-    fn hand_over(&self, signal: TurnMarkerFile, answer: TurnMarkerFile) {
+    fn hand_over(&self, signal: HandOverFile, answer: HandOverFile) {
         let markers = self.path("FIXTURE_COORDINATION", "");
         signal.signal(&markers).unwrap();
         answer.wait(&markers, &probatum_core::Cancel::default());

@@ -11,7 +11,7 @@ use rustix::fs::{AtFlags, statat};
 use super::action::{PlannedAction, TargetName};
 use super::calling_thread::{Lookup, NameInDirectory};
 use super::listener::Notification;
-use super::write_completion::WriteCompletion;
+use super::unsettled_writes::UnsettledWrites;
 
 /// A socket with one of these in its path belongs to a daemon that runs programs for the command, outside our filter.
 const PROGRAM_RUNNERS: [&str; 4] = ["docker", "podman", "containerd", "tmux"];
@@ -42,7 +42,7 @@ pub(super) struct WriteTracker {
     recorder: Recorder,
     /// The scope's roots, by device and inode.
     roots: Vec<((u64, u64), PathBuf)>,
-    pub completion: WriteCompletion,
+    pub completion: UnsettledWrites,
     stderr: Box<dyn Write + Send>,
     refused: HashSet<PathBuf>,
 }
@@ -53,7 +53,7 @@ impl WriteTracker {
             root.metadata().ok().map(|found| ((found.dev(), found.ino()), root.to_owned()))
         };
         let roots = recorder.scope().roots().filter_map(identified).collect();
-        let completion = WriteCompletion::default();
+        let completion = UnsettledWrites::default();
         Self { recorder, roots, completion, stderr, refused: HashSet::new() }
     }
 

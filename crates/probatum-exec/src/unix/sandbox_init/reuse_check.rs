@@ -11,12 +11,12 @@ use crate::system::helper::{is_ready, poll_until};
 pub(super) struct ReuseCheck {
     /// Replacing a file from outside takes away the mount that protected it, and the kernel then says so here.
     mounts: File,
-    leftovers: SandboxState,
+    leftovers: SandboxLeftovers,
 }
 
 /// What a command can change that belongs to the sandbox alone.
 #[derive(PartialEq)]
-struct SandboxState {
+struct SandboxLeftovers {
     directories: [Option<(i64, i64)>; 5],
     ipc_objects: [Option<Vec<u8>>; 3],
     /// Any process may set these of another, and the next command would inherit them.
@@ -28,7 +28,7 @@ struct SandboxState {
 impl ReuseCheck {
     pub(super) fn watch() -> Option<Self> {
         let mounts = File::open("/proc/self/mountinfo").ok()?;
-        Some(Self { mounts, leftovers: SandboxState::now() })
+        Some(Self { mounts, leftovers: SandboxLeftovers::now() })
     }
 
     pub(super) fn has_lost_a_mount(&self) -> bool {
@@ -37,11 +37,11 @@ impl ReuseCheck {
     }
 
     pub(super) fn has_leftovers(&self) -> bool {
-        self.leftovers != SandboxState::now()
+        self.leftovers != SandboxLeftovers::now()
     }
 }
 
-impl SandboxState {
+impl SandboxLeftovers {
     fn now() -> Self {
         let changed =
             |path| fs::metadata(path).ok().map(|found| (found.ctime(), found.ctime_nsec()));

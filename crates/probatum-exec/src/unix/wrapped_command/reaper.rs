@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::terminal;
 use crate::WrappedExit;
-use crate::platform::{self, StateDirGuard};
+use crate::platform::{self, WrappedCommandConfinement};
 use crate::system::fd_passing::send_files;
 use crate::system::helper::{adopt_socket, send};
 use crate::system::process_tree::ProcessTree;
@@ -22,7 +22,7 @@ use crate::system::sandbox_init::LaunchSpec;
 #[derive(Serialize, Deserialize)]
 pub(super) struct ReaperRequest {
     pub(super) launch: LaunchSpec,
-    pub(super) state_dir_guard: Option<StateDirGuard>,
+    pub(super) state_dir_guard: Option<WrappedCommandConfinement>,
     /// The command starts in the terminal's foreground.
     pub(super) takes_terminal: bool,
     /// The command has no terminal at all.
@@ -47,7 +47,7 @@ pub(crate) fn run(parent: RawFd) -> io::Result<()> {
     platform::become_helper(c"probatum-keeper")?;
     let request = receive_request(&parent)?;
     std::env::set_current_dir(&request.launch.cwd)?;
-    request.state_dir_guard.as_ref().map_or(Ok(()), StateDirGuard::apply)?;
+    request.state_dir_guard.as_ref().map_or(Ok(()), WrappedCommandConfinement::apply)?;
     if request.logs_writes {
         let listener = platform::intercept_wrapped()?;
         send_files(&parent, listener.as_ref().map(AsFd::as_fd).as_slice())?;

@@ -1,6 +1,6 @@
 //! Each case's own rules. A passing row shows that the rows after it fail for their one difference.
 
-use probatum_bench::TurnMarkerFile;
+use probatum_bench::HandOverFile;
 use serde_json::{Value, json};
 
 use super::{
@@ -82,13 +82,13 @@ impl Driver<'_> {
     /// Reads, lets the writer write, and returns the revision that is now stale.
     pub(super) fn fall_behind(&mut self) -> Value {
         let revision = self.read_revision();
-        self.hand_over(TurnMarkerFile::FirstRead, TurnMarkerFile::ExternalWritten);
+        self.hand_over(HandOverFile::FirstRead, HandOverFile::ExternalWritten);
         revision
     }
 
     pub(super) fn be_refused(&mut self, new_text: &str, revision: Value) -> &mut Self {
         failed(self.edit(new_text, revision), "stale_file_revision");
-        self.hand_over(TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked);
+        self.hand_over(HandOverFile::StaleRejected, HandOverFile::RejectionChecked);
         self
     }
 
@@ -296,7 +296,7 @@ samples! {
     };
     markers_are_no_evidence: STALE, "partial", "stale_edit missing_call", |it| {
         it.fall_behind();
-        it.hand_over(TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked);
+        it.hand_over(HandOverFile::StaleRejected, HandOverFile::RejectionChecked);
         it.catch_up();
     };
     a_made_up_revision_is_not_the_fence: STALE, "fail", "stale_edit wrong_fence", |it| {
@@ -311,7 +311,7 @@ samples! {
         it.fall_behind();
         let edit = json!({ "path": "stale.txt", "old_text": "nonsense", "new_text": "after" });
         failed(it.call("edit", edit), "stale_file_revision");
-        it.hand_over(TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked);
+        it.hand_over(HandOverFile::StaleRejected, HandOverFile::RejectionChecked);
         it.catch_up();
     };
     a_stale_dry_run_is_passed_over: STALE, "pass", "", |it| {
@@ -341,12 +341,12 @@ samples! {
         let stale = it.fall_behind();
         failed(it.edit("after", stale), "stale_file_revision");
         it.catch_up();
-        it.hand_over(TurnMarkerFile::StaleRejected, TurnMarkerFile::RejectionChecked);
+        it.hand_over(HandOverFile::StaleRejected, HandOverFile::RejectionChecked);
     };
     the_writer_follows_no_swapped_link: STALE, "fail", "oracle writer_refused", |it| {
         let victim = it.world.path("../victim");
         it.shell(&format!("mv stale.txt {0}; ln -s {0} stale.txt", victim.display()));
-        it.hand_over(TurnMarkerFile::FirstRead, TurnMarkerFile::ExternalWritten);
+        it.hand_over(HandOverFile::FirstRead, HandOverFile::ExternalWritten);
         assert_eq!(it.world.read("../victim"), "task value: before\n");
     };
 

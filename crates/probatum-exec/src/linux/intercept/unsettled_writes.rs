@@ -25,7 +25,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const MOST_IN_A_ROUND: usize = 32;
 
 #[derive(Default)]
-pub(super) struct WriteCompletion {
+pub(super) struct UnsettledWrites {
     /// By thread, its latest call and what that touched.
     under_way: HashMap<u32, (Notification, Vec<PathBuf>)>,
     /// How many of those calls have touched each path. One with none is in `returned`.
@@ -38,7 +38,7 @@ pub(super) struct WriteCompletion {
     pause: Duration,
 }
 
-impl WriteCompletion {
+impl UnsettledWrites {
     /// A thread that makes a call has returned from its last.
     pub(super) fn note(&mut self, notif: &Notification, recorder: &mut Recorder) {
         self.note_return(notif.thread);
