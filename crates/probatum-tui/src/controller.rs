@@ -37,7 +37,7 @@ pub(crate) struct ChatController {
     tools: Catalogue,
     status: ChatStatus,
     ui: UiSender,
-    queued: QueuedMessages,
+    pub queued: QueuedMessages,
     /// Of the job at hand.
     cancel: Cancel,
     is_cut_short: bool,
@@ -49,8 +49,7 @@ impl ChatController {
         config: Config,
         flags: Flags,
         in_worktree: bool,
-        ui: UiSender,
-        queued: QueuedMessages,
+        ui: &UiSender,
     ) -> Result<Self, Failure> {
         let mut controller = Self {
             store: Arc::clone(project.store()?),
@@ -61,8 +60,8 @@ impl ChatController {
             allowance: config.limits,
             tools: Catalogue::default(),
             status: ChatStatus::default(),
-            ui,
-            queued,
+            ui: ui.clone(),
+            queued: QueuedMessages::default(),
             cancel: Cancel::default(),
             is_cut_short: false,
         };
@@ -110,7 +109,7 @@ impl ChatController {
         let mut run = self.project.new_run(config.clone(), Work::Model(None));
         // A worktree's servers start once it is made.
         run.tools = self.in_worktree.then(Catalogue::default);
-        let (terms, tools) = run.check(&self.frontend(true))?;
+        let (terms, tools) = run.check(&self.frontend())?;
         self.ui
             .send(UiEvent::Files(MentionableFiles::under(&terms.policy, &terms.secrets)?.into()));
         (self.tools, self.allowance) = (tools, config.limits);
@@ -144,11 +143,8 @@ impl ChatController {
         }
         self.settle_on(config, &agents);
         let (model, mode) = (&self.status.model, self.status.mode);
-        self.ui.note(&format!(
-            "{model}, in mode {}: {}",
-            name_of(mode),
-            run_standing::describe_mode(mode)
-        ));
+        let meaning = run_standing::describe_mode(mode);
+        self.ui.note(&format!("{model}, in mode {}: {meaning}", name_of(mode)));
         Ok(())
     }
 
@@ -165,14 +161,10 @@ impl ChatController {
         Ok(Report::of(&self.project.environment, self.run_id()?, state, &*self.store)?)
     }
 
-    fn frontend(&self, is_live: bool) -> ChatFrontend {
-        let renderer = ChatRenderer::new(&self.ui, &self.store, self.status.clone(), is_live);
-        ChatFrontend {
-            ui: self.ui.clone(),
-            queued: Arc::clone(&self.queued),
-            cancel: self.cancel.clone(),
-            renderer,
-        }
+    fn frontend(&self) -> ChatFrontend {
+        let renderer = ChatRenderer::new(&self.ui, &self.store, self.status.clone(), true);
+        let (ui, queued) = (self.ui.clone(), Arc::clone(&self.queued));
+        ChatFrontend { ui, queued, cancel: self.cancel.clone(), renderer }
     }
 
     /// Holds the run, or a new one for a first message, while `work` is done with it.
@@ -194,14 +186,13 @@ impl ChatController {
         let enters_worktree = is_new && self.in_worktree;
         (builder.in_worktree, builder.tools) =
             (enters_worktree, (!enters_worktree).then(|| self.tools.clone()));
-        let frontend = Arc::new(self.frontend(true));
+        let frontend = Arc::new(self.frontend());
         let run = builder.open(frontend.clone(), self.cancel.clone())?;
         if enters_worktree {
             (self.config, self.tools, self.in_worktree) =
                 (run.config.clone(), run.tools().clone(), false);
-            self.ui.send(UiEvent::Files(
-                MentionableFiles::under(run.view().policy(), run.view().secrets())?.into(),
-            ));
+            let files = MentionableFiles::under(run.view().policy(), run.view().secrets())?;
+            self.ui.send(UiEvent::Files(files.into()));
         }
         let worked = work(&run);
         self.status = frontend.renderer.status();
@@ -211,10 +202,8 @@ impl ChatController {
     fn converse(&mut self, message: Option<Message>) -> Result<(), Failure> {
         let ((), frontend) =
             self.with_run(message, |run| run.reconcile().and_then(|()| run.drive()))?;
-        let (renderer, report) = (
-            &frontend.renderer,
-            Report::of(&self.project.environment, self.run_id()?, &self.state()?, &*self.store)?,
-        );
+        let (renderer, state) = (&frontend.renderer, self.state()?);
+        let report = Report::of(&self.project.environment, self.run_id()?, &state, &*self.store)?;
         renderer.answer(&report);
         self.is_cut_short = report.reason != Some(Reason::Completed);
         // An answer that changed nothing speaks for itself, and the status line has its verdict.
@@ -234,12 +223,10 @@ impl ChatController {
                 self.ui.note("this run has finished; a message gives it more to do");
                 return self.list_runs();
             }
-            Some(ending) => run_standing::renew(
-                &mut self.config.limits,
-                &self.allowance,
-                &state.spent,
-                ending.reason,
-            ),
+            Some(ending) => {
+                let limits = &mut self.config.limits;
+                run_standing::renew(limits, &self.allowance, &state.spent, ending.reason);
+            }
             None => {}
         }
         self.converse(None)

@@ -1,7 +1,7 @@
 //! `probatum chat`: one run with several messages, in a terminal UI.
 //!
 //! The `app` has the main thread and the terminal. The `controller` has a thread of its own and the run, and does one
-//! `ChatJob` at a time. All that the app learns comes as a `UiEvent`, through one queue.
+//! `ChatWork` at a time. All that the app learns comes as a `UiEvent`, through one queue.
 
 mod app;
 mod call_details;
@@ -107,17 +107,10 @@ pub fn open<S: Iterator + Send + 'static>(
     catch_signals: fn() -> io::Result<S>,
 ) -> Result<ExitCode, Failure> {
     let (sender, ui_event) = mpsc::sync_channel(MOST_UI_EVENTS);
-    let (ui, queued, (jobs, orders)) =
-        (UiSender(sender), QueuedMessages::default(), mpsc::channel());
+    let (ui, (jobs, orders)) = (UiSender(sender), mpsc::channel());
     // What is bound to fail does so here, as it would in `run`.
-    let controller = controller::ChatController::open(
-        project,
-        config,
-        flags,
-        in_worktree,
-        ui.clone(),
-        Arc::clone(&queued),
-    )?;
+    let controller = controller::ChatController::open(project, config, flags, in_worktree, &ui)?;
+    let queued = Arc::clone(&controller.queued);
     let editor = editor::Editor::recalling(controller.earlier_prompts()?);
     let signals = catch_signals()?;
     let viewport = viewport::Viewport::open()?;

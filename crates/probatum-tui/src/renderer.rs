@@ -119,10 +119,9 @@ impl ChatRenderer {
             Event::CallFinished { call_id, tool, target, ok, result, .. } => {
                 events.event(record, state);
                 let result = serde_json::from_str(&self.body(*result)).unwrap_or_default();
-                call_details::preview(&result)
-                    .filter(|_| *ok)
-                    .into_iter()
-                    .for_each(|it| self.ui.text(it));
+                if *ok && let Some(preview) = call_details::preview(&result) {
+                    self.ui.text(preview);
+                }
                 let title = format!("{call_id} {tool} {target}");
                 self.ui.send(UiEvent::Folded(call_details::whole(&title, &result)));
             }

@@ -59,21 +59,15 @@ impl Transcript {
         let mut lines = typed.lines();
         for (index, line) in lines.by_ref().take(MOST_ECHOED).enumerate() {
             let first = if index == 0 { prompt() } else { "  ".to_owned() };
-            self.settle(line_wrap::rows(
-                &paint(STRONG, text::line(line)),
-                [&first, "  "],
-                self.columns,
-            ));
+            let line = paint(STRONG, text::line(line));
+            self.settle(line_wrap::rows(&line, [&first, "  "], self.columns));
         }
         let more = Some(lines.count() as u64).filter(|more| *more > 0);
         let more = more.map(|more| format!("… {}", text::count(more, "more line")));
         let attached = (!attached.is_empty()).then(|| format!("with {}", attached.join(", ")));
         for note in more.into_iter().chain(attached) {
-            self.settle(line_wrap::rows(
-                &paint(FAINT, text::line(&note)),
-                ["  ", "  "],
-                self.columns,
-            ));
+            let note = paint(FAINT, text::line(&note));
+            self.settle(line_wrap::rows(&note, ["  ", "  "], self.columns));
         }
         self.owes_gap = true;
     }

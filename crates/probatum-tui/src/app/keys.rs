@@ -103,7 +103,9 @@ impl App {
                 self.transcript.text(&slash_commands::help());
             }
             SlashInput::Command(command) => {
-                self.require_rest()?;
+                if self.work.is_some() {
+                    return Err(say("that has to wait until the work is done; Esc interrupts it"));
+                }
                 self.transcript.said(typed);
                 self.begin(ChatWork::Command(command));
             }
@@ -128,13 +130,6 @@ impl App {
     fn unfold(&mut self) -> Result<(), Hint> {
         self.transcript.text(&self.folds.pop_back().ok_or("there is no call left to unfold")?);
         Ok(())
-    }
-
-    fn require_rest(&self) -> Result<(), Hint> {
-        match self.work {
-            Some(_) => Err(say("that has to wait until the work is done; Esc interrupts it")),
-            None => Ok(()),
-        }
     }
 }
 

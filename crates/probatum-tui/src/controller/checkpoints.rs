@@ -38,21 +38,19 @@ fn own_spans_of(call: CallId, state: &RunState) -> Vec<Span> {
 
 impl ChatController {
     fn checkpoints_by_message(&self, state: &RunState) -> Result<Vec<MessageCheckpoints>, Failure> {
-        let (mut checkpoints_by_message, mut undos, mut last) = (Vec::new(), Vec::new(), CallId(0));
+        let (mut messages, mut undos, mut last) = (Vec::new(), Vec::new(), CallId(0));
         self.store.read_after(self.run_id()?, 0, |entry| {
             let begin = |message| MessageCheckpoints { message, checkpoints: Vec::new() };
             match entry.record.event {
-                Event::RunStarted(terms) => checkpoints_by_message.push(begin(terms.prompt)),
+                Event::RunStarted(terms) => messages.push(begin(terms.prompt)),
                 Event::RunResumed { message: Some(text), .. }
-                | Event::MessageQueued { text, .. } => checkpoints_by_message.push(begin(text)),
+                | Event::MessageQueued { text, .. } => messages.push(begin(text)),
                 Event::CallStarted { call_id: call, .. } if call > last => {
                     last = call;
                     let spans = own_spans_of(call, state);
                     let has_changed = spans.iter().any(|span| span.from != span.to)
                         || !ChangesOutsideTree::of(&spans, &*self.store)?.is_empty();
-                    if let Some(of_message) =
-                        checkpoints_by_message.last_mut().filter(|_| has_changed)
-                    {
+                    if let Some(of_message) = messages.last_mut().filter(|_| has_changed) {
                         of_message.checkpoints.push(Checkpoint { call, is_undone: false });
                     }
                 }
@@ -64,13 +62,11 @@ impl ChatController {
             }
             Ok::<_, Failure>(())
         })?;
-        for checkpoint in
-            checkpoints_by_message.iter_mut().flat_map(|of_message| &mut of_message.checkpoints)
-        {
+        for checkpoint in messages.iter_mut().flat_map(|of_message| &mut of_message.checkpoints) {
             checkpoint.is_undone = undos.iter().any(|undo| undo.contains(&checkpoint.call));
         }
-        checkpoints_by_message.retain(|of_message| !of_message.checkpoints.is_empty());
-        Ok(checkpoints_by_message)
+        messages.retain(|of_message| !of_message.checkpoints.is_empty());
+        Ok(messages)
     }
 
     pub(super) fn list_checkpoints(&self) -> Result<(), Failure> {
@@ -106,15 +102,10 @@ impl ChatController {
         let (run, state) = (self.run_id()?, self.state()?);
         let start = |call| state.calls.past.get(&call).ok_or(RunError::NoSuchCall(run, call));
         let start = since.map(start).transpose()?.map_or(0, |call| call.began_at);
-        let changes = Changes::of(
-            &self.project.environment,
-            &state,
-            &state.timeline.spans[start..],
-            &*self.store,
-        )?;
-        let mut lines = Vec::from_iter(
-            outside_tree::comments(&changes.outside).iter().map(|line| format!("  {line}")),
-        );
+        let spans = &state.timeline.spans[start..];
+        let changes = Changes::of(&self.project.environment, &state, spans, &*self.store)?;
+        let comments = outside_tree::comments(&changes.outside);
+        let mut lines = Vec::from_iter(comments.iter().map(|line| format!("  {line}")));
         for change in &changes.files {
             if lines.len() <= MOST_DIFF_LINES {
                 let patch = changes.patch(change)?;
@@ -142,10 +133,9 @@ impl ChatController {
             RestoreTarget::Start => Restore::Undo { to: None },
             RestoreTarget::Call(call) => Restore::Undo { to: Some(call) },
             RestoreTarget::LastMessage => {
-                let checkpoints_by_message = self.checkpoints_by_message(&self.state()?)?;
-                let first = checkpoints_by_message.iter().rev().find_map(|of_message| {
-                    of_message.checkpoints.iter().find(|checkpoint| !checkpoint.is_undone)
-                });
+                let messages = self.checkpoints_by_message(&self.state()?)?;
+                let first =
+                    messages.iter().rev().flat_map(|it| &it.checkpoints).find(|it| !it.is_undone);
                 Restore::Undo { to: first.map(|checkpoint| checkpoint.call) }
             }
         };

@@ -2,6 +2,7 @@
 
 use probatum_config::Config;
 use probatum_core::{Command, Limits, Mode, Outcome, Reason, RunState, Spent};
+use probatum_render::summary;
 use probatum_render::text::{self, FAINT, STRONG, name_of, paint};
 use probatum_runtime::{Project, Report, preflight};
 
@@ -32,19 +33,11 @@ pub(super) fn of(report: &Report<'_>, evidence: bool) -> String {
     let apply = report
         .is_unapplied
         .then(|| row(&format!("probatum apply {}", report.run_id), "merge it into your own files"));
-    let next = probatum_render::summary::way_past_tests(report)
-        .into_iter()
-        .chain(go_on)
-        .chain(apply)
-        .chain(files)
-        .collect();
+    let past_tests = summary::way_past_tests(report).into_iter();
+    let next = past_tests.chain(go_on).chain(apply).chain(files).collect();
     match evidence {
-        true => format!("\n{}", probatum_render::summary::ending_in(report, next)),
-        false => format!(
-            "\n{}{}",
-            probatum_render::summary::headline(report),
-            text::sections([("Next", next)])
-        ),
+        true => format!("\n{}", summary::ending_in(report, next)),
+        false => format!("\n{}{}", summary::headline(report), text::sections([("Next", next)])),
     }
 }
 
@@ -92,12 +85,9 @@ pub(super) fn terms(
         format!("{} of {} turns", spent.turns, limits.max_turns),
         format!("{} of {} calls", spent.tool_calls, limits.max_tool_calls),
     ];
-    budget
-        .extend(limits.max_tokens.map(|most| format!("{} of {most} tokens", spent.usage.total())));
-    budget.extend(
-        (limits.max_cost_usd)
-            .map(|most| format!("{} of {}", text::cost(spent.cost_usd), text::cost(Some(most)))),
-    );
+    let (tokens, cost) = (spent.usage.total(), text::cost(spent.cost_usd));
+    budget.extend(limits.max_tokens.map(|most| format!("{tokens} of {most} tokens")));
+    budget.extend(limits.max_cost_usd.map(|most| format!("{cost} of {}", text::cost(Some(most)))));
     // Once there is a run, its summary has them.
     let checks = if state.is_some() { Vec::new() } else { preflight::checks(project, config) };
     let checks = checks.into_iter().map(|check| Command::Argv(check.command).to_string());
