@@ -20,24 +20,12 @@ use super::params::InitializeParams;
 /// For one request.
 #[derive(Clone)]
 pub(crate) struct Client {
-    connection: Arc<Connection>,
-    capabilities: Arc<InitializeParams>,
-    cancel: Cancel,
+    pub connection: Arc<Connection>,
+    pub capabilities: Arc<InitializeParams>,
+    pub cancel: Cancel,
 }
 
 impl Client {
-    pub(crate) fn new(
-        connection: &Arc<Connection>,
-        capabilities: Arc<InitializeParams>,
-        cancel: &Cancel,
-    ) -> Self {
-        Self { connection: Arc::clone(connection), capabilities, cancel: cancel.clone() }
-    }
-
-    pub(crate) fn cancel(&self) -> &Cancel {
-        &self.cancel
-    }
-
     pub(crate) fn functions(&self) -> Vec<Function> {
         self.capabilities.tools.clone()
     }

@@ -1,9 +1,8 @@
 //! Tells a request, a notification and a reply apart.
 
-use probatum_runtime::read_json_line;
 use std::io::BufRead;
 
-use probatum_runtime::JsonLine;
+use probatum_runtime::{JsonLine, read_json_line};
 use serde_json::Value;
 
 use super::connection::Reply;

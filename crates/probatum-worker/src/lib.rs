@@ -60,7 +60,7 @@ pub fn serve(environment: &Arc<Environment>, project: &Path, leaving: &Cancel) {
     });
 
     while let Ok(Some(AcceptedRequest { id, method, client })) = jobs.recv() {
-        let _link = leaving.forward_to(client.cancel());
+        let _link = leaving.forward_to(&client.cancel);
         let answer = method.perform(environment, project, client).map_err(RpcError::from);
         current.lock().take();
         connection.answer(&id, answer);
@@ -103,7 +103,8 @@ impl RequestReader {
         if current.is_some() {
             return Err(RpcError::busy());
         }
-        let client = Client::new(&self.connection, capabilities, current.insert(Cancel::default()));
+        let cancel = current.insert(Cancel::default()).clone();
+        let client = Client { connection: Arc::clone(&self.connection), capabilities, cancel };
         self.jobs.send(Some(AcceptedRequest { id: id.clone(), method, client })).ok();
         Ok(())
     }

@@ -56,10 +56,8 @@ impl Method {
         match self {
             Self::Run(params) => drive(start(project, params, client)?, client),
             Self::Resume(params) => drive(resume(project, params, client)?, client),
-            Self::Approve(RunOnlyParams {
-                run,
-                options: ApproveOptions { deny, call_id, tests },
-            }) => {
+            Self::Approve(RunOnlyParams { run, options }) => {
+                let ApproveOptions { deny, call_id, tests } = options;
                 if call_id.is_some() && !tests.is_empty() {
                     return Err(Failure::usage("name a call or tests, and not both"));
                 }
@@ -84,11 +82,8 @@ impl Method {
     }
 }
 
-fn start(
-    project: &Project,
-    RunParams { prompt, options }: RunParams,
-    client: &Client,
-) -> Result<RunBuilder, Failure> {
+fn start(project: &Project, params: RunParams, client: &Client) -> Result<RunBuilder, Failure> {
+    let RunParams { prompt, options } = params;
     let message = Message { text: require_prompt(prompt)?, images: read_images(&options.images)? };
     let in_worktree = options.worktree;
     let config = project.loader()?.load(&options.into_flags(client.functions())?)?;
@@ -104,17 +99,14 @@ fn resume(project: &Project, params: ResumeParams, client: &Client) -> Result<Ru
     }
     let (text, images) = (message.map(require_prompt).transpose()?, read_images(&options.images)?);
     let flags = options.drive.into_flags(client.functions())?;
-    project.recorded_run(project.find_run(&run)?)?.resume(
-        text.map(|text| Message { text, images }),
-        &flags,
-        None,
-    )
+    let message = text.map(|text| Message { text, images });
+    project.recorded_run(project.find_run(&run)?)?.resume(message, &flags, None)
 }
 
 /// A run that has begun comes to a result, also where its record could not be kept.
 fn drive(mut run: RunBuilder, client: &Client) -> Result<Value, Failure> {
     run.functions = Some(client.as_provider());
-    let run = run.open(Arc::new(client.clone()), client.cancel().clone())?;
+    let run = run.open(Arc::new(client.clone()), client.cancel.clone())?;
     let mut result = Value::Null;
     match run.drive_to_report(|report| result = json!(report)) {
         Err(failure) if result.is_null() => Err(failure),
@@ -129,7 +121,7 @@ fn restore(
     mode: RestoreMode,
     client: &Client,
 ) -> Result<Value, Failure> {
-    let run = project.recorded_run(project.find_run(name)?)?.open(client.cancel().clone())?;
+    let run = project.recorded_run(project.find_run(name)?)?.open(client.cancel.clone())?;
     Ok(json!(run.restore(restore, mode)?.to_result()?))
 }
 
@@ -137,24 +129,17 @@ fn verify(project: &Project, params: VerifyParams, client: &Client) -> Result<Va
     let VerifyParams { proof, options: VerifyOptions { key, tree, rerun } } = params;
     let key = key.map(|key| key.parse()).transpose();
     let key = key.map_err(|error| Failure::usage(format!("key: {error}")))?;
-    let findings = ProofFindings::of(
-        &project.environment,
-        &project.root,
-        &VerifyRequest { proof, key, tree, rerun },
-        client.cancel(),
-    )?;
+    let request = VerifyRequest { proof, key, tree, rerun };
+    let findings =
+        ProofFindings::of(&project.environment, &project.root, &request, &client.cancel)?;
     Ok(json!(findings.to_result()))
 }
 
-fn eval(
-    project: &Project,
-    EvalParams { file, options }: EvalParams,
-    client: &Client,
-) -> Result<Value, Failure> {
-    let EvalOptions { drive, live, jobs, fresh, junit, html } = options;
+fn eval(project: &Project, params: EvalParams, client: &Client) -> Result<Value, Failure> {
+    let EvalOptions { drive, live, jobs, fresh, junit, html } = params.options;
     let jobs = Some(jobs.unwrap_or(1)).filter(|jobs| (1..=MOST_JOBS).contains(jobs));
     let request = EvalRequest {
-        file,
+        file: params.file,
         live,
         jobs: jobs.ok_or_else(|| Failure::usage(format!("jobs: expected 1 to {MOST_JOBS}")))?,
         agent_command: None,
@@ -167,5 +152,5 @@ fn eval(
         is_local: true,
     };
     PreparedEvaluation::new(project, request)?
-        .run_locally(client.cancel(), &|_| (), |report, _| Ok(json!(report)))
+        .run_locally(&client.cancel, &|_| (), |report, _| Ok(json!(report)))
 }
