@@ -2,11 +2,10 @@
 
 mod worker_host;
 
-use probatum_eval::Comparison;
 use std::collections::HashMap;
 
 use probatum_core::{Cancel, Interrupt};
-use probatum_eval::{PreparedEvaluation, Report};
+use probatum_eval::{Comparison, PreparedEvaluation, Report};
 use probatum_runtime::{Environment, Failure, Project};
 use probatum_temporal::{EvaluationSpec, StoreUrl, Submission, SubmissionEvent};
 

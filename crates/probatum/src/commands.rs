@@ -60,13 +60,8 @@ pub(crate) fn dispatch(
             return resume::resume(&project()?, &name.run, message, &image, &flags.into(), json);
         }
         Command::Undo { name, to, flags } => {
-            return restore::restore(
-                &project()?,
-                &name.run,
-                Restore::Undo { to },
-                flags.into(),
-                json,
-            );
+            let undo = Restore::Undo { to };
+            return restore::restore(&project()?, &name.run, undo, flags.into(), json);
         }
         Command::Redo { name, flags } => {
             return restore::restore(&project()?, &name.run, Restore::Redo, flags.into(), json);

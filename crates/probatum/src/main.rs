@@ -38,14 +38,9 @@ fn main() -> ExitCode {
 }
 
 fn environment() -> Result<Environment, Failure> {
-    let own_files = match env::var_os("PROBATUM_HOME")
-        .filter(|home| !home.is_empty())
-        .map(std::path::absolute)
-        .transpose()?
-    {
-        Some(home) => {
-            Some(StateAndConfigPaths { user_config: home.join("config.yaml"), state: home })
-        }
+    let home = env::var_os("PROBATUM_HOME").filter(|home| !home.is_empty());
+    let own_files = match home.map(std::path::absolute).transpose()? {
+        Some(state) => Some(StateAndConfigPaths { user_config: state.join("config.yaml"), state }),
         None => etcetera::choose_base_strategy().ok().map(|base| StateAndConfigPaths {
             state: base.state_dir().unwrap_or_else(|| base.data_dir()).join("probatum"),
             user_config: base.config_dir().join("probatum/config.yaml"),

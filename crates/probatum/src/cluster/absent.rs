@@ -1,8 +1,7 @@
 //! Stands for Temporal in a build without it.
 
 use probatum_core::Cancel;
-use probatum_eval::Comparison;
-use probatum_eval::{PreparedEvaluation, Report};
+use probatum_eval::{Comparison, PreparedEvaluation, Report};
 use probatum_runtime::{Failure, Project};
 
 pub(crate) enum Cluster {}

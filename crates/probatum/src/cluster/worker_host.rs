@@ -49,29 +49,25 @@ impl LocalWorkerHost {
         }
         let EvaluationSpec { config, agent_command, scenarios, is_scripted, hidden } =
             brief.clone();
+        let environment = &self.project.environment;
         let models = match agent_command {
             Some(_) => Vec::new(),
-            None => {
-                models_of(&self.project.environment, &config, &scenarios, probatum_model::connect)?
-            }
+            None => models_of(environment, &config, &scenarios, probatum_model::connect)?,
         };
         // Only the scripts of a brief that owns to them are held to the order's own files.
         if models.iter().any(|model| model.simulated != is_scripted) {
             return Err(Failure::usage("the order is wrong about its provider"));
         }
-        let project = Project::at(&self.project.environment, directory)?;
+        let project = Project::at(environment, directory)?;
         let runner = RuntimeAttemptRunner::new(&project, config, agent_command, &models)?;
         runner.require_grants(&project)?;
         Ok(RuntimeAttemptRunner { hidden: [hidden, self.hidden.clone()].concat(), ..runner })
     }
 }
 
-fn beyond_the_sandbox(
-    EvaluationSpec { config, agent_command, .. }: &EvaluationSpec,
-) -> Option<&'static str> {
-    let starts_a_server = config
-        .extensions
-        .iter()
+fn beyond_the_sandbox(spec: &EvaluationSpec) -> Option<&'static str> {
+    let EvaluationSpec { config, agent_command, .. } = spec;
+    let starts_a_server = (config.extensions.iter())
         .any(|extension| matches!(extension.kind, ExtensionKind::Server(McpServer::Stdio { .. })));
     [
         (agent_command.is_some(), "--agent-command"),

@@ -56,22 +56,17 @@ pub(super) fn access(project: &Project, command: AccessCommand, json: bool) -> R
             (json!({ "client_id": name, "code": code }), code)
         }
         AccessCommand::Token { name, project, write, expires } => {
-            let places = project
-                .into_iter()
-                .map(|place| offered(place, &registry))
-                .collect::<Result<Vec<_>, _>>()?;
+            let places = project.into_iter().map(|place| offered(place, &registry));
+            let places = places.collect::<Result<Vec<_>, _>>()?;
             let projects = (!places.is_empty()).then(|| places.into_iter().collect());
             let (id, token) =
                 registry.personal_token(&name, Access { projects, may_write: write }, expires)?;
             (json!({ "id": id, "token": token }), token)
         }
         AccessCommand::Revoke { id } => {
-            let unknown = || {
-                Failure::usage(format!(
-                    "there is no grant or runner `{id}`; `probatum access list` lists them"
-                ))
-            };
-            let grant = registry.revoke(id.trim())?.ok_or_else(unknown)?;
+            let unknown =
+                format!("there is no grant or runner `{id}`; `probatum access list` lists them");
+            let grant = registry.revoke(id.trim())?.ok_or(Failure::Usage(unknown))?;
             (describe(&grant), format!("Revoked the {} {}", grant.kind(), text::line(&grant.name)))
         }
     };
@@ -92,12 +87,8 @@ fn offered(place: RunnerProject, registry: &Registry) -> Result<RunnerProject, F
             _ => None,
         }),
     };
-    let unknown = || {
-        Failure::usage(format!(
-            "no runner offers {place}; `probatum access list` shows what each does"
-        ))
-    };
-    Ok(RunnerProject { path: found.ok_or_else(unknown)?, ..place })
+    let unknown = format!("no runner offers {place}; `probatum access list` shows what each does");
+    Ok(RunnerProject { path: found.ok_or(Failure::Usage(unknown))?, ..place })
 }
 
 fn describe(grant: &Grant) -> Value {
@@ -108,10 +99,8 @@ fn describe(grant: &Grant) -> Value {
             (json!(offer.as_ref().map(|offer| &offer.projects)), None)
         }
         GrantHolder::Token(access) | GrantHolder::Client { access, .. } => {
-            let places = access
-                .projects
-                .as_ref()
-                .map(|places| Vec::from_iter(places.iter().map(RunnerProject::to_string)));
+            let places = access.projects.as_ref();
+            let places = places.map(|it| Vec::from_iter(it.iter().map(RunnerProject::to_string)));
             (json!(places), Some(access.may_write))
         }
         GrantHolder::Browser => (Value::Null, None),

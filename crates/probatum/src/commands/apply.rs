@@ -26,11 +26,11 @@ pub(super) fn apply(
 }
 
 fn to_json(run: &RunView, applied: &AppliedWorktree) -> Value {
+    let masked = |path| text::masked(path, run.secrets());
     let files = (applied.changes.iter())
-        .map(|change| json!({ "path": text::masked(&change.path, run.secrets()), "status": change.status() }));
-    let conflicts = (applied.conflicts.iter()).map(
-        |(path, conflict)| json!({ "path": text::masked(path, run.secrets()), "reason": conflict }),
-    );
+        .map(|change| json!({ "path": masked(&change.path), "status": change.status() }));
+    let conflicts = (applied.conflicts.iter())
+        .map(|(path, conflict)| json!({ "path": masked(path), "reason": conflict }));
     json!({
         "run_id": run.id(),
         "applied": applied.is_applied,
@@ -39,10 +39,8 @@ fn to_json(run: &RunView, applied: &AppliedWorktree) -> Value {
     })
 }
 
-fn to_text(
-    run: &RunView,
-    AppliedWorktree { project, changes, conflicts, is_applied }: &AppliedWorktree,
-) -> String {
+fn to_text(run: &RunView, applied: &AppliedWorktree) -> String {
+    let AppliedWorktree { project, changes, conflicts, is_applied } = applied;
     let noted = |path, note: &str| {
         format!("{}  {}", text::path(&text::masked(path, run.secrets())), paint(FAINT, note))
     };
@@ -73,12 +71,10 @@ fn to_text(
         ),
     };
     let files = changes.iter().map(|change| noted(&change.path, change.status()));
+    let explained = conflicts.iter().map(|(path, conflict)| noted(path, explain(*conflict)));
     let sections = text::sections([
         ("Files", text::at_most(MOST_LISTED, files.collect())),
-        (
-            "Conflicts",
-            conflicts.iter().map(|(path, conflict)| noted(path, explain(*conflict))).collect(),
-        ),
+        ("Conflicts", explained.collect()),
         ("Evidence", Vec::from_iter((!changes.is_empty()).then_some(evidence))),
         ("Next", Vec::from_iter((!conflicts.is_empty()).then_some(next))),
     ]);
@@ -89,10 +85,8 @@ fn to_text(
 fn is_proven(run: &RunView) -> bool {
     run.read(|state| {
         let now = state.timeline.latest.map(|snapshot| snapshot.tree);
-        state
-            .judgement
-            .as_ref()
-            .is_some_and(|it| it.verdict == Verdict::Proven && Some(it.tree) == now)
+        let judgement = state.judgement.as_ref();
+        judgement.is_some_and(|it| it.verdict == Verdict::Proven && Some(it.tree) == now)
     })
 }
 

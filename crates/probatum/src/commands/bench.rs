@@ -1,16 +1,16 @@
 //! `probatum bench`
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{ArgGroup, Args};
-use probatum_bench::LocalLauncher;
 use probatum_bench::{
-    CallMode, Driver, Manifest, Matrix, MatrixDesign, Report, SampleTaker, built_in_drivers,
+    CallMode, Driver, LocalLauncher, Manifest, Matrix, MatrixDesign, Report, SampleTaker,
+    built_in_drivers,
 };
 use probatum_config::Flags;
 use probatum_core::{Hasher, Outcome};
@@ -93,19 +93,13 @@ pub(super) fn bench(
 fn matrix(flags: &BenchFlags) -> Result<Option<Matrix>, Failure> {
     let manifest = Manifest::get();
     if let Some(unknown) = flags.case_id.iter().find(|id| manifest.case(id).is_none()) {
-        let known = Vec::from_iter(manifest.cases.iter().map(|case| case.id.as_str()));
-        return Err(Failure::usage(format!(
-            "there is no case `{unknown}`; there are: {}",
-            known.join(", ")
-        )));
+        let known = Vec::from_iter(manifest.cases.iter().map(|case| case.id.as_str())).join(", ");
+        return Err(Failure::usage(format!("there is no case `{unknown}`; there are: {known}")));
     }
-    let cases = manifest
-        .cases
-        .iter()
-        .filter(|case| flags.case_id.is_empty() || flags.case_id.contains(&case.id));
-    let pairs = flags
-        .pairs
-        .map(|pairs| (MatrixDesign::Pairs(flags.candidate.unwrap_or(CallMode::CodeMode)), pairs));
+    let wanted = &flags.case_id;
+    let cases = manifest.cases.iter().filter(|case| wanted.is_empty() || wanted.contains(&case.id));
+    let candidate = flags.candidate.unwrap_or(CallMode::CodeMode);
+    let pairs = flags.pairs.map(|pairs| (MatrixDesign::Pairs(candidate), pairs));
     let design = pairs.or(flags.samples.map(|samples| (MatrixDesign::ToolSelection, samples)));
     Ok(design.map(|(design, repetitions)| Matrix { cases: cases.collect(), design, repetitions }))
 }
@@ -129,31 +123,20 @@ fn measure(
         name => Driver::named(name, project, &for_model)?,
     };
     let launcher = LocalLauncher::new(driver, project, flags.timeout, signals::abort()?)?;
-    let bench = SampleTaker {
-        launcher: &launcher,
-        source_revision: source_revision()?,
-        temp_root: temp_root()?,
-    };
+    let (source_revision, temp_root) = (source_revision()?, temp_root()?);
+    let bench = SampleTaker { launcher: &launcher, source_revision, temp_root };
     let (cells, mut samples) = (matrix.cells(), Vec::new());
     for (case, lane, repetition) in &cells {
         let sample = bench.sample(case, *lane, *repetition)?;
         if launcher.cancel.raised().is_some() {
             return Ok(None);
         }
-        writeln!(
-            anstream::stderr(),
-            "{}",
-            ui::bench::progress(&sample, samples.len() + 1, cells.len())
-        )
-        .ok();
+        let progress = ui::bench::progress(&sample, samples.len() + 1, cells.len());
+        ui::ask::say(&format!("{progress}\n"));
         samples.push(sample);
     }
-    Ok(Some(Report::new(
-        bench.source_revision,
-        launcher.driver.name.clone(),
-        launcher.driver.is_simulated,
-        samples,
-    )))
+    let driver = &launcher.driver;
+    Ok(Some(Report::new(bench.source_revision, driver.name.clone(), driver.is_simulated, samples)))
 }
 
 /// The binary's own hash, which unlike a commit also tells a build with uncommitted changes.
@@ -166,10 +149,8 @@ fn source_revision() -> io::Result<String> {
 fn temp_root() -> Result<PathBuf, Failure> {
     let path = std::env::temp_dir();
     let refuse = |cause: &str| {
-        Failure::usage(format!(
-            "the temporary directory {} {cause}; set TMPDIR to another",
-            path.display()
-        ))
+        let path = path.display();
+        Failure::usage(format!("the temporary directory {path} {cause}; set TMPDIR to another"))
     };
     let temp =
         Workspace::open(&path).map_err(|error| refuse(&format!("cannot be used: {error}")))?;

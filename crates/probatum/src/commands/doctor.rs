@@ -53,16 +53,7 @@ pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<Exi
     project.forget_probe();
     let sandbox = project.probe_sandbox();
     let config = project.loader().and_then(|loader| Ok(loader.load(flags)?));
-    let state = project.require_workable_project().and_then(|()| project.store());
-    let mut findings = vec![TopicDiagnosis::of(
-        "project",
-        state.map(|store| {
-            (
-                Health::Ok,
-                format!("{}, recorded in {}", project.root.display(), store.directory().display()),
-            )
-        }),
-    )];
+    let mut findings = vec![TopicDiagnosis::of("project", describe_project(project))];
     match config {
         Ok(config) => {
             findings.extend([
@@ -76,17 +67,14 @@ pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<Exi
                 findings.push(TopicDiagnosis::of("rules", Err(failure)));
             }
             if config.grants != Grants::default() {
-                findings.push(TopicDiagnosis::of(
-                    "grants",
-                    describe_grants(project, &sandbox, &config),
-                ));
+                let grants = describe_grants(project, &sandbox, &config);
+                findings.push(TopicDiagnosis::of("grants", grants));
             }
         }
         Err(failure) => {
-            findings.extend(
-                (findings[0].summary != failure.to_string())
-                    .then(|| TopicDiagnosis::of("config", Err(failure))),
-            );
+            if findings[0].summary != failure.to_string() {
+                findings.push(TopicDiagnosis::of("config", Err(failure)));
+            }
             findings.push(describe_sandbox(&sandbox, &Config::default()));
         }
     }
@@ -97,17 +85,17 @@ pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<Exi
     reports::exit_code(reports::print(json, &report, lines), is_ready)
 }
 
+fn describe_project(project: &Project) -> Result<(Health, String), Failure> {
+    project.require_workable_project()?;
+    let state = project.store()?.directory();
+    Ok((Health::Ok, format!("{}, recorded in {}", project.root.display(), state.display())))
+}
+
 fn describe_config(config: &Config) -> (Health, String) {
     let files: Vec<_> = config.files.iter().map(|file| file.display().to_string()).collect();
     let source = if files.is_empty() { "no file".to_owned() } else { files.join(", then ") };
-    (
-        Health::Ok,
-        format!(
-            "{source}; mode {}, network {}",
-            name_of(config.permissions.mode),
-            name_of(config.permissions.network)
-        ),
-    )
+    let (mode, network) = (name_of(config.permissions.mode), name_of(config.permissions.network));
+    (Health::Ok, format!("{source}; mode {mode}, network {network}"))
 }
 
 fn describe_provider(project: &Project, config: &Config) -> Result<(Health, String), Failure> {
@@ -116,10 +104,9 @@ fn describe_provider(project: &Project, config: &Config) -> Result<(Health, Stri
     let mut summary = format!("{}/{}", info.provider, info.model);
     summary.extend(info.simulated.then_some(" (simulated)"));
     summary.extend(info.endpoint.iter().map(|endpoint| format!(" at {endpoint}")));
-    summary
-        .extend(info.key_variable.iter().map(|variable| format!(", with the key in {variable}")));
-    summary
-        .extend((!model.is_priced()).then_some("; its price is unknown (provider.price sets it)"));
+    summary.extend(info.key_variable.iter().map(|name| format!(", with the key in {name}")));
+    let unpriced = "; its price is unknown (provider.price sets it)";
+    summary.extend((!model.is_priced()).then_some(unpriced));
     Ok((Health::Ok, summary))
 }
 
@@ -135,10 +122,8 @@ fn describe_checks(project: &Project, config: &Config) -> Result<(Health, String
             CheckSource::Declared(_) => "the config names none",
             CheckSource::Waived => "waived",
         };
-        return Ok((
-            Health::Warning,
-            format!("{why}, so no run can be proven; name one with --check, or under `checks`"),
-        ));
+        let advice = "name one with --check, or under `checks`";
+        return Ok((Health::Warning, format!("{why}, so no run can be proven; {advice}")));
     }
     let described = checks.into_iter().map(|check| {
         let origin = if check.origin == CheckOrigin::Detected { " (detected)" } else { "" };
@@ -152,14 +137,9 @@ fn describe_grants(
     sandbox: &Sandbox,
     config: &Config,
 ) -> Result<(Health, String), Failure> {
-    let key_variable = preflight::model(
-        &project.environment,
-        probatum_model::connect,
-        config,
-        &config.team.default,
-    )
-    .ok()
-    .and_then(|model| model.info().key_variable.clone());
+    let agent = &config.team.default;
+    let model = preflight::model(&project.environment, probatum_model::connect, config, agent);
+    let key_variable = model.ok().and_then(|model| model.info().key_variable.clone());
     grants::require(project, config, key_variable.as_slice(), sandbox)?;
     let terms = RecordedGrants::of(&grants::resolve(project, &config.grants), &Secrets::default());
     Ok((Health::Ok, terms.phrases().join(", ")))
@@ -185,15 +165,11 @@ fn describe_sandbox(sandbox: &Sandbox, config: &Config) -> TopicDiagnosis {
     let isolation = sandbox.isolation();
     let is_whole =
         isolation.protections.values().all(|enforcement| *enforcement == Enforcement::Enforced);
+    let health = if is_whole { Health::Ok } else { Health::Warning };
+    let unconfined = "none works here, and the config lets commands run unconfined";
     let found = preflight::require_commands(sandbox, config).map(|()| match isolation.backend {
-        Backend::None => (
-            Health::Warning,
-            "none works here, and the config lets commands run unconfined".to_owned(),
-        ),
-        backend => (
-            if is_whole { Health::Ok } else { Health::Warning },
-            format!("{backend}, as probed just now:"),
-        ),
+        Backend::None => (Health::Warning, unconfined.to_owned()),
+        backend => (health, format!("{backend}, as probed just now:")),
     });
     let protections = isolation.protections.iter().filter(|_| isolation.backend != Backend::None);
     let notes = protections.map(|(protection, enforcement)| {

@@ -68,60 +68,40 @@ pub(super) fn eval(project: &Project, flags: EvalFlags, json: bool) -> Result<Ex
             ));
         }
     };
-    let EvalFlags {
-        file,
-        live,
-        jobs,
-        agent_command,
-        compare,
-        fresh,
-        junit,
-        html,
-        temporal,
-        store,
-        drive,
-    } = flags;
-    let cluster = temporal.zip(store).map(|(address, store)| Cluster::named(address, &store));
-    let cluster = cluster.transpose()?;
-    if cluster.is_some() && jobs > 1 {
+    let cluster = flags.temporal.zip(flags.store);
+    let cluster = cluster.map(|(address, store)| Cluster::named(address, &store)).transpose()?;
+    if cluster.is_some() && flags.jobs > 1 {
         ask::say(
             "With --temporal, each worker's own --jobs says how many attempts it makes at once.\n",
         );
     }
     let catch_signals = if cluster.is_some() { signals::abort_or_leave } else { signals::abort };
-    let flags = drive.into();
-    setup::trusted_config(project, &flags)?;
-    let is_local = cluster.is_none();
     let request = EvalRequest {
-        file,
-        live,
-        jobs,
-        agent_command,
-        compare,
-        fresh,
-        junit,
-        html,
-        flags,
+        file: flags.file,
+        live: flags.live,
+        jobs: flags.jobs,
+        agent_command: flags.agent_command,
+        compare: flags.compare,
+        fresh: flags.fresh,
+        junit: flags.junit,
+        html: flags.html,
+        flags: flags.drive.into(),
         program: None,
-        is_local,
+        is_local: cluster.is_none(),
     };
+    setup::trusted_config(project, &request.flags)?;
     let prepared = PreparedEvaluation { earlier, ..PreparedEvaluation::new(project, request)? };
     if let Some(earlier) = &prepared.earlier {
         let Plan { subject, scenarios, .. } = &prepared.plan;
-        Comparison::require_comparable(
-            earlier,
-            subject,
-            scenarios.iter().map(|scenario| scenario.id.as_str()),
-        )?;
+        let ids = scenarios.iter().map(|scenario| scenario.id.as_str());
+        Comparison::require_comparable(earlier, subject, ids)?;
     }
 
     let cancel = catch_signals()?;
     let deliver = |report: &Report, comparison: Option<&Comparison>| {
         let printed = print(json, &ReportWithComparison { report, comparison }, || {
-            let parts = [evaluation::report(report)]
-                .into_iter()
-                .chain(comparison.map(evaluation::comparison));
-            parts.collect::<Vec<_>>().join("\n\n")
+            let compared = comparison.map(|it| format!("\n\n{}", evaluation::comparison(it)));
+            evaluation::report(report) + &compared.unwrap_or_default()
         });
         reports::exit_code(printed, report.gate_passed)
     };

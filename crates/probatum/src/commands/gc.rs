@@ -19,71 +19,51 @@ pub(super) fn gc(project: &Project, flags: &GcFlags, json: bool) -> Result<(), F
     let max_age = older_than.or(max_size.is_none().then_some(USUAL_AGE));
     let collection = project.collect_garbage(max_age, max_size, dry_run)?;
     let missed = max_size.filter(|most| collection.bytes_after > *most);
-    let report = GcReport { collection, dry_run, missed };
-    let said = if json { report.to_json().to_string() } else { report.to_text() };
+    let said = match json {
+        true => to_json(&collection, dry_run, missed.is_none()).to_string(),
+        false => to_text(&collection, dry_run, missed),
+    };
     Ok(writeln!(anstream::stdout(), "{said}")?)
 }
 
-struct GcReport {
-    collection: GcResult,
-    dry_run: bool,
-    /// The size that was asked for, if the history is still larger.
-    missed: Option<u64>,
+fn to_json(collection: &GcResult, dry_run: bool, fits: bool) -> Value {
+    let kept = collection.held.iter().map(|(run, hold)| json!({ "run_id": run, "reason": hold }));
+    json!({
+        "dry_run": dry_run,
+        "removed": collection.removed,
+        "kept": Vec::from_iter(kept),
+        "caches_removed": collection.caches_removed,
+        "bytes_before": collection.bytes_before,
+        "bytes_after": collection.bytes_after,
+        "fits": fits,
+    })
 }
 
-impl GcReport {
-    fn to_json(&self) -> Value {
-        let GcResult { removed, held, caches_removed, bytes_before, bytes_after } =
-            &self.collection;
-        let kept: Vec<_> =
-            held.iter().map(|(run, hold)| json!({ "run_id": run, "reason": hold })).collect();
-        json!({
-            "dry_run": self.dry_run,
-            "removed": removed,
-            "kept": kept,
-            "caches_removed": caches_removed,
-            "bytes_before": bytes_before,
-            "bytes_after": bytes_after,
-            "fits": self.missed.is_none(),
-        })
+/// `missed` is the size that was asked for, if the history is still larger.
+fn to_text(collection: &GcResult, dry_run: bool, missed: Option<u64>) -> String {
+    let GcResult { removed, held, caches_removed, bytes_before, bytes_after } = collection;
+    let mut runs = text::count(removed.len() as u64, "run");
+    if *caches_removed > 0 {
+        runs += &format!(" and {}", text::count(*caches_removed as u64, "package cache"));
     }
-
-    fn to_text(&self) -> String {
-        let GcResult { removed, held, caches_removed, bytes_before, bytes_after } =
-            &self.collection;
-        let mut runs = text::count(removed.len() as u64, "run");
-        if *caches_removed > 0 {
-            runs += &format!(" and {}", text::count(*caches_removed as u64, "package cache"));
-        }
-        let (before, after) = (ByteSize(*bytes_before), ByteSize(*bytes_after));
-        let (headline, title) = if self.dry_run {
-            (
-                format!(
-                    "Would remove {runs}. The history takes {before}, and would take about {after}."
-                ),
-                "remove",
-            )
-        } else {
-            (
-                format!("Removed {runs}. The history took {before}, and now takes {after}."),
-                "removed",
-            )
-        };
-        let kept = held.iter().map(|(run, hold)| format!("{run}: {}", explain(*hold))).collect();
-        let lists = text::sections([
-            (title, text::at_most(MOST_LISTED, removed.iter().map(ToString::to_string).collect())),
-            ("kept", text::at_most(MOST_LISTED, kept)),
-        ]);
-        let warning = self.missed.map(|most| {
-            let cause = if held.is_empty() {
-                "no more can be removed"
-            } else {
-                "the kept runs need the rest"
-            };
-            format!("\n{}", paint(WARY, format!("That is more than {}: {cause}.", ByteSize(most))))
-        });
-        headline + &lists + &warning.unwrap_or_default()
-    }
+    let (before, after) = (ByteSize(*bytes_before), ByteSize(*bytes_after));
+    let headline = if dry_run {
+        format!("Would remove {runs}. The history takes {before}, and would take about {after}.")
+    } else {
+        format!("Removed {runs}. The history took {before}, and now takes {after}.")
+    };
+    let title = if dry_run { "remove" } else { "removed" };
+    let kept = held.iter().map(|(run, hold)| format!("{run}: {}", explain(*hold))).collect();
+    let lists = text::sections([
+        (title, text::at_most(MOST_LISTED, removed.iter().map(ToString::to_string).collect())),
+        ("kept", text::at_most(MOST_LISTED, kept)),
+    ]);
+    let warning = missed.map(|most| {
+        let cause =
+            if held.is_empty() { "no more can be removed" } else { "the kept runs need the rest" };
+        format!("\n{}", paint(WARY, format!("That is more than {}: {cause}.", ByteSize(most))))
+    });
+    headline + &lists + &warning.unwrap_or_default()
 }
 
 fn explain(hold: KeepReason) -> &'static str {

@@ -52,10 +52,8 @@ pub(super) fn read<T: DeserializeOwned>(
         }
         Ok(serde_json::from_str(&text)?)
     };
+    let path = path.display();
     read().map_err(|error| {
-        Failure::usage(format!(
-            "{} is no report of `probatum {command} --json`: {error}",
-            path.display()
-        ))
+        Failure::usage(format!("{path} is no report of `probatum {command} --json`: {error}"))
     })
 }

@@ -46,14 +46,13 @@ pub(super) fn runner(
                     .and(file.sync_all())?;
             }
             LinkEvent::Connected(client_id) if !std::mem::replace(&mut has_greeted, true) => {
-                match json {
-                    true => writeln!(
-                        io::stdout(),
-                        "{}",
-                        json!({ "server": server.to_string(), "client_id": client_id })
-                    )?,
-                    false => writeln!(io::stdout(), "Connected to {server} as {client_id}")?,
-                }
+                let greeting = match json {
+                    true => {
+                        json!({ "server": server.to_string(), "client_id": client_id }).to_string()
+                    }
+                    false => format!("Connected to {server} as {client_id}"),
+                };
+                writeln!(io::stdout(), "{greeting}")?;
             }
             LinkEvent::Connected(client_id) => {
                 log::event("connected", json!({ "client_id": client_id }))

@@ -18,20 +18,12 @@ pub(super) fn runs(project: &Project, all: bool, limit: u32, json: bool) -> Resu
         let hint = if all { "" } else { " in this project; --all lists every project's" };
         return Ok(writeln!(out, "No runs yet{hint}.")?);
     }
-    writeln!(
-        out,
-        "{}",
-        paint(
-            FAINT,
-            format!("{:12}  {:16}  {:15}  {:8}  TASK", "RUN", "STARTED", "OUTCOME", "VERDICT")
-        )
-    )?;
+    let head = format!("{:12}  {:16}  {:15}  {:8}  TASK", "RUN", "STARTED", "OUTCOME", "VERDICT");
+    writeln!(out, "{}", paint(FAINT, head))?;
     let zone = TimeZone::system();
     for row in rows {
-        let started = row
-            .started
-            .map(|time| time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string())
-            .unwrap_or_default();
+        let started = row.started.map(|time| time.to_zoned_datetime(zone.clone()));
+        let started = started.map(|time| time.strftime("%F %R").to_string()).unwrap_or_default();
         let outcome = match row.outcome {
             Some(outcome) => name_of(outcome),
             None if row.open => "open".to_owned(),
@@ -41,12 +33,8 @@ pub(super) fn runs(project: &Project, all: bool, limit: u32, json: bool) -> Resu
         let simulated = if row.simulated { " (simulated)" } else { "" };
         let project = if all { format!("  {}", text::line(&row.project)) } else { String::new() };
         let notes = paint(FAINT, format!("{simulated}{project}"));
-        writeln!(
-            out,
-            "{}  {started:16}  {outcome:15}  {verdict:8}  {}{notes}",
-            row.run_id,
-            text::line(&row.prompt)
-        )?;
+        let (id, prompt) = (&row.run_id, text::line(&row.prompt));
+        writeln!(out, "{id}  {started:16}  {outcome:15}  {verdict:8}  {prompt}{notes}")?;
     }
     Ok(())
 }

@@ -64,16 +64,15 @@ pub(super) fn over_http(
     let origin = public_url.as_ref().map_or(format!("http://{address}"), ToString::to_string);
     let (url, console) = (format!("{origin}{MCP_PATH}"), format!("{origin}{CONSOLE_PATH}"));
     let behind = public_url.as_ref().map(|_| format!(" (at {address})")).unwrap_or_default();
+    let listening = format!("Listening on {url}{behind}\nConsole: {console}");
     let greeting = match is_made.then(|| owner.to_string()) {
         made if json => {
             json!({ "url": url, "console": console, "address": address, "token": made }).to_string()
         }
-        Some(token) => format!(
-            "Listening on {url}{behind}\nConsole: {console}\nOwner's token: {token}\nSet {TOKEN} to keep one across restarts."
-        ),
-        None => format!(
-            "Listening on {url}{behind}\nConsole: {console}\nThe owner's token is the one in {TOKEN}."
-        ),
+        Some(token) => {
+            format!("{listening}\nOwner's token: {token}\nSet {TOKEN} to keep one across restarts.")
+        }
+        None => format!("{listening}\nThe owner's token is the one in {TOKEN}."),
     };
     writeln!(anstream::stdout(), "{greeting}")?;
     let fetch = fetch_client_document;
@@ -97,13 +96,8 @@ fn given_token(here: &Project, is_public: bool) -> Result<Option<OwnerToken>, Fa
 /// It follows no redirect.
 fn fetch_client_document(url: &Url) -> Result<Vec<u8>, String> {
     let (addresses, timeout) = (AllowedAddresses::Public, Duration::from_secs(10));
-    let get = GetRequest {
-        url,
-        addresses,
-        accept: "application/json",
-        most_bytes: LARGEST_CLIENT_DOCUMENT,
-        timeout,
-    };
+    let (accept, most_bytes) = ("application/json", LARGEST_CLIENT_DOCUMENT);
+    let get = GetRequest { url, addresses, accept, most_bytes, timeout };
     match get.send(&Cancel::default()).map_err(|error| error.to_string())? {
         fetched if fetched.status == 200 => Ok(fetched.body),
         fetched => Err(format!("its server answered {}", fetched.status)),

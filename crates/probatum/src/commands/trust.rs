@@ -11,12 +11,9 @@ use crate::ui::ask;
 
 pub(super) fn trust(project: &Project, json: bool) -> Result<(), Failure> {
     let loader = project.loader()?;
-    let missing = || {
-        Failure::usage(format!(
-            "{} has no {FILE_NAME}; `probatum init` writes one",
-            project.root.display()
-        ))
-    };
+    let root = project.root.display();
+    let missing =
+        || Failure::usage(format!("{root} has no {FILE_NAME}; `probatum init` writes one"));
     let file = loader.project_file()?.ok_or_else(missing)?;
     loader.trust(&file)?;
     let path = file.path().to_string_lossy();

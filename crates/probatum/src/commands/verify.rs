@@ -23,12 +23,8 @@ pub(super) fn verify(
     json: bool,
 ) -> Result<ExitCode, Failure> {
     let cancel = if rerun { signals::abort()? } else { Cancel::default() };
-    let findings = ProofFindings::of(
-        environment,
-        directory,
-        &VerifyRequest { proof, key, tree, rerun },
-        &cancel,
-    )?;
+    let request = VerifyRequest { proof, key, tree, rerun };
+    let findings = ProofFindings::of(environment, directory, &request, &cancel)?;
     let report = if json { json!(findings.to_result()).to_string() } else { to_words(&findings) };
     // The exit code is the answer, whether or not anyone still reads.
     writeln!(anstream::stdout(), "{report}").ok();

@@ -18,11 +18,8 @@ pub(crate) fn is_anyone_there() -> bool {
 }
 
 pub(crate) fn trust(file: &ProjectFile) -> bool {
-    say(&format!(
-        "{} has not been trusted as it is now.{}\n",
-        text::path(file.path()),
-        powers(file)
-    ));
+    let path = text::path(file.path());
+    say(&format!("{path} has not been trusted as it is now.{}\n", powers(file)));
     let answer = choose("Trust it? [y] yes  [n] no", &Cancel::default(), |typed| match typed {
         "y" | "yes" => Some(true),
         "n" | "no" | "" => Some(false),

@@ -53,20 +53,15 @@ pub(crate) fn report(report: &Report, strict: Option<&Matrix>) -> String {
     });
     let simulated =
         report.simulated.then(|| paint(WARY, "simulated: no real model chose these calls"));
+    let cases = format!("{}, version {}", text::line(&report.target), report.manifest_version);
     let sections = [
         ("Strict", Vec::from_iter(gate)),
         ("Driver", [text::line(&report.driver)].into_iter().chain(simulated).collect()),
         ("Figures", vec!["medians over the samples that passed".to_owned()]),
-        (
-            "Cases",
-            vec![format!("{}, version {}", text::line(&report.target), report.manifest_version)],
-        ),
+        ("Cases", vec![cases]),
         ("Build", vec![text::line(&report.source_revision)]),
     ];
-    lines.push(format!(
-        "\n{passed} of {} passed{}",
-        text::count(all as u64, "sample"),
-        text::sections(sections)
-    ));
+    let all = text::count(all as u64, "sample");
+    lines.push(format!("\n{passed} of {all} passed{}", text::sections(sections)));
     lines.join("\n")
 }

@@ -18,11 +18,8 @@ impl Console {
     pub(super) fn new(is_live: bool) -> Self {
         let is_fancy =
             io::stdout().is_terminal() && AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-        Self {
-            animated_since: (is_live && is_fancy).then(Instant::now),
-            spinner: None,
-            is_mid_line: false,
-        }
+        let animated_since = (is_live && is_fancy).then(Instant::now);
+        Self { animated_since, spinner: None, is_mid_line: false }
     }
 
     fn stop_spinner(&mut self) {

@@ -35,10 +35,8 @@ pub(crate) fn show_progress() -> impl Fn(EvalProgress<'_>) + Sync {
         (EvalProgress::Made(scenario, attempt), Some(bar)) => {
             bar.inc(1);
             if attempt.status != Status::Pass {
-                bar.set_message(text::line(&format!(
-                    "· {} #{} did not pass",
-                    scenario.id, attempt.repetition
-                )));
+                let message = format!("· {} #{} did not pass", scenario.id, attempt.repetition);
+                bar.set_message(text::line(&message));
             }
         }
         (_, bar) => bar.into_iter().for_each(ProgressBar::finish_and_clear),
@@ -51,13 +49,9 @@ pub(crate) fn report(report: &Report) -> String {
     let rows = report.scenarios.iter().map(|scenario| {
         let figures = &scenario.figures;
         let passed = format!("{}/{}", figures.passed, figures.attempts);
-        [
-            scenario.id.clone(),
-            passed,
-            figures.rate(),
-            figures.errors.to_string(),
-            figures.false_successes.to_string(),
-        ]
+        let (errors, false_successes) =
+            (figures.errors.to_string(), figures.false_successes.to_string());
+        [scenario.id.clone(), passed, figures.rate(), errors, false_successes]
     });
     let mut lines = table([head].into_iter().chain(rows).collect());
     for scenario in &report.scenarios {
@@ -65,23 +59,12 @@ pub(crate) fn report(report: &Report) -> String {
         else {
             continue;
         };
-        let show = attempt
-            .pointer("show")
-            .map(|show| paint(FAINT, format!("  {}", text::line(&show))))
-            .unwrap_or_default();
-        lines.push(format!(
-            "\n{} {} #{}{show}",
-            paint(BAD, "✗"),
-            text::line(&scenario.id),
-            attempt.repetition
-        ));
-        let causes = attempt
-            .causes()
-            .into_iter()
-            .map(|cause| text::line(&text::shorten(&cause.replace('\n', " · "), WIDEST)));
-        lines.extend(
-            text::at_most(MOST_CAUSES, causes.collect()).iter().map(|cause| format!("  {cause}")),
-        );
+        let show = attempt.pointer("show").map(|it| paint(FAINT, format!("  {}", text::line(&it))));
+        let (id, show) = (text::line(&scenario.id), show.unwrap_or_default());
+        lines.push(format!("\n{} {id} #{}{show}", paint(BAD, "✗"), attempt.repetition));
+        let causes = attempt.causes().into_iter().map(|cause| cause.replace('\n', " · "));
+        let causes = causes.map(|cause| text::line(&text::shorten(&cause, WIDEST))).collect();
+        lines.extend(text::at_most(MOST_CAUSES, causes).iter().map(|cause| format!("  {cause}")));
     }
     let mark = if report.gate_passed { paint(GOOD, "✓") } else { paint(BAD, "✗") };
     let mut attempts = report.scenarios.iter().flat_map(|scenario| &scenario.results);
@@ -92,21 +75,14 @@ pub(crate) fn report(report: &Report) -> String {
         is_unapproved.then(|| "nobody approves calls in an evaluation; allow them with --permission, or in the config".to_owned()),
         (report.not_made > 0).then(|| format!("{} were not made; a larger --max-cost goes on from here", text::count(report.not_made as u64, "attempt"))),
     ];
+    let Report { evaluator, version, platform, .. } = report;
+    let started = report.started.strftime("%F %R UTC");
     let figures = report.figures.rows();
     let sections =
         figures.iter().map(|(name, figure)| (name.as_str(), vec![figure.clone()])).chain([
             ("Model", vec![name(&report.subject)]),
             ("Dataset", vec![format!("{:.12}", report.dataset)]),
-            (
-                "Evaluator",
-                vec![format!(
-                    "{}, {} on {}, {}",
-                    report.evaluator,
-                    report.version,
-                    report.platform,
-                    report.started.strftime("%F %R UTC")
-                )],
-            ),
+            ("Evaluator", vec![format!("{evaluator}, {version} on {platform}, {started}")]),
             ("Note", notes.into_iter().flatten().map(|note| paint(WARY, note)).collect()),
         ]);
     lines.push(format!("\n{mark} {}{}", report.headline(), text::sections(sections)));
