@@ -21,9 +21,8 @@ pub(super) fn diff(project: &Project, name: &str, json: bool) -> Result<(), Fail
     } else if changes.files.is_empty() && changes.outside.is_empty() {
         writeln!(anstream::stderr(), "Run {run} changed no file.")?;
     } else {
-        outside_tree::comments(&changes.outside)
-            .iter()
-            .try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
+        let comments = outside_tree::comments(&changes.outside);
+        comments.iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
         print(&changes)?;
     }
     Ok(())
@@ -33,10 +32,9 @@ pub(super) fn print(changes: &Changes<'_>) -> io::Result<()> {
     let mut out = anstream::stdout().lock();
     for change in &changes.files {
         let diff = changes.patch(change)?;
-        if out.is_terminal() {
-            text::diff(&diff).try_for_each(|line| writeln!(out, "{line}"))?;
-        } else {
-            text::patch(&diff).try_for_each(|line| writeln!(out, "{line}"))?;
+        match out.is_terminal() {
+            true => text::diff(&diff).try_for_each(|line| writeln!(out, "{line}"))?,
+            false => text::patch(&diff).try_for_each(|line| writeln!(out, "{line}"))?,
         }
     }
     Ok(())
