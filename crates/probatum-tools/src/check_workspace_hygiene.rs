@@ -72,11 +72,8 @@ impl Tool for CheckWorkspaceHygiene {
     type Fields = Fields;
 
     fn definition(&self) -> Definition {
-        Definition::new(
-            "check_workspace_hygiene",
-            Reach::Looks,
-            "List stray, large and secret-looking files.",
-        )
+        let description = "List stray, large and secret-looking files.";
+        Definition::new("check_workspace_hygiene", Reach::Looks, description)
     }
 
     fn intent(&self, _: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
@@ -118,22 +115,15 @@ impl Tool for CheckWorkspaceHygiene {
             }
         }
 
-        let is_clean = lists.iter().all(Vec::is_empty);
+        let clean = lists.iter().all(Vec::is_empty);
         let omitted: usize = lists.iter().map(|list| list.len().saturating_sub(MOST_LISTED)).sum();
         let [stray, large, secret_looking] = lists.map(|mut list| {
             list.sort_by_key(|finding| !finding.by_this_run);
             list.truncate(MOST_LISTED);
             list
         });
-        let (omitted, files_not_searched) =
-            (NonZeroUsize::new(omitted), NonZeroUsize::new(not_searched));
-        Ok(Output::new(Fields {
-            clean: is_clean,
-            stray,
-            large,
-            secret_looking,
-            omitted,
-            files_not_searched,
-        }))
+        let omitted = NonZeroUsize::new(omitted);
+        let files_not_searched = NonZeroUsize::new(not_searched);
+        Ok(Output::new(Fields { clean, stray, large, secret_looking, omitted, files_not_searched }))
     }
 }

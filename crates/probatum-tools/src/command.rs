@@ -49,10 +49,10 @@ impl Tool for WrapTool {
                 output.failed(ErrorKind::Interrupted, "the command was stopped before its end")
             }
             0 => output,
-            _ => output.failed(
-                ErrorKind::CommandFailed,
-                format!("the command ended with exit code {code}"),
-            ),
+            _ => {
+                let message = format!("the command ended with exit code {code}");
+                output.failed(ErrorKind::CommandFailed, message)
+            }
         })
     }
 }

@@ -61,10 +61,8 @@ impl Tool for CommandTool {
     }
 
     fn intent(&self, args: &Arguments, _: &ToolContext) -> Result<Intent, ToolError> {
-        Ok(Intent {
-            is_one_job: true,
-            ..self.parameters.intent(&self.extension, &self.extension.name, args)?
-        })
+        let intent = self.parameters.intent(&self.extension, &self.extension.name, args)?;
+        Ok(Intent { is_one_job: true, ..intent })
     }
 
     fn run(&self, args: &Arguments, call: &Call<'_>) -> ToolResult<Self> {
@@ -93,9 +91,7 @@ impl Tool for CommandTool {
 
         let report = || JobReport::of(run, id, &job);
         let failed = |kind, message: String| {
-            Ok::<_, ToolError>(
-                Output::new(CustomFields::Failed(report()?.fields)).failed(kind, message),
-            )
+            report().map(|it| Output::new(CustomFields::Failed(it.fields)).failed(kind, message))
         };
         let output = match job.status() {
             _ if is_flooding(&job) => {

@@ -26,12 +26,8 @@ impl Tool for Edit {
     type Fields = EditedFiles;
 
     fn definition(&self) -> Definition {
-        Definition::new(
-            "edit",
-            Reach::Edits,
-            "Replace exact text, which must match once unless replace_all.",
-        )
-        .for_coding()
+        let description = "Replace exact text, which must match once unless replace_all.";
+        Definition::new("edit", Reach::Edits, description).for_coding()
     }
 
     fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
@@ -42,11 +38,8 @@ impl Tool for Edit {
         let (place, mut changes) =
             (run.workspace().locate(&args.path)?, ChangeSet::masking(run.secrets()));
         let fence = edits::fence(run, &place, args.expected_read_revision);
-        let edit = Replacement {
-            old_text: &args.old_text,
-            new_text: &args.new_text,
-            replace_all: args.replace_all,
-        };
+        let Args { old_text, new_text, replace_all, .. } = args;
+        let edit = Replacement { old_text, new_text, replace_all: *replace_all };
         changes.edit(run.workspace(), &place, fence, &[edit])?;
         Ok(changes)
     }

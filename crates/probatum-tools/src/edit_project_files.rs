@@ -92,10 +92,8 @@ fn plan(changes: &[Change], run: &ToolContext) -> Result<ChangeSet, ToolError> {
         let fence = edits::fence(run, &place, change.expected_read_revision);
         match step {
             FileOperation::Edit(edits) => {
-                let replacements = edits.iter().map(|edit| Replacement {
-                    old_text: &edit.old_text,
-                    new_text: &edit.new_text,
-                    replace_all: false,
+                let replacements = edits.iter().map(|TextEdit { old_text, new_text }| {
+                    Replacement { old_text, new_text, replace_all: false }
                 });
                 planned.edit(workspace, &place, fence, &replacements.collect::<Vec<_>>())?;
             }
@@ -118,9 +116,8 @@ impl Tool for EditProjectFiles {
 
     fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         if !(1..=MOST_CHANGES).contains(&args.changes.len()) {
-            return Err(ToolError::invalid(format!(
-                "changes must hold from 1 to {MOST_CHANGES} changes"
-            )));
+            let message = format!("changes must hold from 1 to {MOST_CHANGES} changes");
+            return Err(ToolError::invalid(message));
         }
         let mut places = Vec::new();
         for change in &args.changes {

@@ -85,10 +85,8 @@ impl Tool for FunctionTool {
             FunctionResult::Value(text) => Output::new(DataOrText::of(run, &text)),
             FunctionResult::Thrown(error) => {
                 let error = run.secrets().mask(&error);
-                Output::failure(
-                    ErrorKind::FunctionFailed,
-                    clip(&error, LONGEST_COMPLAINT).to_owned(),
-                )
+                let message = clip(&error, LONGEST_COMPLAINT).to_owned();
+                Output::failure(ErrorKind::FunctionFailed, message)
             }
             FunctionResult::TimedOut => Output::failure(
                 ErrorKind::Timeout,
@@ -99,10 +97,8 @@ impl Tool for FunctionTool {
                 Output::new(DataOrText::default())
             }
             FunctionResult::Interrupted | FunctionResult::Withheld => {
-                return Ok(Output::failure(
-                    ErrorKind::Interrupted,
-                    "the run was interrupted".to_owned(),
-                ));
+                let message = "the run was interrupted".to_owned();
+                return Ok(Output::failure(ErrorKind::Interrupted, message));
             }
         };
         Ok(output.with_effect_if(acts))

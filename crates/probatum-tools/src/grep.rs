@@ -32,10 +32,8 @@ pub(crate) struct Fields {
 fn line(hit: &GrepLine) -> String {
     let GrepLine { place, line, text, .. } = hit;
     let mark = if hit.is_context { '-' } else { ':' };
-    let part = hit
-        .start_byte
-        .map(|offset| format!("[part of a long line, from start_byte {offset}] "))
-        .unwrap_or_default();
+    let note = |offset| format!("[part of a long line, from start_byte {offset}] ");
+    let part = hit.start_byte.map(note).unwrap_or_default();
     format!("{place}{mark}{line}{mark}{part}{text}")
 }
 

@@ -32,9 +32,8 @@ impl Tool for JobInput {
     fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
         let (id, _) = run.job(&args.job_id)?;
         if args.data.contains(MASK) {
-            return Err(ToolError::invalid(format!(
-                "data holds {MASK}, which only stands for a secret"
-            )));
+            let message = format!("data holds {MASK}, which only stands for a secret");
+            return Err(ToolError::invalid(message));
         }
         Ok(match args.data.as_str() {
             "" => Intent::new(id, [Effect::Supervise]),

@@ -6,8 +6,8 @@ use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolErr
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::clip;
 use crate::shared::commands::job_error;
+use crate::shared::page_of;
 use crate::shared::reads::NextPage;
 
 const PAGE_BYTES: usize = 16 << 10;
@@ -61,17 +61,10 @@ fn earlier_result(args: &Args, id: CallId, run: &ToolContext) -> ToolResult<JobO
         ToolError::new(ErrorKind::NotFound, format!("this run has no result for {id}"))
     })?;
     let result = run.content().get_text(stored)?;
-    let from =
-        result.floor_char_boundary(args.start_byte.unwrap_or(0).try_into().unwrap_or(usize::MAX));
-    let page = clip(&result[from..], PAGE_BYTES);
-    let end = from + page.len();
-    let next = (end < result.len())
-        .then(|| NextPage::of(Args { start_byte: Some(end as u64), ..args.clone() }));
-    Ok(Output::new(Fields::Page {
-        content: page.to_owned(),
-        total_bytes: result.len() as u64,
-        next,
-    }))
+    let from = args.start_byte.unwrap_or(0).try_into().unwrap_or(usize::MAX);
+    let (content, end) = page_of(&result, from, PAGE_BYTES);
+    let next = end.map(|end| NextPage::of(Args { start_byte: Some(end as u64), ..args.clone() }));
+    Ok(Output::new(Fields::Page { content, total_bytes: result.len() as u64, next }))
 }
 
 impl Tool for JobOutput {
@@ -79,11 +72,8 @@ impl Tool for JobOutput {
     type Fields = Fields;
 
     fn definition(&self) -> Definition {
-        Definition::new(
-            "job_output",
-            Reach::Looks,
-            "Page through a job's whole log, or search it by regex.",
-        )
+        let description = "Page through a job's whole log, or search it by regex.";
+        Definition::new("job_output", Reach::Looks, description)
     }
 
     fn intent(&self, args: &Args, _: &ToolContext) -> Result<Intent, ToolError> {
@@ -96,11 +86,8 @@ impl Tool for JobOutput {
         }
         let (_, job) = call.run.job(&args.job_id)?;
         let is_waiting = job.status() == JobStatus::Running;
-        let log = job.log(if matches!(args.stream, Some(LogName::Stderr)) {
-            Stream::Stderr
-        } else {
-            Stream::Stdout
-        });
+        let is_stderr = matches!(args.stream, Some(LogName::Stderr));
+        let log = job.log(if is_stderr { Stream::Stderr } else { Stream::Stdout });
         let from = args.start_byte.unwrap_or(0);
         let next = |offset: Option<u64>| {
             offset.map(|offset| NextPage::of(Args { start_byte: Some(offset), ..args.clone() }))
@@ -108,10 +95,8 @@ impl Tool for JobOutput {
         let fields = match &args.pattern {
             Some(pattern) => {
                 let found = log.search(pattern, from, PAGE_BYTES).map_err(job_error)?;
-                let matches = found
-                    .lines
-                    .into_iter()
-                    .map(|line| Match { start_byte: line.offset, text: line.text });
+                let lines = found.lines.into_iter();
+                let matches = lines.map(|line| Match { start_byte: line.offset, text: line.text });
                 let bytes_not_kept = (found.skipped_bytes > 0).then_some(found.skipped_bytes);
                 Fields::Search {
                     matches: matches.collect(),
@@ -122,11 +107,8 @@ impl Tool for JobOutput {
             }
             None => {
                 let page = log.read(from, PAGE_BYTES)?;
-                Fields::Page {
-                    content: page.text,
-                    total_bytes: log.total_bytes(),
-                    next: next(page.next),
-                }
+                let (content, total_bytes) = (page.text, log.total_bytes());
+                Fields::Page { content, total_bytes, next: next(page.next) }
             }
         };
         Ok(Output::new(fields).waiting(is_waiting))

@@ -91,21 +91,16 @@ impl Tool for JobWait {
 
     fn intent(&self, args: &Args, _: &ToolContext) -> Result<Intent, ToolError> {
         if !(1..=MOST_JOBS).contains(&args.job_ids.len()) {
-            return Err(ToolError::invalid(format!(
-                "job_ids must name from 1 to {MOST_JOBS} jobs"
-            )));
+            let message = format!("job_ids must name from 1 to {MOST_JOBS} jobs");
+            return Err(ToolError::invalid(message));
         }
         Ok(Intent::new(args.job_ids.join(", "), []))
     }
 
     fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let jobs = args.job_ids.iter().map(|id| call.run.job(id)).collect::<Result<Vec<_>, _>>()?;
-        commands::wait(
-            call,
-            &jobs.iter().map(|(_, job)| job).collect::<Vec<_>>(),
-            args.until(),
-            if self.has_waited { Some(0) } else { args.wait_secs },
-        );
+        let secs = if self.has_waited { Some(0) } else { args.wait_secs };
+        commands::wait(call, &Vec::from_iter(jobs.iter().map(|(_, job)| job)), args.until(), secs);
 
         let (mut results, mut is_waiting) = (Vec::new(), false);
         for (id, job) in &jobs {

@@ -26,25 +26,14 @@ enum DoneConditions {
     One(String),
 }
 
-impl From<DoneConditions> for Vec<String> {
-    fn from(conditions: DoneConditions) -> Self {
-        match conditions {
-            DoneConditions::Several(all) => all,
-            DoneConditions::One(only) => vec![only],
-        }
-    }
-}
-
 impl Tool for Plan {
     type Args = Args;
     type Fields = ();
 
     fn definition(&self) -> Definition {
-        Definition::new(
-            RuntimeTool::Plan.name(),
-            Reach::Notes,
-            "Show the user a short plan, and what will be observable when it is done.",
-        )
+        let description =
+            "Show the user a short plan, and what will be observable when it is done.";
+        Definition::new(RuntimeTool::Plan.name(), Reach::Notes, description)
     }
 
     fn intent(&self, args: &Args, _: &ToolContext) -> Result<Intent, ToolError> {
@@ -55,7 +44,11 @@ impl Tool for Plan {
     }
 
     fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
-        let plan = Steps { steps: args.steps.clone(), done_when: args.done_when.clone().into() };
+        let done_when = match args.done_when.clone() {
+            DoneConditions::Several(all) => all,
+            DoneConditions::One(only) => vec![only],
+        };
+        let plan = Steps { steps: args.steps.clone(), done_when };
         call.show_plan(&plan, args.durable)?;
         Ok(Output::new(()))
     }

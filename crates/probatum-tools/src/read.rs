@@ -64,9 +64,8 @@ impl Tool for Read {
         let place = reads::place(call)?;
         let bytes = call.run.workspace().read_bytes(place)?;
         let sha256 = Digest::of(&bytes);
-        if !(ExpectedContent { revision: args.expected_read_revision, seen: None })
-            .holds(Some(sha256))
-        {
+        let expected = ExpectedContent { revision: args.expected_read_revision, seen: None };
+        if !expected.holds(Some(sha256)) {
             return Err(FileError::Stale(place.clone()).into());
         }
         let output = match PreparedImage::of(&bytes) {
@@ -107,26 +106,16 @@ fn page(file: &TextFile, args: &Args, run: &ToolContext) -> ToolResult<Read> {
     // Masked before it is cut, so that no page ends in half a secret.
     let text = run.secrets().mask(&file.text);
     let page = TextPage::of(&text, from, args.limit)?;
-    let revision = file.sha256.revision();
+    let read_revision = file.sha256.revision();
     let next = page.next.map(|position| {
         let (start_line, start_byte) = match position {
             PageStart::Line(line) => (Some(line), None),
             PageStart::Byte(offset) => (None, Some(offset)),
         };
-        NextPage::of(Args {
-            start_line,
-            start_byte,
-            expected_read_revision: Some(revision),
-            ..args.clone()
-        })
+        let expected_read_revision = Some(read_revision);
+        NextPage::of(Args { start_line, start_byte, expected_read_revision, ..args.clone() })
     });
     let (start_line, total_lines, content) =
         (page.start_line, page.total_lines, page.content.to_owned());
-    Ok(Output::new(Fields::Text {
-        read_revision: revision,
-        start_line,
-        total_lines,
-        content,
-        next,
-    }))
+    Ok(Output::new(Fields::Text { read_revision, start_line, total_lines, content, next }))
 }

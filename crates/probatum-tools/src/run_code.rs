@@ -29,11 +29,8 @@ impl Tool for RunCode {
     type Fields = ScriptFields;
 
     fn definition(&self) -> Definition {
-        Definition::new(
-            "run_code",
-            Reach::Calls,
-            "Chain calls in JavaScript, which has only these tools: const r = await tools.read({path}); return r.content",
-        )
+        let description = "Chain calls in JavaScript, which has only these tools: const r = await tools.read({path}); return r.content";
+        Definition::new("run_code", Reach::Calls, description)
     }
 
     fn intent(&self, Args { source }: &Args, _: &ToolContext) -> Result<Intent, ToolError> {

@@ -49,9 +49,8 @@ impl ServerTools {
         let listed = client.tools(cancel)?;
         let (mut offer, mut taken) = (Self::default(), HashSet::new());
         if listed.len() > MOST_TOOLS {
-            offer
-                .left_out
-                .push(format!("all but the first {MOST_TOOLS} of its {} tools", listed.len()));
+            let rest = format!("all but the first {MOST_TOOLS} of its {} tools", listed.len());
+            offer.left_out.push(rest);
         }
         for RemoteTool { name: own_name, description, parameters } in
             listed.into_iter().take(MOST_TOOLS)
@@ -113,20 +112,16 @@ impl Tool for ServerTool {
             Err(error) => {
                 let doubt = if acts { "the call may have taken effect, but " } else { "" };
                 let cause = run.secrets().mask(&error.to_string()).into_owned();
-                Output::failure(
-                    error.kind(),
-                    format!("{doubt}{}", clip(&cause, LONGEST_DESCRIPTION)),
-                )
+                let message = format!("{doubt}{}", clip(&cause, LONGEST_DESCRIPTION));
+                Output::failure(error.kind(), message)
             }
         };
         Ok(output.with_effect_if(acts))
     }
 }
 
-fn output(
-    run: &ToolContext,
-    ToolReply { text, structured, is_error }: &ToolReply,
-) -> Output<DataOrText> {
+fn output(run: &ToolContext, reply: &ToolReply) -> Output<DataOrText> {
+    let ToolReply { text, structured, is_error } = reply;
     let mut fields = DataOrText::of(run, text);
     if let Some(structured) = structured {
         let given = DataOrText::of(run, &structured.to_string());

@@ -29,8 +29,13 @@ pub(crate) fn clip(text: &str, budget: usize) -> &str {
         return text;
     }
     let fitting = &text[..text.floor_char_boundary(budget)];
-    fitting
-        .rfind('\n')
-        .filter(|newline| *newline > budget / 2)
-        .map_or(fitting, |newline| &fitting[..=newline])
+    let line_end = fitting.rfind('\n').filter(|newline| *newline > budget / 2);
+    line_end.map_or(fitting, |newline| &fitting[..=newline])
+}
+
+/// The page of `text` that begins at `start_byte`, and where the next one begins if there is more.
+pub(crate) fn page_of(text: &str, start_byte: usize, budget: usize) -> (String, Option<usize>) {
+    let from = text.floor_char_boundary(start_byte);
+    let page = clip(&text[from..], budget);
+    (page.to_owned(), Some(from + page.len()).filter(|end| *end < text.len()))
 }

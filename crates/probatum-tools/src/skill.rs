@@ -5,7 +5,7 @@ use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolErr
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::clip;
+use crate::shared::page_of;
 use crate::shared::reads::{self, NextPage};
 
 const PAGE_BYTES: usize = 32 << 10;
@@ -32,14 +32,11 @@ impl SkillTool {
     fn locate(&self, args: &Args, run: &ToolContext) -> Result<(&Skill, Place), ToolError> {
         let skill = self.0.iter().find(|skill| skill.name == args.name).ok_or_else(|| {
             let names: Vec<_> = self.0.iter().map(|skill| skill.name.as_str()).collect();
-            ToolError::new(
-                ErrorKind::NotFound,
-                format!("no such skill; there are: {}", names.join(", ")),
-            )
+            let message = format!("no such skill; there are: {}", names.join(", "));
+            ToolError::new(ErrorKind::NotFound, message)
         })?;
-        let place = run
-            .workspace()
-            .locate(skill.folder.join(args.file.as_deref().unwrap_or(Skill::FILE_NAME)))?;
+        let file = args.file.as_deref().unwrap_or(Skill::FILE_NAME);
+        let place = run.workspace().locate(skill.folder.join(file))?;
         if !run.workspace().absolute(&place).starts_with(&skill.folder) {
             return Err(ToolError::invalid("the file must lie in the skill's folder"));
         }
@@ -66,15 +63,8 @@ impl Tool for SkillTool {
         let (skill, place) = self.locate(args, call.run)?;
         let file = call.run.workspace().read_text(reads::place(call).unwrap_or(&place))?;
         let text = call.run.secrets().mask(&file.text);
-        let from = text.floor_char_boundary(args.start_byte.unwrap_or(0));
-        let rest = &text[from..];
-        let page = clip(rest, PAGE_BYTES);
-        let next = (page.len() < rest.len())
-            .then(|| NextPage::of(Args { start_byte: Some(from + page.len()), ..args.clone() }));
-        Ok(Output::new(Fields {
-            folder: skill.folder.to_string_lossy().into(),
-            content: page.to_owned(),
-            next,
-        }))
+        let (content, end) = page_of(&text, args.start_byte.unwrap_or(0), PAGE_BYTES);
+        let next = end.map(|end| NextPage::of(Args { start_byte: Some(end), ..args.clone() }));
+        Ok(Output::new(Fields { folder: skill.folder.to_string_lossy().into(), content, next }))
     }
 }

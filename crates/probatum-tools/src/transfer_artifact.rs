@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{Cancel, Digest, Effect, ErrorKind, Place, Reach, RunId, is_secret_file};
+use probatum_core::{Cancel, Digest, Effect, ErrorKind, Reach, RunId, is_secret_file};
 use probatum_gate::{
     Call, CallResult, Catalogue, Definition, Intent, Output, Tool, ToolContext, ToolError,
     ToolResult,
@@ -65,11 +65,8 @@ impl Tool for TransferArtifact {
     type Fields = CopiedFile;
 
     fn definition(&self) -> Definition {
-        Definition::new(
-            TransferArtifact::NAME,
-            Reach::Edits,
-            "Copy a file of any kind, byte for byte.",
-        )
+        let description = "Copy a file of any kind, byte for byte.";
+        Definition::new(TransferArtifact::NAME, Reach::Edits, description)
     }
 
     fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {
@@ -89,10 +86,8 @@ impl Tool for TransferArtifact {
             return Ok(Intent::new(format!("{source} to another session"), [Effect::Read(source)]));
         }
         let destination = run.workspace().locate(destination)?;
-        Ok(Intent::new(
-            format!("{source} to {destination}"),
-            [Effect::Read(source), Effect::Write(destination)],
-        ))
+        let target = format!("{source} to {destination}");
+        Ok(Intent::new(target, [Effect::Read(source), Effect::Write(destination)]))
     }
 
     fn edits(&self, args: &Args, run: &ToolContext) -> Result<ChangeSet, ToolError> {
@@ -102,10 +97,8 @@ impl Tool for TransferArtifact {
         // The path is resolved anew, and a link may have changed since policy spoke.
         let source = run.workspace().locate(&args.source_path)?;
         if !run.policy().may_read(&source) {
-            return Err(ToolError::new(
-                ErrorKind::StaleFileRevision,
-                "a link changed while the call was being judged",
-            ));
+            let message = "a link changed while the call was being judged";
+            return Err(ToolError::new(ErrorKind::StaleFileRevision, message));
         }
         plan(run, &args.destination_path, run.workspace().read_bytes(&source)?, args.overwrite)
     }
@@ -116,10 +109,8 @@ impl Tool for TransferArtifact {
             return arrived(call);
         };
         let transfer = self.transfer.as_ref().ok_or_else(|| {
-            ToolError::new(
-                ErrorKind::UnknownSession,
-                "only an MCP host has other sessions; leave out destination_session_id",
-            )
+            let message = "only an MCP host has other sessions; leave out destination_session_id";
+            ToolError::new(ErrorKind::UnknownSession, message)
         })?;
         let bytes = call.run.workspace().read_bytes(source)?;
         let arguments = json!(DeliveryArgs {
@@ -194,9 +185,8 @@ pub struct CopiedFile {
 }
 
 fn arrived(call: &Call<'_>) -> Result<Output<CopiedFile>, ToolError> {
-    let place: &Place = match call.effects.last() {
-        Some(Effect::Write(place)) => place,
-        _ => return Err(ToolError::invalid("the call declared no place to write")),
+    let Some(Effect::Write(place)) = call.effects.last() else {
+        return Err(ToolError::invalid("the call declared no place to write"));
     };
     // After a crash, a copy that changed nothing is no longer among the edits.
     let on_disk;

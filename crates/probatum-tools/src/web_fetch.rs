@@ -11,8 +11,8 @@ use probatum_net::{AllowedAddresses, GetRequest, GetResponse, NetError, Url};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::clip;
 use crate::shared::reads::NextPage;
+use crate::shared::{clip, page_of};
 
 pub(crate) use markdown::{ROLE, serve};
 
@@ -74,11 +74,8 @@ impl WebAddress {
     }
 
     fn addresses(&self, run: &ToolContext) -> AllowedAddresses {
-        if run.policy().names_host(&self.host, self.port) {
-            AllowedAddresses::Any
-        } else {
-            AllowedAddresses::Public
-        }
+        let is_named = run.policy().names_host(&self.host, self.port);
+        if is_named { AllowedAddresses::Any } else { AllowedAddresses::Public }
     }
 
     fn failure(&self, error: &NetError) -> ToolError {
@@ -157,11 +154,7 @@ fn page(run: &ToolContext, url: &Url, fetched: &GetResponse, args: &Args) -> Too
         return Ok(Output::new(Fields::Page { url, status, content, next: None })
             .failed(ErrorKind::RemoteFailed, format!("the server answered with HTTP {status}")));
     }
-    let text = text?;
-    let from = text.floor_char_boundary(args.start_byte.unwrap_or(0));
-    let content = clip(&text[from..], PAGE_BYTES);
-    let end = from + content.len();
-    let next = (end < text.len())
-        .then(|| NextPage::of(Args { url: args.url.clone(), start_byte: Some(end) }));
-    Ok(Output::new(Fields::Page { url, status, content: Some(content.to_owned()), next }))
+    let (content, end) = page_of(&text?, args.start_byte.unwrap_or(0), PAGE_BYTES);
+    let next = end.map(|end| NextPage::of(Args { url: args.url.clone(), start_byte: Some(end) }));
+    Ok(Output::new(Fields::Page { url, status, content: Some(content), next }))
 }

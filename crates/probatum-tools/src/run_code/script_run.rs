@@ -105,10 +105,8 @@ impl<'a> ScriptRun<'a> {
             match json_lines::receive(&mut heard)? {
                 EngineMessage::Ready => {
                     let tools = self.tools.iter().map(|tool| tool.name.clone()).collect();
-                    json_lines::send(
-                        channel,
-                        &ScriptToRun { source: self.source.to_owned(), tools },
-                    )?;
+                    let script = ScriptToRun { source: self.source.to_owned(), tools };
+                    json_lines::send(channel, &script)?;
                 }
                 EngineMessage::Call { tool, arguments, line } => {
                     json_lines::send(channel, &self.make(&tool, &arguments, line)?)?;
@@ -118,11 +116,8 @@ impl<'a> ScriptRun<'a> {
                     return value.as_deref().map(result).transpose();
                 }
                 EngineMessage::Threw { message, line } => {
-                    return Err(self.at(
-                        line,
-                        ErrorKind::ScriptFailed,
-                        clip(&message, EXCERPT_BYTES),
-                    ));
+                    let message = clip(&message, EXCERPT_BYTES);
+                    return Err(self.at(line, ErrorKind::ScriptFailed, message));
                 }
                 EngineMessage::OutOfMemory => {
                     let message = format!("the script ran out of its {MEMORY_MIB} MiB of memory");

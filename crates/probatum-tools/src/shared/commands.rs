@@ -67,22 +67,11 @@ pub(crate) fn start(
     };
 
     let timeout = Duration::from_secs(options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS));
-    let (id, job) = call.launch(
-        &LaunchRequest {
-            command,
-            cwd,
-            timeout,
-            interactive: options.interactive,
-            network: *network,
-        },
-        |_| (),
-    )?;
-    wait(
-        call,
-        &[&job],
-        WaitFor::All,
-        options.wait_secs.or(options.interactive.then_some(INTERACTIVE_WAIT_SECS)),
-    );
+    let interactive = options.interactive;
+    let launch = LaunchRequest { command, cwd, timeout, interactive, network: *network };
+    let (id, job) = call.launch(&launch, |_| ())?;
+    let wait_secs = options.wait_secs.or(interactive.then_some(INTERACTIVE_WAIT_SECS));
+    wait(call, &[&job], WaitFor::All, wait_secs);
     if call.run.cancel().raised() == Some(Interrupt::Cancelled) {
         job.stop();
     }
@@ -136,10 +125,8 @@ impl JobReport {
         let status = job.status();
         let is_pending = status == JobStatus::Running;
         let budget = if is_pending { PENDING_OUTPUT_BYTES } else { ENDED_OUTPUT_BYTES };
-        let (stdout, stderr) = (
-            job.log(Stream::Stdout).excerpt(0, budget)?,
-            job.log(Stream::Stderr).excerpt(0, budget)?,
-        );
+        let stdout = job.log(Stream::Stdout).excerpt(0, budget)?;
+        let stderr = job.log(Stream::Stderr).excerpt(0, budget)?;
 
         let failed = |kind, message: &str| Some((kind, message.to_owned()));
         let (state, exit_code, failure) = match status {
@@ -154,10 +141,8 @@ impl JobReport {
                 JobEnding::Exited(code) => {
                     let hint =
                         run.explain(id, &stderr.text).or_else(|| run.explain(id, &stdout.text));
-                    let message = format!(
-                        "exit code {code}{}",
-                        hint.map(|hint| format!(". {hint}")).unwrap_or_default()
-                    );
+                    let hint = hint.map(|hint| format!(". {hint}")).unwrap_or_default();
+                    let message = format!("exit code {code}{hint}");
                     ("exited", Some(code), failed(ErrorKind::CommandFailed, &message))
                 }
                 JobEnding::TimedOut => (
@@ -174,7 +159,7 @@ impl JobReport {
             },
         };
         let hint = (exit_code == Some(0))
-            .then(|| explain_hidden_failure(run, id, &stdout.text, &stderr.text))
+            .then(|| hidden_failure(run, id, &stdout.text, &stderr.text))
             .flatten();
         let advice = hint.map(|hint| {
             format!("A pipe or a later command can hide a failure. If there was one: {hint}")
@@ -195,12 +180,7 @@ impl JobReport {
 }
 
 /// Only errors count here, since a command that worked may well print a file or a log that speaks of one.
-fn explain_hidden_failure(
-    run: &ToolContext,
-    id: JobId,
-    stdout: &str,
-    stderr: &str,
-) -> Option<String> {
+fn hidden_failure(run: &ToolContext, id: JobId, stdout: &str, stderr: &str) -> Option<String> {
     let command = run.read(|state| state.command_of(id).cloned());
     let merges_errors = command
         .is_some_and(|command| ["2>&1", "|&"].iter().any(|sign| command.as_str().contains(sign)));

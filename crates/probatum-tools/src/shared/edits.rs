@@ -52,11 +52,8 @@ pub(crate) fn applied(call: &Call<'_>) -> Output<EditedFiles> {
 }
 
 pub(crate) fn previewed(run: &ToolContext, edits: &ChangeSet) -> Output<EditedFiles> {
-    Output::new(EditedFiles {
-        dry_run: Some(true),
-        diff: shown(run, &edits.diff()),
-        ..EditedFiles::default()
-    })
+    let diff = shown(run, &edits.diff());
+    Output::new(EditedFiles { dry_run: Some(true), diff, ..EditedFiles::default() })
 }
 
 /// A diff as a result holds it.

@@ -45,14 +45,12 @@ impl RuntimeSchema {
         let arguments = Value::from(arguments.clone());
         let json = arguments.to_string();
         if json.len() > LARGEST_ARGUMENTS {
-            return Err(ToolError::invalid(format!(
-                "the arguments are over {LARGEST_ARGUMENTS} bytes"
-            )));
+            let message = format!("the arguments are over {LARGEST_ARGUMENTS} bytes");
+            return Err(ToolError::invalid(message));
         }
         if json.contains(MASK) {
-            return Err(ToolError::invalid(format!(
-                "the arguments hold {MASK}, which only stands for a secret"
-            )));
+            let message = format!("the arguments hold {MASK}, which only stands for a secret");
+            return Err(ToolError::invalid(message));
         }
         let faults = self.validator.iter_errors(&arguments).take(MOST_FAULTS_NAMED).map(|fault| {
             let fault = format!("arguments{}: {}", fault.instance_path(), fault.masked());
