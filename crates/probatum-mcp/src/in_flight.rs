@@ -87,10 +87,9 @@ impl InFlightCalls {
                 let key = call.key.or(ended.map(|(_, it)| it.key)).map_or_else(random_key, Ok)?;
                 let (number, cancel) =
                     self.spawn(&mut table, move |cancel| work(call, key, cancel))?;
-                (
-                    number,
-                    InFlightCall { session, identity, key, cancel, reply: None, channel: None },
-                )
+                let entry =
+                    InFlightCall { session, identity, key, cancel, reply: None, channel: None };
+                (number, entry)
             }
         };
         entry.channel = Some(channel.clone());
@@ -119,10 +118,8 @@ impl InFlightCalls {
         work: impl FnOnce(&Cancel) -> HostReply + Send + 'static,
     ) -> Result<(u64, Cancel), Refusal> {
         if table.is_closed {
-            return Err(Refusal::new(
-                ErrorKind::Interrupted,
-                "nothing was done: the server is shutting down",
-            ));
+            let message = "nothing was done: the server is shutting down";
+            return Err(Refusal::new(ErrorKind::Interrupted, message));
         }
         if table.calls.len() >= MOST_CALLS {
             let mut unheard =
@@ -138,12 +135,9 @@ impl InFlightCalls {
                     .into_reply()
             };
             let reply = catch_unwind(AssertUnwindSafe(|| work(&interrupt))).unwrap_or_else(crashed);
-            calls
-                .table
-                .lock()
-                .calls
-                .entry(number)
-                .and_modify(|it| it.reply = Some((reply, Instant::now())));
+            if let Some(call) = calls.table.lock().calls.get_mut(&number) {
+                call.reply = Some((reply, Instant::now()));
+            }
             calls.ended.notify_all();
         };
         thread::Builder::new().spawn(work).map_err(|error| Refusal::new(ErrorKind::Io, error))?;

@@ -37,11 +37,8 @@ impl OfferedProjects {
             let project_ref = format!("ref_{:.12}", Digest::of(format!("{client_id}:{path}")));
             let name = root.file_name().filter(|name| namesakes[&Some(*name)] == 1);
             let project = name.map_or(project_ref.clone(), |name| name.to_string_lossy().into());
-            OfferedProject {
-                names: ProjectNames { project, project_ref, client_id: client_id.clone() },
-                path,
-                root: root.clone(),
-            }
+            let names = ProjectNames { project, project_ref, client_id: client_id.clone() };
+            OfferedProject { names, path, root: root.clone() }
         };
         Self(offered.iter().map(project).collect())
     }

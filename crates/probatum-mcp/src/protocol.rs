@@ -20,6 +20,8 @@ use tokio::time::sleep;
 use crate::{CallHandler, HostReply, ReplyChannel};
 use elicitation::ElicitationStyle;
 
+type Result<T> = std::result::Result<T, ErrorData>;
+
 /// In bytes, on any transport.
 pub const LARGEST_REQUEST: usize = 16 << 20;
 
@@ -43,7 +45,7 @@ impl ServerHandler for McpServer {
         &self,
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
+    ) -> Result<ListToolsResult> {
         let tools = self.0.tools().into_iter().map(results::tool);
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
@@ -52,7 +54,7 @@ impl ServerHandler for McpServer {
         &self,
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
+    ) -> Result<CallToolResponse> {
         let tool_request = ToolRequest { handler: &self.0, request: &request, context: &context };
         tokio::select! {
             response = tool_request.respond() => response,
@@ -69,7 +71,7 @@ struct ToolRequest<'a> {
 }
 
 impl ToolRequest<'_> {
-    async fn respond(&self) -> Result<CallToolResponse, ErrorData> {
+    async fn respond(&self) -> Result<CallToolResponse> {
         let mut asking = ElicitationStyle::of(self.context);
         if self.request.request_state.is_some() && !self.settle_earlier_question().await? {
             asking = None;
@@ -91,7 +93,7 @@ impl ToolRequest<'_> {
         Ok(results::result(reply).into())
     }
 
-    async fn call(&self) -> Result<HostReply, ErrorData> {
+    async fn call(&self) -> Result<HostReply> {
         let host = self.context.client_info().map_or("unnamed".to_owned(), |host| host.name);
         let tool = self.request.name.clone();
         let arguments = self.request.arguments.clone().unwrap_or_default();
@@ -122,7 +124,7 @@ impl ToolRequest<'_> {
     async fn with_handler<T: Send + 'static>(
         &self,
         work: impl FnOnce(&dyn CallHandler) -> T + Send + 'static,
-    ) -> Result<T, ErrorData> {
+    ) -> Result<T> {
         let handler = Arc::clone(self.handler);
         let done = spawn_blocking(move || work(&*handler)).await;
         done.map_err(|error| ErrorData::internal_error(error.to_string(), None))

@@ -25,17 +25,13 @@ impl Refusal {
     }
 
     pub fn busy() -> Self {
-        Self::new(
-            ErrorKind::SessionBusy,
-            "nothing was done: another call is still at work in this session; try again",
-        )
+        let message = "nothing was done: another call is still at work in this session; try again";
+        Self::new(ErrorKind::SessionBusy, message)
     }
 
     pub fn too_many_calls() -> Self {
-        Self::new(
-            ErrorKind::SessionBusy,
-            "nothing was done: too many calls are under way; try again",
-        )
+        let message = "nothing was done: too many calls are under way; try again";
+        Self::new(ErrorKind::SessionBusy, message)
     }
 
     pub fn into_reply(self) -> HostReply {

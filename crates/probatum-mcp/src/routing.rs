@@ -57,14 +57,8 @@ impl Default for ToolMenu {
         };
         let work_on_project = Catalogue::default().with(WorkOnProject { may_write: true }).specs();
         let in_session = session_tools().specs().into_iter().map(with_session_id);
-        Self {
-            built_in: [list_projects]
-                .into_iter()
-                .chain(work_on_project)
-                .chain(in_session)
-                .collect(),
-            custom: Vec::new(),
-        }
+        let built_in = [list_projects].into_iter().chain(work_on_project).chain(in_session);
+        Self { built_in: built_in.collect(), custom: Vec::new() }
     }
 }
 
@@ -98,9 +92,8 @@ impl ToolMenu {
     }
 
     fn seen_in(&self, scope: &CallerScope) -> impl Iterator<Item = &ToolSpec> {
-        self.built_in
-            .iter()
-            .chain(self.custom.iter().filter(|(root, _)| scope.covers(root)).map(|(_, tool)| tool))
+        let custom = self.custom.iter().filter(|(root, _)| scope.covers(root));
+        self.built_in.iter().chain(custom.map(|(_, tool)| tool))
     }
 
     /// `projects` are those that the caller may see.
@@ -114,10 +107,8 @@ impl ToolMenu {
         let may_write = scope.may_write;
         let spec = self.seen_in(scope).find(|known| known.name == tool).ok_or_else(|| {
             let names = Vec::from_iter(self.tools(scope).into_iter().map(|tool| tool.name));
-            Refusal::new(
-                ErrorKind::UnknownTool,
-                format!("no such tool; there are: {}", names.join(", ")),
-            )
+            let message = format!("no such tool; there are: {}", names.join(", "));
+            Refusal::new(ErrorKind::UnknownTool, message)
         })?;
         let invalid = |message| Err(Refusal::new(ErrorKind::InvalidArguments, message));
         let read_only = || {

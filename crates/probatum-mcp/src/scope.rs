@@ -41,11 +41,8 @@ impl TryFrom<String> for ClientId {
     fn try_from(name: String) -> Result<Self, InvalidName> {
         let is_plain =
             name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
-        if is_plain && (1..=LONGEST_NAME).contains(&name.len()) {
-            Ok(Self(name))
-        } else {
-            Err(InvalidName)
-        }
+        let is_valid = is_plain && (1..=LONGEST_NAME).contains(&name.len());
+        if is_valid { Ok(Self(name)) } else { Err(InvalidName) }
     }
 }
 

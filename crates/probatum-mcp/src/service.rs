@@ -143,12 +143,9 @@ impl SessionService {
         let reply = self.in_flight.run(call, session, cancel, channel, move |call, key, cancel| {
             let reply = match session {
                 Some(session) => {
-                    let transfers = SessionTransfers {
-                        service: service.clone(),
-                        scope: call.scope.clone(),
-                        key,
-                        remote,
-                    };
+                    let scope = call.scope.clone();
+                    let transfers =
+                        SessionTransfers { service: service.clone(), scope, key, remote };
                     service.call_in_session(session, call, transfers, turn, cancel)
                 }
                 None => service.work_on_project(call, key, &turn, cancel),

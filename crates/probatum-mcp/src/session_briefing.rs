@@ -61,10 +61,8 @@ impl Tool for WorkOnProject {
         });
         let check = |check: &CheckState| json!({ "name": check.terms.name, "command": check.terms.command });
         let (checks, outputs) = run.read(|state| {
-            (
-                Vec::from_iter(state.checks.iter().map(check)),
-                state.outputs().into_iter().map(str::to_owned).collect(),
-            )
+            let outputs = state.outputs().into_iter().map(str::to_owned).collect();
+            (Vec::from_iter(state.checks.iter().map(check)), outputs)
         });
         Ok(Output::new(Fields {
             session_id: run.id(),
@@ -85,10 +83,8 @@ fn recorded_state(run: &ToolContext) -> Result<Value, ToolError> {
     changes.retain(|change| run.policy().may_read(&Place::Inside(change.path.clone())));
     let state = run.read(RunState::clone);
     let text = |body: Option<Body>| body.map(|body| run.content().get_text(body)).transpose();
-    let plan = |body| {
-        Ok::<_, io::Error>(
-            text(body)?.map(|plan| serde_json::from_str::<Value>(&plan)).transpose()?,
-        )
+    let plan = |body| -> io::Result<Option<Value>> {
+        Ok(text(body)?.map(|plan| serde_json::from_str(&plan)).transpose()?)
     };
     let files = changes.iter().take(MOST_FILES).map(|change| {
         json!({ "path": change.path.to_string_lossy(), "status": change.status(), "stale": !run.is_as_left_by(change) })
@@ -121,9 +117,8 @@ fn jobs(state: &RunState) -> Vec<Value> {
         let state = if job.exit_code.is_some() { "exited" } else { "stopped" };
         json!({ "job_id": job.id, "command": job.command, "state": state, "exit_code": job.exit_code })
     });
-    let running = state
-        .running_jobs
-        .iter()
+    let running = state.running_jobs.iter();
+    let running = running
         .map(|(id, job)| json!({ "job_id": id, "command": job.command, "state": "pending" }));
     ended.chain(running).collect()
 }

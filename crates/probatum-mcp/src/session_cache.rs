@@ -34,10 +34,8 @@ impl CachedSession {
 
     /// An interrupt is raised once and for all, so a run that has had one is of no more use.
     fn is_usable(&self, revision: Digest) -> bool {
-        let run = &self.run;
-        self.revision == revision
-            && self.inode == inode(run)
-            && run.view().cancel().raised().is_none()
+        let is_interrupted = self.run.view().cancel().raised().is_some();
+        self.revision == revision && self.inode == inode(&self.run) && !is_interrupted
     }
 }
 
@@ -139,10 +137,7 @@ impl SessionCache {
         directory: &Path,
     ) -> Result<CachedSession, Refusal> {
         if cached.is_none()
-            && !self
-                .store
-                .terms(session)?
-                .is_some_and(|terms| terms.driver.kind == DriverKind::Host)
+            && self.store.terms(session)?.is_none_or(|it| it.driver.kind != DriverKind::Host)
         {
             return Err(Refusal::unknown_session());
         }

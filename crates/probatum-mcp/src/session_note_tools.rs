@@ -51,11 +51,8 @@ pub(crate) fn page(
         latest.map(|(index, note)| (index + 1, note.clone())).collect()
     });
     let shown = |(number, note): &(usize, Note)| {
-        Ok(NumberedNote {
-            number: *number,
-            kind: note.kind.clone(),
-            text: run.content().get_text(note.text)?,
-        })
+        let text = run.content().get_text(note.text)?;
+        Ok(NumberedNote { number: *number, kind: note.kind.clone(), text })
     };
     let first = notes.last().map(|(number, _)| *number).filter(|number| *number > 1);
     Ok((notes.iter().rev().map(shown).collect::<io::Result<_>>()?, first))
@@ -76,27 +73,19 @@ impl Tool for PostNote {
     type Fields = PostedNoteFields;
 
     fn definition(&self) -> Definition {
-        Definition::new(
-            "post_session_message",
-            Reach::Notes,
-            "Leave a note in the session, for a later chat.",
-        )
+        let description = "Leave a note in the session, for a later chat.";
+        Definition::new("post_session_message", Reach::Notes, description)
     }
 
-    fn intent(
-        &self,
-        NoteArgs { kind, text }: &NoteArgs,
-        _: &ToolContext,
-    ) -> Result<Intent, ToolError> {
+    fn intent(&self, args: &NoteArgs, _: &ToolContext) -> Result<Intent, ToolError> {
+        let NoteArgs { kind, text } = args;
         if !(1..=LONGEST_KIND).contains(&kind.trim().len()) {
-            return Err(ToolError::invalid(format!(
-                "kind must be a word of at most {LONGEST_KIND} bytes"
-            )));
+            let message = format!("kind must be a word of at most {LONGEST_KIND} bytes");
+            return Err(ToolError::invalid(message));
         }
         if text.trim().is_empty() || text.len() > LONGEST_NOTE {
-            return Err(ToolError::invalid(format!(
-                "text must have from 1 to {LONGEST_NOTE} bytes"
-            )));
+            let message = format!("text must have from 1 to {LONGEST_NOTE} bytes");
+            return Err(ToolError::invalid(message));
         }
         Ok(Intent::new(kind.trim(), []))
     }
@@ -120,12 +109,8 @@ impl Tool for ReadNotes {
     type Fields = Fields;
 
     fn definition(&self) -> Definition {
-        Definition::new(
-            "read_session_discussion_summary",
-            Reach::Looks,
-            "Read the session's latest notes.",
-        )
-        .free()
+        let description = "Read the session's latest notes.";
+        Definition::new("read_session_discussion_summary", Reach::Looks, description).free()
     }
 
     fn intent(&self, _: &PageArgs, _: &ToolContext) -> Result<Intent, ToolError> {
@@ -135,10 +120,9 @@ impl Tool for ReadNotes {
     fn run(&self, range: &PageArgs, call: &Call<'_>) -> ToolResult<Self> {
         let mut counts = BTreeMap::<String, usize>::new();
         call.run.read(|state| {
-            state
-                .notes
-                .iter()
-                .for_each(|note| *counts.entry(note.kind.to_string()).or_default() += 1)
+            for note in &state.notes {
+                *counts.entry(note.kind.to_string()).or_default() += 1;
+            }
         });
         let (notes, first) = page(call.run, range.before)?;
         let next = first.map(|first| PageArgs { before: Some(first) });

@@ -47,18 +47,11 @@ impl SessionService {
         cancel: &Cancel,
     ) -> Result<CallResult, Refusal> {
         let FileInTransit { transfer_id, session, destination, .. } = transfer;
-        self.cache.with(
-            SessionAccess { session, scope, timeout: WAIT_FOR_DESTINATION, cancel },
-            |run| {
-                run.call(
-                    Caller::Host,
-                    TransferArtifact::delivery(bytes),
-                    TransferArtifact::NAME,
-                    destination,
-                    Some(transfer_id),
-                )
-            },
-        )
+        let access = SessionAccess { session, scope, timeout: WAIT_FOR_DESTINATION, cancel };
+        self.cache.with(access, |run| {
+            let tools = TransferArtifact::delivery(bytes);
+            run.call(Caller::Host, tools, TransferArtifact::NAME, destination, Some(transfer_id))
+        })
     }
 }
 

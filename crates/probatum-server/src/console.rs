@@ -29,7 +29,7 @@ pub(crate) use sign_in::{OwnerForm, SignedInBrowser};
 use crate::CONSOLE_PATH;
 use crate::app::App;
 use crate::runners::{NoAnswer, Runner};
-use crate::web::ErrorResponse;
+use crate::web::{ErrorResponse, Result};
 
 const SIGN_IN: &str = "/console/sign-in";
 const SIGN_OUT: &str = "/console/sign-out";
@@ -77,7 +77,7 @@ fn path_of(runner: &ClientId, run: RunId) -> String {
 impl FromRequestParts<Arc<App>> for RequestedRun {
     type Rejection = ErrorResponse;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ErrorResponse> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let owner = SignedInBrowser::from_request_parts(parts, app).await?;
         let Ok(Path(RunPath { runner, run })) = Path::from_request_parts(parts, app).await else {
             return Err(no_such_run(&owner));
@@ -96,7 +96,7 @@ impl RequestedRun {
         path_of(&self.runner.client_id, self.run)
     }
 
-    async fn ask<T: DeserializeOwned>(&self, request: ConsoleRequest) -> Result<T, ErrorResponse> {
+    async fn ask<T: DeserializeOwned>(&self, request: ConsoleRequest) -> Result<T> {
         let Self { owner, runner, run } = self;
         let request = RunnerRequest::Console { run: *run, request };
         let answer = match runner.is_online() {

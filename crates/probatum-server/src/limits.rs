@@ -11,7 +11,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use crate::web::ErrorResponse;
+use crate::web::{ErrorResponse, Result};
 
 /// For a request's head, for a small body, and for the next request on a connection.
 pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(15);
@@ -80,12 +80,10 @@ impl<K: Hash + Eq + Clone> RateLimit<K> {
     }
 }
 
-pub(crate) async fn read_body(body: Body, most: usize) -> Result<Bytes, ErrorResponse> {
+pub(crate) async fn read_body(body: Body, most: usize) -> Result<Bytes> {
     let too_large = || {
-        ErrorResponse::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("A request may have {most} bytes here"),
-        )
+        let advice = format!("A request may have {most} bytes here");
+        ErrorResponse::new(StatusCode::PAYLOAD_TOO_LARGE, advice)
     };
     let size = body.size_hint();
     if size.lower() > most as u64 {

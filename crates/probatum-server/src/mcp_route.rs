@@ -22,7 +22,7 @@ use crate::oauth::RESOURCE_METADATA;
 use crate::origin_guard::Requester;
 use crate::registry::SecretKind;
 use crate::router::CallRouter;
-use crate::web::{ErrorResponse, bearer};
+use crate::web::{ErrorResponse, Result, bearer};
 use crate::{Access, GrantHolder, MCP_PATH};
 
 /// The caller's id for the owner's token, which has no grant.
@@ -49,7 +49,7 @@ pub(crate) async fn call(
     State(app): State<Arc<App>>,
     requester: Requester,
     request: Request,
-) -> Result<Response, ErrorResponse> {
+) -> Result<Response> {
     let (caller, access) = sign_in(&app, &requester, request.headers())?;
     if caller != OWNER && !app.limits.calls.take(caller.clone()) {
         return Err(ErrorResponse::too_many("Too many requests"));
@@ -64,11 +64,7 @@ pub(crate) async fn call(
     Ok(app.hosts.service_for(router).handle(request).await)
 }
 
-fn sign_in(
-    app: &App,
-    requester: &Requester,
-    headers: &HeaderMap,
-) -> Result<(String, Access), ErrorResponse> {
+fn sign_in(app: &App, requester: &Requester, headers: &HeaderMap) -> Result<(String, Access)> {
     let challenge = |error: &str| {
         let metadata = format!("{}{RESOURCE_METADATA}{MCP_PATH}", requester.origin);
         let challenge =

@@ -18,7 +18,7 @@ use url::Url;
 use crate::MCP_PATH;
 use crate::app::App;
 use crate::origin_guard::Requester;
-use crate::web::{ErrorResponse, Fields};
+use crate::web::{ErrorResponse, Fields, Result};
 
 pub(crate) const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 pub(crate) const AUTHORIZE: &str = "/oauth/authorize";
@@ -45,7 +45,7 @@ struct AnonymousRequest;
 impl FromRequestParts<Arc<App>> for AnonymousRequest {
     type Rejection = ErrorResponse;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ErrorResponse> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let requester =
             Requester::from_request_parts(parts, app).await.map_err(ErrorResponse::with)?;
         let has_room = app.limits.anonymous.take(requester.address);

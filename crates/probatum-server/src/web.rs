@@ -12,6 +12,8 @@ use crate::limits::read_body;
 /// The size limit for a form, and for a client's registration.
 pub(crate) const LARGEST_FORM: usize = 64 << 10;
 
+pub(crate) type Result<T, E = ErrorResponse> = std::result::Result<T, E>;
+
 /// The response to a request that is refused or has failed.
 pub(crate) struct ErrorResponse(Box<Response>);
 
@@ -89,7 +91,7 @@ impl Fields {
 impl<S: Sync> FromRequest<S> for Fields {
     type Rejection = ErrorResponse;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, ErrorResponse> {
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
         Ok(Self::parse(&read_body(request.into_body(), LARGEST_FORM).await?))
     }
 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 use probatum_core::{ApprovalAnswer, CallId, ErrorKind, RunId};
 use probatum_gate::{AwaitedCallFields, CallFailure};
 use probatum_runtime::CallResult;
+use rmcp::RoleServer;
 use rmcp::model::{
     ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction,
     ElicitationSchema, EnumSchema, InputRequest, InputRequiredResult,
 };
 use rmcp::service::{PeerRequestOptions, RequestContext};
-use rmcp::{ErrorData, RoleServer};
 use tokio::time::sleep;
 
-use super::ToolRequest;
+use super::{Result, ToolRequest};
 use crate::PendingApproval;
 
 const QUESTION: &str = "approval";
@@ -40,20 +40,14 @@ impl ElicitationStyle {
     /// `None` where the host shows no forms.
     pub(super) fn of(context: &RequestContext<RoleServer>) -> Option<Self> {
         context.client_capabilities()?.elicitation.filter(|modes| modes.supports_form())?;
-        Some(if context.protocol_version()?.has_initialize() {
-            Self::ByRequest
-        } else {
-            Self::ByResult
-        })
+        let has_initialize = context.protocol_version()?.has_initialize();
+        Some(if has_initialize { Self::ByRequest } else { Self::ByResult })
     }
 }
 
 impl ToolRequest<'_> {
     /// A call that has changed something already, as a script can have, must not be made again.
-    pub(super) async fn question_in(
-        &self,
-        result: &CallResult,
-    ) -> Result<Option<PendingApproval>, ErrorData> {
+    pub(super) async fn question_in(&self, result: &CallResult) -> Result<Option<PendingApproval>> {
         let waits = |it: &CallFailure| it.kind == ErrorKind::ApprovalRequired && !it.state_changed;
         match result.failure.as_ref().filter(|it| waits(it)).and_then(|_| result.fields()) {
             Some(AwaitedCallFields { session_id: Some(session), call_id }) => Ok(self
@@ -65,7 +59,7 @@ impl ToolRequest<'_> {
     }
 
     /// Asks, and waits. Returns whether an answer is on record.
-    pub(super) async fn settle_now(&self, pending: PendingApproval) -> Result<bool, ErrorData> {
+    pub(super) async fn settle_now(&self, pending: PendingApproval) -> Result<bool> {
         let (peer, options) = (&self.context.peer, PeerRequestOptions::no_options());
         let sent = peer.send_cancellable_request(form(&pending).into(), options).await;
         let Ok(mut sent) = sent else { return Ok(false) };
@@ -85,7 +79,7 @@ impl ToolRequest<'_> {
     }
 
     /// Takes the answer that a repeated call brings, if it is to the question that still waits.
-    pub(super) async fn settle_earlier_question(&self) -> Result<bool, ErrorData> {
+    pub(super) async fn settle_earlier_question(&self) -> Result<bool> {
         let state = self.request.request_state.as_deref().unwrap_or_default();
         let reply = self.request.input_responses.as_ref().and_then(|replies| replies.get(QUESTION));
         let reply = reply.and_then(|reply| serde_json::from_value(reply.clone()).ok());
@@ -101,19 +95,11 @@ impl ToolRequest<'_> {
         }
     }
 
-    async fn pending(
-        &self,
-        session: RunId,
-        call: CallId,
-    ) -> Result<Option<PendingApproval>, ErrorData> {
+    async fn pending(&self, session: RunId, call: CallId) -> Result<Option<PendingApproval>> {
         self.with_handler(move |handler| handler.pending(session, call)).await
     }
 
-    async fn settle(
-        &self,
-        pending: PendingApproval,
-        reply: &ElicitResult,
-    ) -> Result<bool, ErrorData> {
+    async fn settle(&self, pending: PendingApproval, reply: &ElicitResult) -> Result<bool> {
         let Some(answer) = answer_in(reply) else { return Ok(false) };
         self.with_handler(move |handler| handler.answer(&pending, answer)).await
     }
@@ -144,11 +130,9 @@ fn form(PendingApproval { question, shown, .. }: &PendingApproval) -> ElicitRequ
     );
     let requested_schema =
         ElicitationSchema::builder().required_enum_schema(FIELD, choices.build()).build_unchecked();
-    ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
-        meta: None,
-        message,
-        requested_schema,
-    })
+    let params =
+        ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema };
+    ElicitRequest::new(params)
 }
 
 /// Spells out whatever could hide in a line, or reorder it.

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::page::{self, block};
 use super::{OwnerForm, Page, RequestedRun};
 use crate::app::App;
-use crate::web::{ErrorResponse, Fields};
+use crate::web::{Fields, Result};
 
 const UNDO: Restore = Restore::Undo { to: None };
 
@@ -23,7 +23,7 @@ pub(super) async fn act(
     State(app): State<Arc<App>>,
     watched: RequestedRun,
     OwnerForm { fields, .. }: OwnerForm,
-) -> Result<Response, ErrorResponse> {
+) -> Result<Response> {
     let incomplete = || watched.owner.bad_form("The form is not whole.");
     let request = request_of(&fields).ok_or_else(incomplete)?;
     let (action, runner) = (fields.one("action"), &watched.runner.client_id);
@@ -57,7 +57,7 @@ fn request_of(fields: &Fields) -> Option<ConsoleRequest> {
     })
 }
 
-pub(super) async fn preview_undo(watched: RequestedRun) -> Result<Page, ErrorResponse> {
+pub(super) async fn preview_undo(watched: RequestedRun) -> Result<Page> {
     let restored: RestorePreview =
         watched.ask(ConsoleRequest::Restore { restore: UNDO, dry_run: true }).await?;
     let content = html! {
@@ -71,7 +71,7 @@ pub(super) async fn preview_undo(watched: RequestedRun) -> Result<Page, ErrorRes
     Ok(watched.owner.page("Undo", content))
 }
 
-pub(super) async fn proof(watched: RequestedRun) -> Result<Response, ErrorResponse> {
+pub(super) async fn proof(watched: RequestedRun) -> Result<Response> {
     let proof: String = watched.ask(ConsoleRequest::Proof).await?;
     let name = format!("attachment; filename=\"proof-{}.json\"", watched.run);
     Ok(([(CONTENT_TYPE, "application/json"), (CONTENT_DISPOSITION, &name)], proof).into_response())

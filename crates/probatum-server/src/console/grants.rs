@@ -14,13 +14,13 @@ use super::page::{block, time};
 use super::{ACCESS, OwnerForm, Page, SignedInBrowser, line};
 use crate::app::App;
 use crate::origin_guard::Requester;
-use crate::web::{ErrorResponse, Fields};
+use crate::web::{Fields, Result};
 use crate::{Access, Grant, GrantHolder, RegistryError, RunnerProject};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// The part of a form in which the owner picks projects, and whether they may be changed.
-pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup, ErrorResponse> {
+pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup> {
     let projects = app.routing.runners.projects(&Access::ALL)?.0;
     let place = |it: OfferedProject| RunnerProject { client_id: it.names.client_id, path: it.path };
     let places = Vec::from_iter(projects.into_iter().map(place));
@@ -53,10 +53,7 @@ pub(crate) fn chosen_access(fields: &Fields) -> Result<Access, &'static str> {
     Ok(Access { projects: Some(projects), may_write: fields.one("access") == Some("write") })
 }
 
-pub(super) async fn list(
-    State(app): State<Arc<App>>,
-    owner: SignedInBrowser,
-) -> Result<Page, ErrorResponse> {
+pub(super) async fn list(State(app): State<Arc<App>>, owner: SignedInBrowser) -> Result<Page> {
     let runners = app.routing.runners.all()?;
     let is_online =
         |id: &ClientId| runners.iter().any(|(it, _)| it.client_id == *id && it.is_online());
@@ -119,7 +116,7 @@ pub(super) async fn change(
     State(app): State<Arc<App>>,
     requester: Requester,
     OwnerForm { owner, fields }: OwnerForm,
-) -> Result<Response, ErrorResponse> {
+) -> Result<Response> {
     let refuse = |cause: &str| owner.bad_form(cause);
     let explain = |error| match error {
         RegistryError::Refused(cause) => refuse(&cause),

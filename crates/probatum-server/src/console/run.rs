@@ -11,9 +11,9 @@ use probatum_remote::console_api::{
 
 use super::page::{self, badges, block, time};
 use super::{Page, RequestedRun, line};
-use crate::web::{ErrorResponse, Fields};
+use crate::web::{Fields, Result};
 
-pub(super) async fn show(watched: RequestedRun, uri: Uri) -> Result<Response, ErrorResponse> {
+pub(super) async fn show(watched: RequestedRun, uri: Uri) -> Result<Response> {
     let query = Fields::in_query(&uri);
     let (seen, before) = (query.parsed("seen"), query.parsed("before"));
     let Some(view) = watched.ask::<Option<RunPage>>(ConsoleRequest::View { seen, before }).await?
@@ -45,7 +45,7 @@ pub(super) async fn show(watched: RequestedRun, uri: Uri) -> Result<Response, Er
     Ok(Page { live, ..page }.into_response())
 }
 
-pub(super) async fn diff(watched: RequestedRun) -> Result<Page, ErrorResponse> {
+pub(super) async fn diff(watched: RequestedRun) -> Result<Page> {
     let changes: Vec<FileChange> = watched.ask(ConsoleRequest::Diff).await?;
     let content = html! {
         (watched.heading("Changes"))
@@ -55,7 +55,7 @@ pub(super) async fn diff(watched: RequestedRun) -> Result<Page, ErrorResponse> {
     Ok(watched.owner.page("Changes", content))
 }
 
-pub(super) async fn log(watched: RequestedRun, uri: Uri) -> Result<Page, ErrorResponse> {
+pub(super) async fn log(watched: RequestedRun, uri: Uri) -> Result<Page> {
     let job: JobId =
         Fields::in_query(&uri).parsed("job").ok_or_else(|| super::no_such_run(&watched.owner))?;
     let (log, title): (JobLog, _) =

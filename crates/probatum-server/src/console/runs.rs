@@ -14,16 +14,13 @@ use super::page::{badges, time};
 use super::{ACCESS, Page, SignedInBrowser, line, path_of};
 use crate::CONSOLE_PATH;
 use crate::app::App;
-use crate::web::ErrorResponse;
+use crate::web::Result;
 
 const MOST_RUNS: usize = 100;
 /// One slow runner must not hold up the page.
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
-pub(super) async fn list(
-    State(app): State<Arc<App>>,
-    owner: SignedInBrowser,
-) -> Result<Page, ErrorResponse> {
+pub(super) async fn list(State(app): State<Arc<App>>, owner: SignedInBrowser) -> Result<Page> {
     let runners = app.routing.runners.all()?;
     let asked = runners.iter().map(async |(runner, _)| {
         if !runner.is_online() {

@@ -19,7 +19,7 @@ use crate::oauth::AUTHORIZE;
 use crate::origin_guard::Requester;
 use crate::registry::SecretKind;
 use crate::secret::{are_equal, random};
-use crate::web::{ErrorResponse, Fields};
+use crate::web::{ErrorResponse, Fields, Result};
 use crate::{CONSOLE_PATH, GrantHolder, RegistryError};
 
 const LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
@@ -60,7 +60,7 @@ fn secret_of(app: &App, cookie: &str) -> String {
 impl FromRequestParts<Arc<App>> for SignedInBrowser {
     type Rejection = ErrorResponse;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ErrorResponse> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let headers = parts.headers.get_all(COOKIE).iter().filter_map(|it| it.to_str().ok());
         let pairs = headers.flat_map(|header| header.split(';'));
         let mut cookies = pairs.filter_map(|cookie| cookie.trim().split_once('='));
@@ -85,7 +85,7 @@ impl FromRequestParts<Arc<App>> for SignedInBrowser {
 impl FromRequest<Arc<App>> for OwnerForm {
     type Rejection = ErrorResponse;
 
-    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ErrorResponse> {
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self> {
         let (mut parts, body) = request.into_parts();
         let owner = SignedInBrowser::from_request_parts(&mut parts, app).await?;
         let fields = Fields::from_request(Request::from_parts(parts, body), app).await?;
@@ -142,7 +142,7 @@ pub(super) async fn enter(
     State(app): State<Arc<App>>,
     requester: Requester,
     fields: Fields,
-) -> Result<Response, ErrorResponse> {
+) -> Result<Response> {
     if !app.is_owner(&requester, fields.one("token").unwrap_or_default().trim()) {
         let again = form(fields.one("next"), Some("That is not the server's token."));
         let refusal = ErrorResponse::with((StatusCode::UNAUTHORIZED, again));
@@ -150,11 +150,8 @@ pub(super) async fn enter(
     }
     let (registry, cookie) =
         (&app.routing.registry, hex::encode(random::<24>().map_err(RegistryError::from)?));
-    let grant = registry.grant(
-        &format!("from {}", requester.address),
-        &GrantHolder::Browser,
-        Some(LIFETIME),
-    )?;
+    let name = format!("from {}", requester.address);
+    let grant = registry.grant(&name, &GrantHolder::Browser, Some(LIFETIME))?;
     registry.keep(&grant, SecretKind::Cookie, &secret_of(&app, &cookie), None)?;
     app.log("signed_in", json!({ "id": grant, "address": requester.address }));
     let is_own = |next: &&str| {
@@ -165,10 +162,7 @@ pub(super) async fn enter(
     Ok(([(SET_COOKIE, set_cookie(&app, &cookie, LIFETIME))], next).into_response())
 }
 
-pub(super) async fn leave(
-    State(app): State<Arc<App>>,
-    sent: OwnerForm,
-) -> Result<Response, ErrorResponse> {
+pub(super) async fn leave(State(app): State<Arc<App>>, sent: OwnerForm) -> Result<Response> {
     app.routing.registry.revoke(&sent.owner.grant)?;
     Ok(([(SET_COOKIE, set_cookie(&app, "", Duration::ZERO))], Redirect::to(SIGN_IN))
         .into_response())

@@ -15,7 +15,7 @@ use super::{AnonymousRequest, GRANT_TYPES, error};
 use crate::app::App;
 use crate::limits::read_body;
 use crate::registry::Client;
-use crate::web::{ErrorResponse, LARGEST_FORM};
+use crate::web::{LARGEST_FORM, Result};
 
 const MOST_REDIRECTS: usize = 16;
 const LONGEST_URL: usize = 2048;
@@ -36,7 +36,7 @@ pub(super) async fn register(
     State(app): State<Arc<App>>,
     _: AnonymousRequest,
     request: Request,
-) -> Result<(StatusCode, Json<Value>), ErrorResponse> {
+) -> Result<(StatusCode, Json<Value>)> {
     let body = read_body(request.into_body(), LARGEST_FORM).await?;
     let client: Client = serde_json::from_slice(&body).map_err(|_| {
         error("invalid_client_metadata", "the body must be a JSON object with redirect_uris")
@@ -56,7 +56,7 @@ pub(super) async fn register(
 }
 
 /// This may fetch a URL, so call it only for the signed-in owner. The inner error is a message for them.
-pub(super) async fn find(app: &App, id: &str) -> Result<Result<Client, String>, ErrorResponse> {
+pub(super) async fn find(app: &App, id: &str) -> Result<Result<Client, String>> {
     let Some(url) = document_url(id) else {
         let unknown = || {
             "This server knows no such client. Remove the connection in your chat host, and add it anew.".to_owned()

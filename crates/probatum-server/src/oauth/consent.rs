@@ -16,7 +16,7 @@ use crate::app::App;
 use crate::console::{OwnerForm, Page, SignedInBrowser, access_fields, chosen_access, line};
 use crate::origin_guard::Requester;
 use crate::registry::SecretKind;
-use crate::web::{ErrorResponse, Fields};
+use crate::web::{Fields, Result};
 
 const TIME_TO_EXCHANGE: Duration = Duration::from_secs(300);
 /// The length of a SHA-256 hash in Base64.
@@ -46,7 +46,7 @@ impl Authorization {
         owner: &SignedInBrowser,
         requester: &Requester,
         uri: &Uri,
-    ) -> Result<Self, ErrorResponse> {
+    ) -> Result<Self> {
         // An error is shown here and not redirected, since anyone can register a client with any address.
         let refuse = |cause: &str| {
             owner.problem(StatusCode::BAD_REQUEST, "This request cannot be granted", cause)
@@ -89,12 +89,7 @@ impl Authorization {
         })
     }
 
-    fn page(
-        &self,
-        app: &App,
-        owner: &SignedInBrowser,
-        mistake: Option<&str>,
-    ) -> Result<Response, ErrorResponse> {
+    fn page(&self, app: &App, owner: &SignedInBrowser, mistake: Option<&str>) -> Result<Response> {
         let back = &self.answer_url;
         let content = html! {
             h1 { "Let " q { (line(&self.name)) } " work on your projects?" }
@@ -128,7 +123,7 @@ pub(super) async fn ask(
     owner: SignedInBrowser,
     requester: Requester,
     uri: Uri,
-) -> Result<Response, ErrorResponse> {
+) -> Result<Response> {
     Authorization::read(&app, &owner, &requester, &uri).await?.page(&app, &owner, None)
 }
 
@@ -137,7 +132,7 @@ pub(super) async fn answer(
     requester: Requester,
     uri: Uri,
     OwnerForm { owner, fields }: OwnerForm,
-) -> Result<Response, ErrorResponse> {
+) -> Result<Response> {
     let request = Authorization::read(&app, &owner, &requester, &uri).await?;
     if fields.one("answer") != Some("allow") {
         return Ok(request.redirect("error", "access_denied"));

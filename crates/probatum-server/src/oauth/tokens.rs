@@ -17,7 +17,7 @@ use crate::app::App;
 use crate::origin_guard::Requester;
 use crate::registry::SecretKind;
 use crate::secret::are_equal;
-use crate::web::{ErrorResponse, Fields};
+use crate::web::{ErrorResponse, Fields, Result};
 
 const ACCESS_LIFETIME: Duration = Duration::from_secs(3600);
 /// Counted from the latest refresh.
@@ -27,7 +27,7 @@ pub(super) async fn exchange(
     State(app): State<Arc<App>>,
     requester: Requester,
     fields: Fields,
-) -> Result<Json<Value>, ErrorResponse> {
+) -> Result<Json<Value>> {
     let (kind, field) = match fields.one("grant_type") {
         Some("authorization_code") => (SecretKind::Code, "code"),
         Some("refresh_token") => (SecretKind::Refresh, "refresh_token"),
@@ -91,13 +91,11 @@ pub(super) async fn revoke(
     State(app): State<Arc<App>>,
     _: AnonymousRequest,
     fields: Fields,
-) -> Result<StatusCode, ErrorResponse> {
+) -> Result<StatusCode> {
     let registry = &app.routing.registry;
     let token = fields.one("token").ok_or_else(|| error("invalid_request", "token is missing"))?;
-    if let Some(grant) = registry
-        .holder_of(SecretKind::Refresh, token)?
-        .or(registry.holder_of(SecretKind::Access, token)?)
-    {
+    let by_refresh = registry.holder_of(SecretKind::Refresh, token)?;
+    if let Some(grant) = by_refresh.or(registry.holder_of(SecretKind::Access, token)?) {
         registry.revoke(&grant.id)?;
         app.log_revoked(&grant, "its client gave it up");
     }

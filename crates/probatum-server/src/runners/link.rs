@@ -20,7 +20,7 @@ use crate::GrantHolder;
 use crate::app::App;
 use crate::limits::READ_TIMEOUT;
 use crate::origin_guard::Requester;
-use crate::registry::{RunnerOffer, SecretKind};
+use crate::registry::{self, RunnerOffer, SecretKind};
 use crate::web::{ErrorResponse, bearer};
 
 const MOST_PROJECTS: usize = 256;
@@ -65,10 +65,8 @@ pub(crate) async fn dial(
     })?;
     let key = request.headers().get(SEC_WEBSOCKET_KEY).map(|key| accept_key(key.as_bytes()));
     let Some((key, upgrade)) = key.zip(request.extensions_mut().remove::<OnUpgrade>()) else {
-        return Err(ErrorResponse::new(
-            StatusCode::UPGRADE_REQUIRED,
-            "A runner's link is a WebSocket",
-        ));
+        let advice = "A runner's link is a WebSocket";
+        return Err(ErrorResponse::new(StatusCode::UPGRADE_REQUIRED, advice));
     };
     tokio::spawn(async move {
         let runner = signed_in.client_id.clone();
@@ -122,11 +120,7 @@ async fn keep(
     Ok(ending?.unwrap_or("it was dismissed"))
 }
 
-fn answer(
-    app: &App,
-    runner: &SignedInRunner,
-    hello: Hello,
-) -> crate::registry::Result<WelcomeOrRefusal> {
+fn answer(app: &App, runner: &SignedInRunner, hello: Hello) -> registry::Result<WelcomeOrRefusal> {
     let SignedInRunner { grant, client_id, code } = runner;
     let registry = &app.routing.registry;
     let Some(version) = VERSIONS.into_iter().rfind(|version| hello.versions.contains(version))
