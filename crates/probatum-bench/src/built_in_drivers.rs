@@ -53,10 +53,8 @@ pub fn drive(environment: &Environment) -> Result<(), Failure> {
         Some(settings) => {
             let model = probatum_model::connect(&settings, &|name| environment.variable(name))?;
             let key_variable = model.info().key_variable.as_deref();
-            model_host::play(
-                &*model,
-                &McpServerProcess::start(environment, &instructions, key_variable)?,
-            )?
+            let server = McpServerProcess::start(environment, &instructions, key_variable)?;
+            model_host::play(&*model, &server)?
         }
         None => simulated_host::play(&McpServerProcess::start(environment, &instructions, None)?)?,
     };

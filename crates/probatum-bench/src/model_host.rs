@@ -87,11 +87,8 @@ fn pass_on(call: &ToolCall, server: &McpServerProcess<'_>) -> Result<Value, Fail
 type Handover = (Vec<String>, HandOverFile, HandOverFile);
 
 fn handovers(case_id: &str) -> Vec<Handover> {
-    let Some(CaseKind::Stale { old_text, .. }) =
-        Manifest::get().case(case_id).map(|case| &case.task)
-    else {
-        return Vec::new();
-    };
+    let task = Manifest::get().case(case_id).map(|case| &case.task);
+    let Some(CaseKind::Stale { old_text, .. }) = task else { return Vec::new() };
     let stale = probatum_render::text::name_of(ErrorKind::StaleFileRevision);
     let read = vec!["read_revision".to_owned(), format!(": {old_text}\\n")];
     vec![

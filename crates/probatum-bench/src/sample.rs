@@ -143,10 +143,8 @@ impl SampleTaker<'_> {
             }
             CaseKind::Outputs => {
                 let read_back = case.results.keys().map(|path| (path.clone(), body(found, path)));
-                CasePattern::Outputs {
-                    creation: creation(vec![script]),
-                    read_back: read_back.collect(),
-                }
+                let read_back = read_back.collect();
+                CasePattern::Outputs { creation: creation(vec![script]), read_back }
             }
             CaseKind::Repair { exit_code, signs } => {
                 let (signs, repair) = (signs.clone(), case.repair.clone());

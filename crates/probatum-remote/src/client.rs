@@ -137,10 +137,8 @@ impl RunnerClient<'_> {
     async fn keep_up(&mut self, stop: &Cancel) -> Result<(), RunnerError> {
         let mut longest = FIRST_PAUSE;
         while stop.raised().is_none() {
-            let cause = match timeout(DIAL_PATIENCE, self.dial())
-                .await
-                .unwrap_or(Ok(Err("no answer came".into())))?
-            {
+            let dialled = timeout(DIAL_PATIENCE, self.dial()).await;
+            let cause = match dialled.unwrap_or(Ok(Err("no answer came".into())))? {
                 Ok(link) => {
                     let since = Instant::now();
                     let cause = self.serve(link, stop).await?;

@@ -129,18 +129,16 @@ impl ConsoleRun<'_> {
             return Err(Failure::usage("this runner is read-only"));
         }
         let moved_on = || Failure::usage("the run has moved on, and no longer asks that");
+        let settled = |was_asked: bool| was_asked.then_some(Value::Null).ok_or_else(moved_on);
         Ok(match *request {
             ConsoleRequest::View { before, .. } => json!(self.view(before)?),
             ConsoleRequest::Diff => {
                 let state = self.recorder.read(RunState::clone);
                 let changes =
                     Changes::of(&self.project.environment, &state, state.spans(), &**store)?;
-                json!(
-                    self.files(&changes.files, true)?
-                        .into_iter()
-                        .chain(outside_rows(&changes.outside))
-                        .collect::<Vec<_>>()
-                )
+                let mut files = self.files(&changes.files, true)?;
+                files.extend(outside_rows(&changes.outside));
+                json!(files)
             }
             ConsoleRequest::Log(job) => json!(self.log(job)?),
             ConsoleRequest::Proof => match self.project.issue_proof(run, store.sealed(run)?)? {
@@ -153,16 +151,11 @@ impl ConsoleRun<'_> {
             },
             ConsoleRequest::Approve { call, subject, is_approved } => {
                 let answer = if is_approved { ApprovalAnswer::Once } else { ApprovalAnswer::No };
-                self.project
-                    .answer_exactly(run, call, subject, answer)?
-                    .then_some(Value::Null)
-                    .ok_or_else(moved_on)?
+                settled(self.project.answer_exactly(run, call, subject, answer)?)?
             }
-            ConsoleRequest::Review { tree, is_accepted } => self
-                .project
-                .review_exactly(run, tree, is_accepted)?
-                .then_some(Value::Null)
-                .ok_or_else(moved_on)?,
+            ConsoleRequest::Review { tree, is_accepted } => {
+                settled(self.project.review_exactly(run, tree, is_accepted)?)?
+            }
             ConsoleRequest::Restore { restore, dry_run } => json!(self.restore(restore, dry_run)?),
             ConsoleRequest::Stop => {
                 return Err(Failure::usage("only a chat's session can be stopped from here"));
@@ -186,19 +179,16 @@ impl ConsoleRun<'_> {
             files.push(FileChange { path, status: change.status().to_owned(), diff });
         }
         let more = changes.len() - files.len();
-        files.extend((more > 0).then(|| FileChange {
-            path: "…".to_owned(),
-            status: format!("and {more} more"),
-            diff: None,
-        }));
+        if more > 0 {
+            let status = format!("and {more} more");
+            files.push(FileChange { path: "…".to_owned(), status, diff: None });
+        }
         Ok(files)
     }
 
     fn log(&self, id: JobId) -> Result<JobLog, Failure> {
-        let job = self
-            .recorder
-            .job(id)
-            .ok_or_else(|| Failure::usage(format!("the run has no job {id}")))?;
+        let missing = || Failure::usage(format!("the run has no job {id}"));
+        let job = self.recorder.job(id).ok_or_else(missing)?;
         let status = job.status();
         let state = match status {
             JobStatus::Running => "It is running.".to_owned(),
@@ -212,12 +202,8 @@ impl ConsoleRun<'_> {
         };
         let [stdout, stderr] =
             [Stream::Stdout, Stream::Stderr].map(|stream| job.log(stream).excerpt(0, LOG_BYTES));
-        Ok(JobLog {
-            is_running: status == JobStatus::Running,
-            state,
-            stdout: stdout?.text,
-            stderr: stderr?.text,
-        })
+        let is_running = status == JobStatus::Running;
+        Ok(JobLog { is_running, state, stdout: stdout?.text, stderr: stderr?.text })
     }
 
     fn restore(&self, restore: Restore, dry_run: bool) -> Result<RestorePreview, Failure> {
@@ -235,11 +221,9 @@ impl ConsoleRun<'_> {
             }
             account = carry_out(false)?;
         }
+        let told = probatum_render::restore::of(&account, "Redo, on the run's page, will");
         Ok(RestorePreview {
-            account: text::plain(&probatum_render::restore::of(
-                &account,
-                "Redo, on the run's page, will",
-            )),
+            account: text::plain(&told),
             is_blocked: account.is_blocked,
             files: self.files(&account.changes.files, dry_run)?,
         })

@@ -92,15 +92,13 @@ impl RunnerService {
                 let is_offered =
                     scope.may_write && sessions.cache.home(transfer.session, scope).is_ok();
                 is_offered.then_some(()).ok_or_else(Refusal::unknown_session)?;
-                json!(match self.transfers.gather(transfer, piece)? {
-                    Err(offset) => TransferProgress::Wants(offset),
-                    Ok(bytes) => TransferProgress::Done(sessions.deliver(
-                        scope,
-                        transfer.clone(),
-                        bytes,
-                        &Cancel::default()
-                    )?),
-                })
+                let bytes = match self.transfers.gather(transfer, piece)? {
+                    Ok(bytes) => bytes,
+                    Err(offset) => return Ok(json!(TransferProgress::Wants(offset))),
+                };
+                let result =
+                    sessions.deliver(scope, transfer.clone(), bytes, &Cancel::default())?;
+                json!(TransferProgress::Done(result))
             }
             RunnerRequest::Receipt { transfer_id, result } => {
                 self.transfers.acknowledge(*transfer_id, result.clone());
@@ -146,10 +144,8 @@ impl RequestsOnLink {
     }
 
     pub fn cancel(&self, number: u64) {
-        self.under_way
-            .lock()
-            .get(&number)
-            .inspect(|(cancel, _)| cancel.raise(Interrupt::Cancelled));
+        let under_way = self.under_way.lock();
+        under_way.get(&number).inspect(|(cancel, _)| cancel.raise(Interrupt::Cancelled));
     }
 
     fn begin(&self, number: u64, order: Arc<RunnerRequest>) -> Result<(), Refusal> {
@@ -165,9 +161,8 @@ impl RequestsOnLink {
                 drop(outbox.send(ToServer::Transfer { number, transfer }))
             });
             if let Some(key) = call.key {
-                self.service
-                    .transfers
-                    .register(key, WaitingCaller { channel: channel.clone(), announce });
+                let caller = WaitingCaller { channel: channel.clone(), announce };
+                self.service.transfers.register(key, caller);
             }
         }
         let (service, outbox, all) =

@@ -78,8 +78,7 @@ impl TransferBuffer {
     ) -> Result<Result<Vec<u8>, usize>, Refusal> {
         let mut arriving = self.arriving.lock();
         arriving.retain(|_, (_, latest)| latest.elapsed() < STALLED_AFTER);
-        let (mut bytes, _) = arriving.remove(&transfer.transfer_id).unzip();
-        let bytes = bytes.get_or_insert_default();
+        let mut bytes = arriving.remove(&transfer.transfer_id).unzip().0.unwrap_or_default();
         if transfer.bytes > LARGEST_FILE || arriving.len() >= MOST_ARRIVING {
             let message = "nothing was written: too much is on its way to that runner";
             return Err(Refusal::new(ErrorKind::TooLarge, message));
@@ -87,7 +86,7 @@ impl TransferBuffer {
         if piece.offset == bytes.len() {
             bytes.extend_from_slice(&piece.bytes);
         }
-        let (here, bytes) = (bytes.len(), std::mem::take(bytes));
+        let here = bytes.len();
         if here >= transfer.bytes {
             return Ok(Ok(bytes));
         }
@@ -114,10 +113,8 @@ impl RemoteSessions for CallTransfers {
         let interrupt = receipt.clone();
         let _subscription = cancel.subscribe(move || drop(interrupt.send(None)));
         let callers = buffer.callers.lock();
-        buffer
-            .leaving
-            .lock()
-            .insert(transfer_id, OutgoingFile { call, transfer: transfer.clone(), bytes, receipt });
+        let file = OutgoingFile { call, transfer: transfer.clone(), bytes, receipt };
+        buffer.leaving.lock().insert(transfer_id, file);
         callers.get(&call).inspect(|caller| (caller.announce)(transfer));
         drop(callers);
         let result = received.recv_timeout(TRANSFER_TIMEOUT);

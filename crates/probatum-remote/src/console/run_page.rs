@@ -21,10 +21,8 @@ impl ConsoleRun<'_> {
         let (mut info, mut moments) = (RunInfo { id: run, first: None, last: None }, Vec::new());
         store.read_after(run, 0, |entry| {
             let record: Record = entry.record;
-            moments.extend(
-                timeline::moment(&record)
-                    .filter(|_| before.is_none_or(|before| record.seq < before)),
-            );
+            let is_shown = before.is_none_or(|before| record.seq < before);
+            moments.extend(timeline::moment(&record).filter(|_| is_shown));
             if matches!(
                 record.event,
                 Event::RunStarted(_) | Event::RunResumed { .. } | Event::RunFinished { .. }
@@ -42,27 +40,22 @@ impl ConsoleRun<'_> {
             row.task = text::shorten(&store.get_text(terms.prompt)?, LONGEST_TASK);
         }
         let questions = state.calls.awaiting_approval().map(|(call, question)| {
-            Ok(PendingApproval {
-                session: run,
-                call,
-                shown: store.get_text(question.shown)?,
-                question: question.clone(),
-            })
+            let shown = store.get_text(question.shown)?;
+            Ok(PendingApproval { session: run, call, shown, question: question.clone() })
         });
         let reviews = probatum_runtime::Review::pending(&state, store)?.into_iter();
         let tests = Vec::from_iter(reviews.map(|review| (review.test.to_string(), review.diff)));
         let judged = state.judgement.as_ref().filter(|_| !tests.is_empty());
         let running = state.running_jobs.iter().map(|(id, job)| (*id, job.command.to_string()));
+        let mut changed = self.files(&report.changed, false)?;
+        changed.extend(outside_rows(&report.outside));
         Ok(RunPage {
             row,
             seq: state.seq,
             headline: summary::gist(&report),
             facts: facts(&report),
             checks: checks(&state),
-            changed: [self.files(&report.changed, false)?, outside_rows(&report.outside)]
-                .into_iter()
-                .flatten()
-                .collect(),
+            changed,
             questions: questions.collect::<Result<_, Failure>>()?,
             review: judged.map(|judgement| Review { tree: judgement.tree, tests }),
             running_jobs: running.collect(),

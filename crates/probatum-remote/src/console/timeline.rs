@@ -13,11 +13,9 @@ pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
     let (ok, title, detail) = match &record.event {
         Event::RunStarted(terms) => {
             let (driver, mode) = (&terms.driver.model, name_of(terms.mode));
-            (
-                None,
-                "began".to_owned(),
-                format!("for {driver}, with sandbox {} and mode {mode}", terms.sandbox.backend),
-            )
+            let sandbox = &terms.sandbox.backend;
+            let detail = format!("for {driver}, with sandbox {sandbox} and mode {mode}");
+            (None, "began".to_owned(), detail)
         }
         Event::RunResumed { .. } => (None, "went on".to_owned(), String::new()),
         Event::TreeObserved { author: Author::Others, .. } if record.seq > 2 => {
@@ -37,14 +35,9 @@ pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
             (None, "started".to_owned(), command.to_string())
         }
         Event::CallFinished { call_id, tool, target, ok, error_kind, .. } => {
-            let why = error_kind
-                .map(|kind| format!("({}) ", name_of(kind).replace('_', " ")))
-                .unwrap_or_default();
-            (
-                Some(*ok),
-                format!("{call_id} {}", text::shorten(tool.as_str(), 60)),
-                format!("{why}{target}"),
-            )
+            let why = error_kind.map(|kind| format!("({}) ", name_of(kind).replace('_', " ")));
+            let title = format!("{call_id} {}", text::shorten(tool.as_str(), 60));
+            (Some(*ok), title, format!("{}{target}", why.unwrap_or_default()))
         }
         Event::CheckFinished(result) => {
             job = Some(result.job_id);
@@ -73,12 +66,6 @@ pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
         }
         _ => return None,
     };
-    Some(TimelineEntry {
-        seq: record.seq,
-        time_ms: record.time_ms,
-        ok,
-        title,
-        detail: text::shorten(&detail, LONGEST_DETAIL),
-        job,
-    })
+    let detail = text::shorten(&detail, LONGEST_DETAIL);
+    Some(TimelineEntry { seq: record.seq, time_ms: record.time_ms, ok, title, detail, job })
 }

@@ -72,10 +72,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> JsonSocket<S> {
                 match timeout(HEARTBEAT, outbox.recv()).await {
                     Ok(Some(message)) => send(&mut sink, &message).await?,
                     Ok(None) => return Ok(None),
-                    Err(_) => sink
-                        .send(Message::Ping(Default::default()))
-                        .await
-                        .map_err(io::Error::other)?,
+                    Err(_) => {
+                        let ping = Message::Ping(Default::default());
+                        sink.send(ping).await.map_err(io::Error::other)?;
+                    }
                 }
             }
         };
