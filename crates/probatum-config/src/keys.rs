@@ -15,7 +15,7 @@ use crate::agents::{AgentKeys, Agents};
 use crate::checks::CheckKeys;
 use crate::extensions::{McpKeys, ToolKeys};
 use crate::flow::{LoopKeys, StepKeys};
-use crate::merge::{add, set};
+use crate::merge_rules::{add, set};
 use crate::number::{BoundedFloat, BoundedInt, Count, CountOrZero, Dollars, Millis, Tokens};
 use crate::path::ProjectGlob;
 use crate::provider::{OptionKeys, ProviderKeys};

@@ -6,7 +6,7 @@ use probatum_core::{Check, Extension, Grants, ProviderSettings, Team};
 
 use crate::extensions::KnownTools;
 use crate::keys::Keys;
-use crate::merge::{add, set};
+use crate::merge_rules::{add, set};
 use crate::source::SourceFile;
 use crate::{CheckSource, Config, Result, checks, extensions, path, provider, sandbox, team, yaml};
 

@@ -17,7 +17,7 @@ mod init_file;
 mod keys;
 mod layer;
 mod loader;
-mod merge;
+mod merge_rules;
 mod number;
 mod path;
 mod project_file;

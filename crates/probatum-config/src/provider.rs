@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::excerpt::has_credential;
-use crate::merge::set;
+use crate::merge_rules::set;
 use crate::number::{BoundedFloat, Count, Dollars, Tokens};
 
 pub(crate) const SCRIPTED: &str = "scripted";

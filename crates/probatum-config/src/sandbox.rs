@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use crate::merge::add;
+use crate::merge_rules::add;
 use crate::number::{BoundedInt, ByteSizeValue};
 use crate::provider::is_variable_name;
 use crate::source::SourceFile;

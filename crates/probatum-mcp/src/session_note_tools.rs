@@ -27,7 +27,7 @@ pub(crate) struct PostedNoteFields {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Fields {
+pub(crate) struct ReadNotesFields {
     counts: BTreeMap<String, usize>,
     notes: Vec<NumberedNote>,
     next: Option<PageArgs>,
@@ -106,7 +106,7 @@ pub(crate) struct PageArgs {
 
 impl Tool for ReadNotes {
     type Args = PageArgs;
-    type Fields = Fields;
+    type Fields = ReadNotesFields;
 
     fn definition(&self) -> Definition {
         let description = "Read the session's latest notes.";
@@ -126,6 +126,6 @@ impl Tool for ReadNotes {
         });
         let (notes, first) = page(call.run, range.before)?;
         let next = first.map(|first| PageArgs { before: Some(first) });
-        Ok(Output::new(Fields { counts, notes, next }))
+        Ok(Output::new(ReadNotesFields { counts, notes, next }))
     }
 }

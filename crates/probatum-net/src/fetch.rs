@@ -8,7 +8,7 @@ use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, L
 use url::Url;
 
 use crate::blocking_runtime::BlockingRuntime;
-use crate::{AllowedAddresses, NetError, http};
+use crate::{AllowedAddresses, NetError, http_client};
 
 pub struct GetRequest<'a> {
     pub url: &'a Url,
@@ -33,7 +33,7 @@ impl GetRequest<'_> {
 
     async fn exchange(&self) -> Result<GetResponse, NetError> {
         self.addresses.admit_literal(self.url)?;
-        let mut client = http::client_for(self.url);
+        let mut client = http_client::client_for(self.url);
         if let Some(name) = self.url.domain() {
             let found: Vec<_> = tokio::net::lookup_host((name, 0)).await?.collect();
             self.addresses.admit(found.iter().map(SocketAddr::ip))?;

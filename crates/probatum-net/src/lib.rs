@@ -6,7 +6,7 @@ mod address;
 mod blocking_runtime;
 mod error;
 mod fetch;
-mod http;
+mod http_client;
 mod mcp;
 
 pub use address::AllowedAddresses;

@@ -10,7 +10,7 @@ use probatum_gate::{
 use serde::Serialize;
 use serde_json::json;
 
-use crate::shared::commands::{JobFields, JobReport};
+use crate::shared::commands::{JobFields, JobToolResult};
 use crate::shared::extensions::{Arguments, DataOrText, RESULT_BYTES, RuntimeSchema};
 
 /// A command that writes more than this is stopped.
@@ -89,7 +89,7 @@ impl Tool for CommandTool {
             }
         }
 
-        let report = || JobReport::of(run, id, &job);
+        let report = || JobToolResult::of(run, id, &job);
         let failed = |kind, message: String| {
             report().map(|it| Output::new(CustomFields::Failed(it.fields)).failed(kind, message))
         };

@@ -7,7 +7,7 @@ use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, Tool
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::commands::{JobFields, JobReport, job_error};
+use crate::shared::commands::{JobFields, JobToolResult, job_error};
 
 pub(crate) struct JobInput;
 
@@ -44,6 +44,6 @@ impl Tool for JobInput {
     fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let (id, job) = call.run.job(&args.job_id)?;
         job.input(args.data.as_bytes(), args.close).map_err(job_error)?;
-        Ok(JobReport::of(call.run, id, &job)?.into_output(identity).with_effect())
+        Ok(JobToolResult::of(call.run, id, &job)?.into_output(identity).with_effect())
     }
 }

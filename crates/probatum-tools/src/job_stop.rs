@@ -5,7 +5,7 @@ use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolErr
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shared::commands::{JobFields, JobReport};
+use crate::shared::commands::{JobFields, JobToolResult};
 
 pub(crate) struct JobStop;
 
@@ -31,7 +31,7 @@ impl Tool for JobStop {
         let (id, job) = call.run.job(&args.job_id)?;
         job.stop();
         // However the job ended, stopping it has worked.
-        let JobReport { fields, advice, .. } = JobReport::of(call.run, id, &job)?;
+        let JobToolResult { fields, advice, .. } = JobToolResult::of(call.run, id, &job)?;
         Ok(Output::new(fields).advising(advice).with_effect())
     }
 }

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::shared::commands::{self, JobReport};
+use crate::shared::commands::{self, JobToolResult};
 
 const NAME: &str = "job_wait";
 const MOST_JOBS: usize = 16;
@@ -104,7 +104,7 @@ impl Tool for JobWait {
 
         let (mut results, mut is_waiting) = (Vec::new(), false);
         for (id, job) in &jobs {
-            let report = JobReport::of(call.run, *id, job)?;
+            let report = JobToolResult::of(call.run, *id, job)?;
             is_waiting |= report.is_pending;
             results.push(report.into_output(identity).into_result());
         }

@@ -17,11 +17,11 @@ pub(super) struct Secret {
     pub value: String,
     /// Its variable and its file, for a person.
     pub origin: String,
-    pub source: SecretSource,
+    pub source: SecretKind,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) enum SecretSource {
+pub(super) enum SecretKind {
     File,
     Variable,
     /// The config names its variable as a secret, so no rule about a file reveals it.
@@ -79,7 +79,7 @@ impl KnownSecrets {
 
     pub(super) fn is_from_a_file(&self, value: &str) -> bool {
         let sources = self.secrets.iter().filter(|known| known.value == value).map(|it| it.source);
-        sources.max() == Some(SecretSource::File)
+        sources.max() == Some(SecretKind::File)
     }
 
     pub(super) fn add(&mut self, secrets: Vec<Secret>) {
@@ -147,7 +147,7 @@ impl KnownSecrets {
                 is_shape: false,
                 is_known_value,
                 is_certain: is_known_value,
-                is_declared: secret.source == SecretSource::Declared,
+                is_declared: secret.source == SecretKind::Declared,
             })
         });
         found.collect()

@@ -5,7 +5,7 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 
 use super::files::SecretFileKind;
-use super::known::{Secret, SecretSource};
+use super::known::{Secret, SecretKind};
 use super::ordinary_words::{
     generated_parts, is_a_value, is_common_word, is_made_of_words, is_placeholder, is_plain,
 };
@@ -22,14 +22,14 @@ const OTHER_ASSIGNMENTS: [&str; 8] =
 impl Secrets {
     /// Learns what an environment variable holds: all of it under a secret's name, and else a password inside it.
     pub fn learn_variable(&self, name: &str, value: &str) {
-        let mut collector = SecretCollector::new(name, SecretSource::Variable);
+        let mut collector = SecretCollector::new(name, SecretKind::Variable);
         collector.assignment(name, "=", value.trim(), is_secret_key(name));
         self.add(collector.secrets);
     }
 
     /// Learns a variable that the config names as a secret, whatever it is called.
     pub fn learn_declared(&self, name: &str, value: &str) {
-        let mut collector = SecretCollector::new(name, SecretSource::Declared);
+        let mut collector = SecretCollector::new(name, SecretKind::Declared);
         collector.assignment(name, "=", value.trim(), true);
         self.add(collector.secrets);
     }
@@ -37,7 +37,7 @@ impl Secrets {
     /// Learns the secrets of a `.env` or its kind, and the private keys of any other file. Returns the new values.
     pub fn learn_file(&self, path: &Path, text: &str) -> Vec<String> {
         let origin = format!("a private key in {}", path.display());
-        let mut collector = SecretCollector::new(&origin, SecretSource::File);
+        let mut collector = SecretCollector::new(&origin, SecretKind::File);
         for found in shapes::search(text.as_bytes()).found {
             if *found.origin == *shapes::PRIVATE_KEY {
                 text.get(found.range).inspect(|line| collector.anywhere(line));
@@ -53,7 +53,7 @@ impl Secrets {
 
 struct SecretCollector {
     origin: String,
-    source: SecretSource,
+    source: SecretKind,
     secrets: Vec<Secret>,
 }
 
@@ -66,7 +66,7 @@ enum MultilineSecret {
 }
 
 impl SecretCollector {
-    fn new(origin: &str, source: SecretSource) -> Self {
+    fn new(origin: &str, source: SecretKind) -> Self {
         Self { origin: origin.to_owned(), source, secrets: Vec::new() }
     }
 
@@ -190,7 +190,7 @@ impl SecretCollector {
             Vec::from_iter(separators.iter().map(|separator| format!("{name}{separator}")))
         };
         let usual = leads(&ASSIGNMENTS).into_iter().chain(leads(&[separator]));
-        let is_guess = self.source != SecretSource::Declared;
+        let is_guess = self.source != SecretKind::Declared;
         let is_words = is_made_of_words(value.as_bytes()) || is_common_word(value);
         let is_setting = is_words
             && (value.starts_with(['/', '.', '~']) || is_guess && is_setting_name(name))

@@ -27,7 +27,7 @@ use probatum_writelog::{Recorder, WriteLogSpec};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
-use self::access_check::{AccessCheck, Decision};
+use self::access_check::{AccessCheck, SyscallAnswer};
 use self::action::PlannedAction;
 use self::calling_thread::Lookup;
 pub(super) use self::filter::{SyscallSet, listen};
@@ -129,15 +129,15 @@ impl NotificationLoop {
             |path: &Path, flags| access_check.is_some_and(|it| it.concerns_read(path, flags));
         let action = PlannedAction::of(notif, &is_followed);
         let decision = match (access_check, &action) {
-            (_, Ok(Some(PlannedAction::FillDisk))) => Decision::Refuse(Errno::NOSPC),
+            (_, Ok(Some(PlannedAction::FillDisk))) => SyscallAnswer::Refuse(Errno::NOSPC),
             (Some(access_check), _) => access_check.rule(notif, &action),
             (None, Ok(Some(action))) => read_only_mount_gaps::rule(action, self.guards_sockets),
-            (None, _) => Decision::Allow,
+            (None, _) => SyscallAnswer::Allow,
         };
         let outcome = match decision {
-            Decision::Allow => self.log(notif, action)?,
-            Decision::Refuse(error) => Err(error.into()),
-            Decision::Substitute(file, flags) => {
+            SyscallAnswer::Allow => self.log(notif, action)?,
+            SyscallAnswer::Refuse(error) => Err(error.into()),
+            SyscallAnswer::Substitute(file, flags) => {
                 let flags = flags as u32 & libc::O_CLOEXEC as u32;
                 match file.and_then(|file| self.listener.give(notif, file, flags)) {
                     Ok(()) => return Ok(()),

@@ -16,7 +16,7 @@ use rmcp::{Peer, RoleClient, ServiceError};
 use super::Endpoint;
 use super::process::{ServerProcess, without_blocking};
 use crate::blocking_runtime::BlockingRuntime;
-use crate::{NetError, http};
+use crate::{NetError, http_client};
 
 const LARGEST_MESSAGE: usize = 4 << 20;
 /// A server that a package runner first has to fetch is slow to start, however quick its calls are.
@@ -75,7 +75,7 @@ impl Connection {
                         .max_sse_event_size(LARGEST_MESSAGE)
                         .max_json_response_size(LARGEST_MESSAGE);
                     config.auth_header.clone_from(token);
-                    let http = http::client_for(url).build()?;
+                    let http = http_client::client_for(url).build()?;
                     let transport = StreamableHttpClientTransport::with_client(http, config);
                     client.serve_with_lifecycle(transport, lifecycle).await
                 }

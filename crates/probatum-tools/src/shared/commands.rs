@@ -75,7 +75,7 @@ pub(crate) fn start(
     if call.run.cancel().raised() == Some(Interrupt::Cancelled) {
         job.stop();
     }
-    Ok(JobReport::of(call.run, id, &job)?.into_output(identity).with_effect())
+    Ok(JobToolResult::of(call.run, id, &job)?.into_output(identity).with_effect())
 }
 
 /// How long a call that asks for `secs` may wait.
@@ -113,14 +113,14 @@ pub struct JobFields {
     omitted_bytes: Option<u64>,
 }
 
-pub(crate) struct JobReport {
+pub(crate) struct JobToolResult {
     pub fields: JobFields,
     failure: Option<(ErrorKind, String)>,
     pub advice: Option<String>,
     pub is_pending: bool,
 }
 
-impl JobReport {
+impl JobToolResult {
     pub(crate) fn of(run: &ToolContext, id: JobId, job: &Job) -> Result<Self, ToolError> {
         let status = job.status();
         let is_pending = status == JobStatus::Running;

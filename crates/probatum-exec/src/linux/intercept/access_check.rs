@@ -20,14 +20,14 @@ use crate::platform::process::parent_of;
 /// A process that is more generations below the supervisor counts as someone else's.
 const MOST_GENERATIONS: usize = 4096;
 
-pub(super) enum Decision {
+pub(super) enum SyscallAnswer {
     Allow,
     Refuse(Errno),
     /// The call returns this file, under these flags.
     Substitute(io::Result<File>, u64),
 }
 
-impl Decision {
+impl SyscallAnswer {
     pub(super) fn refuse_if(is_refused: bool, error: Errno) -> Self {
         if is_refused { Self::Refuse(error) } else { Self::Allow }
     }
@@ -68,7 +68,11 @@ impl AccessCheck {
             || name.starts_with('.') && ENDINGS.iter().any(|it| name.ends_with(it))
     }
 
-    pub(super) fn rule(&self, notif: &Notification, action: &Lookup<PlannedAction>) -> Decision {
+    pub(super) fn rule(
+        &self,
+        notif: &Notification,
+        action: &Lookup<PlannedAction>,
+    ) -> SyscallAnswer {
         let is_protected = |target: &TargetName| self.is_protected(&target.path());
         let is_unwritable = |target: &TargetName| {
             let path = target.path();
@@ -81,15 +85,17 @@ impl AccessCheck {
         };
         let action = match action {
             Ok(Some(action)) => action,
-            Ok(None) => return Decision::Allow,
-            Err(_) if changes_metadata(notif) => return Decision::Refuse(Errno::PERM),
-            Err(_) => return Decision::refuse_if(self.hides_in_writable, Errno::ACCESS),
+            Ok(None) => return SyscallAnswer::Allow,
+            Err(_) if changes_metadata(notif) => return SyscallAnswer::Refuse(Errno::PERM),
+            Err(_) => return SyscallAnswer::refuse_if(self.hides_in_writable, Errno::ACCESS),
         };
         let is_refused = match action {
             PlannedAction::Read { target, flags } => {
                 return self.rule_on_read(&target.path(), *flags);
             }
-            PlannedAction::Signal(id) => return Decision::refuse_if(!may_signal(*id), Errno::PERM),
+            PlannedAction::Signal(id) => {
+                return SyscallAnswer::refuse_if(!may_signal(*id), Errno::PERM);
+            }
             PlannedAction::Touch(target, UpcomingChange::Times)
                 if target.path() == Path::new("/dev/null") =>
             {
@@ -111,27 +117,27 @@ impl AccessCheck {
             }
             PlannedAction::Connect(_) | PlannedAction::Execute | PlannedAction::FillDisk => false,
         };
-        Decision::refuse_if(is_refused, Errno::ACCESS)
+        SyscallAnswer::refuse_if(is_refused, Errno::ACCESS)
     }
 
-    fn rule_on_read(&self, path: &Path, flags: u64) -> Decision {
+    fn rule_on_read(&self, path: &Path, flags: u64) -> SyscallAnswer {
         if let Some(substitute) = self.view.substitute(path) {
-            return Decision::Substitute(File::open(substitute), flags);
+            return SyscallAnswer::Substitute(File::open(substitute), flags);
         }
         // Landlock cannot hide that a settings file exists, and many tools give up if they cannot open theirs.
         if self.is_users_settings(path) && self.view.is_closed(path) && path.is_file() {
-            return Decision::Substitute(File::open("/dev/null"), flags);
+            return SyscallAnswer::Substitute(File::open("/dev/null"), flags);
         }
         // `cgroup` stays readable, since programs read process 1's to detect a container.
         if process_of(path).is_some_and(|process| generation_of(process).is_none())
             && !path.ends_with("cgroup")
         {
-            return Decision::Refuse(Errno::NOENT);
+            return SyscallAnswer::Refuse(Errno::NOENT);
         }
         // A directory on the way to an open one can be listed, since tools search the directories above their own.
         let is_on_the_way = || self.view.rules_within(path).any(|(_, it)| it != Access::Hidden);
         let is_hidden = self.view.access(path) == Access::Hidden;
-        Decision::refuse_if(is_hidden && !is_on_the_way(), Errno::ACCESS)
+        SyscallAnswer::refuse_if(is_hidden && !is_on_the_way(), Errno::ACCESS)
     }
 
     /// Whether Landlock would let a command write `path`, and the view does not.

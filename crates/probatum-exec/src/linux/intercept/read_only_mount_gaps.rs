@@ -6,24 +6,27 @@ use probatum_writelog::UpcomingChange;
 use rustix::fs::{StatVfsMountFlags, fstatvfs};
 use rustix::io::Errno;
 
-use super::access_check::Decision;
+use super::access_check::SyscallAnswer;
 use super::action::PlannedAction;
 
-pub(super) fn rule(action: &PlannedAction, guards_sockets: bool) -> Decision {
+pub(super) fn rule(action: &PlannedAction, guards_sockets: bool) -> SyscallAnswer {
     match action {
         // The sandbox's devices are the host's own, and root owns them. A terminal is the command's.
         PlannedAction::Touch(target, UpcomingChange::Mode(_))
             if target.directory.as_os_str() == "/dev" =>
         {
             let found = target.location.reachable().metadata();
-            Decision::refuse_if(found.is_ok_and(|it| it.file_type().is_char_device()), Errno::PERM)
+            SyscallAnswer::refuse_if(
+                found.is_ok_and(|it| it.file_type().is_char_device()),
+                Errno::PERM,
+            )
         }
         // A socket that a command has made lies where commands can write.
         PlannedAction::Connect(Some(socket)) if guards_sockets && socket.exists() => {
             let flags = fstatvfs(&socket.location.directory).map(|mount| mount.f_flag);
             let is_read_only = flags.is_ok_and(|flags| flags.contains(StatVfsMountFlags::RDONLY));
-            Decision::refuse_if(is_read_only, Errno::ACCESS)
+            SyscallAnswer::refuse_if(is_read_only, Errno::ACCESS)
         }
-        _ => Decision::Allow,
+        _ => SyscallAnswer::Allow,
     }
 }
