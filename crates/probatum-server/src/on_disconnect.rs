@@ -7,16 +7,16 @@ use axum::response::Response;
 use http_body_util::BodyExt;
 use probatum_mcp::ReplyChannel;
 
-struct CutOnDrop(ReplyChannel);
+struct MarkCallerGoneOnDrop(ReplyChannel);
 
-impl Drop for CutOnDrop {
+impl Drop for MarkCallerGoneOnDrop {
     fn drop(&mut self) {
         self.0.cut();
     }
 }
 
 pub(crate) async fn notice(mut request: Request, next: Next) -> Response {
-    let channel = CutOnDrop(ReplyChannel::default());
+    let channel = MarkCallerGoneOnDrop(ReplyChannel::default());
     request.extensions_mut().insert(channel.0.clone());
     // The body lives for as long as the connection can take it. Mapping its errors, and not its frames, keeps its
     // length known.
