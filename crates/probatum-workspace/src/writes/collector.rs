@@ -134,7 +134,12 @@ impl WriteCollector<'_> {
     ) -> Vec<TouchedPath<'a>> {
         let (mut boundary, mut stamp) = (self.tracker.boundary(), activity.scope.stamper());
         let mut candidates = Vec::new();
-        for (path, history) in &activity.paths {
+        // The order of paths, with each parsed only once.
+        let mut paths = Vec::from_iter(&activity.paths);
+        paths.sort_by_cached_key(|(path, _)| {
+            path.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/').collect::<Vec<_>>()
+        });
+        for (path, history) in paths {
             let now = stamp(path);
             let is_as_written = now.is_ok()
                 && activity.is_unchanged_since_its_writers(self.workspace, path, history);

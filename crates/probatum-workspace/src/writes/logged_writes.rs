@@ -1,6 +1,6 @@
 //! What the write logs have recorded since the last scan, path by path.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -110,7 +110,7 @@ pub struct LoggedWrites {
     pub(super) logs: Vec<WriterLog>,
     /// The logs of writers whose writes are not intercepted.
     pub(super) unseen: BTreeSet<usize>,
-    pub(super) paths: BTreeMap<PathBuf, PathHistory>,
+    pub(super) paths: HashMap<PathBuf, PathHistory>,
     /// The paths that earlier scans carried over, and that nobody has touched since.
     pub(super) settled_earlier: BTreeMap<PathBuf, PendingPath>,
     pub(super) earlier_offsets: BTreeMap<String, u64>,
@@ -131,7 +131,7 @@ impl LoggedWrites {
             scope,
             logs,
             unseen: BTreeSet::new(),
-            paths: BTreeMap::new(),
+            paths: HashMap::new(),
             settled_earlier: BTreeMap::new(),
             earlier_offsets: progress.offsets,
             offsets: BTreeMap::new(),
