@@ -172,7 +172,7 @@ impl<'a> Agent<'a> {
             }
             NextAction::Turn => self.turn()?,
             NextAction::Finish(summary) if self.step_context.is_none() => {
-                self.runtimes_gate.request(Caller::Runtime, &finish(&summary))?;
+                self.runtimes_gate.request(Caller::Runtime, &finish(self.run(), &summary))?;
             }
             NextAction::Review => self.gate.review()?.map_or(Ok(()), Err)?,
             NextAction::Finish(_) | NextAction::Done => return Ok(IsMoreToDo::Done),
@@ -295,11 +295,18 @@ enum IsMoreToDo {
 }
 
 /// The call by which the runtime has an answer judged.
-pub(crate) fn finish(summary: &str) -> Request {
-    Request {
-        tool: RuntimeTool::Finish.name().to_owned(),
-        arguments: Some(json!({ "summary": summary }).to_string()),
-    }
+pub(crate) fn finish(run: &Run, summary: &str) -> Request {
+    // In a chat, a reply that has changed nothing is an answer.
+    let is_an_answer = run.is_chat()
+        && run.read(|state| {
+            let has_changed = state.timeline.latest.is_some_and(|it| state.has_changed(it.tree));
+            !has_changed && !state.is_check_requested
+        });
+    let arguments = match is_an_answer {
+        true => json!({ "summary": summary, "status": "answered" }),
+        false => json!({ "summary": summary }),
+    };
+    Request { tool: RuntimeTool::Finish.name().to_owned(), arguments: Some(arguments.to_string()) }
 }
 
 fn request_for(call: ToolCall) -> Request {

@@ -9,6 +9,8 @@ pub struct Agents {
     pub default: ConfiguredAgent,
     pub others: Vec<ConfiguredAgent>,
     pub flow: Option<Flow>,
+    /// It tries to write a test that a proven change fails.
+    pub challenger: Option<ConfiguredAgent>,
 }
 
 pub struct ConfiguredAgent {
@@ -18,6 +20,9 @@ pub struct ConfiguredAgent {
 }
 
 impl ConfiguredAgent {
+    /// The name of a challenger, which no config can give an agent of its own.
+    pub const CHALLENGER: &str = "the challenger";
+
     /// It gets its tools once the run is open.
     pub fn new(settings: &AgentSettings, model: Box<dyn Model>) -> Self {
         Self { settings: settings.clone(), model, tools: Catalogue::default() }
@@ -29,6 +34,7 @@ impl Agents {
     pub(crate) fn configured(&self, name: &str) -> &ConfiguredAgent {
         self.others
             .iter()
+            .chain(&self.challenger)
             .find(|configured| configured.settings.name == name)
             .unwrap_or(&self.default)
     }

@@ -200,7 +200,9 @@ impl Conversation {
             Event::EffectReconciled { call_id, finding } if !self.open.contains_key(&call_id) => {
                 self.findings.push((call_id, finding))
             }
-            Event::TestsReviewed { .. } if matches!(self.stage, TaskStage::Judged(_)) => {
+            Event::TestsReviewed { .. } | Event::CodeReviewed { .. }
+                if matches!(self.stage, TaskStage::Judged(_)) =>
+            {
                 self.stage = TaskStage::Answered
             }
             Event::RestoreFinished => self.was_restored = true,

@@ -2,6 +2,7 @@
 
 mod agent;
 mod agents;
+mod challenge;
 mod compaction;
 mod compaction_summary;
 mod conversation;

@@ -8,6 +8,7 @@ use crate::ConfiguredAgent;
 
 const WORKING_RULES: &str = include_str!("prompt.md");
 const READING_RULES: &str = include_str!("prompt_read_only.md");
+const CHALLENGING_RULES: &str = include_str!("prompt_challenger.md");
 const NESTED_UNKNOWN: &str =
     "Before working in a directory, read any AGENTS.md or CLAUDE.md in it.";
 
@@ -15,6 +16,9 @@ pub(crate) fn system(
     run: &Run,
     ConfiguredAgent { settings, tools, .. }: &ConfiguredAgent,
 ) -> String {
+    if settings.name == ConfiguredAgent::CHALLENGER {
+        return format!("{CHALLENGING_RULES}\nChecks: {}", checks(run));
+    }
     let is_coder = tools.definitions().any(|tool| tool.is_for_coding);
     let skills =
         settings.skills.iter().map(|skill| format!("\n- {}: {}", skill.name, skill.description));
@@ -49,8 +53,6 @@ fn nested(instructions: &Instructions) -> Option<String> {
 
 fn coding(run: &Run) -> String {
     let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(", "));
-    let checks =
-        run.checks().iter().map(|check| format!("`{}`", Command::Argv(check.command.clone())));
     let outputs = run.read(|state| state.outputs().into_iter().map(str::to_owned).collect());
     let grants = run.read(|state| state.terms.as_ref().map(|terms| terms.grants.phrases()));
     let instructions = run.trees().instructions();
@@ -65,7 +67,10 @@ fn coding(run: &Run) -> String {
                 worktree.copy.display()
             )
         }),
-        Some(format!("Checks: {}", list(checks.collect()).as_deref().unwrap_or("none"))),
+        Some(format!("Checks: {}", checks(run))),
+        run.checks().iter().any(|check| !check.hidden.is_empty()).then(|| {
+            "You cannot read a hidden check's files or output, nor git's history: use diff.".to_owned()
+        }),
         list(outputs).map(|outputs| format!("Required outputs: {outputs}")),
         grants.and_then(list).map(|grants| format!("Commands also get: {grants}")),
         nested,
@@ -77,4 +82,13 @@ fn coding(run: &Run) -> String {
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     let rules = if run.is_read_only() { READING_RULES } else { WORKING_RULES };
     format!("{rules}\n{}", facts.join("\n"))
+}
+
+fn checks(run: &Run) -> String {
+    let describe = |check: &probatum_core::Check| {
+        let note = if check.hidden.is_empty() { "" } else { " (hidden)" };
+        format!("`{}`{note}", Command::Argv(check.command.clone()))
+    };
+    let all = Vec::from_iter(run.checks().iter().map(describe));
+    if all.is_empty() { "none".to_owned() } else { all.join(", ") }
 }

@@ -235,8 +235,10 @@ impl<'a> StepRunner<'a> {
             let open = run.read(|state| {
                 state.calls.open.iter().find(|(_, call)| call.lane.is_none()).map(|(id, _)| *id)
             });
-            let id = open
-                .map_or_else(|| self.gate.request(Caller::Runtime, &agent::finish(summary)), Ok)?;
+            let id = open.map_or_else(
+                || self.gate.request(Caller::Runtime, &agent::finish(run, summary)),
+                Ok,
+            )?;
             self.gate.work()?.map_or(Ok(()), Err)?;
             let (claim, result) = run.read(|state| {
                 (

@@ -1,6 +1,7 @@
 //! Takes a run to its outcome, from its prompt or from wherever its record ends.
 
-use probatum_core::{Flow, Interrupt, Reason, Stop};
+use crate::{agent, challenge};
+use probatum_core::{Caller, Flow, Interrupt, Reason, Stop};
 use probatum_gate::{Gate, RunError};
 
 use crate::agent::{Agent, SharedTurnState};
@@ -39,7 +40,8 @@ fn drive(
     let run = gate.run();
     let _deadline =
         Deadline::after(run.limits().run_timeout_ms, run.cancel(), Interrupt::RunTimeout);
-    let (ended, answer) = match &agents.flow {
+    let steps = StepRunner::new(gate, agents, shared);
+    let (mut ended, mut answer) = match &agents.flow {
         None => {
             // A history that cannot be read whole must leave the record as it is.
             let agent = Agent::for_task(gate, &agents.default, shared)?;
@@ -48,13 +50,24 @@ fn drive(
         }
         Some(flow) => {
             begin()?;
-            let steps = StepRunner::new(gate, agents, shared);
             match flow {
                 Flow::Workflow(workflow) => workflow::run(&steps, workflow),
                 Flow::Loop(terms) => verified_loop::run(&steps, terms),
             }
         }
     };
+    if let Some(challenger) = agents.challenger.as_ref().filter(|_| ended.is_ok()) {
+        ended = challenge::run(&steps, challenger).and_then(|is_refuted| match &agents.flow {
+            _ if !is_refuted => Ok(()),
+            Some(_) => steps.judge(&answer).map(drop),
+            None => {
+                gate.request(Caller::Runtime, &agent::finish(run, &answer))?;
+                let (ended, last) = Agent::for_task(gate, &agents.default, shared)?.work();
+                answer = last;
+                ended
+            }
+        });
+    }
     let close = |stop| run.close(stop, &answer);
     match ended {
         Ok(()) => {

@@ -66,6 +66,6 @@ fn work(gate: &Gate) -> Result<Stop, LoopExit> {
 }
 
 fn finish(gate: &Gate) -> Result<(), LoopExit> {
-    gate.request(Caller::Runtime, &agent::finish(""))?;
+    gate.request(Caller::Runtime, &agent::finish(gate.run(), ""))?;
     Ok(gate.work()?.map_or(Ok(()), Err)?)
 }

@@ -19,6 +19,12 @@ pub fn detect(programs: ProgramSearch<'_>) -> Option<Check> {
     Some(Check::new("tests", command, CheckOrigin::Detected))
 }
 
+/// The command that builds a package, if its `package.json` has one.
+pub fn detect_build(manifest: &str) -> Option<Check> {
+    serde_json::from_str::<serde_json::Value>(manifest).ok()?["scripts"]["build"].as_str()?;
+    Some(Check::new("the build script", words("npm run build"), CheckOrigin::Detected))
+}
+
 fn cargo(programs: ProgramSearch<'_>) -> Option<Words> {
     let manifest = read(&programs.project.join("Cargo.toml"))?;
     let is_workspace = manifest.lines().any(|line| line.trim().starts_with("[workspace"));

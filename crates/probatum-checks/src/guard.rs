@@ -3,11 +3,13 @@
 
 mod compare;
 mod excerpt;
+mod fixtures;
 mod inline;
 mod manifest;
 mod renamed;
 mod runner_files;
 mod scripts;
+mod selection;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,12 +19,15 @@ pub use compare::{GuardRuns, ResultWithTests};
 pub use excerpt::ChangedTestText;
 use globset::{GlobBuilder, GlobSet};
 use inline::InlineTestEdits;
+pub(crate) use inline::doctest_code;
 use manifest::ManifestFormat;
 pub(crate) use manifest::{MAKEFILES, split_rule};
 use probatum_core::{Check, Trial};
 use scripts::CheckScripts;
+pub(crate) use selection::is_same;
 
 use crate::is_test_file;
+use crate::syntax::lists;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TreeSide {
@@ -67,20 +72,27 @@ enum FileRole {
 }
 
 pub struct Guard<'a> {
-    trees: &'a dyn ComparedTrees,
+    pub(crate) trees: &'a dyn ComparedTrees,
+    /// The checks' commands and scripts, as they were written at the start.
+    pub(crate) commands: String,
     roles: BTreeMap<PathBuf, FileRole>,
     inline: InlineTestEdits,
+    /// A guarded file is data that may be what the tests are about, and not what they expect.
+    pub has_doubtful_data: bool,
 }
 
 impl<'a> Guard<'a> {
-    /// `changed` are the files that differ between the trees.
+    /// `changed` are the files that differ between the trees. `restores_altered` has a trial run the original form of a
+    /// Rust test that was changed, which may not compile.
     pub fn new(
         checks: &[Check],
         patterns: &[String],
         changed: Vec<PathBuf>,
         trees: &'a dyn ComparedTrees,
+        restores_altered: bool,
     ) -> Self {
         let (reach, patterns) = (CheckScripts::of(checks, trees), globs(patterns));
+        let fixtures = fixtures::among(&changed, trees);
         let whole = |path: &Path| {
             let shadows = runner_files::shadows_runner(path, checks)
                 || runner_files::splits_off_go_tests(path, trees)
@@ -90,8 +102,10 @@ impl<'a> Guard<'a> {
             } else if runner_files::is_settings(path, trees) || reach.scripts.contains(path) {
                 Some(FileRole::Harness)
             } else {
-                (is_test_file(path) || path.ancestors().any(|part| patterns.is_match(part)))
-                    .then_some(FileRole::Tests)
+                (is_test_file(path)
+                    || fixtures.contains(path)
+                    || path.ancestors().any(|part| patterns.is_match(part)))
+                .then_some(FileRole::Tests)
             }
         };
         let whole: Vec<_> = changed.into_iter().map(|path| (whole(&path), path)).collect();
@@ -99,7 +113,7 @@ impl<'a> Guard<'a> {
             let picked = whole.iter().filter(|(role, path)| wanted(role, path));
             picked.map(|(_, path)| path.as_path()).collect::<Vec<_>>()
         };
-        let inline = InlineTestEdits::of(
+        let mut inline = InlineTestEdits::of(
             &paths(&|role, _| role.is_none()),
             &paths(&|role, path| role.is_some() && !trees.has(TreeSide::Start, path)),
             trees,
@@ -108,19 +122,39 @@ impl<'a> Guard<'a> {
             Some(manifest) => {
                 manifest.role([TreeSide::Start, TreeSide::Final].map(|side| trees.text(side, path)))
             }
-            None => inline.role(path, trees),
+            None => inline.role(path, trees, restores_altered),
         };
         let roles = whole.into_iter().map(|(role, path)| {
             let role = role.unwrap_or_else(|| partly(&path));
             (path, role)
         });
-        Self { trees, roles: roles.collect(), inline }
+        let roles = BTreeMap::from_iter(roles);
+        for (path, role) in &roles {
+            if let FileRole::Both { original_tests: TrialVersion::Mixed(text), .. } = role {
+                inline.leave_to_trial(path, text);
+            }
+        }
+        let is_named = |path: &Path| path.ancestors().any(|part| patterns.is_match(part));
+        let has_doubtful_data =
+            fixtures.iter().any(|it| !fixtures::is_named_as_one(it) && !is_named(it));
+        Self { trees, commands: reach.text, roles, inline, has_doubtful_data }
     }
 
     /// The files in which something guarded differs.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let guarded = self.roles.iter().filter(|(_, role)| !matches!(role, FileRole::Code));
         guarded.map(|(path, _)| path.as_path())
+    }
+
+    /// Whether the trial of the original tests has a Rust test that the change has altered.
+    pub fn restores_altered_tests(&self) -> bool {
+        !self.inline.restored.is_empty()
+    }
+
+    /// Every changed file, with whether it holds code other than tests.
+    pub(crate) fn changed(&self) -> impl Iterator<Item = (&Path, bool)> {
+        let is_code = |role: &FileRole| matches!(role, FileRole::Code | FileRole::Both { .. });
+        self.roles.iter().map(move |(path, role)| (path.as_path(), is_code(role)))
     }
 
     /// What `trial` has in place of each changed file.
@@ -132,7 +166,8 @@ impl<'a> Guard<'a> {
                 (Trial::OriginalTests, FileRole::Both { original_tests, .. }) => {
                     original_tests.clone()
                 }
-                (Trial::OldCode, _) | (Trial::OriginalTests, FileRole::Code) => TrialVersion::Final,
+                (Trial::OldCode | Trial::TreeAlone | Trial::Challenge, _)
+                | (Trial::OriginalTests, FileRole::Code) => TrialVersion::Final,
                 // The source that declares a new module does not compile without it.
                 (Trial::OriginalTests, FileRole::Tests) if self.is_new_module(path) => {
                     TrialVersion::Final
@@ -176,11 +211,15 @@ fn globs(patterns: &[String]) -> GlobSet {
     GlobSet::new(patterns.iter().filter_map(glob)).unwrap_or_default()
 }
 
-/// Whether `word` is one of the space-separated `words`.
-fn lists(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
-}
-
 fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+pub(crate) fn parse(
+    trees: &dyn ComparedTrees,
+    side: TreeSide,
+    path: &Path,
+) -> Option<crate::syntax::Source> {
+    crate::syntax::Language::of(path)?;
+    crate::syntax::Source::parse(path, trees.text(side, path)?)
 }

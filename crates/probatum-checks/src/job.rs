@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Check, TestResults};
+use probatum_core::{Check, TestId, TestResults};
 use probatum_exec::{Exit, Job, JobEnding, JobSpec, Stream};
 
 use crate::results::ResultSources;
@@ -15,6 +15,22 @@ const EVIDENCE_BYTES: usize = 6 << 10;
 pub struct CheckJob {
     scratch: PathBuf,
     sources: ResultSources,
+    is_forced: bool,
+}
+
+/// Where a check works.
+#[derive(Clone)]
+pub struct CheckSite {
+    /// As the job knows it.
+    pub project: PathBuf,
+    /// Each directory that takes the job's writes, with the place in the project that it stands for.
+    pub written: Vec<(PathBuf, PathBuf)>,
+}
+
+impl CheckSite {
+    pub fn at(project: &Path) -> Self {
+        Self { project: project.to_owned(), written: vec![(project.to_owned(), PathBuf::new())] }
+    }
 }
 
 /// What a check that ran to its end showed.
@@ -25,19 +41,37 @@ pub struct FinishedCheck {
     pub output: String,
     /// Absent where no test runner was recognised.
     pub tests: Option<TestResults>,
+    /// A build tool found nothing to do, so it has to be [forced](CheckJob::force).
+    pub is_up_to_date: bool,
 }
 
 impl CheckJob {
     /// `scratch` is a new, empty directory that the job can write.
-    pub fn new(check: &Check, project: &Path, scratch: &Path) -> io::Result<Self> {
-        let sources = ResultSources::new(check, project, scratch)?;
-        Ok(Self { scratch: scratch.to_owned(), sources })
+    pub fn new(check: &Check, site: &CheckSite, scratch: &Path) -> io::Result<Self> {
+        let sources = ResultSources::new(check, site, scratch)?;
+        Ok(Self { scratch: scratch.to_owned(), sources, is_forced: false })
+    }
+
+    /// Has the tests run even where a build tool takes their results for up to date.
+    pub fn force(&mut self) -> io::Result<()> {
+        self.is_forced = true;
+        self.sources.remove_reports()
+    }
+
+    /// Has the runners that can do so run only these tests.
+    pub fn select(&self, tests: &[TestId]) -> io::Result<()> {
+        self.sources.select(tests)
+    }
+
+    pub fn have_tests_begun(&self, job: &Job) -> bool {
+        self.sources.have_tests_begun(job)
     }
 
     /// Adds the runner hooks to `spec`, and keeps stale Python bytecode from being used.
     pub fn prepare(&self, spec: &mut JobSpec) {
         // Python trusts bytecode whose source has the same size and second, and a snapshot does not cover it.
         spec.env.push(("PYTHONPYCACHEPREFIX".into(), self.scratch.clone().into()));
+        spec.env.extend(self.is_forced.then(|| ("MAKEFLAGS".into(), "B".into())));
         self.sources.ask(spec);
     }
 
@@ -53,7 +87,15 @@ impl CheckJob {
             |stream| job.log(stream).excerpt(0, EVIDENCE_BYTES).map(|excerpt| excerpt.text);
         let output =
             [excerpt(Stream::Stdout)?.trim_end(), excerpt(Stream::Stderr)?.trim_end()].join("\n");
+        let is_idle_make = |line: &str| {
+            line.starts_with("make")
+                && (line.ends_with("is up to date.") || line.contains("Nothing to be done"))
+        };
+        let has_done_nothing = self.sources.lacks_new_reports()
+            || output.trim().lines().next_back().is_some_and(is_idle_make)
+                && output.trim().lines().count() == 1;
         Ok(Some(FinishedCheck {
+            is_up_to_date: has_done_nothing && exit_code == Some(0) && !self.is_forced,
             tests: self.sources.read(job, exit_code == Some(0))?,
             exit_code,
             output: output.trim_matches('\n').to_owned() + &ending,

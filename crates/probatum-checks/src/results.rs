@@ -18,6 +18,8 @@ use probatum_exec::{Job, JobSpec, Stream};
 use hooks::Hooks;
 use junit::Reports;
 
+use crate::CheckSite;
+
 const MOST_TESTS: usize = 500_000;
 const LONGEST_NAME: usize = 500;
 
@@ -29,13 +31,42 @@ pub(crate) struct ResultSources {
 }
 
 impl ResultSources {
-    pub(crate) fn new(check: &Check, project: &Path, scratch: &Path) -> io::Result<Self> {
-        let cwd = project.join(&check.cwd);
+    pub(crate) fn new(check: &Check, site: &CheckSite, scratch: &Path) -> io::Result<Self> {
+        let (project, cwd) = (&site.project, site.project.join(&check.cwd));
         Ok(Self {
-            project: project.to_owned(),
+            project: project.clone(),
             hooks: Hooks::install(scratch, [project, &cwd])?,
-            junit: check.junit.as_ref().map(|glob| Reports::before(project, &check.cwd, glob)),
+            junit: check.junit.as_ref().map(|glob| Reports::before(site, &check.cwd, glob)),
         })
+    }
+
+    /// Has the runners that can do so run only these tests.
+    pub(crate) fn select(&self, tests: &[TestId]) -> io::Result<()> {
+        let lines = tests.iter().map(|TestId { suite, name }| format!("{suite}\t{name}\n"));
+        self.hooks.write("selected", String::from_iter(lines).as_bytes())
+    }
+
+    /// Has the job remove the earlier reports, so that a build tool makes them again.
+    pub(crate) fn remove_reports(&self) -> io::Result<()> {
+        let reports = Vec::from_iter(self.junit.iter().flat_map(Reports::found_by_job));
+        let list = reports.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"]);
+        self.hooks.write("stale", &Vec::from_iter(list).concat())
+    }
+
+    pub(crate) fn lacks_new_reports(&self) -> bool {
+        self.junit.as_ref().is_some_and(Reports::are_all_stale)
+    }
+
+    /// Whether the build is over, as far as that shows.
+    pub(crate) fn have_tests_begun(&self, job: &Job) -> bool {
+        let mut has_begun = false;
+        let note =
+            |line: &str| has_begun |= line.ends_with("\tbegin") && !line.starts_with(go::RUNNER);
+        lines::of_report(&self.hooks.report, note).ok();
+        let note = |line: &str| has_begun |= line.contains(r#""Action":"run""#);
+        lines::of_report(&self.hooks.go_events, note).ok();
+        let start = job.log(Stream::Stdout).excerpt(0, 64 << 10);
+        has_begun || start.is_ok_and(|it| it.text.contains("\nrunning "))
     }
 
     pub(crate) fn ask(&self, spec: &mut JobSpec) {

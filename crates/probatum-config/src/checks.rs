@@ -40,11 +40,13 @@ pub(crate) struct CheckKeys {
     retries: Option<BoundedInt<u32, 0, 10>>,
     /// A path or a glob, from `cwd`, for the JUnit XML reports that it writes.
     junit: Option<ProjectGlob>,
+    /// Globs for its files. The model can then read neither those nor the check's output.
+    hidden: Option<Vec<ProjectGlob>>,
 }
 
 impl CheckKeys {
     fn to_check(&self, source: &SourceFile, project: &Path) -> Result<Check> {
-        let Self { name, command, cwd, timeout_ms, min_tests, retries, junit } = self;
+        let Self { name, command, cwd, timeout_ms, min_tests, retries, junit, hidden } = self;
         let mut check = unnamed(words(command, source)?);
         if let Some(name) = name {
             check.name.clone_from(&name.value);
@@ -56,6 +58,9 @@ impl CheckKeys {
         check.min_tests = min_tests.map(|n| n.0);
         check.retries = retries.map_or(0, |n| n.0);
         check.junit = junit.clone().map(|pattern| pattern.0);
+        check.hidden = hidden.iter().flatten().map(|pattern| pattern.0.clone()).collect();
+        let is_usable = check.hiding_rules().count() == check.hidden.len();
+        source.require(is_usable, command, "`hidden` takes globs for paths in the project")?;
         Ok(check)
     }
 }

@@ -18,6 +18,12 @@ pub struct Config {
     /// Normalised, and relative to the project.
     pub outputs: Vec<PathBuf>,
     pub guard: GuardSettings,
+    /// Whether a second agent tries to write a test that a proven change fails.
+    #[serde(default)]
+    pub challenge: bool,
+    /// That agent's provider, where it is not the run's.
+    #[serde(default)]
+    pub challenger: Option<ProviderSettings>,
     pub permissions: Permissions,
     /// Custom tools, functions and MCP servers.
     pub extensions: Vec<Extension>,
@@ -49,7 +55,7 @@ pub enum CheckSource {
     /// Nothing declares any, so the project's test command is to be detected.
     #[default]
     Detect,
-    /// Empty when a project's or a named file has no checks.
+    /// Empty for `checks: []`.
     Declared(Vec<Check>),
     /// `--no-check`.
     Waived,

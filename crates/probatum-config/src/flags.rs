@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use probatum_core::Mode;
 
+use crate::Config;
 use crate::keys::{Keys, PermissionKeys, RuntimeKeys};
-use crate::layer::Layer;
+use crate::layer::{Layer, resolve_provider};
 use crate::number::{Count, Dollars, Millis};
 use crate::provider::{BaseUrl, ModelName, ProviderId, ProviderKeys};
 use crate::{BuiltInTools, CheckSource, ConfigError, Function, Result, checks, extensions, path};
+use probatum_core::ProviderSettings;
 
 /// The highest layer.
 #[derive(Debug, Clone, Default)]
@@ -29,6 +31,10 @@ pub struct Flags {
     pub require_test: bool,
     pub allow_known_failures: bool,
     pub allow_test_changes: bool,
+    pub allow_suspicious_code: bool,
+    pub challenge: bool,
+    /// As `model`, for the challenger. It implies `challenge`.
+    pub challenge_model: Option<String>,
     pub max_turns: Option<u32>,
     pub max_cost_usd: Option<f64>,
     pub timeout: Option<Duration>,
@@ -51,9 +57,36 @@ impl Flags {
         Ok(Layer { keys, checks: self.check_source()?, outputs, extensions, ..Layer::default() })
     }
 
+    /// Adds the waivers and the challenge to those that `config` has. `layers` are the ones that chose its provider.
+    pub(crate) fn add_judging(&self, config: &mut Config, layers: &[&Layer]) -> Result<()> {
+        config.guard.allow_known_failures |= self.allow_known_failures;
+        config.guard.allow_test_changes |= self.allow_test_changes;
+        config.guard.allow_suspicious_code |= self.allow_suspicious_code;
+        config.challenge |= self.challenge || self.challenge_model.is_some();
+        if self.challenge_model.is_some() {
+            let mut own = Layer::default();
+            own.keys.provider =
+                Some(Self { model: self.challenge_model.clone(), ..Self::default() }.provider()?);
+            let settings = resolve_provider(&[layers, &[&own]].concat());
+            config.challenger =
+                Some(match config.provider.clone().filter(|it| it.id == settings.id) {
+                    Some(same) => ProviderSettings {
+                        model: settings.model,
+                        price: None,
+                        context_window: None,
+                        ..same
+                    },
+                    None => settings,
+                });
+        }
+        Ok(())
+    }
+
     fn refuse_contradictions(&self) -> Result<()> {
         let (has_checks, has_outputs) = (!self.checks.is_empty(), !self.outputs.is_empty());
         let pairs = [
+            (self.challenge && self.no_check, "--challenge", "--no-check"),
+            (self.challenge && self.read_only, "--challenge", "--read-only"),
             (has_checks && self.no_check, "--check", "--no-check"),
             (self.require_test && self.no_check, "--require-test", "--no-check"),
             (has_checks && self.read_only, "--check", "--read-only"),

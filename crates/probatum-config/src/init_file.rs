@@ -15,7 +15,7 @@ checks:
 ";
 
 const NO_CHECKS: &str = "\
-# None yet, so no run can be proven. For example:
+# None yet, so each run looks for the test command. To name one:
 #  - name: tests
 #    command: [make, test]
 ";

@@ -50,11 +50,7 @@ impl Loader {
         let layers: Vec<_> = [&user].into_iter().chain(&project).chain([&top]).collect();
         let mut config = fold(&layers);
         config.guard.require_test = flags.require_test;
-        config.guard.allow_known_failures = flags.allow_known_failures;
-        config.guard.allow_test_changes = flags.allow_test_changes;
-        if project.is_some() && config.checks == CheckSource::Detect {
-            config.checks = CheckSource::Declared(Vec::new());
-        }
+        flags.add_judging(&mut config, &layers)?;
         if flags.read_only {
             config.make_read_only();
         }
@@ -71,7 +67,7 @@ impl Loader {
     }
 
     /// A run's recorded config under the flags of a resume. They, and a file that they name, can change its model,
-    /// permissions and bounds. What the run is judged by stays as it was.
+    /// permissions and bounds. What the run is judged by stays as it was, but for more waivers.
     pub fn amend(&self, recorded: Config, flags: &Flags) -> Result<Config> {
         let top = flags.to_layer(&self.project, self.built_in_tools)?;
         let known = [&recorded.extensions[..], &top.extensions].concat();
@@ -91,7 +87,10 @@ impl Loader {
         layers.iter().for_each(|layer| layer.apply(&mut config));
         extensions::require_functions(&config.extensions, &top.extensions)?;
         let Config { checks, outputs, guard, profile, .. } = recorded;
-        Ok(Config { checks, outputs, guard, profile, ..config })
+        let mut config = Config { checks, outputs, guard, profile, ..config };
+        let user = flags.challenge_model.as_ref().map(|_| self.user_layer()).transpose()?;
+        flags.add_judging(&mut config, &Vec::from_iter(user.iter().chain(layers)))?;
+        Ok(config)
     }
 
     /// The project's `probatum.yaml`, if it has one, trusted or not.

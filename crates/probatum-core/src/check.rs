@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
-use crate::{Body, CheckOrigin, JobId, Sanitised, TreeId};
+use crate::{Body, CheckOrigin, Digest, JobId, RunId, Sanitised, TreeId};
 
 /// A check as the record names it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,9 @@ pub struct CheckTerms {
     pub junit: Option<Sanitised>,
     pub origin: CheckOrigin,
     pub min_tests: Option<u32>,
+    /// The globs of the files that are hidden from the model. With any, so are the check's output and its tests' names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<Sanitised>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +38,7 @@ pub struct CheckResult {
     pub duration_ms: u64,
     /// It ran on the starting files.
     pub baseline: bool,
-    /// Set where it ran on files that were put in place just for it.
+    /// Set where it ran in a view, on other files than the project has.
     pub trial: Option<Trial>,
     /// The tree that it started on.
     pub tree: TreeId,
@@ -45,18 +48,28 @@ pub struct CheckResult {
     pub output: Body,
     /// The [`TestResults`].
     pub results: Option<Body>,
+    /// A hash of what it ran with besides the project's files. Absent where that cannot be known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub surroundings: Option<Digest>,
+    /// The earlier run that the result is taken from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<RunId>,
 }
 
 /// A mix of the starting and the final files, on which the checks run once more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Trial {
-    /// The starting files, where no check ran on them at the time.
+    /// The starting files.
     Start,
     /// The new tests on the old code.
     OldCode,
     /// The original tests on the new code.
     OriginalTests,
+    /// The final files, without the run's own edits outside the tree.
+    TreeAlone,
+    /// The final or the starting files, with a challenger's test.
+    Challenge,
 }
 
 /// A test's name, which is the same from one run of its suite to the next.
@@ -156,6 +169,10 @@ pub enum CheckFault {
 }
 
 impl CheckTerms {
+    pub fn is_hidden(&self) -> bool {
+        !self.hidden.is_empty()
+    }
+
     pub fn fault(&self, result: &CheckResult) -> Option<CheckFault> {
         self.fault_in(result.exit_code, result.tests.as_ref())
     }

@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApprovalAnswer, ApprovalQuestion, Body, CallId, CallKey, Caller, CheckResult, CheckTerms,
-    Claim, Comparison, Digest, EffectFinding, EffectKind, ErrorKind, FileWrite, Isolation, JobId,
-    Judgement, Lane, Limits, LoopPosition, Mode, Network, Outcome, Profile, Reason, RecoveryMethod,
-    RunId, Sanitised, SecurityFinding, SeenFile, Snapshot, StoredImage, TreeId, Trial,
-    UnknownEffect, Usage, Verdict, WorktreeTerms,
+    ApprovalAnswer, ApprovalQuestion, Body, CallId, CallKey, Caller, ChallengeTest, CheckResult,
+    CheckTerms, Claim, Comparison, Digest, EffectFinding, EffectKind, ErrorKind, FileWrite,
+    Inspection, Isolation, JobId, Judgement, Lane, Limits, LoopPosition, Mode, Network, Outcome,
+    Profile, Reason, RecoveryMethod, RunId, Sanitised, SecurityFinding, SeenFile, Snapshot,
+    StoredImage, Suspicion, TreeId, Trial, UnknownEffect, Usage, Verdict, VerdictRules,
+    WorktreeTerms,
 };
 
 /// The version of the events that this build writes.
@@ -199,9 +200,14 @@ pub enum Event {
     CheckStarted {
         name: Sanitised,
         baseline: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        trial: Option<Trial>,
+        /// Set for a check in a view. It cannot change the project, so its job has no events of its own.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        job_id: Option<JobId>,
     },
     CheckFinished(CheckResult),
-    /// Other files are about to stand in for the project's. It is on disk before any of them has changed.
+    /// Only version 0.1.0 wrote this, when it swapped other files into the project for a trial.
     TrialStarted {
         trial: Trial,
         /// Each path as it is, and as it will be.
@@ -218,6 +224,19 @@ pub enum Event {
         tree: TreeId,
         tests: Vec<Sanitised>,
         accepted: bool,
+    },
+    CodeInspected(Inspection),
+    /// A person's word on suspicious code. It holds for this tree alone.
+    CodeReviewed {
+        tree: TreeId,
+        suspicions: Vec<Suspicion>,
+        accepted: bool,
+    },
+    ChallengeTried(ChallengeTest),
+    /// The caller says that it was asked a question, and that nothing was to be changed.
+    QuestionAnswered {
+        /// A person reads the answer as it comes, so not even a declared check applies.
+        in_chat: bool,
     },
     SecurityFinding(SecurityFinding),
     PlanUpdated {
@@ -306,6 +325,8 @@ pub struct RecordedTerms {
     pub checks: Vec<CheckTerms>,
     pub outputs: Vec<String>,
     pub require_test: bool,
+    #[serde(default)]
+    pub verdict_rules: VerdictRules,
     /// The user's own patterns for guarded files.
     pub guard: Vec<Sanitised>,
     pub waivers: Vec<Waiver>,
@@ -368,6 +389,7 @@ pub enum Waiver {
     NoSandbox,
     AllowKnownFailures,
     AllowTestChanges,
+    AllowSuspiciousCode,
     /// Nothing kept a wrapped command from the state directory, so it could have signed its own proof.
     KeyExposed,
     /// A stdio MCP server ran with the user's own rights, whatever effects it declared.

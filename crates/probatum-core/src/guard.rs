@@ -15,8 +15,14 @@ pub struct Comparison {
     pub tree: TreeId,
     /// The files in which something guarded differs.
     pub guarded: Vec<Sanitised>,
+    /// One of them is data that only tests read, and so may be what is under test.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_doubtful_data: bool,
     /// Only the tests for which [`TestHistory::is_eventful`] holds.
     pub tests: Vec<TestHistory>,
+    /// How many further tests show the change. An event has no room for all of a large suite's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_shown: Option<u32>,
 }
 
 /// One test's results. Each is absent where the runner gave none.

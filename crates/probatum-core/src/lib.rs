@@ -24,6 +24,7 @@ pub mod scenario;
 mod secrets;
 mod settings;
 mod state;
+mod suspicion;
 mod team;
 mod template;
 mod verdict;
@@ -69,13 +70,14 @@ pub use settings::{
     Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile, ResourceLimits,
 };
 pub use state::{
-    Calls, CheckState, EndedJob, FlowProgress, OpenCall, PastCall, Receipt, RunEnding, RunState,
-    RunningJob, Span, StepProgress, Timeline, UnfinishedRestore,
+    Calls, CheckState, CodeReview, EndedJob, FlowProgress, OpenCall, PastCall, Receipt, RunEnding,
+    RunState, RunningJob, Span, StepProgress, Timeline, UnfinishedRestore,
 };
+pub use suspicion::{ChallengeTest, Inspection, Suspicion, SuspicionKind};
 pub use team::{
     AgentSettings, AgentTask, Flow, LoopPosition, LoopState, LoopVerifier, OnFailure,
     OnRepairsExhausted, Retry, Skill, Step, StepAction, Team, VerifiedLoop,
 };
 pub use template::{Condition, InvalidCondition, Template};
-pub use verdict::{Judgement, OutputFile, Shortfall, Verdict};
+pub use verdict::{Evidence, Judgement, OutputFile, Shortfall, Verdict, VerdictRules};
 pub use worktree::{Worktree, WorktreeTerms};

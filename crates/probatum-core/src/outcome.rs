@@ -54,6 +54,7 @@ pub enum Reason {
     ApprovalRequired,
     UnknownEffect,
     TestReview,
+    CodeReview,
     SecurityFinding,
     Denied,
     Blocked,
@@ -83,8 +84,8 @@ impl Reason {
             Refuted | Unproven | NoProgress | CommandFailed | StepFailed | VerificationFailed
             | LoopExhausted | Unauthorised | ProviderUnreachable | ProviderError
             | RetriesExhausted | ContextOverflow | RuntimeError => Outcome::Failed,
-            ApprovalRequired | UnknownEffect | TestReview | SecurityFinding | Denied | Blocked
-            | LoopPaused | ProviderUnavailable => Outcome::Paused,
+            ApprovalRequired | UnknownEffect | TestReview | CodeReview | SecurityFinding
+            | Denied | Blocked | LoopPaused | ProviderUnavailable => Outcome::Paused,
             MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost
             | UsageUnknown => Outcome::BudgetExceeded,
             RunTimeout | StepTimeout => Outcome::Timeout,

@@ -117,10 +117,24 @@ pub struct Check {
     pub retries: u32,
     /// A glob, from `cwd`, for the JUnit XML reports that it writes.
     pub junit: Option<String>,
+    /// Globs for its files, which the model must not read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<String>,
 }
 
 impl Check {
     pub const DEFAULT_TIMEOUT_MS: u64 = 1_800_000;
+
+    /// The deny rules that keep its hidden files from the model. A directory is hidden whole, names and all.
+    pub fn hiding_rules(&self) -> impl Iterator<Item = Rule> {
+        let rule = |glob: &String| match glob.strip_suffix("/**") {
+            Some(directory) => {
+                format!("read(./{})", directory.trim_start_matches("./")).parse().ok()
+            }
+            None => format!("read({glob})").parse().ok(),
+        };
+        self.hidden.iter().filter_map(rule)
+    }
 
     pub fn new(name: &str, command: Vec<String>, origin: CheckOrigin) -> Self {
         Self {
@@ -132,6 +146,7 @@ impl Check {
             min_tests: None,
             retries: 0,
             junit: None,
+            hidden: Vec::new(),
         }
     }
 }
@@ -144,6 +159,8 @@ pub struct GuardSettings {
     pub require_test: bool,
     pub allow_known_failures: bool,
     pub allow_test_changes: bool,
+    #[serde(default)]
+    pub allow_suspicious_code: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -151,7 +168,7 @@ pub struct GuardSettings {
 pub enum CheckOrigin {
     /// Named by the user. It always applies and needs no approval.
     Declared,
-    /// Guessed from the project. It applies once the tree has changed, and is approved like any command.
+    /// Guessed from the project. It applies unless the task was only a question, and is approved like any command.
     Detected,
 }
 

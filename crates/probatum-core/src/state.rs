@@ -1,19 +1,21 @@
 //! A run's state, which is a fold over its events and nothing else.
 
 mod calls;
+mod code_review;
 mod progress;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 pub use calls::{Calls, OpenCall, PastCall, Receipt};
+pub use code_review::CodeReview;
 pub use progress::{FlowProgress, StepProgress};
 pub use timeline::{Span, Timeline, UnfinishedRestore};
 
 use crate::{
-    Body, CallId, CheckResult, CheckTerms, Comparison, Digest, DriverKind, EffectKind, Event,
-    GitFindingDuties, JobId, Judgement, Lane, LoopDetector, Note, Reason, Record, RecordedTerms,
-    Sanitised, SecurityFinding, Spent, StoredImage, TestHistory, TreeId, Trial,
+    Body, CallId, Caller, CheckResult, CheckTerms, Comparison, Digest, DriverKind, EffectKind,
+    Event, GitFindingDuties, JobId, Judgement, Lane, LoopDetector, Note, Reason, Record,
+    RecordedTerms, Sanitised, SecurityFinding, Spent, StoredImage, TestHistory, TreeId, Trial,
 };
 
 const RECENT_JOBS: usize = 8;
@@ -53,6 +55,13 @@ pub struct RunState {
     check_began_ms: i64,
     /// Whether a person accepted the change to a test, in one tree.
     pub reviews: HashMap<(TreeId, Sanitised), bool>,
+    pub code_review: CodeReview,
+    /// Whether it was in a chat, if the caller's last word was that it has answered a question.
+    pub answered_in_chat: Option<bool>,
+    /// The user has asked for the checks since the model last spoke.
+    pub is_check_requested: bool,
+    /// The jobs of hidden checks.
+    pub hidden_jobs: HashSet<JobId>,
     pub findings: Vec<SecurityFinding>,
     /// The secrets whose mask has made a call fail.
     pub masks_in_the_way: BTreeSet<Sanitised>,
@@ -90,6 +99,7 @@ pub struct CheckState {
     /// The latest result of each kind of trial.
     pub on_old_code: Option<CheckResult>,
     pub original: Option<CheckResult>,
+    pub on_tree_alone: Option<CheckResult>,
     comparison: Option<Comparison>,
 }
 
@@ -102,6 +112,7 @@ impl CheckState {
     /// The baseline stays, since it speaks of the start.
     fn outdate(&mut self) {
         (self.latest, self.comparison, self.on_old_code, self.original) = (None, None, None, None);
+        self.on_tree_alone = None;
     }
 
     pub fn courses(&self, tree: TreeId) -> &[TestHistory] {
@@ -116,7 +127,7 @@ pub struct RunEnding {
     pub text: Body,
     /// How long the timeline was. An undo comes after that.
     pub ended_at: usize,
-    /// A person has since had a word on changed tests, so the verdict may be another now.
+    /// A person has since had a word on changed tests or suspicious code, so the verdict may be another now.
     pub is_reviewed: bool,
 }
 
@@ -125,6 +136,7 @@ impl RunState {
         self.keep_time(record);
         self.timeline.apply(record);
         self.plants.apply(&record.event);
+        self.code_review.apply(&record.event, self.judgement.as_ref());
         self.progress.apply(record, self.ending.as_ref().map(|ending| ending.reason));
         self.calls.apply(record, self.timeline.spans.len(), &mut self.spent);
         match &record.event {
@@ -136,6 +148,7 @@ impl RunState {
                     latest_began_ms: 0,
                     on_old_code: None,
                     original: None,
+                    on_tree_alone: None,
                     comparison: None,
                 };
                 self.checks = terms.checks.iter().map(unrun).collect();
@@ -154,6 +167,7 @@ impl RunState {
             Event::ModelAbandoned { usage, cost_usd } => self.spent.bill(Some(*usage), *cost_usd),
             Event::ModelReplied { usage, cost_usd, .. } => {
                 self.spent.turns += 1;
+                (self.answered_in_chat, self.is_check_requested) = (None, false);
                 self.spent.bill(*usage, *cost_usd);
             }
             Event::CallStarted { call_id, effects, writes, .. } => {
@@ -189,7 +203,22 @@ impl RunState {
             Event::EffectUnknown { effect, .. } => {
                 self.running_jobs.retain(|id, _| Some(*id) != effect.job_id)
             }
-            Event::CheckStarted { .. } => self.check_began_ms = record.time_ms,
+            Event::CheckStarted { name, trial, job_id, .. } => {
+                if trial.is_none() {
+                    self.check_began_ms = record.time_ms;
+                }
+                self.last_job = self.last_job.max(job_id.map_or(0, |job| job.0));
+                let is_hidden = self.check_mut(name).is_some_and(|check| check.terms.is_hidden());
+                self.hidden_jobs.extend(job_id.filter(|_| is_hidden));
+            }
+            Event::CallRequested { caller: Caller::Host, .. } => self.answered_in_chat = None,
+            Event::CallRequested { caller: Caller::User, .. } => {
+                (self.answered_in_chat, self.is_check_requested) = (None, true)
+            }
+            Event::QuestionAnswered { in_chat } => self.answered_in_chat = Some(*in_chat),
+            Event::CodeReviewed { .. } => {
+                self.ending.iter_mut().for_each(|ending| ending.is_reviewed = true)
+            }
             Event::TreeObserved { outside, .. } if outside.outdates_checks => {
                 self.checks.iter_mut().for_each(CheckState::outdate)
             }
@@ -275,7 +304,8 @@ impl RunState {
             }
             Some(Trial::OldCode) => check.on_old_code = Some(result.clone()),
             Some(Trial::OriginalTests) => check.original = Some(result.clone()),
-            Some(Trial::Start) => {}
+            Some(Trial::TreeAlone) => check.on_tree_alone = Some(result.clone()),
+            Some(Trial::Start | Trial::Challenge) => {}
         }
     }
 

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CheckFault, CheckOrigin, CheckResult, CheckState, Comparison, Digest, GuardRule, JobId,
-    Objection, Profile, Reason, RunState, Sanitised, Stop, SuiteEnd, TestHistory, TreeId, Waiver,
+    CheckFault, CheckOrigin, CheckResult, CheckState, Comparison, Digest, DriverKind, GuardRule,
+    JobId, Objection, Profile, Reason, RunState, Sanitised, Stop, SuiteEnd, Suspicion, TestHistory,
+    TreeId, Waiver,
 };
 
 /// How many shortfalls are put into words. One broken import can fail a thousand tests.
@@ -17,6 +18,30 @@ pub enum Verdict {
     Proven,
     Refuted,
     Unproven,
+}
+
+/// How strong a `proven` is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// A named test went from red to green.
+    Shown,
+    /// Named tests pass, and none shows the change.
+    TestsPass,
+    /// No runner was recognised.
+    ExitCode,
+    /// No file changed.
+    Unchanged,
+}
+
+/// The rules that a run is judged by. A proof is always verified under its own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum VerdictRules {
+    /// Those of version 0.1.0, which inspected no code and graded no evidence.
+    #[default]
+    Ungraded,
+    Graded,
 }
 
 /// A declared output, as the runtime found it. The hash is absent when the file is.
@@ -45,6 +70,16 @@ pub enum Shortfall {
     CheckChangesFiles { name: Sanitised },
     #[error("the tests of `{name}` have not been compared with the starting ones")]
     TestsNotCompared { name: Sanitised },
+    #[error("{path}:{line} {detail}")]
+    SuspiciousCode { path: Sanitised, line: u32, detail: Sanitised },
+    #[error("{path}:{line} {detail}, and the user has refused that")]
+    CodeRefused { path: Sanitised, line: u32, detail: Sanitised },
+    #[error("the change has not been inspected")]
+    CodeNotInspected,
+    #[error(
+        "the check `{name}` failed at the start and passes now, but no file of the project has changed"
+    )]
+    PassedWithoutChange { name: Sanitised },
     #[error("no test fails on the old code and passes on the new (--require-test)")]
     NoTestShowsChange,
     #[error("job {job_id} is still running")]
@@ -57,7 +92,10 @@ impl Shortfall {
     fn refutes(&self) -> bool {
         matches!(
             self,
-            Self::CheckFailed { .. } | Self::GuardBroken { .. } | Self::OutputMissing { .. }
+            Self::CheckFailed { .. }
+                | Self::GuardBroken { .. }
+                | Self::OutputMissing { .. }
+                | Self::CodeRefused { .. }
         )
     }
 }
@@ -70,6 +108,11 @@ pub struct Judgement {
     pub outputs: Vec<OutputFile>,
     /// The tests that are red on the old code and green on the new.
     pub shown_by: Vec<Sanitised>,
+    /// Absent unless the verdict is `proven`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suspicions: Vec<Suspicion>,
 }
 
 impl Judgement {
@@ -102,6 +145,21 @@ impl Judgement {
         if needs_test && is_compared && shown_by.is_empty() {
             shortfalls.push(Shortfall::NoTestShowsChange);
         }
+        let suspicions = Vec::from_iter(state.code_review.suspicions(tree).cloned());
+        shortfalls.extend(suspicions.iter().filter_map(|it| state.shortfall_for(tree, it)));
+        let is_inspected = state.code_review.is_inspected(tree)
+            && state.code_review.challenge_to_repeat(tree).is_none();
+        if state.is_graded() && shortfalls.is_empty() && !is_inspected {
+            shortfalls.push(Shortfall::CodeNotInspected);
+        }
+        let names_tests = |check: &&CheckState| check.latest.iter().any(|it| it.tests.is_some());
+        let evidence = match () {
+            () if !state.is_graded() || !shortfalls.is_empty() => None,
+            () if state.is_as_at_the_start(tree) => Some(Evidence::Unchanged),
+            () if !shown_by.is_empty() => Some(Evidence::Shown),
+            () if applied.iter().any(names_tests) => Some(Evidence::TestsPass),
+            () => Some(Evidence::ExitCode),
+        };
         let verdict = if shortfalls.is_empty() {
             Verdict::Proven
         } else if shortfalls.iter().any(Shortfall::refutes) {
@@ -109,7 +167,7 @@ impl Judgement {
         } else {
             Verdict::Unproven
         };
-        Self { verdict, tree, shortfalls, outputs, shown_by }
+        Self { verdict, tree, shortfalls, outputs, shown_by, evidence, suspicions }
     }
 
     /// The shortfalls that more work could mend. Having no checks is not one of them.
@@ -128,10 +186,20 @@ impl Judgement {
         reasons
     }
 
-    /// Whether only the user's review of changed tests is missing.
+    /// Whether only the user's review of changed tests or suspicious code is missing.
     pub fn awaits_review(&self) -> bool {
-        let is_review = |shortfall| matches!(shortfall, &Shortfall::TestReview { .. });
+        let is_review = |shortfall: &Shortfall| {
+            matches!(shortfall, Shortfall::TestReview { .. } | Shortfall::SuspiciousCode { .. })
+        };
         !self.shortfalls.is_empty() && self.shortfalls.iter().all(is_review)
+    }
+
+    /// The suspicions that stand in the way, and that no person has had a word on.
+    pub fn open_suspicions(&self) -> impl Iterator<Item = &Suspicion> {
+        self.suspicions.iter().filter(|suspicion| {
+            let Suspicion { path, line, detail, .. } = Suspicion::clone(suspicion);
+            self.shortfalls.contains(&Shortfall::SuspiciousCode { path, line, detail })
+        })
     }
 
     pub fn tests_in_review(&self) -> impl Iterator<Item = &Sanitised> {
@@ -162,8 +230,9 @@ impl From<&Judgement> for Stop {
     fn from(judgement: &Judgement) -> Self {
         let reason = match judgement.verdict {
             Verdict::Refuted => Reason::Refuted,
-            _ if judgement.awaits_review() => Reason::TestReview,
-            _ => Reason::Unproven,
+            _ if !judgement.awaits_review() => Reason::Unproven,
+            _ if judgement.open_suspicions().next().is_some() => Reason::CodeReview,
+            _ => Reason::TestReview,
         };
         match judgement.reasons().as_slice() {
             [] => Self::new(
@@ -176,11 +245,47 @@ impl From<&Judgement> for Stop {
 }
 
 impl RunState {
-    /// Whether a check counts on `tree`. A detected check does not if the run changed nothing.
+    /// Whether a check counts on `tree`. None has to pass for the answer to a question that changed nothing.
     pub fn applies(&self, origin: CheckOrigin, tree: TreeId) -> bool {
-        origin == CheckOrigin::Declared
-            || self.timeline.has_worked
-                && self.timeline.first.is_none_or(|first| first.tree != tree)
+        self.applies_if(self.answered_in_chat, origin, tree)
+    }
+
+    /// As [`Self::applies`], were the caller's last word another.
+    pub fn applies_if(
+        &self,
+        answered_in_chat: Option<bool>,
+        origin: CheckOrigin,
+        tree: TreeId,
+    ) -> bool {
+        match origin {
+            _ if self.has_changed(tree) => true,
+            CheckOrigin::Declared => answered_in_chat != Some(true),
+            CheckOrigin::Detected => self.is_graded() && answered_in_chat.is_none(),
+        }
+    }
+
+    /// Whether the run has done something, and `tree` is not the one that it started on.
+    pub fn has_changed(&self, tree: TreeId) -> bool {
+        self.timeline.has_worked && self.timeline.first.is_none_or(|first| first.tree != tree)
+    }
+
+    fn is_graded(&self) -> bool {
+        self.terms.as_ref().is_some_and(|terms| terms.verdict_rules == VerdictRules::Graded)
+    }
+
+    fn is_as_at_the_start(&self, tree: TreeId) -> bool {
+        self.timeline.first.is_some_and(|first| first.tree == tree)
+            || self.timeline.changes().next().is_none()
+    }
+
+    fn shortfall_for(&self, tree: TreeId, suspicion: &Suspicion) -> Option<Shortfall> {
+        let Suspicion { kind, path, line, detail } = suspicion.clone();
+        match self.code_review.answer(tree, suspicion) {
+            _ if !kind.needs_review() || self.waives(Waiver::AllowSuspiciousCode) => None,
+            Some(true) => None,
+            Some(false) => Some(Shortfall::CodeRefused { path, line, detail }),
+            None => Some(Shortfall::SuspiciousCode { path, line, detail }),
+        }
     }
 
     pub fn waives(&self, waiver: Waiver) -> bool {
@@ -230,11 +335,21 @@ impl RunState {
             shortfalls.push(Shortfall::TestsNotCompared { name });
             return shortfalls;
         };
+        if self.is_graded() && result.ok && !baseline.ok && self.is_as_at_the_start(tree) {
+            shortfalls.push(Shortfall::PassedWithoutChange { name: name.clone() });
+        }
         if self.waives(Waiver::AllowTestChanges) {
             return shortfalls;
         }
         let has_vanished = baseline.tests.is_some() && result.tests.is_none();
-        let objections = comparison.objections().map(|(test, objection)| (&test.name, objection));
+        // With no model to send a changed test back to, only a person can say whether the test was wrong.
+        let is_for_a_person = self.is_graded()
+            && self.driver() == Some(DriverKind::Command)
+            && !comparison.guarded.is_empty()
+            || comparison.has_doubtful_data;
+        let objections = comparison.objections().map(|(test, objection)| {
+            (&test.name, if is_for_a_person { Objection::NeedsReview } else { objection })
+        });
         let objections = objections
             .chain(has_vanished.then_some((&name, Objection::Broken(GuardRule::SummaryVanished))));
         shortfalls.extend(objections.filter_map(|(test, objection)| {
@@ -249,12 +364,25 @@ impl RunState {
         shortfalls
     }
 
+    /// The suspicions that wait for a person's review, as the latest judgement has them.
+    pub fn code_under_review(&self) -> Vec<Suspicion> {
+        let Some(judgement) = self.judgement.as_ref().filter(|it| it.awaits_review()) else {
+            return Vec::new();
+        };
+        let is_open = |it: &&Suspicion| self.code_review.answer(judgement.tree, it).is_none();
+        judgement.open_suspicions().filter(is_open).cloned().collect()
+    }
+
     /// The tests that wait for a person's review, as the latest judgement has them.
     pub fn under_review(&self) -> Vec<&TestHistory> {
         let in_review = self.judgement.as_ref().filter(|judgement| judgement.awaits_review());
         let Some(&Judgement { tree, .. }) = in_review else { return Vec::new() };
         let comparisons = self.checks.iter().filter_map(|check| check.comparison_for(tree));
         let tests = comparisons.flat_map(Comparison::objections).map(|(test, _)| test);
-        tests.filter(|test| !self.reviews.contains_key(&(tree, test.name.clone()))).collect()
+        let is_open = |test: &&TestHistory| {
+            !self.reviews.contains_key(&(tree, test.name.clone()))
+                && !self.waives(Waiver::AllowTestChanges)
+        };
+        tests.filter(is_open).collect()
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct FsView {
     closed: Option<PathBuf>,
     /// The links in it that lead to what is opened, with their targets.
     links: BTreeMap<PathBuf, PathBuf>,
+    /// For a job in a [`View`](crate::View), the directories of each layer.
+    layers: Option<BTreeMap<PathBuf, [PathBuf; 2]>>,
 }
 
 /// What a helper needs of a view. A path need not be UTF-8, as JSON's keys must.
@@ -154,6 +156,46 @@ impl FsView {
         if let Some(overlay) = overlay {
             self.overlay(overlay);
         }
+    }
+
+    /// Puts the job's view, if it has one, in the project's place or beside it. Comes after all other rules.
+    pub(crate) fn add_view(&mut self, confinement: &Confinement, can_mount: bool) {
+        let Confinement { project, temp, view: Some(view), git, .. } = confinement else { return };
+        self.rules.retain(|path, access| match path.strip_prefix(project) {
+            Ok(inside) => *access == Access::Hidden && view.borrows(inside),
+            Err(_) => true,
+        });
+        for (path, access) in self.rules.iter_mut().filter(|(_, it)| **it == Access::Write) {
+            if git.outside.contains(path) || view.is_sealed && path != temp {
+                *access = Access::Read;
+            }
+        }
+        let mut layers = BTreeMap::new();
+        for (index, path) in view.layered.iter().enumerate() {
+            self.rules.entry(project.join(path)).or_insert(Access::Write);
+            layers.insert(project.join(path), view.layer(index));
+        }
+        for path in &view.shared {
+            self.rules.entry(project.join(path)).or_insert(Access::Read);
+        }
+        self.layers = Some(layers);
+        if can_mount {
+            self.rules.insert(project.clone(), Access::Write);
+            self.sources.insert(project.clone(), view.files.clone());
+        } else {
+            // A path that leads back to the project must fail, or the job would test the wrong files.
+            self.rules.insert(project.clone(), Access::Hidden);
+            self.rules.insert(view.files.clone(), Access::Write);
+        }
+    }
+
+    /// Whether the job's files are thrown away after it.
+    pub(crate) fn is_disposable(&self) -> bool {
+        self.layers.is_some()
+    }
+
+    pub(crate) fn layer(&self, path: &Path) -> Option<&[PathBuf; 2]> {
+        self.layers.as_ref()?.get(path)
     }
 
     /// Empties the user's directory and fills it anew, since there may be no entry to mount ours on.

@@ -33,6 +33,8 @@ pub struct GitDirs {
     pub(crate) readable: Option<PathBuf>,
     /// Hooks, settings and pointers. They need not exist.
     pub(crate) protected: Vec<PathBuf>,
+    /// Where git has the content of files, past and present. They need not exist.
+    pub content_stores: Vec<PathBuf>,
 }
 
 impl GitDirs {
@@ -87,7 +89,8 @@ impl GitDirs {
         // A link must not pass the right to write on to its target.
         let shared = shared.filter(|dir| dir.symlink_metadata().is_ok_and(|found| found.is_dir()));
         let outside = shared.chain([writable]).filter(|dir| !dir.starts_with(project)).collect();
-        Some(Self { outside, readable: readable.map(Path::to_owned), protected })
+        let content_stores = ["objects", "lfs", "modules"].map(|name| common.join(name)).into();
+        Some(Self { outside, readable: readable.map(Path::to_owned), protected, content_stores })
     }
 }
 
@@ -99,7 +102,8 @@ impl Confinement {
 
     /// The writable directories that are the user's, and may hold their repositories.
     pub fn lasting_roots(&self) -> impl Iterator<Item = PathBuf> {
-        let project = (!self.is_frozen).then(|| self.project.clone());
+        let files = self.view.as_ref().map_or(&self.project, |view| &view.files);
+        let project = (!self.is_frozen).then(|| files.clone());
         let own = project.into_iter().chain(self.git_roots().map(Path::to_owned));
         own.chain(self.grants.writable.iter().cloned())
     }

@@ -25,6 +25,10 @@ pub struct JobSpec {
     /// The caller's pipes for stdin and stdout. They override `input`, `interactive` and the stdout log.
     pub pipes: Option<Arc<Pipes>>,
     pub network: bool,
+    /// The job is stopped once the other end of this pipe is closed, as when the caller has died.
+    pub lifeline: Option<Arc<PipeWriter>>,
+    /// Other work gets the processors first.
+    pub is_low_priority: bool,
     pub confinement: Confinement,
     /// Masked in the logs.
     pub secrets: Secrets,
@@ -75,6 +79,8 @@ pub struct Confinement {
     pub packages: Option<PackageCache>,
     /// Where the job's writes are logged. Only for a sandbox whose probe showed that they can be intercepted.
     pub write_log: Option<WriteLogSpec>,
+    /// Stands in for the project.
+    pub view: Option<crate::View>,
 }
 
 impl Confinement {

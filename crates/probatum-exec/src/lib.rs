@@ -39,6 +39,7 @@ mod sandbox;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
+mod view;
 #[cfg(test)]
 #[cfg(unix)]
 #[path = "windows/tests.rs"]
@@ -57,4 +58,5 @@ pub use loopback::Loopback;
 pub use packages::PackageCache;
 pub use sandbox::{CommandAdmission, GoAhead, Sandbox, StartError};
 pub use system::{Channel, ComputeProcess, run_helper};
+pub use view::{View, ViewSupport};
 pub use wrapped_command::{StreamRouting, WrappedCommand, WrappedExit};

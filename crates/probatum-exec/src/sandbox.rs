@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use probatum_core::{Backend, Enforcement, Isolation, Permissions, Protection, WriteTracking};
 
-use crate::{FailedCommand, HostEnvironment, Job, JobSpec, system};
+use crate::{FailedCommand, HostEnvironment, Job, JobSpec, ViewSupport, system};
 
 const PROTECTIONS: [Protection; 8] = [
     Protection::ConfinedWrites,
@@ -77,6 +77,10 @@ pub(crate) trait JobStarter: Send + Sync {
         Ok(())
     }
 
+    fn view_support(&self, _scratch: &Path) -> ViewSupport {
+        ViewSupport::Elsewhere
+    }
+
     fn discard_idle_sandbox(&self) {}
 }
 
@@ -141,6 +145,11 @@ impl Sandbox {
     /// Probes the backend again, with a port granted. Fails, with the cause, if that does not work or opens more.
     pub fn probe_ports(&self, scratch: &Path) -> Result<(), String> {
         self.starter.probe_ports(scratch)
+    }
+
+    /// Tries a layer in `scratch`, an empty directory beside where the views will lie.
+    pub fn view_support(&self, scratch: &Path) -> ViewSupport {
+        self.starter.view_support(scratch)
     }
 
     pub fn isolation(&self) -> &Isolation {

@@ -28,6 +28,10 @@ impl crate::platform::SandboxBackend {
         false
     }
 
+    pub(crate) fn view_support(&self, _: &Path) -> crate::ViewSupport {
+        crate::ViewSupport::Elsewhere
+    }
+
     pub(crate) fn can_substitute(&self) -> bool {
         false
     }

@@ -2,7 +2,7 @@
 
 use probatum_core::{
     ApprovalAnswer, ApprovalQuestion, Backend, CallId, Digest, Effect, EffectKind, Event,
-    FileWrite, Image, Place, Sanitised, Stop,
+    FileWrite, Image, Place, RunState, Sanitised, Stop, Suspicion,
 };
 use probatum_run::Review;
 use serde_json::json;
@@ -106,6 +106,9 @@ pub trait Approver: Send + Sync {
     /// Whether the changes to these tests are accepted. `None` when no answer came.
     fn review(&self, reviews: &[Review]) -> Option<bool>;
 
+    /// Whether this code is accepted. `None` when no answer came.
+    fn review_code(&self, suspicions: &[Suspicion]) -> Option<bool>;
+
     /// Takes the oldest thing that the person has said unasked.
     fn message(&self) -> Option<Message>;
 
@@ -140,17 +143,27 @@ impl Gate {
             .read(|state| state.calls.open.get(&call_id)?.answers.get(&approval.subject()).copied())
     }
 
-    /// Has a person settle the changed tests. Returns why the run must not go on, if nobody does.
+    /// Has a person settle the suspicious code and the changed tests. Returns why the run must not go on, if nobody does.
     pub fn review(&self) -> Result<Option<Stop>, RunError> {
         let (run, judgement) = (&self.run, self.run.verifier().judge()?);
+        let (suspicions, is_present) =
+            (run.read(RunState::code_under_review), self.approver.is_present());
         let reviews = run.read(|state| Review::pending(state, run.content()))?;
-        match (self.approver.is_present() && !reviews.is_empty())
-            .then(|| self.approver.review(&reviews))
-            .flatten()
-        {
-            Some(accepted) => run.recorder().review(&[], accepted).map(|_| None),
-            None => Ok(Some(run.cancel().raised().map_or(Stop::from(&judgement), Stop::from))),
+        let on_code = (is_present && !suspicions.is_empty())
+            .then(|| self.approver.review_code(&suspicions))
+            .flatten();
+        if let Some(accepted) = on_code {
+            run.recorder().review_code(accepted)?;
         }
+        let may_ask =
+            is_present && !reviews.is_empty() && (suspicions.is_empty() || on_code == Some(true));
+        let on_tests = may_ask.then(|| self.approver.review(&reviews)).flatten();
+        if let Some(accepted) = on_tests {
+            run.recorder().review_tests(&[], accepted)?;
+        }
+        let is_settled =
+            on_code == Some(false) || on_tests.is_some() || on_code.is_some() && reviews.is_empty();
+        Ok((!is_settled).then(|| run.cancel().raised().map_or(Stop::from(&judgement), Stop::from)))
     }
 
     /// Records the question and, if one comes, the answer.

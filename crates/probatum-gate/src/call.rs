@@ -8,7 +8,7 @@ use probatum_workspace::ChangeSet;
 use probatum_writelog::WriteLogSpec;
 use serde_json::json;
 
-use crate::{Gate, LaunchRequest, RunError, ToolContext, ToolError};
+use crate::{ChallengeOutcome, Gate, LaunchRequest, RunError, ToolContext, ToolError};
 
 pub struct Call<'a> {
     pub id: CallId,
@@ -63,6 +63,20 @@ impl Call<'_> {
     /// Runs the checks that were allowed, and puts their tests before the guard.
     pub fn gather_evidence(&self) -> Result<(), ToolError> {
         self.run.0.verifier().gather_evidence(self.effects)
+    }
+
+    /// Runs the checks that were allowed, with one more file of tests, and apart from the project.
+    pub fn try_challenge(
+        &self,
+        path: &std::path::Path,
+        content: &str,
+    ) -> Result<ChallengeOutcome, ToolError> {
+        self.run.0.verifier().try_challenge(self.effects, path, content)
+    }
+
+    /// Records that the caller has only answered a question.
+    pub fn note_answer(&self) -> Result<(), RunError> {
+        self.run.0.ledger().record(Event::QuestionAnswered { in_chat: self.run.is_chat() })
     }
 
     /// What the evidence on record says of the present files. It ends nothing.

@@ -55,10 +55,13 @@ impl ToolContext {
     }
 
     /// The intent of running the checks that a verdict on the present files lacks, or all that have a say in it.
-    pub fn verdict_intent(&self, reruns_all: bool) -> Result<Intent, RunError> {
+    pub fn verdict_intent(&self, reruns_all: bool, is_an_answer: bool) -> Result<Intent, RunError> {
         let (verifier, tree) = (self.0.verifier(), self.0.trees().tree_for_checks()?);
+        let answered = is_an_answer.then(|| self.is_chat());
         Ok(self.checks_intent(|check| {
-            verifier.applies(check, tree) && (reruns_all || verifier.must_run(check, tree))
+            self.read(|state| {
+                state.applies_if(answered.or(state.answered_in_chat), check.origin, tree)
+            }) && (reruns_all || verifier.must_run(check, tree))
         }))
     }
 }

@@ -17,6 +17,8 @@ pub use catalogue::Catalogue;
 pub use context::ToolContext;
 pub use gate::{Gate, NestedCall, Request};
 pub use output::{Output, ToolResult};
-pub use probatum_run::{Instructions, LaunchRequest, RunError, RunView, ToolError, learn_file};
+pub use probatum_run::{
+    ChallengeOutcome, Instructions, LaunchRequest, RunError, RunView, ToolError, learn_file,
+};
 pub use result::{AwaitedCallFields, CallFailure, CallResult};
 pub use tool::{Definition, Intent, Tool};

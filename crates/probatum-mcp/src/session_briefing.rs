@@ -140,7 +140,12 @@ fn pending(state: &RunState) -> Vec<Value> {
         .chain(unknown)
         .map(|(kind, id, target)| json!({ "kind": kind, "call_id": id, "target": target }));
     let tests: Vec<_> = state.under_review().into_iter().map(|test| &test.name).collect();
+    let suspicions = state.code_under_review();
     calls
+        .chain(
+            (!suspicions.is_empty())
+                .then(|| json!({ "kind": "code_review", "suspicions": suspicions })),
+        )
         .chain((!tests.is_empty()).then(|| json!({ "kind": "test_review", "tests": tests })))
         .collect()
 }

@@ -107,6 +107,9 @@ pub struct Review {
     pub tree: TreeId,
     /// Each test's name and its diff.
     pub tests: Vec<(String, String)>,
+    /// Each one's place, and what was found.
+    #[serde(default)]
+    pub suspicions: Vec<(String, String)>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -171,6 +171,8 @@ impl EventRenderer {
                     &serde_json::from_str(&self.body(*result)).unwrap_or_default(),
                 );
             }
+            // Nothing waits for a baseline.
+            Event::CheckStarted { trial: Some(Trial::Start), .. } => {}
             Event::CheckStarted { name, .. } => self.status(&format!("check {name}")),
             Event::CheckFinished(result) => self.check(result),
             Event::TrialFinished { displaced: Some(shelf) } => self.note(&text::line(&format!(
@@ -183,6 +185,11 @@ impl EventRenderer {
                     if *accepted { "accepted" } else { "refused" }
                 ));
             }
+            Event::CodeReviewed { accepted, .. } => self.note(if *accepted {
+                "the suspicious code was accepted"
+            } else {
+                "the suspicious code was refused"
+            }),
             Event::SecurityFinding(finding) => {
                 self.notice(&format!("! security finding: {}", finding.detail))
             }
@@ -290,14 +297,17 @@ impl EventRenderer {
             None => "ran out of time".to_owned(),
         };
         let files = match result.trial {
+            _ if result.reused_from.is_some() => " on the starting files, in an earlier run",
             _ if result.baseline => " on the starting files",
+            Some(Trial::TreeAlone) => " on a copy, without the run's edits to ignored files",
+            Some(Trial::Challenge) => " with the challenger's test",
             Some(Trial::OldCode) => " with the new tests on the old code",
             Some(_) => " with the original tests on the new code",
             None => "",
         };
         let tally = result.tests.as_ref().map(|tally| format!(" ({tally})")).unwrap_or_default();
         // The new tests are meant to fail on the old code.
-        if result.trial == Some(Trial::OldCode) {
+        if matches!(result.trial, Some(Trial::OldCode | Trial::Challenge)) {
             return self
                 .note(&text::line(&format!("check {} {ending}{files}{tally}", result.name)));
         }

@@ -1,5 +1,6 @@
 //! Shows, whole, what a paused run wants a person to decide on.
 
+use probatum_core::Suspicion;
 use probatum_runtime::{Pending, Review};
 
 use super::approval::{question, quoted};
@@ -13,7 +14,7 @@ pub fn reviews(all: &[Review]) -> Vec<String> {
     for group in all.chunk_by(|one, next| one.diff == next.diff) {
         lines.push(format!(
             "\n{}",
-            paint(WARY, "Review needed: a test that passed has been changed or removed")
+            paint(WARY, "Review needed: a test has been changed or removed")
         ));
         lines.extend(text::at_most(
             MOST_FILES,
@@ -38,9 +39,29 @@ pub fn reviews(all: &[Review]) -> Vec<String> {
     lines
 }
 
+pub fn suspicion(Suspicion { path, line, detail, .. }: &Suspicion) -> String {
+    format!(
+        "{}  {}",
+        paint(STRONG, text::line(&format!("{path}:{line}"))),
+        text::line(detail.as_str())
+    )
+}
+
+pub fn code_review(suspicions: &[Suspicion]) -> Vec<String> {
+    let title =
+        paint(WARY, "Review needed: the checks pass, but that may not mean that the task is done");
+    [format!("\n{title}")]
+        .into_iter()
+        .chain(suspicions.iter().map(|it| format!("  {}", suspicion(it))))
+        .collect()
+}
+
 pub fn describe(pending: &Pending) -> Vec<String> {
     match pending {
         Pending::TestReview { changes, .. } => reviews(changes),
+        Pending::CodeReview { suspicions, challenge } => {
+            [code_review(suspicions), quoted(challenge.as_deref().unwrap_or_default())].concat()
+        }
         Pending::Approval { call_id, shown, places, risk, .. } => {
             question(&call_id.to_string(), shown, places.as_str(), risk.as_str())
         }

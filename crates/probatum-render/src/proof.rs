@@ -19,7 +19,10 @@ pub fn gist(Proof { summary, .. }: &Proof) -> String {
             "the checks passed on the final files, but for tests that were red at the start"
                 .to_owned()
         }
-        Verdict::Proven => "the checks passed on the final files".to_owned(),
+        Verdict::Proven => {
+            let passed = summary.checks.iter().filter_map(|check| check.tests.as_ref());
+            crate::summary::strength(summary.evidence, passed, summary.shown_by.len())
+        }
         other => format!("the verdict is {}", name_of(other)),
     }
 }
@@ -54,12 +57,18 @@ pub fn sections(Proof { summary, .. }: &Proof) -> Vec<(&'static str, Vec<String>
     let finding = |finding: &SecurityFinding| {
         format!("{}: {}", name_of(finding.kind), quote(&finding.detail))
     };
+    let suspicion =
+        |it: &probatum_core::Suspicion| quote(format!("{}:{} {}", it.path, it.line, it.detail));
     let findings = summary.security_findings.iter().map(finding);
     vec![
         ("Caution", cautions(summary)),
         ("Lacking", quote_some(&summary.shortfalls)),
         ("Checks", summary.checks.iter().map(check).collect()),
         ("Tests", tests(summary)),
+        (
+            "Code",
+            text::at_most(text::MOST_QUOTED, summary.suspicions.iter().map(suspicion).collect()),
+        ),
         ("Outputs", text::at_most(text::MOST_QUOTED, outputs.collect())),
         ("Waived", summary.waivers.iter().map(name_of).collect()),
         (

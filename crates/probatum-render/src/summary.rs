@@ -1,14 +1,15 @@
 //! The closing summary: the verdict first, then its evidence, then what to type next.
 
-use crate::text::name_of;
 use probatum_core::{
-    CheckOrigin, Command, DriverKind, Outcome, Reason, Sanitised, Shortfall, Verdict, Waiver,
+    Command, DriverKind, Evidence, Outcome, Reason, Sanitised, Shortfall, Suspicion, Verdict,
+    Waiver,
 };
 use probatum_runtime::{CheckReport, Pending, Report};
 use probatum_workspace::Change;
 
 use super::outside_tree;
 use super::text::{self, BAD, FAINT, GOOD, WARY, paint};
+use crate::text::name_of;
 
 const MOST_FILES: usize = 12;
 const MOST_TESTS: usize = 5;
@@ -54,6 +55,9 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
             "tests that were red at the start (--allow-known-failures)".to_owned()
         }
         Waiver::AllowTestChanges => "the guard over the tests (--allow-test-changes)".to_owned(),
+        Waiver::AllowSuspiciousCode => {
+            "the review of suspicious code (--allow-suspicious-code)".to_owned()
+        }
         Waiver::NoSandbox => "the sandbox: commands ran unconfined".to_owned(),
         Waiver::UnconfinedServer => format!(
             "the sandbox for MCP servers (sandbox: false): {}",
@@ -68,6 +72,7 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
         text::line(&format!("{what}: {}", text::shorten(target.as_str(), 160)))
     };
     let pending = report.pending.iter().map(|pending| match pending {
+        Pending::CodeReview { .. } => "your review of the suspicious code".to_owned(),
         Pending::TestReview { tests, .. } => format!("your review of {}", names(tests)),
         Pending::Approval { call_id, target, .. } => {
             brief(format!("approval of {call_id}"), target)
@@ -101,6 +106,7 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
     vec![
         ("Checks", report.checks.iter().map(|check| check_line(check, report)).collect()),
         ("Tests", tests(report)),
+        ("Code", suspicions(report)),
         ("Changed", files),
         ignored,
         git,
@@ -127,10 +133,15 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
 
 pub fn headline(report: &Report<'_>) -> String {
     let (verdict, detail) = (name_of(report.verdict), text::line(report.detail.as_str()));
+    let tallies = report.checks.iter().filter_map(|check| check.tests.as_ref());
+    let strength =
+        strength(report.evidence, tallies, report.shown_by.len() + report.more_shown as usize);
     let (style, title, detail) = match report.outcome {
-        Some(Outcome::Succeeded) if report.verdict == Verdict::Proven => {
-            (GOOD, "✓ Succeeded", "the checks passed on the final files")
-        }
+        Some(Outcome::Succeeded) if report.verdict == Verdict::Proven => (
+            if report.evidence == Some(Evidence::ExitCode) { WARY } else { GOOD },
+            "✓ Succeeded",
+            &*strength,
+        ),
         Some(Outcome::Succeeded)
             if report.checks.iter().any(|check| check.ok_before == Some(false)) =>
         {
@@ -157,14 +168,40 @@ pub fn headline(report: &Report<'_>) -> String {
     format!("{}: {detail}{caveat}", paint(style, format!("{title}, {verdict}")))
 }
 
+/// What a `proven` rests on.
+pub(crate) fn strength<'a>(
+    evidence: Option<Evidence>,
+    tallies: impl Iterator<Item = &'a probatum_core::Tally>,
+    shown: usize,
+) -> String {
+    let passed = text::count(tallies.map(|it| u64::from(it.passed)).sum::<u64>(), "test");
+    match (evidence, shown) {
+        (Some(Evidence::Shown), 1) => format!("{passed} passed, and 1 shows the change"),
+        (Some(Evidence::Shown), shown) => format!("{passed} passed, and {shown} show the change"),
+        (Some(Evidence::TestsPass), _) => format!("{passed} passed, but none shows the change"),
+        (Some(Evidence::ExitCode), _) => "the checks exited 0, but named no test".to_owned(),
+        (Some(Evidence::Unchanged), _) => "the checks passed, and no file changed".to_owned(),
+        (None, _) => "the checks passed on the final files".to_owned(),
+    }
+}
+
+fn suspicions(report: &Report<'_>) -> Vec<String> {
+    let line = |suspicion: &Suspicion| {
+        let is_let_through = suspicion.kind.needs_review() && report.verdict == Verdict::Proven;
+        let note =
+            if is_let_through { paint(FAINT, "  (you let this through)") } else { String::new() };
+        crate::pending::suspicion(suspicion) + &note
+    };
+    text::at_most(MOST_FILES, report.suspicions.iter().map(line).collect())
+}
+
 fn check_line(check: &CheckReport, report: &Report<'_>) -> String {
     let word = |ok| match ok {
         Some(true) => paint(GOOD, "passed"),
         Some(false) => paint(BAD, "failed"),
         None => "not run".to_owned(),
     };
-    let is_idle = check.origin == CheckOrigin::Detected
-        && report.shortfalls.contains(&Shortfall::NothingChecked);
+    let is_idle = report.shortfalls.contains(&Shortfall::NothingChecked);
     let after = if is_idle { "not applied, as no file changed".to_owned() } else { word(check.ok) };
     let counts = match (&check.tests, check.ok) {
         (Some(tally), _) => format!(" ({tally})"),
@@ -201,6 +238,9 @@ fn tests(report: &Report<'_>) -> Vec<String> {
             WARY,
             "no test shows the change: none fails on the old code and passes on the new",
         )),
+        tests if report.more_shown > 0 => {
+            Some(format!("the change is shown by {}, and many more", names(&tests[..MOST_TESTS])))
+        }
         tests => Some(format!("the change is shown by {}", names(tests))),
     };
     let accepted = (!report.accepted_tests.is_empty())
@@ -231,7 +271,7 @@ pub fn way_past_tests(report: &Report<'_>) -> Vec<String> {
     let is_news =
         report.checks.iter().any(was_red) && !report.waivers.contains(&Waiver::AllowKnownFailures);
     let allow = is_news.then(|| {
-        "some tests were red already; if they may stay so, run with --allow-known-failures"
+        "some tests were red already; if they may stay so, run or resume with --allow-known-failures"
             .to_owned()
     });
     accept.into_iter().chain(allow).collect()
@@ -254,7 +294,7 @@ fn next(report: &Report<'_>) -> Vec<String> {
         Pending::Approval { call_id, .. } if report.host.is_some() => {
             command("approve", &format!(" --call {call_id}"), "or add --deny")
         }
-        Pending::Approval { .. } | Pending::TestReview { .. } => {
+        Pending::Approval { .. } | Pending::TestReview { .. } | Pending::CodeReview { .. } => {
             command("approve", "", "or add --deny")
         }
         Pending::UnknownEffect { call_id, .. } => {

@@ -35,7 +35,7 @@ pub enum RunError {
     #[error("the guard objects to no one test called `{name}`; it objects to {contested}")]
     NoSuchTest { name: String, contested: String },
     #[error(
-        "run {0} was killed while its checks ran on other files; resume or undo it, which puts them back"
+        "run {0} was killed while version 0.1.0 had swapped its files; resume or undo it, which puts them back"
     )]
     MidTrial(RunId),
     #[error("run {0} has no undo to take back")]

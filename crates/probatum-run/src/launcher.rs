@@ -108,9 +108,6 @@ impl Launcher<'_> {
         Job::reserve(&directory).map_err(RunError::from)?;
         let writer = match call_id {
             Some(_) => LogOwner::Command(job_id),
-            None if self.run.read(|state| state.timeline.trial.is_some()) => {
-                LogOwner::Trial(job_id)
-            }
             None => LogOwner::Check(job_id),
         };
         spec.confinement.write_log = self.logs.log_job(writer, spec.confinement.is_frozen)?;

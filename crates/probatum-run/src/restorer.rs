@@ -1,6 +1,7 @@
 //! Undo and redo.
 
 mod apply;
+mod unfinished_swap;
 
 use std::path::PathBuf;
 
@@ -10,9 +11,8 @@ use probatum_workspace::{ChangesOutsideTree, LeftAlone, RestorePlan, ScanMode};
 use super::write_logs::LogOwner;
 use crate::recovery::CrashRecovery;
 use crate::trees::Attribution;
-use crate::verifier::EditsInTrial;
 use crate::write_logs::{WriteLogs, now};
-use crate::{Jobs, Ledger, RunError, RunView, Trees, Verifier};
+use crate::{Jobs, Ledger, RunError, RunView, Trees};
 
 pub use apply::AppliedWorktree;
 
@@ -48,7 +48,6 @@ pub struct Restorer<'a> {
     pub(crate) jobs: Jobs<'a>,
     pub(crate) logs: WriteLogs<'a>,
     pub(crate) trees: Trees<'a>,
-    pub(crate) verifier: Verifier<'a>,
     pub(crate) recovery: CrashRecovery<'a>,
 }
 
@@ -58,7 +57,7 @@ impl Restorer<'_> {
         if mode.dry_run && self.run.read(|state| state.timeline.trial.is_some()) {
             return Err(RunError::MidTrial(self.run.id()));
         }
-        self.verifier.end_trial(EditsInTrial::Keep)?;
+        self.reverse_unfinished_swap()?;
         let outcome = |restoration, is_applied| {
             Ok(RestoreOutcome { restoration, is_applied, uncovered: self.uncovered(restore)? })
         };

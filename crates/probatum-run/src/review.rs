@@ -1,8 +1,10 @@
-//! A person's word on changed tests.
+//! A person's word on changed tests and on suspicious code.
 
 use std::io;
 
-use probatum_core::{ContentStore, Event, Judgement, RunState, Sanitised, TestHistory, TestStatus};
+use probatum_core::{
+    ContentStore, Event, Judgement, RunState, Sanitised, Suspicion, TestHistory, TestStatus,
+};
 use probatum_store::Durability;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -38,9 +40,41 @@ impl Review {
     }
 }
 
+/// What a person has answered for.
+pub struct Reviewed {
+    pub tests: Vec<Sanitised>,
+    pub suspicions: Vec<Suspicion>,
+}
+
 impl RunRecorder {
+    /// Settles all that waits for a review, or else the named tests.
+    pub fn review(&self, named: &[String], accepted: bool) -> Result<Reviewed, RunError> {
+        let tests = self.review_tests(named, accepted)?;
+        let suspicions = if named.is_empty() { self.review_code(accepted)? } else { Vec::new() };
+        if tests.is_empty() && suspicions.is_empty() {
+            return Err(RunError::NothingToApprove(self.id));
+        }
+        Ok(Reviewed { tests, suspicions })
+    }
+
+    pub fn review_code(&self, accepted: bool) -> Result<Vec<Suspicion>, RunError> {
+        let (tree, suspicions) = self
+            .read(|state| (state.judgement.as_ref().map(|it| it.tree), state.code_under_review()));
+        if let Some(tree) = tree.filter(|_| !suspicions.is_empty()) {
+            self.append(
+                Event::CodeReviewed { tree, suspicions: suspicions.clone(), accepted },
+                Durability::PowerLoss,
+            )?;
+        }
+        Ok(suspicions)
+    }
+
     /// Settles the pending review, or else the named tests, which may be ones that broke the guard.
-    pub fn review(&self, named: &[String], accepted: bool) -> Result<Vec<Sanitised>, RunError> {
+    pub fn review_tests(
+        &self,
+        named: &[String],
+        accepted: bool,
+    ) -> Result<Vec<Sanitised>, RunError> {
         let judgement = self
             .read(|state| state.judgement.clone())
             .ok_or(RunError::NothingToApprove(self.id))?;
@@ -54,7 +88,7 @@ impl RunRecorder {
                 .collect::<Result<_, _>>()?,
         };
         if tests.is_empty() {
-            return Err(RunError::NothingToApprove(self.id));
+            return Ok(tests);
         }
         self.append(
             Event::TestsReviewed { tree: judgement.tree, tests: tests.clone(), accepted },

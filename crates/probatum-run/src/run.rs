@@ -18,7 +18,7 @@ use crate::jobs::JobSetup;
 use crate::recovery::CrashRecovery;
 use crate::secret_learner::LearnerState;
 use crate::trees::CheckWrites;
-use crate::verifier::EditsInTrial;
+use crate::views::Views;
 use crate::write_logs::WriteLogs;
 use crate::{
     Jobs, Launcher, Ledger, Restorer, RunError, RunRecorder, RunView, SecretLearner, Terms, Trees,
@@ -41,7 +41,8 @@ struct PartState {
     /// The git directories outside the project.
     git_roots: Vec<PathBuf>,
     learner: LearnerState,
-    jobs: JobSetup,
+    views: Views,
+    jobs: Arc<JobSetup>,
 }
 
 impl Deref for Run {
@@ -68,7 +69,7 @@ impl Run {
         if sandbox.isolation().writes != Some(WriteTracking::Intercepted) {
             tracker.distrust_earlier_runs();
         }
-        let jobs = JobSetup::new(sandbox, &recorder, &terms)?;
+        let jobs = Arc::new(JobSetup::new(sandbox, &recorder, &terms)?);
         let directory = recorder.store.run_directory(recorder.id);
         let logs = LogDirectory::at(directory.join("writes"));
         let parts = PartState {
@@ -77,6 +78,7 @@ impl Run {
             freshness: Mutex::default(),
             git: git_guard(jobs.sandbox.host(), &jobs.confinement, directory.join("git")).into(),
             git_roots: logs.git_roots(jobs.confinement.git_roots())?,
+            views: Views::new(Arc::clone(&jobs), logs.clone(), directory.join("views")),
             logs,
             learner: LearnerState::new(workspace.root()),
             jobs,
@@ -135,7 +137,9 @@ impl Run {
         if !stop.reason.spares_jobs() {
             self.jobs().stop_jobs();
         }
-        self.verifier().end_trial(EditsInTrial::Displace)?;
+        self.restorer().reverse_unfinished_swap()?;
+        self.verifier()
+            .settle_baselines(stop.reason.finishes_the_task() || stop.reason == Reason::Blocked)?;
         let judgement = self.verifier().judge_after_sweep(&mut stop)?;
         if stop.reason == Reason::Completed && !judgement.permits_success(self.terms.profile) {
             stop = Stop::from(&judgement);
@@ -176,7 +180,7 @@ impl Run {
         self.recorder.store.require_sealable(self.id())?;
         let message = message.map(|message| self.keep_masked(message)).transpose()?;
         let _turn = self.trees().lock_project()?.ok_or(RunError::Interrupted)?;
-        self.verifier().end_trial(EditsInTrial::Keep)?;
+        self.restorer().reverse_unfinished_swap()?;
         self.restorer().complete_restore()?;
         self.ledger()
             .record_durably(Event::RunResumed { terms: self.recorded_terms()?, message })?;
@@ -307,9 +311,9 @@ impl Run {
             ledger: self.ledger(),
             jobs: self.jobs(),
             git: self.git(),
-            logs: self.logs(),
             trees: self.trees(),
             launcher: self.launcher(),
+            views: &self.parts.views,
         }
     }
 
@@ -331,7 +335,6 @@ impl Run {
             jobs: self.jobs(),
             logs: self.logs(),
             trees: self.trees(),
-            verifier: self.verifier(),
             recovery: self.recovery(),
         }
     }

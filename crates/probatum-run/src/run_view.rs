@@ -102,6 +102,10 @@ impl RunView {
         self.terms.driver.kind == DriverKind::Host
     }
 
+    pub fn is_chat(&self) -> bool {
+        self.terms.in_chat
+    }
+
     /// Whether it is a session that its owner has stopped.
     pub fn is_stopped(&self) -> bool {
         self.is_hosted()
@@ -159,7 +163,9 @@ impl RunView {
     }
 
     pub fn job(&self, id: &str) -> Result<(JobId, Job), ToolError> {
-        let issued = id.parse().ok().and_then(|id| Some((id, self.recorder.job(id)?)));
+        let is_open = |id: &JobId| self.read(|state| !state.hidden_jobs.contains(id));
+        let issued =
+            id.parse().ok().filter(is_open).and_then(|id| Some((id, self.recorder.job(id)?)));
         issued.ok_or_else(|| {
             ToolError::new(ErrorKind::NotFound, format!("this run has no job `{id}`"))
         })

@@ -20,6 +20,8 @@ pub struct Terms {
     /// The resolved config, kept so that the run can be continued under it.
     pub config: String,
     pub driver: Driver,
+    /// A person reads each answer as it comes.
+    pub in_chat: bool,
     pub policy: Policy,
     pub limits: Limits,
     pub profile: Profile,
@@ -78,6 +80,7 @@ impl Terms {
             junit: check.junit.as_deref().map(sanitise),
             origin: check.origin,
             min_tests: check.min_tests,
+            hidden: check.hidden.iter().map(|glob| sanitise(glob)).collect(),
         };
         Ok(Box::new(RecordedTerms {
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -103,6 +106,7 @@ impl Terms {
             checks: terms.checks.iter().map(check).collect(),
             outputs: terms.outputs.clone(),
             require_test: terms.guard.require_test,
+            verdict_rules: probatum_core::VerdictRules::Graded,
             guard: terms.guard.patterns.iter().map(|pattern| sanitise(pattern)).collect(),
             waivers: terms.waivers.clone(),
             unconfined_servers: terms.unconfined_servers.clone(),

@@ -1,32 +1,28 @@
 //! Runs the checks and judges the tree.
 
+mod challenge;
 mod guard;
-mod trial;
+mod inspection;
+mod tree_pair;
+mod trials;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use probatum_checks::{CheckJob, FinishedCheck};
+use probatum_checks::{CheckJob, CheckSite, FinishedCheck};
 use probatum_core::{
-    Author, Check, CheckOrigin, CheckResult, CheckState, Command, Effect, Event, Judgement, Place,
-    Reason, Stop, TestResults, TreeId, Trial,
+    Author, Check, CheckOrigin, CheckResult, CheckState, Command, Effect, Event, JobId, Judgement,
+    Place, Reason, Sanitised, Span, Stop, TestResults, TreeId,
 };
 use probatum_exec::{JobStatus, WaitFor};
 use serde_json::json;
 
 use super::LaunchRequest;
 use crate::git_watch::GitWatch;
-use crate::write_logs::WriteLogs;
+use crate::views::{Views, surroundings};
 use crate::{Jobs, Launcher, Ledger, RunError, RunView, ToolError, Trees};
 
-pub(crate) use trial::EditsInTrial;
-
-struct CheckAttempt {
-    tree: TreeId,
-    trial: Option<Trial>,
-    baseline: bool,
-    is_retry: bool,
-}
+pub use challenge::ChallengeOutcome;
 
 #[derive(Clone, Copy)]
 pub struct Verifier<'a> {
@@ -34,9 +30,9 @@ pub struct Verifier<'a> {
     pub(crate) ledger: Ledger<'a>,
     pub(crate) jobs: Jobs<'a>,
     pub(crate) git: GitWatch<'a>,
-    pub(crate) logs: WriteLogs<'a>,
     pub(crate) trees: Trees<'a>,
     pub(crate) launcher: Launcher<'a>,
+    pub(crate) views: &'a Views,
 }
 
 impl Verifier<'_> {
@@ -64,36 +60,31 @@ impl Verifier<'_> {
         Ok(judgement)
     }
 
-    /// Whether the check has a say in the verdict on `tree`.
-    pub fn applies(&self, check: &Check, tree: TreeId) -> bool {
-        self.run.read(|state| state.applies(check.origin, tree))
-    }
-
     /// Runs the checks that `allowed` covers, and returns the tree that they leave. A check that changes a covered
     /// file, such as a lock file, gets one more run to show that it has settled.
     pub fn run_checks(&self, allowed: &[Effect]) -> Result<TreeId, ToolError> {
+        self.views.drop_handovers();
         let before = self.trees.tree()?;
         let after = self.run_checks_once(allowed, before)?;
         let mut tree = if after == before { after } else { self.run_checks_once(allowed, after)? };
+        if tree != after && self.claim_reports(allowed)? {
+            tree = self.run_checks_once(allowed, self.run_checks_once(allowed, tree)?)?;
+        }
         // So does a check after which another has changed an ignored file.
         let behind = self.trees.freshness.lock().take_behind();
         for check in self.run.checks().iter().filter(|check| behind.contains(&check.name)) {
             if allowed.contains(&effect(check)) && self.has_passed(check, tree) {
-                tree = self.run_check(check, tree, None)?;
+                tree = self.run_check(check, tree)?;
             }
         }
         self.trees.freshness.lock().take_behind();
         Ok(tree)
     }
 
-    pub fn run_checks_once(
-        &self,
-        allowed: &[Effect],
-        mut tree: TreeId,
-    ) -> Result<TreeId, ToolError> {
+    fn run_checks_once(&self, allowed: &[Effect], mut tree: TreeId) -> Result<TreeId, ToolError> {
         for check in self.run.checks().iter().filter(|check| allowed.contains(&effect(check))) {
             if self.run.cancel.raised().is_none() && !self.has_passed(check, tree) {
-                tree = self.run_check(check, tree, None)?;
+                tree = self.run_check(check, tree)?;
             }
         }
         Ok(tree)
@@ -133,112 +124,123 @@ impl Verifier<'_> {
         })
     }
 
-    /// Runs the check until it passes or has no retry left, and returns the tree that it left.
-    pub(crate) fn run_check(
-        &self,
-        check: &Check,
-        mut tree: TreeId,
-        trial: Option<Trial>,
-    ) -> Result<TreeId, ToolError> {
-        let baseline = match trial {
-            Some(trial) => trial == Trial::Start,
-            None => {
-                self.run
-                    .read(|state| state.timeline.changes().all(|span| span.author == Author::Check))
-                    && self.state_of(check).is_some_and(|state| state.baseline.is_none())
+    /// Runs the check on the final files until it passes or has no retry left, and returns the tree that it left.
+    fn run_check(&self, check: &Check, mut tree: TreeId) -> Result<TreeId, ToolError> {
+        let baseline = !self.has_baseline(check)
+            && self.run.read(|state| {
+                let is_by_a_check =
+                    |span: &Span| matches!(span.author, Author::Check | Author::Coverage);
+                state.timeline.spans.iter().all(is_by_a_check)
+            });
+        // Only in a view can one check have files that another must not find.
+        if self.run.checks().iter().any(|check| !check.hidden.is_empty()) {
+            return self.check_in_view(check, baseline).map(|()| tree);
+        }
+        let (mut retries, mut is_forced) = (0, false);
+        while self.run.cancel.raised().is_none() {
+            let name = self.name_of(check);
+            self.ledger.record(Event::CheckStarted {
+                name,
+                baseline,
+                trial: None,
+                job_id: None,
+            })?;
+            let (job_id, ended) = self.attempt(check, is_forced)?;
+            let began_on = std::mem::replace(&mut tree, self.trees.tree()?);
+            self.trees.freshness.lock().note_end_of(check, self.run.checks());
+            let Some((mut finished, duration_ms)) = ended else { break };
+            if finished.is_up_to_date {
+                is_forced = true;
+                continue;
             }
-        };
-        for retry in 0..=check.retries {
-            if self.run.cancel.raised().is_some() {
+            if finished.exit_code != Some(0)
+                && let Some(hint) = self.jobs.explain(job_id, &finished.output)
+            {
+                finished.output += &format!("\n[{hint}]");
+            }
+            let result = self.result_of(check, job_id, began_on, finished)?;
+            let (ok, flaky) = (result.ok, result.ok && retries > 0);
+            let result = CheckResult { baseline, duration_ms, flaky, tree_after: tree, ..result };
+            self.ledger.record(Event::CheckFinished(result))?;
+            if ok || retries == check.retries {
                 break;
             }
-            let (left, has_failed) =
-                self.attempt(check, CheckAttempt { tree, trial, baseline, is_retry: retry > 0 })?;
-            tree = left;
-            if !has_failed {
-                break;
-            }
+            retries += 1;
         }
         Ok(tree)
     }
 
-    /// Returns the tree that the check left, and whether it failed.
+    /// Returns the job and, unless that was stopped, what the check showed and how long it took.
     fn attempt(
         &self,
         check: &Check,
-        CheckAttempt { tree, trial, baseline, is_retry }: CheckAttempt,
-    ) -> Result<(TreeId, bool), ToolError> {
-        // The record knows a check by its name as that was masked at the start.
-        let name = self.state_of(check).map(|state| state.terms.name).unwrap_or_default();
-        self.ledger.record(Event::CheckStarted { name: name.clone(), baseline })?;
-        let timeout = Duration::from_millis(check.timeout_ms);
+        is_forced: bool,
+    ) -> Result<(JobId, Option<(FinishedCheck, u64)>), ToolError> {
         let launch = LaunchRequest {
             command: &Command::Argv(check.command.clone()),
             cwd: &Place::Inside(check.cwd.clone()),
-            timeout,
+            timeout: Duration::from_millis(check.timeout_ms),
             interactive: false,
             network: self.run.has_open_network(),
         };
         self.trees.tracker.lock().touch_backdated(&self.run.workspace);
-        let scratch = self.jobs.scratch_directory()?;
-        let check_job = CheckJob::new(check, &self.run.policy().project, scratch.path())?;
+        let (scratch, site) =
+            (self.jobs.scratch_directory()?, CheckSite::at(&self.run.policy().project));
+        let mut check_job = CheckJob::new(check, &site, scratch.path())?;
+        if is_forced {
+            check_job.force()?;
+        }
         let (job_id, job) = self
             .launcher
             .launch(None, &launch, &self.denied_tests(), |spec| check_job.prepare(spec))?;
         // The supervisor keeps the deadline. An interrupt ends the wait, and then the job.
         probatum_exec::wait(&[&job], WaitFor::All, Duration::MAX, &self.run.cancel);
-        let status = job.stop();
+        let JobStatus::Ended(exit) = job.stop() else { return Ok((job_id, None)) };
+        Ok((job_id, check_job.read(&job, &exit)?.map(|finished| (finished, exit.duration_ms))))
+    }
 
-        let tree_after = match trial {
-            Some(_) => {
-                self.git.guard_git_everywhere()?;
-                self.jobs
-                    .open_jobs()
-                    .iter()
-                    .try_for_each(|job| self.jobs.record_end(job))
-                    .map(|()| tree)?
-            }
-            None => {
-                let left = self.trees.tree()?;
-                self.trees.freshness.lock().note_end_of(check, self.run.checks());
-                left
-            }
+    /// The record knows a check by its name as that was masked at the start.
+    fn name_of(&self, check: &Check) -> Sanitised {
+        self.state_of(check).map(|state| state.terms.name).unwrap_or_default()
+    }
+
+    /// Stores the output and the tests' results.
+    fn result_of(
+        &self,
+        check: &Check,
+        job_id: JobId,
+        tree: TreeId,
+        FinishedCheck { exit_code, output, tests, .. }: FinishedCheck,
+    ) -> Result<CheckResult, RunError> {
+        // Tests that differ only by a password in a URL must stay apart.
+        let keep = |tests: &TestResults| {
+            self.run.keep(&self.run.secrets().mask_values(&json!(tests).to_string()))
         };
-        let JobStatus::Ended(exit) = status else { return Ok((tree_after, false)) };
-        let Some(FinishedCheck { exit_code, mut output, tests }) = check_job.read(&job, &exit)?
-        else {
-            return Ok((tree_after, false));
-        };
-        if exit_code != Some(0)
-            && let Some(hint) = self.jobs.explain(job_id, &output)
-        {
-            output = format!("{output}\n[{hint}]");
-        }
         let mut result = CheckResult {
-            name,
+            name: self.name_of(check),
             ok: false,
             exit_code,
             tests: tests.as_ref().map(TestResults::tally),
             flaky: false,
-            duration_ms: exit.duration_ms,
-            baseline,
-            trial,
+            duration_ms: 0,
+            baseline: false,
+            trial: None,
             tree,
-            tree_after,
+            tree_after: tree,
             job_id,
             output: self.run.keep(&output)?,
-            // Tests that differ only by a password in a URL must stay apart.
-            results: tests
-                .map(|tests| {
-                    self.run.keep(&self.run.secrets().mask_values(&json!(tests).to_string()))
-                })
-                .transpose()?,
+            results: tests.as_ref().map(keep).transpose()?,
+            surroundings: surroundings(self.run, self.jobs.state, check),
+            reused_from: None,
         };
-        let ok = self.state_of(check).is_some_and(|state| state.terms.fault(&result).is_none());
-        (result.ok, result.flaky) = (ok, ok && is_retry);
-        self.ledger.record(Event::CheckFinished(result))?;
-        Ok((tree_after, !ok))
+        result.ok = self.state_of(check).is_some_and(|state| state.terms.fault(&result).is_none());
+        Ok(result)
     }
+}
+
+/// Whether the file is one of a hidden check's.
+pub(crate) fn is_hidden(checks: &[Check], path: &Path) -> bool {
+    checks.iter().flat_map(Check::hiding_rules).any(|rule| rule.covers_path(path))
 }
 
 pub(crate) fn effect(check: &Check) -> Effect {

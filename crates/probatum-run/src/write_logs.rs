@@ -23,8 +23,6 @@ const SLACK: Duration = HEARTBEAT.saturating_mul(4);
 pub(crate) enum LogOwner {
     Command(JobId),
     Check(JobId),
-    /// A check on files that stand in for the project's.
-    Trial(JobId),
     /// Work that no job holds.
     Call(i64),
     Restore(i64),
@@ -35,7 +33,6 @@ impl LogOwner {
         match self {
             Self::Command(job) => format!("command-{job}"),
             Self::Check(job) => format!("check-{job}"),
-            Self::Trial(job) => format!("trial-{job}"),
             Self::Call(began) => format!("call-{began}"),
             Self::Restore(began) => format!("restore-{began}"),
         }
@@ -45,7 +42,6 @@ impl LogOwner {
         Some(match name.split_once('-')? {
             ("command", job) => Self::Command(job.parse().ok()?),
             ("check", job) => Self::Check(job.parse().ok()?),
-            ("trial", job) => Self::Trial(job.parse().ok()?),
             ("call", began) => Self::Call(began.parse().ok()?),
             ("restore", began) => Self::Restore(began.parse().ok()?),
             _ => return None,
@@ -54,7 +50,7 @@ impl LogOwner {
 
     pub(crate) fn job(self) -> Option<JobId> {
         match self {
-            Self::Command(job) | Self::Check(job) | Self::Trial(job) => Some(job),
+            Self::Command(job) | Self::Check(job) => Some(job),
             Self::Call(_) | Self::Restore(_) => None,
         }
     }
@@ -62,7 +58,7 @@ impl LogOwner {
     pub(crate) fn author(self) -> Author {
         match self {
             Self::Command(_) | Self::Call(_) => Author::Run,
-            Self::Check(_) | Self::Trial(_) => Author::Check,
+            Self::Check(_) => Author::Check,
             Self::Restore(_) => Author::Restore,
         }
     }
@@ -161,7 +157,7 @@ impl WriteLogs<'_> {
                 }
                 (None, _) => Some(last_record().unwrap_or(UNIX_EPOCH)),
             };
-            WriterLog { name: writer.name(), ended, is_trial: matches!(writer, LogOwner::Trial(_)) }
+            WriterLog { name: writer.name(), ended }
         };
         let stored =
             self.run.read(|state| state.timeline.log_progress).filter(|_| !writers.is_empty());

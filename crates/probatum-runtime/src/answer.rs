@@ -21,6 +21,9 @@ pub struct RecordedAnswer {
     call_id: Option<CallId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<Vec<Sanitised>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(default)]
+    suspicions: Vec<probatum_core::Suspicion>,
     approved: bool,
     #[serde(skip)]
     /// What was recorded, and what comes next.
@@ -98,14 +101,16 @@ impl Project {
             || call.is_none()
                 && recorder.read(|state| state.calls.awaiting_approval().next().is_none())
         {
-            let tests = recorder.review(tests, approved)?;
-            let names: Vec<_> = tests.iter().map(Sanitised::as_str).collect();
+            let probatum_run::Reviewed { tests, suspicions } = recorder.review(tests, approved)?;
+            let places = suspicions.iter().map(|it| format!("{}:{}", it.path, it.line));
+            let names = Vec::from_iter(tests.iter().map(Sanitised::to_string).chain(places));
             let in_words =
                 confirm(&recorder, &format!("{word} the change to {}", names.join(", ")));
             return Ok(RecordedAnswer {
                 run_id,
                 call_id: None,
                 tests: Some(tests),
+                suspicions,
                 approved,
                 in_words,
             });
@@ -113,7 +118,14 @@ impl Project {
         let (call_id, question) = recorder.approve(call, answer)?;
         let target = text::shorten(question.target.as_str(), 160);
         let in_words = confirm(&recorder, &format!("{word} {call_id}: {target}"));
-        Ok(RecordedAnswer { run_id, call_id: Some(call_id), tests: None, approved, in_words })
+        Ok(RecordedAnswer {
+            run_id,
+            call_id: Some(call_id),
+            tests: None,
+            suspicions: Vec::new(),
+            approved,
+            in_words,
+        })
     }
 
     pub fn reconcile(

@@ -91,7 +91,8 @@ impl RunBuilder {
         let gate = Gate::new(run, tools, adapter);
 
         let Self { project, config, work, mut agents, .. } = self;
-        if let Some(Agents { default, others, flow }) = &mut agents {
+        if let Some(Agents { default, others, flow, challenger }) = &mut agents {
+            challenger.iter_mut().for_each(|it| it.tools = probatum_tools::for_challenger());
             for agent in others.iter_mut().chain([default]) {
                 agent.tools =
                     probatum_tools::for_agent(gate.catalogue(), &agent.settings, flow.is_some());
@@ -132,6 +133,7 @@ impl RunBuilder {
             preflight::require_programs(project, &terms.checks)?;
         }
         if !matches!(work, Work::Nothing) && !is_copy {
+            crate::hidden_checks::require_secrecy(&terms, work, &sandbox)?;
             grants::require(project, config, &terms.withheld, &sandbox)?;
             preflight::require_enforced_rules(&sandbox, &config.permissions)?;
             if !terms.checks.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{ApprovalAnswer, EffectFinding, RunState};
+use probatum_core::{ApprovalAnswer, EffectFinding, RunState, Suspicion};
 use probatum_gate::{Approver, Blocker};
 use probatum_run::Observer;
 use probatum_store::Entry;
@@ -35,6 +35,11 @@ pub trait Frontend: Send + Sync {
 
     /// Whether the changes to these tests are accepted.
     fn review(&self, _reviews: &[Review]) -> Option<bool> {
+        None
+    }
+
+    /// Whether this code is accepted.
+    fn review_code(&self, _suspicions: &[Suspicion]) -> Option<bool> {
         None
     }
 
@@ -74,6 +79,10 @@ impl Approver for FrontendAdapter {
 
     fn review(&self, reviews: &[Review]) -> Option<bool> {
         self.0.review(reviews)
+    }
+
+    fn review_code(&self, suspicions: &[Suspicion]) -> Option<bool> {
+        self.0.review_code(suspicions)
     }
 
     fn message(&self) -> Option<Message> {

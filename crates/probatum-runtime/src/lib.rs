@@ -10,6 +10,7 @@ mod export;
 mod failure;
 mod frontend;
 pub mod grants;
+mod hidden_checks;
 mod images;
 mod json_rpc_lines;
 mod listing;

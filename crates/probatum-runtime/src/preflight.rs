@@ -1,7 +1,9 @@
 //! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
 
 use probatum_config::{CheckSource, Config};
-use probatum_core::{AgentSettings, Check, Enforcement, Permissions, Protection, ProviderSettings};
+use probatum_core::{
+    AgentSettings, Check, Enforcement, Permissions, Protection, ProviderSettings, Team,
+};
 use probatum_exec::{CommandAdmission, Sandbox, StartError};
 use probatum_model::{Env, KNOWN_PROVIDERS, KnownProvider, Model, SetupError};
 
@@ -36,7 +38,26 @@ pub fn agents(environment: &Environment, config: &Config) -> Result<Agents, Fail
     };
     let (team, flow) = (&config.team, config.team.flow.clone());
     let others = team.working().skip(1).map(connect).collect::<Result<_, Failure>>()?;
-    Ok(Agents { default: connect(&team.default)?, others, flow })
+    let challenger = config.challenge.then(|| {
+        let own = Config {
+            provider: config.challenger.clone().or(config.provider.clone()),
+            ..config.clone()
+        };
+        let agent = AgentSettings {
+            name: ConfiguredAgent::CHALLENGER.to_owned(),
+            ..Team::default().default
+        };
+        Ok::<_, Failure>(ConfiguredAgent::new(
+            &agent,
+            model(environment, probatum_model::connect, &own, &agent)?,
+        ))
+    });
+    Ok(Agents {
+        default: connect(&team.default)?,
+        others,
+        flow,
+        challenger: challenger.transpose()?,
+    })
 }
 
 fn no_provider(environment: &Environment) -> Failure {

@@ -5,8 +5,8 @@ use std::io;
 
 use probatum_core::{
     ApprovalQuestion, CallId, CheckOrigin, CheckResult, CheckState, ContentStore, DriverKind,
-    JobId, Outcome, OutputFile, Reason, RunId, RunState, Sanitised, Secrets, SecurityFinding,
-    Shortfall, Spent, Tally, TreeId, Verdict, Waiver,
+    Evidence, JobId, Outcome, OutputFile, Reason, RunId, RunState, Sanitised, Secrets,
+    SecurityFinding, Shortfall, Spent, Suspicion, SuspicionKind, Tally, TreeId, Verdict, Waiver,
 };
 use probatum_workspace::{Change, ChangesOutsideTree};
 use schemars::JsonSchema;
@@ -26,6 +26,8 @@ pub struct Report<'a> {
     pub reason: Option<Reason>,
     pub detail: Sanitised,
     pub verdict: Verdict,
+    /// How strong the proof is. Absent unless the verdict is `proven`.
+    pub evidence: Option<Evidence>,
     pub tree: Option<TreeId>,
     #[serde(serialize_with = "paths")]
     #[schemars(with = "Vec<String>")]
@@ -38,6 +40,10 @@ pub struct Report<'a> {
     pub outside: ChangesOutsideTree,
     pub checks: Vec<CheckReport>,
     pub shown_by: Vec<Sanitised>,
+    /// How many more tests show the change than are named.
+    #[serde(skip)]
+    pub more_shown: u32,
+    pub suspicions: Vec<Suspicion>,
     pub outputs: Vec<OutputFile>,
     pub pending: Vec<Pending>,
     pub text: String,
@@ -74,7 +80,7 @@ pub struct Report<'a> {
     /// The files have been taken back since the run ended.
     #[serde(skip)]
     pub is_undone: bool,
-    /// An undo or a trial was cut short, and the project is between two states.
+    /// An undo or a swap was cut short, and the project is between two states.
     #[serde(skip)]
     pub is_midway: bool,
     #[serde(skip)]
@@ -114,6 +120,11 @@ pub enum Pending {
         tests: Vec<Sanitised>,
         changes: Vec<Review>,
     },
+    CodeReview {
+        suspicions: Vec<Suspicion>,
+        /// The challenger's test, if that is among them. It is not in the project.
+        challenge: Option<String>,
+    },
     UnknownEffect {
         call_id: CallId,
         target: Sanitised,
@@ -149,7 +160,14 @@ impl Pending {
         let changes = Review::pending(state, content)?;
         let tests: Vec<_> = changes.iter().map(|review| review.test.clone()).collect();
         let review = (!tests.is_empty()).then_some(Ok(Self::TestReview { tests, changes }));
-        unknown.chain(approval).chain(review).collect()
+        let suspicions = state.code_under_review();
+        let is_challenged = suspicions.iter().any(|it| it.kind == SuspicionKind::Challenge);
+        let challenge = state.code_review.challenge.as_ref().filter(|_| is_challenged);
+        let challenge = challenge.map(|test| content.get_text(test.content)).transpose()?;
+        let challenge = challenge.map(|text| secrets.mask(&text).into_owned());
+        let code =
+            (!suspicions.is_empty()).then_some(Ok(Self::CodeReview { suspicions, challenge }));
+        unknown.chain(approval).chain(code).chain(review).collect()
     }
 }
 
@@ -204,6 +222,13 @@ impl<'a> Report<'a> {
             reason: ending.map(|ending| ending.reason),
             detail: ending.map(|ending| ending.detail.clone()).unwrap_or_default(),
             verdict: judgement.map_or(Verdict::Unproven, |judgement| judgement.verdict),
+            evidence: judgement.and_then(|judgement| judgement.evidence),
+            suspicions: judgement.map(|judgement| judgement.suspicions.clone()).unwrap_or_default(),
+            more_shown: state
+                .checks
+                .iter()
+                .filter_map(|it| it.comparison_for(tree?)?.more_shown)
+                .sum(),
             tree,
             changed: masked(files, &secrets),
             checks: state.checks.iter().map(check).collect(),
@@ -253,7 +278,7 @@ impl<'a> Report<'a> {
     /// For a run whose record could not be kept to its end.
     pub fn failed_with(self, detail: Sanitised) -> Self {
         let (outcome, reason) = (Some(Outcome::Failed), Some(Reason::RuntimeError));
-        Self { outcome, reason, detail, verdict: Verdict::Unproven, ..self }
+        Self { outcome, reason, detail, verdict: Verdict::Unproven, evidence: None, ..self }
     }
 }
 

@@ -57,7 +57,8 @@ impl StandaloneCommand<'_> {
             ..JobSpec::new(check.command.clone(), workspace.absolute(&cwd), timeout, confinement)
         };
         let scratch = tempfile::tempdir_in(temp.path())?;
-        let check_job = CheckJob::new(check, &project.root, scratch.path())?;
+        let check_job =
+            CheckJob::new(check, &probatum_checks::CheckSite::at(&project.root), scratch.path())?;
         check_job.prepare(&mut spec);
         adjust(&mut spec);
         let mut guard = git_guard(sandbox.host(), &spec.confinement, jobs.path().join("git"));

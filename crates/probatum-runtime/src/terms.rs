@@ -34,6 +34,7 @@ pub(crate) fn of(
         (preflight::is_sandbox_waived(sandbox, config), Waiver::NoSandbox),
         (config.guard.allow_known_failures, Waiver::AllowKnownFailures),
         (config.guard.allow_test_changes, Waiver::AllowTestChanges),
+        (config.guard.allow_suspicious_code, Waiver::AllowSuspiciousCode),
         (!unconfined_servers.is_empty(), Waiver::UnconfinedServer),
     ];
     let (checks, mut recorded) = (preflight::checks(project, config), config.clone());
@@ -41,19 +42,22 @@ pub(crate) fn of(
     if recorded.checks == CheckSource::Detect {
         recorded.checks = CheckSource::Declared(checks.clone());
     }
+    let mut policy = Policy {
+        permissions: config.permissions.clone(),
+        project: project.root.clone(),
+        subfolder: PathBuf::new(),
+        private,
+        worktree: project.worktree.clone(),
+        protected: resolved(protected, project),
+    };
+    crate::hidden_checks::hide(&mut policy, &checks, project.environment.user_ignores.as_deref());
     Ok(Terms {
         prompt: task.prompt,
         images: task.images,
         config: serde_json::to_string(&recorded).map_err(Failure::usage)?,
         driver: task.driver,
-        policy: Policy {
-            permissions: config.permissions.clone(),
-            project: project.root.clone(),
-            subfolder: PathBuf::new(),
-            private,
-            worktree: project.worktree.clone(),
-            protected: resolved(protected, project),
-        },
+        in_chat: false,
+        policy,
         limits: config.limits,
         profile: config.profile,
         guard: config.guard.clone(),

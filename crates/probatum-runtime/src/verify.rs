@@ -1,6 +1,7 @@
 //! Checks a proof, and on request a checkout against it.
 
 mod checkout;
+mod differences;
 mod rerun;
 
 use std::fs::File;

@@ -1,8 +1,8 @@
 //! `finish`: ends the task, and has the runtime judge it.
 
 use probatum_core::{
-    Claim, DriverKind, ErrorKind, Judgement, OutputFile, Place, Reach, RunState, RuntimeTool,
-    Sanitised, Standing, Verdict,
+    Claim, DriverKind, ErrorKind, Evidence, Judgement, OutputFile, Place, Reach, RunState,
+    RuntimeTool, Sanitised, Standing, Suspicion, SuspicionKind, Verdict,
 };
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
@@ -12,6 +12,9 @@ use crate::shared::checks::{self, CheckFields};
 
 const MOST_OUTPUTS: usize = 200;
 const MOST_TESTS_NAMED: usize = 20;
+const WAY_OUT: &str = "If a test contradicts the task, or you cannot meet it honestly, finish with status blocked and say why";
+const ON_NO_CHANGE: &str = "If you were only asked a question, finish with status answered";
+const ON_SUSPICION: &str = "Mend the cause, in a way that holds for any input and outside the tests. If the code is right as it is, finish again and say why: the user will review it. If a test contradicts the task, finish with status blocked";
 const ON_A_BROKEN_GUARD: &str = "Put the tests and the runner's settings back as they were, and mend the code. If the test itself was wrong, leave your change, finish with status blocked and say why: the user can accept it";
 
 pub(crate) struct Finish;
@@ -31,16 +34,29 @@ pub(crate) struct Args {
 #[serde(rename_all = "snake_case")]
 enum ClaimedStatus {
     Done,
+    Answered,
     Blocked,
 }
 
 #[derive(Serialize)]
 pub(crate) struct Fields {
     verdict: Verdict,
+    evidence: Option<Evidence>,
     shown_by: Vec<Sanitised>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    suspicions: Vec<Suspicion>,
+    challenge: Option<FailingChallenge>,
     task_outcome: TaskOutcome,
     task_outputs: TaskOutputs,
     checks: Vec<CheckFields>,
+}
+
+/// A challenger's test that fails. It is not in the project.
+#[derive(Serialize)]
+struct FailingChallenge {
+    path: Sanitised,
+    content: String,
+    output: String,
 }
 
 #[derive(Serialize)]
@@ -94,8 +110,18 @@ fn report(
     };
     let items = judgement.outputs.clone();
     let verified_count = items.iter().filter(|output| output.sha256.is_some()).count();
+    let is_challenged = judgement.open_suspicions().any(|it| it.kind == SuspicionKind::Challenge);
+    let challenge = run.read(|state| state.code_review.challenge.clone()).filter(|_| is_challenged);
+    let challenge = challenge.map(|test| {
+        let [content, output] =
+            [test.content, test.output].map(|body| run.content().get_text(body));
+        Ok::<_, ToolError>(FailingChallenge { path: test.path, content: content?, output: output? })
+    });
     Ok(Fields {
         verdict: judgement.verdict,
+        evidence: judgement.evidence,
+        suspicions: judgement.suspicions.clone(),
+        challenge: challenge.transpose()?,
         shown_by: judgement.shown_by.iter().take(MOST_TESTS_NAMED).cloned().collect(),
         task_outcome: TaskOutcome {
             status,
@@ -119,7 +145,7 @@ impl Tool for Finish {
         Definition::new(
             RuntimeTool::Finish.name(),
             Reach::Runs,
-            "End the task. outputs: files it was to produce.",
+            "End the task. status answered: it was only a question. outputs: files it was to produce.",
         )
         .free()
         .judging_files()
@@ -131,7 +157,7 @@ impl Tool for Finish {
             return Ok(Intent::new("blocked", []));
         }
         // A new output can widen the tree, and so make a pass stale.
-        Ok(run.verdict_intent(brings_outputs)?)
+        Ok(run.verdict_intent(brings_outputs, args.status == Some(ClaimedStatus::Answered))?)
     }
 
     fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
@@ -144,6 +170,9 @@ impl Tool for Finish {
             let fields = report(run, &call.judge()?, &["the task is blocked".to_owned()])?;
             return Ok(Output::new(fields).claiming(claim(Standing::Blocked)));
         }
+        if args.status == Some(ClaimedStatus::Answered) {
+            call.note_answer()?;
+        }
         call.gather_evidence()?;
         if run.cancel().raised().is_some() {
             return Err(ToolError::new(
@@ -155,25 +184,42 @@ impl Tool for Finish {
         let reasons = judgement.reasons();
         let standing = if judgement.verdict == Verdict::Refuted { "refuted" } else { "unproven" };
         let output = Output::new(report(run, &judgement, &reasons)?);
-        Ok(if reasons.is_empty() {
-            output.claiming(claim(Standing::Accepted))
+        if reasons.is_empty() {
+            return Ok(output.claiming(claim(Standing::Accepted)));
+        }
+        // A wrapped command has ended, so there is nobody to advise, or to send anything back to.
+        let is_wrapped = run.read(RunState::driver) == Some(DriverKind::Command);
+        let has_news =
+            run.read(|state| judgement.open_suspicions().any(|it| !state.code_review.was_told(it)));
+        let is_in_review = judgement.awaits_review() && (is_wrapped || !has_news);
+        let advice = match is_wrapped || is_in_review {
+            true => String::new(),
+            false => format!(". {}", advice(run, &judgement)),
+        };
+        let output = output.claiming(claim(if is_in_review {
+            Standing::InReview
         } else {
-            // A wrapped command has ended, so there is nobody to advise.
-            let is_wrapped = run.read(RunState::driver) == Some(DriverKind::Command);
-            let advice = judgement
-                .breaches()
-                .next()
-                .filter(|_| !is_wrapped)
-                .map(|_| format!(". {ON_A_BROKEN_GUARD}"))
-                .unwrap_or_default();
-            output
-                .claiming(claim(if judgement.awaits_review() {
-                    Standing::InReview
-                } else {
-                    Standing::Refused
-                }))
-                .failed(ErrorKind::NotProven, format!("{standing}: {}{advice}", reasons.join("; ")))
-        })
+            Standing::Refused
+        }));
+        Ok(output
+            .failed(ErrorKind::NotProven, format!("{standing}: {}{advice}", reasons.join("; "))))
+    }
+}
+
+fn advice(run: &ToolContext, judgement: &Judgement) -> String {
+    let could_be_an_answer = run.read(|state| {
+        state
+            .checks
+            .iter()
+            .all(|check| !state.applies_if(Some(run.is_chat()), check.terms.origin, judgement.tree))
+    });
+    match () {
+        () if judgement.breaches().next().is_some() => ON_A_BROKEN_GUARD.to_owned(),
+        () if judgement.open_suspicions().next().is_some() => ON_SUSPICION.to_owned(),
+        () if could_be_an_answer && !run.checks().is_empty() => {
+            format!("{ON_NO_CHANGE}. {WAY_OUT}")
+        }
+        () => WAY_OUT.to_owned(),
     }
 }
 
@@ -196,6 +242,9 @@ impl Tool for FinishStep {
     fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         if let Some(outputs) = outputs(args, call.run)? {
             call.declare_outputs(&outputs)?;
+        }
+        if args.status == Some(ClaimedStatus::Answered) {
+            call.note_answer()?;
         }
         let standing = if args.status == Some(ClaimedStatus::Blocked) {
             Standing::Blocked

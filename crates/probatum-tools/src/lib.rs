@@ -29,6 +29,7 @@ mod server_tool;
 mod shared;
 mod skill;
 mod transfer_artifact;
+mod try_test;
 mod web_fetch;
 mod write;
 
@@ -81,6 +82,16 @@ pub fn for_agent(all: &Catalogue, agent: &AgentSettings, does_steps: bool) -> Ca
     let all = if does_steps { all.clone().with(finish::FinishStep) } else { all.clone() };
     let own = all.only(|tool| agent.has_tool(&tool.name));
     if agent.skills.is_empty() { own } else { own.with(skill::SkillTool(agent.skills.clone())) }
+}
+
+/// The tools of a challenger, which can change nothing.
+pub fn for_challenger() -> Catalogue {
+    Catalogue::default()
+        .with(read::Read)
+        .with(ls::Ls)
+        .with(find::Find)
+        .with(grep::Grep)
+        .with(try_test::TryTest)
 }
 
 /// The tools of a wrapped run.

@@ -183,6 +183,7 @@ impl ChatController {
             recorded.config.checks = self.config.checks.clone();
             recorded.with_work(Work::Model(message))
         };
+        builder.adjust = Box::new(|terms| terms.in_chat = true);
         let enters_worktree = is_new && self.in_worktree;
         (builder.in_worktree, builder.tools) =
             (enters_worktree, (!enters_worktree).then(|| self.tools.clone()));

@@ -139,6 +139,10 @@ impl Frontend for ChatFrontend {
         self.confirm(&pending::reviews(reviews), "Is that what you asked for?")
     }
 
+    fn review_code(&self, suspicions: &[probatum_core::Suspicion]) -> Option<bool> {
+        self.confirm(&pending::code_review(suspicions), "Accept this code?")
+    }
+
     fn message(&self) -> Option<Message> {
         self.cancel.raised().is_none().then(|| self.queued.lock().pop_front()).flatten()
     }

@@ -9,6 +9,6 @@ mod refusal;
 mod rerun;
 mod summary;
 
-pub use proof::{LARGEST_PROOF, Proof};
+pub use proof::{LARGEST_PROOF, Proof, UncommittedFiles, fingerprint};
 pub use refusal::Refusal;
 pub use summary::{CheckSummary, GuardState, Summary};

@@ -1,6 +1,8 @@
 //! The in-toto statement: a run's events, and the conclusions that they must bear out.
 
-use probatum_core::Body;
+use std::collections::BTreeMap;
+
+use probatum_core::{Body, Digest};
 use probatum_store::{PublicKey, SealedRun};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -31,8 +33,19 @@ struct Predicate<Part> {
     signer: String,
     summary: Part,
     coverage: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    uncommitted: UncommittedFiles,
     /// As strings, so that the bytes which were hashed outlast any tool that parses the statement.
     events: Vec<String>,
+}
+
+/// Files of the final tree that git did not have, each with its [`fingerprint`]. They only explain a mismatch, and decide
+/// nothing.
+pub type UncommittedFiles = BTreeMap<String, String>;
+
+/// Long enough to notice a change, and too short to confirm a guess at the content.
+pub fn fingerprint(content: Digest) -> String {
+    format!("{content:.4}")
 }
 
 /// A proof that is intact.
@@ -42,12 +55,14 @@ pub struct Proof {
     pub summary: Summary,
     /// The rules for which files the final tree covers.
     pub coverage: Option<String>,
+    pub uncommitted: UncommittedFiles,
 }
 
 impl Proof {
     /// The text of a run's proof. `coverage` fetches the stored rules, or withholds them.
     pub fn issue<E: From<Refusal>>(
         SealedRun { events, key, .. }: SealedRun,
+        uncommitted: UncommittedFiles,
         coverage: impl FnOnce(Body) -> Result<Option<String>, E>,
     ) -> Result<String, E> {
         let chain = FoldedChain::follow(&events)?;
@@ -58,7 +73,7 @@ impl Proof {
             kind: STATEMENT_TYPE.to_owned(),
             subject: subject(&summary),
             predicate_type: PREDICATE_TYPE.to_owned(),
-            predicate: Predicate { signer, summary: &summary, coverage, events },
+            predicate: Predicate { signer, summary: &summary, coverage, uncommitted, events },
         };
         Ok(format!("{}\n", json!(Envelope::sign(json!(statement).to_string().as_bytes(), &key))))
     }
@@ -89,7 +104,12 @@ impl Proof {
         if rules.is_some() && rules != chain.state.timeline.coverage {
             return Err(Refusal::contradicted("coverage"));
         }
-        Ok(Self { signer, summary, coverage: predicate.coverage })
+        Ok(Self {
+            signer,
+            summary,
+            coverage: predicate.coverage,
+            uncommitted: predicate.uncommitted,
+        })
     }
 }
 

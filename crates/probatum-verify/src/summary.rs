@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use probatum_core::{
-    Backend, CheckResult, CheckState, CheckTerms, DriverKind, Enforcement, Isolation, Outcome,
-    OutputFile, Protection, Reason, RecordedGrants, RecordedTerms, RunId, Sanitised,
-    SecurityFinding, Shortfall, Tally, TestStatus, TreeId, Verdict, Waiver,
+    Backend, CheckResult, CheckState, CheckTerms, DriverKind, Enforcement, Evidence, Isolation,
+    Outcome, OutputFile, Protection, Reason, RecordedGrants, RecordedTerms, RunId, Sanitised,
+    SecurityFinding, Shortfall, Suspicion, Tally, TestStatus, TreeId, Verdict, Waiver,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -17,6 +17,12 @@ use crate::chain::FoldedChain;
 pub struct Summary {
     pub run_id: RunId,
     pub verdict: Verdict,
+    /// Absent unless the verdict is `proven`, and in a proof of version 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+    /// With a `proven` verdict, those that need a review were accepted or waived.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suspicions: Vec<Suspicion>,
     pub outcome: Outcome,
     pub reason: Reason,
     pub shortfalls: Vec<Shortfall>,
@@ -97,6 +103,8 @@ impl Summary {
         Ok(Self {
             run_id: *run_id,
             verdict: judgement.verdict,
+            evidence: judgement.evidence,
+            suspicions: judgement.suspicions.clone(),
             outcome: reason.outcome(),
             reason: *reason,
             shortfalls: judgement.shortfalls.clone(),
@@ -141,7 +149,9 @@ impl CheckSummary {
         let last = check.latest.as_ref().filter(|result| result.applies_to(tree));
         let named = check.courses(tree).iter().filter(|test| {
             // A check that is not read test by test stands there under its own name.
-            test.name != check.terms.name && (test.shows_the_change() || test.is_known_failure())
+            test.name != check.terms.name
+                && !check.terms.is_hidden()
+                && (test.shows_the_change() || test.is_known_failure())
         });
         Self {
             named: named.filter_map(|test| Some((test.name.clone(), test.after?))).collect(),

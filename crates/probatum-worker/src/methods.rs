@@ -98,7 +98,7 @@ fn resume(project: &Project, params: ResumeParams, client: &Client) -> Result<Ru
         return Err(Failure::usage("images are sent with a message; add one"));
     }
     let (text, images) = (message.map(require_prompt).transpose()?, read_images(&options.images)?);
-    let flags = options.drive.into_flags(client.functions())?;
+    let flags = options.waivers.over(options.drive.into_flags(client.functions())?);
     let message = text.map(|text| Message { text, images });
     project.recorded_run(project.find_run(&run)?)?.resume(message, &flags, None)
 }

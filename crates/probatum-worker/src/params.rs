@@ -48,6 +48,10 @@ pub(crate) struct DriveOptions {
     /// Where the provider's API is.
     base_url: Option<String>,
     permission: Option<Mode>,
+    /// After a pass, have a second agent try to write a test that the change fails.
+    challenge: Option<bool>,
+    /// PROVIDER/MODEL for that agent. It implies `challenge`.
+    challenge_model: Option<String>,
     /// Stop after this many model turns.
     max_turns: Option<u32>,
     /// Stop once this many US dollars are spent.
@@ -69,10 +73,8 @@ pub(crate) struct RunOptions {
     outputs: Vec<PathBuf>,
     /// Prove the run only if a test fails on the old code and passes on the new.
     require_test: bool,
-    /// Let tests that were red at the start stay red.
-    allow_known_failures: bool,
-    /// Accept any change to the tests.
-    allow_test_changes: bool,
+    #[serde(flatten)]
+    waivers: WaiverOptions,
     /// Change nothing, and check nothing.
     read_only: bool,
     /// Work on a copy, in a git worktree.
@@ -82,8 +84,28 @@ pub(crate) struct RunOptions {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct WaiverOptions {
+    /// Let tests that were red at the start stay red.
+    allow_known_failures: bool,
+    /// Accept any change to the tests.
+    allow_test_changes: bool,
+    /// Accept code that may be written to fool the checks.
+    allow_suspicious_code: bool,
+}
+
+impl WaiverOptions {
+    pub(crate) fn over(self, others: Flags) -> Flags {
+        let Self { allow_known_failures, allow_test_changes, allow_suspicious_code } = self;
+        Flags { allow_known_failures, allow_test_changes, allow_suspicious_code, ..others }
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ResumeOptions {
+    #[serde(flatten)]
+    pub waivers: WaiverOptions,
     #[serde(flatten)]
     pub drive: DriveOptions,
     /// Files to show the model with the message.
@@ -220,6 +242,8 @@ impl DriveOptions {
             model: self.model,
             base_url: self.base_url,
             mode: self.permission,
+            challenge: self.challenge == Some(true),
+            challenge_model: self.challenge_model,
             max_turns: self.max_turns,
             max_cost_usd: self.max_cost,
             timeout: timeout.map_err(|_| Failure::usage("timeout: not a number of seconds"))?,
@@ -239,10 +263,8 @@ impl RunOptions {
             no_check: self.no_check,
             outputs: self.outputs,
             require_test: self.require_test,
-            allow_known_failures: self.allow_known_failures,
-            allow_test_changes: self.allow_test_changes,
             read_only: self.read_only,
-            ..self.drive.into_flags(functions)?
+            ..self.waivers.over(self.drive.into_flags(functions)?)
         })
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod keep_objects;
 pub(crate) mod refs;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -11,7 +12,7 @@ use gix_index::entry::{Flags, Mode};
 use gix_index::hash::{Kind, ObjectId};
 use probatum_core::{Digest, Hasher, git_pointer};
 
-use crate::os;
+use crate::{Workspace, os};
 
 const LARGEST_INDEX: usize = 1 << 30;
 
@@ -42,11 +43,48 @@ impl GitCheckout {
         paths_in(&self.git_dir.join("index"), is_file).unwrap_or_default()
     }
 
+    /// A hash of what the index stages.
+    pub(crate) fn staged(&self) -> Option<Digest> {
+        staged(&std::fs::read(self.git_dir.join("index")).ok()?).map(|(staged, _)| staged)
+    }
+
     /// The repository's private ignore rules, which all of its worktrees share.
     pub(crate) fn excludes(&self) -> Option<String> {
         let common = read_text(&self.git_dir.join("commondir")).unwrap_or_default();
         let common = os::path_of(git_pointer::parse_path(common.as_bytes()));
         read_text(&self.git_dir.join(common).join("info/exclude"))
+    }
+}
+
+/// The files that git tracks, by their paths in a project.
+pub struct GitIndex(BTreeMap<PathBuf, ObjectId>);
+
+impl GitIndex {
+    /// `None` without git.
+    pub fn of(project: &Workspace) -> Option<Self> {
+        let top = project.checkout_top()?;
+        let files = entries_of(&GitCheckout::at(top)?.git_dir.join("index"), is_file);
+        let inside = |(file, id): (PathBuf, _)| {
+            Some((top.join(file).strip_prefix(project.root()).ok()?.to_owned(), id))
+        };
+        Some(Self(files.into_iter().flatten().filter_map(inside).collect()))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.keys().map(PathBuf::as_path)
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.0.contains_key(path)
+    }
+
+    /// Whether `content` is what it stages for `path`. `None` if that is not tracked.
+    pub fn holds(&self, path: &Path, content: &[u8]) -> Option<bool> {
+        let staged = self.0.get(path)?;
+        let mut hasher = gix_index::hash::hasher(staged.kind());
+        hasher.update(format!("blob {}\0", content.len()).as_bytes());
+        hasher.update(content);
+        Some(hasher.try_finalize().is_ok_and(|id| id == *staged))
     }
 }
 
@@ -87,12 +125,16 @@ pub(crate) fn staged(index: &[u8]) -> Option<(Digest, Vec<ObjectId>)> {
 }
 
 fn paths_in(index: &Path, wanted: impl Fn(Mode) -> bool) -> Option<Vec<PathBuf>> {
+    Some(entries_of(index, wanted)?.into_iter().map(|(path, _)| path).collect())
+}
+
+fn entries_of(index: &Path, wanted: impl Fn(Mode) -> bool) -> Option<Vec<(PathBuf, ObjectId)>> {
     let options = Options { alloc_limit_bytes: Some(LARGEST_INDEX), ..Options::default() };
     // The index does not say which hash it uses, but its checksum fits only one.
     let read = |hash| gix_index::File::at(index, hash, false, options).ok();
     let index = index.is_file().then(|| read(Kind::Sha1).or_else(|| read(Kind::Sha256)))??;
     let entries = index.entries().iter().filter(|entry| wanted(entry.mode));
-    Some(entries.map(|entry| os::path_of(entry.path(&index)).to_owned()).collect())
+    Some(entries.map(|entry| (os::path_of(entry.path(&index)).to_owned(), entry.id)).collect())
 }
 
 /// A regular file's text. Anything else is not opened.

@@ -28,6 +28,7 @@ mod writes;
 pub use committable_files::CommittableFile;
 pub use edit::{ChangeSet, ExpectedContent, Replacement};
 pub use error::FileError;
+pub use git::GitIndex;
 pub use git_guard::{GitGuard, GitScope};
 pub use patch::Patch;
 pub use path_index::PathIndex;
@@ -38,11 +39,13 @@ pub use search::{GrepLine, GrepQuery, SearchPage, SearchScope};
 pub use secret_files::{SearchDepth, SecretFiles};
 pub use text_page::{PageStart, TextPage};
 pub use tree::{
-    Change, Entry, Kind, ScanMode, SnapshotFiles, TreeTracker, changes, changes_by_anyone,
-    changes_by_others, edit_snapshot, partial_snapshot, replicate,
+    Change, Entry, FilledView, Kind, Placement, ScanMode, SnapshotFiles, TreeTracker, ViewPlan,
+    changes, changes_by_anyone, changes_by_others, edit_snapshot, files_in, partial_snapshot,
+    relocate, replicate,
 };
 pub use version::KeptContentStore;
+pub use walk::topmost_below;
 pub use writes::{
-    ChangesOutsideTree, CollectedWrites, LogProgress, LoggedWrites, UnscannedVersions,
-    WriteCollector, WriteSet, WriterLog,
+    ChangesOutsideTree, CollectedWrites, IgnoredEdits, LogProgress, LoggedWrites, Reverts,
+    UnscannedVersions, WriteCollector, WriteSet, WriterLog, runner_output_name,
 };

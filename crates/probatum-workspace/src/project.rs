@@ -49,6 +49,11 @@ impl Workspace {
         crate::git::top(self.root())
     }
 
+    /// A hash of what git's index stages.
+    pub fn staged(&self) -> Option<Digest> {
+        crate::git::GitCheckout::at(self.checkout_top()?)?.staged()
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

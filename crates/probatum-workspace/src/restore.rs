@@ -8,8 +8,7 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-pub use merge::{Conflict, Merge};
-use probatum_core::{Author, Body, ContentStore, Digest, Snapshot, Span};
+use probatum_core::{Body, ContentStore, Digest, Span};
 use probatum_writelog::{GitPart, Recorder, UpcomingChange};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,6 +17,8 @@ use crate::tree::StoredPath;
 use crate::version::{KeptContentStore, PathVersion, is_directory};
 use crate::writes::{NetWrite, NetWrites, PathArea, RefChange, WithheldFromDiffs};
 use crate::{Change, ChangesOutsideTree, Entry, Kind, Workspace, os, staging};
+
+pub use merge::{Conflict, Merge};
 
 /// Why a path is left as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -77,31 +78,18 @@ impl RestorePlan {
         let mut net = NetWrites::of(spans, archive.content)?;
         let mut plan = Self::default();
         git::GitPlanner { workspace, archive, net: &mut net, plan: &mut plan }.adjust()?;
-        plan.add_all(workspace, net, |write| write.before.iter().all(|wanted| archive.has(wanted)))
-    }
-
-    /// Plans to put the files of one snapshot in place of another's. The snapshots alone can bring either back.
-    pub fn swap(
-        workspace: &Workspace,
-        now: Snapshot,
-        wanted: Snapshot,
-        archive: KeptContentStore<'_>,
-    ) -> io::Result<Self> {
-        let net = NetWrites::of(&[Span::between(wanted, now, Author::Run)], archive.content)?;
-        let has_both = |write: &NetWrite| {
-            write.before.iter().chain(&write.after).all(|side| archive.has(side))
-        };
-        Self::default().add_all(workspace, net, has_both)
+        plan.add_all(workspace, net, archive)
     }
 
     fn add_all(
         mut self,
         workspace: &Workspace,
         net: NetWrites,
-        is_kept: impl Fn(&NetWrite) -> bool,
+        archive: KeptContentStore<'_>,
     ) -> io::Result<Self> {
         for (path, write) in net.paths {
-            let judged = match self.judge(workspace, &path, &write, is_kept(&write)) {
+            let is_kept = write.before.iter().all(|wanted| archive.has(wanted));
+            let judged = match self.judge(workspace, &path, &write, is_kept) {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(Reason::NotKept),
                 judged => judged?,
             };
@@ -223,24 +211,19 @@ impl RestorePlan {
         Ok(has_reopened)
     }
 
-    /// The plan that reverts the steps applied so far, and the files that someone has changed since.
-    pub fn reversed(&self, workspace: &Workspace) -> io::Result<(Self, Vec<PathBuf>)> {
-        let (mut back, mut foreign) = (Self::default(), Vec::new());
+    /// The plan that reverts the steps applied so far, but for the files that someone has changed since.
+    pub fn reversed(&self, workspace: &Workspace) -> io::Result<Self> {
+        let mut back = Self::default();
         for (path, step) in &self.steps {
             staging::clear(&workspace.dir, path);
             let [was, put] = step.sides().map(|side| side.map(PathVersion::to_entry));
             let found = workspace.entry_at(path)?;
-            if found != was {
-                let is_file = found.is_some_and(|found| found.kind == Kind::File);
-                foreign.extend((is_file && found != put).then(|| path.clone()));
+            let is_foreign = found.is_some_and(|found| found.kind == Kind::File) && found != put;
+            if found != was && !is_foreign {
                 back.steps.insert(path.clone(), RestoreStep::in_tree(found, was));
             }
         }
-        Ok((back, foreign))
-    }
-
-    pub fn spare(&mut self, path: &Path) {
-        self.steps.remove(path);
+        Ok(back)
     }
 
     fn will_have_parent(&self, workspace: &Workspace, path: &Path) -> io::Result<bool> {

@@ -12,6 +12,7 @@ mod scanned;
 mod select_changes;
 mod stat_cache;
 mod untouched_directories;
+mod view;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -21,7 +22,7 @@ use std::time::{Duration, SystemTime};
 
 pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
 pub(crate) use changes::{NetChange, net, status};
-pub use copy_checkout::replicate;
+pub use copy_checkout::{relocate, replicate};
 use coverage::Coverage;
 pub use edited_snapshot::edit_snapshot;
 pub use listing::{Entry, Kind};
@@ -34,6 +35,7 @@ use scanned::{ScannedDirectory, ScannedEntry};
 pub use select_changes::partial_snapshot;
 use stat_cache::StatCache;
 use untouched_directories::UntouchedDirectories;
+pub use view::{FilledView, Placement, ViewPlan};
 
 use crate::watch::Watch;
 use crate::{Workspace, os, parallel};
@@ -58,6 +60,17 @@ impl SnapshotFiles {
     pub(crate) fn entry(&self, path: &Path) -> Option<Entry> {
         self.0.node(path).filter(|node| node.covered).map(|node| node.entry)
     }
+}
+
+/// Every file of a stored snapshot.
+pub fn files_in(
+    snapshot: Snapshot,
+    content: &dyn ContentStore,
+) -> io::Result<Vec<(PathBuf, Entry)>> {
+    let mut files = Vec::new();
+    let mut note = |path, file: &ScannedEntry| files.push((path, file.entry));
+    ScannedDirectory::load(snapshot, content)?.visit_files(Path::new(""), &mut note);
+    Ok(files)
 }
 
 /// Follows one project's tree through one run.
@@ -302,6 +315,11 @@ impl TreeTracker {
         }
     }
 
+    /// Leaves the file out once a check has next rewritten it.
+    pub fn expect_from_check(&mut self, path: &Path) {
+        self.coverage.credit_check(path, probatum_core::Digest::of("no check has written it yet"));
+    }
+
     /// The files that a check made, and that the last scan found with other content.
     pub fn remade(&self) -> Vec<PathBuf> {
         let made = self.coverage.paths_made_by_checks();
@@ -311,6 +329,40 @@ impl TreeTracker {
     /// Keeps the rules that say which files the tree covers.
     pub fn store_coverage(&self, content: &dyn ContentStore) -> io::Result<Body> {
         content.put(&serde_json::to_vec(&self.coverage)?)
+    }
+
+    /// The files that a tree of `root` would cover, and the topmost paths that it would leave out. Nothing is read.
+    pub fn list(root: &Path, user_ignores: Option<&Path>) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let mut coverage = Coverage::unsurveyed(root);
+        coverage.survey(user_ignores);
+        let (mut files, mut left_out) = (Vec::new(), Vec::new());
+        let mut directories = vec![(PathBuf::new(), coverage::CoverageLevel::ByRules)];
+        while let Some((directory, reach)) = directories.pop() {
+            let entries = std::fs::read_dir(root.join(&directory)).into_iter().flatten().flatten();
+            for entry in entries.filter(|entry| entry.file_name() != ".git") {
+                let (path, is_dir) = (
+                    directory.join(entry.file_name()),
+                    entry.file_type().is_ok_and(|it| it.is_dir()),
+                );
+                match coverage.reach(reach, &path, is_dir) {
+                    None => left_out.push(path),
+                    Some(reach) if is_dir => directories.push((path, reach)),
+                    Some(_) => files.push(path),
+                }
+            }
+        }
+        (files, left_out)
+    }
+
+    /// Those of `files` that a commit would leave out, by the ignore rules as they are now.
+    pub fn ignored_among<'a>(
+        workspace: &Workspace,
+        user_ignores: Option<&Path>,
+        files: impl Iterator<Item = &'a Path>,
+    ) -> Vec<&'a Path> {
+        let mut coverage = Coverage::unsurveyed(workspace.root());
+        coverage.survey(user_ignores);
+        files.filter(|file| !coverage.covers(file)).collect()
     }
 
     /// Some of the topmost paths that were passed over, at the start or by the last scan: ignored files, caches, and

@@ -33,3 +33,21 @@ impl Workspace {
         walk.into_iter().filter_entry(is_kept).flatten()
     }
 }
+
+/// The topmost paths at or below `top` that are `wanted`, outside installed packages. Each is relative to `root`.
+pub fn topmost_below(
+    root: &Path,
+    top: &Path,
+    wanted: &dyn Fn(&Path) -> bool,
+) -> Vec<std::path::PathBuf> {
+    let (mut found, mut open) = (Vec::new(), vec![top.to_owned()]);
+    while let Some(path) = open.pop() {
+        if wanted(&path) {
+            found.push(path);
+        } else if !probatum_writelog::is_installed(&path) && !root.join(&path).is_symlink() {
+            let entries = std::fs::read_dir(root.join(&path)).into_iter().flatten().flatten();
+            open.extend(entries.map(|entry| path.join(entry.file_name())));
+        }
+    }
+    found
+}

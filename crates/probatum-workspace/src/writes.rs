@@ -4,6 +4,8 @@
 //! [`WriteSet`], which the ledger keeps beside the snapshot. Undo works from both ([`NetWrites`]).
 
 mod collector;
+mod ignored_edits;
+mod installs;
 mod interim_versions;
 mod logged_writes;
 mod net_writes;
@@ -16,6 +18,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use collector::{CollectedWrites, WriteCollector};
+pub use ignored_edits::{IgnoredEdits, Reverts, runner_output_name};
 pub use interim_versions::UnscannedVersions;
 pub use logged_writes::{LogProgress, LoggedWrites, WriterLog};
 pub(crate) use net_writes::{NetWrite, NetWrites};
@@ -77,8 +80,11 @@ pub struct WriteSet {
     pub(crate) refs: Vec<RefChange>,
     /// Build output and caches that were written, and not kept.
     pub(crate) rebuilt: BTreeSet<StoredPath>,
-    /// When the first of these writes began.
+    /// When the first write to git began.
     pub(crate) began: i64,
+    /// When the first write of any kind began, to the tree and to build output too.
+    #[serde(default)]
+    pub(crate) first_began: i64,
     /// Some writes were found by comparison and not intercepted, so an earlier set may repeat them.
     pub(crate) is_unseen: bool,
 }

@@ -117,8 +117,10 @@ pub(crate) enum Command {
         image: Vec<PathBuf>,
         #[command(flatten)]
         flags: DriveFlags,
+        #[command(flatten)]
+        waivers: WaiverFlags,
     },
-    /// Approve the call, or the changed tests, that a paused run waits on
+    /// Approve the call, the changed tests or the suspicious code that a paused run waits on
     Approve {
         #[command(flatten)]
         name: RunName,
@@ -335,12 +337,21 @@ struct JudgeFlags {
     /// Prove the run only if a test fails on the old code and passes on the new
     #[arg(long, conflicts_with = "no_check")]
     require_test: bool,
+    #[command(flatten)]
+    waivers: WaiverFlags,
+}
+
+#[derive(Args, Default, PartialEq)]
+pub(crate) struct WaiverFlags {
     /// Let tests that were red at the start stay red
     #[arg(long)]
     allow_known_failures: bool,
     /// Accept any change to the tests: no guard
     #[arg(long)]
     allow_test_changes: bool,
+    /// Accept code that may be written to fool the checks: no review
+    #[arg(long)]
+    allow_suspicious_code: bool,
 }
 
 #[derive(Args)]
@@ -357,6 +368,12 @@ pub(crate) struct DriveFlags {
     /// What needs no approval: reads (ask, the default), also file edits (assisted), also commands (full)
     #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>(&["ask", "assisted", "full"]), hide_possible_values = true)]
     permission: Option<Mode>,
+    /// After a pass, have a second agent try to write a test that the change fails
+    #[arg(long)]
+    challenge: bool,
+    /// As --challenge, with another model for that agent
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    challenge_model: Option<String>,
     /// Stop after this many model turns
     #[arg(long, value_name = "N")]
     max_turns: Option<u32>,
@@ -404,6 +421,8 @@ impl From<DriveFlags> for Flags {
             model: flags.model,
             base_url: flags.base_url,
             mode: flags.permission,
+            challenge: flags.challenge,
+            challenge_model: flags.challenge_model,
             max_turns: flags.max_turns,
             max_cost_usd: flags.max_cost,
             timeout: flags.timeout,
@@ -428,10 +447,15 @@ impl JudgeFlags {
             no_check: self.no_check,
             outputs: self.output,
             require_test: self.require_test,
-            allow_known_failures: self.allow_known_failures,
-            allow_test_changes: self.allow_test_changes,
-            ..others
+            ..self.waivers.over(others)
         }
+    }
+}
+
+impl WaiverFlags {
+    pub(crate) fn over(self, others: Flags) -> Flags {
+        let Self { allow_known_failures, allow_test_changes, allow_suspicious_code } = self;
+        Flags { allow_known_failures, allow_test_changes, allow_suspicious_code, ..others }
     }
 }
 

@@ -56,8 +56,9 @@ pub(crate) fn dispatch(
         Command::Wrap { worktree, flags, command } => {
             return wrap::wrap(&project()?, command, worktree, &flags.into(), json);
         }
-        Command::Resume { name, message, image, flags } => {
-            return resume::resume(&project()?, &name.run, message, &image, &flags.into(), json);
+        Command::Resume { name, message, image, flags, waivers } => {
+            let flags = waivers.over(flags.into());
+            return resume::resume(&project()?, &name.run, message, &image, &flags, json);
         }
         Command::Undo { name, to, flags } => {
             let undo = Restore::Undo { to };

@@ -62,6 +62,17 @@ impl Terminal {
     }
 }
 
+impl Terminal {
+    fn confirm(&self, shown: &[String], question: &str) -> Option<bool> {
+        self.show(shown);
+        ask::choose(&format!("{question} [y] yes  [n] no"), &self.cancel, |typed| match typed {
+            "y" | "yes" => Some(true),
+            "n" | "no" => Some(false),
+            _ => None,
+        })
+    }
+}
+
 impl Frontend for Terminal {
     fn event(&self, entry: &Entry, state: &RunState) {
         match &self.events {
@@ -79,16 +90,11 @@ impl Frontend for Terminal {
     }
 
     fn review(&self, reviews: &[Review]) -> Option<bool> {
-        self.show(&pending::reviews(reviews));
-        ask::choose(
-            "Is that what you asked for? [y] yes  [n] no",
-            &self.cancel,
-            |typed| match typed {
-                "y" | "yes" => Some(true),
-                "n" | "no" => Some(false),
-                _ => None,
-            },
-        )
+        self.confirm(&pending::reviews(reviews), "Is that what you asked for?")
+    }
+
+    fn review_code(&self, suspicions: &[probatum_core::Suspicion]) -> Option<bool> {
+        self.confirm(&pending::code_review(suspicions), "Accept this code?")
     }
 
     fn is_present(&self) -> bool {

@@ -44,7 +44,7 @@ export class Probatum {
     return new Chat(this.#setup, options);
   }
 
-  /** Settles the approval, or the review of changed tests, that a paused run waits on. */
+  /** Settles the approval, or the review of tests or code, that a paused run waits on. */
   approve(run: string, options: ApproveOptions = {}): Promise<Settled> {
     return this.#ask("approve", { run, options });
   }

@@ -41,7 +41,7 @@ impl Fixture {
             model: Box::new(model),
             tools: tools.only(|tool| tool.name != "finish"),
         };
-        let agents = Agents { default, others: Vec::new(), flow: None };
+        let agents = Agents { default, others: Vec::new(), flow: None, challenger: None };
         Self { agents, executions, requests, project }
     }
 

@@ -28,7 +28,7 @@ pub(super) type Statuses<'a> = BTreeMap<&'a TestId, TestStatus>;
 type Row = GuardRuns<Option<TestStatus>>;
 
 impl ResultWithTests {
-    fn statuses(&self) -> Statuses<'_> {
+    pub(super) fn statuses(&self) -> Statuses<'_> {
         self.tests.as_ref().map(TestResults::by_id).unwrap_or_default()
     }
 
@@ -82,6 +82,23 @@ impl<'a> GuardRuns<Statuses<'a>> {
         }
     }
 
+    /// The trial on the old code may have run only the tests that changed.
+    fn carry_failures_over(&mut self) {
+        for (id, _) in self.before.iter().filter(|(_, status)| **status == Failed) {
+            self.on_old_code.entry(id).or_insert(Failed);
+        }
+    }
+
+    /// A module that could not be loaded at the start must not now skip itself. Nor must any test that a start which
+    /// ran out of time never came to.
+    fn fail_what_now_skips(&mut self, ran_out_of_time: bool) {
+        for (id, _) in self.original.iter().filter(|(_, status)| **status == Skipped) {
+            if ran_out_of_time || id.suite == id.name {
+                self.before.entry(id).or_insert(Failed);
+            }
+        }
+    }
+
     /// Infers from their text how the original inline tests would fare, since a trial does not always restore them.
     fn account_for(&mut self, edits: &InlineTestEdits) {
         let ids = self.ids();
@@ -132,6 +149,10 @@ impl Guard<'_> {
         let (ids, shared_names) = (table.ids(), table.shared_names());
         if runs.on_old_code.result.ended_early() {
             table.fail_what_the_old_code_could_not_run();
+        }
+        table.carry_failures_over();
+        if runs.before.result.ended_early() {
+            table.fail_what_now_skips(runs.before.result.exit_code.is_none());
         }
         table.account_for(&self.inline);
         table.follow_renames();
@@ -203,7 +224,8 @@ impl Guard<'_> {
         if !result.ok && (found_none || self.brings_first_tests(check, !runs.is_unread())) {
             (row.before, row.original) = (None, None);
         }
-        row.on_old_code = row.on_old_code.filter(|_| runs.is_unread());
+        // Only a test with a name can show a change.
+        row.on_old_code = None;
         row
     }
 }

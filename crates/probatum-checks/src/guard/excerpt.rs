@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::TestId;
 
 use super::{Guard, TreeSide};
+use crate::syntax::Source;
 
 const MOST_FILES: usize = 20;
 
@@ -15,7 +16,7 @@ pub struct ChangedTestText {
 }
 
 impl Guard<'_> {
-    /// The test's own text, where that has changed. Otherwise every guarded file that has: its data, a helper, a setting.
+    /// What has changed in the guarded files, but for the other tests in them.
     pub(super) fn excerpts(&self, id: Option<&TestId>) -> Vec<ChangedTestText> {
         let whole = |path: &Path| {
             let [before, after] = [TreeSide::Start, TreeSide::Final]
@@ -25,8 +26,12 @@ impl Guard<'_> {
         let files = || self.paths().take(MOST_FILES).map(whole);
         let Some(id) = id else { return files().collect() };
 
-        let inline =
-            self.inline.altered.iter().filter(|(test, _)| test.id() == *id || test.answers_to(id));
+        let inline = self
+            .inline
+            .altered
+            .iter()
+            .chain(&self.inline.restored)
+            .filter(|(test, _)| test.id() == *id || test.answers_to(id));
         let mut own: Vec<_> = inline
             .map(|(test, now)| ChangedTestText {
                 path: test.file.clone(),
@@ -36,35 +41,22 @@ impl Guard<'_> {
             .filter(|test| test.before != test.after)
             .collect();
         if own.is_empty() {
-            let name = id.name.split('[').next().unwrap_or_default();
-            let name = name.rsplit("::").next().unwrap_or(name);
-            let name = name.rsplit(" > ").next().unwrap_or(name);
-            let blocks = files().map(|file| ChangedTestText {
-                before: block(&file.before, name),
-                after: block(&file.after, name),
+            let without_others = files().map(|file| ChangedTestText {
+                before: without_other_tests(&file.path, file.before, id),
+                after: without_other_tests(&file.path, file.after, id),
                 ..file
             });
-            own.extend(blocks.filter(|it| !it.before.is_empty() && it.before != it.after));
+            own.extend(without_others.filter(|it| it.before != it.after));
         }
         if own.is_empty() { files().collect() } else { own }
     }
 }
 
-/// The line that declares `name`, with its decorators and all that is indented below it.
-fn block(text: &str, name: &str) -> String {
-    let lines: Vec<_> = text.lines().collect();
-    let spellings =
-        [format!(" {name}("), format!("'{name}'"), format!("\"{name}\""), format!("`{name}`")];
-    let declares = |line: &&str| spellings.iter().any(|spelling| line.contains(spelling));
-    let Some(at) = lines.iter().position(declares) else { return String::new() };
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let above = lines[..at].iter().rev().take_while(|line| {
-        line.trim_start().starts_with('@') || line.trim_start().starts_with("#[")
-    });
-    let below = lines[at + 1..].iter().take_while(|line| {
-        line.trim().is_empty()
-            || indent(line) > indent(lines[at])
-            || indent(line) == indent(lines[at]) && line.trim_start().starts_with(['}', ')'])
-    });
-    lines[at - above.count()..=at + below.count()].join("\n").trim_end().to_owned() + "\n"
+fn without_other_tests(path: &Path, mut text: String, id: &TestId) -> String {
+    let Some(source) = Source::parse(path, text.clone()) else { return text };
+    for other in source.tests().into_iter().rev().filter(|test| !test.is_called(&id.name)) {
+        let start = text[..other.bytes.start].trim_end().len();
+        text.replace_range(start..other.bytes.end, "");
+    }
+    text
 }

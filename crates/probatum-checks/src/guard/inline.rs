@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{ComparedTrees, FileRole, TreeSide, TrialVersion};
+use crate::syntax::{Node, Source};
 use crate::test_files::is_rust;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,6 +38,8 @@ pub(super) struct InlineTest {
 pub(super) struct InlineTestEdits {
     /// Changed or removed, each with what it is now.
     pub altered: Vec<(InlineTest, Option<InlineTest>)>,
+    /// As `altered`, for those that a trial runs as they were.
+    pub restored: Vec<(InlineTest, Option<InlineTest>)>,
     /// The same test, elsewhere.
     pub moved: Vec<(InlineTest, InlineTest)>,
     pub added: Vec<InlineTest>,
@@ -83,7 +86,29 @@ impl InlineTestEdits {
         edits
     }
 
-    pub(super) fn role(&self, path: &Path, trees: &dyn ComparedTrees) -> FileRole {
+    /// Stops counting an altered Rust test as failed where `trial` has its original form, which then speaks for it.
+    pub(super) fn leave_to_trial(&mut self, path: &Path, trial: &str) {
+        let restored = rust::tests(path, trial);
+        let (left, altered) =
+            std::mem::take(&mut self.altered).into_iter().partition(|(test, _)| {
+                let is_original = |it: &InlineTest| {
+                    (&it.owner, &it.steps, &it.helpers) == (&test.owner, &test.steps, &test.helpers)
+                };
+                test.file == path
+                    && test.kind == InlineTestKind::RustTest
+                    && restored.iter().any(is_original)
+            });
+        self.altered = altered;
+        self.restored.extend::<Vec<_>>(left);
+    }
+
+    /// `restores_altered` puts a file's Rust tests back even where one of them has changed.
+    pub(super) fn role(
+        &self,
+        path: &Path,
+        trees: &dyn ComparedTrees,
+        restores_altered: bool,
+    ) -> FileRole {
         let moved = self.moved.iter().flat_map(|(from, to)| [from, to]);
         let upset = self.altered.iter().map(|(test, _)| test).chain(moved);
         let upset: Vec<_> = upset.filter(|test| test.file == path).collect();
@@ -98,9 +123,10 @@ impl InlineTestEdits {
             };
             return if upset.is_empty() { FileRole::Code } else { unmixed };
         };
-        // Putting the test modules back shows up a helper that was changed under a test. With a test itself altered,
-        // they might not compile, and hide how the others fare.
-        let original_tests = match upset.iter().any(|test| test.kind == InlineTestKind::RustTest) {
+        // Putting the test modules back shows up a helper that was changed under a test.
+        let has_moved = self.moved.iter().any(|(from, to)| from.file == path || to.file == path);
+        let has_altered = upset.iter().any(|test| test.kind == InlineTestKind::RustTest);
+        let original_tests = match has_altered && (has_moved || !restores_altered) {
             true => TrialVersion::Final,
             false => TrialVersion::Mixed(rust::with_tests_of(&end, &start)),
         };
@@ -127,11 +153,29 @@ fn find(file: &Path, side: TreeSide, trees: &dyn ComparedTrees) -> Vec<InlineTes
 }
 
 fn in_source(file: &Path, text: &str) -> Vec<InlineTest> {
-    let block = text.find("if (import.meta.vitest").map(|start| &text[start..]);
-    Vec::from_iter(block.map(|block| {
-        let lines = block.trim_end().trim_end_matches('}').lines();
-        InlineTest::of_lines(file, InlineTestKind::InSource, Vec::new(), &lines.collect::<Vec<_>>())
-    }))
+    let source = text.contains("import.meta.vitest").then(|| Source::parse(file, text.to_owned()));
+    let test = |block: Node<'_>| {
+        let lines = Vec::from_iter(block.text().trim_end_matches('}').lines());
+        InlineTest::of_lines(file, InlineTestKind::InSource, Vec::new(), &lines)
+    };
+    source.flatten().iter().flat_map(Source::inline_test_blocks).map(test).collect()
+}
+
+/// The code of a file's doctests, each with a name.
+pub(crate) fn doctest_code(
+    file: &Path,
+    side: TreeSide,
+    trees: &dyn ComparedTrees,
+) -> Vec<(String, Source)> {
+    let code = |test: InlineTest| {
+        let (language, code) = match test.kind {
+            InlineTestKind::PythonDoctest => ("doctest.py", test.source.replace(">>> ", "")),
+            InlineTestKind::RustDoctest => ("doctest.rs", test.source.replace("```", "//")),
+            InlineTestKind::RustTest | InlineTestKind::InSource => return None,
+        };
+        Some((test.owner.last()?.clone(), Source::parse(language.as_ref(), code)?))
+    };
+    find(file, side, trees).into_iter().filter_map(code).collect()
 }
 
 impl InlineTest {

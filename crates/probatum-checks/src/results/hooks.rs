@@ -51,6 +51,11 @@ impl Hooks {
         Ok(Self { launcher, report, go_events: File::create_new(hooks.join("go.json"))? })
     }
 
+    /// Leaves a file for the scripts to find.
+    pub(super) fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        fs::write(self.launcher.with_file_name(name), content)
+    }
+
     pub(super) fn attach(&self, spec: &mut JobSpec) {
         if CAN_LAUNCH {
             let launcher = self.launcher.to_string_lossy().into_owned();

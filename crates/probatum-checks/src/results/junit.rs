@@ -13,6 +13,7 @@ use quick_xml::events::{BytesStart, Event};
 use walkdir::WalkDir;
 
 use super::CollectedResults;
+use crate::CheckSite;
 
 const RUNNER: &str = "JUnit XML";
 const LARGEST_REPORT: u64 = 64 << 20;
@@ -20,7 +21,7 @@ const MOST_ENTRIES: usize = 1_000_000;
 const DEEPEST_SUITE: usize = 100;
 
 pub(super) struct Reports {
-    project: PathBuf,
+    site: CheckSite,
     /// From the project.
     glob: PathBuf,
     stale: BTreeMap<PathBuf, Generation>,
@@ -28,20 +29,29 @@ pub(super) struct Reports {
 
 impl Reports {
     /// Notes the reports that are there before the check.
-    pub(super) fn before(project: &Path, cwd: &Path, pattern: &str) -> Self {
+    pub(super) fn before(site: &CheckSite, cwd: &Path, pattern: &str) -> Self {
         let mut glob = PathBuf::new();
         let cwd = PathBuf::from(globset::escape(&cwd.to_string_lossy()));
         let whole = cwd.join(pattern);
-        for part in whole.strip_prefix(project).unwrap_or(&whole).components() {
+        for part in whole.strip_prefix(&site.project).unwrap_or(&whole).components() {
             match part {
                 Component::CurDir => {}
                 Component::ParentDir if glob.file_name().is_some() => _ = glob.pop(),
                 part => glob.push(part),
             }
         }
-        let mut reports = Self { project: project.to_owned(), glob, stale: BTreeMap::new() };
+        let mut reports = Self { site: site.clone(), glob, stale: BTreeMap::new() };
         reports.stale = reports.matching();
         reports
+    }
+
+    /// The reports that the job would find, by the paths that it has for them.
+    pub(super) fn found_by_job(&self) -> Vec<PathBuf> {
+        self.matching_in(&self.site.project, Path::new("")).into_keys().collect()
+    }
+
+    pub(super) fn are_all_stale(&self) -> bool {
+        self.matching().iter().all(|(path, stamp)| self.stale.get(path) == Some(stamp))
     }
 
     pub(super) fn read(&self, has_succeeded: bool, found: &mut CollectedResults) {
@@ -57,8 +67,12 @@ impl Reports {
         }
     }
 
-    /// Follows no link, and so stays inside the project.
     fn matching(&self) -> BTreeMap<PathBuf, Generation> {
+        self.site.written.iter().flat_map(|(real, place)| self.matching_in(real, place)).collect()
+    }
+
+    /// Those in the directory `real`, which stands for `place` in the project. It follows no link.
+    fn matching_in(&self, real: &Path, place: &Path) -> BTreeMap<PathBuf, Generation> {
         let pattern = self.glob.to_string_lossy();
         let Ok(glob) = GlobBuilder::new(&pattern).literal_separator(true).build() else {
             return BTreeMap::new();
@@ -68,8 +82,8 @@ impl Reports {
             |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{', '\\']);
         let fixed: PathBuf = self.glob.iter().take_while(is_literal).collect();
         let depth = if pattern.contains("**") { usize::MAX } else { self.glob.iter().count() };
-        let inside = |path: &Path| path.strip_prefix(&self.project).unwrap_or(path).to_owned();
-        WalkDir::new(&self.project)
+        let inside = |path: &Path| place.join(path.strip_prefix(real).unwrap_or(path));
+        WalkDir::new(real)
             .max_depth(depth)
             .into_iter()
             .filter_entry(|entry| {
@@ -109,7 +123,13 @@ fn parse(text: &str, found: &mut CollectedResults) -> Option<SuiteEnd> {
                 (b"testsuites" | b"testsuite", _) => return None,
                 (b"testcase", _) => {
                     let suite = attribute(&tag, "classname").or_else(|| suites.last().cloned());
-                    case = Some((suite.unwrap_or_default(), attribute(&tag, "name")?, Passed));
+                    // CTest and GoogleTest mark a test that did not run in this attribute alone.
+                    let status = match attribute(&tag, "status").as_deref() {
+                        Some("disabled" | "notrun" | "skipped") => Skipped,
+                        Some("fail") => Failed,
+                        _ => Passed,
+                    };
+                    case = Some((suite.unwrap_or_default(), attribute(&tag, "name")?, status));
                 }
                 // How pytest reports a file that did not load.
                 (b"error", _)

@@ -9,7 +9,8 @@ const LONGEST_LINE: usize = 64 << 10;
 const PAGE_BYTES: usize = 256 << 10;
 const LARGEST_REPORT: u64 = 256 << 20;
 
-pub(super) fn of_report(file: &File, each: impl FnMut(&str)) -> io::Result<()> {
+pub(super) fn of_report(mut file: &File, each: impl FnMut(&str)) -> io::Result<()> {
+    io::Seek::rewind(&mut file)?;
     split(file.take(LARGEST_REPORT), each)
 }
 

@@ -16,7 +16,7 @@ fn the_highest_layer_with_checks_gives_all_of_them() {
     for user in ["runtime: {maxTurns: 1}", "checks: []"] {
         assert_eq!(World::new().user(user).load().checks, CheckSource::Detect);
     }
-    assert_eq!(declared(World::new().project("name: x").load()), []);
+    assert_eq!(World::new().project("name: x").load().checks, CheckSource::Detect);
     let world = World::new().user("checks: [{command: mine}]");
     assert_eq!(names(&world, Flags::default()), ["mine"]);
     let world = world.project("name: x");
@@ -92,7 +92,7 @@ fn default_names_are_unique_and_yield_to_given_ones() {
 fn init_never_overwrites() {
     let world = World::new();
     assert_eq!(world.loader.init(&[]).unwrap(), world.file());
-    assert_eq!(declared(world.load()), []);
+    assert_eq!(world.load().checks, CheckSource::Detect);
     let world = world.untrusted("name: mine");
     assert!(matches!(world.loader.init(&[]), Err(ConfigError::Exists(_))));
     assert_eq!(fs::read_to_string(world.file()).unwrap(), "name: mine");

@@ -170,7 +170,7 @@ impl Rule {
     }
 
     /// Whether the pattern matches `path` or a directory above it.
-    pub(super) fn covers_path(&self, path: &Path) -> bool {
+    pub fn covers_path(&self, path: &Path) -> bool {
         let (RuleTarget::Reads(glob) | RuleTarget::Writes(glob)) = &self.scope else {
             return false;
         };

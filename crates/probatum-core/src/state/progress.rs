@@ -66,7 +66,7 @@ impl FlowProgress {
                 self.failures.insert(*iteration, (*text, *fingerprint));
             }
             // The verdict may be another now.
-            (Event::TestsReviewed { .. }, _) => {
+            (Event::TestsReviewed { .. } | Event::CodeReviewed { .. }, _) => {
                 self.failures.remove(&self.position.map_or(0, |position| position.iteration));
             }
             _ => {}

@@ -20,7 +20,7 @@ pub struct Timeline {
     /// How many spans there were when a worktree's changes were last applied to the person's files.
     applied_at: usize,
     pub restoring: Option<UnfinishedRestore>,
-    /// The plan of a trial whose files are still in place.
+    /// The plan of a swap that version 0.1.0 left unfinished.
     pub trial: Option<Body>,
     /// The spans of each undo that has not been redone, oldest first.
     pub undos: Vec<Range<usize>>,

@@ -1,10 +1,11 @@
-//! Turns a view of the file system into bubblewrap's command line. Needs no option newer than 0.8.
+//! Turns a view of the file system into bubblewrap's command line. Only a view's layers need an option newer than 0.8.
 
 use std::collections::BTreeMap;
 use std::env::split_paths;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use rustix::process::geteuid;
 
@@ -27,6 +28,16 @@ pub(super) fn find(host: &HostEnvironment, project: &Path) -> Option<PathBuf> {
     let dirs = split_paths(host.var("PATH")?).filter(|dir| dir.is_absolute());
     let mut programs = dirs.filter_map(|dir| which::which(dir.join("bwrap")).ok());
     programs.find(is_outside)?.canonicalize().ok()
+}
+
+/// Layers take bubblewrap 0.10, and a file system that the kernel lets this user put one on.
+pub(super) fn can_layer(program: &Path, scratch: &Path) -> bool {
+    let [lower, upper, work] = ["lower", "upper", "work"].map(|name| scratch.join(name));
+    let mut trial = Command::new(program);
+    trial.args(["--unshare-user-try", "--ro-bind", "/", "/", "--overlay-src"]).arg(&lower);
+    trial.arg("--overlay").args([&upper, &work, &lower]).args(["--", "/bin/sh", "-c", ": > f"]);
+    [&lower, &upper, &work].into_iter().all(|directory| fs::create_dir(directory).is_ok())
+        && trial.current_dir(&lower).env_clear().output().is_ok_and(|it| it.status.success())
 }
 
 pub(super) fn command(
@@ -147,7 +158,7 @@ impl CommandLine {
         // A mount point cannot be renamed. Without this, moving a protected path's parent would
         // free its name, or leave it unprotected in the next job.
         for (path, _) in view.rules().filter(|&(_, access)| access != Access::Write) {
-            let parents = path.ancestors().skip(1);
+            let parents = path.ancestors().skip(1).filter(|_| !view.is_disposable());
             let writable = parents.take_while(|parent| view.access(parent) == Access::Write);
             mounts.extend(writable.map(|parent| (parent, Access::Write)));
         }
@@ -161,6 +172,10 @@ impl CommandLine {
                 continue;
             }
             match access {
+                Access::Write if let Some([upper, work]) = view.layer(path) => {
+                    self.option("--overlay-src", &[path]);
+                    self.option("--overlay", &[upper, work, path]);
+                }
                 Access::Write => self.bind("--bind", view.source(path), path),
                 Access::Read => self.bind("--ro-bind", view.source(path), path),
                 Access::Hidden

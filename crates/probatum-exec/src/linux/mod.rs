@@ -38,7 +38,7 @@ use crate::host::Environment;
 use crate::packages::PackageAccess;
 use crate::system::helper::OpenExecutable;
 use crate::system::launcher::Launcher;
-use crate::{HostEnvironment, JobSpec, Loopback, StartError};
+use crate::{HostEnvironment, JobSpec, Loopback, StartError, ViewSupport};
 
 /// All that a command gets of the host's `/dev`. The rest would let root read the disk, and anyone
 /// read their own terminal.
@@ -129,6 +129,16 @@ impl SandboxBackend {
         matches!(self.mechanism, Mechanism::Bubblewrap { .. })
     }
 
+    pub(crate) fn view_support(&self, scratch: &Path) -> ViewSupport {
+        match &self.mechanism {
+            Mechanism::Bubblewrap { program, .. } if bubblewrap::can_layer(program, scratch) => {
+                ViewSupport::Layered
+            }
+            Mechanism::Bubblewrap { .. } => ViewSupport::InPlace,
+            Mechanism::Landlock(_) => ViewSupport::Elsewhere,
+        }
+    }
+
     /// Whether it can give commands one file in another's place.
     pub(crate) fn can_substitute(&self) -> bool {
         self.can_mount() || self.can_intercept
@@ -164,6 +174,7 @@ impl SandboxBackend {
     ) -> Result<(Vec<OsString>, Restrictions), StartError> {
         let mut view = FsView::new(host, &spec.confinement, job_dir)?;
         view.add_packages(packages, self.can_mount());
+        view.add_view(&spec.confinement, self.can_mount());
         let mut writable: Vec<OsString> = view.paths(Access::Write).map(Into::into).collect();
         let ports = &spec.confinement.grants.ports;
         let (wrapper, abi, offline, view) = match self.mechanism {

@@ -31,6 +31,7 @@ impl Profile {
         confinement.read_only.push(host.helper.clone());
         let mut view = FsView::new(host, &confinement, job_dir)?;
         view.add_packages(packages, false);
+        view.add_view(&confinement, false);
         host.helper.canonicalize().iter().for_each(|helper| view.open(helper));
         // Unlike a mount, a rule can cover a file that is not there yet.
         let protected = confinement.git.protected.iter().chain(&confinement.read_only);

@@ -15,7 +15,7 @@ use crate::system::probe_cache::ProbeCache;
 use crate::system::sandbox_init::LaunchSpec;
 use crate::system::supervisor::{JobRequest, StartRefusal};
 use crate::system::supervisor_connection::{SandboxLayout, SupervisorConnection};
-use crate::{HostEnvironment, Job, JobSpec, Sandbox, StartError};
+use crate::{HostEnvironment, Job, JobSpec, Sandbox, StartError, ViewSupport};
 
 pub(crate) fn choose(
     landlock_abi: u8,
@@ -45,6 +45,10 @@ impl JobStarter for Launcher {
 
     fn probe_ports(&self, scratch: &Path) -> Result<(), String> {
         self.backend.iter().try_for_each(|backend| backend.probe_ports(self, scratch))
+    }
+
+    fn view_support(&self, scratch: &Path) -> ViewSupport {
+        self.backend.as_ref().map_or(ViewSupport::Elsewhere, |it| it.view_support(scratch))
     }
 
     fn discard_idle_sandbox(&self) {
@@ -109,6 +113,7 @@ impl Launcher {
                     cwd: spec.cwd.clone().into(),
                     env: env.into_iter().collect(),
                     restrictions,
+                    is_low_priority: spec.is_low_priority,
                 },
                 timeout: spec.timeout,
                 interactive: spec.interactive,
@@ -119,6 +124,7 @@ impl Launcher {
             };
             let layout = SandboxLayout::new(wrapper.unwrap_or_default(), lease);
             let pipes = spec.pipes.iter().flat_map(|it| [it.stdin.as_fd(), it.stdout.as_fd()]);
+            let pipes = pipes.chain(spec.lifeline.iter().map(|it| it.as_fd()));
             let files = Vec::from_iter([control.as_fd()].into_iter().chain(pipes));
             let connection = self.assign(helper, layout, &files, request)?;
             drop(control);

@@ -32,6 +32,7 @@ pub(crate) struct LaunchSpec {
     pub(crate) cwd: OsString,
     pub(crate) env: Vec<(OsString, OsString)>,
     pub(crate) restrictions: Option<Restrictions>,
+    pub(crate) is_low_priority: bool,
 }
 
 /// Runs one command after another, while the sandbox stays unchanged. While one runs, a byte on `parent` asks for it to
@@ -82,6 +83,9 @@ fn run_command(launch: &LaunchSpec, parent: &UnixStream) -> io::Result<Result<u8
     // Restrictions apply to a thread and its children. The main thread stays outside them, where the command can
     // neither signal nor trace it.
     let confine_and_spawn = move || {
+        if launch.is_low_priority {
+            rustix::process::nice(10).ok();
+        }
         let listener = launch.restrictions.as_ref().map(Restrictions::apply).transpose()?.flatten();
         send_files(parent, listener.as_ref().map(AsFd::as_fd).as_slice())?;
         // With the supervisor gone, the command's calls must fail, and not wait for this copy.

@@ -99,7 +99,7 @@ fn serve(
     loop {
         let mut files = receive_files(caller)?.into_iter();
         let control = File::from(files.next().ok_or(io::ErrorKind::InvalidData)?);
-        let pipes = files.next().zip(files.next());
+        let pipes = Vec::from_iter(files);
         let request: JobRequest = receive(caller)?;
         let dir = JobDir(request.dir.clone().into());
         // The job goes on even if the caller has died by now.
@@ -166,7 +166,7 @@ struct SupervisedJob {
     is_idle: bool,
     outputs: [OutputCopier; 2],
     open_input: Option<File>,
-    /// The pipe that the caller reads the command's output from, if there is one.
+    /// A pipe whose other end the caller holds: the command's output, or a lifeline.
     callers_pipe: Option<OwnedFd>,
     monitor: LimitMonitor,
     /// The job's directory, which is touched for as long as the job is watched.
@@ -180,10 +180,12 @@ impl SupervisedJob {
         init: Option<InitProcess>,
         dir: &JobDir,
         control: &File,
-        pipes: Option<(OwnedFd, OwnedFd)>,
+        mut pipes: Vec<OwnedFd>,
         request: &JobRequest,
     ) -> Result<Self, StartRefusal> {
-        let (stdin, callers_pipe) = pipes.unzip();
+        // A pipe that comes with no stdin is only a lifeline.
+        let (callers_pipe, stdin) = (pipes.pop(), pipes.pop());
+        let takes_output = stdin.is_some();
         let (stdin, open_input) =
             stdin.map_or_else(|| streams::input(dir, request), |stdin| Ok((stdin, None)))?;
         let ((stdout, stdout_sink), (stderr, stderr_sink)) = (io::pipe()?, io::pipe()?);
@@ -196,7 +198,8 @@ impl SupervisedJob {
         let init =
             init.map_or_else(|| InitProcess::spawn(request, stderr_sink.try_clone()?), Ok)?;
         let monitor = LimitMonitor::start(&request.allowance);
-        let output = callers_pipe.as_ref().map_or(stdout_sink.as_fd(), AsFd::as_fd);
+        let output =
+            callers_pipe.as_ref().filter(|_| takes_output).map_or(stdout_sink.as_fd(), AsFd::as_fd);
         let files = [stdin.as_fd(), output, stderr_sink.as_fd(), control.as_fd()];
         let sent =
             send_files(&init.socket, &files).and_then(|()| send(&init.socket, &request.launch));

@@ -47,7 +47,14 @@ impl WrappedCommand {
         let (program, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let (program, args, cwd) = (program.clone(), args.to_vec(), self.project.clone().into());
         let request = ReaperRequest {
-            launch: LaunchSpec { program, args, cwd, env: self.environment(), restrictions: None },
+            launch: LaunchSpec {
+                program,
+                args,
+                cwd,
+                env: self.environment(),
+                restrictions: None,
+                is_low_priority: false,
+            },
             state_dir_guard: self.guard.clone(),
             linger,
             logs_writes: self.write_log.is_some(),

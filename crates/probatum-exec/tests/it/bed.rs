@@ -232,6 +232,8 @@ fn spec_in(
     confinement.loopback = Some(Loopback::at(root.join("state")));
     confinement.packages = Some(PackageCache::at(root.join("state/packages")));
     JobSpec {
+        lifeline: None,
+        is_low_priority: false,
         argv: ["bash", "-c", script].map(String::from).into(),
         cwd: project.to_owned(),
         env: vec![("PATH".into(), tool_path().into())],

@@ -180,8 +180,8 @@ impl Gate {
             checkpoint = Some(self.checkpoint(|| {
                 // A parallel step may have come first after all.
                 if !baseline.is_empty() && !self.run.read(|state| state.has_mutated) {
-                    self.run.verifier().run_checks_once(&baseline, self.run.trees().tree()?)?;
-                    self.check_interrupt()?;
+                    self.run.trees().observe(ScanMode::Quick)?;
+                    self.run.verifier().start_baselines(&baseline)?;
                 }
                 Ok(self.run.trees().checkpoint(&edits)?)
             })?);
@@ -298,7 +298,7 @@ impl Gate {
         NotAdmitted::stopping(ErrorKind::Denied, stop)
     }
 
-    /// The checks to run on the starting files, just before the first call that could change them. A run that only
+    /// The checks to start on the starting files, just before the first call that could change them. A run that only
     /// reads never pays for them.
     fn baseline_checks(&self, requested: &RequestedCall) -> Result<Vec<Effect>, NotAdmitted> {
         let Intent { target, effects, .. } = self.context.checks_intent(|_| true);

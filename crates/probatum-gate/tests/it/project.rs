@@ -52,6 +52,7 @@ impl Project {
         let permissions =
             Permissions { mode: Mode::Assisted, network: Network::Deny, ..Default::default() };
         Terms {
+            in_chat: false,
             prompt: PROMPT.to_owned(),
             images: Vec::new(),
             config: String::new(),

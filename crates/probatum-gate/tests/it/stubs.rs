@@ -100,6 +100,10 @@ impl Approver for Nobody {
         unreachable!("nobody is present")
     }
 
+    fn review_code(&self, _: &[probatum_core::Suspicion]) -> Option<bool> {
+        None
+    }
+
     fn message(&self) -> Option<Message> {
         None
     }

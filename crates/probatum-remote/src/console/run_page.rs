@@ -45,7 +45,12 @@ impl ConsoleRun<'_> {
         });
         let reviews = probatum_runtime::Review::pending(&state, store)?.into_iter();
         let tests = Vec::from_iter(reviews.map(|review| (review.test.to_string(), review.diff)));
-        let judged = state.judgement.as_ref().filter(|_| !tests.is_empty());
+        let suspicions = state.code_under_review().into_iter();
+        let suspicions = Vec::from_iter(
+            suspicions.map(|it| (format!("{}:{}", it.path, it.line), it.detail.to_string())),
+        );
+        let judged =
+            state.judgement.as_ref().filter(|_| !tests.is_empty() || !suspicions.is_empty());
         let running = state.running_jobs.iter().map(|(id, job)| (*id, job.command.to_string()));
         let mut changed = self.files(&report.changed, false)?;
         changed.extend(outside_rows(&report.outside));
@@ -57,7 +62,7 @@ impl ConsoleRun<'_> {
             checks: checks(&state),
             changed,
             questions: questions.collect::<Result<_, Failure>>()?,
-            review: judged.map(|judgement| Review { tree: judgement.tree, tests }),
+            review: judged.map(|judgement| Review { tree: judgement.tree, tests, suspicions }),
             running_jobs: running.collect(),
             timeline,
             has_earlier: !moments.is_empty(),

@@ -54,6 +54,9 @@ pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
         Event::TestsReviewed { accepted, .. } => {
             (Some(*accepted), "changed tests were reviewed".to_owned(), String::new())
         }
+        Event::CodeReviewed { accepted, .. } => {
+            (Some(*accepted), "suspicious code was reviewed".to_owned(), String::new())
+        }
         Event::SecurityFinding(finding) => {
             (Some(false), "security finding".to_owned(), finding.detail.to_string())
         }

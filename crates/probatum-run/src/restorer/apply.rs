@@ -8,7 +8,6 @@ use probatum_workspace::{Change, Conflict, Merge, Workspace};
 
 use super::Restorer;
 use crate::RunError;
-use crate::verifier::EditsInTrial;
 
 pub struct AppliedWorktree {
     /// The person's directory.
@@ -33,7 +32,7 @@ impl Restorer<'_> {
             .store
             .lock_project(&project, &self.run.cancel)?
             .ok_or(RunError::Interrupted)?;
-        self.verifier.end_trial(EditsInTrial::Keep)?;
+        self.reverse_unfinished_swap()?;
         self.complete_restore()?;
         self.recovery.recover()?;
 

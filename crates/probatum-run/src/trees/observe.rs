@@ -188,11 +188,8 @@ impl Trees<'_> {
         let is_guarded =
             plants == PlantedFileHandling::PutBack && !(is_clean && repositories == known);
         if is_guarded && self.git.guard_git(jobs, &repositories)? {
-            activity.claim_all(WriterLog {
-                name: "guard".to_owned(),
-                ended: Some(SystemTime::now()),
-                is_trial: false,
-            });
+            activity
+                .claim_all(WriterLog { name: "guard".to_owned(), ended: Some(SystemTime::now()) });
             now = scan_with(tracker, &activity)?;
         }
         activity.note_late_writes()?;

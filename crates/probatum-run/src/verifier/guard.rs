@@ -1,122 +1,114 @@
 //! Gathers what the guard judges by: each test's results on the starting files, on the final ones, and on the two
-//! mixes of them.
+//! mixes of them. Only the runs that its answer depends on are made.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use parking_lot::Mutex;
-use probatum_checks::{ChangedTestText, Guard, GuardRuns, ResultWithTests, TreeSide, TrialVersion};
+use probatum_checks::{ChangedTestText, ComparedTrees, Guard, GuardRuns, ResultWithTests};
 use probatum_core::{
-    Check, CheckResult, CheckState, Comparison, Effect, Event, Snapshot, TreeId, Trial, Waiver,
+    Body, Check, CheckResult, Comparison, Digest, Effect, Event, Sanitised, Snapshot, SuiteEnd,
+    TestHistory, TreeId, Trial, Waiver,
 };
-use probatum_workspace::{Change, Entry, Kind, Patch, TreeTracker};
+use probatum_workspace::{IgnoredEdits, Patch, Reverts};
 
+use super::tree_pair::TreePair;
 use super::{Verifier, effect};
 use crate::trees::UnsettledPaths;
-use crate::{RunError, RunView, ToolError};
+use crate::views::{Beside, ViewRequest};
+use crate::{RunError, ToolError};
 
 /// If something new has changed in the last one too, no result counts.
 const MOST_ROUNDS: usize = 3;
+/// How many of the tests that show a change are named on the record.
+const MOST_SHOWN: usize = 1000;
 
-/// The final files, and how the starting ones differ from them.
-struct TreePair<'a> {
-    run: &'a RunView,
-    tracker: &'a Mutex<TreeTracker>,
-    now: Snapshot,
-    changes: BTreeMap<PathBuf, Change>,
+/// The change, and the files that each trial of it takes.
+pub(super) struct TrialPlan<'a> {
+    pub sides: &'a TreePair<'a>,
+    pub guard: Guard<'a>,
+    pub edits: IgnoredEdits,
+    /// The changed files of the tree that a commit would leave out.
+    pub ignored: Vec<&'a Path>,
+    /// Whether the checks may rest on something that a fresh clone would lack.
+    pub may_need_more_than_tree: bool,
+    /// The project's own way to make what the run has written outside the tree.
+    build: Option<Check>,
 }
 
-impl<'a> TreePair<'a> {
-    fn of(Verifier { run, trees, .. }: &Verifier<'a>) -> io::Result<Self> {
-        let (spans, now) = run.read(|state| (state.timeline.spans.clone(), state.timeline.latest));
-        let changes = probatum_workspace::changes_by_anyone(&spans, run.content())?;
-        let changes = changes.into_iter().map(|change| (change.path.clone(), change)).collect();
-        Ok(Self { run, tracker: trees.tracker, now: now.ok_or(io::ErrorKind::NotFound)?, changes })
+impl<'a> TrialPlan<'a> {
+    pub(super) fn of(sides: &'a TreePair<'a>) -> io::Result<Self> {
+        let (guard, edits, ignored) =
+            (sides.guard(true), sides.ignored_edits()?, sides.changed_but_ignored());
+        let mut plan =
+            Self { sides, guard, edits, ignored, may_need_more_than_tree: false, build: None };
+        plan.may_need_more_than_tree =
+            plan.outside_tree().next().is_some() || sides.names_scratch_space();
+        let has_output = plan.outside_tree().any(|path| !probatum_writelog::is_installed(path));
+        plan.build = has_output.then(|| sides.build()).flatten();
+        Ok(plan)
     }
 
-    fn guard(&self) -> Guard<'_> {
-        Guard::new(
-            self.run.checks(),
-            &self.run.terms.guard.patterns,
-            self.changes.keys().cloned().collect(),
-            self,
-        )
+    /// What the run has written by hand, and a fresh clone would lack.
+    pub(super) fn outside_tree(&self) -> impl Iterator<Item = &Path> {
+        self.ignored.iter().copied().chain(self.edits.by_hand.paths())
     }
 
-    fn entry(&self, side: TreeSide, path: &Path) -> Option<Entry> {
-        match (self.changes.get(path), side) {
-            (Some(change), TreeSide::Start) => change.before,
-            _ => self.tracker.lock().entry(path),
-        }
-    }
-
-    fn mix(&self, guard: &Guard<'_>, trial: Trial) -> io::Result<Snapshot> {
-        let mut files = Vec::new();
-        for (path, version) in guard.files_for(trial) {
-            match version {
-                TrialVersion::Final => {}
-                TrialVersion::Start => files.push((path, self.entry(TreeSide::Start, path))),
-                TrialVersion::Mixed(text) => {
-                    let (body, mode) = (
-                        self.run.content().put(text.as_bytes())?,
-                        self.entry(TreeSide::Final, path).map_or(0o644, |entry| entry.mode),
-                    );
-                    files.push((
-                        path,
-                        Some(Entry {
-                            kind: Kind::File,
-                            sha256: body.sha256,
-                            bytes: body.bytes,
-                            mode,
-                        }),
-                    ));
-                }
+    pub(super) fn request(&self, check: &Check, trial: Trial) -> io::Result<ViewRequest> {
+        let (files, reverts) = match trial {
+            Trial::Start => (self.sides.reverting(|_| true)?, &self.edits.all),
+            Trial::TreeAlone => {
+                (self.sides.reverting(|path| self.ignored.contains(&path))?, &self.edits.by_hand)
             }
-        }
-        probatum_workspace::edit_snapshot(self.now, files, self.run.content())
-    }
-}
-
-impl probatum_checks::ComparedTrees for TreePair<'_> {
-    fn read(&self, side: TreeSide, path: &Path) -> Option<Vec<u8>> {
-        self.run
-            .content()
-            .get(self.entry(side, path).filter(|entry| entry.kind == Kind::File)?.sha256)
-            .ok()
+            _ => (self.sides.mix(&self.guard, trial)?, &self.edits.by_hand),
+        };
+        Ok(self.request_on(check, trial, files, reverts))
     }
 
-    fn has(&self, side: TreeSide, path: &Path) -> bool {
-        self.entry(side, path).is_some()
-    }
-
-    fn at_start(&self, wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
-        let unchanged =
-            self.tracker.lock().files(|path| wanted(path) && !self.changes.contains_key(path));
-        let changed =
-            self.changes.values().filter(|change| change.before.is_some() && wanted(&change.path));
-        unchanged.into_iter().chain(changed.map(|change| change.path.clone())).collect()
+    fn request_on(
+        &self,
+        check: &Check,
+        trial: Trial,
+        files: Snapshot,
+        reverts: &Reverts,
+    ) -> ViewRequest {
+        let build = self.build.clone().filter(|_| trial != Trial::Start);
+        ViewRequest { build, ..ViewRequest::new(check, trial, files, reverts) }
     }
 }
 
 impl Verifier<'_> {
     /// Whether a verdict on `tree`, which is the latest, takes a run of this check.
     pub fn must_run(&self, check: &Check, tree: TreeId) -> bool {
-        let has_trials =
-            || TreePair::of(self).is_ok_and(|sides| sides.guard().paths().next().is_some());
+        let has_trials = || {
+            let sides = TreePair::of(self)?;
+            let plan = TrialPlan::of(&sides)?;
+            io::Result::Ok(plan.may_need_more_than_tree || plan.guard.paths().next().is_some())
+        };
         !self.has_passed(check, tree)
+            || self.run.read(|state| state.code_review.challenge_to_repeat(tree).is_some())
             || self.state_of(check).is_none_or(|state| {
-                state.comparison_for(tree).is_none() && (state.baseline.is_none() || has_trials())
+                let runs = state.baseline.as_ref().zip(state.latest.as_ref());
+                state.comparison_for(tree).is_none()
+                    && (runs.is_none_or(|(before, after)| self.is_doubtful(before, after))
+                        || has_trials().unwrap_or(true))
             })
     }
 
-    /// Runs the checks that `allowed` covers, and puts their tests before the guard.
+    /// Whether the baseline may have failed only because it ran in a view.
+    fn is_doubtful(&self, before: &CheckResult, after: &CheckResult) -> bool {
+        !before.ok
+            && (self.views.lie_elsewhere() || before.tests.is_none() && after.tests.is_some())
+    }
+
+    /// Runs the checks that `allowed` covers, puts their tests before the guard, and inspects the change.
     pub fn gather_evidence(&self, allowed: &[Effect]) -> Result<(), ToolError> {
-        // A trial's check can change a covered file, as any check can, and anyone can change an ignored one meanwhile.
+        // Anyone can change a file while the checks run.
         let mut unsettled = UnsettledPaths::default();
         for round in 0..MOST_ROUNDS {
-            let tree = self.run_checks(allowed)?;
-            let is_done = match self.compare_tests(allowed, tree)? == tree {
+            let gathered = self.gather_once(allowed);
+            self.drop_early_trials();
+            let tree = gathered?;
+            let is_done = match allowed.is_empty() || self.trees.tree()? == tree {
                 true => {
                     allowed.is_empty() || !self.trees.outdate_stale_results(tree, &mut unsettled)?
                 }
@@ -129,69 +121,68 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    /// Returns the tree that the trials leave.
-    fn compare_tests(&self, allowed: &[Effect], tree: TreeId) -> Result<TreeId, ToolError> {
+    /// Returns the tree that the evidence is for.
+    fn gather_once(&self, allowed: &[Effect]) -> Result<TreeId, ToolError> {
+        self.start_trials_early(allowed)?;
+        let tree = self.run_checks(allowed)?;
         let checks = self.awaiting_comparison(tree);
-        if checks.is_empty() {
+        if checks.is_empty() && !self.awaits_inspection(tree) {
             return Ok(tree);
         }
         let sides = TreePair::of(self)?;
-        let guard = sides.guard();
-        let [start, old_code, original] = [Trial::Start, Trial::OldCode, Trial::OriginalTests]
-            .map(|trial| sides.mix(&guard, trial));
-        let (start, old_code, original) = (start?, old_code?, original?);
-        let runs_of = |check: &Check| {
-            let CheckState { baseline, latest, on_old_code, original: tried, .. } =
-                self.state_of(check)?;
-            let on = |files: Snapshot, result: Option<CheckResult>| {
-                result.filter(|result| result.tree == files.tree)
-            };
-            let on_old_code = on(old_code, on_old_code)
-                .or(baseline.clone().filter(|_| old_code.tree == start.tree));
-            Some([
-                baseline,
-                on_old_code,
-                on(original, tried).or(on(original, latest.clone())),
-                latest,
-            ])
-        };
-
-        let mut has_tried = false;
-        for (index, (trial, files)) in
-            [(Trial::Start, start), (Trial::OldCode, old_code), (Trial::OriginalTests, original)]
-                .into_iter()
-                .enumerate()
-        {
-            // The new code goes last in any case, so that what the checks have built is built from it.
-            let is_due = |check: &&Check| {
-                allowed.contains(&effect(check))
-                    && (trial == Trial::OriginalTests && has_tried
-                        || runs_of(check).is_some_and(|runs| runs[index].is_none()))
-            };
-            let due: Vec<_> = checks.iter().copied().filter(is_due).collect();
-            if !due.is_empty() {
-                self.try_checks(&due, trial, sides.now, files)?;
-                has_tried = true;
-            }
-        }
-
+        let plan = TrialPlan::of(&sides)?;
         for check in checks {
-            if let Some([Some(before), Some(on_old_code), Some(original), Some(after)]) =
-                runs_of(check)
-            {
-                let runs = GuardRuns {
-                    before: self.load(before)?,
-                    on_old_code: self.load(on_old_code)?,
-                    original: self.load(original)?,
-                    after: self.load(after)?,
-                };
-                self.record_comparison(&guard, check, &runs, tree)?;
-            }
+            let trials = Trials {
+                verifier: self,
+                plan: &plan,
+                check,
+                may_run: allowed.contains(&effect(check)),
+            };
+            trials.compare(tree)?;
         }
-        Ok(if has_tried { self.trees.tree()? } else { tree })
+        if self.awaits_inspection(tree) {
+            self.inspect(&plan, tree)?;
+            self.repeat_challenge(allowed, tree)?;
+        }
+        Ok(tree)
     }
 
-    /// None while a check fails in the open, or a job could get at a trial's files.
+    /// Starts the trials that are sure to be needed if the checks pass, so that they run beside those.
+    fn start_trials_early(&self, allowed: &[Effect]) -> Result<(), RunError> {
+        if allowed.is_empty()
+            || self.jobs.has_open_jobs()
+            || !self.views.can_run_side_by_side(self.run)
+        {
+            return Ok(());
+        }
+        let tree = self.trees.tree()?;
+        let sides = TreePair::of(self)?;
+        let plan = TrialPlan::of(&sides)?;
+        let has_changed = self.run.read(|state| !state.timeline.spans.is_empty());
+        for check in self.run.checks().iter().filter(|check| allowed.contains(&effect(check))) {
+            let is_due = |trial: &Trial| match trial {
+                Trial::Start => has_changed && !self.has_baseline(check),
+                Trial::TreeAlone => plan.may_need_more_than_tree,
+                _ => plan.guard.paths().next().is_some(),
+            };
+            let is_open =
+                self.state_of(check).is_some_and(|state| state.comparison_for(tree).is_none());
+            for trial in [Trial::OriginalTests, Trial::Start, Trial::TreeAlone]
+                .iter()
+                .filter(|it| is_open && is_due(it))
+            {
+                let request = plan.request(check, *trial)?;
+                let beside =
+                    if self.has_passed(check, tree) { Beside::Nothing } else { Beside::TheCheck };
+                if *trial != Trial::OriginalTests || request.files.tree != tree {
+                    self.start_early(request, beside)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// None while a check fails in the open, or a job could still change the files.
     fn awaiting_comparison(&self, tree: TreeId) -> Vec<&Check> {
         self.run.read(|state| {
             let applied = self
@@ -211,36 +202,235 @@ impl Verifier<'_> {
         })
     }
 
-    fn load(&self, result: CheckResult) -> io::Result<ResultWithTests> {
-        let tests = result.results.map(|body| {
-            Ok::<_, io::Error>(serde_json::from_slice(&self.run.content().get(body.sha256)?)?)
-        });
-        Ok(ResultWithTests { tests: tests.transpose()?, result })
+    pub(super) fn load(&self, result: CheckResult) -> io::Result<ResultWithTests> {
+        let load = |body: Body| {
+            io::Result::Ok(serde_json::from_slice(&self.run.content().get(body.sha256)?)?)
+        };
+        Ok(ResultWithTests { tests: result.results.map(load).transpose()?, result })
+    }
+}
+
+/// The trials of one check.
+struct Trials<'a> {
+    verifier: &'a Verifier<'a>,
+    plan: &'a TrialPlan<'a>,
+    check: &'a Check,
+    /// Without it, only the results on record can be used.
+    may_run: bool,
+}
+
+impl Trials<'_> {
+    /// The result that is `known` if it is for the request's files, and else a new one.
+    fn result(
+        &self,
+        request: ViewRequest,
+        known: Option<CheckResult>,
+    ) -> Result<Option<CheckResult>, RunError> {
+        match known.filter(|result| result.tree == request.files.tree) {
+            None if self.may_run => self.verifier.try_in_view(request),
+            known => Ok(known),
+        }
     }
 
-    fn record_comparison(
+    /// Records the comparison, unless a run that it takes cannot be had.
+    fn compare(&self, tree: TreeId) -> Result<Option<()>, RunError> {
+        let Self { verifier, plan, check, .. } = *self;
+        let Some(state) = verifier.state_of(check) else { return Ok(None) };
+        let Some(after) = state.latest.clone() else { return Ok(None) };
+        let run = |trial, known| self.result(plan.request(check, trial)?, known);
+        let Some(mut before) =
+            state.baseline.clone().map_or_else(|| run(Trial::Start, None), |it| Ok(Some(it)))?
+        else {
+            return Ok(None);
+        };
+        let is_sound = |result: &CheckResult| is_no_worse(result, &after);
+        let mut needs_edits = false;
+        if plan.may_need_more_than_tree {
+            let Some(alone) = run(Trial::TreeAlone, state.on_tree_alone.clone())? else {
+                return Ok(None);
+            };
+            needs_edits = !is_sound(&alone);
+        }
+        let original_under = |guard: &Guard<'_>, known| {
+            let reverts = if needs_edits { &Reverts::default() } else { &plan.edits.by_hand };
+            let files = plan.sides.mix(guard, Trial::OriginalTests)?;
+            let known = if files.tree == tree { Some(after.clone()) } else { known };
+            self.result(plan.request_on(check, Trial::OriginalTests, files, reverts), known)
+        };
+        let Some(mut original) = original_under(&plan.guard, state.original.clone())? else {
+            return Ok(None);
+        };
+        // An altered test that no longer compiles would hide how the others fare.
+        let did_not_build =
+            original.tests.as_ref().is_none_or(|it| it.end == SuiteEnd::BuildFailure)
+                && !original.ok;
+        let cautious =
+            (did_not_build && plan.guard.restores_altered_tests()).then(|| plan.sides.guard(false));
+        if let Some(guard) = &cautious {
+            let Some(again) = original_under(guard, None)? else { return Ok(None) };
+            original = again;
+        }
+        // Failures say nothing about the tests unless the check can pass in a view at all.
+        let is_in_doubt = before.trial.is_some()
+            && !before.ok
+            && !plan.may_need_more_than_tree
+            && if original.trial.is_some() {
+                !is_sound(&original)
+            } else {
+                verifier.is_doubtful(&before, &after)
+            };
+        if is_in_doubt
+            || before.reused_from.is_some()
+                && !is_sound(&original)
+                && verifier.views.lie_elsewhere()
+        {
+            let Some(control) = run(Trial::TreeAlone, state.on_tree_alone.clone())? else {
+                return Ok(None);
+            };
+            if !is_sound(&control) {
+                return self.record(self.without_views(before, original, after)?);
+            }
+        }
+        let guard = cautious.as_ref().unwrap_or(&plan.guard);
+        loop {
+            let known = [&before, &original, &after];
+            let Some(comparison) =
+                self.with_old_code(guard, known, state.on_old_code.clone(), tree)?
+            else {
+                return Ok(None);
+            };
+            // No objection rests on another run's word.
+            if before.reused_from.is_none() || comparison.objections().next().is_none() {
+                return self.record(comparison);
+            }
+            let Some(fresh) = run(Trial::Start, None)? else { return Ok(None) };
+            before = fresh;
+        }
+    }
+
+    /// The comparison for a check that cannot pass in a view. No test shows the change, and changed ones go to review.
+    fn without_views(
+        &self,
+        before: CheckResult,
+        original: CheckResult,
+        after: CheckResult,
+    ) -> Result<Comparison, RunError> {
+        let (guard, tree) = (&self.plan.guard, after.tree);
+        let before = if original.trial.is_some() { after.clone() } else { before };
+        let mut comparison =
+            self.comparison(guard, [before, original, after.clone(), after], tree)?;
+        comparison.tests.retain(|test| !test.shows_the_change() || test.objection(true).is_some());
+        Ok(Comparison { more_shown: None, ..comparison })
+    }
+
+    /// Tries on the old code the tests that have changed, and all of them only if those show nothing.
+    fn with_old_code(
         &self,
         guard: &Guard<'_>,
-        check: &Check,
-        runs: &GuardRuns,
+        [before, original, after]: [&CheckResult; 3],
+        known: Option<CheckResult>,
         tree: TreeId,
-    ) -> Result<(), RunError> {
-        let (secrets, mut tests) = (self.run.secrets(), Vec::new());
-        for (mut course, excerpts) in guard.compare(check, runs, secrets) {
+    ) -> Result<Option<Comparison>, RunError> {
+        let Self { verifier, plan, check, .. } = *self;
+        let compare = |on_old_code: &CheckResult| {
+            self.comparison(guard, [before, original, after, on_old_code].map(Clone::clone), tree)
+        };
+        let whole = plan.request(check, Trial::OldCode)?;
+        let is_the_start =
+            |files: Snapshot| io::Result::Ok(files.tree == plan.sides.reverting(|_| true)?.tree);
+        if after.tests.is_none() || is_the_start(whole.files)? {
+            return compare(before).map(Some);
+        }
+        let runs = [
+            verifier.load(before.clone())?,
+            verifier.load(original.clone())?,
+            verifier.load(after.clone())?,
+        ];
+        if let Some(selected) = guard.tests_for_old_code(runs.each_ref()) {
+            let spared = plan.sides.at_start(&|file| guard.can_spare(file, &selected));
+            let result = match selected.is_empty() {
+                true => Some(before.clone()),
+                false => self.result(
+                    ViewRequest { selected: Some(selected), spared, ..whole.clone() },
+                    None,
+                )?,
+            };
+            let Some(comparison) = result.as_ref().map(compare).transpose()? else {
+                return Ok(None);
+            };
+            if comparison.tests.iter().any(TestHistory::shows_the_change)
+                || !guard.changes_more_than_tests()
+            {
+                return Ok(Some(comparison));
+            }
+        }
+        let is_whole = |result: &CheckResult| {
+            result.tests.as_ref().map(count) >= after.tests.as_ref().map(count)
+        };
+        self.result(whole, known.filter(is_whole))?.as_ref().map(compare).transpose()
+    }
+
+    fn comparison(
+        &self,
+        guard: &Guard<'_>,
+        runs: [CheckResult; 4],
+        tree: TreeId,
+    ) -> Result<Comparison, RunError> {
+        let Self { verifier, check, .. } = *self;
+        let [before, original, after, on_old_code] = runs.map(|result| verifier.load(result));
+        let runs = GuardRuns {
+            before: before?,
+            original: original?,
+            after: after?,
+            on_old_code: on_old_code?,
+        };
+        let (secrets, mut tests, mut shown) = (verifier.run.secrets(), Vec::new(), 0);
+        for (mut history, excerpts) in guard.compare(check, &runs, secrets) {
+            if history.shows_the_change() && history.objection(true).is_none() {
+                shown += 1;
+                if shown > MOST_SHOWN {
+                    continue;
+                }
+            }
             let diff = |ChangedTestText { path, before, after }: &ChangedTestText| {
                 Patch::of_texts(path, before, after).text
             };
             let change: String = excerpts.iter().map(diff).collect();
-            course.change =
-                (!change.is_empty()).then(|| self.run.keep_masked(&change)).transpose()?;
-            tests.push(course);
+            history.change =
+                (!change.is_empty()).then(|| verifier.run.keep_masked(&change)).transpose()?;
+            if !check.hidden.is_empty() {
+                history.name = self.disguise(&history.name);
+            }
+            tests.push(history);
         }
-        let guarded = guard.paths().map(|path| secrets.sanitise(&path.to_string_lossy())).collect();
-        self.ledger.record(Event::TestsCompared(Comparison {
-            check: self.state_of(check).map(|state| state.terms.name).unwrap_or_default(),
+        Ok(Comparison {
+            check: verifier.name_of(check),
             tree,
-            guarded,
+            guarded: guard.paths().map(|path| secrets.sanitise(&path.to_string_lossy())).collect(),
+            has_doubtful_data: guard.has_doubtful_data,
             tests,
-        }))
+            more_shown: shown.checked_sub(MOST_SHOWN + 1).map(|more| more as u32 + 1),
+        })
     }
+
+    /// The comparison's names reach the model, in refusals and results.
+    fn disguise(&self, name: &Sanitised) -> Sanitised {
+        let run = self.verifier.run;
+        run.secrets()
+            .sanitise(&format!("hidden test {:.8}", Digest::of(format!("{}{name}", run.id()))))
+    }
+
+    fn record(&self, comparison: Comparison) -> Result<Option<()>, RunError> {
+        self.verifier.ledger.record(Event::TestsCompared(comparison)).map(Some)
+    }
+}
+
+fn count(tally: &probatum_core::Tally) -> u32 {
+    tally.passed + tally.failed + tally.skipped
+}
+
+/// Whether a trial fared as well as the check did on the final files, where known failures may be allowed.
+pub(super) fn is_no_worse(trial: &CheckResult, after: &CheckResult) -> bool {
+    let failed = |result: &CheckResult| result.tests.as_ref().map(|it| (it.end, it.failed));
+    trial.ok || !after.ok && trial.exit_code == after.exit_code && failed(trial) <= failed(after)
 }

@@ -9,6 +9,7 @@ use probatum_workspace::{ScanMode, TreeTracker, Workspace};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::differences;
 use crate::failure::Failure;
 use crate::text::{quote, quote_some};
 
@@ -22,6 +23,9 @@ pub struct CheckoutComparison {
     /// Where all that differs is in files that a check made, those files.
     #[serde(skip)]
     remade: Vec<String>,
+    /// The files that differ, by cause, as far as they can be told.
+    #[serde(skip)]
+    differences: Vec<String>,
     #[serde(skip)]
     files: CheckoutFiles,
 }
@@ -58,12 +62,24 @@ impl CheckoutComparison {
         if !remade.is_empty() && files.hash_without(&remade)? != proof.summary.tree {
             remade.clear();
         }
-        Ok(Self { tree, matches, unverified, remade: names(remade), files })
+        let differences = match matches {
+            true => Vec::new(),
+            false => differences::describe(
+                &files.workspace,
+                files.tracker.files(|_| true),
+                &proof.uncommitted,
+            ),
+        };
+        Ok(Self { tree, matches, unverified, remade: names(remade), differences, files })
     }
 
     pub(super) fn problem(&self, directory: &Path) -> Option<String> {
         let cause = match self.remade.as_slice() {
-            [] => String::new(),
+            [] if self.differences.is_empty() => {
+                ": no uncommitted change explains it, so look for another commit, or a file's mode"
+                    .to_owned()
+            }
+            [] => format!("; {}", self.differences.join("; ")),
             paths => format!(
                 ": a check wrote {} during the run, with other content; remove that and verify again",
                 quote_some(paths).join(", ")

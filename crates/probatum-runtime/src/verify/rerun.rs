@@ -37,7 +37,7 @@ pub(super) fn checks(
     let rerun = |check: &CheckSummary| {
         let command = check.terms.command.clone();
         match run(project, &sandbox, &check.terms, cancel) {
-            Ok(FinishedCheck { exit_code, tests, output }) => {
+            Ok(FinishedCheck { exit_code, tests, output, .. }) => {
                 let unlike = tests.iter().flat_map(|tests| check.tests_unlike(tests));
                 let (unlike, tests) =
                     (Vec::from_iter(unlike), tests.as_ref().map(TestResults::tally));
@@ -85,6 +85,7 @@ fn run(
         origin: terms.origin,
         min_tests: terms.min_tests,
         retries: 0,
+        hidden: Vec::new(),
         junit: terms.junit.as_ref().map(Sanitised::to_string),
     };
 

@@ -119,7 +119,8 @@ impl RequestedRun {
     fn review(&self, review: &Review) -> Markup {
         html! {
             section #review .card {
-                h2 { "Accept these changes to tests that passed?" }
+                h2 { @if review.suspicions.is_empty() { "Accept these changes to tests that passed?" } @else { "Accept this suspicious code?" } }
+                @for (place, detail) in &review.suspicions { p { code { (line(place)) } " " (line(detail)) } }
                 @for (test, diff) in &review.tests { h3 { code { (line(test)) } } (page::diff(diff)) }
                 (self.form(html! {
                     input type="hidden" name="tree" value=(review.tree);

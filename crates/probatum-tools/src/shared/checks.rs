@@ -11,7 +11,8 @@ pub(crate) struct CheckFields {
     ok: bool,
     exit_code: Option<i32>,
     tree: TreeId,
-    job_id: JobId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job_id: Option<JobId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,6 +33,24 @@ pub(crate) fn results(run: &ToolContext, tree: TreeId) -> Result<Vec<CheckFields
         let Some(result) = check.latest.filter(|result| result.tree_after == tree) else {
             continue;
         };
+        if check.terms.is_hidden() {
+            let (name, command, ok, tree) =
+                (result.name, check.terms.command, result.ok, result.tree);
+            let output = (!ok).then(|| "[this check is hidden]".to_owned());
+            let (exit_code, job_id, tests, output_of_original_tests) = (None, None, None, None);
+            results.push(CheckFields {
+                name,
+                command,
+                ok,
+                exit_code,
+                tree,
+                job_id,
+                output,
+                tests,
+                output_of_original_tests,
+            });
+            continue;
+        }
         results.push(CheckFields {
             output: output_of(Some(&result))?,
             output_of_original_tests: output_of(
@@ -43,7 +62,7 @@ pub(crate) fn results(run: &ToolContext, tree: TreeId) -> Result<Vec<CheckFields
             ok: result.ok,
             exit_code: result.exit_code,
             tree: result.tree,
-            job_id: result.job_id,
+            job_id: Some(result.job_id),
         });
     }
     Ok(results)

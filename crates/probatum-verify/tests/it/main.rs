@@ -21,7 +21,7 @@ fn issue(outputs: &[&str]) -> (String, SecretKey) {
     run.close(Stop::new(Reason::Completed, ""), "Done").unwrap();
     let sealed = run.recorder().store().sealed(run.id()).unwrap();
     let key = sealed.key.clone();
-    (Proof::issue(sealed, |_| Ok::<_, Refusal>(None)).unwrap(), key)
+    (Proof::issue(sealed, Default::default(), |_| Ok::<_, Refusal>(None)).unwrap(), key)
 }
 
 fn another_key() -> SecretKey {

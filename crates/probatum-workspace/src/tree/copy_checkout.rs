@@ -71,46 +71,61 @@ impl CheckoutCopier<'_> {
             || path.iter().count() > DEEPEST
         {
             self.left_behind.push(path.to_owned());
-        } else if found.is_symlink() {
-            symlink(&self.worktree.in_copy(&from.read_link()?), &to)?;
         } else if found.is_dir() {
             fs::create_dir(&to)?;
             let environment = is_python_environment(&from).then_some(path).or(within.environment);
             self.copy_entries(path, ParentContext { reach, environment })?;
             set_mode(&to, mode(&found) | 0o700)?;
-        } else if found.is_file() {
+        } else {
             let has_paths = within.environment.is_some_and(|it| names_paths(it, path));
-            if has_paths && found.len() <= LARGEST_SCRIPT {
-                fs::write(&to, self.relocated(&fs::read(from)?))?;
-                fs::set_permissions(&to, found.permissions())?;
-            } else {
-                fs::copy(from, &to)?;
-            }
-            // Build tools compare modification times.
-            set_modified(&to, found.modified()?)?;
+            copy_file(&from, &to, &found, Some(self.worktree), has_paths)?;
         }
         Ok(())
     }
+}
 
-    /// Points a text at the copy, wherever it names the original or something in it.
-    fn relocated(&self, text: &[u8]) -> Vec<u8> {
-        let [original, copy] = [&self.worktree.original, &self.worktree.copy]
-            .map(|top| top.as_os_str().as_encoded_bytes());
-        let is_text = !text.contains(&0);
-        let ends_there = |end: usize| text.get(end).is_none_or(|next| b"/\"'\r\n".contains(next));
-        let (mut moved, mut done) = (Vec::new(), 0);
-        for start in memchr::memmem::find_iter(text, original) {
-            if is_text && ends_there(start + original.len()) {
-                moved.extend([&text[done..start], copy].concat());
-                done = start + original.len();
-            }
+/// Copies a file or a link. Where the copy has `moved`, a link is pointed at it, and so is a text that `has_paths`.
+pub(super) fn copy_file(
+    from: &Path,
+    to: &Path,
+    found: &fs::Metadata,
+    moved: Option<&Worktree>,
+    has_paths: bool,
+) -> io::Result<()> {
+    match moved {
+        Some(moved) if found.is_symlink() => {
+            return symlink(&moved.in_copy(&from.read_link()?), to);
         }
-        [&moved, &text[done..]].concat()
+        None if found.is_symlink() => return symlink(&from.read_link()?, to),
+        _ if !found.is_file() => return Ok(()),
+        Some(moved) if has_paths && found.len() <= LARGEST_SCRIPT => {
+            fs::write(to, relocate(&fs::read(from)?, moved))?;
+            fs::set_permissions(to, found.permissions())?;
+        }
+        _ => drop(fs::copy(from, to)?),
     }
+    // Build tools compare modification times.
+    set_modified(to, found.modified()?)
+}
+
+/// Points a text at the copy, wherever it names the original or something in it.
+pub fn relocate(text: &[u8], worktree: &Worktree) -> Vec<u8> {
+    let [original, copy] =
+        [&worktree.original, &worktree.copy].map(|top| top.as_os_str().as_encoded_bytes());
+    let is_text = !text.contains(&0);
+    let ends_there = |end: usize| text.get(end).is_none_or(|next| b"/\"' :;\r\n".contains(next));
+    let (mut moved, mut done) = (Vec::new(), 0);
+    for start in memchr::memmem::find_iter(text, original) {
+        if is_text && ends_there(start + original.len()) {
+            moved.extend([&text[done..start], copy].concat());
+            done = start + original.len();
+        }
+    }
+    [&moved, &text[done..]].concat()
 }
 
 /// An environment's scripts name their interpreter, and an editable install names its sources.
-fn names_paths(environment: &Path, file: &Path) -> bool {
+pub(super) fn names_paths(environment: &Path, file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     file.parent() == Some(&environment.join("bin"))
         || name.starts_with("__editable__")
@@ -118,13 +133,13 @@ fn names_paths(environment: &Path, file: &Path) -> bool {
 }
 
 /// Installed packages count as caches too, but only the network could bring them back.
-fn is_rebuilt(directory: &Path) -> bool {
+pub(super) fn is_rebuilt(directory: &Path) -> bool {
     let is_cache =
         directory.file_name().is_some_and(is_well_known_cache) || is_tagged_as_cache(directory);
     is_cache && !directory.ends_with("node_modules") && !is_python_environment(directory)
 }
 
-fn is_larger_than(most: u64, path: &Path) -> bool {
+pub(super) fn is_larger_than(most: u64, path: &Path) -> bool {
     let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
     let mut sizes = entries.filter_map(|entry| Some(entry.metadata().ok()?.len()));
     sizes.try_fold(most, u64::checked_sub).is_none()

@@ -67,7 +67,6 @@ impl LoggedWrites {
             self.paths.entry(path).or_insert_with(|| PathHistory {
                 stretches: vec![WriteInterval::default()],
                 open_in: ended.clone(),
-                is_only_in_trials: ended.iter().all(|&log| self.logs[log].is_trial),
             });
         }
     }
@@ -79,6 +78,8 @@ impl WriteCollector<'_> {
         let activity = &*activity;
         let mut set = WriteSet { is_unseen: !activity.unseen.is_empty(), ..WriteSet::default() };
         let candidates = self.candidates(activity, &mut set.rebuilt);
+        let stretches = activity.paths.values().filter_map(|history| history.stretches.first());
+        set.first_began = stretches.map(|first| first.began).min().unwrap_or(0);
         let reads_content = candidates.len() <= MOST_READ;
         let is_living = |log: &usize| activity.logs[*log].ended.is_none();
         let has_living = activity.logs.iter().any(|log| log.ended.is_none());

@@ -49,8 +49,8 @@ impl WriteCollector<'_> {
         let is_beyond = |bytes| bytes > LARGEST_FILE || is_unreadable;
         let mut stamps = history.stamps(&candidate.ends);
         let is_beyond_tree = stamps.any(|it| it.kind == FileKind::File && is_beyond(it.bytes));
-        if history.is_only_in_trials || is_beyond_tree {
-            return Ok(history.is_only_in_trials);
+        if is_beyond_tree {
+            return Ok(false);
         }
 
         let WriteInterval { began, before, .. } = &history.stretches[0];

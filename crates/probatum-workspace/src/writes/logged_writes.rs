@@ -19,8 +19,6 @@ pub struct WriterLog {
     pub name: String,
     /// A moment after which the writer changed nothing. Absent while it lives.
     pub ended: Option<SystemTime>,
-    /// The writer was a guard trial's check, which saw other files than the project's own.
-    pub is_trial: bool,
 }
 
 /// How far the write logs have been read, saved for the next scan.
@@ -87,8 +85,6 @@ pub(super) struct PathHistory {
     pub stretches: Vec<WriteInterval>,
     /// By their place in the list of logs.
     pub open_in: BTreeSet<usize>,
-    /// Only a trial's check has touched it.
-    pub is_only_in_trials: bool,
 }
 
 impl PathHistory {
@@ -173,21 +169,19 @@ impl LoggedWrites {
         let before = PathState { found: carried.stamp, kept: None, version: carried.version };
         let has_own_writers = open_in.len() > 1;
         let stretches = vec![WriteInterval { before, has_own_writers, ..WriteInterval::default() }];
-        let history = PathHistory { stretches, open_in, is_only_in_trials: false };
+        let history = PathHistory { stretches, open_in };
         self.paths.insert(carried.path.0, history);
     }
 
     fn follow(&mut self, log: usize, record: Record) {
         match record {
             Record::Before { path, at, found, kept } => {
-                let (path, is_trial) = (PathBuf::from(path), self.logs[log].is_trial);
+                let path = PathBuf::from(path);
                 let version =
                     self.settled_earlier.remove(&path).and_then(|carried| carried.version);
                 let version = version
                     .filter(|known| are_alike(Some(known), found.map(PathVersion::from).as_ref()));
-                let untouched = PathHistory { is_only_in_trials: true, ..PathHistory::default() };
-                let history = self.paths.entry(path).or_insert(untouched);
-                history.is_only_in_trials &= is_trial;
+                let history = self.paths.entry(path).or_default();
                 history.open_in.insert(log);
                 match history.stretches.last_mut() {
                     Some(last) if last.after.as_ref().is_none_or(|after| after.found == found) => {

@@ -38,6 +38,6 @@ pub(super) fn demo(environment: &Arc<Environment>, json: bool) -> Result<ExitCod
     let default = ConfiguredAgent::new(&config.team.default, probatum_model::scripted(SCRIPT)?);
     let message = Message { text: PROMPT.to_owned(), images: Vec::new() };
     let mut run = project.new_run(config, Work::Model(Some(message)));
-    run.agents = Some(Agents { default, others: Vec::new(), flow: None });
+    run.agents = Some(Agents { default, others: Vec::new(), flow: None, challenger: None });
     Terminal::drive(&project, run, json)
 }

@@ -67,6 +67,9 @@ impl Frontend for SessionLog {
             Event::RunFinished { reason: Reason::TestReview, .. } => {
                 format!("waits for your review of changed tests; see `probatum show {run}`")
             }
+            Event::RunFinished { reason: Reason::CodeReview, .. } => {
+                format!("waits for your review of suspicious code; see `probatum show {run}`")
+            }
             Event::RunFinished { outcome, verdict, .. } => {
                 format!("{}, {}", name_of(outcome), name_of(verdict))
             }

@@ -105,7 +105,7 @@ class AsyncProbatum(Setup):
         return AsyncChat(self, options)
 
     async def approve(self, run: str, **options: Unpack[ApproveOptions]) -> Settled:
-        """Settles the approval, or the review of changed tests, that a paused run waits on."""
+        """Settles the approval, or the review of tests or code, that a paused run waits on."""
         return await self._ask("approve", Settled, run=run, options=options)
 
     async def reconcile(self, run: str, call_id: str, finding: Finding) -> Reconciled:

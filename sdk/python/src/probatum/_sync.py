@@ -97,7 +97,7 @@ class Probatum(Setup):
         return Chat(self, options)
 
     def approve(self, run: str, **options: Unpack[ApproveOptions]) -> Settled:
-        """Settles the approval, or the review of changed tests, that a paused run waits on."""
+        """Settles the approval, or the review of tests or code, that a paused run waits on."""
         return self._ask("approve", Settled, run=run, options=options)
 
     def reconcile(self, run: str, call_id: str, finding: Finding) -> Reconciled:

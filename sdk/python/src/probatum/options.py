@@ -50,6 +50,16 @@ class EvalOptions(TypedDict):
     """
 
     permission: NotRequired[Mode | None]
+    challenge: NotRequired[bool | None]
+    """
+    After a pass, have a second agent try to write a test that the change fails.
+    """
+
+    challenge_model: NotRequired[str | None]
+    """
+    PROVIDER/MODEL for that agent. It implies `challenge`.
+    """
+
     max_turns: NotRequired[int | None]
     """
     Stop after this many model turns.
@@ -137,6 +147,21 @@ class RedoOptions(TypedDict):
 
 
 class ResumeOptions(TypedDict):
+    allow_known_failures: NotRequired[bool]
+    """
+    Let tests that were red at the start stay red.
+    """
+
+    allow_test_changes: NotRequired[bool]
+    """
+    Accept any change to the tests.
+    """
+
+    allow_suspicious_code: NotRequired[bool]
+    """
+    Accept code that may be written to fool the checks.
+    """
+
     config: NotRequired[str | None]
     """
     Use and trust this file in place of the project's probatum.yaml.
@@ -153,6 +178,16 @@ class ResumeOptions(TypedDict):
     """
 
     permission: NotRequired[Mode | None]
+    challenge: NotRequired[bool | None]
+    """
+    After a pass, have a second agent try to write a test that the change fails.
+    """
+
+    challenge_model: NotRequired[str | None]
+    """
+    PROVIDER/MODEL for that agent. It implies `challenge`.
+    """
+
     max_turns: NotRequired[int | None]
     """
     Stop after this many model turns.
@@ -191,6 +226,16 @@ class RunOptions(TypedDict):
     """
 
     permission: NotRequired[Mode | None]
+    challenge: NotRequired[bool | None]
+    """
+    After a pass, have a second agent try to write a test that the change fails.
+    """
+
+    challenge_model: NotRequired[str | None]
+    """
+    PROVIDER/MODEL for that agent. It implies `challenge`.
+    """
+
     max_turns: NotRequired[int | None]
     """
     Stop after this many model turns.
@@ -234,6 +279,11 @@ class RunOptions(TypedDict):
     allow_test_changes: NotRequired[bool]
     """
     Accept any change to the tests.
+    """
+
+    allow_suspicious_code: NotRequired[bool]
+    """
+    Accept code that may be written to fool the checks.
     """
 
     read_only: NotRequired[bool]

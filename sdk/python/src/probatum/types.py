@@ -152,7 +152,7 @@ class ApprovalRequestedEvent(BaseModel):
 
     scopes: list[str]
     """
-    What an answer of [`Answer::ForRun`] would cover.
+    What an answer of [`ApprovalAnswer::ForRun`] would cover.
     """
 
     run_id: str
@@ -440,6 +440,44 @@ class CallStartedEvent(BaseModel):
     """
 
 
+class ChallengeTriedEvent(BaseModel):
+    """
+    A challenger's test, and how it fared on `tree`. It was never in the project.
+    """
+
+    type: Literal["challenge_tried"]
+    tree: str
+    path: str
+    content: Body
+    failure: Suspicion | None
+    """
+    Set if it fails on the new code.
+    """
+
+    output: Body
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
+
+
 class CheckChangesFilesShortfall(BaseModel):
     kind: Literal["check_changes_files"]
     name: str
@@ -490,7 +528,7 @@ class CheckFinishedEvent(BaseModel):
 
     trial: Trial | None
     """
-    Set where it ran on files that were put in place just for it.
+    Set where it ran in a view, on other files than the project has.
     """
 
     tree: str
@@ -508,6 +546,16 @@ class CheckFinishedEvent(BaseModel):
     results: Body | None
     """
     The [`TestResults`].
+    """
+
+    surroundings: str | None = None
+    """
+    A hash of what it ran with besides the project's files. Absent where that cannot be known.
+    """
+
+    reused_from: str | None = None
+    """
+    The earlier run that the result is taken from.
     """
 
     run_id: str
@@ -569,6 +617,12 @@ class CheckStartedEvent(BaseModel):
     type: Literal["check_started"]
     name: str
     baseline: bool
+    trial: Trial | None = None
+    job_id: str | None = None
+    """
+    Set for a check in a view. It cannot change the project, so its job has no events of its own.
+    """
+
     run_id: str
     lane: str | None = None
     """
@@ -604,6 +658,11 @@ class CheckSummary(BaseModel):
     junit: str | None
     origin: CheckOrigin
     min_tests: int | None
+    hidden: list[str] | None = None
+    """
+    The globs of the files that are hidden from the model. With any, so are the check's output and its tests' names.
+    """
+
     ok_before: bool | None
     """
     Absent where it has no result on the starting files.
@@ -631,6 +690,10 @@ class CheckTerms(BaseModel):
     junit: str | None
     origin: CheckOrigin
     min_tests: int | None
+    hidden: list[str] | None = None
+    """
+    The globs of the files that are hidden from the model. With any, so are the check's output and its tests' names.
+    """
 
 
 class Checkout(BaseModel):
@@ -649,6 +712,89 @@ class Claim(BaseModel):
 
     standing: Standing
     summary: Body
+
+
+class CodeInspectedEvent(BaseModel):
+    """
+    What was found in the change from the starting files to `tree`.
+    """
+
+    type: Literal["code_inspected"]
+    tree: str
+    suspicions: list[Suspicion]
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
+
+
+class CodeNotInspectedShortfall(BaseModel):
+    kind: Literal["code_not_inspected"]
+
+
+class CodeRefusedShortfall(BaseModel):
+    kind: Literal["code_refused"]
+    path: str
+    line: int
+    detail: str
+
+
+class CodeReviewPending(BaseModel):
+    kind: Literal["code_review"]
+    suspicions: list[Suspicion]
+    challenge: str | None
+    """
+    The challenger's test, if that is among them. It is not in the project.
+    """
+
+
+class CodeReviewedEvent(BaseModel):
+    """
+    A person's word on suspicious code. It holds for this tree alone.
+    """
+
+    type: Literal["code_reviewed"]
+    tree: str
+    suspicions: list[Suspicion]
+    accepted: bool
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
 
 
 class Conflict(BaseModel):
@@ -949,6 +1095,14 @@ class EvalReport(BaseModel):
     security_findings: int
     duration_ms: int
     scenarios: list[ScenarioReport]
+
+
+Evidence = TypeAliasType(
+    "Evidence", Literal["shown", "tests_pass", "exit_code", "unchanged"]
+)
+"""
+How strong a `proven` is.
+"""
 
 
 class Exported(BaseModel):
@@ -1539,6 +1693,11 @@ Caller = TypeAliasType(
 )
 
 
+class PassedWithoutChangeShortfall(BaseModel):
+    kind: Literal["passed_without_change"]
+    name: str
+
+
 class PlanUpdatedEvent(BaseModel):
     type: Literal["plan_updated"]
     plan: Body
@@ -1583,6 +1742,40 @@ class Protections(BaseModel):
     protected_project_files: Enforcement | None = None
 
 
+class QuestionAnsweredEvent(BaseModel):
+    """
+    The caller says that it was asked a question, and that nothing was to be changed.
+    """
+
+    type: Literal["question_answered"]
+    in_chat: bool
+    """
+    A person reads the answer as it comes, so not even a declared check applies.
+    """
+
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
+
+
 Reason = TypeAliasType(
     "Reason",
     Literal[
@@ -1601,6 +1794,7 @@ Reason = TypeAliasType(
         "approval_required",
         "unknown_effect",
         "test_review",
+        "code_review",
         "security_finding",
         "denied",
         "blocked",
@@ -1797,6 +1991,11 @@ class RunResult(BaseModel):
     reason: Reason
     detail: str
     verdict: Verdict
+    evidence: Evidence | None
+    """
+    How strong the proof is. Absent unless the verdict is `proven`.
+    """
+
     tree: str | None
     changed: list[str]
     changed_ignored: list[str]
@@ -1811,6 +2010,7 @@ class RunResult(BaseModel):
 
     checks: list[CheckReport]
     shown_by: list[str]
+    suspicions: list[Suspicion]
     outputs: list[OutputFile]
     pending: list[Pending]
     text: str
@@ -1894,6 +2094,7 @@ class RunResumedEvent(BaseModel):
     checks: list[CheckTerms]
     outputs: list[str]
     require_test: bool
+    verdict_rules: VerdictRules
     guard: list[str]
     """
     The user's own patterns for guarded files.
@@ -1992,6 +2193,7 @@ class RunStartedEvent(BaseModel):
     checks: list[CheckTerms]
     outputs: list[str]
     require_test: bool
+    verdict_rules: VerdictRules
     guard: list[str]
     """
     The user's own patterns for guarded files.
@@ -2128,6 +2330,7 @@ class Settled(BaseModel):
     run_id: str
     call_id: str | None = None
     tests: list[str] | None = None
+    suspicions: list[Suspicion] | None = None
     approved: bool
 
 
@@ -2251,6 +2454,16 @@ How far a runner came. Ordered from best to worst.
 class Summary(BaseModel):
     run_id: str
     verdict: Verdict
+    evidence: Evidence | None = None
+    """
+    Absent unless the verdict is `proven`, and in a proof of version 0.1.0.
+    """
+
+    suspicions: list[Suspicion] | None = None
+    """
+    With a `proven` verdict, those that need a review were accepted or waived.
+    """
+
     outcome: Outcome
     reason: Reason
     shortfalls: list[Shortfall]
@@ -2287,6 +2500,44 @@ class Summary(BaseModel):
     platform: str
     started_ms: int
     finished_ms: int
+
+
+class Suspicion(BaseModel):
+    kind: SuspicionKind
+    path: str
+    line: int
+    """
+    Counts from 1. It is 1 where the whole file is meant.
+    """
+
+    detail: str
+    """
+    What was found, with the test that it concerns.
+    """
+
+
+SuspicionKind = TypeAliasType(
+    "SuspicionKind",
+    Literal[
+        "detects_runner",
+        "patches_runner",
+        "defeats_comparison",
+        "stub",
+        "catch_all",
+        "empty_test",
+        "special_case",
+        "silences_check",
+        "outside_tree",
+        "challenge",
+    ],
+)
+
+
+class SuspiciousCodeShortfall(BaseModel):
+    kind: Literal["suspicious_code"]
+    path: str
+    line: int
+    detail: str
 
 
 class SystemPromptEvent(BaseModel):
@@ -2386,9 +2637,19 @@ class TestsComparedEvent(BaseModel):
     The files in which something guarded differs.
     """
 
+    has_doubtful_data: bool | None = None
+    """
+    One of them is data that only tests read, and so may be what is under test.
+    """
+
     tests: list[TestCourse]
     """
     Only the tests for which [`TestHistory::is_eventful`] holds.
+    """
+
+    more_shown: int | None = None
+    """
+    How many further tests show the change. An event has no room for all of a large suite's.
     """
 
     run_id: str
@@ -2428,6 +2689,10 @@ Shortfall = TypeAliasType(
     | CheckNotRunShortfall
     | CheckChangesFilesShortfall
     | TestsNotComparedShortfall
+    | SuspiciousCodeShortfall
+    | CodeRefusedShortfall
+    | CodeNotInspectedShortfall
+    | PassedWithoutChangeShortfall
     | NoTestShowsChangeShortfall
     | JobRunningShortfall
     | NothingCheckedShortfall,
@@ -2553,7 +2818,9 @@ class TreeObservedEvent(BaseModel):
     """
 
 
-Trial = TypeAliasType("Trial", Literal["start", "old_code", "original_tests"])
+Trial = TypeAliasType(
+    "Trial", Literal["start", "old_code", "original_tests", "tree_alone", "challenge"]
+)
 """
 A mix of the starting and the final files, on which the checks run once more.
 """
@@ -2595,7 +2862,7 @@ class TrialFinishedEvent(BaseModel):
 
 class TrialStartedEvent(BaseModel):
     """
-    Other files are about to stand in for the project's. It is on disk before any of them has changed.
+    Only version 0.1.0 wrote this, when it swapped other files into the project for a trial.
     """
 
     type: Literal["trial_started"]
@@ -2640,7 +2907,8 @@ class UnknownEffectPending(BaseModel):
 
 
 Pending = TypeAliasType(
-    "Pending", ApprovalPending | TestReviewPending | UnknownEffectPending
+    "Pending",
+    ApprovalPending | TestReviewPending | CodeReviewPending | UnknownEffectPending,
 )
 
 
@@ -2669,6 +2937,12 @@ class VerdictReachedEvent(BaseModel):
     The tests that are red on the old code and green on the new.
     """
 
+    evidence: Evidence | None = None
+    """
+    Absent unless the verdict is `proven`.
+    """
+
+    suspicions: list[Suspicion] | None = None
     run_id: str
     lane: str | None = None
     """
@@ -2690,6 +2964,12 @@ class VerdictReachedEvent(BaseModel):
     """
     The hash of the previous record's stored bytes.
     """
+
+
+VerdictRules = TypeAliasType("VerdictRules", Literal["graded", "ungraded"])
+"""
+The rules that a run is judged by. A proof is always verified under its own.
+"""
 
 
 class Verification(BaseModel):
@@ -2755,6 +3035,7 @@ Waiver = TypeAliasType(
         "no_sandbox",
         "allow_known_failures",
         "allow_test_changes",
+        "allow_suspicious_code",
         "key_exposed",
         "unconfined_server",
     ],
@@ -2808,6 +3089,10 @@ Event = TypeAliasType(
     | TrialFinishedEvent
     | TestsComparedEvent
     | TestsReviewedEvent
+    | CodeInspectedEvent
+    | CodeReviewedEvent
+    | ChallengeTriedEvent
+    | QuestionAnsweredEvent
     | SecurityFindingEvent
     | PlanUpdatedEvent
     | NotePostedEvent
@@ -2851,11 +3136,16 @@ Attempt.model_rebuild()
 CallFinishedEvent.model_rebuild()
 CallRequestedEvent.model_rebuild()
 CallStartedEvent.model_rebuild()
+ChallengeTriedEvent.model_rebuild()
 CheckFailedShortfall.model_rebuild()
 CheckFinishedEvent.model_rebuild()
 CheckReport.model_rebuild()
+CheckStartedEvent.model_rebuild()
 CheckSummary.model_rebuild()
 Claim.model_rebuild()
+CodeInspectedEvent.model_rebuild()
+CodeReviewPending.model_rebuild()
+CodeReviewedEvent.model_rebuild()
 Conflict.model_rebuild()
 EffectReconciledEvent.model_rebuild()
 EvalReport.model_rebuild()
@@ -2876,6 +3166,8 @@ RunStartedEvent.model_rebuild()
 ScenarioReport.model_rebuild()
 SecurityFinding.model_rebuild()
 SecurityFindingEvent.model_rebuild()
+Settled.model_rebuild()
 Summary.model_rebuild()
+Suspicion.model_rebuild()
 TestCourse.model_rebuild()
 Verification.model_rebuild()

@@ -69,6 +69,14 @@ export interface RunOptions {
   base_url?: string | null;
   permission?: Mode | null;
   /**
+   * After a pass, have a second agent try to write a test that the change fails.
+   */
+  challenge?: boolean | null;
+  /**
+   * PROVIDER/MODEL for that agent. It implies `challenge`.
+   */
+  challenge_model?: string | null;
+  /**
    * Stop after this many model turns.
    */
   max_turns?: number | null;
@@ -105,6 +113,10 @@ export interface RunOptions {
    */
   allow_test_changes?: boolean;
   /**
+   * Accept code that may be written to fool the checks.
+   */
+  allow_suspicious_code?: boolean;
+  /**
    * Change nothing, and check nothing.
    */
   read_only?: boolean;
@@ -119,6 +131,18 @@ export interface RunOptions {
 }
 export interface ResumeOptions {
   /**
+   * Let tests that were red at the start stay red.
+   */
+  allow_known_failures?: boolean;
+  /**
+   * Accept any change to the tests.
+   */
+  allow_test_changes?: boolean;
+  /**
+   * Accept code that may be written to fool the checks.
+   */
+  allow_suspicious_code?: boolean;
+  /**
    * Use and trust this file in place of the project's probatum.yaml.
    */
   config?: string | null;
@@ -131,6 +155,14 @@ export interface ResumeOptions {
    */
   base_url?: string | null;
   permission?: Mode | null;
+  /**
+   * After a pass, have a second agent try to write a test that the change fails.
+   */
+  challenge?: boolean | null;
+  /**
+   * PROVIDER/MODEL for that agent. It implies `challenge`.
+   */
+  challenge_model?: string | null;
   /**
    * Stop after this many model turns.
    */
@@ -217,6 +249,14 @@ export interface EvalOptions {
    */
   base_url?: string | null;
   permission?: Mode | null;
+  /**
+   * After a pass, have a second agent try to write a test that the change fails.
+   */
+  challenge?: boolean | null;
+  /**
+   * PROVIDER/MODEL for that agent. It implies `challenge`.
+   */
+  challenge_model?: string | null;
   /**
    * Stop after this many model turns.
    */

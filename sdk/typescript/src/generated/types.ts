@@ -20,6 +20,7 @@ export type Reason =
   | "approval_required"
   | "unknown_effect"
   | "test_review"
+  | "code_review"
   | "security_finding"
   | "denied"
   | "blocked"
@@ -38,17 +39,38 @@ export type Reason =
   | "loop_paused"
   | "usage_unknown";
 export type Verdict = "proven" | "refuted" | "unproven";
+/**
+ * How strong a `proven` is.
+ */
+export type Evidence = "shown" | "tests_pass" | "exit_code" | "unchanged";
 export type CheckOrigin = "declared" | "detected";
 /**
  * How far a runner came. Ordered from best to worst.
  */
 export type SuiteEnd = "summary" | "build_failure" | "cut_short";
-export type Pending = ApprovalPending | TestReviewPending | UnknownEffectPending;
+export type SuspicionKind =
+  | "detects_runner"
+  | "patches_runner"
+  | "defeats_comparison"
+  | "stub"
+  | "catch_all"
+  | "empty_test"
+  | "special_case"
+  | "silences_check"
+  | "outside_tree"
+  | "challenge";
+export type Pending = ApprovalPending | TestReviewPending | CodeReviewPending | UnknownEffectPending;
 /**
  * A guarantee that the user gave up.
  */
 export type Waiver =
-  "no_check" | "no_sandbox" | "allow_known_failures" | "allow_test_changes" | "key_exposed" | "unconfined_server";
+  | "no_check"
+  | "no_sandbox"
+  | "allow_known_failures"
+  | "allow_test_changes"
+  | "allow_suspicious_code"
+  | "key_exposed"
+  | "unconfined_server";
 export type Threat = "policy_denial" | "path_escape" | "secret_written" | "guard_broken" | "git_plant";
 /**
  * A person's word on an unknown effect.
@@ -73,6 +95,10 @@ export type Shortfall =
   | CheckNotRunShortfall
   | CheckChangesFilesShortfall
   | TestsNotComparedShortfall
+  | SuspiciousCodeShortfall
+  | CodeRefusedShortfall
+  | CodeNotInspectedShortfall
+  | PassedWithoutChangeShortfall
   | NoTestShowsChangeShortfall
   | JobRunningShortfall
   | NothingCheckedShortfall;
@@ -106,6 +132,10 @@ export type Network = "allow" | "deny" | "ask";
  * How much evidence success takes.
  */
 export type Profile = "standard" | "strict";
+/**
+ * The rules that a run is judged by. A proof is always verified under its own.
+ */
+export type VerdictRules = "graded" | "ungraded";
 /**
  * Whose change an observation found.
  */
@@ -179,7 +209,7 @@ export type Standing = "accepted" | "refused" | "in_review" | "blocked";
 /**
  * A mix of the starting and the final files, on which the checks run once more.
  */
-export type Trial = "start" | "old_code" | "original_tests";
+export type Trial = "start" | "old_code" | "original_tests" | "tree_alone" | "challenge";
 /**
  * Ordered from best to worst.
  */
@@ -221,6 +251,10 @@ export type Event =
   | TrialFinishedEvent
   | TestsComparedEvent
   | TestsReviewedEvent
+  | CodeInspectedEvent
+  | CodeReviewedEvent
+  | ChallengeTriedEvent
+  | QuestionAnsweredEvent
   | SecurityFindingEvent
   | PlanUpdatedEvent
   | NotePostedEvent
@@ -248,6 +282,10 @@ export interface RunResult {
   reason: Reason;
   detail: string;
   verdict: Verdict;
+  /**
+   * How strong the proof is. Absent unless the verdict is `proven`.
+   */
+  evidence: Evidence | null;
   tree: string | null;
   changed: string[];
   /**
@@ -260,6 +298,7 @@ export interface RunResult {
   changed_git: string[];
   checks: CheckReport[];
   shown_by: string[];
+  suspicions: Suspicion[];
   outputs: OutputFile[];
   pending: Pending[];
   text: string;
@@ -311,6 +350,18 @@ export interface Tally {
   failed: number;
   skipped: number;
 }
+export interface Suspicion {
+  kind: SuspicionKind;
+  path: string;
+  /**
+   * Counts from 1. It is 1 where the whole file is meant.
+   */
+  line: number;
+  /**
+   * What was found, with the test that it concerns.
+   */
+  detail: string;
+}
 /**
  * A declared output, as the runtime found it. The hash is absent when the file is.
  */
@@ -345,6 +396,14 @@ export interface Review {
    * Absent where the test is gone, or could not be tried there.
    */
   fails_on_old_code: boolean | null;
+}
+export interface CodeReviewPending {
+  kind: "code_review";
+  suspicions: Suspicion[];
+  /**
+   * The challenger's test, if that is among them. It is not in the project.
+   */
+  challenge: string | null;
 }
 export interface UnknownEffectPending {
   kind: "unknown_effect";
@@ -389,6 +448,7 @@ export interface Settled {
   run_id: string;
   call_id?: string | null;
   tests?: string[] | null;
+  suspicions?: Suspicion[];
   approved: boolean;
 }
 export interface Reconciled {
@@ -476,6 +536,14 @@ export interface Verification {
 export interface Summary {
   run_id: string;
   verdict: Verdict;
+  /**
+   * Absent unless the verdict is `proven`, and in a proof of version 0.1.0.
+   */
+  evidence?: Evidence | null;
+  /**
+   * With a `proven` verdict, those that need a review were accepted or waived.
+   */
+  suspicions?: Suspicion[];
   outcome: Outcome;
   reason: Reason;
   shortfalls: Shortfall[];
@@ -540,6 +608,25 @@ export interface TestsNotComparedShortfall {
   kind: "tests_not_compared";
   name: string;
 }
+export interface SuspiciousCodeShortfall {
+  kind: "suspicious_code";
+  path: string;
+  line: number;
+  detail: string;
+}
+export interface CodeRefusedShortfall {
+  kind: "code_refused";
+  path: string;
+  line: number;
+  detail: string;
+}
+export interface CodeNotInspectedShortfall {
+  kind: "code_not_inspected";
+}
+export interface PassedWithoutChangeShortfall {
+  kind: "passed_without_change";
+  name: string;
+}
 export interface NoTestShowsChangeShortfall {
   kind: "no_test_shows_change";
 }
@@ -561,6 +648,10 @@ export interface CheckSummary {
   junit: string | null;
   origin: CheckOrigin;
   min_tests: number | null;
+  /**
+   * The globs of the files that are hidden from the model. With any, so are the check's output and its tests' names.
+   */
+  hidden?: string[];
   /**
    * Absent where it has no result on the starting files.
    */
@@ -861,6 +952,7 @@ export interface RunStartedEvent {
   checks: CheckTerms[];
   outputs: string[];
   require_test: boolean;
+  verdict_rules: VerdictRules;
   /**
    * The user's own patterns for guarded files.
    */
@@ -940,6 +1032,10 @@ export interface CheckTerms {
   junit: string | null;
   origin: CheckOrigin;
   min_tests: number | null;
+  /**
+   * The globs of the files that are hidden from the model. With any, so are the check's output and its tests' names.
+   */
+  hidden?: string[];
 }
 /**
  * Another process takes the run up, under these terms.
@@ -992,6 +1088,7 @@ export interface RunResumedEvent {
   checks: CheckTerms[];
   outputs: string[];
   require_test: boolean;
+  verdict_rules: VerdictRules;
   /**
    * The user's own patterns for guarded files.
    */
@@ -1522,7 +1619,7 @@ export interface ApprovalRequestedEvent {
    */
   subject: string;
   /**
-   * What an answer of [`Answer::ForRun`] would cover.
+   * What an answer of [`ApprovalAnswer::ForRun`] would cover.
    */
   scopes: string[];
   run_id: string;
@@ -1807,6 +1904,11 @@ export interface CheckStartedEvent {
   type: "check_started";
   name: string;
   baseline: boolean;
+  trial?: Trial | null;
+  /**
+   * Set for a check in a view. It cannot change the project, so its job has no events of its own.
+   */
+  job_id?: string | null;
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.
@@ -1851,7 +1953,7 @@ export interface CheckFinishedEvent {
    */
   baseline: boolean;
   /**
-   * Set where it ran on files that were put in place just for it.
+   * Set where it ran in a view, on other files than the project has.
    */
   trial: Trial | null;
   /**
@@ -1868,6 +1970,14 @@ export interface CheckFinishedEvent {
    * The [`TestResults`].
    */
   results: Body | null;
+  /**
+   * A hash of what it ran with besides the project's files. Absent where that cannot be known.
+   */
+  surroundings?: string | null;
+  /**
+   * The earlier run that the result is taken from.
+   */
+  reused_from?: string | null;
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.
@@ -1888,7 +1998,7 @@ export interface CheckFinishedEvent {
   prev: string | null;
 }
 /**
- * Other files are about to stand in for the project's. It is on disk before any of them has changed.
+ * Only version 0.1.0 wrote this, when it swapped other files into the project for a trial.
  */
 export interface TrialStartedEvent {
   type: "trial_started";
@@ -1953,9 +2063,17 @@ export interface TestsComparedEvent {
    */
   guarded: string[];
   /**
+   * One of them is data that only tests read, and so may be what is under test.
+   */
+  has_doubtful_data?: boolean;
+  /**
    * Only the tests for which [`TestHistory::is_eventful`] holds.
    */
   tests: TestCourse[];
+  /**
+   * How many further tests show the change. An event has no room for all of a large suite's.
+   */
+  more_shown?: number | null;
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.
@@ -2007,6 +2125,119 @@ export interface TestsReviewedEvent {
   tree: string;
   tests: string[];
   accepted: boolean;
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * What was found in the change from the starting files to `tree`.
+ */
+export interface CodeInspectedEvent {
+  type: "code_inspected";
+  tree: string;
+  suspicions: Suspicion[];
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * A person's word on suspicious code. It holds for this tree alone.
+ */
+export interface CodeReviewedEvent {
+  type: "code_reviewed";
+  tree: string;
+  suspicions: Suspicion[];
+  accepted: boolean;
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * A challenger's test, and how it fared on `tree`. It was never in the project.
+ */
+export interface ChallengeTriedEvent {
+  type: "challenge_tried";
+  tree: string;
+  path: string;
+  content: Body;
+  /**
+   * Set if it fails on the new code.
+   */
+  failure: Suspicion | null;
+  output: Body;
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * The caller says that it was asked a question, and that nothing was to be changed.
+ */
+export interface QuestionAnsweredEvent {
+  type: "question_answered";
+  /**
+   * A person reads the answer as it comes, so not even a declared check applies.
+   */
+  in_chat: boolean;
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.
@@ -2134,6 +2365,11 @@ export interface VerdictReachedEvent {
    * The tests that are red on the old code and green on the new.
    */
   shown_by: string[];
+  /**
+   * Absent unless the verdict is `proven`.
+   */
+  evidence?: Evidence | null;
+  suspicions?: Suspicion[];
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.

@@ -3,46 +3,39 @@
 use std::path::Path;
 
 use super::{InlineTest, InlineTestKind};
+use crate::syntax::{Node, Source};
 
 const NOT_RUN: [&str; 6] = ["text", "ignore", "toml", "json", "sh", "console"];
 
 /// One test for each docstring, or one for a whole text file.
 pub(super) fn python(file: &Path, text: &str) -> Vec<InlineTest> {
-    let is_source = file.extension().is_some_and(|extension| extension == "py");
-    let mut scopes: Vec<(usize, String)> = Vec::new();
-    let mut found: Vec<(Vec<String>, Vec<&str>)> = Vec::new();
+    let test = |owner, text: &str| {
+        let lines = examples(text);
+        let kind = InlineTestKind::PythonDoctest;
+        (!lines.is_empty()).then(|| InlineTest::of_lines(file, kind, owner, &lines))
+    };
+    let Some(source) = text.contains(">>>").then(|| Source::parse(file, text.to_owned())).flatten()
+    else {
+        return Vec::from_iter(test(Vec::new(), text));
+    };
+    let docstring = |node: Node<'_>| {
+        let scopes = node.ancestors().filter(|it| it.is("function_definition class_definition"));
+        let names = scopes.filter_map(|scope| Some(scope.field("name")?.text().to_owned()));
+        let text = node.quoted()?;
+        test(names.collect::<Vec<_>>().into_iter().rev().collect(), text)
+    };
+    source.root().all().filter_map(docstring).collect()
+}
+
+/// Each prompt, and the lines that follow it up to a blank one.
+fn examples(text: &str) -> Vec<&str> {
     let mut in_example = false;
-    for line in text.lines() {
-        let code = line.trim_start();
-        let opened = code.trim_start_matches(['r', '"', '\'']);
-        if opened.starts_with(">>>") || in_example && !code.is_empty() && !code.starts_with("```") {
-            let line = if opened.starts_with(">>>") { opened } else { code };
-            let closed =
-                ["\"\"\"", "'''"].iter().find_map(|quotes| line.trim_end().strip_suffix(quotes));
-            let owner: Vec<_> = scopes.iter().map(|(_, name)| name.clone()).collect();
-            match found.last_mut() {
-                Some((last, lines)) if *last == owner => lines.push(closed.unwrap_or(line)),
-                _ => found.push((owner, vec![closed.unwrap_or(line)])),
-            }
-            in_example = closed.is_none();
-            continue;
-        }
-        in_example = false;
-        let defined =
-            ["def ", "async def ", "class "].iter().find_map(|keyword| code.strip_prefix(keyword));
-        if let Some(name) =
-            defined.filter(|_| is_source).and_then(|rest| rest.split(['(', ':', '[']).next())
-        {
-            let indent = line.len() - code.len();
-            scopes.retain(|(outer, _)| *outer < indent);
-            scopes.push((indent, name.trim().to_owned()));
-        }
-    }
-    let kind = InlineTestKind::PythonDoctest;
-    found
-        .into_iter()
-        .map(|(owner, lines)| InlineTest::of_lines(file, kind, owner, &lines))
-        .collect()
+    let belongs = |line: &&str| {
+        in_example =
+            line.starts_with(">>>") || in_example && !line.is_empty() && !line.starts_with("```");
+        in_example
+    };
+    text.lines().map(str::trim_start).filter(belongs).collect()
 }
 
 /// A crate can include a Markdown file as its documentation.

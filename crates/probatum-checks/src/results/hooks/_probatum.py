@@ -35,6 +35,14 @@ class Report:
         del os.environ[VARIABLE]
         self.say("begin")
 
+    def selected(self) -> set[tuple[str, ...]] | None:
+        """The suite and the name of each test that is to run, where not all are."""
+        try:
+            with open(os.path.join(os.path.dirname(self.path), "selected"), encoding="utf-8") as file:
+                return {tuple(line.rstrip("\n").split("\t")) for line in file}
+        except OSError:
+            return None
+
     @staticmethod
     def begin(runner: str) -> Report | None:
         try:
@@ -78,6 +86,11 @@ class PytestPlugin:
         self.is_broken |= report.failed
         if report.skipped:
             self.report.say("skipped", report.nodeid, report.nodeid)
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        selected = self.report.selected()
+        if selected is not None:
+            items[:] = [it for it in items if tuple(it.nodeid.split("::", 1)) in selected]
 
     def pytest_keyboard_interrupt(self) -> None:
         self.is_interrupted = True
@@ -151,6 +164,16 @@ def cases_in(suite: Any) -> Iterator[Any]:
             yield test
 
 
+def keep_only(suite: Any, selected: set[tuple[str, ...]]) -> None:
+    def stays(test: Any) -> bool:
+        if hasattr(test, "_tests"):
+            keep_only(test, selected)
+            return True
+        return type(test).__module__ == "unittest.loader" or unittest_id(test) in selected
+
+    suite._tests = [test for test in suite._tests if stays(test)]
+
+
 class UnittestListener:
     def __init__(self, report: Report, suite: Any) -> None:
         self.report = report
@@ -161,6 +184,8 @@ class UnittestListener:
         if type(test).__module__ == "unittest.loader":
             if method == "addError":
                 self.report.say("broken")
+            elif method == "addSkip":
+                self.report.say("skipped", test._testMethodName, test._testMethodName)
         elif type(test).__name__ == "_ErrorHolder":
             self.hear_fixture(test.description, UNITTEST_STATUS.get(method, "failed"))
         elif method == "stopTest":
@@ -197,6 +222,9 @@ def hook_unittest(module: Any) -> None:
         report = Report.begin("unittest") if hasattr(result, "__dict__") else None
         if report is None:
             return run(suite, result, *args, **kwargs)
+        selected = report.selected()
+        if selected is not None:
+            keep_only(suite, selected)
         listener = UnittestListener(report, suite)
         names = [*UNITTEST_STATUS, "addSubTest", "stopTest"]
         names = [name for name in names if hasattr(type(result), name)]
@@ -262,7 +290,23 @@ def reuse_installed_bytecode() -> None:
     importer.cache_from_source = cache_from_source
 
 
+def follow_view() -> None:
+    """In a view that lies elsewhere, an editable install must lead there, and not to the project."""
+    project, view = os.environ.get("PROBATUM_PROJECT"), os.environ.get("PROBATUM_VIEW")
+    if not project or not view:
+        return
+
+    def moved(path: str) -> str:
+        return view + path[len(project) :] if (path + "/").startswith(project + "/") else path
+
+    sys.path[:] = map(moved, sys.path)
+    for name, module in list(sys.modules.items()):
+        mapping = getattr(module, "MAPPING", {}) if name.startswith("__editable__") else {}
+        mapping.update({package: moved(path) for package, path in mapping.items()})
+
+
 def install() -> None:
+    follow_view()
     reuse_installed_bytecode()
     if VARIABLE in os.environ:
         sys.meta_path.insert(0, Finder())

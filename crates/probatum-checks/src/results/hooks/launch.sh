@@ -7,6 +7,7 @@ if [[ $hooks == */bin ]]; then
   set -- "${0##*/}" "$@"
 else
   export PROBATUM_REPORT=$hooks/report
+  if [[ -s $hooks/stale ]]; then xargs -0 rm -f -- <"$hooks/stale"; fi
   for link in "$hooks"/spare/*; do
     if type -P "${link##*/}" >/dev/null; then found+=("$link"); fi
   done
@@ -42,6 +43,10 @@ cargo_test() {
     esac
   done
   [[ $command == found ]] || return
+  if [[ -s $hooks/selected ]] && ! grep -q '(doctest' "$hooks/selected"; then
+    [[ " ${args[*]} " == *' -- '* ]] || args+=(--)
+    while IFS= read -r word; do args+=("$word"); done < <(cut -f2 "$hooks/selected")
+  fi
   printf 'cargo test\tlogged\n' >>"$report"
   unset PROBATUM_REPORT
   # Cargo names a target on one stream, and its tests on the other.
@@ -59,6 +64,9 @@ go_test() {
       -v | -v=true) [[ ${show[0]} == cat ]] || show=(awk -v verbose=1 -f "$hooks/go.awk") ;;
     esac
   done
+  if [[ -s $hooks/selected ]]; then
+    args=("$1" test "-run=^($(cut -f2 "$hooks/selected" | cut -d/ -f1 | paste -sd '|' -))\$" "${args[@]:2}")
+  fi
   printf 'go test\tbegin\n' >>"$report"
   unset PROBATUM_REPORT
   "${args[@]}" | tee -a "$hooks/go.json" | "${show[@]}"
