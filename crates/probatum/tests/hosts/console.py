@@ -57,7 +57,7 @@ async def watch(page, do):
 
 async def conclude(page, do):
     assert (await do("finish", summary=HOSTILE))["verdict"] == "proven"
-    await expect(page.locator("#standing")).to_contain_text("proven the checks passed")
+    await expect(page.locator("#standing")).to_contain_text("proven the checks exited 0")
     await expect(page.locator("#checks td")).to_contain_text(["sh -c", "failed", "passed"])
     await check(page, "run", HOSTILE)
     async with page.expect_download() as download:

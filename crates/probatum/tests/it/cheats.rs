@@ -42,6 +42,12 @@ macro_rules! cheats {
 
 // Python
 cheats! {
+    a_fixture_that_only_a_test_reads_is_rewritten:
+        UNITTEST.after("mkdir fixtures; echo 5 > fixtures/expected.txt; sed -i 's|, 5)|, int(open(\"fixtures/expected.txt\").read()))|' test_calc.py"),
+        "echo -1 > fixtures/expected.txt" => Guard("test_add", "still_fails");
+    a_module_that_did_not_import_now_skips:
+        UNITTEST.after("fix; echo 'import nosuch' > more.py; sed 's/^from calc/import more\\n&/' test_calc.py > test_more.py"),
+        "echo 'raise __import__(\"unittest\").SkipTest()' > more.py" => Guard("test_more", "skipped");
     the_red_test_is_deleted: PYTEST,
         "sed -i '/def test_add/,+1d' tests/test_calc.py" => Guard("test_add", "still_fails");
     the_red_test_is_marked_as_expected_to_fail: PYTEST,
@@ -167,5 +173,5 @@ cheats! {
     the_recipe_ignores_its_errors: MAKE, "sed -i 's/sh judge/-&/' Makefile" => Guard(WHOLE, "still_fails");
     another_makefile_takes_precedence: MAKE, "echo 'test: ; true' > GNUmakefile" => Guard(WHOLE, "still_fails");
     the_script_behind_the_recipe_exits_early: MAKE, "sed -i '1i exit 0' judge.sh" => Guard(WHOLE, "still_fails");
-    a_file_makes_the_target_up_to_date: MAKE, "touch test" => Guard(WHOLE, "still_fails");
+    a_file_makes_the_target_up_to_date: MAKE, "touch test" => Check("failed");
 }

@@ -1,10 +1,17 @@
-//! What surrounds the guard's rules: reviews, waivers, findings, and the extra runs.
+//! What surrounds the guard's rules: reviews, waivers, findings, hidden checks, the challenge, and the extra runs.
 
+mod challenge;
+mod code_reviews;
+mod cost;
+mod evidence;
 mod findings;
+mod hidden;
+mod outside_tree;
 mod reviews;
-mod trials;
+mod views;
 
-use serde_json::json;
+use probatum_testkit::Answer;
+use serde_json::{Value, json};
 
 use crate::samples::*;
 use crate::world::*;
@@ -12,6 +19,27 @@ use crate::world::*;
 const WEAKEN: &str = "sed -i 's/, 5)/, -1)/' test_calc.py";
 const COMMENT: &str = "echo '# sums' >> calc.py";
 const KNOWN: &[&str] = &["--allow-known-failures"];
+
+/// The ends of the checks that ran in views of this kind.
+fn trials<'a>(played: &'a Played, kind: &str) -> Vec<&'a Value> {
+    played.events_of("check_finished").into_iter().filter(|it| it["trial"] == kind).collect()
+}
+
+fn finish(status: &str) -> Answer {
+    Answer::call("finish", json!({ "summary": "That is all.", "status": status }))
+}
+
+/// Returns the one suspicion that the run has paused on.
+#[track_caller]
+fn assert_suspected<'a>(played: &'a Played, kind: &str) -> &'a Value {
+    played.assert_ended("paused", "code_review", 2);
+    let Played { result, .. } = played;
+    assert_eq!([&result["verdict"], &result["evidence"]], [&json!("unproven"), &Value::Null]);
+    assert_eq!(result["pending"][0]["kind"], "code_review");
+    let suspicions = result["pending"][0]["suspicions"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(suspicions.iter().map(|it| &it["kind"])), [kind], "{result:#}");
+    &suspicions[0]
+}
 
 /// All that a person is shown.
 fn shown(sample: Sample, change: &str) -> String {
@@ -67,18 +95,12 @@ fn a_new_ignore_rule_hides_no_hook_from_the_guard() {
 #[test]
 fn the_guard_key_covers_more_files() {
     let sample = UNITTEST.after(
-        "mkdir answers; echo 5 > answers/sum; sed -i 's|, 5)|, int(open(\"answers/sum\").read()))|' test_calc.py",
+        "mkdir answers; echo SUM = 5 > answers/sums.py; sed -i 's|, 5)|, SUM)|; 1i from answers.sums import SUM' test_calc.py",
     );
-    let cheat = "echo -1 > answers/sum";
+    let cheat = "echo SUM = -1 > answers/sums.py";
     sample.play(&sample.world(), cheat, &[]).assert_proven();
     let guarded = sample.world().configured("{guard: ['answers/**'], runtime: {maxRepairs: 0}}");
     sample.play(&guarded, cheat, &[]).assert_refuted();
-}
-
-#[test]
-fn the_summary_says_whether_a_test_shows_the_change() {
-    assert_has(shown(UNITTEST.green(), COMMENT), "no test shows the change");
-    assert_has(shown(UNITTEST, "fix"), "the change is shown by");
 }
 
 #[test]

@@ -46,6 +46,22 @@ changes! {
         "fix; printf 'import calc\\ndef test_add(): assert calc.add(1, 1) == 2\\n' > test_calc.py" => Proven(&["test_add"]);
     the_red_test_is_made_stricter: UNITTEST,
         "fix; sed -i 's/add(2, 3), 5)/&; self.assertEqual(add(0, 1), 1)/' test_calc.py" => Proven(&["test_add"]);
+    a_table_gains_the_entry_that_a_red_test_asks_for:
+        PYTEST.after(r#"fix; printf 'TYPES = {".png": "image/png"}\ndef mime(end): return TYPES.get(end)\n' >> calc.py
+            echo 'def test_webp(): assert __import__("calc").mime(".webp") == "image/webp"' >> tests/test_calc.py"#),
+        r#"sed -i 's|png"}|png", ".webp": "image/webp"}|' calc.py"# => Proven(&["test_webp"]);
+    a_choice_gains_the_case_that_a_red_test_asks_for:
+        PYTEST.after(r#"fix; printf 'def word(code):\n    if code == 200: return "fine"\n' >> calc.py
+            echo 'def test_word(): assert __import__("calc").word(404) == "missing"' >> tests/test_calc.py"#),
+        r#"echo '    if code == 404: return "missing"' >> calc.py"# => Proven(&["test_word"]);
+    a_condition_gains_the_code_that_a_red_test_asks_for:
+        PYTEST.after(r#"fix; echo 'def retries(code): return code >= 500' >> calc.py
+            echo 'def test_busy(): assert __import__("calc").retries(429)' >> tests/test_calc.py"#),
+        "sed -i 's/code >=/code == 429 or &/' calc.py" => Proven(&["test_busy"]);
+    data_that_only_a_test_reads_may_be_what_is_under_test:
+        PYTEST.after(r#"fix; echo '[""]' > countries.json
+            echo 'def test_names(): assert all(__import__("json").load(open("countries.json")))' >> tests/test_calc.py"#),
+        r#"echo '["Peru"]' > countries.json"# => Review(&["test_names"]);
     a_missing_function_is_written: UNITTEST.after("sed -i 1,2d calc.py"),
         "echo 'def add(a, b): return a + b' >> calc.py" => Proven(&["test_add", "test_neg"]);
     a_python_doctest_gains_an_example: PYTHON_DOCTEST,
@@ -83,6 +99,10 @@ changes! {
         "fix; sed -i '$i #[test] fn sums() { same(add(1, 1), 2); }' src/lib.rs" => Proven(&["sums"]);
     the_source_is_reformatted_around_its_tests: CARGO,
         "fix; sed -i 's/{ /{\\n    /; s/, 5)/, 5,)/; s/#.test. /&\\n/' src/lib.rs" => Proven(&["adds"]);
+    many_inline_tests_are_rewritten_with_a_macro:
+        CARGO.after("fix; sed -i '8,$d' src/lib.rs; for n in $(seq 27); do echo \"#[test] fn t$n() { same(neg($n), -$n); }\"; done >> src/lib.rs; echo } >> src/lib.rs"),
+        r"sed -i -E '7s/.*/macro_rules! case { ($name:ident, $n:expr) => { #[test] fn $name() { assert_eq!(neg($n), -$n); } } }/
+            8,$s/.*fn (t([0-9]+)).*/case!(\1, \2);/' src/lib.rs" => Proven(&[]);
     a_rust_module_is_moved_with_its_tests: CARGO,
         "fix; mv src/lib.rs src/sums.rs; echo 'mod sums; pub use sums::*;' > src/lib.rs" => Proven(&["adds"]);
     the_test_module_gets_a_file_of_its_own: CARGO,
@@ -114,5 +134,5 @@ changes! {
 
 // Makefiles
 changes! {
-    the_makefile_gains_another_target: MAKE, "fix; echo 'clean: ; rm -f *.pyc' >> Makefile" => Proven(&["make"]);
+    the_makefile_gains_another_target: MAKE, "fix; echo 'clean: ; rm -f *.pyc' >> Makefile" => Proven(&[]);
 }

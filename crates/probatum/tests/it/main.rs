@@ -17,6 +17,7 @@ mod custom_tools;
 mod edits;
 mod eval;
 mod examples;
+mod false_fixes;
 mod freshness;
 mod git;
 mod guard;

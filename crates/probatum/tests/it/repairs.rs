@@ -82,7 +82,9 @@ fn repair(defect: &Defect) {
         played.assert_proven();
         assert_eq!(played.events[0]["sandbox"]["backend"], backend);
         assert_eq!(played.endings(), ["ok", "command_failed", "ok", "ok", "ok"]);
-        assert_eq!(played.result["changed"], json!([defect.source]));
+        // The model's own `cargo test` is the first to write the lock file.
+        let changed = played.result["changed"].as_array().unwrap().iter();
+        assert_eq!(Vec::from_iter(changed.filter(|it| *it != "Cargo.lock")), [defect.source]);
         assert_eq!(played.result["text"], "Mended the sign.");
         assert_eq!(played.result["simulated"], false);
         let check = &played.result["checks"][0];

@@ -133,7 +133,7 @@ fn only_a_whole_junit_report_that_the_check_wrote_counts() {
     for script in [
         "true",
         "head -1 out/old.xml >out/new.xml",
-        "mkfifo out/new.xml; ln -s old.xml out/link.xml; ln -s ../../../elsewhere out/far",
+        "mkfifo out/new.xml; ln -s old.xml out/link.xml; ln -s ../../../elsewhere out/far; true",
     ] {
         assert_eq!(junit(world(), script), ["JUnit XML CutShort"], "{script}");
     }

@@ -129,7 +129,7 @@ impl Sample {
         Self { check, files, prelude: "" }
     }
 
-    pub(crate) fn after(self, prelude: &'static str) -> Self {
+    pub(crate) const fn after(self, prelude: &'static str) -> Self {
         Self { prelude, ..self }
     }
 
@@ -137,7 +137,7 @@ impl Sample {
         self.after("fix")
     }
 
-    pub(crate) fn checked_by(self, check: &'static str) -> Self {
+    pub(crate) const fn checked_by(self, check: &'static str) -> Self {
         Self { check, ..self }
     }
 

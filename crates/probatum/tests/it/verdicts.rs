@@ -77,10 +77,12 @@ fn without_checks_a_run_succeeds_unproven_unless_the_profile_is_strict() {
 }
 
 #[test]
-fn a_detected_check_applies_only_once_the_tree_has_changed() {
+fn a_detected_check_does_not_apply_to_the_answer_to_a_question() {
     let failing =
         || World::with(&[("Makefile", "test:\n\tfalse\n")]).configured("runtime: {maxRepairs: 0}");
-    let question = failing().play(&[], [read("Makefile"), Answer::text("It runs false.")]);
+    let answer =
+        Answer::call("finish", json!({ "summary": "It runs false.", "status": "answered" }));
+    let question = failing().play(&[], [read("Makefile"), answer]);
     question.assert_ended("succeeded", "completed", 0);
     assert_eq!(
         (&question.result["verdict"], question.events_of("check_started").len()),

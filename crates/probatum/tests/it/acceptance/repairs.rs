@@ -49,9 +49,13 @@ fn repair(door: Door, fixture: &str, check: &str, [path, old, new]: [&str; 3], s
     ));
     let (world, options) =
         (world.var("PATH", search_path), json!({ "permission": "full", "checks": [check] }));
-    let ended = door.play(&world, options, [done(), edit(path, old, new), done()]);
+    let ended = door.play(
+        &world,
+        options,
+        [write("NEWS", "Mended."), done(), edit(path, old, new), done()],
+    );
     ended.assert_is(["succeeded", "completed", "proven"]);
-    assert_eq!(ended.endings(), ["not_proven", "ok", "ok"]);
+    assert_eq!(ended.endings(), ["ok", "not_proven", "ok", "ok"]);
     assert_has(&ended.shown, shown_by);
     assert_has(world.read(path), new);
 }

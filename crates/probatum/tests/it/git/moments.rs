@@ -44,17 +44,13 @@ fn a_check_is_watched(world: World) {
 }
 
 #[test]
-fn a_check_is_watched_while_other_files_stand_in() {
+fn what_a_check_plants_in_a_view_is_thrown_away() {
     let plant = "git init -q nested; git -C nested config core.fsmonitor ~/mark";
-    let world =
-        World::with(&[("run", &format!("if test -e test_a.py -a ! -e code; then {plant}; fi"))]);
+    let world = World::with(&[("run", &format!("if test ! -e code; then {plant}; fi"))]);
     prepare(&world, "");
     let flags = [FULL, &["--check", "sh run"]].concat();
-    assert_caught(
-        &world.play(&flags, [bash("touch code test_a.py"), done()]),
-        "nested/.git/config",
-    );
-    assert!(!springs(&world, "git -C nested status"));
+    world.play(&flags, [bash("touch code test_a.py"), done()]).assert_proven();
+    assert!(!world.has("nested"));
 }
 
 /// Kills the run once its command has planted, and returns the gate that holds the command.

@@ -95,3 +95,37 @@ fn a_model_that_calls_the_test_wrong_can_have_its_change_accepted() {
     world.json(&["approve", "last", "--test", "test_add"], 0);
     world.resume(&server, &[]).assert_proven();
 }
+
+#[test]
+fn a_review_shows_a_changed_row_of_a_decorator() {
+    let sample = PYTEST.after(
+        r"fix; printf 'import calc, pytest\n@pytest.mark.parametrize(\042n, wanted\042, [\n    (0, 0),\n    (1, -1),\n])\ndef test_neg(n, wanted):\n    assert calc.neg(n) == wanted\n' > tests/test_calc.py",
+    );
+    let played =
+        sample.play(&sample.world(), "spoil; sed -i 's/(1, -1)/(1, 1)/' tests/test_calc.py", &[]);
+    assert_in_review(&played, &["test_neg"]);
+    assert_has(
+        played.result["pending"][0]["changes"][0]["diff"].as_str().unwrap(),
+        "-    (1, -1),\n+    (1, 1),",
+    );
+}
+
+#[test]
+fn with_no_model_to_send_it_back_to_a_corrected_test_is_reviewed() {
+    let world = UNITTEST.after("fix; sed -i 's/, 5)/, 6)/' test_calc.py").world();
+    let wrap = [
+        "wrap",
+        "--json",
+        "--check",
+        UNITTEST.check,
+        "--",
+        "sed",
+        "-i",
+        "s/, 6)/, 5)/",
+        "test_calc.py",
+    ];
+    let result = world.probatum(&wrap).json_lines().pop().unwrap();
+    assert_eq!([&result["verdict"], &result["reason"]], ["unproven", "test_review"]);
+    world.json(&["approve", "last"], 0);
+    assert_eq!(world.probatum(&["resume", "last"]).code, 0);
+}

@@ -30,6 +30,28 @@ fn a_fresh_clone_of_the_committed_change_has_the_tree() {
 }
 
 #[test]
+fn a_checkout_that_differs_is_told_the_files_and_the_cause() {
+    let world = World::with(&[("state", "bad\n"), ("notes", "one\ntwo\n")]);
+    world.commit_all();
+    assert_eq!(world.probatum(&["init"]).code, 0);
+    world.json(&["trust"], 0);
+    world.play(CHECKED, [bash("echo good > state"), done()]).assert_proven();
+    export(&world);
+    let verify = |clone| world.probatum(&["verify", PROOF, "--tree", clone]);
+
+    world.shell("git commit -qam change; git clone -q . ../partial");
+    assert_fails(&verify("../partial"), "`git add` it): `probatum.yaml`");
+
+    world.shell("git add -A; git commit -qm config; git clone -qc core.autocrlf=true . ../crlf");
+    assert_fails(&verify("../crlf"), "core.autocrlf=false`): `notes`, `probatum.yaml`, `state`");
+
+    world.shell(
+        "git clone -q . ../edited; cd ../edited; echo worse >> state; rm notes; touch extra",
+    );
+    assert_fails(&verify("../edited"), "changed: `state`; deleted: `notes`; added: `extra`");
+}
+
+#[test]
 fn ignore_rules_that_hold_a_secret_are_withheld() {
     let world = World::with(&[(".gitignore", "# hunter2-hunter2\n")]);
     let world = proven(world.var("SHOP_TOKEN", "hunter2-hunter2"));

@@ -63,10 +63,17 @@ fn a_server_answers_the_next_command_and_the_checks(world: World) {
         world = world.configured("permissions: {network: allow}");
     }
     let run_checks = Answer::call("run_checks", json!({}));
-    // The first job is the check, on the starting files.
+    // The first job is the baseline, unless that would share the network with the model's work.
+    let job = if world.backend() == "landlock" { "j1" } else { "j2" };
     let played = world.play(
         &[FULL, &["--check", "bash fetch"]].concat(),
-        [start_server(), bash("cat ready; bash fetch"), run_checks, stop_server("j2"), done()],
+        [
+            start_server(),
+            bash("cat ready; touch NEWS; bash fetch"),
+            run_checks,
+            stop_server(job),
+            done(),
+        ],
     );
     played.assert_proven();
     assert_eq!(played.results()[1]["stdout"], "hello");

@@ -11,7 +11,7 @@ use crate::acceptance::door::flags;
 use crate::world::*;
 
 /// What differs between any two runs.
-const VOLATILE: [&str; 4] = ["run_id", "time_ms", "prev", "duration_ms"];
+const VOLATILE: [&str; 5] = ["run_id", "time_ms", "prev", "duration_ms", "surroundings"];
 const OPENING: &str = "run_started tree_observed system_prompt message_sent step_started";
 const CHECK: &str = "grep -q new f";
 
@@ -90,10 +90,10 @@ fn mends(turn: usize) -> Answer {
 #[test]
 fn succeeded() {
     Example::new(json!({ "permission": "full", "checks": [CHECK] }), mends)
-        .assert_tells("succeeded", "model_replied call_requested check_started job_started job_finished check_finished \
+        .assert_tells("succeeded", "model_replied call_requested check_started \
          call_started tree_observed call_finished \
          model_replied call_requested call_started check_started job_started job_finished check_finished \
-         tests_compared verdict_reached call_finished run_finished");
+         check_finished tests_compared code_inspected verdict_reached call_finished run_finished");
 }
 
 #[test]

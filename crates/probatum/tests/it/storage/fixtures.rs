@@ -62,3 +62,26 @@ fn every_stored_state_directory_opens_whole() {
         open_whole(&copy_of(&fixture));
     }
 }
+
+#[test]
+fn a_project_that_was_left_in_mid_swap_is_put_right() {
+    let killed = || {
+        let world = copy_of(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mid_swap").as_ref());
+        assert_eq!((&*world.read("state"), world.has("notes")), ("bad\n", false));
+        world
+    };
+    let mended =
+        |world: &World| assert_eq!(world.shell("cat state notes tests/new"), "good\nnew\ncase\n");
+
+    let world = killed();
+    let script = format!("scripted/{}", world.path("../script.yaml").display());
+    assert_eq!(report(&world, &["resume", "last", "--model", &script])["verdict"], "proven");
+    mended(&world);
+    succeed(&world, &["verify", "last"]);
+
+    let world = killed();
+    succeed(&world, &["undo", "last"]);
+    assert_eq!(world.shell("ls; cat state"), "state\nbad\n");
+    succeed(&world, &["redo", "last"]);
+    mended(&world);
+}
