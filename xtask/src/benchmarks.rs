@@ -5,6 +5,7 @@ mod runners;
 mod server;
 mod sessions;
 mod speed;
+mod verdicts;
 mod workers;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ pub(crate) fn run(name: &str, args: &[&str]) -> Result {
         "bench-eval" => with_binary(eval::run),
         "bench-workers" => with_binary(workers::run),
         "bench-peers" => speed::peers::run(args),
+        "bench-verdicts" => verdicts::run(args),
         "bench" => speed::growth::run(args),
         _ => Err(USAGE.into()),
     }

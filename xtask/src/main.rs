@@ -28,10 +28,12 @@ const USAGE: &str = "usage:
 on Linux:
   cargo xtask bench-peers [OPTIONS] [start|turn|denied-turn|memory]...
   cargo xtask bench [OPTIONS] [turns|large-turn|first-start|second-start|grep|output|history
-                               |npm-install|cargo-build|ignored-files|wide-directory]...
+                               |npm-install|cargo-build|ignored-files|wide-directory|proof]...
       --binary PATH  what to measure; without it, a release build is made
       --rounds N     how often to measure (5)
       --quick        small sizes, to try the benchmark itself
+  cargo xtask bench-verdicts [--binary PATH] [--commits N] DIR...
+      replays the last N (40) commits of each git repository; its check is `git config probatum.check`, or detected
   cargo xtask bench-sessions|bench-runners|bench-eval|bench-workers [BINARY]
       without BINARY, a debug build is made";
 

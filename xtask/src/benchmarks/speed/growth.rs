@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod proof;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ use crate::shell::{self, Run};
 
 type Row = fn(&Bench) -> Result<()>;
 
-const ROWS: [(&str, Row); 11] = [
+const ROWS: [(&str, Row); 12] = [
     ("turns", Bench::turns),
     ("large-turn", Bench::large_turn),
     ("first-start", Bench::first_start),
@@ -33,6 +34,7 @@ const ROWS: [(&str, Row); 11] = [
     ("cargo-build", Bench::cargo_build),
     ("ignored-files", Bench::ignored_files),
     ("wide-directory", Bench::wide_directory),
+    ("proof", Bench::proof),
 ];
 const FILES: usize = 50_000;
 /// Ten times the work may cost this much.

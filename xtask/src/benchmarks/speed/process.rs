@@ -27,6 +27,8 @@ pub(super) enum Watch {
 pub(super) struct Finished {
     pub started: Instant,
     pub took: Duration,
+    /// Of the program and all that it started.
+    pub cpu: Duration,
     /// Each line of standard output, with the time from the start to its arrival.
     pub lines: Vec<(Duration, String)>,
     /// The largest sum of proportional set sizes. Zero unless memory was watched.
@@ -51,7 +53,7 @@ pub(super) fn run(command: &mut Command, watch: Watch) -> Result<Finished> {
     let name = command.get_program().display().to_string();
     let mut errors = tempfile::tempfile()?;
     command.stdout(Stdio::piped()).stderr(errors.try_clone()?);
-    let started = Instant::now();
+    let (earlier_cpu, started) = (cpu_of_children()?, Instant::now());
     let mut child = command.spawn().map_err(|error| format!("{name}: {error}"))?;
     let output = BufReader::new(child.stdout.take().ok_or("the program has no output")?);
     let reader = thread::spawn(move || {
@@ -81,7 +83,16 @@ pub(super) fn run(command: &mut Command, watch: Watch) -> Result<Finished> {
         let last = lines.last().map_or("", |(_, line)| line);
         return Err(format!("{name} ended with {status}\n{last}\n{errors}").into());
     }
-    Ok(Finished { started, took, lines, peak_bytes: peak_bytes? })
+    let cpu = cpu_of_children()? - earlier_cpu;
+    Ok(Finished { started, took, cpu, lines, peak_bytes: peak_bytes? })
+}
+
+/// User and system time of every descendant that has been waited for.
+fn cpu_of_children() -> Result<Duration> {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    after_name.skip(13).take(2).map(|ticks| Ok(TICK * ticks.parse()?)).sum()
 }
 
 /// Keeps a helper that detaches itself among our descendants.
