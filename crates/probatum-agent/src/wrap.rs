@@ -1,7 +1,7 @@
-//! Takes a wrapped run to its outcome: one command, then the runtime's own `finish`. There are no repairs.
+//! Takes a run that has no model to its outcome: a wrapped command, if it has one, then the runtime's own `finish`.
 
 use probatum_core::{
-    CallId, Caller, Interrupt, Judgement, Reason, Receipt, RunState, RuntimeTool, Stop,
+    CallId, Caller, DriverKind, Interrupt, Judgement, Reason, Receipt, RunState, RuntimeTool, Stop,
 };
 use probatum_gate::{Gate, Request, RunError};
 use probatum_run::Run;
@@ -28,7 +28,11 @@ pub fn is_yet_to_run(state: &RunState) -> bool {
     calls.last == 0 || calls.open.get(&COMMAND).is_some_and(|call| call.receipt == Receipt::Absent)
 }
 
-fn drive(gate: &Gate, begin: impl FnOnce(&Run) -> Result<(), RunError>) -> Result<(), RunError> {
+/// `begin` starts or resumes the run.
+pub fn drive(
+    gate: &Gate,
+    begin: impl FnOnce(&Run) -> Result<(), RunError>,
+) -> Result<(), RunError> {
     let run = gate.run();
     let _deadline =
         Deadline::after(run.limits().run_timeout_ms, run.cancel(), Interrupt::RunTimeout);
@@ -44,7 +48,8 @@ fn drive(gate: &Gate, begin: impl FnOnce(&Run) -> Result<(), RunError>) -> Resul
 fn work(gate: &Gate) -> Result<Stop, LoopExit> {
     let run = gate.run();
     run.owed_pause().map_or(Ok(()), Err)?;
-    if run.read(|state| state.calls.last) == 0 {
+    let has_command = run.read(RunState::driver) == Some(DriverKind::Command);
+    if has_command && run.read(|state| state.calls.last) == 0 {
         let command = Request {
             tool: RuntimeTool::Command.name().to_owned(),
             arguments: Some("{}".to_owned()),
@@ -53,7 +58,8 @@ fn work(gate: &Gate) -> Result<Stop, LoopExit> {
     }
     gate.work()?.map_or(Ok(()), Err)?;
     finish(gate)?;
-    if run.read(|state| state.calls.past.get(&COMMAND).is_some_and(|call| call.error.is_some()))
+    if has_command
+        && run.read(|state| state.calls.past.get(&COMMAND).is_some_and(|call| call.error.is_some()))
         && let Some(failure) = gate.result(COMMAND)?.failure
     {
         return Ok(Stop::new(Reason::CommandFailed, failure.message));

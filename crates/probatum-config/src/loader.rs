@@ -37,12 +37,26 @@ pub struct Loader {
 impl Loader {
     /// The flags over the project's file, or the one they name, over the user's.
     pub fn load(&self, flags: &Flags) -> Result<Config> {
+        self.load_from(flags, || SourceFile::find(&self.project.join(FILE_NAME)))
+    }
+
+    /// As [`Self::load`], were `content` what the project's file holds. `None` stands for no file.
+    pub fn load_as_if(&self, flags: &Flags, content: Option<Vec<u8>>) -> Result<Config> {
+        let path = self.project.join(FILE_NAME);
+        self.load_from(flags, || content.map(|bytes| SourceFile::new(&path, bytes)).transpose())
+    }
+
+    fn load_from(
+        &self,
+        flags: &Flags,
+        project_file: impl FnOnce() -> Result<Option<SourceFile>>,
+    ) -> Result<Config> {
         let top = flags.to_layer(&self.project, self.built_in_tools)?;
         let user = self.user_layer()?;
         let known = [&user.extensions[..], &top.extensions].concat();
         let project = match &flags.config {
             Some(path) => Some(self.named_layer(path, &known)?),
-            None => match self.read_project(&user, &known)? {
+            None => match self.read_project(project_file()?, &user, &known)? {
                 Some((file, _)) if !file.trusted => return Err(ConfigError::Untrusted(file)),
                 found => found.map(|(_, layer)| layer),
             },
@@ -96,7 +110,8 @@ impl Loader {
     /// The project's `probatum.yaml`, if it has one, trusted or not.
     pub fn project_file(&self) -> Result<Option<ProjectFile>> {
         let user = self.user_layer()?;
-        Ok(self.read_project(&user, &user.extensions)?.map(|(file, _)| file))
+        let source = SourceFile::find(&self.project.join(FILE_NAME))?;
+        Ok(self.read_project(source, &user, &user.extensions)?.map(|(file, _)| file))
     }
 
     /// Trusts the text that was read, whatever the file holds by now, in place of any earlier text.
@@ -156,10 +171,11 @@ impl Loader {
 
     fn read_project(
         &self,
+        source: Option<SourceFile>,
         user: &Layer,
         known: &[Extension],
     ) -> Result<Option<(ProjectFile, Layer)>> {
-        let Some(source) = SourceFile::find(&self.project.join(FILE_NAME))? else {
+        let Some(source) = source else {
             return Ok(None);
         };
         let layer = self.parse(&source, known)?;

@@ -355,20 +355,48 @@ pub enum DriverKind {
     Model,
     Command,
     Host,
+    /// Nothing does: `check` judges a change that is already there.
+    Check,
+    /// Another agent does, and its hooks say when a turn begins and ends.
+    Hook,
+}
+
+impl DriverKind {
+    /// Whether only the result of the work was observed, and none of its steps.
+    pub fn is_result_only(self) -> bool {
+        matches!(self, Self::Command | Self::Check | Self::Hook)
+    }
+
+    /// Whether nothing can be sent back to whoever made the change.
+    pub fn has_nobody_to_repair(self) -> bool {
+        matches!(self, Self::Command | Self::Check)
+    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct StoredDriverKind {
-    /// A wrapped command did the work, so only its result was observed, and none of its steps.
+    /// Something else did the work, so only its result was observed, and none of its steps.
     result_only: bool,
     /// An MCP host makes the calls, so the run is a session, and no process drives it between them.
     hosted: bool,
+    /// How such a result came to be judged, if not by `wrap`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    through: Option<ResultSource>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum ResultSource {
+    Check,
+    Hook,
 }
 
 impl From<StoredDriverKind> for DriverKind {
     fn from(stored: StoredDriverKind) -> Self {
         match stored {
             StoredDriverKind { hosted: true, .. } => Self::Host,
+            StoredDriverKind { through: Some(ResultSource::Check), .. } => Self::Check,
+            StoredDriverKind { through: Some(ResultSource::Hook), .. } => Self::Hook,
             StoredDriverKind { result_only: true, .. } => Self::Command,
             _ => Self::Model,
         }
@@ -377,7 +405,12 @@ impl From<StoredDriverKind> for DriverKind {
 
 impl From<DriverKind> for StoredDriverKind {
     fn from(kind: DriverKind) -> Self {
-        Self { result_only: kind == DriverKind::Command, hosted: kind == DriverKind::Host }
+        let through = match kind {
+            DriverKind::Check => Some(ResultSource::Check),
+            DriverKind::Hook => Some(ResultSource::Hook),
+            DriverKind::Model | DriverKind::Command | DriverKind::Host => None,
+        };
+        Self { result_only: kind.is_result_only(), hosted: kind == DriverKind::Host, through }
     }
 }
 

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CheckFault, CheckOrigin, CheckResult, CheckState, Comparison, Digest, DriverKind, GuardRule,
-    JobId, Objection, Profile, Reason, RunState, Sanitised, Stop, SuiteEnd, Suspicion, TestHistory,
-    TreeId, Waiver,
+    CheckFault, CheckOrigin, CheckResult, CheckState, Comparison, Digest, DriverKind, Event,
+    GuardRule, JobId, Objection, Profile, Reason, RunState, Sanitised, Stop, SuiteEnd, Suspicion,
+    TestHistory, TreeId, Waiver,
 };
 
 /// How many shortfalls are put into words. One broken import can fail a thousand tests.
@@ -300,14 +300,20 @@ impl RunState {
         })
     }
 
+    /// Whether the guard looks into a check that fails only as it did before. A hook has to, to tell what is news.
+    pub fn looks_past_known_failures(&self) -> bool {
+        self.waives(Waiver::AllowKnownFailures) || self.driver() == Some(DriverKind::Hook)
+    }
+
     /// Whether the counts leave room for each failure to be a known one.
     fn fails_only_as_before(&self, check: &CheckState, result: &CheckResult) -> bool {
         let before = check.baseline.as_ref().and_then(|baseline| baseline.tests.as_ref());
-        self.waives(Waiver::AllowKnownFailures)
+        self.looks_past_known_failures()
             && result.exit_code.is_some()
             && result.tests.as_ref().is_some_and(|now| {
                 now.end == SuiteEnd::Summary
-                    && check.terms.has_enough(Some(now))
+                    && (check.terms.has_enough(Some(now))
+                        || !self.waives(Waiver::AllowKnownFailures))
                     && (1..=before.map_or(u32::MAX, |before| before.failed)).contains(&now.failed)
             })
     }
@@ -322,7 +328,8 @@ impl RunState {
             _ => return vec![Shortfall::CheckNotRun { name }],
         };
         let known = check.courses(tree).iter().filter(|test| test.is_known_failure()).count();
-        let is_excused = self.fails_only_as_before(check, result)
+        let is_excused = self.waives(Waiver::AllowKnownFailures)
+            && self.fails_only_as_before(check, result)
             && result.tests.as_ref().is_some_and(|now| now.failed as usize == known);
         let fault = check.terms.fault(result).filter(|_| !is_excused);
         let mut shortfalls =
@@ -344,7 +351,7 @@ impl RunState {
         let has_vanished = baseline.tests.is_some() && result.tests.is_none();
         // With no model to send a changed test back to, only a person can say whether the test was wrong.
         let is_for_a_person = self.is_graded()
-            && self.driver() == Some(DriverKind::Command)
+            && self.driver().is_some_and(DriverKind::has_nobody_to_repair)
             && !comparison.guarded.is_empty()
             || comparison.has_doubtful_data;
         let objections = comparison.objections().map(|(test, objection)| {
@@ -362,6 +369,16 @@ impl RunState {
             }
         }));
         shortfalls
+    }
+
+    /// The events by which another run would have the same word from a person on its tests and its code.
+    pub fn answers(&self) -> Vec<Event> {
+        let of_tests = self.reviews.iter().map(|((tree, test), accepted)| Event::TestsReviewed {
+            tree: *tree,
+            tests: vec![test.clone()],
+            accepted: *accepted,
+        });
+        of_tests.chain(self.code_review.answers()).collect()
     }
 
     /// The suspicions that wait for a person's review, as the latest judgement has them.

@@ -4,8 +4,9 @@ use crate::text::name_of;
 use std::sync::Arc;
 
 use probatum_core::{
-    Body, CallId, CheckOrigin, CheckResult, Compaction, ContentStore, Event, Lane, LoopPosition,
-    LoopState, Plan, Record, RecordedTerms, Restore, RunId, RunState, RuntimeTool, Spent, Trial,
+    Body, CallId, CheckOrigin, CheckResult, Compaction, ContentStore, DriverKind, Event, Lane,
+    LoopPosition, LoopState, Plan, Record, RecordedTerms, Restore, RunId, RunState, RuntimeTool,
+    Spent, Trial,
 };
 use probatum_runtime::{Report, StreamUpdate};
 use probatum_store::Store;
@@ -162,6 +163,8 @@ impl EventRenderer {
                 self.end_output()
             }
             Event::CallStarted { tool, target, .. } => self.status(&format!("{tool} {target}")),
+            // The summary follows at once.
+            Event::CallFinished { .. } if state.driver() == Some(DriverKind::Check) => {}
             Event::CallFinished { call_id, tool, target, ok, result, .. } => {
                 self.call(
                     *call_id,
@@ -226,12 +229,15 @@ impl EventRenderer {
         let simulated = if driver.simulated { " (simulated)" } else { "" };
         let mut lines = vec![
             format!("{what} {run} in {}", terms.project),
-            format!(
-                "{}/{}{simulated} · sandbox {backend} · mode {}",
-                driver.provider,
-                driver.model,
-                name_of(terms.mode)
-            ),
+            match driver.kind {
+                DriverKind::Check => format!("sandbox {backend}"),
+                _ => format!(
+                    "{}/{}{simulated} · sandbox {backend} · mode {}",
+                    driver.provider,
+                    driver.model,
+                    name_of(terms.mode)
+                ),
+            },
         ];
         if let Some(worktree) = &terms.worktree {
             lines.push(format!("a worktree of {}, which the run leaves alone", worktree.original));
@@ -246,7 +252,7 @@ impl EventRenderer {
         lines.extend(terms.checks.iter().map(|check| match check.origin {
             CheckOrigin::Declared => format!("check: {}", check.command),
             CheckOrigin::Detected => {
-                format!("check: {} (detected; applies if files change)", check.command)
+                format!("check: {} (detected)", check.command)
             }
         }));
         let unchecked = match terms.read_only {

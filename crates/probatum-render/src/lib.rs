@@ -1,6 +1,7 @@
 //! Puts runs into words for a person, safe for a terminal or a page. It prints nothing.
 
 pub mod approval;
+pub mod check_report;
 mod events;
 pub mod outside_tree;
 pub mod pending;

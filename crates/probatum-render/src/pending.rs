@@ -21,11 +21,7 @@ pub fn reviews(all: &[Review]) -> Vec<String> {
             group
                 .iter()
                 .map(|review| {
-                    let note = match review.fails_on_old_code {
-                        Some(true) => "as it is now, it fails on the old code",
-                        Some(false) => "as it is now, it passes on the old code too",
-                        None => "it is gone, or could not be tried on the old code",
-                    };
+                    let note = on_old_code(review);
                     format!(
                         "  {}  {}",
                         paint(STRONG, text::line(review.test.as_str())),
@@ -37,6 +33,14 @@ pub fn reviews(all: &[Review]) -> Vec<String> {
         lines.extend(group.iter().take(1).flat_map(|review| quoted(&review.diff)));
     }
     lines
+}
+
+pub(crate) fn on_old_code(review: &Review) -> &'static str {
+    match review.fails_on_old_code {
+        Some(true) => "as it is now, it fails on the old code",
+        Some(false) => "as it is now, it passes on the old code too",
+        None => "it is gone, or could not be tried on the old code",
+    }
 }
 
 pub fn suspicion(Suspicion { path, line, detail, .. }: &Suspicion) -> String {

@@ -88,10 +88,15 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
     } else {
         text::spending(&report.usage)
     };
-    let work = if report.driver == Some(DriverKind::Command) {
-        "a wrapped command, of which only the result was observed".to_owned()
-    } else {
-        format!("{} · {spending}", text::count(report.usage.turns, "turn"))
+    let work = match report.driver {
+        Some(DriverKind::Command) => {
+            "a wrapped command, of which only the result was observed".to_owned()
+        }
+        Some(DriverKind::Hook) => {
+            "another agent's turn, of which only the result was observed".to_owned()
+        }
+        Some(DriverKind::Check) => "no model".to_owned(),
+        _ => format!("{} · {spending}", text::count(report.usage.turns, "turn")),
     };
     let used = match &report.host {
         Some(host) => format!(
@@ -108,6 +113,7 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
         ("Tests", tests(report)),
         ("Code", suspicions(report)),
         ("Changed", files),
+        ("Packages", Vec::from_iter(crate::check_report::note_on_packages(report))),
         ignored,
         git,
         ("Worktree", report.worktree.iter().map(|path| text::line(path.as_str())).collect()),
@@ -271,8 +277,7 @@ pub fn way_past_tests(report: &Report<'_>) -> Vec<String> {
     let is_news =
         report.checks.iter().any(was_red) && !report.waivers.contains(&Waiver::AllowKnownFailures);
     let allow = is_news.then(|| {
-        "some tests were red already; if they may stay so, run or resume with --allow-known-failures"
-            .to_owned()
+        "some tests were red already; if they may stay so, add --allow-known-failures".to_owned()
     });
     accept.into_iter().chain(allow).collect()
 }
@@ -314,8 +319,10 @@ fn next(report: &Report<'_>) -> Vec<String> {
             .checks
             .is_empty()
             .then(|| "name a check with --check to have the next run proven".to_owned()),
+        Some(_) if report.driver == Some(DriverKind::Check) => None,
         Some(reason)
-            if report.driver == Some(DriverKind::Command) && reason.finishes_the_task() =>
+            if report.driver.is_some_and(DriverKind::is_result_only)
+                && reason.finishes_the_task() =>
         {
             Some(command("resume", "", "judge the files again"))
         }
@@ -337,6 +344,9 @@ fn next(report: &Report<'_>) -> Vec<String> {
     };
     let files = match report.is_undone {
         _ if !report.has_changes() => Vec::new(),
+        _ if report.driver == Some(DriverKind::Check) => {
+            vec![command("diff", "", "review the change")]
+        }
         true => vec![command("redo", "", "bring the change back")],
         false => {
             vec![command("diff", "", "review the change"), command("undo", "", "take it back")]
@@ -346,7 +356,10 @@ fn next(report: &Report<'_>) -> Vec<String> {
         report.is_unapplied.then(|| command("apply", "", "merge the change into your own files"));
     let export = (report.reason == Some(Reason::Completed) && report.verdict == Verdict::Proven)
         .then(|| command("export", " -o proof.json", "for anyone to `probatum verify`"));
+    let mut settle = Vec::from_iter(settle);
+    settle.dedup();
     settle
+        .into_iter()
         .chain(way_past_tests(report))
         .chain(go_on)
         .chain(apply)

@@ -22,6 +22,8 @@ pub enum RunError {
     PartlyApplied(io::Error),
     #[error("run {0} had no worktree, so its changes are in the project already")]
     NoWorktree(RunId),
+    #[error("run {0} only judged a change, and made none; `probatum runs` lists the others")]
+    OnlyJudged(RunId),
     #[error("interrupted while another run was changing the project")]
     Interrupted,
     #[error("run {0} waits for no approval; `probatum show {0}` says where it stands")]

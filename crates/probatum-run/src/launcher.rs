@@ -149,6 +149,12 @@ impl Launcher<'_> {
         Ok(self.with_heartbeat(work)?)
     }
 
+    /// Has undo cover what another process does from now on, until the time of the [heartbeat](crate::heartbeat_file).
+    pub fn cover_others_work(&self) -> io::Result<()> {
+        self.logs.keep_beforehand(LogOwner::Call(now()))?;
+        File::create(self.logs.heartbeat_file()).map(drop)
+    }
+
     /// As [`Self::cover`], for work that can have its writes intercepted. It gets a log for them if this machine allows.
     pub fn cover_or_intercept<T>(
         &self,

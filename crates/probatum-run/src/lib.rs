@@ -1,6 +1,7 @@
 //! A run's hold on its project, in parts with one job each. It knows nothing of tools, or of who is calling.
 
 mod error;
+mod existing_change;
 mod git_watch;
 mod jobs;
 mod launcher;
@@ -21,6 +22,7 @@ mod worktree;
 mod write_logs;
 
 pub use error::RunError;
+pub use existing_change::ExistingChange;
 pub use git_watch::git_guard;
 pub use jobs::{Jobs, temp_directory};
 pub use launcher::{LaunchRequest, Launcher};
@@ -35,4 +37,5 @@ pub use terms::Terms;
 pub use tool_error::ToolError;
 pub use trees::{Instructions, Trees};
 pub use verifier::{ChallengeOutcome, Verifier};
-pub use worktree::{WorktreeContext, WorktreeError, Worktrees, has_unapplied};
+pub use worktree::{GIT_LOCATIONS, WorktreeContext, WorktreeError, Worktrees, has_unapplied};
+pub use write_logs::heartbeat_file;

@@ -53,6 +53,9 @@ pub struct Restorer<'a> {
 
 impl Restorer<'_> {
     pub fn restore(&self, restore: Restore, mode: RestoreMode) -> Result<RestoreOutcome, RunError> {
+        if self.run.judges_existing_change() {
+            return Err(RunError::OnlyJudged(self.run.id()));
+        }
         let _turn = self.trees.lock_project()?.ok_or(RunError::Interrupted)?;
         if mode.dry_run && self.run.read(|state| state.timeline.trial.is_some()) {
             return Err(RunError::MidTrial(self.run.id()));

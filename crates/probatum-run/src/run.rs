@@ -7,7 +7,8 @@ use std::{io, thread};
 
 use parking_lot::{Mutex, ReentrantMutex};
 use probatum_core::{
-    Cancel, Event, Lane, LoopPosition, LoopState, Reason, RecordedTerms, Stop, WriteTracking,
+    Cancel, DriverKind, Event, Lane, LoopPosition, LoopState, Reason, RecordedTerms, Stop,
+    WriteTracking,
 };
 use probatum_exec::Sandbox;
 use probatum_workspace::{GitGuard, ScanMode, SearchDepth, TreeTracker, Workspace};
@@ -21,8 +22,8 @@ use crate::trees::CheckWrites;
 use crate::views::Views;
 use crate::write_logs::WriteLogs;
 use crate::{
-    Jobs, Launcher, Ledger, Restorer, RunError, RunRecorder, RunView, SecretLearner, Terms, Trees,
-    Verifier, git_guard,
+    ExistingChange, Jobs, Launcher, Ledger, Restorer, RunError, RunRecorder, RunView,
+    SecretLearner, Terms, Trees, Verifier, git_guard,
 };
 
 #[derive(Clone)]
@@ -69,6 +70,11 @@ impl Run {
         if sandbox.isolation().writes != Some(WriteTracking::Intercepted) {
             tracker.distrust_earlier_runs();
         }
+        if let Some(judged) = recorder.read(|state| state.timeline.latest)
+            && terms.driver.kind == DriverKind::Check
+        {
+            tracker.fix_at(judged, &*recorder.store)?;
+        }
         let jobs = Arc::new(JobSetup::new(sandbox, &recorder, &terms)?);
         let directory = recorder.store.run_directory(recorder.id);
         let logs = LogDirectory::at(directory.join("writes"));
@@ -109,6 +115,13 @@ impl Run {
         self.ledger().record(Event::RunStarted(self.recorded_terms()?))?;
         self.trees().pin_outputs();
         self.trees().observe(ScanMode::Quick).map(drop)
+    }
+
+    /// As [`Self::start`], with both sides of the change on record.
+    pub fn start_on(&self, change: &ExistingChange) -> Result<(), RunError> {
+        self.ledger().record(Event::RunStarted(self.recorded_terms()?))?;
+        self.trees().pin_outputs();
+        self.verifier().observe_change(change)
     }
 
     /// As [`Self::start`], but a large project's tree is taken meanwhile. Whatever needs it waits for it.

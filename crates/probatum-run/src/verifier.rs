@@ -1,9 +1,11 @@
 //! Runs the checks and judges the tree.
 
 mod challenge;
+mod comparison;
 mod guard;
 mod inspection;
 mod tree_pair;
+mod trial_plan;
 mod trials;
 
 use std::path::{Path, PathBuf};
@@ -124,6 +126,16 @@ impl Verifier<'_> {
         })
     }
 
+    pub(crate) fn build_script(&self) -> Option<Check> {
+        tree_pair::TreePair::of(self).ok()?.build()
+    }
+
+    /// Only there can a check have files that the project lacks, or that another check must not find.
+    fn checks_only_in_views(&self) -> bool {
+        self.run.judges_existing_change()
+            || self.run.checks().iter().any(|it| !it.hidden.is_empty())
+    }
+
     /// Runs the check on the final files until it passes or has no retry left, and returns the tree that it left.
     fn run_check(&self, check: &Check, mut tree: TreeId) -> Result<TreeId, ToolError> {
         let baseline = !self.has_baseline(check)
@@ -132,8 +144,7 @@ impl Verifier<'_> {
                     |span: &Span| matches!(span.author, Author::Check | Author::Coverage);
                 state.timeline.spans.iter().all(is_by_a_check)
             });
-        // Only in a view can one check have files that another must not find.
-        if self.run.checks().iter().any(|check| !check.hidden.is_empty()) {
+        if self.checks_only_in_views() {
             return self.check_in_view(check, baseline).map(|()| tree);
         }
         let (mut retries, mut is_forced) = (0, false);

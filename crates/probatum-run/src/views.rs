@@ -120,6 +120,8 @@ struct ViewSetup {
     logs: LogDirectory,
     directory: PathBuf,
     support: OnceLock<ViewSupport>,
+    /// The project's own files and when they were seen, where the run's final ones are others.
+    checkout: OnceLock<(Snapshot, SystemTime)>,
 }
 
 pub(crate) struct Views {
@@ -131,8 +133,18 @@ pub(crate) struct Views {
 
 impl Views {
     pub(crate) fn new(jobs: Arc<JobSetup>, logs: LogDirectory, directory: PathBuf) -> Self {
-        let setup = ViewSetup { jobs, logs, directory, support: OnceLock::new() };
+        let setup = ViewSetup {
+            jobs,
+            logs,
+            directory,
+            support: OnceLock::new(),
+            checkout: OnceLock::new(),
+        };
         Self { started: Mutex::default(), handovers: Mutex::default(), setup: setup.into() }
+    }
+
+    pub(crate) fn note_checkout(&self, files: Snapshot, seen_at: SystemTime) {
+        self.setup.checkout.get_or_init(|| (files, seen_at));
     }
 
     /// Whether two checks that run at once have nothing in common that either can change: no port, host or directory.

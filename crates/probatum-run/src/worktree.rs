@@ -17,7 +17,8 @@ use crate::RunRecorder;
 const GIT_TIMEOUT: Duration = Duration::from_mins(10);
 const MOST_LEFT_BEHIND: usize = 50;
 /// Inside a hook they are set, and would turn git on the person's own index.
-const GIT_LOCATIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+pub const GIT_LOCATIONS: [&str; 4] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 /// Making a worktree needs none of the repository's programs, and writes none of its settings.
 const GIT: [&str; 7] = [
     "git",

@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use parking_lot::Mutex;
-use probatum_core::{Author, JobId, WriteTracking};
+use probatum_core::{Author, JobId, RunId, WriteTracking};
 use probatum_exec::JobStatus;
+use probatum_store::Store;
 use probatum_workspace::{KeptContentStore, LogProgress, LoggedWrites, TreeTracker, WriterLog};
 use probatum_writelog::{LogDirectory, LogScope, Recorder, WriteLogSpec, nanos};
 
@@ -62,6 +63,11 @@ impl LogOwner {
             Self::Restore(_) => Author::Restore,
         }
     }
+}
+
+/// Its time says until when work that no job holds has gone on.
+pub fn heartbeat_file(store: &Store, run: RunId) -> PathBuf {
+    store.run_directory(run).join("pulse")
 }
 
 pub(crate) fn now() -> i64 {
@@ -130,7 +136,7 @@ impl WriteLogs<'_> {
     }
 
     pub(crate) fn heartbeat_file(&self) -> PathBuf {
-        self.run.recorder.store.run_directory(self.run.id()).join("pulse")
+        heartbeat_file(&self.run.recorder.store, self.run.id())
     }
 
     /// What the logs have to say. `jobs` are as they stood before the logs are read.

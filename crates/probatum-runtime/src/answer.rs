@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use probatum_core::{
-    ApprovalAnswer, CallId, Digest, EffectFinding, RunId, RunState, Sanitised, TreeId,
+    ApprovalAnswer, CallId, Digest, DriverKind, EffectFinding, RunId, RunState, Sanitised, TreeId,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -156,6 +156,8 @@ impl Project {
 fn confirm(recorder: &RunRecorder, said: &str) -> String {
     let next = if recorder.read(RunState::is_hosted) {
         "Tell the chat to make its call again.".to_owned()
+    } else if recorder.read(RunState::driver) == Some(DriverKind::Check) {
+        "The next `probatum check` of the same files honours that.".to_owned()
     } else {
         format!("Go on with: probatum resume {}", recorder.id())
     };

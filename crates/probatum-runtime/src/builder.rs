@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use probatum_agent::wrap;
 use probatum_config::Config;
-use probatum_core::{Cancel, Mode, RunId, RunState, Waiver};
+use probatum_core::{Cancel, Check, DriverKind, Mode, RunId, RunState, Waiver};
 use probatum_exec::{Sandbox, WrappedCommand};
 use probatum_gate::Gate;
 use probatum_run::Run;
@@ -14,7 +14,8 @@ use crate::frontend::FrontendAdapter;
 use crate::work::WorkTerms;
 use crate::{
     Agents, Catalogue, Failure, Frontend, FunctionProvider, OpenRun, Project, RecordedRun,
-    RunRecorder, Terms, Work, configured_tools, grants, preflight, terms, worktree,
+    RunRecorder, Terms, WRAPPED_CONFIG, WRAPPED_HOOKS, Work, configured_tools, grants, preflight,
+    terms, worktree,
 };
 
 pub struct RunBuilder {
@@ -98,8 +99,12 @@ impl RunBuilder {
                     probatum_tools::for_agent(gate.catalogue(), &agent.settings, flow.is_some());
             }
         }
-        let message = if let Work::Model(Some(message)) = work { Some(message.text) } else { None };
-        Ok(OpenRun { project, config, gate, agents, message, frontend })
+        let (message, change) = match work {
+            Work::Model(message) => (message.map(|it| it.text), None),
+            Work::Check(change) => (None, Some(change)),
+            _ => (None, None),
+        };
+        Ok(OpenRun { project, config, gate, agents, message, change, frontend })
     }
 
     fn create_record(&self) -> Result<RunRecorder, Failure> {
@@ -129,8 +134,11 @@ impl RunBuilder {
         }
         // A worktree's original has passed these already.
         let is_copy = self.in_worktree && config.worktree.is_some();
+        // Under `check`, a script may be the base's or the head's, and not the checkout's.
         if self.recorded.is_none() && !is_copy {
-            preflight::require_programs(project, &terms.checks)?;
+            let mut checks = terms.checks.clone();
+            checks.retain(|it| !matches!(work, Work::Check(_)) || is_outside_project(it));
+            preflight::require_programs(project, &checks)?;
         }
         if !matches!(work, Work::Nothing) && !is_copy {
             crate::hidden_checks::require_secrecy(&terms, work, &sandbox)?;
@@ -157,12 +165,12 @@ impl RunBuilder {
         match std::mem::replace(&mut self.work, Work::Nothing) {
             Work::Command { argv, streams } => {
                 let state = project.store()?.directory();
-                let wrapped = WrappedCommand::probe(
-                    project.environment.host.clone(),
-                    &project.root,
-                    state,
-                    &project.temp_root(),
-                );
+                let hooks_directory = tempfile::tempdir_in(project.temp_root())?;
+                std::fs::write(hooks_directory.path().join(WRAPPED_CONFIG), &terms.config)?;
+                let mut host = project.environment.host.clone();
+                host.env.push((WRAPPED_HOOKS.into(), hooks_directory.path().into()));
+                let wrapped =
+                    WrappedCommand::probe(host, &project.root, state, &project.temp_root());
                 let recorder = self.recorded.as_ref().map(|(recorder, _)| recorder);
                 let is_exposed = |state: &RunState| {
                     state.waives(Waiver::KeyExposed)
@@ -172,7 +180,7 @@ impl RunBuilder {
                     .map_or(!wrapped.hides_state_dir(), |recorder| recorder.read(is_exposed));
                 terms.waivers.extend(is_exposed.then_some(Waiver::KeyExposed));
                 terms.policy.permissions.mode = Mode::Full;
-                Ok(probatum_tools::for_wrap(WrapTool { argv, wrapped, streams }))
+                Ok(probatum_tools::for_wrap(WrapTool { argv, wrapped, streams, hooks_directory }))
             }
             Work::Model(message) => {
                 self.work = Work::Model(message);
@@ -184,9 +192,22 @@ impl RunBuilder {
                     configured_tools::add_functions(tools, config, provider)
                 })
             }
+            work @ (Work::Check(_) | Work::Turn { .. } | Work::Verdict) => {
+                self.work = work;
+                // The agent runs with the user's rights, and a person reads each of its answers.
+                terms.in_chat = terms.driver.kind == DriverKind::Hook;
+                terms.waivers.extend(terms.in_chat.then_some(Waiver::KeyExposed));
+                terms.policy.permissions.mode = Mode::Full;
+                Ok(probatum_tools::for_verdict())
+            }
             // A host has MCP servers of its own.
             Work::Host { .. } => own(),
             Work::Nothing => Ok(Catalogue::default()),
         }
     }
+}
+
+fn is_outside_project(check: &Check) -> bool {
+    let is_installed = |program: &String| !program.contains('/') || program.starts_with('/');
+    check.command.first().is_some_and(is_installed) && check.cwd.iter().all(|part| part == ".")
 }

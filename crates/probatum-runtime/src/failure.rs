@@ -99,6 +99,7 @@ impl From<RunError> for Failure {
             Store(error) => error.into(),
             MidTrial(_)
             | RunError::NoWorktree(_)
+            | RunError::OnlyJudged(_)
             | NoSuchTest { .. }
             | NoSuchCall(..)
             | NothingToApprove(_)

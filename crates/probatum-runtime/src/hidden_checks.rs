@@ -79,6 +79,7 @@ pub(crate) fn require_secrecy(
     let protection = sandbox.isolation().protections.get(&Protection::ProtectedProjectFiles);
     let cause = match work {
         _ if terms.checks.iter().all(|check| check.hidden.is_empty()) => return Ok(()),
+        Work::Turn { .. } => "an agent with hooks can read all that you can; use `probatum run`",
         Work::Command { .. } => "a wrapped command can read all that you can; use `probatum run`",
         _ if terms.waivers.contains(&Waiver::UnconfinedServer) => {
             "an MCP server with `sandbox: false` can read all that you can; confine it"

@@ -4,6 +4,7 @@
 mod answer;
 mod builder;
 mod changes;
+mod check;
 mod configured_tools;
 mod environment;
 mod export;
@@ -25,6 +26,7 @@ mod session_terms;
 mod standalone_command;
 mod terms;
 pub mod text;
+mod turn;
 mod verify;
 mod work;
 mod worktree;
@@ -32,6 +34,7 @@ mod worktree;
 pub use answer::{RecordedAnswer, RecordedFinding};
 pub use builder::RunBuilder;
 pub use changes::{Changes, FileChange};
+pub use check::{ChangeToJudge, CheckRequest};
 pub use configured_tools::add_commands;
 pub use environment::{Environment, StateAndConfigPaths, TOKEN};
 pub use export::ExportResult;
@@ -55,6 +58,7 @@ pub use restore::{RestoreReport, RestoreResult};
 pub use session_terms::{EntryRefused, NewSession, SessionOpener};
 pub use standalone_command::StandaloneCommand;
 pub use terms::paths_named_by;
+pub use turn::{TurnObjection, WRAPPED_CONFIG, WRAPPED_HOOKS};
 pub use verify::{
     CheckoutComparison, ProofFindings, RerunResult, Verification, VerifyRequest, VerifyStatus,
 };

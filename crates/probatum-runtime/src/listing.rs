@@ -16,7 +16,7 @@ pub struct ListedRun {
     pub simulated: bool,
     /// A process is working on it now.
     pub running: bool,
-    /// It is an MCP session that has not finished.
+    /// It is an MCP session, or the turn of an agent with hooks, that has not finished.
     pub open: bool,
     /// These three are absent for a run that is open, is still going, or was killed.
     pub outcome: Option<Outcome>,
@@ -46,7 +46,9 @@ impl ListedRun {
             prompt: prompt
                 .map_or("(the record is damaged)".to_owned(), |prompt| text::shorten(&prompt, 60)),
             open: outcome.is_none()
-                && terms.as_ref().is_some_and(|terms| terms.driver.kind == DriverKind::Host),
+                && terms.as_ref().is_some_and(|terms| {
+                    matches!(terms.driver.kind, DriverKind::Host | DriverKind::Hook)
+                }),
             simulated: terms.is_some_and(|terms| terms.driver.simulated),
             running: store.is_owned(run.id),
             outcome,

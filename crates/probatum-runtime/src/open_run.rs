@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use probatum_agent::wrap;
 use probatum_config::Config;
-use probatum_core::{Caller, Outcome, Reason, RunEnding, RuntimeTool, Stop};
+use probatum_core::{Caller, Decision, Outcome, Reason, RunEnding, RuntimeTool, Stop};
 use probatum_gate::{Gate, ToolContext};
 use serde_json::json;
 
 use crate::{
-    Agents, AppliedWorktree, Catalogue, Failure, Frontend, Pending, Project, Report, RunError,
-    StreamUpdate,
+    Agents, AppliedWorktree, Catalogue, ChangeToJudge, Failure, Frontend, Pending, Project, Report,
+    RunError, StreamUpdate,
 };
 
 pub struct OpenRun {
@@ -21,6 +21,7 @@ pub struct OpenRun {
     pub(crate) gate: Gate,
     pub(crate) agents: Option<Agents>,
     pub(crate) message: Option<String>,
+    pub(crate) change: Option<Box<ChangeToJudge>>,
     pub(crate) frontend: Arc<dyn Frontend>,
 }
 
@@ -49,9 +50,21 @@ impl OpenRun {
                 probatum_agent::resume(gate, agents, self.message.as_deref(), stream)
             }
             (None, _) if self.view().is_hosted() => gate.run().start(),
-            (None, true) => wrap::start(gate),
+            (None, true) => match &self.change {
+                Some(change) => wrap::drive(gate, |_| self.start_check(change)),
+                None => wrap::start(gate),
+            },
             (None, false) => wrap::resume(gate),
         }?)
+    }
+
+    fn start_check(&self, change: &ChangeToJudge) -> Result<(), RunError> {
+        let (run, effects) = (self.gate.run(), self.view().checks_intent(|_| true).effects);
+        run.start_on(&change.sides)?;
+        let has_changed = run.read(|state| state.timeline.changes().next().is_some());
+        let is_allowed =
+            run.policy().decide(RuntimeTool::Finish.name(), &effects) == Decision::Allow;
+        if has_changed && is_allowed { run.verifier().start_baselines(&effects) } else { Ok(()) }
     }
 
     /// As [`Self::drive`]. `conclude` gets a report even where the record could not take the run's end.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use probatum_checks::ProgramSearch;
 use probatum_config::Loader;
-use probatum_core::{Place, RunId, Worktree};
+use probatum_core::{DriverKind, Place, RunId, Worktree};
 use probatum_exec::Sandbox;
 use probatum_run::Worktrees;
 use probatum_store::Store;
@@ -71,6 +71,21 @@ impl Project {
     /// `name` is a run's id, a unique start of it, or `last`.
     pub fn find_run(&self, name: &str) -> Result<RunId, Failure> {
         Ok(self.store()?.find_run(name, &self.root)?)
+    }
+
+    /// As [`Self::find_run`], but `last` passes over a `check`, which has nothing to undo.
+    pub fn find_run_to_restore(&self, name: &str) -> Result<RunId, Failure> {
+        let (store, named) = (self.store()?, self.find_run(name)?);
+        if !name.trim().eq_ignore_ascii_case("last") {
+            return Ok(named);
+        }
+        let is_a_check = |id: &RunId| {
+            store
+                .terms(*id)
+                .is_ok_and(|it| it.is_some_and(|it| it.driver.kind == DriverKind::Check))
+        };
+        let runs = store.runs(Some(&self.root), if is_a_check(&named) { u32::MAX } else { 1 })?;
+        Ok(runs.into_iter().map(|run| run.id).find(|id| !is_a_check(id)).unwrap_or(named))
     }
 
     pub fn credential_stores(&self) -> Vec<PathBuf> {

@@ -120,6 +120,12 @@ impl RecordedRun {
                 }
                 Work::Command { argv: argv.unwrap_or_default(), streams }
             }
+            (DriverKind::Check | DriverKind::Hook, _) if message.is_some() => {
+                return refuse(format!(
+                    "run {run} has no model to take a message; without one, resume judges the files again"
+                ));
+            }
+            (DriverKind::Check | DriverKind::Hook, _) => Work::Verdict,
             (DriverKind::Model, _) if is_finished && message.is_none() => {
                 return refuse(format!(
                     "run {run} has finished; to give it more to do, add a message: probatum resume {run} \"...\""

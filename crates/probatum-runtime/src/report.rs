@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use probatum_core::{
-    ApprovalQuestion, CallId, CheckOrigin, CheckResult, CheckState, ContentStore, DriverKind,
+    ApprovalQuestion, Body, CallId, CheckOrigin, CheckResult, CheckState, ContentStore, DriverKind,
     Evidence, JobId, Outcome, OutputFile, Reason, RunId, RunState, Sanitised, Secrets,
     SecurityFinding, Shortfall, Spent, Suspicion, SuspicionKind, Tally, TreeId, Verdict, Waiver,
 };
@@ -44,6 +44,9 @@ pub struct Report<'a> {
     #[serde(skip)]
     pub more_shown: u32,
     pub suspicions: Vec<Suspicion>,
+    /// The changed files that hold tests or their settings.
+    #[serde(skip)]
+    pub guarded: BTreeSet<Sanitised>,
     pub outputs: Vec<OutputFile>,
     pub pending: Vec<Pending>,
     pub text: String,
@@ -102,6 +105,9 @@ pub struct CheckReport {
     pub flaky: bool,
     #[serde(skip)]
     pub tests_before: Option<Tally>,
+    /// What it printed, if it failed and is not hidden.
+    #[serde(skip)]
+    pub failure_output: Option<Body>,
     pub tree: Option<TreeId>,
 }
 
@@ -203,6 +209,9 @@ impl<'a> Report<'a> {
                 tests: last.and_then(|result| result.tests.clone()),
                 flaky: last.is_some_and(|result| result.flaky),
                 tests_before: check.baseline.as_ref().and_then(|result| result.tests.clone()),
+                failure_output: last
+                    .filter(|it| !it.ok && !check.terms.is_hidden())
+                    .map(|it| it.output),
                 tree: last.map(|result| result.tree),
             }
         };
@@ -224,6 +233,12 @@ impl<'a> Report<'a> {
             verdict: judgement.map_or(Verdict::Unproven, |judgement| judgement.verdict),
             evidence: judgement.and_then(|judgement| judgement.evidence),
             suspicions: judgement.map(|judgement| judgement.suspicions.clone()).unwrap_or_default(),
+            guarded: state
+                .checks
+                .iter()
+                .filter_map(|it| it.comparison_for(tree?))
+                .flat_map(|it| it.guarded.clone())
+                .collect(),
             more_shown: state
                 .checks
                 .iter()

@@ -4,7 +4,7 @@ use probatum_core::{Command, Driver, DriverKind, Image};
 use probatum_exec::StreamRouting;
 use probatum_model::ModelInfo;
 
-use crate::{Environment, Failure, Message, text};
+use crate::{ChangeToJudge, Environment, Failure, Message, text};
 
 pub const LONGEST_PROMPT: usize = 1 << 20;
 const LONGEST_HOST_NAME: usize = 64;
@@ -16,6 +16,12 @@ pub enum Work {
     Command { argv: Vec<String>, streams: StreamRouting },
     /// An MCP host makes the calls. `name` is what it calls itself.
     Host { instruction: String, name: String },
+    /// None: the change is there already.
+    Check(Box<ChangeToJudge>),
+    /// Another agent, whose hooks report the turn. Installing those approves the detected check.
+    Turn { agent: String, prompt: String },
+    /// A recorded check or turn is judged again.
+    Verdict,
     /// Nothing new is asked of a recorded run, as for an undo.
     Nothing,
 }
@@ -70,6 +76,12 @@ impl WorkTerms {
             (Work::Host { instruction, name }, ..) => {
                 let name = text::shorten(&secrets.mask(name), LONGEST_HOST_NAME);
                 (instruction.clone(), Vec::new(), driver(DriverKind::Host, "mcp", &name))
+            }
+            (Work::Check(change), ..) => {
+                (change.title.clone(), Vec::new(), driver(DriverKind::Check, "check", "git"))
+            }
+            (Work::Turn { agent, prompt }, ..) => {
+                (prompt.clone(), Vec::new(), driver(DriverKind::Hook, "hook", agent))
             }
             _ => return Err(Failure::usage("a new run needs something to do")),
         };

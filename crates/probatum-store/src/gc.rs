@@ -74,7 +74,7 @@ impl Store {
         loop {
             let (plan, removed_earlier) = (self.plan(retention)?, removed.len());
             for run in &plan.to_remove {
-                removed.extend(self.remove_run(run)?.then_some(run.id));
+                removed.extend(self.remove_run(run.id, run.seq)?.then_some(run.id));
             }
             let cleared = self.remove_stray_directories(&elsewhere);
             self.sweep()?;

@@ -134,6 +134,7 @@ fn responses(turn: &Turn, calls: &[(String, &Call)], request: usize) -> Vec<Valu
         Stop::Missing => return events,
     };
     events.push(json!({"type": format!("response.{status}"), "response": {
+        "id": "response",
         "status": status,
         "error": null,
         "incomplete_details": details,
@@ -142,6 +143,7 @@ fn responses(turn: &Turn, calls: &[(String, &Call)], request: usize) -> Vec<Valu
             "input_tokens": turn.input_tokens,
             "input_tokens_details": {"cached_tokens": turn.cached_tokens},
             "output_tokens": turn.output_tokens,
+            "total_tokens": turn.input_tokens + turn.output_tokens,
         },
     }}));
     events

@@ -11,6 +11,8 @@ pub struct WrapTool {
     pub argv: Vec<String>,
     pub wrapped: WrappedCommand,
     pub streams: StreamRouting,
+    /// Lasts as long as the command may, for its hooks to work in.
+    pub hooks_directory: tempfile::TempDir,
 }
 
 #[derive(Deserialize, JsonSchema)]

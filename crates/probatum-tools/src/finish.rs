@@ -187,12 +187,11 @@ impl Tool for Finish {
         if reasons.is_empty() {
             return Ok(output.claiming(claim(Standing::Accepted)));
         }
-        // A wrapped command has ended, so there is nobody to advise, or to send anything back to.
-        let is_wrapped = run.read(RunState::driver) == Some(DriverKind::Command);
+        let is_final = run.read(RunState::driver).is_some_and(DriverKind::has_nobody_to_repair);
         let has_news =
             run.read(|state| judgement.open_suspicions().any(|it| !state.code_review.was_told(it)));
-        let is_in_review = judgement.awaits_review() && (is_wrapped || !has_news);
-        let advice = match is_wrapped || is_in_review {
+        let is_in_review = judgement.awaits_review() && (is_final || !has_news);
+        let advice = match is_final || is_in_review {
             true => String::new(),
             false => format!(". {}", advice(run, &judgement)),
         };

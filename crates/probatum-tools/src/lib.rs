@@ -96,5 +96,10 @@ pub fn for_challenger() -> Catalogue {
 
 /// The tools of a wrapped run.
 pub fn for_wrap(command: WrapTool) -> Catalogue {
-    Catalogue::default().with(command).with(finish::Finish)
+    for_verdict().with(command)
+}
+
+/// For a run whose work is done elsewhere.
+pub fn for_verdict() -> Catalogue {
+    Catalogue::default().with(finish::Finish)
 }

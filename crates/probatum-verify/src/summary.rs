@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use probatum_core::{
-    Backend, CheckResult, CheckState, CheckTerms, DriverKind, Enforcement, Evidence, Isolation,
-    Outcome, OutputFile, Protection, Reason, RecordedGrants, RecordedTerms, RunId, Sanitised,
+    Backend, CheckResult, CheckState, CheckTerms, Enforcement, Evidence, Isolation, Outcome,
+    OutputFile, Protection, Reason, RecordedGrants, RecordedTerms, RunId, Sanitised,
     SecurityFinding, Shortfall, Suspicion, Tally, TestStatus, TreeId, Verdict, Waiver,
 };
 use schemars::JsonSchema;
@@ -124,7 +124,7 @@ impl Summary {
             grants: RecordedGrants::union(all_terms.iter().map(|terms| &terms.grants)),
             simulated: all_terms.iter().any(|terms| terms.driver.simulated),
             key_exposed: all_terms.iter().any(exposes_key),
-            result_only: all_terms.iter().any(|terms| terms.driver.kind == DriverKind::Command),
+            result_only: all_terms.iter().any(|terms| terms.driver.kind.is_result_only()),
             sandbox: terms.sandbox.clone(),
             provider: terms.driver.provider.clone(),
             model: terms.driver.model.clone(),

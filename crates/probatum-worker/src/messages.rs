@@ -13,8 +13,8 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::params::{
-    ApproveOptions, EvalOptions, ExportOptions, InitializeParams, RedoOptions, ResumeOptions,
-    RunOptions, UndoOptions, VerifyOptions,
+    ApproveOptions, CheckOptions, EvalOptions, ExportOptions, InitializeParams, RedoOptions,
+    ResumeOptions, RunOptions, UndoOptions, VerifyOptions,
 };
 
 /// It goes up when a client of the one before would no longer work.
@@ -149,6 +149,7 @@ pub fn schema() -> Value {
     }
     type Options = (
         RunOptions,
+        CheckOptions,
         ResumeOptions,
         ApproveOptions,
         UndoOptions,

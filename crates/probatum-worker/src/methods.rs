@@ -14,12 +14,13 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::messages::RpcError;
 use super::params::{
-    self, ApproveOptions, EvalOptions, EvalParams, ExportParams, ReconcileParams, RedoOptions,
-    ResumeParams, RunOnlyParams, RunParams, UndoOptions, VerifyOptions, VerifyParams,
+    self, ApproveOptions, CheckParams, EvalOptions, EvalParams, ExportParams, ReconcileParams,
+    RedoOptions, ResumeParams, RunOnlyParams, RunParams, UndoOptions, VerifyOptions, VerifyParams,
 };
 
 pub(crate) enum Method {
     Run(RunParams),
+    Check(CheckParams),
     Resume(ResumeParams),
     Approve(RunOnlyParams<ApproveOptions>),
     Reconcile(ReconcileParams),
@@ -34,6 +35,7 @@ impl Method {
     pub(crate) fn read(name: &str, params: Value) -> Result<Self, RpcError> {
         Ok(match name {
             "run" => Self::Run(params::read(params)?),
+            "check" => Self::Check(params::read(params)?),
             "resume" => Self::Resume(params::read(params)?),
             "approve" => Self::Approve(params::read(params)?),
             "reconcile" => Self::Reconcile(params::read(params)?),
@@ -55,6 +57,10 @@ impl Method {
         let (project, client) = (&Project::at(environment, directory)?, &client);
         match self {
             Self::Run(params) => drive(start(project, params, client)?, client),
+            Self::Check(CheckParams { options }) => {
+                let (request, flags) = options.into_request()?;
+                drive(project.check(&request, &flags)?, client)
+            }
             Self::Resume(params) => drive(resume(project, params, client)?, client),
             Self::Approve(RunOnlyParams { run, options }) => {
                 let ApproveOptions { deny, call_id, tests } = options;
@@ -121,7 +127,8 @@ fn restore(
     mode: RestoreMode,
     client: &Client,
 ) -> Result<Value, Failure> {
-    let run = project.recorded_run(project.find_run(name)?)?.open(client.cancel.clone())?;
+    let run =
+        project.recorded_run(project.find_run_to_restore(name)?)?.open(client.cancel.clone())?;
     Ok(json!(run.restore(restore, mode)?.to_result()?))
 }
 

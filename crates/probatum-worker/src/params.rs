@@ -6,7 +6,7 @@ use std::time::Duration;
 use probatum_config::{Flags, Function};
 use probatum_core::{CallId, EffectFinding, Mode};
 use probatum_render::ExportFormat;
-use probatum_runtime::{Failure, RestoreMode};
+use probatum_runtime::{CheckRequest, Failure, RestoreMode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -19,7 +19,10 @@ pub(crate) fn read<T: DeserializeOwned>(params: Value) -> Result<T, RpcError> {
     // Through `flatten`, an error would lose the name of its field.
     if params["options"].is_object() {
         let drive = serde_path_to_error::deserialize::<_, DriveOptions>(&params["options"]);
-        drive.map_err(|error| RpcError::invalid_params(format_args!("options.{error}")))?;
+        let judge = serde_path_to_error::deserialize::<_, JudgeOptions>(&params["options"]);
+        let waivers = serde_path_to_error::deserialize::<_, WaiverOptions>(&params["options"]);
+        let all = drive.and(judge).and(waivers);
+        all.map_err(|error| RpcError::invalid_params(format_args!("options.{error}")))?;
     }
     serde_path_to_error::deserialize(params).map_err(RpcError::invalid_params)
 }
@@ -65,14 +68,8 @@ pub(crate) struct DriveOptions {
 pub(crate) struct RunOptions {
     #[serde(flatten)]
     drive: DriveOptions,
-    /// Commands that must pass on the final files. Each is split into words, and no shell reads it.
-    checks: Vec<String>,
-    /// Check nothing, so that the run cannot be proven.
-    no_check: bool,
-    /// Files that must exist at the end.
-    outputs: Vec<PathBuf>,
-    /// Prove the run only if a test fails on the old code and passes on the new.
-    require_test: bool,
+    #[serde(flatten)]
+    judge: JudgeOptions,
     #[serde(flatten)]
     waivers: WaiverOptions,
     /// Change nothing, and check nothing.
@@ -81,6 +78,59 @@ pub(crate) struct RunOptions {
     pub worktree: bool,
     /// Files to show the model.
     pub images: Vec<PathBuf>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct CheckOptions {
+    /// Judge against the merge base with this ref. By default, against HEAD.
+    base: Option<String>,
+    /// Judge this commit. By default, the files as they are.
+    head: Option<String>,
+    /// Use and trust this file in place of the base's probatum.yaml.
+    config: Option<PathBuf>,
+    /// Stop after this many seconds.
+    timeout: Option<f64>,
+    #[serde(flatten)]
+    judge: JudgeOptions,
+    #[serde(flatten)]
+    waivers: WaiverOptions,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct JudgeOptions {
+    /// Commands that must pass on the final files. Each is split into words, and no shell reads it.
+    checks: Vec<String>,
+    /// Check nothing, so that the run cannot be proven.
+    no_check: bool,
+    /// Files that must exist at the end.
+    outputs: Vec<PathBuf>,
+    /// Prove the run only if a test fails on the old code and passes on the new.
+    require_test: bool,
+}
+
+impl JudgeOptions {
+    fn over(self, others: Flags) -> Flags {
+        let Self { checks, no_check, outputs, require_test } = self;
+        Flags { checks, no_check, outputs, require_test, ..others }
+    }
+}
+
+impl CheckOptions {
+    pub(crate) fn into_request(self) -> Result<(CheckRequest, Flags), Failure> {
+        let Self { base, head, config, timeout, judge, waivers } = self;
+        let flags =
+            DriveOptions { config, timeout, ..DriveOptions::default() }.into_flags(Vec::new())?;
+        Ok((CheckRequest { base, head }, judge.over(waivers.over(flags))))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CheckParams {
+    #[serde(default)]
+    pub options: CheckOptions,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -258,14 +308,8 @@ impl RunOptions {
         if self.worktree && self.read_only {
             return Err(Failure::usage("a read-only run needs no worktree; give one of the two"));
         }
-        Ok(Flags {
-            checks: self.checks,
-            no_check: self.no_check,
-            outputs: self.outputs,
-            require_test: self.require_test,
-            read_only: self.read_only,
-            ..self.waivers.over(self.drive.into_flags(functions)?)
-        })
+        let flags = self.judge.over(self.waivers.over(self.drive.into_flags(functions)?));
+        Ok(Flags { read_only: self.read_only, ..flags })
     }
 }
 

@@ -39,13 +39,13 @@ pub use search::{GrepLine, GrepQuery, SearchPage, SearchScope};
 pub use secret_files::{SearchDepth, SecretFiles};
 pub use text_page::{PageStart, TextPage};
 pub use tree::{
-    Change, Entry, FilledView, Kind, Placement, ScanMode, SnapshotFiles, TreeTracker, ViewPlan,
-    changes, changes_by_anyone, changes_by_others, edit_snapshot, files_in, partial_snapshot,
-    relocate, replicate,
+    Change, Entry, FilledView, Kind, Placement, Revision, ScanMode, SnapshotFiles, TreeTracker,
+    ViewPlan, changes, changes_by_anyone, changes_by_others, edit_snapshot, files_in,
+    is_dependency_or_cache, partial_snapshot, relocate, replicate,
 };
 pub use version::KeptContentStore;
 pub use walk::topmost_below;
 pub use writes::{
     ChangesOutsideTree, CollectedWrites, IgnoredEdits, LogProgress, LoggedWrites, Reverts,
-    UnscannedVersions, WriteCollector, WriteSet, WriterLog, runner_output_name,
+    UnscannedVersions, WriteCollector, WriteSet, WriterLog, is_only_a_checkout, runner_output_name,
 };

@@ -7,6 +7,7 @@ mod edited_snapshot;
 mod listing;
 mod outside_tree;
 mod project_size;
+mod revision;
 mod scan;
 mod scanned;
 mod select_changes;
@@ -22,7 +23,7 @@ use std::time::{Duration, SystemTime};
 
 pub use changes::{Change, changes, changes_by_anyone, changes_by_others};
 pub(crate) use changes::{NetChange, net, status};
-pub use copy_checkout::{relocate, replicate};
+pub use copy_checkout::{is_dependency_or_cache, relocate, replicate};
 use coverage::Coverage;
 pub use edited_snapshot::edit_snapshot;
 pub use listing::{Entry, Kind};
@@ -30,6 +31,7 @@ pub(crate) use listing::{StoredPath, pairs};
 pub(crate) use outside_tree::TreeBoundary;
 use parking_lot::{Mutex, RwLock};
 use probatum_core::{Body, Cancel, ContentStore, RunState, Snapshot};
+pub use revision::Revision;
 use scan::{ScanFindings, TreeWalk};
 use scanned::{ScannedDirectory, ScannedEntry};
 pub use select_changes::partial_snapshot;
@@ -92,6 +94,8 @@ pub struct TreeTracker {
     reconsidered: BTreeSet<PathBuf>,
     was_walked_in_full: bool,
     trusts_earlier_runs: bool,
+    /// It stands for a snapshot, and no longer follows the project.
+    is_fixed: bool,
 }
 
 impl TreeTracker {
@@ -122,6 +126,7 @@ impl TreeTracker {
             reconsidered: BTreeSet::new(),
             was_walked_in_full: true,
             trusts_earlier_runs: true,
+            is_fixed: false,
         }
     }
 
@@ -161,6 +166,13 @@ impl TreeTracker {
         self.trusts_earlier_runs = false;
     }
 
+    /// From now on, every scan finds `snapshot`, whatever the project holds.
+    pub fn fix_at(&mut self, snapshot: Snapshot, content: &dyn ContentStore) -> io::Result<()> {
+        (self.latest, self.is_fixed) = (Some(ScannedDirectory::load(snapshot, content)?), true);
+        (self.watch, self.notes.backdated) = Default::default();
+        Ok(())
+    }
+
     /// The files of `snapshot`, which is nearly always that of the last scan.
     pub fn files_of(
         &self,
@@ -180,6 +192,9 @@ impl TreeTracker {
         scan: ScanMode<'_>,
         cancel: &Cancel,
     ) -> io::Result<Snapshot> {
+        if let Some(fixed) = self.latest.as_ref().filter(|_| self.is_fixed) {
+            return Ok(fixed.snapshot);
+        }
         let uses_stamps = self.is_large && self.notes.entries == 0 && self.trusts_earlier_runs;
         let survey_due = self.survey_due.take();
         let mut survey =

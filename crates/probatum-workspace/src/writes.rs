@@ -3,6 +3,7 @@
 //! The write logs say which paths were touched ([`LoggedWrites`]). With each scan, [`WriteCollector`] turns that into a
 //! [`WriteSet`], which the ledger keeps beside the snapshot. Undo works from both ([`NetWrites`]).
 
+mod checkouts;
 mod collector;
 mod ignored_edits;
 mod installs;
@@ -17,6 +18,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use checkouts::is_only_a_checkout;
 pub use collector::{CollectedWrites, WriteCollector};
 pub use ignored_edits::{IgnoredEdits, Reverts, runner_output_name};
 pub use interim_versions::UnscannedVersions;

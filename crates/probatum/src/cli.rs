@@ -15,7 +15,9 @@ use probatum_runtime::RestoreMode;
 use probatum_store::PublicKey;
 use serde::de::DeserializeOwned;
 
-use crate::commands::{AccessCommand, BenchFlags, EvalFlags, EvalWorkerFlags};
+use crate::commands::{
+    AccessCommand, BenchFlags, CheckFlags, EvalFlags, EvalWorkerFlags, HookCommand,
+};
 
 const EXIT_CODES: &str = "Exit codes: 0 succeeded, 1 failed, 2 paused, 3 over budget, 124 timed out, 130 aborted, 64 bad usage or config.";
 
@@ -41,6 +43,12 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Judge a change that is already there: uncommitted work, a branch, or two refs
+    #[command(after_help = EXIT_CODES)]
+    Check(CheckFlags),
+    /// Give Claude Code, Codex or Gemini CLI a verdict and an undo for each turn
+    #[command(subcommand)]
+    Hook(HookCommand),
     /// Do one task
     #[command(after_help = EXIT_CODES)]
     Run {

@@ -4,6 +4,7 @@ mod access;
 mod apply;
 mod bench;
 mod chat;
+mod check;
 mod demo;
 mod diff;
 mod doctor;
@@ -11,6 +12,7 @@ mod eval;
 mod eval_worker;
 mod export;
 mod gc;
+mod hook;
 mod init;
 mod key;
 mod reports;
@@ -38,8 +40,10 @@ use crate::signals;
 
 pub(crate) use access::AccessCommand;
 pub(crate) use bench::BenchFlags;
+pub(crate) use check::CheckFlags;
 pub(crate) use eval::EvalFlags;
 pub(crate) use eval_worker::EvalWorkerFlags;
+pub(crate) use hook::HookCommand;
 
 pub(crate) fn dispatch(
     environment: &Arc<Environment>,
@@ -56,6 +60,8 @@ pub(crate) fn dispatch(
         Command::Wrap { worktree, flags, command } => {
             return wrap::wrap(&project()?, command, worktree, &flags.into(), json);
         }
+        Command::Check(flags) => return check::check(&project()?, flags, json),
+        Command::Hook(command) => return hook::hook(environment, &directory, command, json),
         Command::Resume { name, message, image, flags, waivers } => {
             let flags = waivers.over(flags.into());
             return resume::resume(&project()?, &name.run, message, &image, &flags, json);

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 
 import type {
   ApproveOptions,
+  CheckOptions,
   EvalOptions,
   ExportOptions,
   Finding,
@@ -33,6 +34,11 @@ export class Probatum {
   /** Starts a task, and returns at once. */
   run(prompt: string, options: RunOptions = {}): Run {
     return new Run(this.#setup, "run", { prompt, options });
+  }
+
+  /** Starts to judge a change that is already there, and returns at once. It needs no model. */
+  check(options: CheckOptions = {}): Run {
+    return new Run(this.#setup, "check", { options });
   }
 
   /** Goes on with a run that paused, stopped or was killed. A finished one needs a message. */

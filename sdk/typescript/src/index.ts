@@ -5,6 +5,7 @@ export { ProbatumError, UsageError, WorkerError } from "./errors.js";
 export type * from "./generated/types.js";
 export type {
   ApproveOptions,
+  CheckOptions,
   EvalOptions,
   ExportOptions,
   RedoOptions,

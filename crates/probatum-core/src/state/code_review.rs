@@ -61,6 +61,14 @@ impl CodeReview {
         self.answers.get(&(tree, suspicion.clone())).copied()
     }
 
+    pub(crate) fn answers(&self) -> impl Iterator<Item = Event> {
+        self.answers.iter().map(|((tree, suspicion), accepted)| Event::CodeReviewed {
+            tree: *tree,
+            suspicions: vec![suspicion.clone()],
+            accepted: *accepted,
+        })
+    }
+
     pub fn was_told(&self, suspicion: &Suspicion) -> bool {
         self.told.contains(&(suspicion.kind, suspicion.path.clone()))
     }

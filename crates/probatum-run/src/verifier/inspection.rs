@@ -6,7 +6,8 @@ use probatum_checks::{Finding, RedTests};
 use probatum_core::{CheckState, Event, Inspection, Place, Suspicion, SuspicionKind, TreeId};
 
 use super::Verifier;
-use super::guard::{TrialPlan, is_no_worse};
+use super::comparison::is_no_worse;
+use super::trial_plan::TrialPlan;
 use crate::RunError;
 
 const MOST_PATHS_NAMED: usize = 5;

@@ -70,7 +70,9 @@ impl<'a> TreePair<'a> {
         let files =
             self.changes.values().filter(|change| change.after.is_some()).map(|it| &*it.path);
         let files = files.filter(|path| {
-            !outputs.iter().any(|output| path.starts_with(output)) && !self.follows_template(path)
+            !outputs.iter().any(|output| path.starts_with(output))
+                && !self.follows_template(path)
+                && self.run.workspace.root().join(path).symlink_metadata().is_ok()
         });
         match self.changes.is_empty() {
             true => Vec::new(),

@@ -142,6 +142,8 @@ impl Verifier<'_> {
         beside: Beside,
         baseline: bool,
     ) -> Result<RunningView, RunError> {
+        let build = request.build.clone().or_else(|| self.build_for_other_commit());
+        let request = ViewRequest { build, ..request };
         let (name, trial) = (self.name_of(&request.check), request.trial);
         let baseline = baseline || trial == Some(Trial::Start);
         self.trees.tracker.lock().touch_backdated(&self.run.workspace);

@@ -28,7 +28,11 @@ pub(crate) fn surroundings(run: &RunView, jobs: &JobSetup, check: &Check) -> Opt
     }
     let variables =
         env.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
-    let is_lasting = |name: &str| !is_secret_name(name) && !PASSING_VARIABLES.contains(&name);
+    let is_lasting = |name: &str| {
+        !is_secret_name(name)
+            && !PASSING_VARIABLES.contains(&name)
+            && !run.terms.withheld.iter().any(|it| it == name)
+    };
     let mut variables = Vec::from_iter(variables.filter(|(name, _)| is_lasting(name)));
     variables.sort();
     let search_path =
@@ -43,7 +47,7 @@ pub(crate) fn surroundings(run: &RunView, jobs: &JobSetup, check: &Check) -> Opt
         isolation,
         variables,
         Vec::from_iter(times),
-        run.workspace().staged()
+        (!run.judges_existing_change()).then(|| run.workspace().staged())
     ]);
     Some(Digest::of(all.to_string()))
 }
@@ -61,32 +65,36 @@ fn installed_beside(programs: &Path) -> Vec<PathBuf> {
     all
 }
 
-/// A pass on the same tree and in the same surroundings, which proved an earlier run.
+/// A pass on the same tree and in the same surroundings: one that proved an earlier run, or either side of a `check`.
 pub(super) fn earlier_result(worker: &ViewWorker) -> Option<CheckResult> {
     let ViewWorker { run, request, setup, .. } = worker;
-    let (store, project) = (run.recorder.store(), run.workspace());
+    let (store, project, is_check) =
+        (run.recorder.store(), run.workspace(), run.judges_existing_change());
     let now = surroundings(run, &setup.jobs, &request.check)?;
     let runs = store.runs(Some(project.root()), MOST_RUNS_SEARCHED).ok()?;
-    let proven =
-        runs.into_iter().filter_map(|info| Some((info.id, info.last?))).filter(|(_, last)| {
-            matches!(last.event, Event::RunFinished { verdict: Verdict::Proven, .. })
-        });
-    let (id, ended_ms, state, result) = proven.into_iter().find_map(|(id, last)| {
-        let state = store.state(id).ok()?;
-        let mut results = state.checks.iter().filter_map(|check| check.latest.clone());
-        let result = results.find(|it| {
-            it.ok && it.applies_to(request.files.tree) && it.surroundings == Some(now)
-        })?;
-        Some((id, last.time_ms, state, result))
+    let (id, since_ms, state, result) = runs.into_iter().find_map(|info| {
+        let last = info.last?;
+        let is_proven = matches!(last.event, Event::RunFinished { verdict: Verdict::Proven, .. });
+        let state = (is_proven || is_check).then(|| store.state(info.id).ok())??;
+        let baselines = state.checks.iter().filter(|_| is_check).flat_map(|it| &it.baseline);
+        let mut results = state.checks.iter().flat_map(|check| &check.latest).chain(baselines);
+        let result = results
+            .find(|it| it.ok && it.applies_to(request.files.tree) && it.surroundings == Some(now))?
+            .clone();
+        Some((info.id, if is_check { state.started_ms } else { last.time_ms }, state, result))
     })?;
     let mut tracker = TreeTracker::recall(project, &state, run.content()).ok()??;
     let git_roots = setup.jobs.confinement.git_roots().map(Path::to_owned);
     let scope = LogScope::new(project.root(), git_roots, tracker.build_directories());
-    let ended = UNIX_EPOCH + Duration::from_millis(ended_ms.unsigned_abs() + 1);
+    let since = UNIX_EPOCH + Duration::from_millis(since_ms.unsigned_abs() + 1);
     // What the index stages is among the surroundings, and a later change is this run's own.
     let began = worker.began;
-    let is_news = |path: &Path, changed| changed < began && !path.ends_with(".git/index");
-    if !tracker.find_outside(&scope, ended, &is_news).is_empty() {
+    let is_news = |path: &Path, changed| {
+        // Under `check`, git's state belongs to neither side.
+        let is_git = is_check && scope.git_path(path).is_some();
+        changed < began && !is_git && !path.ends_with(".git/index")
+    };
+    if !tracker.find_outside(&scope, since, &is_news).is_empty() {
         return None;
     }
     // Putting the bodies again keeps them from a `gc` of the earlier run.

@@ -66,7 +66,8 @@ impl ViewWorker {
     }
 
     pub(super) fn work(self) -> io::Result<ViewOutcome> {
-        if self.beside == Beside::TheModelsWork
+        if self.beside != Beside::Nothing
+            && self.request.trial == Some(Trial::Start)
             && let Some(earlier) = reuse::earlier_result(&self)
         {
             return Ok(ViewOutcome::Reused(earlier));
@@ -162,7 +163,10 @@ impl ViewWorker {
         let plan = ViewPlan {
             project: run.workspace(),
             files: request.files,
-            seen: (seen, seen_at),
+            seen: match run.judges_existing_change() {
+                true => self.setup.checkout.get().copied().unwrap_or((seen, UNIX_EPOCH)),
+                false => (seen, seen_at),
+            },
             coverage: &run.content().get(coverage.sha256)?,
             reverts: &request.reverts,
             leaves_out: &leaves_out,

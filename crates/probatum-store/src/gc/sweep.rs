@@ -2,10 +2,10 @@
 
 use probatum_core::Digest;
 
-use super::plan::CandidateRun;
 use super::reachable::ReachableContent;
 use crate::database::PAGE_BYTES;
 use crate::{Store, StoreError};
+use probatum_core::RunId;
 
 const BATCH_ROWS: usize = 4096;
 const BATCH_BYTES: u64 = 64 << 20;
@@ -13,8 +13,8 @@ const BATCH_PAGES: u64 = 2048;
 
 impl Store {
     /// Returns `false` if the run has been taken up since it was judged.
-    pub(super) fn remove_run(&self, run: &CandidateRun) -> Result<bool, StoreError> {
-        let _owner = match self.lock_run(run.id) {
+    pub(super) fn remove_run(&self, run: RunId, seq: u64) -> Result<bool, StoreError> {
+        let _owner = match self.lock_run(run) {
             Err(StoreError::InUse(_)) => return Ok(false),
             lock => lock?,
         };
@@ -22,15 +22,23 @@ impl Store {
             // A power cut must not bring back a run whose logs have gone.
             inner.connection.execute_batch("PRAGMA synchronous = FULL")?;
             let transaction = inner.connection.transaction()?;
-            let id = [run.id.to_string()];
+            let id = [run.to_string()];
             let deleted = transaction.execute("DELETE FROM events WHERE run = ?", id.clone())?;
-            if deleted as u64 != run.seq {
+            if deleted as u64 != seq {
                 return transaction.rollback().map(|()| false);
             }
             transaction.execute("DELETE FROM seals WHERE run = ?", id.clone())?;
             transaction.execute("DELETE FROM runs WHERE id = ?", id)?;
             transaction.commit().map(|()| true)
         })
+    }
+
+    /// Removes a run that has come to nothing, unless a process owns it. The next collection frees its content.
+    pub fn discard_run(&self, run: RunId) -> Result<(), StoreError> {
+        if self.remove_run(run, self.last_seq(run)?)? {
+            super::files::remove(self.run_directory(run))?;
+        }
+        Ok(())
     }
 
     /// Deletes the content that no run names and no process has pinned.

@@ -132,6 +132,10 @@ pub(super) fn names_paths(environment: &Path, file: &Path) -> bool {
         || [".pth", ".egg-link"].iter().any(|ending| name.ends_with(ending))
 }
 
+pub fn is_dependency_or_cache(directory: &Path) -> bool {
+    directory.ends_with("node_modules") || is_python_environment(directory) || is_rebuilt(directory)
+}
+
 /// Installed packages count as caches too, but only the network could bring them back.
 pub(super) fn is_rebuilt(directory: &Path) -> bool {
     let is_cache =

@@ -17,7 +17,7 @@ pub(super) fn restore(
     mode: RestoreMode,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let run = project.recorded_run(project.find_run(name)?)?.open(signals::abort()?)?;
+    let run = project.recorded_run(project.find_run_to_restore(name)?)?.open(signals::abort()?)?;
     let known = run.view().read(|state| state.findings.len());
     let report = run.restore(restore, mode);
     for finding in run.view().read(|state| state.findings[known..].to_vec()) {

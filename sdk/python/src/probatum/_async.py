@@ -11,6 +11,7 @@ from ._setup import Setup, StrPath
 from ._worker import Operation, T
 from .options import (
     ApproveOptions,
+    CheckOptions,
     EvalOptions,
     ExportOptions,
     Finding,
@@ -91,11 +92,15 @@ class AsyncChat(Conversation):
 
 
 class AsyncProbatum(Setup):
-    """As `Probatum`. `run`, `resume` and `send` need a running loop, and no `await`."""
+    """As `Probatum`. `run`, `check`, `resume` and `send` need a running loop, and no `await`."""
 
     def run(self, prompt: str, **options: Unpack[RunOptions]) -> AsyncRun:
         """Starts a task, and returns at once."""
         return AsyncRun(self, "run", {"prompt": prompt, "options": options})
+
+    def check(self, **options: Unpack[CheckOptions]) -> AsyncRun:
+        """Starts to judge a change that is already there, and returns at once. It needs no model."""
+        return AsyncRun(self, "check", {"options": options})
 
     def resume(self, run: str, message: str | None = None, **options: Unpack[ResumeOptions]) -> AsyncRun:
         """Goes on with a run that paused, stopped or was killed. A finished one needs a message."""

@@ -11,6 +11,7 @@ from ._setup import Setup, StrPath
 from ._worker import Operation, T
 from .options import (
     ApproveOptions,
+    CheckOptions,
     EvalOptions,
     ExportOptions,
     Finding,
@@ -88,6 +89,10 @@ class Probatum(Setup):
     def run(self, prompt: str, **options: Unpack[RunOptions]) -> Run:
         """Starts a task, and returns at once."""
         return Run(self, "run", {"prompt": prompt, "options": options})
+
+    def check(self, **options: Unpack[CheckOptions]) -> Run:
+        """Starts to judge a change that is already there, and returns at once. It needs no model."""
+        return Run(self, "check", {"options": options})
 
     def resume(self, run: str, message: str | None = None, **options: Unpack[ResumeOptions]) -> Run:
         """Goes on with a run that paused, stopped or was killed. A finished one needs a message."""

@@ -27,6 +27,63 @@ class ApproveOptions(TypedDict):
     """
 
 
+class CheckOptions(TypedDict):
+    base: NotRequired[str | None]
+    """
+    Judge against the merge base with this ref. By default, against HEAD.
+    """
+
+    head: NotRequired[str | None]
+    """
+    Judge this commit. By default, the files as they are.
+    """
+
+    config: NotRequired[str | None]
+    """
+    Use and trust this file in place of the base's probatum.yaml.
+    """
+
+    timeout: NotRequired[float | None]
+    """
+    Stop after this many seconds.
+    """
+
+    checks: NotRequired[list[str]]
+    """
+    Commands that must pass on the final files. Each is split into words, and no shell reads it.
+    """
+
+    no_check: NotRequired[bool]
+    """
+    Check nothing, so that the run cannot be proven.
+    """
+
+    outputs: NotRequired[list[str]]
+    """
+    Files that must exist at the end.
+    """
+
+    require_test: NotRequired[bool]
+    """
+    Prove the run only if a test fails on the old code and passes on the new.
+    """
+
+    allow_known_failures: NotRequired[bool]
+    """
+    Let tests that were red at the start stay red.
+    """
+
+    allow_test_changes: NotRequired[bool]
+    """
+    Accept any change to the tests.
+    """
+
+    allow_suspicious_code: NotRequired[bool]
+    """
+    Accept code that may be written to fool the checks.
+    """
+
+
 EffectKind: TypeAlias = Literal["read", "write", "process", "network", "external"]
 """
 The kind of an [`Effect`], as the record names it.

@@ -1926,6 +1926,9 @@ class RestoreStartedEvent(BaseModel):
     to: str | None = None
 
 
+ResultSource = TypeAliasType("ResultSource", Literal["check", "hook"])
+
+
 class Review(BaseModel):
     """
     A green test that expects something else now.
@@ -2071,12 +2074,17 @@ class RunResumedEvent(BaseModel):
     simulated: bool
     result_only: bool
     """
-    A wrapped command did the work, so only its result was observed, and none of its steps.
+    Something else did the work, so only its result was observed, and none of its steps.
     """
 
     hosted: bool
     """
     An MCP host makes the calls, so the run is a session, and no process drives it between them.
+    """
+
+    through: ResultSource | None = None
+    """
+    How such a result came to be judged, if not by `wrap`.
     """
 
     disposable: bool
@@ -2170,12 +2178,17 @@ class RunStartedEvent(BaseModel):
     simulated: bool
     result_only: bool
     """
-    A wrapped command did the work, so only its result was observed, and none of its steps.
+    Something else did the work, so only its result was observed, and none of its steps.
     """
 
     hosted: bool
     """
     An MCP host makes the calls, so the run is a session, and no process drives it between them.
+    """
+
+    through: ResultSource | None = None
+    """
+    How such a result came to be judged, if not by `wrap`.
     """
 
     disposable: bool

@@ -129,6 +129,52 @@ export interface RunOptions {
    */
   images?: string[];
 }
+export interface CheckOptions {
+  /**
+   * Judge against the merge base with this ref. By default, against HEAD.
+   */
+  base?: string | null;
+  /**
+   * Judge this commit. By default, the files as they are.
+   */
+  head?: string | null;
+  /**
+   * Use and trust this file in place of the base's probatum.yaml.
+   */
+  config?: string | null;
+  /**
+   * Stop after this many seconds.
+   */
+  timeout?: number | null;
+  /**
+   * Commands that must pass on the final files. Each is split into words, and no shell reads it.
+   */
+  checks?: string[];
+  /**
+   * Check nothing, so that the run cannot be proven.
+   */
+  no_check?: boolean;
+  /**
+   * Files that must exist at the end.
+   */
+  outputs?: string[];
+  /**
+   * Prove the run only if a test fails on the old code and passes on the new.
+   */
+  require_test?: boolean;
+  /**
+   * Let tests that were red at the start stay red.
+   */
+  allow_known_failures?: boolean;
+  /**
+   * Accept any change to the tests.
+   */
+  allow_test_changes?: boolean;
+  /**
+   * Accept code that may be written to fool the checks.
+   */
+  allow_suspicious_code?: boolean;
+}
 export interface ResumeOptions {
   /**
    * Let tests that were red at the start stay red.

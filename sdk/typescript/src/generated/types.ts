@@ -120,6 +120,7 @@ export type Mark = "pass" | "fail" | "error" | "unsupported";
  * The two formats that every provider takes.
  */
 export type MediaType = "image/png" | "image/jpeg";
+export type ResultSource = "check" | "hook";
 /**
  * What needs no approval.
  */
@@ -931,13 +932,17 @@ export interface RunStartedEvent {
   endpoint: string | null;
   simulated: boolean;
   /**
-   * A wrapped command did the work, so only its result was observed, and none of its steps.
+   * Something else did the work, so only its result was observed, and none of its steps.
    */
   result_only: boolean;
   /**
    * An MCP host makes the calls, so the run is a session, and no process drives it between them.
    */
   hosted: boolean;
+  /**
+   * How such a result came to be judged, if not by `wrap`.
+   */
+  through?: ResultSource | null;
   /**
    * It is an attempt of an evaluation, on a copy that is gone afterwards.
    */
@@ -1067,13 +1072,17 @@ export interface RunResumedEvent {
   endpoint: string | null;
   simulated: boolean;
   /**
-   * A wrapped command did the work, so only its result was observed, and none of its steps.
+   * Something else did the work, so only its result was observed, and none of its steps.
    */
   result_only: boolean;
   /**
    * An MCP host makes the calls, so the run is a session, and no process drives it between them.
    */
   hosted: boolean;
+  /**
+   * How such a result came to be judged, if not by `wrap`.
+   */
+  through?: ResultSource | null;
   /**
    * It is an attempt of an evaluation, on a copy that is gone afterwards.
    */
