@@ -65,7 +65,25 @@ fn workflows() -> Result {
         fs::write(&path, recipe)?;
         workflows.push(path.display().to_string());
     }
-    tool("actionlint", &[]).args(workflows).run()
+    let action = scratch.path().join("action-steps.yml");
+    fs::write(&action, as_workflow(&fs::read_to_string(root().join("action.yml"))?)?)?;
+    tool("actionlint", &[]).args(workflows).arg(action).run()
+}
+
+/// actionlint reads only workflows, so the Action's inputs and steps are put into one.
+fn as_workflow(action: &str) -> Result<String> {
+    let between =
+        |from: &str, to: &str| Some(action.split_once(from)?.1.split(to).next()?.to_owned());
+    let parts = between("\ninputs:\n", "outputs:\n").zip(between("\n  steps:\n", "\0"));
+    let (inputs, steps) = parts.ok_or("action.yml lacks inputs or steps")?;
+    let indented = |text: String, by: &str| {
+        String::from_iter(text.lines().map(|line| format!("{by}{line}\n")))
+    };
+    let inputs = indented(inputs.replace("    default:", "    type: string\n    default:"), "    ");
+    let steps = indented(steps, "  ");
+    Ok(format!(
+        "on:\n  workflow_call:\n    inputs:\n{inputs}jobs:\n  action:\n    runs-on: ubuntu-latest\n    steps:\n{steps}"
+    ))
 }
 
 fn mypy() -> Result {
