@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod hook;
 mod proof;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +23,7 @@ use crate::shell::{self, Run};
 
 type Row = fn(&Bench) -> Result<()>;
 
-const ROWS: [(&str, Row); 12] = [
+const ROWS: [(&str, Row); 14] = [
     ("turns", Bench::turns),
     ("large-turn", Bench::large_turn),
     ("first-start", Bench::first_start),
@@ -35,6 +36,8 @@ const ROWS: [(&str, Row); 12] = [
     ("ignored-files", Bench::ignored_files),
     ("wide-directory", Bench::wide_directory),
     ("proof", Bench::proof),
+    ("check", Bench::check),
+    ("hook", Bench::hook),
 ];
 const FILES: usize = 50_000;
 /// Ten times the work may cost this much.

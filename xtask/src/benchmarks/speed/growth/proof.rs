@@ -62,6 +62,40 @@ impl Bench {
         Ok(())
     }
 
+    /// A fix with a regression test, whose base an earlier `check` has run.
+    pub(super) fn check(&self) -> Result<()> {
+        let mut bare = Samples::default();
+        let mut measured = ["bubblewrap", "landlock"].map(|it| (it, Samples::default()));
+        let shell = |project: &Path, script: &str| {
+            process::run(
+                process::command("sh").args(["-c", script]).current_dir(project),
+                Watch::Time,
+            )
+        };
+        for _ in 0..self.options.rounds {
+            bare.time(shell(self.project_with_suite()?.path(), CHECK)?.took);
+            for (backend, took) in &mut measured {
+                let (project, mut probatum) =
+                    (project::copy_of(self.project_with_suite()?.path())?, self.probatum()?);
+                if *backend == "landlock" {
+                    probatum.break_bubblewrap()?;
+                }
+                let check = |flags: &[&str]| {
+                    let args = [&["check", "--check", CHECK], flags].concat();
+                    process::run(&mut probatum.command(project.path(), &args)?, Watch::Time)
+                };
+                check(&[])?;
+                shell(project.path(), &fix_of("first"))?;
+                took.time(check(&["--require-test"])?.took);
+            }
+        }
+        for (backend, took) in &measured {
+            let measure = format!("`check` with the base cached, on {backend}");
+            judge(&measure, took, "A bare run", &bare, Target::AtMost(1.5));
+        }
+        Ok(())
+    }
+
     fn project_with_suite(&self) -> Result<tempfile::TempDir> {
         let project = project::empty()?;
         project::write(&project.path().join("calc.py"), SOURCE)?;
@@ -75,19 +109,23 @@ impl Bench {
     }
 }
 
-/// Mends `function`, and adds a test for it to a file that is there. Returns the wait for the verdict, and the CPU time.
+/// A script that mends `function`, and adds a test for it to a file that is there.
+fn fix_of(function: &str) -> String {
+    format!(
+        "sed -i '0,/a - b/s//a + b/' calc.py
+        echo 'def test_{function}(): assert calc.{function}(2, 3) == 5' >> tests/test_0.py"
+    )
+}
+
+/// Has a model mend `function`. Returns the wait for the verdict, and the CPU time.
 fn mend(
     probatum: &Agent<'_>,
     project: &Path,
     function: &str,
     thinking: Duration,
 ) -> Result<(Duration, Duration)> {
-    let script = format!(
-        "sed -i '0,/a - b/s//a + b/' calc.py
-        echo 'def test_{function}(): assert calc.{function}(2, 3) == 5' >> tests/test_0.py
-        sleep {}; echo $((6 * 7)) at last",
-        thinking.as_secs()
-    );
+    let script =
+        format!("{}; sleep {}; echo $((6 * 7)) at last", fix_of(function), thinking.as_secs());
     let mut call = probatum.shell(&script, "42 at last".to_owned());
     call.arguments["wait_secs"] = 600.into();
     let args = ["run", "--json", "--check", CHECK, "Mend it."];
