@@ -5,6 +5,7 @@
 mod reuse;
 mod worker;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
@@ -18,7 +19,7 @@ use probatum_core::{
     Backend, Cancel, Check, CheckResult, Interrupt, JobId, Snapshot, TestId, Trial,
 };
 use probatum_exec::ViewSupport;
-use probatum_workspace::Reverts;
+use probatum_workspace::{FilledView, Reverts};
 use probatum_writelog::LogDirectory;
 
 pub(crate) use self::reuse::surroundings;
@@ -82,8 +83,9 @@ pub(crate) struct ViewResult {
     pub duration_ms: u64,
     pub is_retry: bool,
     pub filled_at: SystemTime,
-    /// A directory that it borrowed from the project changed while it ran.
-    pub has_shifted: bool,
+    /// From when it was asked for until the check ended.
+    pub period: Range<SystemTime>,
+    pub view: FilledView,
     /// Those of the awaited files that are there now.
     pub made: Vec<PathBuf>,
 }

@@ -8,7 +8,7 @@ use probatum_workspace::Reverts;
 use super::tree_pair::TreePair;
 use super::{Verifier, effect};
 use crate::RunError;
-use crate::views::{Beside, RunningView, ViewOutcome, ViewRequest};
+use crate::views::{Beside, RunningView, ViewOutcome, ViewRequest, ViewResult};
 
 impl ViewRequest {
     pub(super) fn new(check: &Check, trial: Trial, files: Snapshot, reverts: &Reverts) -> Self {
@@ -162,6 +162,21 @@ impl Verifier<'_> {
         Ok(result)
     }
 
+    /// Whether the work beside it has changed ignored files before they were copied, or under a layer while it ran.
+    fn was_disturbed(&self, ran: &ViewResult, beside: Beside) -> Result<bool, RunError> {
+        // This walks every layered file, so the write logs are asked first where they can tell.
+        let has_shifted = || ran.view.has_shifted_since(self.run.workspace(), ran.period.start);
+        Ok(match beside {
+            Beside::Nothing => false,
+            Beside::TheCheck => has_shifted(),
+            Beside::TheModelsWork => {
+                TreePair::of(self)?.ignored_edits()?.began.is_some_and(|began| {
+                    began <= ran.filled_at || began <= ran.period.end && has_shifted()
+                })
+            }
+        })
+    }
+
     /// `None` also where the work beside it may have got into the view.
     fn result_in(&self, view: RunningView) -> Result<Option<CheckResult>, RunError> {
         let (ViewRequest { check, trial, files, .. }, job_id, beside) =
@@ -177,12 +192,7 @@ impl Verifier<'_> {
             Ok(ViewOutcome::Nothing) => return Ok(None),
             Ok(ViewOutcome::Reused(earlier)) => CheckResult { job_id, ..earlier },
             Ok(ViewOutcome::Ran(ran)) => {
-                let was_overtaken = beside == Beside::TheModelsWork
-                    && TreePair::of(self)?
-                        .ignored_edits()?
-                        .began
-                        .is_some_and(|began| began <= ran.filled_at);
-                if was_overtaken || ran.has_shifted && beside != Beside::Nothing {
+                if self.was_disturbed(&ran, beside)? {
                     return Ok(None);
                 }
                 ran.made.iter().for_each(|it| self.trees.tracker.lock().expect_from_check(it));

@@ -1,5 +1,6 @@
 //! Takes a baseline from the project's last runs, while nothing that the check could have read has changed.
 
+use std::collections::HashSet;
 use std::env::split_paths;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -89,12 +90,17 @@ pub(super) fn earlier_result(worker: &ViewWorker) -> Option<CheckResult> {
     let since = UNIX_EPOCH + Duration::from_millis(since_ms.unsigned_abs() + 1);
     // What the index stages is among the surroundings, and a later change is this run's own.
     let began = worker.began;
+    // Under `check`, only ignored files are the same for both sides: the rest of the checkout, and git, belong to neither.
+    let ignored =
+        is_check.then(|| TreeTracker::list(project.root(), run.terms.user_ignores.as_deref()).1);
+    let ignored = ignored.map(HashSet::<PathBuf>::from_iter);
     let is_news = |path: &Path, changed| {
-        // Under `check`, git's state belongs to neither side.
-        let is_git = is_check && scope.git_path(path).is_some();
-        changed < began && !is_git && !path.ends_with(".git/index")
+        let is_input =
+            ignored.as_ref().is_none_or(|all| path.ancestors().any(|it| all.contains(it)));
+        changed < began && is_input && !path.ends_with(".git/index")
     };
-    if !tracker.find_outside(&scope, since, &is_news).is_empty() {
+    let has_lost_input = is_check && !tracker.left_out_and_gone(project).is_empty();
+    if has_lost_input || !tracker.find_outside(&scope, since, &is_news).is_empty() {
         return None;
     }
     // Putting the bodies again keeps them from a `gc` of the earlier run.

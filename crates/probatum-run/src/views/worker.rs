@@ -99,7 +99,8 @@ impl ViewWorker {
                     duration_ms,
                     is_retry: retries > 0,
                     filled_at: view.filled_at,
-                    has_shifted: view.files.has_shifted_since(self.run.workspace(), view.began),
+                    period: view.began..SystemTime::now(),
+                    view: view.files.clone(),
                 };
                 view.checks_run.push(check.name.clone());
                 self.successor.send(view).ok();

@@ -50,7 +50,7 @@ pub struct ViewPlan<'a> {
 }
 
 /// The lists hold paths in the project, which the sandbox has to show.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct FilledView {
     pub root: PathBuf,
     pub shared: Vec<PathBuf>,

@@ -192,9 +192,12 @@ fn the_base_is_run_once_for_many_heads() {
         !baseline.unwrap()["reused_from"].is_null()
     };
     assert!(!is_reused());
-    world.shell("git commit -qam one; echo '# two' >> calc.py");
+    world.shell("git commit -qam one; sed -i s/one/two/ calc.py; touch notes");
     assert!(is_reused());
     world.shell("echo local >> .git/info/exclude; echo 1 > local");
+    assert!(!is_reused());
+    assert!(is_reused());
+    world.shell("rm local");
     assert!(!is_reused());
 }
 

@@ -83,3 +83,15 @@ fn a_check_that_the_model_has_left_up_to_date_runs_all_the_same() {
     assert_eq!(played.result["evidence"], "shown");
     assert_eq!(played.result["security_findings"], json!([]));
 }
+
+#[test]
+fn a_baseline_that_the_models_work_has_reached_is_run_again() {
+    // Where the directory is layered, the baseline waits until the command has written to it.
+    let check = "sh -c 'test -f notes || timeout 2 sh -c \"until test -s cache/1; do :; done\"; test -s cache/1'";
+    let sample = UNITTEST
+        .checked_by(check)
+        .after("echo cache > .gitignore; mkdir cache; cd cache; touch $(seq 600)");
+    let played = sample.play(&sample.world(), "echo x > cache/1; touch notes", &[]);
+    assert_eq!(played.result["checks"][0]["ok_before"], false);
+    assert_suspected(&played, "outside_tree");
+}
