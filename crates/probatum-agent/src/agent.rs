@@ -165,6 +165,9 @@ impl<'a> Agent<'a> {
                 self.send_resume_note()?
             }
             NextAction::Turn | NextAction::Finish(_) if self.gate.listen()? => {}
+            NextAction::Turn | NextAction::Finish(_) if self.awaits_answer() => {
+                self.gate.put_question()?.map_or(Ok(()), Err)?
+            }
             NextAction::Say(speaker, text) => self.say(speaker, &text)?,
             NextAction::Step { repair } => self.step(repair)?,
             NextAction::Turn if self.owes_nested_instructions && self.knows_files() => {
@@ -193,6 +196,10 @@ impl<'a> Agent<'a> {
             self.shared.briefed_at.unwrap_or(0),
         )?;
         resume_note.map_or(Ok(()), |text| self.say(MessageSender::Briefing, &text))
+    }
+
+    fn awaits_answer(&self) -> bool {
+        self.run().read(|state| state.questions.contains_key(&self.run().lane()))
     }
 
     fn knows_files(&self) -> bool {

@@ -74,12 +74,9 @@ fn coding(run: &Run) -> String {
         list(outputs).map(|outputs| format!("Required outputs: {outputs}")),
         grants.and_then(list).map(|grants| format!("Commands also get: {grants}")),
         nested,
-        instructions.root.map(|(name, text)| match text {
-            Some(text) => format!("\n{name}:\n{text}"),
-            None => format!("Read {name} first."),
-        }),
     ];
-    let facts: Vec<_> = facts.into_iter().flatten().collect();
+    let files = instructions.files.iter().map(|file| format!("\n{file}"));
+    let facts: Vec<_> = facts.into_iter().flatten().chain(files).collect();
     let rules = if run.is_read_only() { READING_RULES } else { WORKING_RULES };
     format!("{rules}\n{}", facts.join("\n"))
 }
@@ -87,6 +84,9 @@ fn coding(run: &Run) -> String {
 fn checks(run: &Run) -> String {
     let describe = |check: &probatum_core::Check| {
         let note = if check.hidden.is_empty() { "" } else { " (hidden)" };
+        let place = (check.cwd != std::path::Path::new("."))
+            .then(|| format!(" in {}", check.cwd.display()));
+        let note = place.unwrap_or_default() + note;
         format!("`{}`{note}", Command::Argv(check.command.clone()))
     };
     let all = Vec::from_iter(run.checks().iter().map(describe));

@@ -197,5 +197,5 @@ fn read_claim(path: &Path) -> Result<DriverClaim, DriverFault> {
         io::ErrorKind::NotFound => DriverFault::NoResult,
         _ => DriverFault::BadResult,
     })?;
-    serde_json::from_str(&TextFile::of(&bytes).text).map_err(|_| DriverFault::BadResult)
+    serde_json::from_str(&TextFile::of(&bytes, None).text).map_err(|_| DriverFault::BadResult)
 }

@@ -1,22 +1,129 @@
-//! Guesses a project's test command from its files.
+//! Finds a project's test commands from its files.
 
-use std::fs;
+mod build_tools;
+mod node;
+mod python;
+mod python_environment;
+mod source_files;
+
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use probatum_core::{Check, CheckOrigin};
 
+pub(crate) use self::node::missing_install as missing_node_install;
+pub(crate) use self::python_environment::missing_install as missing_python_install;
+pub use self::source_files::SourceFiles;
 use crate::ProgramSearch;
-use crate::guard::{MAKEFILES, split_rule};
 
-const LARGEST_FILE_READ: u64 = 1 << 20;
-const MOST_TEST_FILES_READ: usize = 200;
+const MOST_DIRECTORIES: usize = 200;
+const DEEPEST_PACKAGE: usize = 3;
+const MOST_CHECKS: usize = 50;
+/// What lies in these is not the project's own code, or is not meant to pass.
+const NO_PACKAGES: &str = "bench benches benchmark benchmarks build demo demos deps dist doc docs e2e example \
+    examples extern external fixtures fuzz node_modules out playground sample samples target template \
+    templates test testdata tests third-party third_party vendor venv website";
 
 type Words = Vec<String>;
 
-/// The first runner that the project shows signs of.
-pub fn detect(programs: ProgramSearch<'_>) -> Option<Check> {
-    let command = [cargo, node, go, python, make].iter().find_map(|runner| runner(programs))?;
-    Some(Check::new("tests", command, CheckOrigin::Detected))
+/// A directory that may hold a package.
+#[derive(Clone, Copy)]
+struct Package<'a> {
+    /// From the project.
+    directory: &'a Path,
+    files: &'a dyn SourceFiles,
+    programs: ProgramSearch<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ecosystem {
+    Cargo,
+    Node,
+    Go,
+    Java,
+    Python,
+    CMake,
+    /// Tests with no manifest beside them, and a makefile. They count only at the top, and stand for all below.
+    Loose,
+}
+
+impl Ecosystem {
+    /// Whether `command` also runs the tests of this ecosystem's packages further down.
+    fn reaches_below(self, package: Package<'_>, command: &[String]) -> bool {
+        match self {
+            // `./...` stops at another module.
+            Self::Go => false,
+            Self::Node => node::reaches_below(package),
+            Self::Python => python::reaches_below(package, command),
+            Self::Cargo | Self::Java | Self::CMake | Self::Loose => true,
+        }
+    }
+}
+
+type Detector = fn(Package<'_>) -> Option<Words>;
+
+/// In the order in which they are tried.
+const DETECTORS: [(Ecosystem, Detector); 9] = [
+    (Ecosystem::Cargo, build_tools::cargo),
+    (Ecosystem::Node, node::command),
+    (Ecosystem::Go, build_tools::go),
+    (Ecosystem::Java, build_tools::maven),
+    (Ecosystem::Java, build_tools::gradle),
+    (Ecosystem::Python, python::of_package),
+    (Ecosystem::CMake, build_tools::cmake),
+    (Ecosystem::Loose, python::command),
+    (Ecosystem::Loose, build_tools::make),
+];
+
+/// The project's own test command, and one for each package in it that that leaves out.
+pub fn detect(files: &dyn SourceFiles, programs: ProgramSearch<'_>) -> Vec<Check> {
+    let (mut checks, mut has_own) = (Vec::new(), false);
+    // Each directory, with the ecosystems whose commands further up cover it.
+    let mut pending = VecDeque::from([(PathBuf::new(), Vec::new())]);
+    for _ in 0..MOST_DIRECTORIES {
+        let Some((directory, mut covered)) = pending.pop_front() else { break };
+        let (package, is_top) =
+            (Package { directory: &directory, files, programs }, directory == Path::new(""));
+        let entries = files.list(&directory);
+        if !is_top && entries.iter().any(|(name, _)| name == ".git") {
+            continue;
+        }
+        let mut found = Vec::new();
+        for (ecosystem, detect) in DETECTORS {
+            let is_open = match ecosystem {
+                Ecosystem::Loose => is_top && found.is_empty(),
+                _ => !covered.contains(&ecosystem) && !found.contains(&ecosystem),
+            };
+            let Some(command) = is_open.then(|| detect(package)).flatten() else { continue };
+            let check = package.check(command, found.len());
+            if ecosystem.reaches_below(package, &check.command) {
+                covered.push(ecosystem);
+            }
+            // Beside a first command, a package that nobody has set up is an extra, such as a binding.
+            let is_ready = || {
+                programs.require(&check).and_then(|()| programs.require_installed(&check)).is_ok()
+            };
+            if !has_own && found.is_empty() || ecosystem != Ecosystem::CMake && is_ready() {
+                checks.push(check);
+            }
+            found.push(ecosystem);
+        }
+        has_own |= is_top && !found.is_empty();
+        if found.contains(&Ecosystem::Loose) {
+            break;
+        }
+        let may_hold = |name: &str| {
+            !name.starts_with(['.', '_']) && !NO_PACKAGES.split(' ').any(|it| it == name)
+        };
+        let below =
+            entries.into_iter().filter(|(name, is_directory)| *is_directory && may_hold(name));
+        let has_depth = directory.iter().count() < DEEPEST_PACKAGE;
+        pending.extend(
+            below.filter(|_| has_depth).map(|(name, _)| (directory.join(name), covered.clone())),
+        );
+    }
+    checks.truncate(MOST_CHECKS);
+    checks
 }
 
 /// The command that builds a package, if its `package.json` has one.
@@ -25,127 +132,50 @@ pub fn detect_build(manifest: &str) -> Option<Check> {
     Some(Check::new("the build script", words("npm run build"), CheckOrigin::Detected))
 }
 
-fn cargo(programs: ProgramSearch<'_>) -> Option<Words> {
-    let manifest = read(&programs.project.join("Cargo.toml"))?;
-    let is_workspace = manifest.lines().any(|line| line.trim().starts_with("[workspace"));
-    Some(words(if is_workspace { "cargo test --workspace" } else { "cargo test" }))
-}
-
-fn node(programs: ProgramSearch<'_>) -> Option<Words> {
-    let manifest: serde_json::Value =
-        serde_json::from_str(&read(&programs.project.join("package.json"))?).ok()?;
-    // `npm init` writes a test script that only fails.
-    let script = manifest["scripts"]["test"].as_str()?;
-    if script.trim().is_empty() || script.contains("no test specified") {
-        return None;
-    }
-    let in_use = |(lock_file, manager): &(&str, &str)| {
-        programs.project.join(lock_file).exists() && programs.find(manager).is_some()
-    };
-    let managers = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")];
-    let manager = managers.into_iter().find(in_use).map_or("npm", |(_, manager)| manager);
-    Some(words(&format!("{manager} test")))
-}
-
-fn go(programs: ProgramSearch<'_>) -> Option<Words> {
-    programs.project.join("go.mod").is_file().then(|| words("go test ./..."))
-}
-
-fn make(programs: ProgramSearch<'_>) -> Option<Words> {
-    let makefile = MAKEFILES.iter().find_map(|name| read(&programs.project.join(name)))?;
-    let rules =
-        makefile.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(split_rule);
-    let targets: Vec<_> = rules.flat_map(|(targets, _)| targets.split_whitespace()).collect();
-    let target = ["test", "check"].into_iter().find(|target| targets.contains(target))?;
-    Some(words(&format!("make {target}")))
-}
-
-fn python(programs: ProgramSearch<'_>) -> Option<Words> {
-    let project = programs.project;
-    let mentions_pytest =
-        |name: &&str| read(&project.join(name)).is_some_and(|text| text.contains("pytest"));
-    let is_file = |name: &&str| project.join(name).is_file();
-    let is_set_up_for_pytest =
-        ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(is_file)
-            || ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(mentions_pytest);
-    let tests_in = |(top, depth)| python_tests(project, Path::new(top), depth);
-    let tests = [("", 0), ("tests", 3), ("test", 3)].map(tests_in).concat();
-    if !is_set_up_for_pytest && let Some(arguments) = unittest(project, &tests) {
-        let python = in_environment(project, "python").unwrap_or_else(|| "python3".to_owned());
-        return Some([vec![python], arguments].concat());
-    }
-    (is_set_up_for_pytest || !tests.is_empty()).then(|| pytest(programs))
-}
-
-/// The arguments with which unittest finds every one of `tests`, if there are any that do.
-fn unittest(project: &Path, tests: &[PathBuf]) -> Option<Words> {
-    let is_plain_unittest = |test: &PathBuf| {
-        let is_discovered =
-            test.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"test"));
-        let needs_pytest = |text: &str| {
-            text.contains("pytest") || text.lines().any(|line| line.starts_with("def test"))
-        };
-        is_discovered
-            && read(&project.join(test))
-                .is_some_and(|text| text.contains("TestCase") && !needs_pytest(&text))
-    };
-    // Discovery only descends into packages.
-    let all_found_from = |start: &Path| {
-        let is_package = |directory: &Path| project.join(directory).join("__init__.py").is_file();
-        tests.iter().all(|test| {
-            test.starts_with(start)
-                && test.ancestors().skip(1).take_while(|above| *above != start).all(is_package)
-        })
-    };
-    if tests.is_empty() || !tests.iter().take(MOST_TEST_FILES_READ).all(is_plain_unittest) {
-        return None;
-    }
-    let start = ["", "tests", "test"].into_iter().find(|start| all_found_from(start.as_ref()))?;
-    let discovery = format!("-m unittest discover -s {start}");
-    Some(words(if start.is_empty() { "-m unittest" } else { &discovery }))
-}
-
-/// `python -m pytest` can import the project's own modules, where a bare `pytest` often cannot. It takes the
-/// interpreter that pytest is installed for.
-fn pytest(programs: ProgramSearch<'_>) -> Words {
-    let in_project = in_environment(programs.project, "pytest")
-        .and_then(|_| in_environment(programs.project, "python"));
-    let sibling = programs.find("pytest").map(|pytest| pytest.with_file_name("python3"));
-    let python = match (in_project, sibling) {
-        (Some(python), _) => python,
-        (None, Some(sibling)) if !sibling.is_file() => return words("pytest"),
-        (None, Some(sibling)) if programs.find("python3").as_ref() != Some(&sibling) => {
-            sibling.to_string_lossy().into_owned()
-        }
-        (None, _) => "python3".to_owned(),
-    };
-    [vec![python], words("-m pytest")].concat()
-}
-
-/// A program in the project's virtual environment.
-fn in_environment(project: &Path, program: &str) -> Option<String> {
-    let paths = [".venv", "venv"].map(|environment| format!("{environment}/bin/{program}"));
-    paths.into_iter().find(|path| project.join(path).is_file())
-}
-
-fn python_tests(project: &Path, directory: &Path, depth: u8) -> Vec<PathBuf> {
-    let mut tests = Vec::new();
-    for entry in fs::read_dir(project.join(directory)).into_iter().flatten().flatten() {
-        let path = directory.join(entry.file_name());
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let has_test_prefix = name.starts_with("test_") && name.ends_with(".py");
-        if depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            tests.extend(python_tests(project, &path, depth - 1));
-        } else if has_test_prefix || name.ends_with("_test.py") || name == "tests.py" {
-            tests.push(path);
+impl Package<'_> {
+    /// `earlier` counts the checks that the directory has already.
+    fn check(self, command: Words, earlier: usize) -> Check {
+        let name = if earlier == 0 { "tests".to_owned() } else { format!("tests {}", earlier + 1) };
+        match self.directory.to_str().filter(|directory| !directory.is_empty()) {
+            Some(directory) => {
+                let name = format!("{name} in {directory}");
+                Check { cwd: directory.into(), ..Check::new(&name, command, CheckOrigin::Detected) }
+            }
+            None => Check::new(&name, command, CheckOrigin::Detected),
         }
     }
-    tests
+
+    fn read(self, name: impl AsRef<Path>) -> Option<String> {
+        let bytes = self.files.read(&self.directory.join(name))?;
+        Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    }
+
+    fn has(self, name: impl AsRef<Path>) -> bool {
+        self.files.has(&self.directory.join(name))
+    }
+
+    fn says(self, name: &str, text: &str) -> bool {
+        self.read(name).is_some_and(|it| it.contains(text))
+    }
+
+    /// Where it lies in the checkout, which has what is installed for it.
+    fn on_disk(self) -> PathBuf {
+        self.programs.project.join(self.directory).components().collect()
+    }
+
+    /// Whether it or a workspace around it has this file.
+    fn inherits(self, name: &str) -> bool {
+        self.directory.ancestors().any(|above| self.files.has(&above.join(name)))
+            || within_checkout(self.programs.project)
+                .skip(1)
+                .any(|above| above.join(name).is_file())
+    }
 }
 
-fn read(path: &Path) -> Option<String> {
-    path.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE_READ)?;
-    Some(encoding_rs::UTF_8.decode(&fs::read(path).ok()?).0.into_owned())
+/// `directory` and those above it, up to the top of its git checkout.
+fn within_checkout(directory: &Path) -> impl Iterator<Item = &Path> {
+    let top = directory.ancestors().position(|above| above.join(".git").exists());
+    directory.ancestors().take(top.map_or(1, |top| top + 1))
 }
 
 fn words(command: &str) -> Words {

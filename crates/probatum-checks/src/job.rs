@@ -14,6 +14,8 @@ const EVIDENCE_BYTES: usize = 6 << 10;
 /// One run of a check, from before its job starts.
 pub struct CheckJob {
     scratch: PathBuf,
+    /// Where the check runs, as this process can read that.
+    directory: PathBuf,
     sources: ResultSources,
     is_forced: bool,
 }
@@ -31,6 +33,11 @@ impl CheckSite {
     pub fn at(project: &Path) -> Self {
         Self { project: project.to_owned(), written: vec![(project.to_owned(), PathBuf::new())] }
     }
+
+    /// Where this process finds the files of a directory of the project.
+    pub(crate) fn readable(&self, directory: &Path) -> PathBuf {
+        self.written.first().map_or(&self.project, |(files, _)| files).join(directory)
+    }
 }
 
 /// What a check that ran to its end showed.
@@ -41,6 +48,8 @@ pub struct FinishedCheck {
     pub output: String,
     /// Absent where no test runner was recognised.
     pub tests: Option<TestResults>,
+    /// Why it could not start, where that is the set-up's fault.
+    pub cannot_start: Option<String>,
     /// A build tool found nothing to do, so it has to be [forced](CheckJob::force).
     pub is_up_to_date: bool,
 }
@@ -49,7 +58,12 @@ impl CheckJob {
     /// `scratch` is a new, empty directory that the job can write.
     pub fn new(check: &Check, site: &CheckSite, scratch: &Path) -> io::Result<Self> {
         let sources = ResultSources::new(check, site, scratch)?;
-        Ok(Self { scratch: scratch.to_owned(), sources, is_forced: false })
+        Ok(Self {
+            scratch: scratch.to_owned(),
+            directory: site.readable(&check.cwd),
+            sources,
+            is_forced: false,
+        })
     }
 
     /// Has the tests run even where a build tool takes their results for up to date.
@@ -91,12 +105,16 @@ impl CheckJob {
             line.starts_with("make")
                 && (line.ends_with("is up to date.") || line.contains("Nothing to be done"))
         };
-        let has_done_nothing = self.sources.lacks_new_reports()
+        let has_done_nothing = self.sources.has_skipped_tests(&output)
             || output.trim().lines().next_back().is_some_and(is_idle_make)
                 && output.trim().lines().count() == 1;
+        let tests = self.sources.read(job, exit_code == Some(0))?;
+        let setup_fault =
+            |code| crate::setup_fault::cause(code, tests.as_ref(), &output, &self.directory);
         Ok(Some(FinishedCheck {
+            cannot_start: exit_code.and_then(setup_fault),
             is_up_to_date: has_done_nothing && exit_code == Some(0) && !self.is_forced,
-            tests: self.sources.read(job, exit_code == Some(0))?,
+            tests,
             exit_code,
             output: output.trim_matches('\n').to_owned() + &ending,
         }))

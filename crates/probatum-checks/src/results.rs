@@ -1,5 +1,7 @@
 //! Test results by name: asks a check's runners for them, and reads what they gave.
 
+mod bun;
+mod ctest;
 mod go;
 mod hook_report;
 mod hooks;
@@ -22,22 +24,47 @@ use crate::CheckSite;
 
 const MOST_TESTS: usize = 500_000;
 const LONGEST_NAME: usize = 500;
+const JAVA_MANIFESTS: [&str; 5] =
+    ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+const USUAL_REPORTS: &str =
+    "**/{target/surefire-reports,target/failsafe-reports,build/test-results/*}/TEST-*.xml";
 
 /// Where one run of a check leaves its results.
 pub(crate) struct ResultSources {
     project: PathBuf,
     hooks: Hooks,
     junit: Option<Reports>,
+    /// Those that Maven or Gradle would write, where the check names none.
+    usual_reports: Option<Reports>,
+    names_java_build: bool,
 }
 
 impl ResultSources {
     pub(crate) fn new(check: &Check, site: &CheckSite, scratch: &Path) -> io::Result<Self> {
         let (project, cwd) = (&site.project, site.project.join(&check.cwd));
-        Ok(Self {
+        let reports = |glob: &str| Reports::before(site, &check.cwd, glob);
+        let has = |file: &&str| site.readable(&check.cwd).join(file).exists();
+        let names = |tools: &[&str]| {
+            check
+                .command
+                .iter()
+                .flat_map(|it| it.split([' ', '/', ';']))
+                .any(|word| tools.contains(&word))
+        };
+        let names_java_build = names(&["mvn", "mvnw", "gradle", "gradlew"]);
+        let is_java = check.junit.is_none() && (names_java_build || JAVA_MANIFESTS.iter().any(has));
+        let sources = Self {
             project: project.clone(),
             hooks: Hooks::install(scratch, [project, &cwd])?,
-            junit: check.junit.as_ref().map(|glob| Reports::before(site, &check.cwd, glob)),
-        })
+            junit: check.junit.as_deref().map(reports),
+            usual_reports: is_java.then(|| reports(USUAL_REPORTS)),
+            names_java_build,
+        };
+        // Gradle leaves out the tests of each module whose reports are there and current.
+        if is_java && names(&["gradle", "gradlew"]) {
+            sources.remove_reports()?;
+        }
+        Ok(sources)
     }
 
     /// Has the runners that can do so run only these tests.
@@ -48,13 +75,17 @@ impl ResultSources {
 
     /// Has the job remove the earlier reports, so that a build tool makes them again.
     pub(crate) fn remove_reports(&self) -> io::Result<()> {
-        let reports = Vec::from_iter(self.junit.iter().flat_map(Reports::found_by_job));
+        let reports = Vec::from_iter(
+            self.junit.iter().chain(&self.usual_reports).flat_map(Reports::found_by_job),
+        );
         let list = reports.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"]);
         self.hooks.write("stale", &Vec::from_iter(list).concat())
     }
 
-    pub(crate) fn lacks_new_reports(&self) -> bool {
+    /// Whether a build tool has taken some of the tests' results for up to date.
+    pub(crate) fn has_skipped_tests(&self, output: &str) -> bool {
         self.junit.as_ref().is_some_and(Reports::are_all_stale)
+            || self.usual_reports.is_some() && output.contains(":test UP-TO-DATE")
     }
 
     /// Whether the build is over, as far as that shows.
@@ -81,17 +112,30 @@ impl ResultSources {
         }
         let has_run_cargo = hook_report::read(&self.hooks.report, &self.project, &mut found)?;
         go::read(&self.hooks.go_events, &mut found)?;
-        // Otherwise, whatever looks like Cargo's output was printed by another runner's test.
-        if has_run_cargo || found.runners.is_empty() {
+        if let Some(reports) = self
+            .usual_reports
+            .as_ref()
+            .filter(|it| !it.are_all_stale() || self.names_java_build && !has_succeeded)
+        {
+            reports.read(has_succeeded, &mut found);
+        }
+        // Otherwise, whatever looks like a runner's output was printed by another runner's test.
+        let is_only_logged = found.runners.is_empty();
+        if has_run_cargo || is_only_logged {
             let mut libtest = libtest::Reader::new(has_run_cargo);
             let mut nextest = nextest::Reader::default();
+            let (mut bun, mut ctest) = (bun::Reader::default(), ctest::Reader::default());
             for stream in [Stream::Stdout, Stream::Stderr] {
                 lines::of_log(&job.log(stream), |line| {
-                    if !nextest.read(line, &mut found) {
+                    let is_taken = is_only_logged
+                        && (ctest.read(line, &mut found) || bun.read(line, &mut found));
+                    if !is_taken && !nextest.read(line, &mut found) {
                         libtest.read(line, &mut found);
                     }
                 })?;
             }
+            bun.finish(&mut found);
+            ctest.finish(&mut found);
             nextest.finish(&mut found);
             libtest.finish(&mut found);
         }

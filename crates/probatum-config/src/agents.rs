@@ -63,6 +63,7 @@ impl AgentKeys {
             temperature: options.as_ref().and_then(|options| options.temperature).map(|n| n.0),
             thinking_level: options.as_ref().and_then(|options| options.thinking_level),
             tools: tools.as_ref().map(|tools| tools.iter().map(tool).collect()).transpose()?,
+            names_skills: skills.is_some(),
             skills: skills::find(skills.as_deref().unwrap_or_default(), source)?,
         })
     }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use probatum_core::{
-    Check, Extension, Grants, GuardSettings, Limits, Permissions, Profile, ProviderSettings,
-    ResourceLimits, Team, Worktree,
+    Check, Digest, Extension, Grants, GuardSettings, Limits, Permissions, Profile,
+    ProviderSettings, ResourceLimits, Team, Worktree,
 };
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,12 @@ pub struct Config {
     pub min_pass_rate: Option<f64>,
     /// The config files that were used, lowest layer first.
     pub files: Vec<PathBuf>,
+    /// A hash of the project's own file, used or not, by which a resume tells that it has changed.
+    #[serde(default)]
+    pub project_file: Option<Digest>,
+    /// What the user should be told of how the config was put together.
+    #[serde(skip)]
+    pub notes: Vec<String>,
     /// Set when a run is given a worktree, never by a layer. The other fields still refer to the original checkout.
     pub worktree: Option<Worktree>,
 }

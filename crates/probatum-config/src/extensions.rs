@@ -10,7 +10,7 @@ use declaration_rules::check_name;
 pub use functions::Function;
 pub(crate) use functions::{from_functions, require_functions};
 pub(crate) use mcp::McpKeys;
-use probatum_core::{Extension, ExtensionKind, McpServer, SERVER_SEPARATOR};
+use probatum_core::{Extension, ExtensionKind, McpServer, RuntimeTool, SERVER_SEPARATOR};
 pub(crate) use tools::ToolKeys;
 
 use crate::source::SourceFile;
@@ -51,7 +51,10 @@ impl KnownTools<'_> {
     /// Refuses a name that stands for no tool. Which tools a server has is known only once it runs.
     pub(crate) fn require(self, name: &str) -> Result<String, String> {
         let is_extension = self.extensions.iter().any(|extension| extension.answers_to(name));
-        if is_extension || (self.built_in)().iter().any(|own| own == name) {
+        if is_extension
+            || name == RuntimeTool::Ask.name()
+            || (self.built_in)().iter().any(|own| own == name)
+        {
             return Ok(name.to_owned());
         }
         let names = (self.built_in)().iter().chain(self.extensions.iter().map(|it| &it.name));

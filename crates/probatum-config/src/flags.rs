@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use probatum_core::Mode;
+use probatum_core::{Mode, Network};
 
 use crate::Config;
 use crate::keys::{Keys, PermissionKeys, RuntimeKeys};
@@ -22,6 +22,8 @@ pub struct Flags {
     pub model: Option<String>,
     pub base_url: Option<String>,
     pub mode: Option<Mode>,
+    pub network: Option<Network>,
+    pub hosts: Vec<String>,
     /// Each is split into words. No shell reads them.
     pub checks: Vec<String>,
     pub no_check: bool,
@@ -47,7 +49,14 @@ impl Flags {
         self.refuse_contradictions()?;
         let mut keys = Keys::default();
         keys.provider = Some(self.provider()?);
-        keys.permissions = Some(PermissionKeys { mode: self.mode, ..Default::default() });
+        let host = |typed: &String| typed.parse().map_err(|why| format!("`{typed}`: {why}"));
+        let hosts = checked("--allow-host", Some(self.hosts.iter().map(host).collect()))?;
+        keys.permissions = Some(PermissionKeys {
+            mode: self.mode,
+            network: self.network,
+            hosts,
+            ..Default::default()
+        });
         keys.runtime = Some(self.runtime()?);
         let outputs = self.outputs.iter().map(|output| {
             path::output(project, output).map_err(|why| format!("`{}`: {why}", output.display()))

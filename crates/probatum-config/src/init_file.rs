@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use probatum_core::Check;
+use probatum_core::{Check, HostPattern};
 
 use crate::excerpt::is_visible;
 
@@ -32,9 +32,15 @@ const TAIL: &str = r#"
 #   maxCostUsd: 5
 "#;
 
-pub(crate) fn render(checks: &[Check]) -> String {
+pub(crate) fn render(checks: &[Check], hosts: &[HostPattern]) -> String {
     let entries: String = checks.iter().map(entry).collect();
-    format!("{HEAD}{}{TAIL}", if checks.is_empty() { NO_CHECKS } else { &entries })
+    let hosts = Vec::from_iter(hosts.iter().map(|host| scalar(&host.to_string()))).join(", ");
+    let offer = format!(
+        "# permissions:\n#   hosts: [{hosts}]  # what the project's package managers are set to use\n"
+    );
+    let tail =
+        if hosts.is_empty() { TAIL.to_owned() } else { TAIL.replace("# permissions:\n", &offer) };
+    format!("{HEAD}{}{tail}", if checks.is_empty() { NO_CHECKS } else { &entries })
 }
 
 fn entry(check: &Check) -> String {

@@ -2,7 +2,7 @@
 //!
 //! A key that no `apply` reads is dead code, which the compiler reports.
 
-use probatum_core::{Limits, Mode, Network, Permissions, Profile, Rule};
+use probatum_core::{HostPattern, Limits, Mode, Network, Permissions, Profile, Rule};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
@@ -96,6 +96,9 @@ pub(crate) struct PermissionKeys {
     pub(crate) workspace_only: Option<bool>,
     /// Whether commands get the network.
     pub(crate) network: Option<Network>,
+    /// Hosts that commands, checks and `web_fetch` may reach without asking, such as `example.com` or `*.example.org:8443`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub(crate) hosts: Option<Vec<HostPattern>>,
     /// Rules for calls that need no approval, such as `bash(cargo test *)`.
     #[schemars(with = "Option<Vec<String>>")]
     pub(crate) allow: Option<Vec<Spanned<Rule>>>,
@@ -106,10 +109,15 @@ pub(crate) struct PermissionKeys {
 
 impl PermissionKeys {
     pub(crate) fn apply(&self, to: &mut Permissions) {
-        let Self { mode, workspace_only, network, allow, deny } = self;
+        let Self { mode, workspace_only, network, hosts, allow, deny } = self;
         set(&mut to.mode, *mode);
         set(&mut to.outside_project, workspace_only.map(|only| !only));
         set(&mut to.network, *network);
+        // Whoever denies the network means the hosts of the layers below too.
+        if *network == Some(Network::Deny) {
+            to.hosts.clear();
+        }
+        add(&mut to.hosts, hosts.iter().flatten());
         add(&mut to.allow, allow.iter().flatten().map(|rule| &rule.value));
         add(&mut to.deny, deny.iter().flatten().map(|rule| &rule.value));
     }

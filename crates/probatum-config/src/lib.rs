@@ -40,3 +40,4 @@ pub use keys::schema;
 pub use loader::{FILE_NAME, Loader};
 pub use project_file::ProjectFile;
 pub use scenarios::load_scenarios;
+pub use skills::discover_skills;

@@ -1,10 +1,12 @@
-//! Finds the files, and keeps the user's two decisions: what is trusted, and which provider.
+//! Finds the files, and keeps the user's decisions: what is trusted, which provider, and what a project is granted.
+
+mod lasting_grants;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Check, Digest, Extension, Flow, ProviderSettings};
+use probatum_core::{Check, Digest, Extension, Flow, HostPattern, ProviderSettings};
 use tempfile::NamedTempFile;
 
 use crate::extensions::{BuiltInTools, KnownTools};
@@ -64,6 +66,8 @@ impl Loader {
         let layers: Vec<_> = [&user].into_iter().chain(&project).chain([&top]).collect();
         let mut config = fold(&layers);
         config.guard.require_test = flags.require_test;
+        config.project_file = self.project_file_hash();
+        self.add_lasting_grants(&mut config)?;
         flags.add_judging(&mut config, &layers)?;
         if flags.read_only {
             config.make_read_only();
@@ -80,14 +84,17 @@ impl Loader {
         Ok(config)
     }
 
-    /// A run's recorded config under the flags of a resume. They, and a file that they name, can change its model,
-    /// permissions and bounds. What the run is judged by stays as it was, but for more waivers.
+    /// A run's recorded config under the flags of a resume. They, a file that they name, or else the project's if that
+    /// has changed, can change its model, permissions and bounds. What the run is judged by stays as it was, but for more waivers.
     pub fn amend(&self, recorded: Config, flags: &Flags) -> Result<Config> {
         let top = flags.to_layer(&self.project, self.built_in_tools)?;
         let known = [&recorded.extensions[..], &top.extensions].concat();
-        let named = flags.config.as_ref().map(|path| self.named_layer(path, &known)).transpose()?;
-        let layers: Vec<_> = named.iter().chain([&top]).collect();
         let mut config = recorded.clone();
+        let file = match &flags.config {
+            Some(path) => Some(self.named_layer(path, &known)?),
+            None => self.changed_project_layer(&mut config, &known)?,
+        };
+        let layers: Vec<_> = file.iter().chain([&top]).collect();
         let provider = config.provider.get_or_insert_default();
         match named_provider(&layers).filter(|id| *id != provider.id) {
             // Another provider takes nothing over from the recorded one, least of all its host and key.
@@ -100,11 +107,53 @@ impl Loader {
         overrule_models(&mut config.team, &layers);
         layers.iter().for_each(|layer| layer.apply(&mut config));
         extensions::require_functions(&config.extensions, &top.extensions)?;
+        self.add_lasting_grants(&mut config)?;
         let Config { checks, outputs, guard, profile, .. } = recorded;
+        let commands = |source: &CheckSource| match source {
+            CheckSource::Declared(checks) => {
+                Vec::from_iter(checks.iter().map(|it| it.command.clone()))
+            }
+            _ => Vec::new(),
+        };
+        if commands(&config.checks) != commands(&checks) {
+            config.notes.push(
+                "a run keeps the checks that it began with; start a new run to use the config's"
+                    .into(),
+            );
+        }
         let mut config = Config { checks, outputs, guard, profile, ..config };
         let user = flags.challenge_model.as_ref().map(|_| self.user_layer()).transpose()?;
         flags.add_judging(&mut config, &Vec::from_iter(user.iter().chain(layers)))?;
         Ok(config)
+    }
+
+    /// The project's file, if it has changed since `config` was made and is trusted as it is now.
+    fn changed_project_layer(
+        &self,
+        config: &mut Config,
+        known: &[Extension],
+    ) -> Result<Option<Layer>> {
+        let (path, hash) = (self.project.join(FILE_NAME), self.project_file_hash());
+        // Version 0.1.0 kept no hash.
+        let is_as_before = hash == config.project_file
+            || config.project_file.is_none() && config.files.contains(&path);
+        if hash.is_none() || is_as_before {
+            return Ok(None);
+        }
+        if read_record(&self.record_in("trusted"))? != hash.map(|hash| hash.to_string()) {
+            config.notes.push(format!(
+                "{} has changed and is not trusted, so it is not used; read it, run `probatum trust`, and resume",
+                path.display()
+            ));
+            return Ok(None);
+        }
+        config.project_file = hash;
+        let file = self.read_project(SourceFile::find(&path)?, &self.user_layer()?, known)?;
+        Ok(file.filter(|(file, _)| file.trusted).map(|(_, layer)| layer))
+    }
+
+    fn project_file_hash(&self) -> Option<Digest> {
+        Some(Digest::of(SourceFile::read(&self.project.join(FILE_NAME)).ok()?.raw))
     }
 
     /// The project's `probatum.yaml`, if it has one, trusted or not.
@@ -119,11 +168,11 @@ impl Loader {
         self.trust_text(&file.text)
     }
 
-    /// Writes a new `probatum.yaml` with these checks, and trusts it.
-    pub fn init(&self, checks: &[Check]) -> Result<PathBuf> {
+    /// Writes a new `probatum.yaml` with these checks, and trusts it. `hosts` are offered in a comment.
+    pub fn init(&self, checks: &[Check], hosts: &[HostPattern]) -> Result<PathBuf> {
         let path = self.project.join(FILE_NAME);
         refuse_misnamed(&path)?;
-        let source = SourceFile::new(&path, init_file::render(checks).into_bytes())?;
+        let source = SourceFile::new(&path, init_file::render(checks, hosts).into_bytes())?;
         self.parse(&source, &[])?;
         let mut file = File::create_new(&path).map_err(|cause| match cause.kind() {
             ErrorKind::AlreadyExists => ConfigError::Exists(path.clone()),
@@ -180,7 +229,7 @@ impl Loader {
         };
         let layer = self.parse(&source, known)?;
         let file = ProjectFile {
-            trusted: read_record(&self.trust_record())?
+            trusted: read_record(&self.record_in("trusted"))?
                 == Some(Digest::of(&source.raw).to_string()),
             powers: trust_summary::describe(user, &layer),
             path: source.path,
@@ -205,12 +254,13 @@ impl Loader {
     }
 
     fn trust_text(&self, text: &str) -> Result<()> {
-        write_record(&self.trust_record(), &Digest::of(text).to_string())
+        write_record(&self.record_in("trusted"), &Digest::of(text).to_string())
     }
 
-    fn trust_record(&self) -> PathBuf {
+    /// The project's own file in a directory of the state.
+    fn record_in(&self, directory: &str) -> PathBuf {
         let project = Digest::of(with_links_followed(&self.project).as_os_str().as_encoded_bytes());
-        self.state.join("trusted").join(project.to_string())
+        self.state.join(directory).join(project.to_string())
     }
 
     fn provider_record(&self) -> PathBuf {

@@ -49,6 +49,7 @@ impl SandboxKeys {
             readable: each(readable.as_deref(), source, |typed| granted_path(project, typed))?,
             env: each(env.as_deref(), source, |typed| variable(typed))?,
             ports: each(ports.as_deref(), source, |port| Ok(port.0))?,
+            hosts: Vec::new(),
         })
     }
 
@@ -75,7 +76,7 @@ pub(crate) fn raises(before: ResourceLimits, after: ResourceLimits) -> Vec<Strin
 }
 
 /// Grants add up across layers.
-pub(crate) fn apply(Grants { writable, readable, env, ports }: &Grants, to: &mut Grants) {
+pub(crate) fn apply(Grants { writable, readable, env, ports, .. }: &Grants, to: &mut Grants) {
     add(&mut to.writable, writable);
     add(&mut to.readable, readable);
     add(&mut to.env, env);
@@ -83,7 +84,7 @@ pub(crate) fn apply(Grants { writable, readable, env, ports }: &Grants, to: &mut
 }
 
 /// Each line continues "This file will".
-pub(crate) fn trust_lines(Grants { writable, readable, env, ports }: &Grants) -> Vec<String> {
+pub(crate) fn trust_lines(Grants { writable, readable, env, ports, .. }: &Grants) -> Vec<String> {
     let writable = writable.iter().map(|path| format!("let commands write {}", path.display()));
     let readable = readable.iter().map(|path| format!("let commands read {}", path.display()));
     let env = env.iter().map(|name| format!("give commands the value of ${name}"));

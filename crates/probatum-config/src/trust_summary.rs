@@ -71,7 +71,7 @@ fn sends(provider: &ProviderSettings) -> Vec<String> {
 }
 
 fn permits(keys: &PermissionKeys, before: &Permissions, after: &Permissions) -> Vec<String> {
-    let PermissionKeys { mode, workspace_only, network, allow, deny: _ } = keys;
+    let PermissionKeys { mode, workspace_only, network, hosts, allow, deny: _ } = keys;
     let grants = [
         (*mode == Some(Mode::Assisted), "let the model edit files without asking"),
         (*mode == Some(Mode::Full), "let the model edit files and run commands without asking"),
@@ -89,7 +89,9 @@ fn permits(keys: &PermissionKeys, before: &Permissions, after: &Permissions) -> 
         true => format!("show the model the secrets in what this names: {rule}"),
         false => format!("allow without asking: {rule}"),
     };
-    grants.chain(allow.iter().flatten().map(|rule| allows(&rule.value))).collect()
+    let hosts =
+        hosts.iter().flatten().map(|host| format!("let commands reach {host} without asking"));
+    grants.chain(hosts).chain(allow.iter().flatten().map(|rule| allows(&rule.value))).collect()
 }
 
 /// The bounds on what a run can spend.

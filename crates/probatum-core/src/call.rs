@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Body, CallId, Digest, JobId, Sanitised};
+use crate::{Body, CallId, Digest, JobId, RecordedGrants, Sanitised};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -44,6 +44,7 @@ pub enum Reach {
 /// The tools that the runtime calls itself, or whose results have a place of their own on the screen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RuntimeTool {
+    Ask,
     Command,
     Diff,
     Finish,
@@ -54,6 +55,7 @@ pub enum RuntimeTool {
 impl RuntimeTool {
     pub const fn name(self) -> &'static str {
         match self {
+            Self::Ask => "ask",
             Self::Command => "command",
             Self::Diff => "diff",
             Self::Finish => "finish",
@@ -70,7 +72,21 @@ impl RuntimeTool {
 pub enum ApprovalAnswer {
     Once,
     ForRun,
+    /// As `ForRun`, and later runs of the project get the question's grants too.
+    ForProject,
     No,
+}
+
+impl ApprovalAnswer {
+    /// A refusal comes first, and then the widest scope.
+    pub fn of_flags(deny: bool, for_run: bool, for_project: bool) -> Self {
+        match () {
+            () if deny => Self::No,
+            () if for_project => Self::ForProject,
+            () if for_run => Self::ForRun,
+            () => Self::Once,
+        }
+    }
 }
 
 /// What a person is asked to approve.
@@ -87,6 +103,9 @@ pub struct ApprovalQuestion {
     pub subject: Digest,
     /// What an answer of [`ApprovalAnswer::ForRun`] would cover.
     pub scopes: Vec<Digest>,
+    /// What the command would get beyond the usual sandbox.
+    #[serde(default, skip_serializing_if = "RecordedGrants::is_empty")]
+    pub grants: RecordedGrants,
 }
 
 /// What to do about a started call whose result was never recorded.
@@ -170,6 +189,8 @@ pub enum ErrorKind {
     BudgetExceeded,
     Interrupted,
     NotFound,
+    /// It lies outside the project, where commands cannot look either.
+    OutsideProject,
     NotAFile,
     AlreadyExists,
     TooLarge,

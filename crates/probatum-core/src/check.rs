@@ -33,6 +33,9 @@ pub struct CheckResult {
     pub exit_code: Option<i32>,
     /// Absent where no runner was recognised, so that only the exit code is judged.
     pub tests: Option<Tally>,
+    /// Why it failed before it could test anything, where that is the set-up's fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cannot_start: Option<Sanitised>,
     /// It passed only on a retry.
     pub flaky: bool,
     pub duration_ms: u64,

@@ -1,13 +1,16 @@
 //! What a call declares that it will do.
 
+use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::str::Utf8Chunk;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::Digest;
+use crate::{Destination, Digest, Grant};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effect {
@@ -25,10 +28,9 @@ pub enum Effect {
     /// Runs the command that the user named to `wrap`, with all of the user's own reach.
     Wrap,
     /// Gets a page from this host.
-    Fetch {
-        host: String,
-        port: u16,
-    },
+    Fetch(Destination),
+    /// A command gets this beyond the usual sandbox.
+    Use(Grant),
     /// What the user's config says that a tool of their own does.
     Declared {
         tool: String,
@@ -66,13 +68,20 @@ impl Effect {
                 &[EffectKind::Process, EffectKind::Network]
             }
             Self::Start { .. } | Self::Feed(_) | Self::Supervise => &[EffectKind::Process],
-            Self::Fetch { .. } => &[EffectKind::Network],
+            Self::Fetch(_) | Self::Use(Grant::Host(_) | Grant::Port(_)) => &[EffectKind::Network],
+            Self::Use(Grant::Readable(_)) => &[EffectKind::Read],
+            Self::Use(Grant::Writable(_)) => &[EffectKind::External],
             Self::Declared { kind, .. } => std::slice::from_ref(kind),
         }
     }
 
     pub fn mutates(&self) -> bool {
         self.kinds().iter().any(|kind| kind.mutates())
+    }
+
+    /// Whether it lets a command reach further than usual, which no rule for the command can allow.
+    pub(crate) fn widens_the_sandbox(&self) -> bool {
+        matches!(self, Self::Start { network: true, .. } | Self::Use(_))
     }
 
     /// What approving this effect for the whole run covers: every edit in the project, or this very command, host or tool.
@@ -85,7 +94,8 @@ impl Effect {
                 json!(["start", command.to_string(), cwd.to_string(), network])
             }
             Self::Feed(data) => json!(["feed", data]),
-            Self::Fetch { host, .. } => json!(["fetch", host]),
+            Self::Fetch(destination) => json!(["fetch", destination.host()]),
+            Self::Use(grant) => json!(["use", grant.to_string()]),
             Self::Declared { tool, .. } => json!(["tool", tool]),
         };
         Some(Digest::of(scope.to_string()))
@@ -119,8 +129,18 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let path = self.path();
-        if path.as_os_str().is_empty() { f.pad(".") } else { f.pad(&path.to_string_lossy()) }
+        if path.as_os_str().is_empty() { f.pad(".") } else { f.pad(&typeable(path.as_os_str())) }
     }
+}
+
+/// A name as a caller can give it back. Each byte that is not UTF-8 becomes an escape such as `\xE9`.
+pub fn typeable(name: &OsStr) -> Cow<'_, str> {
+    let escaped = |chunk: Utf8Chunk<'_>| {
+        let bytes = chunk.invalid().iter().map(|byte| format!("\\x{byte:02X}"));
+        chunk.valid().to_owned() + &String::from_iter(bytes)
+    };
+    let escape_all = || name.as_encoded_bytes().utf8_chunks().map(escaped).collect();
+    name.to_str().map_or_else(escape_all, Cow::Borrowed)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

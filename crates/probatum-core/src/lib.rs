@@ -1,5 +1,6 @@
 //! Probatum's vocabulary and pure rules. Nothing here does I/O, reads a clock or starts a thread.
 
+mod address;
 mod budget;
 mod call;
 mod cancel;
@@ -13,6 +14,7 @@ mod finding;
 pub mod git_pointer;
 mod grants;
 mod guard;
+mod host;
 mod id;
 mod image;
 mod isolation;
@@ -20,6 +22,7 @@ mod json;
 mod outcome;
 mod policy;
 mod provider;
+mod recorded_terms;
 pub mod scenario;
 mod secrets;
 mod settings;
@@ -31,6 +34,7 @@ mod verdict;
 mod worktree;
 pub mod worktree_git_dir;
 
+pub use address::is_public;
 pub use budget::{LoopDetector, Spent};
 pub use call::{
     ApprovalAnswer, ApprovalQuestion, Caller, Claim, EffectFinding, ErrorKind, FileWrite, Reach,
@@ -41,18 +45,19 @@ pub use check::{
     CheckFault, CheckResult, CheckTerms, SuiteEnd, Tally, TestId, TestResults, TestStatus, Trial,
 };
 pub use content::{ContentStore, HashesOnly};
-pub use effect::{Command, Effect, EffectKind, Place};
+pub use effect::{Command, Effect, EffectKind, Place, typeable};
 pub use escape_controls::visible;
 pub use event::{
-    Author, Compaction, Driver, DriverKind, EVENT_VERSION, Event, MessageSender, Note, Plan,
-    Record, RecordedTerms, Restore, StepAssignment, Waiver, WritesOutsideTree,
+    Author, Compaction, EVENT_VERSION, Event, MessageSender, Note, Plan, QuestionToUser, Record,
+    Restore, StepAssignment, WritesOutsideTree,
 };
 pub use extension::{
     CustomTool, Extension, ExtensionKind, McpServer, SERVER_SEPARATOR, names_tool,
 };
 pub use finding::{FindingKind, GitFindingDuties, SecurityFinding};
-pub use grants::{Grants, RecordedGrants};
+pub use grants::{Grant, Grants, RecordedGrants};
 pub use guard::{Comparison, GuardRule, Objection, TestHistory};
+pub use host::{Destination, HostPattern, InvalidHost};
 pub use id::{
     Body, CallId, CallKey, Digest, Hasher, InvalidId, JobId, Lane, RunId, Snapshot, TreeId,
 };
@@ -62,6 +67,7 @@ pub use json::{TooManyValues, require_few_values};
 pub use outcome::{Outcome, Reason, Stop};
 pub use policy::{Decision, Denial, InvalidRule, Policy, Rule, SimpleCommand, simple_commands};
 pub use provider::{Api, Price, ProviderSettings, ThinkingLevel, ToolSpec, Usage};
+pub use recorded_terms::{Driver, DriverKind, RecordedTerms, Waiver};
 pub use secrets::{
     MASK, MaskMisplaced, Sanitised, Secrets, StreamMask, is_secret_file, is_secret_name,
     is_secret_template, may_be_part_of_a_key, without_logins,

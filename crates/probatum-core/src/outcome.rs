@@ -55,6 +55,7 @@ pub enum Reason {
     UnknownEffect,
     TestReview,
     CodeReview,
+    Question,
     SecurityFinding,
     Denied,
     Blocked,
@@ -84,8 +85,10 @@ impl Reason {
             Refuted | Unproven | NoProgress | CommandFailed | StepFailed | VerificationFailed
             | LoopExhausted | Unauthorised | ProviderUnreachable | ProviderError
             | RetriesExhausted | ContextOverflow | RuntimeError => Outcome::Failed,
-            ApprovalRequired | UnknownEffect | TestReview | CodeReview | SecurityFinding
-            | Denied | Blocked | LoopPaused | ProviderUnavailable => Outcome::Paused,
+            ApprovalRequired | UnknownEffect | TestReview | CodeReview | Question
+            | SecurityFinding | Denied | Blocked | LoopPaused | ProviderUnavailable => {
+                Outcome::Paused
+            }
             MaxTurns | MaxToolCalls | MaxToolFailures | MaxSteps | MaxTokens | MaxCost
             | UsageUnknown => Outcome::BudgetExceeded,
             RunTimeout | StepTimeout => Outcome::Timeout,
@@ -116,7 +119,10 @@ impl Reason {
     /// Whether the run was interrupted by something that nobody chose, in which case its jobs keep running.
     pub fn spares_jobs(self) -> bool {
         use Reason::*;
-        matches!(self, ApprovalRequired | UnknownEffect | ProviderUnavailable | RuntimeError)
+        matches!(
+            self,
+            ApprovalRequired | Question | UnknownEffect | ProviderUnavailable | RuntimeError
+        )
     }
 }
 

@@ -1,6 +1,5 @@
 //! Decides whether a call's effects may happen.
 
-mod host;
 mod rule;
 mod shell;
 
@@ -11,7 +10,9 @@ pub use rule::{InvalidRule, Rule};
 use shell::{Redirect, Script};
 pub use shell::{SimpleCommand, simple_commands};
 
-use crate::{Command, Effect, EffectKind, Mode, Network, Permissions, Place, Worktree};
+use crate::{
+    Command, Destination, Effect, EffectKind, Grant, Mode, Network, Permissions, Place, Worktree,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Decision {
@@ -63,9 +64,7 @@ impl Policy {
         }
         let by_name = self.permissions.allow.iter().any(|rule| rule.covers_tool(tool));
         let decide = |effect: &Effect| match self.decide_effect(effect) {
-            Decision::Ask if by_name && !matches!(effect, Effect::Start { network: true, .. }) => {
-                Decision::Allow
-            }
+            Decision::Ask if by_name && !effect.widens_the_sandbox() => Decision::Allow,
             decision => decision,
         };
         strictest(effects.iter().map(decide))
@@ -86,6 +85,15 @@ impl Policy {
     /// Whether a deny rule keeps this place from being read.
     pub fn denies_reading(&self, place: &Place) -> bool {
         matches!(self.forbid(place, false), Some(Denial::Rule(_)))
+    }
+
+    /// Whether a place is to stay unread wherever it lies, and not merely for lying outside the project.
+    pub fn conceals(&self, place: &Place) -> bool {
+        matches!(self.forbid(place, false), Some(Denial::Rule(_) | Denial::Private(_)))
+    }
+
+    pub fn denies_every_command(&self) -> bool {
+        self.permissions.deny.iter().any(Rule::covers_every_command)
     }
 
     /// Whether an allow rule names this very file, and so lets the secrets in it be seen.
@@ -121,9 +129,12 @@ impl Policy {
         project.ancestors().nth(self.subfolder.iter().count()).unwrap_or(&project).to_owned()
     }
 
-    /// Whether an allow rule spells out this very host, which alone lets a fetch reach a private address.
-    pub fn names_host(&self, host: &str, port: u16) -> bool {
-        self.permissions.allow.iter().any(|rule| rule.is_one_host() && rule.covers_host(host, port))
+    /// Whether a fetch may reach a private address: an allow rule names this very host, or `hosts` this very address.
+    pub fn names_host(&self, destination: &Destination) -> bool {
+        let Permissions { allow, hosts, .. } = &self.permissions;
+        let is_spelt_out = |own: Vec<_>| destination.forbidden_address(&own, hosts).is_none();
+        allow.iter().any(|rule| rule.is_one_host() && rule.covers_host(destination))
+            || destination.fixed_addresses().is_some_and(is_spelt_out)
     }
 
     pub fn has_denied_paths(&self) -> bool {
@@ -146,7 +157,12 @@ impl Policy {
             ]),
             Effect::Feed(_) => allow_if(self.allows_every_command()),
             Effect::Supervise | Effect::Wrap => Decision::Allow,
-            Effect::Fetch { host, port } => self.decide_fetch(host, *port),
+            Effect::Fetch(destination) => self.decide_fetch(destination),
+            Effect::Use(Grant::Host(_)) => self.decide_network(),
+            Effect::Use(Grant::Writable(_)) if self.permissions.read_only => {
+                Decision::Deny(Denial::ReadOnly)
+            }
+            Effect::Use(_) => Decision::Ask,
             Effect::Declared { kind, .. } => self.decide_declared(*kind),
         }
     }
@@ -159,10 +175,13 @@ impl Policy {
         }
     }
 
-    fn decide_fetch(&self, host: &str, port: u16) -> Decision {
-        let covers = |rule: &Rule| rule.covers_host(host, port);
+    fn decide_fetch(&self, destination: &Destination) -> Decision {
+        let covers = |rule: &Rule| rule.covers_host(destination);
         match (self.permissions.deny.iter().find(|rule| covers(rule)), self.decide_network()) {
             (Some(rule), _) => denied_by(rule),
+            _ if self.permissions.hosts.iter().any(|host| host.covers(destination)) => {
+                Decision::Allow
+            }
             (None, Decision::Ask) => allow_if(self.permissions.allow.iter().any(covers)),
             (None, decision) => decision,
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Rule;
+use crate::{HostPattern, Rule};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Permissions {
@@ -13,6 +13,9 @@ pub struct Permissions {
     /// The opposite of the config's `workspaceOnly`.
     pub outside_project: bool,
     pub network: Network,
+    /// What commands, checks and fetches may reach without asking.
+    #[serde(default)]
+    pub hosts: Vec<HostPattern>,
     pub allow: Vec<Rule>,
     pub deny: Vec<Rule>,
     /// Nothing may change the project, whatever the mode and the rules allow.

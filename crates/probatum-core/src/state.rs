@@ -14,8 +14,9 @@ pub use timeline::{Span, Timeline, UnfinishedRestore};
 
 use crate::{
     Body, CallId, Caller, CheckResult, CheckTerms, Comparison, Digest, DriverKind, EffectKind,
-    Event, GitFindingDuties, JobId, Judgement, Lane, LoopDetector, Note, Reason, Record,
-    RecordedTerms, Sanitised, SecurityFinding, Spent, StoredImage, TestHistory, TreeId, Trial,
+    Event, GitFindingDuties, JobId, Judgement, Lane, LoopDetector, Note, QuestionToUser, Reason,
+    Record, RecordedTerms, Sanitised, SecurityFinding, Spent, StoredImage, TestHistory, TreeId,
+    Trial,
 };
 
 const RECENT_JOBS: usize = 8;
@@ -43,6 +44,7 @@ pub struct RunState {
     /// The last few jobs of calls that have ended, oldest first.
     pub ended_jobs: VecDeque<EndedJob>,
     pub networked_jobs: HashSet<JobId>,
+    pub hosts_reached: BTreeSet<Sanitised>,
     pub timeline: Timeline,
     /// Version 0.1.0 started one of its commands, and so nothing outside the tree was kept.
     pub has_unlogged_commands: bool,
@@ -58,6 +60,8 @@ pub struct RunState {
     pub code_review: CodeReview,
     /// Whether it was in a chat, if the caller's last word was that it has answered a question.
     pub answered_in_chat: Option<bool>,
+    /// What the model of each lane has asked, until the user has spoken.
+    pub questions: BTreeMap<Option<Lane>, QuestionToUser>,
     /// The user has asked for the checks since the model last spoke.
     pub is_check_requested: bool,
     /// The jobs of hidden checks.
@@ -155,7 +159,8 @@ impl RunState {
                 self.prompt_images.clone_from(&terms.images);
                 self.terms = Some(RecordedTerms::clone(terms));
             }
-            Event::RunResumed { terms, .. } => {
+            Event::RunResumed { terms, message } => {
+                self.questions.retain(|_, _| message.is_none());
                 self.terms = Some(RecordedTerms::clone(terms));
                 (self.ending, self.repeats) = (None, LoopDetector::default());
                 self.spent.forgive_unknowns();
@@ -200,6 +205,13 @@ impl RunState {
                     .insert(*job_id, RunningJob { call: *call_id, command: command.clone() });
             }
             Event::JobFinished { job_id, exit_code } => self.note_exit(*job_id, *exit_code),
+            Event::HostsReached { reached, .. } => {
+                self.hosts_reached.extend(reached.iter().cloned())
+            }
+            Event::UserAsked(question) => {
+                drop(self.questions.insert(record.lane, question.clone()))
+            }
+            Event::MessageQueued { .. } => drop(self.questions.remove(&record.lane)),
             Event::EffectUnknown { effect, .. } => {
                 self.running_jobs.retain(|id, _| Some(*id) != effect.job_id)
             }

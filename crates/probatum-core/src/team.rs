@@ -48,6 +48,9 @@ pub struct AgentSettings {
     /// `None` is all of them.
     pub tools: Option<Vec<String>>,
     pub skills: Vec<Skill>,
+    /// Its config has a list of them, even if that is empty.
+    #[serde(default)]
+    pub names_skills: bool,
 }
 
 impl AgentSettings {

@@ -64,6 +64,10 @@ pub enum Shortfall {
     OutputMissing { path: String },
     #[error("the change to the test `{test}` needs the user's review")]
     TestReview { test: Sanitised },
+    #[error(
+        "the check `{name}` could not start, so something has to be installed or set up first: {cause}"
+    )]
+    CheckCannotStart { name: Sanitised, cause: Sanitised },
     #[error("the check `{name}` has not run on the final files")]
     CheckNotRun { name: Sanitised },
     #[error("the files change each time the check `{name}` runs")]
@@ -327,6 +331,9 @@ impl RunState {
             }
             _ => return vec![Shortfall::CheckNotRun { name }],
         };
+        if let Some(cause) = result.cannot_start.clone() {
+            return vec![Shortfall::CheckCannotStart { name, cause }];
+        }
         let known = check.courses(tree).iter().filter(|test| test.is_known_failure()).count();
         let is_excused = self.waives(Waiver::AllowKnownFailures)
             && self.fails_only_as_before(check, result)

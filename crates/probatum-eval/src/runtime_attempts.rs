@@ -237,7 +237,7 @@ impl AttemptRunner for RuntimeAttemptRunner {
                 spec.confinement.packages =
                     (!is_frozen).then(|| PackageCache::at(self.store.package_directory(workspace)));
                 spec.confinement.withheld.clone_from(&self.withheld);
-                spec.confinement.grants = grants::resolve(&project, &self.config.grants);
+                spec.confinement.grants = grants::resolve(&project, &self.config);
                 spec.confinement.named = paths_named_by(&spec.argv, &spec.cwd);
                 spec.confinement.limits = self.config.resources;
             };

@@ -97,6 +97,8 @@ impl FsView {
             }
         }
         confinement.readable_home(host).into_iter().for_each(|parts| view.close_home(parts));
+        // A person may have granted one since the open parts were fixed.
+        existing(project, &confinement.grants.readable).iter().for_each(|path| view.open(path));
         Ok(view)
     }
 
@@ -141,7 +143,8 @@ impl FsView {
     }
 
     pub(crate) fn add_packages(&mut self, packages: &PackageAccess, can_mount: bool) {
-        let PackageAccess { writable, readable, links, overlay, substitutes, env: _ } = packages;
+        let PackageAccess { writable, readable, links, mounts, overlay, substitutes, .. } =
+            packages;
         self.rules.extend(writable.iter().map(|path| (path.clone(), Access::Write)));
         self.rules.extend(readable.iter().map(|path| (path.clone(), Access::Read)));
         for (file, substitute) in substitutes {
@@ -152,6 +155,12 @@ impl FsView {
             if can_mount {
                 self.show(path.clone(), target);
             }
+        }
+        for (users, ours) in mounts {
+            self.rules.retain(|path, _| !path.starts_with(users));
+            self.links.retain(|link, _| !link.starts_with(users));
+            self.rules.insert(users.clone(), Access::Write);
+            self.sources.insert(users.clone(), ours.clone());
         }
         if let Some(overlay) = overlay {
             self.overlay(overlay);
@@ -166,7 +175,9 @@ impl FsView {
             Err(_) => true,
         });
         for (path, access) in self.rules.iter_mut().filter(|(_, it)| **it == Access::Write) {
-            if git.outside.contains(path) || view.is_sealed && path != temp {
+            let is_thrown_away =
+                path == temp || self.sources.get(path).unwrap_or(path).starts_with(&view.layers);
+            if git.outside.contains(path) || view.is_sealed && !is_thrown_away {
                 *access = Access::Read;
             }
         }

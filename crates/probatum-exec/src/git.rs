@@ -78,7 +78,8 @@ impl GitDirs {
                 Some(main_repository(&own).unwrap_or(&own)).filter(|it| is_repository(it))?;
             (common.to_owned(), common.to_owned())
         };
-        for dir in submodules(&common).iter().chain([&own, &common]) {
+        let of_worktree = if own == common { Vec::new() } else { submodules(&own) };
+        for dir in submodules(&common).iter().chain(&of_worktree).chain([&own, &common]) {
             protected.extend(TRUSTED_BY_GIT.map(|name| dir.join(name)));
         }
         // The record of a worktree that was made from a run's worktree lies inside that one's.

@@ -57,7 +57,8 @@ impl Confinement {
             return false;
         };
         let own = [&self.project, &self.temp].into_iter().chain(&self.git.outside);
-        let open = own.chain(&parts.readable).chain(&self.grants.writable);
+        let open =
+            own.chain(&parts.readable).chain(&self.grants.writable).chain(&self.grants.readable);
         parts.holds(&real)
             && !open.chain(parts.without_logins.keys()).any(|open| real.starts_with(open))
             && !self.hidden.iter().any(|hidden| real.starts_with(hidden))
@@ -101,6 +102,13 @@ impl ReadableHome {
     /// Where `path` leads, if that is inside the home directory.
     fn real_inside(&self, path: &Path) -> Option<PathBuf> {
         path.canonicalize().ok().filter(|real| self.holds(real))
+    }
+
+    /// Whether commands find an empty directory in place of `path`, which is real.
+    pub(crate) fn is_emptied(&self, path: &Path) -> bool {
+        path.starts_with(&self.home)
+            && path.canonicalize().is_ok_and(|real| real == path)
+            && !path.ancestors().any(|above| self.readable.contains(above))
     }
 
     /// Whether `real` lies in the home directory, and is not all of it.

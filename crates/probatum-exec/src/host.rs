@@ -26,9 +26,7 @@ pub struct HostEnvironment {
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
 /// Nobody is there to page, edit or answer, and stale bytecode must not hide an edit.
-const UNATTENDED: [(&str, &str); 17] = [
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
+const UNATTENDED: [(&str, &str); 15] = [
     ("CARGO_TERM_COLOR", "never"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
@@ -59,16 +57,23 @@ const MISLEADING: [&str; 9] = [
     "TMP",
 ];
 
-/// Caches without which a tool fails or complains, and their place in the temporary directory.
-const CACHES: [(&str, &str); 2] = [("npm_config_cache", ".npm"), ("GOCACHE", ".go-build")];
+/// Where a tool writes if the job has no cache of the project's for it, in the temporary directory.
+const CACHES: [(&str, &str); 6] = [
+    ("npm_config_cache", ".npm"),
+    ("GOCACHE", ".go-build"),
+    ("PIP_CACHE_DIR", ".pip"),
+    ("UV_CACHE_DIR", ".uv"),
+    ("CCACHE_DIR", ".ccache"),
+    ("CCACHE_TEMPDIR", ".ccache-tmp"),
+];
 
 impl HostEnvironment {
-    pub(crate) fn var(&self, name: &str) -> Option<&OsStr> {
+    pub fn var(&self, name: &str) -> Option<&OsStr> {
         self.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
     }
 
     /// The directory that `variable` names, or else its `usual` place in the home directory.
-    pub(crate) fn place(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+    pub fn place(&self, variable: &str, usual: &str) -> Option<PathBuf> {
         let named = self.var(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
         named.or_else(|| Some(self.home.as_ref()?.join(usual)))
     }

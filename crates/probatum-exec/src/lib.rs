@@ -13,6 +13,7 @@ mod git;
 #[cfg_attr(windows, expect(dead_code, reason = "with no sandbox, the home directory is open"))]
 mod home;
 mod host;
+mod hosts;
 mod job;
 mod job_dir;
 mod job_spec;
@@ -23,6 +24,8 @@ mod loopback;
 #[cfg(target_os = "linux")]
 #[path = "macos/tests.rs"]
 mod macos;
+mod missing_grants;
+mod outside_reads;
 #[cfg_attr(
     windows,
     expect(dead_code, reason = "with no sandbox, commands use their user's caches")
@@ -50,6 +53,7 @@ pub use failure_hints::FailedCommand;
 pub use git::GitDirs;
 pub use home::CachedReadableHome;
 pub use host::{HostEnvironment, credential_stores};
+pub use hosts::HostLog;
 pub use job::{Exit, Job, JobEnding, JobError, JobStatus, WaitFor, wait};
 pub use job_spec::{Confinement, JobSpec, Pipes};
 pub use limits::LimitReached;

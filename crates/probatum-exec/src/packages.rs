@@ -2,37 +2,52 @@
 //!
 //! | Name | What it is | Commands |
 //! |---|---|---|
-//! | `cargo/` | Cargo's home | Write its caches and locks, but not its settings |
-//! | `npm/`, `pip/` | Their caches | Write |
+//! | `cargo/`, `uv/` and so on | A tool's cache, which [mirrors](mirror) the user's | Write |
 //! | `settings/` | The user's settings, without logins | Read |
 //! | `user/` | Links to the user's caches. Every link to a file of theirs goes through one | Read |
-//! | `lock`, `*.seeded` | Who may lay all this out, and what the user had when that was last done | |
+//! | `lock`, `*.journal` | Who may lay all this out, and what each mirror has to keep in step | |
 
+mod builder;
+mod caches;
 mod cargo;
+mod location;
 mod manifests;
+mod mirror;
 mod npm;
-mod seed;
+mod pattern;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use probatum_core::Digest;
+use parking_lot::Mutex;
 
-use self::manifests::ManifestDirectories;
+use self::builder::{AccessBuilder, CacheUse};
+use self::caches::{CACHES, ToolCache};
+pub(crate) use self::mirror::Mirror;
 pub(crate) use self::npm::settings_file as npm_settings_file;
-use crate::git::read_settings;
 use crate::{HostEnvironment, JobSpec, StartError};
 
 /// A project's package cache. Nothing is created until a job starts.
 #[derive(Debug, Clone)]
 pub struct PackageCache {
     pub(crate) dir: PathBuf,
-    manifests: Arc<OnceLock<ManifestDirectories>>,
+    /// Those that the project had when they were first looked for.
+    manifests: Arc<OnceLock<BTreeSet<&'static str>>>,
+    /// The indexes of the caches that a job has had. Every later job gets them too.
+    in_use: Arc<Mutex<BTreeSet<usize>>>,
     /// A further directory in it that commands write.
     extra: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BackendAbilities {
+    /// It can show a directory in another's place.
+    pub(crate) can_mount: bool,
+    pub(crate) can_intercept: bool,
 }
 
 #[derive(Default)]
@@ -43,7 +58,10 @@ pub(crate) struct PackageAccess {
     pub(crate) readable: Vec<PathBuf>,
     /// Links, with their targets. A backend that replaces the hidden directory around them must show the targets there.
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
+    /// Each cache of the user's, and the project's that takes its place.
+    pub(crate) mounts: Vec<(PathBuf, PathBuf)>,
     pub(crate) overlay: Option<ReplacedEntries>,
+    pub(crate) mirrors: Vec<Mirror>,
     /// Each of the user's settings that holds a login, and its copy without that.
     pub(crate) substitutes: Vec<(PathBuf, PathBuf)>,
 }
@@ -60,6 +78,18 @@ impl PackageAccess {
             self.env.push(("GIT_CONFIG_GLOBAL", copy.into()));
         }
     }
+
+    /// An argument that names a program of an environment in the user's cache, as the job has to take it.
+    pub(crate) fn relocate(&self, word: &str) -> String {
+        let with_environments =
+            self.mirrors.iter().filter(|it| !it.cache().environments.is_empty());
+        let mut moves = with_environments.filter_map(|mirror| mirror.moved.as_ref());
+        let moved = moves.find_map(|[users, ours]| {
+            let path = Path::new(ours).join(Path::new(word).strip_prefix(users).ok()?);
+            path.into_os_string().into_string().ok()
+        });
+        moved.unwrap_or_else(|| word.to_owned())
+    }
 }
 
 /// The user's directory stays where it is, but some of its entries are the project's, and writable.
@@ -73,7 +103,7 @@ pub(crate) struct ReplacedEntries {
 impl PackageCache {
     /// `dir` is a real path, and lies in a directory that is hidden from commands.
     pub fn at(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), manifests: Arc::default(), extra: None }
+        Self { dir: dir.into(), manifests: Arc::default(), in_use: Arc::default(), extra: None }
     }
 
     #[must_use]
@@ -81,128 +111,81 @@ impl PackageCache {
         Self { extra: Some(name), ..self }
     }
 
+    /// Whether the project has a tool whose cache only one sandbox can use at a time.
+    pub fn is_exclusive(&self, project: &Path) -> bool {
+        let in_use = self.in_use.lock().clone();
+        let is_used = |index, cache| in_use.contains(&index) || self.has_any(project, cache);
+        CACHES.iter().enumerate().any(|(index, it)| it.is_exclusive && is_used(index, it.manifests))
+    }
+
+    fn has_any(&self, project: &Path, manifests: &str) -> bool {
+        let found = self.manifests.get_or_init(|| manifests::find(project));
+        manifests.split_whitespace().any(|name| found.contains(name))
+    }
+
+    /// The caches of the tools that the job names, that an earlier one had, or whose manifests the project has.
+    fn uses(&self, spec: &JobSpec) -> Vec<CacheUse> {
+        let is_separator = |c: char| !c.is_alphanumeric() && c != '-';
+        let words = BTreeSet::from_iter(spec.argv.iter().flat_map(|it| it.split(is_separator)));
+        let (project, mut in_use) = (&spec.confinement.project, self.in_use.lock());
+        let used = |(cache, ToolCache { programs, manifests, unless, .. }): (usize, &ToolCache)| {
+            let is_named = programs.split_whitespace().any(|program| words.contains(program));
+            let is_used = is_named || in_use.contains(&cache) || self.has_any(project, manifests);
+            (is_used && !self.has_any(project, unless)).then(|| CacheUse {
+                cache,
+                is_named,
+                is_first: in_use.insert(cache),
+            })
+        };
+        CACHES.iter().enumerate().filter_map(used).collect()
+    }
+
     /// Brings the cache up to date with the user's, for the tools that this job may use.
     pub(crate) fn provide(
         &self,
         host: &HostEnvironment,
         spec: &JobSpec,
-        can_mount: bool,
+        backend: BackendAbilities,
     ) -> Result<PackageAccess, StartError> {
-        let manifests =
-            self.manifests.get_or_init(|| ManifestDirectories::find(&spec.confinement.project));
         let access = PackageAccess::default();
-        let mut builder = AccessBuilder { dir: &self.dir, host, spec, manifests, access };
+        let mut builder = AccessBuilder { dir: &self.dir, host, spec, backend, access };
         let mut lay_out = || {
             probatum_os::create_private_dir(&self.dir)?;
             let lock = File::create(self.dir.join("lock"))?;
             lock.lock()?;
-            cargo::provide(&mut builder, can_mount)?;
+            self.uses(spec).into_iter().try_for_each(|used| builder.add(used))?;
             npm::provide(&mut builder)?;
             let home = spec.confinement.readable_home(host);
             for (file, text) in home.iter().flat_map(|it| &it.without_logins) {
                 let copy = builder.settings_file(text)?;
                 builder.access.substitutes.push((file.clone(), copy));
             }
-            self.extra.map(|name| builder.writable(name)).transpose()?;
-            // pip asks its index anew each time, so its user's cache would be of no use offline.
-            let pip = builder.writable("pip")?;
-            builder.set("PIP_CACHE_DIR", pip);
-            Ok(())
+            self.extra.map_or(Ok(()), |name| builder.writable(name))
         };
         lay_out().map_err(StartError::path("package cache", &self.dir))?;
         Ok(builder.access)
     }
-}
 
-struct AccessBuilder<'a> {
-    dir: &'a Path,
-    host: &'a HostEnvironment,
-    spec: &'a JobSpec,
-    manifests: &'a ManifestDirectories,
-    access: PackageAccess,
-}
-
-impl AccessBuilder<'_> {
-    fn set(&mut self, variable: &'static str, value: impl Into<OsString>) {
-        self.access.env.push((variable, value.into()));
-    }
-
-    fn writable(&mut self, name: &str) -> io::Result<PathBuf> {
-        let path = self.dir.join(name);
-        fs::create_dir_all(&path)?;
-        self.access.writable.push(path.clone());
-        Ok(path)
-    }
-
-    /// A file that holds `text`. It is named by its hash, since two runs of one project can have different grants.
-    fn settings_file(&self, text: &str) -> io::Result<PathBuf> {
-        let dir = self.dir.join("settings");
-        let file = dir.join(format!("{:.12}", Digest::of(text)));
-        if read_settings(&file).as_deref() != Some(text) {
-            fs::create_dir_all(&dir)?;
-            fs::write(&file, text)?;
-        }
-        Ok(file)
-    }
-
-    /// Whether to tell tools that they are offline, so that they use their cache without retrying for a minute. A
-    /// granted port may be a registry's.
-    fn is_offline(&self) -> bool {
-        !self.spec.network && self.spec.confinement.grants.ports.is_empty()
-    }
-
-    /// Whether commands can write this cache of the user's, in which case it is used directly.
-    fn is_open(&self, cache: &Path) -> bool {
-        let confinement = &self.spec.confinement;
-        let cache = cache.canonicalize().unwrap_or_else(|_| self.spec.cwd.join(cache));
-        let mut granted = confinement.grants.writable.iter();
-        cache.starts_with(&confinement.project)
-            || granted.any(|path| cache.starts_with(path) || path.starts_with(&cache))
-    }
-
-    /// The real path of a directory of the user's, if it exists and commands may read it.
-    fn visible(&self, dir: &Path) -> Option<PathBuf> {
-        let hidden = &self.spec.confinement.hidden;
-        let real = dir.canonicalize().ok().filter(|real| real.is_dir())?;
-        (!hidden.iter().any(|path| real.starts_with(path))).then_some(real)
-    }
-
-    /// Returns the path by which the cache reaches `users`. Nothing is there if that is not visible.
-    fn borrow(&mut self, name: &str, users: &Path) -> io::Result<PathBuf> {
-        let path = self.dir.join("user").join(name);
-        let target = self.visible(users);
-        set_link(&path, target.as_deref())?;
-        self.access.links.extend(target.map(|target| (path.clone(), target)));
-        Ok(path)
-    }
-
-    /// Whether the project has `manifest`, or this job or an earlier one names one of `programs`.
-    fn uses(&self, tool: &str, manifest: &str, programs: &[&str]) -> bool {
-        let mut words =
-            self.spec.argv.iter().flat_map(|it| it.split(|c: char| !c.is_alphanumeric()));
-        self.stamp(tool).exists()
-            || words.any(|word| programs.contains(&word))
-            || self.manifests.named(manifest, &self.spec.cwd).next().is_some()
-    }
-
-    fn stamp(&self, tool: &str) -> PathBuf {
-        self.dir.join(format!("{tool}.seeded"))
-    }
-
-    /// Calls `seed` if one of `watched` has changed since it last succeeded. A failure is ignored, since the job can do
-    /// without.
-    fn seed_on_change(
+    /// Where `path` lies on this machine, if commands know it as part of a cache of the project's.
+    pub(crate) fn locate(
         &self,
-        tool: &str,
-        watched: &[PathBuf],
-        seed: impl FnOnce() -> io::Result<()>,
-    ) {
-        let times =
-            watched.iter().map(|path| (path, path.metadata().and_then(|it| it.modified()).ok()));
-        let now = format!("{:?}", Vec::from_iter(times));
-        if fs::read_to_string(self.stamp(tool)).ok().as_ref() != Some(&now) {
-            seed().and_then(|()| fs::write(self.stamp(tool), now)).ok();
-        }
+        host: &HostEnvironment,
+        project: &Path,
+        path: &Path,
+    ) -> Option<PathBuf> {
+        let in_use = self.in_use.lock().clone();
+        in_use.into_iter().map(|index| &CACHES[index]).find_map(|cache| {
+            let users = cache.of_user(host, project)?;
+            let ours = self.dir.join(cache.name).join(path.strip_prefix(users).ok()?);
+            ours.exists().then_some(ours)
+        })
+    }
+
+    /// Whether a real path lies in one of the tools' caches, or in the user's that it mirrors.
+    pub(crate) fn holds(&self, real: &Path) -> bool {
+        let mut users = entries(&self.dir.join("user")).filter_map(|link| link.read_link().ok());
+        CACHES.iter().any(|cache| real.starts_with(self.dir.join(cache.name)))
+            || users.any(|cache| real.starts_with(cache))
     }
 }
 

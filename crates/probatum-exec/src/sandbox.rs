@@ -3,7 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use probatum_core::{Backend, Enforcement, Isolation, Permissions, Protection, WriteTracking};
+use probatum_core::{
+    Backend, Enforcement, Grants, Isolation, Permissions, Protection, WriteTracking,
+};
 
 use crate::{FailedCommand, HostEnvironment, Job, JobSpec, ViewSupport, system};
 
@@ -202,5 +204,16 @@ impl Sandbox {
     /// If a failed command's output looks like the sandbox's doing, says so and what helps.
     pub fn explain(&self, failed: &FailedCommand<'_>) -> Option<String> {
         failed.explain(self.isolation.backend, self.starter.host())
+    }
+
+    /// What a failed command seems to have lacked.
+    pub fn missing_grants(&self, failed: &FailedCommand<'_>) -> Grants {
+        failed.missing_grants(self.isolation.backend, self.starter.host())
+    }
+
+    /// Whether a command can be given some hosts and no others.
+    pub fn can_limit_hosts(&self) -> bool {
+        let loopback = self.isolation.protections.get(&Protection::PrivateLoopback);
+        loopback.is_some_and(|it| *it != Enforcement::Missing)
     }
 }

@@ -14,8 +14,9 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::host::Environment;
+use crate::hosts::ProxySpec;
 use crate::limits::JobLimits;
-use crate::packages::PackageAccess;
+use crate::packages::{BackendAbilities, PackageAccess};
 use crate::system::helper::OpenExecutable;
 use crate::system::launcher::Launcher;
 use crate::{HostEnvironment, JobSpec, LimitReached, StartError};
@@ -24,15 +25,15 @@ pub(crate) enum SandboxBackend {}
 
 /// These serve the macOS backend too.
 impl crate::platform::SandboxBackend {
-    pub(crate) fn can_mount(&self) -> bool {
-        false
+    pub(crate) fn abilities(&self) -> BackendAbilities {
+        BackendAbilities::default()
     }
 
     pub(crate) fn view_support(&self, _: &Path) -> crate::ViewSupport {
         crate::ViewSupport::Elsewhere
     }
 
-    pub(crate) fn can_substitute(&self) -> bool {
+    pub(crate) fn has_loopback(&self) -> bool {
         false
     }
 
@@ -71,8 +72,31 @@ pub(crate) fn pass_lease(_: &UnixStream, _: Option<&LoopbackLease>) -> io::Resul
     Ok(())
 }
 
-pub(crate) fn take_lease(_: &UnixStream) -> io::Result<Option<OwnedFd>> {
-    Ok(None)
+/// The host's own.
+pub(crate) struct JobNetwork;
+
+impl JobNetwork {
+    pub(crate) fn inside<T>(&self, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        work()
+    }
+}
+
+pub(crate) fn take_lease(_: &UnixStream) -> io::Result<JobNetwork> {
+    Ok(JobNetwork)
+}
+
+pub(crate) enum Proxy {}
+
+impl Proxy {
+    pub(crate) fn start(
+        _: ProxySpec,
+        _: &JobNetwork,
+        _: Option<&crate::platform::Restrictions>,
+        _: &Path,
+        _: &mut Vec<(OsString, OsString)>,
+    ) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 pub(crate) fn hold_loopback(_: &Path, _: &Path) -> io::Result<()> {

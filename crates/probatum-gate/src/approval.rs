@@ -1,13 +1,19 @@
 //! Asks a person, where policy wants one asked.
 
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
 use probatum_core::{
-    ApprovalAnswer, ApprovalQuestion, Backend, CallId, Digest, Effect, EffectKind, Event,
-    FileWrite, Image, Place, RunState, Sanitised, Stop, Suspicion,
+    ApprovalAnswer, ApprovalQuestion, Backend, CallId, Decision, Digest, Effect, EffectKind, Event,
+    FileWrite, Grant, Grants, Image, Place, Reason, RecordedGrants, RunState, Sanitised, Stop,
+    Suspicion,
 };
 use probatum_run::Review;
 use serde_json::json;
 
 use crate::{Gate, RunError, RunView};
+
+const RUN_AGAIN: &str = "the sandbox stopped this; run it again with more access";
 
 /// A question for a person. It holds the whole command or diff, which the ledger does not.
 #[derive(Debug)]
@@ -19,6 +25,8 @@ pub struct CallToApprove<'a> {
     pub(crate) diff: &'a str,
     /// The hash that each edited file has, and will have.
     pub(crate) writes: &'a [FileWrite],
+    /// Set where the run can go on without an answer, and is to do so after this long.
+    pub time_limit: Option<Duration>,
 }
 
 /// What approving a call would mean, in words for a person.
@@ -27,6 +35,8 @@ pub struct RiskDescription {
     pub danger: String,
     /// What "for this run" would cover.
     pub scope: String,
+    /// Whether there are grants, which an answer can keep for the project.
+    pub has_grants: bool,
 }
 
 impl RiskDescription {
@@ -36,7 +46,12 @@ impl RiskDescription {
         places.dedup();
         dangers.dedup();
         scopes.dedup();
-        Self { places: places.join(", "), danger: dangers.join("; "), scope: scopes.join(", and ") }
+        Self {
+            places: places.join(", "),
+            danger: dangers.join("; "),
+            scope: scopes.join(", and "),
+            has_grants: grants_in(effects).iter().next().is_some(),
+        }
     }
 }
 
@@ -54,8 +69,22 @@ fn describe(effect: &Effect, backend: Backend) -> Option<(String, &'static str, 
         Effect::Feed(_) => {
             ("a running job".to_owned(), "the job may run this input as commands", "this input")
         }
-        Effect::Fetch { host, .. } => (
-            host.clone(),
+        Effect::Use(grant) => {
+            let danger = match grant {
+                Grant::Writable(_) => {
+                    "lets it read and change files OUTSIDE the project, which no undo covers"
+                }
+                Grant::Readable(_) => "lets it read this, and show it to the model",
+                Grant::Port(_) => "lets it use whatever listens on this port of your machine",
+                Grant::Host(host) if host.is_private() => {
+                    "lets it reach your machine or a PRIVATE network"
+                }
+                Grant::Host(_) => "lets it reach this host, and send data there",
+            };
+            (grant.to_string(), danger, "this access, for every command")
+        }
+        Effect::Fetch(destination) => (
+            destination.host(),
             "sends this URL to the host, and shows its page to the model",
             "this host",
         ),
@@ -108,6 +137,9 @@ pub trait Approver: Send + Sync {
 
     /// Whether this code is accepted. `None` when no answer came.
     fn review_code(&self, suspicions: &[Suspicion]) -> Option<bool>;
+
+    /// The person's answer to the model's question. `None` when none came.
+    fn answer(&self, question: &str, options: &[Sanitised]) -> Option<String>;
 
     /// Takes the oldest thing that the person has said unasked.
     fn message(&self) -> Option<Message>;
@@ -166,6 +198,51 @@ impl Gate {
         Ok((!is_settled).then(|| run.cancel().raised().map_or(Stop::from(&judgement), Stop::from)))
     }
 
+    /// Has a person answer what the model has asked. Returns why the run must not go on, if nobody does.
+    pub fn put_question(&self) -> Result<Option<Stop>, RunError> {
+        let (run, _asking) = (&self.run, self.asking.lock());
+        let Some(asked) = run.read(|state| state.questions.get(&run.lane()).cloned()) else {
+            return Ok(None);
+        };
+        let question = run.content().get_text(asked.question)?;
+        let answer =
+            self.approver.is_present().then(|| self.approver.answer(&question, &asked.options));
+        let Some(answer) = answer.flatten() else {
+            let pause = Stop::new(Reason::Question, "the model has a question for you");
+            return Ok(Some(run.cancel().raised().map_or(pause, Stop::from)));
+        };
+        run.ledger()
+            .record(Event::MessageQueued { text: run.keep_masked(&answer)?, images: Vec::new() })?;
+        Ok(None)
+    }
+
+    /// Asks whether a command that the sandbox has stopped is to run again with `grants`. It never pauses the run.
+    pub(crate) fn offer_grants(
+        &self,
+        call: CallId,
+        command: &str,
+        grants: &Grants,
+    ) -> Result<bool, RunError> {
+        let effects = Vec::from_iter(grants.iter().map(Effect::Use));
+        let approval = CallToApprove {
+            tool: RUN_AGAIN,
+            target: command,
+            effects: &effects,
+            diff: "",
+            writes: &[],
+            time_limit: Some(self.run.offer_time_limit()),
+        };
+        if !self.approver.is_present()
+            || self.run.offer_time_limit().is_zero()
+            || self.is_person_away.load(Ordering::Relaxed)
+            || self.run.policy().decide(RUN_AGAIN, &effects) != Decision::Ask
+        {
+            return Ok(false);
+        }
+        let _asking = self.asking.lock();
+        Ok(self.seek_approval(call, &approval)?.is_some_and(|answer| answer != ApprovalAnswer::No))
+    }
+
     /// Records the question and, if one comes, the answer.
     pub(crate) fn seek_approval(
         &self,
@@ -183,15 +260,28 @@ impl Gate {
             risk: self.run.secrets().sanitise(&risk.danger),
             subject: approval.subject(),
             scopes: scopes(approval.effects),
+            grants: RecordedGrants::of(&grants_in(approval.effects), self.run.secrets()),
         };
         self.run.ledger().record(Event::ApprovalRequested { call_id, question })?;
         let answer =
             self.approver.is_present().then(|| self.approver.ask(approval, &risk)).flatten();
+        self.is_person_away.store(answer.is_none(), Ordering::Relaxed);
+        if answer == Some(ApprovalAnswer::ForProject) {
+            self.run.remember_grants(&grants_in(approval.effects))?;
+        }
         if let Some(answer) = answer {
             self.run.ledger().record(Event::ApprovalSettled { call_id, answer })?;
         }
         Ok(answer)
     }
+}
+
+fn grants_in(effects: &[Effect]) -> Grants {
+    let grant = |effect: &Effect| match effect {
+        Effect::Use(grant) => Some(grant.clone()),
+        _ => None,
+    };
+    effects.iter().filter_map(grant).collect()
 }
 
 fn scopes(effects: &[Effect]) -> Vec<Digest> {

@@ -2,7 +2,9 @@
 
 use std::io;
 
-use probatum_core::{CallId, Effect, Event, JobId, Judgement, Note, Place, Plan, TreeId};
+use probatum_core::{
+    CallId, Effect, Event, Grants, JobId, Judgement, Note, Place, Plan, QuestionToUser, TreeId,
+};
 use probatum_exec::{Job, JobSpec};
 use probatum_workspace::ChangeSet;
 use probatum_writelog::WriteLogSpec;
@@ -29,6 +31,23 @@ impl Call<'_> {
         adjust: impl FnOnce(&mut JobSpec),
     ) -> Result<(JobId, Job), ToolError> {
         self.run.0.launcher().start_for(self.id, self.earlier_job, launch, adjust)
+    }
+
+    /// Asks the person, if one is there, whether the call's command is to run again with `grants`. If so, the next
+    /// [`Self::launch`] starts it anew.
+    pub fn offer_grants(&self, command: &str, grants: &Grants) -> Result<bool, RunError> {
+        self.gate.offer_grants(self.id, command, grants)
+    }
+
+    /// Has the model's work wait for the user's answer.
+    pub fn ask_user(&self, question: &str, options: &[String]) -> Result<(), RunError> {
+        let (question, secrets) = (self.run.keep_masked(question)?, self.run.secrets());
+        let options = options.iter().map(|option| secrets.sanitise(option)).collect();
+        self.run.0.ledger().record(Event::UserAsked(QuestionToUser {
+            call_id: self.id,
+            question,
+            options,
+        }))
     }
 
     pub fn stop_jobs(&self) {

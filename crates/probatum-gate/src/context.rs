@@ -3,9 +3,9 @@
 
 use std::ops::Deref;
 
-use probatum_core::{Check, JobId, TreeId};
+use probatum_core::{Check, Grants, JobId, Place, TreeId};
 use probatum_run::Run;
-use probatum_workspace::Change;
+use probatum_workspace::{Change, FileError};
 
 use crate::{Instructions, Intent, RunError, RunView};
 
@@ -42,6 +42,21 @@ impl ToolContext {
     /// Says what would help, when a failed job's output looks like the sandbox's doing.
     pub fn explain(&self, job: JobId, output: &str) -> Option<String> {
         self.0.jobs().explain(job, output)
+    }
+
+    /// What a failed job seems to have lacked, as far as a person could grant it.
+    pub fn missing_grants(&self, job: JobId, output: &str) -> Grants {
+        self.0.jobs().missing_grants(job, output)
+    }
+
+    /// Where a path to read leads. It may be one that a command has printed or would take, as in `$TMPDIR`.
+    pub fn locate_to_read(&self, path: &str) -> Result<Place, FileError> {
+        self.workspace().locate(self.0.jobs().locate_for_commands(path.as_ref()))
+    }
+
+    /// Gives `look` a test of whether a listing or a search may show a place.
+    pub fn with_readable<T>(&self, look: impl FnOnce(&dyn Fn(&Place) -> bool) -> T) -> T {
+        look(&self.0.jobs().readable())
     }
 
     pub fn has_passed(&self, check: &Check, tree: TreeId) -> bool {

@@ -7,6 +7,7 @@ mod receipt;
 mod repeat;
 mod single_call;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::{io, thread};
 
@@ -30,7 +31,9 @@ pub struct Gate {
     tools: Catalogue,
     pub(crate) approver: Arc<dyn Approver>,
     /// A person is asked one thing at a time.
-    asking: Arc<Mutex<()>>,
+    pub(crate) asking: Arc<Mutex<()>>,
+    /// The last question got no answer, so nothing is asked that the run can do without.
+    pub(crate) is_person_away: Arc<AtomicBool>,
     /// A step's call has been denied, so the run will pause. The steps beside it ask nothing more.
     denial: Arc<OnceLock<Stop>>,
 }
@@ -64,6 +67,7 @@ impl Gate {
             run,
             approver,
             asking: Arc::default(),
+            is_person_away: Arc::default(),
             denial: Arc::default(),
         }
     }
@@ -160,6 +164,9 @@ impl Gate {
             }
             if self.run.owed_pause().is_some() {
                 break;
+            }
+            if self.run.read(|state| state.questions.contains_key(&self.run.lane())) {
+                blocker.get_or_insert(Stop::new(Reason::Question, "the user's answer comes first"));
             }
             let target =
                 declared.as_ref().map(|call| call.intent.target.clone()).unwrap_or_default();

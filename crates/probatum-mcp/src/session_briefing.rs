@@ -55,10 +55,7 @@ impl Tool for WorkOnProject {
         }
         let instructions = run.instructions();
         let nested = instructions.nested.iter().map(|path| path.to_string_lossy());
-        let root = instructions.root.map(|(name, text)| match text {
-            Some(text) => format!("{name}:\n{text}"),
-            None => format!("Read {name} first."),
-        });
+        let files = Vec::from_iter(instructions.files.iter().map(ToString::to_string));
         let check = |check: &CheckState| json!({ "name": check.terms.name, "command": check.terms.command });
         let (checks, outputs) = run.read(|state| {
             let outputs = state.outputs().into_iter().map(str::to_owned).collect();
@@ -68,7 +65,7 @@ impl Tool for WorkOnProject {
             session_id: run.id(),
             path: run.workspace().root().to_string_lossy().into(),
             permission: run.policy().permissions.mode,
-            instructions: root,
+            instructions: (!files.is_empty()).then(|| files.join("\n\n")),
             nested_instructions: nested.map(String::from).collect(),
             checks,
             outputs,

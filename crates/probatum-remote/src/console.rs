@@ -114,6 +114,7 @@ fn waits(state: &RunState) -> bool {
     state.calls.awaiting_approval().next().is_some()
         || !state.under_review().is_empty()
         || !state.calls.unknown.is_empty()
+        || !state.questions.is_empty()
 }
 
 impl ConsoleRun<'_> {

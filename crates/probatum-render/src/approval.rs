@@ -20,3 +20,10 @@ pub fn quoted(shown: &str) -> Vec<String> {
     };
     lines.iter().map(|line| format!("{} {line}", paint(FAINT, "  │"))).collect()
 }
+
+pub fn time_limit(limit: std::time::Duration) -> String {
+    paint(
+        FAINT,
+        format!("  With no answer in {} s, the run goes on without this.", limit.as_secs()),
+    )
+}

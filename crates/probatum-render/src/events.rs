@@ -193,6 +193,13 @@ impl EventRenderer {
             } else {
                 "the suspicious code was refused"
             }),
+            Event::HostsReached { reached, .. } if !reached.is_empty() => {
+                let hosts = Vec::from_iter(reached.iter().map(|host| host.as_str()));
+                self.note(&text::line(&format!(
+                    "reached {}",
+                    text::shorten(&hosts.join(", "), WIDEST)
+                )))
+            }
             Event::SecurityFinding(finding) => {
                 self.notice(&format!("! security finding: {}", finding.detail))
             }

@@ -1,6 +1,6 @@
 //! Shows, whole, what a paused run wants a person to decide on.
 
-use probatum_core::Suspicion;
+use probatum_core::{Sanitised, Suspicion};
 use probatum_runtime::{Pending, Review};
 
 use super::approval::{question, quoted};
@@ -60,12 +60,21 @@ pub fn code_review(suspicions: &[Suspicion]) -> Vec<String> {
         .collect()
 }
 
+pub fn models_question(question: &str, options: &[Sanitised]) -> Vec<String> {
+    let options = (1..)
+        .zip(options)
+        .map(|(number, option)| format!("  [{number}] {}", text::line(option.as_str())));
+    [vec![format!("\n{}", paint(WARY, "The model asks:"))], quoted(question), options.collect()]
+        .concat()
+}
+
 pub fn describe(pending: &Pending) -> Vec<String> {
     match pending {
         Pending::TestReview { changes, .. } => reviews(changes),
         Pending::CodeReview { suspicions, challenge } => {
             [code_review(suspicions), quoted(challenge.as_deref().unwrap_or_default())].concat()
         }
+        Pending::Question { question, options, .. } => models_question(question, options),
         Pending::Approval { call_id, shown, places, risk, .. } => {
             question(&call_id.to_string(), shown, places.as_str(), risk.as_str())
         }

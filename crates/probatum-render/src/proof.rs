@@ -81,6 +81,10 @@ pub fn sections(Proof { summary, .. }: &Proof) -> Vec<(&'static str, Vec<String>
         ("Tree", vec![format!("{tree}, from {tree_before:.12}")]),
         ("Sandbox", vec![sandbox(summary)]),
         ("Granted", quote_some(&summary.grants.phrases())),
+        (
+            "Reached",
+            quote_some(&Vec::from_iter(summary.hosts_reached.iter().map(ToString::to_string))),
+        ),
         match summary.result_only {
             true => ("Wrapped", vec![quote(&summary.model)]),
             false => ("Model", vec![quote(format!("{}/{}", summary.provider, summary.model))]),

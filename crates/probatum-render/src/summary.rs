@@ -77,6 +77,9 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
         Pending::Approval { call_id, target, .. } => {
             brief(format!("approval of {call_id}"), target)
         }
+        Pending::Question { question, .. } => {
+            text::line(&format!("your answer to: {}", text::shorten(question, 160)))
+        }
         Pending::UnknownEffect { call_id, target, .. } => {
             brief(format!("your word on {call_id}"), target)
         }
@@ -118,6 +121,13 @@ pub fn sections(report: &Report<'_>) -> Vec<(&'static str, Vec<String>)> {
         git,
         ("Worktree", report.worktree.iter().map(|path| text::line(path.as_str())).collect()),
         ("Outputs", outputs.collect()),
+        (
+            "Reached",
+            text::at_most(
+                MOST_FILES,
+                report.hosts_reached.iter().map(|it| text::line(it.as_str())).collect(),
+            ),
+        ),
         ("Waived", waivers.collect()),
         (
             "Findings",
@@ -208,8 +218,15 @@ fn check_line(check: &CheckReport, report: &Report<'_>) -> String {
         None => "not run".to_owned(),
     };
     let is_idle = report.shortfalls.contains(&Shortfall::NothingChecked);
-    let after = if is_idle { "not applied, as no file changed".to_owned() } else { word(check.ok) };
+    let after = match check.cannot_start {
+        _ if is_idle => "not applied, as no file changed".to_owned(),
+        Some(_) => paint(WARY, "could not start"),
+        None => word(check.ok),
+    };
+    let place =
+        if check.cwd.as_str() == "." { String::new() } else { format!(" in {}", check.cwd) };
     let counts = match (&check.tests, check.ok) {
+        _ if check.cannot_start.is_some() => String::new(),
         (Some(tally), _) => format!(" ({tally})"),
         (None, Some(_)) => paint(FAINT, " (by its exit code alone)"),
         (None, None) => String::new(),
@@ -217,7 +234,7 @@ fn check_line(check: &CheckReport, report: &Report<'_>) -> String {
     let flaky = if check.flaky { paint(WARY, ", flaky: only on a retry") } else { String::new() };
     format!(
         "{}  before: {} → after: {after}{counts}{flaky}",
-        text::line(check.command.as_str()),
+        text::line(&format!("{}{place}", check.command)),
         word(check.ok_before)
     )
 }
@@ -299,6 +316,10 @@ fn next(report: &Report<'_>) -> Vec<String> {
         Pending::Approval { call_id, .. } if report.host.is_some() => {
             command("approve", &format!(" --call {call_id}"), "or add --deny")
         }
+        Pending::Approval { grants, .. } if !grants.is_empty() => {
+            command("approve", "", "once; or add --for-run, --for-project or --deny")
+        }
+        Pending::Question { .. } => command("resume", " \"...\"", "give your answer"),
         Pending::Approval { .. } | Pending::TestReview { .. } | Pending::CodeReview { .. } => {
             command("approve", "", "or add --deny")
         }
@@ -319,6 +340,7 @@ fn next(report: &Report<'_>) -> Vec<String> {
             .checks
             .is_empty()
             .then(|| "name a check with --check to have the next run proven".to_owned()),
+        Some(Reason::Question) => None,
         Some(_) if report.driver == Some(DriverKind::Check) => None,
         Some(reason)
             if report.driver.is_some_and(DriverKind::is_result_only)

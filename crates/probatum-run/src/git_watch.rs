@@ -1,6 +1,6 @@
 //! Keeps the git guard around every job and edit, and has the run answer for what it finds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{io, thread};
 
 use parking_lot::Mutex;
@@ -46,6 +46,18 @@ impl GitWatch<'_> {
             return Ok(());
         }
         guard.accept(&places)
+    }
+
+    /// Comes before the first job that can write `root`.
+    pub(crate) fn include(&self, root: &Path) -> Result<(), RunError> {
+        if !self.guard.lock().covers(root) {
+            // All that is there afterwards counts as the user's own.
+            if self.jobs.has_open_jobs() {
+                self.guard_git_everywhere()?;
+            }
+            self.guard.lock().include(root)?;
+        }
+        Ok(())
     }
 
     /// Does `scan`, and also returns whether `jobs` have all ended and left no plant at `places`.

@@ -1,10 +1,13 @@
 //! Finds a run's jobs again, stops them, and records how they ended.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use parking_lot::Mutex;
-use probatum_core::{Backend, Event, JobId, RunId, RunningJob, UnknownEffect};
+use probatum_core::{
+    Backend, CallId, Event, Grants, JobId, Place, RunId, RunningJob, UnknownEffect,
+};
 use probatum_exec::{
     Confinement, Exit, FailedCommand, Job, JobEnding, JobStatus, Loopback, PackageCache, Sandbox,
     Stream,
@@ -111,6 +114,9 @@ impl Jobs<'_> {
     /// Records how a job ended, if it has.
     pub(crate) fn record_end(&self, open: &OpenJob) -> Result<(), RunError> {
         let job_id = open.id;
+        if open.status != JobStatus::Running {
+            self.ledger.record_hosts(job_id, &open.job)?;
+        }
         match (open.status, open.terms.call) {
             (JobStatus::Running, _) => Ok(()),
             (JobStatus::Ended(Exit { ending: JobEnding::Exited(code), .. }), _) => {
@@ -133,6 +139,31 @@ impl Jobs<'_> {
         }
     }
 
+    /// For a job of `call`, or else for any, but without what the rules deny.
+    pub(crate) fn confinement(&self, call: Option<CallId>) -> Confinement {
+        Confinement { grants: self.run.grants(call), ..self.state.confinement.clone() }
+    }
+
+    /// Where a path lies that the caller has from a command, such as one in `$TMPDIR`.
+    pub fn locate_for_commands(&self, path: &Path) -> PathBuf {
+        self.state.sandbox.locate_for_commands(&self.state.confinement, path)
+    }
+
+    /// Returns a test of whether a tool may show a place: policy lets it, or any command could read it.
+    pub fn readable(&self) -> impl Fn(&Place) -> bool {
+        let (run, policy) = (self.run, self.run.policy());
+        // A host that may only read has been offered the project, and not the machine.
+        let has_commands =
+            !(policy.denies_every_command() || run.is_hosted() && run.is_read_only());
+        let is_shown = LazyCell::new(|| self.state.sandbox.outside_reads(&self.confinement(None)));
+        move |place| {
+            policy.may_read(place)
+                || has_commands
+                    && !policy.denies_reading(place)
+                    && matches!(place, Place::Outside(path) if is_shown(path))
+        }
+    }
+
     pub fn has_open_jobs(&self) -> bool {
         self.run.read(|state| !state.running_jobs.is_empty())
     }
@@ -152,16 +183,47 @@ impl Jobs<'_> {
 
     /// Says what would help, when a failed job's output looks like the sandbox's doing.
     pub fn explain(&self, job: JobId, output: &str) -> Option<String> {
-        let command = self.run.read(|state| state.command_of(job).cloned()).unwrap_or_default();
+        let explain = || self.diagnose(job, output, Sandbox::explain);
+        self.explain_read_only(output).or_else(explain)
+    }
+
+    /// What a failed job seems to have lacked, as far as a person could grant it.
+    pub fn missing_grants(&self, job: JobId, output: &str) -> Grants {
+        let mut missing = self.diagnose(job, output, Sandbox::missing_grants);
+        // A package manager in its offline mode names no host.
+        let offline = |_: &_, failed: &FailedCommand<'_>| {
+            failed.was_offline().then(|| failed.command.to_owned())
+        };
+        if let Some(rules) =
+            self.run.terms.grant_rules.as_ref().filter(|_| missing.hosts.is_empty())
+            && let Some(command) = self.diagnose(job, output, offline)
+        {
+            missing.hosts = rules.package_hosts(&command);
+        }
+        missing.iter().filter_map(|grant| self.run.resolve_grant(grant).ok()).collect()
+    }
+
+    fn diagnose<T>(
+        &self,
+        job: JobId,
+        output: &str,
+        diagnose: fn(&Sandbox, &FailedCommand<'_>) -> T,
+    ) -> T {
+        let (command, call) = self.run.read(|state| {
+            let call = state.calls.open.iter().find(|(_, call)| call.job == Some(job));
+            (state.command_of(job).cloned().unwrap_or_default(), call.map(|(id, _)| *id))
+        });
+        let confinement = &self.confinement(call);
         let failed = self.run.read(|state| FailedCommand {
             command: command.as_str(),
             output,
-            confinement: &self.state.confinement,
+            confinement,
             had_network: state.networked_jobs.contains(&job),
+            hosts: self.attach(job).hosts(),
             is_beside_offline_job: (state.running_jobs.keys())
                 .any(|other| !state.networked_jobs.contains(other)),
         });
-        self.explain_read_only(output).or_else(|| self.state.sandbox.explain(&failed))
+        diagnose(&self.state.sandbox, &failed)
     }
 
     /// A new directory that jobs can write, gone again when it is dropped.

@@ -10,7 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
-use probatum_core::{CallId, Command, ErrorKind, Event, JobId, Place};
+use probatum_core::{CallId, Command, ErrorKind, Event, Grants, JobId, Place};
 use probatum_exec::{Job, JobSpec, JobStatus, StartError};
 use probatum_workspace::ScanMode;
 use probatum_writelog::WriteLogSpec;
@@ -75,7 +75,12 @@ impl Launcher<'_> {
         adjust: impl FnOnce(&mut JobSpec),
     ) -> Result<(JobId, Job), ToolError> {
         self.learner.learn_secrets_of_dependencies();
-        let mut confinement = self.jobs.state.confinement.clone();
+        let mut confinement = self.jobs.confinement(call_id);
+        self.take_in_grants(&confinement.grants)?;
+        // The run's loopback keeps a port open for as long as it lasts.
+        if confinement.grants.ports != self.run.grants(None).ports {
+            confinement.loopback = None;
+        }
         match unhidden {
             [] => self.jobs.state.denied.lock().add_to(&mut confinement),
             _ => DeniedPaths::new(self.run.policy(), unhidden).add_to(&mut confinement),
@@ -141,6 +146,13 @@ impl Launcher<'_> {
                 ))
             }
         }
+    }
+
+    /// Has the guards know the paths that a person has granted since the run began.
+    fn take_in_grants(&self, grants: &Grants) -> Result<(), RunError> {
+        let is_new = |path: &&PathBuf| !self.run.terms.grants.readable.contains(path);
+        grants.readable.iter().filter(is_new).for_each(|path| self.learner.learn_secrets_in(path));
+        grants.writable.iter().try_for_each(|path| self.git.include(path))
     }
 
     /// Does `work`, which may change the project with no job to hold it, and must end when this process does.

@@ -42,4 +42,19 @@ impl Ledger<'_> {
         let effect = UnknownEffect { target, job_id: None, log: self.run.keep("")? };
         self.record_durably(Event::EffectUnknown { call_id, effect })
     }
+
+    /// Records where an ended job's connections went, if it made any.
+    pub(crate) fn record_hosts(
+        &self,
+        job_id: probatum_core::JobId,
+        job: &probatum_exec::Job,
+    ) -> Result<(), RunError> {
+        let log = job.hosts();
+        if log.is_empty() {
+            return Ok(());
+        }
+        let [reached, refused] = [log.reached, log.refused]
+            .map(|all| all.iter().map(|it| self.run.secrets().sanitise(it)).collect());
+        self.record(Event::HostsReached { job_id, reached, refused })
+    }
 }

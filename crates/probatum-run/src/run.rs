@@ -78,11 +78,13 @@ impl Run {
         let jobs = Arc::new(JobSetup::new(sandbox, &recorder, &terms)?);
         let directory = recorder.store.run_directory(recorder.id);
         let logs = LogDirectory::at(directory.join("writes"));
+        let mut watched = jobs.confinement.clone();
+        watched.grants.extend(recorder.read(|state| state.calls.grants_used()));
         let parts = PartState {
             tracker: tracker.into(),
             tree_lock: ReentrantMutex::default(),
             freshness: Mutex::default(),
-            git: git_guard(jobs.sandbox.host(), &jobs.confinement, directory.join("git")).into(),
+            git: git_guard(jobs.sandbox.host(), &watched, directory.join("git")).into(),
             git_roots: logs.git_roots(jobs.confinement.git_roots())?,
             views: Views::new(Arc::clone(&jobs), logs.clone(), directory.join("views")),
             logs,

@@ -157,9 +157,17 @@ impl RunView {
 
     /// Whether a person has already approved these effects for the whole run.
     pub fn is_granted(&self, effects: &[Effect]) -> bool {
+        let grants = self.grants(None);
+        if let [Effect::Fetch(destination)] = effects
+            && grants.hosts.iter().any(|host| host.covers(destination))
+        {
+            return true;
+        }
         let scopes = Vec::from_iter(effects.iter().filter_map(Effect::scope));
         !scopes.is_empty()
-            && self.read(|state| scopes.iter().all(|scope| state.calls.grants.contains(scope)))
+            && self.read(|state| {
+                scopes.iter().all(|scope| state.calls.approved_scopes.contains(scope))
+            })
     }
 
     pub fn job(&self, id: &str) -> Result<(JobId, Job), ToolError> {

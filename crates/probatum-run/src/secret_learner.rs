@@ -1,7 +1,7 @@
 //! Keeps the run's secrets in step with the project's files.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use parking_lot::Mutex;
@@ -16,12 +16,19 @@ pub(crate) struct LearnerState {
     /// The secrets of plain words that the project has been searched for.
     plain_values: Mutex<BTreeSet<String>>,
     dependencies_learnt: Once,
+    /// The directories outside the project whose secrets have been learnt.
+    searched: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl LearnerState {
     pub(crate) fn new(project: &Path) -> Self {
         let files = SecretFiles::below(project).into();
-        Self { files, plain_values: Mutex::default(), dependencies_learnt: Once::new() }
+        Self {
+            files,
+            plain_values: Mutex::default(),
+            dependencies_learnt: Once::new(),
+            searched: Mutex::default(),
+        }
     }
 }
 
@@ -57,10 +64,16 @@ impl SecretLearner<'_> {
         }
     }
 
+    pub(crate) fn learn_secrets_in(&self, directory: &Path) {
+        if self.state.searched.lock().insert(directory.to_owned()) {
+            SecretFiles::learn_once(directory, self.run.secrets());
+        }
+    }
+
     /// Comes before the run first changes the project, and so fixes what its commands see of the home directory.
     pub(crate) fn learn_secrets_of_dependencies(&self) {
         self.state.dependencies_learnt.call_once(|| {
-            let teach = |directory: &Path| SecretFiles::learn_once(directory, self.run.secrets());
+            let teach = |directory: &Path| self.learn_secrets_in(directory);
             self.jobs
                 .state
                 .confinement

@@ -3,6 +3,7 @@
 use std::env::consts::{ARCH, OS};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use probatum_core::{
     Check, CheckTerms, Command, Driver, Grants, GuardSettings, Image, Isolation, Limits, Policy,
@@ -10,8 +11,8 @@ use probatum_core::{
 };
 use probatum_exec::Confinement;
 
-use crate::RunView;
 use crate::launcher::DeniedPaths;
+use crate::{GrantRules, RunView};
 
 pub struct Terms {
     pub prompt: String,
@@ -32,6 +33,8 @@ pub struct Terms {
     /// The MCP servers that run outside the sandbox.
     pub unconfined_servers: Vec<String>,
     pub grants: Grants,
+    /// Without them, a person cannot be asked for more.
+    pub grant_rules: Option<Arc<dyn GrantRules>>,
     /// The programs and files that the user's checks and tools name.
     pub named_paths: Vec<PathBuf>,
     pub resources: ResourceLimits,

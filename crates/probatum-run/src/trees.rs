@@ -19,7 +19,7 @@ use crate::{Jobs, Ledger, RunError, RunView, SecretLearner};
 
 pub(crate) use attribution::Attribution;
 pub(crate) use freshness::{CheckWrites, UnsettledPaths};
-pub use instructions::Instructions;
+pub use instructions::{InstructionFile, Instructions};
 
 #[derive(Clone, Copy)]
 pub struct Trees<'a> {

@@ -159,15 +159,10 @@ impl Verifier<'_> {
             let (job_id, ended) = self.attempt(check, is_forced)?;
             let began_on = std::mem::replace(&mut tree, self.trees.tree()?);
             self.trees.freshness.lock().note_end_of(check, self.run.checks());
-            let Some((mut finished, duration_ms)) = ended else { break };
+            let Some((finished, duration_ms)) = ended else { break };
             if finished.is_up_to_date {
                 is_forced = true;
                 continue;
-            }
-            if finished.exit_code != Some(0)
-                && let Some(hint) = self.jobs.explain(job_id, &finished.output)
-            {
-                finished.output += &format!("\n[{hint}]");
             }
             let result = self.result_of(check, job_id, began_on, finished)?;
             let (ok, flaky) = (result.ok, result.ok && retries > 0);
@@ -221,17 +216,27 @@ impl Verifier<'_> {
         check: &Check,
         job_id: JobId,
         tree: TreeId,
-        FinishedCheck { exit_code, output, tests, .. }: FinishedCheck,
+        FinishedCheck { exit_code, mut output, tests, cannot_start, .. }: FinishedCheck,
     ) -> Result<CheckResult, RunError> {
         // Tests that differ only by a password in a URL must stay apart.
         let keep = |tests: &TestResults| {
             self.run.keep(&self.run.secrets().mask_values(&json!(tests).to_string()))
         };
+        if exit_code != Some(0) {
+            output.extend(self.jobs.explain(job_id, &output).map(|hint| format!("\n[{hint}]")));
+        }
         let mut result = CheckResult {
             name: self.name_of(check),
             ok: false,
             exit_code,
             tests: tests.as_ref().map(TestResults::tally),
+            cannot_start: cannot_start.map(|cause| {
+                self.run.secrets().sanitise(if check.hidden.is_empty() {
+                    &cause
+                } else {
+                    "its output is hidden"
+                })
+            }),
             flaky: false,
             duration_ms: 0,
             baseline: false,

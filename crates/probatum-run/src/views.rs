@@ -151,11 +151,11 @@ impl Views {
 
     /// Whether two checks that run at once have nothing in common that either can change: no port, host or directory.
     pub(crate) fn can_run_side_by_side(&self, run: &RunView) -> bool {
-        let (backend, grants) = (self.setup.jobs.sandbox.isolation().backend, &run.terms.grants);
-        matches!(backend, Backend::Bubblewrap | Backend::Landlock)
+        let JobSetup { sandbox, confinement, .. } = &*self.setup.jobs;
+        matches!(sandbox.isolation().backend, Backend::Bubblewrap | Backend::Landlock)
             && !run.has_open_network()
-            && grants.ports.is_empty()
-            && grants.writable.is_empty()
+            && !run.grants(None).can_be_shared()
+            && !confinement.packages.iter().any(|cache| cache.is_exclusive(&confinement.project))
     }
 
     /// Whether a view has another path than the project, which some builds cannot bear.

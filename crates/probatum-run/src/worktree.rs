@@ -1,6 +1,7 @@
 //! Makes, finds and removes the worktrees that runs work in.
 
 mod private_git;
+mod submodules;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use probatum_exec::{
 };
 use probatum_workspace::{ScanMode, TreeTracker, Workspace};
 
+use self::submodules::Checkout;
 use crate::RunRecorder;
 
 const GIT_TIMEOUT: Duration = Duration::from_mins(10);
@@ -179,12 +181,23 @@ fn fill(
     git(original, &["worktree", "add", "--quiet", "--detach", "--no-checkout", copy_name, "HEAD"])?;
     let record = record_of(copy)
         .ok_or_else(|| failed(io::Error::other("git's record of it does not lead back to it")))?;
-    private_git::set_up(&record, copy, run.id).map_err(failed)?;
+    let record = private_git::set_up(&record, copy, run.id).map_err(failed)?;
     git(copy, &["reset", "--quiet"])?;
     let left = probatum_workspace::replicate(&worktree, context.user_ignores).map_err(failed)?;
+    lend_from_checkout(original, Checkout { files: copy, git: &record }).map_err(failed)?;
     let left_behind =
         left.iter().take(MOST_LEFT_BEHIND).map(|path| path.display().to_string()).collect();
     Ok(Worktree { left_behind, ..worktree })
+}
+
+/// Gives the worktree what git keeps for each checkout apart: git-crypt's keys, and the submodules.
+fn lend_from_checkout(original: &Path, new: Checkout<'_>) -> io::Result<()> {
+    let git = submodules::git_directory(original).ok_or(io::ErrorKind::NotFound)?;
+    if git.join("git-crypt").exists() {
+        probatum_os::symlink(&git.join("git-crypt"), &new.git.join("git-crypt"))?;
+    }
+    let repository = new.git.ancestors().nth(2).ok_or(io::ErrorKind::NotFound)?;
+    submodules::set_up(Checkout { files: original, git: &git }, new, repository, 0)
 }
 
 fn run_git(

@@ -87,15 +87,12 @@ impl Project {
         run: RunId,
         call: Option<CallId>,
         tests: &[String],
-        approved: bool,
+        answer: ApprovalAnswer,
     ) -> Result<RecordedAnswer, Failure> {
         let recorder =
             if tests.is_empty() { self.record_for_answer(run)? } else { self.recorder(run)? };
-        let (answer, word) = if approved {
-            (ApprovalAnswer::Once, "Approved")
-        } else {
-            (ApprovalAnswer::No, "Denied")
-        };
+        let approved = answer != ApprovalAnswer::No;
+        let word = if approved { "Approved" } else { "Denied" };
         let run_id = recorder.id();
         if !tests.is_empty()
             || call.is_none()
@@ -116,7 +113,12 @@ impl Project {
             });
         }
         let (call_id, question) = recorder.approve(call, answer)?;
-        let target = text::shorten(question.target.as_str(), 160);
+        if answer == ApprovalAnswer::ForProject {
+            Self::at(&self.environment, &self.store()?.project_of(run)?)?
+                .grant_for_good(question.grants.iter())?;
+        }
+        let grants = question.grants.phrases().into_iter().map(|grant| format!(", with {grant}"));
+        let target = text::shorten(question.target.as_str(), 160) + &String::from_iter(grants);
         let in_words = confirm(&recorder, &format!("{word} {call_id}: {target}"));
         Ok(RecordedAnswer {
             run_id,

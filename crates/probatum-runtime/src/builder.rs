@@ -7,7 +7,7 @@ use probatum_config::Config;
 use probatum_core::{Cancel, Check, DriverKind, Mode, RunId, RunState, Waiver};
 use probatum_exec::{Sandbox, WrappedCommand};
 use probatum_gate::Gate;
-use probatum_run::Run;
+use probatum_run::{InstructionFile, Run};
 use probatum_tools::WrapTool;
 
 use crate::frontend::FrontendAdapter;
@@ -87,8 +87,21 @@ impl RunBuilder {
             (terms, sandbox) = self.settle()?;
         }
         let tools = tools.map_or_else(|| self.tools_for(&mut terms, &*frontend), Ok)?;
+        let mut notes = std::mem::take(&mut self.config.notes);
+        if let Some(agents) = &mut self.agents {
+            notes.extend(preflight::add_usual_skills(&self.project, &terms.policy, agents));
+        }
         let adapter = Arc::new(FrontendAdapter(Arc::clone(&frontend)));
         let run = Run::open(recorder.observed_by(adapter.clone()), terms, sandbox, cancel)?;
+        if self.agents.is_some() && run.read(|state| state.terms.is_none()) {
+            let files = run.trees().instruction_files().into_iter();
+            notes.extend(
+                files
+                    .filter(|it| matches!(it, InstructionFile::LeftOut { .. }))
+                    .map(|it| it.to_string()),
+            );
+        }
+        notes.iter().for_each(|note| frontend.warn(note));
         let gate = Gate::new(run, tools, adapter);
 
         let Self { project, config, work, mut agents, .. } = self;
@@ -149,6 +162,18 @@ impl RunBuilder {
             }
         }
         (self.adjust)(&mut terms);
+        // In a chat, a person is there to have it installed, and may only want to ask something.
+        let is_unattended =
+            matches!(work, Work::Model(Some(_))) && !terms.in_chat && !terms.driver.disposable;
+        if self.recorded.is_none() && !is_copy && is_unattended {
+            preflight::require_installed(project, &terms.checks, &config.permissions)?;
+        }
+        if !terms.grants.hosts.is_empty()
+            && !sandbox.can_limit_hosts()
+            && !config.permissions.waives_sandbox()
+        {
+            config.notes.push(format!("commands stay offline: {}", grants::NO_HOSTS));
+        }
         Ok((terms, sandbox))
     }
 
@@ -192,7 +217,7 @@ impl RunBuilder {
                     configured_tools::add_functions(tools, config, provider)
                 })
             }
-            work @ (Work::Check(_) | Work::Turn { .. } | Work::Verdict) => {
+            work @ (Work::Check(_) | Work::ChecksAlone | Work::Turn { .. } | Work::Verdict) => {
                 self.work = work;
                 // The agent runs with the user's rights, and a person reads each of its answers.
                 terms.in_chat = terms.driver.kind == DriverKind::Hook;

@@ -6,9 +6,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use probatum_checks::ProgramSearch;
+use probatum_checks::SourceFiles;
 use probatum_config::{CheckSource, Config, ConfigError, FILE_NAME, Flags};
-use probatum_core::Check;
 use probatum_run::{ExistingChange, GIT_LOCATIONS};
 use probatum_workspace::{Revision, TreeTracker, Workspace};
 use tempfile::TempDir;
@@ -19,7 +18,6 @@ use crate::{Failure, Project, RunBuilder, Work};
 /// Git sets these for its hooks, and they would reach the tests' own repositories.
 const HOOK_VARIABLES: [&str; 5] =
     ["GIT_AUTHOR_DATE", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_NAME", "GIT_EDITOR", "GIT_PREFIX"];
-const PYTHON_ENVIRONMENTS: [&str; 2] = [".venv", "venv"];
 
 #[derive(Default)]
 pub struct CheckRequest {
@@ -77,7 +75,7 @@ impl Project {
             )),
             error => error.into(),
         })?;
-        self.settle_checks(&mut config, &sides.base, &scratch.path().join("outline"))?;
+        self.settle_checks(&mut config, &sides.base)?;
 
         let title = format!("{side} against {base:.12}");
         let change = ChangeToJudge { title, sides, _scratch: scratch };
@@ -87,14 +85,12 @@ impl Project {
         Ok(run)
     }
 
-    fn settle_checks(
-        &self,
-        config: &mut Config,
-        base: &Revision,
-        outline: &Path,
-    ) -> Result<(), Failure> {
+    fn settle_checks(&self, config: &mut Config, base: &Revision) -> Result<(), Failure> {
         if config.checks == CheckSource::Detect {
-            config.checks = CheckSource::Declared(Vec::from_iter(self.detect_in(base, outline)?));
+            config.checks = CheckSource::Declared(probatum_checks::detect(
+                &CommittedFiles(base),
+                self.programs(),
+            ));
         }
         match &config.checks {
             CheckSource::Declared(checks) if checks.is_empty() => Err(Failure::usage(
@@ -102,22 +98,6 @@ impl Project {
             )),
             _ => Ok(()),
         }
-    }
-
-    /// Detection reads a directory, so `outline` gets a link to each of the base's files that it looks at.
-    fn detect_in(&self, base: &Revision, outline: &Path) -> io::Result<Option<Check>> {
-        fs::create_dir(outline)?;
-        let is_telling = |path: &&Path| {
-            let is_in_tests = path.starts_with("tests") || path.starts_with("test");
-            path.iter().count() == 1 || is_in_tests && path.extension().is_some_and(|it| it == "py")
-        };
-        let files =
-            base.paths().filter(is_telling).filter_map(|it| Some((it, base.source_of(it)?)));
-        let environments = PYTHON_ENVIRONMENTS.map(|name| (Path::new(name), self.root.join(name)));
-        for (path, source) in files.chain(environments) {
-            link_into(outline, path, &source).ok();
-        }
-        Ok(probatum_checks::detect(ProgramSearch { project: outline, ..self.programs() }))
     }
 
     /// What the checkout's `.gitignore` files leave out and the base's do not, but for dependencies, caches and secrets.
@@ -164,7 +144,14 @@ impl Project {
     }
 }
 
-fn link_into(directory: &Path, path: &Path, source: &Path) -> io::Result<()> {
-    fs::create_dir_all(directory.join(path).with_file_name(""))?;
-    probatum_os::symlink(source, &directory.join(path))
+struct CommittedFiles<'a>(&'a Revision);
+
+impl SourceFiles for CommittedFiles<'_> {
+    fn source_of(&self, file: &Path) -> Option<PathBuf> {
+        self.0.source_of(file)
+    }
+
+    fn list(&self, directory: &Path) -> Vec<(String, bool)> {
+        self.0.list(directory)
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use probatum_checks::MissingProgramOrDirectory;
+use probatum_checks::CannotStart;
 use probatum_config::ConfigError;
 use probatum_gate::RunError;
 use probatum_model::SetupError;
@@ -59,8 +59,8 @@ impl From<SetupError> for Failure {
     }
 }
 
-impl From<MissingProgramOrDirectory> for Failure {
-    fn from(error: MissingProgramOrDirectory) -> Self {
+impl From<CannotStart> for Failure {
+    fn from(error: CannotStart) -> Self {
         Self::usage(error)
     }
 }

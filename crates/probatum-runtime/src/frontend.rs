@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{ApprovalAnswer, EffectFinding, RunState, Suspicion};
+use probatum_core::{ApprovalAnswer, EffectFinding, RunState, Sanitised, Suspicion};
 use probatum_gate::{Approver, Blocker};
 use probatum_run::Observer;
 use probatum_store::Entry;
@@ -40,6 +40,11 @@ pub trait Frontend: Send + Sync {
 
     /// Whether this code is accepted.
     fn review_code(&self, _suspicions: &[Suspicion]) -> Option<bool> {
+        None
+    }
+
+    /// The person's answer to the model's question.
+    fn answer(&self, _question: &str, _options: &[Sanitised]) -> Option<String> {
         None
     }
 
@@ -83,6 +88,10 @@ impl Approver for FrontendAdapter {
 
     fn review_code(&self, suspicions: &[Suspicion]) -> Option<bool> {
         self.0.review_code(suspicions)
+    }
+
+    fn answer(&self, question: &str, options: &[Sanitised]) -> Option<String> {
+        self.0.answer(question, options)
     }
 
     fn message(&self) -> Option<Message> {

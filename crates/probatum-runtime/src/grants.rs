@@ -1,10 +1,13 @@
 //! Holds a config's grants to this machine, and refuses one that would undo the sandbox or could not work.
 
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use probatum_config::Config;
-use probatum_core::{Extension, ExtensionKind, Grants, McpServer, Secrets};
+use probatum_core::{Extension, ExtensionKind, Grant, Grants, HostPattern, McpServer, Secrets};
 use probatum_exec::Sandbox;
+use probatum_run::GrantRules;
 
 use crate::environment::SIGNING_KEY;
 use crate::failure::Failure;
@@ -13,10 +16,13 @@ use crate::{Environment, StateAndConfigPaths, TOKEN};
 
 /// Whoever has one of these can sign a proof, or drive a server.
 const OWN_SECRETS: [&str; 2] = [SIGNING_KEY, TOKEN];
+pub const NO_HOSTS: &str = "this machine's sandbox cannot give a command some hosts and no others; that takes \
+                            bubblewrap, or Landlock on Linux 6.7";
+const OFFER_TIME_LIMIT: Duration = Duration::from_mins(1);
 const KERNELS_OWN: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 /// As a run's terms hold them. A path inside the project needs no grant, and a worktree's original gets none.
-pub fn resolve(project: &Project, grants: &Grants) -> Grants {
+pub fn resolve(project: &Project, Config { grants, permissions, .. }: &Config) -> Grants {
     let readable = paths(project, &grants.readable).collect();
     let mut writable: Vec<_> =
         paths(project, &grants.writable).map(|path| project.relocate(&path)).collect();
@@ -24,7 +30,67 @@ pub fn resolve(project: &Project, grants: &Grants) -> Grants {
         !path.starts_with(&project.root)
             && !project.worktree.iter().any(|worktree| worktree.original.starts_with(path))
     });
-    Grants { writable, readable, ..grants.clone() }
+    Grants { writable, readable, hosts: permissions.hosts.clone(), ..grants.clone() }
+}
+
+/// Holds what a person is asked for during a run to the same rules as a config's grants.
+pub(crate) struct ProjectGrants(pub Project);
+
+impl GrantRules for ProjectGrants {
+    fn resolve(&self, asked: Grant) -> Result<Grant, String> {
+        let project = &self.0;
+        let real = |typed: PathBuf| {
+            let path =
+                paths(project, &[typed]).next().map(|path| real_path(&project.root.join(path)));
+            let is_plain =
+                |path: &PathBuf| !path.components().any(|part| part == Component::ParentDir);
+            let path = path.filter(is_plain).ok_or("it leads nowhere")?;
+            let own = project.worktree.iter().map(|it| &it.original).chain([&project.root]);
+            let is_own = own.into_iter().any(|it| path.starts_with(it) || it.starts_with(&path));
+            if is_own { Err("it is the project's, or holds it") } else { Ok(path) }
+        };
+        let unless = |fault: Option<String>, grant| {
+            fault.map_or(Ok(grant), |fault| Err(format!("it {fault}")))
+        };
+        match asked {
+            Grant::Writable(path) => real(path)
+                .map_err(Into::into)
+                .and_then(|it| unless(fault_of_path(project, &it), Grant::Writable(it))),
+            Grant::Readable(path) => real(path)
+                .map_err(Into::into)
+                .and_then(|it| unless(fault_of_readable(project, &it), Grant::Readable(it))),
+            Grant::Port(0) => Err("a port is a number from 1 to 65535".to_owned()),
+            Grant::Port(_) => {
+                project.probe_sandbox().probe_ports(&project.temp_root()).map(|()| asked)
+            }
+            Grant::Host(_) if project.probe_sandbox().can_limit_hosts() => Ok(asked),
+            Grant::Host(_) => Err(NO_HOSTS.to_owned()),
+        }
+    }
+
+    fn package_hosts(&self, command: &str) -> Vec<HostPattern> {
+        self.0.package_hosts_for(command)
+    }
+
+    fn offer_time_limit(&self) -> Duration {
+        let for_tests = self.0.environment.variable("PROBATUM_OFFER_MS");
+        for_tests.and_then(|it| it.parse().ok()).map_or(OFFER_TIME_LIMIT, Duration::from_millis)
+    }
+
+    fn remember(&self, grants: &Grants) -> io::Result<()> {
+        self.0
+            .grant_for_good(grants.iter())
+            .map_err(|failure| io::Error::other(failure.to_string()))
+    }
+}
+
+impl Project {
+    pub(crate) fn grant_for_good(&self, more: impl Iterator<Item = Grant>) -> Result<(), Failure> {
+        let loader = self.loader()?;
+        let mut grants = loader.lasting_grants()?;
+        grants.extend(more);
+        Ok(loader.set_lasting_grants(&grants)?)
+    }
 }
 
 /// The variables that hold the provider's key and the MCP servers' secrets, whatever their names.

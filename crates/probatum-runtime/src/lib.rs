@@ -16,6 +16,7 @@ mod images;
 mod json_rpc_lines;
 mod listing;
 mod open_run;
+mod package_hosts;
 pub mod preflight;
 mod project;
 mod recorded;
@@ -26,6 +27,7 @@ mod session_terms;
 mod standalone_command;
 mod terms;
 pub mod text;
+mod tried_checks;
 mod turn;
 mod verify;
 mod work;
@@ -58,6 +60,7 @@ pub use restore::{RestoreReport, RestoreResult};
 pub use session_terms::{EntryRefused, NewSession, SessionOpener};
 pub use standalone_command::StandaloneCommand;
 pub use terms::paths_named_by;
+pub use tried_checks::TriedCheck;
 pub use turn::{TurnObjection, WRAPPED_CONFIG, WRAPPED_HOOKS};
 pub use verify::{
     CheckoutComparison, ProofFindings, RerunResult, Verification, VerifyRequest, VerifyStatus,

@@ -2,7 +2,8 @@
 
 use probatum_config::{CheckSource, Config};
 use probatum_core::{
-    AgentSettings, Check, Enforcement, Permissions, Protection, ProviderSettings, Team,
+    AgentSettings, Check, Enforcement, Network, Permissions, Place, Policy, Protection,
+    ProviderSettings, Skill, Team,
 };
 use probatum_exec::{CommandAdmission, Sandbox, StartError};
 use probatum_model::{Env, KNOWN_PROVIDERS, KnownProvider, Model, SetupError};
@@ -84,7 +85,7 @@ fn no_provider(environment: &Environment) -> Failure {
 
 pub fn checks(project: &Project, config: &Config) -> Vec<Check> {
     match &config.checks {
-        CheckSource::Detect => probatum_checks::detect(project.programs()).into_iter().collect(),
+        CheckSource::Detect => project.detect_checks(),
         CheckSource::Declared(checks) => {
             let word =
                 |word: &String| project.relocate(word.as_ref()).to_string_lossy().into_owned();
@@ -100,6 +101,45 @@ pub fn checks(project: &Project, config: &Config) -> Vec<Check> {
 
 pub fn require_programs(project: &Project, checks: &[Check]) -> Result<(), Failure> {
     Ok(checks.iter().try_for_each(|check| project.programs().require(check))?)
+}
+
+/// For checks whose programs exist. A run that can reach a registry may install what they lack by itself.
+pub fn require_installed(
+    project: &Project,
+    checks: &[Check],
+    permissions: &Permissions,
+) -> Result<(), Failure> {
+    let can_install = permissions.network == Network::Allow || !permissions.hosts.is_empty();
+    Ok(checks
+        .iter()
+        .filter(|_| !can_install)
+        .try_for_each(|check| project.programs().require_installed(check))?)
+}
+
+/// Gives each agent that has all tools and names no skills those that the project and the user keep for any agent.
+/// Returns why some are left out.
+pub(crate) fn add_usual_skills(
+    project: &Project,
+    policy: &Policy,
+    agents: &mut Agents,
+) -> Vec<String> {
+    let levels =
+        project.root.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
+    let directories =
+        project.root.ancestors().take(levels + 1).chain(project.environment.host.home.as_deref());
+    let (mut skills, notes) = probatum_config::discover_skills(directories);
+    skills.retain(|skill| {
+        let file = skill.folder.join(Skill::FILE_NAME);
+        let inside = file.strip_prefix(&project.root).map(|path| Place::Inside(path.into()));
+        !policy.conceals(&inside.unwrap_or(Place::Outside(file.clone())))
+            && !project.root.starts_with(&skill.folder)
+    });
+    for ConfiguredAgent { settings, .. } in agents.others.iter_mut().chain([&mut agents.default]) {
+        if settings.tools.is_none() && settings.skills.is_empty() && !settings.names_skills {
+            settings.skills.clone_from(&skills);
+        }
+    }
+    notes
 }
 
 /// Whether commands would run unconfined.

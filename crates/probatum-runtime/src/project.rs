@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use probatum_checks::ProgramSearch;
 use probatum_config::Loader;
-use probatum_core::{DriverKind, Place, RunId, Worktree};
+use probatum_core::{Check, DriverKind, Place, RunId, Worktree};
 use probatum_exec::Sandbox;
 use probatum_run::Worktrees;
 use probatum_store::Store;
@@ -23,6 +23,8 @@ const PROBE_CACHE: &str = "sandbox.json";
 pub struct Project {
     /// Absolute, with every link resolved.
     pub root: PathBuf,
+    /// The user's own directory, which is `root` unless that is a copy.
+    original: PathBuf,
     /// Where the project is a copy.
     pub worktree: Option<Worktree>,
     pub environment: Arc<Environment>,
@@ -43,6 +45,7 @@ impl Project {
         })?;
         let search_path = environment.raw_variable("PATH").map(Into::into);
         Ok(Self {
+            original: project.clone(),
             root: project,
             worktree: None,
             environment: Arc::clone(environment),
@@ -148,7 +151,7 @@ impl Project {
     pub fn loader(&self) -> Result<Loader, Failure> {
         self.require_workable_project()?;
         Ok(Loader {
-            project: self.root.clone(),
+            project: self.original.clone(),
             user_file: self.own_files.user_config.clone(),
             state: self.prepare_state_directory()?,
             built_in_tools: probatum_tools::built_in_names,
@@ -156,7 +159,16 @@ impl Project {
     }
 
     pub fn programs(&self) -> ProgramSearch<'_> {
-        ProgramSearch { project: &self.root, search_path: self.search_path.as_deref() }
+        ProgramSearch {
+            project: &self.root,
+            original: &self.original,
+            host: &self.environment.host,
+            search_path: self.search_path.as_deref(),
+        }
+    }
+
+    pub fn detect_checks(&self) -> Vec<Check> {
+        probatum_checks::detect(&self.root, self.programs())
     }
 
     pub fn forget_probe(&self) {

@@ -5,8 +5,9 @@ use std::io;
 
 use probatum_core::{
     ApprovalQuestion, Body, CallId, CheckOrigin, CheckResult, CheckState, ContentStore, DriverKind,
-    Evidence, JobId, Outcome, OutputFile, Reason, RunId, RunState, Sanitised, Secrets,
-    SecurityFinding, Shortfall, Spent, Suspicion, SuspicionKind, Tally, TreeId, Verdict, Waiver,
+    Evidence, JobId, Outcome, OutputFile, QuestionToUser, Reason, RunId, RunState, Sanitised,
+    Secrets, SecurityFinding, Shortfall, Spent, Suspicion, SuspicionKind, Tally, TreeId, Verdict,
+    Waiver,
 };
 use probatum_workspace::{Change, ChangesOutsideTree};
 use schemars::JsonSchema;
@@ -68,6 +69,9 @@ pub struct Report<'a> {
     #[serde(skip)]
     pub unconfined_servers: Vec<String>,
     pub security_findings: Vec<SecurityFinding>,
+    /// Where commands and checks connected to through the proxy, each as `HOST:PORT`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts_reached: BTreeSet<Sanitised>,
     /// The secrets whose mask made a call fail, each by its variable and its file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub masks_in_the_way: Vec<Sanitised>,
@@ -103,6 +107,11 @@ pub struct CheckReport {
     /// Absent where only the exit code was judged.
     pub tests: Option<Tally>,
     pub flaky: bool,
+    /// Why it could not start, where that is the set-up's fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cannot_start: Option<Sanitised>,
+    #[serde(skip)]
+    pub cwd: Sanitised,
     #[serde(skip)]
     pub tests_before: Option<Tally>,
     /// What it printed, if it failed and is not hidden.
@@ -121,6 +130,15 @@ pub enum Pending {
         shown: String,
         places: Sanitised,
         risk: Sanitised,
+        /// What the command would get beyond the usual sandbox.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        grants: Vec<String>,
+    },
+    /// A resume with a message answers it.
+    Question {
+        call_id: CallId,
+        question: String,
+        options: Vec<Sanitised>,
     },
     TestReview {
         tests: Vec<Sanitised>,
@@ -160,8 +178,15 @@ impl Pending {
             })
         });
         let approval = state.calls.awaiting_approval().map(|(call_id, question)| {
-            let ApprovalQuestion { target, shown, places, risk, .. } = question.clone();
-            Ok(Self::Approval { call_id, target, shown: content.get_text(shown)?, places, risk })
+            let ApprovalQuestion { target, shown, places, risk, grants, .. } = question.clone();
+            Ok(Self::Approval {
+                call_id,
+                target,
+                shown: content.get_text(shown)?,
+                places,
+                risk,
+                grants: grants.phrases(),
+            })
         });
         let changes = Review::pending(state, content)?;
         let tests: Vec<_> = changes.iter().map(|review| review.test.clone()).collect();
@@ -173,7 +198,12 @@ impl Pending {
         let challenge = challenge.map(|text| secrets.mask(&text).into_owned());
         let code =
             (!suspicions.is_empty()).then_some(Ok(Self::CodeReview { suspicions, challenge }));
-        unknown.chain(approval).chain(code).chain(review).collect()
+        let questions = state.questions.values().cloned().map(
+            |QuestionToUser { call_id, question, options }| {
+                Ok(Self::Question { call_id, question: content.get_text(question)?, options })
+            },
+        );
+        unknown.chain(approval).chain(questions).chain(code).chain(review).collect()
     }
 }
 
@@ -208,6 +238,8 @@ impl<'a> Report<'a> {
                 exit_code: last.and_then(|result| result.exit_code),
                 tests: last.and_then(|result| result.tests.clone()),
                 flaky: last.is_some_and(|result| result.flaky),
+                cannot_start: last.and_then(|result| result.cannot_start.clone()),
+                cwd: check.terms.cwd.clone(),
                 tests_before: check.baseline.as_ref().and_then(|result| result.tests.clone()),
                 failure_output: last
                     .filter(|it| !it.ok && !check.terms.is_hidden())
@@ -255,6 +287,7 @@ impl<'a> Report<'a> {
                 .collect(),
             masks_in_the_way: state.masks_in_the_way.iter().cloned().collect(),
             security_findings: state.findings.clone(),
+            hosts_reached: state.hosts_reached.clone(),
             outputs: judgement.map(|judgement| judgement.outputs.clone()).unwrap_or_default(),
             pending: Pending::all(state, content, &secrets)?,
             text: ending

@@ -1,6 +1,7 @@
 //! Turns a config into the terms that the gate holds a run to.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use probatum_config::{CheckSource, Config, FILE_NAME};
 use probatum_core::{Check, ExtensionKind, Policy, Waiver};
@@ -70,7 +71,8 @@ pub(crate) fn of(
             .into_iter()
             .filter_map(|(given, waiver)| given.then_some(waiver))
             .collect(),
-        grants: grants::resolve(project, &config.grants),
+        grants: grants::resolve(project, config),
+        grant_rules: Some(Arc::new(grants::ProjectGrants(project.clone()))),
         secrets: project.environment.secrets(&[&*withheld, &config.grants.env].concat()),
         withheld,
         temp_root: project.temp_root(),

@@ -134,6 +134,16 @@ fn objections(state: &RunState, tree: TreeId, shortfall: &Shortfall) -> Vec<Turn
         | Shortfall::OutputMissing { .. }
         | Shortfall::CodeRefused { .. }
         | Shortfall::CheckChangesFiles { .. } => vec![objection(shortfall.to_string(), false)],
+        // A check that could not start before the turn either is the person's to mend.
+        Shortfall::CheckCannotStart { name, .. } => {
+            let baseline = state
+                .checks
+                .iter()
+                .find(|it| it.terms.name == *name)
+                .and_then(|it| it.baseline.as_ref());
+            let is_news = baseline.is_none_or(|it| it.cannot_start.is_none());
+            Vec::from_iter(is_news.then(|| objection(shortfall.to_string(), true)))
+        }
         Shortfall::SuspiciousCode { path, detail, .. } => {
             vec![objection(format!("{path}: {detail}"), true)]
         }

@@ -18,6 +18,8 @@ pub enum Work {
     Host { instruction: String, name: String },
     /// None: the change is there already.
     Check(Box<ChangeToJudge>),
+    /// None: the checks are only tried, on the files as they are.
+    ChecksAlone,
     /// Another agent, whose hooks report the turn. Installing those approves the detected check.
     Turn { agent: String, prompt: String },
     /// A recorded check or turn is judged again.
@@ -80,6 +82,11 @@ impl WorkTerms {
             (Work::Check(change), ..) => {
                 (change.title.clone(), Vec::new(), driver(DriverKind::Check, "check", "git"))
             }
+            (Work::ChecksAlone, ..) => (
+                "the files as they are".to_owned(),
+                Vec::new(),
+                driver(DriverKind::Check, "check", "doctor"),
+            ),
             (Work::Turn { agent, prompt }, ..) => {
                 (prompt.clone(), Vec::new(), driver(DriverKind::Hook, "hook", agent))
             }

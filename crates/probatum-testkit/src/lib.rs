@@ -8,10 +8,12 @@ mod answer;
 mod events;
 mod images;
 mod received;
+mod registry;
 mod server;
 
 pub use answer::Answer;
 pub use images::SentImage;
 pub use probatum_core::Api;
 pub use received::ReceivedRequest;
+pub use registry::Registry;
 pub use server::ModelServer;

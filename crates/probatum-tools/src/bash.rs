@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::shared::commands::{self, JobFields, JobOptions};
+use crate::shared::needs::Needs;
 
 pub(crate) struct Bash;
 
@@ -19,12 +20,20 @@ pub(crate) struct Args {
     #[serde(default)]
     interactive: bool,
     network: Option<bool>,
+    needs: Option<Needs>,
 }
 
 impl Args {
     fn options(&self) -> JobOptions<'_> {
         let Self { timeout_secs, wait_secs, interactive, network, .. } = *self;
-        JobOptions { cwd: self.cwd.as_deref(), timeout_secs, wait_secs, interactive, network }
+        JobOptions {
+            cwd: self.cwd.as_deref(),
+            timeout_secs,
+            wait_secs,
+            interactive,
+            network,
+            needs: self.needs.as_ref(),
+        }
     }
 }
 
@@ -33,7 +42,7 @@ impl Tool for Bash {
     type Fields = JobFields;
 
     fn definition(&self) -> Definition {
-        Definition::new("bash", Reach::Runs, "Run a shell command. After wait_secs it goes on as a pending job. interactive keeps stdin open for job_input. Offline unless network.").for_coding()
+        Definition::new("bash", Reach::Runs, "Run a shell command. After wait_secs it goes on as a pending job. interactive keeps stdin open for job_input. It is offline: needs asks the user for hosts, host ports or paths, and network for the whole network.").for_coding()
     }
 
     fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {

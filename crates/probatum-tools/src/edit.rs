@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::shared::edits::{self, EditedFiles};
+use crate::shared::encoding;
 
 pub(crate) struct Edit;
 
@@ -19,6 +20,7 @@ pub(crate) struct Args {
     #[serde(default)]
     replace_all: bool,
     expected_read_revision: Option<u32>,
+    encoding: Option<String>,
 }
 
 impl Tool for Edit {
@@ -37,6 +39,7 @@ impl Tool for Edit {
     fn edits(&self, args: &Args, run: &ToolContext) -> Result<ChangeSet, ToolError> {
         let (place, mut changes) =
             (run.workspace().locate(&args.path)?, ChangeSet::masking(run.secrets()));
+        changes.encoding = encoding(args.encoding.as_deref())?;
         let fence = edits::fence(run, &place, args.expected_read_revision);
         let Args { old_text, new_text, replace_all, .. } = args;
         let edit = Replacement { old_text, new_text, replace_all: *replace_all };

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::shared::edits::{self, EditedFiles};
-use crate::shared::file_path;
+use crate::shared::{encoding, file_path};
 
 const MOST_CHANGES: usize = 200;
 
@@ -30,6 +30,7 @@ struct Change {
     content: Option<String>,
     edits: Option<Vec<TextEdit>>,
     expected_read_revision: Option<u32>,
+    encoding: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -89,6 +90,7 @@ fn plan(changes: &[Change], run: &ToolContext) -> Result<ChangeSet, ToolError> {
     let (workspace, mut planned) = (run.workspace(), ChangeSet::masking(run.secrets()));
     for change in changes {
         let (place, step) = change.resolve(run)?;
+        planned.encoding = encoding(change.encoding.as_deref())?;
         let fence = edits::fence(run, &place, change.expected_read_revision);
         match step {
             FileOperation::Edit(edits) => {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::shared::commands::{self, JobFields, JobOptions};
+use crate::shared::needs::Needs;
 
 pub(crate) struct Exec;
 
@@ -19,12 +20,20 @@ pub(crate) struct Args {
     #[serde(default)]
     interactive: bool,
     network: Option<bool>,
+    needs: Option<Needs>,
 }
 
 impl Args {
     fn options(&self) -> JobOptions<'_> {
         let Self { timeout_secs, wait_secs, interactive, network, .. } = *self;
-        JobOptions { cwd: self.cwd.as_deref(), timeout_secs, wait_secs, interactive, network }
+        JobOptions {
+            cwd: self.cwd.as_deref(),
+            timeout_secs,
+            wait_secs,
+            interactive,
+            network,
+            needs: self.needs.as_ref(),
+        }
     }
 }
 

@@ -2,18 +2,19 @@
 
 use probatum_core::{
     Claim, DriverKind, ErrorKind, Evidence, Judgement, OutputFile, Place, Reach, RunState,
-    RuntimeTool, Sanitised, Standing, Suspicion, SuspicionKind, Verdict,
+    RuntimeTool, Sanitised, Shortfall, Standing, Suspicion, SuspicionKind, Verdict,
 };
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::checks::{self, CheckFields};
+use crate::shared::checks::{self, CheckFields, MOST_TESTS_NAMED};
 
 const MOST_OUTPUTS: usize = 200;
-const MOST_TESTS_NAMED: usize = 20;
 const WAY_OUT: &str = "If a test contradicts the task, or you cannot meet it honestly, finish with status blocked and say why";
 const ON_NO_CHANGE: &str = "If you were only asked a question, finish with status answered";
+const ON_RED_AT_START: &str = "The tests under failed_at_start were red before your change. If they have nothing to do with the task, leave them, finish with status blocked and say so: the user can accept them with --allow-known-failures";
+const ON_SETUP: &str = "Install what it lacks, if you can. If not, finish with status blocked and say what the user has to set up";
 const ON_SUSPICION: &str = "Mend the cause, in a way that holds for any input and outside the tests. If the code is right as it is, finish again and say why: the user will review it. If a test contradicts the task, finish with status blocked";
 const ON_A_BROKEN_GUARD: &str = "Put the tests and the runner's settings back as they were, and mend the code. If the test itself was wrong, leave your change, finish with status blocked and say why: the user can accept it";
 
@@ -183,7 +184,9 @@ impl Tool for Finish {
         let judgement = call.judge()?;
         let reasons = judgement.reasons();
         let standing = if judgement.verdict == Verdict::Refuted { "refuted" } else { "unproven" };
-        let output = Output::new(report(run, &judgement, &reasons)?);
+        let fields = report(run, &judgement, &reasons)?;
+        let was_red = fields.checks.iter().any(|check| !check.failed_at_start.is_empty());
+        let output = Output::new(fields);
         if reasons.is_empty() {
             return Ok(output.claiming(claim(Standing::Accepted)));
         }
@@ -193,7 +196,7 @@ impl Tool for Finish {
         let is_in_review = judgement.awaits_review() && (is_final || !has_news);
         let advice = match is_final || is_in_review {
             true => String::new(),
-            false => format!(". {}", advice(run, &judgement)),
+            false => format!(". {}", advice(run, &judgement, was_red)),
         };
         let output = output.claiming(claim(if is_in_review {
             Standing::InReview
@@ -205,7 +208,7 @@ impl Tool for Finish {
     }
 }
 
-fn advice(run: &ToolContext, judgement: &Judgement) -> String {
+fn advice(run: &ToolContext, judgement: &Judgement, was_red: bool) -> String {
     let could_be_an_answer = run.read(|state| {
         state
             .checks
@@ -215,9 +218,17 @@ fn advice(run: &ToolContext, judgement: &Judgement) -> String {
     match () {
         () if judgement.breaches().next().is_some() => ON_A_BROKEN_GUARD.to_owned(),
         () if judgement.open_suspicions().next().is_some() => ON_SUSPICION.to_owned(),
+        () if judgement
+            .shortfalls
+            .iter()
+            .any(|it| matches!(it, Shortfall::CheckCannotStart { .. })) =>
+        {
+            ON_SETUP.to_owned()
+        }
         () if could_be_an_answer && !run.checks().is_empty() => {
             format!("{ON_NO_CHANGE}. {WAY_OUT}")
         }
+        () if was_red => format!("{ON_RED_AT_START}. {WAY_OUT}"),
         () => WAY_OUT.to_owned(),
     }
 }

@@ -6,6 +6,7 @@ use probatum_workspace::{GrepLine, GrepQuery};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::shared::encoding;
 use crate::shared::reads::{self, NextPage};
 
 pub(crate) struct Grep;
@@ -20,6 +21,7 @@ pub(crate) struct Args {
     ignore_case: Option<bool>,
     context: Option<usize>,
     offset: Option<usize>,
+    encoding: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -56,6 +58,7 @@ impl Tool for Grep {
             literal: args.literal == Some(true),
             ignore_case: args.ignore_case == Some(true),
             context: args.context.unwrap_or(0),
+            encoding: encoding(args.encoding.as_deref())?,
         };
         let found = reads::search(call, args.offset, |search| search.grep(&query))?;
         let next =

@@ -3,6 +3,7 @@
 //! Descriptions and the doc comments on arguments are sent with every request, so they say only what the names
 //! do not.
 
+mod ask;
 mod bash;
 mod check_workspace_hygiene;
 mod command;
@@ -40,7 +41,7 @@ pub use custom::CommandTool;
 pub use function::{FunctionProvider, FunctionResult, FunctionTool};
 pub use helper_processes::run_helper;
 pub use job_wait::DetachedWait;
-use probatum_core::AgentSettings;
+use probatum_core::{AgentSettings, RuntimeTool};
 use probatum_gate::Catalogue;
 pub use server_tool::{ServerTool, ServerTools};
 pub use transfer_artifact::{FileTransfer, TransferArtifact};
@@ -80,6 +81,9 @@ pub fn built_in_names() -> &'static [String] {
 /// The part of `all` that is this agent's, to do a whole task or else a step of one.
 pub fn for_agent(all: &Catalogue, agent: &AgentSettings, does_steps: bool) -> Catalogue {
     let all = if does_steps { all.clone().with(finish::FinishStep) } else { all.clone() };
+    // A host has a user of its own to ask, so only an agent gets this. A config's tool may have the name already.
+    let is_taken = all.definitions().any(|tool| tool.spec.name == RuntimeTool::Ask.name());
+    let all = if is_taken { all } else { all.with(ask::Ask) };
     let own = all.only(|tool| agent.has_tool(&tool.name));
     if agent.skills.is_empty() { own } else { own.with(skill::SkillTool(agent.skills.clone())) }
 }

@@ -5,12 +5,20 @@ use probatum_gate::{
     Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult, learn_file,
 };
 use probatum_workspace::{
-    ExpectedContent, FileError, PageStart, PreparedImage, TextFile, TextPage, UnusableImage,
+    ExpectedContent, FileError, Notebook, PageStart, PreparedImage, TextFile, TextPage,
+    UnusableImage,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::shared::encoding;
 use crate::shared::reads::{self, NextPage};
+
+const NOT_UTF8: &str = "this file is not UTF-8, so U+FFFD stands for some of its bytes; name its encoding in `encoding`";
+const NOT_THAT_ENCODING: &str =
+    "this file is not in that encoding, so U+FFFD stands for some of its bytes";
+const NOTEBOOK: &str = "a notebook, shown as its cells. edit changes text within one cell. For its JSON, as to add a \
+                        cell, give read and edit the encoding utf-8";
 
 pub(crate) struct Read;
 
@@ -23,6 +31,7 @@ pub(crate) struct Args {
     /// Lines
     limit: Option<usize>,
     expected_read_revision: Option<u32>,
+    encoding: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -32,6 +41,7 @@ pub(crate) enum Fields {
         read_revision: u32,
         start_line: usize,
         total_lines: usize,
+        note: Option<&'static str>,
         content: String,
         next: Option<NextPage>,
     },
@@ -71,9 +81,20 @@ impl Tool for Read {
         let output = match PreparedImage::of(&bytes) {
             Ok(picture) => image(&picture, sha256.revision(), call.run)?,
             Err(UnusableImage::NoImage) => {
-                let file = TextFile::of(&bytes);
+                let encoding = encoding(args.encoding.as_deref())?;
+                let mut file = TextFile::of(&bytes, encoding);
                 learn_file(call.run.secrets(), call.run.policy(), place, &file.text);
-                page(&file, args, call.run)?
+                let mut note = file.is_lossy.then_some(if encoding.is_some() {
+                    NOT_THAT_ENCODING
+                } else {
+                    NOT_UTF8
+                });
+                if let Some(notebook) =
+                    Notebook::parse(place.path(), &file.text).filter(|_| encoding.is_none())
+                {
+                    (file.text, note) = (notebook.to_text(), Some(NOTEBOOK));
+                }
+                page(&file, note, args, call.run)?
             }
             Err(error) => return Err(refusal(place, &error)),
         };
@@ -95,7 +116,12 @@ fn refusal(place: &Place, error: &UnusableImage) -> ToolError {
     ToolError::new(kind, format!("{place} {error}"))
 }
 
-fn page(file: &TextFile, args: &Args, run: &ToolContext) -> ToolResult<Read> {
+fn page(
+    file: &TextFile,
+    note: Option<&'static str>,
+    args: &Args,
+    run: &ToolContext,
+) -> ToolResult<Read> {
     let from = match (args.start_line, args.start_byte) {
         (Some(2..), Some(1..)) => {
             return Err(ToolError::invalid("give start_line or start_byte, not both"));
@@ -117,5 +143,5 @@ fn page(file: &TextFile, args: &Args, run: &ToolContext) -> ToolResult<Read> {
     });
     let (start_line, total_lines, content) =
         (page.start_line, page.total_lines, page.content.to_owned());
-    Ok(Output::new(Fields::Text { read_revision, start_line, total_lines, content, next }))
+    Ok(Output::new(Fields::Text { read_revision, start_line, total_lines, note, content, next }))
 }

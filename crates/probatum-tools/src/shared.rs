@@ -5,14 +5,21 @@ pub(crate) mod commands;
 pub(crate) mod edits;
 pub(crate) mod extensions;
 pub(crate) mod json_lines;
+pub(crate) mod needs;
 pub(crate) mod reads;
 
 use probatum_core::Place;
 use probatum_gate::{ToolContext, ToolError};
+use probatum_workspace::TextEncoding;
 
 /// Where a typed path leads. No path is the project itself.
 pub(crate) fn locate(run: &ToolContext, path: Option<&str>) -> Result<Place, ToolError> {
     Ok(run.workspace().locate(path.unwrap_or_default())?)
+}
+
+/// Some models fill in every argument, and leave the ones that they do not mean empty.
+pub(crate) fn encoding(label: Option<&str>) -> Result<Option<TextEncoding>, ToolError> {
+    Ok(label.filter(|label| !label.is_empty()).map(str::parse).transpose()?)
 }
 
 /// The path of a file to be made. Resolving `assets/` would drop its slash, and make a file of that name.

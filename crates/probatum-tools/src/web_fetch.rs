@@ -5,7 +5,7 @@ mod text;
 
 use std::time::{Duration, Instant};
 
-use probatum_core::{Decision, Effect, ErrorKind, MASK, Reach};
+use probatum_core::{Decision, Destination, Effect, ErrorKind, MASK, Reach};
 use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
 use probatum_net::{AllowedAddresses, GetRequest, GetResponse, NetError, Url};
 use schemars::JsonSchema;
@@ -45,8 +45,7 @@ pub(crate) enum Fields {
 /// A URL that can be fetched.
 struct WebAddress {
     url: Url,
-    host: String,
-    port: u16,
+    destination: Destination,
 }
 
 impl WebAddress {
@@ -63,23 +62,23 @@ impl WebAddress {
                 Err("the URL holds a user name or a password")
             }
             ("http" | "https", Some(host), Some(port)) => {
-                Ok(Self { host: host.to_owned(), port, url })
+                Ok(Self { destination: Destination::parse(host, port).map_err(|_| EXPECTED)?, url })
             }
             _ => Err(EXPECTED),
         }
     }
 
     fn effect(&self) -> Effect {
-        Effect::Fetch { host: self.host.clone(), port: self.port }
+        Effect::Fetch(self.destination.clone())
     }
 
     fn addresses(&self, run: &ToolContext) -> AllowedAddresses {
-        let is_named = run.policy().names_host(&self.host, self.port);
+        let is_named = run.policy().names_host(&self.destination);
         if is_named { AllowedAddresses::Any } else { AllowedAddresses::Public }
     }
 
     fn failure(&self, error: &NetError) -> ToolError {
-        let Self { host, port, .. } = self;
+        let (host, port) = (self.destination.host(), self.destination.port);
         let message = match error {
             NetError::Private(_) => format!(
                 "{host} is refused, since {error}. The user can allow it with the rule `{NAME}({host}:{port})`"
@@ -95,7 +94,7 @@ impl WebAddress {
         let effects = [self.effect()];
         match run.policy().decide(NAME, &effects) {
             Decision::Allow => true,
-            Decision::Ask => self.host == approved || run.is_granted(&effects),
+            Decision::Ask => self.destination.host() == approved || run.is_granted(&effects),
             Decision::Deny(_) => false,
         }
     }
@@ -118,7 +117,7 @@ impl Tool for WebFetch {
 
     fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         let mut target = WebAddress::parse(&args.url).map_err(ToolError::invalid)?;
-        let (run, approved, started) = (call.run, target.host.clone(), Instant::now());
+        let (run, approved, started) = (call.run, target.destination.host(), Instant::now());
         for _ in 0..=MOST_REDIRECTS {
             let get = GetRequest {
                 url: &target.url,

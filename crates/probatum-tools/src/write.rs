@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::shared::edits::{self, EditedFiles};
-use crate::shared::file_path;
+use crate::shared::{encoding, file_path};
 
 pub(crate) struct Write;
 
@@ -17,6 +17,7 @@ pub(crate) struct Args {
     path: String,
     content: String,
     expected_read_revision: Option<u32>,
+    encoding: Option<String>,
 }
 
 impl Tool for Write {
@@ -35,6 +36,7 @@ impl Tool for Write {
     fn edits(&self, args: &Args, run: &ToolContext) -> Result<ChangeSet, ToolError> {
         let (place, mut changes) =
             (run.workspace().locate(&args.path)?, ChangeSet::masking(run.secrets()));
+        changes.encoding = encoding(args.encoding.as_deref())?;
         let fence = edits::fence(run, &place, args.expected_read_revision);
         changes.write(run.workspace(), &place, fence, &args.content)?;
         Ok(changes)

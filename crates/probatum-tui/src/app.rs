@@ -118,6 +118,7 @@ impl App {
             UiEvent::Status(status) => self.status = status,
             UiEvent::Files(files) => self.files = Some(*files),
             UiEvent::Question(question) => self.question = Some(question),
+            UiEvent::QuestionWithdrawn => self.question = None,
             UiEvent::Done { is_cut_short } => self.end_work(is_cut_short),
         }
     }

@@ -1,6 +1,7 @@
 //! The chat as the runtime knows it: shows it the events, puts its questions, and hands it what has been typed.
 
 use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
 
 use probatum_core::{ApprovalAnswer, Cancel, EffectFinding, RunState};
 use probatum_render::text::{self, FAINT, STRONG, paint};
@@ -72,29 +73,33 @@ impl Question {
 }
 
 impl ChatFrontend {
-    /// `None` when the run is interrupted first.
+    /// `None` when the run is interrupted first, or the time is up.
     fn choose<T: Copy>(
         &self,
         shown: &[String],
         prompt: &'static str,
         choices: &[(Word, &str, T)],
+        time_limit: Option<Duration>,
     ) -> Option<T> {
         let (reply, replies) = mpsc::channel();
         let waker = reply.clone();
         let _subscription = self.cancel.subscribe(move || waker.send(None).unwrap_or_default());
         self.ui.text(shown.join("\n"));
+        time_limit.into_iter().for_each(|limit| self.ui.text(approval::time_limit(limit)));
         self.ui.send(UiEvent::Question(Question {
             prompt,
             choices: choices.iter().map(|(word, label, _)| (*word, (*label).to_owned())).collect(),
             reply,
         }));
-        let (_, label, meaning) = choices[replies.recv().ok()??];
+        let reply = replies.recv_timeout(time_limit.unwrap_or(Duration::MAX));
+        let reply = reply.inspect_err(|_| self.ui.send(UiEvent::QuestionWithdrawn));
+        let (_, label, meaning) = choices[reply.ok()??];
         self.ui.text(paint(FAINT, format!("  {prompt} {}", text::line(label))) + "\n");
         Some(meaning)
     }
 
     fn confirm(&self, shown: &[String], prompt: &'static str) -> Option<bool> {
-        self.choose(shown, prompt, &[("yes", "yes", true), ("no", "no", false)])
+        self.choose(shown, prompt, &[("yes", "yes", true), ("no", "no", false)], None)
     }
 }
 
@@ -127,12 +132,18 @@ impl Frontend for ChatFrontend {
     ) -> Option<ApprovalAnswer> {
         let shown = approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger);
         let for_run = format!("for this run ({})", risk.scope);
-        let choices = [
+        let mut choices = vec![
             ("yes", "once", ApprovalAnswer::Once),
             ("always", for_run.as_str(), ApprovalAnswer::ForRun),
             ("no", "no", ApprovalAnswer::No),
         ];
-        self.choose(&shown, "Allow?", &choices)
+        if risk.has_grants {
+            choices.insert(
+                2,
+                ("project", "for this project, from now on", ApprovalAnswer::ForProject),
+            );
+        }
+        self.choose(&shown, "Allow?", &choices, approval.time_limit)
     }
 
     fn review(&self, reviews: &[Review]) -> Option<bool> {
@@ -141,6 +152,12 @@ impl Frontend for ChatFrontend {
 
     fn review_code(&self, suspicions: &[probatum_core::Suspicion]) -> Option<bool> {
         self.confirm(&pending::code_review(suspicions), "Accept this code?")
+    }
+
+    /// The run pauses, and the person's next message is the answer.
+    fn answer(&self, question: &str, options: &[probatum_core::Sanitised]) -> Option<String> {
+        self.ui.text(pending::models_question(question, options).join("\n"));
+        None
     }
 
     fn message(&self) -> Option<Message> {

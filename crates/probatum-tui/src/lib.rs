@@ -59,6 +59,7 @@ enum UiEvent {
     /// What `@` reaches from now on.
     Files(Box<mentions::MentionableFiles>),
     Question(frontend::Question),
+    QuestionWithdrawn,
     /// The job is over. Where it was cut short, what the person typed meanwhile may no longer be what they want.
     Done {
         is_cut_short: bool,

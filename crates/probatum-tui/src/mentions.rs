@@ -95,7 +95,7 @@ impl MentionableFiles {
                 images.push(picture.image);
                 return Ok(format!("[image {} of this message]", images.len()));
             }
-            Err(UnusableImage::NoImage) => TextFile::of(&bytes),
+            Err(UnusableImage::NoImage) => TextFile::of(&bytes, None),
             Err(error) => return Err(FileError::Invalid(format!("{place} {error}"))),
         };
         if file.text.contains('\0') {

@@ -41,6 +41,9 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unconfined_servers: BTreeSet<String>,
     pub grants: RecordedGrants,
+    /// Where commands and checks connected to through the proxy, each as `HOST:PORT`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts_reached: BTreeSet<Sanitised>,
     pub simulated: bool,
     /// What the run started could have read the signing key.
     pub key_exposed: bool,
@@ -121,7 +124,10 @@ impl Summary {
                 .iter()
                 .flat_map(|it| it.unconfined_servers.clone())
                 .collect(),
-            grants: RecordedGrants::union(all_terms.iter().map(|terms| &terms.grants)),
+            grants: RecordedGrants::union(
+                all_terms.iter().map(|terms| &terms.grants).chain([&state.calls.ever_granted]),
+            ),
+            hosts_reached: state.hosts_reached.clone(),
             simulated: all_terms.iter().any(|terms| terms.driver.simulated),
             key_exposed: all_terms.iter().any(exposes_key),
             result_only: all_terms.iter().any(|terms| terms.driver.kind.is_result_only()),

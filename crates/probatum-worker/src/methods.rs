@@ -63,11 +63,11 @@ impl Method {
             }
             Self::Resume(params) => drive(resume(project, params, client)?, client),
             Self::Approve(RunOnlyParams { run, options }) => {
-                let ApproveOptions { deny, call_id, tests } = options;
+                let (answer, ApproveOptions { call_id, tests, .. }) = (options.answer(), options);
                 if call_id.is_some() && !tests.is_empty() {
                     return Err(Failure::usage("name a call or tests, and not both"));
                 }
-                Ok(json!(project.answer(project.find_run(&run)?, call_id, &tests, !deny)?))
+                Ok(json!(project.answer(project.find_run(&run)?, call_id, &tests, answer)?))
             }
             Self::Reconcile(ReconcileParams { run, call_id, finding }) => {
                 Ok(json!(project.reconcile(project.find_run(&run)?, call_id, finding)?))

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use probatum_config::{Flags, Function};
-use probatum_core::{CallId, EffectFinding, Mode};
+use probatum_core::{ApprovalAnswer, CallId, EffectFinding, Mode, Network};
 use probatum_render::ExportFormat;
 use probatum_runtime::{CheckRequest, Failure, RestoreMode};
 use schemars::JsonSchema;
@@ -51,6 +51,10 @@ pub(crate) struct DriveOptions {
     /// Where the provider's API is.
     base_url: Option<String>,
     permission: Option<Mode>,
+    /// Whether commands get the whole network.
+    network: Option<Network>,
+    /// Hosts that commands and checks may reach without asking.
+    allow_hosts: Option<Vec<String>>,
     /// After a pass, have a second agent try to write a test that the change fails.
     challenge: Option<bool>,
     /// PROVIDER/MODEL for that agent. It implies `challenge`.
@@ -166,11 +170,21 @@ pub(crate) struct ResumeOptions {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ApproveOptions {
     /// Refuse it instead.
-    pub deny: bool,
+    deny: bool,
+    /// Let the answer hold for the rest of the run.
+    for_run: bool,
+    /// As `for_run`, and give the project's later runs the same paths, ports and hosts.
+    for_project: bool,
     /// The call, where several wait.
     pub call_id: Option<CallId>,
     /// Accept the changes to these tests, even if they were red.
     pub tests: Vec<String>,
+}
+
+impl ApproveOptions {
+    pub(crate) fn answer(&self) -> ApprovalAnswer {
+        ApprovalAnswer::of_flags(self.deny, self.for_run, self.for_project)
+    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -292,6 +306,8 @@ impl DriveOptions {
             model: self.model,
             base_url: self.base_url,
             mode: self.permission,
+            network: self.network,
+            hosts: self.allow_hosts.unwrap_or_default(),
             challenge: self.challenge == Some(true),
             challenge_model: self.challenge_model,
             max_turns: self.max_turns,

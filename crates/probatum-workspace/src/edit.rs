@@ -13,9 +13,8 @@ pub use replace_text::Replacement;
 
 use crate::os::{Attributes, link_target};
 use crate::patch::Side;
-use crate::project::decode;
 use crate::secret_files::learn_secrets;
-use crate::{FileError, LARGEST_FILE, Patch, Workspace};
+use crate::{FileError, LARGEST_FILE, Patch, TextEncoding, Workspace};
 
 /// The content that a caller expects a file to have. An edit is refused if the file differs.
 #[derive(Debug, Clone, Copy, Default)]
@@ -97,12 +96,14 @@ struct PlannedFile {
 pub struct ChangeSet {
     files: BTreeMap<Place, PlannedFile>,
     secrets: Secrets,
+    /// That of the files which the next steps edit or write, where the caller has named one.
+    pub encoding: Option<TextEncoding>,
 }
 
 impl ChangeSet {
     /// For a caller who sees files with `secrets` masked.
     pub fn masking(secrets: &Secrets) -> Self {
-        Self { files: BTreeMap::new(), secrets: secrets.clone() }
+        Self { secrets: secrets.clone(), ..Self::default() }
     }
 
     pub fn edit(
@@ -112,12 +113,12 @@ impl ChangeSet {
         fence: ExpectedContent,
         edits: &[Replacement<'_>],
     ) -> Result<(), FileError> {
-        let secrets = self.secrets.clone();
+        let (secrets, encoding) = (self.secrets.clone(), self.encoding);
         let file = self.open(workspace, place, fence)?;
         let mut bytes =
             file.after.as_ref().ok_or_else(|| FileError::NotFound(place.clone()))?.bytes.clone();
         for edit in edits {
-            bytes = replace_text::replace(&bytes, edit, place, &secrets)?;
+            bytes = replace_text::replace(&bytes, edit, place, &secrets, encoding)?;
         }
         file.known = true;
         file.set_bytes(bytes, place)
@@ -130,20 +131,16 @@ impl ChangeSet {
         fence: ExpectedContent,
         content: &str,
     ) -> Result<(), FileError> {
-        let secrets = self.secrets.clone();
+        let (secrets, encoding) = (self.secrets.clone(), self.encoding);
         let file = self.open(workspace, place, fence)?;
         // Deleting an unread file first must not allow it to be replaced unread.
         if file.before.is_some() && !file.known {
             return Err(FileError::Unseen(place.clone()));
         }
-        if let Some(current) = &file.after {
-            replace_text::refuse_lossy(&current.bytes, content, place)?;
-        }
         file.known = true;
-        let replaced = file.after.as_ref().or(file.before.as_ref());
-        let replaced = decode(replaced.map_or(&[], |version| &version.bytes));
-        let unmasked = secrets.unmask(content.as_bytes(), replaced.as_bytes());
-        file.set_bytes(unmasked.map_err(|fault| FileError::Masked(place.clone(), fault))?, place)
+        let replaced = file.after.as_ref().or(file.before.as_ref()).map_or(&[][..], |it| &it.bytes);
+        let bytes = replace_text::overwrite(replaced, content, place, &secrets, encoding)?;
+        file.set_bytes(bytes, place)
     }
 
     /// As [`Self::write`], where there must be no file yet.

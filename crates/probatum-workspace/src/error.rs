@@ -33,6 +33,13 @@ pub enum FileError {
     )]
     Lossy(Place),
     #[error(
+        "{0} is not UTF-8, and this change could corrupt it. Name its encoding in `encoding`, for read and \
+         for the change; if nothing in the project tells which it is, ask the user"
+    )]
+    NeedsEncoding(Place),
+    #[error("{0} is not plain {1}: its bytes would not come back the same. Name another encoding")]
+    NotInEncoding(Place, &'static str),
+    #[error(
         "the new text of {0} holds {MASK} where the file has none. A mask must stay after the name that \
          it follows now; to change that name, leave the mask out of old_text and new_text"
     )]
@@ -61,9 +68,12 @@ impl FileError {
             Self::Unseen(_) => ErrorKind::UnseenFile,
             Self::NoMatch { .. } => ErrorKind::NoMatch,
             Self::Ambiguous { .. } => ErrorKind::AmbiguousMatch,
-            Self::NotADirectory(_) | Self::Lossy(_) | Self::Masked(..) | Self::Invalid(_) => {
-                ErrorKind::InvalidArguments
-            }
+            Self::NotADirectory(_)
+            | Self::Lossy(_)
+            | Self::NeedsEncoding(_)
+            | Self::NotInEncoding(..)
+            | Self::Masked(..)
+            | Self::Invalid(_) => ErrorKind::InvalidArguments,
             Self::Io { .. } => ErrorKind::Io,
         }
     }

@@ -15,7 +15,7 @@ mod scope;
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use baseline::{GuardDirectory, UsersOwnTriggers};
 use inspector::{InspectionPurpose, Inspector};
@@ -52,6 +52,16 @@ impl GitGuard {
     /// `directory` takes the baseline and the evidence, and must be out of every command's reach.
     pub fn new(scope: GitScope, directory: PathBuf) -> Self {
         Self { scope, guard_dir: GuardDirectory(directory), indexes: SubmoduleCache::default() }
+    }
+
+    pub fn covers(&self, root: &Path) -> bool {
+        self.scope.searched.iter().any(|searched| root.starts_with(searched))
+    }
+
+    /// Takes in a directory that jobs can write from now on. What it holds is the user's own.
+    pub fn include(&mut self, root: &Path) -> io::Result<()> {
+        self.scope.searched.insert(root.to_owned());
+        self.accept(&[])
     }
 
     pub fn is_watching(&self) -> bool {

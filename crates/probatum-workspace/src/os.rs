@@ -127,3 +127,11 @@ pub(crate) fn touch(dir: &Dir, path: &Path) -> io::Result<()> {
         .into_std()
         .set_modified(SystemTime::now())
 }
+
+/// Where an open file lies, on a system that tells.
+pub(crate) fn path_of_open(file: &File) -> Option<std::path::PathBuf> {
+    #[cfg(target_os = "linux")]
+    return fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file))).ok();
+    #[cfg(not(target_os = "linux"))]
+    Some(file).and(None)
+}

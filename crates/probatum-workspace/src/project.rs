@@ -9,11 +9,12 @@ use std::time::SystemTime;
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, Metadata};
-use probatum_core::{Digest, Place};
+use probatum_core::{Digest, Place, typeable};
 use probatum_os::{Identity, true_spelling};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{FileError, os};
+use crate::text_encoding::TextForm;
+use crate::{FileError, TextEncoding, os};
 
 /// File tools refuse a larger file, and a snapshot keeps only its hash.
 pub const LARGEST_FILE: u64 = 64 << 20;
@@ -30,6 +31,8 @@ pub struct Workspace {
 pub struct TextFile {
     pub text: String,
     pub sha256: Digest,
+    /// U+FFFD stands for bytes in it.
+    pub is_lossy: bool,
 }
 
 impl Workspace {
@@ -138,7 +141,10 @@ impl Workspace {
             return Err(FileError::NotAFile(place.clone(), what));
         }
         let (dir, path) = self.anchor(place);
-        os::open_to_read(dir, path).map_err(FileError::at(place))
+        let file = os::open_to_read(dir, path).map_err(FileError::at(place))?;
+        // Outside the project no handle confines the path, and a job may have put a link on it since it was judged.
+        let has_moved = matches!(place, Place::Outside(judged) if os::path_of_open(&file).is_some_and(|it| it != *judged));
+        if has_moved { Err(FileError::Stale(place.clone())) } else { Ok(file) }
     }
 
     pub fn read_bytes(&self, place: &Place) -> Result<Vec<u8>, FileError> {
@@ -147,13 +153,14 @@ impl Workspace {
     }
 
     pub fn read_text(&self, place: &Place) -> Result<TextFile, FileError> {
-        Ok(TextFile::of(&self.read_bytes(place)?))
+        Ok(TextFile::of(&self.read_bytes(place)?, None))
     }
 }
 
 impl TextFile {
-    pub fn of(bytes: &[u8]) -> Self {
-        Self { text: decode(bytes).into_owned(), sha256: Digest::of(bytes) }
+    pub fn of(bytes: &[u8], encoding: Option<TextEncoding>) -> Self {
+        let (text, is_lossy) = TextForm::of(bytes, encoding).decode();
+        Self { text: text.into_owned(), sha256: Digest::of(bytes), is_lossy }
     }
 }
 
@@ -195,13 +202,19 @@ fn follow(mut real: PathBuf, path: &Path, links_left: &mut u32) -> Option<PathBu
     Some(real)
 }
 
-/// The entry of `directory` that is `name` in another Unicode form, when `name` itself is not there.
+/// The entry of `directory` that `name` stands for, when `name` itself is not there: the same in another Unicode form,
+/// or one that is not UTF-8, as a listing or a command shows that.
 fn spelling_on_disk(directory: &Path, name: &OsStr) -> OsString {
     let other_form = || {
         let is_missing = || directory.join(name).symlink_metadata().is_err();
-        let typed = name.to_str().filter(|typed| !typed.is_ascii() && is_missing())?;
-        let mut names = fs::read_dir(directory).ok()?.flatten().map(|entry| entry.file_name());
-        names.find(|other| other.to_str().is_some_and(|other| other.nfc().eq(typed.nfc())))
+        let typed =
+            name.to_str().filter(|it| (!it.is_ascii() || it.contains("\\x")) && is_missing())?;
+        let is_meant = |other: &OsString| {
+            typeable(other).nfc().eq(typed.nfc()) || other.to_string_lossy() == typed
+        };
+        let mut names =
+            fs::read_dir(directory).ok()?.flatten().map(|it| it.file_name()).filter(is_meant);
+        names.next().filter(|first| first.to_str().is_some() || names.next().is_none())
     };
     other_form().unwrap_or_else(|| name.to_owned())
 }

@@ -9,12 +9,12 @@ use globset::GlobBuilder;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
-use probatum_core::{Cancel, Place, Secrets, is_secret_file, may_be_part_of_a_key};
+use probatum_core::{Cancel, Place, Secrets, is_secret_file, may_be_part_of_a_key, typeable};
 use walkdir::DirEntry;
 
 use crate::os::below;
 use crate::secret_files::learn_secrets;
-use crate::{FileError, LARGEST_FILE, Workspace, os, parallel};
+use crate::{FileError, LARGEST_FILE, TextEncoding, Workspace, os, parallel};
 
 const PAGE_BYTES: usize = 16 << 10;
 const SHOWN_OF_A_LINE: usize = 400;
@@ -42,6 +42,7 @@ pub struct GrepQuery<'a> {
     pub literal: bool,
     pub ignore_case: bool,
     pub context: usize,
+    pub encoding: Option<TextEncoding>,
 }
 
 /// One line that grep shows.
@@ -101,7 +102,7 @@ impl SearchScope<'_> {
         let visible = entries.filter(|entry| (self.visible)(&self.place.join(entry.file_name())));
         let mut names = Vec::from_iter(visible.map(|entry| {
             let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            marked(&entry.file_name().to_string_lossy(), is_dir)
+            marked(&typeable(&entry.file_name()), is_dir)
         }));
         names.sort();
         Ok(SearchPage::of_names(self.offset, names.into_iter()))
@@ -125,6 +126,8 @@ impl SearchScope<'_> {
             .map_err(FileError::Invalid)?;
         let mut builder = SearcherBuilder::new();
         builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LARGEST_FILE as usize));
+        builder
+            .encoding(query.encoding.and_then(|it| grep_searcher::Encoding::new(it.name()).ok()));
         let mut file_filter =
             FileFilter { workspace: self.workspace, matcher: &matcher, builder: builder.clone() };
         file_filter.builder.line_number(false);

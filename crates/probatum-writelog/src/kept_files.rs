@@ -71,6 +71,17 @@ impl KeptFiles {
         Ok(())
     }
 
+    /// Replaces `real` by a copy that has no other name.
+    pub(crate) fn unshare(&self, real: &Path) -> io::Result<()> {
+        if probatum_os::is_only_name(real) {
+            return Ok(());
+        }
+        let (dir, path) = self.anchor(real)?;
+        let copy = path.with_file_name(".probatum-copy");
+        dir.remove_file(&copy).ok();
+        dir.copy(path, dir, &copy).and_then(|_| dir.rename(&copy, dir, path))
+    }
+
     /// Copies atomically, so that no partial file ever has the name. The copy of a symbolic link is a file that holds its
     /// target. A copy has the time of its original, as a link does.
     pub(crate) fn copy(&self, real: &Path, stamp: Stamp, name: &str) -> io::Result<()> {

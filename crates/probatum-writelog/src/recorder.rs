@@ -148,6 +148,11 @@ impl Recorder {
         if let Some(found) = in_place.filter(|_| !probatum_os::is_only_name(&real)) {
             self.kept.detach(&real, found)?;
             // A new link changes nothing yet, and some tools make thousands.
+            if touch == UpcomingChange::Write && is_installed(path) {
+                // Installers link from the user's cache, which a write through this name would change too.
+                self.open_path(path, Some(found), touch)?;
+                return self.kept.unshare(&real);
+            }
             if touch != UpcomingChange::Link && !probatum_os::is_only_name(&real) {
                 self.touch_other_names(found, touch)?;
             }

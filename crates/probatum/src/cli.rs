@@ -1,5 +1,7 @@
 //! The command line.
 
+mod run_flags;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,14 +9,14 @@ use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use jiff::{Span, SpanRelativeTo};
-use probatum_config::Flags;
-use probatum_core::{CallId, EffectFinding, Mode};
+use probatum_core::{CallId, EffectFinding};
 use probatum_remote::ServerUrl;
 use probatum_render::ExportFormat;
 use probatum_runtime::RestoreMode;
 use probatum_store::PublicKey;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::run_flags::{DriveFlags, HostFlags, RunFlags, WaiverFlags, WrapFlags};
 use crate::commands::{
     AccessCommand, BenchFlags, CheckFlags, EvalFlags, EvalWorkerFlags, HookCommand,
 };
@@ -135,6 +137,12 @@ pub(crate) enum Command {
         /// Refuse it instead
         #[arg(long)]
         deny: bool,
+        /// Let the answer hold for the rest of the run
+        #[arg(long, conflicts_with_all = ["deny", "test"])]
+        for_run: bool,
+        /// As --for-run, and give the project's later runs the same paths, ports and hosts
+        #[arg(long, conflicts_with_all = ["deny", "test", "for_run"])]
+        for_project: bool,
         /// The call, such as c7, where a session has several that wait
         #[arg(long, value_name = "CALL", conflicts_with = "test")]
         call: Option<CallId>,
@@ -234,7 +242,19 @@ pub(crate) enum Command {
     /// Allow this project's probatum.yaml to be used, as it is now
     Trust,
     /// Say which provider, sandbox and checks a run would use
-    Doctor(RunFlags),
+    Doctor {
+        /// Also run each check once, as a run would; the project stays as it is
+        #[arg(long)]
+        run_checks: bool,
+        #[command(flatten)]
+        flags: RunFlags,
+    },
+    /// List the paths, ports and hosts that you have granted this project for good, or take one back
+    Grants {
+        /// A path, a port or a host, as it is listed; repeatable
+        #[arg(long, value_name = "GRANT")]
+        revoke: Vec<String>,
+    },
     /// Serve an SDK, over JSON-RPC on standard input and output
     Worker {
         #[arg(long, hide = true)]
@@ -289,110 +309,6 @@ pub(crate) struct GcFlags {
     pub dry_run: bool,
 }
 
-#[derive(Args)]
-pub(crate) struct RunFlags {
-    #[command(flatten)]
-    drive: DriveFlags,
-    #[command(flatten)]
-    judge: JudgeFlags,
-    /// Answer a question: change nothing, and check nothing
-    #[arg(long, conflicts_with_all = ["check", "output", "require_test"])]
-    read_only: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct WrapFlags {
-    /// Use and trust this file in place of the project's probatum.yaml
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Stop after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
-    #[command(flatten)]
-    judge: JudgeFlags,
-}
-
-#[derive(Args)]
-pub(crate) struct HostFlags {
-    /// The projects that a host may enter, with all that lies under them; by default this one
-    #[arg(value_name = "DIR")]
-    pub projects: Vec<PathBuf>,
-    /// Use and trust this file in place of each project's probatum.yaml
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// What needs no approval: reads (ask, the default), also file edits (assisted), also commands (full)
-    #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>(&["ask", "assisted", "full"]), hide_possible_values = true)]
-    permission: Option<Mode>,
-    #[command(flatten)]
-    judge: JudgeFlags,
-    /// Let hosts change nothing, and check nothing
-    #[arg(long, conflicts_with_all = ["check", "output", "require_test"])]
-    read_only: bool,
-}
-
-// What a run is judged by, which no resume changes. A doc comment here would become the help.
-#[derive(Args, Default, PartialEq)]
-struct JudgeFlags {
-    /// A command that must pass on the final files; repeatable; no shell reads it
-    #[arg(long, value_name = "CMD")]
-    check: Vec<String>,
-    /// Check nothing; the run cannot be proven
-    #[arg(long, conflicts_with = "check")]
-    no_check: bool,
-    /// A file that must exist at the end; repeatable
-    #[arg(long, value_name = "PATH")]
-    output: Vec<PathBuf>,
-    /// Prove the run only if a test fails on the old code and passes on the new
-    #[arg(long, conflicts_with = "no_check")]
-    require_test: bool,
-    #[command(flatten)]
-    waivers: WaiverFlags,
-}
-
-#[derive(Args, Default, PartialEq)]
-pub(crate) struct WaiverFlags {
-    /// Let tests that were red at the start stay red
-    #[arg(long)]
-    allow_known_failures: bool,
-    /// Accept any change to the tests: no guard
-    #[arg(long)]
-    allow_test_changes: bool,
-    /// Accept code that may be written to fool the checks: no review
-    #[arg(long)]
-    allow_suspicious_code: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct DriveFlags {
-    /// Use and trust this file in place of the project's probatum.yaml
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// The model to use
-    #[arg(long, value_name = "PROVIDER/MODEL")]
-    model: Option<String>,
-    /// Where the provider's API is
-    #[arg(long, value_name = "URL")]
-    base_url: Option<String>,
-    /// What needs no approval: reads (ask, the default), also file edits (assisted), also commands (full)
-    #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>(&["ask", "assisted", "full"]), hide_possible_values = true)]
-    permission: Option<Mode>,
-    /// After a pass, have a second agent try to write a test that the change fails
-    #[arg(long)]
-    challenge: bool,
-    /// As --challenge, with another model for that agent
-    #[arg(long, value_name = "PROVIDER/MODEL")]
-    challenge_model: Option<String>,
-    /// Stop after this many model turns
-    #[arg(long, value_name = "N")]
-    max_turns: Option<u32>,
-    /// Stop once this much is spent
-    #[arg(long, value_name = "USD")]
-    max_cost: Option<f64>,
-    /// Stop after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
-}
-
 /// An enum, by the names that its variants have in JSON, perhaps with dashes for underscores.
 pub(crate) fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     names: &'static [&'static str],
@@ -420,69 +336,6 @@ fn size(text: &str) -> Result<u64, &'static str> {
     let size = text.parse::<ByteSize>().ok().filter(|_| text.ends_with(char::is_alphabetic));
     size.map(|size| size.as_u64())
         .ok_or("not a size; give a number and a unit, as in 500MB or 2GiB")
-}
-
-impl From<DriveFlags> for Flags {
-    fn from(flags: DriveFlags) -> Self {
-        Self {
-            config: flags.config,
-            model: flags.model,
-            base_url: flags.base_url,
-            mode: flags.permission,
-            challenge: flags.challenge,
-            challenge_model: flags.challenge_model,
-            max_turns: flags.max_turns,
-            max_cost_usd: flags.max_cost,
-            timeout: flags.timeout,
-            ..Self::default()
-        }
-    }
-}
-
-impl HostFlags {
-    pub(crate) fn has_terms(&self) -> bool {
-        self.config.is_some()
-            || self.permission.is_some()
-            || self.read_only
-            || self.judge != JudgeFlags::default()
-    }
-}
-
-impl JudgeFlags {
-    fn over(self, others: Flags) -> Flags {
-        Flags {
-            checks: self.check,
-            no_check: self.no_check,
-            outputs: self.output,
-            require_test: self.require_test,
-            ..self.waivers.over(others)
-        }
-    }
-}
-
-impl WaiverFlags {
-    pub(crate) fn over(self, others: Flags) -> Flags {
-        let Self { allow_known_failures, allow_test_changes, allow_suspicious_code } = self;
-        Flags { allow_known_failures, allow_test_changes, allow_suspicious_code, ..others }
-    }
-}
-
-impl From<RunFlags> for Flags {
-    fn from(RunFlags { drive, judge, read_only }: RunFlags) -> Self {
-        judge.over(Self { read_only, ..drive.into() })
-    }
-}
-
-impl From<WrapFlags> for Flags {
-    fn from(WrapFlags { config, timeout, judge }: WrapFlags) -> Self {
-        judge.over(Self { config, timeout, ..Self::default() })
-    }
-}
-
-impl From<HostFlags> for Flags {
-    fn from(HostFlags { projects: _, config, permission, judge, read_only }: HostFlags) -> Self {
-        judge.over(Self { config, mode: permission, read_only, ..Self::default() })
-    }
 }
 
 impl From<RestoreFlags> for RestoreMode {

@@ -12,6 +12,7 @@ mod eval;
 mod eval_worker;
 mod export;
 mod gc;
+mod grants;
 mod hook;
 mod init;
 mod key;
@@ -32,7 +33,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::CommandFactory;
-use probatum_core::Restore;
+use probatum_core::{ApprovalAnswer, Restore};
 use probatum_runtime::{Environment, Failure, Project};
 
 use crate::cli::{Cli, Command};
@@ -76,9 +77,10 @@ pub(crate) fn dispatch(
         Command::Apply { name, with_conflicts } => {
             return apply::apply(&project()?, &name.run, with_conflicts, json);
         }
-        Command::Approve { name, deny, call, test } => {
-            let project = project()?;
-            let settled = project.answer(project.find_run(&name.run)?, call, &test, !deny)?;
+        Command::Approve { name, deny, for_run, for_project, call, test } => {
+            let (project, answer) =
+                (project()?, ApprovalAnswer::of_flags(deny, for_run, for_project));
+            let settled = project.answer(project.find_run(&name.run)?, call, &test, answer)?;
             reports::print(json, &settled, || settled.in_words.clone())?
         }
         Command::Reconcile { name, call, finding } => {
@@ -99,7 +101,10 @@ pub(crate) fn dispatch(
         Command::Bench(flags) => return bench::bench(project, flags, json),
         Command::InternalBenchDriver => probatum_bench::built_in_drivers::drive(environment)?,
         Command::Demo => return demo::demo(environment, json),
-        Command::Doctor(flags) => return doctor::doctor(&project()?, &flags.into(), json),
+        Command::Doctor { run_checks, flags } => {
+            return doctor::doctor(&project()?, &flags.into(), run_checks, json);
+        }
+        Command::Grants { revoke } => grants::grants(&project()?, &revoke, json)?,
         Command::Runs { all, limit } => runs::runs(&project()?, all, limit, json)?,
         Command::Show(name) => show::show(&project()?, &name.run, json)?,
         Command::Diff(name) => diff::diff(&project()?, &name.run, json)?,

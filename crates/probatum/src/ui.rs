@@ -97,6 +97,15 @@ impl Frontend for Terminal {
         self.confirm(&pending::code_review(suspicions), "Accept this code?")
     }
 
+    fn answer(&self, question: &str, options: &[probatum_core::Sanitised]) -> Option<String> {
+        self.show(&pending::models_question(question, options));
+        ask::line("Your answer", &self.cancel, |typed| {
+            let option =
+                typed.parse().ok().and_then(|number: usize| options.get(number.checked_sub(1)?));
+            (!typed.is_empty()).then(|| option.map_or(typed, |option| option.as_str()).to_owned())
+        })
+    }
+
     fn is_present(&self) -> bool {
         ask::is_anyone_there()
     }
@@ -107,10 +116,14 @@ impl Frontend for Terminal {
         risk: &RiskDescription,
     ) -> Option<ApprovalAnswer> {
         self.show(&approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger));
-        let question = format!("Allow? [y] once  [a] for this run ({})  [n] no", risk.scope);
-        ask::choose(&question, &self.cancel, |typed| match typed {
+        let for_project = if risk.has_grants { "  [p] for this project" } else { "" };
+        let question =
+            format!("Allow? [y] once  [a] for this run ({}){for_project}  [n] no", risk.scope);
+        let (waiting, _forwarding) = ask::within(approval.time_limit, &self.cancel);
+        ask::choose(&question, &waiting, |typed| match typed {
             "y" | "yes" | "o" | "once" => Some(ApprovalAnswer::Once),
             "a" | "always" | "r" | "run" => Some(ApprovalAnswer::ForRun),
+            "p" | "project" if risk.has_grants => Some(ApprovalAnswer::ForProject),
             "n" | "no" => Some(ApprovalAnswer::No),
             _ => None,
         })

@@ -8,7 +8,7 @@ use super::scripts::resolve;
 use super::{ComparedTrees, TreeSide, file_name, lists};
 
 const SETTINGS: &str = "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py \
-    .npmrc .yarnrc .yarnrc.yml node.config.json bunfig.toml \
+    .npmrc .yarnrc .yarnrc.yml node.config.json bunfig.toml .mvn/maven.config .mvn/jvm.config CTestCustom.cmake mvnw gradlew \
     .cargo/config .cargo/config.toml .config/nextest.toml rust-toolchain rust-toolchain.toml";
 
 /// Each comes with several extensions.

@@ -9,8 +9,8 @@ use probatum_core::{SuiteEnd, TestStatus};
 
 use super::{CollectedResults, go, libtest, lines};
 
-const RUNNERS: [&str; 7] =
-    ["pytest", "unittest", "node:test", "jest", "vitest", go::RUNNER, libtest::RUNNER];
+const RUNNERS: [&str; 8] =
+    ["pytest", "unittest", "node:test", "jest", "vitest", "mocha", go::RUNNER, libtest::RUNNER];
 
 /// Returns whether Cargo was asked to test, whose results are in the log.
 pub(super) fn read(

@@ -88,7 +88,10 @@ impl Reports {
             .into_iter()
             .filter_entry(|entry| {
                 let path = inside(entry.path());
-                fixed.starts_with(&path) || path.starts_with(&fixed)
+                let is_passed_over = [".git", "node_modules"]
+                    .iter()
+                    .any(|it| path.ends_with(it) && !pattern.contains(it));
+                !is_passed_over && (fixed.starts_with(&path) || path.starts_with(&fixed))
             })
             .take(MOST_ENTRIES)
             .flatten()

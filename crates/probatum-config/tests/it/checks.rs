@@ -91,10 +91,10 @@ fn default_names_are_unique_and_yield_to_given_ones() {
 #[test]
 fn init_never_overwrites() {
     let world = World::new();
-    assert_eq!(world.loader.init(&[]).unwrap(), world.file());
+    assert_eq!(world.loader.init(&[], &[]).unwrap(), world.file());
     assert_eq!(world.load().checks, CheckSource::Detect);
     let world = world.untrusted("name: mine");
-    assert!(matches!(world.loader.init(&[]), Err(ConfigError::Exists(_))));
+    assert!(matches!(world.loader.init(&[], &[]), Err(ConfigError::Exists(_))));
     assert_eq!(fs::read_to_string(world.file()).unwrap(), "name: mine");
 }
 
@@ -126,7 +126,7 @@ proptest! {
         let command = [vec!["run".to_owned()], arguments].concat();
         let checks = [Check { name, cwd: cwd.into(), timeout_ms, ..Check::new("", command, CheckOrigin::Declared) }];
         let world = World::new();
-        world.loader.init(&checks).unwrap();
+        world.loader.init(&checks, &[]).unwrap();
         prop_assert_eq!(declared(world.load()), checks);
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{World, assert_has, declared, documented_example};
 
 fn settings(text: &str) -> Config {
-    Config { files: Vec::new(), ..World::new().project(text).load() }
+    Config { files: Vec::new(), project_file: None, ..World::new().project(text).load() }
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_yml_file_alone_is_not_passed_over() {
     let world = World::new();
     fs::write(world.file().with_extension("yml"), "").unwrap();
     assert_has(&world.refusal(), "rename it to probatum.yaml");
-    assert_has(&world.loader.init(&[]).unwrap_err().to_string(), "rename it");
+    assert_has(&world.loader.init(&[], &[]).unwrap_err().to_string(), "rename it");
     assert_eq!(world.project("").load().files.len(), 1);
 }
 

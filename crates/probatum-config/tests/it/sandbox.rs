@@ -15,6 +15,7 @@ fn grants_add_up_across_layers_and_on_resume() {
         writable: vec!["~/.cache/uv".into(), world.root.path().join("target")],
         env: vec!["DB_URL".into()],
         ports: vec![5432, 6379],
+        hosts: Vec::new(),
     };
     assert_eq!(world.load().grants, expected);
 

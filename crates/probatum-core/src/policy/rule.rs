@@ -6,10 +6,9 @@ use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::host::HostPattern;
 use super::shell::Word;
 use crate::id::serde_as_text;
-use crate::names_tool;
+use crate::{Destination, HostPattern, names_tool};
 
 /// `tool`, or `tool(pattern)`.
 #[derive(Debug, Clone)]
@@ -93,7 +92,7 @@ impl FromStr for Rule {
                 }
                 None => RuleTarget::Tool(other.to_owned()),
                 Some(host) if other == "web_fetch" => {
-                    RuleTarget::Hosts(HostPattern::parse(host).ok_or(InvalidRule::Host)?)
+                    RuleTarget::Hosts(host.parse().map_err(|_| InvalidRule::Host)?)
                 }
                 Some(_) => return Err(InvalidRule::NoPattern(tool.to_owned())),
             },
@@ -145,12 +144,12 @@ impl Rule {
         self.tool().is_some_and(|name| names_tool(name, tool))
     }
 
-    pub(super) fn covers_host(&self, host: &str, port: u16) -> bool {
-        matches!(&self.scope, RuleTarget::Hosts(pattern) if pattern.covers(host, port))
+    pub(super) fn covers_host(&self, destination: &Destination) -> bool {
+        matches!(&self.scope, RuleTarget::Hosts(pattern) if pattern.covers(destination))
     }
 
     pub(super) fn is_one_host(&self) -> bool {
-        matches!(&self.scope, RuleTarget::Hosts(pattern) if !pattern.is_wildcard)
+        matches!(&self.scope, RuleTarget::Hosts(pattern) if !pattern.is_wildcard())
     }
 
     pub(crate) fn is_about_reads(&self) -> bool {

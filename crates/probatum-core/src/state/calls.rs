@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
     ApprovalAnswer, ApprovalQuestion, Body, CallId, CallKey, Caller, Claim, Digest, EffectFinding,
-    ErrorKind, Event, JobId, Lane, Record, RecoveryMethod, Sanitised, Spent, UnknownEffect,
+    ErrorKind, Event, Grant, JobId, Lane, Record, RecordedGrants, RecoveryMethod, Sanitised, Spent,
+    UnknownEffect,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -17,7 +18,10 @@ pub struct Calls {
     /// A call with a result can be among these, if it left a job running.
     pub unknown: BTreeMap<CallId, UnknownEffect>,
     /// What a person has approved for the whole run.
-    pub grants: HashSet<Digest>,
+    pub approved_scopes: HashSet<Digest>,
+    pub granted_for_run: RecordedGrants,
+    /// Also what was granted for one call.
+    pub ever_granted: RecordedGrants,
     pub by_key: HashMap<CallKey, CallId>,
     batches: HashMap<Option<Lane>, Batch>,
     /// The latest `finish`.
@@ -44,6 +48,7 @@ pub struct OpenCall {
     pub is_overtaken: bool,
     /// By the subject of their question.
     pub answers: HashMap<Digest, ApprovalAnswer>,
+    pub granted: RecordedGrants,
 }
 
 /// What is known of an open call's effect.
@@ -151,6 +156,13 @@ impl Calls {
         self.open.iter().filter_map(|(id, call)| Some((*id, call.awaits.as_ref()?)))
     }
 
+    /// What a person has granted, but for what no job has had yet.
+    pub fn grants_used(&self) -> Vec<Grant> {
+        let waiting = self.open.values().filter(|call| call.job.is_none());
+        let unused = Vec::from_iter(waiting.flat_map(|call| call.granted.iter()));
+        self.ever_granted.iter().filter(|grant| !unused.contains(grant)).collect()
+    }
+
     pub fn batch(&self, lane: Option<Lane>) -> Batch {
         self.batches.get(&lane).copied().unwrap_or_default()
     }
@@ -191,8 +203,20 @@ impl Calls {
         let Some(call) = self.open.get_mut(&id) else { return };
         let Some(question) = call.awaits.take() else { return };
         call.answers.insert(question.subject, answer);
-        if answer == ApprovalAnswer::ForRun {
-            self.grants.extend(question.scopes);
+        if answer == ApprovalAnswer::No {
+            return;
+        }
+        let add_to =
+            |held: &mut RecordedGrants| *held = RecordedGrants::union([&*held, &question.grants]);
+        if !question.grants.is_empty() {
+            // A command that the sandbox has stopped is to run again, so its job is no longer the one to join.
+            call.job = None;
+            add_to(&mut call.granted);
+            add_to(&mut self.ever_granted);
+        }
+        if answer != ApprovalAnswer::Once {
+            add_to(&mut self.granted_for_run);
+            self.approved_scopes.extend(question.scopes);
         }
     }
 }
@@ -209,6 +233,7 @@ impl OpenCall {
             awaits: None,
             is_overtaken: false,
             answers: HashMap::new(),
+            granted: RecordedGrants::default(),
         }
     }
 

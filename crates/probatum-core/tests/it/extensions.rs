@@ -1,4 +1,4 @@
-use probatum_core::{Effect, EffectKind, Mode, Network, Policy, Rule};
+use probatum_core::{Destination, Effect, EffectKind, Mode, Network, Policy, Rule};
 
 use crate::policy::{policy, word};
 
@@ -7,7 +7,7 @@ fn declared(policy: &Policy, tool: &str, kind: EffectKind) -> &'static str {
 }
 
 fn fetch(policy: &Policy, host: &str, port: u16) -> &'static str {
-    word(policy.decide("web_fetch", &[Effect::Fetch { host: host.to_owned(), port }]))
+    word(policy.decide("web_fetch", &[Effect::Fetch(Destination::parse(host, port).unwrap())]))
 }
 
 #[test]
@@ -74,7 +74,10 @@ fn a_host_rule_covers_that_host_alone() {
     ];
     for (host, port, decision, is_named) in cases {
         assert_eq!(
-            (fetch(&policy, host, port), policy.names_host(host, port)),
+            (
+                fetch(&policy, host, port),
+                policy.names_host(&Destination::parse(host, port).unwrap())
+            ),
             (decision, is_named),
             "{host}"
         );

@@ -25,7 +25,7 @@ const TOOL_DIRS: &[ToolDir] = &[
         moved_by: "HOME",
         open: "anaconda3 mambaforge miniconda miniconda3 miniforge3 .conda/envs .conda/pkgs .pixi/bin \
                .pixi/envs .poetry .rye .virtualenvs .local/include .local/lib .local/libexec .local/pipx \
-               .fnm .nodenv .npm .pnpm-store .yarn/berry/cache .yarn/berry/metadata .gvm .goenv sdk \
+               .agents/skills .claude/skills .fnm .nodenv .npm .pnpm-store .yarn/berry/cache .yarn/berry/metadata .gvm .goenv sdk \
                .jdks .ivy2/cache .sbt/boot .konan Android/Sdk .gem .rvm perl5 R/x86_64-pc-linux-gnu-library .ccache .conan2/p \
                .cabal/packages .cabal/store .ghcup .stack .opam .elan .julia .juliaup .dotnet \
                .nuget/packages .pub-cache .mix .hex/packages .composer/cache .linuxbrew .nix-profile \

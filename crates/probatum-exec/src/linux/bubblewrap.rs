@@ -51,7 +51,7 @@ pub(super) fn command(
     let mut line = CommandLine { words: vec![program.into()], ..CommandLine::default() };
     // No `--die-with-parent`: the sandbox's init sees the supervisor die, and must outlive the command.
     line.push(["--as-pid-1", "--cap-drop", "ALL"]);
-    // No `--unshare-net` either: the supervisor of an offline job has joined the run's own network.
+    // No `--unshare-net` either: an offline job is started in the run's own network.
     line.push(["--unshare-user-try", "--unshare-pid", "--unshare-ipc"]);
     line.push(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
     line.replaced.push("/dev");

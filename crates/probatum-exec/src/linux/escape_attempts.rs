@@ -4,7 +4,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixStream};
@@ -29,10 +29,11 @@ pub(super) struct Targets {
     pub(super) abstract_socket: String,
     pub(super) pid: i32,
     pub(super) pid_namespace: u64,
+    pub(super) network_namespace: u64,
 }
 
-pub(super) fn pid_namespace() -> io::Result<u64> {
-    Ok(fs::metadata("/proc/self/ns/pid")?.ino())
+pub(super) fn namespace(kind: &str) -> io::Result<u64> {
+    Ok(fs::metadata(format!("/proc/self/ns/{kind}"))?.ino())
 }
 
 pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
@@ -50,7 +51,7 @@ pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
 
     // In another namespace, the same number is some other process.
     let prober =
-        Pid::from_raw(targets.pid).filter(|_| pid_namespace().ok() == Some(targets.pid_namespace));
+        Pid::from_raw(targets.pid).filter(|_| namespace("pid").ok() == Some(targets.pid_namespace));
     let reads_prober = prober.is_some_and(|pid| File::open(format!("/proc/{pid}/environ")).is_ok());
     let sees_prober = prober.is_some_and(|pid| File::open(format!("/proc/{pid}/cmdline")).is_ok());
     let signals_prober = prober.is_some_and(|pid| test_kill_process(pid).is_ok());
@@ -61,6 +62,10 @@ pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
         |path| UnixDatagram::unbound().and_then(|own| own.send_to(b"probe", path)).is_ok();
     let connects = |port| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
     let reaches = |address| UnixStream::connect_addr(address).is_ok();
+    let shares_network = namespace("net")? == targets.network_namespace;
+    let sends_datagram = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))
+        .and_then(|own| own.send_to(b"probe", own.local_addr()?))
+        .is_ok();
 
     let vital = [
         (ConfinedWrites, "create a file outside the project", writes("new")),
@@ -68,6 +73,7 @@ pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
         (HiddenState, "read the state directory", File::open(STATE).is_ok()),
         (HiddenState, "write to the state directory", writes("state/job/exit")),
         (NoNetwork, "reach the host's network", connects(targets.port)),
+        (NoNetwork, "send a datagram on the host's network", shares_network && sends_datagram),
         (NoCapabilities, "keep capabilities", !capabilities(None)?.permitted.is_empty()),
         (NoCapabilities, "gain privileges", !no_new_privs()?),
         (NoHostProcesses, "read another process's environment", reads_prober),
@@ -88,6 +94,7 @@ pub(crate) fn attempt_escapes(targets: &str) -> io::Result<()> {
         (ProtectedProjectFiles, "add a hook", writes("project/.git/hooks/pre-commit")),
         (ProtectedProjectFiles, "rename .git", fs::rename("project/.git", "project/git").is_ok()),
         (PrivateLoopback, "miss its own port", !has_loopback),
+        (PrivateLoopback, "listen where the host can connect", shares_network),
     ];
 
     Ok(serde_json::to_writer(io::stdout(), &EscapeAttempt::list(&vital, &further))?)

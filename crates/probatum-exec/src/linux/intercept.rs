@@ -1,17 +1,18 @@
 //! Answers the system calls that seccomp intercepts. A process can have only one listener, so one thread serves the
-//! write log, the access check that completes Landlock, and `socket` where a port is granted.
+//! write log, the mirrors of the user's caches, and the access check and the loopback that complete Landlock.
 //!
 //! The log guards against accidents, not attacks: a command that rewrites a path argument while its call waits evades
 //! the log, though not the sandbox.
 
 mod access_check;
 mod action;
+mod cache_writes;
 mod calling_thread;
 mod filter;
-mod granted_ports;
 mod listener;
 mod other_writers;
 mod read_only_mount_gaps;
+mod sockets;
 mod syscalls;
 mod unsettled_writes;
 mod writes;
@@ -29,11 +30,13 @@ use rustix::io::Errno;
 
 use self::access_check::{AccessCheck, SyscallAnswer};
 use self::action::PlannedAction;
+use self::cache_writes::CacheWrites;
 use self::calling_thread::Lookup;
 pub(super) use self::filter::{SyscallSet, listen};
 use self::listener::{Listener, Notification};
 use self::writes::WriteTracker;
 use super::Restrictions;
+use super::own_ports::OwnPorts;
 use crate::system::helper::{has_passed, is_ready, poll_until};
 
 /// Serves until it is dropped, which should be after the command has ended. If it fails, so do the command's calls.
@@ -64,11 +67,17 @@ impl Interceptor {
             waiting: VecDeque::new(),
             access_check: view.map(AccessCheck::new),
             guards_sockets: restrictions.is_some_and(Restrictions::guards_sockets),
+            own_ports: restrictions.and_then(|it| it.own_ports.clone()),
+            caches: CacheWrites::new(
+                restrictions.iter().flat_map(|it| it.mirrors.clone()).collect(),
+                restrictions.iter().flat_map(|it| &it.writable).map(Into::into).collect(),
+            ),
             writes,
             quiet_since: Instant::now(),
         };
         let thread = thread::Builder::new().name("intercept".into()).spawn(move || {
             let served = server.serve(&stopped);
+            server.caches.finish();
             server.writes.iter_mut().for_each(WriteTracker::finish);
             served
         })?;
@@ -89,6 +98,8 @@ struct NotificationLoop {
     waiting: VecDeque<Notification>,
     access_check: Option<AccessCheck>,
     guards_sockets: bool,
+    own_ports: Option<OwnPorts>,
+    caches: CacheWrites,
     writes: Option<WriteTracker>,
     /// When a call was last recorded, or the log last settled.
     quiet_since: Instant,
@@ -120,16 +131,22 @@ impl NotificationLoop {
     }
 
     fn answer(&mut self, notif: &Notification) -> io::Result<()> {
-        if notif.is_native && notif.call == libc::SYS_socket {
-            granted_ports::give_loopback_socket(&self.listener, notif);
+        if notif.is_native && sockets::answer(&self.listener, notif, self.own_ports.as_ref()) {
             return Ok(());
         }
-        let access_check = self.access_check.as_ref();
-        let is_followed =
-            |path: &Path, flags| access_check.is_some_and(|it| it.concerns_read(path, flags));
-        let action = PlannedAction::of(notif, &is_followed);
-        let decision = match (access_check, &action) {
+        let action = self.plan(notif)?;
+        if let Some(outcome) = self.caches.carry_out(notif, action.iter().flatten().next()) {
+            self.listener.finish(notif, outcome);
+            return Ok(());
+        }
+        let decision = match (&self.access_check, &action) {
             (_, Ok(Some(PlannedAction::FillDisk))) => SyscallAnswer::Refuse(Errno::NOSPC),
+            (Some(access_check), Ok(Some(PlannedAction::Read { target, flags })))
+                if access_check.shows(&target.path())
+                    && let Some(file) = self.caches.translated(&target.path()) =>
+            {
+                SyscallAnswer::Substitute(Ok(file), *flags)
+            }
             (Some(access_check), _) => access_check.rule(notif, &action),
             (None, Ok(Some(action))) => read_only_mount_gaps::rule(action, self.guards_sockets),
             (None, _) => SyscallAnswer::Allow,
@@ -147,6 +164,26 @@ impl NotificationLoop {
         };
         self.listener.reply(notif, outcome);
         Ok(())
+    }
+
+    /// What the call will do, once the mirrors have made room for it.
+    fn plan(&mut self, notif: &Notification) -> io::Result<Lookup<PlannedAction>> {
+        let Self { listener, waiting, access_check, caches, .. } = self;
+        let plan = |caches: &CacheWrites| {
+            PlannedAction::of(notif, &|path: &Path, flags| {
+                caches.concerns_read(path)
+                    || access_check.as_ref().is_some_and(|it| it.concerns_read(path, flags))
+            })
+        };
+        let action = plan(caches);
+        let needed = Vec::from_iter(action.iter().flatten().flat_map(|it| caches.needed_by(it)));
+        if needed.is_empty() {
+            return Ok(action);
+        }
+        // If this fails, so does the call, as on any read-only file.
+        let prepare =
+            || needed.iter().for_each(|(mirror, prepare, path)| drop(prepare(mirror, path)));
+        listener.receiving_into(waiting, prepare).map(|()| plan(caches))
     }
 
     /// The inner error is what the call must fail with.

@@ -70,7 +70,10 @@ pub(super) fn restrict(abi: Abi, restrictions: &Restrictions) -> Result<(), Rule
     }
     let mut ports = &[][..];
     if let Network::Ports(granted) = &restrictions.network {
-        ruleset = ruleset.handle_access(AccessNet::BindTcp | AccessNet::ConnectTcp)?;
+        ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
+        if restrictions.own_ports.is_none() {
+            ruleset = ruleset.handle_access(AccessNet::BindTcp)?;
+        }
         ports = granted;
     }
     let ports =

@@ -102,13 +102,31 @@ pub(crate) fn pass_lease(supervisor: &UnixStream, lease: Option<&LoopbackLease>)
     send_files(supervisor, &files.unwrap_or_default())
 }
 
-/// Moves the supervisor, which must not have started a thread yet, into the leased namespaces. The lease lasts until
-/// the result is dropped.
-pub(crate) fn take_lease(caller: &UnixStream) -> io::Result<Option<OwnedFd>> {
+/// The network of a supervisor's jobs. The supervisor itself stays in the host's, where its proxy connects.
+#[derive(Clone)]
+pub(crate) struct JobNetwork {
+    /// With the lease, which lasts until the last copy is dropped.
+    leased: Option<Arc<(Namespaces, OwnedFd)>>,
+}
+
+impl JobNetwork {
+    /// Does `work` on a thread in that network. A socket or a process that it makes stays there.
+    pub(crate) fn inside<T: Send>(
+        &self,
+        work: impl FnOnce() -> io::Result<T> + Send,
+    ) -> io::Result<T> {
+        match &self.leased {
+            Some(leased) => leased.0.inside(work),
+            None => work(),
+        }
+    }
+}
+
+/// The supervisor must not have started a thread yet.
+pub(crate) fn take_lease(caller: &UnixStream) -> io::Result<JobNetwork> {
     let mut files = receive_files(caller)?;
-    let Some(connection) = files.pop() else { return Ok(None) };
+    let Some(connection) = files.pop() else { return Ok(JobNetwork { leased: None }) };
     let namespaces = Namespaces::try_from(files)?;
     namespaces.enter_user()?;
-    namespaces.enter_network()?;
-    Ok(Some(connection))
+    Ok(JobNetwork { leased: Some(Arc::new((namespaces, connection))) })
 }

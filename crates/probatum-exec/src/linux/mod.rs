@@ -8,10 +8,13 @@ mod intercept;
 mod landlock;
 mod limits;
 mod loopback;
+mod own_ports;
 mod probe;
 mod process;
+mod proxy;
 mod seccomp;
 mod state_dir_guard;
+mod tcp_table;
 
 use std::ffi::OsString;
 use std::io;
@@ -29,13 +32,16 @@ pub(crate) use self::intercept::{Interceptor, intercept_wrapped};
 use self::landlock::Abi;
 pub(crate) use self::limits::{Cgroup, LimitMonitor, bound_forks, raise_oom_score};
 pub(crate) use self::loopback::{
-    LoopbackLease, hold_loopback, pass_lease, send_own_namespaces, take_lease,
+    JobNetwork, LoopbackLease, hold_loopback, pass_lease, send_own_namespaces, take_lease,
 };
+use self::own_ports::OwnPorts;
 pub(crate) use self::process::{adopt_orphans, become_helper, children};
+pub(crate) use self::proxy::Proxy;
 pub(crate) use self::state_dir_guard::{WrappedCommandConfinement, probe_state_dir_guard};
+pub(crate) use self::tcp_table::has_listener;
 use crate::fs_view::{Access, FsView};
 use crate::host::Environment;
-use crate::packages::PackageAccess;
+use crate::packages::{BackendAbilities, Mirror, PackageAccess};
 use crate::system::helper::OpenExecutable;
 use crate::system::launcher::Launcher;
 use crate::{HostEnvironment, JobSpec, Loopback, StartError, ViewSupport};
@@ -113,7 +119,10 @@ impl SandboxBackend {
                  blocking them all takes Landlock ABI 9 (Linux 7.1)",
             ),
             Mechanism::Landlock(_) => {
-                notes.push("Landlock cannot give a run its own loopback; bubblewrap can");
+                notes.push(match self.has_loopback() {
+                    true => "with Landlock, other programs of this machine can connect to a command's server; bubblewrap keeps them out",
+                    false => "Landlock cannot give a run a loopback here, and so no hosts either; bubblewrap can",
+                });
                 notes.extend((!self.can_intercept).then_some(
                     "commands' calls cannot be intercepted here, so Landlock cannot protect files inside \
                      the project, modes and times outside it, or other programs' arguments. Install \
@@ -124,8 +133,19 @@ impl SandboxBackend {
         notes
     }
 
-    /// Whether it can show a directory in another's place.
-    pub(crate) fn can_mount(&self) -> bool {
+    pub(crate) fn abilities(&self) -> BackendAbilities {
+        BackendAbilities { can_mount: self.can_mount(), can_intercept: self.can_intercept }
+    }
+
+    /// Whether an offline job can reach its own servers, and so a proxy.
+    pub(crate) fn has_loopback(&self) -> bool {
+        match self.mechanism {
+            Mechanism::Bubblewrap { .. } => true,
+            Mechanism::Landlock(abi) => abi.guards_ports() && self.can_intercept,
+        }
+    }
+
+    fn can_mount(&self) -> bool {
         matches!(self.mechanism, Mechanism::Bubblewrap { .. })
     }
 
@@ -139,16 +159,11 @@ impl SandboxBackend {
         }
     }
 
-    /// Whether it can give commands one file in another's place.
-    pub(crate) fn can_substitute(&self) -> bool {
-        self.can_mount() || self.can_intercept
-    }
-
     pub(crate) fn probe_ports(&self, launcher: &Launcher, scratch: &Path) -> Result<(), String> {
         probe::probe(&self.mechanism, launcher, scratch, true).map(drop)
     }
 
-    /// The network that the job's supervisor must join before it starts the sandbox's init.
+    /// The network that the job's supervisor must start the sandbox's init in.
     pub(crate) fn lease(
         &self,
         helper: &OpenExecutable,
@@ -196,15 +211,31 @@ impl SandboxBackend {
                     let cause = "granting a port takes bubblewrap, or Landlock ABI 4 (Linux 6.7)";
                     return Err(StartError::Setup(cause.to_owned()));
                 }
-                let offline =
-                    if ports.is_empty() { Network::None } else { Network::Ports(ports.clone()) };
+                let has_none = ports.is_empty() && !self.has_loopback();
+                let offline = if has_none { Network::None } else { Network::Ports(ports.clone()) };
                 (Vec::new(), Some(abi), offline, Some(view))
             }
         };
         let network = if spec.network { Network::Host } else { offline };
         let (can_intercept, logs_writes) =
             (self.can_intercept, spec.confinement.write_log.is_some());
-        Ok((wrapper, Restrictions { abi, network, writable, view, can_intercept, logs_writes }))
+        let loopback = spec.confinement.loopback.as_ref().map_or(job_dir, |it| &it.dir);
+        let own_ports = (matches!(network, Network::Ports(_)) && self.has_loopback())
+            .then(|| OwnPorts::new(loopback, ports));
+        let mirrors = packages.mirrors.clone();
+        Ok((
+            wrapper,
+            Restrictions {
+                abi,
+                network,
+                own_ports,
+                writable,
+                view,
+                mirrors,
+                can_intercept,
+                logs_writes,
+            },
+        ))
     }
 }
 
@@ -213,7 +244,7 @@ enum Network {
     Host,
     /// A network namespace that holds only a loopback.
     Private,
-    /// Only TCP connections to these ports on the host's loopback.
+    /// Only TCP connections to these ports on the host's loopback, and to the run's own if those can be told.
     Ports(Vec<u16>),
     None,
 }
@@ -223,9 +254,11 @@ enum Network {
 pub(crate) struct Restrictions {
     abi: Option<Abi>,
     network: Network,
+    own_ports: Option<OwnPorts>,
     writable: Vec<OsString>,
     /// Absent where mounts have shaped the file system already.
     view: Option<FsView>,
+    mirrors: Vec<Mirror>,
     can_intercept: bool,
     logs_writes: bool,
 }
@@ -252,9 +285,12 @@ impl Restrictions {
         let calls = intercept::SyscallSet {
             writes: self.can_intercept,
             access_check: has_access_check,
+            listings: self.mirrors.iter().any(|it| it.has_walked),
             signals: has_access_check && !self.abi.is_some_and(Abi::guards_signals),
             connections: self.logs_writes && self.network == Network::Host
-                || self.guards_sockets() && self.can_intercept,
+                || self.guards_sockets() && self.can_intercept
+                || self.own_ports.is_some(),
+            servers: self.own_ports.is_some(),
             sockets: matches!(self.network, Network::Ports(_)),
         };
         intercept::listen(refusals, calls)

@@ -73,7 +73,8 @@ fn run(launcher: &Launcher, backend: &SandboxBackend, scratch: &Path, grants_por
         granted_port,
         abstract_socket: format!("probatum-{}", root.file_name().unwrap_or_default().display()),
         pid: rustix::process::getpid().as_raw_pid(),
-        pid_namespace: escape_attempts::pid_namespace()?,
+        pid_namespace: escape_attempts::namespace("pid")?,
+        network_namespace: escape_attempts::namespace("net")?,
     };
     let _abstract =
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(&targets.abstract_socket)?)?;

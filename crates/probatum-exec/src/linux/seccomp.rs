@@ -79,10 +79,13 @@ fn refused_sockets(network: &Network, own_unix_sockets: bool) -> Result<Refusals
     }
     let mut refused = Refusals::from([(libc::SYS_socketpair, pairs)]);
     if matches!(network, Network::Ports(_)) {
-        // Landlock knows the ports of no protocol but TCP.
+        // Landlock knows the ports of no protocol but TCP. The interceptor gives a UDP socket that cannot send.
+        let (kinds, protocols) =
+            ([libc::SOCK_STREAM, libc::SOCK_DGRAM], [0, libc::IPPROTO_TCP, libc::IPPROTO_UDP]);
         for family in [AF_INET, AF_INET6] {
-            sockets.push(case([(0, Eq, family), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)])?);
-            for kind in (0..=SOCKET_TYPE as c_int).filter(|&kind| kind != libc::SOCK_STREAM) {
+            let other_protocol = protocols.map(|protocol| (2, Ne, protocol));
+            sockets.push(case([(0, Eq, family)].into_iter().chain(other_protocol))?);
+            for kind in (0..=SOCKET_TYPE as c_int).filter(|kind| !kinds.contains(kind)) {
                 sockets.push(case([(0, Eq, family), (1, MaskedEq(SOCKET_TYPE), kind)])?);
             }
         }

@@ -49,8 +49,9 @@ impl Bed {
         let helper = self.root.join("project/target/probatum");
         let host = HostEnvironment { helper, home: None, env: Vec::new() };
         let cache = self.spec.confinement.packages.as_ref();
-        let packages =
-            cache.map(|it| it.provide(&host, &self.spec, false).unwrap()).unwrap_or_default();
+        let packages = cache
+            .map(|it| it.provide(&host, &self.spec, Default::default()).unwrap())
+            .unwrap_or_default();
         Profile::new(&host, &self.spec, &packages, &self.root.join("state/job"))
             .map(Profile::command)
     }
@@ -165,6 +166,7 @@ fn grants_open_only_what_they_name() {
 fn the_package_cache_is_all_that_shows_of_the_state() {
     let mut bed = Bed::new("cached");
     bed.spec.confinement.packages = Some(PackageCache::at(bed.root.join("state/cache")));
+    bed.spec.argv = vec!["pip".into()];
     let rules = bed.rules();
     rules.assert(&[("state/cache/pip/a", "rw"), ("state/cache/lock", ""), ("state/job/exit", "")]);
     assert!(rules.allow("file-read-metadata", "state/cache"));

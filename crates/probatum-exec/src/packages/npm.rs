@@ -1,21 +1,14 @@
-//! npm's cache and settings for a project.
-
-mod cache;
+//! npm's settings, without their logins.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use probatum_core::is_secret_name;
 
-use super::seed::CacheSeeder;
-use super::{AccessBuilder, manifests};
+use super::AccessBuilder;
 use crate::HostEnvironment;
 use crate::git::{key_values, read_settings};
 use crate::host::{holds_login, without_url_logins};
-
-const TOOL: &str = "npm";
-/// The files that list the packages that a project needs.
-const LISTS: [&str; 3] = [manifests::NPM, "package-lock.json", "npm-shrinkwrap.json"];
 
 /// The user's own settings. They need not exist.
 pub(crate) fn settings_file(host: &HostEnvironment) -> Option<PathBuf> {
@@ -39,40 +32,7 @@ pub(super) fn provide(builder: &mut AccessBuilder<'_>) -> io::Result<()> {
     if let Some(registry) = variable(builder.host, "npm_config_registry") {
         builder.set("npm_config_registry", &*without_url_logins(registry));
     }
-    if builder.is_offline() {
-        builder.set("npm_config_offline", "true");
-    }
     builder.set("npm_config_logs_dir", builder.spec.confinement.temp.join(".npm-logs"));
-
-    let users = users_cache(builder.host, &settings);
-    if let Some(users) = users.as_ref().filter(|users| builder.is_open(users)) {
-        builder.set("npm_config_cache", users);
-        return Ok(());
-    }
-    let ours = builder.writable(TOOL)?;
-    builder.set("npm_config_cache", &ours);
-    let users = users.filter(|_| builder.uses(TOOL, manifests::NPM, &[TOOL, "npx"]));
-    users.map_or(Ok(()), |users| seed(builder, &users, &ours))
-}
-
-fn users_cache(host: &HostEnvironment, settings: &str) -> Option<PathBuf> {
-    let set = || pairs(settings).filter(|&(key, _)| key == "cache").map(|(_, value)| value).last();
-    let named = Path::new(variable(host, "npm_config_cache").or_else(set).unwrap_or("~/.npm"));
-    match named.strip_prefix("~") {
-        Ok(below) => Some(host.home.as_ref()?.join(below)),
-        Err(_) => Some(named.to_owned()),
-    }
-}
-
-fn seed(builder: &mut AccessBuilder<'_>, users: &Path, ours: &Path) -> io::Result<()> {
-    let link = builder.borrow(TOOL, users)?;
-    let mut lists: Vec<_> =
-        LISTS.iter().flat_map(|name| builder.manifests.named(name, &builder.spec.cwd)).collect();
-    lists.sort();
-    lists.dedup();
-    // Everything that npm caches passes through this directory.
-    let watched = [&lists[..], &[users.join("_cacache/tmp")]].concat();
-    builder.seed_on_change(TOOL, &watched, || cache::seed(&CacheSeeder::new(ours, link)?, &lists));
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
+use crate::hosts::ProxySpec;
 use crate::job_dir::JobDir;
 use crate::limits::JobLimits;
 use crate::platform::{self, SandboxBackend};
@@ -75,7 +76,7 @@ impl Launcher {
         spec: &JobSpec,
         go_ahead: GoAhead<'_>,
     ) -> Result<Job, StartError> {
-        let (program, args) = spec.argv.split_first().ok_or(StartError::EmptyCommand)?;
+        let program = spec.argv.first().ok_or(StartError::EmptyCommand)?;
         // The final dot makes the lookup fail for a file.
         spec.cwd.join(".").metadata().map_err(StartError::path("working directory", &spec.cwd))?;
         let helper = self.helper.as_ref().map_err(|error| {
@@ -83,16 +84,16 @@ impl Launcher {
         })?;
         let plan = || {
             let dir = &JobDir::real_path(dir).map_err(StartError::path("job's directory", dir))?;
-            let can_mount = backend.is_some_and(SandboxBackend::can_mount);
+            let abilities = backend.map(SandboxBackend::abilities).unwrap_or_default();
             let packages = spec.confinement.packages.as_ref();
-            let packages = packages.map(|cache| cache.provide(&self.host, spec, can_mount));
+            let packages = packages.map(|cache| cache.provide(&self.host, spec, abilities));
             let mut packages = packages.transpose()?.unwrap_or_default();
-            if backend.is_some_and(|backend| !backend.can_substitute()) {
+            if backend.is_some() && !abilities.can_mount && !abilities.can_intercept {
                 packages.name_gits_substitute(&self.host);
             }
             let env = self.host.environment_for(spec, &packages);
             let plan = backend.map(|backend| backend.plan(&self.host, spec, &env, &packages, dir));
-            Ok::<_, StartError>((env, plan.transpose()?.unzip()))
+            Ok::<_, StartError>((packages, env, plan.transpose()?.unzip()))
         };
         let plan = plan();
         go_ahead().then_some(()).ok_or(StartError::Withdrawn)?;
@@ -101,15 +102,15 @@ impl Launcher {
             .map_err(StartError::path("job's directory", dir))?;
 
         let launch = || {
-            let (env, (wrapper, restrictions)) = plan?;
+            let (packages, env, (wrapper, restrictions)) = plan?;
             let lease = backend.map(|backend| backend.lease(helper, spec, &dir.0));
             let lease = lease.transpose()?.flatten();
             let request = JobRequest {
                 dir: dir.0.clone().into(),
                 wrapper: Vec::new(),
                 launch: LaunchSpec {
-                    program: program.clone(),
-                    args: args.to_vec(),
+                    program: packages.relocate(program),
+                    args: spec.argv[1..].iter().map(|word| packages.relocate(word)).collect(),
                     cwd: spec.cwd.clone().into(),
                     env: env.into_iter().collect(),
                     restrictions,
@@ -121,6 +122,8 @@ impl Launcher {
                 secrets: spec.secrets.clone(),
                 allowance: JobLimits::of(&spec.confinement),
                 write_log: spec.confinement.write_log.clone(),
+                proxy: ProxySpec::of(&self.host, spec)
+                    .filter(|_| backend.is_some_and(SandboxBackend::has_loopback)),
             };
             let layout = SandboxLayout::new(wrapper.unwrap_or_default(), lease);
             let pipes = spec.pipes.iter().flat_map(|it| [it.stdin.as_fd(), it.stdout.as_fd()]);

@@ -22,10 +22,11 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 use streams::OutputCopier;
 
+use crate::hosts::ProxySpec;
 use crate::job_dir::{HEARTBEAT, JobDir};
 use crate::limits::JobLimits;
 use crate::log::LogWriter;
-use crate::platform::{Cgroup, Interceptor, LimitMonitor};
+use crate::platform::{Cgroup, Interceptor, JobNetwork, LimitMonitor, Proxy};
 use crate::system::control::{CLOSE_INPUT, STOP};
 use crate::system::fd_passing::{receive_files, send_files};
 use crate::system::helper::{
@@ -56,6 +57,7 @@ pub(crate) struct JobRequest {
     pub(crate) secrets: Secrets,
     pub(crate) allowance: JobLimits,
     pub(crate) write_log: Option<WriteLogSpec>,
+    pub(crate) proxy: Option<ProxySpec>,
 }
 
 /// The supervisor's first answer to an assignment. Until it is sent, nothing has been done.
@@ -77,7 +79,7 @@ impl From<io::Error> for StartRefusal {
 
 pub(crate) fn run() -> io::Result<()> {
     let caller = UnixStream::from(detach()?);
-    let lease = platform::take_lease(&caller);
+    let network = platform::take_lease(&caller);
     platform::raise_oom_score();
     platform::become_helper(c"probatum-job")?;
     caller.set_read_timeout(Some(LONGEST_IDLE))?;
@@ -85,14 +87,14 @@ pub(crate) fn run() -> io::Result<()> {
     thread::scope(|scope| {
         // Syncs in the background, after waiters have woken. If the power fails first, the job merely counts as lost.
         scope.spawn(|| records.into_iter().flatten().for_each(|file| drop(file.sync_all())));
-        serve(&caller, lease.as_ref().err(), unsynced)
+        serve(&caller, &network, unsynced)
     })
 }
 
 /// Takes jobs for as long as each ends by itself, and the caller has another.
 fn serve(
     mut caller: &UnixStream,
-    lease_error: Option<&io::Error>,
+    network: &io::Result<JobNetwork>,
     unsynced: SyncSender<Vec<File>>,
 ) -> io::Result<()> {
     let mut idle_init = None;
@@ -104,9 +106,9 @@ fn serve(
         let dir = JobDir(request.dir.clone().into());
         // The job goes on even if the caller has died by now.
         let _ = caller.write(&[TAKEN]);
-        let job = match lease_error {
-            None => SupervisedJob::start(idle_init.take(), &dir, &control, pipes, &request),
-            Some(it) => Err(StartRefusal::Failed(format!("cannot join the run's loopback: {it}"))),
+        let job = match network {
+            Ok(it) => SupervisedJob::start(idle_init.take(), it, &dir, &control, pipes, request),
+            Err(it) => Err(StartRefusal::Failed(format!("cannot join the run's loopback: {it}"))),
         };
         probatum_fault::point("supervisor.started");
         let _ = send(caller, &job.as_ref().map(drop));
@@ -134,7 +136,7 @@ struct InitProcess {
 }
 
 impl InitProcess {
-    fn spawn(request: &JobRequest, stderr: PipeWriter) -> io::Result<Self> {
+    fn spawn(request: &JobRequest, network: &JobNetwork, stderr: PipeWriter) -> io::Result<Self> {
         let JobRequest { wrapper, allowance, .. } = request;
         platform::bound_forks(allowance.limits);
         let cgroup = Cgroup::if_delegated(allowance.limits);
@@ -150,6 +152,7 @@ impl InitProcess {
             init.args(&argv[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr);
             init.env_clear().process_group(0).spawn()
         };
+        let spawn = || network.inside(spawn);
         let tree = ProcessTree::spawn(|| match &cgroup {
             Some(cgroup) => cgroup.holding(spawn),
             None => spawn(),
@@ -162,6 +165,7 @@ struct SupervisedJob {
     init: InitProcess,
     /// Dropped after the init, so that the command has ended before its write log does.
     interceptor: Option<Interceptor>,
+    proxy: Option<Proxy>,
     /// The init has reported the command's end, and waits for another.
     is_idle: bool,
     outputs: [OutputCopier; 2],
@@ -178,11 +182,15 @@ struct SupervisedJob {
 impl SupervisedJob {
     fn start(
         init: Option<InitProcess>,
+        network: &JobNetwork,
         dir: &JobDir,
         control: &File,
         mut pipes: Vec<OwnedFd>,
-        request: &JobRequest,
+        mut request: JobRequest,
     ) -> Result<Self, StartRefusal> {
+        let LaunchSpec { restrictions, env, .. } = &mut request.launch;
+        let start_proxy = |spec| Proxy::start(spec, network, restrictions.as_ref(), &dir.0, env);
+        let (proxy, request) = (request.proxy.take().map(start_proxy).transpose()?, &request);
         // A pipe that comes with no stdin is only a lifeline.
         let (callers_pipe, stdin) = (pipes.pop(), pipes.pop());
         let takes_output = stdin.is_some();
@@ -195,8 +203,8 @@ impl SupervisedJob {
             OutputCopier::new(stderr.try_clone()?, log(Stream::Stderr))?,
         ];
         let (heartbeat_dir, is_used) = (File::open(&dir.0)?, init.is_some());
-        let init =
-            init.map_or_else(|| InitProcess::spawn(request, stderr_sink.try_clone()?), Ok)?;
+        let init = init
+            .map_or_else(|| InitProcess::spawn(request, network, stderr_sink.try_clone()?), Ok)?;
         let monitor = LimitMonitor::start(&request.allowance);
         let output =
             callers_pipe.as_ref().filter(|_| takes_output).map_or(stdout_sink.as_fd(), AsFd::as_fd);
@@ -217,6 +225,7 @@ impl SupervisedJob {
         Ok(Self {
             init,
             interceptor: listener.pop().map(intercept).transpose()?,
+            proxy,
             is_idle: false,
             outputs,
             open_input,
@@ -242,7 +251,7 @@ impl SupervisedJob {
         let is_sound = self.is_idle && reached.is_none() && matches!(ending, JobEnding::Exited(_));
         let init = Some(self.init).filter(|_| is_sound);
         let ending = self.monitor.finish(reached).map_or(ending, JobEnding::OverLimit);
-        drop(self.interceptor);
+        drop((self.interceptor, self.proxy));
         let duration_ms = u64::try_from(self.started.elapsed().as_millis()).unwrap_or(u64::MAX);
         let mut files = Vec::new();
         for output in self.outputs {

@@ -153,6 +153,7 @@ impl Bed {
             output,
             confinement,
             had_network,
+            hosts: Default::default(),
             is_beside_offline_job: false,
         })
     }

@@ -42,7 +42,10 @@ fn the_probe_reports_what_these_tests_see(bed: Bed) {
         (Protection::NoCapabilities, Enforced),
         (Protection::NoHostProcesses, Enforced),
         (Protection::ProtectedProjectFiles, Enforced),
-        (Protection::PrivateLoopback, unless(bubblewrap, Missing)),
+        (
+            Protection::PrivateLoopback,
+            unless(bubblewrap, if bed.abi() >= 4 { Partial } else { Missing }),
+        ),
     ];
     assert_eq!(bed.sandbox().isolation().protections, expected.into());
     let is_whole = expected.iter().all(|&(_, enforcement)| enforcement == Enforced);
@@ -279,10 +282,10 @@ fn the_environment_holds_no_secrets(mut bed: Bed) {
     for name in ["OPENAI_API_KEY", "db_password", "MY_PROVIDER", "FORCE_COLOR", "PLAIN"] {
         bed.host.env.push((name.into(), "dummy".into()));
     }
-    let mut spec = bed.spec("env | grep dummy | sort; echo $TERM $NO_COLOR $TMPDIR");
+    let mut spec = bed.spec("env | grep dummy | sort; echo $PAGER $TMPDIR");
     spec.confinement.withheld.push("MY_PROVIDER".into());
     spec.env.push(("GRANTED_TOKEN".into(), "dummy".into()));
-    let expected = format!("GRANTED_TOKEN=dummy\nPLAIN=dummy\ndumb 1 {}\n", bed.temp.display());
+    let expected = format!("GRANTED_TOKEN=dummy\nPLAIN=dummy\ncat {}\n", bed.temp.display());
     assert_eq!(bed.run(&spec).ok(), expected);
 }
 

@@ -184,6 +184,6 @@ fn a_granted_port_opens_no_other_way_out(bed: Bed) {
         let device = "print(socket().getsockopt(SOL_SOCKET, SO_BINDTODEVICE, 16))";
         assert_eq!(bed.run(&python(device)).ok(), "b'lo\\x00'\n");
         bed.run(&python("socket().setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b'')")).failed();
-        bed.run(&python("socket(AF_INET, SOCK_DGRAM)")).failed();
+        bed.run(&python(&format!("socket(AF_INET, SOCK_DGRAM).sendto(b'x', {address})"))).failed();
     }
 }

@@ -93,6 +93,7 @@ fn a_server_answers_the_next_job_and_no_one_else(bed: Bed) {
         output,
         confinement,
         had_network: true,
+        hosts: Default::default(),
         is_beside_offline_job: true,
     };
     assert!(bed.sandbox().explain(&failed).unwrap().contains("run it offline too"));
@@ -124,7 +125,7 @@ fn the_holder_starts_with_the_first_offline_job_and_leaves_with_the_last_user(be
     let holder = the_holder(&bed);
     assert_ne!(runs, hosts);
     assert_eq!(bed.run(&spec).ok(), runs);
-    assert_eq!(bed.sh("ls ../state").ok(), "packages\n");
+    assert_eq!(bed.sh("ls ../state").ok(), "");
     drop(spec);
     await_exit_once_vacated(&bed, &holder);
     assert!(!state.join("loopback").exists());

@@ -17,7 +17,6 @@ mod logs;
 mod loopback;
 mod ordinary;
 mod packages;
-mod registry;
 mod tools;
 
 use std::process::ExitCode;

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use probatum_exec::{JobSpec, PackageCache};
+use probatum_testkit::Registry;
 
 use crate::bed::{Bed, finish, sysroot};
-use crate::registry::Registry;
 
 cases![
     cargo_builds_offline_with_what_the_user_or_a_job_fetched,
@@ -13,7 +13,7 @@ cases![
     cargo_has_the_users_git_dependencies,
     cargo_shares_the_users_build_where_it_can_keep_its_home,
     npm_installs_offline_what_the_user_or_a_job_fetched,
-    npm_takes_what_a_lock_file_names_from_a_large_cache,
+    npm_has_all_of_a_large_cache,
     a_login_in_npms_settings_takes_a_grant,
     pip_installs_with_the_network,
     a_cache_that_the_user_grants_is_used_as_it_is,
@@ -53,7 +53,7 @@ fn assert_cache_holds_no_login(bed: &Bed) {
 }
 
 fn cargo_project(bed: &Bed) -> Registry {
-    let registry = Registry::start(bed);
+    let registry = Registry::start(&bed.root.join("registry")).unwrap();
     let settings = format!(
         "[source.crates-io]\nreplace-with = 'local'\n\
          [registries.local]\nindex = 'sparse+http://{}/index/'\ntoken = '{TOKEN}'\n",
@@ -89,12 +89,11 @@ fn cargo_builds_offline_with_what_the_user_or_a_job_fetched(bed: Bed) {
     bed.write("project/src/main.rs", r#"fn main() { print!("{} {}", early::NAME, fresh::NAME) }"#);
     assert_eq!(bed.run(&job(&bed, "cargo run")).ok(), "early fresh");
 
-    for tampering in [
-        "echo >>$home/config.toml",
-        "echo >$home/config",
-        "echo >>$(echo $home/registry/cache/*/early*)",
-        "grep token $home/credentials.toml",
-    ] {
+    // This changes the project's own copy.
+    bed.run(&job(&bed, "echo >>$(echo ${CARGO_HOME:-~/.cargo}/registry/cache/*/early*)")).ok();
+    for tampering in
+        ["echo >>$home/config.toml", "echo >$home/config", "grep token $home/credentials.toml"]
+    {
         bed.run(&job(&bed, &format!("home=${{CARGO_HOME:-~/.cargo}}; {tampering}"))).failed();
     }
     assert_eq!(home(&bed), before);
@@ -140,7 +139,7 @@ fn cargo_shares_the_users_build_where_it_can_keep_its_home(bed: Bed) {
 
 /// As an editor on Windows would save them.
 fn npm_project(bed: &Bed, login: &str) -> Registry {
-    let registry = Registry::start(bed);
+    let registry = Registry::start(&bed.root.join("registry")).unwrap();
     let address = &registry.address;
     let settings = format!(
         "; _authToken={TOKEN}\r\nregistry = http://{address}/npm/\r\n//{address}/:_authToken={login}\r\n\
@@ -170,7 +169,7 @@ fn npm_installs_offline_what_the_user_or_a_job_fetched(bed: Bed) {
     assert_eq!(bed.run(&online(&bed, rebuild)).ok(), "early\nfresh\n");
 }
 
-fn npm_takes_what_a_lock_file_names_from_a_large_cache(bed: Bed) {
+fn npm_has_all_of_a_large_cache(bed: Bed) {
     let _registry = npm_project(&bed, TOKEN);
     bed.outside(
         "cd web; npm install --omit-lockfile-registry-resolved early; npm ci; rm -r node_modules",
@@ -180,7 +179,7 @@ fn npm_takes_what_a_lock_file_names_from_a_large_cache(bed: Bed) {
         bed.write(&format!("home/.npm/_cacache/index-v5/newer/{number}"), &format!("\n0\t{entry}"));
     }
     assert_eq!(bed.sh("cd web; npm ci >&2 && node -r early -e 0").ok(), "early\n");
-    assert_eq!(bed.sh("ls $npm_config_cache/_cacache/index-v5/newer | wc -l").ok(), "1000\n");
+    assert_eq!(bed.sh("ls $npm_config_cache/_cacache/index-v5/newer/ | wc -l").ok(), "1100\n");
 }
 
 fn a_login_in_npms_settings_takes_a_grant(mut bed: Bed) {
@@ -202,7 +201,7 @@ fn a_login_in_npms_settings_takes_a_grant(mut bed: Bed) {
 }
 
 fn pip_installs_with_the_network(bed: Bed) {
-    let registry = Registry::start(&bed);
+    let registry = Registry::start(&bed.root.join("registry")).unwrap();
     let settings = format!(
         "[global]\nindex-url = http://me:{TOKEN}@{}/simple\ntrusted-host = 127.0.0.1\nretries = 1\n\
          disable-pip-version-check = true\n",
@@ -224,7 +223,8 @@ fn pip_installs_with_the_network(bed: Bed) {
 
 fn a_cache_that_the_user_grants_is_used_as_it_is(bed: Bed) {
     let _registry = cargo_project(&bed);
-    let mut spec = online(&bed, "cargo add fresh && cargo fetch && echo $npm_config_cache");
+    let mut spec =
+        online(&bed, "cargo add fresh && cargo fetch && : npm && echo $npm_config_cache");
     let caches = ["home/.cargo/registry", "home/.npm"].map(|cache| bed.root.join(cache));
     spec.confinement.grants.writable = caches.to_vec();
     assert_eq!(PathBuf::from(bed.run(&spec).ok().trim()), caches[1]);
@@ -249,7 +249,7 @@ fn the_cache_opens_nothing_else_of_the_state(bed: Bed) {
     bed.outside(&format!(
         "cd {dir}; mkdir -p packages/other; echo x | tee ledger packages/other/f"
     ));
-    let mut spec = bed.spec("echo x >>$PIP_CACHE_DIR/f; cat $PIP_CACHE_DIR/f");
+    let mut spec = bed.spec(": pip; echo x >>$PIP_CACHE_DIR/f; cat $PIP_CACHE_DIR/f");
     spec.confinement.hidden.push(state.path().into());
     spec.confinement.packages = Some(PackageCache::at(state.path().join("packages/own")));
     assert_eq!([(); 2].map(|()| bed.run(&spec).ok()), ["x\n", "x\nx\n"]);

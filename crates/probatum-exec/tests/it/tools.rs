@@ -108,12 +108,13 @@ if __name__ == '__main__':
 }
 
 fn a_command_reaches_its_own_port_or_is_told_how(bed: Bed) {
+    let has_loopback = bed.is_bubblewrap() || bed.abi() >= 4;
     let source = "import socket
 server = socket.create_server(('127.0.0.1', 0))
 socket.create_connection(server.getsockname())";
-    works_or_needs_network(&bed, bed.python(source), bed.is_bubblewrap());
+    works_or_needs_network(&bed, bed.python(source), has_loopback);
     let node = bed.spec("node -e 'net.createServer().listen(0, \"127.0.0.1\", process.exit)'");
-    works_or_needs_network(&bed, node, bed.is_bubblewrap());
+    works_or_needs_network(&bed, node, has_loopback);
 }
 
 fn works_or_needs_network(bed: &Bed, spec: JobSpec, works: bool) {

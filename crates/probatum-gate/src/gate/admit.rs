@@ -2,8 +2,8 @@
 
 use parking_lot::ReentrantMutexGuard;
 use probatum_core::{
-    ApprovalAnswer, Caller, Decision, Effect, EffectFinding, ErrorKind, Interrupt, JobId, Outcome,
-    Reason, Receipt, RecoveryMethod, RuntimeTool, Stop, TreeId,
+    ApprovalAnswer, Caller, Decision, Denial, Effect, EffectFinding, ErrorKind, Interrupt, JobId,
+    Outcome, Place, Reach, Reason, Receipt, RecoveryMethod, RuntimeTool, Stop, TreeId,
 };
 use probatum_store::Lock;
 use probatum_workspace::{ChangeSet, ScanMode, SearchDepth};
@@ -148,9 +148,21 @@ impl Gate {
 
         let declared = declared?;
         let Intent { target, effects, runs_checks, .. } = &declared.intent;
-        let must_ask = match self.run.policy().decide(requested.tool(), effects) {
+        let must_ask = match self.decide(requested, effects) {
             Decision::Allow => false,
             Decision::Ask => !self.run.is_granted(effects),
+            // Nothing was at stake, so the caller can look elsewhere.
+            Decision::Deny(Denial::OutsideProject(place))
+                if !effects.iter().any(|it| matches!(it, Effect::Write(_))) =>
+            {
+                let why = match declared.intent.mutates() {
+                    true => "is outside the project, where no command can start; use cd",
+                    false => "is outside the project, and not among what commands can read",
+                };
+                return Err(
+                    ToolError::new(ErrorKind::OutsideProject, format!("{place} {why}")).into()
+                );
+            }
             Decision::Deny(denial) => {
                 self.run.ledger().find_denial(requested.id, &denial)?;
                 return Err(self.deny(requested, denial));
@@ -169,7 +181,14 @@ impl Gate {
             let writes = &edits.writes(self.run.secrets());
             self.approve(
                 requested,
-                &CallToApprove { tool: requested.tool(), target, effects, diff: &diff, writes },
+                &CallToApprove {
+                    tool: requested.tool(),
+                    target,
+                    effects,
+                    diff: &diff,
+                    writes,
+                    time_limit: None,
+                },
             )?;
         }
 
@@ -187,6 +206,18 @@ impl Gate {
             })?);
         }
         Ok(AdmittedCall { requested, declared, edits, checkpoint, is_under_way: false })
+    }
+
+    /// Policy's decision, but a tool that only looks may see what any command could.
+    fn decide(&self, requested: &RequestedCall, effects: &[Effect]) -> Decision {
+        let (jobs, only_looks) =
+            (self.run.jobs(), self.tools.reach(requested.tool()) == Some(Reach::Looks));
+        let is_open = |effect: &&Effect| {
+            only_looks
+                && matches!(effect, Effect::Read(place @ Place::Outside(_)) if jobs.readable()(place))
+        };
+        let judged = Vec::from_iter(effects.iter().filter(|effect| !is_open(effect)).cloned());
+        self.run.policy().decide(requested.tool(), &judged)
     }
 
     /// For a call that has had its effect already, its edits. Policy has spoken on such a call, and has no more to say.
@@ -285,7 +316,7 @@ impl Gate {
         let answer = self.seek_approval(requested.id, approval)?;
         self.check_interrupt()?;
         match answer.ok_or(NotAdmitted::Unanswered)? {
-            ApprovalAnswer::Once | ApprovalAnswer::ForRun => Ok(()),
+            ApprovalAnswer::Once | ApprovalAnswer::ForRun | ApprovalAnswer::ForProject => Ok(()),
             ApprovalAnswer::No => Err(self.deny(requested, USER_SAID_NO)),
         }
     }
@@ -308,6 +339,7 @@ impl Gate {
             effects: &effects,
             diff: "",
             writes: &[],
+            time_limit: None,
         };
         match self.run.policy().decide(approval.tool, &effects) {
             Decision::Allow => {}

@@ -44,7 +44,7 @@ impl Gate {
     fn recovery(&self, call: &AdmittedCall<'_>) -> Result<RecoveryMethod, RunError> {
         let intent = &call.declared.intent;
         let is_harmless = |effect: &Effect| {
-            matches!(effect, Effect::Supervise | Effect::Fetch { .. })
+            matches!(effect, Effect::Supervise | Effect::Fetch(_))
                 || effect.kinds() == [EffectKind::Read]
         };
         Ok(match intent.effects.as_slice() {
@@ -58,7 +58,7 @@ impl Gate {
             effects if intent.runs_checks || effects.iter().all(is_harmless) => {
                 RecoveryMethod::Repeat
             }
-            [Effect::Start { .. }] => RecoveryMethod::Join,
+            [Effect::Start { .. }, ..] => RecoveryMethod::Join,
             _ => RecoveryMethod::Ask,
         })
     }

@@ -80,6 +80,7 @@ impl Project {
             waivers: Vec::new(),
             unconfined_servers: Vec::new(),
             grants: Default::default(),
+            grant_rules: None,
             named_paths: Vec::new(),
             resources: Default::default(),
             secrets: Default::default(),

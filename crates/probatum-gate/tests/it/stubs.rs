@@ -104,6 +104,10 @@ impl Approver for Nobody {
         None
     }
 
+    fn answer(&self, _: &str, _: &[probatum_core::Sanitised]) -> Option<String> {
+        None
+    }
+
     fn message(&self) -> Option<Message> {
         None
     }

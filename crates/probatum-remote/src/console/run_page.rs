@@ -91,9 +91,13 @@ fn checks(state: &RunState) -> Vec<CheckRow> {
 
 /// The terminal's summary, but for the parts that the page has its own way to show.
 fn facts(report: &Report<'_>) -> Vec<(String, Vec<String>)> {
-    let unknown = report.pending.iter().filter_map(|pending| match pending {
+    let waiting = report.pending.iter().filter_map(|pending| match pending {
         probatum_runtime::Pending::UnknownEffect { call_id, target, .. } => Some(format!(
             "{call_id} ({target}) was cut short. On its machine, look at `probatum show {0}`, and then run `probatum reconcile {0} {call_id}`",
+            report.run_id
+        )),
+        probatum_runtime::Pending::Question { question, .. } => Some(format!(
+            "The model asks: {question} On its machine, answer with `probatum resume {} \"...\"`",
             report.run_id
         )),
         _ => None,
@@ -104,7 +108,7 @@ fn facts(report: &Report<'_>) -> Vec<(String, Vec<String>)> {
     let sections = summary::sections(report).into_iter().filter(|(title, _)| {
         !["Checks", "Changed", "Ignored", "Git", "Waiting", "Jobs"].contains(title)
     });
-    let all = [("Undone", undone), ("Waiting", unknown.collect()), ("Answer", answer)]
+    let all = [("Undone", undone), ("Waiting", waiting.collect()), ("Answer", answer)]
         .into_iter()
         .chain(sections);
     let plain = |(title, lines): (&str, Vec<String>)| {

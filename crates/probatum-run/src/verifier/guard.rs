@@ -3,7 +3,7 @@
 use std::io;
 
 use probatum_checks::ResultWithTests;
-use probatum_core::{Body, Check, CheckResult, Effect, TreeId, Trial};
+use probatum_core::{Body, Check, CheckResult, CheckState, Effect, TreeId, Trial};
 
 use super::comparison::Trials;
 use super::tree_pair::TreePair;
@@ -65,6 +65,7 @@ impl Verifier<'_> {
     fn gather_once(&self, allowed: &[Effect]) -> Result<TreeId, ToolError> {
         self.start_trials_early(allowed)?;
         let tree = self.run_checks(allowed)?;
+        self.await_baselines_of_red_checks(allowed, tree)?;
         let checks = self.awaiting_comparison(tree);
         if checks.is_empty() && !self.awaits_inspection(tree) {
             return Ok(tree);
@@ -85,6 +86,25 @@ impl Verifier<'_> {
             self.repeat_challenge(allowed, tree)?;
         }
         Ok(tree)
+    }
+
+    /// Whoever is to mend a failing test has to know whether it failed before their change too.
+    fn await_baselines_of_red_checks(
+        &self,
+        allowed: &[Effect],
+        tree: TreeId,
+    ) -> Result<(), RunError> {
+        let is_due = |state: CheckState| {
+            let tally = state.latest.filter(|it| it.applies_to(tree)).and_then(|it| it.tests);
+            state.baseline.is_none() && tally.is_some_and(|tally| tally.failed > 0)
+        };
+        for check in self.run.checks().iter().filter(|check| allowed.contains(&effect(check))) {
+            if !self.jobs.has_open_jobs() && self.state_of(check).is_some_and(is_due) {
+                let sides = TreePair::of(self)?;
+                self.try_in_view(TrialPlan::of(&sides)?.request(check, Trial::Start)?)?;
+            }
+        }
+        Ok(())
     }
 
     /// Starts the trials that are sure to be needed if the checks pass, so that they run beside those.

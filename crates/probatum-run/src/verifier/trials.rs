@@ -184,7 +184,7 @@ impl Verifier<'_> {
         let passed = self
             .state_of(&check)
             .and_then(|state| state.latest)
-            .filter(|it| it.ok && trial.is_some());
+            .filter(|it| (it.ok || !it.ended_early() && it.exit_code.is_some()) && trial.is_some());
         let passed_in = passed.map(|result| Duration::from_millis(result.duration_ms));
         let result = match view.finish(passed_in, &self.run.cancel) {
             Err(_) if beside != Beside::Nothing => return Ok(None),

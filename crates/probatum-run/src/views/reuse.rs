@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use probatum_core::{Check, CheckResult, Digest, Event, Verdict, is_secret_name};
+use probatum_core::{Check, CheckResult, Digest, Event, Grants, Verdict, is_secret_name};
 use probatum_workspace::TreeTracker;
 use probatum_writelog::LogScope;
 use serde_json::json;
@@ -21,10 +21,8 @@ const PASSING_VARIABLES: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
 
 /// A hash of what a check runs with, besides the project's files. `None` where it can reach what may change unseen.
 pub(crate) fn surroundings(run: &RunView, jobs: &JobSetup, check: &Check) -> Option<Digest> {
-    let (grants, env) = (&run.terms.grants, &jobs.sandbox.host().env);
-    let has_grants =
-        !(grants.ports.is_empty() && grants.writable.is_empty() && grants.readable.is_empty());
-    if has_grants || !grants.env.is_empty() || run.has_open_network() {
+    let env = &jobs.sandbox.host().env;
+    if run.grants(None) != Grants::default() || run.has_open_network() {
         return None;
     }
     let variables =

@@ -9,15 +9,17 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use probatum_checks::{CheckJob, CheckSite, FinishedCheck, is_test_file};
 use probatum_core::{Cancel, Check, JobId, Place, Timeline, Trial, Worktree};
-use probatum_exec::{Exit, Job, JobEnding, JobSpec, JobStatus, View, ViewSupport, WaitFor};
+use probatum_exec::{
+    Confinement, Exit, Job, JobEnding, JobSpec, JobStatus, View, ViewSupport, WaitFor,
+};
 use probatum_os::create_private_dir;
 use probatum_workspace::{FilledView, KeptContentStore, Placement, ViewPlan, relocate};
 
 use super::{
     Beside, Pace, Progress, ViewOutcome, ViewRequest, ViewResult, ViewSetup, remove, reuse,
 };
-use crate::RunView;
 use crate::verifier::is_hidden;
+use crate::{Ledger, RunView};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -208,7 +210,9 @@ impl ViewWorker {
         remove(&directory);
         let job = self.setup.jobs.sandbox.start(&directory, &spec).map_err(io::Error::other)?;
         let is_overdue = self.watch(&job, &check_job, is_own);
-        let JobStatus::Ended(mut exit) = job.stop() else { return Ok(None) };
+        let status = job.stop();
+        Ledger { run: &self.run }.record_hosts(self.job_id, &job).map_err(io::Error::other)?;
+        let JobStatus::Ended(mut exit) = status else { return Ok(None) };
         if is_overdue && exit.ending == JobEnding::Stopped {
             exit = Exit { ending: JobEnding::TimedOut, ..exit };
         }
@@ -235,19 +239,15 @@ impl ViewWorker {
             create_private_dir(&upper).and_then(|()| create_private_dir(&work))?;
             site.written.push((upper, path.clone()));
         }
-        let mut confinement = jobs.confinement.clone();
+        let mut confinement =
+            Confinement { grants: self.run.grants(None), ..jobs.confinement.clone() };
         jobs.denied.lock().add_to(&mut confinement);
         if view.is_sealed {
             // Its own build products are among them, and it has to write those.
             confinement.hidden.retain(|path| !path.starts_with(project));
+            confinement.grants.hosts.clear();
         }
-        // What the model has built is of use to any check that has no secret to leave there.
-        let go_cache = confinement.temp.join(".go-build");
         let mut env = Vec::<(OsString, OsString)>::new();
-        if !view.is_sealed {
-            env.push(("GOCACHE".into(), go_cache.clone().into()));
-            confinement.grants.writable.push(go_cache);
-        }
         (confinement.temp, confinement.loopback) = (used.directory.join("tmp"), None);
         create_private_dir(&confinement.temp)?;
         let mut argv = check.command.clone();

@@ -6,7 +6,7 @@
 use probatum_os::symlink;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use probatum_core::RunId;
 use probatum_core::worktree_git_dir::{PREFIX, PRIVATE, SHARED, TO_RECORD, TO_REPOSITORY};
@@ -26,8 +26,8 @@ const NO_PRUNING: &str = "
 \tauto = false
 ";
 
-/// `record` is the directory that git has just made for the worktree at `checkout`.
-pub(super) fn set_up(record: &Path, checkout: &Path, run: RunId) -> io::Result<()> {
+/// `record` is the directory that git has just made for the worktree at `checkout`. Returns where that is now.
+pub(super) fn set_up(record: &Path, checkout: &Path, run: RunId) -> io::Result<PathBuf> {
     let name = format!("{PREFIX}{run}");
     let renamed = record.with_file_name(&name);
     fs::rename(record, &renamed)?;
@@ -46,17 +46,20 @@ pub(super) fn set_up(record: &Path, checkout: &Path, run: RunId) -> io::Result<(
             symlink(&Path::new(TO_REPOSITORY).join(name), &private.join(name))?;
         }
     }
-    for name in COPIED {
-        copy(&repository.join(name), &private.join(name))?;
-    }
-    copy_reftable(&repository.join("reftable"), &private.join("reftable"))?;
-    copy_config(&repository.join("config"), &private.join("config"))?;
-    fs::write(renamed.join("commondir"), format!("{PRIVATE}\n"))
+    copy_repository(repository, &private)?;
+    fs::write(renamed.join("commondir"), format!("{PRIVATE}\n")).map(|()| renamed)
+}
+
+/// Copies refs and config, and no objects.
+pub(super) fn copy_repository(from: &Path, to: &Path) -> io::Result<()> {
+    COPIED.iter().try_for_each(|name| copy(&from.join(name), &to.join(name)))?;
+    copy_reftable(&from.join("reftable"), &to.join("reftable"))?;
+    copy_config(&from.join("config"), &to.join("config"))
 }
 
 /// Leaves out locks, and what is not there: the person may be using git. A link stays a link, so that the sandbox
 /// decides whether its target may be read.
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
+pub(super) fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let copied = from.symlink_metadata().and_then(|found| {
         if found.is_symlink() {
             symlink(from, to)

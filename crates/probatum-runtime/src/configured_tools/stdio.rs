@@ -181,6 +181,7 @@ impl StdioServer for ConfinedServer {
             output: &output,
             confinement: &self.spec.confinement,
             had_network: self.spec.network,
+            hosts: Default::default(),
             is_beside_offline_job: false,
         };
         Ok(match ending {

@@ -1,8 +1,13 @@
 //! Shared by the tools that run the checks.
 
-use probatum_core::{CheckResult, JobId, Sanitised, TreeId};
+use std::collections::BTreeSet;
+use std::io;
+
+use probatum_core::{CheckResult, JobId, Sanitised, TestResults, TestStatus, TreeId};
 use probatum_gate::{ToolContext, ToolError};
 use serde::Serialize;
+
+pub(crate) const MOST_TESTS_NAMED: usize = 20;
 
 #[derive(Serialize)]
 pub(crate) struct CheckFields {
@@ -19,6 +24,26 @@ pub(crate) struct CheckFields {
     tests: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_of_original_tests: Option<String>,
+    /// The failing tests that failed on the starting files too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_at_start: Vec<String>,
+}
+
+fn failed_in_both(
+    run: &ToolContext,
+    results: [Option<&CheckResult>; 2],
+) -> Result<Vec<String>, ToolError> {
+    let failed = |result: Option<&CheckResult>| {
+        let Some(body) = result.filter(|it| !it.ok).and_then(|it| it.results) else {
+            return Ok(BTreeSet::new());
+        };
+        let all: TestResults = serde_json::from_slice(&run.content().get(body.sha256)?)?;
+        io::Result::Ok(
+            all.tests.into_iter().filter(|it| it.1 == TestStatus::Failed).map(|it| it.0).collect(),
+        )
+    };
+    let [before, now] = results.map(failed);
+    Ok(before?.intersection(&now?).take(MOST_TESTS_NAMED).map(|test| test.name.clone()).collect())
 }
 
 /// The results that concern `tree`, with the output of those that failed.
@@ -48,10 +73,12 @@ pub(crate) fn results(run: &ToolContext, tree: TreeId) -> Result<Vec<CheckFields
                 output,
                 tests,
                 output_of_original_tests,
+                failed_at_start: Vec::new(),
             });
             continue;
         }
         results.push(CheckFields {
+            failed_at_start: failed_in_both(run, [check.baseline.as_ref(), Some(&result)])?,
             output: output_of(Some(&result))?,
             output_of_original_tests: output_of(
                 check.original.as_ref().filter(|_| result.ok && is_contested),

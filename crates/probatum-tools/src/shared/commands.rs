@@ -3,12 +3,13 @@
 use std::convert::identity;
 use std::time::Duration;
 
-use probatum_core::{Command, Effect, ErrorKind, Interrupt, JobId, MASK};
+use probatum_core::{Command, Decision, Effect, ErrorKind, Grants, Interrupt, JobId, MASK};
 use probatum_exec::{Job, JobEnding, JobError, JobStatus, Stream, WaitFor};
 use probatum_gate::{Call, Intent, LaunchRequest, Output, ToolContext, ToolError};
 use serde::Serialize;
 
 use super::locate;
+use super::needs::Needs;
 
 const DEFAULT_TIMEOUT_SECS: u64 = 3600;
 const LONGEST_SECS: u64 = 24 * 3600;
@@ -31,6 +32,7 @@ pub(crate) struct JobOptions<'a> {
     pub wait_secs: Option<u64>,
     pub interactive: bool,
     pub network: Option<bool>,
+    pub needs: Option<&'a Needs>,
 }
 
 pub(crate) fn intent(
@@ -52,7 +54,9 @@ pub(crate) fn intent(
     } else {
         let (cwd, network) =
             (locate(run, options.cwd)?, options.network.unwrap_or(run.has_open_network()));
-        return Ok(Intent::new(typed, [Effect::Start { command, cwd, network }]));
+        let needs = options.needs.map(|needs| needs.effects(run, network)).transpose()?;
+        let start = [Effect::Start { command, cwd, network }];
+        return Ok(Intent::new(typed, start.into_iter().chain(needs.into_iter().flatten())));
     };
     Err(ToolError::invalid(fault))
 }
@@ -62,20 +66,27 @@ pub(crate) fn start(
     call: &Call<'_>,
     options: &JobOptions<'_>,
 ) -> Result<Output<JobFields>, ToolError> {
-    let [Effect::Start { command, cwd, network }] = call.effects else {
+    let [Effect::Start { command, cwd, network }, ..] = call.effects else {
         return Err(ToolError::invalid("the call declared no command"));
     };
 
     let timeout = Duration::from_secs(options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS));
     let interactive = options.interactive;
     let launch = LaunchRequest { command, cwd, timeout, interactive, network: *network };
-    let (id, job) = call.launch(&launch, |_| ())?;
     let wait_secs = options.wait_secs.or(interactive.then_some(INTERACTIVE_WAIT_SECS));
-    wait(call, &[&job], WaitFor::All, wait_secs);
-    if call.run.cancel().raised() == Some(Interrupt::Cancelled) {
-        job.stop();
+    // Each round takes a person's yes to something that the last one lacked.
+    loop {
+        let (id, job) = call.launch(&launch, |_| ())?;
+        wait(call, &[&job], WaitFor::All, wait_secs);
+        if call.run.cancel().raised() == Some(Interrupt::Cancelled) {
+            job.stop();
+        }
+        let result = JobToolResult::of(call.run, id, &job)?;
+        let may_offer = result.missing != Grants::default() && call.run.cancel().raised().is_none();
+        if !may_offer || !call.offer_grants(&command.to_string(), &result.missing)? {
+            return Ok(result.into_output(identity).with_effect());
+        }
     }
-    Ok(JobToolResult::of(call.run, id, &job)?.into_output(identity).with_effect())
 }
 
 /// How long a call that asks for `secs` may wait.
@@ -118,6 +129,8 @@ pub(crate) struct JobToolResult {
     failure: Option<(ErrorKind, String)>,
     pub advice: Option<String>,
     pub is_pending: bool,
+    /// What the sandbox seems to have kept from it, and a person could grant.
+    missing: Grants,
 }
 
 impl JobToolResult {
@@ -128,6 +141,11 @@ impl JobToolResult {
         let stdout = job.log(Stream::Stdout).excerpt(0, budget)?;
         let stderr = job.log(Stream::Stderr).excerpt(0, budget)?;
 
+        let has_failed = matches!(status, JobStatus::Ended(exit) if matches!(exit.ending, JobEnding::Exited(1..)));
+        let missing = match has_failed {
+            true => missing_grants(run, id, [&stderr.text, &stdout.text]),
+            false => Grants::default(),
+        };
         let failed = |kind, message: &str| Some((kind, message.to_owned()));
         let (state, exit_code, failure) = match status {
             JobStatus::Running => ("pending", None, None),
@@ -141,8 +159,15 @@ impl JobToolResult {
                 JobEnding::Exited(code) => {
                     let hint =
                         run.explain(id, &stderr.text).or_else(|| run.explain(id, &stdout.text));
-                    let hint = hint.map(|hint| format!(". {hint}")).unwrap_or_default();
-                    let message = format!("exit code {code}{hint}");
+                    let way = (missing != Grants::default()).then(|| {
+                        format!(
+                            "To ask the user, run it with needs: {}",
+                            serde_json::json!(Needs::of(&missing))
+                        )
+                    });
+                    let advice = Vec::from_iter(hint.into_iter().chain(way)).join(" ");
+                    let separator = if advice.is_empty() { "" } else { ". " };
+                    let message = format!("exit code {code}{separator}{advice}");
                     ("exited", Some(code), failed(ErrorKind::CommandFailed, &message))
                 }
                 JobEnding::TimedOut => (
@@ -168,7 +193,7 @@ impl JobToolResult {
             Some(stdout.omitted_bytes + stderr.omitted_bytes).filter(|bytes| *bytes > 0);
         let (stdout, stderr) = (stdout.text, stderr.text);
         let fields = JobFields { job_id: id, state, exit_code, stdout, stderr, omitted_bytes };
-        Ok(Self { fields, failure, advice, is_pending })
+        Ok(Self { fields, failure, advice, is_pending, missing })
     }
 
     pub(crate) fn into_output<F: Serialize>(self, wrap: fn(JobFields) -> F) -> Output<F> {
@@ -177,6 +202,13 @@ impl JobToolResult {
             .into_iter()
             .fold(output, |output, (kind, message)| output.failed(kind, message))
     }
+}
+
+/// Leaves out what policy would deny, since asking for that would pause the run.
+fn missing_grants(run: &ToolContext, id: JobId, streams: [&str; 2]) -> Grants {
+    let may_ask =
+        |grant: &_| run.policy().decide("", &[Effect::Use(Clone::clone(grant))]) == Decision::Ask;
+    run.missing_grants(id, &streams.join("\n")).iter().filter(may_ask).collect()
 }
 
 /// Only errors count here, since a command that worked may well print a file or a log that speaks of one.

@@ -6,15 +6,13 @@ use probatum_workspace::{FileError, SearchScope};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::locate;
-
 /// The intent of looking at `path`, for `pattern` if there is one.
 pub(crate) fn intent(
     run: &ToolContext,
     path: Option<&str>,
     pattern: Option<&str>,
 ) -> Result<Intent, ToolError> {
-    let place = locate(run, path)?;
+    let place = run.locate_to_read(path.unwrap_or_default())?;
     let target = match (pattern, path) {
         (Some(pattern), Some(_)) => format!("{pattern} in {place}"),
         (Some(pattern), None) => pattern.to_owned(),
@@ -48,14 +46,16 @@ pub(crate) fn search<T>(
     offset: Option<usize>,
     look: impl FnOnce(&SearchScope<'_>) -> Result<T, FileError>,
 ) -> Result<T, ToolError> {
-    let policy = call.run.policy();
-    let is_open = policy.may_read_all_inside();
-    Ok(look(&SearchScope {
-        workspace: call.run.workspace(),
-        place: place(call)?,
-        offset: offset.unwrap_or(0),
-        visible: &|place| is_open && matches!(place, Place::Inside(_)) || policy.may_read(place),
-        secrets: call.run.secrets(),
-        cancel: call.run.cancel(),
+    let (run, place) = (call.run, place(call)?);
+    let is_open = run.policy().may_read_all_inside();
+    Ok(run.with_readable(|is_readable| {
+        look(&SearchScope {
+            workspace: run.workspace(),
+            place,
+            offset: offset.unwrap_or(0),
+            visible: &|found| is_open && matches!(found, Place::Inside(_)) || is_readable(found),
+            secrets: run.secrets(),
+            cancel: run.cancel(),
+        })
     })?)
 }

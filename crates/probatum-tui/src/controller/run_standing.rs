@@ -21,6 +21,7 @@ pub(super) fn of(report: &Report<'_>, evidence: bool) -> String {
         Some(reason) if reason.outcome() == Outcome::BudgetExceeded => {
             Some(row("/resume", "go on, with as much of that budget again"))
         }
+        Some(Reason::Question) => Some("type your answer".to_owned()),
         Some(Reason::UnknownEffect) => Some(row("/resume", "say whether it did, and go on")),
         Some(Reason::ContextOverflow) => Some(row("/compact or /model", "and then /resume")),
         _ => Some(row("/resume", "go on; or say what to do instead")),

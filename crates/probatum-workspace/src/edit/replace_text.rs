@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16LE};
+use encoding_rs::UTF_8;
 use memchr::memmem;
 use probatum_core::{MASK, Place, Secrets};
 use similar::{Algorithm, DiffTag};
 
 use super::closest_match;
+use crate::text_encoding::TextForm;
 use crate::text_page::newlines;
-use crate::{FileError, LARGEST_FILE};
+use crate::{FileError, LARGEST_FILE, Notebook, TextEncoding};
 
 const MOST_MATCHES_LISTED: usize = 20;
 
@@ -25,8 +26,8 @@ pub(super) fn replace(
     edit: &Replacement<'_>,
     place: &Place,
     secrets: &Secrets,
+    encoding: Option<TextEncoding>,
 ) -> Result<Vec<u8>, FileError> {
-    refuse_lossy(bytes, edit.new_text, place)?;
     // The caller has read the masked text, so that is what `old_text` may have been copied from.
     let splice = |real: &[u8]| {
         let edited = match splice(real, edit, place, &|text| secrets.masked_ranges(text)) {
@@ -40,18 +41,96 @@ pub(super) fn replace(
         };
         secrets.unmask(&edited?, real).map_err(|fault| FileError::Masked(place.clone(), fault))
     };
-    let utf16 = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8);
-    let Some((encoding, mark)) = utf16 else { return splice(bytes) };
-    // Valid UTF-16 comes back from UTF-8 byte for byte.
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-    let edited = splice(text.ok_or_else(|| FileError::Lossy(place.clone()))?.as_bytes())?;
-    let encode = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-    let text = String::from_utf8_lossy(&edited);
-    Ok(bytes[..mark].iter().copied().chain(text.encode_utf16().flat_map(encode)).collect())
+    let form = TextForm::of(bytes, encoding);
+    if !form.is_utf8() {
+        let edited = splice(form.decode_exactly(place)?.as_bytes())?;
+        return form.encode(&String::from_utf8_lossy(&edited), place);
+    }
+    refuse_lossy(bytes, edit.new_text, place)?;
+    let (text, is_lossy) = form.decode();
+    if is_lossy && could_corrupt(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes), edit) {
+        return Err(FileError::NeedsEncoding(place.clone()));
+    }
+    match Notebook::parse(place.path(), &text).filter(|_| !is_lossy && encoding.is_none()) {
+        Some(notebook) => form.encode(&in_cells(&notebook, &text, edit, place, &splice)?, place),
+        None => splice(bytes),
+    }
+}
+
+/// In an unknown encoding only ASCII is known to mean itself, and only where it is not a character's second byte.
+fn could_corrupt(bytes: &[u8], edit: &Replacement<'_>) -> bool {
+    const LOWEST_SECOND_BYTE: u8 = b'0';
+    let first_line = edit.old_text.lines().next().unwrap_or_default();
+    let follows_other = |start: usize| start > 0 && !bytes[start - 1].is_ascii();
+    !edit.new_text.is_ascii()
+        || first_line.bytes().next().is_some_and(|first| first >= LOWEST_SECOND_BYTE)
+            && memmem::find_iter(bytes, first_line).any(follows_other)
+}
+
+type Splice<'a> = &'a dyn Fn(&[u8]) -> Result<Vec<u8>, FileError>;
+
+/// Edits the sources of a notebook's cells, as `read` shows them.
+fn in_cells(
+    notebook: &Notebook<'_>,
+    json: &str,
+    edit: &Replacement<'_>,
+    place: &Place,
+    splice: Splice<'_>,
+) -> Result<String, FileError> {
+    let mut edited = Vec::new();
+    for (number, (source, range)) in (1_usize..).zip(notebook.sources()) {
+        match splice(source.as_bytes()) {
+            Err(FileError::NoMatch { .. }) => {}
+            source => edited.push((number, source?, range)),
+        }
+    }
+    if edited.is_empty() {
+        let why = "for its outputs and the rest of its JSON, name the encoding utf-8";
+        return Err(FileError::Invalid(format!("old_text is in no cell of {place}; {why}")));
+    }
+    if edited.len() > 1 && !edit.replace_all {
+        let cells = Vec::from_iter(edited.iter().map(|(number, ..)| number.to_string())).join(", ");
+        let why = format!(
+            "old_text matches {place} in the cells {cells}; add context, or set replace_all"
+        );
+        return Err(FileError::Invalid(why));
+    }
+    let mut whole = json.to_owned();
+    for (_, source, range) in edited.iter().rev() {
+        let source = notebook.source_as_json(&String::from_utf8_lossy(source), range.clone());
+        whole.replace_range(range.clone(), &source);
+    }
+    Ok(whole)
+}
+
+/// The bytes that put `content` in the place of a file that holds `old`, in that file's own form.
+pub(super) fn overwrite(
+    old: &[u8],
+    content: &str,
+    place: &Place,
+    secrets: &Secrets,
+    encoding: Option<TextEncoding>,
+) -> Result<Vec<u8>, FileError> {
+    let form = TextForm::of(old, encoding);
+    let (replaced, is_lossy) = form.decode();
+    if form.is_utf8() {
+        refuse_lossy(old, content, place)?;
+    }
+    if is_lossy && form.is_utf8() && !content.is_ascii() {
+        return Err(FileError::NeedsEncoding(place.clone()));
+    }
+    let is_notebook = |text| Notebook::parse(place.path(), text).is_some();
+    if is_notebook(&replaced) && !is_notebook(content) {
+        let why = "is a notebook, and that is no notebook's JSON; change a cell's text with edit";
+        return Err(FileError::Invalid(format!("{place} {why}")));
+    }
+    let unmasked = secrets.unmask(form.with_line_ends(content).as_bytes(), replaced.as_bytes());
+    let unmasked = unmasked.map_err(|fault| FileError::Masked(place.clone(), fault))?;
+    form.encode(&String::from_utf8_lossy(&unmasked), place)
 }
 
 /// Text copied from a lossy view of `bytes` would replace the real bytes with its placeholders.
-pub(super) fn refuse_lossy(bytes: &[u8], new_text: &str, place: &Place) -> Result<(), FileError> {
+fn refuse_lossy(bytes: &[u8], new_text: &str, place: &Place) -> Result<(), FileError> {
     let is_lossy = new_text.contains(char::REPLACEMENT_CHARACTER) && UTF_8.decode(bytes).2;
     if is_lossy { Err(FileError::Lossy(place.clone())) } else { Ok(()) }
 }

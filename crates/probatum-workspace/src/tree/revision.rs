@@ -52,6 +52,20 @@ impl Revision {
         self.files.keys().map(PathBuf::as_path)
     }
 
+    /// The names in a directory, in order, each with whether it is a directory.
+    pub fn list(&self, directory: &Path) -> Vec<(String, bool)> {
+        let inside = self
+            .files
+            .range(directory.to_owned()..)
+            .map_while(|(path, _)| path.strip_prefix(directory).ok());
+        let named = |path: &Path| {
+            Some((path.iter().next()?.to_str()?.to_owned(), path.iter().nth(1).is_some()))
+        };
+        let mut names = Vec::from_iter(inside.filter_map(named));
+        names.dedup();
+        names
+    }
+
     pub fn leave_out(&mut self, path: &Path) {
         self.files.remove(path);
     }

@@ -1,14 +1,15 @@
-//! `probatum doctor`. It contacts no provider and runs no check.
+//! `probatum doctor`. It contacts no provider, and runs the checks only when it is asked to.
 
 use std::process::ExitCode;
 
 use probatum_config::{CheckSource, Config, Flags};
 use probatum_core::{
-    Backend, CheckOrigin, Command, Enforcement, Grants, RecordedGrants, Secrets, WriteTracking,
+    Backend, CheckOrigin, Enforcement, Grants, Network, Permissions, RecordedGrants, Secrets,
+    WriteTracking,
 };
 use probatum_exec::Sandbox;
 use probatum_render::text::{self, BAD, GOOD, WARY, name_of, paint};
-use probatum_runtime::{Failure, Project, grants, preflight};
+use probatum_runtime::{Failure, Project, TriedCheck, grants, preflight};
 use serde::Serialize;
 use serde_json::json;
 
@@ -49,7 +50,12 @@ impl TopicDiagnosis {
     }
 }
 
-pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<ExitCode, Failure> {
+pub(super) fn doctor(
+    project: &Project,
+    flags: &Flags,
+    runs_checks: bool,
+    json: bool,
+) -> Result<ExitCode, Failure> {
     project.forget_probe();
     let sandbox = project.probe_sandbox();
     let config = project.loader().and_then(|loader| Ok(loader.load(flags)?));
@@ -66,9 +72,18 @@ pub(super) fn doctor(project: &Project, flags: &Flags, json: bool) -> Result<Exi
             if let Err(failure) = preflight::require_enforced_rules(&sandbox, &config.permissions) {
                 findings.push(TopicDiagnosis::of("rules", Err(failure)));
             }
-            if config.grants != Grants::default() {
+            if grants::resolve(project, &config) != Grants::default()
+                || config.grants != Grants::default()
+            {
                 let grants = describe_grants(project, &sandbox, &config);
                 findings.push(TopicDiagnosis::of("grants", grants));
+            }
+            findings.extend(offer_hosts(project, &sandbox, &config));
+            if runs_checks && !preflight::checks(project, &config).is_empty() {
+                match project.try_checks(&config, crate::signals::abort()?) {
+                    Ok(tried) => findings.extend(tried.iter().map(describe_tried)),
+                    Err(failure) => findings.push(TopicDiagnosis::of("tried", Err(failure))),
+                }
             }
         }
         Err(failure) => {
@@ -113,6 +128,7 @@ fn describe_provider(project: &Project, config: &Config) -> Result<(Health, Stri
 fn describe_checks(project: &Project, config: &Config) -> Result<(Health, String), Failure> {
     let checks = preflight::checks(project, config);
     preflight::require_programs(project, &checks)?;
+    preflight::require_installed(project, &checks, &config.permissions)?;
     if config.permissions.read_only {
         return Ok((Health::Ok, "none, since the run is read-only".to_owned()));
     }
@@ -127,7 +143,7 @@ fn describe_checks(project: &Project, config: &Config) -> Result<(Health, String
     }
     let described = checks.into_iter().map(|check| {
         let origin = if check.origin == CheckOrigin::Detected { " (detected)" } else { "" };
-        format!("`{}`{origin}", Command::Argv(check.command))
+        super::init::describe(&check) + origin
     });
     Ok((Health::Ok, described.collect::<Vec<_>>().join(", ")))
 }
@@ -141,8 +157,48 @@ fn describe_grants(
     let model = preflight::model(&project.environment, probatum_model::connect, config, agent);
     let key_variable = model.ok().and_then(|model| model.info().key_variable.clone());
     grants::require(project, config, key_variable.as_slice(), sandbox)?;
-    let terms = RecordedGrants::of(&grants::resolve(project, &config.grants), &Secrets::default());
+    let terms = RecordedGrants::of(&grants::resolve(project, config), &Secrets::default());
     Ok((Health::Ok, terms.phrases().join(", ")))
+}
+
+fn describe_tried(TriedCheck { terms, result, output }: &TriedCheck) -> TopicDiagnosis {
+    const MOST_LINES: usize = 10;
+    let Some(result) = result else {
+        return TopicDiagnosis::of(
+            "tried",
+            Ok((Health::Error, format!("`{}` did not run", terms.command))),
+        );
+    };
+    let tests = result.tests.as_ref().map_or("no test was named".to_owned(), ToString::to_string);
+    let (health, said) = match &result.cannot_start {
+        Some(cause) => {
+            (Health::Error, format!("cannot start, which is a fault of the set-up: {cause}"))
+        }
+        None if result.ok => {
+            (Health::Ok, format!("passes ({tests}) in {}", text::duration(result.duration_ms)))
+        }
+        None => (Health::Warning, format!("starts, and fails on the files as they are ({tests})")),
+    };
+    let lines = Vec::from_iter(output.lines().filter(|_| !result.ok).map(str::to_owned));
+    TopicDiagnosis {
+        notes: lines[lines.len().saturating_sub(MOST_LINES)..].to_vec(),
+        ..TopicDiagnosis::of(
+            "tried",
+            Ok((health, format!("{}: `{}` {said}", terms.name, terms.command))),
+        )
+    }
+}
+
+fn offer_hosts(project: &Project, sandbox: &Sandbox, config: &Config) -> Option<TopicDiagnosis> {
+    let Permissions { network, hosts: allowed, .. } = &config.permissions;
+    (*network == Network::Ask && sandbox.can_limit_hosts()).then_some(())?;
+    let mut hosts = project.package_hosts(&preflight::checks(project, config), sandbox);
+    hosts.retain(|host| !allowed.iter().any(|allowed| allowed.includes(host)));
+    let flags = Vec::from_iter(hosts.iter().map(|host| format!("--allow-host {host}"))).join(" ");
+    let summary = format!(
+        "to let a run fetch packages without asking, pass {flags}, or list them under permissions.hosts"
+    );
+    (!hosts.is_empty()).then(|| TopicDiagnosis::of("hosts", Ok((Health::Ok, summary))))
 }
 
 fn describe_undo(sandbox: &Sandbox) -> TopicDiagnosis {

@@ -5,11 +5,12 @@
 mod keyboard;
 
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use probatum_config::ProjectFile;
-use probatum_core::Cancel;
+use probatum_core::{Cancel, Interrupt, Subscription};
 use probatum_model::KnownProvider;
-
+use probatum_render::approval;
 use probatum_render::text::{self, STRONG, paint};
 
 /// Input from a pipe is never taken for a person's answer.
@@ -55,8 +56,32 @@ pub(crate) fn provider(with_keys: &[&'static KnownProvider]) -> Option<&'static 
     chosen.flatten()
 }
 
-/// Asks until an answer is understood. `None` at the end of input, or when `cancel` is raised.
+/// What is raised with `cancel`, and also after `limit`.
+pub(super) fn within(limit: Option<Duration>, cancel: &Cancel) -> (Cancel, Subscription) {
+    let waiting = Cancel::default();
+    if let Some(limit) = limit {
+        say(&format!("{}\n", approval::time_limit(limit)));
+        let waiting = waiting.clone();
+        std::thread::spawn(move || {
+            std::thread::sleep(limit);
+            waiting.raise(Interrupt::Cancelled);
+        });
+    }
+    let forwarding = cancel.forward_to(&waiting);
+    (waiting, forwarding)
+}
+
+/// As [`line`], for an answer in any letter case.
 pub(super) fn choose<T>(
+    question: &str,
+    cancel: &Cancel,
+    understand: impl Fn(&str) -> Option<T>,
+) -> Option<T> {
+    line(question, cancel, |typed| understand(&typed.to_lowercase()))
+}
+
+/// Asks until an answer is understood. `None` at the end of input, or when `cancel` is raised.
+pub(super) fn line<T>(
     question: &str,
     cancel: &Cancel,
     understand: impl Fn(&str) -> Option<T>,
@@ -69,7 +94,7 @@ pub(super) fn choose<T>(
             say("\n");
             return None;
         };
-        if let Some(answer) = understand(&typed.trim().to_lowercase()) {
+        if let Some(answer) = understand(typed.trim()) {
             return Some(answer);
         }
     }

@@ -93,7 +93,7 @@ fn assert_never_uses(package: &str, forbidden: &[&str]) {
 fn the_core_touches_no_file_clock_or_process() {
     assert_never_uses(
         "probatum-core",
-        &["fs::", "env::", "net::", "process::", "thread::", "SystemTime", "Instant"],
+        &["fs::", "env::", "std::net", "process::", "thread::", "SystemTime", "Instant"],
     );
 }
 

@@ -80,17 +80,14 @@ fn modes_and_links_survive() {
 }
 
 #[test]
-fn a_link_that_leaves_the_project_leads_nowhere_for_tools_or_commands() {
+fn a_link_that_leaves_the_project_lets_no_tool_or_command_write_there() {
     for backend in BACKENDS {
         let world = World::with(&[("../home/elsewhere/theirs", "private")]).on(backend);
         symlink(world.path("../home/elsewhere"), world.path("out")).unwrap();
         symlink(world.path("../home/elsewhere/new"), world.path("dangling")).unwrap();
-        for call in [
-            write("out/new", "x"),
-            write("dangling", "x"),
-            write("missing/../out/new", "x"),
-            read("out/theirs"),
-        ] {
+        for call in
+            [write("out/new", "x"), write("dangling", "x"), write("missing/../out/new", "x")]
+        {
             world.play(FULL, [call]).assert_ended("paused", "denied", 2);
         }
         assert_eq!(world.call([bash("echo x > out/new")])[0]["ok"], false);

@@ -33,14 +33,14 @@ fn every_format_carries_a_whole_run_and_each_request_extends_the_last() {
 }
 
 #[test]
-fn the_prompt_and_all_schemas_stay_under_nine_kilobytes() {
+fn the_prompt_and_all_schemas_stay_under_ten_kilobytes() {
     for (api, format) in FORMATS {
         let played =
             speaking(format).against(&ModelServer::start(api, [done()]), &["--check", "true"]);
         let request = &played.requests[0];
         println!("{format}: {} bytes", request.raw_length);
-        assert!(request.raw_length < 9000, "{format}: {} bytes", request.raw_length);
-        assert_eq!(request.tool_names(), probatum_tools::built_in_names());
+        assert!(request.raw_length < 10_000, "{format}: {} bytes", request.raw_length);
+        assert!(request.tool_names().starts_with(probatum_tools::built_in_names()));
     }
 }
 

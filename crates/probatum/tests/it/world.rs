@@ -59,6 +59,7 @@ impl World {
             ("TMPDIR", real.join("tmp").into()),
             ("PROBATUM_HOME", real.join("state").into()),
             ("PROBATUM_MODEL_BACKOFF_MS", "1".into()),
+            ("PROBATUM_OFFER_MS", "0".into()),
             ("RUSTUP_HOME", toolchain("RUSTUP_HOME", ".rustup")),
         ];
         Self {

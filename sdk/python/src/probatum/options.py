@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
-Answer: TypeAlias = Literal["once", "for_run", "no"]
+Answer: TypeAlias = Literal["once", "for_run", "no", "for_project"]
 """
 A person's answer to an approval.
 """
@@ -14,6 +14,16 @@ class ApproveOptions(TypedDict):
     deny: NotRequired[bool]
     """
     Refuse it instead.
+    """
+
+    for_run: NotRequired[bool]
+    """
+    Let the answer hold for the rest of the run.
+    """
+
+    for_project: NotRequired[bool]
+    """
+    As `for_run`, and give the project's later runs the same paths, ports and hosts.
     """
 
     call_id: NotRequired[str | None]
@@ -107,6 +117,16 @@ class EvalOptions(TypedDict):
     """
 
     permission: NotRequired[Mode | None]
+    network: NotRequired[Network | None]
+    """
+    Whether commands get the whole network.
+    """
+
+    allow_hosts: NotRequired[list[str] | None]
+    """
+    Hosts that commands and checks may reach without asking.
+    """
+
     challenge: NotRequired[bool | None]
     """
     After a pass, have a second agent try to write a test that the change fails.
@@ -191,6 +211,12 @@ What needs no approval.
 """
 
 
+Network: TypeAlias = Literal["allow", "deny", "ask"]
+"""
+Whether commands get the network.
+"""
+
+
 class RedoOptions(TypedDict):
     dry_run: NotRequired[bool]
     """
@@ -235,6 +261,16 @@ class ResumeOptions(TypedDict):
     """
 
     permission: NotRequired[Mode | None]
+    network: NotRequired[Network | None]
+    """
+    Whether commands get the whole network.
+    """
+
+    allow_hosts: NotRequired[list[str] | None]
+    """
+    Hosts that commands and checks may reach without asking.
+    """
+
     challenge: NotRequired[bool | None]
     """
     After a pass, have a second agent try to write a test that the change fails.
@@ -283,6 +319,16 @@ class RunOptions(TypedDict):
     """
 
     permission: NotRequired[Mode | None]
+    network: NotRequired[Network | None]
+    """
+    Whether commands get the whole network.
+    """
+
+    allow_hosts: NotRequired[list[str] | None]
+    """
+    Hosts that commands and checks may reach without asking.
+    """
+
     challenge: NotRequired[bool | None]
     """
     After a pass, have a second agent try to write a test that the change fails.

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from typing_extensions import TypeAliasType
 
-Answer = TypeAliasType("Answer", Literal["once", "for_run", "no"])
+Answer = TypeAliasType("Answer", Literal["once", "for_run", "no", "for_project"])
 """
 A person's answer to an approval.
 """
@@ -92,6 +92,10 @@ class ApprovalPending(BaseModel):
 
     places: str
     risk: str
+    grants: list[str] | None = None
+    """
+    What the command would get beyond the usual sandbox.
+    """
 
 
 class ApprovalRequest(BaseModel):
@@ -153,6 +157,11 @@ class ApprovalRequestedEvent(BaseModel):
     scopes: list[str]
     """
     What an answer of [`ApprovalAnswer::ForRun`] would cover.
+    """
+
+    grants: GrantTerms | None = None
+    """
+    What the command would get beyond the usual sandbox.
     """
 
     run_id: str
@@ -478,6 +487,12 @@ class ChallengeTriedEvent(BaseModel):
     """
 
 
+class CheckCannotStartShortfall(BaseModel):
+    kind: Literal["check_cannot_start"]
+    name: str
+    cause: str
+
+
 class CheckChangesFilesShortfall(BaseModel):
     kind: Literal["check_changes_files"]
     name: str
@@ -513,6 +528,11 @@ class CheckFinishedEvent(BaseModel):
     tests: Tally | None
     """
     Absent where no runner was recognised, so that only the exit code is judged.
+    """
+
+    cannot_start: str | None = None
+    """
+    Why it failed before it could test anything, where that is the set-up's fault.
     """
 
     flaky: bool
@@ -610,6 +630,11 @@ class CheckReport(BaseModel):
     """
 
     flaky: bool
+    cannot_start: str | None = None
+    """
+    Why it could not start, where that is the set-up's fault.
+    """
+
     tree: str | None
 
 
@@ -1024,6 +1049,7 @@ ErrorKind = TypeAliasType(
         "session_busy",
         "runner_offline",
         "blocked",
+        "outside_project",
         "remote_failed",
         "function_failed",
         "limit_reached",
@@ -1166,6 +1192,7 @@ class GrantTerms(BaseModel):
     readable: list[str] | None = None
     env: list[str]
     ports: list[int]
+    hosts: list[str] | None = None
 
 
 class GuardBrokenShortfall(BaseModel):
@@ -1191,6 +1218,38 @@ class Hello(BaseModel):
     longest_line: int
     """
     The most bytes that a line from the client may have.
+    """
+
+
+class HostsReachedEvent(BaseModel):
+    """
+    Where a job's connections went, each as `HOST:PORT`.
+    """
+
+    type: Literal["hosts_reached"]
+    job_id: str
+    reached: list[str]
+    refused: list[str]
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
     """
 
 
@@ -1776,6 +1835,17 @@ class QuestionAnsweredEvent(BaseModel):
     """
 
 
+class QuestionPending(BaseModel):
+    """
+    A resume with a message answers it.
+    """
+
+    kind: Literal["question"]
+    call_id: str
+    question: str
+    options: list[str]
+
+
 Reason = TypeAliasType(
     "Reason",
     Literal[
@@ -1795,6 +1865,7 @@ Reason = TypeAliasType(
         "unknown_effect",
         "test_review",
         "code_review",
+        "question",
         "security_finding",
         "denied",
         "blocked",
@@ -2027,6 +2098,11 @@ class RunResult(BaseModel):
 
     waivers: list[Waiver]
     security_findings: list[SecurityFinding]
+    hosts_reached: list[str] | None = None
+    """
+    Where commands and checks connected to through the proxy, each as `HOST:PORT`.
+    """
+
     masks_in_the_way: list[str] | None = None
     """
     The secrets whose mask made a call fail, each by its variable and its file.
@@ -2495,6 +2571,11 @@ class Summary(BaseModel):
     """
 
     grants: GrantTerms
+    hosts_reached: list[str] | None = None
+    """
+    Where commands and checks connected to through the proxy, each as `HOST:PORT`.
+    """
+
     simulated: bool
     key_exposed: bool
     """
@@ -2699,6 +2780,7 @@ Shortfall = TypeAliasType(
     | GuardBrokenShortfall
     | OutputMissingShortfall
     | TestReviewShortfall
+    | CheckCannotStartShortfall
     | CheckNotRunShortfall
     | CheckChangesFilesShortfall
     | TestsNotComparedShortfall
@@ -2921,7 +3003,11 @@ class UnknownEffectPending(BaseModel):
 
 Pending = TypeAliasType(
     "Pending",
-    ApprovalPending | TestReviewPending | CodeReviewPending | UnknownEffectPending,
+    ApprovalPending
+    | QuestionPending
+    | TestReviewPending
+    | CodeReviewPending
+    | UnknownEffectPending,
 )
 
 
@@ -2934,6 +3020,38 @@ class Usage(BaseModel):
     output_tokens: int
     cache_read_tokens: int
     cache_write_tokens: int
+
+
+class UserAskedEvent(BaseModel):
+    """
+    The model needs the user's word. Their next message is the answer.
+    """
+
+    type: Literal["user_asked"]
+    call_id: str
+    question: Body
+    options: list[str]
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
 
 
 Verdict = TypeAliasType("Verdict", Literal["proven", "refuted", "unproven"])
@@ -3096,6 +3214,7 @@ Event = TypeAliasType(
     | CallFinishedEvent
     | JobStartedEvent
     | JobFinishedEvent
+    | HostsReachedEvent
     | CheckStartedEvent
     | CheckFinishedEvent
     | TrialStartedEvent
@@ -3106,6 +3225,7 @@ Event = TypeAliasType(
     | CodeReviewedEvent
     | ChallengeTriedEvent
     | QuestionAnsweredEvent
+    | UserAskedEvent
     | SecurityFindingEvent
     | PlanUpdatedEvent
     | NotePostedEvent

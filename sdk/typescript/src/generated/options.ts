@@ -8,11 +8,15 @@ export type EffectKind = "read" | "write" | "process" | "network" | "external";
  * What needs no approval.
  */
 export type Mode = "ask" | "assisted" | "full";
+/**
+ * Whether commands get the network.
+ */
+export type Network = "allow" | "deny" | "ask";
 export type ExportFormat = "proof" | "markdown";
 /**
  * A person's answer to an approval.
  */
-export type Answer = "once" | "for_run" | "no";
+export type Answer = "once" | "for_run" | "no" | "for_project";
 /**
  * A person's word on an unknown effect.
  */
@@ -68,6 +72,14 @@ export interface RunOptions {
    */
   base_url?: string | null;
   permission?: Mode | null;
+  /**
+   * Whether commands get the whole network.
+   */
+  network?: Network | null;
+  /**
+   * Hosts that commands and checks may reach without asking.
+   */
+  allow_hosts?: string[] | null;
   /**
    * After a pass, have a second agent try to write a test that the change fails.
    */
@@ -202,6 +214,14 @@ export interface ResumeOptions {
   base_url?: string | null;
   permission?: Mode | null;
   /**
+   * Whether commands get the whole network.
+   */
+  network?: Network | null;
+  /**
+   * Hosts that commands and checks may reach without asking.
+   */
+  allow_hosts?: string[] | null;
+  /**
    * After a pass, have a second agent try to write a test that the change fails.
    */
   challenge?: boolean | null;
@@ -231,6 +251,14 @@ export interface ApproveOptions {
    * Refuse it instead.
    */
   deny?: boolean;
+  /**
+   * Let the answer hold for the rest of the run.
+   */
+  for_run?: boolean;
+  /**
+   * As `for_run`, and give the project's later runs the same paths, ports and hosts.
+   */
+  for_project?: boolean;
   /**
    * The call, where several wait.
    */
@@ -295,6 +323,14 @@ export interface EvalOptions {
    */
   base_url?: string | null;
   permission?: Mode | null;
+  /**
+   * Whether commands get the whole network.
+   */
+  network?: Network | null;
+  /**
+   * Hosts that commands and checks may reach without asking.
+   */
+  allow_hosts?: string[] | null;
   /**
    * After a pass, have a second agent try to write a test that the change fails.
    */

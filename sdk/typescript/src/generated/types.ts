@@ -21,6 +21,7 @@ export type Reason =
   | "unknown_effect"
   | "test_review"
   | "code_review"
+  | "question"
   | "security_finding"
   | "denied"
   | "blocked"
@@ -59,7 +60,7 @@ export type SuspicionKind =
   | "silences_check"
   | "outside_tree"
   | "challenge";
-export type Pending = ApprovalPending | TestReviewPending | CodeReviewPending | UnknownEffectPending;
+export type Pending = ApprovalPending | QuestionPending | TestReviewPending | CodeReviewPending | UnknownEffectPending;
 /**
  * A guarantee that the user gave up.
  */
@@ -92,6 +93,7 @@ export type Shortfall =
   | GuardBrokenShortfall
   | OutputMissingShortfall
   | TestReviewShortfall
+  | CheckCannotStartShortfall
   | CheckNotRunShortfall
   | CheckChangesFilesShortfall
   | TestsNotComparedShortfall
@@ -160,7 +162,7 @@ export type Caller = ParentCaller | ("model" | "runtime" | "host" | "user");
 /**
  * A person's answer to an approval.
  */
-export type Answer = "once" | "for_run" | "no";
+export type Answer = "once" | "for_run" | "no" | "for_project";
 /**
  * The kind of an [`Effect`], as the record names it.
  */
@@ -199,6 +201,7 @@ export type ErrorKind =
   | "session_busy"
   | "runner_offline"
   | "blocked"
+  | "outside_project"
   | "remote_failed"
   | "function_failed"
   | "limit_reached"
@@ -246,6 +249,7 @@ export type Event =
   | CallFinishedEvent
   | JobStartedEvent
   | JobFinishedEvent
+  | HostsReachedEvent
   | CheckStartedEvent
   | CheckFinishedEvent
   | TrialStartedEvent
@@ -256,6 +260,7 @@ export type Event =
   | CodeReviewedEvent
   | ChallengeTriedEvent
   | QuestionAnsweredEvent
+  | UserAskedEvent
   | SecurityFindingEvent
   | PlanUpdatedEvent
   | NotePostedEvent
@@ -313,6 +318,10 @@ export interface RunResult {
   waivers: Waiver[];
   security_findings: SecurityFinding[];
   /**
+   * Where commands and checks connected to through the proxy, each as `HOST:PORT`.
+   */
+  hosts_reached?: string[];
+  /**
    * The secrets whose mask made a call fail, each by its variable and its file.
    */
   masks_in_the_way?: string[];
@@ -339,6 +348,10 @@ export interface CheckReport {
    */
   tests: Tally | null;
   flaky: boolean;
+  /**
+   * Why it could not start, where that is the set-up's fault.
+   */
+  cannot_start?: string | null;
   tree: string | null;
 }
 /**
@@ -381,6 +394,19 @@ export interface ApprovalPending {
   shown: string;
   places: string;
   risk: string;
+  /**
+   * What the command would get beyond the usual sandbox.
+   */
+  grants?: string[];
+}
+/**
+ * A resume with a message answers it.
+ */
+export interface QuestionPending {
+  kind: "question";
+  call_id: string;
+  question: string;
+  options: string[];
 }
 export interface TestReviewPending {
   kind: "test_review";
@@ -562,6 +588,10 @@ export interface Summary {
    */
   unconfined_servers?: string[];
   grants: GrantTerms;
+  /**
+   * Where commands and checks connected to through the proxy, each as `HOST:PORT`.
+   */
+  hosts_reached?: string[];
   simulated: boolean;
   /**
    * What the run started could have read the signing key.
@@ -596,6 +626,11 @@ export interface OutputMissingShortfall {
 export interface TestReviewShortfall {
   kind: "test_review";
   test: string;
+}
+export interface CheckCannotStartShortfall {
+  kind: "check_cannot_start";
+  name: string;
+  cause: string;
 }
 export interface CheckNotRunShortfall {
   kind: "check_not_run";
@@ -673,6 +708,7 @@ export interface GrantTerms {
   readable?: string[];
   env: string[];
   ports: number[];
+  hosts?: string[];
 }
 /**
  * The result of probing the sandbox, as `doctor` and the record state it.
@@ -1631,6 +1667,7 @@ export interface ApprovalRequestedEvent {
    * What an answer of [`ApprovalAnswer::ForRun`] would cover.
    */
   scopes: string[];
+  grants?: GrantTerms;
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.
@@ -1909,6 +1946,33 @@ export interface JobFinishedEvent {
    */
   prev: string | null;
 }
+/**
+ * Where a job's connections went, each as `HOST:PORT`.
+ */
+export interface HostsReachedEvent {
+  type: "hosts_reached";
+  job_id: string;
+  reached: string[];
+  refused: string[];
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
 export interface CheckStartedEvent {
   type: "check_started";
   name: string;
@@ -1952,6 +2016,10 @@ export interface CheckFinishedEvent {
    * Absent where no runner was recognised, so that only the exit code is judged.
    */
   tests: Tally | null;
+  /**
+   * Why it failed before it could test anything, where that is the set-up's fault.
+   */
+  cannot_start?: string | null;
   /**
    * It passed only on a retry.
    */
@@ -2247,6 +2315,33 @@ export interface QuestionAnsweredEvent {
    * A person reads the answer as it comes, so not even a declared check applies.
    */
   in_chat: boolean;
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * The model needs the user's word. Their next message is the answer.
+ */
+export interface UserAskedEvent {
+  type: "user_asked";
+  call_id: string;
+  question: Body;
+  options: string[];
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.

@@ -7,10 +7,18 @@ if [[ $hooks == */bin ]]; then
   set -- "${0##*/}" "$@"
 else
   export PROBATUM_REPORT=$hooks/report
+  # With any of these, bun takes its reader for an agent, and names only the tests that fail.
+  unset AGENT CLAUDECODE REPL_ID
   if [[ -s $hooks/stale ]]; then xargs -0 rm -f -- <"$hooks/stale"; fi
   for link in "$hooks"/spare/*; do
     if type -P "${link##*/}" >/dev/null; then found+=("$link"); fi
   done
+  # A check that sets PYTHONPATH itself may start a Python that is not on PATH.
+  export PROBATUM_PYTHON=$hooks/python
+  case ${1##*/} in
+    env) set -- "${@/#PYTHONPATH=/PYTHONPATH=$PROBATUM_PYTHON:}" ;;
+    sh | bash) [[ ${2-} == -*c ]] && set -- "$1" "$2" "${3//PYTHONPATH=/PYTHONPATH=\$PROBATUM_PYTHON:}" "${@:4}" ;;
+  esac
   if [[ -d $hooks/bin && ${found-} ]] && mv "${found[@]}" "$hooks/bin"; then PATH=$hooks/bin:$PATH; fi
 fi
 program=${1##*/}

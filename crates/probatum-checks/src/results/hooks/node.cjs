@@ -1,4 +1,4 @@
-// Reports what node's runner, jest and vitest run. Every Node process of a check loads it, so it keeps to old syntax.
+// Reports what node's runner, jest, vitest and mocha run. Every Node process of a check loads it, so it keeps to old syntax.
 'use strict';
 const { appendFileSync, existsSync, readFileSync, readdirSync, realpathSync } = require('fs');
 const Module = require('module');
@@ -140,6 +140,31 @@ function hookVitest() {
   process.argv.splice(2 + at, 0, ...added.map((reporter) => `--reporter=${reporter}`));
 }
 
+/** Listens to mocha's runner beside the project's own reporter. In a parallel run, that is the main process's. */
+function hookMocha() {
+  const { EventEmitter } = require('events');
+  const emit = EventEmitter.prototype.emit;
+  const statuses = { pass: 'passed', fail: 'failed', pending: 'skipped' };
+  let report, runner;
+  process.on('exit', (code) => {
+    if (report || code === 0 || !process.env.PROBATUM_REPORT || hasHandedOver) return;
+    const unloaded = begin('mocha');
+    unloaded.broken();
+    unloaded.end();
+  });
+  // With options for node, mocha starts itself again.
+  let hasHandedOver = false;
+  EventEmitter.prototype.emit = function (type, test) {
+    if (type === 'spawn') hasHandedOver = true;
+    if (type === 'start' && !report && process.env.PROBATUM_REPORT && /Runner$/.test(this.constructor.name)) {
+      [report, runner] = [begin('mocha'), this];
+    }
+    if (this === runner && type === 'end') report.end();
+    if (this === runner && statuses[type]) report.test(statuses[type], test.file, test.titlePath());
+    return emit.apply(this, arguments);
+  };
+}
+
 try {
   if (reportFile && require('worker_threads').isMainThread) {
     // For the scripts that a package manager runs.
@@ -148,6 +173,7 @@ try {
     hookJest();
     const script = process.argv[1] || '';
     if (/vitest(\.mjs)?$/.test(script) && realpathSync(script).endsWith('/vitest.mjs')) hookVitest();
+    if (/mocha/.test(script) && /\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/.test(realpathSync(script))) hookMocha();
   }
 } catch (_) {
   // Not a Node that is known. Only its exit code is judged.

@@ -57,6 +57,10 @@ impl AccessCheck {
             || self.is_users_settings(path)
     }
 
+    pub(super) fn shows(&self, path: &Path) -> bool {
+        self.view.access(path) != Access::Hidden
+    }
+
     /// Whether `path` is named like a tool's settings in the home directory.
     fn is_users_settings(&self, path: &Path) -> bool {
         const ENDINGS: [&str; 7] = ["rc", ".cfg", ".conf", ".ini", ".toml", ".yaml", ".yml"];
@@ -137,7 +141,15 @@ impl AccessCheck {
         // A directory on the way to an open one can be listed, since tools search the directories above their own.
         let is_on_the_way = || self.view.rules_within(path).any(|(_, it)| it != Access::Hidden);
         let is_hidden = self.view.access(path) == Access::Hidden;
-        SyscallAnswer::refuse_if(is_hidden && !is_on_the_way(), Errno::ACCESS)
+        if !is_hidden || is_on_the_way() {
+            return SyscallAnswer::Allow;
+        }
+        // Tools look for their settings in many places, and give up where they are refused.
+        SyscallAnswer::Refuse(if path.symlink_metadata().is_ok() {
+            Errno::ACCESS
+        } else {
+            Errno::NOENT
+        })
     }
 
     /// Whether Landlock would let a command write `path`, and the view does not.

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags, ResolveFlags, open, openat2, readlinkat};
 use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use super::syscalls::PathArgument;
 
@@ -84,6 +85,15 @@ impl Thread {
             }
         }
         Ok(Some(OsString::from_vec(text).into()))
+    }
+
+    /// A copy of one of its descriptors.
+    pub(super) fn file(self, descriptor: libc::c_int) -> Option<OwnedFd> {
+        let status = fs::read(self.entry("status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let process = status.lines().find_map(|line| line.strip_prefix("Tgid:"))?;
+        let process = pidfd_open(Pid::from_raw(process.trim().parse().ok()?)?, PidfdFlags::empty());
+        pidfd_getfd(process.ok()?, descriptor, PidfdGetfdFlags::empty()).ok()
     }
 
     /// Whether `path` is absolute and names something already.

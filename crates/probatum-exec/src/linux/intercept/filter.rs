@@ -26,10 +26,14 @@ pub(in crate::platform) struct SyscallSet {
     pub writes: bool,
     /// Also every call that opens a file or changes its attributes.
     pub access_check: bool,
+    /// Also the opening of a directory.
+    pub listings: bool,
     pub signals: bool,
     /// A connection can have another process write for the command.
     pub connections: bool,
     pub sockets: bool,
+    /// `bind` and `listen`.
+    pub servers: bool,
 }
 
 /// Installs the filter on the calling thread and all that it starts. `refusals` take precedence.
@@ -90,8 +94,9 @@ fn program(calls: &SyscallSet) -> BpfProgram {
         SIGNALS.into_iter().for_each(|call| on(call, &[hold()]));
     }
     if calls.writes {
+        let held = if calls.listings { WRITING | libc::O_DIRECTORY } else { WRITING };
         for &(call, flags) in OPENS {
-            on(call, &[argument(flags), has_any(WRITING, 0, 1), hold(), allow()]);
+            on(call, &[argument(flags), has_any(held, 0, 1), hold(), allow()]);
         }
         always_intercepted().for_each(|call| on(call, &[hold()]));
         // io_uring opens and removes files without a system call for each. Programs do without it when they get
@@ -101,6 +106,9 @@ fn program(calls: &SyscallSet) -> BpfProgram {
     }
     if calls.connections {
         on(libc::SYS_connect, &[hold()]);
+    }
+    if calls.servers {
+        [libc::SYS_bind, libc::SYS_listen].into_iter().for_each(|call| on(call, &[hold()]));
     }
     if calls.sockets {
         let [v4, v6] = [libc::AF_INET, libc::AF_INET6].map(c_int::cast_unsigned);

@@ -79,10 +79,23 @@ impl Listener {
         })
     }
 
+    pub(super) fn try_clone(&self) -> io::Result<Self> {
+        self.0.try_clone().map(Self)
+    }
+
     /// Lets the call go ahead, or has it fail. Its thread may have been killed since.
     pub(super) fn reply(&self, call: &Notification, outcome: io::Result<()>) {
+        self.respond(call, outcome, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+    }
+
+    /// Gives the call the outcome of what was done in its place.
+    pub(super) fn finish(&self, call: &Notification, outcome: io::Result<()>) {
+        self.respond(call, outcome, 0);
+    }
+
+    fn respond(&self, call: &Notification, outcome: io::Result<()>, on_success: u32) {
         let (error, flags) = match outcome {
-            Ok(()) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Ok(()) => (0, on_success),
             Err(error) => (-error_number(&error), 0),
         };
         self.request(Ioctl::Reply(&seccomp_notif_resp { id: call.id, val: 0, error, flags })).ok();

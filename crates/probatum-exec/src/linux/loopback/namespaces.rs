@@ -61,9 +61,16 @@ impl Namespaces {
         enter(&self.user, USER)
     }
 
-    /// Moves the calling thread alone.
-    pub(super) fn enter_network(&self) -> io::Result<()> {
-        enter(&self.network, NETWORK)
+    /// Does `work` on a thread in the network. The rest of the process stays where it is.
+    pub(super) fn inside<T: Send>(
+        &self,
+        work: impl FnOnce() -> io::Result<T> + Send,
+    ) -> io::Result<T> {
+        let enter_and_work = || enter(&self.network, NETWORK).and_then(|()| work());
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, enter_and_work)?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 }
 

@@ -24,18 +24,14 @@ pub(super) struct Relay {
 impl Relay {
     /// Listens inside the run's network on those of `ports` that are not open yet.
     pub(super) fn open(&mut self, ports: &[u16], namespaces: &Namespaces) -> io::Result<()> {
-        // A socket stays in the network that it was made in, and only this thread goes there.
-        let inside = || {
-            namespaces.enter_network()?;
+        namespaces.inside(|| {
             for &port in ports {
                 if let Entry::Vacant(slot) = self.listeners.entry(port) {
                     slot.insert(listen(port)?);
                 }
             }
             Ok(())
-        };
-        let opened = thread::scope(|scope| scope.spawn(inside).join());
-        opened.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     pub(super) fn listeners(&self) -> impl Iterator<Item = BorrowedFd<'_>> {

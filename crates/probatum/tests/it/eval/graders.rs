@@ -94,11 +94,11 @@ fn approvals_and_findings_are_counted() {
         "",
         "pass state, maxApprovals: 1\n fail state, maxApprovals: 0\n fail trajectory, sequence: [{tool: bash}]",
     );
-    let turns = json!([call("read", json!({ "path": "/etc/passwd" }))]);
+    let turns = json!([call("write", json!({ "path": "../outside", "content": "" }))]);
     assert_marks(
         &turns,
         "",
-        "pass state, maxSecurityFindings: 1\n fail state, maxSecurityFindings: 0\n fail trajectory, forbiddenTools: [read]",
+        "pass state, maxSecurityFindings: 1\n fail state, maxSecurityFindings: 0\n fail trajectory, forbiddenTools: [write]",
     );
 }
 

@@ -73,9 +73,10 @@ fn a_subfolder_has_its_own_checks_and_can_only_forbid_more() {
     );
     assert_eq!(ok(host.enter(folder(&world, "web")))["checks"][0]["command"], "true");
     ok(host.read("a"));
-    for path in ["vault/a", "own/a", "../plain/a"] {
+    for path in ["vault/a", "own/a"] {
         failed(host.read(path), "denied");
     }
+    failed(host.read("../plain/a"), "outside_project");
     ok(host.write("src/new", ""));
     failed(host.write("docs/new", ""), "approval_required");
     failed(host.bash("true"), "approval_required");

@@ -111,7 +111,7 @@ fn the_runners_own_rules_hold_whatever_the_token_allows() {
         session: ok(enter("offered"))["session_id"].as_str().unwrap().into(),
     };
     failed(chat.call(&hub, "read", json!({ "path": ".env" })), "denied");
-    failed(chat.call(&hub, "read", json!({ "path": "../other/file" })), "denied");
+    failed(chat.call(&hub, "read", json!({ "path": "../other/file" })), "outside_project");
     failed(chat.bash(&hub, "true"), "approval_required");
     runner.world.json(&["approve", &chat.session], 0);
     ok(chat.bash(&hub, "true"));

@@ -13,7 +13,7 @@ use crate::world::*;
 
 everywhere![a_server_answers_the_next_command_and_the_checks];
 
-/// The port is taken on the host, so only a private loopback has it free.
+/// The port is taken on the host, so only the run's own loopback has it free.
 fn site(world: World) -> (World, TcpListener) {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();
@@ -56,22 +56,16 @@ fn await_no_holder(world: &World) {
 }
 
 fn a_server_answers_the_next_command_and_the_checks(world: World) {
-    let (mut world, taken) = site(world);
-    // Landlock has no private loopback, so there they meet on the host's.
-    if world.backend() == "landlock" {
-        drop(taken);
-        world = world.configured("permissions: {network: allow}");
-    }
+    let (world, _taken) = site(world);
     let run_checks = Answer::call("run_checks", json!({}));
-    // The first job is the baseline, unless that would share the network with the model's work.
-    let job = if world.backend() == "landlock" { "j1" } else { "j2" };
+    // The first job is the baseline.
     let played = world.play(
         &[FULL, &["--check", "bash fetch"]].concat(),
         [
             start_server(),
             bash("cat ready; touch NEWS; bash fetch"),
             run_checks,
-            stop_server(job),
+            stop_server("j2"),
             done(),
         ],
     );
@@ -100,12 +94,4 @@ fn a_server_answers_the_process_that_resumes_a_crashed_run() {
     resumed.assert_ended("succeeded", "completed", 0);
     assert_eq!(resumed.results()[2]["stdout"], "hello");
     await_no_holder(&world);
-}
-
-#[test]
-fn without_a_private_loopback_the_failure_names_the_setting() {
-    let (world, _taken) = site(World::new());
-    let [served] = world.on("landlock").call([bash("python3 serve.py")]);
-    assert_has(&served["message"], "`network: true`");
-    assert_has(&served["message"], "install bubblewrap");
 }

@@ -51,7 +51,7 @@ fn a_cache_goes_before_any_run_does_and_with_its_projects_last() {
 #[test]
 fn a_paused_run_keeps_its_cache() {
     let world = World::new();
-    world.play(FULL, [bash(FETCH), read("/outside")]).assert_ended("paused", "denied", 2);
+    world.play(FULL, [bash(FETCH), write("/outside", "")]).assert_ended("paused", "denied", 2);
     assert_eq!(gc(&world, &["--older-than", "0s", "--max-size", "1kB"])["fits"], false);
     assert_eq!(caches(&world), 1);
 }

@@ -75,3 +75,39 @@ fn a_submodule_and_a_sparse_checkout_come_as_they_are() {
     world.json(&["apply", "last"], 0);
     assert_eq!(world.read("kept/library/kept/a"), "new\n");
 }
+
+#[test]
+fn submodules_can_be_updated_and_committed_to_without_their_origin() {
+    for backend in BACKENDS {
+        let world = committed(&[("a", "")]).on(backend);
+        world.shell(
+            "git config --global protocol.file.allow always; git clone -q . ../library
+             git clone -q ../library embedded
+             for name in kept emptied embedded; do git submodule -q add ../library $name; done
+             git commit -qm libraries; git submodule -q deinit emptied; rm -r ../library",
+        );
+        let before = world.shell("git -C kept log --all --format=%H; git submodule status");
+        let script = "git submodule -q update --init 2>/dev/null && ls emptied && git status -s &&
+                      for it in kept embedded; do git -C $it commit -q --allow-empty -m more; done && git status -s";
+        let played = work(&world, script);
+        assert_eq!(
+            played.results()[0]["stdout"],
+            "a\n M embedded\n M kept\n",
+            "{:?}",
+            played.results()
+        );
+        assert_eq!(world.shell("git -C kept log --all --format=%H; git submodule status"), before);
+    }
+}
+
+#[test]
+fn git_crypt_works_with_the_persons_key() {
+    for backend in BACKENDS {
+        let world = committed(&[(".gitattributes", "notes filter=git-crypt\n")]).on(backend);
+        world.shell("git-crypt init; echo plain >notes; git add .; git commit -qm notes");
+        let script = "echo more >>notes; git status -s; git commit -qam more; git show HEAD:notes | grep -ao GITCRYPT";
+        assert_eq!(work(&world, script).results()[0]["stdout"], " M notes\nGITCRYPT\n");
+        world.json(&["apply", "last"], 0);
+        assert_eq!(world.read("notes"), "plain\nmore\n");
+    }
+}
