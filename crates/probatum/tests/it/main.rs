@@ -33,6 +33,7 @@ mod mcp;
 mod mcp_client;
 mod monorepo;
 mod permissions;
+mod projects;
 mod proofs;
 mod pty;
 mod read_only;
