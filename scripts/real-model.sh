@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prepares DIR/bin/llama-server and DIR/model.gguf for the opt-in test against a real model.
+# Prepares DIR/bin/llama-server, DIR/model.gguf and DIR/template.jinja for the opt-in test against a real model.
 # Needs micromamba and python3. Whatever DIR already holds is not fetched again.
 set -eu
 
@@ -37,7 +37,7 @@ import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 out = Path(sys.argv[1])
 source = out / "source"
 for name in ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]:
@@ -82,6 +82,25 @@ writer.close()
 (out / "model.partial").rename(out / "model.gguf")
 PYTHON
 fi
+
+# The model was taught to call tools in this form, but its own template has no place for them.
+cat >"$dir/template.jinja" <<'JINJA'
+{%- for message in messages %}
+{{- '<|im_start|>' + ('user' if message.role == 'tool' else message.role) + '\n' }}
+{%- if message.role == 'tool' %}{{ '<tool_response>\n' + message.content + '\n</tool_response>' }}
+{%- elif message.content %}{{ message.content }}
+{%- endif %}
+{%- if loop.first and tools %}
+{{- '\n\nYou have access to the following tools:\n<tools>' + tools | tojson + '</tools>\n\n' }}
+{{- 'To call one, reply in exactly this format:\n<tool_call>\n{"name": "tool", "arguments": {"argument": "value"}}\n</tool_call>' }}
+{%- endif %}
+{%- for call in message.tool_calls or [] %}
+{{- '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' + call.function.arguments | tojson + '}\n</tool_call>' }}
+{%- endfor %}
+{{- '<|im_end|>\n' }}
+{%- endfor %}
+{%- if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}
+JINJA
 
 echo "$dir/bin/llama-server"
 echo "$dir/model.gguf"

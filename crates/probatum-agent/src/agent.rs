@@ -1,12 +1,14 @@
 //! One agent's conversation, from wherever its record ends to its answer.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
+use parking_lot::Mutex;
 use probatum_core::{
     Caller, Event, Interrupt, Lane, MessageSender, Reason, RuntimeTool, Stop, ToolSpec,
 };
-use probatum_gate::{Gate, Request, RunError};
-use probatum_model::{Arguments, ToolCall};
+use probatum_gate::{Catalogue, Gate, Request, RunError};
+use probatum_model::{Arguments, ModelError, ToolCall, Unfinished};
 use probatum_run::Run;
 use serde_json::json;
 
@@ -14,8 +16,9 @@ use crate::agents::{Agents, ConfiguredAgent};
 use crate::compaction::Compactor;
 use crate::conversation::{Conversation, NextAction};
 use crate::deadline::Deadline;
+use crate::delegate::Delegate;
 use crate::turn::{self, LoopExit, StreamSink, StreamUpdate};
-use crate::{prompt, resume_note};
+use crate::{offered_tools, prompt, resume_note};
 
 /// What all of a run's conversations have in common.
 pub(crate) struct SharedTurnState<'a> {
@@ -23,12 +26,17 @@ pub(crate) struct SharedTurnState<'a> {
     /// For a resumed run, how much of the timeline its models had been told of.
     briefed_at: Option<usize>,
     /// Turns that were asked for and are not on record yet. They count against the budget already.
-    turns_under_way: AtomicU32,
+    turns_under_way: Arc<AtomicU32>,
 }
 
 impl<'a> SharedTurnState<'a> {
     pub(crate) fn new(stream: StreamSink<'a>, briefed_at: Option<usize>) -> Self {
-        Self { stream, briefed_at, turns_under_way: AtomicU32::new(0) }
+        Self { stream, briefed_at, turns_under_way: Arc::default() }
+    }
+
+    /// For a conversation that runs within a call of another's.
+    pub(crate) fn sharing(stream: StreamSink<'a>, turns_under_way: Arc<AtomicU32>) -> Self {
+        Self { stream, briefed_at: None, turns_under_way }
     }
 }
 
@@ -62,6 +70,8 @@ pub(crate) struct Agent<'a> {
     /// The last request overflowed, and the next is its one retry.
     is_retrying: bool,
     step_deadline: Option<Deadline>,
+    /// Why one of its delegates has stopped the run.
+    delegates_stop: Arc<Mutex<Option<Stop>>>,
 }
 
 impl<'a> Agent<'a> {
@@ -85,12 +95,9 @@ impl<'a> Agent<'a> {
             state.progress.steps.get(&step_context.lane).map_or(1, |step| step.began_at)
         });
         let images = gate.run().read(|state| state.prompt_images.clone());
-        let agent = Self::new(
-            gate,
-            configured,
-            shared,
-            Conversation::in_lane(step_context.lane, began_at, images),
-        );
+        let mut conversation = Conversation::in_lane(step_context.lane, began_at, images);
+        conversation.is_delegates = configured.settings.name == ConfiguredAgent::DELEGATE;
+        let agent = Self::new(gate, configured, shared, conversation);
         Self {
             gate: agent.gate.in_lane(step_context.lane),
             step_context: Some(step_context),
@@ -105,9 +112,13 @@ impl<'a> Agent<'a> {
         shared: &'a SharedTurnState<'a>,
         conversation: Conversation,
     ) -> Self {
-        let tools = configured.tools.specs();
+        let delegates_stop = Arc::default();
+        let delegate = Delegate::of(gate, configured, &shared.turns_under_way, &delegates_stop);
+        let catalogue = delegate.into_iter().fold(configured.tools.clone(), Catalogue::with);
+        let tools = offered_tools::specs(&catalogue);
         Self {
-            gate: gate.offering(configured.tools.clone()),
+            delegates_stop,
+            gate: gate.offering(catalogue),
             runtimes_gate: gate,
             configured,
             shared,
@@ -155,7 +166,9 @@ impl<'a> Agent<'a> {
                 self.gate.request(Caller::Model, &request_for(call))?;
             }
             NextAction::Work(Caller::Runtime) => self.runtimes_gate.work()?.map_or(Ok(()), Err)?,
-            NextAction::Work(_) => self.gate.work()?.map_or(Ok(()), Err)?,
+            NextAction::Work(_) => {
+                self.gate.work()?.or(self.delegates_stop.lock().take()).map_or(Ok(()), Err)?
+            }
             NextAction::Say(MessageSender::User, _) | NextAction::Turn if self.owes_resume_note => {
                 self.send_resume_note()?
             }
@@ -164,7 +177,8 @@ impl<'a> Agent<'a> {
             {
                 self.send_resume_note()?
             }
-            NextAction::Turn | NextAction::Finish(_) if self.gate.listen()? => {}
+            NextAction::Turn | NextAction::Finish(_)
+                if !self.conversation.is_delegates && self.gate.listen()? => {}
             NextAction::Turn | NextAction::Finish(_) if self.awaits_answer() => {
                 self.gate.put_question()?.map_or(Ok(()), Err)?
             }
@@ -179,6 +193,12 @@ impl<'a> Agent<'a> {
             }
             NextAction::Review => self.gate.review()?.map_or(Ok(()), Err)?,
             NextAction::Finish(_) | NextAction::Done => return Ok(IsMoreToDo::Done),
+            NextAction::GiveUp(kind) if kind == Unfinished::Empty && self.has_changed_files() => {
+                self.runtimes_gate.request(Caller::Runtime, &finish(self.run(), ""))?;
+            }
+            NextAction::GiveUp(kind) => {
+                return Err(Stop::new(Reason::ProviderError, why_given_up(kind)).into());
+            }
             NextAction::Blocked => {
                 return Err(
                     Stop::new(Reason::Blocked, "the model says that it cannot go on").into()
@@ -196,6 +216,14 @@ impl<'a> Agent<'a> {
             self.shared.briefed_at.unwrap_or(0),
         )?;
         resume_note.map_or(Ok(()), |text| self.say(MessageSender::Briefing, &text))
+    }
+
+    /// Whether there is a change for the checks to judge, and this agent may have them do so.
+    fn has_changed_files(&self) -> bool {
+        self.step_context.is_none()
+            && self
+                .run()
+                .read(|state| state.timeline.latest.is_some_and(|it| state.has_changed(it.tree)))
     }
 
     fn awaits_answer(&self) -> bool {
@@ -242,6 +270,9 @@ impl<'a> Agent<'a> {
 
     fn turn(&mut self) -> Result<(), LoopExit> {
         let reservation = turn::reserve(self.gate.run(), &self.shared.turns_under_way)?;
+        if let Some(window) = self.configured.model.served_window(self.run().cancel()) {
+            self.compactor.limit_to(window, &self.conversation)?;
+        }
         self.compactor.make_room(self.gate.run(), &self.conversation, self.is_retrying)?;
         self.conversation.catch_up(self.gate.run())?;
         let Conversation { system, history, .. } = &self.conversation;
@@ -259,13 +290,20 @@ impl<'a> Agent<'a> {
             }
         };
         let was_retrying = std::mem::take(&mut self.is_retrying);
-        match turn::take(self.gate.run(), &*self.configured.model, request, &stream, reservation) {
-            Err(LoopExit::Stop(Stop { reason: Reason::ContextOverflow, .. })) if !was_retrying => {
+        let taken =
+            turn::take(self.gate.run(), &*self.configured.model, request, &stream, reservation)?;
+        match taken {
+            Ok(()) => Ok(()),
+            Err(ModelError::ContextOverflow { .. }) if !was_retrying => {
                 self.is_retrying = true;
                 Ok(())
             }
-            Err(LoopExit::Stop(stop)) if stop.reason == Reason::ProviderError => self.refused(stop),
-            taken => taken,
+            Err(ModelError::StaleReasoning { message }) if history.has_reasoning() => {
+                let reason = self.run().secrets().sanitise(&message);
+                Ok(self.run().ledger().record(Event::ReasoningWithdrawn { reason })?)
+            }
+            Err(error @ ModelError::Rejected { .. }) => self.refused(turn::stop_for(error)),
+            Err(error) => Err(turn::stop_for(error).into()),
         }
     }
 
@@ -294,6 +332,18 @@ pub fn compact(gate: &Gate, agents: &Agents) -> Result<bool, RunError> {
     let shared = SharedTurnState::new(&|_| (), None);
     let agent = Agent::for_task(gate, &agents.default, &shared)?;
     agent.compactor.summarise(gate.run(), &agent.conversation)
+}
+
+fn why_given_up(kind: Unfinished) -> &'static str {
+    match kind {
+        Unfinished::Empty => {
+            "the model keeps giving empty replies; if it thinks at length, raise provider.maxTokens"
+        }
+        Unfinished::Commentary => "the model keeps saying what it will do, and does nothing",
+        Unfinished::PrintedCall => {
+            "the model keeps writing its tool calls as text; turn on its server's parsing of tool calls"
+        }
+    }
 }
 
 enum IsMoreToDo {

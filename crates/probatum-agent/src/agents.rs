@@ -1,5 +1,7 @@
 //! A config's agents, ready to work.
 
+use std::sync::Arc;
+
 use probatum_core::{AgentSettings, Flow};
 use probatum_gate::Catalogue;
 use probatum_model::Model;
@@ -15,17 +17,19 @@ pub struct Agents {
 
 pub struct ConfiguredAgent {
     pub settings: AgentSettings,
-    pub model: Box<dyn Model>,
+    pub model: Arc<dyn Model>,
     pub tools: Catalogue,
 }
 
 impl ConfiguredAgent {
     /// The name of a challenger, which no config can give an agent of its own.
     pub const CHALLENGER: &str = "the challenger";
+    /// Nor can it give this one.
+    pub(crate) const DELEGATE: &str = "a delegate";
 
     /// It gets its tools once the run is open.
     pub fn new(settings: &AgentSettings, model: Box<dyn Model>) -> Self {
-        Self { settings: settings.clone(), model, tools: Catalogue::default() }
+        Self { settings: settings.clone(), model: model.into(), tools: Catalogue::default() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Decides when to shorten the history, and by how much. It acts rarely and in big steps, because each time costs
 //! the provider's prompt cache.
 
-use probatum_core::{Compaction, Event, ToolSpec};
+use probatum_core::{Compaction, Event, Reason, Stop, ToolSpec};
 use probatum_gate::RunError;
 use probatum_run::Run;
 use serde_json::json;
@@ -42,6 +42,26 @@ struct CompactionPlan {
 impl Compactor {
     pub(crate) fn new(window: u64, tools: &[ToolSpec]) -> Self {
         Self { window, tool_tokens: tokens_in(json!(tools).to_string().len()), next_attempt: 0 }
+    }
+
+    /// Takes the window that a server gives. Some cut a longer request without a word, so none is sent.
+    pub(crate) fn limit_to(
+        &mut self,
+        window: u64,
+        conversation: &Conversation,
+    ) -> Result<(), Stop> {
+        self.window = window;
+        let fixed = self.size(conversation).fixed;
+        if fixed <= window * FULL / 100 {
+            return Ok(());
+        }
+        Err(Stop::new(
+            Reason::ContextOverflow,
+            format!(
+                "the server gives this model {window} tokens, and the prompt and the tools take about {fixed}. Start it with a \
+             larger context, as with OLLAMA_CONTEXT_LENGTH=32768 or llama-server -c 32768"
+            ),
+        ))
     }
 
     /// Records a compaction if one is due, or that none was possible.

@@ -8,13 +8,23 @@ use probatum_core::{
     Body, CallId, Caller, Claim, ContentStore, EffectFinding, ErrorKind, Event, Image, Lane,
     MessageSender, Reason, Standing, StoredImage,
 };
-use probatum_gate::RunError;
-use probatum_model::{Message, ToolCall, Turn};
+use probatum_gate::{RunError, result_text};
+use probatum_model::{Message, ToolCall, Turn, Unfinished};
 use probatum_run::Run;
 
 use crate::history::{History, MessageSource};
 
 const GO_ON: &str = "Your reply was cut off by the token limit. Go on, more briefly.";
+const ON_EMPTY: &str = "Your reply was empty. Call a tool, or give your answer.";
+const ON_ONLY_THINKING: &str =
+    "Your thinking used up the token limit. Think briefly, then call a tool or give your answer.";
+const ON_COMMENTARY: &str = "Go on: call a tool, or give your final answer.";
+const ON_PRINTED_CALL: &str =
+    "You wrote a tool call as text, so nothing ran. Make it as a real tool call.";
+/// How many turns in a row may be neither a call nor an answer.
+const MOST_UNFINISHED: u32 = 3;
+/// A server that reports fewer input tokens than this has not cut anything.
+const SMALLEST_WINDOW: u64 = 1000;
 const REFUSED: &str =
     "The runtime did not accept that as done. Mend what this shows, or finish with status blocked.";
 
@@ -35,6 +45,8 @@ pub(crate) enum NextAction {
     Review,
     Done,
     Blocked,
+    /// Turn after turn has been of this kind.
+    GiveUp(Unfinished),
 }
 
 /// Where the task stands, once no call is open and nothing is left to say.
@@ -46,6 +58,7 @@ enum TaskStage {
     Asked,
     /// The model has given its answer, and the runtime has yet to judge it.
     Answered,
+    Stuck(Unfinished),
     Judged(Standing),
 }
 
@@ -73,6 +86,8 @@ impl UserMessage {
 pub(crate) struct Conversation {
     seq: u64,
     lane: Option<Lane>,
+    /// What the user says is not meant for it.
+    pub is_delegates: bool,
     /// Every step is shown them, since no step's reply can pass one on.
     prompt_images: Vec<StoredImage>,
     pub system: Option<String>,
@@ -90,6 +105,7 @@ pub(crate) struct Conversation {
     pub overflowed_at: Option<u64>,
     stage: TaskStage,
     repair: u32,
+    unfinished_turns: u32,
     unrequested: VecDeque<ToolCall>,
     /// `None` for a call that the runtime made.
     open: BTreeMap<CallId, Option<ToolCall>>,
@@ -132,6 +148,7 @@ impl Conversation {
             (.., TaskStage::Asked) if self.lane.is_some() => NextAction::Turn,
             (.., TaskStage::Asked) => NextAction::Step { repair: 0 },
             (.., TaskStage::Working) => NextAction::Turn,
+            (.., TaskStage::Stuck(kind)) => NextAction::GiveUp(kind),
             (.., TaskStage::Answered) => NextAction::Finish(self.answer.clone()),
             (.., TaskStage::Judged(Standing::Refused)) => {
                 NextAction::Step { repair: self.repair + 1 }
@@ -149,6 +166,7 @@ impl Conversation {
             }
             Event::RunResumed { terms, message } => {
                 let message = message
+                    .filter(|_| !self.is_delegates)
                     .map(|text| UserMessage::load(text, &terms.images, content))
                     .transpose()?;
                 // A resume that paused again before its message was sent is likely to be typed again.
@@ -159,7 +177,9 @@ impl Conversation {
                     TaskStage::Judged(Standing::Accepted | Standing::InReview) => {
                         TaskStage::Answered
                     }
-                    TaskStage::Judged(Standing::Blocked) => TaskStage::Working,
+                    TaskStage::Judged(Standing::Blocked) | TaskStage::Stuck(_) => {
+                        TaskStage::Working
+                    }
                     stage => stage,
                 };
             }
@@ -175,6 +195,7 @@ impl Conversation {
                 (self.stage, self.repair) = (TaskStage::Working, repair)
             }
             Event::ModelReplied { turn, truncated, usage, .. } => {
+                usage.into_iter().for_each(|usage| self.notice_a_cut(usage.input_tokens));
                 self.measured = usage.map(|usage| (self.history.tokens(), usage.input_tokens));
                 self.replied(serde_json::from_slice(&content.get(turn.sha256)?)?, truncated);
             }
@@ -207,6 +228,7 @@ impl Conversation {
             }
             Event::RestoreFinished => self.was_restored = true,
             Event::ImagesWithdrawn { .. } => self.history.withdraw_tool_images(),
+            Event::ReasoningWithdrawn { .. } => self.history.drop_reasoning(),
             Event::ContextCompacted(compaction) => {
                 let summary =
                     compaction.summary.map(|summary| content.get_text(summary)).transpose()?;
@@ -244,14 +266,38 @@ impl Conversation {
         self.history.push(MessageSource::Said(speaker), Message::User { text, images });
     }
 
+    /// A server that cuts a long request without a word reports an input that no longer grows, and is far too small.
+    fn notice_a_cut(&mut self, counted: u64) {
+        if let Some((estimated, before)) = self.measured
+            && estimated < self.history.tokens()
+            && (SMALLEST_WINDOW..=before + before / 100).contains(&counted)
+            && counted < self.history.text_tokens_to_model() / 2
+        {
+            self.overflowed_at = Some(counted.max(before));
+        }
+    }
+
     fn replied(&mut self, turn: Turn, truncated: bool) {
         self.stage = TaskStage::Working;
         self.unrequested = turn.calls().cloned().collect();
-        match (self.unrequested.is_empty(), truncated) {
-            (false, _) => {}
-            (true, true) => self.owed = Some(GO_ON.to_owned()),
-            (true, false) => (self.stage, self.answer) = (TaskStage::Answered, turn.text()),
-        }
+        self.unfinished_turns = turn.unfinished.map_or(0, |_| self.unfinished_turns + 1);
+        let reminder = match turn.unfinished {
+            _ if !self.unrequested.is_empty() => None,
+            Some(kind) if self.unfinished_turns >= MOST_UNFINISHED => {
+                (self.stage, self.unfinished_turns) = (TaskStage::Stuck(kind), 0);
+                None
+            }
+            Some(Unfinished::Empty) if truncated => Some(ON_ONLY_THINKING),
+            _ if truncated => Some(GO_ON),
+            Some(Unfinished::Empty) => Some(ON_EMPTY),
+            Some(Unfinished::Commentary) => Some(ON_COMMENTARY),
+            Some(Unfinished::PrintedCall) => Some(ON_PRINTED_CALL),
+            None => {
+                (self.stage, self.answer) = (TaskStage::Answered, turn.answer());
+                None
+            }
+        };
+        self.owed = reminder.map(str::to_owned).or(self.owed.take());
         self.history.push(MessageSource::Model, Message::Assistant(turn));
     }
 
@@ -265,10 +311,11 @@ impl Conversation {
     ) -> bool {
         let Some(ToolCall { id: call_id, name: tool, .. }) = self.open.remove(&id).flatten() else {
             if error.is_some_and(|error| !error.is_held_back()) {
-                self.owed = Some(format!("{REFUSED}\n{content}"));
+                self.owed = Some(format!("{REFUSED}\n{}", result_text("finish", &content)));
             }
             return true;
         };
+        let content = result_text(&tool, &content);
         self.history.push(
             MessageSource::Result(id),
             Message::ToolResult { call_id, tool, content, is_error: error.is_some(), image },

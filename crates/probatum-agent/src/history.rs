@@ -60,6 +60,31 @@ impl History {
         self.dropped_turns
     }
 
+    /// Of what was said to the model. Unlike its own turns, that is always counted in full.
+    pub(crate) fn text_tokens_to_model(&self) -> u64 {
+        let others = self.labels.iter().filter(|label| label.source != MessageSource::Model);
+        others.map(|label| label.tokens - label.image_tokens).sum()
+    }
+
+    pub(crate) fn has_reasoning(&self) -> bool {
+        self.messages
+            .iter()
+            .any(|it| matches!(it, Message::Assistant(turn) if turn.clone().drop_reasoning()))
+    }
+
+    /// A provider can bind a reasoning to all that came before it, so it goes whenever any of that changes.
+    pub(crate) fn drop_reasoning(&mut self) {
+        for (message, label) in self.messages.iter_mut().zip(&mut self.labels) {
+            if let Message::Assistant(turn) = message
+                && turn.drop_reasoning()
+            {
+                self.tokens -= label.tokens;
+                *label = MessageSize::of(label.source, message);
+                self.tokens += label.tokens;
+            }
+        }
+    }
+
     pub(crate) fn push(&mut self, source: MessageSource, mut message: Message) {
         self.make_room_for_images(&mut message);
         let label = MessageSize::of(source, &message);
@@ -102,6 +127,7 @@ impl History {
             }
             self.push(label.source, message);
         }
+        self.drop_reasoning();
     }
 }
 
@@ -115,8 +141,8 @@ impl MessageSize {
     fn pointer(&self) -> Option<String> {
         let MessageSource::Result(id) = self.source else { return None };
         let pointer = match self.image_tokens {
-            0 => json!({ "omitted": "to save room; job_output has it", "job_id": id }).to_string(),
-            _ => json!({ "omitted": images::OLD }).to_string(),
+            0 => format!("[omitted to save room; job_output of {id} has it]"),
+            _ => format!("[{}]", images::OLD),
         };
         (self.tokens > 2 * tokens_of_text(&pointer)).then_some(pointer)
     }

@@ -1,16 +1,21 @@
 //! Writes the system prompt, which stays the same for the whole run so that prompt caches hit.
 
-use probatum_core::Command;
+use std::ffi::OsStr;
+
+use probatum_core::{Command, Place, typeable};
 use probatum_gate::Instructions;
 use probatum_run::Run;
 
 use crate::ConfiguredAgent;
 
 const WORKING_RULES: &str = include_str!("prompt.md");
+const CHAT_RULES: &str = include_str!("prompt_chat.md");
+const TOOL_RULES: &str = include_str!("prompt_tools.md");
+const DELEGATES_RULES: &str = include_str!("prompt_delegate.md");
 const READING_RULES: &str = include_str!("prompt_read_only.md");
 const CHALLENGING_RULES: &str = include_str!("prompt_challenger.md");
-const NESTED_UNKNOWN: &str =
-    "Before working in a directory, read any AGENTS.md or CLAUDE.md in it.";
+const NESTED_UNKNOWN: &str = "If any directory has instructions of its own, you will be told.";
+const MOST_LISTED: usize = 40;
 
 pub(crate) fn system(
     run: &Run,
@@ -18,6 +23,12 @@ pub(crate) fn system(
 ) -> String {
     if settings.name == ConfiguredAgent::CHALLENGER {
         return format!("{CHALLENGING_RULES}\nChecks: {}", checks(run));
+    }
+    if settings.name == ConfiguredAgent::DELEGATE {
+        return run
+            .secrets()
+            .mask(&format!("{DELEGATES_RULES}\n{}", surroundings(run)))
+            .into_owned();
     }
     let is_coder = tools.definitions().any(|tool| tool.is_for_coding);
     let skills =
@@ -59,7 +70,7 @@ fn coding(run: &Run) -> String {
     let nested =
         nested(&instructions).or(instructions.is_partial.then(|| NESTED_UNKNOWN.to_owned()));
     let facts = [
-        Some(format!("Project: {}", run.workspace().root().display())),
+        Some(surroundings(run)),
         run.policy().worktree.as_ref().map(|worktree| {
             format!(
                 "This is a git worktree with a copy of the user's files, which they merge back. Their own checkout is out of reach: for {}, read {}",
@@ -77,8 +88,35 @@ fn coding(run: &Run) -> String {
     ];
     let files = instructions.files.iter().map(|file| format!("\n{file}"));
     let facts: Vec<_> = facts.into_iter().flatten().chain(files).collect();
-    let rules = if run.is_read_only() { READING_RULES } else { WORKING_RULES };
-    format!("{rules}\n{}", facts.join("\n"))
+    let rules = match () {
+        () if run.is_read_only() => READING_RULES,
+        () if run.is_chat() => CHAT_RULES,
+        () => WORKING_RULES,
+    };
+    format!("{rules}\n{TOOL_RULES}\n{}", facts.join("\n"))
+}
+
+/// What a model would otherwise spend its first turn on.
+fn surroundings(run: &Run) -> String {
+    let workspace = run.workspace();
+    let entries = std::fs::read_dir(workspace.root()).into_iter().flatten().flatten();
+    let is_shown =
+        |name: &OsStr| name != ".git" && run.policy().may_read(&Place::Inside(name.into()));
+    let named = entries.filter(|it| is_shown(&it.file_name())).map(|entry| {
+        let mark = if entry.file_type().is_ok_and(|it| it.is_dir()) { "/" } else { "" };
+        format!("{}{mark}", typeable(&entry.file_name()).replace(char::is_control, "?"))
+    });
+    let mut names = Vec::from_iter(named);
+    names.sort_by(|a, b| (!a.ends_with('/'), a).cmp(&(!b.ends_with('/'), b)));
+    let more = names.split_off(names.len().min(MOST_LISTED)).len();
+    names.extend((more > 0).then(|| format!("and {more} more")));
+    format!(
+        "Project: {}\nDate: {}\nGit: {}\nFiles: {}",
+        workspace.root().display(),
+        jiff::Timestamp::now().strftime("%F"),
+        workspace.git_state().unwrap_or_else(|| "none".to_owned()),
+        if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+    )
 }
 
 fn checks(run: &Run) -> String {

@@ -64,13 +64,14 @@ pub(crate) fn reserve<'a>(
     })
 }
 
+/// The inner error is the model's.
 pub(crate) fn take(
     run: &Run,
     model: &dyn Model,
     request: Request<'_>,
     stream: &dyn Fn(StreamUpdate<'_>),
     reservation: TurnReservation<'_>,
-) -> Result<(), LoopExit> {
+) -> Result<Result<(), ModelError>, LoopExit> {
     stream(StreamUpdate::Waiting);
     let mut recorded = Ok(());
     let reply = model.reply(request, run.limits().max_retries, run.cancel(), &mut |progress| {
@@ -96,7 +97,10 @@ pub(crate) fn take(
     });
     recorded?;
 
-    let reply = reply.map_err(stop_for)?;
+    let reply = match reply {
+        Ok(reply) => reply,
+        Err(error) => return Ok(Err(error)),
+    };
     let replied = Event::ModelReplied {
         turn: run.keep(&serde_json::json!(reply.turn).to_string())?,
         text: run.keep(&reply.turn.text())?,
@@ -107,19 +111,19 @@ pub(crate) fn take(
     // In one move, so that a parallel step counts this turn neither twice nor not at all.
     Ok(run.ledger().record_next(|_| {
         drop(reservation);
-        (Some(replied), ())
+        (Some(replied), Ok(()))
     })?)
 }
 
-fn stop_for(error: ModelError) -> Stop {
+pub(crate) fn stop_for(error: ModelError) -> Stop {
     let reason = match error {
         ModelError::Interrupted(cause) => return cause.into(),
-        ModelError::Unauthorised { .. } => Reason::Unauthorised,
+        ModelError::Unauthorised { .. } | ModelError::NoToken { .. } => Reason::Unauthorised,
         ModelError::Unavailable { .. } => Reason::ProviderUnavailable,
         ModelError::ContextOverflow { .. } => Reason::ContextOverflow,
         ModelError::RetriesExhausted { .. } => Reason::RetriesExhausted,
         ModelError::Unreachable { .. } => Reason::ProviderUnreachable,
-        ModelError::Rejected { .. } => Reason::ProviderError,
+        ModelError::Rejected { .. } | ModelError::StaleReasoning { .. } => Reason::ProviderError,
     };
     Stop::new(reason, error)
 }

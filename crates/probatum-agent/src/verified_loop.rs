@@ -151,7 +151,10 @@ impl LoopRunner<'_> {
             None => match self.steps.judge(&self.candidate())? {
                 FinishOutcome::Accepted => return Ok(None),
                 FinishOutcome::Refused(evidence) => {
-                    format!("The runtime's checks did not accept the files:\n{evidence}")
+                    format!(
+                        "The runtime's checks did not accept the files:\n{}",
+                        probatum_gate::result_text("finish", &evidence)
+                    )
                 }
             },
         };

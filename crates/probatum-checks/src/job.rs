@@ -97,8 +97,10 @@ impl CheckJob {
             JobEnding::OverLimit(reached) => (None, format!("\n[the check {reached}]")),
             JobEnding::Stopped => return Ok(None),
         };
-        let excerpt =
-            |stream| job.log(stream).excerpt(0, EVIDENCE_BYTES).map(|excerpt| excerpt.text);
+        let excerpt = |stream| match exit_code {
+            Some(0) => job.log(stream).excerpt(0, EVIDENCE_BYTES).map(|excerpt| excerpt.text),
+            _ => job.log(stream).excerpt_of_failure(EVIDENCE_BYTES).map(|excerpt| excerpt.text),
+        };
         let output =
             [excerpt(Stream::Stdout)?.trim_end(), excerpt(Stream::Stderr)?.trim_end()].join("\n");
         let is_idle_make = |line: &str| {

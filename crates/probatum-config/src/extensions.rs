@@ -52,7 +52,7 @@ impl KnownTools<'_> {
     pub(crate) fn require(self, name: &str) -> Result<String, String> {
         let is_extension = self.extensions.iter().any(|extension| extension.answers_to(name));
         if is_extension
-            || name == RuntimeTool::Ask.name()
+            || [RuntimeTool::Ask, RuntimeTool::Delegate].iter().any(|tool| tool.name() == name)
             || (self.built_in)().iter().any(|own| own == name)
         {
             return Ok(name.to_owned());

@@ -83,6 +83,8 @@ impl Flags {
                         model: settings.model,
                         price: None,
                         context_window: None,
+                        thinking_levels: None,
+                        takes_temperature: None,
                         ..same
                     },
                     None => settings,

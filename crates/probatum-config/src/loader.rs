@@ -240,8 +240,13 @@ impl Loader {
 
     fn with_remembered_id(&self, settings: ProviderSettings) -> Result<Option<ProviderSettings>> {
         // The user chose a provider's own host and key, so neither may be swapped under that choice.
-        if settings.base_url.is_some() || settings.api_key_env.is_some() {
-            let given = if settings.base_url.is_some() { "a base URL" } else { "apiKeyEnv" };
+        let signs_in = settings.token_command.is_some() || !settings.secret_variables().is_empty();
+        if settings.base_url.is_some() || signs_in {
+            let given = match &settings {
+                ProviderSettings { base_url: Some(_), .. } => "a base URL",
+                ProviderSettings { api_key_env: Some(_), .. } => "apiKeyEnv",
+                _ => "a token or a secret header",
+            };
             let message = format!(
                 "{given} is set, but no provider is named; set `provider.id` or pass \
                 --model PROVIDER/MODEL (with a base URL, any name will do, as in local/qwen3)"

@@ -1,8 +1,9 @@
 //! The `provider` and `options` keys.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use probatum_core::{Api, Price, ProviderSettings, ThinkingLevel};
+use probatum_core::{Api, Price, ProviderSettings, ThinkingLevel, is_secret_name};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -25,6 +26,18 @@ pub(crate) struct ProviderKeys {
     pub(crate) api: Option<Api>,
     /// The name of the environment variable that holds the key. Never the key itself.
     pub(crate) api_key_env: Option<KeyVariable>,
+    /// The name of the environment variable that holds a bearer token, in place of a key.
+    pub(crate) bearer_token_env: Option<KeyVariable>,
+    /// A program and its arguments, which print a short-lived bearer token. It runs with your own rights.
+    pub(crate) token_command: Option<TokenCommand>,
+    /// More headers for each request.
+    pub(crate) headers: Option<PlainHeaders>,
+    /// Headers whose values are secret, each with the name of the variable that holds it.
+    pub(crate) headers_env: Option<BTreeMap<String, KeyVariable>>,
+    /// The thinking levels that the model takes.
+    pub(crate) thinking_levels: Option<Vec<ThinkingLevel>>,
+    /// Whether the model takes a temperature.
+    pub(crate) takes_temperature: Option<bool>,
     /// The tokens that the model can hold.
     pub(crate) context_window: Option<Tokens>,
     /// The most tokens in one reply.
@@ -34,16 +47,69 @@ pub(crate) struct ProviderKeys {
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PriceKeys {
     input: Dollars,
     output: Dollars,
+    cache_read: Option<Dollars>,
+    cache_write: Option<Dollars>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<String>")]
+pub(crate) struct TokenCommand(Vec<String>);
+
+impl TryFrom<Vec<String>> for TokenCommand {
+    type Error = &'static str;
+
+    fn try_from(words: Vec<String>) -> Result<Self, Self::Error> {
+        let has_program = words.first().is_some_and(|program| !program.trim().is_empty());
+        let example =
+            "expected a program and its arguments, such as [gcloud, auth, print-access-token]";
+        has_program.then_some(Self(words)).ok_or(example)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "BTreeMap<String, String>")]
+pub(crate) struct PlainHeaders(BTreeMap<String, String>);
+
+impl TryFrom<BTreeMap<String, String>> for PlainHeaders {
+    type Error = &'static str;
+
+    fn try_from(headers: BTreeMap<String, String>) -> Result<Self, Self::Error> {
+        let is_secret = |name: &String| {
+            name.to_ascii_lowercase().ends_with("authorization")
+                || is_secret_name(&name.replace('-', "_"))
+        };
+        if headers.keys().any(is_secret) {
+            return Err(
+                "a config never holds a key; put it in an environment variable, and name that \
+                        under `headersEnv`, as in {x-gateway-key: GATEWAY_KEY}",
+            );
+        }
+        Ok(Self(headers))
+    }
 }
 
 impl ProviderKeys {
     pub(crate) fn apply(&self, file: Option<&Path>, to: &mut ProviderSettings) {
-        let Self { id: _, model, base_url, api, api_key_env, context_window, max_tokens, price } =
-            self;
+        let Self {
+            id: _,
+            model,
+            base_url,
+            api,
+            api_key_env,
+            bearer_token_env,
+            token_command,
+            headers,
+            headers_env,
+            thinking_levels,
+            takes_temperature,
+            context_window,
+            max_tokens,
+            price,
+        } = self;
         if let Some(ModelName(model)) = model {
             let model = if to.id == SCRIPTED {
                 // A resume can be given from any directory.
@@ -52,17 +118,33 @@ impl ProviderKeys {
             } else {
                 model.clone()
             };
-            if to.model.as_ref().is_some_and(|lower| *lower != model) {
-                (to.price, to.context_window) = (None, None);
-            }
-            to.model = Some(model);
+            to.set_model(model);
         }
         set(&mut to.base_url, base_url.as_ref().map(|url| url.0.clone()));
         set(&mut to.api, *api);
-        set(&mut to.api_key_env, api_key_env.as_ref().map(|name| name.0.clone()));
+        // A layer's way to sign in replaces those of the layers below.
+        if api_key_env.is_some() || bearer_token_env.is_some() || token_command.is_some() {
+            to.api_key_env = api_key_env.as_ref().map(|name| name.0.clone());
+            to.bearer_token_env = bearer_token_env.as_ref().map(|name| name.0.clone());
+            to.token_command = token_command.as_ref().map(|command| command.0.clone());
+        }
+        let plain = headers.iter().flat_map(|headers| &headers.0);
+        to.headers.extend(plain.map(|(name, value)| (name.to_ascii_lowercase(), value.clone())));
+        let secret = headers_env.iter().flatten();
+        to.headers_env.extend(secret.map(|(name, it)| (name.to_ascii_lowercase(), it.0.clone())));
+        set(&mut to.thinking_levels, thinking_levels.clone());
+        set(&mut to.takes_temperature, *takes_temperature);
         set(&mut to.context_window, context_window.map(|n| n.0));
         set(&mut to.max_tokens, max_tokens.map(|n| n.0));
-        set(&mut to.price, price.map(|usd| Price { input: usd.input.0, output: usd.output.0 }));
+        set(
+            &mut to.price,
+            price.map(|usd| Price {
+                input: usd.input.0,
+                output: usd.output.0,
+                cache_read: usd.cache_read.map(|it| it.0),
+                cache_write: usd.cache_write.map(|it| it.0),
+            }),
+        );
     }
 }
 

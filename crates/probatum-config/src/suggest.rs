@@ -13,13 +13,14 @@ const INLINE_KEY: &str = "a config must not hold a key; put it in an environment
 pub(crate) fn for_key(typed: &str, known: &[&str], schema: &Value) -> String {
     // With no space after the colon, the value becomes part of the key, and it may be a secret.
     let key = typed.split([':', '=']).next().unwrap_or(typed).trim();
+    let is_mistyped = |name: &str| name.len() <= key.len() + MAX_EDITS;
     let advice = if folded(key).ends_with("apikey") {
         return INLINE_KEY.to_owned();
     } else if key != typed && known.contains(&key) {
         return format!("`{key}` needs a colon and a space before its value");
     } else if let Some(section) = section_of(key, schema) {
         format!("it belongs {section}")
-    } else if is_secret_name(key) && nearest(key, known).is_none() {
+    } else if is_secret_name(key) && !nearest(key, known).is_some_and(is_mistyped) {
         return INLINE_KEY.to_owned();
     } else {
         choose(key, known)

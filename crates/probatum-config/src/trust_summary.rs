@@ -58,12 +58,24 @@ fn sends(provider: &ProviderSettings) -> Vec<String> {
         return vec![format!("replay the tool calls in {script} (simulated; no model is asked)")];
     }
     let name = if id.is_empty() { "the provider that you choose" } else { id };
-    let key = match api_key_env {
+    let key = match api_key_env.as_ref().or(provider.bearer_token_env.as_ref()) {
         Some(variable) => format!("the key in ${variable}"),
         None => format!("the usual key, if any, of {name}"),
     };
     let mut lines =
         vec![format!("send your code to {}, with {key}", base_url.as_deref().unwrap_or(name))];
+    lines.extend(provider.token_command.iter().map(|words| {
+        format!("run with your own rights, and send there what it prints: {}", words.join(" "))
+    }));
+    lines.extend(
+        provider
+            .headers_env
+            .iter()
+            .map(|(name, it)| format!("send ${it} there, as the header {name}")),
+    );
+    lines.extend(
+        provider.headers.iter().map(|(name, value)| format!("send the header {name}: {value}")),
+    );
     lines.extend(price.map(|usd| {
         format!("count cost at ${} in and ${} out per million tokens", usd.input, usd.output)
     }));

@@ -46,6 +46,7 @@ pub enum Reach {
 pub enum RuntimeTool {
     Ask,
     Command,
+    Delegate,
     Diff,
     Finish,
     Plan,
@@ -57,6 +58,7 @@ impl RuntimeTool {
         match self {
             Self::Ask => "ask",
             Self::Command => "command",
+            Self::Delegate => "delegate",
             Self::Diff => "diff",
             Self::Finish => "finish",
             Self::Plan => "plan",

@@ -119,6 +119,10 @@ pub enum Event {
     ImagesWithdrawn {
         reason: Sanitised,
     },
+    /// The provider refused the model's earlier reasoning, so the history goes on without it.
+    ReasoningWithdrawn {
+        reason: Sanitised,
+    },
     CallRequested {
         call_id: CallId,
         tool: Sanitised,

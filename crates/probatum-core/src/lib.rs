@@ -30,6 +30,7 @@ mod state;
 mod suspicion;
 mod team;
 mod template;
+mod user_proxy;
 mod verdict;
 mod worktree;
 pub mod worktree_git_dir;
@@ -85,5 +86,6 @@ pub use team::{
     OnRepairsExhausted, Retry, Skill, Step, StepAction, Team, VerifiedLoop,
 };
 pub use template::{Condition, InvalidCondition, Template};
+pub use user_proxy::UserProxy;
 pub use verdict::{Evidence, Judgement, OutputFile, Shortfall, Verdict, VerdictRules};
 pub use worktree::{Worktree, WorktreeTerms};

@@ -60,16 +60,13 @@ impl AgentSettings {
 
     /// The run's provider, with this agent's model and options.
     pub fn provider(&self, run: &ProviderSettings) -> ProviderSettings {
-        let is_other_model =
-            self.model.as_ref().zip(run.model.as_ref()).is_some_and(|(own, runs)| own != runs);
-        ProviderSettings {
-            model: self.model.clone().or(run.model.clone()),
-            price: run.price.filter(|_| !is_other_model),
-            context_window: run.context_window.filter(|_| !is_other_model),
+        let mut settings = ProviderSettings {
             temperature: self.temperature.or(run.temperature),
             thinking_level: self.thinking_level.or(run.thinking_level),
             ..run.clone()
-        }
+        };
+        self.model.iter().for_each(|model| settings.set_model(model.clone()));
+        settings
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use probatum_core::{Destination, HostPattern};
+use probatum_core::{Destination, HostPattern, UserProxy};
 use serde::{Deserialize, Serialize};
 
 use crate::Job;
@@ -17,8 +17,7 @@ pub(crate) const REFUSED: &str = "refused";
 pub(crate) struct ProxySpec {
     /// Never empty: a job with no host has no proxy.
     pub allowed: Vec<HostPattern>,
-    /// The user's own `http_proxy`, `https_proxy` and `no_proxy`.
-    pub upstream: [String; 3],
+    pub upstream: UserProxy,
 }
 
 /// Where a job's connections went. Each is `HOST:PORT`.
@@ -39,6 +38,12 @@ impl HostLog {
     }
 }
 
+impl crate::HostEnvironment {
+    pub fn proxy(&self) -> UserProxy {
+        UserProxy::of(|name| self.var(name)?.to_str().map(str::to_owned))
+    }
+}
+
 impl Job {
     pub fn hosts(&self) -> HostLog {
         let text = std::fs::read_to_string(self.dir.0.join(HOST_LOG)).unwrap_or_default();
@@ -53,16 +58,8 @@ impl Job {
 #[cfg(unix)]
 impl ProxySpec {
     pub(crate) fn of(host: &crate::HostEnvironment, spec: &crate::JobSpec) -> Option<Self> {
-        let variable = |name: &str| {
-            let spellings = [name.to_owned(), name.to_ascii_uppercase()];
-            spellings.iter().find_map(|it| host.var(it)?.to_str().filter(|it| !it.is_empty()))
-        };
-        let proxy = |name| variable(name).or_else(|| variable("all_proxy"));
-        let upstream = [proxy("http_proxy"), proxy("https_proxy"), variable("no_proxy")];
         let allowed = &spec.confinement.grants.hosts;
-        (!spec.network && !allowed.is_empty()).then(|| Self {
-            allowed: allowed.clone(),
-            upstream: upstream.map(|it| it.unwrap_or_default().to_owned()),
-        })
+        (!spec.network && !allowed.is_empty())
+            .then(|| Self { allowed: allowed.clone(), upstream: host.proxy() })
     }
 }

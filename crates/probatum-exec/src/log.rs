@@ -1,5 +1,6 @@
 //! Bounded views of a job's output. Offsets and budgets count bytes of the masked log.
 
+mod colours;
 mod search;
 mod segments;
 
@@ -14,6 +15,9 @@ use crate::JobError;
 use crate::job_dir::JobDir;
 
 const LONGEST_CHARACTER: usize = 4;
+/// How compilers, test runners and interpreters begin to say what is wrong.
+const CAUSE: &str = r"(?-u)(?:^|: )(?:fatal )?error(?:\[E\d+\]| TS\d+)?:|^\s*(?:--- FAIL|FAIL(?:ED)?\b|not ok|E   |\[ERROR\]|panic:|Traceback |[\w.]*(?:Error|Exception)\b:)|panicked at ";
+const BEFORE_CAUSE: u64 = 300;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stream {
@@ -68,6 +72,33 @@ impl Log {
             omitted_bytes: omitted.end - omitted.start,
             end,
         })
+    }
+
+    /// As [`Self::excerpt`], for a command that failed. If its first error lies in between, a third of `budget` shows that.
+    pub fn excerpt_of_failure(&self, budget: usize) -> io::Result<LogExcerpt> {
+        let (whole, third) = (self.excerpt(0, budget)?, budget as u64 / 3);
+        let errors = (whole.omitted_bytes > 0).then(|| self.search(CAUSE, 0, 1).ok()).flatten();
+        let first = errors.and_then(|found| Some(found.lines.first()?.offset));
+        let Some(first) =
+            first.filter(|at| (third..whole.end.saturating_sub(budget as u64 / 2)).contains(at))
+        else {
+            return Ok(whole);
+        };
+        let snapshot = self.snapshot()?;
+        let (mut text, mut omitted_bytes, mut shown_to) = (String::new(), 0, 0);
+        for start in
+            [0, first.saturating_sub(BEFORE_CAUSE), (whole.end - third).max(snapshot.gap.end)]
+        {
+            let start = start.max(shown_to);
+            if start > shown_to {
+                text += &format!("\n{}\n", marker(&(shown_to..start), "omitted"));
+            }
+            let part = snapshot.read(start, third as usize)?;
+            text += &decode(without_cut_end(without_cut_start(&part)));
+            (omitted_bytes, shown_to) =
+                (omitted_bytes + start - shown_to, start + part.len() as u64);
+        }
+        Ok(LogExcerpt { text, omitted_bytes, end: whole.end })
     }
 
     /// Up to `budget` bytes from `from`. Where the log was capped, a page says what is missing.

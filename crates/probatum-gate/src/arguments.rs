@@ -43,7 +43,7 @@ pub(crate) fn parse(json: &str, schema: &Value) -> Result<Value, ToolError> {
         .map_err(|error| ToolError::new(ErrorKind::TooLarge, error))?;
     let sent = serde_json::from_str(json)
         .map_err(|error| ToolError::invalid(format!("the arguments are not JSON: {error}")))?;
-    match coerce(sent, schema) {
+    match coerce(sent, schema, schema) {
         Value::Null => Ok(Map::new().into()),
         object @ Value::Object(_) => Ok(object),
         _ => Err(ToolError::invalid("the arguments must be a JSON object")),
@@ -52,14 +52,15 @@ pub(crate) fn parse(json: &str, schema: &Value) -> Result<Value, ToolError> {
 
 /// Undoes the double encoding that some models apply, but only where the schema asks for something other than
 /// text: a file's content that happens to be JSON stays text.
-fn coerce(value: Value, schema: &Value) -> Value {
+fn coerce(value: Value, schema: &Value, root: &Value) -> Value {
+    let schema = resolved(schema, root);
     match (value, schema["type"].as_str()) {
         (Value::String(text), Some("object" | "array" | "integer" | "number" | "boolean"))
             if require_few_values(text.as_bytes()).is_ok() =>
         {
             match serde_json::from_str(&text) {
                 Ok(Value::String(_)) | Err(_) => Value::String(text),
-                Ok(decoded) => coerce(decoded, schema),
+                Ok(decoded) => coerce(decoded, schema, root),
             }
         }
         (Value::Number(number), Some("integer")) if number.is_f64() => match number.as_f64() {
@@ -67,17 +68,32 @@ fn coerce(value: Value, schema: &Value) -> Value {
             _ => Value::Number(number),
         },
         (Value::Array(items), _) => {
-            items.into_iter().map(|item| coerce(item, &schema["items"])).collect()
+            items.into_iter().map(|item| coerce(item, &schema["items"], root)).collect()
         }
         (Value::Object(fields), _) => {
             let properties = &schema["properties"];
             let given = fields.into_iter().filter(|(name, value)| {
                 !value.is_null() || properties[name].is_null() || takes_null(&properties[name])
             });
-            given.map(|(name, value)| (name.clone(), coerce(value, &properties[&name]))).collect()
+            given
+                .map(|(name, value)| (name.clone(), coerce(value, &properties[&name], root)))
+                .collect()
         }
         (value, _) => value,
     }
+}
+
+/// The schema that a reference leads to, or the only alternative to null.
+fn resolved<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
+    const MOST_STEPS: usize = 8;
+    let step = |schema: &&'a Value| {
+        let referenced = || root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?);
+        let listed = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|it| schema[it].as_array());
+        let mut others = listed.flatten().filter(|it| it["type"] != "null");
+        let only = others.next().filter(|_| others.next().is_none());
+        referenced().or(only).filter(|_| schema["type"].is_null())
+    };
+    std::iter::successors(Some(schema), step).take(MOST_STEPS).last().unwrap_or(schema)
 }
 
 /// To any other argument, a null is the same as leaving it out.

@@ -49,6 +49,10 @@ impl ToolContext {
         self.0.jobs().missing_grants(job, output)
     }
 
+    pub fn user_proxy(&self) -> probatum_core::UserProxy {
+        self.0.jobs().user_proxy()
+    }
+
     /// Where a path to read leads. It may be one that a command has printed or would take, as in `$TMPDIR`.
     pub fn locate_to_read(&self, path: &str) -> Result<Place, FileError> {
         self.workspace().locate(self.0.jobs().locate_for_commands(path.as_ref()))

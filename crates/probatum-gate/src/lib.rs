@@ -9,6 +9,7 @@ mod context;
 mod gate;
 mod output;
 mod result;
+mod result_text;
 mod tool;
 
 pub use approval::{Approver, Blocker, CallToApprove, Message, RiskDescription};
@@ -21,4 +22,5 @@ pub use probatum_run::{
     ChallengeOutcome, Instructions, LaunchRequest, RunError, RunView, ToolError, learn_file,
 };
 pub use result::{AwaitedCallFields, CallFailure, CallResult};
+pub use result_text::result_text;
 pub use tool::{Definition, Intent, Tool};

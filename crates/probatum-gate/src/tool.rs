@@ -39,18 +39,26 @@ pub struct Definition {
     pub is_free: bool,
     /// Its result holds only for the files that it saw.
     pub judges_files: bool,
+    /// Its schema comes from a config or a server.
+    pub has_own_schema: bool,
 }
 
 impl Definition {
     pub fn new(name: &str, reach: Reach, description: &str) -> Self {
         let (name, description) = (name.to_owned(), description.to_owned());
         let spec = ToolSpec { name, description, parameters: Value::Null, reach };
-        Self { spec, is_for_coding: false, is_free: false, judges_files: false }
+        Self {
+            spec,
+            is_for_coding: false,
+            is_free: false,
+            judges_files: false,
+            has_own_schema: false,
+        }
     }
 
     /// For a tool whose arguments are known only at run time. It has to validate them itself.
     pub fn with_schema(self, parameters: Value) -> Self {
-        Self { spec: ToolSpec { parameters, ..self.spec }, ..self }
+        Self { spec: ToolSpec { parameters, ..self.spec }, has_own_schema: true, ..self }
     }
 
     pub fn for_coding(self) -> Self {

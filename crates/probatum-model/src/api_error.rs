@@ -21,6 +21,8 @@ pub(crate) enum ApiErrorKind {
     Unauthorised,
     QuotaSpent,
     Overflow,
+    StaleReasoning,
+    NoToken,
     Permanent,
     Interrupted(Interrupt),
 }
@@ -74,6 +76,16 @@ const BAD_KEY: &[&str] = &[
 
 /// llama.cpp refuses an image for a text-only model with a 500.
 const NO_VISION: &[&str] = &["image input"];
+
+const STALE_REASONING: &[&str] = &[
+    "bound to a different conversation",       // Anthropic
+    "invalid `signature` in `thinking` block", // Anthropic
+    "invalid_encrypted_content",               // OpenAI
+    "corrupted thought signature",             // Gemini
+];
+
+/// Groq answers 400 when the model has written a call that it cannot read.
+const BAD_CALL: &[&str] = &["tool_use_failed"];
 
 const FILTERED: &[&str] = &["content_filter", "content_policy", "invalid_prompt", "moderation"];
 
@@ -135,6 +147,8 @@ fn classify(status: Option<u64>, retry_after: Option<Duration>, body: &Value) ->
         Some(429) => ApiErrorKind::Transient { retry_after },
         _ if says(OVERFLOW) => ApiErrorKind::Overflow,
         _ if says(BAD_KEY) => ApiErrorKind::Unauthorised,
+        _ if says(STALE_REASONING) => ApiErrorKind::StaleReasoning,
+        _ if says(BAD_CALL) => ApiErrorKind::Transient { retry_after },
         _ if says(NO_VISION) => ApiErrorKind::Permanent,
         Some(408 | 409 | 425 | 500 | 502..=504 | 506..) => ApiErrorKind::Transient { retry_after },
         _ if says(FILTERED) => ApiErrorKind::Permanent,

@@ -1,22 +1,24 @@
-//! Where requests go, by which route, and with which key.
+//! Where requests go, and by which route.
 
 use std::fmt;
 
-use probatum_core::{Api, MASK};
+use probatum_core::Api;
 use reqwest::{NoProxy, Proxy};
 use url::{Host, Position, Url};
 
 use crate::SetupError;
+use crate::cloud::Cloud;
 use crate::setup::Env;
 
 /// An HTTP URL without credentials, whose path ends where the format's own begins.
 pub(crate) struct BaseUrl {
     url: Url,
     api: Api,
+    cloud: Option<Cloud>,
 }
 
 impl BaseUrl {
-    pub(crate) fn parse(text: &str, api: Api) -> Result<Self, SetupError> {
+    pub(crate) fn parse(text: &str, api: Api, cloud: Option<Cloud>) -> Result<Self, SetupError> {
         let bad = |problem: &str| SetupError::BadUrl { problem: problem.into() };
         let no_scheme = || bad("does not start with http:// or https://");
         let mut url = Url::parse(text).map_err(|error| match error {
@@ -36,6 +38,8 @@ impl BaseUrl {
         let path = path.strip_suffix(operation_path(api)).unwrap_or(path);
         let has_version = path.rsplit('/').next().is_some_and(is_version);
         let version = match api {
+            _ if let Some(cloud) = cloud.filter(|_| path.is_empty()) => cloud.usual_path(api),
+            _ if cloud == Some(Cloud::Vertex) => "",
             // Any other path of an OpenAI-compatible server may be whole as it is.
             Api::OpenaiCompletions | Api::OpenaiResponses if path.is_empty() => "/v1",
             Api::Anthropic if !has_version => "/v1",
@@ -44,21 +48,40 @@ impl BaseUrl {
         };
         let path = format!("{path}{version}");
         url.set_path(&path);
-        Ok(Self { url, api })
+        Ok(Self { url, api, cloud })
     }
 
     /// The URL that streams a turn of `model`.
     pub(crate) fn operation(&self, model: &str) -> Url {
         let mut url = self.url.clone();
-        url.set_path(&format!("{}{}", self.url.path(), operation_path(self.api)));
-        if self.api == Api::Gemini {
-            let model = model.strip_prefix("models/").unwrap_or(model);
-            if let Ok(mut segments) = url.path_segments_mut() {
-                segments.push(&format!("{model}:streamGenerateContent"));
+        let is_vertex = self.cloud == Some(Cloud::Vertex);
+        let (path, verb) = match self.api {
+            Api::Anthropic if is_vertex => {
+                ("/publishers/anthropic/models", Some("streamRawPredict"))
             }
+            Api::Gemini if is_vertex => {
+                ("/publishers/google/models", Some("streamGenerateContent"))
+            }
+            api => (operation_path(api), (api == Api::Gemini).then_some("streamGenerateContent")),
+        };
+        url.set_path(&format!("{}{path}", self.url.path()));
+        if let (Some(verb), Ok(mut segments)) = (verb, url.path_segments_mut()) {
+            segments.push(&format!("{}:{verb}", model.strip_prefix("models/").unwrap_or(model)));
+        }
+        if self.api == Api::Gemini {
             url.query_pairs_mut().append_pair("alt", "sse");
         }
         url
+    }
+
+    /// Where a local server's own paths begin.
+    pub(crate) fn top(&self) -> String {
+        let url = without_query(&self.url).trim_end_matches('/');
+        url.strip_suffix("/v1").unwrap_or(url).to_owned()
+    }
+
+    pub(crate) fn has_host_of(&self, other: &str) -> bool {
+        Url::parse(other).is_ok_and(|other| other.origin() == self.url.origin())
     }
 
     pub(crate) fn is_loopback(&self) -> bool {
@@ -101,6 +124,28 @@ impl fmt::Display for BaseUrl {
     }
 }
 
+/// The URL that a value of `OLLAMA_HOST` stands for. The server binds to it too, so it may be `0.0.0.0`.
+pub(crate) fn of_ollama_host(value: &str) -> String {
+    let (scheme, rest) = value.split_once("://").unwrap_or(("", value));
+    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let host = match host.parse::<std::net::Ipv6Addr>() {
+        Ok(address) => format!("[{address}]"),
+        Err(_) if host.starts_with(':') => format!("127.0.0.1{host}"),
+        Err(_) => host.to_owned(),
+    };
+    let host = host
+        .strip_prefix("0.0.0.0")
+        .map_or(host.replace("[::]", "[::1]"), |port| format!("127.0.0.1{port}"));
+    let has_port = host.rsplit(']').next().is_some_and(|end| end.contains(':'));
+    let (scheme, port) = match scheme {
+        "" if has_port => ("http", ""),
+        "" => ("http", ":11434"),
+        scheme => (scheme, ""),
+    };
+    let path = format!("/{path}");
+    format!("{scheme}://{host}{port}{}/v1", path.trim_end_matches('/').trim_end_matches("/v1"))
+}
+
 /// A query can hold a credential.
 pub(crate) fn without_query(url: &Url) -> &str {
     &url[..Position::AfterPath]
@@ -124,43 +169,13 @@ pub(crate) struct ProxyRoute {
     pub uses_tls: bool,
 }
 
-/// An API key. It has no `Debug`, so nothing that holds one can print it.
-pub(crate) struct ApiKey {
-    pub variable: String,
-    value: String,
-}
-
-impl ApiKey {
-    pub(crate) fn new(variable: &str, value: String) -> Result<Self, SetupError> {
-        if value.chars().all(|c| c.is_ascii_graphic() && !matches!(c, '"' | '\'')) {
-            Ok(Self { variable: variable.into(), value })
-        } else {
-            Err(SetupError::MalformedKey { variable: variable.into() })
-        }
-    }
-
-    pub(crate) fn header(&self, api: Api) -> (&'static str, String) {
-        match api {
-            Api::OpenaiCompletions | Api::OpenaiResponses => {
-                ("authorization", format!("Bearer {}", self.value))
-            }
-            Api::Anthropic => ("x-api-key", self.value.clone()),
-            Api::Gemini => ("x-goog-api-key", self.value.clone()),
-        }
-    }
-
-    pub(crate) fn mask(&self, text: &str) -> String {
-        text.replace(&self.value, MASK)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn is_proxied(base: &str, variable: &str) -> bool {
         let env = |name: &str| (name == variable).then(|| "proxy.example:3128".to_owned());
-        BaseUrl::parse(base, Api::OpenaiCompletions).unwrap().proxy(&env).unwrap().is_some()
+        BaseUrl::parse(base, Api::OpenaiCompletions, None).unwrap().proxy(&env).unwrap().is_some()
     }
 
     #[test]

@@ -20,19 +20,29 @@ pub enum ModelError {
         "gave up on the model after attempt {attempts} ({message}); try later, or raise runtime.maxRetries"
     )]
     RetriesExhausted { attempts: u32, message: String },
-    #[error(
-        "cannot reach {url} ({message}); check that the server is up, and provider.baseUrl or --base-url"
-    )]
+    #[error("cannot reach {url} ({message}); {}", reach_advice(message))]
     Unreachable { url: String, message: String },
+    /// The same history without its reasoning can succeed.
+    #[error("the provider refused the model's earlier reasoning ({message})")]
+    StaleReasoning { message: String },
+    #[error("provider.tokenCommand gave no token: {message}")]
+    NoToken { message: String },
     #[error("the request to the model failed: {message}")]
     Rejected { message: String },
+}
+
+fn reach_advice(cause: &str) -> &'static str {
+    match cause.contains("certificate") {
+        true => "if your company signs its certificate, name the authority's file in SSL_CERT_FILE",
+        false => "check that the server is up, and provider.baseUrl or --base-url",
+    }
 }
 
 fn key_advice(variable: Option<&str>) -> String {
     match variable {
         Some(variable) => format!("set {variable} to a key that may use this model"),
         None => {
-            "no key was sent: put one in a variable, and name that in provider.apiKeyEnv".into()
+            "no key was sent, or no valid token: put one in a variable, and name that in provider.apiKeyEnv".into()
         }
     }
 }
@@ -67,6 +77,12 @@ pub enum SetupError {
     BadUrl { problem: String },
     #[error("{variable} must be {expected}: correct it or unset it")]
     BadVariable { variable: String, expected: &'static str },
+    #[error("{variable} is not set: export it, or set provider.baseUrl")]
+    MissingSetting { variable: &'static str },
+    #[error("the header {name:?} cannot be sent: {problem}")]
+    BadHeader { name: String, problem: &'static str },
+    #[error("{problem}")]
+    BadSignIn { problem: String },
     #[error("cannot use the script {name}: {problem}")]
     BadScript { name: String, problem: String },
 }

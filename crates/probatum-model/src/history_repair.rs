@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use probatum_core::Digest;
 
-use crate::message::{AuthorModel, Message, Turn, TurnPartContent};
+use crate::message::{AuthorModel, Message, Turn};
 
 const LONGEST_ID: usize = 40;
 const LONGEST_NAME: usize = 64;
@@ -55,13 +55,7 @@ pub(crate) fn make_ids_unique(turn: &mut Turn, history: &[Message]) {
 }
 
 fn make_portable(turn: &mut Turn) {
-    turn.origin = None;
-    turn.parts.retain(|part| match &part.content {
-        TurnPartContent::Text { text } => !text.is_empty(),
-        TurnPartContent::Reasoning => false,
-        TurnPartContent::Call(_) => true,
-    });
-    turn.parts.iter_mut().for_each(|part| part.native.clear());
+    turn.drop_reasoning();
     turn.calls_mut().for_each(|call| make_id_plain(&mut call.id));
 }
 

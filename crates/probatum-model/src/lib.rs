@@ -1,17 +1,25 @@
 //! Model providers behind one blocking trait and one message type. Nothing here knows what a tool means.
 
 mod api_error;
+mod cloud;
+mod credentials;
 mod endpoint;
 mod error;
 mod history_repair;
 mod known_providers;
 mod message;
+mod model_table;
+mod options;
 mod pricing;
+mod printed_markup;
 mod remote;
 mod request_body;
 mod scripted;
+mod served_window;
 mod setup;
+mod tool_schema;
 mod transport;
+mod trial;
 mod wire;
 
 use std::time::Duration;
@@ -20,11 +28,13 @@ use probatum_core::{Cancel, ToolSpec, Usage};
 
 pub use error::{ModelError, SetupError};
 pub use known_providers::{KNOWN_PROVIDERS, KnownProvider, SCRIPTED};
-pub use message::{Arguments, Message, ToolCall, Turn};
+pub use message::{Arguments, Message, ToolCall, Turn, Unfinished};
 pub use scripted::scripted;
 pub use setup::{Env, connect, describe};
+pub use tool_schema::make_portable;
+pub use trial::{Trial, try_model};
 
-/// In tokens. A provider's overflow error corrects it where it is too large.
+/// In tokens, for a model that nothing tells of. A provider's overflow error corrects it where it is too large.
 const USUAL_CONTEXT_WINDOW: u64 = 200_000;
 
 pub trait Model: Send + Sync {
@@ -33,7 +43,12 @@ pub trait Model: Send + Sync {
     /// Whether replies are expected to have a cost. This may load the price table.
     fn is_priced(&self) -> bool;
 
-    /// Blocks until the model has finished one turn, which is never empty.
+    /// The window that a local server gives the model, where the config names none. The server is asked once.
+    fn served_window(&self, _cancel: &Cancel) -> Option<u64> {
+        None
+    }
+
+    /// Blocks until the model has finished one turn.
     fn reply(
         &self,
         request: Request<'_>,
@@ -53,6 +68,8 @@ pub struct ModelInfo {
     pub key_variable: Option<String>,
     pub context_window: u64,
     pub simulated: bool,
+    /// Where requests differ from what the settings say, for the user to be told.
+    pub notes: Vec<String>,
 }
 
 /// Every call in `messages` must be followed by its result.

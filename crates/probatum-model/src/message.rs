@@ -29,6 +29,20 @@ pub struct Turn {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) origin: Option<AuthorModel>,
     pub(crate) parts: Vec<TurnPart>,
+    /// Why a turn with no call is no answer either.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Unfinished>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unfinished {
+    /// It has nothing, or only reasoning.
+    Empty,
+    /// It only says what the model is about to do.
+    Commentary,
+    /// It has a call as text, in a form that cannot be read.
+    PrintedCall,
 }
 
 /// The model that wrote a turn. Only that model can read the turn's native fields.
@@ -95,15 +109,29 @@ impl Turn {
     pub fn new(text: impl Into<String>, calls: impl IntoIterator<Item = ToolCall>) -> Self {
         let text = Some(text.into()).filter(|text| !text.is_empty()).map(TurnPartContent::text);
         let contents = text.into_iter().chain(calls.into_iter().map(TurnPartContent::Call));
-        Self { origin: None, parts: contents.map(TurnPart::from).collect() }
+        Self { origin: None, parts: contents.map(TurnPart::from).collect(), unfinished: None }
     }
 
     pub fn text(&self) -> String {
-        let texts = self.parts.iter().filter_map(|part| match &part.content {
-            TurnPartContent::Text { text } => Some(text.as_str()),
-            _ => None,
-        });
-        texts.collect()
+        self.parts.iter().filter_map(TurnPart::text).collect()
+    }
+
+    /// Its text, without what the provider marks as commentary on the way.
+    pub fn answer(&self) -> String {
+        let is_commentary =
+            |part: &&TurnPart| part.native.get("phase").is_some_and(|it| it == "commentary");
+        self.parts.iter().filter(|part| !is_commentary(part)).filter_map(TurnPart::text).collect()
+    }
+
+    /// Leaves only what any model could have written. Returns whether that took anything away.
+    pub fn drop_reasoning(&mut self) -> bool {
+        let before = self.parts.len();
+        self.parts
+            .retain(|part| part.content != TurnPartContent::Reasoning && part.text() != Some(""));
+        let has_native = self.parts.iter().any(|part| !part.native.is_empty());
+        self.parts.iter_mut().for_each(|part| part.native.clear());
+        self.origin = None;
+        has_native || self.parts.len() < before
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
@@ -123,6 +151,15 @@ impl Turn {
     /// A turn that has only reasoning counts as empty.
     pub(crate) fn is_empty(&self) -> bool {
         self.calls().next().is_none() && self.text().trim().is_empty()
+    }
+}
+
+impl TurnPart {
+    fn text(&self) -> Option<&str> {
+        match &self.content {
+            TurnPartContent::Text { text } => Some(text),
+            _ => None,
+        }
     }
 }
 

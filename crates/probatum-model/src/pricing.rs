@@ -5,14 +5,16 @@ use probatum_core::{Price, Usage};
 
 use crate::KnownProvider;
 use crate::endpoint::BaseUrl;
+use crate::model_table::Prices;
 
 pub(crate) struct Pricing {
     configured: Option<Price>,
+    listed: Option<Prices>,
     table_key: Option<PriceTableKey>,
     model: String,
 }
 
-/// How the provider is found in the bundled table, which is decoded on first use.
+/// How the provider is found in the table of `genai-prices`, which also has older models. It is decoded on first use.
 enum PriceTableKey {
     Id(&'static str),
     Url(String),
@@ -21,6 +23,7 @@ enum PriceTableKey {
 impl Pricing {
     pub(crate) fn new(
         configured: Option<Price>,
+        listed: Option<Prices>,
         known: Option<&KnownProvider>,
         base: &BaseUrl,
         model: &str,
@@ -29,7 +32,12 @@ impl Pricing {
             Some(known) => known.priced_as.map(PriceTableKey::Id),
             None => (!base.is_loopback()).then(|| PriceTableKey::Url(base.to_string())),
         };
-        Self { configured, table_key, model: model.strip_prefix("models/").unwrap_or(model).into() }
+        Self {
+            configured,
+            listed,
+            table_key,
+            model: model.strip_prefix("models/").unwrap_or(model).into(),
+        }
     }
 
     pub(crate) fn is_known(&self) -> bool {
@@ -39,12 +47,15 @@ impl Pricing {
 
     pub(crate) fn cost(&self, usage: Option<Usage>, reported: Option<f64>) -> Option<f64> {
         match (self.configured, usage) {
-            (Some(price), Some(usage)) => Some(at_price(price, usage)),
+            (Some(price), Some(usage)) => Some(price.of(usage)),
             _ => reported.or_else(|| self.listed_cost(usage?)),
         }
     }
 
     fn listed_cost(&self, usage: Usage) -> Option<f64> {
+        if let Some(prices) = self.listed {
+            return Some(prices.of(usage));
+        }
         let tokens = genai_prices::Usage::from([
             (UsageKey::INPUT_TOKENS, usage.input_tokens as f64),
             (UsageKey::OUTPUT_TOKENS, usage.output_tokens as f64),
@@ -58,9 +69,4 @@ impl Pricing {
         };
         genai_prices::calculate(&request).ok().map(|price| price.total_price)
     }
-}
-
-/// A configured price has no cache rates, so cached tokens count as any other input.
-pub(crate) fn at_price(price: Price, usage: Usage) -> f64 {
-    (usage.input_tokens as f64 * price.input + usage.output_tokens as f64 * price.output) / 1e6
 }

@@ -1,6 +1,6 @@
 //! A model behind HTTP, with its retries.
 
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -11,8 +11,10 @@ use crate::api_error::{ApiError, ApiErrorKind};
 use crate::pricing::Pricing;
 use crate::request_body::RequestBodyCache;
 use crate::transport::Transport;
-use crate::wire::{ModelParams, PartialReply};
-use crate::{Model, ModelError, ModelInfo, Reply, ReplyProgress, Request, history_repair};
+use crate::wire::PartialReply;
+use crate::{
+    Model, ModelError, ModelInfo, Reply, ReplyProgress, Request, history_repair, served_window,
+};
 
 /// A provider that asks for a longer wait is unavailable.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
@@ -20,10 +22,12 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 pub(crate) struct RemoteModel {
     pub info: ModelInfo,
-    pub params: ModelParams,
     pub pricing: Pricing,
     pub transport: Transport,
-    pub body_cache: Mutex<RequestBodyCache>,
+    pub requests: Mutex<RequestBodyCache>,
+    /// The address of a server that is to be asked for its window.
+    pub local_server: Option<String>,
+    pub served_window: OnceLock<Option<u64>>,
     /// What to set if a key turns out to be needed and none was sent.
     pub usual_key_variable: Option<&'static str>,
 }
@@ -37,6 +41,14 @@ impl Model for RemoteModel {
         self.pricing.is_known()
     }
 
+    fn served_window(&self, cancel: &Cancel) -> Option<u64> {
+        let top = self.local_server.as_ref()?;
+        let ask = |path: &str, body| self.transport.ask(&format!("{top}{path}"), body, cancel);
+        *self
+            .served_window
+            .get_or_init(|| served_window::of(&self.info.provider, &self.info.model, &ask))
+    }
+
     fn reply(
         &self,
         request: Request<'_>,
@@ -44,8 +56,8 @@ impl Model for RemoteModel {
         cancel: &Cancel,
         progress: &mut dyn FnMut(ReplyProgress<'_>),
     ) -> Result<Reply, ModelError> {
-        let origin = &self.params.origin;
-        let body = self.body_cache.lock().body(&self.params, request);
+        let origin = &self.requests.lock().params.origin.clone();
+        let mut body = self.requests.lock().body(request);
         let mut backoff = ExponentialBuilder::new()
             .with_min_delay(self.transport.timing.backoff)
             .with_max_delay(LONGEST_BACKOFF)
@@ -53,7 +65,7 @@ impl Model for RemoteModel {
             .with_jitter()
             .build();
 
-        let mut attempt = 0;
+        let (mut attempt, mut has_new_token) = (0, false);
         loop {
             attempt += 1;
             let mut partial = PartialReply::new(progress);
@@ -61,7 +73,7 @@ impl Model for RemoteModel {
             let usage = partial.usage;
             let cost_usd = self.pricing.cost(usage, partial.reported_cost);
             let truncated = partial.is_truncated();
-            let turn = parts.and_then(|parts| partial.into_turn(parts, origin));
+            let turn = parts.and_then(|parts| partial.into_turn(parts, origin, request.tools));
             let ApiError { kind, message } = match turn {
                 Ok(mut turn) => {
                     history_repair::make_ids_unique(&mut turn, request.messages);
@@ -74,6 +86,16 @@ impl Model for RemoteModel {
             let wait = match kind {
                 ApiErrorKind::Transient { retry_after } if !is_too_long(retry_after) => {
                     backoff.next().map(|backoff| retry_after.unwrap_or(backoff))
+                }
+                ApiErrorKind::Permanent if self.requests.lock().adapt_to(&message) => {
+                    body = self.requests.lock().body(request);
+                    Some(Duration::ZERO)
+                }
+                ApiErrorKind::Unauthorised
+                    if !has_new_token && self.transport.credentials.forget_token() =>
+                {
+                    has_new_token = true;
+                    Some(Duration::ZERO)
                 }
                 _ => None,
             };
@@ -115,6 +137,8 @@ impl RemoteModel {
                 ModelError::Unavailable { provider, message, retry_after: None }
             }
             ApiErrorKind::Overflow => ModelError::ContextOverflow { message },
+            ApiErrorKind::StaleReasoning => ModelError::StaleReasoning { message },
+            ApiErrorKind::NoToken => ModelError::NoToken { message },
             ApiErrorKind::Permanent => ModelError::Rejected { message },
             ApiErrorKind::Interrupted(cause) => ModelError::Interrupted(cause),
         }

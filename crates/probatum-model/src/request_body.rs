@@ -6,15 +6,32 @@ use serde_json::Value;
 use crate::wire::{self, ModelParams};
 use crate::{Message, Request, history_repair};
 
-#[derive(Default)]
 pub(crate) struct RequestBodyCache {
+    pub params: ModelParams,
     settled: Vec<Message>,
     /// The settled messages as items of the format's list, each followed by a comma.
     encoded: String,
 }
 
 impl RequestBodyCache {
-    pub(crate) fn body(&mut self, params: &ModelParams, request: Request<'_>) -> String {
+    pub(crate) fn new(params: ModelParams) -> Self {
+        Self { params, settled: Vec::new(), encoded: String::new() }
+    }
+
+    /// Leaves out of later requests what the server has refused in these words. Returns whether that changes them.
+    pub(crate) fn adapt_to(&mut self, refusal: &str) -> bool {
+        let (mut params, refusal) = (self.params.clone(), refusal.to_lowercase());
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| refusal.contains(phrase));
+        params.asks_for_usage &= !says(&["stream_options"]);
+        params.alternates_roles |= says(&["role 'user' after role 'tool'", "roles must alternate"]);
+        params.temperature.take_if(|_| says(&["temperature"]) && says(&["deprecated", "support"]));
+        let has_changed = params != self.params;
+        *self = Self::new(params);
+        has_changed
+    }
+
+    pub(crate) fn body(&mut self, request: Request<'_>) -> String {
+        let params = &self.params;
         // How a message is sent can depend on those after it, but never beyond the model's next turn.
         let is_turn =
             |message: &Message| matches!(message, Message::Assistant(turn) if !turn.is_empty());
@@ -23,7 +40,7 @@ impl RequestBodyCache {
         let is_extension = settled.starts_with(&self.settled)
             && request.messages.get(self.settled.len()).is_some_and(is_turn);
         if !is_extension {
-            *self = Self::default();
+            (self.settled, self.encoded) = Default::default();
         }
         let added = &settled[self.settled.len()..];
         self.encoded += &items_of(params, added);
@@ -93,9 +110,9 @@ mod tests {
         ];
         for api in [Api::OpenaiCompletions, Api::OpenaiResponses, Api::Anthropic, Api::Gemini] {
             let origin = AuthorModel { api, provider: "p".into(), model: "m".into() };
-            let params =
-                ModelParams { origin, max_tokens: None, temperature: None, thinking: None };
-            let mut body_cache = RequestBodyCache::default();
+            let (mut params, _) = crate::options::fit(&Default::default(), None, origin);
+            params.alternates_roles = true;
+            let mut body_cache = RequestBodyCache::new(params.clone());
             // Growing, then cut short as a compaction does, then shorter.
             for range in (0..=all.len()).map(|end| 0..end).chain([5..8, 0..8, 0..3]) {
                 let request = Request {
@@ -105,7 +122,7 @@ mod tests {
                     dropped_turns: 0,
                 };
                 let messages = &history_repair::for_model(request.messages, &params.origin);
-                let body = serde_json::from_str::<Value>(&body_cache.body(&params, request)).ok();
+                let body = serde_json::from_str::<Value>(&body_cache.body(request)).ok();
                 assert_eq!(body, Some(wire::encode(&params, Request { messages, ..request })));
             }
         }

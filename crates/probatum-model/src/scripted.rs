@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Arguments, Message, Model, ModelError, ModelInfo, Reply, ReplyProgress, Request, SCRIPTED,
-    SetupError, ToolCall, Turn, USUAL_CONTEXT_WINDOW, history_repair, pricing,
+    SetupError, ToolCall, Turn, USUAL_CONTEXT_WINDOW, history_repair,
 };
 
 const LARGEST_SCRIPT: u64 = 4 << 20;
@@ -100,6 +100,7 @@ fn load(
         key_variable: None,
         context_window: settings.context_window.unwrap_or(USUAL_CONTEXT_WINDOW),
         simulated: true,
+        notes: Vec::new(),
     };
     Ok(Box::new(ScriptedModel { info, replies }))
 }
@@ -123,7 +124,7 @@ impl ScriptedTurn {
         Reply {
             turn: Turn::new(self.text.unwrap_or_default(), calls),
             usage: Some(usage),
-            cost_usd: Some(price.map_or(0.0, |price| pricing::at_price(price, usage))),
+            cost_usd: Some(price.map_or(0.0, |price| price.of(usage))),
             truncated: false,
         }
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_util::future::{Either, select};
 use futures_util::{StreamExt, stream};
 use probatum_core::{Api, Cancel, Interrupt, Secrets};
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, Response, redirect};
 use serde_json::Value;
 use sse_stream::SseByteStream;
@@ -20,7 +20,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
 use crate::api_error::{ApiError, ApiErrorKind};
-use crate::endpoint::{ApiKey, ProxyRoute, without_query};
+use crate::credentials::Credentials;
+use crate::endpoint::{ProxyRoute, without_query};
 use crate::message::TurnPart;
 use crate::wire::{self, PartialReply};
 
@@ -33,9 +34,11 @@ const LARGEST_ERROR_BODY: usize = 64 << 10;
 const LONGEST_MESSAGE: usize = 600;
 
 pub(crate) struct Timeouts {
+    /// The longest silence before the first token, and after it.
     pub first_token: Duration,
-    /// The longest wait between tokens. A keep-alive is not a token.
     pub idle: Duration,
+    /// The longest time with keep-alives and no token.
+    pub hidden_thinking: Duration,
     pub backoff: Duration,
 }
 
@@ -43,7 +46,7 @@ pub(crate) struct Transport {
     pub timing: Timeouts,
     url: Url,
     api: Api,
-    key: Option<ApiKey>,
+    pub credentials: Credentials,
     route: Option<ProxyRoute>,
     client: OnceLock<reqwest::Result<Client>>,
     has_answered: AtomicBool,
@@ -53,12 +56,12 @@ impl Transport {
     pub(crate) fn new(
         url: Url,
         api: Api,
-        key: Option<ApiKey>,
+        credentials: Credentials,
         route: Option<ProxyRoute>,
         timing: Timeouts,
     ) -> Self {
         let (client, has_answered) = (OnceLock::new(), AtomicBool::new(false));
-        Self { timing, url, api, key, route, client, has_answered }
+        Self { timing, url, api, credentials, route, client, has_answered }
     }
 
     pub(crate) fn shown_url(&self) -> &str {
@@ -69,7 +72,7 @@ impl Transport {
     pub(crate) fn presentable(&self, message: &str) -> String {
         let query = Secrets::default();
         self.url.query_pairs().for_each(|(name, value)| query.learn_declared(&name, &value));
-        let message = self.key.as_ref().map_or_else(|| message.into(), |key| key.mask(message));
+        let message = self.credentials.mask(message);
         let message = query.mask(&message);
         let words = message.split(|c: char| c.is_whitespace() || c.is_control());
         let mut line = Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ");
@@ -79,46 +82,48 @@ impl Transport {
         line
     }
 
-    /// Each exchange has a runtime of its own, so its connection is closed, and billing stops, when it returns.
     pub(crate) fn exchange(
         &self,
         body: &str,
         reply: &mut PartialReply<'_>,
         cancel: &Cancel,
     ) -> Result<Vec<TurnPart>, ApiError> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(cannot_start)?;
-        let (wake, woken) = oneshot::channel::<()>();
-        let _subscription = cancel.subscribe(move || drop(wake));
-        let result = runtime.block_on(async {
-            match select(woken, pin!(self.stream(body, reply))).await {
-                Either::Left(_) => {
-                    let cause = cancel.raised().unwrap_or(Interrupt::Aborted);
-                    Err(ApiError::new(ApiErrorKind::Interrupted(cause), ""))
-                }
-                Either::Right((result, _)) => result,
-            }
-        });
-        // A name lookup cannot be cancelled, and must not be waited for.
-        runtime.shutdown_background();
-        result
+        let headers = self.credentials.headers(cancel)?;
+        wait_for(self.stream(body, headers, reply), cancel)
+    }
+
+    /// The JSON that the same server gives at `url`, for a GET or else a POST of `body`.
+    pub(crate) fn ask(&self, url: &str, body: Option<Value>, cancel: &Cancel) -> Option<Value> {
+        let client = self.client.get_or_init(|| self.build_client()).as_ref().ok()?;
+        let request = match body {
+            Some(body) => client.post(url).body(body.to_string()).timeout(self.timing.first_token),
+            None => client.get(url).timeout(CONNECT_TIMEOUT),
+        };
+        let request = request.headers(self.credentials.headers(cancel).ok()?);
+        let answer = async {
+            let response = request.send().await.and_then(Response::error_for_status);
+            Ok(read_small_body(response.map_err(cannot_start)?).await)
+        };
+        serde_json::from_str(&wait_for(answer, cancel).ok()?).ok()
     }
 
     async fn stream(
         &self,
         body: &str,
+        headers: HeaderMap,
         reply: &mut PartialReply<'_>,
     ) -> Result<Vec<TurnPart>, ApiError> {
-        let Timeouts { first_token, idle, .. } = self.timing;
-        let stalled = |reply: &PartialReply<'_>| match reply.size() {
-            0 => ApiError::transient(format!("no first token came within {first_token:?}")),
-            _ => ApiError::transient(format!("the reply stalled for {idle:?}")),
+        let Timeouts { first_token, idle, hidden_thinking, .. } = self.timing;
+        let stalled = |reply: &PartialReply<'_>, waited: Duration| match reply.size() {
+            0 => ApiError::transient(format!("no first token came within {waited:?}")),
+            _ => ApiError::transient(format!("the reply stalled for {waited:?}")),
         };
-        let mut deadline = Instant::now() + first_token;
-        let response =
-            timeout_at(deadline, self.send(body)).await.map_err(|_| stalled(reply))??;
+        let mut last_token = Instant::now();
+        let response = timeout(first_token, self.send(body, headers)).await;
+        let response = response.map_err(|_| stalled(reply, first_token))??;
 
-        let received = ReceivedBytes::default();
+        let received =
+            ReceivedBytes { event: 0.into(), stream: 0.into(), at: Instant::now().into() };
         let chunks = stream::unfold((response, &received), async |(mut response, received)| {
             let chunk = response.chunk().await.transpose()?;
             let bytes = chunk.as_ref().map_or(0, |chunk| chunk.len());
@@ -127,23 +132,32 @@ impl Transport {
         let mut events = pin!(SseByteStream::new(chunks));
         let mut decoder = wire::decoder(self.api);
         let failure = loop {
-            let data = match timeout_at(deadline, events.next()).await {
+            let silence = if reply.size() == 0 { first_token } else { idle };
+            let without_token =
+                if reply.has_stopped() { idle.min(TRAILER_TIMEOUT) } else { hidden_thinking };
+            let deadline = || (received.at.get() + silence).min(last_token + without_token);
+            let data = match timeout_at(deadline(), events.next()).await {
                 Ok(Some(Ok(event))) => event.data.unwrap_or_default(),
                 Ok(Some(Err(error))) => {
                     break ApiError::transient(format!("the stream broke: {}", root_cause(&error)));
                 }
                 Ok(None) => break ApiError::transient("the reply ended without a stop reason"),
-                Err(_) => break stalled(reply),
+                // A keep-alive has come, in a comment that makes no event.
+                Err(_) if deadline() > Instant::now() => continue,
+                Err(_) if last_token.elapsed() >= without_token => {
+                    break stalled(reply, without_token);
+                }
+                Err(_) => break stalled(reply, silence),
             };
             received.event.set(0);
             let (size, had_stopped) = (reply.size(), reply.has_stopped());
             wire::decode(decoder.as_mut(), data.trim(), reply)?;
             if reply.is_closed {
                 break ApiError::transient("the reply ended without a stop reason");
-            } else if !had_stopped && reply.has_stopped() {
-                deadline = Instant::now() + idle.min(TRAILER_TIMEOUT);
-            } else if reply.size() > size {
-                deadline = Instant::now() + idle;
+            } else if reply.size() > size || had_stopped != reply.has_stopped() {
+                last_token = Instant::now();
+            } else if last_token.elapsed() >= without_token {
+                break stalled(reply, without_token);
             }
         };
         received.check()?;
@@ -152,17 +166,11 @@ impl Transport {
     }
 
     /// Returns a response only if it is an event stream.
-    async fn send(&self, body: &str) -> Result<Response, ApiError> {
+    async fn send(&self, body: &str, headers: HeaderMap) -> Result<Response, ApiError> {
         let client = self.client.get_or_init(|| self.build_client()).as_ref();
         let client = client.map_err(|error| cannot_start(root_cause(error)))?;
         let request = client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
-        let mut request = request.body(body.to_owned());
-        if let Some((name, value)) = self.key.as_ref().map(|key| key.header(self.api)) {
-            request = request.header(name, value);
-        }
-        if self.api == Api::Anthropic {
-            request = request.header("anthropic-version", "2023-06-01");
-        }
+        let request = request.headers(headers).body(body.to_owned());
         let url = self.shown_url();
         let response = request.send().await.map_err(|error| {
             let error = error.without_url();
@@ -181,7 +189,7 @@ impl Transport {
         if status.is_success() && !is_document {
             return Ok(response);
         }
-        let body = read_error_body(response).await;
+        let body = read_small_body(response).await;
         Err(match status.as_u16() {
             200..300 => match serde_json::from_str::<Value>(&body) {
                 Ok(event) if !event["error"].is_null() => ApiError::from_event(&event),
@@ -224,9 +232,32 @@ impl Transport {
     }
 }
 
+/// Each request has a runtime of its own, so its connection is closed, and billing stops, when this returns.
+fn wait_for<T>(
+    work: impl Future<Output = Result<T, ApiError>>,
+    cancel: &Cancel,
+) -> Result<T, ApiError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(cannot_start)?;
+    let (wake, woken) = oneshot::channel::<()>();
+    let _subscription = cancel.subscribe(move || drop(wake));
+    let result = runtime.block_on(async {
+        match select(woken, pin!(work)).await {
+            Either::Left(_) => {
+                let cause = cancel.raised().unwrap_or(Interrupt::Aborted);
+                Err(ApiError::new(ApiErrorKind::Interrupted(cause), ""))
+            }
+            Either::Right((result, _)) => result,
+        }
+    });
+    // A name lookup cannot be cancelled, and must not be waited for.
+    runtime.shutdown_background();
+    result
+}
+
 /// Bytes received, counted before the event parser can buffer them.
-#[derive(Default)]
 struct ReceivedBytes {
+    at: Cell<Instant>,
     event: Cell<usize>,
     stream: Cell<usize>,
 }
@@ -234,6 +265,7 @@ struct ReceivedBytes {
 impl ReceivedBytes {
     /// Whether the stream is still within its limits.
     fn count(&self, bytes: usize) -> bool {
+        self.at.set(Instant::now());
         self.event.update(|count| count + bytes);
         self.stream.update(|count| count + bytes);
         self.check().is_ok()
@@ -252,7 +284,7 @@ impl ReceivedBytes {
 }
 
 /// The status says enough if the body is slow, long or broken.
-async fn read_error_body(mut response: Response) -> String {
+async fn read_small_body(mut response: Response) -> String {
     let mut body = Vec::new();
     let read = async {
         while body.len() < LARGEST_ERROR_BODY
@@ -270,6 +302,10 @@ fn cannot_start(cause: impl Display) -> ApiError {
     ApiError::permanent(format!("cannot start the HTTP client: {cause}"))
 }
 
-fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    let causes = Vec::from_iter(causes.map(ToString::to_string));
+    // A certificate's fault is told in full above its root.
+    let of_certificate = causes.iter().rfind(|cause| cause.contains("certificate"));
+    of_certificate.or(causes.last()).cloned().unwrap_or_default()
 }

@@ -19,11 +19,18 @@ use crate::message::{AuthorModel, TurnPart};
 use crate::{Message, Request};
 
 /// What is the same in every request to one model.
+#[derive(Clone, PartialEq)]
 pub(crate) struct ModelParams {
     pub origin: AuthorModel,
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
     pub thinking: Option<ThinkingLevel>,
+    /// The model's own limit on a reply, where that is known.
+    pub most_output: Option<u32>,
+    /// The server takes a user's message only first, or after one of the model's.
+    pub alternates_roles: bool,
+    /// In chat completions, `stream_options` is sent.
+    pub asks_for_usage: bool,
 }
 
 pub(crate) trait Decoder {
@@ -84,7 +91,7 @@ fn count(value: &Value) -> u64 {
 }
 
 /// Arguments are text in some formats, but a server may send the object itself.
-fn json_text(value: &Value) -> String {
+pub(crate) fn json_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
@@ -142,6 +149,7 @@ fn effort(level: ThinkingLevel) -> &'static str {
         ThinkingLevel::Medium => "medium",
         ThinkingLevel::High => "high",
         ThinkingLevel::Xhigh => "xhigh",
+        ThinkingLevel::Max => "max",
     }
 }
 
@@ -153,6 +161,6 @@ fn thinking_budget(level: ThinkingLevel) -> u32 {
         ThinkingLevel::Low => 4_096,
         ThinkingLevel::Medium => 8_192,
         ThinkingLevel::High => 16_384,
-        ThinkingLevel::Xhigh => 24_576,
+        ThinkingLevel::Xhigh | ThinkingLevel::Max => 24_576,
     }
 }

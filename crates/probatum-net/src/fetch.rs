@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use probatum_core::Cancel;
+use probatum_core::{Cancel, UserProxy};
 use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
 use url::Url;
 
@@ -13,6 +13,7 @@ use crate::{AllowedAddresses, NetError, http_client};
 pub struct GetRequest<'a> {
     pub url: &'a Url,
     pub addresses: AllowedAddresses,
+    pub proxy: &'a UserProxy,
     pub accept: &'a str,
     pub most_bytes: usize,
     pub timeout: Duration,
@@ -33,9 +34,14 @@ impl GetRequest<'_> {
 
     async fn exchange(&self) -> Result<GetResponse, NetError> {
         self.addresses.admit_literal(self.url)?;
-        let mut client = http_client::client_for(self.url);
+        let proxy = http_client::proxy_for(self.url, self.proxy);
+        let mut client = http_client::client_for(self.url, proxy)?;
         if let Some(name) = self.url.domain() {
-            let found: Vec<_> = tokio::net::lookup_host((name, 0)).await?.collect();
+            let found = match tokio::net::lookup_host((name, 0)).await {
+                // Behind a proxy, only that may be able to look a public name up.
+                Err(_) if proxy.is_some() => Vec::new(),
+                found => Vec::from_iter(found?),
+            };
             self.addresses.admit(found.iter().map(SocketAddr::ip))?;
             // A second lookup could give another answer.
             client = client.resolve_to_addrs(name, &found);

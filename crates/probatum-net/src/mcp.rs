@@ -9,10 +9,13 @@ use std::time::Duration;
 
 use connection::Connection;
 use parking_lot::Mutex;
-use probatum_core::Cancel;
+use probatum_core::{Cancel, UserProxy};
 use probatum_exec::{Pipes, StreamRouting, WrappedCommand};
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ClientRequest, ListToolsRequest,
+    PaginatedRequestParams,
+};
 use serde_json::{Map, Value, json};
 use url::Url;
 
@@ -22,7 +25,7 @@ const MOST_PAGES: usize = 20;
 
 pub enum Endpoint {
     Stdio(Arc<dyn StdioServer>),
-    Http { url: Url, token: Option<String> },
+    Http { url: Url, token: Option<String>, proxy: UserProxy },
 }
 
 /// A program that speaks MCP on its standard streams.
@@ -78,16 +81,35 @@ impl McpClient {
     }
 
     pub fn tools(&self, cancel: &Cancel) -> Result<Vec<RemoteTool>, NetError> {
-        let listed = self.with_connection(cancel, |connection| {
-            let request = connection.peer().list_all_tools_with_max_pages(MOST_PAGES);
-            connection.ask(self.timeout, cancel, request)
-        })?;
-        let tool = |tool: rmcp::model::Tool| RemoteTool {
-            name: tool.name.into_owned(),
-            description: tool.description.unwrap_or_default().into_owned(),
-            parameters: Arc::unwrap_or_clone(tool.input_schema).into(),
-        };
-        Ok(listed.items.into_iter().map(tool).collect())
+        self.with_connection(cancel, |connection| {
+            let (mut tools, mut cursor) = (Vec::new(), None);
+            for _ in 0..MOST_PAGES {
+                let request = ListToolsRequest::with_param(
+                    PaginatedRequestParams::default().with_cursor(cursor),
+                );
+                let asking =
+                    connection.peer().send_request(ClientRequest::ListToolsRequest(request));
+                // As plain JSON, since the library's type fails the whole list for one tool without a schema.
+                let page = json!(connection.ask(self.timeout, cancel, asking)?);
+                let listed = page["tools"]
+                    .as_array()
+                    .ok_or(NetError::Failed("it sent no list of tools".into()))?;
+                tools.extend(listed.iter().filter_map(|tool| {
+                    Some(RemoteTool {
+                        name: tool["name"].as_str()?.to_owned(),
+                        description: tool["description"].as_str().unwrap_or_default().to_owned(),
+                        parameters: Some(tool["inputSchema"].clone())
+                            .filter(|it| !it.is_null())
+                            .unwrap_or(json!({})),
+                    })
+                }));
+                cursor = page["nextCursor"].as_str().map(str::to_owned);
+                if cursor.is_none() {
+                    return Ok(tools);
+                }
+            }
+            Err(NetError::Failed(format!("its list of tools has over {MOST_PAGES} pages")))
+        })
     }
 
     /// Sends the call once. After an error, the server may or may not have acted on it.

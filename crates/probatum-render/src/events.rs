@@ -125,6 +125,9 @@ impl EventRenderer {
             Event::ImagesWithdrawn { reason } => {
                 self.notice(&format!("↻ asking again without the images that were read: {reason}"))
             }
+            Event::ReasoningWithdrawn { reason } => {
+                self.notice(&format!("↻ asking again without the earlier reasoning: {reason}"))
+            }
             Event::ApplyFinished { .. } => self.note("applied to your own files"),
             Event::EditSettled { call_id, applied } => {
                 self.note(&format!(

@@ -177,6 +177,10 @@ impl Jobs<'_> {
         })
     }
 
+    pub fn user_proxy(&self) -> probatum_core::UserProxy {
+        self.state.sandbox.host().proxy()
+    }
+
     pub fn backend(&self) -> Backend {
         self.state.sandbox.isolation().backend
     }

@@ -1,5 +1,6 @@
 //! The one place where a run is made, or taken up again.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use probatum_agent::wrap;
@@ -86,9 +87,12 @@ impl RunBuilder {
             (self.project, self.config) = worktree::enter(&self.project, &self.config, &recorder)?;
             (terms, sandbox) = self.settle()?;
         }
+        preflight::require_safe_token_command(&self.project, &self.config)?;
         let tools = tools.map_or_else(|| self.tools_for(&mut terms, &*frontend), Ok)?;
         let mut notes = std::mem::take(&mut self.config.notes);
         if let Some(agents) = &mut self.agents {
+            let all = agents.others.iter().chain(&agents.challenger).chain([&agents.default]);
+            notes.extend(BTreeSet::from_iter(all.flat_map(|it| it.model.info().notes.clone())));
             notes.extend(preflight::add_usual_skills(&self.project, &terms.policy, agents));
         }
         let adapter = Arc::new(FrontendAdapter(Arc::clone(&frontend)));

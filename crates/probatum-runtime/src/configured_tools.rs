@@ -156,6 +156,7 @@ fn connect(
         McpServer::Http { url, token_env } => Endpoint::Http {
             url: url.parse().map_err(|error| Failure::usage(format!("{url}: {error}")))?,
             token: token_env.as_ref().map(value).transpose()?,
+            proxy: project.environment.host.proxy(),
         },
         McpServer::Stdio { env, .. } => {
             let secrets = env.iter().map(|name| Ok((name.into(), value(name)?.into())));

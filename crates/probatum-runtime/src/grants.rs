@@ -5,7 +5,9 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use probatum_config::Config;
-use probatum_core::{Extension, ExtensionKind, Grant, Grants, HostPattern, McpServer, Secrets};
+use probatum_core::{
+    Extension, ExtensionKind, Grant, Grants, HostPattern, McpServer, ProviderSettings, Secrets,
+};
 use probatum_exec::Sandbox;
 use probatum_run::GrantRules;
 
@@ -102,8 +104,10 @@ pub fn secret_variables(config: &Config) -> impl Iterator<Item = String> {
         }
         ExtensionKind::Tool(_) | ExtensionKind::Function { .. } => Vec::new(),
     };
-    let key = config.provider.as_ref().and_then(|provider| provider.api_key_env.clone());
-    key.into_iter().chain(config.extensions.iter().flat_map(of))
+    let providers = config.provider.iter().chain(&config.challenger);
+    providers
+        .flat_map(ProviderSettings::secret_variables)
+        .chain(config.extensions.iter().flat_map(of))
 }
 
 /// `withheld` names the variable that holds the provider's key.

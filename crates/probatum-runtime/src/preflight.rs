@@ -1,5 +1,7 @@
 //! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
 
+use std::path::PathBuf;
+
 use probatum_config::{CheckSource, Config};
 use probatum_core::{
     AgentSettings, Check, Enforcement, Network, Permissions, Place, Policy, Protection,
@@ -30,6 +32,26 @@ pub fn model(
         )));
     }
     Ok(model)
+}
+
+/// The command has the user's own rights, so the model must be unable to change what it runs.
+pub fn require_safe_token_command(project: &Project, config: &Config) -> Result<(), Failure> {
+    let providers = config.provider.iter().chain(&config.challenger);
+    for words in providers.filter_map(|it| it.token_command.as_ref()) {
+        let program = words.first().and_then(|name| project.programs().find(name));
+        let named = words.iter().skip(1).map(PathBuf::from).filter(|it| it.is_absolute());
+        let is_own = |path: &PathBuf| {
+            path.starts_with(&project.root)
+                || path.canonicalize().is_ok_and(|it| it.starts_with(&project.root))
+        };
+        if let Some(path) = program.into_iter().chain(named).find(is_own) {
+            return Err(Failure::usage(format!(
+                "provider.tokenCommand runs outside the sandbox, so it cannot use {}, which the model could change; move that out of the project",
+                path.display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// The config's agents, with their models.

@@ -64,10 +64,12 @@ fn load(project: &Project, flags: &Flags) -> Result<Config, Failure> {
 
 impl SessionOpener {
     fn enter(&self, root: &Path, directory: &Path) -> Result<AdmittedDirectory, EntryRefused> {
-        let key_of = |config: &Config| config.provider.as_ref()?.api_key_env.clone();
+        let keys_of = |config: &Config| {
+            Vec::from_iter(config.provider.iter().flat_map(|it| it.secret_variables()))
+        };
         let subfolder = directory.strip_prefix(root).map_err(|_| EntryRefused::Closed)?.to_owned();
         let mut config = load(&self.project_at(root)?, &self.flags)?;
-        let mut key_variables = Vec::from_iter(key_of(&config));
+        let mut key_variables = keys_of(&config);
         let is_subfolder = directory != root;
         if is_subfolder && !self.may_enter(root, &subfolder, &config) {
             return Err(EntryRefused::Closed);
@@ -81,7 +83,7 @@ impl SessionOpener {
                 ..self.flags.clone()
             };
             let own = load(&project, &flags)?;
-            key_variables.extend(key_of(&own));
+            key_variables.extend(keys_of(&own));
             config = for_subfolder(config, own);
         }
         Ok(AdmittedDirectory { project, config, root: root.to_owned(), subfolder, key_variables })

@@ -9,6 +9,7 @@ use axum::body::{Body, Bytes, HttpBody};
 use axum::http::StatusCode;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
+use probatum_core::Digest;
 use tokio::time::timeout;
 
 use crate::web::{ErrorResponse, Result};
@@ -17,6 +18,7 @@ use crate::web::{ErrorResponse, Result};
 pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// A larger body gets the time that it would take at this rate on top.
 const SLOWEST_BYTES_A_SECOND: u64 = 64 << 10;
+const REFRESH_GRACE: Duration = Duration::from_secs(10);
 /// Once this many keys are tracked, all new keys share one allowance.
 const MOST_TRACKED: usize = 100_000;
 
@@ -28,6 +30,8 @@ pub(crate) struct Limits {
     /// Requests to the routes that need no sign-in.
     pub anonymous: RateLimit<IpAddr>,
     pub failures: RateLimit<IpAddr>,
+    /// When each refresh token of the last moments was first used.
+    just_refreshed: Mutex<HashMap<Digest, Instant>>,
 }
 
 impl Default for Limits {
@@ -37,7 +41,24 @@ impl Default for Limits {
             refreshes: RateLimit::new(30, Duration::from_secs(60)),
             anonymous: RateLimit::new(60, Duration::from_secs(1)),
             failures: RateLimit::new(10, Duration::from_secs(30)),
+            just_refreshed: Mutex::default(),
         }
+    }
+}
+
+impl Limits {
+    /// Spends a refresh token. Returns whether this was its first use, or came within seconds of that.
+    pub(crate) fn with_grace<E>(
+        &self,
+        token: &str,
+        spend: impl FnOnce() -> Result<bool, E>,
+    ) -> Result<bool, E> {
+        let mut recent = self.just_refreshed.lock();
+        recent.retain(|_, at| at.elapsed() < REFRESH_GRACE);
+        if spend()? {
+            recent.insert(Digest::of(token), Instant::now());
+        }
+        Ok(recent.contains_key(&Digest::of(token)))
     }
 }
 

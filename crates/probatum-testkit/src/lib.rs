@@ -9,6 +9,7 @@ mod events;
 mod images;
 mod received;
 mod registry;
+mod rules;
 mod server;
 
 pub use answer::Answer;

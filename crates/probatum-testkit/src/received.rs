@@ -79,9 +79,9 @@ impl ReceivedRequest {
         match self.api {
             Api::OpenaiCompletions => path.ends_with("/v1/chat/completions"),
             Api::OpenaiResponses => path.ends_with("/v1/responses"),
-            Api::Anthropic => path.ends_with("/v1/messages"),
+            Api::Anthropic => path.ends_with("/v1/messages") || path.ends_with(":streamRawPredict"),
             Api::Gemini => {
-                path.contains("/v1beta/models/")
+                ["/v1beta/models/", "/publishers/google/models/"].iter().any(|it| path.contains(it))
                     && path.ends_with(":streamGenerateContent")
                     && self.path.contains("alt=sse")
             }

@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use probatum_core::Api;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::answer::StreamEnding;
+use crate::rules::ThinkingBindings;
 use crate::{Answer, ReceivedRequest, events};
 
 /// How long a test waits for something that should be on its way.
@@ -35,6 +36,9 @@ struct ServerState {
     api: Api,
     responder: Mutex<Responder>,
     requests: Mutex<Vec<ReceivedRequest>>,
+    bindings: Mutex<ThinkingBindings>,
+    /// What a local server says of itself, by path.
+    pages: Mutex<BTreeMap<String, Value>>,
     arrived: Condvar,
     closed: AtomicBool,
 }
@@ -58,6 +62,8 @@ impl ModelServer {
             api,
             responder: Mutex::new(Box::new(responder)),
             requests: Mutex::default(),
+            bindings: Mutex::default(),
+            pages: Mutex::default(),
             arrived: Condvar::new(),
             closed: AtomicBool::new(false),
         });
@@ -72,6 +78,12 @@ impl ModelServer {
             }
         });
         Self { address, shared, acceptor: Some(acceptor) }
+    }
+
+    /// Serves `page` at a path of the server's own. Requests for those are not recorded.
+    pub fn with_page(self, path: &str, page: Value) -> Self {
+        self.shared.pages.lock().insert(path.to_owned(), page);
+        self
     }
 
     /// With the format's version segment.
@@ -114,18 +126,32 @@ impl ServerState {
 
     fn serve(&self, stream: &TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let request = self.receive(stream)?;
+        let request = match self.receive(stream)? {
+            Ok(request) => request,
+            Err(page) => return self.send(stream, page, 0),
+        };
         let answer = if !request.has_known_path() {
             refusal(404, "no such path")
-        } else if let Err(fault) = request.validate() {
+        } else if let Err(fault) = self.validate(&request) {
             refusal(400, &fault)
         } else {
             self.responder.lock()(&request)
         };
+        if let Some(reasoning) =
+            answer.turn.reasoning.as_ref().filter(|_| self.api == Api::Anthropic)
+        {
+            self.bindings.lock().bind(&reasoning.signature, &request);
+        }
         self.send(stream, answer, request.index)
     }
 
-    fn receive(&self, stream: &TcpStream) -> io::Result<ReceivedRequest> {
+    fn validate(&self, request: &ReceivedRequest) -> Result<(), String> {
+        request.validate().and_then(|()| request.validate_for_model())?;
+        if self.api == Api::Anthropic { self.bindings.lock().validate(request) } else { Ok(()) }
+    }
+
+    /// A request for a turn, or else the answer to one for a page.
+    fn receive(&self, stream: &TcpStream) -> io::Result<Result<ReceivedRequest, Answer>> {
         let mut reader = BufReader::new(stream);
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
@@ -145,18 +171,23 @@ impl ServerState {
             vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body)?;
 
+        let path = parsed.path.unwrap();
+        if parsed.method == Some("GET") || path == "/api/generate" {
+            let page = self.pages.lock().get(path).map(|page| Answer::status(200, page));
+            return Ok(Err(page.unwrap_or_else(|| refusal(404, "no such page"))));
+        }
         let mut requests = self.requests.lock();
         let request = ReceivedRequest {
             index: requests.len(),
             api: self.api,
-            path: parsed.path.unwrap().into(),
+            path: path.into(),
             headers,
             body: serde_json::from_slice(&body).unwrap_or_default(),
             raw_length: body.len(),
         };
         requests.push(request.clone());
         self.arrived.notify_all();
-        Ok(request)
+        Ok(Ok(request))
     }
 
     fn send(&self, mut stream: &TcpStream, answer: Answer, index: usize) -> io::Result<()> {

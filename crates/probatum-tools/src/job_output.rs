@@ -2,7 +2,9 @@
 
 use probatum_core::{CallId, ErrorKind, Reach};
 use probatum_exec::{JobStatus, Stream};
-use probatum_gate::{Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult};
+use probatum_gate::{
+    Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult, result_text,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -56,11 +58,13 @@ fn earlier_result(args: &Args, id: CallId, run: &ToolContext) -> ToolResult<JobO
     if args.pattern.is_some() {
         return Err(ToolError::invalid("only a job's log can be searched; leave out pattern"));
     }
-    let stored = run.read(|state| state.calls.past.get(&id)?.result);
-    let stored = stored.ok_or_else(|| {
+    let stored = run
+        .read(|state| state.calls.past.get(&id).and_then(|it| Some((it.tool.clone(), it.result?))));
+    let (tool, stored) = stored.ok_or_else(|| {
         ToolError::new(ErrorKind::NotFound, format!("this run has no result for {id}"))
     })?;
     let result = run.content().get_text(stored)?;
+    let result = if run.is_hosted() { result } else { result_text(tool.as_str(), &result) };
     let from = args.start_byte.unwrap_or(0).try_into().unwrap_or(usize::MAX);
     let (content, end) = page_of(&result, from, PAGE_BYTES);
     let next = end.map(|end| NextPage::of(Args { start_byte: Some(end as u64), ..args.clone() }));

@@ -122,6 +122,7 @@ impl Tool for WebFetch {
             let get = GetRequest {
                 url: &target.url,
                 addresses: target.addresses(run),
+                proxy: &run.user_proxy(),
                 accept: ACCEPT,
                 most_bytes: LARGEST_BODY,
                 timeout: TIMEOUT.saturating_sub(started.elapsed()),

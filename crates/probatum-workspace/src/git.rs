@@ -25,6 +25,30 @@ pub(crate) fn top(path: &Path) -> Option<&Path> {
     path.ancestors().find(|above| GitCheckout::at(above).is_some())
 }
 
+impl Workspace {
+    /// The branch, and what git is in the middle of, in a few words.
+    pub fn git_state(&self) -> Option<String> {
+        const UNDER_WAY: [(&str, &str); 5] = [
+            ("MERGE_HEAD", "merge"),
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("BISECT_LOG", "bisect"),
+        ];
+        let GitCheckout { git_dir } = GitCheckout::at(top(self.root())?)?;
+        let head = read_text(&git_dir.join("HEAD"))?;
+        let mut state = match head.lines().next()?.strip_prefix("ref: refs/heads/") {
+            // With reftables, `HEAD` is only a stand-in.
+            Some(".invalid") => "a repository".to_owned(),
+            Some(branch) => format!("on branch {branch:.200}"),
+            None => "on no branch".to_owned(),
+        };
+        let under_way = UNDER_WAY.iter().find(|(file, _)| git_dir.join(file).exists());
+        state.extend(under_way.map(|(_, what)| format!(", in the middle of a {what}")));
+        Some(state)
+    }
+}
+
 impl GitCheckout {
     /// The checkout whose top is `directory`.
     pub(crate) fn at(directory: &Path) -> Option<Self> {

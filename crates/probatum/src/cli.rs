@@ -246,6 +246,9 @@ pub(crate) enum Command {
         /// Also run each check once, as a run would; the project stays as it is
         #[arg(long)]
         run_checks: bool,
+        /// Also make one small request to the provider, with a tool call
+        #[arg(long)]
+        live: bool,
         #[command(flatten)]
         flags: RunFlags,
     },

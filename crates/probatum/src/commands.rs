@@ -101,8 +101,8 @@ pub(crate) fn dispatch(
         Command::Bench(flags) => return bench::bench(project, flags, json),
         Command::InternalBenchDriver => probatum_bench::built_in_drivers::drive(environment)?,
         Command::Demo => return demo::demo(environment, json),
-        Command::Doctor { run_checks, flags } => {
-            return doctor::doctor(&project()?, &flags.into(), run_checks, json);
+        Command::Doctor { run_checks, live, flags } => {
+            return doctor::doctor(&project()?, &flags.into(), [run_checks, live], json);
         }
         Command::Grants { revoke } => grants::grants(&project()?, &revoke, json)?,
         Command::Runs { all, limit } => runs::runs(&project()?, all, limit, json)?,

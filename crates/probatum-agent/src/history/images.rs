@@ -97,6 +97,7 @@ impl History {
             self.tokens -= label.tokens;
             *label = MessageSize::of(label.source, message);
             self.tokens += label.tokens;
+            self.drop_reasoning();
         }
     }
 }
@@ -111,7 +112,7 @@ fn strip(message: &mut Message, note: &str) {
             (*text, *images) = (format!("{text}\n[{note}]"), Vec::new())
         }
         Message::ToolResult { content, image, .. } => {
-            (*content, *image) = (serde_json::json!({ "omitted": note }).to_string(), None)
+            (*content, *image) = (format!("[{note}]"), None)
         }
         Message::Assistant(_) => {}
     }

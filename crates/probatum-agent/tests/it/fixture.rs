@@ -38,7 +38,7 @@ impl Fixture {
         let tools = stubs::gate(project.open(|_| ()), &executions).catalogue().clone();
         let default = ConfiguredAgent {
             settings: AgentSettings::default(),
-            model: Box::new(model),
+            model: Arc::new(model),
             tools: tools.only(|tool| tool.name != "finish"),
         };
         let agents = Agents { default, others: Vec::new(), flow: None, challenger: None };

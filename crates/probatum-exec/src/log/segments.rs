@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use probatum_core::{Secrets, StreamMask};
 
 use super::Stream;
+use super::colours::ColourFilter;
 use crate::job_dir::{JobDir, create_private};
 
 const HEAD_BYTES: u64 = 64 << 20;
@@ -27,6 +28,7 @@ fn prefix(stream: Stream) -> &'static str {
 }
 
 pub(crate) struct LogWriter {
+    colours: ColourFilter,
     mask: StreamMask,
     files: Appender,
 }
@@ -34,15 +36,16 @@ pub(crate) struct LogWriter {
 impl LogWriter {
     pub(crate) fn new(dir: JobDir, stream: Stream, secrets: &Secrets) -> Self {
         let files = Appender { dir, stream, segments: Vec::new(), total: 0, room: 0 };
-        Self { mask: secrets.stream(), files }
+        Self { colours: ColourFilter::default(), mask: secrets.stream(), files }
     }
 
     pub(crate) fn write(&mut self, output: &[u8]) -> io::Result<()> {
-        self.files.append(&self.mask.push(output))
+        self.files.append(&self.mask.push(&self.colours.push(output)))
     }
 
     /// Returns the log's files, for the caller to sync.
     pub(crate) fn finish(mut self) -> io::Result<Vec<File>> {
+        self.files.append(&self.mask.push(&self.colours.finish()))?;
         self.files.append(&self.mask.finish())?;
         Ok(self.files.segments.into_iter().map(|(_, file)| file).collect())
     }

@@ -18,7 +18,9 @@ const SMALLEST_THINKING_BUDGET: u32 = 1_024;
 
 pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
     let model = &params.origin.model;
-    let max_tokens = params.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+    let max_tokens =
+        params.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS.min(params.most_output.unwrap_or(u32::MAX)));
+    let is_vertex = params.origin.provider == "vertex";
     let cache = json!({"type": "ephemeral"});
     let system = json!([{"type": "text", "text": request.system, "cache_control": cache}]);
     let tools = (request.tools.iter())
@@ -27,12 +29,12 @@ pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
         let role = if matches!(batch, [Message::Assistant(_)]) { "assistant" } else { "user" };
         json!({"role": role, "content": Vec::from_iter(batch.iter().flat_map(blocks))})
     });
-    let is_thinking = params.thinking.is_some_and(|level| level != ThinkingLevel::Off);
     let mut body = json!({
-        "model": model,
+        "model": (!is_vertex).then_some(model),
+        "anthropic_version": is_vertex.then_some("vertex-2023-10-16"),
         "stream": true,
         "max_tokens": max_tokens,
-        "temperature": params.temperature.filter(|_| !is_thinking),
+        "temperature": params.temperature,
         // At the top level the server moves the breakpoint to the last block, so no message is ever rewritten.
         "cache_control": cache,
         "system": (!request.system.trim().is_empty()).then_some(system),
@@ -48,11 +50,7 @@ pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
             body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
         }
         Some(level) => {
-            let effort = match level {
-                ThinkingLevel::Minimal => "low",
-                ThinkingLevel::Xhigh if model.contains("-4-6") => "max",
-                level => effort(level),
-            };
+            let effort = if level == ThinkingLevel::Minimal { "low" } else { effort(level) };
             body["thinking"] = json!({"type": "adaptive"});
             body["output_config"] = json!({"effort": effort});
         }
@@ -137,8 +135,20 @@ impl Decoder for StreamDecoder {
                 self.read_usage(&event["usage"], reply);
                 reply.stop = Some(match string(&event["delta"]["stop_reason"]) {
                     "" => return Ok(()),
-                    "max_tokens" | "model_context_window_exceeded" => StopReason::TokenLimit,
-                    reason @ "refusal" => StopReason::Filtered(reason.into()),
+                    "max_tokens" => StopReason::TokenLimit,
+                    "model_context_window_exceeded" => StopReason::WindowFull,
+                    reason @ "refusal" => {
+                        let details = &event["delta"]["stop_details"];
+                        let parts =
+                            [reason, string(&details["category"]), string(&details["explanation"])];
+                        StopReason::Filtered(
+                            Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty()))
+                                .join(": "),
+                        )
+                    }
+                    reason @ ("pause_turn" | "schema_enforcement_failed" | "server_timeout") => {
+                        StopReason::Failed(reason.into())
+                    }
                     _ => StopReason::Finished,
                 });
             }

@@ -10,6 +10,7 @@ use super::{
     with_native,
 };
 use crate::api_error::ApiError;
+use crate::known_providers::is_openais_own;
 use crate::message::{TurnPart, TurnPartContent};
 use crate::{Message, Request, Turn};
 
@@ -18,6 +19,7 @@ pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
     let system =
         (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
     let messages = images::after_results(request.messages);
+    let messages = if params.alternates_roles { alternating(messages) } else { messages };
     let messages = messages.iter().map(|message| match message {
         Message::User { text, images } => json!({"role": "user", "content": content(images, text)}),
         Message::Assistant(turn) => assistant(turn, provider),
@@ -29,7 +31,7 @@ pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
     let mut body = json!({
         "model": model,
         "stream": true,
-        "stream_options": {"include_usage": true},
+        "stream_options": params.asks_for_usage.then(|| json!({"include_usage": true})),
         "temperature": params.temperature,
         token_limit_field(model): params.max_tokens,
         "tools": unless_empty(tools),
@@ -46,7 +48,7 @@ pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
         }
         (_, Some(level)) => body["reasoning_effort"] = json!(effort(level)),
     }
-    if provider == "openrouter" && model.starts_with("anthropic/") {
+    if provider == "openrouter" && model.trim_start_matches('~').starts_with("anthropic/") {
         body["cache_control"] = json!({"type": "ephemeral"});
     }
     body
@@ -54,10 +56,28 @@ pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
 
 /// OpenAI's own models refuse the older field, and many other servers ignore the newer.
 fn token_limit_field(model: &str) -> &'static str {
-    let version = model.strip_prefix("gpt-").or_else(|| model.strip_prefix('o'));
-    let is_openai =
-        version.is_some_and(|version| version.starts_with(|c: char| c.is_ascii_digit()));
-    if is_openai { "max_completion_tokens" } else { "max_tokens" }
+    if is_openais_own(model) { "max_completion_tokens" } else { "max_tokens" }
+}
+
+/// Joins the user's messages that follow each other, and puts a word of the model's between a result and the next.
+fn alternating(messages: Vec<Message>) -> Vec<Message> {
+    let mut ordered = Vec::new();
+    for message in messages {
+        match (ordered.last_mut(), message) {
+            (
+                Some(Message::User { text, images }),
+                Message::User { text: more, images: others },
+            ) => {
+                *text += &format!("\n\n{more}");
+                images.extend(others);
+            }
+            (Some(Message::ToolResult { .. }), message @ Message::User { .. }) => {
+                ordered.extend([Message::Assistant(Turn::new("I have the results.", [])), message]);
+            }
+            (_, message) => ordered.push(message),
+        }
+    }
+    ordered
 }
 
 /// Plain text where that will do, since some servers take nothing else.
@@ -109,7 +129,12 @@ pub(super) struct StreamDecoder {
 
 impl Decoder for StreamDecoder {
     fn event(&mut self, event: &Value, reply: &mut PartialReply<'_>) -> Result<(), ApiError> {
-        read_usage(&event["usage"], reply);
+        [&event["usage"], &event["x_groq"]["usage"]]
+            .into_iter()
+            .for_each(|it| read_usage(it, reply));
+        if let Some(cause) = event["x_groq"]["error"].as_str() {
+            return Err(ApiError::transient(format!("the provider broke off the reply ({cause})")));
+        }
         let choice = &event["choices"][0];
         if !choice["error"].is_null() {
             return Err(ApiError::from_event(choice));
@@ -125,7 +150,12 @@ impl Decoder for StreamDecoder {
         for detail in list(&delta["reasoning_details"]).iter().filter_map(Value::as_object) {
             self.push_detail(detail, reply);
         }
-        for text in [string(&delta["content"]), string(&delta["refusal"])] {
+        // Mistral sends a list of parts, of which some hold its reasoning.
+        let parts = list(&delta["content"]);
+        let thoughts = parts.iter().flat_map(|part| list(&part["thinking"]));
+        thoughts.for_each(|thought| reply.reasoning(string(&thought["text"])));
+        let texts = parts.iter().map(|part| part.get("text").unwrap_or(part));
+        for text in texts.chain([&delta["content"], &delta["refusal"]]).map(string) {
             self.text += text;
             reply.text(text);
         }
@@ -137,7 +167,12 @@ impl Decoder for StreamDecoder {
             "stop" | "tool_calls" if reply.has_stopped() => return Ok(()),
             "length" | "model_length" => StopReason::TokenLimit,
             reason @ "content_filter" => StopReason::Filtered(reason.into()),
-            reason @ ("error" | "abort" | "insufficient_system_resource") => {
+            "model_context_window_exceeded" => StopReason::WindowFull,
+            reason @ "sensitive" => StopReason::Filtered(reason.into()),
+            reason
+                if reason.ends_with("error")
+                    || ["abort", "insufficient_system_resource"].contains(&reason) =>
+            {
                 StopReason::Failed(reason.into())
             }
             _ => StopReason::Finished,

@@ -32,7 +32,7 @@ pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
         "generationConfig": without_nulls(json!({
             "temperature": params.temperature,
             "maxOutputTokens": params.max_tokens,
-            "thinkingConfig": params.thinking.map(|level| thinking(level, &params.origin.model)),
+            "thinkingConfig": params.thinking.map(|level| thinking(level, params)),
         })),
         "systemInstruction": (!request.system.is_empty()).then(|| json!({"parts": [{"text": request.system}]})),
         "tools": unless_empty(functions).map(|functions| json!([{"functionDeclarations": functions}])),
@@ -41,7 +41,8 @@ pub(super) fn encode(params: &ModelParams, request: Request<'_>) -> Value {
 }
 
 /// Gemini 2 takes a number of tokens and later models a level. A Pro model cannot stop thinking.
-fn thinking(level: ThinkingLevel, model: &str) -> Value {
+fn thinking(level: ThinkingLevel, params: &ModelParams) -> Value {
+    let (model, is_in_table) = (&params.origin.model, params.most_output.is_some());
     let is_pro = model.contains("-pro");
     let shown = level != ThinkingLevel::Off;
     if model.contains("gemini-2") {
@@ -51,7 +52,7 @@ fn thinking(level: ThinkingLevel, model: &str) -> Value {
     let level = match level {
         ThinkingLevel::Off | ThinkingLevel::Minimal if is_pro => "low",
         ThinkingLevel::Off => "minimal",
-        ThinkingLevel::Xhigh => "high",
+        ThinkingLevel::Xhigh | ThinkingLevel::Max if !is_in_table => "high",
         level => effort(level),
     };
     json!({"thinkingLevel": level, "includeThoughts": shown})
@@ -115,9 +116,14 @@ impl Decoder for StreamDecoder {
         reply.stop = Some(match string(&candidate["finishReason"]) {
             "" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
             "STOP" => StopReason::Finished,
-            "MAX_TOKENS" => StopReason::TokenLimit,
+            "MAX_TOKENS" | "CONTINUATION" => StopReason::TokenLimit,
             reason @ ("SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT"
-            | "SPII") => StopReason::Filtered(reason.into()),
+            | "SPII" | "MODEL_ARMOR") => {
+                StopReason::Filtered(match candidate["finishMessage"].as_str() {
+                    Some(details) => format!("{reason}: {details}"),
+                    None => reason.into(),
+                })
+            }
             reason => StopReason::Failed(reason.into()),
         });
         Ok(())

@@ -1,10 +1,11 @@
 //! What is known of a reply while it streams, and the rules that make it a turn.
 
-use probatum_core::Usage;
+use probatum_core::{ToolSpec, Usage};
 
-use crate::api_error::ApiError;
+use crate::api_error::{ApiError, ApiErrorKind};
 use crate::message::{AuthorModel, TurnPart, TurnPartContent};
-use crate::{Arguments, ReplyProgress, Turn};
+use crate::printed_markup::{self, ThinkSplitter};
+use crate::{Arguments, ReplyProgress, Turn, Unfinished};
 
 const LARGEST_REPLY: usize = 4 << 20;
 const MOST_PARTS: usize = 4096;
@@ -13,6 +14,8 @@ pub(super) enum StopReason {
     /// The turn ended normally, with or without tool calls.
     Finished,
     TokenLimit,
+    /// The reply has run into the end of the context.
+    WindowFull,
     Filtered(String),
     /// The server gave up on the turn, and another attempt may do better.
     Failed(String),
@@ -26,6 +29,7 @@ pub(crate) struct PartialReply<'a> {
     pub(super) stop: Option<StopReason>,
     size: usize,
     parts: usize,
+    splitter: ThinkSplitter,
     progress: &'a mut dyn FnMut(ReplyProgress<'_>),
 }
 
@@ -38,12 +42,15 @@ impl<'a> PartialReply<'a> {
             stop: None,
             size: 0,
             parts: 0,
+            splitter: ThinkSplitter::default(),
             progress,
         }
     }
 
     pub(super) fn text(&mut self, text: &str) {
-        self.show(text, ReplyProgress::Text(text));
+        let (reasoning, text) = self.splitter.push(text);
+        self.reasoning(&reasoning);
+        self.show(&text, ReplyProgress::Text(&text));
     }
 
     pub(super) fn reasoning(&mut self, text: &str) {
@@ -93,9 +100,11 @@ impl<'a> PartialReply<'a> {
         self,
         parts: Vec<TurnPart>,
         origin: &AuthorModel,
+        tools: &[ToolSpec],
     ) -> Result<Turn, ApiError> {
-        let mut turn = Turn { origin: Some(origin.clone()), parts };
-        let when_empty = match self.stop {
+        let mut turn = Turn { origin: Some(origin.clone()), parts, unfinished: None };
+        printed_markup::read(&mut turn, tools);
+        match self.stop {
             Some(StopReason::Filtered(reason)) => {
                 let message = format!("the provider's content filter stopped the reply ({reason})");
                 return Err(ApiError::permanent(message));
@@ -104,15 +113,23 @@ impl<'a> PartialReply<'a> {
                 let message = format!("the provider broke off the reply ({reason})");
                 return Err(ApiError::transient(message));
             }
-            Some(StopReason::TokenLimit) => {
-                mark_cut_off(&mut turn);
-                "the model reached the token limit before it said anything; raise provider.maxTokens"
+            Some(StopReason::WindowFull) => {
+                return Err(ApiError::new(
+                    ApiErrorKind::Overflow,
+                    "the reply ran into the end of the window",
+                ));
             }
-            Some(StopReason::Finished) | None => "the reply was empty",
-        };
+            Some(StopReason::TokenLimit) => mark_cut_off(&mut turn),
+            Some(StopReason::Finished) | None => {}
+        }
         // Reasoning that led to nothing may lack its signature, and providers refuse it in a history.
         while turn.parts.pop_if(|part| part.content == TurnPartContent::Reasoning).is_some() {}
-        if turn.is_empty() { Err(ApiError::transient(when_empty)) } else { Ok(turn) }
+        if turn.is_empty() {
+            turn.unfinished = Some(Unfinished::Empty);
+        } else if turn.calls().next().is_none() && turn.answer().trim().is_empty() {
+            turn.unfinished = Some(Unfinished::Commentary);
+        }
+        Ok(turn)
     }
 }
 

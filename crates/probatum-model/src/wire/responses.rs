@@ -125,6 +125,12 @@ impl StreamDecoder {
         if !response["error"].is_null() {
             return Err(ApiError::from_event(response));
         }
+        // Azure gives a reasoning's encrypted content only here.
+        for (item, last) in self.items.iter_mut().zip(list(&response["output"])) {
+            if item["id"] == last["id"] && last["encrypted_content"].is_string() {
+                item.clone_from(last);
+            }
+        }
         // An item that was cut short may be listed only here.
         for item in list(&response["output"]).iter().skip(self.items.len()) {
             reply.begin_part();

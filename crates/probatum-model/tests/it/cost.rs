@@ -14,14 +14,19 @@ fn micro_usd(cost: Option<f64>) -> Option<u64> {
 #[test]
 fn a_configured_price_comes_before_a_reported_cost() {
     let usage = json!({"usage": {"prompt_tokens": 100, "completion_tokens": 10, "cost": 0.25}});
-    for (price, expected) in [(None, 250_000), (Some(Price { input: 3.0, output: 15.0 }), 450)] {
+    for (price, expected) in
+        [(None, 250_000), (Some(Price { input: 3.0, output: 15.0, ..Price::default() }), 450)]
+    {
         let events =
-            |text| Answer::events([chunk(json!({"content": text})), finish("stop"), usage.clone()]);
-        let (_server, mut chat) =
-            serve_as(Api::OpenaiCompletions, [events(""), events("ok")], |settings| {
+            |end| Answer::events([chunk(json!({"content": "ok"})), usage.clone(), finish(end)]);
+        let (_server, mut chat) = serve_as(
+            Api::OpenaiCompletions,
+            [events("network_error"), events("stop")],
+            |settings| {
                 named("openrouter", "unlisted/model")(settings);
                 settings.price = price;
-            });
+            },
+        );
         assert!(chat.model.is_priced());
         assert_eq!(micro_usd(chat.step().unwrap().cost_usd), Some(expected));
         assert_eq!(micro_usd(chat.wasted[0].1), Some(expected));

@@ -33,7 +33,7 @@ fn failure_of(api: Api, answer: Answer) -> ModelError {
 }
 
 #[test]
-fn an_unfinished_or_empty_turn_is_discarded_and_retried() {
+fn a_broken_turn_is_discarded_and_retried() {
     for api in APIS {
         let half = Answer::call("read", json!({})).with_text("Half").without_stop();
         for (answer, reason) in [
@@ -41,15 +41,27 @@ fn an_unfinished_or_empty_turn_is_discarded_and_retried() {
             (half.then_hang_up(), "the stream broke"),
             (Answer::raw("data: [DONE]\n\n"), "without a stop reason"),
             (Answer::raw("data: {\"cho\n\n"), "not JSON"),
-            (Answer::empty(), "empty"),
-            (Answer::text(" \n").with_reasoning("Only thought", "S"), "empty"),
-            (Answer::empty().with_reasoning("Long thought", "S").truncated(), "provider.maxTokens"),
             (Answer::status(502, "<html>Bad Gateway</html>"), "HTTP 502"),
             (Answer::status(529, error("Overloaded")), "HTTP 529: Overloaded"),
             (Answer::status(200, error("Upstream failed")), "Upstream failed"),
         ] {
             let (_, given) = retry_of(api, answer);
             assert!(given.contains(reason), "{api:?}: {given}");
+        }
+    }
+}
+
+#[test]
+fn a_turn_that_says_nothing_is_given_back_as_unfinished() {
+    for api in APIS {
+        for answer in [
+            Answer::empty(),
+            Answer::text(" \n").with_reasoning("Only thought", "S"),
+            Answer::empty().with_reasoning("Long thought", "S").truncated(),
+        ] {
+            let (server, mut chat) = serve(api, [answer]);
+            assert!(chat.step().unwrap().turn.unfinished.is_some(), "{api:?}");
+            assert_eq!(server.requests().len(), 1);
         }
     }
 }
@@ -84,31 +96,28 @@ fn an_error_inside_a_stream_is_retried() {
 #[test]
 fn retries_are_bounded_and_every_attempt_is_accounted_for() {
     for max_retries in [0, 3] {
-        let server = ModelServer::with(Api::Anthropic, |_| Answer::empty().with_usage(7, 1));
+        let broken = |_: &_| Answer::text("Half").with_usage(7, 1).without_stop();
+        let server = ModelServer::with(Api::Anthropic, broken);
         let mut chat =
             Chat { max_retries, ..Chat::connect(&settings(Api::Anthropic, &server), &[]) };
         let attempts = max_retries + 1;
-        assert_eq!(
-            chat.step(),
-            Err(ModelError::RetriesExhausted { attempts, message: "the reply was empty".into() })
-        );
+        let message = "the reply ended without a stop reason".into();
+        assert_eq!(chat.step(), Err(ModelError::RetriesExhausted { attempts, message }));
         assert_eq!(server.requests().len(), attempts as usize);
         assert_eq!(
-            chat.wasted.iter().map(|(usage, _)| usage.total()).sum::<u64>(),
-            8 * u64::from(attempts)
+            chat.wasted.iter().map(|(usage, _)| usage.input_tokens).sum::<u64>(),
+            7 * u64::from(attempts)
         );
     }
 }
 
 #[test]
-fn the_first_token_and_idle_limits_are_separate_and_keep_alives_extend_neither() {
+fn the_first_token_and_idle_limits_are_separate() {
     for api in APIS {
-        let (silent, begun) = (Answer::empty().without_stop(), Answer::text("Half").without_stop());
+        let begun = Answer::text("Half").without_stop();
         for (answer, variable, reason) in [
             (Answer::stall(), "PROBATUM_MODEL_START_MS", "no first token"),
-            (silent.then_keep_alive(), "PROBATUM_MODEL_START_MS", "no first token"),
-            (begun.clone().then_stall(), "PROBATUM_MODEL_IDLE_MS", "stalled"),
-            (begun.then_keep_alive(), "PROBATUM_MODEL_IDLE_MS", "stalled"),
+            (begun.then_stall(), "PROBATUM_MODEL_IDLE_MS", "stalled"),
         ] {
             let server = ModelServer::with(api, move |_| answer.clone());
             let mut chat = Chat {
@@ -119,6 +128,27 @@ fn the_first_token_and_idle_limits_are_separate_and_keep_alives_extend_neither()
             assert!(chat.retries[0].1.contains(reason), "{api:?}: {:?}", chat.retries);
         }
     }
+}
+
+#[test]
+fn keep_alives_let_hidden_thinking_outlast_both_limits_up_to_its_own() {
+    let limits = [
+        ("PROBATUM_MODEL_START_MS", "2000"),
+        ("PROBATUM_MODEL_IDLE_MS", "2000"),
+        ("PROBATUM_MODEL_THINK_MS", "2500"),
+    ];
+    thread::scope(|scope| {
+        for (api, text) in APIS.into_iter().flat_map(|api| [(api, ""), (api, "Half")]) {
+            scope.spawn(move || {
+                let answer = Answer::text(text).without_stop().then_keep_alive();
+                let server = ModelServer::start(api, [answer]);
+                let mut chat =
+                    Chat { max_retries: 0, ..Chat::connect(&settings(api, &server), &limits) };
+                let error = chat.step().unwrap_err().to_string();
+                assert!(error.contains("2.5s"), "{api:?}: {error}");
+            });
+        }
+    });
 }
 
 #[test]

@@ -262,7 +262,7 @@ fn options_map_to_each_format() {
             json!({"temperature": 0.5, "max_output_tokens": 8000, "reasoning": {"effort": "xhigh"}})),
         (OpenaiResponses, "openai/gpt-4.1", Low, json!({"reasoning": null, "include": null})),
         (Anthropic, "anthropic/claude-sonnet-5", Off,
-            json!({"temperature": 0.5, "max_tokens": 8000, "thinking": {"type": "disabled"}})),
+            json!({"temperature": null, "max_tokens": 8000, "thinking": {"type": "disabled"}})),
         (Anthropic, "anthropic/claude-sonnet-5", Minimal,
             json!({"temperature": null, "thinking": {"type": "adaptive"}, "output_config": {"effort": "low"}})),
         (Anthropic, "anthropic/claude-haiku-4-5", High, json!({"thinking": {"type": "enabled", "budget_tokens": 6000}})),

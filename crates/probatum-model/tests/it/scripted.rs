@@ -52,7 +52,9 @@ fn the_history_decides_the_turn() {
 #[test]
 fn a_script_reads_the_same_however_it_was_saved() {
     let play = |bytes: &[u8]| {
-        let mut chat = Chat::new(saved(bytes, Some(Price { input: 1.0, output: 4.0 })).unwrap());
+        let mut chat = Chat::new(
+            saved(bytes, Some(Price { input: 1.0, output: 4.0, ..Price::default() })).unwrap(),
+        );
         [(); 2].map(|()| chat.step().unwrap())
     };
     let expected = play(SCRIPT.as_bytes());

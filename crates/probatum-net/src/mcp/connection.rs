@@ -70,12 +70,13 @@ impl Connection {
                         .with_max_line_length(LARGEST_MESSAGE);
                     client.serve_with_lifecycle(transport, lifecycle).await
                 }
-                Endpoint::Http { url, token } => {
+                Endpoint::Http { url, token, proxy } => {
                     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                         .max_sse_event_size(LARGEST_MESSAGE)
                         .max_json_response_size(LARGEST_MESSAGE);
                     config.auth_header.clone_from(token);
-                    let http = http_client::client_for(url).build()?;
+                    let http = http_client::client_for(url, http_client::proxy_for(url, proxy))?
+                        .build()?;
                     let transport = StreamableHttpClientTransport::with_client(http, config);
                     client.serve_with_lifecycle(transport, lifecycle).await
                 }
@@ -89,7 +90,7 @@ impl Connection {
                 Err(process.exit_report().unwrap_or_else(|| NetError::caused_by(&error)))
             }
             (Err(ClientInitializeError::TransportError { error, .. }), _) => {
-                Ok(Err(NetError::caused_by(&error)))
+                Ok(Err(failure_of_transport(&*error.error)))
             }
             (Err(error), _) => Ok(Err(NetError::caused_by(&error))),
         }
@@ -116,12 +117,23 @@ impl Connection {
         answer.map_err(|error| match error {
             ServiceError::ResponseTooLarge { .. } => too_large,
             ServiceError::TransportSend(sent) if is_too_large(&*sent.error) => too_large,
+            ServiceError::TransportSend(sent) if self.process.is_none() => {
+                failure_of_transport(&*sent.error)
+            }
             // The transport does not say whether the connection closed or a message was too large.
             ServiceError::TransportClosed if self.process.is_none() => NetError::Failed(format!(
                 "the connection closed before the answer came, or {too_large}"
             )),
             error => exit_report().unwrap_or_else(|| NetError::caused_by(&error)),
         })
+    }
+}
+
+/// The library hides the HTTP client's error from the chain of causes.
+fn failure_of_transport(error: &(dyn Error + 'static)) -> NetError {
+    match error.downcast_ref() {
+        Some(StreamableHttpError::<reqwest::Error>::Client(cause)) => NetError::caused_by(cause),
+        _ => NetError::caused_by(error),
     }
 }
 

@@ -85,6 +85,12 @@ fn is_bare(url: &Url) -> bool {
     url.fragment().is_none() && url.username().is_empty() && url.password().is_none()
 }
 
+/// Whether its scheme is one that a program on the owner's device has claimed, such as `cursor:`.
+fn opens_an_app(url: &Url) -> bool {
+    const OF_BROWSERS: &str = "about blob chrome data file filesystem ftp http https intent jar javascript vbscript view-source ws wss";
+    !url.cannot_be_a_base() && !OF_BROWSERS.split_whitespace().any(|it| it == url.scheme())
+}
+
 impl Client {
     fn described_by(id: &str, bytes: &[u8]) -> Result<Self, &'static str> {
         let document: ClientMetadataDocument = serde_json::from_slice(bytes)
@@ -103,11 +109,13 @@ impl Client {
     fn check(&self) -> Result<(), (&'static str, &'static str)> {
         let is_safe = |uri: &String| {
             uri.len() <= LONGEST_URL
-                && Url::parse(uri).is_ok_and(|url| ServerUrl::is_safe(&url) && is_bare(&url))
+                && Url::parse(uri).is_ok_and(|url| {
+                    (ServerUrl::is_safe(&url) || opens_an_app(&url)) && is_bare(&url)
+                })
         };
         let uris = &self.redirect_uris;
         if !(1..=MOST_REDIRECTS).contains(&uris.len()) || !uris.iter().all(is_safe) {
-            let rule = "a redirect URI must be HTTPS or loopback, with no user or fragment";
+            let rule = "a redirect URI must be HTTPS, loopback or an app's own scheme, with no user or fragment";
             return Err(("invalid_redirect_uri", rule));
         }
         let is_short = self.client_name.as_ref().is_none_or(|name| name.len() <= LONGEST_NAME);
@@ -115,13 +123,17 @@ impl Client {
     }
 
     /// URIs must match exactly. But a program on the owner's machine cannot know which port will be free, so a
-    /// loopback URI that names none stands for every port.
+    /// loopback URI stands for every port.
     pub(super) fn redirects_to(&self, uri: &str) -> bool {
-        let portless =
-            Url::parse(uri).ok().filter(|url| url.scheme() == "http" && url.as_str() == uri);
-        let portless =
-            portless.and_then(|mut url| url.set_port(None).ok().map(|()| String::from(url)));
-        self.redirect_uris.iter().any(|known| known == uri || Some(known) == portless.as_ref())
+        let portless = |uri: &str| {
+            let mut url =
+                Url::parse(uri).ok().filter(|url| url.scheme() == "http" && url.as_str() == uri)?;
+            url.set_port(None).ok().map(|()| url)
+        };
+        let asked = portless(uri);
+        self.redirect_uris
+            .iter()
+            .any(|known| known == uri || asked.is_some() && portless(known) == asked)
     }
 }
 
@@ -155,18 +167,18 @@ mod tests {
     }
 
     #[test]
-    fn a_redirect_matches_exactly_but_for_a_loopback_port_that_was_left_open() {
+    fn a_redirect_matches_exactly_but_for_a_loopback_port() {
         let known =
             ["https://host.example/back", "http://127.0.0.1:5000/fixed", "http://localhost/open"];
         let client = Client { client_name: None, redirect_uris: known.map(str::to_owned).into() };
         assert!(
             known
                 .iter()
-                .chain(&["http://localhost:61234/open"])
+                .chain(&["http://localhost:61234/open", "http://127.0.0.1:5001/fixed"])
                 .all(|uri| client.redirects_to(uri))
         );
         let others = "https://host.example/back/ https://HOST.example/back https://host.example/back?x \
-            https://host.example:444/back https://host.example/x/../back http://127.0.0.1:5001/fixed \
+            https://host.example:444/back https://host.example/x/../back http://localhost:5000/fixed \
             http://localhost:1/open/more http://localhost:1@evil.example/open http://localhost:1/x/../open";
         assert_eq!(others.split_whitespace().find(|uri| client.redirects_to(uri)), None);
     }

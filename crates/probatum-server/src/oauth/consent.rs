@@ -95,8 +95,8 @@ impl Authorization {
             h1 { "Let " q { (line(&self.name)) } " work on your projects?" }
             @if let Some(mistake) = mistake { p .problem role="alert" { (mistake) } }
             p {
-                "The answer goes to " strong { (back.host_str().unwrap_or_default()) }
-                @if back.scheme() == "http" { ", which is a program on the device that you are using" } ". "
+                "The answer goes to " strong { @if !["http", "https"].contains(&back.scheme()) { (back.scheme()) "://" } (back.host_str().unwrap_or_default()) }
+                @if back.scheme() != "https" { ", which is a program on the device that you are using" } ". "
                 @match clients::document_url(&self.client_id) {
                     Some(url) => { "The name is the one that " strong { (url.host_str().unwrap_or_default()) } " gives it." }
                     None => { "It chose its name itself." }

@@ -1,4 +1,4 @@
-//! Trades a code or a refresh token, each only once, for new tokens.
+//! Trades a code or a refresh token, for new tokens. A second use ends the grant, but for a refresh token's within seconds.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -70,7 +70,11 @@ pub(super) async fn exchange(
     if kind == SecretKind::Refresh && !app.limits.refreshes.take(grant.id.clone()) {
         return Err(ErrorResponse::too_many("Too many refreshes"));
     }
-    if !registry.spend(secret)? {
+    // A host with two requests under way may refresh for each.
+    let spend = || registry.spend(secret);
+    let is_valid =
+        if kind == SecretKind::Refresh { app.limits.with_grace(secret, spend)? } else { spend()? };
+    if !is_valid {
         // A second use means that the secret was stolen, and either party may be the thief.
         registry.revoke(&grant.id)?;
         app.log_revoked(&grant, &format!("its {field} was used twice"));

@@ -138,10 +138,12 @@ impl JobToolResult {
         let status = job.status();
         let is_pending = status == JobStatus::Running;
         let budget = if is_pending { PENDING_OUTPUT_BYTES } else { ENDED_OUTPUT_BYTES };
-        let stdout = job.log(Stream::Stdout).excerpt(0, budget)?;
-        let stderr = job.log(Stream::Stderr).excerpt(0, budget)?;
-
         let has_failed = matches!(status, JobStatus::Ended(exit) if matches!(exit.ending, JobEnding::Exited(1..)));
+        let [stdout, stderr] = [Stream::Stdout, Stream::Stderr].map(|stream| match has_failed {
+            true => job.log(stream).excerpt_of_failure(budget),
+            false => job.log(stream).excerpt(0, budget),
+        });
+        let (stdout, stderr) = (stdout?, stderr?);
         let missing = match has_failed {
             true => missing_grants(run, id, [&stderr.text, &stdout.text]),
             false => Grants::default(),

@@ -28,6 +28,7 @@ impl RuntimeSchema {
         // Some providers insist on both.
         keywords.entry("type").or_insert("object".into());
         keywords.entry("properties").or_insert(json!({}));
+        keywords.values_mut().for_each(mend_patterns);
         let validator = jsonschema::validator_for(&keywords.clone().into());
         keywords.shift_remove("$schema");
         let validator =
@@ -60,6 +61,31 @@ impl RuntimeSchema {
             faults if faults.is_empty() => Ok(Intent::new(json, extension.effects_of(tool))),
             faults => Err(ToolError::invalid(faults.join("; "))),
         }
+    }
+}
+
+/// JavaScript reads a dash after a class, as in `[\w-.]`, as a dash. A pattern that still cannot be read is left to the
+/// tool itself.
+fn mend_patterns(schema: &mut Value) {
+    let is_usable =
+        |pattern: &String| jsonschema::validator_for(&json!({ "pattern": pattern })).is_ok();
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(mend_patterns),
+        Value::Object(keywords) => {
+            if let Some(Value::String(pattern)) =
+                keywords.get_mut("pattern").filter(|it| it.is_string())
+                && !is_usable(pattern)
+            {
+                *pattern = [r"\w", r"\d", r"\s"].iter().fold(pattern.clone(), |it, class| {
+                    it.replace(&format!("{class}-"), &format!(r"{class}\-"))
+                });
+                if !is_usable(pattern) {
+                    keywords.shift_remove("pattern");
+                }
+            }
+            keywords.values_mut().for_each(mend_patterns);
+        }
+        _ => {}
     }
 }
 

@@ -21,7 +21,35 @@ pub struct Replacement<'a> {
     pub replace_all: bool,
 }
 
+/// A model is shown each line after its number and a tab, and may copy those too.
 pub(super) fn replace(
+    bytes: &[u8],
+    edit: &Replacement<'_>,
+    place: &Place,
+    secrets: &Secrets,
+    encoding: Option<TextEncoding>,
+) -> Result<Vec<u8>, FileError> {
+    replace_exactly(bytes, edit, place, secrets, encoding).or_else(|error| {
+        let is_numbered = edit.old_text.lines().skip(1).all(|line| after_number(line).is_some());
+        let [old_text, new_text] = &[edit.old_text, edit.new_text].map(|text| {
+            String::from_iter(
+                text.split_inclusive('\n').map(|line| after_number(line).unwrap_or(line)),
+            )
+        });
+        if !is_numbered || old_text == edit.old_text || !matches!(error, FileError::NoMatch { .. })
+        {
+            return Err(error);
+        }
+        let edit = Replacement { old_text, new_text, ..*edit };
+        replace_exactly(bytes, &edit, place, secrets, encoding).or(Err(error))
+    })
+}
+
+fn after_number(line: &str) -> Option<&str> {
+    line.split_once('\t').filter(|(number, _)| number.parse::<u64>().is_ok()).map(|(_, rest)| rest)
+}
+
+fn replace_exactly(
     bytes: &[u8],
     edit: &Replacement<'_>,
     place: &Place,

@@ -8,6 +8,7 @@ use probatum_core::{
     WriteTracking,
 };
 use probatum_exec::Sandbox;
+use probatum_model::{Trial, try_model};
 use probatum_render::text::{self, BAD, GOOD, WARY, name_of, paint};
 use probatum_runtime::{Failure, Project, TriedCheck, grants, preflight};
 use serde::Serialize;
@@ -53,7 +54,7 @@ impl TopicDiagnosis {
 pub(super) fn doctor(
     project: &Project,
     flags: &Flags,
-    runs_checks: bool,
+    [runs_checks, is_live]: [bool; 2],
     json: bool,
 ) -> Result<ExitCode, Failure> {
     project.forget_probe();
@@ -64,7 +65,8 @@ pub(super) fn doctor(
         Ok(config) => {
             findings.extend([
                 TopicDiagnosis::of("config", Ok(describe_config(&config))),
-                TopicDiagnosis::of("provider", describe_provider(project, &config)),
+                describe_provider(project, &config)
+                    .unwrap_or_else(|it| TopicDiagnosis::of("provider", Err(it))),
                 TopicDiagnosis::of("checks", describe_checks(project, &config)),
                 describe_sandbox(&sandbox, &config),
                 describe_undo(&sandbox),
@@ -79,6 +81,11 @@ pub(super) fn doctor(
                 findings.push(TopicDiagnosis::of("grants", grants));
             }
             findings.extend(offer_hosts(project, &sandbox, &config));
+            if is_live
+                && findings.iter().all(|it| it.topic != "provider" || it.health == Health::Ok)
+            {
+                findings.push(TopicDiagnosis::of("live", describe_live(project, &config)));
+            }
             if runs_checks && !preflight::checks(project, &config).is_empty() {
                 match project.try_checks(&config, crate::signals::abort()?) {
                     Ok(tried) => findings.extend(tried.iter().map(describe_tried)),
@@ -113,7 +120,8 @@ fn describe_config(config: &Config) -> (Health, String) {
     (Health::Ok, format!("{source}; mode {mode}, network {network}"))
 }
 
-fn describe_provider(project: &Project, config: &Config) -> Result<(Health, String), Failure> {
+fn describe_provider(project: &Project, config: &Config) -> Result<TopicDiagnosis, Failure> {
+    preflight::require_safe_token_command(project, config)?;
     let model = preflight::agents(&project.environment, config)?.default.model;
     let info = model.info();
     let mut summary = format!("{}/{}", info.provider, info.model);
@@ -122,7 +130,39 @@ fn describe_provider(project: &Project, config: &Config) -> Result<(Health, Stri
     summary.extend(info.key_variable.iter().map(|name| format!(", with the key in {name}")));
     let unpriced = "; its price is unknown (provider.price sets it)";
     summary.extend((!model.is_priced()).then_some(unpriced));
-    Ok((Health::Ok, summary))
+    Ok(TopicDiagnosis {
+        notes: info.notes.clone(),
+        ..TopicDiagnosis::of("provider", Ok((Health::Ok, summary)))
+    })
+}
+
+fn describe_live(project: &Project, config: &Config) -> Result<(Health, String), Failure> {
+    const SMALLEST_USEFUL_WINDOW: u64 = 16_000;
+    let (model, cancel) =
+        (preflight::agents(&project.environment, config)?.default.model, crate::signals::abort()?);
+    if model.info().simulated {
+        return Ok((
+            Health::Warning,
+            "a script was named, so there is no provider to ask".to_owned(),
+        ));
+    }
+    let Trial { reply, has_called_tool } = try_model(&*model, &cancel).map_err(Failure::usage)?;
+    let window = model.served_window(&cancel).unwrap_or(model.info().context_window);
+    let (health, finding) = match () {
+        () if !has_called_tool => (
+            Health::Error,
+            "answered, but made no tool call; choose a model that can, and turn on its server's parsing of them",
+        ),
+        () if window < SMALLEST_USEFUL_WINDOW => {
+            (Health::Warning, "made a tool call, but needs a larger context for real work")
+        }
+        () if reply.usage.is_none() => (
+            Health::Warning,
+            "made a tool call, but reports no usage, so no limit on tokens or cost can be kept",
+        ),
+        () => (Health::Ok, "answered with a tool call"),
+    };
+    Ok((health, format!("the model {finding}. Its window is {window} tokens")))
 }
 
 fn describe_checks(project: &Project, config: &Config) -> Result<(Health, String), Failure> {

@@ -97,7 +97,8 @@ fn given_token(here: &Project, is_public: bool) -> Result<Option<OwnerToken>, Fa
 fn fetch_client_document(url: &Url) -> Result<Vec<u8>, String> {
     let (addresses, timeout) = (AllowedAddresses::Public, Duration::from_secs(10));
     let (accept, most_bytes) = ("application/json", LARGEST_CLIENT_DOCUMENT);
-    let get = GetRequest { url, addresses, accept, most_bytes, timeout };
+    let get =
+        GetRequest { url, addresses, proxy: &Default::default(), accept, most_bytes, timeout };
     match get.send(&Cancel::default()).map_err(|error| error.to_string())? {
         fetched if fetched.status == 200 => Ok(fetched.body),
         fetched => Err(format!("its server answered {}", fetched.status)),

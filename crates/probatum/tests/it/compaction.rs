@@ -106,8 +106,8 @@ fn a_constraint_from_the_second_message_outlasts_three_summaries() {
 fn old_output_goes_first_and_stays_reachable() {
     let played = narrow(16_000).converse(FULL, |results| match results.first() {
         _ if results.last().is_some_and(|last| last["total_bytes"].is_u64()) => done(),
-        Some(first) if first["omitted"].is_string() => {
-            Answer::call("job_output", json!({ "job_id": first["job_id"] }))
+        Some(first) if first == "[omitted to save room; job_output of c1 has it]" => {
+            Answer::call("job_output", json!({ "job_id": "c1" }))
         }
         _ => read(&format!("f{}", results.len())),
     });
@@ -145,7 +145,7 @@ fn a_new_result_that_does_not_fit_is_cut_short_and_still_seen() {
     let played =
         world.play(FULL, [Answer::call("read", json!({ "path": "long", "limit": 6000 })), done()]);
     let result = played.requests[1].tool_results().concat();
-    assert_has(&result, r"\n100\n");
+    assert_has(&result, "\n100\t100\n");
     assert_has(&result, "job_output of c1 has the rest");
     assert!(played.requests[1].raw_length < 3 * 8_192);
 }

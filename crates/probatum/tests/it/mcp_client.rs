@@ -312,3 +312,51 @@ fn an_http_server_gets_its_token_and_is_held_to_the_same_bounds() {
     assert_eq!([&crash["error_kind"], &after["error_kind"]], ["remote_failed"; 2]);
     assert_eq!(log(&home), "started hang flood echo crash");
 }
+
+#[test]
+fn schemas_that_a_provider_would_refuse_are_adapted_and_still_hold() {
+    let with = |tool: &str, arguments| Answer::call(&format!("docs__{tool}"), arguments);
+    let calls = [
+        with("either", json!({ "id": "a-b.c" })),
+        with("either", json!({ "id": "a b" })),
+        with("either", json!({})),
+        with("nested", json!({ "user": r#"{"name": "x"}"# })),
+        call("bare"),
+        done(),
+    ];
+    let played = allowed(stdio("odd")).play(&[], calls);
+    assert_eq!(played.endings()[..5], ["ok", "invalid_arguments", "invalid_arguments", "ok", "ok"]);
+    assert_eq!(played.results()[3]["data"], json!({ "user": { "name": "x" } }));
+    assert_has(&played.requests[0].body, r#""tags":{"type":"array","items":{}}"#);
+}
+
+#[test]
+fn a_url_is_reached_through_the_users_proxy_and_a_refused_connection_is_named() {
+    let home = with_server(stdio("http"), json!({}));
+    let mut command = home.program("python3");
+    command.args(["../server.py", "http"]).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut proxy = command.spawn().unwrap();
+    let port = BufReader::new(proxy.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let address = format!("http://127.0.0.1:{port}");
+    // An address that is set aside for documentation, and that only the test's proxy is told of.
+    let world = allowed(json!({ "url": "http://203.0.113.7/mcp", "tokenEnv": "DOCS_LOGIN" }));
+    let played = world.var("http_proxy", &address).play(&[], [call("echo"), done()]);
+    proxy.kill().and_then(|()| proxy.wait()).unwrap();
+    assert_eq!(played.endings()[0], "ok");
+
+    // Bound and not listening, so it refuses.
+    let closed = rustix::net::socket(
+        rustix::net::AddressFamily::INET,
+        rustix::net::SocketType::STREAM,
+        None,
+    )
+    .unwrap();
+    rustix::net::bind(&closed, &std::net::SocketAddrV4::new(std::net::Ipv4Addr::LOCALHOST, 0))
+        .unwrap();
+    let address =
+        std::net::SocketAddr::try_from(rustix::net::getsockname(&closed).unwrap()).unwrap();
+    assert_has(
+        run_to_the_end(&allowed(json!({ "url": format!("http://{address}/mcp") }))).err,
+        "Connection refused",
+    );
+}

@@ -15,10 +15,10 @@ impl Drop for Server {
     }
 }
 
-/// The model is too small to make the repair. What must hold is that the wire works and the run ends honestly.
+/// The model may well fail the repair. What must hold is that its calls are made, and that the run ends honestly.
 #[test]
 #[ignore = "needs llama-server and a model: set PROBATUM_REAL_MODEL to the directory that scripts/real-model.sh prepared"]
-fn a_small_real_model_is_heard_and_not_believed() {
+fn a_small_real_model_makes_calls_and_the_run_ends_honestly() {
     let directory = PathBuf::from(
         std::env::var_os("PROBATUM_REAL_MODEL").expect("PROBATUM_REAL_MODEL is not set"),
     );
@@ -26,7 +26,7 @@ fn a_small_real_model_is_heard_and_not_believed() {
     let world =
         World::with(&[("calc.py", "def add(a, b):\n    return a - b\n"), ("test_calc.py", test)]);
     let world =
-        world.configured("options: {temperature: 0}\nruntime: {maxRepairs: 1, maxTurns: 4}");
+        world.configured("options: {temperature: 0}\nruntime: {maxRepairs: 1, maxTurns: 4}\nagents: {main: {tools: [read, edit]}}");
 
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
     let mut command = world.program(directory.join("bin/llama-server"));
@@ -36,16 +36,19 @@ fn a_small_real_model_is_heard_and_not_believed() {
         "--port",
         &port,
     ]);
-    command.args(["--jinja", "-c", "8192", "-np", "1", "-n", "256", "--offline", "--no-webui"]);
+    command.arg("--chat-template-file").arg(directory.join("template.jinja"));
+    command.args(["--jinja", "-c", "8192", "-np", "1", "-n", "128", "--offline", "--no-webui"]);
     let mut server = Server(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
     let mut log = BufReader::new(server.0.stderr.take().unwrap()).lines().map_while(Result::ok);
-    assert!(log.any(|line| line.contains("server is listening")));
+    assert!(log.any(|line| line.contains("listening on")));
     std::thread::spawn(move || log.count());
 
     let url = format!("http://127.0.0.1:{port}/v1");
     let said = world.probatum(&[
         "run",
-        "Fix the failing test.",
+        "Read calc.py with the read tool. Its add subtracts: fix that with the edit tool.",
+        "--permission",
+        "full",
         "--json",
         "--model",
         "llamacpp/smol",
@@ -56,13 +59,17 @@ fn a_small_real_model_is_heard_and_not_believed() {
     ]);
     let events = said.json_lines();
     let result = events.last().unwrap();
-    println!("{result:#}");
+    println!("{}{result:#}", world.probatum(&["show", "last"]).out);
     assert!(
-        events.iter().any(|event| event["type"] == "model_replied" && event["text"]["bytes"] != 0)
+        events.iter().any(|event| event["type"] == "call_requested" && event["caller"] == "model")
     );
+    assert_lacks(&result["text"], "<tool_call>");
     assert!(
         result["usage"]["input_tokens"].as_u64() > Some(100)
             && result["usage"]["output_tokens"].as_u64() > Some(0)
     );
-    assert!(said.code != 0 && result["verdict"] != "proven" && result["simulated"] == false);
+    let is_mended =
+        world.program("python3").args(["-m", "unittest"]).output().unwrap().status.success();
+    assert!(is_mended || said.code != 0 && result["verdict"] != "proven");
+    assert_eq!(result["simulated"], false);
 }

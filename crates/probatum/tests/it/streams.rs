@@ -142,7 +142,7 @@ fn a_broken_or_empty_turn_is_discarded_and_never_success() {
     let played = World::new().play(FULL, [write("a", "").without_stop(), Answer::empty(), done()]);
     assert_eq!(
         (played.code, played.events_of("model_retried").len(), &played.result["changed"]),
-        (0, 2, &json!([]))
+        (0, 1, &json!([]))
     );
     World::new().converse(&[], |_| Answer::empty()).assert_ended("failed", "retries_exhausted", 1);
 }

@@ -224,3 +224,18 @@ fn no_proxy_gets_round_the_guard_and_an_interrupt_ends_the_wait() {
     played.assert_ended("aborted", "aborted", 130);
     assert_eq!((played.endings(), proxy.hits()), (vec!["interrupted"], 0));
 }
+
+#[test]
+fn the_users_proxy_is_used() {
+    let proxy = Site::start(|_| {
+        b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\n\r\nhi".to_vec()
+    });
+    // An address that is set aside for documentation, and that only the test's proxy is told of.
+    let world = World::new()
+        .var("http_proxy", proxy.url(""))
+        .configured("permissions: {hosts: [203.0.113.7]}");
+    let [page] =
+        world.call([Answer::call("web_fetch", json!({ "url": "http://203.0.113.7/page" }))]);
+    assert_eq!(page["content"], "hi");
+    assert_has(proxy.requests.recv().unwrap(), "GET http://203.0.113.7/page ");
+}

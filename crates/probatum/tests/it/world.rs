@@ -13,6 +13,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::results::look_in;
+pub(crate) use crate::results::results_in;
+
 pub(crate) const KEY: &str = "dummy-key-0123456789";
 pub(crate) const FULL: &[&str] = &["--permission", "full"];
 pub(crate) const BACKENDS: [&str; 2] = ["bubblewrap", "landlock"];
@@ -135,6 +138,7 @@ impl World {
         let mut command = Command::new(program.as_ref());
         command.env_clear().envs(&self.env).current_dir(&self.project).stdin(Stdio::null());
         self.hand_over(&mut command);
+        self.env.get("PROBATUM_HOME").iter().for_each(|state| look_in(state.as_ref()));
         command
     }
 
@@ -213,10 +217,12 @@ impl World {
         flags: &[&str],
         mut next: impl FnMut(&[Value]) -> Answer + Send + 'static,
     ) -> Played {
-        self.against(
-            &ModelServer::with(Api::OpenaiCompletions, move |request| next(&results_in(request))),
-            flags,
-        )
+        let state = self.path("../state");
+        let answer = move |request: &ReceivedRequest| {
+            look_in(&state);
+            next(&results_in(request))
+        };
+        self.against(&ModelServer::with(Api::OpenaiCompletions, answer), flags)
     }
 }
 
@@ -242,10 +248,6 @@ pub(crate) fn write(path: &str, content: &str) -> Answer {
 
 pub(crate) fn edit(path: &str, old: &str, new: &str) -> Answer {
     Answer::call("edit", json!({ "path": path, "old_text": old, "new_text": new }))
-}
-
-pub(crate) fn results_in(request: &ReceivedRequest) -> Vec<Value> {
-    request.tool_results().iter().map(|result| serde_json::from_str(result).unwrap()).collect()
 }
 
 #[track_caller]
@@ -295,6 +297,7 @@ pub(crate) struct Played {
     pub events: Vec<Value>,
     pub result: Value,
     pub requests: Vec<ReceivedRequest>,
+    results: Vec<Value>,
 }
 
 impl Played {
@@ -302,12 +305,14 @@ impl Played {
         let mut events = said.json_lines();
         let result = events.pop().unwrap_or_else(|| panic!("{said:?}"));
         assert_eq!(result["type"], "result", "{said:?}");
-        Self { code: said.code, events, result, requests: server.requests() }
+        let requests = server.requests();
+        let results = requests.last().map(results_in).unwrap_or_default();
+        Self { code: said.code, events, result, requests, results }
     }
 
     /// The tool results in the last request.
     pub(crate) fn results(&self) -> Vec<Value> {
-        results_in(self.requests.last().unwrap())
+        self.results.clone()
     }
 
     pub(crate) fn events_of(&self, kind: &str) -> Vec<&Value> {

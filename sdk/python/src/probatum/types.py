@@ -1890,6 +1890,36 @@ The cause of an [`Outcome`].
 """
 
 
+class ReasoningWithdrawnEvent(BaseModel):
+    """
+    The provider refused the model's earlier reasoning, so the history goes on without it.
+    """
+
+    type: Literal["reasoning_withdrawn"]
+    reason: str
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
+
+
 class Reconciled(BaseModel):
     run_id: str
     call_id: str
@@ -3203,6 +3233,7 @@ Event = TypeAliasType(
     | ContextCompactedEvent
     | ContextCompactionFailedEvent
     | ImagesWithdrawnEvent
+    | ReasoningWithdrawnEvent
     | CallRequestedEvent
     | CallIdentifiedEvent
     | ApprovalRequestedEvent

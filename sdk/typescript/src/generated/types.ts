@@ -238,6 +238,7 @@ export type Event =
   | ContextCompactedEvent
   | ContextCompactionFailedEvent
   | ImagesWithdrawnEvent
+  | ReasoningWithdrawnEvent
   | CallRequestedEvent
   | CallIdentifiedEvent
   | ApprovalRequestedEvent
@@ -1566,6 +1567,31 @@ export interface ContextCompactionFailedEvent {
  */
 export interface ImagesWithdrawnEvent {
   type: "images_withdrawn";
+  reason: string;
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * The provider refused the model's earlier reasoning, so the history goes on without it.
+ */
+export interface ReasoningWithdrawnEvent {
+  type: "reasoning_withdrawn";
   reason: string;
   run_id: string;
   /**

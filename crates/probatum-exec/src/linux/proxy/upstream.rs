@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use probatum_core::{Destination, HostPattern};
+use probatum_core::{Destination, UserProxy};
 
 use super::request::{Refusal, Request};
 
@@ -17,23 +17,14 @@ pub(super) struct Upstream {
 impl Upstream {
     /// `None` where the user's own programs would connect directly. `addresses` are the destination's, if they are known.
     pub(super) fn choose(
-        [for_http, for_https, exceptions]: &[String; 3],
+        proxy: &UserProxy,
         request: &Request,
         addresses: &[IpAddr],
     ) -> Result<Option<Self>, Refusal> {
-        let url = if request.is_tunnel() { for_https } else { for_http };
-        let is_excepted = |entry: &str| {
-            let name = entry.trim_start_matches(['*', '.']);
-            let patterns = [name.to_owned(), format!("*.{name}")];
-            let mut patterns = patterns.iter().filter_map(|it| it.parse::<HostPattern>().ok());
-            entry == "*" || patterns.any(|pattern| pattern.covers(&request.destination))
-        };
-        if url.is_empty()
-            || addresses.iter().any(IpAddr::is_loopback)
-            || exceptions.split([',', ' ']).any(is_excepted)
-        {
+        let url = proxy.for_destination(&request.destination, request.is_tunnel());
+        let Some(url) = url.filter(|_| !addresses.iter().any(IpAddr::is_loopback)) else {
             return Ok(None);
-        }
+        };
         let unusable =
             || Refusal::bad_gateway("your own proxy must be given as http://HOST:PORT".to_owned());
         Self::parse(url).map(Some).ok_or_else(unusable)

@@ -16,6 +16,15 @@ TOOLS += [
     {"name": "x" * 80, "inputSchema": {"type": "object"}},
     {"name": "broken", "inputSchema": {"type": "object", "$ref": "#/nowhere"}},
 ]
+if MODE == "odd":
+    by_id = {"properties": {"id": {"type": "string", "pattern": r"^[\w-.]+$"}}, "required": ["id"]}
+    by_tags = {"properties": {"tags": {"type": "array"}}, "required": ["tags"]}
+    nested = {"properties": {"user": {"$ref": "#/$defs/user"}}, "$defs": {"user": {"type": "object"}}}
+    TOOLS = [
+        {"name": "either", "inputSchema": {"anyOf": [by_id, by_tags]}},
+        {"name": "nested", "inputSchema": nested},
+        {"name": "bare"},
+    ]
 
 
 def note(line):

@@ -185,6 +185,11 @@ fn a_request_that_is_not_in_order_sends_nobody_anywhere() {
             hub.request("POST /oauth/register").json(&json!({ "redirect_uris": [uri] })).send();
         assert_eq!(answer.json()["error"], "invalid_redirect_uri", "{uri}");
     }
+    let of_cursor =
+        json!({ "redirect_uris": ["cursor://app.example/back", "https://host.invalid/back"] });
+    assert!(
+        hub.request("POST /oauth/register").json(&of_cursor).send().json()["client_id"].is_string()
+    );
 }
 
 #[test]
@@ -229,6 +234,10 @@ fn refresh_tokens_rotate_and_one_that_is_used_twice_ends_the_grant() {
     let second = client.refresh(&hub, &text(&first, "refresh_token"));
     assert!(is_let_in(&hub, &second) && second["refresh_token"] != first["refresh_token"]);
 
+    // A host may refresh twice at once. The grace for that does not outlast the server.
+    let twin = client.refresh(&hub, &text(&first, "refresh_token"));
+    assert!(is_let_in(&hub, &twin) && is_let_in(&hub, &second));
+    hub.restart(Signal::KILL);
     assert_eq!(client.refresh(&hub, &text(&first, "refresh_token"))["error"], "invalid_grant");
     assert!(!is_let_in(&hub, &second));
     assert_eq!(client.refresh(&hub, &text(&second, "refresh_token"))["error"], "invalid_grant");
