@@ -339,7 +339,9 @@ fn why_given_up(kind: Unfinished) -> &'static str {
         Unfinished::Empty => {
             "the model keeps giving empty replies; if it thinks at length, raise provider.maxTokens"
         }
-        Unfinished::Commentary => "the model keeps saying what it will do, and does nothing",
+        Unfinished::Commentary => {
+            "the model keeps thinking or saying what it will do, and does nothing"
+        }
         Unfinished::PrintedCall => {
             "the model keeps writing its tool calls as text; turn on its server's parsing of tool calls"
         }

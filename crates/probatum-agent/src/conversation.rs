@@ -22,7 +22,7 @@ const ON_COMMENTARY: &str = "Go on: call a tool, or give your final answer.";
 const ON_PRINTED_CALL: &str =
     "You wrote a tool call as text, so nothing ran. Make it as a real tool call.";
 /// How many turns in a row may be neither a call nor an answer.
-const MOST_UNFINISHED: u32 = 3;
+const MOST_UNFINISHED: usize = 3;
 /// A server that reports fewer input tokens than this has not cut anything.
 const SMALLEST_WINDOW: u64 = 1000;
 const REFUSED: &str =
@@ -105,7 +105,7 @@ pub(crate) struct Conversation {
     pub overflowed_at: Option<u64>,
     stage: TaskStage,
     repair: u32,
-    unfinished_turns: u32,
+    unfinished_turns: Vec<Unfinished>,
     unrequested: VecDeque<ToolCall>,
     /// `None` for a call that the runtime made.
     open: BTreeMap<CallId, Option<ToolCall>>,
@@ -280,11 +280,13 @@ impl Conversation {
     fn replied(&mut self, turn: Turn, truncated: bool) {
         self.stage = TaskStage::Working;
         self.unrequested = turn.calls().cloned().collect();
-        self.unfinished_turns = turn.unfinished.map_or(0, |_| self.unfinished_turns + 1);
+        self.unfinished_turns.retain(|_| turn.unfinished.is_some());
+        self.unfinished_turns.extend(turn.unfinished);
         let reminder = match turn.unfinished {
             _ if !self.unrequested.is_empty() => None,
-            Some(kind) if self.unfinished_turns >= MOST_UNFINISHED => {
-                (self.stage, self.unfinished_turns) = (TaskStage::Stuck(kind), 0);
+            Some(last) if self.unfinished_turns.len() >= MOST_UNFINISHED => {
+                let worse = self.unfinished_turns.drain(..).find(|it| *it != Unfinished::Empty);
+                self.stage = TaskStage::Stuck(worse.unwrap_or(last));
                 None
             }
             Some(Unfinished::Empty) if truncated => Some(ON_ONLY_THINKING),

@@ -1,6 +1,6 @@
 //! `delegate`: an agent with a fresh context answers one question, and can only read.
 //!
-//! Its conversation is a step of the run that is named after the call. So when a crash has the call repeated, the step
+//! Its conversation is a step of the run that is named after the call. So when a resume repeats the call, the step
 //! goes on where it was.
 
 use std::sync::Arc;
@@ -30,6 +30,7 @@ pub(crate) struct Delegate {
     turns_under_way: Arc<AtomicU32>,
     /// Why a delegate had to stop, where that stops the run too.
     stop: Arc<Mutex<Option<Stop>>>,
+    one_at_a_time: Mutex<()>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -69,6 +70,7 @@ impl Delegate {
             agents: Agents { default, others: Vec::new(), flow: None, challenger: None },
             turns_under_way: Arc::clone(turns_under_way),
             stop: Arc::clone(stop),
+            one_at_a_time: Mutex::default(),
         })
     }
 }
@@ -90,6 +92,10 @@ impl Tool for Delegate {
     }
 
     fn run(&self, Args { task }: &Args, call: &Call<'_>) -> ToolResult<Self> {
+        // What a request costs is known only afterwards, so several at once could pass a limit several times over.
+        let limits = call.run.limits();
+        let has_limit = limits.max_cost_usd.is_some() || limits.max_tokens.is_some();
+        let _alone = has_limit.then(|| self.one_at_a_time.lock());
         let shared = SharedTurnState::sharing(&|_| (), Arc::clone(&self.turns_under_way));
         let mut scope = StepVariables { is_parallel: true, ..StepVariables::default() };
         scope.set("task", task);
@@ -99,22 +105,24 @@ impl Tool for Delegate {
         match steps.ask(&name, &AgentTask { agent, input, timeout_ms: None }, 0, &mut scope) {
             Ok(()) => {
                 let mut answer = scope.reply();
-                answer.truncate(answer.floor_char_boundary(LONGEST_ANSWER));
+                if answer.len() > LONGEST_ANSWER {
+                    answer.truncate(answer.floor_char_boundary(LONGEST_ANSWER));
+                    answer += "\n[cut short; ask a narrower question for the rest]";
+                }
                 Ok(Output::new(Fields { answer }))
             }
             Err(LoopExit::Fatal(error)) => Err(error.into()),
             Err(LoopExit::Stop(stop)) => {
-                let failure = Output::failure(
-                    ErrorKind::Interrupted,
-                    format!("it gave no answer: {}", stop.detail),
-                );
+                let why = format!("it gave no answer: {}", stop.detail);
+                let failure = Output::failure(ErrorKind::Interrupted, why);
                 // What went wrong only in its own conversation is for the caller to work round.
-                if ![Reason::ContextOverflow, Reason::MaxSteps, Reason::ProviderError]
+                if [Reason::ContextOverflow, Reason::MaxSteps, Reason::ProviderError]
                     .contains(&stop.reason)
                 {
-                    self.stop.lock().get_or_insert(stop);
+                    return Ok(failure);
                 }
-                Ok(failure)
+                self.stop.lock().get_or_insert(stop);
+                Ok(failure.left_open())
             }
         }
     }

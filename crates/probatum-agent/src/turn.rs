@@ -96,6 +96,7 @@ pub(crate) fn take(
         }
     });
     recorded?;
+    model.printed_token().inspect(|token| run.secrets().learn_declared("tokenCommand", token));
 
     let reply = match reply {
         Ok(reply) => reply,

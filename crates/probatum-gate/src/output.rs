@@ -24,6 +24,7 @@ pub(crate) struct FactsToRecord {
     pub image: Option<StoredImage>,
     pub took_effect: bool,
     pub is_waiting: bool,
+    pub is_left_open: bool,
     pub claim: Option<Claim>,
     pub masks_in_the_way: BTreeSet<String>,
 }
@@ -84,6 +85,12 @@ impl<F: Serialize> Output<F> {
     /// Asking again about a job that is still running is not a loop.
     pub fn waiting(mut self, is_waiting: bool) -> Self {
         self.record.is_waiting = is_waiting;
+        self
+    }
+
+    /// The run is stopping, so the call gets no result, and a resume repeats it.
+    pub fn left_open(mut self) -> Self {
+        self.record.is_left_open = true;
         self
     }
 

@@ -124,13 +124,17 @@ fn group_by_file(fields: &mut Fields) {
         };
         line.match_indices(':').map(|(at, _)| at).find(is_end).map(|at| line[..at].to_owned())
     };
-    let (paths, mut current) = (Vec::from_iter(texts.iter().filter_map(|it| path_of(it))), None);
+    let mut paths = Vec::from_iter(texts.iter().filter_map(|it| path_of(it)));
+    // A line of context can look like a match, but then it starts with a real match's path, which is shorter.
+    paths.sort_by_key(|path| (path.len(), path.clone()));
+    paths.dedup();
     lines.clear();
+    let mut current = None;
     for line in &texts {
         let rest_after = |path: &String| {
-            line.strip_prefix(path)?
-                .strip_prefix([':', '-'])
-                .filter(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+            line.strip_prefix(path)?.strip_prefix([':', '-']).filter(|it| {
+                it.split_once([':', '-']).is_some_and(|(it, _)| it.parse::<u64>().is_ok())
+            })
         };
         let path = current.into_iter().chain(&paths).find(|path| rest_after(path).is_some());
         lines.extend(path.filter(|_| path != current).map(|path| path.as_str().into()));

@@ -17,6 +17,8 @@ use crate::setup::Env;
 const TOKEN_LIFETIME: Duration = Duration::from_mins(5);
 const COMMAND_TIMEOUT: Duration = Duration::from_mins(1);
 const LONGEST_OUTPUT: u64 = 64 << 10;
+/// A shorter part of a secret header is taken for a plain word, such as `Bearer`.
+const SHORTEST_PART: usize = 12;
 /// HTTP itself needs these to be right.
 const RESERVED: [&str; 5] =
     ["connection", "content-length", "content-type", "host", "transfer-encoding"];
@@ -45,8 +47,7 @@ impl Credentials {
             let value = env(variable)
                 .ok_or_else(|| SetupError::MissingKey { provider, variable: variable.clone() })?;
             all.insert(name, &value)?;
-            // A server may repeat the token without its scheme.
-            all.secrets.extend([value.rsplit(' ').next().unwrap_or(&value).to_owned()]);
+            all.secrets.extend(parts_of_header(&value).map(str::to_owned));
         }
         Ok(all)
     }
@@ -102,11 +103,21 @@ impl Credentials {
         self.token.lock().take().is_some()
     }
 
+    pub(crate) fn printed_token(&self) -> Option<String> {
+        self.token.lock().as_ref().map(|(token, _)| token.clone())
+    }
+
     pub(crate) fn mask(&self, text: &str) -> String {
         let token = self.token.lock();
         let secrets = self.secrets.iter().chain(token.iter().map(|(token, _)| token));
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
     }
+}
+
+/// A secret header's value, and each part of it that could be repeated alone, such as a token without its scheme.
+pub fn parts_of_header(value: &str) -> impl Iterator<Item = &str> {
+    let parts = value.split([' ', ';', ',', '=']);
+    [value].into_iter().chain(parts.filter(|it| it.len() >= SHORTEST_PART))
 }
 
 fn is_one_word(text: &str) -> bool {

@@ -42,7 +42,7 @@ fn key_advice(variable: Option<&str>) -> String {
     match variable {
         Some(variable) => format!("set {variable} to a key that may use this model"),
         None => {
-            "no key was sent, or no valid token: put one in a variable, and name that in provider.apiKeyEnv".into()
+            "no key was sent, or no valid token: name a variable that holds one in provider.apiKeyEnv, or mend provider.tokenCommand if you use that".into()
         }
     }
 }

@@ -26,6 +26,7 @@ use std::time::Duration;
 
 use probatum_core::{Cancel, ToolSpec, Usage};
 
+pub use credentials::parts_of_header;
 pub use error::{ModelError, SetupError};
 pub use known_providers::{KNOWN_PROVIDERS, KnownProvider, SCRIPTED};
 pub use message::{Arguments, Message, ToolCall, Turn, Unfinished};
@@ -45,6 +46,11 @@ pub trait Model: Send + Sync {
 
     /// The window that a local server gives the model, where the config names none. The server is asked once.
     fn served_window(&self, _cancel: &Cancel) -> Option<u64> {
+        None
+    }
+
+    /// What the config's token command last printed.
+    fn printed_token(&self) -> Option<String> {
         None
     }
 

@@ -40,15 +40,11 @@ pub(crate) fn fit(
     }
 
     let most_output = entry.map(|it| it.most_output);
-    let max_tokens = settings.max_tokens.map(|asked| asked.min(most_output.unwrap_or(asked)));
-    if let Some(most) = max_tokens.filter(|_| max_tokens != settings.max_tokens) {
-        notes.push(format!("{model} writes {most} tokens at most, so that is sent as maxTokens"));
-    }
     let is_mistral = ["mistral", "codestral", "devstral", "magistral", "ministral"]
         .iter()
         .any(|it| origin.provider == *it || model.to_ascii_lowercase().contains(it));
     let params = ModelParams {
-        max_tokens,
+        max_tokens: settings.max_tokens,
         most_output,
         temperature,
         thinking,

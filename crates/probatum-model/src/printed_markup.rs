@@ -18,6 +18,10 @@ const OTHER_CALLS: [&str; 6] = [
     "<|python_tag|>",
     "<｜tool▁call",
 ];
+const CALL_ENDINGS: [&str; 4] = [CALL[1], "</function>", "</function_calls>", "</invoke>"];
+const FENCES: [&str; 2] = ["```", "~~~"];
+/// Of the brackets at which the JSON that ends a reply could begin.
+const MOST_STARTS_TRIED: usize = 1000;
 
 /// Parts a stream of text into reasoning and the reply.
 #[derive(Default)]
@@ -71,62 +75,95 @@ pub(crate) fn read(turn: &mut Turn, tools: &[ToolSpec]) {
         && let Some(reply) = after_reasoning(text)
     {
         *text = reply.to_owned();
+        if turn.text().trim().is_empty() && turn.calls().next().is_none() {
+            turn.unfinished = Some(Unfinished::Commentary);
+        }
     }
     if turn.calls().next().is_some() || tools.is_empty() {
         return;
     }
     let text = turn.text();
-    let Some((before, calls)) = printed_calls(&text, tools) else { return };
-    match calls {
-        Some(calls) => {
-            turn.parts.retain(|part| part.content == TurnPartContent::Reasoning);
-            let said = (!before.is_empty()).then(|| TurnPartContent::text(before));
-            turn.parts.extend(said.into_iter().chain(calls).map(TurnPart::from));
-        }
-        None => turn.unfinished = Some(Unfinished::PrintedCall),
+    if let Some((before, calls)) = readable_calls(&text, tools) {
+        turn.parts.retain(|part| part.content == TurnPartContent::Reasoning);
+        let said = (!before.is_empty()).then(|| TurnPartContent::text(before));
+        turn.parts.extend(said.into_iter().chain(calls).map(TurnPart::from));
+    } else if begins_a_call(&text) || ends_in_a_call(&text, tools) {
+        turn.unfinished = Some(Unfinished::PrintedCall);
     }
 }
 
 fn after_reasoning(text: &str) -> Option<&str> {
     let [open, close] = THINK;
-    match text.trim_start().strip_prefix(open) {
-        Some(rest) => Some(rest.split_once(close).map_or("", |(_, reply)| reply.trim_start())),
+    let Some(mut rest) = text.trim_start().strip_prefix(open) else {
         // Some templates put the opening tag in the prompt.
-        None => {
-            let (reasoning, reply) = text.split_once(&format!("\n{close}"))?;
-            (!reasoning.contains(open)).then_some(reply.trim_start())
-        }
+        let (at, _) = prose_lines(text).find(|(_, line)| line.starts_with(close))?;
+        return (!text[..at].contains(open)).then_some(text[at + close.len()..].trim_start());
+    };
+    loop {
+        rest = rest.split_once(close).map_or("", |(_, reply)| reply.trim_start());
+        let Some(more) = rest.strip_prefix(open) else { return Some(rest) };
+        rest = more;
     }
 }
 
-/// If the text tries to call a tool: what it says before that, and the calls, where all can be read.
-fn printed_calls<'a>(
+/// The lines outside fenced code, each with its offset. Markup in code is being talked about.
+fn prose_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (mut end, mut fence) = (0, None);
+    text.split_inclusive('\n').filter_map(move |line| {
+        end += line.len();
+        let mark = FENCES.into_iter().find(|mark| line.trim_start().starts_with(mark));
+        let is_prose = fence.or(mark).is_none();
+        fence = if fence == mark { None } else { fence.or(mark) };
+        is_prose.then_some((end - line.len(), line))
+    })
+}
+
+/// What a reply says before its calls, and the calls. They count only on lines of their own, with nothing after them.
+fn readable_calls<'a>(
     text: &'a str,
     tools: &[ToolSpec],
-) -> Option<(&'a str, Option<Vec<TurnPartContent>>)> {
-    let names_a_tool = |call: &Value| tools.iter().any(|tool| call["name"] == tool.name.as_str());
-    let calls_in = |json: &str| {
-        let value: Value = serde_json::from_str(json).ok()?;
-        let calls = if value.is_array() { list(&value) } else { std::slice::from_ref(&value) };
-        let call = |call: &Value| {
-            let arguments =
-                call.get("arguments").or(call.get("parameters")).filter(|_| names_a_tool(call))?;
-            Some(TurnPartContent::call("", call["name"].as_str()?, json_text(arguments)))
-        };
-        calls.iter().map(call).collect::<Option<Vec<_>>>().filter(|calls| !calls.is_empty())
-    };
-    // Markup in code is being talked about.
-    let is_in_prose = |at: &usize| text[..*at].matches('`').count().is_multiple_of(2);
-    let start_of = |mark: &str| text.match_indices(mark).map(|(at, _)| at).find(is_in_prose);
+) -> Option<(&'a str, Vec<TurnPartContent>)> {
     let [open, close] = CALL;
-    if let Some(start) = start_of(open) {
-        let blocks = text[start..].split(open).skip(1);
-        let calls = blocks.map(|block| calls_in(block.split(close).next()?));
-        let calls = calls.collect::<Option<Vec<_>>>().map(|calls| calls.concat());
-        return Some((text[..start].trim_end(), calls));
+    let (start, _) = prose_lines(text).find(|(_, line)| line.starts_with(open))?;
+    let mut calls = Vec::new();
+    for block in text[start..].split(open).skip(1) {
+        let value: Value = serde_json::from_str(block.trim_end().trim_end_matches(close)).ok()?;
+        for call in one_or_more(&value) {
+            let name = call["name"].as_str().filter(|_| names_a_tool(call, tools))?;
+            let arguments = call.get("arguments").or(call.get("parameters"))?;
+            calls.push(TurnPartContent::call("", name, json_text(arguments)));
+        }
     }
-    // A reply that is nothing but a call may be one that the user asked to be shown, so it is never run.
-    let bare = text.trim().trim_start_matches("```json").trim_matches('`');
-    (calls_in(bare).is_some() || OTHER_CALLS.into_iter().any(|mark| start_of(mark).is_some()))
-        .then_some((text, None))
+    (!calls.is_empty()).then_some((text[..start].trim_end(), calls))
+}
+
+fn begins_a_call(text: &str) -> bool {
+    let marks = || OTHER_CALLS.into_iter().chain([CALL[0]]);
+    prose_lines(text).any(|(_, line)| marks().any(|mark| line.starts_with(mark)))
+}
+
+/// Such a call may be one that the user asked to be shown, so it is never run.
+fn ends_in_a_call(text: &str, tools: &[ToolSpec]) -> bool {
+    let text = FENCES.iter().fold(text.trim_end(), |text, mark| text.trim_end_matches(mark));
+    let text = text.trim_end();
+    let inner = text.rsplit_once("</").filter(|(_, tag)| tag.ends_with('>'));
+    let json = inner.map_or(text, |(before, _)| before.trim_end());
+    let is_a_call = |call: &Value| {
+        call["name"].is_string() && call["arguments"].is_object()
+            || names_a_tool(call, tools)
+                && call.get("parameters").or(call.get("arguments")).is_some()
+    };
+    let starts = json.rmatch_indices(['{', '[']).filter(|_| json.ends_with(['}', ']']));
+    let value =
+        starts.take(MOST_STARTS_TRIED).find_map(|(at, _)| serde_json::from_str(&json[at..]).ok());
+    CALL_ENDINGS.iter().any(|tag| text.ends_with(tag))
+        || value.is_some_and(|value: Value| one_or_more(&value).iter().any(is_a_call))
+}
+
+fn one_or_more(value: &Value) -> &[Value] {
+    if value.is_array() { list(value) } else { std::slice::from_ref(value) }
+}
+
+fn names_a_tool(call: &Value, tools: &[ToolSpec]) -> bool {
+    tools.iter().any(|tool| call["name"] == tool.name.as_str())
 }

@@ -49,6 +49,10 @@ impl Model for RemoteModel {
             .get_or_init(|| served_window::of(&self.info.provider, &self.info.model, &ask))
     }
 
+    fn printed_token(&self) -> Option<String> {
+        self.transport.credentials.printed_token()
+    }
+
     fn reply(
         &self,
         request: Request<'_>,
@@ -83,15 +87,18 @@ impl Model for RemoteModel {
             };
 
             let reason = self.transport.presentable(&message);
-            let wait = match kind {
-                ApiErrorKind::Transient { retry_after } if !is_too_long(retry_after) => {
-                    backoff.next().map(|backoff| retry_after.unwrap_or(backoff))
-                }
-                ApiErrorKind::Permanent if self.requests.lock().adapt_to(&message) => {
-                    body = self.requests.lock().body(request);
+            let is_refusal =
+                matches!(kind, ApiErrorKind::Permanent | ApiErrorKind::Transient { .. });
+            let adapted = is_refusal.then(|| self.requests.lock().adapted(request, &message));
+            let wait = match (kind, adapted.filter(|adapted| *adapted != body)) {
+                (_, Some(adapted)) => {
+                    body = adapted;
                     Some(Duration::ZERO)
                 }
-                ApiErrorKind::Unauthorised
+                (ApiErrorKind::Transient { retry_after }, _) if !is_too_long(retry_after) => {
+                    backoff.next().map(|backoff| retry_after.unwrap_or(backoff))
+                }
+                (ApiErrorKind::Unauthorised, _)
                     if !has_new_token && self.transport.credentials.forget_token() =>
                 {
                     has_new_token = true;

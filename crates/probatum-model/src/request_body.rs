@@ -18,16 +18,17 @@ impl RequestBodyCache {
         Self { params, settled: Vec::new(), encoded: String::new() }
     }
 
-    /// Leaves out of later requests what the server has refused in these words. Returns whether that changes them.
-    pub(crate) fn adapt_to(&mut self, refusal: &str) -> bool {
+    /// Leaves out of later requests what the server has refused in these words. Returns the body as it now is.
+    pub(crate) fn adapted(&mut self, request: Request<'_>, refusal: &str) -> String {
         let (mut params, refusal) = (self.params.clone(), refusal.to_lowercase());
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| refusal.contains(phrase));
         params.asks_for_usage &= !says(&["stream_options"]);
         params.alternates_roles |= says(&["role 'user' after role 'tool'", "roles must alternate"]);
         params.temperature.take_if(|_| says(&["temperature"]) && says(&["deprecated", "support"]));
-        let has_changed = params != self.params;
-        *self = Self::new(params);
-        has_changed
+        if params != self.params {
+            *self = Self::new(params);
+        }
+        self.body(request)
     }
 
     pub(crate) fn body(&mut self, request: Request<'_>) -> String {

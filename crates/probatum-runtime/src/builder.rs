@@ -143,6 +143,9 @@ impl RunBuilder {
         }
         let model = self.agents.as_ref().map(|agents| agents.default.model.info());
         let recorded = self.recorded.as_ref().map(|(_, task)| task.clone());
+        if let Some((model, recorded)) = model.zip(recorded.as_ref()) {
+            preflight::require_same_host(config, model, &recorded.driver)?;
+        }
         let task = WorkTerms::of(work, recorded, model, &project.environment)?;
         let mut sandbox = project.probe_sandbox();
         let mut terms = terms::of(project, config, task, &sandbox)?;

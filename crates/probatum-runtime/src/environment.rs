@@ -1,13 +1,12 @@
 //! What a process knows of its surroundings. The binary reads it once, so that no library has to.
 
-use probatum_model::KnownProvider;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use probatum_core::{ContentStore, RunState, Secrets, is_secret_name};
 use probatum_exec::HostEnvironment;
-use probatum_model::KNOWN_PROVIDERS;
+use probatum_model::{KNOWN_PROVIDERS, KnownProvider, parts_of_header};
 use probatum_store::Store;
 use probatum_workspace::{SecretFiles, Workspace};
 
@@ -63,7 +62,7 @@ impl Environment {
         let secrets = Secrets::default();
         for (name, value) in self.variables() {
             if declared.contains(&name) {
-                secrets.learn_declared(&name, &value);
+                parts_of_header(&value).for_each(|part| secrets.learn_declared(&name, part));
             } else if !is_secret_name(&name) || !is_a_path(value.trim()) {
                 secrets.learn_variable(&name, &value);
             }

@@ -1,6 +1,6 @@
 //! Settles what a run would use, and refuses what is bound to fail. `run` and `doctor` ask the same questions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use probatum_config::{CheckSource, Config};
 use probatum_core::{
@@ -34,12 +34,21 @@ pub fn model(
     Ok(model)
 }
 
+const SHELL_PUNCTUATION: [char; 13] =
+    [' ', '\t', '\n', '"', '\'', '`', ';', '&', '|', '<', '(', ')', '='];
+
 /// The command has the user's own rights, so the model must be unable to change what it runs.
 pub fn require_safe_token_command(project: &Project, config: &Config) -> Result<(), Failure> {
     let providers = config.provider.iter().chain(&config.challenger);
     for words in providers.filter_map(|it| it.token_command.as_ref()) {
         let program = words.first().and_then(|name| project.programs().find(name));
-        let named = words.iter().skip(1).map(PathBuf::from).filter(|it| it.is_absolute());
+        // A word may be a script for a shell.
+        let parts = words.iter().skip(1).flat_map(|word| word.split(SHELL_PUNCTUATION));
+        let home = project.environment.host.home.clone().unwrap_or_default();
+        let named = words.iter().skip(1).map(String::as_str).chain(parts).map(|part| {
+            let in_home = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|it| part.strip_prefix(it));
+            in_home.map_or_else(|| Path::new("/").join(part), |below| home.join(below))
+        });
         let is_own = |path: &PathBuf| {
             path.starts_with(&project.root)
                 || path.canonicalize().is_ok_and(|it| it.starts_with(&project.root))
@@ -52,6 +61,27 @@ pub fn require_safe_token_command(project: &Project, config: &Config) -> Result<
         }
     }
     Ok(())
+}
+
+/// A variable can move a provider, so a resume from another shell could send the run's key and history elsewhere.
+pub(crate) fn require_same_host(
+    config: &Config,
+    model: &probatum_model::ModelInfo,
+    recorded: &probatum_core::Driver,
+) -> Result<(), Failure> {
+    let is_named = config.provider.as_ref().is_some_and(|it| it.base_url.is_some());
+    let host = |url: Option<&str>| Some(url?.split('/').nth(2)?.to_owned());
+    let before = host(recorded.endpoint.as_ref().map(|it| it.as_str()));
+    match before.zip(host(model.endpoint.as_deref())) {
+        Some((before, now))
+            if before != now && !is_named && recorded.provider.as_str() == model.provider =>
+        {
+            Err(Failure::usage(format!(
+                "this run's requests went to {before}, and your variables would now send them to {now}; set those as they were, or name the address with --base-url"
+            )))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The config's agents, with their models.

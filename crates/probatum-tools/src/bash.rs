@@ -42,7 +42,7 @@ impl Tool for Bash {
     type Fields = JobFields;
 
     fn definition(&self) -> Definition {
-        Definition::new("bash", Reach::Runs, "Run a shell command. After wait_secs it goes on as a pending job. interactive keeps stdin open for job_input. It is offline: needs asks the user for hosts, host ports or paths, and network for the whole network.").for_coding()
+        Definition::new("bash", Reach::Runs, "Run a shell command. After wait_secs (120) it goes on as a pending job. `interactive` keeps stdin open for job_input. It is offline: ask the user for more with `needs`, or for all the network with `network`.").for_coding()
     }
 
     fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {

@@ -1,6 +1,6 @@
 //! `job_output`: reads or searches a job's log, or reads a result that compaction took out of the history.
 
-use probatum_core::{CallId, ErrorKind, Reach};
+use probatum_core::{CallId, Caller, ErrorKind, Reach};
 use probatum_exec::{JobStatus, Stream};
 use probatum_gate::{
     Call, Definition, Intent, Output, Tool, ToolContext, ToolError, ToolResult, result_text,
@@ -54,7 +54,8 @@ pub(crate) struct Match {
     text: String,
 }
 
-fn earlier_result(args: &Args, id: CallId, run: &ToolContext) -> ToolResult<JobOutput> {
+fn earlier_result(args: &Args, id: CallId, call: &Call<'_>) -> ToolResult<JobOutput> {
+    let run = call.run;
     if args.pattern.is_some() {
         return Err(ToolError::invalid("only a job's log can be searched; leave out pattern"));
     }
@@ -64,7 +65,9 @@ fn earlier_result(args: &Args, id: CallId, run: &ToolContext) -> ToolResult<JobO
         ToolError::new(ErrorKind::NotFound, format!("this run has no result for {id}"))
     })?;
     let result = run.content().get_text(stored)?;
-    let result = if run.is_hosted() { result } else { result_text(tool.as_str(), &result) };
+    let caller = run.read(|state| state.calls.open.get(&call.id).map(|it| it.caller));
+    let result =
+        if caller == Some(Caller::Model) { result_text(tool.as_str(), &result) } else { result };
     let from = args.start_byte.unwrap_or(0).try_into().unwrap_or(usize::MAX);
     let (content, end) = page_of(&result, from, PAGE_BYTES);
     let next = end.map(|end| NextPage::of(Args { start_byte: Some(end as u64), ..args.clone() }));
@@ -86,7 +89,7 @@ impl Tool for JobOutput {
 
     fn run(&self, args: &Args, call: &Call<'_>) -> ToolResult<Self> {
         if let Ok(id) = args.job_id.parse() {
-            return earlier_result(args, id, call.run);
+            return earlier_result(args, id, call);
         }
         let (_, job) = call.run.job(&args.job_id)?;
         let is_waiting = job.status() == JobStatus::Running;

@@ -17,9 +17,11 @@ impl ColourFilter {
         let mut plain = Vec::with_capacity(bytes.len());
         for &byte in bytes {
             match (self.held.len(), byte) {
-                (1, b'[') | (2..LONGEST_CODE, b'0'..=b';') => self.held.push(byte),
+                (1, b'[' | b'(') | (2..LONGEST_CODE, b'0'..=b';') => self.held.push(byte),
+                // `tput sgr0` also selects the usual character set.
+                (2, b'B') if self.held[1] == b'(' => self.held.clear(),
                 // grep and GCC erase the rest of the line after each colour.
-                (2.., b'm') | (2, b'K') => self.held.clear(),
+                (2.., b'm') | (2 | 3, b'K') => self.held.clear(),
                 _ => {
                     plain.append(&mut self.held);
                     if byte == ESCAPE { &mut self.held } else { &mut plain }.push(byte);

@@ -97,7 +97,8 @@ impl Gate {
             None => self.run.trees().notice_ended_jobs()?,
         }
         // Its job was lost, and the result waits for a person's word on that.
-        if self.run.read(|state| state.calls.unknown.contains_key(&call.requested.id)) {
+        let is_lost = self.run.read(|state| state.calls.unknown.contains_key(&call.requested.id));
+        if is_lost || output.record.is_left_open {
             return Ok(());
         }
         self.answer(call.requested, &call.declared.intent.target, output)

@@ -29,24 +29,41 @@ pub(super) fn replace(
     secrets: &Secrets,
     encoding: Option<TextEncoding>,
 ) -> Result<Vec<u8>, FileError> {
-    replace_exactly(bytes, edit, place, secrets, encoding).or_else(|error| {
-        let is_numbered = edit.old_text.lines().skip(1).all(|line| after_number(line).is_some());
-        let [old_text, new_text] = &[edit.old_text, edit.new_text].map(|text| {
-            String::from_iter(
-                text.split_inclusive('\n').map(|line| after_number(line).unwrap_or(line)),
-            )
-        });
-        if !is_numbered || old_text == edit.old_text || !matches!(error, FileError::NoMatch { .. })
+    let replace = |edit: &Replacement<'_>| replace_exactly(bytes, edit, place, secrets, encoding);
+    if ![edit.old_text, edit.new_text].iter().any(|it| it.lines().any(|it| numbered(it).is_some()))
+    {
+        return replace(edit);
+    }
+    let (text, _) = TextForm::of(bytes, encoding).decode();
+    let lines = Vec::from_iter(text.lines());
+    // In a table whose rows start with a number, nothing tells a copied number from the row's own.
+    let shows = |number: usize, copied: &str| {
+        let line = number.checked_sub(1).and_then(|index| lines.get(index));
+        line.is_some_and(|line| line.contains(copied) && numbered(line).is_none())
+    };
+    let is_copied = |line: &str| numbered(line).is_some_and(|(number, rest)| shows(number, rest));
+    let mut old_lines = edit.old_text.lines();
+    let first = old_lines.next().unwrap_or_default();
+    match replace(edit) {
+        Err(error @ FileError::NoMatch { .. })
+            if (is_copied(first) || numbered(first).is_none()) && old_lines.all(is_copied) =>
         {
-            return Err(error);
+            let [old_text, new_text] = &[edit.old_text, edit.new_text].map(|text| {
+                let lines = text.split_inclusive('\n');
+                String::from_iter(lines.map(|line| numbered(line).map_or(line, |it| it.1)))
+            });
+            replace(&Replacement { old_text, new_text, ..*edit }).or(Err(error))
         }
-        let edit = Replacement { old_text, new_text, ..*edit };
-        replace_exactly(bytes, &edit, place, secrets, encoding).or(Err(error))
-    })
+        Ok(_) if numbered(edit.new_text).is_some_and(|(number, _)| shows(number, first)) => {
+            Err(FileError::Invalid("new_text starts with its line's number; leave that out".into()))
+        }
+        edited => edited,
+    }
 }
 
-fn after_number(line: &str) -> Option<&str> {
-    line.split_once('\t').filter(|(number, _)| number.parse::<u64>().is_ok()).map(|(_, rest)| rest)
+/// The number at the start of `line`, and what follows its tab.
+fn numbered(line: &str) -> Option<(usize, &str)> {
+    line.split_once('\t').and_then(|(number, rest)| Some((number.parse().ok()?, rest)))
 }
 
 fn replace_exactly(

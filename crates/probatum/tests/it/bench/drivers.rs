@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::{Value, json};
 
 use super::{CASES, MISSING, ONCE, STALE, assert_judged};
-use crate::world::{KEY, World, assert_has, assert_lacks, done, results_in};
+use crate::world::{KEY, World, assert_has, assert_lacks, done};
 
 fn simulated(candidate: &str) -> Value {
     let world = World::new();
@@ -62,10 +62,15 @@ fn the_example_driver_passes() {
     assert_eq!(world.json(&args, 0)["simulated"], false);
 }
 
+/// A host shows its model the results as MCP gives them.
+fn json_results(request: &probatum_testkit::ReceivedRequest) -> Vec<Value> {
+    request.tool_results().iter().map(|text| serde_json::from_str(text).unwrap()).collect()
+}
+
 #[test]
 fn a_model_plays_the_host() {
     let server = ModelServer::with(Api::OpenaiCompletions, |request| {
-        let results = results_in(request);
+        let results = json_results(request);
         let call = |tool, mut arguments: Value| {
             arguments["session_id"] = results[1]["session_id"].clone();
             Answer::call(tool, arguments)
@@ -97,7 +102,7 @@ fn a_model_plays_the_host() {
     assert_judged(&report["samples"][1], "unsupported", "");
     assert_eq!(report["driver"], "builtin:model mock/model");
     let last = server.requests().pop().unwrap();
-    assert_eq!(results_in(&last)[2]["stdout"], "key=absent UTC\n");
+    assert_eq!(json_results(&last)[2]["stdout"], "key=absent UTC\n");
     assert_has(&last.body, "Call work_on_project first");
     assert_lacks(&last.body, "\"name\":\"run_code\"");
 }

@@ -62,6 +62,7 @@ fn what_cannot_be_sent_is_refused_before_any_request() {
         ("headers: {x-api-key: k}", "headersEnv"),
         ("headersEnv: {a: UNSET}", "UNSET is not set"),
         ("tokenCommand: [./token]", "which the model could change"),
+        ("tokenCommand: [sh, -c, 'sh ~/../project/token']", "which the model could change"),
         ("tokenCommand: [echo], apiKeyEnv: KEY", "only one of"),
     ] {
         let world = World::with(&[("token", "#!/bin/sh")])
@@ -192,4 +193,28 @@ fn an_unknown_certificate_authority_is_named() {
     let said = said.out + &said.err;
     assert_has(&said, "UnknownIssuer");
     assert_has(&said, "SSL_CERT_FILE");
+}
+
+#[test]
+fn a_resume_does_not_follow_a_variable_to_another_host() {
+    let (first, other) = (serve([read("a")]), serve([]));
+    let world = World::new().var("OPENAI_BASE_URL", first.base_url());
+    assert_eq!(world.probatum(&["run", "x", "--model", "openai/qwen", "--max-turns", "1"]).code, 3);
+    let moved = world.var("OPENAI_BASE_URL", other.base_url());
+    moved.probatum(&["resume", "last", "--max-turns", "5"]).assert_refused("--base-url");
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_printed_token_and_each_part_of_a_secret_header_are_masked() {
+    let (token, part) = ("Tk55Lm81ZqNo77Pq", "Zq81LmNo55Pq77Rs");
+    let config = format!(
+        "provider: {{id: mock, headersEnv: {{cookie: GATE}}, tokenCommand: [echo, {token}]}}"
+    );
+    let world = World::with(&[("notes", &format!("{token} {part} region"))])
+        .configured(&config)
+        .var("GATE", format!("sid={part}; region=eu"));
+    let played = world.play(FULL, [read("notes"), Answer::status(400, format!("bad {part}"))]);
+    assert_eq!(played.results()[0]["content"], "[probatum:masked] [probatum:masked] region");
+    assert_lacks(&played.result["detail"], part);
 }

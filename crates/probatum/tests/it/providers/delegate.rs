@@ -90,3 +90,23 @@ fn it_is_held_to_the_runs_budget_and_rules() {
     forbidden.assert_ended("paused", "denied", 2);
     assert!(forbidden.events_of("step_started").iter().all(|step| step["assignment"].is_null()));
 }
+
+#[test]
+fn it_goes_on_where_a_budget_stopped_it() {
+    let server = delegating(&["search"], |_, results| match results.len() {
+        0 | 1 => read(&results.len().to_string()),
+        _ => Answer::text("Found it."),
+    });
+    let world = World::new();
+    world.against(&server, &["--max-turns", "2"]).assert_ended("budget_exceeded", "max_turns", 3);
+    let resumed = world.resume(&server, &["--max-turns", "9"]);
+    assert_eq!((&resumed.result["text"], resumed.requests.len()), (&json!("Found it."), 5));
+}
+
+#[test]
+fn several_pass_a_cost_limit_by_one_request_at_most() {
+    let server = delegating(&["a", "b", "c"], |task, _| read(task).with_usage(1_000_000, 0));
+    let world = World::new().configured("provider: {id: mock, price: {input: 1, output: 0}}");
+    world.against(&server, &["--max-cost", "0.5"]).assert_ended("budget_exceeded", "max_cost", 3);
+    assert_eq!(server.requests().len(), 2);
+}

@@ -32,6 +32,11 @@ fn what_is_no_answer_never_finishes_a_run() {
         "<tool_call><function=read><parameter=path>a</parameter></function></tool_call>",
         "{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}",
         "<think>I should look first.</think>",
+        "<think>First.</think>\n<think>Second.</think>",
+        "I will read it.\n```json\n{\"name\": \"read_file\", \"arguments\": {}}\n```",
+        "```xml\n<tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>\n```",
+        "<tools>{\"name\": \"read\", \"arguments\": {}}</tools>",
+        "<tool_call>{\"name\": \"ls\", \"arguments\": {}}</tool_call>\nThat is done.",
         "",
     ];
     let of_completions =
@@ -44,6 +49,30 @@ fn what_is_no_answer_never_finishes_a_run() {
         assert_eq!(played.requests.len(), 3);
         assert!(played.requests[0].body != played.requests[1].body);
     }
+}
+
+#[test]
+fn markup_that_is_quoted_or_named_stays_part_of_the_answer() {
+    let call =
+        r#"<tool_call>{"name": "write", "arguments": {"path": "a", "content": ""}}</tool_call>"#;
+    for text in [
+        format!("It holds:\n> {call}\nRemove that."),
+        format!("It holds:\n~~~\n{call}\n~~~\nRemove that."),
+        format!("It holds:\n\n    {call}\n\nRemove that."),
+        "Do not merge. It ends with:\n```\n</think>\n```\nOtherwise fine.".to_owned(),
+        "The parser mishandles the <tool_call> tag.".to_owned(),
+    ] {
+        let world = World::new();
+        assert_eq!(world.play(FULL, [Answer::text(&text)]).result["text"], text);
+        assert!(!world.has("a"));
+    }
+}
+
+#[test]
+fn a_fix_that_is_followed_only_by_thinking_is_no_finish() {
+    let (fix, thought) = (edit("calc.py", "a - b", "a + b"), Answer::text("<think>Next…</think>"));
+    let played = UNITTEST.world().play(FULL, [fix, thought, Answer::empty(), Answer::empty()]);
+    played.assert_ended("failed", "provider_error", 1);
 }
 
 #[test]

@@ -43,9 +43,30 @@ fn text_can_be_copied_into_an_edit_with_its_line_numbers_or_without() {
 }
 
 #[test]
+fn a_number_is_dropped_only_where_it_is_surely_the_lines() {
+    let files = [("table", "10\tapple\n20\tpear\n"), ("code", "x = 1\n")];
+    let world = World::with(&files);
+    let results = world.call([
+        edit("table", "2\t20\tpear", "20\tpear\n30\tplum"),
+        edit("table", "30\tpear", "31\tplum"),
+        edit("code", "7\tx = 1", "7\tx = 2"),
+        edit("code", "x = 1", "1\tx = 3"),
+    ]);
+    assert!(results.iter().all(|result| result["ok"] == false), "{results:?}");
+    files.iter().for_each(|(path, text)| assert_eq!(world.read(path), *text));
+}
+
+#[test]
+fn a_line_of_context_is_never_taken_for_a_path() {
+    let world = World::with(&[("a.log", "start 10:22:33 ok\nERROR\nx[1:2:3]\n")]);
+    let calls = [Answer::call("grep", json!({ "pattern": "ERROR", "context": 1 }))];
+    assert_eq!(texts(&world, calls), ["matches:\na.log\n1-start 10:22:33 ok\n2:ERROR\n3-x[1:2:3]"]);
+}
+
+#[test]
 fn colour_codes_reach_neither_the_model_nor_the_person() {
     let world = World::with(&[("test_a.py", "def test_a():\n    assert 1 == 2\n")]);
-    let server = serve([bash("python3 -m pytest --color=yes"), done()]);
+    let server = serve([bash("printf '\\e(B\\e[0K'; python3 -m pytest --color=yes"), done()]);
     let said =
         Said::from(world.run_command(&server, &[FULL, &["--no-check"]].concat()).output().unwrap());
     let shown = server.requests()[1].tool_results().concat();
