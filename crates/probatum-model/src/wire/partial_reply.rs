@@ -125,7 +125,8 @@ impl<'a> PartialReply<'a> {
         // Reasoning that led to nothing may lack its signature, and providers refuse it in a history.
         while turn.parts.pop_if(|part| part.content == TurnPartContent::Reasoning).is_some() {}
         if turn.is_empty() {
-            turn.unfinished = Some(Unfinished::Empty);
+            let is_cut = matches!(self.stop, Some(StopReason::TokenLimit));
+            turn.unfinished = turn.unfinished.filter(|_| !is_cut).or(Some(Unfinished::Empty));
         } else if turn.calls().next().is_none() && turn.answer().trim().is_empty() {
             turn.unfinished = Some(Unfinished::Commentary);
         }
