@@ -127,8 +127,10 @@ fn by_default_a_command_cannot_fill_the_disk_and_undo_works() {
         assert_eq!(said.code, 0, "{}", said.err);
         let played = Played::of(said, &server);
         played.assert_ended("succeeded", "completed", 0);
-        for result in &played.results()[1..] {
-            assert_stopped(result, "`sandbox.disk`");
+        for result in &played.requests.last().unwrap().tool_results()[1..] {
+            ["error (limit_reached)", "`sandbox.disk`", "state: stopped"]
+                .iter()
+                .for_each(|it| assert_has(result, it));
         }
     }
 }

@@ -144,7 +144,7 @@ fn a_broken_or_empty_turn_is_discarded_and_never_success() {
         (played.code, played.events_of("model_retried").len(), &played.result["changed"]),
         (0, 1, &json!([]))
     );
-    World::new().converse(&[], |_| Answer::empty()).assert_ended("failed", "retries_exhausted", 1);
+    World::new().converse(&[], |_| Answer::empty()).assert_ended("failed", "provider_error", 1);
 }
 
 #[test]

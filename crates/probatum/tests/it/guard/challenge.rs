@@ -25,7 +25,7 @@ fn play(flags: &[&str], answers: impl IntoIterator<Item = Answer>) -> (World, Pl
 #[test]
 fn a_failing_test_goes_back_to_the_model_and_is_tried_again_on_its_repair() {
     let repair = bash("sed -i 's/abs(b)/b/' calc.py");
-    let (_, played) =
+    let (_world, played) =
         play(CHALLENGE, [bash(HALF_FIX), done(), try_test(NEGATIVE), done(), repair, done()]);
     played.assert_proven();
     let challenger = &played.requests[2];

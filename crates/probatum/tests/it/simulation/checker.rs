@@ -132,8 +132,8 @@ pub(super) fn at_the_end(
         hold!(pair[1].starts_with(pair[0]), "request {} rewrites the history", index + 1);
     }
     let last = histories.last().copied().unwrap_or_default();
-    let results: Vec<Value> = (last.iter().filter(|said| said["role"] == "tool"))
-        .map(|said| serde_json::from_str(said["content"].as_str().unwrap()).unwrap())
+    let results: Vec<&str> = (last.iter().filter(|said| said["role"] == "tool"))
+        .map(|said| said["content"].as_str().unwrap())
         .collect();
     hold!(results.len() == steps.len(), "{} results for {} calls", results.len(), steps.len());
 
@@ -150,40 +150,36 @@ pub(super) fn at_the_end(
 }
 
 /// Whether a result agrees with what really happened.
-fn is_truthful(
-    steps: &[Step],
-    index: usize,
-    result: &Value,
-    files: &Files,
-    ledger: &Ledger,
-) -> bool {
+fn is_truthful(steps: &[Step], index: usize, result: &str, files: &Files, ledger: &Ledger) -> bool {
     let (step, call) = (&steps[index], ledger.call_of(index));
     let happened = has_happened(step, files);
     let was_lost = |index| ledger.has(ledger.call_of(index), "effect_unknown");
-    if matches!(result["error_kind"].as_str(), Some("denied" | "blocked" | "io")) {
+    let error = result.strip_prefix("error (").and_then(|it| Some(it.split_once(')')?.0));
+    let says = |line: &str| result.lines().any(|it| it == line);
+    if matches!(error, Some("denied" | "blocked" | "io")) {
         return !happened;
     }
-    if result["reconciled"] == "committed" {
+    if says("reconciled: committed") {
         let may_be_unread = matches!(step.effect, Effect::Input);
         return ledger.has(call, "effect_reconciled") && (happened || may_be_unread);
     }
     match (&step.effect, step.job) {
-        (Effect::Edit { .. }, _) => happened && result["ok"] == true,
-        (Effect::Command { .. }, _) if result["state"] == "pending" => happened || was_lost(index),
+        (Effect::Edit { .. }, _) => happened && error.is_none(),
+        (Effect::Command { .. }, _) if says("state: pending") => happened || was_lost(index),
         (Effect::Command { .. }, _) => happened && reports_the_end(step, result),
         (_, Some(start)) if was_lost(start) || !has_happened(&steps[start], files) => true,
-        (Effect::Input, _) => happened && result["ok"] == true,
-        (_, Some(start)) if step.tool == "job_wait" => {
-            reports_the_end(&steps[start], &result["jobs"][0])
-        }
+        (Effect::Input, _) => happened && error.is_none(),
+        (_, Some(start)) if step.tool == "job_wait" => reports_the_end(&steps[start], result),
         _ => true,
     }
 }
 
-/// Whether `job` has the real exit code and output of the step's command.
-fn reports_the_end(step: &Step, job: &Value) -> bool {
-    matches!(step.effect, Effect::Command { exit_code } if job["exit_code"] == exit_code)
-        && job["stdout"] == format!("{}\n", step.mark)
+/// Whether `result` has the real exit code and output of the step's command.
+fn reports_the_end(step: &Step, result: &str) -> bool {
+    let Effect::Command { exit_code } = step.effect else { return false };
+    let ends_in = |text: String| result.lines().any(|line| line.ends_with(&text));
+    (ends_in(format!("exit_code: {exit_code}")) || ends_in(format!("exit code {exit_code}")))
+        && result.lines().filter(|line| line.starts_with("mark-")).eq([&step.mark])
 }
 
 pub(super) fn taken_back(steps: &[Step], files: &Files) -> Verdict {

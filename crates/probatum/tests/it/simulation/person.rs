@@ -41,10 +41,11 @@ impl Trial {
             "runtime: {maxRepairs: 20}"
         });
         script.lay_out(&world);
-        let model = script.clone();
+        let (model, state) = (script.clone(), world.path("../state"));
         Self {
             script,
             server: ModelServer::with(Api::OpenaiCompletions, move |request| {
+                crate::results::look_in(&state);
                 workflow::answer(request).unwrap_or_else(|| model.answer(request))
             }),
             killer: Killer::new(&world, strikes),

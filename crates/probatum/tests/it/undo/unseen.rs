@@ -113,11 +113,8 @@ fn a_file_that_there_is_no_room_to_keep_is_not_touched() {
         (played.code, played.endings()),
         (0, vec!["command_failed", "command_failed", "ok"])
     );
-    for result in played.results() {
-        assert_has(
-            &result["stderr"],
-            "large.db cannot be changed, since it cannot be kept for undo",
-        );
+    for result in played.requests[2].tool_results() {
+        assert_has(result, "large.db cannot be changed, since it cannot be kept for undo");
     }
     assert_eq!(
         (world.read("small.db"), world.bytes("large.db").len()),
