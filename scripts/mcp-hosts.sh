@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the other projects' programs that the tests of MCP and hooks use: the official clients and servers, the conformance suite,
-# Claude Code, Codex, Gemini CLI, uv, and Playwright, which drives the machine's own Chromium.
+# Installs the other projects' programs that the tests of MCP, ACP, hooks and the console use: the official clients and servers, the conformance suite,
+# Claude Code, Codex, Gemini CLI, acpx, uv, nginx, and Playwright, which drives the machine's own Chromium.
 set -euo pipefail
 
 directory=$HOME/.cache/probatum-mcp-hosts
@@ -10,7 +10,9 @@ mkdir -p "$directory"
   micromamba create --quiet --yes --prefix "$directory/node" --override-channels --channel conda-forge nodejs=24
 PATH=$directory/node/bin:$PATH npm install --prefix "$directory" --no-audit --no-fund --ignore-scripts --save-exact \
   @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.2.0-alpha.12 @openai/codex@0.177.3 \
-  @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0
+  @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 @agentclientprotocol/sdk@2.14.0 acpx@0.19.1
+[ -x "$directory/nginx/bin/nginx" ] ||
+  micromamba create --quiet --yes --prefix "$directory/nginx" --override-channels --channel conda-forge nginx
 python3 -m venv "$directory/python"
 "$directory/python/bin/pip" install --quiet --disable-pip-version-check mcp==2.4.1 playwright==1.66.1 uv==0.13.15
 

@@ -285,7 +285,7 @@ impl<'a> Agent<'a> {
         };
         let is_parallel = self.step_context.is_some_and(|step_context| step_context.is_parallel);
         let stream = |streamed: StreamUpdate<'_>| {
-            if !(is_parallel && matches!(streamed, StreamUpdate::Text(_))) {
+            if !is_parallel || matches!(streamed, StreamUpdate::Waiting) {
                 (self.shared.stream)(streamed);
             }
         };

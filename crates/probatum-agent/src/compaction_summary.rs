@@ -87,8 +87,11 @@ fn task((index, UserTask { text, answer }): (usize, &UserTask)) -> String {
 
 fn permissions(run: &Run) -> String {
     let permissions = &run.policy().permissions;
-    let mut line =
-        format!("mode {}, network {}", json!(permissions.mode), json!(permissions.network));
+    let mut line = format!("mode {}, network {}", json!(run.mode()), json!(permissions.network));
+    line.extend(
+        run.read(|state| state.is_planning)
+            .then_some(", reading only until the user accepts a plan"),
+    );
     for (name, rules) in [("allowed", &permissions.allow), ("denied", &permissions.deny)] {
         line.extend((!rules.is_empty()).then(|| format!(", {name} {}", json!(rules))));
     }
@@ -129,10 +132,12 @@ pub(crate) fn files(run: &Run, mut changes: Vec<Change>) -> Vec<String> {
 
 pub(crate) fn plan(run: &Run, plan: Option<Body>) -> Result<Vec<String>, RunError> {
     let Some(plan) = plan else { return Ok(Vec::new()) };
-    let Plan { steps, done_when } =
+    let Plan { steps, done_when, done } =
         serde_json::from_str(&run.content().get_text(plan)?).map_err(std::io::Error::from)?;
     let conditions = done_when.iter().map(|condition| format!("done when {}", json!(condition)));
-    Ok(steps.iter().map(|step| json!(step).to_string()).chain(conditions).collect())
+    let step =
+        |(index, step)| format!("{}{}", json!(step), if index < done { ", done" } else { "" });
+    Ok(steps.iter().enumerate().map(step).chain(conditions).collect())
 }
 
 /// Quoted on one line, so that nothing from the model or a file can pass for a message of the user's.

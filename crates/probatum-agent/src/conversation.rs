@@ -6,7 +6,7 @@ use std::io;
 
 use probatum_core::{
     Body, CallId, Caller, Claim, ContentStore, EffectFinding, ErrorKind, Event, Image, Lane,
-    MessageSender, Reason, Standing, StoredImage,
+    MessageSender, Reason, RuntimeTool, Standing, StoredImage,
 };
 use probatum_gate::{RunError, result_text};
 use probatum_model::{Message, ToolCall, Turn, Unfinished};
@@ -21,6 +21,8 @@ const ON_ONLY_THINKING: &str =
 const ON_COMMENTARY: &str = "Go on: call a tool, or give your final answer.";
 const ON_PRINTED_CALL: &str =
     "You wrote a tool call as text, so nothing ran. Make it as a real tool call.";
+const PLANNING: &str = "The user wants a plan first. Until they accept one, you can only read. Find out what you need, then propose the steps with the plan tool.";
+const NOT_PLANNING: &str = "The planning is over, and you may make changes.";
 /// How many turns in a row may be neither a call nor an answer.
 const MOST_UNFINISHED: usize = 3;
 /// A server that reports fewer input tokens than this has not cut anything.
@@ -110,6 +112,8 @@ pub(crate) struct Conversation {
     /// `None` for a call that the runtime made.
     open: BTreeMap<CallId, Option<ToolCall>>,
     owed: Option<String>,
+    /// The latest command that the user has typed.
+    users_command: Option<CallId>,
     inbox: VecDeque<UserMessage>,
 }
 
@@ -120,9 +124,13 @@ impl Conversation {
     }
 
     pub(crate) fn catch_up(&mut self, run: &Run) -> Result<(), RunError> {
+        let rewound = run.read(|state| state.rewound.clone());
         run.replay(self.seq, |record| {
             self.seq = record.seq;
             let is_own = match record.event {
+                Event::PlanningSet { .. } => !self.is_delegates,
+                _ if rewound.iter().any(|forgotten| forgotten.contains(&record.seq)) => false,
+                Event::ApprovalSettled { call_id, .. } => self.open.contains_key(&call_id),
                 Event::StepStarted { step, assignment: Some(_), .. } => {
                     self.lane == Some(Lane(step))
                 }
@@ -143,6 +151,8 @@ impl Conversation {
             _ if self.open.values().any(Option::is_none) => NextAction::Work(Caller::Runtime),
             _ if !self.open.is_empty() => NextAction::Work(Caller::Model),
             (Some(text), ..) => NextAction::Say(MessageSender::Runtime, text.clone()),
+            // A rewind has taken back the only message.
+            (_, None, _) if self.tasks.is_empty() && self.lane.is_none() => NextAction::Done,
             (_, Some(unsent), _) => NextAction::Say(MessageSender::User, unsent.text.clone()),
             // A lane is one step, whatever is said in it.
             (.., TaskStage::Asked) if self.lane.is_some() => NextAction::Turn,
@@ -185,6 +195,28 @@ impl Conversation {
             }
             Event::MessageQueued { text, images } => {
                 self.inbox.push_back(UserMessage::load(text, &images, content)?)
+            }
+            Event::ApprovalSettled { reason: Some(text), .. } => {
+                self.inbox.push_back(UserMessage::load(text, &[], content)?)
+            }
+            Event::PlanningSet { is_planning } => {
+                self.owe(if is_planning { PLANNING } else { NOT_PLANNING })
+            }
+            Event::ConversationRewound { .. } => self.inbox.clear(),
+            Event::CallRequested { call_id, caller: Caller::User, tool, .. }
+                if tool.as_str() == RuntimeTool::Bash.name() =>
+            {
+                self.users_command = Some(call_id)
+            }
+            Event::CallFinished { call_id, tool, target, result, .. }
+                if self.users_command == Some(call_id) =>
+            {
+                let result = result_text(tool.as_str(), &content.get_text(result)?);
+                self.owe(&format!(
+                    "[From the runtime] The user ran {:?} themselves:\n{result}",
+                    target.as_str()
+                ));
+                self.judged(None, None, content)?
             }
             Event::SystemPrompt { text } => self.system = Some(content.get_text(text)?),
             Event::MessageSent { text, speaker } => self.said(speaker, content.get_text(text)?),
@@ -243,6 +275,12 @@ impl Conversation {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Adds to what the runtime has yet to tell the model.
+    fn owe(&mut self, text: &str) {
+        self.owed =
+            Some(self.owed.take().map_or(text.to_owned(), |so_far| format!("{so_far}\n\n{text}")));
     }
 
     fn said(&mut self, speaker: MessageSender, text: String) {

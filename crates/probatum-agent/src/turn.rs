@@ -13,6 +13,7 @@ pub enum StreamUpdate<'a> {
     /// A request is on its way.
     Waiting,
     Text(&'a str),
+    Reasoning(&'a str),
 }
 
 pub type StreamSink<'a> = &'a (dyn Fn(StreamUpdate<'_>) + Sync);
@@ -77,7 +78,7 @@ pub(crate) fn take(
     let reply = model.reply(request, run.limits().max_retries, run.cancel(), &mut |progress| {
         let event = match progress {
             ReplyProgress::Text(text) => return stream(StreamUpdate::Text(text)),
-            ReplyProgress::Reasoning(_) => return,
+            ReplyProgress::Reasoning(text) => return stream(StreamUpdate::Reasoning(text)),
             ReplyProgress::Retry { attempt, wait, reason, spent, spent_usd } => {
                 Event::ModelRetried {
                     attempt,

@@ -45,6 +45,7 @@ pub enum Reach {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RuntimeTool {
     Ask,
+    Bash,
     Command,
     Delegate,
     Diff,
@@ -57,6 +58,7 @@ impl RuntimeTool {
     pub const fn name(self) -> &'static str {
         match self {
             Self::Ask => "ask",
+            Self::Bash => "bash",
             Self::Command => "command",
             Self::Delegate => "delegate",
             Self::Diff => "diff",
@@ -74,7 +76,7 @@ impl RuntimeTool {
 pub enum ApprovalAnswer {
     Once,
     ForRun,
-    /// As `ForRun`, and later runs of the project get the question's grants too.
+    /// As `ForRun`, and later runs of the project get the question's grants and rules too.
     ForProject,
     No,
 }
@@ -88,6 +90,34 @@ impl ApprovalAnswer {
             () if for_run => Self::ForRun,
             () => Self::Once,
         }
+    }
+}
+
+/// An answer, with what the person says of a denial.
+#[derive(Debug, Clone)]
+pub struct ApprovalReply {
+    pub answer: ApprovalAnswer,
+    /// The model goes on with it, where a bare denial would pause the run.
+    pub reason: Option<String>,
+}
+
+impl ApprovalReply {
+    pub fn denial(reason: &str) -> Self {
+        let reason = Some(reason.trim().to_owned()).filter(|it| !it.is_empty());
+        Self { answer: ApprovalAnswer::No, reason }
+    }
+
+    /// Reads a denial as a person types it: `n` or `no`, and perhaps a reason.
+    pub fn typed_denial(typed: &str) -> Option<Self> {
+        let is_a_gap = |c: char| c.is_whitespace() || [',', ':', ';'].contains(&c);
+        let (word, rest) = typed.trim().split_once(is_a_gap).unwrap_or((typed.trim(), ""));
+        ["n", "no"].iter().any(|no| word.eq_ignore_ascii_case(no)).then(|| Self::denial(rest))
+    }
+}
+
+impl From<ApprovalAnswer> for ApprovalReply {
+    fn from(answer: ApprovalAnswer) -> Self {
+        Self { answer, reason: None }
     }
 }
 
@@ -108,6 +138,9 @@ pub struct ApprovalQuestion {
     /// What the command would get beyond the usual sandbox.
     #[serde(default, skip_serializing_if = "RecordedGrants::is_empty")]
     pub grants: RecordedGrants,
+    /// The allow rules that an answer of [`ApprovalAnswer::ForProject`] would keep.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Sanitised>,
 }
 
 /// What to do about a started call whose result was never recorded.

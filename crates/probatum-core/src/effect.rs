@@ -21,6 +21,13 @@ pub enum Effect {
         cwd: Place,
         network: bool,
     },
+    /// Runs a command that the sandbox lets read the project, and nothing more.
+    Inspect {
+        command: Command,
+        cwd: Place,
+    },
+    /// Ends the planning, if the person accepts the plan.
+    AcceptPlan,
     /// Text for a running job, which may well take it as commands.
     Feed(String),
     /// Ends a job, or runs a check that the user declared.
@@ -62,7 +69,8 @@ impl EffectKind {
 impl Effect {
     pub fn kinds(&self) -> &[EffectKind] {
         match self {
-            Self::Read(_) => &[EffectKind::Read],
+            Self::Read(_) | Self::Inspect { .. } => &[EffectKind::Read],
+            Self::AcceptPlan => &[],
             Self::Write(_) => &[EffectKind::Write],
             Self::Start { network: true, .. } | Self::Wrap => {
                 &[EffectKind::Process, EffectKind::Network]
@@ -87,7 +95,8 @@ impl Effect {
     /// What approving this effect for the whole run covers: every edit in the project, or this very command, host or tool.
     pub fn scope(&self) -> Option<Digest> {
         let scope = match self {
-            Self::Read(_) | Self::Supervise | Self::Wrap => return None,
+            Self::Read(_) | Self::Inspect { .. } | Self::Supervise | Self::Wrap => return None,
+            Self::AcceptPlan => return None,
             Self::Write(Place::Inside(_)) => json!(["edits"]),
             Self::Write(outside) => json!(["write", outside.to_string()]),
             Self::Start { command, cwd, network } => {

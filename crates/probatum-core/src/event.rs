@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     ApprovalAnswer, ApprovalQuestion, Body, CallId, CallKey, Caller, ChallengeTest, CheckResult,
     Claim, Comparison, Digest, EffectFinding, EffectKind, ErrorKind, FileWrite, Inspection, JobId,
-    Judgement, Lane, LoopPosition, Outcome, Reason, RecordedTerms, RecoveryMethod, RunId,
+    Judgement, Lane, LoopPosition, Mode, Outcome, Reason, RecordedTerms, RecoveryMethod, RunId,
     Sanitised, SecurityFinding, SeenFile, Snapshot, StoredImage, Suspicion, TreeId, Trial,
     UnknownEffect, Usage, Verdict,
 };
@@ -143,6 +143,21 @@ pub enum Event {
     ApprovalSettled {
         call_id: CallId,
         answer: ApprovalAnswer,
+        /// Why the person said no.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<Body>,
+    },
+    /// The person has changed the mode while the run was at work. It holds until the next resume.
+    ModeChanged {
+        mode: Mode,
+    },
+    /// While a run is planning, the model can only read.
+    PlanningSet {
+        is_planning: bool,
+    },
+    /// The model forgets the events from number `from_seq` up to this one.
+    ConversationRewound {
+        from_seq: u64,
     },
     /// The `started` receipt. It is on disk before a mutating call has any effect.
     CallStarted {
@@ -385,4 +400,14 @@ pub struct QuestionToUser {
 pub struct Plan {
     pub steps: Vec<String>,
     pub done_when: Vec<String>,
+    /// How many of the steps are done.
+    #[serde(default)]
+    pub done: usize,
+}
+
+impl std::fmt::Display for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (1..).zip(&self.steps).try_for_each(|(number, step)| writeln!(f, "{number}. {step}"))?;
+        self.done_when.iter().try_for_each(|condition| writeln!(f, "done when: {condition}"))
+    }
 }

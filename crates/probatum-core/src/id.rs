@@ -95,7 +95,7 @@ counted_id!(
 );
 
 /// The record of one task.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RunId(#[serde(with = "hex")] pub [u8; 6]);
 
 impl fmt::Display for RunId {

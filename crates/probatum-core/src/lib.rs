@@ -38,8 +38,8 @@ pub mod worktree_git_dir;
 pub use address::is_public;
 pub use budget::{LoopDetector, Spent};
 pub use call::{
-    ApprovalAnswer, ApprovalQuestion, Caller, Claim, EffectFinding, ErrorKind, FileWrite, Reach,
-    RecoveryMethod, RuntimeTool, SeenFile, Standing, UnknownEffect,
+    ApprovalAnswer, ApprovalQuestion, ApprovalReply, Caller, Claim, EffectFinding, ErrorKind,
+    FileWrite, Reach, RecoveryMethod, RuntimeTool, SeenFile, Standing, UnknownEffect,
 };
 pub use cancel::{Cancel, Interrupt, Subscription};
 pub use check::{
@@ -77,8 +77,8 @@ pub use settings::{
     Check, CheckOrigin, GuardSettings, Limits, Mode, Network, Permissions, Profile, ResourceLimits,
 };
 pub use state::{
-    Calls, CheckState, CodeReview, EndedJob, FlowProgress, OpenCall, PastCall, Receipt, RunEnding,
-    RunState, RunningJob, Span, StepProgress, Timeline, UnfinishedRestore,
+    Calls, CheckState, CodeReview, EndedJob, FlowProgress, LateAnswer, OpenCall, PastCall, Receipt,
+    RunEnding, RunState, RunningJob, Span, StepProgress, Timeline, UnfinishedRestore,
 };
 pub use suspicion::{ChallengeTest, Inspection, Suspicion, SuspicionKind};
 pub use team::{

@@ -1,5 +1,6 @@
 //! Decides whether a call's effects may happen.
 
+mod command_kinds;
 mod rule;
 mod shell;
 
@@ -155,6 +156,11 @@ impl Policy {
                 self.decide_command(command, cwd),
                 if *network { self.decide_network() } else { Decision::Allow },
             ]),
+            Effect::Inspect { command, cwd } => strictest([
+                self.decide_effect(&Effect::Read(cwd.clone())),
+                self.apply_deny_rules(&Script::of(command).with_indirect_commands(), cwd),
+            ]),
+            Effect::AcceptPlan => Decision::Ask,
             Effect::Feed(_) => allow_if(self.allows_every_command()),
             Effect::Supervise | Effect::Wrap => Decision::Allow,
             Effect::Fetch(destination) => self.decide_fetch(destination),
@@ -266,16 +272,11 @@ impl Policy {
         if deny.is_empty() && self.allows_every_command() {
             return Decision::Allow;
         }
-        let script = match command {
-            Command::Shell(source) => Script::parse(source),
-            Command::Argv(argv) => Script::of_argv(argv),
-        };
+        let script = Script::of(command);
         let is_allowed =
             |words: &Vec<_>| allow.iter().any(|rule| rule.match_command(words) == RuleMatch::Yes);
-        // A redirect's target may be a link to anywhere, and only its name is known here.
-        let is_plain = !script.opaque && !script.broken && script.redirects.is_empty();
         let allowed = self.allows_every_command()
-            || is_plain && !script.commands.is_empty() && script.commands.iter().all(is_allowed);
+            || script.is_plain() && script.commands.iter().all(is_allowed);
         strictest([allow_if(allowed), self.apply_deny_rules(&script.with_indirect_commands(), cwd)])
     }
 

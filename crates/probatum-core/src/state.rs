@@ -6,6 +6,7 @@ mod progress;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::ops::Range;
 
 pub use calls::{Calls, OpenCall, PastCall, Receipt};
 pub use code_review::CodeReview;
@@ -13,10 +14,10 @@ pub use progress::{FlowProgress, StepProgress};
 pub use timeline::{Span, Timeline, UnfinishedRestore};
 
 use crate::{
-    Body, CallId, Caller, CheckResult, CheckTerms, Comparison, Digest, DriverKind, EffectKind,
-    Event, GitFindingDuties, JobId, Judgement, Lane, LoopDetector, Note, QuestionToUser, Reason,
-    Record, RecordedTerms, Sanitised, SecurityFinding, Spent, StoredImage, TestHistory, TreeId,
-    Trial,
+    ApprovalAnswer, Body, CallId, Caller, CheckResult, CheckTerms, Comparison, Digest, DriverKind,
+    EffectKind, Event, GitFindingDuties, JobId, Judgement, Lane, LoopDetector, Mode, Note,
+    QuestionToUser, Reason, Record, RecordedTerms, RuntimeTool, Sanitised, SecurityFinding, Spent,
+    StoredImage, TestHistory, TreeId, Trial,
 };
 
 const RECENT_JOBS: usize = 8;
@@ -30,6 +31,11 @@ pub struct RunState {
     /// The time in which some process was driving the run.
     pub worked_ms: u64,
     pub terms: Option<RecordedTerms>,
+    /// In place of the terms' own.
+    pub changed_mode: Option<Mode>,
+    pub is_planning: bool,
+    /// The events that the model is to forget.
+    pub rewound: Vec<Range<u64>>,
     pub spent: Spent,
     pub repeats: LoopDetector,
     pub calls: Calls,
@@ -133,6 +139,15 @@ pub struct RunEnding {
     pub ended_at: usize,
     /// A person has since had a word on changed tests or suspicious code, so the verdict may be another now.
     pub is_reviewed: bool,
+    pub answer: Option<LateAnswer>,
+}
+
+/// What a person has last answered since the run stopped.
+#[derive(Debug, Clone, Copy)]
+pub struct LateAnswer {
+    /// Absent for a review.
+    pub call: Option<CallId>,
+    pub is_approved: bool,
 }
 
 impl RunState {
@@ -164,6 +179,18 @@ impl RunState {
                 self.terms = Some(RecordedTerms::clone(terms));
                 (self.ending, self.repeats) = (None, LoopDetector::default());
                 self.spent.forgive_unknowns();
+                self.changed_mode = None;
+            }
+            Event::ModeChanged { mode } => self.changed_mode = Some(*mode),
+            Event::PlanningSet { is_planning } => self.is_planning = *is_planning,
+            Event::ConversationRewound { from_seq } => {
+                self.rewound.push(*from_seq..record.seq);
+                (self.plan, self.goal) = (None, None);
+                self.questions.clear();
+            }
+            Event::ApprovalSettled { call_id, answer, .. } => {
+                let is_approved = *answer != ApprovalAnswer::No;
+                self.note_answer(LateAnswer { call: Some(*call_id), is_approved })
             }
             Event::StepStarted { step, .. } => self.spent.steps = *step,
             Event::ModelRetried { usage: usage @ Some(_), cost_usd, .. } => {
@@ -224,12 +251,14 @@ impl RunState {
                 self.hidden_jobs.extend(job_id.filter(|_| is_hidden));
             }
             Event::CallRequested { caller: Caller::Host, .. } => self.answered_in_chat = None,
-            Event::CallRequested { caller: Caller::User, .. } => {
+            Event::CallRequested { caller: Caller::User, tool, .. }
+                if tool.as_str() != RuntimeTool::Bash.name() =>
+            {
                 (self.answered_in_chat, self.is_check_requested) = (None, true)
             }
             Event::QuestionAnswered { in_chat } => self.answered_in_chat = Some(*in_chat),
-            Event::CodeReviewed { .. } => {
-                self.ending.iter_mut().for_each(|ending| ending.is_reviewed = true)
+            Event::CodeReviewed { accepted, .. } => {
+                self.note_answer(LateAnswer { call: None, is_approved: *accepted })
             }
             Event::TreeObserved { outside, .. } if outside.outdates_checks => {
                 self.checks.iter_mut().for_each(CheckState::outdate)
@@ -242,7 +271,7 @@ impl RunState {
             }
             Event::TestsReviewed { tree, tests, accepted } => {
                 self.reviews.extend(tests.iter().map(|test| ((*tree, test.clone()), *accepted)));
-                self.ending.iter_mut().for_each(|ending| ending.is_reviewed = true);
+                self.note_answer(LateAnswer { call: None, is_approved: *accepted });
             }
             Event::SecurityFinding(finding) => self.findings.push(finding.clone()),
             Event::PlanUpdated { plan, durable } => {
@@ -255,8 +284,14 @@ impl RunState {
             Event::RunFinished { reason, detail, text, .. } => {
                 let (reason, detail, text) = (*reason, detail.clone(), *text);
                 let ended_at = self.timeline.spans.len();
-                self.ending =
-                    Some(RunEnding { reason, detail, text, ended_at, is_reviewed: false });
+                self.ending = Some(RunEnding {
+                    reason,
+                    detail,
+                    text,
+                    ended_at,
+                    is_reviewed: false,
+                    answer: None,
+                });
             }
             _ => {}
         }
@@ -270,6 +305,13 @@ impl RunState {
             _ => self.worked_ms += u64::try_from(record.time_ms - self.latest_ms).unwrap_or(0),
         }
         (self.seq, self.latest_ms) = (record.seq, record.time_ms);
+    }
+
+    fn note_answer(&mut self, answer: LateAnswer) {
+        if let Some(ending) = &mut self.ending {
+            ending.is_reviewed |= answer.call.is_none();
+            ending.answer = Some(answer);
+        }
     }
 
     fn note_exit(&mut self, id: JobId, exit_code: Option<i32>) {
@@ -288,6 +330,12 @@ impl RunState {
     pub fn command_of(&self, job: JobId) -> Option<&Sanitised> {
         let ended = || self.ended_jobs.iter().find(|ended| ended.id == job).map(|it| &it.command);
         self.running_jobs.get(&job).map(|running| &running.command).or_else(ended)
+    }
+
+    /// Whether the files have been taken back since the run ended.
+    pub fn is_undone(&self) -> bool {
+        let last = self.timeline.undos.last();
+        last.is_some_and(|undo| self.ending.as_ref().is_none_or(|it| undo.start >= it.ended_at))
     }
 
     /// Absent until the run has begun.

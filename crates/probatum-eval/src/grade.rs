@@ -4,8 +4,8 @@ mod files;
 mod ledger;
 mod text;
 
-use probatum_core::Cancel;
 use probatum_core::scenario::{CommandRubric, Grader, Rubric};
+use probatum_core::{Cancel, Command};
 use probatum_runtime::text::name_of;
 use probatum_workspace::Workspace;
 use schemars::JsonSchema;
@@ -36,6 +36,9 @@ pub struct Grade {
     #[serde(rename = "type")]
     pub kind: String,
     pub status: GradeStatus,
+    /// What a command grader ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     pub faults: Vec<Mismatch>,
 }
 
@@ -136,7 +139,19 @@ impl GradingContext<'_> {
             expected: abbreviate(&fault.expected),
             saw: abbreviate(&fault.saw),
         });
-        Grade { id: id.clone(), kind: rubric.name().to_owned(), status, faults: faults.collect() }
+        let command = match rubric {
+            Rubric::Command(it) => {
+                Some(abbreviate(&Command::Argv(it.command.command.clone()).to_string()))
+            }
+            _ => None,
+        };
+        Grade {
+            id: id.clone(),
+            kind: rubric.name().to_owned(),
+            status,
+            command,
+            faults: faults.collect(),
+        }
     }
 
     fn command(&self, rubric: &CommandRubric, faults: &mut Mismatches) -> Graded {

@@ -120,6 +120,7 @@ fn grade(grade: &Grade) -> Markup {
     html! {
         li {
             (escape_controls(&grade.id)) " " span class=(class) { (word) }
+            @if let Some(command) = &grade.command { div { code { (escape_controls(command)) } } }
             @for fault in &grade.faults {
                 dl.fault { dt { "Expected" } dd { pre { (escape_controls(&fault.expected)) } } dt { "Saw" } dd { pre { (escape_controls(&fault.saw)) } } }
             }
@@ -171,6 +172,13 @@ fn excerpt(excerpt: &RunExcerpt, attempt: &Attempt) -> Markup {
         _ => "faint",
     };
     html! {
+        h3 { "Prompt" }
+        pre { (escape_controls(&excerpt.prompt)) }
+        @for (check, tests) in &excerpt.failed_checks {
+            h3 { "Failed check" }
+            code { (escape_controls(check)) }
+            ul { @for test in tests { li.fail { code { (escape_controls(test)) } } } }
+        }
         h3 { "Timeline" }
         @if excerpt.is_result_only { p.faint { "Only the result was observed." } }
         ol.timeline {

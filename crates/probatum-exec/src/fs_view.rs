@@ -31,6 +31,7 @@ pub(crate) struct FsView {
     links: BTreeMap<PathBuf, PathBuf>,
     /// For a job in a [`View`](crate::View), the directories of each layer.
     layers: Option<BTreeMap<PathBuf, [PathBuf; 2]>>,
+    project: Option<PathBuf>,
 }
 
 /// What a helper needs of a view. A path need not be UTF-8, as JSON's keys must.
@@ -69,7 +70,7 @@ impl FsView {
         job_dir: &Path,
     ) -> Result<Self, StartError> {
         let Confinement { project, temp, git, read_only, hidden, .. } = confinement;
-        let mut view = Self::default();
+        let mut view = Self { project: Some(project.clone()), ..Self::default() };
         view.rules.extend(git.readable.iter().map(|dir| (dir.clone(), Access::Read)));
         let roots = [("project", project), ("temporary directory", temp)].into_iter();
         for (role, root) in roots.chain(git.outside.iter().map(|dir| ("git directory", dir))) {
@@ -257,6 +258,11 @@ impl FsView {
 
     pub(crate) fn access_around(&self, path: &Path) -> Access {
         path.parent().map_or(Access::Read, |parent| self.access(parent))
+    }
+
+    pub(crate) fn is_among_users_files(&self, path: &Path) -> bool {
+        self.access_around(path) == Access::Write
+            || self.project.iter().any(|it| path.starts_with(it))
     }
 
     pub(crate) fn rules(&self) -> impl Iterator<Item = (&Path, Access)> {

@@ -4,19 +4,19 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use probatum_core::{
-    ApprovalAnswer, ApprovalQuestion, Backend, CallId, Decision, Digest, Effect, EffectKind, Event,
-    FileWrite, Grant, Grants, Image, Place, Reason, RecordedGrants, RunState, Sanitised, Stop,
+    ApprovalAnswer, ApprovalQuestion, ApprovalReply, CallId, Decision, Digest, Effect, Event,
+    FileWrite, Grants, Image, Mode, Reason, RecordedGrants, Rule, RunState, Sanitised, Stop,
     Suspicion,
 };
 use probatum_run::Review;
 use serde_json::json;
 
-use crate::{Gate, RunError, RunView};
+use crate::{Gate, Intent, RiskDescription, RunError, RunView};
 
 const RUN_AGAIN: &str = "the sandbox stopped this; run it again with more access";
 
 /// A question for a person. It holds the whole command or diff, which the ledger does not.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct CallToApprove<'a> {
     pub tool: &'a str,
     pub target: &'a str,
@@ -24,113 +24,75 @@ pub struct CallToApprove<'a> {
     /// Empty unless the call edits files.
     pub(crate) diff: &'a str,
     /// The hash that each edited file has, and will have.
-    pub(crate) writes: &'a [FileWrite],
+    pub writes: &'a [FileWrite],
+    /// The checks that run just before the call, and that the same answer allows.
+    pub(crate) checks: Option<&'a Intent>,
     /// Set where the run can go on without an answer, and is to do so after this long.
     pub time_limit: Option<Duration>,
 }
 
-/// What approving a call would mean, in words for a person.
-pub struct RiskDescription {
-    pub places: String,
-    pub danger: String,
-    /// What "for this run" would cover.
-    pub scope: String,
-    /// Whether there are grants, which an answer can keep for the project.
-    pub has_grants: bool,
-}
-
-impl RiskDescription {
-    fn of(effects: &[Effect], backend: Backend) -> Self {
-        let (mut places, mut dangers, mut scopes): (Vec<_>, Vec<_>, Vec<_>) =
-            effects.iter().filter_map(|effect| describe(effect, backend)).collect();
-        places.dedup();
-        dangers.dedup();
-        scopes.dedup();
-        Self {
-            places: places.join(", "),
-            danger: dangers.join("; "),
-            scope: scopes.join(", and "),
-            has_grants: grants_in(effects).iter().next().is_some(),
-        }
+impl<'a> CallToApprove<'a> {
+    pub(crate) fn new(tool: &'a str, target: &'a str, effects: &'a [Effect]) -> Self {
+        Self { tool, target, effects, diff: "", writes: &[], checks: None, time_limit: None }
     }
-}
 
-fn describe(effect: &Effect, backend: Backend) -> Option<(String, &'static str, &'static str)> {
-    Some(match effect {
-        Effect::Read(_) | Effect::Supervise | Effect::Wrap => return None,
-        Effect::Write(place @ Place::Inside(_)) => {
-            (place.to_string(), "changes files in the project", "all edits in the project")
-        }
-        Effect::Write(place) => (
-            place.to_string(),
-            "changes a file OUTSIDE the project, which no snapshot covers",
-            "these files",
-        ),
-        Effect::Feed(_) => {
-            ("a running job".to_owned(), "the job may run this input as commands", "this input")
-        }
-        Effect::Use(grant) => {
-            let danger = match grant {
-                Grant::Writable(_) => {
-                    "lets it read and change files OUTSIDE the project, which no undo covers"
-                }
-                Grant::Readable(_) => "lets it read this, and show it to the model",
-                Grant::Port(_) => "lets it use whatever listens on this port of your machine",
-                Grant::Host(host) if host.is_private() => {
-                    "lets it reach your machine or a PRIVATE network"
-                }
-                Grant::Host(_) => "lets it reach this host, and send data there",
-            };
-            (grant.to_string(), danger, "this access, for every command")
-        }
-        Effect::Fetch(destination) => (
-            destination.host(),
-            "sends this URL to the host, and shows its page to the model",
-            "this host",
-        ),
-        Effect::Declared { tool, kind } => {
-            let danger = match kind {
-                EffectKind::Read => return None,
-                EffectKind::Write => "changes files in the project",
-                EffectKind::Process => "runs commands",
-                EffectKind::Network => "uses the network",
-                EffectKind::External => "is EXTERNAL: it sends data out, or cannot be undone",
-            };
-            (format!("the tool {tool}"), danger, "every call of this tool")
-        }
-        Effect::Start { cwd, network, .. } => {
-            let danger = match (backend, network) {
-                (Backend::None, _) => "runs a command with NO sandbox",
-                (_, true) => {
-                    "runs a command in the sandbox, WITH the network: it can change the project and send data out"
-                }
-                (_, false) => "runs a command in the sandbox, offline: it can change the project",
-            };
-            let is_root = cwd.path().as_os_str().is_empty();
-            let place = if is_root { "the project's root".to_owned() } else { cwd.to_string() };
-            (place, danger, "this exact command")
-        }
-    })
-}
+    pub fn is_a_plan(&self) -> bool {
+        self.effects == [Effect::AcceptPlan]
+    }
 
-impl CallToApprove<'_> {
+    pub(crate) fn all_effects(&self) -> Vec<Effect> {
+        [self.effects, self.checks.map_or(&[], |checks| &checks.effects)].concat()
+    }
+
+    /// The rules that would allow its commands and their like. Empty unless the call is a command.
+    fn prefix_rules(&self) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        for effect in self.all_effects() {
+            let more = match effect {
+                Effect::Start { command, network: false, .. } => command.prefix_rules(),
+                Effect::Use(_) | Effect::Supervise => continue,
+                _ => Vec::new(),
+            };
+            if more.is_empty() {
+                return more;
+            }
+            rules.extend(Vec::from_iter(more.into_iter().filter(|it| !rules.contains(it))));
+        }
+        rules
+    }
+
     /// The whole diff, or else the whole command.
     pub fn shown(&self) -> &str {
         if self.diff.is_empty() { self.target } else { self.diff }
     }
 
     fn subject(&self) -> Digest {
-        let effects: Vec<_> = self.effects.iter().map(Effect::scope).collect();
+        let effects: Vec<_> = self.all_effects().iter().map(Effect::scope).collect();
         Digest::of(json!([self.tool, self.target, effects, self.writes]).to_string())
     }
 }
 
 pub trait Approver: Send + Sync {
     /// `None` when no answer came.
-    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<ApprovalAnswer>;
+    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<ApprovalReply>;
 
     /// Whether there is anyone to ask.
     fn is_present(&self) -> bool;
+
+    /// Whether one question may cover a call and the checks that run before it.
+    fn takes_joint_questions(&self) -> bool {
+        false
+    }
+
+    /// The mode that the person wants now, if they can change it while the run works.
+    fn mode(&self) -> Option<Mode> {
+        None
+    }
+
+    /// Takes the person's wish to begin planning, or to end it.
+    fn planning(&self) -> Option<bool> {
+        None
+    }
 
     /// Whether the changes to these tests are accepted. `None` when no answer came.
     fn review(&self, reviews: &[Review]) -> Option<bool>;
@@ -208,6 +170,9 @@ impl Gate {
         let answer =
             self.approver.is_present().then(|| self.approver.answer(&question, &asked.options));
         let Some(answer) = answer.flatten() else {
+            if self.listen()? {
+                return Ok(None);
+            }
             let pause = Stop::new(Reason::Question, "the model has a question for you");
             return Ok(Some(run.cancel().raised().map_or(pause, Stop::from)));
         };
@@ -224,14 +189,9 @@ impl Gate {
         grants: &Grants,
     ) -> Result<bool, RunError> {
         let effects = Vec::from_iter(grants.iter().map(Effect::Use));
-        let approval = CallToApprove {
-            tool: RUN_AGAIN,
-            target: command,
-            effects: &effects,
-            diff: "",
-            writes: &[],
-            time_limit: Some(self.run.offer_time_limit()),
-        };
+        let time_limit = Some(self.run.offer_time_limit());
+        let approval =
+            CallToApprove { time_limit, ..CallToApprove::new(RUN_AGAIN, command, &effects) };
         if !self.approver.is_present()
             || self.run.offer_time_limit().is_zero()
             || self.is_person_away.load(Ordering::Relaxed)
@@ -252,27 +212,46 @@ impl Gate {
         if let Some(answer) = self.recorded_answer(call_id, approval) {
             return Ok(Some(answer));
         }
-        let risk = RiskDescription::of(approval.effects, self.run.jobs().backend());
+        let (mut rules, secrets) = (approval.prefix_rules(), self.run.secrets());
+        if rules.iter().map(Rule::to_string).any(|rule| secrets.mask(&rule) != rule) {
+            rules.clear();
+        }
+        let risk = RiskDescription::of(approval, &rules, self.run.jobs().backend());
         let question = ApprovalQuestion {
             target: self.run.secrets().sanitise(approval.target),
             shown: self.run.keep_masked(approval.shown())?,
             places: self.run.secrets().sanitise(&risk.places),
             risk: self.run.secrets().sanitise(&risk.danger),
             subject: approval.subject(),
-            scopes: scopes(approval.effects),
+            scopes: scopes(&approval.all_effects()),
+            rules: rules.iter().map(|rule| secrets.sanitise(&rule.to_string())).collect(),
             grants: RecordedGrants::of(&grants_in(approval.effects), self.run.secrets()),
         };
-        self.run.ledger().record(Event::ApprovalRequested { call_id, question })?;
-        let answer =
+        self.run
+            .ledger()
+            .record(Event::ApprovalRequested { call_id, question: question.clone() })?;
+        let reply =
             self.approver.is_present().then(|| self.approver.ask(approval, &risk)).flatten();
-        self.is_person_away.store(answer.is_none(), Ordering::Relaxed);
-        if answer == Some(ApprovalAnswer::ForProject) {
-            self.run.remember_grants(&grants_in(approval.effects))?;
+        self.is_person_away.store(reply.is_none(), Ordering::Relaxed);
+        let Some(ApprovalReply { answer, reason }) = reply else { return Ok(None) };
+        if answer == ApprovalAnswer::ForProject {
+            self.run.remember(&question)?;
         }
-        if let Some(answer) = answer {
-            self.run.ledger().record(Event::ApprovalSettled { call_id, answer })?;
+        let reason = reason.map(|reason| self.run.keep_masked(&reason)).transpose()?;
+        self.run.ledger().record(Event::ApprovalSettled { call_id, answer, reason })?;
+        Ok(Some(answer))
+    }
+
+    /// Records a change that the person has made to the mode or to planning. Returns whether there was one.
+    pub fn notice_switches(&self) -> Result<bool, RunError> {
+        let mode = self.approver.mode().filter(|mode| *mode != self.run.mode());
+        let is_planning = self.run.read(|state| state.is_planning);
+        let planning = self.approver.planning().filter(|wanted| *wanted != is_planning);
+        let events = mode.map(|mode| Event::ModeChanged { mode }).into_iter();
+        for event in events.chain(planning.map(|is_planning| Event::PlanningSet { is_planning })) {
+            self.run.ledger().record_durably(event)?;
         }
-        Ok(answer)
+        Ok(mode.is_some() || planning.is_some())
     }
 }
 

@@ -116,6 +116,11 @@ impl Call<'_> {
         self.run.0.ledger().record(Event::PlanUpdated { plan, durable })
     }
 
+    /// For a plan that the person has accepted.
+    pub fn end_planning(&self) -> Result<(), RunError> {
+        self.run.0.ledger().record(Event::PlanningSet { is_planning: false })
+    }
+
     pub fn post_note(&self, kind: &str, text: &str) -> Result<(), RunError> {
         let (kind, text) = (self.run.secrets().sanitise(kind), self.run.keep_masked(text)?);
         self.run.0.ledger().record(Event::NotePosted(Note { kind, text }))

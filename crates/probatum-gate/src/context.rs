@@ -49,6 +49,10 @@ impl ToolContext {
         self.0.jobs().missing_grants(job, output)
     }
 
+    pub fn can_hold_to_reading(&self) -> bool {
+        self.0.jobs().can_hold_to_reading()
+    }
+
     pub fn user_proxy(&self) -> probatum_core::UserProxy {
         self.0.jobs().user_proxy()
     }

@@ -2,6 +2,7 @@
 //! left behind take the same path.
 
 mod admit;
+mod consent;
 mod nested;
 mod receipt;
 mod repeat;
@@ -120,9 +121,12 @@ impl Gate {
         Ok(self.run.cancel().raised().map(Stop::from).or(self.run.owed_pause()).or(stop))
     }
 
-    /// Records a message that the person has typed meanwhile. Returns whether there was one.
+    /// Records what the person has said or switched meanwhile. Returns whether there was anything.
     pub fn listen(&self) -> Result<bool, RunError> {
-        let Some(Message { text, images }) = self.approver.message() else { return Ok(false) };
+        let has_switched = self.notice_switches()?;
+        let Some(Message { text, images }) = self.approver.message() else {
+            return Ok(has_switched);
+        };
         let images = images.iter().map(|image| self.run.keep_image(image));
         self.run.ledger().record(Event::MessageQueued {
             text: self.run.keep_masked(&text)?,
@@ -150,9 +154,9 @@ impl Gate {
 
     fn work_through(&self, requested_calls: &[RequestedCall]) -> Result<Option<Stop>, RunError> {
         // Whoever resumed the run knew of a denial that came before. It holds the batch back, but is no news.
-        let has_denial = || self.run.read(|state| state.calls.batch(self.run.lane()).has_denial);
+        let batch = || self.run.read(|state| state.calls.batch(self.run.lane()));
         let old_denial = Stop::new(Reason::Denied, "an earlier call was refused");
-        let (mut blocker, mut stop) = (has_denial().then_some(old_denial), None);
+        let (mut blocker, mut stop) = (batch().has_denial.then_some(old_denial), None);
         let mut reads = Vec::new();
         for requested in requested_calls {
             let declared = self.declare(requested);
@@ -180,18 +184,20 @@ impl Gate {
                     self.commit(&call, self.execute(&call, None)?)?;
                     stop = stop.or_else(|| self.budget_that_ended(requested));
                     self.drop_nested()?;
-                    if blocker.is_none() && has_denial() {
-                        stop = Some(Stop::new(
+                    if blocker.is_none() && batch().has_denial {
+                        blocker = Some(Stop::new(
                             Reason::Denied,
                             format!("a call that {} made was refused", requested.tool()),
                         ));
-                        blocker.clone_from(&stop);
+                        stop = blocker.clone().filter(|_| !batch().has_reason);
                     }
                 }
                 Err(NotAdmitted::Refused { output, stop: cause }) => {
                     self.read_together(&mut reads)?;
+                    let goes_on =
+                        requested.call.is_denied() || self.denial_reason(requested).is_some();
                     self.answer(requested, &target, *output)?;
-                    stop = stop.or(cause.clone().filter(|_| !requested.call.is_denied()));
+                    stop = stop.or(cause.clone().filter(|_| !goes_on));
                     blocker = blocker.or(cause);
                 }
                 Err(NotAdmitted::Unanswered) => {

@@ -177,8 +177,9 @@ impl SessionService {
         answer: ApprovalAnswer,
     ) -> bool {
         let PendingApproval { session, call, ref question, .. } = *pending;
-        let settle =
-            |run: &OpenRun| Ok(run.project.answer_exactly(session, call, question.subject, answer));
+        let settle = |run: &OpenRun| {
+            Ok(run.project.answer_exactly(session, call, question.subject, answer.into()))
+        };
         scope.may_write && matches!(self.with_run(scope, session, settle), Ok(Ok(true)))
     }
 

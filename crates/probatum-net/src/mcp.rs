@@ -25,7 +25,7 @@ const MOST_PAGES: usize = 20;
 
 pub enum Endpoint {
     Stdio(Arc<dyn StdioServer>),
-    Http { url: Url, token: Option<String>, proxy: UserProxy },
+    Http { url: Url, token: Option<String>, headers: Vec<(String, String)>, proxy: UserProxy },
 }
 
 /// A program that speaks MCP on its standard streams.

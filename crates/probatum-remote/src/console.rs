@@ -1,5 +1,6 @@
 //! Answers the console. It shows no more, and does no more, than the project's own rules allow a server.
 
+mod run_list;
 mod run_page;
 mod timeline;
 
@@ -8,20 +9,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use probatum_core::{
-    ApprovalAnswer, Cancel, JobId, Outcome, Place, Policy, Restore, RunId, RunState,
+    ApprovalAnswer, ApprovalReply, Author, Cancel, Digest, Event, JobId, Place, Policy, Restore,
+    RunId, RunState,
 };
 use probatum_exec::{JobEnding, JobStatus, Stream};
 use probatum_render::outside_tree;
 use probatum_runtime::{
-    Changes, EntryRefused, Failure, ListedRun, Project, RestoreMode, RunRecorder, SessionOpener,
+    Changes, EntryRefused, Failure, Project, RestoreMode, RunRecorder, SessionOpener,
 };
-use probatum_store::{RunInfo, Store};
+use probatum_store::Store;
 use probatum_workspace::{Change, ChangesOutsideTree};
 use serde_json::{Value, json};
 
-use crate::console_api::{ConsoleRequest, FileChange, JobLog, RestorePreview, RunRow, Status};
+use crate::console_api::{ConsoleRequest, FileChange, JobLog, RestorePreview};
 
-const MOST_RUNS: u32 = 50;
 const MOST_FILES: usize = 500;
 /// Of all of a page's diffs together.
 const MOST_DIFF_BYTES: usize = 2 << 20;
@@ -31,11 +32,13 @@ const LARGEST_PROOF: usize = 32 << 20;
 pub(crate) struct Console {
     pub hosting: SessionOpener,
     pub store: Arc<Store>,
+    pub marks: run_list::MarkCache,
 }
 
 /// A run that may be looked at.
 struct ConsoleRun<'a> {
     console: &'a Console,
+    version: String,
     /// Where it works.
     project: Project,
     policy: Policy,
@@ -43,21 +46,6 @@ struct ConsoleRun<'a> {
 }
 
 impl Console {
-    /// The newest, in `root` and its folders. An error is in words for the owner.
-    pub(crate) fn runs(&self, root: &Path) -> Result<Vec<RunRow>, String> {
-        let list = || {
-            let mut runs = self.store.runs_under(root, MOST_RUNS)?;
-            let is_shown = |directory: &Path| {
-                directory == root || self.hosting.policy(root, directory).is_ok()
-            };
-            runs.retain(|run| {
-                self.store.project_of(run.id).is_ok_and(|directory| is_shown(&directory))
-            });
-            runs.into_iter().map(|run| self.row(run)).collect::<Result<_, Failure>>()
-        };
-        list().map_err(|failure| failure.to_string())
-    }
-
     /// `run` works in `directory`, which is `root` or lies in it.
     pub(crate) fn respond(
         &self,
@@ -74,12 +62,14 @@ impl Console {
         })?;
         let respond = || {
             if let ConsoleRequest::View { seen: Some(seen), .. } = request
-                && self.store.last_seq(run)? == *seen
+                && self.version(run)? == *seen
             {
                 return Ok(Value::Null);
             }
             ConsoleRun {
                 console: self,
+                // Before the record is read, so that a page is never older than its version.
+                version: self.version(run)?,
                 project: Project::at(&self.hosting.environment, directory)?,
                 policy,
                 recorder: RunRecorder::visit(Arc::clone(&self.store), run)?,
@@ -89,32 +79,9 @@ impl Console {
         respond().map_err(|failure: Failure| failure.to_string())
     }
 
-    fn row(&self, run: RunInfo) -> Result<RunRow, Failure> {
-        let row = ListedRun::of(run, &self.store);
-        let may_wait =
-            row.outcome == Some(Outcome::Paused) || self.store.may_be_asking(row.run_id)?;
-        Ok(RunRow {
-            id: row.run_id,
-            started_ms: row.started.unwrap_or_default().as_millisecond(),
-            project: row.project,
-            task: row.prompt,
-            status: match row.outcome {
-                Some(outcome) => Status::Ended(outcome),
-                None if row.open => Status::Open,
-                None if row.running => Status::Running,
-                None => Status::Killed,
-            },
-            verdict: row.verdict,
-            waits: may_wait && self.store.state(row.run_id).is_ok_and(|state| waits(&state)),
-        })
+    fn version(&self, run: RunId) -> Result<String, Failure> {
+        Ok(format!("{}-{}", self.store.last_seq(run)?, self.store.is_owned(run)))
     }
-}
-
-fn waits(state: &RunState) -> bool {
-    state.calls.awaiting_approval().next().is_some()
-        || !state.under_review().is_empty()
-        || !state.calls.unknown.is_empty()
-        || !state.questions.is_empty()
 }
 
 impl ConsoleRun<'_> {
@@ -124,7 +91,7 @@ impl ConsoleRun<'_> {
             request,
             ConsoleRequest::Approve { is_approved: true, .. }
                 | ConsoleRequest::Review { .. }
-                | ConsoleRequest::Restore { dry_run: false, .. }
+                | ConsoleRequest::Restore { previewed: Some(_), .. }
         );
         if is_change && self.policy.permissions.read_only && !self.recorder.read(is_read_only) {
             return Err(Failure::usage("this runner is read-only"));
@@ -150,14 +117,26 @@ impl ConsoleRun<'_> {
                     )));
                 }
             },
-            ConsoleRequest::Approve { call, subject, is_approved } => {
-                let answer = if is_approved { ApprovalAnswer::Once } else { ApprovalAnswer::No };
-                settled(self.project.answer_exactly(run, call, subject, answer)?)?
+            ConsoleRequest::Approve { call, subject, is_approved, ref reason } => {
+                let reply = match is_approved {
+                    true => ApprovalAnswer::Once.into(),
+                    false => ApprovalReply::denial(reason.as_deref().unwrap_or_default()),
+                };
+                // A double tap can send the form twice.
+                let given = self
+                    .recorder
+                    .read(|it| it.calls.open.get(&call)?.answers.get(&subject).copied());
+                settled(
+                    given == Some(reply.answer)
+                        || self.project.answer_exactly(run, call, subject, reply)?,
+                )?
             }
             ConsoleRequest::Review { tree, is_accepted } => {
                 settled(self.project.review_exactly(run, tree, is_accepted)?)?
             }
-            ConsoleRequest::Restore { restore, dry_run } => json!(self.restore(restore, dry_run)?),
+            ConsoleRequest::Restore { restore, previewed } => {
+                json!(self.restore(restore, previewed)?)
+            }
             ConsoleRequest::Stop => {
                 return Err(Failure::usage("only a chat's session can be stopped from here"));
             }
@@ -204,15 +183,52 @@ impl ConsoleRun<'_> {
         let [stdout, stderr] =
             [Stream::Stdout, Stream::Stderr].map(|stream| job.log(stream).excerpt(0, LOG_BYTES));
         let is_running = status == JobStatus::Running;
-        Ok(JobLog { is_running, state, stdout: stdout?.text, stderr: stderr?.text })
+        Ok(JobLog {
+            command: self.command_of(id)?,
+            is_running,
+            state,
+            stdout: stdout?.text,
+            stderr: stderr?.text,
+        })
     }
 
-    fn restore(&self, restore: Restore, dry_run: bool) -> Result<RestorePreview, Failure> {
+    fn command_of(&self, job: JobId) -> Result<String, Failure> {
+        let (checks, mut found) = (self.recorder.read(|state| state.checks.clone()), None);
+        self.console.store.read_after(self.recorder.id(), 0, |entry| {
+            match entry.record.event {
+                Event::JobStarted { job_id, command, .. } if job_id == job => found = Some(command),
+                Event::CheckStarted { name, job_id, .. } if job_id == Some(job) => {
+                    found = checks
+                        .iter()
+                        .find(|it| it.terms.name == name)
+                        .map(|it| it.terms.command.clone())
+                }
+                _ => {}
+            }
+            Ok::<_, Failure>(())
+        })?;
+        Ok(found.unwrap_or_default().to_string())
+    }
+
+    fn restore(
+        &self,
+        restore: Restore,
+        previewed: Option<Digest>,
+    ) -> Result<RestorePreview, Failure> {
         let run = self.project.recorded_run(self.recorder.id())?.open(Cancel::default())?;
         let carry_out =
             |dry_run| run.restore(restore, RestoreMode { dry_run, skip_conflicts: false });
         let mut account = carry_out(true)?;
-        if !dry_run {
+        // An ignored file is listed only by its name, so the run's latest write counts too.
+        let written = run
+            .view()
+            .read(|state| state.timeline.spans.iter().rposition(|it| it.author == Author::Run));
+        let subject = Digest::of(format!(
+            "{restore:?} {written:?} {:?} {:?}",
+            account.changes.files, account.changes.outside
+        ));
+        let is_confirmed = previewed == Some(subject);
+        if is_confirmed {
             // The run goes by the rules that it began with, which may have been looser.
             let is_denied = |path: PathBuf| self.policy.denies_writing(&Place::Inside(path));
             if account.restored.restoration.files_outside_git().any(is_denied) {
@@ -226,7 +242,9 @@ impl ConsoleRun<'_> {
         Ok(RestorePreview {
             account: text::plain(&told),
             is_blocked: account.is_blocked,
-            files: self.files(&account.changes.files, dry_run)?,
+            is_applied: account.restored.is_applied,
+            subject,
+            files: self.files(&account.changes.files, !is_confirmed)?,
         })
     }
 }

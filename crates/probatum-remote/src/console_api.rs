@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ConsoleRequest {
-    /// An optional [`RunPage`]: none if the record still ends at `seen`
+    /// An optional [`RunPage`]: none if its version is still `seen`
     View {
-        seen: Option<u64>,
+        seen: Option<String>,
         before: Option<u64>,
     },
     /// A list of [`FileChange`]
@@ -24,6 +24,8 @@ pub enum ConsoleRequest {
         call: CallId,
         subject: Digest,
         is_approved: bool,
+        /// For a denial.
+        reason: Option<String>,
     },
     Review {
         tree: TreeId,
@@ -33,8 +35,20 @@ pub enum ConsoleRequest {
     /// [`RestorePreview`]
     Restore {
         restore: Restore,
-        dry_run: bool,
+        /// The preview's `subject`. Without it, or if the run has moved on since, nothing changes.
+        previewed: Option<Digest>,
     },
+}
+
+pub const RUNS_IN_A_PAGE: usize = 50;
+
+/// The answer has one run more than a page holds, if there is one. A first page also has every run that waits.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunQuery {
+    /// Each of its words must be in the task, the project, the id, the status or the verdict.
+    pub filter: String,
+    /// The start and the id of the last run on the page before.
+    pub after: Option<(i64, RunId)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +61,7 @@ pub struct RunRow {
     pub verdict: Option<Verdict>,
     /// It waits for a person.
     pub waits: bool,
+    pub is_undone: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -63,9 +78,18 @@ pub enum Status {
 #[derive(Serialize, Deserialize)]
 pub struct RunPage {
     pub row: RunRow,
-    /// Of the last event.
-    pub seq: u64,
+    /// It changes with each event, and when the run's process goes.
+    pub version: String,
+    /// All that the person has said, whole and oldest first, as far as the newest fit.
+    pub requests: Vec<String>,
+    pub answer: String,
     pub headline: String,
+    /// What the person does to have the run go on, once they have answered.
+    pub way_on: String,
+    /// The latest approvals and reviews, oldest first.
+    pub answered: Vec<Answered>,
+    /// What the model asks, each with its options.
+    pub models_questions: Vec<(String, Vec<String>)>,
     /// Titles, each with its lines.
     pub facts: Vec<(String, Vec<String>)>,
     pub checks: Vec<CheckRow>,
@@ -76,8 +100,15 @@ pub struct RunPage {
     /// A stretch of it, oldest first.
     pub timeline: Vec<TimelineEntry>,
     pub has_earlier: bool,
-    pub is_undone: bool,
+    pub can_redo: bool,
     pub can_stop: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Answered {
+    /// Absent for a review.
+    pub call: Option<CallId>,
+    pub in_words: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,11 +136,12 @@ pub struct FileChange {
 #[derive(Serialize, Deserialize)]
 pub struct Review {
     pub tree: TreeId,
-    /// Each test's name and its diff.
-    pub tests: Vec<(String, String)>,
+    /// Each test's name, how it does on the old code, and its diff.
+    pub tests: Vec<(String, String, String)>,
     /// Each one's place, and what was found.
-    #[serde(default)]
     pub suspicions: Vec<(String, String)>,
+    /// The challenger's test, if that is among them.
+    pub challenge: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -125,6 +157,7 @@ pub struct TimelineEntry {
 
 #[derive(Serialize, Deserialize)]
 pub struct JobLog {
+    pub command: String,
     pub is_running: bool,
     pub state: String,
     pub stdout: String,
@@ -136,5 +169,8 @@ pub struct RestorePreview {
     /// What came of it, or would, in the words of `probatum undo`.
     pub account: String,
     pub is_blocked: bool,
+    pub is_applied: bool,
+    /// Stands for all that it would change.
+    pub subject: Digest,
     pub files: Vec<FileChange>,
 }

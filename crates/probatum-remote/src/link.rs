@@ -17,7 +17,7 @@ pub use socket::{JsonSocket, accept_key, fits};
 
 pub const LINK_PATH: &str = "/runner";
 /// Those that this build speaks, oldest first. [`Hello`] and [`WelcomeOrRefusal`] are the same in all.
-pub const VERSIONS: [u32; 1] = [1];
+pub const VERSIONS: [u32; 1] = [2];
 /// For a file to get from one runner to another.
 pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -78,9 +78,17 @@ pub enum RunnerRequest {
     /// [`Reply`](probatum_mcp::Reply)
     Call(HostCall),
     /// An optional [`PendingApproval`]
-    Question { scope: CallerScope, session: RunId, call: CallId },
+    Question {
+        scope: CallerScope,
+        session: RunId,
+        call: CallId,
+    },
     /// Whether it was recorded
-    Settle { scope: CallerScope, pending: PendingApproval, answer: ApprovalAnswer },
+    Settle {
+        scope: CallerScope,
+        pending: PendingApproval,
+        answer: ApprovalAnswer,
+    },
     /// [`FileChunk`]
     #[serde(rename = "unload")]
     ReadChunk {
@@ -101,11 +109,9 @@ pub enum RunnerRequest {
         result: CallResult,
     },
     /// A list of [`RunRow`](crate::console_api::RunRow)
-    Runs,
-    #[serde(rename = "oversee")]
+    Runs(crate::console_api::RunQuery),
     Console {
         run: RunId,
-        #[serde(rename = "matter")]
         request: ConsoleRequest,
     },
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::console::Console;
-use crate::console_api::{ConsoleRequest, RunRow};
+use crate::console_api::{ConsoleRequest, RunQuery, RunRow};
 use crate::link::{RunnerRequest, ToServer, TransferProgress, fits};
 use crate::transfer_buffer::{CallTransfers, TransferBuffer, WaitingCaller};
 
@@ -39,7 +39,11 @@ pub struct RequestsOnLink {
 impl RunnerService {
     pub fn new(sessions: SessionService) -> Arc<Self> {
         let SessionCache { hosting, store, .. } = &*sessions.cache;
-        let console = Console { hosting: hosting.clone(), store: Arc::clone(store) };
+        let console = Console {
+            hosting: hosting.clone(),
+            store: Arc::clone(store),
+            marks: Default::default(),
+        };
         Arc::new(Self { sessions, transfers: Arc::default(), console })
     }
 
@@ -104,15 +108,15 @@ impl RunnerService {
                 self.transfers.acknowledge(*transfer_id, result.clone());
                 Value::Null
             }
-            RunnerRequest::Runs => json!(self.runs()?),
+            RunnerRequest::Runs(query) => json!(self.runs(query)?),
             RunnerRequest::Console { run, request } => self.answer_console(*run, request)?,
         })
     }
 
-    fn runs(&self) -> Result<Vec<RunRow>, Refusal> {
+    fn runs(&self, query: &RunQuery) -> Result<Vec<RunRow>, Refusal> {
         let mut roots = self.sessions.cache.roots.clone();
         roots.dedup_by(|inner, outer| inner.starts_with(outer));
-        let lists = roots.iter().map(|root| self.console.runs(root).map_err(failed));
+        let lists = roots.iter().map(|root| self.console.runs(root, query).map_err(failed));
         Ok(lists.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     }
 

@@ -1,5 +1,8 @@
 //! Shows a call that needs approval, whole, with its target and its risk.
 
+use probatum_core::ApprovalAnswer;
+use probatum_runtime::RiskDescription;
+
 use super::text::{self, FAINT, STRONG, WARY, paint};
 
 pub fn question(title: &str, shown: &str, places: &str, risk: &str) -> Vec<String> {
@@ -26,4 +29,18 @@ pub fn time_limit(limit: std::time::Duration) -> String {
         FAINT,
         format!("  With no answer in {} s, the run goes on without this.", limit.as_secs()),
     )
+}
+
+/// The answers that allow a call, each with the word that stands for it and what it means.
+pub fn ways_to_allow(risk: &RiskDescription) -> Vec<(ApprovalAnswer, &'static str, String)> {
+    let mut ways = vec![(ApprovalAnswer::Once, "yes", "once".to_owned())];
+    let RiskDescription { scope, lasting, .. } = risk;
+    ways.extend(
+        (!scope.is_empty())
+            .then(|| (ApprovalAnswer::ForRun, "always", format!("for this run ({scope})"))),
+    );
+    ways.extend((!lasting.is_empty()).then(|| {
+        (ApprovalAnswer::ForProject, "project", format!("for this project, from now on: {lasting}"))
+    }));
+    ways
 }

@@ -51,6 +51,7 @@ impl EventRenderer {
     pub fn stream(&mut self, streamed: StreamUpdate<'_>) {
         match streamed {
             StreamUpdate::Waiting => self.status("thinking"),
+            StreamUpdate::Reasoning(_) => {}
             StreamUpdate::Text(piece) => {
                 self.has_streamed = true;
                 self.sink.stream(&text::block(piece));
@@ -128,6 +129,14 @@ impl EventRenderer {
             Event::ReasoningWithdrawn { reason } => {
                 self.notice(&format!("↻ asking again without the earlier reasoning: {reason}"))
             }
+            Event::ModeChanged { mode } if !self.is_live => {
+                self.note(&format!("mode {}", name_of(mode)))
+            }
+            Event::PlanningSet { is_planning: true } => {
+                self.note("planning: nothing can change until you accept a plan")
+            }
+            Event::PlanningSet { is_planning: false } => self.note("the planning is over"),
+            Event::ConversationRewound { .. } => self.note("the conversation was rewound"),
             Event::ApplyFinished { .. } => self.note("applied to your own files"),
             Event::EditSettled { call_id, applied } => {
                 self.note(&format!(
@@ -282,8 +291,11 @@ impl EventRenderer {
     }
 
     fn said(&mut self, message: Body) {
-        let message = text::shorten(&self.body(message), WIDEST);
-        self.sink.line(&paint(STRONG, text::line(&format!("> {message}"))));
+        let message = self.body(message);
+        let message = if self.is_live { text::shorten(&message, WIDEST) } else { message };
+        for line in message.trim().lines() {
+            self.sink.line(&paint(STRONG, text::line(&format!("> {line}"))));
+        }
     }
 
     fn call(&mut self, id: CallId, tool: &str, target: &str, ok: bool, result: &Value) {
@@ -339,11 +351,18 @@ impl EventRenderer {
     }
 
     fn plan(&mut self, plan: Body) {
-        let Ok(Plan { steps, done_when }) = serde_json::from_str(&self.body(plan)) else { return };
-        let steps = steps.iter().enumerate().map(|(index, step)| format!("{}. {step}", index + 1));
-        for line in steps.chain(done_when.iter().map(|condition| format!("done when: {condition}")))
-        {
-            self.sink.line(&format!("  {}", text::line(&line)));
+        let Ok(Plan { steps, done_when, done }) = serde_json::from_str(&self.body(plan)) else {
+            return;
+        };
+        for (index, step) in steps.iter().enumerate() {
+            let step = text::line(&format!("{}. {step}", index + 1));
+            self.sink.line(&match index < done {
+                true => format!("  {} {}", paint(GOOD, "✓"), paint(FAINT, step)),
+                false => format!("  ○ {step}"),
+            });
+        }
+        for condition in done_when.iter().filter(|_| done == 0) {
+            self.sink.line(&format!("  done when: {}", text::line(condition)));
         }
     }
 

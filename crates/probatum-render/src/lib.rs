@@ -1,5 +1,6 @@
 //! Puts runs into words for a person, safe for a terminal or a page. It prints nothing.
 
+pub mod apply;
 pub mod approval;
 pub mod check_report;
 mod events;

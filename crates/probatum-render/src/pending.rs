@@ -35,7 +35,7 @@ pub fn reviews(all: &[Review]) -> Vec<String> {
     lines
 }
 
-pub(crate) fn on_old_code(review: &Review) -> &'static str {
+pub fn on_old_code(review: &Review) -> &'static str {
     match review.fails_on_old_code {
         Some(true) => "as it is now, it fails on the old code",
         Some(false) => "as it is now, it passes on the old code too",

@@ -1,8 +1,8 @@
 //! The closing summary: the verdict first, then its evidence, then what to type next.
 
 use probatum_core::{
-    Command, DriverKind, Evidence, Outcome, Reason, Sanitised, Shortfall, Suspicion, Verdict,
-    Waiver,
+    Command, DriverKind, Evidence, LateAnswer, Outcome, Reason, Sanitised, Shortfall, Suspicion,
+    Verdict, Waiver,
 };
 use probatum_runtime::{CheckReport, Pending, Report};
 use probatum_workspace::Change;
@@ -152,6 +152,8 @@ pub fn headline(report: &Report<'_>) -> String {
     let tallies = report.checks.iter().filter_map(|check| check.tests.as_ref());
     let strength =
         strength(report.evidence, tallies, report.shown_by.len() + report.more_shown as usize);
+    let answered = report.late_answer.filter(|_| report.pending.is_empty());
+    let answered = answered.map(|it| format!("{}, and the run has yet to go on", late_answer(it)));
     let (style, title, detail) = match report.outcome {
         Some(Outcome::Succeeded) if report.verdict == Verdict::Proven => (
             if report.evidence == Some(Evidence::ExitCode) { WARY } else { GOOD },
@@ -168,7 +170,7 @@ pub fn headline(report: &Report<'_>) -> String {
         }
         Some(Outcome::Succeeded) => (WARY, "! Succeeded", "nothing was checked"),
         Some(Outcome::Failed) => (BAD, "✗ Failed", &*detail),
-        Some(Outcome::Paused) => (WARY, "! Paused", &*detail),
+        Some(Outcome::Paused) => (WARY, "! Paused", answered.as_deref().unwrap_or(&detail)),
         Some(Outcome::Aborted) => (WARY, "! Aborted", &*detail),
         Some(Outcome::Timeout) => (BAD, "✗ Timed out", &*detail),
         Some(Outcome::BudgetExceeded) => (BAD, "✗ Over budget", &*detail),
@@ -182,6 +184,17 @@ pub fn headline(report: &Report<'_>) -> String {
         _ => String::new(),
     };
     format!("{}: {detail}{caveat}", paint(style, format!("{title}, {verdict}")))
+}
+
+pub fn late_answer(LateAnswer { call, is_approved }: LateAnswer) -> String {
+    match call {
+        Some(call) => {
+            format!("you have {} {call}", if is_approved { "approved" } else { "denied" })
+        }
+        None => {
+            format!("you have {} the change", if is_approved { "accepted" } else { "rejected" })
+        }
+    }
 }
 
 /// What a `proven` rests on.

@@ -1,9 +1,13 @@
-//! What a run's commands get beyond the usual sandbox: by its terms, and because a person was asked.
+//! What a run may do: by its terms, and by what a person has said since.
 
+use std::borrow::Cow;
 use std::io;
 use std::time::Duration;
 
-use probatum_core::{CallId, Grant, Grants, HostPattern, RecordedGrants};
+use probatum_core::{
+    ApprovalQuestion, CallId, Decision, Effect, Grant, Grants, HostPattern, Mode, RecordedGrants,
+    Rule,
+};
 
 use crate::RunView;
 
@@ -13,7 +17,10 @@ pub trait GrantRules: Send + Sync {
     fn resolve(&self, asked: Grant) -> Result<Grant, String>;
 
     /// Gives the project's later runs these too.
-    fn remember(&self, grants: &Grants) -> io::Result<()>;
+    fn remember(&self, question: &ApprovalQuestion) -> io::Result<()>;
+
+    /// The allow rules that the person keeps for the project, as they are now.
+    fn lasting_rules(&self) -> Vec<Rule>;
 
     /// The hosts that the package managers in `command` are set to use.
     fn package_hosts(&self, command: &str) -> Vec<HostPattern>;
@@ -59,7 +66,26 @@ impl RunView {
         self.terms.grant_rules.as_ref().map(|rules| rules.offer_time_limit()).unwrap_or_default()
     }
 
-    pub fn remember_grants(&self, grants: &Grants) -> io::Result<()> {
-        self.terms.grant_rules.iter().try_for_each(|rules| rules.remember(grants))
+    pub fn remember(&self, question: &ApprovalQuestion) -> io::Result<()> {
+        self.terms.grant_rules.iter().try_for_each(|rules| rules.remember(question))
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.read(|state| state.changed_mode).unwrap_or(self.policy().permissions.mode)
+    }
+
+    /// Policy's decision, in the present mode and with the person's lasting rules.
+    pub fn decide(&self, tool: &str, effects: &[Effect]) -> Decision {
+        let mut policy = Cow::Borrowed(self.policy());
+        if self.mode() != policy.permissions.mode {
+            policy.to_mut().permissions.mode = self.mode();
+        }
+        match (policy.decide(tool, effects), &self.terms.grant_rules) {
+            (Decision::Ask, Some(rules)) => {
+                policy.to_mut().permissions.allow.extend(rules.lasting_rules());
+                policy.decide(tool, effects)
+            }
+            (decision, _) => decision,
+        }
     }
 }

@@ -6,11 +6,12 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 use probatum_core::{
-    Backend, CallId, Event, Grants, JobId, Place, RunId, RunningJob, UnknownEffect,
+    Backend, CallId, Enforcement, Event, Grants, JobId, Place, Protection, RunId, RunningJob,
+    UnknownEffect,
 };
 use probatum_exec::{
-    Confinement, Exit, FailedCommand, Job, JobEnding, JobStatus, Loopback, PackageCache, Sandbox,
-    Stream,
+    CachedReadableHome, Confinement, Exit, FailedCommand, Job, JobEnding, JobStatus, Loopback,
+    PackageCache, Sandbox, Stream,
 };
 use probatum_os::{create_private_dir, owner};
 use tempfile::TempDir;
@@ -31,6 +32,9 @@ pub(crate) struct JobSetup {
     pub confinement: Confinement,
     pub denied: Mutex<DeniedPaths>,
     temp: PathBuf,
+    readers_packages: PackageCache,
+    /// What is open of the home directory without any grant.
+    readers_home: CachedReadableHome,
 }
 
 /// Where a run's commands keep their temporary files, until its task is finished.
@@ -63,7 +67,13 @@ impl JobSetup {
             ..terms.confinement_before_rules(&temp)
         };
         let denied = DeniedPaths::new(&terms.policy, &[]).into();
-        let jobs = Self { sandbox, directory, confinement, denied, temp };
+        let readers_packages =
+            PackageCache::at(recorder.store.package_directory(&project).join("readers"));
+        let has_grants = terms.grants != Grants::default();
+        let readers_home =
+            if has_grants { CachedReadableHome::default() } else { confinement.home.clone() };
+        let jobs =
+            Self { sandbox, directory, confinement, denied, temp, readers_packages, readers_home };
         jobs.make_temp().map(|()| jobs)
     }
 
@@ -142,6 +152,27 @@ impl Jobs<'_> {
     /// For a job of `call`, or else for any, but without what the rules deny.
     pub(crate) fn confinement(&self, call: Option<CallId>) -> Confinement {
         Confinement { grants: self.run.grants(call), ..self.state.confinement.clone() }
+    }
+
+    /// Whether this machine's sandbox can do what [`Self::hold_to_reading`] asks, and the caller may have that unasked.
+    pub fn can_hold_to_reading(&self) -> bool {
+        let protections = &self.state.sandbox.isolation().protections;
+        protections.get(&Protection::ProtectedProjectFiles) == Some(&Enforcement::Enforced)
+            && !(self.run.is_hosted() && self.run.is_read_only())
+    }
+
+    pub(crate) fn hold_to_reading(
+        &self,
+        confinement: &mut Confinement,
+        secret_files: Vec<PathBuf>,
+    ) {
+        confinement.is_frozen = true;
+        confinement.hidden.extend(secret_files);
+        confinement.withheld.extend(std::mem::take(&mut confinement.grants).env);
+        // Through the run's own servers or caches, it could still bring about a change.
+        confinement.loopback = None;
+        confinement.packages = Some(self.state.readers_packages.clone());
+        confinement.home = self.state.readers_home.clone();
     }
 
     /// Where a path lies that the caller has from a command, such as one in `$TMPDIR`.

@@ -28,7 +28,21 @@ pub struct LaunchRequest<'a> {
     pub cwd: &'a Place,
     pub timeout: Duration,
     pub interactive: bool,
-    pub network: bool,
+    pub reach: CommandReach,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CommandReach {
+    /// It cannot change the project or read its secret files, and has no network and no grants.
+    Reading,
+    Offline,
+    Online,
+}
+
+impl CommandReach {
+    pub fn online_if(has_network: bool) -> Self {
+        if has_network { Self::Online } else { Self::Offline }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -81,6 +95,10 @@ impl Launcher<'_> {
         if confinement.grants.ports != self.run.grants(None).ports {
             confinement.loopback = None;
         }
+        if launch.reach == CommandReach::Reading {
+            self.jobs.hold_to_reading(&mut confinement, self.learner.secret_files());
+        }
+        let network = launch.reach == CommandReach::Online;
         match unhidden {
             [] => self.jobs.state.denied.lock().add_to(&mut confinement),
             _ => DeniedPaths::new(self.run.policy(), unhidden).add_to(&mut confinement),
@@ -91,7 +109,7 @@ impl Launcher<'_> {
         };
         let mut spec = JobSpec {
             interactive: launch.interactive,
-            network: launch.network,
+            network,
             secrets: self.run.secrets().clone(),
             ..JobSpec::new(
                 argv,
@@ -119,7 +137,7 @@ impl Launcher<'_> {
         let command = self.run.secrets().sanitise(&launch.command.to_string());
         let record = || {
             self.git.watch_git()?;
-            let started = Event::JobStarted { job_id, call_id, command, network: launch.network };
+            let started = Event::JobStarted { job_id, call_id, command, network };
             Ok::<_, ToolError>(self.ledger.record_durably(started)?)
         };
         // The disk takes about as long over the record as the sandbox over its plan.

@@ -27,7 +27,7 @@ pub use existing_change::ExistingChange;
 pub use git_watch::git_guard;
 pub use grants::GrantRules;
 pub use jobs::{Jobs, temp_directory};
-pub use launcher::{LaunchRequest, Launcher};
+pub use launcher::{CommandReach, LaunchRequest, Launcher};
 pub use ledger::Ledger;
 pub use restorer::{AppliedWorktree, RestoreMode, RestoreOutcome, Restorer, UnrestorableEffects};
 pub use review::{Review, Reviewed};

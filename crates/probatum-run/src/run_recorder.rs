@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use probatum_core::{
-    ApprovalAnswer, ApprovalQuestion, CallId, EffectFinding, Event, Lane, RunId, RunState,
+    ApprovalAnswer, ApprovalQuestion, Body, CallId, EffectFinding, Event, Lane, RunId, RunState,
 };
 use probatum_store::{Durability, Entry, Lock, Store, StoreError};
 
@@ -72,6 +72,7 @@ impl RunRecorder {
         &self,
         call: Option<CallId>,
         answer: ApprovalAnswer,
+        reason: Option<Body>,
     ) -> Result<(CallId, ApprovalQuestion), RunError> {
         let mut awaited: Vec<_> = self.read(|state| {
             let named = state
@@ -86,7 +87,7 @@ impl RunRecorder {
             return Err(RunError::SeveralToApprove(calls.collect()));
         }
         let (call_id, question) = awaited.pop().ok_or(RunError::NothingToApprove(self.id))?;
-        self.append(Event::ApprovalSettled { call_id, answer }, Durability::PowerLoss)?;
+        self.append(Event::ApprovalSettled { call_id, answer, reason }, Durability::PowerLoss)?;
         Ok((call_id, question))
     }
 

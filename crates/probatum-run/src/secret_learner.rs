@@ -56,6 +56,13 @@ impl SecretLearner<'_> {
         news
     }
 
+    /// The files that a command may read only with a person's consent.
+    pub(crate) fn secret_files(&self) -> Vec<PathBuf> {
+        let mut paths = self.state.files.lock().unstaged(&self.run.workspace);
+        paths.retain(|path| !self.run.policy().reveals(&Place::Inside(path.clone())));
+        paths.iter().map(|path| self.run.workspace.root().join(path)).collect()
+    }
+
     /// For a run that is taken up again, and may have moved a `.env` in its earlier part.
     pub(crate) fn learn_replaced_secrets(&self) {
         let spans = self.run.read(|state| state.timeline.spans.clone());
@@ -79,6 +86,9 @@ impl SecretLearner<'_> {
                 .confinement
                 .dependencies(self.jobs.state.sandbox.host())
                 .for_each(teach);
+            let mut of_readers = self.jobs.state.confinement.clone();
+            self.jobs.hold_to_reading(&mut of_readers, Vec::new());
+            of_readers.dependencies(self.jobs.state.sandbox.host()).for_each(teach);
         });
     }
 }

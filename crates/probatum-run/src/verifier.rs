@@ -22,7 +22,7 @@ use serde_json::json;
 use super::LaunchRequest;
 use crate::git_watch::GitWatch;
 use crate::views::{Views, surroundings};
-use crate::{Jobs, Launcher, Ledger, RunError, RunView, ToolError, Trees};
+use crate::{CommandReach, Jobs, Launcher, Ledger, RunError, RunView, ToolError, Trees};
 
 pub use challenge::ChallengeOutcome;
 
@@ -187,7 +187,7 @@ impl Verifier<'_> {
             cwd: &Place::Inside(check.cwd.clone()),
             timeout: Duration::from_millis(check.timeout_ms),
             interactive: false,
-            network: self.run.has_open_network(),
+            reach: CommandReach::online_if(self.run.has_open_network()),
         };
         self.trees.tracker.lock().touch_backdated(&self.run.workspace);
         let (scratch, site) =

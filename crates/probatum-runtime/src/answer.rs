@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use probatum_core::{
-    ApprovalAnswer, CallId, Digest, DriverKind, EffectFinding, RunId, RunState, Sanitised, TreeId,
+    ApprovalAnswer, ApprovalQuestion, ApprovalReply, CallId, ContentStore, Digest, DriverKind,
+    EffectFinding, RunId, RunState, Sanitised, TreeId,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -60,13 +61,13 @@ impl Project {
         run: RunId,
         call: CallId,
         subject: Digest,
-        answer: ApprovalAnswer,
+        reply: ApprovalReply,
     ) -> Result<bool, Failure> {
         let recorder = self.record_for_answer(run)?;
         let is_asked = recorder
             .read(|state| Some(state.calls.open.get(&call)?.awaits.as_ref()?.subject))
             == Some(subject);
-        Ok(is_asked.then(|| recorder.approve(Some(call), answer)).transpose()?.is_some())
+        Ok(is_asked.then(|| self.settle(&recorder, Some(call), reply)).transpose()?.is_some())
     }
 
     /// Settles the review if it is still about `tree`, and returns whether it did.
@@ -87,11 +88,11 @@ impl Project {
         run: RunId,
         call: Option<CallId>,
         tests: &[String],
-        answer: ApprovalAnswer,
+        reply: ApprovalReply,
     ) -> Result<RecordedAnswer, Failure> {
         let recorder =
             if tests.is_empty() { self.record_for_answer(run)? } else { self.recorder(run)? };
-        let approved = answer != ApprovalAnswer::No;
+        let approved = reply.answer != ApprovalAnswer::No;
         let word = if approved { "Approved" } else { "Denied" };
         let run_id = recorder.id();
         if !tests.is_empty()
@@ -112,11 +113,7 @@ impl Project {
                 in_words,
             });
         }
-        let (call_id, question) = recorder.approve(call, answer)?;
-        if answer == ApprovalAnswer::ForProject {
-            Self::at(&self.environment, &self.store()?.project_of(run)?)?
-                .grant_for_good(question.grants.iter())?;
-        }
+        let (call_id, question) = self.settle(&recorder, call, reply)?;
         let grants = question.grants.phrases().into_iter().map(|grant| format!(", with {grant}"));
         let target = text::shorten(question.target.as_str(), 160) + &String::from_iter(grants);
         let in_words = confirm(&recorder, &format!("{word} {call_id}: {target}"));
@@ -128,6 +125,24 @@ impl Project {
             approved,
             in_words,
         })
+    }
+
+    fn settle(
+        &self,
+        recorder: &RunRecorder,
+        call: Option<CallId>,
+        ApprovalReply { answer, reason }: ApprovalReply,
+    ) -> Result<(CallId, ApprovalQuestion), Failure> {
+        let store = self.store()?;
+        let keep = |reason: String| {
+            let secrets = recorder.read(|state| self.environment.secrets_of(state, &**store));
+            store.put(secrets.mask(&reason).as_bytes())
+        };
+        let (call_id, question) = recorder.approve(call, answer, reason.map(keep).transpose()?)?;
+        if answer == ApprovalAnswer::ForProject {
+            Self::at(&self.environment, &store.project_of(recorder.id())?)?.remember(&question)?;
+        }
+        Ok((call_id, question))
     }
 
     pub fn reconcile(

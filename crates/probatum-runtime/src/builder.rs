@@ -14,9 +14,9 @@ use probatum_tools::WrapTool;
 use crate::frontend::FrontendAdapter;
 use crate::work::WorkTerms;
 use crate::{
-    Agents, Catalogue, Failure, Frontend, FunctionProvider, OpenRun, Project, RecordedRun,
-    RunRecorder, Terms, WRAPPED_CONFIG, WRAPPED_HOOKS, Work, configured_tools, grants, preflight,
-    terms, worktree,
+    Agents, Catalogue, Failure, Frontend, FunctionProvider, GivenServer, OpenRun, Project,
+    RecordedRun, RunRecorder, Terms, WRAPPED_CONFIG, WRAPPED_HOOKS, Work, configured_tools, grants,
+    preflight, terms, worktree,
 };
 
 pub struct RunBuilder {
@@ -32,6 +32,8 @@ pub struct RunBuilder {
     pub agents: Option<Agents>,
     /// In place of the config's, so that its servers need not start again.
     pub tools: Option<Catalogue>,
+    /// Beside the config's.
+    pub servers: Vec<GivenServer>,
     /// Runs the config's functions.
     pub functions: Option<Arc<dyn FunctionProvider>>,
     /// Changes the terms, once they are settled.
@@ -49,6 +51,7 @@ impl Project {
             id: None,
             agents: None,
             tools: None,
+            servers: Vec::new(),
             functions: None,
             adjust: Box::new(|_| ()),
         }
@@ -168,6 +171,7 @@ impl RunBuilder {
                 preflight::require_commands(&sandbox, config)?;
             }
         }
+        self.servers.iter().for_each(|server| server.teach(&terms.secrets));
         (self.adjust)(&mut terms);
         // In a chat, a person is there to have it installed, and may only want to ask something.
         let is_unattended =
@@ -216,10 +220,14 @@ impl RunBuilder {
             }
             Work::Model(message) => {
                 self.work = Work::Model(message);
-                let tools =
-                    configured_tools::add_servers(own()?, project, config, terms, &|warning| {
-                        frontend.warn(warning)
-                    })?;
+                let tools = configured_tools::add_servers(
+                    own()?,
+                    project,
+                    config,
+                    &self.servers,
+                    terms,
+                    &|warning| frontend.warn(warning),
+                )?;
                 self.functions.iter().try_fold(tools, |tools, provider| {
                     configured_tools::add_functions(tools, config, provider)
                 })

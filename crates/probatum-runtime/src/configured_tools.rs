@@ -1,5 +1,6 @@
 //! Makes tools of what the config's `tools` and `mcp` keys name, and of a program's functions.
 
+mod given_server;
 mod package_runners;
 mod stdio;
 
@@ -17,6 +18,8 @@ use probatum_tools::{CommandTool, FunctionProvider, FunctionTool, ServerTool, Se
 use crate::Terms;
 use crate::failure::Failure;
 use crate::project::Project;
+
+pub use given_server::GivenServer;
 
 const SCRIPT_ENDINGS: [&str; 11] =
     ["py", "js", "mjs", "cjs", "ts", "sh", "rb", "pl", "php", "lua", "jar"];
@@ -41,19 +44,25 @@ pub(crate) fn add_servers(
     mut tools: Catalogue,
     project: &Project,
     config: &Config,
+    given: &[GivenServer],
     terms: &Terms,
     warn: &dyn Fn(&str),
 ) -> Result<Catalogue, Failure> {
-    let servers =
-        Vec::from_iter(config.extensions.iter().filter_map(|extension| match &extension.kind {
-            ExtensionKind::Server(server) if is_usable(extension, config, terms) => {
-                Some((extension, server))
-            }
-            _ => None,
-        }));
+    let is_free = |given: &&GivenServer| {
+        !config.extensions.iter().any(|it| it.answers_to(&given.extension.name))
+    };
+    let given = given.iter().filter(is_free).map(|it| (&it.extension, it.settings.as_slice()));
+    let all = config.extensions.iter().map(|extension| (extension, &[][..])).chain(given);
+    let servers = Vec::from_iter(all.filter_map(|(extension, settings)| match &extension.kind {
+        ExtensionKind::Server(server) if is_usable(extension, config, terms) => {
+            Some((extension, server, settings))
+        }
+        _ => None,
+    }));
     let offers = thread::scope(|scope| {
-        let connect =
-            |&(extension, server)| scope.spawn(move || connect(extension, server, project, terms));
+        let connect = |&(extension, server, settings)| {
+            scope.spawn(move || connect(extension, server, settings, project, terms))
+        };
         let threads: Vec<_> = servers.iter().map(connect).collect();
         let join = |thread: thread::ScopedJoinHandle<'_, _>| {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -61,7 +70,7 @@ pub(crate) fn add_servers(
         threads.into_iter().map(join).collect::<Vec<_>>()
     });
     let warn = |warning: String| warn(&terms.secrets.mask(&warning));
-    for ((server, _), offer) in servers.into_iter().zip(offers) {
+    for ((server, ..), offer) in servers.into_iter().zip(offers) {
         let name = &server.name;
         match offer {
             Ok(offer) => {
@@ -143,6 +152,7 @@ fn require_named_tools(
 fn connect(
     extension: &Extension,
     server: &McpServer,
+    settings: &[(String, String)],
     project: &Project,
     terms: &Terms,
 ) -> Result<ServerTools, Failure> {
@@ -156,11 +166,13 @@ fn connect(
         McpServer::Http { url, token_env } => Endpoint::Http {
             url: url.parse().map_err(|error| Failure::usage(format!("{url}: {error}")))?,
             token: token_env.as_ref().map(value).transpose()?,
+            headers: settings.to_vec(),
             proxy: project.environment.host.proxy(),
         },
         McpServer::Stdio { env, .. } => {
             let secrets = env.iter().map(|name| Ok((name.into(), value(name)?.into())));
-            let secrets = secrets.collect::<Result<_, Failure>>()?;
+            let given = settings.iter().map(|(name, value)| Ok((name.into(), value.into())));
+            let secrets = secrets.chain(given).collect::<Result<_, Failure>>()?;
             Endpoint::Stdio(stdio::server(extension, secrets, project, terms)?)
         }
     };

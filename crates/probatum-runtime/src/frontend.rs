@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use probatum_core::{ApprovalAnswer, EffectFinding, RunState, Sanitised, Suspicion};
+use probatum_core::{ApprovalReply, EffectFinding, Mode, RunState, Sanitised, Suspicion};
 use probatum_gate::{Approver, Blocker};
 use probatum_run::Observer;
 use probatum_store::Entry;
@@ -29,7 +29,23 @@ pub trait Frontend: Send + Sync {
         &self,
         _approval: &CallToApprove<'_>,
         _risk: &RiskDescription,
-    ) -> Option<ApprovalAnswer> {
+    ) -> Option<ApprovalReply> {
+        None
+    }
+
+    /// Whether one question may cover a call and the checks that run before it. A person reads all of a question,
+    /// where a program may go by the tool's name.
+    fn takes_joint_questions(&self) -> bool {
+        false
+    }
+
+    /// The mode that the person wants now, if they can change it while the run works.
+    fn mode(&self) -> Option<Mode> {
+        None
+    }
+
+    /// Takes the person's wish to begin planning, or to end it.
+    fn planning(&self) -> Option<bool> {
         None
     }
 
@@ -78,8 +94,20 @@ impl Approver for FrontendAdapter {
         self.0.is_present()
     }
 
-    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<ApprovalAnswer> {
+    fn ask(&self, approval: &CallToApprove<'_>, risk: &RiskDescription) -> Option<ApprovalReply> {
         self.0.approve(approval, risk)
+    }
+
+    fn takes_joint_questions(&self) -> bool {
+        self.0.takes_joint_questions()
+    }
+
+    fn mode(&self) -> Option<Mode> {
+        self.0.mode()
+    }
+
+    fn planning(&self) -> Option<bool> {
+        self.0.planning()
     }
 
     fn review(&self, reviews: &[Review]) -> Option<bool> {

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use probatum_config::Config;
 use probatum_core::{
-    Extension, ExtensionKind, Grant, Grants, HostPattern, McpServer, ProviderSettings, Secrets,
+    ApprovalQuestion, Extension, ExtensionKind, Grant, Grants, HostPattern, McpServer,
+    ProviderSettings, Rule, Secrets,
 };
 use probatum_exec::Sandbox;
 use probatum_run::GrantRules;
@@ -79,19 +80,13 @@ impl GrantRules for ProjectGrants {
         for_tests.and_then(|it| it.parse().ok()).map_or(OFFER_TIME_LIMIT, Duration::from_millis)
     }
 
-    fn remember(&self, grants: &Grants) -> io::Result<()> {
-        self.0
-            .grant_for_good(grants.iter())
-            .map_err(|failure| io::Error::other(failure.to_string()))
+    fn remember(&self, question: &ApprovalQuestion) -> io::Result<()> {
+        self.0.remember(question).map_err(|failure| io::Error::other(failure.to_string()))
     }
-}
 
-impl Project {
-    pub(crate) fn grant_for_good(&self, more: impl Iterator<Item = Grant>) -> Result<(), Failure> {
-        let loader = self.loader()?;
-        let mut grants = loader.lasting_grants()?;
-        grants.extend(more);
-        Ok(loader.set_lasting_grants(&grants)?)
+    /// If they cannot be read, the person is asked.
+    fn lasting_rules(&self) -> Vec<Rule> {
+        self.0.loader().ok().and_then(|loader| loader.lasting_rules().ok()).unwrap_or_default()
     }
 }
 

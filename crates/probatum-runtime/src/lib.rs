@@ -2,6 +2,7 @@
 //! opens an [`OpenRun`], which a [`Frontend`] watches and answers. Nothing here touches a terminal.
 
 mod answer;
+mod between_messages;
 mod builder;
 mod changes;
 mod check;
@@ -13,7 +14,7 @@ mod frontend;
 pub mod grants;
 mod hidden_checks;
 mod images;
-mod json_rpc_lines;
+mod lasting_answers;
 mod listing;
 mod open_run;
 mod package_hosts;
@@ -37,13 +38,13 @@ pub use answer::{RecordedAnswer, RecordedFinding};
 pub use builder::RunBuilder;
 pub use changes::{Changes, FileChange};
 pub use check::{ChangeToJudge, CheckRequest};
-pub use configured_tools::add_commands;
+pub use configured_tools::{GivenServer, add_commands};
 pub use environment::{Environment, StateAndConfigPaths, TOKEN};
 pub use export::ExportResult;
 pub use failure::Failure;
 pub use frontend::{Frontend, Unattended};
 pub use images::read_images;
-pub use json_rpc_lines::{JsonLine, read_json_line};
+pub use lasting_answers::LastingAnswers;
 pub use listing::ListedRun;
 pub use open_run::OpenRun;
 pub use probatum_agent::{Agents, ConfiguredAgent, StreamUpdate};

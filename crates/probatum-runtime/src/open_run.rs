@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use probatum_agent::wrap;
 use probatum_config::Config;
-use probatum_core::{Caller, Decision, Outcome, Reason, RunEnding, RuntimeTool, Stop};
+use probatum_core::{Decision, Outcome, RuntimeTool};
 use probatum_gate::{Gate, ToolContext};
-use serde_json::json;
 
 use crate::{
     Agents, AppliedWorktree, Catalogue, ChangeToJudge, Failure, Frontend, Pending, Project, Report,
@@ -32,6 +31,11 @@ impl OpenRun {
 
     pub fn tools(&self) -> &Catalogue {
         self.gate.catalogue()
+    }
+
+    /// Those of its main agent.
+    pub fn skills(&self) -> &[probatum_core::Skill] {
+        self.agents.as_ref().map_or(&[], |agents| &agents.default.settings.skills)
     }
 
     pub fn report(&self) -> io::Result<Report<'_>> {
@@ -89,28 +93,6 @@ impl OpenRun {
                 let finding = self.frontend.reconcile(&waiting).ok_or(RunError::Interrupted)?;
                 self.gate.run().recorder().reconcile(call_id, finding)?;
             }
-        }
-        Ok(())
-    }
-
-    /// Runs the checks for a person, and ends the run again. Only a verdict that had ended it is reached anew.
-    pub fn run_checks(&self, ending: &RunEnding) -> Result<(), Failure> {
-        let (run, summary) = (self.gate.run(), self.view().content().get_text(ending.text)?);
-        let call = |tool: RuntimeTool, arguments| {
-            self.call(Caller::User, self.tools().clone(), tool.name(), arguments, None)
-        };
-        let was_judged =
-            matches!(ending.reason, Reason::Completed | Reason::Refuted | Reason::Unproven);
-        if call(RuntimeTool::RunChecks, json!({}))?.failure.is_none() && was_judged {
-            call(RuntimeTool::Finish, json!({ "summary": summary }))?;
-        }
-        let stop = match run.cancel().raised() {
-            Some(cause) => cause.into(),
-            None if was_judged => Stop::new(Reason::Completed, ""),
-            None => Stop::new(ending.reason, &ending.detail),
-        };
-        if run.read(|state| state.ending.is_none()) {
-            run.close(stop, &summary)?;
         }
         Ok(())
     }

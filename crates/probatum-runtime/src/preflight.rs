@@ -170,11 +170,7 @@ pub fn require_installed(
 
 /// Gives each agent that has all tools and names no skills those that the project and the user keep for any agent.
 /// Returns why some are left out.
-pub(crate) fn add_usual_skills(
-    project: &Project,
-    policy: &Policy,
-    agents: &mut Agents,
-) -> Vec<String> {
+pub fn add_usual_skills(project: &Project, policy: &Policy, agents: &mut Agents) -> Vec<String> {
     let levels =
         project.root.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
     let directories =

@@ -49,7 +49,9 @@ impl Project {
             ))
         })?;
         project.require_workable_project()?;
-        let config = config_of(&terms, &**store)?;
+        let mut config = config_of(&terms, &**store)?;
+        config.permissions.mode =
+            recorder.read(|state| state.changed_mode).unwrap_or(config.permissions.mode);
         let project = match &config.worktree {
             None => project,
             Some(worktree) => project.in_worktree(worktree).ok_or_else(|| {

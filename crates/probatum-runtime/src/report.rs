@@ -5,9 +5,9 @@ use std::io;
 
 use probatum_core::{
     ApprovalQuestion, Body, CallId, CheckOrigin, CheckResult, CheckState, ContentStore, DriverKind,
-    Evidence, JobId, Outcome, OutputFile, QuestionToUser, Reason, RunId, RunState, Sanitised,
-    Secrets, SecurityFinding, Shortfall, Spent, Suspicion, SuspicionKind, Tally, TreeId, Verdict,
-    Waiver,
+    Evidence, JobId, LateAnswer, Outcome, OutputFile, QuestionToUser, Reason, RunId, RunState,
+    Sanitised, Secrets, SecurityFinding, Shortfall, Spent, Suspicion, SuspicionKind, Tally, TreeId,
+    Verdict, Waiver,
 };
 use probatum_workspace::{Change, ChangesOutsideTree};
 use schemars::JsonSchema;
@@ -84,6 +84,8 @@ pub struct Report<'a> {
     /// The jobs that a pause has left running.
     #[serde(skip)]
     pub jobs: Vec<(JobId, Sanitised)>,
+    #[serde(skip)]
+    pub late_answer: Option<LateAnswer>,
     /// The files have been taken back since the run ended.
     #[serde(skip)]
     pub is_undone: bool,
@@ -307,13 +309,10 @@ impl<'a> Report<'a> {
             shortfalls: judgement.map(|judgement| judgement.shortfalls.clone()).unwrap_or_default(),
             accepted_tests: accepted.into_iter().collect(),
             worked_ms: state.worked_ms,
+            late_answer: ending.and_then(|ending| ending.answer),
             is_midway: state.timeline.restoring.is_some() || state.timeline.trial.is_some(),
             jobs: state.running_jobs.iter().map(|(id, job)| (*id, job.command.clone())).collect(),
-            is_undone: state
-                .timeline
-                .undos
-                .last()
-                .is_some_and(|undo| ending.is_none_or(|ending| undo.start >= ending.ended_at)),
+            is_undone: state.is_undone(),
             content,
         })
     }

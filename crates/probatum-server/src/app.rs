@@ -47,6 +47,7 @@ impl App {
             .merge(oauth::routes())
             .merge(console::routes())
             .fallback((StatusCode::NOT_FOUND, "Not found\n"))
+            .layer(from_fn(console::for_browsers))
             .layer(from_fn_with_state(Arc::clone(self), origin_guard::admit))
             .with_state(Arc::clone(self))
     }

@@ -1,8 +1,10 @@
 //! The owner's pages. They are plain HTML and forms, and one small script keeps them current.
 
 mod actions;
+mod error_page;
 mod grants;
 mod page;
+mod questions;
 mod run;
 mod runs;
 mod sign_in;
@@ -15,7 +17,9 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
+use axum::response::Redirect;
 use axum::routing::{get, post};
+pub(crate) use error_page::for_browsers;
 pub(crate) use grants::{access_fields, chosen_access};
 pub(crate) use page::{Page, line};
 use probatum_core::{ErrorKind, RunId};
@@ -34,6 +38,7 @@ use crate::web::{ErrorResponse, Result};
 const SIGN_IN: &str = "/console/sign-in";
 const SIGN_OUT: &str = "/console/sign-out";
 const ACCESS: &str = "/console/access";
+const REVOKE: &str = "/console/access/revoke";
 const STYLE: &str = "/console/style.css";
 const SCRIPT: &str = "/console/live.js";
 const RUNS: &str = "/console/runs";
@@ -48,13 +53,18 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route(SCRIPT, asset("text/javascript; charset=utf-8", include_str!("console/live.js")))
         .route(SIGN_IN, get(sign_in::ask).post(sign_in::enter))
         .route(SIGN_OUT, post(sign_in::leave))
+        .route("/", get(Redirect::to(CONSOLE_PATH)))
+        .route(&format!("{CONSOLE_PATH}/"), get(Redirect::to(CONSOLE_PATH)))
         .route(CONSOLE_PATH, get(runs::list))
+        .route(REVOKE, get(grants::confirm_revoking))
         .route(ACCESS, get(grants::list).post(grants::change))
         .route(&of_run(""), get(run::show).post(actions::act))
         .route(&of_run("/diff"), get(run::diff))
         .route(&of_run("/log"), get(run::log))
         .route(&of_run("/proof"), get(actions::proof))
         .route(&of_run("/undo"), get(actions::preview_undo))
+        .route(&of_run("/redo"), get(actions::preview_redo))
+        .route(&of_run("/stop"), get(actions::confirm_stop))
 }
 
 /// The run that a request's path names. Extracting it requires the owner's sign-in.
@@ -98,6 +108,8 @@ impl RequestedRun {
 
     async fn ask<T: DeserializeOwned>(&self, request: ConsoleRequest) -> Result<T> {
         let Self { owner, runner, run } = self;
+        let problem =
+            |status, title, cause: &str| owner.problem_at(&self.path(), status, title, cause);
         let request = RunnerRequest::Console { run: *run, request };
         let answer = match runner.is_online() {
             true => runner.ask(request, ANSWER_WITHIN).await,
@@ -106,16 +118,16 @@ impl RequestedRun {
         answer.map_err(|cause| match cause {
             NoAnswer::Refused(Refusal(ErrorKind::UnknownSession, _)) => no_such_run(owner),
             NoAnswer::Refused(Refusal(_, cause)) => {
-                owner.problem(StatusCode::CONFLICT, "That cannot be done", &cause)
+                problem(StatusCode::CONFLICT, "That cannot be done", &cause)
             }
             NoAnswer::Offline => {
                 let name = &runner.client_id;
                 let cause = format!("The record is on the runner {name}, which is not connected.");
-                owner.problem(StatusCode::SERVICE_UNAVAILABLE, "The runner is offline", &cause)
+                problem(StatusCode::SERVICE_UNAVAILABLE, "The runner is offline", &cause)
             }
             NoAnswer::Late | NoAnswer::Dropped => {
                 let advice = "Look at the run to see what has happened.";
-                owner.problem(StatusCode::GATEWAY_TIMEOUT, "No answer came", advice)
+                problem(StatusCode::GATEWAY_TIMEOUT, "No answer came", advice)
             }
         })
     }

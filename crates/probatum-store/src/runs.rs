@@ -73,6 +73,14 @@ impl Store {
         Ok(self.select(query, [run.to_string()], |row| row.get(0))?.pop().unwrap_or_default())
     }
 
+    /// Whether an undo or a redo has come after the run's last start or end.
+    pub fn was_restored(&self, run: RunId) -> Result<bool, StoreError> {
+        let query = "SELECT record GLOB '{\"type\":\"restore_*' FROM events
+             WHERE run = ? AND (record GLOB '{\"type\":\"restore_*' OR record GLOB '{\"type\":\"run_*')
+             ORDER BY seq DESC LIMIT 1";
+        Ok(self.select(query, [run.to_string()], |row| row.get(0))?.pop().unwrap_or_default())
+    }
+
     /// The exact path of the directory that `run` works in.
     pub fn project_of(&self, run: RunId) -> Result<PathBuf, StoreError> {
         let select = "SELECT project FROM runs WHERE id = ?";

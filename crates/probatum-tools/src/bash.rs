@@ -1,6 +1,6 @@
 //! `bash`: runs a shell script as a job.
 
-use probatum_core::{Command, Reach};
+use probatum_core::{Command, Reach, RuntimeTool};
 use probatum_gate::{Call, Definition, Intent, Tool, ToolContext, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,18 +19,20 @@ pub(crate) struct Args {
     wait_secs: Option<u64>,
     #[serde(default)]
     interactive: bool,
+    read_only: Option<bool>,
     network: Option<bool>,
     needs: Option<Needs>,
 }
 
 impl Args {
     fn options(&self) -> JobOptions<'_> {
-        let Self { timeout_secs, wait_secs, interactive, network, .. } = *self;
+        let Self { timeout_secs, wait_secs, interactive, read_only, network, .. } = *self;
         JobOptions {
             cwd: self.cwd.as_deref(),
             timeout_secs,
             wait_secs,
             interactive,
+            read_only,
             network,
             needs: self.needs.as_ref(),
         }
@@ -42,7 +44,7 @@ impl Tool for Bash {
     type Fields = JobFields;
 
     fn definition(&self) -> Definition {
-        Definition::new("bash", Reach::Runs, "Run a shell command. After wait_secs (120) it goes on as a pending job. `interactive` keeps stdin open for job_input. It is offline: ask the user for more with `needs`, or for all the network with `network`.").for_coding()
+        Definition::new(RuntimeTool::Bash.name(), Reach::Runs, "Run a shell command. After wait_secs (120) it goes on as a pending job. `interactive` keeps stdin open for job_input. With `read_only` it cannot write, and needs no approval. It is offline: ask the user for more with `needs`, or for all the network with `network`.").for_coding()
     }
 
     fn intent(&self, args: &Args, run: &ToolContext) -> Result<Intent, ToolError> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use probatum_core::{Command, CustomTool, EffectKind, ErrorKind, Extension, Place, Reach};
 use probatum_exec::{Exit, Job, JobEnding, JobStatus, Stream, WaitFor};
 use probatum_gate::{
-    Call, Definition, Intent, LaunchRequest, Output, Tool, ToolContext, ToolError, ToolResult,
+    Call, CommandReach, Definition, Intent, LaunchRequest, Output, Tool, ToolContext, ToolError,
+    ToolResult,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -72,7 +73,7 @@ impl Tool for CommandTool {
             cwd: &Place::Inside("".into()),
             timeout: Duration::from_millis(extension.timeout_ms),
             interactive: false,
-            network: extension.has(EffectKind::Network),
+            reach: CommandReach::online_if(extension.has(EffectKind::Network)),
         };
         let (id, job) = call.launch(&launch, |spec| {
             spec.input = Some(format!("{}\n", json!(args)));

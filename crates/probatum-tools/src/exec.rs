@@ -19,18 +19,20 @@ pub(crate) struct Args {
     wait_secs: Option<u64>,
     #[serde(default)]
     interactive: bool,
+    read_only: Option<bool>,
     network: Option<bool>,
     needs: Option<Needs>,
 }
 
 impl Args {
     fn options(&self) -> JobOptions<'_> {
-        let Self { timeout_secs, wait_secs, interactive, network, .. } = *self;
+        let Self { timeout_secs, wait_secs, interactive, read_only, network, .. } = *self;
         JobOptions {
             cwd: self.cwd.as_deref(),
             timeout_secs,
             wait_secs,
             interactive,
+            read_only,
             network,
             needs: self.needs.as_ref(),
         }

@@ -1,24 +1,26 @@
 //! The chat's main loop: takes in news, and draws at most once for each batch of it.
 
+mod bell;
 mod keys;
 
 use std::collections::VecDeque;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use probatum_chat::mentions::{self, MentionableFiles};
+use probatum_chat::{ChatStatus, ChatUpdate, ChatWork, Switches};
 use probatum_core::{Cancel, Interrupt, Outcome};
 use probatum_render::text::{self, FAINT, STRONG, WARY, paint};
 
 use super::editor::Editor;
-use super::frontend::Question;
-use super::mentions::{self, MentionableFiles};
-use super::status::ChatStatus;
+use super::question::Question;
 use super::suggestions::Suggestions;
 use super::transcript::{self, ACCENT, Transcript};
 use super::viewport::{self, Frame, Viewport};
-use super::{ChatWork, MOST_UI_EVENTS, QueuedMessages, UiEvent};
-use crate::line_wrap;
+use super::{MOST_UI_EVENTS, QueuedMessages, UiEvent};
+use crate::{line_wrap, status};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const TICK: Duration = Duration::from_millis(100);
@@ -32,8 +34,10 @@ pub(crate) struct App {
     editor: Editor,
     suggestions: Suggestions,
     status: ChatStatus,
-    files: Option<MentionableFiles>,
+    files: Option<Arc<MentionableFiles>>,
     queued: QueuedMessages,
+    switches: Switches,
+    bell: bell::Bell,
     jobs: Sender<(ChatWork, Cancel)>,
     work: Option<WorkInProgress>,
     question: Option<Question>,
@@ -56,7 +60,9 @@ impl App {
         viewport: Viewport,
         editor: Editor,
         queued: QueuedMessages,
+        switches: Switches,
         jobs: Sender<(ChatWork, Cancel)>,
+        rings: bool,
     ) -> Self {
         let mut transcript = Transcript::new(viewport.columns());
         let version = concat!(" ", env!("CARGO_PKG_VERSION"), " · /help lists commands and keys");
@@ -69,6 +75,8 @@ impl App {
             status: ChatStatus::default(),
             files: None,
             queued,
+            switches,
+            bell: bell::Bell::new(rings),
             jobs,
             work: None,
             question: None,
@@ -102,7 +110,7 @@ impl App {
             UiEvent::Quit => self.leave(Outcome::Aborted.exit_code()),
             UiEvent::Panicked => self.abandon(Outcome::Failed),
             UiEvent::Said(message) => self.transcript.said(&message),
-            UiEvent::Text(text) => self.transcript.text(&text),
+            UiEvent::Chat(ChatUpdate::Text(text)) => self.transcript.text(&text),
             UiEvent::Prose(piece) => {
                 self.transcript.prose(&piece);
                 self.take(UiEvent::Doing("writing".to_owned()));
@@ -115,11 +123,27 @@ impl App {
                 self.folds.push_back(call);
                 self.folds.drain(..self.folds.len().saturating_sub(MOST_FOLDS));
             }
-            UiEvent::Status(status) => self.status = status,
-            UiEvent::Files(files) => self.files = Some(*files),
-            UiEvent::Question(question) => self.question = Some(question),
+            UiEvent::Chat(ChatUpdate::Status(status)) => self.status = status,
+            UiEvent::Chat(ChatUpdate::Files(files)) => self.files = Some(files),
+            UiEvent::Chat(ChatUpdate::Draft(message)) => {
+                self.editor.shelve();
+                self.editor.set(message);
+            }
+            UiEvent::Question(question) => {
+                self.question = Some(question);
+                self.bell.ring("Probatum needs your answer");
+            }
             UiEvent::QuestionWithdrawn => self.question = None,
-            UiEvent::Done { is_cut_short } => self.end_work(is_cut_short),
+            UiEvent::Done { is_cut_short } => {
+                self.end_work(is_cut_short);
+                if self.work.is_none() && self.leaving.is_none() {
+                    self.bell.ring(if is_cut_short {
+                        "Probatum has stopped"
+                    } else {
+                        "Probatum is done"
+                    });
+                }
+            }
         }
     }
 
@@ -221,8 +245,14 @@ impl App {
             Some(hint) => line_wrap::rows(&paint(WARY, text::line(hint)), ["  ", "  "], columns),
             None => self.suggestions.rows(),
         };
-        rows.extend([String::new(), self.status.line(columns)]);
+        rows.extend([String::new(), status::line(&self.switched_status(), columns)]);
         rows
+    }
+
+    /// With the switches that the run has yet to take.
+    fn switched_status(&self) -> ChatStatus {
+        let is_planning = self.switches.planning().unwrap_or(self.status.is_planning);
+        ChatStatus { mode: self.switches.mode(), is_planning, ..self.status.clone() }
     }
 }
 

@@ -1,109 +1,89 @@
-//! The chat as the runtime knows it: shows it the events, puts its questions, and hands it what has been typed.
+//! The terminal as the chat and the runtime know it: shows their news, puts their questions, and hands over what has
+//! been typed.
 
-use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use probatum_core::{ApprovalAnswer, Cancel, EffectFinding, RunState};
-use probatum_render::text::{self, FAINT, STRONG, paint};
+use probatum_chat::{ChatFrontend, ChatScreen, ChatUpdate, JobContext, Switches};
+use probatum_core::{ApprovalReply, Cancel, EffectFinding, Mode, RunState, Sanitised, Suspicion};
+use probatum_render::text::{self, FAINT, paint};
 use probatum_render::{approval, pending};
 use probatum_runtime::{
-    CallToApprove, Frontend, Message, Pending, Review, RiskDescription, StreamUpdate,
+    CallToApprove, Frontend, Message, Pending, Report, Review, RiskDescription, StreamUpdate,
 };
 use probatum_store::Entry;
 
-use super::transcript::ACCENT;
-use super::{QueuedMessages, UiEvent, UiSender};
+use crate::question::{OtherWords, Question, Reply};
 use crate::renderer::ChatRenderer;
+use crate::{UiEvent, UiSender};
 
-pub(crate) struct ChatFrontend {
-    pub ui: UiSender,
-    pub queued: QueuedMessages,
-    pub cancel: Cancel,
-    pub renderer: ChatRenderer,
+struct TerminalFrontend {
+    ui: UiSender,
+    cancel: Cancel,
+    switches: Switches,
+    renderer: ChatRenderer,
 }
 
-/// It is answered in the draft, and only by a whole word and Enter. So no key of a message that is being typed just
-/// then can approve anything.
-pub(crate) struct Question {
-    prompt: &'static str,
-    /// Each with its label.
-    choices: Vec<(Word, String)>,
-    reply: Sender<Option<usize>>,
-}
-
-/// An answer in full. Its first letter will do.
-type Word = &'static str;
-
-impl Question {
-    fn chosen(&self, draft: &str) -> Option<usize> {
-        let typed = draft.trim();
-        self.choices.iter().position(|(word, _)| {
-            typed.eq_ignore_ascii_case(word) || typed.eq_ignore_ascii_case(&word[..1])
-        })
+impl ChatScreen for UiSender {
+    fn show(&self, update: ChatUpdate) {
+        self.send(UiEvent::Chat(update));
     }
 
-    /// Returns whether the draft was an answer.
-    pub(crate) fn answer(&self, draft: &str) -> bool {
-        self.chosen(draft).is_some_and(|chosen| self.reply.send(Some(chosen)).is_ok())
-    }
-
-    /// The answer above or below the one in the draft. `None` where the draft is a message.
-    pub(crate) fn step(&self, draft: &str, step: isize) -> Option<&str> {
-        let count = self.choices.len();
-        let next = match self.chosen(draft) {
-            Some(chosen) => (chosen + count).wrapping_add_signed(step) % count,
-            None if !draft.is_empty() => return None,
-            None if step > 0 => 0,
-            None => count - 1,
-        };
-        Some(&self.choices[next].0[..1])
-    }
-
-    pub(crate) fn rows(&self, draft: &str) -> Vec<String> {
-        let choices = self.choices.iter().enumerate().map(|(index, (word, label))| {
-            let choice = format!("[{}] {}", &word[..1], text::line(label));
-            match self.chosen(draft) == Some(index) {
-                true => paint(ACCENT, format!("▸ {choice}")),
-                false => format!("  {choice}"),
-            }
-        });
-        let title = paint(STRONG, self.prompt) + &paint(FAINT, " · a letter, then Enter");
-        std::iter::once(title).chain(choices).collect()
+    fn frontend(&self, job: JobContext) -> Arc<dyn ChatFrontend> {
+        let JobContext { store, status, switches, cancel, is_live, .. } = job;
+        let renderer = ChatRenderer::new(self, &store, status, is_live);
+        Arc::new(TerminalFrontend { ui: self.clone(), cancel, switches, renderer })
     }
 }
 
-impl ChatFrontend {
+impl TerminalFrontend {
     /// `None` when the run is interrupted first, or the time is up.
-    fn choose<T: Copy>(
+    fn choose(
         &self,
         shown: &[String],
-        prompt: &'static str,
-        choices: &[(Word, &str, T)],
+        (prompt, takes): (&'static str, OtherWords),
+        choices: Vec<(String, String)>,
         time_limit: Option<Duration>,
-    ) -> Option<T> {
+    ) -> Option<Reply> {
         let (reply, replies) = mpsc::channel();
         let waker = reply.clone();
-        let _subscription = self.cancel.subscribe(move || waker.send(None).unwrap_or_default());
+        let _subscription = self.cancel.subscribe(move || drop(waker.send(None)));
         self.ui.text(shown.join("\n"));
         time_limit.into_iter().for_each(|limit| self.ui.text(approval::time_limit(limit)));
         self.ui.send(UiEvent::Question(Question {
             prompt,
-            choices: choices.iter().map(|(word, label, _)| (*word, (*label).to_owned())).collect(),
+            choices: choices.clone(),
+            takes,
             reply,
         }));
         let reply = replies.recv_timeout(time_limit.unwrap_or(Duration::MAX));
-        let reply = reply.inspect_err(|_| self.ui.send(UiEvent::QuestionWithdrawn));
-        let (_, label, meaning) = choices[reply.ok()??];
-        self.ui.text(paint(FAINT, format!("  {prompt} {}", text::line(label))) + "\n");
-        Some(meaning)
+        let reply = reply.inspect_err(|_| self.ui.send(UiEvent::QuestionWithdrawn)).ok()??;
+        let label = match &reply {
+            Reply::Chosen(chosen) => choices[*chosen].1.clone(),
+            Reply::Denied(denial) => {
+                denial.reason.as_ref().map_or("no".into(), |why| format!("no: {why}"))
+            }
+        };
+        if takes != OtherWords::Answer {
+            self.ui.text(paint(FAINT, format!("  {prompt} {}", text::line(&label))) + "\n");
+        }
+        Some(reply)
     }
 
     fn confirm(&self, shown: &[String], prompt: &'static str) -> Option<bool> {
-        self.choose(shown, prompt, &[("yes", "yes", true), ("no", "no", false)], None)
+        let choices = ["yes", "no"].map(|word| (word.to_owned(), word.to_owned()));
+        let reply = self.choose(shown, (prompt, OtherWords::Message), choices.into(), None)?;
+        Some(matches!(reply, Reply::Chosen(0)))
     }
 }
 
-impl Frontend for ChatFrontend {
+impl ChatFrontend for TerminalFrontend {
+    fn final_answer(&self, report: &Report<'_>) {
+        self.renderer.answer(report);
+    }
+}
+
+impl Frontend for TerminalFrontend {
     fn event(&self, entry: &Entry, state: &RunState) {
         self.renderer.event(entry, state);
     }
@@ -129,38 +109,58 @@ impl Frontend for ChatFrontend {
         &self,
         approval: &CallToApprove<'_>,
         risk: &RiskDescription,
-    ) -> Option<ApprovalAnswer> {
-        let shown = approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger);
-        let for_run = format!("for this run ({})", risk.scope);
-        let mut choices = vec![
-            ("yes", "once", ApprovalAnswer::Once),
-            ("always", for_run.as_str(), ApprovalAnswer::ForRun),
-            ("no", "no", ApprovalAnswer::No),
-        ];
-        if risk.has_grants {
-            choices.insert(
-                2,
-                ("project", "for this project, from now on", ApprovalAnswer::ForProject),
-            );
+    ) -> Option<ApprovalReply> {
+        let (mut ways, mut prompt) = (approval::ways_to_allow(risk), "Allow?");
+        let mut shown =
+            approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger);
+        if approval.is_a_plan() {
+            shown = [
+                vec![format!("\n{}", paint(text::WARY, "The plan:"))],
+                approval::quoted(approval.shown()),
+            ]
+            .concat();
+            (ways[0].2, prompt) = ("yes".to_owned(), "Go ahead?");
         }
-        self.choose(&shown, "Allow?", &choices, approval.time_limit)
+        let choices = ways.iter().map(|(_, word, label)| ((*word).to_owned(), label.clone()));
+        let choices = choices.chain([("no".to_owned(), "no".to_owned())]).collect();
+        match self.choose(&shown, (prompt, OtherWords::Reason), choices, approval.time_limit)? {
+            Reply::Chosen(chosen) => ways.get(chosen).map(|way| way.0.into()),
+            Reply::Denied(denial) => Some(denial),
+        }
+    }
+
+    fn takes_joint_questions(&self) -> bool {
+        true
+    }
+
+    fn mode(&self) -> Option<Mode> {
+        Some(self.switches.mode())
+    }
+
+    fn planning(&self) -> Option<bool> {
+        self.switches.take_planning()
     }
 
     fn review(&self, reviews: &[Review]) -> Option<bool> {
         self.confirm(&pending::reviews(reviews), "Is that what you asked for?")
     }
 
-    fn review_code(&self, suspicions: &[probatum_core::Suspicion]) -> Option<bool> {
+    fn review_code(&self, suspicions: &[Suspicion]) -> Option<bool> {
         self.confirm(&pending::code_review(suspicions), "Accept this code?")
     }
 
-    /// The run pauses, and the person's next message is the answer.
-    fn answer(&self, question: &str, options: &[probatum_core::Sanitised]) -> Option<String> {
-        self.ui.text(pending::models_question(question, options).join("\n"));
-        None
+    fn answer(&self, question: &str, options: &[Sanitised]) -> Option<String> {
+        let choices =
+            (1..).zip(options).map(|(number, it): (u8, _)| (number.to_string(), it.to_string()));
+        let (shown, asking) =
+            (pending::models_question(question, &[]), ("Your answer", OtherWords::Answer));
+        match self.choose(&shown, asking, choices.collect(), None)? {
+            Reply::Chosen(chosen) => options.get(chosen).map(Sanitised::to_string),
+            Reply::Denied(_) => None,
+        }
     }
 
     fn message(&self) -> Option<Message> {
-        self.cancel.raised().is_none().then(|| self.queued.lock().pop_front()).flatten()
+        self.cancel.raised().is_none().then(|| self.ui.queued.lock().pop_front()).flatten()
     }
 }

@@ -1,24 +1,23 @@
 //! `probatum chat`: one run with several messages, in a terminal UI.
 //!
-//! The `app` has the main thread and the terminal. The `controller` has a thread of its own and the run, and does one
+//! The `app` has the main thread and the terminal. The chat's controller has a thread of its own and the run, and does one
 //! `ChatWork` at a time. All that the app learns comes as a `UiEvent`, through one queue.
 
 mod app;
 mod call_details;
-mod controller;
 mod editor;
 mod frontend;
+mod help;
+mod keyboard;
 mod line_wrap;
 mod markdown;
-mod mentions;
+mod question;
 mod renderer;
-mod slash_commands;
 mod status;
 mod suggestions;
 mod transcript;
 mod viewport;
 
-use probatum_render::text;
 use std::collections::VecDeque;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -27,18 +26,13 @@ use std::time::Duration;
 use std::{io, thread};
 
 use parking_lot::Mutex;
+use probatum_chat::{ChatController, ChatOptions, ChatUpdate};
 use probatum_config::{Config, Flags};
-use probatum_render::text::{FAINT, paint};
 use probatum_runtime::{Failure, Message, Project};
 
 /// Beyond this, the run waits for the terminal.
 const MOST_UI_EVENTS: usize = 1024;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
-
-enum ChatWork {
-    Send(Message),
-    Command(slash_commands::CommandOnRun),
-}
 
 enum UiEvent {
     Input(crossterm::event::Event),
@@ -47,18 +41,14 @@ enum UiEvent {
     Panicked,
     /// The person's message is on record.
     Said(String),
-    /// Safe and painted text, which may have several lines.
-    Text(String),
+    Chat(ChatUpdate),
     /// A piece of the model's Markdown.
     Prose(String),
     ProseEnded,
-    /// As `Text`: a call in full, to be shown if the person asks.
+    /// Safe and painted text: a call in full, to be shown if the person asks.
     Folded(String),
     Doing(String),
-    Status(status::ChatStatus),
-    /// What `@` reaches from now on.
-    Files(Box<mentions::MentionableFiles>),
-    Question(frontend::Question),
+    Question(question::Question),
     QuestionWithdrawn,
     /// The job is over. Where it was cut short, what the person typed meanwhile may no longer be what they want.
     Done {
@@ -70,20 +60,15 @@ enum UiEvent {
 type QueuedMessages = Arc<Mutex<VecDeque<Message>>>;
 
 #[derive(Clone)]
-struct UiSender(SyncSender<UiEvent>);
+struct UiSender {
+    events: SyncSender<UiEvent>,
+    queued: QueuedMessages,
+}
 
 impl UiSender {
     /// An app that has left does not end the run: the ledger has it all.
     fn send(&self, ui_event: UiEvent) {
-        self.0.send(ui_event).ok();
-    }
-
-    fn text(&self, text: impl Into<String>) {
-        self.send(UiEvent::Text(text.into()));
-    }
-
-    fn note(&self, note: &str) {
-        self.text(paint(FAINT, format!("· {}", text::line(note))));
+        self.events.send(ui_event).ok();
     }
 
     /// Starts a thread that the chat cannot go on without.
@@ -107,30 +92,27 @@ pub fn open<S: Iterator + Send + 'static>(
     in_worktree: bool,
     catch_signals: fn() -> io::Result<S>,
 ) -> Result<ExitCode, Failure> {
-    let (sender, ui_event) = mpsc::sync_channel(MOST_UI_EVENTS);
-    let (ui, (jobs, orders)) = (UiSender(sender), mpsc::channel());
-    // What is bound to fail does so here, as it would in `run`.
-    let controller = controller::ChatController::open(project, config, flags, in_worktree, &ui)?;
-    let queued = Arc::clone(&controller.queued);
+    let (events, ui_event) = mpsc::sync_channel(MOST_UI_EVENTS);
+    let (ui, (jobs, orders)) = (UiSender { events, queued: Arc::default() }, mpsc::channel());
+    let rings = project.environment.variable("PROBATUM_BELL").is_none_or(|it| it != "off");
+    let options = ChatOptions { flags, in_worktree, ..ChatOptions::default() };
+    let mut controller = ChatController::open(project, config, options, Arc::new(ui.clone()))?;
+    let switches = controller.switches.clone();
     let editor = editor::Editor::recalling(controller.earlier_prompts()?);
     let signals = catch_signals()?;
     let viewport = viewport::Viewport::open()?;
 
     let (serving, served) = mpsc::channel::<()>();
-    ui.spawn(move |_| {
-        controller.serve(&orders);
-        drop(serving);
+    ui.spawn(move |ui| {
+        for (job, cancel) in orders {
+            let is_cut_short = controller.work(job, cancel).is_some();
+            ui.send(UiEvent::Done { is_cut_short });
+        }
+        drop((controller, serving));
     });
     ui.spawn(move |ui| signals.for_each(|_| ui.send(UiEvent::Quit)));
-    ui.spawn(|ui| {
-        while let Ok(event) = crossterm::event::read() {
-            // Windows reports each key twice.
-            if !event.is_key_release() {
-                ui.send(UiEvent::Input(event));
-            }
-        }
-    });
-    let code = app::App::new(viewport, editor, queued, jobs).run(&ui_event);
+    ui.spawn(|ui| keyboard::listen(|event| ui.send(UiEvent::Input(event))));
+    let code = app::App::new(viewport, editor, ui.queued, switches, jobs, rings).run(&ui_event);
     drop(ui_event);
     // The controller closes the MCP servers that it has started.
     served.recv_timeout(CLOSE_TIMEOUT).ok();

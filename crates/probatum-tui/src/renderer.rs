@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use probatum_chat::{ChatScreen, ChatStatus, ChatUpdate};
 use probatum_core::{
-    Author, Body, ContentStore, Event, Record, RecordedTerms, RunState, RuntimeTool,
+    Body, CallId, Caller, ContentStore, Event, RecordedTerms, RunState, RuntimeTool,
 };
 use probatum_render::text::{STRONG, paint};
 use probatum_render::{EventRenderer, TextSink};
 use probatum_runtime::{Report, StreamUpdate};
 use probatum_store::{Entry, Store};
 
-use super::status::ChatStatus;
 use super::{UiEvent, UiSender};
 use crate::call_details;
 
@@ -28,13 +28,14 @@ pub(crate) struct ChatRenderer {
 struct RenderState {
     events: EventRenderer,
     status: ChatStatus,
-    /// A file has changed, or a check has run.
-    is_eventful: bool,
+    /// The call that the person has just made themselves.
+    users_call: Option<CallId>,
+    is_live: bool,
 }
 
 impl TextSink for UiSender {
     fn line(&mut self, line: &str) {
-        self.text(line);
+        self.text(line.to_owned());
     }
 
     fn reply(&mut self, reply: &str) {
@@ -63,7 +64,7 @@ impl ChatRenderer {
         is_live: bool,
     ) -> Self {
         let events = EventRenderer::new(Box::new(ui.clone()), Arc::clone(store), is_live);
-        let rendering = Mutex::new(RenderState { events, status, is_eventful: false });
+        let rendering = Mutex::new(RenderState { events, status, users_call: None, is_live });
         Self { ui: ui.clone(), store: Arc::clone(store), rendering }
     }
 
@@ -75,30 +76,13 @@ impl ChatRenderer {
         self.rendering.lock().events.answer(report);
     }
 
-    pub(crate) fn status(&self) -> ChatStatus {
-        self.rendering.lock().status.clone()
-    }
-
-    pub(crate) fn is_eventful(&self) -> bool {
-        self.rendering.lock().is_eventful
-    }
-
-    /// Takes an event in without telling it.
-    pub(crate) fn note(&self, record: &Record, state: &RunState) {
-        self.rendering.lock().status.follow(record.run_id, &record.event, state);
-    }
-
     fn body(&self, body: Body) -> String {
         self.store.get_text(body).unwrap_or_else(|error| format!("[{error}]"))
     }
 
     pub(crate) fn event(&self, Entry { record, .. }: &Entry, state: &RunState) {
-        self.note(record, state);
-        let RenderState { events, status, is_eventful } = &mut *self.rendering.lock();
-        *is_eventful |= matches!(
-            record.event,
-            Event::TreeObserved { author: Author::Run, .. } | Event::CheckFinished(_)
-        );
+        let RenderState { events, status, users_call, is_live } = &mut *self.rendering.lock();
+        status.follow(record.run_id, &record.event, state);
         match &record.event {
             Event::RunStarted(terms) => {
                 // The message names its images.
@@ -110,6 +94,17 @@ impl ChatRenderer {
                 self.ui.send(UiEvent::Said(self.body(*text)))
             }
             Event::RunResumed { .. } | Event::RestoreStarted { .. } => {}
+            Event::CallRequested { call_id, caller: Caller::User, tool, .. }
+                if *is_live && tool.as_str() == RuntimeTool::Bash.name() =>
+            {
+                *users_call = Some(*call_id)
+            }
+            // The chat shows all that it printed.
+            Event::CallFinished { call_id, result, .. } if *users_call == Some(*call_id) => {
+                let result: serde_json::Value =
+                    serde_json::from_str(&self.body(*result)).unwrap_or_default();
+                result["message"].as_str().inspect(|failure| self.ui.note(failure));
+            }
             Event::PlanUpdated { .. } => {
                 self.ui.text(paint(STRONG, "Plan"));
                 events.event(record, state);
@@ -131,6 +126,6 @@ impl ChatRenderer {
             }
             _ => events.event(record, state),
         }
-        self.ui.send(UiEvent::Status(status.clone()));
+        self.ui.show(ChatUpdate::Status(status.clone()));
     }
 }

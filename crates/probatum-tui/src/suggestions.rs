@@ -1,9 +1,10 @@
 //! Offers the commands and the paths that the word at the cursor could become.
 
 use super::editor::Editor;
-use super::mentions::MentionableFiles;
-use super::slash_commands;
 use super::transcript::ACCENT;
+use crate::help;
+use probatum_chat::mentions::MentionableFiles;
+use probatum_chat::slash_commands;
 use probatum_render::text::{self, FAINT, paint};
 
 const MOST_SHOWN: usize = 6;
@@ -13,7 +14,7 @@ pub(crate) struct Suggestions {
     /// The word that they are for.
     typed: String,
     /// Each with its purpose.
-    words: Vec<(String, &'static str)>,
+    words: Vec<(String, String)>,
     chosen: usize,
 }
 
@@ -26,12 +27,16 @@ impl Suggestions {
         }
         let words = match (typed.strip_prefix('@'), files) {
             (Some(path), Some(files)) => {
-                files.complete(path).iter().map(|path| (mention(path), "")).collect()
+                files.complete(path).iter().map(|path| (mention(path), String::new())).collect()
             }
             _ if typed.starts_with('/') && typed == editor.text() => {
-                let all = slash_commands::ALL.iter().filter(|(name, ..)| name.starts_with(typed));
-                let mut all: Vec<_> =
-                    all.map(|(name, _, why)| ((*name).to_owned(), *why)).collect();
+                let own =
+                    slash_commands::ALL.map(|(name, _, why)| (name.to_owned(), why.to_owned()));
+                let skills = files.iter().flat_map(|files| &files.skills);
+                let skills =
+                    skills.map(|skill| (format!("/{}", skill.name), help::purpose_of(skill)));
+                let mut all = Vec::from_iter(own.into_iter().chain(skills));
+                all.retain(|(name, _)| name.starts_with(typed));
                 all.sort_by_key(|(name, _)| name != typed);
                 all
             }

@@ -1,9 +1,10 @@
 //! What has been said, on its way into the terminal's scrollback. A row goes there once nothing can change it.
 
 use anstyle::{AnsiColor, Style};
+use probatum_chat::mentions;
 use probatum_render::text::{self, FAINT, STRONG, paint};
 
-use super::{markdown, mentions};
+use super::markdown;
 use crate::line_wrap;
 
 pub(crate) const ACCENT: Style = AnsiColor::Cyan.on_default().bold();

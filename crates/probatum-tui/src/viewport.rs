@@ -7,7 +7,9 @@ use std::io::{self, Write};
 use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
 use crossterm::cursor::{Hide, MoveTo, MoveToColumn, MoveUp, Show};
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::event::{
+    DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange,
+};
 use crossterm::terminal::{
     self, BeginSynchronizedUpdate, Clear, ClearType, DisableLineWrap, EnableLineWrap,
     EndSynchronizedUpdate,
@@ -53,7 +55,7 @@ impl Viewport {
     fn take(&mut self) -> io::Result<()> {
         self.resize(terminal::size().unwrap_or(USUAL_SIZE));
         terminal::enable_raw_mode()?;
-        execute!(io::stdout(), EnableBracketedPaste)
+        execute!(io::stdout(), EnableBracketedPaste, EnableFocusChange)
     }
 
     /// The last column stays free, since terminals differ in where a full row leaves the cursor.
@@ -138,7 +140,7 @@ impl Drop for Viewport {
 /// There is nothing to be done for a terminal that has gone.
 fn give_back() {
     terminal::disable_raw_mode().ok();
-    execute!(io::stdout(), DisableBracketedPaste, EnableLineWrap, Show).ok();
+    execute!(io::stdout(), DisableBracketedPaste, DisableFocusChange, EnableLineWrap, Show).ok();
 }
 
 /// To a terminal, no rows means one.

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use probatum_config::Function;
-use probatum_core::{ApprovalAnswer, Cancel, RunState};
+use probatum_core::{ApprovalAnswer, ApprovalReply, Cancel, RunState};
 use probatum_gate::{Call, CallToApprove, RiskDescription};
+use probatum_rpc::{Connection, Reply};
 use probatum_runtime::{Frontend, Review, StreamUpdate};
 use probatum_tools::{FunctionProvider, FunctionResult};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::connection::{Connection, Reply};
 use super::messages::{ApprovalRequest, ReviewRequest, StreamNotice, ToolRequest};
 use super::params::InitializeParams;
 
@@ -52,16 +52,16 @@ impl Client {
 impl Frontend for Client {
     fn stream(&self, streamed: StreamUpdate<'_>) {
         if let StreamUpdate::Text(text) = streamed {
-            self.connection.notify(json!(StreamNotice::Text { text }));
+            self.connection.notify("event", json!(StreamNotice::Text { text }));
         }
     }
 
     fn warn(&self, message: &str) {
-        self.connection.notify(json!(StreamNotice::Warning { message }));
+        self.connection.notify("event", json!(StreamNotice::Warning { message }));
     }
 
     fn event(&self, entry: &Entry, _: &RunState) {
-        self.connection.notify(&entry.json);
+        self.connection.notify("event", &entry.json);
     }
 
     fn is_present(&self) -> bool {
@@ -72,7 +72,7 @@ impl Frontend for Client {
         &self,
         approval: &CallToApprove<'_>,
         risk: &RiskDescription,
-    ) -> Option<ApprovalAnswer> {
+    ) -> Option<ApprovalReply> {
         let request = ApprovalRequest {
             tool: approval.tool,
             target: approval.target,
@@ -81,7 +81,8 @@ impl Frontend for Client {
             risk: &risk.danger,
             scope: &risk.scope,
         };
-        self.capabilities.approves.then(|| self.question("approval", request))?
+        let answer = self.capabilities.approves.then(|| self.question("approval", request))?;
+        answer.map(|answer: ApprovalAnswer| answer.into())
     }
 
     fn review(&self, changes: &[Review]) -> Option<bool> {

@@ -1,8 +1,6 @@
 //! `probatum worker`: JSON-RPC 2.0 on standard input and output, a message a line. `docs/worker.md` is its reference.
 
 mod client;
-mod connection;
-mod incoming;
 mod messages;
 mod methods;
 mod params;
@@ -13,13 +11,12 @@ use std::sync::mpsc::{self, Sender};
 use std::{io, thread};
 
 use client::Client;
-use connection::Connection;
-use incoming::Message;
-use messages::{Hello, PROTOCOL, RpcError};
+use messages::{Hello, LONGEST_LINE, PROTOCOL};
 use methods::Method;
 use params::InitializeParams;
 use parking_lot::Mutex;
 use probatum_core::{Cancel, Interrupt};
+use probatum_rpc::{Connection, Message, RpcError, next_message};
 use probatum_runtime::Environment;
 use serde_json::{Value, json};
 
@@ -44,7 +41,8 @@ struct RequestReader {
 
 /// Returns once the input has ended, or `leaving` is raised.
 pub fn serve(environment: &Arc<Environment>, project: &Path, leaving: &Cancel) {
-    let (connection, current) = (Arc::new(Connection::default()), Arc::default());
+    let (connection, current) =
+        (Arc::new(Connection::withdrawing_by("cancel", "id")), Arc::default());
     let (sender, jobs) = mpsc::channel();
     let reader = RequestReader {
         connection: Arc::clone(&connection),
@@ -61,7 +59,7 @@ pub fn serve(environment: &Arc<Environment>, project: &Path, leaving: &Cancel) {
 
     while let Ok(Some(AcceptedRequest { id, method, client })) = jobs.recv() {
         let _link = leaving.forward_to(&client.cancel);
-        let answer = method.perform(environment, project, client).map_err(RpcError::from);
+        let answer = method.perform(environment, project, client).map_err(messages::failed);
         current.lock().take();
         connection.answer(&id, answer);
     }
@@ -70,14 +68,14 @@ pub fn serve(environment: &Arc<Environment>, project: &Path, leaving: &Cancel) {
 impl RequestReader {
     fn listen(mut self) {
         let mut input = io::stdin().lock();
-        while let Some(message) = incoming::next(&mut input) {
+        while let Some(message) = next_message(&mut input, LONGEST_LINE) {
             match message {
                 Ok(Message::Request { id, method, params }) => {
                     if let Err(error) = self.accept(&id, &method, params) {
                         self.connection.answer(&id, Err(error));
                     }
                 }
-                Ok(Message::Notification { method }) if method == "abort" => {
+                Ok(Message::Notification { method, .. }) if method == "abort" => {
                     self.current.lock().iter().for_each(|cancel| cancel.raise(Interrupt::Aborted));
                 }
                 Ok(Message::Notification { .. }) => {}
@@ -91,17 +89,17 @@ impl RequestReader {
         if method == "initialize" {
             // Before the rest, which another version may shape otherwise.
             if params["protocol"] != PROTOCOL {
-                return Err(RpcError::other_protocol(&params["protocol"]));
+                return Err(messages::other_protocol(&params["protocol"]));
             }
             self.capabilities = Some(Arc::new(params::read(params)?));
             self.connection.answer(id, Ok(json!(Hello::default())));
             return Ok(());
         }
         let method = Method::read(method, params)?;
-        let capabilities = self.capabilities.clone().ok_or_else(RpcError::uninitialised)?;
+        let capabilities = self.capabilities.clone().ok_or_else(messages::uninitialised)?;
         let mut current = self.current.lock();
         if current.is_some() {
-            return Err(RpcError::busy());
+            return Err(messages::busy());
         }
         let cancel = current.insert(Cancel::default()).clone();
         let client = Client { connection: Arc::clone(&self.connection), capabilities, cancel };

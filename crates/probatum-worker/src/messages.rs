@@ -1,8 +1,7 @@
 //! What the worker sends, and the schema that the SDKs' types are generated from.
 
-use std::fmt::Display;
-
 use probatum_core::{ApprovalAnswer, CallId, EffectFinding, Record, RunId};
+use probatum_rpc::RpcError;
 use probatum_runtime::{
     ExportResult, Failure, RecordedAnswer, RecordedFinding, Report, RestoreResult, Review,
     Verification,
@@ -80,64 +79,26 @@ pub(crate) struct ToolRequest<'a> {
     pub project: &'a str,
 }
 
-/// A JSON-RPC error. A failure's code is the one that the command would exit with.
-#[derive(Serialize)]
-pub(crate) struct RpcError {
-    code: i32,
-    message: String,
+pub(crate) fn other_protocol(asked: &Value) -> RpcError {
+    let asked = asked.to_string();
+    let why = format!(
+        "the worker of Probatum {VERSION} speaks protocol {PROTOCOL}, and the client {asked:.16}; install one version of both"
+    );
+    RpcError::new(-32000, why)
 }
 
-impl RpcError {
-    fn new(code: i32, message: impl ToString) -> Self {
-        Self { code, message: message.to_string() }
-    }
-
-    pub(crate) fn not_json(error: &serde_json::Error) -> Self {
-        Self::new(-32700, format!("the line is not JSON: {error}"))
-    }
-
-    pub(crate) fn not_a_message() -> Self {
-        Self::new(-32600, "the line is not one JSON-RPC 2.0 message")
-    }
-
-    pub(crate) fn too_long() -> Self {
-        Self::new(-32600, format!("a line may have at most {LONGEST_LINE} bytes"))
-    }
-
-    pub(crate) fn unknown_method(name: &str) -> Self {
-        Self::new(-32601, format!("there is no method `{name:.64}`"))
-    }
-
-    pub(crate) fn invalid_params(error: impl Display) -> Self {
-        Self::new(-32602, error)
-    }
-
-    pub(crate) fn other_protocol(asked: &Value) -> Self {
-        let asked = asked.to_string();
-        Self::new(
-            -32000,
-            format!(
-                "the worker of Probatum {VERSION} speaks protocol {PROTOCOL}, and the client {asked:.16}; install one version of both"
-            ),
-        )
-    }
-
-    pub(crate) fn uninitialised() -> Self {
-        Self::new(-32001, "send `initialize` first")
-    }
-
-    pub(crate) fn busy() -> Self {
-        Self::new(
-            -32002,
-            "a worker serves one request at a time; wait for the answer, or start another worker",
-        )
-    }
+pub(crate) fn uninitialised() -> RpcError {
+    RpcError::new(-32001, "send `initialize` first")
 }
 
-impl From<Failure> for RpcError {
-    fn from(failure: Failure) -> Self {
-        Self::new(failure.exit_code().max(1).into(), failure)
-    }
+pub(crate) fn busy() -> RpcError {
+    let why = "a worker serves one request at a time; wait for the answer, or start another worker";
+    RpcError::new(-32002, why)
+}
+
+/// Its code is the one that the command would exit with.
+pub(crate) fn failed(failure: Failure) -> RpcError {
+    RpcError::new(failure.exit_code().max(1).into(), failure)
 }
 
 /// The definitions of what each side sends.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use probatum_core::Restore;
 use probatum_eval::{EvalRequest, MOST_JOBS, PreparedEvaluation};
+use probatum_rpc::RpcError;
 use probatum_runtime::{
     Environment, Failure, Message, Project, ProofFindings, RestoreMode, RunBuilder, VerifyRequest,
     Work, read_images, require_prompt,
@@ -12,7 +13,6 @@ use probatum_runtime::{
 use serde_json::{Value, json};
 
 use super::client::Client;
-use super::messages::RpcError;
 use super::params::{
     self, ApproveOptions, CheckParams, EvalOptions, EvalParams, ExportParams, ReconcileParams,
     RedoOptions, ResumeParams, RunOnlyParams, RunParams, UndoOptions, VerifyOptions, VerifyParams,
@@ -67,7 +67,12 @@ impl Method {
                 if call_id.is_some() && !tests.is_empty() {
                     return Err(Failure::usage("name a call or tests, and not both"));
                 }
-                Ok(json!(project.answer(project.find_run(&run)?, call_id, &tests, answer)?))
+                Ok(json!(project.answer(
+                    project.find_run(&run)?,
+                    call_id,
+                    &tests,
+                    answer.into()
+                )?))
             }
             Self::Reconcile(ReconcileParams { run, call_id, finding }) => {
                 Ok(json!(project.reconcile(project.find_run(&run)?, call_id, finding)?))

@@ -6,13 +6,12 @@ use std::time::Duration;
 use probatum_config::{Flags, Function};
 use probatum_core::{ApprovalAnswer, CallId, EffectFinding, Mode, Network};
 use probatum_render::ExportFormat;
+use probatum_rpc::RpcError;
 use probatum_runtime::{CheckRequest, Failure, RestoreMode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-use super::messages::RpcError;
 
 pub(crate) fn read<T: DeserializeOwned>(params: Value) -> Result<T, RpcError> {
     let params = if params.is_null() { Value::Object(Default::default()) } else { params };
@@ -173,7 +172,7 @@ pub(crate) struct ApproveOptions {
     deny: bool,
     /// Let the answer hold for the rest of the run.
     for_run: bool,
-    /// As `for_run`, and give the project's later runs the same paths, ports and hosts.
+    /// As `for_run`, and give the project's later runs the same paths, ports and hosts, and commands like this one.
     for_project: bool,
     /// The call, where several wait.
     pub call_id: Option<CallId>,

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use probatum_core::{Secrets, Span, is_secret_file};
+use probatum_core::{Place, Secrets, Span, is_secret_file};
 use probatum_writelog::is_installed;
 
 use crate::ignores::{Ignores, is_python_environment, is_tagged_as_cache};
@@ -13,7 +13,7 @@ use crate::os::FileStamp;
 use crate::path_index::{DirectorySelection, Entries, PathIndex, is_git_or_cache};
 use crate::project::decode;
 use crate::version::PathVersion;
-use crate::{KeptContentStore, Kind, WriteSet};
+use crate::{GitIndex, KeptContentStore, Kind, Workspace, WriteSet};
 
 const LARGEST_SECRET_FILE: u64 = 1 << 20;
 /// About as many entries as can be listed in a few milliseconds.
@@ -64,6 +64,18 @@ impl SecretFiles {
             Some((path.clone(), decode(&fs::read(absolute).ok()?).into_owned()))
         };
         paths.iter().filter_map(read).collect()
+    }
+
+    /// The files whose content git does not have. Git fails where it cannot read the others, and shows them anyway.
+    pub fn unstaged(&mut self, project: &Workspace) -> Vec<PathBuf> {
+        let mut paths = Vec::from_iter(self.index.matches().iter().cloned());
+        let index = (!paths.is_empty()).then(|| GitIndex::of(project)).flatten();
+        let is_staged = |index: &GitIndex, path: &PathBuf| {
+            let content = || project.read_bytes(&Place::Inside(path.clone())).ok();
+            index.has(path) && content().and_then(|it| index.holds(path, &it)) == Some(true)
+        };
+        paths.retain(|path| !index.as_ref().is_some_and(|index| is_staged(index, path)));
+        paths
     }
 
     /// Learns the secrets below `root` once, for a directory whose later changes do not matter.

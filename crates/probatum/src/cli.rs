@@ -85,6 +85,8 @@ pub(crate) enum Command {
         #[arg(last = true, required = true)]
         command: Vec<String>,
     },
+    /// Be an editor's agent, over the Agent Client Protocol on standard input and output
+    Acp(RunFlags),
     /// Let a chat host work on these projects, over MCP on standard input and output
     Mcp(HostFlags),
     /// Let chat hosts work on these projects and on runners', over MCP at /mcp; you watch at /console
@@ -137,10 +139,13 @@ pub(crate) enum Command {
         /// Refuse it instead
         #[arg(long)]
         deny: bool,
+        /// Why you refuse the call, which the model goes on with
+        #[arg(long, value_name = "TEXT", requires = "deny", conflicts_with = "test")]
+        reason: Option<String>,
         /// Let the answer hold for the rest of the run
         #[arg(long, conflicts_with_all = ["deny", "test"])]
         for_run: bool,
-        /// As --for-run, and give the project's later runs the same paths, ports and hosts
+        /// Allow the project the same paths, ports and hosts, and commands like this one, from now on
         #[arg(long, conflicts_with_all = ["deny", "test", "for_run"])]
         for_project: bool,
         /// The call, such as c7, where a session has several that wait
@@ -252,9 +257,9 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: RunFlags,
     },
-    /// List the paths, ports and hosts that you have granted this project for good, or take one back
+    /// List the commands, paths, ports and hosts that you have granted this project for good, or take one back
     Grants {
-        /// A path, a port or a host, as it is listed; repeatable
+        /// A rule, a path, a port or a host, as it is listed; repeatable
         #[arg(long, value_name = "GRANT")]
         revoke: Vec<String>,
     },

@@ -12,7 +12,6 @@ mod eval;
 mod eval_worker;
 mod export;
 mod gc;
-mod grants;
 mod hook;
 mod init;
 mod key;
@@ -33,7 +32,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::CommandFactory;
-use probatum_core::{ApprovalAnswer, Restore};
+use probatum_core::{ApprovalAnswer, ApprovalReply, Restore};
 use probatum_runtime::{Environment, Failure, Project};
 
 use crate::cli::{Cli, Command};
@@ -77,10 +76,11 @@ pub(crate) fn dispatch(
         Command::Apply { name, with_conflicts } => {
             return apply::apply(&project()?, &name.run, with_conflicts, json);
         }
-        Command::Approve { name, deny, for_run, for_project, call, test } => {
-            let (project, answer) =
-                (project()?, ApprovalAnswer::of_flags(deny, for_run, for_project));
-            let settled = project.answer(project.find_run(&name.run)?, call, &test, answer)?;
+        Command::Approve { name, deny, reason, for_run, for_project, call, test } => {
+            let answer = ApprovalAnswer::of_flags(deny, for_run, for_project);
+            let reply = reason.as_deref().map_or(answer.into(), ApprovalReply::denial);
+            let project = project()?;
+            let settled = project.answer(project.find_run(&name.run)?, call, &test, reply)?;
             reports::print(json, &settled, || settled.in_words.clone())?
         }
         Command::Reconcile { name, call, finding } => {
@@ -88,6 +88,7 @@ pub(crate) fn dispatch(
             let reconciled = project.reconcile(project.find_run(&name.run)?, call, finding)?;
             reports::print(json, &reconciled, || reconciled.in_words.clone())?
         }
+        Command::Acp(flags) => probatum_acp::serve(environment, flags.into(), &signals::abort()?),
         Command::Mcp(flags) => serve::on_stdio(&project()?, flags, json)?,
         Command::Serve { flags, listen, public_url } => {
             serve::over_http(&project()?, flags, &listen, public_url, json)?
@@ -104,7 +105,10 @@ pub(crate) fn dispatch(
         Command::Doctor { run_checks, live, flags } => {
             return doctor::doctor(&project()?, &flags.into(), [run_checks, live], json);
         }
-        Command::Grants { revoke } => grants::grants(&project()?, &revoke, json)?,
+        Command::Grants { revoke } => {
+            let answers = project()?.lasting_answers(&revoke)?;
+            reports::print(json, &answers, || answers.in_words())?
+        }
         Command::Runs { all, limit } => runs::runs(&project()?, all, limit, json)?,
         Command::Show(name) => show::show(&project()?, &name.run, json)?,
         Command::Diff(name) => diff::diff(&project()?, &name.run, json)?,

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use probatum_core::{ApprovalAnswer, Cancel, RunState};
+use probatum_core::{ApprovalAnswer, ApprovalReply, Cancel, RunState};
 use probatum_render::{EventRenderer, approval, pending};
 use probatum_runtime::{
     CallToApprove, Failure, Frontend, Project, Report, Review, RiskDescription, RunBuilder,
@@ -114,19 +114,26 @@ impl Frontend for Terminal {
         &self,
         approval: &CallToApprove<'_>,
         risk: &RiskDescription,
-    ) -> Option<ApprovalAnswer> {
+    ) -> Option<ApprovalReply> {
         self.show(&approval::question(approval.tool, approval.shown(), &risk.places, &risk.danger));
-        let for_project = if risk.has_grants { "  [p] for this project" } else { "" };
-        let question =
-            format!("Allow? [y] once  [a] for this run ({}){for_project}  [n] no", risk.scope);
+        let ways = approval::ways_to_allow(risk);
+        let labels =
+            ways.iter().map(|(_, word, label)| format!("[{word:.1}] {}  ", text::line(label)));
+        let question = format!("Allow? {}[n] no, perhaps with a reason", String::from_iter(labels));
         let (waiting, _forwarding) = ask::within(approval.time_limit, &self.cancel);
-        ask::choose(&question, &waiting, |typed| match typed {
-            "y" | "yes" | "o" | "once" => Some(ApprovalAnswer::Once),
-            "a" | "always" | "r" | "run" => Some(ApprovalAnswer::ForRun),
-            "p" | "project" if risk.has_grants => Some(ApprovalAnswer::ForProject),
-            "n" | "no" => Some(ApprovalAnswer::No),
-            _ => None,
+        ask::line(&question, &waiting, |typed| {
+            let answer = match &*typed.to_lowercase() {
+                "y" | "yes" | "o" | "once" => ApprovalAnswer::Once,
+                "a" | "always" | "r" | "run" => ApprovalAnswer::ForRun,
+                "p" | "project" => ApprovalAnswer::ForProject,
+                _ => return ApprovalReply::typed_denial(typed),
+            };
+            ways.iter().any(|way| way.0 == answer).then(|| answer.into())
         })
+    }
+
+    fn takes_joint_questions(&self) -> bool {
+        true
     }
 }
 

@@ -53,7 +53,7 @@ impl Fixture {
 
     pub(crate) fn approve_and_resume(&self) -> Reason {
         let gate = stubs::gate(self.project.open(|_| ()), &self.executions);
-        gate.run().recorder().approve(None, ApprovalAnswer::Once).unwrap();
+        gate.run().recorder().approve(None, ApprovalAnswer::Once, None).unwrap();
         probatum_agent::resume(&gate, &self.agents, None, &|_| ()).unwrap();
         ending(&gate)
     }

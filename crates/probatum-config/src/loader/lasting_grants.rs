@@ -1,25 +1,45 @@
-//! The grants that a person has given a project for good. They lie in the state directory, so no project can bring its own.
+//! The grants and the allow rules that a person has given a project for good. They lie in the state directory, so no project can bring its own.
 
-use probatum_core::{Grants, Network};
+use probatum_core::{Grants, Network, Rule};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Loader, read_record, write_record};
 use crate::merge_rules::add;
 use crate::{Config, ConfigError, Result, sandbox};
 
-const DIRECTORY: &str = "granted";
+const GRANTS: &str = "granted";
+const RULES: &str = "allowed";
 
 impl Loader {
     pub fn lasting_grants(&self) -> Result<Grants> {
-        let path = self.record_in(DIRECTORY);
-        let damaged =
-            |_| ConfigError::in_file(&path, None, "this record of grants is damaged; remove it");
-        read_record(&path)?
-            .map_or(Ok(Grants::default()), |text| serde_json::from_str(&text).map_err(damaged))
+        self.read_lasting(GRANTS)
     }
 
     pub fn set_lasting_grants(&self, grants: &Grants) -> Result<()> {
-        let path = self.record_in(DIRECTORY);
-        let text = serde_json::to_string(grants)
+        self.write_lasting(GRANTS, grants)
+    }
+
+    /// They are no part of a config, so that taking one back holds at once, also for a run that is under way.
+    pub fn lasting_rules(&self) -> Result<Vec<Rule>> {
+        self.read_lasting(RULES)
+    }
+
+    pub fn set_lasting_rules(&self, rules: &[Rule]) -> Result<()> {
+        self.write_lasting(RULES, rules)
+    }
+
+    fn read_lasting<T: DeserializeOwned + Default>(&self, directory: &str) -> Result<T> {
+        let path = self.record_in(directory);
+        let damaged =
+            |_| ConfigError::in_file(&path, None, "this record of grants is damaged; remove it");
+        read_record(&path)?
+            .map_or(Ok(T::default()), |text| serde_json::from_str(&text).map_err(damaged))
+    }
+
+    fn write_lasting(&self, directory: &str, value: impl Serialize) -> Result<()> {
+        let path = self.record_in(directory);
+        let text = serde_json::to_string(&value)
             .map_err(|error| ConfigError::io("write", &path)(error.into()))?;
         write_record(&path, &text)
     }

@@ -7,11 +7,13 @@ mod word;
 
 use reader::{ListEnd, Reader};
 
+use crate::Command;
+
 /// Bounds the work on scripts nested through `bash -c`.
 const DEEPEST_NESTING: u8 = 4;
 
 /// Programs that run their arguments as a command.
-const WRAPPERS: [&str; 16] = [
+pub(super) const WRAPPERS: [&str; 16] = [
     "builtin", "busybox", "command", "doas", "env", "exec", "find", "ionice", "nice", "nohup",
     "setsid", "stdbuf", "sudo", "time", "timeout", "xargs",
 ];
@@ -19,7 +21,7 @@ const WRAPPERS: [&str; 16] = [
 /// Wrappers whose first argument is seldom the command.
 const TAKE_OPERANDS: [&str; 3] = ["env", "find", "timeout"];
 
-const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
+pub(super) const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Word {
@@ -67,9 +69,19 @@ pub(super) struct Script {
 }
 
 impl Script {
-    pub(super) fn of_argv(argv: &[String]) -> Self {
-        let words = argv.iter().cloned().map(Word::Literal).collect();
-        Self { commands: vec![words], ..Self::default() }
+    pub(super) fn of(command: &Command) -> Self {
+        match command {
+            Command::Shell(source) => Self::parse(source),
+            Command::Argv(argv) => {
+                let words = argv.iter().cloned().map(Word::Literal).collect();
+                Self { commands: vec![words], ..Self::default() }
+            }
+        }
+    }
+
+    /// Whether its commands say all that it does. A redirect's target may be a link to anywhere.
+    pub(super) fn is_plain(&self) -> bool {
+        !self.opaque && !self.broken && self.redirects.is_empty() && !self.commands.is_empty()
     }
 
     pub(super) fn parse(source: &str) -> Self {

@@ -33,6 +33,8 @@ pub struct Calls {
 pub struct Batch {
     pub size: usize,
     pub has_denial: bool,
+    /// A denial came with a reason, so the model is to go on.
+    pub has_reason: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -49,6 +51,7 @@ pub struct OpenCall {
     /// By the subject of their question.
     pub answers: HashMap<Digest, ApprovalAnswer>,
     pub granted: RecordedGrants,
+    pub denial_reason: Option<Body>,
 }
 
 /// What is known of an open call's effect.
@@ -102,7 +105,9 @@ impl Calls {
             Event::ApprovalRequested { call_id, question } => {
                 self.update(*call_id, |call| call.awaits = Some(question.clone()));
             }
-            Event::ApprovalSettled { call_id, answer } => self.settle(*call_id, *answer),
+            Event::ApprovalSettled { call_id, answer, reason } => {
+                self.settle(*call_id, *answer, *reason)
+            }
             Event::CallStarted { call_id, tool, target, recovery, .. } => {
                 let is_first_start = self.begin(*call_id, tool, target, now);
                 self.update(*call_id, |call| {
@@ -199,11 +204,13 @@ impl Calls {
         is_new
     }
 
-    fn settle(&mut self, id: CallId, answer: ApprovalAnswer) {
+    fn settle(&mut self, id: CallId, answer: ApprovalAnswer, reason: Option<Body>) {
         let Some(call) = self.open.get_mut(&id) else { return };
         let Some(question) = call.awaits.take() else { return };
         call.answers.insert(question.subject, answer);
         if answer == ApprovalAnswer::No {
+            call.denial_reason = reason;
+            self.batches.entry(call.lane).or_default().has_reason |= reason.is_some();
             return;
         }
         let add_to =
@@ -216,7 +223,10 @@ impl Calls {
         }
         if answer != ApprovalAnswer::Once {
             add_to(&mut self.granted_for_run);
-            self.approved_scopes.extend(question.scopes);
+            // A kept rule covers the command instead, until the person takes it back.
+            if answer == ApprovalAnswer::ForRun || question.rules.is_empty() {
+                self.approved_scopes.extend(question.scopes);
+            }
         }
     }
 }
@@ -234,6 +244,7 @@ impl OpenCall {
             is_overtaken: false,
             answers: HashMap::new(),
             granted: RecordedGrants::default(),
+            denial_reason: None,
         }
     }
 

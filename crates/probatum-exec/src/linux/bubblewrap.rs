@@ -188,7 +188,7 @@ impl CommandLine {
                 // A project's file must fail to open, or git could commit it as empty. A credential
                 // store reads as empty, since some tools give up on one that they cannot open.
                 Access::Hidden => {
-                    let in_project = view.access_around(path) == Access::Write;
+                    let in_project = view.is_among_users_files(path);
                     let option = if in_project { "--ro-bind" } else { "--dev-bind" };
                     self.option(option, &[Path::new("/dev/null"), path]);
                 }

@@ -2,8 +2,8 @@
 
 use parking_lot::ReentrantMutexGuard;
 use probatum_core::{
-    ApprovalAnswer, Caller, Decision, Denial, Effect, EffectFinding, ErrorKind, Interrupt, JobId,
-    Outcome, Place, Reach, Reason, Receipt, RecoveryMethod, RuntimeTool, Stop, TreeId,
+    Caller, Decision, Denial, Effect, EffectFinding, ErrorKind, Interrupt, JobId, Outcome, Place,
+    Reach, Reason, Receipt, RecoveryMethod, RuntimeTool, Stop, TreeId,
 };
 use probatum_store::Lock;
 use probatum_workspace::{ChangeSet, ScanMode, SearchDepth};
@@ -13,7 +13,8 @@ use super::{Gate, RequestedCall};
 use crate::catalogue::ToolWithArgs;
 use crate::{CallToApprove, Intent, Output, RunError, ToolError};
 
-const USER_SAID_NO: &str = "the user said no";
+const PLAN_FIRST: &str =
+    "not run: until the user accepts a plan, nothing may change. Propose yours with the plan tool";
 
 /// A call whose arguments are valid and whose effects are known.
 pub(super) struct DeclaredCall<'a> {
@@ -64,7 +65,7 @@ struct ReconciledCallFields {
 }
 
 impl NotAdmitted {
-    fn stopping(kind: ErrorKind, stop: Stop) -> Self {
+    pub(super) fn stopping(kind: ErrorKind, stop: Stop) -> Self {
         Self::Refused { output: Box::new(Output::failure(kind, &stop.detail)), stop: Some(stop) }
     }
 
@@ -73,7 +74,7 @@ impl NotAdmitted {
     }
 }
 
-fn denial(requested: &RequestedCall, why: impl std::fmt::Display) -> Stop {
+pub(super) fn denial(requested: &RequestedCall, why: impl std::fmt::Display) -> Stop {
     Stop::new(Reason::Denied, format!("{} was refused: {why}", requested.tool()))
 }
 
@@ -94,6 +95,7 @@ impl Gate {
         &'a self,
         requested: &RequestedCall,
     ) -> Result<DeclaredCall<'a>, ToolError> {
+        self.notice_switches()?;
         let cut_off = || {
             ToolError::invalid(
                 "the arguments were cut off by the token limit, so nothing ran; send less at a time",
@@ -121,7 +123,7 @@ impl Gate {
             return Ok(AdmittedCall { requested, declared, edits, checkpoint, is_under_way: true });
         }
         if requested.call.is_denied() {
-            return Err(NotAdmitted::stopping(ErrorKind::Denied, denial(requested, USER_SAID_NO)));
+            return Err(NotAdmitted::stopping(ErrorKind::Denied, self.users_denial(requested)));
         }
         if requested.call.is_overtaken {
             return Err(ToolError::new(
@@ -148,8 +150,19 @@ impl Gate {
 
         let declared = declared?;
         let Intent { target, effects, runs_checks, .. } = &declared.intent;
+        let is_users = requested.call.caller == Caller::User;
+        let is_work = |effect: &Effect| effect.mutates() && *effect != Effect::Supervise;
+        if self.run.read(|state| state.is_planning)
+            && effects.iter().any(is_work)
+            && !is_users
+            && requested.tool() != RuntimeTool::Finish.name()
+        {
+            return Err(ToolError::new(ErrorKind::Blocked, PLAN_FIRST).into());
+        }
         let must_ask = match self.decide(requested, effects) {
             Decision::Allow => false,
+            // Typing a command approves it.
+            Decision::Ask if is_users && !runs_checks => false,
             Decision::Ask => !self.run.is_granted(effects),
             // Nothing was at stake, so the caller can look elsewhere.
             Decision::Deny(Denial::OutsideProject(place))
@@ -165,7 +178,7 @@ impl Gate {
             }
             Decision::Deny(denial) => {
                 self.run.ledger().find_denial(requested.id, &denial)?;
-                return Err(self.deny(requested, denial));
+                return Err(self.deny(requested, self::denial(requested, denial)));
             }
         };
         let edits = declared.tool.edits(&self.context)?;
@@ -176,26 +189,19 @@ impl Gate {
             )
             .into());
         }
-        if must_ask {
-            let diff = self.run.secrets().mask(&edits.diff()).into_owned();
-            let writes = &edits.writes(self.run.secrets());
-            self.approve(
-                requested,
-                &CallToApprove {
-                    tool: requested.tool(),
-                    target,
-                    effects,
-                    diff: &diff,
-                    writes,
-                    time_limit: None,
-                },
-            )?;
-        }
+        let diff = must_ask.then(|| self.run.secrets().mask(&edits.diff()).into_owned());
+        let writes = &if must_ask { edits.writes(self.run.secrets()) } else { Vec::new() };
+        let question = diff.as_ref().map(|diff| CallToApprove {
+            diff,
+            writes,
+            ..CallToApprove::new(requested.tool(), target, effects)
+        });
+        let is_first =
+            declared.intent.mutates() && !runs_checks && !self.run.read(|state| state.has_mutated);
+        let baseline = self.obtain_consent(requested, question, is_first)?;
 
         let mut checkpoint = None;
         if declared.intent.mutates() {
-            let is_first = !runs_checks && !self.run.read(|state| state.has_mutated);
-            let baseline = if is_first { self.baseline_checks(requested)? } else { Vec::new() };
             checkpoint = Some(self.checkpoint(|| {
                 // A parallel step may have come first after all.
                 if !baseline.is_empty() && !self.run.read(|state| state.has_mutated) {
@@ -217,7 +223,7 @@ impl Gate {
                 && matches!(effect, Effect::Read(place @ Place::Outside(_)) if jobs.readable()(place))
         };
         let judged = Vec::from_iter(effects.iter().filter(|effect| !is_open(effect)).cloned());
-        self.run.policy().decide(requested.tool(), &judged)
+        self.run.decide(requested.tool(), &judged)
     }
 
     /// For a call that has had its effect already, its edits. Policy has spoken on such a call, and has no more to say.
@@ -265,7 +271,7 @@ impl Gate {
         Ok(Checkpoint { spans, _turn: turn, _lock: lock })
     }
 
-    fn check_interrupt(&self) -> Result<(), NotAdmitted> {
+    pub(super) fn check_interrupt(&self) -> Result<(), NotAdmitted> {
         self.run.cancel().raised().map_or(Ok(()), |cause| {
             Err(NotAdmitted::stopping(ErrorKind::Interrupted, cause.into()))
         })
@@ -294,64 +300,5 @@ impl Gate {
             Outcome::BudgetExceeded => NotAdmitted::stopping(ErrorKind::BudgetExceeded, stop),
             _ => NotAdmitted::stopping(ErrorKind::Blocked, stop),
         })
-    }
-
-    fn approve(
-        &self,
-        requested: &RequestedCall,
-        approval: &CallToApprove<'_>,
-    ) -> Result<(), NotAdmitted> {
-        let _asking = self.asking.lock();
-        if self.run.is_granted(approval.effects) {
-            return Ok(());
-        }
-        if let Some(stop) = self.denial.get()
-            && self.approver.is_present()
-            && self.recorded_answer(requested.id, approval).is_none()
-        {
-            let message = "not run, because another call was refused and the run is pausing";
-            let output = Box::new(Output::failure(ErrorKind::Blocked, message));
-            return Err(NotAdmitted::Refused { output, stop: Some(stop.clone()) });
-        }
-        let answer = self.seek_approval(requested.id, approval)?;
-        self.check_interrupt()?;
-        match answer.ok_or(NotAdmitted::Unanswered)? {
-            ApprovalAnswer::Once | ApprovalAnswer::ForRun | ApprovalAnswer::ForProject => Ok(()),
-            ApprovalAnswer::No => Err(self.deny(requested, USER_SAID_NO)),
-        }
-    }
-
-    fn deny(&self, requested: &RequestedCall, why: impl std::fmt::Display) -> NotAdmitted {
-        let stop = denial(requested, why);
-        if requested.call.lane.is_some() {
-            self.denial.get_or_init(|| stop.clone());
-        }
-        NotAdmitted::stopping(ErrorKind::Denied, stop)
-    }
-
-    /// The checks to start on the starting files, just before the first call that could change them. A run that only
-    /// reads never pays for them.
-    fn baseline_checks(&self, requested: &RequestedCall) -> Result<Vec<Effect>, NotAdmitted> {
-        let Intent { target, effects, .. } = self.context.checks_intent(|_| true);
-        let approval = CallToApprove {
-            tool: RuntimeTool::RunChecks.name(),
-            target: &target,
-            effects: &effects,
-            diff: "",
-            writes: &[],
-            time_limit: None,
-        };
-        match self.run.policy().decide(approval.tool, &effects) {
-            Decision::Allow => {}
-            Decision::Ask
-                if self.approver.is_present()
-                    || self.recorded_answer(requested.id, &approval).is_some() =>
-            {
-                self.approve(requested, &approval)?;
-            }
-            // The verdict does not rest on the baseline, so it is no reason to hold up an allowed call.
-            Decision::Ask | Decision::Deny(_) => return Ok(Vec::new()),
-        }
-        Ok(effects)
     }
 }

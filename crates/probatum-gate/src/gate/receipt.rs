@@ -44,7 +44,7 @@ impl Gate {
     fn recovery(&self, call: &AdmittedCall<'_>) -> Result<RecoveryMethod, RunError> {
         let intent = &call.declared.intent;
         let is_harmless = |effect: &Effect| {
-            matches!(effect, Effect::Supervise | Effect::Fetch(_))
+            matches!(effect, Effect::Supervise | Effect::Fetch(_) | Effect::AcceptPlan)
                 || effect.kinds() == [EffectKind::Read]
         };
         Ok(match intent.effects.as_slice() {
@@ -55,6 +55,7 @@ impl Gate {
                 RecoveryMethod::Drop
             }
             _ if intent.is_one_job => RecoveryMethod::Join,
+            [Effect::Inspect { .. }] => RecoveryMethod::Join,
             effects if intent.runs_checks || effects.iter().all(is_harmless) => {
                 RecoveryMethod::Repeat
             }

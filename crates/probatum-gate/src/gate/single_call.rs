@@ -6,7 +6,8 @@
 use std::io;
 
 use probatum_core::{
-    CallId, CallKey, Caller, Decision, ErrorKind, Event, Interrupt, JobId, OpenCall, Reach, Receipt,
+    CallId, CallKey, Caller, Decision, Effect, ErrorKind, Event, Interrupt, JobId, OpenCall, Reach,
+    Receipt,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -90,7 +91,8 @@ impl Gate {
         // A mistyped call, a forbidden one, or one that only sends a file elsewhere leaves a finished run finished.
         let is_work = |call: &DeclaredCall<'_>| {
             let decision = self.run.policy().decide(requested.tool(), &call.intent.effects);
-            !call.only_reads() && !matches!(decision, Decision::Deny(_))
+            let is_a_job = matches!(call.intent.effects[..], [Effect::Inspect { .. }]);
+            (is_a_job || !call.only_reads()) && !matches!(decision, Decision::Deny(_))
         };
         if reach >= Reach::Edits && declared.as_ref().is_ok_and(is_work) {
             self.run.reopen()?;

@@ -49,7 +49,7 @@ fn a_call_that_needs_approval_stays_open_and_runs_once_after_the_answer() {
     assert_eq!(fixture.gate.run().read(|state| state.calls.open.len()), 2);
     assert!(fixture.executions.lock().is_empty());
 
-    fixture.gate.run().recorder().approve(None, ApprovalAnswer::Once).unwrap();
+    fixture.gate.run().recorder().approve(None, ApprovalAnswer::Once, None).unwrap();
     assert_eq!([fixture.work(), fixture.work()], [None, None]);
     assert_eq!(fixture.errors(calls), [None, None]);
 

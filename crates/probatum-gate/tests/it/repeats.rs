@@ -53,7 +53,7 @@ fn only_the_identical_call_takes_up_an_open_one() {
     let fixture = Fixture::new(|_| ());
     let (id, waiting) = fixture.call("send", json!({ "text": "a", "numbers": [1] }), None);
     assert_eq!(waiting.error_kind(), Some(ErrorKind::ApprovalRequired));
-    fixture.gate.run().recorder().approve(Some(id), ApprovalAnswer::Once).unwrap();
+    fixture.gate.run().recorder().approve(Some(id), ApprovalAnswer::Once, None).unwrap();
 
     let (_, other) = fixture.call("send", json!({ "text": "b", "numbers": [1] }), None);
     assert_eq!(other.error_kind(), Some(ErrorKind::ApprovalRequired));

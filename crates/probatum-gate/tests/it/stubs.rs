@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use probatum_core::{ApprovalAnswer, Claim, Effect, EffectKind, Event, Reach, Standing};
+use probatum_core::{ApprovalReply, Claim, Effect, EffectKind, Event, Reach, Standing};
 use probatum_gate::{
     Approver, Blocker, Call, CallToApprove, Catalogue, Definition, Gate, Intent, Message, Output,
     RiskDescription, RunView, Tool, ToolContext, ToolError, ToolResult,
@@ -88,7 +88,7 @@ impl Tool for Echo {
 struct Nobody;
 
 impl Approver for Nobody {
-    fn ask(&self, _: &CallToApprove<'_>, _: &RiskDescription) -> Option<ApprovalAnswer> {
+    fn ask(&self, _: &CallToApprove<'_>, _: &RiskDescription) -> Option<ApprovalReply> {
         unreachable!("nobody is present")
     }
 

@@ -1,10 +1,9 @@
 //! Tells a line that is a message from one that must be refused.
 
-use probatum_runtime::read_json_line;
+use probatum_rpc::{JsonLine, read_json_line};
 use std::io::{self, BufRead};
 
 use probatum_core::require_few_values;
-use probatum_runtime::JsonLine;
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use serde::Deserialize;

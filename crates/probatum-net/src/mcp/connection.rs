@@ -70,11 +70,15 @@ impl Connection {
                         .with_max_line_length(LARGEST_MESSAGE);
                     client.serve_with_lifecycle(transport, lifecycle).await
                 }
-                Endpoint::Http { url, token, proxy } => {
+                Endpoint::Http { url, token, headers, proxy } => {
                     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                         .max_sse_event_size(LARGEST_MESSAGE)
                         .max_json_response_size(LARGEST_MESSAGE);
                     config.auth_header.clone_from(token);
+                    let header = |(name, value): &(String, String)| {
+                        name.parse().ok().zip(value.parse().ok())
+                    };
+                    config.custom_headers = headers.iter().filter_map(header).collect();
                     let http = http_client::client_for(url, http_client::proxy_for(url, proxy))?
                         .build()?;
                     let transport = StreamableHttpClientTransport::with_client(http, config);

@@ -9,7 +9,7 @@ const LONGEST_DETAIL: usize = 300;
 
 /// `None` for one that tells a person nothing.
 pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
-    let mut job = None;
+    let (mut job, verb) = (None, |is_accepted| if is_accepted { "accepted" } else { "rejected" });
     let (ok, title, detail) = match &record.event {
         Event::RunStarted(terms) => {
             let (driver, mode) = (&terms.driver.model, name_of(terms.mode));
@@ -24,7 +24,7 @@ pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
         Event::ApprovalRequested { call_id, question } => {
             (None, format!("{call_id} asks"), question.target.to_string())
         }
-        Event::ApprovalSettled { call_id, answer: ApprovalAnswer::No } => {
+        Event::ApprovalSettled { call_id, answer: ApprovalAnswer::No, .. } => {
             (Some(false), format!("{call_id} was denied"), String::new())
         }
         Event::ApprovalSettled { call_id, .. } => {
@@ -52,10 +52,10 @@ pub(super) fn moment(record: &Record) -> Option<TimelineEntry> {
             (Some(false), format!("{call_id} was cut short"), effect.target.to_string())
         }
         Event::TestsReviewed { accepted, .. } => {
-            (Some(*accepted), "changed tests were reviewed".to_owned(), String::new())
+            (Some(*accepted), format!("changed tests were {}", verb(*accepted)), String::new())
         }
         Event::CodeReviewed { accepted, .. } => {
-            (Some(*accepted), "suspicious code was reviewed".to_owned(), String::new())
+            (Some(*accepted), format!("suspicious code was {}", verb(*accepted)), String::new())
         }
         Event::SecurityFinding(finding) => {
             (Some(false), "security finding".to_owned(), finding.detail.to_string())

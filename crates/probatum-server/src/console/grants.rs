@@ -5,22 +5,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use probatum_mcp::{ClientId, OfferedProject};
 use serde_json::json;
 
 use super::page::{block, time};
-use super::{ACCESS, OwnerForm, Page, SignedInBrowser, line};
+use super::{ACCESS, OwnerForm, Page, REVOKE, SignedInBrowser, line};
 use crate::app::App;
 use crate::origin_guard::Requester;
-use crate::web::{Fields, Result};
+use crate::secret::random;
+use crate::web::{ErrorResponse, Fields, Result};
 use crate::{Access, Grant, GrantHolder, RegistryError, RunnerProject};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-/// The part of a form in which the owner picks projects, and whether they may be changed.
-pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup> {
+/// The part of a form in which the owner picks projects, and whether they may be changed. `sent` is the form as it
+/// was last sent.
+pub(crate) fn access_fields(app: &App, offers_write: bool, sent: &Fields) -> Result<Markup> {
+    let writes = offers_write && sent.one("access") == Some("write");
     let projects = app.routing.runners.projects(&Access::ALL)?.0;
     let place = |it: OfferedProject| RunnerProject { client_id: it.names.client_id, path: it.path };
     let places = Vec::from_iter(projects.into_iter().map(place));
@@ -29,15 +33,15 @@ pub(crate) fn access_fields(app: &App, offers_write: bool) -> Result<Markup> {
             legend { "Projects" }
             @if places.is_empty() { p .faint { "No runner offers one yet." } }
             @for place in &places {
-                label .choice { input type="checkbox" name="project" value=(place); code { (line(&place.to_string())) } }
+                label .choice { input type="checkbox" name="project" value=(place) checked[sent.all("project").any(|it| it == place.to_string())]; code { (line(&place.to_string())) } }
             }
         }
         fieldset {
             legend { "What it may do there" }
-            label .choice { input type="radio" name="access" value="read" checked; span { "Read files" } }
+            label .choice { input type="radio" name="access" value="read" checked[!writes]; span { "Read files" } }
             @if offers_write {
                 label .choice {
-                    input type="radio" name="access" value="write";
+                    input type="radio" name="access" value="write" checked[writes];
                     span { "Also edit files and run commands, as far as each runner's own rules allow" }
                 }
             }
@@ -54,13 +58,19 @@ pub(crate) fn chosen_access(fields: &Fields) -> Result<Access, &'static str> {
 }
 
 pub(super) async fn list(State(app): State<Arc<App>>, owner: SignedInBrowser) -> Result<Page> {
+    page(&app, &owner, &Fields::default(), None)
+}
+
+/// With a `mistake`, the form that was `sent` is shown again as it was filled in.
+fn page(app: &App, owner: &SignedInBrowser, sent: &Fields, mistake: Option<&str>) -> Result<Page> {
+    let token_id = hex::encode(random::<6>().map_err(RegistryError::from)?);
     let runners = app.routing.runners.all()?;
     let is_online =
         |id: &ClientId| runners.iter().any(|(it, _)| it.client_id == *id && it.is_online());
     let is_runner = |grant: &Grant| matches!(grant.holder, GrantHolder::Runner { .. });
     let (enrolled, others): (Vec<_>, _) =
         app.routing.registry.grants()?.into_iter().partition(is_runner);
-    let form = |fields: Markup| html! { form method="post" { (owner.csrf_field()) (fields) } };
+    let form = |fields: Markup| html! { form method="post" action=(ACCESS) { (owner.csrf_field()) (fields) } };
     let row = |grant: &Grant| {
         html! {
             li {
@@ -78,11 +88,12 @@ pub(super) async fn list(State(app): State<Arc<App>>, owner: SignedInBrowser) ->
                         @if let Some(expires) = grant.expires { " · until " (time(expires.saturating_mul(1000), true)) }
                     }
                 }
-                (form(html! { button name="revoke" value=(grant.id) aria-label={ "Revoke " (line(&grant.name)) } { "Revoke" } }))
+                a .button href={ (REVOKE) "?id=" (grant.id) } aria-label={ "Revoke " (line(&grant.name)) } { "Revoke…" }
             }
         }
     };
     let content = html! {
+        @if let Some(mistake) = mistake { p .problem role="alert" { (line(mistake)) } }
         h1 { "Runners" }
         ul #runners .rows {
             @for (_, offer) in runners.iter().filter(|(runner, _)| runner.client_id.is_local()) {
@@ -90,21 +101,23 @@ pub(super) async fn list(State(app): State<Arc<App>>, owner: SignedInBrowser) ->
             }
             @for grant in &enrolled { (row(grant)) }
         }
-        details {
+        details open[sent.one("runner").is_some()] {
             summary { "Add a runner" }
             (form(html! {
-                label { "Its name" input name="runner" required maxlength="40" placeholder="laptop" autocapitalize="none"; }
+                label { "Its name" input name="runner" value=[sent.one("runner")] required maxlength="40" placeholder="laptop" autocapitalize="none"; }
                 button .primary { "Make a code" }
             }))
         }
         h1 { "Tokens and sign-ins" }
         ul #tokens .rows { @for grant in &others { (row(grant)) } }
-        details {
+        details open[sent.one("token").is_some()] {
             summary { "Make a personal token" }
             (form(html! {
-                label { "What it is for" input name="token" required maxlength="80" placeholder="nightly script"; }
-                label { "Days until it expires, if ever" input name="days" type="number" min="1" value="90"; }
-                (access_fields(&app, true)?)
+                // The form names the token, so sending it again makes no second one.
+                input type="hidden" name="id" value=(token_id);
+                label { "What it is for" input name="token" value=[sent.one("token")] required maxlength="80" placeholder="nightly script"; }
+                label { "Days until it expires, if ever" input name="days" type="number" min="1" value=[sent.one("days").or(mistake.is_none().then_some("90"))]; }
+                (access_fields(app, true, sent)?)
                 button .primary { "Make the token" }
             }))
         }
@@ -112,12 +125,45 @@ pub(super) async fn list(State(app): State<Arc<App>>, owner: SignedInBrowser) ->
     Ok(owner.page("Access", content))
 }
 
+pub(super) async fn confirm_revoking(
+    State(app): State<Arc<App>>,
+    owner: SignedInBrowser,
+    uri: Uri,
+) -> Result<Page> {
+    let query = Fields::in_query(&uri);
+    let grant =
+        app.routing.registry.grants()?.into_iter().find(|it| query.one("id") == Some(&it.id));
+    let gone = || {
+        owner.problem_at(
+            ACCESS,
+            StatusCode::NOT_FOUND,
+            "Nothing to revoke",
+            "It has ended already.",
+        )
+    };
+    let grant = grant.ok_or_else(gone)?;
+    let content = html! {
+        h1 { "Revoke " q { (line(&grant.name)) } "?" }
+        p { "This " (grant.kind()) " stops working at once, and cannot be brought back." }
+        p .faint { (line(&grant.terms())) }
+        form .buttons method="post" action=(ACCESS) {
+            (owner.csrf_field())
+            button .danger name="revoke" value=(grant.id) { "Revoke it" }
+            a .button href=(ACCESS) { "Keep it" }
+        }
+    };
+    Ok(owner.page("Revoke", content))
+}
+
 pub(super) async fn change(
     State(app): State<Arc<App>>,
     requester: Requester,
     OwnerForm { owner, fields }: OwnerForm,
 ) -> Result<Response> {
-    let refuse = |cause: &str| owner.bad_form(cause);
+    let refuse = |cause: &str| match page(&app, &owner, &fields, Some(cause)) {
+        Ok(again) => ErrorResponse::with((StatusCode::BAD_REQUEST, again)),
+        Err(error) => error,
+    };
     let explain = |error| match error {
         RegistryError::Refused(cause) => refuse(&cause),
         error => error.into(),
@@ -140,11 +186,16 @@ pub(super) async fn change(
         let (name, access) =
             (fields.one("token").unwrap_or_default(), chosen_access(&fields).map_err(refuse)?);
         let days = fields.one("days").map(|days| {
-            days.parse().ok().filter(|days| *days > 0).ok_or("The days must be a number from 1.")
+            days.parse::<f64>()
+                .ok()
+                .filter(|days| *days >= 1.0)
+                .map(|days| days as u32)
+                .ok_or("The days must be a number from 1.")
         });
         let (lifetime, terms) =
             (days.transpose().map_err(refuse)?.map(|days: u32| DAY * days), access.to_string());
-        let (id, token) = registry.personal_token(name, access, lifetime).map_err(explain)?;
+        let (id, token) =
+            registry.personal_token(fields.one("id"), name, access, lifetime).map_err(explain)?;
         app.log("granted", json!({ "id": id, "name": name, "terms": terms }));
         let advice = "Copy it now. It is stored only as a hash, and cannot be shown again.";
         ("The new token", advice, token)

@@ -2,6 +2,7 @@
 "use strict";
 
 const PAUSE_MS = 1500;
+const SETTLING_MS = 1000;
 
 function localise(page) {
   for (const time of page.querySelectorAll("time")) {
@@ -13,6 +14,8 @@ function localise(page) {
 // The children of an element with `data-parts` each have an id.
 function update(shown, fresh) {
   if (!("parts" in shown.dataset)) {
+    const unfolded = [...shown.querySelectorAll("details")].map((details) => details.open);
+    fresh.querySelectorAll("details").forEach((details, index) => (details.open = unfolded[index] ?? false));
     if (!shown.isEqualNode(fresh)) shown.replaceWith(fresh);
     return;
   }
@@ -26,13 +29,23 @@ function update(shown, fresh) {
   });
 }
 
+// A tap that was aimed at something else must not land on a button that has just appeared or moved.
+function holdingMovedButtons(change) {
+  const places = () => new Map([...document.querySelectorAll(".card button")].map((it) => [it, it.offsetTop]));
+  const before = places();
+  change();
+  for (const [button, top] of places()) {
+    if (before.get(button) !== top) button.animate({ pointerEvents: ["none", "none"], opacity: [0.4, 1] }, SETTLING_MS);
+  }
+}
+
 async function refresh() {
   const answer = await fetch(document.body.dataset.live, { redirect: "error" });
   if (!answer.ok) throw new Error(answer.statusText);
   if (answer.status === 204) return;
   const page = new DOMParser().parseFromString(await answer.text(), "text/html");
   localise(page);
-  update(document.getElementById("main"), page.getElementById("main"));
+  holdingMovedButtons(() => update(document.getElementById("main"), page.getElementById("main")));
   document.body.dataset.live = page.body.dataset.live ?? "";
 }
 

@@ -13,6 +13,9 @@ use crate::CONSOLE_PATH;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+const UNFOLDED_LINES: usize = 8;
+const UNFOLDED_BYTES: usize = 1000;
+
 pub(crate) struct Page {
     pub title: String,
     pub content: Markup,
@@ -66,6 +69,21 @@ pub(super) fn block(text: &str) -> Markup {
     html! { pre { code { (visible(&text.replace("\r\n", "\n"), &['\n', '\t'])) } } }
 }
 
+/// All of `text`, of which a long one's rest is folded away.
+pub(super) fn folded(text: &str) -> Markup {
+    let text = text.trim();
+    let end = text.match_indices('\n').nth(UNFOLDED_LINES - 1).map_or(text.len(), |(at, _)| at);
+    let (start, rest) = text.split_at(end.min(text.floor_char_boundary(UNFOLDED_BYTES)));
+    let prose =
+        |text: &str| html! { div .prose { (visible(&text.replace("\r\n", "\n"), &['\n', '\t'])) } };
+    html! {
+        (prose(start))
+        @if !rest.is_empty() {
+            details { summary { "The rest, of " (text.lines().count()) " lines in all" } (prose(rest.trim_start_matches('\n'))) }
+        }
+    }
+}
+
 pub(super) fn diff(text: &str) -> Markup {
     let mut in_header = false;
     let lines = text.lines().map(|line| {
@@ -117,8 +135,9 @@ pub(super) fn badges(row: &RunRow) -> Markup {
     html! {
         span .badges {
             @if row.waits { span .badge.urgent { "waits for you" } " " }
-            span .badge.(status) { (name(json!(row.status))) }
-            @if let Some(found) = row.verdict { " " span .badge.(verdict(found)) { (name(json!(found))) } }
+            @if row.is_undone { span .badge.wary { "undone" } " " }
+            span .badge.(if row.is_undone { "plain" } else { status }) { (name(json!(row.status))) }
+            @if let Some(found) = row.verdict { " " span .badge.(if row.is_undone { "plain" } else { verdict(found) }) { (name(json!(found))) } }
         }
     }
 }

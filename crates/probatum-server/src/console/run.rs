@@ -4,9 +4,8 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use probatum_core::JobId;
-use probatum_mcp::PendingApproval;
 use probatum_remote::console_api::{
-    CheckRun, ConsoleRequest, FileChange, JobLog, Review, RunPage, Status, TimelineEntry,
+    CheckRun, ConsoleRequest, FileChange, JobLog, RunPage, Status, TimelineEntry,
 };
 
 use super::page::{self, badges, block, time};
@@ -16,6 +15,7 @@ use crate::web::{Fields, Result};
 pub(super) async fn show(watched: RequestedRun, uri: Uri) -> Result<Response> {
     let query = Fields::in_query(&uri);
     let (seen, before) = (query.parsed("seen"), query.parsed("before"));
+    let (answered, is_held) = (query.parsed("answered"), query.one("held").is_some());
     let Some(view) = watched.ask::<Option<RunPage>>(ConsoleRequest::View { seen, before }).await?
     else {
         return Ok(StatusCode::NO_CONTENT.into_response());
@@ -27,9 +27,12 @@ pub(super) async fn show(watched: RequestedRun, uri: Uri) -> Result<Response> {
         p #where .faint {
             (watched.runner.client_id) ":" (line(&view.row.project)) " · " code { (watched.run) } " · " (time(view.row.started_ms, true))
         }
+        (watched.questions(&view, answered, is_held))
+        @if view.requests != [view.row.task.as_str()] {
+            section #request { h2 { "What was asked" } @for request in &view.requests { (page::folded(request)) } }
+        }
+        @if !view.answer.trim().is_empty() { section #answer { h2 { "The answer" } (page::folded(&view.answer)) } }
         (watched.controls(&view))
-        @for pending in &view.questions { (watched.question(pending)) }
-        @if let Some(review) = &view.review { (watched.review(review)) }
         (watched.evidence(&view))
         section #history data-parts {
             h2 #timeline-title { "Timeline" }
@@ -40,7 +43,9 @@ pub(super) async fn show(watched: RequestedRun, uri: Uri) -> Result<Response> {
             @if before.is_some() { p { a href=(path) { "Latest" } } }
         }
     };
-    let live = before.is_none().then(|| format!("{path}?seen={}", view.seq));
+    let seen = if is_held { "" } else { &view.version };
+    let answered = answered.map(|it| format!("&answered={it}")).unwrap_or_default();
+    let live = before.is_none().then(|| format!("{path}?seen={seen}{answered}"));
     let page = watched.owner.page(&format!("Run {}", watched.run), content);
     Ok(Page { live, ..page }.into_response())
 }
@@ -62,6 +67,7 @@ pub(super) async fn log(watched: RequestedRun, uri: Uri) -> Result<Page> {
         (watched.ask(ConsoleRequest::Log(job)).await?, format!("Job {job}"));
     let content = html! {
         (watched.heading(&title))
+        div #command { (block(&log.command)) }
         p #state { (line(&log.state)) }
         @for (id, name, text) in [("stdout", "Output", &log.stdout), ("stderr", "Errors", &log.stderr)] {
             section id=(id) { h2 { (name) } @if text.is_empty() { p .faint { "None" } } @else { (block(text)) } }
@@ -88,47 +94,15 @@ impl RequestedRun {
     fn controls(&self, view: &RunPage) -> Markup {
         let path = self.path();
         let controls = html! {
-            @if view.can_stop { button .danger name="action" value="stop" { "Stop" } }
+            @if view.can_stop { a .button.danger href={ (path) "/stop" } { "Stop…" } }
             @if !view.changed.is_empty() {
                 a .button href={ (path) "/diff" } { "Diff" }
-                a .button href={ (path) "/undo" } { "Undo…" }
+                @if !view.row.is_undone { a .button href={ (path) "/undo" } { "Undo…" } }
             }
-            @if view.is_undone { button name="action" value="redo" { "Redo" } }
+            @if view.can_redo { a .button href={ (path) "/redo" } { "Redo…" } }
             @if let Status::Ended(_) = view.row.status { a .button href={ (path) "/proof" } { "Download the proof" } }
         };
-        html! { div #controls { (self.form(controls)) } }
-    }
-
-    fn question(&self, PendingApproval { call, question, shown, .. }: &PendingApproval) -> Markup {
-        html! {
-            section .card id={ "question-" (call) } {
-                h2 { "Allow " (call) "?" }
-                p { "It " (line(question.risk.as_str())) ". Where: " code { (line(question.places.as_str())) } }
-                @if shown.starts_with("diff --git ") { (page::diff(shown)) } @else { (block(shown)) }
-                (self.form(html! {
-                    input type="hidden" name="call" value=(call);
-                    input type="hidden" name="subject" value=(question.subject);
-                    button .primary name="action" value="approve" { "Approve" }
-                    button name="action" value="deny" { "Deny" }
-                }))
-                p .faint { "Then tell the chat to go on." }
-            }
-        }
-    }
-
-    fn review(&self, review: &Review) -> Markup {
-        html! {
-            section #review .card {
-                h2 { @if review.suspicions.is_empty() { "Accept these changes to tests that passed?" } @else { "Accept this suspicious code?" } }
-                @for (place, detail) in &review.suspicions { p { code { (line(place)) } " " (line(detail)) } }
-                @for (test, diff) in &review.tests { h3 { code { (line(test)) } } (page::diff(diff)) }
-                (self.form(html! {
-                    input type="hidden" name="tree" value=(review.tree);
-                    button .primary name="action" value="accept" { "Accept" }
-                    button name="action" value="reject" { "Reject" }
-                }))
-            }
-        }
+        html! { div #controls .buttons { (controls) } }
     }
 
     fn evidence(&self, view: &RunPage) -> Markup {
@@ -146,7 +120,7 @@ impl RequestedRun {
                     table {
                         thead { tr { th { "Command" } th { "Before" } th { "After" } } }
                         @for check in &view.checks {
-                            tr { td { code { (line(&check.command)) } } td { (result(&check.before)) } td { (result(&check.after)) } }
+                            tr { td { code { (line(&check.command)) } } td data-label="Before" { (result(&check.before)) } td data-label="After" { (result(&check.after)) } }
                         }
                     }
                 }

@@ -13,7 +13,7 @@ use probatum_core::Digest;
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::{Page, SIGN_IN, line};
+use super::{Page, SIGN_IN, error_page};
 use crate::app::App;
 use crate::oauth::AUTHORIZE;
 use crate::origin_guard::Requester;
@@ -108,12 +108,22 @@ impl SignedInBrowser {
     }
 
     pub(crate) fn problem(&self, status: StatusCode, title: &str, cause: &str) -> ErrorResponse {
-        let content = html! { h1 { (title) } p .problem role="alert" { (line(cause)) } };
-        ErrorResponse::with((status, self.page(title, content)))
+        self.problem_at(CONSOLE_PATH, status, title, cause)
     }
 
-    pub(super) fn bad_form(&self, cause: &str) -> ErrorResponse {
-        self.problem(StatusCode::BAD_REQUEST, "Nothing was done", cause)
+    /// `back` is the page that the owner has come from.
+    pub(super) fn problem_at(
+        &self,
+        back: &str,
+        status: StatusCode,
+        title: &str,
+        cause: &str,
+    ) -> ErrorResponse {
+        ErrorResponse::with((status, self.page(title, error_page::content(title, cause, back))))
+    }
+
+    pub(super) fn bad_form(&self, back: &str, cause: &str) -> ErrorResponse {
+        self.problem_at(back, StatusCode::BAD_REQUEST, "Nothing was done", cause)
     }
 }
 

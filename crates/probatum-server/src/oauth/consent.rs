@@ -89,7 +89,13 @@ impl Authorization {
         })
     }
 
-    fn page(&self, app: &App, owner: &SignedInBrowser, mistake: Option<&str>) -> Result<Response> {
+    fn page(
+        &self,
+        app: &App,
+        owner: &SignedInBrowser,
+        sent: &Fields,
+        mistake: Option<&str>,
+    ) -> Result<Response> {
         let back = &self.answer_url;
         let content = html! {
             h1 { "Let " q { (line(&self.name)) } " work on your projects?" }
@@ -105,7 +111,7 @@ impl Authorization {
             }
             form method="post" {
                 (owner.csrf_field())
-                (access_fields(app, self.may_write)?)
+                (access_fields(app, self.may_write, sent)?)
                 p .buttons {
                     button .primary name="answer" value="allow" { "Allow" }
                     button name="answer" value="deny" { "Deny" }
@@ -124,7 +130,12 @@ pub(super) async fn ask(
     requester: Requester,
     uri: Uri,
 ) -> Result<Response> {
-    Authorization::read(&app, &owner, &requester, &uri).await?.page(&app, &owner, None)
+    Authorization::read(&app, &owner, &requester, &uri).await?.page(
+        &app,
+        &owner,
+        &Fields::default(),
+        None,
+    )
 }
 
 pub(super) async fn answer(
@@ -139,7 +150,7 @@ pub(super) async fn answer(
     }
     let mut access = match chosen_access(&fields) {
         Ok(access) => access,
-        Err(mistake) => return request.page(&app, &owner, Some(mistake)),
+        Err(mistake) => return request.page(&app, &owner, &fields, Some(mistake)),
     };
     access.may_write &= request.may_write;
     let (terms, name) = (access.to_string(), &request.name);

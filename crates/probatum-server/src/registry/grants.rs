@@ -140,9 +140,10 @@ impl Registry {
         }
     }
 
-    /// Returns its id, and the token.
+    /// Returns its id, and the token. An `id` that is given and taken is refused.
     pub fn personal_token(
         &self,
+        id: Option<&str>,
         name: &str,
         access: Access,
         lifetime: Lifetime,
@@ -153,7 +154,20 @@ impl Registry {
         if lifetime.is_some_and(|lifetime| lifetime.as_secs() == 0) {
             return refuse("that token would have expired already");
         }
-        let id = self.grant(name.trim(), &GrantHolder::Token(access), lifetime)?;
+        let id = id.and_then(|id| hex::FromHex::from_hex(id).ok()).map_or_else(random::<6>, Ok)?;
+        let id = match self.grant_as(
+            hex::encode(id),
+            name.trim(),
+            &GrantHolder::Token(access),
+            lifetime,
+        ) {
+            Err(RegistryError::Database(error))
+                if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) =>
+            {
+                return refuse("that token has been made already, and cannot be shown again");
+            }
+            id => id?,
+        };
         self.issue(&id, SecretKind::Personal, None).map(|token| (id, token))
     }
 
@@ -196,8 +210,17 @@ impl Registry {
         holder: &GrantHolder,
         lifetime: Lifetime,
     ) -> Result<String> {
+        self.grant_as(hex::encode(random::<6>()?), name, holder, lifetime)
+    }
+
+    fn grant_as(
+        &self,
+        id: String,
+        name: &str,
+        holder: &GrantHolder,
+        lifetime: Lifetime,
+    ) -> Result<String> {
         self.change("DELETE FROM grants WHERE expires <= unixepoch()", [])?;
-        let id = hex::encode(random::<6>()?);
         let values = (&id, name, json!(holder).to_string(), now(), expiry(lifetime));
         self.change("INSERT INTO grants VALUES (?, ?, ?, ?, ?)", values).map(|_| id)
     }
@@ -249,5 +272,7 @@ fn refuse<T>(cause: impl Into<String>) -> Result<T> {
 }
 
 fn expiry(lifetime: Lifetime) -> Option<i64> {
-    lifetime.map(|lifetime| now().saturating_add_unsigned(lifetime.as_secs()))
+    let end = lifetime.map(|lifetime| now().saturating_add_unsigned(lifetime.as_secs()));
+    // An end that no calendar reaches is none.
+    end.filter(|end| jiff::Timestamp::from_second(*end).is_ok())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use probatum_core::{Command, Decision, Effect, ErrorKind, Grants, Interrupt, JobId, MASK};
 use probatum_exec::{Job, JobEnding, JobError, JobStatus, Stream, WaitFor};
-use probatum_gate::{Call, Intent, LaunchRequest, Output, ToolContext, ToolError};
+use probatum_gate::{Call, CommandReach, Intent, LaunchRequest, Output, ToolContext, ToolError};
 use serde::Serialize;
 
 use super::locate;
@@ -25,12 +25,17 @@ const LONGEST_COMMAND: usize = 128 * 1024 - 1;
 const ENDED_OUTPUT_BYTES: usize = 12 << 10;
 const PENDING_OUTPUT_BYTES: usize = 3 << 10;
 
+const REFUSALS: [&str; 4] =
+    ["read-only file system", "permission denied", "not permitted", "no such file"];
+const HELD_TO_READING: &str = "It ran read-only, without secret files, the network or grants. If it needs those, set read_only to false";
+
 /// The arguments that `bash` and `exec` share.
 pub(crate) struct JobOptions<'a> {
     pub cwd: Option<&'a str>,
     pub timeout_secs: Option<u64>,
     pub wait_secs: Option<u64>,
     pub interactive: bool,
+    pub read_only: Option<bool>,
     pub network: Option<bool>,
     pub needs: Option<&'a Needs>,
 }
@@ -52,13 +57,30 @@ pub(crate) fn intent(
     } else if options.timeout_secs.is_some_and(|secs| !(1..=LONGEST_SECS).contains(&secs)) {
         format!("timeout_secs must be from 1 to {LONGEST_SECS}")
     } else {
-        let (cwd, network) =
-            (locate(run, options.cwd)?, options.network.unwrap_or(run.has_open_network()));
-        let needs = options.needs.map(|needs| needs.effects(run, network)).transpose()?;
-        let start = [Effect::Start { command, cwd, network }];
-        return Ok(Intent::new(typed, start.into_iter().chain(needs.into_iter().flatten())));
+        return Ok(Intent::new(typed, effects(run, command, options)?));
     };
     Err(ToolError::invalid(fault))
+}
+
+fn effects(
+    run: &ToolContext,
+    command: Command,
+    options: &JobOptions<'_>,
+) -> Result<Vec<Effect>, ToolError> {
+    let (cwd, network) =
+        (locate(run, options.cwd)?, options.network.unwrap_or(run.has_open_network()));
+    let needs = options.needs.map(|needs| needs.effects(run, network)).transpose()?;
+    let start = Effect::Start { command: command.clone(), cwd: cwd.clone(), network };
+    let usual = Vec::from_iter([start].into_iter().chain(needs.into_iter().flatten()));
+    let asks_for_more = options.network == Some(true) || usual.len() > 1;
+    let only_reads = options.read_only.unwrap_or_else(|| {
+        let would_ask = || run.decide("", &usual) == Decision::Ask && !run.is_granted(&usual);
+        run.read(|state| state.is_planning) || command.seems_to_only_read() && would_ask()
+    });
+    Ok(match only_reads && !asks_for_more && run.can_hold_to_reading() {
+        true => vec![Effect::Inspect { command, cwd }],
+        false => usual,
+    })
 }
 
 /// Starts the command that policy judged, and waits a while for it.
@@ -66,13 +88,16 @@ pub(crate) fn start(
     call: &Call<'_>,
     options: &JobOptions<'_>,
 ) -> Result<Output<JobFields>, ToolError> {
-    let [Effect::Start { command, cwd, network }, ..] = call.effects else {
-        return Err(ToolError::invalid("the call declared no command"));
+    let (command, cwd, reach) = match call.effects {
+        [Effect::Start { command, cwd, network }, ..] => {
+            (command, cwd, CommandReach::online_if(*network))
+        }
+        [Effect::Inspect { command, cwd }] => (command, cwd, CommandReach::Reading),
+        _ => return Err(ToolError::invalid("the call declared no command")),
     };
-
     let timeout = Duration::from_secs(options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS));
     let interactive = options.interactive;
-    let launch = LaunchRequest { command, cwd, timeout, interactive, network: *network };
+    let launch = LaunchRequest { command, cwd, timeout, interactive, reach };
     let wait_secs = options.wait_secs.or(interactive.then_some(INTERACTIVE_WAIT_SECS));
     // Each round takes a person's yes to something that the last one lacked.
     loop {
@@ -82,6 +107,9 @@ pub(crate) fn start(
             job.stop();
         }
         let result = JobToolResult::of(call.run, id, &job)?;
+        if reach == CommandReach::Reading {
+            return Ok(result.of_a_reader().into_output(identity));
+        }
         let may_offer = result.missing != Grants::default() && call.run.cancel().raised().is_none();
         if !may_offer || !call.offer_grants(&command.to_string(), &result.missing)? {
             return Ok(result.into_output(identity).with_effect());
@@ -196,6 +224,21 @@ impl JobToolResult {
         let (stdout, stderr) = (stdout.text, stderr.text);
         let fields = JobFields { job_id: id, state, exit_code, stdout, stderr, omitted_bytes };
         Ok(Self { fields, failure, advice, is_pending, missing })
+    }
+
+    /// The usual hints would send a command that only reads after grants, which it cannot have.
+    fn of_a_reader(mut self) -> Self {
+        let output = format!("{}{}", self.fields.stderr, self.fields.stdout).to_ascii_lowercase();
+        let has_failed = self.fields.exit_code.is_some_and(|code| code != 0);
+        let was_stopped = self.advice.is_some()
+            || self.missing != Grants::default()
+            || (has_failed || !self.fields.stderr.is_empty())
+                && REFUSALS.iter().any(|sign| output.contains(sign));
+        self.advice = was_stopped.then(|| HELD_TO_READING.to_owned());
+        if let Some((ErrorKind::CommandFailed, message)) = &mut self.failure {
+            *message = format!("exit code {}", self.fields.exit_code.unwrap_or_default());
+        }
+        self
     }
 
     pub(crate) fn into_output<F: Serialize>(self, wrap: fn(JobFields) -> F) -> Output<F> {

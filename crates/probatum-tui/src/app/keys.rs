@@ -1,12 +1,16 @@
 //! What each key does.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use probatum_core::Outcome;
+use probatum_chat::slash_commands::{self, ChatInput};
+use probatum_chat::{ChatWork, describe_mode};
+use probatum_core::{Mode, Outcome};
+use probatum_render::text::{self, FAINT, name_of, paint};
+use probatum_runtime::Message;
 
 use super::App;
-use crate::ChatWork;
 use crate::editor::LONGEST_DRAFT;
-use crate::slash_commands::{self, SlashInput};
+use crate::help;
+use crate::question::OtherWords;
 
 const MOST_QUEUED: usize = 8;
 const HOW_TO_LEAVE: &str = "Ctrl-C again leaves";
@@ -16,6 +20,7 @@ type Hint = String;
 
 impl App {
     pub(super) fn input(&mut self, event: Event) {
+        self.bell.notice(&event);
         self.hint = match event {
             Event::Key(key) => self.press(key).err(),
             Event::Paste(text) => self.paste(&text).err(),
@@ -26,7 +31,7 @@ impl App {
             }
             _ => return,
         };
-        self.suggestions.follow(&self.editor, self.files.as_ref());
+        self.suggestions.follow(&self.editor, self.files.as_deref());
     }
 
     fn press(&mut self, key: KeyEvent) -> Result<(), Hint> {
@@ -41,6 +46,7 @@ impl App {
             KeyCode::Char('l') if control => self.viewport.clear_screen().map_err(say)?,
             KeyCode::Char('z') if control => self.viewport.suspend().map_err(say)?,
             KeyCode::Tab => self.suggestions.accept(&mut self.editor),
+            KeyCode::BackTab => self.cycle_mode(),
             KeyCode::Enter if bare => self.enter()?,
             KeyCode::Up => self.step(-1, key),
             KeyCode::Down => self.step(1, key),
@@ -86,35 +92,62 @@ impl App {
             self.editor.set(String::new());
         } else if !self.editor.text().trim().is_empty() {
             let typed = self.editor.text().trim_end().to_owned();
-            match slash_commands::parse(&typed) {
-                Some(slash) => self.command(&typed, slash?)?,
-                None => self.send(&typed)?,
+            let files = self.files.clone().ok_or("the chat is still starting")?;
+            match slash_commands::parse(&typed, &files)? {
+                ChatInput::Exit => self.leave(0),
+                ChatInput::Help => self.reply(&typed, &help::text(&files.skills)),
+                ChatInput::Permission(mode) => self.set_mode(&typed, mode),
+                ChatInput::Plan(None) => {
+                    self.switches.set_planning(!self.switched_status().is_planning)
+                }
+                ChatInput::Plan(Some(task)) => {
+                    self.switches.set_planning(true);
+                    self.send(task)?;
+                }
+                ChatInput::Work(ChatWork::Send(message)) => self.send(message)?,
+                ChatInput::Work(_) if self.work.is_some() => {
+                    return Err(say("that has to wait until the work is done; Esc interrupts it"));
+                }
+                ChatInput::Work(work) => {
+                    // A command that begins the run is shown as its first message.
+                    if self.status.run.is_some() || !matches!(work, ChatWork::Shell(_)) {
+                        self.transcript.said(&typed);
+                    }
+                    self.begin(work);
+                }
             }
             self.editor.shelve();
         }
         Ok(())
     }
 
-    fn command(&mut self, typed: &str, slash: SlashInput) -> Result<(), Hint> {
-        match slash {
-            SlashInput::Exit => self.leave(0),
-            SlashInput::Help => {
-                self.transcript.said(typed);
-                self.transcript.text(&slash_commands::help());
-            }
-            SlashInput::Command(command) => {
-                if self.work.is_some() {
-                    return Err(say("that has to wait until the work is done; Esc interrupts it"));
-                }
-                self.transcript.said(typed);
-                self.begin(ChatWork::Command(command));
-            }
-        }
-        Ok(())
+    fn reply(&mut self, typed: &str, painted: &str) {
+        self.transcript.said(typed);
+        self.transcript.text(painted);
     }
 
-    fn send(&mut self, typed: &str) -> Result<(), Hint> {
-        let message = self.files.as_ref().ok_or("the chat is still starting")?.attach(typed)?;
+    fn set_mode(&mut self, typed: &str, mode: Option<Mode>) {
+        let mode = mode.unwrap_or(self.switches.mode());
+        self.switches.set_mode(mode);
+        let (model, meaning) = (text::line(&self.status.model), describe_mode(mode));
+        self.reply(
+            typed,
+            &paint(FAINT, format!("· {model}, in mode {}: {meaning}", name_of(mode))),
+        );
+    }
+
+    /// It never passes through `full`, which would let a command by on the way.
+    fn cycle_mode(&mut self) {
+        let (mode, is_planning) = match (self.switches.mode(), self.switched_status().is_planning) {
+            (Mode::Ask, false) => (Mode::Assisted, false),
+            (Mode::Assisted, false) => (Mode::Ask, true),
+            _ => (Mode::Ask, false),
+        };
+        self.switches.set_planning(is_planning);
+        self.switches.set_mode(mode);
+    }
+
+    fn send(&mut self, message: Message) -> Result<(), Hint> {
         if self.work.is_none() {
             self.begin(ChatWork::Send(message));
             return Ok(());
@@ -124,6 +157,8 @@ impl App {
             return Err(format!("{MOST_QUEUED} messages are waiting already"));
         }
         queued.push_back(message);
+        let answered = self.question.take_if(|question| question.takes == OtherWords::Answer);
+        answered.map(|question| question.reply.send(None));
         Ok(())
     }
 

@@ -59,8 +59,12 @@ pub(super) fn access(project: &Project, command: AccessCommand, json: bool) -> R
             let places = project.into_iter().map(|place| offered(place, &registry));
             let places = places.collect::<Result<Vec<_>, _>>()?;
             let projects = (!places.is_empty()).then(|| places.into_iter().collect());
-            let (id, token) =
-                registry.personal_token(&name, Access { projects, may_write: write }, expires)?;
+            let (id, token) = registry.personal_token(
+                None,
+                &name,
+                Access { projects, may_write: write },
+                expires,
+            )?;
             (json!({ "id": id, "token": token }), token)
         }
         AccessCommand::Revoke { id } => {

@@ -11,10 +11,11 @@ async def consent(page, url):
     await page.goto(url)
     await sign_in(page)
     await expect(page.get_by_role("heading")).to_contain_text("<b>Test</b> host")
+    await page.get_by_label("Also edit files").check()
     await page.get_by_role("button", name="Allow").click()
     await expect(page.get_by_role("alert")).to_have_text("Pick at least one project.")
     await page.get_by_label("laptop:").check()
-    await page.get_by_label("Also edit files").check()
+    await expect(page.get_by_label("Also edit files")).to_be_checked()
     await look(page, "consent")
     await page.get_by_role("button", name="Allow").click()
 

@@ -73,7 +73,9 @@ async def conclude(page, do):
     await expect(page.locator("main")).to_contain_text("Undone")
     assert not Path(NAME).exists()
     await press(page, BACK_TO_RUN)
-    await press(page, "Redo")
+    await expect(page.locator("#standing")).to_contain_text("undone")
+    await press(page, "Redo…")
+    await press(page, "Redo these changes")
     await expect(page.locator("main")).to_contain_text("Redone")
     assert Path(NAME).exists()
 
@@ -91,7 +93,9 @@ async def manage(page):
         assert "write" not in [tool.name for tool in (await reader.list_tools()).tools]
     await press(page, "Back")
     await check(page, "tokens", HOSTILE)
-    await page.get_by_role("button", name=f"Revoke {HOSTILE}").click()
+    await page.get_by_role("link", name=f"Revoke {HOSTILE}").click()
+    await check(page, "revoke", "stops working at once")
+    await press(page, "Revoke it")
     await expect(page.locator("#tokens li")).to_have_count(1)
     await press(page, "Add a runner")
     await page.get_by_label("Its name").fill("Builder")

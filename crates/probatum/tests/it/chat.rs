@@ -2,10 +2,12 @@
 
 mod approvals;
 mod commands;
+mod daily_use;
 mod drawing;
 mod extensions;
 mod input;
 mod picture;
+mod planning;
 pub(crate) mod screen;
 
 use probatum_testkit::Answer;

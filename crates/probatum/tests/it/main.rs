@@ -4,6 +4,7 @@
 
 mod acceptance;
 mod accidents;
+mod acp;
 mod architecture;
 mod bad_input;
 mod bench;
@@ -38,6 +39,7 @@ mod proofs;
 mod providers;
 mod pty;
 mod read_only;
+mod reading_commands;
 mod reads;
 mod real_model;
 mod receipts;

@@ -23,7 +23,7 @@ class ApproveOptions(TypedDict):
 
     for_project: NotRequired[bool]
     """
-    As `for_run`, and give the project's later runs the same paths, ports and hosts.
+    As `for_run`, and give the project's later runs the same paths, ports and hosts, and commands like this one.
     """
 
     call_id: NotRequired[str | None]

@@ -164,6 +164,11 @@ class ApprovalRequestedEvent(BaseModel):
     What the command would get beyond the usual sandbox.
     """
 
+    rules: list[str] | None = None
+    """
+    The allow rules that an answer of [`ApprovalAnswer::ForProject`] would keep.
+    """
+
     run_id: str
     lane: str | None = None
     """
@@ -191,6 +196,11 @@ class ApprovalSettledEvent(BaseModel):
     type: Literal["approval_settled"]
     call_id: str
     answer: Answer
+    reason: Body | None = None
+    """
+    Why the person said no.
+    """
+
     run_id: str
     lane: str | None = None
     """
@@ -910,6 +920,36 @@ class ContextCompactionFailedEvent(BaseModel):
     """
 
 
+class ConversationRewoundEvent(BaseModel):
+    """
+    The model forgets the events from number `from_seq` up to this one.
+    """
+
+    type: Literal["conversation_rewound"]
+    from_seq: int
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
+
+
 class EditSettledEvent(BaseModel):
     """
     An interrupted edit was completed, or taken back, whole.
@@ -1180,6 +1220,11 @@ class Grade(BaseModel):
     id: str
     type: str
     status: Mark
+    command: str | None = None
+    """
+    What a command grader ran.
+    """
+
     faults: list[Fault]
 
 
@@ -1516,6 +1561,36 @@ What needs no approval.
 """
 
 
+class ModeChangedEvent(BaseModel):
+    """
+    The person has changed the mode while the run was at work. It holds until the next resume.
+    """
+
+    type: Literal["mode_changed"]
+    mode: Mode
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
+
+
 class ModelAbandonedEvent(BaseModel):
     """
     A request failed for good, and was billed all the same.
@@ -1761,6 +1836,36 @@ class PlanUpdatedEvent(BaseModel):
     type: Literal["plan_updated"]
     plan: Body
     durable: bool
+    run_id: str
+    lane: str | None = None
+    """
+    The step of a workflow or a loop that it belongs to.
+    """
+
+    seq: int
+    """
+    Counts from 1.
+    """
+
+    time_ms: int
+    """
+    Since the Unix epoch.
+    """
+
+    v: int
+    prev: str | None
+    """
+    The hash of the previous record's stored bytes.
+    """
+
+
+class PlanningSetEvent(BaseModel):
+    """
+    While a run is planning, the model can only read.
+    """
+
+    type: Literal["planning_set"]
+    is_planning: bool
     run_id: str
     lane: str | None = None
     """
@@ -3238,6 +3343,9 @@ Event = TypeAliasType(
     | CallIdentifiedEvent
     | ApprovalRequestedEvent
     | ApprovalSettledEvent
+    | ModeChangedEvent
+    | PlanningSetEvent
+    | ConversationRewoundEvent
     | CallStartedEvent
     | EditSettledEvent
     | EffectUnknownEvent
@@ -3295,6 +3403,7 @@ How what a command replaces outside the tree is kept for undo.
 
 ApplyStartedEvent.model_rebuild()
 ApprovalRequestedEvent.model_rebuild()
+ApprovalSettledEvent.model_rebuild()
 Assignment.model_rebuild()
 Attempt.model_rebuild()
 CallFinishedEvent.model_rebuild()

@@ -256,7 +256,7 @@ export interface ApproveOptions {
    */
   for_run?: boolean;
   /**
-   * As `for_run`, and give the project's later runs the same paths, ports and hosts.
+   * As `for_run`, and give the project's later runs the same paths, ports and hosts, and commands like this one.
    */
   for_project?: boolean;
   /**

@@ -243,6 +243,9 @@ export type Event =
   | CallIdentifiedEvent
   | ApprovalRequestedEvent
   | ApprovalSettledEvent
+  | ModeChangedEvent
+  | PlanningSetEvent
+  | ConversationRewoundEvent
   | CallStartedEvent
   | EditSettledEvent
   | EffectUnknownEvent
@@ -886,6 +889,10 @@ export interface Grade {
   id: string;
   type: string;
   status: Mark;
+  /**
+   * What a command grader ran.
+   */
+  command?: string | null;
   faults: Fault[];
 }
 export interface Fault {
@@ -1694,6 +1701,10 @@ export interface ApprovalRequestedEvent {
    */
   scopes: string[];
   grants?: GrantTerms;
+  /**
+   * The allow rules that an answer of [`ApprovalAnswer::ForProject`] would keep.
+   */
+  rules?: string[];
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.
@@ -1717,6 +1728,85 @@ export interface ApprovalSettledEvent {
   type: "approval_settled";
   call_id: string;
   answer: Answer;
+  /**
+   * Why the person said no.
+   */
+  reason?: Body | null;
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * The person has changed the mode while the run was at work. It holds until the next resume.
+ */
+export interface ModeChangedEvent {
+  type: "mode_changed";
+  mode: Mode;
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * While a run is planning, the model can only read.
+ */
+export interface PlanningSetEvent {
+  type: "planning_set";
+  is_planning: boolean;
+  run_id: string;
+  /**
+   * The step of a workflow or a loop that it belongs to.
+   */
+  lane?: string | null;
+  /**
+   * Counts from 1.
+   */
+  seq: number;
+  /**
+   * Since the Unix epoch.
+   */
+  time_ms: number;
+  v: number;
+  /**
+   * The hash of the previous record's stored bytes.
+   */
+  prev: string | null;
+}
+/**
+ * The model forgets the events from number `from_seq` up to this one.
+ */
+export interface ConversationRewoundEvent {
+  type: "conversation_rewound";
+  from_seq: number;
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.

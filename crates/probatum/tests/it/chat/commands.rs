@@ -130,7 +130,7 @@ fn with_a_worktree_every_message_works_on_the_copy() {
     world.commit_all();
     let server = serve([edit("f", "one", "two"), done(), edit("f", "two", "three"), done()]);
     let mut chat = world.chat(&server, &[FULL, &["--worktree", "--check", "test -f f"]].concat());
-    assert_has(chat.ask("first"), "probatum apply");
+    assert_has(chat.ask("first"), "/apply");
     chat.ask("second");
     assert_has(chat.ask("/diff"), "-one\n  +three");
     chat.ask("/check");
@@ -151,6 +151,6 @@ fn a_refused_resume_leaves_the_worktree_in_force() {
     let server = serve([edit("f", "one", "two"), done()]);
     let mut chat = world.chat(&server, &[FULL, &["--worktree"]].concat());
     assert_has(chat.ask("/resume last"), "./check");
-    assert_has(chat.ask("go"), "probatum apply");
+    assert_has(chat.ask("go"), "/apply");
     assert_eq!(world.read("f"), "one\n");
 }

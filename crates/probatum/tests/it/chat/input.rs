@@ -8,7 +8,9 @@ use crate::world::*;
 fn lines_pastes_and_edits_arrive_exactly() {
     let (world, server) = (World::new(), serve(vec![done(); 3]));
     let mut chat = world.chat(&server, &[]);
-    chat.ask("one\\\rtwo\x1b\rthree\nfour");
+    chat.press("one\\\r");
+    chat.wait("a second line", |chat| chat.text().contains("› one\n"));
+    chat.ask("two\x1b\rthree\nfour");
     chat.press("\x1b[200~/exit it\r\n\tpasted\x1b[2J\r\x1b[201~end");
     chat.expect("pasted\\u{1b}[2J");
     chat.press("\x01\x0b\x7f\x1b[A\x01 \r");

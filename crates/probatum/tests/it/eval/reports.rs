@@ -44,6 +44,17 @@ fn the_xml_parses_and_keeps_text_as_text() {
     assert_has(&read, HOSTILE);
 }
 
+/// The report's document, once `probe` has run in it.
+fn in_chromium(world: &World, probe: &str) -> String {
+    world.write(
+        "probe.html",
+        world.read("r.html").replace("Content-Security-Policy", "none") + probe,
+    );
+    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
+    let as_root = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
+    world.shell(&format!("chromium {flags} {as_root} --user-data-dir=../tmp/browser --window-size=1200,900 --dump-dom file://$PWD/probe.html"))
+}
+
 #[test]
 fn the_page_shows_a_failure_beside_its_story_in_chromium() {
     let world = failing_with_hostile_text();
@@ -55,13 +66,7 @@ fn the_page_shows_a_failure_beside_its_story_in_chromium() {
           fault: all('.fault pre').map(e => e.innerText), timeline: all('.timeline li').length,
           added: all('.diff .added').at(-1).innerText, beside: box('.diff')[0].left > box('.fault')[0].right,
           overflows: document.documentElement.scrollWidth > innerWidth }) + 'FOUND'</script>";
-    world.write(
-        "probe.html",
-        world.read("r.html").replace("Content-Security-Policy", "none") + probe,
-    );
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
-    let as_root = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
-    let dom = world.shell(&format!("chromium {flags} {as_root} --user-data-dir=../tmp/browser --window-size=1200,900 --dump-dom file://$PWD/probe.html"));
+    let dom = in_chromium(&world, probe);
     let found = dom
         .split("FOUND")
         .nth(1)
@@ -81,6 +86,28 @@ fn the_page_shows_a_failure_beside_its_story_in_chromium() {
     assert_has(&found["fault"][0], "please");
     assert_has(found["fault"][1].as_str().unwrap(), HOSTILE);
     assert_has(found["added"].as_str().unwrap(), HOSTILE);
+}
+
+#[test]
+fn the_page_shows_the_prompt_the_failing_test_and_the_graders_command() {
+    let grader = json!({ "type": "command", "command": "test", "args": ["-f", "wanted"] });
+    let checks = json!([{ "command": "python3 -m unittest" }]);
+    let graders = json!([{ "type": "outcome" }, grader]);
+    let scenario =
+        json!({ "input": "Mend it.\nAnd be quick.", "checks": checks, "graders": graders });
+    let world = suite(&runs("touch other"), [scenario])
+        .configured(&format!("{}runtime: {{maxRepairs: 0}}", super::CONFIG));
+    world.write(
+        "fixture/test_a.py",
+        "import unittest\nclass T(unittest.TestCase):\n def test_red(self): self.fail()\n",
+    );
+    let said = world.probatum(&["eval", "--html", "r.html"]);
+    assert_eq!(said.code, 1, "{said:?}");
+    let probe = "<script>document.body.textContent = document.body.innerText</script>";
+    let shown = in_chromium(&world, probe);
+    ["Mend it.\nAnd be quick.", "test_red", "test -f wanted"]
+        .iter()
+        .for_each(|part| assert_has(&shown, part));
 }
 
 #[test]

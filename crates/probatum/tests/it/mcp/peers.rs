@@ -11,7 +11,7 @@ use crate::samples::UNITTEST;
 use crate::world::{Said, World};
 
 const TOKEN: &str = "dummy-token-0123456789";
-const NODE: &str = "node/bin/node";
+pub(crate) const NODE: &str = "node/bin/node";
 
 pub(crate) fn installed(path: &str) -> PathBuf {
     let path = env::home_dir().unwrap().join(".cache/probatum-mcp-hosts").join(path);
@@ -20,7 +20,7 @@ pub(crate) fn installed(path: &str) -> PathBuf {
 }
 
 /// Puts a script from `tests/hosts` where Node finds the installed packages.
-fn script(world: &World, name: &str) -> PathBuf {
+pub(crate) fn script(world: &World, name: &str) -> PathBuf {
     let copy = world.path(&format!("../{name}"));
     fs::copy(format!("{}/tests/hosts/{name}", env!("CARGO_MANIFEST_DIR")), &copy).unwrap();
     std::os::unix::fs::symlink(installed("node_modules"), world.path("../node_modules")).unwrap();

@@ -128,8 +128,9 @@ fn an_approval_holds_only_for_what_the_page_showed() {
     };
     assert_eq!(approve(&"0".repeat(64)), 409);
     failed(chat.bash(&hub, "true"), "approval_required");
-    assert_eq!([approve(page.field("subject")), approve(page.field("subject"))], [303, 409]);
+    assert_eq!([approve(page.field("subject")), approve(page.field("subject"))], [303, 303]);
     ok(chat.bash(&hub, "true"));
+    assert_eq!(approve(page.field("subject")), 409);
 }
 
 #[test]
@@ -180,15 +181,13 @@ fn the_console_gets_no_more_from_a_runner_than_its_owner_offers() {
         browser.get(&hub, &other).body,
         browser.get(&hub, "/console/runs/laptop/0123456789ab").body
     );
-    assert_eq!(browser.post(&hub, &other, &[("action", "undo")]).status, 404);
+    let undo = [("action", "undo"), ("subject", &"0".repeat(64))];
+    assert_eq!(browser.post(&hub, &other, &undo).status, 404);
     for page in ["diff", "undo"] {
         let shown = browser.get(&hub, &format!("{offered}/{page}")).body;
         assert!(shown.contains("42-shown") && !shown.contains("42-hidden"), "{shown}");
     }
-    assert_has(
-        browser.post(&hub, &offered, &[("action", "undo")]).body,
-        "this runner is read-only",
-    );
+    assert_has(browser.post(&hub, &offered, &undo).body, "this runner is read-only");
     assert!(runner.world.has("offered/.env"));
 
     runner.process.end(Signal::TERM);
@@ -208,8 +207,12 @@ fn undo_in_the_console_is_held_to_the_runners_present_rules() {
     let page =
         format!("/console/runs/laptop/{}", world.json(&["runs"], 0)[0]["run_id"].as_str().unwrap());
     let runner = hub.enrol("laptop", world.configured("permissions: {deny: ['edit(kept)']}"), &[]);
+    let browser = Browser::sign_in(&hub);
+    let preview = browser.get(&hub, &format!("{page}/undo"));
     assert_has(
-        Browser::sign_in(&hub).post(&hub, &page, &[("action", "undo")]).body,
+        browser
+            .post(&hub, &page, &[("action", "undo"), ("subject", preview.field("subject"))])
+            .body,
         "deny changing",
     );
     assert_eq!(runner.world.read("kept"), "run\n");

@@ -1,4 +1,4 @@
-//! Writes to the client, and matches its replies to the worker's own requests.
+//! Writes to the client, and matches its replies to our own requests.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -11,9 +11,9 @@ use probatum_core::Cancel;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::messages::RpcError;
+use crate::RpcError;
 
-pub(crate) enum Reply {
+pub enum Reply {
     Result(Value),
     Error(String),
     TimedOut,
@@ -22,8 +22,11 @@ pub(crate) enum Reply {
     Withheld,
 }
 
-#[derive(Default)]
-pub(crate) struct Connection(Mutex<Requests>);
+pub struct Connection {
+    requests: Mutex<Requests>,
+    /// The notification that withdraws a request, and its field for the request's id.
+    withdrawal: [&'static str; 2],
+}
 
 #[derive(Default)]
 struct Requests {
@@ -32,19 +35,23 @@ struct Requests {
 }
 
 impl Connection {
-    pub(crate) fn answer(&self, id: &Value, answer: Result<Value, RpcError>) {
+    pub fn withdrawing_by(method: &'static str, id_field: &'static str) -> Self {
+        Self { requests: Mutex::default(), withdrawal: [method, id_field] }
+    }
+
+    pub fn answer(&self, id: &Value, answer: Result<Value, RpcError>) {
         send(match answer {
             Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
             Err(error) => json!({ "jsonrpc": "2.0", "id": id, "error": error }),
         });
     }
 
-    /// `event` is JSON, which goes out as it stands.
-    pub(crate) fn notify(&self, event: impl Display) {
-        send(format_args!(r#"{{"jsonrpc":"2.0","method":"event","params":{event}}}"#));
+    /// `params` is JSON, which goes out as it stands.
+    pub fn notify(&self, method: &'static str, params: impl Display) {
+        send(format_args!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{params}}}"#));
     }
 
-    pub(crate) fn ask(
+    pub fn ask(
         &self,
         method: &str,
         params: impl Serialize,
@@ -56,7 +63,7 @@ impl Connection {
         }
         let (sender, replies) = mpsc::channel();
         let id = {
-            let mut requests = self.0.lock();
+            let mut requests = self.requests.lock();
             requests.last_id += 1;
             let id = requests.last_id;
             requests.open.insert(id, sender.clone());
@@ -65,15 +72,16 @@ impl Connection {
         let _subscription = cancel.subscribe(move || drop(sender.send(Reply::Interrupted)));
         send(json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }));
         let reply = replies.recv_timeout(timeout).unwrap_or(Reply::TimedOut);
-        if self.0.lock().open.remove(&id).is_some() {
-            send(json!({ "jsonrpc": "2.0", "method": "cancel", "params": { "id": id } }));
+        if self.requests.lock().open.remove(&id).is_some() {
+            let [method, id_field] = self.withdrawal;
+            self.notify(method, json!({ id_field: id }));
         }
         reply
     }
 
     /// A reply that comes too late is dropped.
-    pub(crate) fn deliver(&self, id: &Value, reply: Reply) {
-        if let Some(asker) = id.as_u64().and_then(|id| self.0.lock().open.remove(&id)) {
+    pub fn deliver(&self, id: &Value, reply: Reply) {
+        if let Some(asker) = id.as_u64().and_then(|id| self.requests.lock().open.remove(&id)) {
             asker.send(reply).ok();
         }
     }

@@ -1,6 +1,8 @@
 //! Reads the files that a message names with `@`, as far as the run's policy lets the model see them.
 
-use probatum_core::{Cancel, Image, MOST_ATTACHED_IMAGES, Place, Policy, Secrets};
+use std::path::Path;
+
+use probatum_core::{Cancel, Image, MOST_ATTACHED_IMAGES, Place, Policy, Secrets, Skill};
 use probatum_runtime::Message;
 use probatum_workspace::{
     FileError, PageStart, PreparedImage, SearchScope, TextFile, TextPage, UnusableImage, Workspace,
@@ -12,46 +14,83 @@ const OPENING: &str = "\n\n<attached path=";
 /// These may end the sentence, and not the name.
 const PUNCTUATION: [char; 9] = ['.', ',', ';', ':', '!', '?', ')', '\'', '`'];
 
-pub(crate) struct MentionableFiles {
+pub struct MentionableFiles {
     workspace: Workspace,
     policy: Policy,
     secrets: Secrets,
+    pub skills: Vec<Skill>,
 }
 
 impl MentionableFiles {
-    pub(crate) fn under(policy: &Policy, secrets: &Secrets) -> std::io::Result<Self> {
+    pub(crate) fn under(
+        policy: &Policy,
+        secrets: &Secrets,
+        skills: Vec<Skill>,
+    ) -> std::io::Result<Self> {
         let (policy, secrets) = (policy.clone(), secrets.clone());
-        Ok(Self { workspace: Workspace::open(&policy.project)?, policy, secrets })
+        Ok(Self { workspace: Workspace::open(&policy.project)?, policy, secrets, skills })
     }
 
     /// A mention that names nothing, such as `@override`, is just a word.
     pub(crate) fn attach(&self, typed: &str) -> Result<Message, String> {
         let mut places = Vec::new();
         for place in mentions(typed).filter_map(|name| self.find(name)) {
-            if !self.policy.may_read(&place) {
-                return Err(format!("the permissions do not let the model read {place}"));
-            }
-            if !places.contains(&place) {
-                places.push(place);
-            }
+            places.extend((!places.contains(&place)).then_some(place));
             if places.len() > MOST_FILES {
                 return Err(format!("a message takes at most {MOST_FILES} files"));
             }
         }
         let mut message = Message { text: typed.to_owned(), images: Vec::new() };
-        for place in &places {
-            let body = self.read(place, &mut message.images).map_err(|error| error.to_string())?;
-            let name = json!(place.to_string());
-            message.text += &format!("{OPENING}{name}>\n{}\n</attached>", body.trim_end());
-        }
-        if message.images.len() > MOST_ATTACHED_IMAGES {
-            return Err(format!("a message takes at most {MOST_ATTACHED_IMAGES} images"));
-        }
+        places.iter().try_for_each(|place| self.attach_place(place, &mut message))?;
         Ok(message)
     }
 
+    /// Adds a file that an editor names. `text` is what the editor has of it, which may be a selection, or unsaved.
+    pub fn attach_file(
+        &self,
+        path: &Path,
+        text: Option<&str>,
+        message: &mut Message,
+    ) -> Result<(), String> {
+        let place = self.workspace.locate(path).map_err(|error| error.to_string())?;
+        match text {
+            Some(text) if !self.policy.conceals(&place) => {
+                probatum_gate::learn_file(&self.secrets, &self.policy, &place, text);
+                self.attach_text(&place.to_string(), text, message);
+                Ok(())
+            }
+            _ => self.attach_place(&place, message),
+        }
+    }
+
+    pub fn attach_text(&self, name: &str, text: &str, message: &mut Message) {
+        let (name, text) = (json!(name), self.secrets.mask(text));
+        message.text += &format!("{OPENING}{name}>\n{}\n</attached>", text.trim_end());
+    }
+
+    pub(crate) fn attach_skill(&self, skill: &Skill, message: &mut Message) -> Result<(), String> {
+        let path = skill.folder.join(Skill::FILE_NAME);
+        let read =
+            self.workspace.locate(&path).and_then(|place| self.read(&place, &mut Vec::new()));
+        let text = format!(
+            "The user asks you to follow this skill.\n{}",
+            read.map_err(|it| it.to_string())?
+        );
+        self.attach_text(&path.to_string_lossy(), &text, message);
+        Ok(())
+    }
+
+    fn attach_place(&self, place: &Place, message: &mut Message) -> Result<(), String> {
+        if !self.policy.may_read(place) {
+            return Err(format!("the permissions do not let the model read {place}"));
+        }
+        let body = self.read(place, &mut message.images).map_err(|error| error.to_string())?;
+        self.attach_text(&place.to_string(), &body, message);
+        require_few_images(message)
+    }
+
     /// The paths that begin with `typed`, up to their next slash.
-    pub(crate) fn complete(&self, typed: &str) -> Vec<String> {
+    pub fn complete(&self, typed: &str) -> Vec<String> {
         let (directory, start) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
         let start = start.to_lowercase();
         let is_wanted = |name: &str| {
@@ -114,6 +153,13 @@ impl MentionableFiles {
     }
 }
 
+pub fn require_few_images(message: &Message) -> Result<(), String> {
+    match message.images.len() {
+        ..=MOST_ATTACHED_IMAGES => Ok(()),
+        _ => Err(format!("a message takes at most {MOST_ATTACHED_IMAGES} images")),
+    }
+}
+
 /// Each `@name` or `@"a name"` that begins a word.
 fn mentions(typed: &str) -> impl Iterator<Item = &str> {
     let begins_word = |at: &usize| {
@@ -129,7 +175,7 @@ fn mentions(typed: &str) -> impl Iterator<Item = &str> {
 }
 
 /// What the person typed, and the names of what went with it.
-pub(crate) fn take_apart(message: &str) -> (&str, Vec<String>) {
+pub fn take_apart(message: &str) -> (&str, Vec<String>) {
     let mut parts = message.split(OPENING);
     let typed = parts.next().unwrap_or_default();
     let name = |part: &str| serde_json::from_str(part.split_once(">\n")?.0).ok();

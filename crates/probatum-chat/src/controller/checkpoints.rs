@@ -1,14 +1,16 @@
-//! `/checkpoints`, `/diff`, `/undo` and `/redo`. A checkpoint is the files just before a call that changed them.
+//! `/checkpoints`, `/diff`, `/undo`, `/rewind` and `/redo`. A checkpoint is the files just before a call that changed them.
 
-use probatum_core::{Author, Body, CallId, ContentStore, Event, Restore, RunState, Span};
+use probatum_core::{
+    Author, Body, CallId, ContentStore, Event, MessageSender, Restore, RunState, Span,
+};
 use probatum_render::outside_tree;
 use probatum_render::text::{self, FAINT, STRONG, paint};
 use probatum_runtime::{Changes, Failure, RestoreMode, RunError};
 use probatum_workspace::{ChangesOutsideTree, changes};
 
 use super::ChatController;
-use crate::mentions;
 use crate::slash_commands::RestoreTarget;
+use crate::{ChatUpdate, mentions};
 
 const MOST_LISTED: usize = 50;
 const MOST_DIFF_LINES: usize = 2000;
@@ -18,6 +20,13 @@ const WIDEST: usize = 60;
 struct MessageCheckpoints {
     message: Body,
     checkpoints: Vec<Checkpoint>,
+}
+
+struct HeardMessage {
+    seq: u64,
+    text: Body,
+    /// The last one before it.
+    last_call: CallId,
 }
 
 struct Checkpoint {
@@ -139,11 +148,67 @@ impl ChatController {
                 Restore::Undo { to: first.map(|checkpoint| checkpoint.call) }
             }
         };
+        self.carry_out(restore, skip_conflicts).map(drop)
+    }
+
+    /// Returns whether the files are restored.
+    fn carry_out(&mut self, restore: Restore, skip_conflicts: bool) -> Result<bool, Failure> {
         let mode = RestoreMode { dry_run: false, skip_conflicts };
-        let (account, _) = self.with_run(None, |run| {
-            Ok(probatum_render::restore::of(&run.restore(restore, mode)?, "/redo"))
+        let ((account, is_blocked), _) = self.with_run(None, |run| {
+            let restored = run.restore(restore, mode)?;
+            Ok((probatum_render::restore::of(&restored, "/redo"), restored.is_blocked))
         })?;
         self.ui.text(account);
+        Ok(!is_blocked)
+    }
+
+    /// Takes the files and the conversation back to just before one of the user's messages.
+    pub(super) fn rewind(
+        &mut self,
+        target: &RestoreTarget,
+        skip_conflicts: bool,
+    ) -> Result<(), Failure> {
+        let state = self.state()?;
+        let heard = self.heard_messages(&state)?;
+        let message = match *target {
+            RestoreTarget::Start => heard.first(),
+            RestoreTarget::Call(call) if !state.calls.past.contains_key(&call) => {
+                return Err(RunError::NoSuchCall(self.run_id()?, call).into());
+            }
+            RestoreTarget::Call(call) => heard.iter().rfind(|message| message.last_call < call),
+            RestoreTarget::LastMessage | RestoreTarget::Redo => heard.last(),
+        };
+        let message =
+            message.ok_or_else(|| Failure::usage("the model has heard no message to forget"))?;
+        let checkpoints =
+            self.checkpoints_by_message(&state)?.into_iter().flat_map(|it| it.checkpoints);
+        let first = checkpoints
+            .filter(|it| !it.is_undone)
+            .map(|it| it.call)
+            .find(|call| *call > message.last_call);
+        if first.is_none() || self.carry_out(Restore::Undo { to: first }, skip_conflicts)? {
+            self.with_run(None, |run| Ok(run.rewind(message.seq)?))?;
+            let text = self.store.get_text(message.text)?;
+            self.ui.show(ChatUpdate::Draft(mentions::take_apart(&text).0.to_owned()));
+        }
         Ok(())
+    }
+
+    /// Those of the user's messages that the model has been sent, and has not forgotten.
+    fn heard_messages(&self, state: &RunState) -> Result<Vec<HeardMessage>, Failure> {
+        let (mut heard, mut last_call) = (Vec::new(), CallId(0));
+        self.store.read_after(self.run_id()?, 0, |entry| {
+            let (seq, is_own) = (entry.record.seq, entry.record.lane.is_none());
+            match entry.record.event {
+                Event::CallRequested { call_id, .. } => last_call = call_id,
+                Event::MessageSent { text, speaker: MessageSender::User } if is_own => {
+                    heard.push(HeardMessage { seq, text, last_call })
+                }
+                _ => {}
+            }
+            Ok::<_, Failure>(())
+        })?;
+        heard.retain(|message| !state.rewound.iter().any(|it| it.contains(&message.seq)));
+        Ok(heard)
     }
 }

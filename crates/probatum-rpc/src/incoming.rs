@@ -2,26 +2,38 @@
 
 use std::io::BufRead;
 
-use probatum_runtime::{JsonLine, read_json_line};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::connection::Reply;
-use super::messages::{LONGEST_LINE, RpcError};
+use crate::{JsonLine, Reply, RpcError, read_json_line};
 
-pub(crate) enum Message {
+pub enum Message {
     Request { id: Value, method: String, params: Value },
-    Notification { method: String },
+    Notification { method: String, params: Value },
     Reply { id: Value, reply: Reply },
+}
+
+/// What is read of a line that is too long.
+#[derive(Default, Deserialize)]
+struct Envelope {
+    id: Option<Value>,
+    method: Option<serde::de::IgnoredAny>,
 }
 
 /// What is wrong with a line, and its id as far as that can be told.
 type BadLine = (Value, RpcError);
 
 /// `None` at the end of the input, and once it cannot be read.
-pub(crate) fn next(input: &mut impl BufRead) -> Option<Result<Message, BadLine>> {
-    Some(match read_json_line::<()>(input, LONGEST_LINE).ok()?? {
+pub fn next_message(input: &mut impl BufRead, longest: usize) -> Option<Result<Message, BadLine>> {
+    Some(match read_json_line::<Envelope>(input, longest).ok()?? {
         JsonLine::Whole(line) => parse(&line),
-        JsonLine::TooLong(()) => Err((Value::Null, RpcError::too_long())),
+        JsonLine::TooLong(Envelope { id, method }) => {
+            let why = format!("a line may have at most {longest} bytes");
+            Err((
+                id.filter(|_| method.is_some()).unwrap_or_default(),
+                RpcError::invalid_request(why),
+            ))
+        }
     })
 }
 
@@ -42,7 +54,7 @@ fn parse(line: &[u8]) -> Result<Message, BadLine> {
             Ok(Message::Request { id, method, params: params.unwrap_or_default() })
         }
         (None, Some(Value::String(method)), None, None) if is_sound => {
-            Ok(Message::Notification { method })
+            Ok(Message::Notification { method, params: params.unwrap_or_default() })
         }
         (Some(id), None, Some(result), None) if is_sound => {
             Ok(Message::Reply { id, reply: Reply::Result(result) })
@@ -51,7 +63,7 @@ fn parse(line: &[u8]) -> Result<Message, BadLine> {
             let message = error["message"].as_str().unwrap_or("it failed").to_owned();
             Ok(Message::Reply { id, reply: Reply::Error(message) })
         }
-        // The id of a reply is one of the worker's own, so an error under it would mislead.
+        // The id of a reply is one of our own, so an error under it would mislead.
         (id, method, ..) => {
             let id = id.filter(|id| is_usable(id) && method.is_some());
             Err((id.unwrap_or_default(), RpcError::not_a_message()))

@@ -1,12 +1,12 @@
 //! Says where the run stands, and how to go on from there without leaving the chat.
 
 use probatum_config::Config;
-use probatum_core::{Command, Limits, Mode, Outcome, Reason, RunState, Spent};
+use probatum_core::{Command, Limits, Outcome, Reason, RunState, Spent};
 use probatum_render::summary;
 use probatum_render::text::{self, FAINT, STRONG, name_of, paint};
 use probatum_runtime::{Project, Report, preflight};
 
-use crate::status::ChatStatus;
+use crate::{ChatStatus, describe_mode};
 
 /// The headline and the next step. With `evidence`, all that `run` would say between them.
 pub(super) fn of(report: &Report<'_>, evidence: bool) -> String {
@@ -31,9 +31,7 @@ pub(super) fn of(report: &Report<'_>, evidence: bool) -> String {
         true => Some(row("/redo", "bring the change back")),
         false => Some(format!("{}  {}", row("/diff", "review it"), row("/undo", "take it back"))),
     };
-    let apply = report
-        .is_unapplied
-        .then(|| row(&format!("probatum apply {}", report.run_id), "merge it into your own files"));
+    let apply = report.is_unapplied.then(|| row("/apply", "merge it into your own files"));
     let past_tests = summary::way_past_tests(report).into_iter();
     let next = past_tests.chain(go_on).chain(apply).chain(files).collect();
     match evidence {
@@ -63,14 +61,6 @@ pub(super) fn renew(limits: &mut Limits, allowance: &Limits, spent: &Spent, reas
             limits.max_cost_usd = allowance.max_cost_usd.map(|more| used + more);
         }
         _ => {}
-    }
-}
-
-pub(super) fn describe_mode(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Ask => "edits and commands need approval",
-        Mode::Assisted => "commands need approval",
-        Mode::Full => "edits and commands need no approval",
     }
 }
 
