@@ -65,13 +65,25 @@ impl Editor {
     pub(crate) fn welcome(&self) {
         let held = self.known.lock().held.take();
         held.into_iter().flatten().for_each(|update| self.send(update));
+        let commands = acp::AvailableCommandsUpdate::new(self.commands());
+        self.send(SessionUpdate::AvailableCommandsUpdate(commands));
+    }
+
+    pub(crate) fn list_commands(&self) {
+        let row = |it: acp::AvailableCommand| format!("/{:12} {}", it.name, it.description);
+        self.text(Vec::from_iter(self.commands().into_iter().map(row)).join("\n"));
+    }
+
+    fn commands(&self) -> Vec<acp::AvailableCommand> {
         let own = slash_commands::ALL.iter().filter(|(name, ..)| !NOT_OFFERED.contains(name));
-        let own = own.map(|(name, arguments, purpose)| command(&name[1..], arguments, purpose));
+        let own = own.map(|&(name, arguments, purpose)| match name {
+            "/resume" => command("resume", "", "go on with a paused run"),
+            _ => command(&name[1..], arguments, purpose),
+        });
         let skills = self.files().map(|files| files.skills.clone()).unwrap_or_default();
         let skills =
             skills.iter().map(|it| command(&it.name, "[TASK]", &text::line(&it.description)));
-        let commands = acp::AvailableCommandsUpdate::new(own.chain(skills).collect());
-        self.send(SessionUpdate::AvailableCommandsUpdate(commands));
+        own.chain(skills).collect()
     }
 
     pub(crate) fn files(&self) -> Option<Arc<MentionableFiles>> {

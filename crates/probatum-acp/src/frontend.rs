@@ -114,7 +114,8 @@ impl Frontend for EditorFrontend {
         let mut fields = hunks::shown(call.shown(), call.writes, &self.job.project.root)
             .kind(kind_of(call.tool));
         let content = fields.content.get_or_insert_default();
-        let whole = if content.is_empty() { call.shown() } else { call.target };
+        let says_it_all = !content.is_empty() && !hunks::has_invisible_parts(call.shown());
+        let whole = if says_it_all { call.target } else { call.shown() };
         let shown = approval::question(call.tool, whole, &risk.places, &risk.danger);
         content.push(fenced(&shown.join("\n")).into());
         fields.title = Some(title_of(call.tool, call.target));

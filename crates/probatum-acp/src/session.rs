@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Sender};
 
 use agent_client_protocol_schema::v1 as acp;
 use parking_lot::Mutex;
-use probatum_chat::slash_commands::ChatInput;
+use probatum_chat::slash_commands::{ChatInput, CommandOnRun};
 use probatum_chat::{ChatController, ChatOptions, ChatScreen, ChatWork, Switches, describe_mode};
 use probatum_core::{Cancel, Interrupt, Reason, RunId};
 use probatum_rpc::RpcError;
@@ -138,6 +138,12 @@ fn take_turn(
     let files =
         editor.files().ok_or_else(|| RpcError::internal("the session is still starting"))?;
     let work = match prompt::read(blocks, &files).map_err(RpcError::invalid_params)? {
+        ChatInput::Work(ChatWork::Command(CommandOnRun::Resume(Some(_)))) => {
+            editor.note(
+                "a session stays with its run; open the other from the editor's list of sessions",
+            );
+            None
+        }
         ChatInput::Work(work) => Some(work),
         ChatInput::Plan(task) => {
             chat.switches
@@ -151,8 +157,12 @@ fn take_turn(
             editor.note(&format!("in mode {}: {}", text::name_of(mode), describe_mode(mode)));
             None
         }
-        ChatInput::Help | ChatInput::Exit => {
-            editor.note("type / for the commands; the editor itself ends a session");
+        ChatInput::Help => {
+            editor.list_commands();
+            None
+        }
+        ChatInput::Exit => {
+            editor.note("the editor itself ends a session");
             None
         }
     };

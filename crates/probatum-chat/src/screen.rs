@@ -21,7 +21,7 @@ pub trait ChatScreen: Send + Sync {
     }
 
     fn note(&self, note: &str) {
-        self.text(paint(FAINT, format!("· {}", text::line(note))));
+        self.text(paint(FAINT, format!("· {}", text::block(note).replace('\n', "\n  "))));
     }
 }
 

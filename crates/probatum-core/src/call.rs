@@ -109,9 +109,16 @@ impl ApprovalReply {
 
     /// Reads a denial as a person types it: `n` or `no`, and perhaps a reason.
     pub fn typed_denial(typed: &str) -> Option<Self> {
+        let typed = typed.trim();
         let is_a_gap = |c: char| c.is_whitespace() || [',', ':', ';'].contains(&c);
-        let (word, rest) = typed.trim().split_once(is_a_gap).unwrap_or((typed.trim(), ""));
-        ["n", "no"].iter().any(|no| word.eq_ignore_ascii_case(no)).then(|| Self::denial(rest))
+        let (word, rest) = typed.split_once(is_a_gap).unwrap_or((typed, ""));
+        // In "no new files", the first word is part of the reason.
+        let is_a_sentence = typed[word.len()..].starts_with(char::is_whitespace);
+        match word.to_ascii_lowercase().as_str() {
+            "no" if is_a_sentence => Some(Self::denial(typed)),
+            "n" | "no" => Some(Self::denial(rest)),
+            _ => None,
+        }
     }
 }
 

@@ -47,12 +47,16 @@ impl GitDirs {
         Self::of_checkout(top, project).unwrap_or_default()
     }
 
+    /// They need not exist.
+    pub fn config_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.protected.iter().filter(|path| is_config(path))
+    }
+
     /// Lets a command that names `git remote`, `git submodule` or the like write git's config. This is a courtesy
     /// and no barrier: what any command writes there is compared afterwards.
     pub fn unlock_config_for(&mut self, argv: &[String]) {
         if WRITES_CONFIG.as_ref().is_some_and(|writes| writes.is_match(argv.join(" ").as_bytes())) {
-            self.protected
-                .retain(|path| !path.ends_with("config") && !path.ends_with("config.worktree"));
+            self.protected.retain(|path| !is_config(path));
         }
     }
 
@@ -93,6 +97,10 @@ impl GitDirs {
         let content_stores = ["objects", "lfs", "modules"].map(|name| common.join(name)).into();
         Some(Self { outside, readable: readable.map(Path::to_owned), protected, content_stores })
     }
+}
+
+fn is_config(path: &Path) -> bool {
+    path.ends_with("config") || path.ends_with("config.worktree")
 }
 
 impl Confinement {

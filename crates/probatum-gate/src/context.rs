@@ -49,8 +49,8 @@ impl ToolContext {
         self.0.jobs().missing_grants(job, output)
     }
 
-    pub fn can_hold_to_reading(&self) -> bool {
-        self.0.jobs().can_hold_to_reading()
+    pub fn can_hold_to_reading(&self, command: &probatum_core::Command) -> bool {
+        self.0.jobs().can_hold_to_reading(command)
     }
 
     pub fn user_proxy(&self) -> probatum_core::UserProxy {

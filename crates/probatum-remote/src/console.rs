@@ -238,7 +238,8 @@ impl ConsoleRun<'_> {
             }
             account = carry_out(false)?;
         }
-        let told = probatum_render::restore::of(&account, "Redo, on the run's page, will");
+        let apply = format!("probatum apply {}", account.run.id());
+        let told = probatum_render::restore::of(&account, "Redo, on the run's page, will", &apply);
         Ok(RestorePreview {
             account: text::plain(&told),
             is_blocked: account.is_blocked,

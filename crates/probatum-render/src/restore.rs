@@ -10,8 +10,8 @@ use crate::text::{self, BAD, FAINT, GOOD, WARY, paint};
 
 const MOST_LISTED: usize = 12;
 
-/// `redo` is what the reader would type for one.
-pub fn of(report: &RestoreReport<'_>, redo: &str) -> String {
+/// `redo` and `apply` are what the reader would type for those.
+pub fn of(report: &RestoreReport<'_>, redo: &str, apply: &str) -> String {
     let RestoreOutcome { restoration, is_applied, uncovered } = &report.restored;
     let changes = &report.changes.files;
     let noted = |path: &Path, note: &str| {
@@ -78,18 +78,16 @@ pub fn of(report: &RestoreReport<'_>, redo: &str) -> String {
         ("Git", unless_blocked(git.collect())),
         (if report.is_blocked { "Conflicts" } else { "Skipped" }, left_alone(true)),
         ("Uncovered", beyond.concat()),
-        ("Worktree", Vec::from_iter(where_it_happened(report))),
+        ("Worktree", Vec::from_iter(where_it_happened(report, apply))),
         ("Next", Vec::from_iter(next)),
     ];
     headline(report, changes.len()) + &text::sections(sections)
 }
 
-fn where_it_happened(report: &RestoreReport<'_>) -> Option<String> {
+fn where_it_happened(report: &RestoreReport<'_>, apply: &str) -> Option<String> {
     report.run.policy().worktree.as_ref().filter(|_| report.restored.is_applied).map(|worktree| {
-        let (copy, run) = (text::path(&worktree.copy), report.run.id());
-        format!(
-            "only {copy} has changed; `probatum apply {run}` brings your own files level with it"
-        )
+        let copy = text::path(&worktree.copy);
+        format!("only {copy} has changed; `{apply}` brings your own files level with it")
     })
 }
 

@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 use probatum_core::{
-    Backend, CallId, Enforcement, Event, Grants, JobId, Place, Protection, RunId, RunningJob,
-    UnknownEffect,
+    Backend, CallId, Command, Enforcement, Event, Grants, JobId, Place, Protection, RunId,
+    RunningJob, UnknownEffect,
 };
 use probatum_exec::{
     CachedReadableHome, Confinement, Exit, FailedCommand, Job, JobEnding, JobStatus, Loopback,
@@ -155,10 +155,21 @@ impl Jobs<'_> {
     }
 
     /// Whether this machine's sandbox can do what [`Self::hold_to_reading`] asks, and the caller may have that unasked.
-    pub fn can_hold_to_reading(&self) -> bool {
+    pub fn can_hold_to_reading(&self, command: &Command) -> bool {
         let protections = &self.state.sandbox.isolation().protections;
         protections.get(&Protection::ProtectedProjectFiles) == Some(&Enforcement::Enforced)
             && !(self.run.is_hosted() && self.run.is_read_only())
+            && (!command.runs("git") || self.git_files_kept_from_readers().is_empty())
+    }
+
+    /// Git has its own copy of a file that a rule denies, and a remote's address can hold a token.
+    fn git_files_kept_from_readers(&self) -> Vec<PathBuf> {
+        let git = &self.state.confinement.git;
+        let has_secret = |path: &&PathBuf| {
+            fs::read(path).is_ok_and(|config| !self.run.secrets().masked_ranges(&config).is_empty())
+        };
+        let stores = git.content_stores.iter().filter(|_| self.run.policy().has_denied_reads());
+        stores.chain(git.config_files().filter(has_secret)).cloned().collect()
     }
 
     pub(crate) fn hold_to_reading(
@@ -168,6 +179,7 @@ impl Jobs<'_> {
     ) {
         confinement.is_frozen = true;
         confinement.hidden.extend(secret_files);
+        confinement.hidden.extend(self.git_files_kept_from_readers());
         confinement.withheld.extend(std::mem::take(&mut confinement.grants).env);
         // Through the run's own servers or caches, it could still bring about a change.
         confinement.loopback = None;

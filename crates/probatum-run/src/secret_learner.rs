@@ -1,6 +1,6 @@
 //! Keeps the run's secrets in step with the project's files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
@@ -16,8 +16,8 @@ pub(crate) struct LearnerState {
     /// The secrets of plain words that the project has been searched for.
     plain_values: Mutex<BTreeSet<String>>,
     dependencies_learnt: Once,
-    /// The directories outside the project whose secrets have been learnt.
-    searched: Mutex<BTreeSet<PathBuf>>,
+    /// The directories outside the project whose secrets have been learnt, each with its secret files.
+    searched: Mutex<BTreeMap<PathBuf, Vec<PathBuf>>>,
 }
 
 impl LearnerState {
@@ -60,7 +60,8 @@ impl SecretLearner<'_> {
     pub(crate) fn secret_files(&self) -> Vec<PathBuf> {
         let mut paths = self.state.files.lock().unstaged(&self.run.workspace);
         paths.retain(|path| !self.run.policy().reveals(&Place::Inside(path.clone())));
-        paths.iter().map(|path| self.run.workspace.root().join(path)).collect()
+        let inside = paths.iter().map(|path| self.run.workspace.root().join(path));
+        inside.chain(self.state.searched.lock().values().flatten().cloned()).collect()
     }
 
     /// For a run that is taken up again, and may have moved a `.env` in its earlier part.
@@ -72,9 +73,8 @@ impl SecretLearner<'_> {
     }
 
     pub(crate) fn learn_secrets_in(&self, directory: &Path) {
-        if self.state.searched.lock().insert(directory.to_owned()) {
-            SecretFiles::learn_once(directory, self.run.secrets());
-        }
+        let learn = || SecretFiles::learn_once(directory, self.run.secrets());
+        self.state.searched.lock().entry(directory.to_owned()).or_insert_with(learn);
     }
 
     /// Comes before the run first changes the project, and so fixes what its commands see of the home directory.

@@ -131,8 +131,10 @@ impl Verifier<'_> {
     }
 
     /// Only there can a check have files that the project lacks, or that another check must not find.
+    /// And while a run plans, not even a check may change the project.
     fn checks_only_in_views(&self) -> bool {
         self.run.judges_existing_change()
+            || self.run.read(|state| state.is_planning)
             || self.run.checks().iter().any(|it| !it.hidden.is_empty())
     }
 

@@ -27,7 +27,7 @@ impl OpenRun {
         if is_new {
             self.gate.run().start()?;
         }
-        let arguments = json!({ "command": command, "wait_secs": WAIT_SECS });
+        let arguments = json!({ "command": command, "wait_secs": WAIT_SECS, "read_only": false });
         let result = self.call_as_user(RuntimeTool::Bash, arguments)?;
         self.end_again(ending.as_ref()).map(|()| result)
     }

@@ -63,8 +63,16 @@ impl Args {
             Some(DoneConditions::One(only)) => vec![only],
             None => Vec::new(),
         };
+        // On several lines, one step could pass for several.
+        let on_one_line = |texts: &[String]| {
+            Vec::from_iter(texts.iter().map(|it| Vec::from_iter(it.split_whitespace()).join(" ")))
+        };
         let plan = match run.read(|state| state.plan) {
-            _ if !self.steps.is_empty() => Steps { steps: self.steps.clone(), done_when, done: 0 },
+            _ if !self.steps.is_empty() => Steps {
+                steps: on_one_line(&self.steps),
+                done_when: on_one_line(&done_when),
+                done: 0,
+            },
             Some(earlier) => serde_json::from_slice(&run.content().get(earlier.sha256)?)
                 .map_err(std::io::Error::from)?,
             None => return Err(ToolError::invalid("a plan needs at least one step")),

@@ -11,7 +11,7 @@ const KEYS: [(&str, &str); 9] = [
     ("Alt-Enter, Ctrl-J", "begin a new line; so does \\ before Enter"),
     ("@path", "send a file, a listing or an image along; Tab completes"),
     ("!command", "run it yourself, in the sandbox; the model is told"),
-    ("Shift-Tab", "go from ask to assisted to planning, also in mid-turn"),
+    ("Shift-Tab", "go from ask to planning to assisted, also in mid-turn"),
     ("Up, Down", "recall earlier messages"),
     ("Esc", "interrupt"),
     ("Ctrl-O", "unfold the latest call; again for the one before"),

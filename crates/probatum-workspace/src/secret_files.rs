@@ -78,11 +78,16 @@ impl SecretFiles {
         paths
     }
 
-    /// Learns the secrets below `root` once, for a directory whose later changes do not matter.
-    pub fn learn_once(root: &Path, secrets: &Secrets) {
+    /// Learns the secrets below `root` once, for a directory whose later changes do not matter. Returns their files.
+    pub fn learn_once(root: &Path, secrets: &Secrets) -> Vec<PathBuf> {
+        let mut holders = Vec::new();
         for (path, text) in Self::below(root).changed(SearchDepth::NearTheTop) {
             secrets.learn_file(&path, &text);
+            if !secrets.masked_ranges(text.as_bytes()).is_empty() {
+                holders.push(root.join(path));
+            }
         }
+        holders
     }
 }
 

@@ -27,6 +27,7 @@ struct HeardMessage {
     text: Body,
     /// The last one before it.
     last_call: CallId,
+    asks_for_a_plan: bool,
 }
 
 struct Checkpoint {
@@ -156,7 +157,7 @@ impl ChatController {
         let mode = RestoreMode { dry_run: false, skip_conflicts };
         let ((account, is_blocked), _) = self.with_run(None, |run| {
             let restored = run.restore(restore, mode)?;
-            Ok((probatum_render::restore::of(&restored, "/redo"), restored.is_blocked))
+            Ok((probatum_render::restore::of(&restored, "/redo", "/apply"), restored.is_blocked))
         })?;
         self.ui.text(account);
         Ok(!is_blocked)
@@ -189,20 +190,36 @@ impl ChatController {
         if first.is_none() || self.carry_out(Restore::Undo { to: first }, skip_conflicts)? {
             self.with_run(None, |run| Ok(run.rewind(message.seq)?))?;
             let text = self.store.get_text(message.text)?;
-            self.ui.show(ChatUpdate::Draft(mentions::take_apart(&text).0.to_owned()));
+            let command = if message.asks_for_a_plan { "/plan " } else { "" };
+            self.ui.show(ChatUpdate::Draft(format!("{command}{}", mentions::take_apart(&text).0)));
         }
         Ok(())
     }
 
     /// Those of the user's messages that the model has been sent, and has not forgotten.
     fn heard_messages(&self, state: &RunState) -> Result<Vec<HeardMessage>, Failure> {
-        let (mut heard, mut last_call) = (Vec::new(), CallId(0));
+        let (mut heard, mut last_call) = (Vec::<HeardMessage>::new(), CallId(0));
+        let (mut is_planning, mut answered, mut denial_reasons) = (false, 0, Vec::new());
         self.store.read_after(self.run_id()?, 0, |entry| {
             let (seq, is_own) = (entry.record.seq, entry.record.lane.is_none());
             match entry.record.event {
                 Event::CallRequested { call_id, .. } => last_call = call_id,
+                Event::PlanningSet { is_planning: now } => is_planning = now,
+                Event::ApprovalSettled { reason, .. } => denial_reasons.extend(reason),
                 Event::MessageSent { text, speaker: MessageSender::User } if is_own => {
-                    heard.push(HeardMessage { seq, text, last_call })
+                    match denial_reasons.iter().position(|reason| *reason == text) {
+                        Some(index) => drop(denial_reasons.remove(index)),
+                        None => heard.push(HeardMessage {
+                            seq,
+                            text,
+                            last_call,
+                            asks_for_a_plan: is_planning,
+                        }),
+                    }
+                }
+                Event::ModelReplied { .. } => {
+                    heard[answered..].iter_mut().for_each(|it| it.asks_for_a_plan = is_planning);
+                    answered = heard.len();
                 }
                 _ => {}
             }

@@ -14,9 +14,15 @@ const GIT_READERS: &str = "blame cat-file describe diff grep log ls-files ls-tre
 const GIT_LISTERS: &str = "branch reflog remote stash tag";
 const LISTING_WORDS: &str = "--all --list --show-current -a -l -r -v -vv list";
 /// A rule for one of these alone would allow far more than was shown.
-const NEED_A_SUBJECT: &str = "bun deno eval git node npx perl php python rm ruby uvx";
-/// The word after one of these names what is run.
-const RUNNING_WORDS: &str = "-m exec run x";
+const NEED_A_SUBJECT: &str = "bun cargo deno docker eval git go node npm npx perl php pip pnpm poetry python ruby \
+                              uv uvx yarn";
+/// The arguments of these decide what is lost, shown or run, so a rule covers only the very command.
+const EXACT_ONLY: &str = ". awk base64 chmod chown cp curl dd install kill ln mv od pkill rm rmdir rsync scp source \
+                          ssh strings tar tee truncate unzip wget xxd";
+const EXACT_ONLY_GIT_VERBS: &str =
+    "branch checkout clean config push rebase remote reset restore rm stash switch tag";
+/// What follows one of these is what is run.
+const RUNNING_WORDS: &str = "-m dlx exec run x";
 const MOST_RULES: usize = 4;
 
 fn is_among(list: &str, word: &str) -> bool {
@@ -34,6 +40,11 @@ impl Command {
             && script.redirects.iter().all(|redirect| !redirect.writes)
             && script.commands.iter().any(|words| reads(words))
             && script.commands.iter().all(|words| reads(words) || is_companion(words))
+    }
+
+    pub fn runs(&self, program: &str) -> bool {
+        let names = |words: &Vec<Word>| words.iter().any(|word| word.literal() == Some(program));
+        Script::of(self).commands.iter().any(names)
     }
 
     /// The rules that would allow it and its like. Empty where no rule can.
@@ -73,22 +84,44 @@ fn git_reads(words: &[&str]) -> bool {
 }
 
 fn prefix_rule(words: &[Word]) -> Option<Rule> {
-    let words = Vec::from_iter(words.iter().map_while(Word::literal));
-    let program = words.first()?.rsplit('/').next()?;
-    let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let literal = Vec::from_iter(words.iter().map_while(Word::literal));
+    let (kept, rest) = match breadth(&literal)? {
+        Breadth::Prefix(length) => (&literal[..length], " *"),
+        Breadth::Exact if literal.len() == words.len() => (&literal[..], ""),
+        Breadth::Exact => return None,
+    };
+    let kept = shlex::try_join(kept.iter().copied()).ok()?;
+    format!("bash({kept}{rest})").parse().ok().filter(|_| !kept.contains('*'))
+}
+
+/// How much of a command a rule names.
+enum Breadth {
+    /// This many words, and any after them.
+    Prefix(usize),
+    Exact,
+}
+
+fn breadth(words: &[&str]) -> Option<Breadth> {
+    let name = words.first()?.rsplit('/').next()?;
+    let program = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let is_operand = |word: &str| !word.starts_with('-');
     let is_verb = |word: &str| is_operand(word) && !word.contains(['/', '.', '=', ' ']);
-    let length = match words[1..] {
+    Some(match words[1..] {
         _ if WRAPPERS.contains(&program) => return None,
-        [verb, subject, ..] if is_among(RUNNING_WORDS, verb) => is_operand(subject).then_some(3)?,
-        [verb, ..] if is_verb(verb) => 2,
-        ref rest if SHELLS.contains(&program) || is_among(NEED_A_SUBJECT, program) => {
-            is_operand(rest.first()?).then_some(2)?
+        _ if is_among(READERS, name) || is_among(EXACT_ONLY, name) => Breadth::Exact,
+        [verb, ..] if program == "git" && is_among(EXACT_ONLY_GIT_VERBS, verb) => Breadth::Exact,
+        [verb, ref rest @ ..] if is_among(RUNNING_WORDS, verb) => {
+            match breadth(rest).filter(|_| is_operand(rest[0]))? {
+                Breadth::Prefix(length) => Breadth::Prefix(2 + length),
+                Breadth::Exact => Breadth::Exact,
+            }
         }
-        _ => 1,
-    };
-    let prefix = shlex::try_join(words[..length].iter().copied()).ok()?;
-    format!("bash({prefix} *)").parse().ok().filter(|_| !prefix.contains('*'))
+        [verb, ..] if is_verb(verb) => Breadth::Prefix(2),
+        ref rest if SHELLS.contains(&program) || is_among(NEED_A_SUBJECT, program) => {
+            is_operand(rest.first()?).then_some(Breadth::Prefix(2))?
+        }
+        _ => Breadth::Prefix(1),
+    })
 }
 
 #[cfg(test)]
@@ -115,12 +148,19 @@ mod tests {
             ("cargo test parser -- --nocapture", "bash(cargo test *)"),
             ("pytest -x tests/a.py", "bash(pytest *)"),
             ("python3 -m pytest -x", "bash(python3 -m pytest *)"),
-            ("npm run lint | tail -5", "bash(npm run lint *) bash(tail *)"),
+            ("npm run lint | tail -5", "bash(npm run lint *) bash(tail -5)"),
             ("sh tools/build.sh fast", "bash(sh tools/build.sh *)"),
             ("python3 -c 'print(1)'", ""),
             ("bash -c ls", ""),
             ("env A=1 make", ""),
-            ("rm -rf build", ""),
+            ("rm build", "bash(rm build)"),
+            ("rm $X", ""),
+            ("cat notes", "bash(cat notes)"),
+            ("git checkout a.py", "bash(git checkout a.py)"),
+            ("uv run python a.py", "bash(uv run python a.py *)"),
+            ("uv run python -c 1", ""),
+            ("npm --silent test", ""),
+            ("npm run", ""),
             ("make >log", ""),
             ("'*' a", ""),
         ] {

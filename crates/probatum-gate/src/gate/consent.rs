@@ -1,6 +1,6 @@
 //! Gets a person's consent to a call, and to the checks that run before the first change.
 
-use probatum_core::{ApprovalAnswer, Body, Decision, Effect, ErrorKind, RuntimeTool, Stop};
+use probatum_core::{ApprovalAnswer, Body, Caller, Decision, Effect, ErrorKind, RuntimeTool, Stop};
 
 use super::admit::{NotAdmitted, denial};
 use super::{Gate, RequestedCall};
@@ -24,7 +24,8 @@ impl Gate {
             CallToApprove::new(RuntimeTool::RunChecks.name(), &checks.target, &checks.effects);
         let decision = self.run.decide(of_checks.tool, of_checks.effects);
         let is_answered = |it: &CallToApprove<'_>| self.recorded_answer(requested.id, it).is_some();
-        let is_present = self.approver.is_present();
+        // A person who types a command wants it run, and no question about something else.
+        let is_present = self.approver.is_present() && requested.call.caller != Caller::User;
         let may_join = is_present && self.approver.takes_joint_questions();
         let joint = question
             .filter(|it| decision == Decision::Ask && !is_answered(it))

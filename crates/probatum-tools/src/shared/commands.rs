@@ -25,8 +25,14 @@ const LONGEST_COMMAND: usize = 128 * 1024 - 1;
 const ENDED_OUTPUT_BYTES: usize = 12 << 10;
 const PENDING_OUTPUT_BYTES: usize = 3 << 10;
 
-const REFUSALS: [&str; 4] =
-    ["read-only file system", "permission denied", "not permitted", "no such file"];
+/// The last is what git says of a file that is hidden.
+const REFUSALS: [&str; 5] = [
+    "read-only file system",
+    "permission denied",
+    "not permitted",
+    "no such file",
+    "unsupported file type",
+];
 const HELD_TO_READING: &str = "It ran read-only, without secret files, the network or grants. If it needs those, set read_only to false";
 
 /// The arguments that `bash` and `exec` share.
@@ -77,7 +83,7 @@ fn effects(
         let would_ask = || run.decide("", &usual) == Decision::Ask && !run.is_granted(&usual);
         run.read(|state| state.is_planning) || command.seems_to_only_read() && would_ask()
     });
-    Ok(match only_reads && !asks_for_more && run.can_hold_to_reading() {
+    Ok(match only_reads && !asks_for_more && run.can_hold_to_reading(&command) {
         true => vec![Effect::Inspect { command, cwd }],
         false => usual,
     })

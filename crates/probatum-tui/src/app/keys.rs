@@ -139,8 +139,9 @@ impl App {
     /// It never passes through `full`, which would let a command by on the way.
     fn cycle_mode(&mut self) {
         let (mode, is_planning) = match (self.switches.mode(), self.switched_status().is_planning) {
-            (Mode::Ask, false) => (Mode::Assisted, false),
-            (Mode::Assisted, false) => (Mode::Ask, true),
+            // Planning comes first, so that the way to it never leads through a freer mode.
+            (Mode::Ask, false) => (Mode::Ask, true),
+            (Mode::Ask, true) => (Mode::Assisted, false),
             _ => (Mode::Ask, false),
         };
         self.switches.set_planning(is_planning);

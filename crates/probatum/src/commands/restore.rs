@@ -29,7 +29,10 @@ pub(super) fn restore(
             diff::print(&report.changes)?;
         }
         let redo = format!("probatum redo {}", report.run.id());
-        reports::print(json, &report.to_result()?, || probatum_render::restore::of(&report, &redo))
+        let apply = format!("probatum apply {}", report.run.id());
+        reports::print(json, &report.to_result()?, || {
+            probatum_render::restore::of(&report, &redo, &apply)
+        })
     };
     reports::exit_code(print(), !report.is_blocked && !report.restored.restoration.has_losses())
 }

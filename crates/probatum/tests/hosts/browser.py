@@ -56,7 +56,7 @@ async def call(client, tool, **arguments):
 
 
 async def look(page, name):
-    """Nothing may stick out sideways, and no word may break. With SHOTS set to a directory, each view is saved there."""
+    """Nothing may stick out sideways, and no word may break. If SHOTS names a directory, each view is saved there."""
     for width, scheme, size in [(360, "dark", 100), (360, "light", 200), (1280, "light", 100)]:
         await page.set_viewport_size({"width": width, "height": 740})
         await page.emulate_media(color_scheme=scheme)

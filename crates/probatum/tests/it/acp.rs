@@ -151,6 +151,21 @@ fn the_plan_mode_ends_with_an_accepted_plan_and_commands_work() {
 }
 
 #[test]
+fn a_change_of_line_ends_is_shown_and_a_session_stays_with_its_run() {
+    let (world, server) = (World::new(), serve([write("a", "one\r\ntwo"), done()]));
+    let mut editor = Editor::start(&world, &server, &[]);
+    let turn = editor.begin("go");
+    let asked = editor.pick("Allow once");
+    assert_has(&asked, r#""newText":"one\r\ntwo""#);
+    assert_has(&asked, "No newline at end of file");
+    editor.answer_to(turn);
+    editor.say("/resume last");
+    editor.say("/help");
+    ["a session stays with its run", "/undo"].iter().for_each(|it| assert_has(editor.prose(), it));
+    editor.leave();
+}
+
+#[test]
 fn files_and_images_go_along_under_the_runs_rules() {
     let world = World::with(&[("a b.txt", "on disk"), ("private", "")])
         .configured("permissions: {deny: ['read(private)']}");

@@ -8,7 +8,12 @@ use serde_json::json;
 use crate::users::everywhere;
 use crate::world::*;
 
-everywhere!(it_can_read_and_changes_nothing, it_has_no_secret_file_network_or_grant);
+everywhere!(
+    it_can_read_and_changes_nothing,
+    it_has_no_secret_file_network_or_grant,
+    it_cannot_get_from_git_what_is_kept_from_it,
+    it_cannot_write_to_a_named_pipe
+);
 
 fn reading(command: &str) -> Answer {
     Answer::call("bash", json!({ "command": command, "read_only": true }))
@@ -55,6 +60,30 @@ fn it_has_no_secret_file_network_or_grant(world: World) {
     let played =
         world.play(&[FULL, &["--no-check"]].concat(), tries.map(bash).into_iter().chain([done()]));
     assert_eq!(played.endings()[..5], ["ok"; 5]);
+}
+
+fn it_cannot_get_from_git_what_is_kept_from_it(world: World) {
+    world.write("salaries", "ninety\n");
+    world.write("show.sh", "git show HEAD:salaries");
+    world.commit_all();
+    world.shell(
+        "git remote add origin https://me:ghp_0123456789abcdefABCDEF0123456789abcd@example.com/a",
+    );
+    let played = world.play(&["--no-check"], [reading("base64 .git/config"), bash("git log")]);
+    played.assert_ended("paused", "approval_required", 2);
+    assert_eq!(played.endings()[0], "command_failed");
+
+    world.shell("git remote remove origin");
+    let world = world.configured("permissions: {deny: ['read(salaries)']}");
+    let played = world.play(&["--no-check"], [reading("sh show.sh"), bash("git log -p")]);
+    played.assert_ended("paused", "approval_required", 2);
+    assert_eq!(played.endings()[0], "command_failed");
+}
+
+fn it_cannot_write_to_a_named_pipe(world: World) {
+    world.shell("mkfifo -m 666 control");
+    let played = world.play(&["--no-check"], [reading("echo stop 1<>control"), done()]);
+    assert_eq!(played.endings()[0], "command_failed");
 }
 
 #[test]

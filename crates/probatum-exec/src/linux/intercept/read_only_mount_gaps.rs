@@ -1,4 +1,4 @@
-//! Refuses the two things that bubblewrap's read-only mounts let through.
+//! Refuses what bubblewrap's read-only mounts let through.
 
 use std::os::unix::fs::FileTypeExt;
 
@@ -7,7 +7,7 @@ use rustix::fs::{StatVfsMountFlags, fstatvfs};
 use rustix::io::Errno;
 
 use super::access_check::SyscallAnswer;
-use super::action::PlannedAction;
+use super::action::{PlannedAction, TargetName};
 
 pub(super) fn rule(action: &PlannedAction, guards_sockets: bool) -> SyscallAnswer {
     match action {
@@ -23,10 +23,24 @@ pub(super) fn rule(action: &PlannedAction, guards_sockets: bool) -> SyscallAnswe
         }
         // A socket that a command has made lies where commands can write.
         PlannedAction::Connect(Some(socket)) if guards_sockets && socket.exists() => {
-            let flags = fstatvfs(&socket.location.directory).map(|mount| mount.f_flag);
-            let is_read_only = flags.is_ok_and(|flags| flags.contains(StatVfsMountFlags::RDONLY));
-            SyscallAnswer::refuse_if(is_read_only, Errno::ACCESS)
+            SyscallAnswer::refuse_if(is_read_only(socket), Errno::ACCESS)
+        }
+        // What is written to a named pipe reaches a program outside the sandbox.
+        PlannedAction::Touch(target, UpcomingChange::Write) => {
+            let is_pipe = || {
+                target
+                    .location
+                    .reachable()
+                    .symlink_metadata()
+                    .is_ok_and(|it| it.file_type().is_fifo())
+            };
+            SyscallAnswer::refuse_if(is_pipe() && is_read_only(target), Errno::ROFS)
         }
         _ => SyscallAnswer::Allow,
     }
+}
+
+fn is_read_only(target: &TargetName) -> bool {
+    let flags = fstatvfs(&target.location.directory).map(|mount| mount.f_flag);
+    flags.is_ok_and(|flags| flags.contains(StatVfsMountFlags::RDONLY))
 }

@@ -67,8 +67,7 @@ fn the_mode_changes_in_mid_turn_both_ways_and_outlasts_the_chat() {
     world.shell("mkfifo gate");
     let mut chat = world.chat(&server, FULL);
     chat.enter("go");
-    for (keys, mode) in
-        [("/permission assisted\r", "· assisted ·"), ("\x1b[Z\x1b[Z", "· ask · context")]
+    for (keys, mode) in [("/permission assisted\r", "· assisted ·"), ("\x1b[Z", "· ask · context")]
     {
         let _gate = world.hold("gate");
         chat.press(keys);
@@ -95,6 +94,17 @@ fn a_typed_command_runs_unasked_is_told_to_the_model_and_can_be_undone() {
     chat.ask("/undo");
     chat.exit();
     assert!(!world.has("b"));
+}
+
+#[test]
+fn a_typed_command_brings_no_question_about_checks_and_can_read_a_secret_file() {
+    let (world, server) = (PYTEST.world(), serve([done()]));
+    world.write(".env", "PORT=8123\n");
+    let mut chat = world.chat(&server, &[]);
+    let shown = chat.ask("!cat .env");
+    assert_has(&shown, "PORT=8123");
+    assert_lacks(shown, "Approval needed");
+    chat.exit();
 }
 
 #[test]

@@ -50,3 +50,17 @@ fn a_resume_elsewhere_still_waits_for_the_plan_to_be_accepted() {
     world.json(&["approve", "last"], 0);
     assert_eq!((world.resume(&server, &[]).code, world.has("a")), (0, true));
 }
+
+#[test]
+fn not_even_a_check_changes_the_project_and_a_rewind_asks_for_a_plan_again() {
+    let steps = Answer::call("plan", json!({ "steps": ["make a\n2. nothing else"] }));
+    let (world, server) =
+        (World::new(), serve([Answer::call("run_checks", json!({})), steps, done()]));
+    let mut chat = world.chat(&server, &[FULL, &["--check", "touch built"]].concat());
+    assert_has(chat.ask("/plan make a file"), "│ 1. make a 2. nothing else");
+    chat.ask("no new files");
+    assert_eq!(server.requests()[2].user_texts().pop().unwrap(), "no new files");
+    assert!(!world.has("built"));
+    chat.press("/rewind\r");
+    chat.expect_draft("› /plan make a file");
+}

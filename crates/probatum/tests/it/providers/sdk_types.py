@@ -1,4 +1,4 @@
-"""Holds each request on standard input, one a line, to the types of its provider's official SDK. The format is the argument."""
+"""Holds each request on standard input, one a line, to the official SDK's types for the format in the argument."""
 
 import json
 import sys
