@@ -126,7 +126,7 @@ fn only_the_token_signs_in() {
         assert_eq!(status, 401);
         assert_has(text, "www-authenticate: Bearer");
     }
-    for path in ["/", "/mcp/x", "/.well-known/openid-configuration"] {
+    for path in ["/mcp/x", "/.well-known/openid-configuration"] {
         let (status, text) =
             answer(server.send(&format!("GET {path}"), &[("Authorization", "")], ""));
         assert_eq!((status, text.split_once("\r\n\r\n").unwrap().1), (404, "Not found\n"));

@@ -12,7 +12,7 @@ use crate::world::{FULL, World, assert_has, assert_lacks};
 fn resuming_returns_the_record_and_marks_what_no_longer_holds() {
     let world = World::with(&[("kept", "0")]);
     let mut first = world.session(&["--permission", "full", "--check", "true"]);
-    let plan = json!({ "steps": ["write both"], "done_when": ["both exist"] });
+    let plan = json!({ "steps": ["write both"], "done_when": ["both exist"], "done": 0 });
     ok(first.call("plan", plan.clone()));
     ok(first.call("post_session_message", json!({ "kind": "Decision", "text": "keep it small" })));
     ok(first.write("mine", "1"));

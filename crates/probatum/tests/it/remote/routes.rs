@@ -71,7 +71,7 @@ fn each_route_opens_to_its_own_credentials_and_to_no_other() {
         (to("POST /console/sign-in"), For::Anyone, 401),
         (to("GET /console/style.css"), For::Anyone, 200),
         (to("GET /console/live.js"), For::Anyone, 200),
-        (to("GET /"), For::Anyone, 404),
+        (to("GET /"), For::Anyone, 303),
         (to("GET /console/nothing"), For::Anyone, 404),
         (to("POST /mcp/"), For::Anyone, 404),
         (to("POST /mcp").tool("list_projects", json!({})), For::Hosts, 200),
