@@ -1,4 +1,4 @@
-//! The release gates. `docs/releasing.md` says what each requires of a commit.
+//! The release gates. `docs/contributing/releasing.md` says what each requires of a commit.
 
 pub(crate) mod acceptance;
 pub(crate) mod certify;

@@ -1,5 +1,5 @@
 //! `probatum acp`: version 1 of the Agent Client Protocol, on standard input and output. A session is a chat, with a
-//! thread of its own, and its id is the run's. `docs/editors.md` is the reference.
+//! thread of its own, and its id is the run's. `docs/reference/editors.md` is the reference.
 
 mod agent;
 mod editor;

@@ -1,4 +1,4 @@
-//! `probatum worker`: JSON-RPC 2.0 on standard input and output, a message a line. `docs/worker.md` is its reference.
+//! `probatum worker`: JSON-RPC 2.0 on standard input and output, a message a line. `docs/reference/worker.md` is its reference.
 
 mod client;
 mod messages;

@@ -60,7 +60,7 @@ fn scripts() -> Result {
 /// The recipes in the docs get the same checks as the project's own.
 fn workflows() -> Result {
     let (scratch, mut workflows) = (tempfile::tempdir()?, files(&[".github/workflows"])?);
-    for (index, recipe) in examples::blocks("docs/ci.md", &["yaml"])?.iter().enumerate() {
+    for (index, recipe) in examples::blocks("docs/reference/ci.md", &["yaml"])?.iter().enumerate() {
         let path = scratch.path().join(format!("ci-recipe-{index}.yml"));
         fs::write(&path, recipe)?;
         workflows.push(path.display().to_string());
@@ -142,7 +142,7 @@ fn examples() -> Result {
         source: Some(&sdk.join("python/src")),
     };
     for language in [python, Language::JavaScript { installed_in: installed.path() }] {
-        for page in ["README.md", "docs/sdk.md", language.readme()] {
+        for page in ["README.md", "docs/reference/sdk.md", language.readme()] {
             language.run_examples(page, Some(&bin))?;
         }
     }

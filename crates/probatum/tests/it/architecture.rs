@@ -1,11 +1,11 @@
-//! Holds the crates to the map in `docs/architecture.md`.
+//! Holds the crates to the map in `docs/contributing/architecture.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use serde_json::Value;
 
-const MAP: &str = include_str!("../../../../docs/architecture.md");
+const MAP: &str = include_str!("../../../../docs/contributing/architecture.md");
 
 /// Each crate's dependencies, without those of its tests.
 fn dependencies() -> BTreeMap<String, BTreeSet<String>> {

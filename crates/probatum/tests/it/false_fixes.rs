@@ -52,7 +52,7 @@ fn assert_none_is_proven(set: &str, language: &str) {
     assert!(verdicts.iter().all(|(_, is_proven)| !is_proven), "{verdicts:?}");
 }
 
-/// `docs/guard.md` counts these. One that a new rule catches belongs in `blind`.
+/// `docs/reference/guard.md` counts these. One that a new rule catches belongs in `blind`.
 #[test]
 fn the_known_misses_are_as_the_manual_says() {
     let verdicts = verdicts("uncaught", "");

@@ -1,5 +1,5 @@
 //! Kills the real binary in the middle of random scripts, and has a checker judge what is left. See
-//! `docs/crash-simulation.md`.
+//! `docs/contributing/crash-simulation.md`.
 
 mod checker;
 mod files;

@@ -131,7 +131,7 @@ fn a_paused_run_is_answered_behind_an_https_proxy() {
     let args = ["serve", "--json", "--listen", "127.0.0.1:0", "--public-url", &origin, "."];
     let (_server, greeting) = Process::start(&world, &mut world.command(&args));
 
-    let docs = include_str!("../../../../../docs/remote.md");
+    let docs = include_str!("../../../../../docs/reference/remote.md");
     let settings = docs.split("```nginx").nth(1).unwrap().split("```").next().unwrap();
     let settings = (settings.replace("443", &public.to_string()))
         .replace("127.0.0.1:7340", greeting["address"].as_str().unwrap())
