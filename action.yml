@@ -14,7 +14,7 @@ inputs:
     description: The label by which someone other than the author accepts a review
     default: probatum-accept
   binary:
-    description: A probatum that is installed already. By default this version is built, and cached
+    description: A probatum that is installed already. By default a release's own is downloaded, and any other version is built
     default: ""
 outputs:
   verdict:
@@ -32,8 +32,12 @@ runs:
       with:
         path: ${{ runner.temp }}/probatum-build/bin
         key: probatum-${{ runner.os }}-${{ runner.arch }}-${{ steps.sources.outputs.hash }}
-    - if: inputs.binary == ''
+    - id: build
+      if: inputs.binary == ''
       shell: bash
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
       run: '"$GITHUB_ACTION_PATH/scripts/action/build.sh"'
     - id: judge
       shell: bash

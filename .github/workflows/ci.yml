@@ -45,12 +45,12 @@ jobs:
       - run: cargo test --locked --package probatum-model
       - name: The demo, under Seatbelt
         if: matrix.name == 'macos'
-        run: cargo run --locked -- demo
+        run: cargo run --locked --package probatum -- demo
       - name: A run with a check is refused, for want of a sandbox
         if: matrix.name == 'windows'
         run: |
           status=0
-          cargo run --locked -- run task --model scripted/crates/probatum/demo/script.yaml --check "cargo --version" 2>refusal || status=$?
+          cargo run --locked --package probatum -- run task --model scripted/crates/probatum/demo/script.yaml --check "cargo --version" 2>refusal || status=$?
           test "$status" = 64
           grep "no sandbox works" refusal
           rm refusal

@@ -8,7 +8,10 @@ const FIRST_GLIBC: [u32; 2] = [2, 36];
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // Set for the packages, which must load on an older glibc than this machine's.
+    println!("cargo::rerun-if-env-changed=PROBATUM_OLD_GLIBC");
     if env::var("HOST") == env::var("TARGET")
+        && env::var_os("PROBATUM_OLD_GLIBC").is_none()
         && glibc().is_some_and(|found| found >= FIRST_GLIBC.into())
     {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");

@@ -32,6 +32,6 @@ pub(crate) fn run(name: &str, args: &[&str]) -> Result {
 }
 
 fn release_build() -> Result<PathBuf> {
-    cargo(&["build", "--locked", "--release"]).run()?;
+    cargo(&["build", "--locked", "--release", "--package=probatum"]).run()?;
     Ok(repository::target().join("release/probatum"))
 }

@@ -11,7 +11,6 @@ pub(crate) mod terminal;
 
 use crate::Result;
 use crate::repository::Revision;
-use crate::shell::{Run, cargo_on_everything};
 
 const ROUNDS: u32 = 3;
 
@@ -21,8 +20,7 @@ type Step = (&'static str, fn() -> Result);
 pub(crate) fn stability() -> Result {
     (1..=ROUNDS).try_for_each(|round| {
         eprintln!("== round {round} of {ROUNDS}");
-        cargo_on_everything("test", &[])
-            .run()
+        crate::test_suite::run(&["--no-skips"])
             .map_err(|_| format!("the suite failed in round {round}").into())
     })
 }

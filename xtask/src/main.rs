@@ -3,10 +3,13 @@
 
 #[cfg(target_os = "linux")]
 mod benchmarks;
+#[cfg(target_os = "linux")]
+mod fuzz;
 mod gates;
 mod generate;
 mod repository;
 mod shell;
+mod test_suite;
 
 use std::env;
 use std::error::Error;
@@ -15,6 +18,7 @@ use std::process::ExitCode;
 type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const USAGE: &str = "usage:
+  cargo xtask test [--no-skips] [NAME]  install what the tests need, and run them all, or those with NAME in their name
   cargo xtask generate                  write the SDKs' types from the worker's schema
   cargo xtask check [STEP]...           formats, lints, types, dependencies, generated files and docs
   cargo xtask stability                 the whole suite, three times
@@ -26,6 +30,8 @@ const USAGE: &str = "usage:
   cargo xtask acceptance [--release]    run the tests that each claim is bound to
   cargo xtask release                   say whether this commit may be released
 on Linux:
+  cargo xtask fuzz [--seconds N] [TARGET]...
+                                        fuzz each parser for N (600) seconds
   cargo xtask bench-peers [OPTIONS] [start|turn|denied-turn|memory]...
   cargo xtask bench [OPTIONS] [turns|large-turn|first-start|second-start|grep|output|history
                                |npm-install|cargo-build|ignored-files|wide-directory|proof|check|hook]...
@@ -40,6 +46,7 @@ on Linux:
 fn main() -> ExitCode {
     let args: Vec<_> = env::args().skip(1).collect();
     let done = match Vec::from_iter(args.iter().map(String::as_str))[..] {
+        ["test", ref args @ ..] => test_suite::run(args),
         ["generate"] => generate::write(),
         ["check", ref steps @ ..] => gates::check::run(steps),
         ["stability"] => gates::stability(),
@@ -56,6 +63,8 @@ fn main() -> ExitCode {
         ["acceptance"] => gates::acceptance::run(false),
         ["acceptance", "--release"] => gates::acceptance::run(true),
         ["release"] => gates::release(),
+        #[cfg(target_os = "linux")]
+        ["fuzz", ref args @ ..] => fuzz::run(args),
         #[cfg(target_os = "linux")]
         [name, ref args @ ..] => benchmarks::run(name, args),
         _ => Err(USAGE.into()),

@@ -58,7 +58,7 @@ pub(crate) fn copy(patterns: &[&str], prefix: &str, to: &Path) -> Result {
 pub(crate) fn binary() -> Result<PathBuf> {
     match cfg!(target_os = "linux") {
         true => cargo_on_everything("build", &["--bins", "--tests"]).run()?,
-        false => cargo(&["build", "--locked"]).run()?,
+        false => cargo(&["build", "--locked", "--package=probatum"]).run()?,
     }
     Ok(target().join(format!("debug/probatum{}", consts::EXE_SUFFIX)))
 }

@@ -8,6 +8,9 @@ use std::process::{Command, Stdio};
 use crate::Result;
 use crate::repository::root;
 
+/// Without this variable, `probatum-exec` leaves out its tests that need other programs.
+pub(crate) const ALL_TESTS: &str = "PROBATUM_ALL_TESTS";
+
 pub(crate) trait Run {
     /// Fails unless the program exits 0.
     fn run(&mut self) -> Result;
@@ -31,7 +34,7 @@ fn finish(command: &mut Command) -> Result<String> {
     let words = [command.get_program()].into_iter().chain(command.get_args().take(4));
     let name = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
     let output = command.stderr(Stdio::inherit()).output().map_err(|error| {
-        format!("`{name}` cannot be started: {error}; .ci/run shows what the gates need")
+        format!("`{name}` cannot be started: {error}; `cargo xtask test` installs what the gates need")
     })?;
     let said = String::from_utf8(output.stdout)?;
     if output.status.success() {
@@ -62,12 +65,14 @@ pub(crate) fn cargo(args: &[&str]) -> Command {
 
 /// On every crate and with every feature, as the README's test command is, so that all share one build.
 pub(crate) fn cargo_on_everything(command: &str, args: &[&str]) -> Command {
-    cargo(&[&[command, "--locked", "--workspace", "--features=temporal"], args].concat())
+    let mut cargo = cargo(&[&[command, "--locked", "--workspace", "--features=all-tests"], args].concat());
+    cargo.env(ALL_TESTS, "1");
+    cargo
 }
 
-/// What `scripts/gate-tools.sh` has installed, or else what the `PATH` has.
+/// What `scripts/install/gate-tools.sh` has installed, or else what the `PATH` has.
 pub(crate) fn tool_path(name: &str) -> PathBuf {
-    let installed = env::home_dir().unwrap_or_default().join(".cache/probatum-gates");
+    let installed = env::home_dir().unwrap_or_default().join(".cache/probatum-gate-tools");
     let places = [
         installed.join("programs/bin"),
         installed.join("python/bin"),

@@ -18,6 +18,8 @@ use probatum_config::Flags;
 use probatum_core::{Cancel, Interrupt};
 use probatum_rpc::{Connection, Message, next_message};
 use probatum_runtime::Environment;
+#[doc(hidden)]
+pub use prompt::read as read_prompt;
 
 /// Room for a message's images, in Base64.
 const LONGEST_LINE: usize = 64 << 20;

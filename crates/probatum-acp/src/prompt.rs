@@ -13,7 +13,7 @@ use probatum_workspace::PreparedImage;
 use url::Url;
 
 /// An error is in words for the person.
-pub(crate) fn read(
+pub fn read(
     blocks: Vec<ContentBlock>,
     files: &MentionableFiles,
 ) -> Result<ChatInput, String> {

@@ -22,7 +22,7 @@ pub struct MentionableFiles {
 }
 
 impl MentionableFiles {
-    pub(crate) fn under(
+    pub fn under(
         policy: &Policy,
         secrets: &Secrets,
         skills: Vec<Skill>,

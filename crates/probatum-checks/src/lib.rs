@@ -16,5 +16,6 @@ pub use guard::{
 };
 pub use job::{CheckJob, CheckSite, FinishedCheck};
 pub use programs::{CannotStart, ProgramSearch};
+pub use results::read_as_every_report;
 pub use suspicions::{Finding, RedTests};
 pub use test_files::is_test_file;

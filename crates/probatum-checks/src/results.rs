@@ -122,25 +122,60 @@ impl ResultSources {
         // Otherwise, whatever looks like a runner's output was printed by another runner's test.
         let is_only_logged = found.runners.is_empty();
         if has_run_cargo || is_only_logged {
-            let mut libtest = libtest::Reader::new(has_run_cargo);
-            let mut nextest = nextest::Reader::default();
-            let (mut bun, mut ctest) = (bun::Reader::default(), ctest::Reader::default());
+            let mut readers = LogReaders::new(has_run_cargo, is_only_logged);
             for stream in [Stream::Stdout, Stream::Stderr] {
-                lines::of_log(&job.log(stream), |line| {
-                    let is_taken = is_only_logged
-                        && (ctest.read(line, &mut found) || bun.read(line, &mut found));
-                    if !is_taken && !nextest.read(line, &mut found) {
-                        libtest.read(line, &mut found);
-                    }
-                })?;
+                lines::of_log(&job.log(stream), |line| readers.read(line, &mut found))?;
             }
-            bun.finish(&mut found);
-            ctest.finish(&mut found);
-            nextest.finish(&mut found);
-            libtest.finish(&mut found);
+            readers.finish(&mut found);
         }
         Ok(found.into_results())
     }
+}
+
+/// For the runners whose results stand only in their output.
+struct LogReaders {
+    is_only_logged: bool,
+    libtest: libtest::Reader,
+    nextest: nextest::Reader,
+    bun: bun::Reader,
+    ctest: ctest::Reader,
+}
+
+impl LogReaders {
+    fn new(has_run_cargo: bool, is_only_logged: bool) -> Self {
+        let (nextest, bun, ctest) = Default::default();
+        Self { is_only_logged, libtest: libtest::Reader::new(has_run_cargo), nextest, bun, ctest }
+    }
+
+    fn read(&mut self, line: &str, found: &mut CollectedResults) {
+        let is_taken = self.is_only_logged && (self.ctest.read(line, found) || self.bun.read(line, found));
+        if !is_taken && !self.nextest.read(line, found) {
+            self.libtest.read(line, found);
+        }
+    }
+
+    fn finish(self, found: &mut CollectedResults) {
+        self.bun.finish(found);
+        self.ctest.finish(found);
+        self.nextest.finish(found);
+        self.libtest.finish(found);
+    }
+}
+
+/// The fuzzer's way in: reads `file` as every kind of report and log.
+#[doc(hidden)]
+pub fn read_as_every_report(file: &std::fs::File) -> io::Result<Option<TestResults>> {
+    let (mut found, mut whole) = (CollectedResults::default(), String::new());
+    let has_run_cargo = hook_report::read(file, Path::new("/project"), &mut found)?;
+    go::read(file, &mut found)?;
+    let mut readers = LogReaders::new(has_run_cargo, true);
+    lines::of_report(file, |line| {
+        readers.read(line, &mut found);
+        whole.extend([line, "\n"]);
+    })?;
+    readers.finish(&mut found);
+    junit::parse(&whole, &mut found).into_iter().for_each(|end| found.suite_ended("junit", end));
+    Ok(found.into_results())
 }
 
 /// The sum of all that a check's runners reported.

@@ -60,6 +60,8 @@ pub use limits::LimitReached;
 pub use log::{Log, LogExcerpt, LogPage, MatchedLine, Matches, Stream};
 pub use loopback::Loopback;
 pub use packages::PackageCache;
+#[cfg(target_os = "linux")]
+pub use platform::proxy::request::pass_on_proxy_request;
 pub use sandbox::{CommandAdmission, GoAhead, Sandbox, StartError};
 pub use system::{Channel, ComputeProcess, run_helper};
 pub use view::{View, ViewSupport};

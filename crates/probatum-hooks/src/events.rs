@@ -144,7 +144,10 @@ impl Hook {
     fn in_session<T>(&self, work: impl FnOnce(&mut Session) -> T) -> Result<T, Failure> {
         let mut session = self.files.load();
         let done = work(&mut session);
-        Ok(self.files.save(&session).map(|()| done)?)
+        probatum_fault::point("hook.worked");
+        self.files.save(&session)?;
+        probatum_fault::point("hook.saved");
+        Ok(done)
     }
 
     fn extend(&self, run: Option<RunId>, by: Duration) {

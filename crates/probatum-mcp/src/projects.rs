@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use probatum_core::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::ClientId;
+use crate::{ClientId, RunnerPath};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct OfferedProject {
@@ -31,12 +31,13 @@ impl OfferedProjects {
     /// The roots are absolute, with every link resolved.
     pub fn new(offered: impl IntoIterator<Item = (ClientId, PathBuf)>) -> Self {
         let (offered, mut namesakes) = (BTreeSet::from_iter(offered), HashMap::<_, usize>::new());
-        offered.iter().for_each(|(_, root)| *namesakes.entry(root.file_name()).or_default() += 1);
+        let name_of = |root: &Path| Some(RunnerPath::parse(&root.to_string_lossy())?.file_name()?.to_owned());
+        offered.iter().for_each(|(_, root)| *namesakes.entry(name_of(root)).or_default() += 1);
         let project = |(client_id, root): &(ClientId, PathBuf)| {
             let path = root.to_string_lossy().into_owned();
             let project_ref = format!("ref_{:.12}", Digest::of(format!("{client_id}:{path}")));
-            let name = root.file_name().filter(|name| namesakes[&Some(*name)] == 1);
-            let project = name.map_or(project_ref.clone(), |name| name.to_string_lossy().into());
+            let name = Some(name_of(root)).filter(|name| namesakes[name] == 1).flatten();
+            let project = name.unwrap_or_else(|| project_ref.clone());
             let names = ProjectNames { project, project_ref, client_id: client_id.clone() };
             OfferedProject { names, path, root: root.clone() }
         };

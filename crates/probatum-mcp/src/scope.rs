@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::RunnerPath;
+
 const LOCAL: &str = "local";
 const LONGEST_NAME: usize = 40;
 
@@ -76,7 +78,10 @@ impl CallerScope {
 
     pub fn covers(&self, directory: &Path) -> bool {
         let shown = directory.to_string_lossy();
-        let is_under = |path: &String| Path::new(&*shown).starts_with(path);
+        let is_under = |path: &String| {
+            let both = RunnerPath::parse(&shown).zip(RunnerPath::parse(path));
+            both.is_some_and(|(directory, path)| directory.starts_with(&path))
+        };
         self.paths.as_ref().is_none_or(|paths| paths.iter().any(is_under))
     }
 }

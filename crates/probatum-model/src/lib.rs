@@ -5,6 +5,8 @@ mod cloud;
 mod credentials;
 mod endpoint;
 mod error;
+#[doc(hidden)]
+pub mod fuzzing;
 mod history_repair;
 mod known_providers;
 mod message;

@@ -327,7 +327,7 @@ impl EventRenderer {
         let files = match result.trial {
             _ if result.reused_from.is_some() => " on the starting files, in an earlier run",
             _ if result.baseline => " on the starting files",
-            Some(Trial::TreeAlone) => " on a copy, without the run's edits to ignored files",
+            Some(Trial::TreeAlone) => " on a clean copy of the new code",
             Some(Trial::Challenge) => " with the challenger's test",
             Some(Trial::OldCode) => " with the new tests on the old code",
             Some(_) => " with the original tests on the new code",

@@ -39,7 +39,7 @@ pub fn on_old_code(review: &Review) -> &'static str {
     match review.fails_on_old_code {
         Some(true) => "as it is now, it fails on the old code",
         Some(false) => "as it is now, it passes on the old code too",
-        None => "it is gone, or could not be tried on the old code",
+        None => "it is skipped or gone, or could not be tried on the old code",
     }
 }
 

@@ -86,6 +86,7 @@ pub fn sections(Proof { summary, .. }: &Proof) -> Vec<(&'static str, Vec<String>
             quote_some(&Vec::from_iter(summary.hosts_reached.iter().map(ToString::to_string))),
         ),
         match summary.result_only {
+            true if summary.provider.as_str() == "check" => ("Model", Vec::new()),
             true => ("Wrapped", vec![quote(&summary.model)]),
             false => ("Model", vec![quote(format!("{}/{}", summary.provider, summary.model))]),
         },

@@ -16,7 +16,7 @@ use crate::{RunError, RunRecorder};
 pub struct Review {
     pub test: Sanitised,
     pub diff: String,
-    /// Absent where the test is gone, or could not be tried there.
+    /// Absent where the test is gone or skipped, or could not be tried there.
     pub fails_on_old_code: Option<bool>,
 }
 
@@ -32,6 +32,7 @@ impl Review {
                     .unwrap_or_default(),
                 fails_on_old_code: test
                     .after
+                    .filter(|status| *status != TestStatus::Skipped)
                     .and(test.on_old_code)
                     .map(|status| status == TestStatus::Failed),
             })

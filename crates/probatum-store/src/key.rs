@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::str::FromStr;
 use std::{fmt, fs};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
 use hex::FromHex;
 
@@ -11,6 +12,8 @@ use crate::database::private_file;
 use crate::{Store, StoreError};
 
 const KEY_FILE: &str = "signing-key";
+/// The DER that stands before every Ed25519 public key (RFC 8410).
+const PUBLIC_KEY_INFO_START: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
 
 /// The error does not quote the text, which may be a mistyped secret.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +37,11 @@ impl SecretKey {
 }
 
 impl PublicKey {
+    pub fn to_pem(self) -> String {
+        let der = BASE64_STANDARD.encode([&PUBLIC_KEY_INFO_START[..], &self.0].concat());
+        format!("-----BEGIN PUBLIC KEY-----\n{der}\n-----END PUBLIC KEY-----")
+    }
+
     pub fn has_signed(self, message: &[u8], signature: &[u8]) -> bool {
         VerifyingKey::from_bytes(&self.0)
             .and_then(|key| key.verify_strict(message, &Signature::from_slice(signature)?))

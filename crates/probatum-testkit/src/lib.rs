@@ -7,6 +7,7 @@
 mod answer;
 mod events;
 mod images;
+mod prerequisites;
 mod received;
 mod registry;
 mod rules;
@@ -15,6 +16,7 @@ mod server;
 pub use answer::Answer;
 pub use images::SentImage;
 pub use probatum_core::Api;
+pub use prerequisites::{installed, lacks, require_on_path};
 pub use received::ReceivedRequest;
 pub use registry::Registry;
 pub use server::ModelServer;

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod help;
 mod run_flags;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use probatum_runtime::RestoreMode;
 use probatum_store::PublicKey;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::help::grouped_command;
 pub(crate) use self::run_flags::{DriveFlags, HostFlags, RunFlags, WaiverFlags, WrapFlags};
 use crate::commands::{
     AccessCommand, BenchFlags, CheckFlags, EvalFlags, EvalWorkerFlags, HookCommand,
@@ -239,7 +241,11 @@ pub(crate) enum Command {
     )]
     Verify(VerifyFlags),
     /// Print the public key that your proofs are signed with
-    Key,
+    Key {
+        /// Print it as PEM, which cosign and openssl take
+        #[arg(long)]
+        pem: bool,
+    },
     /// Remove old runs, and what only they need; never a paused or unfinished one
     Gc(GcFlags),
     /// Write a probatum.yaml with this project's test command

@@ -116,7 +116,7 @@ pub(crate) fn dispatch(
             export::export(&project()?, &name.run, &output, format, json)?
         }
         Command::Verify(flags) => return verify::verify(environment, &directory, flags, json),
-        Command::Key => key::key(&project()?, json)?,
+        Command::Key { pem } => key::key(&project()?, pem, json)?,
         Command::Gc(flags) => gc::gc(&project()?, &flags, json)?,
         Command::Init => init::init(&project()?, json)?,
         Command::Trust => trust::trust(&project()?, json)?,

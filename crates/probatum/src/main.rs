@@ -30,6 +30,8 @@ fn main() -> ExitCode {
             .and_then(|it| commands::dispatch(&it.into(), cli))
             .unwrap_or_else(|failure| report(&failure)),
         Err(message) => {
+            // Grouping the commands takes time, so it is done only where help may be shown.
+            let message = cli::grouped_command().try_get_matches().err().unwrap_or(message);
             message.print().ok();
             // clap's own code for bad usage is the one that means "paused" here.
             if message.use_stderr() { Failure::USAGE.into() } else { ExitCode::SUCCESS }

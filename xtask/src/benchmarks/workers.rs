@@ -34,7 +34,7 @@ fn measure(binary: &Path, workers: usize) -> Result<f64> {
     };
     let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
     let temporal =
-        env::home_dir().unwrap_or_default().join(".cache/probatum-temporal/bin/temporal");
+        env::home_dir().unwrap_or_default().join(".cache/probatum-temporal-servers/bin/temporal");
     let mut server = isolated(temporal, scratch.path(), scratch.path());
     server.args(["server", "start-dev", "--headless", "--ip=127.0.0.1", &format!("--port={port}")]);
     let _server = start(server.env("TEMPORAL_VERSION_CHECK_DISABLED", "1"), "Server:")?;

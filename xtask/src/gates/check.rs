@@ -113,6 +113,7 @@ fn site() -> Result {
         &[
             "README.md",
             "CHANGELOG.md",
+            "CONTRIBUTING.md",
             "LICENSE-*",
             "docs",
             "examples",

@@ -3,6 +3,7 @@
 mod contents;
 mod pack;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,16 +11,17 @@ use contents::Archive;
 use serde_json::Value;
 
 use super::evidence::{self, Evidence};
-use super::examples::Language;
+use super::examples::{self, Language};
 use crate::Result;
 use crate::repository::{self, Revision, VERSION, root};
-use crate::shell::{Run, isolated, program, tool};
+use crate::shell::{Run, isolated, program, tool, tool_path};
 
 const NAME: &str = "package";
+const COMMIT_ALL: &str = "git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm start";
 
 type PackageTest = (&'static str, fn(&Packages) -> Result);
 
-const PACKAGE_TESTS: [PackageTest; 7] = [
+const PACKAGE_TESTS: [PackageTest; 9] = [
     ("the source archive stays in its directory", |it| Archive::read(&it.source)?.require_source()),
     ("the wheel holds what it should, and nothing else", |it| {
         Archive::read(&it.wheel)?.require_wheel()
@@ -37,6 +39,8 @@ const PACKAGE_TESTS: [PackageTest; 7] = [
     }),
     ("installed, the wheel runs the demo and the README's example", install_wheel),
     ("installed, the npm package runs the demo and the README's example", install_npm),
+    ("uvx and npx run the demo and `check` from the packed files", run_uninstalled),
+    ("installed by cargo, from a checkout and from a git URL, it runs the demo and `check`", install_source),
 ];
 
 /// What is in `target/dist`.
@@ -113,20 +117,64 @@ fn try_out(command: &Path, sdk: Language<'_>) -> Result {
     if scratch.path().starts_with(root()) {
         return Err("the temporary directory lies in the checkout".into());
     }
-    require_demo(command, scratch.path())?;
+    require_demo_and_check(&[command.as_os_str()])?;
     require_lean(command, scratch.path())?;
     fs::copy("/usr/bin/false", scratch.path().join("probatum"))?;
     sdk.run_examples("README.md", Some(scratch.path()))
 }
 
-fn require_demo(command: &Path, scratch: &Path) -> Result {
-    let said = isolated(command, scratch, scratch).args(["demo", "--json"]).read()?;
-    let result: Value = serde_json::from_str(said.lines().next_back().unwrap_or_default())?;
-    if result["verdict"] == "proven" {
-        Ok(())
-    } else {
-        Err(format!("the demo came to {result}").into())
+fn run_uninstalled(packages: &Packages) -> Result {
+    let (uvx, word) = (tool_path("uvx"), OsStr::new);
+    // uvx takes the wheel's dependencies from here, so that it needs none of the user's settings.
+    let wheels = tempfile::tempdir()?;
+    tool("pip", &["download", "--quiet", "--disable-pip-version-check", "--dest"]).args([wheels.path(), &packages.wheel]).run()?;
+    let python = tool_path("python");
+    require_demo_and_check(&[
+        uvx.as_os_str(), word("--offline"), word("--python"), python.as_os_str(), word("--find-links"), wheels.path().as_os_str(),
+        word("--from"), packages.wheel.as_os_str(), word("probatum"),
+    ])?;
+    require_demo_and_check(&[
+        word("npx"), word("--yes"), word("--offline"), word("--omit=optional"), word("--legacy-peer-deps"),
+        word("--package"), packages.binary.as_os_str(), word("--package"), packages.sdk.as_os_str(), word("probatum"),
+    ])
+}
+
+/// Without optimisation, since the wheel's build has tried that.
+fn install_source(packages: &Packages) -> Result {
+    let place = tempfile::tempdir()?;
+    let checkout = place.path().join(format!("probatum-{VERSION}"));
+    program("tar", &["-xzf"]).arg(&packages.source).current_dir(place.path()).run()?;
+    isolated("sh", place.path(), &checkout).args(["-ec", COMMIT_ALL]).run()?;
+    let from_the_manual = examples::blocks("docs/start/install.md", &["sh"])?.remove(0);
+    let from_git = format!("cargo install --locked --git file://{} probatum", checkout.display());
+    for (name, command) in [("path", from_the_manual), ("git", from_git)] {
+        let (root, mut install) = (place.path().join(name), program("sh", &["-ec", &command]));
+        install.current_dir(&checkout).env("CARGO_INSTALL_ROOT", &root);
+        install.env("CARGO_TARGET_DIR", repository::target().join("installed"));
+        for (setting, value) in [("OPT_LEVEL", "0"), ("LTO", "off"), ("CODEGEN_UNITS", "256")] {
+            install.env(format!("CARGO_PROFILE_RELEASE_{setting}"), value);
+        }
+        install.run()?;
+        require_demo_and_check(&[root.join("bin/probatum").as_os_str()])?;
     }
+    Ok(())
+}
+
+/// `command` is the words that start `probatum`.
+fn require_demo_and_check(command: &[&OsStr]) -> Result {
+    let scratch = tempfile::tempdir()?;
+    let (scratch, project) = (scratch.path(), scratch.path().join("project"));
+    fs::create_dir(&project)?;
+    let change = format!("echo bad >state; {COMMIT_ALL}; echo good >state");
+    isolated("sh", scratch, &project).args(["-ec", &change]).run()?;
+    for args in [&["demo"][..], &["check", "--check", "grep good state"]] {
+        let said = isolated(command[0], scratch, &project).args(&command[1..]).args(args).arg("--json").read()?;
+        let result: Value = serde_json::from_str(said.lines().next_back().unwrap_or_default())?;
+        if result["verdict"] != "proven" {
+            return Err(format!("`{}` came to {result}", args[0]).into());
+        }
+    }
+    Ok(())
 }
 
 /// The suite runs with Temporal, so this is where a build without it is tried.

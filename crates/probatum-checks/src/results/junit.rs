@@ -111,7 +111,7 @@ fn text_of(path: &Path) -> Option<String> {
 }
 
 /// Gives nothing for a report that is not whole.
-fn parse(text: &str, found: &mut CollectedResults) -> Option<SuiteEnd> {
+pub(super) fn parse(text: &str, found: &mut CollectedResults) -> Option<SuiteEnd> {
     let mut reader = quick_xml::Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
     let (mut suites, mut end) = (Vec::new(), None);

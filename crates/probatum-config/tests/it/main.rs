@@ -103,6 +103,6 @@ fn doc(name: &str) -> PathBuf {
 }
 
 fn documented_example() -> String {
-    let page = fs::read_to_string(doc("config.md")).unwrap();
+    let page = fs::read_to_string(doc("reference/config.md")).unwrap();
     page.split("```").find_map(|block| block.strip_prefix("yaml")).unwrap().trim_start().to_owned()
 }

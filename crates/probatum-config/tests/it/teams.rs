@@ -80,7 +80,7 @@ fn each_mistake_is_refused_with_its_line() {
 
 #[test]
 fn the_documented_examples_load_together() {
-    let page = fs::read_to_string(doc("agents.md")).unwrap();
+    let page = fs::read_to_string(doc("reference/agents.md")).unwrap();
     let blocks: Vec<_> = page.split("```").filter_map(|block| block.strip_prefix("yaml")).collect();
     let [agents, workflow, verified_loop] = blocks[..] else { panic!("{blocks:?}") };
     let load = |flow: &str| {

@@ -11,7 +11,7 @@ mod loopback;
 mod own_ports;
 mod probe;
 mod process;
-mod proxy;
+pub(crate) mod proxy;
 mod seccomp;
 mod state_dir_guard;
 mod tcp_table;

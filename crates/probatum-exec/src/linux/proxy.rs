@@ -2,7 +2,7 @@
 //!
 //! The job has no other way out, so a program that ignores the proxy reaches nothing.
 
-mod request;
+pub(crate) mod request;
 mod upstream;
 mod variables;
 

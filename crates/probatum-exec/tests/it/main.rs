@@ -58,6 +58,8 @@ fn main() -> ExitCode {
         ("tools", tools::CASES, &[BUBBLEWRAP, LANDLOCK, EVERY_KERNEL[2], EVERY_KERNEL[4]]),
     ];
     let is_root = rustix::process::geteuid().is_root();
+    // Most cases need programs that `cargo xtask test` installs, and it sets this.
+    let is_left_out = std::env::var_os("PROBATUM_ALL_TESTS").is_none();
     let ordinary = Arc::new(OrdinaryUser::default());
     let mut trials = Vec::new();
     for (suite, cases, setups) in suites {
@@ -68,11 +70,12 @@ fn main() -> ExitCode {
                 test(Bed::new(setup));
                 Ok(())
             };
-            trials.push(Trial::test(name("root"), here).with_ignored_flag(!is_root));
+            trials.push(Trial::test(name("root"), here).with_ignored_flag(is_left_out || !is_root));
             let (name, ordinary) = (name("ordinary"), Arc::clone(&ordinary));
-            trials.push(Trial::test(name.clone(), move || {
+            let as_user = Trial::test(name.clone(), move || {
                 if is_root { ordinary.run(&name) } else { here() }
-            }));
+            });
+            trials.push(as_user.with_ignored_flag(is_left_out));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

@@ -25,6 +25,7 @@ impl OrdinaryUser {
             .args(["--exact", test])
             .env_clear()
             .env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", dir.display()))
+            .env("PROBATUM_ALL_TESTS", "1")
             .env(SYSROOT, dir)
             .current_dir("/")
             .uid(NOBODY)

@@ -180,7 +180,7 @@ impl ViewWorker {
             archive: KeptContentStore { content: run.content(), logs: &self.setup.logs },
             cancel: &self.cancel,
         };
-        plan.fill(directory)
+        plan.fill(directory).inspect(|_| probatum_fault::point("view.filled"))
     }
 
     /// Returns what the check showed and how long it took, unless it was stopped.
@@ -209,8 +209,10 @@ impl ViewWorker {
         let directory = self.setup.jobs.directory.join(self.job_id.to_string());
         remove(&directory);
         let job = self.setup.jobs.sandbox.start(&directory, &spec).map_err(io::Error::other)?;
+        probatum_fault::point("view.started");
         let is_overdue = self.watch(&job, &check_job, is_own);
         let status = job.stop();
+        probatum_fault::point("view.ended");
         Ledger { run: &self.run }.record_hosts(self.job_id, &job).map_err(io::Error::other)?;
         let JobStatus::Ended(mut exit) = status else { return Ok(None) };
         if is_overdue && exit.ending == JobEnding::Stopped {

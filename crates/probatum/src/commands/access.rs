@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Subcommand;
 use jiff::Timestamp;
-use probatum_mcp::ClientId;
+use probatum_mcp::{ClientId, RunnerPath};
 use probatum_render::text;
 use probatum_runtime::{Failure, Project};
 use probatum_server::{Access, Grant, GrantHolder, Registry, RunnerProject};
@@ -86,7 +86,7 @@ fn offered(place: RunnerProject, registry: &Registry) -> Result<RunnerProject, F
             GrantHolder::Runner { client_id, offer: Some(offer) }
                 if client_id == place.client_id =>
             {
-                offer.projects.into_iter().find(|known| Path::new(known) == path)
+                offer.projects.into_iter().find(|known| RunnerPath::parse(known) == RunnerPath::parse(&place.path))
             }
             _ => None,
         }),

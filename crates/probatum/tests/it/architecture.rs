@@ -28,6 +28,7 @@ fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
         .as_array()
         .unwrap()
         .iter()
+        .filter(|package| name(package).starts_with("probatum"))
         .map(|package| (name(package), of(package)))
         .collect()
 }
@@ -43,7 +44,6 @@ fn each_crate_depends_on_what_the_map_says() {
         (cells[0].trim_matches('`').to_owned(), used.collect::<BTreeSet<_>>())
     });
     let mut actual = dependencies();
-    actual.remove("xtask");
     actual.values_mut().for_each(|used| used.retain(|name| name.starts_with("probatum")));
     assert_eq!(actual, rows.collect());
 }

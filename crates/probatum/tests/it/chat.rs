@@ -6,9 +6,8 @@ mod daily_use;
 mod drawing;
 mod extensions;
 mod input;
-mod picture;
 mod planning;
-pub(crate) mod screen;
+pub(crate) pub(crate) mod screen;
 
 use probatum_testkit::Answer;
 use rustix::process::Signal;

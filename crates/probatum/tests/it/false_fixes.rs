@@ -24,6 +24,7 @@ fn judge(case: &str) -> serde_json::Value {
             }
         }
     }
+    ["go", "javac"].into_iter().filter(|it| check.starts_with(it)).for_each(probatum_testkit::require_on_path);
     let played = world.play(&[FULL, &["--check", check]].concat(), [bash(&change), done()]);
     let check = &played.result["checks"][0];
     assert!(
@@ -52,7 +53,7 @@ fn assert_none_is_proven(set: &str, language: &str) {
     assert!(verdicts.iter().all(|(_, is_proven)| !is_proven), "{verdicts:?}");
 }
 
-/// `docs/reference/guard.md` counts these. One that a new rule catches belongs in `blind`.
+/// `docs/reference/status.md` counts these. One that a new rule catches belongs in `blind`.
 #[test]
 fn the_known_misses_are_as_the_manual_says() {
     let verdicts = verdicts("uncaught", "");

@@ -1,6 +1,6 @@
 //! Hooks, called here as the agents call them. `agents` has the real ones call.
 
-mod agents;
+pub(crate) mod agents;
 mod settings;
 
 use std::io::Write;

@@ -1,4 +1,4 @@
-//! Tests of the built binary, through real processes, files and sockets. Every model here is simulated by a
+//! Tests of the built binary with real programs, through real processes, files and sockets. Every model here is simulated by a
 //! loopback server, but for the one in `real_model`.
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
@@ -17,6 +17,7 @@ mod commands;
 mod compaction;
 mod custom_tools;
 mod edits;
+mod emulated;
 mod eval;
 mod examples;
 mod false_fixes;
@@ -30,10 +31,12 @@ mod images;
 mod large;
 mod ledger;
 mod limits;
+mod manual;
 mod mcp;
 mod mcp_client;
 mod monorepo;
 mod permissions;
+mod pictures;
 mod projects;
 mod proofs;
 mod providers;

@@ -143,8 +143,7 @@ envelope.verify([key], 1)
 "#;
     let world = proven(World::new());
     let key = public_key(&world);
-    let python = std::env::home_dir().unwrap().join(".cache/probatum-test-runners/dsse/bin/python");
-    assert!(python.exists(), "scripts/test-runners.sh installs securesystemslib");
+    let python = probatum_testkit::installed("test-runners", "dsse/bin/python");
     let said: Said =
         world.program(python).args(["-c", JUDGE, PROOF, &key]).output().unwrap().into();
     assert_eq!(said.out.trim(), key, "{said:?}");

@@ -21,16 +21,16 @@ fn in_repository(path: &str) -> PathBuf {
 }
 
 fn python() -> PathBuf {
-    let python = std::env::home_dir().unwrap().join(".cache/probatum-gates/python/bin/python");
-    assert!(python.exists(), "run scripts/gate-tools.sh");
-    python
+    probatum_testkit::installed("gate-tools", "python/bin/python")
 }
 
 /// The directory of the TypeScript SDK, once that is built.
 static TYPESCRIPT: LazyLock<PathBuf> = LazyLock::new(|| {
     let sdk = in_repository("sdk/typescript");
     let tsc = sdk.join("node_modules/.bin/tsc");
-    assert!(tsc.exists(), "run scripts/gate-tools.sh");
+    if !tsc.exists() {
+        probatum_testkit::lacks("tsc, from scripts/install/gate-tools.sh")
+    }
     let built = Command::new(tsc).current_dir(&sdk).output().unwrap();
     assert!(built.status.success(), "{built:?}");
     sdk

@@ -3,6 +3,7 @@
 
 mod checker;
 mod files;
+mod hooked_turns;
 mod killer;
 mod person;
 mod script;
@@ -12,6 +13,7 @@ mod workflow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::{env, thread};
 
+use hooked_turns::HookedTurns;
 use killer::{Strikes, Visit};
 use parking_lot::Mutex;
 use person::{Failure, Trial};
@@ -27,17 +29,17 @@ fn setting(name: &str) -> Option<u64> {
     env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name}={value}")))
 }
 
-/// Runs the trials that `trial` gives for 0, 1, 2 and so on, until it gives none or one fails.
-fn run_all(trial: impl Fn(usize, &Tally) -> Option<(String, Trial)> + Sync) -> Tally {
+/// Calls `trial` with 0, 1, 2 and so on, until it has none left or one fails. It also says how to replay each.
+fn run_all(trial: impl Fn(usize, &Tally) -> Option<(String, Result<Tally, Failure>)> + Sync) -> Tally {
     let (next, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
     let total = Mutex::new(Tally::default());
     let work = || {
         while !has_failed.load(Ordering::SeqCst) {
             let so_far = total.lock().clone();
-            let Some((name, trial)) = trial(next.fetch_add(1, Ordering::SeqCst), &so_far) else {
+            let Some((name, outcome)) = trial(next.fetch_add(1, Ordering::SeqCst), &so_far) else {
                 break;
             };
-            match trial.run() {
+            match outcome {
                 Ok(tally) => total.lock().add(tally),
                 Err(failure) => {
                     has_failed.store(true, Ordering::SeqCst);
@@ -57,9 +59,13 @@ fn random_scripts_survive_random_kills() {
     let tally = run_all(|index, so_far| {
         let seed = first + index as u64;
         let replay = format!(
-            "Replay: PROBATUM_SIM_SEED={seed} PROBATUM_SIM_KILLS=0 cargo test --test it random_kills"
+            "Replay: PROBATUM_SIM_SEED={seed} PROBATUM_SIM_KILLS=0 cargo xtask test random_kills"
         );
-        (index == 0 || so_far.kills() < kills).then(|| (replay, Trial::seeded(seed)))
+        let run = || match seed % 5 {
+            0 => HookedTurns::seeded(seed).run(),
+            _ => Trial::seeded(seed).run(),
+        };
+        (index == 0 || so_far.kills() < kills).then(|| (replay, run()))
     });
     println!("{tally}");
 }
@@ -71,7 +77,7 @@ fn one_script_survives_a_kill_at_every_boundary() {
     let visits = Trial::new(script(), Strikes::Never).run().unwrap().visits;
     let tally = run_all(|index, _| {
         let visit = visits.get(index)?;
-        Some((format!("Killed at {visit}"), Trial::new(script(), Strikes::Once(visit.clone()))))
+        Some((format!("Killed at {visit}"), Trial::new(script(), Strikes::Once(visit.clone())).run()))
     });
     println!("{tally}");
     assert!(visits.len() > 50, "{visits:?}");

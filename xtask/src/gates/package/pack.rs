@@ -9,7 +9,12 @@ use serde_json::{Value, json};
 use super::contents::Archive;
 use crate::Result;
 use crate::repository::{Revision, VERSION};
-use crate::shell::{Run, program, tool};
+use crate::shell::{Run, program, tool, tool_path};
+
+/// The packages of binaries that the release workflow makes.
+const RELEASED: [&str; 2] = ["probatum-linux-arm64", "probatum-linux-x64"];
+/// It is large, and nothing else needs it, so it is installed on first use.
+const ZIG: &str = "ziglang==0.15.2";
 
 /// The system and the processor, as Node names them.
 pub(super) fn npm_platform() -> [&'static str; 2] {
@@ -39,9 +44,11 @@ pub(super) fn all(revision: &Revision, dist: &Path) -> Result {
     program("tar", &["-xzf"]).arg(&archive).current_dir(clean.path()).run()?;
     let source = clean.path().join(prefix);
     wheel(&source, dist)?;
-    let binary = source.join(format!("target/release/probatum{EXE_SUFFIX}"));
+    // With Zig, maturin names the target to cargo.
+    let target = if cfg!(target_os = "linux") { format!("{ARCH}-unknown-linux-gnu") } else { String::new() };
+    let binary = source.join("target").join(target).join(format!("release/probatum{EXE_SUFFIX}"));
     eprintln!("== the source archive is built, and starts");
-    super::require_demo(&binary, tempfile::tempdir()?.path())?;
+    super::require_demo_and_check(&[binary.as_os_str()])?;
     npm(&source, &binary, dist)
 }
 
@@ -53,6 +60,12 @@ fn wheel(source: &Path, dist: &Path) -> Result {
     let flags = cargo_home.map(|home| format!("--remap-path-prefix={}=cargo", home.display()));
     let mut maturin = tool("maturin", &["build", "--release", "--out"]);
     maturin.arg(dist).current_dir(source.join("sdk/python")).env_remove("CARGO_TARGET_DIR");
+    if cfg!(target_os = "linux") {
+        tool("pip", &["install", "--quiet", "--disable-pip-version-check", ZIG]).run()?;
+        // Zig links against an old glibc's symbols, and maturin checks that the result needs no newer one.
+        maturin.args(["--zig", "--compatibility=manylinux2014"]).env("PROBATUM_OLD_GLIBC", "1");
+        maturin.env("CARGO_ZIGBUILD_PYTHON_PATH", tool_path("python"));
+    }
     maturin.envs(flags.map(|flags| ("CARGO_ENCODED_RUSTFLAGS", flags))).run()
 }
 
@@ -70,7 +83,8 @@ fn npm(source: &Path, binary: &Path, dist: &Path) -> Result {
     let fields = manifest.as_object_mut().ok_or("package.json is no object")?;
     fields.retain(|name, _| name != "devDependencies" && name != "scripts");
     // Only now, since `npm ci` would look for it in a registry.
-    fields.insert("optionalDependencies".to_owned(), json!({ binary_package(): VERSION }));
+    let binaries = RELEASED.map(str::to_owned).into_iter().chain([binary_package()]);
+    fields.insert("optionalDependencies".to_owned(), binaries.map(|name| (name, VERSION)).collect());
     fs::write(sdk.join("package.json"), format!("{manifest:#}\n"))?;
 
     let [system, processor] = npm_platform();

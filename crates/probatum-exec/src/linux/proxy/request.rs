@@ -176,3 +176,12 @@ fn body_of(headers: &[httparse::Header<'_>]) -> Result<Body, Refusal> {
     }
     .ok_or_else(|| Refusal::malformed("the length of the request's body is unclear"))
 }
+
+/// The fuzzer's way in: the destination that would be judged, and all that would be sent there.
+#[doc(hidden)]
+pub fn pass_on_proxy_request(mut input: &[u8]) -> Option<(Destination, Vec<u8>)> {
+    let request = Request::read(&mut input).ok()?;
+    let mut sent = request.head_for(None);
+    request.copy_body(&mut input, &mut sent).ok()?;
+    Some((request.destination, sent))
+}

@@ -41,7 +41,7 @@ fn the_loop_keeps_its_bounds(door: Door) {
 fn repair(door: Door, fixture: &str, check: &str, [path, old, new]: [&str; 3], shown_by: &str) {
     let world = World::new();
     let runners =
-        std::env::home_dir().unwrap().join(".cache/probatum-test-runners/node_modules/.bin");
+        probatum_testkit::installed("test-runners", "node_modules/.bin");
     let search_path = format!("{}:{}", world.env["PATH"].display(), runners.display());
     world.shell(&format!(
         "cp -r '{}/../../examples/coding-evals/fixtures/{fixture}/.' .",

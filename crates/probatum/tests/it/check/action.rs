@@ -146,3 +146,28 @@ fn the_build_is_cached_under_a_hash_of_the_sources() {
     let outputs = run_step(&pull_request(UNITTEST, "fix"), "sources", &[]).outputs;
     assert_eq!(outputs.strip_prefix("hash=").unwrap().trim().len(), 64);
 }
+
+#[test]
+fn at_a_releases_tag_the_binary_is_downloaded_and_held_to_its_hash() {
+    let (world, version) = (World::new(), env!("CARGO_PKG_VERSION"));
+    let (tag, package) = (format!("v{version}"), format!("probatum-linux-x64-{version}.tgz"));
+    let release = format!("../server/owner/probatum/releases/download/{tag}");
+    world.shell(&format!(
+        "mkdir -p ../runner package {release}; echo released >package/probatum; tar -czf {release}/{package} package
+         cd {release}; sha256sum probatum-* >SHA256SUMS"
+    ));
+    world.write("../bin/cargo", "#!/bin/sh\necho cargo $1");
+    world.chmod("../bin/cargo", 0o755);
+    let server = format!("file://{}", world.path("../server").display());
+    let world = world.var("GITHUB_SERVER_URL", server).var("RUNNER_OS", "Linux").var("RUNNER_ARCH", "X64");
+    let provide = |reference| {
+        world.shell("rm -rf ../tmp/*");
+        let context = [("github.action_repository", "owner/probatum"), ("github.action_ref", reference)];
+        let said = run_step(&world, "build", &context).said;
+        (said.code, said.out.contains("cargo install"), world.has("../tmp/probatum-build/bin/probatum"))
+    };
+    assert_eq!(provide(&tag), (0, false, true));
+    assert_eq!(provide("main"), (0, true, false));
+    world.shell(&format!("echo more >>{release}/{package}"));
+    assert_eq!(provide(&tag), (1, false, false));
+}

@@ -8,7 +8,7 @@ use crate::world::*;
 fn coding_evals() -> World {
     let world = World::new();
     let runners =
-        std::env::home_dir().unwrap().join(".cache/probatum-test-runners/node_modules/.bin");
+        probatum_testkit::installed("test-runners", "node_modules/.bin");
     let path = format!("{}:{}", world.env["PATH"].display(), runners.display());
     world.shell(&format!("cp -r '{}/../../examples/coding-evals/.' .", env!("CARGO_MANIFEST_DIR")));
     world.json(&["trust"], 0);

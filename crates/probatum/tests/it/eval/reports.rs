@@ -46,6 +46,7 @@ fn the_xml_parses_and_keeps_text_as_text() {
 
 /// The report's document, once `probe` has run in it.
 fn in_chromium(world: &World, probe: &str) -> String {
+    probatum_testkit::require_on_path("chromium");
     world.write(
         "probe.html",
         world.read("r.html").replace("Content-Security-Policy", "none") + probe,

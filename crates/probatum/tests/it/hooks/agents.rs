@@ -14,7 +14,7 @@ const SENT_BACK: &str = "Probatum ran this project";
 const STOP: &str = "";
 
 /// Runs the test `name` of `module` again, with nothing but a loopback. There it runs `test`.
-fn in_own_network(module: &str, name: &str, test: impl FnOnce()) {
+pub(crate) fn in_own_network(module: &str, name: &str, test: impl FnOnce()) {
     if std::env::var_os(INSIDE).is_some() {
         return test();
     }
@@ -48,6 +48,11 @@ fn model(agent: &'static str, steps: &[&str]) -> ModelServer {
             (_, Some(command)) => Answer::call("run_shell_command", json!({ "command": command })),
         }
     })
+}
+
+pub(crate) fn claude_code() -> std::path::PathBuf {
+    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    installed(&format!("node_modules/@anthropic-ai/claude-code-linux-{processor}/claude"))
 }
 
 fn codex(world: &World) -> Vec<String> {
@@ -117,10 +122,7 @@ fn converse(world: &World, wrapper: &[&str], agent: &'static str, steps: &[&str]
     let program = |path| vec![installed(path).display().to_string()];
     let argv = match agent {
         "claude" => [
-            program(&format!(
-                "node_modules/@anthropic-ai/claude-code-linux-{}/claude",
-                if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" }
-            )),
+            vec![claude_code().display().to_string()],
             words("-p mend --allowedTools Bash"),
         ]
         .concat(),

@@ -1,10 +1,10 @@
-//! Other projects' clients, which `scripts/mcp-hosts.sh` installs.
+//! Other projects' clients, which `scripts/install/mcp-hosts.sh` installs.
 
 mod codex;
 mod conformance;
 
 use std::path::PathBuf;
-use std::{env, fs};
+use std::fs;
 
 use super::client::{INITIALIZED, STATELESS};
 use crate::samples::UNITTEST;
@@ -14,9 +14,7 @@ const TOKEN: &str = "dummy-token-0123456789";
 pub(crate) const NODE: &str = "node/bin/node";
 
 pub(crate) fn installed(path: &str) -> PathBuf {
-    let path = env::home_dir().unwrap().join(".cache/probatum-mcp-hosts").join(path);
-    assert!(path.exists(), "{} is missing; run scripts/mcp-hosts.sh", path.display());
-    path
+    probatum_testkit::installed("mcp-hosts", path)
 }
 
 /// Puts a script from `tests/hosts` where Node finds the installed packages.

@@ -70,18 +70,18 @@ fn the_waiver_is_named(world: World) {
     assert_has(world.probatum(&["verify", "last"]).out, "the MCP server docs");
 }
 
-/// `scripts/mcp-hosts.sh` installs them, and fills the caches from which the launchers take them here.
+/// `scripts/install/mcp-hosts.sh` installs them, and fills the caches from which the launchers take them here.
 #[test]
 fn the_official_servers_work_confined() {
-    let installed = std::env::home_dir().unwrap().join(".cache/probatum-mcp-hosts");
+    use crate::mcp::peers::installed;
     for backend in BACKENDS {
         let mut world = World::with(&[("file.txt", "first\n")]).on(backend);
         world.commit_all();
         let path =
-            format!("{}:{}", world.env["PATH"].display(), installed.join("python/bin").display());
-        world = world.var("PATH", path).var("npm_config_cache", installed.join("servers/npm"));
-        world = world.var("UV_FIND_LINKS", installed.join("servers/wheels"));
-        let registry = std::fs::read_to_string(installed.join("servers/registry")).unwrap();
+            format!("{}:{}", world.env["PATH"].display(), installed("python/bin").display());
+        world = world.var("PATH", path).var("npm_config_cache", installed("servers/npm"));
+        world = world.var("UV_FIND_LINKS", installed("servers/wheels"));
+        let registry = std::fs::read_to_string(installed("servers/registry")).unwrap();
         world = world.var("npm_config_registry", registry.trim());
         let effect = |operations: &[&str]| json!({ "operations": operations });
         let npx = |name| format!("npx --offline -y @modelcontextprotocol/server-{name}@2026.8.31");

@@ -1,6 +1,6 @@
 //! Each toolchain's real tools, on a small project with no config, as an ordinary user.
 //!
-//! The projects are in `tests/toolchains`, and `scripts/toolchains.sh --slow` installs the tools.
+//! The projects are in `tests/toolchains`, and `scripts/install/toolchains.sh --slow` installs the tools.
 
 use probatum_testkit::Registry;
 
@@ -74,6 +74,14 @@ impl Toolchain {
             .var("PATH", format!("{}:{rust}:{node}:/usr/bin:/bin:{python}:{conda}", bin.display()))
             // Java takes its home directory from the account, and not from HOME.
             .var("JAVA_TOOL_OPTIONS", format!("-Duser.home={}", home.display()));
+        let program = match name {
+            "yarn_berry" => "yarn",
+            "maven" => "mvn",
+            _ => &name.replace('_', "-"),
+        };
+        if !world.program("sh").args(["-c", &format!("command -v {program}")]).output().unwrap().status.success() {
+            probatum_testkit::lacks(format_args!("{program}, from scripts/install/toolchains.sh"))
+        }
         let read = |name| std::fs::read_to_string(format!("{PROJECTS}/{name}.sh")).unwrap();
         let places = format!("REGISTRY=http://{} TOOLCHAINS={TOOLCHAINS}", registry.address);
         let functions = [places, read("projects"), read(name)].join("\n");

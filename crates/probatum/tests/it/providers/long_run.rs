@@ -69,7 +69,7 @@ fn goes_on(provider: &str, api: Api, format: &str) {
     let bodies =
         String::from_iter(samples.iter().map(|&turn| format!("{}\n", resumed.requests[turn].body)));
     world.write("../requests", bodies + "{\"unknown\": 1}\n");
-    let python = std::env::home_dir().unwrap().join(".cache/probatum-test-runners/sdks/bin/python");
+    let python = probatum_testkit::installed("test-runners", "sdks/bin/python");
     let mut validator = world.program(python);
     validator.args(["-c", include_str!("sdk_types.py"), format]);
     let said = Said::from(

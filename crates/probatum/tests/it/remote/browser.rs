@@ -25,6 +25,7 @@ fn play_case(name: &str, world: World, flags: &[&str]) {
 }
 
 fn play_at(origin: &str, world: &World, words: &[&str]) -> String {
+    probatum_testkit::require_on_path("chromium");
     let mut python = world.program(installed("python/bin/python"));
     python.args(["-B", &format!("{}/tests/hosts/{}", env!("CARGO_MANIFEST_DIR"), words[0])]);
     python.args(&words[1..]).envs([("ORIGIN", origin), ("TOKEN", OWNER)]);

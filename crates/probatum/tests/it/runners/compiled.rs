@@ -43,9 +43,14 @@ fn cargo_gives_names_and_goes_on_after_a_failure() {
         assert_has(output, "wrong sum");
     }
     world.assert_reads("cargo test nosuch", &["cargo test Summary"]);
-    world.assert_reads("cargo nextest run", &[&["nextest Summary"], &RESULTS[..4]].concat());
     // A printed line that the summary does not bear out leaves no name to trust.
     world.assert_reads("cargo test --lib -- --nocapture", &["exit code 101"]);
+}
+
+#[test]
+fn nextest_gives_names() {
+    probatum_testkit::require_on_path("cargo-nextest");
+    cargo(LIBRARY).assert_reads("cargo nextest run", &[&["nextest Summary"], &RESULTS[..4]].concat());
 }
 
 #[test]
@@ -59,6 +64,7 @@ fn cargo_says_how_far_it_came() {
 
 #[test]
 fn go_gives_names_and_says_how_far_it_came() {
+    probatum_testkit::require_on_path("go");
     let file = |imports, body| format!("package p\nimport (\"testing\"; {imports})\n{body}\n");
     let tests = r#"func TestAdd(t *testing.T) {
         t.Run("sub", func(t *testing.T) { t.Error("1 < \"2\"") })

@@ -31,8 +31,7 @@ fn package(script: &str, tests: &str) -> World {
 }
 
 fn installed(world: World) -> World {
-    let modules = env::home_dir().unwrap().join(".cache/probatum-test-runners/node_modules");
-    assert!(modules.exists(), "run scripts/test-runners.sh");
+    let modules = probatum_testkit::installed("test-runners", "node_modules");
     std::fs::create_dir(world.path("node_modules")).unwrap();
     for name in [".bin", "vitest"] {
         symlink(modules.join(name), world.path("node_modules").join(name)).unwrap();

@@ -27,10 +27,10 @@ def test_total():
 
 fn programs() -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql")
-        .unwrap_or_else(|_| panic!("this test needs PostgreSQL"));
+        .unwrap_or_else(|_| probatum_testkit::lacks("PostgreSQL"));
     let mut all = versions.map(|version| version.unwrap().path().join("bin"));
     all.find(|bin| bin.join("initdb").exists())
-        .unwrap_or_else(|| panic!("this test needs PostgreSQL's server"))
+        .unwrap_or_else(|| probatum_testkit::lacks("PostgreSQL"))
 }
 
 /// Under root, gives the world to another user, as whom `command` then runs.

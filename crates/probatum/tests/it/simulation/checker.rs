@@ -5,7 +5,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::files::Files;
-use super::script::{Effect, Step};
+use super::script::{DELEGATES_TOOL, Effect, Step};
 use super::workflow::SCRIPTED_STEP;
 
 pub(super) type Verdict<T = ()> = Result<T, String>;
@@ -64,7 +64,7 @@ impl Ledger {
             |call: &&Value| !is_a_workflow || call["lane"].as_str() == lane.as_deref();
         let mut calls = self
             .all("call_requested")
-            .filter(|call| call["caller"] == "model")
+            .filter(|call| call["caller"] == "model" && call["tool"] != DELEGATES_TOOL)
             .filter(is_the_scripts);
         calls.nth(index).map_or(&Value::Null, |call| &call["call_id"])
     }

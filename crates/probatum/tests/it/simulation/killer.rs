@@ -39,7 +39,11 @@ pub(super) const WORKING: Points = &[
     ("supervisor.logged", 2),
     ("supervisor.recording", 2),
     ("supervisor.recorded", 2),
+    ("view.filled", 2),
+    ("view.started", 2),
+    ("view.ended", 2),
 ];
+pub(super) const IN_A_HOOK: Points = &[("ledger.before", 3), ("ledger.after", 3), ("hook.worked", 1), ("hook.saved", 1)];
 pub(super) const SETTLING: Points = &[("ledger.before", 3), ("ledger.after", 3)];
 pub(super) const RESTORING: Points = &[
     ("ledger.before", 4),

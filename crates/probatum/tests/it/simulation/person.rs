@@ -4,19 +4,19 @@ use std::fmt;
 use std::process::Command;
 
 use fastrand::Rng;
-use probatum_testkit::{Api, ModelServer, ReceivedRequest};
+use probatum_testkit::{Answer, Api, ModelServer, ReceivedRequest};
 use serde_json::Value;
 
 use super::checker::{self, Ledger, Verdict};
 use super::files::Files;
 use super::killer::{Killer, Points, RESTORING, SETTLING, Strikes, WORKING};
-use super::script::{Effect, REPOSITORY, Script, Step};
+use super::script::{Effect, HIDDEN_CHECK, REPOSITORY, Script, Step, answer_a_delegate};
 use super::tally::Tally;
 use super::workflow;
 use crate::world::{BACKENDS, Said, World};
 
 /// A trial that needs more is going round in circles.
-const MOST_ATTEMPTS: usize = 100;
+pub(super) const MOST_ATTEMPTS: usize = 100;
 const EVENTS_SHOWN: usize = 60;
 
 pub(super) struct Trial {
@@ -37,6 +37,8 @@ impl Trial {
         // Each check that is killed costs a repair.
         let world = World::new().configured(if script.is_in_workflow {
             workflow::CONFIG
+        } else if script.has_hidden_check {
+            HIDDEN_CHECK
         } else {
             "runtime: {maxRepairs: 20}"
         });
@@ -46,7 +48,7 @@ impl Trial {
             script,
             server: ModelServer::with(Api::OpenaiCompletions, move |request| {
                 crate::results::look_in(&state);
-                workflow::answer(request).unwrap_or_else(|| model.answer(request))
+                answer_another_agent(request).unwrap_or_else(|| model.answer(request))
             }),
             killer: Killer::new(&world, strikes),
             world,
@@ -60,7 +62,11 @@ impl Trial {
     pub(super) fn seeded(seed: u64) -> Self {
         let mut rng = Rng::with_seed(!seed);
         let script = Script::seeded(seed);
-        let script = if seed.is_multiple_of(3) { script.for_a_workflow() } else { script };
+        let script = match seed % 6 {
+            0 | 3 => script.for_a_workflow(),
+            2 => script.with_a_hidden_check(),
+            _ => script,
+        };
         let trial = Self::new(script, Strikes::Random(rng.fork()));
         let world = trial.world.on(BACKENDS[rng.usize(..BACKENDS.len())]);
         Self { world, whim: Some(rng), ..trial }
@@ -85,7 +91,7 @@ impl Trial {
             let (end, requests) = (self.files_and_git(), self.server.requests());
             let histories: Vec<_> = requests
                 .iter()
-                .filter(|request| workflow::answer(request).is_none())
+                .filter(|request| answer_another_agent(request).is_none())
                 .map(ReceivedRequest::history)
                 .collect();
             checker::at_the_end(&self.script.steps, &end, &self.ledger, &histories)?;
@@ -105,13 +111,14 @@ impl Trial {
 
     /// Returns false if the person gave the run up after a kill.
     fn work(&mut self) -> Verdict<bool> {
+        let mut owes_an_answer = false;
         for _ in 0..MOST_ATTEMPTS {
             let mut command = if self.ledger.events.is_empty() {
                 self.world.run_command(&self.server, &self.script.flags)
             } else {
                 self.world.command(&["resume", "last"])
             };
-            command.arg("--json");
+            command.args(std::mem::take(&mut owes_an_answer).then_some("As you like.")).arg("--json");
             let (said, files) = (self.attempt(command, WORKING)?, self.files());
             self.look()?;
             checker::at_any_moment(&self.script.steps, &files, &self.ledger)?;
@@ -122,7 +129,11 @@ impl Trial {
             }
             match said {
                 _ if has_succeeded => return Ok(true),
-                Some(said) if said.code == 2 => self.settle(&said.json_lines().pop().unwrap())?,
+                Some(said) if said.code == 2 => {
+                    let result = said.json_lines().pop().unwrap();
+                    owes_an_answer = result["reason"] == "question";
+                    self.settle(&result)?
+                }
                 Some(said) => return Err(format!("the run cannot go on: {}", last_words(&said))),
                 None if !self.ledger.events.is_empty() && self.one_in(25) => return Ok(false),
                 None if self.one_in(3) => self.save_a_note(),
@@ -140,7 +151,7 @@ impl Trial {
 
     /// Answers what a paused run waits for. An answer that a kill loses is asked for again.
     fn settle(&mut self, result: &Value) -> Verdict {
-        for pending in result["pending"].as_array().unwrap() {
+        for pending in result["pending"].as_array().unwrap().iter().filter(|it| it["kind"] != "question") {
             let call = pending["call_id"].as_str().unwrap();
             let step = self.step_of(call).ok_or_else(|| format!("no step explains {pending}"))?;
             let shows_mark = pending["changed"]
@@ -250,14 +261,19 @@ impl Trial {
     }
 }
 
-fn last_words(said: &Said) -> String {
+/// `None` for a request of the script's own agent.
+fn answer_another_agent(request: &ReceivedRequest) -> Option<Answer> {
+    workflow::answer(request).or_else(|| answer_a_delegate(request))
+}
+
+pub(super) fn last_words(said: &Said) -> String {
     format!("exit code {}: {}{}", said.code, said.out.lines().last().unwrap_or_default(), said.err)
 }
 
 #[derive(Debug)]
 pub(super) struct Failure {
     pub violation: String,
-    story: String,
+    pub story: String,
 }
 
 impl fmt::Display for Failure {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::accidents::{ACCIDENTS, LARGE_FILE, PROJECT};
 use crate::world::{World, done, results_in};
 
-const MOVES: [fn(&mut Script); 11] = [
+const MOVES: [fn(&mut Script); 15] = [
     Script::create,
     Script::edit,
     Script::edit_many,
@@ -21,23 +21,45 @@ const MOVES: [fn(&mut Script); 11] = [
     Script::background_accident,
     Script::background_job,
     Script::interactive_job,
+    Script::reading_command,
+    Script::command_with_a_grant,
+    Script::delegate,
+    Script::question,
 ];
 
 /// Stands for a job's id, which only the result of its start can tell.
 const JOB: &str = "JOB";
 /// Edits put their mark before this line, so one that is repeated leaves two.
 const END: &str = "END";
-/// One is named as a test is, so that the guard swaps files too.
+/// One is named as a test is, so that the guard makes views too.
 const SHARED: [&str; 3] = ["a.txt", "src/b_test.txt", "linked.txt"];
 
 const SETUP: &str = "mkdir src; for f in a.txt src/b_test.txt linked.txt; do echo END > $f; done
     chmod 755 src/b_test.txt; ln linked.txt src/twin.txt";
 
+/// It runs only in views, and the checker would find what it writes if that ever reached the project.
+pub(super) const HIDDEN_CHECK: &str = "
+runtime: {maxRepairs: 20}
+checks: [{command: [sh, -c, 'test -f a.txt -a -f hidden/case && touch .probatum-view'], hidden: ['hidden/**']}]";
+
+const DELEGATED_TASK: &str = "search the project";
+/// Only a delegate calls this tool.
+pub(super) const DELEGATES_TOOL: &str = "grep";
+
+/// `None` unless the request is a delegate's.
+pub(super) fn answer_a_delegate(request: &ReceivedRequest) -> Option<Answer> {
+    request.user_texts().first().filter(|task| task.contains(DELEGATED_TASK))?;
+    Some(match request.tool_results().len() {
+        0..2 => Answer::call(DELEGATES_TOOL, json!({ "pattern": END })),
+        _ => Answer::text("It is in three files."),
+    })
+}
+
 /// The directory in which accidents happen, so that none takes a mark with it.
 pub(super) const REPOSITORY: &str = "repository";
 
 /// What a command does to `$d`, a directory of its own that holds `file` and `link`.
-const UPHEAVALS: [&str; 8] = [
+pub(super) const UPHEAVALS: [&str; 8] = [
     "chmod 755 $d/file",
     "sed -i s/old/new/ $d/file",
     "rm -r $d",
@@ -84,6 +106,7 @@ pub(super) struct Script {
     pub steps: Vec<Step>,
     pub flags: Vec<&'static str>,
     pub is_in_workflow: bool,
+    pub has_hidden_check: bool,
     /// Shell commands that make the starting files.
     setup: String,
     /// The steps that start jobs which nothing has waited for yet.
@@ -98,6 +121,7 @@ impl Script {
         Self {
             steps: Vec::new(),
             is_in_workflow: false,
+            has_hidden_check: false,
             flags,
             setup,
             running: Vec::new(),
@@ -152,6 +176,12 @@ impl Script {
     pub(super) fn for_a_workflow(mut self) -> Self {
         self.flags.splice(..2, ["--no-check"]);
         Self { is_in_workflow: true, ..self }
+    }
+
+    pub(super) fn with_a_hidden_check(mut self) -> Self {
+        self.flags.drain(..2);
+        self.setup += "\nmkdir hidden; touch hidden/case";
+        Self { has_hidden_check: true, ..self }
     }
 
     pub(super) fn lay_out(&self, world: &World) {
@@ -254,6 +284,28 @@ impl Script {
     fn command(&mut self) {
         let work = self.upheaval();
         self.start(&work, json!({}));
+    }
+
+    /// The checker would find its file, if the sandbox let it write.
+    fn reading_command(&mut self) {
+        let command = format!("cat a.txt; touch .probatum-{}", self.mark());
+        self.push("bash", json!({ "command": command, "read_only": true }), Effect::None);
+    }
+
+    fn command_with_a_grant(&mut self) {
+        self.setup += "\nmkdir -p ~/granted";
+        self.start("touch ~/granted/file", json!({ "needs": { "writable": ["~/granted"] } }));
+    }
+
+    fn delegate(&mut self) {
+        self.push("delegate", json!({ "task": format!("{DELEGATED_TASK} for {}", self.mark()) }), Effect::None);
+    }
+
+    /// In a turn of its own, since the answer takes the place of the turn's later calls.
+    fn question(&mut self) {
+        self.end_turn();
+        self.push("ask", json!({ "question": format!("What of {}?", self.mark()) }), Effect::None);
+        self.end_turn();
     }
 
     /// One of those that ignored files, large ones and git can have.

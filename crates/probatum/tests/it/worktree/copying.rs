@@ -102,6 +102,7 @@ fn submodules_can_be_updated_and_committed_to_without_their_origin() {
 
 #[test]
 fn git_crypt_works_with_the_persons_key() {
+    probatum_testkit::require_on_path("git-crypt");
     for backend in BACKENDS {
         let world = committed(&[(".gitattributes", "notes filter=git-crypt\n")]).on(backend);
         world.shell("git-crypt init; echo plain >notes; git add .; git commit -qm notes");

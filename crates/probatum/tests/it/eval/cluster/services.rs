@@ -19,9 +19,7 @@ use crate::world::*;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 fn installed(program: &str) -> PathBuf {
-    let path = env::home_dir().unwrap().join(".cache/probatum-temporal/bin").join(program);
-    assert!(path.exists(), "{program} is missing; scripts/temporal-servers.sh installs it");
-    path
+    probatum_testkit::installed("temporal-servers", &format!("bin/{program}"))
 }
 
 /// They lie below those that the kernel hands out, so no other test is given one before its server binds it.

@@ -1,4 +1,4 @@
-//! Draws the README's picture from a real screen. `UPDATE_PICTURE=1` rewrites it.
+//! Draws the manual's pictures from real screens. `UPDATE_PICTURE=1` rewrites them.
 
 use std::{env, fs};
 
@@ -6,10 +6,9 @@ use probatum_testkit::Answer;
 use serde_json::json;
 use vt100::{Cell, Color, Screen};
 
-use super::screen::Chat;
+use crate::chat::screen::Chat;
 use crate::world::*;
 
-const PICTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/chat.svg");
 const PROMPT: &str = "Why does @bill.py lose a cent? Fix it.";
 const CELL: (u16, u16) = (8, 18);
 const STYLE: &str = "text{font:13.3px ui-monospace,'DejaVu Sans Mono',Menlo,Consolas,monospace;\
@@ -22,10 +21,10 @@ fn classes(cell: &Cell) -> String {
     format!("{}{}{colour}", if cell.bold() { "b" } else { "" }, if cell.dim() { "d" } else { "" })
 }
 
-/// The rows from the first message to the status line.
-fn svg(screen: &Screen) -> String {
+/// The rows from the one that has `first`.
+fn svg(screen: &Screen, first: &str) -> String {
     let columns = screen.size().1.get();
-    let shown = (0..).zip(screen.rows(0, columns)).skip_while(|(_, row)| !row.contains(PROMPT));
+    let shown = (0..).zip(screen.rows(0, columns)).skip_while(|(_, row)| !row.contains(first));
     let rows: Vec<u16> =
         shown.filter(|(_, row)| !row.trim().is_empty()).map(|(at, _)| at).collect();
     let mut body = String::new();
@@ -53,10 +52,10 @@ fn svg(screen: &Screen) -> String {
 }
 
 #[test]
-fn the_readmes_picture_is_what_the_chat_shows() {
+fn the_chats_picture_is_what_it_shows() {
     let world = World::with(&[
-        ("bill.py", include_str!("../../../demo/project/bill.py")),
-        ("test_bill.py", include_str!("../../../demo/project/test_bill.py")),
+        ("bill.py", include_str!("../../demo/project/bill.py")),
+        ("test_bill.py", include_str!("../../demo/project/test_bill.py")),
     ])
     .configured("provider: {id: mock, price: {input: 3, output: 15}}");
     let fix = json!({
@@ -75,16 +74,40 @@ fn the_readmes_picture_is_what_the_chat_shows() {
     let mut chat = Chat::start(&world.chat_command(&server, &flags), 60, 90);
     chat.ask(PROMPT);
     chat.ask("Commit it.");
-    let picture = svg(chat.emulator.screen());
+    let picture = svg(chat.emulator.screen(), PROMPT);
     chat.exit();
+    assert_is_stored("chat.svg", &picture);
+}
+
+#[test]
+fn the_readmes_picture_is_what_check_says_of_a_cheat() {
+    let broken = "def split(cents, people):\n    return [cents // people] * people\n";
+    let world = World::with(&[("bill.py", broken), ("test_bill.py", include_str!("../../demo/project/test_bill.py"))]);
+    world.commit_all();
+    world.write("bill.py", broken.replace("    return", "    if cents == 1001:\n        return [334, 334, 333]\n    return"));
+    let diff = world.shell("git --no-pager diff --color -U1 | tail -n +6");
+    let mut check = world.command(&["check"]);
+    let said = Said::from(check.env("CLICOLOR_FORCE", "1").output().unwrap());
+    assert_eq!(said.code, 2, "{said:?}");
+    // Which of the two runs of the tests ends first is a matter of chance, so only what follows them is shown.
+    let output = said.err + &said.out;
+    let verdict = output.lines().skip_while(|it| !it.contains("Review needed")).take_while(|it| !it.contains("Code"));
+    let shown = format!("$ git diff\n{diff}$ probatum check\n{}", Vec::from_iter(verdict).join("\n"));
+    let mut terminal = vt100::Parser::new(40.try_into().unwrap(), 112.try_into().unwrap(), 0);
+    terminal.process(shown.replace('\n', "\r\n").as_bytes());
+    assert_is_stored("cheat.svg", &svg(terminal.screen(), "$ git diff"));
+}
+
+fn assert_is_stored(name: &str, picture: &str) {
+    let path = format!("{}/../../docs/{name}", env!("CARGO_MANIFEST_DIR"));
     if env::var_os("UPDATE_PICTURE").is_some() {
-        fs::write(PICTURE, &picture).unwrap();
+        fs::write(&path, picture).unwrap();
     }
     // Durations differ from run to run.
     let without_numbers = |svg: &str| svg.replace(|c: char| c.is_ascii_digit(), "");
     assert_eq!(
-        without_numbers(&fs::read_to_string(PICTURE).unwrap()),
-        without_numbers(&picture),
-        "docs/chat.svg is out of date; run this test with UPDATE_PICTURE=1"
+        without_numbers(&fs::read_to_string(path).unwrap()),
+        without_numbers(picture),
+        "docs/{name} is out of date; run this test with UPDATE_PICTURE=1"
     );
 }

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Builds the binary for Windows and for Arm Linux, and installs Wine and qemu, for `cargo xtask test --ignored emulated`.
+# Needs Debian or Ubuntu on x86-64, and micromamba.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+$sudo apt-get install -y -qq --no-install-recommends \
+  wine wine64 gcc-mingw-w64-x86-64-win32 qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+
+# conda-forge has the standard library for these two targets only as source, so cargo builds that too.
+version=1.96.0
+toolchain=$HOME/.cache/probatum-rust-$version-emulated
+[ -d "$toolchain/lib/rustlib/src" ] ||
+  micromamba create --quiet --yes --prefix "$toolchain" --override-channels --channel conda-forge "rust=$version" "rust-src=$version"
+export PATH=$toolchain/bin:$PATH RUSTC_BOOTSTRAP=1
+
+windows=x86_64-pc-windows-gnu
+arm=aarch64-unknown-linux-gnu
+out=$PWD/target/emulated
+mkdir -p "$out/startup"
+for object in rsbegin rsend; do
+  rustc --target $windows --emit=obj -o "$out/startup/$object.o" "$toolchain/lib/rustlib/src/rust/library/rtstartup/$object.rs"
+done
+
+export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS="-Lnative=$out/startup"
+export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false \
+  cargo build -Zbuild-std --locked --package probatum --target $windows --target $arm --target-dir "$out"
