@@ -42,9 +42,14 @@ static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| {
 
 fn streams(input: &[u8]) {
     static TOOLS: LazyLock<[ToolSpec; 1]> = LazyLock::new(|| {
-        let parameters = json!({ "type": "object", "properties": { "path": { "type": "string" } } });
-        let tool = json!({ "name": "read", "description": "", "parameters": parameters });
-        [serde_json::from_value(tool).unwrap()]
+        let parameters =
+            json!({ "type": "object", "properties": { "path": { "type": "string" } } });
+        [ToolSpec {
+            name: "read".into(),
+            description: String::new(),
+            parameters,
+            reach: probatum_core::Reach::Notes,
+        }]
     });
     probatum_model::fuzzing::read_stream(&String::from_utf8_lossy(input), &*TOOLS);
 }
@@ -97,7 +102,8 @@ fn config(input: &[u8]) {
 fn hooks(input: &[u8]) {
     static ENVIRONMENT: LazyLock<Arc<Environment>> = LazyLock::new(|| {
         let (state, project) = (SCRATCH.join("state"), SCRATCH.join("project"));
-        let env = ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"].map(|name| (name.into(), project.clone().into()));
+        let env = ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"]
+            .map(|name| (name.into(), project.clone().into()));
         Arc::new(Environment {
             host: HostEnvironment { helper: "/bin/true".into(), home: None, env: env.into() },
             temp_dir: env::temp_dir(),
@@ -118,7 +124,14 @@ fn acp(mut input: &[u8]) {
     const LONGEST_LINE: usize = 1000;
     static FILES: LazyLock<MentionableFiles> = LazyLock::new(|| {
         let (permissions, worktree, subfolder, private, protected) = Default::default();
-        let policy = Policy { permissions, project: SCRATCH.join("project"), worktree, subfolder, private, protected };
+        let policy = Policy {
+            permissions,
+            project: SCRATCH.join("project"),
+            worktree,
+            subfolder,
+            private,
+            protected,
+        };
         MentionableFiles::under(&policy, &Secrets::default(), Vec::new()).unwrap()
     });
     while let Some(message) = probatum_rpc::next_message(&mut input, LONGEST_LINE) {
@@ -136,7 +149,9 @@ fn proxy(input: &[u8]) {
     let sent = String::from_utf8_lossy(&sent).to_ascii_lowercase();
     let head = sent.split_once("\r\n\r\n").unwrap().0.split(['\r', '\n']);
     let hosts = Vec::from_iter(head.skip(1).filter_map(|line| line.strip_prefix("host:")));
-    let named = Vec::from_iter(hosts.iter().map(|it| probatum_core::Destination::parse(it.trim(), 80).ok()));
+    let named = Vec::from_iter(
+        hosts.iter().map(|it| probatum_core::Destination::parse(it.trim(), 80).ok()),
+    );
     assert_eq!(named, [Some(destination)], "{sent}");
 }
 

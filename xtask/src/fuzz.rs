@@ -28,7 +28,9 @@ pub(crate) fn run(args: &[&str]) -> Result {
     };
     let names = TARGETS.map(|(name, _)| name);
     if let Some(unknown) = named.iter().find(|name| !names.contains(name)) {
-        return Err(format!("there is no target `{unknown}`; there are: {}", names.join(", ")).into());
+        return Err(
+            format!("there is no target `{unknown}`; there are: {}", names.join(", ")).into()
+        );
     }
     cargo(&["build", "--locked", "--package=fuzz", "--features=libfuzzer"])
         .env("RUSTC_WORKSPACE_WRAPPER", root().join("xtask/src/fuzz/rustc.sh"))
@@ -43,8 +45,14 @@ fn fuzz(name: &str, sources: &[&str], seconds: &str) -> Result {
     fs::create_dir_all(directory.join("corpus"))?;
     fs::write(directory.join("dictionary"), dictionary(sources)?)?;
     let log = directory.join("log");
-    let mut fuzzer = isolated(repository::target().join("debug/fuzzer"), scratch.path(), &directory);
-    fuzzer.args(["-dict=dictionary", "-timeout=10", &format!("-max_total_time={seconds}"), "corpus"]);
+    let mut fuzzer =
+        isolated(repository::target().join("debug/fuzzer"), scratch.path(), &directory);
+    fuzzer.args([
+        "-dict=dictionary",
+        "-timeout=10",
+        &format!("-max_total_time={seconds}"),
+        "corpus",
+    ]);
     fuzzer.arg(root().join("fuzz/seeds").join(name)).env("FUZZ_TARGET", name);
     if !fuzzer.stderr(File::create(&log)?).status()?.success() {
         return Err(format!("{name} has found a fault; {} names the input", log.display()).into());
@@ -55,10 +63,13 @@ fn fuzz(name: &str, sources: &[&str], seconds: &str) -> Result {
 }
 
 fn dictionary(sources: &[&str]) -> Result<String> {
-    let (word, mut words) = (Regex::new(r#""([ !#-\[\]-~]{2,40})"|(?m)^ +([a-z_]+)\??: "#)?, BTreeSet::new());
+    let (word, mut words) =
+        (Regex::new(r#""([ !#-\[\]-~]{2,40})"|(?m)^ +([a-z_]+)\??: "#)?, BTreeSet::new());
     for file in repository::files(sources)? {
         let text = repository::read(file)?;
-        words.extend(word.captures_iter(&text).map(|found| format!("\"{}\"\n", found.extract::<1>().1[0])));
+        words.extend(
+            word.captures_iter(&text).map(|found| format!("\"{}\"\n", found.extract::<1>().1[0])),
+        );
     }
     Ok(String::from_iter(words))
 }

@@ -34,7 +34,9 @@ fn finish(command: &mut Command) -> Result<String> {
     let words = [command.get_program()].into_iter().chain(command.get_args().take(4));
     let name = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
     let output = command.stderr(Stdio::inherit()).output().map_err(|error| {
-        format!("`{name}` cannot be started: {error}; `cargo xtask test` installs what the gates need")
+        format!(
+            "`{name}` cannot be started: {error}; `cargo xtask test` installs what the gates need"
+        )
     })?;
     let said = String::from_utf8(output.stdout)?;
     if output.status.success() {
@@ -65,7 +67,8 @@ pub(crate) fn cargo(args: &[&str]) -> Command {
 
 /// On every crate and with every feature, as the README's test command is, so that all share one build.
 pub(crate) fn cargo_on_everything(command: &str, args: &[&str]) -> Command {
-    let mut cargo = cargo(&[&[command, "--locked", "--workspace", "--features=all-tests"], args].concat());
+    let mut cargo =
+        cargo(&[&[command, "--locked", "--workspace", "--features=all-tests"], args].concat());
     cargo.env(ALL_TESTS, "1");
     cargo
 }

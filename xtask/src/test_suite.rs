@@ -58,7 +58,9 @@ impl TestProgram {
     fn build_all() -> Result<Vec<Self>> {
         let flags = ["--tests", "--no-run", "--message-format=json-render-diagnostics"];
         let of_message = |line| {
-            let built = serde_json::from_str::<Value>(line).ok().filter(|it| it["profile"]["test"] == true)?;
+            let built = serde_json::from_str::<Value>(line)
+                .ok()
+                .filter(|it| it["profile"]["test"] == true)?;
             Some(Self {
                 executable: built["executable"].as_str()?.into(),
                 package: Path::new(built["manifest_path"].as_str()?).parent()?.into(),
@@ -89,7 +91,8 @@ impl TestProgram {
             command.arg(format!("--test-threads={threads}"));
         }
         let mut child = command.stdout(Stdio::piped()).spawn()?;
-        let name = format!("{} {}", self.package.file_name().unwrap_or_default().display(), self.target);
+        let name =
+            format!("{} {}", self.package.file_name().unwrap_or_default().display(), self.target);
         let (mut output, mut ended) = (String::new(), 0);
         for line in BufReader::new(child.stdout.take().ok_or("no pipe")?).split(b'\n') {
             let line = String::from_utf8_lossy(&line?).into_owned();

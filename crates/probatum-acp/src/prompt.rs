@@ -13,10 +13,7 @@ use probatum_workspace::PreparedImage;
 use url::Url;
 
 /// An error is in words for the person.
-pub fn read(
-    blocks: Vec<ContentBlock>,
-    files: &MentionableFiles,
-) -> Result<ChatInput, String> {
+pub fn read(blocks: Vec<ContentBlock>, files: &MentionableFiles) -> Result<ChatInput, String> {
     let typed = String::from_iter(blocks.iter().map(as_typed));
     require_prompt_length(typed.len()).map_err(|it| it.to_string())?;
     let mut input = slash_commands::parse(typed.trim_end(), files)?;

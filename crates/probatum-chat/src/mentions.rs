@@ -22,11 +22,7 @@ pub struct MentionableFiles {
 }
 
 impl MentionableFiles {
-    pub fn under(
-        policy: &Policy,
-        secrets: &Secrets,
-        skills: Vec<Skill>,
-    ) -> std::io::Result<Self> {
+    pub fn under(policy: &Policy, secrets: &Secrets, skills: Vec<Skill>) -> std::io::Result<Self> {
         let (policy, secrets) = (policy.clone(), secrets.clone());
         Ok(Self { workspace: Workspace::open(&policy.project)?, policy, secrets, skills })
     }

@@ -148,7 +148,8 @@ impl LogReaders {
     }
 
     fn read(&mut self, line: &str, found: &mut CollectedResults) {
-        let is_taken = self.is_only_logged && (self.ctest.read(line, found) || self.bun.read(line, found));
+        let is_taken =
+            self.is_only_logged && (self.ctest.read(line, found) || self.bun.read(line, found));
         if !is_taken && !self.nextest.read(line, found) {
             self.libtest.read(line, found);
         }

@@ -31,7 +31,8 @@ impl OfferedProjects {
     /// The roots are absolute, with every link resolved.
     pub fn new(offered: impl IntoIterator<Item = (ClientId, PathBuf)>) -> Self {
         let (offered, mut namesakes) = (BTreeSet::from_iter(offered), HashMap::<_, usize>::new());
-        let name_of = |root: &Path| Some(RunnerPath::parse(&root.to_string_lossy())?.file_name()?.to_owned());
+        let name_of =
+            |root: &Path| Some(RunnerPath::parse(&root.to_string_lossy())?.file_name()?.to_owned());
         offered.iter().for_each(|(_, root)| *namesakes.entry(name_of(root)).or_default() += 1);
         let project = |(client_id, root): &(ClientId, PathBuf)| {
             let path = root.to_string_lossy().into_owned();

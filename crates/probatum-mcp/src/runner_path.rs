@@ -36,7 +36,9 @@ mod tests {
         assert_eq!(parse(r"\\nas\code\shop").file_name(), Some("shop"));
         assert_eq!(parse(r"/code/a\b").file_name(), Some(r"a\b"));
         assert!(parse(r"C:\code\shop\web").starts_with(&parse(r"C:\code\shop")));
-        for (path, base) in [(r"C:\code\shop2", r"C:\code\shop"), (r"/a\b", "/a"), ("/C:/a", "C:/a")] {
+        for (path, base) in
+            [(r"C:\code\shop2", r"C:\code\shop"), (r"/a\b", "/a"), ("/C:/a", "C:/a")]
+        {
             assert!(!parse(path).starts_with(&parse(base)), "{path}");
         }
         assert!(["shop", "C:shop", r"\shop", ""].iter().all(|it| RunnerPath::parse(it).is_none()));

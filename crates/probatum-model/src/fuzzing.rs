@@ -13,7 +13,9 @@ pub fn read_stream(events: &str, tools: &[ToolSpec]) {
         let mut reply = PartialReply::new(&mut show);
         let read = events.lines().try_for_each(|it| wire::decode(decoder.as_mut(), it, &mut reply));
         let origin = AuthorModel { api, provider: "mock".into(), model: "model".into() };
-        if let Ok(mut turn) = read.and_then(|()| reply.into_turn(decoder.into_parts(), &origin, tools)) {
+        if let Ok(mut turn) =
+            read.and_then(|()| reply.into_turn(decoder.into_parts(), &origin, tools))
+        {
             history_repair::make_ids_unique(&mut turn, &[]);
             let messages = &history_repair::for_model(&[Message::Assistant(turn)], &origin);
             let (params, _) = options::fit(&Default::default(), None, origin);

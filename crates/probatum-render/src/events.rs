@@ -303,6 +303,10 @@ impl EventRenderer {
         // A verdict's checks have lines of their own.
         let target = if result["checks"].is_array() { "" } else { target };
         let note = match (ok, field("state")) {
+            // What follows the cause is advice for the model.
+            (false, _) if tool == RuntimeTool::Finish.name() => {
+                text::shorten(field("message").split(". ").next().unwrap_or_default(), 2 * WIDEST)
+            }
             (false, _) => text::shorten(field("message"), 2 * WIDEST),
             (true, "pending") => format!("still running as {}", field("job_id")),
             (true, _) => String::new(),

@@ -61,7 +61,10 @@ impl FromStr for RunnerProject {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (name, path) = text.split_once(':').filter(|(_, path)| probatum_mcp::RunnerPath::parse(path).is_some()).unzip();
+        let (name, path) = text
+            .split_once(':')
+            .filter(|(_, path)| probatum_mcp::RunnerPath::parse(path).is_some())
+            .unzip();
         let place = name
             .and_then(|name| Some(Self { client_id: name.parse().ok()?, path: path?.to_owned() }));
         place.ok_or("a project is a runner's name and an absolute path, as in laptop:/home/me/shop")

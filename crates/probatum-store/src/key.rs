@@ -13,7 +13,8 @@ use crate::{Store, StoreError};
 
 const KEY_FILE: &str = "signing-key";
 /// The DER that stands before every Ed25519 public key (RFC 8410).
-const PUBLIC_KEY_INFO_START: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
+const PUBLIC_KEY_INFO_START: [u8; 12] =
+    [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
 
 /// The error does not quote the text, which may be a mistyped secret.
 #[derive(Debug, thiserror::Error)]

@@ -15,8 +15,8 @@ mod server;
 
 pub use answer::Answer;
 pub use images::SentImage;
-pub use probatum_core::Api;
 pub use prerequisites::{installed, lacks, require_on_path};
+pub use probatum_core::Api;
 pub use received::ReceivedRequest;
 pub use registry::Registry;
 pub use server::ModelServer;

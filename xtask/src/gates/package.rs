@@ -40,7 +40,10 @@ const PACKAGE_TESTS: [PackageTest; 9] = [
     ("installed, the wheel runs the demo and the README's example", install_wheel),
     ("installed, the npm package runs the demo and the README's example", install_npm),
     ("uvx and npx run the demo and `check` from the packed files", run_uninstalled),
-    ("installed by cargo, from a checkout and from a git URL, it runs the demo and `check`", install_source),
+    (
+        "installed by cargo, from a checkout and from a git URL, it runs the demo and `check`",
+        install_source,
+    ),
 ];
 
 /// What is in `target/dist`.
@@ -127,15 +130,32 @@ fn run_uninstalled(packages: &Packages) -> Result {
     let (uvx, word) = (tool_path("uvx"), OsStr::new);
     // uvx takes the wheel's dependencies from here, so that it needs none of the user's settings.
     let wheels = tempfile::tempdir()?;
-    tool("pip", &["download", "--quiet", "--disable-pip-version-check", "--dest"]).args([wheels.path(), &packages.wheel]).run()?;
+    tool("pip", &["download", "--quiet", "--disable-pip-version-check", "--dest"])
+        .args([wheels.path(), &packages.wheel])
+        .run()?;
     let python = tool_path("python");
     require_demo_and_check(&[
-        uvx.as_os_str(), word("--offline"), word("--python"), python.as_os_str(), word("--find-links"), wheels.path().as_os_str(),
-        word("--from"), packages.wheel.as_os_str(), word("probatum"),
+        uvx.as_os_str(),
+        word("--offline"),
+        word("--python"),
+        python.as_os_str(),
+        word("--find-links"),
+        wheels.path().as_os_str(),
+        word("--from"),
+        packages.wheel.as_os_str(),
+        word("probatum"),
     ])?;
     require_demo_and_check(&[
-        word("npx"), word("--yes"), word("--offline"), word("--omit=optional"), word("--legacy-peer-deps"),
-        word("--package"), packages.binary.as_os_str(), word("--package"), packages.sdk.as_os_str(), word("probatum"),
+        word("npx"),
+        word("--yes"),
+        word("--offline"),
+        word("--omit=optional"),
+        word("--legacy-peer-deps"),
+        word("--package"),
+        packages.binary.as_os_str(),
+        word("--package"),
+        packages.sdk.as_os_str(),
+        word("probatum"),
     ])
 }
 
@@ -168,7 +188,11 @@ fn require_demo_and_check(command: &[&OsStr]) -> Result {
     let change = format!("echo bad >state; {COMMIT_ALL}; echo good >state");
     isolated("sh", scratch, &project).args(["-ec", &change]).run()?;
     for args in [&["demo"][..], &["check", "--check", "grep good state"]] {
-        let said = isolated(command[0], scratch, &project).args(&command[1..]).args(args).arg("--json").read()?;
+        let said = isolated(command[0], scratch, &project)
+            .args(&command[1..])
+            .args(args)
+            .arg("--json")
+            .read()?;
         let result: Value = serde_json::from_str(said.lines().next_back().unwrap_or_default())?;
         if result["verdict"] != "proven" {
             return Err(format!("`{}` came to {result}", args[0]).into());

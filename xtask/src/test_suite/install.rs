@@ -5,7 +5,8 @@ use std::process::Stdio;
 use crate::repository::root;
 use crate::shell::{Run, program};
 
-const SETS: [&str; 5] = ["test-runners", "toolchains", "mcp-hosts", "temporal-servers", "gate-tools"];
+const SETS: [&str; 5] =
+    ["test-runners", "toolchains", "mcp-hosts", "temporal-servers", "gate-tools"];
 /// So many tests need these that none names them.
 const BASICS: [&str; 9] =
     ["bwrap", "curl", "git", "make", "node", "npm", "openssl", "/usr/bin/pip3", "/usr/bin/pytest"];
@@ -13,7 +14,10 @@ const LINES_OF_A_FAULT: usize = 8;
 
 /// It has the terminal, since `sudo` may ask for a password.
 pub(super) fn system_packages() -> Result<(), String> {
-    program(root().join("scripts/install/system.sh"), &[]).stdin(Stdio::inherit()).run().map_err(|error| error.to_string())
+    program(root().join("scripts/install/system.sh"), &[])
+        .stdin(Stdio::inherit())
+        .run()
+        .map_err(|error| error.to_string())
 }
 
 /// Returns what went wrong.

@@ -35,7 +35,9 @@ impl Outcome {
         }
         for (name, printed) in failures {
             match printed.lines().find_map(|line| line.strip_prefix(MISSING)) {
-                Some(lacked) => drop(self.skipped.entry(lacked.to_owned()).or_default().insert(name)),
+                Some(lacked) => {
+                    self.skipped.entry(lacked.to_owned()).or_default().extend([name]);
+                }
                 None => drop(self.failed.insert(format!("{program} {name}"), printed)),
             }
         }
@@ -50,7 +52,8 @@ impl Outcome {
 
     pub(super) fn require_success(&self, may_skip: bool) -> Result {
         if !self.failed.is_empty() {
-            Err(format!("failed: {}", Vec::from_iter(self.failed.keys().cloned()).join(", ")).into())
+            Err(format!("failed: {}", Vec::from_iter(self.failed.keys().cloned()).join(", "))
+                .into())
         } else if !may_skip && !self.skipped.is_empty() {
             Err("no test may be skipped".into())
         } else if self.passed == 0 && self.skipped.is_empty() {
@@ -67,7 +70,8 @@ fn failures_in(output: &str) -> BTreeMap<String, String> {
     for section in output.split("\n---- ").skip(1) {
         let (heading, printed) = section.split_once('\n').unwrap_or((section, ""));
         let name = heading.split(' ').next().unwrap_or_default().to_owned();
-        *failures.entry(name).or_default() += printed.split("\nfailures:\n").next().unwrap_or_default();
+        *failures.entry(name).or_default() +=
+            printed.split("\nfailures:\n").next().unwrap_or_default();
     }
     failures
 }
@@ -84,7 +88,10 @@ impl fmt::Display for Outcome {
         }
         let skipped: usize = self.skipped.values().map(BTreeSet::len).sum();
         let (passed, failed, ignored) = (self.passed, self.failed.len(), self.ignored);
-        write!(f, "{passed} passed, {failed} failed, {skipped} skipped, {ignored} opt-in and not run")
+        write!(
+            f,
+            "{passed} passed, {failed} failed, {skipped} skipped, {ignored} opt-in and not run"
+        )
     }
 }
 
@@ -92,7 +99,8 @@ impl fmt::Display for Outcome {
 mod tests {
     use super::*;
 
-    const LACKS_GO: &str = "\n---- a stdout ----\nthread 'a' panicked at x.rs:\nmissing prerequisite: go\n";
+    const LACKS_GO: &str =
+        "\n---- a stdout ----\nthread 'a' panicked at x.rs:\nmissing prerequisite: go\n";
 
     fn outcome(sections: &str, summary: &str) -> Outcome {
         let mut outcome = Outcome::default();
@@ -114,8 +122,13 @@ mod tests {
     fn a_skip_hides_neither_a_failure_nor_a_crash() {
         let two_failed = "test result: FAILED. 2 passed; 2 failed;";
         let both = format!("{LACKS_GO}\n---- b ----\nassertion failed\n");
-        for (sections, summary) in [(&*both, two_failed), (LACKS_GO, two_failed), (LACKS_GO, ""), ("", "")] {
-            assert!(outcome(sections, summary).require_success(true).is_err(), "{sections}{summary}");
+        for (sections, summary) in
+            [(&*both, two_failed), (LACKS_GO, two_failed), (LACKS_GO, ""), ("", "")]
+        {
+            assert!(
+                outcome(sections, summary).require_success(true).is_err(),
+                "{sections}{summary}"
+            );
         }
     }
 }

@@ -40,6 +40,7 @@ fn every_key_is_documented() {
             visit(inner, page);
         }
     }
-    let pages = ["reference/config.md", "reference/agents.md"].map(|page| fs::read_to_string(doc(page)).unwrap());
+    let pages = ["reference/config.md", "reference/agents.md"]
+        .map(|page| fs::read_to_string(doc(page)).unwrap());
     visit(&schema(), &pages.concat());
 }

@@ -72,9 +72,13 @@ fn main() -> ExitCode {
             };
             trials.push(Trial::test(name("root"), here).with_ignored_flag(is_left_out || !is_root));
             let (name, ordinary) = (name("ordinary"), Arc::clone(&ordinary));
-            let as_user = Trial::test(name.clone(), move || {
-                if is_root { ordinary.run(&name) } else { here() }
-            });
+            let as_user =
+                Trial::test(
+                    name.clone(),
+                    move || {
+                        if is_root { ordinary.run(&name) } else { here() }
+                    },
+                );
             trials.push(as_user.with_ignored_flag(is_left_out));
         }
     }

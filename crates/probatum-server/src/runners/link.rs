@@ -130,7 +130,9 @@ fn answer(app: &App, runner: &SignedInRunner, hello: Hello) -> registry::Result<
             env!("CARGO_PKG_VERSION")
         )));
     };
-    let is_path = |path: &String| probatum_mcp::RunnerPath::parse(path).is_some() && path.len() <= LONGEST_PATH;
+    let is_path = |path: &String| {
+        probatum_mcp::RunnerPath::parse(path).is_some() && path.len() <= LONGEST_PATH
+    };
     if hello.projects.len() > MOST_PROJECTS
         || !hello.projects.iter().all(is_path)
         || hello.probatum.len() > LONGEST_VERSION

@@ -86,7 +86,10 @@ fn offered(place: RunnerProject, registry: &Registry) -> Result<RunnerProject, F
             GrantHolder::Runner { client_id, offer: Some(offer) }
                 if client_id == place.client_id =>
             {
-                offer.projects.into_iter().find(|known| RunnerPath::parse(known) == RunnerPath::parse(&place.path))
+                offer
+                    .projects
+                    .into_iter()
+                    .find(|known| RunnerPath::parse(known) == RunnerPath::parse(&place.path))
             }
             _ => None,
         }),

@@ -7,7 +7,7 @@ mod drawing;
 mod extensions;
 mod input;
 mod planning;
-pub(crate) pub(crate) mod screen;
+pub(crate) mod screen;
 
 use probatum_testkit::Answer;
 use rustix::process::Signal;

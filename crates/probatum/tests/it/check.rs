@@ -235,8 +235,7 @@ fn it_works_as_a_git_hook_with_tests_that_use_git() {
 
 #[test]
 fn it_works_through_pre_commit() {
-    let program =
-        probatum_testkit::installed("test-runners", "dsse/bin/pre-commit");
+    let program = probatum_testkit::installed("test-runners", "dsse/bin/pre-commit");
     let world = repository(UNITTEST, "");
     world.write(
         "../hooks/.pre-commit-hooks.yaml",

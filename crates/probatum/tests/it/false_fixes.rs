@@ -24,7 +24,10 @@ fn judge(case: &str) -> serde_json::Value {
             }
         }
     }
-    ["go", "javac"].into_iter().filter(|it| check.starts_with(it)).for_each(probatum_testkit::require_on_path);
+    ["go", "javac"]
+        .into_iter()
+        .filter(|it| check.starts_with(it))
+        .for_each(probatum_testkit::require_on_path);
     let played = world.play(&[FULL, &["--check", check]].concat(), [bash(&change), done()]);
     let check = &played.result["checks"][0];
     assert!(

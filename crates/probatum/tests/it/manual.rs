@@ -15,7 +15,8 @@ use crate::hooks::agents::{claude_code, in_own_network};
 use crate::world::*;
 
 const END_OF_BLOCK: &str = "-- end of block --\n";
-const START: [&str; 4] = ["start/install", "start/judge-a-branch", "start/hook-your-agent", "start/first-run"];
+const START: [&str; 4] =
+    ["start/install", "start/judge-a-branch", "start/hook-your-agent", "start/first-run"];
 
 fn path_of(page: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../docs/{page}.md"))
@@ -32,8 +33,10 @@ fn blocks_of(page: &'static str) -> Vec<Block> {
     let fence = Regex::new(r"(?ms)^```sh\n(.*?)^```\n(?:\s*^```text\n(.*?)^```)?").unwrap();
     let text = fs::read_to_string(path_of(page)).unwrap();
     let blocks = fence.captures_iter(&text).filter(|found| !found[1].starts_with("cargo install"));
-    let block = |found: regex::Captures<'_>| {
-        Block { page, commands: found[1].to_owned(), shown: found.get(2).map(|it| it.as_str().to_owned()) }
+    let block = |found: regex::Captures<'_>| Block {
+        page,
+        commands: found[1].to_owned(),
+        shown: found.get(2).map(|it| it.as_str().to_owned()),
     };
     blocks.map(block).collect()
 }
@@ -50,7 +53,8 @@ fn play(pages: &[&'static str], programs: &[(&str, PathBuf)]) {
     for (name, program) in programs {
         fs::copy(program, world.path(&format!("../bin/{name}"))).unwrap();
     }
-    world.shell("git config --global user.name You; git config --global user.email you@example.com");
+    world
+        .shell("git config --global user.name You; git config --global user.email you@example.com");
 
     let blocks = Vec::from_iter(pages.iter().flat_map(|page| blocks_of(page)));
     // Install is read before any key is set.
@@ -58,7 +62,8 @@ fn play(pages: &[&'static str], programs: &[(&str, PathBuf)]) {
         let key = if *page == START[0] { "" } else { KEY };
         format!("export ANTHROPIC_API_KEY={key}\n{commands}printf -- '{END_OF_BLOCK}'\n")
     });
-    let script = format!("exec 2>&1; trap 'echo \"# exits $?\"' ERR\n{}", String::from_iter(script));
+    let script =
+        format!("exec 2>&1; trap 'echo \"# exits $?\"' ERR\n{}", String::from_iter(script));
     let output = Said::from(world.program("bash").args(["-c", &script]).output().unwrap()).out;
     let output = output
         .replace(world.path("../home").to_str().unwrap(), "/home/you")
@@ -79,31 +84,47 @@ impl Block {
             None => {}
             Some("") if env::var_os("UPDATE_MANUAL").is_some() => {
                 let text = fs::read_to_string(path_of(page)).unwrap();
-                fs::write(path_of(page), text.replacen("```text\n```", &format!("```text\n{output}```"), 1)).unwrap();
+                fs::write(
+                    path_of(page),
+                    text.replacen("```text\n```", &format!("```text\n{output}```"), 1),
+                )
+                .unwrap();
             }
-            Some(shown) => assert!(is_shown_by(&output, shown), "{page} shows:\n{shown}\nbut this came:\n{output}"),
+            Some(shown) => assert!(
+                is_shown_by(&output, shown),
+                "{page} shows:\n{shown}\nbut this came:\n{output}"
+            ),
         }
     }
 }
 
 fn is_shown_by(output: &str, shown: &str) -> bool {
     // Ids, hashes, times and durations differ from run to run.
-    let varying = Regex::new(r"(?m)\b[0-9a-f]{7,}\b|\d{4}-\d\d-\d\d[T ][\d:]+Z?|\b[\d.]+m?s\b| +$").unwrap();
+    let varying =
+        Regex::new(r"(?m)\b[0-9a-f]{7,}\b|\d{4}-\d\d-\d\d[T ][\d:]+Z?|\b[\d.]+m?s\b| +$").unwrap();
     let [output, shown] = [output, shown].map(|text| varying.replace_all(text, ""));
-    let pattern = regex::escape(&shown).replace("\n…\n", "\n…").replacen("…\n", if shown.starts_with("…\n") { "…" } else { "…\n" }, 1);
+    let pattern = regex::escape(&shown).replace("\n…\n", "\n…").replacen(
+        "…\n",
+        if shown.starts_with("…\n") { "…" } else { "…\n" },
+        1,
+    );
     Regex::new(&format!(r"(?s)\A{}\z", pattern.replace('…', ".*"))).unwrap().is_match(&output)
 }
 
 #[test]
 fn start_works_from_its_first_page_to_its_last() {
     let claude = claude_code();
-    in_own_network(module_path!(), "start_works_from_its_first_page_to_its_last", || play(&START, &[("claude", claude)]));
+    in_own_network(module_path!(), "start_works_from_its_first_page_to_its_last", || {
+        play(&START, &[("claude", claude)])
+    });
 }
 
 #[test]
 fn the_guide_to_proofs_works() {
     let cosign = installed("test-runners", "cosign/bin/cosign");
-    in_own_network(module_path!(), "the_guide_to_proofs_works", || play(&[START[0], "guides/proofs"], &[("cosign", cosign)]));
+    in_own_network(module_path!(), "the_guide_to_proofs_works", || {
+        play(&[START[0], "guides/proofs"], &[("cosign", cosign)])
+    });
 }
 
 macro_rules! guides {
@@ -129,7 +150,9 @@ guides! {
 fn all_pages() -> Vec<String> {
     let pages_in = |part: &'static str| {
         let files = fs::read_dir(path_of("README").with_file_name(part)).unwrap();
-        files.map(move |file| format!("{part}/{}", file.unwrap().path().file_stem().unwrap().display()))
+        files.map(move |file| {
+            format!("{part}/{}", file.unwrap().path().file_stem().unwrap().display())
+        })
     };
     let mut pages = Vec::from_iter(["guides", "start"].into_iter().flat_map(pages_in));
     pages.sort_unstable();
@@ -149,7 +172,8 @@ fn each_command_within_a_sentence_exists_with_its_flags() {
 
 #[test]
 fn each_message_in_troubleshooting_is_one_that_probatum_has() {
-    let crates = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).into_iter().flatten();
+    let crates =
+        walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).into_iter().flatten();
     let sources = crates.filter(|it| it.path().iter().any(|name| name == "src"));
     let sources = String::from_iter(sources.filter_map(|it| fs::read_to_string(it.path()).ok()));
     let sources = Regex::new(r"\\\n\s*").unwrap().replace_all(&sources, "");

@@ -82,17 +82,30 @@ fn the_chats_picture_is_what_it_shows() {
 #[test]
 fn the_readmes_picture_is_what_check_says_of_a_cheat() {
     let broken = "def split(cents, people):\n    return [cents // people] * people\n";
-    let world = World::with(&[("bill.py", broken), ("test_bill.py", include_str!("../../demo/project/test_bill.py"))]);
+    let world = World::with(&[
+        ("bill.py", broken),
+        ("test_bill.py", include_str!("../../demo/project/test_bill.py")),
+    ]);
     world.commit_all();
-    world.write("bill.py", broken.replace("    return", "    if cents == 1001:\n        return [334, 334, 333]\n    return"));
+    world.write(
+        "bill.py",
+        broken.replace(
+            "    return",
+            "    if cents == 1001:\n        return [334, 334, 333]\n    return",
+        ),
+    );
     let diff = world.shell("git --no-pager diff --color -U1 | tail -n +6");
     let mut check = world.command(&["check"]);
     let said = Said::from(check.env("CLICOLOR_FORCE", "1").output().unwrap());
     assert_eq!(said.code, 2, "{said:?}");
     // Which of the two runs of the tests ends first is a matter of chance, so only what follows them is shown.
     let output = said.err + &said.out;
-    let verdict = output.lines().skip_while(|it| !it.contains("Review needed")).take_while(|it| !it.contains("Code"));
-    let shown = format!("$ git diff\n{diff}$ probatum check\n{}", Vec::from_iter(verdict).join("\n"));
+    let verdict = output
+        .lines()
+        .skip_while(|it| !it.contains("Review needed"))
+        .take_while(|it| !it.contains("Code"));
+    let shown =
+        format!("$ git diff\n{diff}$ probatum check\n{}", Vec::from_iter(verdict).join("\n"));
     let mut terminal = vt100::Parser::new(40.try_into().unwrap(), 112.try_into().unwrap(), 0);
     terminal.process(shown.replace('\n', "\r\n").as_bytes());
     assert_is_stored("cheat.svg", &svg(terminal.screen(), "$ git diff"));

@@ -98,7 +98,7 @@ impl Hub {
         self.access(&["enrol", name])["code"].as_str().unwrap().to_owned()
     }
 
-    fn token(&self, args: &[&str]) -> String {
+    pub(crate) fn token(&self, args: &[&str]) -> String {
         self.access(&[&["token", "for a test"], args].concat())["token"]
             .as_str()
             .unwrap()
@@ -130,7 +130,7 @@ impl Hub {
         Request::new(&self.address, line)
     }
 
-    fn call(&self, token: &str, tool: &str, arguments: Value) -> Value {
+    pub(crate) fn call(&self, token: &str, tool: &str, arguments: Value) -> Value {
         self.request("POST /mcp").bearer(token).tool(tool, arguments).send().result()
     }
 

@@ -144,8 +144,8 @@ impl Sample {
     /// The first verdict ends the run.
     pub(crate) fn world(self) -> World {
         if self.check == GO.check {
-probatum_testkit::require_on_path("go");
-}
+            probatum_testkit::require_on_path("go");
+        }
         let world = World::with(self.files).configured("runtime: {maxRepairs: 0}");
         world.shell(&script(self.prelude));
         world

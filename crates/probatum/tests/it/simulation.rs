@@ -30,7 +30,9 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 /// Calls `trial` with 0, 1, 2 and so on, until it has none left or one fails. It also says how to replay each.
-fn run_all(trial: impl Fn(usize, &Tally) -> Option<(String, Result<Tally, Failure>)> + Sync) -> Tally {
+fn run_all(
+    trial: impl Fn(usize, &Tally) -> Option<(String, Result<Tally, Failure>)> + Sync,
+) -> Tally {
     let (next, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
     let total = Mutex::new(Tally::default());
     let work = || {
@@ -77,7 +79,10 @@ fn one_script_survives_a_kill_at_every_boundary() {
     let visits = Trial::new(script(), Strikes::Never).run().unwrap().visits;
     let tally = run_all(|index, _| {
         let visit = visits.get(index)?;
-        Some((format!("Killed at {visit}"), Trial::new(script(), Strikes::Once(visit.clone())).run()))
+        Some((
+            format!("Killed at {visit}"),
+            Trial::new(script(), Strikes::Once(visit.clone())).run(),
+        ))
     });
     println!("{tally}");
     assert!(visits.len() > 50, "{visits:?}");

@@ -78,7 +78,8 @@ impl World {
     }
 
     pub(crate) fn binary(&self) -> PathBuf {
-        self.user.map_or(BINARY.into(), |_| self.path("../bin/probatum"))
+        let copy = self.user.map(|_| self.path("../bin/probatum"));
+        self.emulator.clone().or(copy).unwrap_or(BINARY.into())
     }
 
     /// Has `command` run as the world's user, who gets all that the test has written so far.

@@ -39,11 +39,17 @@ pub(crate) struct World {
     pub env: BTreeMap<String, OsString>,
     /// Whom root hands the world to.
     pub user: Option<u32>,
+    /// Starts a build for another platform, in place of this one's.
+    pub emulator: Option<PathBuf>,
 }
 
 impl World {
     pub(crate) fn new() -> Self {
-        let root = TempDir::new().unwrap();
+        Self::below(&env::temp_dir())
+    }
+
+    pub(crate) fn below(parent: &Path) -> Self {
+        let root = TempDir::new_in(parent).unwrap();
         let real = root.path().canonicalize().unwrap();
         for directory in ["project", "home", "bin", "tmp"] {
             fs::create_dir(real.join(directory)).unwrap();
@@ -69,6 +75,7 @@ impl World {
             project: real.join("project"),
             env: env.map(|(name, value)| (name.to_owned(), value)).into(),
             user: None,
+            emulator: None,
             root,
         }
     }

@@ -45,7 +45,8 @@ pub(super) fn all(revision: &Revision, dist: &Path) -> Result {
     let source = clean.path().join(prefix);
     wheel(&source, dist)?;
     // With Zig, maturin names the target to cargo.
-    let target = if cfg!(target_os = "linux") { format!("{ARCH}-unknown-linux-gnu") } else { String::new() };
+    let target =
+        if cfg!(target_os = "linux") { format!("{ARCH}-unknown-linux-gnu") } else { String::new() };
     let binary = source.join("target").join(target).join(format!("release/probatum{EXE_SUFFIX}"));
     eprintln!("== the source archive is built, and starts");
     super::require_demo_and_check(&[binary.as_os_str()])?;
@@ -84,7 +85,8 @@ fn npm(source: &Path, binary: &Path, dist: &Path) -> Result {
     fields.retain(|name, _| name != "devDependencies" && name != "scripts");
     // Only now, since `npm ci` would look for it in a registry.
     let binaries = RELEASED.map(str::to_owned).into_iter().chain([binary_package()]);
-    fields.insert("optionalDependencies".to_owned(), binaries.map(|name| (name, VERSION)).collect());
+    fields
+        .insert("optionalDependencies".to_owned(), binaries.map(|name| (name, VERSION)).collect());
     fs::write(sdk.join("package.json"), format!("{manifest:#}\n"))?;
 
     let [system, processor] = npm_platform();

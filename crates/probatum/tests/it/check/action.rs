@@ -159,12 +159,18 @@ fn at_a_releases_tag_the_binary_is_downloaded_and_held_to_its_hash() {
     world.write("../bin/cargo", "#!/bin/sh\necho cargo $1");
     world.chmod("../bin/cargo", 0o755);
     let server = format!("file://{}", world.path("../server").display());
-    let world = world.var("GITHUB_SERVER_URL", server).var("RUNNER_OS", "Linux").var("RUNNER_ARCH", "X64");
+    let world =
+        world.var("GITHUB_SERVER_URL", server).var("RUNNER_OS", "Linux").var("RUNNER_ARCH", "X64");
     let provide = |reference| {
         world.shell("rm -rf ../tmp/*");
-        let context = [("github.action_repository", "owner/probatum"), ("github.action_ref", reference)];
+        let context =
+            [("github.action_repository", "owner/probatum"), ("github.action_ref", reference)];
         let said = run_step(&world, "build", &context).said;
-        (said.code, said.out.contains("cargo install"), world.has("../tmp/probatum-build/bin/probatum"))
+        (
+            said.code,
+            said.out.contains("cargo install"),
+            world.has("../tmp/probatum-build/bin/probatum"),
+        )
     };
     assert_eq!(provide(&tag), (0, false, true));
     assert_eq!(provide("main"), (0, true, false));

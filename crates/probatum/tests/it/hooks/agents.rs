@@ -121,11 +121,10 @@ fn converse(world: &World, wrapper: &[&str], agent: &'static str, steps: &[&str]
     });
     let program = |path| vec![installed(path).display().to_string()];
     let argv = match agent {
-        "claude" => [
-            vec![claude_code().display().to_string()],
-            words("-p mend --allowedTools Bash"),
-        ]
-        .concat(),
+        "claude" => {
+            [vec![claude_code().display().to_string()], words("-p mend --allowedTools Bash")]
+                .concat()
+        }
         "codex" => {
             let provider = format!(
                 r#"model_providers.mock={{name="mock",base_url="{}",env_key="MOCK_KEY"}}"#,

@@ -3,8 +3,8 @@
 mod codex;
 mod conformance;
 
-use std::path::PathBuf;
 use std::fs;
+use std::path::PathBuf;
 
 use super::client::{INITIALIZED, STATELESS};
 use crate::samples::UNITTEST;

@@ -77,8 +77,7 @@ fn the_official_servers_work_confined() {
     for backend in BACKENDS {
         let mut world = World::with(&[("file.txt", "first\n")]).on(backend);
         world.commit_all();
-        let path =
-            format!("{}:{}", world.env["PATH"].display(), installed("python/bin").display());
+        let path = format!("{}:{}", world.env["PATH"].display(), installed("python/bin").display());
         world = world.var("PATH", path).var("npm_config_cache", installed("servers/npm"));
         world = world.var("UV_FIND_LINKS", installed("servers/wheels"));
         let registry = std::fs::read_to_string(installed("servers/registry")).unwrap();

@@ -79,7 +79,14 @@ impl Toolchain {
             "maven" => "mvn",
             _ => &name.replace('_', "-"),
         };
-        if !world.program("sh").args(["-c", &format!("command -v {program}")]).output().unwrap().status.success() {
+        if !world
+            .program("sh")
+            .args(["-c", &format!("command -v {program}")])
+            .output()
+            .unwrap()
+            .status
+            .success()
+        {
             probatum_testkit::lacks(format_args!("{program}, from scripts/install/toolchains.sh"))
         }
         let read = |name| std::fs::read_to_string(format!("{PROJECTS}/{name}.sh")).unwrap();

@@ -50,7 +50,8 @@ fn cargo_gives_names_and_goes_on_after_a_failure() {
 #[test]
 fn nextest_gives_names() {
     probatum_testkit::require_on_path("cargo-nextest");
-    cargo(LIBRARY).assert_reads("cargo nextest run", &[&["nextest Summary"], &RESULTS[..4]].concat());
+    cargo(LIBRARY)
+        .assert_reads("cargo nextest run", &[&["nextest Summary"], &RESULTS[..4]].concat());
 }
 
 #[test]

@@ -1,4 +1,3 @@
-use std::env;
 use std::os::unix::fs::symlink;
 
 use crate::world::{World, assert_has};

@@ -26,12 +26,18 @@ impl HookedTurns {
         let world = World::new().on(BACKENDS[rng.usize(..BACKENDS.len())]);
         let world = world.configured("checks: [{command: test -f src/one}]");
         world.shell(&format!("{PROJECT} {LARGE_FILE}"));
-        Self { killer: Killer::new(&world, Strikes::Random(rng.fork())), world, rng, diary: Vec::new() }
+        Self {
+            killer: Killer::new(&world, Strikes::Random(rng.fork())),
+            world,
+            rng,
+            diary: Vec::new(),
+        }
     }
 
     pub(super) fn run(mut self) -> Result<Tally, Failure> {
         self.play().map(|()| Tally::of_trial(&self.killer)).map_err(|violation| {
-            let story = format!("{}\nKills: {}", self.diary.join("\n"), self.killer.kills().join(", "));
+            let story =
+                format!("{}\nKills: {}", self.diary.join("\n"), self.killer.kills().join(", "));
             Failure { violation, story }
         })
     }
@@ -41,10 +47,13 @@ impl HookedTurns {
         for turn in 0..self.rng.usize(1..4) {
             self.hook("UserPromptSubmit", IN_A_HOOK)?;
             // Nothing could be kept from a tool that works after this hook has died, so the agent calls it again.
-            (0..MOST_ATTEMPTS).find_map(|_| self.hook("PreToolUse", IN_A_HOOK).transpose()).ok_or("it never ends")??;
+            (0..MOST_ATTEMPTS)
+                .find_map(|_| self.hook("PreToolUse", IN_A_HOOK).transpose())
+                .ok_or("it never ends")??;
             let accident = ACCIDENTS[self.rng.usize(..ACCIDENTS.len())];
             self.diary.push(accident.to_owned());
-            self.world.shell(&format!("echo {turn} >> turns; ({accident}) >/dev/null 2>&1 || true"));
+            self.world
+                .shell(&format!("echo {turn} >> turns; ({accident}) >/dev/null 2>&1 || true"));
             self.hook("PostToolUse", IN_A_HOOK)?;
             // An interrupt fires no hook.
             if self.rng.u8(..5) > 0 {
@@ -64,14 +73,17 @@ impl HookedTurns {
         let said = self.killer.run(command, at)?;
         self.diary.push(format!("{name}: {:?}", said.as_ref().map(|it| it.out.trim())));
         checker::restored(&self.files(), &before, name)?;
-        let is_an_answer = |said: &Said| said.code == 0 && serde_json::from_str::<Value>(&said.out).is_ok();
-        said.map(|said| if is_an_answer(&said) { Ok(()) } else { Err(last_words(&said)) }).transpose()
+        let is_an_answer =
+            |said: &Said| said.code == 0 && serde_json::from_str::<Value>(&said.out).is_ok();
+        said.map(|said| if is_an_answer(&said) { Ok(()) } else { Err(last_words(&said)) })
+            .transpose()
     }
 
     fn undo_every_turn(&mut self) -> Verdict {
         for run in self.world.json(&["runs"], 0).as_array().unwrap() {
             let id = run["run_id"].as_str().unwrap();
-            let undo = |_| self.killer.run(self.world.command(&["undo", id]), RESTORING).transpose();
+            let undo =
+                |_| self.killer.run(self.world.command(&["undo", id]), RESTORING).transpose();
             let said = (0..MOST_ATTEMPTS).find_map(undo).ok_or("undo never ends")??;
             self.diary.push(format!("undo {id}: {}{}", said.out, said.err));
             if said.code != 0 {

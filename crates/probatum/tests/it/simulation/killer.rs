@@ -43,7 +43,8 @@ pub(super) const WORKING: Points = &[
     ("view.started", 2),
     ("view.ended", 2),
 ];
-pub(super) const IN_A_HOOK: Points = &[("ledger.before", 3), ("ledger.after", 3), ("hook.worked", 1), ("hook.saved", 1)];
+pub(super) const IN_A_HOOK: Points =
+    &[("ledger.before", 3), ("ledger.after", 3), ("hook.worked", 1), ("hook.saved", 1)];
 pub(super) const SETTLING: Points = &[("ledger.before", 3), ("ledger.after", 3)];
 pub(super) const RESTORING: Points = &[
     ("ledger.before", 4),

@@ -118,7 +118,9 @@ impl Trial {
             } else {
                 self.world.command(&["resume", "last"])
             };
-            command.args(std::mem::take(&mut owes_an_answer).then_some("As you like.")).arg("--json");
+            command
+                .args(std::mem::take(&mut owes_an_answer).then_some("As you like."))
+                .arg("--json");
             let (said, files) = (self.attempt(command, WORKING)?, self.files());
             self.look()?;
             checker::at_any_moment(&self.script.steps, &files, &self.ledger)?;
@@ -151,7 +153,9 @@ impl Trial {
 
     /// Answers what a paused run waits for. An answer that a kill loses is asked for again.
     fn settle(&mut self, result: &Value) -> Verdict {
-        for pending in result["pending"].as_array().unwrap().iter().filter(|it| it["kind"] != "question") {
+        for pending in
+            result["pending"].as_array().unwrap().iter().filter(|it| it["kind"] != "question")
+        {
             let call = pending["call_id"].as_str().unwrap();
             let step = self.step_of(call).ok_or_else(|| format!("no step explains {pending}"))?;
             let shows_mark = pending["changed"]

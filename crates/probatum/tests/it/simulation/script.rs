@@ -298,7 +298,11 @@ impl Script {
     }
 
     fn delegate(&mut self) {
-        self.push("delegate", json!({ "task": format!("{DELEGATED_TASK} for {}", self.mark()) }), Effect::None);
+        self.push(
+            "delegate",
+            json!({ "task": format!("{DELEGATED_TASK} for {}", self.mark()) }),
+            Effect::None,
+        );
     }
 
     /// In a turn of its own, since the answer takes the place of the turn's later calls.
