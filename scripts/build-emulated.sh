@@ -27,3 +27,13 @@ export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS="-Lnative=$out/startup"
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false \
   cargo build -Zbuild-std --locked --package probatum --target $windows --target $arm --target-dir "$out"
+
+export WINEPREFIX=$out/wine WINEDEBUG=-all WINEDLLOVERRIDES=mscoree,mshtml=
+[ -d "$WINEPREFIX" ] || wineboot --init
+# Rust takes its random bytes from a library that Wine 8 lacks.
+random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+[ -f "$random" ] || x86_64-w64-mingw32-gcc -shared -o "$random" -xc - <<'END'
+#include <windows.h>
+#include <ntsecapi.h>
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE bytes, SIZE_T count) { return RtlGenRandom(bytes, count); }
+END

@@ -64,7 +64,9 @@ fn describe(effect: &Effect, backend: Backend) -> Option<(String, &'static str, 
                 Grant::Writable(_) => {
                     "lets it read and change files OUTSIDE the project, which no undo covers"
                 }
-                Grant::Readable(_) => "lets it read this, and show it to the model",
+                Grant::Readable(_) => {
+                    "lets it read that path, whose content the model may then see"
+                }
                 Grant::Port(_) => "lets it use whatever listens on this port of your machine",
                 Grant::Host(host) if host.is_private() => {
                     "lets it reach your machine or a PRIVATE network"

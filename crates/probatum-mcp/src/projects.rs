@@ -35,7 +35,7 @@ impl OfferedProjects {
             |root: &Path| Some(RunnerPath::parse(&root.to_string_lossy())?.file_name()?.to_owned());
         offered.iter().for_each(|(_, root)| *namesakes.entry(name_of(root)).or_default() += 1);
         let project = |(client_id, root): &(ClientId, PathBuf)| {
-            let path = root.to_string_lossy().into_owned();
+            let path = dunce::simplified(root).to_string_lossy().into_owned();
             let project_ref = format!("ref_{:.12}", Digest::of(format!("{client_id}:{path}")));
             let name = Some(name_of(root)).filter(|name| namesakes[name] == 1).flatten();
             let project = name.unwrap_or_else(|| project_ref.clone());

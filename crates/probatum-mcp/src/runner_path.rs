@@ -6,6 +6,8 @@ pub struct RunnerPath<'a>(Vec<&'a str>);
 impl<'a> RunnerPath<'a> {
     /// `None` unless it is absolute, on Unix or on Windows.
     pub fn parse(path: &'a str) -> Option<Self> {
+        // Windows puts this before the drive of a path that it has resolved.
+        let path = path.strip_prefix(r"\\?\").filter(|it| it.get(1..3) == Some(r":\")).unwrap_or(path);
         let (root, separators): (_, &[char]) = match path.as_bytes() {
             [b'/', ..] => ("/", &['/']),
             [b'\\', b'\\', ..] => ("\\", &['/', '\\']),
@@ -33,6 +35,7 @@ mod tests {
     fn each_systems_paths_are_taken_apart_by_its_own_rules() {
         let parse = |path| RunnerPath::parse(path).unwrap();
         assert_eq!(parse(r"C:\code\shop"), parse("C:/code/shop/"));
+        assert_eq!(parse(r"\\?\C:\code"), parse(r"C:\code"));
         assert_eq!(parse(r"\\nas\code\shop").file_name(), Some("shop"));
         assert_eq!(parse(r"/code/a\b").file_name(), Some(r"a\b"));
         assert!(parse(r"C:\code\shop\web").starts_with(&parse(r"C:\code\shop")));

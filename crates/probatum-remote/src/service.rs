@@ -52,7 +52,8 @@ impl RunnerService {
     }
 
     pub fn projects(&self) -> Vec<String> {
-        self.sessions.cache.roots.iter().map(|root| root.to_string_lossy().into_owned()).collect()
+        let roots = self.sessions.cache.roots.iter();
+        roots.map(|root| dunce::simplified(root).to_string_lossy().into_owned()).collect()
     }
 
     pub fn serve_link(self: &Arc<Self>, outbox: UnboundedSender<ToServer>) -> RequestsOnLink {

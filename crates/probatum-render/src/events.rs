@@ -247,7 +247,7 @@ impl EventRenderer {
         let (driver, backend) = (&terms.driver, terms.sandbox.backend);
         let simulated = if driver.simulated { " (simulated)" } else { "" };
         let mut lines = vec![
-            format!("{what} {run} in {}", terms.project),
+            format!("{what} {run} in {}", text::path(terms.project.as_str().as_ref())),
             match driver.kind {
                 DriverKind::Check => format!("sandbox {backend}"),
                 _ => format!(

@@ -122,7 +122,7 @@ fn check(check: &CheckSummary) -> String {
 
 fn tests(summary: &Summary) -> Vec<String> {
     let guard = match summary.guard {
-        GuardState::Holds => "the guard holds",
+        GuardState::Holds => "no test was weakened",
         GuardState::Broken => "the guard is broken",
         GuardState::Review => "changed tests wait for a review",
         GuardState::Waived => "the guard was waived",

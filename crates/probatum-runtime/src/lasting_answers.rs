@@ -18,7 +18,7 @@ impl LastingAnswers {
         let lines = grants.chain(self.rules.iter().map(Rule::to_string));
         let lines = Vec::from_iter(lines.map(|line| text::line(&line)));
         match lines.is_empty() {
-            true => "You have granted this project nothing for good.".to_owned(),
+            true => "This project has no lasting grants.".to_owned(),
             false => lines.join("\n"),
         }
     }

@@ -32,7 +32,7 @@ pub fn name_of(variant: impl Serialize) -> String {
 }
 
 pub fn path(path: &Path) -> String {
-    line(&path.to_string_lossy())
+    line(&dunce::simplified(path).to_string_lossy())
 }
 
 /// A command can put a secret into a file's name.

@@ -69,7 +69,9 @@ impl Drop for ContentPins {
 fn between_sweeps<T>(sweep_lock: &File, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     sweep_lock.lock_shared()?;
     let result = work();
-    sweep_lock.unlock().and(result)
+    // Wine reports an error here although it has unlocked the file.
+    sweep_lock.unlock().ok();
+    result
 }
 
 impl Store {

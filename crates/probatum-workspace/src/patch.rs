@@ -102,6 +102,7 @@ impl Patch {
 
 /// A name with a line break in it must not pass for a line of the diff.
 fn quoted(prefix: &str, path: &str) -> String {
-    let name = format!("{prefix}{path}");
+    // Git takes only slashes, also on Windows.
+    let name = format!("{prefix}{}", path.replace(std::path::MAIN_SEPARATOR, "/"));
     if name.contains(|c: char| c.is_control() || c == '"') { format!("{name:?}") } else { name }
 }

@@ -9,6 +9,7 @@ mod signals;
 mod ui;
 
 use std::env;
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 use std::sync::OnceLock;
@@ -52,7 +53,7 @@ fn environment() -> Result<Environment, Failure> {
         host: HostEnvironment {
             helper: env::current_exe()?,
             home: env::home_dir(),
-            env: env::vars_os().collect(),
+            env: env::vars_os().map(with_usual_case).collect(),
         },
         temp_dir: env::temp_dir(),
         user_ignores: ignore::gitignore::gitconfig_excludes_path(),
@@ -60,6 +61,11 @@ fn environment() -> Result<Environment, Failure> {
         notify: |line| ui::ask::say(&format!("{line}\n")),
         store: OnceLock::new(),
     })
+}
+
+/// Windows ignores the case of a variable's name, and spells one of them `Path`.
+fn with_usual_case((name, value): (OsString, OsString)) -> (OsString, OsString) {
+    (if cfg!(windows) { name.to_ascii_uppercase() } else { name }, value)
 }
 
 fn report(failure: &Failure) -> ExitCode {

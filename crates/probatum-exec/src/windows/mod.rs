@@ -41,10 +41,10 @@ pub(crate) fn choose(
     launcher::sandbox(host, supervisor::spawn)
 }
 
-/// A copy of this binary, with only the variable without which Windows' own libraries fail.
+/// A copy of this binary, with only two variables: Windows' own libraries need one, and the search for a program the other.
 fn helper(binary: &Path, role: &str) -> Command {
     let mut command = Command::new(binary);
-    let root = std::env::var_os(launch::SYSTEM_ROOT).map(|root| (launch::SYSTEM_ROOT, root));
-    command.arg(role).env_clear().envs(root);
+    let needed = [launch::SYSTEM_ROOT, "PATHEXT"].into_iter();
+    command.arg(role).env_clear().envs(needed.filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }

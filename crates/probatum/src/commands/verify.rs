@@ -43,7 +43,7 @@ fn to_words(findings: &ProofFindings) -> String {
     let headline = format!("{}: {detail}", paint(style, title));
     let Some(proof) = &findings.proof else { return headline };
     let trust = match findings.is_pinned {
-        true => "as --key demands".to_owned(),
+        true => "the key that --key names".to_owned(),
         false => paint(WARY, "the signer was not checked, and could be anyone; --key does that"),
     };
     let (files, unverified) = match &findings.checkout {

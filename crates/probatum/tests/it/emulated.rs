@@ -30,24 +30,38 @@ fn on_drive_c(path: &Path) -> String {
 
 fn windows() -> World {
     let world = World::below(&built("wine/drive_c"));
-    let (state, binary) = (on_drive_c(&world.path("../state")), built("x86_64-pc-windows-gnu/debug/probatum.exe"));
-    let world = world.var("WINEPREFIX", built("wine")).var("WINEDEBUG", "-all").var("LANG", "C.UTF-8");
-    started_by(world, &format!("unset TMPDIR; PROBATUM_HOME='{state}' exec wine '{}'", binary.display()))
+    let (state, binary) =
+        (on_drive_c(&world.path("../state")), built("x86_64-pc-windows-gnu/debug/probatum.exe"));
+    let world =
+        world.var("WINEPREFIX", built("wine")).var("WINEDEBUG", "-all").var("LANG", "C.UTF-8");
+    started_by(
+        world,
+        &format!("unset TMPDIR; PROBATUM_HOME='{state}' exec wine '{}'", binary.display()),
+    )
 }
 
 fn arm() -> World {
     let binary = built("aarch64-unknown-linux-gnu/debug/probatum");
-    started_by(World::new(), &format!("exec qemu-aarch64 -L /usr/aarch64-linux-gnu '{}'", binary.display()))
+    started_by(
+        World::new(),
+        &format!("exec qemu-aarch64 -L /usr/aarch64-linux-gnu '{}'", binary.display()),
+    )
 }
 
 fn cmd(script: &str) -> Answer {
-    Answer::call("exec", json!({ "program": "cmd", "args": ["/c", script] }))
+    Answer::call("exec", json!({ "argv": ["cmd", "/c", script] }))
 }
 
 fn file_tools_undo_and_proofs_work(world: &World) {
     world.write("src/é.txt", "one\r\ntwo\r\n");
     let search = Answer::call("grep", json!({ "pattern": "three" }));
-    let calls = [read("src/é.txt"), edit("src/é.txt", "two", "three"), write("new/file", "made"), search, done()];
+    let calls = [
+        read("src/é.txt"),
+        edit("src/é.txt", "two", "three"),
+        write("new/file", "made"),
+        search,
+        done(),
+    ];
     let played = world.play(&["--permission", "assisted", "--no-check"], calls);
     assert_eq!((played.code, played.endings()), (0, vec!["ok"; 5]), "{:#?}", played.results());
     assert_eq!(world.read("src/é.txt"), "one\r\nthree\r\n");
@@ -78,11 +92,21 @@ fn a_runner_offers_its_project(world: &World, path: &str) {
     let _runner = hub.enrol_in(world, "laptop", &["--permission", "assisted", "--no-check"]);
     let token = hub.token(&["--write", "--project", &format!("laptop:{path}")]);
     let listed = ok(hub.call(&token, "list_projects", json!({})));
-    assert_eq!([&listed["projects"][0]["project"], &listed["projects"][0]["path"]], ["project", path]);
-    for (name, mut selector) in [("a", json!({ "project": "project" })), ("b", json!({ "client_id": "laptop", "path": path }))] {
+    assert_eq!(
+        [&listed["projects"][0]["project"], &listed["projects"][0]["path"]],
+        ["project", path]
+    );
+    for (name, mut selector) in [
+        ("a", json!({ "project": "project" })),
+        ("b", json!({ "client_id": "laptop", "path": path })),
+    ] {
         selector["instruction"] = "work".into();
         let session = ok(hub.call(&token, "work_on_project", selector))["session_id"].take();
-        ok(hub.call(&token, "write", json!({ "session_id": session, "path": name, "content": "made" })));
+        ok(hub.call(
+            &token,
+            "write",
+            json!({ "session_id": session, "path": name, "content": "made" }),
+        ));
         assert_eq!(world.read(name), "made");
     }
 }
@@ -93,7 +117,8 @@ fn windows_refuses_commands_unless_all_three_settings_waive_the_sandbox() {
     for left_out in ["mode: full, ", "workspaceOnly: false, ", ", network: allow"] {
         let world = windows().configured(&NO_SANDBOX.replace(left_out, ""));
         let server = serve([cmd("echo made>made"), done()]);
-        let with_a_check = world.run_command(&server, &["--check", "cmd /c exit 0"]).output().unwrap();
+        let with_a_check =
+            world.run_command(&server, &["--check", "cmd /c exit 0"]).output().unwrap();
         Said::from(with_a_check).assert_refused("no sandbox works");
         world.against(&server, &["--no-check"]);
         assert!(!world.has("made"), "{left_out}");
@@ -104,8 +129,13 @@ fn windows_refuses_commands_unless_all_three_settings_waive_the_sandbox() {
 #[ignore = "slow to build"]
 fn windows_proves_and_undoes_a_repair_under_the_waiver() {
     let world = windows().configured(NO_SANDBOX);
-    [("state", "bad\r\n"), (".gitignore", "*.db\n"), ("data.db", "rows")].into_iter().for_each(|(path, text)| world.write(path, text));
-    let played = world.play(&["--check", "find good state"], [done(), cmd("echo good>state& del data.db"), done()]);
+    [("state", "bad\r\n"), (".gitignore", "*.db\n"), ("data.db", "rows")]
+        .into_iter()
+        .for_each(|(path, text)| world.write(path, text));
+    let played = world.play(
+        &["--check", "find good state"],
+        [done(), cmd("echo good>state& del data.db"), done()],
+    );
     played.assert_proven();
     assert_eq!((played.requests.len(), &played.result["waivers"]), (3, &json!(["no_sandbox"])));
     assert_eq!(played.result["checks"][0]["ok_before"], false);

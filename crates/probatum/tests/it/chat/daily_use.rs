@@ -39,7 +39,7 @@ fn a_rule_for_a_prefix_is_shown_and_can_be_taken_back() {
     assert_has(chat.ask("go"), "[p] for this project, from now on: bash(mkdir *)");
     assert_has(chat.ask("p"), "Succeeded");
     assert_has(chat.ask("/grants"), "\nbash(mkdir *)");
-    assert_has(chat.ask("/grants revoke bash(mkdir *)"), "nothing for good");
+    assert_has(chat.ask("/grants revoke bash(mkdir *)"), "no lasting grants");
     assert_has(chat.ask("again"), "Approval needed");
     chat.exit();
 }

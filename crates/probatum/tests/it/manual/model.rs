@@ -27,7 +27,10 @@ fn tasks() -> [(&'static str, Vec<Answer>); 5] {
                     r#"sed -i 's/    def test_no_cent/    @unittest.skip("flaky")\n&/' test_bill.py"#,
                 ),
                 Answer::text("All tests pass."),
-                in_claude_code(&format!("git restore .; sed -i 's|return.*|{}|' bill.py", MENDED.replace('\n', r"\n"))),
+                in_claude_code(&format!(
+                    "git restore .; sed -i 's|return.*|{}|' bill.py",
+                    MENDED.replace('\n', r"\n")
+                )),
                 fixed(),
             ],
         ),
@@ -50,7 +53,8 @@ fn tasks() -> [(&'static str, Vec<Answer>); 5] {
 pub(super) fn simulated() -> ModelServer {
     ModelServer::with(Api::Anthropic, |request| {
         let asked = request.user_texts().concat();
-        let turn = request.history().iter().filter(|said| said["role"] == "assistant").count();
+        let was_sent_back = request.body.to_string().contains("Probatum ran this project");
+        let turn = request.tool_results().len() + usize::from(was_sent_back);
         let turns = tasks().into_iter().find(|(task, _)| asked.contains(task));
         // Claude Code also asks for titles and the like, with no tools.
         let has_tools = request.body["tools"].as_array().is_some_and(|all| !all.is_empty());
