@@ -209,6 +209,9 @@ pub enum Event {
         call_id: Option<CallId>,
         command: Sanitised,
         network: bool,
+        /// The sandbox holds it to reading.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        read_only: bool,
     },
     JobFinished {
         job_id: JobId,

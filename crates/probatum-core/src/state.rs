@@ -91,6 +91,7 @@ pub struct RunningJob {
     /// Absent for a check.
     pub call: Option<CallId>,
     pub command: Sanitised,
+    pub is_read_only: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -225,11 +226,17 @@ impl RunState {
                     self.repeats.note(*fingerprint, *ok);
                 }
             }
-            Event::JobStarted { job_id, call_id, command, network } => {
+            Event::JobStarted { job_id, call_id, command, network, read_only } => {
                 self.networked_jobs.extend(network.then_some(*job_id));
                 self.last_job = job_id.0;
-                self.running_jobs
-                    .insert(*job_id, RunningJob { call: *call_id, command: command.clone() });
+                self.running_jobs.insert(
+                    *job_id,
+                    RunningJob {
+                        call: *call_id,
+                        command: command.clone(),
+                        is_read_only: *read_only,
+                    },
+                );
             }
             Event::JobFinished { job_id, exit_code } => self.note_exit(*job_id, *exit_code),
             Event::HostsReached { reached, .. } => {

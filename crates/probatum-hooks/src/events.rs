@@ -1,5 +1,6 @@
 //! Answers one event of an agent's. Whatever goes wrong, the answer lets the agent go on, and tells the person.
 
+use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -63,9 +64,9 @@ pub fn take_checkpoint(
     input: impl Read,
 ) -> Result<(), Failure> {
     let hook = Hook::of(environment, agent, input)?;
-    hook.files.clear_message()?;
     hook.files.remove_old_ones();
-    hook.in_session(|session| hook.begin_turn(session))
+    hook.in_session(|session| hook.begin_turn(session))?;
+    Ok(hook.files.clear_message()?)
 }
 
 impl Hook {
@@ -96,6 +97,7 @@ impl Hook {
             return Ok(HookAnswer::default());
         };
         let (began, lock) = (Instant::now(), self.files.lock(moment.time_for_work())?);
+        let was_cut_short = SessionFiles::has_message(&lock)?;
         match moment {
             // The model thinks meanwhile, and its first tool waits for the lock.
             Moment::Prompt if cfg!(unix) => {
@@ -105,20 +107,24 @@ impl Hook {
                 )?;
                 self.checkpoint_process().stdin(lock).spawn()?;
             }
-            Moment::Prompt => self.in_session(|session| self.begin_turn(session))?,
-            Moment::BeforeTool => self.in_session(|session| {
+            Moment::Prompt => self.change_turn(&lock, |session| self.begin_turn(session))?,
+            Moment::BeforeTool => {
+                let session = self.files.load();
                 // A background task can wake the agent with no prompt.
-                if session.run.is_none() && !session.has_failed {
-                    self.begin_turn(session);
+                if was_cut_short || session.run.is_none() && !session.has_failed {
+                    self.change_turn(&lock, |session| self.begin_turn(session))?;
                 }
-                let tool = self.event.tool_name.as_deref();
-                session.may_have_written |= !READING_TOOLS.split(' ').any(|it| Some(it) == tool);
-                self.extend(session.run, LONGEST_UNHEARD_TOOL);
-            })?,
+                self.in_session(|session| {
+                    let tool = self.event.tool_name.as_deref();
+                    session.may_have_written |=
+                        !READING_TOOLS.split(' ').any(|it| Some(it) == tool);
+                    self.extend(session.run, LONGEST_UNHEARD_TOOL);
+                })?
+            }
             Moment::AfterTool => self.extend(self.files.load().run, Duration::ZERO),
             Moment::Stop => {
                 let time_left = moment.time_for_work().saturating_sub(began.elapsed());
-                return self.in_session(|session| {
+                return self.change_turn(&lock, |session| {
                     let answer = self.stop(session, time_left, cancel);
                     let notices = std::mem::take(&mut session.notices);
                     answer.unwrap_or_else(|failure| HookAnswer::trouble(&failure)).after(notices)
@@ -126,6 +132,17 @@ impl Hook {
             }
         }
         Ok(HookAnswer::default())
+    }
+
+    /// If `work` is killed, the saved turn may no longer be open. The mark in the lock has the next tool begin a new one.
+    fn change_turn<T>(
+        &self,
+        lock: &File,
+        work: impl FnOnce(&mut Session) -> T,
+    ) -> Result<T, Failure> {
+        SessionFiles::leave_in(lock, b"unfinished")?;
+        let done = self.in_session(work)?;
+        Ok(SessionFiles::leave_in(lock, b"").map(|()| done)?)
     }
 
     fn checkpoint_process(&self) -> Command {
@@ -170,21 +187,36 @@ impl Hook {
             }
         }
         (session.unchecked, session.may_have_written) = (None, false);
-        let begin = |config| self.project.begin_turn(config, self.agent.name(), prompt);
         // What stands in the way of the checks is no reason to go without undo.
-        let begun = self.config().and_then(begin).or_else(|failure| {
-            let flags = Flags { no_check: true, ..Flags::default() };
-            let run = begin(self.project.loader()?.load_as_if(&flags, None)?)?;
-            session.unchecked = Some(failure.to_string());
-            Ok::<_, Failure>(run)
-        });
+        let begun = self
+            .config()
+            .and_then(|config| self.begin_run(session, config, prompt))
+            .or_else(|failure| {
+                let flags = Flags { no_check: true, ..Flags::default() };
+                self.begin_run(session, self.project.loader()?.load_as_if(&flags, None)?, prompt)?;
+                session.unchecked = Some(failure.to_string());
+                Ok::<_, Failure>(())
+            });
         session.has_failed = begun.is_err();
-        match begun {
-            Ok(run) => session.run = Some(run),
-            Err(failure) => {
-                session.notify_once(format!("no turn is recorded or judged: {failure}"))
-            }
+        if let Err(failure) = begun {
+            session.notify_once(format!("no turn is recorded or judged: {failure}"))
         }
+    }
+
+    /// The session names the run before that begins, so that a kill leaves no run which nothing would end.
+    fn begin_run(
+        &self,
+        session: &mut Session,
+        config: Config,
+        prompt: &str,
+    ) -> Result<(), Failure> {
+        let store = self.project.store()?;
+        let run = *session.run.insert(store.create_run(&self.project.root)?);
+        self.files.save(session)?;
+        self.project.begin_turn(run, config, self.agent.name(), prompt).inspect_err(|_| {
+            session.run = None;
+            store.discard_run(run).ok();
+        })
     }
 
     fn config(&self) -> Result<Config, Failure> {

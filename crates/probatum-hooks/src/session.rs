@@ -83,7 +83,11 @@ impl SessionFiles {
         lock.rewind()
     }
 
-    /// A prompt may hold secrets.
+    /// A message stays only if the hook that left it, or the process that was to read it, did not finish.
+    pub(crate) fn has_message(lock: &File) -> io::Result<bool> {
+        Ok(lock.metadata()?.len() > 0)
+    }
+
     pub(crate) fn clear_message(&self) -> io::Result<()> {
         fs::write(&self.lock, "")
     }

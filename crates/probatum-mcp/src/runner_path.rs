@@ -7,7 +7,8 @@ impl<'a> RunnerPath<'a> {
     /// `None` unless it is absolute, on Unix or on Windows.
     pub fn parse(path: &'a str) -> Option<Self> {
         // Windows puts this before the drive of a path that it has resolved.
-        let path = path.strip_prefix(r"\\?\").filter(|it| it.get(1..3) == Some(r":\")).unwrap_or(path);
+        let path =
+            path.strip_prefix(r"\\?\").filter(|it| it.get(1..3) == Some(r":\")).unwrap_or(path);
         let (root, separators): (_, &[char]) = match path.as_bytes() {
             [b'/', ..] => ("/", &['/']),
             [b'\\', b'\\', ..] => ("\\", &['/', '\\']),

@@ -127,7 +127,8 @@ impl Jobs<'_> {
         if open.status != JobStatus::Running {
             self.ledger.record_hosts(job_id, &open.job)?;
         }
-        match (open.status, open.terms.call) {
+        // A check, or a command that only reads, leaves no effect that a person would have to find out.
+        match (open.status, open.terms.call.filter(|_| !open.terms.is_read_only)) {
             (JobStatus::Running, _) => Ok(()),
             (JobStatus::Ended(Exit { ending: JobEnding::Exited(code), .. }), _) => {
                 self.ledger.record(Event::JobFinished { job_id, exit_code: Some(code) })

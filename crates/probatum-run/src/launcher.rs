@@ -137,7 +137,8 @@ impl Launcher<'_> {
         let command = self.run.secrets().sanitise(&launch.command.to_string());
         let record = || {
             self.git.watch_git()?;
-            let started = Event::JobStarted { job_id, call_id, command, network };
+            let read_only = launch.reach == CommandReach::Reading;
+            let started = Event::JobStarted { job_id, call_id, command, network, read_only };
             Ok::<_, ToolError>(self.ledger.record_durably(started)?)
         };
         // The disk takes about as long over the record as the sandbox over its plan.

@@ -29,7 +29,13 @@ pub struct TurnObjection {
 
 impl Project {
     /// Takes the checkpoint that the turn is judged against, and can be undone to.
-    pub fn begin_turn(&self, config: Config, agent: &str, prompt: &str) -> Result<RunId, Failure> {
+    pub fn begin_turn(
+        &self,
+        id: RunId,
+        config: Config,
+        agent: &str,
+        prompt: &str,
+    ) -> Result<(), Failure> {
         // People also start an agent in `~/Downloads`, and its first tool would wait for a copy of all that.
         let workspace = Workspace::open(&self.root)?;
         let is_a_project = workspace.is_in_git() || !preflight::checks(self, &config).is_empty();
@@ -40,10 +46,11 @@ impl Project {
             )));
         }
         let work = Work::Turn { agent: agent.to_owned(), prompt: prompt.to_owned() };
-        let run = self.new_run(config, work).open(Arc::new(Unattended), Cancel::default())?;
+        let mut builder = self.new_run(config, work);
+        builder.id = Some(id);
+        let run = builder.open(Arc::new(Unattended), Cancel::default())?;
         run.gate.run().start()?;
-        run.let_turn_go_on()?;
-        Ok(run.view().id())
+        Ok(run.let_turn_go_on()?)
     }
 
     /// What changes until `moment` counts as the turn's.
@@ -58,6 +65,10 @@ impl Project {
         time_left: Duration,
         cancel: Cancel,
     ) -> Result<Option<OpenRun>, Failure> {
+        // A kill came before the run began, or after an earlier call of this had removed it.
+        if self.store()?.terms(id)?.is_none() {
+            return Ok(self.store()?.discard_run(id).map(|()| None)?);
+        }
         let mut builder = self.recorded_run(id)?.with_work(Work::Verdict);
         let most_ms = u64::try_from(time_left.as_millis()).unwrap_or(u64::MAX);
         builder.adjust = Box::new(move |terms| {

@@ -160,14 +160,22 @@ impl Launcher {
             return Ok(connection);
         }
         request.wrapper = layout.wrapper.clone();
-        let mut connection = SupervisorConnection::open(helper, layout, request.dir.as_ref())
-            .map_err(StartError::Supervisor)?;
-        match connection.assign(files, &request) {
-            Ok(()) => Ok(connection),
-            Err(StartRefusal::Failed(cause)) => Err(StartError::Setup(cause)),
-            Err(StartRefusal::NotReusable) => {
-                Err(StartError::Supervisor(io::Error::other("it ended at once")))
+        let try_a_new_one = || {
+            let mut connection =
+                SupervisorConnection::open(helper, layout.clone(), request.dir.as_ref())
+                    .map_err(StartError::Supervisor)?;
+            match connection.assign(files, &request) {
+                Ok(()) => Ok(connection),
+                Err(StartRefusal::Failed(cause)) => Err(StartError::Setup(cause)),
+                Err(StartRefusal::NotReusable) => {
+                    Err(StartError::Supervisor(io::Error::other("it ended at once")))
+                }
             }
+        };
+        match try_a_new_one() {
+            // It may have been killed, and it never had the job.
+            Err(StartError::Supervisor(_)) => try_a_new_one(),
+            outcome => outcome,
         }
     }
 }

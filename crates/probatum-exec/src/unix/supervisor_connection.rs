@@ -17,6 +17,7 @@ use crate::system::supervisor::{JobRequest, SETUP_TIMEOUT, StartRefusal};
 use crate::{Job, JobStatus};
 
 /// All that a sandbox is made from. Two jobs with the same layout would get the same sandbox.
+#[derive(Clone)]
 pub(crate) struct SandboxLayout {
     pub(crate) wrapper: Vec<OsString>,
     /// The device and inode of each path that the wrapper names. A mounted inode's number cannot be reused.

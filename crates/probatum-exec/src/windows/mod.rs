@@ -45,6 +45,9 @@ pub(crate) fn choose(
 fn helper(binary: &Path, role: &str) -> Command {
     let mut command = Command::new(binary);
     let needed = [launch::SYSTEM_ROOT, "PATHEXT"].into_iter();
-    command.arg(role).env_clear().envs(needed.filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command
+        .arg(role)
+        .env_clear()
+        .envs(needed.filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }

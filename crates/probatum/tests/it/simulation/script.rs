@@ -48,7 +48,7 @@ pub(super) const DELEGATES_TOOL: &str = "grep";
 
 /// `None` unless the request is a delegate's.
 pub(super) fn answer_a_delegate(request: &ReceivedRequest) -> Option<Answer> {
-    request.user_texts().first().filter(|task| task.contains(DELEGATED_TASK))?;
+    request.user_texts().iter().find(|task| task.contains(DELEGATED_TASK))?;
     Some(match request.tool_results().len() {
         0..2 => Answer::call(DELEGATES_TOOL, json!({ "pattern": END })),
         _ => Answer::text("It is in three files."),

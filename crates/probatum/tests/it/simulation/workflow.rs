@@ -32,8 +32,7 @@ pub(super) fn answer(request: &ReceivedRequest) -> Option<Answer> {
     let input = request
         .user_texts()
         .into_iter()
-        .next()
-        .filter(|input| OTHER_STEPS.contains(&input.as_str()))?;
+        .find(|input| OTHER_STEPS.contains(&input.as_str()))?;
     Some(match request.tool_results().len() {
         0 => write(&format!("steps/{input}"), &input),
         1..4 => Answer::call("diff", json!({})),
