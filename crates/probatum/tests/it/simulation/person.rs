@@ -209,11 +209,25 @@ impl Trial {
         for _ in 0..MOST_ATTEMPTS {
             match self.attempt(self.world.command(args), RESTORING)? {
                 Some(said) if said.code == 0 || said.err.contains("no undo") => return Ok(()),
+                Some(said)
+                    if args.contains(&"--to") && self.lacks_only_a_large_file_in_mid_job(&said) =>
+                {
+                    return Ok(());
+                }
                 Some(said) => return Err(format!("{args:?} failed: {}{}", said.out, said.err)),
                 None => {}
             }
         }
         Err(format!("{args:?} never ends"))
+    }
+
+    /// A large file is kept as it was before a job, and not as it was when a call began beside that job.
+    fn lacks_only_a_large_file_in_mid_job(&self, said: &Said) -> bool {
+        let lost = Vec::from_iter(said.out.lines().filter(|line| line.contains("was not kept")));
+        self.script.writes_a_large_file_in_the_background()
+            && said.out.starts_with("✗ Incomplete")
+            && !lost.is_empty()
+            && lost.iter().all(|line| line.contains(".big"))
     }
 
     fn attempt(&mut self, command: Command, at: Points) -> Verdict<Option<Said>> {

@@ -184,6 +184,11 @@ impl Script {
         Self { has_hidden_check: true, ..self }
     }
 
+    pub(super) fn writes_a_large_file_in_the_background(&self) -> bool {
+        let mut arguments = self.steps.iter().map(|step| &step.arguments);
+        arguments.any(|it| it["wait_secs"] == 0 && it["command"].to_string().contains(".big"))
+    }
+
     pub(super) fn lay_out(&self, world: &World) {
         world.shell(&self.setup);
     }

@@ -29,10 +29,8 @@ workflow:
 
 /// `None` for a request of the script's. Each other step writes its file, and looks at all that has changed.
 pub(super) fn answer(request: &ReceivedRequest) -> Option<Answer> {
-    let input = request
-        .user_texts()
-        .into_iter()
-        .find(|input| OTHER_STEPS.contains(&input.as_str()))?;
+    let input =
+        request.user_texts().into_iter().find(|input| OTHER_STEPS.contains(&input.as_str()))?;
     Some(match request.tool_results().len() {
         0 => write(&format!("steps/{input}"), &input),
         1..4 => Answer::call("diff", json!({})),
