@@ -16,8 +16,8 @@ jobs:
         run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
       - name: Let bubblewrap have its user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
-      - run: cargo xtask record --ci
+      - name: Run everything as root, since some tests need that
+        run: sudo -E env PATH="$PATH" bash -ec '.ci/run; cargo xtask record --ci'
       - uses: actions/upload-artifact@v4
         with: {name: evidence-linux, path: target/evidence}
 

@@ -20,6 +20,9 @@ jobs:
         run: rustup toolchain install 1.95 && rustup default 1.95
       - run: scripts/install/gate-tools.sh
       - run: cargo xtask package
+      - name: Leave the packages that have no binary to the other machine
+        if: endsWith(matrix.runner, '-arm')
+        run: rm target/dist/*-source.tar.gz "target/dist/probatum-${GITHUB_REF_NAME#v}.tgz"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}

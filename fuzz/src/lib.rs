@@ -98,7 +98,8 @@ fn config(input: &[u8]) {
     probatum_config::load_scenarios(&file, &loader, &config).err().map(|error| error.render(true));
 }
 
-/// Whatever directory an event names, the project is the scratch one.
+/// Whatever directory an event names, the project is the scratch one. Codex has no variable for that, and sends Claude
+/// Code's events.
 fn hooks(input: &[u8]) {
     static ENVIRONMENT: LazyLock<Arc<Environment>> = LazyLock::new(|| {
         let (state, project) = (SCRATCH.join("state"), SCRATCH.join("project"));

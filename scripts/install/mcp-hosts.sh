@@ -5,14 +5,18 @@ set -euo pipefail
 
 directory=$HOME/.cache/probatum-mcp-hosts
 mkdir -p "$directory"
+# Without micromamba, the rest is still worth installing.
+status=0
+from_conda() {
+  [ -x "$directory/$1/bin/$1" ] ||
+    micromamba create --quiet --yes --prefix "$directory/$1" --override-channels --channel conda-forge "$2" || status=1
+}
+from_conda nginx nginx
 # The conformance suite needs a newer Node than Debian has.
-[ -x "$directory/node/bin/node" ] ||
-  micromamba create --quiet --yes --prefix "$directory/node" --override-channels --channel conda-forge nodejs=24
+from_conda node nodejs=24
 PATH=$directory/node/bin:$PATH npm install --prefix "$directory" --no-audit --no-fund --ignore-scripts --save-exact \
   @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.2.0-alpha.12 @openai/codex@0.177.3 \
   @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 @agentclientprotocol/sdk@2.14.0 acpx@0.19.1
-[ -x "$directory/nginx/bin/nginx" ] ||
-  micromamba create --quiet --yes --prefix "$directory/nginx" --override-channels --channel conda-forge nginx
 python3 -m venv "$directory/python"
 "$directory/python/bin/pip" install --quiet --disable-pip-version-check mcp==2.4.1 playwright==1.66.1 uv==0.13.15
 
@@ -25,3 +29,4 @@ for server in filesystem everything; do
 done
 "$directory/python/bin/pip" download --quiet --disable-pip-version-check --dest "$servers/wheels" \
   mcp-server-git==2026.10.19
+exit $status

@@ -1,7 +1,11 @@
 //! An absolute path as a runner spells it. The server may run on another system, so `Path` cannot take it apart.
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct RunnerPath<'a>(Vec<&'a str>);
+pub struct RunnerPath<'a> {
+    /// A slash, a backslash, or a drive's capital letter.
+    root: u8,
+    names: Vec<&'a str>,
+}
 
 impl<'a> RunnerPath<'a> {
     /// `None` unless it is absolute, on Unix or on Windows.
@@ -9,22 +13,26 @@ impl<'a> RunnerPath<'a> {
         // Windows puts this before the drive of a path that it has resolved.
         let path =
             path.strip_prefix(r"\\?\").filter(|it| it.get(1..3) == Some(r":\")).unwrap_or(path);
-        let (root, separators): (_, &[char]) = match path.as_bytes() {
-            [b'/', ..] => ("/", &['/']),
-            [b'\\', b'\\', ..] => ("\\", &['/', '\\']),
-            [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic() => ("", &['/', '\\']),
+        let (root, rest, separators): (_, _, &[char]) = match path.as_bytes() {
+            [b'/', ..] => (b'/', path, &['/']),
+            [b'\\', b'\\', ..] => (b'\\', path, &['/', '\\']),
+            [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic() => {
+                (drive.to_ascii_uppercase(), &path[2..], &['/', '\\'])
+            }
             _ => return None,
         };
-        let names = path.split(separators).filter(|name| !["", "."].contains(name));
-        Some(Self([root].into_iter().chain(names).collect()))
+        Some(Self {
+            root,
+            names: rest.split(separators).filter(|name| !["", "."].contains(name)).collect(),
+        })
     }
 
     pub(crate) fn starts_with(&self, base: &RunnerPath<'_>) -> bool {
-        self.0.starts_with(&base.0)
+        self.root == base.root && self.names.starts_with(&base.names)
     }
 
     pub(crate) fn file_name(&self) -> Option<&'a str> {
-        self.0[1..].last().copied()
+        self.names.last().copied()
     }
 }
 
@@ -35,7 +43,7 @@ mod tests {
     #[test]
     fn each_systems_paths_are_taken_apart_by_its_own_rules() {
         let parse = |path| RunnerPath::parse(path).unwrap();
-        assert_eq!(parse(r"C:\code\shop"), parse("C:/code/shop/"));
+        assert_eq!(parse(r"C:\code\shop"), parse("c:/code/shop/"));
         assert_eq!(parse(r"\\?\C:\code"), parse(r"C:\code"));
         assert_eq!(parse(r"\\nas\code\shop").file_name(), Some("shop"));
         assert_eq!(parse(r"/code/a\b").file_name(), Some(r"a\b"));

@@ -15,7 +15,7 @@ mod server;
 
 pub use answer::Answer;
 pub use images::SentImage;
-pub use prerequisites::{installed, lacks, require_on_path};
+pub use prerequisites::{installed, lacks, require_on_path, require_recent_node};
 pub use probatum_core::Api;
 pub use received::ReceivedRequest;
 pub use registry::Registry;

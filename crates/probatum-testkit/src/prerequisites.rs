@@ -4,6 +4,7 @@
 use std::env;
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::process::Command;
 
 /// What `scripts/install/SET.sh` has put at `path` in its directory.
 #[track_caller]
@@ -19,6 +20,15 @@ pub fn installed(set: &str, path: &str) -> PathBuf {
 pub fn require_on_path(program: &str) {
     if which::which(program).is_err() {
         lacks(program)
+    }
+}
+
+/// Debian 12 has Node 18, on which today's test runners and package managers do not start.
+#[track_caller]
+pub fn require_recent_node() {
+    let probe = "const [major, minor] = process.versions.node.split('.'); process.exit(major * 100 + +minor < 2019 ? 1 : 0)";
+    if !Command::new("node").args(["-e", probe]).status().is_ok_and(|it| it.success()) {
+        lacks("Node 20.19 or later")
     }
 }
 

@@ -37,5 +37,9 @@ pub(super) fn other_programs() -> Vec<String> {
 }
 
 pub(super) fn missing_basics() -> Vec<&'static str> {
-    BASICS.into_iter().filter(|name| which::which(name).is_err()).collect()
+    let mut missing = Vec::from_iter(BASICS.into_iter().filter(|name| which::which(name).is_err()));
+    let probe = program("bwrap", &["--unshare-all", "--ro-bind", "/", "/", "true"]).output();
+    missing
+        .extend(probe.is_ok_and(|it| !it.status.success()).then_some("user namespaces, for bwrap"));
+    missing
 }

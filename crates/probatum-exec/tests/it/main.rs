@@ -70,7 +70,9 @@ fn main() -> ExitCode {
                 test(Bed::new(setup));
                 Ok(())
             };
-            trials.push(Trial::test(name("root"), here).with_ignored_flag(is_left_out || !is_root));
+            let as_root =
+                move || if is_root { here() } else { Err("missing prerequisite: root".into()) };
+            trials.push(Trial::test(name("root"), as_root).with_ignored_flag(is_left_out));
             let (name, ordinary) = (name("ordinary"), Arc::clone(&ordinary));
             let as_user =
                 Trial::test(

@@ -118,8 +118,9 @@ impl Gate {
         self.run.learner().learn_secrets(SearchDepth::Whole);
         if let Some(edits) = self.effect_so_far(requested)? {
             let declared = declared?;
-            let checkpoint =
-                Some(self.checkpoint(|| Ok(self.run.trees().observe(ScanMode::Quick)?))?);
+            // A checkpoint holds the project's lock, which the reads that run beside this one need too.
+            let observe = || self.checkpoint(|| Ok(self.run.trees().observe(ScanMode::Quick)?));
+            let checkpoint = (!declared.only_reads()).then(observe).transpose()?;
             return Ok(AdmittedCall { requested, declared, edits, checkpoint, is_under_way: true });
         }
         if requested.call.is_denied() {

@@ -57,9 +57,10 @@ fn play(pages: &[&'static str], programs: &[(&str, PathBuf)]) {
         .shell("git config --global user.name You; git config --global user.email you@example.com");
 
     let blocks = Vec::from_iter(pages.iter().flat_map(|page| blocks_of(page)));
-    // Install is read before any key is set.
-    let script = blocks.iter().map(|Block { page, commands, .. }| {
-        let key = if *page == START[0] { "" } else { KEY };
+    let script = blocks.iter().map(|Block { commands, .. }| {
+        let needs_a_key =
+            ["probatum run", "probatum resume", "claude -p"].iter().any(|it| commands.contains(it));
+        let key = if needs_a_key { KEY } else { "" };
         format!("export ANTHROPIC_API_KEY={key}\n{commands}printf -- '{END_OF_BLOCK}'\n")
     });
     let script =

@@ -4,7 +4,7 @@ mod golden;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::Once;
 
 use serde_json::Value;
 
@@ -25,16 +25,20 @@ fn python() -> PathBuf {
 }
 
 /// The directory of the TypeScript SDK, once that is built.
-static TYPESCRIPT: LazyLock<PathBuf> = LazyLock::new(|| {
+fn typescript() -> PathBuf {
+    static BUILT: Once = Once::new();
     let sdk = in_repository("sdk/typescript");
     let tsc = sdk.join("node_modules/.bin/tsc");
+    probatum_testkit::require_recent_node();
     if !tsc.exists() {
         probatum_testkit::lacks("tsc, from scripts/install/gate-tools.sh")
     }
-    let built = Command::new(tsc).current_dir(&sdk).output().unwrap();
-    assert!(built.status.success(), "{built:?}");
+    BUILT.call_once(|| {
+        let built = Command::new(tsc).current_dir(&sdk).output().unwrap();
+        assert!(built.status.success(), "{built:?}");
+    });
     sdk
-});
+}
 
 impl Sdk {
     /// One call of the SDK, by a program that prints what `--json` would.
@@ -48,7 +52,7 @@ impl Sdk {
         let (interpreter, program) = match self {
             Self::Python => (python(), "drive.py"),
             Self::Typescript => {
-                LazyLock::force(&TYPESCRIPT);
+                typescript();
                 ("node".into(), "drive.mjs")
             }
         };
@@ -88,5 +92,5 @@ fn the_typescript_suite_passes() {
     let world = World::new();
     let mut node = world.program("node");
     node.args(["--test", "--test-reporter=tap", "test/sdk.test.js"]);
-    assert_suite_passes(&world, &mut node, &TYPESCRIPT, "# skipped 0\n# todo 0\n");
+    assert_suite_passes(&world, &mut node, &typescript(), "# skipped 0\n# todo 0\n");
 }

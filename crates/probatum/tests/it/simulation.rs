@@ -97,6 +97,12 @@ fn a_kill_while_input_is_being_closed_leaves_no_job_waiting() {
 }
 
 #[test]
+fn readers_that_ran_together_are_joined_after_a_kill() {
+    let strikes = Strikes::Once(Visit { point: "job.assigned".to_owned(), nth: 2 });
+    assert_eq!(Trial::new(Script::two_readers(), strikes).run().unwrap().kills(), 1);
+}
+
+#[test]
 fn without_the_started_receipt_the_checker_fails() {
     let strikes = Strikes::Once(Visit { point: "edit.written".to_owned(), nth: 1 });
     let trial = Trial::new(Script::short(), strikes).dropping("call_started");

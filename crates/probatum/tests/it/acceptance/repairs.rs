@@ -40,6 +40,7 @@ fn the_loop_keeps_its_bounds(door: Door) {
 /// A false "done" is sent back, and the repair after it is shown by a test that was red.
 fn repair(door: Door, fixture: &str, check: &str, [path, old, new]: [&str; 3], shown_by: &str) {
     let world = World::new();
+    probatum_testkit::require_recent_node();
     let runners = probatum_testkit::installed("test-runners", "node_modules/.bin");
     let search_path = format!("{}:{}", world.env["PATH"].display(), runners.display());
     world.shell(&format!(

@@ -7,6 +7,7 @@ use crate::world::*;
 
 fn coding_evals() -> World {
     let world = World::new();
+    probatum_testkit::require_recent_node();
     let runners = probatum_testkit::installed("test-runners", "node_modules/.bin");
     let path = format!("{}:{}", world.env["PATH"].display(), runners.display());
     world.shell(&format!("cp -r '{}/../../examples/coding-evals/.' .", env!("CARGO_MANIFEST_DIR")));

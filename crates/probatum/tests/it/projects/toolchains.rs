@@ -74,6 +74,9 @@ impl Toolchain {
             .var("PATH", format!("{}:{rust}:{node}:/usr/bin:/bin:{python}:{conda}", bin.display()))
             // Java takes its home directory from the account, and not from HOME.
             .var("JAVA_TOOL_OPTIONS", format!("-Duser.home={}", home.display()));
+        if ["npm", "pnpm", "yarn", "yarn_berry"].contains(&name) {
+            probatum_testkit::require_recent_node();
+        }
         let program = match name {
             "yarn_berry" => "yarn",
             "maven" => "mvn",

@@ -30,6 +30,7 @@ fn package(script: &str, tests: &str) -> World {
 }
 
 fn installed(world: World) -> World {
+    probatum_testkit::require_recent_node();
     let modules = probatum_testkit::installed("test-runners", "node_modules");
     std::fs::create_dir(world.path("node_modules")).unwrap();
     for name in [".bin", "vitest"] {

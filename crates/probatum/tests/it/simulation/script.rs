@@ -149,6 +149,13 @@ impl Script {
         script
     }
 
+    pub(super) fn two_readers() -> Self {
+        let mut script = Self::new(0, vec!["--no-check"]);
+        script.reading_command();
+        script.reading_command();
+        script
+    }
+
     pub(super) fn seeded(seed: u64) -> Self {
         let mut script = Self::new(seed, vec!["--check", "test -f a.txt", "--permission"]);
         let mode = script.pick(&["full", "full", "assisted", "ask"]);

@@ -166,9 +166,11 @@ fn a_new_worktree_is_no_plant_to_a_run_in_the_persons_checkout() {
 
 #[test]
 fn a_reftable_is_copied_too() {
-    let world = World::new();
+    // The user's own git may be newer than the system's, which a world would find first.
+    let world = World::new().var("USERS_PATH", std::env::var_os("PATH").unwrap());
+    world.shell(r#"ln -s "$(PATH=$USERS_PATH; command -v git)" ../bin/git"#);
     if !world.shell("git init -h 2>&1 || true").contains("ref-format") {
-        return println!("skipped: this git has no reftable");
+        probatum_testkit::lacks("git 2.45 or later")
     }
     lay_out(&world, "--ref-format=reftable");
     let before = world.shell(PERSONS);
