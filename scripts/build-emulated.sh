@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 sudo=$([ "$(id -u)" = 0 ] || echo sudo)
 $sudo apt-get install -y -qq --no-install-recommends \
-  wine wine64 gcc-mingw-w64-x86-64-win32 qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+  wine wine64 gcc-mingw-w64-x86-64-win32 gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 # conda-forge has the standard library for these two targets only as source, so cargo builds that too.
 version=1.96.0
@@ -37,3 +37,9 @@ random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
 #include <ntsecapi.h>
 __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE bytes, SIZE_T count) { return RtlGenRandom(bytes, count); }
 END
+
+# Debian 12's qemu is too old to run a job's supervisor.
+[ -d "$out/qemu" ] || micromamba create --quiet --yes --prefix "$out/qemu" --override-channels --channel conda-forge qemu-execve-aarch64=10.2.2
+mkdir -p "$out/arm-libraries"
+ln -sfn /usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1 "$out/arm-libraries/"
+ln -sfn /usr/aarch64-linux-gnu/lib "$out/arm-libraries/aarch64-linux-gnu"

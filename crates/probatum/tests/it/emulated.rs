@@ -40,12 +40,26 @@ fn windows() -> World {
     )
 }
 
+/// Probatum starts copies of itself, so the kernel is taught to run Arm programs, in a namespace of the command's own.
 fn arm() -> World {
-    let binary = built("aarch64-unknown-linux-gnu/debug/probatum");
-    started_by(
-        World::new(),
-        &format!("exec qemu-aarch64 -L /usr/aarch64-linux-gnu '{}'", binary.display()),
-    )
+    let [binary, qemu, libraries] = [
+        "aarch64-unknown-linux-gnu/debug/probatum",
+        "qemu/bin/qemu-execve-aarch64",
+        "arm-libraries",
+    ]
+    .map(|it| built(it).display().to_string());
+    let world = World::new();
+    world.write(
+        "../bin/in-namespace",
+        format!(
+            r#"mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
+        printf %s ':arm:M:18:\xb7\x00::{qemu}:OF' >/proc/sys/fs/binfmt_misc/register
+        mount -t overlay none -o 'lowerdir={libraries}:/usr/lib' /usr/lib
+        exec '{binary}' "$@""#
+        ),
+    );
+    let script = world.path("../bin/in-namespace");
+    started_by(world, &format!("exec unshare -Urm sh -e '{}'", script.display()))
 }
 
 fn cmd(script: &str) -> Answer {
@@ -176,4 +190,19 @@ fn arm_serves_mcp_and_offers_a_project() {
     mcp_works(&arm());
     let world = arm();
     a_runner_offers_its_project(&world, world.project.to_str().unwrap());
+}
+
+#[test]
+#[ignore = "slow to build"]
+fn arm_refuses_commands_for_want_of_a_sandbox_and_proves_a_repair_under_the_waiver() {
+    let world = arm();
+    world.write("state", "bad\n");
+    let (check, repair) =
+        (["--check", "grep good state"], || [done(), bash("echo good >state"), done()]);
+    Said::from(world.run_command(&serve(repair()), &check).output().unwrap())
+        .assert_refused("no sandbox works");
+    let world = world.configured(NO_SANDBOX);
+    world.play(&check, repair()).assert_proven();
+    world.json(&["undo", "last"], 0);
+    assert_eq!(world.read("state"), "bad\n");
 }
