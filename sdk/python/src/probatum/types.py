@@ -1387,6 +1387,11 @@ class JobStartedEvent(BaseModel):
 
     command: str
     network: bool
+    read_only: bool | None = None
+    """
+    The sandbox holds it to reading.
+    """
+
     run_id: str
     lane: str | None = None
     """
@@ -2144,7 +2149,7 @@ class Review(BaseModel):
     diff: str
     fails_on_old_code: bool | None
     """
-    Absent where the test is gone, or could not be tried there.
+    Absent where the test is gone or skipped, or could not be tried there.
     """
 
 

@@ -424,7 +424,7 @@ export interface Review {
   test: string;
   diff: string;
   /**
-   * Absent where the test is gone, or could not be tried there.
+   * Absent where the test is gone or skipped, or could not be tried there.
    */
   fails_on_old_code: boolean | null;
 }
@@ -2017,6 +2017,10 @@ export interface JobStartedEvent {
   call_id: string | null;
   command: string;
   network: boolean;
+  /**
+   * The sandbox holds it to reading.
+   */
+  read_only?: boolean;
   run_id: string;
   /**
    * The step of a workflow or a loop that it belongs to.
