@@ -45,8 +45,9 @@ fn fuzz(name: &str, sources: &[&str], seconds: &str) -> Result {
     fs::create_dir_all(directory.join("corpus"))?;
     fs::write(directory.join("dictionary"), dictionary(sources)?)?;
     let log = directory.join("log");
-    let mut fuzzer =
-        isolated(repository::target().join("debug/fuzzer"), scratch.path(), &directory);
+    let mut fuzzer = isolated("env", scratch.path(), &directory);
+    // Rust's own `main` would ignore this signal, and the product relies on that.
+    fuzzer.arg("--ignore-signal=PIPE").arg(repository::target().join("debug/fuzzer"));
     fuzzer.args([
         "-dict=dictionary",
         "-timeout=10",

@@ -149,6 +149,13 @@ impl WriteCollector<'_> {
             let end = |stretch: &WriteInterval| match (&stretch.after, stretch.before.found) {
                 (Some(after), _) => after.clone(),
                 (None, _) if is_as_written => stamped(now),
+                // A directory's times move whenever a file in it does, so they cannot show that it is someone else's.
+                (None, None)
+                    if activity.unseen.is_empty()
+                        && now.is_some_and(|it| it.kind == FileKind::Directory) =>
+                {
+                    stamped(now)
+                }
                 // Someone changed it after its writer was killed. Nothing can match this, so undo meets a conflict.
                 (None, Some(before)) if now != Some(before) && activity.unseen.is_empty() => {
                     stamped(Some(Stamp { modified: -1, ..before }))

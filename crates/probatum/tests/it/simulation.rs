@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::{env, thread};
 
 use hooked_turns::HookedTurns;
-use killer::{Strikes, Visit};
+use killer::{Killer, RESTORING, Strikes, Visit};
 use parking_lot::Mutex;
 use person::{Failure, Trial};
 use script::Script;
@@ -100,6 +100,19 @@ fn a_kill_while_input_is_being_closed_leaves_no_job_waiting() {
 fn readers_that_ran_together_are_joined_after_a_kill() {
     let strikes = Strikes::Once(Visit { point: "job.assigned".to_owned(), nth: 2 });
     assert_eq!(Trial::new(Script::two_readers(), strikes).run().unwrap().kills(), 1);
+}
+
+#[test]
+fn a_directory_that_a_killed_undo_made_long_ago_is_removed_by_redo() {
+    let world = World::with(&[(".gitignore", "data"), ("data/file", "")]);
+    world.call([bash("rm -r data")]);
+    let strikes = Strikes::Once(Visit { point: "restore.put_back".to_owned(), nth: 1 });
+    let killed = Killer::new(&world, strikes).run(world.command(&["undo", "last"]), RESTORING);
+    assert!(killed.unwrap().is_none() && world.has("data"));
+    world.shell("find ../state/runs -ipath '*restore*' -type f -exec touch -d '-1 min' {} +");
+    world.json(&["undo", "last"], 0);
+    world.json(&["redo", "last"], 0);
+    assert!(!world.has("data"));
 }
 
 #[test]
