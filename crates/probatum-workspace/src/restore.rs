@@ -119,6 +119,13 @@ impl RestorePlan {
         if is_below_unkept || left.is_some_and(|left| left.kind == Kind::Unreadable) {
             return Ok(Err(Reason::NotKept));
         }
+        // A lock that came back would only keep git from working.
+        if wanted.is_some()
+            && matches!(write.area, PathArea::Git(_))
+            && crate::git::refs::is_lock(path)
+        {
+            return Ok(Ok(false));
+        }
         let is_as_left = workspace.holds(path, left)?;
         let is_byproduct = write.is_byproduct && matches!(write.area, PathArea::Ignored(_));
         let is_remade = || {

@@ -84,6 +84,16 @@ fn an_undo_takes_commits_off_the_branch_and_leaves_no_object_behind() {
 }
 
 #[test]
+fn a_lock_of_gits_is_never_brought_back() {
+    let world = World::new().with_everything();
+    let before = world.whole_picture();
+    world.write(".git/index.lock", "");
+    run(&world, &["rm .git/index.lock; git commit -qam work"]);
+    world.json(&["undo", "last"], 0);
+    assert_eq!((world.whole_picture(), world.has(".git/index.lock")), (before, false));
+}
+
+#[test]
 fn a_ref_that_someone_has_moved_since_is_a_conflict() {
     let (world, _) = committed();
     world.shell("git commit -q --allow-empty -m theirs");
