@@ -26,7 +26,7 @@ fn a_small_real_model_makes_calls_and_the_run_ends_honestly() {
     let world =
         World::with(&[("calc.py", "def add(a, b):\n    return a - b\n"), ("test_calc.py", test)]);
     let world =
-        world.configured("options: {temperature: 0}\nruntime: {maxRepairs: 1, maxTurns: 4}\nagents: {main: {tools: [read, edit]}}");
+        world.configured("options: {temperature: 0}\nruntime: {maxRepairs: 1, maxTurns: 4}\nagents: {main: {tools: [{id: read}, {id: edit}]}}");
 
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
     let mut command = world.program(directory.join("bin/llama-server"));
@@ -58,7 +58,7 @@ fn a_small_real_model_makes_calls_and_the_run_ends_honestly() {
         "python3 -m unittest",
     ]);
     let events = said.json_lines();
-    let result = events.last().unwrap();
+    let result = events.last().unwrap_or_else(|| panic!("{said:?}"));
     println!("{}{result:#}", world.probatum(&["show", "last"]).out);
     assert!(
         events.iter().any(|event| event["type"] == "call_requested" && event["caller"] == "model")
