@@ -216,16 +216,22 @@ impl LoggedWrites {
 
     /// Comes after the scan, whose changes may have been logged since [`Self::read`].
     pub fn note_late_writes(&mut self) -> io::Result<()> {
+        self.late = self.paths_logged_since_read()?;
+        Ok(())
+    }
+
+    fn paths_logged_since_read(&self) -> io::Result<BTreeSet<PathBuf>> {
+        let mut paths = BTreeSet::new();
         for (index, log) in self.logs.iter().enumerate() {
             if log.ended.is_none() && !self.unseen.contains(&index) {
                 for record in self.directory.read(&log.name, self.offsets[&log.name])?.0 {
                     if let Record::Before { path, .. } = record {
-                        self.late.insert(path.into());
+                        paths.insert(path.into());
                     }
                 }
             }
         }
-        Ok(())
+        Ok(paths)
     }
 
     /// Attributes the current state of each touched path to the run, which has itself changed some since their writers
@@ -268,7 +274,10 @@ impl LoggedWrites {
             Some(after) => self.scope.stamper()(path).is_ok_and(|now| now == after.found),
             None => self.is_unchanged_since_its_writers(workspace, path, history),
         };
-        self.late.contains(path) || self.paths.get(path).is_some_and(is_as_left)
+        // A living writer may have changed it again just now. It logs a change first, so the logs are read last.
+        let is_changed_again = || self.paths_logged_since_read().is_ok_and(|it| it.contains(path));
+        self.late.contains(path)
+            || self.paths.get(path).is_some_and(|it| is_as_left(it) || is_changed_again())
     }
 
     /// A killed writer did not log its final state, so the time of the path's last change decides.
@@ -286,5 +295,39 @@ impl LoggedWrites {
     pub fn remove_ended(&self) {
         let ended = self.logs.iter().filter(|log| log.ended.is_some());
         ended.for_each(|log| self.directory.remove(&log.name));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use probatum_writelog::{Recorder, UpcomingChange};
+
+    use super::*;
+
+    #[test]
+    fn a_path_stays_its_writers_when_that_changes_it_again_after_the_logs_were_read() {
+        let [project, logs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let (workspace, path) = (Workspace::open(project.path()).unwrap(), Path::new("file"));
+        let (directory, real) = (LogDirectory::at(logs.path().into()), workspace.root().join(path));
+        let scope = || LogScope::new(workspace.root(), [], []);
+        let mut job = Recorder::open(directory.create("job".into(), scope()).unwrap()).unwrap();
+        fs::write(&real, "old").unwrap();
+        job.touch(path, UpcomingChange::Unlink).unwrap();
+        fs::remove_file(&real).unwrap();
+        job.settle_all();
+
+        let living = vec![WriterLog { name: "job".into(), ended: None }];
+        let mut writes =
+            LoggedWrites::read(&directory, scope(), living, LogProgress::default()).unwrap();
+        writes.note_late_writes().unwrap();
+        fs::write(&real, "a person's").unwrap();
+        assert!(!writes.has_written(&workspace, path));
+
+        fs::remove_file(&real).unwrap();
+        job.touch(path, UpcomingChange::Create).unwrap();
+        fs::create_dir(&real).unwrap();
+        assert!(writes.has_written(&workspace, path));
     }
 }
