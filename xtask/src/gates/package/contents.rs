@@ -21,7 +21,17 @@ const NEVER: [(&str, &str); 6] = [
     ("a temporary file", r"tmp|temp|bak|swp|orig|pyc|log|tsbuildinfo"),
     ("a credential", r"env|npmrc|pypirc|netrc|pem|key|credentials?|secrets?|tokens?"),
 ];
-const CREDENTIAL: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}|\b(sk-[A-Za-z0-9_-]{32}|gh[pousr]_[A-Za-z0-9]{36}|npm_[A-Za-z0-9]{36}|pypi-AgE[A-Za-z0-9_-]{20}|AKIA[A-Z0-9]{16}\b)";
+/// A prefix alone is not enough: the binary holds the prefixes that it masks, and its strings run together.
+const CREDENTIALS: [&str; 8] = [
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}",
+    r"\bsk-(or-v1-)?[A-Za-z0-9]{32}",
+    r"\bsk-ant-[a-z]+[0-9]{2}-[\w-]{32}",
+    r"\bsk-[\w-]{20,}T3BlbkFJ",
+    r"\bgh[pousr]_[A-Za-z0-9]{36}",
+    r"\bnpm_[A-Za-z0-9]{36}",
+    r"\bpypi-AgE[\w-]{20}",
+    r"\bAKIA[A-Z0-9]{16}\b",
+];
 
 pub(super) struct Archive {
     name: String,
@@ -112,7 +122,7 @@ impl Archive {
         let word = |words| Regex::new(&format!(r"(?i)(^|[/._-])({words})($|[/._-])"));
         let never: Vec<_> =
             NEVER.iter().map(|(kind, words)| Ok((*kind, word(words)?))).collect::<Result<_>>()?;
-        let credential = Regex::new(&format!("(?-u){CREDENTIAL}"))?;
+        let credential = Regex::new(&format!("(?-u){}", CREDENTIALS.join("|")))?;
 
         let objection = |member: &Member| {
             let kind = never.iter().find(|(_, word)| word.is_match(member.path.as_bytes()));
@@ -206,6 +216,19 @@ mod tests {
         }
         let refusal = packed(sound.into_iter().skip(1)).require_npm_sdk().unwrap_err();
         assert!(refusal.to_string().ends_with("package/package.json is lacking"));
+    }
+
+    #[test]
+    fn a_key_is_told_from_a_run_of_key_prefixes() {
+        let is_refused = |content: &str| {
+            let members = SOUND.map(|path| (path, EntryType::Regular, content));
+            packed(members).require_npm_sdk().is_err()
+        };
+        assert!(!is_refused("sk-ant-sk-svcacct-sk-or-v1-glpat-xoxb-xoxp-xoxa-xoxs-xapp-"));
+        let part = "a1_B-".repeat(8);
+        assert!(is_refused(&format!("sk-ant-api03-{part}")));
+        assert!(is_refused(&format!("sk-proj-{part}T3BlbkFJ{part}")));
+        assert!(is_refused(&format!("sk-or-v1-{}", "0f".repeat(32))));
     }
 
     #[test]
