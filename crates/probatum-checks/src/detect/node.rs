@@ -4,26 +4,30 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Package, SourceFiles, Words, words};
+use super::{Package, Words, words};
 use crate::ProgramSearch;
 
 const LOCK_FILES: [(&str, &str); 4] =
     [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun"), ("bun.lockb", "bun")];
 
 pub(super) fn command(package: Package<'_>) -> Option<Words> {
-    let manifest: Value = serde_json::from_str(&package.read("package.json")?).ok()?;
+    let text = package.read("package.json")?;
+    let manifest: Value = serde_json::from_str(&text).unwrap_or_default();
+    // A manifest with a typo keeps its check, so that the package manager reports the typo.
+    let has_script =
+        test_script(&manifest).is_some() || manifest.is_null() && text.contains("\"test\"");
     let declared = manifest["packageManager"].as_str().and_then(|it| it.split('@').next());
     let is_used = |(lock_file, manager): &(&str, &str)| {
         declared.map_or_else(|| package.inherits(lock_file), |declared| declared == *manager)
             && package.programs.find(manager).is_some()
     };
     let manager = LOCK_FILES.into_iter().find(is_used).map_or("npm", |(_, manager)| manager);
-    Some(words(&match (test_script(&manifest), manager) {
+    Some(words(&match (has_script, manager) {
         // `bun test` is bun's own runner, whatever the script says.
-        (Some(_), "bun") => "bun run test".to_owned(),
-        (Some(_), _) => format!("{manager} test"),
-        (None, "bun") if has_test(package, 3) => "bun test".to_owned(),
-        (None, _) => return None,
+        (true, "bun") => "bun run test".to_owned(),
+        (true, _) => format!("{manager} test"),
+        (false, "bun") if has_test(package, 3) => "bun test".to_owned(),
+        (false, _) => return None,
     }))
 }
 
@@ -68,8 +72,8 @@ pub(crate) fn missing_install(
     let manager =
         command.first().filter(|it| ["npm", "pnpm", "yarn", "bun"].contains(&it.as_str()))?;
     command.last().filter(|last| *last == "test" && command.len() <= 3)?;
-    let manifest: Value =
-        serde_json::from_slice(&directory.to_owned().read("package.json".as_ref())?).ok()?;
+    let package = Package { directory: Path::new(""), files: &directory.to_owned(), programs };
+    let manifest: Value = serde_json::from_str(&package.read("package.json")?).ok()?;
     let program = test_script(&manifest)?.split_whitespace().find(|word| !word.contains('='))?;
     let is_declared =
         ["dependencies", "devDependencies"].iter().any(|it| manifest[it].get(program).is_some());

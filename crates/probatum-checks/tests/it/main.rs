@@ -53,6 +53,13 @@ fn a_manifest_names_its_runner() {
 }
 
 #[test]
+fn a_manifest_with_a_typo_keeps_its_tests() {
+    let trailing_comma = r#"{"scripts": {"test": "mocha",}}"#;
+    assert_detects(&[("package.json", trailing_comma), ("test_a.py", UNITTEST)], &["npm test"]);
+    assert_detects(&[("package.json", r#"{"name": "calc",}"#)], &[]);
+}
+
+#[test]
 fn what_only_looks_like_a_test_command_is_not_one() {
     assert_detects(&[], &[]);
     let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
