@@ -150,7 +150,7 @@ impl WriteCollector<'_> {
                 (Some(after), _) => after.clone(),
                 (None, _) if is_as_written => stamped(now),
                 // A directory's times move whenever a file in it does, so they cannot show that it is someone else's.
-                (None, None)
+                (None, _)
                     if activity.unseen.is_empty()
                         && now.is_some_and(|it| it.kind == FileKind::Directory) =>
                 {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use probatum_core::{Body, ContentStore};
-use probatum_writelog::{GitPart, LogDirectory, LogScope, Record, Stamp};
+use probatum_writelog::{GitPart, LogDirectory, LogScope, Record, Stamp, nanos};
 use serde::{Deserialize, Serialize};
 
 use crate::Workspace;
@@ -19,6 +19,12 @@ pub struct WriterLog {
     pub name: String,
     /// A moment after which the writer changed nothing. Absent while it lives.
     pub ended: Option<SystemTime>,
+}
+
+impl WriterLog {
+    fn ended_before(&self, moment: i64) -> bool {
+        self.ended.is_some_and(|ended| nanos(ended) < moment)
+    }
 }
 
 /// How far the write logs have been read, saved for the next scan.
@@ -91,6 +97,17 @@ impl PathHistory {
     /// The state that its writers left, once they are done.
     pub(super) fn settled(&self) -> Option<&PathState> {
         self.stretches.last()?.after.as_ref()
+    }
+
+    /// If someone else changed the path after its writers were killed, an undo must return to that version.
+    fn forget_killed_writers(&mut self, logs: &[WriterLog], found: Stamp) {
+        let are_outdated = self.open_in.iter().all(|&log| logs[log].ended_before(found.modified));
+        if let Some(last) =
+            self.stretches.last_mut().filter(|it| are_outdated && it.after.is_none())
+        {
+            last.after = Some(PathState { found: last.before.found, ..PathState::default() });
+            self.open_in.clear();
+        }
     }
 
     /// What was found before each interval, and at `ends`.
@@ -182,6 +199,9 @@ impl LoggedWrites {
                 let version = version
                     .filter(|known| are_alike(Some(known), found.map(PathVersion::from).as_ref()));
                 let history = self.paths.entry(path).or_default();
+                if let Some(found) = found {
+                    history.forget_killed_writers(&self.logs, found);
+                }
                 history.open_in.insert(log);
                 match history.stretches.last_mut() {
                     Some(last) if last.after.as_ref().is_none_or(|after| after.found == found) => {
@@ -196,9 +216,10 @@ impl LoggedWrites {
                 }
             }
             Record::After { .. } if self.unseen.contains(&log) => {}
-            Record::After { path, found, kept, .. } => {
+            Record::After { path, at, found, kept } => {
                 let Some(history) = self.paths.get_mut(Path::new(&path)) else { return };
-                history.open_in.remove(&log);
+                // A killed writer logs no `After`, so a later writer's stands for it.
+                history.open_in.retain(|&other| other != log && !self.logs[other].ended_before(at));
                 let is_closed = history.open_in.is_empty();
                 if let Some(last) = history.stretches.last_mut().filter(|_| is_closed) {
                     last.after = Some(PathState { found, kept, version: None });
@@ -329,5 +350,40 @@ mod tests {
         job.touch(path, UpcomingChange::Create).unwrap();
         fs::create_dir(&real).unwrap();
         assert!(writes.has_written(&workspace, path));
+    }
+
+    #[test]
+    fn a_later_writer_takes_over_from_a_killed_one_unless_a_person_came_between() {
+        for (has_person_saved, expected) in [(false, &[(3, 5)][..]), (true, &[(3, 3), (6, 5)])] {
+            let [project, logs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+            let (directory, path) = (LogDirectory::at(logs.path().into()), Path::new("file"));
+            let (real, scope) =
+                (project.path().join(path), || LogScope::new(project.path(), [], []));
+            let write = |writer: &str| {
+                let mut log =
+                    Recorder::open(directory.create(writer.into(), scope()).unwrap()).unwrap();
+                log.touch(path, UpcomingChange::Write).unwrap();
+                fs::write(&real, writer).unwrap();
+                log
+            };
+            fs::write(&real, "old").unwrap();
+            drop(write("killed"));
+            let ended = SystemTime::now();
+            if has_person_saved {
+                let file = fs::File::options().write(true).open(&real).unwrap();
+                file.set_modified(ended + std::time::Duration::from_secs(1)).unwrap();
+            }
+            write("later").settle_all();
+
+            let logs = [("killed", Some(ended)), ("later", None)];
+            let logs = logs.map(|(name, ended)| WriterLog { name: name.into(), ended });
+            let writes =
+                LoggedWrites::read(&directory, scope(), logs.into(), LogProgress::default())
+                    .unwrap();
+            let size = |state: &PathState| state.found.unwrap().bytes;
+            let sizes = writes.paths[path].stretches.iter();
+            let sizes = sizes.map(|it| (size(&it.before), size(it.after.as_ref().unwrap())));
+            assert_eq!(Vec::from_iter(sizes), expected);
+        }
     }
 }

@@ -103,16 +103,34 @@ fn readers_that_ran_together_are_joined_after_a_kill() {
 }
 
 #[test]
-fn a_directory_that_a_killed_undo_made_long_ago_is_removed_by_redo() {
-    let world = World::with(&[(".gitignore", "data"), ("data/file", "")]);
-    world.call([bash("rm -r data")]);
-    let strikes = Strikes::Once(Visit { point: "restore.put_back".to_owned(), nth: 1 });
-    let killed = Killer::new(&world, strikes).run(world.command(&["undo", "last"]), RESTORING);
-    assert!(killed.unwrap().is_none() && world.has("data"));
-    world.shell("find ../state/runs -ipath '*restore*' -type f -exec touch -d '-1 min' {} +");
-    world.json(&["undo", "last"], 0);
-    world.json(&["redo", "last"], 0);
-    assert!(!world.has("data"));
+fn a_killed_restore_that_is_completed_much_later_can_be_taken_back() {
+    let cases = [
+        ("rm -r data", "undo", "restore.put_back", 1),
+        ("rm -r data; echo flat > data", "undo", "restore.cleared", 2),
+        ("rm -r data; echo flat > data", "undo", "restore.put_back", 1),
+        ("rm -r data; echo flat > data", "redo", "restore.cleared", 2),
+    ];
+    for (command, killed, point, nth) in cases {
+        println!("{command}: {killed} is killed at {point} {nth}");
+        let world = World::with(&[(".gitignore", "data"), ("data/file", "kept")]);
+        let files = || world.shell("find . -path './data*'; grep -r . data || true");
+        let before = files();
+        world.call([bash(command)]);
+        let after = files();
+        for (restore, expected) in [("undo", &before), ("redo", &after)] {
+            if restore == killed {
+                let strikes = Strikes::Once(Visit { point: point.to_owned(), nth });
+                let command = world.command(&[restore, "last"]);
+                assert!(Killer::new(&world, strikes).run(command, RESTORING).unwrap().is_none());
+                // A killed writer counts as living for a second after its log was last written.
+                world.shell("touch -d '-1 sec' $(find ../state/runs -path '*/restore-*/records')");
+            }
+            world.json(&[restore, "last"], 0);
+            assert_eq!(&files(), expected);
+        }
+        world.json(&["undo", "last"], 0);
+        assert_eq!(files(), before);
+    }
 }
 
 #[test]
