@@ -17,6 +17,8 @@ const MOST_KILLS_IN_A_TRIAL: usize = 12;
 /// A command that takes longer hangs.
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(1);
+/// Longer than the second for which changes still count as a killed process's.
+const ABSENCE: Duration = Duration::from_millis(1200);
 
 /// Points, each with how many of its coming visits a kill chooses among.
 pub(super) type Points = &'static [(&'static str, usize)];
@@ -112,6 +114,12 @@ impl Killer {
             let status = child.try_wait().unwrap();
             strike.take_if(|strike| self.deal(strike, &mut child));
             if let Some(status) = status {
+                // A person seldom types the next command within a second of a crash.
+                if let (None, Strikes::Random(rng)) = (status.code(), &mut self.strikes)
+                    && rng.u8(..3) == 0
+                {
+                    thread::sleep(ABSENCE);
+                }
                 let (out, err) = (self.read("out"), self.read("err"));
                 return Ok(status.code().map(|code| Said { code, out, err }));
             }
