@@ -125,8 +125,10 @@ impl Workspace {
 
     /// Whether the file at `path` was written, moved or made after `moment`. A deletion leaves no time to compare.
     pub fn has_changed_since(&self, path: &Path, moment: SystemTime) -> bool {
-        let (dir, path) = self.anchor_path(path);
-        dir.symlink_metadata(path).is_ok_and(|it| os::FileStamp::of(&it).changed_at() > moment)
+        let (dir, anchored) = self.anchor_path(path);
+        dir.symlink_metadata(anchored).is_ok_and(|it| os::FileStamp::of(&it).changed_at() > moment)
+            // Below a link, the file that was found belongs to another path.
+            && self.has_parent(path)
     }
 
     pub fn require_directory(&self, place: &Place) -> Result<(), FileError> {

@@ -104,33 +104,36 @@ fn readers_that_ran_together_are_joined_after_a_kill() {
 
 #[test]
 fn a_killed_restore_that_is_completed_much_later_can_be_taken_back() {
-    let cases = [
-        ("rm -r data", "undo", "restore.put_back", 1),
-        ("rm -r data; echo flat > data", "undo", "restore.cleared", 2),
-        ("rm -r data; echo flat > data", "undo", "restore.put_back", 1),
-        ("rm -r data; echo flat > data", "redo", "restore.cleared", 2),
-    ];
-    for (command, killed, point, nth) in cases {
-        println!("{command}: {killed} is killed at {point} {nth}");
-        let world = World::with(&[(".gitignore", "data"), ("data/file", "kept")]);
-        let files = || world.shell("find . -path './data*'; grep -r . data || true");
-        let before = files();
-        world.call([bash(command)]);
-        let after = files();
-        for (restore, expected) in [("undo", &before), ("redo", &after)] {
-            if restore == killed {
-                let strikes = Strikes::Once(Visit { point: point.to_owned(), nth });
-                let command = world.command(&[restore, "last"]);
-                assert!(Killer::new(&world, strikes).run(command, RESTORING).unwrap().is_none());
-                // A killed writer counts as living for a second after its log was last written.
-                world.shell("touch -d '-1 sec' $(find ../state/runs -path '*/restore-*/records')");
+    // Each command, with how many paths it changes.
+    let commands =
+        [("rm -r data", 2), ("rm -r data; echo flat > data", 2), ("mv data b; ln -s b data", 4)];
+    for (command, paths) in commands {
+        for point in ["restore.cleared", "restore.put_back"] {
+            for nth in 1..=paths {
+                println!("{command}: killed at {point} {nth}");
+                kill_undo_and_redo(command, &Visit { point: point.to_owned(), nth });
             }
-            world.json(&[restore, "last"], 0);
-            assert_eq!(&files(), expected);
         }
-        world.json(&["undo", "last"], 0);
-        assert_eq!(files(), before);
     }
+}
+
+fn kill_undo_and_redo(command: &str, visit: &Visit) {
+    let world = World::with(&[(".gitignore", "data"), ("data/file", "kept")]);
+    let files = || world.shell("find . -printf '%p %y\\n' | sort; grep -r . . | sort");
+    let before = files();
+    world.call([bash(command)]);
+    let after = files();
+    for (restore, expected) in [("undo", &before), ("redo", &after)] {
+        let mut killer = Killer::new(&world, Strikes::Once(visit.clone()));
+        assert!(killer.run(world.command(&[restore, "last"]), RESTORING).unwrap().is_none());
+        // A killed writer counts as living for a second after its log was last written.
+        world.shell("touch -d '-1 sec' $(find ../state/runs -path '*/restore-*/records')");
+        world.shell("rm -r ../faults");
+        world.json(&[restore, "last"], 0);
+        assert_eq!(&files(), expected);
+    }
+    world.json(&["undo", "last"], 0);
+    assert_eq!(files(), before);
 }
 
 #[test]
