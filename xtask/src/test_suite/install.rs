@@ -24,7 +24,9 @@ pub(super) fn system_packages() -> Result<(), String> {
 pub(super) fn other_programs() -> Vec<String> {
     let install = |set| {
         let script = format!("scripts/install/{set}.sh");
-        let complaint = match program(root().join(&script), &[]).output() {
+        let mut installer = program(root().join(&script), &[]);
+        // npm's warnings would push the cause out of the last lines.
+        let complaint = match installer.env("npm_config_loglevel", "error").output() {
             Ok(output) if output.status.success() => return None,
             Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
             Err(error) => error.to_string(),
