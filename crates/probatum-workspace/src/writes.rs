@@ -5,6 +5,7 @@
 
 mod checkouts;
 mod collector;
+mod heads;
 mod ignored_edits;
 mod installs;
 mod interim_versions;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use checkouts::is_only_a_checkout;
 pub use collector::{CollectedWrites, WriteCollector};
+pub(crate) use heads::Head;
 pub use ignored_edits::{IgnoredEdits, Reverts, runner_output_name};
 pub use interim_versions::UnscannedVersions;
 pub use logged_writes::{LogProgress, LoggedWrites, WriterLog};
@@ -80,6 +82,8 @@ pub struct WriteSet {
     /// A path comes again if someone else changed it in between.
     pub(crate) writes: Vec<PathWrite>,
     pub(crate) refs: Vec<RefChange>,
+    /// By git directory, the `HEAD` that the index belongs with.
+    pub(crate) heads: Vec<(StoredPath, Option<Head>)>,
     /// Build output and caches that were written, and not kept.
     pub(crate) rebuilt: BTreeSet<StoredPath>,
     /// When the first write to git began.

@@ -13,7 +13,7 @@ use super::{Reason, RestorePlan};
 use crate::git::keep_objects::ObjectDirectory;
 use crate::git::refs::{self, PACKED};
 use crate::version::{KeptContentStore, PathVersion, is_directory};
-use crate::writes::{NetWrite, NetWrites, PathArea, RefChange, prefix};
+use crate::writes::{Head, NetWrite, NetWrites, PathArea, RefChange, prefix};
 use crate::{Entry, Kind, Workspace, git};
 
 const FILE_MODE: u32 = 0o644;
@@ -120,17 +120,12 @@ impl GitPlanner<'_> {
     /// Whether someone is writing the index, or has moved `HEAD` since the run did. Under their `HEAD`, the old index
     /// would stage changes that nobody made.
     fn is_index_taken(&self, repository: &Path, left: Option<&PathVersion>) -> bool {
-        let head =
-            self.workspace.read_small(&repository.join("HEAD")).map(|file| refs::loose(&file));
-        let branch = head.as_deref().and_then(|head| head.strip_prefix("ref: "));
+        let lock = repository.join("index.lock");
+        let locked = self.workspace.root().join(&lock).symlink_metadata();
+        let locked = locked.and_then(|found| found.modified()).ok().map(nanos);
         let since = left.and_then(|left| left.modified).or(self.net.git_began);
-        let is_by_others = |name: &str| {
-            let path = repository.join(name);
-            let found = self.workspace.root().join(&path).symlink_metadata();
-            let modified = found.and_then(|found| found.modified()).ok().map(nanos);
-            modified > since && !self.is_the_runs(&path)
-        };
-        ["HEAD", "index.lock"].into_iter().chain(branch).any(is_by_others)
+        let head = Some(Head::read(self.workspace, repository));
+        locked > since && !self.is_the_runs(&lock) || self.net.heads.get(repository) != Some(&head)
     }
 
     fn will_have_parent(&self, path: &Path) -> bool {

@@ -9,7 +9,7 @@ use probatum_writelog::{FileKind, GitPart, Stamp, is_installed};
 
 use super::logged_writes::{PathHistory, PathState, PendingPath, WriteInterval};
 use super::{
-    LogProgress, LoggedWrites, PathArea, PathWrite, UnscannedVersions, WriteSet, ref_changes,
+    LogProgress, LoggedWrites, PathArea, PathWrite, UnscannedVersions, WriteSet, heads, ref_changes,
 };
 use crate::tree::{StoredPath, TreeBoundary};
 use crate::version::{KeptContent, KeptContentStore, PathVersion, are_same, hash_of, staged_in};
@@ -120,6 +120,7 @@ impl WriteCollector<'_> {
             set.writes.append(&mut writes);
         }
         set.refs = ref_changes::among(&set.writes, self.workspace, self.archive)?;
+        set.heads = heads::left_by(&set, self.workspace);
 
         let has_moved =
             |log: &super::WriterLog| log.ended.is_none() && activity.has_news(&log.name);

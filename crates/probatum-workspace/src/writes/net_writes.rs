@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use probatum_core::{Author, ContentStore, Span};
 
-use super::{PathArea, PathWrite, RefChange, WriteSet};
+use super::{Head, PathArea, PathWrite, RefChange, WriteSet};
 use crate::tree::{self, StoredPath};
 use crate::version::{PathVersion, are_alike, are_same, stage_the_same};
 
@@ -46,6 +46,8 @@ pub(crate) struct NetWrites {
     pub paths: BTreeMap<PathBuf, NetWrite>,
     /// By git directory and name, each with whether someone else moved it in between.
     pub refs: BTreeMap<(PathBuf, PathBuf), (RefChange, bool)>,
+    /// By git directory, where the run left `HEAD`, if that is known.
+    pub heads: BTreeMap<PathBuf, Option<Head>>,
     /// Every path that was written in git, even to no effect.
     pub touched_in_git: BTreeSet<PathBuf>,
     /// Those among them that a command or a check made.
@@ -113,6 +115,7 @@ impl NetWrites {
                 self.refs.insert(key, (change, is_interleaved));
             }
         }
+        self.heads.extend(set.heads.into_iter().map(|(repository, head)| (repository.0, head)));
         for StoredPath(directory) in set.rebuilt {
             *self.rebuilt.entry(directory).or_insert(true) &= author == Author::Check;
         }

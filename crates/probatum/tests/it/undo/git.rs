@@ -98,7 +98,8 @@ fn a_ref_that_someone_has_moved_since_is_a_conflict() {
     let (world, _) = committed();
     world.shell("git commit -q --allow-empty -m theirs");
     let after = world.whole_picture();
-    let conflicts = json!([{ "path": ".git/refs/heads/main", "reason": "changed_since" }]);
+    let changed = |path| json!({ "path": path, "reason": "changed_since" });
+    let conflicts = json!([".git/index", ".git/refs/heads/main"].map(changed));
     assert_eq!(world.json(&["undo", "last"], 1)["conflicts"], conflicts);
     assert_eq!(world.whole_picture(), after);
 

@@ -163,6 +163,26 @@ fn an_index_under_someone_elses_head_or_lock_is_a_conflict() {
 }
 
 #[test]
+fn staged_changes_that_someone_has_committed_are_a_conflict_even_after_a_gc() {
+    let world = World::new().with_everything();
+    run(&world, &["git add -u"]);
+    world.shell("git commit -qm theirs; git gc -q");
+    assert_eq!(paths(&world.json(&["undo", "last"], 1)["conflicts"]), [".git/index"]);
+}
+
+#[test]
+fn a_head_that_was_rewritten_and_is_back_where_the_run_left_it_is_no_conflict() {
+    for since in ["git checkout -q main", "git checkout -q --detach; git checkout -q main"] {
+        let world = World::new().with_everything();
+        let before = world.whole_picture();
+        run(&world, &["git commit -qam work"]);
+        world.shell(since);
+        world.json(&["undo", "last"], 0);
+        assert_eq!(world.whole_picture(), before);
+    }
+}
+
+#[test]
 fn an_ignored_file_that_someone_has_changed_since_is_a_conflict() {
     let world = project(World::new());
     run(&world, &["echo run > mine.db; touch new.db"]);
