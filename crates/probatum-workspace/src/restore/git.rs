@@ -124,7 +124,7 @@ impl GitPlanner<'_> {
         let locked = self.workspace.root().join(&lock).symlink_metadata();
         let locked = locked.and_then(|found| found.modified()).ok().map(nanos);
         let since = left.and_then(|left| left.modified).or(self.net.git_began);
-        let head = Some(Head::read(self.workspace, repository));
+        let head = Some(Head::of(self.workspace, repository));
         locked > since && !self.is_the_runs(&lock) || self.net.heads.get(repository) != Some(&head)
     }
 

@@ -2,56 +2,71 @@
 //! someone has moved it.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use probatum_core::{Digest, git_pointer};
 use probatum_writelog::{GitPart, nanos};
 use serde::{Deserialize, Serialize};
 
 use super::{WriteSet, prefix};
 use crate::Workspace;
-use crate::git::refs::{self, PACKED, Target};
+use crate::git::refs::{self, PACKED};
+use crate::os::path_of;
 use crate::tree::StoredPath;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Head {
-    target: Option<Target>,
-    /// The value of the branch that `target` names.
-    commit: Option<Target>,
-}
+/// A hash of the branch's name and its commit. The text is not kept, since a command can make `HEAD` name any file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Head(Digest);
 
 impl Head {
-    pub(crate) fn read(workspace: &Workspace, repository: &Path) -> Self {
-        let read = |name: &str| workspace.read_small(&repository.join(name));
-        let loose = |name: &str| read(name).as_deref().map(refs::loose);
-        let packed = |name: &str| refs::packed(&read(PACKED)?).remove(Path::new(name));
-        let target = loose("HEAD");
-        let commit = branch_in(target.as_deref()).and_then(|it| loose(it).or_else(|| packed(it)));
-        Self { target, commit }
+    pub(crate) fn of(workspace: &Workspace, repository: &Path) -> Self {
+        read(workspace, repository).0
     }
 }
 
-fn branch_in(target: Option<&str>) -> Option<&str> {
-    target?.strip_prefix("ref: ")
+/// Also returns the loose files that hold the value.
+fn read(workspace: &Workspace, repository: &Path) -> (Head, Vec<PathBuf>) {
+    let loose = |path: &Path| workspace.read_small(path).as_deref().map(refs::loose);
+    let mut files = vec![repository.join("HEAD")];
+    let target = loose(&files[0]).unwrap_or_default();
+    let commit = target.strip_prefix("ref: ").and_then(|branch| {
+        let common = common_directory(workspace, repository);
+        files.push(common.join(branch));
+        loose(&common.join(branch)).or_else(|| {
+            refs::packed(&workspace.read_small(&common.join(PACKED))?).remove(Path::new(branch))
+        })
+    });
+    (Head(Digest::of(format!("{target}\n{}", commit.unwrap_or_default()))), files)
 }
 
-/// The `HEAD` of each repository whose index or refs `set` changed. It is absent if someone else moved it meanwhile.
+/// Where a git directory's branches are, spelled as the write logs spell it. Only a linked worktree has them elsewhere.
+fn common_directory(workspace: &Workspace, repository: &Path) -> PathBuf {
+    let pointer = workspace.read_small(&repository.join("commondir")).unwrap_or_default();
+    let mut common = repository.to_owned();
+    for part in path_of(git_pointer::parse_path(&pointer)).components() {
+        match part {
+            Component::ParentDir => _ = common.pop(),
+            _ => common.push(part),
+        }
+    }
+    common
+}
+
+/// The `HEAD` of each git directory that `set` changed. It is absent if someone else moved it meanwhile.
 pub(super) fn left_by(set: &WriteSet, workspace: &Workspace) -> Vec<(StoredPath, Option<Head>)> {
-    let staged = set.writes.iter().filter(|write| !write.changes_nothing()).filter_map(|write| {
-        let git = write.area.git().filter(|git| git.part == GitPart::Index)?;
+    let changed = set.writes.iter().filter(|write| !write.changes_nothing()).filter_map(|write| {
+        let git = write.area.git().filter(|git| git.part != GitPart::Objects)?;
         Some(prefix(&write.path.0, git.own))
     });
-    let moved = set.refs.iter().map(|change| change.repository.0.clone());
-    let is_by_others = |path: PathBuf| {
-        let modified = workspace.root().join(&path).symlink_metadata().and_then(|it| it.modified());
+    let is_by_others = |path: &PathBuf| {
+        let modified = workspace.root().join(path).symlink_metadata().and_then(|it| it.modified());
         set.began > 0
             && modified.is_ok_and(|time| nanos(time) > set.began)
-            && set.writes.iter().all(|write| write.path.0 != path)
+            && set.writes.iter().all(|write| write.path.0 != *path)
     };
     let with_head = |repository: PathBuf| {
-        let head = Head::read(workspace, &repository);
-        let files = ["HEAD"].into_iter().chain(branch_in(head.target.as_deref()));
-        let is_moved = files.map(|name| repository.join(name)).any(is_by_others);
-        (StoredPath(repository), (!is_moved).then_some(head))
+        let (head, files) = read(workspace, &repository);
+        (StoredPath(repository), (!files.iter().any(is_by_others)).then_some(head))
     };
-    BTreeSet::from_iter(staged.chain(moved)).into_iter().map(with_head).collect()
+    BTreeSet::from_iter(changed).into_iter().map(with_head).collect()
 }

@@ -171,6 +171,20 @@ fn staged_changes_that_someone_has_committed_are_a_conflict_even_after_a_gc() {
 }
 
 #[test]
+fn in_a_linked_worktree_only_someone_elses_commit_takes_the_index() {
+    for (since, code) in [("git checkout -q linked", 0), ("git commit -qm theirs", 1)] {
+        let mut world = World::new().with_everything();
+        world.shell("git worktree add -q ../linked");
+        world.project = world.path("../linked").canonicalize().unwrap();
+        run(&world, &["echo work > top; git commit -qam work", "git reset -q --soft HEAD~"]);
+        world.shell(since);
+        let conflicts = &world.json(&["undo", "last"], code)["conflicts"];
+        let is_index_taken = paths(conflicts).iter().any(|path| path.ends_with("linked/index"));
+        assert_eq!(is_index_taken, code == 1, "{conflicts}");
+    }
+}
+
+#[test]
 fn a_head_that_was_rewritten_and_is_back_where_the_run_left_it_is_no_conflict() {
     for since in ["git checkout -q main", "git checkout -q --detach; git checkout -q main"] {
         let world = World::new().with_everything();
