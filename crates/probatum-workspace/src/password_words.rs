@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use memchr::memmem;
 use probatum_core::{is_secret_file, is_secret_template};
@@ -23,18 +24,15 @@ impl Workspace {
             return Vec::new();
         }
         let (mut found, mut room) = (Vec::new(), MOST_BYTES);
-        let is_identifier =
-            |value: &str| value.chars().all(|c| c.is_ascii_alphabetic() || "_.".contains(c));
         let mut entries = self.walk_unignored(self.root()).skip(1).take(MOST_ENTRIES);
         while let Some(entry) = (!values.is_empty()).then(|| entries.next()).flatten() {
             let path = below(entry.path(), self.root());
             let is_template = is_secret_template(path);
-            let is_code =
-                path.extension().is_some_and(|it| NO_CODE.iter().all(|other| it != *other))
-                    && !is_secret_file(path);
-            let size = entry.metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
-            let size =
-                size.filter(|&size| size <= LARGEST_FILE.min(room) && (is_template || is_code));
+            let is_worth_reading =
+                is_template || values.iter().any(|value| is_identifier(value)) && is_code(path);
+            let file = is_worth_reading.then(|| entry.metadata().ok()).flatten();
+            let size = file.filter(|it| it.is_file()).map(|it| it.len());
+            let size = size.filter(|&size| size <= LARGEST_FILE.min(room));
             room -= size.unwrap_or(0);
             let text = size.and_then(|_| fs::read(entry.path()).ok()).unwrap_or_default();
             found.extend(values.extract_if(.., |value| {
@@ -45,4 +43,13 @@ impl Workspace {
         }
         found
     }
+}
+
+fn is_identifier(value: &str) -> bool {
+    value.chars().all(|c| c.is_ascii_alphabetic() || "_.".contains(c))
+}
+
+fn is_code(path: &Path) -> bool {
+    path.extension().is_some_and(|it| NO_CODE.iter().all(|other| it != *other))
+        && !is_secret_file(path)
 }

@@ -11,7 +11,7 @@ const SHORTEST_RANDOM_RUN: usize = 20;
 
 /// Whether a list of words with spaces between them has this one.
 pub(super) fn is_among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 pub(super) fn is_word_byte(byte: u8) -> bool {
