@@ -64,8 +64,14 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
         let measure =
             format!("A shell turn in {} files, with a deny rule", options.size(LARGE_FILES));
         let [_, codex, pi] = &measures;
-        judge(&measure, &denied_turn, "Codex, in none", &codex.turn, Target::OneIn(8.0));
-        judge(&measure, &denied_turn, "pi, in none", &pi.turn, Target::Below);
+        judge(
+            &measure,
+            &denied_turn,
+            "Codex, in an empty project",
+            &codex.turn,
+            Target::OneIn(8.0),
+        );
+        judge(&measure, &denied_turn, "pi, in an empty project", &pi.turn, Target::Below);
     }
     report::conditions(&options, versions)?;
     println!(
