@@ -13,6 +13,7 @@ mod logged_writes;
 mod net_writes;
 mod ref_changes;
 mod summary;
+mod unseen_start;
 mod withheld_from_diffs;
 
 use std::collections::BTreeSet;

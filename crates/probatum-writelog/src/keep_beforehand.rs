@@ -27,6 +27,7 @@ impl Recorder {
         }
         let refusal = |cause| NotKept { path: ".".into(), cause };
         fs::create_dir_all(self.terms.directory.path().join(BEFOREHAND)).map_err(refusal)?;
+        let since = nanos(SystemTime::now());
         let mut found = Vec::from_iter(self.scope().walk());
         found.sort_by_key(|(_, stamp)| stamp.bytes);
         let (mut records, mut room) = (Vec::new(), MOST_COPIED_BYTES);
@@ -44,7 +45,7 @@ impl Recorder {
             let at = nanos(SystemTime::now());
             records.push(Record::Before { path: path.into(), at, found: Some(stamp), kept });
         }
-        records.push(Record::Unseen);
+        records.push(Record::Unseen { since });
         self.append(&records).map_err(refusal)?;
         self.is_unseen = true;
         Ok(())

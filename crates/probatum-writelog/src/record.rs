@@ -20,7 +20,10 @@ pub enum Record {
     /// The writer is done with the path, so a later change is someone else's.
     After { path: OsString, at: i64, found: Option<Stamp>, kept: Option<String> },
     /// Writes can escape this log. It has a `Before` for every file instead, and a path without one is new.
-    Unseen,
+    Unseen {
+        /// When those files began to be listed. The log's earlier records are of writes that were seen.
+        since: i64,
+    },
     /// Another process had the file open for writing while the writer did.
     OtherWriter { path: OsString, at: i64 },
 }

@@ -88,7 +88,7 @@ fn run(launcher: &Launcher, backend: &SandboxBackend, scratch: &Path, grants_por
     let attempts = run_attempts(launcher, backend, confinement, &root, &targets)?;
     let (records, _) = logs.read(LOG, 0)?;
     let has_seen = matches!(records.first(), Some(Record::Before { path, .. }) if path == "new")
-        && !records.iter().any(|record| matches!(record, Record::Unseen));
+        && !records.iter().any(|record| matches!(record, Record::Unseen { .. }));
     if backend.can_intercept && !has_seen {
         return Err("its writes were not seen".into());
     }

@@ -18,7 +18,11 @@ use crate::write_logs::LogOwner;
 pub(crate) struct Attribution {
     /// Absent until something of the run's is known to have been at work.
     author: Option<Author>,
+    /// Of work that has no log.
     unseen: UnloggedPeriod,
+    /// Of writers whose logs miss writes from some moment on.
+    escaped: UnloggedPeriod,
+    last_scan: Option<SystemTime>,
     /// What the runtime itself has written, or was writing when it died, and the hash that each path was to get.
     written: BTreeMap<PathBuf, Option<Digest>>,
 }
@@ -34,7 +38,7 @@ enum UnloggedPeriod {
 
 impl Attribution {
     pub(crate) fn all(author: Author) -> Self {
-        Self { author: Some(author), unseen: UnloggedPeriod::Throughout, written: BTreeMap::new() }
+        Self { author: Some(author), unseen: UnloggedPeriod::Throughout, ..Self::default() }
     }
 
     pub(crate) fn until(end: SystemTime) -> Self {
@@ -58,6 +62,7 @@ impl Attribution {
         jobs: &[OpenJob],
         writers: &[LogOwner],
         activity: &LoggedWrites,
+        last_scan: SystemTime,
     ) -> Self {
         // A job can end days before a resume looks, and what changed after its end is not its doing.
         let lifetime = |open: &OpenJob| match open.status {
@@ -74,7 +79,8 @@ impl Attribution {
         let escaped = activity
             .unseen()
             .map(|log| log.ended.map_or(UnloggedPeriod::Throughout, UnloggedPeriod::Until));
-        let unseen = unlogged.map(lifetime).chain(escaped).fold(self.unseen, UnloggedPeriod::max);
+        let escaped = escaped.max().unwrap_or_default();
+        let unseen = unlogged.map(lifetime).fold(self.unseen, UnloggedPeriod::max);
 
         let of_jobs = jobs
             .iter()
@@ -84,7 +90,7 @@ impl Attribution {
         let author = [Author::Restore, Author::Run, Author::Check]
             .into_iter()
             .find(|it| authors.contains(it));
-        Self { author: self.author.or(author), unseen, ..self }
+        Self { author: self.author.or(author), unseen, escaped, last_scan: Some(last_scan), ..self }
     }
 
     pub(crate) fn author(&self) -> Option<Author> {
@@ -92,7 +98,7 @@ impl Attribution {
     }
 
     pub(crate) fn has_unseen_writes(&self) -> bool {
-        self.unseen != UnloggedPeriod::Never
+        self.unseen.max(self.escaped) != UnloggedPeriod::Never
     }
 
     /// Whether what is at `path` now is the doing of a job, or of other work with a log.
@@ -102,11 +108,15 @@ impl Attribution {
         workspace: &Workspace,
         activity: &LoggedWrites,
     ) -> bool {
-        match self.unseen {
+        let covers = |period| match period {
+            UnloggedPeriod::Never => false,
+            UnloggedPeriod::Until(end) => !workspace.has_changed_since(path, end),
             UnloggedPeriod::Throughout => true,
-            UnloggedPeriod::Until(end) if !workspace.has_changed_since(path, end) => true,
-            _ => activity.has_written(workspace, path),
-        }
+        };
+        let is_earlier = |last_scan| activity.predates_unseen_writes(workspace, path, last_scan);
+        covers(self.unseen)
+            || !self.last_scan.is_some_and(is_earlier)
+                && (covers(self.escaped) || activity.has_written(workspace, path))
     }
 
     /// The snapshot between `last` and `now` that has just the run's changes.

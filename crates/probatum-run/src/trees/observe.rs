@@ -160,9 +160,10 @@ impl Trees<'_> {
     ) -> Result<Observation, RunError> {
         let (workspace, content) = (&*self.run.workspace, self.run.content());
         let (writers, mut activity) = self.logs.read_logs(tracker, jobs)?;
-        let attribution = attribution.with_writers(jobs, &writers, &activity);
         let (last, last_ms) =
             self.run.read(|state| (state.timeline.latest, state.timeline.observed_ms));
+        let last_taken = UNIX_EPOCH + Duration::from_millis(last_ms.unsigned_abs());
+        let attribution = attribution.with_writers(jobs, &writers, &activity, last_taken);
         let files = last
             .filter(|_| !writers.is_empty())
             .map(|last| tracker.files_of(last, content))
@@ -199,7 +200,6 @@ impl Trees<'_> {
             let (mut outside, mut interim) =
                 (WritesOutsideTree::default(), UnscannedVersions::default());
             if let Some(files) = &files {
-                let last_taken = UNIX_EPOCH + Duration::from_millis(last_ms.unsigned_abs());
                 let intake = WriteCollector {
                     workspace,
                     archive: self.logs.archive(),

@@ -9,6 +9,7 @@ use probatum_core::{Body, ContentStore};
 use probatum_writelog::{GitPart, LogDirectory, LogScope, Record, Stamp, nanos};
 use serde::{Deserialize, Serialize};
 
+use super::unseen_start::{FileListing, UnseenStart};
 use crate::Workspace;
 use crate::tree::StoredPath;
 use crate::version::{PathVersion, are_alike};
@@ -123,6 +124,7 @@ pub struct LoggedWrites {
     pub(super) logs: Vec<WriterLog>,
     /// The logs of writers whose writes are not intercepted.
     pub(super) unseen: BTreeSet<usize>,
+    pub(super) unseen_start: Option<UnseenStart>,
     pub(super) paths: HashMap<PathBuf, PathHistory>,
     /// The paths that earlier scans carried over, and that nobody has touched since.
     pub(super) settled_earlier: BTreeMap<PathBuf, PendingPath>,
@@ -144,6 +146,7 @@ impl LoggedWrites {
             scope,
             logs,
             unseen: BTreeSet::new(),
+            unseen_start: None,
             paths: HashMap::new(),
             settled_earlier: BTreeMap::new(),
             earlier_offsets: progress.offsets,
@@ -151,25 +154,31 @@ impl LoggedWrites {
             late: BTreeSet::new(),
         };
         progress.carried.into_iter().for_each(|carried| activity.carry(carried));
-        let mut records = Vec::new();
+        let mut unread = Vec::new();
         for (index, log) in activity.logs.iter().enumerate() {
             let from = activity.earlier_offsets.get(&log.name).copied().unwrap_or(0);
-            let (read, mut end) = directory.read(&log.name, from)?;
-            let is_unseen = read.iter().any(|record| matches!(record, Record::Unseen));
-            activity.unseen.extend(is_unseen.then_some(index));
-            // Its list of files is needed once more, to tell which are new when its writer has ended.
-            if is_unseen && log.ended.is_none() {
-                end = from;
-            } else {
-                records.extend(read.into_iter().map(|record| (index, record)));
+            let (mut read, mut end) = directory.read(&log.name, from)?;
+            if let Some(listing) = FileListing::among(&read) {
+                activity.unseen.insert(index);
+                read.retain(|record| !listing.voids(record));
+                // Its list of files is needed once more, to tell which are new when its writer has ended.
+                end = if log.ended.is_none() { from } else { end };
             }
             activity.offsets.insert(log.name.clone(), end);
+            unread.push(read);
+        }
+        activity.unseen_start = UnseenStart::of(&unread, activity.paths());
+        let is_due =
+            |log: usize| !activity.unseen.contains(&log) || activity.logs[log].ended.is_some();
+        let mut records = Vec::new();
+        for (log, read) in unread.into_iter().enumerate().filter(|(log, _)| is_due(*log)) {
+            records.extend(read.into_iter().map(|record| (log, record)));
         }
         records.sort_by_key(|(_, record)| match record {
             Record::Before { at, .. }
             | Record::After { at, .. }
             | Record::OtherWriter { at, .. } => *at,
-            Record::Unseen => 0,
+            Record::Unseen { .. } => 0,
         });
         records.into_iter().for_each(|(log, record)| activity.follow(log, record));
         Ok(activity)
@@ -215,7 +224,6 @@ impl LoggedWrites {
                     }),
                 }
             }
-            Record::After { .. } if self.unseen.contains(&log) => {}
             Record::After { path, at, found, kept } => {
                 let Some(history) = self.paths.get_mut(Path::new(&path)) else { return };
                 // A killed writer logs no `After`, so a later writer's stands for it.
@@ -231,7 +239,7 @@ impl LoggedWrites {
                     last.has_other_writer = true;
                 }
             }
-            Record::Unseen => {}
+            Record::Unseen { .. } => {}
         }
     }
 

@@ -7,7 +7,9 @@ everywhere!(
     a_save_during_a_command_is_not_the_runs,
     a_save_during_the_baseline_check_is_not_the_runs,
     a_save_during_a_wrapped_command_is_not_the_runs,
+    a_save_before_writes_escape_the_log_is_not_the_runs,
     a_save_over_what_the_command_wrote_stays,
+    a_save_over_what_the_command_wrote_stays_when_writes_then_escape_the_log,
     a_save_that_the_command_then_destroys_comes_back,
     a_touch_hides_nothing_that_the_command_wrote,
     a_write_to_a_file_that_the_command_holds_open_is_a_conflict,
@@ -28,6 +30,17 @@ fn meanwhile(world: &World, command: &mut Command, saves: &str) -> Value {
     live.wait();
     result
 }
+
+fn wrap(world: &World, script: &str) -> Command {
+    world.write("../agent.sh", script);
+    let mut command = world.program("sh");
+    command.args(["-c", "exec \"$0\" wrap \"$1\" -- sh ../agent.sh"]).arg(world.binary());
+    command
+}
+
+/// From here on, the command's writes count as unseen. Nothing listens there.
+const REACH_FOR_DOCKER: &str =
+    "python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect_ex('../docker.sock')\"";
 
 const SAVES: &str = "echo saved | tee theirs theirs.db new new.db; rm gone";
 
@@ -66,11 +79,26 @@ fn a_save_during_the_baseline_check_is_not_the_runs(world: World) {
 
 fn a_save_during_a_wrapped_command_is_not_the_runs(world: World) {
     let world = project(world);
-    world.write("../agent.sh", "echo run > mine; cat ../gate; echo run > mine.db");
-    let mut command = world.program("sh");
-    command.args(["-c", "exec \"$0\" wrap \"$1\" -- sh ../agent.sh"]).arg(world.binary());
-    let result = meanwhile(&world, &mut command, SAVES);
+    let mut command = wrap(&world, "echo run > mine; cat ../gate; echo run > mine.db");
+    assert_only_mine_is_undone(&world, &meanwhile(&world, &mut command, SAVES));
+}
+
+fn a_save_before_writes_escape_the_log_is_not_the_runs(world: World) {
+    let world = project(world);
+    let script = format!(
+        "rm mine mine.db; cat ../gate; {REACH_FOR_DOCKER}; echo run > mine; echo run > mine.db"
+    );
+    let result = meanwhile(&world, &mut wrap(&world, &script), SAVES);
     assert_only_mine_is_undone(&world, &result);
+}
+
+fn a_save_over_what_the_command_wrote_stays_when_writes_then_escape_the_log(world: World) {
+    let world = project(world);
+    let script = format!("echo run | tee mine theirs > theirs.db; cat ../gate; {REACH_FOR_DOCKER}");
+    meanwhile(&world, &mut wrap(&world, &script), "echo saved | tee theirs theirs.db");
+    assert_eq!(paths(&world.json(&["undo", "last"], 1)["conflicts"]), ["theirs", "theirs.db"]);
+    world.json(&["undo", "last", "--skip-conflicts"], 0);
+    assert_eq!(world.shell("cat mine theirs theirs.db"), "old\nsaved\nsaved\n");
 }
 
 fn a_save_over_what_the_command_wrote_stays(world: World) {
