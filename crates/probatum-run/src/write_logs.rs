@@ -144,6 +144,7 @@ impl WriteLogs<'_> {
         &self,
         tracker: &TreeTracker,
         jobs: &[OpenJob],
+        last_scan: SystemTime,
     ) -> io::Result<(Vec<LogOwner>, LoggedWrites)> {
         let directory = &self.directory;
         let writers =
@@ -170,9 +171,7 @@ impl WriteLogs<'_> {
         let progress =
             stored.map(|stored| LogProgress::load(stored, self.run.content())).transpose()?;
         let logs = writers.iter().map(log).collect();
-        Ok((
-            writers,
-            LoggedWrites::read(directory, self.scope(tracker), logs, progress.unwrap_or_default())?,
-        ))
+        let (scope, progress) = (self.scope(tracker), progress.unwrap_or_default());
+        Ok((writers, LoggedWrites::read(directory, scope, logs, progress, last_scan)?))
     }
 }

@@ -21,7 +21,7 @@ pub enum Record {
     After { path: OsString, at: i64, found: Option<Stamp>, kept: Option<String> },
     /// Writes can escape this log. It has a `Before` for every file instead, and a path without one is new.
     Unseen {
-        /// When those files began to be listed. The log's earlier records are of writes that were seen.
+        /// When those files began to be listed. Records with an earlier `at` are of writes that were seen.
         since: i64,
     },
     /// Another process had the file open for writing while the writer did.

@@ -18,11 +18,10 @@ use crate::write_logs::LogOwner;
 pub(crate) struct Attribution {
     /// Absent until something of the run's is known to have been at work.
     author: Option<Author>,
-    /// Of work that has no log.
-    unseen: UnloggedPeriod,
-    /// Of writers whose logs miss writes from some moment on.
+    /// For how long work with no log at all went on.
+    unlogged: UnloggedPeriod,
+    /// For how long writes could escape a log.
     escaped: UnloggedPeriod,
-    last_scan: Option<SystemTime>,
     /// What the runtime itself has written, or was writing when it died, and the hash that each path was to get.
     written: BTreeMap<PathBuf, Option<Digest>>,
 }
@@ -38,11 +37,11 @@ enum UnloggedPeriod {
 
 impl Attribution {
     pub(crate) fn all(author: Author) -> Self {
-        Self { author: Some(author), unseen: UnloggedPeriod::Throughout, ..Self::default() }
+        Self { author: Some(author), unlogged: UnloggedPeriod::Throughout, ..Self::default() }
     }
 
     pub(crate) fn until(end: SystemTime) -> Self {
-        Self { unseen: UnloggedPeriod::Until(end), ..Self::all(Author::Run) }
+        Self { unlogged: UnloggedPeriod::Until(end), ..Self::all(Author::Run) }
     }
 
     pub(crate) fn with_written<'a>(
@@ -62,7 +61,6 @@ impl Attribution {
         jobs: &[OpenJob],
         writers: &[LogOwner],
         activity: &LoggedWrites,
-        last_scan: SystemTime,
     ) -> Self {
         // A job can end days before a resume looks, and what changed after its end is not its doing.
         let lifetime = |open: &OpenJob| match open.status {
@@ -74,13 +72,13 @@ impl Attribution {
                 open.job.ended_at().map_or(UnloggedPeriod::Never, UnloggedPeriod::Until)
             }
         };
-        let unlogged =
+        let without_log =
             jobs.iter().filter(|job| writers.iter().all(|writer| writer.job() != Some(job.id)));
         let escaped = activity
             .unseen()
             .map(|log| log.ended.map_or(UnloggedPeriod::Throughout, UnloggedPeriod::Until));
         let escaped = escaped.max().unwrap_or_default();
-        let unseen = unlogged.map(lifetime).fold(self.unseen, UnloggedPeriod::max);
+        let unlogged = without_log.map(lifetime).fold(self.unlogged, UnloggedPeriod::max);
 
         let of_jobs = jobs
             .iter()
@@ -90,7 +88,7 @@ impl Attribution {
         let author = [Author::Restore, Author::Run, Author::Check]
             .into_iter()
             .find(|it| authors.contains(it));
-        Self { author: self.author.or(author), unseen, escaped, last_scan: Some(last_scan), ..self }
+        Self { author: self.author.or(author), unlogged, escaped, ..self }
     }
 
     pub(crate) fn author(&self) -> Option<Author> {
@@ -98,7 +96,7 @@ impl Attribution {
     }
 
     pub(crate) fn has_unseen_writes(&self) -> bool {
-        self.unseen.max(self.escaped) != UnloggedPeriod::Never
+        self.unlogged.max(self.escaped) != UnloggedPeriod::Never
     }
 
     /// Whether what is at `path` now is the doing of a job, or of other work with a log.
@@ -113,9 +111,8 @@ impl Attribution {
             UnloggedPeriod::Until(end) => !workspace.has_changed_since(path, end),
             UnloggedPeriod::Throughout => true,
         };
-        let is_earlier = |last_scan| activity.predates_unseen_writes(workspace, path, last_scan);
-        covers(self.unseen)
-            || !self.last_scan.is_some_and(is_earlier)
+        covers(self.unlogged)
+            || !activity.predates_unseen_writes(workspace, path)
                 && (covers(self.escaped) || activity.has_written(workspace, path))
     }
 
@@ -134,7 +131,7 @@ impl Attribution {
         };
         match self.author {
             None => Ok(last),
-            Some(_) if last == now || self.unseen == UnloggedPeriod::Throughout => Ok(now),
+            Some(_) if last == now || self.unlogged == UnloggedPeriod::Throughout => Ok(now),
             Some(_) => partial_snapshot(last, now, content, &is_own),
         }
     }

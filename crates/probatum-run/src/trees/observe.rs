@@ -159,11 +159,11 @@ impl Trees<'_> {
         plants: PlantedFileHandling,
     ) -> Result<Observation, RunError> {
         let (workspace, content) = (&*self.run.workspace, self.run.content());
-        let (writers, mut activity) = self.logs.read_logs(tracker, jobs)?;
         let (last, last_ms) =
             self.run.read(|state| (state.timeline.latest, state.timeline.observed_ms));
         let last_taken = UNIX_EPOCH + Duration::from_millis(last_ms.unsigned_abs());
-        let attribution = attribution.with_writers(jobs, &writers, &activity, last_taken);
+        let (writers, mut activity) = self.logs.read_logs(tracker, jobs, last_taken)?;
+        let attribution = attribution.with_writers(jobs, &writers, &activity);
         let files = last
             .filter(|_| !writers.is_empty())
             .map(|last| tracker.files_of(last, content))

@@ -140,6 +140,7 @@ impl LoggedWrites {
         scope: LogScope,
         logs: Vec<WriterLog>,
         progress: LogProgress,
+        last_scan: SystemTime,
     ) -> io::Result<Self> {
         let mut activity = Self {
             directory: directory.clone(),
@@ -160,14 +161,14 @@ impl LoggedWrites {
             let (mut read, mut end) = directory.read(&log.name, from)?;
             if let Some(listing) = FileListing::among(&read) {
                 activity.unseen.insert(index);
-                read.retain(|record| !listing.voids(record));
-                // Its list of files is needed once more, to tell which are new when its writer has ended.
+                read.retain(|record| !listing.voids(record, last_scan));
+                // The listing is read again when its writer has ended, to tell which files are new.
                 end = if log.ended.is_none() { from } else { end };
             }
             activity.offsets.insert(log.name.clone(), end);
             unread.push(read);
         }
-        activity.unseen_start = UnseenStart::of(&unread, activity.paths());
+        activity.unseen_start = UnseenStart::of(&unread, activity.paths(), last_scan);
         let is_due =
             |log: usize| !activity.unseen.contains(&log) || activity.logs[log].ended.is_some();
         let mut records = Vec::new();
@@ -348,8 +349,14 @@ mod tests {
         job.settle_all();
 
         let living = vec![WriterLog { name: "job".into(), ended: None }];
-        let mut writes =
-            LoggedWrites::read(&directory, scope(), living, LogProgress::default()).unwrap();
+        let mut writes = LoggedWrites::read(
+            &directory,
+            scope(),
+            living,
+            LogProgress::default(),
+            SystemTime::UNIX_EPOCH,
+        )
+        .unwrap();
         writes.note_late_writes().unwrap();
         fs::write(&real, "a person's").unwrap();
         assert!(!writes.has_written(&workspace, path));
@@ -385,9 +392,14 @@ mod tests {
 
             let logs = [("killed", Some(ended)), ("later", None)];
             let logs = logs.map(|(name, ended)| WriterLog { name: name.into(), ended });
-            let writes =
-                LoggedWrites::read(&directory, scope(), logs.into(), LogProgress::default())
-                    .unwrap();
+            let writes = LoggedWrites::read(
+                &directory,
+                scope(),
+                logs.into(),
+                LogProgress::default(),
+                SystemTime::UNIX_EPOCH,
+            )
+            .unwrap();
             let size = |state: &PathState| state.found.unwrap().bytes;
             let sizes = writes.paths[path].stretches.iter();
             let sizes = sizes.map(|it| (size(&it.before), size(it.after.as_ref().unwrap())));

@@ -8,6 +8,7 @@ everywhere!(
     a_save_during_the_baseline_check_is_not_the_runs,
     a_save_during_a_wrapped_command_is_not_the_runs,
     a_save_before_writes_escape_the_log_is_not_the_runs,
+    a_deletion_from_a_directory_that_could_not_be_listed_is_the_runs,
     a_save_over_what_the_command_wrote_stays,
     a_save_over_what_the_command_wrote_stays_when_writes_then_escape_the_log,
     a_save_that_the_command_then_destroys_comes_back,
@@ -90,6 +91,13 @@ fn a_save_before_writes_escape_the_log_is_not_the_runs(world: World) {
     );
     let result = meanwhile(&world, &mut wrap(&world, &script), SAVES);
     assert_only_mine_is_undone(&world, &result);
+}
+
+fn a_deletion_from_a_directory_that_could_not_be_listed_is_the_runs(world: World) {
+    world.shell("mkdir closed; echo old > closed/file");
+    let script = format!("chmod 000 closed; {REACH_FOR_DOCKER}; chmod 755 closed; rm closed/file");
+    let result = Live::start(&mut wrap(&world, &script)).wait_for("result");
+    assert_eq!(result["changed"], json!(["closed/file"]));
 }
 
 fn a_save_over_what_the_command_wrote_stays_when_writes_then_escape_the_log(world: World) {
