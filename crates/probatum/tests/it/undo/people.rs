@@ -66,10 +66,14 @@ fn a_save_during_a_command_is_not_the_runs(world: World) {
 }
 
 fn a_save_during_the_baseline_check_is_not_the_runs(world: World) {
-    let (world, server) = (project(world), serve([bash("echo run | tee mine mine.db"), done()]));
+    // The command waits for the last save, or the final check could run amid the saves too.
+    let command = "cat ../saved; echo run | tee mine mine.db";
+    let (world, server) = (project(world), serve([bash(command), done()]));
+    world.shell("mkfifo ../saved");
     let flags = [FULL, &["--check", "cat ../gate"]].concat();
-    let result = meanwhile(&world, &mut world.run_command(&server, &flags), SAVES);
-    assert_eq!(result["verdict"], "proven");
+    let saves = format!("{SAVES}; : > ../saved");
+    let result = meanwhile(&world, &mut world.run_command(&server, &flags), &saves);
+    assert_eq!(result["verdict"], "proven", "{result}");
     // The new file is in the proof's tree, and was not left out as one that the check made.
     world.shell("mv new ../new");
     assert_ne!(world.probatum(&["verify", "last", "--tree", "."]).code, 0);
